@@ -1,0 +1,9 @@
+import org.jspecify.annotations.NullMarked;
+
+/** RDMA for the JVM. Start at {@code io.verbena.verbs.Device}. */
+@NullMarked
+module io.verbena {
+    requires static transitive org.jspecify;
+
+    exports io.verbena.base;
+}
