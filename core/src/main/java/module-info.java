@@ -6,4 +6,5 @@ module io.verbena {
     requires static transitive org.jspecify;
 
     exports io.verbena.base;
+    exports io.verbena.verbs;
 }

@@ -1,10 +1,43 @@
 package io.verbena.base;
 
-/** A failure. */
-public final class RdmaException extends RuntimeException {
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The machine, a device or a peer could not do what was asked. The message names the cause and the remedy. A mistake
+ * in the calling program is an {@link IllegalArgumentException} or an {@link IllegalStateException} instead.
+ */
+public class RdmaException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
-    public RdmaException(String message) {
-        super(message);
+    /** What a program can do about a failure. Later releases may add members. */
+    public enum Kind {
+        /** A device, port or driver is missing, down or forbidden. Try another. */
+        UNAVAILABLE,
+        /** The device lacks a capability. */
+        UNSUPPORTED,
+        /** A limit was reached. The call can work once something has been released. */
+        EXHAUSTED,
+        /** Anything else. */
+        FAILED
+    }
+
+    private final Kind kind;
+
+    public RdmaException(Kind kind, String message) {
+        this(kind, message, null);
+    }
+
+    public RdmaException(Kind kind, String message, @Nullable Throwable cause) {
+        super(message, cause);
+        this.kind = kind;
+    }
+
+    public final Kind kind() {
+        return kind;
+    }
+
+    @Override
+    public final String getMessage() {
+        return String.valueOf(super.getMessage());
     }
 }

@@ -1,0 +1,5 @@
+/** {@code bench/compare}: Verbena beside its peers and the machine's limits, in one run. */
+@NullMarked
+package io.verbena.bench;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,66 @@
+package io.verbena.cli;
+
+import io.verbena.base.RdmaException;
+import io.verbena.cli.perf.PerfCommand;
+import io.verbena.cli.support.CommandFailure;
+import java.io.PrintWriter;
+import java.util.Objects;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.ScopeType;
+
+/** The entry point. It turns every failure into a line or two and an exit status. */
+@Command(
+        name = "verbena",
+        description = "RDMA for the JVM.",
+        mixinStandardHelpOptions = true,
+        scope = ScopeType.INHERIT,
+        versionProvider = Verbena.Version.class,
+        usageHelpAutoWidth = true,
+        subcommands = {PerfCommand.class})
+public final class Verbena {
+    @Option(names = "--debug", scope = ScopeType.INHERIT, description = "Print a stack trace with an error.")
+    boolean debug;
+
+    private Verbena() {}
+
+    public static void main(String[] arguments) {
+        var verbena = new Verbena();
+        System.exit(new CommandLine(verbena)
+                .setCaseInsensitiveEnumValuesAllowed(true)
+                .setExpandAtFiles(false)
+                .setParameterExceptionHandler((failure, _) -> reportUsage(failure))
+                .setExecutionExceptionHandler((failure, command, _) -> verbena.report(failure, command))
+                .execute(arguments));
+    }
+
+    private static int reportUsage(ParameterException failure) {
+        CommandLine command = failure.getCommandLine();
+        String name = command.getCommandSpec().qualifiedName();
+        command.getErr().printf("%s: %s%nSee '%s --help'.%n", name, failure.getMessage(), name);
+        return ExitCode.USAGE;
+    }
+
+    private int report(Exception failure, CommandLine command) {
+        PrintWriter errors = command.getErr();
+        boolean explainsItself = failure instanceof CommandFailure
+                || failure instanceof RdmaException
+                || failure instanceof IllegalArgumentException;
+        String message = explainsItself ? failure.getMessage() : failure + ". Run with --debug to see where.";
+        errors.printf("%s: %s%n", command.getCommandSpec().qualifiedName(), message);
+        if (debug) failure.printStackTrace(errors);
+        errors.flush();
+        return ExitCode.SOFTWARE;
+    }
+
+    static final class Version implements CommandLine.IVersionProvider {
+        @Override
+        public String[] getVersion() {
+            String version = Verbena.class.getPackage().getImplementationVersion();
+            return new String[] {"verbena " + Objects.requireNonNullElse(version, "(unpackaged)")};
+        }
+    }
+}

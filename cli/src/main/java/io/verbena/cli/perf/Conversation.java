@@ -1,0 +1,129 @@
+package io.verbena.cli.perf;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.verbena.cli.support.CommandFailure;
+import java.io.BufferedInputStream;
+import java.io.DataInputStream;
+import java.io.EOFException;
+import java.io.IOException;
+import java.net.Socket;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+
+/**
+ * The TCP connection between the two ends of {@code perf}. After a greeting, a frame is a 16-bit length, a byte that is
+ * 1 if the rest is the text of the sender's failure, and the rest.
+ */
+final class Conversation implements AutoCloseable {
+    private static final byte[] GREETING = "verbena perf 1\n".getBytes(UTF_8);
+    private static final int MAX_FAILURE_CHARACTERS = 1000;
+
+    final Socket socket;
+
+    private final DataInputStream input;
+
+    Conversation(Socket socket) throws IOException {
+        this.socket = socket;
+        this.input = new DataInputStream(new BufferedInputStream(socket.getInputStream()));
+    }
+
+    void greet() {
+        try {
+            socket.getOutputStream().write(GREETING);
+            if (Arrays.equals(input.readNBytes(GREETING.length), GREETING)) return;
+        } catch (IOException failure) {
+            throw lost(failure);
+        }
+        throw new CommandFailure("The peer is not a `verbena perf` of this version. Check the port.");
+    }
+
+    /** Sends a record, and returns the peer's. */
+    byte[] exchange(byte[] own) {
+        send(false, own);
+        return receive();
+    }
+
+    void agreeOn(String what, long own) {
+        say(Long.toString(own));
+        String theirs = listen();
+        if (theirs.equals(Long.toString(own))) return;
+        throw new CommandFailure(
+                "The %s is %d here and %s at the peer. Use like devices.".formatted(what, own, theirs));
+    }
+
+    void say(String text) {
+        send(false, text.getBytes(UTF_8));
+    }
+
+    /** Control characters are replaced, so that the text is safe to print. */
+    String listen() {
+        return printable(receive());
+    }
+
+    /** Tells the peer why this end gives up, if it still listens. */
+    void reportFailure(RuntimeException failure) {
+        String message = String.valueOf(failure.getMessage());
+        try {
+            send(
+                    true,
+                    message.substring(0, Math.min(message.length(), MAX_FAILURE_CHARACTERS))
+                            .getBytes(UTF_8));
+        } catch (CommandFailure alsoLost) {
+            failure.addSuppressed(alsoLost);
+        }
+    }
+
+    /** When a test breaks because the peer gave up, the peer's reason says more than the broken connection. */
+    CommandFailure explanationOr(CommandFailure symptom) {
+        try {
+            if (input.available() > 0) receive();
+        } catch (CommandFailure explanation) {
+            return explanation;
+        } catch (IOException alsoLost) {
+            symptom.addSuppressed(alsoLost);
+        }
+        return symptom;
+    }
+
+    private void send(boolean isFailure, byte[] body) {
+        ByteBuffer frame = ByteBuffer.allocate(3 + body.length);
+        frame.putShort((short) body.length).put((byte) (isFailure ? 1 : 0)).put(body);
+        try {
+            socket.getOutputStream().write(frame.array());
+        } catch (IOException failure) {
+            throw lost(failure);
+        }
+    }
+
+    private byte[] receive() {
+        try {
+            byte[] body = new byte[input.readUnsignedShort()];
+            boolean isFailure = input.readBoolean();
+            input.readFully(body);
+            if (isFailure) throw new CommandFailure("The peer failed: " + printable(body));
+            return body;
+        } catch (IOException failure) {
+            throw lost(failure);
+        }
+    }
+
+    private static String printable(byte[] text) {
+        return new String(text, UTF_8).replaceAll("\\p{Cc}", "?");
+    }
+
+    private static CommandFailure lost(IOException failure) {
+        String how = switch (failure) {
+            case SocketTimeoutException _ -> "does not answer";
+            case EOFException _ -> "has closed the connection";
+            default -> "is gone (" + failure.getMessage() + ")";
+        };
+        return new CommandFailure("The peer " + how + ". Check that it is a running `verbena perf`.", failure);
+    }
+
+    @Override
+    public void close() throws IOException {
+        socket.close();
+    }
+}

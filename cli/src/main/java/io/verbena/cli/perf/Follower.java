@@ -1,0 +1,66 @@
+package io.verbena.cli.perf;
+
+import io.verbena.cli.support.CommandFailure;
+import io.verbena.cli.support.DeviceChoice;
+import io.verbena.cli.support.HostPort;
+import io.verbena.cli.support.Tcp;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.net.ServerSocket;
+
+/** The listening end. It plays its part in whatever one leader asks for, and ends when that leader does. */
+final class Follower {
+    private Follower() {}
+
+    static void run(HostPort address, String deviceOption, PrintWriter messages) throws IOException {
+        try (Conversation leader = awaitLeader(address, messages)) {
+            try {
+                String leadersOption = leader.listen();
+                String option = deviceOption.equals(DeviceChoice.AUTO) ? leadersOption : deviceOption;
+                try (var session = new Session(DeviceChoice.forPeer(option, leader.socket), leader, false, messages)) {
+                    leader.say(Leader.READY);
+                    for (String test = leader.listen(); !test.equals(Leader.END); test = leader.listen()) {
+                        follow(
+                                session,
+                                new Plan(
+                                        Plan.Test.parse(test),
+                                        Long.parseLong(leader.listen()),
+                                        Boolean.parseBoolean(leader.listen())),
+                                leader);
+                    }
+                }
+            } catch (RuntimeException failure) {
+                leader.reportFailure(failure);
+                throw failure;
+            }
+        }
+    }
+
+    private static Conversation awaitLeader(HostPort address, PrintWriter messages) throws IOException {
+        try (ServerSocket listener = Tcp.listen(address, messages)) {
+            while (true) {
+                var caller = new Conversation(Tcp.accept(listener));
+                try {
+                    caller.greet();
+                    return caller;
+                } catch (CommandFailure _) {
+                    messages.println("turned away "
+                            + caller.socket.getInetAddress().getHostAddress() + ", which is not `verbena perf`");
+                    messages.flush();
+                    caller.close();
+                }
+            }
+        }
+    }
+
+    private static void follow(Session session, Plan plan, Conversation leader) {
+        try (Exercise exercise = session.open(plan)) {
+            leader.say(Leader.READY);
+            for (String round = leader.listen(); !round.equals(Leader.END); round = leader.listen()) {
+                leader.say(Leader.READY);
+                exercise.follow(Long.parseLong(round));
+                leader.say(Leader.READY);
+            }
+        }
+    }
+}

@@ -1,0 +1,96 @@
+package io.verbena.cli.perf;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import io.verbena.cli.Verbena;
+import io.verbena.cli.support.CommandFailure;
+import io.verbena.cli.support.HostPort;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.lang.management.ManagementFactory;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeoutException;
+
+/** A follower in a second JVM on this host. It ends when its standard input does, and so never outlives this one. */
+final class OwnPeer implements AutoCloseable {
+    static final String OPTION = "--until-input-ends";
+
+    private static final String READY = "listening on ";
+    private static final int START_SECONDS = 60;
+    private static final int EXIT_SECONDS = 5;
+
+    private final CompletableFuture<HostPort> address = new CompletableFuture<>();
+    private final Process process;
+
+    OwnPeer() throws IOException {
+        List<String> command = new ArrayList<>(
+                List.of(Path.of(System.getProperty("java.home"), "bin", "java").toString()));
+        // Tuning goes for both ends. Agents and recordings, which hold ports and files, do not.
+        ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
+                .filter(option ->
+                        option.matches("-(X|D(?!com\\.sun\\.management)).*") && !option.contains("FlightRecord"))
+                .forEach(command::add);
+        command.addAll(List.of("--enable-native-access=ALL-UNNAMED", "-cp", System.getProperty("java.class.path")));
+        String loopback = HostPort.of(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0))
+                .toString();
+        command.addAll(List.of(Verbena.class.getName(), "perf", OPTION, "--listen", loopback));
+        process = new ProcessBuilder(command).redirectErrorStream(true).start();
+        Thread.ofPlatform().daemon().start(this::readOutput);
+    }
+
+    /** For the follower's process. */
+    static void exitWhenInputEnds() {
+        Thread.ofPlatform().daemon().start(() -> {
+            try {
+                System.in.transferTo(OutputStream.nullOutputStream());
+            } catch (IOException _) {
+                // That is an end too.
+            }
+            System.exit(1);
+        });
+    }
+
+    /** Later failures of the peer reach the leader over TCP, so its output matters only until it listens. */
+    private void readOutput() {
+        String last = "it printed nothing";
+        try (BufferedReader output = process.inputReader(UTF_8)) {
+            for (String line = output.readLine(); line != null; line = output.readLine()) {
+                if (line.startsWith(READY))
+                    address.complete(new HostPort.ToConnectTo().convert(line.substring(READY.length())));
+                last = line;
+            }
+        } catch (IOException failure) {
+            last = failure.toString();
+        }
+        address.completeExceptionally(new CommandFailure(last));
+    }
+
+    HostPort address() throws InterruptedException {
+        try {
+            return address.get(START_SECONDS, SECONDS);
+        } catch (ExecutionException | TimeoutException failure) {
+            String why = failure.getCause() == null
+                    ? "it took too long"
+                    : failure.getCause().getMessage();
+            throw new CommandFailure(
+                    "The peer process did not start (" + why + "). Try --listen and --connect by hand.", failure);
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        process.getOutputStream().close();
+        process.onExit()
+                .completeOnTimeout(process, EXIT_SECONDS, SECONDS)
+                .join()
+                .destroyForcibly();
+    }
+}

@@ -1,0 +1,158 @@
+package io.verbena.cli.perf;
+
+import io.verbena.cli.support.DeviceChoice;
+import io.verbena.cli.support.HostPort;
+import io.verbena.cli.support.Sizes;
+import io.verbena.cli.support.StatusLine;
+import io.verbena.cli.support.Tcp;
+import io.verbena.verbs.Device;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+
+/** The arguments of {@code perf}, and its run through the tests. */
+@Command(
+        name = "perf",
+        description = "Measures latency, message rate and bandwidth between two processes.",
+        footer = {
+            "",
+            "With neither --listen nor --connect, it starts its own peer process.",
+            "Latency is half a round trip; for read and atomic, the whole operation."
+        },
+        sortOptions = false)
+public final class PerfCommand implements Callable<Integer> {
+    private static final List<Plan.Test> MAIN_TESTS = Stream.of(
+                    "send-lat", "send-rate", "send-bw", "write-lat", "write-bw", "read-lat", "read-bw", "atomic-lat")
+            .map(Plan.Test::parse)
+            .toList();
+
+    @Spec
+    @SuppressWarnings("NullAway.Init") // picocli sets it.
+    CommandSpec spec;
+
+    @Parameters(
+            paramLabel = "TEST",
+            converter = Plan.TestConverter.class,
+            description = "LAYER-MEASURE: send, write, read or atomic, and lat, rate or bw. Default: the main ones.")
+    List<Plan.Test> tests = List.of();
+
+    @Option(
+            names = {"-d", "--device"},
+            paramLabel = "DEVICE",
+            description = "Default: auto, which is shm on one host.")
+    String device = DeviceChoice.AUTO;
+
+    @Option(
+            names = {"-s", "--size"},
+            paramLabel = "SIZE",
+            converter = Sizes.class,
+            description = "Such as 4096, 4k or 1MiB. Default: 8, or 1MiB for bw. An atomic is always 8.")
+    @Nullable
+    Long size;
+
+    @Option(names = "--seconds", paramLabel = "S", description = "How long to measure each test. Default: 1.")
+    double seconds = 1;
+
+    @Option(names = "--verify", description = "Check every byte, not only each message's sequence stamp.")
+    boolean verify;
+
+    @Option(names = "--json", description = "Print one JSON line for each result.")
+    boolean json;
+
+    @Option(
+            names = "--listen",
+            paramLabel = "[HOST:]PORT",
+            converter = HostPort.ToListenOn.class,
+            description = "Be the peer of one --connect, which chooses the tests and prints the results.")
+    @Nullable
+    HostPort listen;
+
+    @Option(
+            names = "--connect",
+            paramLabel = "HOST:PORT",
+            converter = HostPort.ToConnectTo.class,
+            description = "Measure against a --listen.")
+    @Nullable
+    HostPort connect;
+
+    @Option(names = OwnPeer.OPTION, hidden = true)
+    boolean untilInputEnds;
+
+    @Override
+    public Integer call() throws IOException, InterruptedException {
+        List<Plan> plans = plans();
+        if (untilInputEnds) OwnPeer.exitWhenInputEnds();
+        // A missing device should be said now, not once a peer has turned up.
+        if (!device.equals(DeviceChoice.AUTO)) Device.open(device).close();
+        if (listen != null) {
+            Follower.run(listen, device, spec.commandLine().getErr());
+        } else if (connect != null) {
+            lead(connect, plans);
+        } else {
+            try (var peer = new OwnPeer()) {
+                lead(peer.address(), plans);
+            }
+        }
+        return CommandLine.ExitCode.OK;
+    }
+
+    private List<Plan> plans() {
+        if (listen != null && connect != null) throw usage("Give --listen or --connect, not both.");
+        if (!(seconds > 0 && seconds <= 1e6)) throw usage("--seconds must be above 0 and at most 1000000.");
+        if (size != null && (size < 1 || size > Plan.MAX_SIZE)) throw usage("--size must be from 1 B to 2 GiB.");
+        return (tests.isEmpty() ? MAIN_TESTS : tests)
+                .stream()
+                        .map(test -> new Plan(test, size != null ? size : test.defaultSize(), verify))
+                        .toList();
+    }
+
+    private ParameterException usage(String message) {
+        return new ParameterException(spec.commandLine(), message);
+    }
+
+    private void lead(HostPort address, List<Plan> plans) throws IOException {
+        try (var follower = new Conversation(Tcp.connect(address))) {
+            follower.greet();
+            follower.say(device);
+            DeviceChoice choice = DeviceChoice.forPeer(device, follower.socket);
+            try (var session =
+                    new Session(choice, follower, true, spec.commandLine().getErr())) {
+                follower.listen();
+                measureAll(session, follower, plans);
+                follower.say(Leader.END);
+            } catch (RuntimeException failure) {
+                follower.reportFailure(failure);
+                throw failure;
+            }
+        }
+    }
+
+    private void measureAll(Session session, Conversation follower, List<Plan> plans) {
+        PrintWriter results = spec.commandLine().getOut();
+        if (!json) results.println(Result.tableHeader());
+        results.flush();
+        for (Plan plan : plans) {
+            Result result;
+            try (var status = new StatusLine(spec.commandLine().getErr())) {
+                result = Leader.measure(
+                        session,
+                        follower,
+                        plan,
+                        seconds,
+                        done -> status.show(plan.test() + " " + Math.round(100 * done) + "%"));
+            }
+            results.println(json ? result.json() : result.tableRow());
+            results.flush();
+        }
+    }
+}

@@ -1,0 +1,71 @@
+package io.verbena.cli.perf;
+
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import picocli.CommandLine.ITypeConverter;
+import picocli.CommandLine.TypeConversionException;
+
+/** One test, as both ends run it. */
+record Plan(Test test, long size, boolean verify) {
+    static final long MAX_SIZE = 1L << 31;
+
+    enum Layer {
+        SEND,
+        WRITE,
+        READ,
+        ATOMIC
+    }
+
+    enum Measure {
+        LAT,
+        RATE,
+        BW
+    }
+
+    record Test(Layer layer, Measure measure) {
+        static Test parse(String name) {
+            for (Layer layer : Layer.values()) {
+                for (Measure measure : Measure.values()) {
+                    var test = new Test(layer, measure);
+                    if (test.toString().equalsIgnoreCase(name)) return test;
+                }
+            }
+            throw new TypeConversionException("'%s' is not LAYER-MEASURE, with a layer of %s and a measure of %s"
+                    .formatted(name, names(Layer.values()), names(Measure.values())));
+        }
+
+        private static List<String> names(Enum<?>[] values) {
+            return Arrays.stream(values)
+                    .map(value -> value.name().toLowerCase(Locale.ROOT))
+                    .toList();
+        }
+
+        /** An operation of a ping-pong is a round trip, of which latency is half. */
+        boolean isPingPong() {
+            return measure == Measure.LAT && layer != Layer.READ && layer != Layer.ATOMIC;
+        }
+
+        long defaultSize() {
+            return measure == Measure.BW ? 1 << 20 : 8;
+        }
+
+        @Override
+        public String toString() {
+            return (layer + "-" + measure).toLowerCase(Locale.ROOT);
+        }
+    }
+
+    static final class TestConverter implements ITypeConverter<Test> {
+        @Override
+        public Test convert(String name) {
+            return Test.parse(name);
+        }
+    }
+
+    Plan {
+        if (size < 1 || size > MAX_SIZE)
+            throw new IllegalArgumentException("The size must be from 1 B to 2 GiB, not " + size + ".");
+        if (test.layer == Layer.ATOMIC) size = Long.BYTES;
+    }
+}

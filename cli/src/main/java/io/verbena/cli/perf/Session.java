@@ -1,0 +1,43 @@
+package io.verbena.cli.perf;
+
+import io.verbena.cli.support.DeviceChoice;
+import io.verbena.verbs.Device;
+import io.verbena.verbs.LocalPath;
+import io.verbena.verbs.PathOptions;
+import java.io.PrintWriter;
+
+/** One end's device, opened for a peer, on a pinned thread. */
+final class Session implements AutoCloseable {
+    final Device device;
+
+    private final Conversation peer;
+    private final LocalPath path;
+    private final boolean leads;
+
+    Session(DeviceChoice choice, Conversation peer, boolean leads, PrintWriter messages) {
+        this.peer = peer;
+        this.leads = leads;
+        this.device = Device.open(choice.name());
+        try {
+            this.path = device.choosePath(PathOptions.builder()
+                    .localAddress(peer.socket.getLocalAddress())
+                    .build());
+        } catch (RuntimeException failure) {
+            device.close();
+            throw failure;
+        }
+        messages.println("path: " + device.name()
+                + choice.reason().map(reason -> " (" + reason + ")").orElse(""));
+        messages.flush();
+        Pinning.pin(leads);
+    }
+
+    Exercise open(Plan plan) {
+        return VerbsLink.open(plan, device, path, peer, leads);
+    }
+
+    @Override
+    public void close() {
+        device.close();
+    }
+}

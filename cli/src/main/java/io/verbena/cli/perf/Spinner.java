@@ -1,0 +1,42 @@
+package io.verbena.cli.perf;
+
+import io.verbena.cli.support.CommandFailure;
+import io.verbena.cli.support.Tcp;
+import java.util.concurrent.locks.LockSupport;
+
+/** Gives busy-polling a deadline, without reading the clock while things move. */
+final class Spinner {
+    private static final int SPINS_PER_LOOK = 1 << 14;
+
+    private final int spinsPerLook = Pinning.HAS_ONE_PROCESSOR ? 16 : SPINS_PER_LOOK;
+    private final long patienceNanos;
+    private int spins;
+    private boolean isTiming;
+    private long deadline;
+
+    Spinner(long extraPatienceNanos) {
+        patienceNanos = Tcp.PATIENCE.toNanos() + extraPatienceNanos;
+    }
+
+    void onProgress() {
+        spins = 0;
+        isTiming = false;
+    }
+
+    void onIdle() {
+        if (++spins >= spinsPerLook) look();
+    }
+
+    private void look() {
+        spins = 0;
+        long now = System.nanoTime();
+        if (!isTiming) deadline = now + patienceNanos;
+        isTiming = true;
+        if (now - deadline > 0) {
+            throw new CommandFailure(
+                    "Nothing has come from the peer for %d s. Check that it runs, and that the path between the two works."
+                            .formatted(patienceNanos / 1_000_000_000));
+        }
+        if (Pinning.HAS_ONE_PROCESSOR) LockSupport.parkNanos(1); // The peer needs the only processor.
+    }
+}

@@ -1,0 +1,166 @@
+package io.verbena.cli.perf;
+
+import io.verbena.base.Access;
+import io.verbena.base.Limit;
+import io.verbena.cli.support.CommandFailure;
+import io.verbena.cli.support.Sizes;
+import io.verbena.verbs.Completion;
+import io.verbena.verbs.CompletionHandler;
+import io.verbena.verbs.CompletionQueue;
+import io.verbena.verbs.Device;
+import io.verbena.verbs.LocalPath;
+import io.verbena.verbs.ProtectionDomain;
+import io.verbena.verbs.QueuePairAddress;
+import io.verbena.verbs.QueuePairOptions;
+import io.verbena.verbs.RcQueuePair;
+import io.verbena.verbs.Region;
+import io.verbena.verbs.RemoteRegion;
+import io.verbena.verbs.SendFlags;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * What every test of the verbs stands on: a connected RC queue pair, and two rows of message slots. Message {@code n}
+ * leaves from slot {@code n % window} of the outbox and lands in that slot of the other end's inbox.
+ */
+abstract class VerbsLink implements Exercise, CompletionHandler {
+    private static final int MAX_WINDOW = 1024;
+    private static final long WINDOW_BYTES = 4 << 20;
+    private static final int POLL_LIMIT = 64;
+    private static final int LATENCY_WINDOW = 64;
+
+    final Plan plan;
+    final Stamps stamps;
+    final long size;
+    /** How many messages may be under way. A power of two. */
+    final int window;
+
+    final RcQueuePair pair;
+    final Region outbox;
+    final Region inbox;
+    final MemorySegment outgoing;
+    final MemorySegment incoming;
+    final RemoteRegion peerOutbox;
+    final RemoteRegion peerInbox;
+    final Spinner spinner;
+
+    /** Sequence numbers start at 1, so that zeroed memory holds no message. */
+    long nextPosted = 1;
+
+    long nextCompleted = 1;
+
+    private final ProtectionDomain domain;
+    private final CompletionQueue completions;
+    private final SendFlags signaled;
+    private final SendFlags unsignaled;
+    private final long stride;
+    private final int signalMask;
+
+    VerbsLink(Plan plan, Device device, LocalPath path, Conversation peer) {
+        this.plan = plan;
+        size = plan.size();
+        if (size > device.limit(Limit.MESSAGE_BYTES)) {
+            throw new CommandFailure("%s takes messages of up to %s. Give a smaller size."
+                    .formatted(device.name(), Sizes.format(device.limit(Limit.MESSAGE_BYTES))));
+        }
+        stamps = new Stamps(size, plan.verify());
+        spinner = new Spinner(100 * size);
+        stride = (size + Long.BYTES - 1) & -Long.BYTES;
+        window = windowFor(plan, device);
+        signalMask = Math.max(1, window / 4) - 1;
+        domain = device.newDomain();
+        completions = device.newCompletionQueue(3 * window + 1);
+        outbox = domain.allocate(window * stride, Access.REMOTE_READ);
+        Access remoteRight = plan.test().layer() == Plan.Layer.ATOMIC ? Access.REMOTE_ATOMIC : Access.REMOTE_WRITE;
+        inbox = domain.allocate(window * stride, Access.LOCAL_WRITE, remoteRight);
+        outgoing = outbox.segment();
+        incoming = inbox.segment();
+        pair = domain.newRcQueuePair(
+                completions,
+                QueuePairOptions.builder()
+                        .path(path)
+                        .sendDepth(window)
+                        .receiveDepth(window)
+                        .readDepth(128)
+                        .build());
+        boolean sendsData =
+                plan.test().layer() == Plan.Layer.SEND || plan.test().layer() == Plan.Layer.WRITE;
+        signaled = sendsData && size <= pair.sizes().inlineBytes() ? SendFlags.INLINE : SendFlags.SIGNALED;
+        unsignaled = signaled.and(SendFlags.UNSIGNALED);
+        pair.connect(QueuePairAddress.fromBytes(peer.exchange(pair.address().toBytes())));
+        peerOutbox = RemoteRegion.fromBytes(peer.exchange(outbox.remote().toBytes()));
+        peerInbox = RemoteRegion.fromBytes(peer.exchange(inbox.remote().toBytes()));
+        peer.agreeOn("window", window);
+    }
+
+    private static int windowFor(Plan plan, Device device) {
+        long most = plan.test().measure() == Plan.Measure.LAT ? LATENCY_WINDOW : MAX_WINDOW;
+        long fitting = Math.clamp(WINDOW_BYTES / plan.size(), plan.size() > 64 * WINDOW_BYTES ? 1 : 2, most);
+        return (int) Long.highestOneBit(Math.min(fitting, device.limit(Limit.QUEUE_DEPTH)));
+    }
+
+    static Exercise open(Plan plan, Device device, LocalPath path, Conversation peer, boolean leads) {
+        return switch (plan.test().layer()) {
+            case SEND -> new SendExercise(plan, device, path, peer, leads);
+            case WRITE ->
+                plan.test().isPingPong()
+                        ? new WritePingPong(plan, device, path, peer)
+                        : new OneSidedExercise(plan, device, path, peer);
+            case READ, ATOMIC -> new OneSidedExercise(plan, device, path, peer);
+        };
+    }
+
+    final long slotOf(long sequence) {
+        return (sequence & (window - 1)) * stride;
+    }
+
+    /** One request in a quarter of the window is signalled, and any that will be waited for. */
+    final SendFlags flagsFor(long sequence, boolean isAwaited) {
+        return isAwaited || (sequence & signalMask) == 0 ? signaled : unsignaled;
+    }
+
+    final void awaitRoom() {
+        while (nextPosted - nextCompleted == window) poll();
+    }
+
+    final void awaitAllCompleted() {
+        while (nextCompleted < nextPosted) poll();
+    }
+
+    /** For the result of a {@code try...} call, where the window has made sure of room. */
+    static void accepted(boolean posted) {
+        if (!posted) throw new IllegalStateException("A queue was full within its window");
+    }
+
+    final void poll() {
+        if (completions.poll(this, POLL_LIMIT) > 0) spinner.onProgress();
+        else spinner.onIdle();
+    }
+
+    @Override
+    public final void onCompletion(Completion completion) {
+        if (!completion.isSuccess()) throw failed(completion);
+        if (completion.isReceive()) onReceived(completion);
+        else onCompleted(completion.id());
+    }
+
+    private static CommandFailure failed(Completion completion) {
+        return new CommandFailure("The connection broke, perhaps because the peer has gone: %s. %s"
+                .formatted(completion, completion.status().explanation()));
+    }
+
+    /** The request with this sequence number has completed, and all before it. */
+    void onCompleted(long sequence) {
+        nextCompleted = sequence + 1;
+    }
+
+    void onReceived(Completion completion) {}
+
+    @Override
+    public final void close() {
+        pair.close();
+        completions.close();
+        outbox.close();
+        inbox.close();
+        domain.close();
+    }
+}

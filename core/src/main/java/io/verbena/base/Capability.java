@@ -1,0 +1,10 @@
+package io.verbena.base;
+
+/** What only some devices can do. Every device has RC queue pairs. Later releases may add members. */
+public enum Capability {
+    UC_QUEUE_PAIRS,
+    UD_QUEUE_PAIRS,
+    SHARED_RECEIVE_QUEUES,
+    ATOMICS,
+    COMPLETION_TIMESTAMPS
+}

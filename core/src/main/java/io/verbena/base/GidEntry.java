@@ -1,0 +1,45 @@
+package io.verbena.base;
+
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** One filled slot of a port's GID table. */
+public final class GidEntry {
+    private final int index;
+    private final Gid gid;
+    private final Fabric fabric;
+    private final @Nullable String networkInterface;
+
+    private GidEntry(int index, Gid gid, Fabric fabric, @Nullable String networkInterface) {
+        this.index = index;
+        this.gid = gid;
+        this.fabric = fabric;
+        this.networkInterface = networkInterface;
+    }
+
+    public static GidEntry of(int index, Gid gid, Fabric fabric, @Nullable String networkInterface) {
+        return new GidEntry(index, gid, fabric, networkInterface);
+    }
+
+    public int index() {
+        return index;
+    }
+
+    public Gid gid() {
+        return gid;
+    }
+
+    public Fabric fabric() {
+        return fabric;
+    }
+
+    /** The name of the interface that has this address, on RoCE. */
+    public Optional<String> networkInterface() {
+        return Optional.ofNullable(networkInterface);
+    }
+
+    @Override
+    public String toString() {
+        return "GID " + index + " (" + gid + ", " + fabric + ")";
+    }
+}

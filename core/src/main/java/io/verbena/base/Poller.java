@@ -1,0 +1,168 @@
+package io.verbena.base;
+
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import io.verbena.linux.SystemCallException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.ReentrantLock;
+
+/**
+ * Sleeps until any of many sources may have work: it arms each, has each check again, and only then sleeps. An event
+ * loop polls its queues, and calls {@link #await} when they were all empty. Thread-safe, though meant for one sleeper.
+ */
+public final class Poller implements AutoCloseable {
+    /** Something that a poller waits for. Verbena's queues bring their own, through their {@code join} methods. */
+    @FunctionalInterface
+    public interface Source {
+        /**
+         * Arranges that new work wakes the poller, and then looks for work once more.
+         *
+         * @return 0 if there is work now; else the nanoseconds to the next deadline, or {@link Long#MAX_VALUE}
+         */
+        long prepareToSleep();
+    }
+
+    private static final int AWAKE = 0;
+    private static final int SLEEPING = 1;
+    private static final int WOKEN = 2;
+
+    private final AtomicInteger state = new AtomicInteger(AWAKE);
+    private final ReentrantLock sleepLock = new ReentrantLock();
+    private volatile Membership[] members = {};
+    private volatile Sleeper sleeper = new ParkingSleeper();
+    private volatile boolean closed;
+
+    private Poller() {}
+
+    public static Poller open() {
+        return new Poller();
+    }
+
+    /** Waits for {@code source} too, until the membership is closed. */
+    public synchronized Membership add(Source source) {
+        checkOpen();
+        Membership[] grown = Arrays.copyOf(members, members.length + 1);
+        var member = new Membership(source);
+        grown[grown.length - 1] = member;
+        members = grown;
+        if (sleepLock.isLocked()) wakeup();
+        return member;
+    }
+
+    /**
+     * Sleeps until a source may have work, {@link #wakeup} is called or the time is over. It may return sooner.
+     *
+     * @return false if the whole timeout has passed
+     */
+    public boolean await(Duration timeout) throws InterruptedException {
+        return awaitNanos(NANOSECONDS.convert(timeout));
+    }
+
+    /** {@link #await} for loops that must not allocate. */
+    public boolean awaitNanos(long timeoutNanos) throws InterruptedException {
+        long start = nanoTime();
+        if (!sleepLock.tryLock(timeoutNanos, NANOSECONDS)) return false;
+        try {
+            checkOpen();
+            long allowed = Long.MAX_VALUE;
+            for (Membership member : members) allowed = Math.min(allowed, member.source.prepareToSleep());
+            long nanos = Math.min(allowed, Math.max(timeoutNanos, 0) - (nanoTime() - start));
+            if (nanos > 0 && state.compareAndSet(AWAKE, SLEEPING)) sleeper.sleep(nanos);
+            boolean woken = state.getAndSet(AWAKE) == WOKEN;
+            if (Thread.interrupted()) throw new InterruptedException();
+            return woken || allowed <= 0 || nanoTime() - start < timeoutNanos;
+        } finally {
+            sleepLock.unlock();
+        }
+    }
+
+    /** The clock that this poller's timeouts follow. */
+    public long nanoTime() {
+        return System.nanoTime();
+    }
+
+    /** Ends the current wait, or else the next one. It costs a system call only if a thread really sleeps. */
+    public void wakeup() {
+        if (state.getAndSet(WOKEN) == SLEEPING) sleeper.wakeup();
+    }
+
+    /** Ends the current wait. Later ones throw. */
+    @Override
+    public void close() {
+        synchronized (this) {
+            closed = true;
+        }
+        wakeup();
+        sleepLock.lock();
+        try {
+            sleeper.close();
+        } finally {
+            sleepLock.unlock();
+        }
+    }
+
+    private void checkOpen() {
+        if (closed) throw new IllegalStateException("This poller is closed.");
+    }
+
+    private EpollSleeper epollSleeper() {
+        Sleeper current = sleeper;
+        if (current instanceof EpollSleeper epoll) return epoll;
+        var epoll = new EpollSleeper();
+        sleeper = epoll;
+        current.wakeup();
+        return epoll;
+    }
+
+    /** A source's place in a poller. */
+    public final class Membership implements AutoCloseable {
+        private final Source source;
+        private final List<Integer> descriptors = new ArrayList<>();
+        private volatile boolean left;
+
+        private Membership(Source source) {
+            this.source = source;
+        }
+
+        /** Also ends a wait while this file descriptor is readable. Linux only; leave before closing the descriptor. */
+        public void watch(int descriptor) {
+            synchronized (Poller.this) {
+                checkOpen();
+                try {
+                    epollSleeper().watch(descriptor);
+                } catch (SystemCallException failure) {
+                    throw new RdmaException(
+                            RdmaException.Kind.FAILED,
+                            "Cannot watch file descriptor %d (%s). Check that it is open, and `ulimit -n`."
+                                    .formatted(descriptor, failure.getMessage()),
+                            failure);
+                }
+                descriptors.add(descriptor);
+            }
+        }
+
+        /** Wakes the poller. */
+        public void wakeup() {
+            Poller.this.wakeup();
+        }
+
+        public boolean isOpen() {
+            return !left && !closed;
+        }
+
+        @Override
+        public void close() {
+            synchronized (Poller.this) {
+                if (!isOpen()) return;
+                left = true;
+                members =
+                        Arrays.stream(members).filter(member -> member != this).toArray(Membership[]::new);
+                for (int descriptor : descriptors) epollSleeper().forget(descriptor);
+            }
+        }
+    }
+}

@@ -1,0 +1,10 @@
+package io.verbena.base;
+
+/** The logical state of a port. Only an active one carries traffic. */
+public enum PortState {
+    DOWN,
+    /** The link is up, but no subnet manager has configured it. */
+    INITIALIZING,
+    ARMED,
+    ACTIVE
+}

@@ -1,0 +1,150 @@
+package io.verbena.base;
+
+import java.util.Objects;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** How packets get from a local port to a remote one: what libibverbs calls address handle attributes. */
+public final class Route {
+    private final Builder values;
+
+    private Route(Builder values) {
+        this.values = values;
+    }
+
+    /** Starts at port 1, GID index 0 and hop limit 64, with everything else 0. */
+    public static Builder builder() {
+        return new Builder();
+    }
+
+    public Builder toBuilder() {
+        return values.copy();
+    }
+
+    public int port() {
+        return values.port;
+    }
+
+    public int sourceGidIndex() {
+        return values.sourceGidIndex;
+    }
+
+    public int destinationLid() {
+        return values.destinationLid;
+    }
+
+    /** Empty for a route within one InfiniBand subnet, which the LID alone names. */
+    public Optional<Gid> destinationGid() {
+        return Optional.ofNullable(values.destinationGid);
+    }
+
+    public int serviceLevel() {
+        return values.serviceLevel;
+    }
+
+    public int hopLimit() {
+        return values.hopLimit;
+    }
+
+    public int trafficClass() {
+        return values.trafficClass;
+    }
+
+    public int flowLabel() {
+        return values.flowLabel;
+    }
+
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof Route route && toString().equals(route.toString());
+    }
+
+    @Override
+    public int hashCode() {
+        return Objects.hash(values.destinationGid, values.destinationLid);
+    }
+
+    @Override
+    public String toString() {
+        return "port %d GID index %d to LID %d GID %s (service level %d, hop limit %d, traffic class %d, flow label %d)"
+                .formatted(
+                        port(),
+                        sourceGidIndex(),
+                        destinationLid(),
+                        values.destinationGid == null ? "none" : values.destinationGid,
+                        serviceLevel(),
+                        hopLimit(),
+                        trafficClass(),
+                        flowLabel());
+    }
+
+    /** Builds a {@link Route}. */
+    public static final class Builder {
+        private int port = 1;
+        private int sourceGidIndex;
+        private int destinationLid;
+        private @Nullable Gid destinationGid;
+        private int serviceLevel;
+        private int hopLimit = 64;
+        private int trafficClass;
+        private int flowLabel;
+
+        private Builder() {}
+
+        public Builder port(int number) {
+            port = Ranges.check("port", number, 1, 255);
+            return this;
+        }
+
+        public Builder sourceGidIndex(int index) {
+            sourceGidIndex = Ranges.check("sourceGidIndex", index, 0, 255);
+            return this;
+        }
+
+        public Builder destinationLid(int lid) {
+            destinationLid = Ranges.check("destinationLid", lid, 0, 0xFFFF);
+            return this;
+        }
+
+        public Builder destinationGid(@Nullable Gid gid) {
+            destinationGid = gid;
+            return this;
+        }
+
+        public Builder serviceLevel(int level) {
+            serviceLevel = Ranges.check("serviceLevel", level, 0, 15);
+            return this;
+        }
+
+        public Builder hopLimit(int hops) {
+            hopLimit = Ranges.check("hopLimit", hops, 0, 255);
+            return this;
+        }
+
+        public Builder trafficClass(int value) {
+            trafficClass = Ranges.check("trafficClass", value, 0, 255);
+            return this;
+        }
+
+        public Builder flowLabel(int label) {
+            flowLabel = Ranges.check("flowLabel", label, 0, 0xF_FFFF);
+            return this;
+        }
+
+        public Route build() {
+            return new Route(copy());
+        }
+
+        private Builder copy() {
+            return new Builder()
+                    .port(port)
+                    .sourceGidIndex(sourceGidIndex)
+                    .destinationLid(destinationLid)
+                    .destinationGid(destinationGid)
+                    .serviceLevel(serviceLevel)
+                    .hopLimit(hopLimit)
+                    .trafficClass(trafficClass)
+                    .flowLabel(flowLabel);
+        }
+    }
+}

@@ -1,0 +1,27 @@
+package io.verbena.linux;
+
+/** An owned file descriptor. It closes once, so a number that the kernel has given out again is never hit. */
+public final class Descriptor implements AutoCloseable {
+    private static final int F_DUPFD_CLOEXEC = 1030;
+
+    private volatile int number;
+
+    Descriptor(long number) {
+        this.number = (int) number;
+    }
+
+    /** The number, or -1 once closed. Hold this object's monitor over a call that may race with {@link #close}. */
+    public int number() {
+        return number;
+    }
+
+    public synchronized Descriptor duplicate() {
+        return new Descriptor(Syscall.FCNTL.call(number, F_DUPFD_CLOEXEC, 0));
+    }
+
+    @Override
+    public synchronized void close() {
+        if (number >= 0) Syscall.CLOSE.attempt(number, 0, 0);
+        number = -1;
+    }
+}

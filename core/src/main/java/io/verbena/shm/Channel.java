@@ -1,0 +1,125 @@
+package io.verbena.shm;
+
+import io.verbena.base.Status;
+import io.verbena.linux.Mapping;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
+
+/**
+ * The memory file between one requester and one responder: a ring of requests, a ring of fetched data, and each side's
+ * state. Words that change often have a pair of cache lines to themselves, because processors prefetch lines in pairs.
+ */
+final class Channel {
+    // The responder's states. From REFUSED on they are final, and REFUSED plus a status code is a failed request.
+    static final long OFFERED = 0;
+    static final long READY = 1;
+    static final long REFUSED = 0x100;
+
+    private static final long RESPONDER_STATE = 0;
+    private static final long RESPONDER_BELL = 8;
+    private static final long RESPONDER_DOMAIN_AND_RIGHTS = 16;
+    private static final long RESPONDER_LACKS_RECEIVE = 24;
+    private static final long REQUESTER_HAS_LEFT = 128;
+    private static final long REQUESTER_BELL = 136;
+    private static final long REQUESTER_RNR_RETRIES = 144;
+    private static final long REQUESTS_CONSUMED = 256;
+    private static final long RESPONSES_CONSUMED = 384;
+    private static final long REQUESTS = 4096;
+    private static final long RESPONSES = REQUESTS + Ring.BYTES;
+
+    static final long BYTES = RESPONSES + Ring.BYTES;
+
+    private final Mapping mapping;
+    private final MemorySegment memory;
+
+    Channel(Mapping mapping) {
+        this.mapping = mapping;
+        this.memory = mapping.segment();
+    }
+
+    RingWriter requestWriter() {
+        return new RingWriter(memory, REQUESTS, REQUESTS_CONSUMED);
+    }
+
+    RingReader requestReader() {
+        return new RingReader(memory, REQUESTS, REQUESTS_CONSUMED);
+    }
+
+    RingWriter responseWriter() {
+        return new RingWriter(memory, RESPONSES, RESPONSES_CONSUMED);
+    }
+
+    RingReader responseReader() {
+        return new RingReader(memory, RESPONSES, RESPONSES_CONSUMED);
+    }
+
+    WakeRequest responderWakeRequest() {
+        return new WakeRequest(memory, RESPONDER_BELL);
+    }
+
+    WakeRequest requesterWakeRequest() {
+        return new WakeRequest(memory, REQUESTER_BELL);
+    }
+
+    long responderState() {
+        return Words.acquire(memory, RESPONDER_STATE);
+    }
+
+    static boolean isFinal(long responderState) {
+        return responderState != OFFERED && responderState != READY;
+    }
+
+    /** What a final state means for the oldest request that was not acknowledged. */
+    static Status failureOf(long responderState) {
+        long code = responderState - REFUSED;
+        Status status = code == (int) code ? Status.of((int) code) : Status.UNKNOWN;
+        return switch (status) {
+            case REM_INV_REQ_ERR, REM_ACCESS_ERR, REM_OP_ERR, RNR_RETRY_EXC_ERR, RETRY_EXC_ERR -> status;
+            default -> Status.BAD_RESP_ERR;
+        };
+    }
+
+    void accept(int domain, int rights) {
+        Words.release(memory, RESPONDER_DOMAIN_AND_RIGHTS, (long) domain << 32 | rights);
+        Words.release(memory, RESPONDER_STATE, READY);
+    }
+
+    void refuse(Status status) {
+        Words.release(memory, RESPONDER_STATE, REFUSED + status.code());
+        VarHandle.fullFence();
+    }
+
+    /** The responder's domain in the high half, and the rights of its queue pair in the low. */
+    long domainAndRights() {
+        return Words.acquire(memory, RESPONDER_DOMAIN_AND_RIGHTS);
+    }
+
+    boolean lacksReceive() {
+        return Words.acquire(memory, RESPONDER_LACKS_RECEIVE) != 0;
+    }
+
+    void setLacksReceive(boolean lacking) {
+        Words.release(memory, RESPONDER_LACKS_RECEIVE, lacking ? 1 : 0);
+    }
+
+    boolean requesterHasLeft() {
+        return Words.acquire(memory, REQUESTER_HAS_LEFT) != 0;
+    }
+
+    void leave() {
+        Words.release(memory, REQUESTER_HAS_LEFT, 1);
+        VarHandle.fullFence();
+    }
+
+    int rnrRetries() {
+        return (int) Words.acquire(memory, REQUESTER_RNR_RETRIES) & 7;
+    }
+
+    void setRnrRetries(int retries) {
+        Words.release(memory, REQUESTER_RNR_RETRIES, retries);
+    }
+
+    void unmap() {
+        mapping.close();
+    }
+}

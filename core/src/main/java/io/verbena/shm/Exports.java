@@ -1,0 +1,80 @@
+package io.verbena.shm;
+
+import io.verbena.soft.SoftRegion;
+import io.verbena.spi.Memory;
+import io.verbena.spi.Rights;
+import java.util.BitSet;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.IdentityHashMap;
+import java.util.Map;
+import java.util.Set;
+
+/** Publishes the regions that peers may reach directly, and hands out their memory files. Thread-safe. */
+final class Exports {
+    private static final class Export {
+        final long id;
+        final Memory memory;
+        final Set<Link> holders = new HashSet<>();
+        int regions;
+
+        Export(long id, Memory memory) {
+            this.id = id;
+            this.memory = memory;
+        }
+    }
+
+    private final IdentityHashMap<Memory, Export> byMemory = new IdentityHashMap<>();
+    private final Map<Long, Export> byId = new HashMap<>();
+    private final BitSet usedEntries = new BitSet();
+    private final Directory directory;
+    private long lastId;
+
+    Exports(Directory directory) {
+        this.directory = directory;
+    }
+
+    synchronized boolean hasRoomFor(int key) {
+        return !usedEntries.get(Directory.entryIndex(key));
+    }
+
+    /**
+     * Returns what withdraws the region again.
+     *
+     * <p>A direct WRITE can still land after its key has been revoked. That is harmless only if the memory goes with the
+     * key, so a slice, whose memory lives on, is written by its own process. A READ can check afterwards.
+     */
+    synchronized Runnable publish(SoftRegion region, Memory memory, boolean ownsMemory) {
+        int rights = region.rights() & (ownsMemory ? Rights.ANY_REMOTE : Rights.REMOTE_READ);
+        if (rights == Rights.NONE || memory.file() == null) return () -> {};
+        Export export = byMemory.computeIfAbsent(memory, _ -> new Export(++lastId, memory));
+        export.regions++;
+        byId.put(export.id, export);
+        usedEntries.set(Directory.entryIndex(region.key()));
+        directory.publish(
+                region, rights, export.id, region.address() - memory.segment().address());
+        return () -> withdraw(region.key(), export);
+    }
+
+    private synchronized void withdraw(int key, Export export) {
+        directory.withdraw(key);
+        usedEntries.clear(Directory.entryIndex(key));
+        if (--export.regions > 0) return;
+        byMemory.remove(export.memory);
+        byId.remove(export.id);
+        for (Link holder : export.holders) holder.send(Control.FORGET_MEMORY, export.id, 0, null);
+    }
+
+    synchronized void handOut(long memoryId, Link link) {
+        Export export = byId.get(memoryId);
+        if (export == null) {
+            link.send(Control.FORGET_MEMORY, memoryId, 0, null);
+        } else if (export.holders.add(link)) {
+            link.send(Control.MEMORY, memoryId, 0, export.memory.file());
+        }
+    }
+
+    synchronized void forget(Link link) {
+        for (Export export : byId.values()) export.holders.remove(link);
+    }
+}

@@ -1,0 +1,129 @@
+package io.verbena.shm;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+
+import io.verbena.base.Gid;
+import io.verbena.base.QueuePairType;
+import io.verbena.linux.Descriptor;
+import io.verbena.linux.Mapping;
+import io.verbena.soft.Sends;
+import io.verbena.spi.Operation;
+import io.verbena.spi.WorkRequest;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/** A requester's end of a channel. It turns requests into records. */
+final class Outbound {
+    // What write returns.
+    static final int WRITTEN = 0;
+    static final int RING_FULL = 1;
+    static final int BAD_LOCAL_KEY = 2;
+
+    final Link link;
+    final Channel channel;
+    final RingWriter requests;
+    final Gid peer;
+    final int peerQueuePair;
+
+    private final WakeRequest responderWake;
+    private final Runnable onDeath;
+    private final boolean isDatagram;
+    private long bytesWritten;
+
+    private Outbound(Link link, Channel channel, Gid peer, Offer offer, Task requester) {
+        this.link = link;
+        this.channel = channel;
+        this.peer = peer;
+        this.peerQueuePair = offer.target();
+        this.isDatagram = offer.type() == QueuePairType.UD;
+        this.requests = channel.requestWriter();
+        this.responderWake = channel.responderWakeRequest();
+        this.onDeath = requester::rouse;
+        link.watch(onDeath);
+    }
+
+    /** Makes a channel and offers it, without waiting for an answer. Null if no device has the GID. */
+    static @Nullable Outbound open(Switchboard switchboard, Gid peer, Offer offer, Task requester) {
+        Link link = switchboard.linkTo(peer);
+        if (link == null) return null;
+        try (Descriptor file = Mapping.newSealedFile("verbena-channel", Channel.BYTES)) {
+            var outbound = new Outbound(link, new Channel(Mapping.ofSealedFile(file)), peer, offer, requester);
+            link.sendOffer(offer, file);
+            return outbound;
+        }
+    }
+
+    boolean isEnded() {
+        return link.isDead() || Channel.isFinal(channel.responderState());
+    }
+
+    boolean isMidMessage() {
+        return bytesWritten > 0;
+    }
+
+    /** Gives up on the rest of a message. The responder drops the part that it has when the next one begins. */
+    void abandonMessage() {
+        bytesWritten = 0;
+    }
+
+    /** Writes as much of a request as fits, from where the last call stopped. */
+    int write(Sends sends, long sequence, int extraFlags) {
+        WorkRequest request = sends.get(sequence);
+        int operation = request.operation;
+        long total = request.pieces.totalBytes();
+        long payload = Operation.fetches(operation) || (extraFlags & Ring.PLACED) != 0 ? 0 : total;
+        int common = extraFlags
+                | Ring.flagsFor(operation, isDatagram)
+                | (request.has(WorkRequest.SOLICITED) ? Ring.SOLICITED : 0);
+        while (true) {
+            int length = (int) Math.min(payload - bytesWritten, Ring.MAX_PAYLOAD);
+            boolean last = bytesWritten + length == payload;
+            int flags = common | (bytesWritten == 0 ? Ring.FIRST : 0) | (last ? Ring.LAST : 0);
+            long record = requests.reserve(flags, length);
+            if (record < 0) return RING_FULL;
+            if (length > 0
+                    && !sends.gather(
+                            sequence, bytesWritten, requests.memory, record + Ring.payloadOffset(flags), length)) {
+                return BAD_LOCAL_KEY;
+            }
+            writeHeader(request, record, flags);
+            requests.commit(operation, flags, length);
+            announce();
+            bytesWritten = last ? 0 : bytesWritten + length;
+            if (last) return WRITTEN;
+        }
+    }
+
+    private void writeHeader(WorkRequest request, long record, int flags) {
+        MemorySegment memory = requests.memory;
+        memory.set(
+                JAVA_LONG_UNALIGNED,
+                record + Ring.IMMEDIATE_AND_TOTAL,
+                (long) request.immediate << 32 | request.pieces.totalBytes());
+        if ((flags & Ring.ADDRESSED) == 0) return;
+        memory.set(JAVA_LONG_UNALIGNED, record + Ring.ADDRESS, request.remoteAddress);
+        memory.set(JAVA_LONG_UNALIGNED, record + Ring.KEY, request.remoteKey);
+        if (!Operation.isAtomic(request.operation)) return;
+        memory.set(JAVA_LONG_UNALIGNED, record + Ring.OPERAND, request.operand);
+        memory.set(JAVA_LONG_UNALIGNED, record + Ring.EXPECTED, request.expected);
+    }
+
+    void announce() {
+        responderWake.announce(link);
+    }
+
+    void announceAgain() {
+        responderWake.lookAgain(link);
+    }
+
+    void afterFence() {
+        responderWake.lookForTheLastTime(link);
+    }
+
+    void close() {
+        channel.leave();
+        announce();
+        link.unwatch(onDeath);
+        channel.unmap();
+    }
+}

@@ -1,0 +1,273 @@
+package io.verbena.shm;
+
+import io.verbena.base.Gid;
+import io.verbena.base.QueuePairAttributes;
+import io.verbena.base.QueuePairState;
+import io.verbena.base.Status;
+import io.verbena.soft.Service;
+import io.verbena.soft.Settings;
+import io.verbena.spi.Operation;
+import io.verbena.spi.WorkRequest;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The sending half of an RC queue pair. A request goes through the ring and is done when the responder has consumed it,
+ * or it goes directly and is done at once. Either way it completes only after those before it.
+ */
+final class ReliableRequester extends Requester {
+    /** A peer's threads must be scheduled before they answer, which a NIC's timeout does not allow for. */
+    private static final long MIN_TIMEOUT_NANOS = 32_000_000;
+
+    private static final long DONE_DIRECTLY = -1;
+
+    private final StallTimer timer = new StallTimer();
+    /** For each request that has been issued: the ring position at which it ends, or {@link #DONE_DIRECTLY}. */
+    private final long[] ends;
+
+    private @Nullable Connection connection;
+    private volatile boolean peerHasDied;
+    private @Nullable Status localFailure;
+    private boolean waitsForReceives;
+    /** The data of the next request, a WRITE with immediate, has been written directly. */
+    private boolean isPlaced;
+
+    private long bytesFetched;
+    // Sequence numbers: the next request to issue, and just past the last issued one of a kind.
+    private long next;
+    private long afterLastAwaited;
+    private long afterLastPlacement;
+    private long afterLastFetch;
+
+    private record Connection(Outbound outbound, RingReader responses, WakeRequest wake, DirectAccess direct) {}
+
+    ReliableRequester(ShmDevice device, ShmQueuePair pair, ShmWorker worker) {
+        super(device, pair, worker);
+        ends = new long[sends.slots()];
+    }
+
+    @Override
+    void start() {
+        QueuePairAttributes attributes = pair.settings().attributes();
+        Gid peer = attributes.route().destinationGid().orElseThrow();
+        var offer = new Offer(pair.type, pair.number(), attributes.destinationQueuePair(), attributes.sendPsn(), bell);
+        Outbound outbound = Outbound.open(device.switchboard, peer, offer, this);
+        if (outbound == null) return;
+        Channel channel = outbound.channel;
+        connection = new Connection(
+                outbound, channel.responseReader(), channel.requesterWakeRequest(), new DirectAccess(sends, outbound));
+    }
+
+    @Override
+    void onModified(QueuePairState from, QueuePairState to) {
+        super.onModified(from, to);
+        if (connection == null) return;
+        int rnrRetries = pair.settings().attributes().rnrRetryCount();
+        connection.outbound.channel.setRnrRetries(rnrRetries);
+        waitsForReceives = rnrRetries == Settings.RETRY_FOR_EVER;
+    }
+
+    @Override
+    void stop() {
+        if (connection != null) connection.outbound.close();
+        connection = null;
+        localFailure = null;
+        peerHasDied = false;
+        isPlaced = false;
+        bytesFetched = 0;
+        next = sends.end();
+        timer.stop();
+    }
+
+    /** The receiving half has seen the peer die, and is about to fail the queue pair. */
+    void onPeerDeath() {
+        peerHasDied = true;
+    }
+
+    @Override
+    long onPosted() {
+        Connection current = connection;
+        if (current == null || pair.state() == QueuePairState.ERROR) progress(0);
+        else issue(current);
+        if (!sends.isEmpty()) worker.activate(this);
+        return next;
+    }
+
+    @Override
+    int progress(int budget) {
+        Connection current = connection;
+        if (pair.state() == QueuePairState.ERROR) return flush();
+        if (current == null) return failUnreachable();
+        current.outbound.announceAgain();
+        int work = 0;
+        // Looking at acknowledgements takes their cache line from the responder, so look only when one is wanted.
+        if (!sends.isEmpty() && (awaitsAnswer() || current.outbound.isEnded())) {
+            work = collect(current);
+            if (connection != null && next < sends.end()) work += issue(current);
+        }
+        if (sends.oldest() == next && !current.outbound.isMidMessage()) onDrained();
+        return work;
+    }
+
+    private boolean awaitsAnswer() {
+        return sends.oldest() < afterLastAwaited || next < sends.end() || pair.state() == QueuePairState.SQD;
+    }
+
+    private int failUnreachable() {
+        if (pair.state() == QueuePairState.SQD) onDrained();
+        return sends.isEmpty() || pair.state() == QueuePairState.SQD ? 0 : fail(Status.RETRY_EXC_ERR);
+    }
+
+    /** Issues requests until one has to wait. Returns the work done. */
+    private int issue(Connection current) {
+        Outbound outbound = current.outbound;
+        long nextBefore = next;
+        long positionBefore = outbound.requests.position();
+        while (next < sends.end() && localFailure == null && mayBegin(outbound) && issueNext(current)) {
+            if (sends.get(next).has(WorkRequest.SIGNALED)) afterLastAwaited = next + 1;
+            boolean isComplete = sends.oldest() == next && ends[sends.slotOf(next)] == DONE_DIRECTLY;
+            next++;
+            if (isComplete) sends.succeedOldest();
+        }
+        if (localFailure != null && sends.oldest() == next) return fail(localFailure);
+        return (int) (next - nextBefore) + (outbound.requests.position() == positionBefore ? 0 : 1);
+    }
+
+    private boolean mayBegin(Outbound outbound) {
+        return pair.state() == QueuePairState.RTS || outbound.isMidMessage() || isPlaced;
+    }
+
+    private boolean issueNext(Connection current) {
+        Outbound outbound = current.outbound;
+        WorkRequest request = sends.get(next);
+        if (request.has(WorkRequest.FENCE) && sends.oldest() < afterLastFetch) return false;
+        if (!Operation.isSend(request.operation)
+                && !isPlaced
+                && !outbound.isMidMessage()
+                && current.direct.locate(request)) {
+            if (sends.oldest() < afterLastPlacement) return false;
+            if (current.direct.execute(next)) {
+                isPlaced = Operation.hasImmediate(request.operation);
+                ends[sends.slotOf(next)] = DONE_DIRECTLY;
+                if (!isPlaced) return true;
+            }
+        }
+        int outcome = outbound.write(sends, next, isPlaced ? Ring.PLACED : 0);
+        if (outcome == Outbound.BAD_LOCAL_KEY) localFailure = Status.LOC_PROT_ERR;
+        if (outcome != Outbound.WRITTEN) return false;
+        ends[sends.slotOf(next)] = outbound.requests.position();
+        // A bare immediate touches no memory, so direct requests may pass it unless it can fail for want of a receive.
+        if (!isPlaced || !waitsForReceives) afterLastPlacement = next + 1;
+        if (Operation.fetches(request.operation)) afterLastFetch = afterLastAwaited = next + 1;
+        isPlaced = false;
+        return true;
+    }
+
+    /** Completes what the responder has answered, and fails the rest if it has ended. Returns the work done. */
+    private int collect(Connection current) {
+        // Read in this order, so that everything acknowledged before an end still counts.
+        boolean isDead = current.outbound.link.isDead();
+        long responderState = current.outbound.channel.responderState();
+        long oldestBefore = sends.oldest();
+        long fetchedBefore = current.responses.position();
+        Status failure = completeAnswered(current);
+        int work = (int) (sends.oldest() - oldestBefore) + (current.responses.position() == fetchedBefore ? 0 : 1);
+        boolean isHeldBack = sends.oldest() == next && !mayBegin(current.outbound);
+        if (failure == null && !sends.isEmpty() && !isHeldBack) {
+            if (Channel.isFinal(responderState)) failure = Channel.failureOf(responderState);
+            else if (isDead) failure = Status.RETRY_EXC_ERR;
+        }
+        return failure == null ? work : work + fail(failure);
+    }
+
+    /** Returns why the oldest request has failed, if it has. */
+    private @Nullable Status completeAnswered(Connection current) {
+        RingWriter requests = current.outbound.requests;
+        if (!requests.refreshConsumed()) return sends.isEmpty() ? null : Status.BAD_RESP_ERR;
+        while (sends.oldest() < next) {
+            WorkRequest request = sends.get(sends.oldest());
+            long end = ends[sends.slotOf(sends.oldest())];
+            if (end != DONE_DIRECTLY && Operation.fetches(request.operation)) {
+                Status outcome = fetch(current, request);
+                if (outcome != Status.SUCCESS) return outcome;
+            } else if (end > requests.consumed()) {
+                break;
+            }
+            sends.succeedOldest();
+        }
+        return null;
+    }
+
+    /** Takes the data that has come for a READ or an atomic. Returns null while there is more to come. */
+    private @Nullable Status fetch(Connection current, WorkRequest request) {
+        RingReader responses = current.responses;
+        while (responses.peek()) {
+            int length = responses.payloadLength();
+            long missing = request.pieces.totalBytes() - bytesFetched - length;
+            if (!responses.fits() || missing < 0 || (length == 0 && missing > 0)) return Status.BAD_RESP_ERR;
+            if (!sends.scatter(request, bytesFetched, responses.memory, responses.payloadOffset(), length)) {
+                return Status.LOC_PROT_ERR;
+            }
+            responses.advance();
+            responses.publish();
+            bytesFetched = missing == 0 ? 0 : bytesFetched + length;
+            current.outbound.announce();
+            if (missing == 0) return Status.SUCCESS;
+        }
+        return null;
+    }
+
+    private int fail(Status status) {
+        pair.enterError(null);
+        stop(); // First, so that the responder has been told to stop when the user learns of the failure.
+        sends.failOldest(status);
+        return 1 + sends.flush();
+    }
+
+    private int flush() {
+        Status failure = null;
+        if (connection != null) {
+            long responderState = connection.outbound.channel.responderState();
+            failure = completeAnswered(connection);
+            boolean wasRefused =
+                    Channel.isFinal(responderState) && Channel.failureOf(responderState) != Status.RETRY_EXC_ERR;
+            if (failure == null && wasRefused) failure = Channel.failureOf(responderState);
+        }
+        if (failure == null && peerHasDied) failure = Status.RETRY_EXC_ERR;
+        if (failure != null && !sends.isEmpty()) return fail(failure);
+        stop();
+        return sends.flush();
+    }
+
+    @Override
+    void askForWake() {
+        if (connection != null && !sends.isEmpty() && awaitsAnswer()) connection.wake.ask(bell);
+    }
+
+    @Override
+    void afterFence() {
+        if (connection != null) connection.outbound.afterFence();
+    }
+
+    @Override
+    long runTimers(long now) {
+        Connection current = connection;
+        if (current != null && !sends.isEmpty() && collect(current) > 0) return 0;
+        if (current == null
+                || (sends.oldest() == next && !current.outbound.isMidMessage() && !isPlaced && !isRingFull())) {
+            timer.stop();
+            return Service.NEVER;
+        }
+        if (current.outbound.channel.lacksReceive()) timer.stop(); // The responder keeps the time for that.
+        Settings settings = pair.settings();
+        long progress = current.outbound.requests.consumed() + current.responses.position();
+        long period = Math.max(settings.timeoutNanos(), MIN_TIMEOUT_NANOS);
+        long delay = timer.check(now, progress, period, settings.attributes().retryCount() + 1);
+        if (delay == 0) fail(Status.RETRY_EXC_ERR);
+        return delay;
+    }
+
+    /** Whether a request that could begin has not, although none is outstanding: only a lying responder causes that. */
+    private boolean isRingFull() {
+        return next < sends.end() && pair.state() == QueuePairState.RTS;
+    }
+}

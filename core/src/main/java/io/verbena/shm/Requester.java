@@ -1,0 +1,46 @@
+package io.verbena.shm;
+
+import io.verbena.base.EventType;
+import io.verbena.base.QueuePairState;
+import io.verbena.soft.Sends;
+import io.verbena.soft.SoftQueuePair;
+
+/** The sending half of a queue pair. */
+abstract class Requester extends Task {
+    final SoftQueuePair pair;
+    final Sends sends;
+    final ShmDevice device;
+
+    private boolean owesDrainedEvent;
+
+    Requester(ShmDevice device, SoftQueuePair pair, ShmWorker worker) {
+        super(worker);
+        this.device = device;
+        this.pair = pair;
+        this.sends = pair.sends;
+    }
+
+    /** Gets ready for RTS. If it throws, it has changed nothing. */
+    abstract void start();
+
+    /** Closes every channel. */
+    abstract void stop();
+
+    /** Starts on new requests, and returns the first one whose data may still have to be read. */
+    abstract long onPosted();
+
+    void onModified(QueuePairState from, QueuePairState to) {
+        if (to == QueuePairState.RESET) stop();
+        else if (from == QueuePairState.RTR && to == QueuePairState.RTS) start();
+        owesDrainedEvent = to == QueuePairState.SQD && (from == QueuePairState.RTS || owesDrainedEvent);
+        progress(Integer.MAX_VALUE);
+        if (!sends.isEmpty()) rouse();
+    }
+
+    /** No request is under way. */
+    final void onDrained() {
+        if (!owesDrainedEvent) return;
+        owesDrainedEvent = false;
+        pair.raise(EventType.SQ_DRAINED);
+    }
+}

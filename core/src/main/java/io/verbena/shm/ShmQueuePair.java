@@ -1,0 +1,159 @@
+package io.verbena.shm;
+
+import io.verbena.base.EventType;
+import io.verbena.base.Gid;
+import io.verbena.base.QueuePairAttributes;
+import io.verbena.base.QueuePairState;
+import io.verbena.base.QueuePairType;
+import io.verbena.base.Status;
+import io.verbena.soft.SoftQueuePair;
+import io.verbena.spi.BiasedLock;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.SequencedSet;
+import org.jspecify.annotations.Nullable;
+
+/** Joins a queue pair's requester and responders to its state, and decides which incoming channels it serves. */
+final class ShmQueuePair extends SoftQueuePair {
+    /** A connected pair keeps a few offers, because its peer may connect, or connect again, before it does. */
+    private static final int MAX_CONNECTED_CHANNELS = 8;
+
+    private static final int MAX_DATAGRAM_CHANNELS = 16_384;
+
+    private final ShmDevice device;
+    private final Requester requester;
+    private final Flusher flusher;
+    private final SequencedSet<Responder> responders = new LinkedHashSet<>();
+    /** The channel that an RC pair serves. It serves only one between resets. */
+    private volatile @Nullable Responder connection;
+
+    private boolean isClosed;
+
+    ShmQueuePair(ShmDevice device, Parts parts) {
+        super(parts);
+        this.device = device;
+        this.flusher = new Flusher((ShmWorker) receiveWorker);
+        this.requester = type == QueuePairType.RC
+                ? new ReliableRequester(device, this, (ShmWorker) sendWorker)
+                : new UnreliableRequester(device, this, (ShmWorker) sendWorker);
+        for (Task task : List.of(requester, flusher)) {
+            BiasedLock.Ticket ticket = task.worker.lock.lock();
+            task.worker.add(task);
+            task.worker.lock.unlock(ticket);
+        }
+    }
+
+    /** Takes a channel that a peer has offered, on the service thread. Returns false to refuse it. */
+    boolean take(Link link, Gid peer, Offer offer, Channel channel) {
+        BiasedLock.Ticket ticket = receiveWorker.lock.lock();
+        try {
+            if (isClosed || offer.type() != type || (type != QueuePairType.RC && !matches(peer, offer))) return false;
+            // The two channels of a UC peer that has reconnected must not mix their messages in one receive.
+            int limit = type == QueuePairType.UD
+                    ? MAX_DATAGRAM_CHANNELS
+                    : type == QueuePairType.UC ? 1 : MAX_CONNECTED_CHANNELS;
+            if (responders.size() >= limit) evictOne();
+            var responder = new Responder(device, this, flusher.worker, link, peer, offer, channel);
+            responders.add(responder);
+            flusher.worker.add(responder);
+            responder.rouse();
+            consider(responder);
+            return true;
+        } finally {
+            receiveWorker.lock.unlock(ticket);
+        }
+    }
+
+    private void evictOne() {
+        responders.stream()
+                .filter(responder -> type != QueuePairType.RC || !responder.isAccepted())
+                .findFirst()
+                .ifPresent(responder -> responder.end(Status.RETRY_EXC_ERR));
+    }
+
+    private void consider(Responder responder) {
+        boolean isNew = matches(responder.peer, responder.offer) && connection == null;
+        if (!isNew && !responder.isAccepted()) return;
+        if (type == QueuePairType.RC) connection = responder;
+        responder.accept();
+    }
+
+    private boolean matches(Gid peer, Offer offer) {
+        if (state() == QueuePairState.RESET || state() == QueuePairState.INIT || state() == QueuePairState.ERROR)
+            return false;
+        if (type == QueuePairType.UD) return true;
+        QueuePairAttributes attributes = settings().attributes();
+        return attributes.route().destinationGid().orElseThrow().equals(peer)
+                && attributes.destinationQueuePair() == offer.source()
+                && (type == QueuePairType.UC || attributes.receivePsn() == offer.psn());
+    }
+
+    void forget(Responder responder) {
+        responders.remove(responder);
+    }
+
+    /** The peer's process has gone without closing its queue pair. Nothing would ever fill the posted receives. */
+    void onPeerDeath() {
+        if (requester instanceof ReliableRequester reliable) reliable.onPeerDeath();
+        enterError(EventType.QP_FATAL);
+    }
+
+    @Override
+    protected void onModified(QueuePairState from, QueuePairState to) {
+        requester.onModified(from, to);
+        if (to == QueuePairState.RESET) {
+            endAcceptedChannels();
+            connection = null;
+        } else if (to == QueuePairState.ERROR) {
+            flusher.progress(0);
+        } else {
+            responders.reversed().forEach(this::consider);
+        }
+    }
+
+    private void endAcceptedChannels() {
+        if (responders.isEmpty()) return;
+        for (Responder responder : List.copyOf(responders)) {
+            if (responder.isAccepted()) responder.end(Status.RETRY_EXC_ERR);
+        }
+    }
+
+    @Override
+    protected void onError() {
+        requester.rouse();
+        flusher.rouse();
+    }
+
+    @Override
+    protected long onSendsPosted() {
+        return requester.onPosted();
+    }
+
+    @Override
+    protected void onReceivePosted() {
+        Responder waiting = connection;
+        if (waiting != null) waiting.rouse();
+    }
+
+    @Override
+    protected void onClosed() {
+        isClosed = true;
+        for (Responder responder : List.copyOf(responders)) responder.end(Status.RETRY_EXC_ERR);
+        requester.worker.remove(requester);
+        flusher.worker.remove(flusher);
+    }
+
+    /** Winds up the receiving half after a failure. */
+    private final class Flusher extends Task {
+        Flusher(ShmWorker worker) {
+            super(worker);
+        }
+
+        @Override
+        int progress(int budget) {
+            if (state() != QueuePairState.ERROR) return 0;
+            endAcceptedChannels();
+            return receiver.flush();
+        }
+    }
+}

@@ -1,0 +1,132 @@
+package io.verbena.shm;
+
+import io.verbena.soft.Service;
+import io.verbena.soft.Worker;
+import java.lang.invoke.VarHandle;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
+
+/** Drives the tasks that complete into one completion queue. A poll costs as much as the busy tasks, not as all. */
+final class ShmWorker extends Worker {
+    private static final int RECHECK_BUDGET = 64;
+
+    final int index;
+
+    private final Directory directory;
+    private final Service service;
+    private final AtomicInteger bellsGiven = new AtomicInteger();
+    private final List<List<Task>> tasksByBit = Stream.<List<Task>>generate(ArrayList::new)
+            .limit(Directory.BELLS_PER_WORKER)
+            .toList();
+    private Task[] active = new Task[4];
+    private int activeCount;
+
+    ShmWorker(Service service, Directory directory, int index) {
+        super(service);
+        this.service = service;
+        this.directory = directory;
+        this.index = index;
+        directory.setSleeping(index, true);
+    }
+
+    int nextBell() {
+        return index * Directory.BELLS_PER_WORKER
+                + Math.floorMod(bellsGiven.getAndIncrement(), Directory.BELLS_PER_WORKER);
+    }
+
+    void ring(int bell) {
+        if (directory.ring(bell)) service.serveBy(service.nanoTime());
+    }
+
+    void add(Task task) {
+        tasksByBit.get(task.bell % Directory.BELLS_PER_WORKER).add(task);
+    }
+
+    /** The task may be polled until the next tick, and must then do nothing. */
+    void remove(Task task) {
+        task.isRemoved = true;
+        tasksByBit.get(task.bell % Directory.BELLS_PER_WORKER).remove(task);
+    }
+
+    void activate(Task task) {
+        task.hasWorked = true;
+        if (!task.isActive) enlist(task);
+    }
+
+    private void enlist(Task task) {
+        if (activeCount == active.length) active = Arrays.copyOf(active, 2 * activeCount);
+        active[activeCount++] = task;
+        task.isActive = true;
+    }
+
+    @Override
+    protected int progress(int budget) {
+        if (directory.isRung(index)) answerDoorbell();
+        int total = 0;
+        for (int i = 0; i < activeCount; i++) {
+            Task task = active[i];
+            int work = task.progress(budget);
+            if (work == 0) continue;
+            task.hasWorked = true;
+            total += work;
+        }
+        return total;
+    }
+
+    private void answerDoorbell() {
+        for (long bits = directory.takeRungBits(index); bits != 0; bits &= bits - 1) {
+            List<Task> tasks = tasksByBit.get(Long.numberOfTrailingZeros(bits));
+            for (int i = 0; i < tasks.size(); i++) activate(tasks.get(i));
+        }
+    }
+
+    @Override
+    protected void tick(long now) {
+        restIdleTasks(now);
+    }
+
+    @Override
+    protected long park(long now) {
+        if (directory.isRung(index)) answerDoorbell();
+        for (int i = 0; i < activeCount; i++) active[i].hasWorked = false;
+        directory.setSleeping(index, true);
+        long delay = restIdleTasks(now);
+        return directory.isRung(index) ? 0 : delay;
+    }
+
+    /** Stops polling the tasks that have done nothing since the last call, unless they have a timer running. */
+    private long restIdleTasks(long now) {
+        for (int i = 0; i < activeCount; i++) {
+            if (!active[i].hasWorked) active[i].askForWake();
+        }
+        VarHandle.fullFence();
+        long soonest = Service.NEVER;
+        for (int i = activeCount - 1; i >= 0; i--) {
+            Task task = active[i];
+            task.afterFence();
+            int work = task.progress(RECHECK_BUDGET);
+            long delay = task.runTimers(now);
+            soonest = Math.min(soonest, work > 0 ? 0 : delay);
+            if (task.isRemoved || (!task.hasWorked && work == 0 && delay == Service.NEVER)) {
+                task.isActive = false;
+                active[i] = active[--activeCount];
+                Arrays.fill(active, activeCount, activeCount + 1, null);
+            }
+            task.hasWorked = work > 0;
+        }
+        return soonest;
+    }
+
+    @Override
+    protected void unpark() {
+        directory.setSleeping(index, false);
+    }
+
+    @Override
+    protected boolean isRoused() {
+        return directory.isRung(index);
+    }
+}

@@ -1,0 +1,193 @@
+package io.verbena.shm;
+
+import io.verbena.base.Gid;
+import io.verbena.base.Status;
+import io.verbena.linux.Descriptor;
+import io.verbena.linux.Epoll;
+import io.verbena.linux.Errno;
+import io.verbena.linux.Linux;
+import io.verbena.linux.Mapping;
+import io.verbena.linux.SystemCallException;
+import io.verbena.linux.UnixSocket;
+import io.verbena.soft.ServiceThread;
+import io.verbena.spi.LongMap;
+import java.util.HashMap;
+import java.util.HexFormat;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** A device's sockets: it opens links on any thread, and accepts and reads them on the service thread. */
+final class Switchboard implements ServiceThread.Waiter {
+    private static final int MESSAGES_PER_TURN = 64;
+    /** Out of descriptors, the listener stays readable. Looking away for a while keeps the thread from spinning. */
+    private static final long ACCEPT_PAUSE_NANOS = 100_000_000;
+
+    private final Map<Gid, Link> dialled = new HashMap<>();
+    private final LongMap<Link> byDescriptor = new LongMap<>();
+    private final Control incoming = new Control();
+    private final int userId = Linux.userId();
+    private final ShmDevice device;
+    private final Epoll epoll;
+    private final UnixSocket listener;
+    private boolean isAcceptPaused;
+    private long acceptAgainAt;
+
+    Switchboard(ShmDevice device, Gid gid) {
+        this.device = device;
+        this.epoll = new Epoll();
+        try {
+            this.listener = UnixSocket.listen(socketName(gid));
+        } catch (SystemCallException failure) {
+            epoll.close();
+            throw failure;
+        }
+        epoll.add(listener.number(), Epoll.READABLE);
+    }
+
+    static String socketName(Gid gid) {
+        return "verbena-shm-" + HexFormat.of().formatHex(gid.toBytes());
+    }
+
+    /** The link over which this device offers channels to {@code peer}. Null if no device of this user has that GID. */
+    synchronized @Nullable Link linkTo(Gid peer) {
+        Link link = dialled.get(peer);
+        if (link != null) return link;
+        try {
+            link = adopt(UnixSocket.connect(socketName(peer)), peer);
+        } catch (SystemCallException failure) {
+            if (failure.errno() != Errno.ECONNREFUSED) throw failure;
+        }
+        if (link != null) dialled.put(peer, link);
+        return link;
+    }
+
+    private synchronized @Nullable Link adopt(UnixSocket socket, @Nullable Gid peer) {
+        if (socket.peerUserId() != userId) {
+            device.counters.peersRefused.incrementAndGet();
+            socket.close();
+            return null;
+        }
+        var link = new Link(socket, epoll, device.counters, peer);
+        link.send(Control.HELLO, device.gid.high(), device.gid.low(), device.directoryFile());
+        byDescriptor.add(socket.number(), link);
+        try {
+            epoll.add(socket.number(), Epoll.READABLE);
+        } catch (SystemCallException failure) {
+            byDescriptor.remove(socket.number());
+            socket.close();
+            throw failure;
+        }
+        return link;
+    }
+
+    @Override
+    public void await(long nanos) {
+        if (isAcceptPaused && System.nanoTime() - acceptAgainAt >= 0) {
+            isAcceptPaused = false;
+            epoll.modify(listener.number(), Epoll.READABLE);
+        }
+        int count = epoll.await(isAcceptPaused ? Math.min(nanos, ACCEPT_PAUSE_NANOS) : nanos);
+        for (int i = 0; i < count; i++) {
+            Link link = byDescriptor.get(epoll.ready(i));
+            if (link != null) serve(link);
+            else if (epoll.ready(i) == listener.number()) accept();
+        }
+    }
+
+    @Override
+    public void wakeup() {
+        epoll.wakeup();
+    }
+
+    private void accept() {
+        try {
+            UnixSocket socket = listener.accept();
+            if (socket != null) adopt(socket, null);
+        } catch (SystemCallException failure) {
+            device.counters.reportShortage("accept a peer", failure);
+            isAcceptPaused = true;
+            acceptAgainAt = System.nanoTime() + ACCEPT_PAUSE_NANOS;
+            epoll.modify(listener.number(), 0);
+        }
+    }
+
+    private void serve(Link link) {
+        link.sendBacklog();
+        for (int i = 0; i < MESSAGES_PER_TURN; i++) {
+            int length = link.socket.receive(incoming.bytes);
+            if (length == UnixSocket.WOULD_BLOCK) return;
+            if (length != Control.BYTES || !incoming.hasKnownVersion()) {
+                if (length != UnixSocket.ENDED) device.counters.malformed.incrementAndGet();
+                end(link);
+                return;
+            }
+            dispatch(link);
+            if (incoming.kind() == Control.WAKE) return; // Someone is waiting, and there is seldom more.
+        }
+    }
+
+    private void dispatch(Link link) {
+        long first = incoming.first();
+        switch (incoming.kind()) {
+            case Control.HELLO -> link.onHello(Gid.of(first, incoming.second()), mapAttachment(link, Directory.BYTES));
+            case Control.OFFER -> onOffer(link, incoming.offer());
+            case Control.WAKE -> device.directory.ring(first);
+            case Control.WANT_MEMORY -> device.exports.handOut(first, link);
+            case Control.MEMORY -> onMemory(link, first);
+            case Control.FORGET_MEMORY -> link.imports.forget(first, device::quiesce);
+            default -> {}
+        }
+    }
+
+    private void onOffer(Link link, @Nullable Offer offer) {
+        Gid peer = link.peer();
+        Mapping mapping = peer == null || offer == null ? null : mapAttachment(link, Channel.BYTES);
+        if (peer == null || offer == null || mapping == null) return;
+        var channel = new Channel(mapping);
+        if (device.queuePair(offer.target()) instanceof ShmQueuePair pair && pair.take(link, peer, offer, channel))
+            return;
+        device.counters.undeliverable.incrementAndGet();
+        channel.refuse(Status.RETRY_EXC_ERR);
+        channel.unmap();
+        link.wake(offer.bell());
+    }
+
+    private void onMemory(Link link, long memoryId) {
+        Mapping mapping = mapAttachment(link, 1);
+        if (mapping == null) return;
+        if (link.imports.add(memoryId, mapping)) device.counters.filesMapped.incrementAndGet();
+        else mapping.close();
+    }
+
+    /** Null if the file is missing, unsealed or too small, or if the process is short of something. */
+    private @Nullable Mapping mapAttachment(Link link, long leastBytes) {
+        try (Descriptor file = link.socket.takeAttachment()) {
+            // The kernel drops a descriptor for which the receiver has no room.
+            if (file == null) throw new SystemCallException("recvmsg", Errno.EMFILE);
+            Mapping mapping = Mapping.ofSealedFile(file);
+            if (mapping.segment().byteSize() >= leastBytes) return mapping;
+            mapping.close();
+            device.counters.malformed.incrementAndGet();
+        } catch (SystemCallException failure) {
+            device.counters.reportShortage("map a peer's memory", failure);
+        }
+        return null;
+    }
+
+    private void end(Link link) {
+        synchronized (this) {
+            dialled.remove(link.peer(), link);
+            byDescriptor.remove(link.socket.number());
+        }
+        device.exports.forget(link);
+        link.close(device::quiesce);
+        device.counters.peersLost.incrementAndGet();
+    }
+
+    /** The service thread has stopped. */
+    void close() {
+        listener.close();
+        byDescriptor.values().forEach(this::end);
+        epoll.close();
+    }
+}

@@ -1,0 +1,46 @@
+package io.verbena.shm;
+
+import java.lang.foreign.MemorySegment;
+
+/**
+ * The word in which one end of a channel asks for its bell to be rung. The sleeper sets it, fences and checks again.
+ *
+ * <p>The other end would need a fence between its news and its look at this word, which would cost more than the rest
+ * of a send. So it looks without one, and goes on looking until it has looked after a fence, which its worker makes
+ * within two ticks and before any sleep. A wake-up that the first look misses is late, but never lost.
+ */
+final class WakeRequest {
+    private final MemorySegment memory;
+    private final long offset;
+    private boolean hasNews;
+
+    WakeRequest(MemorySegment memory, long offset) {
+        this.memory = memory;
+        this.offset = offset;
+    }
+
+    void ask(int bell) {
+        Words.release(memory, offset, bell + 1L);
+    }
+
+    void announce(Link link) {
+        hasNews = true;
+        lookAgain(link);
+    }
+
+    void lookAgain(Link link) {
+        if (hasNews && Words.acquire(memory, offset) != 0) ring(link);
+    }
+
+    /** The caller has fenced since its last news. */
+    void lookForTheLastTime(Link link) {
+        lookAgain(link);
+        hasNews = false;
+    }
+
+    private void ring(Link link) {
+        long bell = Words.take(memory, offset) - 1;
+        if (bell >= 0) link.ring(bell);
+        hasNews = false;
+    }
+}

@@ -1,0 +1,105 @@
+package io.verbena.soft;
+
+import io.verbena.base.EventType;
+import io.verbena.base.Status;
+import io.verbena.spi.WorkCompletion;
+import io.verbena.spi.WorkRequest;
+import java.lang.foreign.MemorySegment;
+
+/** Fills a queue pair's receives, one at a time. Guarded by the lock of the receive completion queue's worker. */
+public final class Receiver {
+    /** The room for a network header at the start of each datagram's receive. */
+    public static final int DATAGRAM_HEADER_BYTES = 40;
+
+    final Runnable onReceivePosted;
+    /** Guarded by the queue of receives. */
+    boolean isWaiting;
+
+    private final SoftQueuePair pair;
+    private final Regions regions;
+    private final Receives receives;
+    private final SoftCompletionQueue completions;
+    private final WorkRequest held;
+    private boolean isHolding;
+    private boolean hasLeftSharedQueue;
+
+    Receiver(SoftQueuePair pair, Regions regions, Receives receives, SoftCompletionQueue completions) {
+        this.pair = pair;
+        this.regions = regions;
+        this.receives = receives;
+        this.completions = completions;
+        this.held = new WorkRequest(receives.maxPieces);
+        this.onReceivePosted = pair::onReceivePosted;
+    }
+
+    /** Takes the next receive unless one is held already, as it still is after a message that was dropped. */
+    public boolean claim() {
+        if (!isHolding) isHolding = receives.claim(this, held);
+        return isHolding;
+    }
+
+    public long capacity() {
+        return held.pieces.totalBytes();
+    }
+
+    /** Copies to {@code position} in the held receive, which has room. False if its memory may not be written. */
+    public boolean place(long position, MemorySegment source, long offset, long length) {
+        return regions.scatter(held.pieces, receives.domain, position, source, offset, length);
+    }
+
+    /** Completes the held receive, with {@link WorkCompletion}'s flags. False if the completion queue has overrun. */
+    public boolean complete(int flags, long length, int immediate, boolean solicited) {
+        return finish(0, flags, length, immediate, 0, solicited);
+    }
+
+    /** The {@code length} is the payload's. */
+    public void completeDatagram(
+            int flags,
+            long length,
+            int immediate,
+            boolean solicited,
+            int sourceQueuePair,
+            int sourceLid,
+            int serviceLevel) {
+        long source = SoftCompletionQueue.source(sourceQueuePair, sourceLid, serviceLevel);
+        finish(
+                0,
+                flags | WorkCompletion.GLOBAL_ROUTE_HEADER,
+                DATAGRAM_HEADER_BYTES + length,
+                immediate,
+                source,
+                solicited);
+    }
+
+    /** Fails the held receive, and with it the queue pair. */
+    public void fail(Status status) {
+        pair.enterError(null);
+        finish(status.code(), 0, 0, 0, 0, false);
+    }
+
+    private boolean finish(int status, int flags, long length, int immediate, long source, boolean solicited) {
+        isHolding = false;
+        if (completions.add(held.tag, status, pair.number(), flags, length, immediate, source, solicited)) return true;
+        pair.enterError(EventType.QP_FATAL);
+        return false;
+    }
+
+    /** For a queue pair in ERROR. A shared queue keeps its receives for the other pairs. Returns the work done. */
+    public int flush() {
+        int flushed = 0;
+        boolean shared = receives instanceof SharedReceives;
+        for (; isHolding || (!shared && receives.count() > 0 && claim()); flushed++) fail(Status.WR_FLUSH_ERR);
+        if (shared && !hasLeftSharedQueue) pair.raise(EventType.QP_LAST_WQE_REACHED);
+        hasLeftSharedQueue = true;
+        return flushed;
+    }
+
+    /** Discards the queue pair's own receives. A shared one is the user's to get back, so it is flushed. */
+    void reset() {
+        if (!(receives instanceof SharedReceives)) receives.clear();
+        else if (isHolding) completions.add(held.tag, Status.WR_FLUSH_ERR.code(), pair.number(), 0, 0, 0, 0, false);
+        receives.forget(this);
+        isHolding = false;
+        hasLeftSharedQueue = false;
+    }
+}

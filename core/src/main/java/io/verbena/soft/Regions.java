@@ -1,0 +1,91 @@
+package io.verbena.soft;
+
+import io.verbena.spi.LongMap;
+import io.verbena.spi.Pieces;
+import io.verbena.spi.Rights;
+import java.lang.foreign.MemorySegment;
+import java.util.function.IntPredicate;
+import java.util.random.RandomGenerator;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A device's keys, and every access to memory under them. What {@link #find} returns is good only while a worker's lock
+ * is held: a deregistration waits for those locks, and for nothing else.
+ */
+public final class Regions {
+    /** Matches every domain. Inline data needs no key on a NIC, so its domain does not matter. */
+    static final int ANY_DOMAIN = 0;
+
+    private final LongMap<SoftRegion> byKey = new LongMap<>();
+
+    /** Draws a random key that {@code isUsable} accepts. */
+    SoftRegion add(int domain, int rights, MemorySegment segment, RandomGenerator random, IntPredicate isUsable) {
+        while (true) {
+            var region =
+                    new SoftRegion(random.nextInt(), domain, rights, segment, segment.address(), segment.byteSize());
+            if (region.key() != 0 && isUsable.test(region.key()) && byKey.add(region.key(), region)) return region;
+        }
+    }
+
+    void remove(SoftRegion region) {
+        byKey.remove(region.key());
+    }
+
+    /** The region, if the key is live in the domain, covers the range and gives the rights. */
+    public @Nullable SoftRegion find(int key, int domain, long address, long length, int rights) {
+        SoftRegion region = byKey.get(key);
+        boolean allowed = region != null
+                && (region.domain() == domain || domain == ANY_DOMAIN)
+                && (region.rights() & rights) == rights
+                && SoftRegion.contains(region.address(), region.size(), address, length);
+        return allowed ? region : null;
+    }
+
+    public @Nullable SoftRegion find(Pieces pieces, int index, int domain, int rights) {
+        return find(pieces.key(index), domain, pieces.address(index), pieces.length(index), rights);
+    }
+
+    boolean allows(Pieces pieces, int domain, int rights) {
+        for (int i = 0; i < pieces.count(); i++) {
+            if (find(pieces, i, domain, rights) == null) return false;
+        }
+        return true;
+    }
+
+    /** Copies {@code length} bytes, from {@code skip} bytes into the pieces, to {@code flat}. False on a bad key. */
+    boolean gather(Pieces pieces, int domain, long skip, MemorySegment flat, long offset, long length) {
+        if (pieces.count() != 1) return transfer(pieces, domain, Rights.NONE, skip, flat, offset, length);
+        SoftRegion region = find(pieces, 0, domain, Rights.NONE);
+        if (region != null)
+            Copies.copy(region.segment(), region.offsetOf(pieces.address(0)) + skip, flat, offset, length);
+        return region != null;
+    }
+
+    /** The reverse of {@link #gather}. The pieces must have room. */
+    boolean scatter(Pieces pieces, int domain, long skip, MemorySegment flat, long offset, long length) {
+        if (length == 0) return true;
+        if (pieces.count() != 1) return transfer(pieces, domain, Rights.LOCAL_WRITE, skip, flat, offset, length);
+        SoftRegion region = find(pieces, 0, domain, Rights.LOCAL_WRITE);
+        if (region != null)
+            Copies.copy(flat, offset, region.segment(), region.offsetOf(pieces.address(0)) + skip, length);
+        return region != null;
+    }
+
+    private boolean transfer(
+            Pieces pieces, int domain, int rights, long skip, MemorySegment flat, long offset, long length) {
+        long done = 0;
+        long pieceStart = 0;
+        for (int i = 0; i < pieces.count() && done < length; pieceStart += pieces.length(i++)) {
+            long within = skip + done - pieceStart;
+            if (within >= pieces.length(i)) continue;
+            SoftRegion region = find(pieces, i, domain, rights);
+            if (region == null) return false;
+            long inRegion = region.offsetOf(pieces.address(i)) + within;
+            long step = Math.min(length - done, pieces.length(i) - within);
+            if (rights == Rights.LOCAL_WRITE) Copies.copy(flat, offset + done, region.segment(), inRegion, step);
+            else Copies.copy(region.segment(), inRegion, flat, offset + done, step);
+            done += step;
+        }
+        return true;
+    }
+}

@@ -1,0 +1,155 @@
+package io.verbena.soft;
+
+import io.verbena.base.EventType;
+import io.verbena.base.QueueSizes;
+import io.verbena.base.Status;
+import io.verbena.spi.Rights;
+import io.verbena.spi.WorkRequest;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * The requests of a send queue that have not completed, named by a sequence number that counts every request ever
+ * posted. Guarded by the lock of the send completion queue's worker.
+ */
+public final class Sends {
+    /** A flag of this class's own: the request's data is in the inline store. */
+    private static final int STORED = 1 << 8;
+
+    private final SoftQueuePair pair;
+    private final Regions regions;
+    private final SoftCompletionQueue completions;
+    private final WorkRequest[] entries;
+    private final int domain;
+    private final int inlineBytes;
+    private MemorySegment inlineStore = MemorySegment.NULL;
+    private long oldest;
+    private long end;
+
+    Sends(SoftQueuePair pair, Regions regions, int domain, QueueSizes sizes, SoftCompletionQueue completions) {
+        this.pair = pair;
+        this.regions = regions;
+        this.domain = domain;
+        this.completions = completions;
+        this.inlineBytes = sizes.inlineBytes();
+        this.entries = WorkRequest.array(Integer.highestOneBit(2 * sizes.sendDepth() - 1), sizes.sendPieces());
+    }
+
+    /** The sequence number of the oldest request. */
+    public long oldest() {
+        return oldest;
+    }
+
+    /** The sequence number that the next request will get. */
+    public long end() {
+        return end;
+    }
+
+    public boolean isEmpty() {
+        return oldest == end;
+    }
+
+    /** For a provider that keeps more about each request, in arrays of its own. */
+    public int slots() {
+        return entries.length;
+    }
+
+    public int slotOf(long sequence) {
+        return (int) sequence & (entries.length - 1);
+    }
+
+    public WorkRequest get(long sequence) {
+        return entries[slotOf(sequence)];
+    }
+
+    void add(WorkRequest request) {
+        get(end++).copyFrom(request);
+    }
+
+    /** Saves the data of inline requests from {@code first} on, because the user's buffers are about to be reused. */
+    void storeInlineData(long first) {
+        for (long sequence = Math.max(first, oldest); sequence < end; sequence++) {
+            WorkRequest request = get(sequence);
+            if (!request.has(WorkRequest.INLINE) || request.pieces.totalBytes() == 0) continue;
+            if (inlineStore.byteSize() == 0) inlineStore = Arena.ofAuto().allocate((long) entries.length * inlineBytes);
+            if (gather(sequence, 0, inlineStore, storeOffset(sequence), request.pieces.totalBytes()))
+                request.flags |= STORED;
+        }
+    }
+
+    private long storeOffset(long sequence) {
+        return (long) slotOf(sequence) * inlineBytes;
+    }
+
+    /** Copies part of a request's data, from {@code skip} bytes in, to {@code target}. False on a bad local key. */
+    public boolean gather(long sequence, long skip, MemorySegment target, long offset, long length) {
+        WorkRequest request = get(sequence);
+        if (!request.has(STORED))
+            return regions.gather(request.pieces, domainOf(request), skip, target, offset, length);
+        Copies.copy(inlineStore, storeOffset(sequence) + skip, target, offset, length);
+        return true;
+    }
+
+    /** Copies all of a WRITE's data to its target, last byte last. False, with nothing written, on a bad local key. */
+    public boolean gatherEndingInOrder(long sequence, MemorySegment target, long offset) {
+        WorkRequest request = get(sequence);
+        long length = request.pieces.totalBytes();
+        if (request.has(STORED)) {
+            Copies.copyEndingInOrder(inlineStore, storeOffset(sequence), target, offset, length);
+            return true;
+        }
+        int last = request.pieces.count() - 1;
+        SoftRegion region = regions.find(request.pieces, last, domainOf(request), Rights.NONE);
+        if (region == null) return false;
+        long lastLength = request.pieces.length(last);
+        long before = length - lastLength;
+        if (last > 0 && !(allows(request, Rights.NONE) && gather(sequence, 0, target, offset, before))) return false;
+        Copies.copyEndingInOrder(
+                region.segment(), region.offsetOf(request.pieces.address(last)), target, offset + before, lastLength);
+        return true;
+    }
+
+    /** Copies fetched data to {@code skip} bytes into a request's buffers. False if they may not be written. */
+    public boolean scatter(WorkRequest request, long skip, MemorySegment source, long offset, long length) {
+        return regions.scatter(request.pieces, domain, skip, source, offset, length);
+    }
+
+    /** Whether {@link #gather} would find all of a request's data. */
+    public boolean mayRead(long sequence) {
+        return get(sequence).has(STORED) || allows(get(sequence), Rights.NONE);
+    }
+
+    public boolean allows(WorkRequest request, int rights) {
+        return regions.allows(request.pieces, domainOf(request), rights);
+    }
+
+    private int domainOf(WorkRequest request) {
+        return request.has(WorkRequest.INLINE) ? Regions.ANY_DOMAIN : domain;
+    }
+
+    public void succeedOldest() {
+        WorkRequest request = get(oldest++);
+        if (request.has(WorkRequest.SIGNALED)) report(request, 0);
+    }
+
+    /** The queue pair is in an error state already, so that whoever sees the completion also sees that. */
+    public void failOldest(Status status) {
+        report(get(oldest++), status.code());
+    }
+
+    /** Returns how many requests there were. */
+    public int flush() {
+        int flushed = (int) (end - oldest);
+        while (!isEmpty()) failOldest(Status.WR_FLUSH_ERR);
+        return flushed;
+    }
+
+    private void report(WorkRequest request, int status) {
+        if (!completions.add(request.tag, status, pair.number(), 0, 0, 0, 0, false))
+            pair.enterError(EventType.QP_FATAL);
+    }
+
+    void reset() {
+        oldest = end;
+    }
+}

@@ -1,0 +1,70 @@
+package io.verbena.soft;
+
+import io.verbena.base.EventType;
+import io.verbena.spi.BiasedLock;
+import io.verbena.spi.SharedReceiveHandle;
+import io.verbena.spi.WorkRequest;
+
+/** A shared receive queue. Several workers draw on it, so it has a lock of its own, taken after theirs. */
+final class SharedReceives extends Receives implements SharedReceiveHandle {
+    private final BiasedLock lock = new BiasedLock();
+    private final EventRaiser events;
+    private volatile int limit;
+
+    SharedReceives(int domain, int depth, int maxPieces, EventRaiser events) {
+        super(domain, depth, maxPieces);
+        this.events = events;
+    }
+
+    @Override
+    public void postReceives(WorkRequest[] requests, int count) {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            add(requests, count);
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    @Override
+    boolean claim(Receiver receiver, WorkRequest target) {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            if (!super.claim(receiver, target)) return false;
+            if (count() < limit) {
+                limit = 0;
+                events.raise(EventType.SRQ_LIMIT_REACHED);
+            }
+            return true;
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    @Override
+    void forget(Receiver receiver) {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            super.forget(receiver);
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    @Override
+    public void armLimit(int newLimit) {
+        BiasedLock.Ticket ticket = lock.lock();
+        limit = newLimit;
+        lock.unlock(ticket);
+    }
+
+    @Override
+    public int limit() {
+        return limit;
+    }
+
+    @Override
+    public void close() {
+        events.withdrawAll();
+    }
+}

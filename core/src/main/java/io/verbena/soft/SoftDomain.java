@@ -1,0 +1,57 @@
+package io.verbena.soft;
+
+import io.verbena.base.Route;
+import io.verbena.spi.DomainHandle;
+import io.verbena.spi.Memory;
+import io.verbena.spi.QueuePairHandle;
+import io.verbena.spi.QueuePairSpec;
+import io.verbena.spi.RegionHandle;
+import io.verbena.spi.RouteHandle;
+import io.verbena.spi.SharedReceiveHandle;
+
+/** A protection domain, which is a number that regions and queues must have in common. */
+record SoftDomain(SoftDevice device, int number) implements DomainHandle {
+    @Override
+    public RegionHandle register(Memory memory, long offset, long length, int rights, boolean ownsMemory) {
+        SoftRegion region = device.regions.add(
+                number, rights, memory.segment().asSlice(offset, length), device.random(), device::canUseKey);
+        return new Registration(device, region, device.publish(region, memory, ownsMemory));
+    }
+
+    @Override
+    public QueuePairHandle newQueuePair(QueuePairSpec spec, Object owner) {
+        return device.addQueuePair(number, spec, owner);
+    }
+
+    @Override
+    public SharedReceiveHandle newSharedReceiveQueue(int depth, int pieces, Object owner) {
+        return new SharedReceives(number, depth, pieces, new EventRaiser(device.events, owner));
+    }
+
+    @Override
+    public RouteHandle newAddressHandle(Route route) {
+        return device.newRoute(route);
+    }
+
+    @Override
+    public void close() {}
+
+    private record Registration(SoftDevice device, SoftRegion region, Runnable withdraw) implements RegionHandle {
+        @Override
+        public int localKey() {
+            return region.key();
+        }
+
+        @Override
+        public int remoteKey() {
+            return region.key();
+        }
+
+        @Override
+        public void close() {
+            withdraw.run();
+            device.regions.remove(region);
+            device.quiesce();
+        }
+    }
+}

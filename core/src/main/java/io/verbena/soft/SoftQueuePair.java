@@ -1,0 +1,203 @@
+package io.verbena.soft;
+
+import io.verbena.base.EventType;
+import io.verbena.base.QueuePairAttributes;
+import io.verbena.base.QueuePairState;
+import io.verbena.base.QueuePairType;
+import io.verbena.base.QueueSizes;
+import io.verbena.spi.BiasedLock;
+import io.verbena.spi.QueuePairHandle;
+import io.verbena.spi.QueuePairSpec;
+import io.verbena.spi.WorkRequest;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The queues and the state of a queue pair. Its sending half is guarded by the worker of its send completion queue, its
+ * receiving half by the worker of the other, and a change that the user makes holds both.
+ */
+public abstract class SoftQueuePair implements QueuePairHandle {
+    public record Parts(SoftDevice device, int number, int domain, QueuePairSpec spec, Object owner) {}
+
+    private static final int MAX_INLINE_BYTES = 1024;
+
+    public final QueuePairType type;
+    public final int domain;
+    public final Sends sends;
+    public final Receiver receiver;
+
+    protected final Worker sendWorker;
+    protected final Worker receiveWorker;
+
+    private final AtomicReference<QueuePairState> state = new AtomicReference<>(QueuePairState.RESET);
+    private final SoftDevice device;
+    private final int number;
+    private final QueueSizes sizes;
+    private final Receives receives;
+    private final EventRaiser events;
+    private Settings settings = Settings.NONE;
+
+    @SuppressWarnings("this-escape") // The two halves only keep the reference.
+    protected SoftQueuePair(Parts parts) {
+        QueuePairSpec spec = parts.spec;
+        QueueSizes asked = spec.sizes();
+        var sendCompletions = (SoftCompletionQueue) spec.sendCompletions();
+        var receiveCompletions = (SoftCompletionQueue) spec.receiveCompletions();
+        device = parts.device;
+        number = parts.number;
+        domain = parts.domain;
+        type = spec.type();
+        events = new EventRaiser(device.events, parts.owner);
+        sendWorker = sendCompletions.worker;
+        receiveWorker = receiveCompletions.worker;
+        sizes = QueueSizes.of(
+                asked.sendDepth(),
+                asked.receiveDepth(),
+                asked.sendPieces(),
+                asked.receivePieces(),
+                Math.min(asked.inlineBytes(), MAX_INLINE_BYTES));
+        receives = spec.sharedReceives() instanceof SharedReceives shared
+                ? shared
+                : new Receives(domain, sizes.receiveDepth(), sizes.receivePieces());
+        sends = new Sends(this, device.regions, domain, sizes, sendCompletions);
+        receiver = new Receiver(this, device.regions, receives, receiveCompletions);
+    }
+
+    /** Acts on a change that the user made, with both locks held. If it throws, it must have changed nothing. */
+    protected abstract void onModified(QueuePairState from, QueuePairState to);
+
+    /** The pair has failed by itself, and both halves must get to flush. Only one of their locks is held. */
+    protected abstract void onError();
+
+    /** Starts on new requests, with the send lock held. Returns the first whose data it may still have to read. */
+    protected abstract long onSendsPosted();
+
+    /** A receive has been posted after {@link Receiver#claim} found none. Any lock may be held, or none. */
+    protected abstract void onReceivePosted();
+
+    /** Lets go of everything, after a reset and with both locks held. */
+    protected abstract void onClosed();
+
+    @Override
+    public final int number() {
+        return number;
+    }
+
+    @Override
+    public final QueueSizes sizes() {
+        return sizes;
+    }
+
+    @Override
+    public final QueuePairState state() {
+        return state.get();
+    }
+
+    public final Settings settings() {
+        return settings;
+    }
+
+    public final Regions regions() {
+        return device.regions;
+    }
+
+    @Override
+    public final QueuePairAttributes query(QueuePairAttributes requested) {
+        return settings.attributes();
+    }
+
+    @Override
+    public final void modify(QueuePairState target, QueuePairAttributes changes) {
+        withBothLocks(() -> change(target, changes));
+    }
+
+    private void change(QueuePairState target, QueuePairAttributes changes) {
+        QueuePairState from = state();
+        boolean hasFailed =
+                from == QueuePairState.ERROR || (from == QueuePairState.SQE && target == QueuePairState.SQD);
+        if (hasFailed && target != QueuePairState.RESET && target != QueuePairState.ERROR) {
+            throw new IllegalStateException(
+                    "The queue pair has just gone to %s, and cannot go to %s.".formatted(from, target));
+        }
+        Settings before = settings;
+        settings = target == QueuePairState.RESET ? Settings.NONE : settings.with(changes);
+        state.set(target);
+        if (target == QueuePairState.RESET) {
+            sends.reset();
+            receiver.reset();
+        }
+        try {
+            onModified(from, target);
+        } catch (RuntimeException failure) {
+            settings = before;
+            state.set(from);
+            throw failure;
+        }
+    }
+
+    /** Only one thread at a time takes two of these locks, because the verbs layer orders all changes on a device. */
+    @SuppressWarnings("ReferenceEquality")
+    private void withBothLocks(Runnable action) {
+        BiasedLock.Ticket sending = sendWorker.lock.lock();
+        BiasedLock.Ticket receiving = receiveWorker == sendWorker ? null : receiveWorker.lock.lock();
+        try {
+            action.run();
+        } finally {
+            if (receiving != null) receiveWorker.lock.unlock(receiving);
+            sendWorker.lock.unlock(sending);
+        }
+    }
+
+    /** Moves to ERROR by the device's own decision, with the event that explains it if no completion does. */
+    public final void enterError(@Nullable EventType cause) {
+        if (state() == QueuePairState.ERROR || state.getAndSet(QueuePairState.ERROR) == QueuePairState.ERROR) return;
+        if (cause != null) raise(cause);
+        onError();
+    }
+
+    /** A failed send stops only the sending half of an unreliable queue pair. */
+    public final void enterSendError() {
+        state.updateAndGet(current -> current == QueuePairState.ERROR ? current : QueuePairState.SQE);
+    }
+
+    public final void raise(EventType event) {
+        events.raise(event);
+    }
+
+    @Override
+    public final void postSends(WorkRequest[] requests, int count) {
+        BiasedLock.Ticket ticket = sendWorker.lock.lock();
+        try {
+            if (state() == QueuePairState.RESET) return; // Lost a race with a reset or a close, which discard all.
+            long first = sends.end();
+            for (int i = 0; i < count; i++) sends.add(requests[i]);
+            long unread = onSendsPosted();
+            if (unread < sends.end()) sends.storeInlineData(Math.max(first, unread));
+            sendWorker.afterPost();
+        } finally {
+            sendWorker.lock.unlock(ticket);
+        }
+    }
+
+    @Override
+    public final void postReceives(WorkRequest[] requests, int count) {
+        BiasedLock.Ticket ticket = receiveWorker.lock.lock();
+        try {
+            if (state() == QueuePairState.RESET) return;
+            receives.add(requests, count);
+            if (state() == QueuePairState.ERROR) receiver.flush();
+        } finally {
+            receiveWorker.lock.unlock(ticket);
+        }
+    }
+
+    @Override
+    public final void close() {
+        device.removeQueuePair(number);
+        withBothLocks(() -> {
+            change(QueuePairState.RESET, QueuePairAttributes.none());
+            onClosed();
+        });
+        events.withdrawAll();
+    }
+}

@@ -1,0 +1,27 @@
+package io.verbena.spi;
+
+import io.verbena.base.QueuePairAttributes;
+import io.verbena.base.QueuePairState;
+import io.verbena.base.QueueSizes;
+
+/**
+ * A queue pair. Completions of its own requests may linger after a reset or a close, and are dropped above. Those of a
+ * shared receive queue must survive both, or their buffers would be lost to the user.
+ */
+public interface QueuePairHandle extends ReceiveHandle {
+    int number();
+
+    QueueSizes sizes();
+
+    QueuePairState state();
+
+    /** The values in force for the attributes that {@code requested} has. */
+    QueuePairAttributes query(QueuePairAttributes requested);
+
+    void modify(QueuePairState target, QueuePairAttributes attributes);
+
+    /** Posts the first {@code count} requests, for which there is room. They and their inline data may be reused. */
+    void postSends(WorkRequest[] requests, int count);
+
+    void close();
+}

@@ -1,0 +1,39 @@
+package io.verbena.verbs;
+
+import io.verbena.base.Route;
+import io.verbena.spi.RouteHandle;
+
+/** A route made ready for datagrams. Keep it open until the sends that use it have completed. Thread-safe. */
+public final class AddressHandle implements AutoCloseable {
+    final ProtectionDomain domain;
+    final Inventory.Entry entry;
+    final RouteHandle handle;
+
+    private final Route route;
+
+    AddressHandle(ProtectionDomain domain, Inventory.Entry entry, Route route) {
+        this.domain = domain;
+        this.entry = entry;
+        this.route = route;
+        this.handle = domain.handle.newAddressHandle(route);
+    }
+
+    public Route route() {
+        return route;
+    }
+
+    /** One UD queue pair at the far end of this route. */
+    public Destination destination(int queuePairNumber, int queueKey) {
+        entry.checkOpen();
+        if (queuePairNumber >>> 24 != 0) {
+            throw new IllegalArgumentException(
+                    "A queue pair number has 24 bits, which " + queuePairNumber + " exceeds.");
+        }
+        return new Destination(this, queuePairNumber, queueKey);
+    }
+
+    @Override
+    public void close() {
+        entry.close(handle::close);
+    }
+}

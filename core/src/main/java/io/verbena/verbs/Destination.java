@@ -1,0 +1,40 @@
+package io.verbena.verbs;
+
+import io.verbena.spi.WorkRequest;
+
+/** Where a datagram goes: an address handle, a queue pair behind it, and that queue pair's Q_Key. */
+public final class Destination {
+    private final AddressHandle addressHandle;
+    private final int queuePairNumber;
+    private final int queueKey;
+
+    Destination(AddressHandle addressHandle, int queuePairNumber, int queueKey) {
+        this.addressHandle = addressHandle;
+        this.queuePairNumber = queuePairNumber;
+        this.queueKey = queueKey;
+    }
+
+    public AddressHandle addressHandle() {
+        return addressHandle;
+    }
+
+    public int queuePairNumber() {
+        return queuePairNumber;
+    }
+
+    public int queueKey() {
+        return queueKey;
+    }
+
+    @SuppressWarnings("ReferenceEquality")
+    void address(WorkRequest request, ProtectionDomain sender) {
+        addressHandle.entry.checkOpen();
+        if (addressHandle.domain != sender) {
+            throw new IllegalArgumentException(
+                    "This address handle belongs to another domain. Make one in the queue pair's.");
+        }
+        request.route(addressHandle.handle);
+        request.remoteQueuePair = queuePairNumber;
+        request.remoteKey = queueKey;
+    }
+}

@@ -1,0 +1,172 @@
+package io.verbena.verbs;
+
+import io.verbena.base.Capability;
+import io.verbena.base.Counters;
+import io.verbena.base.Limit;
+import io.verbena.base.Poller;
+import io.verbena.base.Port;
+import io.verbena.base.RdmaException;
+import io.verbena.spi.DeviceEvent;
+import io.verbena.spi.DeviceHandle;
+import io.verbena.spi.Failures;
+import io.verbena.verbs.Inventory.Kind;
+import java.lang.System.Logger.Level;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+
+/** An open RDMA device, from which everything else is made. Closing it closes all of that too. Thread-safe. */
+public final class Device implements AutoCloseable {
+    final DeviceHandle handle;
+    final Inventory inventory;
+    final Ledgers ledgers = new Ledgers();
+    final ArenaHolds holds = new ArenaHolds();
+
+    private final Events<DeviceEvent> events;
+    private final Set<String> loggedPaths = ConcurrentHashMap.newKeySet();
+    private volatile @Nullable LocalPath defaultPath;
+    private boolean closed;
+
+    private Device(DeviceHandle handle) {
+        this.handle = handle;
+        this.inventory = new Inventory(handle);
+        this.events = new Events<>("device", handle.events(), handle);
+    }
+
+    /** The names of this machine's devices. */
+    public static List<String> names() {
+        return Providers.deviceNames();
+    }
+
+    /**
+     * Opens a device by one of the {@link #names}. Each call gives a device of its own, which shares nothing.
+     *
+     * @throws RdmaException if there is no such device, or it cannot be used
+     */
+    public static Device open(String name) {
+        return new Device(Failures.attempt("open " + name, () -> Providers.open(name)));
+    }
+
+    public String name() {
+        return handle.name();
+    }
+
+    public Set<Capability> capabilities() {
+        return handle.capabilities();
+    }
+
+    public boolean supports(Capability capability) {
+        return capabilities().contains(capability);
+    }
+
+    public long limit(Limit limit) {
+        return handle.limit(limit);
+    }
+
+    /** The ports, with their state and GIDs as they are now. */
+    public List<Port> ports() {
+        synchronized (inventory) {
+            inventory.checkOpen();
+            return Failures.attempt("query the ports of " + name(), handle::ports);
+        }
+    }
+
+    /** What the device has counted, such as dropped packets. The names depend on the device. */
+    public Counters counters() {
+        return handle.counters();
+    }
+
+    /** The port and GID that a queue pair uses unless its options name another. */
+    public LocalPath defaultPath() {
+        LocalPath path = defaultPath;
+        if (path == null) defaultPath = path = choosePath(PathOptions.defaults());
+        return path;
+    }
+
+    /**
+     * Picks the best active port and GID that {@code options} allow.
+     *
+     * @throws RdmaException if there is none
+     */
+    public LocalPath choosePath(PathOptions options) {
+        LocalPath path = PathChoice.choose(name(), ports(), options);
+        if (loggedPaths.add(path.toString())) {
+            System.getLogger(Device.class.getName()).log(Level.DEBUG, "{0} uses {1}", name(), path);
+        }
+        return path;
+    }
+
+    public ProtectionDomain newDomain() {
+        return inventory.create(Kind.DOMAIN, List.of(), entry -> new ProtectionDomain(this, entry));
+    }
+
+    public CompletionChannel newCompletionChannel() {
+        return inventory.create(Kind.CHANNEL, List.of(), entry -> new CompletionChannel(this, entry));
+    }
+
+    /** Makes a queue for {@code capacity} completions: at least the sum of the depths of the queues that feed it. */
+    public CompletionQueue newCompletionQueue(int capacity) {
+        return newCompletionQueue(capacity, CompletionQueueOptions.defaults());
+    }
+
+    public CompletionQueue newCompletionQueue(int capacity, CompletionQueueOptions options) {
+        checkLimit("A completion queue's capacity", capacity, 1, Limit.COMPLETION_QUEUE_CAPACITY);
+        if (options.timestamps()) require(Capability.COMPLETION_TIMESTAMPS);
+        List<Inventory.Entry> uses =
+                options.channel().stream().map(channel -> channel.entry).toList();
+        return inventory.create(
+                Kind.COMPLETION_QUEUE, uses, entry -> new CompletionQueue(this, entry, capacity, options));
+    }
+
+    /** Takes the next asynchronous event, if there is one. */
+    public Optional<AsyncEvent> pollEvent() {
+        return Optional.ofNullable(events.next()).map(AsyncEvent::new);
+    }
+
+    /** Takes the next asynchronous event. Empty if none comes in time. */
+    public Optional<AsyncEvent> awaitEvent(Duration timeout) throws InterruptedException {
+        return Optional.ofNullable(events.await(timeout)).map(AsyncEvent::new);
+    }
+
+    /** Has {@code poller} wake whenever {@link #pollEvent} has something. */
+    public Poller.Membership join(Poller poller) {
+        return events.join(poller);
+    }
+
+    void require(Capability capability) {
+        if (supports(capability)) return;
+        throw new RdmaException(
+                RdmaException.Kind.UNSUPPORTED,
+                "%s lacks %s. Ask Device.supports first, or use another device.".formatted(name(), capability));
+    }
+
+    void checkLimit(String what, long value, long least, Limit limit) {
+        if (value >= least && value <= limit(limit)) return;
+        throw new IllegalArgumentException("%s must be from %d to %d on %s (%s), not %d."
+                .formatted(what, least, limit(limit), name(), limit, value));
+    }
+
+    /**
+     * Closes everything that was made on this device, and then the device.
+     *
+     * @throws IllegalStateException if a region's memory could not be freed (see {@link Region#close}); the device is
+     *     closed all the same
+     */
+    @Override
+    public synchronized void close() {
+        if (closed) return;
+        closed = true;
+        RuntimeException failure = inventory.closeAll();
+        events.close();
+        handle.close();
+        if (failure != null) throw failure;
+    }
+
+    @Override
+    public String toString() {
+        return name();
+    }
+}

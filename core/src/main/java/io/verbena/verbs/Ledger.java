@@ -1,0 +1,135 @@
+package io.verbena.verbs;
+
+import io.verbena.base.Opcode;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicIntegerArray;
+
+/**
+ * The requests that one queue has accepted and whose completions have not been polled. A device sees a tag in place of
+ * the user's id. The tag leads back here, so on every device a failed completion knows its opcode, a full queue is
+ * known before posting, and a completion from before a reset is recognised. One thread posts while another retires.
+ */
+abstract sealed class Ledger {
+    static final int SLOT_BITS = 24;
+    private static final int SLOT_MASK = (1 << SLOT_BITS) - 1;
+
+    /** The high bits of each of this ledger's tags. */
+    final long identity;
+
+    final int depth;
+    private final long[] ids;
+    private final long[] details;
+
+    private Ledger(long identity, int depth, int slots) {
+        this.identity = identity;
+        this.depth = depth;
+        this.ids = new long[slots];
+        this.details = new long[slots];
+    }
+
+    abstract int room();
+
+    abstract boolean hasRoom(int requests);
+
+    /** Enters a request, for which there is room, and returns its tag. */
+    abstract long record(long id, Opcode opcode, long length);
+
+    /** Tells {@code completion} which request it is about, and frees that request's place. */
+    abstract void retire(long tag, Completion completion);
+
+    @SuppressWarnings("EnumOrdinal") // Never leaves the process.
+    final long store(int slot, int label, long id, Opcode opcode, long length) {
+        ids[slot] = id;
+        details[slot] = length << 8 | opcode.ordinal();
+        return identity << SLOT_BITS | (label & SLOT_MASK);
+    }
+
+    final void load(int slot, Completion completion) {
+        completion.identify(ids[slot], (int) details[slot] & 0xFF, details[slot] >>> 8);
+    }
+
+    /** A queue that completes in order, so that one completion also retires the unsignalled requests before it. */
+    static final class Ordered extends Ledger {
+        private final AtomicInteger retired = new AtomicInteger();
+        private final int mask;
+        private int posted;
+
+        Ordered(long identity, int depth) {
+            int slots = Integer.highestOneBit(Math.max(1, 2 * depth - 1));
+            super(identity, depth, slots);
+            mask = slots - 1;
+        }
+
+        @Override
+        int room() {
+            return depth - ((posted - retired.getAcquire()) & SLOT_MASK);
+        }
+
+        @Override
+        boolean hasRoom(int requests) {
+            return room() >= requests;
+        }
+
+        @Override
+        long record(long id, Opcode opcode, long length) {
+            int sequence = posted++;
+            return store(sequence & mask, sequence, id, opcode, length);
+        }
+
+        @Override
+        void retire(long tag, Completion completion) {
+            load((int) tag & mask, completion);
+            retired.setRelease((int) tag + 1);
+        }
+    }
+
+    /** A shared receive queue, whose requests complete in any order and on any thread. */
+    static final class Unordered extends Ledger {
+        private final AtomicIntegerArray taken;
+        private int cursor;
+
+        Unordered(long identity, int depth) {
+            super(identity, depth, depth);
+            taken = new AtomicIntegerArray(depth);
+        }
+
+        @Override
+        int room() {
+            return countFree(depth);
+        }
+
+        @Override
+        boolean hasRoom(int requests) {
+            return countFree(requests) == requests;
+        }
+
+        /** Places come free in about the order they were taken, so the search from the cursor is short. */
+        private int countFree(int enough) {
+            int free = 0;
+            for (int seen = 0, slot = cursor; seen < depth && free < enough; seen++, slot = next(slot)) {
+                if (taken.getAcquire(slot) == 0) free++;
+            }
+            return free;
+        }
+
+        @Override
+        long record(long id, Opcode opcode, long length) {
+            int slot = cursor;
+            for (int seen = 0; seen < depth && taken.getAcquire(slot) != 0; seen++) slot = next(slot);
+            taken.setPlain(slot, 1);
+            cursor = next(slot);
+            return store(slot, slot, id, opcode, length);
+        }
+
+        @Override
+        void retire(long tag, Completion completion) {
+            int slot = (int) tag & SLOT_MASK;
+            load(slot, completion);
+            taken.setRelease(slot, 0);
+        }
+
+        private int next(int slot) {
+            return slot + 1 == depth ? 0 : slot + 1;
+        }
+    }
+}

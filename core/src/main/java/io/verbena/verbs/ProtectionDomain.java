@@ -1,0 +1,181 @@
+package io.verbena.verbs;
+
+import io.verbena.base.Access;
+import io.verbena.base.Capability;
+import io.verbena.base.Limit;
+import io.verbena.base.RdmaException;
+import io.verbena.base.Route;
+import io.verbena.spi.DomainHandle;
+import io.verbena.spi.Failures;
+import io.verbena.spi.Memory;
+import io.verbena.verbs.Inventory.Kind;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.function.Supplier;
+
+/** Regions and queue pairs that may work together: a queue pair reaches only its own domain's regions. Thread-safe. */
+public final class ProtectionDomain implements AutoCloseable {
+    final Device device;
+    final Inventory.Entry entry;
+    final DomainHandle handle;
+
+    ProtectionDomain(Device device, Inventory.Entry entry) {
+        this.device = device;
+        this.entry = entry;
+        this.handle = device.handle.newDomain();
+    }
+
+    public Device device() {
+        return device;
+    }
+
+    /** Allocates and registers zeroed memory, which closing the region frees. The fastest kind on every device. */
+    public Region allocate(long bytes, Access... access) {
+        return adopt(bytes, access, () -> {
+            try {
+                return device.handle.allocate(bytes);
+            } catch (OutOfMemoryError failure) {
+                throw new RdmaException(
+                        RdmaException.Kind.EXHAUSTED,
+                        "Cannot allocate %d bytes: the system is out of memory. Ask for less.".formatted(bytes),
+                        failure);
+            }
+        });
+    }
+
+    /**
+     * Registers native memory of the caller's. Until the region is closed, closing the segment's arena throws {@link
+     * IllegalStateException}; that costs one parked thread for each arena that can be closed.
+     *
+     * @throws IllegalArgumentException for a heap or confined segment, or for write access to a read-only one
+     */
+    public Region register(MemorySegment segment, Access... access) {
+        if (!segment.isNative()) {
+            throw new IllegalArgumentException("Heap memory moves, so it cannot be registered. Use allocate, or a"
+                    + " segment from Arena.ofShared() or a direct buffer.");
+        }
+        if (!segment.isAccessibleBy(Thread.ofPlatform().unstarted(() -> {}))) {
+            throw new IllegalArgumentException("A confined segment can be freed under the device, so it cannot be"
+                    + " registered. Use Arena.ofShared(), or allocate.");
+        }
+        return adopt(segment.byteSize(), access, () -> Memory.borrowed(segment, device.holds.hold(segment)));
+    }
+
+    /**
+     * Registers memory that the JVM knows nothing of. This is the one unsafe method: if the memory is not valid until
+     * the region has been closed, the JVM may crash or other data may be overwritten.
+     */
+    public Region registerUnchecked(long address, long bytes, Access... access) {
+        return adopt(
+                bytes,
+                access,
+                () -> Memory.borrowed(MemorySegment.ofAddress(address).reinterpret(bytes), () -> {}));
+    }
+
+    /**
+     * Registers a slice of a region again, under keys of its own that closing the slice revokes. The region may belong
+     * to any domain or device. Closing the region that first got the memory closes all of its slices.
+     */
+    public Region register(Region region, long offset, long bytes, Access... access) {
+        region.entry.checkOpen();
+        Objects.checkFromIndexSize(offset, bytes, region.size());
+        return region.backing.register(this, region.offsetInBacking + offset, bytes, checked(bytes, access));
+    }
+
+    private Region adopt(long bytes, Access[] access, Supplier<Memory> source) {
+        entry.checkOpen();
+        Set<Access> rights = checked(bytes, access);
+        Memory memory = Failures.attempt("allocate " + bytes + " bytes on " + device.name(), source);
+        try {
+            return new Backing(memory).register(this, 0, bytes, rights);
+        } catch (RuntimeException failure) {
+            memory.release();
+            throw failure;
+        }
+    }
+
+    private Set<Access> checked(long bytes, Access[] access) {
+        device.checkLimit("A region's size", bytes, 1, Limit.REGION_BYTES);
+        Set<Access> rights = EnumSet.noneOf(Access.class);
+        Collections.addAll(rights, access);
+        if (!rights.contains(Access.LOCAL_WRITE)
+                && (rights.contains(Access.REMOTE_WRITE) || rights.contains(Access.REMOTE_ATOMIC))) {
+            throw new IllegalArgumentException(
+                    "REMOTE_WRITE and REMOTE_ATOMIC need LOCAL_WRITE. Add it to " + rights + ".");
+        }
+        if (rights.contains(Access.REMOTE_ATOMIC)) device.require(Capability.ATOMICS);
+        return Collections.unmodifiableSet(rights);
+    }
+
+    public RcQueuePair newRcQueuePair(CompletionQueue completions, QueuePairOptions options) {
+        return newRcQueuePair(completions, completions, options);
+    }
+
+    public RcQueuePair newRcQueuePair(CompletionQueue sends, CompletionQueue receives, QueuePairOptions options) {
+        return newQueuePair(sends, receives, options, RcQueuePair::new);
+    }
+
+    public UcQueuePair newUcQueuePair(CompletionQueue completions, QueuePairOptions options) {
+        return newUcQueuePair(completions, completions, options);
+    }
+
+    public UcQueuePair newUcQueuePair(CompletionQueue sends, CompletionQueue receives, QueuePairOptions options) {
+        device.require(Capability.UC_QUEUE_PAIRS);
+        return newQueuePair(sends, receives, options, UcQueuePair::new);
+    }
+
+    public UdQueuePair newUdQueuePair(CompletionQueue completions, QueuePairOptions options) {
+        return newUdQueuePair(completions, completions, options);
+    }
+
+    public UdQueuePair newUdQueuePair(CompletionQueue sends, CompletionQueue receives, QueuePairOptions options) {
+        device.require(Capability.UD_QUEUE_PAIRS);
+        return newQueuePair(sends, receives, options, UdQueuePair::new);
+    }
+
+    private <T extends QueuePair> T newQueuePair(
+            CompletionQueue sends,
+            CompletionQueue receives,
+            QueuePairOptions options,
+            Function<QueuePair.Parts, T> constructor) {
+        device.checkLimit("sendDepth", options.sendDepth(), 1, Limit.QUEUE_DEPTH);
+        device.checkLimit("receiveDepth", options.receiveDepth(), 0, Limit.QUEUE_DEPTH);
+        device.checkLimit("sendPieces", options.sendPieces(), 1, Limit.PIECES);
+        device.checkLimit("receivePieces", options.receivePieces(), 1, Limit.PIECES);
+        List<Inventory.Entry> uses = new ArrayList<>(List.of(entry, sends.entry, receives.entry));
+        options.sharedReceiveQueue().ifPresent(shared -> uses.add(shared.entry));
+        return device.inventory.create(
+                Kind.QUEUE_PAIR,
+                uses,
+                created -> constructor.apply(new QueuePair.Parts(this, created, sends, receives, options)));
+    }
+
+    /** Makes a queue of up to {@code depth} receives, each of up to {@code pieces} pieces, for many queue pairs. */
+    public SharedReceiveQueue newSharedReceiveQueue(int depth, int pieces) {
+        device.require(Capability.SHARED_RECEIVE_QUEUES);
+        device.checkLimit("A shared receive queue's depth", depth, 1, Limit.SHARED_RECEIVE_QUEUE_DEPTH);
+        device.checkLimit("A shared receive queue's pieces", pieces, 1, Limit.SHARED_RECEIVE_QUEUE_PIECES);
+        return device.inventory.create(
+                Kind.SHARED_RECEIVE_QUEUE,
+                List.of(entry),
+                created -> new SharedReceiveQueue(this, created, depth, pieces));
+    }
+
+    public AddressHandle newAddressHandle(Route route) {
+        Routes.check(device, route);
+        return device.inventory.create(
+                Kind.ADDRESS_HANDLE, List.of(entry), created -> new AddressHandle(this, created, route));
+    }
+
+    /** Throws {@link IllegalStateException}, and stays usable, while anything made from it is open. */
+    @Override
+    public void close() {
+        entry.close(handle::close);
+    }
+}

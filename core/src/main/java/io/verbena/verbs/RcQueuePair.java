@@ -1,0 +1,65 @@
+package io.verbena.verbs;
+
+import io.verbena.base.QueuePairType;
+import io.verbena.spi.Operation;
+import io.verbena.spi.WorkRequest;
+
+/**
+ * A reliable connection. Requests run once and in order, and a successful completion says that the peer's device has
+ * done the work. After a failure the queue pair is in ERROR, and the requests behind the failed one are flushed.
+ *
+ * <p>An atomic works on eight bytes, in the peer's byte order, at a remote address that is a multiple of 8. It stores
+ * the old value in the eight local bytes at {@code offset}.
+ */
+public final class RcQueuePair extends ConnectedQueuePair {
+    RcQueuePair(Parts parts) {
+        super(QueuePairType.RC, parts);
+    }
+
+    /** Reads the peer's memory into {@code region}. */
+    public boolean tryRead(long id, Region region, long offset, long length, RemoteRegion remote, long remoteOffset) {
+        return tryRead(id, region, offset, length, remote, remoteOffset, SendFlags.SIGNALED);
+    }
+
+    public boolean tryRead(
+            long id, Region region, long offset, long length, RemoteRegion remote, long remoteOffset, SendFlags flags) {
+        prepareOneSided(id, region, offset, length, remote, remoteOffset);
+        return sends.tryPostSingle(Operation.READ, flags);
+    }
+
+    public boolean tryFetchAndAdd(
+            long id, Region region, long offset, RemoteRegion remote, long remoteOffset, long addend) {
+        return tryFetchAndAdd(id, region, offset, remote, remoteOffset, addend, SendFlags.SIGNALED);
+    }
+
+    public boolean tryFetchAndAdd(
+            long id, Region region, long offset, RemoteRegion remote, long remoteOffset, long addend, SendFlags flags) {
+        prepareOneSided(id, region, offset, Long.BYTES, remote, remoteOffset).operand = addend;
+        return sends.tryPostSingle(Operation.FETCH_AND_ADD, flags);
+    }
+
+    public boolean tryCompareAndSwap(
+            long id, Region region, long offset, RemoteRegion remote, long remoteOffset, long expected, long update) {
+        return tryCompareAndSwap(id, region, offset, remote, remoteOffset, expected, update, SendFlags.SIGNALED);
+    }
+
+    public boolean tryCompareAndSwap(
+            long id,
+            Region region,
+            long offset,
+            RemoteRegion remote,
+            long remoteOffset,
+            long expected,
+            long update,
+            SendFlags flags) {
+        WorkRequest request = prepareOneSided(id, region, offset, Long.BYTES, remote, remoteOffset);
+        request.expected = expected;
+        request.operand = update;
+        return sends.tryPostSingle(Operation.COMPARE_AND_SWAP, flags);
+    }
+
+    @Override
+    public RcBatch newSendBatch(int capacity) {
+        return new RcBatch(sends, capacity);
+    }
+}

@@ -1,0 +1,56 @@
+package io.verbena.verbs;
+
+import io.verbena.base.Opcode;
+import io.verbena.spi.ReceiveHandle;
+import io.verbena.spi.WorkRequest;
+import java.util.function.Supplier;
+
+/** A receive queue: a queue pair's own, or a shared one. */
+final class ReceiveQueue extends WorkQueue {
+    private final Ledgers ledgers;
+    private final ReceiveHandle handle;
+    private final Supplier<Ledger> newLedger;
+    private Ledger ledger;
+
+    ReceiveQueue(
+            Device device, Inventory.Entry owner, ReceiveHandle handle, int maxPieces, Supplier<Ledger> newLedger) {
+        Ledger first = newLedger.get();
+        super(device, owner, first.depth, maxPieces);
+        this.ledgers = device.ledgers;
+        this.handle = handle;
+        this.newLedger = newLedger;
+        this.ledger = first;
+    }
+
+    int room() {
+        return ledger.room();
+    }
+
+    boolean tryReceive(long id, Region region, long offset, long length) {
+        checkPostable();
+        WorkRequest request = prepareSingle(id, region, offset, length);
+        if (!ledger.hasRoom(1)) return false;
+        request.tag = ledger.record(id, Opcode.RECEIVE, 0);
+        handle.postReceives(single, 1);
+        return true;
+    }
+
+    @Override
+    boolean tryPost(WorkRequest[] requests, int count) {
+        checkPostable();
+        if (!ledger.hasRoom(count)) return false;
+        for (int i = 0; i < count; i++) requests[i].tag = ledger.record(requests[i].tag, Opcode.RECEIVE, 0);
+        handle.postReceives(requests, count);
+        return true;
+    }
+
+    /** Forgets every request, so that none of them completes any more. */
+    void reset() {
+        close();
+        ledger = newLedger.get();
+    }
+
+    void close() {
+        ledgers.close(ledger);
+    }
+}

@@ -1,0 +1,109 @@
+package io.verbena.verbs;
+
+import io.verbena.base.Access;
+import io.verbena.spi.Pieces;
+import io.verbena.spi.RegionHandle;
+import io.verbena.spi.Rights;
+import java.lang.foreign.MemorySegment;
+import java.util.Set;
+
+/**
+ * Registered memory, which requests name by region and offset. From the posting of a request until its completion, the
+ * bytes that it names belong to the device. Thread-safe.
+ */
+public final class Region implements AutoCloseable {
+    final Inventory.Entry entry;
+    final Backing backing;
+    final long offsetInBacking;
+
+    private final ProtectionDomain domain;
+    private final RegionHandle handle;
+    private final MemorySegment segment;
+    private final Set<Access> access;
+    private final long address;
+    private final long size;
+    private final int localKey;
+
+    Region(
+            ProtectionDomain domain,
+            Inventory.Entry entry,
+            Backing backing,
+            long offset,
+            long size,
+            Set<Access> access) {
+        this.domain = domain;
+        this.entry = entry;
+        this.backing = backing;
+        this.offsetInBacking = offset;
+        this.size = size;
+        this.access = access;
+        this.segment = backing.memory.segment().asSlice(offset, size);
+        this.address = segment.address();
+        this.handle = domain.handle.register(backing.memory, offset, size, Rights.of(access), !backing.hasOwner());
+        this.localKey = handle.localKey();
+    }
+
+    public ProtectionDomain domain() {
+        return domain;
+    }
+
+    public long size() {
+        return size;
+    }
+
+    public Set<Access> access() {
+        return access;
+    }
+
+    /** The region's bytes. If Verbena allocated them, the segment throws once they have been freed. */
+    public MemorySegment segment() {
+        entry.checkOpen();
+        return segment;
+    }
+
+    /** What a peer needs to reach this region. Whoever knows it has the region's remote rights. */
+    public RemoteRegion remote() {
+        entry.checkOpen();
+        return RemoteRegion.of(address, size, handle.remoteKey());
+    }
+
+    /** Adds a range to a request on {@code inventory}'s device, unless it is empty: NICs read length 0 as 2 GiB. */
+    void addTo(Pieces pieces, long offset, long length, Inventory inventory, long maxMessageBytes) {
+        entry.checkUsableOn(inventory);
+        if ((offset | length) < 0 || length > size - offset) throw outside(offset, length, size);
+        if (length > maxMessageBytes - pieces.totalBytes())
+            throw tooLong(pieces.totalBytes() + length, maxMessageBytes);
+        if (length > 0) pieces.add(address + offset, length, localKey);
+    }
+
+    static IndexOutOfBoundsException outside(long offset, long length, long size) {
+        return new IndexOutOfBoundsException(
+                "%d bytes at offset %d do not lie within the region's %d bytes.".formatted(length, offset, size));
+    }
+
+    private static IllegalArgumentException tooLong(long bytes, long limit) {
+        return new IllegalArgumentException(
+                "One request carries at most %d bytes (MESSAGE_BYTES), not %d. Split it.".formatted(limit, bytes));
+    }
+
+    void deregister() {
+        entry.close(handle::close);
+    }
+
+    /**
+     * Revokes the keys. Requests that still name the region fail, and the device does not touch it again. If this
+     * region is the one that first got the memory, its slices are closed too, and allocated memory is freed.
+     *
+     * @throws IllegalStateException if allocated memory is in use by a channel, a native call or a registration of its
+     *     segment; the keys are revoked all the same, and a later close frees it
+     */
+    @Override
+    public void close() {
+        backing.close(this);
+    }
+
+    @Override
+    public String toString() {
+        return "region of " + size + " bytes " + access;
+    }
+}

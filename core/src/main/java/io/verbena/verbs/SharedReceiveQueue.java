@@ -1,0 +1,70 @@
+package io.verbena.verbs;
+
+import io.verbena.spi.SharedReceiveHandle;
+
+/**
+ * Receives that many queue pairs draw on, so that receive memory does not grow with their number. Each completes on the
+ * receive completion queue of the pair that used it, even if that pair has been closed since. One thread at a time.
+ */
+public final class SharedReceiveQueue implements AutoCloseable {
+    final Inventory.Entry entry;
+    final SharedReceiveHandle handle;
+
+    private final ReceiveQueue receives;
+
+    SharedReceiveQueue(ProtectionDomain domain, Inventory.Entry entry, int depth, int pieces) {
+        Device device = domain.device;
+        this.entry = entry;
+        this.handle = domain.handle.newSharedReceiveQueue(depth, pieces, this);
+        this.receives = new ReceiveQueue(device, entry, handle, pieces, () -> device.ledgers.openUnordered(depth));
+    }
+
+    public int depth() {
+        return receives.depth;
+    }
+
+    /** The longest scatter list. */
+    public int pieces() {
+        return receives.maxPieces;
+    }
+
+    /** Posts a buffer for one message. Returns false if the queue is full. */
+    public boolean tryReceive(long id, Region region, long offset, long length) {
+        return receives.tryReceive(id, region, offset, length);
+    }
+
+    public ReceiveBatch newReceiveBatch(int capacity) {
+        return new ReceiveBatch(receives, capacity);
+    }
+
+    /** Asks for one {@code SRQ_LIMIT_REACHED} event when a message leaves fewer than {@code limit} receives. */
+    public void armLimit(int limit) {
+        if (limit < 0 || limit > depth()) {
+            throw new IllegalArgumentException(
+                    "The limit must be from 0 to the depth of %d, not %d.".formatted(depth(), limit));
+        }
+        entry.whileOpen("arm a shared receive queue", () -> {
+            handle.armLimit(limit);
+            return limit;
+        });
+    }
+
+    /** The armed limit, or 0 if there is none. */
+    public int limit() {
+        return entry.whileOpen("query a shared receive queue", handle::limit);
+    }
+
+    /** Throws {@link IllegalStateException}, and stays usable, while a queue pair uses it. */
+    @Override
+    public void close() {
+        entry.close(() -> {
+            handle.close();
+            receives.close();
+        });
+    }
+
+    @Override
+    public String toString() {
+        return "shared receive queue of " + depth();
+    }
+}

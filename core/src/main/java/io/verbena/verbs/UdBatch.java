@@ -1,0 +1,22 @@
+package io.verbena.verbs;
+
+import io.verbena.spi.Operation;
+
+/** Datagrams for a UD queue pair, each to a destination of its own. */
+public final class UdBatch extends Batch {
+    private final SendRequest[] views;
+    private final ProtectionDomain domain;
+
+    UdBatch(WorkQueue queue, int capacity, ProtectionDomain domain) {
+        super(queue, capacity);
+        this.views = SendRequest.viewsOf(queue, requests);
+        this.domain = domain;
+    }
+
+    public SendRequest send(long id, Destination destination) {
+        destination.address(queue.single[0], domain); // Throws before a request without its destination is appended.
+        SendRequest send = views[append(id)].begin(Operation.SEND, 0, 0, Long.MAX_VALUE);
+        destination.address(send.request, domain);
+        return send;
+    }
+}

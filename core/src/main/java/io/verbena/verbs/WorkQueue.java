@@ -1,0 +1,62 @@
+package io.verbena.verbs;
+
+import io.verbena.base.Limit;
+import io.verbena.spi.WorkRequest;
+import org.jspecify.annotations.Nullable;
+
+/** The posting end of a queue: checks requests, enters them in the ledger and hands them to the device. */
+abstract class WorkQueue {
+    final int depth;
+    final int maxPieces;
+    /** Holds the request of a call that posts just one. */
+    final WorkRequest[] single = WorkRequest.array(1, 1);
+
+    private final Inventory.Entry owner;
+    private final Inventory inventory;
+    private final long maxMessageBytes;
+    private @Nullable String refusal;
+
+    WorkQueue(Device device, Inventory.Entry owner, int depth, int maxPieces) {
+        this.owner = owner;
+        this.inventory = device.inventory;
+        this.maxMessageBytes = device.limit(Limit.MESSAGE_BYTES);
+        this.depth = depth;
+        this.maxPieces = maxPieces;
+    }
+
+    /** Posts all or, if there is no room, nothing. Each request's tag holds the user's id until it is accepted. */
+    abstract boolean tryPost(WorkRequest[] requests, int count);
+
+    /** Says why posting is wrong for now, or with null that it is right. */
+    final void refuse(@Nullable String reason) {
+        refusal = reason;
+    }
+
+    final void checkPostable() {
+        owner.checkOpen();
+        if (refusal != null) throw new IllegalStateException(refusal);
+    }
+
+    final WorkRequest prepareSingle(long id, Region region, long offset, long length) {
+        WorkRequest request = single[0];
+        request.tag = id;
+        request.pieces.clear();
+        region.addTo(request.pieces, offset, length, inventory, maxMessageBytes);
+        return request;
+    }
+
+    final void addPiece(WorkRequest request, Region region, long offset, long length) {
+        if (length > 0 && request.pieces.count() == maxPieces) {
+            throw new IllegalArgumentException(
+                    "A request on this queue has at most %d pieces. Make the queue with more.".formatted(maxPieces));
+        }
+        region.addTo(request.pieces, offset, length, inventory, maxMessageBytes);
+    }
+
+    final WorkRequest[] newRequests(int capacity) {
+        owner.checkOpen();
+        if (capacity >= 1 && capacity <= depth) return WorkRequest.array(capacity, maxPieces);
+        throw new IllegalArgumentException(
+                "A batch holds from 1 request to the queue's depth of %d, not %d.".formatted(depth, capacity));
+    }
+}

@@ -1,0 +1,5 @@
+/** Small programs to read and to run. */
+@NullMarked
+package io.verbena.examples;
+
+import org.jspecify.annotations.NullMarked;

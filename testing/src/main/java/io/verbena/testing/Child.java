@@ -1,0 +1,214 @@
+package io.verbena.testing;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** A real child process for a test. Every wait on it has a deadline, and closing it kills it and its descendants. */
+public final class Child implements AutoCloseable {
+    private static final Duration PATIENCE = Duration.ofSeconds(Long.getLong("verbena.test.patience", 60));
+
+    private final List<String> command;
+    private final Process process;
+    private final Lines output;
+    private final Lines errors;
+
+    private Child(ProcessBuilder builder) throws IOException {
+        command = builder.command();
+        process = builder.start();
+        output = new Lines(process.inputReader(UTF_8));
+        errors = new Lines(process.errorReader(UTF_8));
+    }
+
+    public static Child start(ProcessBuilder builder) {
+        try {
+            return new Child(builder);
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+
+    public static Child start(List<String> command) {
+        return start(new ProcessBuilder(command));
+    }
+
+    public static Child java(Class<?> main, String... arguments) {
+        return start(javaCommand(main, arguments));
+    }
+
+    /** Runs {@code main} on this JDK and class path, in a JVM that starts quickly. */
+    public static List<String> javaCommand(Class<?> main, String... arguments) {
+        List<String> command = new ArrayList<>(List.of(
+                javaExecutable(),
+                "-XX:+UseSerialGC",
+                "-XX:TieredStopAtLevel=1",
+                "-XX:-UsePerfData",
+                "--enable-native-access=ALL-UNNAMED",
+                "-cp",
+                System.getProperty("java.class.path"),
+                main.getName()));
+        command.addAll(List.of(arguments));
+        return command;
+    }
+
+    public static String javaExecutable() {
+        return Path.of(System.getProperty("java.home"), "bin", "java").toString();
+    }
+
+    /** A command behind a wrapper, such as {@code unshare -n}. */
+    public static List<String> under(List<String> wrapper, List<String> command) {
+        return Stream.concat(wrapper.stream(), command.stream()).toList();
+    }
+
+    public long pid() {
+        return process.pid();
+    }
+
+    public ProcessHandle handle() {
+        return process.toHandle();
+    }
+
+    public void println(String line) throws IOException {
+        process.getOutputStream().write((line + "\n").getBytes(UTF_8));
+        process.getOutputStream().flush();
+    }
+
+    /** Waits for the next line of standard output that has this prefix, and returns the rest of it. */
+    public String awaitOutput(String prefix) throws InterruptedException {
+        return output.await(prefix);
+    }
+
+    /** Likewise for standard error. */
+    public String awaitError(String prefix) throws InterruptedException {
+        return errors.await(prefix);
+    }
+
+    public List<String> output() {
+        return output.all();
+    }
+
+    public List<String> errors() {
+        return errors.all();
+    }
+
+    /** Returns the exit status, once all output has been read. */
+    public int awaitExit() throws InterruptedException {
+        return awaitExit(PATIENCE);
+    }
+
+    public int awaitExit(Duration patience) throws InterruptedException {
+        if (!process.waitFor(patience)) throw new AssertionError("Still running: " + this);
+        output.reader.join(PATIENCE);
+        errors.reader.join(PATIENCE);
+        return process.exitValue();
+    }
+
+    /** Waits for status 0. */
+    public Child awaitSuccess() throws InterruptedException {
+        if (awaitExit() != 0) throw new AssertionError("Exit status " + process.exitValue() + ": " + this);
+        return this;
+    }
+
+    /** As {@code kill -9}. */
+    public void kill() throws InterruptedException {
+        process.toHandle().destroyForcibly();
+        awaitExit();
+    }
+
+    /** Sends SIGSTOP, and returns once every thread has stopped. */
+    public void pause() throws IOException, InterruptedException {
+        signal("STOP");
+        long deadline = System.nanoTime() + PATIENCE.toNanos();
+        while (!isStopped()) {
+            if (System.nanoTime() - deadline > 0) throw new AssertionError("Not stopped: " + this);
+            Thread.sleep(1);
+        }
+    }
+
+    private boolean isStopped() throws IOException {
+        try (Stream<Path> threads = Files.list(Path.of("/proc", Long.toString(pid()), "task"))) {
+            for (Path thread : threads.toList()) {
+                if (!Files.readString(thread.resolve("status")).contains("State:\tT")) return false;
+            }
+            return true;
+        }
+    }
+
+    public void resume() throws InterruptedException {
+        signal("CONT");
+    }
+
+    private void signal(String name) throws InterruptedException {
+        try (Child kill = start(List.of("sh", "-c", "kill -" + name + " " + pid()))) {
+            kill.awaitSuccess();
+        }
+    }
+
+    @Override
+    public void close() {
+        process.descendants().forEach(ProcessHandle::destroyForcibly);
+        process.destroyForcibly().onExit().join();
+    }
+
+    @Override
+    public String toString() {
+        List<String> shortened =
+                command.stream().map(word -> word.length() > 200 ? "..." : word).toList();
+        return "%s%n-- output:%n%s%n-- errors:%n%s"
+                .formatted(String.join(" ", shortened), String.join("\n", output()), String.join("\n", errors()));
+    }
+
+    /** One stream of the child, read as it comes. */
+    private final class Lines {
+        private final List<String> lines = new ArrayList<>();
+        private final Thread reader;
+        private int examined;
+        private boolean hasEnded;
+
+        Lines(BufferedReader stream) {
+            reader = Thread.ofPlatform().daemon().start(() -> read(stream));
+        }
+
+        private void read(BufferedReader stream) {
+            try (stream) {
+                stream.lines().forEach(this::add);
+            } catch (IOException | UncheckedIOException _) {
+                // Killing the child closes its streams.
+            }
+            synchronized (this) {
+                hasEnded = true;
+                notifyAll();
+            }
+        }
+
+        private synchronized void add(String line) {
+            lines.add(line);
+            notifyAll();
+        }
+
+        synchronized List<String> all() {
+            return List.copyOf(lines);
+        }
+
+        String await(String prefix) throws InterruptedException {
+            long deadline = System.nanoTime() + PATIENCE.toNanos();
+            synchronized (this) {
+                while (examined < lines.size() || (!hasEnded && deadline - System.nanoTime() > 0)) {
+                    if (examined == lines.size()) NANOSECONDS.timedWait(this, deadline - System.nanoTime());
+                    else if (lines.get(examined++).startsWith(prefix))
+                        return lines.get(examined - 1).substring(prefix.length());
+                }
+            }
+            throw new AssertionError("No line begins with '" + prefix + "': " + Child.this);
+        }
+    }
+}
