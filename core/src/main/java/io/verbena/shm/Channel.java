@@ -2,7 +2,6 @@ package io.verbena.shm;
 
 import io.verbena.base.Status;
 import io.verbena.linux.Mapping;
-import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 
 /**
@@ -30,39 +29,39 @@ final class Channel {
     static final long BYTES = RESPONSES + Ring.BYTES;
 
     private final Mapping mapping;
-    private final MemorySegment memory;
+    private final long base;
 
     Channel(Mapping mapping) {
         this.mapping = mapping;
-        this.memory = mapping.segment();
+        this.base = mapping.segment().address();
     }
 
     RingWriter requestWriter() {
-        return new RingWriter(memory, REQUESTS, REQUESTS_CONSUMED);
+        return new RingWriter(base + REQUESTS, base + REQUESTS_CONSUMED);
     }
 
     RingReader requestReader() {
-        return new RingReader(memory, REQUESTS, REQUESTS_CONSUMED);
+        return new RingReader(base + REQUESTS, base + REQUESTS_CONSUMED);
     }
 
     RingWriter responseWriter() {
-        return new RingWriter(memory, RESPONSES, RESPONSES_CONSUMED);
+        return new RingWriter(base + RESPONSES, base + RESPONSES_CONSUMED);
     }
 
     RingReader responseReader() {
-        return new RingReader(memory, RESPONSES, RESPONSES_CONSUMED);
+        return new RingReader(base + RESPONSES, base + RESPONSES_CONSUMED);
     }
 
     WakeRequest responderWakeRequest() {
-        return new WakeRequest(memory, RESPONDER_BELL);
+        return new WakeRequest(base + RESPONDER_BELL);
     }
 
     WakeRequest requesterWakeRequest() {
-        return new WakeRequest(memory, REQUESTER_BELL);
+        return new WakeRequest(base + REQUESTER_BELL);
     }
 
     long responderState() {
-        return Words.acquire(memory, RESPONDER_STATE);
+        return Words.acquire(base + RESPONDER_STATE);
     }
 
     static boolean isFinal(long responderState) {
@@ -80,43 +79,43 @@ final class Channel {
     }
 
     void accept(int domain, int rights) {
-        Words.release(memory, RESPONDER_DOMAIN_AND_RIGHTS, (long) domain << 32 | rights);
-        Words.release(memory, RESPONDER_STATE, READY);
+        Words.release(base + RESPONDER_DOMAIN_AND_RIGHTS, (long) domain << 32 | rights);
+        Words.release(base + RESPONDER_STATE, READY);
     }
 
     void refuse(Status status) {
-        Words.release(memory, RESPONDER_STATE, REFUSED + status.code());
+        Words.release(base + RESPONDER_STATE, REFUSED + status.code());
         VarHandle.fullFence();
     }
 
     /** The responder's domain in the high half, and the rights of its queue pair in the low. */
     long domainAndRights() {
-        return Words.acquire(memory, RESPONDER_DOMAIN_AND_RIGHTS);
+        return Words.acquire(base + RESPONDER_DOMAIN_AND_RIGHTS);
     }
 
     boolean lacksReceive() {
-        return Words.acquire(memory, RESPONDER_LACKS_RECEIVE) != 0;
+        return Words.acquire(base + RESPONDER_LACKS_RECEIVE) != 0;
     }
 
     void setLacksReceive(boolean lacking) {
-        Words.release(memory, RESPONDER_LACKS_RECEIVE, lacking ? 1 : 0);
+        Words.release(base + RESPONDER_LACKS_RECEIVE, lacking ? 1 : 0);
     }
 
     boolean requesterHasLeft() {
-        return Words.acquire(memory, REQUESTER_HAS_LEFT) != 0;
+        return Words.acquire(base + REQUESTER_HAS_LEFT) != 0;
     }
 
     void leave() {
-        Words.release(memory, REQUESTER_HAS_LEFT, 1);
+        Words.release(base + REQUESTER_HAS_LEFT, 1);
         VarHandle.fullFence();
     }
 
     int rnrRetries() {
-        return (int) Words.acquire(memory, REQUESTER_RNR_RETRIES) & 7;
+        return (int) Words.acquire(base + REQUESTER_RNR_RETRIES) & 7;
     }
 
     void setRnrRetries(int retries) {
-        Words.release(memory, REQUESTER_RNR_RETRIES, retries);
+        Words.release(base + REQUESTER_RNR_RETRIES, retries);
     }
 
     void unmap() {

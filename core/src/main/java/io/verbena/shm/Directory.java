@@ -1,7 +1,6 @@
 package io.verbena.shm;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
-
+import io.verbena.soft.Raw;
 import io.verbena.soft.SoftDevice;
 import io.verbena.soft.SoftRegion;
 import java.lang.foreign.MemorySegment;
@@ -33,39 +32,31 @@ final class Directory {
 
     static final long BYTES = FIRST_ENTRY + ENTRIES * LINE;
 
-    /** Where a request's remote range lies in a memory file. Reused. */
-    static final class Place {
-        long memoryId;
-        long offset;
-        private long entry;
-        private long keyAndRights;
-    }
-
-    private final MemorySegment memory;
+    private final long base;
 
     Directory(MemorySegment memory) {
-        this.memory = memory;
+        this.base = memory.address();
     }
 
     /** Returns true if the worker sleeps, in which case the caller must wake its device's service thread. */
     boolean ring(long bell) {
         long worker = bell / BELLS_PER_WORKER;
         if (bell < 0 || worker >= SoftDevice.MAX_COMPLETION_QUEUES) return false;
-        Words.setBits(memory, worker * LINE + RUNG_BITS, 1L << (bell % BELLS_PER_WORKER));
+        Words.setBits(base + worker * LINE + RUNG_BITS, 1L << (bell % BELLS_PER_WORKER));
         // The flag is left set: a caller that is stopped before it has woken anyone must not silence the others.
-        return Words.acquire(memory, worker * LINE + SLEEPING) != 0;
+        return Words.acquire(base + worker * LINE + SLEEPING) != 0;
     }
 
     boolean isRung(int worker) {
-        return Words.acquire(memory, worker * LINE + RUNG_BITS) != 0;
+        return Words.acquire(base + worker * LINE + RUNG_BITS) != 0;
     }
 
     long takeRungBits(int worker) {
-        return Words.take(memory, worker * LINE + RUNG_BITS);
+        return Words.take(base + worker * LINE + RUNG_BITS);
     }
 
     void setSleeping(int worker, boolean sleeping) {
-        Words.release(memory, worker * LINE + SLEEPING, sleeping ? 1 : 0);
+        Words.release(base + worker * LINE + SLEEPING, sleeping ? 1 : 0);
     }
 
     static int entryIndex(int key) {
@@ -73,39 +64,43 @@ final class Directory {
     }
 
     void publish(SoftRegion region, int rights, long memoryId, long memoryOffset) {
-        long entry = entryOf(region.key());
-        memory.set(JAVA_LONG, entry + DOMAIN, region.domain());
-        memory.set(JAVA_LONG, entry + ADDRESS, region.address());
-        memory.set(JAVA_LONG, entry + SIZE, region.size());
-        memory.set(JAVA_LONG, entry + MEMORY_ID, memoryId);
-        memory.set(JAVA_LONG, entry + MEMORY_OFFSET, memoryOffset);
-        Words.release(memory, entry + KEY_AND_RIGHTS, (long) region.key() << 32 | rights);
+        long entry = entryOf(region.key);
+        Raw.setLong(base + entry + DOMAIN, region.domain);
+        Raw.setLong(base + entry + ADDRESS, region.address);
+        Raw.setLong(base + entry + SIZE, region.size);
+        Raw.setLong(base + entry + MEMORY_ID, memoryId);
+        Raw.setLong(base + entry + MEMORY_OFFSET, memoryOffset);
+        Words.release(base + entry + KEY_AND_RIGHTS, (long) region.key << 32 | rights);
     }
 
     void withdraw(int key) {
-        Words.release(memory, entryOf(key) + KEY_AND_RIGHTS, 0);
+        Words.release(base + entryOf(key) + KEY_AND_RIGHTS, 0);
         VarHandle.fullFence(); // A reader that sees what the memory holds next must also see that the key has gone.
     }
 
-    /** Fills in {@code place} if the key is published in the domain, covers the range and gives the right. */
-    boolean find(int key, long domain, long address, long length, int right, Place place) {
-        long entry = entryOf(key);
-        long keyAndRights = Words.acquire(memory, entry + KEY_AND_RIGHTS);
-        if ((int) (keyAndRights >>> 32) != key || (keyAndRights & right) == 0) return false;
-        long start = memory.get(JAVA_LONG, entry + ADDRESS);
-        place.memoryId = memory.get(JAVA_LONG, entry + MEMORY_ID);
-        place.offset = memory.get(JAVA_LONG, entry + MEMORY_OFFSET) + address - start;
-        place.entry = entry;
-        place.keyAndRights = keyAndRights;
-        return memory.get(JAVA_LONG, entry + DOMAIN) == domain
-                && SoftRegion.contains(start, memory.get(JAVA_LONG, entry + SIZE), address, length)
-                && isStillPublished(place);
+    /** The memory file that a key is in, which means something only if {@link #offsetOf} confirms it. */
+    long memoryOf(int key) {
+        return Words.acquire(base + entryOf(key) + MEMORY_ID);
     }
 
-    /** If so, all that was read since {@link #find} was read while the key was live. */
-    boolean isStillPublished(Place place) {
+    /** Where a range lies in that file, if the key is published in the domain, covers it and gives the right; or -1. */
+    long offsetOf(int key, long memoryId, long domain, long address, long length, int right) {
+        long entry = base + entryOf(key);
+        long keyAndRights = Words.acquire(entry + KEY_AND_RIGHTS);
+        long start = Raw.getLong(entry + ADDRESS);
+        long offset = Raw.getLong(entry + MEMORY_OFFSET) + address - start;
+        boolean isAllowed = (int) (keyAndRights >>> 32) == key
+                && (keyAndRights & right) != 0
+                && Raw.getLong(entry + MEMORY_ID) == memoryId
+                && Raw.getLong(entry + DOMAIN) == domain
+                && SoftRegion.contains(start, Raw.getLong(entry + SIZE), address, length);
+        return isAllowed && isStillPublished(key) ? offset : -1;
+    }
+
+    /** If so, all that has been read since the key was found was read while it was live. */
+    boolean isStillPublished(int key) {
         VarHandle.acquireFence();
-        return Words.acquire(memory, place.entry + KEY_AND_RIGHTS) == place.keyAndRights;
+        return (int) (Words.acquire(base + entryOf(key) + KEY_AND_RIGHTS) >>> 32) == key;
     }
 
     private static long entryOf(int key) {

@@ -8,6 +8,7 @@ import io.verbena.base.QueuePairType;
 import io.verbena.base.Status;
 import io.verbena.soft.Atomics;
 import io.verbena.soft.Copies;
+import io.verbena.soft.Raw;
 import io.verbena.soft.Receiver;
 import io.verbena.soft.SoftDevice;
 import io.verbena.soft.SoftQueuePair;
@@ -66,6 +67,22 @@ final class Executor {
 
     /** Executes the record that the reader has found. */
     Outcome execute() {
+        RingReader current = record;
+        int operation = current.operation();
+        boolean isWholeSend = Operation.isSend(operation) && current.has(Ring.FIRST | Ring.LAST) && current.fits();
+        if (isWholeSend && type == QueuePairType.RC) {
+            int immediate = (int) (current.word(Ring.IMMEDIATE_AND_TOTAL) >>> 32);
+            if (receiver.receiveAtOnce(
+                    current.payloadAddress(),
+                    current.payloadLength(),
+                    immediateFlag(operation),
+                    immediate,
+                    current.has(Ring.SOLICITED))) return Outcome.DONE;
+        }
+        return executeInFull();
+    }
+
+    private Outcome executeInFull() {
         int operation = record.operation();
         long immediateAndTotal = record.word(Ring.IMMEDIATE_AND_TOTAL);
         int immediate = (int) (immediateAndTotal >>> 32);
@@ -93,8 +110,7 @@ final class Executor {
             receiver.fail(Status.LOC_LEN_ERR);
             return Outcome.RECEIVE_TOO_SMALL;
         }
-        if (!receiver.place(bytesDone, record.memory, record.payloadOffset(), record.payloadLength()))
-            return unwritable();
+        if (!receiver.place(bytesDone, Raw.all(), record.payloadAddress(), record.payloadLength())) return unwritable();
         return finishRecord(immediateFlag(operation), total, immediate);
     }
 
@@ -111,7 +127,7 @@ final class Executor {
                 total << 16 | NEXT_HEADER_IS_TRANSPORT << 8 | Byte.toUnsignedLong(ShmRoute.hopLimit(route));
         routeHeader.set(NETWORK_WORD, 0, (long) ShmRoute.versionClassAndFlow(route) << 32 | lengthAndHops);
         if (!receiver.place(0, routeHeader, 0, Receiver.DATAGRAM_HEADER_BYTES)
-                || !receiver.place(Receiver.DATAGRAM_HEADER_BYTES, record.memory, record.payloadOffset(), total)) {
+                || !receiver.place(Receiver.DATAGRAM_HEADER_BYTES, Raw.all(), record.payloadAddress(), total)) {
             return unwritable();
         }
         receiver.completeDatagram(
@@ -137,7 +153,7 @@ final class Executor {
         if (region != null) {
             long offset = region.offsetOf(address) + bytesDone;
             Copies.copyEndingInOrder(
-                    record.memory, record.payloadOffset(), region.segment(), offset, record.payloadLength());
+                    Raw.all(), record.payloadAddress(), region.segment, offset, record.payloadLength());
         }
         if (notifies) return finishRecord(WorkCompletion.IMMEDIATE | WorkCompletion.BY_WRITE, total, immediate);
         bytesDone = record.has(Ring.LAST) ? 0 : bytesDone + record.payloadLength();
@@ -168,9 +184,9 @@ final class Executor {
         for (long budget = Ring.CAPACITY; budget > 0; budget -= Ring.MAX_PAYLOAD) {
             int length = (int) Math.min(isAtomic ? Long.BYTES : total - bytesDone, Ring.MAX_PAYLOAD);
             long response = responses.reserve(0, length);
-            if (response < 0) break;
+            if (response == 0) break;
             if (region != null) respond(operation, region, address, response + Ring.payloadOffset(0), length);
-            responses.commit(operation, 0, length);
+            responses.commit(operation, 0, length, 0, total);
             bytesDone += length;
             if (bytesDone < total) continue;
             bytesDone = 0;
@@ -182,12 +198,12 @@ final class Executor {
     private void respond(int operation, SoftRegion region, long address, long payload, int length) {
         long offset = region.offsetOf(address);
         if (operation == Operation.READ) {
-            Copies.copy(region.segment(), offset + bytesDone, responses.memory, payload, length);
+            Copies.copy(region.segment, offset + bytesDone, Raw.all(), payload, length);
             return;
         }
-        long old = Atomics.apply(
-                operation, region.segment(), offset, record.word(Ring.OPERAND), record.word(Ring.EXPECTED));
-        responses.memory.set(JAVA_LONG, payload, old);
+        long old =
+                Atomics.apply(operation, region.segment, offset, record.word(Ring.OPERAND), record.word(Ring.EXPECTED));
+        Raw.setLong(payload, old);
     }
 
     private boolean isServed(int operation) {

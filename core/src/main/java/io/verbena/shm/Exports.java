@@ -45,15 +45,15 @@ final class Exports {
      * key, so a slice, whose memory lives on, is written by its own process. A READ can check afterwards.
      */
     synchronized Runnable publish(SoftRegion region, Memory memory, boolean ownsMemory) {
-        int rights = region.rights() & (ownsMemory ? Rights.ANY_REMOTE : Rights.REMOTE_READ);
+        int rights = region.rights & (ownsMemory ? Rights.ANY_REMOTE : Rights.REMOTE_READ);
         if (rights == Rights.NONE || memory.file() == null) return () -> {};
         Export export = byMemory.computeIfAbsent(memory, _ -> new Export(++lastId, memory));
         export.regions++;
         byId.put(export.id, export);
-        usedEntries.set(Directory.entryIndex(region.key()));
+        usedEntries.set(Directory.entryIndex(region.key));
         directory.publish(
-                region, rights, export.id, region.address() - memory.segment().address());
-        return () -> withdraw(region.key(), export);
+                region, rights, export.id, region.address - memory.segment().address());
+        return () -> withdraw(region.key, export);
     }
 
     private synchronized void withdraw(int key, Export export) {

@@ -1,18 +1,32 @@
 package io.verbena.shm;
 
 import io.verbena.linux.Mapping;
+import io.verbena.soft.SoftRegion;
 import io.verbena.spi.LongMap;
-import java.lang.foreign.MemorySegment;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** The memory files of one peer that have been mapped here, or asked for. */
+/** The memory files of one peer that have been mapped here, or asked for. A peer never uses an id twice. */
 final class Imports {
-    private static final class Import {
-        volatile @Nullable MemorySegment segment;
+    static final Import NONE = new Import(0);
 
-        @Nullable
-        Mapping mapping;
+    static final class Import {
+        final long id;
+
+        private @Nullable Mapping mapping;
+        private long size;
+        /** 0 until the file has come, and again before it goes. */
+        private volatile long address;
+
+        private Import(long id) {
+            this.id = id;
+        }
+
+        /** 0 unless the range is mapped. It stays so until the caller lets go of its worker's lock. */
+        long addressOf(long offset, long length) {
+            long start = address;
+            return start != 0 && SoftRegion.contains(0, size, offset, length) ? start + offset : 0;
+        }
     }
 
     private final LongMap<Import> byId = new LongMap<>();
@@ -22,13 +36,13 @@ final class Imports {
         this.link = link;
     }
 
-    /** Returns null until the file has come. Hold a worker's lock while using the segment. */
-    @Nullable
-    MemorySegment findOrAsk(long memoryId) {
+    Import findOrAsk(long memoryId) {
         Import known = byId.get(memoryId);
-        if (known != null) return known.segment;
-        if (byId.add(memoryId, new Import())) link.send(Control.WANT_MEMORY, memoryId, 0, null);
-        return null;
+        if (known != null) return known;
+        var asked = new Import(memoryId);
+        if (!byId.add(memoryId, asked)) return NONE;
+        link.send(Control.WANT_MEMORY, memoryId, 0, null);
+        return asked;
     }
 
     /** Returns false if the file was not asked for. */
@@ -36,7 +50,8 @@ final class Imports {
         Import asked = byId.get(memoryId);
         if (asked == null || asked.mapping != null) return false;
         asked.mapping = mapping;
-        asked.segment = mapping.segment();
+        asked.size = mapping.segment().byteSize();
+        asked.address = mapping.segment().address();
         return true;
     }
 
@@ -50,7 +65,7 @@ final class Imports {
     }
 
     private static void unmap(List<Import> imports, Runnable quiesce) {
-        for (Import gone : imports) gone.segment = null;
+        for (Import gone : imports) gone.address = 0;
         quiesce.run();
         for (Import gone : imports) {
             if (gone.mapping != null) gone.mapping.close();

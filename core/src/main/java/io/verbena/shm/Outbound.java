@@ -1,15 +1,13 @@
 package io.verbena.shm;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
-
 import io.verbena.base.Gid;
 import io.verbena.base.QueuePairType;
 import io.verbena.linux.Descriptor;
 import io.verbena.linux.Mapping;
+import io.verbena.soft.Raw;
 import io.verbena.soft.Sends;
 import io.verbena.spi.Operation;
 import io.verbena.spi.WorkRequest;
-import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /** A requester's end of a channel. It turns requests into records. */
@@ -22,10 +20,10 @@ final class Outbound {
     final Link link;
     final Channel channel;
     final RingWriter requests;
+    final WakeRequest responderWake;
     final Gid peer;
     final int peerQueuePair;
 
-    private final WakeRequest responderWake;
     private final Runnable onDeath;
     private final boolean isDatagram;
     private long bytesWritten;
@@ -80,32 +78,26 @@ final class Outbound {
             boolean last = bytesWritten + length == payload;
             int flags = common | (bytesWritten == 0 ? Ring.FIRST : 0) | (last ? Ring.LAST : 0);
             long record = requests.reserve(flags, length);
-            if (record < 0) return RING_FULL;
+            if (record == 0) return RING_FULL;
             if (length > 0
-                    && !sends.gather(
-                            sequence, bytesWritten, requests.memory, record + Ring.payloadOffset(flags), length)) {
+                    && !sends.gather(sequence, bytesWritten, Raw.all(), record + Ring.payloadOffset(flags), length)) {
                 return BAD_LOCAL_KEY;
             }
             writeHeader(request, record, flags);
-            requests.commit(operation, flags, length);
+            requests.commit(operation, flags, length, request.immediate, total);
             announce();
             bytesWritten = last ? 0 : bytesWritten + length;
             if (last) return WRITTEN;
         }
     }
 
-    private void writeHeader(WorkRequest request, long record, int flags) {
-        MemorySegment memory = requests.memory;
-        memory.set(
-                JAVA_LONG_UNALIGNED,
-                record + Ring.IMMEDIATE_AND_TOTAL,
-                (long) request.immediate << 32 | request.pieces.totalBytes());
+    private static void writeHeader(WorkRequest request, long record, int flags) {
         if ((flags & Ring.ADDRESSED) == 0) return;
-        memory.set(JAVA_LONG_UNALIGNED, record + Ring.ADDRESS, request.remoteAddress);
-        memory.set(JAVA_LONG_UNALIGNED, record + Ring.KEY, request.remoteKey);
+        Raw.setLong(record + Ring.ADDRESS, request.remoteAddress);
+        Raw.setLong(record + Ring.KEY, request.remoteKey);
         if (!Operation.isAtomic(request.operation)) return;
-        memory.set(JAVA_LONG_UNALIGNED, record + Ring.OPERAND, request.operand);
-        memory.set(JAVA_LONG_UNALIGNED, record + Ring.EXPECTED, request.expected);
+        Raw.setLong(record + Ring.OPERAND, request.operand);
+        Raw.setLong(record + Ring.EXPECTED, request.expected);
     }
 
     void announce() {

@@ -4,6 +4,8 @@ import io.verbena.base.Gid;
 import io.verbena.base.QueuePairAttributes;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.Status;
+import io.verbena.soft.Raw;
+import io.verbena.soft.Sends;
 import io.verbena.soft.Service;
 import io.verbena.soft.Settings;
 import io.verbena.spi.Operation;
@@ -18,11 +20,11 @@ final class ReliableRequester extends Requester {
     /** A peer's threads must be scheduled before they answer, which a NIC's timeout does not allow for. */
     private static final long MIN_TIMEOUT_NANOS = 32_000_000;
 
-    private static final long DONE_DIRECTLY = -1;
+    // An issued request's mark is the ring position that the responder must reach, or one of these.
+    private static final long DONE_DIRECTLY = 0;
+    private static final long FETCHING = Long.MAX_VALUE >> 1;
 
     private final StallTimer timer = new StallTimer();
-    /** For each request that has been issued: the ring position at which it ends, or {@link #DONE_DIRECTLY}. */
-    private final long[] ends;
 
     private @Nullable Connection connection;
     private volatile boolean peerHasDied;
@@ -38,11 +40,16 @@ final class ReliableRequester extends Requester {
     private long afterLastPlacement;
     private long afterLastFetch;
 
-    private record Connection(Outbound outbound, RingReader responses, WakeRequest wake, DirectAccess direct) {}
+    private record Connection(
+            Outbound outbound,
+            RingWriter requests,
+            WakeRequest peerWake,
+            RingReader responses,
+            WakeRequest wake,
+            DirectAccess direct) {}
 
     ReliableRequester(ShmDevice device, ShmQueuePair pair, ShmWorker worker) {
         super(device, pair, worker);
-        ends = new long[sends.slots()];
     }
 
     @Override
@@ -54,7 +61,12 @@ final class ReliableRequester extends Requester {
         if (outbound == null) return;
         Channel channel = outbound.channel;
         connection = new Connection(
-                outbound, channel.responseReader(), channel.requesterWakeRequest(), new DirectAccess(sends, outbound));
+                outbound,
+                outbound.requests,
+                outbound.responderWake,
+                channel.responseReader(),
+                channel.requesterWakeRequest(),
+                new DirectAccess(sends, outbound));
     }
 
     @Override
@@ -92,6 +104,46 @@ final class ReliableRequester extends Requester {
         return next;
     }
 
+    /** The short cut for a SEND of one record, from checked memory, when no request waits to be issued. */
+    boolean sendAtOnce(long tag, int operation, int flags, long address, long length, int immediate) {
+        Connection current = connection;
+        Sends queue = sends;
+        long sequence = next;
+        if (current == null || sequence != queue.end() || length > Ring.MAX_PAYLOAD) return false;
+        RingWriter ring = current.requests;
+        WakeRequest peerWake = current.peerWake;
+        int recordFlags = Ring.FIRST | Ring.LAST | ((flags & WorkRequest.SOLICITED) != 0 ? Ring.SOLICITED : 0);
+        long record = ring.reserve(recordFlags, (int) length);
+        if (record == 0) return false;
+        Raw.copy(address, record + Ring.payloadOffset(recordFlags), length);
+        queue.addStarted(tag, flags, ring.commit(operation, recordFlags, (int) length, immediate, length));
+        next = afterLastPlacement = sequence + 1;
+        if ((flags & WorkRequest.SIGNALED) != 0) afterLastAwaited = sequence + 1;
+        peerWake.announce(current.outbound.link);
+        worker.activate(this);
+        return true;
+    }
+
+    /** The short cut for a direct WRITE, READ or atomic, with checked memory, when no request is outstanding. */
+    boolean accessAtOnce(
+            long tag,
+            int operation,
+            int flags,
+            long address,
+            long length,
+            long remoteAddress,
+            int key,
+            long operand,
+            long expected) {
+        Connection current = connection;
+        if (current == null || !sends.isEmpty() || Operation.hasImmediate(operation)) return false;
+        DirectAccess direct = current.direct;
+        long located = direct.locate(operation, remoteAddress, key, length);
+        if (located == 0 || !direct.execute(operation, address, located, key, length, operand, expected)) return false;
+        sends.succeedAtOnce(tag, flags);
+        return true;
+    }
+
     @Override
     int progress(int budget) {
         Connection current = connection;
@@ -124,7 +176,7 @@ final class ReliableRequester extends Requester {
         long positionBefore = outbound.requests.position();
         while (next < sends.end() && localFailure == null && mayBegin(outbound) && issueNext(current)) {
             if (sends.get(next).has(WorkRequest.SIGNALED)) afterLastAwaited = next + 1;
-            boolean isComplete = sends.oldest() == next && ends[sends.slotOf(next)] == DONE_DIRECTLY;
+            boolean isComplete = sends.oldest() == next && sends.mark(next) == DONE_DIRECTLY;
             next++;
             if (isComplete) sends.succeedOldest();
         }
@@ -140,21 +192,20 @@ final class ReliableRequester extends Requester {
         Outbound outbound = current.outbound;
         WorkRequest request = sends.get(next);
         if (request.has(WorkRequest.FENCE) && sends.oldest() < afterLastFetch) return false;
-        if (!Operation.isSend(request.operation)
-                && !isPlaced
-                && !outbound.isMidMessage()
-                && current.direct.locate(request)) {
-            if (sends.oldest() < afterLastPlacement) return false;
-            if (current.direct.execute(next)) {
-                isPlaced = Operation.hasImmediate(request.operation);
-                ends[sends.slotOf(next)] = DONE_DIRECTLY;
-                if (!isPlaced) return true;
-            }
+        long located = Operation.isSend(request.operation) || isPlaced || outbound.isMidMessage()
+                ? 0
+                : current.direct.locate(
+                        request.operation, request.remoteAddress, request.remoteKey, request.pieces.totalBytes());
+        if (located != 0 && sends.oldest() < afterLastPlacement) return false;
+        if (located != 0 && current.direct.execute(next, located)) {
+            isPlaced = Operation.hasImmediate(request.operation);
+            sends.setMark(next, DONE_DIRECTLY);
+            if (!isPlaced) return true;
         }
         int outcome = outbound.write(sends, next, isPlaced ? Ring.PLACED : 0);
         if (outcome == Outbound.BAD_LOCAL_KEY) localFailure = Status.LOC_PROT_ERR;
         if (outcome != Outbound.WRITTEN) return false;
-        ends[sends.slotOf(next)] = outbound.requests.position();
+        sends.setMark(next, Operation.fetches(request.operation) ? FETCHING : outbound.requests.position());
         // A bare immediate touches no memory, so direct requests may pass it unless it can fail for want of a receive.
         if (!isPlaced || !waitsForReceives) afterLastPlacement = next + 1;
         if (Operation.fetches(request.operation)) afterLastFetch = afterLastAwaited = next + 1;
@@ -183,18 +234,13 @@ final class ReliableRequester extends Requester {
     private @Nullable Status completeAnswered(Connection current) {
         RingWriter requests = current.outbound.requests;
         if (!requests.refreshConsumed()) return sends.isEmpty() ? null : Status.BAD_RESP_ERR;
-        while (sends.oldest() < next) {
-            WorkRequest request = sends.get(sends.oldest());
-            long end = ends[sends.slotOf(sends.oldest())];
-            if (end != DONE_DIRECTLY && Operation.fetches(request.operation)) {
-                Status outcome = fetch(current, request);
-                if (outcome != Status.SUCCESS) return outcome;
-            } else if (end > requests.consumed()) {
-                break;
-            }
+        while (true) {
+            sends.succeedWhileMarkedUpTo(requests.consumed(), next);
+            if (sends.oldest() == next || sends.mark(sends.oldest()) != FETCHING) return null;
+            Status outcome = fetch(current, sends.get(sends.oldest()));
+            if (outcome != Status.SUCCESS) return outcome;
             sends.succeedOldest();
         }
-        return null;
     }
 
     /** Takes the data that has come for a READ or an atomic. Returns null while there is more to come. */
@@ -204,7 +250,7 @@ final class ReliableRequester extends Requester {
             int length = responses.payloadLength();
             long missing = request.pieces.totalBytes() - bytesFetched - length;
             if (!responses.fits() || missing < 0 || (length == 0 && missing > 0)) return Status.BAD_RESP_ERR;
-            if (!sends.scatter(request, bytesFetched, responses.memory, responses.payloadOffset(), length)) {
+            if (!sends.scatter(request, bytesFetched, Raw.all(), responses.payloadAddress(), length)) {
                 return Status.LOC_PROT_ERR;
             }
             responses.advance();

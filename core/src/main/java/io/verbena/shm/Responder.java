@@ -63,7 +63,7 @@ final class Responder extends Task {
         boolean hasLeft = channel.requesterHasLeft();
         boolean mayServe = isAccepted && !(hasLeft && isReliable) && pair.state() != QueuePairState.ERROR;
         int work = mayServe && requests.peek() ? serve(budget) : 0;
-        if (work > 0) return work;
+        if (work > 0) return work; // Or the channel has just ended, and is unmapped.
         if (!isDead && !hasLeft) {
             requesterWake.lookAgain(link);
             return 0;

@@ -1,25 +1,20 @@
 package io.verbena.shm;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
-
-import java.lang.foreign.MemorySegment;
+import io.verbena.soft.Raw;
 
 /** The reading end of a {@link Ring}, and a view of the record that {@link #peek} found. */
 final class RingReader {
-    final MemorySegment memory;
-
     private final long start;
     private final long consumedWord;
     private long position;
     private long published;
-    private long offset;
+    private long record;
     private int header;
 
-    RingReader(MemorySegment memory, long start, long consumedWord) {
-        this.memory = memory;
+    RingReader(long start, long consumedWord) {
         this.start = start;
         this.consumedWord = consumedWord;
-        this.offset = start;
+        this.record = start;
     }
 
     long position() {
@@ -27,12 +22,13 @@ final class RingReader {
     }
 
     boolean peek() {
-        long word = Words.acquire(memory, offset);
+        long word = Words.acquire(record);
+        if ((int) (word >>> 32) != Ring.stampOf(position)) return false;
         header = (int) word;
-        return (int) (word >>> 32) == Ring.stampOf(position);
+        return true;
     }
 
-    /** Whether the payload lies within the ring. Nothing else about the record has been checked. */
+    /** Whether the payload lies within the ring. Ask before using it. Nothing else about the record is checked here. */
     boolean fits() {
         return payloadLength() <= Ring.MAX_PAYLOAD;
     }
@@ -41,34 +37,35 @@ final class RingReader {
         return header >>> 24;
     }
 
-    boolean has(int flag) {
-        return (header >>> 16 & flag) != 0;
+    /** Whether the record has all of these flags. */
+    boolean has(int flags) {
+        return (header >>> 16 & flags) == flags;
     }
 
     int payloadLength() {
         return header & 0xFFFF;
     }
 
-    /** In {@link #memory}. */
-    long payloadOffset() {
-        return offset + Ring.payloadOffset(header >>> 16);
+    long payloadAddress() {
+        return record + Ring.payloadOffset(header >>> 16);
     }
 
     /** One of the header's words. The writer can change it, so read it once. */
     long word(long field) {
-        return memory.get(JAVA_LONG_UNALIGNED, offset + field);
+        return Raw.getLong(record + field);
     }
 
     void advance() {
-        position += Ring.recordBytes(header >>> 16, payloadLength());
-        offset = start + (position & (Ring.CAPACITY - 1));
+        long next = position + Ring.recordBytes(header >>> 16, payloadLength());
+        position = next;
+        record = start + (next & (Ring.CAPACITY - 1));
         // Within a batch of large records, the writer should not have to wait for the batch's end.
-        if (position - published >= Ring.MAX_PAYLOAD) publish();
+        if (next - published >= Ring.MAX_PAYLOAD) publish();
     }
 
     /** Tells the writer that all before the current record is done with. */
     void publish() {
         published = position;
-        Words.release(memory, consumedWord, position);
+        Words.release(consumedWord, position);
     }
 }

@@ -1,19 +1,16 @@
 package io.verbena.shm;
 
-import java.lang.foreign.MemorySegment;
+import io.verbena.soft.Raw;
 
 /** The writing end of a {@link Ring}: reserve, fill, commit. Until the commit the reader sees nothing. */
 final class RingWriter {
-    final MemorySegment memory;
-
     private final long start;
     private final long consumedWord;
     private long position;
     private long consumed;
     private long payloadEnd = -Ring.CAPACITY;
 
-    RingWriter(MemorySegment memory, long start, long consumedWord) {
-        this.memory = memory;
+    RingWriter(long start, long consumedWord) {
         this.start = start;
         this.consumedWord = consumedWord;
     }
@@ -28,30 +25,36 @@ final class RingWriter {
 
     /** Asks how far the reader has come. Returns false, and ignores the answer, if it cannot be true. */
     boolean refreshConsumed() {
-        long claimed = Words.acquire(memory, consumedWord);
+        long claimed = Words.acquire(consumedWord);
         if (claimed < consumed || claimed > position) return false;
         consumed = claimed;
         return true;
     }
 
-    /** Returns the offset of the next record in {@link #memory}, or -1 if the ring has no room for it. */
+    /** Returns the address of the next record, or 0 if the ring has no room for it. */
     long reserve(int flags, int payloadLength) {
+        if (payloadLength < 0 || payloadLength > Ring.MAX_PAYLOAD) return 0;
         // The slot after the record must be free too: the commit may have to clear it.
         long needed = position + Ring.recordBytes(flags, payloadLength) + Ring.SLOT - Ring.CAPACITY;
-        if (needed > consumed && (!refreshConsumed() || needed > consumed)) return -1;
-        return offsetOf(position);
+        if (needed > consumed && (!refreshConsumed() || needed > consumed)) return 0;
+        return addressOf(position);
     }
 
-    void commit(int operation, int flags, int payloadLength) {
-        long next = position + Ring.recordBytes(flags, payloadLength);
-        if (next - position > Ring.SLOT) payloadEnd = next;
+    /** Returns the position after the record. */
+    long commit(int operation, int flags, int payloadLength, int immediate, long total) {
+        long current = position;
+        long record = addressOf(current);
+        long next = current + Ring.recordBytes(flags, payloadLength);
+        if (next - current > Ring.SLOT) payloadEnd = next;
         // Payload from the last lap could pass for a stamp. Old stamps cannot, so a run of small records skips this.
-        if (next - Ring.CAPACITY < payloadEnd) Words.release(memory, offsetOf(next), (long) ~Ring.stampOf(next) << 32);
-        Words.release(memory, offsetOf(position), Ring.header(position, operation, flags, payloadLength));
+        if (next - Ring.CAPACITY < payloadEnd) Raw.setLong(addressOf(next), (long) ~Ring.stampOf(next) << 32);
         position = next;
+        Raw.setLong(record + Ring.IMMEDIATE_AND_TOTAL, (long) immediate << 32 | total);
+        Words.release(record, Ring.header(current, operation, flags, payloadLength));
+        return next;
     }
 
-    private long offsetOf(long ringPosition) {
+    private long addressOf(long ringPosition) {
         return start + (ringPosition & (Ring.CAPACITY - 1));
     }
 }

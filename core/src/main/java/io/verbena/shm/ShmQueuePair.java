@@ -7,7 +7,13 @@ import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.Status;
 import io.verbena.soft.SoftQueuePair;
+import io.verbena.soft.SoftRegion;
+import io.verbena.soft.Worker;
 import io.verbena.spi.BiasedLock;
+import io.verbena.spi.Operation;
+import io.verbena.spi.RegionHandle;
+import io.verbena.spi.Rights;
+import io.verbena.spi.WorkRequest;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.SequencedSet;
@@ -122,6 +128,37 @@ final class ShmQueuePair extends SoftQueuePair {
     protected void onError() {
         requester.rouse();
         flusher.rouse();
+    }
+
+    @Override
+    public boolean trySendAtOnce(
+            long tag,
+            int operation,
+            int flags,
+            RegionHandle region,
+            long address,
+            long length,
+            long remoteAddress,
+            int remoteKey,
+            long operand,
+            long expected) {
+        if (!(requester instanceof ReliableRequester reliable) || (flags & WorkRequest.FENCE) != 0) return false;
+        Worker worker = sendWorker;
+        BiasedLock lock = worker.lock;
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            int rights = Operation.fetches(operation) ? Rights.LOCAL_WRITE : Rights.NONE;
+            if (state() != QueuePairState.RTS || !((SoftRegion) region).allows(domain, address, length, rights))
+                return false;
+            if (!Operation.isSend(operation))
+                return reliable.accessAtOnce(
+                        tag, operation, flags, address, length, remoteAddress, remoteKey, operand, expected);
+            if (!reliable.sendAtOnce(tag, operation, flags, address, length, (int) operand)) return false;
+            worker.afterPost();
+            return true;
+        } finally {
+            lock.unlock(ticket);
+        }
     }
 
     @Override

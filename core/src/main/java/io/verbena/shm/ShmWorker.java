@@ -52,7 +52,7 @@ final class ShmWorker extends Worker {
     }
 
     void activate(Task task) {
-        task.hasWorked = true;
+        if (!task.hasWorked) task.hasWorked = true;
         if (!task.isActive) enlist(task);
     }
 

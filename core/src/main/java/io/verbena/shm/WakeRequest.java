@@ -1,7 +1,5 @@
 package io.verbena.shm;
 
-import java.lang.foreign.MemorySegment;
-
 /**
  * The word in which one end of a channel asks for its bell to be rung. The sleeper sets it, fences and checks again.
  *
@@ -10,26 +8,24 @@ import java.lang.foreign.MemorySegment;
  * within two ticks and before any sleep. A wake-up that the first look misses is late, but never lost.
  */
 final class WakeRequest {
-    private final MemorySegment memory;
-    private final long offset;
+    private final long address;
     private boolean hasNews;
 
-    WakeRequest(MemorySegment memory, long offset) {
-        this.memory = memory;
-        this.offset = offset;
+    WakeRequest(long address) {
+        this.address = address;
     }
 
     void ask(int bell) {
-        Words.release(memory, offset, bell + 1L);
+        Words.release(address, bell + 1L);
     }
 
     void announce(Link link) {
-        hasNews = true;
+        if (!hasNews) hasNews = true;
         lookAgain(link);
     }
 
     void lookAgain(Link link) {
-        if (hasNews && Words.acquire(memory, offset) != 0) ring(link);
+        if (hasNews && Words.acquire(address) != 0) ring(link);
     }
 
     /** The caller has fenced since its last news. */
@@ -39,7 +35,7 @@ final class WakeRequest {
     }
 
     private void ring(Link link) {
-        long bell = Words.take(memory, offset) - 1;
+        long bell = Words.take(address) - 1;
         if (bell >= 0) link.ring(bell);
         hasNews = false;
     }

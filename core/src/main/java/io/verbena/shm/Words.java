@@ -1,30 +1,33 @@
 package io.verbena.shm;
 
-import java.lang.foreign.MemorySegment;
+import io.verbena.soft.Raw;
 import java.lang.foreign.ValueLayout;
 import java.lang.invoke.VarHandle;
 
-/** Ordered access to the 64-bit words that two processes share. */
+/**
+ * Ordered access to the 64-bit words that two processes share, by address. A channel is unmapped only under the lock of
+ * the worker that uses it, and a peer's directory only after every worker has let go of it.
+ */
 final class Words {
     private static final VarHandle WORD = ValueLayout.JAVA_LONG.varHandle().withInvokeExactBehavior();
 
     private Words() {}
 
-    static long acquire(MemorySegment memory, long offset) {
-        return (long) WORD.getAcquire(memory, offset);
+    static long acquire(long address) {
+        return (long) WORD.getAcquire(Raw.all(), address);
     }
 
-    static void release(MemorySegment memory, long offset, long value) {
-        WORD.setRelease(memory, offset, value);
+    static void release(long address, long value) {
+        WORD.setRelease(Raw.all(), address, value);
     }
 
     /** Reads a word and, unless it is zero, makes it zero with a full fence. Reading alone leaves its line shared. */
-    static long take(MemorySegment memory, long offset) {
-        return acquire(memory, offset) == 0 ? 0 : (long) WORD.getAndSet(memory, offset, 0L);
+    static long take(long address) {
+        return acquire(address) == 0 ? 0 : (long) WORD.getAndSet(Raw.all(), address, 0L);
     }
 
-    static void setBits(MemorySegment memory, long offset, long bits) {
-        long _ = (long) WORD.getAndBitwiseOr(memory, offset, bits);
+    static void setBits(long address, long bits) {
+        long _ = (long) WORD.getAndBitwiseOr(Raw.all(), address, bits);
         VarHandle.fullFence();
     }
 }

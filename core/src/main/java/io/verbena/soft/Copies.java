@@ -14,19 +14,6 @@ public final class Copies {
     private Copies() {}
 
     public static void copy(MemorySegment source, long from, MemorySegment target, long to, long length) {
-        if (length >= Long.BYTES && length <= 2 * Long.BYTES) {
-            // Two words, which may overlap, beat any loop.
-            long last = length - Long.BYTES;
-            long head = source.get(JAVA_LONG_UNALIGNED, from);
-            long tail = source.get(JAVA_LONG_UNALIGNED, from + last);
-            if (last > 0) target.set(JAVA_LONG_UNALIGNED, to, head);
-            target.set(JAVA_LONG_UNALIGNED, to + last, tail);
-        } else {
-            copyInSteps(source, from, target, to, length);
-        }
-    }
-
-    private static void copyInSteps(MemorySegment source, long from, MemorySegment target, long to, long length) {
         for (long done = 0; done < length; done += STEP_BYTES) {
             MemorySegment.copy(source, from + done, target, to + done, Math.min(STEP_BYTES, length - done));
         }

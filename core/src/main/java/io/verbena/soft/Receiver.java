@@ -2,9 +2,11 @@ package io.verbena.soft;
 
 import io.verbena.base.EventType;
 import io.verbena.base.Status;
+import io.verbena.spi.Rights;
 import io.verbena.spi.WorkCompletion;
 import io.verbena.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
 
 /** Fills a queue pair's receives, one at a time. Guarded by the lock of the receive completion queue's worker. */
 public final class Receiver {
@@ -20,16 +22,50 @@ public final class Receiver {
     private final Receives receives;
     private final SoftCompletionQueue completions;
     private final WorkRequest held;
+    private final int domain;
+    private final int number;
+    private @Nullable SoftRegion lastRegion;
     private boolean isHolding;
     private boolean hasLeftSharedQueue;
 
     Receiver(SoftQueuePair pair, Regions regions, Receives receives, SoftCompletionQueue completions) {
         this.pair = pair;
+        this.number = pair.number();
+        this.domain = receives.domain;
         this.regions = regions;
         this.receives = receives;
         this.completions = completions;
         this.held = new WorkRequest(receives.maxPieces);
         this.onReceivePosted = pair::onReceivePosted;
+    }
+
+    /**
+     * The short cut for a whole message that fits the first piece of the next receive: claims, places and completes.
+     * Returns false, having done nothing, in any other case.
+     *
+     * @param source the address of the message, which the caller keeps valid
+     */
+    public boolean receiveAtOnce(long source, long length, int flags, int immediate, boolean solicited) {
+        return !isHolding
+                && receives.fillOldest(this, source, WorkCompletion.message(length, immediate), flags, solicited);
+    }
+
+    boolean fill(long tag, long address, long keyAndLength, long source, long message, int flags, boolean solicited) {
+        long length = message >>> 32;
+        long room = keyAndLength & 0xFFFF_FFFFL;
+        int key = (int) (keyAndLength >>> 32);
+        SoftCompletionQueue queue = completions;
+        if (length > room || !queue.hasRoom()) return false;
+        if (length > 0) {
+            SoftRegion region = lastRegion;
+            if (region == null || region.key != key || !region.allows(domain, address, room, Rights.LOCAL_WRITE)) {
+                lastRegion = region = regions.find(key, domain, address, room, Rights.LOCAL_WRITE);
+                if (region == null) return false;
+            }
+            Raw.copy(source, address, length);
+        }
+        queue.addWithRoom(tag, WorkCompletion.outcome(number, flags, 0), message, 0, solicited);
+        return true;
     }
 
     /** Takes the next receive unless one is held already, as it still is after a message that was dropped. */
@@ -44,7 +80,7 @@ public final class Receiver {
 
     /** Copies to {@code position} in the held receive, which has room. False if its memory may not be written. */
     public boolean place(long position, MemorySegment source, long offset, long length) {
-        return regions.scatter(held.pieces, receives.domain, position, source, offset, length);
+        return regions.scatter(held.pieces, domain, position, source, offset, length);
     }
 
     /** Completes the held receive, with {@link WorkCompletion}'s flags. False if the completion queue has overrun. */
@@ -61,7 +97,7 @@ public final class Receiver {
             int sourceQueuePair,
             int sourceLid,
             int serviceLevel) {
-        long source = SoftCompletionQueue.source(sourceQueuePair, sourceLid, serviceLevel);
+        long source = WorkCompletion.source(sourceQueuePair, sourceLid, serviceLevel);
         finish(
                 0,
                 flags | WorkCompletion.GLOBAL_ROUTE_HEADER,
@@ -79,7 +115,9 @@ public final class Receiver {
 
     private boolean finish(int status, int flags, long length, int immediate, long source, boolean solicited) {
         isHolding = false;
-        if (completions.add(held.tag, status, pair.number(), flags, length, immediate, source, solicited)) return true;
+        long outcome = WorkCompletion.outcome(number, flags, status);
+        if (completions.add(held.tag, outcome, WorkCompletion.message(length, immediate), source, solicited))
+            return true;
         pair.enterError(EventType.QP_FATAL);
         return false;
     }
@@ -97,7 +135,8 @@ public final class Receiver {
     /** Discards the queue pair's own receives. A shared one is the user's to get back, so it is flushed. */
     void reset() {
         if (!(receives instanceof SharedReceives)) receives.clear();
-        else if (isHolding) completions.add(held.tag, Status.WR_FLUSH_ERR.code(), pair.number(), 0, 0, 0, 0, false);
+        else if (isHolding)
+            completions.add(held.tag, WorkCompletion.outcome(number, 0, Status.WR_FLUSH_ERR.code()), 0, 0, false);
         receives.forget(this);
         isHolding = false;
         hasLeftSharedQueue = false;

@@ -1,31 +1,68 @@
 package io.verbena.soft;
 
+import io.verbena.spi.Pieces;
 import io.verbena.spi.WorkRequest;
 import java.util.ArrayList;
 import java.util.List;
 
 /** Posted receives, oldest first, and the receivers that found none. Its user locks it. */
 class Receives {
+    // An entry is a row of words: the tag, then an address and a key with a length for each piece. Unused pieces are 0.
+    private static final int TAG = 0;
+    private static final int ADDRESS = 1;
+    private static final int KEY_AND_LENGTH = 2;
+
     final int domain;
     final int maxPieces;
 
-    private final WorkRequest[] entries;
     private final List<Receiver> waiting = new ArrayList<>();
+    private final long[] entries;
+    private final int stride;
+    private final int mask;
     private int oldest;
-    private int count;
+    private int end;
+    private boolean isAwaited;
 
     Receives(int domain, int depth, int maxPieces) {
+        int slots = Integer.highestOneBit(Math.max(1, 2 * depth - 1));
         this.domain = domain;
         this.maxPieces = maxPieces;
-        this.entries = WorkRequest.array(Integer.highestOneBit(Math.max(1, 2 * depth - 1)), maxPieces);
+        this.stride = 1 + 2 * maxPieces;
+        this.mask = slots - 1;
+        this.entries = new long[slots * stride];
     }
 
     final int count() {
-        return count;
+        return end - oldest;
     }
 
-    final void add(WorkRequest[] requests, int length) {
-        for (int i = 0; i < length; i++) copy(requests[i], entries[(oldest + count++) & (entries.length - 1)]);
+    final void add(long tag, long address, long length, int key) {
+        long[] row = entries;
+        int at = (end & mask) * stride;
+        row[at + TAG] = tag;
+        row[at + ADDRESS] = address;
+        row[at + KEY_AND_LENGTH] = (long) key << 32 | length;
+        if (maxPieces > 1) row[at + 2 + KEY_AND_LENGTH] = 0;
+        end++;
+        if (isAwaited) tellWaiting();
+    }
+
+    final void add(WorkRequest[] requests, int count) {
+        for (int i = 0; i < count; i++) {
+            Pieces pieces = requests[i].pieces;
+            int at = (end++ & mask) * stride;
+            entries[at + TAG] = requests[i].tag;
+            for (int piece = 0; piece < maxPieces && piece <= pieces.count(); piece++, at += 2) {
+                boolean isUsed = piece < pieces.count();
+                entries[at + ADDRESS] = isUsed ? pieces.address(piece) : 0;
+                entries[at + KEY_AND_LENGTH] = isUsed ? (long) pieces.key(piece) << 32 | pieces.length(piece) : 0;
+            }
+        }
+        if (isAwaited) tellWaiting();
+    }
+
+    private void tellWaiting() {
+        isAwaited = false;
         while (!waiting.isEmpty()) {
             Receiver receiver = waiting.removeLast();
             receiver.isWaiting = false;
@@ -33,15 +70,34 @@ class Receives {
         }
     }
 
-    /** Moves the oldest receive to {@code receiver}. If there is none, it is told of the next post. */
+    /** Moves the oldest receive to {@code target}. If there is none, {@code receiver} is told of the next post. */
     boolean claim(Receiver receiver, WorkRequest target) {
-        if (count == 0) {
+        if (oldest == end) {
             if (!receiver.isWaiting) waiting.add(receiver);
             receiver.isWaiting = true;
+            isAwaited = true;
             return false;
         }
-        copy(entries[oldest++ & (entries.length - 1)], target);
-        count--;
+        int at = (oldest++ & mask) * stride;
+        target.tag = entries[at + TAG];
+        target.pieces.clear();
+        for (int piece = 0; piece < maxPieces && (int) entries[at + KEY_AND_LENGTH] != 0; piece++, at += 2) {
+            long keyAndLength = entries[at + KEY_AND_LENGTH];
+            target.pieces.add(entries[at + ADDRESS], keyAndLength & 0xFFFF_FFFFL, (int) (keyAndLength >>> 32));
+        }
+        return true;
+    }
+
+    /** Offers the first piece of the oldest receive to {@link Receiver#fill}, and takes the receive if that accepts. */
+    boolean fillOldest(Receiver receiver, long source, long message, int flags, boolean solicited) {
+        int position = oldest;
+        if (position == end) return false;
+        long[] row = entries;
+        int at = (position & mask) * stride;
+        if (!receiver.fill(
+                row[at + TAG], row[at + ADDRESS], row[at + KEY_AND_LENGTH], source, message, flags, solicited))
+            return false;
+        oldest = position + 1;
         return true;
     }
 
@@ -51,11 +107,6 @@ class Receives {
     }
 
     final void clear() {
-        count = 0;
-    }
-
-    private static void copy(WorkRequest source, WorkRequest target) {
-        target.tag = source.tag;
-        target.pieces.copyFrom(source.pieces);
+        oldest = end;
     }
 }

@@ -4,8 +4,6 @@ import io.verbena.spi.LongMap;
 import io.verbena.spi.Pieces;
 import io.verbena.spi.Rights;
 import java.lang.foreign.MemorySegment;
-import java.util.function.IntPredicate;
-import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -13,32 +11,21 @@ import org.jspecify.annotations.Nullable;
  * is held: a deregistration waits for those locks, and for nothing else.
  */
 public final class Regions {
-    /** Matches every domain. Inline data needs no key on a NIC, so its domain does not matter. */
-    static final int ANY_DOMAIN = 0;
-
     private final LongMap<SoftRegion> byKey = new LongMap<>();
 
-    /** Draws a random key that {@code isUsable} accepts. */
-    SoftRegion add(int domain, int rights, MemorySegment segment, RandomGenerator random, IntPredicate isUsable) {
-        while (true) {
-            var region =
-                    new SoftRegion(random.nextInt(), domain, rights, segment, segment.address(), segment.byteSize());
-            if (region.key() != 0 && isUsable.test(region.key()) && byKey.add(region.key(), region)) return region;
-        }
+    /** Returns false if the key is taken. */
+    boolean add(SoftRegion region) {
+        return byKey.add(region.key, region);
     }
 
     void remove(SoftRegion region) {
-        byKey.remove(region.key());
+        byKey.remove(region.key);
     }
 
     /** The region, if the key is live in the domain, covers the range and gives the rights. */
     public @Nullable SoftRegion find(int key, int domain, long address, long length, int rights) {
         SoftRegion region = byKey.get(key);
-        boolean allowed = region != null
-                && (region.domain() == domain || domain == ANY_DOMAIN)
-                && (region.rights() & rights) == rights
-                && SoftRegion.contains(region.address(), region.size(), address, length);
-        return allowed ? region : null;
+        return region != null && region.allows(domain, address, length, rights) ? region : null;
     }
 
     public @Nullable SoftRegion find(Pieces pieces, int index, int domain, int rights) {
@@ -57,7 +44,7 @@ public final class Regions {
         if (pieces.count() != 1) return transfer(pieces, domain, Rights.NONE, skip, flat, offset, length);
         SoftRegion region = find(pieces, 0, domain, Rights.NONE);
         if (region != null)
-            Copies.copy(region.segment(), region.offsetOf(pieces.address(0)) + skip, flat, offset, length);
+            Copies.copy(region.segment, region.offsetOf(pieces.address(0)) + skip, flat, offset, length);
         return region != null;
     }
 
@@ -67,7 +54,7 @@ public final class Regions {
         if (pieces.count() != 1) return transfer(pieces, domain, Rights.LOCAL_WRITE, skip, flat, offset, length);
         SoftRegion region = find(pieces, 0, domain, Rights.LOCAL_WRITE);
         if (region != null)
-            Copies.copy(flat, offset, region.segment(), region.offsetOf(pieces.address(0)) + skip, length);
+            Copies.copy(flat, offset, region.segment, region.offsetOf(pieces.address(0)) + skip, length);
         return region != null;
     }
 
@@ -82,8 +69,8 @@ public final class Regions {
             if (region == null) return false;
             long inRegion = region.offsetOf(pieces.address(i)) + within;
             long step = Math.min(length - done, pieces.length(i) - within);
-            if (rights == Rights.LOCAL_WRITE) Copies.copy(flat, offset + done, region.segment(), inRegion, step);
-            else Copies.copy(region.segment(), inRegion, flat, offset + done, step);
+            if (rights == Rights.LOCAL_WRITE) Copies.copy(flat, offset + done, region.segment, inRegion, step);
+            else Copies.copy(region.segment, inRegion, flat, offset + done, step);
             done += step;
         }
         return true;

@@ -4,9 +4,11 @@ import io.verbena.base.EventType;
 import io.verbena.base.QueueSizes;
 import io.verbena.base.Status;
 import io.verbena.spi.Rights;
+import io.verbena.spi.WorkCompletion;
 import io.verbena.spi.WorkRequest;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The requests of a send queue that have not completed, named by a sequence number that counts every request ever
@@ -20,6 +22,10 @@ public final class Sends {
     private final Regions regions;
     private final SoftCompletionQueue completions;
     private final WorkRequest[] entries;
+    /** Two words for each request: its tag, and its mark above a bit that says whether it is signalled. */
+    private final long[] log;
+
+    private final int mask;
     private final int domain;
     private final int inlineBytes;
     private MemorySegment inlineStore = MemorySegment.NULL;
@@ -33,6 +39,8 @@ public final class Sends {
         this.completions = completions;
         this.inlineBytes = sizes.inlineBytes();
         this.entries = WorkRequest.array(Integer.highestOneBit(2 * sizes.sendDepth() - 1), sizes.sendPieces());
+        this.log = new long[2 * entries.length];
+        this.mask = entries.length - 1;
     }
 
     /** The sequence number of the oldest request. */
@@ -49,21 +57,41 @@ public final class Sends {
         return oldest == end;
     }
 
-    /** For a provider that keeps more about each request, in arrays of its own. */
-    public int slots() {
-        return entries.length;
+    private int slotOf(long sequence) {
+        return (int) sequence & mask;
     }
 
-    public int slotOf(long sequence) {
-        return (int) sequence & (entries.length - 1);
-    }
-
+    /** Not for a request from {@link #addStarted}. */
     public WorkRequest get(long sequence) {
         return entries[slotOf(sequence)];
     }
 
     void add(WorkRequest request) {
-        get(end++).copyFrom(request);
+        get(end).copyFrom(request);
+        addStarted(request.tag, request.flags, 0);
+    }
+
+    /** Adds a request that the provider has started already, and of which it needs only the {@link #mark}. */
+    public void addStarted(long tag, int flags, long mark) {
+        long[] row = log;
+        int at = 2 * slotOf(end++);
+        row[at] = tag;
+        row[at + 1] = mark << 1 | ((flags & WorkRequest.SIGNALED) != 0 ? 1 : 0);
+    }
+
+    /** Completes a request that has been done without being added. No other may be queued. */
+    public void succeedAtOnce(long tag, int flags) {
+        if ((flags & WorkRequest.SIGNALED) != 0) report(tag, 0);
+    }
+
+    /** The provider's own note on a request. It has 63 bits. */
+    public long mark(long sequence) {
+        return log[2 * slotOf(sequence) + 1] >> 1;
+    }
+
+    public void setMark(long sequence, long mark) {
+        int at = 2 * slotOf(sequence) + 1;
+        log[at] = mark << 1 | (log[at] & 1);
     }
 
     /** Saves the data of inline requests from {@code first} on, because the user's buffers are about to be reused. */
@@ -105,7 +133,7 @@ public final class Sends {
         long before = length - lastLength;
         if (last > 0 && !(allows(request, Rights.NONE) && gather(sequence, 0, target, offset, before))) return false;
         Copies.copyEndingInOrder(
-                region.segment(), region.offsetOf(request.pieces.address(last)), target, offset + before, lastLength);
+                region.segment, region.offsetOf(request.pieces.address(last)), target, offset + before, lastLength);
         return true;
     }
 
@@ -119,22 +147,39 @@ public final class Sends {
         return get(sequence).has(STORED) || allows(get(sequence), Rights.NONE);
     }
 
-    public boolean allows(WorkRequest request, int rights) {
+    /** The region of a request that has just one piece, if it gives the rights. */
+    public @Nullable SoftRegion onlyRegionOf(WorkRequest request, int rights) {
+        return request.pieces.count() == 1 ? regions.find(request.pieces, 0, domain, rights) : null;
+    }
+
+    private boolean allows(WorkRequest request, int rights) {
         return regions.allows(request.pieces, domainOf(request), rights);
     }
 
     private int domainOf(WorkRequest request) {
-        return request.has(WorkRequest.INLINE) ? Regions.ANY_DOMAIN : domain;
+        return request.has(WorkRequest.INLINE) ? SoftRegion.ANY_DOMAIN : domain;
     }
 
     public void succeedOldest() {
-        WorkRequest request = get(oldest++);
-        if (request.has(WorkRequest.SIGNALED)) report(request, 0);
+        succeedWhileMarkedUpTo(Long.MAX_VALUE, oldest + 1);
+    }
+
+    /** Completes requests before {@code limit}, oldest first, until one has a higher mark. */
+    public void succeedWhileMarkedUpTo(long mark, long limit) {
+        long[] row = log;
+        int slots = mask;
+        long sequence = oldest;
+        for (; sequence < limit; sequence++) {
+            int at = 2 * ((int) sequence & slots);
+            if (row[at + 1] >> 1 > mark) break;
+            if ((row[at + 1] & 1) != 0) report(row[at], 0);
+        }
+        oldest = sequence;
     }
 
     /** The queue pair is in an error state already, so that whoever sees the completion also sees that. */
     public void failOldest(Status status) {
-        report(get(oldest++), status.code());
+        report(log[2 * slotOf(oldest++)], status.code());
     }
 
     /** Returns how many requests there were. */
@@ -144,8 +189,8 @@ public final class Sends {
         return flushed;
     }
 
-    private void report(WorkRequest request, int status) {
-        if (!completions.add(request.tag, status, pair.number(), 0, 0, 0, 0, false))
+    private void report(long tag, int status) {
+        if (!completions.add(tag, WorkCompletion.outcome(pair.number(), 0, status), 0, 0, false))
             pair.enterError(EventType.QP_FATAL);
     }
 

@@ -27,18 +27,43 @@ final class SharedReceives extends Receives implements SharedReceiveHandle {
     }
 
     @Override
+    public void postReceive(long tag, long address, long length, int key) {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            add(tag, address, length, key);
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    @Override
     boolean claim(Receiver receiver, WorkRequest target) {
         BiasedLock.Ticket ticket = lock.lock();
         try {
             if (!super.claim(receiver, target)) return false;
-            if (count() < limit) {
-                limit = 0;
-                events.raise(EventType.SRQ_LIMIT_REACHED);
-            }
+            checkLimit();
             return true;
         } finally {
             lock.unlock(ticket);
         }
+    }
+
+    @Override
+    boolean fillOldest(Receiver receiver, long source, long message, int flags, boolean solicited) {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            if (!super.fillOldest(receiver, source, message, flags, solicited)) return false;
+            checkLimit();
+            return true;
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    private void checkLimit() {
+        if (count() >= limit) return;
+        limit = 0;
+        events.raise(EventType.SRQ_LIMIT_REACHED);
     }
 
     @Override

@@ -3,13 +3,17 @@ package io.verbena.soft;
 import io.verbena.base.EventType;
 import io.verbena.spi.BiasedLock;
 import io.verbena.spi.CompletionQueueHandle;
+import io.verbena.spi.Fields;
 import io.verbena.spi.WorkCompletion;
-import java.util.concurrent.atomic.AtomicInteger;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
 
 /** A ring of completions. Whoever holds the worker's lock adds to it, and the owner takes from it without the lock. */
 final class SoftCompletionQueue implements CompletionQueueHandle {
-    // An entry is four words: the tag; length and immediate; status, flags, queue pair; and a datagram's source.
+    private static final VarHandle TAKEN = Fields.handle(MethodHandles.lookup(), "taken", int.class);
+    /** An entry is the first four words of a {@link WorkCompletion}. */
     private static final int WORDS = 4;
+
     private static final int MIN_POLL_BUDGET = 16;
 
     private static final int DISARMED = 0;
@@ -18,8 +22,6 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
 
     final Worker worker;
 
-    private final AtomicInteger added = new AtomicInteger();
-    private final AtomicInteger taken = new AtomicInteger();
     private final SoftDevice device;
     private final Notices<Object>.Notice notice;
     private final EventRaiser events;
@@ -27,6 +29,12 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     private final long[] timestamps;
     private final int capacity;
     private final int mask;
+    private final boolean isTimed;
+    private int added;
+    /** What {@link #added} was when the owner last held the lock. */
+    private int visible;
+
+    private int taken;
     private int armed;
     private boolean overrun;
     private boolean closed;
@@ -38,37 +46,33 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
         this.mask = slots - 1;
         this.entries = new long[slots * WORDS];
         this.timestamps = new long[timed ? slots : 0];
+        this.isTimed = timed;
         this.notice = notice;
         this.events = new EventRaiser(device.events, owner);
         this.worker = device.acquireWorker();
     }
 
-    static long source(int queuePair, int lid, int serviceLevel) {
-        return (long) queuePair << 32 | (long) lid << 8 | serviceLevel;
+    boolean hasRoom() {
+        return !overrun && added - (int) TAKEN.getAcquire(this) < capacity;
     }
 
     /** Returns false if the queue has overrun. Hold the worker's lock. */
-    boolean add(
-            long tag,
-            int status,
-            int queuePair,
-            int flags,
-            long length,
-            int immediate,
-            long source,
-            boolean solicited) {
-        int position = added.getPlain();
-        if (overrun || position - taken.getAcquire() >= capacity) return refuse();
-        int at = (position & mask) * WORDS;
-        entries[at] = tag;
-        entries[at + 1] = length << 32 | Integer.toUnsignedLong(immediate);
-        entries[at + 2] = (long) queuePair << 32 | (long) flags << 8 | status;
-        entries[at + 3] = source;
-        if (timestamps.length > 0)
-            timestamps[position & mask] = device.service().nanoTime();
-        added.setRelease(position + 1);
-        if (armed != DISARMED && (armed == FOR_ANY || solicited || status != 0)) fire();
+    boolean add(long tag, long outcome, long message, long source, boolean solicited) {
+        if (!hasRoom()) return refuse();
+        addWithRoom(tag, outcome, message, source, solicited);
         return true;
+    }
+
+    void addWithRoom(long tag, long outcome, long message, long source, boolean solicited) {
+        long[] row = entries;
+        int slot = added++ & mask;
+        row[slot * WORDS] = tag;
+        row[slot * WORDS + 1] = outcome;
+        row[slot * WORDS + 2] = message;
+        row[slot * WORDS + 3] = source;
+        if (isTimed) timestamps[slot] = device.service().nanoTime();
+        boolean hasFailed = (int) outcome != 0;
+        if (armed != DISARMED && (armed == FOR_ANY || solicited || hasFailed)) fire();
     }
 
     private boolean refuse() {
@@ -90,7 +94,8 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
         try {
             if (closed) return 0;
             worker.poll(Math.max(wanted, MIN_POLL_BUDGET));
-            return overrun ? OVERRUN : added.getPlain() - taken.getPlain();
+            visible = added;
+            return overrun ? OVERRUN : Math.max(0, visible - taken);
         } finally {
             worker.lock.unlock(ticket);
         }
@@ -98,20 +103,16 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
 
     @Override
     public boolean take(WorkCompletion target) {
-        int position = taken.getPlain();
-        if (position - added.getAcquire() >= 0) return false;
-        int at = (position & mask) * WORDS;
-        target.tag = entries[at];
-        target.length = entries[at + 1] >>> 32;
-        target.immediate = (int) entries[at + 1];
-        target.queuePair = (int) (entries[at + 2] >>> 32);
-        target.flags = (int) entries[at + 2] >>> 8;
-        target.status = (int) entries[at + 2] & 0xFF;
-        target.sourceQueuePair = (int) (entries[at + 3] >>> 32);
-        target.sourceLid = (int) entries[at + 3] >>> 8;
-        target.serviceLevel = (int) entries[at + 3] & 0xFF;
-        if (timestamps.length > 0) target.timestamp = timestamps[position & mask];
-        taken.setRelease(position + 1);
+        int position = taken;
+        if (position - visible >= 0) return false;
+        long[] row = entries;
+        int slot = position & mask;
+        target.tag = row[slot * WORDS];
+        target.outcome = row[slot * WORDS + 1];
+        target.message = row[slot * WORDS + 2];
+        target.source = row[slot * WORDS + 3];
+        if (isTimed) target.timestamp = timestamps[slot];
+        TAKEN.setRelease(this, position + 1);
         return true;
     }
 

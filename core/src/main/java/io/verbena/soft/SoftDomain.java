@@ -13,9 +13,17 @@ import io.verbena.spi.SharedReceiveHandle;
 record SoftDomain(SoftDevice device, int number) implements DomainHandle {
     @Override
     public RegionHandle register(Memory memory, long offset, long length, int rights, boolean ownsMemory) {
-        SoftRegion region = device.regions.add(
-                number, rights, memory.segment().asSlice(offset, length), device.random(), device::canUseKey);
-        return new Registration(device, region, device.publish(region, memory, ownsMemory));
+        SoftRegion region;
+        do
+            region = new SoftRegion(
+                    device,
+                    device.random().nextInt(),
+                    number,
+                    rights,
+                    memory.segment().asSlice(offset, length));
+        while (region.key == 0 || !device.canUseKey(region.key) || !device.regions.add(region));
+        region.onClose(device.publish(region, memory, ownsMemory));
+        return region;
     }
 
     @Override
@@ -35,23 +43,4 @@ record SoftDomain(SoftDevice device, int number) implements DomainHandle {
 
     @Override
     public void close() {}
-
-    private record Registration(SoftDevice device, SoftRegion region, Runnable withdraw) implements RegionHandle {
-        @Override
-        public int localKey() {
-            return region.key();
-        }
-
-        @Override
-        public int remoteKey() {
-            return region.key();
-        }
-
-        @Override
-        public void close() {
-            withdraw.run();
-            device.regions.remove(region);
-            device.quiesce();
-        }
-    }
 }

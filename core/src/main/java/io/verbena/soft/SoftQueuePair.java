@@ -170,6 +170,9 @@ public abstract class SoftQueuePair implements QueuePairHandle {
         try {
             if (state() == QueuePairState.RESET) return; // Lost a race with a reset or a close, which discard all.
             long first = sends.end();
+            if (first + count - sends.oldest() > sizes.sendDepth())
+                throw new IllegalStateException(
+                        "Two threads have posted to this queue pair at once. Let one at a time use it.");
             for (int i = 0; i < count; i++) sends.add(requests[i]);
             long unread = onSendsPosted();
             if (unread < sends.end()) sends.storeInlineData(Math.max(first, unread));
@@ -188,6 +191,20 @@ public abstract class SoftQueuePair implements QueuePairHandle {
             if (state() == QueuePairState.ERROR) receiver.flush();
         } finally {
             receiveWorker.lock.unlock(ticket);
+        }
+    }
+
+    @Override
+    public final void postReceive(long tag, long address, long length, int key) {
+        BiasedLock lock = receiveWorker.lock;
+        Receives queue = receives;
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            QueuePairState current = state();
+            if (current != QueuePairState.RESET) queue.add(tag, address, length, key);
+            if (current == QueuePairState.ERROR) receiver.flush();
+        } finally {
+            lock.unlock(ticket);
         }
     }
 

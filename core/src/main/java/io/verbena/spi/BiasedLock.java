@@ -28,7 +28,7 @@ public final class BiasedLock {
 
     /** Proof of holding the lock. Each thread marks its own, so one that lost the favour cannot clear another's. */
     public static final class Ticket {
-        private static final VarHandle INSIDE = insideHandle();
+        private static final VarHandle INSIDE = Fields.handle(MethodHandles.lookup(), "inside", boolean.class);
 
         private final @Nullable Thread thread;
 
@@ -37,14 +37,6 @@ public final class BiasedLock {
 
         private Ticket(@Nullable Thread thread) {
             this.thread = thread;
-        }
-
-        private static VarHandle insideHandle() {
-            try {
-                return MethodHandles.lookup().findVarHandle(Ticket.class, "inside", boolean.class);
-            } catch (ReflectiveOperationException failure) {
-                throw new LinkageError(failure.getMessage(), failure);
-            }
         }
     }
 

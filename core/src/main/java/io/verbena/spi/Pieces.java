@@ -48,16 +48,10 @@ public final class Pieces {
         totalBytes += length;
     }
 
+    /** The copy is consistent even if another thread is changing the original, so that what is checked in it holds. */
     public void copyFrom(Pieces other) {
-        int length = other.count;
-        count = length;
-        totalBytes = other.totalBytes;
-        if (length == 0) return;
-        // Nearly every list has one piece, which is not worth the set-up of a loop.
-        addresses[0] = other.addresses[0];
-        keysAndLengths[0] = other.keysAndLengths[0];
-        if (length == 1) return;
-        System.arraycopy(other.addresses, 0, addresses, 0, length);
-        System.arraycopy(other.keysAndLengths, 0, keysAndLengths, 0, length);
+        clear();
+        for (int i = 0; i < other.count && i < addresses.length; i++)
+            add(other.address(i), other.length(i), other.key(i));
     }
 }

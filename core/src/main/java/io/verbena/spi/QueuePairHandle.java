@@ -23,5 +23,25 @@ public interface QueuePairHandle extends ReceiveHandle {
     /** Posts the first {@code count} requests, for which there is room. They and their inline data may be reused. */
     void postSends(WorkRequest[] requests, int count);
 
+    /**
+     * A short cut for a request of one piece on a connected queue pair, if the provider can start it without storing it.
+     * Returns false, having done nothing, to have the request posted the ordinary way.
+     *
+     * @param operand the immediate, or what an atomic adds or swaps in
+     */
+    default boolean trySendAtOnce(
+            long tag,
+            int operation,
+            int flags,
+            RegionHandle region,
+            long address,
+            long length,
+            long remoteAddress,
+            int remoteKey,
+            long operand,
+            long expected) {
+        return false;
+    }
+
     void close();
 }

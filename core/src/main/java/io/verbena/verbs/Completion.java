@@ -15,15 +15,19 @@ public final class Completion {
     final WorkCompletion raw = new WorkCompletion();
 
     private long id;
-    private int postedOpcode;
-    private long postedLength;
+    /** The posted length, and below it eight bits for the opcode. */
+    private long posted;
 
     Completion() {}
 
-    void identify(long id, int postedOpcode, long postedLength) {
+    @SuppressWarnings("EnumOrdinal") // Never leaves the process.
+    static long describe(Opcode opcode, long length) {
+        return length << 8 | opcode.ordinal();
+    }
+
+    void identify(long id, long posted) {
         this.id = id;
-        this.postedOpcode = postedOpcode;
-        this.postedLength = postedLength;
+        this.posted = posted;
     }
 
     /** The id that the request was posted with. */
@@ -32,20 +36,20 @@ public final class Completion {
     }
 
     public boolean isSuccess() {
-        return raw.status == 0;
+        return raw.status() == 0;
     }
 
     public Status status() {
-        return Status.of(raw.status);
+        return Status.of(raw.status());
     }
 
     /** The device's number for the status, which tells one {@link Status#UNKNOWN} from another. */
     public int statusCode() {
-        return raw.status;
+        return raw.status();
     }
 
     public int vendorError() {
-        return raw.vendorError;
+        return raw.vendorError();
     }
 
     /** Throws {@link RdmaException}, with the status explained, unless the request succeeded. */
@@ -54,17 +58,17 @@ public final class Completion {
     }
 
     public Opcode opcode() {
-        return has(WorkCompletion.BY_WRITE) ? Opcode.RECEIVE_WRITE : OPCODES[postedOpcode];
+        return has(WorkCompletion.BY_WRITE) ? Opcode.RECEIVE_WRITE : OPCODES[(int) posted & 0xFF];
     }
 
     /** Whether the request was a receive, whatever used it up. */
     public boolean isReceive() {
-        return OPCODES[postedOpcode] == Opcode.RECEIVE;
+        return posted == describe(Opcode.RECEIVE, 0);
     }
 
     /** The bytes that were moved. For a datagram received, that includes {@link UdQueuePair#HEADER_BYTES}. */
     public long length() {
-        return !isSuccess() ? 0 : isReceive() ? raw.length : postedLength;
+        return !isSuccess() ? 0 : isReceive() ? raw.length() : posted >>> 8;
     }
 
     public boolean hasImmediate() {
@@ -73,27 +77,27 @@ public final class Completion {
 
     /** The value that came with a receive, or 0 if none did. */
     public int immediate() {
-        return hasImmediate() ? raw.immediate : 0;
+        return hasImmediate() ? raw.immediate() : 0;
     }
 
     /** The local queue pair that did the work. */
     public int queuePairNumber() {
-        return raw.queuePair;
+        return raw.queuePair();
     }
 
     /** The queue pair that sent a datagram. */
     public int sourceQueuePairNumber() {
-        return raw.sourceQueuePair;
+        return raw.sourceQueuePair();
     }
 
     /** The LID of the port that sent a datagram. */
     public int sourceLid() {
-        return raw.sourceLid;
+        return raw.sourceLid();
     }
 
     /** The service level that a datagram came with. */
     public int serviceLevel() {
-        return raw.serviceLevel;
+        return raw.serviceLevel();
     }
 
     /** Whether the first 40 bytes of a datagram's buffer hold its network header. If not, they are undefined. */
@@ -109,22 +113,13 @@ public final class Completion {
     /** A completion that stays as it is. */
     public Completion copy() {
         var copy = new Completion();
-        copy.identify(id, postedOpcode, postedLength);
-        copy.raw.status = raw.status;
-        copy.raw.vendorError = raw.vendorError;
-        copy.raw.queuePair = raw.queuePair;
-        copy.raw.flags = raw.flags;
-        copy.raw.length = raw.length;
-        copy.raw.immediate = raw.immediate;
-        copy.raw.sourceQueuePair = raw.sourceQueuePair;
-        copy.raw.sourceLid = raw.sourceLid;
-        copy.raw.serviceLevel = raw.serviceLevel;
-        copy.raw.timestamp = raw.timestamp;
+        copy.identify(id, posted);
+        copy.raw.copyFrom(raw);
         return copy;
     }
 
     private boolean has(int flag) {
-        return (raw.flags & flag) != 0 && isSuccess() && isReceive();
+        return raw.has(flag) && isSuccess() && isReceive();
     }
 
     @Override

@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.spi.CompletionQueueHandle;
+import io.verbena.spi.WorkCompletion;
 import java.time.Duration;
 
 /**
@@ -64,12 +65,16 @@ public final class CompletionQueue implements AutoCloseable {
 
     private int deliver(CompletionHandler handler, int limit) {
         int delivered = 0;
-        while (delivered < limit && handle.take(completion.raw)) {
-            Ledger ledger = ledgers.find(completion.raw.tag);
+        CompletionQueueHandle queue = handle;
+        Completion current = completion;
+        WorkCompletion raw = current.raw;
+        while (delivered < limit && queue.take(raw)) {
+            long tag = raw.tag;
+            Ledger ledger = ledgers.find(tag);
             if (ledger == null) continue;
-            ledger.retire(completion.raw.tag, completion);
+            ledger.retire(tag, current);
             delivered++;
-            handler.onCompletion(completion);
+            handler.onCompletion(current);
         }
         return delivered;
     }

@@ -5,7 +5,6 @@ import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.Route;
 import io.verbena.spi.Operation;
-import io.verbena.spi.WorkRequest;
 
 /** A queue pair with one peer: what RC and UC have in common. */
 public abstract class ConnectedQueuePair extends QueuePair {
@@ -51,15 +50,13 @@ public abstract class ConnectedQueuePair extends QueuePair {
     }
 
     public final boolean trySend(long id, Region region, long offset, long length, SendFlags flags) {
-        sends.prepareSingle(id, region, offset, length);
-        return sends.tryPostSingle(Operation.SEND, flags);
+        return sends.tryPost(id, Operation.SEND, flags, region, offset, length, 0, 0, 0, 0);
     }
 
     /** Sends a message, and a value that the peer finds in its completion. */
     public final boolean trySendWithImmediate(
             long id, Region region, long offset, long length, int immediate, SendFlags flags) {
-        sends.prepareSingle(id, region, offset, length).immediate = immediate;
-        return sends.tryPostSingle(Operation.SEND_WITH_IMMEDIATE, flags);
+        return sends.tryPost(id, Operation.SEND_WITH_IMMEDIATE, flags, region, offset, length, 0, 0, immediate, 0);
     }
 
     /** Writes into the peer's memory, which takes no receive and gives the peer no completion. */
@@ -70,8 +67,8 @@ public abstract class ConnectedQueuePair extends QueuePair {
 
     public final boolean tryWrite(
             long id, Region region, long offset, long length, RemoteRegion remote, long remoteOffset, SendFlags flags) {
-        prepareOneSided(id, region, offset, length, remote, remoteOffset);
-        return sends.tryPostSingle(Operation.WRITE, flags);
+        long target = remote.addressOf(remoteOffset, length);
+        return sends.tryPost(id, Operation.WRITE, flags, region, offset, length, target, remote.key(), 0, 0);
     }
 
     /** Writes, and then uses up one of the peer's receives to tell it of the length and the value. */
@@ -84,16 +81,9 @@ public abstract class ConnectedQueuePair extends QueuePair {
             long remoteOffset,
             int immediate,
             SendFlags flags) {
-        prepareOneSided(id, region, offset, length, remote, remoteOffset).immediate = immediate;
-        return sends.tryPostSingle(Operation.WRITE_WITH_IMMEDIATE, flags);
-    }
-
-    final WorkRequest prepareOneSided(
-            long id, Region region, long offset, long length, RemoteRegion remote, long remoteOffset) {
-        WorkRequest request = sends.prepareSingle(id, region, offset, length);
-        request.remoteAddress = remote.addressOf(remoteOffset, length);
-        request.remoteKey = remote.key();
-        return request;
+        long target = remote.addressOf(remoteOffset, length);
+        return sends.tryPost(
+                id, Operation.WRITE_WITH_IMMEDIATE, flags, region, offset, length, target, remote.key(), immediate, 0);
     }
 
     /** Makes a reusable batch, for chains of requests and for gather lists. */

@@ -27,12 +27,15 @@ public final class Destination {
     }
 
     @SuppressWarnings("ReferenceEquality")
-    void address(WorkRequest request, ProtectionDomain sender) {
+    void checkUsableIn(ProtectionDomain sender) {
         addressHandle.entry.checkOpen();
         if (addressHandle.domain != sender) {
             throw new IllegalArgumentException(
                     "This address handle belongs to another domain. Make one in the queue pair's.");
         }
+    }
+
+    void address(WorkRequest request) {
         request.route(addressHandle.handle);
         request.remoteQueuePair = queuePairNumber;
         request.remoteKey = queueKey;

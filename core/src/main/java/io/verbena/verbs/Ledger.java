@@ -1,7 +1,9 @@
 package io.verbena.verbs;
 
 import io.verbena.base.Opcode;
-import java.util.concurrent.atomic.AtomicInteger;
+import io.verbena.spi.Fields;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
 import java.util.concurrent.atomic.AtomicIntegerArray;
 
 /**
@@ -17,14 +19,13 @@ abstract sealed class Ledger {
     final long identity;
 
     final int depth;
-    private final long[] ids;
-    private final long[] details;
+    /** Two words for each slot: the id, and what {@link Completion#describe} gave. */
+    private final long[] entries;
 
     private Ledger(long identity, int depth, int slots) {
         this.identity = identity;
         this.depth = depth;
-        this.ids = new long[slots];
-        this.details = new long[slots];
+        this.entries = new long[2 * slots];
     }
 
     abstract int room();
@@ -37,22 +38,25 @@ abstract sealed class Ledger {
     /** Tells {@code completion} which request it is about, and frees that request's place. */
     abstract void retire(long tag, Completion completion);
 
-    @SuppressWarnings("EnumOrdinal") // Never leaves the process.
     final long store(int slot, int label, long id, Opcode opcode, long length) {
-        ids[slot] = id;
-        details[slot] = length << 8 | opcode.ordinal();
+        entries[2 * slot] = id;
+        entries[2 * slot + 1] = Completion.describe(opcode, length);
         return identity << SLOT_BITS | (label & SLOT_MASK);
     }
 
     final void load(int slot, Completion completion) {
-        completion.identify(ids[slot], (int) details[slot] & 0xFF, details[slot] >>> 8);
+        completion.identify(entries[2 * slot], entries[2 * slot + 1]);
     }
 
     /** A queue that completes in order, so that one completion also retires the unsignalled requests before it. */
     static final class Ordered extends Ledger {
-        private final AtomicInteger retired = new AtomicInteger();
+        private static final VarHandle RETIRED = Fields.handle(MethodHandles.lookup(), "retired", int.class);
+
         private final int mask;
         private int posted;
+
+        @SuppressWarnings("unused") // Through RETIRED.
+        private int retired;
 
         Ordered(long identity, int depth) {
             int slots = Integer.highestOneBit(Math.max(1, 2 * depth - 1));
@@ -62,7 +66,7 @@ abstract sealed class Ledger {
 
         @Override
         int room() {
-            return depth - ((posted - retired.getAcquire()) & SLOT_MASK);
+            return depth - ((posted - (int) RETIRED.getAcquire(this)) & SLOT_MASK);
         }
 
         @Override
@@ -79,7 +83,7 @@ abstract sealed class Ledger {
         @Override
         void retire(long tag, Completion completion) {
             load((int) tag & mask, completion);
-            retired.setRelease((int) tag + 1);
+            RETIRED.setRelease(this, (int) tag + 1);
         }
     }
 

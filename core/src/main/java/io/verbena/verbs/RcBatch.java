@@ -37,7 +37,7 @@ public final class RcBatch extends SendBatch {
     private SendRequest atomic(
             long id, int operation, Region region, long offset, RemoteRegion remote, long remoteOffset) {
         long address = remote.addressOf(remoteOffset, Long.BYTES);
-        queue.prepareSingle(id, region, offset, Long.BYTES); // Throws before a request without its buffer is appended.
+        queue.addressOf(region, offset, Long.BYTES, 0); // Throws before a request without its buffer is appended.
         return append(id, operation, address, remote.key(), Long.BYTES).add(region, offset, Long.BYTES);
     }
 }

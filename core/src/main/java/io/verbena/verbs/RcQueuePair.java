@@ -2,7 +2,6 @@ package io.verbena.verbs;
 
 import io.verbena.base.QueuePairType;
 import io.verbena.spi.Operation;
-import io.verbena.spi.WorkRequest;
 
 /**
  * A reliable connection. Requests run once and in order, and a successful completion says that the peer's device has
@@ -23,8 +22,8 @@ public final class RcQueuePair extends ConnectedQueuePair {
 
     public boolean tryRead(
             long id, Region region, long offset, long length, RemoteRegion remote, long remoteOffset, SendFlags flags) {
-        prepareOneSided(id, region, offset, length, remote, remoteOffset);
-        return sends.tryPostSingle(Operation.READ, flags);
+        long target = remote.addressOf(remoteOffset, length);
+        return sends.tryPost(id, Operation.READ, flags, region, offset, length, target, remote.key(), 0, 0);
     }
 
     public boolean tryFetchAndAdd(
@@ -34,8 +33,9 @@ public final class RcQueuePair extends ConnectedQueuePair {
 
     public boolean tryFetchAndAdd(
             long id, Region region, long offset, RemoteRegion remote, long remoteOffset, long addend, SendFlags flags) {
-        prepareOneSided(id, region, offset, Long.BYTES, remote, remoteOffset).operand = addend;
-        return sends.tryPostSingle(Operation.FETCH_AND_ADD, flags);
+        long target = remote.addressOf(remoteOffset, Long.BYTES);
+        return sends.tryPost(
+                id, Operation.FETCH_AND_ADD, flags, region, offset, Long.BYTES, target, remote.key(), addend, 0);
     }
 
     public boolean tryCompareAndSwap(
@@ -52,10 +52,18 @@ public final class RcQueuePair extends ConnectedQueuePair {
             long expected,
             long update,
             SendFlags flags) {
-        WorkRequest request = prepareOneSided(id, region, offset, Long.BYTES, remote, remoteOffset);
-        request.expected = expected;
-        request.operand = update;
-        return sends.tryPostSingle(Operation.COMPARE_AND_SWAP, flags);
+        long target = remote.addressOf(remoteOffset, Long.BYTES);
+        return sends.tryPost(
+                id,
+                Operation.COMPARE_AND_SWAP,
+                flags,
+                region,
+                offset,
+                Long.BYTES,
+                target,
+                remote.key(),
+                update,
+                expected);
     }
 
     @Override

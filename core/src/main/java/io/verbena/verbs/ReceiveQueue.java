@@ -28,10 +28,11 @@ final class ReceiveQueue extends WorkQueue {
 
     boolean tryReceive(long id, Region region, long offset, long length) {
         checkPostable();
-        WorkRequest request = prepareSingle(id, region, offset, length);
-        if (!ledger.hasRoom(1)) return false;
-        request.tag = ledger.record(id, Opcode.RECEIVE, 0);
-        handle.postReceives(single, 1);
+        long address = addressOf(region, offset, length, 0);
+        Ledger current = ledger;
+        ReceiveHandle queue = handle;
+        if (!current.hasRoom(1)) return false;
+        queue.postReceive(current.record(id, Opcode.RECEIVE, 0), address, length, region.localKey);
         return true;
     }
 

@@ -1,7 +1,6 @@
 package io.verbena.verbs;
 
 import io.verbena.base.Access;
-import io.verbena.spi.Pieces;
 import io.verbena.spi.RegionHandle;
 import io.verbena.spi.Rights;
 import java.lang.foreign.MemorySegment;
@@ -15,14 +14,14 @@ public final class Region implements AutoCloseable {
     final Inventory.Entry entry;
     final Backing backing;
     final long offsetInBacking;
+    final RegionHandle handle;
+    final int localKey;
 
     private final ProtectionDomain domain;
-    private final RegionHandle handle;
     private final MemorySegment segment;
     private final Set<Access> access;
     private final long address;
     private final long size;
-    private final int localKey;
 
     Region(
             ProtectionDomain domain,
@@ -67,23 +66,16 @@ public final class Region implements AutoCloseable {
         return RemoteRegion.of(address, size, handle.remoteKey());
     }
 
-    /** Adds a range to a request on {@code inventory}'s device, unless it is empty: NICs read length 0 as 2 GiB. */
-    void addTo(Pieces pieces, long offset, long length, Inventory inventory, long maxMessageBytes) {
+    /** Checks a range for a request on {@code inventory}'s device, and returns its address. */
+    long addressOf(long offset, long length, Inventory inventory) {
         entry.checkUsableOn(inventory);
         if ((offset | length) < 0 || length > size - offset) throw outside(offset, length, size);
-        if (length > maxMessageBytes - pieces.totalBytes())
-            throw tooLong(pieces.totalBytes() + length, maxMessageBytes);
-        if (length > 0) pieces.add(address + offset, length, localKey);
+        return address + offset;
     }
 
-    static IndexOutOfBoundsException outside(long offset, long length, long size) {
+    private static IndexOutOfBoundsException outside(long offset, long length, long size) {
         return new IndexOutOfBoundsException(
                 "%d bytes at offset %d do not lie within the region's %d bytes.".formatted(length, offset, size));
-    }
-
-    private static IllegalArgumentException tooLong(long bytes, long limit) {
-        return new IllegalArgumentException(
-                "One request carries at most %d bytes (MESSAGE_BYTES), not %d. Split it.".formatted(limit, bytes));
     }
 
     void deregister() {

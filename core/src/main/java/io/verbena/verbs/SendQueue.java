@@ -8,6 +8,7 @@ import io.verbena.spi.WorkRequest;
 
 /** The send queue of a queue pair. */
 final class SendQueue extends WorkQueue {
+    private final WorkRequest[] single = WorkRequest.array(1, 1);
     private final Device device;
     private final QueuePairHandle handle;
     private final int inlineBytes;
@@ -32,58 +33,86 @@ final class SendQueue extends WorkQueue {
         mayFetch = allowed;
     }
 
-    /** Posts the request from {@link #prepareSingle}. */
-    boolean tryPostSingle(int operation, SendFlags flags) {
-        WorkRequest request = single[0];
-        request.operation = operation;
-        request.flags = flags.bits;
+    /** Posts a request of one piece to the connected peer. The {@code operand} is the immediate, if there is one. */
+    boolean tryPost(
+            long id,
+            int operation,
+            SendFlags flags,
+            Region region,
+            long offset,
+            long length,
+            long remoteAddress,
+            int remoteKey,
+            long operand,
+            long expected) {
         checkPostable();
-        check(request);
-        if (!ledger.hasRoom(1)) return false;
-        record(request);
-        handle.postSends(single, 1);
+        long address = addressOf(region, offset, length, 0);
+        int bits = flags.bits;
+        check(operation, bits, length);
+        Ledger.Ordered current = ledger;
+        QueuePairHandle queue = handle;
+        if (!current.hasRoom(1)) return false;
+        long tag = current.record(id, opcodeOf(operation), length);
+        if (queue.trySendAtOnce(
+                tag, operation, bits, region.handle, address, length, remoteAddress, remoteKey, operand, expected))
+            return true;
+        WorkRequest request = single[0];
+        request.tag = tag;
+        request.operation = operation;
+        request.flags = bits;
+        request.remoteAddress = remoteAddress;
+        request.remoteKey = remoteKey;
+        request.immediate = (int) operand;
+        request.operand = operand;
+        request.expected = expected;
+        request.pieces.clear();
+        if (length > 0) request.pieces.add(address, length, region.localKey);
+        queue.postSends(single, 1);
         return true;
     }
 
     @Override
     boolean tryPost(WorkRequest[] requests, int count) {
         checkPostable();
-        for (int i = 0; i < count; i++) check(requests[i]);
+        for (int i = 0; i < count; i++)
+            check(requests[i].operation, requests[i].flags, requests[i].pieces.totalBytes());
         if (!ledger.hasRoom(count)) return false;
-        for (int i = 0; i < count; i++) record(requests[i]);
+        for (int i = 0; i < count; i++) {
+            WorkRequest request = requests[i];
+            request.tag = ledger.record(request.tag, opcodeOf(request.operation), request.pieces.totalBytes());
+        }
         handle.postSends(requests, count);
         return true;
     }
 
-    private void check(WorkRequest request) {
-        if (Operation.fetches(request.operation)) checkFetch(request);
-        else if (request.has(WorkRequest.INLINE) && request.pieces.totalBytes() > inlineBytes) {
+    private void check(int operation, int flags, long length) {
+        boolean isInline = (flags & WorkRequest.INLINE) != 0;
+        if (Operation.fetches(operation)) {
+            if (isInline || !mayFetch || !hasAtomics) checkFetch(operation, isInline);
+        } else if (isInline && length > inlineBytes) {
             throw new IllegalArgumentException(
                     "This queue pair takes %d bytes inline, not %d. Leave the flag out, or ask for more inlineBytes."
-                            .formatted(inlineBytes, request.pieces.totalBytes()));
+                            .formatted(inlineBytes, length));
         }
     }
 
-    private void checkFetch(WorkRequest request) {
-        if (request.has(WorkRequest.INLINE)) {
-            throw new IllegalArgumentException("A READ or an atomic sends no data, so it cannot be INLINE.");
-        }
+    private void checkFetch(int operation, boolean isInline) {
+        if (isInline) throw new IllegalArgumentException("A READ or an atomic sends no data, so it cannot be INLINE.");
         if (!mayFetch) {
             throw new IllegalStateException("The read depth is 0, so a READ or an atomic would never start. Connect"
                     + " with a read depth of at least 1 at both ends.");
         }
-        if (!hasAtomics && Operation.isAtomic(request.operation)) device.require(Capability.ATOMICS);
+        if (Operation.isAtomic(operation)) device.require(Capability.ATOMICS);
     }
 
-    private void record(WorkRequest request) {
-        Opcode opcode = switch (request.operation) {
+    private static Opcode opcodeOf(int operation) {
+        return switch (operation) {
             case Operation.SEND, Operation.SEND_WITH_IMMEDIATE -> Opcode.SEND;
             case Operation.READ -> Opcode.READ;
             case Operation.COMPARE_AND_SWAP -> Opcode.COMPARE_AND_SWAP;
             case Operation.FETCH_AND_ADD -> Opcode.FETCH_AND_ADD;
             default -> Opcode.WRITE;
         };
-        request.tag = ledger.record(request.tag, opcode, request.pieces.totalBytes());
     }
 
     /** Forgets every request, so that none of them completes any more. */

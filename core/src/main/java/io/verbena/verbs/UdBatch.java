@@ -14,9 +14,9 @@ public final class UdBatch extends Batch {
     }
 
     public SendRequest send(long id, Destination destination) {
-        destination.address(queue.single[0], domain); // Throws before a request without its destination is appended.
+        destination.checkUsableIn(domain);
         SendRequest send = views[append(id)].begin(Operation.SEND, 0, 0, Long.MAX_VALUE);
-        destination.address(send.request, domain);
+        destination.address(send.request);
         return send;
     }
 }

@@ -5,8 +5,6 @@ import io.verbena.base.QueuePairAttributes;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.Route;
-import io.verbena.spi.Operation;
-import io.verbena.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
 
 /**
@@ -16,6 +14,8 @@ import java.lang.foreign.MemorySegment;
 public final class UdQueuePair extends QueuePair {
     /** Each receive begins with this much room for the network header. The payload follows it. */
     public static final int HEADER_BYTES = 40;
+
+    private final UdBatch single = newSendBatch(1);
 
     UdQueuePair(Parts parts) {
         super(QueuePairType.UD, parts);
@@ -65,16 +65,19 @@ public final class UdQueuePair extends QueuePair {
     }
 
     public boolean trySend(long id, Region region, long offset, long length, Destination destination, SendFlags flags) {
-        destination.address(sends.prepareSingle(id, region, offset, length), domain());
-        return sends.tryPostSingle(Operation.SEND, flags);
+        single.clear();
+        single.send(id, destination).add(region, offset, length).flags(flags);
+        return single.tryPost();
     }
 
     public boolean trySendWithImmediate(
             long id, Region region, long offset, long length, Destination destination, int immediate, SendFlags flags) {
-        WorkRequest request = sends.prepareSingle(id, region, offset, length);
-        destination.address(request, domain());
-        request.immediate = immediate;
-        return sends.tryPostSingle(Operation.SEND_WITH_IMMEDIATE, flags);
+        single.clear();
+        single.send(id, destination)
+                .add(region, offset, length)
+                .immediate(immediate)
+                .flags(flags);
+        return single.tryPost();
     }
 
     /** Makes a reusable batch, for chains of requests and for gather lists. */

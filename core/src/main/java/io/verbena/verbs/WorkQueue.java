@@ -8,8 +8,6 @@ import org.jspecify.annotations.Nullable;
 abstract class WorkQueue {
     final int depth;
     final int maxPieces;
-    /** Holds the request of a call that posts just one. */
-    final WorkRequest[] single = WorkRequest.array(1, 1);
 
     private final Inventory.Entry owner;
     private final Inventory inventory;
@@ -37,12 +35,12 @@ abstract class WorkQueue {
         if (refusal != null) throw new IllegalStateException(refusal);
     }
 
-    final WorkRequest prepareSingle(long id, Region region, long offset, long length) {
-        WorkRequest request = single[0];
-        request.tag = id;
-        request.pieces.clear();
-        region.addTo(request.pieces, offset, length, inventory, maxMessageBytes);
-        return request;
+    /** Checks a range that is to follow {@code bytesBefore} in a request, and returns its address. */
+    final long addressOf(Region region, long offset, long length, long bytesBefore) {
+        long address = region.addressOf(offset, length, inventory);
+        if (length <= maxMessageBytes - bytesBefore) return address;
+        throw new IllegalArgumentException("One request carries at most %d bytes (MESSAGE_BYTES), not %d. Split it."
+                .formatted(maxMessageBytes, bytesBefore + length));
     }
 
     final void addPiece(WorkRequest request, Region region, long offset, long length) {
@@ -50,7 +48,8 @@ abstract class WorkQueue {
             throw new IllegalArgumentException(
                     "A request on this queue has at most %d pieces. Make the queue with more.".formatted(maxPieces));
         }
-        region.addTo(request.pieces, offset, length, inventory, maxMessageBytes);
+        long address = addressOf(region, offset, length, request.pieces.totalBytes());
+        if (length > 0) request.pieces.add(address, length, region.localKey); // Some NICs read length 0 as 2 GiB.
     }
 
     final WorkRequest[] newRequests(int capacity) {
