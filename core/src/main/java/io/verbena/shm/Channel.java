@@ -52,12 +52,12 @@ final class Channel {
         return new RingReader(base + RESPONSES, base + RESPONSES_CONSUMED);
     }
 
-    WakeRequest responderWakeRequest() {
-        return new WakeRequest(base + RESPONDER_BELL);
+    WakeRequest responderWakeRequest(Link link) {
+        return new WakeRequest(base + RESPONDER_BELL, link);
     }
 
-    WakeRequest requesterWakeRequest() {
-        return new WakeRequest(base + REQUESTER_BELL);
+    WakeRequest requesterWakeRequest(Link link) {
+        return new WakeRequest(base + REQUESTER_BELL, link);
     }
 
     long responderState() {

@@ -67,22 +67,6 @@ final class Executor {
 
     /** Executes the record that the reader has found. */
     Outcome execute() {
-        RingReader current = record;
-        int operation = current.operation();
-        boolean isWholeSend = Operation.isSend(operation) && current.has(Ring.FIRST | Ring.LAST) && current.fits();
-        if (isWholeSend && type == QueuePairType.RC) {
-            int immediate = (int) (current.word(Ring.IMMEDIATE_AND_TOTAL) >>> 32);
-            if (receiver.receiveAtOnce(
-                    current.payloadAddress(),
-                    current.payloadLength(),
-                    immediateFlag(operation),
-                    immediate,
-                    current.has(Ring.SOLICITED))) return Outcome.DONE;
-        }
-        return executeInFull();
-    }
-
-    private Outcome executeInFull() {
         int operation = record.operation();
         long immediateAndTotal = record.word(Ring.IMMEDIATE_AND_TOTAL);
         int immediate = (int) (immediateAndTotal >>> 32);
@@ -235,7 +219,7 @@ final class Executor {
         return Outcome.INVALID;
     }
 
-    private static int immediateFlag(int operation) {
+    static int immediateFlag(int operation) {
         return Operation.hasImmediate(operation) ? WorkCompletion.IMMEDIATE : 0;
     }
 }

@@ -35,7 +35,7 @@ final class Outbound {
         this.peerQueuePair = offer.target();
         this.isDatagram = offer.type() == QueuePairType.UD;
         this.requests = channel.requestWriter();
-        this.responderWake = channel.responderWakeRequest();
+        this.responderWake = channel.responderWakeRequest(link);
         this.onDeath = requester::rouse;
         link.watch(onDeath);
     }
@@ -101,15 +101,15 @@ final class Outbound {
     }
 
     void announce() {
-        responderWake.announce(link);
+        responderWake.announce();
     }
 
     void announceAgain() {
-        responderWake.lookAgain(link);
+        responderWake.lookAgain();
     }
 
     void afterFence() {
-        responderWake.lookForTheLastTime(link);
+        responderWake.lookForTheLastTime();
     }
 
     void close() {

@@ -27,6 +27,10 @@ final class ReliableRequester extends Requester {
     private final StallTimer timer = new StallTimer();
 
     private @Nullable Connection connection;
+    // Parts of the connection, kept two loads closer for the short cut.
+    private @Nullable RingWriter ring;
+    private @Nullable WakeRequest peerWake;
+
     private volatile boolean peerHasDied;
     private @Nullable Status localFailure;
     private boolean waitsForReceives;
@@ -40,13 +44,7 @@ final class ReliableRequester extends Requester {
     private long afterLastPlacement;
     private long afterLastFetch;
 
-    private record Connection(
-            Outbound outbound,
-            RingWriter requests,
-            WakeRequest peerWake,
-            RingReader responses,
-            WakeRequest wake,
-            DirectAccess direct) {}
+    private record Connection(Outbound outbound, RingReader responses, WakeRequest wake, DirectAccess direct) {}
 
     ReliableRequester(ShmDevice device, ShmQueuePair pair, ShmWorker worker) {
         super(device, pair, worker);
@@ -60,12 +58,12 @@ final class ReliableRequester extends Requester {
         Outbound outbound = Outbound.open(device.switchboard, peer, offer, this);
         if (outbound == null) return;
         Channel channel = outbound.channel;
+        ring = outbound.requests;
+        peerWake = outbound.responderWake;
         connection = new Connection(
                 outbound,
-                outbound.requests,
-                outbound.responderWake,
                 channel.responseReader(),
-                channel.requesterWakeRequest(),
+                channel.requesterWakeRequest(outbound.link),
                 new DirectAccess(sends, outbound));
     }
 
@@ -82,6 +80,8 @@ final class ReliableRequester extends Requester {
     void stop() {
         if (connection != null) connection.outbound.close();
         connection = null;
+        ring = null;
+        peerWake = null;
         localFailure = null;
         peerHasDied = false;
         isPlaced = false;
@@ -106,12 +106,11 @@ final class ReliableRequester extends Requester {
 
     /** The short cut for a SEND of one record, from checked memory, when no request waits to be issued. */
     boolean sendAtOnce(long tag, int operation, int flags, long address, long length, int immediate) {
-        Connection current = connection;
+        RingWriter ring = this.ring;
+        WakeRequest wake = peerWake;
         Sends queue = sends;
         long sequence = next;
-        if (current == null || sequence != queue.end() || length > Ring.MAX_PAYLOAD) return false;
-        RingWriter ring = current.requests;
-        WakeRequest peerWake = current.peerWake;
+        if (ring == null || wake == null || sequence != queue.end() || length > Ring.MAX_PAYLOAD) return false;
         int recordFlags = Ring.FIRST | Ring.LAST | ((flags & WorkRequest.SOLICITED) != 0 ? Ring.SOLICITED : 0);
         long record = ring.reserve(recordFlags, (int) length);
         if (record == 0) return false;
@@ -119,7 +118,7 @@ final class ReliableRequester extends Requester {
         queue.addStarted(tag, flags, ring.commit(operation, recordFlags, (int) length, immediate, length));
         next = afterLastPlacement = sequence + 1;
         if ((flags & WorkRequest.SIGNALED) != 0) afterLastAwaited = sequence + 1;
-        peerWake.announce(current.outbound.link);
+        wake.announce();
         worker.activate(this);
         return true;
     }

@@ -5,8 +5,10 @@ import io.verbena.base.Gid;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.Status;
+import io.verbena.soft.Receiver;
 import io.verbena.soft.Service;
 import io.verbena.soft.Settings;
+import io.verbena.spi.Operation;
 
 /** A queue pair's end of one incoming channel: its life, its acknowledgements and its wait for a receive. */
 final class Responder extends Task {
@@ -18,6 +20,7 @@ final class Responder extends Task {
     private final Channel channel;
     private final RingReader requests;
     private final RingWriter responses;
+    private final Receiver receiver;
     private final Executor executor;
     private final WakeRequest ownWake;
     private final WakeRequest requesterWake;
@@ -31,6 +34,7 @@ final class Responder extends Task {
             ShmDevice device, ShmQueuePair pair, ShmWorker worker, Link link, Gid peer, Offer offer, Channel channel) {
         super(worker);
         this.pair = pair;
+        this.receiver = pair.receiver;
         this.link = link;
         this.peer = peer;
         this.offer = offer;
@@ -38,8 +42,8 @@ final class Responder extends Task {
         this.isReliable = offer.type() == QueuePairType.RC;
         this.requests = channel.requestReader();
         this.responses = channel.responseWriter();
-        this.ownWake = channel.responderWakeRequest();
-        this.requesterWake = channel.requesterWakeRequest();
+        this.ownWake = channel.responderWakeRequest(link);
+        this.requesterWake = channel.requesterWakeRequest(link);
         this.executor = new Executor(device, pair, peer, offer, requests, responses);
         link.watch(onDeath);
     }
@@ -58,14 +62,15 @@ final class Responder extends Task {
     @Override
     int progress(int budget) {
         if (isRemoved) return 0;
+        RingReader ring = requests;
         // Read before the ring, so that all that was sent before an end is still served.
         boolean isDead = link.isDead();
         boolean hasLeft = channel.requesterHasLeft();
         boolean mayServe = isAccepted && !(hasLeft && isReliable) && pair.state() != QueuePairState.ERROR;
-        int work = mayServe && requests.peek() ? serve(budget) : 0;
+        int work = mayServe && ring.peek() ? serve(ring, budget) : 0;
         if (work > 0) return work; // Or the channel has just ended, and is unmapped.
         if (!isDead && !hasLeft) {
-            requesterWake.lookAgain(link);
+            requesterWake.lookAgain();
             return 0;
         }
         if (isAccepted && isReliable && !channel.requesterHasLeft()) pair.onPeerDeath();
@@ -73,9 +78,38 @@ final class Responder extends Task {
         return 1;
     }
 
-    private int serve(int budget) {
-        long respondedBefore = responses.position();
+    /** Takes the short cut for as long as the records are whole SENDs that fit their receives. */
+    private int serve(RingReader ring, int budget) {
+        Receiver target = receiver;
+        WakeRequest wake = requesterWake;
         int work = 0;
+        boolean hasMore = true;
+        while (hasMore && isReliable && !lacksReceive && receiveAtOnce(ring, target)) {
+            ring.advance();
+            hasMore = ++work < budget && ring.peek();
+        }
+        if (hasMore) return serveInFull(work, budget);
+        ring.publish();
+        wake.announce();
+        return work;
+    }
+
+    private static boolean receiveAtOnce(RingReader record, Receiver receiver) {
+        int operation = record.operation();
+        return Operation.isSend(operation)
+                && record.has(Ring.FIRST | Ring.LAST)
+                && record.fits()
+                && receiver.receiveAtOnce(
+                        record.payloadAddress(),
+                        record.payloadLength(),
+                        Executor.immediateFlag(operation),
+                        (int) (record.word(Ring.IMMEDIATE_AND_TOTAL) >>> 32),
+                        record.has(Ring.SOLICITED));
+    }
+
+    private int serveInFull(int workSoFar, int budget) {
+        long respondedBefore = responses.position();
+        int work = workSoFar;
         Executor.Outcome outcome;
         do {
             outcome = executor.execute();
@@ -84,7 +118,7 @@ final class Responder extends Task {
         } while (++work < budget && requests.peek());
         if (work > 0) requests.publish();
         if (responses.position() != respondedBefore) work++;
-        if (work > 0) requesterWake.announce(link);
+        if (work > 0) requesterWake.announce();
         if (lacksReceive != (outcome == Executor.Outcome.NO_RECEIVE)) {
             lacksReceive = !lacksReceive;
             channel.setLacksReceive(lacksReceive);
@@ -130,7 +164,7 @@ final class Responder extends Task {
 
     @Override
     void afterFence() {
-        if (!isRemoved) requesterWake.lookForTheLastTime(link);
+        if (!isRemoved) requesterWake.lookForTheLastTime();
     }
 
     @Override

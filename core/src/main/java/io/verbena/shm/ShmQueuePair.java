@@ -51,7 +51,7 @@ final class ShmQueuePair extends SoftQueuePair {
 
     /** Takes a channel that a peer has offered, on the service thread. Returns false to refuse it. */
     boolean take(Link link, Gid peer, Offer offer, Channel channel) {
-        BiasedLock.Ticket ticket = receiveWorker.lock.lock();
+        BiasedLock.Ticket ticket = receiveLock.lock();
         try {
             if (isClosed || offer.type() != type || (type != QueuePairType.RC && !matches(peer, offer))) return false;
             // The two channels of a UC peer that has reconnected must not mix their messages in one receive.
@@ -66,7 +66,7 @@ final class ShmQueuePair extends SoftQueuePair {
             consider(responder);
             return true;
         } finally {
-            receiveWorker.lock.unlock(ticket);
+            receiveLock.unlock(ticket);
         }
     }
 
@@ -144,7 +144,7 @@ final class ShmQueuePair extends SoftQueuePair {
             long expected) {
         if (!(requester instanceof ReliableRequester reliable) || (flags & WorkRequest.FENCE) != 0) return false;
         Worker worker = sendWorker;
-        BiasedLock lock = worker.lock;
+        BiasedLock lock = sendLock;
         BiasedLock.Ticket ticket = lock.lock();
         try {
             int rights = Operation.fetches(operation) ? Rights.LOCAL_WRITE : Rights.NONE;

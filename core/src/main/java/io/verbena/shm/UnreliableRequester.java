@@ -38,7 +38,7 @@ final class UnreliableRequester extends Requester {
 
         Target(Outbound outbound) {
             this.outbound = outbound;
-            this.wake = outbound.channel.requesterWakeRequest();
+            this.wake = outbound.channel.requesterWakeRequest(outbound.link);
         }
     }
 

@@ -9,9 +9,11 @@ package io.verbena.shm;
  */
 final class WakeRequest {
     private final long address;
+    private final Link link;
     private boolean hasNews;
 
-    WakeRequest(long address) {
+    WakeRequest(long address, Link link) {
+        this.link = link;
         this.address = address;
     }
 
@@ -19,22 +21,22 @@ final class WakeRequest {
         Words.release(address, bell + 1L);
     }
 
-    void announce(Link link) {
+    void announce() {
         if (!hasNews) hasNews = true;
-        lookAgain(link);
+        lookAgain();
     }
 
-    void lookAgain(Link link) {
-        if (hasNews && Words.acquire(address) != 0) ring(link);
+    void lookAgain() {
+        if (hasNews && Words.acquire(address) != 0) ring();
     }
 
     /** The caller has fenced since its last news. */
-    void lookForTheLastTime(Link link) {
-        lookAgain(link);
+    void lookForTheLastTime() {
+        lookAgain();
         hasNews = false;
     }
 
-    private void ring(Link link) {
+    private void ring() {
         long bell = Words.take(address) - 1;
         if (bell >= 0) link.ring(bell);
         hasNews = false;

@@ -22,6 +22,7 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
 
     final Worker worker;
 
+    private final BiasedLock lock;
     private final SoftDevice device;
     private final Notices<Object>.Notice notice;
     private final EventRaiser events;
@@ -50,6 +51,7 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
         this.notice = notice;
         this.events = new EventRaiser(device.events, owner);
         this.worker = device.acquireWorker();
+        this.lock = worker.lock;
     }
 
     boolean hasRoom() {
@@ -90,14 +92,15 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
 
     @Override
     public int refill(int wanted) {
-        BiasedLock.Ticket ticket = worker.lock.lock();
+        BiasedLock.Ticket ticket = lock.lock();
         try {
             if (closed) return 0;
             worker.poll(Math.max(wanted, MIN_POLL_BUDGET));
-            visible = added;
-            return overrun ? OVERRUN : Math.max(0, visible - taken);
+            int waiting = added - taken;
+            if (waiting > 0) visible = added;
+            return overrun ? OVERRUN : Math.max(0, waiting);
         } finally {
-            worker.lock.unlock(ticket);
+            lock.unlock(ticket);
         }
     }
 
@@ -118,14 +121,14 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
 
     @Override
     public void arm(boolean solicitedOnly) {
-        BiasedLock.Ticket ticket = worker.lock.lock();
+        BiasedLock.Ticket ticket = lock.lock();
         try {
             if (closed) return;
             int before = armed;
             armed = Math.max(armed, solicitedOnly ? FOR_SOLICITED : FOR_ANY);
             if (before == DISARMED) worker.onArmed();
         } finally {
-            worker.lock.unlock(ticket);
+            lock.unlock(ticket);
         }
     }
 
@@ -141,12 +144,12 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
 
     @Override
     public void close() {
-        BiasedLock.Ticket ticket = worker.lock.lock();
+        BiasedLock.Ticket ticket = lock.lock();
         try {
             closed = true;
             if (armed != DISARMED) worker.onDisarmed();
         } finally {
-            worker.lock.unlock(ticket);
+            lock.unlock(ticket);
         }
         notice.withdraw();
         events.withdrawAll();

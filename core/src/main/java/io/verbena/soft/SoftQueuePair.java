@@ -6,10 +6,12 @@ import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.QueueSizes;
 import io.verbena.spi.BiasedLock;
+import io.verbena.spi.Fields;
 import io.verbena.spi.QueuePairHandle;
 import io.verbena.spi.QueuePairSpec;
 import io.verbena.spi.WorkRequest;
-import java.util.concurrent.atomic.AtomicReference;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,6 +21,7 @@ import org.jspecify.annotations.Nullable;
 public abstract class SoftQueuePair implements QueuePairHandle {
     public record Parts(SoftDevice device, int number, int domain, QueuePairSpec spec, Object owner) {}
 
+    private static final VarHandle STATE = Fields.handle(MethodHandles.lookup(), "state", QueuePairState.class);
     private static final int MAX_INLINE_BYTES = 1024;
 
     public final QueuePairType type;
@@ -28,13 +31,15 @@ public abstract class SoftQueuePair implements QueuePairHandle {
 
     protected final Worker sendWorker;
     protected final Worker receiveWorker;
+    protected final BiasedLock sendLock;
+    protected final BiasedLock receiveLock;
 
-    private final AtomicReference<QueuePairState> state = new AtomicReference<>(QueuePairState.RESET);
     private final SoftDevice device;
     private final int number;
     private final QueueSizes sizes;
     private final Receives receives;
     private final EventRaiser events;
+    private volatile QueuePairState state = QueuePairState.RESET;
     private Settings settings = Settings.NONE;
 
     @SuppressWarnings("this-escape") // The two halves only keep the reference.
@@ -50,6 +55,8 @@ public abstract class SoftQueuePair implements QueuePairHandle {
         events = new EventRaiser(device.events, parts.owner);
         sendWorker = sendCompletions.worker;
         receiveWorker = receiveCompletions.worker;
+        sendLock = sendWorker.lock;
+        receiveLock = receiveWorker.lock;
         sizes = QueueSizes.of(
                 asked.sendDepth(),
                 asked.receiveDepth(),
@@ -90,7 +97,7 @@ public abstract class SoftQueuePair implements QueuePairHandle {
 
     @Override
     public final QueuePairState state() {
-        return state.get();
+        return state;
     }
 
     public final Settings settings() {
@@ -121,7 +128,7 @@ public abstract class SoftQueuePair implements QueuePairHandle {
         }
         Settings before = settings;
         settings = target == QueuePairState.RESET ? Settings.NONE : settings.with(changes);
-        state.set(target);
+        state = target;
         if (target == QueuePairState.RESET) {
             sends.reset();
             receiver.reset();
@@ -130,7 +137,7 @@ public abstract class SoftQueuePair implements QueuePairHandle {
             onModified(from, target);
         } catch (RuntimeException failure) {
             settings = before;
-            state.set(from);
+            state = from;
             throw failure;
         }
     }
@@ -138,26 +145,28 @@ public abstract class SoftQueuePair implements QueuePairHandle {
     /** Only one thread at a time takes two of these locks, because the verbs layer orders all changes on a device. */
     @SuppressWarnings("ReferenceEquality")
     private void withBothLocks(Runnable action) {
-        BiasedLock.Ticket sending = sendWorker.lock.lock();
-        BiasedLock.Ticket receiving = receiveWorker == sendWorker ? null : receiveWorker.lock.lock();
+        BiasedLock.Ticket sending = sendLock.lock();
+        BiasedLock.Ticket receiving = receiveWorker == sendWorker ? null : receiveLock.lock();
         try {
             action.run();
         } finally {
-            if (receiving != null) receiveWorker.lock.unlock(receiving);
-            sendWorker.lock.unlock(sending);
+            if (receiving != null) receiveLock.unlock(receiving);
+            sendLock.unlock(sending);
         }
     }
 
     /** Moves to ERROR by the device's own decision, with the event that explains it if no completion does. */
     public final void enterError(@Nullable EventType cause) {
-        if (state() == QueuePairState.ERROR || state.getAndSet(QueuePairState.ERROR) == QueuePairState.ERROR) return;
+        if (state() == QueuePairState.ERROR
+                || (QueuePairState) STATE.getAndSet(this, QueuePairState.ERROR) == QueuePairState.ERROR) return;
         if (cause != null) raise(cause);
         onError();
     }
 
     /** A failed send stops only the sending half of an unreliable queue pair. */
     public final void enterSendError() {
-        state.updateAndGet(current -> current == QueuePairState.ERROR ? current : QueuePairState.SQE);
+        QueuePairState current = state; // Only the other half can change it now, and only to ERROR.
+        if (current != QueuePairState.ERROR) STATE.compareAndSet(this, current, QueuePairState.SQE);
     }
 
     public final void raise(EventType event) {
@@ -166,7 +175,7 @@ public abstract class SoftQueuePair implements QueuePairHandle {
 
     @Override
     public final void postSends(WorkRequest[] requests, int count) {
-        BiasedLock.Ticket ticket = sendWorker.lock.lock();
+        BiasedLock.Ticket ticket = sendLock.lock();
         try {
             if (state() == QueuePairState.RESET) return; // Lost a race with a reset or a close, which discard all.
             long first = sends.end();
@@ -178,25 +187,25 @@ public abstract class SoftQueuePair implements QueuePairHandle {
             if (unread < sends.end()) sends.storeInlineData(Math.max(first, unread));
             sendWorker.afterPost();
         } finally {
-            sendWorker.lock.unlock(ticket);
+            sendLock.unlock(ticket);
         }
     }
 
     @Override
     public final void postReceives(WorkRequest[] requests, int count) {
-        BiasedLock.Ticket ticket = receiveWorker.lock.lock();
+        BiasedLock.Ticket ticket = receiveLock.lock();
         try {
             if (state() == QueuePairState.RESET) return;
             receives.add(requests, count);
             if (state() == QueuePairState.ERROR) receiver.flush();
         } finally {
-            receiveWorker.lock.unlock(ticket);
+            receiveLock.unlock(ticket);
         }
     }
 
     @Override
     public final void postReceive(long tag, long address, long length, int key) {
-        BiasedLock lock = receiveWorker.lock;
+        BiasedLock lock = receiveLock;
         Receives queue = receives;
         BiasedLock.Ticket ticket = lock.lock();
         try {

@@ -1,7 +1,9 @@
 package io.verbena.soft;
 
 import io.verbena.spi.BiasedLock;
-import java.util.concurrent.atomic.AtomicInteger;
+import io.verbena.spi.Fields;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
 
 /**
  * Protocol state that moves only when it is driven: by its owner while the owner polls, else by the service thread.
@@ -14,12 +16,18 @@ import java.util.concurrent.atomic.AtomicInteger;
 public abstract class Worker {
     public static final long TICK_NANOS = 1_000_000;
 
+    /** Each tick may take a polling owner off its core, so one that has stayed for a while gets fewer. */
+    private static final long SLOW_TICK_NANOS = 5 * TICK_NANOS;
+
+    private static final int MARKS_BEFORE_SLOWING = 10;
+
     /** After work the service thread polls this long, so that a busy peer need not wake it for each request. */
     private static final long LINGER_NANOS = 20_000;
 
     private static final int SERVICE_BUDGET = 64;
     private static final int PARK_ATTEMPTS = 4;
 
+    private static final VarHandle MODE = Fields.handle(MethodHandles.lookup(), "mode", int.class);
     private static final int ATTENDED = 0;
     private static final int MARKED = 1;
     private static final int PARKED = 2;
@@ -27,13 +35,14 @@ public abstract class Worker {
     /** Guards everything that the worker drives. */
     public final BiasedLock lock = new BiasedLock();
 
-    private final AtomicInteger mode = new AtomicInteger(PARKED);
     private final Service service;
+    private volatile int mode = PARKED;
     private volatile long dueAt;
     private int armedQueues;
     private boolean isRetired;
     // The service thread's own.
     private long markedAt;
+    private long marksInARow;
     private long workedAt;
 
     protected Worker(Service service) {
@@ -64,18 +73,18 @@ public abstract class Worker {
 
     /** The owner's poll. Hold the lock. */
     final void poll(int budget) {
-        if (mode.get() == ATTENDED) {
+        if (mode == ATTENDED) {
             progress(budget);
             return;
         }
-        if (mode.compareAndSet(MARKED, ATTENDED)) tick(service.nanoTime());
+        if (MODE.compareAndSet(this, MARKED, ATTENDED)) tick(service.nanoTime());
         progress(budget);
         afterPost();
     }
 
     /** The owner has made new work, which someone must see to. Hold the lock. */
     public final void afterPost() {
-        if (mode.get() == PARKED) resume();
+        if (mode == PARKED) resume();
     }
 
     private void resume() {
@@ -86,7 +95,7 @@ public abstract class Worker {
             dueAt = now + delay;
             if (delay < Service.NEVER) service.serveBy(now + delay);
         } else {
-            mode.set(ATTENDED);
+            mode = ATTENDED;
             unpark();
             service.serveBy(now + TICK_NANOS);
         }
@@ -94,7 +103,7 @@ public abstract class Worker {
 
     final void onArmed() {
         armedQueues++;
-        mode.set(PARKED);
+        mode = PARKED;
         resume();
     }
 
@@ -111,27 +120,33 @@ public abstract class Worker {
 
     /** The service's turn. Returns the time until its next one. */
     public final long serve(long now, Runnable onTakeOver) {
-        int seen = mode.get();
+        int seen = mode;
         if (seen != PARKED) {
-            if (now - markedAt < TICK_NANOS) return markedAt + TICK_NANOS - now;
+            if (now - markedAt < tickNanos()) return markedAt + tickNanos() - now;
             markedAt = now;
             if (seen == ATTENDED) {
-                mode.compareAndSet(ATTENDED, MARKED);
-                return TICK_NANOS;
+                MODE.compareAndSet(this, ATTENDED, MARKED);
+                marksInARow++;
+                return tickNanos();
             }
         }
+        marksInARow = 0;
         if (seen == MARKED || isRoused() || now - dueAt >= 0) standIn(now, onTakeOver);
         // An owner that was woken by this work will be back at once, and should find the service ticking.
-        boolean ticking = mode.get() != PARKED || now - workedAt < TICK_NANOS;
-        return Math.clamp(mode.get() == PARKED ? dueAt - now : TICK_NANOS, 0, ticking ? TICK_NANOS : Service.NEVER);
+        boolean ticking = mode != PARKED || now - workedAt < TICK_NANOS;
+        return Math.clamp(mode == PARKED ? dueAt - now : TICK_NANOS, 0, ticking ? TICK_NANOS : Service.NEVER);
+    }
+
+    private long tickNanos() {
+        return marksInARow < MARKS_BEFORE_SLOWING ? TICK_NANOS : SLOW_TICK_NANOS;
     }
 
     private void standIn(long now, Runnable onTakeOver) {
         BiasedLock.Ticket ticket = lock.lock();
         try {
             if (isRetired) return;
-            if (mode.compareAndSet(MARKED, PARKED)) onTakeOver.run();
-            if (mode.get() != PARKED) return;
+            if (MODE.compareAndSet(this, MARKED, PARKED)) onTakeOver.run();
+            if (mode != PARKED) return;
             unpark();
             int armedBefore = armedQueues;
             if (progress(SERVICE_BUDGET) > 0) workedAt = now;

@@ -54,20 +54,22 @@ public final class CompletionQueue implements AutoCloseable {
     public int poll(CompletionHandler handler, int limit) {
         entry.checkOpen();
         if (limit <= 0) throw new IllegalArgumentException("The limit must be at least 1, not " + limit + ".");
-        int waiting = handle.refill(limit);
-        if (waiting == 0) return 0;
-        if (waiting == CompletionQueueHandle.OVERRUN) throw overrun();
-        int delivered = deliver(handler, limit);
-        // Entries from before a reset are dropped, and must not make a queue with more behind them look empty.
-        while (delivered == 0 && handle.refill(limit) > 0) delivered = deliver(handler, limit);
-        return delivered;
-    }
-
-    private int deliver(CompletionHandler handler, int limit) {
-        int delivered = 0;
+        // Loaded now, these overlap the wait for a completion rather than follow it.
         CompletionQueueHandle queue = handle;
         Completion current = completion;
         WorkCompletion raw = current.raw;
+        int waiting = queue.refill(limit);
+        if (waiting == 0) return 0;
+        if (waiting == CompletionQueueHandle.OVERRUN) throw overrun();
+        int delivered = deliver(queue, current, raw, handler, limit);
+        // Entries from before a reset are dropped, and must not make a queue with more behind them look empty.
+        while (delivered == 0 && handle.refill(limit) > 0) delivered = deliver(queue, current, raw, handler, limit);
+        return delivered;
+    }
+
+    private int deliver(
+            CompletionQueueHandle queue, Completion current, WorkCompletion raw, CompletionHandler handler, int limit) {
+        int delivered = 0;
         while (delivered < limit && queue.take(raw)) {
             long tag = raw.tag;
             Ledger ledger = ledgers.find(tag);

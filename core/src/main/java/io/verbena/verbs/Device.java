@@ -121,6 +121,11 @@ public final class Device implements AutoCloseable {
                 Kind.COMPLETION_QUEUE, uses, entry -> new CompletionQueue(this, entry, capacity, options));
     }
 
+    /** Makes a poller on this device's clock. It is the caller's to close, and can wait for other devices too. */
+    public Poller newPoller() {
+        return handle.newPoller();
+    }
+
     /** Takes the next asynchronous event, if there is one. */
     public Optional<AsyncEvent> pollEvent() {
         return Optional.ofNullable(events.next()).map(AsyncEvent::new);

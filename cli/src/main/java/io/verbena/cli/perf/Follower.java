@@ -57,6 +57,10 @@ final class Follower {
         try (Exercise exercise = session.open(plan)) {
             leader.say(Leader.READY);
             for (String round = leader.listen(); !round.equals(Leader.END); round = leader.listen()) {
+                if (round.equals(Leader.BACKGROUND)) {
+                    leader.say(Long.toString(Background.cpuNanos()));
+                    continue;
+                }
                 leader.say(Leader.READY);
                 exercise.follow(Long.parseLong(round));
                 leader.say(Leader.READY);

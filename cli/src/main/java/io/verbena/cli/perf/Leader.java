@@ -11,10 +11,14 @@ import org.HdrHistogram.Histogram;
  */
 final class Leader {
     static final String READY = "ready";
+    static final String BACKGROUND = "background";
     static final String END = "end";
 
     private static final double ROUND_NANOS = 50e6;
-    private static final double WARM_UP_NANOS = 600e6;
+    private static final double WARM_UP_SLICE_NANOS = 200e6;
+    private static final double MAX_WARM_UP_NANOS = 5e9;
+    private static final double QUIET_SHARE = 0.1;
+
     /** Short rounds while warming up, so that the loops are compiled as whole methods. */
     private static final double WARM_UP_ROUND_NANOS = 2e6;
 
@@ -25,7 +29,7 @@ final class Leader {
     private final Conversation follower;
     private final DoubleConsumer progress;
     private final double plannedNanos;
-    private final long startedAt = System.nanoTime();
+    private double measuredNanos;
     private double nanosPerOperation = ROUND_NANOS;
     private long lastRound = 1;
 
@@ -36,29 +40,52 @@ final class Leader {
         this.plannedNanos = plannedNanos;
     }
 
-    /** Runs a test, and tells {@code progress} now and then which share of it is done. */
-    static Result measure(Session session, Conversation follower, Plan plan, double seconds, DoubleConsumer progress) {
+    /** Runs a test, and tells {@code progress} which share of it is done. The first in a JVM warms up for longer. */
+    static Result measure(
+            Session session,
+            Conversation follower,
+            Plan plan,
+            double seconds,
+            boolean isFirst,
+            DoubleConsumer progress) {
         follower.say(plan.test().toString());
         follower.say(Long.toString(plan.size()));
         follower.say(Boolean.toString(plan.verify()));
         double nanos = seconds * 1e9;
-        double warmUpNanos = Math.min(WARM_UP_NANOS, nanos);
         double percentileNanos = plan.test().measure() == Plan.Measure.LAT ? nanos * PERCENTILE_SHARE : 0;
         try (Exercise exercise = session.open(plan)) {
             follower.listen();
-            var leader = new Leader(exercise, follower, progress, warmUpNanos + nanos + percentileNanos);
+            var leader = new Leader(exercise, follower, progress, nanos + percentileNanos);
             var latencies = new Histogram(3);
-            leader.runFor(warmUpNanos, WARM_UP_ROUND_NANOS, exercise::lead);
+            leader.warmUp(Math.min(MAX_WARM_UP_NANOS, (isFirst ? 6 : 2) * nanos), exercise::lead);
             double mean = leader.runFor(nanos, ROUND_NANOS, exercise::lead);
             if (percentileNanos > 0) {
                 LongConsumer timed = operations -> timeEach(exercise, operations, latencies);
-                leader.runFor(percentileNanos / 4, WARM_UP_ROUND_NANOS, timed);
+                leader.warmUp(percentileNanos, timed);
                 latencies.reset();
-                leader.runFor(percentileNanos * 3 / 4, ROUND_NANOS, timed);
+                leader.runFor(percentileNanos, ROUND_NANOS, timed);
             }
             follower.say(END);
             return new Result(plan, session.device.name(), mean, latencies);
         }
+    }
+
+    /** Runs until the compilers at both ends have gone quiet, or the time is over. */
+    private void warmUp(double limitNanos, LongConsumer round) {
+        long start = System.nanoTime();
+        double slice = Math.min(WARM_UP_SLICE_NANOS, limitNanos);
+        long busyBefore;
+        long busy = backgroundNanos();
+        do {
+            runFor(slice, WARM_UP_ROUND_NANOS, round);
+            busyBefore = busy;
+            busy = backgroundNanos();
+        } while (busy - busyBefore > QUIET_SHARE * slice && System.nanoTime() - start < limitNanos);
+    }
+
+    private long backgroundNanos() {
+        follower.say(BACKGROUND);
+        return Long.parseLong(follower.listen()) + Background.cpuNanos();
     }
 
     private static void timeEach(Exercise exercise, long operations, Histogram latencies) {
@@ -77,9 +104,11 @@ final class Leader {
         do {
             long fitting = (long) (Math.min(roundNanos, nanos) / nanosPerOperation);
             long count = Math.clamp(fitting, 1, Math.min(MAX_GROWTH * lastRound, exercise.maxOperationsPerRound()));
-            elapsed += runRound(count, round);
+            long took = runRound(count, round);
+            elapsed += took;
             operations += count;
-            progress.accept(Math.min(1, (System.nanoTime() - startedAt) / plannedNanos));
+            if (roundNanos == ROUND_NANOS) measuredNanos += (double) took;
+            progress.accept(Math.min(1, measuredNanos / plannedNanos));
         } while (System.nanoTime() - start < nanos);
         return (double) elapsed / operations;
     }

@@ -10,7 +10,6 @@ import java.io.IOException;
 import java.io.PrintWriter;
 import java.util.List;
 import java.util.concurrent.Callable;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -31,10 +30,8 @@ import picocli.CommandLine.Spec;
         },
         sortOptions = false)
 public final class PerfCommand implements Callable<Integer> {
-    private static final List<Plan.Test> MAIN_TESTS = Stream.of(
-                    "send-lat", "send-rate", "send-bw", "write-lat", "write-bw", "read-lat", "read-bw", "atomic-lat")
-            .map(Plan.Test::parse)
-            .toList();
+    private static final List<String> MAIN_TESTS =
+            List.of("send-lat", "send-rate", "send-bw", "write-lat", "write-bw", "read-lat", "read-bw", "atomic-lat");
 
     @Spec
     @SuppressWarnings("NullAway.Init") // picocli sets it.
@@ -42,9 +39,8 @@ public final class PerfCommand implements Callable<Integer> {
 
     @Parameters(
             paramLabel = "TEST",
-            converter = Plan.TestConverter.class,
             description = "LAYER-MEASURE: send, write, read or atomic, and lat, rate or bw. Default: the main ones.")
-    List<Plan.Test> tests = List.of();
+    List<String> tests = List.of();
 
     @Option(
             names = {"-d", "--device"},
@@ -60,8 +56,8 @@ public final class PerfCommand implements Callable<Integer> {
     @Nullable
     Long size;
 
-    @Option(names = "--seconds", paramLabel = "S", description = "How long to measure each test. Default: 1.")
-    double seconds = 1;
+    @Option(names = "--seconds", paramLabel = "S", description = "How long to measure each test. Default: 0.5.")
+    double seconds = 0.5;
 
     @Option(names = "--verify", description = "Check every byte, not only each message's sequence stamp.")
     boolean verify;
@@ -112,8 +108,17 @@ public final class PerfCommand implements Callable<Integer> {
         if (size != null && (size < 1 || size > Plan.MAX_SIZE)) throw usage("--size must be from 1 B to 2 GiB.");
         return (tests.isEmpty() ? MAIN_TESTS : tests)
                 .stream()
+                        .map(this::parse)
                         .map(test -> new Plan(test, size != null ? size : test.defaultSize(), verify))
                         .toList();
+    }
+
+    private Plan.Test parse(String name) {
+        try {
+            return Plan.Test.parse(name);
+        } catch (IllegalArgumentException unknown) {
+            throw usage(String.valueOf(unknown.getMessage()));
+        }
     }
 
     private ParameterException usage(String message) {
@@ -141,7 +146,8 @@ public final class PerfCommand implements Callable<Integer> {
         PrintWriter results = spec.commandLine().getOut();
         if (!json) results.println(Result.tableHeader());
         results.flush();
-        for (Plan plan : plans) {
+        for (int i = 0; i < plans.size(); i++) {
+            Plan plan = plans.get(i);
             Result result;
             try (var status = new StatusLine(spec.commandLine().getErr())) {
                 result = Leader.measure(
@@ -149,6 +155,7 @@ public final class PerfCommand implements Callable<Integer> {
                         follower,
                         plan,
                         seconds,
+                        i == 0,
                         done -> status.show(plan.test() + " " + Math.round(100 * done) + "%"));
             }
             results.println(json ? result.json() : result.tableRow());

@@ -3,8 +3,6 @@ package io.verbena.cli.perf;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
-import picocli.CommandLine.ITypeConverter;
-import picocli.CommandLine.TypeConversionException;
 
 /** One test, as both ends run it. */
 record Plan(Test test, long size, boolean verify) {
@@ -31,7 +29,7 @@ record Plan(Test test, long size, boolean verify) {
                     if (test.toString().equalsIgnoreCase(name)) return test;
                 }
             }
-            throw new TypeConversionException("'%s' is not LAYER-MEASURE, with a layer of %s and a measure of %s"
+            throw new IllegalArgumentException("'%s' is not LAYER-MEASURE, with a layer of %s and a measure of %s."
                     .formatted(name, names(Layer.values()), names(Measure.values())));
         }
 
@@ -53,13 +51,6 @@ record Plan(Test test, long size, boolean verify) {
         @Override
         public String toString() {
             return (layer + "-" + measure).toLowerCase(Locale.ROOT);
-        }
-    }
-
-    static final class TestConverter implements ITypeConverter<Test> {
-        @Override
-        public Test convert(String name) {
-            return Test.parse(name);
         }
     }
 

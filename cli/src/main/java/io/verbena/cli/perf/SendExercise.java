@@ -5,16 +5,20 @@ import io.verbena.verbs.Completion;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.LocalPath;
 
-/** SENDs: a ping-pong for latency, otherwise a stream. The receiver checks each message. */
+/**
+ * SENDs: a ping-pong for latency, otherwise a stream. Stamping the next message, checking the last and posting its
+ * buffer again are done while an end has to wait anyway, not between a message and its reply.
+ */
 final class SendExercise extends VerbsLink {
     private final boolean isPingPong;
     private long nextReceived = 1;
-    private long nextReceive = 1;
+    private long nextChecked = 1;
 
     SendExercise(Plan plan, Device device, LocalPath path, Conversation peer, boolean leads) {
         super(plan, device, path, peer);
         isPingPong = plan.test().isPingPong();
-        if (isPingPong || !leads) postReceives();
+        for (long sequence = 1; sequence <= window && (isPingPong || !leads); sequence++) postReceive(sequence);
+        stampNext();
     }
 
     @Override
@@ -27,42 +31,56 @@ final class SendExercise extends VerbsLink {
     }
 
     @Override
+    public void endRound() {
+        checkReceived();
+    }
+
+    @Override
     public void follow(long operations) {
-        long end = (isPingPong ? nextPosted : nextReceived) + operations;
+        long end = nextChecked + operations;
         while (isPingPong && nextPosted < end) {
             awaitReceived(nextPosted + 1);
             send(false);
         }
         awaitReceived(end);
+        checkReceived();
     }
 
     private void send(boolean isAwaited) {
-        awaitRoom();
-        long sequence = nextPosted++;
-        stamps.write(outgoing, slotOf(sequence), sequence);
+        long sequence = nextPosted;
         accepted(pair.trySend(sequence, outbox, slotOf(sequence), size, flagsFor(sequence, isAwaited)));
+        nextPosted = sequence + 1;
+        stampNext();
     }
 
-    /** Reposts while it waits, which keeps that off the path between a message and its reply. */
+    private void stampNext() {
+        awaitRoom();
+        stamps.write(outgoing, slotOf(nextPosted), nextPosted);
+    }
+
     private void awaitReceived(long end) {
         while (nextReceived < end) {
-            postReceives();
+            checkReceived();
             poll();
         }
     }
 
-    private void postReceives() {
-        for (; nextReceive < nextReceived + window; nextReceive++) {
-            accepted(pair.tryReceive(nextReceive, inbox, slotOf(nextReceive), size));
+    private void checkReceived() {
+        for (long end = nextReceived; nextChecked < end; nextChecked++) {
+            stamps.check(incoming, slotOf(nextChecked), nextChecked);
+            postReceive(nextChecked + window);
         }
+    }
+
+    private void postReceive(long sequence) {
+        accepted(pair.tryReceive(sequence, inbox, slotOf(sequence), size));
     }
 
     @Override
     void onReceived(Completion completion) {
-        if (completion.length() != size) {
+        if (completion.length() != size || completion.id() != nextReceived++) {
             throw new CommandFailure(
-                    "A message of %d bytes came as %d. Please report it.".formatted(size, completion.length()));
+                    "Receive %d of %d bytes ended as: %s. Please report it.".formatted(nextReceived, size, completion));
         }
-        stamps.check(incoming, slotOf(completion.id()), nextReceived++);
     }
 }

@@ -26,7 +26,7 @@ abstract class VerbsLink implements Exercise, CompletionHandler {
     private static final int MAX_WINDOW = 1024;
     private static final long WINDOW_BYTES = 4 << 20;
     private static final int POLL_LIMIT = 64;
-    private static final int LATENCY_WINDOW = 64;
+    private static final int LATENCY_WINDOW = 256;
 
     final Plan plan;
     final Stamps stamps;
@@ -94,7 +94,7 @@ abstract class VerbsLink implements Exercise, CompletionHandler {
 
     private static int windowFor(Plan plan, Device device) {
         long most = plan.test().measure() == Plan.Measure.LAT ? LATENCY_WINDOW : MAX_WINDOW;
-        long fitting = Math.clamp(WINDOW_BYTES / plan.size(), plan.size() > 64 * WINDOW_BYTES ? 1 : 2, most);
+        long fitting = Math.clamp(WINDOW_BYTES / plan.size(), 2, most);
         return (int) Long.highestOneBit(Math.min(fitting, device.limit(Limit.QUEUE_DEPTH)));
     }
 

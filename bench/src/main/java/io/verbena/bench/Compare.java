@@ -1,0 +1,65 @@
+package io.verbena.bench;
+
+import java.io.PrintWriter;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+/** Runs every contender once a round, in turn, so that a machine whose speed drifts treats them all alike. */
+@Command(name = "compare", mixinStandardHelpOptions = true, description = "Compares Verbena with its peers.")
+public final class Compare implements Callable<Integer> {
+    @Parameters(paramLabel = "WORD", description = "Run only the comparisons whose titles contain one of these.")
+    List<String> words = List.of();
+
+    @Option(names = "--rounds", description = "Default: 5.")
+    int rounds = 5;
+
+    @Option(names = "--seconds", description = "How long each contender measures in a round. Default: 1.")
+    double seconds = 1;
+
+    @Option(
+            names = "--ucx",
+            paramLabel = "PREFIX",
+            description = "A further UCX, besides the one on PATH. The better counts.")
+    List<Path> ucxPrefixes = new ArrayList<>();
+
+    private Compare() {}
+
+    public static void main(String[] arguments) {
+        System.exit(new CommandLine(new Compare())
+                .setExecutionExceptionHandler((failure, command, _) -> {
+                    command.getErr().println("compare: " + failure.getMessage());
+                    return CommandLine.ExitCode.SOFTWARE;
+                })
+                .execute(arguments));
+    }
+
+    @Override
+    public Integer call() {
+        if (rounds < 1 || !(seconds > 0)) throw new IllegalArgumentException("--rounds and --seconds must be above 0.");
+        List<Ucx> ucx = Ucx.find(ucxPrefixes);
+        if (ucx.isEmpty())
+            System.err.println("No ucx_perftest on PATH. Install ucx-utils, or give --ucx, to compare with UCX.");
+        List<Comparison> all = new Catalogue(seconds, ucx).comparisons();
+        List<Comparison> chosen = all.stream()
+                .filter(comparison -> words.isEmpty() || words.stream().anyMatch(comparison.title()::contains))
+                .toList();
+        if (chosen.isEmpty()) {
+            throw new IllegalArgumentException("No title matches. There are: "
+                    + all.stream().map(Comparison::title).toList());
+        }
+        for (int round = 1; round <= rounds; round++) {
+            for (Comparison comparison : chosen) {
+                System.err.printf("round %d of %d: %s%n", round, rounds, comparison.title());
+                comparison.contenders().forEach(Contender::runRound);
+            }
+        }
+        Report.print(chosen, rounds, new PrintWriter(System.out, true, System.out.charset()));
+        return CommandLine.ExitCode.OK;
+    }
+}

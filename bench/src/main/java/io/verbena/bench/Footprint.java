@@ -1,0 +1,85 @@
+package io.verbena.bench;
+
+import com.sun.management.ThreadMXBean;
+import io.verbena.base.Access;
+import io.verbena.verbs.Completion;
+import io.verbena.verbs.CompletionHandler;
+import io.verbena.verbs.CompletionQueue;
+import io.verbena.verbs.Device;
+import io.verbena.verbs.ProtectionDomain;
+import io.verbena.verbs.QueuePairOptions;
+import io.verbena.verbs.RcQueuePair;
+import io.verbena.verbs.Region;
+import io.verbena.verbs.RemoteRegion;
+import java.lang.management.ManagementFactory;
+import java.time.Duration;
+import java.util.function.IntConsumer;
+
+/** What two connected devices cost the whole JVM: heap bytes for each operation, or CPU percent while idle. */
+public final class Footprint {
+    private static final CompletionHandler CHECK = Completion::checkSuccess;
+    private static final int OPERATIONS_PER_TURN = 5;
+    private static final int TURNS = 100_000;
+    private static final Duration IDLE = Duration.ofSeconds(3);
+
+    private record End(CompletionQueue completions, RcQueuePair pair, Region memory) {
+        static End on(Device device) {
+            ProtectionDomain domain = device.newDomain();
+            CompletionQueue completions = device.newCompletionQueue(256);
+            return new End(
+                    completions,
+                    domain.newRcQueuePair(completions, QueuePairOptions.defaults()),
+                    domain.allocate(1 << 16, Access.values()));
+        }
+    }
+
+    private Footprint() {}
+
+    public static void main(String[] arguments) throws InterruptedException {
+        try (Device first = Device.open(arguments[1]);
+                Device second = Device.open(arguments[1])) {
+            End near = End.on(first);
+            End far = End.on(second);
+            near.pair.connect(far.pair.address());
+            far.pair.connect(near.pair.address());
+            RemoteRegion remote = far.memory.remote();
+            IntConsumer work = turns -> {
+                for (int i = 0; i < turns; i++) turn(near, far, remote);
+            };
+            System.out.println(arguments[2].equals("heap") ? heapPerOperation(work) : idlePercent(work));
+        }
+    }
+
+    private static void turn(End near, End far, RemoteRegion remote) {
+        far.pair.tryReceive(0, far.memory, 0, 8);
+        near.pair.trySend(1, near.memory, 0, 8);
+        near.pair.tryWrite(2, near.memory, 0, 10_000, remote, 64);
+        near.pair.tryRead(3, near.memory, 16_384, 10_000, remote, 64);
+        near.pair.tryFetchAndAdd(4, near.memory, 32_768, remote, 8, 1);
+        for (int completed = 0; completed < OPERATIONS_PER_TURN; ) {
+            completed += far.completions.poll(CHECK, 16) + near.completions.poll(CHECK, 16);
+        }
+    }
+
+    /** To two decimals: the JVM itself allocates a little now and then. */
+    private static double heapPerOperation(IntConsumer work) {
+        var threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
+        work.accept(TURNS);
+        long before = threads.getTotalThreadAllocatedBytes();
+        work.accept(TURNS);
+        return Math.round(100.0 * (threads.getTotalThreadAllocatedBytes() - before) / TURNS / OPERATIONS_PER_TURN)
+                / 100.0;
+    }
+
+    private static double idlePercent(IntConsumer work) throws InterruptedException {
+        work.accept(100);
+        Thread.sleep(Duration.ofSeconds(1));
+        Duration before = cpuTime();
+        Thread.sleep(IDLE);
+        return 100.0 * cpuTime().minus(before).toNanos() / IDLE.toNanos();
+    }
+
+    private static Duration cpuTime() {
+        return ProcessHandle.current().info().totalCpuDuration().orElseThrow();
+    }
+}

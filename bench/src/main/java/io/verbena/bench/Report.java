@@ -1,0 +1,47 @@
+package io.verbena.bench;
+
+import java.io.PrintWriter;
+import java.math.BigDecimal;
+import java.math.MathContext;
+import java.util.List;
+
+/** Prints the medians, their spread and the ratios. */
+final class Report {
+    private Report() {}
+
+    static void print(List<Comparison> comparisons, int rounds, PrintWriter out) {
+        out.printf(
+                "Medians of %d rounds, with the least and the greatest. Only ratios from one run mean anything.%n",
+                rounds);
+        for (Comparison comparison : comparisons) {
+            out.printf("%n%s: %s%n", comparison.title(), verdict(comparison));
+            comparison
+                    .contenders()
+                    .forEach(contender -> out.printf(
+                            "  %-36s %9s %-5s  (%s to %s)%n",
+                            contender.name,
+                            digits(contender.median()),
+                            comparison.unit().symbol,
+                            digits(contender.least()),
+                            digits(contender.greatest())));
+        }
+    }
+
+    static String verdict(Comparison comparison) {
+        String against = comparison.bestPeer().map(peer -> "x " + peer.name).orElse(comparison.unit().symbol);
+        return comparison
+                .outcome()
+                .map(outcome -> "%s %s; target at %s %s: %s"
+                        .formatted(
+                                digits(outcome),
+                                against,
+                                comparison.unit().isLessBetter ? "most" : "least",
+                                digits(comparison.target().bound()),
+                                comparison.meets(outcome) ? "met" : "MISSED"))
+                .orElse("no peer is installed");
+    }
+
+    private static String digits(double value) {
+        return new BigDecimal(value, new MathContext(3)).stripTrailingZeros().toPlainString();
+    }
+}

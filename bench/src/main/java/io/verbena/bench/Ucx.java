@@ -1,0 +1,101 @@
+package io.verbena.bench;
+
+import io.verbena.base.Processors;
+import io.verbena.bench.Comparison.Unit;
+import java.io.File;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
+
+/** One installation of {@code ucx_perftest}, run with 8-byte messages and both ends pinned, on 127.0.0.1. */
+record Ucx(Path folder, String version) {
+    static final Map<String, String> SHARED_MEMORY = Map.of("UCX_TLS", "sm,self");
+
+    private static final String PERFTEST = "ucx_perftest";
+    private static final long TRIAL_ITERATIONS = 50_000;
+    private static final int LISTEN_CHECKS = 1000;
+
+    static List<Ucx> find(List<Path> prefixes) {
+        for (Path prefix : prefixes) {
+            if (!Files.isExecutable(prefix.resolve("bin").resolve(PERFTEST))) {
+                throw new IllegalArgumentException(
+                        prefix + " has no bin/ucx_perftest. Give the folder that UCX is installed in.");
+            }
+        }
+        Stream<Path> onPath = Arrays.stream(
+                        System.getenv().getOrDefault("PATH", "").split(File.pathSeparator))
+                .map(Path::of)
+                .filter(folder -> Files.isExecutable(folder.resolve(PERFTEST)))
+                .limit(1);
+        return Stream.concat(onPath, prefixes.stream().map(prefix -> prefix.resolve("bin")))
+                .map(folder -> new Ucx(folder, versionIn(folder)))
+                .toList();
+    }
+
+    private static String versionIn(Path folder) {
+        try (var info = new Program(List.of(folder.resolve("ucx_info").toString(), "-v"), Map.of())) {
+            return info.awaitLines().getFirst().replaceAll("[^0-9.]", "");
+        }
+    }
+
+    /** It takes a count and not a time, so a short trial finds the count. */
+    double measure(Map<String, String> transports, String test, Unit unit, double seconds) {
+        double trialMicros = microsPerMessage(transports, test, TRIAL_ITERATIONS);
+        double messagesPerIteration = unit == Unit.MICROSECONDS ? 2 : 1;
+        double micros = microsPerMessage(
+                transports, test, Math.max(1, (long) (seconds * 1e6 / trialMicros / messagesPerIteration)));
+        return unit == Unit.MICROSECONDS ? micros : 1 / micros;
+    }
+
+    private double microsPerMessage(Map<String, String> transports, String test, long iterations) {
+        int port = freePort();
+        List<Integer> processors = Processors.allowed();
+        String perftest = folder.resolve(PERFTEST).toString();
+        try (var _ = new Program(List.of(perftest, "-p", "" + port, "-c", "" + processors.getLast()), transports)) {
+            for (int i = 0; i < LISTEN_CHECKS && !isListening(port); i++) LockSupport.parkNanos(10_000_000);
+            List<String> client = List.of(
+                    perftest,
+                    "127.0.0.1",
+                    "-p",
+                    "" + port,
+                    "-c",
+                    "" + processors.getFirst(),
+                    "-t",
+                    test,
+                    "-s",
+                    "8",
+                    "-n",
+                    "" + iterations,
+                    "-f",
+                    "-v");
+            // The last column is the overall message rate, which has more digits than the latency beside it.
+            String row = Program.lastLineOf(client, transports);
+            return 1e6 / Double.parseDouble(row.substring(row.lastIndexOf(',') + 1));
+        }
+    }
+
+    /** The server takes the first connection for its client, so it cannot be probed by connecting. */
+    private static boolean isListening(int port) {
+        try (Stream<String> sockets = Files.lines(Path.of("/proc/net/tcp"))) {
+            return sockets.anyMatch(socket -> socket.contains(":%04X 00000000:0000 0A".formatted(port)));
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+
+    private static int freePort() {
+        try (var socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            return socket.getLocalPort();
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+}

@@ -1,0 +1,33 @@
+package io.verbena.bench;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.bench.Comparison.Target;
+import io.verbena.bench.Comparison.Unit;
+import java.util.List;
+import java.util.PrimitiveIterator;
+import java.util.stream.DoubleStream;
+import org.junit.jupiter.api.Test;
+
+class ReportTest {
+    private static Contender measured(String name, double... figures) {
+        PrimitiveIterator.OfDouble next = DoubleStream.of(figures).iterator();
+        var contender = new Contender(name, next::nextDouble);
+        while (next.hasNext()) contender.runRound();
+        return contender;
+    }
+
+    private static String verdict(Unit unit, List<Contender> peers) {
+        return Report.verdict(
+                new Comparison("test", unit, measured("ours", 9, 3, 1), peers, Target.ratio(1.25), List.of()));
+    }
+
+    @Test
+    void theRatioIsOfMediansAgainstTheBetterPeer() {
+        List<Contender> peers = List.of(measured("low", 1, 3), measured("high", 2.4, 0.1, 100));
+
+        assertThat(verdict(Unit.MICROSECONDS, peers)).isEqualTo("1.5 x low; target at most 1.25: MISSED");
+        assertThat(verdict(Unit.GIB_PER_SECOND, peers)).isEqualTo("1.25 x high; target at least 1.25: met");
+        assertThat(verdict(Unit.MICROSECONDS, List.of())).isEqualTo("no peer is installed");
+    }
+}

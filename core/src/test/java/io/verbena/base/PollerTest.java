@@ -1,0 +1,95 @@
+package io.verbena.base;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.verbena.conformance.Host;
+import io.verbena.linux.UnixSocket;
+import java.time.Duration;
+import java.util.UUID;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.atomic.AtomicLong;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Each test runs twice: while the poller parks, and while it has a descriptor and so sleeps in the kernel. */
+class PollerTest {
+    private final String name = "verbena-test-" + UUID.randomUUID();
+    private final UnixSocket listener = UnixSocket.listen(name);
+    private final Poller poller = Poller.open();
+
+    @AfterEach
+    void close() {
+        poller.close();
+        listener.close();
+    }
+
+    private Poller.Membership watchIf(boolean watching) {
+        Poller.Membership member = poller.add(() -> Long.MAX_VALUE);
+        if (watching) member.watch(listener.number());
+        return member;
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void noWakeUpIsLost(boolean watching) throws Exception {
+        watchIf(watching);
+        var asked = new AtomicLong();
+        var answered = new AtomicLong();
+        var sleeper = new FutureTask<>(() -> {
+            for (; answered.get() < 20_000; answered.set(asked.get())) {
+                if (asked.get() == answered.get())
+                    assertThat(poller.await(Host.PATIENCE)).isTrue();
+            }
+            return answered.get();
+        });
+        Thread.ofPlatform().daemon().start(sleeper);
+
+        while (asked.get() < 20_000 && !sleeper.isDone()) {
+            if (answered.get() != asked.get()) continue;
+            asked.incrementAndGet();
+            poller.wakeup();
+        }
+
+        assertThat(sleeper.get()).isEqualTo(20_000);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void anInterruptEndsOneWaitAndThePollerGoesOn(boolean watching) throws Exception {
+        watchIf(watching);
+        var wait = new FutureTask<>(() -> poller.await(Duration.ofDays(1)));
+        Thread thread = Thread.ofPlatform().daemon().start(wait);
+        assertThat(thread.join(Host.QUIET)).isFalse();
+
+        thread.interrupt();
+
+        assertThatThrownBy(wait::get).hasCauseInstanceOf(InterruptedException.class);
+        poller.wakeup();
+        assertThat(poller.await(Host.PATIENCE)).isTrue();
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aSourcesDeadlineShortensTheSleep(boolean watching) throws InterruptedException {
+        watchIf(watching);
+        poller.add(() -> 1_000_000);
+
+        assertThat(poller.await(Duration.ofDays(1))).isTrue();
+    }
+
+    @Test
+    void aReadableDescriptorEndsTheWaitUntilItsSourceLeaves() throws InterruptedException {
+        Poller.Membership member = watchIf(true);
+        assertThat(poller.await(Host.QUIET)).isFalse();
+        try (UnixSocket _ = UnixSocket.connect(name)) {
+            assertThat(poller.await(Duration.ofDays(1))).isTrue();
+
+            member.close();
+
+            assertThat(poller.await(Host.QUIET)).isFalse();
+        }
+    }
+}

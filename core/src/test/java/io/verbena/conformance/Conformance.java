@@ -1,0 +1,67 @@
+package io.verbena.conformance;
+
+import io.verbena.verbs.Device;
+import io.verbena.verbs.QueuePairOptions;
+import io.verbena.verbs.RcQueuePair;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Supplier;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** The base of the suite that states what the verbs mean. Each test gets two hosts, each with a device of its own. */
+@ParameterizedClass
+@MethodSource("io.verbena.conformance.Provider#chosen")
+abstract class Conformance {
+    static final QueuePairOptions DEFAULTS = QueuePairOptions.defaults();
+    /** Gives up on a silent peer within a second. */
+    static final QueuePairOptions IMPATIENT =
+            DEFAULTS.toBuilder().timeout(14).retryCount(2).build();
+
+    @Parameter
+    Provider provider;
+
+    Host near;
+    Host far;
+
+    private final List<Device> devices = new ArrayList<>();
+    private Supplier<Device> network;
+
+    /** The two ends of a connection. */
+    record Rc(RcQueuePair near, RcQueuePair far) {}
+
+    @BeforeEach
+    final void openHosts() {
+        network = provider.newNetwork();
+        near = newHost();
+        far = newHost();
+    }
+
+    final Host newHost() {
+        devices.add(network.get());
+        return new Host(provider, devices.getLast());
+    }
+
+    @AfterEach
+    final void closeHosts() {
+        devices.forEach(Device::close);
+    }
+
+    final Rc connect() {
+        return connect(DEFAULTS);
+    }
+
+    final Rc connect(QueuePairOptions options) {
+        return connect(near.rc(options), far.rc(options));
+    }
+
+    /** Connects, and lets a provider that learns of the far memory on first use do so, to test its usual path. */
+    final Rc connect(RcQueuePair nearPair, RcQueuePair farPair) {
+        Host.join(nearPair, farPair);
+        if (nearPair.sendCompletions().equals(near.completions)) near.getToKnow(nearPair, far.memory.remote());
+        return new Rc(nearPair, farPair);
+    }
+}

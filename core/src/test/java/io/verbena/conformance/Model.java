@@ -1,0 +1,73 @@
+package io.verbena.conformance;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.base.Opcode;
+import io.verbena.base.Status;
+import io.verbena.verbs.Completion;
+import io.verbena.verbs.QueuePair;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayDeque;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/** What two hosts' memories and completion queues must come to, if every request does what the verbs say. */
+final class Model {
+    record Expected(long id, Status status, Opcode opcode, long length, int immediate) {
+        static Expected of(Completion actual) {
+            return new Expected(actual.id(), actual.status(), actual.opcode(), actual.length(), actual.immediate());
+        }
+    }
+
+    private record Queue(int pair, boolean receives) {}
+
+    static final class Side {
+        final Host host;
+        final byte[] memory;
+        private final Map<Queue, ArrayDeque<Expected>> expected = new HashMap<>();
+        private int outstanding;
+
+        Side(Host host, long seed) {
+            this.host = host;
+            this.memory = host.fill(0, Host.MEMORY_BYTES, seed);
+        }
+
+        void expect(QueuePair pair, Expected completion) {
+            boolean receives = completion.opcode == Opcode.RECEIVE || completion.opcode == Opcode.RECEIVE_WRITE;
+            expected.computeIfAbsent(new Queue(pair.number(), receives), _ -> new ArrayDeque<>())
+                    .add(completion);
+            outstanding++;
+        }
+    }
+
+    final Side near;
+    final Side far;
+
+    Model(Host nearHost, Host farHost) {
+        near = new Side(nearHost, 1);
+        far = new Side(farHost, 2);
+    }
+
+    /** Order counts within each queue, and not between queues. */
+    void checkCompletions() {
+        for (Side side : List.of(near, far)) {
+            for (; side.outstanding > 0; side.outstanding--) {
+                Completion actual = side.host.next();
+                var queue = new Queue(actual.queuePairNumber(), actual.isReceive());
+                assertThat(Expected.of(actual))
+                        .isEqualTo(side.expected
+                                .getOrDefault(queue, new ArrayDeque<>())
+                                .poll());
+            }
+        }
+    }
+
+    void checkMemory() {
+        for (Side side : List.of(near, far)) {
+            assertThat(side.host.memory.segment().mismatch(MemorySegment.ofArray(side.memory)))
+                    .as("the first wrong byte")
+                    .isEqualTo(-1);
+        }
+    }
+}

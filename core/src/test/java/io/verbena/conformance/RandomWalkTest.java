@@ -1,0 +1,40 @@
+package io.verbena.conformance;
+
+import java.util.List;
+import java.util.Random;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** A seeded walk over the API, on several connections at once, with every byte and completion checked against a model. */
+class RandomWalkTest extends Conformance {
+    private static final int CONNECTIONS = 4;
+    private static final int BURSTS = 60;
+
+    /** The property {@code verbena.seeds} asks for more. A failure shows its seed in the test's name. */
+    static LongStream seeds() {
+        return LongStream.rangeClosed(1, Long.getLong("verbena.seeds", 4));
+    }
+
+    @ParameterizedTest
+    @MethodSource("seeds")
+    void everyByteAndCompletionMatchesTheModel(long seed) {
+        var random = new Random(seed);
+        var model = new Model(near, far);
+        List<Walker> walkers = IntStream.range(0, CONNECTIONS)
+                .mapToObj(lane -> new Walker(random, model, lane, Host.MEMORY_BYTES / CONNECTIONS))
+                .toList();
+
+        for (int burst = 0; burst < BURSTS; burst++) {
+            walkers.forEach(Walker::postBurst);
+            model.checkCompletions();
+            model.checkMemory();
+            walkers.get(random.nextInt(CONNECTIONS)).disturb();
+            model.checkCompletions();
+        }
+
+        near.expectNothing();
+        far.expectNothing();
+    }
+}

@@ -1,0 +1,83 @@
+package io.verbena.examples;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.testing.Child;
+import io.verbena.verbs.Device;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.net.URISyntaxException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import javax.tools.ToolProvider;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class ExamplesTest {
+    private static final Path ROOT = Path.of(System.getProperty("verbena.root"));
+
+    @TempDir
+    Path folder;
+
+    @Test
+    void helloVerbsRuns() throws InterruptedException {
+        try (Child child = Child.java(HelloVerbs.class)) {
+            assertThat(child.awaitSuccess().output()).containsExactly("Hello, RDMA");
+            assertThat(child.errors()).isEmpty();
+        }
+    }
+
+    @Test
+    void helloVerbsRunsWithVerbenaOnTheModulePath() throws Exception {
+        try (Child child = Child.start(List.of(
+                Child.javaExecutable(),
+                "--module-path",
+                locationOf(Device.class),
+                "--add-modules",
+                "io.verbena",
+                "--enable-native-access=io.verbena",
+                "--illegal-native-access=deny",
+                "-cp",
+                locationOf(HelloVerbs.class),
+                HelloVerbs.class.getName()))) {
+            assertThat(child.awaitSuccess().output()).containsExactly("Hello, RDMA");
+        }
+    }
+
+    @Test
+    void theReadmesProgramIsTheExampleThatRuns() throws IOException {
+        String readme = Files.readString(ROOT.resolve("README.md"));
+        String shown =
+                readme.substring(readme.indexOf("```java\n") + 8, readme.indexOf("```", readme.indexOf("```java") + 1));
+        String source = Files.readString(ROOT.resolve("examples/src/main/java/io/verbena/examples/HelloVerbs.java"));
+
+        assertThat(source).contains(shown.indent(8).replaceAll("(?m)^ +$", ""));
+    }
+
+    @Test
+    void aReadCompilesOnAnRcPairAndOnNoOther() throws Exception {
+        String body = "pair.tryRead(1, region, 0, 8, remote, 0); pair.newSendBatch(1).read(1, remote, 0);";
+
+        assertThat(compileErrors("RcQueuePair", body)).isEmpty();
+        assertThat(compileErrors("UcQueuePair", body)).contains("tryRead", "method read", "2 errors");
+        assertThat(compileErrors("UdQueuePair", body)).contains("tryRead", "method read", "2 errors");
+    }
+
+    private String compileErrors(String pairType, String body) throws Exception {
+        String source =
+                "import io.verbena.verbs.*; class Use { void use(%s pair, Region region, RemoteRegion remote) { %s } }"
+                        .formatted(pairType, body);
+        Path file = Files.writeString(folder.resolve("Use.java"), source);
+        var errors = new ByteArrayOutputStream();
+        ToolProvider.getSystemJavaCompiler()
+                .run(null, null, errors, "-cp", System.getProperty("java.class.path"), file.toString());
+        return errors.toString(StandardCharsets.UTF_8);
+    }
+
+    private static String locationOf(Class<?> type) throws URISyntaxException {
+        return Path.of(type.getProtectionDomain().getCodeSource().getLocation().toURI())
+                .toString();
+    }
+}
