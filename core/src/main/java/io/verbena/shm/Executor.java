@@ -103,7 +103,7 @@ final class Executor {
             return malformed();
         if ((int) record.word(Ring.KEY) != pair.settings().queueKey())
             return refuse(Outcome.FORBIDDEN, counters.forbidden);
-        if (!receiver.claim() || Receiver.DATAGRAM_HEADER_BYTES + total > receiver.capacity()) {
+        if (!receiver.claimIfFits(Receiver.DATAGRAM_HEADER_BYTES + total)) {
             return refuse(Outcome.NO_RECEIVE, counters.withoutReceive);
         }
         long route = record.word(Ring.ADDRESS);

@@ -74,6 +74,11 @@ public final class Receiver {
         return isHolding;
     }
 
+    /** Like {@link #claim}, but leaves a receive that is too small in its queue, which other pairs may share. */
+    public boolean claimIfFits(long bytes) {
+        return (isHolding || receives.oldestCapacity() >= bytes) && claim() && capacity() >= bytes;
+    }
+
     public long capacity() {
         return held.pieces.totalBytes();
     }

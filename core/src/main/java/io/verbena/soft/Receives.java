@@ -88,6 +88,17 @@ class Receives {
         return true;
     }
 
+    /** The size of the oldest receive, or -1 if there is none. */
+    long oldestCapacity() {
+        if (oldest == end) return -1;
+        long bytes = 0;
+        int at = (oldest & mask) * stride;
+        for (int piece = 0; piece < maxPieces && (int) entries[at + KEY_AND_LENGTH] != 0; piece++, at += 2) {
+            bytes += entries[at + KEY_AND_LENGTH] & 0xFFFF_FFFFL;
+        }
+        return bytes;
+    }
+
     /** Offers the first piece of the oldest receive to {@link Receiver#fill}, and takes the receive if that accepts. */
     boolean fillOldest(Receiver receiver, long source, long message, int flags, boolean solicited) {
         int position = oldest;

@@ -49,6 +49,16 @@ final class SharedReceives extends Receives implements SharedReceiveHandle {
     }
 
     @Override
+    long oldestCapacity() {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            return super.oldestCapacity();
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    @Override
     boolean fillOldest(Receiver receiver, long source, long message, int flags, boolean solicited) {
         BiasedLock.Ticket ticket = lock.lock();
         try {

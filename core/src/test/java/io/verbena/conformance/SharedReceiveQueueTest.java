@@ -6,8 +6,10 @@ import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import io.verbena.base.EventType;
 import io.verbena.base.Opcode;
 import io.verbena.base.QueuePairState;
+import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.ReceiveBatch;
 import io.verbena.verbs.SharedReceiveQueue;
+import io.verbena.verbs.UdQueuePair;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -98,6 +100,25 @@ class SharedReceiveQueueTest extends Conformance {
 
         far.expect(0, Opcode.RECEIVE);
         post(8);
+    }
+
+    @Test
+    void aDatagramThatIsTooLongLeavesTheReceiveToTheOtherPairs() {
+        QueuePairOptions options =
+                DEFAULTS.toBuilder().sharedReceiveQueue(shared).build();
+        UdQueuePair first = far.activeUd(options);
+        UdQueuePair second = far.activeUd(options);
+        UdQueuePair sender = near.activeUd(DEFAULTS);
+        ReceiveBatch receives = shared.newReceiveBatch(1);
+        receives.receive(1).add(far.memory, 0, UdQueuePair.HEADER_BYTES).add(far.memory, 100, 8);
+        assertThat(receives.tryPost()).isTrue();
+
+        sender.trySend(2, near.memory, 0, 9, sender.newDestination(first.address()));
+        near.expect(2, Opcode.SEND);
+        far.expectNothing();
+        sender.trySend(3, near.memory, 0, 8, sender.newDestination(second.address()));
+
+        assertThat(far.expect(1, Opcode.RECEIVE).queuePairNumber()).isEqualTo(second.number());
     }
 
     private Rc connectShared() {
