@@ -147,13 +147,15 @@ public final class CompletionQueue implements AutoCloseable {
 
     /**
      * Also ends an {@link #await} on another thread, which then throws. Throws {@link IllegalStateException}, and stays
-     * usable, while a queue pair uses it.
+     * usable, while a queue pair uses it. Poll it empty first if it serves a {@link SharedReceiveQueue} that lives on: a
+     * receive keeps its place there until its completion has been polled.
      */
     @Override
     public void close() {
         entry.close(() -> {
             handle.close();
             if (ownsEvents) events.close();
+            else events.withdraw(this);
         });
     }
 

@@ -34,6 +34,11 @@ final class Events<T> {
         return event;
     }
 
+    /** The source takes back the events of what has closed, but not one that a poller has fetched from it already. */
+    synchronized void withdraw(T event) {
+        if (event.equals(lookahead)) lookahead = null;
+    }
+
     /** Returns false if the source is closed. */
     synchronized boolean discardAll() {
         boolean more = !closed;

@@ -139,6 +139,21 @@ class CompletionQueueTest extends Conformance {
     }
 
     @Test
+    void aChannelForgetsAClosedQueueWhoseEventHasWokenAPoller() throws InterruptedException {
+        Rc rc = connectToArmable();
+        try (Poller poller = far.device.newPoller()) {
+            channel.join(poller);
+            armable.arm();
+            send(rc, SendFlags.SIGNALED);
+            assertThat(poller.await(Host.PATIENCE)).isTrue();
+            rc.far().close();
+            armable.close();
+
+            assertThat(channel.poll()).isNull();
+        }
+    }
+
+    @Test
     void eachWayOfWaitingIsRefusedOnTheOtherKindOfQueue() {
         connectToArmable();
         assertThatIllegalStateException().isThrownBy(far.completions::arm).withMessageContaining("no channel");
