@@ -33,8 +33,8 @@ abstract class Requester extends Task {
         if (to == QueuePairState.RESET) stop();
         else if (from == QueuePairState.RTR && to == QueuePairState.RTS) start();
         owesDrainedEvent = to == QueuePairState.SQD && (from == QueuePairState.RTS || owesDrainedEvent);
-        progress(Integer.MAX_VALUE);
-        if (!sends.isEmpty()) rouse();
+        // Requests that have just left need the worker too: it still has to look for a sleeping peer after a fence.
+        if (progress(Integer.MAX_VALUE) > 0 || !sends.isEmpty()) rouse();
     }
 
     /** No request is under way. */
