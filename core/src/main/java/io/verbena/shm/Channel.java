@@ -2,6 +2,7 @@ package io.verbena.shm;
 
 import io.verbena.base.Status;
 import io.verbena.linux.Mapping;
+import java.lang.foreign.ValueLayout;
 import java.lang.invoke.VarHandle;
 
 /**
@@ -81,6 +82,16 @@ final class Channel {
     void accept(int domain, int rights) {
         Words.release(base + RESPONDER_DOMAIN_AND_RIGHTS, (long) domain << 32 | rights);
         Words.release(base + RESPONDER_STATE, READY);
+    }
+
+    /** Stops direct access. The caller need not hold the responder's lock, so this goes through the checked segment. */
+    void revokeRights() {
+        try {
+            mapping.segment().set(ValueLayout.JAVA_LONG, RESPONDER_DOMAIN_AND_RIGHTS, 0);
+            VarHandle.fullFence();
+        } catch (IllegalStateException _) {
+            // Unmapped, and so refused already.
+        }
     }
 
     void refuse(Status status) {

@@ -52,6 +52,11 @@ final class Responder extends Task {
         return isAccepted;
     }
 
+    /** Any thread may call it, with any lock or none. */
+    void revokeRights() {
+        channel.revokeRights();
+    }
+
     /** Starts serving, or tells the requester of changed rights. */
     void accept() {
         isAccepted = true;

@@ -126,6 +126,9 @@ final class ShmQueuePair extends SoftQueuePair {
 
     @Override
     protected void onError() {
+        // The flusher may run long after the user has seen the failure, and the peer must not write until then.
+        Responder serving = connection;
+        if (serving != null) serving.revokeRights();
         requester.rouse();
         flusher.rouse();
     }

@@ -210,6 +210,24 @@ class StateMachineTest extends Conformance {
     }
 
     @Test
+    void aPairThatHasReportedItsOwnFailureServesNothingMore() {
+        byte[] before = far.bytes(0, 8);
+        near.fill(0, 8, 1);
+        for (int round = 0; round < 40; round++) {
+            Rc rc = connect(IMPATIENT.toBuilder().rnrRetryCount(0).build());
+            long deadline = System.nanoTime() + Host.PATIENCE.toNanos();
+            rc.far().trySend(1, far.memory, 0, 8);
+            // Polls rather than waits, so that no other thread gets to wind the pair up.
+            while (far.completions.poll(_ -> {}, 1) == 0 && System.nanoTime() - deadline < 0) Thread.onSpinWait();
+
+            rc.near().tryWrite(2, near.memory, 0, 8, far.memory.remote(), 0);
+
+            near.expect(2, Status.RETRY_EXC_ERR);
+            assertThat(far.bytes(0, 8)).isEqualTo(before);
+        }
+    }
+
+    @Test
     void aRequestThatLeavesBeforeTheResponderIsReadyStillArrives() {
         RcQueuePair requester = near.rc(DEFAULTS);
         RcQueuePair responder = bringTo(QueuePairState.INIT, far, requester);
