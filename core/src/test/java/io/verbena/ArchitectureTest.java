@@ -24,7 +24,12 @@ import org.junit.jupiter.api.Test;
 class ArchitectureTest {
     /** Lowest first. A package uses only those in earlier rows. */
     private static final List<List<String>> LAYERS = List.of(
-            List.of("linux"), List.of("base"), List.of("spi"), List.of("soft"), List.of("shm"), List.of("verbs"));
+            List.of("linux"),
+            List.of("base"),
+            List.of("spi"),
+            List.of("soft"),
+            List.of("ibverbs", "shm"),
+            List.of("verbs"));
 
     private static final JavaClasses CLASSES = new ClassFileImporter()
             .withImportOption(new ImportOption.DoNotIncludeTests())

@@ -1,7 +1,10 @@
 package io.verbena.cli;
 
 import io.verbena.base.RdmaException;
+import io.verbena.cli.inspect.DevicesCommand;
+import io.verbena.cli.inspect.DoctorCommand;
 import io.verbena.cli.perf.PerfCommand;
+import io.verbena.cli.pingpong.PingPongCommand;
 import io.verbena.cli.support.CommandFailure;
 import java.io.PrintWriter;
 import java.util.Objects;
@@ -20,7 +23,7 @@ import picocli.CommandLine.ScopeType;
         scope = ScopeType.INHERIT,
         versionProvider = Verbena.Version.class,
         usageHelpAutoWidth = true,
-        subcommands = {PerfCommand.class})
+        subcommands = {PerfCommand.class, PingPongCommand.class, DevicesCommand.class, DoctorCommand.class})
 public final class Verbena {
     @Option(names = "--debug", scope = ScopeType.INHERIT, description = "Print a stack trace with an error.")
     boolean debug;
@@ -28,6 +31,7 @@ public final class Verbena {
     private Verbena() {}
 
     public static void main(String[] arguments) {
+        System.getProperties().putIfAbsent("java.util.logging.SimpleFormatter.format", "%5$s%6$s%n");
         var verbena = new Verbena();
         System.exit(new CommandLine(verbena)
                 .setCaseInsensitiveEnumValuesAllowed(true)

@@ -2,12 +2,20 @@ package io.verbena.linux;
 
 /** An owned file descriptor. It closes once, so a number that the kernel has given out again is never hit. */
 public final class Descriptor implements AutoCloseable {
+    private static final int F_GETFL = 3;
+    private static final int F_SETFL = 4;
     private static final int F_DUPFD_CLOEXEC = 1030;
+    private static final int O_NONBLOCK = 0x800;
 
     private volatile int number;
 
     Descriptor(long number) {
         this.number = (int) number;
+    }
+
+    /** For a descriptor that a library owns. */
+    public static void makeNonBlocking(int number) {
+        Syscall.FCNTL.call(number, F_SETFL, Syscall.FCNTL.call(number, F_GETFL, 0) | O_NONBLOCK);
     }
 
     /** The number, or -1 once closed. Hold this object's monitor over a call that may race with {@link #close}. */

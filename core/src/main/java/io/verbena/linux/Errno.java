@@ -14,6 +14,7 @@ public final class Errno {
     public static final int EAGAIN = 11;
     public static final int ENOMEM = 12;
     public static final int EACCES = 13;
+    public static final int EFAULT = 14;
     public static final int EBUSY = 16;
     public static final int ENODEV = 19;
     public static final int EINVAL = 22;
@@ -23,10 +24,14 @@ public final class Errno {
     public static final int ENOSPC = 28;
     public static final int EPIPE = 32;
     public static final int ENOSYS = 38;
+    public static final int ENODATA = 61;
     public static final int EOPNOTSUPP = 95;
+    public static final int ENETUNREACH = 101;
     public static final int ECONNRESET = 104;
     public static final int ETOOMANYREFS = 109;
+    public static final int ETIMEDOUT = 110;
     public static final int ECONNREFUSED = 111;
+    public static final int EHOSTUNREACH = 113;
 
     private static final ThreadLocal<MemorySegment> CAPTURE_SPACE =
             ThreadLocal.withInitial(() -> Arena.ofAuto().allocate(Linker.Option.captureStateLayout()));
@@ -49,6 +54,10 @@ public final class Errno {
             case EAGAIN -> "EAGAIN, busy for now";
             case ENOMEM -> "ENOMEM, out of memory";
             case EACCES -> "EACCES, permission denied";
+            case EFAULT -> "EFAULT, bad address";
+            case ENODATA -> "ENODATA, no such entry";
+            case ETIMEDOUT -> "ETIMEDOUT, timed out";
+            case ENETUNREACH, EHOSTUNREACH -> "no route to the host";
             case EBUSY -> "EBUSY, in use";
             case ENODEV -> "ENODEV, no such device";
             case EINVAL -> "EINVAL, invalid argument";

@@ -4,7 +4,7 @@ package io.verbena.linux;
 public final class Linux {
     private static final String ARCHITECTURE = System.getProperty("os.arch", "");
 
-    static final boolean IS_X86 = ARCHITECTURE.equals("amd64");
+    public static final boolean IS_X86 = ARCHITECTURE.equals("amd64");
 
     public static final boolean IS_SUPPORTED =
             System.getProperty("os.name", "").equals("Linux") && (IS_X86 || ARCHITECTURE.equals("aarch64"));

@@ -8,6 +8,8 @@ public final class Mapping implements AutoCloseable {
     private static final int PROT_READ = 1;
     private static final int PROT_WRITE = 2;
     private static final int MAP_SHARED = 1;
+    private static final int MAP_PRIVATE_ANONYMOUS = 0x22;
+    private static final long HUGE_PAGE_BYTES = 2 << 20;
     private static final int MFD_CLOEXEC_AND_ALLOW_SEALING = 3;
     private static final int F_ADD_SEALS = 1033;
     private static final int F_GET_SEALS = 1034;
@@ -19,9 +21,21 @@ public final class Mapping implements AutoCloseable {
     private final Arena arena = Arena.ofShared();
     private final MemorySegment segment;
 
-    private Mapping(long address, long bytes) {
+    private Mapping(long address, long mappedBytes, long alignment, long bytes) {
         segment = MemorySegment.ofAddress(address)
-                .reinterpret(bytes, arena, _ -> Syscall.MUNMAP.attempt(address, bytes, 0));
+                .reinterpret(mappedBytes, arena, _ -> Syscall.MUNMAP.attempt(address, mappedBytes, 0))
+                .asSlice(-address & (alignment - 1), bytes);
+    }
+
+    /** Maps zeroed memory of this process alone. A large mapping is aligned so that huge pages can back all of it. */
+    public static Mapping anonymous(long bytes) {
+        long alignment = bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : 1;
+        long mapped = bytes + alignment - 1;
+        return new Mapping(
+                Syscall.MMAP.call(0, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE_ANONYMOUS, -1, 0),
+                mapped,
+                alignment,
+                bytes);
     }
 
     /** Makes a file that lives in memory alone and can never change its size. */
@@ -47,7 +61,8 @@ public final class Mapping implements AutoCloseable {
             throw new SystemCallException("mmap of an unsealed file", Errno.EPERM);
         }
         long bytes = Syscall.LSEEK.call(file.number(), 0, SEEK_END);
-        return new Mapping(Syscall.MMAP.call(0, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0), bytes);
+        return new Mapping(
+                Syscall.MMAP.call(0, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0), bytes, 1, bytes);
     }
 
     public MemorySegment segment() {

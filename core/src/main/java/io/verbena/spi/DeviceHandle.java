@@ -6,6 +6,7 @@ import io.verbena.base.Limit;
 import io.verbena.base.Poller;
 import io.verbena.base.Port;
 import java.util.List;
+import java.util.OptionalInt;
 import java.util.Set;
 import java.util.random.RandomGenerator;
 
@@ -18,6 +19,10 @@ public interface DeviceHandle {
     long limit(Limit limit);
 
     List<Port> ports();
+
+    default OptionalInt numaNode() {
+        return OptionalInt.empty();
+    }
 
     Counters counters();
 

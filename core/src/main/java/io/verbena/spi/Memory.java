@@ -1,6 +1,7 @@
 package io.verbena.spi;
 
 import io.verbena.linux.Descriptor;
+import io.verbena.linux.Linux;
 import io.verbena.linux.Mapping;
 import io.verbena.linux.SystemCallException;
 import java.lang.foreign.Arena;
@@ -29,6 +30,10 @@ public final class Memory {
     /** Memory of this process alone, on any system. */
     @SuppressWarnings("MustBeClosedChecker") // Closed by release.
     public static Memory allocatePrivate(long bytes) {
+        if (Linux.IS_SUPPORTED) {
+            Mapping mapping = Mapping.anonymous(bytes);
+            return new Memory(mapping.segment(), null, mapping::close);
+        }
         Arena arena = Arena.ofShared();
         return new Memory(arena.allocate(bytes, PAGE_BYTES), null, arena::close);
     }

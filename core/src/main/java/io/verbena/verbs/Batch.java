@@ -1,5 +1,6 @@
 package io.verbena.verbs;
 
+import io.verbena.base.RdmaException;
 import io.verbena.spi.WorkRequest;
 
 /**
@@ -31,7 +32,12 @@ public abstract class Batch {
 
     /** Posts every request and clears the batch; or, if the queue lacks room for all, does nothing and returns false. */
     public final boolean tryPost() {
-        if (size > 0 && !queue.tryPost(requests, size)) return false;
+        try {
+            if (size > 0 && !queue.tryPost(requests, size)) return false;
+        } catch (RdmaException refused) {
+            size = 0; // Some may have been posted, and must not be again.
+            throw refused;
+        }
         size = 0;
         return true;
     }

@@ -23,7 +23,7 @@ public abstract class ConnectedQueuePair extends QueuePair {
         }
         QueuePairAddress own = address();
         QueuePairOptions options = options();
-        Route route = Routes.to(peer, path(), options);
+        Route route = routeTo(peer);
         QueuePairAttributes.Builder receiving = QueuePairAttributes.builder()
                 .route(route)
                 .pathMtu(own.mtu().min(peer.mtu()))

@@ -6,6 +6,7 @@ import io.verbena.base.Limit;
 import io.verbena.base.Poller;
 import io.verbena.base.Port;
 import io.verbena.base.RdmaException;
+import io.verbena.ibverbs.Nics;
 import io.verbena.spi.DeviceEvent;
 import io.verbena.spi.DeviceHandle;
 import io.verbena.spi.Failures;
@@ -14,6 +15,7 @@ import java.lang.System.Logger.Level;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalInt;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
@@ -26,19 +28,26 @@ public final class Device implements AutoCloseable {
     final ArenaHolds holds = new ArenaHolds();
 
     private final Events<DeviceEvent> events;
+    private final OptionalInt numaNode;
     private final Set<String> loggedPaths = ConcurrentHashMap.newKeySet();
     private volatile @Nullable LocalPath defaultPath;
     private boolean closed;
 
     private Device(DeviceHandle handle) {
         this.handle = handle;
+        this.numaNode = handle.numaNode();
         this.inventory = new Inventory(handle);
         this.events = new Events<>("device", handle.events(), handle);
     }
 
-    /** The names of this machine's devices. */
+    /** The names of this machine's devices: its NICs first, then {@code shm}. */
     public static List<String> names() {
         return Providers.deviceNames();
+    }
+
+    /** What keeps NICs from being among the {@link #names}, each with its remedy. */
+    public static List<String> problems() {
+        return Nics.problems();
     }
 
     /**
@@ -64,6 +73,11 @@ public final class Device implements AutoCloseable {
 
     public long limit(Limit limit) {
         return handle.limit(limit);
+    }
+
+    /** The NUMA node that the device is attached to, which is where {@code allocate} puts memory. */
+    public OptionalInt numaNode() {
+        return numaNode;
     }
 
     /** The ports, with their state and GIDs as they are now. */
@@ -92,9 +106,11 @@ public final class Device implements AutoCloseable {
      * @throws RdmaException if there is none
      */
     public LocalPath choosePath(PathOptions options) {
-        LocalPath path = PathChoice.choose(name(), ports(), options);
-        if (loggedPaths.add(path.toString())) {
-            System.getLogger(Device.class.getName()).log(Level.DEBUG, "{0} uses {1}", name(), path);
+        List<Port> ports = ports();
+        LocalPath path = PathChoice.choose(name(), ports, options);
+        boolean hadAChoice = ports.size() > 1 || path.port().gids().size() > 1;
+        if (hadAChoice && loggedPaths.add(path.toString())) {
+            System.getLogger(Device.class.getName()).log(Level.INFO, "{0} uses {1}", name(), path);
         }
         return path;
     }

@@ -2,6 +2,7 @@ package io.verbena.verbs;
 
 import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
+import io.verbena.linux.SystemCallException;
 import io.verbena.spi.DeviceHandle;
 import io.verbena.spi.Failures;
 import java.util.EnumMap;
@@ -132,7 +133,11 @@ final class Inventory {
                     throw new IllegalStateException("This %s is still in use (%s). Close those first, or the device."
                             .formatted(kind.noun, describeUsers()));
                 }
-                release.run();
+                try {
+                    release.run();
+                } catch (SystemCallException failure) {
+                    throw Failures.explain("close a " + kind.noun + " on " + device.name(), failure);
+                }
                 closed = true;
                 open.remove(this);
                 counts.merge(kind, -1, Integer::sum);

@@ -35,6 +35,9 @@ abstract sealed class Ledger {
     /** Enters a request, for which there is room, and returns its tag. */
     abstract long record(long id, Opcode opcode, long length);
 
+    /** Takes back the newest request, which the device has refused. */
+    abstract void cancel(long tag);
+
     /** Tells {@code completion} which request it is about, and frees that request's place. */
     abstract void retire(long tag, Completion completion);
 
@@ -78,6 +81,11 @@ abstract sealed class Ledger {
         long record(long id, Opcode opcode, long length) {
             int sequence = posted++;
             return store(sequence & mask, sequence, id, opcode, length);
+        }
+
+        @Override
+        void cancel(long tag) {
+            posted--;
         }
 
         @Override
@@ -130,6 +138,11 @@ abstract sealed class Ledger {
             int slot = (int) tag & SLOT_MASK;
             load(slot, completion);
             taken.setRelease(slot, 0);
+        }
+
+        @Override
+        void cancel(long tag) {
+            taken.setRelease((int) tag & SLOT_MASK, 0);
         }
 
         private int next(int slot) {

@@ -5,6 +5,8 @@ import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Route;
+import io.verbena.linux.Linux;
+import io.verbena.linux.Placement;
 import io.verbena.spi.DomainHandle;
 import io.verbena.spi.Failures;
 import io.verbena.spi.Memory;
@@ -15,6 +17,7 @@ import java.util.Collections;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Objects;
+import java.util.OptionalInt;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -37,9 +40,13 @@ public final class ProtectionDomain implements AutoCloseable {
 
     /** Allocates and registers zeroed memory, which closing the region frees. The fastest kind on every device. */
     public Region allocate(long bytes, Access... access) {
+        return allocate(bytes, AllocationOptions.defaults(), access);
+    }
+
+    public Region allocate(long bytes, AllocationOptions options, Access... access) {
         return adopt(bytes, access, () -> {
             try {
-                return device.handle.allocate(bytes);
+                return placed(device.handle.allocate(bytes), options);
             } catch (OutOfMemoryError failure) {
                 throw new RdmaException(
                         RdmaException.Kind.EXHAUSTED,
@@ -47,6 +54,14 @@ public final class ProtectionDomain implements AutoCloseable {
                         failure);
             }
         });
+    }
+
+    private Memory placed(Memory memory, AllocationOptions options) {
+        if (!Linux.IS_SUPPORTED) return memory;
+        if (options.hugePages()) Placement.preferHugePages(memory.segment());
+        OptionalInt node = options.numaNode().isPresent() ? options.numaNode() : device.numaNode();
+        node.ifPresent(number -> Placement.preferNode(memory.segment(), number));
+        return memory;
     }
 
     /**

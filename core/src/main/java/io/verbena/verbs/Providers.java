@@ -1,9 +1,11 @@
 package io.verbena.verbs;
 
 import io.verbena.base.RdmaException;
+import io.verbena.ibverbs.Nics;
 import io.verbena.linux.Linux;
 import io.verbena.shm.ShmDevice;
 import io.verbena.spi.DeviceHandle;
+import java.util.ArrayList;
 import java.util.List;
 
 /** Knows which provider stands behind which device name. */
@@ -11,13 +13,26 @@ final class Providers {
     private Providers() {}
 
     static List<String> deviceNames() {
-        return Linux.IS_SUPPORTED ? List.of(ShmDevice.NAME) : List.of();
+        List<String> names = new ArrayList<>(Nics.names());
+        if (Linux.IS_SUPPORTED) names.add(ShmDevice.NAME);
+        return List.copyOf(names);
     }
 
     static DeviceHandle open(String name) {
         if (name.equals(ShmDevice.NAME)) return ShmDevice.open();
-        throw new RdmaException(
+        return Nics.open(name).orElseThrow(() -> missing(name));
+    }
+
+    private static RdmaException missing(String name) {
+        List<String> problems = Nics.problems();
+        String why = problems.stream()
+                .filter(problem -> problem.contains(" " + name + ","))
+                .findFirst()
+                .orElse(problems.isEmpty() ? "" : problems.getFirst());
+        return new RdmaException(
                 RdmaException.Kind.UNAVAILABLE,
-                "There is no device '%s'. Use one of: %s.".formatted(name, String.join(", ", deviceNames())));
+                "There is no device '%s'. Use one of: %s. %s"
+                        .formatted(name, String.join(", ", deviceNames()), why)
+                        .strip());
     }
 }

@@ -9,6 +9,7 @@ import io.verbena.base.QueuePairAttributes.Name;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.QueueSizes;
+import io.verbena.base.Route;
 import io.verbena.spi.QueuePairHandle;
 import io.verbena.spi.QueuePairSpec;
 import org.jspecify.annotations.Nullable;
@@ -124,6 +125,11 @@ public abstract class QueuePair implements AutoCloseable {
                 .requesterReadDepth(readDepth(Limit.REQUESTER_READ_DEPTH))
                 .responderReadDepth(readDepth(Limit.RESPONDER_READ_DEPTH))
                 .build();
+    }
+
+    /** The route from this queue pair's {@link #path} to {@code peer}, by the options. */
+    public final Route routeTo(QueuePairAddress peer) {
+        return Routes.to(peer, path(), options());
     }
 
     private int readDepth(Limit limit) {

@@ -2,6 +2,7 @@ package io.verbena.verbs;
 
 import io.verbena.base.Opcode;
 import io.verbena.spi.ReceiveHandle;
+import io.verbena.spi.RefusedPost;
 import io.verbena.spi.WorkRequest;
 import java.util.function.Supplier;
 
@@ -32,7 +33,12 @@ final class ReceiveQueue extends WorkQueue {
         Ledger current = ledger;
         ReceiveHandle queue = handle;
         if (!current.hasRoom(1)) return false;
-        queue.postReceive(current.record(id, Opcode.RECEIVE, 0), address, length, region.localKey);
+        long tag = current.record(id, Opcode.RECEIVE, 0);
+        try {
+            queue.postReceive(tag, address, length, region.localKey);
+        } catch (RefusedPost refusal) {
+            throw refused(refusal, current, tag);
+        }
         return true;
     }
 
@@ -41,7 +47,11 @@ final class ReceiveQueue extends WorkQueue {
         checkPostable();
         if (!ledger.hasRoom(count)) return false;
         for (int i = 0; i < count; i++) requests[i].tag = ledger.record(requests[i].tag, Opcode.RECEIVE, 0);
-        handle.postReceives(requests, count);
+        try {
+            handle.postReceives(requests, count);
+        } catch (RefusedPost refusal) {
+            throw refused(refusal, ledger, tagsOf(requests, count));
+        }
         return true;
     }
 

@@ -4,6 +4,7 @@ import io.verbena.base.Capability;
 import io.verbena.base.Opcode;
 import io.verbena.spi.Operation;
 import io.verbena.spi.QueuePairHandle;
+import io.verbena.spi.RefusedPost;
 import io.verbena.spi.WorkRequest;
 
 /** The send queue of a queue pair. */
@@ -67,7 +68,7 @@ final class SendQueue extends WorkQueue {
         request.expected = expected;
         request.pieces.clear();
         if (length > 0) request.pieces.add(address, length, region.localKey);
-        queue.postSends(single, 1);
+        post(single, 1);
         return true;
     }
 
@@ -81,8 +82,16 @@ final class SendQueue extends WorkQueue {
             WorkRequest request = requests[i];
             request.tag = ledger.record(request.tag, opcodeOf(request.operation), request.pieces.totalBytes());
         }
-        handle.postSends(requests, count);
+        post(requests, count);
         return true;
+    }
+
+    private void post(WorkRequest[] requests, int count) {
+        try {
+            handle.postSends(requests, count);
+        } catch (RefusedPost refusal) {
+            throw refused(refusal, ledger, tagsOf(requests, count));
+        }
     }
 
     private void check(int operation, int flags, long length) {

@@ -30,11 +30,6 @@ public final class UdQueuePair extends QueuePair {
                 QueuePairAttributes.builder().sendPsn(address().psn()).build());
     }
 
-    /** The route from this queue pair's path to {@code peer}, by the options. */
-    public Route routeTo(QueuePairAddress peer) {
-        return Routes.to(peer, path(), options());
-    }
-
     /** The route back to the sender of a datagram, whose receive buffer starts at {@code offset}. */
     public Route routeToSender(Completion received, Region buffer, long offset) {
         if (!received.isSuccess() || !received.isReceive() || received.queuePairNumber() != number()) {

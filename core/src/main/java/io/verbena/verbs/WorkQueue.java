@@ -1,7 +1,10 @@
 package io.verbena.verbs;
 
 import io.verbena.base.Limit;
+import io.verbena.base.RdmaException;
+import io.verbena.spi.RefusedPost;
 import io.verbena.spi.WorkRequest;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** The posting end of a queue: checks requests, enters them in the ledger and hands them to the device. */
@@ -50,6 +53,22 @@ abstract class WorkQueue {
         }
         long address = addressOf(region, offset, length, request.pieces.totalBytes());
         if (length > 0) request.pieces.add(address, length, region.localKey); // Some NICs read length 0 as 2 GiB.
+    }
+
+    /** Takes the requests that a driver turned down out of the ledger again. */
+    static RdmaException refused(RefusedPost refusal, Ledger ledger, long... tags) {
+        for (int i = tags.length - 1; i >= refusal.accepted; i--) ledger.cancel(tags[i]);
+        return new RdmaException(
+                RdmaException.Kind.FAILED,
+                "The driver refused a request (%s), after taking %d of %d. Check that an atomic's remote address is a multiple of 8."
+                        .formatted(refusal.getMessage(), refusal.accepted, tags.length),
+                refusal);
+    }
+
+    static long[] tagsOf(WorkRequest[] requests, int count) {
+        return Arrays.stream(requests, 0, count)
+                .mapToLong(request -> request.tag)
+                .toArray();
     }
 
     final WorkRequest[] newRequests(int capacity) {

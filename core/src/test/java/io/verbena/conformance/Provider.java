@@ -7,6 +7,7 @@ import io.verbena.verbs.Region;
 import java.lang.foreign.Arena;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 
 /** One way to get devices that reach each other. The conformance suite runs once for each. */
@@ -18,13 +19,21 @@ enum Provider {
         Region memory(ProtectionDomain domain, long bytes, Access... access) {
             return domain.register(Arena.ofAuto().allocate(bytes, 4096), access);
         }
+    },
+    /** The kernel's Soft-RoCE, which only the rig has. */
+    RXE {
+        @Override
+        Supplier<Device> newNetwork() {
+            var opened = new AtomicInteger();
+            return () -> Device.open("rxe" + opened.getAndIncrement() % 2);
+        }
     };
 
-    /** All of them, or those named in the property {@code verbena.providers}. */
+    /** All that need no rig, or those named in the property {@code verbena.providers}. */
     static List<Provider> chosen() {
         String names = System.getProperty("verbena.providers");
         return names == null
-                ? List.of(values())
+                ? Arrays.stream(values()).filter(provider -> provider != RXE).toList()
                 : Arrays.stream(names.split(",", -1)).map(Provider::valueOf).toList();
     }
 

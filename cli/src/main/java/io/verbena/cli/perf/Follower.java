@@ -3,6 +3,7 @@ package io.verbena.cli.perf;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.support.DeviceChoice;
 import io.verbena.cli.support.HostPort;
+import io.verbena.cli.support.PathFlags;
 import io.verbena.cli.support.Tcp;
 import java.io.IOException;
 import java.io.PrintWriter;
@@ -12,12 +13,13 @@ import java.net.ServerSocket;
 final class Follower {
     private Follower() {}
 
-    static void run(HostPort address, String deviceOption, PrintWriter messages) throws IOException {
+    static void run(HostPort address, String deviceOption, PathFlags path, PrintWriter messages) throws IOException {
         try (Conversation leader = awaitLeader(address, messages)) {
             try {
                 String leadersOption = leader.listen();
                 String option = deviceOption.equals(DeviceChoice.AUTO) ? leadersOption : deviceOption;
-                try (var session = new Session(DeviceChoice.forPeer(option, leader.socket), leader, false, messages)) {
+                try (var session =
+                        new Session(DeviceChoice.forPeer(option, leader.socket), path, leader, false, messages)) {
                     leader.say(Leader.READY);
                     for (String test = leader.listen(); !test.equals(Leader.END); test = leader.listen()) {
                         follow(

@@ -30,7 +30,7 @@ final class OwnPeer implements AutoCloseable {
     private final CompletableFuture<HostPort> address = new CompletableFuture<>();
     private final Process process;
 
-    OwnPeer() throws IOException {
+    OwnPeer(List<String> flags) throws IOException {
         List<String> command = new ArrayList<>(
                 List.of(Path.of(System.getProperty("java.home"), "bin", "java").toString()));
         // Tuning goes for both ends. Agents and recordings, which hold ports and files, do not.
@@ -42,6 +42,7 @@ final class OwnPeer implements AutoCloseable {
         String loopback = HostPort.of(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0))
                 .toString();
         command.addAll(List.of(Verbena.class.getName(), "perf", OPTION, "--listen", loopback));
+        command.addAll(flags);
         process = new ProcessBuilder(command).redirectErrorStream(true).start();
         Thread.ofPlatform().daemon().start(this::readOutput);
     }

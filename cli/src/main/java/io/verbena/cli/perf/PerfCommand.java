@@ -2,6 +2,7 @@ package io.verbena.cli.perf;
 
 import io.verbena.cli.support.DeviceChoice;
 import io.verbena.cli.support.HostPort;
+import io.verbena.cli.support.PathFlags;
 import io.verbena.cli.support.Sizes;
 import io.verbena.cli.support.StatusLine;
 import io.verbena.cli.support.Tcp;
@@ -13,6 +14,7 @@ import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ParameterException;
@@ -45,8 +47,11 @@ public final class PerfCommand implements Callable<Integer> {
     @Option(
             names = {"-d", "--device"},
             paramLabel = "DEVICE",
-            description = "Default: auto, which is shm on one host.")
+            description = "Default: auto, which is shm on one host, and else an active NIC.")
     String device = DeviceChoice.AUTO;
+
+    @Mixin
+    PathFlags path = new PathFlags();
 
     @Option(
             names = {"-s", "--size"},
@@ -89,13 +94,17 @@ public final class PerfCommand implements Callable<Integer> {
         List<Plan> plans = plans();
         if (untilInputEnds) OwnPeer.exitWhenInputEnds();
         // A missing device should be said now, not once a peer has turned up.
-        if (!device.equals(DeviceChoice.AUTO)) Device.open(device).close();
+        if (!device.equals(DeviceChoice.AUTO)) {
+            try (Device named = Device.open(device)) {
+                path.check(named);
+            }
+        }
         if (listen != null) {
-            Follower.run(listen, device, spec.commandLine().getErr());
+            Follower.run(listen, device, path, spec.commandLine().getErr());
         } else if (connect != null) {
             lead(connect, plans);
         } else {
-            try (var peer = new OwnPeer()) {
+            try (var peer = new OwnPeer(path.asArguments())) {
                 lead(peer.address(), plans);
             }
         }
@@ -131,7 +140,7 @@ public final class PerfCommand implements Callable<Integer> {
             follower.say(device);
             DeviceChoice choice = DeviceChoice.forPeer(device, follower.socket);
             try (var session =
-                    new Session(choice, follower, true, spec.commandLine().getErr())) {
+                    new Session(choice, path, follower, true, spec.commandLine().getErr())) {
                 follower.listen();
                 measureAll(session, follower, plans);
                 follower.say(Leader.END);

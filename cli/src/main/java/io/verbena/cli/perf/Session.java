@@ -1,9 +1,9 @@
 package io.verbena.cli.perf;
 
 import io.verbena.cli.support.DeviceChoice;
+import io.verbena.cli.support.PathFlags;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.LocalPath;
-import io.verbena.verbs.PathOptions;
 import java.io.PrintWriter;
 
 /** One end's device, opened for a peer, on a pinned thread. */
@@ -14,14 +14,12 @@ final class Session implements AutoCloseable {
     private final LocalPath path;
     private final boolean leads;
 
-    Session(DeviceChoice choice, Conversation peer, boolean leads, PrintWriter messages) {
+    Session(DeviceChoice choice, PathFlags flags, Conversation peer, boolean leads, PrintWriter messages) {
         this.peer = peer;
         this.leads = leads;
         this.device = Device.open(choice.name());
         try {
-            this.path = device.choosePath(PathOptions.builder()
-                    .localAddress(peer.socket.getLocalAddress())
-                    .build());
+            this.path = flags.choose(device, peer.socket);
         } catch (RuntimeException failure) {
             device.close();
             throw failure;

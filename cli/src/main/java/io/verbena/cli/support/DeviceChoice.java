@@ -1,5 +1,8 @@
 package io.verbena.cli.support;
 
+import io.verbena.base.PortState;
+import io.verbena.base.RdmaException;
+import io.verbena.verbs.Device;
 import java.net.Socket;
 import java.net.SocketException;
 import java.util.Optional;
@@ -11,7 +14,19 @@ public record DeviceChoice(String name, Optional<String> reason) {
     public static DeviceChoice forPeer(String option, Socket peer) throws SocketException {
         if (!option.equals(AUTO)) return new DeviceChoice(option, Optional.empty());
         if (Tcp.isToThisHost(peer)) return new DeviceChoice("shm", Optional.empty());
-        throw new CommandFailure(
-                "The peer is on another host, and no device here reaches it. Run both ends on one host.");
+        return Device.names().stream()
+                .filter(name -> !name.equals("shm") && isActive(name))
+                .map(name -> new DeviceChoice(name, Optional.of("the peer is on another host")))
+                .findFirst()
+                .orElseThrow(() -> new CommandFailure(
+                        "The peer is on another host, and no NIC here is active. See `verbena doctor`."));
+    }
+
+    private static boolean isActive(String name) {
+        try (Device device = Device.open(name)) {
+            return device.ports().stream().anyMatch(port -> port.state() == PortState.ACTIVE);
+        } catch (RdmaException _) {
+            return false;
+        }
     }
 }

@@ -1,0 +1,94 @@
+package io.verbena.cli.inspect;
+
+import io.verbena.cli.inspect.Finding.Grade;
+import io.verbena.verbs.Device;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/** The settings of the JVM and the host that RDMA programs trip over. */
+final class HostChecks {
+    private static final long ENOUGH_LOCKED_BYTES = 1L << 30;
+    private static final long ENOUGH_DESCRIPTORS = 8192;
+    private static final long ENOUGH_SOCKET_BYTES = 4 << 20;
+
+    private HostChecks() {}
+
+    static List<Finding> run() {
+        List<Finding> findings = new ArrayList<>(List.of(nativeAccess()));
+        boolean hasNic = hasEntries(Path.of("/sys/class/infiniband"));
+        Grade forNics = hasNic ? Grade.FAIL : Grade.NOTE;
+        Device.problems().forEach(problem -> findings.add(new Finding(forNics, "NICs", problem)));
+        processLimit("Max locked memory")
+                .filter(_ -> hasNic)
+                .ifPresent(
+                        bytes -> findings.add(
+                                atLeast(
+                                        "locked memory",
+                                        bytes,
+                                        ENOUGH_LOCKED_BYTES,
+                                        "A NIC pins all that is registered. Run `ulimit -l unlimited`, or set LimitMEMLOCK=infinity in a systemd unit.")));
+        processLimit("Max open files")
+                .ifPresent(count -> findings.add(atLeast(
+                        "open files", count, ENOUGH_DESCRIPTORS, "Each shm region takes one. Run `ulimit -n 65536`.")));
+        for (String name : List.of("rmem_max", "wmem_max")) {
+            firstWordAfter(Path.of("/proc/sys/net/core", name), "")
+                    .ifPresent(bytes -> findings.add(atLeast(
+                            "net.core." + name,
+                            bytes,
+                            ENOUGH_SOCKET_BYTES,
+                            "Small socket buffers slow bulk transfers. Run `sysctl -w net.core.%s=%d`."
+                                    .formatted(name, ENOUGH_SOCKET_BYTES))));
+        }
+        return findings;
+    }
+
+    /** Asked before any native call, which by default would grant the access along with a warning. */
+    private static Finding nativeAccess() {
+        String subject = "JDK " + Runtime.version();
+        return Device.class.getModule().isNativeAccessEnabled()
+                ? new Finding(
+                        Grade.OK,
+                        subject,
+                        "native access is on. Your own programs need --enable-native-access=ALL-UNNAMED too.")
+                : new Finding(
+                        Grade.NOTE,
+                        subject,
+                        "native access is not enabled. Start with `java --enable-native-access=ALL-UNNAMED`.");
+    }
+
+    private static Finding atLeast(String subject, long value, long enough, String advice) {
+        String shown = value == Long.MAX_VALUE ? "unlimited" : Long.toString(value);
+        return value >= enough
+                ? new Finding(Grade.OK, subject, shown)
+                : new Finding(Grade.NOTE, subject, "only " + shown + ". " + advice);
+    }
+
+    private static Optional<Long> processLimit(String name) {
+        return firstWordAfter(Path.of("/proc/self/limits"), name);
+    }
+
+    /** Empty where the file is missing, as it is on other systems and in some containers. */
+    private static Optional<Long> firstWordAfter(Path file, String label) {
+        try (Stream<String> lines = Files.lines(file)) {
+            return lines.filter(line -> line.startsWith(label))
+                    .map(line -> line.substring(label.length()).strip().split("\\s", 2)[0])
+                    .map(word -> word.equals("unlimited") ? Long.MAX_VALUE : Long.parseLong(word))
+                    .findFirst();
+        } catch (IOException _) {
+            return Optional.empty();
+        }
+    }
+
+    private static boolean hasEntries(Path folder) {
+        try (Stream<Path> entries = Files.list(folder)) {
+            return entries.findAny().isPresent();
+        } catch (IOException _) {
+            return false;
+        }
+    }
+}

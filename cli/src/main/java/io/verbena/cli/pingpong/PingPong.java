@@ -1,0 +1,220 @@
+package io.verbena.cli.pingpong;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
+import io.verbena.base.Access;
+import io.verbena.base.Gid;
+import io.verbena.base.LinkLayer;
+import io.verbena.base.Mtu;
+import io.verbena.base.QueuePairAttributes;
+import io.verbena.base.QueuePairState;
+import io.verbena.base.QueuePairType;
+import io.verbena.base.Status;
+import io.verbena.cli.pingpong.Exchange.Announcement;
+import io.verbena.cli.support.CommandFailure;
+import io.verbena.cli.support.Tcp;
+import io.verbena.verbs.Completion;
+import io.verbena.verbs.CompletionChannel;
+import io.verbena.verbs.CompletionHandler;
+import io.verbena.verbs.CompletionQueue;
+import io.verbena.verbs.CompletionQueueOptions;
+import io.verbena.verbs.ConnectedQueuePair;
+import io.verbena.verbs.Destination;
+import io.verbena.verbs.Device;
+import io.verbena.verbs.LocalPath;
+import io.verbena.verbs.ProtectionDomain;
+import io.verbena.verbs.QueuePair;
+import io.verbena.verbs.QueuePairAddress;
+import io.verbena.verbs.QueuePairOptions;
+import io.verbena.verbs.RcQueuePair;
+import io.verbena.verbs.Region;
+import io.verbena.verbs.UdQueuePair;
+import java.time.Duration;
+import java.util.DoubleSummaryStatistics;
+import java.util.List;
+import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
+
+/** One end of a ping-pong. Closing the device closes all that it makes. */
+final class PingPong {
+    private static final long PAGE = 4096;
+    private static final byte FILLER = 0x7B;
+
+    private final DoubleSummaryStatistics nanosBetweenReceives = new DoubleSummaryStatistics();
+    private final CompletionHandler handler = this::onCompletion;
+    private final Flags flags;
+    private final long size;
+    /** A datagram's payload follows its network header. */
+    private final long headerBytes;
+
+    private final Region outgoing;
+    private final Region incoming;
+    private final @Nullable CompletionChannel channel;
+    private final CompletionQueue completions;
+    private final QueuePair pair;
+    private @Nullable Destination destination;
+    private int sent;
+    private int sendsEnded;
+    private int received;
+    private long lastTimestamp;
+    private long finishedAt;
+
+    PingPong(Flags flags, Device device, LocalPath path) {
+        this.flags = flags;
+        size = flags.size();
+        headerBytes = flags.type == QueuePairType.UD ? UdQueuePair.HEADER_BYTES : 0;
+        if (headerBytes > 0 && size > path.port().mtu().bytes()) {
+            throw new CommandFailure("A datagram holds at most the port's MTU of %d bytes. Lower --size."
+                    .formatted(path.port().mtu().bytes()));
+        }
+        ProtectionDomain domain = device.newDomain();
+        outgoing = domain.allocate(Math.max(1, size));
+        incoming = domain.allocate(Math.max(1, headerBytes + size), Access.LOCAL_WRITE);
+        outgoing.segment().fill(FILLER);
+        incoming.segment().fill(FILLER);
+        // rdma-core's check: the first byte of each page goes out as zero.
+        for (long page = 0; flags.check && page < size; page += PAGE)
+            outgoing.segment().set(JAVA_BYTE, page, (byte) 0);
+
+        channel = flags.events ? device.newCompletionChannel() : null;
+        completions = device.newCompletionQueue(
+                flags.receiveDepth + 1,
+                CompletionQueueOptions.builder()
+                        .channel(channel)
+                        .timestamps(flags.timestamps)
+                        .build());
+        QueuePairOptions options = QueuePairOptions.builder()
+                .path(path)
+                .sendDepth(1)
+                .receiveDepth(flags.receiveDepth)
+                .serviceLevel(flags.serviceLevel)
+                .build();
+        pair = switch (flags.type) {
+            case RC -> domain.newRcQueuePair(completions, options);
+            case UC -> domain.newUcQueuePair(completions, options);
+            case UD -> domain.newUdQueuePair(completions, options);
+        };
+        pair.initialize();
+        postReceives();
+        if (channel != null) completions.arm();
+    }
+
+    /** On InfiniBand a GID would make rdma-core add a global header, which it can do only if it was given one too. */
+    Announcement announcement() {
+        QueuePairAddress own = pair.address();
+        boolean byLid = own.linkLayer() == LinkLayer.INFINIBAND && !flags.path.namesGid();
+        return new Announcement(own.lid(), own.number(), own.psn(), byLid ? Gid.ZERO : own.gid());
+    }
+
+    /** Takes the single steps. Two programs on Verbena would swap {@code address().toBytes()} and call {@code connect}. */
+    void connect(Announcement announced) {
+        QueuePairAddress own = pair.address();
+        if (announced.gid().equals(Gid.ZERO) && own.linkLayer() != LinkLayer.INFINIBAND) {
+            throw new CommandFailure("The peer sent no GID, which it needs here. Start it with -g and a GID index.");
+        }
+        QueuePairAddress peer = own.toBuilder()
+                .lid(announced.lid())
+                .gid(announced.gid())
+                .number(announced.queuePair())
+                .build();
+        if (pair instanceof UdQueuePair datagrams) {
+            datagrams.activate();
+            destination = datagrams.newDestination(peer);
+            return;
+        }
+        boolean isReversed = flags.exchange == Exchange.SIDEWAY;
+        QueuePairAttributes.Builder receiving = QueuePairAttributes.builder()
+                .route(pair.routeTo(peer))
+                .pathMtu(Mtu.of(flags.mtu))
+                .destinationQueuePair(peer.number())
+                .receivePsn(isReversed ? own.psn() : announced.psn());
+        QueuePairAttributes.Builder sending =
+                QueuePairAttributes.builder().sendPsn(isReversed ? announced.psn() : own.psn());
+        if (pair instanceof RcQueuePair) {
+            QueuePairOptions defaults = pair.options();
+            receiving.responderReadDepth(1).minRnrTimer(defaults.minRnrTimer());
+            sending.requesterReadDepth(1)
+                    .timeout(defaults.timeout())
+                    .retryCount(defaults.retryCount())
+                    .rnrRetryCount(defaults.rnrRetryCount());
+        }
+        pair.modify(QueuePairState.RTR, receiving.build());
+        pair.modify(QueuePairState.RTS, sending.build());
+    }
+
+    /** Returns the nanoseconds until the last message had arrived. */
+    long play() throws InterruptedException {
+        long start = System.nanoTime();
+        while (received < flags.iterations || sendsEnded < flags.iterations) {
+            boolean isOurTurn = flags.isClient() ? sent <= received : sent < received;
+            if (isOurTurn && sent == sendsEnded && sent < flags.iterations) send();
+            awaitCompletions();
+        }
+        return finishedAt - start;
+    }
+
+    private void send() {
+        boolean posted = switch (pair) {
+            case ConnectedQueuePair connected -> connected.trySend(sent, outgoing, 0, size);
+            case UdQueuePair datagrams
+            when destination != null -> datagrams.trySend(sent, outgoing, 0, size, destination);
+            default -> false;
+        };
+        if (!posted) throw new IllegalStateException("The send queue has no room for its only request");
+        sent++;
+    }
+
+    private void postReceives() {
+        while (pair.receiveRoom() > 0) pair.tryReceive(0, incoming, 0, headerBytes + size);
+    }
+
+    private void awaitCompletions() throws InterruptedException {
+        long deadline = System.nanoTime() + Tcp.PATIENCE.toNanos();
+        while (completions.poll(handler, 2) == 0) {
+            long left = deadline - System.nanoTime();
+            if (left <= 0) throw silence();
+            // An arming ignores what is queued already, which is why the loop polls once more after it.
+            if (channel != null && channel.await(Duration.ofNanos(left)) != null) completions.arm();
+        }
+    }
+
+    private void onCompletion(Completion completion) {
+        if (!completion.isSuccess() && !isPeerLeaving(completion)) throw failed(completion);
+        if (!completion.isReceive()) sendsEnded++;
+        if (!completion.isReceive() || !completion.isSuccess()) return;
+        if (flags.timestamps && received > 0)
+            nanosBetweenReceives.accept(completions.nanosBetween(lastTimestamp, completion.timestamp()));
+        lastTimestamp = completion.timestamp();
+        if (++received == flags.iterations) finishedAt = System.nanoTime();
+        postReceives();
+    }
+
+    /** There is no closing handshake, so a peer that has all it wants may leave before its last acknowledgement. */
+    private boolean isPeerLeaving(Completion failure) {
+        return received >= flags.iterations
+                && sent == flags.iterations
+                && (failure.status() == Status.RETRY_EXC_ERR || failure.status() == Status.WR_FLUSH_ERR);
+    }
+
+    private CommandFailure failed(Completion completion) {
+        return new CommandFailure("After %d round trips, %s. %s%nBoth ends need the same --size, --mtu and --iters."
+                .formatted(received, completion, completion.status().explanation()));
+    }
+
+    private CommandFailure silence() {
+        return new CommandFailure(
+                "After %d round trips, nothing came for %d s. Check that the peer runs, with the same --type, --size and --iters."
+                        .formatted(received, Tcp.PATIENCE.toSeconds()));
+    }
+
+    DoubleSummaryStatistics nanosBetweenReceives() {
+        return nanosBetweenReceives;
+    }
+
+    List<Long> invalidPages() {
+        return LongStream.range(0, flags.check ? Math.ceilDiv(size, PAGE) : 0)
+                .filter(page -> incoming.segment().get(JAVA_BYTE, headerBytes + page * PAGE) != 0)
+                .boxed()
+                .toList();
+    }
+}

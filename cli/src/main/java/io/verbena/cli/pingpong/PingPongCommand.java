@@ -1,0 +1,97 @@
+package io.verbena.cli.pingpong;
+
+import io.verbena.base.Capability;
+import io.verbena.cli.pingpong.Exchange.Announcement;
+import io.verbena.cli.support.CommandFailure;
+import io.verbena.cli.support.DeviceChoice;
+import io.verbena.cli.support.HostPort;
+import io.verbena.cli.support.Tcp;
+import io.verbena.verbs.Device;
+import java.io.IOException;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.util.DoubleSummaryStatistics;
+import java.util.Locale;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Spec;
+
+/** Finds the peer, runs a {@link PingPong}, and prints what rdma-core's programs print. */
+@Command(
+        name = "pingpong",
+        description = "The classic ping-pong, also against ibv_rc_pingpong and its kin.",
+        sortOptions = false)
+public final class PingPongCommand implements Callable<Integer> {
+    @Spec
+    @SuppressWarnings("NullAway.Init") // picocli sets it.
+    CommandSpec spec;
+
+    @Mixin
+    Flags flags = new Flags();
+
+    @Override
+    public Integer call() throws IOException, InterruptedException {
+        flags.mistake().ifPresent(mistake -> {
+            throw new ParameterException(spec.commandLine(), mistake);
+        });
+        try (Device device = Device.open(
+                flags.device.equals(DeviceChoice.AUTO) ? Device.names().getFirst() : flags.device)) {
+            flags.path.check(device);
+            if (flags.timestamps && !device.supports(Capability.COMPLETION_TIMESTAMPS)) {
+                throw new CommandFailure(device.name() + " has no completion timestamps. Leave -t out.");
+            }
+            PingPong game = meetPeer(device);
+            report(game, game.play());
+            return game.invalidPages().isEmpty() ? ExitCode.OK : ExitCode.SOFTWARE;
+        }
+    }
+
+    private PingPong meetPeer(Device device) throws IOException {
+        try (Socket socket = openSocket()) {
+            spec.commandLine().getErr().println("path: " + device.name());
+            var game = new PingPong(flags, device, flags.path.choose(device, socket));
+            Announcement own = game.announcement();
+            print("  local address:  %s", describe(own));
+            Rendezvous.run(socket, flags.exchange, flags.isClient(), own, peer -> {
+                print("  remote address: %s", describe(peer));
+                game.connect(peer);
+            });
+            return game;
+        }
+    }
+
+    private Socket openSocket() throws IOException {
+        if (flags.host != null) return Tcp.connect(new HostPort(flags.host, flags.tcpPort));
+        try (ServerSocket listener =
+                Tcp.listen(new HostPort("", flags.tcpPort), spec.commandLine().getErr())) {
+            return Tcp.accept(listener);
+        }
+    }
+
+    private static String describe(Announcement end) {
+        return "LID 0x%04x, QPN 0x%06x, PSN 0x%06x, GID %s".formatted(end.lid(), end.queuePair(), end.psn(), end.gid());
+    }
+
+    private void report(PingPong game, long nanos) {
+        long bytes = 2 * flags.size() * flags.iterations;
+        double micros = nanos / 1e3;
+        print("%d bytes in %.2f seconds = %.2f Mbit/sec", bytes, micros / 1e6, 8 * bytes / micros);
+        print("%d iters in %.2f seconds = %.2f usec/iter", flags.iterations, micros / 1e6, micros / flags.iterations);
+        DoubleSummaryStatistics gaps = game.nanosBetweenReceives();
+        if (gaps.getCount() > 0) {
+            print("Min time between receive completions = %.3f usec", gaps.getMin() / 1e3);
+            print("Max time between receive completions = %.3f usec", gaps.getMax() / 1e3);
+            print("Average time between receive completions = %.3f usec", gaps.getAverage() / 1e3);
+        }
+        game.invalidPages().forEach(page -> print("invalid data in page %d", page));
+    }
+
+    @SuppressWarnings("AnnotateFormatMethod") // The annotation would be a dependency.
+    private void print(String format, Object... values) {
+        spec.commandLine().getOut().println(String.format(Locale.ROOT, format, values));
+    }
+}

@@ -1,0 +1,94 @@
+package io.verbena.ibverbs;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_CHAR;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import io.verbena.ibverbs.Abi.ExtendedCq;
+import io.verbena.ibverbs.Abi.ExtendedCqInit;
+import io.verbena.ibverbs.Abi.Wc;
+import io.verbena.linux.Errno;
+import io.verbena.linux.SystemCallException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/** An {@code ibv_cq_ex}: the only way to a hardware timestamp, at the price of a downcall for each field. */
+final class ExtendedPolling {
+    /** Length, immediate, queue pair, source queue pair, source LID and service level. */
+    static final long STANDARD_FIELDS = 0x3F;
+
+    static final long TIMESTAMP_FIELD = 1 << 7;
+
+    final long pointer;
+
+    private final MemorySegment pollAttributes = Arena.ofAuto().allocate(JAVA_LONG);
+    /** By their offsets from the first. */
+    private final MemorySegment[] functions = new MemorySegment[slotOf(ExtendedCq.READ_TIMESTAMP) + 1];
+
+    private final boolean timed;
+
+    private ExtendedPolling(long pointer, boolean timed) {
+        this.pointer = pointer;
+        this.timed = timed;
+        for (int i = 0; i < functions.length; i++)
+            functions[i] = Library.functionAt(pointer + ExtendedCq.START_POLL + 8L * i);
+    }
+
+    static ExtendedPolling create(IbverbsDevice device, int capacity, long channel, boolean timed) {
+        MemorySegment create = device.extension(Abi.ExtendedContext.CREATE_CQ)
+                .orElseThrow(() -> new SystemCallException("ibv_create_cq_ex", Errno.EOPNOTSUPP));
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment init = arena.allocate(ExtendedCqInit.SIZE, 8);
+            init.set(JAVA_INT, ExtendedCqInit.CAPACITY, capacity);
+            init.set(JAVA_LONG, ExtendedCqInit.CHANNEL, channel);
+            init.set(JAVA_LONG, ExtendedCqInit.FIELDS, STANDARD_FIELDS | (timed ? TIMESTAMP_FIELD : 0));
+            return new ExtendedPolling(
+                    Library.created(
+                            "ibv_create_cq_ex", Library.call(create, device.context, init.address(), 0, 0, 0, 0)),
+                    timed);
+        }
+    }
+
+    /** Fills {@code entries} as {@code ibv_poll_cq} would, and returns what that would. */
+    int poll(int limit, MemorySegment entries, long[] timestamps) {
+        int result = (int) Library.callQuickly(functions[0], pointer, pollAttributes.address(), 0);
+        if (result != 0) return result == Errno.ENOENT ? 0 : -1;
+        int count = 0;
+        do {
+            timestamps[count] = read(entries, count * Wc.SIZE);
+        } while (++count < limit && (int) call(ExtendedCq.NEXT_POLL) == 0);
+        call(ExtendedCq.END_POLL);
+        return count;
+    }
+
+    /** Returns the timestamp. */
+    private long read(MemorySegment entries, long entry) {
+        int status = Library.intAt(pointer + ExtendedCq.STATUS);
+        entries.set(JAVA_LONG, entry + Wc.TAG, Library.longAt(pointer + ExtendedCq.TAG));
+        entries.set(JAVA_INT, entry + Wc.STATUS, status);
+        entries.set(JAVA_INT, entry + Wc.QUEUE_PAIR, (int) call(ExtendedCq.READ_QUEUE_PAIR));
+        if (status != 0) {
+            entries.set(JAVA_INT, entry + Wc.VENDOR_ERROR, (int) call(ExtendedCq.READ_VENDOR_ERROR));
+            return 0;
+        }
+        entries.set(JAVA_INT, entry + Wc.OPCODE, (int) call(ExtendedCq.READ_OPCODE));
+        entries.set(JAVA_INT, entry + Wc.FLAGS, (int) call(ExtendedCq.READ_FLAGS));
+        entries.set(JAVA_INT, entry + Wc.LENGTH, (int) call(ExtendedCq.READ_LENGTH));
+        entries.set(JAVA_INT, entry + Wc.IMMEDIATE, (int) call(ExtendedCq.READ_IMMEDIATE));
+        entries.set(JAVA_INT, entry + Wc.SOURCE_QUEUE_PAIR, (int) call(ExtendedCq.READ_SOURCE_QUEUE_PAIR));
+        entries.set(JAVA_CHAR, entry + Wc.SOURCE_LID, (char) call(ExtendedCq.READ_SOURCE_LID));
+        entries.set(JAVA_BYTE, entry + Wc.SERVICE_LEVEL, (byte) call(ExtendedCq.READ_SERVICE_LEVEL));
+        return timed ? call(ExtendedCq.READ_TIMESTAMP) : 0;
+    }
+
+    /** A driver leaves out the readers of fields that it does not have. */
+    private long call(long offset) {
+        MemorySegment function = functions[slotOf(offset)];
+        return function.address() == 0 ? 0 : Library.callQuickly(function, pointer, 0, 0);
+    }
+
+    private static int slotOf(long offset) {
+        return (int) (offset - ExtendedCq.START_POLL) / Long.BYTES;
+    }
+}

@@ -1,0 +1,67 @@
+package io.verbena.verbs;
+
+import java.util.OptionalInt;
+
+/** Where allocated memory should lie. Both are wishes, which the kernel grants where it can. */
+public final class AllocationOptions {
+    private static final AllocationOptions DEFAULTS = builder().build();
+
+    private final boolean hugePages;
+    private final OptionalInt numaNode;
+
+    private AllocationOptions(Builder builder) {
+        hugePages = builder.hugePages;
+        numaNode = builder.numaNode;
+    }
+
+    public static AllocationOptions defaults() {
+        return DEFAULTS;
+    }
+
+    public static Builder builder() {
+        return new Builder();
+    }
+
+    public Builder toBuilder() {
+        Builder builder = builder().hugePages(hugePages);
+        builder.numaNode = numaNode;
+        return builder;
+    }
+
+    /** Whether to ask for transparent huge pages, which spare a NIC's address cache. Off by default. */
+    public boolean hugePages() {
+        return hugePages;
+    }
+
+    /** The NUMA node to prefer, if not the device's own. */
+    public OptionalInt numaNode() {
+        return numaNode;
+    }
+
+    /** Builds {@link AllocationOptions}. */
+    public static final class Builder {
+        private static final int MAX_NODE = 1023;
+
+        private boolean hugePages;
+        private OptionalInt numaNode = OptionalInt.empty();
+
+        private Builder() {}
+
+        public Builder hugePages(boolean wanted) {
+            hugePages = wanted;
+            return this;
+        }
+
+        public Builder numaNode(int node) {
+            if (node < 0 || node > MAX_NODE) {
+                throw new IllegalArgumentException("numaNode must be from 0 to %d, not %d.".formatted(MAX_NODE, node));
+            }
+            numaNode = OptionalInt.of(node);
+            return this;
+        }
+
+        public AllocationOptions build() {
+            return new AllocationOptions(this);
+        }
+    }
+}

@@ -1,0 +1,45 @@
+package io.verbena.ibverbs;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.testing.Child;
+import io.verbena.testing.Rig;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+
+/** The provider against the kernel's own RDMA devices. */
+@Tag("system")
+@Timeout(900)
+class SoftRoceTest {
+    @Test
+    void theConformanceSuitePasses() throws InterruptedException {
+        assertThat(passedInGuest("verbena.providers=RXE", "verbena.seeds=1", "io.verbena.conformance"))
+                .isGreaterThan(130);
+    }
+
+    @Test
+    void extendedCompletionQueuesPassToo() throws InterruptedException {
+        assertThat(passedInGuest(
+                        "verbena.providers=RXE",
+                        "verbena.ibverbs.extended=true",
+                        "io.verbena.conformance.CompletionQueueTest",
+                        "io.verbena.conformance.UnreliableTest",
+                        "io.verbena.conformance.OneSidedTest"))
+                .isGreaterThan(40);
+    }
+
+    @Test
+    void whatOnlyANicDoesWorks() throws InterruptedException {
+        assertThat(passedInGuest(NicChecks.class.getName())).isEqualTo(6);
+    }
+
+    private static int passedInGuest(String... arguments) throws InterruptedException {
+        try (Child guest = Rig.start(Child.javaCommand(InGuest.class, arguments))) {
+            assertThat(guest.awaitExit(Rig.PATIENCE)).as("%s", guest).isZero();
+            int passed = Integer.parseInt(guest.awaitOutput("passed "));
+            System.out.println(passed + " tests passed in the guest");
+            return passed;
+        }
+    }
+}

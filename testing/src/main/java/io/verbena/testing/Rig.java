@@ -1,0 +1,32 @@
+package io.verbena.testing;
+
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.stream.Collectors;
+
+/** Commands for the Soft-RoCE guest of {@code rig/rxe-vm}. */
+public final class Rig {
+    /** A JVM takes seconds to start there, and a suite minutes. */
+    public static final Duration PATIENCE = Duration.ofMinutes(10);
+
+    private static final Path ROOT = Path.of(System.getProperty("verbena.root"));
+
+    private Rig() {}
+
+    public static String script() {
+        return ROOT.resolve("rig/rxe-vm").toString();
+    }
+
+    /** Runs in the checkout, which the guest can see even if it lies under {@code /tmp}. */
+    public static Child start(List<String> command) {
+        return Child.start(new ProcessBuilder(Child.under(List.of(script(), "--"), command)).directory(ROOT.toFile()));
+    }
+
+    /** A command as words for a shell. */
+    public static String quote(List<String> command) {
+        return command.stream()
+                .map(word -> "'" + word.replace("'", "'\\''") + "'")
+                .collect(Collectors.joining(" "));
+    }
+}
