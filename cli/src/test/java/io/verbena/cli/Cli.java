@@ -17,6 +17,11 @@ final class Cli {
         return Child.start(command(arguments));
     }
 
+    static int portOf(Child listener) throws InterruptedException {
+        String address = listener.awaitError("listening on ");
+        return Integer.parseInt(address.substring(address.lastIndexOf(':') + 1));
+    }
+
     /** A failure is its status and one or two lines. */
     static void assertFails(Child child, int status, String hint) throws InterruptedException {
         assertThat(child.awaitExit()).as("%s", child).isEqualTo(status);
