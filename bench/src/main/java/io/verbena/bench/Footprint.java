@@ -15,7 +15,7 @@ import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.function.IntConsumer;
 
-/** What two connected devices cost the whole JVM: heap bytes for each operation, or CPU percent while idle. */
+/** What two connected devices cost: heap bytes for each operation, or the JVM's CPU percent while idle. */
 public final class Footprint {
     private static final CompletionHandler CHECK = Completion::checkSuccess;
     private static final int OPERATIONS_PER_TURN = 5;
@@ -61,14 +61,13 @@ public final class Footprint {
         }
     }
 
-    /** To two decimals: the JVM itself allocates a little now and then. */
+    /** Of the thread that posts and polls for both ends. */
     private static double heapPerOperation(IntConsumer work) {
         var threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
         work.accept(TURNS);
-        long before = threads.getTotalThreadAllocatedBytes();
+        long before = threads.getCurrentThreadAllocatedBytes();
         work.accept(TURNS);
-        return Math.round(100.0 * (threads.getTotalThreadAllocatedBytes() - before) / TURNS / OPERATIONS_PER_TURN)
-                / 100.0;
+        return (double) (threads.getCurrentThreadAllocatedBytes() - before) / TURNS / OPERATIONS_PER_TURN;
     }
 
     private static double idlePercent(IntConsumer work) throws InterruptedException {

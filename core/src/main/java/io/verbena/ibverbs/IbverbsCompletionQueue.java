@@ -112,6 +112,8 @@ final class IbverbsCompletionQueue implements CompletionQueueHandle {
                         fetched.get(JAVA_CHAR, entry + Wc.SOURCE_LID),
                         fetched.get(JAVA_BYTE, entry + Wc.SERVICE_LEVEL) & 0xF);
         target.timestamp = timestamps[index];
+        IbverbsQueuePair failed = status == 0 ? null : device.queuePairs.get(target.queuePair());
+        if (failed != null) failed.onFailure();
     }
 
     /** Empties the native queue into this object, where the driver cannot purge it. */

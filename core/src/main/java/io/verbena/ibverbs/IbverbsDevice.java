@@ -45,6 +45,8 @@ final class IbverbsDevice implements DeviceHandle {
     final LongMap<Object> owners = new LongMap<>();
 
     final LongMap<IbverbsCompletionQueue> completionQueues = new LongMap<>();
+    /** By number. */
+    final LongMap<IbverbsQueuePair> queuePairs = new LongMap<>();
     /** The memory under each local key. */
     final LongMap<MemorySegment> regions = new LongMap<>();
 

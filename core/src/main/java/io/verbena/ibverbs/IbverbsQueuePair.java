@@ -12,6 +12,7 @@ import io.verbena.ibverbs.Abi.QpAttributes;
 import io.verbena.ibverbs.Abi.QpInit;
 import io.verbena.linux.Errno;
 import io.verbena.linux.SystemCallException;
+import io.verbena.spi.BiasedLock;
 import io.verbena.spi.QueuePairHandle;
 import io.verbena.spi.QueuePairSpec;
 import io.verbena.spi.WorkRequest;
@@ -31,6 +32,7 @@ final class IbverbsQueuePair implements QueuePairHandle {
     private final QueueSizes sizes;
     private final SendChain sends;
     private final ReceiveChain receives;
+    private volatile boolean hasFailed;
 
     IbverbsQueuePair(IbverbsDomain domain, QueuePairSpec spec, Object owner) {
         this.device = domain.device();
@@ -49,6 +51,7 @@ final class IbverbsQueuePair implements QueuePairHandle {
         receives = new ReceiveChain(
                 Library.functionAt(device.context + Abi.Context.POST_RECEIVE), pointer, sizes.receivePieces());
         device.owners.add(pointer, owner);
+        device.queuePairs.add(number, this);
         if (spec.type() == QueuePairType.UD) device.datagramPairs.add(this);
     }
 
@@ -142,10 +145,11 @@ final class IbverbsQueuePair implements QueuePairHandle {
         Attributes.write(target, changes, attributes.fill((byte) 0));
         int mask = Attributes.maskOf(changes.names()) | (startsDraining ? Attributes.NOTIFY_DRAINED_BIT : 0);
         // A reset rewrites the driver's queue indexes, which a racing post must not be using.
-        var sending = sends.lock.lock();
-        var receiving = receives.lock.lock();
+        BiasedLock.Ticket sending = sends.lock.lock();
+        BiasedLock.Ticket receiving = receives.lock.lock();
         try {
             device.library.run("ibv_modify_qp", pointer, attributes.address(), mask, 0);
+            hasFailed = target == QueuePairState.ERROR;
         } catch (SystemCallException failure) {
             throw changes.has(Name.ROUTE) ? Refusals.ofRoute(device.name(), changes.route(), failure) : failure;
         } finally {
@@ -170,11 +174,41 @@ final class IbverbsQueuePair implements QueuePairHandle {
     @Override
     public void postReceives(WorkRequest[] requests, int count) {
         receives.postReceives(requests, count);
+        if (hasFailed) flushReceives();
     }
 
     @Override
     public void postReceive(long tag, long address, long length, int key) {
         receives.postReceive(tag, address, length, key);
+        if (hasFailed) flushReceives();
+    }
+
+    /** One of the pair's requests has failed. */
+    void onFailure() {
+        if (hasFailed) return;
+        hasFailed = true;
+        flushReceives();
+    }
+
+    /** Some drivers flush receives only on entering ERROR, which would lose those posted later. So enter it again. */
+    private void flushReceives() {
+        BiasedLock.Ticket ticket = receives.lock.lock();
+        try (Arena arena = Arena.ofConfined()) {
+            if (!receives.prepare(0) || spec.sharedReceives() != null) return;
+            MemorySegment state = arena.allocate(QpAttributes.SIZE, 8);
+            Library.call(
+                    device.library.function("ibv_query_qp"),
+                    pointer,
+                    state.address(),
+                    Attributes.STATE_BIT,
+                    arena.allocate(QpInit.SIZE, 8).address(),
+                    0,
+                    0);
+            hasFailed = Attributes.readState(state) == QueuePairState.ERROR;
+            if (hasFailed) device.library.call("ibv_modify_qp", pointer, state.address(), Attributes.STATE_BIT);
+        } finally {
+            receives.lock.unlock(ticket);
+        }
     }
 
     void awaitPost() {
@@ -183,6 +217,7 @@ final class IbverbsQueuePair implements QueuePairHandle {
 
     @Override
     public void close() {
+        device.queuePairs.remove(number);
         sends.detach();
         receives.detach();
         rescueSharedReceives();

@@ -5,13 +5,14 @@ import io.verbena.spi.WorkRequest;
 
 /**
  * A reusable chain of requests for one queue, posted all or nothing. It allocates nothing after it has been made, and
- * belongs to the thread that uses its queue. If adding to it throws, {@link #clear} it.
+ * belongs to the thread that uses its queue. If adding a piece throws, it posts nothing until it has been cleared.
  */
 public abstract class Batch {
     final WorkQueue queue;
     final WorkRequest[] requests;
 
     private int size;
+    private boolean isSpoiled;
 
     Batch(WorkQueue queue, int capacity) {
         this.queue = queue;
@@ -28,10 +29,13 @@ public abstract class Batch {
 
     public final void clear() {
         size = 0;
+        isSpoiled = false;
     }
 
     /** Posts every request and clears the batch; or, if the queue lacks room for all, does nothing and returns false. */
     public final boolean tryPost() {
+        if (isSpoiled)
+            throw new IllegalStateException("A request in this batch lacks a piece that was refused. Call clear().");
         try {
             if (size > 0 && !queue.tryPost(requests, size)) return false;
         } catch (RdmaException refused) {
@@ -40,6 +44,20 @@ public abstract class Batch {
         }
         size = 0;
         return true;
+    }
+
+    /** Adds a piece, if the request then has at most {@code room} bytes. */
+    final void addPiece(WorkRequest request, Region region, long offset, long length, long room) {
+        try {
+            if (length > room - request.pieces.totalBytes()) {
+                throw new IndexOutOfBoundsException("The pieces come to %d bytes, but the remote range has room for %d."
+                        .formatted(request.pieces.totalBytes() + length, room));
+            }
+            queue.addPiece(request, region, offset, length);
+        } catch (RuntimeException refused) {
+            isSpoiled = true;
+            throw refused;
+        }
     }
 
     /** Appends an empty request, and returns its index. */

@@ -27,7 +27,7 @@ public final class ReceiveBatch extends Batch {
 
         /** Adds a piece to the scatter list. An empty one is skipped. */
         public Request add(Region region, long offset, long length) {
-            queue.addPiece(request, region, offset, length);
+            addPiece(request, region, offset, length, Long.MAX_VALUE);
             return this;
         }
     }

@@ -16,7 +16,7 @@ public class SendBatch extends Batch {
 
     SendBatch(WorkQueue queue, int capacity) {
         super(queue, capacity);
-        views = SendRequest.viewsOf(queue, requests);
+        views = SendRequest.viewsOf(this);
     }
 
     public final SendRequest send(long id) {

@@ -8,17 +8,17 @@ import java.util.Arrays;
 public final class SendRequest {
     final WorkRequest request;
 
-    private final WorkQueue queue;
+    private final Batch batch;
     private long remoteRoom;
 
-    private SendRequest(WorkQueue queue, WorkRequest request) {
-        this.queue = queue;
+    private SendRequest(Batch batch, WorkRequest request) {
+        this.batch = batch;
         this.request = request;
     }
 
-    static SendRequest[] viewsOf(WorkQueue queue, WorkRequest[] requests) {
-        return Arrays.stream(requests)
-                .map(request -> new SendRequest(queue, request))
+    static SendRequest[] viewsOf(Batch batch) {
+        return Arrays.stream(batch.requests)
+                .map(request -> new SendRequest(batch, request))
                 .toArray(SendRequest[]::new);
     }
 
@@ -33,11 +33,7 @@ public final class SendRequest {
 
     /** Adds a piece to the gather list, or to a READ's scatter list. An empty one is skipped. */
     public SendRequest add(Region region, long offset, long length) {
-        if (length > remoteRoom - request.pieces.totalBytes()) {
-            throw new IndexOutOfBoundsException("The pieces come to %d bytes, but the remote range has room for %d."
-                    .formatted(request.pieces.totalBytes() + length, remoteRoom));
-        }
-        queue.addPiece(request, region, offset, length);
+        batch.addPiece(request, region, offset, length, remoteRoom);
         return this;
     }
 

@@ -9,7 +9,7 @@ public final class UdBatch extends Batch {
 
     UdBatch(WorkQueue queue, int capacity, ProtectionDomain domain) {
         super(queue, capacity);
-        this.views = SendRequest.viewsOf(queue, requests);
+        this.views = SendRequest.viewsOf(this);
         this.domain = domain;
     }
 

@@ -103,7 +103,9 @@ class CompletionQueueTest extends Conformance {
         armable.armSolicited();
         rc.far().tryReceive(1, far.memory, 0, 8);
         rc.far().modify(QueuePairState.ERROR);
-        assertThat(channel.await(Host.PATIENCE)).isSameAs(armable);
+        if (has(Quirk.SOLICITED_IGNORES_FAILURES))
+            assertThat(channel.await(Host.QUIET)).isNull();
+        else assertThat(channel.await(Host.PATIENCE)).isSameAs(armable);
     }
 
     @ParameterizedTest

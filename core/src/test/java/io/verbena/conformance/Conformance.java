@@ -1,5 +1,6 @@
 package io.verbena.conformance;
 
+import io.verbena.base.Status;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcQueuePair;
@@ -48,6 +49,15 @@ abstract class Conformance {
     @AfterEach
     final void closeHosts() {
         devices.forEach(Device::close);
+    }
+
+    final boolean has(Quirk quirk) {
+        return provider.quirks().contains(quirk);
+    }
+
+    /** The specified status, or the one that a device with the quirk gives. */
+    final Status unless(Quirk quirk, Status quirky, Status specified) {
+        return has(quirk) ? quirky : specified;
     }
 
     final Rc connect() {

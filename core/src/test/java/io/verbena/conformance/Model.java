@@ -53,7 +53,9 @@ final class Model {
     void checkCompletions() {
         for (Side side : List.of(near, far)) {
             for (; side.outstanding > 0; side.outstanding--) {
-                Completion actual = side.host.next();
+                List<Completion> taken = Host.take(side.host.completions, Host.PATIENCE);
+                assertThat(taken).as("one of %s", side.expected).isNotEmpty();
+                Completion actual = taken.getFirst();
                 var queue = new Queue(actual.queuePairNumber(), actual.isReceive());
                 assertThat(Expected.of(actual))
                         .isEqualTo(side.expected

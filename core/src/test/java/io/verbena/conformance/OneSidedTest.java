@@ -189,9 +189,15 @@ class OneSidedTest extends Conformance {
     void anAtomicOnAnAddressThatIsNoMultipleOfEightFailsAndChangesNothing() {
         RcQueuePair pair = connect().near();
 
-        pair.tryFetchAndAdd(1, near.memory, 0, far.memory.remote(), 4, 1);
+        if (has(Quirk.REFUSES_MISALIGNED_ATOMICS)) {
+            assertThatThrownBy(() -> pair.tryFetchAndAdd(1, near.memory, 0, far.memory.remote(), 4, 1))
+                    .hasMessageContaining("multiple of 8");
+            assertThat(pair.sendRoom()).isEqualTo(DEFAULTS.sendDepth());
+        } else {
+            pair.tryFetchAndAdd(1, near.memory, 0, far.memory.remote(), 4, 1);
+            near.expect(1, Status.REM_INV_REQ_ERR);
+        }
 
-        near.expect(1, Status.REM_INV_REQ_ERR);
         assertThat(far.bytes(0, 16)).containsOnly(0);
     }
 

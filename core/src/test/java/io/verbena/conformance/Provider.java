@@ -6,7 +6,9 @@ import io.verbena.verbs.ProtectionDomain;
 import io.verbena.verbs.Region;
 import java.lang.foreign.Arena;
 import java.util.Arrays;
+import java.util.EnumSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 
@@ -35,6 +37,10 @@ enum Provider {
         return names == null
                 ? Arrays.stream(values()).filter(provider -> provider != RXE).toList()
                 : Arrays.stream(names.split(",", -1)).map(Provider::valueOf).toList();
+    }
+
+    Set<Quirk> quirks() {
+        return this == RXE ? EnumSet.allOf(Quirk.class) : Set.of();
     }
 
     /** Opens the devices of one test. */

@@ -3,6 +3,7 @@ package io.verbena.conformance;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.base.Limit;
 import io.verbena.base.Opcode;
@@ -79,8 +80,9 @@ class SendReceiveTest extends Conformance {
             send.add(near.memory, 2000L * (pieces - i), 1001).add(near.memory, 0, 0);
             receive.add(far.memory, 3000L * i, 1300);
         }
+        SendRequest tooLong = rc.near().newSendBatch(1).send(3);
         assertThatIllegalArgumentException()
-                .isThrownBy(() -> send.add(near.memory, 0, 1))
+                .isThrownBy(() -> IntStream.rangeClosed(0, pieces).forEach(_ -> tooLong.add(near.memory, 0, 1)))
                 .withMessageContaining("at most " + pieces);
 
         assertThat(receives.tryPost() && sends.tryPost()).isTrue();
@@ -89,6 +91,22 @@ class SendReceiveTest extends Conformance {
         ByteBuffer scattered = ByteBuffer.allocate(1300 * pieces);
         for (int i = 0; i < pieces; i++) scattered.put(far.bytes(3000L * i, 1300));
         assertThat(Arrays.copyOf(scattered.array(), message.capacity())).isEqualTo(message.array());
+    }
+
+    @Test
+    void aBatchWithAHalfBuiltRequestPostsNothingUntilItIsCleared() {
+        Rc rc = connect(DEFAULTS.toBuilder().sendPieces(2).build());
+        rc.far().tryReceive(1, far.memory, 0, 64);
+        RcBatch batch = rc.near().newSendBatch(1);
+        assertThatThrownBy(() -> batch.send(2).add(near.memory, 0, 8).add(near.memory, -1, 8))
+                .isInstanceOf(IndexOutOfBoundsException.class);
+
+        assertThatIllegalStateException().isThrownBy(batch::tryPost).withMessageContaining("clear()");
+
+        batch.clear();
+        batch.send(3).add(near.memory, 0, 16);
+        assertThat(batch.tryPost()).isTrue();
+        assertThat(far.expect(1, Opcode.RECEIVE).length()).isEqualTo(16);
     }
 
     @Test
@@ -158,7 +176,7 @@ class SendReceiveTest extends Conformance {
 
         rc.near().trySend(2, near.memory, 0, 8, SendFlags.UNSIGNALED);
 
-        near.expect(2, Status.REM_INV_REQ_ERR);
+        near.expect(2, unless(Quirk.BLURS_RECEIVE_ERRORS, Status.REM_OP_ERR, Status.REM_INV_REQ_ERR));
     }
 
     @Test

@@ -87,7 +87,7 @@ class StateMachineTest extends Conformance {
         RcQueuePair peer = far.rc(DEFAULTS.toBuilder().maxMtu(Mtu.MTU_512).build());
         Route route = routeTo(peer).toBuilder()
                 .serviceLevel(3)
-                .hopLimit(9)
+                .hopLimit(has(Quirk.IGNORES_HOP_LIMIT) ? 64 : 9)
                 .trafficClass(0x28)
                 .flowLabel(0x12345)
                 .build();

@@ -153,6 +153,11 @@ class UnreliableTest extends Conformance {
         sender.trySend(3, near.memory, 0, sender.address().mtu().bytes() + 1, destination);
         sender.trySend(4, near.memory, 0, 8, destination);
 
+        if (has(Quirk.DROPS_LONG_DATAGRAMS)) {
+            near.expect(3, Opcode.SEND);
+            assertThat(far.expect(2, Opcode.RECEIVE).length()).isEqualTo(HEADER + 8);
+            return;
+        }
         near.expect(3, Status.LOC_LEN_ERR);
         near.expect(4, Status.WR_FLUSH_ERR);
         assertThat(sender.state()).isEqualTo(QueuePairState.SQE);

@@ -1,0 +1,19 @@
+package io.verbena.conformance;
+
+/** Where Linux 6.12's Soft-RoCE departs from the specification, which Verbena's own devices follow. */
+enum Quirk {
+    /** The kernel replaces a route's hop limit with that of its routing table, for every RoCE device. */
+    IGNORES_HOP_LIMIT,
+    /** A SEND or WRITE with a bad local key gets WR_FLUSH_ERR, and so may those before it that are unacknowledged. */
+    FLUSHES_ON_BAD_LOCAL_KEY,
+    /** A receive that is too small or not writable gets LOC_QP_OP_ERR, and its sender REM_OP_ERR. */
+    BLURS_RECEIVE_ERRORS,
+    /** A responder that fails raises no QP_ACCESS_ERR, QP_REQ_ERR or QP_FATAL. */
+    RAISES_NO_QUEUE_PAIR_ERRORS,
+    /** A misaligned atomic is refused at the post. */
+    REFUSES_MISALIGNED_ATOMICS,
+    /** A queue armed for solicited completions sleeps through a failure. */
+    SOLICITED_IGNORES_FAILURES,
+    /** A datagram over the MTU succeeds, and is not sent. */
+    DROPS_LONG_DATAGRAMS
+}
