@@ -6,5 +6,6 @@ module io.verbena {
     requires static transitive org.jspecify;
 
     exports io.verbena.base;
+    exports io.verbena.sim;
     exports io.verbena.verbs;
 }

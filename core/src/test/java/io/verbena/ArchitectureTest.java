@@ -28,8 +28,9 @@ class ArchitectureTest {
             List.of("base"),
             List.of("spi"),
             List.of("soft"),
-            List.of("ibverbs", "shm"),
-            List.of("verbs"));
+            List.of("ibverbs", "shm", "roce"),
+            List.of("verbs"),
+            List.of("sim"));
 
     private static final JavaClasses CLASSES = new ClassFileImporter()
             .withImportOption(new ImportOption.DoNotIncludeTests())

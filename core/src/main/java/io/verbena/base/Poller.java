@@ -9,6 +9,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.BooleanSupplier;
 
 /**
  * Sleeps until any of many sources may have work: it arms each, has each check again, and only then sleeps. An event
@@ -26,6 +27,14 @@ public final class Poller implements AutoCloseable {
         long prepareToSleep();
     }
 
+    /** A clock that stands still until it is told to move, such as the simulator's. */
+    public interface VirtualTime {
+        long nanoTime();
+
+        /** Lets that much time pass, or less if {@code until} comes to hold. */
+        void pass(long nanos, BooleanSupplier until);
+    }
+
     private static final int AWAKE = 0;
     private static final int SLEEPING = 1;
     private static final int WOKEN = 2;
@@ -33,13 +42,20 @@ public final class Poller implements AutoCloseable {
     private final AtomicInteger state = new AtomicInteger(AWAKE);
     private final ReentrantLock sleepLock = new ReentrantLock();
     private volatile Membership[] members = {};
-    private volatile Sleeper sleeper = new ParkingSleeper();
+    private volatile Sleeper sleeper;
     private volatile boolean closed;
 
-    private Poller() {}
+    private Poller(Sleeper sleeper) {
+        this.sleeper = sleeper;
+    }
 
     public static Poller open() {
-        return new Poller();
+        return new Poller(new ParkingSleeper());
+    }
+
+    /** A poller that lets virtual time pass rather than sleep. It cannot watch descriptors. */
+    public static Poller on(VirtualTime time) {
+        return new Poller(new VirtualSleeper(time));
     }
 
     /** Waits for {@code source} too, until the membership is closed. */
@@ -82,7 +98,7 @@ public final class Poller implements AutoCloseable {
 
     /** The clock that this poller's timeouts follow. */
     public long nanoTime() {
-        return System.nanoTime();
+        return sleeper.nanoTime();
     }
 
     /** Ends the current wait, or else the next one. It costs a system call only if a thread really sleeps. */
@@ -112,6 +128,8 @@ public final class Poller implements AutoCloseable {
     private EpollSleeper epollSleeper() {
         Sleeper current = sleeper;
         if (current instanceof EpollSleeper epoll) return epoll;
+        if (current instanceof VirtualSleeper)
+            throw new IllegalStateException("A poller in virtual time cannot wait for a real device.");
         var epoll = new EpollSleeper();
         sleeper = epoll;
         current.wakeup();

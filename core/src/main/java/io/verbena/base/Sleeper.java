@@ -7,5 +7,9 @@ interface Sleeper {
 
     void wakeup();
 
+    default long nanoTime() {
+        return System.nanoTime();
+    }
+
     default void close() {}
 }

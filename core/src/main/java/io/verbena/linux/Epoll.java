@@ -22,6 +22,7 @@ public final class Epoll implements AutoCloseable {
     private static final long EVENT_DATA = EVENT_BYTES - Long.BYTES;
 
     private final MemorySegment events = Arena.ofAuto().allocate(MAX_EVENTS * EVENT_BYTES, 8);
+    private final MemorySegment change = Arena.ofAuto().allocate(EVENT_BYTES, 8);
     private final MemorySegment scratch = Arena.ofAuto().allocate(JAVA_LONG, 2);
     private final MemorySegment one = Arena.ofAuto().allocateFrom(JAVA_LONG, 1);
     private final Descriptor epoll;
@@ -52,13 +53,10 @@ public final class Epoll implements AutoCloseable {
     }
 
     private long control(int operation, int descriptor, int interest) {
-        try (Arena arena = Arena.ofConfined()) {
-            MemorySegment event = arena.allocate(EVENT_BYTES, 8);
-            event.set(JAVA_INT, 0, interest);
-            event.set(JAVA_INT, EVENT_DATA, descriptor);
-            synchronized (epoll) {
-                return Syscall.EPOLL_CTL.attempt(epoll.number(), operation, descriptor, event.address(), 0, 0);
-            }
+        synchronized (epoll) {
+            change.set(JAVA_INT, 0, interest);
+            change.set(JAVA_INT, EVENT_DATA, descriptor);
+            return Syscall.EPOLL_CTL.attempt(epoll.number(), operation, descriptor, change.address(), 0, 0);
         }
     }
 

@@ -27,6 +27,7 @@ enum Syscall {
     SHUTDOWN(48, 210),
     BIND(49, 200),
     LISTEN(50, 201),
+    SETSOCKOPT(54, 208),
     GETSOCKOPT(55, 209),
     FCNTL(72, 25),
     FTRUNCATE(77, 46),
@@ -39,6 +40,8 @@ enum Syscall {
     ACCEPT4(288, 242),
     EVENTFD2(290, 19),
     EPOLL_CREATE1(291, 20),
+    RECVMMSG(299, 243),
+    SENDMMSG(307, 269),
     MEMFD_CREATE(319, 279),
     MEMBARRIER(324, 283),
     EPOLL_PWAIT2(441, 441);

@@ -54,8 +54,7 @@ public final class ShmDevice extends SoftDevice {
 
     public static ShmDevice open() {
         if (!Linux.IS_SUPPORTED) {
-            throw new RdmaException(
-                    RdmaException.Kind.UNAVAILABLE, "shm needs Linux on x86-64 or AArch64. Use another device.");
+            throw new RdmaException(RdmaException.Kind.UNAVAILABLE, "shm needs Linux on x86-64 or AArch64. Use udp.");
         }
         Memory directoryMemory = Memory.allocateShareable("verbena-directory", Directory.BYTES);
         try {

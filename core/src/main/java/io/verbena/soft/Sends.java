@@ -81,7 +81,7 @@ public final class Sends {
 
     /** Completes a request that has been done without being added. No other may be queued. */
     public void succeedAtOnce(long tag, int flags) {
-        if ((flags & WorkRequest.SIGNALED) != 0) report(tag, 0);
+        if ((flags & WorkRequest.SIGNALED) != 0) report(tag, 0, 0);
     }
 
     /** The provider's own note on a request. It has 63 bits. */
@@ -172,14 +172,18 @@ public final class Sends {
         for (; sequence < limit; sequence++) {
             int at = 2 * ((int) sequence & slots);
             if (row[at + 1] >> 1 > mark) break;
-            if ((row[at + 1] & 1) != 0) report(row[at], 0);
+            if ((row[at + 1] & 1) != 0) report(row[at], 0, 0);
         }
         oldest = sequence;
     }
 
     /** The queue pair is in an error state already, so that whoever sees the completion also sees that. */
     public void failOldest(Status status) {
-        report(log[2 * slotOf(oldest++)], status.code());
+        failOldest(status, 0);
+    }
+
+    public void failOldest(Status status, int vendorError) {
+        report(log[2 * slotOf(oldest++)], status.code(), vendorError);
     }
 
     /** Returns how many requests there were. */
@@ -189,8 +193,8 @@ public final class Sends {
         return flushed;
     }
 
-    private void report(long tag, int status) {
-        if (!completions.add(tag, WorkCompletion.outcome(pair.number(), 0, status), 0, 0, false))
+    private void report(long tag, int status, int vendorError) {
+        if (!completions.add(tag, WorkCompletion.outcome(pair.number(), 0, status), 0, vendorError, false))
             pair.enterError(EventType.QP_FATAL);
     }
 

@@ -30,6 +30,11 @@ public final class ServiceThread implements Service {
         this.thread = new BiasedLock.Visitor(this::run, "verbena-service");
     }
 
+    @SuppressWarnings("ReferenceEquality")
+    public boolean isCurrentThread() {
+        return Thread.currentThread() == thread;
+    }
+
     public void start() {
         thread.start();
     }

@@ -7,6 +7,7 @@ import io.verbena.spi.Fields;
 import io.verbena.spi.WorkCompletion;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import org.jspecify.annotations.Nullable;
 
 /** A ring of completions. Whoever holds the worker's lock adds to it, and the owner takes from it without the lock. */
 final class SoftCompletionQueue implements CompletionQueueHandle {
@@ -30,6 +31,7 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     private final long[] timestamps;
     private final int capacity;
     private final int mask;
+    private final @Nullable Runnable onEmptyPoll;
     private final boolean isTimed;
     private int added;
     /** What {@link #added} was when the owner last held the lock. */
@@ -48,6 +50,7 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
         this.entries = new long[slots * WORDS];
         this.timestamps = new long[timed ? slots : 0];
         this.isTimed = timed;
+        this.onEmptyPoll = device.onEmptyPoll();
         this.notice = notice;
         this.events = new EventRaiser(device.events, owner);
         this.worker = device.acquireWorker();
@@ -92,6 +95,13 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
 
     @Override
     public int refill(int wanted) {
+        int waiting = collect(wanted);
+        if (waiting != 0 || onEmptyPoll == null) return waiting;
+        onEmptyPoll.run();
+        return collect(wanted);
+    }
+
+    private int collect(int wanted) {
         BiasedLock.Ticket ticket = lock.lock();
         try {
             if (closed) return 0;

@@ -63,6 +63,11 @@ public abstract class SoftDevice implements DeviceHandle {
 
     protected abstract RouteHandle newRoute(Route route);
 
+    /** What to do, with no lock held, after a poll that found nothing. */
+    protected @Nullable Runnable onEmptyPoll() {
+        return null;
+    }
+
     protected boolean canUseKey(int key) {
         return true;
     }

@@ -111,6 +111,20 @@ public abstract class Worker {
         armedQueues--;
     }
 
+    /** For a service that has no thread to hand over from, and calls {@link #visit} whenever the worker is due. */
+    public final void parkForGood() {
+        armedQueues++;
+    }
+
+    public final void visit() {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            resume();
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
     /** Keeps the service away from now on, even in a turn that has begun. */
     public final void retire() {
         BiasedLock.Ticket ticket = lock.lock();

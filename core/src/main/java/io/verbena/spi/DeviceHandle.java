@@ -5,6 +5,7 @@ import io.verbena.base.Counters;
 import io.verbena.base.Limit;
 import io.verbena.base.Poller;
 import io.verbena.base.Port;
+import io.verbena.base.Status;
 import java.util.List;
 import java.util.OptionalInt;
 import java.util.Set;
@@ -25,6 +26,11 @@ public interface DeviceHandle {
     }
 
     Counters counters();
+
+    /** A device may know more of a failure than its status says. */
+    default String explain(Status status, int vendorError) {
+        return status.explanation();
+    }
 
     /** Unpredictable, except in the simulator. Thread-safe. */
     RandomGenerator random();

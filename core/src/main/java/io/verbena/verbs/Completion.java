@@ -3,6 +3,7 @@ package io.verbena.verbs;
 import io.verbena.base.Opcode;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
+import io.verbena.spi.DeviceHandle;
 import io.verbena.spi.WorkCompletion;
 
 /**
@@ -14,11 +15,14 @@ public final class Completion {
 
     final WorkCompletion raw = new WorkCompletion();
 
+    private final DeviceHandle device;
     private long id;
     /** The posted length, and below it eight bits for the opcode. */
     private long posted;
 
-    Completion() {}
+    Completion(DeviceHandle device) {
+        this.device = device;
+    }
 
     @SuppressWarnings("EnumOrdinal") // Never leaves the process.
     static long describe(Opcode opcode, long length) {
@@ -52,9 +56,14 @@ public final class Completion {
         return raw.vendorError();
     }
 
+    /** What happened, in plain words: the status's explanation, or a better one if the device has it. */
+    public String explanation() {
+        return device.explain(status(), vendorError());
+    }
+
     /** Throws {@link RdmaException}, with the status explained, unless the request succeeded. */
     public void checkSuccess() {
-        if (!isSuccess()) throw new RdmaException(RdmaException.Kind.FAILED, this + ". " + status().explanation());
+        if (!isSuccess()) throw new RdmaException(RdmaException.Kind.FAILED, this + ". " + explanation());
     }
 
     public Opcode opcode() {
@@ -112,7 +121,7 @@ public final class Completion {
 
     /** A completion that stays as it is. */
     public Completion copy() {
-        var copy = new Completion();
+        var copy = new Completion(device);
         copy.identify(id, posted);
         copy.raw.copyFrom(raw);
         return copy;

@@ -18,7 +18,7 @@ public final class CompletionQueue implements AutoCloseable {
     final Inventory.Entry entry;
     final CompletionQueueHandle handle;
 
-    private final Completion completion = new Completion();
+    private final Completion completion;
     private final Poller.Source waiter = this::prepareToSleep;
     private final Ledgers ledgers;
     private final Events<Object> events;
@@ -28,6 +28,7 @@ public final class CompletionQueue implements AutoCloseable {
     CompletionQueue(Device device, Inventory.Entry entry, int capacity, CompletionQueueOptions options) {
         this.entry = entry;
         this.capacity = capacity;
+        this.completion = new Completion(device.handle);
         this.ledgers = device.ledgers;
         this.ownsEvents = options.channel().isEmpty();
         this.events = options.channel()

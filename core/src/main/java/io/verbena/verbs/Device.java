@@ -12,6 +12,7 @@ import io.verbena.spi.DeviceHandle;
 import io.verbena.spi.Failures;
 import io.verbena.verbs.Inventory.Kind;
 import java.lang.System.Logger.Level;
+import java.net.InetAddress;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
@@ -31,6 +32,7 @@ public final class Device implements AutoCloseable {
     private final OptionalInt numaNode;
     private final Set<String> loggedPaths = ConcurrentHashMap.newKeySet();
     private volatile @Nullable LocalPath defaultPath;
+    private volatile PathOptions defaultPathOptions = PathOptions.defaults();
     private boolean closed;
 
     private Device(DeviceHandle handle) {
@@ -40,7 +42,7 @@ public final class Device implements AutoCloseable {
         this.events = new Events<>("device", handle.events(), handle);
     }
 
-    /** The names of this machine's devices: its NICs first, then {@code shm}. */
+    /** The names of this machine's devices: its NICs first, then {@code shm} and {@code udp}. */
     public static List<String> names() {
         return Providers.deviceNames();
     }
@@ -51,12 +53,24 @@ public final class Device implements AutoCloseable {
     }
 
     /**
-     * Opens a device by one of the {@link #names}. Each call gives a device of its own, which shares nothing.
+     * Opens a device by one of the {@link #names}, or as {@code udp:ADDRESS[:PORT]}. Plain {@code udp} is on loopback. Each call gives a device of its own, which shares nothing.
      *
      * @throws RdmaException if there is no such device, or it cannot be used
      */
     public static Device open(String name) {
-        return new Device(Failures.attempt("open " + name, () -> Providers.open(name)));
+        return open(name, InetAddress.getLoopbackAddress());
+    }
+
+    /**
+     * Opens a device for a peer that this host reaches from {@code localAddress}, such as the local end of a TCP
+     * connection to it. Plain {@code udp} takes that address, and a NIC's {@link #defaultPath} suits it.
+     */
+    public static Device open(String name, InetAddress localAddress) {
+        var device = new Device(Failures.attempt("open " + name, () -> Providers.open(name, localAddress)));
+        if (!localAddress.isLoopbackAddress())
+            device.defaultPathOptions =
+                    PathOptions.builder().localAddress(localAddress).build();
+        return device;
     }
 
     public String name() {
@@ -96,7 +110,7 @@ public final class Device implements AutoCloseable {
     /** The port and GID that a queue pair uses unless its options name another. */
     public LocalPath defaultPath() {
         LocalPath path = defaultPath;
-        if (path == null) defaultPath = path = choosePath(PathOptions.defaults());
+        if (path == null) defaultPath = path = choosePath(defaultPathOptions);
         return path;
     }
 

@@ -3,8 +3,10 @@ package io.verbena.verbs;
 import io.verbena.base.RdmaException;
 import io.verbena.ibverbs.Nics;
 import io.verbena.linux.Linux;
+import io.verbena.roce.UdpDevice;
 import io.verbena.shm.ShmDevice;
 import io.verbena.spi.DeviceHandle;
+import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -15,10 +17,12 @@ final class Providers {
     static List<String> deviceNames() {
         List<String> names = new ArrayList<>(Nics.names());
         if (Linux.IS_SUPPORTED) names.add(ShmDevice.NAME);
+        names.add(UdpDevice.NAME);
         return List.copyOf(names);
     }
 
-    static DeviceHandle open(String name) {
+    static DeviceHandle open(String name, InetAddress localAddress) {
+        if (UdpDevice.isNamed(name)) return UdpDevice.open(name, localAddress);
         if (name.equals(ShmDevice.NAME)) return ShmDevice.open();
         return Nics.open(name).orElseThrow(() -> missing(name));
     }

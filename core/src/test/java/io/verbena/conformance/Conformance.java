@@ -15,7 +15,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** The base of the suite that states what the verbs mean. Each test gets two hosts, each with a device of its own. */
 @ParameterizedClass
-@MethodSource("io.verbena.conformance.Provider#chosen")
+@MethodSource("providers")
 abstract class Conformance {
     static final QueuePairOptions DEFAULTS = QueuePairOptions.defaults();
     /** Gives up on a silent peer within a second. */
@@ -33,6 +33,10 @@ abstract class Conformance {
 
     /** The two ends of a connection. */
     record Rc(RcQueuePair near, RcQueuePair far) {}
+
+    static List<Provider> providers() {
+        return Provider.chosen();
+    }
 
     @BeforeEach
     final void openHosts() {

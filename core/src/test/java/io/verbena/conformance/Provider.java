@@ -1,6 +1,8 @@
 package io.verbena.conformance;
 
 import io.verbena.base.Access;
+import io.verbena.sim.Conditions;
+import io.verbena.sim.Simulation;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.ProtectionDomain;
 import io.verbena.verbs.Region;
@@ -22,6 +24,46 @@ enum Provider {
             return domain.register(Arena.ofAuto().allocate(bytes, 4096), access);
         }
     },
+    UDP {
+        @Override
+        Supplier<Device> newNetwork() {
+            return () -> Device.open("udp");
+        }
+    },
+    UDP_OVER_IPV6 {
+        @Override
+        Supplier<Device> newNetwork() {
+            return () -> Device.open("udp:[::1]");
+        }
+    },
+    UDP_PORTABLE {
+        @Override
+        Supplier<Device> newNetwork() {
+            return () -> {
+                System.setProperty("verbena.udp.portable", "true");
+                try {
+                    return Device.open("udp");
+                } finally {
+                    System.clearProperty("verbena.udp.portable");
+                }
+            };
+        }
+    },
+    SIMULATED {
+        @Override
+        Supplier<Device> newNetwork() {
+            return Simulation.withSeed(1)::newDevice;
+        }
+    },
+    SIMULATED_WITH_LOSS {
+        @Override
+        Supplier<Device> newNetwork() {
+            Simulation simulation = Simulation.withSeed(Long.getLong(Simulation.SEED_PROPERTY, 1));
+            simulation.setConditions(
+                    Conditions.builder().loss(0.05).reordering(0.05).build());
+            return simulation::newDevice;
+        }
+    },
     /** The kernel's Soft-RoCE, which only the rig has. */
     RXE {
         @Override
@@ -31,12 +73,26 @@ enum Provider {
         }
     };
 
-    /** All that need no rig, or those named in the property {@code verbena.providers}. */
+    /** All that need neither the rig nor IPv6, or those named in the property {@code verbena.providers}. */
     static List<Provider> chosen() {
         String names = System.getProperty("verbena.providers");
         return names == null
-                ? Arrays.stream(values()).filter(provider -> provider != RXE).toList()
+                ? Arrays.stream(values())
+                        .filter(provider -> provider != RXE && provider != UDP_OVER_IPV6)
+                        .toList()
                 : Arrays.stream(names.split(",", -1)).map(Provider::valueOf).toList();
+    }
+
+    /** For UC and UD, which do not make up for a lost packet. */
+    static List<Provider> lossless() {
+        return chosen().stream()
+                .filter(provider -> provider != SIMULATED_WITH_LOSS)
+                .toList();
+    }
+
+    /** A simulation belongs to one thread. */
+    static List<Provider> threaded() {
+        return lossless().stream().filter(provider -> provider != SIMULATED).toList();
     }
 
     Set<Quirk> quirks() {

@@ -33,6 +33,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 class ThreadsTest extends Conformance {
     private final ExecutorService threads = Executors.newCachedThreadPool();
 
+    static List<Provider> providers() {
+        return Provider.threaded();
+    }
+
     @AfterEach
     void endThreads() {
         threads.close();

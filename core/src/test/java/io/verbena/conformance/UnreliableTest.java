@@ -35,6 +35,10 @@ class UnreliableTest extends Conformance {
     private UdQueuePair receiver;
     private Destination destination;
 
+    static List<Provider> providers() {
+        return Provider.lossless();
+    }
+
     @BeforeEach
     void makePairs() {
         QueuePairOptions options = DEFAULTS.toBuilder().sendPieces(2).build();

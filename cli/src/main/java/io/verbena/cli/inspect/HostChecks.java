@@ -41,7 +41,7 @@ final class HostChecks {
                             "net.core." + name,
                             bytes,
                             ENOUGH_SOCKET_BYTES,
-                            "Small socket buffers slow bulk transfers. Run `sysctl -w net.core.%s=%d`."
+                            "Small socket buffers slow the udp device. Run `sysctl -w net.core.%s=%d`."
                                     .formatted(name, ENOUGH_SOCKET_BYTES))));
         }
         return findings;

@@ -17,7 +17,8 @@ final class Follower {
         try (Conversation leader = awaitLeader(address, messages)) {
             try {
                 String leadersOption = leader.listen();
-                String option = deviceOption.equals(DeviceChoice.AUTO) ? leadersOption : deviceOption;
+                String option =
+                        deviceOption.equals(DeviceChoice.AUTO) ? DeviceChoice.mirror(leadersOption) : deviceOption;
                 try (var session =
                         new Session(DeviceChoice.forPeer(option, leader.socket), path, leader, false, messages)) {
                     leader.say(Leader.READY);

@@ -47,7 +47,7 @@ public final class PerfCommand implements Callable<Integer> {
     @Option(
             names = {"-d", "--device"},
             paramLabel = "DEVICE",
-            description = "Default: auto, which is shm on one host, and else an active NIC.")
+            description = "Default: auto, which is shm on one host, and else an active NIC or udp.")
     String device = DeviceChoice.AUTO;
 
     @Mixin

@@ -17,7 +17,7 @@ final class Session implements AutoCloseable {
     Session(DeviceChoice choice, PathFlags flags, Conversation peer, boolean leads, PrintWriter messages) {
         this.peer = peer;
         this.leads = leads;
-        this.device = Device.open(choice.name());
+        this.device = Device.open(choice.name(), peer.socket.getLocalAddress());
         try {
             this.path = flags.choose(device, peer.socket);
         } catch (RuntimeException failure) {

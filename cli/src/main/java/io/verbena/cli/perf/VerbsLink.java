@@ -145,7 +145,7 @@ abstract class VerbsLink implements Exercise, CompletionHandler {
 
     private static CommandFailure failed(Completion completion) {
         return new CommandFailure("The connection broke, perhaps because the peer has gone: %s. %s"
-                .formatted(completion, completion.status().explanation()));
+                .formatted(completion, completion.explanation()));
     }
 
     /** The request with this sequence number has completed, and all before it. */

@@ -198,7 +198,7 @@ final class PingPong {
 
     private CommandFailure failed(Completion completion) {
         return new CommandFailure("After %d round trips, %s. %s%nBoth ends need the same --size, --mtu and --iters."
-                .formatted(received, completion, completion.status().explanation()));
+                .formatted(received, completion, completion.explanation()));
     }
 
     private CommandFailure silence() {

@@ -38,30 +38,35 @@ public final class PingPongCommand implements Callable<Integer> {
         flags.mistake().ifPresent(mistake -> {
             throw new ParameterException(spec.commandLine(), mistake);
         });
-        try (Device device = Device.open(
-                flags.device.equals(DeviceChoice.AUTO) ? Device.names().getFirst() : flags.device)) {
-            flags.path.check(device);
-            if (flags.timestamps && !device.supports(Capability.COMPLETION_TIMESTAMPS)) {
-                throw new CommandFailure(device.name() + " has no completion timestamps. Leave -t out.");
-            }
-            PingPong game = meetPeer(device);
+        String name = flags.device.equals(DeviceChoice.AUTO) ? Device.names().getFirst() : flags.device;
+        checkBeforeWaiting(name);
+        try (Socket socket = openSocket();
+                Device device = Device.open(name, socket.getLocalAddress())) {
+            PingPong game = meetPeer(socket, device);
             report(game, game.play());
             return game.invalidPages().isEmpty() ? ExitCode.OK : ExitCode.SOFTWARE;
         }
     }
 
-    private PingPong meetPeer(Device device) throws IOException {
-        try (Socket socket = openSocket()) {
-            spec.commandLine().getErr().println("path: " + device.name());
-            var game = new PingPong(flags, device, flags.path.choose(device, socket));
-            Announcement own = game.announcement();
-            print("  local address:  %s", describe(own));
-            Rendezvous.run(socket, flags.exchange, flags.isClient(), own, peer -> {
-                print("  remote address: %s", describe(peer));
-                game.connect(peer);
-            });
-            return game;
+    private void checkBeforeWaiting(String name) {
+        try (Device device = Device.open(name)) {
+            flags.path.check(device);
+            if (flags.timestamps && !device.supports(Capability.COMPLETION_TIMESTAMPS)) {
+                throw new CommandFailure(device.name() + " has no completion timestamps. Leave -t out.");
+            }
         }
+    }
+
+    private PingPong meetPeer(Socket socket, Device device) {
+        spec.commandLine().getErr().println("path: " + device.name());
+        var game = new PingPong(flags, device, flags.path.choose(device, socket));
+        Announcement own = game.announcement();
+        print("  local address:  %s", describe(own));
+        Rendezvous.run(socket, flags.exchange, flags.isClient(), own, peer -> {
+            print("  remote address: %s", describe(peer));
+            game.connect(peer);
+        });
+        return game;
     }
 
     private Socket openSocket() throws IOException {

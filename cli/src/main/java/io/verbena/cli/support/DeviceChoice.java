@@ -15,11 +15,15 @@ public record DeviceChoice(String name, Optional<String> reason) {
         if (!option.equals(AUTO)) return new DeviceChoice(option, Optional.empty());
         if (Tcp.isToThisHost(peer)) return new DeviceChoice("shm", Optional.empty());
         return Device.names().stream()
-                .filter(name -> !name.equals("shm") && isActive(name))
+                .filter(name -> !name.equals("shm") && !name.equals("udp") && isActive(name))
                 .map(name -> new DeviceChoice(name, Optional.of("the peer is on another host")))
                 .findFirst()
-                .orElseThrow(() -> new CommandFailure(
-                        "The peer is on another host, and no NIC here is active. See `verbena doctor`."));
+                .orElse(new DeviceChoice("udp", Optional.of("the peer is on another host, and no NIC here is active")));
+    }
+
+    /** What suits a peer that named {@code option}: the same, but for an address that is the peer's own. */
+    public static String mirror(String option) {
+        return option.startsWith("udp:") ? "udp" : option;
     }
 
     private static boolean isActive(String name) {

@@ -1,0 +1,78 @@
+package io.verbena.roce;
+
+import java.nio.ByteBuffer;
+import java.util.zip.CRC32;
+
+/**
+ * The invariant CRC (IBTA annex A17.3.3): CRC-32 over eight bytes of ones, the IP and UDP headers and the packet, with
+ * the fields that routers may change set to ones. It is stored little-endian.
+ */
+final class Icrc {
+    static final int BYTES = 4;
+
+    private static final int POLYNOMIAL = 0xEDB8_8320;
+    private static final int IP_HEADER = 8;
+    /** From the IPv4 identification to the end of the UDP header. */
+    private static final int BYTES_FROM_IDENTIFICATION = 24;
+    /** By packet length in words: the factor that takes a CRC back to where the identification went in. */
+    private static final int[] REWIND = new int[Packet.MAX_BYTES / 4 + 1];
+
+    static {
+        int factor = 1 << 31; // The polynomial 1, in the CRC's bit order.
+        for (int bit = 0; bit < 8 * (BYTES_FROM_IDENTIFICATION - BYTES); bit++) factor = divideByX(factor);
+        for (int words = 0; words < REWIND.length; words++) {
+            REWIND[words] = factor;
+            for (int bit = 0; bit < Integer.SIZE; bit++) factor = divideByX(factor);
+        }
+    }
+
+    private final CRC32 crc = new CRC32();
+    private final byte[] masked =
+            new byte[IP_HEADER + Envelope.IPV6_HEADER_BYTES + Envelope.UDP_HEADER_BYTES + Packet.BASE_HEADER_BYTES];
+    private final ByteBuffer headers = ByteBuffer.wrap(masked).putLong(0, -1);
+
+    /** The {@code length} includes the ICRC. */
+    void sign(Envelope envelope, Frames frames, int offset, int length) {
+        frames.bytes().putInt(offset + length - BYTES, Integer.reverseBytes(compute(envelope, frames, offset, length)));
+    }
+
+    /**
+     * The CRC covers the IPv4 identification, which a socket does not show. A CRC is linear, so the difference that an
+     * identification makes can be undone: the packet passes if some identification explains it. That leaves 16 bits of
+     * checking on IPv4, and all 32 on IPv6.
+     */
+    boolean verify(Envelope envelope, Frames frames, int offset, int length) {
+        int difference = compute(envelope, frames, offset, length)
+                ^ Integer.reverseBytes(frames.bytes().getInt(offset + length - BYTES));
+        return difference == 0 || (envelope.isIpv4() && multiply(difference, REWIND[length / 4]) >>> 16 == 0);
+    }
+
+    private int compute(Envelope envelope, Frames frames, int offset, int length) {
+        envelope.write(headers, IP_HEADER, length);
+        if (envelope.isIpv4())
+            headers.put(IP_HEADER + 1, (byte) -1).put(IP_HEADER + 8, (byte) -1).putShort(IP_HEADER + 10, (short) -1);
+        else headers.putInt(IP_HEADER, 0x6FFF_FFFF).put(IP_HEADER + 7, (byte) -1);
+        int base = IP_HEADER + envelope.ipHeaderBytes() + Envelope.UDP_HEADER_BYTES;
+        headers.putShort(base - 2, (short) -1);
+        headers.putLong(base, frames.bytes().getLong(offset) | 0xFF00_0000L)
+                .putInt(base + 8, frames.bytes().getInt(offset + 8));
+        crc.reset();
+        crc.update(masked, 0, base + Packet.BASE_HEADER_BYTES);
+        crc.update(frames.window(offset + Packet.BASE_HEADER_BYTES, length - Packet.BASE_HEADER_BYTES - BYTES));
+        return (int) crc.getValue();
+    }
+
+    private static int multiply(int left, int right) {
+        int product = 0;
+        int term = right;
+        for (int bits = left; bits != 0; bits <<= 1) {
+            product ^= term & (bits >> 31);
+            term = (term >>> 1) ^ (POLYNOMIAL & -(term & 1));
+        }
+        return product;
+    }
+
+    private static int divideByX(int value) {
+        return value < 0 ? (value ^ POLYNOMIAL) << 1 | 1 : value << 1;
+    }
+}

@@ -1,0 +1,84 @@
+package io.verbena.roce;
+
+import io.verbena.soft.Service;
+
+/**
+ * Decides when a requester acts on silence. The queue pair's own timeout uses up retries. Long before it, after about a
+ * round trip and then ever more slowly, come early timeouts, which use up none.
+ */
+final class ResendTimer {
+    enum Action {
+        NONE,
+        /** Send the last packet again, so that the responder tells where it stands. */
+        PROBE,
+        RESEND,
+        /** Resend, for the queue pair's own timeout. */
+        RETRY,
+        FAIL
+    }
+
+    private static final long FIRST_GUESS_NANOS = 5_000_000;
+    private static final long MAX_EARLY_NANOS = 500_000_000;
+    private static final long SLACK_NANOS = 2 * ReliableResponder.ACK_DELAY_NANOS;
+    /** A peer is more often late than a packet lost, and a probe wastes one packet where a resend wastes a window. */
+    private static final int PROBES = 3;
+
+    private long smoothedNanos = FIRST_GUESS_NANOS;
+    private long varianceNanos;
+    private boolean hasSample;
+    private boolean isRunning;
+    private long silentSince;
+    private long earlyDeadline;
+    private int earlyTimeouts;
+    private int retries;
+
+    long roundTripNanos() {
+        return smoothedNanos;
+    }
+
+    boolean isRunning() {
+        return isRunning;
+    }
+
+    /** Smooths as TCP does (RFC 6298). */
+    void onRoundTrip(long nanos) {
+        varianceNanos = hasSample ? (3 * varianceNanos + Math.abs(smoothedNanos - nanos)) / 4 : nanos / 2;
+        smoothedNanos = hasSample ? (7 * smoothedNanos + nanos) / 8 : nanos;
+        hasSample = true;
+    }
+
+    /** For the first packet after a pause, and for any progress. */
+    void restart(long now) {
+        isRunning = true;
+        silentSince = now;
+        earlyTimeouts = 0;
+        retries = 0;
+        earlyDeadline = now + earlyNanos();
+    }
+
+    void stop() {
+        isRunning = false;
+    }
+
+    long nanosUntilDue(long now, long timeoutNanos) {
+        return isRunning
+                ? Math.max(0, Math.min(earlyDeadline - now, timeoutNanos - (now - silentSince)))
+                : Service.NEVER;
+    }
+
+    /** Each wait starts when the last was seen to end, so a pause of this process, however long, costs one retry. */
+    Action poll(long now, long timeoutNanos, int retryLimit) {
+        if (nanosUntilDue(now, timeoutNanos) > 0) return Action.NONE;
+        earlyTimeouts++;
+        earlyDeadline = now + earlyNanos();
+        if (now - silentSince < timeoutNanos) return earlyTimeouts <= PROBES ? Action.PROBE : Action.RESEND;
+        silentSince = now;
+        return retries++ < retryLimit ? Action.RETRY : Action.FAIL;
+    }
+
+    private long earlyNanos() {
+        long base = smoothedNanos + 4 * varianceNanos + SLACK_NANOS;
+        return Math.max(
+                base, Math.min(Math.min(base, MAX_EARLY_NANOS) << Math.min(earlyTimeouts, 20), MAX_EARLY_NANOS));
+    }
+}

@@ -1,0 +1,130 @@
+package io.verbena.roce;
+
+import static io.verbena.roce.RoceCounters.count;
+
+import io.verbena.base.EventType;
+import io.verbena.base.QueuePairAttributes;
+import io.verbena.base.QueuePairState;
+import io.verbena.base.QueuePairType;
+import io.verbena.soft.Service;
+import io.verbena.soft.SoftQueuePair;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/** Joins a requester and a responder to a queue pair's state, and lets only the right packets through to them. */
+final class RoceQueuePair extends SoftQueuePair {
+    final Engine engine;
+
+    // The engine's own.
+    boolean isReady;
+    boolean isTimed;
+
+    private final RoceDevice device;
+    private @Nullable Connection connection;
+    private @Nullable Requester requester;
+    private @Nullable Responder responder;
+    private boolean owesDrainedEvent;
+
+    /** The other end of an RC or UC pair. */
+    record Connection(Peer peer, int queuePair, int mtu) {
+        /** How many packets, and so PSNs, a message takes. */
+        long packetsFor(long bytes) {
+            return Math.max(1, Math.ceilDiv(bytes, mtu));
+        }
+    }
+
+    RoceQueuePair(RoceDevice device, Engine engine, Parts parts) {
+        super(parts);
+        this.device = device;
+        this.engine = engine;
+    }
+
+    @Override
+    protected void onModified(QueuePairState from, QueuePairState to) {
+        engine.readClock();
+        QueuePairAttributes attributes = settings().attributes();
+        if (to == QueuePairState.RTR) {
+            connection = type == QueuePairType.UD
+                    ? null
+                    : new Connection(
+                            device.newRoute(attributes.route()),
+                            attributes.destinationQueuePair(),
+                            attributes.pathMtu().bytes());
+            responder = connection == null
+                    ? new DatagramResponder(this)
+                    : type == QueuePairType.RC
+                            ? new ReliableResponder(this, connection)
+                            : new UnreliableResponder(this, connection);
+        } else if (from == QueuePairState.RTR && to == QueuePairState.RTS) {
+            requester = connection != null && type == QueuePairType.RC
+                    ? new ReliableRequester(this, connection)
+                    : new UnreliableRequester(this, connection, device.mtu().bytes());
+        } else if (to == QueuePairState.RESET || to == QueuePairState.ERROR) {
+            if (responder != null) responder.settle();
+            responder = null;
+            requester = null;
+        }
+        owesDrainedEvent = to == QueuePairState.SQD && (from == QueuePairState.RTS || owesDrainedEvent);
+        work();
+        engine.flush();
+        engine.afterPost();
+    }
+
+    void onPacket(Packet packet, Envelope envelope, MemorySegment payload) {
+        if (responder == null || Opcodes.transportOf(packet.opcode) != Opcodes.transportOf(type)) {
+            count(engine.counters.noQueuePair);
+        } else if (connection != null && !connection.peer.hasSent(envelope)) {
+            count(engine.counters.foreign);
+        } else if (!packet.has(Opcodes.IS_RESPONSE)) {
+            if (state() != QueuePairState.ERROR || type == QueuePairType.RC)
+                responder.onRequest(packet, envelope, payload);
+        } else if (requester != null && state() != QueuePairState.ERROR) {
+            requester.onResponse(packet, payload);
+        } else {
+            count(engine.counters.stale);
+        }
+    }
+
+    int takeTurn() {
+        isReady = false;
+        return work();
+    }
+
+    private int work() {
+        int work = responder == null ? 0 : responder.transmit();
+        if (requester != null && state() != QueuePairState.ERROR) work += requester.transmit();
+        if (state() == QueuePairState.ERROR) return work + sends.flush() + receiver.flush();
+        if (owesDrainedEvent && requester != null && requester.isDrained()) {
+            owesDrainedEvent = false;
+            raise(EventType.SQ_DRAINED);
+        }
+        return work;
+    }
+
+    long runTimers(long now) {
+        long delay = responder == null ? Service.NEVER : responder.runTimers(now);
+        return requester == null || state() == QueuePairState.ERROR ? delay : Math.min(delay, requester.runTimers(now));
+    }
+
+    @Override
+    protected void onError() {
+        engine.enqueue(this);
+    }
+
+    @Override
+    protected long onSendsPosted() {
+        engine.readClock();
+        work();
+        engine.onPosted();
+        return requester == null ? sends.end() : requester.firstUnread();
+    }
+
+    /** The requester asks again by itself. */
+    @Override
+    protected void onReceivePosted() {}
+
+    @Override
+    protected void onClosed() {
+        engine.forget(this);
+    }
+}

@@ -1,0 +1,40 @@
+package io.verbena.roce;
+
+/** How many packets may be under way. It doubles each round trip until the first loss, and then grows by one. */
+final class Window {
+    static final int MAX = 512;
+
+    private static final int MIN = 4;
+    private static final int INITIAL = 32;
+
+    private int packets = INITIAL;
+    private int threshold = MAX;
+    private long acknowledged;
+    private long recoveredAt = Long.MIN_VALUE;
+
+    int packets() {
+        return packets;
+    }
+
+    /** A window that was not being used has not been shown to be too small. */
+    void onAcknowledged(long count, long wasInFlight) {
+        if (2 * wasInFlight < packets) return;
+        if (packets < threshold) {
+            packets = (int) Math.min(threshold, packets + count);
+            return;
+        }
+        acknowledged += count;
+        if (acknowledged < packets) return;
+        acknowledged = 0;
+        packets = Math.min(MAX, packets + 1);
+    }
+
+    /** Halves, but only once for all the packets that were under way together. Returns whether it did. */
+    boolean onCongestion(long oldestPsn, long endPsn) {
+        if (oldestPsn < recoveredAt) return false;
+        recoveredAt = endPsn;
+        threshold = packets = Math.max(MIN, packets / 2);
+        acknowledged = 0;
+        return true;
+    }
+}

@@ -1,0 +1,183 @@
+package io.verbena.sim;
+
+import java.time.Duration;
+import java.util.random.RandomGenerator;
+
+/** How the network treats each packet. Every chance is from 0 to 1, and is drawn anew for each packet. */
+public final class Conditions {
+    private final Builder values;
+
+    private Conditions(Builder values) {
+        this.values = values;
+    }
+
+    /** 100 Gb/s, 5 µs one way, and no faults. */
+    public static Conditions defaults() {
+        return builder().build();
+    }
+
+    /** A bad network, such as a seed may choose. */
+    public static Conditions draw(RandomGenerator random) {
+        return builder()
+                .loss(sometimes(random, 0.15))
+                .duplication(sometimes(random, 0.1))
+                .corruption(sometimes(random, 0.05))
+                .reordering(sometimes(random, 0.2))
+                .delay(Duration.ofNanos(1000L << random.nextInt(10)))
+                .lateness(Duration.ofNanos(1000L << random.nextInt(16)))
+                .bitsPerSecond(100_000_000L << random.nextInt(11))
+                .queueBytes(16_384L << random.nextInt(8))
+                .build();
+    }
+
+    private static double sometimes(RandomGenerator random, double most) {
+        return random.nextBoolean() ? 0 : most * random.nextDouble();
+    }
+
+    public static Builder builder() {
+        return new Builder();
+    }
+
+    public Builder toBuilder() {
+        return values.copy();
+    }
+
+    /** The chance that a packet vanishes. */
+    public double loss() {
+        return values.loss;
+    }
+
+    /** The chance that a second copy follows, up to the {@link #lateness} later. */
+    public double duplication() {
+        return values.duplication;
+    }
+
+    /** The chance that one of its bits flips. */
+    public double corruption() {
+        return values.corruption;
+    }
+
+    /** The chance that it is held back, by up to the {@link #lateness}. */
+    public double reordering() {
+        return values.reordering;
+    }
+
+    /** The time that every packet takes, one way. */
+    public Duration delay() {
+        return values.delay;
+    }
+
+    /** The most that a held or duplicated packet is late: 20 µs by default. */
+    public Duration lateness() {
+        return values.lateness;
+    }
+
+    /** The speed of each device's link, in each direction. */
+    public long bitsPerSecond() {
+        return values.bitsPerSecond;
+    }
+
+    /** What may wait for the link to a device, before further packets are dropped: 4 MiB by default. */
+    public long queueBytes() {
+        return values.queueBytes;
+    }
+
+    @Override
+    public String toString() {
+        return "loss %.3f, duplication %.3f, corruption %.3f, reordering %.3f, delay %s, lateness %s, %d bit/s, queue of %d bytes"
+                .formatted(
+                        loss(),
+                        duplication(),
+                        corruption(),
+                        reordering(),
+                        delay(),
+                        lateness(),
+                        bitsPerSecond(),
+                        queueBytes());
+    }
+
+    /** Builds {@link Conditions}, whose methods say what each value means. */
+    public static final class Builder {
+        private double loss;
+        private double duplication;
+        private double corruption;
+        private double reordering;
+        private Duration delay = Duration.ofNanos(5000);
+        private Duration lateness = Duration.ofNanos(20_000);
+        private long bitsPerSecond = 100_000_000_000L;
+        private long queueBytes = 4 << 20;
+
+        private Builder() {}
+
+        public Builder loss(double value) {
+            loss = chance("loss", value);
+            return this;
+        }
+
+        public Builder duplication(double value) {
+            duplication = chance("duplication", value);
+            return this;
+        }
+
+        public Builder corruption(double value) {
+            corruption = chance("corruption", value);
+            return this;
+        }
+
+        public Builder reordering(double value) {
+            reordering = chance("reordering", value);
+            return this;
+        }
+
+        public Builder delay(Duration value) {
+            delay = span("delay", value);
+            return this;
+        }
+
+        public Builder lateness(Duration value) {
+            lateness = span("lateness", value);
+            return this;
+        }
+
+        public Builder bitsPerSecond(long value) {
+            bitsPerSecond = positive("bitsPerSecond", value);
+            return this;
+        }
+
+        public Builder queueBytes(long value) {
+            queueBytes = positive("queueBytes", value);
+            return this;
+        }
+
+        public Conditions build() {
+            return new Conditions(copy());
+        }
+
+        private Builder copy() {
+            return new Builder()
+                    .loss(loss)
+                    .duplication(duplication)
+                    .corruption(corruption)
+                    .reordering(reordering)
+                    .delay(delay)
+                    .lateness(lateness)
+                    .bitsPerSecond(bitsPerSecond)
+                    .queueBytes(queueBytes);
+        }
+
+        private static double chance(String name, double value) {
+            if (value >= 0 && value <= 1) return value;
+            throw new IllegalArgumentException(name + " is a chance from 0 to 1, not " + value + ".");
+        }
+
+        private static Duration span(String name, Duration value) {
+            if (!value.isNegative() && value.toDays() == 0) return value;
+            throw new IllegalArgumentException(name + " must be from 0 to under a day, not " + value + ".");
+        }
+
+        private static long positive(String name, long value) {
+            if (value > 0) return value;
+            throw new IllegalArgumentException(name + " must be above 0, not " + value + ".");
+        }
+    }
+}

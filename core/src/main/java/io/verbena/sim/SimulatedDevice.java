@@ -1,0 +1,146 @@
+package io.verbena.sim;
+
+import io.verbena.base.Capability;
+import io.verbena.base.Limit;
+import io.verbena.base.Poller;
+import io.verbena.linux.Linux;
+import io.verbena.roce.RoceDevice;
+import io.verbena.soft.Service;
+import io.verbena.soft.Worker;
+import io.verbena.spi.DeviceHandle;
+import io.verbena.verbs.Device;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
+import java.util.Collections;
+import java.util.EnumSet;
+import java.util.Set;
+import java.util.random.RandomGenerator;
+
+/** An engine on the simulated network. In place of a service thread, the timeline visits it whenever it is due. */
+final class SimulatedDevice extends RoceDevice implements Service {
+    /** An empty poll takes this long, so that a loop that spins for a completion lets it come. */
+    private static final long EMPTY_POLL_NANOS = 1000;
+
+    final SimulatedWire wire;
+    final Device device;
+    final SimulatedDeviceOptions options;
+
+    private final String name;
+    private final Timeline timeline;
+    private final Worker engine;
+    private long visitAt = Long.MAX_VALUE;
+    private long pausedUntil;
+    private boolean isDown;
+
+    SimulatedDevice(
+            String name,
+            Timeline timeline,
+            SimulatedWire wire,
+            RandomGenerator random,
+            SimulatedDeviceOptions options) {
+        super(random, wire, options.mtu(), null);
+        this.name = name;
+        this.timeline = timeline;
+        this.wire = wire;
+        this.options = options;
+        this.engine = startEngine();
+        this.device = wrap(this);
+        wire.owner = this;
+        engine.parkForGood();
+    }
+
+    /** The constructor is private, because a public one would put the provider interface into the API. */
+    private static Device wrap(DeviceHandle handle) {
+        try {
+            return (Device) MethodHandles.privateLookupIn(Device.class, MethodHandles.lookup())
+                    .findConstructor(Device.class, MethodType.methodType(void.class, DeviceHandle.class))
+                    .invokeExact(handle);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    boolean isDown() {
+        return isDown;
+    }
+
+    boolean isPaused() {
+        return pausedUntil > nanoTime();
+    }
+
+    void pauseUntil(long time) {
+        pausedUntil = time;
+        timeline.at(time, this::visit);
+    }
+
+    void onArrival(SimulatedPacket packet) {
+        if (isDown) return;
+        wire.enqueue(packet);
+        serveBy(nanoTime());
+    }
+
+    @Override
+    public void serveBy(long deadline) {
+        if (deadline >= visitAt) return;
+        visitAt = deadline;
+        timeline.at(deadline, () -> {
+            if (visitAt == deadline) visit();
+        });
+    }
+
+    private void visit() {
+        visitAt = Long.MAX_VALUE;
+        if (!isDown && !isPaused()) engine.visit();
+    }
+
+    @Override
+    public long nanoTime() {
+        return timeline.nanoTime();
+    }
+
+    @Override
+    protected Runnable onEmptyPoll() {
+        return () -> timeline.pass(EMPTY_POLL_NANOS, () -> false);
+    }
+
+    @Override
+    public Poller newPoller() {
+        return Poller.on(timeline);
+    }
+
+    @Override
+    public long limit(Limit limit) {
+        return Math.min(super.limit(limit), options.limits().getOrDefault(limit, Long.MAX_VALUE));
+    }
+
+    @Override
+    public Set<Capability> capabilities() {
+        Set<Capability> left = EnumSet.copyOf(super.capabilities());
+        left.removeAll(options.lacking());
+        return Collections.unmodifiableSet(left);
+    }
+
+    @Override
+    public String name() {
+        return name;
+    }
+
+    @Override
+    public Service service() {
+        return this;
+    }
+
+    @Override
+    protected void watchWire(boolean watching) {}
+
+    @Override
+    protected boolean hasPacketsWaiting() {
+        return false;
+    }
+
+    /** Nothing more comes in or goes out. */
+    @Override
+    public void close() {
+        isDown = true;
+    }
+}

@@ -1,0 +1,66 @@
+package io.verbena.sim;
+
+import io.verbena.roce.Opcodes;
+import io.verbena.roce.Packet;
+import io.verbena.verbs.Device;
+import java.nio.ByteBuffer;
+
+/** A packet as it leaves its sender, for a rule that picks packets. */
+public final class SimulatedPacket {
+    final SimulatedDevice source;
+    final SimulatedDevice target;
+    final int trafficClass;
+    final int hopLimit;
+    final byte[] bytes;
+
+    private final Packet headers = new Packet();
+
+    SimulatedPacket(SimulatedDevice source, SimulatedDevice target, int trafficClass, int hopLimit, byte[] bytes) {
+        this.source = source;
+        this.target = target;
+        this.trafficClass = trafficClass;
+        this.hopLimit = hopLimit;
+        this.bytes = bytes;
+        headers.read(ByteBuffer.wrap(bytes), 0, bytes.length);
+    }
+
+    SimulatedPacket with(int newTrafficClass, byte[] newBytes) {
+        return new SimulatedPacket(source, target, newTrafficClass, hopLimit, newBytes);
+    }
+
+    public Device source() {
+        return source.device;
+    }
+
+    public Device target() {
+        return target.device;
+    }
+
+    /**
+     * The opcode's name without its transport: {@code SEND_FIRST}, {@code WRITE_LAST_WITH_IMMEDIATE}, {@code
+     * READ_REQUEST}, {@code READ_RESPONSE_MIDDLE}, {@code FETCH_AND_ADD}, {@code ATOMIC_ACKNOWLEDGE} and so on. An
+     * {@code ACKNOWLEDGE} is a positive one; the others are {@code RNR_NAK} and {@code NAK}.
+     */
+    public String kind() {
+        String name = Opcodes.nameOf(headers.opcode);
+        if (!name.equals("ACKNOWLEDGE") || headers.syndrome < 0x20) return name;
+        return headers.syndrome < 0x40 ? "RNR_NAK" : "NAK";
+    }
+
+    public int targetQueuePair() {
+        return headers.destination;
+    }
+
+    public int psn() {
+        return headers.psn;
+    }
+
+    public int payloadBytes() {
+        return headers.payloadLength;
+    }
+
+    @Override
+    public String toString() {
+        return "%s %d from %s to %s".formatted(kind(), psn(), source(), target());
+    }
+}

@@ -1,0 +1,243 @@
+package io.verbena.sim;
+
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import io.verbena.base.Counters;
+import io.verbena.base.Gid;
+import io.verbena.sim.Network.Direction;
+import io.verbena.soft.Service;
+import io.verbena.verbs.Device;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import java.util.function.LongSupplier;
+import java.util.function.Predicate;
+import java.util.random.RandomGenerator;
+import java.util.stream.Collectors;
+import java.util.stream.LongStream;
+
+/**
+ * Any number of RoCEv2 devices on one thread, with a virtual clock and a network whose faults come from a seed. The same
+ * program with the same seed and the same release of Verbena does exactly the same, packet for packet.
+ *
+ * <p>Its devices are ordinary {@link Device}s, running the code of the {@code udp} device. Time passes only in {@link
+ * #runFor}, {@link #runUntil}, a device's waits, and a poll that finds nothing, which takes a microsecond. All of it
+ * belongs to one thread.
+ */
+public final class Simulation implements AutoCloseable {
+    /** The system property that makes {@link #check} run one seed alone. */
+    public static final String SEED_PROPERTY = "verbena.seed";
+
+    /** A test, run once for each seed. */
+    @FunctionalInterface
+    public interface Scenario {
+        void run(Simulation simulation) throws Exception;
+    }
+
+    private static final long FIRST_ADDRESS = 0xFFFF_0A00_0001L; // ::ffff:10.0.0.1
+
+    private final Timeline timeline = new Timeline();
+    private final List<Capture> captures = new ArrayList<>();
+    private final Map<Device, SimulatedDevice> started = new LinkedHashMap<>();
+    private final long seed;
+    private final Random random;
+    private final Network network;
+
+    private Simulation(long seed) {
+        this.seed = seed;
+        // Random's sequence is fixed by its specification, but starts alike for neighbouring seeds unless they are
+        // spread.
+        this.random = new Random(Long.rotateLeft(seed * 0x9E37_79B9_7F4A_7C15L, 29));
+        this.network = new Network(timeline, new Random(random.nextLong()));
+    }
+
+    public static Simulation withSeed(long seed) {
+        return new Simulation(seed);
+    }
+
+    /**
+     * Runs the scenario with each seed from 1 to {@code seeds}, or only with that of {@link #SEED_PROPERTY}.
+     *
+     * @throws AssertionError for the first that fails, naming the seed
+     */
+    public static void check(long seeds, Scenario scenario) {
+        if (seeds < 1) throw new IllegalArgumentException("A check needs at least 1 seed, not " + seeds + ".");
+        Long only = Long.getLong(SEED_PROPERTY);
+        (only == null ? LongStream.rangeClosed(1, seeds) : LongStream.of(only)).forEach(seed -> {
+            Simulation simulation = withSeed(seed);
+            try (simulation) {
+                scenario.run(simulation);
+            } catch (Exception | AssertionError failure) {
+                if (failure instanceof InterruptedException)
+                    Thread.currentThread().interrupt();
+                throw new AssertionError(
+                        "Seed %d failed after %s. Replay it with -D%s=%d. %s"
+                                .formatted(seed, Duration.ofNanos(simulation.nanoTime()), SEED_PROPERTY, seed, failure),
+                        failure);
+            }
+        });
+    }
+
+    public long seed() {
+        return seed;
+    }
+
+    /** Draw the scenario's own choices from this, so that they replay too. */
+    public RandomGenerator random() {
+        return random;
+    }
+
+    /** The virtual time, from 0. */
+    public long nanoTime() {
+        return timeline.nanoTime();
+    }
+
+    /** What the network has done to packets. Each device has counters of its own. */
+    public Counters counters() {
+        return Counters.of(network.counters.entrySet().stream()
+                .collect(Collectors.<Map.Entry<String, AtomicLong>, String, LongSupplier>toMap(
+                        Map.Entry::getKey, entry -> entry.getValue()::get)));
+    }
+
+    /** Adds a device. The first is {@code sim0} at 10.0.0.1, and so on. */
+    public Device newDevice() {
+        return newDevice(SimulatedDeviceOptions.defaults());
+    }
+
+    public Device newDevice(SimulatedDeviceOptions options) {
+        int index = network.devices.size();
+        return start("sim" + index, Gid.of(0, FIRST_ADDRESS + index), options);
+    }
+
+    private Device start(String name, Gid gid, SimulatedDeviceOptions options) {
+        var simulated = new SimulatedDevice(
+                name, timeline, new SimulatedWire(network, gid), new Random(random.nextLong()), options);
+        network.devices.put(gid, simulated);
+        started.put(simulated.device, simulated);
+        return simulated.device;
+    }
+
+    public void runFor(Duration span) {
+        timeline.pass(NANOSECONDS.convert(span), () -> false);
+    }
+
+    /** Runs until the condition holds, which is tested after each event and may poll. False if the time ran out. */
+    public boolean runUntil(BooleanSupplier condition, Duration timeout) {
+        var held = new AtomicBoolean();
+        timeline.pass(NANOSECONDS.convert(timeout), () -> {
+            held.set(condition.getAsBoolean());
+            return held.get();
+        });
+        return held.get();
+    }
+
+    /** Has the action run once that much time has passed, from within whatever call lets it pass. */
+    public void schedule(Duration delay, Runnable action) {
+        timeline.at(after(delay), action);
+    }
+
+    public Conditions conditions() {
+        return network.conditions;
+    }
+
+    /** For packets sent from now on. */
+    public void setConditions(Conditions conditions) {
+        network.conditions = conditions;
+    }
+
+    /** Drops the next packet that the rule picks, and only that one. */
+    public void dropNext(Predicate<SimulatedPacket> rule) {
+        network.dropOnce.add(rule);
+    }
+
+    /** Shows each packet to the observer as it is sent, whatever then becomes of it. The observer must only look. */
+    public void observe(Consumer<SimulatedPacket> observer) {
+        network.observers.add(observer);
+    }
+
+    /** Writes each packet, as it is sent, to a pcap file that Wireshark decodes. It is complete after {@link #close}. */
+    public void capture(Path file) {
+        var capture = new Capture(file);
+        captures.add(capture);
+        observe(packet -> capture.write(nanoTime(), packet));
+    }
+
+    /** Drops everything in this one direction until it is healed. Cut both for a partition. */
+    public void cut(Device from, Device to) {
+        network.cuts.add(direction(from, to));
+    }
+
+    /** Undoes the cuts between the two, in both directions. */
+    public void heal(Device first, Device second) {
+        network.cuts.remove(direction(first, second));
+        network.cuts.remove(direction(second, first));
+    }
+
+    /** Holds everything in this direction for that long, and then releases it in a burst. */
+    public void stall(Device from, Device to, Duration span) {
+        network.stalledUntil.put(direction(from, to), after(span));
+    }
+
+    /** Stops the device for that long, as a long collection or SIGSTOP would. What arrives meanwhile waits for it. */
+    public void pause(Device device, Duration span) {
+        find(device).pauseUntil(after(span));
+    }
+
+    /** Kills the device without a word to its peers. Its objects stay open, and none of its packets comes or goes. */
+    public void crash(Device device) {
+        find(device).close();
+    }
+
+    public boolean hasCrashed(Device device) {
+        return find(device).isDown();
+    }
+
+    /** Crashes the device if it is running, and starts a new, empty one with the same name and address. */
+    public Device restart(Device device) {
+        crash(device);
+        return start(device.name(), find(device).wire.gid, find(device).options);
+    }
+
+    /**
+     * Over the coming span, brings faults drawn from the seed upon the present devices: changing {@link Conditions},
+     * cuts in one direction or both, stalls, pauses, and the given number of crashes. At its end all but the crashes are
+     * over.
+     */
+    public void unleashFaults(Duration span, int crashes) {
+        List<Device> devices = network.devices.values().stream()
+                .map(simulated -> simulated.device)
+                .toList();
+        if (devices.isEmpty())
+            throw new IllegalStateException("There is no device to bring faults upon. Add them first.");
+        Chaos.schedule(this, devices, span, crashes);
+    }
+
+    private long after(Duration span) {
+        return nanoTime() + Math.clamp(NANOSECONDS.convert(span), 0, Service.NEVER);
+    }
+
+    private Direction direction(Device from, Device to) {
+        return new Direction(find(from).device, find(to).device);
+    }
+
+    private SimulatedDevice find(Device device) {
+        SimulatedDevice simulated = started.get(device);
+        if (simulated == null) throw new IllegalArgumentException(device + " is not a device of this simulation.");
+        return simulated;
+    }
+
+    /** Closes every device, and then the captures. */
+    @Override
+    public void close() {
+        started.keySet().forEach(Device::close);
+        captures.forEach(Capture::close);
+    }
+}
