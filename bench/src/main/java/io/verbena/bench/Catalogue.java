@@ -15,12 +15,49 @@ import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 
 /** What is compared with what, and the targets. Each contender runs in fresh processes. */
 record Catalogue(double seconds, List<Ucx> ucx) {
     private static final int MIB = 1 << 20;
 
     List<Comparison> comparisons() {
+        return Stream.concat(onShm().stream(), onUdp().stream()).toList();
+    }
+
+    private List<Comparison> onUdp() {
+        return List.of(
+                new Comparison(
+                        "udp send-lat, 8 B",
+                        MICROSECONDS,
+                        perf("udp", "send-lat", 8, MICROSECONDS),
+                        List.of(probe("bare UDP", BareUdp.class, "lat")),
+                        ratio(1.5),
+                        ucx(Ucx.TCP, "ucp_am_lat", MICROSECONDS)),
+                new Comparison(
+                        "udp send-rate, 8 B",
+                        MILLIONS_PER_SECOND,
+                        perf("udp", "send-rate", 8, MILLIONS_PER_SECOND),
+                        ucx(Ucx.TCP, "ucp_am_bw", MILLIONS_PER_SECOND),
+                        ratio(2),
+                        List.of()),
+                new Comparison(
+                        "udp write-bw, 1 MiB",
+                        GIB_PER_SECOND,
+                        perf("udp", "write-bw", MIB, GIB_PER_SECOND),
+                        List.of(probe("bare UDP with offload", BareUdp.class, "bw")),
+                        ratio(0.5),
+                        List.of()),
+                new Comparison(
+                        "udp heap per operation",
+                        BYTES,
+                        probe("Verbena", Footprint.class, "udp", "heap"),
+                        List.of(),
+                        figure(0),
+                        List.of()));
+    }
+
+    private List<Comparison> onShm() {
         return List.of(
                 new Comparison(
                         "shm send-lat, 8 B",

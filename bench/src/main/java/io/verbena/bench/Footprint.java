@@ -19,7 +19,7 @@ import java.util.function.IntConsumer;
 public final class Footprint {
     private static final CompletionHandler CHECK = Completion::checkSuccess;
     private static final int OPERATIONS_PER_TURN = 5;
-    private static final int TURNS = 100_000;
+    private static final int TURNS = 40_000;
     private static final Duration IDLE = Duration.ofSeconds(3);
 
     private record End(CompletionQueue completions, RcQueuePair pair, Region memory) {

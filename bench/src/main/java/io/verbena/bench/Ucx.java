@@ -19,8 +19,10 @@ import java.util.stream.Stream;
 record Ucx(Path folder, String version) {
     static final Map<String, String> SHARED_MEMORY = Map.of("UCX_TLS", "sm,self");
 
+    static final Map<String, String> TCP = Map.of("UCX_TLS", "tcp", "UCX_NET_DEVICES", "lo");
+
     private static final String PERFTEST = "ucx_perftest";
-    private static final long TRIAL_ITERATIONS = 50_000;
+    private static final long TRIAL_ITERATIONS = 30_000;
     private static final int LISTEN_CHECKS = 1000;
 
     static List<Ucx> find(List<Path> prefixes) {

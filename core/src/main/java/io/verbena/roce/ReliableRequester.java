@@ -22,6 +22,7 @@ final class ReliableRequester implements Requester {
     static final int NOTHING_CAME_BACK = 1;
 
     private static final long NONE = -1;
+    private static final int MIN_PACKETS_PER_ACK = 32;
 
     private final Window window = new Window();
     private final ResendTimer timer = new ResendTimer();
@@ -52,6 +53,9 @@ final class ReliableRequester implements Requester {
     private long rewoundTo = NONE;
     private long rewoundAt;
     private boolean hasHeard;
+    /** Only the oldest packet is sent again, until its answer tells whether packets were lost or the peer was late. */
+    private boolean hasTimedOut;
+
     private boolean waitsForReceive;
     private long receiveExpectedAt;
     /** How often the oldest packet has found no receive. While it has, it travels alone. */
@@ -101,6 +105,7 @@ final class ReliableRequester implements Requester {
                 && sendNext()) sent++;
         if (sent == Engine.PACKETS_PER_TURN) engine.enqueue(pair);
         if (sent > 0 && !timer.isRunning()) restartTimer();
+        else if (sent > 0 && lastAckRequest == end) engine.wakeBy(pair, timer.expectAnswer(engine.now()));
         if (unreadable == sends.oldest()) fail(Status.LOC_PROT_ERR);
         return sent;
     }
@@ -112,7 +117,7 @@ final class ReliableRequester implements Requester {
         long last = sends.mark(cursor) - 1;
         boolean isFetch = Operation.fetches(request.operation);
         long after = isFetch ? fetches.endOfPart(first, next, last + 1) : next + 1;
-        long limit = unacknowledged + (receiveMisses > 0 ? 1 : window.packets());
+        long limit = unacknowledged + (receiveMisses > 0 || hasTimedOut ? 1 : window.packets());
         if (after > limit && next > unacknowledged) return false;
         if (next == end) {
             boolean isFenced = request.has(WorkRequest.FENCE) && !fetches.isEmpty();
@@ -123,7 +128,7 @@ final class ReliableRequester implements Requester {
         // An acknowledgement costs the responder a system call, so ask for one only when it is waited for.
         boolean wantsAck = isFetch
                 || after >= limit
-                || after - lastAckRequest >= window.packets() / 4
+                || after - lastAckRequest >= Math.max(MIN_PACKETS_PER_ACK, window.packets() / 4)
                 || (next == last && request.has(WorkRequest.SIGNALED))
                 || after == end;
         if (isFetch) sendFetch(request, next - first, after - next);
@@ -200,6 +205,8 @@ final class ReliableRequester implements Requester {
             timer.onRoundTrip(engine.now() - timedAt);
             timedPsn = NONE;
         }
+        if (hasTimedOut && upTo <= next && upTo < end) shrinkWindow();
+        hasTimedOut = false;
         window.onAcknowledged(upTo - unacknowledged, end - unacknowledged);
         unacknowledged = upTo;
         receiveMisses = 0;
@@ -265,6 +272,7 @@ final class ReliableRequester implements Requester {
         if (isEcho || receiveMisses > 0) return;
         shrinkWindow();
         rewind();
+        hasTimedOut = false;
         rewoundTo = unacknowledged;
         rewoundAt = engine.now();
     }
@@ -287,6 +295,7 @@ final class ReliableRequester implements Requester {
             retryLimit = settings.attributes().retryCount();
         }
         timer.restart(engine.now());
+        if (lastAckRequest == end) timer.expectAnswer(engine.now());
         engine.wakeBy(pair, engine.now() + timer.nanosUntilDue(engine.now(), timeoutNanos));
     }
 
@@ -303,8 +312,10 @@ final class ReliableRequester implements Requester {
         }
         if (action != ResendTimer.Action.NONE) {
             count(action == ResendTimer.Action.RETRY ? engine.counters.timeouts : engine.counters.probes);
-            if (action != ResendTimer.Action.PROBE) shrinkWindow();
-            if (action != ResendTimer.Action.PROBE || !probe()) rewind();
+            if (action != ResendTimer.Action.PROBE || !probe()) {
+                rewind();
+                hasTimedOut = true;
+            }
             engine.enqueue(pair);
         }
         return timer.nanosUntilDue(now, timeoutNanos);

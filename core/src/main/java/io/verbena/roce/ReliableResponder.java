@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class ReliableResponder implements Responder {
     /** How long an acknowledgement that was not asked for waits for company. */
-    static final long ACK_DELAY_NANOS = 100_000;
+    static final long ACK_DELAY_NANOS = 400_000;
 
     private static final long NOTIFICATION_INTERVAL_NANOS = 50_000;
     private static final int NOTIFICATION_BYTES = 16;

@@ -19,7 +19,7 @@ final class ResendTimer {
 
     private static final long FIRST_GUESS_NANOS = 5_000_000;
     private static final long MAX_EARLY_NANOS = 500_000_000;
-    private static final long SLACK_NANOS = 2 * ReliableResponder.ACK_DELAY_NANOS;
+    private static final long SLACK_NANOS = 50_000;
     /** A peer is more often late than a packet lost, and a probe wastes one packet where a resend wastes a window. */
     private static final int PROBES = 3;
 
@@ -53,7 +53,13 @@ final class ResendTimer {
         silentSince = now;
         earlyTimeouts = 0;
         retries = 0;
-        earlyDeadline = now + earlyNanos();
+        earlyDeadline = now + earlyNanos() + ReliableResponder.ACK_DELAY_NANOS;
+    }
+
+    /** The last packet has asked for an acknowledgement, which will not be delayed. Returns the next early timeout. */
+    long expectAnswer(long now) {
+        if (now + earlyNanos() - earlyDeadline < 0) earlyDeadline = now + earlyNanos();
+        return earlyDeadline;
     }
 
     void stop() {

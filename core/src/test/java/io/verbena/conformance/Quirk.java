@@ -15,5 +15,9 @@ enum Quirk {
     /** A queue armed for solicited completions sleeps through a failure. */
     SOLICITED_IGNORES_FAILURES,
     /** A datagram over the MTU succeeds, and is not sent. */
-    DROPS_LONG_DATAGRAMS
+    DROPS_LONG_DATAGRAMS,
+    /** A datagram that is too long for a shared queue's receive fails that receive with REM_INV_REQ_ERR. */
+    FAILS_SHARED_RECEIVE_ON_LONG_DATAGRAM,
+    /** A fenced request behind a SEND that found no receive stalls the send queue for good. */
+    STALLS_ON_FENCE_AFTER_RNR
 }

@@ -23,7 +23,8 @@ class RandomWalkTest extends Conformance {
         var random = new Random(seed);
         var model = new Model(near, far);
         List<Walker> walkers = IntStream.range(0, CONNECTIONS)
-                .mapToObj(lane -> new Walker(random, model, lane, Host.MEMORY_BYTES / CONNECTIONS))
+                .mapToObj(lane -> new Walker(
+                        random, model, lane, Host.MEMORY_BYTES / CONNECTIONS, has(Quirk.STALLS_ON_FENCE_AFTER_RNR)))
                 .toList();
 
         for (int burst = 0; burst < BURSTS; burst++) {

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import io.verbena.base.EventType;
 import io.verbena.base.Opcode;
 import io.verbena.base.QueuePairState;
+import io.verbena.base.Status;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.ReceiveBatch;
 import io.verbena.verbs.SharedReceiveQueue;
@@ -115,6 +116,10 @@ class SharedReceiveQueueTest extends Conformance {
 
         sender.trySend(2, near.memory, 0, 9, sender.newDestination(first.address()));
         near.expect(2, Opcode.SEND);
+        if (has(Quirk.FAILS_SHARED_RECEIVE_ON_LONG_DATAGRAM)) {
+            far.expect(1, Status.REM_INV_REQ_ERR);
+            return;
+        }
         far.expectNothing();
         sender.trySend(3, near.memory, 0, 8, sender.newDestination(second.address()));
 
