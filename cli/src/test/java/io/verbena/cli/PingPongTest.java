@@ -26,6 +26,8 @@ class PingPongTest {
     @ParameterizedTest
     @CsvSource({
         "-d shm, 4096",
+        "-d udp -c -e --exchange sideway -s 9000, 9000",
+        "-d udp --type ud, 1024",
         "-d shm --type uc -e -c -s 20000, 20000",
         "-d shm --type ud -c -t -r 1, 1024",
         "-d shm --exchange sideway --mtu 4096 -l 2 -i 1 -g 0 -s 0, 0"

@@ -33,7 +33,7 @@ public final class Datagrams {
     private static final long EXTRA_BYTES = CONTROL + 3 * MESSAGE_BYTES;
 
     private static final int IP_TOS = 1;
-    private static final int IP_TTL = 2;
+    static final int IP_TTL = 2;
     private static final int IPV6_HOPLIMIT = 52;
     private static final int IPV6_TCLASS = 67;
 
@@ -51,7 +51,7 @@ public final class Datagrams {
         private Arrival() {}
     }
 
-    final int capacity;
+    private final int capacity;
 
     private final Arrival arrival = new Arrival();
     private final MemorySegment memory;
@@ -75,6 +75,20 @@ public final class Datagrams {
 
     long addressOfHeader(int index) {
         return memory.address() + index * HEADER_BYTES;
+    }
+
+    /** Sends one datagram by the cheapest call that can. Returns what that does. */
+    long sendAlone(int socket, int index) {
+        if (memory.get(JAVA_LONG, index * HEADER_BYTES + CONTROL_LENGTH) != 0)
+            return Syscall.SENDMSG.attempt(socket, addressOfHeader(index), 0);
+        long vector = extraOf(index) + VECTOR;
+        return Syscall.SENDTO.attempt(
+                socket,
+                memory.get(JAVA_LONG, vector),
+                memory.get(JAVA_LONG, vector + 8),
+                0,
+                addressOfName(index),
+                nameBytes());
     }
 
     long addressOfName(int index) {
@@ -105,20 +119,22 @@ public final class Datagrams {
     /** With {@code segmentBytes} other than 0, the datagram leaves as packets of that size. */
     public void mark(int index, int segmentBytes, int trafficClass, int hopLimit) {
         long control = extraOf(index) + CONTROL;
+        long at = control;
         int level = isIpv4 ? UdpSocket.IP : UdpSocket.IPV6;
-        setMessage(control, level, isIpv4 ? IP_TOS : IPV6_TCLASS, Integer.BYTES, trafficClass);
-        setMessage(control + MESSAGE_BYTES, level, isIpv4 ? IP_TTL : IPV6_HOPLIMIT, Integer.BYTES, hopLimit);
-        if (segmentBytes > 0)
-            setMessage(control + 2 * MESSAGE_BYTES, UdpSocket.UDP, UdpSocket.UDP_SEGMENT, Short.BYTES, segmentBytes);
-        memory.set(JAVA_LONG, index * HEADER_BYTES + CONTROL_LENGTH, (segmentBytes > 0 ? 3 : 2) * MESSAGE_BYTES);
+        if (trafficClass != 0) at = setMessage(at, level, isIpv4 ? IP_TOS : IPV6_TCLASS, Integer.BYTES, trafficClass);
+        if (hopLimit != UdpSocket.HOP_LIMIT)
+            at = setMessage(at, level, isIpv4 ? IP_TTL : IPV6_HOPLIMIT, Integer.BYTES, hopLimit);
+        if (segmentBytes > 0) at = setMessage(at, UdpSocket.UDP, UdpSocket.UDP_SEGMENT, Short.BYTES, segmentBytes);
+        memory.set(JAVA_LONG, index * HEADER_BYTES + CONTROL_LENGTH, at - control);
     }
 
     /** Both architectures are little-endian, so a shorter value is the start of the int. */
-    private void setMessage(long at, int level, int type, int valueBytes, int value) {
+    private long setMessage(long at, int level, int type, int valueBytes, int value) {
         memory.set(JAVA_LONG, at, 16L + valueBytes);
         memory.set(JAVA_INT, at + 8, level);
         memory.set(JAVA_INT, at + 12, type);
         memory.set(JAVA_INT, at + 16, value);
+        return at + MESSAGE_BYTES;
     }
 
     public void prepareToReceive(int index, long address, int bytes) {

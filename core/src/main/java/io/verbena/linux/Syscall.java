@@ -22,6 +22,7 @@ enum Syscall {
     MADVISE(28, 233),
     SOCKET(41, 198),
     CONNECT(42, 203),
+    SENDTO(44, 206),
     SENDMSG(46, 211),
     RECVMSG(47, 212),
     SHUTDOWN(48, 210),

@@ -20,6 +20,8 @@ public final class UdpSocket implements AutoCloseable {
     static final int IPV6 = 41;
     static final int UDP_SEGMENT = 103;
     static final int UDP_GRO = 104;
+    /** The socket's own, which a datagram need not name. */
+    static final int HOP_LIMIT = 64;
 
     private static final int NON_BLOCKING_DATAGRAMS = 0x80802;
     private static final int SOL_SOCKET = 1;
@@ -28,6 +30,7 @@ public final class UdpSocket implements AutoCloseable {
     private static final int IP_MTU_DISCOVER = 10;
     private static final int IP_RECVTTL = 12;
     private static final int IP_RECVTOS = 13;
+    private static final int IPV6_UNICAST_HOPS = 16;
     private static final int IPV6_MTU_DISCOVER = 23;
     private static final int IPV6_RECVHOPLIMIT = 51;
     private static final int IPV6_RECVTCLASS = 66;
@@ -70,6 +73,7 @@ public final class UdpSocket implements AutoCloseable {
         Syscall.SETSOCKOPT.check(set(level, isIpv4 ? IP_MTU_DISCOVER : IPV6_MTU_DISCOVER, NEVER_FRAGMENT));
         set(level, isIpv4 ? IP_RECVTOS : IPV6_RECVTCLASS, 1);
         set(level, isIpv4 ? IP_RECVTTL : IPV6_RECVHOPLIMIT, 1);
+        set(level, isIpv4 ? Datagrams.IP_TTL : IPV6_UNICAST_HOPS, HOP_LIMIT);
         set(SOL_SOCKET, SO_RCVBUF, bufferBytes);
         set(SOL_SOCKET, SO_SNDBUF, bufferBytes);
         set(UDP, UDP_GRO, 1);
@@ -99,14 +103,16 @@ public final class UdpSocket implements AutoCloseable {
 
     /** Returns how many went. With 0, the first cannot go now: the buffer is full, or there is no route. */
     public int send(Datagrams datagrams, int first, int count) {
-        long result = Syscall.SENDMMSG.attempt(number(), datagrams.addressOfHeader(first), count);
+        long result = count == 1
+                ? datagrams.sendAlone(number(), first)
+                : Syscall.SENDMMSG.attempt(number(), datagrams.addressOfHeader(first), count);
         if (result == -Errno.EIO) canSegment = false;
-        return (int) Math.max(0, result);
+        return Math.clamp(result, 0, count);
     }
 
     /** Returns how many have come. */
-    public int receive(Datagrams datagrams) {
-        return (int) Math.max(0, Syscall.RECVMMSG.attempt(number(), datagrams.addressOfHeader(0), datagrams.capacity));
+    public int receive(Datagrams datagrams, int limit) {
+        return (int) Math.max(0, Syscall.RECVMMSG.attempt(number(), datagrams.addressOfHeader(0), limit));
     }
 
     @Override

@@ -21,6 +21,7 @@ final class LinuxWire extends SocketWire {
     private final Datagrams sending;
     private final Datagrams receiving;
     private boolean isWatching;
+    private boolean wasIdle;
 
     private LinuxWire(InetSocketAddress address, UdpSocket socket, Epoll epoll) {
         super(address);
@@ -75,7 +76,9 @@ final class LinuxWire extends SocketWire {
     @Override
     public int receive(Sink sink) {
         int packets = 0;
-        int count = socket.receive(receiving);
+        // The first datagram after a lull is probably alone, and should not wait while the kernel looks for more.
+        int count = socket.receive(receiving, wasIdle ? 1 : RECEIVE_SLOTS);
+        wasIdle = count == 0;
         for (int slot = 0; slot < count; slot++) {
             Datagrams.Arrival arrival = receiving.take(slot);
             envelope.sourceHigh = arrival.sourceHigh;

@@ -52,6 +52,7 @@ final class ReliableRequester implements Requester {
     private long timedAt;
     private long rewoundTo = NONE;
     private long rewoundAt;
+    private long notifiedUpTo;
     private boolean hasHeard;
     /** Only the oldest packet is sent again, until its answer tells whether packets were lost or the peer was late. */
     private boolean hasTimedOut;
@@ -181,6 +182,8 @@ final class ReliableRequester implements Requester {
         hasHeard = true;
         if (packet.opcode == Opcodes.CONGESTION_NOTIFICATION) {
             count(engine.counters.notifications);
+            if (unacknowledged < notifiedUpTo) return; // Once for all that was under way together.
+            notifiedUpTo = next;
             shrinkWindow();
             return;
         }
@@ -207,7 +210,7 @@ final class ReliableRequester implements Requester {
         }
         if (hasTimedOut && upTo <= next && upTo < end) shrinkWindow();
         hasTimedOut = false;
-        window.onAcknowledged(upTo - unacknowledged, end - unacknowledged);
+        window.onAcknowledged(upTo - unacknowledged, Math.max(next, upTo) - unacknowledged);
         unacknowledged = upTo;
         receiveMisses = 0;
         waitsForReceive = false;
@@ -278,7 +281,8 @@ final class ReliableRequester implements Requester {
     }
 
     private void shrinkWindow() {
-        if (window.onCongestion(unacknowledged, end)) count(engine.counters.windowCuts);
+        window.halve();
+        count(engine.counters.windowCuts);
     }
 
     private void rewind() {

@@ -10,7 +10,6 @@ final class Window {
     private int packets = INITIAL;
     private int threshold = MAX;
     private long acknowledged;
-    private long recoveredAt = Long.MIN_VALUE;
 
     int packets() {
         return packets;
@@ -29,12 +28,8 @@ final class Window {
         packets = Math.min(MAX, packets + 1);
     }
 
-    /** Halves, but only once for all the packets that were under way together. Returns whether it did. */
-    boolean onCongestion(long oldestPsn, long endPsn) {
-        if (oldestPsn < recoveredAt) return false;
-        recoveredAt = endPsn;
+    void halve() {
         threshold = packets = Math.max(MIN, packets / 2);
         acknowledged = 0;
-        return true;
     }
 }

@@ -7,8 +7,8 @@ import org.junit.platform.launcher.core.LauncherDiscoveryRequestBuilder;
 import org.junit.platform.launcher.core.LauncherFactory;
 import org.junit.platform.launcher.listeners.SummaryGeneratingListener;
 
-/** Runs test classes, or whole packages, in the rig's guest, where Maven would take too long. */
-final class InGuest {
+/** Runs test classes, or whole packages, in the rig's guest or in a namespace, where Maven would be in the way. */
+public final class InGuest {
     private InGuest() {}
 
     /** An argument of the form {@code name=value} sets a system property. */

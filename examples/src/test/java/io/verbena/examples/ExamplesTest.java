@@ -30,6 +30,13 @@ class ExamplesTest {
     }
 
     @Test
+    void badNetworksRuns() throws InterruptedException {
+        try (Child child = Child.java(BadNetworks.class)) {
+            assertThat(child.awaitSuccess().output()).containsExactly("Every seed counted to 50");
+        }
+    }
+
+    @Test
     void helloVerbsRunsWithVerbenaOnTheModulePath() throws Exception {
         try (Child child = Child.start(List.of(
                 Child.javaExecutable(),

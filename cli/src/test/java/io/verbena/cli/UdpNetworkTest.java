@@ -1,0 +1,133 @@
+package io.verbena.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.testing.Child;
+import io.verbena.testing.Rig;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** The {@code udp} device across real links: to the kernel's Soft-RoCE over a tap, and between two namespaces. */
+@Tag("system")
+@Timeout(900)
+class UdpNetworkTest {
+    private static final String PRELUDE = """
+            set -e
+            verbena() { %s "$@"; }
+            await_port() { for _ in $(seq 600); do ss -ltn | grep -q ":$1 " && return; sleep 0.2; done; false; }
+            await_file() { for _ in $(seq 600); do [ -e "$1" ] && return; sleep 0.2; done; false; }
+            lose() {
+              nft add table inet lossy
+              nft add chain inet lossy in '{ type filter hook input priority 0; }'
+              nft add chain inet lossy out '{ type filter hook output priority 0; }'
+              for chain in $2; do nft add rule inet lossy $chain udp dport 4791 numgen random mod 100 '<' $1 counter drop; done
+            }
+            """.formatted(Rig.quote(Child.javaCommand(Verbena.class)));
+
+    @TempDir
+    Path folder;
+
+    /** The two sides take turns by way of files in the folder that they share. */
+    @Test
+    void itFacesTheKernelInBothDirections() throws Exception {
+        Files.writeString(folder.resolve("guest.sh"), PRELUDE + """
+                for type in rc uc ud; do
+                  ibv_${type}_pingpong -d rxe0 -g 1 -n 20 -e -c -p 7001 & await_port 7001; touch $type.guest; wait $!
+                  await_file $type.host; ibv_${type}_pingpong -d rxe0 -g 1 -n 20 -e -c -p 7002 10.77.0.1
+                done
+                for loss in 0 3; do
+                  verbena perf -d rxe0 --listen 7003 & await_port 7003; touch $loss.guest; wait $!
+                  await_file $loss.host; verbena perf -d rxe0 $(cat tests) --connect 10.77.0.1:7004
+                done
+                """);
+        Files.writeString(
+                folder.resolve("tests"),
+                "send-lat write-lat read-lat atomic-lat -s 100000 --seconds 0.05 --verify --json");
+
+        List<String> output = inNamespace(Rig.script() + """
+                 --tap rxetap -- bash guest.sh & guest=$!
+                for type in rc uc ud; do
+                  await_file $type.guest; verbena pingpong -d udp:10.77.0.1 --type $type -n 20 -e -c -p 7001 10.77.0.10
+                  verbena pingpong -d udp:10.77.0.1 --type $type -n 20 -e -c -p 7002 & await_port 7002; touch $type.host; wait $!
+                done
+                for loss in 0 3; do
+                  [ $loss = 0 ] || lose $loss 'in out'
+                  await_file $loss.guest; verbena perf -d udp $(cat tests) --connect 10.77.0.10:7003
+                  verbena perf -d udp --listen 7004 & await_port 7004; touch $loss.host; wait $!
+                done
+                wait $guest
+                nft list ruleset
+                """);
+
+        assertThat(output).filteredOn(line -> line.startsWith("20 iters in")).hasSize(12);
+        assertThat(output).noneMatch(line -> line.startsWith("invalid data"));
+        assertThat(output)
+                .filteredOn(line -> line.contains("\"device\":\"udp\""))
+                .hasSize(8);
+        assertThat(output)
+                .filteredOn(line -> line.contains("\"device\":\"rxe0\""))
+                .hasSize(8);
+        assertThat(output)
+                .filteredOn(line -> line.matches(".*counter packets [1-9].*"))
+                .hasSize(2);
+    }
+
+    /** Without segmentation offload on the link, the filter drops single packets, as a network would. */
+    @ParameterizedTest
+    @ValueSource(ints = {1, 10})
+    void everyByteIsRightBetweenTwoNamespacesThatDropPackets(int percent) throws Exception {
+        Files.writeString(folder.resolve("far.sh"), PRELUDE + """
+                touch far.started; await_file linked
+                ip link set lo up; ip address add 10.9.0.2/24 dev far; ip link set far mtu 1500 gso_max_segs 1 up
+                lose $1 in
+                verbena perf --listen 10.9.0.2:7000 & await_port 7000; touch listening; wait $!
+                nft list ruleset
+                """);
+
+        List<String> output = inNamespace("""
+                unshare --net bash far.sh %d & far=$!
+                await_file far.started
+                ip link add near type veth peer name far netns $far
+                ip address add 10.9.0.1/24 dev near; ip link set near mtu 1500 gso_max_segs 1 up; touch linked
+                lose %d in
+                await_file listening
+                verbena perf send-lat send-bw write-bw read-bw atomic-rate -s 300000 --seconds 0.3 --verify --json --connect 10.9.0.2:7000
+                wait $far
+                nft list ruleset
+                """.formatted(percent, percent));
+
+        assertThat(output)
+                .filteredOn(line -> line.contains("\"device\":\"udp\""))
+                .hasSize(5);
+        assertThat(output)
+                .filteredOn(line -> line.matches(".*counter packets [1-9].*"))
+                .hasSize(2);
+    }
+
+    private List<String> inNamespace(String script) throws InterruptedException {
+        // The guest gets an empty /tmp, so it must be shown a checkout that lies there.
+        String shared =
+                script.replace("--tap", "--share " + Rig.quote(List.of(System.getProperty("verbena.root"))) + " --tap");
+        var command = new ProcessBuilder(
+                "unshare",
+                "--net",
+                "--pid",
+                "--fork",
+                "--kill-child",
+                "--mount-proc",
+                "bash",
+                "-c",
+                PRELUDE + "ip link set lo up\n" + shared);
+        try (Child child = Child.start(command.directory(folder.toFile()))) {
+            assertThat(child.awaitExit(Rig.PATIENCE)).as("%s", child).isZero();
+            return child.output();
+        }
+    }
+}

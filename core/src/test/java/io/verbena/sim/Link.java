@@ -1,0 +1,54 @@
+package io.verbena.sim;
+
+import io.verbena.base.QueuePairAttributes;
+import io.verbena.base.QueuePairState;
+import io.verbena.conformance.Host;
+import io.verbena.verbs.QueuePairOptions;
+import io.verbena.verbs.RcQueuePair;
+
+/** An RC connection between two hosts of a simulation. */
+record Link(Host near, RcQueuePair nearPair, Host far, RcQueuePair farPair) {
+    static Link in(Simulation simulation, QueuePairOptions options) {
+        return between(Host.on(simulation.newDevice()), Host.on(simulation.newDevice()), options);
+    }
+
+    /** Both ends start a few packets below the wrap of the PSN. */
+    static Link between(Host near, Host far, QueuePairOptions options) {
+        var link = new Link(near, near.rc(options), far, far.rc(options));
+        connect(link.nearPair, link.farPair);
+        connect(link.farPair, link.nearPair);
+        return link;
+    }
+
+    private static void connect(RcQueuePair pair, RcQueuePair peer) {
+        QueuePairOptions options = pair.options();
+        pair.initialize();
+        pair.modify(
+                QueuePairState.RTR,
+                QueuePairAttributes.builder()
+                        .route(pair.routeTo(peer.address()))
+                        .pathMtu(peer.address().mtu())
+                        .destinationQueuePair(peer.number())
+                        .receivePsn(0xFF_FFFD)
+                        .responderReadDepth(options.readDepth())
+                        .minRnrTimer(options.minRnrTimer())
+                        .build());
+        pair.modify(
+                QueuePairState.RTS,
+                QueuePairAttributes.builder()
+                        .sendPsn(0xFF_FFFD)
+                        .requesterReadDepth(options.readDepth())
+                        .timeout(options.timeout())
+                        .retryCount(options.retryCount())
+                        .rnrRetryCount(options.rnrRetryCount())
+                        .build());
+    }
+
+    long nearCount(String name) {
+        return near.device.counters().get(name);
+    }
+
+    long farCount(String name) {
+        return far.device.counters().get(name);
+    }
+}

@@ -1,0 +1,103 @@
+package io.verbena.sim;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.base.Mtu;
+import io.verbena.conformance.Host;
+import io.verbena.verbs.CompletionHandler;
+import io.verbena.verbs.QueuePairOptions;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.random.RandomGenerator;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
+class SeededFaultsTest {
+    private static final int HOSTS = 4;
+
+    @Test
+    void safetyHoldsThroughoutAndAllWorkEndsOnceTheFaultsStop() {
+        Map<String, Long> faults = new TreeMap<>();
+
+        Simulation.check(Long.getLong("verbena.seeds", 300), simulation -> {
+            run(simulation);
+            simulation.counters().snapshot().forEach((name, count) -> faults.merge(name, count, Long::sum));
+        });
+
+        if (System.getProperty(Simulation.SEED_PROPERTY) != null) return;
+        for (String fault : List.of(
+                "dropped.lost",
+                "dropped.queue_full",
+                "dropped.unreachable",
+                "packets.corrupted",
+                "packets.duplicated",
+                "packets.reordered",
+                "packets.stalled")) {
+            assertThat(faults.get(fault)).as(fault).isPositive();
+        }
+    }
+
+    /** A ring of hosts, each sending to the next. Flow {@code n} has lane {@code n} of both memories. */
+    private static void run(Simulation simulation) {
+        RandomGenerator random = simulation.random();
+        List<Host> hosts = Stream.generate(() -> Host.on(simulation.newDevice()))
+                .limit(HOSTS)
+                .toList();
+        Map<Integer, Flow> byQueuePair = new HashMap<>();
+        List<Flow> flows = new ArrayList<>();
+        for (int i = 0; i < HOSTS; i++) {
+            QueuePairOptions options = QueuePairOptions.builder()
+                    .maxMtu(Mtu.of(256 << random.nextInt(3)))
+                    .readDepth(1 << random.nextInt(5))
+                    .build();
+            var flow = new Flow(Link.between(hosts.get(i), hosts.get((i + 1) % HOSTS), options), i, random);
+            flows.add(flow);
+            byQueuePair.put(flow.link.nearPair().number(), flow);
+            byQueuePair.put(flow.link.farPair().number(), flow);
+        }
+        CompletionHandler check = completion -> {
+            Flow flow = byQueuePair.get(completion.queuePairNumber());
+            if (completion.isReceive()) flow.onReceive(completion);
+            else flow.onSendCompletion(completion);
+        };
+        Duration step = Duration.ofNanos(10_000L << random.nextInt(12));
+        simulation.unleashFaults(step.multipliedBy(Flow.REQUESTS), random.nextInt(4) / 3);
+
+        for (int turn = 0; turn < Flow.REQUESTS + 100; turn++) {
+            for (int i = 0; i < HOSTS && turn < Flow.REQUESTS; i++) flows.get(i).post(simulation);
+            simulation.runFor(turn < Flow.REQUESTS ? step : Duration.ofMillis(100));
+            hosts.forEach(host -> host.completions.poll(check, 1000));
+        }
+
+        for (Flow flow : flows) {
+            assertThat(flow.hasEnded()).isTrue();
+            if (!simulation.hasCrashed(flow.link.near().device) && !simulation.hasCrashed(flow.link.far().device))
+                flow.checkAllArrived();
+        }
+        for (Host host : hosts) {
+            MemorySegment beyond = host.memory.segment().asSlice((long) HOSTS * Flow.LANE_BYTES);
+            assertThat(beyond.mismatch(MemorySegment.ofArray(new byte[(int) beyond.byteSize()])))
+                    .isEqualTo(-1);
+        }
+    }
+
+    @Test
+    void aSeedReplaysPacketForPacketAndAnotherDiffers() {
+        assertThat(history(7)).hasSizeGreaterThan(500).isEqualTo(history(7)).isNotEqualTo(history(8));
+    }
+
+    private static List<String> history(long seed) {
+        List<String> packets = new ArrayList<>();
+        try (Simulation simulation = Simulation.withSeed(seed)) {
+            simulation.observe(
+                    packet -> packets.add(simulation.nanoTime() + " " + packet + " " + packet.targetQueuePair()));
+            run(simulation);
+        }
+        return packets;
+    }
+}
