@@ -59,6 +59,7 @@ final class Engine extends Worker implements Wire.Sink {
 
     @Override
     protected int progress(int budget) {
+        if (device.isPaused()) return 0;
         postsSincePoll = 0;
         flush();
         readClock();

@@ -130,7 +130,7 @@ final class ReliableRequester implements Requester {
         boolean wantsAck = isFetch
                 || after >= limit
                 || after - lastAckRequest >= Math.max(MIN_PACKETS_PER_ACK, window.packets() / 4)
-                || (next == last && request.has(WorkRequest.SIGNALED))
+                || (next == last && (request.has(WorkRequest.SIGNALED) || timer.needsPromptAnswer(timeoutNanos)))
                 || after == end;
         if (isFetch) sendFetch(request, next - first, after - next);
         else if (!sendData(cursor, next, wantsAck)) return false;

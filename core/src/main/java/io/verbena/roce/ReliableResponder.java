@@ -179,7 +179,7 @@ final class ReliableResponder implements Responder {
     public int transmit() {
         int sent = answers.isIdle() ? 0 : answers.transmit();
         long forbidden = sent == 0 ? Answers.NONE : answers.takeForbiddenPsn();
-        if (forbidden != Answers.NONE) {
+        if (forbidden != Answers.NONE && pair.state() != QueuePairState.RESET) {
             expected = Math.min(expected, forbidden);
             refuse(Packet.NAK_ACCESS, EventType.QP_ACCESS_ERR);
         }

@@ -23,6 +23,8 @@ final class ResendTimer {
     /** A peer is more often late than a packet lost, and a probe wastes one packet where a resend wastes a window. */
     private static final int PROBES = 3;
 
+    private static final int MAX_DOUBLINGS = 20;
+
     private long smoothedNanos = FIRST_GUESS_NANOS;
     private long varianceNanos;
     private boolean hasSample;
@@ -30,6 +32,9 @@ final class ResendTimer {
     private long silentSince;
     private long earlyDeadline;
     private int earlyTimeouts;
+    /** Doublings that last until a round trip has been measured: one that always times out never would be (Karn). */
+    private int backoff;
+
     private int retries;
 
     long roundTripNanos() {
@@ -45,13 +50,15 @@ final class ResendTimer {
         varianceNanos = hasSample ? (3 * varianceNanos + Math.abs(smoothedNanos - nanos)) / 4 : nanos / 2;
         smoothedNanos = hasSample ? (7 * smoothedNanos + nanos) / 8 : nanos;
         hasSample = true;
+        backoff = 0;
+        earlyTimeouts = 0;
     }
 
     /** For the first packet after a pause, and for any progress. */
     void restart(long now) {
         isRunning = true;
         silentSince = now;
-        earlyTimeouts = 0;
+        settleBackoff();
         retries = 0;
         earlyDeadline = now + earlyNanos() + ReliableResponder.ACK_DELAY_NANOS;
     }
@@ -64,6 +71,17 @@ final class ResendTimer {
 
     void stop() {
         isRunning = false;
+        settleBackoff();
+    }
+
+    private void settleBackoff() {
+        if (earlyTimeouts > 0) backoff = Math.min(backoff + 1, MAX_DOUBLINGS);
+        earlyTimeouts = 0;
+    }
+
+    /** Whether an acknowledgement must be asked for: to measure the round trip, or to come before the timeout. */
+    boolean needsPromptAnswer(long timeoutNanos) {
+        return backoff > 0 || timeoutNanos < 2 * (earlyNanos() + ReliableResponder.ACK_DELAY_NANOS);
     }
 
     long nanosUntilDue(long now, long timeoutNanos) {
@@ -85,6 +103,9 @@ final class ResendTimer {
     private long earlyNanos() {
         long base = smoothedNanos + 4 * varianceNanos + SLACK_NANOS;
         return Math.max(
-                base, Math.min(Math.min(base, MAX_EARLY_NANOS) << Math.min(earlyTimeouts, 20), MAX_EARLY_NANOS));
+                base,
+                Math.min(
+                        Math.min(base, MAX_EARLY_NANOS) << Math.min(backoff + earlyTimeouts, MAX_DOUBLINGS),
+                        MAX_EARLY_NANOS));
     }
 }

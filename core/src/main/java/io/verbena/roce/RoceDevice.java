@@ -45,6 +45,11 @@ public abstract class RoceDevice extends SoftDevice {
     /** Whether one has woken it. */
     protected abstract boolean hasPacketsWaiting();
 
+    /** A paused device takes posts, and does nothing else. Only the simulator pauses one. */
+    protected boolean isPaused() {
+        return false;
+    }
+
     final Mtu mtu() {
         return mtu;
     }

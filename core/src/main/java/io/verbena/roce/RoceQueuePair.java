@@ -114,7 +114,8 @@ final class RoceQueuePair extends SoftQueuePair {
     @Override
     protected long onSendsPosted() {
         engine.readClock();
-        work();
+        if (device.isPaused()) engine.enqueue(this);
+        else work();
         engine.onPosted();
         return requester == null ? sends.end() : requester.firstUnread();
     }

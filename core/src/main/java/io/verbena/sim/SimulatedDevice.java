@@ -64,12 +64,13 @@ final class SimulatedDevice extends RoceDevice implements Service {
         return isDown;
     }
 
-    boolean isPaused() {
+    @Override
+    protected boolean isPaused() {
         return pausedUntil > nanoTime();
     }
 
     void pauseUntil(long time) {
-        pausedUntil = time;
+        pausedUntil = Math.max(pausedUntil, time);
         timeline.at(time, this::visit);
     }
 

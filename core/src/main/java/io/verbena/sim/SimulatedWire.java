@@ -50,7 +50,7 @@ final class SimulatedWire extends Wire {
 
     @Override
     protected int transmit(Run[] batch, int count) {
-        if (owner == null || owner.isDown() || owner.isPaused()) return count;
+        if (owner == null || owner.isDown()) return count;
         for (int i = 0; i < count; i++) {
             byte[] bytes = new byte[batch[i].bytes];
             outgoing.bytes().get(batch[i].offset, bytes);
@@ -62,7 +62,7 @@ final class SimulatedWire extends Wire {
     @Override
     public int receive(Sink sink) {
         int count = 0;
-        for (; !arrived.isEmpty() && owner != null && !owner.isPaused(); count++) {
+        for (; !arrived.isEmpty(); count++) {
             SimulatedPacket packet = arrived.remove();
             incoming.bytes().put(0, packet.bytes);
             sink.onPacket(envelopeOf(packet), incoming, 0, packet.bytes.length);

@@ -14,7 +14,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
@@ -129,14 +128,9 @@ public final class Simulation implements AutoCloseable {
         timeline.pass(NANOSECONDS.convert(span), () -> false);
     }
 
-    /** Runs until the condition holds, which is tested after each event and may poll. False if the time ran out. */
+    /** Runs until the condition holds, which is tested as things happen, and may poll. False if the time ran out. */
     public boolean runUntil(BooleanSupplier condition, Duration timeout) {
-        var held = new AtomicBoolean();
-        timeline.pass(NANOSECONDS.convert(timeout), () -> {
-            held.set(condition.getAsBoolean());
-            return held.get();
-        });
-        return held.get();
+        return timeline.runUntil(condition, NANOSECONDS.convert(timeout));
     }
 
     /** Has the action run once that much time has passed, from within whatever call lets it pass. */
@@ -183,7 +177,7 @@ public final class Simulation implements AutoCloseable {
 
     /** Holds everything in this direction for that long, and then releases it in a burst. */
     public void stall(Device from, Device to, Duration span) {
-        network.stalledUntil.put(direction(from, to), after(span));
+        network.stalledUntil.merge(direction(from, to), after(span), Math::max);
     }
 
     /** Stops the device for that long, as a long collection or SIGSTOP would. What arrives meanwhile waits for it. */

@@ -8,6 +8,8 @@ import java.util.function.BooleanSupplier;
 
 /** The virtual clock, and what is to happen when. Events of one instant run in the order in which they were added. */
 final class Timeline implements Poller.VirtualTime {
+    private static final int MAX_QUIET_TESTS = 10_000;
+
     private record Event(long at, long order, Runnable action) {}
 
     private final PriorityQueue<Event> events =
@@ -29,15 +31,31 @@ final class Timeline implements Poller.VirtualTime {
         long deadline = now + Math.clamp(nanos, 0, Service.NEVER);
         while (!until.getAsBoolean()) {
             Event next = events.peek();
-            if (next == null || next.at > deadline) {
-                if (nanos >= Service.NEVER)
-                    throw new IllegalStateException(
-                            "This wait has no end: nothing more will happen in the simulation.");
+            if (next != null && next.at <= deadline) {
+                now = Math.max(now, events.remove().at);
+                next.action.run();
+            } else if (nanos >= Service.NEVER) {
+                throw new IllegalStateException("This wait has no end: nothing more will happen in the simulation.");
+            } else {
                 now = Math.max(now, deadline);
                 return;
             }
-            now = Math.max(now, events.remove().at);
-            next.action.run();
         }
+    }
+
+    /** Whether the condition comes to hold. One that polls lets time pass itself, and is asked again while it does. */
+    boolean runUntil(BooleanSupplier condition, long nanos) {
+        long deadline = now + Math.clamp(nanos, 0, Service.NEVER);
+        long quietTests = 0;
+        while (!condition.getAsBoolean()) {
+            if (now >= deadline) return false;
+            Event next = events.peek();
+            boolean isIdle = next == null || next.at > deadline;
+            // With no event left it may still have completions to take, one in each call.
+            quietTests = isIdle ? quietTests + 1 : 0;
+            if (!isIdle) pass(next.at - now, () -> false);
+            else if (quietTests > MAX_QUIET_TESTS) now = deadline;
+        }
+        return true;
     }
 }

@@ -129,6 +129,22 @@ class ForeignPacketTest {
         assertThat(List.of(peer.receive().psn, peer.receive().psn)).containsExactly(148, 149);
     }
 
+    @Test
+    void aResetWhileAReadOfClosedMemoryIsStillBeingAnsweredEndsInReset() throws IOException {
+        Region large = host.domain.allocate(1 << 30, Access.REMOTE_READ);
+        Packet read = new Packet().begin(Opcodes.READ_REQUEST, pair.number(), 0);
+        read.address = large.remote().address();
+        read.key = large.remote().key();
+        read.totalLength = large.size();
+        peer.send(read);
+        peer.receive();
+
+        large.close();
+        pair.modify(QueuePairState.RESET);
+
+        assertThat(pair.state()).isEqualTo(QueuePairState.RESET);
+    }
+
     @ParameterizedTest
     @EnumSource
     void seededPacketsReachNothingOutsideTheMemoryThatWasOffered(QueuePairType type) throws IOException {

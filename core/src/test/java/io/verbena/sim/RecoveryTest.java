@@ -4,11 +4,13 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.Opcode;
+import io.verbena.base.QueuePairState;
 import io.verbena.base.Status;
 import io.verbena.conformance.Host;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.RemoteRegion;
+import io.verbena.verbs.SendFlags;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.Stream;
@@ -137,6 +139,46 @@ class RecoveryTest {
 
         assertThat(simulation.counters().get("packets.stalled")).isPositive();
         assertThat(Duration.ofNanos(simulation.nanoTime())).isGreaterThan(Duration.ofSeconds(3));
+    }
+
+    @Test
+    void aPausedSenderRunsNoTimersEvenIfItIsPolled() {
+        link.nearPair().tryWrite(1, near.memory, 0, 8, far.memory.remote(), 0);
+        simulation.pause(near.device, Duration.ofSeconds(5));
+        simulation.pause(near.device, Duration.ofMillis(1));
+        link.nearPair().tryWrite(2, near.memory, 0, 8, far.memory.remote(), 0);
+
+        for (int second = 0; second < 9; second++) {
+            simulation.runFor(Duration.ofMillis(550));
+            assertThat(near.completions.poll(_ -> {}, 1)).isZero();
+        }
+
+        near.expect(1, Opcode.WRITE);
+        near.expect(2, Opcode.WRITE);
+        assertThat(link.nearCount("requester.timeouts")).isZero();
+    }
+
+    @Test
+    void onASlowPathTheSenderLearnsTheRoundTripAndStopsResending() {
+        simulation.setConditions(
+                Conditions.builder().delay(Duration.ofMillis(20)).build());
+        for (int i = 0; i < 2; i++) near.getToKnow(link.nearPair(), far.memory.remote());
+        long resent = link.nearCount("packets.resent");
+
+        near.getToKnow(link.nearPair(), far.memory.remote());
+
+        assertThat(link.nearCount("packets.resent")).isPositive().isEqualTo(resent);
+    }
+
+    @Test
+    void aTimeoutShorterThanADelayedAcknowledgementDoesNotFailAnUnsignalledRequest() {
+        Link hasty = Link.between(
+                near, far, QueuePairOptions.builder().timeout(5).retryCount(0).build());
+
+        hasty.nearPair().tryWrite(1, near.memory, 0, 8, far.memory.remote(), 0, SendFlags.UNSIGNALED);
+
+        near.expectNothing();
+        assertThat(hasty.nearPair().state()).isEqualTo(QueuePairState.RTS);
     }
 
     @Test

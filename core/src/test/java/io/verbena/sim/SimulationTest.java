@@ -13,9 +13,11 @@ import io.verbena.verbs.Completion;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcQueuePair;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -62,6 +64,25 @@ class SimulationTest {
                     .count();
 
             assertThat(polls).as("microseconds of a round trip").isEqualTo(10);
+        }
+    }
+
+    @Test
+    void aConditionThatTakesOneCompletionAtATimeSeesThemAll() {
+        try (Simulation simulation = Simulation.withSeed(1)) {
+            Link link = Link.in(simulation, QueuePairOptions.defaults());
+            for (int id = 0; id < 50; id++)
+                link.nearPair()
+                        .tryWrite(
+                                id, link.near().memory, 0, 8, link.far().memory.remote(), 0);
+            simulation.runFor(Duration.ofSeconds(1));
+            var seen = new AtomicLong();
+
+            assertThat(simulation.runUntil(
+                            () -> seen.addAndGet(link.near().completions.poll(_ -> {}, 1)) == 50,
+                            Duration.ofSeconds(1)))
+                    .isTrue();
+            assertThat(simulation.runUntil(() -> false, Duration.ofDays(1))).isFalse();
         }
     }
 
