@@ -18,6 +18,6 @@ enum Quirk {
     DROPS_LONG_DATAGRAMS,
     /** A datagram that is too long for a shared queue's receive fails that receive with REM_INV_REQ_ERR. */
     FAILS_SHARED_RECEIVE_ON_LONG_DATAGRAM,
-    /** A fenced request behind a SEND that found no receive stalls the send queue for good. */
-    STALLS_ON_FENCE_AFTER_RNR
+    /** A fenced request that has to be sent again, as after a missing receive, can stall the send queue for good. */
+    STALLS_ON_RESENT_FENCE
 }

@@ -24,7 +24,7 @@ class RandomWalkTest extends Conformance {
         var model = new Model(near, far);
         List<Walker> walkers = IntStream.range(0, CONNECTIONS)
                 .mapToObj(lane -> new Walker(
-                        random, model, lane, Host.MEMORY_BYTES / CONNECTIONS, has(Quirk.STALLS_ON_FENCE_AFTER_RNR)))
+                        random, model, lane, Host.MEMORY_BYTES / CONNECTIONS, !has(Quirk.STALLS_ON_RESENT_FENCE)))
                 .toList();
 
         for (int burst = 0; burst < BURSTS; burst++) {

@@ -34,13 +34,13 @@ final class Walker {
     private final Model model;
     private final int laneStart;
     private final int cellBytes;
-    private final boolean fencesNeedReceives;
+    private final boolean mayFence;
     private RcQueuePair nearPair;
     private RcQueuePair farPair;
     private long nextId;
 
-    Walker(Random random, Model model, int lane, int laneBytes, boolean fencesNeedReceives) {
-        this.fencesNeedReceives = fencesNeedReceives;
+    Walker(Random random, Model model, int lane, int laneBytes, boolean mayFence) {
+        this.mayFence = mayFence;
         this.random = random;
         this.model = model;
         this.laneStart = lane * laneBytes;
@@ -134,7 +134,6 @@ final class Walker {
         private final RcQueuePair peer;
         private final RcBatch batch;
         private final ReceiveBatch receives;
-        private boolean hasUsedAReceive;
 
         Burst(Side local, RcQueuePair pair, Side remote, RcQueuePair peer) {
             this.local = local;
@@ -161,7 +160,7 @@ final class Walker {
             int length = isAtomic ? 8 : randomLength();
             boolean isSignaled = isLast || random.nextBoolean();
             SendFlags flags = isSignaled ? SendFlags.SIGNALED : SendFlags.UNSIGNALED;
-            if (random.nextInt(8) == 0 && !(fencesNeedReceives && hasUsedAReceive)) flags = flags.and(SendFlags.FENCE);
+            if (random.nextInt(8) == 0 && mayFence) flags = flags.and(SendFlags.FENCE);
             if (isAtomic) atomic(id, opcode, cell).flags(flags);
             else transfer(id, opcode, cell, length, flags);
             if (isSignaled) local.expect(pair, new Expected(id, Status.SUCCESS, opcode, length, 0));
@@ -180,7 +179,6 @@ final class Walker {
             if (opcode == Opcode.READ) copy(remote, theirs, local, own);
             else copy(local, own, remote, theirs);
             if (opcode == Opcode.SEND || immediate != 0) {
-                hasUsedAReceive = true;
                 ReceiveBatch.Request receive = receives.receive(id);
                 if (opcode == Opcode.SEND)
                     theirs.forEach(piece -> receive.add(remote.host.memory, piece.offset, piece.length));
