@@ -20,6 +20,7 @@ public final class Footprint {
     private static final CompletionHandler CHECK = Completion::checkSuccess;
     private static final int OPERATIONS_PER_TURN = 5;
     private static final int TURNS = 40_000;
+    private static final Duration WARM_UP = Duration.ofSeconds(4);
     private static final Duration IDLE = Duration.ofSeconds(3);
 
     private record End(CompletionQueue completions, RcQueuePair pair, Region memory) {
@@ -64,7 +65,8 @@ public final class Footprint {
     /** Of the thread that posts and polls for both ends. */
     private static double heapPerOperation(IntConsumer work) {
         var threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
-        work.accept(TURNS);
+        // Each method that the JIT compiles allocates a little on this thread, once.
+        for (long start = System.nanoTime(); System.nanoTime() - start < WARM_UP.toNanos(); ) work.accept(TURNS / 10);
         long before = threads.getCurrentThreadAllocatedBytes();
         work.accept(TURNS);
         return (double) (threads.getCurrentThreadAllocatedBytes() - before) / TURNS / OPERATIONS_PER_TURN;

@@ -9,8 +9,7 @@ import java.net.InetSocketAddress;
 /** The wire on Linux: many runs in one system call, with segmentation and receive offload where the kernel has them. */
 final class LinuxWire extends SocketWire {
     private static final int MAX_SEGMENTS = 64;
-    /** Few, so that a batch is still in the cache when it is checked and placed. */
-    private static final int RECEIVE_SLOTS = 4;
+    private static final int RECEIVE_SLOTS = 16;
 
     private static final int SLOT_BYTES = 64 * 1024;
 

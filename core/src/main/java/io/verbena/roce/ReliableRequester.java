@@ -24,7 +24,7 @@ final class ReliableRequester implements Requester {
     private static final long NONE = -1;
     private static final int MIN_PACKETS_PER_ACK = 32;
 
-    private final Window window = new Window();
+    private final Window window;
     private final ResendTimer timer = new ResendTimer();
     private final MemorySegment oldValue = Arena.ofAuto().allocate(JAVA_LONG);
     private final RoceQueuePair pair;
@@ -65,6 +65,7 @@ final class ReliableRequester implements Requester {
     ReliableRequester(RoceQueuePair pair, RoceQueuePair.Connection connection) {
         this.pair = pair;
         this.connection = connection;
+        this.window = new Window(connection.mtu());
         this.engine = pair.engine;
         this.sends = pair.sends;
         this.settings = pair.settings();

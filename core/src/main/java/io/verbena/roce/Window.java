@@ -4,12 +4,20 @@ package io.verbena.roce;
 final class Window {
     static final int MAX = 512;
 
+    /** More than this falls out of the cache while it waits in socket buffers, which costs more than it gains. */
+    private static final int MAX_BYTES = 512 * 1024;
+
     private static final int MIN = 4;
     private static final int INITIAL = 32;
 
+    private final int most;
     private int packets = INITIAL;
-    private int threshold = MAX;
+    private int threshold;
     private long acknowledged;
+
+    Window(int mtu) {
+        threshold = most = Math.min(MAX, MAX_BYTES / mtu);
+    }
 
     int packets() {
         return packets;
@@ -25,7 +33,7 @@ final class Window {
         acknowledged += count;
         if (acknowledged < packets) return;
         acknowledged = 0;
-        packets = Math.min(MAX, packets + 1);
+        packets = Math.min(most, packets + 1);
     }
 
     void halve() {
