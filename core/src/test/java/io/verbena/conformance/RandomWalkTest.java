@@ -1,5 +1,7 @@
 package io.verbena.conformance;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import java.util.List;
 import java.util.Random;
 import java.util.stream.IntStream;
@@ -37,5 +39,10 @@ class RandomWalkTest extends Conformance {
 
         near.expectNothing();
         far.expectNothing();
+        if (provider == Provider.SIMULATED_WITH_LOSS) {
+            assertThat(near.device.counters().get("responder.sequence_naks"))
+                    .as("packets were lost")
+                    .isPositive();
+        }
     }
 }
