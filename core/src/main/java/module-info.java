@@ -6,6 +6,8 @@ module io.verbena {
     requires static transitive org.jspecify;
 
     exports io.verbena.base;
+    exports io.verbena.messaging;
     exports io.verbena.sim;
+    exports io.verbena.transport;
     exports io.verbena.verbs;
 }

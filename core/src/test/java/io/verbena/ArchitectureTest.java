@@ -30,7 +30,11 @@ class ArchitectureTest {
             List.of("soft"),
             List.of("ibverbs", "shm", "roce"),
             List.of("verbs"),
-            List.of("sim"));
+            List.of("site"),
+            List.of("transport"),
+            List.of("link"),
+            List.of("mesh"),
+            List.of("messaging", "sim"));
 
     private static final JavaClasses CLASSES = new ClassFileImporter()
             .withImportOption(new ImportOption.DoNotIncludeTests())

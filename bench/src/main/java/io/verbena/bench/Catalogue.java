@@ -4,12 +4,14 @@ import static io.verbena.bench.Comparison.Target.figure;
 import static io.verbena.bench.Comparison.Target.ratio;
 import static io.verbena.bench.Comparison.Unit.BYTES;
 import static io.verbena.bench.Comparison.Unit.GIB_PER_SECOND;
+import static io.verbena.bench.Comparison.Unit.KIBIBYTES;
 import static io.verbena.bench.Comparison.Unit.MICROSECONDS;
 import static io.verbena.bench.Comparison.Unit.MILLIONS_PER_SECOND;
 import static io.verbena.bench.Comparison.Unit.PERCENT;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.verbena.base.Sizes;
 import io.verbena.bench.Comparison.Unit;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
@@ -22,7 +24,43 @@ record Catalogue(double seconds, List<Ucx> ucx) {
     private static final int MIB = 1 << 20;
 
     List<Comparison> comparisons() {
-        return Stream.concat(onShm().stream(), onUdp().stream()).toList();
+        return Stream.of(onShm(), onUdp(), messaging()).flatMap(List::stream).toList();
+    }
+
+    private List<Comparison> messaging() {
+        return List.of(
+                againstTags("msg-lat", "tag_lat", 8, MICROSECONDS, 1.5),
+                againstTags("msg-rate", "tag_bw", 8, MILLIONS_PER_SECOND, 1),
+                againstTags("msg-bw", "tag_bw", MIB, GIB_PER_SECOND, 1.5),
+                inACrowd("shm"),
+                inACrowd("udp"),
+                alone("udp msg memory per idle peer", KIBIBYTES, 64, Crowd.class, "udp", "1000", "memory"),
+                alone("shm msg heap per message", BYTES, 0, MessageGarbage.class, "shm"),
+                alone("udp msg heap per message", BYTES, 0, MessageGarbage.class, "udp"));
+    }
+
+    private Comparison againstTags(String test, String theirs, int size, Unit unit, double bound) {
+        return new Comparison(
+                "shm %s, %s".formatted(test, Sizes.format(size)),
+                unit,
+                perf("shm", test, size, unit),
+                ucx(Ucx.SHARED_MEMORY, theirs, size, unit),
+                ratio(bound),
+                List.of());
+    }
+
+    private Comparison inACrowd(String device) {
+        return new Comparison(
+                device + " msg latency beside 1,000 idle peers",
+                MICROSECONDS,
+                probe("Verbena", Crowd.class, device, "1000", "lat"),
+                List.of(probe("Verbena with none", Crowd.class, device, "0", "lat")),
+                ratio(1.2),
+                List.of());
+    }
+
+    private Comparison alone(String title, Unit unit, double bound, Class<?> main, String... arguments) {
+        return new Comparison(title, unit, probe("Verbena", main, arguments), List.of(), figure(bound), List.of());
     }
 
     private List<Comparison> onUdp() {
@@ -33,12 +71,12 @@ record Catalogue(double seconds, List<Ucx> ucx) {
                         perf("udp", "send-lat", 8, MICROSECONDS),
                         List.of(probe("bare UDP", BareUdp.class, "lat")),
                         ratio(1.5),
-                        ucx(Ucx.TCP, "ucp_am_lat", MICROSECONDS)),
+                        ucx(Ucx.TCP, "ucp_am_lat", 8, MICROSECONDS)),
                 new Comparison(
                         "udp send-rate, 8 B",
                         MILLIONS_PER_SECOND,
                         perf("udp", "send-rate", 8, MILLIONS_PER_SECOND),
-                        ucx(Ucx.TCP, "ucp_am_bw", MILLIONS_PER_SECOND),
+                        ucx(Ucx.TCP, "ucp_am_bw", 8, MILLIONS_PER_SECOND),
                         ratio(2),
                         List.of()),
                 new Comparison(
@@ -48,13 +86,7 @@ record Catalogue(double seconds, List<Ucx> ucx) {
                         List.of(probe("bare UDP with offload", BareUdp.class, "bw")),
                         ratio(0.5),
                         List.of()),
-                new Comparison(
-                        "udp heap per operation",
-                        BYTES,
-                        probe("Verbena", Footprint.class, "udp", "heap"),
-                        List.of(),
-                        figure(0),
-                        List.of()));
+                alone("udp heap per operation", BYTES, 0, Footprint.class, "udp", "heap"));
     }
 
     private List<Comparison> onShm() {
@@ -63,32 +95,20 @@ record Catalogue(double seconds, List<Ucx> ucx) {
                         "shm send-lat, 8 B",
                         MICROSECONDS,
                         perf("shm", "send-lat", 8, MICROSECONDS),
-                        ucx(Ucx.SHARED_MEMORY, "ucp_am_lat", MICROSECONDS),
+                        ucx(Ucx.SHARED_MEMORY, "ucp_am_lat", 8, MICROSECONDS),
                         ratio(1.25),
                         List.of(probe("one cache line", CacheLine.class))),
                 new Comparison(
                         "shm send-rate, 8 B",
                         MILLIONS_PER_SECOND,
                         perf("shm", "send-rate", 8, MILLIONS_PER_SECOND),
-                        ucx(Ucx.SHARED_MEMORY, "ucp_am_bw", MILLIONS_PER_SECOND),
+                        ucx(Ucx.SHARED_MEMORY, "ucp_am_bw", 8, MILLIONS_PER_SECOND),
                         ratio(1),
                         List.of()),
                 againstMemcpy("write-bw"),
                 againstMemcpy("read-bw"),
-                new Comparison(
-                        "shm heap per operation",
-                        BYTES,
-                        probe("Verbena", Footprint.class, "shm", "heap"),
-                        List.of(),
-                        figure(0),
-                        List.of()),
-                new Comparison(
-                        "shm CPU when idle",
-                        PERCENT,
-                        probe("Verbena", Footprint.class, "shm", "idle"),
-                        List.of(),
-                        figure(1),
-                        List.of()));
+                alone("shm heap per operation", BYTES, 0, Footprint.class, "shm", "heap"),
+                alone("shm CPU when idle", PERCENT, 1, Footprint.class, "shm", "idle"));
     }
 
     private Comparison againstMemcpy(String test) {
@@ -125,11 +145,11 @@ record Catalogue(double seconds, List<Ucx> ucx) {
         }
     }
 
-    private List<Contender> ucx(Map<String, String> transports, String test, Unit unit) {
+    private List<Contender> ucx(Map<String, String> transports, String test, int size, Unit unit) {
         return ucx.stream()
                 .map(install -> new Contender(
                         "UCX " + install.version() + " " + test,
-                        () -> install.measure(transports, test, unit, seconds)))
+                        () -> install.measure(transports, test, size, unit, seconds)))
                 .toList();
     }
 

@@ -18,6 +18,7 @@ record Comparison(
         MILLIONS_PER_SECOND("M/s", false),
         GIB_PER_SECOND("GiB/s", false),
         BYTES("B", true),
+        KIBIBYTES("KiB", true),
         PERCENT("%", true);
 
         final String symbol;

@@ -1,6 +1,5 @@
 package io.verbena.bench;
 
-import com.sun.management.ThreadMXBean;
 import io.verbena.base.Access;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionHandler;
@@ -11,7 +10,6 @@ import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.Region;
 import io.verbena.verbs.RemoteRegion;
-import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.function.IntConsumer;
 
@@ -20,7 +18,7 @@ public final class Footprint {
     private static final CompletionHandler CHECK = Completion::checkSuccess;
     private static final int OPERATIONS_PER_TURN = 5;
     private static final int TURNS = 40_000;
-    private static final Duration WARM_UP = Duration.ofSeconds(4);
+
     private static final Duration IDLE = Duration.ofSeconds(3);
 
     private record End(CompletionQueue completions, RcQueuePair pair, Region memory) {
@@ -47,7 +45,10 @@ public final class Footprint {
             IntConsumer work = turns -> {
                 for (int i = 0; i < turns; i++) turn(near, far, remote);
             };
-            System.out.println(arguments[2].equals("heap") ? heapPerOperation(work) : idlePercent(work));
+            System.out.println(
+                    arguments[2].equals("heap")
+                            ? Heap.bytesPerTurn(TURNS, work) / OPERATIONS_PER_TURN
+                            : idlePercent(work));
         }
     }
 
@@ -60,16 +61,6 @@ public final class Footprint {
         for (int completed = 0; completed < OPERATIONS_PER_TURN; ) {
             completed += far.completions.poll(CHECK, 16) + near.completions.poll(CHECK, 16);
         }
-    }
-
-    /** Of the thread that posts and polls for both ends. */
-    private static double heapPerOperation(IntConsumer work) {
-        var threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
-        // Each method that the JIT compiles allocates a little on this thread, once.
-        for (long start = System.nanoTime(); System.nanoTime() - start < WARM_UP.toNanos(); ) work.accept(TURNS / 10);
-        long before = threads.getCurrentThreadAllocatedBytes();
-        work.accept(TURNS);
-        return (double) (threads.getCurrentThreadAllocatedBytes() - before) / TURNS / OPERATIONS_PER_TURN;
     }
 
     private static double idlePercent(IntConsumer work) throws InterruptedException {

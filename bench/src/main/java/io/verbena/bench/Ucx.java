@@ -15,7 +15,7 @@ import java.util.Map;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 
-/** One installation of {@code ucx_perftest}, run with 8-byte messages and both ends pinned, on 127.0.0.1. */
+/** One installation of {@code ucx_perftest}, run with both ends pinned, on 127.0.0.1. */
 record Ucx(Path folder, String version) {
     static final Map<String, String> SHARED_MEMORY = Map.of("UCX_TLS", "sm,self");
 
@@ -23,6 +23,7 @@ record Ucx(Path folder, String version) {
 
     private static final String PERFTEST = "ucx_perftest";
     private static final long TRIAL_ITERATIONS = 30_000;
+    private static final long TRIAL_BYTES = 1L << 30;
     private static final int LISTEN_CHECKS = 1000;
 
     static List<Ucx> find(List<Path> prefixes) {
@@ -49,15 +50,19 @@ record Ucx(Path folder, String version) {
     }
 
     /** It takes a count and not a time, so a short trial finds the count. */
-    double measure(Map<String, String> transports, String test, Unit unit, double seconds) {
-        double trialMicros = microsPerMessage(transports, test, TRIAL_ITERATIONS);
+    double measure(Map<String, String> transports, String test, int size, Unit unit, double seconds) {
+        double trialMicros = microsPerMessage(transports, test, size, Math.min(TRIAL_ITERATIONS, TRIAL_BYTES / size));
         double messagesPerIteration = unit == Unit.MICROSECONDS ? 2 : 1;
         double micros = microsPerMessage(
-                transports, test, Math.max(1, (long) (seconds * 1e6 / trialMicros / messagesPerIteration)));
-        return unit == Unit.MICROSECONDS ? micros : 1 / micros;
+                transports, test, size, Math.max(1, (long) (seconds * 1e6 / trialMicros / messagesPerIteration)));
+        return switch (unit) {
+            case MICROSECONDS -> micros;
+            case GIB_PER_SECOND -> size * 1e6 / micros / (1 << 30);
+            default -> 1 / micros;
+        };
     }
 
-    private double microsPerMessage(Map<String, String> transports, String test, long iterations) {
+    private double microsPerMessage(Map<String, String> transports, String test, int size, long iterations) {
         int port = freePort();
         List<Integer> processors = Processors.allowed();
         String perftest = folder.resolve(PERFTEST).toString();
@@ -73,7 +78,7 @@ record Ucx(Path folder, String version) {
                     "-t",
                     test,
                     "-s",
-                    "8",
+                    "" + size,
                     "-n",
                     "" + iterations,
                     "-f",

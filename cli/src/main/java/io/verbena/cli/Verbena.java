@@ -5,6 +5,7 @@ import io.verbena.cli.inspect.DevicesCommand;
 import io.verbena.cli.inspect.DoctorCommand;
 import io.verbena.cli.perf.PerfCommand;
 import io.verbena.cli.pingpong.PingPongCommand;
+import io.verbena.cli.pipe.PipeCommand;
 import io.verbena.cli.support.CommandFailure;
 import java.io.PrintWriter;
 import java.util.Objects;
@@ -23,7 +24,13 @@ import picocli.CommandLine.ScopeType;
         scope = ScopeType.INHERIT,
         versionProvider = Verbena.Version.class,
         usageHelpAutoWidth = true,
-        subcommands = {PerfCommand.class, PingPongCommand.class, DevicesCommand.class, DoctorCommand.class})
+        subcommands = {
+            PerfCommand.class,
+            PipeCommand.class,
+            PingPongCommand.class,
+            DevicesCommand.class,
+            DoctorCommand.class
+        })
 public final class Verbena {
     @Option(names = "--debug", scope = ScopeType.INHERIT, description = "Print a stack trace with an error.")
     boolean debug;

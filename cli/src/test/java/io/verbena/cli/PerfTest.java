@@ -14,12 +14,13 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class PerfTest {
     private static final String ALL_TESTS =
-            "send-lat send-rate send-bw write-lat write-rate write-bw read-lat read-rate read-bw atomic-lat atomic-rate atomic-bw";
+            "send-lat send-rate send-bw write-lat write-rate write-bw read-lat read-rate read-bw atomic-lat atomic-rate atomic-bw msg-lat msg-rate msg-bw";
 
     @ParameterizedTest
     @CsvSource({"3, 3", "8, 8", "70001, 70001", "1MB, 1048576"})
@@ -60,7 +61,10 @@ class PerfTest {
                             "write-bw",
                             "read-lat",
                             "read-bw",
-                            "atomic-lat");
+                            "atomic-lat",
+                            "msg-lat",
+                            "msg-rate",
+                            "msg-bw");
         }
     }
 
@@ -84,7 +88,7 @@ class PerfTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"send-rate, true", "write-bw, true", "write-lat, false"})
+    @CsvSource({"send-rate, true", "write-bw, true", "write-lat, false", "msg-bw, false"})
     void whenOneEndIsKilledTheOtherSaysSoAndFails(String test, boolean killListener) throws Exception {
         try (Child listener = Cli.start("perf --listen 127.0.0.1:0");
                 Child client = Cli.start(
@@ -95,6 +99,22 @@ class PerfTest {
             (killListener ? listener : client).kill();
 
             Cli.assertFails(killListener ? client : listener, 1, "peer");
+        }
+    }
+
+    @Test
+    void aListenerWithASecretServesOnlyWhoKnowsIt(@TempDir Path folder) throws Exception {
+        Path secret = Files.writeString(folder.resolve("secret"), "sesame\n");
+        try (Child listener = Cli.start("perf --listen 127.0.0.1:0 --secret-file " + secret)) {
+            String run =
+                    "perf send-lat msg-lat -d udp --seconds 0.01 --connect " + listener.awaitError("listening on ");
+            try (Child stranger = Cli.start(run)) {
+                Cli.assertFails(stranger, 1, "--secret-file");
+            }
+            try (Child friend = Cli.start(run + " --secret-file " + secret)) {
+                assertThat(friend.awaitSuccess().errors()).containsExactly("path: udp");
+            }
+            listener.awaitSuccess();
         }
     }
 

@@ -1,5 +1,6 @@
 package io.verbena.base;
 
+import java.lang.invoke.VarHandle;
 import java.util.Collections;
 import java.util.Map;
 import java.util.NoSuchElementException;
@@ -23,14 +24,20 @@ public final class Counters {
     public long get(String name) {
         LongSupplier reader = readers.get(name);
         if (reader == null) throw new NoSuchElementException("No counter " + name + "; there are " + readers.keySet());
-        return reader.getAsLong();
+        return read(reader);
     }
 
     /** Every counter as it is now, by name. */
     public SortedMap<String, Long> snapshot() {
         SortedMap<String, Long> values = new TreeMap<>();
-        readers.forEach((name, reader) -> values.put(name, reader.getAsLong()));
+        readers.forEach((name, reader) -> values.put(name, read(reader)));
         return Collections.unmodifiableSortedMap(values);
+    }
+
+    /** The fence lets a supplier read a plain field, which costs its one writer nothing. */
+    private static long read(LongSupplier reader) {
+        VarHandle.acquireFence();
+        return reader.getAsLong();
     }
 
     @Override

@@ -8,8 +8,10 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Sleeps until any of many sources may have work: it arms each, has each check again, and only then sleeps. An event
@@ -80,6 +82,19 @@ public final class Poller implements AutoCloseable {
 
     /** {@link #await} for loops that must not allocate. */
     public boolean awaitNanos(long timeoutNanos) throws InterruptedException {
+        return sleep(timeoutNanos, null);
+    }
+
+    /**
+     * For sources that threads share under a lock. The caller holds it once. It stays held while the sources are asked,
+     * and is let go only for the sleep itself, as with a {@code Condition}.
+     */
+    public boolean awaitNanos(long timeoutNanos, Lock held) throws InterruptedException {
+        return sleep(timeoutNanos, held);
+    }
+
+    @SuppressWarnings("LockNotBeforeTry") // The caller unlocks.
+    private boolean sleep(long timeoutNanos, @Nullable Lock held) throws InterruptedException {
         long start = nanoTime();
         if (!sleepLock.tryLock(timeoutNanos, NANOSECONDS)) return false;
         try {
@@ -87,7 +102,14 @@ public final class Poller implements AutoCloseable {
             long allowed = Long.MAX_VALUE;
             for (Membership member : members) allowed = Math.min(allowed, member.source.prepareToSleep());
             long nanos = Math.min(allowed, Math.max(timeoutNanos, 0) - (nanoTime() - start));
-            if (nanos > 0 && state.compareAndSet(AWAKE, SLEEPING)) sleeper.sleep(nanos);
+            if (nanos > 0 && state.compareAndSet(AWAKE, SLEEPING)) {
+                if (held != null) held.unlock();
+                try {
+                    sleeper.sleep(nanos);
+                } finally {
+                    if (held != null) held.lock();
+                }
+            }
             boolean woken = state.getAndSet(AWAKE) == WOKEN;
             if (Thread.interrupted()) throw new InterruptedException();
             return woken || allowed <= 0 || nanoTime() - start < timeoutNanos;
@@ -140,6 +162,7 @@ public final class Poller implements AutoCloseable {
     public final class Membership implements AutoCloseable {
         private final Source source;
         private final List<Integer> descriptors = new ArrayList<>();
+        private final List<Membership> included = new ArrayList<>();
         private volatile boolean left;
 
         private Membership(Source source) {
@@ -163,6 +186,14 @@ public final class Poller implements AutoCloseable {
             }
         }
 
+        /** Has {@code part} end when this membership does: for a source that is made of others. */
+        public void include(Membership part) {
+            synchronized (Poller.this) {
+                if (isOpen()) included.add(part);
+                else part.close();
+            }
+        }
+
         /** Wakes the poller. */
         public void wakeup() {
             Poller.this.wakeup();
@@ -180,6 +211,7 @@ public final class Poller implements AutoCloseable {
                 members =
                         Arrays.stream(members).filter(member -> member != this).toArray(Membership[]::new);
                 for (int descriptor : descriptors) epollSleeper().forget(descriptor);
+                included.forEach(Membership::close);
             }
         }
     }

@@ -17,6 +17,12 @@ public class RdmaException extends RuntimeException {
         UNSUPPORTED,
         /** A limit was reached. The call can work once something has been released. */
         EXHAUSTED,
+        /** A peer will not take this connection or message. Trying again as it is will not help. */
+        REFUSED,
+        /** A deadline passed. What was under way may have happened all the same. */
+        TIMED_OUT,
+        /** The connection has ended. Connect again. */
+        DISCONNECTED,
         /** Anything else. */
         FAILED
     }

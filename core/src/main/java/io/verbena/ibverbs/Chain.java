@@ -7,6 +7,7 @@ import io.verbena.ibverbs.Abi.ReceiveWr;
 import io.verbena.ibverbs.Abi.Sge;
 import io.verbena.spi.BiasedLock;
 import io.verbena.spi.Pieces;
+import io.verbena.spi.Powers;
 import io.verbena.spi.RefusedPost;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -36,8 +37,7 @@ abstract sealed class Chain permits SendChain, ReceiveChain {
 
     /** Makes room for the links. Returns false if the queue has been closed. Hold the lock from here to the post. */
     final boolean prepare(int count) {
-        if (links.byteSize() < count * stride)
-            links = Arena.ofAuto().allocate(Integer.highestOneBit(2 * count - 1) * stride, 64);
+        if (links.byteSize() < count * stride) links = Arena.ofAuto().allocate(Powers.atLeast(count) * stride, 64);
         return queue != 0;
     }
 

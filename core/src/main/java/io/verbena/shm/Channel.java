@@ -15,10 +15,12 @@ final class Channel {
     static final long READY = 1;
     static final long REFUSED = 0x100;
 
+    static final long PULSE_NANOS = 50_000_000;
+
     private static final long RESPONDER_STATE = 0;
     private static final long RESPONDER_BELL = 8;
     private static final long RESPONDER_DOMAIN_AND_RIGHTS = 16;
-    private static final long RESPONDER_LACKS_RECEIVE = 24;
+    private static final long RESPONDER_WAITING_PULSE = 24;
     private static final long REQUESTER_HAS_LEFT = 128;
     private static final long REQUESTER_BELL = 136;
     private static final long REQUESTER_RNR_RETRIES = 144;
@@ -104,12 +106,13 @@ final class Channel {
         return Words.acquire(base + RESPONDER_DOMAIN_AND_RIGHTS);
     }
 
-    boolean lacksReceive() {
-        return Words.acquire(base + RESPONDER_LACKS_RECEIVE) != 0;
+    /** 0 unless the responder lacks a receive. While it does, it keeps changing this, to show that it is alive. */
+    long waitingPulse() {
+        return Words.acquire(base + RESPONDER_WAITING_PULSE);
     }
 
-    void setLacksReceive(boolean lacking) {
-        Words.release(base + RESPONDER_LACKS_RECEIVE, lacking ? 1 : 0);
+    void setWaitingPulse(long pulse) {
+        Words.release(base + RESPONDER_WAITING_PULSE, pulse);
     }
 
     boolean requesterHasLeft() {

@@ -75,8 +75,12 @@ final class DirectAccess {
                         request.expected);
     }
 
+    /** After a READ: the peer may reuse its memory once it has revoked the key, or failed or closed its queue pair. */
     private boolean isStillPublished(int key) {
         Directory directory = link.directory();
-        return directory != null && directory.isStillPublished(key);
+        return directory != null
+                && directory.isStillPublished(key)
+                && channel.responderState() == Channel.READY
+                && (channel.domainAndRights() & Rights.REMOTE_READ) != 0;
     }
 }

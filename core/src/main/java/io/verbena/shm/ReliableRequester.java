@@ -20,6 +20,8 @@ final class ReliableRequester extends Requester {
     /** A peer's threads must be scheduled before they answer, which a NIC's timeout does not allow for. */
     private static final long MIN_TIMEOUT_NANOS = 32_000_000;
 
+    private static final long MIN_PULSE_TIMEOUT_NANOS = 10 * Channel.PULSE_NANOS;
+
     // An issued request's mark is the ring position that the responder must reach, or one of these.
     private static final long DONE_DIRECTLY = 0;
     private static final long FETCHING = Long.MAX_VALUE >> 1;
@@ -302,10 +304,10 @@ final class ReliableRequester extends Requester {
             timer.stop();
             return Service.NEVER;
         }
-        if (current.outbound.channel.lacksReceive()) timer.stop(); // The responder keeps the time for that.
         Settings settings = pair.settings();
-        long progress = current.outbound.requests.consumed() + current.responses.position();
-        long period = Math.max(settings.timeoutNanos(), MIN_TIMEOUT_NANOS);
+        long pulse = current.outbound.channel.waitingPulse();
+        long progress = current.outbound.requests.consumed() + current.responses.position() + pulse;
+        long period = Math.max(settings.timeoutNanos(), pulse == 0 ? MIN_TIMEOUT_NANOS : MIN_PULSE_TIMEOUT_NANOS);
         long delay = timer.check(now, progress, period, settings.attributes().retryCount() + 1);
         if (delay == 0) fail(Status.RETRY_EXC_ERR);
         return delay;

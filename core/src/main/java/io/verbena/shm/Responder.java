@@ -29,6 +29,7 @@ final class Responder extends Task {
     private final boolean isReliable;
     private boolean isAccepted;
     private boolean lacksReceive;
+    private long pulses;
 
     Responder(
             ShmDevice device, ShmQueuePair pair, ShmWorker worker, Link link, Gid peer, Offer offer, Channel channel) {
@@ -126,7 +127,7 @@ final class Responder extends Task {
         if (work > 0) requesterWake.announce();
         if (lacksReceive != (outcome == Executor.Outcome.NO_RECEIVE)) {
             lacksReceive = !lacksReceive;
-            channel.setLacksReceive(lacksReceive);
+            channel.setWaitingPulse(lacksReceive ? ++pulses : 0);
         }
         return outcome == Executor.Outcome.DONE ? work : work + onStopped(outcome);
     }
@@ -175,11 +176,12 @@ final class Responder extends Task {
     @Override
     long runTimers(long now) {
         if (isRemoved || !lacksReceive || pair.state() == QueuePairState.ERROR) return Service.NEVER;
+        channel.setWaitingPulse(++pulses);
         int retries = channel.rnrRetries();
-        if (retries == Settings.RETRY_FOR_EVER) return Service.NEVER;
+        if (retries == Settings.RETRY_FOR_EVER) return Channel.PULSE_NANOS;
         long period = Settings.rnrDelayNanos(pair.settings().attributes().minRnrTimer());
         long delay = receiveTimer.check(now, requests.position(), period, retries);
         if (delay == 0) end(Status.RNR_RETRY_EXC_ERR);
-        return delay;
+        return Math.min(delay, Channel.PULSE_NANOS);
     }
 }

@@ -80,6 +80,15 @@ final class Network {
         timeline.at(arrival + (happens(conditions.reordering(), reordered) ? lateness() : 0), () -> queue(travelling));
     }
 
+    /** Whether a packet sent now could arrive and be taken in. */
+    boolean isClear(SimulatedDevice from, SimulatedDevice to) {
+        var direction = new Direction(from.device, to.device);
+        return !cuts.contains(direction)
+                && stalledUntil.getOrDefault(direction, 0L) <= timeline.nanoTime()
+                && !from.isPaused()
+                && !to.isPaused();
+    }
+
     private boolean isChosen(SimulatedPacket packet) {
         for (int i = 0; i < dropOnce.size(); i++) {
             if (!dropOnce.get(i).test(packet)) continue;

@@ -13,6 +13,8 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.util.Collections;
 import java.util.EnumSet;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.Set;
 import java.util.random.RandomGenerator;
 
@@ -24,6 +26,8 @@ final class SimulatedDevice extends RoceDevice implements Service {
     final SimulatedWire wire;
     final Device device;
     final SimulatedDeviceOptions options;
+    /** The TCP listeners at its address, by port. */
+    final Map<Integer, SimulatedSockets.Door> doors = new HashMap<>();
 
     private final String name;
     private final Timeline timeline;

@@ -4,12 +4,19 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import io.verbena.base.Counters;
 import io.verbena.base.Gid;
+import io.verbena.base.Poller;
+import io.verbena.link.Insides;
 import io.verbena.sim.Network.Direction;
+import io.verbena.site.Adapters;
+import io.verbena.site.World;
 import io.verbena.soft.Service;
+import io.verbena.transport.Context;
+import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.Device;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -122,6 +129,34 @@ public final class Simulation implements AutoCloseable {
         network.devices.put(gid, simulated);
         started.put(simulated.device, simulated);
         return simulated.device;
+    }
+
+    /** A context with the default options, whatever the environment says. */
+    public Context newContext(Device... devices) {
+        return newContext(ContextOptions.builder(Map.of()).build(), devices);
+    }
+
+    /**
+     * A host for the transports, with this simulation's clock, randomness and TCP. It takes the devices over, and prefers
+     * them in this order. Its name for {@code connect(host, port)} is a device's name or address.
+     */
+    public Context newContext(ContextOptions options, Device... devices) {
+        if (devices.length == 0) throw new IllegalArgumentException("A context needs a device. Pass newDevice().");
+        var sockets = new SimulatedSockets(
+                network, timeline, Arrays.stream(devices).map(this::find).toList());
+        var world = new World(
+                timeline::nanoTime,
+                this::newPoller,
+                new Random(random.nextLong()),
+                sockets,
+                World.UNKNOWN_PLACE,
+                false);
+        return Insides.newContext(options, world, new Adapters(List.of(devices), options.path()));
+    }
+
+    /** A poller that lets virtual time pass. */
+    public Poller newPoller() {
+        return Poller.on(timeline);
     }
 
     public void runFor(Duration span) {

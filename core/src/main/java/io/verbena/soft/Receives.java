@@ -1,6 +1,7 @@
 package io.verbena.soft;
 
 import io.verbena.spi.Pieces;
+import io.verbena.spi.Powers;
 import io.verbena.spi.WorkRequest;
 import java.util.ArrayList;
 import java.util.List;
@@ -24,7 +25,7 @@ class Receives {
     private boolean isAwaited;
 
     Receives(int domain, int depth, int maxPieces) {
-        int slots = Integer.highestOneBit(Math.max(1, 2 * depth - 1));
+        int slots = Powers.atLeast(depth);
         this.domain = domain;
         this.maxPieces = maxPieces;
         this.stride = 1 + 2 * maxPieces;

@@ -3,6 +3,7 @@ package io.verbena.soft;
 import io.verbena.base.EventType;
 import io.verbena.base.QueueSizes;
 import io.verbena.base.Status;
+import io.verbena.spi.Powers;
 import io.verbena.spi.Rights;
 import io.verbena.spi.WorkCompletion;
 import io.verbena.spi.WorkRequest;
@@ -38,7 +39,7 @@ public final class Sends {
         this.domain = domain;
         this.completions = completions;
         this.inlineBytes = sizes.inlineBytes();
-        this.entries = WorkRequest.array(Integer.highestOneBit(2 * sizes.sendDepth() - 1), sizes.sendPieces());
+        this.entries = WorkRequest.array(Powers.atLeast(sizes.sendDepth()), sizes.sendPieces());
         this.log = new long[2 * entries.length];
         this.mask = entries.length - 1;
     }

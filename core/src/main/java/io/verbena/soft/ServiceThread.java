@@ -1,6 +1,7 @@
 package io.verbena.soft;
 
 import io.verbena.spi.BiasedLock;
+import io.verbena.spi.Threads;
 import java.lang.System.Logger.Level;
 import java.util.concurrent.locks.LockSupport;
 
@@ -77,14 +78,6 @@ public final class ServiceThread implements Service {
     public void stop() {
         stopped = true;
         waiter.wakeup();
-        boolean interrupted = false;
-        while (thread.isAlive()) {
-            try {
-                thread.join();
-            } catch (InterruptedException _) {
-                interrupted = true;
-            }
-        }
-        if (interrupted) Thread.currentThread().interrupt();
+        Threads.awaitEnd(thread);
     }
 }

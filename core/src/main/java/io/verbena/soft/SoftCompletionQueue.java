@@ -4,6 +4,7 @@ import io.verbena.base.EventType;
 import io.verbena.spi.BiasedLock;
 import io.verbena.spi.CompletionQueueHandle;
 import io.verbena.spi.Fields;
+import io.verbena.spi.Powers;
 import io.verbena.spi.WorkCompletion;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
@@ -43,7 +44,7 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     private boolean closed;
 
     SoftCompletionQueue(SoftDevice device, int capacity, Notices<Object>.Notice notice, boolean timed, Object owner) {
-        int slots = Integer.highestOneBit(2 * capacity - 1);
+        int slots = Powers.atLeast(capacity);
         this.device = device;
         this.capacity = capacity;
         this.mask = slots - 1;
@@ -105,6 +106,8 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
         BiasedLock.Ticket ticket = lock.lock();
         try {
             if (closed) return 0;
+            // A deep queue that is nearly always empty should keep to a few cache lines.
+            if (added == taken && added != 0) added = visible = taken = 0;
             worker.poll(Math.max(wanted, MIN_POLL_BUDGET));
             int waiting = added - taken;
             if (waiting > 0) visible = added;

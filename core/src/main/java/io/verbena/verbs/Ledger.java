@@ -2,6 +2,7 @@ package io.verbena.verbs;
 
 import io.verbena.base.Opcode;
 import io.verbena.spi.Fields;
+import io.verbena.spi.Powers;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.util.concurrent.atomic.AtomicIntegerArray;
@@ -62,7 +63,7 @@ abstract sealed class Ledger {
         private int retired;
 
         Ordered(long identity, int depth) {
-            int slots = Integer.highestOneBit(Math.max(1, 2 * depth - 1));
+            int slots = Powers.atLeast(depth);
             super(identity, depth, slots);
             mask = slots - 1;
         }

@@ -10,6 +10,7 @@ import io.verbena.linux.Placement;
 import io.verbena.spi.DomainHandle;
 import io.verbena.spi.Failures;
 import io.verbena.spi.Memory;
+import io.verbena.spi.Threads;
 import io.verbena.verbs.Inventory.Kind;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -75,7 +76,7 @@ public final class ProtectionDomain implements AutoCloseable {
             throw new IllegalArgumentException("Heap memory moves, so it cannot be registered. Use allocate, or a"
                     + " segment from Arena.ofShared() or a direct buffer.");
         }
-        if (!segment.isAccessibleBy(Thread.ofPlatform().unstarted(() -> {}))) {
+        if (Threads.isConfined(segment)) {
             throw new IllegalArgumentException("A confined segment can be freed under the device, so it cannot be"
                     + " registered. Use Arena.ofShared(), or allocate.");
         }

@@ -30,6 +30,16 @@ class SoftRoceTest {
     }
 
     @Test
+    void theContractOfMessagingHolds() throws InterruptedException {
+        assertThat(passedInGuest(
+                        "verbena.providers=RXE",
+                        "io.verbena.messaging.ConnectionContractTest",
+                        "io.verbena.messaging.DeliveryContractTest",
+                        "io.verbena.messaging.BlockingContractTest"))
+                .isGreaterThan(35);
+    }
+
+    @Test
     void whatOnlyANicDoesWorks() throws InterruptedException {
         assertThat(passedInGuest(NicChecks.class.getName())).isEqualTo(6);
     }

@@ -14,6 +14,8 @@ import java.util.List;
 import javax.tools.ToolProvider;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class ExamplesTest {
     private static final Path ROOT = Path.of(System.getProperty("verbena.root"));
@@ -30,14 +32,25 @@ class ExamplesTest {
     }
 
     @Test
+    void theMessagingExamplesRun() throws InterruptedException {
+        try (Child hello = Child.java(HelloMessaging.class);
+                Child echo = Child.java(PolledEcho.class)) {
+            assertThat(hello.awaitSuccess().output()).containsExactly("Hello, RDMA by shm");
+            assertThat(echo.awaitSuccess().output()).containsExactly("Echoed [1048576]");
+            assertThat(List.of(hello, echo)).allMatch(child -> child.errors().isEmpty());
+        }
+    }
+
+    @Test
     void badNetworksRuns() throws InterruptedException {
         try (Child child = Child.java(BadNetworks.class)) {
             assertThat(child.awaitSuccess().output()).containsExactly("Every seed counted to 50");
         }
     }
 
-    @Test
-    void helloVerbsRunsWithVerbenaOnTheModulePath() throws Exception {
+    @ParameterizedTest
+    @ValueSource(classes = {HelloVerbs.class, HelloMessaging.class})
+    void anExampleRunsWithVerbenaOnTheModulePath(Class<?> example) throws Exception {
         try (Child child = Child.start(List.of(
                 Child.javaExecutable(),
                 "--module-path",
@@ -48,8 +61,8 @@ class ExamplesTest {
                 "--illegal-native-access=deny",
                 "-cp",
                 locationOf(HelloVerbs.class),
-                HelloVerbs.class.getName()))) {
-            assertThat(child.awaitSuccess().output()).containsExactly("Hello, RDMA");
+                example.getName()))) {
+            assertThat(child.awaitSuccess().output()).singleElement().asString().startsWith("Hello, RDMA");
         }
     }
 

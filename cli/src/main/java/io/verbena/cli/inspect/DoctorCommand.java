@@ -4,9 +4,9 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.verbena.base.Access;
 import io.verbena.base.RdmaException;
+import io.verbena.base.Sizes;
 import io.verbena.cli.inspect.Finding.Grade;
 import io.verbena.cli.support.CommandFailure;
-import io.verbena.cli.support.Sizes;
 import io.verbena.cli.support.Tcp;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionQueue;

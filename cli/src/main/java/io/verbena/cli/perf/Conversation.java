@@ -3,6 +3,8 @@ package io.verbena.cli.perf;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.cli.support.CommandFailure;
+import io.verbena.cli.support.PeerText;
+import io.verbena.transport.Secret;
 import java.io.BufferedInputStream;
 import java.io.DataInputStream;
 import java.io.EOFException;
@@ -10,7 +12,10 @@ import java.io.IOException;
 import java.net.Socket;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
+import java.security.MessageDigest;
 import java.util.Arrays;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The TCP connection between the two ends of {@code perf}. After a greeting, a frame is a 16-bit length, a byte that is
@@ -29,14 +34,30 @@ final class Conversation implements AutoCloseable {
         this.input = new DataInputStream(new BufferedInputStream(socket.getInputStream()));
     }
 
-    void greet() {
+    /** Throws unless the peer is a {@code perf} with the same secret, or both have none. */
+    void greet(@Nullable Secret secret, boolean leads) {
         try {
             socket.getOutputStream().write(GREETING);
-            if (Arrays.equals(input.readNBytes(GREETING.length), GREETING)) return;
+            if (!Arrays.equals(input.readNBytes(GREETING.length), GREETING)) {
+                throw new CommandFailure("The peer is not a `verbena perf` of this version. Check the port.");
+            }
         } catch (IOException failure) {
             throw lost(failure);
         }
-        throw new CommandFailure("The peer is not a `verbena perf` of this version. Check the port.");
+        byte[] challenge = UUID.randomUUID().toString().getBytes(UTF_8);
+        byte[] theirs = exchange(proof(secret, leads, exchange(challenge)));
+        if (MessageDigest.isEqual(theirs, proof(secret, !leads, challenge))) return;
+        throw new CommandFailure("The peer's secret is not this end's. Give both the same --secret-file.");
+    }
+
+    /** The role is signed too, so that an end's own proof cannot be handed back to it. */
+    private static byte[] proof(@Nullable Secret secret, boolean leads, byte[] challenge) {
+        if (secret == null) return new byte[0];
+        return secret.sign(ByteBuffer.allocate(GREETING.length + 1 + challenge.length)
+                .put(GREETING)
+                .put((byte) (leads ? 1 : 0))
+                .put(challenge)
+                .array());
     }
 
     /** Sends a record, and returns the peer's. */
@@ -57,9 +78,8 @@ final class Conversation implements AutoCloseable {
         send(false, text.getBytes(UTF_8));
     }
 
-    /** Control characters are replaced, so that the text is safe to print. */
     String listen() {
-        return printable(receive());
+        return PeerText.printable(receive());
     }
 
     /** Tells the peer why this end gives up, if it still listens. */
@@ -102,15 +122,11 @@ final class Conversation implements AutoCloseable {
             byte[] body = new byte[input.readUnsignedShort()];
             boolean isFailure = input.readBoolean();
             input.readFully(body);
-            if (isFailure) throw new CommandFailure("The peer failed: " + printable(body));
+            if (isFailure) throw new CommandFailure("The peer failed: " + PeerText.printable(body));
             return body;
         } catch (IOException failure) {
             throw lost(failure);
         }
-    }
-
-    private static String printable(byte[] text) {
-        return new String(text, UTF_8).replaceAll("\\p{Cc}", "?");
     }
 
     private static CommandFailure lost(IOException failure) {

@@ -2,6 +2,8 @@ package io.verbena.cli.perf;
 
 /** One end of a running test. In each round the leader's calls add up to the number that the follower was given. */
 interface Exercise extends AutoCloseable {
+    String device();
+
     /** Does that many operations, and returns when they have arrived. This is what is timed. */
     void lead(long operations);
 

@@ -1,26 +1,29 @@
 package io.verbena.cli.perf;
 
 import io.verbena.cli.support.CommandFailure;
-import io.verbena.cli.support.DeviceChoice;
 import io.verbena.cli.support.HostPort;
-import io.verbena.cli.support.PathFlags;
 import io.verbena.cli.support.Tcp;
+import io.verbena.transport.Secret;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.net.ServerSocket;
+import java.util.Arrays;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** The listening end. It plays its part in whatever one leader asks for, and ends when that leader does. */
 final class Follower {
     private Follower() {}
 
-    static void run(HostPort address, String deviceOption, PathFlags path, PrintWriter messages) throws IOException {
-        try (Conversation leader = awaitLeader(address, messages)) {
+    static void run(HostPort address, Setup own, PrintWriter messages) throws IOException {
+        try (Conversation leader = awaitLeader(address, own.secret(), messages)) {
             try {
-                String leadersOption = leader.listen();
-                String option =
-                        deviceOption.equals(DeviceChoice.AUTO) ? DeviceChoice.mirror(leadersOption) : deviceOption;
-                try (var session =
-                        new Session(DeviceChoice.forPeer(option, leader.socket), path, leader, false, messages)) {
+                Setup setup = own.following(leader.listen());
+                Set<Plan.Layer> layers = Arrays.stream(leader.listen().split(" ", -1))
+                        .map(test -> Plan.Test.parse(test).layer())
+                        .collect(Collectors.toSet());
+                try (var session = new Session(setup, layers, leader, false, messages)) {
                     leader.say(Leader.READY);
                     for (String test = leader.listen(); !test.equals(Leader.END); test = leader.listen()) {
                         follow(
@@ -39,16 +42,18 @@ final class Follower {
         }
     }
 
-    private static Conversation awaitLeader(HostPort address, PrintWriter messages) throws IOException {
+    private static Conversation awaitLeader(HostPort address, @Nullable Secret secret, PrintWriter messages)
+            throws IOException {
         try (ServerSocket listener = Tcp.listen(address, messages)) {
             while (true) {
                 var caller = new Conversation(Tcp.accept(listener));
                 try {
-                    caller.greet();
+                    caller.greet(secret, false);
                     return caller;
                 } catch (CommandFailure _) {
-                    messages.println("turned away "
-                            + caller.socket.getInetAddress().getHostAddress() + ", which is not `verbena perf`");
+                    messages.println(
+                            "turned away " + caller.socket.getInetAddress().getHostAddress()
+                                    + ", which is not a `verbena perf` with this secret");
                     messages.flush();
                     caller.close();
                 }

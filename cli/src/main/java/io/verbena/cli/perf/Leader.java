@@ -66,7 +66,7 @@ final class Leader {
                 leader.runFor(percentileNanos, ROUND_NANOS, timed);
             }
             follower.say(END);
-            return new Result(plan, session.device.name(), mean, latencies);
+            return new Result(plan, exercise.device(), mean, latencies);
         }
     }
 

@@ -3,14 +3,18 @@ package io.verbena.cli.perf;
 import io.verbena.cli.support.DeviceChoice;
 import io.verbena.cli.support.HostPort;
 import io.verbena.cli.support.PathFlags;
-import io.verbena.cli.support.Sizes;
+import io.verbena.cli.support.SecretFlag;
+import io.verbena.cli.support.SizeArgument;
 import io.verbena.cli.support.StatusLine;
 import io.verbena.cli.support.Tcp;
+import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.Device;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.Callable;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -32,8 +36,18 @@ import picocli.CommandLine.Spec;
         },
         sortOptions = false)
 public final class PerfCommand implements Callable<Integer> {
-    private static final List<String> MAIN_TESTS =
-            List.of("send-lat", "send-rate", "send-bw", "write-lat", "write-bw", "read-lat", "read-bw", "atomic-lat");
+    private static final List<String> MAIN_TESTS = List.of(
+            "send-lat",
+            "send-rate",
+            "send-bw",
+            "write-lat",
+            "write-bw",
+            "read-lat",
+            "read-bw",
+            "atomic-lat",
+            "msg-lat",
+            "msg-rate",
+            "msg-bw");
 
     @Spec
     @SuppressWarnings("NullAway.Init") // picocli sets it.
@@ -41,22 +55,27 @@ public final class PerfCommand implements Callable<Integer> {
 
     @Parameters(
             paramLabel = "TEST",
-            description = "LAYER-MEASURE: send, write, read or atomic, and lat, rate or bw. Default: the main ones.")
+            description =
+                    "LAYER-MEASURE: send, write, read, atomic or msg, and lat, rate or bw. Default: the main ones.")
     List<String> tests = List.of();
 
     @Option(
             names = {"-d", "--device"},
             paramLabel = "DEVICE",
             description = "Default: auto, which is shm on one host, and else an active NIC or udp.")
-    String device = DeviceChoice.AUTO;
+    @Nullable
+    String device;
 
     @Mixin
     PathFlags path = new PathFlags();
 
+    @Mixin
+    SecretFlag secret = new SecretFlag();
+
     @Option(
             names = {"-s", "--size"},
             paramLabel = "SIZE",
-            converter = Sizes.class,
+            converter = SizeArgument.class,
             description = "Such as 4096, 4k or 1MiB. Default: 8, or 1MiB for bw. An atomic is always 8.")
     @Nullable
     Long size;
@@ -93,19 +112,25 @@ public final class PerfCommand implements Callable<Integer> {
     public Integer call() throws IOException, InterruptedException {
         List<Plan> plans = plans();
         if (untilInputEnds) OwnPeer.exitWhenInputEnds();
+        ContextOptions.Builder options = secret.options();
+        if (device != null) options.device(device);
+        // Its own peer gets the environment, but not this end's flag, and serves only this process.
+        if (listen == null && connect == null)
+            options.secret(ContextOptions.defaults().secret().orElse(null));
+        var setup = new Setup(options.build(), path);
         // A missing device should be said now, not once a peer has turned up.
-        if (!device.equals(DeviceChoice.AUTO)) {
-            try (Device named = Device.open(device)) {
+        if (!setup.device().equals(DeviceChoice.AUTO)) {
+            try (Device named = Device.open(setup.device())) {
                 path.check(named);
             }
         }
         if (listen != null) {
-            Follower.run(listen, device, path, spec.commandLine().getErr());
+            Follower.run(listen, setup, spec.commandLine().getErr());
         } else if (connect != null) {
-            lead(connect, plans);
+            lead(connect, setup, plans);
         } else {
             try (var peer = new OwnPeer(path.asArguments())) {
-                lead(peer.address(), plans);
+                lead(peer.address(), setup, plans);
             }
         }
         return CommandLine.ExitCode.OK;
@@ -134,13 +159,18 @@ public final class PerfCommand implements Callable<Integer> {
         return new ParameterException(spec.commandLine(), message);
     }
 
-    private void lead(HostPort address, List<Plan> plans) throws IOException {
+    private void lead(HostPort address, Setup setup, List<Plan> plans) throws IOException {
         try (var follower = new Conversation(Tcp.connect(address))) {
-            follower.greet();
-            follower.say(device);
-            DeviceChoice choice = DeviceChoice.forPeer(device, follower.socket);
-            try (var session =
-                    new Session(choice, path, follower, true, spec.commandLine().getErr())) {
+            follower.greet(setup.secret(), true);
+            follower.say(setup.device());
+            follower.say(plans.stream()
+                    .map(plan -> plan.test().toString())
+                    .distinct()
+                    .collect(Collectors.joining(" ")));
+            Set<Plan.Layer> layers =
+                    plans.stream().map(plan -> plan.test().layer()).collect(Collectors.toSet());
+            try (var session = new Session(
+                    setup, layers, follower, true, spec.commandLine().getErr())) {
                 follower.listen();
                 measureAll(session, follower, plans);
                 follower.say(Leader.END);

@@ -12,7 +12,12 @@ record Plan(Test test, long size, boolean verify) {
         SEND,
         WRITE,
         READ,
-        ATOMIC
+        ATOMIC,
+        MSG;
+
+        boolean isVerbs() {
+            return this != MSG;
+        }
     }
 
     enum Measure {

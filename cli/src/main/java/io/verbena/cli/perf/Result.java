@@ -1,8 +1,8 @@
 package io.verbena.cli.perf;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.verbena.base.Sizes;
 import io.verbena.cli.support.Json;
-import io.verbena.cli.support.Sizes;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.util.Locale;

@@ -1,41 +1,67 @@
 package io.verbena.cli.perf;
 
 import io.verbena.cli.support.DeviceChoice;
-import io.verbena.cli.support.PathFlags;
+import io.verbena.transport.ChosenPath;
+import io.verbena.transport.Context;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.LocalPath;
+import java.io.IOException;
 import java.io.PrintWriter;
+import java.util.HashSet;
+import java.util.Objects;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
-/** One end's device, opened for a peer, on a pinned thread. */
+/** One end's devices, opened for a peer, on a pinned thread. */
 final class Session implements AutoCloseable {
-    final Device device;
-
     private final Conversation peer;
-    private final LocalPath path;
     private final boolean leads;
+    private final PrintWriter messages;
+    private final Set<String> pathsTold = new HashSet<>();
+    private @Nullable Device device;
+    private @Nullable LocalPath path;
+    private @Nullable Context context;
 
-    Session(DeviceChoice choice, PathFlags flags, Conversation peer, boolean leads, PrintWriter messages) {
+    /** Opens what the layers need before it pins, because a device's thread would inherit the pin. */
+    Session(Setup setup, Set<Plan.Layer> layers, Conversation peer, boolean leads, PrintWriter messages)
+            throws IOException {
         this.peer = peer;
         this.leads = leads;
-        this.device = Device.open(choice.name(), peer.socket.getLocalAddress());
+        this.messages = messages;
         try {
-            this.path = flags.choose(device, peer.socket);
+            if (layers.stream().anyMatch(Plan.Layer::isVerbs)) openDevice(setup);
+            if (!layers.stream().allMatch(Plan.Layer::isVerbs)) context = Context.open(setup.contextFor(peer.socket));
         } catch (RuntimeException failure) {
-            device.close();
+            close();
             throw failure;
         }
-        messages.println("path: " + device.name()
-                + choice.reason().map(reason -> " (" + reason + ")").orElse(""));
-        messages.flush();
         Pinning.pin(leads);
     }
 
+    private void openDevice(Setup setup) throws IOException {
+        DeviceChoice choice = DeviceChoice.forPeer(setup.device(), peer.socket);
+        device = Device.open(choice.name(), peer.socket.getLocalAddress());
+        path = setup.path().choose(device, peer.socket);
+        tell(ChosenPath.of(device.name(), choice.reason().stream().toList()));
+    }
+
+    private void tell(ChosenPath chosen) {
+        if (pathsTold.add(chosen.device())) messages.println("path: " + chosen);
+        messages.flush();
+    }
+
     Exercise open(Plan plan) {
-        return VerbsLink.open(plan, device, path, peer, leads);
+        if (plan.test().layer().isVerbs()) {
+            return VerbsLink.open(plan, Objects.requireNonNull(device), Objects.requireNonNull(path), peer, leads);
+        }
+        var exercise = new MessageExercise(plan, Objects.requireNonNull(context), peer, leads);
+        tell(exercise.path());
+        return exercise;
     }
 
     @Override
     public void close() {
-        device.close();
+        if (device != null) device.close();
+        if (context != null) context.close();
     }
 }

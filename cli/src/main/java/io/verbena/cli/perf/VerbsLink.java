@@ -2,8 +2,8 @@ package io.verbena.cli.perf;
 
 import io.verbena.base.Access;
 import io.verbena.base.Limit;
+import io.verbena.base.Sizes;
 import io.verbena.cli.support.CommandFailure;
-import io.verbena.cli.support.Sizes;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionHandler;
 import io.verbena.verbs.CompletionQueue;
@@ -105,8 +105,13 @@ abstract class VerbsLink implements Exercise, CompletionHandler {
                 plan.test().isPingPong()
                         ? new WritePingPong(plan, device, path, peer)
                         : new OneSidedExercise(plan, device, path, peer);
-            case READ, ATOMIC -> new OneSidedExercise(plan, device, path, peer);
+            default -> new OneSidedExercise(plan, device, path, peer);
         };
+    }
+
+    @Override
+    public final String device() {
+        return domain.device().name();
     }
 
     final long slotOf(long sequence) {

@@ -2,7 +2,7 @@ package io.verbena.cli.pingpong;
 
 import io.verbena.base.QueuePairType;
 import io.verbena.cli.support.PathFlags;
-import io.verbena.cli.support.Sizes;
+import io.verbena.cli.support.SizeArgument;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
@@ -33,7 +33,7 @@ final class Flags {
     @Option(
             names = {"-s", "--size"},
             paramLabel = "SIZE",
-            converter = Sizes.class,
+            converter = SizeArgument.class,
             description = "Default: 4096, or 1024 for ud and sideway.")
     @Nullable
     Long size;

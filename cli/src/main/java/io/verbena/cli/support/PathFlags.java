@@ -36,11 +36,16 @@ public final class PathFlags {
 
     /** Null before there is a peer, to find a mistake early. */
     public LocalPath choose(Device device, @Nullable Socket peer) {
-        PathOptions.Builder options =
-                PathOptions.builder().fabric(fabric).localAddress(peer == null ? null : peer.getLocalAddress());
+        return device.choosePath(applyTo(PathOptions.defaults(), peer));
+    }
+
+    public PathOptions applyTo(PathOptions defaults, @Nullable Socket peer) {
+        PathOptions.Builder options = defaults.toBuilder();
+        if (peer != null) options.localAddress(peer.getLocalAddress());
         if (port != null) options.port(port);
         if (gidIndex != null) options.gidIndex(gidIndex);
-        return device.choosePath(options.build());
+        if (fabric != null) options.fabric(fabric);
+        return options.build();
     }
 
     /** The same flags, for a peer on the same device. */

@@ -18,9 +18,13 @@ public final class Tcp {
 
     private Tcp() {}
 
+    public static InetSocketAddress toListenOn(HostPort address) {
+        return new InetSocketAddress(address.host().isEmpty() ? null : resolve(address.host())[0], address.port());
+    }
+
     /** Binds, and says so. */
     public static ServerSocket listen(HostPort address, PrintWriter messages) {
-        InetAddress host = address.host().isEmpty() ? null : resolve(address.host())[0];
+        InetAddress host = toListenOn(address).getAddress();
         try {
             var listener = new ServerSocket(address.port(), 0, host);
             messages.println("listening on " + HostPort.of((InetSocketAddress) listener.getLocalSocketAddress()));

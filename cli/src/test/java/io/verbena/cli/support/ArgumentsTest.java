@@ -3,6 +3,7 @@ package io.verbena.cli.support;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.verbena.base.Sizes;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -21,14 +22,14 @@ class ArgumentsTest {
         "2 kib, 2048"
     })
     void sizesReadAsPeopleTypeThem(String text, long bytes) {
-        assertThat(new Sizes().convert(text)).isEqualTo(bytes);
-        assertThat(new Sizes().convert(Sizes.format(bytes))).isEqualTo(bytes);
+        assertThat(new SizeArgument().convert(text)).isEqualTo(bytes);
+        assertThat(new SizeArgument().convert(Sizes.format(bytes))).isEqualTo(bytes);
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"", "k", "-1", "1.5", "1e3", "4i", "99999999999T"})
     void whatIsNoSizeIsRefused(String text) {
-        assertThatThrownBy(() -> new Sizes().convert(text)).isInstanceOf(TypeConversionException.class);
+        assertThatThrownBy(() -> new SizeArgument().convert(text)).isInstanceOf(TypeConversionException.class);
     }
 
     @ParameterizedTest

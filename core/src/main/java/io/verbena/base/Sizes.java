@@ -1,19 +1,19 @@
-package io.verbena.cli.support;
+package io.verbena.base;
 
 import java.math.BigDecimal;
 import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import picocli.CommandLine.ITypeConverter;
-import picocli.CommandLine.TypeConversionException;
 
-/** Sizes as people type and read them. Every unit is a power of two. */
-public final class Sizes implements ITypeConverter<Long> {
+/** Sizes as people type and read them: {@code 4096}, {@code 64KiB}, {@code 1 MB}. Every unit is a power of two. */
+public final class Sizes {
     private static final String UNITS = "KMGT";
     private static final Pattern SIZE = Pattern.compile("(\\d+(?:\\.\\d+)?)\\s*(?:([KMGT])I?)?B?");
 
-    @Override
-    public Long convert(String text) {
+    private Sizes() {}
+
+    /** Throws {@link IllegalArgumentException} for anything but a whole number of bytes. */
+    public static long parse(String text) {
         Matcher size = SIZE.matcher(text.strip().toUpperCase(Locale.ROOT));
         if (!size.matches()) throw notASize(text);
         int shift = size.group(2) == null ? 0 : 10 * (1 + UNITS.indexOf(size.group(2)));
@@ -26,8 +26,8 @@ public final class Sizes implements ITypeConverter<Long> {
         }
     }
 
-    private static TypeConversionException notASize(String text) {
-        return new TypeConversionException("'" + text + "' is not a whole number of bytes, such as 4096, 64KiB or 1M");
+    private static IllegalArgumentException notASize(String text) {
+        return new IllegalArgumentException("'" + text + "' is not a whole number of bytes, such as 4096, 64KiB or 1M");
     }
 
     /** In the largest unit that leaves a whole number. */

@@ -1,0 +1,153 @@
+package io.verbena.cli.perf;
+
+import io.verbena.base.RdmaException;
+import io.verbena.cli.support.CommandFailure;
+import io.verbena.messaging.Endpoint;
+import io.verbena.messaging.EndpointAddress;
+import io.verbena.messaging.EndpointHandler;
+import io.verbena.messaging.EndpointOptions;
+import io.verbena.messaging.Message;
+import io.verbena.messaging.Peer;
+import io.verbena.transport.ChosenPath;
+import io.verbena.transport.ConnectionState;
+import io.verbena.transport.Context;
+import io.verbena.transport.Lease;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+
+/**
+ * Messages: a ping-pong for latency, answered from within the handler, and otherwise a stream. Large ones leave from a
+ * row of slots in a lease, and arrive in the receiver's pool.
+ */
+final class MessageExercise implements Exercise, EndpointHandler {
+    private static final long WINDOW_BYTES = 4 << 20;
+
+    private final Stamps stamps;
+    private final Spinner spinner;
+    private final Endpoint endpoint;
+    private final Peer peer;
+    private final Lease outbox;
+    private final MemorySegment outgoing;
+    private final long size;
+    private final boolean isPingPong;
+    private final boolean isLarge;
+    /** A power of two. A small message is copied at once, and needs only one. */
+    private final long slots;
+
+    private long sent;
+    private long confirmed;
+    private long received;
+    /** In a ping-pong, a message that comes is answered until this many have been sent. */
+    private long toSend;
+
+    MessageExercise(Plan plan, Context context, Conversation conversation, boolean leads) {
+        size = plan.size();
+        stamps = new Stamps(size, plan.verify());
+        spinner = new Spinner(100 * size);
+        isPingPong = plan.test().isPingPong();
+        isLarge = size > Endpoint.EAGER_BYTES;
+        slots = isLarge ? Long.highestOneBit(Math.max(2, WINDOW_BYTES / size)) : 1;
+        outbox = context.lease(leads || isPingPong ? slots * size : 0);
+        outgoing = outbox.segment();
+        endpoint = Endpoint.open(
+                context, EndpointOptions.builder().maxMessageBytes(size).build(), this);
+        peer = endpoint.connect(EndpointAddress.fromBytes(
+                conversation.exchange(endpoint.address().toBytes())));
+        while (peer.state() == ConnectionState.CONNECTING) awaitWork();
+        peer.failure().ifPresent(failure -> {
+            throw failure;
+        });
+        // The other end may have yet to hear of it, which takes no more polls at this one.
+        conversation.exchange(new byte[0]);
+    }
+
+    private void awaitWork() {
+        try {
+            endpoint.await(Duration.ofSeconds(1));
+        } catch (InterruptedException interrupted) {
+            Thread.currentThread().interrupt();
+            throw new CommandFailure("Interrupted while connecting.", interrupted);
+        }
+    }
+
+    ChosenPath path() {
+        return peer.path().orElseThrow();
+    }
+
+    @Override
+    public String device() {
+        return path().device();
+    }
+
+    @Override
+    public void lead(long operations) {
+        if (isPingPong) {
+            toSend += operations;
+            send();
+            while (received < toSend) poll();
+            return;
+        }
+        for (long end = sent + operations; sent < end; ) {
+            if ((isLarge && sent - confirmed == slots) || !trySend()) poll();
+        }
+        while (confirmed < sent) poll();
+    }
+
+    @Override
+    public void follow(long operations) {
+        long end = received + operations;
+        if (isPingPong) toSend = end;
+        while (received < end || confirmed < sent) poll();
+    }
+
+    private void send() {
+        if (!trySend()) throw new IllegalStateException("A peer pushed back with one message under way");
+    }
+
+    private boolean trySend() {
+        long slot = (sent & (slots - 1)) * size;
+        stamps.write(outgoing, slot, sent + 1);
+        if ((isLarge ? peer.trySend(outbox, slot, size) : peer.trySend(outgoing, slot, size)) < 0) return false;
+        sent++;
+        return true;
+    }
+
+    private void poll() {
+        if (endpoint.poll() > 0) spinner.onProgress();
+        else spinner.onIdle();
+    }
+
+    @Override
+    public void onMessage(Message message) {
+        if (sent < toSend) send();
+        if (message.size() != size)
+            throw new CommandFailure("A message of %d bytes came. Please report it.".formatted(message.size()));
+        stamps.check(message.buffer(), message.offset(), ++received);
+    }
+
+    @Override
+    public void onSent(Peer to, long handle) {
+        confirmed++;
+    }
+
+    @Override
+    public void onSendFailed(Peer to, long handle, RdmaException failure) {
+        if (!to.state().hasEnded()) throw failure;
+    }
+
+    @Override
+    public void onDisconnected(Peer gone) {
+        if (gone.failure().isPresent()) {
+            throw new CommandFailure(
+                    "The connection to the peer broke. " + gone.failure().get().getMessage());
+        }
+    }
+
+    /** Each round ends with everything confirmed, so there is nothing to wait for. */
+    @Override
+    public void close() {
+        peer.abort();
+        outbox.close();
+        endpoint.close();
+    }
+}

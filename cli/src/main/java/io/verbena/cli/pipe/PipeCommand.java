@@ -1,0 +1,80 @@
+package io.verbena.cli.pipe;
+
+import io.verbena.cli.support.HostPort;
+import io.verbena.cli.support.SecretFlag;
+import io.verbena.transport.Context;
+import io.verbena.transport.ContextOptions;
+import java.io.FileDescriptor;
+import java.io.FileInputStream;
+import java.io.PrintWriter;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+
+/** The arguments of {@code pipe}. */
+@Command(
+        name = "pipe",
+        description = "Like netcat: the connecting side's standard input comes out of the listener's standard output.",
+        footer = {"", "Both ends exit 0 only if every byte has been written out."},
+        sortOptions = false)
+public final class PipeCommand implements Callable<Integer> {
+    enum Via {
+        MESSAGING
+    }
+
+    @Spec
+    @SuppressWarnings("NullAway.Init") // picocli sets it.
+    CommandSpec spec;
+
+    @Parameters(
+            paramLabel = "HOST:PORT",
+            arity = "0..1",
+            converter = HostPort.ToConnectTo.class,
+            description = "The listener to send to.")
+    @Nullable
+    HostPort target;
+
+    @Option(
+            names = "--listen",
+            paramLabel = "[HOST:]PORT",
+            converter = HostPort.ToListenOn.class,
+            description = "Receive from one sender.")
+    @Nullable
+    HostPort listen;
+
+    @Option(names = "--via", paramLabel = "TRANSPORT", description = "messaging, which is the default.")
+    Via via = Via.MESSAGING;
+
+    @Option(
+            names = {"-d", "--device"},
+            paramLabel = "DEVICE[,DEVICE...]",
+            description = "Default: auto, the first that works of shm, the NICs and udp.")
+    @Nullable
+    String device;
+
+    @Mixin
+    SecretFlag secret = new SecretFlag();
+
+    @Override
+    public Integer call() throws InterruptedException {
+        if ((listen == null) == (target == null)) {
+            throw new ParameterException(spec.commandLine(), "Give either --listen [HOST:]PORT or HOST:PORT.");
+        }
+        ContextOptions.Builder options = secret.options();
+        if (device != null) options.device(device);
+        PrintWriter messages = spec.commandLine().getErr();
+        try (Context context = Context.open(options.build());
+                var progress = new Progress(messages)) {
+            if (listen != null) MessagePipe.receive(context, listen, new Output(), progress);
+            if (target != null) MessagePipe.send(context, target, new FileInputStream(FileDescriptor.in), progress);
+        }
+        return CommandLine.ExitCode.OK;
+    }
+}

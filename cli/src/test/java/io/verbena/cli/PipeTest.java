@@ -1,0 +1,113 @@
+package io.verbena.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.testing.Child;
+import io.verbena.testing.Rig;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Random;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class PipeTest {
+    @TempDir
+    Path folder;
+
+    /** The command, with its output or input redirected by a shell. */
+    private static Child start(String arguments, String redirection) {
+        return Child.start(
+                List.of("sh", "-c", "exec " + Rig.quote(Cli.command("pipe " + arguments)) + " " + redirection));
+    }
+
+    private Child listen(String flags) {
+        return start("--listen 127.0.0.1:0" + flags, "> " + folder.resolve("out"));
+    }
+
+    private Path input(int size) throws IOException {
+        byte[] bytes = new byte[size];
+        new Random(size).nextBytes(bytes);
+        return Files.write(folder.resolve("in"), bytes);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"auto, 0, shm", "auto, 30000001, shm", "udp, 30000001, udp"})
+    void everyByteComesOut(String device, int size, String path) throws Exception {
+        Path input = input(size);
+        try (Child listener = listen(" --via messaging");
+                Child sender = start(
+                        "--via messaging -d %s %s".formatted(device, listener.awaitError("listening on ")),
+                        "< " + input)) {
+            assertThat(sender.awaitSuccess().errors()).containsExactly("path: " + path);
+            assertThat(Files.mismatch(input, folder.resolve("out"))).isEqualTo(-1);
+            assertThat(listener.awaitSuccess().errors()).hasSize(2).contains("path: " + path);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 30_000_000})
+    void aFullDiskFailsBothEnds(int size) throws Exception {
+        try (Child listener = start("--listen 127.0.0.1:0", "> /dev/full");
+                Child sender = start(listener.awaitError("listening on "), "< " + input(size))) {
+            Cli.assertFails(sender, 1, "No space left");
+            Cli.assertFails(listener, 1, "No space left");
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void whenOneEndIsKilledTheOtherFailsAlthoughItIsIdle(boolean killSender) throws Exception {
+        try (Child listener = Cli.start("pipe --listen 127.0.0.1:0");
+                Child sender = Cli.start("pipe " + listener.awaitError("listening on "))) {
+            sender.println("so far");
+            listener.awaitOutput("so far");
+            (killSender ? sender : listener).kill();
+
+            Cli.assertFails(killSender ? listener : sender, 1, "complete");
+        }
+    }
+
+    @Test
+    void inputThatCannotBeReadFailsBothEnds() throws Exception {
+        try (Child listener = listen("");
+                Child sender = start(listener.awaitError("listening on "), "< " + folder)) {
+            Cli.assertFails(sender, 1, "Cannot read the input");
+            Cli.assertFails(listener, 1, "incomplete");
+        }
+    }
+
+    @Test
+    void aSenderWithoutTheSecretIsTurnedAwayAndTheListenerGoesOn() throws Exception {
+        String flag = " --secret-file " + Files.writeString(folder.resolve("secret"), "sesame\n");
+        try (Child listener = listen(flag)) {
+            String address = listener.awaitError("listening on ");
+            try (Child stranger = start(address, "< /dev/null")) {
+                Cli.assertFails(stranger, 1, "needs a secret");
+            }
+            try (Child friend = start(address + flag, "< " + input(10))) {
+                friend.awaitSuccess();
+            }
+            listener.awaitSuccess();
+            assertThat(folder.resolve("out")).hasSameBinaryContentAs(folder.resolve("in"));
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource(
+            delimiter = '|',
+            value = {
+                "pipe | 2 | either",
+                "pipe --via pigeon localhost:1 | 2 | pigeon",
+                "pipe -d mlx9_9 --listen 127.0.0.1:0 | 1 | mlx9_9"
+            })
+    void aMistakeGivesItsStatusAndAShortMessage(String arguments, int status, String hint) throws Exception {
+        try (Child pipe = Cli.start(arguments)) {
+            Cli.assertFails(pipe, status, hint);
+        }
+    }
+}

@@ -1,0 +1,159 @@
+package io.verbena.link;
+
+import io.verbena.base.RdmaException;
+import io.verbena.site.Bounds;
+import io.verbena.site.Sockets;
+import io.verbena.site.World;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.UnknownHostException;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.List;
+import java.util.Queue;
+import org.jspecify.annotations.Nullable;
+
+/** The calling end of a handshake over TCP. It tries each of a host's addresses, and ends exactly once. */
+public final class Caller {
+    /** How it ends. */
+    public interface Outcome {
+        /** The channel is now the receiver's. */
+        void onAdmitted(Sockets.Channel channel, Handshake handshake);
+
+        void onFailed(RdmaException failure);
+    }
+
+    private final Party self;
+    private final String target;
+    private final int port;
+    private final Queue<InetAddress> addresses;
+
+    private final Duration timeout;
+    private final Outcome outcome;
+    private final Runnable signal;
+    private final Loop.Timer deadline;
+    private final long nanosPerAddress;
+    private final Handshake handshake;
+    private @Nullable Greeter greeter;
+    private boolean isConnected;
+    private boolean isConfirmed;
+
+    /** A host as its user named it, with what the name came to. */
+    public record Target(String host, List<InetAddress> addresses, int port) {
+        /** May block, while the name is looked up. */
+        public static Target resolve(World world, String host, int port) {
+            Bounds.check("A port", port, 0, 0xFFFF);
+            try {
+                return new Target(host, world.sockets().resolve(host), port);
+            } catch (UnknownHostException failure) {
+                throw new RdmaException(
+                        RdmaException.Kind.UNAVAILABLE,
+                        "The host '" + host + "' is unknown. Check its name, or give its address.",
+                        failure);
+            }
+        }
+
+        @Override
+        public String toString() {
+            return (host.contains(":") && !host.startsWith("[") ? "[" + host + "]" : host) + ":" + port;
+        }
+    }
+
+    public Caller(Loop loop, Party self, Target target, Terms terms, Duration timeout, Outcome outcome) {
+        this.self = self;
+        this.target = target.toString();
+        this.port = target.port;
+        this.addresses = new ArrayDeque<>(target.addresses);
+
+        this.timeout = timeout;
+        this.outcome = outcome;
+        this.signal = loop.newSignal(this::proceed);
+        this.deadline = loop.newTimer(this::onDeadline);
+        this.nanosPerAddress = timeout.toNanos() / addresses.size();
+        this.handshake = Handshake.call(self, Greeting.NOBODY, terms);
+        deadline.start(nanosPerAddress);
+        signal.run();
+    }
+
+    private void proceed() {
+        if (!deadline.isRunning()) return;
+        try {
+            if (greeter == null) greeter = open();
+            if (!isConnected && !greeter.channel.finishConnecting()) return;
+            if (!isConnected) deadline.start(nanosPerAddress * (1 + addresses.size()));
+            isConnected = true;
+            converse(greeter);
+        } catch (IOException failure) {
+            if (tryNextAddress()) return;
+            fail(
+                    RdmaException.Kind.UNAVAILABLE,
+                    "Cannot connect to %s (%s). Start the listener first, and check the address and any firewall."
+                            .formatted(target, failure.getMessage()));
+        }
+    }
+
+    private Greeter open() throws IOException {
+        var opened = new Greeter(self, self.world.sockets().connect(new InetSocketAddress(addresses.remove(), port)));
+        opened.channel.onReady(signal);
+        opened.send(handshake.latest());
+        return opened;
+    }
+
+    private void converse(Greeter line) throws IOException {
+        if (!line.flush()) return;
+        if (isConfirmed) {
+            deadline.stop();
+            greeter = null;
+            outcome.onAdmitted(line.channel, handshake);
+            return;
+        }
+        Greeting.Received answer = line.receive();
+        if (answer == null) return;
+        switch (handshake.on(answer)) {
+            case ACKNOWLEDGED -> {
+                handshake.confirm(Terms.NONE);
+                isConfirmed = true;
+                line.send(handshake.latest());
+                converse(line);
+            }
+            case REFUSED ->
+                fail(
+                        RdmaException.Kind.REFUSED,
+                        "%s refuses: %s.".formatted(target, handshake.refusal().reason()));
+            default -> throw Greeter.foreign();
+        }
+    }
+
+    private void onDeadline() {
+        if (tryNextAddress()) return;
+        fail(
+                RdmaException.Kind.TIMED_OUT,
+                "%s did not answer within %s. Check that it runs and polls, and any firewall."
+                        .formatted(target, Bounds.time(timeout)));
+    }
+
+    private boolean tryNextAddress() {
+        if (isConnected || addresses.isEmpty()) return false;
+        cancel();
+        deadline.start(nanosPerAddress);
+        signal.run();
+        return true;
+    }
+
+    private void fail(RdmaException.Kind kind, String message) {
+        cancel();
+        outcome.onFailed(new RdmaException(kind, message));
+    }
+
+    public boolean isOver() {
+        return !deadline.isRunning();
+    }
+
+    /** Ends it with no outcome. */
+    public void cancel() {
+        deadline.stop();
+        if (greeter != null) greeter.channel.close();
+        greeter = null;
+    }
+}

@@ -1,0 +1,193 @@
+package io.verbena.link;
+
+import io.verbena.base.Poller;
+import io.verbena.base.RdmaException;
+import io.verbena.site.World;
+import io.verbena.spi.Threads;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.IntSupplier;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The blocking layer: makes a polled endpoint thread-safe, and keeps it polled. A blocked caller polls for itself
+ * briefly and then parks. The driver's thread polls whenever no caller does, and never runs user code.
+ */
+public final class Driver {
+    /** About what it costs to sleep and be woken. With one processor, spinning only delays the peer. */
+    private static final long SPIN_NANOS = Runtime.getRuntime().availableProcessors() > 1 ? 50_000 : 0;
+    /** While callers keep polling, the thread only looks in this often, and leaves the queues unarmed. */
+    private static final long NAP_NANOS = 1_000_000;
+
+    final ReentrantLock lock = new ReentrantLock();
+    final Loop loop;
+
+    private final IntSupplier poll;
+    private final Poller poller;
+    private final Thread thread;
+    private final Set<Promise<?>> pending = new HashSet<>();
+    private final AtomicBoolean hasSpinner = new AtomicBoolean();
+    /** A caller has polled since the thread last looked. */
+    private volatile boolean isAttended;
+
+    private volatile @Nullable RdmaException end;
+
+    /** @param poll polls the endpoint, under the lock, and returns the work done */
+    public Driver(World world, Loop loop, IntSupplier poll, Function<Poller, Poller.Membership> join, String name) {
+        this.loop = loop;
+        this.poll = poll;
+        this.poller = world.pollers().get();
+        this.thread = Thread.ofPlatform().daemon().name("verbena-" + name).unstarted(this::drive);
+        var _ = join.apply(poller);
+    }
+
+    public static void checkPossible(World world) {
+        if (!world.hasThreads())
+            throw new IllegalArgumentException("A simulation has no threads to block. Use the polled endpoint.");
+    }
+
+    public boolean hasEnded() {
+        return end != null;
+    }
+
+    public void run(Runnable action) {
+        call(() -> {
+            action.run();
+            return this;
+        });
+    }
+
+    public void start() {
+        thread.start();
+    }
+
+    /** Calls the endpoint, and has whatever that begins seen to. */
+    public <T> T call(Supplier<T> action) {
+        T result = locked(action);
+        rouse();
+        return result;
+    }
+
+    /** Begins an operation, whose promise the caller is about to {@link Promise#await} or to turn into a future. */
+    public <T> Promise<T> begin(Consumer<Promise<T>> operation) {
+        return locked(() -> {
+            Promise<T> promise = newPromise();
+            try {
+                operation.accept(promise);
+            } catch (RuntimeException refused) {
+                promise.abandon();
+                throw refused;
+            }
+            return promise;
+        });
+    }
+
+    /** Hold the lock. */
+    public <T> Promise<T> newPromise() {
+        RdmaException ended = end;
+        if (ended != null) throw new IllegalStateException(ended.getMessage(), ended);
+        var promise = new Promise<T>(this);
+        pending.add(promise);
+        return promise;
+    }
+
+    public <T> T locked(Supplier<T> action) {
+        lock.lock();
+        try {
+            return action.get();
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    void forget(Promise<?> promise) {
+        pending.remove(promise);
+    }
+
+    /** Polls until the promise is kept or it is time to sleep, unless another caller is doing so. */
+    void pollFor(Promise<?> promise) {
+        if (!promise.isDone() && hasSpinner.compareAndSet(false, true)) {
+            try {
+                long start = System.nanoTime();
+                do pollOnce();
+                while (!promise.isDone() && System.nanoTime() - start < SPIN_NANOS);
+            } finally {
+                isAttended = true;
+                hasSpinner.set(false);
+            }
+        }
+        // The thread may sleep on deadlines that this caller has changed, or others may rely on it.
+        if (promise.isDone() && locked(pending::isEmpty)) poller.wakeup();
+        else rouse();
+    }
+
+    /** Has the thread take over at once. */
+    void rouse() {
+        isAttended = false;
+        poller.wakeup();
+        LockSupport.unpark(thread);
+    }
+
+    private int pollOnce() {
+        lock.lock();
+        try {
+            return end == null ? poll.getAsInt() : 0;
+        } catch (RuntimeException | Error failure) {
+            failAll(new RdmaException(RdmaException.Kind.FAILED, "The endpoint has broken: " + failure, failure));
+            return 0;
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    private void drive() {
+        long workedAt = System.nanoTime();
+        while (end == null) {
+            if (isAttended || hasSpinner.get()) {
+                isAttended = false;
+                LockSupport.parkNanos(NAP_NANOS);
+            } else if (pollOnce() > 0) {
+                workedAt = System.nanoTime();
+            } else if (System.nanoTime() - workedAt >= SPIN_NANOS) {
+                sleep();
+            }
+        }
+    }
+
+    private void sleep() {
+        lock.lock();
+        try {
+            if (end == null) poller.awaitNanos(Long.MAX_VALUE, lock);
+        } catch (InterruptedException _) {
+            // Only stop() ends this thread.
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    private void failAll(RdmaException failure) {
+        if (end == null) end = failure;
+        for (Promise<?> promise : List.copyOf(pending)) promise.fail(failure);
+    }
+
+    /** Runs {@code release}, which closes the endpoint, under the lock. Then fails what is pending and ends the thread. */
+    public void stop(Runnable release) {
+        lock.lock();
+        try {
+            release.run();
+        } finally {
+            failAll(new RdmaException(RdmaException.Kind.DISCONNECTED, "This endpoint is closed."));
+            lock.unlock();
+        }
+        rouse();
+        Threads.awaitEnd(thread);
+        poller.close();
+    }
+}

@@ -1,0 +1,84 @@
+package io.verbena.link;
+
+import io.verbena.linux.Linux;
+import io.verbena.site.Adapters;
+import io.verbena.site.Block;
+import io.verbena.site.Site;
+import io.verbena.site.World;
+import io.verbena.transport.Context;
+import io.verbena.transport.ContextOptions;
+import io.verbena.transport.Lease;
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
+
+/** Reaches the private parts of the exported {@link Context} and {@link Lease}, which must show no internal type. */
+public final class Insides {
+    private static final MethodHandle SITE;
+    private static final MethodHandle NEW_CONTEXT;
+    private static final MethodHandle BLOCK;
+    private static final MethodHandle OFFSET;
+    private static final MethodHandle NEW_LEASE;
+
+    static {
+        try {
+            MethodHandles.Lookup context = MethodHandles.privateLookupIn(Context.class, MethodHandles.lookup());
+            MethodHandles.Lookup lease = MethodHandles.privateLookupIn(Lease.class, MethodHandles.lookup());
+            SITE = context.findGetter(Context.class, "site", Site.class);
+            NEW_CONTEXT = context.findConstructor(
+                    Context.class,
+                    MethodType.methodType(void.class, ContextOptions.class, World.class, Adapters.class));
+            BLOCK = lease.findVirtual(Lease.class, "block", MethodType.methodType(Block.class, Site.class));
+            OFFSET = lease.findGetter(Lease.class, "offset", long.class);
+            NEW_LEASE = lease.findConstructor(
+                    Lease.class, MethodType.methodType(void.class, Site.class, Block.class, long.class, long.class));
+        } catch (ReflectiveOperationException failure) {
+            throw new LinkageError(failure.getMessage(), failure);
+        }
+    }
+
+    private Insides() {}
+
+    public static Site site(Context context) {
+        try {
+            return (Site) SITE.invokeExact(context);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    public static Context newContext(ContextOptions options, World world, Adapters adapters) {
+        try {
+            return (Context) NEW_CONTEXT.invokeExact(options, world, adapters);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    /** Throws if the lease is closed, or not of this site. */
+    public static Block block(Lease lease, Site site) {
+        try {
+            return (Block) BLOCK.invokeExact(lease, site);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    /** Where the lease begins in its block. */
+    public static long offset(Lease lease) {
+        try {
+            return (long) OFFSET.invokeExact(lease);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    /** The lease takes over one share of the block. */
+    public static Lease newLease(Site site, Block block, long offset, long size) {
+        try {
+            return (Lease) NEW_LEASE.invokeExact(site, block, offset, size);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+}

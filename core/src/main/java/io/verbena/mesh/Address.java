@@ -1,0 +1,73 @@
+package io.verbena.mesh;
+
+import io.verbena.site.Adapter;
+import io.verbena.site.Bounds;
+import io.verbena.site.World;
+import io.verbena.verbs.QueuePairAddress;
+import java.nio.BufferUnderflowException;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.UUID;
+
+/**
+ * Where an endpoint waits. Big-endian: version (1 byte), identity (16), place (8), the number of doors (1), and for
+ * each its kind (1), its length (1) and a queue pair address. Unknown kinds, and bytes after the last, are skipped.
+ *
+ * @param place see {@link World#place}
+ */
+public record Address(UUID identity, long place, List<Door> doors) {
+    /** The welcome queue pair on one device. */
+    record Door(Adapter.Kind kind, QueuePairAddress welcome) {}
+
+    static final int MOST_DOORS = 64;
+
+    private static final byte VERSION = 1;
+    private static final int HEADER_BYTES = 26;
+    /** The positions are on the wire. */
+    private static final List<Adapter.Kind> KINDS = List.of(Adapter.Kind.SHM, Adapter.Kind.NIC, Adapter.Kind.UDP);
+
+    public byte[] toBytes() {
+        ByteBuffer target = ByteBuffer.allocate(HEADER_BYTES + doors.size() * (2 + QueuePairAddress.BYTES))
+                .put(VERSION)
+                .putLong(identity.getMostSignificantBits())
+                .putLong(identity.getLeastSignificantBits())
+                .putLong(place)
+                .put((byte) doors.size());
+        for (Door door : doors) {
+            target.put((byte) KINDS.indexOf(door.kind))
+                    .put((byte) QueuePairAddress.BYTES)
+                    .put(door.welcome.toBytes());
+        }
+        return target.array();
+    }
+
+    /** Throws {@link IllegalArgumentException} for anything but what {@link #toBytes} wrote. */
+    public static Address fromBytes(byte[] bytes) {
+        try {
+            ByteBuffer source = ByteBuffer.wrap(bytes);
+            if (source.get() != VERSION) throw new IllegalArgumentException("it does not begin with version 1");
+            var identity = new UUID(source.getLong(), source.getLong());
+            long place = source.getLong();
+            List<Door> doors = new ArrayList<>();
+            for (int left = Bounds.check("its count", (int) source.get(), 1, MOST_DOORS); left > 0; left--) {
+                int kind = Byte.toUnsignedInt(source.get());
+                byte[] welcome = new byte[Byte.toUnsignedInt(source.get())];
+                source.get(welcome);
+                if (kind < KINDS.size()) doors.add(new Door(KINDS.get(kind), QueuePairAddress.fromBytes(welcome)));
+            }
+            return new Address(identity, place, List.copyOf(doors));
+        } catch (BufferUnderflowException | IllegalArgumentException wrong) {
+            throw new IllegalArgumentException(
+                    "This is not an endpoint's address (%s). Pass the whole of what the endpoint gave."
+                            .formatted(Objects.requireNonNullElse(wrong.getMessage(), "it is cut short")),
+                    wrong);
+        }
+    }
+
+    /** How messages name an endpoint. */
+    public static String nameOf(UUID identity) {
+        return "endpoint " + identity.toString().substring(0, 8);
+    }
+}

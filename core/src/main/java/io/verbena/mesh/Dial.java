@@ -1,0 +1,181 @@
+package io.verbena.mesh;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import io.verbena.base.RdmaException;
+import io.verbena.link.Loop;
+import io.verbena.link.Refusal;
+import io.verbena.site.Adapter;
+import io.verbena.site.Bounds;
+import java.util.List;
+import java.util.UUID;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+
+/**
+ * Connects to one peer by the best way that works. A silent way is given up only when a worse one has answered, so a
+ * peer that is merely slow to poll does not end up on a slow device.
+ */
+final class Dial {
+    /** How long a way has to itself before the next is tried beside it. */
+    private static final long HEAD_START_NANOS = MILLISECONDS.toNanos(200);
+    /** How long a way that has answered waits for a better one. */
+    private static final long GRACE_NANOS = MILLISECONDS.toNanos(500);
+
+    private static final long PROBE_NANOS = MILLISECONDS.toNanos(1500);
+    private static final long FIRST_REPEAT_NANOS = MILLISECONDS.toNanos(20);
+    private static final long LAST_REPEAT_NANOS = MILLISECONDS.toNanos(200);
+
+    final UUID peer;
+
+    private final Mesh mesh;
+    private final List<Way> ways;
+    private final Consumer<RdmaException> onFailed;
+    private final Loop.Timer repeater;
+    private final Loop.Timer deadline;
+    private long repeatNanos = FIRST_REPEAT_NANOS;
+    private boolean isOver;
+
+    /** Nothing happens before {@link #decide}. */
+    Dial(Mesh mesh, Address address, long timeoutNanos, Consumer<RdmaException> onFailed) {
+        this.mesh = mesh;
+        this.peer = address.identity();
+        this.ways = Way.to(address, mesh);
+        this.onFailed = onFailed;
+        this.repeater = mesh.loop.newTimer(this::repeat);
+        this.deadline = mesh.loop.newTimer(this::onDeadline);
+        repeater.start(repeatNanos);
+        deadline.start(timeoutNanos);
+    }
+
+    private void repeat() {
+        for (Way way : ways) {
+            if (way.call != null && way.call.stage() != Call.Stage.ANSWERED) way.call.repeat();
+        }
+        repeatNanos = Math.min(2 * repeatNanos, LAST_REPEAT_NANOS);
+        repeater.start(mesh.site.world.random().nextLong(repeatNanos / 2, repeatNanos));
+        decide();
+    }
+
+    /** Takes whichever steps are due. */
+    void decide() {
+        // At most one meeting of two endpoints is past its confirmation, which makes two dials one connection.
+        while (!isOver && !mesh.reception.isProbing(peer)) {
+            List<Way> open = ways.stream().filter(way -> way.failure == null).toList();
+            if (open.isEmpty()) {
+                fail(RdmaException.Kind.UNAVAILABLE, "Cannot reach %s: %s.", String.join("; ", failures(ways)));
+            } else if (!step(open.getFirst(), open.subList(1, open.size()))) {
+                return;
+            }
+        }
+    }
+
+    /** Returns whether anything changed. */
+    private boolean step(Way best, List<Way> worse) {
+        Call call = best.call;
+        if (call == null) return attempt(best, () -> best.begin(mesh, this));
+        return switch (call.stage()) {
+            case ANSWERED -> attempt(best, () -> call.confirm(failures(ways.subList(0, ways.indexOf(best)))));
+            case PROBING ->
+                call.nanosInStage() >= PROBE_NANOS
+                        && (isAnyAnswered(worse, GRACE_NANOS)
+                                ? drop(best, "a probe of full size got no answer")
+                                : beginNext(worse));
+            case GREETING ->
+                isAnyAnswered(worse, GRACE_NANOS)
+                        ? drop(best, silenceOf(best))
+                        : call.nanosInStage() >= HEAD_START_NANOS && beginNext(worse);
+        };
+    }
+
+    private static boolean isAnyAnswered(List<Way> ways, long forNanos) {
+        return ways.stream().anyMatch(way -> way.isAt(Call.Stage.ANSWERED, forNanos));
+    }
+
+    private boolean beginNext(List<Way> worse) {
+        for (Way way : worse) {
+            if (way.call == null) return attempt(way, () -> way.begin(mesh, this));
+            if (!way.isAt(Call.Stage.GREETING, HEAD_START_NANOS)) break;
+        }
+        return false;
+    }
+
+    private static boolean attempt(Way way, Runnable step) {
+        try {
+            step.run();
+        } catch (RdmaException | IllegalArgumentException failure) {
+            way.hangUp();
+            way.failure = failure.getMessage();
+        }
+        return true;
+    }
+
+    private boolean drop(Way way, String why) {
+        way.hangUp();
+        way.failure = why;
+        way.rememberAsFailed(mesh.site.failedPaths);
+        return true;
+    }
+
+    private static String silenceOf(Way way) {
+        boolean isShm = way.dock != null && way.dock.adapter.kind == Adapter.Kind.SHM;
+        return isShm ? "no answer, as from a process of another user" : "no answer";
+    }
+
+    private List<String> failures(List<Way> among) {
+        return Stream.concat(
+                        mesh.problems().stream(),
+                        among.stream().filter(way -> way.failure != null).map(way -> way.name + ": " + way.failure))
+                .distinct()
+                .toList();
+    }
+
+    void onRefused(Call call, Refusal refusal) {
+        if (refusal.scope() == Refusal.Scope.PEER) {
+            fail(RdmaException.Kind.REFUSED, "%s refuses: %s.", refusal.reason());
+            return;
+        }
+        for (Way way : ways) {
+            if (!call.equals(way.call)) continue;
+            way.hangUp();
+            if (refusal.scope() == Refusal.Scope.PATH) way.failure = "at the peer, " + refusal.reason();
+        }
+        // A forgotten handshake begins again with the next repetition, so that two ends cannot spin on it.
+        if (refusal.scope() == Refusal.Scope.PATH) decide();
+    }
+
+    boolean isProbing() {
+        return ways.stream().anyMatch(way -> way.isAt(Call.Stage.PROBING, 0));
+    }
+
+    /** Lets the peer's call go ahead. If that comes to nothing, this dial begins again. */
+    void standBack() {
+        ways.forEach(Way::hangUp);
+    }
+
+    private void onDeadline() {
+        for (Way way : ways) {
+            if (way.call == null) continue;
+            way.failure = way.call.stage() == Call.Stage.PROBING ? "a probe of full size got no answer" : "no answer";
+        }
+        fail(
+                RdmaException.Kind.TIMED_OUT,
+                "Cannot connect to %s within " + Bounds.time(mesh.options.connectTimeout())
+                        + " (%s). Check that it runs and polls, that the address is its present one, and firewalls and MTUs.",
+                String.join("; ", failures(ways)));
+    }
+
+    private void fail(RdmaException.Kind kind, String format, String detail) {
+        cancel();
+        onFailed.accept(new RdmaException(kind, format.formatted(Address.nameOf(peer), detail)));
+    }
+
+    /** A call that has been established is left alone. */
+    void cancel() {
+        isOver = true;
+        repeater.stop();
+        deadline.stop();
+        ways.forEach(Way::hangUp);
+        mesh.forget(this);
+    }
+}

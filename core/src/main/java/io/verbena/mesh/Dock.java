@@ -1,0 +1,176 @@
+package io.verbena.mesh;
+
+import io.verbena.base.Access;
+import io.verbena.base.Capability;
+import io.verbena.base.Limit;
+import io.verbena.base.RdmaException;
+import io.verbena.link.QueuePairs;
+import io.verbena.site.Adapter;
+import io.verbena.spi.LongMap;
+import io.verbena.verbs.Completion;
+import io.verbena.verbs.CompletionHandler;
+import io.verbena.verbs.CompletionQueue;
+import io.verbena.verbs.QueuePairOptions;
+import io.verbena.verbs.RcQueuePair;
+import io.verbena.verbs.Region;
+import io.verbena.verbs.SharedReceiveQueue;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayDeque;
+import java.util.Deque;
+
+/** An endpoint's queues on one device, which all of its connections there share. */
+public final class Dock implements CompletionHandler {
+    /** The size of a receive. It is no power of two, so that the buffers do not all fall on the same cache sets. */
+    public static final int FRAME_BYTES = 8192 + 64;
+
+    private static final int SEND_DEPTH = 32;
+    private static final int LEAST_SEND_DEPTH = 2;
+    private static final int INLINE_BYTES = 256;
+    private static final int POLL_LIMIT = 64;
+
+    public final Adapter adapter;
+    /** Its first {@link #FRAME_BYTES} are anyone's, for an inline send. Zeros for probes, and the receives, follow. */
+    public final Region region;
+
+    public final MemorySegment memory;
+
+    final Welcome welcome;
+    /** Whether every poll looks here, or only a tick. */
+    boolean isPolled;
+    /** A frame has come or gone since the last tick. */
+    boolean isBusy;
+
+    private final CompletionQueue completions;
+    private final SharedReceiveQueue receives;
+    private final QueuePairOptions pairOptions;
+    private final LongMap<Connection> connections = new LongMap<>();
+    private final int welcomeNumber;
+    private final int mostAdmitted;
+    private int admitted;
+    private int connectionCount;
+    private boolean isDrained = true;
+
+    Dock(Mesh mesh, Adapter adapter) {
+        this.adapter = adapter;
+        checkAble(adapter);
+        Mesh.Settings settings = mesh.settings;
+        long capacity = adapter.device.limit(Limit.COMPLETION_QUEUE_CAPACITY);
+        int receiveDepth =
+                adapter.fit(Math.min(settings.receiveDepth(), capacity / 4), Limit.SHARED_RECEIVE_QUEUE_DEPTH);
+        int welcomeDepth = adapter.fit(Math.min(Welcome.DEPTH, capacity / 8), Limit.QUEUE_DEPTH);
+        // Every request may end in an error at once, and the completion queue must hold them all.
+        long forSends = capacity - receiveDepth - 2L * welcomeDepth;
+        long depthForAll = Math.clamp(forSends / settings.maxPeers(), LEAST_SEND_DEPTH, SEND_DEPTH);
+        int sendDepth = adapter.fit(depthForAll, Limit.QUEUE_DEPTH);
+        mostAdmitted = (int) Math.min(settings.maxPeers(), forSends / sendDepth);
+        Deque<Runnable> undo = new ArrayDeque<>();
+        try {
+            region = adapter.domain.allocate(offsetOf(receiveDepth), Access.LOCAL_WRITE);
+            undo.push(region::close);
+            completions = adapter.device.newCompletionQueue(receiveDepth + 2 * welcomeDepth + mostAdmitted * sendDepth);
+            undo.push(completions::close);
+            receives = adapter.domain.newSharedReceiveQueue(receiveDepth, 1);
+            undo.push(receives::close);
+            welcome = new Welcome(mesh, this, completions, welcomeDepth);
+        } catch (RuntimeException failure) {
+            undo.forEach(Runnable::run);
+            throw failure;
+        }
+        memory = region.segment();
+        welcomeNumber = welcome.address().number();
+        pairOptions = QueuePairs.optionsFor(adapter, mesh.options)
+                .sharedReceiveQueue(receives)
+                .sendDepth(sendDepth)
+                .receiveDepth(0)
+                .inlineBytes(INLINE_BYTES)
+                .build();
+        for (int slot = 0; slot < receiveDepth; slot++) postReceive(offsetOf(slot));
+        mesh.loop.addSource(completions::join);
+    }
+
+    private static void checkAble(Adapter adapter) {
+        boolean isAble = adapter.device.supports(Capability.UD_QUEUE_PAIRS)
+                && adapter.device.supports(Capability.SHARED_RECEIVE_QUEUES)
+                && adapter.device.limit(Limit.MESSAGE_BYTES) >= FRAME_BYTES;
+        if (isAble) return;
+        throw new RdmaException(
+                RdmaException.Kind.UNSUPPORTED,
+                "%s lacks UD queue pairs, shared receive queues or messages of %d bytes. Use another device."
+                        .formatted(adapter, FRAME_BYTES));
+    }
+
+    private static long offsetOf(int receiveSlot) {
+        return (2L + receiveSlot) * FRAME_BYTES;
+    }
+
+    private void postReceive(long offset) {
+        receives.tryReceive(offset, region, offset, FRAME_BYTES);
+    }
+
+    int poll() {
+        int polled = completions.poll(this, POLL_LIMIT);
+        isDrained = polled < POLL_LIMIT;
+        return polled;
+    }
+
+    /** Whether the last poll left nothing. */
+    boolean isDrained() {
+        return isDrained;
+    }
+
+    @Override
+    public void onCompletion(Completion completion) {
+        int number = completion.queuePairNumber();
+        if (number == welcomeNumber) {
+            welcome.onCompletion(completion);
+            return;
+        }
+        Connection connection = connections.get(number);
+        long id = completion.id();
+        if (!completion.isSuccess()) {
+            if (connection != null) connection.onFailure(completion);
+        } else if (connection != null) {
+            if (completion.isReceive())
+                connection.onFrame(memory, id, (int) completion.length(), completion.immediate());
+            else connection.onCompleted((int) id);
+        }
+        if (completion.isReceive()) postReceive(id);
+    }
+
+    RcQueuePair newPair() {
+        return adapter.domain.newRcQueuePair(completions, pairOptions);
+    }
+
+    void add(int number, Connection connection) {
+        connections.add(number, connection);
+        connectionCount++;
+    }
+
+    void remove(int number, boolean wasAdmitted) {
+        connections.remove(number);
+        connectionCount--;
+        if (wasAdmitted) admitted--;
+    }
+
+    boolean hasConnections() {
+        return connectionCount > 0;
+    }
+
+    /** Claims a share of the completion queue for one more connection. */
+    void admit() {
+        if (admitted == mostAdmitted) {
+            throw new RdmaException(
+                    RdmaException.Kind.EXHAUSTED,
+                    "%s has its limit of %d peers. Close some, or raise maxPeers".formatted(adapter, mostAdmitted));
+        }
+        admitted++;
+    }
+
+    void close() {
+        connections.values().forEach(Connection::close);
+        welcome.close();
+        receives.close();
+        completions.close();
+        region.close();
+    }
+}

@@ -1,0 +1,102 @@
+package io.verbena.mesh;
+
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import io.verbena.base.RdmaException;
+import io.verbena.link.Greeting;
+import io.verbena.link.Handshake;
+import io.verbena.link.Refusal;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.SequencedSet;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
+
+/** Takes each greeting to its meeting, and answers new hellos, up to a cap. */
+final class Reception {
+    /** At the cap, a visit that has taken this long makes way for a new one. */
+    private static final long CROWDED_PATIENCE_NANOS = SECONDS.toNanos(1);
+
+    private static final int MOST_VISITS = 128;
+
+    /** By their handshakes' keys. */
+    final Map<UUID, Meeting> meetings = new HashMap<>();
+
+    private final Mesh mesh;
+    private final SequencedSet<Visit> visits = new LinkedHashSet<>();
+    private boolean isOpen = true;
+
+    Reception(Mesh mesh) {
+        this.mesh = mesh;
+    }
+
+    void onGreeting(Dock dock, Greeting.Received received, Welcome.Target sender) {
+        Greeting greeting = received.greeting();
+        Meeting meeting = meetings.get(greeting.callerNonce());
+        Refusal refusal = null;
+        if (meeting != null) {
+            Handshake.Event event = meeting.handshake.on(received);
+            meeting.on(event);
+            // A confirmation of a visit that has expired, and that a late hello has begun anew.
+            if (event == Handshake.Event.NONE && greeting.step() == Greeting.Step.CONFIRMATION)
+                refusal = Refusal.FORGOTTEN;
+        } else if (greeting.step() == Greeting.Step.HELLO) {
+            refusal = answer(dock, received, sender);
+            if (refusal != null) mesh.tally.refused++;
+        } else if (greeting.step() != Greeting.Step.REFUSAL) {
+            refusal = Refusal.FORGOTTEN;
+        }
+        if (refusal != null) dock.welcome.trySend(sender, mesh.self.refuse(greeting, refusal));
+    }
+
+    private @Nullable Refusal answer(Dock dock, Greeting.Received hello, Welcome.Target sender) {
+        Refusal objection = mesh.self.objectionTo(hello);
+        if (objection != null) return objection;
+        if (!isOpen) return new Refusal(Refusal.Scope.PEER, "it is closing");
+        String full = mesh.owner.whyNoRoomFor(hello.greeting().from());
+        if (full != null) return new Refusal(Refusal.Scope.PEER, full);
+        if (!makeRoom()) return null;
+        try {
+            var visit = new Visit(mesh, dock, sender, hello.greeting());
+            visits.add(visit);
+            visit.enter(meetings);
+            visit.repeat();
+            return null;
+        } catch (RdmaException failure) {
+            return new Refusal(Refusal.Scope.PATH, failure.getMessage());
+        }
+    }
+
+    private boolean makeRoom() {
+        if (visits.size() < MOST_VISITS) return true;
+        if (mesh.loop.now() - visits.getFirst().cameAt >= CROWDED_PATIENCE_NANOS) {
+            visits.getFirst().expire();
+            return true;
+        }
+        mesh.tally.deferred++;
+        return false;
+    }
+
+    void remove(Visit visit) {
+        visits.remove(visit);
+    }
+
+    int unconfirmed() {
+        return visits.size();
+    }
+
+    boolean isProbing(UUID peer) {
+        return visits.stream()
+                .anyMatch(visit -> visit.isProbing() && visit.handshake.peer().equals(peer));
+    }
+
+    /** Refuses new hellos, and visits that have not been confirmed. One that has may be established at its caller. */
+    void shut() {
+        isOpen = false;
+        for (Visit visit : List.copyOf(visits)) {
+            if (!visit.isProbing()) visit.giveUp(new Refusal(Refusal.Scope.PEER, "it is closing"));
+        }
+    }
+}

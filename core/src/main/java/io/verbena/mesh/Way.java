@@ -1,0 +1,123 @@
+package io.verbena.mesh;
+
+import io.verbena.base.RdmaException;
+import io.verbena.link.Refusal;
+import io.verbena.site.Adapter;
+import io.verbena.site.Adapters;
+import io.verbena.site.FailedPaths;
+import io.verbena.verbs.QueuePairAddress;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.util.ArrayList;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** One way that a peer might be reached: from a dock to one of its doors. Or, without a dock, why there is none. */
+final class Way {
+    final String name;
+    final @Nullable Dock dock;
+    final Address.@Nullable Door door;
+
+    @Nullable
+    Call call;
+    /** Why it does not work, once that is known. */
+    @Nullable
+    String failure;
+
+    private Way(String name, @Nullable Dock dock, Address.@Nullable Door door, @Nullable String failure) {
+        this.name = name;
+        this.dock = dock;
+        this.door = door;
+        this.failure = failure;
+    }
+
+    /** The policy of {@code auto}: like devices in the order of preference, and then NICs with {@code udp}. */
+    static List<Way> to(Address peer, Mesh mesh) {
+        List<Way> ways = new ArrayList<>();
+        List<Adapter> adapters = mesh.adapters();
+        for (Adapter adapter : adapters) {
+            List<Address.Door> alike = peer.doors().stream()
+                    .filter(door -> door.kind() == adapter.kind)
+                    .toList();
+            if (alike.isEmpty()) ways.add(barred(adapter, "the peer does not use " + adapter.kind));
+            for (Address.Door door : alike) ways.add(between(adapter, door, peer, mesh));
+        }
+        for (Adapter adapter : adapters) {
+            for (Address.Door door : peer.doors()) {
+                boolean isMixed =
+                        EnumSet.of(adapter.kind, door.kind()).equals(EnumSet.of(Adapter.Kind.NIC, Adapter.Kind.UDP));
+                if (isMixed) ways.add(between(adapter, door, peer, mesh));
+            }
+        }
+        skipRecentFailures(ways, mesh.site.failedPaths);
+        return ways;
+    }
+
+    private static Way between(Adapter adapter, Address.Door door, Address peer, Mesh mesh) {
+        QueuePairAddress welcome = door.welcome();
+        boolean isElsewhere = mesh.site.world.isElsewhere(peer.place());
+        if (welcome.linkLayer() != adapter.path.port().linkLayer()) {
+            return barred(adapter, "the peer is on " + welcome.linkLayer());
+        }
+        if (adapter.kind == Adapter.Kind.SHM && isElsewhere) {
+            return barred(adapter, "the peer is on another host, or in another network namespace");
+        }
+        InetAddress remote = welcome.gid().toInetAddress();
+        if (door.kind() == Adapter.Kind.UDP && remote.isLoopbackAddress() && isElsewhere) {
+            return barred(
+                    adapter,
+                    "the peer waits only on its own loopback; connect by host and port, or give it VERBENA_LOCAL_ADDRESS");
+        }
+        try {
+            Adapters adapters = mesh.site.adapters;
+            Adapter from = adapters.followsPeers(adapter)
+                    ? adapters.udpAt(mesh.site.world.sockets().localAddressFor(remote))
+                    : adapter;
+            return new Way(from.toString(), mesh.dockOn(from), door, null);
+        } catch (IOException | RdmaException failure) {
+            return barred(adapter, "no way to " + welcome.gid() + ": " + failure.getMessage());
+        }
+    }
+
+    private static Way barred(Adapter adapter, String why) {
+        return new Way(adapter.toString(), null, null, why);
+    }
+
+    /** If that would leave none, all are tried. */
+    private static void skipRecentFailures(List<Way> ways, FailedPaths failed) {
+        if (ways.stream()
+                .noneMatch(way -> way.failure == null && way.recalled(failed).isEmpty())) return;
+        for (Way way : ways) way.recalled(failed).ifPresent(reason -> way.failure = reason + " a moment ago");
+    }
+
+    private Optional<String> recalled(FailedPaths failed) {
+        return dock == null || door == null
+                ? Optional.empty()
+                : failed.recall(dock.adapter, door.welcome().gid());
+    }
+
+    void rememberAsFailed(FailedPaths failed) {
+        if (dock != null && door != null && failure != null)
+            failed.remember(dock.adapter, door.welcome().gid(), failure);
+    }
+
+    /** Sends the first hello. Throws {@link RdmaException} or {@link IllegalArgumentException}. */
+    void begin(Mesh mesh, Dial dial) {
+        if (dock == null || door == null) return;
+        Welcome.Target target = dock.welcome.targetAt(door.welcome());
+        call = new Call(mesh, dial, dock, target);
+        call.enter(mesh.reception.meetings);
+        dock.welcome.send(target, call.handshake.latest());
+    }
+
+    boolean isAt(Call.Stage stage, long forNanos) {
+        return call != null && call.stage() == stage && call.nanosInStage() >= forNanos;
+    }
+
+    void hangUp() {
+        if (call != null) call.giveUp(Refusal.FORGOTTEN);
+        call = null;
+    }
+}

@@ -1,0 +1,152 @@
+package io.verbena.messaging;
+
+import io.verbena.link.Insides;
+import io.verbena.site.Block;
+import io.verbena.site.Site;
+import io.verbena.spi.Threads;
+import io.verbena.transport.Lease;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.Objects;
+import java.util.UUID;
+
+/**
+ * A message with more to it than one buffer: a list of pieces, an id, or a part in a request. It can be sent any number
+ * of times, and changed or cleared as soon as a send has returned. Adding segments and leases allocates nothing once it
+ * has grown. One thread at a time.
+ *
+ * {@snippet :
+ * peer.trySend(draft.clear().id(orderId).add(header).add(body));
+ * }
+ */
+public final class Draft {
+    /** Each a {@link MemorySegment}, a {@link Lease}, or once the endpoint has taken it, that lease's {@link Block}. */
+    Object[] sources = new Object[2];
+
+    long[] offsets = new long[2];
+    long[] lengths = new long[2];
+    int count;
+    int flags;
+    long idHigh;
+    long idLow;
+    private long size;
+
+    /** An empty message. */
+    public Draft() {}
+
+    public Draft clear() {
+        Arrays.fill(sources, 0, count, null);
+        count = 0;
+        size = 0;
+        flags = 0;
+        return this;
+    }
+
+    public long size() {
+        return size;
+    }
+
+    public Draft id(UUID id) {
+        return id(id.getMostSignificantBits(), id.getLeastSignificantBits());
+    }
+
+    public Draft id(long high, long low) {
+        flags |= Wire.HAS_ID;
+        idHigh = high;
+        idLow = low;
+        return this;
+    }
+
+    /** Asks for a reply with this id, as {@link BlockingPeer#request} does. */
+    public Draft request(UUID id) {
+        flags = Wire.REQUEST;
+        return id(id);
+    }
+
+    /** Makes it the reply to the request with this id. */
+    public Draft replyTo(UUID id) {
+        return replyTo(id.getMostSignificantBits(), id.getLeastSignificantBits());
+    }
+
+    public Draft replyTo(long high, long low) {
+        flags = Wire.REPLY;
+        return id(high, low);
+    }
+
+    public Draft add(byte[] bytes) {
+        return add(MemorySegment.ofArray(bytes));
+    }
+
+    /** The bytes that remain. The buffer's position stays as it is. */
+    public Draft add(ByteBuffer bytes) {
+        return add(MemorySegment.ofBuffer(bytes));
+    }
+
+    public Draft add(MemorySegment bytes) {
+        return append(bytes, 0, bytes.byteSize());
+    }
+
+    public Draft add(MemorySegment bytes, long offset, long length) {
+        return append(bytes, Objects.checkFromIndexSize(offset, length, bytes.byteSize()), length);
+    }
+
+    public Draft add(Lease lease) {
+        return append(lease, 0, lease.size());
+    }
+
+    public Draft add(Lease lease, long offset, long length) {
+        return append(lease, Objects.checkFromIndexSize(offset, length, lease.size()), length);
+    }
+
+    Draft append(Object source, long offset, long length) {
+        if (length == 0) return this;
+        if (count == sources.length) {
+            sources = Arrays.copyOf(sources, 2 * count);
+            offsets = Arrays.copyOf(offsets, 2 * count);
+            lengths = Arrays.copyOf(lengths, 2 * count);
+        }
+        size = Math.addExact(size, length);
+        sources[count] = source;
+        offsets[count] = offset;
+        lengths[count++] = length;
+        return this;
+    }
+
+    /** Empties it, and takes the id and the role of {@code other}. */
+    Draft headedAs(Draft other) {
+        clear();
+        flags = other.flags;
+        idHigh = other.idHigh;
+        idLow = other.idLow;
+        return this;
+    }
+
+    /** Copies all of the bytes. */
+    void gather(Site site, MemorySegment target, long start) {
+        for (int i = 0; i < count; start += lengths[i++]) {
+            if (sources[i] instanceof Lease lease) {
+                MemorySegment source = Insides.block(lease, site).segment();
+                MemorySegment.copy(source, Insides.offset(lease) + offsets[i], target, start, lengths[i]);
+            } else {
+                MemorySegment.copy((MemorySegment) sources[i], offsets[i], target, start, lengths[i]);
+            }
+        }
+    }
+
+    /** A copy that any thread may read, for which confined memory is copied to the heap. */
+    Draft shareable() {
+        Draft copy = new Draft().headedAs(this);
+        for (int i = 0; i < count; i++) {
+            if (sources[i] instanceof MemorySegment memory && Threads.isConfined(memory)) {
+                MemorySegment shared =
+                        MemorySegment.ofArray(new long[Math.toIntExact(Math.ceilDiv(lengths[i], Long.BYTES))]);
+                MemorySegment.copy(memory, offsets[i], shared, 0, lengths[i]);
+                copy.append(shared, 0, lengths[i]);
+            } else {
+                copy.append(sources[i], offsets[i], lengths[i]);
+            }
+        }
+        return copy;
+    }
+}

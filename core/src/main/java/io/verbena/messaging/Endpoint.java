@@ -1,0 +1,235 @@
+package io.verbena.messaging;
+
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import io.verbena.base.Counters;
+import io.verbena.base.Poller;
+import io.verbena.base.RdmaException;
+import io.verbena.link.Caller;
+import io.verbena.link.Insides;
+import io.verbena.mesh.Address;
+import io.verbena.mesh.Mesh;
+import io.verbena.transport.Context;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Client and server at once, for reliable messages of any size. Nothing happens but in {@link #poll}, which calls the
+ * {@link EndpointHandler}. One thread at a time; {@link BlockingEndpoint} is the thread-safe one.
+ */
+public final class Endpoint implements AutoCloseable {
+    /** The largest message that is copied and sent at once. A larger one is announced, and read by its receiver. */
+    public static final int EAGER_BYTES = Wire.MOST_WHOLE_BYTES;
+
+    final Hub hub;
+
+    private final Context context;
+    private final Roster roster;
+    private final Mesh mesh;
+    private final Agenda agenda;
+    private final EndpointAddress address;
+    private final Set<PendingPeer> fetching = new LinkedHashSet<>();
+    private final Runnable closer = this::close;
+    private @Nullable Poller ownPoller;
+    private boolean isPolling;
+    private boolean isClosed;
+
+    Endpoint(Context context, EndpointOptions options, EndpointHandler handler) {
+        this.context = context;
+        this.hub = new Hub(Insides.site(context), options, handler);
+        hub.site.checkOpen();
+        this.roster = new Roster(hub, context);
+        this.mesh = roster.mesh;
+        this.agenda = hub.agenda;
+        this.address = new EndpointAddress(mesh.address());
+    }
+
+    public static Endpoint open(Context context, EndpointHandler handler) {
+        return open(context, EndpointOptions.defaults(), handler);
+    }
+
+    /** Throws {@link RdmaException} if a named device cannot serve it, or under {@code auto} none can. */
+    public static Endpoint open(Context context, EndpointOptions options, EndpointHandler handler) {
+        var endpoint = new Endpoint(context, options, handler);
+        endpoint.hub.site.addChild(endpoint.closer);
+        return endpoint;
+    }
+
+    public Context context() {
+        return context;
+    }
+
+    /** Whoever has it, and the context's secret, can connect. No {@link #listen} is needed for that. */
+    public EndpointAddress address() {
+        return address;
+    }
+
+    /** Hands out the address on a TCP port of all of this host's addresses. Port 0 takes a free one. */
+    public InetSocketAddress listen(int port) {
+        return listen(new InetSocketAddress(port));
+    }
+
+    /** Returns where it listens. Throws {@link RdmaException} if it cannot. */
+    public InetSocketAddress listen(InetSocketAddress local) {
+        checkNotClosing();
+        return mesh.directory.listen(local);
+    }
+
+    /**
+     * Returns the peer at once: the known one, or one that is connecting and takes sends already.
+     *
+     * @throws RdmaException of kind {@code EXHAUSTED} at {@link EndpointOptions#maxPeers}
+     */
+    public Peer connect(EndpointAddress peer) {
+        checkNotClosing();
+        return roster.connect(peer.address, context.options().connectTimeout().toNanos()).peer;
+    }
+
+    /** Fetches the address from an endpoint that {@link #listen}s, and connects. Only looking up the name may block. */
+    public PendingPeer connect(String host, int port) {
+        return connect(Caller.Target.resolve(hub.site.world, host, port));
+    }
+
+    PendingPeer connect(Caller.Target target) {
+        checkNotClosing();
+        var pending = new PendingPeer();
+        long deadline = hub.loop.now() + context.options().connectTimeout().toNanos();
+        fetching.add(pending);
+        Consumer<RdmaException> onFailed = failure -> {
+            fetching.remove(pending);
+            pending.fail(failure);
+        };
+        mesh.directory.fetch(
+                target,
+                fetched -> {
+                    try {
+                        pending.found(roster.connect(fetched, deadline - hub.loop.now()).peer);
+                        fetching.remove(pending);
+                    } catch (RdmaException failure) {
+                        onFailed.accept(failure);
+                    }
+                },
+                onFailed);
+        return pending;
+    }
+
+    /** Those that have not ended. */
+    public List<Peer> peers() {
+        return roster.sessions().stream().map(session -> session.peer).toList();
+    }
+
+    /** Does what can be done without waiting, and returns how much that was. It allocates nothing for messages. */
+    public int poll() {
+        checkIdle();
+        isPolling = true;
+        int work = 0;
+        try {
+            hub.turn++;
+            if (!agenda.isEmpty()) work = agenda.attend();
+            work += mesh.poll();
+            if (!agenda.isEmpty()) work += agenda.attend();
+        } finally {
+            isPolling = false;
+        }
+        hub.callbacks.rethrow();
+        return work;
+    }
+
+    /** Like {@link #poll}, but sleeps until there is work. Returns 0 if there is none in time. */
+    public int await(Duration timeout) throws InterruptedException {
+        int work = poll();
+        if (work > 0) return work;
+        if (ownPoller == null) {
+            ownPoller = hub.site.world.pollers().get();
+            join(ownPoller);
+        }
+        long nanos = NANOSECONDS.convert(timeout);
+        long start = hub.loop.now();
+        for (long left = nanos; work == 0 && left > 0; left = nanos - (hub.loop.now() - start)) {
+            ownPoller.awaitNanos(left);
+            work = poll();
+        }
+        return work;
+    }
+
+    /** Has {@code poller} wake whenever {@link #poll} may have work. The polling thread does the waiting. */
+    public Poller.Membership join(Poller poller) {
+        checkOpen();
+        return hub.loop.join(poller, this::nanosToDeadline);
+    }
+
+    /** How long until {@link #poll} has work even if nothing arrives, or {@link Long#MAX_VALUE}. */
+    public long nanosToDeadline() {
+        long nanos = hub.loop.prepareToSleep();
+        return agenda.isEmpty() ? nanos : 0;
+    }
+
+    /** What became of peers and handshakes. Each {@link Peer} counts its own messages. */
+    public Counters counters() {
+        return roster.counters();
+    }
+
+    private void checkOpen() {
+        if (isClosed) throw new IllegalStateException("This endpoint is closed.");
+    }
+
+    private void checkNotClosing() {
+        if (roster.isShut()) throw new IllegalStateException("This endpoint is closed.");
+    }
+
+    private void checkIdle() {
+        checkOpen();
+        if (isPolling)
+            throw new IllegalStateException(
+                    "A handler cannot poll or close its endpoint. Do that after poll() returns.");
+    }
+
+    /** Begins to close. {@code whenDone} runs once every peer has ended. */
+    void shut(Runnable whenDone) {
+        for (PendingPeer pending : fetching) {
+            pending.fail(new RdmaException(RdmaException.Kind.DISCONNECTED, "This endpoint is closed."));
+        }
+        fetching.clear();
+        roster.shut(whenDone);
+    }
+
+    /**
+     * Closes each peer gracefully, and polls until all have ended, so that every send has its result. A peer that takes
+     * nothing is given up after {@link EndpointOptions#closeTimeout}, and all are on an interrupt.
+     */
+    @Override
+    public void close() {
+        if (isClosed) return;
+        checkIdle();
+        try {
+            if (!roster.isShut()) shut(() -> {});
+            hub.callbacks.hold();
+            while (!roster.isEmpty()) await(Duration.ofSeconds(1));
+        } catch (InterruptedException _) {
+            Thread.currentThread().interrupt();
+        } finally {
+            abort();
+        }
+    }
+
+    /** Closes without waiting. */
+    void abort() {
+        if (isClosed) return;
+        isClosed = true;
+        hub.site.removeChild(closer);
+        if (!roster.isShut()) shut(() -> {});
+        roster.close();
+        if (ownPoller != null) ownPoller.close();
+        hub.callbacks.letGo();
+    }
+
+    @Override
+    public String toString() {
+        return Address.nameOf(address.identity());
+    }
+}

@@ -1,0 +1,157 @@
+package io.verbena.messaging;
+
+import io.verbena.base.Route;
+import io.verbena.site.Bounds;
+import io.verbena.transport.ContextOptions;
+import java.time.Duration;
+
+/** The options of a messaging endpoint, beside those of its context. */
+public final class EndpointOptions {
+    private static final EndpointOptions DEFAULTS = builder().build();
+
+    private final Builder values;
+
+    private EndpointOptions(Builder values) {
+        this.values = values;
+    }
+
+    public static EndpointOptions defaults() {
+        return DEFAULTS;
+    }
+
+    public static Builder builder() {
+        return new Builder();
+    }
+
+    public Builder toBuilder() {
+        return values.copy();
+    }
+
+    /**
+     * The largest message that this endpoint takes: 256 MiB by default. One that gets no buffer from {@link
+     * EndpointHandler#bufferFor} must also fit the pool's share for arrivals; see {@link ContextOptions#poolBytes}.
+     */
+    public long maxMessageBytes() {
+        return values.maxMessageBytes;
+    }
+
+    /** How many peers it has at a time, connecting ones included: 2,000 by default. */
+    public int maxPeers() {
+        return values.maxPeers;
+    }
+
+    /** How many sends to one peer are in flight: by default the most, 4,096. Each piece of a large one counts. */
+    public int maxInFlight() {
+        return values.maxInFlight;
+    }
+
+    /** How many sends to one peer wait behind those, before it pushes back: 256 by default. */
+    public int queueDepth() {
+        return values.queueDepth;
+    }
+
+    /** How many receive buffers of 8 KiB each device has, for all peers together: 256 by default. */
+    public int receiveDepth() {
+        return values.receiveDepth;
+    }
+
+    /** Whether its messages carry a CRC-32C, which the receiving endpoint checks. Off by default. */
+    public boolean checksums() {
+        return values.checksums;
+    }
+
+    /** The service level of its handshakes: 0 by default. The context has that of the traffic. */
+    public int connectServiceLevel() {
+        return values.connectServiceLevel;
+    }
+
+    /** How long a graceful close waits for a peer that takes nothing: 10 s by default. */
+    public Duration closeTimeout() {
+        return values.closeTimeout;
+    }
+
+    /** How many messages a {@link BlockingEndpoint} keeps for {@code receive} before it pauses their senders: 1,024. */
+    public int inboxDepth() {
+        return values.inboxDepth;
+    }
+
+    /** Builds {@link EndpointOptions}, whose methods say what each option means. A wrong value throws at once. */
+    public static final class Builder {
+        private static final int MOST = 1 << 20;
+
+        private long maxMessageBytes = 256 << 20;
+        private int maxPeers = 2000;
+        private int maxInFlight = Wire.MOST_RECORDS;
+        private int queueDepth = 256;
+        private int receiveDepth = 256;
+        private boolean checksums;
+        private int connectServiceLevel;
+        private Duration closeTimeout = Duration.ofSeconds(10);
+        private int inboxDepth = 1024;
+
+        private Builder() {}
+
+        public Builder maxMessageBytes(long value) {
+            maxMessageBytes = Bounds.check("maxMessageBytes", value, 0L, Long.MAX_VALUE);
+            return this;
+        }
+
+        public Builder maxPeers(int value) {
+            maxPeers = Bounds.check("maxPeers", value, 1, MOST);
+            return this;
+        }
+
+        public Builder maxInFlight(int value) {
+            maxInFlight = Bounds.check("maxInFlight", value, 1, Wire.MOST_RECORDS);
+            return this;
+        }
+
+        public Builder queueDepth(int value) {
+            queueDepth = Bounds.check("queueDepth", value, 1, MOST);
+            return this;
+        }
+
+        public Builder receiveDepth(int value) {
+            receiveDepth = Bounds.check("receiveDepth", value, 1, MOST);
+            return this;
+        }
+
+        public Builder checksums(boolean value) {
+            checksums = value;
+            return this;
+        }
+
+        public Builder connectServiceLevel(int value) {
+            Route.builder().serviceLevel(value); // It knows the range.
+            connectServiceLevel = value;
+            return this;
+        }
+
+        public Builder closeTimeout(Duration value) {
+            closeTimeout = Bounds.check("closeTimeout", value, Duration.ZERO, Duration.ofDays(1));
+            return this;
+        }
+
+        public Builder inboxDepth(int value) {
+            inboxDepth = Bounds.check("inboxDepth", value, 1, MOST);
+            return this;
+        }
+
+        public EndpointOptions build() {
+            return new EndpointOptions(copy());
+        }
+
+        private Builder copy() {
+            return new Builder()
+                    .maxMessageBytes(maxMessageBytes)
+                    .maxPeers(maxPeers)
+                    .maxInFlight(maxInFlight)
+                    .queueDepth(queueDepth)
+                    .receiveDepth(receiveDepth)
+                    .checksums(checksums)
+                    .connectServiceLevel(connectServiceLevel)
+                    .closeTimeout(closeTimeout)
+                    .inboxDepth(inboxDepth);
+        }
+    }
+}

@@ -1,0 +1,71 @@
+package io.verbena.messaging;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import io.verbena.base.RdmaException;
+import io.verbena.link.Loop;
+import io.verbena.site.Bounds;
+
+/**
+ * A graceful close. After its last message this end sends FINISH, on which the peer closes too. Once all of its own
+ * messages have their results, and the peer has finished, it sends the notice CLOSED, which ends the connection.
+ */
+final class Farewell {
+    /** How long a peer that shows no sign of having anything to send is waited for. It may not be polling. */
+    private static final long QUIET_NANOS = MILLISECONDS.toNanos(500);
+
+    private final Hub hub;
+    private final Session session;
+    private final Loop.Timer watch;
+    private final long patienceNanos;
+    private final long periodNanos;
+    private long lastProgress;
+    private long stalledNanos;
+    private boolean hasFinished;
+    private boolean isSaid;
+
+    Farewell(Hub hub, Session session) {
+        this.hub = hub;
+        this.session = session;
+        this.patienceNanos = hub.options.closeTimeout().toNanos();
+        this.periodNanos = Math.min(QUIET_NANOS, patienceNanos / 2);
+        this.lastProgress = session.progress();
+        this.watch = hub.loop.newTimer(this::check);
+        watch.start(periodNanos);
+    }
+
+    /** Counted in periods, so that a pause of this process is not held against the peer. */
+    private void check() {
+        stalledNanos = session.progress() == lastProgress ? stalledNanos + periodNanos : 0;
+        lastProgress = session.progress();
+        if (stalledNanos < patienceNanos) {
+            watch.start(periodNanos);
+            hub.agenda.add(session);
+            return;
+        }
+        session.fail(
+                RdmaException.Kind.TIMED_OUT,
+                "Gave up closing gracefully: %s took nothing for %s. Check that it polls, or raise closeTimeout."
+                        .formatted(session, Bounds.time(hub.options.closeTimeout())));
+    }
+
+    /** Returns true when it has sent the last frame. */
+    boolean proceed(Frames frames, Inbox inbox) {
+        Outbox outbox = session.outbox;
+        if (!hasFinished && !inbox.hasFinished) hasFinished = outbox.issueFinish();
+        boolean isPeerIdle = stalledNanos > 0 && (session.isPaused || !inbox.isInMidMessage());
+        boolean isTime = outbox.resolved == outbox.accepted && (inbox.hasFinished || isPeerIdle);
+        if (!isTime || !frames.flush() || !frames.connection.hasRoom()) return false;
+        isSaid = true;
+        frames.notify(Wire.CLOSED);
+        return true;
+    }
+
+    boolean isSaid() {
+        return isSaid;
+    }
+
+    void stop() {
+        watch.stop();
+    }
+}

@@ -1,0 +1,51 @@
+package io.verbena.messaging;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
+import io.verbena.link.Loop;
+import io.verbena.site.Site;
+import java.lang.foreign.MemorySegment;
+import java.util.zip.CRC32C;
+
+/** What all of an endpoint's sessions share. */
+final class Hub {
+    final Site site;
+    final Loop loop;
+    final EndpointOptions options;
+    final Callbacks callbacks;
+    final Agenda agenda;
+    final Message message;
+    final Spares<Parcel> parcels;
+    final Spares<Outbox.Mark> marks = new Spares<>(Outbox.Mark::new, Wire.MOST_RECORDS);
+    final Spares<Arrival> arrivals = new Spares<>(Arrival::new, Wire.MOST_RECORDS);
+    final Spares<Transfer> transfers = new Spares<>(Transfer::new, Wire.MOST_RECORDS);
+    /** For the send methods that take one buffer. */
+    final Draft draft = new Draft();
+
+    /** Counts the polls. */
+    int turn;
+
+    private final CRC32C crc = new CRC32C();
+    private final byte[] crcInput = new byte[4096];
+
+    Hub(Site site, EndpointOptions options, EndpointHandler handler) {
+        this.site = site;
+        this.loop = new Loop(site.world);
+        this.options = options;
+        this.callbacks = new Callbacks(handler);
+        this.agenda = new Agenda(loop);
+        this.message = new Message(site);
+        this.parcels = new Spares<>(Parcel::new, Math.max(1024, options.queueDepth()));
+    }
+
+    /** By way of an array, because a buffer for each message would be garbage. */
+    int checksum(MemorySegment memory, long offset, int bytes) {
+        crc.reset();
+        for (int done = 0; done < bytes; done += crcInput.length) {
+            int length = Math.min(bytes - done, crcInput.length);
+            MemorySegment.copy(memory, JAVA_BYTE, offset + done, crcInput, 0, length);
+            crc.update(crcInput, 0, length);
+        }
+        return (int) crc.getValue();
+    }
+}

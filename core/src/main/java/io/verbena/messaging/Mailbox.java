@@ -1,0 +1,78 @@
+package io.verbena.messaging;
+
+import io.verbena.link.Promise;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.SequencedSet;
+
+/** A blocking endpoint's messages that nobody has received yet, and the receivers that wait. Under the driver's lock. */
+final class Mailbox {
+    private final Deque<ReceivedMessage> messages = new ArrayDeque<>();
+    private final SequencedSet<Promise<Optional<ReceivedMessage>>> receivers = new LinkedHashSet<>();
+    private final List<Peer> paused = new ArrayList<>();
+    private final int depth;
+    private final long mostBytes;
+    private long bytes;
+    private boolean isClosed;
+
+    /** Large messages hold the pool's buffers, of which replies need some too. */
+    Mailbox(int depth, long mostBytes) {
+        this.depth = depth;
+        this.mostBytes = mostBytes;
+    }
+
+    /** It always has room, but then pauses the sender, so that it is never more than one message a peer over its bounds. */
+    void add(ReceivedMessage message, Peer sender) {
+        if (handToReceiver(message)) return;
+        messages.add(message);
+        bytes += message.size();
+        if (messages.size() < depth && bytes < mostBytes) return;
+        sender.pause();
+        paused.add(sender);
+    }
+
+    private boolean handToReceiver(ReceivedMessage message) {
+        if (receivers.isEmpty()) return false;
+        receivers.getFirst().succeed(Optional.of(message));
+        return true;
+    }
+
+    void take(Promise<Optional<ReceivedMessage>> receiver, Duration timeout) {
+        receiver.onUnclaimed(unclaimed -> unclaimed.ifPresent(this::putBack));
+        ReceivedMessage message = messages.poll();
+        if (message == null) {
+            receivers.add(receiver);
+            receiver.whenDone(() -> receivers.remove(receiver));
+            receiver.after(timeout, () -> receiver.succeed(Optional.empty()));
+            return;
+        }
+        bytes -= message.size();
+        receiver.succeed(Optional.of(message));
+        if (messages.size() > depth / 2 || bytes > mostBytes / 2) return;
+        paused.forEach(Peer::resume);
+        paused.clear();
+    }
+
+    private void putBack(ReceivedMessage message) {
+        if (isClosed) {
+            message.close();
+        } else if (!handToReceiver(message)) {
+            messages.addFirst(message);
+            bytes += message.size();
+        }
+    }
+
+    /** Returns how many messages were never received. */
+    int close() {
+        isClosed = true;
+        int left = messages.size();
+        messages.forEach(ReceivedMessage::close);
+        messages.clear();
+        return left;
+    }
+}

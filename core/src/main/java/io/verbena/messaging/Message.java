@@ -1,0 +1,148 @@
+package io.verbena.messaging;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
+import io.verbena.base.RdmaException;
+import io.verbena.link.Insides;
+import io.verbena.site.Block;
+import io.verbena.site.Site;
+import io.verbena.transport.Lease;
+import java.lang.foreign.MemorySegment;
+import java.util.Objects;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
+
+/** A message that has come. The endpoint reuses this object, so it and its bytes are valid only during the handler's call. */
+public final class Message {
+    private final Site site;
+    private @Nullable Peer sender;
+    private MemorySegment buffer = MemorySegment.NULL;
+    private @Nullable Block block;
+    private long offset;
+    private long size;
+    private long idHigh;
+    private long idLow;
+    private int flags;
+    private boolean isValid;
+    private boolean hasBytes;
+
+    Message(Site site) {
+        this.site = site;
+    }
+
+    /** A reference is stored only if it differs, which spares the collector's write barrier. */
+    @SuppressWarnings("ReferenceEquality")
+    Message of(Peer from, int recordFlags, long high, long low, long bytes) {
+        if (sender != from) sender = from;
+        flags = recordFlags;
+        idHigh = high;
+        idLow = low;
+        size = bytes;
+        isValid = true;
+        return this;
+    }
+
+    /** The block, if there is one, is what {@code memory} is. */
+    @SuppressWarnings({"ReferenceEquality", "MemorySegmentReferenceEquality"})
+    Message at(MemorySegment memory, long start, @Nullable Block owner) {
+        if (buffer != memory) buffer = memory;
+        if (block != owner) block = owner;
+        offset = start;
+        hasBytes = true;
+        return this;
+    }
+
+    boolean isInBlock() {
+        return block != null;
+    }
+
+    void expire() {
+        isValid = hasBytes = false;
+    }
+
+    public Peer sender() {
+        check(isValid);
+        return Objects.requireNonNull(sender);
+    }
+
+    public long size() {
+        check(isValid);
+        return size;
+    }
+
+    /** The one that the sender chose, or else one that no other message has. */
+    public UUID id() {
+        return new UUID(idHigh(), idLow());
+    }
+
+    /** The first half of the {@link #id}. */
+    public long idHigh() {
+        check(isValid);
+        return idHigh;
+    }
+
+    public long idLow() {
+        check(isValid);
+        return idLow;
+    }
+
+    /** Whether the sender awaits a {@link Draft#replyTo} its id. */
+    public boolean isRequest() {
+        check(isValid);
+        return (flags & Wire.REQUEST) != 0;
+    }
+
+    /** Whether it answers the request with the same id. */
+    public boolean isReply() {
+        check(isValid);
+        return (flags & Wire.REPLY) != 0;
+    }
+
+    /** Exactly the message's bytes, in native memory. They are aligned to 8, unless they lie in a buffer that the handler gave. */
+    public MemorySegment segment() {
+        return buffer().asSlice(offset, size);
+    }
+
+    /** Holds the bytes at {@link #offset}, among others. Unlike {@link #segment}, it never allocates. */
+    public MemorySegment buffer() {
+        check(hasBytes);
+        return buffer;
+    }
+
+    public long offset() {
+        check(hasBytes);
+        return offset;
+    }
+
+    /** Throws {@link IllegalStateException} for a message too large for an array. */
+    public byte[] toByteArray() {
+        return segment().toArray(JAVA_BYTE);
+    }
+
+    /**
+     * A lease on the bytes, for the caller to close. A large message is not copied. While kept messages fill the pool's
+     * share for arrivals, large ones wait at their senders.
+     *
+     * @throws RdmaException of kind {@code EXHAUSTED} for a small message, if the pool has no room for its copy
+     */
+    public Lease keep() {
+        check(hasBytes);
+        if (block != null) return Insides.newLease(site, block.retain(), offset, size);
+        Block copy = site.arrivals.tryLease(size);
+        if (copy == null) {
+            throw new RdmaException(
+                    RdmaException.Kind.EXHAUSTED,
+                    "The pool has no room to keep a message. Use toByteArray(), close kept ones, or raise poolBytes.");
+        }
+        MemorySegment.copy(buffer, offset, copy.segment(), 0, size);
+        return Insides.newLease(site, copy, 0, size);
+    }
+
+    private void check(boolean isAvailable) {
+        if (isAvailable) return;
+        throw new IllegalStateException(
+                isValid
+                        ? "This message has only been announced, and has no bytes yet."
+                        : "A message is valid only during the handler's call. Use keep() or toByteArray() there.");
+    }
+}

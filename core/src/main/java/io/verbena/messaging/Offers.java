@@ -1,0 +1,114 @@
+package io.verbena.messaging;
+
+import io.verbena.base.Limit;
+import io.verbena.base.RdmaException;
+import io.verbena.site.Adapter;
+import io.verbena.site.Block;
+import io.verbena.site.Pool;
+import io.verbena.verbs.RemoteRegion;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Lays out a large message for its receiver to read, piece by piece. A lease is read where it lies. Ordinary memory is
+ * copied a little ahead of the reader, so that a message of any size takes little memory and little of each poll.
+ */
+final class Offers {
+    private static final int MOST_COPY_BYTES = 256 << 10;
+    private static final int COPIES_AHEAD = 4;
+    private static final int LEAST_COPIES_IN_POOL = 16;
+    /** What one turn may copy and checksum. */
+    private static final int TURN_BYTES = 1 << 20;
+
+    private final Hub hub;
+    private final Session session;
+    private final Adapter adapter;
+    private final Pool staging;
+    private final int pieceBytes;
+    private final int copyBytes;
+    private long staged;
+    private long budget;
+    private int checksum;
+
+    Offers(Hub hub, Session session, Frames frames, long peersPieceBytes) {
+        this.hub = hub;
+        this.session = session;
+        this.adapter = frames.connection.dock.adapter;
+        this.staging = hub.site.staging;
+        this.pieceBytes = adapter.fit(
+                Math.clamp(peersPieceBytes, Wire.MOST_WHOLE_BYTES, Wire.MOST_PIECE_BYTES), Limit.MESSAGE_BYTES);
+        this.copyBytes =
+                (int) Math.min(Math.min(pieceBytes, MOST_COPY_BYTES), staging.capacity() / LEAST_COPIES_IN_POOL);
+    }
+
+    void beginTurn() {
+        budget = TURN_BYTES;
+    }
+
+    /** That of the last piece, or 0 if there are none. */
+    int checksum() {
+        return checksum;
+    }
+
+    /**
+     * Writes the body of the parcel's next piece. Returns what to keep until the peer has consumed that; or null, if it
+     * has to wait, or the parcel has failed.
+     *
+     * @param isGranted the peer has a buffer for the message
+     */
+    Outbox.@Nullable Mark offerNext(Parcel parcel, boolean isGranted, MemorySegment record, int body) {
+        if (budget <= 0) {
+            hub.agenda.add(session);
+            return null;
+        }
+        Block leased = parcel.block();
+        int bytes = parcel.run(leased != null ? pieceBytes : copyBytes);
+        long offset = leased != null ? parcel.offset() : 0;
+        Block block = null;
+        try {
+            block = leased != null ? leased.retain() : roomToCopy(bytes, isGranted);
+            if (block == null) return null;
+            RemoteRegion remote = block.remote(adapter);
+            if (leased != null) parcel.pass(bytes);
+            else parcel.copyRun(block.segment(), bytes);
+            record.set(Wire.WORD, body, remote.address() + block.offset() + offset);
+            record.set(Wire.WORD, body + (long) Long.BYTES, (long) bytes << 32 | Integer.toUnsignedLong(remote.key()));
+        } catch (RdmaException | IllegalStateException | WrongThreadException failure) {
+            if (block != null) block.release();
+            parcel.failure = new RdmaException(
+                    RdmaException.Kind.REFUSED,
+                    "A message's memory could not be used: " + failure.getMessage(),
+                    failure);
+            return null;
+        }
+        if (hub.options.checksums()) checksum = hub.checksum(block.segment(), offset, bytes);
+        if (leased == null || hub.options.checksums()) budget -= bytes;
+        Outbox.Mark mark = hub.marks.take();
+        mark.block = block;
+        mark.stagedBytes = leased != null ? 0 : bytes;
+        staged += mark.stagedBytes;
+        return mark;
+    }
+
+    /**
+     * Copies that may have to wait for a slow receiver get only half of the pool. The rest is for one copy of each
+     * message that is being read, so those always move, and no ring of peers can deadlock.
+     */
+    private @Nullable Block roomToCopy(int bytes, boolean isGranted) {
+        boolean isNeeded = isGranted && staged == 0;
+        boolean isAffordable =
+                staged < (long) COPIES_AHEAD * copyBytes && staging.leasedBytes() < staging.capacity() / 2;
+        Block block = isNeeded || isAffordable ? staging.tryLease(bytes) : null;
+        // Otherwise the peer's next acknowledgement is the time to try again.
+        if (block == null && isNeeded) hub.agenda.addWhenPoolMayHaveRoom(session);
+        return block;
+    }
+
+    void release(Outbox.Mark mark) {
+        if (mark.block == null) return;
+        mark.block.release();
+        mark.block = null;
+        staged -= mark.stagedBytes;
+        hub.agenda.retryStarved();
+    }
+}

@@ -1,0 +1,320 @@
+package io.verbena.messaging;
+
+import io.verbena.base.RdmaException;
+import io.verbena.link.Terms;
+import io.verbena.site.Block;
+import io.verbena.transport.ConnectionState;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayDeque;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** The sending half of a session: accepts messages, turns them into records, and gives each its one result, in order. */
+final class Outbox {
+    private static final int MESSAGE_BITS = 40;
+    private static final long MESSAGE_MASK = (1L << MESSAGE_BITS) - 1;
+
+    /** A record in flight that is anything but a whole message. */
+    static final class Mark {
+        /** The count of records that it made. */
+        long count;
+
+        boolean endsMessage;
+
+        @Nullable
+        Block block;
+        /** The bytes of the block, if that is a copy. */
+        int stagedBytes;
+
+        @Nullable
+        RdmaException failure;
+    }
+
+    // Counts of messages.
+    long accepted;
+    long resolved;
+    long failed;
+    long pushedBack;
+    long bytesAccepted;
+
+    private final Hub hub;
+    private final Session session;
+    private final long handleBase;
+    private final int window;
+    private final int checksumFlag;
+    private final ArrayDeque<Parcel> queue = new ArrayDeque<>(1);
+    private final ArrayDeque<Mark> marks = new ArrayDeque<>(1);
+    private @Nullable Frames frames;
+    private @Nullable Offers offers;
+    private long peerLimit;
+    /** The most that {@link #reserveWhole} takes, or -1 while it takes nothing. */
+    private long directLimit = -1;
+
+    private boolean owesWritable;
+    private long acknowledged;
+    /** What the peer has said against the oldest message. */
+    private @Nullable RdmaException refusal;
+
+    Outbox(Hub hub, Session session, long serial) {
+        this.hub = hub;
+        this.session = session;
+        this.handleBase = (serial << MESSAGE_BITS) & Long.MAX_VALUE;
+        this.window = hub.options.maxInFlight();
+        this.checksumFlag = hub.options.checksums() ? Wire.HAS_CHECKSUM : 0;
+    }
+
+    void start(Frames connected, Terms terms) {
+        frames = connected;
+        offers = new Offers(hub, session, connected, terms.number(Wire.MAX_PIECE_BYTES));
+        peerLimit = terms.number(Wire.MAX_MESSAGE_BYTES);
+        updateDirectLimit();
+    }
+
+    void updateDirectLimit() {
+        boolean isDirect = frames != null && queue.isEmpty() && session.state() == ConnectionState.CONNECTED;
+        directLimit = isDirect ? Math.min(Wire.MOST_WHOLE_BYTES, peerLimit) : -1;
+    }
+
+    /**
+     * The short cut for a small message that nothing is ahead of. Returns where its bytes go in {@link #memory}, or
+     * {@link Frames#NO_ROOM}, in which case {@link #enqueue} is next.
+     */
+    int reserveWhole(long size, int flags) {
+        return size > directLimit ? Frames.NO_ROOM : reserve(flags, (int) size, false);
+    }
+
+    MemorySegment memory() {
+        return Objects.requireNonNull(frames).memory();
+    }
+
+    /** Returns the handle. */
+    long commitWhole(int body, int size, int flags, long idHigh, long idLow) {
+        writeWhole(body, size, flags, idHigh, idLow, false);
+        bytesAccepted += size;
+        return handleOf(accepted++);
+    }
+
+    private int reserve(int flags, int bodyBytes, boolean isMoreToCome) {
+        Frames writer = Objects.requireNonNull(frames);
+        if (writer.written - acknowledged >= window) return Frames.NO_ROOM;
+        int at = writer.reserve(Wire.recordBytes(flags, bodyBytes), isMoreToCome);
+        return at < 0 ? at : at + Wire.bodyOffset(flags);
+    }
+
+    private void writeWhole(int body, int size, int flags, long idHigh, long idLow, boolean isMoreToCome) {
+        MemorySegment memory = memory();
+        int checksum = checksumFlag == 0 ? 0 : hub.checksum(memory, body, size);
+        // The padding would otherwise show what the buffer last held.
+        if ((size & 7) != 0) memory.set(Wire.WORD, body + (size & -8L), lastWord(memory, body, size));
+        write(body, Wire.header(Wire.WHOLE, flags | checksumFlag, size, checksum), idHigh, idLow, isMoreToCome);
+    }
+
+    private static long lastWord(MemorySegment memory, int body, int size) {
+        return memory.get(Wire.WORD, body + (size & -8L)) & ((1L << (8 * (size & 7))) - 1);
+    }
+
+    private void write(int body, long header, long idHigh, long idLow, boolean isMoreToCome) {
+        Frames writer = Objects.requireNonNull(frames);
+        MemorySegment memory = writer.memory();
+        int flags = Wire.flags(header);
+        long at = body - (long) Wire.bodyOffset(flags);
+        memory.set(Wire.WORD, at, header);
+        if ((flags & Wire.HAS_ID) != 0) {
+            memory.set(Wire.WORD, at + Wire.HEADER_BYTES, idHigh);
+            memory.set(Wire.WORD, at + Wire.HEADER_BYTES + Long.BYTES, idLow);
+        }
+        writer.commit(Wire.recordBytes(flags, Wire.bodyBytes(header)), isMoreToCome);
+    }
+
+    private long handleOf(long number) {
+        return handleBase | (number & MESSAGE_MASK);
+    }
+
+    /** Returns the handle, or {@link Peer#BACK_PRESSURED}. */
+    long enqueue(Draft draft) {
+        session.checkAccepting();
+        if (queue.size() >= hub.options.queueDepth()) {
+            pushedBack++;
+            owesWritable = true;
+            return Peer.BACK_PRESSURED;
+        }
+        Parcel parcel = hub.parcels.take();
+        try {
+            parcel.take(draft, hub.site);
+        } catch (RuntimeException failure) {
+            parcel.release();
+            throw failure;
+        }
+        parcel.number = accepted++;
+        bytesAccepted += draft.size();
+        queue.add(parcel);
+        directLimit = -1;
+        if (queue.size() == 1 && frames != null && frames.isEarly()) session.sendQueued();
+        else hub.agenda.add(session);
+        return handleOf(accepted - 1);
+    }
+
+    /** Gives up a message unless it has been issued whole. Either way its ordinary memory is not read again. */
+    void withdraw(long handle, RdmaException why) {
+        for (Parcel parcel : queue) {
+            if (handleOf(parcel.number) == handle && parcel.failure == null) parcel.failure = why;
+        }
+        hub.agenda.add(session);
+    }
+
+    /** Issues what the window allows. Returns the work done. */
+    int pump() {
+        Frames writer = frames;
+        Offers large = offers;
+        if (writer == null || large == null || queue.isEmpty()) return 0;
+        long before = writer.written;
+        large.beginTurn();
+        while (!queue.isEmpty() && issue(queue.element(), large)) {
+            Parcel parcel = queue.remove();
+            parcel.release();
+            hub.parcels.put(parcel);
+        }
+        updateDirectLimit();
+        return (int) (writer.written - before);
+    }
+
+    /** Returns whether the parcel's last record has been written. */
+    private boolean issue(Parcel parcel, Offers large) {
+        Draft contents = parcel.contents;
+        if (parcel.failure == null && contents.size() > peerLimit) parcel.failure = tooLarge(contents.size());
+        if (parcel.failure != null) return issueBare(Wire.VOID, parcel.failure);
+        if (contents.size() <= Wire.MOST_WHOLE_BYTES) return issueWhole(contents);
+        if (parcel.announcedAt == 0 && !announce(parcel)) return false;
+        while (!parcel.isSpent()) {
+            int body = reserve(0, Wire.PIECE_BODY_BYTES, true);
+            if (body < 0) return false;
+            Mark piece = large.offerNext(parcel, acknowledged >= parcel.announcedAt, memory(), body);
+            if (piece == null) return parcel.failure != null && issueBare(Wire.VOID, parcel.failure);
+            write(body, Wire.header(Wire.PIECE, checksumFlag, Wire.PIECE_BODY_BYTES, large.checksum()), 0, 0, true);
+            mark(piece, parcel.isSpent(), null);
+        }
+        return true;
+    }
+
+    private RdmaException tooLarge(long size) {
+        return new RdmaException(
+                RdmaException.Kind.REFUSED,
+                "A message of %d bytes was not sent: %s takes at most %d. Split it, or raise maxMessageBytes there."
+                        .formatted(size, session, peerLimit));
+    }
+
+    private boolean issueWhole(Draft contents) {
+        int size = (int) contents.size();
+        int body = reserve(contents.flags, size, true);
+        if (body < 0) return false;
+        contents.gather(hub.site, memory(), body);
+        writeWhole(body, size, contents.flags, contents.idHigh, contents.idLow, true);
+        return true;
+    }
+
+    private boolean announce(Parcel parcel) {
+        Draft contents = parcel.contents;
+        int body = reserve(contents.flags, Long.BYTES, true);
+        if (body < 0) return false;
+        memory().set(Wire.WORD, body, contents.size());
+        write(
+                body,
+                Wire.header(Wire.ANNOUNCEMENT, contents.flags, Long.BYTES, 0),
+                contents.idHigh,
+                contents.idLow,
+                true);
+        parcel.announcedAt = mark(hub.marks.take(), false, null);
+        return true;
+    }
+
+    /** Returns false while a message is ahead of it, or there is no room. */
+    boolean issueFinish() {
+        return queue.isEmpty() && issueBare(Wire.FINISH, null);
+    }
+
+    private boolean issueBare(int kind, @Nullable RdmaException failure) {
+        int body = reserve(0, 0, true);
+        if (body < 0) return false;
+        write(body, Wire.header(kind, 0, 0, 0), 0, 0, true);
+        mark(hub.marks.take(), failure != null, failure);
+        return true;
+    }
+
+    private long mark(Mark mark, boolean endsMessage, @Nullable RdmaException failure) {
+        mark.count = Objects.requireNonNull(frames).written;
+        mark.endsMessage = endsMessage;
+        mark.failure = failure;
+        marks.add(mark);
+        return mark.count;
+    }
+
+    /** Takes in a frame's immediate. Returns false if that breaks the protocol. */
+    boolean onImmediate(int immediate, Frames writer) {
+        long count = acknowledged + Wire.consumedSince(acknowledged, immediate);
+        int notice = Wire.notice(immediate);
+        boolean isRefusal = notice != Wire.PLAIN && notice != Wire.CLOSED;
+        if (count == acknowledged) return !isRefusal;
+        if (count > writer.departed()) return false;
+        writer.onAcknowledged(count);
+        while (acknowledged < count) {
+            if (++acknowledged == count && isRefusal) onRefused(notice);
+            Mark mark = marks.peek();
+            if (mark == null || mark.count != acknowledged) resolve(null);
+            else retire(marks.remove());
+        }
+        return true;
+    }
+
+    private void onRefused(int notice) {
+        String why = notice == Wire.CORRUPT
+                ? "its checksum was wrong. Do not change a message's bytes before its result; else suspect the hardware"
+                : "it had no buffer for it. Split the message, or raise poolBytes there";
+        refusal = new RdmaException(RdmaException.Kind.REFUSED, "%s refused a message: %s.".formatted(session, why));
+        Parcel head = queue.peek();
+        if (head != null && head.number == resolved) head.failure = refusal;
+    }
+
+    private void retire(Mark mark) {
+        boolean endsMessage = mark.endsMessage;
+        RdmaException failure = mark.failure;
+        release(mark);
+        if (endsMessage) resolve(failure);
+    }
+
+    private void release(Mark mark) {
+        if (offers != null) offers.release(mark);
+        mark.failure = null;
+        hub.marks.put(mark);
+    }
+
+    private void resolve(@Nullable RdmaException own) {
+        RdmaException failure = own != null ? own : refusal;
+        if (failure != null) {
+            failed++;
+            refusal = null;
+        }
+        hub.callbacks.onResult(session.peer, handleOf(resolved++), failure);
+    }
+
+    boolean hasQueued() {
+        return !queue.isEmpty();
+    }
+
+    /** Whether to tell the handler now that back pressure has ended. */
+    boolean takeWritable() {
+        if (!owesWritable || queue.size() >= hub.options.queueDepth()) return false;
+        owesWritable = false;
+        return true;
+    }
+
+    long acknowledged() {
+        return acknowledged;
+    }
+
+    /** Once the peer can no longer read: frees everything, and fails each message that has no result. */
+    void failAll(RdmaException cause) {
+        while (!marks.isEmpty()) release(marks.remove());
+        while (!queue.isEmpty()) queue.remove().release();
+        while (resolved < accepted) resolve(cause);
+    }
+}

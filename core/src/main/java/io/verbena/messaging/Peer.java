@@ -1,0 +1,166 @@
+package io.verbena.messaging;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+
+import io.verbena.base.Counters;
+import io.verbena.base.RdmaException;
+import io.verbena.link.Insides;
+import io.verbena.transport.ChosenPath;
+import io.verbena.transport.ConnectionState;
+import io.verbena.transport.Lease;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One connection to another endpoint. It belongs to its endpoint's thread, except that any thread may read its {@link
+ * #identity}, {@link #state}, {@link #failure}, {@link #path} and {@link #counters}. Once it has ended, connecting again
+ * gives a new one.
+ *
+ * <p>Each {@code trySend} returns a positive handle, whose one result comes to the {@link EndpointHandler}; or {@link
+ * #BACK_PRESSURED}. It queues while the peer is connecting, and throws {@link RdmaException} once it is closing or has
+ * ended. A message of up to {@link Endpoint#EAGER_BYTES} is copied before the call returns. <b>A larger one is read from
+ * the caller's memory until its result has come</b>, so leave that unchanged.
+ */
+public final class Peer {
+    /** The queue is full, and the message was not taken. Poll and try again, or await {@link EndpointHandler#onWritable}. */
+    public static final long BACK_PRESSURED = -1;
+
+    final Session session;
+
+    private final Hub hub;
+    private final Outbox outbox;
+    private @Nullable Object attachment;
+
+    Peer(Hub hub, Session session) {
+        this.hub = hub;
+        this.session = session;
+        this.outbox = session.outbox;
+    }
+
+    /** That of the other endpoint. */
+    public UUID identity() {
+        return session.identity;
+    }
+
+    public ConnectionState state() {
+        return session.state();
+    }
+
+    /** Why it is {@link ConnectionState#FAILED}. */
+    public Optional<RdmaException> failure() {
+        return Optional.ofNullable(session.failure());
+    }
+
+    /** Empty until it has connected. */
+    public Optional<ChosenPath> path() {
+        return Optional.ofNullable(session.path());
+    }
+
+    public Counters counters() {
+        return session.counters();
+    }
+
+    /** Keeps anything of the caller's with this peer. */
+    public void attach(@Nullable Object value) {
+        attachment = value;
+    }
+
+    public @Nullable Object attachment() {
+        return attachment;
+    }
+
+    public long trySend(byte[] bytes) {
+        int body = outbox.reserveWhole(bytes.length, 0);
+        if (body < 0) return enqueue(hub.draft.add(bytes));
+        MemorySegment.copy(bytes, 0, outbox.memory(), JAVA_BYTE, body, bytes.length);
+        return outbox.commitWhole(body, bytes.length, 0, 0, 0);
+    }
+
+    /** Sends the bytes that remain. The buffer's position stays as it is. */
+    public long trySend(ByteBuffer bytes) {
+        return trySend(MemorySegment.ofBuffer(bytes));
+    }
+
+    public long trySend(MemorySegment bytes) {
+        return trySend(bytes, 0, bytes.byteSize());
+    }
+
+    public long trySend(MemorySegment bytes, long offset, long length) {
+        Objects.checkFromIndexSize(offset, length, bytes.byteSize());
+        int body = outbox.reserveWhole(length, 0);
+        if (body < 0) return enqueue(hub.draft.add(bytes, offset, length));
+        MemorySegment memory = outbox.memory();
+        // One word is the commonest of small messages, and a copy of unknown length costs several times as much.
+        if (length == Long.BYTES) memory.set(JAVA_LONG_UNALIGNED, body, bytes.get(JAVA_LONG_UNALIGNED, offset));
+        else MemorySegment.copy(bytes, offset, memory, body, length);
+        return outbox.commitWhole(body, (int) length, 0, 0, 0);
+    }
+
+    /** A large lease is not copied. It may go to many peers at once, and may be closed as soon as this returns. */
+    public long trySend(Lease lease) {
+        return trySend(lease, 0, lease.size());
+    }
+
+    public long trySend(Lease lease, long offset, long length) {
+        MemorySegment bytes = Insides.block(lease, hub.site).segment();
+        Objects.checkFromIndexSize(offset, length, lease.size());
+        return length <= Wire.MOST_WHOLE_BYTES
+                ? trySend(bytes, Insides.offset(lease) + offset, length)
+                : enqueue(hub.draft.add(lease, offset, length));
+    }
+
+    public long trySend(Draft draft) {
+        int body = outbox.reserveWhole(draft.size(), draft.flags);
+        if (body < 0) return outbox.enqueue(draft);
+        draft.gather(hub.site, outbox.memory(), body);
+        return outbox.commitWhole(body, (int) draft.size(), draft.flags, draft.idHigh, draft.idLow);
+    }
+
+    private long enqueue(Draft shared) {
+        try {
+            return outbox.enqueue(shared);
+        } finally {
+            shared.clear();
+        }
+    }
+
+    /**
+     * Sends what has been gathered, as far as the window allows. The first four sends after a poll leave at once, and
+     * later ones share frames, which leave when they are full or with the next poll.
+     */
+    public void flush() {
+        session.sendQueued();
+    }
+
+    /** Delivers none of this peer's messages until {@link #resume}. That holds back this peer alone. */
+    public void pause() {
+        session.isPaused = true;
+    }
+
+    public void resume() {
+        session.resume();
+    }
+
+    /**
+     * Begins a graceful close, which later polls finish. All that this end has accepted is delivered, and so is what the
+     * peer has, if the peer is polling.
+     */
+    public void close() {
+        session.close();
+    }
+
+    /** Closes at once. Sends that have no result fail, and the peer finds the connection dead. */
+    public void abort() {
+        session.end(ConnectionState.CLOSED, session.closedBy("This end"));
+    }
+
+    @Override
+    public String toString() {
+        return session.toString();
+    }
+}

@@ -1,0 +1,168 @@
+package io.verbena.messaging;
+
+import io.verbena.base.Counters;
+import io.verbena.base.RdmaException;
+import io.verbena.link.Terms;
+import io.verbena.mesh.Address;
+import io.verbena.mesh.Connection;
+import io.verbena.mesh.Dock;
+import io.verbena.mesh.Established;
+import io.verbena.mesh.Mesh;
+import io.verbena.transport.ConnectionState;
+import io.verbena.transport.Context;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.SequencedMap;
+import java.util.UUID;
+import java.util.function.LongSupplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** An endpoint's sessions: at most one for each peer that takes messages, and those that are on their way out. */
+final class Roster implements Mesh.Owner {
+    final Mesh mesh;
+
+    private final Hub hub;
+    /** The newest session with each peer, unless that has ended. */
+    private final Map<UUID, Session> current = new LinkedHashMap<>();
+    /** Sessions that are closing while the user has asked for a new one, which is dialled when they have ended. */
+    private final Map<UUID, Predecessor> predecessors = new LinkedHashMap<>();
+    /** What is left to do for each session that has ended. */
+    private final SequencedMap<Session, Runnable> ending = new LinkedHashMap<>();
+
+    private long opened;
+    private long failed;
+    private @Nullable Runnable onEmpty;
+
+    private record Predecessor(Session session, Runnable dialSuccessor) {}
+
+    Roster(Hub hub, Context context) {
+        this.hub = hub;
+        EndpointOptions options = hub.options;
+        var settings = new Mesh.Settings(options.maxPeers(), options.receiveDepth(), options.connectServiceLevel());
+        this.mesh = new Mesh(context, hub.loop, settings, this);
+    }
+
+    List<Session> sessions() {
+        return Stream.concat(predecessors.values().stream().map(Predecessor::session), current.values().stream())
+                .toList();
+    }
+
+    Session connect(Address address, long timeoutNanos) {
+        UUID identity = address.identity();
+        Session known = current.get(identity);
+        if (known != null && known.state() != ConnectionState.CLOSING) return known;
+        if (whyNoRoomFor(identity) != null || predecessors.containsKey(identity)) {
+            throw new RdmaException(
+                    RdmaException.Kind.EXHAUSTED,
+                    "This endpoint has its limit of %d peers, or two closing connections to this one. Wait for some to close, or raise maxPeers."
+                            .formatted(hub.options.maxPeers()));
+        }
+        Session session = open(identity);
+        Runnable dial = () -> mesh.dial(address, timeoutNanos, session::fail);
+        if (known == null) dial.run();
+        else predecessors.put(identity, new Predecessor(known, dial));
+        return session;
+    }
+
+    private Session open(UUID identity) {
+        var session = new Session(hub, this, identity, ++opened);
+        current.put(identity, session);
+        return session;
+    }
+
+    @Override
+    public Terms terms(Dock dock) {
+        return Terms.NONE
+                .with(Wire.MAX_MESSAGE_BYTES, hub.options.maxMessageBytes())
+                .with(Wire.MAX_PIECE_BYTES, Session.pieceLimitOn(dock));
+    }
+
+    @Override
+    public @Nullable String whyNoRoomFor(UUID peer) {
+        boolean hasRoom = current.size() < hub.options.maxPeers() || current.containsKey(peer);
+        return hasRoom ? null : "it has its limit of %d peers (maxPeers)".formatted(hub.options.maxPeers());
+    }
+
+    @Override
+    public Connection.Listener onEstablished(Established established) {
+        UUID identity = established.peer();
+        Predecessor predecessor = predecessors.get(identity);
+        Session oldest = predecessor != null ? predecessor.session : current.get(identity);
+        if (oldest != null && oldest.path() != null) {
+            oldest.fail(RdmaException.Kind.DISCONNECTED, oldest + " has given up this connection, and made a new one.");
+            oldest = current.get(identity);
+        }
+        Session session = oldest != null ? oldest : open(identity);
+        session.start(established);
+        if (onEmpty != null) session.close();
+        return session;
+    }
+
+    /** The session has ended. {@link #finish} is to come. */
+    void onEnding(Session session, Runnable finish) {
+        UUID identity = session.identity;
+        ending.put(session, finish);
+        if (session.state() == ConnectionState.FAILED) failed++;
+        Predecessor predecessor = predecessors.remove(identity);
+        if (predecessor == null) {
+            current.remove(identity);
+            mesh.cancelDial(identity);
+        } else if (predecessor.session.equals(session)) {
+            mesh.cancelDial(identity);
+            Session successor = current.get(identity);
+            // Later, because the peer's own new connection may be what has ended this one.
+            hub.loop
+                    .newTimer(() -> {
+                        if (successor != null
+                                && successor.path() == null
+                                && !successor.state().hasEnded()) predecessor.dialSuccessor.run();
+                    })
+                    .start(0);
+        } else {
+            current.put(identity, predecessor.session);
+        }
+    }
+
+    void finish(Session session) {
+        Runnable finish = ending.remove(session);
+        if (finish != null) finish.run();
+        if (onEmpty != null && isEmpty()) onEmpty.run();
+    }
+
+    boolean isEmpty() {
+        return current.isEmpty() && ending.isEmpty();
+    }
+
+    boolean isShut() {
+        return onEmpty != null;
+    }
+
+    /** Takes no new peers, and closes each gracefully. */
+    void shut(Runnable whenEmpty) {
+        onEmpty = whenEmpty;
+        mesh.shut();
+        sessions().forEach(Session::close);
+        if (isEmpty()) whenEmpty.run();
+    }
+
+    /** Ends what is left at once. */
+    void close() {
+        try {
+            for (Session session : sessions().reversed())
+                session.end(ConnectionState.CLOSED, session.closedBy("This end"));
+        } finally {
+            mesh.close();
+        }
+        while (!ending.isEmpty()) finish(ending.firstEntry().getKey());
+    }
+
+    Counters counters() {
+        Map<String, LongSupplier> readers = mesh.counters();
+        readers.put("peers.current", current::size);
+        readers.put("peers.opened", () -> opened);
+        readers.put("peers.failed", () -> failed);
+        return Counters.of(readers);
+    }
+}

@@ -1,0 +1,56 @@
+package io.verbena.messaging;
+
+import io.verbena.link.Insides;
+import io.verbena.site.Block;
+import io.verbena.site.Site;
+import io.verbena.transport.Lease;
+import org.jspecify.annotations.Nullable;
+
+/** A large message on its way in. Reusable. */
+final class Transfer {
+    int flags;
+    long idHigh;
+    long idLow;
+    long size;
+    /** The bytes of the pieces that have been offered. */
+    long offered;
+
+    boolean hasAskedHandler;
+    /** The notice that refuses it, once it is refused. */
+    int refusal;
+
+    boolean hasToldRefusal;
+
+    @Nullable
+    Block block;
+    /** Where it begins in the block. */
+    long offset;
+
+    Transfer begin(int recordFlags, long high, long low, long bytes) {
+        flags = recordFlags;
+        idHigh = high;
+        idLow = low;
+        size = bytes;
+        offered = 0;
+        offset = 0;
+        hasAskedHandler = false;
+        refusal = Wire.PLAIN;
+        hasToldRefusal = false;
+        return this;
+    }
+
+    void use(Lease lease, Site site) {
+        Block given = Insides.block(lease, site);
+        if (lease.size() < size || given.segment().isReadOnly()) {
+            refusal = Wire.NO_BUFFER;
+        } else {
+            block = given.retain();
+            offset = Insides.offset(lease);
+        }
+    }
+
+    void release() {
+        if (block != null) block.release();
+        block = null;
+    }
+}

@@ -1,0 +1,226 @@
+package io.verbena.sim;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import io.verbena.base.Gid;
+import io.verbena.site.Sockets;
+import java.io.IOException;
+import java.net.BindException;
+import java.net.ConnectException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.UnknownHostException;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.List;
+import java.util.Objects;
+import java.util.Queue;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * TCP for one simulated host, at the addresses of its devices. It loses nothing. It waits while the way is cut, stalled
+ * or paused, and a crashed host falls silent.
+ */
+final class SimulatedSockets implements Sockets {
+    private static final int BUFFER_BYTES = 1 << 16;
+    private static final int FIRST_FREE_PORT = 49152;
+    private static final long RETRY_NANOS = MILLISECONDS.toNanos(50);
+
+    private final Network network;
+    private final Timeline timeline;
+    private final List<SimulatedDevice> devices;
+
+    SimulatedSockets(Network network, Timeline timeline, List<SimulatedDevice> devices) {
+        this.network = network;
+        this.timeline = timeline;
+        this.devices = devices;
+    }
+
+    /** A listening socket, as a device knows it. */
+    final class Door implements Listener {
+        private final Queue<End> waiting = new ArrayDeque<>();
+        private final InetSocketAddress address;
+        private final Runnable onReady;
+
+        private Door(InetSocketAddress address, Runnable onReady) {
+            this.address = address;
+            this.onReady = onReady;
+        }
+
+        @Override
+        public InetSocketAddress address() {
+            return address;
+        }
+
+        @Override
+        public @Nullable Channel accept() {
+            return waiting.poll();
+        }
+
+        @Override
+        public void close() {
+            devices.forEach(device -> device.doors.remove(address.getPort(), this));
+            waiting.forEach(End::close);
+        }
+    }
+
+    @Override
+    public Listener listen(InetSocketAddress address, Runnable onReady) throws IOException {
+        boolean isAny = address.getAddress().isAnyLocalAddress();
+        List<SimulatedDevice> bound = devices.stream()
+                .filter(device -> isAny || addressOf(device).equals(address.getAddress()))
+                .toList();
+        int port = (address.getPort() != 0
+                        ? IntStream.of(address.getPort())
+                        : IntStream.range(FIRST_FREE_PORT, 1 << 16))
+                .filter(free -> !bound.isEmpty() && bound.stream().noneMatch(device -> device.doors.containsKey(free)))
+                .findFirst()
+                .orElseThrow(() -> new BindException("the port is taken, or the address is another host's"));
+        var door = new Door(new InetSocketAddress(addressOf(bound.getFirst()), port), onReady);
+        bound.forEach(device -> device.doors.put(port, door));
+        return door;
+    }
+
+    @Override
+    public Channel connect(InetSocketAddress address) throws IOException {
+        SimulatedDevice target = network.devices.get(Gid.of(address.getAddress()));
+        if (target == null) throw new ConnectException("No route to host");
+        var near = new End(devices.getFirst(), target);
+        near.transmit(() -> {
+            Door door = target.doors.get(address.getPort());
+            var far = new End(target, near.own);
+            if (door != null) {
+                far.other = near;
+                door.waiting.add(far);
+                door.onReady.run();
+            }
+            far.transmit(() -> near.onAnswer(door == null ? null : far));
+        });
+        return near;
+    }
+
+    @Override
+    public List<InetAddress> resolve(String host) throws UnknownHostException {
+        return List.of(network.devices.values().stream()
+                .filter(device -> host.equals(device.name())
+                        || host.equals(addressOf(device).getHostAddress()))
+                .map(SimulatedSockets::addressOf)
+                .findFirst()
+                .orElseThrow(() -> new UnknownHostException(host)));
+    }
+
+    @Override
+    public InetAddress localAddressFor(InetAddress peer) {
+        return addressOf(devices.getFirst());
+    }
+
+    private static InetAddress addressOf(SimulatedDevice device) {
+        return device.wire.gid.toInetAddress();
+    }
+
+    @Override
+    public void close() {}
+
+    private final class End implements Channel {
+        private final SimulatedDevice own;
+        private final SimulatedDevice remote;
+        private final Queue<Runnable> underWay = new ArrayDeque<>();
+        private final Queue<ByteBuffer> arrived = new ArrayDeque<>();
+        private Runnable onReady = () -> {};
+        private @Nullable End other;
+        private int unread;
+        private boolean isRefused;
+        private boolean hasEnded;
+        private boolean isClosed;
+
+        End(SimulatedDevice own, SimulatedDevice remote) {
+            this.own = own;
+            this.remote = remote;
+        }
+
+        /** Has that happen at the other end, after all before it. */
+        void transmit(Runnable arrival) {
+            underWay.add(arrival);
+            if (underWay.size() == 1) deliverAfter(network.conditions.delay().toNanos());
+        }
+
+        private void deliverAfter(long nanos) {
+            timeline.at(timeline.nanoTime() + nanos, () -> {
+                if (own.isDown() || remote.isDown()) return;
+                if (!network.isClear(own, remote)) deliverAfter(RETRY_NANOS);
+                else while (!underWay.isEmpty()) underWay.remove().run();
+            });
+        }
+
+        void onAnswer(@Nullable End far) {
+            other = far;
+            isRefused = far == null;
+            if (isClosed) close();
+            onReady.run();
+        }
+
+        @Override
+        public void onReady(Runnable action) {
+            onReady = action;
+        }
+
+        @Override
+        public boolean finishConnecting() throws IOException {
+            if (isRefused) throw new ConnectException("Connection refused");
+            return other != null;
+        }
+
+        @Override
+        public int read(ByteBuffer target) {
+            int before = target.position();
+            while (target.hasRemaining() && !arrived.isEmpty()) {
+                target.put(arrived.element().get());
+                if (!arrived.element().hasRemaining()) arrived.remove();
+            }
+            int read = target.position() - before;
+            End writer = other;
+            if (read > 0 && writer != null) {
+                writer.unread -= read;
+                writer.onReady.run();
+            }
+            return read == 0 && hasEnded && arrived.isEmpty() ? -1 : read;
+        }
+
+        @Override
+        public boolean write(ByteBuffer source) {
+            End reader = Objects.requireNonNull(other);
+            byte[] taken = new byte[Math.min(source.remaining(), BUFFER_BYTES - unread)];
+            source.get(taken);
+            unread += taken.length;
+            if (taken.length > 0) {
+                transmit(() -> {
+                    reader.arrived.add(ByteBuffer.wrap(taken));
+                    reader.onReady.run();
+                });
+            }
+            return !source.hasRemaining();
+        }
+
+        @Override
+        public InetAddress localAddress() {
+            return addressOf(own);
+        }
+
+        @Override
+        public InetAddress remoteAddress() {
+            return addressOf(remote);
+        }
+
+        @Override
+        public void close() {
+            isClosed = true;
+            End reader = other;
+            if (reader == null) return;
+            transmit(() -> {
+                reader.hasEnded = true;
+                reader.onReady.run();
+            });
+        }
+    }
+}

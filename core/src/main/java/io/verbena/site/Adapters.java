@@ -1,0 +1,112 @@
+package io.verbena.site;
+
+import io.verbena.base.RdmaException;
+import io.verbena.verbs.Device;
+import io.verbena.verbs.PathOptions;
+import java.net.InetAddress;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
+
+/** Opens the devices that a context's device option comes to, best first. Thread-safe. */
+public final class Adapters {
+    public static final String AUTO = "auto";
+
+    private static final String PLAIN_UDP = "udp";
+
+    private final List<Adapter> open = new CopyOnWriteArrayList<>();
+    private final List<String> problems = new ArrayList<>();
+    /** Plain {@code udp} is a device for each address by which a peer is reached. */
+    private final Map<InetAddress, Adapter> plainUdp = new HashMap<>();
+
+    private final PathOptions udpPath;
+    private final List<Adapter> initial;
+    private boolean isClosed;
+
+    /** The option is {@link #AUTO}, or names with commas between them. */
+    public Adapters(String option, PathOptions path) {
+        boolean isAuto = option.equals(AUTO);
+        // Under auto, a port, GID or fabric speaks of the NICs.
+        udpPath = isAuto ? PathOptions.defaults() : path;
+        try {
+            if (isAuto) openWhatWorks(path);
+            else for (String name : option.split(",", -1)) open(name.strip(), path);
+        } catch (RuntimeException failure) {
+            open.forEach(adapter -> adapter.device.close());
+            throw failure;
+        }
+        initial = List.copyOf(open);
+    }
+
+    /** Takes over devices that are open already. */
+    public Adapters(List<Device> devices, PathOptions path) {
+        udpPath = path;
+        for (Device device : devices) open.add(new Adapter(open.size(), device, path));
+        initial = List.copyOf(open);
+    }
+
+    private void openWhatWorks(PathOptions path) {
+        PathOptions any = PathOptions.builder()
+                .localAddress(path.localAddress().orElse(null))
+                .build();
+        for (String name : Device.names().stream()
+                .sorted(Comparator.comparing(Adapter.Kind::of))
+                .toList()) {
+            try {
+                open(name, Adapter.Kind.of(name) == Adapter.Kind.NIC ? path : any);
+            } catch (RdmaException | IllegalArgumentException failure) {
+                problems.add(name + ": " + failure.getMessage());
+            }
+        }
+        if (open.isEmpty()) {
+            throw new RdmaException(RdmaException.Kind.UNAVAILABLE, "No device works. " + String.join(" ", problems));
+        }
+    }
+
+    private Adapter open(String name, PathOptions path) {
+        InetAddress local = path.localAddress().orElse(InetAddress.getLoopbackAddress());
+        var adapter = new Adapter(open.size(), Device.open(name, local), path);
+        open.add(adapter);
+        if (name.equals(PLAIN_UDP)) plainUdp.put(local, adapter);
+        return adapter;
+    }
+
+    /** Those that the context began with. */
+    public List<Adapter> initial() {
+        return initial;
+    }
+
+    /** Why {@code auto} left out some devices. */
+    public List<String> problems() {
+        return Collections.unmodifiableList(problems);
+    }
+
+    public synchronized boolean followsPeers(Adapter adapter) {
+        return plainUdp.containsValue(adapter);
+    }
+
+    /** The plain {@code udp} device for a peer that is reached from {@code local}, opened if need be. */
+    public synchronized Adapter udpAt(InetAddress local) {
+        if (isClosed) throw new IllegalStateException("This context is closed.");
+        Adapter known = plainUdp.get(local);
+        return known != null
+                ? known
+                : open(PLAIN_UDP, udpPath.toBuilder().localAddress(local).build());
+    }
+
+    /** The one that allocates the pool: {@code shm} if it is there, because only its memory can be shared. */
+    Adapter home() {
+        return Collections.min(initial, Comparator.comparing(adapter -> adapter.kind));
+    }
+
+    synchronized void closeAllButHome() {
+        isClosed = true;
+        for (Adapter adapter : open) {
+            if (!adapter.equals(home())) adapter.device.close();
+        }
+    }
+}

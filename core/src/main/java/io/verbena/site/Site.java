@@ -1,0 +1,81 @@
+package io.verbena.site;
+
+import java.util.Iterator;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+
+/** The inside of a context. Thread-safe. */
+public final class Site {
+    public final World world;
+    public final Adapters adapters;
+    public final FailedPaths failedPaths;
+
+    // The pool has three shares, so that no use of it can starve another: two peers that fill their pools with
+    // messages for each other can still take each other's in.
+    /** For the buffers that users lease. */
+    public final Pool leases;
+    /** For what peers send. */
+    public final Pool arrivals;
+    /** For the transports' copies of what is on its way out. */
+    public final Pool staging;
+
+    private final Set<Runnable> closers = new LinkedHashSet<>();
+    private volatile boolean isClosed;
+
+    public Site(World world, Adapters adapters, long poolBytes) {
+        this.world = world;
+        this.adapters = adapters;
+        this.failedPaths = new FailedPaths(world.clock());
+        this.leases = new Pool(adapters.home(), poolBytes / 16 * 7, this::freeIfUnused);
+        this.arrivals = new Pool(adapters.home(), poolBytes / 16 * 7, this::freeIfUnused);
+        this.staging = new Pool(adapters.home(), poolBytes / 16 * 2, this::freeIfUnused);
+    }
+
+    /** Has {@code closer} run when the context closes, unless it has been removed. */
+    public synchronized void addChild(Runnable closer) {
+        checkOpen();
+        closers.add(closer);
+    }
+
+    public void checkOpen() {
+        if (isClosed) throw new IllegalStateException("This context is closed.");
+    }
+
+    public synchronized void removeChild(Runnable closer) {
+        closers.remove(closer);
+    }
+
+    public void close() {
+        List<Runnable> children;
+        synchronized (this) {
+            if (isClosed) return;
+            isClosed = true;
+            children = List.copyOf(closers).reversed();
+        }
+        closeInTurn(children.iterator());
+    }
+
+    /** A child that throws keeps nothing else open. */
+    private void closeInTurn(Iterator<Runnable> children) {
+        try {
+            while (children.hasNext()) children.next().run();
+        } finally {
+            if (children.hasNext()) closeInTurn(children);
+            else closeOwn();
+        }
+    }
+
+    private void closeOwn() {
+        world.sockets().close();
+        adapters.closeAllButHome();
+        List.of(leases, arrivals, staging).forEach(Pool::close);
+        freeIfUnused();
+    }
+
+    /** The device that owns the pool's memory stays open until the last lease has come back. */
+    private void freeIfUnused() {
+        if (leases.isFinished() && arrivals.isFinished() && staging.isFinished())
+            adapters.home().device.close();
+    }
+}

@@ -1,0 +1,147 @@
+package io.verbena.site;
+
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.StandardSocketOptions;
+import java.net.UnknownHostException;
+import java.nio.ByteBuffer;
+import java.nio.channels.DatagramChannel;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** The system's TCP. */
+final class TcpSockets implements Sockets {
+    private static final int BACKLOG = 1024;
+    private static final int DISCARD_PORT = 9;
+
+    private @Nullable SocketWatcher watcher;
+
+    private synchronized SocketWatcher watcher() throws IOException {
+        if (watcher == null) watcher = new SocketWatcher();
+        return watcher;
+    }
+
+    @Override
+    public Listener listen(InetSocketAddress address, Runnable onReady) throws IOException {
+        ServerSocketChannel socket = ServerSocketChannel.open();
+        try {
+            socket.bind(address, BACKLOG);
+            return new TcpListener(socket, watcher().watch(socket), onReady);
+        } catch (IOException failure) {
+            socket.close();
+            throw failure;
+        }
+    }
+
+    @Override
+    public Channel connect(InetSocketAddress address) throws IOException {
+        return adopt(SocketChannel.open(), address);
+    }
+
+    private Channel adopt(SocketChannel socket, @Nullable InetSocketAddress target) throws IOException {
+        try {
+            socket.setOption(StandardSocketOptions.TCP_NODELAY, true).configureBlocking(false);
+            if (target != null) socket.connect(target);
+            return new TcpChannel(socket, watcher().watch(socket));
+        } catch (IOException failure) {
+            socket.close();
+            throw failure;
+        }
+    }
+
+    @Override
+    public List<InetAddress> resolve(String host) throws UnknownHostException {
+        return List.of(InetAddress.getAllByName(host));
+    }
+
+    @Override
+    public InetAddress localAddressFor(InetAddress peer) throws IOException {
+        try (DatagramChannel socket = DatagramChannel.open()) {
+            socket.connect(new InetSocketAddress(peer, DISCARD_PORT));
+            return ((InetSocketAddress) socket.getLocalAddress()).getAddress();
+        }
+    }
+
+    @Override
+    public synchronized void close() {
+        if (watcher != null) watcher.close();
+    }
+
+    private final class TcpListener implements Listener {
+        private final ServerSocketChannel socket;
+        private final SocketWatcher.Watch watch;
+        private final InetSocketAddress address;
+
+        TcpListener(ServerSocketChannel socket, SocketWatcher.Watch watch, Runnable onReady) {
+            this.socket = socket;
+            this.watch = watch;
+            this.address = (InetSocketAddress) socket.socket().getLocalSocketAddress();
+            watch.onReady = onReady;
+        }
+
+        @Override
+        public InetSocketAddress address() {
+            return address;
+        }
+
+        @Override
+        public @Nullable Channel accept() throws IOException {
+            SocketChannel accepted = socket.accept();
+            if (accepted != null) return adopt(accepted, null);
+            watch.await(SelectionKey.OP_ACCEPT);
+            return null;
+        }
+
+        @Override
+        public void close() {
+            watch.closeSocket();
+        }
+    }
+
+    private record TcpChannel(SocketChannel socket, SocketWatcher.Watch watch) implements Channel {
+        @Override
+        public void onReady(Runnable action) {
+            watch.onReady = action;
+        }
+
+        @Override
+        public boolean finishConnecting() throws IOException {
+            if (socket.finishConnect()) return true;
+            watch.await(SelectionKey.OP_CONNECT);
+            return false;
+        }
+
+        @Override
+        public int read(ByteBuffer target) throws IOException {
+            int read = socket.read(target);
+            if (read >= 0 && target.hasRemaining()) watch.await(SelectionKey.OP_READ);
+            return read;
+        }
+
+        @Override
+        public boolean write(ByteBuffer source) throws IOException {
+            socket.write(source);
+            if (source.hasRemaining()) watch.await(SelectionKey.OP_WRITE);
+            return !source.hasRemaining();
+        }
+
+        @Override
+        public InetAddress localAddress() {
+            return socket.socket().getLocalAddress();
+        }
+
+        @Override
+        public InetAddress remoteAddress() {
+            return socket.socket().getInetAddress();
+        }
+
+        @Override
+        public void close() {
+            watch.closeSocket();
+        }
+    }
+}

@@ -1,0 +1,56 @@
+package io.verbena.site;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.verbena.base.Poller;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.SecureRandom;
+import java.util.UUID;
+import java.util.function.LongSupplier;
+import java.util.function.Supplier;
+import java.util.random.RandomGenerator;
+
+/**
+ * All that a transport takes from outside, so that the simulator can stand in for it.
+ *
+ * @param place equal for processes that share a kernel and a network namespace; {@link #UNKNOWN_PLACE} where the system
+ *     does not tell
+ * @param hasThreads false in a simulation
+ */
+public record World(
+        LongSupplier clock,
+        Supplier<Poller> pollers,
+        RandomGenerator random,
+        Sockets sockets,
+        long place,
+        boolean hasThreads) {
+    public static final long UNKNOWN_PLACE = 0;
+
+    public static World real() {
+        return new World(System::nanoTime, Poller::open, new SecureRandom(), new TcpSockets(), thisPlace(), true);
+    }
+
+    private static long thisPlace() {
+        try {
+            String kernel = Files.readString(Path.of("/proc/sys/kernel/random/boot_id"));
+            Path namespace = Files.readSymbolicLink(Path.of("/proc/self/ns/net"));
+            return UUID.nameUUIDFromBytes((kernel + namespace).getBytes(UTF_8)).getMostSignificantBits();
+        } catch (IOException _) {
+            return UNKNOWN_PLACE;
+        }
+    }
+
+    public long nanoTime() {
+        return clock.getAsLong();
+    }
+
+    public UUID unguessable() {
+        return new UUID(random.nextLong(), random.nextLong());
+    }
+
+    public boolean isElsewhere(long otherPlace) {
+        return place != otherPlace && place != UNKNOWN_PLACE && otherPlace != UNKNOWN_PLACE;
+    }
+}

@@ -1,0 +1,108 @@
+package io.verbena.transport;
+
+import io.verbena.base.Counters;
+import io.verbena.base.RdmaException;
+import io.verbena.base.Sizes;
+import io.verbena.site.Adapters;
+import io.verbena.site.Block;
+import io.verbena.site.Pool;
+import io.verbena.site.Site;
+import io.verbena.site.World;
+import java.lang.foreign.MemorySegment;
+import java.util.Map;
+import java.util.function.LongSupplier;
+import java.util.function.ToLongFunction;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The devices and the pool of registered memory that any number of endpoints share. Most programs need one.
+ * Thread-safe.
+ */
+public final class Context implements AutoCloseable {
+    private final ContextOptions options;
+    private final Site site;
+
+    private Context(ContextOptions options, World world, Adapters adapters) {
+        this.options = options;
+        this.site = new Site(world, adapters, options.poolBytes());
+    }
+
+    /** With the options that the environment gives. */
+    public static Context open() {
+        return open(ContextOptions.defaults());
+    }
+
+    /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} none can. */
+    public static Context open(ContextOptions options) {
+        return new Context(options, World.real(), new Adapters(options.device(), options.path()));
+    }
+
+    public ContextOptions options() {
+        return options;
+    }
+
+    /**
+     * Takes a buffer from the pool. It holds whatever its last user left there.
+     *
+     * @throws RdmaException of kind {@code EXHAUSTED} if the pool has no room
+     */
+    public Lease lease(long bytes) {
+        Lease lease = tryLease(bytes);
+        if (lease != null) return lease;
+        throw exhausted(bytes);
+    }
+
+    /** Like {@link #lease}, but null while the pool has no room. Sends that end make room. */
+    public @Nullable Lease tryLease(long bytes) {
+        if (bytes < 0) throw new IllegalArgumentException("A lease cannot have " + bytes + " bytes.");
+        if (bytes > site.leases.capacity()) throw exhausted(bytes);
+        Block block = site.leases.tryLease(bytes);
+        return block == null ? null : new Lease(site, block, 0, bytes);
+    }
+
+    private RdmaException exhausted(long bytes) {
+        return new RdmaException(
+                RdmaException.Kind.EXHAUSTED,
+                "Cannot lease %s: leases get %s of the pool's %s, and %s are taken. Close some, or raise poolBytes (VERBENA_POOL_BYTES)."
+                        .formatted(
+                                Sizes.format(bytes),
+                                Sizes.format(site.leases.capacity()),
+                                Sizes.format(options.poolBytes()),
+                                Sizes.format(site.leases.leasedBytes())));
+    }
+
+    /**
+     * Makes a lease of the caller's own native memory, which does not count towards the pool's cap. Its arena cannot
+     * close until the lease has been closed and the transports have finished with it. Registering is slow, so keep the
+     * lease and use {@link Lease#slice}s of it.
+     *
+     * @throws IllegalArgumentException for a heap, confined or empty segment
+     */
+    public Lease register(MemorySegment segment) {
+        return new Lease(site, site.leases.register(segment), 0, segment.byteSize());
+    }
+
+    /** {@code pool.leased_bytes}, {@code pool.mapped_bytes} and {@code pool.shortages}. */
+    public Counters counters() {
+        return Counters.of(Map.of(
+                "pool.leased_bytes", sum(Pool::leasedBytes),
+                "pool.mapped_bytes", sum(Pool::mappedBytes),
+                "pool.shortages", sum(Pool::shortages)));
+    }
+
+    private LongSupplier sum(ToLongFunction<Pool> figure) {
+        return () -> Stream.of(site.leases, site.arrivals, site.staging)
+                .mapToLong(figure)
+                .sum();
+    }
+
+    /**
+     * Closes the endpoints that are still open, none of which another thread may be polling, and then the devices. The
+     * pool's memory is freed when the last lease has been closed.
+     */
+    @Override
+    public void close() {
+        site.close();
+    }
+}

@@ -1,0 +1,66 @@
+package io.verbena.transport;
+
+import io.verbena.site.Block;
+import io.verbena.site.Site;
+import java.lang.foreign.MemorySegment;
+import java.util.Objects;
+
+/**
+ * A registered buffer, which travels without a copy on every device of its context. Any thread may close it, and its
+ * memory stays valid until then, even if its endpoint and its context have closed.
+ *
+ * <p>A send holds on to the memory by itself, so a lease may be closed as soon as it has been sent. Do not change its
+ * bytes before the send has ended.
+ */
+public final class Lease implements AutoCloseable {
+    private final Site site;
+    private final Block block;
+    private final long offset;
+    private final long size;
+    private boolean isClosed;
+
+    /** Takes over one share of the block. */
+    Lease(Site site, Block block, long offset, long size) {
+        this.site = site;
+        this.block = block;
+        this.offset = offset;
+        this.size = size;
+    }
+
+    public long size() {
+        return size;
+    }
+
+    /** The bytes. After {@link #close} they may be another lease's, so drop the segment with the lease. */
+    public MemorySegment segment() {
+        return block(site).segment().asSlice(offset, size);
+    }
+
+    /** A lease of its own on a part of the same memory, which goes back to the pool when both have been closed. */
+    public synchronized Lease slice(long start, long length) {
+        Objects.checkFromIndexSize(start, length, size);
+        return new Lease(site, block(site).retain(), offset + start, length);
+    }
+
+    @SuppressWarnings("ReferenceEquality")
+    private Block block(Site user) {
+        if (isClosed) throw new IllegalStateException("This lease has been closed.");
+        if (user != site) {
+            throw new IllegalArgumentException("This lease is of another context. Pass its segment(), to be copied.");
+        }
+        return block;
+    }
+
+    /** Closing twice does nothing. */
+    @Override
+    public synchronized void close() {
+        if (isClosed) return;
+        isClosed = true;
+        block.release();
+    }
+
+    @Override
+    public String toString() {
+        return "lease of " + size + " bytes";
+    }
+}

@@ -1,0 +1,195 @@
+package io.verbena.messaging;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowableOfType;
+
+import io.verbena.base.RdmaException;
+import io.verbena.shm.Leftovers;
+import io.verbena.transport.ConnectionState;
+import io.verbena.transport.Testbed;
+import java.lang.foreign.Arena;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.locks.LockSupport;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.MethodSource;
+
+@ParameterizedClass
+@MethodSource("io.verbena.transport.Testbed$Kind#threaded")
+class BlockingContractTest {
+    private static final Duration PATIENCE = Testbed.PATIENCE;
+    private static final Duration BRIEFLY = Duration.ofMillis(100);
+
+    @Parameter
+    Testbed.Kind kind;
+
+    private Testbed bed;
+    private BlockingEndpoint server;
+    private BlockingEndpoint client;
+    private BlockingPeer peer;
+
+    @BeforeEach
+    void connect() throws InterruptedException {
+        bed = new Testbed(kind);
+        server = BlockingEndpoint.open(
+                bed.newContext(), Node.options().inboxDepth(4).build());
+        client = BlockingEndpoint.open(
+                bed.newContext(), Node.options().maxInFlight(8).queueDepth(2).build());
+        peer = client.connect(server.address());
+    }
+
+    @AfterEach
+    void everyBufferComesBack() {
+        bed.close();
+        assertThat(List.of(server, client))
+                .allMatch(end -> end.context().counters().get("pool.leased_bytes") == 0);
+    }
+
+    private ReceivedMessage next() throws InterruptedException {
+        return server.receive(PATIENCE).orElseThrow();
+    }
+
+    @Test
+    void manyThreadsEachGetTheirOwnReplies() throws Exception {
+        int callers = 40;
+        int each = kind == Testbed.Kind.RXE ? 2 : 50;
+        List<Callable<Object>> work = new ArrayList<>();
+        for (int i = 0; i < 2; i++) work.add(() -> echo(callers * each / 2));
+        for (int i = 0; i < callers; i++) {
+            long seed = i;
+            work.add(() -> {
+                for (int call = 0; call < each; call++) {
+                    byte[] bytes = Node.bytes(seed * each + call, call % 10 == 1 ? 50_000 : 50);
+                    try (ReceivedMessage reply = call % 2 == 0
+                            ? peer.request(bytes, PATIENCE)
+                            : peer.requestAsync(bytes, PATIENCE).get()) {
+                        assertThat(reply.toByteArray()).isEqualTo(bytes);
+                    }
+                }
+                return null;
+            });
+        }
+        try (ExecutorService threads = Executors.newVirtualThreadPerTaskExecutor()) {
+            for (Future<Object> done : threads.invokeAll(work)) done.get();
+        }
+    }
+
+    private Object echo(int count) throws InterruptedException {
+        for (int i = 0; i < count; i++) {
+            try (ReceivedMessage request = next()) {
+                request.reply(request.toDraft(), PATIENCE);
+            }
+        }
+        return null;
+    }
+
+    @Test
+    void aRequestTimesOutAndItsLateReplyIsDropped() throws Exception {
+        RdmaException failure = catchThrowableOfType(RdmaException.class, () -> peer.request(new byte[1], BRIEFLY));
+        assertThat(failure.kind()).isEqualTo(RdmaException.Kind.TIMED_OUT);
+
+        next().reply(new byte[50_000], PATIENCE);
+        assertThat(client.receive(Duration.ZERO)).isEmpty();
+        assertThat(peer.state()).isEqualTo(ConnectionState.CONNECTED);
+    }
+
+    @Test
+    void aFullInboxHoldsTheSenderBackAndLosesNothing() throws Exception {
+        List<CompletableFuture<Long>> sends = new ArrayList<>();
+        for (int i = 0; i < 4 + 8 + 2; i++) sends.add(peer.sendAsync(new byte[i], PATIENCE));
+        assertThatThrownBy(peer.sendAsync(new byte[99], BRIEFLY)::join)
+                .hasMessageContaining("did not take a message within 100 ms");
+
+        for (int i = 0; i < sends.size(); i++) assertThat(next().size()).isEqualTo(i);
+        assertThat(sends.stream().map(CompletableFuture::join)).doesNotHaveDuplicates();
+        assertThat(server.receive(BRIEFLY)).isEmpty();
+    }
+
+    @Test
+    void aSendThatTimesOutLetsGoOfItsMemoryAndArrivesNotAtAll() throws Exception {
+        for (int i = 0; i < 4; i++) peer.send(new byte[1], PATIENCE);
+        assertThatThrownBy(() -> peer.send(new byte[8 << 20], BRIEFLY)).hasMessageContaining("did not take");
+        CompletableFuture<Long> after = peer.sendAsync(new byte[2], PATIENCE);
+
+        for (int size : new int[] {1, 1, 1, 1, 2}) assertThat(next().size()).isEqualTo(size);
+        assertThat(after.get()).isPositive();
+    }
+
+    @Test
+    void confinedMemoryCanBeSent() throws Exception {
+        try (Arena arena = Arena.ofConfined()) {
+            peer.send(new Draft().add(arena.allocateFrom(JAVA_BYTE, Node.bytes(1, 2_000_001))), PATIENCE);
+        }
+        try (ReceivedMessage message = next()) {
+            assertThat(message.toByteArray()).isEqualTo(Node.bytes(1, 2_000_001));
+        }
+    }
+
+    @Test
+    void aCancelledOrInterruptedReceiveLosesNoMessage() throws Exception {
+        Thread.currentThread().interrupt();
+        assertThatThrownBy(this::next).isInstanceOf(InterruptedException.class);
+        for (int i = 0; i < (kind == Testbed.Kind.RXE ? 10 : 300); i++) {
+            CompletableFuture<Optional<ReceivedMessage>> racing = server.receiveAsync(PATIENCE);
+            CompletableFuture<Long> sent = peer.sendAsync(new byte[i], PATIENCE);
+            LockSupport.parkNanos(i * 500L);
+            assertThat((racing.cancel(false) ? next() : racing.get().orElseThrow()).size())
+                    .isEqualTo(i);
+            sent.get();
+        }
+    }
+
+    @Test
+    void whatIsChainedToAFutureMayBlock() throws Exception {
+        CompletableFuture<Long> chained = server.receiveAsync(PATIENCE)
+                .thenApply(first -> first.orElseThrow().size()
+                        + server.receiveAsync(PATIENCE).join().orElseThrow().size());
+        peer.send(new byte[1], PATIENCE);
+        peer.send(new byte[2], PATIENCE);
+
+        assertThat(chained.get()).isEqualTo(3);
+    }
+
+    @Test
+    void arrivalsAndEndsAreHeard() throws Exception {
+        Leftovers.await(() -> !server.peers().isEmpty());
+        var arrival = new CompletableFuture<BlockingPeer>();
+        server.onConnected(arrival::complete);
+        BlockingEndpoint visitor = BlockingEndpoint.open(client.context());
+        CompletableFuture<ReceivedMessage> unanswered =
+                visitor.connect(server.address()).requestAsync(new byte[1], PATIENCE);
+        assertThat(next().isRequest()).isTrue();
+        arrival.get().close();
+
+        assertThat(arrival.get().identity()).isEqualTo(visitor.address().identity());
+        assertThat(arrival.get().ended().get().state()).isEqualTo(ConnectionState.CLOSED);
+        assertThatThrownBy(unanswered::join).hasMessageContaining("closed before the reply");
+    }
+
+    @Test
+    void closingDeliversWhatWasAcceptedAndWakesAReceiver() throws Exception {
+        CompletableFuture<Optional<ReceivedMessage>> waiting = client.receiveAsync(PATIENCE);
+        CompletableFuture<Long> sent = peer.sendAsync(new byte[3 << 20], PATIENCE);
+        client.close();
+
+        assertThat(sent.get()).isPositive();
+        assertThatThrownBy(waiting::join).hasMessageContaining("closed");
+        assertThatThrownBy(() -> peer.send(new byte[1], PATIENCE)).isInstanceOf(IllegalStateException.class);
+        try (ReceivedMessage message = next()) {
+            assertThat(message.size()).isEqualTo(3 << 20);
+        }
+    }
+}

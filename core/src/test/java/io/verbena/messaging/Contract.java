@@ -1,0 +1,59 @@
+package io.verbena.messaging;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.base.RdmaException;
+import io.verbena.transport.ContextOptions;
+import io.verbena.transport.Testbed;
+import java.util.ArrayList;
+import java.util.List;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** The base of the suite that states what messaging means. After each test, every buffer must come back. */
+@ParameterizedClass
+@MethodSource("io.verbena.transport.Testbed$Kind#chosen")
+abstract class Contract {
+    static final int LARGE = 300_000;
+
+    @Parameter
+    Testbed.Kind kind;
+
+    Testbed bed;
+    private final List<Node> nodes = new ArrayList<>();
+
+    @BeforeEach
+    final void openTestbed() {
+        bed = new Testbed(kind);
+    }
+
+    final Node node() {
+        return node(Node.options());
+    }
+
+    final Node node(EndpointOptions.Builder options) {
+        return node(Testbed.options(), options);
+    }
+
+    final Node node(ContextOptions.Builder context, EndpointOptions.Builder options) {
+        nodes.add(new Node(bed, bed.newContext(context), options));
+        return nodes.getLast();
+    }
+
+    @AfterEach
+    final void everyBufferComesBack() {
+        try (Testbed _ = bed) {
+            for (Node node : nodes) node.endpoint.peers().forEach(Peer::abort);
+            for (Node node : nodes) node.endpoint.close();
+            for (Node node : nodes) assertThat(node.leasedBytes()).isZero();
+        }
+    }
+
+    static void assertFailed(Node.Result result, RdmaException.Kind kind, String words) {
+        assertThat(result.failure()).hasMessageContaining(words);
+        assertThat(result.failure().kind()).isEqualTo(kind);
+    }
+}

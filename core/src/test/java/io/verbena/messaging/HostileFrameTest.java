@@ -1,0 +1,89 @@
+package io.verbena.messaging;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.mesh.Connection;
+import io.verbena.sim.Simulation;
+import io.verbena.transport.Testbed;
+import java.util.Arrays;
+import java.util.List;
+import java.util.random.RandomGenerator;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** A peer that has connected properly, and then sends whatever it likes. */
+class HostileFrameTest {
+    private static void inject(Peer from, int immediate, long... words) {
+        Connection connection = from.session.connection();
+        for (int i = 0; i < words.length; i++) connection.dock.memory.setAtIndex(Wire.WORD, i, words[i]);
+        connection.sendInline(connection.dock.region, 0, words.length * Long.BYTES, immediate);
+    }
+
+    static Stream<long[]> violations() {
+        long announcement = Wire.header(Wire.ANNOUNCEMENT, 0, 8, 0);
+        long piece = Wire.header(Wire.PIECE, 0, 16, 0);
+        return Stream.of(
+                new long[] {Wire.header(99, 0, 0, 0)},
+                new long[] {Wire.header(Wire.WHOLE, 0, 9, 0), 0},
+                new long[] {announcement, -1},
+                new long[] {announcement, (256L << 20) + 1},
+                new long[] {piece, 0, 1L << 32},
+                new long[] {announcement, 10_000, piece, 0, 10_001L << 32},
+                new long[] {announcement, 10_000, piece, 0, -1L << 32},
+                new long[] {announcement, 10_000, Wire.header(Wire.WHOLE, 0, 0, 0)});
+    }
+
+    @ParameterizedTest
+    @MethodSource("violations")
+    void aRecordThatBreaksTheProtocolEndsThatConnectionAndAllocatesNothing(long[] words) {
+        try (var bed = new Testbed(Testbed.Kind.SIMULATED)) {
+            Node victim = new Node(bed);
+            inject(new Node(bed).connect(victim), 0, words);
+            bed.until(() -> !victim.disconnected.isEmpty());
+
+            assertThat(victim.disconnected.getFirst().failure().orElseThrow())
+                    .hasMessageContaining("broke the protocol");
+            assertThat(victim.context.counters().get("pool.mapped_bytes")).isZero();
+        }
+    }
+
+    @Test
+    void randomFramesHarmNoOtherPeerAndLeakNothing() {
+        Simulation.check(200, simulation -> {
+            RandomGenerator random = simulation.random();
+            try (var bed = new Testbed(simulation)) {
+                Node victim = new Node(bed, Node.options().receiveDepth(8));
+                Node hostile = new Node(bed, Node.options().receiveDepth(8));
+                Peer peer = hostile.connect(victim);
+                hostile.stopPolling();
+                for (int i = 0; i < 3; i++) victim.peerFor(hostile).trySend(new byte[i * 10_000]);
+                for (int frame = 0; frame < 8; frame++) {
+                    int immediate = random.nextInt(4) > 0 ? 0 : Wire.immediate(random.nextInt(8), random.nextInt(8));
+                    inject(
+                            peer,
+                            immediate,
+                            Stream.generate(() -> record(random))
+                                    .limit(random.nextInt(4))
+                                    .flatMapToLong(Arrays::stream)
+                                    .toArray());
+                }
+                Node friend = new Node(bed, Node.options().receiveDepth(8));
+                friend.connect(victim).trySend(new byte[10_000]);
+                friend.awaitSuccesses(1);
+                for (Node node : List.of(victim, hostile, friend))
+                    node.endpoint.peers().forEach(Peer::abort);
+                victim.endpoint.close();
+
+                assertThat(victim.results).hasSize(3);
+                assertThat(victim.leasedBytes()).isZero();
+            }
+        });
+    }
+
+    private static long[] record(RandomGenerator random) {
+        long header = Wire.header(1 + random.nextInt(5), random.nextInt(4) > 0 ? 0 : random.nextInt(256), 16, 0);
+        return new long[] {header, random.nextInt(4), (long) random.nextInt(4) << 32};
+    }
+}

@@ -1,0 +1,168 @@
+package io.verbena.messaging;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.verbena.base.RdmaException;
+import io.verbena.shm.Leftovers;
+import io.verbena.transport.Context;
+import io.verbena.transport.ContextOptions;
+import io.verbena.transport.Lease;
+import io.verbena.transport.Testbed;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+
+/** Real TCP, and what {@code auto} chooses on one host. */
+class ListenerTest {
+    private static final InetSocketAddress LOOPBACK = new InetSocketAddress(InetAddress.getLoopbackAddress(), 0);
+
+    private final List<String> before = Leftovers.now();
+    private final List<AutoCloseable> open = new ArrayList<>();
+
+    private BlockingEndpoint endpoint(ContextOptions.Builder options) {
+        Context context = Context.open(options.build());
+        open.add(context);
+        return BlockingEndpoint.open(context);
+    }
+
+    private Socket socketTo(InetSocketAddress address) throws IOException {
+        var socket = new Socket(address.getAddress(), address.getPort());
+        socket.setSoTimeout((int) Testbed.PATIENCE.toMillis());
+        open.add(socket);
+        return socket;
+    }
+
+    @AfterEach
+    void nothingIsLeft() throws Exception {
+        for (AutoCloseable each : open) each.close();
+        // The JDK keeps a socket and some pollers of its own once it has used TCP.
+        Leftovers.await(() -> held(Leftovers.now()).equals(held(before)));
+        assertThat(held(Leftovers.now())).isEqualTo(held(before));
+    }
+
+    private static List<String> held(List<String> all) {
+        return all.stream().filter(thing -> thing.contains("verbena")).toList();
+    }
+
+    @Test
+    void straysAreTurnedAwayAndDisturbNobody() throws Exception {
+        BlockingEndpoint server = endpoint(Testbed.options().connectTimeout(Duration.ofSeconds(2)));
+        InetSocketAddress address = server.listen(LOOPBACK);
+        List<byte[]> openings = List.of(
+                new byte[0],
+                "VRB".getBytes(US_ASCII),
+                "GET / HT".getBytes(US_ASCII),
+                HexFormat.of().parseHex("5652424e0101ffff"),
+                HexFormat.of().parseHex("5652424e01010001"),
+                HexFormat.of().parseHex("5652424e0101006200"));
+        List<Socket> strays = new ArrayList<>();
+        for (byte[] opening : openings) {
+            strays.add(socketTo(address));
+            strays.getLast().getOutputStream().write(opening);
+            try (Socket leaving = socketTo(address)) {
+                leaving.getOutputStream().write(opening);
+            }
+        }
+
+        endpoint(Testbed.options()).connect("localhost", address.getPort()).send(new byte[1], Testbed.PATIENCE);
+        server.receive(Duration.ZERO).orElseThrow().close();
+        for (Socket stray : strays) assertThat(stray.getInputStream().read()).isEqualTo(-1);
+        Leftovers.await(() -> server.counters().get("tcp.turned_away") == 2L * openings.size());
+        assertThat(server.counters().get("tcp.turned_away")).isEqualTo(2L * openings.size());
+    }
+
+    @Test
+    void aServerThatIsSilentForeignOrMissingIsNamed() throws Exception {
+        BlockingEndpoint client = endpoint(Testbed.options().connectTimeout(Duration.ofMillis(500)));
+        int port;
+        try (var server = new ServerSocket(0, 5, LOOPBACK.getAddress())) {
+            port = server.getLocalPort();
+            CompletableFuture<BlockingPeer> toForeign = client.connectAsync("127.0.0.1", port);
+            try (Socket foreign = server.accept()) {
+                foreign.getOutputStream().write("SSH-2.0-other\r\n".getBytes(US_ASCII));
+                assertThatThrownBy(toForeign::join).hasMessageContaining("does not speak");
+            }
+            assertThatThrownBy(() -> client.connect("127.0.0.1", port))
+                    .hasMessageContaining("did not answer within 500 ms");
+            assertThatThrownBy(() -> client.listen(new InetSocketAddress(LOOPBACK.getAddress(), port)))
+                    .hasMessageContaining("Use a free port");
+        }
+        assertThatThrownBy(() -> client.connect("127.0.0.1", port)).hasMessageContaining("Start the listener first");
+    }
+
+    @Test
+    void aPortIsFreeAsSoonAsItsEndpointHasClosed() {
+        Context context = endpoint(Testbed.options()).context();
+        InetSocketAddress address = LOOPBACK;
+        for (int i = 0; i < 20; i++) {
+            try (BlockingEndpoint server = BlockingEndpoint.open(context)) {
+                address = server.listen(address);
+                assertThat(address.getPort()).isPositive();
+            }
+        }
+    }
+
+    @Test
+    void oneEndpointServesPeersOnSeveralDevicesAtOnce() throws Exception {
+        BlockingEndpoint server = endpoint(Testbed.options());
+        int port = server.listen(new InetSocketAddress("127.0.0.7", 0)).getPort();
+        BlockingPeer local = endpoint(Testbed.options()).connect("127.0.0.7", port);
+        BlockingPeer remote = endpoint(Testbed.options().device("udp")).connect("127.0.0.7", port);
+        assertThat(List.of(local.path().toString(), remote.path().toString())).containsExactly("shm", "udp");
+
+        Leftovers.await(() -> server.peers().size() == 2);
+        try (Lease lease = server.context().lease(100_000)) {
+            for (BlockingPeer peer : server.peers()) peer.send(new Draft().add(lease), Testbed.PATIENCE);
+        }
+        assertThat(List.of(local, remote)).allMatch(peer -> peer.counters().get("bytes.received") == 100_000);
+    }
+
+    @Test
+    void autoSaysWhyItFellBackAndANamedDeviceNeverDoes() throws Exception {
+        BlockingEndpoint server = endpoint(Testbed.options().device("udp"));
+
+        assertThat(endpoint(Testbed.options()).connect(server.address()).path().toString())
+                .startsWith("udp (shm: the peer does not use shm");
+        assertThatThrownBy(() -> endpoint(Testbed.options().device("shm")).connect(server.address()))
+                .isInstanceOf(RdmaException.class)
+                .hasMessageContaining("the peer does not use shm");
+    }
+
+    @Test
+    void aDamagedAddressIsRefusedOrFailsToConnect() {
+        BlockingEndpoint client = endpoint(Testbed.options().device("shm").connectTimeout(Duration.ofMillis(50)));
+        byte[] sound;
+        try (BlockingEndpoint gone = BlockingEndpoint.open(client.context())) {
+            sound = gone.address().toBytes();
+        }
+        List<CompletableFuture<BlockingPeer>> attempts = new ArrayList<>();
+        for (int i = 0; i < sound.length; i++) {
+            byte[] cut = Arrays.copyOf(sound, i);
+            assertThatThrownBy(() -> EndpointAddress.fromBytes(cut)).hasMessageContaining("not an endpoint's address");
+            byte[] changed = sound.clone();
+            changed[1] = (byte) i;
+            changed[i] ^= 2;
+            try {
+                attempts.add(client.connectAsync(EndpointAddress.fromBytes(changed)));
+            } catch (IllegalArgumentException refused) {
+                assertThat(refused).hasMessageContaining("not an endpoint's address");
+            }
+        }
+        assertThat(attempts)
+                .isNotEmpty()
+                .allSatisfy(
+                        attempt -> assertThatThrownBy(attempt::join).hasMessageMatching(".*Cannot (reach|connect).*"));
+    }
+}

@@ -1,0 +1,154 @@
+package io.verbena.transport;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.base.Poller;
+import io.verbena.sim.Conditions;
+import io.verbena.sim.Simulation;
+import io.verbena.verbs.Device;
+import java.net.InetAddress;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.BooleanSupplier;
+import java.util.function.Function;
+import java.util.function.IntSupplier;
+
+/** Hosts that reach each other by one kind of device, and one thread that polls whatever runs on them. */
+public final class Testbed implements AutoCloseable {
+    /** The contract suites run once for each. */
+    public enum Kind {
+        SHM,
+        UDP,
+        SIMULATED,
+        SIMULATED_WITH_LOSS,
+        RXE;
+
+        /** All that need no rig, or those named in the property {@code verbena.providers}. */
+        public static List<Kind> chosen() {
+            String names = System.getProperty("verbena.providers", "SHM,UDP,SIMULATED,SIMULATED_WITH_LOSS");
+            return Arrays.stream(names.split(",", -1)).map(Kind::valueOf).toList();
+        }
+
+        public static List<Kind> threaded() {
+            return chosen().stream().filter(kind -> !kind.isSimulated()).toList();
+        }
+
+        public boolean isSimulated() {
+            return this == SIMULATED || this == SIMULATED_WITH_LOSS;
+        }
+    }
+
+    public static final Duration PATIENCE = Duration.ofSeconds(60);
+
+    public final Poller poller;
+    /** Null on real devices. */
+    public final Simulation simulation;
+
+    private final Kind kind;
+    private final Map<Context, Device> devices = new LinkedHashMap<>();
+    private final List<IntSupplier> polled = new CopyOnWriteArrayList<>();
+
+    public Testbed(Kind kind) {
+        this(kind, kind.isSimulated() ? Simulation.withSeed(Long.getLong(Simulation.SEED_PROPERTY, 1)) : null);
+        if (kind == Kind.SIMULATED_WITH_LOSS) {
+            simulation.setConditions(Conditions.builder()
+                    .loss(0.05)
+                    .duplication(0.02)
+                    .reordering(0.05)
+                    .build());
+        }
+    }
+
+    public Testbed(Simulation simulation) {
+        this(Kind.SIMULATED, simulation);
+    }
+
+    private Testbed(Kind kind, Simulation simulation) {
+        this.kind = kind;
+        this.simulation = simulation;
+        this.poller = simulation == null ? Poller.open() : simulation.newPoller();
+    }
+
+    /** Whatever the environment says. */
+    public static ContextOptions.Builder options() {
+        return ContextOptions.builder(Map.of());
+    }
+
+    public Context newContext() {
+        return newContext(options());
+    }
+
+    public Context newContext(ContextOptions.Builder options) {
+        if (simulation != null) return newContext(options, simulation.newDevice());
+        String device =
+                kind == Kind.RXE ? "rxe" + devices.size() % 2 : kind.name().toLowerCase(Locale.ROOT);
+        Context context = Context.open(options.device(device).build());
+        devices.put(context, null);
+        return context;
+    }
+
+    public Context newContext(ContextOptions.Builder options, Device... simulated) {
+        Context context = simulation.newContext(options.build(), simulated);
+        devices.put(context, simulated[0]);
+        return context;
+    }
+
+    /** In a simulation. */
+    public Device deviceOf(Context context) {
+        return devices.get(context);
+    }
+
+    /** Where a listener of the context is reached. */
+    public InetAddress addressOf(Context context) {
+        return simulation == null
+                ? InetAddress.getLoopbackAddress()
+                : deviceOf(context).defaultPath().gid().gid().toInetAddress();
+    }
+
+    /** Returns what stops the polling again. */
+    public Runnable keepPolling(IntSupplier poll, Function<Poller, Poller.Membership> join) {
+        Poller.Membership membership = join.apply(poller);
+        polled.add(poll);
+        return () -> {
+            membership.close();
+            polled.remove(poll);
+        };
+    }
+
+    /** Polls, and sleeps in between, so that a lost wake-up fails the test. */
+    public void until(BooleanSupplier condition) {
+        assertThat(run(condition, PATIENCE)).as("the condition held in time").isTrue();
+    }
+
+    public void pass(Duration span) {
+        run(() -> false, span);
+    }
+
+    private boolean run(BooleanSupplier condition, Duration span) {
+        long deadline = poller.nanoTime() + span.toNanos();
+        while (!condition.getAsBoolean()) {
+            if (poller.nanoTime() - deadline >= 0) return false;
+            int work = 0;
+            for (var each : polled) work += each.getAsInt();
+            if (work > 0) continue;
+            if (condition.getAsBoolean()) return true;
+            try {
+                poller.awaitNanos(deadline - poller.nanoTime());
+            } catch (InterruptedException interrupted) {
+                throw new AssertionError(interrupted);
+            }
+        }
+        return true;
+    }
+
+    @Override
+    public void close() {
+        poller.close();
+        devices.keySet().forEach(Context::close);
+    }
+}
