@@ -32,6 +32,10 @@ record Catalogue(double seconds, List<Ucx> ucx) {
                 againstTags("msg-lat", "tag_lat", 8, MICROSECONDS, 1.5),
                 againstTags("msg-rate", "tag_bw", 8, MILLIONS_PER_SECOND, 1),
                 againstTags("msg-bw", "tag_bw", MIB, GIB_PER_SECOND, 1.5),
+                pullAgainstPush("shm", 64 << 10),
+                pullAgainstPush("shm", MIB),
+                pullAgainstPush("udp", 64 << 10),
+                pullAgainstPush("udp", MIB),
                 inACrowd("shm"),
                 inACrowd("udp"),
                 alone("udp msg memory per idle peer", KIBIBYTES, 64, Crowd.class, "udp", "1000", "memory"),
@@ -46,6 +50,16 @@ record Catalogue(double seconds, List<Ucx> ucx) {
                 perf("shm", test, size, unit),
                 ucx(Ucx.SHARED_MEMORY, theirs, size, unit),
                 ratio(bound),
+                List.of());
+    }
+
+    private Comparison pullAgainstPush(String device, int size) {
+        return new Comparison(
+                "%s rendezvous, %s".formatted(device, Sizes.format(size)),
+                MICROSECONDS,
+                probe("pull", Rendezvous.class, device, "" + size, "pull"),
+                List.of(probe("push", Rendezvous.class, device, "" + size, "push")),
+                ratio(1),
                 List.of());
     }
 

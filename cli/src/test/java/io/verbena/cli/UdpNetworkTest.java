@@ -111,6 +111,39 @@ class UdpNetworkTest {
                 .hasSize(2);
     }
 
+    @Test
+    void aPipeBetweenTwoNamespacesFindsItsOwnWayAndLosesNoByte() throws Exception {
+        Files.writeString(folder.resolve("far.sh"), PRELUDE + """
+                touch far.started; await_file linked
+                ip link set lo up; ip address add 10.9.0.2/24 dev far; ip link set far mtu 1500 gso_max_segs 1 up
+                lose 5 in
+                verbena pipe --listen 7000 > out 2> far.log & await_port 7000; touch listening; wait $!
+                nft list ruleset
+                """);
+
+        List<String> output = inNamespace("""
+                unshare --net bash far.sh & far=$!
+                await_file far.started
+                ip link add near type veth peer name far netns $far
+                ip address add 10.9.0.1/24 dev near; ip link set near mtu 1500 gso_max_segs 1 up; touch linked
+                lose 5 in
+                head -c 20000001 /dev/urandom > in
+                await_file listening
+                verbena pipe 10.9.0.2:7000 < in 2> near.log
+                wait $far
+                nft list ruleset
+                cat near.log far.log
+                """);
+
+        assertThat(Files.mismatch(folder.resolve("in"), folder.resolve("out"))).isEqualTo(-1);
+        assertThat(output)
+                .filteredOn(line -> line.startsWith("path: udp (shm: the peer is on another host"))
+                .hasSize(2);
+        assertThat(output)
+                .filteredOn(line -> line.matches(".*counter packets [1-9].*"))
+                .hasSize(2);
+    }
+
     private List<String> inNamespace(String script) throws InterruptedException {
         // The guest gets an empty /tmp, so it must be shown a checkout that lies there.
         String shared =

@@ -17,6 +17,7 @@ import io.verbena.verbs.SharedReceiveQueue;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import org.jspecify.annotations.Nullable;
 
 /** An endpoint's queues on one device, which all of its connections there share. */
 public final class Dock implements CompletionHandler {
@@ -46,6 +47,10 @@ public final class Dock implements CompletionHandler {
     private final LongMap<Connection> connections = new LongMap<>();
     private final int welcomeNumber;
     private final int mostAdmitted;
+    /** The one that was found last, since completions come in runs. */
+    private @Nullable Connection last;
+
+    private int lastNumber;
     private int admitted;
     private int connectionCount;
     private boolean isDrained = true;
@@ -125,7 +130,7 @@ public final class Dock implements CompletionHandler {
             welcome.onCompletion(completion);
             return;
         }
-        Connection connection = connections.get(number);
+        Connection connection = number == lastNumber ? last : find(number);
         long id = completion.id();
         if (!completion.isSuccess()) {
             if (connection != null) connection.onFailure(completion);
@@ -137,6 +142,12 @@ public final class Dock implements CompletionHandler {
         if (completion.isReceive()) postReceive(id);
     }
 
+    private @Nullable Connection find(int number) {
+        last = connections.get(number);
+        lastNumber = number;
+        return last;
+    }
+
     RcQueuePair newPair() {
         return adapter.domain.newRcQueuePair(completions, pairOptions);
     }
@@ -144,11 +155,13 @@ public final class Dock implements CompletionHandler {
     void add(int number, Connection connection) {
         connections.add(number, connection);
         connectionCount++;
+        find(number);
     }
 
     void remove(int number, boolean wasAdmitted) {
         connections.remove(number);
         connectionCount--;
+        find(number);
         if (wasAdmitted) admitted--;
     }
 

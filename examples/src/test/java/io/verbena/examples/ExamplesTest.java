@@ -71,7 +71,8 @@ class ExamplesTest {
         String readme = Files.readString(ROOT.resolve("README.md"));
         String shown =
                 readme.substring(readme.indexOf("```java\n") + 8, readme.indexOf("```", readme.indexOf("```java") + 1));
-        String source = Files.readString(ROOT.resolve("examples/src/main/java/io/verbena/examples/HelloVerbs.java"));
+        String source =
+                Files.readString(ROOT.resolve("examples/src/main/java/io/verbena/examples/HelloMessaging.java"));
 
         assertThat(source).contains(shown.indent(8).replaceAll("(?m)^ +$", ""));
     }

@@ -47,8 +47,9 @@ final class MessageExercise implements Exercise, EndpointHandler {
         isPingPong = plan.test().isPingPong();
         isLarge = size > Endpoint.EAGER_BYTES;
         slots = isLarge ? Long.highestOneBit(Math.max(2, WINDOW_BYTES / size)) : 1;
-        outbox = context.lease(leads || isPingPong ? slots * size : 0);
+        outbox = context.lease(leads || isPingPong || !isLarge ? slots * size : 0);
         outgoing = outbox.segment();
+        if (!isLarge) stamps.write(outgoing, 0, 1);
         endpoint = Endpoint.open(
                 context, EndpointOptions.builder().maxMessageBytes(size).build(), this);
         peer = endpoint.connect(EndpointAddress.fromBytes(
@@ -106,9 +107,11 @@ final class MessageExercise implements Exercise, EndpointHandler {
 
     private boolean trySend() {
         long slot = (sent & (slots - 1)) * size;
-        stamps.write(outgoing, slot, sent + 1);
+        // A large message's slot is free only now. A small one was stamped while this end had to wait anyway.
+        if (isLarge) stamps.write(outgoing, slot, sent + 1);
         if ((isLarge ? peer.trySend(outbox, slot, size) : peer.trySend(outgoing, slot, size)) < 0) return false;
         sent++;
+        if (!isLarge) stamps.write(outgoing, slot, sent + 1);
         return true;
     }
 
