@@ -75,7 +75,7 @@ public record Greeting(Step step, int service, UUID from, UUID to, UUID callerNo
 
     private static byte[] proofOf(byte[] message, @Nullable Secret secret) {
         if (secret == null) return new byte[PROOF_BYTES];
-        return Arrays.copyOf(secret.sign(Arrays.copyOf(message, message.length - PROOF_BYTES)), PROOF_BYTES);
+        return Arrays.copyOf(Insides.prove(secret, Arrays.copyOf(message, message.length - PROOF_BYTES)), PROOF_BYTES);
     }
 
     /** The length that a greeting with this prefix has, or -1 if it is no greeting. */

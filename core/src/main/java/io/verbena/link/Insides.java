@@ -8,17 +8,19 @@ import io.verbena.site.World;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Lease;
+import io.verbena.transport.Secret;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 
-/** Reaches the private parts of the exported {@link Context} and {@link Lease}, which must show no internal type. */
+/** Reaches the private parts of the exported {@link Context}, {@link Lease} and {@link Secret}. */
 public final class Insides {
     private static final MethodHandle SITE;
     private static final MethodHandle NEW_CONTEXT;
     private static final MethodHandle BLOCK;
     private static final MethodHandle OFFSET;
     private static final MethodHandle NEW_LEASE;
+    private static final MethodHandle PROVE;
 
     static {
         try {
@@ -32,6 +34,8 @@ public final class Insides {
             OFFSET = lease.findGetter(Lease.class, "offset", long.class);
             NEW_LEASE = lease.findConstructor(
                     Lease.class, MethodType.methodType(void.class, Site.class, Block.class, long.class, long.class));
+            PROVE = MethodHandles.privateLookupIn(Secret.class, MethodHandles.lookup())
+                    .findVirtual(Secret.class, "prove", MethodType.methodType(byte[].class, byte[].class));
         } catch (ReflectiveOperationException failure) {
             throw new LinkageError(failure.getMessage(), failure);
         }
@@ -77,6 +81,14 @@ public final class Insides {
     public static Lease newLease(Site site, Block block, long offset, long size) {
         try {
             return (Lease) NEW_LEASE.invokeExact(site, block, offset, size);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    static byte[] prove(Secret secret, byte[] message) {
+        try {
+            return (byte[]) PROVE.invokeExact(secret, message);
         } catch (Throwable failure) {
             throw Linux.unchecked(failure);
         }

@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Loop {
     private static final long TICK_NANOS = 250_000;
-    private static final int MOST_POLLS_PER_LOOK = 64;
+    private static final int MOST_POLLS_PER_LOOK = 16;
 
     private final World world;
     private final PriorityQueue<Timer> timers = new PriorityQueue<>();

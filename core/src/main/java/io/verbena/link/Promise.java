@@ -104,7 +104,15 @@ public final class Promise<T> {
     /** Ending the future, as by cancelling it, abandons the operation. */
     @SuppressWarnings("FutureReturnValueIgnored")
     public CompletableFuture<T> future() {
-        var future = new CompletableFuture<T>();
+        var future = new CompletableFuture<T>() {
+            @Override
+            public boolean cancel(boolean mayInterrupt) {
+                boolean isCancelled = super.cancel(mayInterrupt);
+                // Before the caller can begin another operation, which would overtake this one's value.
+                if (isCancelled) reclaim();
+                return isCancelled;
+            }
+        };
         driver.call(() -> {
             // What users chain to a future may block, so each gets a thread of its own.
             if (isDone) report(future);
@@ -122,7 +130,15 @@ public final class Promise<T> {
         if (result == null) {
             future.completeExceptionally(Objects.requireNonNull(failure));
         } else if (!future.complete(result)) {
-            driver.run(() -> onUnclaimed.accept(result));
+            reclaim();
         }
+    }
+
+    private void reclaim() {
+        driver.run(() -> {
+            if (abandon() || value == null) return;
+            onUnclaimed.accept(value);
+            onUnclaimed = _ -> {};
+        });
     }
 }

@@ -75,7 +75,9 @@ final class Dial {
         Call call = best.call;
         if (call == null) return attempt(best, () -> best.begin(mesh, this));
         return switch (call.stage()) {
-            case ANSWERED -> attempt(best, () -> call.confirm(failures(ways.subList(0, ways.indexOf(best)))));
+            case ANSWERED ->
+                !call.dock.isCrowded()
+                        && attempt(best, () -> call.confirm(failures(ways.subList(0, ways.indexOf(best)))));
             case PROBING ->
                 call.nanosInStage() >= PROBE_NANOS
                         && (isAnyAnswered(worse, GRACE_NANOS)

@@ -28,6 +28,8 @@ public final class Dock implements CompletionHandler {
     private static final int LEAST_SEND_DEPTH = 2;
     private static final int INLINE_BYTES = 256;
     private static final int POLL_LIMIT = 64;
+    /** For connections that are being replaced, or are on their way out. */
+    private static final int SPARE_PLACES = 16;
 
     public final Adapter adapter;
     /** Its first {@link #FRAME_BYTES} are anyone's, for an inline send. Zeros for probes, and the receives, follow. */
@@ -41,12 +43,14 @@ public final class Dock implements CompletionHandler {
     /** A frame has come or gone since the last tick. */
     boolean isBusy;
 
+    private final MemorySegment readOnly;
     private final CompletionQueue completions;
     private final SharedReceiveQueue receives;
     private final QueuePairOptions pairOptions;
     private final LongMap<Connection> connections = new LongMap<>();
     private final int welcomeNumber;
     private final int mostAdmitted;
+    private final boolean hasSpares;
     /** The one that was found last, since completions come in runs. */
     private @Nullable Connection last;
 
@@ -65,9 +69,11 @@ public final class Dock implements CompletionHandler {
         int welcomeDepth = adapter.fit(Math.min(Welcome.DEPTH, capacity / 8), Limit.QUEUE_DEPTH);
         // Every request may end in an error at once, and the completion queue must hold them all.
         long forSends = capacity - receiveDepth - 2L * welcomeDepth;
-        long depthForAll = Math.clamp(forSends / settings.maxPeers(), LEAST_SEND_DEPTH, SEND_DEPTH);
+        int places = settings.maxPeers() + SPARE_PLACES;
+        long depthForAll = Math.clamp(forSends / places, LEAST_SEND_DEPTH, SEND_DEPTH);
         int sendDepth = adapter.fit(depthForAll, Limit.QUEUE_DEPTH);
-        mostAdmitted = (int) Math.min(settings.maxPeers(), forSends / sendDepth);
+        mostAdmitted = (int) Math.min(places, forSends / sendDepth);
+        hasSpares = mostAdmitted > settings.maxPeers();
         Deque<Runnable> undo = new ArrayDeque<>();
         try {
             region = adapter.domain.allocate(offsetOf(receiveDepth), Access.LOCAL_WRITE);
@@ -82,6 +88,7 @@ public final class Dock implements CompletionHandler {
             throw failure;
         }
         memory = region.segment();
+        readOnly = memory.asReadOnly();
         welcomeNumber = welcome.address().number();
         pairOptions = QueuePairs.optionsFor(adapter, mesh.options)
                 .sharedReceiveQueue(receives)
@@ -136,7 +143,7 @@ public final class Dock implements CompletionHandler {
             if (connection != null) connection.onFailure(completion);
         } else if (connection != null) {
             if (completion.isReceive())
-                connection.onFrame(memory, id, (int) completion.length(), completion.immediate());
+                connection.onFrame(readOnly, id, (int) completion.length(), completion.immediate());
             else connection.onCompleted((int) id);
         }
         if (completion.isReceive()) postReceive(id);
@@ -169,12 +176,18 @@ public final class Dock implements CompletionHandler {
         return connectionCount > 0;
     }
 
+    /** Whether a new connection must wait for an old one to finish closing. */
+    boolean isCrowded() {
+        return hasSpares && admitted == mostAdmitted;
+    }
+
     /** Claims a share of the completion queue for one more connection. */
     void admit() {
         if (admitted == mostAdmitted) {
             throw new RdmaException(
                     RdmaException.Kind.EXHAUSTED,
-                    "%s has its limit of %d peers. Close some, or raise maxPeers".formatted(adapter, mostAdmitted));
+                    "%s has completion queues for only %d peers. Close some, or open another endpoint"
+                            .formatted(adapter, mostAdmitted));
         }
         admitted++;
     }

@@ -21,6 +21,7 @@ import java.util.Map;
 import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One endpoint's docks, and its connecting. One thread at a time. */
@@ -158,6 +159,11 @@ public final class Mesh {
                 owner.terms(dock),
                 site.world.random().nextLong(),
                 path));
+    }
+
+    /** The callers that have been let in, and are not established yet. */
+    public Stream<UUID> arriving() {
+        return reception.arriving();
     }
 
     public void cancelDial(UUID peer) {

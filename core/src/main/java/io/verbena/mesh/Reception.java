@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.SequencedSet;
 import java.util.UUID;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Takes each greeting to its meeting, and answers new hellos, up to a cap. */
@@ -88,8 +89,11 @@ final class Reception {
     }
 
     boolean isProbing(UUID peer) {
-        return visits.stream()
-                .anyMatch(visit -> visit.isProbing() && visit.handshake.peer().equals(peer));
+        return arriving().anyMatch(peer::equals);
+    }
+
+    Stream<UUID> arriving() {
+        return visits.stream().filter(Visit::isProbing).map(visit -> visit.handshake.peer());
     }
 
     /** Refuses new hellos, and visits that have not been confirmed. One that has may be established at its caller. */

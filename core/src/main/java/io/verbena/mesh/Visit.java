@@ -36,7 +36,12 @@ final class Visit extends Meeting {
     }
 
     private void onConfirmed() {
-        if (isProbing || !mesh.makeWayFor(handshake.peer())) return;
+        if (isProbing || dock.isCrowded() || !mesh.makeWayFor(handshake.peer())) return;
+        String full = mesh.owner.whyNoRoomFor(handshake.peer());
+        if (full != null) {
+            giveUp(new Refusal(Refusal.Scope.PEER, full));
+            return;
+        }
         try {
             connectPair();
             isProbing = true;

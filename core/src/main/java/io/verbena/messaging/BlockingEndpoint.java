@@ -36,7 +36,7 @@ public final class BlockingEndpoint implements AutoCloseable {
         Site site = Insides.site(context);
         Driver.checkPossible(site.world);
         this.ownsContext = ownsContext;
-        this.mailbox = new Mailbox(options.inboxDepth(), site.arrivals.capacity() / 4);
+        this.mailbox = new Mailbox(options, site.arrivals.capacity() / 4);
         this.endpoint = new Endpoint(context, options, new Events());
         this.driver = new Driver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "messaging");
         site.addChild(closer);
@@ -178,9 +178,13 @@ public final class BlockingEndpoint implements AutoCloseable {
         try {
             if (isClosed) return;
             isClosed = true;
-            endpoint.hub.site.removeChild(closer);
-            drain();
-            driver.stop(this::release);
+            try {
+                drain();
+                driver.stop(this::release);
+            } finally {
+                // Last, so that a context that closes meanwhile waits for this.
+                endpoint.hub.site.removeChild(closer);
+            }
             if (ownsContext) context().close();
         } finally {
             closing.unlock();
@@ -237,6 +241,7 @@ public final class BlockingEndpoint implements AutoCloseable {
 
         @Override
         public void onConnected(Peer peer) {
+            mailbox.onConnected(peer);
             BlockingPeer arrived = wrapped(peer);
             arrived.onConnected();
             Consumer<BlockingPeer> listener = onArrival;
@@ -245,6 +250,7 @@ public final class BlockingEndpoint implements AutoCloseable {
 
         @Override
         public void onDisconnected(Peer peer) {
+            mailbox.onDisconnected(peer);
             wrapped(peer).onDisconnected();
         }
     }

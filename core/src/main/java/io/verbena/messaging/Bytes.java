@@ -8,9 +8,16 @@ import java.lang.foreign.MemorySegment;
 final class Bytes {
     private MemorySegment memory = MemorySegment.NULL;
 
+    private MemorySegment readOnly = MemorySegment.NULL;
+
+    MemorySegment readOnly() {
+        return readOnly;
+    }
+
     MemorySegment atLeast(int bytes) {
         if (bytes > memory.byteSize()) {
             memory = Arena.ofAuto().allocate(Math.max(64, Powers.atLeast(bytes)), Long.BYTES);
+            readOnly = memory.asReadOnly();
         }
         return memory;
     }

@@ -45,6 +45,11 @@ final class Callbacks {
         }
     }
 
+    void onAbandoned(Message announced) {
+        call(own -> own.onAbandoned(announced));
+        announced.expire();
+    }
+
     /** For the rare calls. */
     void call(Consumer<EndpointHandler> call) {
         try {

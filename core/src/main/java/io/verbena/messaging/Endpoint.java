@@ -6,7 +6,6 @@ import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.link.Caller;
-import io.verbena.link.Insides;
 import io.verbena.mesh.Address;
 import io.verbena.mesh.Mesh;
 import io.verbena.transport.Context;
@@ -41,7 +40,7 @@ public final class Endpoint implements AutoCloseable {
 
     Endpoint(Context context, EndpointOptions options, EndpointHandler handler) {
         this.context = context;
-        this.hub = new Hub(Insides.site(context), options, handler);
+        this.hub = new Hub(context, options, handler);
         hub.site.checkOpen();
         this.roster = new Roster(hub, context);
         this.mesh = roster.mesh;
@@ -163,7 +162,10 @@ public final class Endpoint implements AutoCloseable {
         return hub.loop.join(poller, this::nanosToDeadline);
     }
 
-    /** How long until {@link #poll} has work even if nothing arrives, or {@link Long#MAX_VALUE}. */
+    /**
+     * How long until {@link #poll} has work even if nothing arrives, or {@link Long#MAX_VALUE}. A loop that sleeps by its
+     * own means calls this first: after a busy spell, only every 16th poll reads the clock.
+     */
     public long nanosToDeadline() {
         long nanos = hub.loop.prepareToSleep();
         return agenda.isEmpty() ? nanos : 0;

@@ -56,4 +56,7 @@ public interface EndpointHandler {
     default @Nullable Lease bufferFor(Message announced) {
         return null;
     }
+
+    /** A message for which {@link #bufferFor} gave a buffer will not come. Nothing writes to that buffer any more. */
+    default void onAbandoned(Message announced) {}
 }

@@ -128,7 +128,7 @@ public final class EndpointOptions {
         }
 
         public Builder closeTimeout(Duration value) {
-            closeTimeout = Bounds.check("closeTimeout", value, Duration.ZERO, Duration.ofDays(1));
+            closeTimeout = Bounds.check("closeTimeout", value, Duration.ofMillis(10), Duration.ofDays(1));
             return this;
         }
 

@@ -11,14 +11,16 @@ import io.verbena.site.Bounds;
  * messages have their results, and the peer has finished, it sends the notice CLOSED, which ends the connection.
  */
 final class Farewell {
-    /** How long a peer that shows no sign of having anything to send is waited for. It may not be polling. */
-    private static final long QUIET_NANOS = MILLISECONDS.toNanos(500);
+    private static final long LONGEST_PERIOD_NANOS = MILLISECONDS.toNanos(250);
 
     private final Hub hub;
     private final Session session;
     private final Loop.Timer watch;
     private final long patienceNanos;
     private final long periodNanos;
+    /** How long a peer that shows no sign of having anything to send is waited for. It may be pausing. */
+    private final long quietNanos;
+
     private long lastProgress;
     private long stalledNanos;
     private boolean hasFinished;
@@ -28,7 +30,8 @@ final class Farewell {
         this.hub = hub;
         this.session = session;
         this.patienceNanos = hub.options.closeTimeout().toNanos();
-        this.periodNanos = Math.min(QUIET_NANOS, patienceNanos / 2);
+        this.periodNanos = Math.min(LONGEST_PERIOD_NANOS, patienceNanos / 2);
+        this.quietNanos = Math.min(hub.peerTimeoutNanos, patienceNanos - periodNanos);
         this.lastProgress = session.progress();
         this.watch = hub.loop.newTimer(this::check);
         watch.start(periodNanos);
@@ -53,7 +56,8 @@ final class Farewell {
     boolean proceed(Frames frames, Inbox inbox) {
         Outbox outbox = session.outbox;
         if (!hasFinished && !inbox.hasFinished) hasFinished = outbox.issueFinish();
-        boolean isPeerIdle = stalledNanos > 0 && (session.isPaused || !inbox.isInMidMessage());
+        boolean isPeerIdle =
+                session.isPaused ? stalledNanos > 0 : stalledNanos >= quietNanos && !inbox.isInMidMessage();
         boolean isTime = outbox.resolved == outbox.accepted && (inbox.hasFinished || isPeerIdle);
         if (!isTime || !frames.flush() || !frames.connection.hasRoom()) return false;
         isSaid = true;

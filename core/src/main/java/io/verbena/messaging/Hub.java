@@ -2,8 +2,10 @@ package io.verbena.messaging;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
+import io.verbena.link.Insides;
 import io.verbena.link.Loop;
 import io.verbena.site.Site;
+import io.verbena.transport.Context;
 import java.lang.foreign.MemorySegment;
 import java.util.zip.CRC32C;
 
@@ -12,6 +14,7 @@ final class Hub {
     final Site site;
     final Loop loop;
     final EndpointOptions options;
+    final long peerTimeoutNanos;
     final Callbacks callbacks;
     final Agenda agenda;
     final Message message;
@@ -28,8 +31,9 @@ final class Hub {
     private final CRC32C crc = new CRC32C();
     private final byte[] crcInput = new byte[4096];
 
-    Hub(Site site, EndpointOptions options, EndpointHandler handler) {
-        this.site = site;
+    Hub(Context context, EndpointOptions options, EndpointHandler handler) {
+        this.site = Insides.site(context);
+        this.peerTimeoutNanos = context.options().peerTimeout().toNanos();
         this.loop = new Loop(site.world);
         this.options = options;
         this.callbacks = new Callbacks(handler);

@@ -1,6 +1,7 @@
 package io.verbena.messaging;
 
 import io.verbena.base.RdmaException;
+import io.verbena.link.Loop;
 import io.verbena.mesh.Connection;
 import io.verbena.mesh.Dock;
 import io.verbena.site.Block;
@@ -32,6 +33,9 @@ final class Inbox {
     private final ArrayDeque<Arrival> waiting = new ArrayDeque<>(1);
     private final ArrayDeque<Arrival> started = new ArrayDeque<>(1);
     private final ArrayDeque<Arrival> reading = new ArrayDeque<>(1);
+    private final Loop.Timer stallWatch;
+    private long consumedAtLook;
+    private long shortagesAtLook;
     private long messagesSeen;
     /** The message whose pieces are still coming. */
     private @Nullable Transfer incomplete;
@@ -47,6 +51,7 @@ final class Inbox {
         this.frames = frames;
         this.serial = serial;
         this.limit = hub.options.maxMessageBytes();
+        this.stallWatch = hub.loop.newTimer(this::onStallWatch);
     }
 
     boolean hasBacklog() {
@@ -188,7 +193,11 @@ final class Inbox {
         Transfer transfer = arrival.transfer;
         if (transfer == null || arrival.kind() == Wire.VOID) return true;
         if (bytesAhead >= MOST_BYTES_AHEAD) return false;
-        if (arrival.kind() == Wire.ANNOUNCEMENT) return !session.isPaused && findBuffer(transfer);
+        if (arrival.kind() == Wire.ANNOUNCEMENT) {
+            // Delivering a message ahead of it may pause this peer, which should then hold little of the pool.
+            boolean isDue = transfer.size <= MOST_BYTES_AHEAD || started.isEmpty();
+            return isDue && !session.isPaused && findBuffer(transfer);
+        }
         Block block = transfer.block;
         if (block == null || transfer.refusal != Wire.PLAIN) return true;
         Connection connection = frames.connection;
@@ -223,7 +232,32 @@ final class Inbox {
             return true;
         }
         if (transfer.block == null) hub.agenda.addWhenPoolMayHaveRoom(session);
+        else if (!stallWatch.isRunning()) watchForStall();
         return transfer.block != null;
+    }
+
+    private void watchForStall() {
+        consumedAtLook = frames.consumed;
+        shortagesAtLook = hub.site.arrivals.shortages();
+        stallWatch.start(hub.peerTimeoutNanos);
+    }
+
+    /** A sender that stops in mid-message loses its buffer, if others wait for the pool. */
+    private void onStallWatch() {
+        Transfer transfer = incomplete;
+        if (transfer == null || transfer.block == null || transfer.isSupplied) return;
+        if (backlog > 0 || frames.consumed != consumedAtLook || hub.site.arrivals.shortages() == shortagesAtLook) {
+            watchForStall();
+            return;
+        }
+        transfer.refusal = Wire.NO_BUFFER;
+        release(transfer);
+    }
+
+    private void release(Transfer transfer) {
+        if (transfer.isSupplied) hub.callbacks.onAbandoned(describe(transfer));
+        transfer.release();
+        hub.agenda.retryStarved();
     }
 
     private Message describe(Transfer transfer) {
@@ -246,7 +280,7 @@ final class Inbox {
         frames.consumed++;
         deliver(hub.message
                 .of(session.peer, Wire.flags(arrival.header), arrival.idHigh, arrival.idLow, size)
-                .at(bytes, 0, null));
+                .at(arrival.copy.readOnly(), 0, null));
         return true;
     }
 
@@ -267,11 +301,13 @@ final class Inbox {
         } else {
             frames.consumed++;
         }
-        if (isToDeliver && block != null) deliver(describe(transfer).at(block.segment(), transfer.offset, block));
+        if (isToDeliver && block != null) {
+            transfer.isSupplied = false;
+            deliver(describe(transfer).at(block.readOnly, transfer.offset, block));
+        }
         if (isWhole || part.kind() == Wire.VOID) {
-            transfer.release();
+            release(transfer);
             hub.transfers.put(transfer);
-            hub.agenda.retryStarved();
         }
         return true;
     }
@@ -287,10 +323,10 @@ final class Inbox {
     void release() {
         started.addAll(waiting);
         for (Arrival arrival : started) {
-            if (arrival.transfer != null) arrival.transfer.release();
+            if (arrival.transfer != null) release(arrival.transfer);
         }
-        if (incomplete != null) incomplete.release();
+        if (incomplete != null) release(incomplete);
+        stallWatch.stop();
         List.of(waiting, started, reading).forEach(ArrayDeque::clear);
-        hub.agenda.retryStarved();
     }
 }

@@ -3,26 +3,27 @@ package io.verbena.messaging;
 import io.verbena.link.Promise;
 import java.time.Duration;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
 import java.util.Deque;
 import java.util.LinkedHashSet;
-import java.util.List;
 import java.util.Optional;
 import java.util.SequencedSet;
+import java.util.Set;
 
 /** A blocking endpoint's messages that nobody has received yet, and the receivers that wait. Under the driver's lock. */
 final class Mailbox {
     private final Deque<ReceivedMessage> messages = new ArrayDeque<>();
     private final SequencedSet<Promise<Optional<ReceivedMessage>>> receivers = new LinkedHashSet<>();
-    private final List<Peer> paused = new ArrayList<>();
+    private final Set<Peer> paused = new LinkedHashSet<>();
     private final int depth;
+    private final int mostPeers;
     private final long mostBytes;
     private long bytes;
     private boolean isClosed;
 
     /** Large messages hold the pool's buffers, of which replies need some too. */
-    Mailbox(int depth, long mostBytes) {
-        this.depth = depth;
+    Mailbox(EndpointOptions options, long mostBytes) {
+        this.depth = options.inboxDepth();
+        this.mostPeers = options.maxPeers();
         this.mostBytes = mostBytes;
     }
 
@@ -31,9 +32,21 @@ final class Mailbox {
         if (handToReceiver(message)) return;
         messages.add(message);
         bytes += message.size();
-        if (messages.size() < depth && bytes < mostBytes) return;
-        sender.pause();
-        paused.add(sender);
+        if (messages.size() >= depth || bytes >= mostBytes) pause(sender);
+    }
+
+    /** Peers that each leave one message and go would otherwise never be held back. */
+    void onConnected(Peer peer) {
+        if (messages.size() >= depth + mostPeers) pause(peer);
+    }
+
+    void onDisconnected(Peer peer) {
+        paused.remove(peer);
+    }
+
+    private void pause(Peer peer) {
+        peer.pause();
+        paused.add(peer);
     }
 
     private boolean handToReceiver(ReceivedMessage message) {

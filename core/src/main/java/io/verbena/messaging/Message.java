@@ -98,7 +98,7 @@ public final class Message {
         return (flags & Wire.REPLY) != 0;
     }
 
-    /** Exactly the message's bytes, in native memory. They are aligned to 8, unless they lie in a buffer that the handler gave. */
+    /** Exactly the message's bytes, read-only, in native memory. They are aligned to 8, unless they lie in a buffer that the handler gave. */
     public MemorySegment segment() {
         return buffer().asSlice(offset, size);
     }

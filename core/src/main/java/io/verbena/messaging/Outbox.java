@@ -268,7 +268,7 @@ final class Outbox {
     private void onRefused(int notice) {
         String why = notice == Wire.CORRUPT
                 ? "its checksum was wrong. Do not change a message's bytes before its result; else suspect the hardware"
-                : "it had no buffer for it. Split the message, or raise poolBytes there";
+                : "it had no buffer to spare for it. Split the message, keep polling while it travels, or raise poolBytes there";
         refusal = new RdmaException(RdmaException.Kind.REFUSED, "%s refused a message: %s.".formatted(session, why));
         Parcel head = queue.peek();
         if (head != null && head.number == resolved) head.failure = refusal;

@@ -81,7 +81,11 @@ final class Roster implements Mesh.Owner {
 
     @Override
     public @Nullable String whyNoRoomFor(UUID peer) {
-        boolean hasRoom = current.size() < hub.options.maxPeers() || current.containsKey(peer);
+        long newcomers = mesh.arriving()
+                .filter(other -> !other.equals(peer) && !current.containsKey(other))
+                .distinct()
+                .count();
+        boolean hasRoom = current.size() + newcomers < hub.options.maxPeers() || current.containsKey(peer);
         return hasRoom ? null : "it has its limit of %d peers (maxPeers)".formatted(hub.options.maxPeers());
     }
 

@@ -195,9 +195,10 @@ final class Session implements Connection.Listener {
         hub.agenda.add(this);
     }
 
-    /** Changes whenever either half moves. */
+    /** Changes whenever a close comes nearer. What the peer sends counts only once it has taken all of this end's. */
     long progress() {
-        return frames == null ? 0 : frames.consumed + outbox.acknowledged();
+        if (frames == null) return 0;
+        return outbox.acknowledged() + (outbox.resolved == outbox.accepted ? frames.consumed : 0);
     }
 
     RdmaException closedBy(String who) {

@@ -16,6 +16,9 @@ final class Transfer {
     long offered;
 
     boolean hasAskedHandler;
+    /** The block is the handler's, which has yet to hear what became of it. */
+    boolean isSupplied;
+
     /** The notice that refuses it, once it is refused. */
     int refusal;
 
@@ -45,6 +48,7 @@ final class Transfer {
             refusal = Wire.NO_BUFFER;
         } else {
             block = given.retain();
+            isSupplied = true;
             offset = Insides.offset(lease);
         }
     }
@@ -52,5 +56,6 @@ final class Transfer {
     void release() {
         if (block != null) block.release();
         block = null;
+        isSupplied = false;
     }
 }

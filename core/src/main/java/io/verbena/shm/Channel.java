@@ -24,6 +24,7 @@ final class Channel {
     private static final long REQUESTER_HAS_LEFT = 128;
     private static final long REQUESTER_BELL = 136;
     private static final long REQUESTER_RNR_RETRIES = 144;
+    private static final long REQUESTER_WANTS_PULSE = 152;
     private static final long REQUESTS_CONSUMED = 256;
     private static final long RESPONSES_CONSUMED = 384;
     private static final long REQUESTS = 4096;
@@ -130,6 +131,15 @@ final class Channel {
 
     void setRnrRetries(int retries) {
         Words.release(base + REQUESTER_RNR_RETRIES, retries);
+    }
+
+    /** A requester without a timeout does not, and lets both processes sleep. */
+    boolean wantsPulse() {
+        return Words.acquire(base + REQUESTER_WANTS_PULSE) != 0;
+    }
+
+    void setWantsPulse(boolean wanted) {
+        Words.release(base + REQUESTER_WANTS_PULSE, wanted ? 1 : 0);
     }
 
     void unmap() {

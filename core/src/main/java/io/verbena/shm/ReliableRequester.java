@@ -75,6 +75,7 @@ final class ReliableRequester extends Requester {
         if (connection == null) return;
         int rnrRetries = pair.settings().attributes().rnrRetryCount();
         connection.outbound.channel.setRnrRetries(rnrRetries);
+        connection.outbound.channel.setWantsPulse(pair.settings().attributes().timeout() != 0);
         waitsForReceives = rnrRetries == Settings.RETRY_FOR_EVER;
     }
 

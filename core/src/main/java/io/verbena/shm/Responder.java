@@ -29,6 +29,7 @@ final class Responder extends Task {
     private final boolean isReliable;
     private boolean isAccepted;
     private boolean lacksReceive;
+    private boolean isUnmapped;
     private long pulses;
 
     Responder(
@@ -160,7 +161,18 @@ final class Responder extends Task {
         link.unwatch(onDeath);
         worker.remove(this);
         pair.forget(this);
-        channel.unmap();
+        // A requester may be in the middle of a direct WRITE, and says here when it has left.
+        if (!isReliable || !isAccepted || hasRequesterGone()) unmap();
+    }
+
+    boolean hasRequesterGone() {
+        return isUnmapped || link.isDead() || channel.requesterHasLeft();
+    }
+
+    /** Once it has ended. */
+    void unmap() {
+        if (!isUnmapped) channel.unmap();
+        isUnmapped = true;
     }
 
     @Override
@@ -178,7 +190,7 @@ final class Responder extends Task {
         if (isRemoved || !lacksReceive || pair.state() == QueuePairState.ERROR) return Service.NEVER;
         channel.setWaitingPulse(++pulses);
         int retries = channel.rnrRetries();
-        if (retries == Settings.RETRY_FOR_EVER) return Channel.PULSE_NANOS;
+        if (retries == Settings.RETRY_FOR_EVER) return channel.wantsPulse() ? Channel.PULSE_NANOS : Service.NEVER;
         long period = Settings.rnrDelayNanos(pair.settings().attributes().minRnrTimer());
         long delay = receiveTimer.check(now, requests.position(), period, retries);
         if (delay == 0) end(Status.RNR_RETRY_EXC_ERR);

@@ -109,6 +109,8 @@ final class ShmQueuePair extends SoftQueuePair {
         requester.onModified(from, to);
         if (to == QueuePairState.RESET) {
             endAcceptedChannels();
+            Responder served = connection;
+            if (served != null) served.unmap();
             connection = null;
         } else if (to == QueuePairState.ERROR) {
             flusher.progress(0);
@@ -161,6 +163,17 @@ final class ShmQueuePair extends SoftQueuePair {
             return true;
         } finally {
             lock.unlock(ticket);
+        }
+    }
+
+    @Override
+    public boolean isSettled() {
+        BiasedLock.Ticket ticket = receiveLock.lock();
+        try {
+            Responder served = connection;
+            return served == null || served.hasRequesterGone();
+        } finally {
+            receiveLock.unlock(ticket);
         }
     }
 

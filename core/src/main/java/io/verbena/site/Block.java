@@ -13,6 +13,9 @@ import java.util.function.Consumer;
 public final class Block {
     private static final VarHandle SHARES = Fields.handle(MethodHandles.lookup(), "shares", int.class);
 
+    /** The {@link #segment}, for those who may only look. */
+    public final MemorySegment readOnly;
+
     final Slab slab;
     final int index;
     /** The index of the next free block. */
@@ -31,6 +34,7 @@ public final class Block {
         this.index = index;
         this.segment = slab.segment.asSlice(offset, bytes);
         this.onReleased = onReleased;
+        this.readOnly = segment.asReadOnly();
     }
 
     Block leased() {

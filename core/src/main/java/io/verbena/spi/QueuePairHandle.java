@@ -44,4 +44,9 @@ public interface QueuePairHandle extends ReceiveHandle {
     }
 
     void close();
+
+    /** In ERROR: whether the peer has stopped writing. Only a device whose peers write by themselves has to wait. */
+    default boolean isSettled() {
+        return true;
+    }
 }

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
@@ -59,8 +60,13 @@ public final class Secret {
         return new Secret(Arrays.copyOf(bytes, length));
     }
 
-    /** The message's HMAC-SHA256, for a challenge of the caller's own. Verbena's messages begin with {@code VRBN}. */
+    /** For a challenge of the caller's own: the HMAC-SHA256 of a zero byte and the message. */
     public byte[] sign(byte[] message) {
+        return prove(ByteBuffer.allocate(1 + message.length).put(1, message).array());
+    }
+
+    /** For handshakes, which never begin with a zero byte, so that {@link #sign} cannot be made to forge one. */
+    private byte[] prove(byte[] message) {
         try {
             Mac mac = Mac.getInstance(ALGORITHM);
             mac.init(key);

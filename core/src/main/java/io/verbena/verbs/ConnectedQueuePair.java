@@ -44,6 +44,14 @@ public abstract class ConnectedQueuePair extends QueuePair {
         modify(QueuePairState.RTS, sending.build());
     }
 
+    /**
+     * Whether this pair is in ERROR, and no WRITE of the peer's can land through it any more. On {@code shm} the peer does
+     * its own WRITEs, so that takes until it has failed, reset or closed its pair, or has died. Not for the data path.
+     */
+    public final boolean isSettled() {
+        return state() == QueuePairState.ERROR && hasPeerStopped();
+    }
+
     /** Sends a message into the peer's oldest posted receive. */
     public final boolean trySend(long id, Region region, long offset, long length) {
         return trySend(id, region, offset, length, SendFlags.SIGNALED);

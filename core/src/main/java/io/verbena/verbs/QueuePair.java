@@ -274,4 +274,8 @@ public abstract class QueuePair implements AutoCloseable {
     public final String toString() {
         return "%s queue pair 0x%06x".formatted(type, number());
     }
+
+    final boolean hasPeerStopped() {
+        return parts.entry.whileOpen("query a queue pair", handle::isSettled);
+    }
 }

@@ -6,9 +6,12 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.verbena.conformance.Host;
 import io.verbena.linux.UnixSocket;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.ReentrantLock;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -91,5 +94,39 @@ class PollerTest {
 
             assertThat(poller.await(Host.QUIET)).isFalse();
         }
+    }
+
+    @Test
+    void aLockIsHeldWhileTheSourcesAreAskedAndFreeDuringTheSleep() throws InterruptedException {
+        var lock = new ReentrantLock();
+        List<Boolean> wasHeld = new ArrayList<>();
+        poller.add(() -> {
+            wasHeld.add(lock.isHeldByCurrentThread());
+            return Long.MAX_VALUE;
+        });
+        lock.lock();
+        try {
+            Thread.ofPlatform().daemon().start(() -> {
+                lock.lock();
+                try {
+                    poller.wakeup();
+                } finally {
+                    lock.unlock();
+                }
+            });
+            assertThat(poller.awaitNanos(Long.MAX_VALUE, lock)).isTrue();
+        } finally {
+            lock.unlock();
+        }
+        assertThat(wasHeld).containsExactly(true);
+    }
+
+    @Test
+    void aPartLeavesWithItsWhole() {
+        Poller.Membership part = watchIf(false);
+        try (Poller.Membership whole = watchIf(false)) {
+            whole.include(part);
+        }
+        assertThat(part.isOpen()).isFalse();
     }
 }

@@ -1,6 +1,7 @@
 package io.verbena.messaging;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
@@ -19,7 +20,9 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.TimeoutException;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -191,5 +194,52 @@ class BlockingContractTest {
         try (ReceivedMessage message = next()) {
             assertThat(message.size()).isEqualTo(3 << 20);
         }
+    }
+
+    @Test
+    void aReceiveThatIsCancelledAsItsMessageComesKeepsTheOrder() throws Exception {
+        for (int round = 0; round < (kind == Testbed.Kind.RXE ? 20 : 500); round++) {
+            var first = server.receiveAsync(PATIENCE);
+            var _ = peer.sendAsync(new byte[] {1}, PATIENCE);
+            peer.send(new byte[] {2}, PATIENCE);
+            assertThat((first.cancel(false) ? server.receive(PATIENCE) : first.get())
+                            .orElseThrow()
+                            .toByteArray())
+                    .containsExactly(1);
+            assertThat(server.receive(PATIENCE).orElseThrow().toByteArray()).containsExactly(2);
+        }
+    }
+
+    @Test
+    void callersThatEachLeaveOneMessageAreHeldBackToo() throws InterruptedException {
+        BlockingEndpoint small = BlockingEndpoint.open(
+                server.context(), Node.options().inboxDepth(1).maxPeers(3).build());
+        for (int i = 0; i < 4; i++) {
+            try (BlockingPeer visit = client.connect(small.address())) {
+                visit.send(new byte[1], PATIENCE);
+            }
+        }
+        CompletableFuture<Long> held = client.connect(small.address()).sendAsync(new byte[1], PATIENCE);
+        assertThatThrownBy(() -> held.get(BRIEFLY.toMillis(), MILLISECONDS)).isInstanceOf(TimeoutException.class);
+
+        for (int i = 0; i < 5; i++) small.receive(PATIENCE).orElseThrow().close();
+        assertThat(held).succeedsWithin(PATIENCE);
+    }
+
+    @Test
+    void aContextWaitsForAnEndpointThatIsStillClosing() throws InterruptedException {
+        var sends = IntStream.range(0, 8)
+                .mapToObj(_ -> peer.sendAsync(new byte[1], PATIENCE))
+                .toList();
+        Thread closing = Thread.ofPlatform().start(client::close);
+        assertThat(closing.join(BRIEFLY)).isFalse();
+        Thread second = Thread.ofPlatform().start(client.context()::close);
+        assertThat(second.join(BRIEFLY)).isFalse();
+
+        for (var send : sends) {
+            server.receive(PATIENCE).orElseThrow().close();
+            assertThat(send).succeedsWithin(PATIENCE);
+        }
+        assertThat(second.join(PATIENCE)).isTrue();
     }
 }

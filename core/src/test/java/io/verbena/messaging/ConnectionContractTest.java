@@ -12,6 +12,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class ConnectionContractTest extends Contract {
@@ -184,7 +185,7 @@ class ConnectionContractTest extends Contract {
 
     @Test
     void anEndpointClosesWhileItsIdlePeerIsNotPollingAndThatPeerLaterSeesACleanEnd() {
-        Node near = node();
+        Node near = node(Testbed.options().peerTimeout(shortTime()), Node.options());
         Node far = node();
         Peer peer = near.connect(far);
         near.stopPolling();
@@ -259,5 +260,34 @@ class ConnectionContractTest extends Contract {
             peer.abort();
         }
         assertThat(far.connected).hasSize(8);
+    }
+
+    @Test
+    void theLastPlaceCanBeTakenFromBothEndsAtOnceAndTakenAgain() {
+        Node near = node(Node.options().maxPeers(1));
+        Node far = node(Node.options().maxPeers(1));
+        Peer there = near.endpoint.connect(far.endpoint.address());
+        there.trySend(new byte[1]);
+        far.endpoint.connect(near.endpoint.address()).trySend(new byte[1]);
+        near.awaitSuccesses(1);
+        far.awaitSuccesses(1);
+
+        there.abort();
+        near.endpoint.connect(far.endpoint.address()).trySend(new byte[1]);
+        near.awaitSuccesses(2);
+    }
+
+    @Test
+    void callersThatComeTogetherDoNotExceedTheLimit() {
+        Node full = node(Node.options().maxPeers(1));
+        List<Peer> callers = Stream.of(node(), node(), node())
+                .map(caller -> caller.endpoint.connect(full.endpoint.address()))
+                .toList();
+        bed.until(() -> callers.stream().noneMatch(peer -> peer.state() == ConnectionState.CONNECTING));
+
+        assertThat(callers)
+                .filteredOn(peer -> peer.state() == ConnectionState.FAILED)
+                .hasSize(2)
+                .allSatisfy(peer -> assertThat(peer.failure().orElseThrow()).hasMessageContaining("maxPeers"));
     }
 }

@@ -32,6 +32,7 @@ class Node implements EndpointHandler {
             message -> received.add(new Received(message.sender(), message.id(), message.toByteArray()));
     Function<Message, Lease> buffers = _ -> null;
 
+    final List<Long> abandonedSizes = new ArrayList<>();
     int timesWritable;
 
     private final Testbed bed;
@@ -135,5 +136,10 @@ class Node implements EndpointHandler {
     @Override
     public Lease bufferFor(Message announced) {
         return buffers.apply(announced);
+    }
+
+    @Override
+    public void onAbandoned(Message announced) {
+        abandonedSizes.add(announced.size());
     }
 }

@@ -1,5 +1,6 @@
 package io.verbena.shm;
 
+import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -21,7 +22,10 @@ import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.Region;
 import io.verbena.verbs.RemoteRegion;
 import java.io.IOException;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandle;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -78,12 +82,24 @@ class HostilePeerTest {
                             | Integer.toUnsignedLong(random.nextInt() >>> random.nextInt(8));
         }
 
+        /** A second mapping, because this process's own device unmaps the first as soon as it sees the garbage. */
+        private static MemorySegment twinOf(long address) {
+            Linker linker = Linker.nativeLinker();
+            MethodHandle remap = linker.downcallHandle(
+                    linker.defaultLookup().findOrThrow("mremap"),
+                    FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_INT));
+            try {
+                long twin = (long) remap.invokeExact(address, 0L, Channel.BYTES, /* MREMAP_MAYMOVE */ 1);
+                return MemorySegment.ofAddress(twin).reinterpret(Channel.BYTES);
+            } catch (Throwable failure) {
+                throw new AssertionError(failure);
+            }
+        }
+
         private static List<MemorySegment> mappingsOf(String label) throws IOException {
             return Files.readAllLines(Path.of("/proc/self/maps")).stream()
                     .filter(line -> line.contains(label))
-                    .map(line -> MemorySegment.ofAddress(
-                                    Long.parseUnsignedLong(line.substring(0, line.indexOf('-')), 16))
-                            .reinterpret(Channel.BYTES))
+                    .map(line -> twinOf(Long.parseUnsignedLong(line.substring(0, line.indexOf('-')), 16)))
                     .toList();
         }
     }

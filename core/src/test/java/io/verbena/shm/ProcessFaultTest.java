@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.EventType;
 import io.verbena.base.Opcode;
+import io.verbena.base.QueuePairState;
 import io.verbena.base.Status;
 import io.verbena.conformance.Host;
 import io.verbena.verbs.Completion;
@@ -160,6 +161,35 @@ class ProcessFaultTest {
             host.expectEvent(EventType.QP_FATAL);
             assertThat(Files.readString(Path.of("/proc/net/unix"))).doesNotContain(socketName);
             Leftovers.awaitReturnTo(before);
+        }
+    }
+
+    @Test
+    void aPeerThatLacksAReceiveIsWaitedForOnlyWhileItRuns() throws Exception {
+        try (var peer = new PeerProcess(
+                host, QueuePairOptions.builder().timeout(16).retryCount(1).build())) {
+            peer.pair.trySend(1, host.memory, 0, 8);
+            assertThat(host.completions.await(_ -> {}, 1, Duration.ofSeconds(2)))
+                    .isZero();
+
+            peer.child.pause();
+            host.expect(1, Status.RETRY_EXC_ERR);
+        }
+    }
+
+    @Test
+    void aFailedPairSettlesOnlyWhenItsPeerHasLeftOrDied() throws Exception {
+        try (var leaving = new PeerProcess(host, QueuePairOptions.defaults());
+                var dying = new PeerProcess(host, QueuePairOptions.defaults())) {
+            for (PeerProcess peer : List.of(leaving, dying)) {
+                peer.pair.modify(QueuePairState.ERROR);
+                assertThat(peer.pair.isSettled()).isFalse();
+            }
+            assertThat(leaving.order("send")).isEqualTo("false");
+            dying.child.kill();
+
+            Leftovers.await(dying.pair::isSettled);
+            assertThat(List.of(leaving, dying)).allMatch(peer -> peer.pair.isSettled());
         }
     }
 }
