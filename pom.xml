@@ -21,6 +21,7 @@
     <module>testing</module>
     <module>core</module>
     <module>cli</module>
+    <module>etcd</module>
     <module>examples</module>
     <module>bench</module>
   </modules>

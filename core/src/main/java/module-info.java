@@ -6,6 +6,8 @@ module io.verbena {
     requires static transitive org.jspecify;
 
     exports io.verbena.base;
+    exports io.verbena.control;
+    exports io.verbena.memory;
     exports io.verbena.messaging;
     exports io.verbena.sim;
     exports io.verbena.transport;

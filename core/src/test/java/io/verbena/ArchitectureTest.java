@@ -33,8 +33,8 @@ class ArchitectureTest {
             List.of("site"),
             List.of("transport"),
             List.of("link"),
-            List.of("mesh"),
-            List.of("messaging", "sim"));
+            List.of("mesh", "control"),
+            List.of("messaging", "memory", "sim"));
 
     private static final JavaClasses CLASSES = new ClassFileImporter()
             .withImportOption(new ImportOption.DoNotIncludeTests())

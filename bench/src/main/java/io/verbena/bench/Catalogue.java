@@ -24,7 +24,9 @@ record Catalogue(double seconds, List<Ucx> ucx) {
     private static final int MIB = 1 << 20;
 
     List<Comparison> comparisons() {
-        return Stream.of(onShm(), onUdp(), messaging()).flatMap(List::stream).toList();
+        return Stream.of(onShm(), onUdp(), messaging(), remoteMemory())
+                .flatMap(List::stream)
+                .toList();
     }
 
     private List<Comparison> messaging() {
@@ -41,6 +43,34 @@ record Catalogue(double seconds, List<Ucx> ucx) {
                 alone("udp msg memory per idle peer", KIBIBYTES, 64, Crowd.class, "udp", "1000", "memory"),
                 alone("shm msg heap per message", BYTES, 0, MessageGarbage.class, "shm"),
                 alone("udp msg heap per message", BYTES, 0, MessageGarbage.class, "udp"));
+    }
+
+    private List<Comparison> remoteMemory() {
+        return List.of(
+                againstVerbs("get-lat", "read-lat", 8, MICROSECONDS),
+                againstVerbs("get-lat", "read-lat", 4096, MICROSECONDS),
+                againstVerbs("get-bw", "read-bw", MIB, GIB_PER_SECOND),
+                againstVerbs("put-lat", "write-lat", 8, MICROSECONDS),
+                againstVerbs("put-rate", "write-rate", 8, MILLIONS_PER_SECOND),
+                againstVerbs("put-bw", "write-bw", MIB, GIB_PER_SECOND),
+                new Comparison(
+                        "shm memory get-lat against UCX, 4 KiB",
+                        MICROSECONDS,
+                        perf("shm", "get-lat", 4096, MICROSECONDS),
+                        ucx(Ucx.SHARED_MEMORY, "ucp_get", 4096, MICROSECONDS),
+                        ratio(1.25),
+                        List.of()),
+                alone("shm memory heap per operation", BYTES, 0, MemoryGarbage.class, "shm"));
+    }
+
+    private Comparison againstVerbs(String test, String raw, int size, Unit unit) {
+        return new Comparison(
+                "shm memory %s, %s".formatted(test, Sizes.format(size)),
+                unit,
+                perf("shm", test, size, unit),
+                List.of(perf("shm", raw, size, unit).named(raw)),
+                ratio(unit.isLessBetter ? 1.1 : 0.9),
+                List.of());
     }
 
     private Comparison againstTags(String test, String theirs, int size, Unit unit, double bound) {

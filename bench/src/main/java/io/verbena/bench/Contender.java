@@ -17,6 +17,10 @@ final class Contender {
         this.measurement = measurement;
     }
 
+    Contender named(String other) {
+        return new Contender(other, measurement);
+    }
+
     void runRound() {
         figures.add(measurement.getAsDouble());
     }

@@ -52,7 +52,7 @@ record Ucx(Path folder, String version) {
     /** It takes a count and not a time, so a short trial finds the count. */
     double measure(Map<String, String> transports, String test, int size, Unit unit, double seconds) {
         double trialMicros = microsPerMessage(transports, test, size, Math.min(TRIAL_ITERATIONS, TRIAL_BYTES / size));
-        double messagesPerIteration = unit == Unit.MICROSECONDS ? 2 : 1;
+        double messagesPerIteration = test.endsWith("_lat") ? 2 : 1;
         double micros = microsPerMessage(
                 transports, test, size, Math.max(1, (long) (seconds * 1e6 / trialMicros / messagesPerIteration)));
         return switch (unit) {

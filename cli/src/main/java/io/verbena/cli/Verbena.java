@@ -1,12 +1,14 @@
 package io.verbena.cli;
 
 import io.verbena.base.RdmaException;
+import io.verbena.cli.coordinator.CoordinatorCommand;
 import io.verbena.cli.inspect.DevicesCommand;
 import io.verbena.cli.inspect.DoctorCommand;
 import io.verbena.cli.perf.PerfCommand;
 import io.verbena.cli.pingpong.PingPongCommand;
 import io.verbena.cli.pipe.PipeCommand;
 import io.verbena.cli.support.CommandFailure;
+import io.verbena.cli.trace.TraceCommand;
 import java.io.PrintWriter;
 import java.util.Objects;
 import picocli.CommandLine;
@@ -27,6 +29,8 @@ import picocli.CommandLine.ScopeType;
         subcommands = {
             PerfCommand.class,
             PipeCommand.class,
+            CoordinatorCommand.class,
+            TraceCommand.class,
             PingPongCommand.class,
             DevicesCommand.class,
             DoctorCommand.class

@@ -20,7 +20,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 class PerfTest {
     private static final String ALL_TESTS =
-            "send-lat send-rate send-bw write-lat write-rate write-bw read-lat read-rate read-bw atomic-lat atomic-rate atomic-bw msg-lat msg-rate msg-bw";
+            "send-lat send-rate send-bw write-lat write-rate write-bw read-lat read-rate read-bw atomic-lat atomic-rate atomic-bw msg-lat msg-rate msg-bw get-lat get-rate get-bw put-lat put-rate put-bw";
 
     @ParameterizedTest
     @CsvSource({"3, 3", "8, 8", "70001, 70001", "1MB, 1048576"})
@@ -64,7 +64,12 @@ class PerfTest {
                             "atomic-lat",
                             "msg-lat",
                             "msg-rate",
-                            "msg-bw");
+                            "msg-bw",
+                            "get-lat",
+                            "get-bw",
+                            "put-lat",
+                            "put-rate",
+                            "put-bw");
         }
     }
 
@@ -88,7 +93,14 @@ class PerfTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"send-rate, true", "write-bw, true", "write-lat, false", "msg-bw, false"})
+    @CsvSource({
+        "send-rate, true",
+        "write-bw, true",
+        "write-lat, false",
+        "msg-bw, false",
+        "put-rate, true",
+        "get-bw, false"
+    })
     void whenOneEndIsKilledTheOtherSaysSoAndFails(String test, boolean killListener) throws Exception {
         try (Child listener = Cli.start("perf --listen 127.0.0.1:0");
                 Child client = Cli.start(

@@ -28,6 +28,7 @@ public final class Loop {
     private final Queue<Signal> raised = new ConcurrentLinkedQueue<>();
     private final List<Joined> joined = new CopyOnWriteArrayList<>();
     private final List<Function<Poller, Poller.Membership>> sources = new ArrayList<>();
+    private Runnable onSignal = () -> {};
     private long timersStarted;
     private long lookedAt;
     private long tickedAt;
@@ -99,6 +100,11 @@ public final class Loop {
         for (Joined each : joined) {
             if (each.membership.isOpen()) each.membership.include(source.apply(each.poller));
         }
+    }
+
+    /** For an owner that has no poller to be woken. */
+    void onSignal(Runnable action) {
+        onSignal = action;
     }
 
     /** Leaves every poller, and wakes it. */
@@ -176,6 +182,7 @@ public final class Loop {
         public void run() {
             if (isRaised.getAndSet(true)) return;
             raised.add(this);
+            onSignal.run();
             for (Joined each : joined) each.membership.wakeup();
         }
 

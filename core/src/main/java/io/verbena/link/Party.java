@@ -11,7 +11,9 @@ import org.jspecify.annotations.Nullable;
 public final class Party {
     /** What a peer may come for. */
     public enum Service {
-        MESSAGING(1);
+        MESSAGING(1),
+        COORDINATOR(2),
+        PROBES(3);
 
         final int code;
 
@@ -47,7 +49,7 @@ public final class Party {
             case GOOD ->
                 hello.greeting().service() == service.code
                         ? null
-                        : "it serves " + service.name().toLowerCase(Locale.ROOT) + ". Check the port";
+                        : "its service is " + service.name().toLowerCase(Locale.ROOT) + ". Check the port";
         };
         return reason == null ? null : new Refusal(Refusal.Scope.PEER, reason);
     }

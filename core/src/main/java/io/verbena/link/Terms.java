@@ -10,7 +10,7 @@ import java.util.SortedMap;
 import java.util.TreeMap;
 
 /**
- * What one end tells the other in a handshake: numbered fields, of which a reader skips those that it does not know. On
+ * What one end tells the other: numbered fields, of which a reader skips those that it does not know. On
  * the wire each is its number (1 byte), its length (2, big-endian) and its bytes. Immutable.
  */
 public final class Terms {
@@ -36,6 +36,21 @@ public final class Terms {
             fields.put(number, value);
         }
         return new Terms(fields);
+    }
+
+    /** Throws {@link IllegalArgumentException} if a field runs past the end. */
+    public static Terms fromBytes(byte[] bytes) {
+        try {
+            return read(ByteBuffer.wrap(bytes));
+        } catch (BufferUnderflowException cutShort) {
+            throw new IllegalArgumentException("a field is cut short", cutShort);
+        }
+    }
+
+    public byte[] toBytes() {
+        ByteBuffer target = ByteBuffer.allocate(bytes());
+        write(target);
+        return target.array();
     }
 
     void write(ByteBuffer target) {

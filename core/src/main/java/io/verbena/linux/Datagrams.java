@@ -80,9 +80,9 @@ public final class Datagrams {
     /** Sends one datagram by the cheapest call that can. Returns what that does. */
     long sendAlone(int socket, int index) {
         if (memory.get(JAVA_LONG, index * HEADER_BYTES + CONTROL_LENGTH) != 0)
-            return Syscall.SENDMSG.attempt(socket, addressOfHeader(index), 0);
+            return Syscall.SENDMSG.attemptQuickly(socket, addressOfHeader(index), 0, 0, 0, 0);
         long vector = extraOf(index) + VECTOR;
-        return Syscall.SENDTO.attempt(
+        return Syscall.SENDTO.attemptQuickly(
                 socket,
                 memory.get(JAVA_LONG, vector),
                 memory.get(JAVA_LONG, vector + 8),

@@ -64,6 +64,21 @@ enum Syscall {
         }
     }
 
+    /** Returns -1 for every failure. Capturing the error number allocates whenever the compiler does not inline all of it. */
+    long attemptBlindly(long a, long b, long c, long d, long e, long f) {
+        try {
+            return (long) Downcall.BLIND_SYSCALL.invokeExact(number, a, b, c, d, e, f);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    /** For the data path, and a call that does nothing if it fails: then it is made again, to learn why. */
+    long attemptQuickly(long a, long b, long c, long d, long e, long f) {
+        long result = attemptBlindly(a, b, c, d, e, f);
+        return result != -1 ? result : attempt(a, b, c, d, e, f);
+    }
+
     long attempt(long a, long b, long c) {
         return attempt(a, b, c, 0, 0, 0);
     }
@@ -82,12 +97,18 @@ enum Syscall {
     }
 
     private static final class Downcall {
-        static final MethodHandle SYSCALL = Linker.nativeLinker()
-                .downcallHandle(
-                        Linker.nativeLinker().defaultLookup().findOrThrow("syscall"),
-                        FunctionDescriptor.of(
-                                JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG),
-                        Linker.Option.captureCallState("errno"),
-                        Linker.Option.firstVariadicArg(1));
+        static final MethodHandle SYSCALL =
+                link(Linker.Option.firstVariadicArg(1), Linker.Option.captureCallState("errno"));
+        static final MethodHandle BLIND_SYSCALL = link(Linker.Option.firstVariadicArg(1));
+
+        private static MethodHandle link(Linker.Option... options) {
+            return Linker.nativeLinker()
+                    .downcallHandle(
+                            Linker.nativeLinker().defaultLookup().findOrThrow("syscall"),
+                            FunctionDescriptor.of(
+                                    JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG,
+                                    JAVA_LONG),
+                            options);
+        }
     }
 }

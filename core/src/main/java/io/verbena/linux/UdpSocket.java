@@ -105,14 +105,15 @@ public final class UdpSocket implements AutoCloseable {
     public int send(Datagrams datagrams, int first, int count) {
         long result = count == 1
                 ? datagrams.sendAlone(number(), first)
-                : Syscall.SENDMMSG.attempt(number(), datagrams.addressOfHeader(first), count);
+                : Syscall.SENDMMSG.attemptQuickly(number(), datagrams.addressOfHeader(first), count, 0, 0, 0);
         if (result == -Errno.EIO) canSegment = false;
         return Math.clamp(result, 0, count);
     }
 
     /** Returns how many have come. */
     public int receive(Datagrams datagrams, int limit) {
-        return (int) Math.max(0, Syscall.RECVMMSG.attempt(number(), datagrams.addressOfHeader(0), limit));
+        return (int)
+                Math.max(0, Syscall.RECVMMSG.attemptBlindly(number(), datagrams.addressOfHeader(0), limit, 0, 0, 0));
     }
 
     @Override

@@ -9,6 +9,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
 import java.util.UUID;
 
 /**
@@ -68,6 +69,18 @@ public record Address(UUID identity, long place, List<Door> doors) {
 
     /** How messages name an endpoint. */
     public static String nameOf(UUID identity) {
-        return "endpoint " + identity.toString().substring(0, 8);
+        return "endpoint " + shortened(identity);
+    }
+
+    public static String shortened(UUID identity) {
+        return identity.toString().substring(0, 8);
+    }
+
+    /** With only the doors of these kinds. */
+    public Address only(Set<Adapter.Kind> kinds) {
+        return new Address(
+                identity,
+                place,
+                doors.stream().filter(door -> kinds.contains(door.kind)).toList());
     }
 }

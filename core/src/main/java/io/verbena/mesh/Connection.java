@@ -33,7 +33,7 @@ public final class Connection {
     /** The token of a request that nobody waits for. */
     public static final int UNWATCHED = 0;
 
-    static final Listener NOBODY = new Listener() {
+    public static final Listener NOBODY = new Listener() {
         @Override
         public void onFrame(MemorySegment memory, long offset, int length, int immediate) {}
 

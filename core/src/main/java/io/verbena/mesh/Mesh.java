@@ -41,7 +41,7 @@ public final class Mesh {
         Connection.Listener onEstablished(Established established);
     }
 
-    public record Settings(int maxPeers, int receiveDepth, int connectServiceLevel) {}
+    public record Settings(Party.Service service, int maxPeers, int receiveDepth, int connectServiceLevel) {}
 
     public final Loop loop;
     public final Party self;
@@ -66,7 +66,7 @@ public final class Mesh {
         this.loop = loop;
         this.settings = settings;
         this.owner = owner;
-        this.self = new Party(Party.Service.MESSAGING, site.world, options);
+        this.self = new Party(settings.service, site.world, options);
         this.problems = new ArrayList<>(site.adapters.problems());
         List<Adapter> adapters = site.adapters.initial();
         for (Adapter adapter : adapters) {
@@ -107,7 +107,7 @@ public final class Mesh {
     }
 
     /** For a peer that has come to {@code local} by TCP, where plain {@code udp} then waits for it. */
-    Address addressAt(InetAddress local) {
+    public Address addressAt(InetAddress local) {
         List<Dock> offered = new ArrayList<>();
         for (Dock dock : firstDocks) {
             try {

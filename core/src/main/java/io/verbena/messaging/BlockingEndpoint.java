@@ -27,7 +27,7 @@ public final class BlockingEndpoint implements AutoCloseable {
     private final Driver driver;
     private final Mailbox mailbox;
     private final boolean ownsContext;
-    private final Runnable closer = this::close;
+    private final Site.Child child;
     private final ReentrantLock closing = new ReentrantLock();
     private volatile @Nullable Consumer<BlockingPeer> onArrival;
     private boolean isClosed;
@@ -39,7 +39,7 @@ public final class BlockingEndpoint implements AutoCloseable {
         this.mailbox = new Mailbox(options, site.arrivals.capacity() / 4);
         this.endpoint = new Endpoint(context, options, new Events());
         this.driver = new Driver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "messaging");
-        site.addChild(closer);
+        this.child = site.adopt(this::close);
         driver.start();
     }
 
@@ -183,7 +183,7 @@ public final class BlockingEndpoint implements AutoCloseable {
                 driver.stop(this::release);
             } finally {
                 // Last, so that a context that closes meanwhile waits for this.
-                endpoint.hub.site.removeChild(closer);
+                child.leave();
             }
             if (ownsContext) context().close();
         } finally {

@@ -8,6 +8,7 @@ import io.verbena.base.RdmaException;
 import io.verbena.link.Caller;
 import io.verbena.mesh.Address;
 import io.verbena.mesh.Mesh;
+import io.verbena.site.Site;
 import io.verbena.transport.Context;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -33,7 +34,7 @@ public final class Endpoint implements AutoCloseable {
     private final Agenda agenda;
     private final EndpointAddress address;
     private final Set<PendingPeer> fetching = new LinkedHashSet<>();
-    private final Runnable closer = this::close;
+    private Site.Child child = () -> {};
     private @Nullable Poller ownPoller;
     private boolean isPolling;
     private boolean isClosed;
@@ -55,7 +56,7 @@ public final class Endpoint implements AutoCloseable {
     /** Throws {@link RdmaException} if a named device cannot serve it, or under {@code auto} none can. */
     public static Endpoint open(Context context, EndpointOptions options, EndpointHandler handler) {
         var endpoint = new Endpoint(context, options, handler);
-        endpoint.hub.site.addChild(endpoint.closer);
+        endpoint.child = endpoint.hub.site.adopt(endpoint::close);
         return endpoint;
     }
 
@@ -223,7 +224,7 @@ public final class Endpoint implements AutoCloseable {
     void abort() {
         if (isClosed) return;
         isClosed = true;
-        hub.site.removeChild(closer);
+        child.leave();
         if (!roster.isShut()) shut(() -> {});
         roster.close();
         if (ownPoller != null) ownPoller.close();

@@ -7,6 +7,7 @@ import io.verbena.transport.ConnectionState;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.Objects;
+import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** The sending half of a session: accepts messages, turns them into records, and gives each its one result, in order. */
@@ -42,6 +43,7 @@ final class Outbox {
     private final long handleBase;
     private final int window;
     private final int checksumFlag;
+    private final @Nullable LongConsumer tracer;
     private final ArrayDeque<Parcel> queue = new ArrayDeque<>(1);
     private final ArrayDeque<Mark> marks = new ArrayDeque<>(1);
     private @Nullable Frames frames;
@@ -55,7 +57,8 @@ final class Outbox {
     /** What the peer has said against the oldest message. */
     private @Nullable RdmaException refusal;
 
-    Outbox(Hub hub, Session session, long serial) {
+    Outbox(Hub hub, Session session, long serial, @Nullable LongConsumer tracer) {
+        this.tracer = tracer;
         this.hub = hub;
         this.session = session;
         this.handleBase = (serial << MESSAGE_BITS) & Long.MAX_VALUE;
@@ -90,7 +93,7 @@ final class Outbox {
     /** Returns the handle. */
     long commitWhole(int body, int size, int flags, long idHigh, long idLow) {
         writeWhole(body, size, flags, idHigh, idLow, false);
-        bytesAccepted += size;
+        onAccepted(size);
         return handleOf(accepted++);
     }
 
@@ -126,6 +129,11 @@ final class Outbox {
         writer.commit(Wire.recordBytes(flags, Wire.bodyBytes(header)), isMoreToCome);
     }
 
+    private void onAccepted(long bytes) {
+        bytesAccepted += bytes;
+        if (tracer != null) tracer.accept(bytes);
+    }
+
     private long handleOf(long number) {
         return handleBase | (number & MESSAGE_MASK);
     }
@@ -146,7 +154,7 @@ final class Outbox {
             throw failure;
         }
         parcel.number = accepted++;
-        bytesAccepted += draft.size();
+        onAccepted(draft.size());
         queue.add(parcel);
         directLimit = -1;
         if (queue.size() == 1 && frames != null && frames.isEarly()) session.sendQueued();

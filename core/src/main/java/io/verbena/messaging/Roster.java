@@ -2,6 +2,7 @@ package io.verbena.messaging;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
+import io.verbena.link.Party;
 import io.verbena.link.Terms;
 import io.verbena.mesh.Address;
 import io.verbena.mesh.Connection;
@@ -40,7 +41,8 @@ final class Roster implements Mesh.Owner {
     Roster(Hub hub, Context context) {
         this.hub = hub;
         EndpointOptions options = hub.options;
-        var settings = new Mesh.Settings(options.maxPeers(), options.receiveDepth(), options.connectServiceLevel());
+        var settings = new Mesh.Settings(
+                Party.Service.MESSAGING, options.maxPeers(), options.receiveDepth(), options.connectServiceLevel());
         this.mesh = new Mesh(context, hub.loop, settings, this);
     }
 

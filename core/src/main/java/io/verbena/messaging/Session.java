@@ -7,6 +7,7 @@ import io.verbena.mesh.Address;
 import io.verbena.mesh.Connection;
 import io.verbena.mesh.Dock;
 import io.verbena.mesh.Established;
+import io.verbena.site.Trace;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import java.lang.foreign.MemorySegment;
@@ -14,6 +15,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.UUID;
+import java.util.function.LongConsumer;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -44,8 +46,15 @@ final class Session implements Connection.Listener {
         this.hub = hub;
         this.roster = roster;
         this.identity = identity;
-        this.outbox = new Outbox(hub, this, serial);
+        this.outbox = new Outbox(hub, this, serial, tracerOf(hub.site.trace, roster.mesh.self.identity, identity));
         this.peer = new Peer(hub, this);
+    }
+
+    private static @Nullable LongConsumer tracerOf(@Nullable Trace trace, UUID from, UUID to) {
+        if (trace == null) return null;
+        String self = '"' + Address.shortened(from) + '"';
+        String node = '"' + Address.shortened(to) + '"';
+        return bytes -> trace.record("message", self, node, bytes);
     }
 
     ConnectionState state() {

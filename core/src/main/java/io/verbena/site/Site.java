@@ -4,12 +4,14 @@ import java.util.Iterator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** The inside of a context. Thread-safe. */
 public final class Site {
     public final World world;
     public final Adapters adapters;
     public final FailedPaths failedPaths;
+    public final @Nullable Trace trace;
 
     // The pool has three shares, so that no use of it can starve another: two peers that fill their pools with
     // messages for each other can still take each other's in.
@@ -23,7 +25,8 @@ public final class Site {
     private final Set<Runnable> closers = new LinkedHashSet<>();
     private volatile boolean isClosed;
 
-    public Site(World world, Adapters adapters, long poolBytes) {
+    public Site(World world, Adapters adapters, long poolBytes, @Nullable Trace trace) {
+        this.trace = trace;
         this.world = world;
         this.adapters = adapters;
         this.failedPaths = new FailedPaths(world.clock());
@@ -32,17 +35,24 @@ public final class Site {
         this.staging = new Pool(adapters.home(), poolBytes / 16 * 2, this::freeIfUnused);
     }
 
-    /** Has {@code closer} run when the context closes, unless it has been removed. */
-    public synchronized void addChild(Runnable closer) {
+    /** Something that closes with its context. */
+    public interface Child {
+        /** It has closed. */
+        void leave();
+    }
+
+    /** Has {@code closer} run when the context closes, unless the child has left. Children close newest first. */
+    public synchronized Child adopt(Runnable closer) {
         checkOpen();
         closers.add(closer);
+        return () -> remove(closer);
     }
 
     public void checkOpen() {
         if (isClosed) throw new IllegalStateException("This context is closed.");
     }
 
-    public synchronized void removeChild(Runnable closer) {
+    private synchronized void remove(Runnable closer) {
         closers.remove(closer);
     }
 
@@ -67,6 +77,7 @@ public final class Site {
     }
 
     private void closeOwn() {
+        if (trace != null) trace.close();
         world.sockets().close();
         adapters.closeAllButHome();
         List.of(leases, arrivals, staging).forEach(Pool::close);

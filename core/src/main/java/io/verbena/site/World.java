@@ -7,17 +7,19 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.SecureRandom;
+import java.util.Objects;
 import java.util.UUID;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 import java.util.random.RandomGenerator;
+import org.jspecify.annotations.Nullable;
 
 /**
  * All that a transport takes from outside, so that the simulator can stand in for it.
  *
  * @param place equal for processes that share a kernel and a network namespace; {@link #UNKNOWN_PLACE} where the system
  *     does not tell
- * @param hasThreads false in a simulation
+ * @param timeline a simulation's, which stands in for threads
  */
 public record World(
         LongSupplier clock,
@@ -25,11 +27,16 @@ public record World(
         RandomGenerator random,
         Sockets sockets,
         long place,
-        boolean hasThreads) {
+        @Nullable Timeline timeline) {
+    /** Runs actions when their virtual time has come. */
+    public interface Timeline {
+        void after(long nanos, Runnable action);
+    }
+
     public static final long UNKNOWN_PLACE = 0;
 
     public static World real() {
-        return new World(System::nanoTime, Poller::open, new SecureRandom(), new TcpSockets(), thisPlace(), true);
+        return new World(System::nanoTime, Poller::open, new SecureRandom(), new TcpSockets(), thisPlace(), null);
     }
 
     private static long thisPlace() {
@@ -44,6 +51,21 @@ public record World(
 
     public long nanoTime() {
         return clock.getAsLong();
+    }
+
+    public boolean hasThreads() {
+        return timeline == null;
+    }
+
+    /** Only in a simulation. */
+    public void after(long nanos, Runnable action) {
+        Objects.requireNonNull(timeline).after(nanos, action);
+    }
+
+    /** Runs the action soon, where it may block and holds no lock. */
+    public void apart(Runnable action) {
+        if (timeline == null) Thread.startVirtualThread(action);
+        else timeline.after(0, action);
     }
 
     public UUID unguessable() {

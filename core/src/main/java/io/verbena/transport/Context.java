@@ -7,6 +7,7 @@ import io.verbena.site.Adapters;
 import io.verbena.site.Block;
 import io.verbena.site.Pool;
 import io.verbena.site.Site;
+import io.verbena.site.Trace;
 import io.verbena.site.World;
 import java.lang.foreign.MemorySegment;
 import java.util.Map;
@@ -25,7 +26,10 @@ public final class Context implements AutoCloseable {
 
     private Context(ContextOptions options, World world, Adapters adapters) {
         this.options = options;
-        this.site = new Site(world, adapters, options.poolBytes());
+        Trace trace = options.trace()
+                .map(file -> Trace.open(file, options.traceTag(), world.clock()))
+                .orElse(null);
+        this.site = new Site(world, adapters, options.poolBytes(), trace);
     }
 
     /** With the options that the environment gives. */

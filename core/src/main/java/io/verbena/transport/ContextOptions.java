@@ -6,6 +6,7 @@ import io.verbena.site.Adapters;
 import io.verbena.site.Bounds;
 import io.verbena.verbs.PathOptions;
 import java.net.InetAddress;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Map;
 import java.util.Optional;
@@ -108,6 +109,16 @@ public final class ContextOptions {
         return Optional.ofNullable(values.secret);
     }
 
+    /** {@code VERBENA_TRACE}: the file to which a JSON line is appended for each operation. None by default. */
+    public Optional<Path> trace() {
+        return Optional.ofNullable(values.trace);
+    }
+
+    /** {@code VERBENA_TRACE_TAG}: what marks this context's lines there, in up to 256 characters. The process id by default. */
+    public String traceTag() {
+        return values.traceTag;
+    }
+
     /** Builds {@link ContextOptions}, whose methods say what each option means. A wrong value throws at once. */
     public static final class Builder {
         private String device = Adapters.AUTO;
@@ -119,6 +130,8 @@ public final class ContextOptions {
         private Duration connectTimeout = Duration.ofSeconds(10);
         private Duration peerTimeout = Duration.ofSeconds(5);
         private @Nullable Secret secret;
+        private @Nullable Path trace;
+        private String traceTag = Long.toString(ProcessHandle.current().pid());
 
         private Builder() {}
 
@@ -191,6 +204,17 @@ public final class ContextOptions {
             return this;
         }
 
+        public Builder trace(@Nullable Path value) {
+            trace = value;
+            return this;
+        }
+
+        public Builder traceTag(String value) {
+            Bounds.check("The length of traceTag", value.length(), 0, 256);
+            traceTag = value;
+            return this;
+        }
+
         public ContextOptions build() {
             return new ContextOptions(copy());
         }
@@ -205,7 +229,9 @@ public final class ContextOptions {
                     .poolBytes(poolBytes)
                     .connectTimeout(connectTimeout)
                     .peerTimeout(peerTimeout)
-                    .secret(secret);
+                    .secret(secret)
+                    .trace(trace)
+                    .traceTag(traceTag);
         }
     }
 }

@@ -35,6 +35,8 @@ final class Variables {
         variables.read("POOL_BYTES", text -> options.poolBytes(Sizes.parse(text)));
         variables.read("CONNECT_TIMEOUT", text -> options.connectTimeout(time(text)));
         variables.read("PEER_TIMEOUT", text -> options.peerTimeout(time(text)));
+        variables.read("TRACE", text -> options.trace(Path.of(text)));
+        variables.read("TRACE_TAG", options::traceTag);
         variables.read("SECRET", text -> options.secret(Secret.of(text)));
         variables.read("SECRET_FILE", text -> options.secret(Secret.read(Path.of(text))));
     }

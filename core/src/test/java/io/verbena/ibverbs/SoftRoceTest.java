@@ -40,6 +40,15 @@ class SoftRoceTest {
     }
 
     @Test
+    void theContractOfRemoteMemoryHolds() throws InterruptedException {
+        assertThat(passedInGuest(
+                        "verbena.providers=RXE",
+                        "io.verbena.memory.OperationsContractTest",
+                        "io.verbena.memory.RecoveryContractTest"))
+                .isGreaterThan(15);
+    }
+
+    @Test
     void whatOnlyANicDoesWorks() throws InterruptedException {
         assertThat(passedInGuest(NicChecks.class.getName())).isEqualTo(6);
     }

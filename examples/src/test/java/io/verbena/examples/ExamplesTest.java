@@ -2,6 +2,7 @@ package io.verbena.examples;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.verbena.examples.parameters.Demo;
 import io.verbena.testing.Child;
 import io.verbena.verbs.Device;
 import java.io.ByteArrayOutputStream;
@@ -38,6 +39,23 @@ class ExamplesTest {
             assertThat(hello.awaitSuccess().output()).containsExactly("Hello, RDMA by shm");
             assertThat(echo.awaitSuccess().output()).containsExactly("Echoed [1048576]");
             assertThat(List.of(hello, echo)).allMatch(child -> child.errors().isEmpty());
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"auto", "udp"})
+    void theParameterServerCarriesOnAfterAServerIsKilled(String device) throws InterruptedException {
+        var command = new ProcessBuilder(Child.javaCommand(Demo.class));
+        command.environment().put("VERBENA_DEVICE", device);
+        try (Child demo = Child.start(command)) {
+            assertThat(demo.awaitSuccess().output())
+                    .contains(
+                            "killed server 1",
+                            "trainer 2: rejoined server 1",
+                            "trainer 3: rejoined server 1",
+                            "trainer 2: every row is right",
+                            "trainer 3: every row is right");
+            assertThat(demo.errors()).isEmpty();
         }
     }
 

@@ -19,7 +19,7 @@ import java.time.Duration;
  * Messages: a ping-pong for latency, answered from within the handler, and otherwise a stream. Large ones leave from a
  * row of slots in a lease, and arrive in the receiver's pool.
  */
-final class MessageExercise implements Exercise, EndpointHandler {
+final class MessageExercise implements TransportExercise, EndpointHandler {
     private static final long WINDOW_BYTES = 4 << 20;
 
     private final Stamps stamps;
@@ -71,13 +71,9 @@ final class MessageExercise implements Exercise, EndpointHandler {
         }
     }
 
-    ChosenPath path() {
-        return peer.path().orElseThrow();
-    }
-
     @Override
-    public String device() {
-        return path().device();
+    public ChosenPath path() {
+        return peer.path().orElseThrow();
     }
 
     @Override

@@ -32,7 +32,7 @@ import picocli.CommandLine.Spec;
         footer = {
             "",
             "With neither --listen nor --connect, it starts its own peer process.",
-            "Latency is half a round trip; for read and atomic, the whole operation."
+            "Latency is half a round trip; for read, atomic and get, the whole operation."
         },
         sortOptions = false)
 public final class PerfCommand implements Callable<Integer> {
@@ -47,7 +47,12 @@ public final class PerfCommand implements Callable<Integer> {
             "atomic-lat",
             "msg-lat",
             "msg-rate",
-            "msg-bw");
+            "msg-bw",
+            "get-lat",
+            "get-bw",
+            "put-lat",
+            "put-rate",
+            "put-bw");
 
     @Spec
     @SuppressWarnings("NullAway.Init") // picocli sets it.
@@ -56,7 +61,7 @@ public final class PerfCommand implements Callable<Integer> {
     @Parameters(
             paramLabel = "TEST",
             description =
-                    "LAYER-MEASURE: send, write, read, atomic or msg, and lat, rate or bw. Default: the main ones.")
+                    "LAYER-MEASURE: send, write, read, atomic, msg, get or put, and lat, rate or bw. Default: the main ones.")
     List<String> tests = List.of();
 
     @Option(

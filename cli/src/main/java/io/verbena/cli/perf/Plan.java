@@ -13,10 +13,12 @@ record Plan(Test test, long size, boolean verify) {
         WRITE,
         READ,
         ATOMIC,
-        MSG;
+        MSG,
+        GET,
+        PUT;
 
         boolean isVerbs() {
-            return this != MSG;
+            return this != MSG && this != GET && this != PUT;
         }
     }
 
@@ -46,7 +48,7 @@ record Plan(Test test, long size, boolean verify) {
 
         /** An operation of a ping-pong is a round trip, of which latency is half. */
         boolean isPingPong() {
-            return measure == Measure.LAT && layer != Layer.READ && layer != Layer.ATOMIC;
+            return measure == Measure.LAT && layer != Layer.READ && layer != Layer.ATOMIC && layer != Layer.GET;
         }
 
         long defaultSize() {

@@ -1,5 +1,7 @@
 package io.verbena.cli.perf;
 
+import io.verbena.base.RdmaException;
+import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.support.DeviceChoice;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
@@ -54,7 +56,18 @@ final class Session implements AutoCloseable {
         if (plan.test().layer().isVerbs()) {
             return VerbsLink.open(plan, Objects.requireNonNull(device), Objects.requireNonNull(path), peer, leads);
         }
-        var exercise = new MessageExercise(plan, Objects.requireNonNull(context), peer, leads);
+        try {
+            return openTransport(plan, Objects.requireNonNull(context));
+        } catch (RdmaException failure) {
+            throw new CommandFailure(
+                    "Cannot set up %s with the peer. %s".formatted(plan.test(), failure.getMessage()), failure);
+        }
+    }
+
+    private Exercise openTransport(Plan plan, Context shared) {
+        TransportExercise exercise = plan.test().layer() == Plan.Layer.MSG
+                ? new MessageExercise(plan, shared, peer, leads)
+                : new MemoryExercise(plan, shared, peer, leads);
         tell(exercise.path());
         return exercise;
     }

@@ -65,7 +65,7 @@ abstract class VerbsLink implements Exercise, CompletionHandler {
         stamps = new Stamps(size, plan.verify());
         spinner = new Spinner(100 * size);
         stride = (size + Long.BYTES - 1) & -Long.BYTES;
-        window = windowFor(plan, device);
+        window = windowFor(plan, device.limit(Limit.QUEUE_DEPTH));
         signalMask = Math.max(1, window / 4) - 1;
         domain = device.newDomain();
         completions = device.newCompletionQueue(3 * window + 1);
@@ -92,10 +92,10 @@ abstract class VerbsLink implements Exercise, CompletionHandler {
         peer.agreeOn("window", window);
     }
 
-    private static int windowFor(Plan plan, Device device) {
+    /** As far as the device allows. */
+    static int windowFor(Plan plan, long depth) {
         long most = plan.test().measure() == Plan.Measure.LAT ? LATENCY_WINDOW : MAX_WINDOW;
-        long fitting = Math.clamp(WINDOW_BYTES / plan.size(), 2, most);
-        return (int) Long.highestOneBit(Math.min(fitting, device.limit(Limit.QUEUE_DEPTH)));
+        return (int) Long.highestOneBit(Math.min(Math.clamp(WINDOW_BYTES / plan.size(), 2, most), depth));
     }
 
     static Exercise open(Plan plan, Device device, LocalPath path, Conversation peer, boolean leads) {

@@ -1,0 +1,84 @@
+package io.verbena.cli.trace;
+
+import com.fasterxml.jackson.databind.DeserializationFeature;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.ObjectReader;
+import io.verbena.cli.support.CommandFailure;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+
+/** Reads a trace of any size in bounded memory. A line that is no whole record counts as torn. */
+final class TraceReader {
+    private static final int MOST_LINE_BYTES = 1 << 16;
+    private static final int VERSION = 1;
+
+    private final ObjectReader json = new ObjectMapper().reader().with(DeserializationFeature.FAIL_ON_TRAILING_TOKENS);
+    private final byte[] line = new byte[MOST_LINE_BYTES];
+    private final Summary summary;
+    private long length;
+
+    TraceReader(Summary summary) {
+        this.summary = summary;
+    }
+
+    void read(InputStream input) throws IOException {
+        byte[] chunk = new byte[1 << 16];
+        for (int read = input.read(chunk); read >= 0; read = input.read(chunk)) {
+            for (int i = 0; i < read; i++) {
+                if (chunk[i] == '\n') endLine();
+                else if (length++ < line.length) line[(int) length - 1] = chunk[i];
+            }
+        }
+        endLine();
+    }
+
+    private void endLine() {
+        try {
+            if (length > line.length) summary.torn++;
+            else take(json.readTree(new ByteArrayInputStream(line, 0, (int) length)));
+        } catch (IOException _) {
+            summary.torn++;
+        }
+        length = 0;
+    }
+
+    private void take(JsonNode record) {
+        if (record.isMissingNode()) return; // A blank line.
+        if (record.path("v").asLong() > VERSION) {
+            throw new CommandFailure("This trace has the version %s, and this release reads %d. Use a newer verbena."
+                    .formatted(record.get("v"), VERSION));
+        }
+        JsonNode time = record.path("t");
+        JsonNode bytes = record.path("bytes");
+        if (isWhole(time)
+                && isWhole(bytes)
+                && bytes.longValue() >= 0
+                && record.path("op").isTextual()
+                && isName(record.path("self"))
+                && isName(record.path("node"))) {
+            summary.add(
+                    time.longValue(),
+                    nameIn(record, "op"),
+                    nameIn(record, "self"),
+                    nameIn(record, "node"),
+                    bytes.longValue());
+        } else {
+            summary.torn++;
+        }
+    }
+
+    private static boolean isWhole(JsonNode value) {
+        return value.isIntegralNumber() && value.canConvertToLong();
+    }
+
+    private static boolean isName(JsonNode value) {
+        return value.isTextual() || value.isIntegralNumber();
+    }
+
+    private static String nameIn(JsonNode record, String field) {
+        String name = record.path(field).asText();
+        return name.substring(0, Math.min(name.length(), 64));
+    }
+}

@@ -1,0 +1,87 @@
+package io.verbena.control;
+
+import io.verbena.base.Counters;
+import io.verbena.base.RdmaException;
+import io.verbena.link.Agent;
+import io.verbena.link.Doorman;
+import io.verbena.link.Insides;
+import io.verbena.link.Party;
+import io.verbena.site.Bounds;
+import io.verbena.site.Site;
+import io.verbena.site.World;
+import io.verbena.transport.Context;
+import io.verbena.transport.ContextOptions;
+import java.net.InetSocketAddress;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The embedded control plane, for one deployment. One of the nodes hosts it, or {@code verbena coordinator} does. It
+ * stores nothing: when it comes back after a death, the nodes give it their claims and records again. Thread-safe.
+ */
+public final class Coordinator implements AutoCloseable {
+    private final Site.@Nullable Child child;
+    private final World world;
+    private final Agent agent;
+    private final Registry registry;
+    private final Doorman doorman;
+
+    private Coordinator(World world, @Nullable Site site, ContextOptions options, InetSocketAddress address) {
+        this.world = world;
+        this.agent = new Agent(world, "coordinator");
+        this.registry = new Registry(agent.loop);
+        var self = new Party(Party.Service.COORDINATOR, world, options);
+        this.doorman = new Doorman(agent.loop, self, address, options.connectTimeout(), registry);
+        this.child = site == null ? null : site.adopt(this::close);
+        agent.start();
+    }
+
+    /** Serves on all of this host's addresses, with the context's secret. Port 0 takes a free one. */
+    public static Coordinator listen(Context context, int port) {
+        return listen(context, new InetSocketAddress(port));
+    }
+
+    /** Throws {@link RdmaException} if it cannot listen there. */
+    public static Coordinator listen(Context context, InetSocketAddress address) {
+        Site site = Insides.site(context);
+        site.checkOpen();
+        return new Coordinator(site.world, site, context.options(), address);
+    }
+
+    /** For a process that is no node, and so needs no device. Of the options, the secret and the connect timeout count. */
+    public static Coordinator listen(ContextOptions options, InetSocketAddress address) {
+        World world = World.real();
+        try {
+            return new Coordinator(world, null, options, address);
+        } catch (RuntimeException failure) {
+            world.sockets().close();
+            throw failure;
+        }
+    }
+
+    /** The control plane that a coordinator serves there, now or later. Its claims end with the context. */
+    public static ControlPlane at(Context context, String host, int port) {
+        Bounds.check("A coordinator's port", port, 1, 0xFFFF);
+        return (node, timeout) -> new CoordinatorClaim(context, host, port, node).begin(timeout);
+    }
+
+    /** Where it listens. */
+    public InetSocketAddress address() {
+        return doorman.address();
+    }
+
+    /** {@code claims.held}, {@code bytes.held}, {@code connections.dropped} and {@code tcp.turned_away}. */
+    public Counters counters() {
+        return registry.counters();
+    }
+
+    /** Data goes on flowing between the nodes. */
+    @Override
+    public void close() {
+        agent.stop(() -> {
+            doorman.close();
+            registry.close();
+            if (child == null) world.sockets().close();
+        });
+        if (child != null) child.leave();
+    }
+}

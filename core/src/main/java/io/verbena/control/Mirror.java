@@ -1,0 +1,82 @@
+package io.verbena.control;
+
+import io.verbena.link.Agent;
+import io.verbena.link.Futures;
+import io.verbena.link.Loop;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+
+/** A node's copy of the records that it watches, and those who wait for them to change. On its agent. */
+final class Mirror {
+
+    private final Agent agent;
+    private final Map<Frame.Key, byte[]> records = new HashMap<>();
+    private final Map<Frame.Key, List<Wait>> waits = new LinkedHashMap<>();
+
+    Mirror(Agent agent) {
+        this.agent = agent;
+    }
+
+    Set<Frame.Key> watched() {
+        return waits.keySet();
+    }
+
+    void await(Frame.Key key, byte[] known, Duration timeout, CompletableFuture<Optional<byte[]>> result) {
+        var wait = new Wait(key, known, result, waits.computeIfAbsent(key, _ -> new ArrayList<>()));
+        wait.deadline.start(timeout);
+        var _ = result.whenComplete((_, _) -> agent.execute(wait::forget));
+        wait.look();
+    }
+
+    /** An empty record is one that has gone. */
+    void onRecord(Frame.Key key, byte[] record) {
+        List<Wait> waiting = waits.get(key);
+        if (waiting == null) return;
+        records.put(key, record);
+        List.copyOf(waiting).forEach(Wait::look);
+    }
+
+    /** The coordinator has been lost, so what it said may be out of date. */
+    void clear() {
+        records.clear();
+    }
+
+    private final class Wait {
+        final Loop.Timer deadline = agent.loop.newTimer(() -> end(Optional.empty()));
+        private final Frame.Key key;
+        private final byte[] known;
+        private final CompletableFuture<Optional<byte[]>> result;
+        private final List<Wait> peers;
+
+        Wait(Frame.Key key, byte[] known, CompletableFuture<Optional<byte[]>> result, List<Wait> peers) {
+            this.key = key;
+            this.known = known;
+            this.result = result;
+            this.peers = peers;
+            peers.add(this);
+        }
+
+        void look() {
+            byte[] record = records.get(key);
+            if (record != null && record.length > 0 && !Arrays.equals(record, known)) end(Optional.of(record.clone()));
+        }
+
+        private void end(Optional<byte[]> record) {
+            forget();
+            Futures.succeed(agent.world, result, record);
+        }
+
+        void forget() {
+            deadline.stop();
+            peers.remove(this);
+        }
+    }
+}

@@ -1,0 +1,198 @@
+package io.verbena.control;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.verbena.base.Counters;
+import io.verbena.base.RdmaException;
+import io.verbena.base.Sizes;
+import io.verbena.link.Doorman;
+import io.verbena.link.Handshake;
+import io.verbena.link.Loop;
+import io.verbena.link.Terms;
+import io.verbena.site.Sockets;
+import java.security.MessageDigest;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
+
+/** What a coordinator holds: who has which id, their records, and who watches those. All of it is bounded. */
+final class Registry implements Doorman.Host {
+    private static final int MOST_TENANTS = 8192;
+    private static final long MOST_BYTES = 256 << 20;
+    private static final long MOST_BYTES_PER_TENANT = 16 << 20;
+
+    /** About what the maps take for one record or watch. */
+    private static final int ENTRY_BYTES = 512;
+
+    private static final byte[] NOTHING = {};
+
+    private final Loop loop;
+    private final Set<Tenant> tenants = new LinkedHashSet<>();
+    private final Map<Long, Tenant> holders = new HashMap<>();
+    private final Map<Frame.Key, Set<Tenant>> watchers = new HashMap<>();
+    private long bytes;
+    private long dropped;
+    private long turnedAway;
+
+    Registry(Loop loop) {
+        this.loop = loop;
+    }
+
+    @Override
+    public Terms termsFor(Sockets.Channel channel, Terms theirs) {
+        if (tenants.size() < MOST_TENANTS) return Terms.NONE;
+        throw new RdmaException(
+                RdmaException.Kind.EXHAUSTED, "it has its limit of " + MOST_TENANTS + " nodes. Use etcd");
+    }
+
+    @Override
+    public void onAdmitted(Sockets.Channel channel, Handshake handshake) {
+        tenants.add(new Tenant(channel));
+    }
+
+    @Override
+    public void onTurnedAway() {
+        turnedAway++;
+    }
+
+    Counters counters() {
+        return Counters.of(Map.<String, LongSupplier>of(
+                "claims.held",
+                holders::size,
+                "bytes.held",
+                () -> bytes,
+                "connections.dropped",
+                () -> dropped,
+                "tcp.turned_away",
+                () -> turnedAway));
+    }
+
+    void close() {
+        tenants.forEach(tenant -> tenant.line.close());
+    }
+
+    private void announce(Frame.Key key, byte[] record) {
+        Frame frame = Frame.of(Frame.RECORD, key, record);
+        watchers.getOrDefault(key, Set.of()).forEach(watcher -> watcher.line.send(key, frame));
+    }
+
+    /** One node's connection. */
+    private final class Tenant implements Line.Listener {
+        final Line line;
+        private final Map<Frame.Key, byte[]> records = new LinkedHashMap<>();
+        private final Set<Frame.Key> watched = new HashSet<>();
+        private @Nullable Long node;
+
+        /** Tells a holder that has come back from a rival. */
+        private byte[] token = NOTHING;
+
+        private long ownBytes;
+
+        Tenant(Sockets.Channel channel) {
+            line = new Line(loop, channel, this);
+        }
+
+        @Override
+        public void onFrame(Frame frame) {
+            try {
+                switch (frame.kind()) {
+                    case Frame.CLAIM -> claim(frame.node(), frame.bytes());
+                    case Frame.RECORD -> publish(frame.key(), frame.bytes());
+                    case Frame.WATCH -> watch(frame.key());
+                    default -> {}
+                }
+            } catch (IllegalArgumentException | RdmaException refused) {
+                dropped++;
+                line.send(
+                        Frame.DISMISSED,
+                        new Frame(
+                                Frame.DISMISSED,
+                                Terms.NONE.with(
+                                        Frame.BYTES,
+                                        String.valueOf(refused.getMessage()),
+                                        ControlPlane.MAX_RECORD_BYTES)));
+                leave();
+            }
+        }
+
+        private void claim(long wanted, byte[] proof) {
+            if (node != null) return;
+            Tenant holder = holders.get(wanted);
+            if (holder != null && !MessageDigest.isEqual(holder.token, proof)) {
+                line.send(
+                        Frame.HELD,
+                        Frame.of(
+                                Frame.HELD,
+                                wanted,
+                                holder.line
+                                        .channel
+                                        .remoteAddress()
+                                        .getHostAddress()
+                                        .getBytes(UTF_8)));
+                return;
+            }
+            if (holder != null) holder.leave();
+            node = wanted;
+            token = proof;
+            holders.put(wanted, this);
+            line.send(Frame.GRANTED, Frame.of(Frame.GRANTED, wanted, NOTHING));
+        }
+
+        private void publish(Frame.Key key, byte[] record) {
+            ControlPlane.checkRecord(key.name(), record.length);
+            if (node == null || node != key.node())
+                throw new IllegalArgumentException("It published without the claim.");
+            byte[] old = records.get(key);
+            charge(record.length - (old == null ? -ENTRY_BYTES : old.length));
+            records.put(key, record);
+            announce(key, record);
+        }
+
+        private void watch(Frame.Key key) {
+            ControlPlane.checkRecord(key.name(), 1);
+            if (watched.contains(key)) return;
+            charge(ENTRY_BYTES);
+            watched.add(key);
+            watchers.computeIfAbsent(key, _ -> new LinkedHashSet<>()).add(this);
+            Tenant owner = holders.get(key.node());
+            byte[] record = owner == null ? null : owner.records.get(key);
+            if (record != null) line.send(key, Frame.of(Frame.RECORD, key, record));
+        }
+
+        private void charge(long more) {
+            if (ownBytes + more > MOST_BYTES_PER_TENANT || bytes + more > MOST_BYTES) {
+                throw new RdmaException(
+                        RdmaException.Kind.EXHAUSTED,
+                        "It keeps at most %s for a node, and %s in all. Open fewer lanes, or use etcd."
+                                .formatted(Sizes.format(MOST_BYTES_PER_TENANT), Sizes.format(MOST_BYTES)));
+            }
+            ownBytes += more;
+            bytes += more;
+        }
+
+        @Override
+        public void onEnded(String reason) {
+            leave();
+        }
+
+        @Override
+        public void onGarbage() {
+            dropped++;
+        }
+
+        private void leave() {
+            if (!tenants.remove(this)) return;
+            line.close();
+            if (node != null) holders.remove(node);
+            bytes -= ownBytes;
+            for (Frame.Key key : watched)
+                watchers.computeIfPresent(key, (_, others) -> others.remove(this) && others.isEmpty() ? null : others);
+            records.keySet().forEach(key -> announce(key, NOTHING));
+        }
+    }
+}

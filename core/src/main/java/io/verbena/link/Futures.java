@@ -1,0 +1,48 @@
+package io.verbena.link;
+
+import io.verbena.base.Poller;
+import io.verbena.base.RdmaException;
+import io.verbena.site.World;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.Future;
+
+/** Futures that an {@link Agent} keeps, in the real world and in a simulation. */
+public final class Futures {
+    private Futures() {}
+
+    /** What users chain to a future may block, so it does not run on the agent. */
+    public static <T> void succeed(World world, CompletableFuture<T> future, T value) {
+        world.apart(() -> future.complete(value));
+    }
+
+    public static void fail(World world, CompletableFuture<?> future, RuntimeException failure) {
+        world.apart(() -> future.completeExceptionally(failure));
+    }
+
+    /** For a future that has a deadline of its own. An interrupt cancels it, unless it has ended. */
+    public static <T> T await(World world, CompletableFuture<T> future) throws InterruptedException {
+        try (Poller poller = world.pollers().get()) {
+            var _ = future.whenComplete((_, _) -> poller.wakeup());
+            while (!future.isDone()) poller.await(Duration.ofHours(1));
+        } catch (InterruptedException interrupted) {
+            if (future.cancel(false)) throw interrupted;
+            Thread.currentThread().interrupt();
+        }
+        if (future.state() != Future.State.FAILED) return future.join();
+        RuntimeException failure = causeOf(future.exceptionNow());
+        throw failure instanceof RdmaException cause
+                ? new RdmaException(cause.kind(), cause.getMessage(), cause)
+                : failure;
+    }
+
+    /** The failure that a stage was given, without its wrapping. */
+    public static RuntimeException causeOf(Throwable failure) {
+        Throwable cause =
+                failure instanceof CompletionException && failure.getCause() != null ? failure.getCause() : failure;
+        return cause instanceof RuntimeException unchecked
+                ? unchecked
+                : new RdmaException(RdmaException.Kind.FAILED, String.valueOf(cause), cause);
+    }
+}

@@ -1,0 +1,39 @@
+package io.verbena.link;
+
+import io.verbena.base.RdmaException;
+import io.verbena.site.World;
+import java.util.LinkedHashSet;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** The futures that an agent owes, so that none is left hanging when it stops. Thread-safe. */
+@SuppressWarnings("UndefinedEquals") // Identity is meant.
+public final class Pending {
+    private final World world;
+    private final Set<CompletableFuture<?>> futures = new LinkedHashSet<>();
+    private @Nullable RdmaException end;
+
+    public Pending(World world) {
+        this.world = world;
+    }
+
+    /** Returns the future. */
+    @SuppressWarnings("FutureReturnValueIgnored")
+    public synchronized <T> CompletableFuture<T> add(CompletableFuture<T> future) {
+        if (end != null) future.completeExceptionally(end);
+        futures.add(future);
+        future.whenComplete((_, _) -> forget(future));
+        return future;
+    }
+
+    private synchronized void forget(CompletableFuture<?> future) {
+        futures.remove(future);
+    }
+
+    /** Fails those that are added later too. */
+    public synchronized void failAll(RdmaException cause) {
+        if (end == null) end = cause;
+        for (CompletableFuture<?> future : futures) Futures.fail(world, future, cause);
+    }
+}

@@ -1,0 +1,153 @@
+package io.verbena.memory;
+
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import io.verbena.base.Poller;
+import io.verbena.base.RdmaException;
+import io.verbena.spi.BiasedLock;
+import io.verbena.verbs.CompletionQueue;
+import java.time.Duration;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Hands a lane's events to its user. It takes all that wait in one swap, so that the handler runs without the lock. On
+ * the lane's thread.
+ */
+final class Delivery {
+    long failures;
+    long immediates;
+    long breaks;
+
+    private final Works works;
+    private final Intake intake;
+    private Events taken = new Events();
+    private volatile @Nullable Poller ownPoller;
+
+    Delivery(Works works, Intake intake) {
+        this.works = works;
+        this.intake = intake;
+    }
+
+    int poll(LaneHandler handler, int limit) {
+        if (limit <= 0) throw new IllegalArgumentException("The limit must be at least 1, not " + limit + ".");
+        if (taken.size() == 0) take(limit);
+        int delivered = 0;
+        for (; delivered < limit && taken.size() > 0; delivered++) deliver(taken.take(), handler);
+        return delivered;
+    }
+
+    private void take(int limit) {
+        BiasedLock.Ticket ticket = works.lock.lock();
+        try {
+            checkOpen();
+            if (works.completions.poll(works, limit) == 0 && works.pending.size() == 0) {
+                works.repay();
+                return;
+            }
+            Events spare = taken;
+            taken = works.pending;
+            works.pending = spare;
+            works.repay();
+        } finally {
+            works.lock.unlock(ticket);
+        }
+    }
+
+    private void checkOpen() {
+        if (works.isClosing) throw new IllegalStateException("This lane is closed.");
+    }
+
+    private void deliver(Events.Event event, LaneHandler handler) {
+        switch (event.kind) {
+            case Events.COMPLETED -> handler.onCompleted(event.node, event.first);
+            case Events.ATOMIC -> handler.onAtomic(event.node, event.first, event.second);
+            case Events.IMMEDIATE -> {
+                immediates++;
+                handler.onImmediate(event.node, (int) event.first, event.second);
+            }
+            case Events.FAILED -> {
+                failures++;
+                handler.onFailed((OperationFailure) Objects.requireNonNull(event.failure));
+            }
+            default -> deliverChange(event.node, event.first, event.second, event.failure, handler);
+        }
+    }
+
+    private void deliverChange(
+            int node, long breaksTold, long generation, @Nullable RdmaException cause, LaneHandler handler) {
+        try {
+            if (cause != null) {
+                breaks++;
+                works.locked(() -> intake.linkTo(node).acknowledge(breaksTold));
+                handler.onBroken(node, cause);
+            }
+        } finally {
+            if (generation != 0) handler.onConnected(node, generation);
+        }
+    }
+
+    int await(LaneHandler handler, int limit, Duration timeout) throws InterruptedException {
+        int delivered = poll(handler, limit);
+        if (delivered > 0) return delivered;
+        Poller poller = ownPoller();
+        boolean waitsForRoom = intake.wasRefused;
+        long nanos = NANOSECONDS.convert(timeout);
+        long start = poller.nanoTime();
+        for (long left = nanos;
+                delivered == 0 && left > 0 && waitsForRoom == intake.wasRefused;
+                left = nanos - (poller.nanoTime() - start)) {
+            poller.awaitNanos(left);
+            delivered = poll(handler, limit);
+        }
+        return delivered;
+    }
+
+    private Poller ownPoller() {
+        Poller poller = ownPoller;
+        if (poller != null) return poller;
+        poller = works.home.site.world.pollers().get();
+        ownPoller = poller;
+        var _ = join(poller);
+        return poller;
+    }
+
+    Poller.Membership join(Poller poller) {
+        BiasedLock.Ticket ticket = works.lock.lock();
+        try {
+            checkOpen();
+            works.sleepers.removeIf(old -> !old.isOpen());
+            Poller.Membership membership = poller.add(this::prepareToSleep);
+            membership.include(works.channel.join(poller));
+            works.sleepers.add(membership);
+            return membership;
+        } finally {
+            works.lock.unlock(ticket);
+        }
+    }
+
+    /** The queue is armed and emptied under the lock, because the agent polls it too. */
+    private long prepareToSleep() {
+        BiasedLock.Ticket ticket = works.lock.lock();
+        try {
+            if (works.isClosing || taken.size() > 0) return 0;
+            CompletionQueue fired;
+            do fired = works.channel.poll();
+            while (fired != null);
+            works.completions.arm();
+            works.collect();
+            if (works.pending.size() > 0) return 0;
+            works.repay();
+            if (!intake.wasRefused || !works.hasMoved) return Long.MAX_VALUE;
+            intake.wasRefused = false;
+            return 0;
+        } finally {
+            works.lock.unlock(ticket);
+        }
+    }
+
+    void close() {
+        Poller poller = ownPoller;
+        if (poller != null) poller.close();
+    }
+}

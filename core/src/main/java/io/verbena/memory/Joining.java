@@ -1,0 +1,113 @@
+package io.verbena.memory;
+
+import io.verbena.base.RdmaException;
+import io.verbena.control.ControlPlane;
+import io.verbena.link.Agent;
+import io.verbena.link.Futures;
+import io.verbena.link.Insides;
+import io.verbena.link.Loop;
+import io.verbena.site.Bounds;
+import io.verbena.site.Site;
+import io.verbena.transport.ChosenPath;
+import io.verbena.transport.Context;
+import java.time.Duration;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** From nothing to a {@link MemoryNode}: the claim, the roll call and the region, under one deadline. */
+final class Joining implements RollCall.Listener {
+    private final Context context;
+    private final Deployment deployment;
+    private final int id;
+    private final NodeOptions options;
+    private final Candidates candidates;
+    private final Agent agent;
+    private final Duration timeout;
+    private final Loop.Timer deadline;
+    private final Site.Child child;
+    private final CompletableFuture<MemoryNode> result = new CompletableFuture<>();
+    private final CompletableFuture<ControlPlane.Claim> claiming;
+    private final long startedAt;
+    private @Nullable Membership member;
+    private @Nullable RollCall rollCall;
+
+    /** From then on the agent and the claim are the node's. */
+    private boolean hasJoined;
+
+    Joining(Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options) {
+        Site site = Insides.site(context);
+        var _ = deployment.roleOf(id); // It knows the range.
+        this.context = context;
+        this.deployment = deployment;
+        this.id = id;
+        this.options = options;
+        this.candidates = new Candidates(context, options);
+        this.agent = new Agent(site.world, "node-" + id);
+        this.timeout = options.joinTimeout().orElse(context.options().connectTimeout());
+        this.deadline = agent.loop.newTimer(this::onDeadline);
+        this.startedAt = site.world.nanoTime();
+        site.checkOpen();
+        this.claiming = plane.claim(id, timeout);
+        this.child = site.adopt(() -> agent.stop(
+                () -> release(new RdmaException(RdmaException.Kind.DISCONNECTED, "The context has closed."))));
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored")
+    CompletableFuture<MemoryNode> begin() {
+        agent.start();
+        claiming.whenComplete((claim, failure) -> agent.execute(() -> {
+            if (failure == null) onClaimed(claim);
+            else onFailed(Futures.causeOf(failure));
+        }));
+        result.exceptionally(failure -> {
+            agent.execute(() -> onFailed(Futures.causeOf(failure)));
+            return null;
+        });
+        return result;
+    }
+
+    private void onClaimed(ControlPlane.Claim claim) {
+        member = new Membership(deployment, id, claim, agent);
+        rollCall = new RollCall(context, member, candidates, this);
+        deadline.start(timeout.toNanos() - (agent.loop.now() - startedAt));
+        var _ = claim.lost().thenAccept(cause -> agent.execute(() -> onFailed(cause)));
+        rollCall.begin();
+    }
+
+    private void onDeadline() {
+        RollCall call = Objects.requireNonNull(rollCall);
+        onFailed(new RdmaException(
+                call.hasSeenStaleNodes() ? RdmaException.Kind.REFUSED : RdmaException.Kind.TIMED_OUT,
+                "Node %d cannot join %s within %s. %s"
+                        .formatted(id, deployment.id(), Bounds.time(timeout), call.absentees())));
+    }
+
+    @Override
+    public void onSettled(Candidates.Choice choice, List<String> passedOver) {
+        deadline.stop();
+        var node = new MemoryNode(
+                new Home(context, Objects.requireNonNull(member), options, choice),
+                ChosenPath.of(choice.adapter().toString(), passedOver));
+        hasJoined = true;
+        child.leave();
+        agent.world.apart(() -> {
+            if (!result.complete(node)) node.close();
+        });
+    }
+
+    @Override
+    public void onFailed(RuntimeException failure) {
+        if (!hasJoined) agent.stop(() -> release(failure));
+    }
+
+    private void release(RuntimeException failure) {
+        deadline.stop();
+        if (rollCall != null) rollCall.close();
+        claiming.cancel(false);
+        var _ = claiming.thenAccept(ControlPlane.Claim::close);
+        child.leave();
+        Futures.fail(agent.world, result, failure);
+    }
+}

@@ -1,0 +1,216 @@
+package io.verbena.memory;
+
+import io.verbena.base.Counters;
+import io.verbena.base.Poller;
+import io.verbena.base.RdmaException;
+import io.verbena.link.Futures;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.LongSupplier;
+
+/**
+ * One thread's way to the other nodes, with queue pairs and a completion queue of its own. One thread at a time, but
+ * any may close it, read its state, or call {@link #rebuildAsync}.
+ *
+ * <p>Each {@code try...} method returns false, and does nothing, while the lane is full: poll, and try again. An
+ * operation that it takes ends exactly once, and its local bytes are the lane's until then. Those to one node run in
+ * order, except that a write may pass an earlier read or atomic. On a broken lane an operation is taken, and fails.
+ *
+ * <p>Local bytes must lie in the node's region or in one of its buffers, and remote ones, given as a {@link
+ * GlobalAddress}, in the remote region. Else the call throws, and nothing is sent. The {@code id} is the caller's own.
+ * Where no {@link Signaling} is given, the operation is signalled.
+ */
+public final class Lane implements AutoCloseable {
+    final Works works;
+    private final Intake intake;
+    private final Delivery delivery;
+    private final List<Integer> nodes;
+    private final Runnable onClosed;
+    private final ReentrantLock closing = new ReentrantLock();
+
+    Lane(Works works, Runnable onClosed) {
+        this.works = works;
+        this.intake = new Intake(works);
+        this.delivery = new Delivery(works, intake);
+        this.nodes = works.links.stream().map(link -> link.node).toList();
+        this.onClosed = onClosed;
+        works.begin();
+    }
+
+    public int number() {
+        return works.number;
+    }
+
+    /** Those that it reaches, in order. */
+    public List<Integer> nodes() {
+        return nodes;
+    }
+
+    public boolean tryWrite(long id, MemorySegment source, long offset, long length, long target) {
+        return tryWrite(id, source, offset, length, target, Signaling.SIGNALED);
+    }
+
+    public boolean tryWrite(long id, MemorySegment source, long offset, long length, long target, Signaling signaling) {
+        return intake.transfer(Operation.WRITE, id, source, offset, length, target, 0, signaling);
+    }
+
+    public boolean tryWrite(long id, Gather source, long target, Signaling signaling) {
+        return intake.chain(Operation.WRITE, id, source.pieces, target, 0, signaling);
+    }
+
+    /** Writes, and then gives the remote lane an {@link LaneHandler#onImmediate}. It waits while that lane has too many unpolled. */
+    public boolean tryWriteWithImmediate(
+            long id, MemorySegment source, long offset, long length, long target, int value, Signaling signaling) {
+        return intake.transfer(Operation.WRITE_WITH_IMMEDIATE, id, source, offset, length, target, value, signaling);
+    }
+
+    public boolean tryWriteWithImmediate(long id, Gather source, long target, int value, Signaling signaling) {
+        return intake.chain(Operation.WRITE_WITH_IMMEDIATE, id, source.pieces, target, value, signaling);
+    }
+
+    /** An immediate with no data. */
+    public boolean tryDoorbell(long id, int node, int value, Signaling signaling) {
+        return intake.doorbell(id, node, value, signaling);
+    }
+
+    public boolean tryRead(long id, MemorySegment target, long offset, long length, long source) {
+        return tryRead(id, target, offset, length, source, Signaling.SIGNALED);
+    }
+
+    public boolean tryRead(long id, MemorySegment target, long offset, long length, long source, Signaling signaling) {
+        return intake.transfer(Operation.READ, id, target, offset, length, source, 0, signaling);
+    }
+
+    public boolean tryRead(long id, ReadBatch batch, Signaling signaling) {
+        return intake.chain(Operation.READ, id, batch.pieces, GlobalAddress.of(batch.node(), 0), 0, signaling);
+    }
+
+    /** On eight aligned bytes, in their owner's byte order. {@link LaneHandler#onAtomic} has the old value. */
+    public boolean tryCompareAndSwap(long id, long address, long expected, long update, Signaling signaling) {
+        return intake.atomic(Operation.COMPARE_AND_SWAP, id, address, update, expected, signaling);
+    }
+
+    /** Like {@link #tryCompareAndSwap}. */
+    public boolean tryFetchAndAdd(long id, long address, long addend, Signaling signaling) {
+        return intake.atomic(Operation.FETCH_AND_ADD, id, address, addend, 0, signaling);
+    }
+
+    /** Hands up to {@code limit} events to the handler, without waiting or allocating. Returns how many. */
+    public int poll(LaneHandler handler, int limit) {
+        return delivery.poll(handler, limit);
+    }
+
+    /**
+     * Like {@link #poll}, but sleeps until there is an event. Returns 0 if none comes in time; or sooner, once an operation
+     * that was pushed back is worth trying again.
+     */
+    public int await(LaneHandler handler, int limit, Duration timeout) throws InterruptedException {
+        return delivery.await(handler, limit, timeout);
+    }
+
+    /** Has {@code poller} wake whenever {@link #await} would. The polling thread does the waiting. */
+    public Poller.Membership join(Poller poller) {
+        return delivery.join(poller);
+    }
+
+    /**
+     * Waits until the lane works to all of its nodes. Events stay for the next poll.
+     *
+     * @throws RdmaException of kind {@code TIMED_OUT}, which names the nodes that are missing, or {@code REFUSED}
+     */
+    public void awaitConnected(Duration timeout) throws InterruptedException {
+        Futures.await(works.home.site.world, whenUp(works.links, timeout, () -> {}));
+    }
+
+    public boolean isConnected(int node) {
+        return intake.linkTo(node).isUp;
+    }
+
+    /** It is 0 until the lane to this node first works, and rises with each rebuild. Both ends have the same. */
+    public long generation(int node) {
+        return intake.linkTo(node).generation;
+    }
+
+    /** Breaks the lane to one node, as after a timeout of the caller's own. What is under way fails. */
+    public void abort(int node) {
+        Link link = intake.linkTo(node);
+        works.locked(() -> {
+            if (!works.isClosed) link.breakDown("This node has aborted it.");
+        });
+    }
+
+    /**
+     * Makes a broken lane to one node work again, while the others carry on. That node's user need do nothing. If the lane
+     * works, or is being rebuilt, this only waits for it. Afterwards no write of the old generation can land at either end,
+     * and each of its operations has its event, ahead of any new one.
+     *
+     * @return the generation
+     * @throws RdmaException of kind {@code TIMED_OUT}; the rebuild goes on, and {@link LaneHandler#onConnected} tells of its end
+     */
+    public long rebuild(int node, Duration timeout) throws InterruptedException {
+        return Futures.await(works.home.site.world, rebuildAsync(node, timeout));
+    }
+
+    public CompletableFuture<Long> rebuildAsync(int node, Duration timeout) {
+        Link link = intake.linkTo(node);
+        return whenUp(List.of(link), timeout, link.pairing::rebuild).thenApply(_ -> link.generation);
+    }
+
+    private CompletableFuture<Boolean> whenUp(List<Link> links, Duration timeout, Runnable first) {
+        CompletableFuture<Boolean> result = works.promised.add(new CompletableFuture<>());
+        works.home
+                .agent()
+                .execute(() -> works.visit(() -> {
+                    works.collect();
+                    first.run();
+                    works.waits.add(links, timeout, result);
+                }));
+        return result;
+    }
+
+    /**
+     * {@code operations.accepted}, {@code operations.failed}, {@code operations.pushed_back}, {@code bytes.accepted}, {@code
+     * immediates.received} and {@code breaks}.
+     */
+    public Counters counters() {
+        return Counters.of(Map.<String, LongSupplier>of(
+                "operations.accepted",
+                () -> intake.accepted,
+                "operations.failed",
+                () -> delivery.failures,
+                "operations.pushed_back",
+                () -> intake.refused,
+                "bytes.accepted",
+                () -> intake.bytesAccepted,
+                "immediates.received",
+                () -> delivery.immediates,
+                "breaks",
+                () -> delivery.breaks));
+    }
+
+    /**
+     * Lets the operations that are under way finish, unsignalled ones too, and warns in the log of any that do not. It gives
+     * up after the peer timeout without progress, or on an interrupt. Events that have not been polled are dropped.
+     */
+    @Override
+    public void close() {
+        closing.lock();
+        try {
+            if (Closing.run(works)) {
+                delivery.close();
+                onClosed.run();
+            }
+        } finally {
+            closing.unlock();
+        }
+    }
+
+    @Override
+    public String toString() {
+        return "lane %d of node %d".formatted(number(), works.home.member.id());
+    }
+}

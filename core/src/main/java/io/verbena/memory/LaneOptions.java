@@ -1,0 +1,95 @@
+package io.verbena.memory;
+
+import io.verbena.site.Bounds;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.Optional;
+import java.util.OptionalInt;
+import java.util.Set;
+import java.util.TreeSet;
+import org.jspecify.annotations.Nullable;
+
+/** The options of one lane. */
+public final class LaneOptions {
+    private static final int MOST_DEPTH = 1 << 15;
+
+    private final Builder values;
+
+    private LaneOptions(Builder values) {
+        this.values = values;
+    }
+
+    public static LaneOptions defaults() {
+        return builder().build();
+    }
+
+    public static Builder builder() {
+        return new Builder();
+    }
+
+    public Builder toBuilder() {
+        return values.copy();
+    }
+
+    /** The lane of the other nodes that this one pairs with, and which must name this one: by default that of the same number. */
+    public OptionalInt remoteLane() {
+        return values.remoteLane;
+    }
+
+    /** The nodes that it reaches: by default all that the deployment connects its node to, and that node itself. */
+    public Optional<Set<Integer>> nodes() {
+        return Optional.ofNullable(values.nodes);
+    }
+
+    /** How many requests to one node are under way at a time: 128 by default, or less if the device has less. */
+    public int sendDepth() {
+        return values.sendDepth;
+    }
+
+    /** How many immediates of one node can wait for a poll, before that node's lane waits: likewise 128. */
+    public int receiveDepth() {
+        return values.receiveDepth;
+    }
+
+    /** Builds {@link LaneOptions}, whose methods say what each option means. A wrong value throws at once. */
+    public static final class Builder {
+        private OptionalInt remoteLane = OptionalInt.empty();
+        private @Nullable Set<Integer> nodes;
+        private int sendDepth = 128;
+        private int receiveDepth = 128;
+
+        private Builder() {}
+
+        public Builder remoteLane(int value) {
+            remoteLane = OptionalInt.of(Bounds.check("remoteLane", value, 0, Integer.MAX_VALUE));
+            return this;
+        }
+
+        public Builder nodes(Collection<Integer> value) {
+            if (value.isEmpty()) throw new IllegalArgumentException("A lane needs at least one node.");
+            nodes = Collections.unmodifiableSet(new TreeSet<>(value));
+            return this;
+        }
+
+        public Builder sendDepth(int value) {
+            sendDepth = Bounds.check("sendDepth", value, 1, MOST_DEPTH);
+            return this;
+        }
+
+        public Builder receiveDepth(int value) {
+            receiveDepth = Bounds.check("receiveDepth", value, 1, MOST_DEPTH);
+            return this;
+        }
+
+        public LaneOptions build() {
+            return new LaneOptions(copy());
+        }
+
+        private Builder copy() {
+            Builder copy = new Builder().sendDepth(sendDepth).receiveDepth(receiveDepth);
+            copy.remoteLane = remoteLane;
+            copy.nodes = nodes;
+            return copy;
+        }
+    }
+}

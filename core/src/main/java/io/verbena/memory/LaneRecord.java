@@ -1,0 +1,66 @@
+package io.verbena.memory;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.verbena.link.Terms;
+import io.verbena.site.Bounds;
+import io.verbena.verbs.QueuePairAddress;
+import io.verbena.verbs.RemoteRegion;
+
+/**
+ * One end of a lane between two nodes.
+ *
+ * @param fabric the digest of the device's kind and fabric
+ * @param token a random name for the queue pair
+ * @param partner the token of the queue pair that this one is connected to, or {@link #NOBODY}
+ */
+record LaneRecord(
+        String fabric,
+        int remoteLane,
+        long generation,
+        long token,
+        long partner,
+        QueuePairAddress pair,
+        RemoteRegion region,
+        long baseOffset) {
+    static final long NOBODY = 0;
+
+    private static final int FABRIC = Membership.FIRST_OWN_FIELD;
+    private static final int REMOTE_LANE = FABRIC + 1;
+    private static final int GENERATION = FABRIC + 2;
+    private static final int TOKEN = FABRIC + 3;
+    private static final int PARTNER = FABRIC + 4;
+    private static final int PAIR = FABRIC + 5;
+    private static final int REGION = FABRIC + 6;
+    private static final int BASE_OFFSET = FABRIC + 7;
+
+    /** That of a node's lane towards a peer. */
+    static String nameOf(int lane, int peer) {
+        return "lane/" + lane + "/" + peer;
+    }
+
+    Terms terms() {
+        return Terms.NONE
+                .with(FABRIC, fabric.getBytes(UTF_8))
+                .with(REMOTE_LANE, remoteLane)
+                .with(GENERATION, generation)
+                .with(TOKEN, token)
+                .with(PARTNER, partner)
+                .with(PAIR, pair.toBytes())
+                .with(REGION, region.toBytes())
+                .with(BASE_OFFSET, baseOffset);
+    }
+
+    /** Throws {@link IllegalArgumentException} for a damaged one. */
+    static LaneRecord of(Terms terms) {
+        return new LaneRecord(
+                String.join(" ", terms.lines(FABRIC)),
+                (int) terms.number(REMOTE_LANE),
+                Bounds.check("its generation", terms.number(GENERATION), 1L, Long.MAX_VALUE >> 1),
+                Bounds.check("its token", terms.number(TOKEN), 1L, Long.MAX_VALUE),
+                terms.number(PARTNER),
+                QueuePairAddress.fromBytes(terms.bytes(PAIR)),
+                RemoteRegion.fromBytes(terms.bytes(REGION)),
+                Bounds.check("its base offset", terms.number(BASE_OFFSET), 0L, GlobalAddress.MAX_OFFSET));
+    }
+}

@@ -1,0 +1,134 @@
+package io.verbena.memory;
+
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import io.verbena.base.RdmaException;
+import io.verbena.base.Status;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A lane's way to one node, through all of its generations: whether it takes operations, and what its user has been told.
+ * Under the lane's lock.
+ */
+final class Link {
+    /** A device that has not flushed its queues by then never will. */
+    private static final long DRAIN_NANOS = SECONDS.toNanos(1);
+
+    final int node;
+
+    /** Its place among the lane's links. */
+    final int index;
+
+    /** The node's id, for the trace. */
+    final String label;
+
+    final Pairing pairing;
+
+    /** The connection, while it takes operations. */
+    @Nullable
+    LaneConnection open;
+
+    /** The only one with work posted, working or not. */
+    @Nullable
+    LaneConnection connection;
+
+    /** The last that worked, or 0. */
+    volatile long generation;
+
+    volatile boolean isUp;
+
+    private final Works works;
+    private boolean isDraining;
+    private boolean hadBeenUp;
+    private long drainDeadline;
+    private String cause = "It has not connected yet. Call awaitConnected first.";
+
+    // An operation is not taken until the user knows of every break, so that none follows a lost one unawares.
+    private long breaks;
+    private long breaksKnown;
+
+    Link(Works works, int node, int index) {
+        this.works = works;
+        this.node = node;
+        this.index = index;
+        this.label = Integer.toString(node);
+        this.pairing = new Pairing(works, this);
+    }
+
+    void onUp(long newGeneration) {
+        generation = newGeneration;
+        isUp = true;
+        works.pending.change(node).second = newGeneration;
+        update();
+    }
+
+    void update() {
+        boolean takes = isUp
+                && breaksKnown == breaks
+                && !works.isClosing
+                && connection != null
+                && !connection.isInMidOperation();
+        open = takes ? connection : null;
+    }
+
+    void acknowledge(long breaksTold) {
+        breaksKnown = Math.max(breaksKnown, Math.min(breaksTold, breaks));
+        update();
+    }
+
+    void resume(Chain chain) {
+        if (!chain.isUnderWay()) return;
+        chain.proceed();
+        update();
+    }
+
+    /** Stops the connection, if it is running. The agent does the rest. */
+    void breakDown(String why) {
+        LaneConnection running = connection;
+        if (running == null || running.isStopped()) return;
+        hadBeenUp = isUp;
+        if (isUp) breaks++;
+        isUp = false;
+        isDraining = true;
+        open = null;
+        cause = why;
+        drainDeadline = works.home.site.world.nanoTime() + DRAIN_NANOS;
+        running.stop();
+        pairing.tendSoon();
+    }
+
+    /** Tells the user of a break, once the device has said all that it will. Returns false until then. */
+    boolean finishDraining() {
+        LaneConnection stopped = connection;
+        if (!isDraining || stopped == null) return true;
+        works.collect();
+        if (!stopped.isDrained() && works.home.site.world.nanoTime() - drainDeadline < 0) return false;
+        isDraining = false;
+        cause = stopped.finish(cause);
+        works.hasMoved = true;
+        if (!hadBeenUp) return true;
+        Events.Event change = works.pending.change(node);
+        change.first = breaks;
+        change.second = 0;
+        if (change.failure == null)
+            change.failure = new RdmaException(
+                    RdmaException.Kind.DISCONNECTED,
+                    "Lane %d to node %d has broken. %s".formatted(works.number, node, cause));
+        return true;
+    }
+
+    /** For an operation that found the link not {@link #open}. Returns whether it has been taken, and has failed. */
+    boolean takeAsFailed(Operation operation, long id) {
+        if (isDraining || (isUp && breaksKnown == breaks)) return false;
+        String why = isUp
+                ? "The lane has broken, and has been rebuilt. Poll to hear of it."
+                : generation == 0 ? cause : "The lane is broken. " + cause;
+        works.fail(new OperationFailure(
+                node, id, operation, Status.WR_FLUSH_ERR, OperationFailure.Remedy.REBUILD_LANE, why));
+        return true;
+    }
+
+    String cause() {
+        return cause;
+    }
+}

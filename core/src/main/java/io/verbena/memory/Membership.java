@@ -1,0 +1,91 @@
+package io.verbena.memory;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.verbena.base.RdmaException;
+import io.verbena.control.ControlPlane;
+import io.verbena.link.Agent;
+import io.verbena.link.Terms;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+
+/** Who a node is, and its hold on the control plane. It stamps the node's records, and checks those of others. */
+record Membership(Deployment deployment, int id, ControlPlane.Claim claim, Agent agent) {
+    /** The first byte of a record. The rest is {@link Terms}. */
+    static final int VERSION = 1;
+
+    // The fields of every record.
+    private static final int DEPLOYMENT = 1;
+    private static final int EPOCH = 2;
+    private static final int CONFIGURATION = 3;
+    private static final int ROLE = 4;
+
+    /** The first field that is particular to a kind of record. */
+    static final int FIRST_OWN_FIELD = 16;
+
+    /** A record that is not of this node's deployment. */
+    static final class Mismatch extends RdmaException {
+        private static final long serialVersionUID = 1;
+
+        /** It is of an earlier epoch, and may be a dead node's that has yet to lapse. */
+        final boolean isStale;
+
+        Mismatch(int node, String field, Object theirs, Object own, boolean isStale) {
+            super(
+                    Kind.REFUSED,
+                    "Node %d does not match: its %s is '%s', and this node's is '%s'. Give both the same."
+                            .formatted(node, field, theirs, own));
+            this.isStale = isStale;
+        }
+    }
+
+    void publish(String name, Terms own) {
+        claim.publish(name, encode(own));
+    }
+
+    byte[] encode(Terms own) {
+        byte[] terms = own.with(DEPLOYMENT, deployment.id().getBytes(UTF_8))
+                .with(EPOCH, deployment.epoch())
+                .with(CONFIGURATION, deployment.digest().getBytes(UTF_8))
+                .with(ROLE, deployment.roleOf(id).name().getBytes(UTF_8))
+                .toBytes();
+        return ByteBuffer.allocate(1 + terms.length)
+                .put((byte) VERSION)
+                .put(terms)
+                .array();
+    }
+
+    /** Throws {@link Mismatch}, or for a damaged record {@link IllegalArgumentException}. */
+    Terms decode(int node, byte[] record) {
+        if (record[0] != VERSION) throw new Mismatch(node, "protocol version", record[0], VERSION, false);
+        Terms terms = Terms.fromBytes(Arrays.copyOfRange(record, 1, record.length));
+        check(node, "deployment id", terms, DEPLOYMENT, deployment.id());
+        long epoch = terms.number(EPOCH);
+        if (epoch != deployment.epoch())
+            throw new Mismatch(node, "epoch", epoch, deployment.epoch(), epoch < deployment.epoch());
+        check(node, "configuration", terms, CONFIGURATION, deployment.digest());
+        check(node, "role", terms, ROLE, deployment.roleOf(node).name());
+        return terms;
+    }
+
+    static void check(int node, String name, Terms terms, int field, String expected) {
+        if (Arrays.equals(terms.bytes(field), expected.getBytes(UTF_8))) return;
+        throw new Mismatch(node, name, String.join(" ", terms.lines(field)), expected, false);
+    }
+
+    /** What to tell the user of a record that {@link #decode} or its reader has thrown for. */
+    static RdmaException objectionTo(int node, RuntimeException failure) {
+        return failure instanceof Mismatch mismatch
+                ? mismatch
+                : new RdmaException(
+                        RdmaException.Kind.REFUSED,
+                        "Node %d's record is damaged (%s). Check that nothing else writes to the control plane."
+                                .formatted(node, failure.getMessage()),
+                        failure);
+    }
+
+    /** Whether waiting may mend it. */
+    static boolean isStale(RdmaException objection) {
+        return objection instanceof Mismatch mismatch && mismatch.isStale;
+    }
+}

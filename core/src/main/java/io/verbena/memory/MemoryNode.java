@@ -1,0 +1,226 @@
+package io.verbena.memory;
+
+import io.verbena.base.RdmaException;
+import io.verbena.control.ControlPlane;
+import io.verbena.link.Futures;
+import io.verbena.link.Insides;
+import io.verbena.site.Bounds;
+import io.verbena.site.Site;
+import io.verbena.transport.ChosenPath;
+import io.verbena.transport.Context;
+import java.lang.foreign.MemorySegment;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.ReentrantLock;
+
+/**
+ * One member of a deployment: its region, its other local buffers, and its lanes. Thread-safe. A thread of its own, which
+ * runs no user code, watches the other nodes and answers when they rebuild a lane.
+ *
+ * {@snippet :
+ * try (MemoryNode node = MemoryNode.join(context, deployment, id, Coordinator.at(context, host, port));
+ *         Lane lane = node.openLane(0)) {
+ *     lane.awaitConnected(timeout);
+ *     lane.tryRead(1, node.region(), 0, 4096, GlobalAddress.of(0, 8192));
+ *     lane.await(handler, 16, timeout);
+ * }
+ * }
+ */
+public final class MemoryNode implements AutoCloseable {
+    private final Home home;
+    private final ChosenPath path;
+    private final MemorySegment region;
+    private final RegionAllocator allocator;
+    private final Map<Integer, Lane> lanes = new TreeMap<>();
+    private final ReentrantLock closing = new ReentrantLock();
+    private final Site.Child child;
+    private boolean isClosed;
+
+    MemoryNode(Home home, ChosenPath path) {
+        this.home = home;
+        this.path = path;
+        this.region = home.region.segment();
+        this.allocator = new RegionAllocator(id(), home.options);
+        this.child = home.site.adopt(this::close);
+        var _ = home.member.claim().lost().thenAccept(cause -> home.agent().execute(() -> expel(cause)));
+    }
+
+    public static MemoryNode join(Context context, Deployment deployment, int id, ControlPlane plane)
+            throws InterruptedException {
+        return join(context, deployment, id, plane, NodeOptions.defaults());
+    }
+
+    /**
+     * Claims the id, and waits until every node has come, in any order; or, if the deployment is running, only for one of
+     * them. No other node can reach the region before a lane has been opened.
+     *
+     * @throws RdmaException of kind {@code REFUSED} if a living node has the id or a node does not match, and {@code
+     *     TIMED_OUT} if some are missing
+     */
+    public static MemoryNode join(
+            Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options)
+            throws InterruptedException {
+        return Futures.await(Insides.site(context).world, joinAsync(context, deployment, id, plane, options));
+    }
+
+    /** For several nodes on one thread, as in a simulation. Cancelling the future gives up the id. */
+    public static CompletableFuture<MemoryNode> joinAsync(
+            Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options) {
+        return new Joining(context, deployment, id, plane, options).begin();
+    }
+
+    public Deployment deployment() {
+        return home.member.deployment();
+    }
+
+    public int id() {
+        return home.member.id();
+    }
+
+    public Role role() {
+        return deployment().roleOf(id());
+    }
+
+    /** The device that the deployment has settled on. */
+    public ChosenPath path() {
+        return path;
+    }
+
+    /** The memory that other nodes reach. It serves as a local buffer too. */
+    public MemorySegment region() {
+        return region;
+    }
+
+    public RegionAllocator allocator() {
+        return allocator;
+    }
+
+    /** The bytes at a {@link GlobalAddress} of this node. */
+    public MemorySegment segmentAt(long address, long length) {
+        long offset = GlobalAddress.offset(address) - home.options.baseOffset();
+        if (GlobalAddress.node(address) != id() || (offset | length) < 0 || length > region.byteSize() - offset) {
+            throw new IndexOutOfBoundsException("%d bytes at %s do not lie in the region of this node, %d."
+                    .formatted(length, GlobalAddress.format(address), id()));
+        }
+        return region.asSlice(offset, length);
+    }
+
+    /** The {@link GlobalAddress} of a part of the region. */
+    public long addressOf(MemorySegment part) {
+        long offset = part.address() - region.address();
+        if (!part.isNative() || offset < 0 || part.byteSize() > region.byteSize() - offset) {
+            throw new IllegalArgumentException(
+                    "This segment does not lie in the node's region, so it has no global address.");
+        }
+        return GlobalAddress.of(id(), home.options.baseOffset() + offset);
+    }
+
+    /** Allocates a zeroed, registered buffer that only this node's lanes reach. It lasts until {@link #release} or the node's end. */
+    public MemorySegment allocateBuffer(long bytes) {
+        return home.buffers.allocate(bytes);
+    }
+
+    /**
+     * Makes native memory of the caller's a local buffer. Its arena cannot close until {@link #release} or the node's end.
+     *
+     * @return false, having done nothing, if the memory lies within a buffer already
+     * @throws IllegalArgumentException for a heap, confined or empty segment
+     */
+    public boolean register(MemorySegment segment) {
+        return home.buffers.register(segment);
+    }
+
+    /**
+     * Undoes a {@link #register} or an {@link #allocateBuffer}. An operation that still uses the buffer fails.
+     *
+     * @return false, having done nothing, unless the segment is exactly such a buffer
+     */
+    public boolean release(MemorySegment segment) {
+        return home.buffers.release(segment);
+    }
+
+    public Lane openLane(int number) {
+        return openLane(number, LaneOptions.defaults());
+    }
+
+    /**
+     * Returns at once. The lane connects to each node as soon as that opens its end: see {@link Lane#awaitConnected}.
+     *
+     * @throws RdmaException of kind {@code EXHAUSTED} if the device lacks the queues
+     */
+    public synchronized Lane openLane(int number, LaneOptions options) {
+        Bounds.check("A lane's number", number, 0, Integer.MAX_VALUE);
+        if (isClosed) throw new IllegalStateException("This node is closed.");
+        RdmaException expulsion = home.expulsion;
+        if (expulsion != null) throw new RdmaException(expulsion.kind(), expulsion.getMessage(), expulsion);
+        if (lanes.containsKey(number))
+            throw new IllegalStateException(
+                    "Lane " + number + " is open already. Give each thread a number of its own.");
+        int pairsInUse =
+                lanes.values().stream().mapToInt(lane -> lane.nodes().size()).sum();
+        var lane = new Lane(new Works(home, number, options, nodesOf(options), pairsInUse), () -> forget(number));
+        lanes.put(number, lane);
+        return lane;
+    }
+
+    private List<Integer> nodesOf(LaneOptions options) {
+        List<Integer> neighbours = deployment().neighboursOf(id());
+        Collection<Integer> chosen =
+                options.nodes().isPresent() ? options.nodes().get() : neighbours;
+        if (Set.copyOf(neighbours).containsAll(chosen)) return List.copyOf(chosen);
+        throw new IllegalArgumentException(
+                "Node %d reaches only the nodes %s, not all of %s. See Deployment.Builder.connect."
+                        .formatted(id(), neighbours, chosen));
+    }
+
+    private synchronized void forget(int number) {
+        lanes.remove(number);
+    }
+
+    private synchronized List<Lane> lanes() {
+        return List.copyOf(lanes.values());
+    }
+
+    private void expel(RdmaException cause) {
+        home.expulsion = new RdmaException(
+                cause.kind(), "Node %d has lost its place. %s".formatted(id(), cause.getMessage()), cause);
+        lanes().forEach(lane -> lane.works.tendAll());
+    }
+
+    /** Why this node has been put out of the deployment, if it has: most often, a successor took its id while it was silent. */
+    public Optional<RdmaException> failure() {
+        return Optional.ofNullable(home.expulsion);
+    }
+
+    /** Closes the lanes, gives up the id, and frees the memory that it allocated. */
+    @Override
+    public void close() {
+        closing.lock();
+        try {
+            if (!markClosed()) return;
+            lanes().forEach(Lane::close);
+            home.agent().stop(() -> {});
+            home.member.claim().close();
+            home.close();
+        } finally {
+            child.leave();
+            closing.unlock();
+        }
+    }
+
+    private synchronized boolean markClosed() {
+        boolean wasOpen = !isClosed;
+        isClosed = true;
+        return wasOpen;
+    }
+
+    @Override
+    public String toString() {
+        return "node " + id() + " of " + deployment().id();
+    }
+}

@@ -1,0 +1,180 @@
+package io.verbena.memory;
+
+import io.verbena.base.Fabric;
+import io.verbena.base.Route;
+import io.verbena.site.Bounds;
+import io.verbena.spi.Threads;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** The options of one node, beside those of its context. Offsets are global ones. */
+public final class NodeOptions {
+    private final Builder values;
+
+    private NodeOptions(Builder values) {
+        this.values = values;
+    }
+
+    public static NodeOptions defaults() {
+        return builder().build();
+    }
+
+    public static Builder builder() {
+        return new Builder();
+    }
+
+    public Builder toBuilder() {
+        return values.copy();
+    }
+
+    /** The size of its region: 16 MiB by default. What Verbena allocates is zeroed, and on {@code shm} the fastest. */
+    public long regionBytes() {
+        return values.regionBytes;
+    }
+
+    /** The caller's own native memory for the region, such as a mapped file. Its arena cannot close before the node. */
+    public Optional<MemorySegment> region() {
+        return Optional.ofNullable(values.region);
+    }
+
+    /** The offset of the region's first byte: 0 by default. */
+    public long baseOffset() {
+        return values.baseOffset;
+    }
+
+    /** Where the {@link RegionAllocator} begins: by default at the base offset. */
+    public long allocationStart() {
+        return Math.max(values.allocationStart, baseOffset());
+    }
+
+    /** The start of a range that the allocator leaves alone. */
+    public long reservedOffset() {
+        return values.reservedOffset;
+    }
+
+    /** The size of that range: 0 by default. */
+    public long reservedBytes() {
+        return values.reservedBytes;
+    }
+
+    /** The fabric that it must be on. Devices that lack it are passed over. Any by default. */
+    public Optional<Fabric> fabric() {
+        return Optional.ofNullable(values.fabric);
+    }
+
+    /** The flow label of its packets: 0 by default. */
+    public int flowLabel() {
+        return values.flowLabel;
+    }
+
+    /** Writes up to this size go inline, if the device grants that much: 64 by default. */
+    public int inlineBytes() {
+        return values.inlineBytes;
+    }
+
+    /** How long joining waits for the control plane and the other nodes: by default the context's connect timeout. */
+    public Optional<Duration> joinTimeout() {
+        return Optional.ofNullable(values.joinTimeout);
+    }
+
+    /** Builds {@link NodeOptions}, whose methods say what each option means. */
+    public static final class Builder {
+        private long regionBytes = 16 << 20;
+        private @Nullable MemorySegment region;
+        private long baseOffset;
+        private long allocationStart = -1;
+        private long reservedOffset;
+        private long reservedBytes;
+        private @Nullable Fabric fabric;
+        private int flowLabel;
+        private int inlineBytes = 64;
+        private @Nullable Duration joinTimeout;
+
+        private Builder() {}
+
+        /** Has Verbena allocate the region. */
+        public Builder regionBytes(long value) {
+            regionBytes = Bounds.check("regionBytes", value, 1L, GlobalAddress.MAX_OFFSET);
+            region = null;
+            return this;
+        }
+
+        public Builder region(MemorySegment value) {
+            if (!value.isNative() || value.isReadOnly() || Threads.isConfined(value)) {
+                throw new IllegalArgumentException(
+                        "A region must be native, writable and not confined. Use Arena.ofShared(), or regionBytes.");
+            }
+            regionBytes(value.byteSize());
+            region = value;
+            return this;
+        }
+
+        public Builder baseOffset(long value) {
+            baseOffset = offset("baseOffset", value);
+            return this;
+        }
+
+        public Builder allocationStart(long value) {
+            allocationStart = offset("allocationStart", value);
+            return this;
+        }
+
+        public Builder reserved(long offset, long bytes) {
+            reservedOffset = offset("The reserved offset", offset);
+            reservedBytes = offset("The reserved size", bytes);
+            return this;
+        }
+
+        private static long offset(String name, long value) {
+            return Bounds.check(name, value, 0L, GlobalAddress.MAX_OFFSET);
+        }
+
+        public Builder fabric(@Nullable Fabric value) {
+            fabric = value;
+            return this;
+        }
+
+        public Builder flowLabel(int value) {
+            Route.builder().flowLabel(value); // It knows the range.
+            flowLabel = value;
+            return this;
+        }
+
+        public Builder inlineBytes(int value) {
+            inlineBytes = Bounds.check("inlineBytes", value, 0, 4096);
+            return this;
+        }
+
+        public Builder joinTimeout(Duration value) {
+            joinTimeout = Bounds.check("joinTimeout", value, Duration.ofMillis(10), Duration.ofDays(1));
+            return this;
+        }
+
+        /** Throws {@link IllegalArgumentException} if an offset lies outside the region. */
+        public NodeOptions build() {
+            long end = offset("The region's end", baseOffset + regionBytes);
+            if (allocationStart >= 0) Bounds.check("allocationStart", allocationStart, baseOffset, end);
+            if (reservedBytes > 0) {
+                Bounds.check("The reserved offset", reservedOffset, baseOffset, end);
+                Bounds.check("The reserved size", reservedBytes, 0L, end - reservedOffset);
+            }
+            return new NodeOptions(copy());
+        }
+
+        private Builder copy() {
+            Builder copy = new Builder()
+                    .regionBytes(regionBytes)
+                    .baseOffset(baseOffset)
+                    .reserved(reservedOffset, reservedBytes)
+                    .fabric(fabric)
+                    .flowLabel(flowLabel)
+                    .inlineBytes(inlineBytes);
+            copy.region = region;
+            copy.allocationStart = allocationStart;
+            copy.joinTimeout = joinTimeout;
+            return copy;
+        }
+    }
+}

@@ -1,0 +1,84 @@
+package io.verbena.memory;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.verbena.link.Terms;
+import io.verbena.mesh.Address;
+import io.verbena.site.Adapter;
+import io.verbena.site.World;
+import java.net.InetAddress;
+import java.net.UnknownHostException;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a node says at the roll call.
+ *
+ * @param place see {@link World#place}
+ * @param address where other hosts may reach it, if it knows
+ * @param probes where node 0 takes probes, if they are needed
+ * @param probed the best kind by which this node has reached node 0
+ * @param settled the kind that the deployment uses
+ * @param passedOver why the better kinds were not taken
+ */
+record NodeRecord(
+        long place,
+        Set<Adapter.Kind> kinds,
+        @Nullable InetAddress address,
+        @Nullable Address probes,
+        Adapter.@Nullable Kind probed,
+        Adapter.@Nullable Kind settled,
+        List<String> passedOver) {
+    static final String NAME = "node";
+
+    private static final int PLACE = Membership.FIRST_OWN_FIELD;
+    private static final int KINDS = PLACE + 1;
+    private static final int ADDRESS = PLACE + 2;
+    private static final int PROBES = PLACE + 3;
+    private static final int PROBED = PLACE + 4;
+    private static final int SETTLED = PLACE + 5;
+    private static final int PASSED_OVER = PLACE + 6;
+    private static final int MOST_TEXT_BYTES = 512;
+
+    Terms terms() {
+        return Terms.NONE
+                .with(PLACE, place)
+                .with(KINDS, namesOf(kinds.stream()))
+                .with(ADDRESS, address == null ? new byte[0] : address.getAddress())
+                .with(PROBES, probes == null ? new byte[0] : probes.toBytes())
+                .with(PROBED, namesOf(Stream.ofNullable(probed)))
+                .with(SETTLED, namesOf(Stream.ofNullable(settled)))
+                .with(PASSED_OVER, String.join("\n", passedOver), MOST_TEXT_BYTES);
+    }
+
+    private static byte[] namesOf(Stream<Adapter.Kind> kinds) {
+        return kinds.map(Enum::name).collect(Collectors.joining("\n")).getBytes(UTF_8);
+    }
+
+    /** Throws {@link IllegalArgumentException} for a damaged one. */
+    static NodeRecord of(Terms terms) {
+        try {
+            return new NodeRecord(
+                    terms.number(PLACE),
+                    kindsIn(terms, KINDS),
+                    terms.bytes(ADDRESS).length == 0 ? null : InetAddress.getByAddress(terms.bytes(ADDRESS)),
+                    terms.bytes(PROBES).length == 0 ? null : Address.fromBytes(terms.bytes(PROBES)),
+                    kindsIn(terms, PROBED).stream().findFirst().orElse(null),
+                    kindsIn(terms, SETTLED).stream().findFirst().orElse(null),
+                    terms.lines(PASSED_OVER));
+        } catch (UnknownHostException wrongLength) {
+            throw new IllegalArgumentException("its address is none", wrongLength);
+        }
+    }
+
+    /** Unknown ones are skipped. */
+    private static Set<Adapter.Kind> kindsIn(Terms terms, int field) {
+        Set<Adapter.Kind> kinds = EnumSet.allOf(Adapter.Kind.class);
+        kinds.removeIf(kind -> !terms.lines(field).contains(kind.name()));
+        return kinds;
+    }
+}

@@ -1,0 +1,32 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0"
+         xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+         xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 http://maven.apache.org/xsd/maven-4.0.0.xsd">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>io.verbena</groupId>
+    <artifactId>verbena-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+
+  <artifactId>verbena-etcd</artifactId>
+  <name>Verbena etcd</name>
+  <description>The control plane of remote memory, on etcd</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>io.verbena</groupId>
+      <artifactId>verbena-core</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>io.etcd</groupId>
+      <artifactId>jetcd-core</artifactId>
+      <version>0.8.7</version>
+    </dependency>
+    <dependency>
+      <groupId>io.verbena</groupId>
+      <artifactId>verbena-testing</artifactId>
+    </dependency>
+  </dependencies>
+</project>

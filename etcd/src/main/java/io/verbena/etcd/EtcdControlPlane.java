@@ -1,0 +1,80 @@
+package io.verbena.etcd;
+
+import io.etcd.jetcd.Client;
+import io.etcd.jetcd.ClientBuilder;
+import io.netty.handler.ssl.SslContextBuilder;
+import io.verbena.base.RdmaException;
+import io.verbena.control.ControlPlane;
+import java.time.Duration;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import javax.net.ssl.SSLException;
+
+/** A {@link ControlPlane} whose claims are leases, and whose records are keys under them. Thread-safe. */
+public final class EtcdControlPlane implements ControlPlane, AutoCloseable {
+    private final Store store;
+    private final Set<EtcdClaim> claims = new HashSet<>();
+    private boolean isClosed;
+
+    private EtcdControlPlane(Store store) {
+        this.store = store;
+    }
+
+    /**
+     * Does not wait for the cluster, which need not be up yet.
+     *
+     * @throws IllegalArgumentException if a certificate or the key cannot be read
+     */
+    public static EtcdControlPlane open(EtcdOptions options) {
+        // Claims and waits try again by themselves, and know what must be redone first.
+        ClientBuilder client = Client.builder()
+                .endpoints(options.endpoints())
+                .waitForReady(false)
+                .connectTimeout(CLAIM_LIFETIME)
+                .retryMaxAttempts(1);
+        options.user().ifPresent(user -> client.user(Store.bytes(user)).password(Store.bytes(options.password())));
+        try {
+            if (options.usesTls()) client.sslContext(tls -> configure(tls, options));
+        } catch (SSLException | IllegalArgumentException failure) {
+            throw new IllegalArgumentException(
+                    "Cannot set up TLS (%s). Give PEM files, with the key in PKCS #8.".formatted(failure.getMessage()),
+                    failure);
+        }
+        return new EtcdControlPlane(new Store(client.build(), options));
+    }
+
+    private static void configure(SslContextBuilder tls, EtcdOptions options) {
+        options.trustedCertificates().ifPresent(file -> tls.trustManager(file.toFile()));
+        options.certificate()
+                .ifPresent(chain -> tls.keyManager(
+                        chain.toFile(), options.key().orElseThrow().toFile()));
+    }
+
+    @Override
+    public synchronized CompletableFuture<Claim> claim(int node, Duration timeout) {
+        if (isClosed) throw new IllegalStateException("This control plane is closed.");
+        var claim = new EtcdClaim(store, node, this::forget);
+        claims.add(claim);
+        return claim.begin(timeout);
+    }
+
+    private synchronized void forget(EtcdClaim claim) {
+        claims.remove(claim);
+    }
+
+    /** Ends the claims that are still held, so close their nodes first. */
+    @Override
+    public void close() {
+        List<EtcdClaim> open;
+        synchronized (this) {
+            if (isClosed) return;
+            isClosed = true;
+            open = List.copyOf(claims);
+        }
+        open.forEach(claim -> claim.revoke(new RdmaException(
+                RdmaException.Kind.DISCONNECTED, "Its control plane has been closed. Close nodes first.")));
+        store.client.close();
+    }
+}

@@ -1,0 +1,105 @@
+package io.verbena.etcd;
+
+import io.etcd.jetcd.ByteSequence;
+import io.etcd.jetcd.KeyValue;
+import io.etcd.jetcd.kv.TxnResponse;
+import io.etcd.jetcd.op.Cmp;
+import io.etcd.jetcd.op.CmpTarget;
+import io.etcd.jetcd.op.Op;
+import io.etcd.jetcd.options.GetOption;
+import io.etcd.jetcd.options.PutOption;
+import io.verbena.control.ControlPlane;
+import java.util.Map;
+import java.util.UUID;
+
+/**
+ * One node's hold on its claim key, which has the holder's token and a count. Each write is conditional on that value,
+ * and taking the key again raises the count, so a write that was given up on cannot overwrite a later one. One thread.
+ */
+final class Tenure {
+    private static final long NO_LEASE = 0;
+
+    private final Store store;
+    private final int node;
+    private final ByteSequence key;
+    private final String token =
+            "%s pid %d #".formatted(UUID.randomUUID(), ProcessHandle.current().pid());
+    private long count;
+    private long lease = NO_LEASE;
+
+    Tenure(Store store, int node) {
+        this.store = store;
+        this.node = node;
+        this.key = store.claimKey(node);
+    }
+
+    /** Returns false if another holds the key. All records must then be written again. */
+    boolean take() throws Store.Trouble, InterruptedException {
+        if (!renew())
+            lease = Store.await(() -> store.client.getLeaseClient().grant(ControlPlane.CLAIM_LIFETIME.toSeconds()))
+                    .getID();
+        count++;
+        TxnResponse first = putIf(new Cmp(key, Cmp.Op.EQUAL, CmpTarget.createRevision(0)));
+        if (first.isSucceeded()) return true;
+        KeyValue holder = first.getGetResponses().getFirst().getKvs().getFirst();
+        if (!holder.getValue().startsWith(Store.bytes(token))) return false;
+        if (putIf(new Cmp(key, Cmp.Op.EQUAL, CmpTarget.modRevision(holder.getModRevision())))
+                .isSucceeded()) return true;
+        throw new Store.Trouble("the claim changed meanwhile", false, null);
+    }
+
+    private TxnResponse putIf(Cmp condition) throws Store.Trouble, InterruptedException {
+        return Store.await(() -> store.client
+                .getKVClient()
+                .txn()
+                .If(condition)
+                .Then(put(key, value()))
+                .Else(Op.get(key, GetOption.DEFAULT))
+                .commit());
+    }
+
+    private Op put(ByteSequence target, ByteSequence value) {
+        return Op.put(target, value, PutOption.builder().withLeaseId(lease).build());
+    }
+
+    private ByteSequence value() {
+        return Store.bytes(token + count);
+    }
+
+    /** Returns false if the lease has lapsed. */
+    boolean renew() throws Store.Trouble, InterruptedException {
+        try {
+            return lease != NO_LEASE
+                    && Store.await(() -> store.client.getLeaseClient().keepAliveOnce(lease))
+                                    .getTTL()
+                            > 0;
+        } catch (Store.Trouble trouble) {
+            if (String.valueOf(trouble.getMessage()).contains("lease not found")) return false;
+            throw trouble;
+        }
+    }
+
+    /** Returns false, having written nothing, if the key is not as this tenure left it. */
+    boolean write(Map<String, byte[]> records) throws Store.Trouble, InterruptedException {
+        Op[] puts = records.entrySet().stream()
+                .map(record -> put(store.recordKey(node, record.getKey()), ByteSequence.from(record.getValue())))
+                .toArray(Op[]::new);
+        return Store.await(() -> store.client
+                        .getKVClient()
+                        .txn()
+                        .If(new Cmp(key, Cmp.Op.EQUAL, CmpTarget.value(value())))
+                        .Then(puts)
+                        .commit())
+                .isSucceeded();
+    }
+
+    /** If etcd does not hear of it, the lease lapses by itself. */
+    void end() {
+        try {
+            if (lease != NO_LEASE)
+                Store.await(() -> store.client.getLeaseClient().revoke(lease));
+        } catch (Store.Trouble | InterruptedException _) {
+            lease = NO_LEASE;
+        }
+    }
+}

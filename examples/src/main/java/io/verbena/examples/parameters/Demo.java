@@ -1,0 +1,79 @@
+package io.verbena.examples.parameters;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.verbena.control.Coordinator;
+import io.verbena.transport.ContextOptions;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Runs two servers and two trainers, each in a process of its own. It kills a server while they train, and starts it again. */
+public final class Demo {
+    private final List<Process> processes = new ArrayList<>();
+    private final int port;
+
+    private Demo(int port) {
+        this.port = port;
+    }
+
+    public static void main(String[] arguments) throws IOException, InterruptedException {
+        List<Path> tables =
+                List.of(Files.createTempFile("embeddings", ".bin"), Files.createTempFile("embeddings", ".bin"));
+        try (Coordinator coordinator =
+                Coordinator.listen(ContextOptions.defaults(), new InetSocketAddress("localhost", 0))) {
+            var demo = new Demo(coordinator.address().getPort());
+            try {
+                demo.run(tables);
+            } finally {
+                demo.processes.forEach(Process::destroyForcibly);
+                for (Path table : tables) Files.delete(table);
+            }
+        }
+    }
+
+    private void run(List<Path> tables) throws IOException, InterruptedException {
+        start(Server.class, 0, tables.get(0).toString());
+        Process victim = start(Server.class, 1, tables.get(1).toString());
+        List<Process> trainers = List.of(start(Trainer.class, 2), start(Trainer.class, 3));
+        relayUntil(trainers, "training");
+
+        victim.destroyForcibly().waitFor();
+        System.out.println("killed server 1");
+        start(Server.class, 1, tables.get(1).toString());
+        relayUntil(trainers, "rejoined server 1");
+
+        for (Process trainer : trainers) trainer.getOutputStream().close();
+        relayUntil(trainers, "every row is right");
+    }
+
+    private Process start(Class<?> main, int id, String... more) throws IOException {
+        List<String> command = new ArrayList<>(List.of(
+                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                "--enable-native-access=ALL-UNNAMED",
+                "-cp",
+                System.getProperty("java.class.path"),
+                main.getName(),
+                "" + port,
+                "" + id));
+        command.addAll(List.of(more));
+        processes.add(new ProcessBuilder(command)
+                .redirectError(ProcessBuilder.Redirect.INHERIT)
+                .start());
+        return processes.getLast();
+    }
+
+    private static void relayUntil(List<Process> trainers, String news) throws IOException {
+        for (Process trainer : trainers) {
+            String line;
+            do {
+                line = trainer.inputReader(UTF_8).readLine();
+                if (line == null) throw new IllegalStateException("A trainer ended before it said '" + news + "'");
+                System.out.println(line);
+            } while (!line.endsWith(news));
+        }
+    }
+}
