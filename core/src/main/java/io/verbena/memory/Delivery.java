@@ -11,7 +11,7 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Hands a lane's events to its user. It takes all that wait in one swap, so that the handler runs without the lock. On
+ * Hands a lane's events to its user. It takes all that wait at once, so that the handler runs without the lock. On
  * the lane's thread.
  */
 final class Delivery {
@@ -21,7 +21,7 @@ final class Delivery {
 
     private final Works works;
     private final Intake intake;
-    private Events taken = new Events();
+    private final Events taken = new Events();
     private volatile @Nullable Poller ownPoller;
 
     Delivery(Works works, Intake intake) {
@@ -38,19 +38,16 @@ final class Delivery {
     }
 
     private void take(int limit) {
-        BiasedLock.Ticket ticket = works.lock.lock();
+        Works shared = works;
+        BiasedLock lock = shared.lock;
+        BiasedLock.Ticket ticket = lock.lock();
         try {
             checkOpen();
-            if (works.completions.poll(works, limit) == 0 && works.pending.size() == 0) {
-                works.repay();
-                return;
-            }
-            Events spare = taken;
-            taken = works.pending;
-            works.pending = spare;
-            works.repay();
+            shared.completions.poll(shared, limit);
+            if (shared.pending.size() > 0) shared.pending.moveTo(taken);
+            shared.repay();
         } finally {
-            works.lock.unlock(ticket);
+            lock.unlock(ticket);
         }
     }
 
@@ -58,19 +55,21 @@ final class Delivery {
         if (works.isClosing) throw new IllegalStateException("This lane is closed.");
     }
 
-    private void deliver(Events.Event event, LaneHandler handler) {
-        switch (event.kind) {
-            case Events.COMPLETED -> handler.onCompleted(event.node, event.first);
-            case Events.ATOMIC -> handler.onAtomic(event.node, event.first, event.second);
+    private void deliver(int event, LaneHandler handler) {
+        switch (taken.kind(event)) {
+            case Events.COMPLETED -> handler.onCompleted(taken.node(event), taken.first(event));
+            case Events.ATOMIC -> handler.onAtomic(taken.node(event), taken.first(event), taken.second(event));
             case Events.IMMEDIATE -> {
                 immediates++;
-                handler.onImmediate(event.node, (int) event.first, event.second);
+                handler.onImmediate(taken.node(event), (int) taken.first(event), taken.second(event));
             }
             case Events.FAILED -> {
                 failures++;
-                handler.onFailed((OperationFailure) Objects.requireNonNull(event.failure));
+                handler.onFailed((OperationFailure) Objects.requireNonNull(taken.failure(event)));
             }
-            default -> deliverChange(event.node, event.first, event.second, event.failure, handler);
+            default ->
+                deliverChange(
+                        taken.node(event), taken.first(event), taken.second(event), taken.failure(event), handler);
         }
     }
 

@@ -1,34 +1,26 @@
 package io.verbena.memory;
 
 import io.verbena.base.RdmaException;
+import io.verbena.spi.Powers;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
-/** What a lane has to tell its user, in order. The entries are used again, so a steady flow allocates nothing. */
+/** What a lane has to tell its user, in order. It is kept in words, so a steady flow allocates nothing and stores no reference. */
 final class Events {
 
-    static final class Event {
-        int kind;
-        int node;
-
-        /** The operation's id, the immediate, or how many breaks a change tells of. */
-        long first;
-
-        /** An atomic's old value, an immediate's length, or after a change the generation that works, if one does. */
-        long second;
-
-        @Nullable
-        RdmaException failure;
-    }
-
-    // The kinds. They are numbers, because storing a reference costs the collector's barrier.
+    // The kinds.
     static final int COMPLETED = 0;
     static final int ATOMIC = 1;
     static final int IMMEDIATE = 2;
     static final int FAILED = 3;
     static final int CHANGED = 4;
 
-    private Event[] entries = {};
+    /** An event's words: its node above its kind, and two values. */
+    private static final int WORDS = 3;
+
+    private long[] words = new long[16 * WORDS];
+    private @Nullable RdmaException[] failures = new RdmaException[16];
+    private boolean hasFailures;
     private int next;
     private int end;
 
@@ -36,41 +28,97 @@ final class Events {
         return end - next;
     }
 
-    Event add(int kind, int node, long first, long second) {
-        if (end == entries.length) grow();
-        Event event = entries[end++];
-        event.kind = kind;
-        event.node = node;
-        event.first = first;
-        event.second = second;
-        return event;
+    /**
+     * Returns its index.
+     *
+     * @param first the operation's id, the immediate, or how many breaks a change tells of
+     * @param second an atomic's old value, an immediate's length, or the generation that works after a change, if one does
+     */
+    int add(int kind, int node, long first, long second) {
+        if (end == failures.length) grow(end + 1);
+        long[] row = words;
+        int at = end * WORDS;
+        row[at] = (long) node << 32 | kind;
+        row[at + 1] = first;
+        row[at + 2] = second;
+        return end++;
     }
 
-    private void grow() {
-        entries = Arrays.copyOf(entries, Math.max(16, 2 * end));
-        for (int i = end; i < entries.length; i++) entries[i] = new Event();
+    private void grow(int events) {
+        failures = Arrays.copyOf(failures, Powers.atLeast(events));
+        words = Arrays.copyOf(words, failures.length * WORDS);
     }
 
-    /** A change for this node to fill in: its last event if that is one, so that changes cannot pile up. */
-    Event change(int node) {
-        for (int i = end - 1; i >= next; i--) {
-            if (entries[i].node != node) continue;
-            if (entries[i].kind == CHANGED) return entries[i];
-            break;
-        }
-        Event change = add(CHANGED, node, 0, 0);
-        change.failure = null;
-        return change;
+    void addFailure(OperationFailure failure) {
+        attach(add(FAILED, failure.node(), 0, 0), failure);
     }
 
-    /** It is valid until the next {@link #add}. */
-    Event take() {
-        Event event = entries[next++];
-        if (next == end) next = end = 0;
-        return event;
+    private void attach(int index, RdmaException failure) {
+        if (failures[index] == null) failures[index] = failure;
+        hasFailures = true;
+    }
+
+    void addBreak(int node, long breaks, RdmaException cause) {
+        int index = changeOf(node);
+        words[index * WORDS + 1] = breaks;
+        words[index * WORDS + 2] = 0;
+        attach(index, cause);
+    }
+
+    void addConnection(int node, long generation) {
+        int index = changeOf(node);
+        words[index * WORDS + 2] = generation;
+    }
+
+    /** The node's last event if that is a change, so that changes cannot pile up, or else a new one. */
+    private int changeOf(int node) {
+        int last = end - 1;
+        while (last >= next && node(last) != node) last--;
+        return last >= next && kind(last) == CHANGED ? last : add(CHANGED, node, 0, 0);
+    }
+
+    /** To a list that is empty. */
+    void moveTo(Events target) {
+        target.clear();
+        if (target.failures.length < end) target.grow(end);
+        long[] from = words;
+        long[] to = target.words;
+        for (int i = 0, count = end * WORDS; i < count; i++) to[i] = from[i];
+        if (hasFailures) System.arraycopy(failures, 0, target.failures, 0, end);
+        target.hasFailures = hasFailures;
+        target.end = end;
+        clear();
+    }
+
+    /** The next event's index, which is good until the list is added to or moved to. */
+    int take() {
+        return next++;
+    }
+
+    int kind(int index) {
+        return (int) words[index * WORDS];
+    }
+
+    int node(int index) {
+        return (int) (words[index * WORDS] >>> 32);
+    }
+
+    long first(int index) {
+        return words[index * WORDS + 1];
+    }
+
+    long second(int index) {
+        return words[index * WORDS + 2];
+    }
+
+    @Nullable
+    RdmaException failure(int index) {
+        return failures[index];
     }
 
     void clear() {
+        if (hasFailures) Arrays.fill(failures, 0, end, null);
+        hasFailures = false;
         next = end = 0;
     }
 }

@@ -24,6 +24,7 @@ final class Intake {
     private final Buffers.Finder targets;
     private final @Nullable Trace trace;
     private final String label;
+    private final long mostBytes;
     private final boolean hasAtomics;
     private final Pieces single = new Pieces();
 
@@ -34,6 +35,7 @@ final class Intake {
         this.byNode = works.byNode;
         this.sources = home.buffers.newFinder(false);
         this.targets = home.buffers.newFinder(true);
+        this.mostBytes = works.mostBytes;
         this.trace = home.site.trace;
         this.label = Integer.toString(home.member.id());
         this.hasAtomics = home.adapter.device.supports(Capability.ATOMICS);
@@ -64,7 +66,7 @@ final class Intake {
             Signaling signaling) {
         Link link = linkTo(GlobalAddress.node(remote));
         Buffers.Buffer buffer = (operation == Operation.READ ? targets : sources).find(local, offset, length);
-        if (length > works.mostBytes) {
+        if (length > mostBytes) {
             single.clear().add(local, offset, length, 0);
             return chain(operation, id, single, remote, immediate, signaling);
         }
@@ -143,18 +145,15 @@ final class Intake {
     /** The connection, if it has room for a request. */
     private @Nullable LaneConnection admit(Link link) {
         LaneConnection connection = link.open;
-        if (connection != null && connection.hasRoom() && works.pending.size() < works.mostPending) return connection;
-        return admitAfterCollecting(link);
+        return connection != null && connection.hasRoom() ? connection : admitSlowly(link);
     }
 
     /** A full queue is emptied here, so that unsignalled work flows although nobody polls. */
-    private @Nullable LaneConnection admitAfterCollecting(Link link) {
+    private @Nullable LaneConnection admitSlowly(Link link) {
         if (works.isClosing) throw new IllegalStateException("This lane is closed.");
-        works.collect();
+        if (link.open == null || !link.open.lookForRoom()) works.collect();
         LaneConnection connection = link.open;
-        return connection != null && connection.hasRoom() && works.pending.size() < works.mostPending
-                ? connection
-                : null;
+        return connection != null && connection.lookForRoom() ? connection : null;
     }
 
     private boolean turnAway(Link link, Operation operation, long id) {

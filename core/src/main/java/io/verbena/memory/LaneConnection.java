@@ -33,6 +33,7 @@ final class LaneConnection {
     final int inlineBytes;
 
     private final Works works;
+    private final long tagBase;
     private final long baseOffset;
     private final long remoteBytes;
 
@@ -46,6 +47,7 @@ final class LaneConnection {
 
     // Sequence numbers of requests.
     private long posted;
+    private long ceiling;
     private long retired;
     private long answered;
     private long afterLastSignaled;
@@ -68,6 +70,7 @@ final class LaneConnection {
         this.link = link;
         this.works = works;
         this.pair = pair;
+        this.tagBase = (long) link.node << 32;
         this.remote = peer.region();
         this.remoteBytes = remote.size();
         this.baseOffset = peer.baseOffset();
@@ -92,8 +95,14 @@ final class LaneConnection {
                         .formatted(length, offset, link.node, baseOffset, baseOffset + remoteBytes));
     }
 
+    /** Whether it has room, by the last {@link #lookForRoom}. */
     boolean hasRoom() {
-        return posted - retired < depth;
+        return posted < ceiling;
+    }
+
+    boolean lookForRoom() {
+        if (works.pending.size() < works.mostPending) ceiling = retired + depth;
+        return hasRoom();
     }
 
     /** An operation of one request. Like every post, it needs {@link #hasRoom}. */
@@ -184,7 +193,7 @@ final class LaneConnection {
 
     /** The next request's id for the verbs: the node, above the low half of the sequence number. */
     long nextTag() {
-        return (long) link.node << 32 | (posted & 0xFFFF_FFFFL);
+        return tagBase | (posted & 0xFFFF_FFFFL);
     }
 
     static int nodeOf(Completion completion) {
@@ -349,7 +358,7 @@ final class LaneConnection {
 
     private void fail(Operation operation, long id, long first, long last, String cause) {
         Status status = culprit >= first && culprit <= last ? culpritStatus : Status.WR_FLUSH_ERR;
-        works.fail(new OperationFailure(
+        works.pending.addFailure(new OperationFailure(
                 link.node,
                 id,
                 operation,

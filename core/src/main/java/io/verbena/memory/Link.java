@@ -58,7 +58,7 @@ final class Link {
     void onUp(long newGeneration) {
         generation = newGeneration;
         isUp = true;
-        works.pending.change(node).second = newGeneration;
+        works.pending.addConnection(node, newGeneration);
         update();
     }
 
@@ -107,13 +107,12 @@ final class Link {
         cause = stopped.finish(cause);
         works.hasMoved = true;
         if (!hadBeenUp) return true;
-        Events.Event change = works.pending.change(node);
-        change.first = breaks;
-        change.second = 0;
-        if (change.failure == null)
-            change.failure = new RdmaException(
-                    RdmaException.Kind.DISCONNECTED,
-                    "Lane %d to node %d has broken. %s".formatted(works.number, node, cause));
+        works.pending.addBreak(
+                node,
+                breaks,
+                new RdmaException(
+                        RdmaException.Kind.DISCONNECTED,
+                        "Lane %d to node %d has broken. %s".formatted(works.number, node, cause)));
         return true;
     }
 
@@ -123,7 +122,7 @@ final class Link {
         String why = isUp
                 ? "The lane has broken, and has been rebuilt. Poll to hear of it."
                 : generation == 0 ? cause : "The lane is broken. " + cause;
-        works.fail(new OperationFailure(
+        works.pending.addFailure(new OperationFailure(
                 node, id, operation, Status.WR_FLUSH_ERR, OperationFailure.Remedy.REBUILD_LANE, why));
         return true;
     }

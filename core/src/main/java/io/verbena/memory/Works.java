@@ -56,7 +56,7 @@ final class Works implements CompletionHandler {
     final Pending promised;
     final List<Poller.Membership> sleepers = new CopyOnWriteArrayList<>();
 
-    Events pending = new Events();
+    final Events pending = new Events();
 
     /** A request has completed since the user was last pushed back. */
     boolean hasMoved;
@@ -183,10 +183,6 @@ final class Works implements CompletionHandler {
         hasMoved = true;
         Link link = Objects.requireNonNull(byNode[LaneConnection.nodeOf(completion)]);
         Objects.requireNonNull(link.connection).onCompletion(completion);
-    }
-
-    void fail(OperationFailure failure) {
-        pending.add(Events.FAILED, failure.node(), 0, 0).failure = failure;
     }
 
     void owe(LaneConnection connection) {
