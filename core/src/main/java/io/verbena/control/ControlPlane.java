@@ -43,6 +43,9 @@ public interface ControlPlane {
         /** Replaces this node's record of that name, as soon as it can. Readers may miss a record that is soon replaced. */
         void publish(String name, byte[] record);
 
+        /** Takes back this node's record of that name, if it has one. Those who wait are not told. */
+        void withdraw(String name);
+
         /**
          * A node's record, once it has one that differs from {@code known}, which may be empty. The result is empty at the
          * timeout. The future fails only when this claim has ended, and cancelling it ends the wait.

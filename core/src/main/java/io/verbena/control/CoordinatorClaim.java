@@ -29,6 +29,9 @@ import org.jspecify.annotations.Nullable;
 final class CoordinatorClaim implements ControlPlane.Claim {
     private static final Duration RETRY = Duration.ofMillis(200);
 
+    /** After a restart of the coordinator, so that a second node with one id does not put out the first. */
+    private static final Duration HOLDERS_HEAD_START = Duration.ofSeconds(2);
+
     private final Site site;
     private final Agent agent;
     private final Party self;
@@ -53,6 +56,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private String problem = "";
     private Duration timeout = Duration.ZERO;
     private boolean hasBeenGranted;
+    private boolean hasMetHolder;
     private boolean isHeld;
 
     CoordinatorClaim(Context context, String host, int port, int node) {
@@ -63,7 +67,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         this.port = port;
         this.node = node;
         this.token = self.identity.toString().getBytes(UTF_8);
-        this.mirror = new Mirror(agent);
+        this.mirror = new Mirror(agent, key -> send(Frame.UNWATCH, key, new byte[0]));
         this.pending = new Pending(site.world);
         this.retry = agent.loop.newTimer(this::tryAgain);
         this.deadline = agent.loop.newTimer(this::giveUp);
@@ -119,7 +123,8 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         public void onAdmitted(Sockets.Channel channel, Handshake handshake) {
             localAddress = channel.localAddress();
             line = new Line(agent.loop, channel, this);
-            tryAgain();
+            if (hasMetHolder) retry.start(HOLDERS_HEAD_START);
+            else tryAgain();
         }
 
         @Override
@@ -155,6 +160,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     }
 
     private void onGranted() {
+        hasMetHolder = false;
         isHeld = true;
         List.of(retry, deadline, rivalry).forEach(Loop.Timer::stop);
         published.forEach((key, record) -> send(Frame.RECORD, key, record));
@@ -174,12 +180,13 @@ final class CoordinatorClaim implements ControlPlane.Claim {
             end(new RdmaException(problemKind, problem), true);
             return;
         }
+        hasMetHolder = true;
         if (!rivalry.isRunning()) rivalry.start(ControlPlane.CLAIM_LIFETIME.multipliedBy(2));
         retry.start(RETRY);
     }
 
     private void send(int kind, Frame.Key key, byte[] bytes) {
-        if (line != null && isHeld) line.send(List.of(kind, key), Frame.of(kind, key, bytes));
+        if (line != null && isHeld) line.send(List.of(kind == Frame.RECORD, key), Frame.of(kind, key, bytes));
     }
 
     @Override
@@ -190,6 +197,14 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         agent.execute(() -> {
             published.put(key, copy);
             send(Frame.RECORD, key, copy);
+        });
+    }
+
+    @Override
+    public void withdraw(String name) {
+        var key = new Frame.Key(node, name);
+        agent.execute(() -> {
+            if (published.remove(key) != null) send(Frame.RECORD, key, new byte[0]);
         });
     }
 

@@ -17,11 +17,13 @@ record Frame(int kind, Terms terms) {
     static final int HELD = 4;
     static final int WATCH = 5;
 
-    /** From a node, its own record. From the coordinator, a watched one, which is empty when it has gone. */
+    /** From a node, its own record; from the coordinator, a watched one. It is empty when it has gone. */
     static final int RECORD = 6;
 
     /** The coordinator ends the claim, for good. */
     static final int DISMISSED = 7;
+
+    static final int UNWATCH = 8;
 
     // The fields.
     static final int NODE = 1;

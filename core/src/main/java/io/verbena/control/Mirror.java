@@ -13,16 +13,36 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 
 /** A node's copy of the records that it watches, and those who wait for them to change. On its agent. */
 final class Mirror {
+
+    /** A watch outlasts its wait by up to this long, because another wait mostly follows. */
+    private static final Duration LINGER = Duration.ofSeconds(1);
 
     private final Agent agent;
     private final Map<Frame.Key, byte[]> records = new HashMap<>();
     private final Map<Frame.Key, List<Wait>> waits = new LinkedHashMap<>();
 
-    Mirror(Agent agent) {
+    private final Consumer<Frame.Key> onUnwatched;
+    private final Loop.Timer sweeper;
+
+    Mirror(Agent agent, Consumer<Frame.Key> onUnwatched) {
         this.agent = agent;
+        this.onUnwatched = onUnwatched;
+        this.sweeper = agent.loop.newTimer(this::sweep);
+    }
+
+    private void sweep() {
+        for (Frame.Key key : waits.entrySet().stream()
+                .filter(entry -> entry.getValue().isEmpty())
+                .map(Map.Entry::getKey)
+                .toList()) {
+            waits.remove(key);
+            records.remove(key);
+            onUnwatched.accept(key);
+        }
     }
 
     Set<Frame.Key> watched() {
@@ -77,6 +97,7 @@ final class Mirror {
         void forget() {
             deadline.stop();
             peers.remove(this);
+            if (!sweeper.isRunning()) sweeper.start(LINGER);
         }
     }
 }

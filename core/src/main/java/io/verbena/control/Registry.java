@@ -15,6 +15,7 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.LongSupplier;
@@ -76,6 +77,10 @@ final class Registry implements Doorman.Host {
         tenants.forEach(tenant -> tenant.line.close());
     }
 
+    private static long costOf(byte[] record) {
+        return record.length == 0 ? 0 : ENTRY_BYTES + record.length;
+    }
+
     private void announce(Frame.Key key, byte[] record) {
         Frame frame = Frame.of(Frame.RECORD, key, record);
         watchers.getOrDefault(key, Set.of()).forEach(watcher -> watcher.line.send(key, frame));
@@ -104,6 +109,7 @@ final class Registry implements Doorman.Host {
                     case Frame.CLAIM -> claim(frame.node(), frame.bytes());
                     case Frame.RECORD -> publish(frame.key(), frame.bytes());
                     case Frame.WATCH -> watch(frame.key());
+                    case Frame.UNWATCH -> unwatch(frame.key());
                     default -> {}
                 }
             } catch (IllegalArgumentException | RdmaException refused) {
@@ -144,24 +150,29 @@ final class Registry implements Doorman.Host {
         }
 
         private void publish(Frame.Key key, byte[] record) {
-            ControlPlane.checkRecord(key.name(), record.length);
+            ControlPlane.checkRecord(key.name(), Math.max(1, record.length));
             if (node == null || node != key.node())
                 throw new IllegalArgumentException("It published without the claim.");
-            byte[] old = records.get(key);
-            charge(record.length - (old == null ? -ENTRY_BYTES : old.length));
-            records.put(key, record);
+            charge(costOf(record) - costOf(records.getOrDefault(key, NOTHING)));
+            if (record.length == 0) records.remove(key);
+            else records.put(key, record);
             announce(key, record);
         }
 
         private void watch(Frame.Key key) {
             ControlPlane.checkRecord(key.name(), 1);
-            if (watched.contains(key)) return;
-            charge(ENTRY_BYTES);
+            if (!watched.contains(key)) charge(ENTRY_BYTES);
             watched.add(key);
             watchers.computeIfAbsent(key, _ -> new LinkedHashSet<>()).add(this);
             Tenant owner = holders.get(key.node());
             byte[] record = owner == null ? null : owner.records.get(key);
             if (record != null) line.send(key, Frame.of(Frame.RECORD, key, record));
+        }
+
+        private void unwatch(Frame.Key key) {
+            if (!watched.remove(key)) return;
+            charge(-ENTRY_BYTES);
+            watchers.computeIfPresent(key, (_, others) -> others.remove(this) && others.isEmpty() ? null : others);
         }
 
         private void charge(long more) {
@@ -189,9 +200,8 @@ final class Registry implements Doorman.Host {
             if (!tenants.remove(this)) return;
             line.close();
             if (node != null) holders.remove(node);
+            List.copyOf(watched).forEach(this::unwatch);
             bytes -= ownBytes;
-            for (Frame.Key key : watched)
-                watchers.computeIfPresent(key, (_, others) -> others.remove(this) && others.isEmpty() ? null : others);
             records.keySet().forEach(key -> announce(key, NOTHING));
         }
     }

@@ -6,6 +6,8 @@ import java.lang.System.Logger.Level;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
+import java.util.TreeSet;
 
 /** A lane's graceful close. */
 final class Closing {
@@ -13,6 +15,9 @@ final class Closing {
 
     private final Works works;
     private final World world;
+    private final List<LaneConnection> working = new ArrayList<>();
+    private final Set<Integer> unconfirmed = new TreeSet<>();
+    private long progress;
     private long movedAt;
     private boolean isDone;
 
@@ -30,7 +35,7 @@ final class Closing {
     }
 
     private void run() {
-        List<LaneConnection> working = new ArrayList<>();
+
         works.locked(() -> works.links.stream()
                 .filter(link -> link.isUp)
                 .forEach(link -> working.add(Objects.requireNonNull(link.connection))));
@@ -41,30 +46,31 @@ final class Closing {
         } finally {
             works.locked(() -> {
                 works.isClosing = true;
-                warnOf(working.stream()
+                working.stream()
                         .filter(LaneConnection::hasUnconfirmed)
-                        .map(connection -> connection.link.node)
-                        .toList());
+                        .forEach(connection -> unconfirmed.add(connection.link.node));
+                warn();
                 works.close();
             });
         }
     }
 
     private void step() {
-        works.hasMoved = false;
-        boolean isQuiet = works.windDown();
-        if (works.hasMoved) movedAt = world.nanoTime();
+        boolean isQuiet = works.windDown(unconfirmed::add);
+        long before = progress;
+        progress = working.stream().mapToLong(LaneConnection::progress).sum();
+        if (progress != before) movedAt = world.nanoTime();
         isDone = isQuiet
                 || world.nanoTime() - movedAt
                         > works.home.context.options().peerTimeout().toNanos();
     }
 
-    private void warnOf(List<Integer> nodes) {
-        if (nodes.isEmpty()) return;
+    private void warn() {
+        if (unconfirmed.isEmpty()) return;
         System.getLogger(Lane.class.getName())
                 .log(
                         Level.WARNING,
                         "Lane %d closed with operations that the nodes %s did not confirm. Await a signalled one before closing."
-                                .formatted(works.number, nodes));
+                                .formatted(works.number, unconfirmed));
     }
 }

@@ -67,23 +67,22 @@ final class Delivery {
                 failures++;
                 handler.onFailed((OperationFailure) Objects.requireNonNull(taken.failure(event)));
             }
-            default ->
-                deliverChange(
-                        taken.node(event), taken.first(event), taken.second(event), taken.failure(event), handler);
+            default -> deliverChange(event, handler);
         }
     }
 
-    private void deliverChange(
-            int node, long breaksTold, long generation, @Nullable RdmaException cause, LaneHandler handler) {
-        try {
-            if (cause != null) {
-                breaks++;
-                works.locked(() -> intake.linkTo(node).acknowledge(breaksTold));
-                handler.onBroken(node, cause);
-            }
-        } finally {
-            if (generation != 0) handler.onConnected(node, generation);
+    private void deliverChange(int event, LaneHandler handler) {
+        int node = taken.node(event);
+        RdmaException cause = taken.failure(event);
+        if (cause == null) {
+            handler.onConnected(node, taken.second(event));
+            return;
         }
+        long breaksTold = taken.first(event);
+        if (taken.second(event) != 0) taken.putBackWithoutFailure();
+        breaks++;
+        works.locked(() -> intake.linkTo(node).acknowledge(breaksTold));
+        handler.onBroken(node, cause);
     }
 
     int await(LaneHandler handler, int limit, Duration timeout) throws InterruptedException {
@@ -107,7 +106,12 @@ final class Delivery {
         if (poller != null) return poller;
         poller = works.home.site.world.pollers().get();
         ownPoller = poller;
-        var _ = join(poller);
+        try {
+            var _ = join(poller);
+        } catch (IllegalStateException closed) {
+            poller.close();
+            throw closed;
+        }
         return poller;
     }
 

@@ -3,6 +3,7 @@ package io.verbena.memory;
 import io.verbena.base.RdmaException;
 import io.verbena.spi.Powers;
 import java.util.Arrays;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** What a lane has to tell its user, in order. It is kept in words, so a steady flow allocates nothing and stores no reference. */
@@ -95,6 +96,11 @@ final class Events {
         return next++;
     }
 
+    /** For a change that was just taken, whose connection is still to be told of. */
+    void putBackWithoutFailure() {
+        failures[--next] = null;
+    }
+
     int kind(int index) {
         return (int) words[index * WORDS];
     }
@@ -114,6 +120,11 @@ final class Events {
     @Nullable
     RdmaException failure(int index) {
         return failures[index];
+    }
+
+    /** The nodes of the failed operations that are in it. */
+    IntStream failedNodes() {
+        return IntStream.range(next, end).filter(index -> kind(index) == FAILED).map(this::node);
     }
 
     void clear() {

@@ -30,6 +30,7 @@ final class Home {
 
     final Region region;
     final Buffers buffers;
+    final Remains remains;
     final String fabricDigest;
     final LinkLayer linkLayer;
     final QueuePairOptions pairOptions;
@@ -61,6 +62,7 @@ final class Home {
             throw failure;
         }
         this.buffers = new Buffers(region);
+        this.remains = new Remains(member.agent());
     }
 
     private Region openRegion() {
@@ -77,6 +79,7 @@ final class Home {
     }
 
     void close() {
+        remains.close();
         buffers.close();
         domain.close();
     }

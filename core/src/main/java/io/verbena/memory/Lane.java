@@ -124,6 +124,7 @@ public final class Lane implements AutoCloseable {
      */
     public void awaitConnected(Duration timeout) throws InterruptedException {
         Futures.await(works.home.site.world, whenUp(works.links, timeout, () -> {}));
+        acknowledge(works.links);
     }
 
     public boolean isConnected(int node) {
@@ -152,9 +153,16 @@ public final class Lane implements AutoCloseable {
      * @throws RdmaException of kind {@code TIMED_OUT}; the rebuild goes on, and {@link LaneHandler#onConnected} tells of its end
      */
     public long rebuild(int node, Duration timeout) throws InterruptedException {
-        return Futures.await(works.home.site.world, rebuildAsync(node, timeout));
+        long generation = Futures.await(works.home.site.world, rebuildAsync(node, timeout));
+        acknowledge(List.of(intake.linkTo(node)));
+        return generation;
     }
 
+    private void acknowledge(List<Link> links) {
+        works.locked(() -> links.forEach(link -> link.acknowledge(Long.MAX_VALUE)));
+    }
+
+    /** Like {@link #rebuild}, except that operations go on failing until a poll has told of the break. */
     public CompletableFuture<Long> rebuildAsync(int node, Duration timeout) {
         Link link = intake.linkTo(node);
         return whenUp(List.of(link), timeout, link.pairing::rebuild).thenApply(_ -> link.generation);

@@ -243,6 +243,11 @@ final class LaneConnection {
         return retired < afterLastOfUser || isInMidOperation();
     }
 
+    /** Rises as the user's requests succeed. */
+    long progress() {
+        return Math.min(retired, afterLastOfUser);
+    }
+
     void onCompletion(Completion completion) {
         if (isFinished) return;
         hasHeard = true;

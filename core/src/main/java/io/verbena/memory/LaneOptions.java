@@ -31,7 +31,7 @@ public final class LaneOptions {
         return values.copy();
     }
 
-    /** The lane of the other nodes that this one pairs with, and which must name this one: by default that of the same number. */
+    /** The lane of the other nodes that this one pairs with, and which must name this one: by default that of the same number. To its own node, a lane always pairs with itself. */
     public OptionalInt remoteLane() {
         return values.remoteLane;
     }

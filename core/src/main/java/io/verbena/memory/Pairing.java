@@ -1,6 +1,7 @@
 package io.verbena.memory;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.verbena.base.RdmaException;
 import io.verbena.link.Loop;
@@ -13,13 +14,13 @@ import org.jspecify.annotations.Nullable;
  * Connects a link's queue pair with the other node's, by way of their records, and replaces it. On the agent, under the
  * lane's lock.
  *
- * <p>Each end publishes a token for its queue pair, and the token of the one that it is connected to. A fresh pair is
- * connected to one that is free or names it; the link works when each names the other. An end that finds its partner
- * replaced makes a fresh pair too. That one rule covers a rebuild from either end or both, and a restart.
+ * <p>Each end publishes a token for its queue pair, and the token of the one that it is connected to. The lower node * connects a fresh pair to a free one, and the higher only to one that names it: if both took free ones, each could
+ * chase the other's last for ever. The link works when each names the other. An end that finds its partner replaced makes a fresh pair too. That one rule covers a rebuild from either end or both, and a restart.
  */
 final class Pairing {
     private static final long FIRST_LOOK_NANOS = 200_000;
     private static final long LAST_LOOK_NANOS = MILLISECONDS.toNanos(100);
+    private static final long RETRY_NANOS = SECONDS.toNanos(1);
 
     private final Works works;
     private final Link link;
@@ -33,6 +34,10 @@ final class Pairing {
     private @Nullable LaneRecord own;
     private @Nullable LaneRecord theirs;
     private @Nullable RdmaException objection;
+
+    /** Why this end could not make or connect a pair, when it last tried. It tries again by itself. */
+    private @Nullable RdmaException trouble;
+
     private long generation = 1;
     private long lookNanos = FIRST_LOOK_NANOS;
     private boolean isRenewalWanted;
@@ -122,7 +127,7 @@ final class Pairing {
     void rebuild() {
         LaneConnection connection = link.connection;
         isRenewalWanted = fresh == null && (connection == null || connection.isStopped());
-        if (theirs != null) objection = null;
+
         advance();
     }
 
@@ -131,28 +136,34 @@ final class Pairing {
         RdmaException expulsion = home.expulsion;
         if (expulsion != null) link.breakDown(expulsion.getMessage());
         boolean isWaiting = false;
+        trouble = null;
         try {
             if (expulsion == null && own != null && objection == null) isWaiting = !pair();
         } catch (RdmaException | IllegalArgumentException failure) {
-            objection = failure instanceof RdmaException known ? known : Membership.objectionTo(link.node, failure);
-            link.breakDown(objection.getMessage());
+            trouble = failure instanceof RdmaException known ? known : Membership.objectionTo(link.node, failure);
+            link.breakDown(trouble.getMessage());
+            isRenewalWanted = true;
         }
         if (!link.finishDraining() || isWaiting) {
             look.start(lookNanos);
             lookNanos = Math.min(2 * lookNanos, LAST_LOOK_NANOS);
         } else {
             lookNanos = FIRST_LOOK_NANOS;
+            if (trouble != null) look.start(RETRY_NANOS);
         }
     }
 
     /** Returns false if it waits for the old connection to come to rest. */
     private boolean pair() {
+
         if (fresh == null && (isRenewalWanted || (theirs != null && theirs.token() != own().partner()))) renew();
         LaneRecord peer = theirs;
         if (peer == null) return true;
-        if (fresh != null && (peer.partner() == LaneRecord.NOBODY || peer.partner() == own().token())) {
+        if (fresh != null
+                && ((peer.partner() == LaneRecord.NOBODY && home.member.id() <= link.node)
+                        || peer.partner() == own().token())) {
             LaneConnection old = link.connection;
-            if (old != null && !(link.finishDraining() && old.isSettled())) return false;
+            if ((old != null && !link.finishDraining()) || mayBeWrittenByOld()) return false;
             connect(fresh, peer);
         }
         LaneRecord answer = Objects.requireNonNull(theirs);
@@ -172,6 +183,11 @@ final class Pairing {
     void onHeard() {
         link.onUp(generation);
         tendSoon();
+    }
+
+    private boolean mayBeWrittenByOld() {
+        LaneConnection old = link.connection;
+        return old != null ? !old.isSettled() : home.remains.mayBeWritten(works.number, link.node);
     }
 
     private LaneRecord own() {
@@ -211,7 +227,9 @@ final class Pairing {
     @Nullable
     RdmaException refusal() {
         RdmaException expulsion = home.expulsion;
-        return expulsion != null ? expulsion : objection != null && !Membership.isStale(objection) ? objection : null;
+        return expulsion != null
+                ? expulsion
+                : objection != null && !Membership.isStale(objection) ? objection : trouble;
     }
 
     /** What the link waits for, to follow "the nodes [1, 2]". */
@@ -222,15 +240,16 @@ final class Pairing {
             return "are missing, or have not opened lane %d to this node. Start them, or allow longer."
                     .formatted(works.remoteLane);
         if (fresh == null && old != null && old.isStopped()) return "are cut off. Call rebuild. " + link.cause();
-        if (fresh != null && old != null && !old.isSettled())
+        if (fresh != null && mayBeWrittenByOld())
             return "have a process that could still write here, and has neither confirmed nor died. Resume it, or kill it.";
         return "have not answered. Check that they and the control plane run.";
     }
 
-    /** On the agent, or once that has stopped. */
-    void stopWatching() {
+    /** On the agent. */
+    void leave() {
         look.stop();
         if (watch != null) watch.close();
+        if (!isSelf()) home.member.claim().withdraw(LaneRecord.nameOf(works.number, link.node));
     }
 
     void closePairs() {

@@ -65,7 +65,7 @@ final class Waits {
                 Futures.fail(agent.world, result, refusal.get());
             } else if (links.stream().allMatch(link -> link.isUp)) {
                 forget();
-                links.forEach(link -> link.acknowledge(Long.MAX_VALUE));
+
                 Futures.succeed(agent.world, result, true);
             }
         }

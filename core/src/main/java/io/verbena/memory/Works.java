@@ -23,6 +23,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -195,9 +196,10 @@ final class Works implements CompletionHandler {
     }
 
     /** One step of a graceful close. Returns whether every operation has ended. */
-    boolean windDown() {
+    boolean windDown(IntConsumer onUntoldFailure) {
         isClosing = true;
         collect();
+        pending.failedNodes().forEach(onUntoldFailure);
         pending.clear();
         repay();
         boolean isQuiet = true;
@@ -216,20 +218,31 @@ final class Works implements CompletionHandler {
         for (Link link : links) {
             link.isUp = false;
             link.open = null;
-            link.pairing.closePairs();
+            if (link.connection != null) link.connection.stop();
         }
         for (Poller.Membership sleeper : sleepers) {
             sleeper.close();
             sleeper.wakeup();
         }
-        completions.close();
-        channel.close();
-        scratch.close();
+        home.remains.add(this);
         promised.failAll(new RdmaException(RdmaException.Kind.DISCONNECTED, "This lane is closed."));
         home.agent().execute(() -> {
             keepAlive.stop();
             waits.close();
-            links.forEach(link -> link.pairing.stopWatching());
+            links.forEach(link -> link.pairing.leave());
         });
+    }
+
+    /** Once it is closed: whether a writer of this node's could still be at work. */
+    boolean mayBeWrittenBy(int node) {
+        Link link = byNode[node];
+        return link != null && link.connection != null && !link.connection.isSettled();
+    }
+
+    void freeQueues() {
+        links.forEach(link -> link.pairing.closePairs());
+        completions.close();
+        channel.close();
+        scratch.close();
     }
 }

@@ -150,6 +150,7 @@ public final class Simulation implements AutoCloseable {
                 new Random(random.nextLong()),
                 sockets,
                 World.UNKNOWN_PLACE,
+                action -> timeline.at(nanoTime(), action),
                 (nanos, action) -> timeline.at(nanoTime() + nanos, action));
         return Insides.newContext(options, world, new Adapters(List.of(devices), options.path()));
     }

@@ -1,6 +1,7 @@
 package io.verbena.site;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.verbena.base.Poller;
 import java.io.IOException;
@@ -9,6 +10,9 @@ import java.nio.file.Path;
 import java.security.SecureRandom;
 import java.util.Objects;
 import java.util.UUID;
+import java.util.concurrent.Executor;
+import java.util.concurrent.SynchronousQueue;
+import java.util.concurrent.ThreadPoolExecutor;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 import java.util.random.RandomGenerator;
@@ -27,6 +31,7 @@ public record World(
         RandomGenerator random,
         Sockets sockets,
         long place,
+        Executor bystanders,
         @Nullable Timeline timeline) {
     /** Runs actions when their virtual time has come. */
     public interface Timeline {
@@ -36,7 +41,25 @@ public record World(
     public static final long UNKNOWN_PLACE = 0;
 
     public static World real() {
-        return new World(System::nanoTime, Poller::open, new SecureRandom(), new TcpSockets(), thisPlace(), null);
+        return new World(
+                System::nanoTime,
+                Poller::open,
+                new SecureRandom(),
+                new TcpSockets(),
+                thisPlace(),
+                newBystanders(),
+                null);
+    }
+
+    /** Not virtual threads, which the user's own could keep from running. */
+    private static Executor newBystanders() {
+        return new ThreadPoolExecutor(
+                0,
+                Integer.MAX_VALUE,
+                1,
+                SECONDS,
+                new SynchronousQueue<>(),
+                Thread.ofPlatform().daemon().name("verbena-callback").factory());
     }
 
     private static long thisPlace() {
@@ -64,8 +87,7 @@ public record World(
 
     /** Runs the action soon, where it may block and holds no lock. */
     public void apart(Runnable action) {
-        if (timeline == null) Thread.startVirtualThread(action);
-        else timeline.after(0, action);
+        bystanders.execute(action);
     }
 
     public UUID unguessable() {

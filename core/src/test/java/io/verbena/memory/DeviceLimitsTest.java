@@ -11,6 +11,7 @@ import io.verbena.sim.SimulatedDeviceOptions;
 import io.verbena.transport.Testbed;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -150,5 +151,21 @@ class DeviceLimitsTest {
                 .isInstanceOf(IndexOutOfBoundsException.class);
         assertThatThrownBy(() -> server.segmentAt(address, 9)).isInstanceOf(IndexOutOfBoundsException.class);
         assertThatThrownBy(() -> server.addressOf(client.region)).hasMessageContaining("no global address");
+    }
+
+    @Test
+    void aNodeThatLackedAQueuePairForARebuildAnswersOnceItHasOne() throws InterruptedException {
+        List<User> users = connect(
+                id -> SimulatedDeviceOptions.builder().limits(Map.of(Limit.QUEUE_PAIRS, id == 0 ? 3L : 9L)),
+                Cluster.options());
+        Lane spare = users.getFirst()
+                .node
+                .openLane(1, LaneOptions.builder().nodes(List.of(0)).build());
+        Lane lane = users.getLast().lane;
+        lane.abort(0);
+        assertThatThrownBy(() -> lane.rebuild(0, Duration.ofSeconds(3))).hasMessageContaining("not answered");
+
+        spare.close();
+        assertThat(lane.rebuild(0, Duration.ofSeconds(3))).isEqualTo(2);
     }
 }

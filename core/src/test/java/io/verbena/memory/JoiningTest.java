@@ -174,4 +174,30 @@ class JoiningTest {
         context.close();
         assertFails(joining, RdmaException.Kind.DISCONNECTED, "closed");
     }
+
+    @Test
+    void aClosedLaneLeavesNothingAtTheCoordinator() {
+        for (User user : cluster.connect(cluster.joinAll(cluster::start), LaneOptions.builder())) {
+            user.stopPolling();
+            user.lane.close();
+        }
+        bed.pass(Duration.ofSeconds(3));
+        assertThat(cluster.coordinator.counters().get("bytes.held"))
+                .as("the four nodes' own records")
+                .isLessThan(4 * 1024);
+    }
+
+    @Test
+    void aWaitingDuplicateDoesNotPutOutTheHolderWhenTheCoordinatorRestarts() {
+        List<MemoryNode> nodes = cluster.joinAll(cluster::start);
+        CompletableFuture<MemoryNode> duplicate = cluster.start(1);
+        for (int restart = 0; restart < 5; restart++) {
+            bed.pass(Duration.ofMillis(2530));
+            cluster.coordinator.close();
+            bed.pass(Duration.ofMillis(170));
+            cluster.restartCoordinator();
+        }
+        assertFails(duplicate, RdmaException.Kind.REFUSED, "held by a living node");
+        assertThat(nodes.get(1).failure()).isEmpty();
+    }
 }

@@ -96,4 +96,20 @@ class ProcessFaultTest {
         server.expect(new User.Connected(1, 2));
         awaitWrites();
     }
+
+    @Test
+    void onShmALaneThatIsOpenedAgainWaitsForTheOldWriterToo() throws Exception {
+        Child stopped = connect(Testbed.Kind.SHM);
+        stopped.pause();
+        start(Testbed.Kind.SHM);
+        server.expect(new User.Broken(1));
+        server.stopPolling();
+        server.lane.close();
+        Lane again = server.node.openLane(0);
+        assertThatThrownBy(() -> again.awaitConnected(Duration.ofSeconds(2)))
+                .hasMessageContaining("neither confirmed nor died");
+
+        stopped.kill();
+        again.awaitConnected(Testbed.PATIENCE);
+    }
 }

@@ -16,8 +16,12 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class RecoveryContractTest extends Contract {
-    private long rebuild(User user, int node) {
-        return cluster.await(user.lane.rebuildAsync(node, Testbed.PATIENCE));
+    private static long rebuild(User user, int node) {
+        try {
+            return user.lane.rebuild(node, Testbed.PATIENCE);
+        } catch (InterruptedException interrupted) {
+            throw new AssertionError(interrupted);
+        }
     }
 
     @Test
@@ -160,5 +164,32 @@ class RecoveryContractTest extends Contract {
         cluster.restartCoordinator();
         assertThat(cluster.await(rebuilt)).isEqualTo(2);
         assertThat(other.events).isEmpty();
+    }
+
+    @Test
+    void closingGivesUpOnAStalledNodeAlthoughAnotherAnswers() {
+        server.stopPolling();
+        for (int i = 0; i < DEPTH; i++) client.lane.tryDoorbell(i, 0, i, SIGNALED);
+        client.take(DEPTH);
+        client.lane.tryDoorbell(1, 0, 0, UNSIGNALED);
+        client.stopPolling();
+        client.lane.close();
+
+        server.startPolling();
+        server.take(DEPTH);
+        server.expect(new User.Broken(2));
+    }
+
+    @Test
+    void aLaneThatIsOpenedAgainIsRejoined() {
+        client.stopPolling();
+        client.lane.close();
+        var again = new User(
+                bed,
+                client.node,
+                client.node.openLane(0, LaneOptions.builder().nodes(List.of(0)).build()));
+
+        again.expect(new User.Connected(0, 2));
+        server.expect(new User.Broken(2), new User.Connected(2, 2));
     }
 }

@@ -9,6 +9,7 @@ import io.verbena.transport.Testbed;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
@@ -63,5 +64,23 @@ class SettlingTest {
 
         assertThatThrownBy(() -> cluster.await(CompletableFuture.anyOf(nodes.toArray(CompletableFuture[]::new))))
                 .hasMessageContaining("no kind of device in common");
+    }
+
+    @Test
+    void busyVirtualThreadsDoNotHoldUpARebuild() throws InterruptedException {
+        Lane lane = cluster.connect(cluster.joinAll(id -> start(id, "shm", Cluster.options())), LaneOptions.builder())
+                .getLast()
+                .lane;
+        var isOver = new AtomicBoolean();
+        try {
+            for (int i = 0; i < Runtime.getRuntime().availableProcessors(); i++)
+                Thread.startVirtualThread(() -> {
+                    while (!isOver.get()) Thread.onSpinWait();
+                });
+            lane.abort(0);
+            assertThat(lane.rebuild(0, Testbed.PATIENCE)).isEqualTo(2);
+        } finally {
+            isOver.set(true);
+        }
     }
 }

@@ -9,7 +9,6 @@ import java.net.InetAddress;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -58,13 +57,13 @@ final class EtcdClaim implements ControlPlane.Claim {
         try {
             acquire(timeout);
             localAddress = store.localAddress();
-            Thread.startVirtualThread(() -> granted.complete(this));
+            store.threads.execute(() -> granted.complete(this));
             keep();
         } catch (RuntimeException | InterruptedException failure) {
             RdmaException cause = failure instanceof RdmaException known
                     ? known
                     : new RdmaException(RdmaException.Kind.FAILED, "The claim has broken: " + failure, failure);
-            if (end(cause)) Thread.startVirtualThread(() -> lost.complete(cause));
+            if (end(cause)) store.threads.execute(() -> lost.complete(cause));
         } finally {
             tenure.end();
             onEnded.accept(this);
@@ -138,9 +137,13 @@ final class EtcdClaim implements ControlPlane.Claim {
         Map<String, byte[]> records = new HashMap<>();
         for (String name : unwritten.stream().limit(RECORDS_PER_WRITE).toList()) {
             unwritten.remove(name);
-            records.put(name, Objects.requireNonNull(published.get(name)));
+            records.put(name, published.getOrDefault(name, Tenure.WITHDRAWN));
         }
-        return records.isEmpty() || tenure.write(records);
+        if (!records.isEmpty() && !tenure.write(records)) return false;
+        records.forEach((name, record) -> {
+            if (record.length == 0) published.remove(name, record);
+        });
+        return true;
     }
 
     private void pause(long nanos) throws InterruptedException {
@@ -151,6 +154,13 @@ final class EtcdClaim implements ControlPlane.Claim {
     public void publish(String name, byte[] record) {
         ControlPlane.checkRecord(name, record.length);
         published.put(name, record.clone());
+        unwritten.add(name);
+        news.release();
+    }
+
+    @Override
+    public void withdraw(String name) {
+        if (published.replace(name, Tenure.WITHDRAWN) == null) return;
         unwritten.add(name);
         news.release();
     }
@@ -181,13 +191,13 @@ final class EtcdClaim implements ControlPlane.Claim {
     private boolean end(RdmaException cause) {
         if (!ending.complete(cause)) return false;
         news.release();
-        Thread.startVirtualThread(() -> waits.forEach(wait -> wait.completeExceptionally(cause)));
+        store.threads.execute(() -> waits.forEach(wait -> wait.completeExceptionally(cause)));
         return true;
     }
 
     /** Ends it against its holder's will. */
     void revoke(RdmaException cause) {
-        if (end(cause)) Thread.startVirtualThread(() -> lost.complete(cause));
+        if (end(cause)) store.threads.execute(() -> lost.complete(cause));
         released.join();
     }
 

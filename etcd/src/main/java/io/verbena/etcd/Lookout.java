@@ -11,8 +11,6 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Semaphore;
-import java.util.concurrent.atomic.AtomicBoolean;
 
 /** Waits for one key to change: reads it, watches from that revision on, and reads again after whatever the watch says. */
 final class Lookout {
@@ -23,7 +21,8 @@ final class Lookout {
     private final ByteSequence key;
     private final byte[] known;
     private final CompletableFuture<Optional<byte[]>> result = new CompletableFuture<>();
-    private final Semaphore news = new Semaphore(0);
+
+    private volatile CompletableFuture<Boolean> news = new CompletableFuture<>();
 
     private Lookout(Store store, ByteSequence key, byte[] known) {
         this.store = store;
@@ -33,47 +32,46 @@ final class Lookout {
 
     static CompletableFuture<Optional<byte[]>> start(Store store, ByteSequence key, byte[] known, Duration timeout) {
         var lookout = new Lookout(store, key, known);
-        var _ = lookout.result
-                .completeOnTimeout(Optional.empty(), NANOSECONDS.convert(timeout), NANOSECONDS)
-                .whenComplete((_, _) -> lookout.news.release());
-        Thread.startVirtualThread(lookout::run);
+        var deadline =
+                new CompletableFuture<Boolean>().completeOnTimeout(true, NANOSECONDS.convert(timeout), NANOSECONDS);
+        var _ = deadline.thenRunAsync(() -> lookout.result.complete(Optional.empty()), store.threads);
+        var _ = lookout.result.whenComplete((_, _) -> {
+            deadline.cancel(false);
+            lookout.news.complete(true);
+        });
+        store.threads.execute(lookout::look);
         return lookout.result;
     }
 
-    private void run() {
-        try {
-            while (!result.isDone()) {
-                if (!look()) Thread.sleep(Store.RETRY);
-            }
-        } catch (InterruptedException interrupted) {
-            result.completeExceptionally(interrupted);
-        }
+    @SuppressWarnings("FutureReturnValueIgnored")
+    private void look() {
+        if (result.isDone()) return;
+        CompletableFuture.completedFuture(key)
+                .thenCompose(store.client.getKVClient()::get)
+                .orTimeout(Store.CALL_TIMEOUT.toNanos(), NANOSECONDS)
+                .thenComposeAsync(this::watchAfter, store.threads)
+                .whenComplete((_, trouble) -> CompletableFuture.delayedExecutor(
+                                trouble == null ? 0 : Store.RETRY.toNanos(), NANOSECONDS, store.threads)
+                        .execute(this::look));
     }
 
-    /** Returns false after trouble. */
-    private boolean look() throws InterruptedException {
-        var hasFailed = new AtomicBoolean();
-        try {
-            GetResponse found = Store.await(() -> store.client.getKVClient().get(key));
-            for (KeyValue entry : found.getKvs()) {
-                byte[] record = entry.getValue().getBytes();
-                if (record.length > 0 && !Arrays.equals(record, known)) result.complete(Optional.of(record));
-            }
-            news.drainPermits();
-            if (result.isDone()) return true;
-            WatchOption since = WatchOption.builder()
-                    .withRevision(found.getHeader().getRevision() + 1)
-                    .withRequireLeader(true)
-                    .build();
-            try (Watch.Watcher _ = store.client.getWatchClient().watch(key, since, _ -> news.release(), _ -> {
-                hasFailed.set(true);
-                news.release();
-            })) {
-                var _ = news.tryAcquire(WATCH_LIFETIME.toNanos(), NANOSECONDS);
-            }
-        } catch (Store.Trouble | RuntimeException _) {
-            return false;
+    /** Completes when it is time to read again. */
+    private CompletableFuture<Boolean> watchAfter(GetResponse found) {
+        for (KeyValue entry : found.getKvs()) {
+            byte[] record = entry.getValue().getBytes();
+            if (record.length > 0 && !Arrays.equals(record, known)) result.complete(Optional.of(record));
         }
-        return !hasFailed.get();
+        var changed = new CompletableFuture<Boolean>();
+        news = changed;
+        if (result.isDone()) return CompletableFuture.completedFuture(true);
+        WatchOption since = WatchOption.builder()
+                .withRevision(found.getHeader().getRevision() + 1)
+                .withRequireLeader(true)
+                .build();
+        Watch.Watcher watcher = store.client
+                .getWatchClient()
+                .watch(key, since, _ -> changed.complete(true), changed::completeExceptionally);
+        return changed.completeOnTimeout(true, WATCH_LIFETIME.toNanos(), NANOSECONDS)
+                .whenCompleteAsync((_, _) -> watcher.close(), store.threads);
     }
 }

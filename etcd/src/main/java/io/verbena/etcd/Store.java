@@ -15,6 +15,8 @@ import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -23,7 +25,7 @@ import org.jspecify.annotations.Nullable;
 final class Store {
     static final Duration RETRY = Duration.ofMillis(200);
 
-    private static final Duration CALL_TIMEOUT = Duration.ofSeconds(3);
+    static final Duration CALL_TIMEOUT = Duration.ofSeconds(3);
 
     /** A call that failed, and may have taken effect. */
     static final class Trouble extends Exception {
@@ -39,6 +41,11 @@ final class Store {
     }
 
     final Client client;
+
+    /** For callbacks, which may block. Not virtual threads, which the user's own could keep from running. */
+    final Executor threads = Executors.newCachedThreadPool(
+            Thread.ofPlatform().daemon().name("verbena-etcd").factory());
+
     private final EtcdOptions options;
 
     Store(Client client, EtcdOptions options) {

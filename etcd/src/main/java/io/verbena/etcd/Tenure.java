@@ -6,6 +6,7 @@ import io.etcd.jetcd.kv.TxnResponse;
 import io.etcd.jetcd.op.Cmp;
 import io.etcd.jetcd.op.CmpTarget;
 import io.etcd.jetcd.op.Op;
+import io.etcd.jetcd.options.DeleteOption;
 import io.etcd.jetcd.options.GetOption;
 import io.etcd.jetcd.options.PutOption;
 import io.verbena.control.ControlPlane;
@@ -17,6 +18,9 @@ import java.util.UUID;
  * and taking the key again raises the count, so a write that was given up on cannot overwrite a later one. One thread.
  */
 final class Tenure {
+    /** The record that deletes its key. */
+    static final byte[] WITHDRAWN = {};
+
     private static final long NO_LEASE = 0;
 
     private final Store store;
@@ -62,6 +66,10 @@ final class Tenure {
         return Op.put(target, value, PutOption.builder().withLeaseId(lease).build());
     }
 
+    private Op change(ByteSequence target, byte[] record) {
+        return record.length == 0 ? Op.delete(target, DeleteOption.DEFAULT) : put(target, ByteSequence.from(record));
+    }
+
     private ByteSequence value() {
         return Store.bytes(token + count);
     }
@@ -82,7 +90,7 @@ final class Tenure {
     /** Returns false, having written nothing, if the key is not as this tenure left it. */
     boolean write(Map<String, byte[]> records) throws Store.Trouble, InterruptedException {
         Op[] puts = records.entrySet().stream()
-                .map(record -> put(store.recordKey(node, record.getKey()), ByteSequence.from(record.getValue())))
+                .map(record -> change(store.recordKey(node, record.getKey()), record.getValue()))
                 .toArray(Op[]::new);
         return Store.await(() -> store.client
                         .getKVClient()

@@ -135,6 +135,21 @@ abstract class ControlPlaneContract {
     }
 
     @Test
+    void aWithdrawnRecordIsGoneUntilItIsPublishedAgain() {
+        ControlPlane.Claim writer = claim(1);
+        writer.publish("name", new byte[] {1});
+        assertThat(next(writer, 1)).containsExactly(1);
+        writer.withdraw("name");
+        writer.publish("after", new byte[] {1});
+        ControlPlane.Claim reader = claim(0);
+        assertThat(reader.await(1, "after", NOTHING, PATIENCE).join()).isPresent();
+
+        assertThat(reader.await(1, "name", NOTHING, BRIEFLY).join()).isEmpty();
+        writer.publish("name", new byte[] {2});
+        assertThat(next(reader, 1)).containsExactly(2);
+    }
+
+    @Test
     void whatIsTooLargeOrBadlyNamedIsRefusedAtOnce() {
         ControlPlane.Claim claim = claim(0);
         assertThatThrownBy(() -> claim.publish("name", new byte[ControlPlane.MAX_RECORD_BYTES + 1]))
@@ -217,7 +232,7 @@ abstract class ControlPlaneContract {
         CompletableFuture<Long> rebuilt = lane.rebuildAsync(0, PATIENCE);
         server = startServer();
 
-        assertThat(rebuilt.join()).isEqualTo(2);
+        assertThat(List.of(rebuilt.join(), lane.rebuild(0, PATIENCE))).containsOnly(2L);
         lane.tryFetchAndAdd(2, GlobalAddress.of(0, 0), 1, Signaling.UNSIGNALED);
         lane.close();
         assertThat(owner.region().get(JAVA_LONG, 0)).isEqualTo(2);
