@@ -9,6 +9,7 @@ module io.verbena {
     exports io.verbena.control;
     exports io.verbena.memory;
     exports io.verbena.messaging;
+    exports io.verbena.multirail;
     exports io.verbena.sim;
     exports io.verbena.transport;
     exports io.verbena.verbs;

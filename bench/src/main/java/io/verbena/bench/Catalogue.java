@@ -15,6 +15,7 @@ import io.verbena.base.Sizes;
 import io.verbena.bench.Comparison.Unit;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -24,7 +25,7 @@ record Catalogue(double seconds, List<Ucx> ucx) {
     private static final int MIB = 1 << 20;
 
     List<Comparison> comparisons() {
-        return Stream.of(onShm(), onUdp(), messaging(), remoteMemory())
+        return Stream.of(onShm(), onUdp(), messaging(), remoteMemory(), multirail())
                 .flatMap(List::stream)
                 .toList();
     }
@@ -61,6 +62,64 @@ record Catalogue(double seconds, List<Ucx> ucx) {
                         ratio(1.25),
                         List.of()),
                 alone("shm memory heap per operation", BYTES, 0, MemoryGarbage.class, "shm"));
+    }
+
+    private List<Comparison> multirail() {
+        return List.of(
+                new Comparison(
+                        "udp multirail-bw, 1 MiB",
+                        GIB_PER_SECOND,
+                        perf("udp", "multirail-bw", MIB, GIB_PER_SECOND),
+                        List.of(perf("udp", "write-bw", MIB, GIB_PER_SECOND).named("RC write-bw")),
+                        ratio(0.8),
+                        List.of()),
+                simulated(
+                        "multirail at 1 % loss against none",
+                        goodput("multirail", 1, 0.01), goodput("multirail", 1, 0), 0.8),
+                simulated("multirail at 1 % loss against RC", goodput("multirail", 1, 0.01), goodput("RC", 1, 0.01), 3),
+                simulated(
+                        "multirail on two rails against one",
+                        goodput("multirail", 2, 0),
+                        goodput("multirail", 1, 0),
+                        1.8),
+                new Comparison(
+                        "namespaces, multirail at 1 % loss",
+                        GIB_PER_SECOND,
+                        lossyLink("multirail-bw"),
+                        List.of(lossyLink("write-bw").named("RC write-bw")),
+                        ratio(0.8),
+                        List.of(lossyLink("tcp").named("TCP"))),
+                new Comparison(
+                        "udp multirail heap per chunk",
+                        BYTES,
+                        probe("Verbena", MultirailGarbage.class, "chunk"),
+                        List.of(),
+                        figure(0),
+                        List.of(probe("per buffer, for its key", MultirailGarbage.class, "buffer"))));
+    }
+
+    private static Comparison simulated(String title, Contender verbena, Contender peer, double bound) {
+        return new Comparison("simulated " + title, GIB_PER_SECOND, verbena, List.of(peer), ratio(bound), List.of());
+    }
+
+    /** It is the same in every round, so it is measured once. */
+    private static Contender goodput(String transport, int rails, double loss) {
+        double[] figure = {0};
+        return new Contender("%s, rails: %d, loss: %s".formatted(transport, rails, loss), () -> {
+            if (figure[0] == 0)
+                figure[0] = transport.equals("RC") ? Goodput.ofRc(loss) : Goodput.ofMultirail(rails, loss);
+            return figure[0];
+        });
+    }
+
+    private Contender lossyLink(String test) {
+        List<String> command = new ArrayList<>(List.of(
+                Path.of(System.getProperty("verbena.root"), "bench", "lossy-link")
+                        .toString(),
+                test,
+                "" + seconds));
+        command.addAll(Program.java(BareTcp.class, seconds));
+        return new Contender("Verbena", () -> field(command, "mib_per_s") / 1024);
     }
 
     private Comparison againstVerbs(String test, String raw, int size, Unit unit) {

@@ -20,7 +20,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 class PerfTest {
     private static final String ALL_TESTS =
-            "send-lat send-rate send-bw write-lat write-rate write-bw read-lat read-rate read-bw atomic-lat atomic-rate atomic-bw msg-lat msg-rate msg-bw get-lat get-rate get-bw put-lat put-rate put-bw";
+            "send-lat send-rate send-bw write-lat write-rate write-bw read-lat read-rate read-bw atomic-lat atomic-rate atomic-bw msg-lat msg-rate msg-bw get-lat get-rate get-bw put-lat put-rate put-bw multirail-lat multirail-rate multirail-bw";
 
     @ParameterizedTest
     @CsvSource({"3, 3", "8, 8", "70001, 70001", "1MB, 1048576"})
@@ -69,7 +69,9 @@ class PerfTest {
                             "get-bw",
                             "put-lat",
                             "put-rate",
-                            "put-bw");
+                            "put-bw",
+                            "multirail-lat",
+                            "multirail-bw");
         }
     }
 
@@ -99,7 +101,8 @@ class PerfTest {
         "write-lat, false",
         "msg-bw, false",
         "put-rate, true",
-        "get-bw, false"
+        "get-bw, false",
+        "multirail-bw, true"
     })
     void whenOneEndIsKilledTheOtherSaysSoAndFails(String test, boolean killListener) throws Exception {
         try (Child listener = Cli.start("perf --listen 127.0.0.1:0");

@@ -11,18 +11,27 @@ import java.util.List;
 import java.util.Random;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
+@ParameterizedClass
+@ValueSource(strings = {"messaging", "multirail"})
 class PipeTest {
+    @Parameter
+    String via;
+
     @TempDir
     Path folder;
 
     /** The command, with its output or input redirected by a shell. */
-    private static Child start(String arguments, String redirection) {
-        return Child.start(
-                List.of("sh", "-c", "exec " + Rig.quote(Cli.command("pipe " + arguments)) + " " + redirection));
+    private Child start(String arguments, String redirection) {
+        return Child.start(List.of(
+                "sh",
+                "-c",
+                "exec " + Rig.quote(Cli.command("pipe --via " + via + " " + arguments)) + " " + redirection));
     }
 
     private Child listen(String flags) {
@@ -39,10 +48,9 @@ class PipeTest {
     @CsvSource({"auto, 0, shm", "auto, 30000001, shm", "udp, 30000001, udp"})
     void everyByteComesOut(String device, int size, String path) throws Exception {
         Path input = input(size);
-        try (Child listener = listen(" --via messaging");
-                Child sender = start(
-                        "--via messaging -d %s %s".formatted(device, listener.awaitError("listening on ")),
-                        "< " + input)) {
+        try (Child listener = listen("");
+                Child sender =
+                        start("-d %s %s".formatted(device, listener.awaitError("listening on ")), "< " + input)) {
             assertThat(sender.awaitSuccess().errors()).containsExactly("path: " + path);
             assertThat(Files.mismatch(input, folder.resolve("out"))).isEqualTo(-1);
             assertThat(listener.awaitSuccess().errors()).hasSize(2).contains("path: " + path);
@@ -62,8 +70,8 @@ class PipeTest {
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
     void whenOneEndIsKilledTheOtherFailsAlthoughItIsIdle(boolean killSender) throws Exception {
-        try (Child listener = Cli.start("pipe --listen 127.0.0.1:0");
-                Child sender = Cli.start("pipe " + listener.awaitError("listening on "))) {
+        try (Child listener = Cli.start("pipe --via " + via + " --listen 127.0.0.1:0");
+                Child sender = Cli.start("pipe --via " + via + " " + listener.awaitError("listening on "))) {
             sender.println("so far");
             listener.awaitOutput("so far");
             (killSender ? sender : listener).kill();

@@ -75,9 +75,9 @@ class TraceTest {
     }
 
     @Test
-    void itReadsWhatBothTransportsWrite() throws Exception {
+    void itReadsWhatEachTransportWrites() throws Exception {
         Path file = folder.resolve("trace");
-        var command = new ProcessBuilder(Cli.command("perf put-bw get-bw msg-bw --seconds 0.01"));
+        var command = new ProcessBuilder(Cli.command("perf put-bw get-bw msg-bw multirail-bw --seconds 0.01"));
         command.environment().putAll(Map.of("VERBENA_TRACE", "" + file, "VERBENA_TRACE_TAG", "a \"tag\"\t\\"));
         try (Child perf = Child.start(command)) {
             perf.awaitSuccess();
@@ -86,7 +86,7 @@ class TraceTest {
         JsonNode sum = sum("" + file);
         assertThat(sum.get("torn_lines").asInt()).isZero();
         assertThat(sum.get("operations").findValuesAsText("op"))
-                .containsExactlyInAnyOrder("write", "read", "doorbell", "message");
+                .containsExactlyInAnyOrder("write", "read", "doorbell", "message", "transfer");
         assertThat(new ObjectMapper()
                         .readTree(Files.readAllLines(file).getFirst())
                         .get("tag")

@@ -144,6 +144,44 @@ class UdpNetworkTest {
                 .hasSize(2);
     }
 
+    /** The input is held open until the cut link has been seen to carry data again. */
+    @Test
+    void aMultirailPipeOutlivesALinkAndTakesItBack() throws Exception {
+        Files.writeString(folder.resolve("far.sh"), PRELUDE + """
+        touch far.started; await_file linked; ip link set lo up
+        for n in 1 2; do ip address add 10.9.$n.2/24 dev far$n; ip link set far$n up; done
+        verbena pipe --via multirail -d udp:10.9.1.2,udp:10.9.2.2 --listen 7000 > out &
+        await_port 7000; touch listening; wait $!
+        """);
+
+        List<String> output = inNamespace("""
+        unshare --net bash far.sh & far=$!
+        await_file far.started
+        for n in 1 2; do
+          ip link add near$n type veth peer name far$n netns $far
+          ip address add 10.9.$n.1/24 dev near$n; ip link set near$n up
+        done
+        touch linked; await_file listening
+        sent() { awk -v link=near$1: '$1 == link { print $10 }' /proc/net/dev; }
+        feed() { head -c 4000001 /dev/urandom | tee -a in; }
+        feed_until_used() {
+          goal=$(($(sent $1) + 8000000))
+          for _ in $(seq 100); do feed; [ $(sent $1) -gt $goal ] && echo "used $1" >&3 && return; sleep 0.05; done; false
+        }
+        exec 3>&1
+        {
+          feed_until_used 1; feed_until_used 2
+          feed & sleep 0.002; ip link set near1 down; wait $!
+          feed_until_used 2; feed_until_used 2
+          ip link set near1 up; feed_until_used 1
+        } | verbena pipe --via multirail -d udp:10.9.1.1,udp:10.9.2.1 10.9.1.2:7000
+        wait $far
+        """);
+
+        assertThat(output).containsExactly("used 1", "used 2", "used 2", "used 2", "used 1");
+        assertThat(Files.mismatch(folder.resolve("in"), folder.resolve("out"))).isEqualTo(-1);
+    }
+
     private List<String> inNamespace(String script) throws InterruptedException {
         // The guest gets an empty /tmp, so it must be shown a checkout that lies there.
         String shared =

@@ -13,7 +13,8 @@ public final class Party {
     public enum Service {
         MESSAGING(1),
         COORDINATOR(2),
-        PROBES(3);
+        PROBES(3),
+        MULTIRAIL(4);
 
         final int code;
 

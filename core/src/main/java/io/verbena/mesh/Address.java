@@ -1,9 +1,13 @@
 package io.verbena.mesh;
 
+import io.verbena.base.RdmaException;
 import io.verbena.site.Adapter;
 import io.verbena.site.Bounds;
+import io.verbena.site.Site;
 import io.verbena.site.World;
 import io.verbena.verbs.QueuePairAddress;
+import java.io.IOException;
+import java.net.InetAddress;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -19,8 +23,13 @@ import java.util.UUID;
  * @param place see {@link World#place}
  */
 public record Address(UUID identity, long place, List<Door> doors) {
-    /** The welcome queue pair on one device. */
-    record Door(Adapter.Kind kind, QueuePairAddress welcome) {}
+    /** The UD queue pair at which it waits on one device. */
+    public record Door(Adapter.Kind kind, QueuePairAddress welcome) {
+        /** A NIC and {@code udp} speak the same protocol. */
+        public boolean suits(Adapter.Kind own) {
+            return own == kind || (own != Adapter.Kind.SHM && kind != Adapter.Kind.SHM);
+        }
+    }
 
     static final int MOST_DOORS = 64;
 
@@ -65,6 +74,36 @@ public record Address(UUID identity, long place, List<Door> doors) {
                             .formatted(Objects.requireNonNullElse(wrong.getMessage(), "it is cut short")),
                     wrong);
         }
+    }
+
+    /**
+     * The device from which one of its doors is reached: {@code adapter}, or for plain {@code udp} that at the right address.
+     *
+     * @throws RdmaException whose message is why there is no way
+     */
+    public Adapter reach(Door door, Adapter adapter, Site site) {
+        QueuePairAddress welcome = door.welcome;
+        boolean isElsewhere = site.world.isElsewhere(place);
+        InetAddress remote = welcome.gid().toInetAddress();
+        if (welcome.linkLayer() != adapter.path.port().linkLayer())
+            throw barred("the peer is on " + welcome.linkLayer());
+        if (adapter.kind == Adapter.Kind.SHM && isElsewhere)
+            throw barred("the peer is on another host, or in another network namespace");
+        if (door.kind == Adapter.Kind.UDP && remote.isLoopbackAddress() && isElsewhere) {
+            throw barred(
+                    "the peer waits only on its own loopback; connect by host and port, or give it VERBENA_LOCAL_ADDRESS");
+        }
+        try {
+            return site.adapters.followsPeers(adapter)
+                    ? site.adapters.udpAt(site.world.sockets().localAddressFor(remote))
+                    : adapter;
+        } catch (IOException | RdmaException failure) {
+            throw barred("no way to " + welcome.gid() + ": " + failure.getMessage());
+        }
+    }
+
+    private static RdmaException barred(String why) {
+        return new RdmaException(RdmaException.Kind.UNAVAILABLE, why);
     }
 
     /** How messages name an endpoint. */

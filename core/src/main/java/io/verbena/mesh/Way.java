@@ -3,13 +3,8 @@ package io.verbena.mesh;
 import io.verbena.base.RdmaException;
 import io.verbena.link.Refusal;
 import io.verbena.site.Adapter;
-import io.verbena.site.Adapters;
 import io.verbena.site.FailedPaths;
-import io.verbena.verbs.QueuePairAddress;
-import java.io.IOException;
-import java.net.InetAddress;
 import java.util.ArrayList;
-import java.util.EnumSet;
 import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -46,9 +41,8 @@ final class Way {
         }
         for (Adapter adapter : adapters) {
             for (Address.Door door : peer.doors()) {
-                boolean isMixed =
-                        EnumSet.of(adapter.kind, door.kind()).equals(EnumSet.of(Adapter.Kind.NIC, Adapter.Kind.UDP));
-                if (isMixed) ways.add(between(adapter, door, peer, mesh));
+                if (door.kind() != adapter.kind && door.suits(adapter.kind))
+                    ways.add(between(adapter, door, peer, mesh));
             }
         }
         skipRecentFailures(ways, mesh.site.failedPaths);
@@ -56,28 +50,11 @@ final class Way {
     }
 
     private static Way between(Adapter adapter, Address.Door door, Address peer, Mesh mesh) {
-        QueuePairAddress welcome = door.welcome();
-        boolean isElsewhere = mesh.site.world.isElsewhere(peer.place());
-        if (welcome.linkLayer() != adapter.path.port().linkLayer()) {
-            return barred(adapter, "the peer is on " + welcome.linkLayer());
-        }
-        if (adapter.kind == Adapter.Kind.SHM && isElsewhere) {
-            return barred(adapter, "the peer is on another host, or in another network namespace");
-        }
-        InetAddress remote = welcome.gid().toInetAddress();
-        if (door.kind() == Adapter.Kind.UDP && remote.isLoopbackAddress() && isElsewhere) {
-            return barred(
-                    adapter,
-                    "the peer waits only on its own loopback; connect by host and port, or give it VERBENA_LOCAL_ADDRESS");
-        }
         try {
-            Adapters adapters = mesh.site.adapters;
-            Adapter from = adapters.followsPeers(adapter)
-                    ? adapters.udpAt(mesh.site.world.sockets().localAddressFor(remote))
-                    : adapter;
+            Adapter from = peer.reach(door, adapter, mesh.site);
             return new Way(from.toString(), mesh.dockOn(from), door, null);
-        } catch (IOException | RdmaException failure) {
-            return barred(adapter, "no way to " + welcome.gid() + ": " + failure.getMessage());
+        } catch (RdmaException failure) {
+            return barred(adapter, failure.getMessage());
         }
     }
 

@@ -1,7 +1,5 @@
 package io.verbena.messaging;
 
-import static java.util.concurrent.TimeUnit.NANOSECONDS;
-
 import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
@@ -16,6 +14,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -36,6 +35,7 @@ public final class Endpoint implements AutoCloseable {
     private final Set<PendingPeer> fetching = new LinkedHashSet<>();
     private Site.Child child = () -> {};
     private @Nullable Poller ownPoller;
+    private final IntSupplier poll = this::poll;
     private boolean isPolling;
     private boolean isClosed;
 
@@ -148,13 +148,7 @@ public final class Endpoint implements AutoCloseable {
             ownPoller = hub.site.world.pollers().get();
             join(ownPoller);
         }
-        long nanos = NANOSECONDS.convert(timeout);
-        long start = hub.loop.now();
-        for (long left = nanos; work == 0 && left > 0; left = nanos - (hub.loop.now() - start)) {
-            ownPoller.awaitNanos(left);
-            work = poll();
-        }
-        return work;
+        return hub.loop.pollUntilWork(poll, ownPoller, timeout);
     }
 
     /** Has {@code poller} wake whenever {@link #poll} may have work. The polling thread does the waiting. */

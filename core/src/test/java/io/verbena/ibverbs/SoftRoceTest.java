@@ -49,6 +49,15 @@ class SoftRoceTest {
     }
 
     @Test
+    void theContractOfMultirailHolds() throws InterruptedException {
+        assertThat(passedInGuest(
+                        "verbena.providers=RXE",
+                        "io.verbena.multirail.ChannelContractTest",
+                        "io.verbena.multirail.BlockingChannelContractTest"))
+                .isGreaterThan(10);
+    }
+
+    @Test
     void whatOnlyANicDoesWorks() throws InterruptedException {
         assertThat(passedInGuest(NicChecks.class.getName())).isEqualTo(6);
     }

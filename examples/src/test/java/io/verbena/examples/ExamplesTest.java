@@ -60,6 +60,15 @@ class ExamplesTest {
     }
 
     @Test
+    void aTransferOutlivesARail() throws InterruptedException {
+        try (Child child = Child.java(TwoRails.class)) {
+            assertThat(child.awaitSuccess().output())
+                    .startsWith("All 16777216 bytes have arrived")
+                    .anyMatch(line -> line.startsWith("sim1 to 10.0.0.4 is down"));
+        }
+    }
+
+    @Test
     void badNetworksRuns() throws InterruptedException {
         try (Child child = Child.java(BadNetworks.class)) {
             assertThat(child.awaitSuccess().output()).containsExactly("Every seed counted to 50");

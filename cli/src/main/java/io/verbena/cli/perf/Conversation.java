@@ -82,6 +82,15 @@ final class Conversation implements AutoCloseable {
         return PeerText.printable(receive());
     }
 
+    /** Whether {@link #listen} has something to return. */
+    boolean hasSpoken() {
+        try {
+            return input.available() > 0;
+        } catch (IOException failure) {
+            throw lost(failure);
+        }
+    }
+
     /** Tells the peer why this end gives up, if it still listens. */
     void reportFailure(RuntimeException failure) {
         String message = String.valueOf(failure.getMessage());

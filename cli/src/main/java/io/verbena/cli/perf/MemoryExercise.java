@@ -151,8 +151,11 @@ final class MemoryExercise implements TransportExercise, LaneHandler {
 
     @Override
     public void endRound() {
-        if (plan.test().isPingPong()) return;
-        while (!lane.tryDoorbell(END_OF_ROUND, peer, 0, Signaling.SIGNALED)) poll();
+        if (plan.test().isPingPong()) {
+            while (!lane.tryWrite(END_OF_ROUND, memory, 0, 0, peerBase)) poll();
+        } else {
+            while (!lane.tryDoorbell(END_OF_ROUND, peer, 0, Signaling.SIGNALED)) poll();
+        }
         awaitEndOfRound();
     }
 
@@ -163,6 +166,7 @@ final class MemoryExercise implements TransportExercise, LaneHandler {
                 awaitMessage(nextPosted);
                 post(false, 0);
             }
+            endRound();
             return;
         }
         awaitEndOfRound();

@@ -52,7 +52,9 @@ public final class PerfCommand implements Callable<Integer> {
             "get-bw",
             "put-lat",
             "put-rate",
-            "put-bw");
+            "put-bw",
+            "multirail-lat",
+            "multirail-bw");
 
     @Spec
     @SuppressWarnings("NullAway.Init") // picocli sets it.
@@ -61,7 +63,7 @@ public final class PerfCommand implements Callable<Integer> {
     @Parameters(
             paramLabel = "TEST",
             description =
-                    "LAYER-MEASURE: send, write, read, atomic, msg, get or put, and lat, rate or bw. Default: the main ones.")
+                    "LAYER-MEASURE: send, write, read, atomic, msg, get, put or multirail, and lat, rate or bw. Default: the main ones.")
     List<String> tests = List.of();
 
     @Option(

@@ -15,10 +15,11 @@ record Plan(Test test, long size, boolean verify) {
         ATOMIC,
         MSG,
         GET,
-        PUT;
+        PUT,
+        MULTIRAIL;
 
         boolean isVerbs() {
-            return this != MSG && this != GET && this != PUT;
+            return compareTo(MSG) < 0;
         }
     }
 

@@ -65,9 +65,11 @@ final class Session implements AutoCloseable {
     }
 
     private Exercise openTransport(Plan plan, Context shared) {
-        TransportExercise exercise = plan.test().layer() == Plan.Layer.MSG
-                ? new MessageExercise(plan, shared, peer, leads)
-                : new MemoryExercise(plan, shared, peer, leads);
+        TransportExercise exercise = switch (plan.test().layer()) {
+            case MSG -> new MessageExercise(plan, shared, peer, leads);
+            case MULTIRAIL -> new MultirailExercise(plan, shared, peer, leads);
+            default -> new MemoryExercise(plan, shared, peer, leads);
+        };
         tell(exercise.path());
         return exercise;
     }

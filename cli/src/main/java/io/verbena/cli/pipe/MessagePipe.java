@@ -6,7 +6,6 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import io.verbena.base.RdmaException;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.support.HostPort;
-import io.verbena.cli.support.PeerText;
 import io.verbena.cli.support.Tcp;
 import io.verbena.messaging.BlockingEndpoint;
 import io.verbena.messaging.BlockingPeer;
@@ -20,7 +19,6 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Arrays;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.Queue;
 import java.util.concurrent.ArrayBlockingQueue;
@@ -30,7 +28,6 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeoutException;
-import org.jspecify.annotations.Nullable;
 
 /**
  * A pipe over messaging. The bytes travel as plain messages. Then comes a request with their count (8 bytes, big-endian),
@@ -39,9 +36,6 @@ import org.jspecify.annotations.Nullable;
 final class MessagePipe {
     private static final int CHUNK_BYTES = 256 << 10;
     private static final int CHUNKS_UNDER_WAY = 16;
-    /** A pipe waits for its reader for as long as the peer lives, which keep-alive watches. */
-    private static final Duration WHILE_IT_LIVES = Duration.ofDays(3650);
-
     private static final Duration LOOK_INTERVAL = Duration.ofMillis(250);
     private static final EndpointOptions OPTIONS = EndpointOptions.builder()
             .maxPeers(1)
@@ -85,9 +79,7 @@ final class MessagePipe {
             try (ReceivedMessage message =
                     endpoint.receive(hadEnded ? Duration.ZERO : LOOK_INTERVAL).orElse(null)) {
                 if (message == null ? hadEnded : !message.sender().equals(sender)) {
-                    throw new CommandFailure(
-                            "The sender went away after %d bytes, so the output is incomplete. Send again."
-                                    .formatted(progress.bytes()));
+                    throw Verdicts.incomplete(progress.bytes());
                 }
                 if (message == null) continue;
                 if (message.isRequest()) {
@@ -101,7 +93,7 @@ final class MessagePipe {
     }
 
     private static void confirm(ReceivedMessage end, Output output, long written) throws InterruptedException {
-        if (!Arrays.equals(end.toByteArray(), count(written))) {
+        if (!Arrays.equals(end.toByteArray(), Verdicts.count(written))) {
             throw new CommandFailure(
                     "The sender counts other than the %d bytes that came. Check that it is `verbena pipe`."
                             .formatted(written));
@@ -112,10 +104,6 @@ final class MessagePipe {
         } catch (RdmaException _) {
             // Every byte is out, whether or not the sender is still there to hear of it.
         }
-    }
-
-    private static byte[] count(long bytes) {
-        return ByteBuffer.allocate(Long.BYTES).putLong(bytes).array();
     }
 
     private static void complain(BlockingPeer sender, CommandFailure failure) throws InterruptedException {
@@ -154,10 +142,10 @@ final class MessagePipe {
                 checkForComplaint(endpoint, listener);
             } catch (ExecutionException failure) {
                 checkForComplaint(endpoint, listener);
-                throw notConfirmed(failure.getCause());
+                throw Verdicts.notConfirmed(failure.getCause());
             }
         }
-        throw notConfirmed(listener.failure().orElse(null));
+        throw Verdicts.notConfirmed(listener.failure().orElse(null));
     }
 
     private static void checkForComplaint(BlockingEndpoint endpoint, BlockingPeer listener)
@@ -165,15 +153,8 @@ final class MessagePipe {
         try (ReceivedMessage complaint = endpoint.receive(Duration.ZERO).orElse(null)) {
             if (complaint == null) return;
             listener.abort();
-            throw new CommandFailure("The listener failed: " + PeerText.printable(complaint.toByteArray()));
+            throw Verdicts.complaint(complaint.toByteArray());
         }
-    }
-
-    private static CommandFailure notConfirmed(@Nullable Throwable cause) {
-        String why = cause instanceof IOException
-                ? "Cannot read the input (" + cause.getMessage() + ")."
-                : cause == null ? "The listener has closed." : String.valueOf(cause.getMessage());
-        return new CommandFailure(why + " The listener's output is not known to be complete; send again.", cause);
     }
 
     private static void copyIn(InputStream input, BlockingPeer listener, Progress progress)
@@ -181,24 +162,16 @@ final class MessagePipe {
         Queue<CompletableFuture<Long>> underWay = new ArrayDeque<>();
         byte[][] buffers = new byte[CHUNKS_UNDER_WAY][CHUNK_BYTES];
         for (int turn = 0; ; turn = (turn + 1) % CHUNKS_UNDER_WAY) {
-            if (underWay.size() == CHUNKS_UNDER_WAY) await(underWay.remove());
+            if (underWay.size() == CHUNKS_UNDER_WAY) Verdicts.await(underWay.remove());
             int read = input.read(buffers[turn]);
             if (read < 0) break;
-            underWay.add(listener.sendAsync(new Draft().add(ByteBuffer.wrap(buffers[turn], 0, read)), WHILE_IT_LIVES));
+            underWay.add(listener.sendAsync(
+                    new Draft().add(ByteBuffer.wrap(buffers[turn], 0, read)), Verdicts.WHILE_IT_LIVES));
             progress.add(read);
         }
-        for (CompletableFuture<Long> sent : underWay) await(sent);
-        try (ReceivedMessage reply = listener.request(count(progress.bytes()), WHILE_IT_LIVES)) {
+        for (CompletableFuture<Long> sent : underWay) Verdicts.await(sent);
+        try (ReceivedMessage reply = listener.request(Verdicts.count(progress.bytes()), Verdicts.WHILE_IT_LIVES)) {
             if (reply.size() > 0) throw new CommandFailure("The listener's answer is not that of `verbena pipe`.");
-        }
-    }
-
-    private static void await(CompletableFuture<Long> sent) throws InterruptedException {
-        try {
-            sent.get();
-        } catch (ExecutionException failure) {
-            throw new CommandFailure(
-                    String.valueOf(Objects.requireNonNull(failure.getCause()).getMessage()), failure);
         }
     }
 }

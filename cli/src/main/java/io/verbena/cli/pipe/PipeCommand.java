@@ -26,7 +26,8 @@ import picocli.CommandLine.Spec;
         sortOptions = false)
 public final class PipeCommand implements Callable<Integer> {
     enum Via {
-        MESSAGING
+        MESSAGING,
+        MULTIRAIL
     }
 
     @Spec
@@ -49,7 +50,7 @@ public final class PipeCommand implements Callable<Integer> {
     @Nullable
     HostPort listen;
 
-    @Option(names = "--via", paramLabel = "TRANSPORT", description = "messaging, which is the default.")
+    @Option(names = "--via", paramLabel = "TRANSPORT", description = "messaging, which is the default, or multirail.")
     Via via = Via.MESSAGING;
 
     @Option(
@@ -72,9 +73,16 @@ public final class PipeCommand implements Callable<Integer> {
         PrintWriter messages = spec.commandLine().getErr();
         try (Context context = Context.open(options.build());
                 var progress = new Progress(messages)) {
-            if (listen != null) MessagePipe.receive(context, listen, new Output(), progress);
-            if (target != null) MessagePipe.send(context, target, new FileInputStream(FileDescriptor.in), progress);
+            if (listen != null && via == Via.MULTIRAIL) MultirailPipe.receive(context, listen, new Output(), progress);
+            else if (listen != null) MessagePipe.receive(context, listen, new Output(), progress);
+            else if (target != null) send(context, target, progress);
         }
         return CommandLine.ExitCode.OK;
+    }
+
+    private void send(Context context, HostPort listener, Progress progress) throws InterruptedException {
+        var input = new FileInputStream(FileDescriptor.in);
+        if (via == Via.MULTIRAIL) MultirailPipe.send(context, listener, input.getChannel(), progress);
+        else MessagePipe.send(context, listener, input, progress);
     }
 }

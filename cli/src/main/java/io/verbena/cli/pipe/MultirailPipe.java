@@ -1,0 +1,149 @@
+package io.verbena.cli.pipe;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.verbena.base.RdmaException;
+import io.verbena.cli.support.CommandFailure;
+import io.verbena.cli.support.HostPort;
+import io.verbena.cli.support.Tcp;
+import io.verbena.multirail.BlockingChannel;
+import io.verbena.multirail.BlockingMultirail;
+import io.verbena.multirail.MultirailOptions;
+import io.verbena.transport.Context;
+import io.verbena.transport.Lease;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.nio.channels.ReadableByteChannel;
+import java.util.ArrayDeque;
+import java.util.Arrays;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+
+/**
+ * A pipe over multirail. The bytes travel as messages of up to 1 MiB, and an empty one ends them. The listener sends one
+ * verdict: the count of bytes (8, big-endian) once it has written them all out, or else the reason why it cannot.
+ */
+final class MultirailPipe {
+    private static final int MESSAGE_BYTES = 1 << 20;
+    private static final int MESSAGES_UNDER_WAY = 16;
+    private static final int MOST_VERDICT_BYTES = 4096;
+    private static final MultirailOptions OPTIONS =
+            MultirailOptions.builder().maxChannels(1).build();
+
+    private record Pending(Lease buffer, CompletableFuture<Long> size) {}
+
+    private MultirailPipe() {}
+
+    static void receive(Context context, HostPort address, Output output, Progress progress)
+            throws InterruptedException {
+        try (BlockingMultirail endpoint = BlockingMultirail.open(context, OPTIONS)) {
+            progress.onListening(endpoint.listen(Tcp.toListenOn(address)));
+            BlockingChannel sender = endpoint.accept(Verdicts.WHILE_IT_LIVES).orElseThrow();
+            progress.onConnected(sender.path());
+            try {
+                copyOut(context, sender, output, progress);
+            } catch (CommandFailure failure) {
+                tell(context, sender, String.valueOf(failure.getMessage()).getBytes(UTF_8));
+                throw failure;
+            }
+            tell(context, sender, Verdicts.count(progress.bytes()));
+        }
+    }
+
+    private static void copyOut(Context context, BlockingChannel sender, Output output, Progress progress)
+            throws InterruptedException {
+        Queue<Pending> posted = new ArrayDeque<>();
+        for (int i = 0; i < MESSAGES_UNDER_WAY; i++) posted.add(post(sender, context.lease(MESSAGE_BYTES)));
+        while (true) {
+            Pending next = posted.remove();
+            long size;
+            try {
+                size = next.size.get();
+            } catch (ExecutionException _) {
+                throw Verdicts.incomplete(progress.bytes());
+            }
+            if (size == 0) break;
+            output.write(next.buffer.segment().asSlice(0, size));
+            progress.add(size);
+            posted.add(post(sender, next.buffer));
+        }
+        output.finish();
+    }
+
+    private static Pending post(BlockingChannel sender, Lease buffer) {
+        return new Pending(buffer, sender.receiveAsync(buffer, Verdicts.WHILE_IT_LIVES));
+    }
+
+    private static void tell(Context context, BlockingChannel sender, byte[] verdict) throws InterruptedException {
+        try (Lease message = context.lease(Math.min(verdict.length, MOST_VERDICT_BYTES))) {
+            MemorySegment.copy(verdict, 0, message.segment(), JAVA_BYTE, 0, (int) message.size());
+            sender.send(message, Tcp.PATIENCE);
+        } catch (RdmaException _) {
+            // The output is what it is, whether or not the sender is still there to hear of it.
+        }
+    }
+
+    /** The input is read on another thread, so that a listener's failure ends a sender that waits for input. */
+    static void send(Context context, HostPort address, ReadableByteChannel input, Progress progress)
+            throws InterruptedException {
+        try (BlockingMultirail endpoint = BlockingMultirail.open(context, OPTIONS);
+                Lease verdict = context.lease(MOST_VERDICT_BYTES)) {
+            BlockingChannel listener = endpoint.connect(address.host(), address.port());
+            progress.onConnected(listener.path());
+            CompletableFuture<Long> answer = listener.receiveAsync(verdict, Verdicts.WHILE_IT_LIVES);
+            var unreadable = new CompletableFuture<Long>();
+            Thread.ofPlatform().daemon().start(() -> copyIn(context, input, listener, progress, unreadable));
+            try {
+                judge(
+                        verdict.segment()
+                                .asSlice(
+                                        0,
+                                        answer.applyToEither(unreadable, size -> size)
+                                                .get())
+                                .toArray(JAVA_BYTE),
+                        progress.bytes());
+            } catch (ExecutionException failure) {
+                listener.abort();
+                throw Verdicts.notConfirmed(failure.getCause());
+            }
+        }
+    }
+
+    private static void judge(byte[] verdict, long sent) {
+        if (verdict.length != Long.BYTES) throw Verdicts.complaint(verdict);
+        if (!Arrays.equals(verdict, Verdicts.count(sent))) {
+            throw new CommandFailure(
+                    "The listener counts other than the %d bytes that were sent. Check that it is `verbena pipe`."
+                            .formatted(sent));
+        }
+    }
+
+    private static void copyIn(
+            Context context,
+            ReadableByteChannel input,
+            BlockingChannel listener,
+            Progress progress,
+            CompletableFuture<Long> failed) {
+        Queue<CompletableFuture<Long>> underWay = new ArrayDeque<>();
+        try {
+            for (int read = 0; read >= 0; ) {
+                if (underWay.size() == MESSAGES_UNDER_WAY) underWay.remove().get();
+                try (Lease buffer = context.lease(MESSAGE_BYTES)) {
+                    read = input.read(buffer.segment().asByteBuffer());
+                    // Another process may have made the descriptor non-blocking.
+                    if (read == 0) Thread.sleep(1);
+                    progress.add(Math.max(0, read));
+                    try (Lease message = buffer.slice(0, Math.max(0, read))) {
+                        if (read != 0) underWay.add(listener.sendAsync(message, Verdicts.WHILE_IT_LIVES));
+                    }
+                }
+            }
+        } catch (ExecutionException _) {
+            // The channel has ended, which the wait for the verdict tells better.
+        } catch (IOException | InterruptedException | RuntimeException failure) {
+            failed.completeExceptionally(failure);
+        }
+    }
+}

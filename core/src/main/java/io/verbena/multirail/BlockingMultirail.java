@@ -1,0 +1,173 @@
+package io.verbena.multirail;
+
+import io.verbena.base.RdmaException;
+import io.verbena.link.Caller;
+import io.verbena.link.Driver;
+import io.verbena.link.Insides;
+import io.verbena.link.Promise;
+import io.verbena.site.Site;
+import io.verbena.transport.Context;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.LinkedHashSet;
+import java.util.Optional;
+import java.util.SequencedSet;
+import java.util.concurrent.locks.ReentrantLock;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A multirail endpoint with blocking calls and futures. Thread-safe, for virtual threads too. It has one thread of its
+ * own, which acknowledges and resends, and sleeps while there is nothing to do.
+ */
+public final class BlockingMultirail implements AutoCloseable {
+    private final Multirail endpoint;
+    private final Driver driver;
+    private final Site.Child child;
+    private final ReentrantLock closing = new ReentrantLock();
+
+    /** Channels that peers have made and nobody has accepted. Ended ones are dropped, so maxChannels bounds them. */
+    private final SequencedSet<BlockingChannel> arrived = new LinkedHashSet<>();
+
+    private final SequencedSet<Promise<Optional<BlockingChannel>>> acceptors = new LinkedHashSet<>();
+    private @Nullable Promise<Boolean> drained;
+    private boolean isClosed;
+
+    private BlockingMultirail(Context context, MultirailOptions options) {
+        Site site = Insides.site(context);
+        Driver.checkPossible(site.world);
+        this.endpoint = new Multirail(context, options, new Events());
+        this.driver = new Driver(site.world, endpoint.hub.loop, this::poll, endpoint::join, "multirail");
+        this.child = site.adopt(this::close);
+        driver.start();
+    }
+
+    public static BlockingMultirail open(Context context) {
+        return open(context, MultirailOptions.defaults());
+    }
+
+    /** Throws {@link RdmaException} if a named device cannot serve it, or under {@code auto} none can. */
+    public static BlockingMultirail open(Context context, MultirailOptions options) {
+        return new BlockingMultirail(context, options);
+    }
+
+    private int poll() {
+        int work = endpoint.poll();
+        if (drained != null && endpoint.isEmpty()) drained.succeed(true);
+        return work;
+    }
+
+    public Context context() {
+        return endpoint.context();
+    }
+
+    /** Takes channels on a TCP port of all of this host's addresses. Port 0 takes a free one. */
+    public InetSocketAddress listen(int port) {
+        return listen(new InetSocketAddress(port));
+    }
+
+    /** Returns where it listens. Throws {@link RdmaException} if it cannot. */
+    public InetSocketAddress listen(InetSocketAddress local) {
+        return driver.call(() -> endpoint.listen(local));
+    }
+
+    /** The next channel that a peer has made. Empty if none comes in time. */
+    public Optional<BlockingChannel> accept(Duration timeout) throws InterruptedException {
+        return driver.<Optional<BlockingChannel>>begin(acceptor -> {
+                    acceptors.add(acceptor);
+                    acceptor.whenDone(() -> acceptors.remove(acceptor));
+                    handOut();
+                    acceptor.after(timeout, () -> acceptor.succeed(Optional.empty()));
+                })
+                .await();
+    }
+
+    private void handOut() {
+        while (!acceptors.isEmpty() && !arrived.isEmpty())
+            acceptors.getFirst().succeed(Optional.of(arrived.removeFirst()));
+    }
+
+    /** Returns a new channel once a rail works. Throws {@link RdmaException} if none does. */
+    public BlockingChannel connect(String host, int port) throws InterruptedException {
+        Caller.Target target = Caller.Target.resolve(endpoint.hub.site.world, host, port);
+        return driver.<BlockingChannel>begin(
+                        connected -> wrapped(endpoint.connect(target)).keepWhenConnected(connected))
+                .await();
+    }
+
+    private BlockingChannel wrapped(Channel channel) {
+        if (channel.attachment() instanceof BlockingChannel known) return known;
+        var wrapper = new BlockingChannel(driver, channel);
+        channel.attach(wrapper);
+        return wrapper;
+    }
+
+    /** Closes each channel gracefully, and then ends every call that still waits. */
+    @Override
+    public void close() {
+        closing.lock();
+        try {
+            if (isClosed) return;
+            isClosed = true;
+            drain();
+            driver.stop(endpoint::abort);
+        } finally {
+            child.leave();
+            closing.unlock();
+        }
+    }
+
+    private void drain() {
+        try {
+            if (driver.hasEnded()) return;
+            driver.<Boolean>begin(promise -> {
+                        drained = promise;
+                        endpoint.shut();
+                    })
+                    .await();
+        } catch (InterruptedException _) {
+            Thread.currentThread().interrupt();
+        } catch (RdmaException _) {
+            // The endpoint has broken, which each of its calls has been told.
+        }
+    }
+
+    @Override
+    public String toString() {
+        return endpoint.toString();
+    }
+
+    private final class Events implements ChannelHandler {
+        @Override
+        public void onReceived(Channel channel, long id, long size) {
+            wrapped(channel).receives.remove().succeed(size);
+        }
+
+        @Override
+        public void onSent(Channel channel, long size) {
+            wrapped(channel).sends.remove().succeed(size);
+        }
+
+        @Override
+        public void onSendFailed(Channel channel, long id, RdmaException failure) {
+            wrapped(channel).sends.remove().fail(failure);
+        }
+
+        @Override
+        public void onReceiveFailed(Channel channel, long id, RdmaException failure) {
+            wrapped(channel).receives.remove().fail(failure);
+        }
+
+        @Override
+        public void onConnected(Channel channel) {
+            wrapped(channel).onConnected();
+            if (!channel.isCaller) arrived.add(wrapped(channel));
+            handOut();
+        }
+
+        @Override
+        public void onDisconnected(Channel channel) {
+            arrived.remove(wrapped(channel));
+            wrapped(channel).onDisconnected();
+        }
+    }
+}

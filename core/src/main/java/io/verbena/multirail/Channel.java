@@ -1,0 +1,346 @@
+package io.verbena.multirail;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
+import io.verbena.base.Counters;
+import io.verbena.base.Opcode;
+import io.verbena.base.RdmaException;
+import io.verbena.link.Handshake;
+import io.verbena.link.Insides;
+import io.verbena.link.Loop;
+import io.verbena.link.Terms;
+import io.verbena.mesh.Address;
+import io.verbena.site.Bounds;
+import io.verbena.transport.ChosenPath;
+import io.verbena.transport.ConnectionState;
+import io.verbena.transport.Lease;
+import io.verbena.verbs.Completion;
+import java.lang.foreign.MemorySegment;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.function.LongSupplier;
+import java.util.stream.Collectors;
+import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One connection, for messages in both directions. The n-th send of one end goes into the n-th buffer that the other
+ * posts, and waits for it. It belongs to its endpoint's thread, but any thread may read its state and statistics.
+ *
+ * <p>Each {@code try...} method returns false, and does nothing, while {@link MultirailOptions#queueDepth} of its kind
+ * have no result. What it takes gets exactly one, under the caller's own {@code id}. Until then the lease's bytes are the
+ * channel's, though the lease itself may be closed. It queues while the channel connects, and throws {@link
+ * RdmaException} once that is closing or has ended.
+ */
+public final class Channel {
+    final Hub hub;
+    final boolean isCaller;
+    final String peerName;
+    final Rails rails;
+    final Sender sender;
+    final Receiver receiver;
+
+    /** What datagrams to this end carry. The peer's differs in the lowest bit. */
+    long id;
+
+    /** The hub's own. */
+    boolean isDue;
+
+    private final Reports reports;
+    private final Results results;
+    private final Loop.Timer deadline;
+    private volatile ConnectionState state = ConnectionState.CONNECTING;
+    private volatile @Nullable RdmaException failure;
+    private @Nullable Farewell farewell;
+    private @Nullable Object attachment;
+    private Runnable cancelHandshake = () -> {};
+    private String selfLabel = "\"\"";
+    private String peerLabel = "\"\"";
+    private long baseAtLook;
+
+    Channel(Hub hub, boolean isCaller, String peerName) {
+        this.hub = hub;
+        this.isCaller = isCaller;
+        this.peerName = peerName;
+        this.rails = new Rails(this);
+        this.sender = new Sender(this, hub.firstSequence);
+        this.receiver = new Receiver(this);
+        this.reports = new Reports(this);
+        this.results = new Results(this);
+        this.deadline = hub.loop.newTimer(this::onDeadline);
+        deadline.start(hub.context.options().connectTimeout());
+    }
+
+    public ConnectionState state() {
+        return state;
+    }
+
+    /** Why it is {@link ConnectionState#FAILED}. */
+    public Optional<RdmaException> failure() {
+        return Optional.ofNullable(failure);
+    }
+
+    /** Those that work or have worked. More may come soon after it has connected. */
+    public List<Rail> rails() {
+        return rails.used;
+    }
+
+    /** This end's devices, with commas between them. Empty until it has connected. */
+    public Optional<ChosenPath> path() {
+        return Optional.ofNullable(results.passedOver)
+                .map(reasons -> ChosenPath.of(
+                        rails().stream().map(Rail::device).distinct().collect(Collectors.joining(",")), reasons));
+    }
+
+    /**
+     * The sums over its rails of {@code chunks.sent}, {@code .acknowledged}, {@code .resent} and {@code .duplicates} and of
+     * {@code timeouts}; their greatest {@code round_trip_nanos} and {@code timeout_nanos}; {@code chunks.pending}; and {@code
+     * reports.sent}.
+     */
+    public Counters counters() {
+        Map<String, LongSupplier> readers =
+                new HashMap<>(Map.of("chunks.pending", () -> sender.pending, "reports.sent", () -> reports.sent));
+        for (String name :
+                List.of("chunks.sent", "chunks.acknowledged", "chunks.resent", "chunks.duplicates", "timeouts"))
+            readers.put(name, () -> ofRails(name).sum());
+        for (String name : List.of("round_trip_nanos", "timeout_nanos"))
+            readers.put(name, () -> ofRails(name).max().orElse(0));
+        return Counters.of(readers);
+    }
+
+    private LongStream ofRails(String name) {
+        return rails().stream().mapToLong(rail -> rail.counters().get(name));
+    }
+
+    /** Keeps anything of the caller's with this channel. */
+    public void attach(@Nullable Object value) {
+        attachment = value;
+    }
+
+    public @Nullable Object attachment() {
+        return attachment;
+    }
+
+    public boolean trySend(long id, Lease message) {
+        return trySend(id, message, 0, message.size());
+    }
+
+    public boolean trySend(long id, Lease message, long offset, long length) {
+        checkAccepting();
+        Objects.checkFromIndexSize(offset, length, message.size());
+        if (sender.accepted - sender.reported == hub.options.queueDepth()) return false;
+        sender.transfers.at(sender.accepted).take(id, message, offset, length, hub.site);
+        sender.accepted++;
+        if (hub.site.trace != null) hub.site.trace.record("transfer", selfLabel, peerLabel, length);
+        sender.pump();
+        return true;
+    }
+
+    public boolean tryReceive(long id, Lease buffer) {
+        return tryReceive(id, buffer, 0, buffer.size());
+    }
+
+    /** The peer is told of the buffer in the next poll. */
+    public boolean tryReceive(long id, Lease buffer, long offset, long length) {
+        checkAccepting();
+        Objects.checkFromIndexSize(offset, length, buffer.size());
+        if (Insides.block(buffer, hub.site).segment().isReadOnly())
+            throw new IllegalArgumentException("A message cannot land in read-only memory.");
+        if (receiver.posted - receiver.reported == hub.options.queueDepth()) return false;
+        receiver.buffers.at(receiver.posted).take(id, buffer, offset, length, hub.site);
+        receiver.posted++;
+        hub.markDue(this);
+        return true;
+    }
+
+    private void checkAccepting() {
+        if (state == ConnectionState.CONNECTING || state == ConnectionState.CONNECTED) return;
+        RdmaException cause = failure;
+        throw cause != null
+                ? new RdmaException(cause.kind(), cause.getMessage(), cause)
+                : new RdmaException(
+                        RdmaException.Kind.DISCONNECTED,
+                        "The channel to %s is %s. Connect again."
+                                .formatted(peerName, state.name().toLowerCase(Locale.ROOT)));
+    }
+
+    /**
+     * Begins a graceful close, which later polls finish: every send that was accepted is delivered. Then the receives that
+     * are still posted fail, as do the peer's sends and receives.
+     */
+    public void close() {
+        if (state == ConnectionState.CLOSING || state.hasEnded()) return;
+        state = ConnectionState.CLOSING;
+        if (!rails.used.isEmpty()) watchClosing();
+        hub.markDue(this);
+    }
+
+    /** Closes at once. When it returns, no device touches the channel's buffers any more. The peer's channel fails. */
+    public void abort() {
+        end(ConnectionState.CLOSED, closedBy("This end"), "It has aborted the channel.");
+    }
+
+    long peerId() {
+        return id ^ 1;
+    }
+
+    void whileGreeting(Runnable cancel) {
+        cancelHandshake = cancel;
+    }
+
+    /** The handshake is over, and the search for rails begins. */
+    void onGreeted(Handshake handshake) {
+        id = (handshake.key().getLeastSignificantBits() & -2) | (isCaller ? 0 : 1);
+        selfLabel = '"' + Address.shortened(hub.self.identity) + '"';
+        peerLabel = '"' + Address.shortened(handshake.peer()) + '"';
+        receiver.start(handshake.theirs().number(Wire.FIRST_SEQUENCE) & Wire.SEQUENCE_MASK);
+        sender.notices = new Notices(Math.clamp(handshake.theirs().number(Wire.BUFFERS), 1, Wire.MOST_BUFFERS));
+    }
+
+    void onRailUp() {
+        if (results.passedOver == null) {
+            results.passedOver = rails.passedOver();
+            deadline.stop();
+            if (state == ConnectionState.CONNECTING) state = ConnectionState.CONNECTED;
+            else watchClosing();
+        }
+        hub.markDue(this);
+    }
+
+    private void watchClosing() {
+        baseAtLook = sender.base;
+        deadline.start(hub.options.closeTimeout());
+    }
+
+    private void onDeadline() {
+        if (rails.used.isEmpty()) {
+            fail(
+                    RdmaException.Kind.TIMED_OUT,
+                    "Cannot connect to %s within %s (%s). Check that it polls, and firewalls and MTUs."
+                            .formatted(
+                                    peerName,
+                                    Bounds.time(hub.context.options().connectTimeout()),
+                                    rails.passedOver().isEmpty()
+                                            ? "no answer"
+                                            : String.join("; ", rails.passedOver())));
+        } else if (sender.base != baseAtLook) {
+            watchClosing();
+        } else {
+            fail(
+                    RdmaException.Kind.TIMED_OUT,
+                    "Gave up closing gracefully: %s took nothing for %s. Check that it posts buffers, or raise closeTimeout."
+                            .formatted(peerName, Bounds.time(hub.options.closeTimeout())));
+        }
+    }
+
+    void onCompletion(Strand strand, Completion completion, MemorySegment receives) {
+        hub.markDue(this);
+        Rail rail = strand.rail;
+        if (!completion.isSuccess()) {
+            rail.coupling.onBroken(completion.explanation());
+        } else if (completion.isReceive() && completion.hasImmediate()) {
+            rail.coupling.onChunk();
+            reports.onHeard(rail);
+            if (completion.opcode() == Opcode.RECEIVE_WRITE)
+                receiver.onWritten(rail, completion.immediate(), (int) completion.length());
+            else
+                receiver.onFragment(
+                        strand, completion.immediate(), receives, completion.id(), (int) completion.length());
+        }
+    }
+
+    void onDatagram(Harbour harbour, Completion datagram, long at, int length) {
+        MemorySegment memory = harbour.control.memory;
+        int kind = Wire.unsigned(memory, at + Wire.KIND);
+        Rail rail = rails.of(
+                harbour,
+                datagram,
+                Wire.unsigned(memory, at + Wire.RAIL),
+                kind == Wire.PROBE && !state.hasEnded() ? length : 0);
+        if (rail == null) return;
+        if (kind == Wire.END) onEnd(rail, memory, at, length);
+        if (state.hasEnded()) return;
+        reports.onHeard(rail);
+        if (kind == Wire.PROBE) rails.onProbe(rail, memory, at, length);
+        else if (kind == Wire.REPORT) reports.onReport(rail, memory, at, length);
+        hub.markDue(this);
+    }
+
+    private void onEnd(Rail rail, MemorySegment memory, long at, int length) {
+        int flags = Wire.unsigned(memory, at + Wire.FLAGS);
+        if ((flags & Wire.ASKS) != 0 && !state.hasEnded()) {
+            sender.onCumulative(
+                    Wire.sequenceOf(memory.get(Wire.INT, at + Wire.WORD), sender.base), rail, hub.loop.now());
+            String reason = String.join(
+                    " ",
+                    Terms.NONE
+                            .with(
+                                    0,
+                                    memory.asSlice(at + Wire.HEADER_BYTES, length - Wire.HEADER_BYTES)
+                                            .toArray(JAVA_BYTE))
+                            .lines(0));
+            if ((flags & Wire.FAILED) == 0) stop(ConnectionState.CLOSED, closedBy("The peer"), "");
+            else
+                stop(
+                        ConnectionState.FAILED,
+                        new RdmaException(
+                                RdmaException.Kind.DISCONNECTED,
+                                "%s has ended the channel: %s".formatted(peerName, reason)),
+                        "");
+        }
+        if (farewell == null) return;
+        if ((flags & Wire.ASKS) != 0) farewell.say(rail, 0);
+        farewell.finish();
+    }
+
+    /** Its turn in a poll. The results come before the reports, so that a buffer that is posted again rides along. */
+    int attend() {
+        int work = state.hasEnded() ? 0 : sender.pump();
+        work += results.deliver();
+        if (state == ConnectionState.CLOSING && sender.acknowledged == sender.accepted)
+            end(ConnectionState.CLOSED, closedBy("This end"), "");
+        return state.hasEnded() ? work : work + reports.flush();
+    }
+
+    RdmaException closedBy(String who) {
+        return new RdmaException(
+                RdmaException.Kind.DISCONNECTED, "%s closed the channel to %s first.".formatted(who, peerName));
+    }
+
+    void onViolation() {
+        fail(
+                RdmaException.Kind.FAILED,
+                peerName + " broke the protocol. Check that both ends run Verbena's multirail.");
+    }
+
+    void fail(RdmaException.Kind kind, String message) {
+        end(ConnectionState.FAILED, new RdmaException(kind, message), message);
+    }
+
+    private void end(ConnectionState last, RdmaException cause, String reason) {
+        if (!state.hasEnded()) stop(last, cause, reason).repeat();
+    }
+
+    private Farewell stop(ConnectionState last, RdmaException cause, String reason) {
+        if (last == ConnectionState.FAILED) failure = cause;
+        state = last;
+        cancelHandshake.run();
+        deadline.stop();
+        reports.stop();
+        rails.stop();
+        receiver.revokeAll();
+        results.cause = cause;
+        hub.markDue(this);
+        farewell = new Farewell(this, reason);
+        return farewell;
+    }
+
+    @Override
+    public String toString() {
+        return "channel to " + peerName;
+    }
+}

@@ -1,0 +1,141 @@
+package io.verbena.multirail;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import io.verbena.base.Access;
+import io.verbena.base.QueuePairState;
+import io.verbena.base.RdmaException;
+import io.verbena.link.Loop;
+import io.verbena.site.Adapter;
+import io.verbena.verbs.Completion;
+import io.verbena.verbs.CompletionQueue;
+import io.verbena.verbs.Destination;
+import io.verbena.verbs.QueuePairAddress;
+import io.verbena.verbs.QueuePairOptions;
+import io.verbena.verbs.Region;
+import io.verbena.verbs.SendFlags;
+import io.verbena.verbs.UdQueuePair;
+import java.lang.System.Logger.Level;
+import java.lang.foreign.MemorySegment;
+
+/** The UD queue pair that carries the control datagrams of every rail on one device. What it cannot send now, it drops. */
+final class ControlPair {
+    static final int DEPTH = 256;
+
+    private static final int QUEUE_KEY = 0x5652_4D52;
+    private static final long RESTART_DELAY_NANOS = MILLISECONDS.toNanos(50);
+
+    final MemorySegment memory;
+    final int mtu;
+
+    private final Harbour harbour;
+    private final Region region;
+    private final UdQueuePair pair;
+    private final Loop.Timer restart;
+    private final int depth;
+    private final int slotBytes;
+    private long sent;
+
+    ControlPair(Harbour harbour, CompletionQueue completions, QueuePairOptions.Builder options, int depth) {
+        Adapter adapter = harbour.adapter;
+        this.harbour = harbour;
+        this.depth = depth;
+        this.mtu = adapter.path.port().mtu().bytes();
+        this.slotBytes = UdQueuePair.HEADER_BYTES + mtu;
+        this.restart = harbour.hub.loop.newTimer(this::start);
+        // The receives, the sends, and a slot for composing while there is no room.
+        this.region = adapter.domain.allocate((2L * depth + 1) * slotBytes, Access.LOCAL_WRITE);
+        try {
+            this.pair = adapter.domain.newUdQueuePair(
+                    completions,
+                    options.queueKey(QUEUE_KEY)
+                            .sendDepth(depth)
+                            .receiveDepth(depth)
+                            .build());
+        } catch (RuntimeException failure) {
+            region.close();
+            throw failure;
+        }
+        this.memory = region.segment();
+        start();
+    }
+
+    private void start() {
+        try {
+            if (pair.state() != QueuePairState.RESET) pair.modify(QueuePairState.RESET);
+            pair.activate();
+            for (long slot = 0; slot < depth; slot++)
+                pair.tryReceive(slot * slotBytes, region, slot * slotBytes, slotBytes);
+        } catch (RdmaException failure) {
+            System.getLogger(ControlPair.class.getName())
+                    .log(Level.DEBUG, "Cannot start the control queue pair", failure);
+            restart.start(RESTART_DELAY_NANOS);
+        }
+    }
+
+    int number() {
+        return pair.number();
+    }
+
+    QueuePairAddress address() {
+        return pair.address().toBuilder().psn(0).build();
+    }
+
+    /** Throws {@link RdmaException} or {@link IllegalArgumentException} if there is no way there. */
+    Destination newDestination(QueuePairAddress door) {
+        return pair.newDestination(door);
+    }
+
+    /** Likewise. */
+    Destination newDestination(Completion datagram) {
+        return pair.newDestination(datagram, region, datagram.id());
+    }
+
+    private boolean hasRoom() {
+        return !restart.isRunning() && pair.sendRoom() > 0;
+    }
+
+    /** Writes a header, and returns where in {@link #memory} it is. {@link #send} is next. */
+    long begin(int kind, int rail, int flags, int word, long channel) {
+        long at = (hasRoom() ? depth + sent % depth : 2L * depth) * slotBytes;
+        memory.set(Wire.INT, at, Wire.VERSION | kind << 8 | rail << 16 | flags << 24);
+        memory.set(Wire.INT, at + Wire.WORD, word);
+        memory.set(Wire.LONG, at + Wire.CHANNEL, channel);
+        return at;
+    }
+
+    void send(long at, long bytes, Destination destination) {
+        try {
+            if (!hasRoom()) return;
+            pair.trySend(
+                    0,
+                    region,
+                    at,
+                    bytes,
+                    destination,
+                    (sent + 1) % (depth / 4) == 0 ? SendFlags.SIGNALED : SendFlags.UNSIGNALED);
+            sent++;
+        } catch (RdmaException _) {
+            restart.start(RESTART_DELAY_NANOS);
+        }
+    }
+
+    void onCompletion(Completion completion) {
+        if (!completion.isSuccess()) {
+            if (!restart.isRunning()) restart.start(RESTART_DELAY_NANOS);
+        } else if (completion.isReceive()) {
+            long slot = completion.id();
+            harbour.hub.onDatagram(
+                    harbour,
+                    completion,
+                    slot + UdQueuePair.HEADER_BYTES,
+                    (int) completion.length() - UdQueuePair.HEADER_BYTES);
+            pair.tryReceive(slot, region, slot, slotBytes);
+        }
+    }
+
+    void close() {
+        pair.close();
+        region.close();
+    }
+}

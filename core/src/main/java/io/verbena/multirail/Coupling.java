@@ -1,0 +1,181 @@
+package io.verbena.multirail;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
+import io.verbena.base.QueuePairState;
+import io.verbena.base.QueuePairType;
+import io.verbena.base.RdmaException;
+import io.verbena.verbs.Destination;
+import io.verbena.verbs.QueuePairAddress;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A rail's probes, and the pairing of its queue pairs by them. The end that connected offers pairs under a new epoch,
+ * and the other answers with its own. Each probe repeats all that, so any may be lost.
+ */
+final class Coupling {
+    private static final Strand[] NONE = {};
+    private static final long COUNT = Wire.HEADER_BYTES;
+    private static final long ADDRESSES = COUNT + 1;
+
+    final Destination destination;
+
+    /** That of both ends. A probe fills a packet, because some paths drop only those. */
+    final int mtu;
+
+    Strand[] strands = NONE;
+    boolean hasAnswered;
+    long silentNanos;
+
+    /** Why its queue pairs last failed. */
+    @Nullable
+    String problem;
+
+    private final Rail rail;
+    private final boolean isCaller;
+    private int epoch;
+
+    /** Both ends' queue pairs are connected. */
+    private boolean isCoupled;
+
+    Coupling(Rail rail, Destination destination, int mtu) {
+        this.rail = rail;
+        this.isCaller = rail.channel.isCaller;
+        this.destination = destination;
+        this.mtu = mtu;
+    }
+
+    /** At the end that connected. Over RC one pair is enough, since the device resends by itself. */
+    void offer(QueuePairType type) {
+        if (strands.length > 0) return;
+        epoch++;
+        open(type, type == QueuePairType.RC ? 1 : rail.channel.hub.options.queuePairsPerRail());
+    }
+
+    private void open(QueuePairType type, int count) {
+        try {
+            while (strands.length < count) {
+                var strand = new Strand(rail, type);
+                strands = Arrays.copyOf(strands, strands.length + 1);
+                strands[strands.length - 1] = strand;
+            }
+        } catch (RdmaException failure) {
+            onBroken(failure.getMessage());
+        }
+    }
+
+    void ask() {
+        if (rail.isInDoubt()) checkPairs();
+        send(rail.isInDoubt() ? Wire.ASKS | Wire.DOUBTS : Wire.ASKS);
+    }
+
+    /** A queue pair that only receives can fail without a completion. Asking a NIC is slow, so it is done only on doubt. */
+    private void checkPairs() {
+        try {
+            if (Stream.of(strands).anyMatch(strand -> strand.pair.state() == QueuePairState.ERROR))
+                onBroken("a queue pair has failed");
+        } catch (RdmaException failure) {
+            onBroken(failure.getMessage());
+        }
+    }
+
+    private void send(int flags) {
+        ControlPair control = rail.harbour.control;
+        long at = control.begin(
+                Wire.PROBE, rail.id, flags | (isCoupled ? Wire.CONNECTED : 0), epoch, rail.channel.peerId());
+        control.memory.asSlice(at + COUNT, mtu - COUNT).fill((byte) 0);
+        control.memory.set(JAVA_BYTE, at + COUNT, (byte) strands.length);
+        for (int i = 0; i < strands.length && !isCoupled; i++) {
+            MemorySegment.copy(
+                    strands[i].pair.address().toBytes(),
+                    0,
+                    control.memory,
+                    JAVA_BYTE,
+                    at + ADDRESSES + (long) i * QueuePairAddress.BYTES,
+                    QueuePairAddress.BYTES);
+        }
+        control.send(at, mtu, destination);
+    }
+
+    void onProbe(MemorySegment memory, long at, int length) {
+        if (length < ADDRESSES + Wire.MOST_STRANDS * QueuePairAddress.BYTES) return;
+        int flags = Wire.unsigned(memory, at + Wire.FLAGS);
+        int theirEpoch = memory.get(Wire.INT, at + Wire.WORD);
+        int count = Math.min(Wire.unsigned(memory, at + COUNT), Wire.MOST_STRANDS);
+        boolean isPeerCoupled = (flags & Wire.CONNECTED) != 0;
+        boolean isAnswer = (flags & Wire.ASKS) == 0;
+        hasAnswered |= isAnswer;
+        if ((flags & Wire.DOUBTS) != 0) checkPairs();
+        try {
+            if (!isCaller && theirEpoch - epoch > 0 && count > 0 && !isPeerCoupled)
+                accept(theirEpoch, addressesIn(memory, at, count));
+            else if (theirEpoch == epoch && strands.length > 0) onNews(memory, at, count, isPeerCoupled, isAnswer);
+        } catch (RdmaException | IllegalArgumentException failure) {
+            onBroken(String.valueOf(failure.getMessage()));
+        }
+        if (!isAnswer) send(0);
+    }
+
+    private static List<QueuePairAddress> addressesIn(MemorySegment memory, long at, int count) {
+        return IntStream.range(0, count)
+                .mapToObj(i -> QueuePairAddress.fromBytes(
+                        memory.asSlice(at + ADDRESSES + (long) i * QueuePairAddress.BYTES, QueuePairAddress.BYTES)
+                                .toArray(JAVA_BYTE)))
+                .toList();
+    }
+
+    private void accept(int theirEpoch, List<QueuePairAddress> theirs) {
+        rail.drop();
+        uncouple();
+        epoch = theirEpoch;
+        open(theirs.getFirst().type(), theirs.size());
+        connectTo(theirs);
+    }
+
+    private void connectTo(List<QueuePairAddress> theirs) {
+        for (int i = 0; i < strands.length; i++) strands[i].pair.connect(theirs.get(i));
+    }
+
+    private void onNews(MemorySegment memory, long at, int count, boolean isPeerCoupled, boolean isAnswer) {
+        if (count != strands.length) {
+            onBroken("the peer has no queue pairs for it");
+        } else if (isCoupled) {
+            if (isAnswer) rail.takeUp();
+        } else if (isCaller) {
+            connectTo(addressesIn(memory, at, count));
+            couple();
+            ask();
+        } else if (isPeerCoupled) {
+            couple();
+        }
+    }
+
+    /** At the end that listened, a chunk shows as well as a probe that the other has connected. */
+    void onChunk() {
+        if (!isCaller) couple();
+    }
+
+    private void couple() {
+        if (isCoupled) return;
+        isCoupled = true;
+        rail.takeUp();
+    }
+
+    /** The end that connected offers new pairs with its next probe. */
+    void onBroken(String why) {
+        problem = why;
+        rail.drop();
+        uncouple();
+    }
+
+    void uncouple() {
+        for (Strand strand : strands) strand.retire();
+        strands = NONE;
+        isCoupled = false;
+    }
+}

@@ -1,0 +1,160 @@
+package io.verbena.multirail;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
+import io.verbena.base.RdmaException;
+import io.verbena.link.Handshake;
+import io.verbena.link.Insides;
+import io.verbena.link.Loop;
+import io.verbena.link.Party;
+import io.verbena.site.Adapter;
+import io.verbena.site.Adapters;
+import io.verbena.site.Site;
+import io.verbena.spi.LongMap;
+import io.verbena.transport.Context;
+import io.verbena.verbs.Completion;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/** What all of an endpoint's channels share: its harbours, its loop, and the list of those that have something to do. */
+final class Hub {
+    final Context context;
+    final Site site;
+    final Loop loop;
+    final Party self;
+    final MultirailOptions options;
+    final ChannelHandler handler;
+    final int firstSequence;
+    final List<Harbour> firstHarbours;
+
+    /** Why some devices are not used at all. */
+    final List<String> problems;
+
+    /** Those that have not ended, or are still saying so. */
+    final Set<Channel> channels = new LinkedHashSet<>();
+
+    private final LongMap<Channel> byId = new LongMap<>();
+    private final ArrayDeque<Channel> due = new ArrayDeque<>();
+    private Harbour[] harbours = {};
+
+    /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} none can. */
+    Hub(Context context, MultirailOptions options, ChannelHandler handler) {
+        this.context = context;
+        this.site = Insides.site(context);
+        site.checkOpen();
+        this.loop = new Loop(site.world);
+        this.self = new Party(Party.Service.MULTIRAIL, site.world, context.options());
+        this.options = options;
+        this.handler = handler;
+        this.firstSequence =
+                options.firstSequence().orElseGet(() -> site.world.random().nextInt() & Wire.SEQUENCE_MASK);
+        this.problems = new ArrayList<>(site.adapters.problems());
+        List<Adapter> adapters = site.adapters.initial();
+        for (Adapter adapter : adapters) {
+            try {
+                harbourOn(adapter);
+            } catch (RdmaException failure) {
+                problems.add(adapter + ": " + failure.getMessage());
+                boolean isLastHope = harbours.length == 0 && adapter.equals(adapters.getLast());
+                if (context.options().device().equals(Adapters.AUTO) && !isLastHope) continue;
+                close();
+                throw failure;
+            }
+        }
+        // Under auto the NICs come first, so that they are the last to go if there are more devices than doors.
+        this.firstHarbours = Stream.of(harbours)
+                .sorted(Comparator.comparing(harbour -> harbour.adapter.kind != Adapter.Kind.NIC))
+                .limit(Wire.MOST_DOORS)
+                .toList();
+    }
+
+    Harbour harbourOn(Adapter adapter) {
+        for (Harbour harbour : harbours) {
+            if (harbour.adapter.equals(adapter)) return harbour;
+        }
+        var harbour = new Harbour(this, adapter);
+        harbours = Arrays.copyOf(harbours, harbours.length + 1);
+        harbours[harbours.length - 1] = harbour;
+        return harbour;
+    }
+
+    void checkRoom() {
+        if (channels.stream().filter(channel -> !channel.state().hasEnded()).count() < options.maxChannels()) return;
+        throw new RdmaException(
+                RdmaException.Kind.EXHAUSTED,
+                "The endpoint has its limit of %d channels. Close some, or raise maxChannels"
+                        .formatted(options.maxChannels()));
+    }
+
+    /** Returns false if a channel has that id. */
+    boolean enter(Channel channel, Handshake handshake) {
+        channel.onGreeted(handshake);
+        return byId.add(channel.id, channel);
+    }
+
+    void forget(Channel channel) {
+        if (!channels.remove(channel)) return;
+        if (channel.equals(byId.get(channel.id))) byId.remove(channel.id);
+        channel.rails.close();
+    }
+
+    void markDue(Channel channel) {
+        if (!channel.isDue) due.add(channel);
+        channel.isDue = true;
+    }
+
+    boolean hasDue() {
+        return !due.isEmpty();
+    }
+
+    void onDatagram(Harbour harbour, Completion datagram, long at, int length) {
+        MemorySegment memory = harbour.control.memory;
+        if (length < Wire.HEADER_BYTES || memory.get(JAVA_BYTE, at) != Wire.VERSION) return;
+        Channel channel = byId.get(memory.get(Wire.LONG, at + Wire.CHANNEL));
+        if (channel != null) channel.onDatagram(harbour, datagram, at, length);
+    }
+
+    /** Returns the work done. */
+    int poll() {
+        boolean isTick = loop.isTickDue();
+        // A poll of udp is a system call, so a device without rails is left to the ticks while another has some.
+        boolean isAnyBusy = false;
+        for (Harbour harbour : harbours) isAnyBusy |= harbour.isBusy();
+        int work = 0;
+        for (Harbour harbour : harbours) {
+            if (isTick || harbour.isBusy() || !isAnyBusy) work += harbour.poll();
+        }
+        if (isTick) work += loop.tick();
+        return work + attend();
+    }
+
+    int attend() {
+        int work = 0;
+        for (int left = due.size(); left > 0; left--) {
+            Channel channel = due.remove();
+            channel.isDue = false;
+            boolean isThrough = false;
+            try {
+                work += channel.attend();
+                isThrough = true;
+            } finally {
+                if (!isThrough) markDue(channel);
+            }
+        }
+        return work;
+    }
+
+    /** The channels have ended. */
+    void close() {
+        List.copyOf(channels).forEach(this::forget);
+        loop.close();
+        for (Harbour harbour : harbours) harbour.close();
+    }
+}

@@ -1,0 +1,241 @@
+package io.verbena.multirail;
+
+import io.verbena.base.Counters;
+import io.verbena.base.Limit;
+import io.verbena.base.Route;
+import io.verbena.link.Loop;
+import io.verbena.verbs.Destination;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
+
+/** One path of a channel: a device here, and one at the peer. Any thread may ask it anything. */
+public final class Rail {
+    /** After this many timeouts in a row it is dropped, if there is another. */
+    private static final int TIMEOUTS_TO_DROP = 3;
+
+    private static final int LEAST_CHUNKS_PER_WINDOW = 4;
+
+    final Channel channel;
+    final Harbour harbour;
+
+    /** The same at both ends: the door of the end that connected, times 8, plus that of the other. */
+    final int id;
+
+    final int localDoor;
+    final int remoteDoor;
+    final Coupling coupling;
+    final RoundTrips roundTrips;
+
+    Congestion congestion = new Congestion();
+    Grain grain;
+
+    /** The bytes under way. */
+    long flying;
+
+    // What it owes the peer: how many chunks have come since its last report, and whether one is due now.
+    int unreported;
+    boolean isReportDue;
+
+    long duplicates;
+
+    private final Loop.Timer timer;
+    private final String name;
+    private volatile boolean isUp;
+    private long serial;
+    private int turn;
+    private long progressAt;
+    private long timedOutAt;
+    private int timeoutsInARow;
+    private long sent;
+    private long acknowledged;
+    private long resent;
+    private long timeouts;
+    private long pending;
+    private long drops;
+
+    Rail(Channel channel, Harbour harbour, int id, Destination destination, int probeBytes) {
+        this.channel = channel;
+        this.harbour = harbour;
+        this.id = id;
+        this.localDoor = channel.isCaller ? id / Wire.MOST_DOORS : id % Wire.MOST_DOORS;
+        this.remoteDoor = channel.isCaller ? id % Wire.MOST_DOORS : id / Wire.MOST_DOORS;
+        this.coupling = new Coupling(this, destination, probeBytes);
+        this.roundTrips = new RoundTrips(channel.hub.options);
+        this.grain = newGrain();
+        this.timer = channel.hub.loop.newTimer(this::onTimer);
+        this.name =
+                harbour.adapter + " to " + nameOf(destination.addressHandle().route());
+    }
+
+    private static String nameOf(Route route) {
+        return route.destinationGid()
+                .map(gid -> gid.isIpv4() ? gid.toInetAddress().getHostAddress() : gid.toString())
+                .orElse("LID " + route.destinationLid());
+    }
+
+    private Grain newGrain() {
+        return new Grain(coupling.mtu, harbour.adapter.fit(channel.hub.options.chunkBytes(), Limit.MESSAGE_BYTES));
+    }
+
+    /** The name of this end's device. */
+    public String device() {
+        return harbour.adapter.toString();
+    }
+
+    /** Whether it carries chunks. One that has been dropped is taken back when it answers again. */
+    public boolean isUp() {
+        return isUp;
+    }
+
+    /** As those of {@link Channel#counters}, for this rail alone, and {@code window_bytes}, {@code chunk_bytes} and {@code drops}. */
+    public Counters counters() {
+        Map<String, LongSupplier> readers = new HashMap<>();
+        readers.put("chunks.sent", () -> sent);
+        readers.put("chunks.acknowledged", () -> acknowledged);
+        readers.put("chunks.resent", () -> resent);
+        readers.put("chunks.duplicates", () -> duplicates);
+        readers.put("chunks.pending", () -> pending);
+        readers.put("timeouts", () -> timeouts);
+        readers.put("round_trip_nanos", roundTrips::smoothedNanos);
+        readers.put("timeout_nanos", roundTrips::timeoutNanos);
+        readers.put("window_bytes", () -> congestion.windowBytes());
+        readers.put("chunk_bytes", this::chunkBytes);
+        readers.put("drops", () -> drops);
+        return Counters.of(readers);
+    }
+
+    boolean isInDoubt() {
+        return timeoutsInARow >= TIMEOUTS_TO_DROP;
+    }
+
+    /** The next strand in turn that has room, if any has. */
+    @Nullable
+    Strand strandWithRoom() {
+        Strand[] strands = coupling.strands;
+        for (int i = 1; i <= strands.length; i++) {
+            Strand strand = strands[(turn + i) % strands.length];
+            if (strand.hasRoom()) return strand;
+        }
+        return null;
+    }
+
+    void onSending(Chunk chunk, Strand strand, long now) {
+        turn = (turn + 1) % coupling.strands.length;
+        chunk.strand = strand;
+        chunk.serial = ++serial;
+        chunk.sentAt = now;
+        strand.flight.add(chunk);
+        if (chunk.resends == 0) {
+            sent++;
+        } else {
+            resent++;
+            strand.resentSerial = serial;
+            strand.resentAt = now;
+        }
+        if (pending++ == 0) progressAt = now;
+        flying += chunk.bytes;
+        if (!timer.isRunning()) timer.start(roundTrips.timeoutNanos());
+    }
+
+    /** It is no longer under way here. */
+    void onLanded(Chunk chunk) {
+        chunk.leaveLine();
+        pending--;
+        flying -= chunk.bytes;
+    }
+
+    void onAcknowledged(Chunk chunk, long now) {
+        acknowledged++;
+        progressAt = now;
+        timeoutsInARow = 0;
+        congestion.onDelivered(chunk.bytes);
+        if (chunk.resends == 0) grain.onOutcome(chunk.grain, false);
+    }
+
+    /** A chunk that was under way at a timeout says nothing: the report of it may be one that the resend has prompted. */
+    void onRoundTrip(long sentAt, long now) {
+        if (timeouts > 0 && sentAt - timedOutAt < 0) return;
+        long nanos = now - sentAt;
+        long before = roundTrips.timeoutNanos();
+        roundTrips.sample(nanos);
+        congestion.onRoundTrip(nanos);
+        hastenTimer(before);
+    }
+
+    /** The last fragment of the resend with these low bits of its serial has come by this strand. */
+    void onEcho(Strand strand, int bits, long now) {
+        long echoed = Wire.countOf(bits, serial);
+        if (bits == 0 || echoed > serial || echoed <= strand.settledSerial) return;
+        strand.settledSerial = echoed;
+        if (echoed != strand.resentSerial) return;
+        long before = roundTrips.timeoutNanos();
+        roundTrips.onAnswered(now - strand.resentAt);
+        timeoutsInARow = 0;
+        hastenTimer(before);
+    }
+
+    private void hastenTimer(long timeoutBefore) {
+        if (isUp && 2 * roundTrips.timeoutNanos() <= timeoutBefore) timer.start(roundTrips.timeoutNanos());
+    }
+
+    /** Several chunks fit the window, so that a later one can show that an earlier one is lost. */
+    int chunkBytes() {
+        return (int) Math.min(
+                grain.bytes(),
+                Math.max(coupling.mtu, Long.highestOneBit(congestion.windowBytes() / LEAST_CHUNKS_PER_WINDOW)));
+    }
+
+    /** The timer is not moved with each acknowledgement, so it often finds that it has come early. */
+    private void onTimer() {
+        if (pending == 0) return;
+        long now = channel.hub.loop.now();
+        long left = progressAt + roundTrips.timeoutNanos() - now;
+        if (left > 0) {
+            timer.start(left);
+            return;
+        }
+        timeouts++;
+        progressAt = timedOutAt = now;
+        congestion.onTimeout();
+        roundTrips.backOff();
+        timer.start(roundTrips.timeoutNanos());
+        timeoutsInARow++;
+        if (isInDoubt()) coupling.ask();
+        if (isInDoubt() && channel.rails.hasAnotherThan(this)) drop();
+        else channel.sender.onTimeout(this, now);
+    }
+
+    /** It starts afresh, since the path may be another. */
+    void takeUp() {
+        if (isUp) return;
+        isUp = true;
+        timeoutsInARow = 0;
+        roundTrips.recompute();
+        congestion = new Congestion();
+        grain = newGrain();
+        channel.rails.onUp(this);
+    }
+
+    /** Its chunks move to the others. */
+    void drop() {
+        if (!isUp) return;
+        isUp = false;
+        drops++;
+        timer.stop();
+        channel.sender.evacuate(this);
+        channel.rails.onDown();
+    }
+
+    void stop() {
+        isUp = false;
+        timer.stop();
+        coupling.uncouple();
+    }
+
+    @Override
+    public String toString() {
+        return name;
+    }
+}

@@ -1,0 +1,153 @@
+package io.verbena.multirail;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
+import io.verbena.link.Loop;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A channel's reports. Each tells all that one end knows: which chunks have come, the buffers that the peer has not
+ * confirmed, and how many of the peer's it has heard of. So any of them may be lost, repeated or late.
+ */
+final class Reports {
+    private static final long BUFFERS_KNOWN = Wire.HEADER_BYTES;
+    private static final long FIRST_NOTICE = BUFFERS_KNOWN + Integer.BYTES;
+    private static final long ECHOES = FIRST_NOTICE + Integer.BYTES;
+    private static final long WORD_COUNT = ECHOES + Wire.MOST_STRANDS * Integer.BYTES;
+    private static final long BITMAP = WORD_COUNT + 1;
+
+    long sent;
+
+    private final Channel channel;
+    private final MultirailOptions options;
+    private final Loop.Timer delay;
+    private final Loop.Timer reminder;
+    private @Nullable Rail lastHeard;
+
+    /** How many buffers the reports have got as far as. */
+    private long noticed;
+
+    private long reminderNanos;
+    private long confirmedAtReminder;
+    private boolean owesConfirmation;
+
+    Reports(Channel channel) {
+        this.channel = channel;
+        this.options = channel.hub.options;
+        this.delay = channel.hub.loop.newTimer(this::onDelay);
+        this.reminder = channel.hub.loop.newTimer(this::remind);
+    }
+
+    void onHeard(Rail rail) {
+        rail.coupling.silentNanos = 0;
+        if (rail.isUp() && !rail.equals(lastHeard)) lastHeard = rail;
+    }
+
+    /** Sends those that are due. Returns how many. */
+    int flush() {
+        long before = sent;
+        List<Rail> rails = channel.rails.used;
+        if (rails.isEmpty()) return 0;
+        Receiver receiver = channel.receiver;
+        boolean hasNews =
+                receiver.exposeNew() || (receiver.confirmed >= noticed && receiver.confirmed < receiver.exposed);
+        boolean isOwing = false;
+        for (int i = 0; i < rails.size(); i++) {
+            Rail rail = rails.get(i);
+            if (rail.isReportDue || rail.unreported >= options.acknowledgementInterval()) send(rail);
+            isOwing |= rail.unreported > 0;
+        }
+        if (hasNews && sent == before) send(usual());
+        if ((isOwing || owesConfirmation) && !delay.isRunning()) delay.start(options.acknowledgementDelay());
+        if (receiver.confirmed < receiver.exposed && !reminder.isRunning())
+            remindAfter(usual().roundTrips.smoothedNanos() * 2);
+        return (int) (sent - before);
+    }
+
+    private Rail usual() {
+        return lastHeard != null ? lastHeard : channel.rails.used.getFirst();
+    }
+
+    private void onDelay() {
+        List<Rail> rails = channel.rails.used;
+        for (int i = 0; i < rails.size(); i++) {
+            if (rails.get(i).unreported > 0) send(rails.get(i));
+        }
+        if (owesConfirmation && !rails.isEmpty()) send(usual());
+    }
+
+    private void remindAfter(long nanos) {
+        reminderNanos = Math.clamp(
+                nanos, options.minTimeout().toNanos(), options.maxTimeout().toNanos());
+        confirmedAtReminder = channel.receiver.confirmed;
+        reminder.start(reminderNanos);
+    }
+
+    /** By every rail, since the usual one may be what has failed. */
+    private void remind() {
+        Receiver receiver = channel.receiver;
+        if (receiver.confirmed == receiver.exposed) return;
+        boolean isStuck = receiver.confirmed == confirmedAtReminder;
+        if (isStuck) channel.rails.used.forEach(this::send);
+        remindAfter(isStuck ? 2 * reminderNanos : 0);
+    }
+
+    private void send(Rail rail) {
+        Receiver receiver = channel.receiver;
+        ControlPair control = rail.harbour.control;
+        MemorySegment memory = control.memory;
+        long at = control.begin(Wire.REPORT, rail.id, 0, Wire.immediate(receiver.cumulative, false), channel.peerId());
+        memory.set(Wire.INT, at + BUFFERS_KNOWN, (int) channel.sender.notices.known);
+        memory.set(Wire.INT, at + FIRST_NOTICE, (int) receiver.confirmed);
+        Strand[] strands = rail.coupling.strands;
+        for (int i = 0; i < Wire.MOST_STRANDS; i++)
+            memory.set(Wire.INT, at + ECHOES + (long) i * Integer.BYTES, i < strands.length ? strands[i].echo : 0);
+
+        long end = at + BITMAP;
+        for (long first = receiver.cumulative; first < receiver.horizon; first += Long.SIZE, end += Long.BYTES)
+            memory.set(Wire.LONG, end, receiver.bitsFrom(first));
+        memory.set(JAVA_BYTE, at + WORD_COUNT, (byte) ((end - at - BITMAP) / Long.BYTES));
+        for (noticed = receiver.confirmed; noticed < receiver.exposed; noticed++) {
+            long after = Notices.write(receiver.buffers.at(noticed), memory, end, at + rail.coupling.mtu);
+            if (after == end) break;
+            end = after;
+        }
+        control.send(at, end - at, rail.coupling.destination);
+        sent++;
+        rail.unreported = 0;
+        rail.isReportDue = owesConfirmation = false;
+    }
+
+    void onReport(Rail rail, MemorySegment memory, long at, int length) {
+        if (length < BITMAP) return;
+        long notices = BITMAP + (long) Long.BYTES * Wire.unsigned(memory, at + WORD_COUNT);
+        Sender sender = channel.sender;
+        long cumulative = Wire.sequenceOf(memory.get(Wire.INT, at + Wire.WORD), sender.base);
+        long now = channel.hub.loop.now();
+        if (notices > length || !sender.onCumulative(cumulative, rail, now)) return;
+        for (long word = BITMAP; word < notices; word += Long.BYTES)
+            sender.onSelective(cumulative + (word - BITMAP) * Byte.SIZE, memory.get(Wire.LONG, at + word), rail, now);
+        Strand[] strands = rail.coupling.strands;
+        for (int i = 0; i < strands.length; i++)
+            rail.onEcho(strands[i], memory.get(Wire.INT, at + ECHOES + (long) i * Integer.BYTES), now);
+        sender.onReported(rail, now);
+
+        Receiver receiver = channel.receiver;
+        long confirmed = Wire.countOf(memory.get(Wire.INT, at + BUFFERS_KNOWN), receiver.confirmed);
+        receiver.confirmed = Math.clamp(confirmed, receiver.confirmed, receiver.exposed);
+        sender.notices.read(
+                Wire.countOf(memory.get(Wire.INT, at + FIRST_NOTICE), sender.notices.known),
+                memory,
+                at + notices,
+                at + length,
+                sender.issued);
+        owesConfirmation |= length > notices;
+    }
+
+    void stop() {
+        delay.stop();
+        reminder.stop();
+    }
+}

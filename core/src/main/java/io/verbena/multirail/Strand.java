@@ -1,0 +1,115 @@
+package io.verbena.multirail;
+
+import io.verbena.base.QueuePairState;
+import io.verbena.base.QueuePairType;
+import io.verbena.base.RdmaException;
+import io.verbena.verbs.ConnectedQueuePair;
+import io.verbena.verbs.Region;
+import io.verbena.verbs.SendBatch;
+import io.verbena.verbs.SendFlags;
+import io.verbena.verbs.SendRequest;
+import java.lang.foreign.MemorySegment;
+
+/** One data queue pair of a rail. What it carries arrives in order or not at all, which is how losses are found. */
+final class Strand {
+    /** The most that one chunk takes. */
+    static final int MOST_REQUESTS = 40;
+
+    final Rail rail;
+    final ConnectedQueuePair pair;
+
+    /** The chunks under way, in the order in which they were sent. */
+    final Chunk.Line flight = new Chunk.Line();
+
+    /** All that was sent up to this serial has arrived, or never will. */
+    long settledSerial;
+
+    // Of the newest resend.
+    long resentSerial;
+    long resentAt;
+
+    /** The serial of the newest resend whose last fragment has come from the peer. */
+    int echo;
+
+    private final Region headers;
+    private final MemorySegment headerMemory;
+    private final SendBatch batch;
+    private final int depth;
+    private long posted;
+
+    /** Throws {@link RdmaException} if the device has no queue pair to give. */
+    Strand(Rail rail, QueuePairType type) {
+        Harbour harbour = rail.harbour;
+        this.rail = rail;
+        this.depth = harbour.sendDepth;
+        this.headers = harbour.adapter.domain.allocate((long) depth * Wire.FRAGMENT_HEADER_BYTES);
+        try {
+            this.pair = harbour.newPair(type);
+        } catch (RuntimeException failure) {
+            headers.close();
+            throw failure;
+        }
+        this.headerMemory = headers.segment();
+        this.batch = pair.newSendBatch(MOST_REQUESTS);
+        harbour.add(this);
+    }
+
+    boolean hasRoom() {
+        return pair.sendRoom() >= MOST_REQUESTS;
+    }
+
+    /** Throws {@link RdmaException}, as {@link #send} does. */
+    void write(Chunk chunk, Transfer source, long address, int key) {
+        Region region = source.region(rail.harbour.adapter);
+        finish(
+                batch.write(0, address + chunk.offset, key)
+                        .add(region, source.regionOffset() + chunk.offset, chunk.bytes),
+                chunk);
+        batch.tryPost();
+    }
+
+    /** Each fragment is one packet, so that a lost one does not take the others with it. */
+    void send(Chunk chunk, Transfer source, long channel) {
+        Region region = source.region(rail.harbour.adapter);
+        int count = chunk.fragments();
+        for (int index = 0; index < count; index++) {
+            int start = index * chunk.fragmentBytes;
+            long header = posted % depth * Wire.FRAGMENT_HEADER_BYTES;
+            headerMemory.set(Wire.LONG, header, channel);
+            headerMemory.set(Wire.LONG, header + Wire.FRAGMENT_OFFSET, chunk.offset + start);
+            headerMemory.set(Wire.INT, header + Wire.FRAGMENT_MESSAGE, (int) chunk.message);
+            headerMemory.set(Wire.INT, header + Wire.FRAGMENT_SERIAL, (int) chunk.serial);
+            headerMemory.set(Wire.INT, header + Wire.FRAGMENT_CHUNK_BYTES, chunk.bytes);
+            headerMemory.set(
+                    Wire.INT, header + Wire.FRAGMENT_PLACE, index | count << 8 | (chunk.isTooLarge ? 1 << 16 : 0));
+            SendRequest request = batch.send(0).add(headers, header, Wire.FRAGMENT_HEADER_BYTES);
+            if (chunk.bytes > 0)
+                request.add(
+                        region,
+                        source.regionOffset() + chunk.offset + start,
+                        Math.min(chunk.fragmentBytes, chunk.bytes - start));
+            finish(request, chunk);
+        }
+        batch.tryPost();
+    }
+
+    private void finish(SendRequest request, Chunk chunk) {
+        request.immediate(Wire.immediate(chunk.sequence, chunk.isLast))
+                .flags(++posted % (depth / 4) == 0 ? SendFlags.SIGNALED : SendFlags.UNSIGNALED);
+    }
+
+    /** The device stops at once, and the queue pair is closed in a later tick. */
+    void retire() {
+        try {
+            pair.modify(QueuePairState.ERROR);
+        } catch (RdmaException _) {
+            // The device has failed, which has stopped the work too.
+        }
+        rail.harbour.retire(this);
+    }
+
+    void close() {
+        pair.close();
+        headers.close();
+    }
+}

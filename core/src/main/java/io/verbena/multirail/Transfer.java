@@ -1,0 +1,93 @@
+package io.verbena.multirail;
+
+import io.verbena.link.Insides;
+import io.verbena.site.Adapter;
+import io.verbena.site.Block;
+import io.verbena.site.Site;
+import io.verbena.spi.Powers;
+import io.verbena.transport.Lease;
+import io.verbena.verbs.Region;
+import java.lang.foreign.MemorySegment;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** A send or a receive, from its acceptance until its result. Reusable. */
+final class Transfer {
+    long id;
+    long size;
+
+    /** Of a receive, the message's size. Of a send, how much of it the peer's buffer would hold. */
+    long messageSize;
+
+    /** Of a send: the sequence number after its last chunk. */
+    long end;
+
+    /** Of a receive: the keys under which it can be written, by door. */
+    final @Nullable Region[] keys = new Region[Wire.MOST_DOORS];
+
+    final int[] remoteKeys = new int[Wire.MOST_DOORS];
+
+    private @Nullable Block block;
+    private long offset;
+
+    /** A ring of them, which are made as they are needed. */
+    static final class Ring {
+        private final @Nullable Transfer[] entries;
+
+        Ring(int depth) {
+            entries = new Transfer[Powers.atLeast(depth)];
+        }
+
+        Transfer at(long number) {
+            int index = (int) number & (entries.length - 1);
+            Transfer entry = entries[index];
+            if (entry != null) return entry;
+            entry = new Transfer();
+            entries[index] = entry;
+            return entry;
+        }
+    }
+
+    void take(long userId, Lease lease, long start, long length, Site site) {
+        block = Insides.block(lease, site).retain();
+        id = userId;
+        offset = Insides.offset(lease) + start;
+        size = length;
+        messageSize = 0;
+    }
+
+    private Block block() {
+        return Objects.requireNonNull(block);
+    }
+
+    Region region(Adapter adapter) {
+        return block().region(adapter);
+    }
+
+    /** Where its bytes begin in that region. */
+    long regionOffset() {
+        return block().offset() + offset;
+    }
+
+    long address() {
+        return block().segment().address() + offset;
+    }
+
+    void copyIn(MemorySegment source, long from, long position, int bytes) {
+        MemorySegment.copy(source, from, block().segment(), offset + position, bytes);
+    }
+
+    /** When this returns, no device writes to the buffer any more. */
+    void revoke() {
+        for (int door = 0; door < keys.length; door++) {
+            Region key = keys[door];
+            if (key != null) key.close();
+            keys[door] = null;
+        }
+    }
+
+    void release() {
+        block().release();
+        block = null;
+    }
+}

@@ -1,0 +1,8 @@
+/**
+ * Bulk transfers that stay fast on a lossy network, use every NIC, and outlive one. Start at {@link
+ * io.verbena.multirail.BlockingMultirail}, or at the polled {@link io.verbena.multirail.Multirail}.
+ */
+@NullMarked
+package io.verbena.multirail;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,181 @@
+package io.verbena.multirail;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.verbena.base.RdmaException;
+import io.verbena.transport.ConnectionState;
+import io.verbena.transport.ContextOptions;
+import io.verbena.transport.Lease;
+import io.verbena.transport.Secret;
+import io.verbena.transport.Testbed;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** What a channel means, on every provider. After each test, every buffer must come back. */
+@ParameterizedClass
+@MethodSource("io.verbena.transport.Testbed$Kind#chosen")
+class ChannelContractTest {
+    @Parameter
+    Testbed.Kind kind;
+
+    private final List<End> ends = new ArrayList<>();
+    private Testbed bed;
+    private End near;
+    private End far;
+    private Channel there;
+    private Channel back;
+
+    private End end(ContextOptions.Builder context, MultirailOptions.Builder options) {
+        ends.add(new End(bed, bed.newContext(context), options));
+        return ends.getLast();
+    }
+
+    @BeforeEach
+    void connect() {
+        bed = new Testbed(kind);
+        near = end(Testbed.options(), End.options().queueDepth(16));
+        far = end(Testbed.options(), End.options());
+        there = near.connect(far);
+        back = far.connected.getFirst();
+    }
+
+    @AfterEach
+    void everyBufferComesBack() {
+        try (Testbed _ = bed) {
+            for (End end : ends) end.endpoint.abort();
+            assertThat(ends).allMatch(end -> end.leasedBytes() == 0);
+        }
+    }
+
+    private static void assertFailed(End.Result result, RdmaException.Kind kind, String... words) {
+        assertThat(result.failure()).hasMessageContainingAll(words);
+        assertThat(result.failure().kind()).isEqualTo(kind);
+    }
+
+    @Test
+    void messagesOfEverySizeCompleteOnceAndInOrderInBothDirections() {
+        List<Long> sizes = List.of(0L, 1L, 4096L, 4097L, 0L, 32_768L, 131_073L, 1_000_001L, 7L);
+        for (int id = 0; id < sizes.size(); id++) {
+            far.post(back, id, sizes.get(id) + id % 3 * 5000L);
+            near.post(there, id, sizes.get(id));
+            near.send(there, id, sizes.get(id));
+            far.send(back, id, sizes.get(id));
+        }
+        bed.until(() ->
+                ends.stream().allMatch(end -> end.sent.size() == sizes.size() && end.received.size() == sizes.size()));
+
+        for (End end : ends) {
+            assertThat(end.received).extracting(End.Result::size).isEqualTo(sizes);
+            assertThat(end.sent)
+                    .allMatch(result -> result.failure() == null)
+                    .extracting(End.Result::id)
+                    .isSorted();
+        }
+        assertThat(there.counters().get("chunks.acknowledged"))
+                .isEqualTo(there.counters().get("chunks.sent"));
+        assertThat(there.counters().get("chunks.pending")).isZero();
+        assertThat(there.counters().get("timeout_nanos")).isBetween(5_000_000L, 500_000_000L);
+    }
+
+    @Test
+    void aSendWaitsForItsBufferAndAFullQueuePushesBack() {
+        for (int id = 0; id < 16; id++) near.send(there, id, 10_000);
+        try (Lease more = near.context.lease(1)) {
+            assertThat(there.trySend(16, more)).isFalse();
+        }
+        bed.pass(Duration.ofMillis(100));
+        assertThat(there.counters().get("chunks.sent")).isZero();
+
+        for (int id = 0; id < 16; id++) far.post(back, id, 10_000);
+        bed.until(() -> near.sent.size() == 16);
+        near.transfer(there, far, back, 16, 10_000);
+    }
+
+    @Test
+    void aMessageLargerThanItsBufferFailsAtBothEndsAndTheChannelGoesOn() {
+        far.post(back, 1, 99_999);
+        near.send(there, 1, 100_000);
+        bed.until(() -> near.sent.size() + far.received.size() == 2);
+
+        assertFailed(near.sent.getFirst(), RdmaException.Kind.REFUSED, "100000", "99999");
+        assertFailed(far.received.getFirst(), RdmaException.Kind.REFUSED, "100000", "99999");
+        near.transfer(there, far, back, 2, 100_000);
+    }
+
+    @Test
+    void channelsBetweenTheSameEndpointsShareNoState() {
+        Channel second = near.connect(far);
+        Channel secondBack = far.connected.getLast();
+        near.send(there, 100, 300_000); // It has no buffer, and holds up nothing but its own channel.
+
+        near.transfer(second, far, secondBack, 8, 200_000);
+        assertThat(there.counters().get("chunks.sent")).isZero();
+        second.abort();
+        far.post(back, 100, 300_000);
+        bed.until(() -> near.sent.size() == 9);
+        assertThat(near.sent.getLast()).isEqualTo(new End.Result(there, 100, 0, null));
+    }
+
+    @Test
+    void anEndpointConnectsToItself() {
+        Channel out = near.dial(near);
+        bed.until(() -> near.connected.size() == 3);
+        near.transfer(
+                out,
+                near,
+                near.connected.stream()
+                        .filter(channel -> !channel.isCaller)
+                        .findFirst()
+                        .orElseThrow(),
+                2,
+                100_000);
+    }
+
+    @Test
+    void aGracefulCloseDeliversWhatWasAcceptedEvenWhileConnecting() {
+        Channel channel = near.dial(far);
+        for (int id = 0; id < 4; id++) near.send(channel, id, 200_000);
+        channel.close();
+        assertThatThrownBy(() -> near.send(channel, 9, 1)).hasMessageContaining("closing");
+        bed.until(() -> far.connected.size() == 2);
+        for (int id = 0; id < 5; id++) far.post(far.connected.getLast(), id, 200_000);
+        bed.until(() -> near.disconnected.size() + far.disconnected.size() == 2);
+
+        assertThat(near.sent).hasSize(4).allMatch(result -> result.failure() == null);
+        assertFailed(far.received.get(4), RdmaException.Kind.DISCONNECTED, "The peer closed");
+        assertThat(List.of(channel.state(), far.connected.getLast().state())).containsOnly(ConnectionState.CLOSED);
+    }
+
+    @Test
+    void anAbortFailsWhatIsUnderWayAtBothEndsOnce() {
+        near.post(there, 1, 100_000);
+        near.send(there, 2, 100_000);
+        far.post(back, 3, 100_000);
+        there.abort();
+        bed.until(() -> near.disconnected.size() + far.disconnected.size() == 2);
+
+        assertThat(List.of(near.sent, near.received, far.received))
+                .allMatch(results -> results.size() == 1 && results.getFirst().failure() != null);
+        assertThat(back.failure().orElseThrow()).hasMessageContaining("aborted");
+    }
+
+    @Test
+    void aStrangerAndOneTooManyAreToldWhy() {
+        End guarded = end(Testbed.options().secret(Secret.of("right")), End.options());
+        End full = end(Testbed.options(), End.options().maxChannels(1));
+        near.connect(full);
+        List<Channel> refused = List.of(near.dial(guarded), near.dial(full));
+        bed.until(() -> near.disconnected.size() == 2);
+
+        assertThat(refused.getFirst().failure().orElseThrow()).hasMessageContaining("needs a secret");
+        assertThat(refused.getLast().failure().orElseThrow()).hasMessageContaining("maxChannels");
+    }
+}

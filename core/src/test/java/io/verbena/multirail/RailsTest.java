@@ -1,0 +1,179 @@
+package io.verbena.multirail;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.base.Capability;
+import io.verbena.base.Limit;
+import io.verbena.base.QueuePairState;
+import io.verbena.base.QueuePairType;
+import io.verbena.sim.Conditions;
+import io.verbena.sim.SimulatedDeviceOptions;
+import io.verbena.sim.Simulation;
+import io.verbena.verbs.Device;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** Finding, losing and regaining rails. */
+class RailsTest {
+    private Network network;
+
+    @AfterEach
+    void close() {
+        network.close();
+    }
+
+    private List<Long> chunksByRail() {
+        return network.there.rails().stream()
+                .map(rail -> rail.counters().get("chunks.acknowledged"))
+                .toList();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"2, 2, 2", "1, 3, 3", "3, 2, 3", "2, 4, 4"})
+    void everyDeviceOfBothEndsGetsARailAndItsShare(int near, int far, int rails) {
+        network = Network.of(near, far, End.options()).connect();
+        network.transfer(16, 1 << 20);
+
+        assertThat(network.there.rails())
+                .hasSize(rails)
+                .extracting(Rail::device)
+                .containsAll(network.nearDevices.stream().map(Device::name).toList());
+        assertThat(network.back.rails())
+                .hasSize(rails)
+                .extracting(Rail::device)
+                .containsAll(network.farDevices.stream().map(Device::name).toList());
+        assertThat(chunksByRail()).allMatch(chunks -> chunks > 512 / rails / 3);
+    }
+
+    @Test
+    void railsArePairedByWhatAnswers() {
+        network = Network.of(3, 3, End.options());
+        network.simulation.cut(network.nearDevices.get(1), network.farDevices.get(1));
+        network.simulation.cut(network.farDevices.get(2), network.nearDevices.get(2));
+        network.connect().transfer(4, 1 << 20);
+
+        assertThat(network.there.rails())
+                .extracting(rail -> rail.localDoor + " " + rail.remoteDoor)
+                .containsExactlyInAnyOrder("0 0", "1 2", "2 1");
+    }
+
+    @Test
+    void aDeadRailIsDroppedItsChunksMoveAndItIsTakenBack() {
+        network = Network.of(2, 2, End.options()).connect();
+        Rail doomed = network.there.rails().stream()
+                .filter(rail -> rail.localDoor == 1)
+                .findFirst()
+                .orElseThrow();
+        network.simulation.schedule(Duration.ofNanos(200_000), () -> network.cut(1));
+        network.transfer(32, 1 << 20);
+        assertThat(doomed.isUp()).isFalse();
+        assertThat(List.of(doomed.counters().get("drops"), doomed.counters().get("chunks.pending")))
+                .containsExactly(1L, 0L);
+        network.bed.pass(Duration.ofSeconds(20));
+
+        network.heal(1);
+        network.bed.pass(Duration.ofSeconds(1));
+        long before = doomed.counters().get("chunks.acknowledged");
+        network.transfer(8, 1 << 20);
+        assertThat(doomed.counters().get("chunks.acknowledged") - before).isGreaterThan(80);
+        assertThat(network.back.rails()).allMatch(Rail::isUp);
+    }
+
+    @Test
+    void aRailThatWasDownAtTheStartJoinsLaterAndOutlivesTheFirst() {
+        network = Network.of(2, 1, End.options());
+        network.cut(1);
+        network.connect();
+        assertThat(network.there.rails()).hasSize(1);
+        network.heal(1);
+        network.bed.pass(Duration.ofSeconds(2));
+
+        network.cut(0);
+        network.transfer(8, 1 << 20);
+        assertThat(network.there.rails()).extracting(Rail::isUp).containsExactly(false, true);
+    }
+
+    @Test
+    void aSlowRailGetsLess() {
+        network = Network.of(2, 2, End.options()).connect();
+        Device slow = network.nearDevices.get(1);
+        for (int i = 0; i < 100; i++)
+            network.simulation.schedule(
+                    Duration.ofMillis(i),
+                    () -> network.simulation.stall(slow, network.farDevices.get(1), Duration.ofNanos(900_000)));
+        network.transfer(48, 1 << 20);
+
+        assertThat(chunksByRail().getFirst()).isGreaterThan(2 * chunksByRail().getLast());
+    }
+
+    @Test
+    void aQueuePairThatFailsIsReplaced() {
+        network = Network.of(1, 1, End.options()).connect();
+        for (Channel channel : List.of(network.there, network.back)) {
+            network.simulation.schedule(
+                    Duration.ofNanos(50_000),
+                    () -> channel.rails().getFirst().coupling.strands[0].pair.modify(QueuePairState.ERROR));
+            network.transfer(4, 1 << 20);
+        }
+        assertThat(network.there.rails().getFirst().counters().get("drops")).isEqualTo(2);
+    }
+
+    @Test
+    void withoutUcTheSameProtocolRunsOverRc() {
+        network = new Network(
+                        Simulation.withSeed(1),
+                        2,
+                        2,
+                        SimulatedDeviceOptions.builder()
+                                .lacking(Set.of(Capability.UC_QUEUE_PAIRS))
+                                .build(),
+                        End.options())
+                .connect();
+        network.simulation.setConditions(Conditions.builder().loss(0.02).build());
+        network.simulation.schedule(Duration.ofNanos(200_000), () -> network.cut(1));
+        network.transfer(8, 1 << 20);
+        network.heal(1);
+        network.bed.pass(Duration.ofSeconds(2));
+        network.transfer(8, 1 << 20);
+
+        assertThat(network.there.rails())
+                .hasSize(2)
+                .allMatch(rail -> rail.isUp() && rail.coupling.strands[0].pair.type() == QueuePairType.RC);
+        assertThat(network.count("chunks.resent")).isPositive();
+    }
+
+    @Test
+    void aDeviceThatIsOutOfKeysStillReceives() {
+        network = new Network(
+                        Simulation.withSeed(1),
+                        1,
+                        1,
+                        SimulatedDeviceOptions.builder()
+                                .limits(Map.of(Limit.REGIONS, 8L))
+                                .build(),
+                        End.options())
+                .connect();
+        List<String> kinds = new ArrayList<>();
+        network.simulation.observe(packet -> kinds.add(packet.kind()));
+        network.transfer(8, 10_000);
+        assertThat(kinds).contains("WRITE_FIRST", "SEND_ONLY_WITH_IMMEDIATE");
+    }
+
+    @Test
+    void whenNoProbeIsAnsweredConnectingSaysSo() {
+        network = Network.of(1, 1, End.options());
+        for (int i = 0; i < 1000; i++) network.simulation.dropNext(_ -> true);
+        Channel channel = network.near.dial(network.far);
+        network.bed.until(() -> channel.state().hasEnded());
+        assertThat(channel.failure().orElseThrow())
+                .hasMessageContainingAll("sim0 to", "probe of full size got no answer");
+        assertThat(network.far.connected).isEmpty();
+    }
+}

@@ -1,0 +1,232 @@
+package io.verbena.multirail;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.base.Capability;
+import io.verbena.sim.Conditions;
+import io.verbena.sim.SimulatedDeviceOptions;
+import io.verbena.sim.Simulation;
+import io.verbena.transport.Context;
+import io.verbena.transport.Lease;
+import io.verbena.transport.Testbed;
+import io.verbena.verbs.Device;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.List;
+import java.util.Queue;
+import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.random.RandomGenerator;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
+/**
+ * Streams in both directions on bad networks. A buffer that comes back is filled with a mark and left alone for a
+ * while, so a late or repeated chunk that reaches it is seen.
+ */
+class SeededMultirailTest {
+    private static final int BUFFERS = 12;
+    private static final int BUFFER_BYTES = 150_000;
+    private static final byte MARK = 0x5A;
+
+    private static final class Streamer implements ChannelHandler {
+        final Multirail endpoint;
+        final Queue<Lease> posted = new ArrayDeque<>();
+        final Queue<Lease> resting = new ArrayDeque<>();
+        Channel channel;
+        Streamer peer;
+        long sent;
+        long confirmed;
+        long received;
+
+        Streamer(Testbed bed, Context context, MultirailOptions options) {
+            endpoint = Multirail.open(context, options, this);
+            bed.keepPolling(endpoint::poll, endpoint::join);
+            for (int i = 0; i < BUFFERS; i++) rest(context.lease(BUFFER_BYTES));
+        }
+
+        static int sizeOf(long id) {
+            var random = new SplittableRandom(id);
+            return random.nextInt(List.of(2, 3000, 20_000, BUFFER_BYTES).get(random.nextInt(4)));
+        }
+
+        void rest(Lease buffer) {
+            buffer.segment().fill(MARK);
+            resting.add(buffer);
+        }
+
+        void checkResting() {
+            for (Lease buffer : resting) {
+                MemorySegment bytes = buffer.segment();
+                assertThat(bytes.get(JAVA_BYTE, 0) == MARK
+                                && MemorySegment.mismatch(bytes, 0, BUFFER_BYTES - 1, bytes, 1, BUFFER_BYTES) == -1)
+                        .as("a buffer that came back is untouched")
+                        .isTrue();
+            }
+        }
+
+        void step() {
+            checkResting();
+            while (posted.size() < BUFFERS / 3) {
+                assertThat(channel.tryReceive(received + posted.size(), resting.element()))
+                        .isTrue();
+                posted.add(resting.remove());
+            }
+            for (; sent - confirmed < BUFFERS / 3; sent++) {
+                try (Lease message = endpoint.context().lease(sizeOf(sent))) {
+                    message.segment().copyFrom(MemorySegment.ofArray(End.bytes(sent, sizeOf(sent))));
+                    assertThat(channel.trySend(sent, message)).isTrue();
+                }
+            }
+        }
+
+        @Override
+        public void onConnected(Channel connected) {
+            channel = connected;
+        }
+
+        @Override
+        public void onReceived(Channel from, long id, long size) {
+            assertThat(id).as("once and in order").isEqualTo(received++);
+            assertThat(posted.element()
+                            .segment()
+                            .asSlice(0, size)
+                            .mismatch(MemorySegment.ofArray(End.bytes(id, sizeOf(id)))))
+                    .isEqualTo(-1);
+            rest(posted.remove());
+        }
+
+        @Override
+        public void onSent(Channel to, long id) {
+            assertThat(id).as("one result each, in order").isEqualTo(confirmed++);
+            assertThat(peer.channel.receiver.completed)
+                    .as("a success has arrived")
+                    .isGreaterThan(id);
+        }
+
+        @Override
+        public void onDisconnected(Channel gone) {}
+    }
+
+    @Test
+    void nothingIsLostAndNoLateChunkReachesABufferThatCameBack() {
+        var lateWrites = new AtomicLong();
+        Simulation.check(Long.getLong("verbena.seeds", 12), simulation -> {
+            RandomGenerator random = simulation.random();
+            var bed = new Testbed(simulation);
+            SimulatedDeviceOptions device = SimulatedDeviceOptions.builder()
+                    .lacking(simulation.seed() % 6 == 0 ? Set.of(Capability.UC_QUEUE_PAIRS) : Set.of())
+                    .build();
+            MultirailOptions options = End.options()
+                    .chunkBytes(1024 << random.nextInt(6))
+                    .window(4 << random.nextInt(9))
+                    .queuePairsPerRail(1 + random.nextInt(4))
+                    .acknowledgementInterval(1 + random.nextInt(8))
+                    .firstSequence(Wire.SEQUENCE_MASK - random.nextInt(500))
+                    .build();
+            List<Device> near = Stream.generate(() -> simulation.newDevice(device))
+                    .limit(2 + random.nextInt(2))
+                    .toList();
+            List<Device> far = Stream.generate(() -> simulation.newDevice(device))
+                    .limit(1 + random.nextInt(3))
+                    .toList();
+            List<Streamer> ends = Stream.of(near, far)
+                    .map(devices -> new Streamer(
+                            bed, bed.newContext(Testbed.options(), devices.toArray(Device[]::new)), options))
+                    .toList();
+            ends.getFirst().peer = ends.getLast();
+            ends.getLast().peer = ends.getFirst();
+
+            simulation.setConditions(badConditions(random, 0.2));
+            ends.getFirst()
+                    .endpoint
+                    .connect(
+                            far.getFirst().name(),
+                            ends.getLast().endpoint.listen(0).getPort());
+            bed.until(() -> ends.stream().allMatch(end -> end.channel != null));
+            for (int round = 0; round < 8; round++) {
+                stormOnce(simulation, near, far);
+                for (int step = 0; step < 25; step++) {
+                    ends.forEach(Streamer::step);
+                    bed.pass(Duration.ofNanos(random.nextLong(20_000_000)));
+                }
+            }
+            simulation.setConditions(Conditions.defaults());
+            ends.forEach(Streamer::step);
+            bed.until(() -> ends.stream()
+                    .allMatch(end ->
+                            end.confirmed == end.sent || end.channel.state().hasEnded()));
+            bed.pass(Duration.ofSeconds(3));
+
+            for (Streamer end : ends) {
+                end.checkResting();
+                assertThat(end.channel.failure()).isEmpty();
+                assertThat(end.peer.received).isEqualTo(end.sent);
+                assertThat(end.channel.counters().get("chunks.resent")).isPositive();
+                assertThat(end.channel.rails()).allMatch(Rail::isUp);
+            }
+            Stream.concat(near.stream(), far.stream())
+                    .forEach(each -> lateWrites.addAndGet(each.counters().get("dropped.forbidden")));
+            ends.forEach(end -> end.endpoint.abort());
+        });
+        assertThat(lateWrites).as("writes that only a revoked key stopped").hasPositiveValue();
+    }
+
+    private static Conditions badConditions(RandomGenerator random, double loss) {
+        return Conditions.builder()
+                .loss(loss)
+                .duplication(0.1 * random.nextDouble())
+                .reordering(0.1 * random.nextDouble())
+                .lateness(Duration.ofNanos(10_000L << random.nextInt(15)))
+                .build();
+    }
+
+    /** New conditions, and one link is cut or holds everything back for long. */
+    private static void stormOnce(Simulation simulation, List<Device> near, List<Device> far) {
+        RandomGenerator random = simulation.random();
+        simulation.setConditions(badConditions(random, 0.2 * random.nextDouble()));
+        Device one = near.get(random.nextInt(near.size()));
+        Device other = far.get(random.nextInt(far.size()));
+        Duration span = Duration.ofMillis(random.nextInt(700));
+        boolean isForward = random.nextBoolean();
+        if (random.nextBoolean()) {
+            simulation.stall(isForward ? one : other, isForward ? other : one, span);
+        } else {
+            simulation.cut(isForward ? one : other, isForward ? other : one);
+            simulation.schedule(span, () -> simulation.heal(one, other));
+        }
+    }
+
+    @Test
+    void aDelayedOriginalIsStoppedByItsRevokedKey() {
+        try (Network network = Network.of(2, 2, End.options()).connect()) {
+            var handler =
+                    new Streamer(network.bed, network.far.context, End.options().build());
+            Channel there = network.near.endpoint.connect(
+                    network.farDevices.getFirst().name(),
+                    handler.endpoint.listen(0).getPort());
+            network.bed.pass(Duration.ofSeconds(1));
+            Device target = network.farDevices.get(1);
+            network.simulation.stall(network.nearDevices.get(1), target, Duration.ofSeconds(2));
+            long id = LongStream.range(0, 1000)
+                    .filter(each -> Streamer.sizeOf(each) > 100_000)
+                    .findFirst()
+                    .orElseThrow();
+            handler.received = id;
+            handler.posted.add(handler.resting.remove());
+            handler.channel.tryReceive(id, handler.posted.element());
+            network.near.send(there, id, Streamer.sizeOf(id));
+            network.bed.until(() -> handler.posted.isEmpty());
+            assertThat(target.counters().get("dropped.forbidden")).isZero();
+
+            network.bed.pass(Duration.ofSeconds(3));
+            assertThat(target.counters().get("dropped.forbidden")).isPositive();
+            handler.checkResting();
+            handler.endpoint.abort();
+        }
+    }
+}
