@@ -51,6 +51,7 @@ public final class MultirailGarbage implements ChannelHandler {
                     for (long end = handler.results + 2; handler.results < end; far.poll()) near.poll();
                 }
             });
+            var _ = bytesPerMessage.applyAsDouble(FEW); // So that the code for buffers has been compiled for both.
             double many = bytesPerMessage.applyAsDouble(MANY);
             double few = bytesPerMessage.applyAsDouble(FEW);
             System.out.println(arguments[1].equals("chunk") ? Math.max(0, many - few) / (MANY - FEW) : few);

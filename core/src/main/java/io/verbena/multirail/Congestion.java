@@ -19,6 +19,7 @@ final class Congestion {
     private static final int HEAVY_BURST = 3;
 
     private long window = FIRST_BYTES;
+    private long windowBeforeTimeouts;
     private boolean isStarting = true;
     private long baseNanos = Long.MAX_VALUE;
 
@@ -50,14 +51,22 @@ final class Congestion {
 
     /** {@code inARow} counts this one too. */
     void onLost(int bytes, int inARow) {
+        windowBeforeTimeouts = 0;
         lost += bytes;
         hadBurst |= inARow >= HEAVY_BURST;
         count();
     }
 
     void onTimeout() {
+        windowBeforeTimeouts = Math.max(windowBeforeTimeouts, window);
         shrinkTo(window / 2);
         beginRound();
+    }
+
+    /** A chunk from before a timeout has arrived after all. The peer was late, which is no fault of the path's. */
+    void onLate() {
+        window = Math.max(window, windowBeforeTimeouts);
+        windowBeforeTimeouts = 0;
     }
 
     private void count() {
@@ -65,6 +74,7 @@ final class Congestion {
         if (hadBurst || 100 * lost > HEAVY_LOSS_PERCENT * (delivered + lost)) shrinkTo(window * 7 / 10);
         else if (leastNanos != Long.MAX_VALUE && leastNanos > 2 * baseNanos + TOLERATED_QUEUE_NANOS) onQueueing();
         else if (wasFull) window += isStarting ? window : window / 8;
+        windowBeforeTimeouts = 0;
         beginRound();
     }
 

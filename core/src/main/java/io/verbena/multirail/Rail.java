@@ -15,7 +15,7 @@ public final class Rail {
     /** After this many timeouts in a row it is dropped, if there is another. */
     private static final int TIMEOUTS_TO_DROP = 3;
 
-    private static final int LEAST_CHUNKS_PER_WINDOW = 4;
+    private static final long LEAST_CHUNKS_PER_WINDOW = 4;
 
     final Channel channel;
     final Harbour harbour;
@@ -136,6 +136,8 @@ public final class Rail {
         }
         if (pending++ == 0) progressAt = now;
         flying += chunk.bytes;
+        // A small window makes small chunks, which must not keep it from being found too small.
+        if (flying >= congestion.windowBytes() || chunk.grain < grain.bytes()) congestion.onFull();
         if (!timer.isRunning()) timer.start(roundTrips.timeoutNanos());
     }
 
@@ -151,7 +153,9 @@ public final class Rail {
         progressAt = now;
         timeoutsInARow = 0;
         congestion.onDelivered(chunk.bytes);
-        if (chunk.resends == 0) grain.onOutcome(chunk.grain, false);
+        if (chunk.resends > 0) return;
+        grain.onOutcome(chunk.grain, false);
+        if (timeouts > 0 && chunk.sentAt - timedOutAt < 0) congestion.onLate();
     }
 
     /** A chunk that was under way at a timeout says nothing: the report of it may be one that the resend has prompted. */
@@ -184,7 +188,7 @@ public final class Rail {
     int chunkBytes() {
         return (int) Math.min(
                 grain.bytes(),
-                Math.max(coupling.mtu, Long.highestOneBit(congestion.windowBytes() / LEAST_CHUNKS_PER_WINDOW)));
+                Math.ceilDiv(congestion.windowBytes(), LEAST_CHUNKS_PER_WINDOW * coupling.mtu) * coupling.mtu);
     }
 
     /** The timer is not moved with each acknowledgement, so it often finds that it has come early. */

@@ -82,7 +82,7 @@ final class Sender {
             Rail rail = rails.get(i);
             if (!rail.isUp()) continue;
             double load = (double) rail.flying / rail.congestion.windowBytes();
-            if (load >= 1) rail.congestion.onFull();
+
             Strand strand = load < leastLoad ? rail.strandWithRoom() : null;
             if (strand == null) continue;
             best = strand;
