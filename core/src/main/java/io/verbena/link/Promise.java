@@ -8,7 +8,6 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,7 +21,6 @@ public final class Promise<T> {
     private volatile @Nullable Thread waiter;
     private @Nullable T value;
     private @Nullable RdmaException failure;
-    private Consumer<T> onUnclaimed = _ -> {};
 
     Promise(Driver driver) {
         this.driver = driver;
@@ -36,11 +34,6 @@ public final class Promise<T> {
     public void whenDone(Runnable cleanUp) {
         if (isDone) cleanUp.run();
         else cleanUps.add(cleanUp);
-    }
-
-    /** Is given a value that came for a future just as that was cancelled. */
-    public void onUnclaimed(Consumer<T> takeBack) {
-        onUnclaimed = takeBack;
     }
 
     public void after(Duration timeout, Runnable action) {
@@ -101,44 +94,52 @@ public final class Promise<T> {
         return Objects.requireNonNull(value);
     }
 
-    /** Ending the future, as by cancelling it, abandons the operation. */
-    @SuppressWarnings("FutureReturnValueIgnored")
+    /** Ending the future, as by cancelling it, abandons the operation first. If that has just ended, its outcome stands. */
     public CompletableFuture<T> future() {
-        var future = new CompletableFuture<T>() {
-            @Override
-            public boolean cancel(boolean mayInterrupt) {
-                boolean isCancelled = super.cancel(mayInterrupt);
-                // Before the caller can begin another operation, which would overtake this one's value.
-                if (isCancelled) reclaim();
-                return isCancelled;
-            }
-        };
-        driver.call(() -> {
+        var future = new Report();
+        driver.run(() -> {
             // What users chain to a future may block, so each gets a thread of its own.
-            if (isDone) report(future);
-            else cleanUps.add(() -> Thread.startVirtualThread(() -> report(future)));
-            return future;
-        });
-        future.whenComplete((_, _) -> {
-            if (!isDone && abandon()) driver.rouse();
+            if (isDone) future.deliver();
+            else
+                cleanUps.add(() -> {
+                    if (!future.isGivenUp) Thread.startVirtualThread(future::deliver);
+                });
         });
         return future;
     }
 
-    private void report(CompletableFuture<T> future) {
-        T result = value;
-        if (result == null) {
-            future.completeExceptionally(Objects.requireNonNull(failure));
-        } else if (!future.complete(result)) {
-            reclaim();
-        }
-    }
+    private final class Report extends CompletableFuture<T> {
+        private volatile boolean isGivenUp;
 
-    private void reclaim() {
-        driver.run(() -> {
-            if (abandon() || value == null) return;
-            onUnclaimed.accept(value);
-            onUnclaimed = _ -> {};
-        });
+        void deliver() {
+            T result = value;
+            if (result != null) super.complete(result);
+            else super.completeExceptionally(Objects.requireNonNull(failure));
+        }
+
+        /** The operation must have let go of the user's memory before anything that is chained to the future runs. */
+        private boolean giveUp() {
+            driver.run(() -> {
+                isGivenUp |= !isDone;
+                abandon();
+            });
+            if (!isGivenUp) deliver();
+            return isGivenUp;
+        }
+
+        @Override
+        public boolean cancel(boolean mayInterrupt) {
+            return giveUp() && super.cancel(mayInterrupt);
+        }
+
+        @Override
+        public boolean complete(T result) {
+            return giveUp() && super.complete(result);
+        }
+
+        @Override
+        public boolean completeExceptionally(Throwable cause) {
+            return giveUp() && super.completeExceptionally(cause);
+        }
     }
 }

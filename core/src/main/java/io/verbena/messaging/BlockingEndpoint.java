@@ -154,7 +154,7 @@ public final class BlockingEndpoint implements AutoCloseable {
         return take(timeout).await();
     }
 
-    /** Cancelling the future loses no message. */
+    /** Cancelling the future loses no message: if one has come, {@code cancel} returns false and the future has it. */
     public CompletableFuture<Optional<ReceivedMessage>> receiveAsync(Duration timeout) {
         return take(timeout).future();
     }

@@ -18,7 +18,6 @@ final class Mailbox {
     private final int mostPeers;
     private final long mostBytes;
     private long bytes;
-    private boolean isClosed;
 
     /** Large messages hold the pool's buffers, of which replies need some too. */
     Mailbox(EndpointOptions options, long mostBytes) {
@@ -56,7 +55,7 @@ final class Mailbox {
     }
 
     void take(Promise<Optional<ReceivedMessage>> receiver, Duration timeout) {
-        receiver.onUnclaimed(unclaimed -> unclaimed.ifPresent(this::putBack));
+
         ReceivedMessage message = messages.poll();
         if (message == null) {
             receivers.add(receiver);
@@ -71,18 +70,9 @@ final class Mailbox {
         paused.clear();
     }
 
-    private void putBack(ReceivedMessage message) {
-        if (isClosed) {
-            message.close();
-        } else if (!handToReceiver(message)) {
-            messages.addFirst(message);
-            bytes += message.size();
-        }
-    }
-
     /** Returns how many messages were never received. */
     int close() {
-        isClosed = true;
+
         int left = messages.size();
         messages.forEach(ReceivedMessage::close);
         messages.clear();

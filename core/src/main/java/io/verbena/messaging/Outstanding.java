@@ -57,7 +57,7 @@ final class Outstanding {
                     "A request with the id %s is under way. Leave the id out.".formatted(id));
         }
         reply.whenDone(() -> requests.remove(id));
-        reply.onUnclaimed(ReceivedMessage::close);
+
         begin(new Send(draft, reply, taken, _ -> {}), timeout, "did not reply");
     }
 

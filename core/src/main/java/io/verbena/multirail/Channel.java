@@ -161,7 +161,7 @@ public final class Channel {
         if (state == ConnectionState.CONNECTING || state == ConnectionState.CONNECTED) return;
         RdmaException cause = failure;
         throw cause != null
-                ? new RdmaException(cause.kind(), cause.getMessage(), cause)
+                ? new RdmaException(Results.lost(cause).kind(), cause.getMessage(), cause)
                 : new RdmaException(
                         RdmaException.Kind.DISCONNECTED,
                         "The channel to %s is %s. Connect again."

@@ -2,7 +2,6 @@ package io.verbena.multirail;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
-import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
 import io.verbena.verbs.Destination;
@@ -11,7 +10,6 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -70,18 +68,7 @@ final class Coupling {
     }
 
     void ask() {
-        if (rail.isInDoubt()) checkPairs();
-        send(rail.isInDoubt() ? Wire.ASKS | Wire.DOUBTS : Wire.ASKS);
-    }
-
-    /** A queue pair that only receives can fail without a completion. Asking a NIC is slow, so it is done only on doubt. */
-    private void checkPairs() {
-        try {
-            if (Stream.of(strands).anyMatch(strand -> strand.pair.state() == QueuePairState.ERROR))
-                onBroken("a queue pair has failed");
-        } catch (RdmaException failure) {
-            onBroken(failure.getMessage());
-        }
+        send(Wire.ASKS);
     }
 
     private void send(int flags) {
@@ -110,7 +97,7 @@ final class Coupling {
         boolean isPeerCoupled = (flags & Wire.CONNECTED) != 0;
         boolean isAnswer = (flags & Wire.ASKS) == 0;
         hasAnswered |= isAnswer;
-        if ((flags & Wire.DOUBTS) != 0) checkPairs();
+
         try {
             if (!isCaller && theirEpoch - epoch > 0 && count > 0 && !isPeerCoupled)
                 accept(theirEpoch, addressesIn(memory, at, count));
@@ -145,7 +132,7 @@ final class Coupling {
         if (count != strands.length) {
             onBroken("the peer has no queue pairs for it");
         } else if (isCoupled) {
-            if (isAnswer) rail.takeUp();
+            if (isAnswer) rail.onAnswer();
         } else if (isCaller) {
             connectTo(addressesIn(memory, at, count));
             couple();

@@ -27,7 +27,8 @@ import java.util.Set;
 /** An endpoint's queues on one device, which all of its rails there share. */
 final class Harbour implements CompletionHandler {
     private static final int RECEIVE_DEPTH = 2048;
-    private static final int SEND_DEPTH = 256;
+    private static final int SEND_DEPTH = 128;
+    private static final int PAIRS_PER_CHANNEL = 16;
     private static final int LEAST_DEPTH = 64;
     private static final int POLL_LIMIT = 64;
     private static final long RETIREMENT_NANOS = MILLISECONDS.toNanos(10);
@@ -61,7 +62,7 @@ final class Harbour implements CompletionHandler {
         int controlDepth = adapter.fit(Math.min(ControlPair.DEPTH, capacity / 8), Limit.QUEUE_DEPTH);
         sendDepth = adapter.fit(SEND_DEPTH, Limit.QUEUE_DEPTH);
         // Every request may end in an error at once, and the completion queue must hold them all.
-        long wanted = (long) hub.options.maxChannels() * Wire.MOST_STRANDS + Wire.MOST_DOORS * Wire.MOST_STRANDS;
+        long wanted = (long) hub.options.maxChannels() * PAIRS_PER_CHANNEL + Wire.MOST_DOORS * Wire.MOST_STRANDS;
         places = (int) Math.min(wanted, (capacity - receiveDepth - 2L * controlDepth) / sendDepth);
         Deque<Runnable> undo = new ArrayDeque<>();
         try {

@@ -21,7 +21,6 @@ import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
-import java.util.stream.Stream;
 
 /** What all of an endpoint's channels share: its harbours, its loop, and the list of those that have something to do. */
 final class Hub {
@@ -56,8 +55,18 @@ final class Hub {
         this.firstSequence =
                 options.firstSequence().orElseGet(() -> site.world.random().nextInt() & Wire.SEQUENCE_MASK);
         this.problems = new ArrayList<>(site.adapters.problems());
-        List<Adapter> adapters = site.adapters.initial();
+        List<Adapter> adapters = site.adapters.initial().stream()
+                .sorted(Comparator.comparing(adapter -> adapter.kind != Adapter.Kind.NIC))
+                .toList();
+        if (adapters.size() > Wire.MOST_DOORS && !context.options().device().equals(Adapters.AUTO)) {
+            throw new IllegalArgumentException(
+                    "Multirail uses up to %d devices, not %d. Name fewer.".formatted(Wire.MOST_DOORS, adapters.size()));
+        }
         for (Adapter adapter : adapters) {
+            if (harbours.length == Wire.MOST_DOORS) {
+                problems.add(adapter + ": " + Wire.MOST_DOORS + " devices are in use");
+                continue;
+            }
             try {
                 harbourOn(adapter);
             } catch (RdmaException failure) {
@@ -68,11 +77,7 @@ final class Hub {
                 throw failure;
             }
         }
-        // Under auto the NICs come first, so that they are the last to go if there are more devices than doors.
-        this.firstHarbours = Stream.of(harbours)
-                .sorted(Comparator.comparing(harbour -> harbour.adapter.kind != Adapter.Kind.NIC))
-                .limit(Wire.MOST_DOORS)
-                .toList();
+        this.firstHarbours = List.of(harbours);
     }
 
     Harbour harbourOn(Adapter adapter) {

@@ -1,5 +1,8 @@
 package io.verbena.multirail;
 
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
+
 import io.verbena.base.Counters;
 import io.verbena.base.Limit;
 import io.verbena.base.Route;
@@ -14,6 +17,13 @@ import org.jspecify.annotations.Nullable;
 public final class Rail {
     /** After this many timeouts in a row it is dropped, if there is another. */
     private static final int TIMEOUTS_TO_DROP = 3;
+
+    /** After this many, the last rail gets new queue pairs. */
+    private static final int TIMEOUTS_TO_RENEW = 6;
+
+    // A dropped rail rests, and twice as long each time that it has carried nothing since.
+    private static final long FIRST_REST_NANOS = MILLISECONDS.toNanos(100);
+    private static final long LAST_REST_NANOS = SECONDS.toNanos(10);
 
     private static final long LEAST_CHUNKS_PER_WINDOW = 4;
 
@@ -47,6 +57,8 @@ public final class Rail {
     private int turn;
     private long progressAt;
     private long timedOutAt;
+    private long restingSince;
+    private long restNanos;
     private int timeoutsInARow;
     private long sent;
     private long acknowledged;
@@ -106,10 +118,6 @@ public final class Rail {
         return Counters.of(readers);
     }
 
-    boolean isInDoubt() {
-        return timeoutsInARow >= TIMEOUTS_TO_DROP;
-    }
-
     /** The next strand in turn that has room, if any has. */
     @Nullable
     Strand strandWithRoom() {
@@ -150,6 +158,7 @@ public final class Rail {
 
     void onAcknowledged(Chunk chunk, long now) {
         acknowledged++;
+        if (isUp) restNanos = 0;
         progressAt = now;
         timeoutsInARow = 0;
         congestion.onDelivered(chunk.bytes);
@@ -206,14 +215,30 @@ public final class Rail {
         roundTrips.backOff();
         timer.start(roundTrips.timeoutNanos());
         timeoutsInARow++;
-        if (isInDoubt()) coupling.ask();
-        if (isInDoubt() && channel.rails.hasAnotherThan(this)) drop();
-        else channel.sender.onTimeout(this, now);
+        if (!channel.rails.hasAnotherThan(this)) {
+            if (timeoutsInARow >= TIMEOUTS_TO_RENEW) coupling.ask();
+            channel.sender.onTimeoutOfLastRail();
+        } else if (timeoutsInARow >= TIMEOUTS_TO_DROP) {
+            restNanos = Math.clamp(2 * restNanos, FIRST_REST_NANOS, LAST_REST_NANOS);
+            restingSince = now;
+            coupling.onBroken("its chunks were not acknowledged");
+        }
+        channel.sender.onTimeout(this, now);
+    }
+
+    /** A probe has come back. If chunks do not, a queue pair has failed or has a bad route of its own, and a new one may not. */
+    void onAnswer() {
+        if (isUp && timeoutsInARow >= TIMEOUTS_TO_RENEW)
+            coupling.onBroken("its probes were answered, and its chunks were not");
+        else takeUp();
     }
 
     /** It starts afresh, since the path may be another. */
     void takeUp() {
-        if (isUp) return;
+        if (isUp
+                || (channel.hub.loop.now() - restingSince < restNanos
+                        && restNanos > 0
+                        && channel.rails.hasAnotherThan(this))) return;
         isUp = true;
         timeoutsInARow = 0;
         roundTrips.recompute();

@@ -117,10 +117,16 @@ final class Receiver {
             return;
         }
         int slot = (int) sequence & MASK;
+        lengths[slot] = (fragments[slot] == 0 ? 0 : lengths[slot])
+                + ((fragments[slot] >>> index & 1) == 0 ? length - Wire.FRAGMENT_HEADER_BYTES : 0);
         fragments[slot] |= 1L << index;
         if (fragments[slot] != (1L << count) - 1) return;
+        if (lengths[slot] != memory.get(Wire.INT, at + Wire.FRAGMENT_CHUNK_BYTES)) {
+            channel.onViolation();
+            return;
+        }
         strand.rail.isReportDue = true;
-        take(strand.rail, sequence, Wire.isLast(immediate), memory.get(Wire.INT, at + Wire.FRAGMENT_CHUNK_BYTES));
+        take(strand.rail, sequence, Wire.isLast(immediate), lengths[slot]);
     }
 
     /** Returns false unless the fragment lies in a buffer that is still open. */

@@ -69,7 +69,7 @@ final class Results {
     }
 
     /** For a transfer, {@code REFUSED} is to mean that it was too large and nothing else. */
-    private static RdmaException lost(RdmaException end) {
+    static RdmaException lost(RdmaException end) {
         return end.kind() == RdmaException.Kind.REFUSED
                 ? new RdmaException(RdmaException.Kind.DISCONNECTED, end.getMessage(), end)
                 : end;

@@ -36,6 +36,7 @@ final class Sender {
     private long newestSentAt;
 
     private boolean hasSample;
+    private int timeoutsInVain;
 
     Sender(Channel channel, long firstSequence) {
         this.channel = channel;
@@ -116,10 +117,7 @@ final class Sender {
 
     private void resend(Chunk chunk, Strand strand, long now) {
         if (chunk.resends == options.retryLimit()) {
-            channel.fail(
-                    RdmaException.Kind.TIMED_OUT,
-                    "Gave up on %s: a chunk was not acknowledged after %d resends. Check the links, or raise retryLimit."
-                            .formatted(channel.peerName, chunk.resends));
+            giveUp();
             return;
         }
         chunk.leaveLine();
@@ -173,6 +171,7 @@ final class Sender {
         if (chunk.isAcknowledged || strand == null) return;
         chunk.isAcknowledged = true;
         pending--;
+        timeoutsInVain = 0;
         if (chunk.line == lost) chunk.leaveLine();
         else strand.rail.onLanded(chunk);
         strand.rail.onAcknowledged(chunk, now);
@@ -207,6 +206,18 @@ final class Sender {
             rail.onLanded(chunk);
             lost.add(chunk);
         }
+    }
+
+    /** Many chunks may take turns at being sent again, so the channel as a whole has the retry limit too. */
+    void onTimeoutOfLastRail() {
+        if (timeoutsInVain++ == options.retryLimit()) giveUp();
+    }
+
+    private void giveUp() {
+        channel.fail(
+                RdmaException.Kind.TIMED_OUT,
+                "Gave up on %s: a chunk was not acknowledged after %d resends. Check the links, or raise retryLimit."
+                        .formatted(channel.peerName, options.retryLimit()));
     }
 
     /** Sends only each strand's oldest chunk again, in case the peer is merely late. The answer shows what else is missing. */

@@ -1,5 +1,6 @@
 package io.verbena.multirail;
 
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -94,5 +95,13 @@ class BlockingChannelContractTest {
 
         receives.getFirst().cancel(false);
         assertThatThrownBy(receives.get(1)::join).hasMessageContaining("closed");
+    }
+
+    @Test
+    void whatIsChainedToAFutureThatWasGivenUpFindsTheBufferRevoked() {
+        CompletableFuture<Long> receive = back.receiveAsync(server.context().lease(100_000), PATIENCE);
+        CompletableFuture<ConnectionState> seen = receive.handle((_, _) -> back.state());
+        var _ = receive.orTimeout(20, MILLISECONDS);
+        assertThat(seen.join()).isEqualTo(ConnectionState.CLOSED);
     }
 }

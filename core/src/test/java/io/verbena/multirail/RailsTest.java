@@ -8,13 +8,17 @@ import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.sim.Conditions;
 import io.verbena.sim.SimulatedDeviceOptions;
+import io.verbena.sim.SimulatedPacket;
 import io.verbena.sim.Simulation;
 import io.verbena.verbs.Device;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Predicate;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -29,8 +33,14 @@ class RailsTest {
         network.close();
     }
 
-    private List<Long> chunksByRail() {
+    private List<Rail> railsInOrder() {
         return network.there.rails().stream()
+                .sorted(Comparator.comparingInt(rail -> rail.id))
+                .toList();
+    }
+
+    private List<Long> chunksByRail() {
+        return railsInOrder().stream()
                 .map(rail -> rail.counters().get("chunks.acknowledged"))
                 .toList();
     }
@@ -67,10 +77,7 @@ class RailsTest {
     @Test
     void aDeadRailIsDroppedItsChunksMoveAndItIsTakenBack() {
         network = Network.of(2, 2, End.options()).connect();
-        Rail doomed = network.there.rails().stream()
-                .filter(rail -> rail.localDoor == 1)
-                .findFirst()
-                .orElseThrow();
+        Rail doomed = railsInOrder().getLast();
         network.simulation.schedule(Duration.ofNanos(200_000), () -> network.cut(1));
         network.transfer(32, 1 << 20);
         assertThat(doomed.isUp()).isFalse();
@@ -175,5 +182,48 @@ class RailsTest {
         assertThat(channel.failure().orElseThrow())
                 .hasMessageContainingAll("sim0 to", "probe of full size got no answer");
         assertThat(network.far.connected).isEmpty();
+    }
+
+    private void swallow(Predicate<SimulatedPacket> rule) {
+        network.simulation.observe(packet -> {
+            if (rule.test(packet)) network.simulation.dropNext(packet::equals);
+        });
+    }
+
+    @Test
+    void aQueuePairWhoseRouteIsDeadIsReplacedOnTheLastRailToo() {
+        network = Network.of(1, 1, End.options()).connect();
+        int dead = network.back.rails().getFirst().coupling.strands[0].pair.number();
+        swallow(packet -> packet.targetQueuePair() == dead);
+        long start = network.simulation.nanoTime();
+
+        network.transfer(4, 1 << 20);
+        assertThat(network.dropped()).isPositive();
+        assertThat(Duration.ofNanos(network.simulation.nanoTime() - start)).isLessThan(Duration.ofSeconds(3));
+    }
+
+    @Test
+    void aRailThatPassesOnlyProbesRestsLongerAndLongerAndAsTheLastFailsTheChannel() {
+        network = Network.of(2, 2, End.options()).connect();
+        Set<Device> deaf = new HashSet<>(Set.of(network.farDevices.get(1)));
+        swallow(packet -> deaf.contains(packet.target()) && !packet.kind().equals("SEND_ONLY"));
+        for (int batch = 0; batch < 20; batch++) {
+            network.transfer(1, 1 << 20);
+            network.bed.pass(Duration.ofMillis(100));
+        }
+        assertThat(railsInOrder().getLast().counters().get("drops")).isBetween(2L, 6L);
+
+        deaf.add(network.farDevices.getFirst());
+        network.far.post(network.back, 1, 4 << 20);
+        network.near.send(network.there, 1, 4 << 20);
+        network.bed.pass(Duration.ofSeconds(20));
+        assertThat(network.there.failure().orElseThrow()).hasMessageContaining("retryLimit");
+    }
+
+    @Test
+    void maxChannelsCanBeReachedWithManyRailsOnOneDevice() {
+        network = Network.of(1, 8, End.options());
+        for (int channel = 0; channel < 4; channel++)
+            assertThat(network.connect().there.rails()).hasSize(8);
     }
 }
