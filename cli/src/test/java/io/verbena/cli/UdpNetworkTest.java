@@ -98,14 +98,14 @@ class UdpNetworkTest {
                 ip address add 10.9.0.1/24 dev near; ip link set near mtu 1500 gso_max_segs 1 up; touch linked
                 lose %d in
                 await_file listening
-                verbena perf send-lat send-bw write-bw read-bw atomic-rate -s 300000 --seconds 0.3 --verify --json --connect 10.9.0.2:7000
+                verbena perf send-lat send-bw write-bw read-bw atomic-rate get-bw -s 300000 --seconds 0.3 --verify --json --connect 10.9.0.2:7000
                 wait $far
                 nft list ruleset
                 """.formatted(percent, percent));
 
         assertThat(output)
                 .filteredOn(line -> line.contains("\"device\":\"udp\""))
-                .hasSize(5);
+                .hasSize(6);
         assertThat(output)
                 .filteredOn(line -> line.matches(".*counter packets [1-9].*"))
                 .hasSize(2);

@@ -93,7 +93,12 @@ public final class Terms {
 
     /** The lines of a text, with nothing in them that could forge a line of a log. */
     public List<String> lines(int number) {
-        return new String(bytes(number), UTF_8)
+        return linesOf(bytes(number));
+    }
+
+    /** Likewise for any text that a peer has sent. */
+    public static List<String> linesOf(byte[] text) {
+        return new String(text, UTF_8)
                 .lines()
                 .map(line -> line.replaceAll("[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}]", "?"))
                 .toList();

@@ -6,7 +6,6 @@ import io.verbena.link.Loop;
 import io.verbena.link.Party;
 import io.verbena.link.Terms;
 import io.verbena.site.Adapter;
-import io.verbena.site.Adapters;
 import io.verbena.site.Site;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
@@ -67,18 +66,11 @@ public final class Mesh {
         this.settings = settings;
         this.owner = owner;
         this.self = new Party(settings.service, site.world, options);
-        this.problems = new ArrayList<>(site.adapters.problems());
-        List<Adapter> adapters = site.adapters.initial();
-        for (Adapter adapter : adapters) {
-            try {
-                dockOn(adapter);
-            } catch (RdmaException failure) {
-                problems.add(adapter + ": " + failure.getMessage());
-                boolean isLastHope = docks.length == 0 && adapter.equals(adapters.getLast());
-                if (options.device().equals(Adapters.AUTO) && !isLastHope) continue;
-                Arrays.stream(docks).forEach(Dock::close);
-                throw failure;
-            }
+        try {
+            this.problems = site.adapters.setUpEach(site.adapters.initial(), options.device(), this::dockOn);
+        } catch (RdmaException failure) {
+            Arrays.stream(docks).forEach(Dock::close);
+            throw failure;
         }
         this.firstDocks = List.of(docks);
     }

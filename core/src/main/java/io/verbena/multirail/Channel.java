@@ -275,14 +275,9 @@ public final class Channel {
         if ((flags & Wire.ASKS) != 0 && !state.hasEnded()) {
             sender.onCumulative(
                     Wire.sequenceOf(memory.get(Wire.INT, at + Wire.WORD), sender.base), rail, hub.loop.now());
-            String reason = String.join(
-                    " ",
-                    Terms.NONE
-                            .with(
-                                    0,
-                                    memory.asSlice(at + Wire.HEADER_BYTES, length - Wire.HEADER_BYTES)
-                                            .toArray(JAVA_BYTE))
-                            .lines(0));
+            byte[] text = memory.asSlice(at + Wire.HEADER_BYTES, length - Wire.HEADER_BYTES)
+                    .toArray(JAVA_BYTE);
+            String reason = String.join(" ", Terms.linesOf(text));
             if ((flags & Wire.FAILED) == 0) stop(ConnectionState.CLOSED, closedBy("The peer"), "");
             else
                 stop(

@@ -8,14 +8,12 @@ import io.verbena.link.Insides;
 import io.verbena.link.Loop;
 import io.verbena.link.Party;
 import io.verbena.site.Adapter;
-import io.verbena.site.Adapters;
 import io.verbena.site.Site;
 import io.verbena.spi.LongMap;
 import io.verbena.transport.Context;
 import io.verbena.verbs.Completion;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.LinkedHashSet;
@@ -54,30 +52,28 @@ final class Hub {
         this.handler = handler;
         this.firstSequence =
                 options.firstSequence().orElseGet(() -> site.world.random().nextInt() & Wire.SEQUENCE_MASK);
-        this.problems = new ArrayList<>(site.adapters.problems());
-        List<Adapter> adapters = site.adapters.initial().stream()
-                .sorted(Comparator.comparing(adapter -> adapter.kind != Adapter.Kind.NIC))
-                .toList();
-        if (adapters.size() > Wire.MOST_DOORS && !context.options().device().equals(Adapters.AUTO)) {
-            throw new IllegalArgumentException(
-                    "Multirail uses up to %d devices, not %d. Name fewer.".formatted(Wire.MOST_DOORS, adapters.size()));
-        }
-        for (Adapter adapter : adapters) {
-            if (harbours.length == Wire.MOST_DOORS) {
-                problems.add(adapter + ": " + Wire.MOST_DOORS + " devices are in use");
-                continue;
-            }
-            try {
-                harbourOn(adapter);
-            } catch (RdmaException failure) {
-                problems.add(adapter + ": " + failure.getMessage());
-                boolean isLastHope = harbours.length == 0 && adapter.equals(adapters.getLast());
-                if (context.options().device().equals(Adapters.AUTO) && !isLastHope) continue;
-                close();
-                throw failure;
-            }
+        try {
+            this.problems =
+                    site.adapters.setUpEach(nicsFirst(), context.options().device(), this::addFirstHarbour);
+        } catch (RdmaException failure) {
+            close();
+            throw failure;
         }
         this.firstHarbours = List.of(harbours);
+    }
+
+    private List<Adapter> nicsFirst() {
+        return site.adapters.initial().stream()
+                .sorted(Comparator.comparing(adapter -> adapter.kind != Adapter.Kind.NIC))
+                .toList();
+    }
+
+    private void addFirstHarbour(Adapter adapter) {
+        if (harbours.length == Wire.MOST_DOORS)
+            throw new RdmaException(
+                    RdmaException.Kind.EXHAUSTED,
+                    "Multirail uses up to " + Wire.MOST_DOORS + " devices. Name those that it is to use.");
+        harbourOn(adapter);
     }
 
     Harbour harbourOn(Adapter adapter) {

@@ -11,6 +11,8 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
 
 /** Opens the devices that a context's device option comes to, best first. Thread-safe. */
 public final class Adapters {
@@ -83,6 +85,24 @@ public final class Adapters {
     /** Why {@code auto} left out some devices. */
     public List<String> problems() {
         return Collections.unmodifiableList(problems);
+    }
+
+    /**
+     * Has a transport set itself up on each of these. Returns why some devices are not used.
+     *
+     * @throws RdmaException if that fails on a named device, or under {@code auto} on all
+     */
+    public List<String> setUpEach(List<Adapter> adapters, String option, Consumer<Adapter> setUp) {
+        List<String> failures = new ArrayList<>();
+        for (Adapter adapter : adapters) {
+            try {
+                setUp.accept(adapter);
+            } catch (RdmaException failure) {
+                failures.add(adapter + ": " + failure.getMessage());
+                if (!option.equals(AUTO) || failures.size() == adapters.size()) throw failure;
+            }
+        }
+        return Stream.concat(problems.stream(), failures.stream()).toList();
     }
 
     public synchronized boolean followsPeers(Adapter adapter) {
