@@ -53,6 +53,7 @@ class UdpNetworkTest {
 
         List<String> output = inNamespace(Rig.script() + """
                  --tap rxetap -- bash guest.sh & guest=$!
+                export VERBENA_CONNECT_TIMEOUT=120s # An emulated JVM is silent for long while it loads classes.
                 for type in rc uc ud; do
                   await_file $type.guest; verbena pingpong -d udp:10.77.0.1 --type $type -n 20 -e -c -p 7001 10.77.0.10
                   verbena pingpong -d udp:10.77.0.1 --type $type -n 20 -e -c -p 7002 & await_port 7002; touch $type.host; wait $!

@@ -13,6 +13,7 @@ import java.net.Socket;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.security.MessageDigest;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
@@ -29,7 +30,8 @@ final class Conversation implements AutoCloseable {
 
     private final DataInputStream input;
 
-    Conversation(Socket socket) throws IOException {
+    Conversation(Socket socket, Duration patience) throws IOException {
+        socket.setSoTimeout((int) patience.toMillis());
         this.socket = socket;
         this.input = new DataInputStream(new BufferedInputStream(socket.getInputStream()));
     }
@@ -144,7 +146,9 @@ final class Conversation implements AutoCloseable {
             case EOFException _ -> "has closed the connection";
             default -> "is gone (" + failure.getMessage() + ")";
         };
-        return new CommandFailure("The peer " + how + ". Check that it is a running `verbena perf`.", failure);
+        return new CommandFailure(
+                "The peer " + how + ". Check that it is a running `verbena perf`, or raise VERBENA_CONNECT_TIMEOUT.",
+                failure);
     }
 
     @Override

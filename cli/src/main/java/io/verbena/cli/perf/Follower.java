@@ -3,21 +3,19 @@ package io.verbena.cli.perf;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.support.HostPort;
 import io.verbena.cli.support.Tcp;
-import io.verbena.transport.Secret;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.net.ServerSocket;
 import java.util.Arrays;
 import java.util.Set;
 import java.util.stream.Collectors;
-import org.jspecify.annotations.Nullable;
 
 /** The listening end. It plays its part in whatever one leader asks for, and ends when that leader does. */
 final class Follower {
     private Follower() {}
 
     static void run(HostPort address, Setup own, PrintWriter messages) throws IOException {
-        try (Conversation leader = awaitLeader(address, own.secret(), messages)) {
+        try (Conversation leader = awaitLeader(address, own, messages)) {
             try {
                 Setup setup = own.following(leader.listen());
                 Set<Plan.Layer> layers = Arrays.stream(leader.listen().split(" ", -1))
@@ -42,13 +40,13 @@ final class Follower {
         }
     }
 
-    private static Conversation awaitLeader(HostPort address, @Nullable Secret secret, PrintWriter messages)
-            throws IOException {
+    private static Conversation awaitLeader(HostPort address, Setup own, PrintWriter messages) throws IOException {
         try (ServerSocket listener = Tcp.listen(address, messages)) {
             while (true) {
-                var caller = new Conversation(Tcp.accept(listener));
+                var caller =
+                        new Conversation(Tcp.accept(listener), own.options().connectTimeout());
                 try {
-                    caller.greet(secret, false);
+                    caller.greet(own.secret(), false);
                     return caller;
                 } catch (CommandFailure _) {
                     messages.println(

@@ -167,7 +167,8 @@ public final class PerfCommand implements Callable<Integer> {
     }
 
     private void lead(HostPort address, Setup setup, List<Plan> plans) throws IOException {
-        try (var follower = new Conversation(Tcp.connect(address))) {
+        try (var follower =
+                new Conversation(Tcp.connect(address), setup.options().connectTimeout())) {
             follower.greet(setup.secret(), true);
             follower.say(setup.device());
             follower.say(plans.stream()
