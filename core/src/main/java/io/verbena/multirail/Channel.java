@@ -253,11 +253,11 @@ public final class Channel {
         }
     }
 
-    void onDatagram(Harbour harbour, Completion datagram, long at, int length) {
-        MemorySegment memory = harbour.control.memory;
+    void onDatagram(ControlPair control, Completion datagram, long at, int length) {
+        MemorySegment memory = control.memory;
         int kind = Wire.unsigned(memory, at + Wire.KIND);
         Rail rail = rails.of(
-                harbour,
+                control,
                 datagram,
                 Wire.unsigned(memory, at + Wire.RAIL),
                 kind == Wire.PROBE && !state.hasEnded() ? length : 0);
@@ -265,7 +265,7 @@ public final class Channel {
         if (kind == Wire.END) onEnd(rail, memory, at, length);
         if (state.hasEnded()) return;
         reports.onHeard(rail);
-        if (kind == Wire.PROBE) rails.onProbe(rail, memory, at, length);
+        if (kind == Wire.PROBE) rails.onProbe(rail, datagram.sourceQueuePairNumber(), memory, at, length);
         else if (kind == Wire.REPORT) reports.onReport(rail, memory, at, length);
         hub.markDue(this);
     }

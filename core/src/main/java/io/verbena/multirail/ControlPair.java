@@ -18,19 +18,20 @@ import io.verbena.verbs.UdQueuePair;
 import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
 
-/** The UD queue pair that carries the control datagrams of every rail on one device. What it cannot send now, it drops. */
+/**
+ * A UD queue pair for control datagrams: one rail's own, or the door at which a device takes the probes of rails that have
+ * none yet. What it cannot send now, it drops.
+ */
 final class ControlPair {
-    static final int DEPTH = 256;
-
     private static final int QUEUE_KEY = 0x5652_4D52;
     private static final long RESTART_DELAY_NANOS = MILLISECONDS.toNanos(50);
 
     final MemorySegment memory;
     final int mtu;
+    final Harbour harbour;
+    final UdQueuePair pair;
 
-    private final Harbour harbour;
     private final Region region;
-    private final UdQueuePair pair;
     private final Loop.Timer restart;
     private final int depth;
     private final int slotBytes;
@@ -64,8 +65,7 @@ final class ControlPair {
         try {
             if (pair.state() != QueuePairState.RESET) pair.modify(QueuePairState.RESET);
             pair.activate();
-            for (long slot = 0; slot < depth; slot++)
-                pair.tryReceive(slot * slotBytes, region, slot * slotBytes, slotBytes);
+            for (long slot = 0; slot < depth; slot++) postReceive(slot * slotBytes);
         } catch (RdmaException failure) {
             System.getLogger(ControlPair.class.getName())
                     .log(Level.DEBUG, "Cannot start the control queue pair", failure);
@@ -73,8 +73,13 @@ final class ControlPair {
         }
     }
 
-    int number() {
-        return pair.number();
+    private void postReceive(long offset) {
+        pair.tryReceive(~offset, region, offset, slotBytes);
+    }
+
+    /** A control pair's ids are inverted offsets, so that its completions can be told even after it has gone. */
+    static boolean isOfAny(Completion completion) {
+        return completion.id() < 0;
     }
 
     QueuePairAddress address() {
@@ -88,7 +93,7 @@ final class ControlPair {
 
     /** Likewise. */
     Destination newDestination(Completion datagram) {
-        return pair.newDestination(datagram, region, datagram.id());
+        return pair.newDestination(datagram, region, ~datagram.id());
     }
 
     private boolean hasRoom() {
@@ -108,7 +113,7 @@ final class ControlPair {
         try {
             if (!hasRoom()) return;
             pair.trySend(
-                    0,
+                    ~at,
                     region,
                     at,
                     bytes,
@@ -124,17 +129,18 @@ final class ControlPair {
         if (!completion.isSuccess()) {
             if (!restart.isRunning()) restart.start(RESTART_DELAY_NANOS);
         } else if (completion.isReceive()) {
-            long slot = completion.id();
+            long slot = ~completion.id();
             harbour.hub.onDatagram(
-                    harbour,
+                    this,
                     completion,
                     slot + UdQueuePair.HEADER_BYTES,
                     (int) completion.length() - UdQueuePair.HEADER_BYTES);
-            pair.tryReceive(slot, region, slot, slotBytes);
+            postReceive(slot);
         }
     }
 
     void close() {
+        restart.stop();
         pair.close();
         region.close();
     }

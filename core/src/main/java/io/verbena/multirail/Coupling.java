@@ -15,13 +15,16 @@ import org.jspecify.annotations.Nullable;
 /**
  * A rail's probes, and the pairing of its queue pairs by them. The end that connected offers pairs under a new epoch,
  * and the other answers with its own. Each probe repeats all that, so any may be lost.
+ *
+ * <p>A rail gets its own control pair with its first strands, and keeps it. Until then, the device's door stands in.
  */
 final class Coupling {
     private static final Strand[] NONE = {};
     private static final long COUNT = Wire.HEADER_BYTES;
     private static final long ADDRESSES = COUNT + 1;
 
-    final Destination destination;
+    /** The peer's door, until a probe has come from its own pair for this rail. */
+    Destination destination;
 
     /** That of both ends. A probe fills a packet, because some paths drop only those. */
     final int mtu;
@@ -36,6 +39,8 @@ final class Coupling {
 
     private final Rail rail;
     private final boolean isCaller;
+    private @Nullable ControlPair ownControl;
+    private boolean knowsTheirControl;
     private int epoch;
 
     /** Both ends' queue pairs are connected. */
@@ -48,6 +53,15 @@ final class Coupling {
         this.mtu = mtu;
     }
 
+    /** What this rail's datagrams leave by. */
+    ControlPair control() {
+        return ownControl != null ? ownControl : rail.harbour.door;
+    }
+
+    boolean listensAt(ControlPair control) {
+        return control.equals(ownControl) || control.equals(rail.harbour.door);
+    }
+
     /** At the end that connected. Over RC one pair is enough, since the device resends by itself. */
     void offer(QueuePairType type) {
         if (strands.length > 0) return;
@@ -57,6 +71,7 @@ final class Coupling {
 
     private void open(QueuePairType type, int count) {
         try {
+            if (ownControl == null) ownControl = rail.harbour.newControlPair();
             while (strands.length < count) {
                 var strand = new Strand(rail, type);
                 strands = Arrays.copyOf(strands, strands.length + 1);
@@ -72,9 +87,9 @@ final class Coupling {
     }
 
     private void send(int flags) {
-        ControlPair control = rail.harbour.control;
-        long at = control.begin(
-                Wire.PROBE, rail.id, flags | (isCoupled ? Wire.CONNECTED : 0), epoch, rail.channel.peerId());
+        ControlPair control = control();
+        int state = (isCoupled ? Wire.CONNECTED : 0) | (ownControl != null ? Wire.OWN_PAIR : 0);
+        long at = control.begin(Wire.PROBE, rail.id, flags | state, epoch, rail.channel.peerId());
         control.memory.asSlice(at + COUNT, mtu - COUNT).fill((byte) 0);
         control.memory.set(JAVA_BYTE, at + COUNT, (byte) strands.length);
         for (int i = 0; i < strands.length && !isCoupled; i++) {
@@ -89,19 +104,28 @@ final class Coupling {
         control.send(at, mtu, destination);
     }
 
-    void onProbe(MemorySegment memory, long at, int length) {
+    void onProbe(int source, MemorySegment memory, long at, int length) {
         if (length < ADDRESSES + Wire.MOST_STRANDS * QueuePairAddress.BYTES) return;
         int flags = Wire.unsigned(memory, at + Wire.FLAGS);
         int theirEpoch = memory.get(Wire.INT, at + Wire.WORD);
         int count = Math.min(Wire.unsigned(memory, at + COUNT), Wire.MOST_STRANDS);
         boolean isPeerCoupled = (flags & Wire.CONNECTED) != 0;
         boolean isAnswer = (flags & Wire.ASKS) == 0;
+        List<QueuePairAddress> theirs;
+        try {
+            theirs = isPeerCoupled ? List.of() : addressesIn(memory, at, count);
+        } catch (IllegalArgumentException _) {
+            return; // A malformed probe must not cost the rail its queue pairs.
+        }
         hasAnswered |= isAnswer;
+        if ((flags & Wire.OWN_PAIR) != 0 && !knowsTheirControl) {
+            knowsTheirControl = true;
+            destination = destination.addressHandle().destination(source, destination.queueKey());
+        }
 
         try {
-            if (!isCaller && theirEpoch - epoch > 0 && count > 0 && !isPeerCoupled)
-                accept(theirEpoch, addressesIn(memory, at, count));
-            else if (theirEpoch == epoch && strands.length > 0) onNews(memory, at, count, isPeerCoupled, isAnswer);
+            if (!isCaller && theirEpoch - epoch > 0 && !theirs.isEmpty()) accept(theirEpoch, theirs);
+            else if (theirEpoch == epoch && strands.length > 0) onNews(theirs, count, isPeerCoupled, isAnswer);
         } catch (RdmaException | IllegalArgumentException failure) {
             onBroken(String.valueOf(failure.getMessage()));
         }
@@ -128,13 +152,14 @@ final class Coupling {
         for (int i = 0; i < strands.length; i++) strands[i].pair.connect(theirs.get(i));
     }
 
-    private void onNews(MemorySegment memory, long at, int count, boolean isPeerCoupled, boolean isAnswer) {
+    private void onNews(List<QueuePairAddress> theirs, int count, boolean isPeerCoupled, boolean isAnswer) {
         if (count != strands.length) {
             onBroken("the peer has no queue pairs for it");
         } else if (isCoupled) {
             if (isAnswer) rail.onAnswer();
         } else if (isCaller) {
-            connectTo(addressesIn(memory, at, count));
+            if (isPeerCoupled) return; // It cannot be before this end is, and it has sent no addresses.
+            connectTo(theirs);
             couple();
             ask();
         } else if (isPeerCoupled) {
@@ -164,5 +189,11 @@ final class Coupling {
         for (Strand strand : strands) strand.retire();
         strands = NONE;
         isCoupled = false;
+    }
+
+    /** The channel has said its last word. */
+    void close() {
+        if (ownControl != null) rail.harbour.retire(ownControl);
+        rail.harbour.closeLater(destination.addressHandle()::close);
     }
 }

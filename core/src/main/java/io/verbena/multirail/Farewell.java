@@ -40,7 +40,7 @@ final class Farewell {
     }
 
     void say(Rail rail, int flags) {
-        ControlPair control = rail.harbour.control;
+        ControlPair control = rail.coupling.control();
         long at = control.begin(
                 Wire.END,
                 rail.id,

@@ -28,7 +28,8 @@ import java.util.Set;
 final class Harbour implements CompletionHandler {
     private static final int RECEIVE_DEPTH = 2048;
     private static final int SEND_DEPTH = 128;
-    private static final int PAIRS_PER_CHANNEL = 16;
+    private static final int DOOR_DEPTH = 256;
+    private static final int PAIRS_PER_CHANNEL = 24;
     private static final int LEAST_DEPTH = 64;
     private static final int POLL_LIMIT = 64;
     private static final long RETIREMENT_NANOS = MILLISECONDS.toNanos(10);
@@ -38,7 +39,7 @@ final class Harbour implements CompletionHandler {
 
     final Hub hub;
     final Adapter adapter;
-    final ControlPair control;
+    final ControlPair door;
     final int sendDepth;
 
     private final Region region;
@@ -47,8 +48,8 @@ final class Harbour implements CompletionHandler {
     private final SharedReceiveQueue receives;
     private final QueuePairOptions pairOptions;
     private final LongMap<Strand> strands = new LongMap<>();
+    private final LongMap<ControlPair> controls = new LongMap<>();
     private final Set<Runnable> retiring = new LinkedHashSet<>();
-    private final int controlNumber;
     private final int places;
     private int placesTaken;
     private boolean isDrained = true;
@@ -59,27 +60,26 @@ final class Harbour implements CompletionHandler {
         checkAble(adapter);
         long capacity = adapter.device.limit(Limit.COMPLETION_QUEUE_CAPACITY);
         int receiveDepth = adapter.fit(Math.min(RECEIVE_DEPTH, capacity / 4), Limit.SHARED_RECEIVE_QUEUE_DEPTH);
-        int controlDepth = adapter.fit(Math.min(ControlPair.DEPTH, capacity / 8), Limit.QUEUE_DEPTH);
+        int doorDepth = adapter.fit(Math.min(DOOR_DEPTH, capacity / 8), Limit.QUEUE_DEPTH);
         sendDepth = adapter.fit(SEND_DEPTH, Limit.QUEUE_DEPTH);
         // Every request may end in an error at once, and the completion queue must hold them all.
-        long wanted = (long) hub.options.maxChannels() * PAIRS_PER_CHANNEL + Wire.MOST_DOORS * Wire.MOST_STRANDS;
-        places = (int) Math.min(wanted, (capacity - receiveDepth - 2L * controlDepth) / sendDepth);
+        long wanted = (long) hub.options.maxChannels() * PAIRS_PER_CHANNEL + Wire.MOST_DOORS * (Wire.MOST_STRANDS + 1);
+        places = (int) Math.min(wanted, (capacity - receiveDepth - 2L * doorDepth) / sendDepth);
         Deque<Runnable> undo = new ArrayDeque<>();
         try {
             region = adapter.domain.allocate((long) receiveDepth * Wire.MOST_FRAGMENT_BYTES, Access.LOCAL_WRITE);
             undo.push(region::close);
-            completions = adapter.device.newCompletionQueue(receiveDepth + 2 * controlDepth + places * sendDepth);
+            completions = adapter.device.newCompletionQueue(receiveDepth + 2 * doorDepth + places * sendDepth);
             undo.push(completions::close);
             receives = adapter.domain.newSharedReceiveQueue(receiveDepth, 1);
             undo.push(receives::close);
-            control = new ControlPair(
-                    this, completions, QueuePairs.optionsFor(adapter, hub.context.options()), controlDepth);
+            door = new ControlPair(this, completions, QueuePairs.optionsFor(adapter, hub.context.options()), doorDepth);
         } catch (RuntimeException failure) {
             undo.forEach(Runnable::run);
             throw failure;
         }
         memory = region.segment();
-        controlNumber = control.number();
+        controls.add(door.pair.number(), door);
         pairOptions = QueuePairs.optionsFor(adapter, hub.context.options())
                 .timeout(RC_TIMEOUT)
                 .sharedReceiveQueue(receives)
@@ -113,13 +113,35 @@ final class Harbour implements CompletionHandler {
         receives.tryReceive(offset, region, offset, Wire.MOST_FRAGMENT_BYTES);
     }
 
-    ConnectedQueuePair newPair(QueuePairType type) {
+    private void checkRoom() {
         if (placesTaken == places) {
             throw new RdmaException(
                     RdmaException.Kind.EXHAUSTED,
                     "%s has its limit of %d queue pairs. Raise maxChannels, or lower queuePairsPerRail."
                             .formatted(adapter, places));
         }
+    }
+
+    /** For one rail. Its sends and receives together take as much of the completion queue as a strand. */
+    ControlPair newControlPair() {
+        checkRoom();
+        var control = new ControlPair(
+                this, completions, QueuePairs.optionsFor(adapter, hub.context.options()), sendDepth / 2);
+        controls.add(control.pair.number(), control);
+        placesTaken++;
+        return control;
+    }
+
+    void retire(ControlPair control) {
+        controls.remove(control.pair.number());
+        closeLater(() -> {
+            control.close();
+            placesTaken--;
+        });
+    }
+
+    ConnectedQueuePair newPair(QueuePairType type) {
+        checkRoom();
         return type == QueuePairType.UC
                 ? adapter.domain.newUcQueuePair(completions, pairOptions)
                 : adapter.domain.newRcQueuePair(completions, pairOptions);
@@ -160,8 +182,9 @@ final class Harbour implements CompletionHandler {
 
     @Override
     public void onCompletion(Completion completion) {
-        if (completion.queuePairNumber() == controlNumber) {
-            control.onCompletion(completion);
+        if (ControlPair.isOfAny(completion)) {
+            ControlPair control = controls.get(completion.queuePairNumber());
+            if (control != null) control.onCompletion(completion);
             return;
         }
         Strand strand = strands.get(completion.queuePairNumber());
@@ -171,7 +194,7 @@ final class Harbour implements CompletionHandler {
 
     /** Its channels have ended. */
     void close() {
-        control.close();
+        door.close();
         retiring.forEach(Runnable::run);
         retiring.clear();
         receives.close();

@@ -115,11 +115,11 @@ final class Hub {
         return !due.isEmpty();
     }
 
-    void onDatagram(Harbour harbour, Completion datagram, long at, int length) {
-        MemorySegment memory = harbour.control.memory;
+    void onDatagram(ControlPair control, Completion datagram, long at, int length) {
+        MemorySegment memory = control.memory;
         if (length < Wire.HEADER_BYTES || memory.get(JAVA_BYTE, at) != Wire.VERSION) return;
         Channel channel = byId.get(memory.get(Wire.LONG, at + Wire.CHANNEL));
-        if (channel != null) channel.onDatagram(harbour, datagram, at, length);
+        if (channel != null) channel.onDatagram(control, datagram, at, length);
     }
 
     /** Returns the work done. */

@@ -92,7 +92,7 @@ final class Introductions implements Doorman.Host {
                 hub.self.identity,
                 hub.site.world.place(),
                 doors.stream()
-                        .map(door -> new Address.Door(door.adapter.kind, door.control.address()))
+                        .map(harbour -> new Address.Door(harbour.adapter.kind, harbour.door.address()))
                         .toList());
         return ownTerms()
                 .with(Wire.ADDRESS, address.toBytes())

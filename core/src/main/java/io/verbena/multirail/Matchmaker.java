@@ -60,11 +60,11 @@ final class Matchmaker {
             Harbour harbour = channel.hub.harbourOn(peer.reach(door, adapter, channel.hub.site));
             int localDoor = channel.rails.doorOf(harbour);
             if (localDoor < 0) return;
-            int mtu = Math.min(harbour.control.mtu, door.welcome().mtu().bytes());
+            int mtu = Math.min(harbour.door.mtu, door.welcome().mtu().bytes());
             Rail rail = channel.rails.add(
                     harbour,
                     localDoor * Wire.MOST_DOORS + remoteDoor,
-                    harbour.control.newDestination(door.welcome()),
+                    harbour.door.newDestination(door.welcome()),
                     mtu);
             ways.add(new Way(
                     rail,

@@ -76,22 +76,23 @@ final class Rails {
 
     /** The rail that a datagram came by. At the end that listened, a probe makes one. */
     @Nullable
-    Rail of(Harbour harbour, Completion datagram, int id, int probeBytes) {
+    Rail of(ControlPair control, Completion datagram, int id, int probeBytes) {
+        Harbour harbour = control.harbour;
         if (id >= byId.length) return null;
         Rail known = byId[id];
-        if (known != null) return known.harbour.equals(harbour) ? known : null;
+        if (known != null) return known.coupling.listensAt(control) ? known : null;
         if (channel.isCaller || probeBytes < Mtu.MTU_256.bytes() || doors.indexOf(harbour) != id % Wire.MOST_DOORS)
             return null;
         try {
-            return add(harbour, id, harbour.control.newDestination(datagram), probeBytes);
+            return add(harbour, id, control.newDestination(datagram), probeBytes);
         } catch (RdmaException | IllegalArgumentException _) {
             return null; // The peer's probe stays unanswered.
         }
     }
 
-    void onProbe(Rail rail, MemorySegment memory, long at, int length) {
+    void onProbe(Rail rail, int source, MemorySegment memory, long at, int length) {
         boolean hadAnswered = rail.coupling.hasAnswered;
-        rail.coupling.onProbe(memory, at, length);
+        rail.coupling.onProbe(source, memory, at, length);
         if (matchmaker != null && rail.coupling.hasAnswered != hadAnswered) matchmaker.decide();
     }
 
@@ -164,6 +165,6 @@ final class Rails {
     }
 
     void close() {
-        all.forEach(rail -> rail.harbour.closeLater(rail.coupling.destination.addressHandle()::close));
+        all.forEach(rail -> rail.coupling.close());
     }
 }

@@ -102,7 +102,13 @@ final class Receiver {
         int place = memory.get(Wire.INT, at + Wire.FRAGMENT_PLACE);
         int index = place & 0xFF;
         int count = place >>> 8 & 0xFF;
+        int bytes = length - Wire.FRAGMENT_HEADER_BYTES;
+        int chunkBytes = memory.get(Wire.INT, at + Wire.FRAGMENT_CHUNK_BYTES);
         long sequence = Wire.sequenceOf(immediate, cumulative);
+        // What is wrong in itself is dropped before it changes anything. The real chunk is then still missing.
+        if (index >= count || count >= Long.SIZE || (count == 1 ? bytes != chunkBytes : bytes >= chunkBytes)) return;
+        if (sequence - cumulative > MASK || (isMissing(sequence) && !place(memory, at, bytes, place >>> 16 != 0)))
+            return;
         if (index == count - 1) {
             int serial = memory.get(Wire.INT, at + Wire.FRAGMENT_SERIAL);
             if (strand.echo == 0 || serial - strand.echo > 0) strand.echo = serial;
@@ -110,18 +116,11 @@ final class Receiver {
             if (!isMissing(sequence)) onDuplicate(strand.rail);
         }
         if (!isMissing(sequence)) return;
-        if (index >= count
-                || count >= Long.SIZE
-                || !place(memory, at, length - Wire.FRAGMENT_HEADER_BYTES, place >>> 16 != 0)) {
-            channel.onViolation();
-            return;
-        }
         int slot = (int) sequence & MASK;
-        lengths[slot] = (fragments[slot] == 0 ? 0 : lengths[slot])
-                + ((fragments[slot] >>> index & 1) == 0 ? length - Wire.FRAGMENT_HEADER_BYTES : 0);
+        lengths[slot] = (fragments[slot] == 0 ? 0 : lengths[slot]) + ((fragments[slot] >>> index & 1) == 0 ? bytes : 0);
         fragments[slot] |= 1L << index;
         if (fragments[slot] != (1L << count) - 1) return;
-        if (lengths[slot] != memory.get(Wire.INT, at + Wire.FRAGMENT_CHUNK_BYTES)) {
+        if (lengths[slot] != chunkBytes) {
             channel.onViolation();
             return;
         }
@@ -136,7 +135,7 @@ final class Receiver {
         Transfer buffer = buffers.at(message);
         long offset = memory.get(Wire.LONG, at + Wire.FRAGMENT_OFFSET);
         if (isTooLarge) {
-            buffer.messageSize = offset;
+            if (offset > buffer.size) buffer.messageSize = offset;
             return offset > buffer.size;
         }
         if (offset < 0 || bytes > buffer.size - offset) return false;

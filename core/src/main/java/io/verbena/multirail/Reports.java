@@ -96,7 +96,7 @@ final class Reports {
 
     private void send(Rail rail) {
         Receiver receiver = channel.receiver;
-        ControlPair control = rail.harbour.control;
+        ControlPair control = rail.coupling.control();
         MemorySegment memory = control.memory;
         long at = control.begin(Wire.REPORT, rail.id, 0, Wire.immediate(receiver.cumulative, false), channel.peerId());
         memory.set(Wire.INT, at + BUFFERS_KNOWN, (int) channel.sender.notices.known);

@@ -44,6 +44,7 @@ final class Wire {
     static final int ASKS = 1;
     static final int CONNECTED = 2;
     static final int FAILED = 4;
+    static final int OWN_PAIR = 8;
 
     // A fragment begins: channel:8 | offset:8 | message:4 | serial:4 | chunk's length:4 | index:1 | count:1 | too
     // large:2

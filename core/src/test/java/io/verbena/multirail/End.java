@@ -78,9 +78,10 @@ class End implements ChannelHandler {
         }
     }
 
-    void post(Channel channel, long id, long size) {
+    Lease post(Channel channel, long id, long size) {
         buffers.put(id, context.lease(size));
         assertThat(channel.tryReceive(id, buffers.get(id))).isTrue();
+        return buffers.get(id);
     }
 
     /** Sends so many messages into buffers that just fit, and checks them. */

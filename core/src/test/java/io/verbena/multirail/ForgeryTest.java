@@ -1,0 +1,195 @@
+package io.verbena.multirail;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Named.named;
+
+import io.verbena.transport.ConnectionState;
+import io.verbena.transport.Lease;
+import io.verbena.verbs.Region;
+import io.verbena.verbs.SendFlags;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Named;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** Fragments and datagrams that are sound but for one thing, sent through a simulated peer's real queue pairs. */
+class ForgeryTest {
+    private static final int BUFFER_BYTES = 10_000;
+    private static final byte FORGED = 0x55;
+
+    private final Network network = Network.of(2, 2, End.options()).connect();
+    private final Rail rail = network.there.rails().getFirst();
+
+    private final Lease buffer = network.far.post(network.back, 0, BUFFER_BYTES);
+
+    /** As it stands, the first eight bytes of the posted buffer. */
+    static final class Fragment {
+        long channel;
+        long offset;
+        int message;
+        int ahead;
+        int chunkBytes = 8;
+        int index;
+        int count = 1;
+        int tooLarge;
+        int length = Wire.FRAGMENT_HEADER_BYTES + 8;
+    }
+
+    /** As it stands, the end of the channel. */
+    static final class Datagram {
+        int version = Wire.VERSION;
+        int kind = Wire.END;
+        int rail;
+        int flags = Wire.ASKS | Wire.FAILED;
+        int word;
+        long channel;
+        int length = Wire.HEADER_BYTES;
+        byte filling;
+    }
+
+    @BeforeEach
+    void exposeTheBuffer() {
+        buffer.segment().fill((byte) 0);
+        settle();
+    }
+
+    @AfterEach
+    void close() {
+        network.close();
+    }
+
+    private void settle() {
+        network.bed.pass(Duration.ofMillis(1));
+    }
+
+    private void sendFragment(Consumer<Fragment> change) {
+        var fragment = new Fragment();
+        fragment.channel = network.there.peerId();
+        change.accept(fragment);
+        Region region = rail.harbour.adapter.domain.allocate(1024);
+        MemorySegment memory = region.segment().fill(FORGED);
+        memory.set(Wire.LONG, 0, fragment.channel);
+        memory.set(Wire.LONG, Wire.FRAGMENT_OFFSET, fragment.offset);
+        memory.set(Wire.INT, Wire.FRAGMENT_MESSAGE, fragment.message);
+        memory.set(Wire.INT, Wire.FRAGMENT_CHUNK_BYTES, fragment.chunkBytes);
+        memory.set(Wire.INT, Wire.FRAGMENT_PLACE, fragment.index | fragment.count << 8 | fragment.tooLarge << 16);
+        int immediate = Wire.immediate(network.there.sender.base + fragment.ahead, false);
+        assertThat(rail.coupling.strands[0].pair.trySendWithImmediate(
+                        0, region, 0, fragment.length, immediate, SendFlags.SIGNALED))
+                .isTrue();
+        settle();
+    }
+
+    private void sendDatagram(Consumer<Datagram> change) {
+        var datagram = new Datagram();
+        datagram.rail = rail.id;
+        datagram.word = Wire.immediate(network.back.sender.base, false);
+        datagram.channel = network.there.peerId();
+        change.accept(datagram);
+        ControlPair control = rail.coupling.control();
+        long at = control.begin(datagram.kind, datagram.rail, datagram.flags, datagram.word, datagram.channel);
+        control.memory.set(JAVA_BYTE, at, (byte) datagram.version);
+        control.memory
+                .asSlice(at + Wire.HEADER_BYTES, control.mtu - Wire.HEADER_BYTES)
+                .fill(datagram.filling);
+        control.send(at, datagram.length, rail.coupling.destination);
+        settle();
+    }
+
+    private void assertUnharmed() {
+        assertThat(buffer.segment().toArray(JAVA_BYTE)).containsOnly(0);
+        assertThat(network.back.rails())
+                .flatMap(each -> List.of(each.coupling.strands))
+                .allMatch(strand -> strand.echo == 0);
+        network.near.send(network.there, 0, BUFFER_BYTES);
+        network.bed.until(() -> !network.near.sent.isEmpty() && !network.far.received.isEmpty());
+        assertThat(network.far.received).containsExactly(new End.Result(network.back, 0, BUFFER_BYTES, null));
+        network.transfer(2, 1 << 20);
+        network.far.transfer(network.back, network.near, network.there, 2, 1 << 20);
+        for (Channel channel : List.of(network.there, network.back)) {
+            assertThat(channel.counters().get("chunks.resent")).isZero();
+            assertThat(channel.rails()).allMatch(each -> each.counters().get("drops") == 0);
+        }
+    }
+
+    @Test
+    void aSoundFragmentAndASoundDatagramDoArrive() {
+        sendFragment(_ -> {});
+        assertThat(buffer.segment().asSlice(0, 8).toArray(JAVA_BYTE)).containsOnly(FORGED);
+        sendDatagram(_ -> {});
+        assertThat(network.back.state()).isEqualTo(ConnectionState.FAILED);
+    }
+
+    static Stream<Named<Consumer<Fragment>>> wrongFragments() {
+        return Stream.of(
+                named("of another channel", fragment -> fragment.channel += 2),
+                named("empty", fragment -> fragment.length = 0),
+                named("cut short", fragment -> fragment.length = Wire.FRAGMENT_HEADER_BYTES - 1),
+                named("before its buffer", fragment -> fragment.offset = -1),
+                named("across its buffer's end", fragment -> fragment.offset = BUFFER_BYTES - 7),
+                named("at an offset that overflows", fragment -> fragment.offset = Long.MAX_VALUE),
+                named("for a buffer that is not posted", fragment -> fragment.message = 1),
+                named("for a buffer of the past", fragment -> fragment.message = -1),
+                named("beyond the window", fragment -> fragment.ahead = Wire.MOST_WINDOW),
+                named("beyond its count", fragment -> fragment.index = 1),
+                named("one of none", fragment -> fragment.count = 0),
+                named("one of too many", fragment -> {
+                    fragment.count = 200;
+                    fragment.chunkBytes = 1600;
+                }),
+                named("longer than its chunk", fragment -> fragment.chunkBytes = 7),
+                named("shorter than the chunk that it is all of", fragment -> fragment.chunkBytes = 9),
+                named("too large, with a size that fits", fragment -> fragment.tooLarge = 1));
+    }
+
+    @ParameterizedTest
+    @MethodSource("wrongFragments")
+    void aWrongFragmentIsDropped(Consumer<Fragment> change) {
+        sendFragment(change);
+        assertUnharmed();
+    }
+
+    private static Consumer<Datagram> of(int kind, int length, int filling, int wordAhead) {
+        return datagram -> {
+            datagram.kind = kind;
+            datagram.flags = 0;
+            datagram.length = length;
+            datagram.filling = (byte) filling;
+            datagram.word += wordAhead;
+        };
+    }
+
+    static Stream<Named<Consumer<Datagram>>> wrongDatagrams() {
+        return Stream.of(
+                named("of another channel", datagram -> datagram.channel += 2),
+                named("of another version", datagram -> datagram.version++),
+                named("of an unknown kind", datagram -> datagram.kind = 99),
+                named("of a rail that there is not", datagram -> datagram.rail = 63),
+                named("of a rail that there cannot be", datagram -> datagram.rail = 255),
+                named("of the other rail", datagram -> datagram.rail ^= Wire.MOST_DOORS + 1),
+                named("empty", datagram -> datagram.length = 0),
+                named("cut short", datagram -> datagram.length--),
+                named("a report cut short", of(Wire.REPORT, 30, 0, 0)),
+                named("a report whose bitmap is longer than it", of(Wire.REPORT, 100, 0xFF, 0)),
+                named("a report of what was never sent", of(Wire.REPORT, 100, 0, 5)),
+                named("a probe cut short", of(Wire.PROBE, 30, 0, 0).andThen(datagram -> datagram.word = 1)),
+                named(
+                        "a probe with unreadable addresses",
+                        of(Wire.PROBE, 1024, 0xFF, 0).andThen(datagram -> datagram.word = 2)));
+    }
+
+    @ParameterizedTest
+    @MethodSource("wrongDatagrams")
+    void aWrongDatagramIsDropped(Consumer<Datagram> change) {
+        sendDatagram(change);
+        assertUnharmed();
+    }
+}
