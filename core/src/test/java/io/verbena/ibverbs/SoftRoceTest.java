@@ -35,7 +35,8 @@ class SoftRoceTest {
                         "verbena.providers=RXE",
                         "io.verbena.messaging.ConnectionContractTest",
                         "io.verbena.messaging.DeliveryContractTest",
-                        "io.verbena.messaging.BlockingContractTest"))
+                        "io.verbena.messaging.BlockingContractTest",
+                        "io.verbena.messaging.AutoOnNicsChecks"))
                 .isGreaterThan(35);
     }
 
@@ -53,7 +54,8 @@ class SoftRoceTest {
         assertThat(passedInGuest(
                         "verbena.providers=RXE",
                         "io.verbena.multirail.ChannelContractTest",
-                        "io.verbena.multirail.BlockingChannelContractTest"))
+                        "io.verbena.multirail.BlockingChannelContractTest",
+                        "io.verbena.multirail.AutoOnNicsChecks"))
                 .isGreaterThan(10);
     }
 

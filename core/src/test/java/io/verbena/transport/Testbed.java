@@ -85,8 +85,12 @@ public final class Testbed implements AutoCloseable {
 
     public Context newContext(ContextOptions.Builder options) {
         if (simulation != null) return newContext(options, simulation.newDevice());
-        String device =
-                kind == Kind.RXE ? "rxe" + devices.size() % 2 : kind.name().toLowerCase(Locale.ROOT);
+        return newContextOn(
+                kind == Kind.RXE ? "rxe" + devices.size() % 2 : kind.name().toLowerCase(Locale.ROOT), options);
+    }
+
+    /** On these real devices, whatever the testbed's kind. */
+    public Context newContextOn(String device, ContextOptions.Builder options) {
         Context context = Context.open(options.device(device).build());
         devices.put(context, null);
         return context;
