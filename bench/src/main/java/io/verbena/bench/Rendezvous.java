@@ -15,7 +15,8 @@ import io.verbena.verbs.SendFlags;
 
 /**
  * The two ways to move one large message at a time on the raw verbs, in microseconds for each. Pulling is announce,
- * READ, done. Pushing is announce, grant, WRITE, complete, done, and is spared the revoking of its key.
+ * READ, done. Pushing is announce, grant, WRITE, complete, done. Its grant carries a key of that
+ * message's own, which is revoked before the buffer is given back, since otherwise a late WRITE could still land there.
  */
 public final class Rendezvous {
     private static final int BATCH = 100;
@@ -26,12 +27,13 @@ public final class Rendezvous {
     private final CompletionHandler counter = this::count;
     private int signals;
     private int transfers;
+    private int grantedKey;
 
     private Rendezvous(Device device, int size) {
         ProtectionDomain domain = device.newDomain();
         completions = device.newCompletionQueue(256);
         pair = domain.newRcQueuePair(completions, QueuePairOptions.defaults());
-        memory = domain.allocate(size, Access.LOCAL_WRITE, Access.REMOTE_READ, Access.REMOTE_WRITE);
+        memory = domain.allocate(size, Access.LOCAL_WRITE, Access.REMOTE_READ);
         pair.initialize();
         for (int i = 0; i < 4; i++) pair.tryReceive(0, memory, 0, 0);
     }
@@ -54,10 +56,11 @@ public final class Rendezvous {
         System.out.println(nanos / 1000);
     }
 
-    private void send(boolean pulls, RemoteRegion target) {
+    private void send(boolean pulls, RemoteRegion buffer) {
         signal();
         awaitSignal();
         if (pulls) return;
+        RemoteRegion target = RemoteRegion.of(buffer.address(), buffer.size(), grantedKey);
         pair.tryWrite(0, memory, 0, memory.size(), target, 0, SendFlags.UNSIGNALED);
         signal();
         awaitSignal();
@@ -70,8 +73,11 @@ public final class Rendezvous {
             while (transfers == 0) completions.poll(counter, 16);
             transfers--;
         } else {
-            signal();
-            awaitSignal();
+            try (Region exposed =
+                    memory.domain().register(memory, 0, memory.size(), Access.LOCAL_WRITE, Access.REMOTE_WRITE)) {
+                pair.trySendWithImmediate(0, memory, 0, 0, exposed.remote().key(), SendFlags.SIGNALED);
+                awaitSignal();
+            }
         }
         signal();
     }
@@ -88,6 +94,7 @@ public final class Rendezvous {
 
     private void count(Completion completion) {
         completion.checkSuccess();
+        if (completion.hasImmediate()) grantedKey = completion.immediate();
         if (completion.isReceive()) signals++;
         else if (completion.opcode() == Opcode.READ) transfers++;
     }
