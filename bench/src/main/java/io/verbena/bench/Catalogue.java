@@ -95,7 +95,14 @@ record Catalogue(double seconds, List<Ucx> ucx) {
                         probe("Verbena", MultirailGarbage.class, "chunk"),
                         List.of(),
                         figure(0),
-                        List.of(probe("per buffer, for its key", MultirailGarbage.class, "buffer"))));
+                        List.of(probe("per buffer, for its key", MultirailGarbage.class, "buffer"))),
+                new Comparison(
+                        "udp multirail memory, 256 MiB at once",
+                        KIBIBYTES,
+                        probe("Verbena", MultirailMemory.class, "" + 256 * MIB),
+                        List.of(probe("Verbena, 4 MiB at a time", MultirailMemory.class, "" + 4 * MIB)),
+                        ratio(1.1),
+                        List.of()));
     }
 
     private static Comparison simulated(String title, Contender verbena, Contender peer, double bound) {
@@ -147,7 +154,7 @@ record Catalogue(double seconds, List<Ucx> ucx) {
                 "%s rendezvous, %s".formatted(device, Sizes.format(size)),
                 MICROSECONDS,
                 probe("pull", Rendezvous.class, device, "" + size, "pull"),
-                List.of(probe("push", Rendezvous.class, device, "" + size, "push")),
+                List.of(probe("push, with a key per message", Rendezvous.class, device, "" + size, "push")),
                 ratio(1),
                 List.of());
     }
