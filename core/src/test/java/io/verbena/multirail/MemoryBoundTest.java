@@ -1,0 +1,55 @@
+package io.verbena.multirail;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.base.Counters;
+import io.verbena.sim.Conditions;
+import io.verbena.transport.Lease;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** What a transfer holds is its window, whatever its size. */
+class MemoryBoundTest {
+    private static final int WINDOW = 32;
+
+    private static List<Long> poolsOf(Network network) {
+        return List.of(
+                network.near.context.counters().get("pool.mapped_bytes"),
+                network.far.context.counters().get("pool.mapped_bytes"),
+                network.near.leasedBytes(),
+                network.far.leasedBytes());
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1 << 20, 32 << 20})
+    void underLossNoMoreThanTheWindowIsKeptAndNothingIsCopiedAside(int size) {
+        try (Network network = Network.of(2, 2, End.options().window(WINDOW).chunkBytes(4096))
+                        .connect();
+                Lease message = network.near.context.lease(size)) {
+            network.simulation.setConditions(
+                    Conditions.builder().loss(0.02).reordering(0.02).build());
+            message.segment().copyFrom(MemorySegment.ofArray(End.bytes(1, size)));
+            network.far.post(network.back, 1, size);
+            List<Long> usersOwn = poolsOf(network);
+            Counters counters = network.there.counters();
+            Receiver receiver = network.back.receiver;
+            long[] mostPending = {0};
+
+            network.there.trySend(1, message);
+            network.bed.until(() -> {
+                if (!network.far.received.isEmpty()) return true;
+                mostPending[0] = Math.max(mostPending[0], counters.get("chunks.pending"));
+                assertThat(receiver.horizon - receiver.cumulative).isLessThanOrEqualTo(WINDOW);
+                assertThat(poolsOf(network)).isEqualTo(usersOwn);
+                return false;
+            });
+
+            assertThat(network.far.received.getFirst().failure()).isNull();
+            assertThat(mostPending[0]).isEqualTo(WINDOW);
+            assertThat(counters.get("chunks.sent")).isGreaterThanOrEqualTo(size / 4096);
+            assertThat(counters.get("chunks.resent")).isPositive();
+        }
+    }
+}
