@@ -22,6 +22,7 @@
     <module>core</module>
     <module>cli</module>
     <module>etcd</module>
+    <module>netty</module>
     <module>examples</module>
     <module>bench</module>
   </modules>
@@ -29,6 +30,8 @@
   <properties>
     <maven.compiler.release>25</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+    <netty.version>4.2.21.Final</netty.version>
+    <grpc.version>1.85.1</grpc.version>
     <!-- Tests that need root, the rig, a service or a package carry this tag; -Psystem runs them. -->
     <test.groups>!system</test.groups>
   </properties>
@@ -38,6 +41,11 @@
       <dependency>
         <groupId>io.verbena</groupId>
         <artifactId>verbena-core</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.verbena</groupId>
+        <artifactId>verbena-netty</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>
@@ -118,6 +126,7 @@
           <artifactId>maven-shade-plugin</artifactId>
           <version>3.6.2</version>
           <configuration>
+            <createDependencyReducedPom>false</createDependencyReducedPom>
             <outputFile>${project.build.directory}/${project.artifactId}-all.jar</outputFile>
             <filters>
               <filter>
@@ -135,6 +144,7 @@
               <transformer implementation="org.apache.maven.plugins.shade.resource.AppendingTransformer">
                 <resource>META-INF/NOTICE</resource>
               </transformer>
+              <transformer implementation="org.apache.maven.plugins.shade.resource.ServicesResourceTransformer"/>
               <transformer implementation="org.apache.maven.plugins.shade.resource.ManifestResourceTransformer">
                 <mainClass>${main.class}</mainClass>
                 <manifestEntries>

@@ -6,7 +6,7 @@
 source "$root/scripts/find-jdk.sh"
 
 is_current() {
-  [[ -f $2 && -z $(find "$root/pom.xml" "$root"/{core,"$1"}/{pom.xml,src/main} -newer "$2" -print -quit) ]]
+  [[ -f $2 && -z $(find "$root/pom.xml" "$root"/{core,netty,"$1"}/{pom.xml,src/main} -newer "$2" -print -quit) ]]
 }
 
 # Sets $jar to a module's runnable jar, and builds it first if its sources are newer.

@@ -4,6 +4,7 @@ import org.jspecify.annotations.NullMarked;
 @NullMarked
 module io.verbena {
     requires static transitive org.jspecify;
+    requires jdk.net;
 
     exports io.verbena.base;
     exports io.verbena.control;
@@ -11,6 +12,7 @@ module io.verbena {
     exports io.verbena.messaging;
     exports io.verbena.multirail;
     exports io.verbena.sim;
+    exports io.verbena.stream;
     exports io.verbena.transport;
     exports io.verbena.verbs;
 }

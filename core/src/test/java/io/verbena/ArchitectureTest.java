@@ -34,7 +34,7 @@ class ArchitectureTest {
             List.of("transport"),
             List.of("link"),
             List.of("mesh", "control"),
-            List.of("messaging", "memory", "multirail", "sim"));
+            List.of("messaging", "memory", "multirail", "stream", "sim"));
 
     private static final JavaClasses CLASSES = new ClassFileImporter()
             .withImportOption(new ImportOption.DoNotIncludeTests())

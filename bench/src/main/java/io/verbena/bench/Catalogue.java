@@ -25,7 +25,7 @@ record Catalogue(double seconds, List<Ucx> ucx) {
     private static final int MIB = 1 << 20;
 
     List<Comparison> comparisons() {
-        return Stream.of(onShm(), onUdp(), messaging(), remoteMemory(), multirail())
+        return Stream.of(onShm(), onUdp(), messaging(), remoteMemory(), multirail(), new StreamComparisons(this).all())
                 .flatMap(List::stream)
                 .toList();
     }
@@ -169,7 +169,7 @@ record Catalogue(double seconds, List<Ucx> ucx) {
                 List.of());
     }
 
-    private Comparison alone(String title, Unit unit, double bound, Class<?> main, String... arguments) {
+    Comparison alone(String title, Unit unit, double bound, Class<?> main, String... arguments) {
         return new Comparison(title, unit, probe("Verbena", main, arguments), List.of(), figure(bound), List.of());
     }
 
@@ -233,7 +233,7 @@ record Catalogue(double seconds, List<Ucx> ucx) {
                 List.of());
     }
 
-    private Contender perf(String device, String test, int size, Unit unit) {
+    Contender perf(String device, String test, int size, Unit unit) {
         String launcher = Path.of(System.getProperty("verbena.root"), "verbena").toString();
         List<String> command =
                 List.of(launcher, "perf", test, "-d", device, "-s", "" + size, "--seconds", "" + seconds, "--json");
@@ -255,7 +255,7 @@ record Catalogue(double seconds, List<Ucx> ucx) {
         }
     }
 
-    private List<Contender> ucx(Map<String, String> transports, String test, int size, Unit unit) {
+    List<Contender> ucx(Map<String, String> transports, String test, int size, Unit unit) {
         return ucx.stream()
                 .map(install -> new Contender(
                         "UCX " + install.version() + " " + test,
@@ -264,7 +264,7 @@ record Catalogue(double seconds, List<Ucx> ucx) {
     }
 
     /** A class of this module whose {@code main} takes the seconds and these arguments, and prints one figure. */
-    private Contender probe(String name, Class<?> main, String... arguments) {
+    Contender probe(String name, Class<?> main, String... arguments) {
         return new Contender(
                 name, () -> Double.parseDouble(Program.lastLineOf(Program.java(main, seconds, arguments), Map.of())));
     }

@@ -19,7 +19,8 @@ record Comparison(
         GIB_PER_SECOND("GiB/s", false),
         BYTES("B", true),
         KIBIBYTES("KiB", true),
-        PERCENT("%", true);
+        PERCENT("%", true),
+        THREADS("threads", true);
 
         final String symbol;
         final boolean isLessBetter;

@@ -66,9 +66,13 @@ public final class Footprint {
     private static double idlePercent(IntConsumer work) throws InterruptedException {
         work.accept(100);
         Thread.sleep(Duration.ofSeconds(1));
+        return cpuPercentOver(IDLE);
+    }
+
+    static double cpuPercentOver(Duration span) throws InterruptedException {
         Duration before = cpuTime();
-        Thread.sleep(IDLE);
-        return 100.0 * cpuTime().minus(before).toNanos() / IDLE.toNanos();
+        Thread.sleep(span);
+        return 100.0 * cpuTime().minus(before).toNanos() / span.toNanos();
     }
 
     private static Duration cpuTime() {

@@ -20,7 +20,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 class PerfTest {
     private static final String ALL_TESTS =
-            "send-lat send-rate send-bw write-lat write-rate write-bw read-lat read-rate read-bw atomic-lat atomic-rate atomic-bw msg-lat msg-rate msg-bw get-lat get-rate get-bw put-lat put-rate put-bw multirail-lat multirail-rate multirail-bw";
+            "send-lat send-rate send-bw write-lat write-rate write-bw read-lat read-rate read-bw atomic-lat atomic-rate atomic-bw msg-lat msg-rate msg-bw get-lat get-rate get-bw put-lat put-rate put-bw multirail-lat multirail-rate multirail-bw stream-lat stream-rate stream-bw";
 
     @ParameterizedTest
     @CsvSource({"3, 3", "8, 8", "70001, 70001", "1MB, 1048576"})
@@ -49,6 +49,14 @@ class PerfTest {
     }
 
     @Test
+    void streamsAreMeasuredOnTcpToo() throws Exception {
+        try (Child perf = Cli.start("perf stream-lat stream-bw -d tcp -s 300001 --verify --seconds 0.01")) {
+            assertThat(perf.awaitSuccess().errors()).containsExactly("path: tcp");
+            assertThat(perf.output()).hasSize(3);
+        }
+    }
+
+    @Test
     void withNoTestsItPrintsATableOfTheMainOnes() throws Exception {
         try (Child perf = Cli.start("perf --seconds 0.01")) {
             assertThat(perf.awaitSuccess().output().stream().map(row -> row.split(" ", 2)[0]))
@@ -71,7 +79,9 @@ class PerfTest {
                             "put-rate",
                             "put-bw",
                             "multirail-lat",
-                            "multirail-bw");
+                            "multirail-bw",
+                            "stream-lat",
+                            "stream-bw");
         }
     }
 
@@ -102,7 +112,8 @@ class PerfTest {
         "msg-bw, false",
         "put-rate, true",
         "get-bw, false",
-        "multirail-bw, true"
+        "multirail-bw, true",
+        "stream-bw, false"
     })
     void whenOneEndIsKilledTheOtherSaysSoAndFails(String test, boolean killListener) throws Exception {
         try (Child listener = Cli.start("perf --listen 127.0.0.1:0");

@@ -18,7 +18,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 @ParameterizedClass
-@ValueSource(strings = {"messaging", "multirail"})
+@ValueSource(strings = {"stream", "messaging", "multirail"})
 class PipeTest {
     @Parameter
     String via;
@@ -102,20 +102,6 @@ class PipeTest {
             }
             listener.awaitSuccess();
             assertThat(folder.resolve("out")).hasSameBinaryContentAs(folder.resolve("in"));
-        }
-    }
-
-    @ParameterizedTest
-    @CsvSource(
-            delimiter = '|',
-            value = {
-                "pipe | 2 | either",
-                "pipe --via pigeon localhost:1 | 2 | pigeon",
-                "pipe -d mlx9_9 --listen 127.0.0.1:0 | 1 | mlx9_9"
-            })
-    void aMistakeGivesItsStatusAndAShortMessage(String arguments, int status, String hint) throws Exception {
-        try (Child pipe = Cli.start(arguments)) {
-            Cli.assertFails(pipe, status, hint);
         }
     }
 }

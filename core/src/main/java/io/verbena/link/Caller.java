@@ -80,7 +80,7 @@ public final class Caller {
         if (!deadline.isRunning()) return;
         try {
             if (greeter == null) greeter = open();
-            if (!isConnected && !greeter.channel.finishConnecting()) return;
+            if (!isConnected && !greeter.courier.channel.finishConnecting()) return;
             if (!isConnected) deadline.start(nanosPerAddress * (1 + addresses.size()));
             isConnected = true;
             converse(greeter);
@@ -94,18 +94,19 @@ public final class Caller {
     }
 
     private Greeter open() throws IOException {
-        var opened = new Greeter(self, self.world.sockets().connect(new InetSocketAddress(addresses.remove(), port)));
-        opened.channel.onReady(signal);
-        opened.send(handshake.latest());
+        var opened = new Greeter(
+                self, new Courier(self.world.sockets().connect(new InetSocketAddress(addresses.remove(), port))));
+        opened.courier.channel.onReady(signal);
+        opened.courier.send(handshake.latest());
         return opened;
     }
 
     private void converse(Greeter line) throws IOException {
-        if (!line.flush()) return;
+        if (!line.courier.flush()) return;
         if (isConfirmed) {
             deadline.stop();
             greeter = null;
-            outcome.onAdmitted(line.channel, handshake);
+            outcome.onAdmitted(line.courier.channel, handshake);
             return;
         }
         Greeting.Received answer = line.receive();
@@ -114,7 +115,7 @@ public final class Caller {
             case ACKNOWLEDGED -> {
                 handshake.confirm(Terms.NONE);
                 isConfirmed = true;
-                line.send(handshake.latest());
+                line.courier.send(handshake.latest());
                 converse(line);
             }
             case REFUSED ->
@@ -153,7 +154,7 @@ public final class Caller {
     /** Ends it with no outcome. */
     public void cancel() {
         deadline.stop();
-        if (greeter != null) greeter.channel.close();
+        if (greeter != null) greeter.courier.channel.close();
         greeter = null;
     }
 }

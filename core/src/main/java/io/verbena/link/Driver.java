@@ -22,11 +22,13 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Driver {
     /** About what it costs to sleep and be woken. With one processor, spinning only delays the peer. */
-    private static final long SPIN_NANOS = Runtime.getRuntime().availableProcessors() > 1 ? 50_000 : 0;
+    public static final long SPIN_NANOS = Runtime.getRuntime().availableProcessors() > 1 ? 50_000 : 0;
     /** While callers keep polling, the thread only looks in this often, and leaves the queues unarmed. */
     private static final long NAP_NANOS = 1_000_000;
 
-    final ReentrantLock lock = new ReentrantLock();
+    /** Guards the endpoint. */
+    public final ReentrantLock lock = new ReentrantLock();
+
     final Loop loop;
 
     private final IntSupplier poll;
@@ -38,6 +40,7 @@ public final class Driver {
     private volatile boolean isAttended;
 
     private volatile @Nullable RdmaException end;
+    private long callerSpinNanos = SPIN_NANOS;
 
     /** @param poll polls the endpoint, under the lock, and returns the work done */
     public Driver(World world, Loop loop, IntSupplier poll, Function<Poller, Poller.Membership> join, String name) {
@@ -62,6 +65,11 @@ public final class Driver {
             action.run();
             return this;
         });
+    }
+
+    /** Before {@link #start}: how long a blocked caller polls for itself. */
+    public void setCallerSpin(long nanos) {
+        callerSpinNanos = nanos;
     }
 
     public void start() {
@@ -117,7 +125,9 @@ public final class Driver {
             try {
                 long start = System.nanoTime();
                 do pollOnce();
-                while (!promise.isDone() && System.nanoTime() - start < SPIN_NANOS);
+                while (!promise.isDone()
+                        && System.nanoTime() - start < callerSpinNanos
+                        && !Thread.currentThread().isInterrupted());
             } finally {
                 isAttended = true;
                 hasSpinner.set(false);
@@ -129,7 +139,7 @@ public final class Driver {
     }
 
     /** Has the thread take over at once. */
-    void rouse() {
+    public void rouse() {
         isAttended = false;
         poller.wakeup();
         LockSupport.unpark(thread);

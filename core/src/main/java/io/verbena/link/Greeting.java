@@ -39,7 +39,7 @@ public record Greeting(Step step, int service, UUID from, UUID to, UUID callerNo
     /** As much as tells the length. */
     static final int PREFIX_BYTES = 8;
 
-    private static final int MAGIC = 0x5652_424E;
+    static final int MAGIC = 0x5652_424E;
     private static final byte VERSION = 1;
     private static final long FEATURES = 0;
     private static final int PROOF_BYTES = 16;

@@ -14,7 +14,8 @@ public final class Party {
         MESSAGING(1),
         COORDINATOR(2),
         PROBES(3),
-        MULTIRAIL(4);
+        MULTIRAIL(4),
+        STREAM(5);
 
         final int code;
 

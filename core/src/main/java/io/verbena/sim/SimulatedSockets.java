@@ -9,8 +9,11 @@ import java.net.BindException;
 import java.net.ConnectException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.SocketException;
 import java.net.UnknownHostException;
 import java.nio.ByteBuffer;
+import java.nio.channels.Channel;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.List;
 import java.util.Objects;
@@ -30,6 +33,7 @@ final class SimulatedSockets implements Sockets {
     private final Network network;
     private final Timeline timeline;
     private final List<SimulatedDevice> devices;
+    private int connections;
 
     SimulatedSockets(Network network, Timeline timeline, List<SimulatedDevice> devices) {
         this.network = network;
@@ -59,6 +63,9 @@ final class SimulatedSockets implements Sockets {
         }
 
         @Override
+        public void awaitCaller() {}
+
+        @Override
         public void close() {
             devices.forEach(device -> device.doors.remove(address.getPort(), this));
             waiting.forEach(End::close);
@@ -86,10 +93,11 @@ final class SimulatedSockets implements Sockets {
     public Channel connect(InetSocketAddress address) throws IOException {
         SimulatedDevice target = network.devices.get(Gid.of(address.getAddress()));
         if (target == null) throw new ConnectException("No route to host");
-        var near = new End(devices.getFirst(), target);
+        int ownPort = FIRST_FREE_PORT + connections++ % ((1 << 16) - FIRST_FREE_PORT);
+        var near = new End(devices.getFirst(), ownPort, target, address.getPort());
         near.transmit(() -> {
             Door door = target.doors.get(address.getPort());
-            var far = new End(target, near.own);
+            var far = new End(target, address.getPort(), near.own, ownPort);
             if (door != null) {
                 far.other = near;
                 door.waiting.add(far);
@@ -125,6 +133,8 @@ final class SimulatedSockets implements Sockets {
     private final class End implements Channel {
         private final SimulatedDevice own;
         private final SimulatedDevice remote;
+        private final int ownPort;
+        private final int remotePort;
         private final Queue<Runnable> underWay = new ArrayDeque<>();
         private final Queue<ByteBuffer> arrived = new ArrayDeque<>();
         private Runnable onReady = () -> {};
@@ -132,9 +142,12 @@ final class SimulatedSockets implements Sockets {
         private int unread;
         private boolean isRefused;
         private boolean hasEnded;
+        private boolean isReset;
         private boolean isClosed;
 
-        End(SimulatedDevice own, SimulatedDevice remote) {
+        End(SimulatedDevice own, int ownPort, SimulatedDevice remote, int remotePort) {
+            this.ownPort = ownPort;
+            this.remotePort = remotePort;
             this.own = own;
             this.remote = remote;
         }
@@ -172,7 +185,8 @@ final class SimulatedSockets implements Sockets {
         }
 
         @Override
-        public int read(ByteBuffer target) {
+        public long tryRead(ByteBuffer target) throws IOException {
+            if (isReset && arrived.isEmpty()) throw new SocketException("Connection reset");
             int before = target.position();
             while (target.hasRemaining() && !arrived.isEmpty()) {
                 target.put(arrived.element().get());
@@ -188,14 +202,43 @@ final class SimulatedSockets implements Sockets {
         }
 
         @Override
-        public boolean write(ByteBuffer source) {
+        public long tryRead(ByteBuffer[] targets) throws IOException {
+            long total = tryRead(targets[0]);
+            for (int i = 1; i < targets.length && !arrived.isEmpty(); i++) total += tryRead(targets[i]);
+            return total;
+        }
+
+        @Override
+        public boolean tryWrite(ByteBuffer[] sources) throws IOException {
+            for (ByteBuffer source : sources) {
+                if (!tryWrite(source)) return false;
+            }
+            return true;
+        }
+
+        @Override
+        public void awaitReadable() {
+            if (!arrived.isEmpty() || hasEnded) onReady.run();
+        }
+
+        /** The reader runs {@link #onReady} whenever it has made room. */
+        @Override
+        public void awaitWritable() {}
+
+        @Override
+        public void keepAlive(Duration silence) {}
+
+        @Override
+        public boolean tryWrite(ByteBuffer source) throws IOException {
+            if (isReset) throw new SocketException("Broken pipe");
             End reader = Objects.requireNonNull(other);
             byte[] taken = new byte[Math.min(source.remaining(), BUFFER_BYTES - unread)];
             source.get(taken);
             unread += taken.length;
             if (taken.length > 0) {
                 transmit(() -> {
-                    reader.arrived.add(ByteBuffer.wrap(taken));
+                    if (reader.isClosed) reader.reset();
+                    else reader.arrived.add(ByteBuffer.wrap(taken));
                     reader.onReady.run();
                 });
             }
@@ -203,21 +246,37 @@ final class SimulatedSockets implements Sockets {
         }
 
         @Override
-        public InetAddress localAddress() {
-            return addressOf(own);
+        public InetSocketAddress localEnd() {
+            return new InetSocketAddress(addressOf(own), ownPort);
         }
 
         @Override
-        public InetAddress remoteAddress() {
-            return addressOf(remote);
+        public InetSocketAddress remoteEnd() {
+            return new InetSocketAddress(addressOf(remote), remotePort);
+        }
+
+        @Override
+        public void shutdownOutput() {
+            sendEnd(false);
+        }
+
+        @Override
+        public void reset() {
+            isClosed = true;
+            sendEnd(true);
         }
 
         @Override
         public void close() {
             isClosed = true;
+            sendEnd(!arrived.isEmpty());
+        }
+
+        private void sendEnd(boolean resets) {
             End reader = other;
             if (reader == null) return;
             transmit(() -> {
+                reader.isReset |= resets;
                 reader.hasEnded = true;
                 reader.onReady.run();
             });

@@ -152,7 +152,7 @@ public final class Simulation implements AutoCloseable {
                 World.UNKNOWN_PLACE,
                 action -> timeline.at(nanoTime(), action),
                 (nanos, action) -> timeline.at(nanoTime() + nanos, action));
-        return Insides.newContext(options, world, new Adapters(List.of(devices), options.path()));
+        return Insides.newContext(options, world, new Adapters(List.of(devices), options.path(), options.device()));
     }
 
     /** A poller that lets virtual time pass. */

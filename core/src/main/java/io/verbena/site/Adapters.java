@@ -5,6 +5,7 @@ import io.verbena.verbs.Device;
 import io.verbena.verbs.PathOptions;
 import java.net.InetAddress;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -20,6 +21,9 @@ public final class Adapters {
 
     private static final String PLAIN_UDP = "udp";
 
+    /** Not a device, but a path that only streams have. */
+    private static final String TCP = "tcp";
+
     private final List<Adapter> open = new CopyOnWriteArrayList<>();
     private final List<String> problems = new ArrayList<>();
     /** Plain {@code udp} is a device for each address by which a peer is reached. */
@@ -27,6 +31,8 @@ public final class Adapters {
 
     private final PathOptions udpPath;
     private final List<Adapter> initial;
+    private final Adapter home;
+    private final boolean allowsTcp;
     private boolean isClosed;
 
     /** The option is {@link #AUTO}, or names with commas between them. */
@@ -34,21 +40,39 @@ public final class Adapters {
         boolean isAuto = option.equals(AUTO);
         // Under auto, a port, GID or fabric speaks of the NICs.
         udpPath = isAuto ? PathOptions.defaults() : path;
+        allowsTcp = allowsTcp(option);
         try {
             if (isAuto) openWhatWorks(path);
-            else for (String name : option.split(",", -1)) open(name.strip(), path);
+            else namesIn(option).stream().filter(name -> !name.equals(TCP)).forEach(name -> open(name, path));
+            initial = List.copyOf(open);
+            // The pool's memory is some device's, even if no data goes by it.
+            if (open.isEmpty()) open(Device.names().contains("shm") ? "shm" : PLAIN_UDP, PathOptions.defaults());
         } catch (RuntimeException failure) {
             open.forEach(adapter -> adapter.device.close());
             throw failure;
         }
-        initial = List.copyOf(open);
+        home = bestOf(open);
     }
 
     /** Takes over devices that are open already. */
-    public Adapters(List<Device> devices, PathOptions path) {
+    public Adapters(List<Device> devices, PathOptions path, String option) {
         udpPath = path;
         for (Device device : devices) open.add(new Adapter(open.size(), device, path));
         initial = List.copyOf(open);
+        home = bestOf(open);
+        allowsTcp = allowsTcp(option);
+    }
+
+    private static List<String> namesIn(String option) {
+        return Arrays.stream(option.split(",", -1)).map(String::strip).toList();
+    }
+
+    private static boolean allowsTcp(String option) {
+        return option.equals(AUTO) || namesIn(option).contains(TCP);
+    }
+
+    private static Adapter bestOf(List<Adapter> adapters) {
+        return Collections.min(adapters, Comparator.comparing(adapter -> adapter.kind));
     }
 
     private void openWhatWorks(PathOptions path) {
@@ -77,9 +101,20 @@ public final class Adapters {
         return adapter;
     }
 
-    /** Those that the context began with. */
+    /** Those that the context began with. Throws {@link RdmaException} if it has none. */
     public List<Adapter> initial() {
+        if (!initial.isEmpty()) return initial;
+        throw new RdmaException(
+                RdmaException.Kind.UNAVAILABLE, "Only streams run on tcp. Name an RDMA device too, or use auto.");
+    }
+
+    /** Likewise, for a transport that can do without. */
+    public List<Adapter> all() {
         return initial;
+    }
+
+    public boolean allowsTcp() {
+        return allowsTcp;
     }
 
     /** Why {@code auto} left out some devices. */
@@ -120,7 +155,7 @@ public final class Adapters {
 
     /** The one that allocates the pool: {@code shm} if it is there, because only its memory can be shared. */
     Adapter home() {
-        return Collections.min(initial, Comparator.comparing(adapter -> adapter.kind));
+        return home;
     }
 
     synchronized void closeAllButHome() {

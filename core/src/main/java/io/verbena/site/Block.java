@@ -7,7 +7,9 @@ import io.verbena.verbs.RemoteRegion;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.nio.ByteBuffer;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** One buffer of the pool. It goes back when the last of those who share it lets go, on any thread. */
 public final class Block {
@@ -27,6 +29,8 @@ public final class Block {
 
     @SuppressWarnings("unused") // Through SHARES.
     private int shares;
+
+    private @Nullable ByteBuffer view;
 
     Block(Slab slab, long offset, long bytes, int index, Consumer<Block> onReleased) {
         this.slab = slab;
@@ -59,6 +63,12 @@ public final class Block {
     /** What lets a peer read that region. */
     public RemoteRegion remote(Adapter adapter) {
         return slab.on(adapter).remote();
+    }
+
+    /** The {@link #segment} of a block below 2 GiB, for absolute gets and puts by whoever holds it alone. */
+    public ByteBuffer view() {
+        if (view == null) view = segment.asByteBuffer();
+        return view;
     }
 
     public long offset() {

@@ -5,6 +5,9 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.UnknownHostException;
 import java.nio.ByteBuffer;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import java.time.Duration;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -21,6 +24,9 @@ public interface Sockets extends AutoCloseable {
         @Nullable
         Channel accept() throws IOException;
 
+        /** For an owner that accepts by itself, and has found nobody. */
+        void awaitCaller();
+
         @Override
         void close();
     }
@@ -33,14 +39,53 @@ public interface Sockets extends AutoCloseable {
         boolean finishConnecting() throws IOException;
 
         /** Returns the bytes that were read, or -1 at the end. */
-        int read(ByteBuffer target) throws IOException;
+        default int read(ByteBuffer target) throws IOException {
+            int read = (int) tryRead(target);
+            if (read >= 0 && target.hasRemaining()) awaitReadable();
+            return read;
+        }
 
         /** Returns whether everything was taken. */
-        boolean write(ByteBuffer source) throws IOException;
+        default boolean write(ByteBuffer source) throws IOException {
+            if (tryWrite(source)) return true;
+            awaitWritable();
+            return false;
+        }
 
-        InetAddress localAddress();
+        // For an owner that polls, these four leave it to the two after them to have onReady run.
 
-        InetAddress remoteAddress();
+        long tryRead(ByteBuffer target) throws IOException;
+
+        long tryRead(ByteBuffer[] targets) throws IOException;
+
+        boolean tryWrite(ByteBuffer source) throws IOException;
+
+        boolean tryWrite(ByteBuffer[] sources) throws IOException;
+
+        void awaitReadable();
+
+        void awaitWritable();
+
+        /** A failure shows in the next read. */
+        void shutdownOutput();
+
+        /** Has the system find a dead peer within about twice that time, while nothing is sent. */
+        void keepAlive(Duration silence);
+
+        InetSocketAddress localEnd();
+
+        InetSocketAddress remoteEnd();
+
+        default InetAddress localAddress() {
+            return localEnd().getAddress();
+        }
+
+        default InetAddress remoteAddress() {
+            return remoteEnd().getAddress();
+        }
+
+        /** Closes so that the peer gets an error. */
+        void reset();
 
         @Override
         void close();
@@ -49,6 +94,19 @@ public interface Sockets extends AutoCloseable {
     Listener listen(InetSocketAddress address, Runnable onReady) throws IOException;
 
     Channel connect(InetSocketAddress address) throws IOException;
+
+    /** Takes over a socket of the user's, and connects it if there is a target. It is closed if that fails. */
+    default Channel adopt(SocketChannel socket, @Nullable InetSocketAddress target) throws IOException {
+        throw noRealSockets();
+    }
+
+    default Listener adopt(ServerSocketChannel socket, Runnable onReady) throws IOException {
+        throw noRealSockets();
+    }
+
+    private static IllegalArgumentException noRealSockets() {
+        return new IllegalArgumentException("A simulation cannot take real sockets. Use a host and a port.");
+    }
 
     /** May block, while a name is looked up. */
     List<InetAddress> resolve(String host) throws UnknownHostException;

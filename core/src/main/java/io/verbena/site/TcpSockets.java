@@ -5,7 +5,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.StandardSocketOptions;
 import java.net.UnknownHostException;
-import java.nio.ByteBuffer;
+import java.nio.channels.Channel;
 import java.nio.channels.DatagramChannel;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.ServerSocketChannel;
@@ -30,7 +30,7 @@ final class TcpSockets implements Sockets {
         ServerSocketChannel socket = ServerSocketChannel.open();
         try {
             socket.bind(address, BACKLOG);
-            return new TcpListener(socket, watcher().watch(socket), onReady);
+            return adopt(socket, onReady);
         } catch (IOException failure) {
             socket.close();
             throw failure;
@@ -38,13 +38,28 @@ final class TcpSockets implements Sockets {
     }
 
     @Override
-    public Channel connect(InetSocketAddress address) throws IOException {
-        return adopt(SocketChannel.open(), address);
+    public Listener adopt(ServerSocketChannel socket, Runnable onReady) throws IOException {
+        return new TcpListener(socket, watcher().watch(socket), onReady);
     }
 
-    private Channel adopt(SocketChannel socket, @Nullable InetSocketAddress target) throws IOException {
+    @Override
+    public Channel connect(InetSocketAddress address) throws IOException {
+        return adopt(withoutDelay(SocketChannel.open()), address);
+    }
+
+    private static SocketChannel withoutDelay(SocketChannel socket) throws IOException {
         try {
-            socket.setOption(StandardSocketOptions.TCP_NODELAY, true).configureBlocking(false);
+            return socket.setOption(StandardSocketOptions.TCP_NODELAY, true);
+        } catch (IOException failure) {
+            socket.close();
+            throw failure;
+        }
+    }
+
+    @Override
+    public Channel adopt(SocketChannel socket, @Nullable InetSocketAddress target) throws IOException {
+        try {
+            socket.configureBlocking(false);
             if (target != null) socket.connect(target);
             return new TcpChannel(socket, watcher().watch(socket));
         } catch (IOException failure) {
@@ -91,52 +106,14 @@ final class TcpSockets implements Sockets {
         @Override
         public @Nullable Channel accept() throws IOException {
             SocketChannel accepted = socket.accept();
-            if (accepted != null) return adopt(accepted, null);
-            watch.await(SelectionKey.OP_ACCEPT);
+            if (accepted != null) return adopt(withoutDelay(accepted), null);
+            awaitCaller();
             return null;
         }
 
         @Override
-        public void close() {
-            watch.closeSocket();
-        }
-    }
-
-    private record TcpChannel(SocketChannel socket, SocketWatcher.Watch watch) implements Channel {
-        @Override
-        public void onReady(Runnable action) {
-            watch.onReady = action;
-        }
-
-        @Override
-        public boolean finishConnecting() throws IOException {
-            if (socket.finishConnect()) return true;
-            watch.await(SelectionKey.OP_CONNECT);
-            return false;
-        }
-
-        @Override
-        public int read(ByteBuffer target) throws IOException {
-            int read = socket.read(target);
-            if (read >= 0 && target.hasRemaining()) watch.await(SelectionKey.OP_READ);
-            return read;
-        }
-
-        @Override
-        public boolean write(ByteBuffer source) throws IOException {
-            socket.write(source);
-            if (source.hasRemaining()) watch.await(SelectionKey.OP_WRITE);
-            return !source.hasRemaining();
-        }
-
-        @Override
-        public InetAddress localAddress() {
-            return socket.socket().getLocalAddress();
-        }
-
-        @Override
-        public InetAddress remoteAddress() {
-            return socket.socket().getInetAddress();
+        public void awaitCaller() {
+            watch.await(SelectionKey.OP_ACCEPT);
         }
 
         @Override

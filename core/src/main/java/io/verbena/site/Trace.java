@@ -50,7 +50,7 @@ public final class Trace {
     }
 
     /** As JSON, in ASCII alone. */
-    private static String quoted(String text) {
+    public static String quoted(String text) {
         return text.chars()
                 .mapToObj(unit -> unit < ' ' || unit > '~' || unit == '"' || unit == '\\'
                         ? "\\u%04x".formatted(unit)

@@ -52,7 +52,7 @@ public final class ContextOptions {
     /**
      * {@code VERBENA_DEVICE}: a device's name, several with commas between them, or by default {@code auto}, with which
      * each connection takes the first that works of {@code shm}, the active NICs and {@code udp}. A connection never
-     * takes a device that was not named.
+     * takes a device that was not named. A stream takes {@code tcp} in place of {@code udp}, and that may be named too.
      */
     public String device() {
         return values.device;

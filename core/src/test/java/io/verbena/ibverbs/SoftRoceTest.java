@@ -60,6 +60,15 @@ class SoftRoceTest {
     }
 
     @Test
+    void theContractOfStreamsHolds() throws InterruptedException {
+        assertThat(passedInGuest(
+                        "verbena.providers=RXE",
+                        "io.verbena.stream.StreamContractTest",
+                        "io.verbena.stream.BlockingStreamContractTest"))
+                .isGreaterThan(20);
+    }
+
+    @Test
     void whatOnlyANicDoesWorks() throws InterruptedException {
         assertThat(passedInGuest(NicChecks.class.getName())).isEqualTo(6);
     }

@@ -60,6 +60,16 @@ class ExamplesTest {
     }
 
     @Test
+    void theStreamAndGrpcExamplesRun() throws InterruptedException {
+        try (Child streams = Child.java(HelloStreams.class);
+                Child grpc = Child.java(HelloGrpc.class)) {
+            assertThat(streams.awaitSuccess().output()).containsExactly("Hello, RDMA by shm");
+            assertThat(grpc.awaitSuccess().output())
+                    .containsExactly("Hello, RDMA", "R, D", "The server saw the cancellation", "DEADLINE_EXCEEDED");
+        }
+    }
+
+    @Test
     void aTransferOutlivesARail() throws InterruptedException {
         try (Child child = Child.java(TwoRails.class)) {
             assertThat(child.awaitSuccess().output())
@@ -76,7 +86,7 @@ class ExamplesTest {
     }
 
     @ParameterizedTest
-    @ValueSource(classes = {HelloVerbs.class, HelloMessaging.class})
+    @ValueSource(classes = {HelloVerbs.class, HelloMessaging.class, HelloStreams.class})
     void anExampleRunsWithVerbenaOnTheModulePath(Class<?> example) throws Exception {
         try (Child child = Child.start(List.of(
                 Child.javaExecutable(),

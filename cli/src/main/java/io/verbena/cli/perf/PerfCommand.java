@@ -54,7 +54,9 @@ public final class PerfCommand implements Callable<Integer> {
             "put-rate",
             "put-bw",
             "multirail-lat",
-            "multirail-bw");
+            "multirail-bw",
+            "stream-lat",
+            "stream-bw");
 
     @Spec
     @SuppressWarnings("NullAway.Init") // picocli sets it.
@@ -63,13 +65,14 @@ public final class PerfCommand implements Callable<Integer> {
     @Parameters(
             paramLabel = "TEST",
             description =
-                    "LAYER-MEASURE: send, write, read, atomic, msg, get, put or multirail, and lat, rate or bw. Default: the main ones.")
+                    "LAYER-MEASURE: send, write, read, atomic, msg, get, put, multirail or stream, and lat, rate or bw. Default: the main ones.")
     List<String> tests = List.of();
 
     @Option(
             names = {"-d", "--device"},
             paramLabel = "DEVICE",
-            description = "Default: auto, which is shm on one host, and else an active NIC or udp.")
+            description =
+                    "Default: auto, which is shm on one host, and else an active NIC or udp. A stream can also take tcp.")
     @Nullable
     String device;
 
@@ -126,7 +129,7 @@ public final class PerfCommand implements Callable<Integer> {
             options.secret(ContextOptions.defaults().secret().orElse(null));
         var setup = new Setup(options.build(), path);
         // A missing device should be said now, not once a peer has turned up.
-        if (!setup.device().equals(DeviceChoice.AUTO)) {
+        if (!List.of(DeviceChoice.AUTO, "tcp").contains(setup.device())) {
             try (Device named = Device.open(setup.device())) {
                 path.check(named);
             }

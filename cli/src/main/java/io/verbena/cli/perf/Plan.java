@@ -16,7 +16,8 @@ record Plan(Test test, long size, boolean verify) {
         MSG,
         GET,
         PUT,
-        MULTIRAIL;
+        MULTIRAIL,
+        STREAM;
 
         boolean isVerbs() {
             return compareTo(MSG) < 0;

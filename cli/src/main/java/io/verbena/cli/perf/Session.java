@@ -68,6 +68,7 @@ final class Session implements AutoCloseable {
         TransportExercise exercise = switch (plan.test().layer()) {
             case MSG -> new MessageExercise(plan, shared, peer, leads);
             case MULTIRAIL -> new MultirailExercise(plan, shared, peer, leads);
+            case STREAM -> new StreamExercise(plan, shared, peer, leads);
             default -> new MemoryExercise(plan, shared, peer, leads);
         };
         tell(exercise.path());

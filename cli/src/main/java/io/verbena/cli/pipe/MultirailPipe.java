@@ -16,7 +16,6 @@ import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.channels.ReadableByteChannel;
 import java.util.ArrayDeque;
-import java.util.Arrays;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
@@ -96,7 +95,7 @@ final class MultirailPipe {
             var unreadable = new CompletableFuture<Long>();
             Thread.ofPlatform().daemon().start(() -> copyIn(context, input, listener, progress, unreadable));
             try {
-                judge(
+                Verdicts.judge(
                         verdict.segment()
                                 .asSlice(
                                         0,
@@ -108,15 +107,6 @@ final class MultirailPipe {
                 listener.abort();
                 throw Verdicts.notConfirmed(failure.getCause());
             }
-        }
-    }
-
-    private static void judge(byte[] verdict, long sent) {
-        if (verdict.length != Long.BYTES) throw Verdicts.complaint(verdict);
-        if (!Arrays.equals(verdict, Verdicts.count(sent))) {
-            throw new CommandFailure(
-                    "The listener counts other than the %d bytes that were sent. Check that it is `verbena pipe`."
-                            .formatted(sent));
         }
     }
 

@@ -26,6 +26,7 @@ import picocli.CommandLine.Spec;
         sortOptions = false)
 public final class PipeCommand implements Callable<Integer> {
     enum Via {
+        STREAM,
         MESSAGING,
         MULTIRAIL
     }
@@ -50,13 +51,17 @@ public final class PipeCommand implements Callable<Integer> {
     @Nullable
     HostPort listen;
 
-    @Option(names = "--via", paramLabel = "TRANSPORT", description = "messaging, which is the default, or multirail.")
-    Via via = Via.MESSAGING;
+    @Option(
+            names = "--via",
+            paramLabel = "TRANSPORT",
+            description = "stream, which is the default, messaging or multirail.")
+    Via via = Via.STREAM;
 
     @Option(
             names = {"-d", "--device"},
             paramLabel = "DEVICE[,DEVICE...]",
-            description = "Default: auto, the first that works of shm, the NICs and udp.")
+            description =
+                    "Default: auto, the first that works of shm, the NICs and udp. A stream takes tcp in place of udp.")
     @Nullable
     String device;
 
@@ -73,16 +78,26 @@ public final class PipeCommand implements Callable<Integer> {
         PrintWriter messages = spec.commandLine().getErr();
         try (Context context = Context.open(options.build());
                 var progress = new Progress(messages)) {
-            if (listen != null && via == Via.MULTIRAIL) MultirailPipe.receive(context, listen, new Output(), progress);
-            else if (listen != null) MessagePipe.receive(context, listen, new Output(), progress);
+            if (listen != null) receive(context, listen, progress);
             else if (target != null) send(context, target, progress);
         }
         return CommandLine.ExitCode.OK;
     }
 
+    private void receive(Context context, HostPort address, Progress progress) throws InterruptedException {
+        switch (via) {
+            case STREAM -> StreamPipe.receive(context, address, new Output(), progress);
+            case MESSAGING -> MessagePipe.receive(context, address, new Output(), progress);
+            case MULTIRAIL -> MultirailPipe.receive(context, address, new Output(), progress);
+        }
+    }
+
     private void send(Context context, HostPort listener, Progress progress) throws InterruptedException {
         var input = new FileInputStream(FileDescriptor.in);
-        if (via == Via.MULTIRAIL) MultirailPipe.send(context, listener, input.getChannel(), progress);
-        else MessagePipe.send(context, listener, input, progress);
+        switch (via) {
+            case STREAM -> StreamPipe.send(context, listener, input.getChannel(), progress);
+            case MESSAGING -> MessagePipe.send(context, listener, input, progress);
+            case MULTIRAIL -> MultirailPipe.send(context, listener, input.getChannel(), progress);
+        }
     }
 }

@@ -5,6 +5,7 @@ import io.verbena.cli.support.PeerText;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
@@ -43,6 +44,15 @@ final class Verdicts {
         } catch (ExecutionException failure) {
             throw new CommandFailure(
                     String.valueOf(Objects.requireNonNull(failure.getCause()).getMessage()), failure);
+        }
+    }
+
+    static void judge(byte[] verdict, long sent) {
+        if (verdict.length != Long.BYTES) throw complaint(verdict);
+        if (!Arrays.equals(verdict, count(sent))) {
+            throw new CommandFailure(
+                    "The listener counts other than the %d bytes that were sent. Check that it is `verbena pipe`."
+                            .formatted(sent));
         }
     }
 }

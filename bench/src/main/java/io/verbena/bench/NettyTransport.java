@@ -1,0 +1,39 @@
+package io.verbena.bench;
+
+import io.netty.channel.Channel;
+import io.netty.channel.EventLoopGroup;
+import io.netty.channel.IoHandlerFactory;
+import io.netty.channel.MultiThreadIoEventLoopGroup;
+import io.netty.channel.ServerChannel;
+import io.netty.channel.epoll.EpollIoHandler;
+import io.netty.channel.epoll.EpollServerSocketChannel;
+import io.netty.channel.epoll.EpollSocketChannel;
+import io.netty.util.concurrent.DefaultThreadFactory;
+import io.verbena.netty.VerbenaIoHandler;
+import io.verbena.netty.VerbenaServerSocketChannel;
+import io.verbena.netty.VerbenaSocketChannel;
+import io.verbena.transport.Context;
+import io.verbena.transport.ContextOptions;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+
+/** One event loop of a Netty transport, with its default options. Each Verbena loop has a context of its own, as a process would. */
+record NettyTransport(EventLoopGroup group, Class<? extends Channel> client, Class<? extends ServerChannel> server) {
+    static final InetSocketAddress ANY_PORT = new InetSocketAddress(InetAddress.getLoopbackAddress(), 0);
+
+    /** {@code epoll}, or the name of a device. */
+    static NettyTransport of(String name) {
+        var daemons = new DefaultThreadFactory(name, true);
+        if (name.equals("epoll"))
+            return new NettyTransport(
+                    new MultiThreadIoEventLoopGroup(1, daemons, EpollIoHandler.newFactory()),
+                    EpollSocketChannel.class,
+                    EpollServerSocketChannel.class);
+        IoHandlerFactory factory = VerbenaIoHandler.newFactory(
+                Context.open(ContextOptions.builder().device(name).build()));
+        return new NettyTransport(
+                new MultiThreadIoEventLoopGroup(1, daemons, factory),
+                VerbenaSocketChannel.class,
+                VerbenaServerSocketChannel.class);
+    }
+}

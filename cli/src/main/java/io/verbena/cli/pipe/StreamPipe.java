@@ -1,0 +1,137 @@
+package io.verbena.cli.pipe;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.verbena.cli.support.CommandFailure;
+import io.verbena.cli.support.HostPort;
+import io.verbena.cli.support.Tcp;
+import io.verbena.stream.BlockingStreamEndpoint;
+import io.verbena.stream.ServerStreamChannel;
+import io.verbena.stream.StreamChannel;
+import io.verbena.stream.StreamOptions;
+import io.verbena.transport.Context;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.nio.channels.ReadableByteChannel;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A pipe over a stream. The sender shuts its output after the last byte. The listener sends one verdict: the count of bytes
+ * (8, big-endian) once it has written them all out, or else the reason why it cannot. A plain TCP sender gets none.
+ */
+final class StreamPipe {
+    private static final int BUFFER_BYTES = 256 << 10;
+    private static final int MOST_VERDICT_BYTES = 4096;
+    private static final StreamOptions OPTIONS = StreamOptions.builder()
+            .blockBytes(64 << 10)
+            .receiveDepth(16)
+            .preparedQueuePairs(0)
+            .build();
+
+    private StreamPipe() {}
+
+    static void receive(Context context, HostPort address, Output output, Progress progress) {
+        try (BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open(context, OPTIONS)) {
+            StreamChannel sender = awaitSender(endpoint, address, progress);
+            try {
+                copyOut(sender, output, progress);
+            } catch (CommandFailure failure) {
+                tell(sender, String.valueOf(failure.getMessage()).getBytes(UTF_8));
+                throw failure;
+            }
+            tell(sender, Verdicts.count(progress.bytes()));
+        }
+    }
+
+    private static StreamChannel awaitSender(BlockingStreamEndpoint endpoint, HostPort address, Progress progress) {
+        try (ServerStreamChannel listener = endpoint.listen(Tcp.toListenOn(address))) {
+            progress.onListening(listener.address());
+            StreamChannel sender = listener.accept();
+            progress.onConnected(sender.path());
+            return sender;
+        } catch (IOException failure) {
+            throw new CommandFailure(String.valueOf(failure.getMessage()), failure);
+        }
+    }
+
+    private static void copyOut(StreamChannel sender, Output output, Progress progress) {
+        ByteBuffer buffer = ByteBuffer.allocateDirect(BUFFER_BYTES);
+        try {
+            while (sender.read(buffer.clear()) >= 0) {
+                output.write(MemorySegment.ofBuffer(buffer.flip()));
+                progress.add(buffer.limit());
+            }
+        } catch (IOException _) {
+            throw Verdicts.incomplete(progress.bytes());
+        }
+        output.finish();
+    }
+
+    private static void tell(StreamChannel sender, byte[] verdict) {
+        try (sender) {
+            if (sender.isPeerVerbena()) sender.write(ByteBuffer.wrap(verdict));
+        } catch (IOException _) {
+            // The output is what it is, whether or not the sender is still there to hear of it.
+        }
+    }
+
+    /** The input is read on another thread, so that a listener's failure ends a sender that waits for input. */
+    static void send(Context context, HostPort address, ReadableByteChannel input, Progress progress) {
+        try (BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open(context, OPTIONS)) {
+            StreamChannel listener = connect(endpoint, address);
+            progress.onConnected(listener.path());
+            var unreadable = new AtomicReference<@Nullable Exception>();
+            Thread.ofPlatform().daemon().start(() -> copyIn(input, listener, progress, unreadable));
+            byte[] verdict;
+            try {
+                verdict = listener.inputStream().readNBytes(MOST_VERDICT_BYTES);
+            } catch (IOException broken) {
+                Exception cause = unreadable.get();
+                throw Verdicts.notConfirmed(
+                        cause != null ? cause : new CommandFailure(String.valueOf(broken.getMessage()), broken));
+            }
+            Verdicts.judge(verdict, progress.bytes());
+        }
+    }
+
+    private static StreamChannel connect(BlockingStreamEndpoint endpoint, HostPort address) {
+        try {
+            return endpoint.connect(address.host(), address.port());
+        } catch (IOException failure) {
+            throw new CommandFailure(String.valueOf(failure.getMessage()), failure);
+        }
+    }
+
+    private static void copyIn(
+            ReadableByteChannel input,
+            StreamChannel listener,
+            Progress progress,
+            AtomicReference<@Nullable Exception> unreadable) {
+        ByteBuffer buffer = ByteBuffer.allocateDirect(BUFFER_BYTES);
+        try {
+            for (int read = 0; read >= 0; ) {
+                read = input.read(buffer.clear());
+                // Another process may have made the descriptor non-blocking.
+                if (read == 0) Thread.sleep(1);
+                progress.add(buffer.position());
+                if (!forward(buffer.flip(), read < 0, listener)) return;
+            }
+        } catch (IOException | InterruptedException | RuntimeException failure) {
+            unreadable.set(failure);
+            listener.abort();
+        }
+    }
+
+    /** Returns false if the stream has ended, which the wait for the verdict tells better. */
+    private static boolean forward(ByteBuffer bytes, boolean isLast, StreamChannel listener) {
+        try {
+            listener.write(bytes);
+            if (isLast) listener.shutdownOutput();
+            return true;
+        } catch (IOException _) {
+            return false;
+        }
+    }
+}

@@ -1,0 +1,79 @@
+package io.verbena.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.testing.Child;
+import io.verbena.testing.Rig;
+import java.net.InetAddress;
+import java.net.Socket;
+import java.util.List;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** {@code pipe} without {@code --via}, which is a stream. */
+class DefaultPipeTest {
+    @Test
+    void itFallsBackToTcpAndSaysWhy() throws Exception {
+        try (Child listener = Cli.start("pipe -d tcp --listen 127.0.0.1:0");
+                Child sender = Child.start(List.of(
+                        "sh",
+                        "-c",
+                        "echo text | " + Rig.quote(Cli.command("pipe " + listener.awaitError("listening on ")))))) {
+            assertThat(sender.awaitSuccess().errors())
+                    .containsExactly("path: tcp (shm: at the peer, no device suits shm)");
+            assertThat(listener.awaitSuccess().output()).containsExactly("text");
+        }
+    }
+
+    @Test
+    void onTcpAKilledSenderIsStillNoEnd() throws Exception {
+        try (Child listener = Cli.start("pipe --listen 127.0.0.1:0");
+                Child sender = Cli.start("pipe -d tcp " + listener.awaitError("listening on "))) {
+            sender.println("so far");
+            listener.awaitOutput("so far");
+            sender.kill();
+            Cli.assertFails(listener, 1, "incomplete");
+        }
+    }
+
+    @Test
+    void aPlainTcpSenderIsServedAndGetsNoVerdict() throws Exception {
+        try (Child listener = Cli.start("pipe --listen 127.0.0.1:0");
+                var sender = new Socket(InetAddress.getLoopbackAddress(), Cli.portOf(listener))) {
+            sender.getOutputStream().write("text".getBytes(UTF_8));
+            sender.shutdownOutput();
+            assertThat(sender.getInputStream().readAllBytes()).isEmpty();
+            assertThat(listener.awaitSuccess().output()).containsExactly("text");
+        }
+    }
+
+    @Test
+    @Tag("system")
+    void onATerminalItShowsBytesAndRate() throws Exception {
+        try (Child listener = Cli.start("pipe --listen 127.0.0.1:0")) {
+            String send = "(echo one; sleep 2; echo two) | "
+                    + Rig.quote(Cli.command("pipe " + listener.awaitError("listening on ")));
+            try (Child terminal =
+                    Child.start(List.of("script", "--quiet", "--return", "--command", send, "/dev/null"))) {
+                assertThat(terminal.awaitSuccess().output()).anyMatch(line -> line.matches(".*0.0 MiB, .* MiB/s.*"));
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource(
+            delimiter = '|',
+            value = {
+                "pipe | 2 | either",
+                "pipe --via pigeon localhost:1 | 2 | pigeon",
+                "pipe -d mlx9_9 --listen 127.0.0.1:0 | 1 | mlx9_9"
+            })
+    void aMistakeGivesItsStatusAndAShortMessage(String arguments, int status, String hint) throws Exception {
+        try (Child pipe = Cli.start(arguments)) {
+            Cli.assertFails(pipe, status, hint);
+        }
+    }
+}

@@ -1,0 +1,34 @@
+package io.verbena.stream;
+
+import io.verbena.site.Sockets;
+import java.io.IOException;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Watches a server socket of the caller's own, for a server that spreads its connections over several endpoints: it
+ * passes each to {@link StreamEndpoint#accept} on the thread of its choice.
+ */
+public final class Acceptor implements AutoCloseable {
+    private final ServerSocketChannel server;
+    private final Sockets.Listener listener;
+
+    Acceptor(ServerSocketChannel server, Sockets.Listener listener) {
+        this.server = server;
+        this.listener = listener;
+    }
+
+    /** Null if nobody is waiting. Only then is the acceptor's action run again, once somebody is. */
+    public @Nullable SocketChannel accept() throws IOException {
+        SocketChannel accepted = server.accept();
+        if (accepted == null) listener.awaitCaller();
+        return accepted;
+    }
+
+    /** Closes the server socket, and frees its port at once. */
+    @Override
+    public void close() {
+        listener.close();
+    }
+}

@@ -1,0 +1,130 @@
+package io.verbena.stream;
+
+import io.verbena.base.Counters;
+import io.verbena.link.Caller;
+import io.verbena.link.Driver;
+import io.verbena.link.Insides;
+import io.verbena.site.Site;
+import io.verbena.transport.Context;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.concurrent.locks.ReentrantLock;
+
+/**
+ * Connects and listens, with blocking calls. Thread-safe, for virtual threads too. Its streams share one lock, and one
+ * thread, which sleeps while there is nothing to do.
+ */
+public final class BlockingStreamEndpoint implements AutoCloseable {
+    private static final Duration DRAIN_CHECK = Duration.ofMillis(1);
+
+    final Driver driver;
+    private final StreamEndpoint endpoint;
+    private final boolean ownsContext;
+    private final Site.Child child;
+    private final ReentrantLock closing = new ReentrantLock();
+
+    private BlockingStreamEndpoint(Context context, StreamOptions options, boolean ownsContext) {
+        Site site = Insides.site(context);
+        Driver.checkPossible(site.world);
+        this.ownsContext = ownsContext;
+        this.endpoint = new StreamEndpoint(context, options);
+        this.driver = new Driver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "streams");
+        this.child = site.adopt(this::close);
+        driver.setCallerSpin(endpoint.spinNanos());
+        driver.start();
+    }
+
+    /** Opens an endpoint on a context of its own, with the options that the environment gives. */
+    public static BlockingStreamEndpoint open() {
+        Context context = Context.open();
+        try {
+            return new BlockingStreamEndpoint(context, StreamOptions.defaults(), true);
+        } catch (RuntimeException failure) {
+            context.close();
+            throw failure;
+        }
+    }
+
+    public static BlockingStreamEndpoint open(Context context) {
+        return open(context, StreamOptions.defaults());
+    }
+
+    public static BlockingStreamEndpoint open(Context context, StreamOptions options) {
+        return new BlockingStreamEndpoint(context, options, false);
+    }
+
+    public Context context() {
+        return endpoint.context();
+    }
+
+    public StreamOptions options() {
+        return endpoint.options();
+    }
+
+    /** Listens on all of this host's addresses. Port 0 takes a free one. */
+    public ServerStreamChannel listen(int port) throws IOException {
+        return listen(new InetSocketAddress(port));
+    }
+
+    public ServerStreamChannel listen(InetSocketAddress local) throws IOException {
+        driver.lock.lock();
+        try {
+            return new ServerStreamChannel(this, endpoint, local);
+        } finally {
+            unlock();
+        }
+    }
+
+    public StreamChannel connect(String host, int port) throws IOException {
+        return connect(host, port, Hello.VERBENA);
+    }
+
+    /** Returns when the handshake is over, within the context's connect timeout. */
+    public StreamChannel connect(String host, int port, Hello hello) throws IOException {
+        Caller.Target target = endpoint.resolve(host, port);
+        var channel = new StreamChannel(this);
+        driver.run(() -> channel.setSocket(endpoint.connect(target, hello, channel.events)));
+        channel.awaitConnection();
+        return channel;
+    }
+
+    /** How many streams got which path, and what became of others. Each {@link StreamChannel} counts its own bytes. */
+    public Counters counters() {
+        return endpoint.counters();
+    }
+
+    /** Lets go of the driver's lock, and has it deliver the events that the caller has raised. */
+    void unlock() {
+        boolean hasEvents = !endpoint.hub.agenda.isEmpty();
+        driver.lock.unlock();
+        if (hasEvents) driver.rouse();
+    }
+
+    /** Aborts the streams that are still open, and wakes whoever waits. It waits for those that are closing, unless it is interrupted. */
+    @Override
+    public void close() {
+        closing.lock();
+        try {
+            drain();
+            driver.stop(endpoint::abort);
+            child.leave();
+        } finally {
+            closing.unlock();
+        }
+        if (ownsContext) context().close();
+    }
+
+    private void drain() {
+        try {
+            while (!driver.hasEnded() && !driver.call(this::shut)) Thread.sleep(DRAIN_CHECK);
+        } catch (InterruptedException _) {
+            Thread.currentThread().interrupt();
+        }
+    }
+
+    private boolean shut() {
+        endpoint.shut();
+        return endpoint.isDrained();
+    }
+}

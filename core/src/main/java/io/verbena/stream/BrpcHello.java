@@ -1,0 +1,137 @@
+package io.verbena.stream;
+
+import io.verbena.base.Gid;
+import io.verbena.base.Mtu;
+import io.verbena.base.QueuePairAttributes;
+import io.verbena.base.QueuePairState;
+import io.verbena.base.RdmaException;
+import io.verbena.link.Courier;
+import io.verbena.site.Adapter;
+import io.verbena.verbs.QueuePairAddress;
+import io.verbena.verbs.QueuePairOptions;
+import io.verbena.verbs.RcQueuePair;
+import java.io.IOException;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * brpc's hello. Big-endian: {@code RDMA}, the length of it all (2), the version twice (2 each), the block size (4, or 2 in
+ * version 1), the sizes of the send and the receive queue (2 each), LID (2), GID (16) and queue pair number (4).
+ *
+ * @param layout 1 for 38 bytes, or 2 for 40
+ * @param isWilling whether both versions are that of the layout; a refusal has others
+ */
+record BrpcHello(int layout, boolean isWilling, Geometry geometry, int lid, Gid gid, int number) {
+    static final int MAGIC = 0x5244_4D41;
+    static final int ACKNOWLEDGEMENT_BYTES = 4;
+    static final int USE_RDMA = 1;
+
+    private static final int PREFIX_BYTES = 6;
+    private static final int OLD_BYTES = 38;
+    private static final int BYTES = 40;
+    private static final int MOST_BYTES = 4096;
+
+    /** brpc keeps a header in each block, and announces the rest. */
+    private static final int BLOCK_HEADER_BYTES = 32;
+
+    private static final int MOST_OLD_BLOCK_BYTES = (64 << 10) - BLOCK_HEADER_BYTES;
+
+    static BrpcHello of(int layout, RdmaCarrier carrier) {
+        Geometry own = carrier.geometry();
+        QueuePairAddress address = carrier.address();
+        long block =
+                Math.min(own.blockBytes() - BLOCK_HEADER_BYTES, layout == 1 ? MOST_OLD_BLOCK_BYTES : Integer.MAX_VALUE);
+        return new BrpcHello(
+                layout,
+                true,
+                new Geometry(block, own.sendDepth(), own.receiveDepth()),
+                address.lid(),
+                address.gid(),
+                address.number());
+    }
+
+    static BrpcHello refusal(int layout) {
+        return new BrpcHello(layout, false, new Geometry(0, 0, 0), 0, Gid.ZERO, 0);
+    }
+
+    /** The hello names no kind of device. Under {@code auto} it is a NIC, as brpc knows no other. */
+    static Optional<Adapter> adapterOf(Hub hub) {
+        return hub.adapters(false).stream()
+                .filter(adapter -> !hub.isAuto() || adapter.kind == Adapter.Kind.NIC)
+                .findFirst();
+    }
+
+    byte[] toBytes() {
+        int length = layout == 1 ? OLD_BYTES : BYTES;
+        char version = (char) (isWilling ? layout : 0);
+        ByteBuffer target = ByteBuffer.allocate(length)
+                .putInt(MAGIC)
+                .putChar((char) length)
+                .putChar(version)
+                .putChar(version);
+        if (layout == 1) target.putChar((char) geometry.blockBytes());
+        else target.putInt((int) geometry.blockBytes());
+        return target.putChar((char) geometry.sendDepth())
+                .putChar((char) geometry.receiveDepth())
+                .putChar((char) lid)
+                .put(gid.toBytes())
+                .putInt(number)
+                .array();
+    }
+
+    /** Null until it has all come. Bytes beyond the known fields are skipped. */
+    static @Nullable BrpcHello receive(Courier courier) throws IOException {
+        if (!courier.fill(Integer.BYTES)) return null;
+        if (courier.received().getInt(0) != MAGIC) throw new ProtocolException("it does not speak brpc's handshake");
+        if (!courier.fill(PREFIX_BYTES)) return null;
+        int length = courier.received().getChar(Integer.BYTES);
+        if (length != OLD_BYTES && (length < BYTES || length > MOST_BYTES))
+            throw new ProtocolException("its hello claims " + length + " bytes");
+        if (!courier.fill(length)) return null;
+        ByteBuffer source = ByteBuffer.wrap(courier.take()).position(PREFIX_BYTES);
+        int layout = length == OLD_BYTES ? 1 : 2;
+        int helloVersion = source.getChar();
+        int implementationVersion = source.getChar();
+        long block = layout == 1 ? source.getChar() : Integer.toUnsignedLong(source.getInt());
+        return new BrpcHello(
+                layout,
+                helloVersion == layout && implementationVersion == layout,
+                new Geometry(block, source.getChar(), source.getChar()),
+                source.getChar(),
+                Gid.of(source.getLong(), source.getLong()),
+                source.getInt());
+    }
+
+    /** Throws {@link RdmaException} or {@link IllegalArgumentException} if the sender of this hello cannot be had. */
+    void connect(RdmaCarrier carrier) {
+        if (!isWilling) throw new IllegalArgumentException("the peer declines, or has an unknown version");
+        carrier.connect(
+                carrier.address().toBuilder().lid(lid).gid(gid).number(number).build(), geometry);
+    }
+
+    /** The hello has no PSN and no MTU, so brpc fixes them. */
+    static void connect(RcQueuePair pair, QueuePairAddress peer) {
+        QueuePairOptions options = pair.options();
+        pair.modify(
+                QueuePairState.RTR,
+                QueuePairAttributes.builder()
+                        .route(pair.routeTo(peer))
+                        .pathMtu(Mtu.MTU_1024)
+                        .destinationQueuePair(peer.number())
+                        .receivePsn(0)
+                        .responderReadDepth(0)
+                        .minRnrTimer(options.minRnrTimer())
+                        .build());
+        pair.modify(
+                QueuePairState.RTS,
+                QueuePairAttributes.builder()
+                        .sendPsn(0)
+                        .requesterReadDepth(0)
+                        .timeout(options.timeout())
+                        .retryCount(options.retryCount())
+                        .rnrRetryCount(options.rnrRetryCount())
+                        .build());
+    }
+}

@@ -1,0 +1,36 @@
+package io.verbena.stream;
+
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.io.OutputStream;
+import java.nio.ByteBuffer;
+
+/** A channel as an output stream. Unlike the JDK's adapter, it tells how much an interrupted write has taken. */
+final class ChannelOutput extends OutputStream {
+    private final StreamChannel channel;
+
+    ChannelOutput(StreamChannel channel) {
+        this.channel = channel;
+    }
+
+    @Override
+    public void write(int value) throws IOException {
+        write(new byte[] {(byte) value}, 0, 1);
+    }
+
+    @Override
+    public void write(byte[] source, int offset, int length) throws IOException {
+        ByteBuffer rest = ByteBuffer.wrap(source, offset, length);
+        try {
+            channel.write(rest);
+        } catch (InterruptedIOException unfinished) {
+            unfinished.bytesTransferred = rest.position() - offset;
+            throw unfinished;
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        channel.close();
+    }
+}

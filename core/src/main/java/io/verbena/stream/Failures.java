@@ -1,0 +1,59 @@
+package io.verbena.stream;
+
+import io.verbena.link.Caller;
+import io.verbena.site.Bounds;
+import java.io.IOException;
+import java.net.ConnectException;
+import java.net.InetSocketAddress;
+import java.net.ProtocolException;
+import java.net.SocketException;
+import java.net.SocketTimeoutException;
+import java.time.Duration;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** The exceptions of a stream, of the types that a socket would throw. */
+final class Failures {
+    private Failures() {}
+
+    static String nameOf(@Nullable InetSocketAddress address) {
+        return address == null
+                ? "the peer"
+                : new Caller.Target(address.getHostString(), List.of(), address.getPort()).toString();
+    }
+
+    static IOException lost(@Nullable InetSocketAddress peer, @Nullable String why) {
+        return new SocketException(
+                "Connection reset: lost the stream to %s (%s). What was under way may not have arrived; connect again."
+                        .formatted(nameOf(peer), why));
+    }
+
+    static IOException brokenPipe(@Nullable InetSocketAddress peer, @Nullable String why) {
+        return new SocketException("Broken pipe: %s takes no more (%s). Connect again."
+                .formatted(nameOf(peer), why == null ? "it has closed" : why));
+    }
+
+    static IOException undelivered(@Nullable InetSocketAddress peer, Duration timeout) {
+        return new SocketTimeoutException(
+                "%s did not take the last bytes within %s of the close, and gets an error in their place. Check that it reads, or raise closeTimeout."
+                        .formatted(nameOf(peer), Bounds.time(timeout)));
+    }
+
+    /** The same failure, with the stack of the call that has met it. */
+    static IOException again(IOException failure) {
+        String message = failure.getMessage();
+        IOException copy = switch (failure) {
+            case ConnectException _ -> new ConnectException(message);
+            case SocketException _ -> new SocketException(message);
+            case SocketTimeoutException _ -> new SocketTimeoutException(message);
+            case ProtocolException _ -> new ProtocolException(message);
+            default -> new IOException(message);
+        };
+        return causedBy(copy, failure);
+    }
+
+    static <T extends IOException> T causedBy(T failure, Throwable cause) {
+        failure.initCause(cause);
+        return failure;
+    }
+}

@@ -1,0 +1,15 @@
+package io.verbena.stream;
+
+/** How a connecting end opens. A listener recognises each by itself. Later releases may add members. */
+public enum Hello {
+    /** Verbena's handshake. Connecting fails if the server does not speak it. */
+    VERBENA,
+    /** For rolling upgrades: if the server closes on that hello, answers otherwise or stays silent, connect again with {@link #NONE}. */
+    VERBENA_OR_NONE,
+    /** The server is plain TCP. */
+    NONE,
+    /** brpc's hello of 40 bytes, which it has used since 1.8. */
+    BRPC,
+    /** brpc's hello of 38 bytes, which it used from 1.4 to 1.7. */
+    BRPC_V1
+}

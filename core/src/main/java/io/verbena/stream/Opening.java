@@ -1,0 +1,170 @@
+package io.verbena.stream;
+
+import io.verbena.base.RdmaException;
+import io.verbena.link.Courier;
+import io.verbena.link.Loop;
+import io.verbena.site.Adapter;
+import io.verbena.site.Adapters;
+import io.verbena.site.Bounds;
+import io.verbena.site.Sockets;
+import io.verbena.transport.ChosenPath;
+import java.io.IOException;
+import java.net.ConnectException;
+import java.net.InetAddress;
+import java.net.SocketTimeoutException;
+import java.time.Duration;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** A stream until its handshake is over: the TCP connection, the queue pair that is being tried, and the deadline. */
+final class Opening {
+    /** One side's part in one kind of handshake. */
+    @FunctionalInterface
+    interface Step {
+        /** Goes as far as it can without waiting. */
+        void proceed() throws IOException;
+    }
+
+    final Hub hub;
+
+    /** For a step's own deadline. When it has stopped running, the step proceeds. */
+    final Loop.Timer patience;
+
+    /** Why each better path was not taken. */
+    final Set<String> passedOver = new LinkedHashSet<>();
+
+    final Duration timeout;
+    private final StreamSocket owner;
+    private final Loop.Timer deadline;
+    private Step step = () -> {};
+    private Consumer<IOException> onFailed;
+    private @Nullable Courier courier;
+    private @Nullable RdmaCarrier attempt;
+    private boolean isOver;
+
+    Opening(Hub hub, StreamSocket owner, Duration timeout) {
+        this.hub = hub;
+        this.owner = owner;
+        this.timeout = timeout;
+        this.onFailed = owner::end;
+        this.patience = hub.loop.newTimer(this::proceed);
+        this.deadline = hub.loop.newTimer(() -> onFailed.accept(
+                new SocketTimeoutException("the handshake did not end within " + Bounds.time(timeout))));
+        deadline.start(timeout);
+    }
+
+    /** In place of failing the stream. */
+    void onFailed(Consumer<IOException> action) {
+        onFailed = action;
+    }
+
+    void fail(IOException cause) {
+        owner.end(cause);
+    }
+
+    void use(Sockets.Channel line) {
+        courier = new Courier(line);
+        line.onReady(owner.onLineReady);
+    }
+
+    Courier courier() {
+        return Objects.requireNonNull(courier);
+    }
+
+    void continueWith(Step next) {
+        step = next;
+        proceed();
+    }
+
+    void proceed() {
+        try {
+            if (!isOver) step.proceed();
+        } catch (IOException failure) {
+            onFailed.accept(failure);
+        }
+    }
+
+    /** Throws {@link RdmaException} or {@link IllegalArgumentException} for want of resources. */
+    RdmaCarrier tryOn(Adapter adapter, boolean isBrpc) {
+        dropAttempt();
+        attempt = new RdmaCarrier(hub, owner, adapter, isBrpc);
+        return attempt;
+    }
+
+    /** As {@link #tryOn}, where plain {@code udp} takes the address from which the peer is reached. */
+    RdmaCarrier tryTowards(InetAddress peer, Adapter adapter, boolean isBrpc) {
+        Adapters adapters = hub.site.adapters;
+        try {
+            return tryOn(
+                    adapters.followsPeers(adapter)
+                            ? adapters.udpAt(hub.site.world.sockets().localAddressFor(peer))
+                            : adapter,
+                    isBrpc);
+        } catch (IOException failure) {
+            throw new RdmaException(
+                    RdmaException.Kind.UNAVAILABLE, "there is no way to the peer: " + failure.getMessage(), failure);
+        }
+    }
+
+    @Nullable
+    RdmaCarrier attempt() {
+        return attempt;
+    }
+
+    void dropAttempt() {
+        if (attempt == null) return;
+        attempt.disconnect(false);
+        attempt.discardInput();
+        attempt = null;
+    }
+
+    void passOver(Object device, @Nullable String why) {
+        dropAttempt();
+        passedOver.add(device + ": " + why);
+    }
+
+    void finishOnRdma() {
+        RdmaCarrier carrier = Objects.requireNonNull(attempt);
+        finish(carrier, carrier.adapter.toString());
+    }
+
+    void finishOnTcp(boolean isFramed) throws IOException {
+        checkMayUseTcp();
+        dropAttempt();
+        finish(new TcpCarrier(hub, owner, courier().channel, isFramed, courier().take()), TcpCarrier.NAME);
+    }
+
+    void checkMayUseTcp() throws IOException {
+        if (hub.mayUseTcp()) return;
+        throw new ConnectException("%s. The device '%s' was named, so TCP is not taken; add ',tcp' to it, or use auto"
+                .formatted(String.join("; ", passedOver), hub.shared.device()));
+    }
+
+    private void finish(Carrier carrier, String device) {
+        stop();
+        owner.onOpened(carrier, ChosenPath.of(device, List.copyOf(passedOver)), courier().channel);
+    }
+
+    /** Lets go of the connection and the queue pair, to begin again or for good. */
+    void hangUp() {
+        patience.stop();
+        dropAttempt();
+        if (courier != null) courier.channel.close();
+        courier = null;
+    }
+
+    void cancel() {
+        stop();
+        hangUp();
+    }
+
+    private void stop() {
+        isOver = true;
+        patience.stop();
+        deadline.stop();
+    }
+}

@@ -1,0 +1,209 @@
+package io.verbena.stream;
+
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import io.verbena.base.RdmaException;
+import io.verbena.link.Courier;
+import io.verbena.link.Greeter;
+import io.verbena.link.Greeting;
+import io.verbena.link.Handshake;
+import io.verbena.link.Terms;
+import io.verbena.site.Adapter;
+import java.io.IOException;
+import java.net.ConnectException;
+import java.net.InetAddress;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.Objects;
+
+/** The connecting side of Verbena's handshake. It offers one device after another, probes each that is taken, and decides. */
+final class OwnCall implements Opening.Step {
+    private enum Stage {
+        NEW,
+        GREETING,
+        PROBING,
+        DECIDED
+    }
+
+    /** A probe, or a server that may be plain TCP, gets this part of the time for connecting. */
+    private static final int SHARES_OF_TIME = 3;
+
+    private final Opening opening;
+    private final Hub hub;
+    private final InetAddress server;
+    private final boolean suspectsPlainTcp;
+    private final Deque<Adapter> untried;
+    private final long shareNanos;
+    private final long lastOfferAt;
+    private Handshake handshake;
+    private Stage stage = Stage.NEW;
+    private boolean isAnswered;
+    private boolean serverInsists;
+
+    OwnCall(Opening opening, InetAddress server, boolean suspectsPlainTcp) {
+        this.opening = opening;
+        this.hub = opening.hub;
+        this.server = server;
+        this.suspectsPlainTcp = suspectsPlainTcp;
+        this.untried = new ArrayDeque<>(hub.adapters(false));
+        this.shareNanos = Math.min(
+                        NANOSECONDS.convert(opening.timeout),
+                        hub.shared.connectTimeout().toNanos())
+                / SHARES_OF_TIME;
+        this.lastOfferAt = hub.loop.now() + shareNanos * 3 / 2;
+        opening.passedOver.addAll(hub.site.adapters.problems());
+        this.handshake = Handshake.call(hub.party, Greeting.NOBODY, nextOffer());
+    }
+
+    /** Whether the server has shown that it speaks this handshake. */
+    boolean isAnswered() {
+        return isAnswered;
+    }
+
+    /** With no queue pair in it, if none can be had. */
+    private Terms nextOffer() {
+        for (; !untried.isEmpty(); untried.remove()) {
+            Adapter adapter = untried.element();
+            try {
+                if (adapter.kind != Adapter.Kind.SHM || isServerOnThisHost())
+                    return Fields.offering(opening.tryTowards(server, adapter, false), hub);
+                opening.passOver(adapter, "the peer is on another host");
+            } catch (RdmaException | IllegalArgumentException failure) {
+                opening.passOver(adapter, failure.getMessage());
+            }
+        }
+        return Fields.of(hub);
+    }
+
+    private boolean isServerOnThisHost() {
+        try {
+            return server.isLoopbackAddress()
+                    || server.isAnyLocalAddress()
+                    || hub.site.world.sockets().localAddressFor(server).equals(server);
+        } catch (IOException _) {
+            return false;
+        }
+    }
+
+    @Override
+    public void proceed() throws IOException {
+        Courier courier = opening.courier();
+        if (stage == Stage.NEW) greet();
+        boolean hasMoved = true;
+        while (hasMoved && courier.flush()) {
+            hasMoved = switch (stage) {
+                case NEW, GREETING -> readAnswer();
+                case PROBING -> judgeProbe(Objects.requireNonNull(opening.attempt()));
+                case DECIDED -> finish();
+            };
+        }
+    }
+
+    private void greet() {
+        opening.courier().send(handshake.latest());
+        stage = Stage.GREETING;
+        if (suspectsPlainTcp && !isAnswered) opening.patience.start(shareNanos);
+    }
+
+    private boolean readAnswer() throws IOException {
+        Greeting.Received answer = new Greeter(hub.party, opening.courier()).receive();
+        if (answer == null) {
+            if (suspectsPlainTcp && !isAnswered && !opening.patience.isRunning())
+                throw new IOException("it did not answer");
+            return false;
+        }
+        Handshake.Event event = handshake.on(answer);
+        // A server that echoes sends the hello back.
+        if (event != Handshake.Event.ACKNOWLEDGED && event != Handshake.Event.REFUSED) throw Greeter.foreign();
+        isAnswered = true;
+        opening.patience.stop();
+        if (event == Handshake.Event.REFUSED)
+            throw new ConnectException("it refuses: " + handshake.refusal().reason());
+        onAcknowledged(handshake.theirs());
+        return true;
+    }
+
+    private void onAcknowledged(Terms theirs) throws IOException {
+        if (!serverInsists && theirs.number(Fields.INSISTS) == 1) {
+            serverInsists = true;
+            hub.adapters(true).stream()
+                    .filter(adapter -> !hub.adapters(false).contains(adapter))
+                    .forEach(untried::add);
+        }
+        RdmaCarrier attempt = opening.attempt();
+        if (attempt == null) {
+            moveOn("");
+        } else if (!Fields.hasOffer(theirs)) {
+            opening.passOver(untried.remove(), "at the peer, " + String.join(" ", theirs.lines(Fields.REASONS)));
+            moveOn("");
+        } else {
+            beginProbe(attempt, theirs);
+        }
+    }
+
+    private void beginProbe(RdmaCarrier attempt, Terms theirs) throws IOException {
+        try {
+            attempt.connect(Fields.addressIn(theirs).doors().getFirst().welcome(), Fields.geometryIn(theirs));
+            attempt.probe();
+        } catch (RdmaException | IllegalArgumentException failure) {
+            giveUp(attempt, String.valueOf(failure.getMessage()));
+            return;
+        }
+        stage = Stage.PROBING;
+        boolean isLastHope = untried.size() == 1 && !serverHasMore() && (serverInsists || !hub.mayUseTcp());
+        opening.patience.start(isLastHope ? Long.MAX_VALUE : shareNanos);
+    }
+
+    private boolean serverHasMore() {
+        return handshake.theirs().number(Fields.HAS_MORE) == 1;
+    }
+
+    private boolean judgeProbe(RdmaCarrier attempt) throws IOException {
+        String problem = attempt.problem();
+        if (problem != null) giveUp(attempt, "the probe failed: " + problem);
+        else if (attempt.isProbed()) confirm(Fields.USE_RDMA, "");
+        else if (!opening.patience.isRunning()) giveUp(attempt, "a probe of full size got no answer");
+        else if (opening.courier().fill(1)) throw Greeter.foreign(); // Its end is noticed this way too.
+        else return false;
+        return true;
+    }
+
+    private void giveUp(RdmaCarrier attempt, String why) throws IOException {
+        opening.passOver(attempt.adapter, why);
+        if (!serverHasMore()) untried.remove();
+        if (hub.loop.now() - lastOfferAt > 0 && hub.mayUseTcp() && !serverInsists) untried.clear();
+        moveOn(why);
+    }
+
+    private void moveOn(String failure) throws IOException {
+        Terms offer = nextOffer();
+        if (Fields.hasOffer(offer)) {
+            confirm(Fields.TRY_AGAIN, failure);
+            handshake = Handshake.call(hub.party, Greeting.NOBODY, offer);
+            greet();
+            return;
+        }
+        if (opening.passedOver.isEmpty() && hub.isAuto()) opening.passedOver.add("the connecting end has no NIC");
+        opening.checkMayUseTcp();
+        if (serverInsists)
+            throw new ConnectException(String.join("; ", opening.passedOver)
+                    + (opening.passedOver.isEmpty() ? "" : ". ") + "It has named a device, and does not take TCP");
+        confirm(Fields.USE_TCP, failure);
+    }
+
+    private void confirm(int verdict, String failure) {
+        handshake.confirm(Terms.NONE
+                .with(Fields.VERDICT, verdict)
+                .with(Fields.FAILURE, failure, Fields.MOST_TEXT_BYTES)
+                .with(Fields.REASONS, String.join("\n", opening.passedOver), Fields.MOST_TEXT_BYTES));
+        opening.courier().send(handshake.latest());
+        opening.patience.stop();
+        stage = Stage.DECIDED;
+    }
+
+    private boolean finish() throws IOException {
+        if (opening.attempt() != null) opening.finishOnRdma();
+        else opening.finishOnTcp(true);
+        return false;
+    }
+}

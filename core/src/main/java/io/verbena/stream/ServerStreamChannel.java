@@ -1,0 +1,83 @@
+package io.verbena.stream;
+
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.SocketTimeoutException;
+import java.nio.channels.Channel;
+import java.nio.channels.ClosedChannelException;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Queue;
+
+/** A port that takes Verbena, brpc and plain TCP clients. Handshakes go on whether or not a thread accepts. Thread-safe. */
+public final class ServerStreamChannel implements Channel {
+    /** With this many connected and not accepted, further clients wait in the system's backlog. */
+    private static final int BACKLOG = 128;
+
+    private final BlockingStreamEndpoint endpoint;
+    private final Gate accepting;
+    private final StreamListener listener;
+    private final Queue<StreamChannel> waiting = new ArrayDeque<>();
+    private volatile boolean isOpen = true;
+
+    /** Hold the driver's lock. */
+    ServerStreamChannel(BlockingStreamEndpoint endpoint, StreamEndpoint polled, InetSocketAddress local)
+            throws IOException {
+        this.endpoint = endpoint;
+        this.accepting = new Gate(endpoint, "accept a client");
+        this.listener = polled.listen(local, new Arrivals());
+    }
+
+    public InetSocketAddress address() {
+        return listener.address();
+    }
+
+    /** How long {@link #accept} waits before it throws {@link SocketTimeoutException}. By default, or with zero, until it is closed. */
+    public void setAcceptTimeout(Duration timeout) {
+        accepting.setTimeout(timeout);
+    }
+
+    public StreamChannel accept() throws IOException {
+        List<StreamChannel> accepted = new ArrayList<>(1);
+        accepting.pass(() -> {
+            if (!isOpen) throw new ClosedChannelException();
+            if (!waiting.isEmpty()) accepted.add(waiting.remove());
+            listener.setPaused(waiting.size() >= BACKLOG);
+            return accepted.size();
+        });
+        return accepted.getFirst();
+    }
+
+    @Override
+    public boolean isOpen() {
+        return isOpen && !endpoint.driver.hasEnded();
+    }
+
+    /** Wakes whoever waits here, and aborts the streams that nobody has accepted. */
+    @Override
+    public void close() {
+        endpoint.driver.run(() -> {
+            isOpen = false;
+            listener.close();
+            while (!waiting.isEmpty()) waiting.remove().abort();
+            accepting.open();
+        });
+    }
+
+    private final class Arrivals implements StreamHandler {
+        @Override
+        public void onConnected(StreamSocket socket) {
+            var channel = new StreamChannel(endpoint);
+            channel.setSocket(socket);
+            socket.setHandler(channel.events);
+            waiting.add(channel);
+            listener.setPaused(waiting.size() >= BACKLOG);
+            accepting.open();
+        }
+
+        @Override
+        public void onReadable(StreamSocket socket) {}
+    }
+}

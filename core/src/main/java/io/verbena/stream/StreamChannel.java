@@ -1,0 +1,296 @@
+package io.verbena.stream;
+
+import io.verbena.base.Counters;
+import io.verbena.base.RdmaException;
+import io.verbena.link.Driver;
+import io.verbena.transport.ChosenPath;
+import io.verbena.transport.ConnectionState;
+import io.verbena.transport.Lease;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.InterruptedIOException;
+import java.io.OutputStream;
+import java.net.InetSocketAddress;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import java.nio.channels.ByteChannel;
+import java.nio.channels.ClosedChannelException;
+import java.nio.channels.GatheringByteChannel;
+import java.nio.channels.ScatteringByteChannel;
+import java.time.Duration;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One end of a stream, whose calls block as a socket's do. Thread-safe: one thread reads and one writes at a time, and
+ * any may close. After a timeout or an interrupt, which throw {@link InterruptedIOException}, the stream stays usable, and
+ * the buffers' positions tell what was moved.
+ */
+public final class StreamChannel implements ByteChannel, ScatteringByteChannel, GatheringByteChannel {
+    /** For {@link Gate}, to which 0 means to wait. */
+    private static final long DONE = 1;
+
+    final StreamHandler events = new Events();
+    private final BlockingStreamEndpoint endpoint;
+    private final Driver driver;
+    private final Gate reading;
+    private final Gate writing;
+    private final Gate changing;
+
+    @SuppressWarnings("NullAway.Init") // The socket is made with this channel's handler, and set before any event.
+    private StreamSocket socket;
+
+    StreamChannel(BlockingStreamEndpoint endpoint) {
+        this.endpoint = endpoint;
+        this.driver = endpoint.driver;
+        this.reading = new Gate(endpoint, "read");
+        this.writing = new Gate(endpoint, "write");
+        this.changing = new Gate(endpoint, "connect or close");
+    }
+
+    void setSocket(StreamSocket made) {
+        socket = made;
+    }
+
+    /** The handshake has its own deadline. */
+    void awaitConnection() throws IOException {
+        try {
+            changing.pass(() -> {
+                if (socket.path().isPresent()) return DONE;
+                if (socket.state() == ConnectionState.CONNECTING) return 0;
+                throw socket.failure().map(Failures::again).orElseGet(ClosedChannelException::new);
+            });
+        } catch (IOException failure) {
+            driver.run(socket::abort);
+            throw failure;
+        }
+    }
+
+    /** The device that it got, or {@code tcp}, and why not a better one. */
+    public ChosenPath path() {
+        return driver.locked(() -> socket.path().orElseThrow());
+    }
+
+    /** That of the TCP connection. */
+    public InetSocketAddress localAddress() {
+        return driver.locked(() -> socket.localAddress().orElseThrow());
+    }
+
+    public InetSocketAddress remoteAddress() {
+        return driver.locked(() -> socket.remoteAddress().orElseThrow());
+    }
+
+    /** Whether it has connected by Verbena's handshake. With a plain TCP or brpc peer, a death may look like the end of the stream. */
+    public boolean isPeerVerbena() {
+        return driver.locked(socket::isPeerVerbena);
+    }
+
+    public Counters counters() {
+        return socket.counters();
+    }
+
+    /** How long a read waits before it throws {@link SocketTimeoutException}. By default, or with zero, while the peer lives. */
+    public void setReadTimeout(Duration timeout) {
+        reading.setTimeout(timeout);
+    }
+
+    /** Likewise for the whole of a write. */
+    public void setWriteTimeout(Duration timeout) {
+        writing.setTimeout(timeout);
+    }
+
+    /** How many bytes a read is sure to find without waiting. */
+    public long available() {
+        return driver.locked(socket::available);
+    }
+
+    /** Waits for at least a byte. Returns -1 only if the peer has ended the stream, and throws if it has died. */
+    @Override
+    public int read(ByteBuffer target) throws IOException {
+        if (!target.hasRemaining()) return nothing();
+        return (int) reading.pass(() -> socket.read(target));
+    }
+
+    @Override
+    public long read(ByteBuffer[] targets) throws IOException {
+        return read(targets, 0, targets.length);
+    }
+
+    @Override
+    public long read(ByteBuffer[] targets, int offset, int length) throws IOException {
+        if (remaining(targets, offset, length) == 0) return nothing();
+        return reading.pass(() -> socket.read(targets, offset, length));
+    }
+
+    private int nothing() throws IOException {
+        if (!isOpen()) throw new ClosedChannelException();
+        return 0;
+    }
+
+    private static long remaining(ByteBuffer[] buffers, int offset, int length) {
+        Objects.checkFromIndexSize(offset, length, buffers.length);
+        long bytes = 0;
+        for (int i = offset; i < offset + length; i++) bytes += buffers[i].remaining();
+        return bytes;
+    }
+
+    /**
+     * Waits for the next bytes, and returns them in a lease that the caller closes: the block that they arrived in, or else
+     * a copy. Empty at the end of the stream.
+     *
+     * @throws RdmaException if a copy is needed and the pool has no room
+     */
+    public Optional<Lease> take() throws IOException {
+        var taken = new AtomicReference<@Nullable Lease>();
+        reading.pass(() -> {
+            taken.set(socket.take());
+            return taken.get() != null ? DONE : copyInto(taken);
+        });
+        return Optional.ofNullable(taken.get());
+    }
+
+    private long copyInto(AtomicReference<@Nullable Lease> taken) throws IOException {
+        try (Lease room = endpoint.context().lease(endpoint.options().blockBytes())) {
+            int read = socket.read(room.segment().asByteBuffer());
+            if (read > 0) taken.set(room.slice(0, read));
+            return read;
+        }
+    }
+
+    /** Waits until all of it has been taken. */
+    @Override
+    public int write(ByteBuffer source) throws IOException {
+        int bytes = source.remaining();
+        writing.pass(() -> {
+            socket.write(source);
+            return source.hasRemaining() ? 0 : DONE;
+        });
+        return bytes;
+    }
+
+    @Override
+    public long write(ByteBuffer[] sources) throws IOException {
+        return write(sources, 0, sources.length);
+    }
+
+    @Override
+    public long write(ByteBuffer[] sources, int offset, int length) throws IOException {
+        long bytes = remaining(sources, offset, length);
+        writing.pass(() -> {
+            socket.write(sources, offset, length);
+            return remaining(sources, offset, length) > 0 ? 0 : DONE;
+        });
+        return bytes;
+    }
+
+    /**
+     * Writes a lease of this endpoint's context without a copy, and waits until its bytes may be changed again. If it
+     * throws, they may still be in use: close the lease, and do not fill it again.
+     */
+    public void write(Lease source) throws IOException {
+        var written = new AtomicLong();
+        writing.pass(() -> {
+            long rest = source.size() - written.get();
+            // With nothing left to write it only learns whether the stream has broken.
+            if (rest > 0 || socket.state() == ConnectionState.FAILED || !socket.isOpen())
+                written.addAndGet(socket.write(source, written.get(), rest));
+            return written.get() == source.size() && socket.bytesReleased() == socket.bytesWritten() ? DONE : 0;
+        });
+    }
+
+    /** A view that reads from this channel. Closing it closes the channel. */
+    public InputStream inputStream() {
+        return new ChannelInput(this);
+    }
+
+    /** A view that writes to this channel at once. Closing it closes the channel. */
+    public OutputStream outputStream() {
+        return new ChannelOutput(this);
+    }
+
+    /** Has the peer read the end of the stream after what was written. This end can go on reading. */
+    public void shutdownOutput() throws IOException {
+        changing.pass(() -> {
+            socket.shutdownOutput();
+            return DONE;
+        });
+    }
+
+    /** From now on a read finds the end of the stream, also one that is waiting. */
+    public void shutdownInput() throws IOException {
+        changing.pass(() -> {
+            socket.shutdownInput();
+            return DONE;
+        });
+    }
+
+    @Override
+    public boolean isOpen() {
+        return driver.locked(socket::isOpen);
+    }
+
+    /**
+     * Wakes whoever waits here, and returns when the peer's device, or this host's TCP, has all that was written, so that
+     * the program may exit.
+     *
+     * @throws IOException if that could not be done; the channel is closed all the same
+     */
+    @Override
+    public void close() throws IOException {
+        if (!beginClose(socket::close)) return;
+        changing.pass(() -> {
+            if (!socket.state().hasEnded()) return 0;
+            Optional<IOException> failure = socket.failure();
+            if (failure.isPresent()) throw Failures.again(failure.get());
+            return DONE;
+        });
+    }
+
+    /** Closes without waiting, so that the peer gets an error in place of the end of the stream. */
+    public void abort() {
+        var _ = beginClose(socket::abort);
+    }
+
+    /** Returns whether there is a close to wait for. */
+    private boolean beginClose(Runnable closer) {
+        return driver.call(() -> {
+            boolean wasConnected = socket.state() == ConnectionState.CONNECTED;
+            closer.run();
+            reading.open();
+            writing.open();
+            return wasConnected && !socket.state().hasEnded();
+        });
+    }
+
+    @Override
+    public String toString() {
+        return driver.locked(socket::toString);
+    }
+
+    private final class Events implements StreamHandler {
+        @Override
+        public void onConnected(StreamSocket connected) {
+            changing.open();
+        }
+
+        @Override
+        public void onReadable(StreamSocket readable) {
+            reading.open();
+        }
+
+        @Override
+        public void onWritable(StreamSocket writable) {
+            writing.open();
+        }
+
+        @Override
+        public void onDisconnected(StreamSocket ended) {
+            reading.open();
+            writing.open();
+            changing.open();
+        }
+    }
+}

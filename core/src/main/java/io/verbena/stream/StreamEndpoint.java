@@ -1,0 +1,255 @@
+package io.verbena.stream;
+
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import io.verbena.base.Counters;
+import io.verbena.base.Poller;
+import io.verbena.base.RdmaException;
+import io.verbena.link.Caller;
+import io.verbena.link.Driver;
+import io.verbena.site.Site;
+import io.verbena.site.Sockets;
+import io.verbena.transport.Context;
+import java.io.IOException;
+import java.net.BindException;
+import java.net.InetSocketAddress;
+import java.net.UnknownHostException;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import java.time.Duration;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.IntSupplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Any number of streams and listeners on one thread, for an event loop. Nothing happens but in {@link #poll}, which calls
+ * their {@link StreamHandler}s. {@link BlockingStreamEndpoint} is the thread-safe one.
+ */
+public final class StreamEndpoint implements AutoCloseable {
+    /** Makes unconnected sockets, bound and with options as the caller wants them. */
+    @FunctionalInterface
+    public interface SocketSource {
+        SocketChannel open() throws IOException;
+    }
+
+    /** So that one poll tells a stream of its connection, its input, its room and its end. */
+    private static final int EVENTS_PER_SOCKET = 4;
+
+    final Hub hub;
+    private final Context context;
+    private final Set<StreamListener> listeners = new LinkedHashSet<>();
+    private final IntSupplier poll = this::poll;
+    private Site.Child child = () -> {};
+    private @Nullable Poller ownPoller;
+    private boolean isPolling;
+    private boolean isClosed;
+
+    StreamEndpoint(Context context, StreamOptions options) {
+        this.context = context;
+        this.hub = new Hub(context, options);
+    }
+
+    public static StreamEndpoint open(Context context) {
+        return open(context, StreamOptions.defaults());
+    }
+
+    public static StreamEndpoint open(Context context, StreamOptions options) {
+        var endpoint = new StreamEndpoint(context, options);
+        endpoint.child = endpoint.hub.site.adopt(endpoint::close);
+        return endpoint;
+    }
+
+    public Context context() {
+        return context;
+    }
+
+    public StreamOptions options() {
+        return hub.options;
+    }
+
+    /** Listens on all of this host's addresses. Port 0 takes a free one. */
+    public StreamListener listen(int port, StreamHandler handler) throws IOException {
+        return listen(new InetSocketAddress(port), handler);
+    }
+
+    public StreamListener listen(InetSocketAddress local, StreamHandler handler) throws IOException {
+        checkOpen();
+        try {
+            var listener = new StreamListener(hub, local, handler, listeners::remove);
+            listeners.add(listener);
+            return listener;
+        } catch (RdmaException failure) {
+            throw Failures.causedBy(new BindException(failure.getMessage()), failure);
+        }
+    }
+
+    public StreamSocket connect(String host, int port, StreamHandler handler) throws UnknownHostException {
+        return connect(host, port, Hello.VERBENA, handler);
+    }
+
+    /** Returns a socket that is connecting. Only looking up the name may block. */
+    public StreamSocket connect(String host, int port, Hello hello, StreamHandler handler) throws UnknownHostException {
+        return connect(resolve(host, port), hello, handler);
+    }
+
+    Caller.Target resolve(String host, int port) throws UnknownHostException {
+        try {
+            return Caller.Target.resolve(hub.site.world, host, port);
+        } catch (RdmaException failure) {
+            throw Failures.causedBy(new UnknownHostException(failure.getMessage()), failure);
+        }
+    }
+
+    StreamSocket connect(Caller.Target target, Hello hello, StreamHandler handler) {
+        return dial(target, hello, hub.shared.connectTimeout(), hub.site.world.sockets()::connect, handler);
+    }
+
+    /** Connects on a socket of the caller's own, which it takes over. It asks for a second one to connect again as plain TCP. */
+    public StreamSocket connect(
+            SocketSource source, InetSocketAddress remote, Hello hello, Duration timeout, StreamHandler handler)
+            throws UnknownHostException {
+        if (remote.isUnresolved())
+            throw new UnknownHostException(
+                    "The host '" + remote.getHostString() + "' is unknown. Check its name, or give its address.");
+        var target = new Caller.Target(remote.getHostString(), List.of(remote.getAddress()), remote.getPort());
+        return dial(target, hello, timeout, address -> hub.site.world.sockets().adopt(source.open(), address), handler);
+    }
+
+    private StreamSocket dial(
+            Caller.Target target, Hello hello, Duration timeout, Dialer.Connector connector, StreamHandler handler) {
+        checkOpen();
+        var socket = new StreamSocket(hub, handler);
+        new Dialer(socket.open(timeout), target, hello, connector).dial();
+        return socket;
+    }
+
+    /** Takes over a connection that the caller has accepted, and returns a socket that is in its handshake. */
+    public StreamSocket accept(SocketChannel accepted, StreamHandler handler) throws IOException {
+        checkOpen();
+        Sockets.Channel line = hub.site.world.sockets().adopt(accepted, null);
+        var socket = new StreamSocket(hub, handler);
+        Sniffer.begin(socket.open(hub.shared.connectTimeout()), line);
+        return socket;
+    }
+
+    /** Takes over a bound server socket. {@code onWaiting} runs in {@link #poll}, when it is worth asking the acceptor again. */
+    public Acceptor watch(ServerSocketChannel server, Runnable onWaiting) throws IOException {
+        checkOpen();
+        return new Acceptor(server, hub.site.world.sockets().adopt(server, hub.loop.newSignal(onWaiting)));
+    }
+
+    /** Does what can be done without waiting, and returns how much that was. It allocates nothing for data on RDMA. */
+    public int poll() {
+        checkIdle();
+        isPolling = true;
+        try {
+            boolean isTickDue = hub.loop.isTickDue();
+            int work = hub.stations.poll() + hub.busySockets.poll();
+            if (isTickDue) work += hub.loop.tick();
+            return hub.agenda.isEmpty() ? work : work + attendAgenda();
+        } finally {
+            isPolling = false;
+        }
+    }
+
+    private int attendAgenda() {
+        int work = 0;
+        for (int most = EVENTS_PER_SOCKET * hub.agenda.size(); work < most && !hub.agenda.isEmpty(); work++)
+            hub.agenda.remove().attend();
+        return work;
+    }
+
+    /** Like {@link #poll}, but waits until there is work. Returns 0 if there is none in time. */
+    public int await(Duration timeout) throws InterruptedException {
+        long nanos = NANOSECONDS.convert(timeout);
+        long spinNanos = hub.site.world.hasThreads() ? Math.min(nanos, spinNanos()) : 0;
+        long start = hub.loop.now();
+        do {
+            int work = poll();
+            if (work > 0) return work;
+            if (Thread.interrupted()) throw new InterruptedException();
+        } while (hub.loop.now() - start < spinNanos);
+        if (ownPoller == null) {
+            ownPoller = hub.site.world.pollers().get();
+            join(ownPoller);
+        }
+        return hub.loop.pollUntilWork(poll, ownPoller, Duration.ofNanos(nanos - spinNanos));
+    }
+
+    /** How long a loop should go on polling in vain before it sleeps, by {@link StreamOptions#busyPolling}. */
+    public long spinNanos() {
+        return hub.options.busyPolling() ? Long.MAX_VALUE : Driver.SPIN_NANOS;
+    }
+
+    /** Has {@code poller} wake whenever {@link #poll} may have work. The polling thread does the waiting. */
+    public Poller.Membership join(Poller poller) {
+        checkOpen();
+        return hub.loop.join(poller, this::prepareToSleep);
+    }
+
+    private long prepareToSleep() {
+        hub.busySockets.rest();
+        long nanos = hub.loop.prepareToSleep();
+        return hub.agenda.isEmpty() ? nanos : 0;
+    }
+
+    /** How many streams got which path, and what became of others. Each {@link StreamSocket} counts its own bytes. */
+    public Counters counters() {
+        return hub.counters();
+    }
+
+    private void checkOpen() {
+        if (isClosed) throw new IllegalStateException("This endpoint is closed.");
+    }
+
+    private void checkIdle() {
+        checkOpen();
+        if (isPolling)
+            throw new IllegalStateException(
+                    "A handler cannot poll or close its endpoint. Do that after poll() returns.");
+    }
+
+    /** Begins to close. A stream that its user has not closed did not end well, so its peer gets an error. */
+    void shut() {
+        List.copyOf(listeners).forEach(StreamListener::close);
+        List.copyOf(hub.sockets).forEach(StreamSocket::abort);
+    }
+
+    boolean isDrained() {
+        return hub.sockets.isEmpty();
+    }
+
+    /**
+     * Aborts the streams that are still open, and polls until those that are closing have delivered what was written. That
+     * takes at most {@link StreamOptions#closeTimeout}, and an interrupt ends it.
+     */
+    @Override
+    public void close() {
+        if (isClosed) return;
+        checkIdle();
+        try {
+            // Again in each turn, for what a handler opens meanwhile.
+            for (shut(); !isDrained(); shut()) await(Duration.ofSeconds(1));
+        } catch (InterruptedException _) {
+            Thread.currentThread().interrupt();
+        } finally {
+            abort();
+        }
+    }
+
+    /** Closes without waiting. */
+    void abort() {
+        if (isClosed) return;
+        isClosed = true;
+        child.leave();
+        shut();
+        List.copyOf(hub.sockets).forEach(StreamSocket::drop);
+        List.copyOf(hub.lingering).forEach(Linger::look);
+        List.copyOf(hub.lingering).forEach(Linger::close);
+        hub.stations.close();
+        hub.loop.close();
+        if (ownPoller != null) ownPoller.close();
+    }
+}

@@ -1,0 +1,73 @@
+package io.verbena.stream;
+
+import io.verbena.link.Lobby;
+import io.verbena.site.Sockets;
+import java.lang.System.Logger.Level;
+import java.net.InetSocketAddress;
+import java.util.function.Consumer;
+
+/** A port that takes Verbena, brpc and plain TCP clients. Its handler first hears of each when the handshake is over. */
+public final class StreamListener implements AutoCloseable {
+    private final Hub hub;
+    private final StreamHandler handler;
+    private final Lobby lobby;
+    private final Consumer<StreamListener> onClosed;
+
+    StreamListener(Hub hub, InetSocketAddress address, StreamHandler handler, Consumer<StreamListener> onClosed) {
+        this.hub = hub;
+        this.handler = handler;
+        this.onClosed = onClosed;
+        this.lobby = new Lobby(hub.loop, hub.site.world.sockets(), address, line -> new Guest().begin(line));
+    }
+
+    public InetSocketAddress address() {
+        return lobby.address();
+    }
+
+    /** While it is paused, new clients wait in the system's backlog. Handshakes that have begun go on. */
+    public void setPaused(boolean paused) {
+        lobby.setPaused(paused);
+    }
+
+    /** Turns away those who are in their handshakes. Streams that have connected go on. */
+    @Override
+    public void close() {
+        lobby.close();
+        onClosed.accept(this);
+    }
+
+    private final class Guest implements Lobby.Guest, StreamHandler {
+        private final StreamSocket socket = new StreamSocket(hub, this);
+
+        void begin(Sockets.Channel line) {
+            lobby.enter(this);
+            Sniffer.begin(socket.open(hub.shared.connectTimeout()), line);
+        }
+
+        @Override
+        public void turnAway() {
+            lobby.leave(this);
+            socket.abort();
+        }
+
+        @Override
+        public void onConnected(StreamSocket connected) {
+            if (!lobby.holds(this)) return;
+            lobby.leave(this);
+            socket.setHandler(handler);
+            handler.onConnected(socket);
+        }
+
+        @Override
+        public void onReadable(StreamSocket unconnected) {}
+
+        @Override
+        public void onDisconnected(StreamSocket unconnected) {
+            lobby.leave(this);
+            hub.turnedAway++;
+            socket.failure()
+                    .ifPresent(failure -> System.getLogger(StreamListener.class.getName())
+                            .log(Level.DEBUG, "Turned a client away: {0}", failure.getMessage()));
+        }
+    }
+}

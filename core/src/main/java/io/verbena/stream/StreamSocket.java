@@ -1,0 +1,436 @@
+package io.verbena.stream;
+
+import io.verbena.base.Counters;
+import io.verbena.base.RdmaException;
+import io.verbena.link.Insides;
+import io.verbena.link.Loop;
+import io.verbena.site.Block;
+import io.verbena.site.Sockets;
+import io.verbena.site.Trace;
+import io.verbena.transport.ChosenPath;
+import io.verbena.transport.ConnectionState;
+import io.verbena.transport.Lease;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.nio.channels.ByteChannel;
+import java.nio.channels.ClosedChannelException;
+import java.nio.channels.GatheringByteChannel;
+import java.nio.channels.NotYetConnectedException;
+import java.nio.channels.ScatteringByteChannel;
+import java.time.Duration;
+import java.util.Objects;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One end of a stream, which never blocks: a read or write moves what it can, and the {@link StreamHandler} hears when
+ * to try again. It belongs to the thread that polls its endpoint. Close it in the end, however its connection fared.
+ */
+public final class StreamSocket implements ByteChannel, ScatteringByteChannel, GatheringByteChannel {
+    static final int CONNECTED = 1;
+    static final int READABLE = 2;
+    static final int WRITABLE = 4;
+    static final int DISCONNECTED = 8;
+
+    final Tally tally = new Tally();
+
+    /** For the TCP connection to run, on any thread. */
+    final Runnable onLineReady;
+
+    private final Hub hub;
+    private final Loop.Timer closeDeadline;
+    private StreamHandler handler;
+    private @Nullable Opening opening;
+    private @Nullable Carrier carrier;
+    private @Nullable ChosenPath path;
+    private @Nullable InetSocketAddress localAddress;
+    private @Nullable InetSocketAddress remoteAddress;
+    private @Nullable IOException failure;
+    private @Nullable Object attachment;
+    private ConnectionState state = ConnectionState.CONNECTING;
+    private volatile boolean isLineReady;
+    private int events;
+    private boolean isOnAgenda;
+    private boolean isCorked;
+    private boolean isInputShut;
+    private boolean isOutputShut;
+    private boolean isOpen = true;
+    private boolean isOrderly = true;
+
+    StreamSocket(Hub hub, StreamHandler handler) {
+        this.hub = hub;
+        this.handler = handler;
+        this.closeDeadline = hub.loop.newTimer(this::onCloseDeadline);
+        Runnable signal = hub.loop.newSignal(this::attendLine);
+        this.onLineReady = () -> {
+            isLineReady = true;
+            signal.run();
+        };
+        hub.sockets.add(this);
+    }
+
+    /** {@code CLOSED} or {@code FAILED} once the connection has ended, although bytes may be left to read. */
+    public ConnectionState state() {
+        return state;
+    }
+
+    /** Why it has {@code FAILED}. */
+    public Optional<IOException> failure() {
+        return Optional.ofNullable(failure);
+    }
+
+    /** The device that it got, or {@code tcp}, and why not a better one. Empty until it has connected. */
+    public Optional<ChosenPath> path() {
+        return Optional.ofNullable(path);
+    }
+
+    /** That of the TCP connection. Empty until it has connected. */
+    public Optional<InetSocketAddress> localAddress() {
+        return Optional.ofNullable(localAddress);
+    }
+
+    public Optional<InetSocketAddress> remoteAddress() {
+        return Optional.ofNullable(remoteAddress);
+    }
+
+    /** Whether it has connected by Verbena's handshake. With a plain TCP or brpc peer, a death may look like the end of the stream. */
+    public boolean isPeerVerbena() {
+        return carrier != null && carrier.isPeerVerbena();
+    }
+
+    /** Any thread may read them. */
+    public Counters counters() {
+        return tally.counters();
+    }
+
+    public @Nullable Object attachment() {
+        return attachment;
+    }
+
+    /** Keeps anything of the caller's with the socket. */
+    public void attach(@Nullable Object value) {
+        attachment = value;
+    }
+
+    /** How many bytes a read is sure to find. */
+    public long available() {
+        return carrier == null || !isOpen || isInputShut ? 0 : carrier.available();
+    }
+
+    /** Whether a read is sure to find bytes, the end or a failure. While it is not, {@link StreamHandler#onReadable} will tell. */
+    public boolean isReadable() {
+        return carrier != null
+                && isOpen
+                && (carrier.available() > 0 || isInputShut || carrier.hasInputEnded() || failure != null);
+    }
+
+    /**
+     * Returns 0 while nothing has come, and -1 at the end of the stream.
+     *
+     * @throws IOException once all that came before a failure has been read
+     */
+    @Override
+    public int read(ByteBuffer target) throws IOException {
+        Carrier current = connected();
+        if (target.isReadOnly()) throw new IllegalArgumentException("Cannot read into a read-only buffer.");
+        if (isInputShut) return -1;
+        int read = current.read(target);
+        tally.bytesRead += read;
+        if (read > 0 || !target.hasRemaining()) return read;
+        if (current.hasInputEnded()) return -1;
+        if (failure != null) throw Failures.again(failure);
+        return 0;
+    }
+
+    @Override
+    public long read(ByteBuffer[] targets) throws IOException {
+        return read(targets, 0, targets.length);
+    }
+
+    @Override
+    public long read(ByteBuffer[] targets, int offset, int length) throws IOException {
+        Objects.checkFromIndexSize(offset, length, targets.length);
+        var _ = connected();
+        long total = 0;
+        for (int i = offset; i < offset + length && (total == 0 || available() > 0); i++) {
+            int read = read(targets[i]);
+            if (read < 0) return -1;
+            total += read;
+            if (targets[i].hasRemaining()) break;
+        }
+        return total;
+    }
+
+    /**
+     * Takes the next bytes in the block that they arrived in, which the caller closes. Null means that {@link #read} must
+     * tell: there are fewer than {@link StreamOptions#copyThreshold}, the pool is full, or the stream is on TCP.
+     */
+    public @Nullable Lease take() throws IOException {
+        Carrier current = connected();
+        Lease lease = isInputShut ? null : current.take();
+        if (lease == null) return null;
+        tally.bytesRead += lease.size();
+        tally.bytesReadInPlace += lease.size();
+        return lease;
+    }
+
+    /** Takes what there is room for, which may be nothing. The source is free again at once. */
+    @Override
+    public int write(ByteBuffer source) throws IOException {
+        Carrier current = writable();
+        int written = append(current, source);
+        if (!isCorked) current.flush();
+        return written;
+    }
+
+    @Override
+    public long write(ByteBuffer[] sources) throws IOException {
+        return write(sources, 0, sources.length);
+    }
+
+    @Override
+    public long write(ByteBuffer[] sources, int offset, int length) throws IOException {
+        Objects.checkFromIndexSize(offset, length, sources.length);
+        Carrier current = writable();
+        long total = 0;
+        for (int i = offset; i < offset + length; i++) {
+            total += append(current, sources[i]);
+            if (sources[i].hasRemaining()) break;
+        }
+        if (!isCorked) current.flush();
+        return total;
+    }
+
+    private int append(Carrier current, ByteBuffer source) throws IOException {
+        try {
+            return (int) onWritten(current.append(source));
+        } catch (RdmaException refused) {
+            throw breakOn(refused);
+        }
+    }
+
+    /**
+     * Writes part of a lease of this endpoint's context without a copy, and returns how much was taken. The lease may be
+     * closed at once, but those bytes must not change before {@link #bytesReleased} has passed them.
+     */
+    public long write(Lease source, long offset, long length) throws IOException {
+        Objects.checkFromIndexSize(offset, length, source.size());
+        Block block = Insides.block(source, hub.site);
+        Carrier current = writable();
+        try {
+            long written = onWritten(current.append(block, Insides.offset(source) + offset, length));
+            if (!isCorked) current.flush();
+            return written;
+        } catch (RdmaException refused) {
+            throw breakOn(refused);
+        }
+    }
+
+    /** Part of the write may have been taken, so the stream cannot go on. */
+    private IOException breakOn(RdmaException refused) {
+        var broken = new IOException("Cannot write to the stream. " + refused.getMessage(), refused);
+        end(broken);
+        return broken;
+    }
+
+    private long onWritten(long bytes) {
+        tally.bytesWritten += bytes;
+        Trace trace = hub.site.trace;
+        if (trace != null && bytes > 0)
+            trace.record(
+                    "stream",
+                    Trace.quoted(Failures.nameOf(localAddress)),
+                    Trace.quoted(Failures.nameOf(remoteAddress)),
+                    bytes);
+        return bytes;
+    }
+
+    /** Until {@link #uncork}, writes are gathered into as few messages as may be, and the last waits. */
+    public void cork() {
+        isCorked = true;
+    }
+
+    public void uncork() throws IOException {
+        isCorked = false;
+        if (carrier != null && state == ConnectionState.CONNECTED) carrier.flush();
+    }
+
+    public long bytesWritten() {
+        return tally.bytesWritten;
+    }
+
+    /** How many of the bytes written the stream has finished with. It reaches {@link #bytesWritten} whether or not the peer reads. */
+    public long bytesReleased() {
+        return tally.bytesWritten - (carrier == null ? 0 : carrier.heldBytes());
+    }
+
+    /** Has the peer read the end of the stream after what was written. This end can go on reading. */
+    public void shutdownOutput() throws IOException {
+        Carrier current = connected();
+        if (isOutputShut) return;
+        isOutputShut = true;
+        raise(WRITABLE);
+        if (!state.hasEnded()) current.shutdownOutput();
+    }
+
+    /** From now on a read finds the end of the stream. The peer is not told. */
+    public void shutdownInput() throws IOException {
+        var _ = connected();
+        isInputShut = true;
+        raise(READABLE);
+    }
+
+    private Carrier connected() throws IOException {
+        if (!isOpen) throw new ClosedChannelException();
+        if (carrier != null) return carrier;
+        if (failure != null) throw Failures.again(failure);
+        throw new NotYetConnectedException();
+    }
+
+    private Carrier writable() throws IOException {
+        Carrier current = connected();
+        if (isOutputShut) throw new ClosedChannelException();
+        if (isLineReady) attendLine(); // A writer that never polls must still learn that the peer has gone.
+        if (state.hasEnded()) throw failure != null ? Failures.again(failure) : brokenPipe(null);
+        return current;
+    }
+
+    IOException brokenPipe(@Nullable String why) {
+        return Failures.brokenPipe(remoteAddress, why);
+    }
+
+    @Override
+    public boolean isOpen() {
+        return isOpen;
+    }
+
+    /** Returns at once. What was written is delivered as the endpoint is polled, and then the end of the stream. */
+    @Override
+    public void close() {
+        close(true);
+    }
+
+    /** Closes so that the peer gets an error in place of the end of the stream, as after a crash. */
+    public void abort() {
+        close(false);
+    }
+
+    private void close(boolean orderly) {
+        if (!isOpen) return;
+        isOpen = false;
+        isOrderly = orderly;
+        if (carrier != null) carrier.discardInput();
+        if (state.hasEnded()) {
+            if (!isOnAgenda) forget();
+        } else if (carrier == null) {
+            end(null);
+        } else {
+            state = ConnectionState.CLOSING;
+            closeDeadline.start(hub.options.closeTimeout());
+            carrier.close(orderly);
+        }
+    }
+
+    private void forget() {
+        if (carrier != null) carrier.discardInput();
+        hub.sockets.remove(this);
+    }
+
+    private void onCloseDeadline() {
+        end(Failures.undelivered(remoteAddress, hub.options.closeTimeout()));
+    }
+
+    /** The endpoint will not be polled again. */
+    void drop() {
+        abort();
+        isOrderly = false;
+        end(null);
+    }
+
+    Opening open(Duration timeout) {
+        opening = new Opening(hub, this, timeout);
+        return opening;
+    }
+
+    void setHandler(StreamHandler next) {
+        handler = next;
+    }
+
+    void onOpened(Carrier chosen, ChosenPath chosenPath, Sockets.Channel line) {
+        opening = null;
+        carrier = chosen;
+        path = chosenPath;
+        localAddress = line.localEnd();
+        remoteAddress = line.remoteEnd();
+        state = ConnectionState.CONNECTED;
+        hub.onConnected(chosen instanceof RdmaCarrier);
+        raise(CONNECTED);
+        chosen.start(line);
+    }
+
+    void lose(@Nullable String why) {
+        end(Failures.lost(remoteAddress, why));
+    }
+
+    /** The connection has ended, with this failure or without one. Only the first call counts. */
+    void end(@Nullable IOException cause) {
+        if (state.hasEnded()) return;
+        failure = cause;
+        state = cause == null ? ConnectionState.CLOSED : ConnectionState.FAILED;
+        closeDeadline.stop();
+        if (opening != null) opening.cancel();
+        opening = null;
+        if (carrier != null) carrier.disconnect(isOrderly && cause == null);
+        if (carrier != null && cause != null) hub.failed++;
+        events = carrier == null ? 0 : events | READABLE | WRITABLE;
+        raise(DISCONNECTED);
+    }
+
+    void keepAlive(long now) {
+        if (carrier != null) carrier.keepAlive(now);
+    }
+
+    private void attendLine() {
+        isLineReady = false;
+        if (carrier != null) carrier.onLineReady();
+        else if (opening != null) opening.proceed();
+    }
+
+    /** Has the handler told at the next opportunity. With no event, it only has the handshake look again. */
+    void raise(int event) {
+        events |= event;
+        if (isOnAgenda) return;
+        isOnAgenda = true;
+        hub.agenda.add(this);
+    }
+
+    /** Tells the handler of one event, so that an exception loses none. */
+    void attend() {
+        if (opening != null) opening.proceed();
+        int event = opening != null ? 0 : Integer.lowestOneBit(events);
+        events &= ~event;
+        isOnAgenda = opening == null && events != 0;
+        if (isOnAgenda) hub.agenda.add(this);
+        else if (state.hasEnded() && available() == 0) forget();
+        switch (event) {
+            case CONNECTED -> handler.onConnected(this);
+            case READABLE -> {
+                if (carrier != null && (isInputShut || !isOpen)) carrier.discardInput();
+                if (isOpen) handler.onReadable(this);
+            }
+            case WRITABLE -> {
+                if (isOpen) handler.onWritable(this);
+            }
+            case DISCONNECTED -> handler.onDisconnected(this);
+            default -> {}
+        }
+    }
+
+    @Override
+    public String toString() {
+        return path == null
+                ? "stream, " + state
+                : "stream to %s by %s".formatted(Failures.nameOf(remoteAddress), path.device());
+    }
+}

@@ -1,0 +1,207 @@
+package io.verbena.stream;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.verbena.transport.Lease;
+import io.verbena.transport.Testbed;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.io.OutputStream;
+import java.lang.foreign.MemorySegment;
+import java.net.ConnectException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.SocketException;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import java.nio.channels.AsynchronousCloseException;
+import java.nio.channels.ClosedChannelException;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import java.util.concurrent.Future;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.TimeoutException;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** The blocking layer behaves as a socket does. */
+@ParameterizedClass
+@MethodSource("io.verbena.stream.Hosts#threadedPaths")
+class BlockingStreamContractTest {
+    private static final Duration SHORT = Duration.ofMillis(100);
+    private static final int TOO_MUCH = 32 << 20;
+
+    private final Hosts hosts;
+    private BlockingStreamEndpoint client;
+    private BlockingStreamEndpoint server;
+    private ServerStreamChannel listener;
+    private StreamChannel near;
+    private StreamChannel far;
+
+    BlockingStreamContractTest(String path) {
+        hosts = new Hosts(path);
+    }
+
+    private void connect(StreamOptions.Builder options) throws IOException {
+        client = BlockingStreamEndpoint.open(hosts.newContext(Testbed.options()), options.build());
+        server = BlockingStreamEndpoint.open(
+                hosts.newContext(Testbed.options()), Host.options().build());
+        listener = server.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
+        near = client.connect("127.0.0.1", listener.address().getPort());
+        far = listener.accept();
+    }
+
+    @AfterEach
+    void everyBufferComesBack() {
+        hosts.close();
+    }
+
+    /** On a virtual thread. */
+    private static <T> Future<T> inBackground(Callable<T> action) {
+        var task = new FutureTask<>(action);
+        Thread.startVirtualThread(task);
+        return task;
+    }
+
+    private static Future<?> blocked(Callable<?> action) {
+        Future<?> task = inBackground(action);
+        assertThatThrownBy(() -> task.get(300, MILLISECONDS)).isInstanceOf(TimeoutException.class);
+        return task;
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void theViewsCarryAnEchoThatIsLargerThanAllBuffers(boolean busyPolling) throws Exception {
+        connect(Host.options().busyPolling(busyPolling));
+        byte[] bytes = End.bytes(1, 3_000_000);
+        Future<Long> echoed = inBackground(() -> {
+            try (OutputStream output = far.outputStream()) {
+                return far.inputStream().transferTo(output);
+            }
+        });
+        Future<byte[]> answer = inBackground(near.inputStream()::readAllBytes);
+        near.outputStream().write(bytes[0]);
+        near.write(
+                new ByteBuffer[] {ByteBuffer.wrap(bytes, 1, 999), ByteBuffer.wrap(bytes, 1000, bytes.length - 1000)});
+        near.shutdownOutput();
+
+        assertThat(answer.get()).isEqualTo(bytes);
+        assertThat(echoed.get()).isEqualTo(bytes.length);
+        assertThat(near.inputStream().read()).isEqualTo(-1);
+        assertThat(far.isOpen()).isFalse();
+    }
+
+    @Test
+    void aLeaseMayBeFilledAgainAsSoonAsItsWriteReturns() throws Exception {
+        connect(Host.options());
+        Future<byte[]> taken = inBackground(() -> {
+            var all = new ByteArrayOutputStream();
+            for (Optional<Lease> next = far.take(); next.isPresent(); next = far.take()) {
+                try (Lease block = next.get()) {
+                    all.write(block.segment().toArray(JAVA_BYTE));
+                }
+            }
+            return all.toByteArray();
+        });
+        byte[] bytes = End.bytes(2, 10 * 200_100);
+        try (Lease lease = client.context().lease(200_100)) {
+            for (int i = 0; i < 10; i++) {
+                MemorySegment.copy(bytes, i * 200_100, lease.segment(), JAVA_BYTE, 0, 200_100);
+                near.write(lease);
+            }
+        }
+        near.close();
+
+        assertThat(taken.get()).isEqualTo(bytes);
+        assertThat(far.counters().get("bytes.read_without_copy") > 0).isEqualTo(!hosts.isOnTcp);
+    }
+
+    @Test
+    void timeoutsLeaveTheStreamUsable() throws Exception {
+        connect(Host.options());
+        near.setReadTimeout(SHORT);
+        near.setWriteTimeout(SHORT);
+        listener.setAcceptTimeout(SHORT);
+        byte[] bytes = End.bytes(3, TOO_MUCH);
+        ByteBuffer source = ByteBuffer.wrap(bytes);
+
+        assertThatThrownBy(listener::accept).isInstanceOf(SocketTimeoutException.class);
+        assertThatThrownBy(near.inputStream()::read)
+                .isInstanceOf(SocketTimeoutException.class)
+                .hasMessageContaining("100 ms");
+        assertThatThrownBy(() -> near.write(source)).isInstanceOf(SocketTimeoutException.class);
+        near.shutdownOutput();
+        assertThat(far.inputStream().readAllBytes()).isNotEmpty().isEqualTo(Arrays.copyOf(bytes, source.position()));
+        far.outputStream().write(7);
+        near.setReadTimeout(Duration.ZERO);
+        assertThat(near.inputStream().read()).isEqualTo(7);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aCloseWakesAReadAWriteAndAnAccept(boolean closesEndpoints) throws Exception {
+        connect(Host.options());
+        List<Future<?>> calls = List.of(
+                blocked(near.inputStream()::read),
+                blocked(() -> near.write(ByteBuffer.allocate(TOO_MUCH))),
+                blocked(listener::accept));
+        if (closesEndpoints) {
+            client.close();
+            server.close();
+        } else {
+            near.abort();
+            listener.close();
+        }
+
+        for (Future<?> call : calls) assertThatThrownBy(call::get).hasCauseInstanceOf(AsynchronousCloseException.class);
+        assertThatThrownBy(near.inputStream()::read).isExactlyInstanceOf(ClosedChannelException.class);
+        near.close();
+    }
+
+    @Test
+    void aPeersCloseWakesABlockedWriteAndShuttingTheInputABlockedRead() throws Exception {
+        connect(Host.options());
+        Future<?> read = blocked(near.inputStream()::read);
+        Future<?> write = blocked(() -> near.write(ByteBuffer.allocate(TOO_MUCH)));
+
+        near.shutdownInput();
+        assertThat(read.get()).isEqualTo(-1);
+        far.close();
+        assertThatThrownBy(write::get).hasCauseInstanceOf(SocketException.class);
+    }
+
+    @Test
+    void anInterruptEndsAWaitAndLosesNothing() throws Exception {
+        connect(Host.options().busyPolling(true));
+        Thread.currentThread().interrupt();
+        assertThatThrownBy(near.inputStream()::read).isExactlyInstanceOf(InterruptedIOException.class);
+        assertThat(Thread.interrupted()).isTrue();
+
+        far.outputStream().write(new byte[] {1, 2});
+        assertThat(near.inputStream().read()).isOne();
+        assertThat(near.inputStream().available()).isOne();
+    }
+
+    @Test
+    void closingAListenerAbortsTheStreamsThatNobodyHasAccepted() throws Exception {
+        connect(Host.options());
+        StreamChannel unwanted = client.connect("127.0.0.1", listener.address().getPort());
+        listener.close();
+
+        assertThatThrownBy(unwanted.inputStream()::read).isInstanceOf(SocketException.class);
+        assertThatThrownBy(() -> client.connect("127.0.0.1", listener.address().getPort()))
+                .isInstanceOf(ConnectException.class)
+                .hasMessageContaining("Start the listener");
+    }
+}

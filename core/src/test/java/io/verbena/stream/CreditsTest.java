@@ -1,0 +1,37 @@
+package io.verbena.stream;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+
+class CreditsTest {
+    private static final Geometry USUAL = new Geometry(8192, 128, 128);
+
+    private final Credits credits = new Credits(USUAL, USUAL);
+
+    @Test
+    void theWindowIsTheSmallerQueueLessThree() {
+        assertThat(credits.left()).isEqualTo(125);
+        assertThat(new Credits(new Geometry(8192, 64, 16), USUAL).left()).isEqualTo(61);
+        assertThat(new Credits(USUAL, new Geometry(8192, 4096, 20)).left()).isEqualTo(17);
+    }
+
+    @Test
+    void withinABurstOneMessageInAQuarterOfTheWindowIsSignalledAndOneSolicited() {
+        assertThat(IntStream.rangeClosed(1, 100).filter(_ -> credits.countTowardsSignal(false)))
+                .containsExactly(31, 62, 93);
+        assertThat(IntStream.rangeClosed(1, 100).filter(_ -> credits.spend(8, false)))
+                .containsExactly(32, 64, 96);
+        assertThat(credits.spend(8, true)).isTrue();
+    }
+
+    @Test
+    void aMebibyteOrAQuarterOfTheCreditsIsSolicitedToo() {
+        assertThat(credits.spend(1 << 20, false)).isFalse();
+        assertThat(credits.spend(1, false)).isTrue();
+        for (int i = 0; i < 32; i++) credits.onReceiveReposted();
+        assertThat(credits.spend(1, false)).isTrue();
+        assertThat(credits.settle()).isEqualTo(32);
+    }
+}

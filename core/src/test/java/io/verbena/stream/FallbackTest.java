@@ -1,0 +1,209 @@
+package io.verbena.stream;
+
+import static java.util.concurrent.TimeUnit.SECONDS;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.verbena.base.Limit;
+import io.verbena.link.Insides;
+import io.verbena.messaging.BlockingEndpoint;
+import io.verbena.sim.SimulatedDeviceOptions;
+import io.verbena.sim.Simulation;
+import io.verbena.site.Block;
+import io.verbena.site.Pool;
+import io.verbena.transport.Context;
+import io.verbena.transport.Testbed;
+import io.verbena.verbs.CompletionQueue;
+import io.verbena.verbs.Device;
+import io.verbena.verbs.QueuePairOptions;
+import java.io.IOException;
+import java.net.ConnectException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.function.LongSupplier;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Which path a stream takes, and what it says of the others. */
+class FallbackTest {
+    private Hosts hosts = new Hosts("SHM");
+
+    @AfterEach
+    void everyBufferComesBack() {
+        hosts.close();
+    }
+
+    private Host on(String device) throws IOException {
+        return hosts.add(hosts.on(device, Testbed.options()), Host.options());
+    }
+
+    private Simulation simulate() {
+        hosts.close();
+        hosts = new Hosts("SIMULATED");
+        return hosts.bed.simulation;
+    }
+
+    private void assertPath(Host.Pair pair, String device, String why) {
+        for (End end : List.of(pair.near(), pair.far())) {
+            assertThat(end.socket.path().orElseThrow().toString())
+                    .matches(device + ".*")
+                    .contains(why);
+        }
+        hosts.exchange(pair, 300_000);
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            auto    | auto    | shm | shm
+            auto    | tcp     | tcp | shm: at the peer, no device suits shm
+            tcp     | auto    | tcp | tcp
+            tcp     | tcp     | tcp | tcp
+            udp     | auto    | udp | udp
+            auto    | udp     | udp | shm: at the peer
+            udp,tcp | shm,tcp | tcp | udp: at the peer, no device suits udp
+            """)
+    void everyPairingTakesTheBestThatBothEndsHave(String client, String server, String device, String why)
+            throws IOException {
+        assertPath(on(client).connect(on(server)), device, why);
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            shm | tcp | VERBENA         | was named
+            shm | tcp | VERBENA_OR_NONE | was named
+            shm | tcp | BRPC            | was named
+            shm | tcp | NONE            | was named
+            tcp | shm | VERBENA         | does not take TCP
+            """)
+    void aNamedDeviceNeverFallsBack(String client, String server, Hello hello, String why) throws IOException {
+        Host listener = on(server);
+
+        assertThat(on(client).failToConnect(listener, hello))
+                .isInstanceOf(ConnectException.class)
+                .hasMessageContaining(why);
+        assertThat(listener.accepted).isEmpty();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"QUEUE_PAIRS, true", "QUEUE_PAIRS, false", "COMPLETION_QUEUES, true", "COMPLETION_QUEUES, false"})
+    void anEndThatLacksAQueueFallsBackAndHasOneAgainAfterARelease(Limit limit, boolean isClientShort)
+            throws IOException {
+        Simulation simulation = simulate();
+        Device small = simulation.newDevice(SimulatedDeviceOptions.builder()
+                .limits(Map.of(limit, limit == Limit.QUEUE_PAIRS ? 1L : 2L))
+                .build());
+        CompletionQueue hoarded = small.newCompletionQueue(256);
+        AutoCloseable last = limit == Limit.QUEUE_PAIRS
+                ? small.newDomain().newRcQueuePair(hoarded, QueuePairOptions.defaults())
+                : small.newCompletionQueue(1);
+        Host poor = hosts.add(Testbed.options(), small);
+        Host rich = hosts.add();
+        Host client = isClientShort ? poor : rich;
+        Host server = isClientShort ? rich : poor;
+
+        assertPath(client.connect(server), "tcp", limit.name());
+        assertThat(client.leasedBytes() + server.leasedBytes()).isZero();
+        assertThatCode(last::close).doesNotThrowAnyException();
+        assertPath(client.connect(server), "sim", "");
+    }
+
+    @Test
+    void aFullPoolFallsBackAndServesAgainAfterARelease() throws IOException {
+        Host server = hosts.add(hosts.on("auto", Testbed.options().poolBytes(4 << 20)), Host.options());
+        Host client = on("auto");
+        Host.Pair first = client.connect(server);
+
+        assertPath(client.connect(server), "tcp", "raise poolBytes");
+        assertPath(first, "shm", "");
+        assertPath(client.connect(server), "shm", "");
+    }
+
+    @Test
+    void aWriterWhoseShareOfThePoolIsUsedUpWaitsAndGoesOn() throws IOException {
+        Host client = on("auto");
+        Host.Pair pair = client.connect(on("auto"));
+        hosts.bed.pass(Duration.ofMillis(50));
+        Pool staging = Insides.site(client.context).staging;
+        List<Block> hoard = new ArrayList<>();
+        for (Block block = staging.tryLease(8192); block != null; block = staging.tryLease(8192)) hoard.add(block);
+        pair.near().send(End.bytes(1, 100_000));
+        hosts.bed.pass(Duration.ofMillis(50));
+        assertThat(pair.near().socket.bytesWritten()).isZero();
+
+        hoard.removeLast().release();
+        hosts.bed.until(() -> pair.far().received.size() == 100_000);
+        hoard.forEach(Block::release);
+        assertThat(pair.far().received.toByteArray()).isEqualTo(End.bytes(1, 100_000));
+    }
+
+    private static void dropFullPackets(Simulation simulation, Device from, Device to) {
+        for (int i = 0; i < 20; i++)
+            simulation.dropNext(packet ->
+                    packet.source().equals(from) && packet.target().equals(to) && packet.payloadBytes() == 1024);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void aPathThatDropsFullPacketsInEitherDirectionFailsItsProbeAndIsRemembered(boolean isOutward) throws IOException {
+        Simulation simulation = simulate();
+        Device near = simulation.newDevice();
+        Device far = simulation.newDevice();
+        Host client = hosts.add(Testbed.options(), near);
+        Host server = hosts.add(Testbed.options(), far);
+        dropFullPackets(simulation, isOutward ? near : far, isOutward ? far : near);
+
+        assertPath(client.connect(server), "tcp", "a probe of full size got no answer");
+        long before = simulation.nanoTime();
+        assertPath(client.connect(server), "tcp", "a moment ago");
+        assertThat(simulation.nanoTime() - before).isLessThan(SECONDS.toNanos(1));
+    }
+
+    @Test
+    void aFailedProbeMovesOnToTheServersNextDevice() throws IOException {
+        Simulation simulation = simulate();
+        Device near = simulation.newDevice();
+        Device broken = simulation.newDevice();
+        Device sound = simulation.newDevice();
+        dropFullPackets(simulation, near, broken);
+        Host.Pair pair = hosts.add(Testbed.options(), near).connect(hosts.add(Testbed.options(), broken, sound));
+
+        assertThat(pair.far().device()).isEqualTo(sound.name());
+        assertPath(pair, "sim", "a probe of full size");
+    }
+
+    @Test
+    void withANamedDeviceAFailedProbeIsAnError() throws IOException {
+        Simulation simulation = simulate();
+        Device near = simulation.newDevice();
+        Device far = simulation.newDevice();
+        dropFullPackets(simulation, near, far);
+
+        assertThat(hosts.add(Testbed.options().device("sim0"), near)
+                        .failToConnect(hosts.add(Testbed.options(), far), Hello.VERBENA))
+                .hasMessageContainingAll("probe", "was named");
+    }
+
+    @Test
+    void queuePairsArePreparedAheadAndReplaced() throws IOException {
+        Host client = hosts.add(Host.options().preparedQueuePairs(3));
+        LongSupplier prepared = () -> client.endpoint.counters().get("queue_pairs.prepared");
+        hosts.bed.until(() -> prepared.getAsLong() == 3);
+
+        client.dial(on("auto"), Hello.VERBENA);
+        assertThat(prepared.getAsLong()).isEqualTo(2);
+        hosts.bed.until(() -> prepared.getAsLong() == 3);
+    }
+
+    @Test
+    void onlyStreamsRunOnTcp() {
+        Context context = hosts.on("tcp", Testbed.options());
+
+        assertThatThrownBy(() -> BlockingEndpoint.open(context)).hasMessageContaining("Only streams run on tcp");
+    }
+}

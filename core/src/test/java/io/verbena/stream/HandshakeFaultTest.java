@@ -1,0 +1,197 @@
+package io.verbena.stream;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.verbena.link.Handshake;
+import io.verbena.link.Terms;
+import io.verbena.transport.Testbed;
+import io.verbena.verbs.Device;
+import java.io.IOException;
+import java.net.ConnectException;
+import java.net.ProtocolException;
+import java.net.Socket;
+import java.net.SocketException;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.concurrent.Future;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Verbena's handshake against a peer that stops, stalls or lies. */
+class HandshakeFaultTest {
+    private final Device device = Device.open("shm");
+    private Loopback loopback;
+    private Scripts scripts;
+
+    private void start(Duration connectTimeout) throws IOException {
+        loopback = new Loopback(Testbed.options().connectTimeout(connectTimeout));
+        scripts = new Scripts(loopback, device);
+    }
+
+    @AfterEach
+    void everyBufferComesBack() throws IOException {
+        try (device) {
+            loopback.close();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void aClientThatClosesOrFallsSilentAnywhereIsTurnedAway(boolean closes) throws IOException {
+        start(Duration.ofSeconds(closes ? 60 : 3));
+        List<Socket> clients = new ArrayList<>();
+        byte[] hello = scripts.call(scripts.offer()).latest();
+        for (int bytes : new int[] {4, 7, 50, hello.length}) {
+            clients.add(loopback.plainClient());
+            clients.getLast().getOutputStream().write(hello, 0, bytes);
+        }
+        clients.add(loopback.plainClient());
+        clients.getLast()
+                .getOutputStream()
+                .write(
+                        scripts.greet(clients.getLast(), scripts.offer(), Fields.USE_RDMA)
+                                .latest(),
+                        0,
+                        50);
+        assertThat(loopback.leasedBytes()).isPositive();
+        loopback.assertServes();
+
+        for (Socket client : clients) {
+            if (closes) client.close();
+            else Loopback.awaitClose(client);
+        }
+        loopback.awaitTurnedAway(clients.size());
+    }
+
+    @ParameterizedTest
+    @CsvSource({"0, true", "4, true", "50, true", "4096, true", "0, false", "4, false", "50, false"})
+    void aServerThatClosesOrFallsSilentAnywhereFailsTheCall(int bytes, boolean closes) throws IOException {
+        start(Duration.ofMillis(closes ? 60_000 : 700));
+        Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA);
+        Socket server = loopback.plainAccept();
+        byte[] answer = scripts.answer(server, scripts.offer()).latest();
+        server.getOutputStream().write(answer, 0, Math.min(bytes, answer.length));
+        if (closes) server.close();
+
+        assertThatThrownBy(dialled::get)
+                .hasCauseInstanceOf(closes ? ConnectException.class : SocketTimeoutException.class);
+        assertThat(loopback.leasedBytes()).isZero();
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {Fields.USE_RDMA, Fields.USE_TCP})
+    void aClientThatClosesJustAfterTheHandshakeIsAnErrorAndNoEnd(int verdict) throws IOException {
+        start(Testbed.PATIENCE);
+        try (Socket client = loopback.plainClient()) {
+            client.getOutputStream()
+                    .write(scripts.greet(client, scripts.offer(), verdict).latest());
+        }
+        StreamChannel served = loopback.listener.accept();
+
+        assertThat(served.path().device()).isEqualTo(verdict == Fields.USE_RDMA ? "shm" : "tcp");
+        assertThatThrownBy(served.inputStream()::read).hasMessageContaining("without closing the stream");
+        assertThat(loopback.leasedBytes()).isZero();
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"VERBENA", "BRPC"})
+    void aWrongMagicFromTheServerIsAProtocolError(Hello hello) throws IOException {
+        loopback = new Loopback(Testbed.options().device("shm,tcp"));
+        Future<StreamChannel> dialled = loopback.dial(hello);
+        loopback.plainAccept().getOutputStream().write("SSH-2.0-other\r\n".getBytes(UTF_8));
+
+        assertThatThrownBy(dialled::get)
+                .hasCauseInstanceOf(ProtocolException.class)
+                .hasMessageContaining("does not speak");
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "5652424e01010061",
+                "5652424e01011001",
+                "52444d410025",
+                "52444d410027",
+                "52444d411001",
+                "52444d3300000000",
+                "52444d3300002001",
+                "52444d33ffffffff",
+                "52444d330000000208ff",
+                "52444d33000000020801"
+            })
+    void aHelloOfAnImpossibleLengthOrShapeIsClosedWithoutWaiting(String hex) throws IOException {
+        start(Duration.ofHours(1));
+        Socket client = loopback.plainClient();
+        client.getOutputStream().write(HexFormat.of().parseHex(hex));
+
+        Loopback.awaitClose(client);
+        loopback.awaitTurnedAway(1);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"1, 2, versions 2 and 1", "3, 1023, too small", "4, 15, too small", "5, 15, too small"})
+    void termsThatWillNotDoLeaveBothRolesOnTheSameTcpConnection(int field, int value, String why) throws Exception {
+        start(Testbed.PATIENCE);
+        Terms unfit = scripts.offer().with(field, value).with(200, new byte[1000]);
+        Socket client = loopback.plainClient();
+        Handshake call = scripts.greet(client, unfit, Fields.USE_TCP);
+        assertThat(call.theirs().lines(Fields.REASONS).getFirst()).contains(why);
+        client.getOutputStream().write(call.latest());
+        assertFramed(loopback.listener.accept(), client);
+
+        Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA);
+        Socket server = loopback.plainAccept();
+        Handshake answer = scripts.answer(server, unfit);
+        server.getOutputStream().write(answer.latest());
+        assertThat(scripts.hear(server, answer)).isEqualTo(Handshake.Event.CONFIRMED);
+        assertThat(answer.confirmation().number(Fields.VERDICT)).isEqualTo(Fields.USE_TCP);
+        assertThat(dialled.get().path().toString()).contains(why);
+        assertFramed(dialled.get(), server);
+    }
+
+    /** These bytes are the wire format. The frame of kind 7 is unknown, and skipped. */
+    private static void assertFramed(StreamChannel channel, Socket peer) throws IOException {
+        for (byte each :
+                HexFormat.of().parseHex("000000020a0b" + "07000003ffffff" + "00000000" + "000000010c" + "01000000"))
+            peer.getOutputStream().write(each);
+        assertThat(channel.inputStream().readAllBytes()).containsExactly(10, 11, 12);
+        channel.outputStream().write(new byte[] {1, 2, 3});
+        channel.close();
+        assertThat(peer.getInputStream().readAllBytes()).asHexString().isEqualTo("00000003010203" + "01000000");
+    }
+
+    @Test
+    void choosingRdmaAfterItWasDeclinedIsAProtocolError() throws IOException {
+        start(Testbed.PATIENCE);
+        Socket client = loopback.plainClient();
+        client.getOutputStream()
+                .write(scripts.greet(client, scripts.offer().with(Fields.VERSION, 9), Fields.USE_RDMA)
+                        .latest());
+
+        Loopback.awaitClose(client);
+        loopback.awaitTurnedAway(1);
+    }
+
+    @Test
+    void aCloseThatCannotDeliverSaysSoAndThePeerGetsAnError() throws Exception {
+        loopback = new Loopback(Testbed.options().device("tcp"), Host.options().closeTimeout(Duration.ofMillis(200)));
+        StreamChannel near = loopback.endpoint.connect(
+                "127.0.0.1", loopback.listener.address().getPort());
+        StreamChannel far = loopback.listener.accept();
+        near.setWriteTimeout(Duration.ofMillis(300));
+        assertThatThrownBy(() -> near.write(ByteBuffer.allocate(32 << 20))).isInstanceOf(SocketTimeoutException.class);
+
+        assertThatThrownBy(near::close).hasMessageContaining("closeTimeout");
+        assertThatThrownBy(far.inputStream()::readAllBytes).isInstanceOf(SocketException.class);
+    }
+}

@@ -1,0 +1,96 @@
+package io.verbena.stream;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.transport.Context;
+import io.verbena.transport.Testbed;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+
+/** A polled endpoint that listens, on a testbed. */
+final class Host implements StreamHandler {
+    final Context context;
+    final StreamEndpoint endpoint;
+    final InetSocketAddress address;
+    final List<End> accepted = new ArrayList<>();
+    final Runnable stopPolling;
+    boolean readsAtOnce = true;
+    Consumer<End> onAccepted = _ -> {};
+    private final Testbed bed;
+
+    Host(Testbed bed, Context context, StreamOptions.Builder options) throws IOException {
+        this.bed = bed;
+        this.context = context;
+        this.endpoint = StreamEndpoint.open(context, options.build());
+        this.address = endpoint.listen(new InetSocketAddress(bed.addressOf(context), 0), this)
+                .address();
+        this.stopPolling = bed.keepPolling(endpoint::poll, endpoint::join);
+    }
+
+    /** One thread polls both ends, and under emulation it may take longer than a second over one. */
+    static StreamOptions.Builder options() {
+        return StreamOptions.builder().plainTcpDelay(Testbed.PATIENCE);
+    }
+
+    End dial(Host server, Hello hello) throws IOException {
+        return new End(
+                endpoint.connect(server.address.getAddress().getHostAddress(), server.address.getPort(), hello, this),
+                readsAtOnce);
+    }
+
+    record Pair(End near, End far) {}
+
+    Pair connect(Host server) throws IOException {
+        return connect(server, Hello.VERBENA);
+    }
+
+    Pair connect(Host server, Hello hello) throws IOException {
+        int before = server.accepted.size();
+        End near = dial(server, hello);
+        bed.until(() -> near.disconnects > 0 || (near.isConnected && server.accepted.size() > before));
+        assertThat(near.socket.failure()).isEmpty();
+        return new Pair(near, server.accepted.getLast());
+    }
+
+    IOException failToConnect(Host server, Hello hello) throws IOException {
+        End near = dial(server, hello);
+        bed.until(() -> near.disconnects > 0);
+        assertThat(near.isConnected).isFalse();
+        return near.socket.failure().orElseThrow();
+    }
+
+    long leasedBytes() {
+        return context.counters().get("pool.leased_bytes");
+    }
+
+    private static End endOf(StreamSocket socket) {
+        return (End) socket.attachment();
+    }
+
+    @Override
+    public void onConnected(StreamSocket socket) {
+        boolean isAccepted = socket.attachment() == null;
+        if (isAccepted) accepted.add(new End(socket, readsAtOnce));
+        endOf(socket).isConnected = true;
+        if (isAccepted) onAccepted.accept(endOf(socket));
+        endOf(socket).write();
+    }
+
+    @Override
+    public void onReadable(StreamSocket socket) {
+        endOf(socket).read();
+    }
+
+    @Override
+    public void onWritable(StreamSocket socket) {
+        endOf(socket).write();
+    }
+
+    @Override
+    public void onDisconnected(StreamSocket socket) {
+        endOf(socket).disconnects++;
+    }
+}

@@ -1,0 +1,106 @@
+package io.verbena.stream;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.sim.Simulation;
+import io.verbena.transport.Context;
+import io.verbena.transport.ContextOptions;
+import io.verbena.transport.Testbed;
+import io.verbena.verbs.Device;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** A test's hosts. When they have closed, every buffer must be back. */
+final class Hosts implements AutoCloseable {
+    static final String TCP = "TCP";
+
+    final Testbed bed;
+    final boolean isOnTcp;
+    private final List<Context> contexts = new ArrayList<>();
+    private final List<Host> hosts = new ArrayList<>();
+
+    Hosts(String path) {
+        this.isOnTcp = path.equals(TCP);
+        this.bed = new Testbed(isOnTcp ? Testbed.Kind.SHM : Testbed.Kind.valueOf(path));
+    }
+
+    Hosts(Simulation simulation) {
+        this.isOnTcp = false;
+        this.bed = new Testbed(simulation);
+    }
+
+    static List<String> paths() {
+        return withTcp(Testbed.Kind.chosen());
+    }
+
+    static List<String> threadedPaths() {
+        return withTcp(Testbed.Kind.threaded());
+    }
+
+    private static List<String> withTcp(List<Testbed.Kind> kinds) {
+        Stream<String> tcp = kinds.contains(Testbed.Kind.RXE) ? Stream.empty() : Stream.of(TCP);
+        return Stream.concat(kinds.stream().map(Enum::name), tcp).toList();
+    }
+
+    Context newContext(ContextOptions.Builder options) {
+        return isOnTcp ? on("tcp", options) : keep(bed.newContext(options));
+    }
+
+    /** On real devices. */
+    Context on(String device, ContextOptions.Builder options) {
+        return keep(Context.open(options.device(device).build()));
+    }
+
+    private Context keep(Context context) {
+        contexts.add(context);
+        return context;
+    }
+
+    Host add() throws IOException {
+        return add(Host.options());
+    }
+
+    Host add(StreamOptions.Builder options) throws IOException {
+        return add(newContext(Testbed.options()), options);
+    }
+
+    Host add(Context context, StreamOptions.Builder options) throws IOException {
+        hosts.add(new Host(bed, context, options));
+        return hosts.getLast();
+    }
+
+    /** In a simulation. */
+    Host add(ContextOptions.Builder options, Device... devices) throws IOException {
+        return add(keep(bed.newContext(options, devices)), Host.options());
+    }
+
+    /** Sends that much each way, and has both ends close. */
+    void exchange(Host.Pair pair, int size) {
+        byte[] there = End.bytes(1, size);
+        byte[] back = End.bytes(2, size);
+        pair.near().send(there).then(StreamSocket::shutdownOutput);
+        pair.far().send(back).then(StreamSocket::shutdownOutput);
+        pair.near().setReading(true);
+        pair.far().setReading(true);
+        bed.until(() -> pair.near().isOver() && pair.far().isOver());
+        assertThat(Arrays.asList(pair.near().readFailure, pair.far().readFailure))
+                .containsOnlyNulls();
+        assertThat(pair.far().received.toByteArray()).isEqualTo(there);
+        assertThat(pair.near().received.toByteArray()).isEqualTo(back);
+        pair.near().socket.close();
+        pair.far().socket.close();
+        bed.until(() -> pair.near().disconnects == 1 && pair.far().disconnects == 1);
+    }
+
+    @Override
+    public void close() {
+        try (bed) {
+            hosts.forEach(host -> host.endpoint.abort());
+            contexts.forEach(Context::close);
+            assertThat(contexts).allMatch(context -> context.counters().get("pool.leased_bytes") == 0);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+package io.verbena.stream;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.verbena.shm.Leftovers;
+import io.verbena.transport.Secret;
+import io.verbena.transport.Testbed;
+import java.io.IOException;
+import java.net.ConnectException;
+import java.net.Socket;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Peers that know nothing of Verbena. */
+class PlainTcpTest {
+    @ParameterizedTest
+    @ValueSource(strings = {"", "V", "VRB", "RDM", "GET / HTTP/1.1", "VRBX and on"})
+    void aClientThatSendsAndClosesLosesNoByte(String text) throws IOException {
+        try (var loopback = new Loopback(Testbed.options())) {
+            Socket client = loopback.plainClient();
+            client.getOutputStream().write(text.getBytes(UTF_8));
+            client.shutdownOutput();
+
+            try (StreamChannel served = loopback.listener.accept()) {
+                assertThat(served.path()).hasToString("tcp (the client is plain TCP)");
+                assertThat(served.inputStream().readAllBytes()).asString(UTF_8).isEqualTo(text);
+                served.outputStream().write(1);
+            }
+            assertThat(client.getInputStream().readAllBytes()).containsExactly(1);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"", "RD", "x"})
+    void aClientThatSendsLessThanTheMagicAndWaitsIsServed(String text) throws IOException {
+        // Only what might become a magic has to wait.
+        try (var loopback =
+                new Loopback(Testbed.options(), text.equals("x") ? Host.options() : StreamOptions.builder())) {
+            Socket client = loopback.plainClient();
+            client.getOutputStream().write(text.getBytes(UTF_8));
+            StreamChannel served = loopback.listener.accept();
+
+            assertThat(served.inputStream().readNBytes(text.length()))
+                    .asString(UTF_8)
+                    .isEqualTo(text);
+            Loopback.assertCarries(served, client);
+        }
+    }
+
+    @Test
+    void aServerThatIsKnownToBePlainGetsNoHello() throws Exception {
+        try (var loopback = new Loopback(Testbed.options())) {
+            Loopback.assertCarries(loopback.dial(Hello.NONE).get(), loopback.plainAccept());
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"closes", "resets", "answers", "echoes", "waits"})
+    void aRefusedHelloIsFollowedByAPlainConnection(String reaction) throws Exception {
+        try (var loopback =
+                new Loopback(Testbed.options().connectTimeout(Duration.ofSeconds(reaction.equals("waits") ? 3 : 60)))) {
+            Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA_OR_NONE);
+            Socket first = loopback.plainAccept();
+            byte[] hello = Scripts.readGreeting(first);
+            switch (reaction) {
+                case "answers" -> first.getOutputStream().write("HTTP/1.1 400 Bad Request\r\n".getBytes(UTF_8));
+                case "echoes" -> first.getOutputStream().write(hello);
+                case "resets" -> first.setSoLinger(true, 0);
+                default -> {}
+            }
+            if (reaction.equals("closes") || reaction.equals("resets")) first.close();
+
+            Socket second = loopback.plainAccept();
+            assertThat(dialled.get().path().toString()).contains("refused the hello");
+            assertThat(loopback.leasedBytes()).isZero();
+            Loopback.assertCarries(dialled.get(), second);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void aListenerWithASecretOrANamedDeviceRefusesPlainTcp(boolean hasSecret) throws Exception {
+        try (var loopback = new Loopback(
+                hasSecret
+                        ? Testbed.options().secret(Secret.of("sesame"))
+                        : Testbed.options().device("shm"))) {
+            Socket client = loopback.plainClient();
+            client.getOutputStream().write("GET /".getBytes(UTF_8));
+            Loopback.awaitClose(client);
+
+            loopback.awaitTurnedAway(1);
+            loopback.assertServes();
+        }
+    }
+
+    @Test
+    void aListenerWithASecretRefusesBrpcAndAWrongSecret() throws Exception {
+        try (var loopback = new Loopback(Testbed.options().secret(Secret.of("sesame")));
+                var stranger = new Loopback(Testbed.options().device("shm,tcp"))) {
+            int port = loopback.listener.address().getPort();
+
+            assertThatThrownBy(() -> stranger.endpoint.connect("127.0.0.1", port, Hello.VERBENA_OR_NONE))
+                    .isInstanceOf(ConnectException.class)
+                    .hasMessageContaining("needs a secret");
+            assertThatThrownBy(() -> stranger.endpoint.connect("127.0.0.1", port, Hello.BRPC))
+                    .isInstanceOf(ConnectException.class);
+            loopback.awaitTurnedAway(2);
+        }
+    }
+
+    /** It forwards both ways, and cuts a connection that is silent for a second. */
+    private static void proxy(Loopback loopback, AtomicInteger forwarded) throws IOException {
+        Socket near = loopback.plainAccept();
+        Socket far = loopback.plainClient();
+        for (Socket from : List.of(near, far)) {
+            var _ = Loopback.inBackground(() -> {
+                try (near;
+                        far) {
+                    byte[] bytes = new byte[4096];
+                    for (int read = from.getInputStream().read(bytes);
+                            read > 0;
+                            read = from.getInputStream().read(bytes)) {
+                        (from.equals(near) ? far : near).getOutputStream().write(bytes, 0, read);
+                        if (read == 1) from.setSoTimeout(1000);
+                        if (read == 1) forwarded.incrementAndGet();
+                    }
+                    return null;
+                }
+            });
+        }
+    }
+
+    @Test
+    void anIdleStreamOutlivesAProxyThatCutsIdleConnections() throws Exception {
+        try (var loopback = new Loopback(Testbed.options(), Host.options().keepAliveInterval(Duration.ofMillis(100)))) {
+            var keepAlives = new AtomicInteger();
+            Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA);
+            proxy(loopback, keepAlives);
+            StreamChannel far = loopback.listener.accept();
+            Leftovers.await(() -> keepAlives.get() >= 30);
+
+            assertThat(keepAlives).hasValueGreaterThanOrEqualTo(30);
+            assertThat(far.path().device()).isEqualTo("shm");
+            dialled.get().outputStream().write(9);
+            assertThat(far.inputStream().read()).isEqualTo(9);
+        }
+    }
+}

@@ -1,0 +1,122 @@
+package io.verbena.stream;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.sim.Simulation;
+import io.verbena.transport.ConnectionState;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Queue;
+import java.util.SplittableRandom;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Predicate;
+import java.util.random.RandomGenerator;
+import org.junit.jupiter.api.Test;
+
+/** Streams on bad networks. Whatever happens, a reader gets a prefix of what was written, and an end only after all of it. */
+class SeededStreamTest {
+    private static final int STREAMS = 12;
+
+    /** The timeline runs within polls, where a test must not touch a socket. */
+    private final Queue<Runnable> errands = new ArrayDeque<>();
+
+    private static byte[] textOf(int stream, boolean isClient) {
+        return End.bytes(2 * stream + (isClient ? 1 : 0), new SplittableRandom(stream).nextInt(400_000));
+    }
+
+    private void speak(Hosts hosts, End end, byte[] text) {
+        Simulation simulation = hosts.bed.simulation;
+        RandomGenerator random = simulation.random();
+        long millis = 0;
+        for (int start = 0, length; start < text.length; start += length) {
+            length = Math.min(text.length - start, 1 + random.nextInt(random.nextInt(4) == 0 ? 60_000 : 700));
+            byte[] piece = Arrays.copyOfRange(text, start, start + length);
+            millis += 1 + random.nextInt(60);
+            simulation.schedule(Duration.ofMillis(millis), () -> later(hosts, () -> end.send(piece)));
+        }
+        simulation.schedule(
+                Duration.ofMillis(millis + 1), () -> later(hosts, () -> end.then(StreamSocket::shutdownOutput)));
+    }
+
+    private void later(Hosts hosts, Runnable errand) {
+        errands.add(errand);
+        hosts.bed.poller.wakeup();
+    }
+
+    @Test
+    void noByteIsLostOrInventedAndEveryStreamEnds() {
+        var whole = new AtomicInteger();
+        var broken = new AtomicInteger();
+        Simulation.check(Long.getLong("verbena.seeds", 12), simulation -> {
+            try (var hosts = new Hosts(simulation)) {
+                run(simulation, hosts, whole, broken);
+            }
+        });
+        assertThat(whole).hasPositiveValue();
+        assertThat(broken).as("streams that a crash has broken").hasPositiveValue();
+    }
+
+    private void run(Simulation simulation, Hosts hosts, AtomicInteger whole, AtomicInteger broken) throws IOException {
+        errands.clear();
+        RandomGenerator random = simulation.random();
+        List<Host> all = new ArrayList<>();
+        for (int i = 0; i < 4; i++)
+            all.add(hosts.add(Host.options()
+                    .sendDepth(random.nextInt(16, 40))
+                    .receiveDepth(random.nextInt(16, 40))
+                    .pollBatch(random.nextInt(1, 33))));
+        @SuppressWarnings("ArrayRecordComponent") // Never compared.
+        record Direction(Host home, End reader, byte[] text) {}
+        List<Direction> directions = new ArrayList<>();
+        for (int i = 0; i < STREAMS; i++) {
+            Host client = all.get(i % 4);
+            Host server = all.get((i + 1 + i / 4) % 4);
+            Host.Pair pair = client.connect(server);
+            directions.add(new Direction(server, pair.far(), textOf(i, true)));
+            directions.add(new Direction(client, pair.near(), textOf(i, false)));
+        }
+        for (int i = 0; i < directions.size(); i++)
+            speak(hosts, directions.get(i ^ 1).reader(), directions.get(i).text());
+        simulation.unleashFaults(Duration.ofSeconds(3), (int) (simulation.seed() % 2));
+
+        Predicate<Direction> isAlive =
+                direction -> !simulation.hasCrashed(hosts.bed.deviceOf(direction.home().context));
+        hosts.bed.until(() -> {
+            while (!errands.isEmpty()) errands.remove().run();
+            return directions.stream()
+                    .filter(isAlive)
+                    .allMatch(direction -> direction.reader().isOver());
+        });
+        for (Direction direction : directions) {
+            End reader = direction.reader();
+            assertThat(reader.received.toByteArray())
+                    .isEqualTo(
+                            reader.hasSeenEnd
+                                    ? direction.text()
+                                    : Arrays.copyOf(direction.text(), reader.received.size()));
+            assertThat(reader.disconnects).isLessThanOrEqualTo(1);
+            if (reader.isOver()) (reader.hasSeenEnd ? whole : broken).incrementAndGet();
+        }
+    }
+
+    @Test
+    void anIdleStreamRidesOutAPauseAndFindsADeadPeerWithinTenSeconds() throws IOException {
+        try (var hosts = new Hosts("SIMULATED")) {
+            Simulation simulation = hosts.bed.simulation;
+            Host server = hosts.add();
+            End near = hosts.add().connect(server).near();
+            hosts.bed.pass(Duration.ofSeconds(2));
+            simulation.pause(hosts.bed.deviceOf(server.context), Duration.ofSeconds(3));
+            hosts.bed.pass(Duration.ofMillis(18_100));
+            assertThat(near.socket.state()).isEqualTo(ConnectionState.CONNECTED);
+
+            simulation.crash(hosts.bed.deviceOf(server.context));
+            hosts.bed.pass(Duration.ofSeconds(10));
+            assertThat(near.readFailure).hasMessageContaining("lost the stream");
+        }
+    }
+}

@@ -1,0 +1,266 @@
+package io.verbena.stream;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.verbena.transport.ConnectionState;
+import io.verbena.transport.Lease;
+import io.verbena.transport.Testbed;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.net.SocketException;
+import java.nio.ByteBuffer;
+import java.nio.channels.ClosedChannelException;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** What a stream means, on every path. Queue pairs never retry for want of a receive, so a wrong credit breaks the stream. */
+@ParameterizedClass
+@MethodSource("io.verbena.stream.Hosts#paths")
+class StreamContractTest {
+    private final Hosts hosts;
+    private final Testbed bed;
+
+    StreamContractTest(String path) {
+        hosts = new Hosts(path);
+        bed = hosts.bed;
+    }
+
+    @AfterEach
+    void everyBufferComesBack() {
+        hosts.close();
+    }
+
+    private Host.Pair withIdleReader() throws IOException {
+        Host server = hosts.add();
+        server.readsAtOnce = false;
+        return hosts.add().connect(server);
+    }
+
+    /** Writes until nothing more has been taken for a while, and returns what was. */
+    private byte[] fill(End writer) throws IOException {
+        ByteBuffer source = ByteBuffer.wrap(End.bytes(3, 24 << 20));
+        while (writer.socket.write(source) > 0) bed.pass(Duration.ofMillis(30));
+        assertThat(source.hasRemaining()).as("the writer was held back").isTrue();
+        return Arrays.copyOf(source.array(), source.position());
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "8192, 128, 8192, 128, 0",
+        "8192, 16, 8192, 16, 400000",
+        "65536, 17, 8192, 4096, 1200000",
+        "2097152, 16, 2097152, 16, 2500000"
+    })
+    void bytesCrossBothWaysWhateverTheSizesOfTheTwoEnds(int block, int depth, int otherBlock, int otherDepth, int size)
+            throws IOException {
+        Host client = hosts.add(Host.options()
+                .blockBytes(block)
+                .sendDepth(depth)
+                .receiveDepth(depth)
+                .pollBatch(1));
+        Host server = hosts.add(Host.options().blockBytes(otherBlock).receiveDepth(otherDepth));
+        Host.Pair pair = client.connect(server);
+
+        assertThat(pair.near().device().equals("tcp")).isEqualTo(hosts.isOnTcp);
+        assertThat(pair.near().socket.localAddress())
+                .isEqualTo(pair.far().socket.remoteAddress());
+        assertThat(pair.near().socket.remoteAddress()).contains(server.address);
+        hosts.exchange(pair, size);
+        assertThat(List.of(pair.near(), pair.far())).allMatch(end -> end.socket.state() == ConnectionState.CLOSED);
+        assertThat(client.leasedBytes() + server.leasedBytes()).isZero();
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"BRPC", "BRPC_V1"})
+    void brpcModeCarriesBytesToo(Hello hello) throws IOException {
+        Host.Pair pair = hosts.add()
+                .connect(
+                        hosts.add(hosts.isOnTcp ? Host.options().plainTcpDelay(Duration.ofMillis(10)) : Host.options()),
+                        hello);
+
+        assertThat(pair.far().device().equals("tcp")).isEqualTo(hosts.isOnTcp);
+        hosts.exchange(pair, 1_200_000);
+    }
+
+    @Test
+    void twoFullDirectionsHoldTheirWritersBackAndThenLoseNothing() throws IOException {
+        Host client = hosts.add(Host.options().sendDepth(16).receiveDepth(16));
+        Host server = hosts.add(Host.options().sendDepth(16).receiveDepth(16));
+        client.readsAtOnce = false;
+        server.readsAtOnce = false;
+        Host.Pair pair = client.connect(server);
+        byte[] there = fill(pair.near());
+        byte[] back = fill(pair.far());
+        if (!hosts.isOnTcp) assertThat(there).hasSize(13 * 8192);
+
+        hosts.exchange(client.connect(server), 1000);
+        pair.near().send(there).setReading(true);
+        pair.far().send(back).setReading(true);
+        bed.until(() -> pair.far().received.size() == 2 * there.length
+                && pair.near().received.size() == 2 * back.length);
+        assertThat(pair.far().received.toByteArray())
+                .isEqualTo(ByteBuffer.allocate(2 * there.length)
+                        .put(there)
+                        .put(there)
+                        .array());
+        assertThat(pair.near().received.toByteArray())
+                .isEqualTo(
+                        ByteBuffer.allocate(2 * back.length).put(back).put(back).array());
+    }
+
+    @Test
+    void manyMoreSmallWritesThanCreditsAreTakenBeforeAnyIsRead() throws IOException {
+        Host.Pair pair = withIdleReader();
+        byte[] all = End.bytes(4, 3000);
+        for (int i = 0; i < all.length; i += 3) pair.near().send(Arrays.copyOfRange(all, i, i + 3));
+        bed.until(() -> pair.near().socket.bytesWritten() == all.length);
+
+        pair.far().setReading(true);
+        bed.until(() -> pair.far().received.size() == all.length);
+        assertThat(pair.far().received.toByteArray()).isEqualTo(all);
+    }
+
+    @Test
+    void aCloseDeliversToAPeerThatReadsOnlyLaterAndThenItsWritesFail() throws IOException {
+        Host.Pair pair = withIdleReader();
+        byte[] sent = fill(pair.near());
+        pair.near().socket.close();
+        bed.pass(Duration.ofMillis(400));
+
+        pair.far().setReading(true);
+        bed.until(() -> pair.far().disconnects == 1 && pair.near().disconnects == 1);
+        assertThat(pair.far().received.toByteArray()).isEqualTo(sent);
+        assertThat(pair.far().hasSeenEnd).isTrue();
+        assertThat(pair.far().send(new byte[1]).writeFailure).hasMessageContaining("Broken pipe");
+        assertThatThrownBy(() -> pair.near().socket.read(ByteBuffer.allocate(1)))
+                .isInstanceOf(ClosedChannelException.class);
+    }
+
+    @Test
+    void anAbortIsAnErrorAfterTheBytesBeforeIt() throws IOException {
+        Host.Pair pair = withIdleReader();
+        pair.near().send(End.bytes(5, 9000)).then(StreamSocket::abort);
+        bed.until(() -> pair.near().disconnects == 1);
+
+        pair.far().setReading(true);
+        bed.until(pair.far()::isOver);
+        assertThat(pair.far().received.toByteArray()).isEqualTo(End.bytes(5, 9000));
+        assertThat(pair.far().readFailure).isInstanceOf(SocketException.class).hasMessageContaining("lost the stream");
+        assertThat(pair.far().hasSeenEnd).isFalse();
+    }
+
+    @Test
+    void anEndThatHasShutItsOutputStillReads() throws IOException {
+        Host.Pair pair = hosts.add().connect(hosts.add());
+        pair.near().send(End.bytes(6, 10)).then(StreamSocket::shutdownOutput);
+        bed.until(pair.far()::isOver);
+        assertThatThrownBy(() -> pair.near().socket.write(ByteBuffer.allocate(1)))
+                .isInstanceOf(ClosedChannelException.class);
+
+        pair.far().send(End.bytes(7, 1_500_000)).then(StreamSocket::close);
+        bed.until(pair.near()::isOver);
+        assertThat(pair.near().received.toByteArray()).isEqualTo(End.bytes(7, 1_500_000));
+        assertThat(pair.near().hasSeenEnd).isTrue();
+    }
+
+    @Test
+    void aShutInputEndsAtOnceAndTheOutputGoesOn() throws IOException {
+        Host.Pair pair = withIdleReader();
+        pair.near().send(new byte[10]);
+        bed.until(pair.far().socket::isReadable);
+        pair.far().socket.shutdownInput();
+
+        assertThat(pair.far().socket.read(ByteBuffer.allocate(1))).isEqualTo(-1);
+        pair.far().send(new byte[7]);
+        bed.until(() -> pair.near().received.size() == 7);
+    }
+
+    @Test
+    void buffersAndLeasesAreGatheredIntoOneMessageAndScatteredAgain() throws IOException {
+        Host client = hosts.add();
+        Host server = hosts.add();
+        server.readsAtOnce = false;
+        Host.Pair pair = client.connect(server);
+        StreamSocket socket = pair.near().socket;
+        byte[] all = End.bytes(8, 1800);
+        try (Lease lease = client.context.lease(all.length)) {
+            lease.segment().copyFrom(MemorySegment.ofArray(all));
+            socket.cork();
+            socket.write(new ByteBuffer[] {
+                ByteBuffer.wrap(all, 0, 9),
+                ByteBuffer.allocate(0),
+                ByteBuffer.wrap(all, 9, 91).asReadOnlyBuffer()
+            });
+            socket.write(lease, 100, 1000);
+            socket.write(lease, 1100, 100);
+            socket.write(lease, 1200, 600);
+            socket.uncork();
+        }
+        bed.until(
+                () -> socket.bytesReleased() == all.length && pair.far().socket.isReadable());
+
+        ByteBuffer[] targets = {ByteBuffer.allocate(1), ByteBuffer.allocateDirect(999), ByteBuffer.allocate(800)};
+        for (long read = 0; read < all.length; bed.pass(Duration.ofMillis(1)))
+            read += pair.far().socket.read(targets);
+        assertThat(ByteBuffer.allocate(all.length)
+                        .put(targets[0].flip())
+                        .put(targets[1].flip())
+                        .put(targets[2].flip())
+                        .array())
+                .isEqualTo(all);
+        assertThat(pair.near().count("messages.sent")).isEqualTo(hosts.isOnTcp ? 0 : 1);
+        assertThat(pair.near().count("bytes.written_without_copy")).isEqualTo(hosts.isOnTcp ? 0 : 1600);
+    }
+
+    @Test
+    void aLargeReadTakesItsBlockWhichOutlivesTheStreamAndASmallOneDoesNot() throws IOException {
+        Host.Pair pair = withIdleReader();
+        StreamSocket socket = pair.far().socket;
+        pair.near().send(End.bytes(9, 511));
+        bed.until(() -> socket.available() == 511);
+        assertThat(socket.take()).isNull();
+        assertThat(socket.read(ByteBuffer.allocate(511))).isEqualTo(511);
+
+        pair.near().send(End.bytes(9, 512));
+        bed.until(() -> socket.available() == 512);
+        try (Lease block = socket.take()) {
+            assertThat(block == null).isEqualTo(hosts.isOnTcp);
+            if (block == null) return;
+            hosts.exchange(pair, 1_200_000);
+            assertThat(block.segment().toArray(JAVA_BYTE)).isEqualTo(End.bytes(9, 512));
+        }
+    }
+
+    @Test
+    void anIdleStreamHoldsOnlyItsReceiveBlocks() throws IOException {
+        Host client = hosts.add();
+        Host.Pair pair = client.connect(hosts.add());
+        long idle = hosts.isOnTcp ? 0 : 128 * 8192 + 512;
+        bed.until(() -> client.leasedBytes() == idle);
+
+        pair.near().send(new byte[30_000]);
+        bed.until(() -> pair.far().received.size() == 30_000 && client.leasedBytes() == idle);
+    }
+
+    @Test
+    void closingAnEndpointAbortsWhatIsStillOpen() throws IOException {
+        Host client = hosts.add();
+        Host.Pair pair = client.connect(hosts.add());
+        client.stopPolling.run();
+        client.endpoint.close();
+
+        bed.until(pair.far()::isOver);
+        assertThat(pair.far().readFailure).isNotNull();
+        assertThat(pair.near().disconnects).isOne();
+    }
+}

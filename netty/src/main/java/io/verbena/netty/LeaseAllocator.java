@@ -1,0 +1,53 @@
+package io.verbena.netty;
+
+import io.netty.buffer.AbstractByteBufAllocator;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.UnpooledHeapByteBuf;
+import io.verbena.base.RdmaException;
+import io.verbena.transport.Context;
+import io.verbena.transport.Lease;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Makes direct buffers from a context's pool, which its channels send without a copy. It is a Verbena channel's default.
+ * While the pool is full, and above 16 MiB, it makes ordinary direct buffers.
+ */
+public final class LeaseAllocator extends AbstractByteBufAllocator {
+    private static final int MOST_LEASE_BYTES = 16 << 20;
+
+    final Context context;
+
+    public LeaseAllocator(Context context) {
+        super(true);
+        this.context = context;
+    }
+
+    @Nullable
+    Lease tryLease(int bytes) {
+        try {
+            return bytes > MOST_LEASE_BYTES ? null : context.tryLease(bytes);
+        } catch (RdmaException | IllegalStateException _) {
+            return null; // The pool is smaller than that, cannot grow, or has closed.
+        }
+    }
+
+    /** The buffer takes the lease over, and all of it is readable. */
+    ByteBuf wrap(Lease lease) {
+        return toLeakAwareBuffer(new LeaseBuffer(this, lease));
+    }
+
+    @Override
+    protected ByteBuf newDirectBuffer(int initialCapacity, int maxCapacity) {
+        return toLeakAwareBuffer(new LeaseBuffer(this, initialCapacity, maxCapacity));
+    }
+
+    @Override
+    protected ByteBuf newHeapBuffer(int initialCapacity, int maxCapacity) {
+        return new UnpooledHeapByteBuf(this, initialCapacity, maxCapacity);
+    }
+
+    @Override
+    public boolean isDirectBufferPooled() {
+        return true;
+    }
+}

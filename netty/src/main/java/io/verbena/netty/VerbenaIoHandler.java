@@ -1,0 +1,168 @@
+package io.verbena.netty;
+
+import io.netty.channel.IoHandle;
+import io.netty.channel.IoHandler;
+import io.netty.channel.IoHandlerContext;
+import io.netty.channel.IoHandlerFactory;
+import io.netty.channel.IoOps;
+import io.netty.channel.IoRegistration;
+import io.netty.util.concurrent.ThreadAwareExecutor;
+import io.verbena.base.Poller;
+import io.verbena.stream.StreamEndpoint;
+import io.verbena.stream.StreamOptions;
+import io.verbena.transport.Context;
+import java.lang.System.Logger.Level;
+import java.util.ArrayDeque;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Queue;
+import java.util.Set;
+
+/** Runs an event loop's channels on one {@link StreamEndpoint}. */
+public final class VerbenaIoHandler implements IoHandler {
+    /** After this long in vain, polling gives way to any thread that waits for the processor. */
+    private static final long EAGER_NANOS = 5_000;
+
+    final StreamEndpoint endpoint;
+    final LeaseAllocator allocator;
+    private final SharedContext shared;
+    private final ThreadAwareExecutor executor;
+    private final Poller poller = Poller.open();
+    private final Set<Registration> registrations = new LinkedHashSet<>();
+    private final Queue<Runnable> deferred = new ArrayDeque<>();
+
+    private VerbenaIoHandler(SharedContext shared, StreamOptions options, ThreadAwareExecutor executor) {
+        Context context = shared.acquire();
+        this.shared = shared;
+        this.executor = executor;
+        this.allocator = new LeaseAllocator(context);
+        this.endpoint = StreamEndpoint.open(context, options);
+        var _ = endpoint.join(poller);
+    }
+
+    /** On a context of its own, with the options that the environment gives. That closes with the last event loop. */
+    public static IoHandlerFactory newFactory() {
+        return factoryOn(new SharedContext(null), StreamOptions.defaults());
+    }
+
+    /** Close the context only after the event loops have terminated. */
+    public static IoHandlerFactory newFactory(Context context) {
+        return newFactory(context, StreamOptions.defaults());
+    }
+
+    public static IoHandlerFactory newFactory(Context context, StreamOptions options) {
+        return factoryOn(new SharedContext(context), options);
+    }
+
+    private static IoHandlerFactory factoryOn(SharedContext shared, StreamOptions options) {
+        return executor -> new VerbenaIoHandler(shared, options, executor);
+    }
+
+    @Override
+    @SuppressWarnings("ThreadPriorityCheck") // The peer may be waiting for this very processor.
+    public int run(IoHandlerContext context) {
+        int work = poll(context);
+        if (work > 0 || !context.canBlock()) return work;
+        long start = System.nanoTime();
+        for (long spent = 0; spent < endpoint.spinNanos(); spent = System.nanoTime() - start) {
+            if (spent > EAGER_NANOS) Thread.yield();
+            work = poll(context);
+            if (work > 0 || !context.canBlock()) return work;
+        }
+        try {
+            poller.awaitNanos(context.delayNanos(System.nanoTime()));
+        } catch (InterruptedException _) {
+            // As with Netty's own transports, only a shutdown ends the loop.
+        }
+        return poll(context);
+    }
+
+    private int poll(IoHandlerContext context) {
+        long start = context.shouldReportActiveIoTime() ? System.nanoTime() : 0;
+        int work = deferred.size();
+        try {
+            for (int left = work; left > 0; left--) deferred.remove().run();
+            work += endpoint.poll();
+        } catch (RuntimeException failure) {
+            System.getLogger(VerbenaIoHandler.class.getName())
+                    .log(Level.WARNING, "A channel has failed in its event loop", failure);
+            work++;
+        }
+        if (start != 0 && work > 0) context.reportActiveIoTime(System.nanoTime() - start);
+        return work;
+    }
+
+    /** Runs it on this event loop: at once, if that is the caller. */
+    void execute(Runnable action) {
+        if (executor.isExecutorThread(Thread.currentThread())) action.run();
+        else executor.execute(action);
+    }
+
+    /** Runs it in the next turn. Unlike a task that renews itself, it lets the other channels have theirs. */
+    void defer(Runnable action) {
+        deferred.add(action);
+    }
+
+    @Override
+    public void wakeup() {
+        if (!executor.isExecutorThread(Thread.currentThread())) poller.wakeup();
+    }
+
+    @Override
+    public boolean isCompatible(Class<? extends IoHandle> handleType) {
+        return handleType == Attachment.class;
+    }
+
+    @Override
+    public IoRegistration register(IoHandle handle) {
+        if (!(handle instanceof Attachment attachment))
+            throw new IllegalArgumentException("A Verbena event loop takes only Verbena's channels.");
+        var registration = new Registration(attachment);
+        registrations.add(registration);
+        return registration;
+    }
+
+    @Override
+    public void prepareToDestroy() {
+        List.copyOf(registrations).forEach(registration -> registration.handle.close());
+    }
+
+    /** Waits until the closed channels have delivered what was written. */
+    @Override
+    public void destroy() {
+        try (poller) {
+            endpoint.close();
+        } finally {
+            shared.release();
+        }
+    }
+
+    private final class Registration implements IoRegistration {
+        final Attachment handle;
+
+        Registration(Attachment handle) {
+            this.handle = handle;
+        }
+
+        @Override
+        @SuppressWarnings({"unchecked", "TypeParameterUnusedInFormals"}) // Netty's signature.
+        public <T> T attachment() {
+            return (T) VerbenaIoHandler.this;
+        }
+
+        @Override
+        public long submit(IoOps operations) {
+            throw new UnsupportedOperationException("Verbena's channels submit no operations.");
+        }
+
+        @Override
+        public boolean isValid() {
+            return registrations.contains(this);
+        }
+
+        @Override
+        public boolean cancel() {
+            return registrations.remove(this);
+        }
+    }
+}
