@@ -38,6 +38,12 @@ final class Input extends ReadLoop {
         return !hasEnded && channel.stream().isReadable();
     }
 
+    /** As on epoll, an end with no bytes before it is told at once. */
+    @Override
+    boolean isUrgent() {
+        return !isShut && channel.stream().available() == 0;
+    }
+
     @Override
     void readSome(RecvByteBufAllocator.Handle handle) {
         Throwable failure = null;

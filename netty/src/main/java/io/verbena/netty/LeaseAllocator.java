@@ -33,12 +33,16 @@ public final class LeaseAllocator extends AbstractByteBufAllocator {
 
     /** The buffer takes the lease over, and all of it is readable. */
     ByteBuf wrap(Lease lease) {
-        return toLeakAwareBuffer(new LeaseBuffer(this, lease));
+        return toLeakAwareBuffer(new LeaseBuffer(this, lease, Integer.MAX_VALUE));
     }
 
     @Override
     protected ByteBuf newDirectBuffer(int initialCapacity, int maxCapacity) {
-        return toLeakAwareBuffer(new LeaseBuffer(this, initialCapacity, maxCapacity));
+        Lease lease = tryLease(initialCapacity);
+        return toLeakAwareBuffer(
+                lease == null
+                        ? new LeaseBuffer(this, initialCapacity, maxCapacity)
+                        : new LeaseBuffer(this, lease, maxCapacity).clear());
     }
 
     @Override

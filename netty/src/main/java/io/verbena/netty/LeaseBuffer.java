@@ -10,16 +10,17 @@ import org.jspecify.annotations.Nullable;
 
 /** A Netty buffer whose memory is a lease, unless the pool had none to give. */
 final class LeaseBuffer extends UnpooledDirectByteBuf {
-    /** It has no initializer, because the superclass's constructor allocates. */
+    /** It has no initializer, because in some versions of Netty the superclass's constructor sets it. */
     private @Nullable Lease lease;
 
     LeaseBuffer(LeaseAllocator allocator, int initialCapacity, int maxCapacity) {
         super(allocator, initialCapacity, maxCapacity);
     }
 
-    LeaseBuffer(LeaseAllocator allocator, Lease received) {
-        super(allocator, received.segment().asByteBuffer(), Integer.MAX_VALUE);
-        this.lease = received;
+    /** All of the lease is readable. */
+    LeaseBuffer(LeaseAllocator allocator, Lease lease, int maxCapacity) {
+        super(allocator, lease.segment().asByteBuffer(), maxCapacity);
+        this.lease = lease;
     }
 
     /** The lease behind a buffer or a view of one, if it is of this context and nobody else has a reference to it. */

@@ -23,6 +23,11 @@ abstract class ReadLoop {
     /** Reads for one turn, as far as the handle allows. It passes each message to {@link #deliver}. */
     abstract void readSome(RecvByteBufAllocator.Handle handle);
 
+    /** Whether to read although nobody has asked. */
+    boolean isUrgent() {
+        return false;
+    }
+
     final void request() {
         isRequested = true;
         deferIfDue();
@@ -48,10 +53,10 @@ abstract class ReadLoop {
     }
 
     private boolean isDue() {
-        return (isRequested || channel.config().isAutoRead())
-                && channel.isActive()
+        return channel.isActive()
                 && channel.isRegistered()
-                && isReady();
+                && isReady()
+                && (isRequested || channel.config().isAutoRead() || isUrgent());
     }
 
     private void deferIfDue() {

@@ -166,7 +166,10 @@ class ChannelTest {
                         }
                     },
                     server);
-            ChannelFuture written = writer.writeAndFlush(Unpooled.wrappedBuffer(bytes));
+            // From another thread, the task that carries the write would change writability too.
+            ChannelFuture written = writer.eventLoop()
+                    .submit(() -> writer.writeAndFlush(Unpooled.wrappedBuffer(bytes)))
+                    .get();
             assertThat(writability.take()).isFalse();
             assertThat(written.await(300)).isFalse();
 

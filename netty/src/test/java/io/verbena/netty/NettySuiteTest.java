@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.bootstrap.ServerBootstrap;
 import io.netty.buffer.ByteBufAllocator;
+import io.netty.handler.ssl.SslContextBuilder;
 import io.netty.testsuite.transport.TestsuitePermutation.BootstrapComboFactory;
 import io.netty.testsuite.transport.TestsuitePermutation.BootstrapFactory;
 import io.netty.testsuite.transport.socket.AbstractSocketReuseFdTest;
@@ -48,6 +49,8 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.TestInfo;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /**
  * Netty's own socket tests. Those between two channels run on {@code shm}, named so that it cannot fall back, and on the
@@ -302,6 +305,15 @@ class NettySuiteTest {
 
     @Nested
     class SslSessionReuse extends SocketSslSessionReuseTest {
+        /** Without its OpenSSL case, which needs a native library. */
+        @Override
+        @ParameterizedTest
+        @MethodSource("jdkOnly")
+        public void testSslSessionTrustManagerResumption(
+                SslContextBuilder server, SslContextBuilder client, TestInfo test) throws Throwable {
+            super.testSslSessionTrustManagerResumption(server, client, test);
+        }
+
         @Override
         protected List<BootstrapComboFactory<ServerBootstrap, Bootstrap>> newFactories() {
             return pairs();
