@@ -17,17 +17,19 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * brpc's hello. Big-endian: {@code RDMA}, the length of it all (2), the version twice (2 each), the block size (4, or 2 in
- * version 1), the sizes of the send and the receive queue (2 each), LID (2), GID (16) and queue pair number (4).
+ * brpc's hello. Big-endian: {@code RDMA}, the length of it all (2), the versions of the hello and of the data path (2 each),
+ * the block size (4, or 2 in version 1), the sizes of the send and the receive queue (2 each), LID (2), GID (16) and queue
+ * pair number (4).
  *
  * @param layout 1 for 38 bytes, or 2 for 40
- * @param isWilling whether both versions are that of the layout; a refusal has others
+ * @param isWilling whether both versions are the ones that go with the layout; a refusal has others
  */
 record BrpcHello(int layout, boolean isWilling, Geometry geometry, int lid, Gid gid, int number) {
     static final int MAGIC = 0x5244_4D41;
     static final int ACKNOWLEDGEMENT_BYTES = 4;
     static final int USE_RDMA = 1;
 
+    private static final int IMPLEMENTATION_VERSION = 1;
     private static final int PREFIX_BYTES = 6;
     private static final int OLD_BYTES = 38;
     private static final int BYTES = 40;
@@ -65,12 +67,11 @@ record BrpcHello(int layout, boolean isWilling, Geometry geometry, int lid, Gid 
 
     byte[] toBytes() {
         int length = layout == 1 ? OLD_BYTES : BYTES;
-        char version = (char) (isWilling ? layout : 0);
         ByteBuffer target = ByteBuffer.allocate(length)
                 .putInt(MAGIC)
                 .putChar((char) length)
-                .putChar(version)
-                .putChar(version);
+                .putChar((char) (isWilling ? layout : 0))
+                .putChar((char) (isWilling ? IMPLEMENTATION_VERSION : 0));
         if (layout == 1) target.putChar((char) geometry.blockBytes());
         else target.putInt((int) geometry.blockBytes());
         return target.putChar((char) geometry.sendDepth())
@@ -97,7 +98,7 @@ record BrpcHello(int layout, boolean isWilling, Geometry geometry, int lid, Gid 
         long block = layout == 1 ? source.getChar() : Integer.toUnsignedLong(source.getInt());
         return new BrpcHello(
                 layout,
-                helloVersion == layout && implementationVersion == layout,
+                helloVersion == layout && implementationVersion == IMPLEMENTATION_VERSION,
                 new Geometry(block, source.getChar(), source.getChar()),
                 source.getChar(),
                 Gid.of(source.getLong(), source.getLong()),

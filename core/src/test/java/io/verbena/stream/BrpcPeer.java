@@ -69,7 +69,7 @@ final class BrpcPeer implements AutoCloseable {
     /** Written out by hand, so that it does not share the product's mistakes. */
     byte[] hello(int length) {
         QueuePairAddress own = pair.address();
-        String sizes = length == 38 ? "0001 0001 1fe0 0080 0080" : "0002 0002 00001fe0 0080 0080";
+        String sizes = length == 38 ? "0001 0001 1fe0 0080 0080" : "0002 0001 00001fe0 0080 0080";
         String hex = "52444d41 %04x %s %04x 00000000000000000000ffff7f000001 %08x"
                 .formatted(length, sizes, own.lid(), own.number());
         return Arrays.copyOf(HexFormat.of().parseHex(hex.replace(" ", "")), length);

@@ -55,7 +55,7 @@ class BrpcTest {
 
     /** All but the LID and the queue pair's number is fixed. */
     private static void assertHello(byte[] hello) {
-        String start = hello.length == 38 ? "52444d41002600010001" + "1fe0" : "52444d41002800020002" + "00001fe0";
+        String start = hello.length == 38 ? "52444d41002600010001" + "1fe0" : "52444d41002800020001" + "00001fe0";
         assertThat(HexFormat.of().formatHex(hello))
                 .matches(start + "00800080....00000000000000000000ffff7f00000100......");
     }
