@@ -232,6 +232,8 @@ final class RdmaCarrier implements Carrier {
     }
 
     private void onGraceOver() {
+        seat.catchUp(); // This stream's last messages may wait behind those of others.
+        if (isDisconnected) return;
         if (owner.tally.messagesReceived != messagesBeforeGrace) beginGrace();
         else if (isBrpc && problem == null && !hasPeerGone()) onMarker();
         else conclude();

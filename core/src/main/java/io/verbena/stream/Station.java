@@ -96,6 +96,12 @@ final class Station {
             return (long) number << Integer.SIZE | Integer.toUnsignedLong(request);
         }
 
+        /** Hands out every completion that is in the shared queue by now. Not from within a poll of it. */
+        void catchUp() {
+            int left = occupants.length * (options.sendDepth() + options.receiveDepth());
+            for (int work = 1; work > 0 && left > 0; left -= work) work = poll(left);
+        }
+
         void close() {
             pair.close();
             occupants[number] = null;

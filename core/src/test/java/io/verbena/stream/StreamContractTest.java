@@ -3,6 +3,7 @@ package io.verbena.stream;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
@@ -144,6 +145,29 @@ class StreamContractTest {
         assertThat(pair.far().send(new byte[1]).writeFailure).hasMessageContaining("Broken pipe");
         assertThatThrownBy(() -> pair.near().socket.read(ByteBuffer.allocate(1)))
                 .isInstanceOf(ClosedChannelException.class);
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"VERBENA", "BRPC"})
+    void theLastBytesCountAlthoughTheyWaitBehindThoseOfAnotherStream(Hello hello) throws IOException {
+        assumeFalse(hosts.isOnTcp, "Only queue pairs share a completion queue.");
+        Host client = hosts.add();
+        Host server = hosts.add(Host.options().pollBatch(1));
+        Host.Pair busy = client.connect(server);
+        Host.Pair brief = client.connect(server, hello);
+        server.stopPolling.run();
+        busy.near().send(new byte[30 * 8192]).then(StreamSocket::close);
+        bed.until(() -> busy.near().disconnects == 1);
+        brief.near().send(End.bytes(10, 100)).then(StreamSocket::close);
+        bed.until(() -> brief.near().disconnects == 1);
+
+        for (int polls = 0; polls < 200 && !brief.far().isOver(); polls++) {
+            server.endpoint.poll();
+            bed.pass(Duration.ofMillis(50));
+        }
+
+        assertThat(brief.far().received.toByteArray()).isEqualTo(End.bytes(10, 100));
+        assertThat(brief.far().hasSeenEnd).isTrue();
     }
 
     @Test
