@@ -342,7 +342,8 @@ final class RdmaCarrier implements Carrier {
     public void keepAlive(long now) {
         if (isDisconnected || tether == null) return;
         tether.keepAlive(now);
-        if (!isBrpc && problem == null) outbox().pulse();
+        // brpc expects no pulse. But after its TCP has ended, only that tells whether it still reads or has died.
+        if (problem == null && (!isBrpc || tether.state() == Tether.State.ENDED)) outbox().pulse();
     }
 
     /** TCP ends first, so that the peer can tell a close from a failure of the queue pair. */

@@ -116,6 +116,20 @@ class BrpcTest {
     }
 
     @Test
+    void aWriterThatWaitsForCreditsLearnsThatThePeerHasGone() throws Exception {
+        StreamChannel channel = connect(false, 40);
+        ByteBuffer source = ByteBuffer.allocate(4 << 20);
+        channel.setWriteTimeout(Duration.ofSeconds(1));
+        assertThatThrownBy(() -> channel.write(source)).isInstanceOf(SocketTimeoutException.class);
+
+        peer.pair.close();
+        tcp.close();
+
+        channel.setWriteTimeout(Duration.ofSeconds(20));
+        assertThatThrownBy(() -> channel.write(source)).isInstanceOf(SocketException.class);
+    }
+
+    @Test
     void aCompletionOfAnUnknownKindIsCountedAndSkipped() throws Exception {
         StreamChannel channel = connect(false, 40);
         for (int i = 0; i < 2 * BrpcPeer.DEPTH; i++) {
