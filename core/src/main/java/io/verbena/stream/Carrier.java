@@ -29,7 +29,7 @@ interface Carrier {
     }
 
     /** Drops what has come, so that the peer is not held up. */
-    default void discardInput() {}
+    void discardInput();
 
     /** Whether the peer has said that nothing follows what has come. */
     boolean hasInputEnded();

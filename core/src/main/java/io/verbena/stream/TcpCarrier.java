@@ -64,7 +64,7 @@ final class TcpCarrier implements Carrier {
     }
 
     private boolean wantsInput() {
-        return !isDisconnected && !isClosing && reader.available() == 0 && !reader.hasLineEnded();
+        return !isDisconnected && reader.available() == 0 && !reader.hasLineEnded();
     }
 
     private boolean isHeldUp() {
@@ -115,6 +115,12 @@ final class TcpCarrier implements Carrier {
         }
         if (wantsInput()) hub.busySockets.add(this);
         return target.position() - begin;
+    }
+
+    @Override
+    public void discardInput() {
+        reader.discard();
+        if (wantsInput()) hub.busySockets.add(this);
     }
 
     @Override

@@ -65,6 +65,15 @@ final class TcpReader {
         findData();
     }
 
+    /** Drops the data that has been read ahead. */
+    void discard() {
+        for (int length = available(); length > 0; length = available()) {
+            ahead.position(ahead.position() + length);
+            frameLeft -= length;
+            findData();
+        }
+    }
+
     /** Only while nothing is available. Returns whether anything came, the end included. */
     boolean readAhead(Sockets.Channel line) throws IOException {
         ahead.compact();

@@ -11,6 +11,7 @@ import io.verbena.transport.Testbed;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.SocketException;
+import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.nio.channels.ClosedChannelException;
 import java.time.Duration;
@@ -117,6 +118,24 @@ class StreamContractTest {
         assertThat(pair.near().received.toByteArray())
                 .isEqualTo(
                         ByteBuffer.allocate(2 * back.length).put(back).put(back).array());
+    }
+
+    @Test
+    void twoEndsThatCloseWithFullDirectionsDoNotWaitForEachOther() throws IOException {
+        Host client = hosts.add(Host.options().closeTimeout(Duration.ofSeconds(20)));
+        Host server = hosts.add(Host.options().closeTimeout(Duration.ofSeconds(20)));
+        client.readsAtOnce = false;
+        server.readsAtOnce = false;
+        Host.Pair pair = client.connect(server);
+        var _ = fill(pair.near());
+        var _ = fill(pair.far());
+
+        pair.near().socket.close();
+        pair.far().socket.close();
+
+        bed.until(() -> pair.near().disconnects == 1 && pair.far().disconnects == 1);
+        assertThat(List.of(pair.near(), pair.far()))
+                .noneMatch(end -> end.socket.failure().orElse(null) instanceof SocketTimeoutException);
     }
 
     @Test
