@@ -104,7 +104,10 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
 
     /** How many bytes a read is sure to find without waiting. */
     public long available() {
-        return driver.locked(socket::available);
+        long bytes = driver.locked(socket::available);
+        // After a read on TCP, nobody looks for more until the endpoint is polled.
+        if (bytes == 0) driver.rouse();
+        return bytes;
     }
 
     /** Waits for at least a byte. Returns -1 only if the peer has ended the stream, and throws if it has died. */

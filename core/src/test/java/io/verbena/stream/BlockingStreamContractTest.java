@@ -194,6 +194,25 @@ class BlockingStreamContractTest {
     }
 
     @Test
+    void aReaderThatOnlyAsksWhatIsAvailableLearnsOfNewBytes() throws Exception {
+        Duration never = Duration.ofMinutes(10);
+        server = BlockingStreamEndpoint.open(
+                hosts.newContext(Testbed.options().peerTimeout(never)),
+                Host.options().keepAliveInterval(never).build());
+        listener = server.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
+        near = server.connect("127.0.0.1", listener.address().getPort());
+        far = listener.accept();
+
+        for (int value = 0; value < 3; value++) {
+            near.outputStream().write(value);
+            for (int looks = 0; looks < 1000 && far.available() == 0; looks++) Thread.sleep(10);
+            assertThat(far.available()).isOne();
+            Thread.sleep(SHORT); // The endpoint's thread falls asleep.
+            assertThat(far.inputStream().read()).isEqualTo(value);
+        }
+    }
+
+    @Test
     void closingAListenerAbortsTheStreamsThatNobodyHasAccepted() throws Exception {
         connect(Host.options());
         StreamChannel unwanted = client.connect("127.0.0.1", listener.address().getPort());
