@@ -133,6 +133,22 @@ class ChannelTest {
     }
 
     @Test
+    void anUnreleasableBufferIsCopiedToo() throws Exception {
+        try (var loops = new Loops("udp")) {
+            var received = new Collector(100_000);
+            VerbenaSocketChannel channel =
+                    connect(loops.client(), new Echo(), loops.serve(pipeline -> pipeline.addLast(received)));
+            ByteBuf kept = channel.alloc().buffer().writeBytes(bytes(100_000));
+
+            channel.writeAndFlush(Unpooled.unreleasableBuffer(kept).slice())
+                    .addListener(_ -> kept.setZero(0, 100_000).release());
+
+            assertThat(received.all.get()).isEqualTo(bytes(100_000));
+            assertThat(count(channel, "bytes.written_without_copy")).isZero();
+        }
+    }
+
+    @Test
     void aFullPoolGivesOrdinaryBuffers() {
         try (var loops = new Loops(ContextOptions.builder(Map.of()).poolBytes(4 << 20), StreamOptions.builder())) {
             ByteBuf buffer = new LeaseAllocator(loops.context).buffer(1000).writeBytes(bytes(1000));
