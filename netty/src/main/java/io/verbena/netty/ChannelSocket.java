@@ -7,6 +7,7 @@ import java.net.SocketAddress;
 import java.net.SocketException;
 import java.net.SocketOption;
 import java.net.StandardSocketOptions;
+import java.nio.channels.ClosedChannelException;
 import java.nio.channels.SocketChannel;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -77,9 +78,22 @@ final class ChannelSocket extends Socket {
     private <T> void set(SocketOption<T> option, T value) throws SocketException {
         try {
             current.setOption(option, value);
-            options.put(option, value);
+        } catch (ClosedChannelException _) {
+            // The stream closes the socket when its peer has gone, but the channel stays open until all has been read.
         } catch (IOException failure) {
             throw new SocketException("Cannot set " + option, failure);
+        }
+        options.put(option, value);
+    }
+
+    /** Once the socket has closed, it gives what was set, or else {@code unset}. */
+    private <T> T get(SocketOption<T> option, T unset) throws SocketException {
+        try {
+            return current.getOption(option);
+        } catch (ClosedChannelException _) {
+            return option.type().cast(options.getOrDefault(option, unset));
+        } catch (IOException failure) {
+            throw new SocketException("Cannot get " + option, failure);
         }
     }
 
@@ -90,7 +104,7 @@ final class ChannelSocket extends Socket {
 
     @Override
     public boolean getTcpNoDelay() throws SocketException {
-        return current.socket().getTcpNoDelay();
+        return get(StandardSocketOptions.TCP_NODELAY, false);
     }
 
     @Override
@@ -100,7 +114,7 @@ final class ChannelSocket extends Socket {
 
     @Override
     public int getSoLinger() throws SocketException {
-        return current.socket().getSoLinger();
+        return get(StandardSocketOptions.SO_LINGER, -1);
     }
 
     @Override
@@ -110,7 +124,7 @@ final class ChannelSocket extends Socket {
 
     @Override
     public int getSendBufferSize() throws SocketException {
-        return current.socket().getSendBufferSize();
+        return get(StandardSocketOptions.SO_SNDBUF, 0);
     }
 
     @Override
@@ -120,7 +134,7 @@ final class ChannelSocket extends Socket {
 
     @Override
     public int getReceiveBufferSize() throws SocketException {
-        return current.socket().getReceiveBufferSize();
+        return get(StandardSocketOptions.SO_RCVBUF, 0);
     }
 
     @Override
@@ -130,7 +144,7 @@ final class ChannelSocket extends Socket {
 
     @Override
     public boolean getKeepAlive() throws SocketException {
-        return current.socket().getKeepAlive();
+        return get(StandardSocketOptions.SO_KEEPALIVE, false);
     }
 
     @Override
@@ -140,7 +154,7 @@ final class ChannelSocket extends Socket {
 
     @Override
     public int getTrafficClass() throws SocketException {
-        return current.socket().getTrafficClass();
+        return get(StandardSocketOptions.IP_TOS, 0);
     }
 
     @Override
@@ -150,6 +164,6 @@ final class ChannelSocket extends Socket {
 
     @Override
     public boolean getReuseAddress() throws SocketException {
-        return current.socket().getReuseAddress();
+        return get(StandardSocketOptions.SO_REUSEADDR, false);
     }
 }

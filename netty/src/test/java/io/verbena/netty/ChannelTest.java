@@ -242,6 +242,29 @@ class ChannelTest {
     }
 
     @Test
+    void optionsWorkWhileBytesOfAPeerThatHasClosedAreUnread() throws Exception {
+        try (var loops = new Loops("shm")) {
+            var received = new Collector(-1);
+            var child = new CompletableFuture<Channel>();
+            InetSocketAddress server = loops.serve(pipeline -> {
+                pipeline.addLast(received).channel().config().setAutoRead(false);
+                child.complete(pipeline.channel());
+            });
+            connect(loops.client(), new Echo(), server)
+                    .writeAndFlush(Unpooled.buffer().writeByte(3))
+                    .addListener(ChannelFutureListener.CLOSE);
+            Channel reader = child.get();
+            assertThat(reader.closeFuture().await(500)).isFalse();
+
+            reader.config().setOption(ChannelOption.SO_LINGER, 0);
+
+            assertThat(reader.config().getOptions()).containsEntry(ChannelOption.SO_LINGER, 0);
+            reader.config().setAutoRead(true);
+            assertThat(received.all.get()).containsExactly(3);
+        }
+    }
+
+    @Test
     void aServerWithoutAutoReadAcceptsAndItsChildReadsOnlyOnRequest() throws Exception {
         try (var loops = new Loops("shm")) {
             var received = new Collector(1);
