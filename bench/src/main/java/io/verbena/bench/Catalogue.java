@@ -9,41 +9,79 @@ import static io.verbena.bench.Comparison.Unit.MICROSECONDS;
 import static io.verbena.bench.Comparison.Unit.MILLIONS_PER_SECOND;
 import static io.verbena.bench.Comparison.Unit.PERCENT;
 
-import com.fasterxml.jackson.core.JsonProcessingException;
-import com.fasterxml.jackson.databind.ObjectMapper;
 import io.verbena.base.Sizes;
 import io.verbena.bench.Comparison.Unit;
-import java.io.UncheckedIOException;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.stream.Stream;
 
-/** What is compared with what, and the targets. Each contender runs in fresh processes. */
-record Catalogue(double seconds, List<Ucx> ucx) {
+/** What is compared besides the {@link Headlines}: each transport's own targets, and how costs grow. */
+record Catalogue(Contenders contenders) {
     private static final int MIB = 1 << 20;
 
     List<Comparison> comparisons() {
-        return Stream.of(onShm(), onUdp(), messaging(), remoteMemory(), multirail(), new StreamComparisons(this).all())
+        return Stream.of(
+                        verbs(),
+                        messaging(),
+                        remoteMemory(),
+                        multirail(),
+                        new StreamComparisons(contenders).all(),
+                        growth())
                 .flatMap(List::stream)
                 .toList();
     }
 
+    private List<Comparison> verbs() {
+        return List.of(
+                new Comparison(
+                        "udp send-lat, 8 B",
+                        MICROSECONDS,
+                        perf("udp", "send-lat", 8, MICROSECONDS),
+                        List.of(probe("bare UDP", BareUdp.class, "lat")),
+                        ratio(1.5),
+                        List.of()),
+                new Comparison(
+                        "udp send-rate, 8 B",
+                        MILLIONS_PER_SECOND,
+                        perf("udp", "send-rate", 8, MILLIONS_PER_SECOND),
+                        contenders.ucx(Ucx.TCP, "ucp_am_bw", 8, MILLIONS_PER_SECOND),
+                        ratio(2),
+                        List.of()),
+                contenders.alone("shm CPU when idle", PERCENT, 1, Footprint.class, "shm", "idle"));
+    }
+
+    private List<Comparison> growth() {
+        return List.of(
+                tenfold("connecting a peer", "peers", 100),
+                tenfold("connecting a stream", "streams", 40),
+                tenfold("connecting a queue pair", "pairs", 1000),
+                tenfold("registering a region", "registrations", 1000),
+                tenfold("looking up a region", "lookups", 1000),
+                contenders.alone("growth, JVM start to first message", MICROSECONDS, 1e6, Growth.class, "start", "1"));
+    }
+
+    /** Ten times as many no longer fit the same caches, which may cost each of them a little. */
+    private Comparison tenfold(String title, String kind, int count) {
+        return new Comparison(
+                "growth, %s among %,d".formatted(title, 10 * count),
+                MICROSECONDS,
+                probe("Verbena", Growth.class, kind, "" + 10 * count),
+                List.of(probe("among %,d".formatted(count), Growth.class, kind, "" + count)),
+                ratio(2),
+                List.of());
+    }
+
     private List<Comparison> messaging() {
         return List.of(
-                againstTags("msg-lat", "tag_lat", 8, MICROSECONDS, 1.5),
-                againstTags("msg-rate", "tag_bw", 8, MILLIONS_PER_SECOND, 1),
-                againstTags("msg-bw", "tag_bw", MIB, GIB_PER_SECOND, 1.5),
                 pullAgainstPush("shm", 64 << 10),
                 pullAgainstPush("shm", MIB),
                 pullAgainstPush("udp", 64 << 10),
                 pullAgainstPush("udp", MIB),
                 inACrowd("shm"),
                 inACrowd("udp"),
-                alone("udp msg memory per idle peer", KIBIBYTES, 64, Crowd.class, "udp", "1000", "memory"),
-                alone("shm msg heap per message", BYTES, 0, MessageGarbage.class, "shm"),
-                alone("udp msg heap per message", BYTES, 0, MessageGarbage.class, "udp"));
+                contenders.alone("udp msg memory per idle peer", KIBIBYTES, 64, Crowd.class, "udp", "1000", "memory"),
+                contenders.alone("shm msg heap per message", BYTES, 0, MessageGarbage.class, "shm"),
+                contenders.alone("udp msg heap per message", BYTES, 0, MessageGarbage.class, "udp"));
     }
 
     private List<Comparison> remoteMemory() {
@@ -58,10 +96,10 @@ record Catalogue(double seconds, List<Ucx> ucx) {
                         "shm memory get-lat against UCX, 4 KiB",
                         MICROSECONDS,
                         perf("shm", "get-lat", 4096, MICROSECONDS),
-                        ucx(Ucx.SHARED_MEMORY, "ucp_get", 4096, MICROSECONDS),
+                        contenders.ucx(Ucx.SHARED_MEMORY, "ucp_get", 4096, MICROSECONDS),
                         ratio(1.25),
                         List.of()),
-                alone("shm memory heap per operation", BYTES, 0, MemoryGarbage.class, "shm"));
+                contenders.alone("shm memory heap per operation", BYTES, 0, MemoryGarbage.class, "shm"));
     }
 
     private List<Comparison> multirail() {
@@ -120,13 +158,11 @@ record Catalogue(double seconds, List<Ucx> ucx) {
     }
 
     private Contender lossyLink(String test) {
-        List<String> command = new ArrayList<>(List.of(
-                Path.of(System.getProperty("verbena.root"), "bench", "lossy-link")
-                        .toString(),
-                test,
-                "" + seconds));
-        command.addAll(Program.java(BareTcp.class, seconds));
-        return new Contender("Verbena", () -> field(command, "mib_per_s") / 1024);
+        List<String> command = new ArrayList<>(
+                List.of(Contenders.ROOT.resolve("bench/lossy-link").toString(), test, "" + contenders.seconds));
+        command.addAll(Program.java(BareTcp.class, contenders.seconds));
+        return new Contender(
+                "Verbena", () -> Contenders.field(contenders.linesOf(command).getLast(), "mib_per_s") / 1024);
     }
 
     private Comparison againstVerbs(String test, String raw, int size, Unit unit) {
@@ -136,16 +172,6 @@ record Catalogue(double seconds, List<Ucx> ucx) {
                 perf("shm", test, size, unit),
                 List.of(perf("shm", raw, size, unit).named(raw)),
                 ratio(unit.isLessBetter ? 1.1 : 0.9),
-                List.of());
-    }
-
-    private Comparison againstTags(String test, String theirs, int size, Unit unit, double bound) {
-        return new Comparison(
-                "shm %s, %s".formatted(test, Sizes.format(size)),
-                unit,
-                perf("shm", test, size, unit),
-                ucx(Ucx.SHARED_MEMORY, theirs, size, unit),
-                ratio(bound),
                 List.of());
     }
 
@@ -169,103 +195,11 @@ record Catalogue(double seconds, List<Ucx> ucx) {
                 List.of());
     }
 
-    Comparison alone(String title, Unit unit, double bound, Class<?> main, String... arguments) {
-        return new Comparison(title, unit, probe("Verbena", main, arguments), List.of(), figure(bound), List.of());
+    private Contender perf(String device, String test, int size, Unit unit) {
+        return contenders.perf(device, test, size, unit);
     }
 
-    private List<Comparison> onUdp() {
-        return List.of(
-                new Comparison(
-                        "udp send-lat, 8 B",
-                        MICROSECONDS,
-                        perf("udp", "send-lat", 8, MICROSECONDS),
-                        List.of(probe("bare UDP", BareUdp.class, "lat")),
-                        ratio(1.5),
-                        ucx(Ucx.TCP, "ucp_am_lat", 8, MICROSECONDS)),
-                new Comparison(
-                        "udp send-rate, 8 B",
-                        MILLIONS_PER_SECOND,
-                        perf("udp", "send-rate", 8, MILLIONS_PER_SECOND),
-                        ucx(Ucx.TCP, "ucp_am_bw", 8, MILLIONS_PER_SECOND),
-                        ratio(2),
-                        List.of()),
-                new Comparison(
-                        "udp write-bw, 1 MiB",
-                        GIB_PER_SECOND,
-                        perf("udp", "write-bw", MIB, GIB_PER_SECOND),
-                        List.of(probe("bare UDP with offload", BareUdp.class, "bw")),
-                        ratio(0.5),
-                        List.of()),
-                alone("udp heap per operation", BYTES, 0, Footprint.class, "udp", "heap"));
-    }
-
-    private List<Comparison> onShm() {
-        return List.of(
-                new Comparison(
-                        "shm send-lat, 8 B",
-                        MICROSECONDS,
-                        perf("shm", "send-lat", 8, MICROSECONDS),
-                        ucx(Ucx.SHARED_MEMORY, "ucp_am_lat", 8, MICROSECONDS),
-                        ratio(1.25),
-                        List.of(probe("one cache line", CacheLine.class))),
-                new Comparison(
-                        "shm send-rate, 8 B",
-                        MILLIONS_PER_SECOND,
-                        perf("shm", "send-rate", 8, MILLIONS_PER_SECOND),
-                        ucx(Ucx.SHARED_MEMORY, "ucp_am_bw", 8, MILLIONS_PER_SECOND),
-                        ratio(1),
-                        List.of()),
-                againstMemcpy("write-bw"),
-                againstMemcpy("read-bw"),
-                alone("shm heap per operation", BYTES, 0, Footprint.class, "shm", "heap"),
-                alone("shm CPU when idle", PERCENT, 1, Footprint.class, "shm", "idle"));
-    }
-
-    private Comparison againstMemcpy(String test) {
-        return new Comparison(
-                "shm " + test + ", 1 MiB",
-                GIB_PER_SECOND,
-                perf("shm", test, MIB, GIB_PER_SECOND),
-                List.of(
-                        probe("memcpy, one buffer", Memcpy.class, "1"),
-                        probe("memcpy, four buffers as in perf", Memcpy.class, "4")),
-                ratio(0.8),
-                List.of());
-    }
-
-    Contender perf(String device, String test, int size, Unit unit) {
-        String launcher = Path.of(System.getProperty("verbena.root"), "verbena").toString();
-        List<String> command =
-                List.of(launcher, "perf", test, "-d", device, "-s", "" + size, "--seconds", "" + seconds, "--json");
-        return new Contender("Verbena", () -> switch (unit) {
-            case MICROSECONDS -> field(command, "mean_us");
-            case MILLIONS_PER_SECOND -> field(command, "msgs_per_s") / 1e6;
-            default -> field(command, "mib_per_s") / 1024;
-        });
-    }
-
-    private static double field(List<String> command, String name) {
-        try {
-            return new ObjectMapper()
-                    .readTree(Program.lastLineOf(command, Map.of()))
-                    .required(name)
-                    .asDouble();
-        } catch (JsonProcessingException failure) {
-            throw new UncheckedIOException(failure);
-        }
-    }
-
-    List<Contender> ucx(Map<String, String> transports, String test, int size, Unit unit) {
-        return ucx.stream()
-                .map(install -> new Contender(
-                        "UCX " + install.version() + " " + test,
-                        () -> install.measure(transports, test, size, unit, seconds)))
-                .toList();
-    }
-
-    /** A class of this module whose {@code main} takes the seconds and these arguments, and prints one figure. */
-    Contender probe(String name, Class<?> main, String... arguments) {
-        return new Contender(
-                name, () -> Double.parseDouble(Program.lastLineOf(Program.java(main, seconds, arguments), Map.of())));
+    private Contender probe(String name, Class<?> main, String... arguments) {
+        return contenders.probe(name, main, arguments);
     }
 }

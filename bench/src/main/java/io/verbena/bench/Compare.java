@@ -1,10 +1,13 @@
 package io.verbena.bench;
 
+import java.io.IOException;
 import java.io.PrintWriter;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.stream.Stream;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -15,6 +18,18 @@ import picocli.CommandLine.Parameters;
 public final class Compare implements Callable<Integer> {
     @Parameters(paramLabel = "WORD", description = "Run only the comparisons whose titles contain one of these.")
     List<String> words = List.of();
+
+    @Option(
+            names = "--all",
+            description =
+                    "Also each transport's own targets, Spark, and how costs grow. It takes over an hour, and root.")
+    boolean isAll;
+
+    @Option(
+            names = "--output",
+            paramLabel = "FOLDER",
+            description = "Where the table and the chart go. Default: bench/target.")
+    Path output = Contenders.ROOT.resolve("bench/target");
 
     @Option(names = "--rounds", description = "Default: 5.")
     int rounds = 5;
@@ -40,26 +55,46 @@ public final class Compare implements Callable<Integer> {
     }
 
     @Override
-    public Integer call() {
+    public Integer call() throws IOException {
         if (rounds < 1 || !(seconds > 0)) throw new IllegalArgumentException("--rounds and --seconds must be above 0.");
         List<Ucx> ucx = Ucx.find(ucxPrefixes);
         if (ucx.isEmpty())
             System.err.println("No ucx_perftest on PATH. Install ucx-utils, or give --ucx, to compare with UCX.");
-        List<Comparison> all = new Catalogue(seconds, ucx).comparisons();
-        List<Comparison> chosen = all.stream()
-                .filter(comparison -> words.isEmpty() || words.stream().anyMatch(comparison.title()::contains))
-                .toList();
-        if (chosen.isEmpty()) {
-            throw new IllegalArgumentException("No title matches. There are: "
-                    + all.stream().map(Comparison::title).toList());
-        }
+        var contenders = new Contenders(seconds, ucx);
+        var sweep = new Sweep(contenders);
+        List<Comparison> chosen = choose(Stream.of(
+                        new Headlines(contenders).all(),
+                        sweep.latency(),
+                        sweep.bandwidth(),
+                        isAll || !words.isEmpty() ? new Catalogue(contenders).comparisons() : List.<Comparison>of())
+                .flatMap(List::stream)
+                .toList());
+        Files.createDirectories(output);
+
         for (int round = 1; round <= rounds; round++) {
+            contenders.beginRound();
             for (Comparison comparison : chosen) {
                 System.err.printf("round %d of %d: %s%n", round, rounds, comparison.title());
-                comparison.contenders().forEach(Contender::runRound);
+                for (Contender contender : comparison.contenders().toList()) contender.run(round);
             }
         }
         Report.print(chosen, rounds, new PrintWriter(System.out, true, System.out.charset()));
+        write("comparison.md", Report.table(chosen));
+        if (chosen.containsAll(sweep.latency()) && chosen.containsAll(sweep.bandwidth()))
+            write("by-size.svg", Chart.of(sweep));
         return CommandLine.ExitCode.OK;
+    }
+
+    private List<Comparison> choose(List<Comparison> all) {
+        List<Comparison> chosen = all.stream()
+                .filter(comparison -> words.isEmpty() || words.stream().anyMatch(comparison.title()::contains))
+                .toList();
+        if (!chosen.isEmpty()) return chosen;
+        throw new IllegalArgumentException("No title matches. There are: "
+                + all.stream().map(Comparison::title).toList());
+    }
+
+    private void write(String name, String text) throws IOException {
+        System.err.println("wrote " + Files.writeString(output.resolve(name), text));
     }
 }

@@ -29,6 +29,15 @@ record Comparison(
             this.symbol = symbol;
             this.isLessBetter = isLessBetter;
         }
+
+        /** The figure for messages of a size, each of which takes that long. */
+        double of(double micros, int size) {
+            return switch (this) {
+                case GIB_PER_SECOND -> size * 1e6 / micros / (1 << 30);
+                case MILLIONS_PER_SECOND -> 1 / micros;
+                default -> micros;
+            };
+        }
     }
 
     record Target(double bound, boolean isRatio) {
@@ -39,6 +48,10 @@ record Comparison(
         static Target figure(double bound) {
             return new Target(bound, false);
         }
+    }
+
+    Comparison beside(List<Contender> others) {
+        return new Comparison(title, unit, verbena, peers, target, others);
     }
 
     Stream<Contender> contenders() {

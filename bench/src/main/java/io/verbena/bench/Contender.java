@@ -21,8 +21,9 @@ final class Contender {
         return new Contender(other, measurement);
     }
 
-    void runRound() {
-        figures.add(measurement.getAsDouble());
+    /** Once for each round, however many comparisons it is in. */
+    void run(int round) {
+        if (figures.size() < round) figures.add(measurement.getAsDouble());
     }
 
     double median() {

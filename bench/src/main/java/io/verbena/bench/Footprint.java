@@ -11,9 +11,11 @@ import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.Region;
 import io.verbena.verbs.RemoteRegion;
 import java.time.Duration;
+import java.util.List;
 import java.util.function.IntConsumer;
+import java.util.stream.Stream;
 
-/** What two connected devices cost: heap bytes for each operation, or the JVM's CPU percent while idle. */
+/** What two connected devices of each kind that is named cost: heap bytes for each operation, or the JVM's CPU percent while idle. */
 public final class Footprint {
     private static final CompletionHandler CHECK = Completion::checkSuccess;
     private static final int OPERATIONS_PER_TURN = 5;
@@ -35,21 +37,27 @@ public final class Footprint {
     private Footprint() {}
 
     public static void main(String[] arguments) throws InterruptedException {
-        try (Device first = Device.open(arguments[1]);
-                Device second = Device.open(arguments[1])) {
-            End near = End.on(first);
-            End far = End.on(second);
-            near.pair.connect(far.pair.address());
-            far.pair.connect(near.pair.address());
-            RemoteRegion remote = far.memory.remote();
-            IntConsumer work = turns -> {
-                for (int i = 0; i < turns; i++) turn(near, far, remote);
-            };
-            System.out.println(
-                    arguments[2].equals("heap")
-                            ? Heap.bytesPerTurn(TURNS, work) / OPERATIONS_PER_TURN
-                            : idlePercent(work));
-        }
+        List<IntConsumer> works =
+                Stream.of(arguments[1].split(",", -1)).map(Footprint::workOn).toList();
+        IntConsumer work = turns -> {
+            for (int i = 0; i < works.size(); i++) works.get(i).accept(turns);
+        };
+        System.out.println(
+                arguments[2].equals("heap")
+                        ? Heap.bytesPerTurn(TURNS, work) / OPERATIONS_PER_TURN / works.size()
+                        : idlePercent(work));
+    }
+
+    /** The process ends with the devices open. */
+    private static IntConsumer workOn(String device) {
+        End near = End.on(Device.open(device));
+        End far = End.on(Device.open(device));
+        near.pair.connect(far.pair.address());
+        far.pair.connect(near.pair.address());
+        RemoteRegion remote = far.memory.remote();
+        return turns -> {
+            for (int i = 0; i < turns; i++) turn(near, far, remote);
+        };
     }
 
     private static void turn(End near, End far, RemoteRegion remote) {

@@ -34,20 +34,26 @@ final class Program implements AutoCloseable {
     }
 
     static List<String> java(Class<?> main, double seconds, String... arguments) {
+        return java(List.of(), main, seconds, arguments);
+    }
+
+    static List<String> java(List<String> options, Class<?> main, double seconds, String... arguments) {
         List<String> command = new ArrayList<>(List.of(
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-                "--enable-native-access=ALL-UNNAMED",
-                "-cp",
-                System.getProperty("java.class.path"),
-                main.getName(),
-                Double.toString(seconds)));
+                "--enable-native-access=ALL-UNNAMED"));
+        command.addAll(options);
+        command.addAll(List.of("-cp", System.getProperty("java.class.path"), main.getName(), Double.toString(seconds)));
         command.addAll(List.of(arguments));
         return command;
     }
 
     static String lastLineOf(List<String> command, Map<String, String> environment) {
+        return linesOf(command, environment).getLast();
+    }
+
+    static List<String> linesOf(List<String> command, Map<String, String> environment) {
         try (var program = new Program(command, environment)) {
-            return program.awaitLines().getLast();
+            return program.awaitLines();
         }
     }
 

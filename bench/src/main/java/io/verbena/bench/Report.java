@@ -4,6 +4,8 @@ import java.io.PrintWriter;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.util.List;
+import java.util.Optional;
+import java.util.stream.Collectors;
 
 /** Prints the medians, their spread and the ratios. */
 final class Report {
@@ -39,6 +41,42 @@ final class Report {
                                 digits(comparison.target().bound()),
                                 comparison.meets(outcome) ? "met" : "MISSED"))
                 .orElse("no peer is installed");
+    }
+
+    /** In Markdown, with the better peer alone. */
+    static String table(List<Comparison> comparisons) {
+        return comparisons.stream()
+                .map(Report::row)
+                .collect(Collectors.joining(
+                        "", "| Test | Verbena | Peer | Ratio | Target |\n|---|---|---|---|---|\n", ""));
+    }
+
+    private static String row(Comparison comparison) {
+        Comparison.Unit unit = comparison.unit();
+        Optional<Double> outcome = comparison.outcome();
+        return "| %s | %s | %s | %s | at %s %s%s |\n"
+                .formatted(
+                        comparison.title(),
+                        spread(comparison.verbena(), unit),
+                        comparison
+                                .bestPeer()
+                                .map(peer -> peer.name + ", " + spread(peer, unit))
+                                .orElse(""),
+                        outcome.filter(_ -> comparison.target().isRatio())
+                                .map(Report::digits)
+                                .orElse(""),
+                        unit.isLessBetter ? "most" : "least",
+                        digits(comparison.target().bound()),
+                        outcome.map(comparison::meets).orElse(true) ? "" : ": **missed**");
+    }
+
+    private static String spread(Contender contender, Comparison.Unit unit) {
+        return "%s %s (%s to %s)"
+                .formatted(
+                        digits(contender.median()),
+                        unit.symbol,
+                        digits(contender.least()),
+                        digits(contender.greatest()));
     }
 
     private static String digits(double value) {

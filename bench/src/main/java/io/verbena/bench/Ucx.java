@@ -1,7 +1,6 @@
 package io.verbena.bench;
 
 import io.verbena.base.Processors;
-import io.verbena.bench.Comparison.Unit;
 import java.io.File;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -23,7 +22,8 @@ record Ucx(Path folder, String version) {
 
     private static final String PERFTEST = "ucx_perftest";
     private static final long TRIAL_ITERATIONS = 30_000;
-    private static final long TRIAL_BYTES = 1L << 30;
+    private static final long TRIAL_BYTES = 1L << 28;
+    private static final long MOST_WARM_UP_ITERATIONS = 10_000;
     private static final int LISTEN_CHECKS = 1000;
 
     static List<Ucx> find(List<Path> prefixes) {
@@ -49,20 +49,17 @@ record Ucx(Path folder, String version) {
         }
     }
 
+    /** @param tailMicros the 99.9th percentile of its last 2,048 iterations, which are all that it keeps */
+    record Timing(double meanMicros, double tailMicros) {}
+
     /** It takes a count and not a time, so a short trial finds the count. */
-    double measure(Map<String, String> transports, String test, int size, Unit unit, double seconds) {
-        double trialMicros = microsPerMessage(transports, test, size, Math.min(TRIAL_ITERATIONS, TRIAL_BYTES / size));
+    Timing measure(Map<String, String> transports, String test, int size, double seconds) {
+        double trialMicros = run(transports, test, size, Math.min(TRIAL_ITERATIONS, TRIAL_BYTES / size)).meanMicros;
         double messagesPerIteration = test.endsWith("_lat") ? 2 : 1;
-        double micros = microsPerMessage(
-                transports, test, size, Math.max(1, (long) (seconds * 1e6 / trialMicros / messagesPerIteration)));
-        return switch (unit) {
-            case MICROSECONDS -> micros;
-            case GIB_PER_SECOND -> size * 1e6 / micros / (1 << 30);
-            default -> 1 / micros;
-        };
+        return run(transports, test, size, Math.max(1, (long) (seconds * 1e6 / trialMicros / messagesPerIteration)));
     }
 
-    private double microsPerMessage(Map<String, String> transports, String test, int size, long iterations) {
+    private Timing run(Map<String, String> transports, String test, int size, long iterations) {
         int port = freePort();
         List<Integer> processors = Processors.allowed();
         String perftest = folder.resolve(PERFTEST).toString();
@@ -81,11 +78,15 @@ record Ucx(Path folder, String version) {
                     "" + size,
                     "-n",
                     "" + iterations,
+                    "-w",
+                    "" + Math.clamp(iterations / 10, 1, MOST_WARM_UP_ITERATIONS),
+                    "-R",
+                    "99.9",
                     "-f",
                     "-v");
             // The last column is the overall message rate, which has more digits than the latency beside it.
-            String row = Program.lastLineOf(client, transports);
-            return 1e6 / Double.parseDouble(row.substring(row.lastIndexOf(',') + 1));
+            String[] row = Program.lastLineOf(client, transports).split(",", -1);
+            return new Timing(1e6 / Double.parseDouble(row[row.length - 1]), Double.parseDouble(row[1]));
         }
     }
 

@@ -13,7 +13,7 @@ class ReportTest {
     private static Contender measured(String name, double... figures) {
         PrimitiveIterator.OfDouble next = DoubleStream.of(figures).iterator();
         var contender = new Contender(name, next::nextDouble);
-        while (next.hasNext()) contender.runRound();
+        for (int round = 1; next.hasNext(); round++) contender.run(round);
         return contender;
     }
 
@@ -29,5 +29,18 @@ class ReportTest {
         assertThat(verdict(Unit.MICROSECONDS, peers)).isEqualTo("1.5 x low; target at most 1.25: MISSED");
         assertThat(verdict(Unit.GIB_PER_SECOND, peers)).isEqualTo("1.25 x high; target at least 1.25: met");
         assertThat(verdict(Unit.MICROSECONDS, List.of())).isEqualTo("no peer is installed");
+    }
+
+    @Test
+    void theTableGivesTheSpreadAndSaysWhatIsMissed() {
+        var comparison = new Comparison(
+                "test",
+                Unit.MICROSECONDS,
+                measured("ours", 9, 3, 1),
+                List.of(measured("theirs", 2)),
+                Target.ratio(1.25),
+                List.of());
+        assertThat(Report.table(List.of(comparison)).lines())
+                .endsWith("| test | 3 us (1 to 9) | theirs, 2 us (2 to 2) | 1.5 | at most 1.25: **missed** |");
     }
 }

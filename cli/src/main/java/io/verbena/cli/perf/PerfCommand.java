@@ -85,10 +85,11 @@ public final class PerfCommand implements Callable<Integer> {
     @Option(
             names = {"-s", "--size"},
             paramLabel = "SIZE",
+            split = ",",
             converter = SizeArgument.class,
-            description = "Such as 4096, 4k or 1MiB. Default: 8, or 1MiB for bw. An atomic is always 8.")
-    @Nullable
-    Long size;
+            description =
+                    "Such as 4096, 4k or 1MiB; with several, each test runs at each. Default: 8, or 1MiB for bw. An atomic is always 8.")
+    List<Long> sizes = List.of();
 
     @Option(names = "--seconds", paramLabel = "S", description = "How long to measure each test. Default: 0.5.")
     double seconds = 0.5;
@@ -149,11 +150,13 @@ public final class PerfCommand implements Callable<Integer> {
     private List<Plan> plans() {
         if (listen != null && connect != null) throw usage("Give --listen or --connect, not both.");
         if (!(seconds > 0 && seconds <= 1e6)) throw usage("--seconds must be above 0 and at most 1000000.");
-        if (size != null && (size < 1 || size > Plan.MAX_SIZE)) throw usage("--size must be from 1 B to 2 GiB.");
+        if (sizes.stream().anyMatch(size -> size < 1 || size > Plan.MAX_SIZE))
+            throw usage("--size must be from 1 B to 2 GiB.");
         return (tests.isEmpty() ? MAIN_TESTS : tests)
                 .stream()
                         .map(this::parse)
-                        .map(test -> new Plan(test, size != null ? size : test.defaultSize(), verify))
+                        .flatMap(test -> (sizes.isEmpty() ? List.of(test.defaultSize()) : sizes)
+                                .stream().map(size -> new Plan(test, size, verify)))
                         .toList();
     }
 

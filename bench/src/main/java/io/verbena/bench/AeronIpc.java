@@ -1,0 +1,183 @@
+package io.verbena.bench;
+
+import io.aeron.Aeron;
+import io.aeron.CommonContext;
+import io.aeron.ExclusivePublication;
+import io.aeron.Image;
+import io.aeron.ImageFragmentAssembler;
+import io.aeron.Subscription;
+import io.aeron.driver.MediaDriver;
+import io.aeron.driver.ThreadingMode;
+import io.aeron.logbuffer.BufferClaim;
+import io.aeron.logbuffer.FragmentHandler;
+import io.verbena.base.Processors;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.IntConsumer;
+import org.agrona.concurrent.SleepingIdleStrategy;
+import org.agrona.concurrent.UnsafeBuffer;
+
+/**
+ * Aeron IPC between two pinned threads, on exclusive publications. It takes {@code lat} or {@code rate}, and sizes with
+ * commas between them, and prints a JSON line for each as {@code perf} does. Each message has a stamp, which is checked.
+ */
+public final class AeronIpc {
+    static final List<String> JVM_OPTIONS = List.of(
+            "--add-opens=java.base/jdk.internal.misc=ALL-UNNAMED",
+            "--add-opens=java.base/java.util.zip=ALL-UNNAMED",
+            "-Dagrona.disable.bounds.checks=true");
+
+    private static final int LARGEST_MTU = 65_504;
+    private static final int FRAGMENTS_PER_POLL = 256;
+    private static final int TIMED_TRIPS = 100_000;
+
+    private AeronIpc() {}
+
+    public static void main(String[] arguments) throws InterruptedException {
+        boolean isPingPong = arguments[1].equals("lat");
+        // The driver only moves the publishers' limits on, and must leave the two processors to them.
+        var settings = new MediaDriver.Context()
+                .threadingMode(ThreadingMode.SHARED)
+                .sharedIdleStrategy(new SleepingIdleStrategy(Long.getLong("nap", 200_000)))
+                .termBufferSparseFile(false)
+                .ipcMtuLength(LARGEST_MTU)
+                .dirDeleteOnShutdown(true);
+        try (MediaDriver driver = MediaDriver.launchEmbedded(settings);
+                Aeron aeron = Aeron.connect(new Aeron.Context().aeronDirectoryName(driver.aeronDirectoryName()))) {
+            List<Integer> processors = Processors.allowed();
+            Processors.pinCurrentThread(processors.getFirst());
+            int stream = 0;
+            for (String word : arguments[2].split(",", -1)) {
+                int size = Integer.parseInt(word);
+                try (var out = new Lane(aeron, ++stream, size);
+                        var back = new Lane(aeron, ++stream, isPingPong ? size : Long.BYTES)) {
+                    var isOver = new AtomicBoolean();
+                    Thread other = Thread.ofPlatform().daemon().start(() -> {
+                        Processors.pinCurrentThread(processors.getLast());
+                        follow(out, back, isPingPong, isOver);
+                    });
+                    lead(out, back, isPingPong, Double.parseDouble(arguments[0]));
+                    isOver.set(true);
+                    other.join();
+                }
+            }
+        }
+    }
+
+    private static void follow(Lane out, Lane back, boolean isPingPong, AtomicBoolean isOver) {
+        while (!isOver.getOpaque()) {
+            if (out.reader.poll() && isPingPong) back.writer.send();
+        }
+    }
+
+    private static void lead(Lane out, Lane back, boolean isPingPong, double seconds) {
+        int size = out.writer.size;
+        IntConsumer work = count -> {
+            for (int i = 0; i < count; i++) {
+                out.writer.send();
+                while (isPingPong && !back.reader.poll()) Thread.onSpinWait();
+            }
+        };
+        int batch = Math.clamp((1 << 20) / size, 1, 1000);
+        double micros = Timing.nanosPerOperation(seconds, batch, work) / (isPingPong ? 2000 : 1000);
+        double tail = isPingPong && size == Long.BYTES ? tailNanos(work) / 2000.0 : 0;
+        System.out.printf("{\"mean_us\":%s,\"p999_us\":%s}%n", micros, tail);
+    }
+
+    private static long tailNanos(IntConsumer work) {
+        long[] times = new long[TIMED_TRIPS];
+        for (int i = 0; i < 3 * times.length; i++) {
+            long start = System.nanoTime();
+            work.accept(1);
+            times[i % times.length] = System.nanoTime() - start;
+        }
+        Arrays.sort(times);
+        return times[times.length - times.length / 1000];
+    }
+
+    /** One direction. */
+    private static final class Lane implements AutoCloseable {
+        final Writer writer;
+        final Reader reader;
+        private final Subscription subscription;
+
+        Lane(Aeron aeron, int stream, int size) {
+            // A message may be an eighth of a term.
+            String channel = CommonContext.IPC_CHANNEL + "?term-length="
+                    + Math.max(Integer.getInteger("term", 8 << 20), 8 * size);
+            subscription = aeron.addSubscription(channel, stream);
+            writer = new Writer(aeron.addExclusivePublication(channel, stream), size);
+            for (int i = 0; i < 10_000 && subscription.hasNoImages(); i++) LockSupport.parkNanos(1_000_000);
+            reader = new Reader(subscription.imageAtIndex(0));
+        }
+
+        @Override
+        public void close() {
+            writer.publication.close();
+            subscription.close();
+        }
+    }
+
+    private static final class Writer extends Apart {
+        final ExclusivePublication publication;
+        final int size;
+        private final UnsafeBuffer message;
+        private final BufferClaim claim = new BufferClaim();
+
+        Writer(ExclusivePublication publication, int size) {
+            this.publication = publication;
+            this.size = size;
+            this.message = new UnsafeBuffer(ByteBuffer.allocateDirect(size));
+        }
+
+        void send() {
+            if (size == Long.BYTES) {
+                while (publication.tryClaim(size, claim) < 0) Thread.onSpinWait();
+                claim.buffer().putLong(claim.offset(), next());
+                claim.commit();
+            } else {
+                message.putLong(size - Long.BYTES, next());
+                while (publication.offer(message, 0, size) < 0) Thread.onSpinWait();
+            }
+        }
+    }
+
+    private static final class Reader extends Apart {
+        private final Image image;
+        private final FragmentHandler handler;
+
+        Reader(Image image) {
+            this.image = image;
+            this.handler = new ImageFragmentAssembler(
+                    (buffer, offset, length, _) -> {
+                        if (buffer.getLong(offset + length - Long.BYTES) != next())
+                            throw new IllegalStateException("A message is missing");
+                    },
+                    0,
+                    true);
+        }
+
+        /** Returns whether a whole message has come. */
+        boolean poll() {
+            long before = count();
+            return image.poll(handler, FRAGMENTS_PER_POLL) > 0 && count() > before;
+        }
+    }
+
+    /** A count on a cache line of its own, since the two ends share a heap. */
+    private abstract static class Apart {
+        private static final int MIDDLE = 16;
+        private final long[] padded = new long[2 * MIDDLE];
+
+        final long count() {
+            return padded[MIDDLE];
+        }
+
+        final long next() {
+            return ++padded[MIDDLE];
+        }
+    }
+}

@@ -1,0 +1,143 @@
+package io.verbena.bench;
+
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import io.verbena.bench.Comparison.Unit;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+
+/** Makes contenders, each of which runs in fresh processes. What several of them need is run once in a round. */
+final class Contenders {
+    static final Path ROOT = Path.of(System.getProperty("verbena.root", "."));
+
+    final double seconds;
+
+    private final List<Ucx> installs;
+    private final Map<List<String>, List<String>> outputs;
+    private final Map<List<Object>, Ucx.Timing> ucxTimings;
+
+    Contenders(double seconds, List<Ucx> installs) {
+        this.seconds = seconds;
+        this.installs = installs;
+        this.outputs = new HashMap<>();
+        this.ucxTimings = new HashMap<>();
+    }
+
+    private Contenders(Contenders other, double seconds) {
+        this.seconds = seconds;
+        this.installs = other.installs;
+        this.outputs = other.outputs;
+        this.ucxTimings = other.ucxTimings;
+    }
+
+    /** Those that measure for a share of the time. */
+    Contenders shortened(double share) {
+        return new Contenders(this, share * seconds);
+    }
+
+    void beginRound() {
+        outputs.clear();
+        ucxTimings.clear();
+    }
+
+    List<String> linesOf(List<String> command) {
+        return outputs.computeIfAbsent(command, _ -> Program.linesOf(command, Map.of()));
+    }
+
+    Contender perf(String device, String test, int size, Unit unit) {
+        return perf(device, test, List.of(size), size, unit);
+    }
+
+    /** One size of a run through several. */
+    Contender perf(String device, String test, List<Integer> sizes, int size, Unit unit) {
+        return new Contender("Verbena", () -> {
+            String line = perfLines(device, test, sizes).get(sizes.indexOf(size));
+            return unit.of(unit.isLessBetter ? field(line, "mean_us") : 1e6 / field(line, "msgs_per_s"), size);
+        });
+    }
+
+    double perfField(String device, String test, int size, String name) {
+        return field(perfLines(device, test, List.of(size)).getFirst(), name);
+    }
+
+    private List<String> perfLines(String device, String test, List<Integer> sizes) {
+        String list = sizes.stream().map(String::valueOf).collect(Collectors.joining(","));
+        return linesOf(List.of(
+                ROOT.resolve("verbena").toString(),
+                "perf",
+                test,
+                "-d",
+                device,
+                "-s",
+                list,
+                "--seconds",
+                "" + seconds,
+                "--json"));
+    }
+
+    static double field(String json, String name) {
+        try {
+            return new ObjectMapper().readTree(json).required(name).asDouble();
+        } catch (JsonProcessingException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+
+    /** One for each installation. */
+    List<Contender> ucx(Map<String, String> transports, String test, int size, Unit unit) {
+        return installs.stream()
+                .map(install -> new Contender(
+                        "UCX " + install.version() + " " + test,
+                        () -> unit.of(timeUcx(install, transports, test, size).meanMicros(), size)))
+                .toList();
+    }
+
+    List<Contender> ucxTail(String test, int size) {
+        return installs.stream()
+                .map(install -> new Contender(
+                        "UCX " + install.version() + " " + test,
+                        () -> timeUcx(install, Ucx.SHARED_MEMORY, test, size).tailMicros()))
+                .toList();
+    }
+
+    private Ucx.Timing timeUcx(Ucx install, Map<String, String> transports, String test, int size) {
+        return ucxTimings.computeIfAbsent(
+                List.of(install, transports, test, size, seconds),
+                _ -> install.measure(transports, test, size, seconds));
+    }
+
+    /** One size of a run through several, for latency if the unit is one of time. */
+    Contender aeron(List<Integer> sizes, int size, Unit unit) {
+        return new Contender(
+                "Aeron IPC",
+                () -> unit.of(field(aeronLines(unit.isLessBetter, sizes).get(sizes.indexOf(size)), "mean_us"), size));
+    }
+
+    Contender aeronTail(int size) {
+        return new Contender(
+                "Aeron IPC", () -> field(aeronLines(true, List.of(size)).getFirst(), "p999_us"));
+    }
+
+    private List<String> aeronLines(boolean isPingPong, List<Integer> sizes) {
+        String list = sizes.stream().map(String::valueOf).collect(Collectors.joining(","));
+        return linesOf(Program.java(AeronIpc.JVM_OPTIONS, AeronIpc.class, seconds, isPingPong ? "lat" : "rate", list));
+    }
+
+    /** A class of this module whose {@code main} takes the seconds and these arguments, and prints one figure. */
+    Contender probe(String name, Class<?> main, String... arguments) {
+        return new Contender(
+                name,
+                () -> Double.parseDouble(
+                        linesOf(Program.java(main, seconds, arguments)).getLast()));
+    }
+
+    /** Verbena's own figure against a bound. */
+    Comparison alone(String title, Unit unit, double bound, Class<?> main, String... arguments) {
+        return new Comparison(
+                title, unit, probe("Verbena", main, arguments), List.of(), Comparison.Target.figure(bound), List.of());
+    }
+}

@@ -1,0 +1,128 @@
+package io.verbena.bench;
+
+import static io.verbena.bench.Comparison.Target.ratio;
+import static io.verbena.bench.Comparison.Unit.BYTES;
+import static io.verbena.bench.Comparison.Unit.GIB_PER_SECOND;
+import static io.verbena.bench.Comparison.Unit.MICROSECONDS;
+import static io.verbena.bench.Comparison.Unit.MILLIONS_PER_SECOND;
+
+import io.verbena.base.Sizes;
+import io.verbena.bench.Comparison.Unit;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** Verbena against the fastest peers and the machine's limits. */
+record Headlines(Contenders contenders) {
+    private static final int SMALL = 8;
+    private static final int BLOCK = 64 << 10;
+    private static final int MIB = 1 << 20;
+
+    List<Comparison> all() {
+        return Stream.of(smallOnShm(), largeOnShm(), onUdp(), onTop(), garbage())
+                .flatMap(List::stream)
+                .toList();
+    }
+
+    private List<Comparison> smallOnShm() {
+        List<Contender> aeronLatency = List.of(contenders.aeron(List.of(SMALL), SMALL, MICROSECONDS));
+        List<Contender> aeronRate = List.of(contenders.aeron(List.of(SMALL), SMALL, MILLIONS_PER_SECOND));
+        return List.of(
+                small("send-lat", 1, both(ucx("ucp_am_lat", SMALL, MICROSECONDS), aeronLatency))
+                        .beside(List.of(contenders.probe("one cache line", CacheLine.class))),
+                tail("send-lat", "ucp_am_lat"),
+                small("msg-lat", 1, both(ucx("tag_lat", SMALL, MICROSECONDS), aeronLatency)),
+                tail("msg-lat", "tag_lat"),
+                small("write-lat", 1.1, ucx("ucp_put_lat", SMALL, MICROSECONDS)),
+                small("atomic-lat", 1.1, ucx("ucp_fadd", SMALL, MICROSECONDS)),
+                small("get-lat", 1.1, ucx("ucp_get", SMALL, MICROSECONDS)),
+                small("stream-lat", 1, ucx("stream_lat", SMALL, MICROSECONDS)),
+                small("send-rate", 2, ucx("ucp_am_bw", SMALL, MILLIONS_PER_SECOND)),
+                small("send-rate", 1, aeronRate),
+                small("msg-rate", 2, ucx("tag_bw", SMALL, MILLIONS_PER_SECOND)),
+                small("msg-rate", 1, aeronRate));
+    }
+
+    private Comparison tail(String test, String theirs) {
+        return new Comparison(
+                "shm %s, p99.9".formatted(test),
+                MICROSECONDS,
+                new Contender("Verbena", () -> contenders.perfField("shm", test, SMALL, "p999_us")),
+                List.of(new Contender("its median", () -> contenders.perfField("shm", test, SMALL, "p50_us"))),
+                ratio(5),
+                both(contenders.ucxTail(theirs, SMALL), List.of(contenders.aeronTail(SMALL))));
+    }
+
+    private List<Comparison> largeOnShm() {
+        List<Contender> memcpy = List.of(
+                contenders.probe("memcpy, one buffer", Memcpy.class, "1"),
+                contenders.probe("memcpy, four buffers", Memcpy.class, "4"));
+        return List.of(
+                against("shm", "write-bw", MIB, 0.95, memcpy),
+                against("shm", "read-bw", MIB, 0.95, memcpy),
+                against("shm", "put-bw", MIB, 0.95, memcpy),
+                against("shm", "get-bw", MIB, 0.95, memcpy),
+                against("shm", "msg-bw", MIB, 2, ucx("tag_bw", MIB, GIB_PER_SECOND)),
+                against("shm", "stream-bw", BLOCK, 1, ucx("stream_bw", BLOCK, GIB_PER_SECOND)));
+    }
+
+    private List<Comparison> onUdp() {
+        List<Contender> tcp = List.of(contenders.probe("TCP", LoopbackTcp.class, "bw", "" + MIB));
+        List<Contender> bare = List.of(contenders.probe("bare UDP with offload", BareUdp.class, "bw"));
+        return List.of(
+                against("udp", "msg-lat", SMALL, 1, contenders.ucx(Ucx.TCP, "tag_lat", SMALL, MICROSECONDS)),
+                against("udp", "msg-lat", SMALL, 1.25, List.of(contenders.probe("bare UDP", BareUdp.class, "lat"))),
+                against("udp", "msg-rate", SMALL, 4, contenders.ucx(Ucx.TCP, "tag_bw", SMALL, MILLIONS_PER_SECOND)),
+                against("udp", "write-bw", MIB, 1, tcp),
+                against("udp", "write-bw", MIB, 0.7, bare),
+                against("udp", "msg-bw", MIB, 1, tcp),
+                against("udp", "msg-bw", MIB, 0.7, bare));
+    }
+
+    private List<Comparison> onTop() {
+        return List.of(
+                StreamComparisons.againstEpoll(
+                        contenders, "Netty echo round trip, 64 B", MICROSECONDS, 0.2, NettyEcho.class, ""),
+                StreamComparisons.againstEpoll(
+                        contenders, "gRPC unary call, 64 B", MICROSECONDS, 0.7, GrpcCalls.class, "unary"),
+                blocking("stream"),
+                blocking("msg"));
+    }
+
+    private Comparison blocking(String layer) {
+        return new Comparison(
+                "shm blocking %s round trip, 8 callers".formatted(layer),
+                MICROSECONDS,
+                contenders.probe("Verbena", BlockingCallers.class, layer),
+                List.of(contenders.probe("blocking TCP", BlockingCallers.class, "tcp")),
+                ratio(1),
+                List.of());
+    }
+
+    private List<Comparison> garbage() {
+        return List.of(contenders.alone(
+                "heap per verb, shm and udp in one JVM", BYTES, 0, Footprint.class, "shm,udp", "heap"));
+    }
+
+    private Comparison small(String test, double bound, List<Contender> peers) {
+        return against("shm", test, SMALL, bound, peers);
+    }
+
+    private Comparison against(String device, String test, int size, double bound, List<Contender> peers) {
+        Unit unit = test.endsWith("lat") ? MICROSECONDS : test.endsWith("bw") ? GIB_PER_SECOND : MILLIONS_PER_SECOND;
+        return new Comparison(
+                "%s %s, %s".formatted(device, test, Sizes.format(size)),
+                unit,
+                contenders.perf(device, test, size, unit),
+                peers,
+                ratio(bound),
+                List.of());
+    }
+
+    private List<Contender> ucx(String test, int size, Unit unit) {
+        return contenders.ucx(Ucx.SHARED_MEMORY, test, size, unit);
+    }
+
+    private static List<Contender> both(List<Contender> first, List<Contender> second) {
+        return Stream.concat(first.stream(), second.stream()).toList();
+    }
+}
