@@ -23,6 +23,7 @@
     <module>cli</module>
     <module>etcd</module>
     <module>netty</module>
+    <module>micrometer</module>
     <module>examples</module>
     <module>bench</module>
   </modules>

@@ -4,6 +4,7 @@ import org.jspecify.annotations.NullMarked;
 @NullMarked
 module io.verbena {
     requires static transitive org.jspecify;
+    requires jdk.jfr;
     requires jdk.net;
 
     exports io.verbena.base;

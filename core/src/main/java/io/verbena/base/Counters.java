@@ -4,6 +4,7 @@ import java.lang.invoke.VarHandle;
 import java.util.Collections;
 import java.util.Map;
 import java.util.NoSuchElementException;
+import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.function.LongSupplier;
@@ -12,13 +13,31 @@ import java.util.function.LongSupplier;
 public final class Counters {
     private final SortedMap<String, LongSupplier> readers;
 
-    private Counters(Map<String, ? extends LongSupplier> readers) {
+    private final Set<String> levels;
+
+    private Counters(Map<String, ? extends LongSupplier> readers, Set<String> levels) {
         this.readers = new TreeMap<>(readers);
+        this.levels = Set.copyOf(levels);
     }
 
     /** A live view: each supplier is asked whenever its counter is read, from whichever thread reads it. */
     public static Counters of(Map<String, ? extends LongSupplier> readers) {
-        return new Counters(readers);
+        return of(readers, Set.of());
+    }
+
+    /** Likewise, and those that are named in {@code levels} can also fall. */
+    public static Counters of(Map<String, ? extends LongSupplier> readers, Set<String> levels) {
+        return new Counters(readers, levels);
+    }
+
+    /** In order. */
+    public Set<String> names() {
+        return Collections.unmodifiableSet(readers.keySet());
+    }
+
+    /** Whether it tells how much there is now, and so can fall. Any other only grows. */
+    public boolean isLevel(String name) {
+        return levels.contains(name);
     }
 
     public long get(String name) {

@@ -62,15 +62,17 @@ final class Registry implements Doorman.Host {
     }
 
     Counters counters() {
-        return Counters.of(Map.<String, LongSupplier>of(
-                "claims.held",
-                holders::size,
-                "bytes.held",
-                () -> bytes,
-                "connections.dropped",
-                () -> dropped,
-                "tcp.turned_away",
-                () -> turnedAway));
+        return Counters.of(
+                Map.<String, LongSupplier>of(
+                        "claims.held",
+                        holders::size,
+                        "bytes.held",
+                        () -> bytes,
+                        "connections.dropped",
+                        () -> dropped,
+                        "tcp.turned_away",
+                        () -> turnedAway),
+                Set.of("claims.held", "bytes.held"));
     }
 
     void close() {

@@ -4,13 +4,12 @@ import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.link.Futures;
+import io.verbena.site.Sheet;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.ReentrantLock;
-import java.util.function.LongSupplier;
 
 /**
  * One thread's way to the other nodes, with queue pairs and a completion queue of its own. One thread at a time, but
@@ -25,6 +24,14 @@ import java.util.function.LongSupplier;
  * Where no {@link Signaling} is given, the operation is signalled.
  */
 public final class Lane implements AutoCloseable {
+    static final Sheet<Lane> COUNTERS = Sheet.<Lane>empty()
+            .count("operations.accepted", it -> it.intake.accepted)
+            .count("operations.failed", it -> it.delivery.failures)
+            .count("operations.pushed_back", it -> it.intake.refused)
+            .count("bytes.accepted", it -> it.intake.bytesAccepted)
+            .count("immediates.received", it -> it.delivery.immediates)
+            .count("breaks", it -> it.delivery.breaks);
+
     final Works works;
     private final Intake intake;
     private final Delivery delivery;
@@ -185,19 +192,7 @@ public final class Lane implements AutoCloseable {
      * immediates.received} and {@code breaks}.
      */
     public Counters counters() {
-        return Counters.of(Map.<String, LongSupplier>of(
-                "operations.accepted",
-                () -> intake.accepted,
-                "operations.failed",
-                () -> delivery.failures,
-                "operations.pushed_back",
-                () -> intake.refused,
-                "bytes.accepted",
-                () -> intake.bytesAccepted,
-                "immediates.received",
-                () -> delivery.immediates,
-                "breaks",
-                () -> delivery.breaks));
+        return COUNTERS.of(this);
     }
 
     /**

@@ -4,6 +4,8 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
+import io.verbena.spi.FlightEvents;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -59,6 +61,7 @@ final class Link {
         generation = newGeneration;
         isUp = true;
         works.pending.addConnection(node, newGeneration);
+        FlightEvents.connected("memory", "node " + node, works.home.adapter.toString(), List.of());
         update();
     }
 
@@ -107,12 +110,11 @@ final class Link {
         cause = stopped.finish(cause);
         works.hasMoved = true;
         if (!hadBeenUp) return true;
-        works.pending.addBreak(
-                node,
-                breaks,
-                new RdmaException(
-                        RdmaException.Kind.DISCONNECTED,
-                        "Lane %d to node %d has broken. %s".formatted(works.number, node, cause)));
+        var broken = new RdmaException(
+                RdmaException.Kind.DISCONNECTED,
+                "Lane %d to node %d has broken. %s".formatted(works.number, node, cause));
+        FlightEvents.failed("memory", "node " + node, broken);
+        works.pending.addBreak(node, breaks, broken);
         return true;
     }
 

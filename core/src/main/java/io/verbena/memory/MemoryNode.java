@@ -6,6 +6,8 @@ import io.verbena.link.Futures;
 import io.verbena.link.Insides;
 import io.verbena.site.Bounds;
 import io.verbena.site.Site;
+import io.verbena.site.Totals;
+import io.verbena.spi.FlightEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import java.lang.foreign.MemorySegment;
@@ -47,6 +49,7 @@ public final class MemoryNode implements AutoCloseable {
         this.region = home.region.segment();
         this.allocator = new RegionAllocator(id(), home.options);
         this.child = home.site.adopt(this::close);
+        FlightEvents.connected("memory", home.member.deployment().id(), path.device(), path.passedOver());
         var _ = home.member.claim().lost().thenAccept(cause -> home.agent().execute(() -> expel(cause)));
     }
 
@@ -165,6 +168,7 @@ public final class MemoryNode implements AutoCloseable {
                 lanes.values().stream().mapToInt(lane -> lane.nodes().size()).sum();
         var lane = new Lane(new Works(home, number, options, nodesOf(options), pairsInUse), () -> forget(number));
         lanes.put(number, lane);
+        traffic().add(lane);
         return lane;
     }
 
@@ -179,7 +183,12 @@ public final class MemoryNode implements AutoCloseable {
     }
 
     private synchronized void forget(int number) {
-        lanes.remove(number);
+        Lane lane = lanes.remove(number);
+        if (lane != null) traffic().remove(lane);
+    }
+
+    private Totals<Lane> traffic() {
+        return home.site.census.totalsOf("memory", Lane.COUNTERS);
     }
 
     private synchronized List<Lane> lanes() {

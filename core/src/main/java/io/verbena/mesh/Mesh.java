@@ -6,6 +6,7 @@ import io.verbena.link.Loop;
 import io.verbena.link.Party;
 import io.verbena.link.Terms;
 import io.verbena.site.Adapter;
+import io.verbena.site.Sheet;
 import io.verbena.site.Site;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
@@ -13,18 +14,20 @@ import io.verbena.transport.ContextOptions;
 import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.function.Consumer;
-import java.util.function.LongSupplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One endpoint's docks, and its connecting. One thread at a time. */
 public final class Mesh {
+    public static final Sheet<Mesh> COUNTERS = Tally.COUNTERS
+            .<Mesh>within(it -> it.tally)
+            .level("handshakes.unconfirmed", it -> it.reception.unconfirmed());
+
     /** The first field of a handshake's terms that is the owner's. */
     public static final int FIRST_OWN_TERM = 16;
 
@@ -202,12 +205,6 @@ public final class Mesh {
             dock.isBusy = false;
         }
         return loop.tick();
-    }
-
-    public Map<String, LongSupplier> counters() {
-        Map<String, LongSupplier> readers = new HashMap<>(tally.readers());
-        readers.put("handshakes.unconfirmed", reception::unconfirmed);
-        return readers;
     }
 
     /** Takes no new peers, and ends the fetches of addresses. Dials go on. */

@@ -1,10 +1,18 @@
 package io.verbena.mesh;
 
-import java.util.Map;
-import java.util.function.LongSupplier;
+import io.verbena.site.Sheet;
 
 /** What became of the handshakes that made no connection. */
 final class Tally {
+    static final Sheet<Tally> COUNTERS = Sheet.<Tally>empty()
+            .count("handshakes.malformed", it -> it.malformed)
+            .count("handshakes.misdirected", it -> it.misdirected)
+            .count("handshakes.refused", it -> it.refused)
+            .count("handshakes.deferred", it -> it.deferred)
+            .count("handshakes.expired", it -> it.expired)
+            .count("handshakes.unsent", it -> it.unsent)
+            .count("tcp.turned_away", it -> it.turnedAway);
+
     long malformed;
     long misdirected;
     long refused;
@@ -12,15 +20,4 @@ final class Tally {
     long expired;
     long unsent;
     long turnedAway;
-
-    Map<String, LongSupplier> readers() {
-        return Map.of(
-                "handshakes.malformed", () -> malformed,
-                "handshakes.misdirected", () -> misdirected,
-                "handshakes.refused", () -> refused,
-                "handshakes.deferred", () -> deferred,
-                "handshakes.expired", () -> expired,
-                "handshakes.unsent", () -> unsent,
-                "tcp.turned_away", () -> turnedAway);
-    }
 }

@@ -168,7 +168,7 @@ public final class Endpoint implements AutoCloseable {
 
     /** What became of peers and handshakes. Each {@link Peer} counts its own messages. */
     public Counters counters() {
-        return roster.counters();
+        return Roster.COUNTERS.of(roster);
     }
 
     private void checkOpen() {

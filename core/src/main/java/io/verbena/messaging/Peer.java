@@ -62,7 +62,7 @@ public final class Peer {
     }
 
     public Counters counters() {
-        return session.counters();
+        return Session.COUNTERS.of(session);
     }
 
     /** Keeps anything of the caller's with this peer. */

@@ -1,6 +1,5 @@
 package io.verbena.messaging;
 
-import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.link.Party;
 import io.verbena.link.Terms;
@@ -9,6 +8,8 @@ import io.verbena.mesh.Connection;
 import io.verbena.mesh.Dock;
 import io.verbena.mesh.Established;
 import io.verbena.mesh.Mesh;
+import io.verbena.site.Sheet;
+import io.verbena.site.Totals;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Context;
 import java.util.LinkedHashMap;
@@ -16,13 +17,20 @@ import java.util.List;
 import java.util.Map;
 import java.util.SequencedMap;
 import java.util.UUID;
-import java.util.function.LongSupplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** An endpoint's sessions: at most one for each peer that takes messages, and those that are on their way out. */
 final class Roster implements Mesh.Owner {
+    static final Sheet<Roster> COUNTERS = Mesh.COUNTERS
+            .<Roster>within(it -> it.mesh)
+            .level("peers.current", it -> it.current.size())
+            .count("peers.opened", it -> it.opened)
+            .count("peers.failed", it -> it.failed);
+
     final Mesh mesh;
+    final Totals<Session> traffic;
+    private final Totals<Roster> endpoints;
 
     private final Hub hub;
     /** The newest session with each peer, unless that has ended. */
@@ -43,7 +51,10 @@ final class Roster implements Mesh.Owner {
         EndpointOptions options = hub.options;
         var settings = new Mesh.Settings(
                 Party.Service.MESSAGING, options.maxPeers(), options.receiveDepth(), options.connectServiceLevel());
+        this.traffic = hub.site.census.totalsOf("messaging", Session.COUNTERS);
+        this.endpoints = hub.site.census.totalsOf("messaging", COUNTERS);
         this.mesh = new Mesh(context, hub.loop, settings, this);
+        endpoints.add(this);
     }
 
     List<Session> sessions() {
@@ -70,6 +81,7 @@ final class Roster implements Mesh.Owner {
 
     private Session open(UUID identity) {
         var session = new Session(hub, this, identity, ++opened);
+        traffic.add(session);
         current.put(identity, session);
         return session;
     }
@@ -160,15 +172,8 @@ final class Roster implements Mesh.Owner {
                 session.end(ConnectionState.CLOSED, session.closedBy("This end"));
         } finally {
             mesh.close();
+            endpoints.remove(this);
         }
         while (!ending.isEmpty()) finish(ending.firstEntry().getKey());
-    }
-
-    Counters counters() {
-        Map<String, LongSupplier> readers = mesh.counters();
-        readers.put("peers.current", current::size);
-        readers.put("peers.opened", () -> opened);
-        readers.put("peers.failed", () -> failed);
-        return Counters.of(readers);
     }
 }

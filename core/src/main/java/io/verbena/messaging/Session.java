@@ -1,26 +1,36 @@
 package io.verbena.messaging;
 
-import io.verbena.base.Counters;
 import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
 import io.verbena.mesh.Address;
 import io.verbena.mesh.Connection;
 import io.verbena.mesh.Dock;
 import io.verbena.mesh.Established;
+import io.verbena.site.Sheet;
 import io.verbena.site.Trace;
+import io.verbena.spi.FlightEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import java.lang.foreign.MemorySegment;
 import java.util.Locale;
-import java.util.Map;
 import java.util.Objects;
 import java.util.UUID;
 import java.util.function.LongConsumer;
-import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** The life of one connection with one peer: it joins the two halves to the connection, and ends exactly once. */
 final class Session implements Connection.Listener {
+    static final Sheet<Session> COUNTERS = Sheet.<Session>empty()
+            .count("messages.accepted", it -> it.outbox.accepted)
+            .count("messages.succeeded", it -> it.outbox.resolved - it.outbox.failed)
+            .count("messages.failed", it -> it.outbox.failed)
+            .count("messages.back_pressured", it -> it.outbox.pushedBack)
+            .count("messages.received", it -> it.inbox == null ? 0 : it.inbox.delivered)
+            .count("bytes.accepted", it -> it.outbox.bytesAccepted)
+            .count("bytes.received", it -> it.inbox == null ? 0 : it.inbox.bytesDelivered)
+            .count("frames.sent", it -> it.frames == null ? 0 : it.frames.framesSent())
+            .count("keep_alives.sent", it -> it.frames == null ? 0 : it.frames.connection.keepAlives());
+
     final Peer peer;
     final UUID identity;
     final Outbox outbox;
@@ -92,6 +102,7 @@ final class Session implements Connection.Listener {
         inbox = new Inbox(hub, this, frames, established.serial());
         pieceLimit = pieceLimitOn(established.connection().dock);
         path = established.path();
+        FlightEvents.connected("messaging", this, path.device(), path.passedOver());
         isReceiving = true;
         if (state == ConnectionState.CONNECTING) state = ConnectionState.CONNECTED;
         outbox.start(frames, established.terms());
@@ -229,7 +240,10 @@ final class Session implements Connection.Listener {
     /** Sends that have no result fail with {@code cause}, in a later poll, when their memory is safe. */
     void end(ConnectionState last, RdmaException cause) {
         if (state.hasEnded()) return;
-        if (last == ConnectionState.FAILED) failure = cause;
+        if (last == ConnectionState.FAILED) {
+            failure = cause;
+            FlightEvents.failed("messaging", this, cause);
+        }
         state = last;
         isReceiving = false;
         outbox.updateDirectLimit();
@@ -244,20 +258,8 @@ final class Session implements Connection.Listener {
         if (frames != null) frames.release();
         if (inbox != null) inbox.release();
         outbox.failAll(cause);
+        roster.traffic.remove(this);
         hub.callbacks.call(handler -> handler.onDisconnected(peer));
-    }
-
-    Counters counters() {
-        return Counters.of(Map.<String, LongSupplier>of(
-                "messages.accepted", () -> outbox.accepted,
-                "messages.succeeded", () -> outbox.resolved - outbox.failed,
-                "messages.failed", () -> outbox.failed,
-                "messages.back_pressured", () -> outbox.pushedBack,
-                "messages.received", () -> inbox == null ? 0 : inbox.delivered,
-                "bytes.accepted", () -> outbox.bytesAccepted,
-                "bytes.received", () -> inbox == null ? 0 : inbox.bytesDelivered,
-                "frames.sent", () -> frames == null ? 0 : frames.framesSent(),
-                "keep_alives.sent", () -> frames == null ? 0 : frames.connection.keepAlives()));
     }
 
     @Override

@@ -11,18 +11,17 @@ import io.verbena.link.Loop;
 import io.verbena.link.Terms;
 import io.verbena.mesh.Address;
 import io.verbena.site.Bounds;
+import io.verbena.site.Sheet;
+import io.verbena.spi.FlightEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
 import io.verbena.verbs.Completion;
 import java.lang.foreign.MemorySegment;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.function.LongSupplier;
 import java.util.stream.Collectors;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
@@ -37,6 +36,8 @@ import org.jspecify.annotations.Nullable;
  * RdmaException} once that is closing or has ended.
  */
 public final class Channel {
+    static final Sheet<Channel> SUMMABLE = summable();
+
     final Hub hub;
     final boolean isCaller;
     final String peerName;
@@ -102,14 +103,21 @@ public final class Channel {
      * reports.sent}.
      */
     public Counters counters() {
-        Map<String, LongSupplier> readers =
-                new HashMap<>(Map.of("chunks.pending", () -> sender.pending, "reports.sent", () -> reports.sent));
+        return SUMMABLE.level(
+                        "round_trip_nanos",
+                        it -> it.ofRails("round_trip_nanos").max().orElse(0))
+                .level("timeout_nanos", it -> it.ofRails("timeout_nanos").max().orElse(0))
+                .of(this);
+    }
+
+    private static Sheet<Channel> summable() {
+        Sheet<Channel> sheet = Sheet.<Channel>empty()
+                .level("chunks.pending", it -> it.sender.pending)
+                .count("reports.sent", it -> it.reports.sent);
         for (String name :
                 List.of("chunks.sent", "chunks.acknowledged", "chunks.resent", "chunks.duplicates", "timeouts"))
-            readers.put(name, () -> ofRails(name).sum());
-        for (String name : List.of("round_trip_nanos", "timeout_nanos"))
-            readers.put(name, () -> ofRails(name).max().orElse(0));
-        return Counters.of(readers);
+            sheet = sheet.count(name, it -> it.ofRails(name).sum());
+        return sheet;
     }
 
     private LongStream ofRails(String name) {
@@ -204,6 +212,7 @@ public final class Channel {
     void onRailUp() {
         if (results.passedOver == null) {
             results.passedOver = rails.passedOver();
+            path().ifPresent(path -> FlightEvents.connected("multirail", peerName, path.device(), path.passedOver()));
             deadline.stop();
             if (state == ConnectionState.CONNECTING) state = ConnectionState.CONNECTED;
             else watchClosing();
@@ -321,7 +330,10 @@ public final class Channel {
     }
 
     private Farewell stop(ConnectionState last, RdmaException cause, String reason) {
-        if (last == ConnectionState.FAILED) failure = cause;
+        if (last == ConnectionState.FAILED) {
+            failure = cause;
+            FlightEvents.failed("multirail", peerName, cause);
+        }
         state = last;
         cancelHandshake.run();
         deadline.stop();

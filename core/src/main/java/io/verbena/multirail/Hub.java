@@ -9,6 +9,7 @@ import io.verbena.link.Loop;
 import io.verbena.link.Party;
 import io.verbena.site.Adapter;
 import io.verbena.site.Site;
+import io.verbena.site.Totals;
 import io.verbena.spi.LongMap;
 import io.verbena.transport.Context;
 import io.verbena.verbs.Completion;
@@ -37,6 +38,7 @@ final class Hub {
     /** Those that have not ended, or are still saying so. */
     final Set<Channel> channels = new LinkedHashSet<>();
 
+    private final Totals<Channel> traffic;
     private final LongMap<Channel> byId = new LongMap<>();
     private final ArrayDeque<Channel> due = new ArrayDeque<>();
     private Harbour[] harbours = {};
@@ -50,6 +52,7 @@ final class Hub {
         this.self = new Party(Party.Service.MULTIRAIL, site.world, context.options());
         this.options = options;
         this.handler = handler;
+        this.traffic = site.census.totalsOf("multirail", Channel.SUMMABLE);
         this.firstSequence =
                 options.firstSequence().orElseGet(() -> site.world.random().nextInt() & Wire.SEQUENCE_MASK);
         try {
@@ -100,8 +103,14 @@ final class Hub {
         return byId.add(channel.id, channel);
     }
 
+    void add(Channel channel) {
+        channels.add(channel);
+        traffic.add(channel);
+    }
+
     void forget(Channel channel) {
         if (!channels.remove(channel)) return;
+        traffic.remove(channel);
         if (channel.equals(byId.get(channel.id))) byId.remove(channel.id);
         channel.rails.close();
     }

@@ -31,7 +31,7 @@ final class Introductions implements Doorman.Host {
     Channel connect(Caller.Target target) {
         hub.checkRoom();
         var channel = new Channel(hub, true, target.toString());
-        hub.channels.add(channel);
+        hub.add(channel);
         // A little sooner than the channel's own deadline, because it knows better what went wrong.
         Duration timeout =
                 hub.context.options().connectTimeout().multipliedBy(15).dividedBy(16);
@@ -109,7 +109,7 @@ final class Introductions implements Doorman.Host {
             hub.checkRoom();
             List<Harbour> doors = doorsAt(socket.localAddress());
             var channel = new Channel(hub, false, socket.remoteAddress().getHostAddress());
-            hub.channels.add(channel);
+            hub.add(channel);
             if (hub.enter(channel, handshake)) channel.rails.await(doors);
             else channel.onViolation();
         } catch (RdmaException _) {

@@ -7,9 +7,11 @@ import io.verbena.base.Counters;
 import io.verbena.base.Limit;
 import io.verbena.base.Route;
 import io.verbena.link.Loop;
+import io.verbena.spi.FlightEvents;
 import io.verbena.verbs.Destination;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -115,7 +117,8 @@ public final class Rail {
         readers.put("window_bytes", () -> congestion.windowBytes());
         readers.put("chunk_bytes", this::chunkBytes);
         readers.put("drops", () -> drops);
-        return Counters.of(readers);
+        return Counters.of(
+                readers, Set.of("chunks.pending", "round_trip_nanos", "timeout_nanos", "window_bytes", "chunk_bytes"));
     }
 
     /** The next strand in turn that has room, if any has. */
@@ -210,6 +213,7 @@ public final class Rail {
             return;
         }
         timeouts++;
+        FlightEvents.timedOut("multirail", this);
         progressAt = timedOutAt = now;
         congestion.onTimeout();
         roundTrips.backOff();

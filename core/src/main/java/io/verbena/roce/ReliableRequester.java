@@ -8,6 +8,7 @@ import io.verbena.base.Status;
 import io.verbena.soft.Sends;
 import io.verbena.soft.Service;
 import io.verbena.soft.Settings;
+import io.verbena.spi.FlightEvents;
 import io.verbena.spi.Operation;
 import io.verbena.spi.WorkRequest;
 import java.lang.foreign.Arena;
@@ -317,6 +318,7 @@ final class ReliableRequester implements Requester {
         }
         if (action != ResendTimer.Action.NONE) {
             count(action == ResendTimer.Action.RETRY ? engine.counters.timeouts : engine.counters.probes);
+            if (action != ResendTimer.Action.PROBE) FlightEvents.timedOut("udp", pair);
             if (action != ResendTimer.Action.PROBE || !probe()) {
                 rewind();
                 hasTimedOut = true;

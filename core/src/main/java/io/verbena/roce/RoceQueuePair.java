@@ -128,4 +128,9 @@ final class RoceQueuePair extends SoftQueuePair {
     protected void onClosed() {
         engine.forget(this);
     }
+
+    @Override
+    public String toString() {
+        return "queue pair " + number();
+    }
 }

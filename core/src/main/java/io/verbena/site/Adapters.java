@@ -1,5 +1,6 @@
 package io.verbena.site;
 
+import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.PathOptions;
@@ -11,8 +12,11 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
+import java.util.function.LongSupplier;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /** Opens the devices that a context's device option comes to, best first. Thread-safe. */
@@ -115,6 +119,18 @@ public final class Adapters {
 
     public boolean allowsTcp() {
         return allowsTcp;
+    }
+
+    /** The sums over the devices of a kind, those that open later included. */
+    Counters countersOf(Adapter.Kind kind) {
+        Supplier<Stream<Counters>> each =
+                () -> open.stream().filter(adapter -> adapter.kind == kind).map(adapter -> adapter.device.counters());
+        Map<String, LongSupplier> sums = new HashMap<>();
+        for (String name : each.get().findFirst().map(Counters::names).orElse(Set.of()))
+            sums.put(
+                    name,
+                    () -> each.get().mapToLong(counters -> counters.get(name)).sum());
+        return Counters.of(sums);
     }
 
     /** Why {@code auto} left out some devices. */

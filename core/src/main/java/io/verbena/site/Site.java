@@ -4,14 +4,22 @@ import java.util.Iterator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.ToLongFunction;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The inside of a context. Thread-safe. */
 public final class Site {
+    public static final Sheet<Site> COUNTERS = Sheet.<Site>empty()
+            .level("pool.leased_bytes", site -> site.sum(Pool::leasedBytes))
+            .level("pool.mapped_bytes", site -> site.sum(Pool::mappedBytes))
+            .count("pool.shortages", site -> site.sum(Pool::shortages));
+
     public final World world;
     public final Adapters adapters;
     public final FailedPaths failedPaths;
     public final @Nullable Trace trace;
+    public final Census census = new Census();
 
     // The pool has three shares, so that no use of it can starve another: two peers that fill their pools with
     // messages for each other can still take each other's in.
@@ -33,6 +41,13 @@ public final class Site {
         this.leases = new Pool(adapters.home(), poolBytes / 16 * 7, this::freeIfUnused);
         this.arrivals = new Pool(adapters.home(), poolBytes / 16 * 7, this::freeIfUnused);
         this.staging = new Pool(adapters.home(), poolBytes / 16 * 2, this::freeIfUnused);
+        census.add("context", COUNTERS.of(this));
+        census.add("shm", adapters.countersOf(Adapter.Kind.SHM));
+        census.add("udp", adapters.countersOf(Adapter.Kind.UDP));
+    }
+
+    private long sum(ToLongFunction<Pool> figure) {
+        return Stream.of(leases, arrivals, staging).mapToLong(figure).sum();
     }
 
     /** Something that closes with its context. */

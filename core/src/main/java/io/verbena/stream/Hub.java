@@ -1,24 +1,35 @@
 package io.verbena.stream;
 
-import io.verbena.base.Counters;
 import io.verbena.link.Insides;
 import io.verbena.link.Loop;
 import io.verbena.link.Party;
 import io.verbena.site.Adapter;
 import io.verbena.site.Adapters;
+import io.verbena.site.Sheet;
 import io.verbena.site.Site;
+import io.verbena.site.Totals;
+import io.verbena.spi.FlightEvents;
+import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
+import java.io.IOException;
+import java.net.InetSocketAddress;
 import java.util.ArrayDeque;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Queue;
 import java.util.Set;
-import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
 
 /** What the streams of one endpoint share. */
 final class Hub {
+    static final Sheet<Hub> COUNTERS = Sheet.<Hub>empty()
+            .count("streams.rdma", it -> it.onRdma)
+            .count("streams.tcp", it -> it.onTcp)
+            .count("streams.failed", it -> it.failed)
+            .count("handshakes.turned_away", it -> it.turnedAway)
+            .level("queue_pairs.prepared", it -> it.stations.preparedCount());
+
     final Site site;
     final ContextOptions shared;
     final StreamOptions options;
@@ -39,6 +50,8 @@ final class Hub {
     long failed;
     long turnedAway;
 
+    private final Totals<Tally> traffic;
+    private final Totals<Hub> endpoints;
     private final Loop.Timer keepAlive;
     private final long keepAliveNanos;
 
@@ -55,7 +68,20 @@ final class Hub {
                         shared.peerTimeout().toNanos(),
                         options.keepAliveInterval().toNanos())
                 / 2;
+        this.traffic = site.census.totalsOf("stream", Tally.COUNTERS);
+        this.endpoints = site.census.totalsOf("stream", COUNTERS);
         adapters(false).forEach(stations::stock);
+        endpoints.add(this);
+    }
+
+    void add(StreamSocket socket) {
+        sockets.add(socket);
+        traffic.add(socket.tally);
+    }
+
+    void remove(StreamSocket socket) {
+        sockets.remove(socket);
+        traffic.remove(socket.tally);
     }
 
     /** The devices to try, best first. Under {@code auto}, TCP takes the place of {@code udp} unless the peer insists. */
@@ -73,7 +99,14 @@ final class Hub {
         return site.adapters.allowsTcp();
     }
 
-    void onConnected(boolean isRdma) {
+    /** @param peer null unless it had connected */
+    void onFailed(@Nullable InetSocketAddress peer, IOException cause) {
+        if (peer != null) failed++;
+        FlightEvents.failed("stream", peer == null ? "" : Failures.nameOf(peer), cause);
+    }
+
+    void onConnected(boolean isRdma, InetSocketAddress peer, ChosenPath path) {
+        FlightEvents.connected("stream", Failures.nameOf(peer), path.device(), path.passedOver());
         if (isRdma) onRdma++;
         else onTcp++;
         if (!keepAlive.isRunning()) keepAlive.start(keepAliveNanos);
@@ -85,12 +118,10 @@ final class Hub {
         if (!sockets.isEmpty()) keepAlive.start(keepAliveNanos);
     }
 
-    Counters counters() {
-        return Counters.of(Map.<String, LongSupplier>of(
-                "streams.rdma", () -> onRdma,
-                "streams.tcp", () -> onTcp,
-                "streams.failed", () -> failed,
-                "handshakes.turned_away", () -> turnedAway,
-                "queue_pairs.prepared", stations::preparedCount));
+    void close() {
+        stations.close();
+        loop.close();
+        sockets.forEach(socket -> traffic.remove(socket.tally));
+        endpoints.remove(this);
     }
 }

@@ -197,7 +197,7 @@ public final class StreamEndpoint implements AutoCloseable {
 
     /** How many streams got which path, and what became of others. Each {@link StreamSocket} counts its own bytes. */
     public Counters counters() {
-        return hub.counters();
+        return Hub.COUNTERS.of(hub);
     }
 
     private void checkOpen() {
@@ -248,8 +248,7 @@ public final class StreamEndpoint implements AutoCloseable {
         List.copyOf(hub.sockets).forEach(StreamSocket::drop);
         List.copyOf(hub.lingering).forEach(Linger::look);
         List.copyOf(hub.lingering).forEach(Linger::close);
-        hub.stations.close();
-        hub.loop.close();
+        hub.close();
         if (ownPoller != null) ownPoller.close();
     }
 }

@@ -67,7 +67,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
             isLineReady = true;
             signal.run();
         };
-        hub.sockets.add(this);
+        hub.add(this);
     }
 
     /** {@code CLOSED} or {@code FAILED} once the connection has ended, although bytes may be left to read. */
@@ -101,7 +101,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
 
     /** Any thread may read them. */
     public Counters counters() {
-        return tally.counters();
+        return Tally.COUNTERS.of(tally);
     }
 
     public @Nullable Object attachment() {
@@ -334,7 +334,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
 
     private void forget() {
         if (carrier != null) carrier.discardInput();
-        hub.sockets.remove(this);
+        hub.remove(this);
     }
 
     private void onCloseDeadline() {
@@ -364,7 +364,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         localAddress = line.localEnd();
         remoteAddress = line.remoteEnd();
         state = ConnectionState.CONNECTED;
-        hub.onConnected(chosen instanceof RdmaCarrier);
+        hub.onConnected(chosen instanceof RdmaCarrier, line.remoteEnd(), chosenPath);
         raise(CONNECTED);
         chosen.start(line);
     }
@@ -382,7 +382,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         if (opening != null) opening.cancel();
         opening = null;
         if (carrier != null) carrier.disconnect(isOrderly && cause == null);
-        if (carrier != null && cause != null) hub.failed++;
+        if (cause != null) hub.onFailed(remoteAddress, cause);
         events = carrier == null ? 0 : events | READABLE | WRITABLE;
         raise(DISCONNECTED);
     }

@@ -1,11 +1,19 @@
 package io.verbena.stream;
 
-import io.verbena.base.Counters;
-import java.util.Map;
-import java.util.function.LongSupplier;
+import io.verbena.site.Sheet;
 
 /** The counts of one stream. */
 final class Tally {
+    static final Sheet<Tally> COUNTERS = Sheet.<Tally>empty()
+            .count("bytes.written", it -> it.bytesWritten)
+            .count("bytes.read", it -> it.bytesRead)
+            .count("bytes.written_without_copy", it -> it.bytesSentInPlace)
+            .count("bytes.read_without_copy", it -> it.bytesReadInPlace)
+            .count("messages.sent", it -> it.messagesSent)
+            .count("messages.received", it -> it.messagesReceived)
+            .count("acknowledgements.sent", it -> it.acknowledgementsSent)
+            .count("completions.unknown", it -> it.unknownCompletions);
+
     long bytesWritten;
     long bytesRead;
     long bytesSentInPlace;
@@ -14,16 +22,4 @@ final class Tally {
     long messagesReceived;
     long acknowledgementsSent;
     long unknownCompletions;
-
-    Counters counters() {
-        return Counters.of(Map.<String, LongSupplier>of(
-                "bytes.written", () -> bytesWritten,
-                "bytes.read", () -> bytesRead,
-                "bytes.written_without_copy", () -> bytesSentInPlace,
-                "bytes.read_without_copy", () -> bytesReadInPlace,
-                "messages.sent", () -> messagesSent,
-                "messages.received", () -> messagesReceived,
-                "acknowledgements.sent", () -> acknowledgementsSent,
-                "completions.unknown", () -> unknownCompletions));
-    }
 }

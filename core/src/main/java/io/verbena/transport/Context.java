@@ -5,15 +5,11 @@ import io.verbena.base.RdmaException;
 import io.verbena.base.Sizes;
 import io.verbena.site.Adapters;
 import io.verbena.site.Block;
-import io.verbena.site.Pool;
 import io.verbena.site.Site;
 import io.verbena.site.Trace;
 import io.verbena.site.World;
 import java.lang.foreign.MemorySegment;
-import java.util.Map;
-import java.util.function.LongSupplier;
-import java.util.function.ToLongFunction;
-import java.util.stream.Stream;
+import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -89,16 +85,16 @@ public final class Context implements AutoCloseable {
 
     /** {@code pool.leased_bytes}, {@code pool.mapped_bytes} and {@code pool.shortages}. */
     public Counters counters() {
-        return Counters.of(Map.of(
-                "pool.leased_bytes", sum(Pool::leasedBytes),
-                "pool.mapped_bytes", sum(Pool::mappedBytes),
-                "pool.shortages", sum(Pool::shortages)));
+        return Site.COUNTERS.of(site);
     }
 
-    private LongSupplier sum(ToLongFunction<Pool> figure) {
-        return () -> Stream.of(site.leases, site.arrivals, site.staging)
-                .mapToLong(figure)
-                .sum();
+    /**
+     * Tells {@code watcher} of each group of counters that the context has, with its source: at once of {@code context}, {@code shm} and {@code udp},
+     * and of {@code messaging}, {@code memory}, {@code multirail} and {@code stream} when that transport is first opened, on the thread that opens it.
+     * A group sums over all endpoints or connections, those that have ended included. A source may have several groups.
+     */
+    public void watchCounters(BiConsumer<String, Counters> watcher) {
+        site.census.watch(watcher);
     }
 
     /**

@@ -56,8 +56,15 @@ public final class Leftovers {
 
     /** Service threads let go of a peer's things a moment after it has gone. */
     public static void awaitReturnTo(List<String> before) {
-        await(() -> now().equals(before));
-        assertThat(now()).isEqualTo(before);
+        await(() -> beyond(before).isEmpty());
+        assertThat(beyond(before)).as("what is left").isEmpty();
+    }
+
+    /** Less is no fault: an earlier test's idle threads end by themselves. */
+    private static List<String> beyond(List<String> before) {
+        List<String> extra = new ArrayList<>(now());
+        before.forEach(extra::remove);
+        return extra;
     }
 
     /** Returns when the condition holds or patience has run out; the caller asserts. */

@@ -1,0 +1,71 @@
+package io.verbena.micrometer;
+
+import io.micrometer.core.instrument.FunctionCounter;
+import io.micrometer.core.instrument.Gauge;
+import io.micrometer.core.instrument.Meter;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.Tag;
+import io.micrometer.core.instrument.Tags;
+import io.micrometer.core.instrument.binder.MeterBinder;
+import io.verbena.base.Counters;
+import io.verbena.transport.Context;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+
+/**
+ * Shows counters as meters that are named {@code verbena.SOURCE.COUNTER}. A level becomes a gauge. The meters last until
+ * {@link #close}, and only while this binder or the context is reachable. Thread-safe.
+ */
+public final class VerbenaMetrics implements MeterBinder, AutoCloseable {
+    private record Binding(MeterRegistry registry, Meter meter, Counters keptReachable) {}
+
+    private final Consumer<BiConsumer<String, Counters>> groups;
+    private final Tags tags;
+    private final List<Binding> bindings = new ArrayList<>();
+    private boolean isClosed;
+
+    private VerbenaMetrics(Consumer<BiConsumer<String, Counters>> groups, Tags tags) {
+        this.groups = groups;
+        this.tags = tags;
+    }
+
+    /** All that {@link Context#watchCounters} tells of: the pool, the devices, and each transport once it is used. */
+    public static VerbenaMetrics of(Context context, Tag... tags) {
+        return new VerbenaMetrics(context::watchCounters, Tags.of(tags));
+    }
+
+    /** Those of one thing, such as a device that was opened by itself, a peer or a coordinator. */
+    public static VerbenaMetrics of(String source, Counters counters, Tag... tags) {
+        return new VerbenaMetrics(watcher -> watcher.accept(source, counters), Tags.of(tags));
+    }
+
+    @Override
+    public void bindTo(MeterRegistry registry) {
+        groups.accept((source, counters) -> bind(registry, source, counters));
+    }
+
+    private synchronized void bind(MeterRegistry registry, String source, Counters counters) {
+        if (isClosed) return;
+        for (String counter : counters.names()) {
+            String name = "verbena.%s.%s".formatted(source, counter);
+            Meter meter = counters.isLevel(counter)
+                    ? Gauge.builder(name, counters, all -> (double) all.get(counter))
+                            .tags(tags)
+                            .register(registry)
+                    : FunctionCounter.builder(name, counters, all -> (double) all.get(counter))
+                            .tags(tags)
+                            .register(registry);
+            bindings.add(new Binding(registry, meter, counters));
+        }
+    }
+
+    /** Takes its meters out of their registries. */
+    @Override
+    public synchronized void close() {
+        isClosed = true;
+        bindings.forEach(binding -> binding.registry.remove(binding.meter));
+        bindings.clear();
+    }
+}
