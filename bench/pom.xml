@@ -15,6 +15,8 @@
   <description>Verbena beside its peers and the machine's limits</description>
 
   <properties>
+    <module.name>io.verbena.bench</module.name>
+    <maven.install.skip>true</maven.install.skip>
     <main.class>io.verbena.bench.Compare</main.class>
   </properties>
 

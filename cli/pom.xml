@@ -15,6 +15,8 @@
   <description>The verbena command</description>
 
   <properties>
+    <module.name>io.verbena.cli</module.name>
+    <maven.install.skip>true</maven.install.skip>
     <main.class>io.verbena.cli.Verbena</main.class>
   </properties>
 
@@ -46,6 +48,26 @@
     <plugins>
       <plugin>
         <artifactId>maven-shade-plugin</artifactId>
+      </plugin>
+      <plugin>
+        <artifactId>maven-assembly-plugin</artifactId>
+        <version>3.7.1</version>
+        <configuration>
+          <descriptors>
+            <descriptor>src/archive/assembly.xml</descriptor>
+          </descriptors>
+          <finalName>verbena</finalName>
+          <appendAssemblyId>false</appendAssemblyId>
+          <attach>false</attach>
+        </configuration>
+        <executions>
+          <execution>
+            <phase>package</phase>
+            <goals>
+              <goal>single</goal>
+            </goals>
+          </execution>
+        </executions>
       </plugin>
     </plugins>
   </build>

@@ -14,6 +14,10 @@
   <name>Verbena core</name>
   <description>The verbs API and its providers</description>
 
+  <properties>
+    <module.name>io.verbena</module.name>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.verbena</groupId>

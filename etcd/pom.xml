@@ -14,6 +14,10 @@
   <name>Verbena etcd</name>
   <description>The control plane of remote memory, on etcd</description>
 
+  <properties>
+    <module.name>io.verbena.etcd</module.name>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.verbena</groupId>

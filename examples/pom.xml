@@ -14,6 +14,11 @@
   <name>Verbena examples</name>
   <description>Small programs, each run by a test</description>
 
+  <properties>
+    <module.name>io.verbena.examples</module.name>
+    <maven.install.skip>true</maven.install.skip>
+  </properties>
+
   <dependencyManagement>
     <dependencies>
       <dependency>

@@ -14,6 +14,10 @@
   <name>Verbena Micrometer</name>
   <description>Verbena's counters as Micrometer's meters</description>
 
+  <properties>
+    <module.name>io.verbena.micrometer</module.name>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.verbena</groupId>

@@ -14,6 +14,10 @@
   <name>Verbena Netty</name>
   <description>Verbena's streams as a transport for Netty 4.2</description>
 
+  <properties>
+    <module.name>io.verbena.netty</module.name>
+  </properties>
+
   <dependencyManagement>
     <dependencies>
       <dependency>

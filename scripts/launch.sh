@@ -22,7 +22,7 @@ build_if_stale() {
     is_current "$module" "$jar" && exit
     echo "Building Verbena's $module..." >&2
     touch "$folder/started"
-    if ! "$root/build" -Dquick -pl "$module" -am package </dev/null >"$log" 2>&1; then
+    if ! "$root/build" -Dquick -Dassembly.skipAssembly -pl "$module" -am package </dev/null >"$log" 2>&1; then
       grep -m 5 -E 'ERROR|Verbena (needs|is built)' "$log" >&2
       echo "The build failed. All of its output is in $log." >&2
       exit 1

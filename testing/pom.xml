@@ -13,4 +13,9 @@
   <artifactId>verbena-testing</artifactId>
   <name>Verbena test support</name>
   <description>Child processes for the other modules' tests</description>
+
+  <properties>
+    <module.name>io.verbena.testing</module.name>
+    <maven.install.skip>true</maven.install.skip>
+  </properties>
 </project>

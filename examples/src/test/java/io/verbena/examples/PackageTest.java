@@ -1,0 +1,95 @@
+package io.verbena.examples;
+
+import static java.util.concurrent.TimeUnit.MINUTES;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.testing.Child;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
+
+/** What users get from a fresh clone of the last commit. It installs into a Maven repository of its own. */
+@Tag("system")
+@Timeout(value = 10, unit = MINUTES)
+class PackageTest {
+    private static final Path ROOT = Path.of(System.getProperty("verbena.root"));
+    private static final String PERF = " perf msg-lat stream-lat --verify --seconds 0.01 --json";
+
+    @TempDir
+    static Path folder;
+
+    @BeforeAll
+    @Timeout(value = 15, unit = MINUTES)
+    static void cloneAndInstall() throws Exception {
+        Path usual = Path.of(System.getProperty("localRepository"));
+        linkAllBut("io", usual, folder.resolve("repository"));
+        linkAllBut("verbena", usual.resolve("io"), folder.resolve("repository/io"));
+        run("git -c 'safe.directory=*' clone -q 'file://%s' clone".formatted(ROOT));
+        run("clone/build install -Dquick -Dmaven.repo.local=$PWD/repository -pl bom,cli,etcd,micrometer,netty -am");
+    }
+
+    private static void linkAllBut(String name, Path from, Path to) throws IOException {
+        Files.createDirectories(to);
+        try (Stream<Path> entries = Files.list(from)) {
+            for (Path entry : entries.filter(each -> !each.endsWith(name)).toList())
+                Files.createSymbolicLink(to.resolve(entry.getFileName()), entry);
+        }
+    }
+
+    private static List<String> run(String script) throws InterruptedException {
+        var command = new ProcessBuilder("bash", "-ec", script).directory(folder.toFile());
+        command.environment().put("JAVA_HOME", System.getProperty("java.home"));
+        try (Child child = Child.start(command)) {
+            assertThat(child.awaitExit(Duration.ofMinutes(10))).as("%s", child).isZero();
+            return child.output();
+        }
+    }
+
+    @Test
+    void eachLibraryHasItsSourcesJavadocAndModuleName() throws InterruptedException {
+        for (String module : List.of("core", "etcd", "micrometer", "netty")) {
+            String jar = "repository/io/verbena/verbena-%s/0.1.0/verbena-%s-0.1.0".formatted(module, module);
+            assertThat(run("$JAVA_HOME/bin/jar -tf %s-sources.jar".formatted(jar)))
+                    .anyMatch(name -> name.endsWith(".java"));
+            assertThat(run("$JAVA_HOME/bin/jar -tf %s-javadoc.jar".formatted(jar)))
+                    .anyMatch(name -> name.endsWith("package-summary.html"));
+            assertThat(run("$JAVA_HOME/bin/jar -df %s.jar".formatted(jar)))
+                    .anyMatch(line -> line.matches(
+                            "io\\.verbena%s\\b[@ ].*".formatted(module.equals("core") ? "" : "\\." + module)));
+        }
+    }
+
+    @Test
+    void aProjectOutsideRunsOnTheClassPathAndOnTheModulePath() throws InterruptedException {
+        run("cp -r '%s' .".formatted(ROOT.resolve("examples/src/test/resources/outsider")));
+        run(
+                "mvn -B -q -f outsider -Dmaven.repo.local=$PWD/repository compile org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath -Dmdep.outputFile=$PWD/jars");
+        String java = "$JAVA_HOME/bin/java --illegal-native-access=deny ";
+        String path = " outsider/target/classes:$(cat jars) ";
+        assertThat(run(java + "--enable-native-access=ALL-UNNAMED -cp" + path + "org.example.Outsider"))
+                .containsExactly("7.0");
+        assertThat(run(java + "--enable-native-access=io.verbena -p" + path + "-m outsider/org.example.Outsider"))
+                .containsExactly("7.0");
+    }
+
+    @Test
+    void theUnpackedArchiveRunsThroughALink() throws InterruptedException {
+        run(
+                "mkdir 'some where'; tar -xzf clone/cli/target/quick/verbena.tar.gz -C 'some where'; ln -s 'some where/verbena/bin/verbena' link");
+        assertThat(run("./link" + PERF)).hasSize(2).allMatch(line -> line.contains("mean_us"));
+        assertThat(run("./link --version")).singleElement().asString().contains("0.1.0");
+    }
+
+    @Test
+    void theCloneRunsPerf() throws InterruptedException {
+        assertThat(run("clone/verbena" + PERF)).hasSize(2).allMatch(line -> line.contains("mean_us"));
+    }
+}

@@ -1,0 +1,7 @@
+module outsider {
+    requires io.netty.transport;
+    requires io.verbena;
+    requires io.verbena.micrometer;
+    requires io.verbena.netty;
+    requires micrometer.core;
+}
