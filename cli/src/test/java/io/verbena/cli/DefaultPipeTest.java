@@ -51,6 +51,19 @@ class DefaultPipeTest {
     }
 
     @Test
+    void aPortProbeIsNoSender() throws Exception {
+        try (Child listener = Cli.start("pipe --listen 127.0.0.1:0")) {
+            int port = Cli.portOf(listener);
+            new Socket(InetAddress.getLoopbackAddress(), port).close();
+            try (Child sender = Child.start(
+                    List.of("sh", "-c", "echo text | " + Rig.quote(Cli.command("pipe 127.0.0.1:" + port))))) {
+                sender.awaitSuccess();
+            }
+            assertThat(listener.awaitSuccess().output()).containsExactly("text");
+        }
+    }
+
+    @Test
     @Tag("system")
     void onATerminalItShowsBytesAndRate() throws Exception {
         try (Child listener = Cli.start("pipe --listen 127.0.0.1:0")) {

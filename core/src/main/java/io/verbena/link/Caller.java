@@ -88,9 +88,15 @@ public final class Caller {
             if (tryNextAddress()) return;
             fail(
                     RdmaException.Kind.UNAVAILABLE,
-                    "Cannot connect to %s (%s). Start the listener first, and check the address and any firewall."
-                            .formatted(target, failure.getMessage()));
+                    "Cannot connect to %s (%s). %s".formatted(target, failure.getMessage(), remedyFor(failure)));
         }
+    }
+
+    /** For a TCP connection that could not be made. The JDK gives the system's error only as text. */
+    public static String remedyFor(IOException failure) {
+        return String.valueOf(failure.getMessage()).contains("Too many open files")
+                ? "Close some, or raise `ulimit -n`."
+                : "Start the listener first, and check the address and any firewall.";
     }
 
     private Greeter open() throws IOException {

@@ -62,7 +62,7 @@ final class TcpSockets implements Sockets {
             socket.configureBlocking(false);
             if (target != null) socket.connect(target);
             return new TcpChannel(socket, watcher().watch(socket));
-        } catch (IOException failure) {
+        } catch (IOException | RuntimeException failure) {
             socket.close();
             throw failure;
         }

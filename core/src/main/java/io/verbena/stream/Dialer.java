@@ -116,9 +116,7 @@ final class Dialer {
     private IOException explain(IOException failure, boolean isUnanswered) {
         String remedy = isUnanswered
                 ? " If the server is plain TCP, connect with Hello.NONE."
-                : isConnected || hello == Hello.NONE
-                        ? ""
-                        : " Start the listener first, and check the address and any firewall.";
+                : isConnected || hello == Hello.NONE ? "" : " " + Caller.remedyFor(failure);
         String message = "Cannot connect to %s (%s).%s".formatted(target, failure.getMessage(), remedy);
         return Failures.causedBy(
                 failure instanceof ProtocolException ? new ProtocolException(message) : new ConnectException(message),

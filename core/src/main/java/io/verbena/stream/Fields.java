@@ -27,7 +27,7 @@ final class Fields {
     // In a confirmation.
     static final int VERDICT = 9;
 
-    /** Why the answerer's queue pair was of no use. */
+    /** Why the probe failed, if it did. */
     static final int FAILURE = 10;
 
     // The verdicts.

@@ -198,6 +198,10 @@ final class Outbox {
         return bytesEnded >= lastSharedByte ? 0 : bytesPosted + draft.bytes() - bytesEnded;
     }
 
+    boolean hasUnconfirmedBytes() {
+        return bytesEnded < bytesPosted + draft.bytes();
+    }
+
     boolean isIdle() {
         return pair.sendRoom() == pair.sizes().sendDepth();
     }

@@ -119,8 +119,8 @@ final class OwnAnswer implements Opening.Step {
             opening.finishOnRdma();
             return true;
         }
-        if (attempt != null)
-            hub.site.failedPaths.remember(attempt.adapter, offered, String.join(" ", words.lines(Fields.FAILURE)));
+        String failure = String.join(" ", words.lines(Fields.FAILURE));
+        if (attempt != null && !failure.isEmpty()) hub.site.failedPaths.remember(attempt.adapter, offered, failure);
         opening.dropAttempt();
         handshake = null;
         if (verdict == Fields.TRY_AGAIN) return false;

@@ -146,7 +146,8 @@ final class OwnCall implements Opening.Step {
             attempt.connect(Fields.addressIn(theirs).doors().getFirst().welcome(), Fields.geometryIn(theirs));
             attempt.probe();
         } catch (RdmaException | IllegalArgumentException failure) {
-            giveUp(attempt, String.valueOf(failure.getMessage()));
+            // The path is not to blame, so the server is told of no failure to remember.
+            giveUp(attempt, String.valueOf(failure.getMessage()), "");
             return;
         }
         stage = Stage.PROBING;
@@ -169,10 +170,14 @@ final class OwnCall implements Opening.Step {
     }
 
     private void giveUp(RdmaCarrier attempt, String why) throws IOException {
+        giveUp(attempt, why, why);
+    }
+
+    private void giveUp(RdmaCarrier attempt, String why, String failureOfPath) throws IOException {
         opening.passOver(attempt.adapter, why);
         if (!serverHasMore()) untried.remove();
         if (hub.loop.now() - lastOfferAt > 0 && hub.mayUseTcp() && !serverInsists) untried.clear();
-        moveOn(why);
+        moveOn(failureOfPath);
     }
 
     private void moveOn(String failure) throws IOException {

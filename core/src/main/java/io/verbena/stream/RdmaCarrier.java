@@ -216,8 +216,13 @@ final class RdmaCarrier implements Carrier {
         Tether.State state = tether.look();
         if (state == Tether.State.MISUSED)
             owner.end(new ProtocolException("The brpc peer sent bytes by TCP while the stream was on RDMA."));
-        else if (hasPeerGone() && (hasInputEnded || isClosing)) conclude();
+        else if (hasPeerGone() && isSettled()) conclude();
         else if (state != Tether.State.OPEN && !hasInputEnded) beginGrace();
+    }
+
+    /** Whether the peer may go now with no harm done: it has ended its stream, or has all that this closing end wrote. */
+    private boolean isSettled() {
+        return hasInputEnded || (isClosing && !outbox().hasUnconfirmedBytes());
     }
 
     /** A brpc peer that has ended its TCP may still be reading. */
@@ -247,7 +252,7 @@ final class RdmaCarrier implements Carrier {
         }
         Tether.State state = tether.look();
         hasInputEnded |= isBrpc && state == Tether.State.ENDED;
-        if (state != Tether.State.OPEN && (hasInputEnded || isClosing)) owner.end(null);
+        if (state != Tether.State.OPEN && isSettled()) owner.end(null);
         else owner.lose(problem != null ? problem : "it went away without closing the stream");
     }
 
@@ -320,7 +325,7 @@ final class RdmaCarrier implements Carrier {
     @Override
     public void close(boolean isOrderly) {
         isClosing = true;
-        if (hasPeerGone()) conclude();
+        if (hasPeerGone()) onLineReady();
         else if (!hasOutputEnded) endOutput(isOrderly);
         else if (outbox().isIdle()) onOutputDelivered();
     }

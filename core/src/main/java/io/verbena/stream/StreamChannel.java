@@ -149,13 +149,15 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
     public Optional<Lease> take() throws IOException {
         var taken = new AtomicReference<@Nullable Lease>();
         reading.pass(() -> {
-            taken.set(socket.take());
+            taken.set(socket.tryTake());
             return taken.get() != null ? DONE : copyInto(taken);
         });
         return Optional.ofNullable(taken.get());
     }
 
     private long copyInto(AtomicReference<@Nullable Lease> taken) throws IOException {
+        // With nothing to copy, a read only tells of the end or of a failure, and needs no room.
+        if (socket.available() == 0) return socket.isReadable() ? socket.read(ByteBuffer.allocate(1)) : 0;
         try (Lease room = endpoint.context().lease(endpoint.options().blockBytes())) {
             int read = socket.read(room.segment().asByteBuffer());
             if (read > 0) taken.set(room.slice(0, read));
@@ -237,7 +239,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
 
     /**
      * Wakes whoever waits here, and returns when the peer's device, or this host's TCP, has all that was written, so that
-     * the program may exit.
+     * the program may exit once it has closed the endpoint too.
      *
      * @throws IOException if that could not be done; the channel is closed all the same
      */

@@ -218,11 +218,11 @@ public final class StreamEndpoint implements AutoCloseable {
     }
 
     boolean isDrained() {
-        return hub.sockets.isEmpty();
+        return hub.sockets.isEmpty() && hub.lingering.isEmpty();
     }
 
     /**
-     * Aborts the streams that are still open, and polls until those that are closing have delivered what was written. That
+     * Aborts the streams that are still open, and polls until those that are closing have delivered what was written; on TCP, until their peers have read it. That
      * takes at most {@link StreamOptions#closeTimeout}, and an interrupt ends it.
      */
     @Override

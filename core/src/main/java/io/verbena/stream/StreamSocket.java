@@ -166,7 +166,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
      * Takes the next bytes in the block that they arrived in, which the caller closes. Null means that {@link #read} must
      * tell: there are fewer than {@link StreamOptions#copyThreshold}, the pool is full, or the stream is on TCP.
      */
-    public @Nullable Lease take() throws IOException {
+    public @Nullable Lease tryTake() throws IOException {
         Carrier current = connected();
         Lease lease = isInputShut ? null : current.take();
         if (lease == null) return null;

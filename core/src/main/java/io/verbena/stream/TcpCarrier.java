@@ -170,7 +170,8 @@ final class TcpCarrier implements Carrier {
     private IOException onWriteFailed(IOException failure) {
         writeFailure = failure;
         owner.raise(StreamSocket.WRITABLE);
-        if (isClosing) owner.end(null);
+        if (isClosing && writer.isBlocked() && !reader.hasMarker()) owner.lose(failure.getMessage());
+        else if (isClosing) owner.end(null);
         return owner.brokenPipe(failure.getMessage());
     }
 

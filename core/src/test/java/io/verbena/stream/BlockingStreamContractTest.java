@@ -3,6 +3,7 @@ package io.verbena.stream;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.transport.Lease;
@@ -21,10 +22,12 @@ import java.nio.ByteBuffer;
 import java.nio.channels.AsynchronousCloseException;
 import java.nio.channels.ClosedChannelException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Callable;
+import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeoutException;
@@ -167,6 +170,63 @@ class BlockingStreamContractTest {
         for (Future<?> call : calls) assertThatThrownBy(call::get).hasCauseInstanceOf(AsynchronousCloseException.class);
         assertThatThrownBy(near.inputStream()::read).isExactlyInstanceOf(ClosedChannelException.class);
         near.close();
+    }
+
+    @Test
+    void anOrderlyCloseWakesAReadAndAWriteAndDeliversWhatWasTaken() throws Exception {
+        connect(Host.options());
+        ByteBuffer source = ByteBuffer.allocate(TOO_MUCH);
+        List<Future<?>> calls = List.of(blocked(near.inputStream()::read), blocked(() -> near.write(source)));
+        Future<?> closed = inBackground(
+                Executors.callable(() -> assertThatCode(near::close).doesNotThrowAnyException()));
+        for (Future<?> call : calls) assertThatThrownBy(call::get).hasCauseInstanceOf(AsynchronousCloseException.class);
+        assertThat(far.inputStream().readAllBytes()).hasSize(source.position());
+        closed.get();
+    }
+
+    @Test
+    void aReaderThatEndsItsOwnOutputLateStillGetsAllFromAnEndpointThatHasClosed() throws Exception {
+        connect(Host.options().receiveDepth(128).sendDepth(128));
+        near.setWriteTimeout(SHORT.multipliedBy(5));
+        ByteBuffer source = ByteBuffer.allocate(TOO_MUCH);
+        assertThatThrownBy(() -> near.write(source)).isInstanceOf(SocketTimeoutException.class);
+        // Enough for the close to hand the rest to the system, but not for that to send it.
+        int early = far.inputStream().readNBytes(source.position() / 2).length;
+        near.close();
+        var closed = new FutureTask<>(client::close, true);
+        Thread.ofPlatform().start(closed);
+        Thread.sleep(SHORT);
+        far.shutdownOutput();
+        Thread.sleep(SHORT);
+        assertThat(early + far.inputStream().readAllBytes().length).isEqualTo(source.position());
+        closed.get();
+    }
+
+    @Test
+    void takingNeedsNoRoomInThePoolToWaitOrToFindTheEnd() throws Exception {
+        connect(Host.options());
+        List<Lease> all = new ArrayList<>();
+        for (long size = 1 << 24; size >= 256; size /= 2) {
+            for (Lease lease = server.context().tryLease(size);
+                    lease != null;
+                    lease = server.context().tryLease(size)) all.add(lease);
+        }
+        Future<?> taken = blocked(far::take);
+        near.close();
+        assertThat(taken.get()).isEqualTo(Optional.empty());
+        all.forEach(Lease::close);
+    }
+
+    @Test
+    void theCopyThresholdDecidesWhatIsShared() throws Exception {
+        connect(Host.options().copyThreshold(2000));
+        try (Lease lease = client.context().lease(2000);
+                Lease less = lease.slice(0, 1999)) {
+            near.write(less);
+            near.write(lease);
+        }
+        assertThat(near.counters().get("bytes.written_without_copy")).isEqualTo(hosts.isOnTcp ? 0 : 2000);
+        assertThat(far.inputStream().readNBytes(3999)).hasSize(3999);
     }
 
     @Test

@@ -1,5 +1,6 @@
 package io.verbena.stream;
 
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -9,11 +10,14 @@ import io.verbena.testing.Child;
 import io.verbena.transport.Testbed;
 import java.lang.management.ManagementFactory;
 import java.net.SocketException;
+import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeoutException;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.Parameter;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -47,6 +51,28 @@ class ProcessFaultTest {
     }
 
     @Test
+    void aCloseFailsIfThePeerDiesBeforeItHasEverything() throws Exception {
+        try (var loopback = new Loopback(Testbed.options().device(device));
+                Child child = Child.java(StreamProcess.class, device)) {
+            StreamChannel channel =
+                    loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
+            child.pause();
+            channel.setWriteTimeout(Duration.ofMillis(300));
+            ByteBuffer bytes = ByteBuffer.allocate(32 << 20);
+            // Until every buffer on the way is full.
+            do assertThatThrownBy(() -> channel.write(bytes.clear())).isInstanceOf(SocketTimeoutException.class);
+            while (bytes.position() > 0);
+            Future<Boolean> closed = Loopback.inBackground(() -> {
+                channel.close();
+                return true;
+            });
+            assertThatThrownBy(() -> closed.get(300, MILLISECONDS)).isInstanceOf(TimeoutException.class);
+            child.kill();
+            assertThatThrownBy(closed::get).hasCauseInstanceOf(SocketException.class);
+        }
+    }
+
+    @Test
     void aPeerThatExitsRightAfterItsCloseHasDeliveredEverything() throws Exception {
         try (var loopback = new Loopback(Testbed.options().device(device));
                 Child child = Child.java(StreamProcess.class, device)) {
@@ -61,6 +87,7 @@ class ProcessFaultTest {
     }
 
     @Test
+    @Timeout(300)
     void fiveThousandConnectionsLeaveNothingBehind() throws Exception {
         try (var loopback =
                 new Loopback(Testbed.options().device(device), Host.options().preparedQueuePairs(0))) {

@@ -271,12 +271,12 @@ class StreamContractTest {
         StreamSocket socket = pair.far().socket;
         pair.near().send(End.bytes(9, 511));
         bed.until(() -> socket.available() == 511);
-        assertThat(socket.take()).isNull();
+        assertThat(socket.tryTake()).isNull();
         assertThat(socket.read(ByteBuffer.allocate(511))).isEqualTo(511);
 
         pair.near().send(End.bytes(9, 512));
         bed.until(() -> socket.available() == 512);
-        try (Lease block = socket.take()) {
+        try (Lease block = socket.tryTake()) {
             assertThat(block == null).isEqualTo(hosts.isOnTcp);
             if (block == null) return;
             hosts.exchange(pair, 1_200_000);

@@ -65,7 +65,7 @@ final class Input extends ReadLoop {
 
     /** Returns whether there were bytes. */
     private boolean readOne(RecvByteBufAllocator.Handle handle) throws IOException {
-        Lease block = channel.stream().take();
+        Lease block = channel.stream().tryTake();
         ByteBuf buffer =
                 block == null ? copy(handle) : attachment.handler().allocator.wrap(block);
         if (buffer == null) return false;

@@ -23,6 +23,7 @@ import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.SimpleChannelInboundHandler;
 import io.verbena.stream.Hello;
 import io.verbena.stream.StreamOptions;
+import io.verbena.testing.Child;
 import io.verbena.transport.ContextOptions;
 import java.io.ByteArrayOutputStream;
 import java.net.InetAddress;
@@ -30,6 +31,7 @@ import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.net.SocketAddress;
+import java.net.SocketException;
 import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.concurrent.BlockingQueue;
@@ -195,6 +197,35 @@ class ChannelTest {
             writer.close();
             assertThat(received.all.get()).isEqualTo(bytes);
         }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aKilledPeerIsAnExceptionAndNoEnd(boolean busyPolling) throws Exception {
+        try (var loops = new Loops(
+                        ContextOptions.builder(Map.of()).device("shm"),
+                        StreamOptions.builder().busyPolling(busyPolling));
+                Child server = Child.java(ChannelTest.class)) {
+            var echo = new Collector(-1);
+            VerbenaSocketChannel channel = connect(
+                    loops.client(),
+                    echo,
+                    new InetSocketAddress(
+                            InetAddress.getLoopbackAddress(), Integer.parseInt(server.awaitOutput("port "))));
+            channel.writeAndFlush(Unpooled.wrappedBuffer(bytes(5000))).sync();
+            while (count(channel, "bytes.read") < 5000) Thread.sleep(5);
+            server.kill();
+            assertThatThrownBy(echo.all::get).hasCauseInstanceOf(SocketException.class);
+            channel.closeFuture().sync();
+        }
+    }
+
+    /** An echo server in a process of its own. */
+    public static void main(String[] arguments) throws InterruptedException {
+        System.out.println("port "
+                + new Loops("shm")
+                        .serve(pipeline -> pipeline.addLast(new Echo()))
+                        .getPort());
     }
 
     @Test

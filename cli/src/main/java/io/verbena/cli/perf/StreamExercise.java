@@ -167,7 +167,7 @@ final class StreamExercise implements TransportExercise, StreamHandler {
         boolean mayTake = !isSmall
                 && size - position
                         >= Math.min(socket.available(), endpoint.options().blockBytes());
-        try (Lease block = mayTake ? socket.take() : null) {
+        try (Lease block = mayTake ? socket.tryTake() : null) {
             if (block == null) return copyAt(position);
             long unchecked = stamps.verify() ? 0 : Math.clamp(size - Long.BYTES - position, 0, block.size());
             MemorySegment.copy(block.segment(), unchecked, incoming, position + unchecked, block.size() - unchecked);

@@ -34,9 +34,10 @@ final class StreamPipe {
 
     static void receive(Context context, HostPort address, Output output, Progress progress) {
         try (BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open(context, OPTIONS)) {
-            StreamChannel sender = awaitSender(endpoint, address, progress);
+            ByteBuffer buffer = ByteBuffer.allocateDirect(BUFFER_BYTES);
+            StreamChannel sender = awaitSender(endpoint, address, buffer, progress);
             try {
-                copyOut(sender, output, progress);
+                copyOut(sender, buffer, output, progress);
             } catch (CommandFailure failure) {
                 tell(sender, String.valueOf(failure.getMessage()).getBytes(UTF_8));
                 throw failure;
@@ -45,10 +46,15 @@ final class StreamPipe {
         }
     }
 
-    private static StreamChannel awaitSender(BlockingStreamEndpoint endpoint, HostPort address, Progress progress) {
+    private static StreamChannel awaitSender(
+            BlockingStreamEndpoint endpoint, HostPort address, ByteBuffer buffer, Progress progress) {
         try (ServerStreamChannel listener = endpoint.listen(Tcp.toListenOn(address))) {
             progress.onListening(listener.address());
             StreamChannel sender = listener.accept();
+            while (!sender.isPeerVerbena() && !hasBytes(sender, buffer)) {
+                sender.abort();
+                sender = listener.accept();
+            }
             progress.onConnected(sender.path());
             return sender;
         } catch (IOException failure) {
@@ -56,12 +62,22 @@ final class StreamPipe {
         }
     }
 
-    private static void copyOut(StreamChannel sender, Output output, Progress progress) {
-        ByteBuffer buffer = ByteBuffer.allocateDirect(BUFFER_BYTES);
+    /** A plain client that leaves without a byte is a port probe, or a sender that died before its hello. */
+    private static boolean hasBytes(StreamChannel client, ByteBuffer buffer) {
         try {
-            while (sender.read(buffer.clear()) >= 0) {
+            return client.read(buffer) > 0;
+        } catch (IOException _) {
+            return false;
+        }
+    }
+
+    /** The buffer may hold the first bytes. */
+    private static void copyOut(StreamChannel sender, ByteBuffer buffer, Output output, Progress progress) {
+        try {
+            while (buffer.position() > 0 || sender.read(buffer) >= 0) {
                 output.write(MemorySegment.ofBuffer(buffer.flip()));
                 progress.add(buffer.limit());
+                buffer.clear();
             }
         } catch (IOException _) {
             throw Verdicts.incomplete(progress.bytes());
