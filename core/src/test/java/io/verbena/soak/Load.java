@@ -1,0 +1,82 @@
+package io.verbena.soak;
+
+import io.verbena.base.RdmaException;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.SplittableRandom;
+import java.util.concurrent.atomic.AtomicLong;
+
+/** One transport's traffic to the other process, for as long as this one lives. A broken connection is made again, and wrong bytes end the process. */
+abstract class Load {
+    static final Duration PATIENCE = Duration.ofSeconds(20);
+    static final int MOST_BYTES = 300_000;
+    static final int EXCHANGES_PER_CONNECTION = 20;
+
+    final AtomicLong exchanges = new AtomicLong();
+    final AtomicLong breaks = new AtomicLong();
+
+    private final String name;
+    private final SplittableRandom random = new SplittableRandom();
+
+    interface Work {
+        void run() throws IOException, InterruptedException;
+    }
+
+    Load(String name) {
+        this.name = name;
+    }
+
+    /** Connects, has some payloads echoed, and closes. */
+    abstract void converse() throws IOException, InterruptedException;
+
+    final Thread start() {
+        return inBackground(() -> {
+            while (true) {
+                try {
+                    converse();
+                } catch (IOException | RdmaException _) {
+                    breaks.incrementAndGet();
+                    Thread.sleep(200);
+                }
+            }
+        });
+    }
+
+    /** Small or large, and it begins with its place in the connection. */
+    final byte[] payload(int place) {
+        byte[] bytes = new byte[random.nextInt(Integer.BYTES, random.nextBoolean() ? 200 : MOST_BYTES)];
+        random.nextBytes(bytes);
+        return ByteBuffer.wrap(bytes).putInt(place).array();
+    }
+
+    final void check(byte[] sent, byte[] echo) {
+        if (!Arrays.equals(sent, echo))
+            throw new AssertionError("%s: %d bytes came back as %d, which differ at %d"
+                    .formatted(name, sent.length, echo.length, Arrays.mismatch(sent, echo)));
+        exchanges.incrementAndGet();
+    }
+
+    /** It ends quietly with its connection or its context, or on an interrupt. */
+    static Thread inBackground(Work work) {
+        return Thread.ofPlatform()
+                .daemon()
+                .uncaughtExceptionHandler((_, failure) -> {
+                    failure.printStackTrace();
+                    Runtime.getRuntime().halt(1);
+                })
+                .start(() -> {
+                    try {
+                        work.run();
+                    } catch (IOException | RdmaException | InterruptedException _) {
+                        // The other end's Load counts it.
+                    }
+                });
+    }
+
+    @Override
+    public final String toString() {
+        return "%s: %s exchanges, %s breaks".formatted(name, exchanges, breaks);
+    }
+}

@@ -1,0 +1,139 @@
+package io.verbena.soak;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.shm.Leftovers;
+import io.verbena.testing.Child;
+import io.verbena.transport.Context;
+import io.verbena.transport.ContextOptions;
+import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.function.ToLongFunction;
+
+/**
+ * Two processes load each other with every transport, on {@code shm} and on {@code udp}. This one lives throughout, and is watched. It kills,
+ * stops and restarts the other. Its ports are fixed, so it needs a network namespace.
+ */
+final class Soak {
+    private static final Duration RECOVERY = Duration.ofSeconds(60);
+
+    private record Footprint(long handles, long threads, long heapMebibytes, long nativeMebibytes) {}
+
+    private final List<Load> loads = new ArrayList<>();
+    private final List<Footprint> footprints = new ArrayList<>();
+    private Child other;
+
+    private Soak(int id) throws IOException {
+        int base = 7000;
+        for (String device : List.of("shm", "udp")) {
+            Context context =
+                    Context.open(ContextOptions.builder(Map.of()).device(device).build());
+            loads.add(new MessageLoad(context, base + id, base + 1 - id));
+            loads.add(new StreamLoad(context, base + 2 + id, base + 3 - id));
+            loads.add(new MultirailLoad(context, base + 4 + id, base + 5 - id));
+            loads.add(new MemoryLoad(context, id, base + 6));
+            base += 10;
+        }
+        loads.forEach(Load::start);
+    }
+
+    /** It takes the seconds. Without them it is the other process, which lives until its input ends. */
+    public static void main(String[] arguments) throws IOException, InterruptedException {
+        var soak = new Soak(arguments.length == 0 ? 1 : 0);
+        if (arguments.length == 0) {
+            while (System.in.read() >= 0) System.gc();
+            return;
+        }
+        soak.other = Child.java(Soak.class);
+        try {
+            soak.run(Duration.ofSeconds(Long.parseLong(arguments[0])));
+        } finally {
+            soak.other.close();
+        }
+    }
+
+    private void run(Duration span) throws IOException, InterruptedException {
+        long start = System.nanoTime();
+        awaitProgress();
+        for (int round = 0; round < 4 || System.nanoTime() - start < span.toNanos(); round++) {
+            pause(round % 4 == 1 ? 11 : 2);
+            other.println("collect");
+            awaitProgress();
+            restart();
+            footprints.add(footprint());
+            System.out.println(footprints.getLast());
+        }
+        loads.forEach(System.out::println);
+        assertFlat("descriptors and mappings", Footprint::handles, 100);
+        assertFlat("threads", Footprint::threads, 50);
+        assertFlat("heap", Footprint::heapMebibytes, 32);
+        assertFlat("native memory", Footprint::nativeMebibytes, 64);
+    }
+
+    private void pause(int seconds) throws IOException, InterruptedException {
+        other.pause();
+        Thread.sleep(Duration.ofSeconds(seconds));
+        other.resume();
+    }
+
+    private void restart() throws InterruptedException {
+        List<Long> before = loads.stream().map(load -> load.breaks.get()).toList();
+        assertThat(other.handle().isAlive()).as("%s", other).isTrue();
+        other.kill();
+        other = Child.java(Soak.class);
+        awaitEach("a break", before, load -> load.breaks.get());
+        awaitProgress();
+    }
+
+    private void awaitProgress() throws InterruptedException {
+        awaitEach(
+                "progress",
+                loads.stream()
+                        .map(load -> load.exchanges.get() + 2 * Load.EXCHANGES_PER_CONNECTION)
+                        .toList(),
+                load -> load.exchanges.get());
+    }
+
+    private void awaitEach(String what, List<Long> before, ToLongFunction<Load> figure) throws InterruptedException {
+        long start = System.nanoTime();
+        for (int i = 0; i < loads.size(); i++) {
+            while (figure.applyAsLong(loads.get(i)) <= before.get(i)) {
+                if (System.nanoTime() - start > RECOVERY.toNanos()
+                        || !other.handle().isAlive())
+                    throw new AssertionError(
+                            "Waited in vain for %s of %s. The other is %s".formatted(what, loads.get(i), other));
+                Thread.sleep(20);
+            }
+        }
+    }
+
+    /** The heap is fixed and touched in advance, so what else is resident is native. */
+    private static Footprint footprint() throws IOException {
+        System.gc();
+        long residentKibibytes = Files.readAllLines(Path.of("/proc/self/status")).stream()
+                .filter(line -> line.startsWith("VmRSS"))
+                .mapToLong(line -> Long.parseLong(line.replaceAll("\\D", "")))
+                .sum();
+        return new Footprint(
+                Leftovers.now().size(),
+                ManagementFactory.getThreadMXBean().getThreadCount(),
+                ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed() >> 20,
+                (residentKibibytes >> 10) - (Runtime.getRuntime().totalMemory() >> 20));
+    }
+
+    /** The slack is for the connections that happen to be open, of the many that were. */
+    private void assertFlat(String what, ToLongFunction<Footprint> figure, long slack) {
+        long early = footprints.subList(0, 2).stream().mapToLong(figure).max().orElseThrow();
+        long late = footprints.reversed().subList(0, 2).stream()
+                .mapToLong(figure)
+                .min()
+                .orElseThrow();
+        assertThat(late).as("%s in %s", what, footprints).isLessThanOrEqualTo(early + slack);
+    }
+}
