@@ -8,6 +8,7 @@ import io.verbena.link.Insides;
 import io.verbena.link.Promise;
 import io.verbena.site.Site;
 import io.verbena.transport.Context;
+import io.verbena.transport.Lease;
 import java.lang.System.Logger.Level;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -123,8 +124,7 @@ public final class BlockingEndpoint implements AutoCloseable {
 
     private BlockingPeer wrapped(Peer peer) {
         if (peer.attachment() instanceof BlockingPeer known) return known;
-        var wrapper =
-                new BlockingPeer(driver, peer, endpoint.hub.site.world.random().nextLong());
+        var wrapper = new BlockingPeer(driver, endpoint.hub.site, peer);
         peer.attach(wrapper);
         return wrapper;
     }
@@ -222,6 +222,11 @@ public final class BlockingEndpoint implements AutoCloseable {
             BlockingPeer sender = wrapped(message.sender());
             if (message.isReply()) sender.outstanding.onReply(message, sender);
             else mailbox.add(new ReceivedMessage(sender, message), message.sender());
+        }
+
+        @Override
+        public @Nullable Lease bufferFor(Message announced) {
+            return announced.isReply() ? wrapped(announced.sender()).outstanding.bufferFor(announced) : null;
         }
 
         @Override

@@ -3,9 +3,12 @@ package io.verbena.messaging;
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.link.Driver;
+import io.verbena.link.Insides;
 import io.verbena.link.Promise;
+import io.verbena.site.Site;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
+import io.verbena.transport.Lease;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
@@ -29,6 +32,7 @@ public final class BlockingPeer implements AutoCloseable {
     final Outstanding outstanding;
 
     private final Driver driver;
+    private final Site site;
     private final Peer peer;
     private final Set<Promise<BlockingPeer>> awaitingConnection = new LinkedHashSet<>();
     private final Set<Promise<BlockingPeer>> awaitingEnd = new LinkedHashSet<>();
@@ -36,11 +40,12 @@ public final class BlockingPeer implements AutoCloseable {
     private final long requestSerial;
     private boolean isOver;
 
-    BlockingPeer(Driver driver, Peer peer, long requestSerial) {
+    BlockingPeer(Driver driver, Site site, Peer peer) {
         this.driver = driver;
+        this.site = site;
         this.peer = peer;
         this.outstanding = new Outstanding(peer);
-        this.requestSerial = requestSerial;
+        this.requestSerial = site.world.random().nextLong();
     }
 
     /** That of the other endpoint. */
@@ -93,7 +98,8 @@ public final class BlockingPeer implements AutoCloseable {
     /** Sends a request, and returns its reply. A reply that comes too late is dropped. */
     public ReceivedMessage request(Draft draft, Duration timeout) throws InterruptedException {
         Draft shared = asRequest(draft);
-        return driver.<ReceivedMessage>begin(reply -> outstanding.request(shared, timeout, takenFor(reply), reply))
+        return driver.<ReceivedMessage>begin(
+                        reply -> outstanding.request(shared, null, timeout, takenFor(reply), reply))
                 .await();
     }
 
@@ -103,7 +109,23 @@ public final class BlockingPeer implements AutoCloseable {
 
     public CompletableFuture<ReceivedMessage> requestAsync(Draft draft, Duration timeout) {
         Draft shared = asRequest(draft);
-        return onceTaken((taken, reply) -> outstanding.request(shared, timeout, taken, reply));
+        return onceTaken((taken, reply) -> outstanding.request(shared, null, timeout, taken, reply));
+    }
+
+    /**
+     * Has the reply land at the start of {@code buffer}, so that it neither waits for the pool's share for arrivals nor
+     * takes from it. A reply that is larger than the buffer comes like any other, and leaves the buffer as it is.
+     *
+     * <p>The lease stays the caller's, and may be closed at once. After a failure close it rather than use it again:
+     * a reply that had begun to arrive may still be written to it.
+     *
+     * @throws IllegalArgumentException if the buffer is read-only or of another context
+     */
+    public CompletableFuture<ReceivedMessage> requestAsync(Draft draft, Lease buffer, Duration timeout) {
+        if (Insides.block(buffer, site).segment().isReadOnly())
+            throw new IllegalArgumentException("A reply cannot land in read-only memory. Give a writable lease.");
+        Draft shared = asRequest(draft);
+        return onceTaken((taken, reply) -> outstanding.request(shared, buffer, timeout, taken, reply));
     }
 
     private Draft asRequest(Draft draft) {

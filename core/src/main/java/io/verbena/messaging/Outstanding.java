@@ -3,6 +3,7 @@ package io.verbena.messaging;
 import io.verbena.base.RdmaException;
 import io.verbena.link.Promise;
 import io.verbena.site.Bounds;
+import io.verbena.transport.Lease;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.HashMap;
@@ -40,7 +41,7 @@ final class Outstanding {
     /** Results come in this order. */
     private final Queue<Send> accepted = new ArrayDeque<>();
 
-    private final Map<UUID, Promise<ReceivedMessage>> requests = new HashMap<>();
+    private final Map<UUID, Request> requests = new HashMap<>();
 
     Outstanding(Peer peer) {
         this.peer = peer;
@@ -50,12 +51,18 @@ final class Outstanding {
         begin(new Send(draft, result, taken, result::succeed), timeout, "did not take a message");
     }
 
-    void request(Draft draft, Duration timeout, Promise<Long> taken, Promise<ReceivedMessage> reply) {
+    void request(
+            Draft draft,
+            @Nullable Lease buffer,
+            Duration timeout,
+            Promise<Long> taken,
+            Promise<ReceivedMessage> reply) {
         var id = new UUID(draft.idHigh, draft.idLow);
-        if (requests.putIfAbsent(id, reply) != null) {
+        if (requests.containsKey(id)) {
             throw new IllegalArgumentException(
                     "A request with the id %s is under way. Leave the id out.".formatted(id));
         }
+        requests.put(id, new Request(reply, buffer));
         reply.whenDone(() -> requests.remove(id));
 
         begin(new Send(draft, reply, taken, _ -> {}), timeout, "did not reply");
@@ -121,8 +128,14 @@ final class Outstanding {
 
     /** A reply that nobody waits for any more is dropped. */
     void onReply(Message reply, BlockingPeer sender) {
-        Promise<ReceivedMessage> request = requests.get(reply.id());
-        if (request != null) request.succeed(new ReceivedMessage(sender, reply));
+        Request request = requests.get(reply.id());
+        if (request != null) request.onReply(reply, sender);
+    }
+
+    @Nullable
+    Lease bufferFor(Message announcedReply) {
+        Request request = requests.get(announcedReply.id());
+        return request == null ? null : request.bufferFor(announcedReply);
     }
 
     void onDisconnected() {
@@ -131,6 +144,6 @@ final class Outstanding {
                 .orElseGet(() -> new RdmaException(
                         RdmaException.Kind.DISCONNECTED,
                         "The connection to " + peer + " was closed before the reply came."));
-        List.copyOf(requests.values()).forEach(request -> request.fail(cause));
+        List.copyOf(requests.values()).forEach(request -> request.reply.fail(cause));
     }
 }

@@ -9,6 +9,7 @@ import static org.assertj.core.api.Assertions.catchThrowableOfType;
 import io.verbena.base.RdmaException;
 import io.verbena.shm.Leftovers;
 import io.verbena.transport.ConnectionState;
+import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
 import java.lang.foreign.Arena;
 import java.time.Duration;
@@ -107,6 +108,59 @@ class BlockingContractTest {
         next().reply(new byte[50_000], PATIENCE);
         assertThat(client.receive(Duration.ZERO)).isEmpty();
         assertThat(peer.state()).isEqualTo(ConnectionState.CONNECTED);
+    }
+
+    @Test
+    void aReplyLandsInTheRequestsBufferAndTakesNothingElseOfThePool() throws Exception {
+        for (int size : new int[] {0, 50, 50_000, 60_000}) {
+            try (Lease buffer = client.context().lease(60_000)) {
+                long leased = client.context().counters().get("pool.leased_bytes");
+                var pending = peer.requestAsync(new Draft(), buffer, PATIENCE);
+                byte[] answer = Node.bytes(size, size);
+                next().reply(answer, PATIENCE);
+
+                try (ReceivedMessage reply = pending.get()) {
+                    assertThat(reply.toByteArray()).isEqualTo(answer);
+                    assertThat(buffer.segment().asSlice(0, size).toArray(JAVA_BYTE))
+                            .isEqualTo(answer);
+                    assertThat(client.context().counters().get("pool.leased_bytes"))
+                            .isEqualTo(leased);
+                }
+            }
+        }
+    }
+
+    @Test
+    void aReplyThatIsTooLargeOrTooLateLeavesTheRequestsBufferAlone() throws Exception {
+        try (Lease buffer = client.context().lease(20_000)) {
+            buffer.segment().fill((byte) 7);
+            var pending = peer.requestAsync(new Draft(), buffer, PATIENCE);
+            next().reply(new byte[20_001], PATIENCE);
+            try (ReceivedMessage reply = pending.get()) {
+                assertThat(reply.size()).isEqualTo(20_001);
+            }
+
+            pending = peer.requestAsync(new Draft(), buffer, PATIENCE);
+            ReceivedMessage request = next();
+            assertThat(pending.cancel(false)).isTrue();
+            request.reply(new byte[20_000], PATIENCE);
+
+            assertThat(buffer.segment().toArray(JAVA_BYTE)).containsOnly(7);
+        }
+    }
+
+    @Test
+    void aRequestRefusesABufferThatItsReplyCouldNotLandIn() {
+        try (Lease foreign = server.context().lease(8);
+                Lease readOnly =
+                        client.context().register(Arena.ofAuto().allocate(8).asReadOnly())) {
+            assertThatThrownBy(() ->
+                            peer.requestAsync(new Draft(), foreign, PATIENCE).join())
+                    .hasMessageContaining("another context");
+            assertThatThrownBy(() ->
+                            peer.requestAsync(new Draft(), readOnly, PATIENCE).join())
+                    .hasMessageContaining("read-only");
+        }
     }
 
     @Test

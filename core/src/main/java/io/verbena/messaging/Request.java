@@ -1,0 +1,37 @@
+package io.verbena.messaging;
+
+import io.verbena.link.Promise;
+import io.verbena.transport.Lease;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/** A blocking peer's request that awaits its reply, and where that is to land. Under the driver's lock. */
+final class Request {
+    final Promise<ReceivedMessage> reply;
+
+    private final @Nullable Lease buffer;
+    private boolean isLent;
+
+    /** Keeps a share of the buffer until the reply has come or is given up. */
+    Request(Promise<ReceivedMessage> reply, @Nullable Lease buffer) {
+        this.reply = reply;
+        this.buffer = buffer == null ? null : buffer.slice(0, buffer.size());
+        if (this.buffer != null) reply.whenDone(this.buffer::close);
+    }
+
+    /** Only once, so that a second reply cannot overwrite the first. */
+    @Nullable
+    Lease bufferFor(Message announced) {
+        if (buffer == null || isLent || announced.size() > buffer.size()) return null;
+        isLent = true;
+        return buffer.slice(0, announced.size());
+    }
+
+    void onReply(Message message, BlockingPeer sender) {
+        if (buffer != null && message.size() <= buffer.size()) {
+            MemorySegment bytes = message.segment();
+            if (bytes.address() != buffer.segment().address()) buffer.segment().copyFrom(bytes);
+        }
+        reply.succeed(new ReceivedMessage(sender, message));
+    }
+}
