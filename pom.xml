@@ -26,6 +26,7 @@
     <module>netty</module>
     <module>micrometer</module>
     <module>examples</module>
+    <module>spark</module>
     <module>bench</module>
   </modules>
 

@@ -1,0 +1,101 @@
+package io.verbena.spark;
+
+import io.verbena.base.Counters;
+import io.verbena.base.RdmaException;
+import io.verbena.base.Sizes;
+import io.verbena.messaging.BlockingEndpoint;
+import io.verbena.messaging.BlockingPeer;
+import io.verbena.messaging.EndpointOptions;
+import io.verbena.transport.Context;
+import io.verbena.transport.ContextOptions;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.function.Function;
+import org.apache.spark.network.buffer.ManagedBuffer;
+import org.apache.spark.network.util.TransportConf;
+import org.apache.spark.storage.BlockId;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** One executor's end of the shuffle: an endpoint by which it serves its blocks and fetches those of others. */
+final class Station implements AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(VerbenaPlugin.class);
+    private static final EndpointOptions OPTIONS = EndpointOptions.builder()
+            .maxMessageBytes(Wire.MOST_MESSAGE_BYTES)
+            .maxPeers(Routes.MOST_EXECUTORS)
+            .build();
+
+    final Context context;
+    final Duration timeout;
+    final TransportConf transport;
+    final Routes routes;
+    final Tally tally;
+
+    private final BlockingEndpoint endpoint;
+    private final Server server;
+
+    private Station(
+            String executor,
+            Context context,
+            Settings settings,
+            Directory directory,
+            Function<BlockId, ManagedBuffer> blocks) {
+        this.context = context;
+        this.timeout = settings.timeout();
+        this.transport = settings.transport();
+        this.endpoint = BlockingEndpoint.open(context, OPTIONS);
+        this.tally = new Tally(endpoint);
+        this.routes = new Routes(executor, endpoint, directory);
+        this.server = new Server(endpoint, blocks, timeout, tally);
+    }
+
+    /**
+     * Serves at once, and has told the driver so.
+     *
+     * @param blocks finds a block of this executor, or throws
+     * @throws RdmaException if the device, the host's address or the driver is not to be had
+     */
+    static Station open(
+            String executor,
+            String host,
+            ContextOptions options,
+            Settings settings,
+            Directory directory,
+            Function<BlockId, ManagedBuffer> blocks) {
+        Context context = Context.open(options);
+        try {
+            var station = new Station(executor, context, settings, directory, blocks);
+            // Peers that first come by TCP get the right address of a host that has several.
+            int port = station.endpoint.listen(new InetSocketAddress(host, 0)).getPort();
+            directory.publish(
+                    executor,
+                    new Directory.Entry(host, port, station.endpoint.address().identity()));
+            station.server.start();
+            LOG.info(
+                    "Serving the shuffle at {}:{} on device {}, with a pool of at most {}",
+                    host,
+                    port,
+                    options.device(),
+                    Sizes.format(options.poolBytes()));
+            return station;
+        } catch (IOException failure) {
+            context.close();
+            throw new RdmaException(RdmaException.Kind.UNAVAILABLE, String.valueOf(failure.getMessage()), failure);
+        } catch (RuntimeException failure) {
+            context.close();
+            throw failure;
+        }
+    }
+
+    Counters counters() {
+        return tally.counters();
+    }
+
+    /** Does not wait for peers: when an application ends, they are being killed too. */
+    @Override
+    public void close() {
+        endpoint.peers().forEach(BlockingPeer::abort);
+        context.close();
+    }
+}

@@ -1,0 +1,62 @@
+package io.verbena.spark;
+
+import org.apache.spark.SparkConf;
+import org.apache.spark.TaskContext;
+import org.apache.spark.shuffle.BaseShuffleHandle;
+import org.apache.spark.shuffle.ShuffleHandle;
+import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
+import org.apache.spark.shuffle.ShuffleReader;
+import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
+import org.apache.spark.shuffle.ShuffleWriter;
+import org.apache.spark.shuffle.sort.SortShuffleManager;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The value for {@code spark.shuffle.manager}: Spark's own shuffle, but for the fetch of blocks from other executors.
+ * It needs {@link VerbenaPlugin}.
+ *
+ * <p>It extends Spark's manager rather than wrap it, because Spark SQL copies every row for a manager of another type.
+ */
+public final class VerbenaShuffleManager extends SortShuffleManager {
+    /** Null where everything goes by Spark's own path. */
+    private volatile @Nullable Station station;
+
+    /** Spark calls this. Throws {@link IllegalArgumentException} if the plug-in is not set. */
+    public VerbenaShuffleManager(SparkConf conf) {
+        super(conf);
+        new Settings(conf).checkInstalled();
+    }
+
+    void use(Station opened) {
+        station = opened;
+    }
+
+    @Override
+    public <K, V> ShuffleWriter<K, V> getWriter(
+            ShuffleHandle handle, long mapId, TaskContext task, ShuffleWriteMetricsReporter metrics) {
+        Station current = station;
+        if (current != null) current.routes.prepareFor(handle.shuffleId());
+        return super.getWriter(handle, mapId, task, metrics);
+    }
+
+    @Override
+    @SuppressWarnings("unchecked") // As in Spark, the types of keys and values are the caller's word.
+    public <K, C> ShuffleReader<K, C> getReader(
+            ShuffleHandle handle,
+            int startMap,
+            int endMap,
+            int startPartition,
+            int endPartition,
+            TaskContext task,
+            ShuffleReadMetricsReporter metrics) {
+        Station current = station;
+        if (current == null)
+            return super.getReader(handle, startMap, endMap, startPartition, endPartition, task, metrics);
+        return new Reader<>(
+                current,
+                ((BaseShuffleHandle<K, Object, C>) handle).dependency(),
+                new Reader.Range(startMap, endMap, startPartition, endPartition),
+                task,
+                metrics);
+    }
+}

@@ -1,0 +1,383 @@
+package io.verbena.spark;
+
+import static io.verbena.spark.MapOutputs.EXECUTOR;
+import static io.verbena.spark.ShuffleService.HOST;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIOException;
+
+import io.verbena.transport.ContextOptions;
+import io.verbena.transport.Secret;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.PrintStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import org.apache.spark.SparkConf;
+import org.apache.spark.network.buffer.FileSegmentManagedBuffer;
+import org.apache.spark.network.buffer.ManagedBuffer;
+import org.apache.spark.network.shuffle.DownloadFile;
+import org.apache.spark.network.shuffle.DownloadFileManager;
+import org.apache.spark.network.shuffle.ExternalBlockStoreClient;
+import org.apache.spark.network.shuffle.SimpleDownloadFile;
+import org.apache.spark.network.util.TransportConf;
+import org.apache.spark.storage.BlockId;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Two stations in one process. Spark's own client and service stand behind them, on the same files. */
+class ClientTest {
+    private static final int MIB = 1 << 20;
+    private static final int CHUNK = Wire.MOST_CHUNK_BYTES;
+
+    @TempDir
+    Path folder;
+
+    private final Deque<AutoCloseable> opened = new ArrayDeque<>();
+    private final Directory.Register register = new Directory.Register();
+    private final Directory directory = new Directory(register::answer);
+    private final SparkConf conf = new SparkConf(false);
+    private final ByteArrayOutputStream log = new ByteArrayOutputStream();
+    private ShuffleService service;
+    private MapOutputs outputs;
+    private ExternalBlockStoreClient sparksOwn;
+    private Station owner;
+    private Station reader;
+    private volatile boolean isTaskRunning = true;
+
+    @BeforeEach
+    void startSpark() throws IOException {
+        service = closedLater(new ShuffleService());
+        outputs = new MapOutputs(folder, service);
+        sparksOwn = closedLater(new ExternalBlockStoreClient(ShuffleService.CONF, null, false, 5000));
+        sparksOwn.init(MapOutputs.APPLICATION);
+
+        PrintStream errors = System.err;
+        System.setErr(new PrintStream(log, true, UTF_8));
+        opened.push(() -> System.setErr(errors));
+    }
+
+    @AfterEach
+    void closeAll() throws Exception {
+        for (AutoCloseable resource : opened) resource.close();
+    }
+
+    private <T extends AutoCloseable> T closedLater(T resource) {
+        opened.push(resource);
+        return resource;
+    }
+
+    private static ContextOptions.Builder on(String device) {
+        return ContextOptions.builder().device(device);
+    }
+
+    private Station open(String executor, ContextOptions.Builder options, Function<BlockId, ManagedBuffer> blocks) {
+        return closedLater(Station.open(executor, HOST, options.build(), new Settings(conf), directory, blocks));
+    }
+
+    private void openBoth(ContextOptions.Builder ofOwner, ContextOptions.Builder ofReader) {
+        owner = open(EXECUTOR, ofOwner, outputs::find);
+        reader = open("reader", ofReader, outputs::find);
+    }
+
+    private Deliveries begin(DownloadFileManager files, String... names) {
+        var deliveries = closedLater(new Deliveries());
+        new Client(reader, sparksOwn, () -> isTaskRunning)
+                .fetchBlocks(HOST, service.port(), EXECUTOR, names, deliveries, files);
+        return deliveries;
+    }
+
+    private Deliveries fetchIntact(String... names) throws Exception {
+        return checked(begin(null, names), names);
+    }
+
+    private Deliveries checked(Deliveries deliveries, String... names) throws Exception {
+        assertThat(deliveries.await(names.length).failures).isEmpty();
+        for (String name : names) {
+            try (InputStream bytes = deliveries.blocks.get(name).createInputStream()) {
+                assertThat(bytes.readAllBytes()).as(name).isEqualTo(outputs.read(name));
+            }
+        }
+        return deliveries;
+    }
+
+    private long count(String name) {
+        return reader.counters().get(name);
+    }
+
+    private void awaitEmptyPools() throws InterruptedException {
+        Patience.await(
+                "all buffers are back",
+                () -> count("fetches.active") == 0
+                        && count("pool.leased_bytes") == 0
+                        && owner.counters().get("pool.leased_bytes") == 0);
+    }
+
+    private List<String> diversionsLogged() {
+        return log.toString(UTF_8)
+                .lines()
+                .filter(line -> line.contains("Spark's own path"))
+                .toList();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"shm", "udp"})
+    void blocksOfAnySizeArriveWhole(String device) throws Exception {
+        openBoth(on(device), on(device));
+        int[] sizes = {0, 1, (64 << 10) - 1, 0, 0, CHUNK, 0, CHUNK - 1, 2, 5 * CHUNK + 3, 8192, 0};
+
+        fetchIntact(outputs.write(0, sizes)).close();
+
+        assertThat(count("bytes.fetched")).isEqualTo(IntStream.of(sizes).sum());
+        assertThat(count("blocks.diverted")).isZero();
+        assertThat(log.toString(UTF_8)).contains("Executor owner, path: " + device);
+        awaitEmptyPools();
+    }
+
+    @Test
+    void aBlockStaysWhereItLandedUntilItIsReleased() throws Exception {
+        openBoth(on("shm"), on("shm"));
+
+        Deliveries held = fetchIntact(outputs.write(0, 4 * MIB));
+
+        assertThat(count("bytes.on_heap")).isLessThan(MIB / 8);
+        assertThat(count("pool.leased_bytes")).isGreaterThan(4 * MIB - MIB / 8);
+        held.close();
+        awaitEmptyPools();
+    }
+
+    @Test
+    void aRangeOfPartitionsIsOneBlock() throws Exception {
+        openBoth(on("shm"), on("shm"));
+        outputs.write(0, 10, 0, 20, MIB, 40);
+        outputs.write(1, 0, 0, 5);
+
+        fetchIntact("shuffle_0_0_1_4", "shuffle_0_1_0_2");
+
+        assertThat(count("blocks.fetched")).isEqualTo(2);
+        assertThat(count("bytes.fetched")).isEqualTo(20 + MIB);
+    }
+
+    @Test
+    void smallBlocksShareRequests() throws Exception {
+        openBoth(on("shm"), on("shm"));
+
+        fetchIntact(outputs.write(0, IntStream.range(0, 1000).map(i -> i % 50).toArray()));
+
+        assertThat(count("blocks.fetched")).isEqualTo(1000);
+        assertThat(count("requests.sent")).isEqualTo(3);
+    }
+
+    /** An owner whose disk answers so many look-ups, and then hangs until the returned future is completed. */
+    private CompletableFuture<Void> openWithDiskThatHangsAfter(int lookUps) {
+        var thaw = new CompletableFuture<Void>();
+        var left = new AtomicInteger(lookUps);
+        owner = open(EXECUTOR, on("shm"), id -> {
+            if (left.getAndDecrement() <= 0) thaw.join();
+            return outputs.find(id);
+        });
+        reader = open("reader", on("shm"), outputs::find);
+        opened.push(() -> thaw.complete(null));
+        return thaw;
+    }
+
+    @Test
+    void chunksAreAskedForBeforeTheEarlierOnesHaveCome() throws Exception {
+        CompletableFuture<Void> thaw = openWithDiskThatHangsAfter(1);
+        String[] names = outputs.write(0, 10 * MIB);
+
+        Deliveries deliveries = begin(null, names);
+        Patience.await("four chunks are in flight", () -> count("requests.sent") == 1 + 4);
+        thaw.complete(null);
+
+        checked(deliveries, names);
+    }
+
+    @Test
+    void aTaskThatEndsStopsItsFetchAndLeavesNothing() throws Exception {
+        CompletableFuture<Void> thaw = openWithDiskThatHangsAfter(1);
+
+        Deliveries deliveries = begin(null, outputs.write(0, 20 * MIB));
+        Patience.await("four chunks are in flight", () -> count("requests.sent") == 1 + 4);
+        isTaskRunning = false;
+        thaw.complete(null);
+
+        awaitEmptyPools();
+        assertThat(count("requests.sent")).isLessThanOrEqualTo(1 + 4 + 1);
+        assertThat(deliveries.blocks).isEmpty();
+        assertThat(count("blocks.diverted")).isZero();
+    }
+
+    @Test
+    void whatAStalledOwnerHasNotSentGoesBySparksPathUntilItRecovers() throws Exception {
+        conf.set("spark.network.timeout", "2s");
+        CompletableFuture<Void> thaw = openWithDiskThatHangsAfter(2);
+        String[] names = outputs.write(0, 100, 3 * MIB);
+
+        fetchIntact(names).close();
+        assertThat(count("blocks.fetched")).isOne();
+        assertThat(count("blocks.diverted")).isOne();
+        assertThat(diversionsLogged()).singleElement().asString().contains("executor owner", "did not reply within 2");
+
+        thaw.complete(null);
+        Patience.await(
+                "the route is back", () -> reader.routes.to(EXECUTOR).peer().isPresent());
+        fetchIntact(names).close();
+        assertThat(count("blocks.fetched")).isEqualTo(3);
+        awaitEmptyPools();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"shm", "udp"})
+    void tasksThatHoldMoreThanTheCapNeitherExceedItNorWait(String device) throws Exception {
+        openBoth(on(device).poolBytes(4 * MIB), on(device).poolBytes(4 * MIB));
+        List<String[]> orders = List.of(outputs.write(0, 7 * MIB, 9), outputs.write(1, MIB, 3 * MIB, MIB / 3));
+
+        List<Deliveries> begun =
+                orders.stream().map(names -> begin(null, names)).toList();
+        for (int i = 0; i < orders.size(); i++) checked(begun.get(i), orders.get(i));
+
+        assertThat(count("blocks.diverted")).isZero();
+        assertThat(count("bytes.on_heap")).isGreaterThan(7 * MIB);
+        assertThat(count("pool.peak_bytes")).isBetween(1L, 4L * MIB);
+        assertThat(owner.counters().get("pool.peak_bytes")).isBetween(1L, 4L * MIB);
+    }
+
+    @Test
+    void anOwnerWhoseTasksHoldItsWholePoolStillServes() throws Exception {
+        openBoth(on("shm").poolBytes(4 * MIB), on("shm"));
+        closedLater(owner.context.lease(7 * MIB / 4));
+
+        fetchIntact(outputs.write(0, 40 * MIB));
+
+        assertThat(owner.counters().get("pool.shortages")).isGreaterThan(40);
+        assertThat(count("blocks.diverted")).isZero();
+    }
+
+    @Test
+    void whatSparkWantsOnDiskHoldsNoBuffer() throws Exception {
+        openBoth(on("shm"), on("shm"));
+        String[] names = outputs.write(0, 3 * MIB, 0, 7);
+        var files = new Downloads();
+
+        Deliveries deliveries = checked(begin(files, names), names);
+
+        assertThat(deliveries.blocks.values()).hasOnlyElementsOfType(FileSegmentManagedBuffer.class);
+        assertThat(files.toClean).hasSize(3);
+        assertThat(count("blocks.fetched")).isEqualTo(3);
+        awaitEmptyPools();
+    }
+
+    @Test
+    void aReleasedBlockCannotBeReadAsAnothersBytes() throws Exception {
+        openBoth(on("shm"), on("shm"));
+        String[] names = outputs.write(0, MIB);
+        Deliveries deliveries = fetchIntact(names);
+        InputStream bytes = deliveries.blocks.get(names[0]).createInputStream();
+
+        deliveries.close();
+        awaitEmptyPools();
+
+        assertThatIOException().isThrownBy(bytes::read).withMessageContaining("released");
+    }
+
+    @Test
+    void aLostFileFailsAsInSparkAndKeepsTheConnection() throws Exception {
+        openBoth(on("shm"), on("shm"));
+        String[] lost = outputs.write(0, MIB);
+        Files.delete(outputs.dataFile(0));
+
+        assertThat(begin(null, lost).await(1).failures).containsOnlyKeys(lost);
+        assertThat(diversionsLogged()).singleElement().asString().contains("NoSuchFileException");
+
+        fetchIntact(outputs.write(1, MIB));
+        assertThat(count("blocks.fetched")).isOne();
+    }
+
+    private void assertDivertedWithOneLine(String reason) throws Exception {
+        fetchIntact(outputs.write(0, 100, MIB));
+        fetchIntact(outputs.write(1, 100));
+
+        assertThat(count("blocks.diverted")).isEqualTo(3);
+        assertThat(count("requests.sent")).isZero();
+        assertThat(diversionsLogged()).singleElement().asString().contains(reason);
+    }
+
+    @Test
+    void anExecutorWithNoDeviceInCommonIsReachedBySparksPath() throws Exception {
+        openBoth(on("shm"), on("udp").connectTimeout(Duration.ofSeconds(2)));
+        assertDivertedWithOneLine("executor owner");
+    }
+
+    @Test
+    void anotherSecretGetsNothingOverRdma() throws Exception {
+        openBoth(on("shm").secret(Secret.of("one")), on("shm").secret(Secret.of("another")));
+        assertDivertedWithOneLine("secret");
+    }
+
+    @Test
+    void anExecutorThatTheDriverHasForgottenIsNotDialled() throws Exception {
+        openBoth(on("shm"), on("shm"));
+        register.forget(EXECUTOR);
+        assertDivertedWithOneLine("has no RDMA endpoint");
+    }
+
+    @Test
+    void anExecutorWhoseOwnEndpointHasEndedGoesOnBySparksPath() throws Exception {
+        openBoth(on("shm"), on("shm"));
+        assertThat(reader.routes.to(EXECUTOR).peer()).isPresent();
+        reader.close();
+        assertDivertedWithOneLine("closed");
+    }
+
+    @Test
+    void aStrangerAtADeadExecutorsPortIsNotAskedForBlocks() throws Exception {
+        openBoth(on("shm"), on("shm"));
+        open("stranger", on("shm"), outputs::find);
+        int reused = directory.find("stranger").orElseThrow().port();
+        directory.publish(
+                EXECUTOR,
+                new Directory.Entry(
+                        HOST, reused, directory.find(EXECUTOR).orElseThrow().identity()));
+
+        assertDivertedWithOneLine("another endpoint has its port");
+    }
+
+    @Test
+    void writingAShuffleConnectsAheadOfItsReaders() throws Exception {
+        openBoth(on("auto"), on("auto"));
+
+        reader.routes.prepareFor(0);
+
+        Patience.await("it has connected", () -> log.toString(UTF_8).contains("Executor owner, path: shm"));
+    }
+
+    private final class Downloads implements DownloadFileManager {
+        final List<DownloadFile> toClean = new CopyOnWriteArrayList<>();
+
+        @Override
+        public DownloadFile createTempFile(TransportConf transport) {
+            return new SimpleDownloadFile(
+                    folder.resolve("download" + toClean.size()).toFile(), transport);
+        }
+
+        @Override
+        public boolean registerTempFileToClean(DownloadFile file) {
+            return toClean.add(file);
+        }
+    }
+}
