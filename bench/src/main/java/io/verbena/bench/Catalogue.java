@@ -26,6 +26,7 @@ record Catalogue(Contenders contenders) {
                         remoteMemory(),
                         multirail(),
                         new StreamComparisons(contenders).all(),
+                        new SparkComparisons(1L << 30).all(),
                         growth())
                 .flatMap(List::stream)
                 .toList();

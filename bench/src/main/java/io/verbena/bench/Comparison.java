@@ -15,6 +15,7 @@ record Comparison(
         String title, Unit unit, Contender verbena, List<Contender> peers, Target target, List<Contender> context) {
     enum Unit {
         MICROSECONDS("us", true),
+        SECONDS("s", true),
         MILLIONS_PER_SECOND("M/s", false),
         GIB_PER_SECOND("GiB/s", false),
         BYTES("B", true),

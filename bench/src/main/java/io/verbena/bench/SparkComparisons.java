@@ -1,0 +1,112 @@
+package io.verbena.bench;
+
+import static io.verbena.bench.Comparison.Target.figure;
+import static io.verbena.bench.Comparison.Target.ratio;
+import static io.verbena.bench.Comparison.Unit.PERCENT;
+import static io.verbena.bench.Comparison.Unit.SECONDS;
+
+import io.verbena.base.Sizes;
+import java.io.File;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.ToDoubleFunction;
+
+/**
+ * A sort on two Spark executors, with Verbena's shuffle and with Spark's own. The job is a program of the {@code spark}
+ * module, which is built when the first figure is wanted, so that no other comparison needs Spark.
+ */
+final class SparkComparisons {
+    private static final long CAP_BYTES = 256 << 20;
+
+    private record Outcome(double fetchWaitSeconds, double wallSeconds, double percentOfCap) {}
+
+    private final Path root = Path.of(System.getProperty("verbena.root"));
+    private final long sortBytes;
+    private boolean isBuilt;
+
+    SparkComparisons(long sortBytes) {
+        this.sortBytes = sortBytes;
+    }
+
+    List<Comparison> all() {
+        var shm = new Sorts("Verbena", "shm");
+        var udp = new Sorts("Verbena on udp", "udp");
+        var netty = new Sorts("Spark's Netty shuffle", "netty");
+        String size = Sizes.format(sortBytes);
+        return List.of(
+                new Comparison(
+                        "spark sort fetch wait, " + size,
+                        SECONDS,
+                        shm.contender(Outcome::fetchWaitSeconds),
+                        List.of(netty.contender(Outcome::fetchWaitSeconds)),
+                        ratio(0.5),
+                        List.of(udp.contender(Outcome::fetchWaitSeconds))),
+                new Comparison(
+                        "spark sort wall time, " + size,
+                        SECONDS,
+                        shm.contender(Outcome::wallSeconds),
+                        List.of(netty.contender(Outcome::wallSeconds)),
+                        ratio(1),
+                        List.of(udp.contender(Outcome::wallSeconds))),
+                new Comparison(
+                        "spark sort peak of a %s pool, %s".formatted(Sizes.format(CAP_BYTES), size),
+                        PERCENT,
+                        shm.contender(Outcome::percentOfCap),
+                        List.of(),
+                        figure(100),
+                        List.of(udp.contender(Outcome::percentOfCap))));
+    }
+
+    private void build() {
+        if (isBuilt) return;
+        System.err.println("Building Verbena's spark...");
+        String arguments = "-Dquick -Dmaven.test.skip=false -DskipTests -pl spark -am package";
+        List<String> command = new ArrayList<>(List.of(root.resolve("build").toString()));
+        command.addAll(List.of(arguments.split(" ")));
+        Program.lastLineOf(command, Map.of());
+        isBuilt = true;
+    }
+
+    /** The sorts by one path. A sort is slow, so each round's gives its figure to all the comparisons. */
+    private final class Sorts {
+        private final String name;
+        private final String path;
+        private final List<Outcome> rounds = new ArrayList<>();
+
+        Sorts(String name, String path) {
+            this.name = name;
+            this.path = path;
+        }
+
+        Contender contender(ToDoubleFunction<Outcome> figure) {
+            var round = new AtomicInteger();
+            return new Contender(name, () -> {
+                if (round.get() == rounds.size()) rounds.add(sort());
+                return figure.applyAsDouble(rounds.get(round.getAndIncrement()));
+            });
+        }
+
+        private Outcome sort() {
+            build();
+            List<String> command = List.of(
+                    Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                    "-Dverbena.test.patience=280",
+                    "-cp",
+                    root.resolve("spark/target/quick/test-classes")
+                            + File.pathSeparator
+                            + root.resolve("testing/target/quick/classes"),
+                    "io.verbena.spark.SortBenchmark",
+                    Long.toString(sortBytes),
+                    path,
+                    Long.toString(CAP_BYTES));
+            String[] figures = Program.lastLineOf(command, Map.of()).split(" ", -1);
+            return new Outcome(
+                    Long.parseLong(figures[0]) / 1e3,
+                    Long.parseLong(figures[1]) / 1e3,
+                    100.0 * Long.parseLong(figures[2]) / CAP_BYTES);
+        }
+    }
+}
