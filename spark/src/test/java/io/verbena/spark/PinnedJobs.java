@@ -29,6 +29,7 @@ final class PinnedJobs {
     static final int RECORDS_IN_HUGE_BLOCK = 2050;
 
     private static final int MIB = 1 << 20;
+    private static final byte[] NOISE = noise();
 
     /** Runs in the reader's first attempt, once it has had so many records. */
     private interface Step extends Serializable {
@@ -46,10 +47,15 @@ final class PinnedJobs {
         this.reader = ids.getLast();
     }
 
-    private static byte[] payload(int key) {
-        var bytes = new byte[MIB];
-        new SplittableRandom(key).nextBytes(bytes);
+    private static byte[] noise() {
+        var bytes = new byte[MIB + RECORDS_IN_HUGE_BLOCK];
+        new SplittableRandom(0).nextBytes(bytes);
         return bytes;
+    }
+
+    /** It does not compress, and each key's differs from the others' throughout. */
+    private static byte[] payload(int key) {
+        return Arrays.copyOfRange(NOISE, key, key + MIB);
     }
 
     private JavaPairRDD<Integer, byte[]> shuffle(int blocks, int recordsEach) {
