@@ -14,6 +14,10 @@
   <name>Verbena Spark</name>
   <description>Spark's shuffle over RDMA</description>
 
+  <properties>
+    <module.name>io.verbena.spark</module.name>
+  </properties>
+
   <dependencyManagement>
     <dependencies>
       <!-- Spark's own, in place of the parent's, so that the tests run what Spark ships. -->
@@ -51,7 +55,6 @@
         <artifactId>maven-shade-plugin</artifactId>
         <configuration>
           <outputFile>${project.build.directory}/verbena-spark.jar</outputFile>
-          <createDependencyReducedPom>false</createDependencyReducedPom>
           <artifactSet>
             <includes>
               <include>io.verbena:*</include>
