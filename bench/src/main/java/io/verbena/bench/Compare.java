@@ -74,8 +74,10 @@ public final class Compare implements Callable<Integer> {
         for (int round = 1; round <= rounds; round++) {
             contenders.beginRound();
             for (Comparison comparison : chosen) {
-                System.err.printf("round %d of %d: %s%n", round, rounds, comparison.title());
+
                 for (Contender contender : comparison.contenders().toList()) contender.run(round);
+                System.err.printf(
+                        "round %d of %d: %s: %s%n", round, rounds, comparison.title(), Report.verdict(comparison));
             }
         }
         Report.print(chosen, rounds, new PrintWriter(System.out, true, System.out.charset()));

@@ -27,7 +27,6 @@ public final class GrpcCalls {
     private static final MethodDescriptor<byte[], byte[]> FLOOD =
             method("Flood", MethodDescriptor.MethodType.SERVER_STREAMING);
     private static final int MESSAGE_BYTES = 64 << 10;
-    private static final double WARM_UP_SECONDS = 10;
 
     private GrpcCalls() {}
 
@@ -51,7 +50,7 @@ public final class GrpcCalls {
                 .build();
         boolean isUnary = arguments[2].equals("unary");
         IntConsumer work = isUnary ? count -> echo(channel, count) : flood(channel)::acquireUninterruptibly;
-        var _ = Timing.nanosPerOperation(isUnary ? WARM_UP_SECONDS : WARM_UP_SECONDS / 2, 100, work);
+        Timing.warmUpFully(100, work);
         double nanos = Timing.nanosPerOperation(Double.parseDouble(arguments[0]), 100, work);
         System.out.println(isUnary ? nanos / 1000 : MESSAGE_BYTES * 1e9 / nanos / (1 << 30));
     }

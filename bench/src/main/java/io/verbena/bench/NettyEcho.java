@@ -13,7 +13,6 @@ import java.util.function.IntConsumer;
 /** The microseconds of a round trip of 64 bytes between two event loops of the {@link NettyTransport} that is named. */
 public final class NettyEcho extends ChannelInboundHandlerAdapter {
     private static final int BYTES = 64;
-    private static final double WARM_UP_SECONDS = 4;
 
     private final Semaphore finished = new Semaphore(0);
     private int tripsLeft;
@@ -46,7 +45,7 @@ public final class NettyEcho extends ChannelInboundHandlerAdapter {
             });
             client.finished.acquireUninterruptibly();
         };
-        var _ = Timing.nanosPerOperation(WARM_UP_SECONDS, 2000, trips);
+        Timing.warmUpFully(2000, trips);
         System.out.println(Timing.nanosPerOperation(Double.parseDouble(arguments[0]), 2000, trips) / 1000);
     }
 

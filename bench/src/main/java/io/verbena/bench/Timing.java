@@ -1,12 +1,17 @@
 package io.verbena.bench;
 
 import io.verbena.base.Processors;
+import java.lang.management.CompilationMXBean;
+import java.lang.management.ManagementFactory;
 import java.util.List;
 import java.util.function.IntConsumer;
 
 /** What the probes of the machine's limits share. */
 final class Timing {
-    private static final double WARM_UP_SECONDS = 0.7;
+    private static final double WARM_UP_SECONDS = 0.5;
+    private static final double SLICE_SECONDS = 0.5;
+    private static final int QUIET_MILLIS = 50;
+    private static final int MOST_WARM_UP_SLICES = 50;
 
     private Timing() {}
 
@@ -14,6 +19,17 @@ final class Timing {
     static double nanosPerOperation(double seconds, int batch, IntConsumer operations) {
         run(WARM_UP_SECONDS, batch, operations);
         return run(seconds, batch, operations);
+    }
+
+    /** For much code, as in Netty and gRPC: runs until the compiler has gone quiet. */
+    static void warmUpFully(int batch, IntConsumer operations) {
+        CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
+        int quietSlices = 0;
+        for (int slice = 0; slice < MOST_WARM_UP_SLICES && quietSlices < 2; slice++) {
+            long before = compiler.getTotalCompilationTime();
+            run(SLICE_SECONDS, batch, operations);
+            quietSlices = compiler.getTotalCompilationTime() - before < QUIET_MILLIS ? quietSlices + 1 : 0;
+        }
     }
 
     private static double run(double seconds, int batch, IntConsumer operations) {

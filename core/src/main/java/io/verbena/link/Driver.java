@@ -7,7 +7,7 @@ import io.verbena.spi.Threads;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
@@ -26,8 +26,17 @@ public final class Driver {
     /** While callers keep polling, the thread only looks in this often, and leaves the queues unarmed. */
     private static final long NAP_NANOS = 1_000_000;
 
+    /** For this long a lone poller keeps its processor. Then it gives way to any thread that waits for one. */
+    private static final long EAGER_NANOS = 5_000;
+
+    /** Callers who poll and give way in turn cost less than waking each, but only so many of them. */
+    private static final int MOST_SPINNERS = 8 * Runtime.getRuntime().availableProcessors();
+
+    /** A caller who has spent its time without a processor still has this many turns. */
+    private static final int LEAST_TURNS = SPIN_NANOS > 0 ? 16 : 1;
+
     /** Guards the endpoint. */
-    public final ReentrantLock lock = new ReentrantLock();
+    private final ReentrantLock lock = new ReentrantLock();
 
     final Loop loop;
 
@@ -35,7 +44,7 @@ public final class Driver {
     private final Poller poller;
     private final Thread thread;
     private final Set<Promise<?>> pending = new HashSet<>();
-    private final AtomicBoolean hasSpinner = new AtomicBoolean();
+    private final AtomicInteger spinners = new AtomicInteger();
     /** A caller has polled since the thread last looked. */
     private volatile boolean isAttended;
 
@@ -106,8 +115,27 @@ public final class Driver {
         return promise;
     }
 
-    public <T> T locked(Supplier<T> action) {
+    /** It is held only briefly, so a few tries cost less than a sleep. */
+    @SuppressWarnings("LockNotBeforeTry") // The caller unlocks.
+    public void lock() {
+        for (int turn = 0; turn < LEAST_TURNS; turn++) {
+            if (lock.tryLock()) return;
+            giveWay();
+        }
         lock.lock();
+    }
+
+    public void unlock() {
+        lock.unlock();
+    }
+
+    @SuppressWarnings("ThreadPriorityCheck") // Whoever this thread waits for may be waiting for its processor.
+    private static void giveWay() {
+        Thread.yield();
+    }
+
+    public <T> T locked(Supplier<T> action) {
+        lock();
         try {
             return action.get();
         } finally {
@@ -119,23 +147,34 @@ public final class Driver {
         pending.remove(promise);
     }
 
-    /** Polls until the promise is kept or it is time to sleep, unless another caller is doing so. */
+    /** Polls until the promise is kept or it is time to sleep. The last caller to stop hands over to the thread. */
     void pollFor(Promise<?> promise) {
-        if (!promise.isDone() && hasSpinner.compareAndSet(false, true)) {
-            try {
-                long start = System.nanoTime();
-                do pollOnce();
-                while (!promise.isDone()
-                        && System.nanoTime() - start < callerSpinNanos
-                        && !Thread.currentThread().isInterrupted());
-            } finally {
-                isAttended = true;
-                hasSpinner.set(false);
-            }
+        boolean isLast;
+        int rank = spinners.incrementAndGet();
+        try {
+            if (rank <= MOST_SPINNERS) spin(promise);
+        } finally {
+            isAttended = true;
+            isLast = spinners.decrementAndGet() == 0;
         }
-        // The thread may sleep on deadlines that this caller has changed, or others may rely on it.
+        if (!isLast) return;
+        // The thread may sleep on deadlines that a caller has changed, or others may rely on it.
         if (promise.isDone() && locked(pending::isEmpty)) poller.wakeup();
         else rouse();
+    }
+
+    private void spin(Promise<?> promise) {
+        long start = System.nanoTime();
+        for (int turns = 1; !promise.isDone(); ) {
+            if (!lock.hasQueuedThreads() && lock.tryLock()) pollAndUnlock();
+            long spent = System.nanoTime() - start;
+            if (promise.isDone()
+                    || Thread.currentThread().isInterrupted()
+                    || (spent >= callerSpinNanos && turns >= LEAST_TURNS)) return;
+            if (spent < EAGER_NANOS && spinners.get() == 1) continue;
+            giveWay();
+            turns = Math.min(turns + 1, LEAST_TURNS);
+        }
     }
 
     /** Has the thread take over at once. */
@@ -145,8 +184,7 @@ public final class Driver {
         LockSupport.unpark(thread);
     }
 
-    private int pollOnce() {
-        lock.lock();
+    private int pollAndUnlock() {
         try {
             return end == null ? poll.getAsInt() : 0;
         } catch (RuntimeException | Error failure) {
@@ -160,14 +198,16 @@ public final class Driver {
     private void drive() {
         long workedAt = System.nanoTime();
         while (end == null) {
-            if (isAttended || hasSpinner.get()) {
+            if (isAttended || spinners.get() > 0) {
                 isAttended = false;
                 LockSupport.parkNanos(NAP_NANOS);
-            } else if (pollOnce() > 0) {
-                workedAt = System.nanoTime();
-            } else if (System.nanoTime() - workedAt >= SPIN_NANOS) {
-                sleep();
+                continue;
             }
+            lock();
+            if (pollAndUnlock() > 0) workedAt = System.nanoTime();
+            // After work too, since that has most likely woken a caller.
+            if (System.nanoTime() - workedAt < SPIN_NANOS) giveWay();
+            else sleep();
         }
     }
 

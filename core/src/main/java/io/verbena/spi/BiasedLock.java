@@ -16,6 +16,11 @@ import org.jspecify.annotations.Nullable;
  */
 public final class BiasedLock {
     private static final int STREAK_TO_EARN_FAVOUR = 256;
+    private static final int LONGEST_STREAK = 1 << 16;
+
+    /** A favour that ends sooner has cost more than it saved, so the next takes a longer streak. */
+    private static final long WORTHWHILE_NANOS = 500_000;
+
     private static final int SPINS_BEFORE_PAUSING = 1000;
     private static final long PAUSE_NANOS = 20_000;
     private static final Ticket NOBODY = new Ticket(null);
@@ -25,6 +30,8 @@ public final class BiasedLock {
     private Ticket lastFavoured = NOBODY;
     private long streakThreadId;
     private int streak;
+    private int streakNeeded = STREAK_TO_EARN_FAVOUR;
+    private long favouredAt;
 
     /** Proof of holding the lock. Each thread marks its own, so one that lost the favour cannot clear another's. */
     public static final class Ticket {
@@ -67,6 +74,9 @@ public final class BiasedLock {
         Ticket ticket = favoured;
         if (ticket.thread == null) return NOBODY;
         favoured = NOBODY;
+        streakNeeded = System.nanoTime() - favouredAt < WORTHWHILE_NANOS
+                ? Math.min(4 * streakNeeded, LONGEST_STREAK)
+                : STREAK_TO_EARN_FAVOUR;
         ProcessFence.run();
         for (int spins = 0; (boolean) Ticket.INSIDE.getAcquire(ticket); spins++) {
             if (spins < SPINS_BEFORE_PAUSING) Thread.onSpinWait();
@@ -80,8 +90,9 @@ public final class BiasedLock {
         Thread thread = Thread.currentThread();
         streak = thread.threadId() == streakThreadId ? streak + 1 : 0;
         streakThreadId = thread.threadId();
-        if (streak >= STREAK_TO_EARN_FAVOUR && ProcessFence.IS_AVAILABLE && !(thread instanceof Visitor)) {
+        if (streak >= streakNeeded && ProcessFence.IS_AVAILABLE && !(thread instanceof Visitor)) {
             if (lastFavoured.thread != thread) lastFavoured = new Ticket(thread);
+            favouredAt = System.nanoTime();
             favoured = lastFavoured;
             streak = 0;
         }

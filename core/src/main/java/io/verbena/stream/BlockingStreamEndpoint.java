@@ -68,7 +68,7 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
     }
 
     public ServerStreamChannel listen(InetSocketAddress local) throws IOException {
-        driver.lock.lock();
+        driver.lock();
         try {
             return new ServerStreamChannel(this, endpoint, local);
         } finally {
@@ -97,7 +97,7 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
     /** Lets go of the driver's lock, and has it deliver the events that the caller has raised. */
     void unlock() {
         boolean hasEvents = !endpoint.hub.agenda.isEmpty();
-        driver.lock.unlock();
+        driver.unlock();
         if (hasEvents) driver.rouse();
     }
 

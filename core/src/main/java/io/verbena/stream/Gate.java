@@ -71,7 +71,7 @@ final class Gate {
     private long keepTrying(Attempt attempt, long start, long nanos) throws IOException, InterruptedException {
         for (boolean hasWaited = false; ; hasWaited = true) {
             Promise<Boolean> promise;
-            driver.lock.lock();
+            driver.lock();
             try {
                 if (driver.hasEnded()) throw new ClosedChannelException();
                 long result = attempt.run();

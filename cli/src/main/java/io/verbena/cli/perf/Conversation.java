@@ -23,6 +23,7 @@ import org.jspecify.annotations.Nullable;
  * 1 if the rest is the text of the sender's failure, and the rest.
  */
 final class Conversation implements AutoCloseable {
+    private static final int POLLS_PER_LOOK = 16;
     private static final byte[] GREETING = "verbena perf 1\n".getBytes(UTF_8);
     private static final int MAX_FAILURE_CHARACTERS = 1000;
 
@@ -154,5 +155,12 @@ final class Conversation implements AutoCloseable {
     @Override
     public void close() throws IOException {
         socket.close();
+    }
+
+    /** Says that this end has finished, and polls until the other has too: what is under way there may need that. */
+    void finishTogether(Runnable poll) {
+        say(Leader.END);
+        for (int polls = 0; polls % POLLS_PER_LOOK != 0 || !hasSpoken(); polls++) poll.run();
+        listen();
     }
 }

@@ -40,14 +40,8 @@ final class Leader {
         this.plannedNanos = plannedNanos;
     }
 
-    /** Runs a test, and tells {@code progress} which share of it is done. The first in a JVM warms up for longer. */
-    static Result measure(
-            Session session,
-            Conversation follower,
-            Plan plan,
-            double seconds,
-            boolean isFirst,
-            DoubleConsumer progress) {
+    /** Runs a test, and tells {@code progress} which share of it is done.  */
+    static Result measure(Session session, Conversation follower, Plan plan, double seconds, DoubleConsumer progress) {
         follower.say(plan.test().toString());
         follower.say(Long.toString(plan.size()));
         follower.say(Boolean.toString(plan.verify()));
@@ -57,7 +51,7 @@ final class Leader {
             follower.listen();
             var leader = new Leader(exercise, follower, progress, nanos + percentileNanos);
             var latencies = new Histogram(3);
-            leader.warmUp(Math.min(MAX_WARM_UP_NANOS, (isFirst ? 6 : 2) * nanos), exercise::lead);
+            leader.warmUp(Math.min(MAX_WARM_UP_NANOS, 6 * nanos), exercise::lead);
             double mean = leader.runFor(nanos, ROUND_NANOS, exercise::lead);
             if (percentileNanos > 0) {
                 LongConsumer timed = operations -> timeEach(exercise, operations, latencies);

@@ -22,6 +22,7 @@ import java.time.Duration;
 final class MessageExercise implements TransportExercise, EndpointHandler {
     private static final long WINDOW_BYTES = 4 << 20;
 
+    private final Conversation conversation;
     private final Stamps stamps;
     private final Spinner spinner;
     private final Endpoint endpoint;
@@ -41,6 +42,7 @@ final class MessageExercise implements TransportExercise, EndpointHandler {
     private long toSend;
 
     MessageExercise(Plan plan, Context context, Conversation conversation, boolean leads) {
+        this.conversation = conversation;
         size = plan.size();
         stamps = new Stamps(size, plan.verify());
         spinner = new Spinner(100 * size);
@@ -50,8 +52,10 @@ final class MessageExercise implements TransportExercise, EndpointHandler {
         outbox = context.lease(leads || isPingPong || !isLarge ? slots * size : 0);
         outgoing = outbox.segment();
         if (!isLarge) stamps.write(outgoing, 0, 1);
-        endpoint = Endpoint.open(
-                context, EndpointOptions.builder().maxMessageBytes(size).build(), this);
+        EndpointOptions.Builder options = EndpointOptions.builder().maxMessageBytes(size);
+        // A small message that has to queue is copied once more, and this sender has nothing better to do than wait.
+        if (!isLarge) options.queueDepth(1);
+        endpoint = Endpoint.open(context, options.build(), this);
         peer = endpoint.connect(EndpointAddress.fromBytes(
                 conversation.exchange(endpoint.address().toBytes())));
         while (peer.state() == ConnectionState.CONNECTING) awaitWork();
@@ -95,6 +99,12 @@ final class MessageExercise implements TransportExercise, EndpointHandler {
         long end = received + operations;
         if (isPingPong) toSend = end;
         while (received < end || confirmed < sent) poll();
+        endRound();
+    }
+
+    @Override
+    public void endRound() {
+        conversation.finishTogether(this::poll);
     }
 
     private void send() {

@@ -17,7 +17,6 @@ import java.net.Socket;
 /** Multirail: a ping-pong for latency, and otherwise a stream. Each end keeps a row of buffers posted. The follower listens. */
 final class MultirailExercise implements TransportExercise, ChannelHandler {
     private static final int MOST_SLOTS = 64;
-    private static final int POLLS_PER_LOOK = 16;
 
     private final Conversation conversation;
     private final Stamps stamps;
@@ -102,9 +101,7 @@ final class MultirailExercise implements TransportExercise, ChannelHandler {
 
     private void finishRound() {
         while (confirmed < sent) poll();
-        conversation.say(Leader.END);
-        for (int polls = 0; polls % POLLS_PER_LOOK != 0 || !conversation.hasSpoken(); polls++) poll();
-        conversation.listen();
+        conversation.finishTogether(this::poll);
     }
 
     private void send() {

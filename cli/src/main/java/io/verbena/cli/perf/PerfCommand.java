@@ -199,8 +199,7 @@ public final class PerfCommand implements Callable<Integer> {
         PrintWriter results = spec.commandLine().getOut();
         if (!json) results.println(Result.tableHeader());
         results.flush();
-        for (int i = 0; i < plans.size(); i++) {
-            Plan plan = plans.get(i);
+        for (Plan plan : plans) {
             Result result;
             try (var status = new StatusLine(spec.commandLine().getErr())) {
                 result = Leader.measure(
@@ -208,7 +207,6 @@ public final class PerfCommand implements Callable<Integer> {
                         follower,
                         plan,
                         seconds,
-                        i == 0,
                         done -> status.show(plan.test() + " " + Math.round(100 * done) + "%"));
             }
             results.println(json ? result.json() : result.tableRow());

@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class StreamExercise implements TransportExercise, StreamHandler {
     private static final int MOST_SLOTS = 16;
-    private static final int POLLS_PER_LOOK = 16;
+
     private static final int MOST_READ_BYTES = 1 << 30;
 
     private final Conversation conversation;
@@ -42,6 +42,7 @@ final class StreamExercise implements TransportExercise, StreamHandler {
     private final StreamSocket socket;
     private @Nullable StreamSocket connected;
 
+    private int nextSlot;
     private long sent;
     private long received;
 
@@ -127,16 +128,15 @@ final class StreamExercise implements TransportExercise, StreamHandler {
         endRound();
     }
 
-    /** What is under way may take polls, so this end goes on until the other has finished too. */
     @Override
     public void endRound() {
-        conversation.say(Leader.END);
-        for (int polls = 0; polls % POLLS_PER_LOOK != 0 || !conversation.hasSpoken(); polls++) poll();
-        conversation.listen();
+        conversation.finishTogether(this::poll);
     }
 
     private void send() {
-        long slot = sent % slots * size;
+        // Like a pool, it goes back to the warmest slot whenever all are free.
+        nextSlot = socket.bytesReleased() == socket.bytesWritten() ? 0 : (nextSlot + 1) % slots;
+        long slot = nextSlot * size;
         while (socket.bytesWritten() - socket.bytesReleased() > (slots - 1) * size) poll();
         stamps.write(outgoing, slot, ++sent);
         small.clear();
