@@ -20,8 +20,6 @@ import java.util.Set;
 
 /** Runs an event loop's channels on one {@link StreamEndpoint}. */
 public final class VerbenaIoHandler implements IoHandler {
-    /** After this long in vain, polling gives way to any thread that waits for the processor. */
-    private static final long EAGER_NANOS = 5_000;
 
     final StreamEndpoint endpoint;
     final LeaseAllocator allocator;
@@ -59,13 +57,12 @@ public final class VerbenaIoHandler implements IoHandler {
     }
 
     @Override
-    @SuppressWarnings("ThreadPriorityCheck") // The peer may be waiting for this very processor.
+    @SuppressWarnings("ThreadPriorityCheck") // A thread that the loop has just woken may be waiting for its processor.
     public int run(IoHandlerContext context) {
         int work = poll(context);
         if (work > 0 || !context.canBlock()) return work;
-        long start = System.nanoTime();
-        for (long spent = 0; spent < endpoint.spinNanos(); spent = System.nanoTime() - start) {
-            if (spent > EAGER_NANOS) Thread.yield();
+        for (long start = System.nanoTime(); System.nanoTime() - start < endpoint.spinNanos(); ) {
+            Thread.yield();
             work = poll(context);
             if (work > 0 || !context.canBlock()) return work;
         }
