@@ -33,7 +33,7 @@ final class SparkComparisons {
 
     List<Comparison> all() {
         var shm = new Sorts("Verbena", "shm");
-        var udp = new Sorts("Verbena on udp", "udp");
+
         var netty = new Sorts("Spark's Netty shuffle", "netty");
         String size = Sizes.format(sortBytes);
         return List.of(
@@ -43,21 +43,21 @@ final class SparkComparisons {
                         shm.contender(Outcome::fetchWaitSeconds),
                         List.of(netty.contender(Outcome::fetchWaitSeconds)),
                         ratio(0.5),
-                        List.of(udp.contender(Outcome::fetchWaitSeconds))),
+                        List.of()),
                 new Comparison(
                         "spark sort wall time, " + size,
                         SECONDS,
                         shm.contender(Outcome::wallSeconds),
                         List.of(netty.contender(Outcome::wallSeconds)),
                         ratio(1),
-                        List.of(udp.contender(Outcome::wallSeconds))),
+                        List.of()),
                 new Comparison(
                         "spark sort peak of a %s pool, %s".formatted(Sizes.format(CAP_BYTES), size),
                         PERCENT,
                         shm.contender(Outcome::percentOfCap),
                         List.of(),
                         figure(100),
-                        List.of(udp.contender(Outcome::percentOfCap))));
+                        List.of()));
     }
 
     private void build() {

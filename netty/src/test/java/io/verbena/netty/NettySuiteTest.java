@@ -7,19 +7,15 @@ import io.netty.bootstrap.ServerBootstrap;
 import io.netty.buffer.ByteBufAllocator;
 import io.netty.handler.ssl.SslContextBuilder;
 import io.netty.testsuite.transport.TestsuitePermutation.BootstrapComboFactory;
-import io.netty.testsuite.transport.TestsuitePermutation.BootstrapFactory;
 import io.netty.testsuite.transport.socket.AbstractSocketReuseFdTest;
 import io.netty.testsuite.transport.socket.CompositeBufferGatheringWriteTest;
 import io.netty.testsuite.transport.socket.SocketAddressesTest;
 import io.netty.testsuite.transport.socket.SocketAutoReadTest;
 import io.netty.testsuite.transport.socket.SocketBufReleaseTest;
 import io.netty.testsuite.transport.socket.SocketCancelWriteTest;
-import io.netty.testsuite.transport.socket.SocketChannelEOFTest;
-import io.netty.testsuite.transport.socket.SocketChannelNotYetConnectedTest;
 import io.netty.testsuite.transport.socket.SocketCloseForciblyTest;
 import io.netty.testsuite.transport.socket.SocketConditionalWritabilityTest;
 import io.netty.testsuite.transport.socket.SocketConnectTest;
-import io.netty.testsuite.transport.socket.SocketConnectionAttemptTest;
 import io.netty.testsuite.transport.socket.SocketDataReadInitialStateTest;
 import io.netty.testsuite.transport.socket.SocketEchoTest;
 import io.netty.testsuite.transport.socket.SocketExceptionHandlingTest;
@@ -31,8 +27,6 @@ import io.netty.testsuite.transport.socket.SocketMultipleConnectTest;
 import io.netty.testsuite.transport.socket.SocketObjectEchoTest;
 import io.netty.testsuite.transport.socket.SocketReadPendingTest;
 import io.netty.testsuite.transport.socket.SocketRstTest;
-import io.netty.testsuite.transport.socket.SocketShutdownOutputByPeerTest;
-import io.netty.testsuite.transport.socket.SocketShutdownOutputBySelfTest;
 import io.netty.testsuite.transport.socket.SocketSpdyEchoTest;
 import io.netty.testsuite.transport.socket.SocketSslEchoTest;
 import io.netty.testsuite.transport.socket.SocketSslGreetingTest;
@@ -40,8 +34,6 @@ import io.netty.testsuite.transport.socket.SocketSslSessionReuseTest;
 import io.netty.testsuite.transport.socket.SocketStartTlsTest;
 import io.netty.testsuite.transport.socket.SocketStringEchoTest;
 import io.netty.testsuite.transport.socket.TrafficShapingHandlerTest;
-import io.netty.testsuite.transport.socket.WriteBeforeRegisteredTest;
-import io.verbena.stream.Hello;
 import java.net.InetSocketAddress;
 import java.net.SocketAddress;
 import java.util.List;
@@ -53,8 +45,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * Netty's own socket tests. Those between two channels run on {@code shm}, named so that it cannot fall back, and on the
- * fallback. The others face plain sockets. A method that is overridden without {@code @Test} is left out.
+ * Netty's own socket tests between two channels. They run on {@code shm}, named so that it cannot fall back, and on the
+ * fallback. A method that is overridden without {@code @Test} is left out.
  */
 class NettySuiteTest {
     private static Loops shm;
@@ -86,10 +78,6 @@ class NettySuiteTest {
 
     private static List<BootstrapComboFactory<ServerBootstrap, Bootstrap>> pairs() {
         return List.of(new Pairing(shm), new Pairing(tcp));
-    }
-
-    private static List<BootstrapFactory<Bootstrap>> clients() {
-        return List.of(() -> tcp.client().option(VerbenaSocketChannel.HELLO, Hello.NONE));
     }
 
     private static List<ByteBufAllocator> allocators() {
@@ -413,61 +401,5 @@ class NettySuiteTest {
         /** It connects before the server accepts, which a handshake cannot. */
         @Override
         public void testAutoReadOffNoDataReadUntilReadCalled(TestInfo test) {}
-    }
-
-    @Nested
-    class ConnectionAttempt extends SocketConnectionAttemptTest {
-        @Override
-        protected List<BootstrapFactory<Bootstrap>> newFactories() {
-            return clients();
-        }
-
-        /** It dials an address beyond this host. */
-        @Override
-        public void testConnectTimeout(TestInfo test) {}
-
-        /** Likewise. */
-        @Override
-        public void testConnectCancellation(TestInfo test) {}
-    }
-
-    @Nested
-    class EndOfFile extends SocketChannelEOFTest {
-        @Override
-        protected List<BootstrapFactory<Bootstrap>> newFactories() {
-            return clients();
-        }
-    }
-
-    @Nested
-    class NotYetConnected extends SocketChannelNotYetConnectedTest {
-        @Override
-        protected List<BootstrapFactory<Bootstrap>> newFactories() {
-            return clients();
-        }
-    }
-
-    @Nested
-    class ShutdownOutputBySelf extends SocketShutdownOutputBySelfTest {
-        @Override
-        protected List<BootstrapFactory<Bootstrap>> newFactories() {
-            return clients();
-        }
-    }
-
-    @Nested
-    class WriteBeforeRegistered extends WriteBeforeRegisteredTest {
-        @Override
-        protected List<BootstrapFactory<Bootstrap>> newFactories() {
-            return clients();
-        }
-    }
-
-    @Nested
-    class ShutdownOutputByPeer extends SocketShutdownOutputByPeerTest {
-        @Override
-        protected List<BootstrapFactory<ServerBootstrap>> newFactories() {
-            return List.of(tcp::server);
-        }
     }
 }

@@ -1,0 +1,92 @@
+package io.verbena.netty;
+
+import io.netty.bootstrap.Bootstrap;
+import io.netty.bootstrap.ServerBootstrap;
+import io.netty.testsuite.transport.TestsuitePermutation.BootstrapFactory;
+import io.netty.testsuite.transport.socket.SocketChannelEOFTest;
+import io.netty.testsuite.transport.socket.SocketChannelNotYetConnectedTest;
+import io.netty.testsuite.transport.socket.SocketConnectionAttemptTest;
+import io.netty.testsuite.transport.socket.SocketShutdownOutputByPeerTest;
+import io.netty.testsuite.transport.socket.SocketShutdownOutputBySelfTest;
+import io.netty.testsuite.transport.socket.WriteBeforeRegisteredTest;
+import io.verbena.stream.Hello;
+import java.util.List;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Nested;
+import org.junit.jupiter.api.TestInfo;
+
+/** Those of Netty's own socket tests that face plain sockets. A method that is overridden without {@code @Test} is left out. */
+class NettyPlainSuiteTest {
+    private static Loops tcp;
+
+    @BeforeAll
+    static void startLoops() {
+        tcp = new Loops("tcp");
+    }
+
+    @AfterAll
+    static void stopLoops() {
+        tcp.stop();
+    }
+
+    private static List<BootstrapFactory<Bootstrap>> clients() {
+        return List.of(() -> tcp.client().option(VerbenaSocketChannel.HELLO, Hello.NONE));
+    }
+
+    @Nested
+    class ConnectionAttempt extends SocketConnectionAttemptTest {
+        @Override
+        protected List<BootstrapFactory<Bootstrap>> newFactories() {
+            return clients();
+        }
+
+        /** It dials an address beyond this host. */
+        @Override
+        public void testConnectTimeout(TestInfo test) {}
+
+        /** Likewise. */
+        @Override
+        public void testConnectCancellation(TestInfo test) {}
+    }
+
+    @Nested
+    class EndOfFile extends SocketChannelEOFTest {
+        @Override
+        protected List<BootstrapFactory<Bootstrap>> newFactories() {
+            return clients();
+        }
+    }
+
+    @Nested
+    class NotYetConnected extends SocketChannelNotYetConnectedTest {
+        @Override
+        protected List<BootstrapFactory<Bootstrap>> newFactories() {
+            return clients();
+        }
+    }
+
+    @Nested
+    class ShutdownOutputBySelf extends SocketShutdownOutputBySelfTest {
+        @Override
+        protected List<BootstrapFactory<Bootstrap>> newFactories() {
+            return clients();
+        }
+    }
+
+    @Nested
+    class WriteBeforeRegistered extends WriteBeforeRegisteredTest {
+        @Override
+        protected List<BootstrapFactory<Bootstrap>> newFactories() {
+            return clients();
+        }
+    }
+
+    @Nested
+    class ShutdownOutputByPeer extends SocketShutdownOutputByPeerTest {
+        @Override
+        protected List<BootstrapFactory<ServerBootstrap>> newFactories() {
+            return List.of(tcp::server);
+        }
+    }
+}
