@@ -198,4 +198,14 @@ class PerfTest {
             assertThat(debug.errors()).anyMatch(line -> line.startsWith("\tat io.verbena"));
         }
     }
+
+    @Test
+    void eachOfSeveralSizesGetsItsResultAlsoWhenAcknowledgementsFillTheQueue() throws Exception {
+        try (Child perf = Cli.start("perf msg-bw -s 64,1k --json --seconds 0.15")) {
+            assertThat(perf.awaitSuccess().output())
+                    .satisfiesExactly(
+                            first -> assertThat(first).contains("\"size\":64,"),
+                            second -> assertThat(second).contains("\"size\":1024,"));
+        }
+    }
 }
