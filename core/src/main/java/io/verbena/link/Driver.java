@@ -47,6 +47,8 @@ public final class Driver {
     private final AtomicInteger spinners = new AtomicInteger();
     /** A caller has polled since the thread last looked. */
     private volatile boolean isAttended;
+    /** When a spinner last ran. A virtual thread that has given way may wait for a carrier for any time. */
+    private volatile long spunAt;
 
     private volatile @Nullable RdmaException end;
     private long callerSpinNanos = SPIN_NANOS;
@@ -157,14 +159,14 @@ public final class Driver {
             isAttended = true;
             isLast = spinners.decrementAndGet() == 0;
         }
-        if (!isLast) return;
         // The thread may sleep on deadlines that a caller has changed, or others may rely on it.
-        if (promise.isDone() && locked(pending::isEmpty)) poller.wakeup();
+        if (!isLast || (promise.isDone() && locked(pending::isEmpty))) poller.wakeup();
         else rouse();
     }
 
     private void spin(Promise<?> promise) {
         long start = System.nanoTime();
+        spunAt = start;
         for (int turns = 1; !promise.isDone(); ) {
             if (!lock.hasQueuedThreads() && lock.tryLock()) pollAndUnlock();
             long spent = System.nanoTime() - start;
@@ -172,6 +174,7 @@ public final class Driver {
                     || Thread.currentThread().isInterrupted()
                     || (spent >= callerSpinNanos && turns >= LEAST_TURNS)) return;
             if (spent < EAGER_NANOS && spinners.get() == 1) continue;
+            spunAt = start + spent;
             giveWay();
             turns = Math.min(turns + 1, LEAST_TURNS);
         }
@@ -198,7 +201,7 @@ public final class Driver {
     private void drive() {
         long workedAt = System.nanoTime();
         while (end == null) {
-            if (isAttended || spinners.get() > 0) {
+            if (isAttended || (spinners.get() > 0 && System.nanoTime() - spunAt < NAP_NANOS)) {
                 isAttended = false;
                 LockSupport.parkNanos(NAP_NANOS);
                 continue;

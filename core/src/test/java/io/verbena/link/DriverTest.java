@@ -1,0 +1,61 @@
+package io.verbena.link;
+
+import static java.util.concurrent.TimeUnit.MINUTES;
+import static java.util.concurrent.TimeUnit.SECONDS;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.site.World;
+import java.time.Duration;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.FutureTask;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+
+class DriverTest {
+    private static final int CARRIERS = Runtime.getRuntime().availableProcessors();
+
+    private final World world = World.real();
+    private final Loop loop = new Loop(world);
+    private final Driver driver =
+            new Driver(world, loop, this::poll, poller -> loop.join(poller, loop::prepareToSleep), "test");
+    private final CountDownLatch freeCarriers = new CountDownLatch(CARRIERS);
+    private boolean hasCallerPolled;
+    private volatile boolean isOver;
+
+    private int poll() {
+        if (Thread.currentThread().isVirtual() && !hasCallerPolled) {
+            hasCallerPolled = true;
+            occupyEveryCarrier();
+        }
+        return loop.isTickDue() ? loop.tick() : 0;
+    }
+
+    @AfterEach
+    void stop() {
+        isOver = true;
+        driver.stop(() -> {});
+    }
+
+    /** Threads that the caller starts are ahead of it in the queue when it gives way. */
+    private void occupyEveryCarrier() {
+        for (int i = 0; i < CARRIERS; i++) {
+            Thread.startVirtualThread(() -> {
+                freeCarriers.countDown();
+                while (!isOver) Thread.onSpinWait();
+            });
+        }
+    }
+
+    @Test
+    void aPollingCallerThatGetsNoCarrierHoldsNobodyUp() throws Exception {
+        driver.setCallerSpin(MINUTES.toNanos(1));
+        driver.start();
+        Thread.startVirtualThread(new FutureTask<>(driver.begin(_ -> {})::await));
+        assertThat(freeCarriers.await(10, SECONDS)).as("every carrier is taken").isTrue();
+
+        var fired = new CountDownLatch(1);
+        driver.run(() -> loop.newTimer(fired::countDown).start(Duration.ofMillis(10)));
+
+        assertThat(fired.await(10, SECONDS)).as("the timer has run").isTrue();
+    }
+}
