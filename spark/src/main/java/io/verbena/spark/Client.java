@@ -117,7 +117,7 @@ final class Client extends BlockStoreClient {
                 }
             } catch (RdmaException | IllegalStateException | ProtocolException broken) {
                 route.giveUp(peer, String.valueOf(broken.getMessage()));
-            } catch (IOException failure) {
+            } catch (IOException | RuntimeException failure) {
                 LOG.warn(
                         "{} blocks of executor {} go by Spark's own path: {}",
                         missing.size(),

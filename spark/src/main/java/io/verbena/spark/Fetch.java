@@ -16,6 +16,7 @@ import java.util.concurrent.CompletionException;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.apache.spark.network.buffer.ManagedBuffer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Fetches a batch of blocks from one executor, as one run of bytes. Spark knows their sizes only roughly, so the first
@@ -116,9 +117,7 @@ final class Fetch {
     private CompletableFuture<Chunk> send(Wire.Request request) {
         station.tally.requestsSent.increment();
         Draft draft = new Draft().add(request.toBytes());
-        Lease buffer = request.limit() > SMALL_BYTES
-                ? station.context.tryLease(request.bytesOffset() + request.limit())
-                : null;
+        Lease buffer = request.limit() > SMALL_BYTES ? tryLease(request.bytesOffset() + request.limit()) : null;
         if (buffer == null) return peer.requestAsync(draft, station.timeout).thenApply(this::toHeap);
         station.tally.notePeak();
         try {
@@ -128,6 +127,14 @@ final class Fetch {
         } catch (RuntimeException failure) {
             buffer.close();
             throw failure;
+        }
+    }
+
+    private @Nullable Lease tryLease(long bytes) {
+        try {
+            return station.context.tryLease(bytes);
+        } catch (RdmaException _) {
+            return null; // This executor's limits keep its pool from growing, which is no fault of the connection.
         }
     }
 

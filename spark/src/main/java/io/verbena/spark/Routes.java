@@ -1,6 +1,5 @@
 package io.verbena.spark;
 
-import io.verbena.base.RdmaException;
 import io.verbena.messaging.BlockingEndpoint;
 import io.verbena.messaging.BlockingPeer;
 import io.verbena.transport.ConnectionState;
@@ -87,7 +86,7 @@ final class Routes {
         private void dial() {
             try {
                 onConnected(connect());
-            } catch (IOException | RdmaException | IllegalStateException failure) {
+            } catch (IOException | RuntimeException failure) {
                 onUnreachable(String.valueOf(failure.getMessage()));
             } catch (InterruptedException _) {
                 onUnreachable("connecting was interrupted");

@@ -308,6 +308,27 @@ class ClientTest {
         assertThat(count("blocks.fetched")).isOne();
     }
 
+    @Test
+    void anUnforeseenFailureCostsNeitherTheFetchNorTheConnection() throws Exception {
+        openBoth(on("shm"), on("shm"));
+        String[] names = outputs.write(0, MIB);
+        var failsOnce = new Downloads() {
+            private final AtomicInteger calls = new AtomicInteger();
+
+            @Override
+            public DownloadFile createTempFile(TransportConf transport) {
+                if (calls.getAndIncrement() == 0) throw new UnsupportedOperationException("no folder");
+                return super.createTempFile(transport);
+            }
+        };
+
+        checked(begin(failsOnce, names), names);
+
+        assertThat(diversionsLogged()).singleElement().asString().contains("no folder");
+        fetchIntact(outputs.write(1, MIB));
+        assertThat(count("blocks.diverted")).isOne();
+    }
+
     private void assertDivertedWithOneLine(String reason) throws Exception {
         fetchIntact(outputs.write(0, 100, MIB));
         fetchIntact(outputs.write(1, 100));
@@ -366,7 +387,7 @@ class ClientTest {
         Patience.await("it has connected", () -> log.toString(UTF_8).contains("Executor owner, path: shm"));
     }
 
-    private final class Downloads implements DownloadFileManager {
+    private class Downloads implements DownloadFileManager {
         final List<DownloadFile> toClean = new CopyOnWriteArrayList<>();
 
         @Override
