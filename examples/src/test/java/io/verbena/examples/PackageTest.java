@@ -61,7 +61,7 @@ class PackageTest {
                     .anyMatch(name -> name.endsWith(".java"));
             assertThat(run("$JAVA_HOME/bin/jar -tf %s-javadoc.jar".formatted(jar)))
                     .anyMatch(name -> name.endsWith("package-summary.html"));
-            assertThat(run("$JAVA_HOME/bin/jar -df %s.jar".formatted(jar)))
+            assertThat(run("$JAVA_HOME/bin/jar --describe-module --file %s.jar".formatted(jar)))
                     .anyMatch(line -> line.matches(
                             "io\\.verbena%s\\b[@ ].*".formatted(module.equals("core") ? "" : "\\." + module)));
         }
