@@ -164,15 +164,21 @@ public final class Driver {
         else rouse();
     }
 
-    private void spin(Promise<?> promise) {
-        long start = System.nanoTime();
+    /** A virtual thread that gives way may be taken up again ahead of all others, so it must park in the end. */
+public static long spinLimit(long wantedNanos) {
+return Thread.currentThread().isVirtual() ? Math.min(wantedNanos, SPIN_NANOS) : wantedNanos;
+}
+
+private void spin(Promise<?> promise) {
+        long limitNanos = spinLimit(callerSpinNanos);
+long start = System.nanoTime();
         spunAt = start;
         for (int turns = 1; !promise.isDone(); ) {
             if (!lock.hasQueuedThreads() && lock.tryLock()) pollAndUnlock();
             long spent = System.nanoTime() - start;
             if (promise.isDone()
                     || Thread.currentThread().isInterrupted()
-                    || (spent >= callerSpinNanos && turns >= LEAST_TURNS)) return;
+                    || (spent >= limitNanos && turns >= LEAST_TURNS)) return;
             if (spent < EAGER_NANOS && spinners.get() == 1) continue;
             spunAt = start + spent;
             giveWay();

@@ -164,7 +164,7 @@ public final class StreamEndpoint implements AutoCloseable {
     /** Like {@link #poll}, but waits until there is work. Returns 0 if there is none in time. */
     public int await(Duration timeout) throws InterruptedException {
         long nanos = NANOSECONDS.convert(timeout);
-        long spinNanos = hub.site.world.hasThreads() ? Math.min(nanos, spinNanos()) : 0;
+        long spinNanos = hub.site.world.hasThreads() ? Math.min(nanos, Driver.spinLimit(spinNanos())) : 0;
         long start = hub.loop.now();
         do {
             int work = poll();

@@ -60,7 +60,7 @@ public final class StreamOptions {
         return values.preparedQueuePairs;
     }
 
-    /** Whether a wait polls throughout, at the cost of a processor. By default it polls for 50 µs, and then sleeps. */
+    /** Whether a wait polls throughout, at the cost of a processor. By default, and on a virtual thread, it polls for 50 µs and then sleeps. */
     public boolean busyPolling() {
         return values.busyPolling;
     }

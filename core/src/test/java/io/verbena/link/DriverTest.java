@@ -48,7 +48,7 @@ class DriverTest {
 
     @Test
     void aPollingCallerThatGetsNoCarrierHoldsNobodyUp() throws Exception {
-        driver.setCallerSpin(MINUTES.toNanos(1));
+        
         driver.start();
         Thread.startVirtualThread(new FutureTask<>(driver.begin(_ -> {})::await));
         assertThat(freeCarriers.await(10, SECONDS)).as("every carrier is taken").isTrue();
