@@ -34,6 +34,11 @@ public final class AeronIpc {
     private static final int FRAGMENTS_PER_POLL = 256;
     private static final int TIMED_TRIPS = 100_000;
 
+    // The best of naps from 50 µs to 1 ms, and of terms from 1 to 64 MiB.
+    private static final long DRIVER_NAP_NANOS = 1_000_000;
+    private static final int PING_PONG_TERM_BYTES = 8 << 20;
+    private static final int STREAMING_TERM_BYTES = 64 << 20;
+
     private AeronIpc() {}
 
     public static void main(String[] arguments) throws InterruptedException {
@@ -41,7 +46,7 @@ public final class AeronIpc {
         // The driver only moves the publishers' limits on, and must leave the two processors to them.
         var settings = new MediaDriver.Context()
                 .threadingMode(ThreadingMode.SHARED)
-                .sharedIdleStrategy(new SleepingIdleStrategy(Long.getLong("nap", 200_000)))
+                .sharedIdleStrategy(new SleepingIdleStrategy(DRIVER_NAP_NANOS))
                 .termBufferSparseFile(false)
                 .ipcMtuLength(LARGEST_MTU)
                 .dirDeleteOnShutdown(true);
@@ -50,10 +55,11 @@ public final class AeronIpc {
             List<Integer> processors = Processors.allowed();
             Processors.pinCurrentThread(processors.getFirst());
             int stream = 0;
+            int term = isPingPong ? PING_PONG_TERM_BYTES : STREAMING_TERM_BYTES;
             for (String word : arguments[2].split(",", -1)) {
                 int size = Integer.parseInt(word);
-                try (var out = new Lane(aeron, ++stream, size);
-                        var back = new Lane(aeron, ++stream, isPingPong ? size : Long.BYTES)) {
+                try (var out = new Lane(aeron, ++stream, size, term);
+                        var back = new Lane(aeron, ++stream, isPingPong ? size : Long.BYTES, PING_PONG_TERM_BYTES)) {
                     var isOver = new AtomicBoolean();
                     Thread other = Thread.ofPlatform().daemon().start(() -> {
                         Processors.pinCurrentThread(processors.getLast());
@@ -104,10 +110,9 @@ public final class AeronIpc {
         final Reader reader;
         private final Subscription subscription;
 
-        Lane(Aeron aeron, int stream, int size) {
+        Lane(Aeron aeron, int stream, int size, int term) {
             // A message may be an eighth of a term.
-            String channel = CommonContext.IPC_CHANNEL + "?term-length="
-                    + Math.max(Integer.getInteger("term", 8 << 20), 8 * size);
+            String channel = CommonContext.IPC_CHANNEL + "?term-length=" + Math.max(term, 8 * size);
             subscription = aeron.addSubscription(channel, stream);
             writer = new Writer(aeron.addExclusivePublication(channel, stream), size);
             for (int i = 0; i < 10_000 && subscription.hasNoImages(); i++) LockSupport.parkNanos(1_000_000);

@@ -165,13 +165,13 @@ public final class Driver {
     }
 
     /** A virtual thread that gives way may be taken up again ahead of all others, so it must park in the end. */
-public static long spinLimit(long wantedNanos) {
-return Thread.currentThread().isVirtual() ? Math.min(wantedNanos, SPIN_NANOS) : wantedNanos;
-}
+    public static long spinLimit(long wantedNanos) {
+        return Thread.currentThread().isVirtual() ? Math.min(wantedNanos, SPIN_NANOS) : wantedNanos;
+    }
 
-private void spin(Promise<?> promise) {
+    private void spin(Promise<?> promise) {
         long limitNanos = spinLimit(callerSpinNanos);
-long start = System.nanoTime();
+        long start = System.nanoTime();
         spunAt = start;
         for (int turns = 1; !promise.isDone(); ) {
             if (!lock.hasQueuedThreads() && lock.tryLock()) pollAndUnlock();

@@ -1,6 +1,5 @@
 package io.verbena.link;
 
-import static java.util.concurrent.TimeUnit.MINUTES;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -48,7 +47,7 @@ class DriverTest {
 
     @Test
     void aPollingCallerThatGetsNoCarrierHoldsNobodyUp() throws Exception {
-        
+
         driver.start();
         Thread.startVirtualThread(new FutureTask<>(driver.begin(_ -> {})::await));
         assertThat(freeCarriers.await(10, SECONDS)).as("every carrier is taken").isTrue();
