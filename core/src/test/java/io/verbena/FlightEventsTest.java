@@ -14,7 +14,7 @@ import io.verbena.messaging.Endpoint;
 import io.verbena.messaging.Peer;
 import io.verbena.multirail.Channel;
 import io.verbena.multirail.ChannelHandler;
-import io.verbena.multirail.Multirail;
+import io.verbena.multirail.MultirailEndpoint;
 import io.verbena.sim.Simulation;
 import io.verbena.stream.BlockingStreamEndpoint;
 import io.verbena.stream.StreamChannel;
@@ -101,7 +101,7 @@ class FlightEventsTest {
             Endpoint client = Endpoint.open(sending, _ -> {});
             Endpoint server = Endpoint.open(receiving, _ -> {});
             var reported = new AtomicBoolean();
-            Multirail sender = Multirail.open(sending, new ChannelHandler() {
+            MultirailEndpoint sender = MultirailEndpoint.open(sending, new ChannelHandler() {
                 @Override
                 public void onReceived(Channel channel, long id, long size) {}
 
@@ -111,7 +111,7 @@ class FlightEventsTest {
                 }
             });
             Lease buffer = receiving.lease(1 << 20);
-            Multirail receiver = Multirail.open(receiving, new ChannelHandler() {
+            MultirailEndpoint receiver = MultirailEndpoint.open(receiving, new ChannelHandler() {
                 @Override
                 public void onConnected(Channel channel) {
                     channel.tryReceive(0, buffer);

@@ -3,7 +3,7 @@ package io.verbena.bench;
 import io.verbena.base.Access;
 import io.verbena.multirail.Channel;
 import io.verbena.multirail.ChannelHandler;
-import io.verbena.multirail.Multirail;
+import io.verbena.multirail.MultirailEndpoint;
 import io.verbena.sim.Conditions;
 import io.verbena.sim.Simulation;
 import io.verbena.transport.Context;
@@ -44,7 +44,7 @@ final class Goodput {
                     Stream.generate(simulation::newDevice).limit(rails).toArray(Device[]::new));
             Lease buffer = receiving.lease(MIB);
             Lease message = sending.lease(MIB);
-            Multirail server = Multirail.open(receiving, new ChannelHandler() {
+            MultirailEndpoint server = MultirailEndpoint.open(receiving, new ChannelHandler() {
                 @Override
                 public void onConnected(Channel channel) {
                     for (int i = 0; i < UNDER_WAY; i++) channel.tryReceive(0, buffer);
@@ -56,7 +56,7 @@ final class Goodput {
                     channel.tryReceive(0, buffer);
                 }
             });
-            Multirail client = Multirail.open(sending, new ChannelHandler() {
+            MultirailEndpoint client = MultirailEndpoint.open(sending, new ChannelHandler() {
                 @Override
                 public void onConnected(Channel channel) {
                     for (int i = 0; i < UNDER_WAY; i++) channel.trySend(0, message);

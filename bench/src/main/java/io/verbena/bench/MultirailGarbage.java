@@ -2,7 +2,7 @@ package io.verbena.bench;
 
 import io.verbena.multirail.Channel;
 import io.verbena.multirail.ChannelHandler;
-import io.verbena.multirail.Multirail;
+import io.verbena.multirail.MultirailEndpoint;
 import io.verbena.multirail.MultirailOptions;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
@@ -30,9 +30,9 @@ public final class MultirailGarbage implements ChannelHandler {
         var handler = new MultirailGarbage();
         try (Context first = Context.open(options);
                 Context second = Context.open(options)) {
-            Multirail near = Multirail.open(
+            MultirailEndpoint near = MultirailEndpoint.open(
                     first, MultirailOptions.builder().chunkBytes(CHUNK_BYTES).build(), handler);
-            Multirail far = Multirail.open(second, handler);
+            MultirailEndpoint far = MultirailEndpoint.open(second, handler);
             Channel there = near.connect(
                     "127.0.0.1",
                     far.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0))

@@ -3,7 +3,7 @@ package io.verbena.bench;
 import io.verbena.base.Counters;
 import io.verbena.multirail.Channel;
 import io.verbena.multirail.ChannelHandler;
-import io.verbena.multirail.Multirail;
+import io.verbena.multirail.MultirailEndpoint;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Lease;
@@ -43,8 +43,8 @@ public final class MultirailMemory implements ChannelHandler {
 
     private long peakBytes(Context first, Lease message, Context second, Lease buffer, long size) throws IOException {
         // They close with their contexts. The C library would hand what they freed to the next ones, unseen.
-        Multirail near = Multirail.open(first, this);
-        Multirail far = Multirail.open(second, this);
+        MultirailEndpoint near = MultirailEndpoint.open(first, this);
+        MultirailEndpoint far = MultirailEndpoint.open(second, this);
         InetSocketAddress address = far.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
         Channel there = near.connect(address.getHostString(), address.getPort());
         while (far.channels().isEmpty()) poll(near, far, there);
@@ -66,7 +66,7 @@ public final class MultirailMemory implements ChannelHandler {
         return peak;
     }
 
-    private static void poll(Multirail near, Multirail far, Channel channel) {
+    private static void poll(MultirailEndpoint near, MultirailEndpoint far, Channel channel) {
         near.poll();
         far.poll();
         channel.failure().ifPresent(failure -> {

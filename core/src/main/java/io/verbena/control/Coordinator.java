@@ -69,7 +69,7 @@ public final class Coordinator implements AutoCloseable {
         return doorman.address();
     }
 
-    /** {@code claims.held}, {@code bytes.held}, {@code connections.dropped} and {@code tcp.turned_away}. */
+    /** {@code claims.held}, {@code bytes.held}, {@code connections.dropped} and {@code handshakes.turned_away}. */
     public Counters counters() {
         return registry.counters();
     }

@@ -70,7 +70,7 @@ final class Registry implements Doorman.Host {
                         () -> bytes,
                         "connections.dropped",
                         () -> dropped,
-                        "tcp.turned_away",
+                        "handshakes.turned_away",
                         () -> turnedAway),
                 Set.of("claims.held", "bytes.held"));
     }

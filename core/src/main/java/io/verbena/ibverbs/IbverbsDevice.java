@@ -26,7 +26,6 @@ import java.security.SecureRandom;
 import java.util.Collections;
 import java.util.EnumSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.Set;
@@ -178,7 +177,7 @@ final class IbverbsDevice implements DeviceHandle {
 
     @Override
     public Counters counters() {
-        return Counters.of(Map.of());
+        return SysFs.counters(name);
     }
 
     @Override

@@ -1,12 +1,16 @@
 package io.verbena.ibverbs;
 
+import io.verbena.base.Counters;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalInt;
 import java.util.OptionalLong;
+import java.util.function.LongSupplier;
 import java.util.stream.Stream;
 
 /** What the kernel says of RDMA devices and of this process, where libibverbs does not. */
@@ -34,6 +38,24 @@ final class SysFs {
     /** Such as {@code types} or {@code ndevs}. */
     static Optional<String> gidAttribute(String device, int port, String attribute, int index) {
         return read(DEVICES.resolve("%s/ports/%d/gid_attrs/%s/%d".formatted(device, port, attribute, index)));
+    }
+
+    /** The kernel's counters, each summed over the ports. They count the traffic of all processes. */
+    static Counters counters(String device) {
+        Path ports = DEVICES.resolve(device).resolve("ports");
+        Map<String, LongSupplier> readers = new HashMap<>();
+        for (String port : namesIn(ports)) {
+            for (String group : List.of("counters", "hw_counters")) {
+                Path folder = ports.resolve(port).resolve(group);
+                for (String name : namesIn(folder))
+                    readers.merge(
+                            name,
+                            () -> firstNumberAfter(folder.resolve(name), "").orElse(0),
+                            (one, other) -> () -> one.getAsLong() + other.getAsLong());
+            }
+        }
+        readers.remove("lifespan"); // A setting, kept among them.
+        return Counters.of(readers);
     }
 
     static Optional<String> whyNodeIsUnusable(String device) {
@@ -68,7 +90,7 @@ final class SysFs {
                 .filter(line -> line.startsWith(label))
                 .map(line -> line.substring(label.length()).strip().split("\\s", 2)[0])
                 .filter(word -> word.matches("\\d+"))
-                .mapToLong(Long::parseLong)
+                .mapToLong(Long::parseUnsignedLong)
                 .findFirst();
     }
 

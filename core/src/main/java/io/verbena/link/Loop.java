@@ -13,7 +13,6 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
-import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -84,18 +83,6 @@ public final class Loop {
         tickedAt = now - TICK_NANOS;
         Timer next = timers.peek();
         return !raised.isEmpty() ? 0 : next == null ? Long.MAX_VALUE : Math.max(0, next.deadline - now);
-    }
-
-    /** Sleeps and polls in turn, until a poll has done work or the time is over. Returns the work. */
-    public int pollUntilWork(IntSupplier poll, Poller poller, Duration timeout) throws InterruptedException {
-        long nanos = NANOSECONDS.convert(timeout);
-        long start = now();
-        int work = 0;
-        for (long left = nanos; work == 0 && left > 0; left = nanos - (now() - start)) {
-            poller.awaitNanos(left);
-            work = poll.getAsInt();
-        }
-        return work;
     }
 
     /** Has the poller wait for {@code owner}, for the signals, and for every source, present and future. */

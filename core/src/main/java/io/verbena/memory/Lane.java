@@ -27,7 +27,7 @@ public final class Lane implements AutoCloseable {
     static final Sheet<Lane> COUNTERS = Sheet.<Lane>empty()
             .count("operations.accepted", it -> it.intake.accepted)
             .count("operations.failed", it -> it.delivery.failures)
-            .count("operations.pushed_back", it -> it.intake.refused)
+            .count("operations.back_pressured", it -> it.intake.refused)
             .count("bytes.accepted", it -> it.intake.bytesAccepted)
             .count("immediates.received", it -> it.delivery.immediates)
             .count("breaks", it -> it.delivery.breaks);
@@ -188,7 +188,7 @@ public final class Lane implements AutoCloseable {
     }
 
     /**
-     * {@code operations.accepted}, {@code operations.failed}, {@code operations.pushed_back}, {@code bytes.accepted}, {@code
+     * {@code operations.accepted}, {@code operations.failed}, {@code operations.back_pressured}, {@code bytes.accepted}, {@code
      * immediates.received} and {@code breaks}.
      */
     public Counters counters() {

@@ -77,6 +77,10 @@ public final class MemoryNode implements AutoCloseable {
         return new Joining(context, deployment, id, plane, options).begin();
     }
 
+    public Context context() {
+        return home.context;
+    }
+
     public Deployment deployment() {
         return home.member.deployment();
     }

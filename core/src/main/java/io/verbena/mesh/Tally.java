@@ -11,7 +11,7 @@ final class Tally {
             .count("handshakes.deferred", it -> it.deferred)
             .count("handshakes.expired", it -> it.expired)
             .count("handshakes.unsent", it -> it.unsent)
-            .count("tcp.turned_away", it -> it.turnedAway);
+            .count("handshakes.turned_away", it -> it.turnedAway);
 
     long malformed;
     long misdirected;

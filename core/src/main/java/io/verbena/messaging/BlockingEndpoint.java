@@ -5,6 +5,7 @@ import io.verbena.base.RdmaException;
 import io.verbena.link.Caller;
 import io.verbena.link.Driver;
 import io.verbena.link.Insides;
+import io.verbena.link.Lifetime;
 import io.verbena.link.Promise;
 import io.verbena.site.Site;
 import io.verbena.transport.Context;
@@ -15,7 +16,6 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -27,32 +27,25 @@ public final class BlockingEndpoint implements AutoCloseable {
     private final Endpoint endpoint;
     private final Driver driver;
     private final Mailbox mailbox;
-    private final boolean ownsContext;
-    private final Site.Child child;
-    private final ReentrantLock closing = new ReentrantLock();
+
+    private final Lifetime lifetime;
+
     private volatile @Nullable Consumer<BlockingPeer> onArrival;
-    private boolean isClosed;
 
     private BlockingEndpoint(Context context, EndpointOptions options, boolean ownsContext) {
         Site site = Insides.site(context);
         Driver.checkPossible(site.world);
-        this.ownsContext = ownsContext;
+
         this.mailbox = new Mailbox(options, site.arrivals.capacity() / 4);
         this.endpoint = new Endpoint(context, options, new Events());
         this.driver = new Driver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "messaging");
-        this.child = site.adopt(this::close);
-        driver.start();
+
+        this.lifetime = new Lifetime(context, ownsContext, driver, endpoint::drain, this::release);
     }
 
     /** Opens an endpoint on a context of its own, with the options that the environment gives. */
     public static BlockingEndpoint open() {
-        Context context = Context.open();
-        try {
-            return new BlockingEndpoint(context, EndpointOptions.defaults(), true);
-        } catch (RuntimeException failure) {
-            context.close();
-            throw failure;
-        }
+        return Lifetime.onOwnContext(context -> new BlockingEndpoint(context, EndpointOptions.defaults(), true));
     }
 
     public static BlockingEndpoint open(Context context) {
@@ -66,6 +59,10 @@ public final class BlockingEndpoint implements AutoCloseable {
 
     public Context context() {
         return endpoint.context();
+    }
+
+    public EndpointOptions options() {
+        return endpoint.options();
     }
 
     /** Whoever has it, and the context's secret, can connect. No {@link #listen} is needed for that. */
@@ -174,33 +171,7 @@ public final class BlockingEndpoint implements AutoCloseable {
      */
     @Override
     public void close() {
-        closing.lock();
-        try {
-            if (isClosed) return;
-            isClosed = true;
-            try {
-                drain();
-                driver.stop(this::release);
-            } finally {
-                // Last, so that a context that closes meanwhile waits for this.
-                child.leave();
-            }
-            if (ownsContext) context().close();
-        } finally {
-            closing.unlock();
-        }
-    }
-
-    private void drain() {
-        try {
-            if (!driver.hasEnded())
-                driver.<Boolean>begin(drained -> endpoint.shut(() -> drained.succeed(true)))
-                        .await();
-        } catch (InterruptedException _) {
-            Thread.currentThread().interrupt();
-        } catch (RdmaException _) {
-            // The endpoint has broken, which each of its calls has been told.
-        }
+        lifetime.close();
     }
 
     private void release() {

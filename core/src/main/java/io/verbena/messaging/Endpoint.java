@@ -4,9 +4,9 @@ import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.link.Caller;
+import io.verbena.link.Shell;
 import io.verbena.mesh.Address;
 import io.verbena.mesh.Mesh;
-import io.verbena.site.Site;
 import io.verbena.transport.Context;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -14,8 +14,6 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
-import java.util.function.IntSupplier;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Client and server at once, for reliable messages of any size. Nothing happens but in {@link #poll}, which calls the
@@ -33,11 +31,8 @@ public final class Endpoint implements AutoCloseable {
     private final Agenda agenda;
     private final EndpointAddress address;
     private final Set<PendingPeer> fetching = new LinkedHashSet<>();
-    private Site.Child child = () -> {};
-    private @Nullable Poller ownPoller;
-    private final IntSupplier poll = this::poll;
-    private boolean isPolling;
-    private boolean isClosed;
+
+    private final Shell shell;
 
     Endpoint(Context context, EndpointOptions options, EndpointHandler handler) {
         this.context = context;
@@ -47,6 +42,7 @@ public final class Endpoint implements AutoCloseable {
         this.mesh = roster.mesh;
         this.agenda = hub.agenda;
         this.address = new EndpointAddress(mesh.address());
+        this.shell = new Shell(hub.site, hub.loop, this::poll, this::nanosToDeadline);
     }
 
     public static Endpoint open(Context context, EndpointHandler handler) {
@@ -56,12 +52,16 @@ public final class Endpoint implements AutoCloseable {
     /** Throws {@link RdmaException} if a named device cannot serve it, or under {@code auto} none can. */
     public static Endpoint open(Context context, EndpointOptions options, EndpointHandler handler) {
         var endpoint = new Endpoint(context, options, handler);
-        endpoint.child = endpoint.hub.site.adopt(endpoint::close);
+        endpoint.shell.closeWithContext(endpoint::close);
         return endpoint;
     }
 
     public Context context() {
         return context;
+    }
+
+    public EndpointOptions options() {
+        return hub.options;
     }
 
     /** Whoever has it, and the context's secret, can connect. No {@link #listen} is needed for that. */
@@ -125,8 +125,7 @@ public final class Endpoint implements AutoCloseable {
 
     /** Does what can be done without waiting, and returns how much that was. It allocates nothing for messages. */
     public int poll() {
-        checkIdle();
-        isPolling = true;
+        shell.beginPoll();
         int work = 0;
         try {
             hub.turn++;
@@ -134,7 +133,7 @@ public final class Endpoint implements AutoCloseable {
             work += mesh.poll();
             if (!agenda.isEmpty()) work += agenda.attend();
         } finally {
-            isPolling = false;
+            shell.endPoll();
         }
         hub.callbacks.rethrow();
         return work;
@@ -142,19 +141,12 @@ public final class Endpoint implements AutoCloseable {
 
     /** Like {@link #poll}, but sleeps until there is work. Returns 0 if there is none in time. */
     public int await(Duration timeout) throws InterruptedException {
-        int work = poll();
-        if (work > 0) return work;
-        if (ownPoller == null) {
-            ownPoller = hub.site.world.pollers().get();
-            join(ownPoller);
-        }
-        return hub.loop.pollUntilWork(poll, ownPoller, timeout);
+        return shell.await(timeout);
     }
 
     /** Has {@code poller} wake whenever {@link #poll} may have work. The polling thread does the waiting. */
     public Poller.Membership join(Poller poller) {
-        checkOpen();
-        return hub.loop.join(poller, this::nanosToDeadline);
+        return shell.join(poller);
     }
 
     /**
@@ -171,28 +163,18 @@ public final class Endpoint implements AutoCloseable {
         return Roster.COUNTERS.of(roster);
     }
 
-    private void checkOpen() {
-        if (isClosed) throw new IllegalStateException("This endpoint is closed.");
-    }
-
     private void checkNotClosing() {
-        if (roster.isShut()) throw new IllegalStateException("This endpoint is closed.");
+        if (roster.isShut()) throw Shell.closed();
     }
 
-    private void checkIdle() {
-        checkOpen();
-        if (isPolling)
-            throw new IllegalStateException(
-                    "A handler cannot poll or close its endpoint. Do that after poll() returns.");
-    }
-
-    /** Begins to close. {@code whenDone} runs once every peer has ended. */
-    void shut(Runnable whenDone) {
+    /** Begins to close, and returns whether every peer has ended. */
+    boolean drain() {
         for (PendingPeer pending : fetching) {
             pending.fail(new RdmaException(RdmaException.Kind.DISCONNECTED, "This endpoint is closed."));
         }
         fetching.clear();
-        roster.shut(whenDone);
+        roster.shut();
+        return roster.isEmpty();
     }
 
     /**
@@ -201,28 +183,21 @@ public final class Endpoint implements AutoCloseable {
      */
     @Override
     public void close() {
-        if (isClosed) return;
-        checkIdle();
-        try {
-            if (!roster.isShut()) shut(() -> {});
-            hub.callbacks.hold();
-            while (!roster.isEmpty()) await(Duration.ofSeconds(1));
-        } catch (InterruptedException _) {
-            Thread.currentThread().interrupt();
-        } finally {
-            abort();
-        }
+        shell.close(
+                () -> {
+                    hub.callbacks.hold();
+                    return drain();
+                },
+                this::abort);
     }
 
     /** Closes without waiting. */
     void abort() {
-        if (isClosed) return;
-        isClosed = true;
-        child.leave();
-        if (!roster.isShut()) shut(() -> {});
-        roster.close();
-        if (ownPoller != null) ownPoller.close();
-        hub.callbacks.letGo();
+        shell.abort(() -> {
+            var _ = drain();
+            roster.close();
+            hub.callbacks.letGo();
+        });
     }
 
     @Override

@@ -42,7 +42,7 @@ final class Roster implements Mesh.Owner {
 
     private long opened;
     private long failed;
-    private @Nullable Runnable onEmpty;
+    private boolean isShut;
 
     private record Predecessor(Session session, Runnable dialSuccessor) {}
 
@@ -114,7 +114,7 @@ final class Roster implements Mesh.Owner {
         }
         Session session = oldest != null ? oldest : open(identity);
         session.start(established);
-        if (onEmpty != null) session.close();
+        if (isShut) session.close();
         return session;
     }
 
@@ -146,7 +146,6 @@ final class Roster implements Mesh.Owner {
     void finish(Session session) {
         Runnable finish = ending.remove(session);
         if (finish != null) finish.run();
-        if (onEmpty != null && isEmpty()) onEmpty.run();
     }
 
     boolean isEmpty() {
@@ -154,15 +153,15 @@ final class Roster implements Mesh.Owner {
     }
 
     boolean isShut() {
-        return onEmpty != null;
+        return isShut;
     }
 
     /** Takes no new peers, and closes each gracefully. */
-    void shut(Runnable whenEmpty) {
-        onEmpty = whenEmpty;
+    void shut() {
+        if (isShut) return;
+        isShut = true;
         mesh.shut();
         sessions().forEach(Session::close);
-        if (isEmpty()) whenEmpty.run();
     }
 
     /** Ends what is left at once. */

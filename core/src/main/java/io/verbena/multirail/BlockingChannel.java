@@ -19,7 +19,7 @@ import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One channel of a {@link BlockingMultirail}. Thread-safe. The n-th send of one end goes into the n-th buffer of the other.
+ * One channel of a {@link BlockingMultirailEndpoint}. Thread-safe. The n-th send of one end goes into the n-th buffer of the other.
  *
  * <p>A failure is an {@link RdmaException}, thrown or in the future: of kind {@code REFUSED} if the message is larger
  * than its buffer, and {@code EXHAUSTED} beyond {@link MultirailOptions#queueDepth} sends or receives at once. A transfer

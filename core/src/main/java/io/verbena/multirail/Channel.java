@@ -332,6 +332,7 @@ public final class Channel {
     private Farewell stop(ConnectionState last, RdmaException cause, String reason) {
         if (last == ConnectionState.FAILED) {
             failure = cause;
+            hub.failed++;
             FlightEvents.failed("multirail", peerName, cause);
         }
         state = last;

@@ -4,7 +4,7 @@ import io.verbena.base.RdmaException;
 import java.lang.System.Logger.Level;
 
 /**
- * Hears what happens at a polled {@link Multirail}. A channel's sends end in order, and so do its receives. The methods
+ * Hears what happens at a polled {@link MultirailEndpoint}. A channel's sends end in order, and so do its receives. The methods
  * run only within the endpoint's {@code poll}, {@code await} and {@code close}, and may call anything but those three.
  * What one throws, that call throws, and the later events wait for the next poll.
  */
@@ -35,6 +35,6 @@ public interface ChannelHandler {
     default void onDisconnected(Channel channel) {
         channel.failure()
                 .ifPresent(failure ->
-                        System.getLogger(Multirail.class.getName()).log(Level.WARNING, failure.getMessage()));
+                        System.getLogger(MultirailEndpoint.class.getName()).log(Level.WARNING, failure.getMessage()));
     }
 }

@@ -8,6 +8,7 @@ import io.verbena.link.Insides;
 import io.verbena.link.Loop;
 import io.verbena.link.Party;
 import io.verbena.site.Adapter;
+import io.verbena.site.Sheet;
 import io.verbena.site.Site;
 import io.verbena.site.Totals;
 import io.verbena.spi.LongMap;
@@ -23,6 +24,12 @@ import java.util.Set;
 
 /** What all of an endpoint's channels share: its harbours, its loop, and the list of those that have something to do. */
 final class Hub {
+    static final Sheet<Hub> COUNTERS = Sheet.<Hub>empty()
+            .level("channels.current", it -> it.channels.size())
+            .count("channels.opened", it -> it.opened)
+            .count("channels.failed", it -> it.failed)
+            .count("handshakes.turned_away", it -> it.turnedAway);
+
     final Context context;
     final Site site;
     final Loop loop;
@@ -38,10 +45,15 @@ final class Hub {
     /** Those that have not ended, or are still saying so. */
     final Set<Channel> channels = new LinkedHashSet<>();
 
+    long failed;
+    long turnedAway;
+
     private final Totals<Channel> traffic;
+    private final Totals<Hub> endpoints;
     private final LongMap<Channel> byId = new LongMap<>();
     private final ArrayDeque<Channel> due = new ArrayDeque<>();
     private Harbour[] harbours = {};
+    private long opened;
 
     /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} none can. */
     Hub(Context context, MultirailOptions options, ChannelHandler handler) {
@@ -53,6 +65,7 @@ final class Hub {
         this.options = options;
         this.handler = handler;
         this.traffic = site.census.totalsOf("multirail", Channel.SUMMABLE);
+        this.endpoints = site.census.totalsOf("multirail", COUNTERS);
         this.firstSequence =
                 options.firstSequence().orElseGet(() -> site.world.random().nextInt() & Wire.SEQUENCE_MASK);
         try {
@@ -63,6 +76,7 @@ final class Hub {
             throw failure;
         }
         this.firstHarbours = List.of(harbours);
+        endpoints.add(this);
     }
 
     private List<Adapter> nicsFirst() {
@@ -106,6 +120,7 @@ final class Hub {
     void add(Channel channel) {
         channels.add(channel);
         traffic.add(channel);
+        opened++;
     }
 
     void forget(Channel channel) {
@@ -164,6 +179,7 @@ final class Hub {
     /** The channels have ended. */
     void close() {
         List.copyOf(channels).forEach(this::forget);
+        endpoints.remove(this);
         loop.close();
         for (Harbour harbour : harbours) harbour.close();
     }

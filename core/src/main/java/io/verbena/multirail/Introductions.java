@@ -118,7 +118,9 @@ final class Introductions implements Doorman.Host {
     }
 
     @Override
-    public void onTurnedAway() {}
+    public void onTurnedAway() {
+        hub.turnedAway++;
+    }
 
     void close() {
         doormen.forEach(Doorman::close);

@@ -7,12 +7,9 @@ import io.verbena.base.Counters;
 import io.verbena.base.Limit;
 import io.verbena.base.Route;
 import io.verbena.link.Loop;
+import io.verbena.site.Sheet;
 import io.verbena.spi.FlightEvents;
 import io.verbena.verbs.Destination;
-import java.util.HashMap;
-import java.util.Map;
-import java.util.Set;
-import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** One path of a channel: a device here, and one at the peer. Any thread may ask it anything. */
@@ -28,6 +25,19 @@ public final class Rail {
     private static final long LAST_REST_NANOS = SECONDS.toNanos(10);
 
     private static final long LEAST_CHUNKS_PER_WINDOW = 4;
+
+    private static final Sheet<Rail> COUNTERS = Sheet.<Rail>empty()
+            .count("chunks.sent", it -> it.sent)
+            .count("chunks.acknowledged", it -> it.acknowledged)
+            .count("chunks.resent", it -> it.resent)
+            .count("chunks.duplicates", it -> it.duplicates)
+            .count("timeouts", it -> it.timeouts)
+            .count("drops", it -> it.drops)
+            .level("chunks.pending", it -> it.pending)
+            .level("round_trip_nanos", it -> it.roundTrips.smoothedNanos())
+            .level("timeout_nanos", it -> it.roundTrips.timeoutNanos())
+            .level("window_bytes", it -> it.congestion.windowBytes())
+            .level("chunk_bytes", Rail::chunkBytes);
 
     final Channel channel;
     final Harbour harbour;
@@ -105,20 +115,7 @@ public final class Rail {
 
     /** As those of {@link Channel#counters}, for this rail alone, and {@code window_bytes}, {@code chunk_bytes} and {@code drops}. */
     public Counters counters() {
-        Map<String, LongSupplier> readers = new HashMap<>();
-        readers.put("chunks.sent", () -> sent);
-        readers.put("chunks.acknowledged", () -> acknowledged);
-        readers.put("chunks.resent", () -> resent);
-        readers.put("chunks.duplicates", () -> duplicates);
-        readers.put("chunks.pending", () -> pending);
-        readers.put("timeouts", () -> timeouts);
-        readers.put("round_trip_nanos", roundTrips::smoothedNanos);
-        readers.put("timeout_nanos", roundTrips::timeoutNanos);
-        readers.put("window_bytes", () -> congestion.windowBytes());
-        readers.put("chunk_bytes", this::chunkBytes);
-        readers.put("drops", () -> drops);
-        return Counters.of(
-                readers, Set.of("chunks.pending", "round_trip_nanos", "timeout_nanos", "window_bytes", "chunk_bytes"));
+        return COUNTERS.of(this);
     }
 
     /** The next strand in turn that has room, if any has. */

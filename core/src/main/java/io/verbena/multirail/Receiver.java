@@ -77,7 +77,7 @@ final class Receiver {
             buffer.remoteKeys[door] = key.remote().key();
         } catch (RdmaException | IllegalArgumentException failure) {
             // Without a key the chunks come as fragments, which is slower but as good.
-            System.getLogger(Multirail.class.getName()).log(Level.DEBUG, "Cannot expose a buffer", failure);
+            System.getLogger(MultirailEndpoint.class.getName()).log(Level.DEBUG, "Cannot expose a buffer", failure);
         }
     }
 

@@ -1,5 +1,6 @@
 package io.verbena.site;
 
+import io.verbena.base.Counters;
 import io.verbena.base.Gid;
 import io.verbena.base.Limit;
 import io.verbena.verbs.Device;
@@ -29,6 +30,8 @@ public final class Adapter {
     /** Its place among the context's adapters. */
     final int index;
 
+    final Counters counters;
+
     public final Device device;
     public final Kind kind;
     public final LocalPath path;
@@ -39,6 +42,7 @@ public final class Adapter {
         this.index = index;
         this.device = device;
         this.kind = Kind.of(device.name());
+        this.counters = device.counters();
         try {
             this.path = device.choosePath(options);
             this.domain = device.newDomain();

@@ -12,11 +12,9 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
-import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /** Opens the devices that a context's device option comes to, best first. Thread-safe. */
@@ -123,14 +121,20 @@ public final class Adapters {
 
     /** The sums over the devices of a kind, those that open later included. */
     Counters countersOf(Adapter.Kind kind) {
-        Supplier<Stream<Counters>> each =
-                () -> open.stream().filter(adapter -> adapter.kind == kind).map(adapter -> adapter.device.counters());
         Map<String, LongSupplier> sums = new HashMap<>();
-        for (String name : each.get().findFirst().map(Counters::names).orElse(Set.of()))
-            sums.put(
-                    name,
-                    () -> each.get().mapToLong(counters -> counters.get(name)).sum());
+        countersOfEach(kind)
+                .flatMap(counters -> counters.names().stream())
+                .forEach(name -> sums.put(
+                        name,
+                        () -> countersOfEach(kind)
+                                .filter(counters -> counters.names().contains(name))
+                                .mapToLong(counters -> counters.get(name))
+                                .sum()));
         return Counters.of(sums);
+    }
+
+    private Stream<Counters> countersOfEach(Adapter.Kind kind) {
+        return open.stream().filter(adapter -> adapter.kind == kind).map(adapter -> adapter.counters);
     }
 
     /** Why {@code auto} left out some devices. */

@@ -43,6 +43,7 @@ public final class Site {
         this.staging = new Pool(adapters.home(), poolBytes / 16 * 2, this::freeIfUnused);
         census.add("context", COUNTERS.of(this));
         census.add("shm", adapters.countersOf(Adapter.Kind.SHM));
+        census.add("nic", adapters.countersOf(Adapter.Kind.NIC));
         census.add("udp", adapters.countersOf(Adapter.Kind.UDP));
     }
 

@@ -4,46 +4,37 @@ import io.verbena.base.Counters;
 import io.verbena.link.Caller;
 import io.verbena.link.Driver;
 import io.verbena.link.Insides;
+import io.verbena.link.Lifetime;
 import io.verbena.site.Site;
 import io.verbena.transport.Context;
 import java.io.IOException;
 import java.net.InetSocketAddress;
-import java.time.Duration;
-import java.util.concurrent.locks.ReentrantLock;
 
 /**
  * Connects and listens, with blocking calls. Thread-safe, for virtual threads too. Its streams share one lock, and one
  * thread, which sleeps while there is nothing to do.
  */
 public final class BlockingStreamEndpoint implements AutoCloseable {
-    private static final Duration DRAIN_CHECK = Duration.ofMillis(1);
 
     final Driver driver;
     private final StreamEndpoint endpoint;
-    private final boolean ownsContext;
-    private final Site.Child child;
-    private final ReentrantLock closing = new ReentrantLock();
+
+    private final Lifetime lifetime;
 
     private BlockingStreamEndpoint(Context context, StreamOptions options, boolean ownsContext) {
         Site site = Insides.site(context);
         Driver.checkPossible(site.world);
-        this.ownsContext = ownsContext;
+
         this.endpoint = new StreamEndpoint(context, options);
         this.driver = new Driver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "streams");
-        this.child = site.adopt(this::close);
+
         driver.setCallerSpin(endpoint.spinNanos());
-        driver.start();
+        this.lifetime = new Lifetime(context, ownsContext, driver, endpoint::drain, endpoint::abort);
     }
 
     /** Opens an endpoint on a context of its own, with the options that the environment gives. */
     public static BlockingStreamEndpoint open() {
-        Context context = Context.open();
-        try {
-            return new BlockingStreamEndpoint(context, StreamOptions.defaults(), true);
-        } catch (RuntimeException failure) {
-            context.close();
-            throw failure;
-        }
+        return Lifetime.onOwnContext(context -> new BlockingStreamEndpoint(context, StreamOptions.defaults(), true));
     }
 
     public static BlockingStreamEndpoint open(Context context) {
@@ -104,27 +95,6 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
     /** Aborts the streams that are still open, and wakes whoever waits. It waits for those that are closing, unless it is interrupted. */
     @Override
     public void close() {
-        closing.lock();
-        try {
-            drain();
-            driver.stop(endpoint::abort);
-            child.leave();
-        } finally {
-            closing.unlock();
-        }
-        if (ownsContext) context().close();
-    }
-
-    private void drain() {
-        try {
-            while (!driver.hasEnded() && !driver.call(this::shut)) Thread.sleep(DRAIN_CHECK);
-        } catch (InterruptedException _) {
-            Thread.currentThread().interrupt();
-        }
-    }
-
-    private boolean shut() {
-        endpoint.shut();
-        return endpoint.isDrained();
+        lifetime.close();
     }
 }

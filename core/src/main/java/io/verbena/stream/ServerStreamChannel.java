@@ -44,7 +44,7 @@ public final class ServerStreamChannel implements Channel {
         accepting.pass(() -> {
             if (!isOpen) throw new ClosedChannelException();
             if (!waiting.isEmpty()) accepted.add(waiting.remove());
-            listener.setPaused(waiting.size() >= BACKLOG);
+            if (waiting.size() < BACKLOG) listener.resume();
             return accepted.size();
         });
         return accepted.getFirst();
@@ -73,7 +73,7 @@ public final class ServerStreamChannel implements Channel {
             channel.setSocket(socket);
             socket.setHandler(channel.events);
             waiting.add(channel);
-            listener.setPaused(waiting.size() >= BACKLOG);
+            if (waiting.size() >= BACKLOG) listener.pause();
             accepting.open();
         }
 

@@ -7,7 +7,7 @@ import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.link.Caller;
 import io.verbena.link.Driver;
-import io.verbena.site.Site;
+import io.verbena.link.Shell;
 import io.verbena.site.Sockets;
 import io.verbena.transport.Context;
 import java.io.IOException;
@@ -20,8 +20,6 @@ import java.time.Duration;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
-import java.util.function.IntSupplier;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Any number of streams and listeners on one thread, for an event loop. Nothing happens but in {@link #poll}, which calls
@@ -40,15 +38,12 @@ public final class StreamEndpoint implements AutoCloseable {
     final Hub hub;
     private final Context context;
     private final Set<StreamListener> listeners = new LinkedHashSet<>();
-    private final IntSupplier poll = this::poll;
-    private Site.Child child = () -> {};
-    private @Nullable Poller ownPoller;
-    private boolean isPolling;
-    private boolean isClosed;
+    private final Shell shell;
 
     StreamEndpoint(Context context, StreamOptions options) {
         this.context = context;
         this.hub = new Hub(context, options);
+        this.shell = new Shell(hub.site, hub.loop, this::poll, this::nanosToDeadline);
     }
 
     public static StreamEndpoint open(Context context) {
@@ -57,7 +52,7 @@ public final class StreamEndpoint implements AutoCloseable {
 
     public static StreamEndpoint open(Context context, StreamOptions options) {
         var endpoint = new StreamEndpoint(context, options);
-        endpoint.child = endpoint.hub.site.adopt(endpoint::close);
+        endpoint.shell.closeWithContext(endpoint::close);
         return endpoint;
     }
 
@@ -75,7 +70,7 @@ public final class StreamEndpoint implements AutoCloseable {
     }
 
     public StreamListener listen(InetSocketAddress local, StreamHandler handler) throws IOException {
-        checkOpen();
+        shell.checkOpen();
         try {
             var listener = new StreamListener(hub, local, handler, listeners::remove);
             listeners.add(listener);
@@ -119,7 +114,7 @@ public final class StreamEndpoint implements AutoCloseable {
 
     private StreamSocket dial(
             Caller.Target target, Hello hello, Duration timeout, Dialer.Connector connector, StreamHandler handler) {
-        checkOpen();
+        shell.checkOpen();
         var socket = new StreamSocket(hub, handler);
         new Dialer(socket.open(timeout), target, hello, connector).dial();
         return socket;
@@ -127,7 +122,7 @@ public final class StreamEndpoint implements AutoCloseable {
 
     /** Takes over a connection that the caller has accepted, and returns a socket that is in its handshake. */
     public StreamSocket accept(SocketChannel accepted, StreamHandler handler) throws IOException {
-        checkOpen();
+        shell.checkOpen();
         Sockets.Channel line = hub.site.world.sockets().adopt(accepted, null);
         var socket = new StreamSocket(hub, handler);
         Sniffer.begin(socket.open(hub.shared.connectTimeout()), line);
@@ -136,21 +131,20 @@ public final class StreamEndpoint implements AutoCloseable {
 
     /** Takes over a bound server socket. {@code onWaiting} runs in {@link #poll}, when it is worth asking the acceptor again. */
     public Acceptor watch(ServerSocketChannel server, Runnable onWaiting) throws IOException {
-        checkOpen();
+        shell.checkOpen();
         return new Acceptor(server, hub.site.world.sockets().adopt(server, hub.loop.newSignal(onWaiting)));
     }
 
     /** Does what can be done without waiting, and returns how much that was. It allocates nothing for data on RDMA. */
     public int poll() {
-        checkIdle();
-        isPolling = true;
+        shell.beginPoll();
         try {
             boolean isTickDue = hub.loop.isTickDue();
             int work = hub.stations.poll() + hub.busySockets.poll();
             if (isTickDue) work += hub.loop.tick();
             return hub.agenda.isEmpty() ? work : work + attendAgenda();
         } finally {
-            isPolling = false;
+            shell.endPoll();
         }
     }
 
@@ -171,11 +165,7 @@ public final class StreamEndpoint implements AutoCloseable {
             if (work > 0) return work;
             if (Thread.interrupted()) throw new InterruptedException();
         } while (hub.loop.now() - start < spinNanos);
-        if (ownPoller == null) {
-            ownPoller = hub.site.world.pollers().get();
-            join(ownPoller);
-        }
-        return hub.loop.pollUntilWork(poll, ownPoller, Duration.ofNanos(nanos - spinNanos));
+        return shell.await(Duration.ofNanos(nanos - spinNanos));
     }
 
     /** How long a loop should go on polling in vain before it sleeps, by {@link StreamOptions#busyPolling}. */
@@ -185,11 +175,11 @@ public final class StreamEndpoint implements AutoCloseable {
 
     /** Has {@code poller} wake whenever {@link #poll} may have work. The polling thread does the waiting. */
     public Poller.Membership join(Poller poller) {
-        checkOpen();
-        return hub.loop.join(poller, this::prepareToSleep);
+        return shell.join(poller);
     }
 
-    private long prepareToSleep() {
+    /** How long until {@link #poll} has work even if nothing arrives. A loop that sleeps by its own means calls this first. */
+    public long nanosToDeadline() {
         hub.busySockets.rest();
         long nanos = hub.loop.prepareToSleep();
         return hub.agenda.isEmpty() ? nanos : 0;
@@ -200,24 +190,12 @@ public final class StreamEndpoint implements AutoCloseable {
         return Hub.COUNTERS.of(hub);
     }
 
-    private void checkOpen() {
-        if (isClosed) throw new IllegalStateException("This endpoint is closed.");
-    }
-
-    private void checkIdle() {
-        checkOpen();
-        if (isPolling)
-            throw new IllegalStateException(
-                    "A handler cannot poll or close its endpoint. Do that after poll() returns.");
-    }
-
-    /** Begins to close. A stream that its user has not closed did not end well, so its peer gets an error. */
-    void shut() {
+    /**
+     * Begins to close, and returns whether all has ended. A stream that its user has not closed did not end well, so its peer gets an error.
+     */
+    boolean drain() {
         List.copyOf(listeners).forEach(StreamListener::close);
         List.copyOf(hub.sockets).forEach(StreamSocket::abort);
-    }
-
-    boolean isDrained() {
         return hub.sockets.isEmpty() && hub.lingering.isEmpty();
     }
 
@@ -227,28 +205,17 @@ public final class StreamEndpoint implements AutoCloseable {
      */
     @Override
     public void close() {
-        if (isClosed) return;
-        checkIdle();
-        try {
-            // Again in each turn, for what a handler opens meanwhile.
-            for (shut(); !isDrained(); shut()) await(Duration.ofSeconds(1));
-        } catch (InterruptedException _) {
-            Thread.currentThread().interrupt();
-        } finally {
-            abort();
-        }
+        shell.close(this::drain, this::abort);
     }
 
     /** Closes without waiting. */
     void abort() {
-        if (isClosed) return;
-        isClosed = true;
-        child.leave();
-        shut();
-        List.copyOf(hub.sockets).forEach(StreamSocket::drop);
-        List.copyOf(hub.lingering).forEach(Linger::look);
-        List.copyOf(hub.lingering).forEach(Linger::close);
-        hub.close();
-        if (ownPoller != null) ownPoller.close();
+        shell.abort(() -> {
+            var _ = drain();
+            List.copyOf(hub.sockets).forEach(StreamSocket::drop);
+            List.copyOf(hub.lingering).forEach(Linger::look);
+            List.copyOf(hub.lingering).forEach(Linger::close);
+            hub.close();
+        });
     }
 }

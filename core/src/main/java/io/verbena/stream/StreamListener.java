@@ -24,9 +24,13 @@ public final class StreamListener implements AutoCloseable {
         return lobby.address();
     }
 
-    /** While it is paused, new clients wait in the system's backlog. Handshakes that have begun go on. */
-    public void setPaused(boolean paused) {
-        lobby.setPaused(paused);
+    /** Until {@link #resume}, new clients wait in the system's backlog. Handshakes that have begun go on. */
+    public void pause() {
+        lobby.setPaused(true);
+    }
+
+    public void resume() {
+        lobby.setPaused(false);
     }
 
     /** Turns away those who are in their handshakes. Streams that have connected go on. */

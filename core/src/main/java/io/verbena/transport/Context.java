@@ -89,7 +89,7 @@ public final class Context implements AutoCloseable {
     }
 
     /**
-     * Tells {@code watcher} of each group of counters that the context has, with its source: at once of {@code context}, {@code shm} and {@code udp},
+     * Tells {@code watcher} of each group of counters that the context has, with its source: at once of {@code context}, {@code shm}, {@code nic} and {@code udp},
      * and of {@code messaging}, {@code memory}, {@code multirail} and {@code stream} when that transport is first opened, on the thread that opens it.
      * A group sums over all endpoints or connections, those that have ended included. A source may have several groups.
      */

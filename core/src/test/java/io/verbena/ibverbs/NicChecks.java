@@ -5,13 +5,19 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.sun.management.ThreadMXBean;
 import io.verbena.base.Access;
+import io.verbena.base.Counters;
 import io.verbena.base.EventType;
 import io.verbena.base.Fabric;
 import io.verbena.base.PortState;
 import io.verbena.base.RdmaException;
 import io.verbena.conformance.Host;
+import io.verbena.messaging.Endpoint;
+import io.verbena.messaging.Peer;
 import io.verbena.shm.Leftovers;
 import io.verbena.testing.Child;
+import io.verbena.transport.ConnectionState;
+import io.verbena.transport.Context;
+import io.verbena.transport.Testbed;
 import io.verbena.verbs.AllocationOptions;
 import io.verbena.verbs.AsyncEvent;
 import io.verbena.verbs.Completion;
@@ -24,7 +30,9 @@ import io.verbena.verbs.Region;
 import io.verbena.verbs.SendFlags;
 import java.lang.management.ManagementFactory;
 import java.net.InetAddress;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
@@ -158,6 +166,26 @@ class NicChecks {
     private static void run(String script) throws InterruptedException {
         try (Child shell = Child.start(List.of("sh", "-c", script))) {
             shell.awaitSuccess();
+        }
+    }
+
+    @Test
+    void theKernelsCountersReachTheContext() {
+        try (var bed = new Testbed(Testbed.Kind.RXE)) {
+            Map<String, Counters> groups = new HashMap<>();
+            Context near = bed.newContext();
+            near.watchCounters(groups::put);
+            long before = groups.get("nic").get("sent_pkts");
+            Endpoint client = Endpoint.open(near, _ -> {});
+            Endpoint server = Endpoint.open(bed.newContext(), _ -> {});
+            bed.keepPolling(client::poll, client::join);
+            bed.keepPolling(server::poll, server::join);
+            Peer peer = client.connect(server.address());
+            bed.until(() -> peer.state() == ConnectionState.CONNECTED
+                    && groups.get("nic").get("sent_pkts") > before);
+            assertThat(groups.get("nic").names()).contains("rcvd_pkts").doesNotContain("lifespan");
+            peer.abort();
+            server.peers().forEach(Peer::abort);
         }
     }
 }

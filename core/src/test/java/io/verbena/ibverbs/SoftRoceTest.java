@@ -70,7 +70,7 @@ class SoftRoceTest {
 
     @Test
     void whatOnlyANicDoesWorks() throws InterruptedException {
-        assertThat(passedInGuest(NicChecks.class.getName())).isEqualTo(6);
+        assertThat(passedInGuest(NicChecks.class.getName())).isEqualTo(7);
     }
 
     private static int passedInGuest(String... arguments) throws InterruptedException {

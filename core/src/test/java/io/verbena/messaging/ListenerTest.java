@@ -79,8 +79,8 @@ class ListenerTest {
         endpoint(Testbed.options()).connect("localhost", address.getPort()).send(new byte[1], Testbed.PATIENCE);
         server.receive(Duration.ZERO).orElseThrow().close();
         for (Socket stray : strays) assertThat(stray.getInputStream().read()).isEqualTo(-1);
-        Leftovers.await(() -> server.counters().get("tcp.turned_away") == 2L * openings.size());
-        assertThat(server.counters().get("tcp.turned_away")).isEqualTo(2L * openings.size());
+        Leftovers.await(() -> server.counters().get("handshakes.turned_away") == 2L * openings.size());
+        assertThat(server.counters().get("handshakes.turned_away")).isEqualTo(2L * openings.size());
     }
 
     @Test

@@ -31,17 +31,17 @@ class BlockingChannelContractTest {
     Testbed.Kind kind;
 
     private Testbed bed;
-    private BlockingMultirail server;
-    private BlockingMultirail client;
+    private BlockingMultirailEndpoint server;
+    private BlockingMultirailEndpoint client;
     private BlockingChannel there;
     private BlockingChannel back;
 
     @BeforeEach
     void connect() throws InterruptedException {
         bed = new Testbed(kind);
-        server = BlockingMultirail.open(
+        server = BlockingMultirailEndpoint.open(
                 bed.newContext(), End.options().queueDepth(2).build());
-        client = BlockingMultirail.open(bed.newContext(), End.options().build());
+        client = BlockingMultirailEndpoint.open(bed.newContext(), End.options().build());
         int port = server.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0))
                 .getPort();
         assertThat(server.accept(Duration.ofMillis(10))).isEmpty();

@@ -20,7 +20,7 @@ class End implements ChannelHandler {
     record Result(Channel channel, long id, long size, RdmaException failure) {}
 
     final Context context;
-    final Multirail endpoint;
+    final MultirailEndpoint endpoint;
     final List<Result> sent = new ArrayList<>();
     final List<Result> received = new ArrayList<>();
     final List<Channel> connected = new ArrayList<>();
@@ -33,7 +33,7 @@ class End implements ChannelHandler {
     End(Testbed bed, Context context, MultirailOptions.Builder options) {
         this.bed = bed;
         this.context = context;
-        this.endpoint = Multirail.open(context, options.build(), this);
+        this.endpoint = MultirailEndpoint.open(context, options.build(), this);
         this.address = endpoint.listen(new InetSocketAddress(bed.addressOf(context), 0));
         startPolling();
     }

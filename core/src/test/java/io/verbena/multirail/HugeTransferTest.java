@@ -22,8 +22,8 @@ class HugeTransferTest {
     void aMessageMayExceedFourGibibytes() throws InterruptedException {
         try (Arena arena = Arena.ofShared();
                 Context context = Context.open(Testbed.options().device("udp").build());
-                BlockingMultirail server = BlockingMultirail.open(context);
-                BlockingMultirail client = BlockingMultirail.open(context);
+                BlockingMultirailEndpoint server = BlockingMultirailEndpoint.open(context);
+                BlockingMultirailEndpoint client = BlockingMultirailEndpoint.open(context);
                 Lease message = context.register(arena.allocate(BYTES, 8));
                 Lease buffer = context.register(arena.allocate(BYTES, 8))) {
             for (long at = 0; at + Long.BYTES <= BYTES; at += 1000)

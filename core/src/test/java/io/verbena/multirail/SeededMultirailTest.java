@@ -34,7 +34,7 @@ class SeededMultirailTest {
     private static final byte MARK = 0x5A;
 
     private static final class Streamer implements ChannelHandler {
-        final Multirail endpoint;
+        final MultirailEndpoint endpoint;
         final Queue<Lease> posted = new ArrayDeque<>();
         final Queue<Lease> resting = new ArrayDeque<>();
         Channel channel;
@@ -44,7 +44,7 @@ class SeededMultirailTest {
         long received;
 
         Streamer(Testbed bed, Context context, MultirailOptions options) {
-            endpoint = Multirail.open(context, options, this);
+            endpoint = MultirailEndpoint.open(context, options, this);
             bed.keepPolling(endpoint::poll, endpoint::join);
             for (int i = 0; i < BUFFERS; i++) rest(context.lease(BUFFER_BYTES));
         }

@@ -3,18 +3,18 @@ package io.verbena.soak;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import io.verbena.multirail.BlockingChannel;
-import io.verbena.multirail.BlockingMultirail;
+import io.verbena.multirail.BlockingMultirailEndpoint;
 import io.verbena.transport.Context;
 import io.verbena.transport.Lease;
 import java.lang.foreign.MemorySegment;
 
 final class MultirailLoad extends Load {
-    private final BlockingMultirail endpoint;
+    private final BlockingMultirailEndpoint endpoint;
     private final int otherPort;
 
     MultirailLoad(Context context, int port, int otherPort) {
         super("multirail on " + context.options().device());
-        this.endpoint = BlockingMultirail.open(context);
+        this.endpoint = BlockingMultirailEndpoint.open(context);
         this.otherPort = otherPort;
         endpoint.listen(port);
         inBackground(() -> {

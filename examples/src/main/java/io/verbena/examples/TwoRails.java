@@ -3,7 +3,7 @@ package io.verbena.examples;
 import io.verbena.base.Poller;
 import io.verbena.multirail.Channel;
 import io.verbena.multirail.ChannelHandler;
-import io.verbena.multirail.Multirail;
+import io.verbena.multirail.MultirailEndpoint;
 import io.verbena.multirail.Rail;
 import io.verbena.sim.Conditions;
 import io.verbena.sim.Simulation;
@@ -29,7 +29,7 @@ public final class TwoRails {
             Lease buffer = receiving.lease(BYTES);
             message.segment().fill((byte) 7);
 
-            Multirail server = Multirail.open(receiving, new ChannelHandler() {
+            MultirailEndpoint server = MultirailEndpoint.open(receiving, new ChannelHandler() {
                 @Override
                 public void onConnected(Channel channel) {
                     channel.tryReceive(1, buffer);
@@ -41,7 +41,7 @@ public final class TwoRails {
                         System.out.println("All " + size + " bytes have arrived");
                 }
             });
-            Multirail client = Multirail.open(sending, new ChannelHandler() {
+            MultirailEndpoint client = MultirailEndpoint.open(sending, new ChannelHandler() {
                 @Override
                 public void onConnected(Channel channel) {
                     network.schedule(Duration.ofNanos(300_000), () -> network.cut(near[1], far[1]));

@@ -12,7 +12,7 @@ import io.verbena.memory.Lane;
 import io.verbena.memory.MemoryNode;
 import io.verbena.messaging.BlockingEndpoint;
 import io.verbena.multirail.BlockingChannel;
-import io.verbena.multirail.BlockingMultirail;
+import io.verbena.multirail.BlockingMultirailEndpoint;
 import io.verbena.stream.BlockingStreamEndpoint;
 import io.verbena.stream.StreamChannel;
 import io.verbena.transport.Context;
@@ -91,8 +91,8 @@ class VerbenaMetricsTest {
 
     @Test
     void multirailIsCounted() throws Exception {
-        try (var server = BlockingMultirail.open(context);
-                var client = BlockingMultirail.open(context);
+        try (var server = BlockingMultirailEndpoint.open(context);
+                var client = BlockingMultirailEndpoint.open(context);
                 Lease message = context.lease(100);
                 Lease buffer = context.lease(100)) {
             BlockingChannel channel =

@@ -4,7 +4,7 @@ import io.verbena.base.RdmaException;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.multirail.Channel;
 import io.verbena.multirail.ChannelHandler;
-import io.verbena.multirail.Multirail;
+import io.verbena.multirail.MultirailEndpoint;
 import io.verbena.multirail.MultirailOptions;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
@@ -28,7 +28,7 @@ final class MultirailExercise implements TransportExercise, ChannelHandler {
     private final Lease inbox;
     private final MemorySegment outgoing;
     private final MemorySegment incoming;
-    private final Multirail endpoint;
+    private final MultirailEndpoint endpoint;
     private final Channel channel;
 
     private long sent;
@@ -50,7 +50,7 @@ final class MultirailExercise implements TransportExercise, ChannelHandler {
         inbox = context.lease(!leads || isPingPong ? slots * size : 0);
         outgoing = outbox.segment();
         incoming = inbox.segment();
-        endpoint = Multirail.open(
+        endpoint = MultirailEndpoint.open(
                 context, MultirailOptions.builder().maxChannels(1).build(), this);
 
         Socket socket = conversation.socket;

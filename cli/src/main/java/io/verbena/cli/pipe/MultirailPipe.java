@@ -8,7 +8,7 @@ import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.support.HostPort;
 import io.verbena.cli.support.Tcp;
 import io.verbena.multirail.BlockingChannel;
-import io.verbena.multirail.BlockingMultirail;
+import io.verbena.multirail.BlockingMultirailEndpoint;
 import io.verbena.multirail.MultirailOptions;
 import io.verbena.transport.Context;
 import io.verbena.transport.Lease;
@@ -37,7 +37,7 @@ final class MultirailPipe {
 
     static void receive(Context context, HostPort address, Output output, Progress progress)
             throws InterruptedException {
-        try (BlockingMultirail endpoint = BlockingMultirail.open(context, OPTIONS)) {
+        try (BlockingMultirailEndpoint endpoint = BlockingMultirailEndpoint.open(context, OPTIONS)) {
             progress.onListening(endpoint.listen(Tcp.toListenOn(address)));
             BlockingChannel sender = endpoint.accept(Verdicts.WHILE_IT_LIVES).orElseThrow();
             progress.onConnected(sender.path());
@@ -87,7 +87,7 @@ final class MultirailPipe {
     /** The input is read on another thread, so that a listener's failure ends a sender that waits for input. */
     static void send(Context context, HostPort address, ReadableByteChannel input, Progress progress)
             throws InterruptedException {
-        try (BlockingMultirail endpoint = BlockingMultirail.open(context, OPTIONS);
+        try (BlockingMultirailEndpoint endpoint = BlockingMultirailEndpoint.open(context, OPTIONS);
                 Lease verdict = context.lease(MOST_VERDICT_BYTES)) {
             BlockingChannel listener = endpoint.connect(address.host(), address.port());
             progress.onConnected(listener.path());

@@ -1,50 +1,51 @@
 package io.verbena.multirail;
 
+import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.link.Caller;
+import io.verbena.link.Shell;
 import io.verbena.mesh.Address;
-import io.verbena.site.Site;
 import io.verbena.transport.Context;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.List;
-import java.util.function.IntSupplier;
-import org.jspecify.annotations.Nullable;
 
 /**
  * An endpoint for channels over all of its context's devices. Nothing happens but in {@link #poll}, which calls the
  * {@link ChannelHandler}. Acknowledging is part of that, so a peer gives up an endpoint that does not poll for the peer
- * timeout. One thread at a time; {@link BlockingMultirail} is the thread-safe one, and polls by itself.
+ * timeout. One thread at a time; {@link BlockingMultirailEndpoint} is the thread-safe one, and polls by itself.
  */
-public final class Multirail implements AutoCloseable {
+public final class MultirailEndpoint implements AutoCloseable {
     final Hub hub;
     private final Introductions introductions;
-    private final IntSupplier poll = this::poll;
-    private Site.Child child = () -> {};
-    private @Nullable Poller ownPoller;
-    private boolean isPolling;
-    private boolean isShut;
-    private boolean isClosed;
+    private final Shell shell;
 
-    Multirail(Context context, MultirailOptions options, ChannelHandler handler) {
+    private boolean isShut;
+
+    MultirailEndpoint(Context context, MultirailOptions options, ChannelHandler handler) {
         this.hub = new Hub(context, options, handler);
         this.introductions = new Introductions(hub);
+        this.shell = new Shell(hub.site, hub.loop, this::poll, this::nanosToDeadline);
     }
 
-    public static Multirail open(Context context, ChannelHandler handler) {
+    public static MultirailEndpoint open(Context context, ChannelHandler handler) {
         return open(context, MultirailOptions.defaults(), handler);
     }
 
     /** Throws {@link RdmaException} if a named device cannot serve it, or under {@code auto} none can. */
-    public static Multirail open(Context context, MultirailOptions options, ChannelHandler handler) {
-        var endpoint = new Multirail(context, options, handler);
-        endpoint.child = endpoint.hub.site.adopt(endpoint::close);
+    public static MultirailEndpoint open(Context context, MultirailOptions options, ChannelHandler handler) {
+        var endpoint = new MultirailEndpoint(context, options, handler);
+        endpoint.shell.closeWithContext(endpoint::close);
         return endpoint;
     }
 
     public Context context() {
         return hub.context;
+    }
+
+    public MultirailOptions options() {
+        return hub.options;
     }
 
     /** Takes channels on a TCP port of all of this host's addresses. Port 0 takes a free one. */
@@ -54,7 +55,7 @@ public final class Multirail implements AutoCloseable {
 
     /** Returns where it listens. Throws {@link RdmaException} if it cannot. */
     public InetSocketAddress listen(InetSocketAddress local) {
-        checkOpen(isShut);
+        checkNotClosing();
         return introductions.listen(local);
     }
 
@@ -68,7 +69,7 @@ public final class Multirail implements AutoCloseable {
     }
 
     Channel connect(Caller.Target target) {
-        checkOpen(isShut);
+        checkNotClosing();
         return introductions.connect(target);
     }
 
@@ -82,30 +83,22 @@ public final class Multirail implements AutoCloseable {
 
     /** Does what can be done without waiting, and returns how much that was. It allocates nothing for chunks. */
     public int poll() {
-        checkIdle();
-        isPolling = true;
+        shell.beginPoll();
         try {
             return hub.poll();
         } finally {
-            isPolling = false;
+            shell.endPoll();
         }
     }
 
     /** Like {@link #poll}, but sleeps until there is work. Returns 0 if there is none in time. */
     public int await(Duration timeout) throws InterruptedException {
-        int work = poll();
-        if (work > 0) return work;
-        if (ownPoller == null) {
-            ownPoller = hub.site.world.pollers().get();
-            join(ownPoller);
-        }
-        return hub.loop.pollUntilWork(poll, ownPoller, timeout);
+        return shell.await(timeout);
     }
 
     /** Has {@code poller} wake whenever {@link #poll} may have work. The polling thread does the waiting. */
     public Poller.Membership join(Poller poller) {
-        checkOpen(isClosed);
-        return hub.loop.join(poller, this::nanosToDeadline);
+        return shell.join(poller);
     }
 
     /** How long until {@link #poll} has work even if nothing arrives. A loop that sleeps by its own means calls this first. */
@@ -114,53 +107,37 @@ public final class Multirail implements AutoCloseable {
         return hub.hasDue() ? 0 : nanos;
     }
 
-    private static void checkOpen(boolean isOver) {
-        if (isOver) throw new IllegalStateException("This endpoint is closed.");
+    /** What became of channels and handshakes. Each {@link Channel} counts its own chunks. */
+    public Counters counters() {
+        return Hub.COUNTERS.of(hub);
     }
 
-    private void checkIdle() {
-        checkOpen(isClosed);
-        if (isPolling)
-            throw new IllegalStateException(
-                    "A handler cannot poll or close its endpoint. Do that after poll() returns.");
+    private void checkNotClosing() {
+        if (isShut) throw Shell.closed();
     }
 
-    /** Takes no new channels, and begins to close each gracefully. */
-    void shut() {
+    /** Takes no new channels, begins to close each gracefully, and returns whether all have ended. */
+    boolean drain() {
         isShut = true;
         introductions.close();
         List.copyOf(hub.channels).forEach(Channel::close);
-    }
-
-    boolean isEmpty() {
         return hub.channels.isEmpty() && !hub.hasDue();
     }
 
     /** Closes each channel gracefully, and polls until all have ended. An interrupt, or a handler that throws, aborts them. */
     @Override
     public void close() {
-        if (isClosed) return;
-        checkIdle();
-        try {
-            shut();
-            while (!isEmpty()) await(Duration.ofMillis(100));
-        } catch (InterruptedException _) {
-            Thread.currentThread().interrupt();
-        } finally {
-            abort();
-        }
+        shell.close(this::drain, this::abort);
     }
 
     /** Closes without waiting. Every result is still delivered. */
     void abort() {
-        if (isClosed) return;
-        isClosed = true;
-        child.leave();
-        shut();
-        List.copyOf(hub.channels).forEach(Channel::abort);
-        hub.close();
-        if (ownPoller != null) ownPoller.close();
-        deliverTheRest();
+        shell.abort(() -> {
+            var _ = drain();
+            List.copyOf(hub.channels).forEach(Channel::abort);
+            hub.close();
+            deliverTheRest();
+        });
     }
 
     private void deliverTheRest() {

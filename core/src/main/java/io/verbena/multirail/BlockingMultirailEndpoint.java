@@ -1,9 +1,11 @@
 package io.verbena.multirail;
 
+import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.link.Caller;
 import io.verbena.link.Driver;
 import io.verbena.link.Insides;
+import io.verbena.link.Lifetime;
 import io.verbena.link.Promise;
 import io.verbena.site.Site;
 import io.verbena.transport.Context;
@@ -12,52 +14,50 @@ import java.time.Duration;
 import java.util.LinkedHashSet;
 import java.util.Optional;
 import java.util.SequencedSet;
-import java.util.concurrent.locks.ReentrantLock;
-import org.jspecify.annotations.Nullable;
 
 /**
  * A multirail endpoint with blocking calls and futures. Thread-safe, for virtual threads too. It has one thread of its
  * own, which acknowledges and resends, and sleeps while there is nothing to do.
  */
-public final class BlockingMultirail implements AutoCloseable {
-    private final Multirail endpoint;
+public final class BlockingMultirailEndpoint implements AutoCloseable {
+    private final MultirailEndpoint endpoint;
     private final Driver driver;
-    private final Site.Child child;
-    private final ReentrantLock closing = new ReentrantLock();
+    private final Lifetime lifetime;
 
     /** Channels that peers have made and nobody has accepted. Ended ones are dropped, so maxChannels bounds them. */
     private final SequencedSet<BlockingChannel> arrived = new LinkedHashSet<>();
 
     private final SequencedSet<Promise<Optional<BlockingChannel>>> acceptors = new LinkedHashSet<>();
-    private @Nullable Promise<Boolean> drained;
-    private boolean isClosed;
 
-    private BlockingMultirail(Context context, MultirailOptions options) {
+    private BlockingMultirailEndpoint(Context context, MultirailOptions options, boolean ownsContext) {
         Site site = Insides.site(context);
         Driver.checkPossible(site.world);
-        this.endpoint = new Multirail(context, options, new Events());
-        this.driver = new Driver(site.world, endpoint.hub.loop, this::poll, endpoint::join, "multirail");
-        this.child = site.adopt(this::close);
-        driver.start();
+        this.endpoint = new MultirailEndpoint(context, options, new Events());
+        this.driver = new Driver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "multirail");
+        this.lifetime = new Lifetime(context, ownsContext, driver, endpoint::drain, endpoint::abort);
     }
 
-    public static BlockingMultirail open(Context context) {
+    /** Opens an endpoint on a context of its own, with the options that the environment gives. */
+    public static BlockingMultirailEndpoint open() {
+        return Lifetime.onOwnContext(
+                context -> new BlockingMultirailEndpoint(context, MultirailOptions.defaults(), true));
+    }
+
+    public static BlockingMultirailEndpoint open(Context context) {
         return open(context, MultirailOptions.defaults());
     }
 
     /** Throws {@link RdmaException} if a named device cannot serve it, or under {@code auto} none can. */
-    public static BlockingMultirail open(Context context, MultirailOptions options) {
-        return new BlockingMultirail(context, options);
-    }
-
-    private int poll() {
-        int work = endpoint.poll();
-        if (drained != null && endpoint.isEmpty()) drained.succeed(true);
-        return work;
+    public static BlockingMultirailEndpoint open(Context context, MultirailOptions options) {
+        return new BlockingMultirailEndpoint(context, options, false);
     }
 
     public Context context() {
         return endpoint.context();
+    }
+
+    public MultirailOptions options() {
+        return endpoint.options();
     }
 
     /** Takes channels on a TCP port of all of this host's addresses. Port 0 takes a free one. */
@@ -101,34 +101,15 @@ public final class BlockingMultirail implements AutoCloseable {
         return wrapper;
     }
 
+    /** What became of channels and handshakes. Each {@link BlockingChannel} counts its own chunks. */
+    public Counters counters() {
+        return endpoint.counters();
+    }
+
     /** Closes each channel gracefully, and then ends every call that still waits. */
     @Override
     public void close() {
-        closing.lock();
-        try {
-            if (isClosed) return;
-            isClosed = true;
-            drain();
-            driver.stop(endpoint::abort);
-        } finally {
-            child.leave();
-            closing.unlock();
-        }
-    }
-
-    private void drain() {
-        try {
-            if (driver.hasEnded()) return;
-            driver.<Boolean>begin(promise -> {
-                        drained = promise;
-                        endpoint.shut();
-                    })
-                    .await();
-        } catch (InterruptedException _) {
-            Thread.currentThread().interrupt();
-        } catch (RdmaException _) {
-            // The endpoint has broken, which each of its calls has been told.
-        }
+        lifetime.close();
     }
 
     @Override

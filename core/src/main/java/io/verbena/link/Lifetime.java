@@ -1,0 +1,79 @@
+package io.verbena.link;
+
+import io.verbena.site.Site;
+import io.verbena.transport.Context;
+import java.time.Duration;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.BooleanSupplier;
+import java.util.function.Function;
+
+/** How all blocking endpoints start and close. Any thread may close one, and so does its context. */
+public final class Lifetime {
+    private static final Duration DRAIN_CHECK = Duration.ofMillis(1);
+
+    private final Context context;
+    private final boolean ownsContext;
+    private final Driver driver;
+    private final BooleanSupplier drain;
+    private final Runnable release;
+    private final Site.Child child;
+    private final ReentrantLock closing = new ReentrantLock();
+    private boolean isClosed;
+
+    /**
+     * Starts the driver, under whose lock the two actions run.
+     *
+     * @param drain as for {@link Shell#close}
+     * @param release closes the polled endpoint without waiting
+     */
+    public Lifetime(Context context, boolean ownsContext, Driver driver, BooleanSupplier drain, Runnable release) {
+        this.context = context;
+        this.ownsContext = ownsContext;
+        this.driver = driver;
+        this.drain = drain;
+        this.release = release;
+        this.child = Insides.site(context).adopt(this::close);
+        driver.start();
+    }
+
+    /** Opens an endpoint on a context with the options that the environment gives. */
+    public static <T> T onOwnContext(Function<Context, T> open) {
+        Context context = Context.open();
+        try {
+            return open.apply(context);
+        } catch (RuntimeException failure) {
+            context.close();
+            throw failure;
+        }
+    }
+
+    public void close() {
+        closing.lock();
+        try {
+            if (isClosed) return;
+            isClosed = true;
+            drainAndStop();
+        } finally {
+            closing.unlock();
+        }
+    }
+
+    private void drainAndStop() {
+        try {
+            while (!driver.hasEnded() && !driver.call(drain::getAsBoolean)) Thread.sleep(DRAIN_CHECK);
+        } catch (InterruptedException _) {
+            Thread.currentThread().interrupt();
+        } finally {
+            stop();
+        }
+    }
+
+    private void stop() {
+        try {
+            driver.stop(release);
+        } finally {
+            child.leave(); // Only now, so that a context that closes meanwhile waits for this.
+            if (ownsContext) context.close();
+        }
+    }
+}

@@ -1,0 +1,114 @@
+package io.verbena.link;
+
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import io.verbena.base.Poller;
+import io.verbena.site.Site;
+import java.time.Duration;
+import java.util.function.BooleanSupplier;
+import java.util.function.IntSupplier;
+import org.jspecify.annotations.Nullable;
+
+/** What all polled endpoints do alike: when they may be polled, how they sleep, and how they close. */
+public final class Shell {
+    private static final Duration CLOSING_NAP = Duration.ofMillis(100);
+
+    private final Site site;
+    private final Loop loop;
+    private final IntSupplier poll;
+    private final Poller.Source deadline;
+    private Site.Child child = () -> {};
+    private @Nullable Poller ownPoller;
+    private boolean isPolling;
+    private boolean isClosed;
+
+    public Shell(Site site, Loop loop, IntSupplier poll, Poller.Source deadline) {
+        this.site = site;
+        this.loop = loop;
+        this.poll = poll;
+        this.deadline = deadline;
+    }
+
+    public static IllegalStateException closed() {
+        return new IllegalStateException("This endpoint is closed.");
+    }
+
+    public void closeWithContext(Runnable close) {
+        child = site.adopt(close);
+    }
+
+    public void checkOpen() {
+        if (isClosed) throw closed();
+    }
+
+    private void checkIdle() {
+        checkOpen();
+        if (isPolling)
+            throw new IllegalStateException(
+                    "A handler cannot poll or close its endpoint. Do that after poll() returns.");
+    }
+
+    public void beginPoll() {
+        checkIdle();
+        isPolling = true;
+    }
+
+    public void endPoll() {
+        isPolling = false;
+    }
+
+    public Poller.Membership join(Poller poller) {
+        checkOpen();
+        return loop.join(poller, deadline);
+    }
+
+    /** Polls and sleeps in turn, until a poll has done work or the time is over. Returns the work. */
+    public int await(Duration timeout) throws InterruptedException {
+        int work = poll.getAsInt();
+        if (work > 0) return work;
+        Poller poller = ownPoller();
+        long nanos = NANOSECONDS.convert(timeout);
+        long start = loop.now();
+        for (long left = nanos; work == 0 && left > 0; left = nanos - (loop.now() - start)) {
+            poller.awaitNanos(left);
+            work = poll.getAsInt();
+        }
+        return work;
+    }
+
+    private Poller ownPoller() {
+        if (ownPoller != null) return ownPoller;
+        ownPoller = site.world.pollers().get();
+        var _ = join(ownPoller);
+        return ownPoller;
+    }
+
+    /**
+     * Polls until {@code drain} returns true, and then aborts. So does an interrupt, or a handler that throws.
+     *
+     * @param drain begins to close whatever is open, and tells whether all has ended
+     */
+    public void close(BooleanSupplier drain, Runnable abort) {
+        if (isClosed) return;
+        checkIdle();
+        try {
+            while (!drain.getAsBoolean()) await(CLOSING_NAP);
+        } catch (InterruptedException _) {
+            Thread.currentThread().interrupt();
+        } finally {
+            abort.run();
+        }
+    }
+
+    /** Runs {@code release}, unless the endpoint has closed before. */
+    public void abort(Runnable release) {
+        if (isClosed) return;
+        isClosed = true;
+        child.leave();
+        try {
+            release.run();
+        } finally {
+            if (ownPoller != null) ownPoller.close();
+        }
+    }
+}
