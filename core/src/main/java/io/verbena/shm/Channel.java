@@ -77,7 +77,7 @@ final class Channel {
         long code = responderState - REFUSED;
         Status status = code == (int) code ? Status.of((int) code) : Status.UNKNOWN;
         return switch (status) {
-            case REM_INV_REQ_ERR, REM_ACCESS_ERR, REM_OP_ERR, RNR_RETRY_EXC_ERR, RETRY_EXC_ERR -> status;
+            case LOC_PROT_ERR, REM_INV_REQ_ERR, REM_ACCESS_ERR, REM_OP_ERR, RNR_RETRY_EXC_ERR, RETRY_EXC_ERR -> status;
             default -> Status.BAD_RESP_ERR;
         };
     }

@@ -26,6 +26,10 @@ final class Control {
     static final int MEMORY = 5;
     /** The id of a memory file that is no longer registered. */
     static final int FORGET_MEMORY = 6;
+    /** The id of a memory file from which the sender would like to lend. */
+    static final int HAVE_MEMORY = 7;
+    /** The id of a memory file that the sender has mapped. */
+    static final int MAPPED_MEMORY = 8;
 
     static final int BYTES = 24;
 

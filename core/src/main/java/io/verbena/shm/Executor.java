@@ -14,6 +14,7 @@ import io.verbena.soft.SoftDevice;
 import io.verbena.soft.SoftQueuePair;
 import io.verbena.soft.SoftRegion;
 import io.verbena.spi.Operation;
+import io.verbena.spi.Rights;
 import io.verbena.spi.WorkCompletion;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -30,6 +31,8 @@ final class Executor {
         NO_ROOM,
         INVALID,
         FORBIDDEN,
+        /** The sender has taken back what it had lent. */
+        RECALLED,
         // With these two the queue pair has failed already.
         RECEIVE_TOO_SMALL,
         RECEIVE_FAILED
@@ -43,6 +46,8 @@ final class Executor {
     private final Receiver receiver;
     private final RingReader record;
     private final RingWriter responses;
+    private final Link link;
+    private final Channel channel;
     private final QueuePairType type;
     private final int source;
     private final MemorySegment routeHeader;
@@ -51,7 +56,17 @@ final class Executor {
 
     private boolean isDropping;
 
-    Executor(ShmDevice device, SoftQueuePair pair, Gid peer, Offer offer, RingReader record, RingWriter responses) {
+    Executor(
+            ShmDevice device,
+            SoftQueuePair pair,
+            Gid peer,
+            Offer offer,
+            RingReader record,
+            RingWriter responses,
+            Link link,
+            Channel channel) {
+        this.link = link;
+        this.channel = channel;
         this.counters = device.counters;
         this.pair = pair;
         this.receiver = pair.receiver;
@@ -79,8 +94,9 @@ final class Executor {
         } else if (isDropping) {
             return Outcome.DONE;
         }
+        if (record.has(Ring.LENT)) return receiveLent(operation, total, immediate);
         long after = record.has(Ring.PLACED) ? total : bytesDone + record.payloadLength();
-        if (record.has(Ring.LAST) ? after != total : after >= total) return malformed();
+        if (!isInPlace(after, total)) return malformed();
         if (!Operation.isSend(operation)) return write(operation, total, immediate);
         return type == QueuePairType.UD
                 ? receiveDatagram(operation, total, immediate)
@@ -89,13 +105,48 @@ final class Executor {
 
     private Outcome receive(int operation, long total, int immediate) {
         if (record.has(Ring.PLACED)) return malformed();
+        Outcome placed = place(total, record.payloadAddress(), record.payloadLength());
+        return placed != null
+                ? placed
+                : finishRecord(immediateFlag(operation), record.payloadLength(), total, immediate);
+    }
+
+    /** Copies part of a SEND into its receive. Returns null if it has, and otherwise what becomes of the record. */
+    private @Nullable Outcome place(long total, long address, long length) {
         if (!receiver.claim()) return refuse(Outcome.NO_RECEIVE, counters.withoutReceive);
         if (total > receiver.capacity()) {
             receiver.fail(Status.LOC_LEN_ERR);
             return Outcome.RECEIVE_TOO_SMALL;
         }
-        if (!receiver.place(bytesDone, Raw.all(), record.payloadAddress(), record.payloadLength())) return unwritable();
-        return finishRecord(immediateFlag(operation), total, immediate);
+        return receiver.place(bytesDone, Raw.all(), address, length) ? null : unwritable();
+    }
+
+    private Outcome receiveLent(int operation, long total, int immediate) {
+        long lengthAndKey = record.word(Ring.KEY);
+        long length = lengthAndKey >>> 32;
+        int key = (int) lengthAndKey;
+        if (type != QueuePairType.RC
+                || !Operation.isSend(operation)
+                || length > Ring.MAX_LENT_BYTES
+                || !isInPlace(bytesDone + length, total)) return malformed();
+        Directory directory = link.directory();
+        if (directory == null) return Outcome.RECALLED;
+        long memoryId = directory.memoryOf(key);
+        long offset = directory.offsetOf(
+                key, memoryId, record.word(Ring.OPERAND), record.word(Ring.ADDRESS), length, Rights.REMOTE_READ);
+        long address = offset < 0 ? 0 : link.imports.find(memoryId).addressOf(offset, length);
+        if (address == 0) return Outcome.RECALLED;
+        Outcome placed = place(total, address, length);
+        if (placed != null) return placed;
+        // The sender may reuse its memory once it has revoked the key, or has failed the request.
+        if (!directory.isStillPublished(key) || channel.requesterHasLeft()) return Outcome.RECALLED;
+        counters.borrowed.addAndGet(length);
+        return finishRecord(immediateFlag(operation), length, total, immediate);
+    }
+
+    /** Whether the record is marked as the last just if it ends the message. */
+    private boolean isInPlace(long after, long total) {
+        return record.has(Ring.LAST) ? after == total : after < total;
     }
 
     private Outcome receiveDatagram(int operation, long total, int immediate) {
@@ -139,14 +190,14 @@ final class Executor {
             Copies.copyEndingInOrder(
                     Raw.all(), record.payloadAddress(), region.segment, offset, record.payloadLength());
         }
-        if (notifies) return finishRecord(WorkCompletion.IMMEDIATE | WorkCompletion.BY_WRITE, total, immediate);
+        if (notifies) return finishRecord(WorkCompletion.IMMEDIATE | WorkCompletion.BY_WRITE, 0, total, immediate);
         bytesDone = record.has(Ring.LAST) ? 0 : bytesDone + record.payloadLength();
         return Outcome.DONE;
     }
 
-    private Outcome finishRecord(int flags, long total, int immediate) {
+    private Outcome finishRecord(int flags, long length, long total, int immediate) {
         if (!record.has(Ring.LAST)) {
-            bytesDone += record.payloadLength();
+            bytesDone += length;
             return Outcome.DONE;
         }
         bytesDone = 0;

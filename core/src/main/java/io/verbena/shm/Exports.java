@@ -62,13 +62,13 @@ final class Exports {
         if (--export.regions > 0) return;
         byMemory.remove(export.memory);
         byId.remove(export.id);
-        for (Link holder : export.holders) holder.send(Control.FORGET_MEMORY, export.id, 0, null);
+        for (Link holder : export.holders) holder.loans.recall(export.id);
     }
 
     synchronized void handOut(long memoryId, Link link) {
         Export export = byId.get(memoryId);
         if (export == null) {
-            link.send(Control.FORGET_MEMORY, memoryId, 0, null);
+            link.loans.recall(memoryId);
         } else if (export.holders.add(link)) {
             link.send(Control.MEMORY, memoryId, 0, export.memory.file());
         }

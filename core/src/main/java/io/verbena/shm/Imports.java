@@ -4,6 +4,7 @@ import io.verbena.linux.Mapping;
 import io.verbena.soft.SoftRegion;
 import io.verbena.spi.LongMap;
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** The memory files of one peer that have been mapped here, or asked for. A peer never uses an id twice. */
@@ -34,6 +35,10 @@ final class Imports {
 
     Imports(Link link) {
         this.link = link;
+    }
+
+    Import find(long memoryId) {
+        return Objects.requireNonNullElse(byId.get(memoryId), NONE);
     }
 
     Import findOrAsk(long memoryId) {

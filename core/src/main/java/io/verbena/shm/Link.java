@@ -21,6 +21,7 @@ final class Link {
 
     final UnixSocket socket;
     final Imports imports = new Imports(this);
+    final Loans loans = new Loans(this);
 
     private record Pending(
             int kind, long first, long second, @Nullable Descriptor attachment) {}

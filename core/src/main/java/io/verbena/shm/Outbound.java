@@ -6,6 +6,7 @@ import io.verbena.linux.Descriptor;
 import io.verbena.linux.Mapping;
 import io.verbena.soft.Raw;
 import io.verbena.soft.Sends;
+import io.verbena.soft.SoftRegion;
 import io.verbena.spi.Operation;
 import io.verbena.spi.WorkRequest;
 import org.jspecify.annotations.Nullable;
@@ -70,13 +71,11 @@ final class Outbound {
         int operation = request.operation;
         long total = request.pieces.totalBytes();
         long payload = Operation.fetches(operation) || (extraFlags & Ring.PLACED) != 0 ? 0 : total;
-        int common = extraFlags
-                | Ring.flagsFor(operation, isDatagram)
-                | (request.has(WorkRequest.SOLICITED) ? Ring.SOLICITED : 0);
+        int common = extraFlags | Ring.flagsFor(operation, isDatagram) | solicitation(request);
         while (true) {
             int length = (int) Math.min(payload - bytesWritten, Ring.MAX_PAYLOAD);
             boolean last = bytesWritten + length == payload;
-            int flags = common | (bytesWritten == 0 ? Ring.FIRST : 0) | (last ? Ring.LAST : 0);
+            int flags = common | place(last);
             long record = requests.reserve(flags, length);
             if (record == 0) return RING_FULL;
             if (length > 0
@@ -89,6 +88,33 @@ final class Outbound {
             bytesWritten = last ? 0 : bytesWritten + length;
             if (last) return WRITTEN;
         }
+    }
+
+    /** Like {@link #write}, for a SEND of one piece that the peer can read. */
+    int lend(WorkRequest request, SoftRegion region) {
+        long total = request.pieces.totalBytes();
+        do {
+            long length = Math.min(total - bytesWritten, Ring.MAX_LENT_BYTES);
+            boolean last = bytesWritten + length == total;
+            int flags = Ring.LENT | Ring.ADDRESSED | solicitation(request) | place(last);
+            long record = requests.reserve(flags, 0);
+            if (record == 0) return RING_FULL;
+            Raw.setLong(record + Ring.ADDRESS, request.pieces.address(0) + bytesWritten);
+            Raw.setLong(record + Ring.KEY, length << 32 | Integer.toUnsignedLong(region.key));
+            Raw.setLong(record + Ring.OPERAND, region.domain);
+            requests.commit(request.operation, flags, 0, request.immediate, total);
+            announce();
+            bytesWritten = last ? 0 : bytesWritten + length;
+        } while (bytesWritten > 0);
+        return WRITTEN;
+    }
+
+    private static int solicitation(WorkRequest request) {
+        return request.has(WorkRequest.SOLICITED) ? Ring.SOLICITED : 0;
+    }
+
+    private int place(boolean last) {
+        return (bytesWritten == 0 ? Ring.FIRST : 0) | (last ? Ring.LAST : 0);
     }
 
     private static void writeHeader(WorkRequest request, long record, int flags) {
@@ -114,6 +140,7 @@ final class Outbound {
 
     void close() {
         channel.leave();
+
         announce();
         link.unwatch(onDeath);
         channel.unmap();

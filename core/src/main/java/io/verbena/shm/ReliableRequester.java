@@ -8,7 +8,9 @@ import io.verbena.soft.Raw;
 import io.verbena.soft.Sends;
 import io.verbena.soft.Service;
 import io.verbena.soft.Settings;
+import io.verbena.soft.SoftRegion;
 import io.verbena.spi.Operation;
+import io.verbena.spi.Rights;
 import io.verbena.spi.WorkRequest;
 import org.jspecify.annotations.Nullable;
 
@@ -204,7 +206,9 @@ final class ReliableRequester extends Requester {
             sends.setMark(next, DONE_DIRECTLY);
             if (!isPlaced) return true;
         }
-        int outcome = outbound.write(sends, next, isPlaced ? Ring.PLACED : 0);
+        SoftRegion lent = lendable(request, outbound.link);
+        int outcome =
+                lent != null ? outbound.lend(request, lent) : outbound.write(sends, next, isPlaced ? Ring.PLACED : 0);
         if (outcome == Outbound.BAD_LOCAL_KEY) localFailure = Status.LOC_PROT_ERR;
         if (outcome != Outbound.WRITTEN) return false;
         sends.setMark(next, Operation.fetches(request.operation) ? FETCHING : outbound.requests.position());
@@ -213,6 +217,16 @@ final class ReliableRequester extends Requester {
         if (Operation.fetches(request.operation)) afterLastFetch = afterLastAwaited = next + 1;
         isPlaced = false;
         return true;
+    }
+
+    /**
+     * The region of a SEND that the responder can read by itself, which saves a copy. What fits one record is better copied:
+     * it has most likely just been written, and will be again, so its cache lines should stay here.
+     */
+    private @Nullable SoftRegion lendable(WorkRequest request, Link link) {
+        if (!Operation.isSend(request.operation) || request.pieces.totalBytes() <= Ring.MAX_PAYLOAD) return null;
+        SoftRegion region = sends.onlyRegionOf(request, Rights.REMOTE_READ);
+        return region != null && link.loans.covers(region, device.directory) ? region : null;
     }
 
     /** Completes what the responder has answered, and fails the rest if it has ended. Returns the work done. */

@@ -46,7 +46,7 @@ final class Responder extends Task {
         this.responses = channel.responseWriter();
         this.ownWake = channel.responderWakeRequest(link);
         this.requesterWake = channel.requesterWakeRequest(link);
-        this.executor = new Executor(device, pair, peer, offer, requests, responses);
+        this.executor = new Executor(device, pair, peer, offer, requests, responses, link, channel);
         link.watch(onDeath);
     }
 
@@ -105,6 +105,7 @@ final class Responder extends Task {
         int operation = record.operation();
         return Operation.isSend(operation)
                 && record.has(Ring.FIRST | Ring.LAST)
+                && !record.has(Ring.LENT)
                 && record.fits()
                 && receiver.receiveAtOnce(
                         record.payloadAddress(),
@@ -141,6 +142,11 @@ final class Responder extends Task {
             }
             case INVALID -> fail(EventType.QP_REQ_ERR, Status.REM_INV_REQ_ERR);
             case FORBIDDEN -> fail(EventType.QP_ACCESS_ERR, Status.REM_ACCESS_ERR);
+            case RECALLED -> {
+                // A requester that has left or died is seen to in the next turn.
+                if (link.directory() != null && !channel.requesterHasLeft()) end(Status.LOC_PROT_ERR);
+                else rouse();
+            }
             case RECEIVE_TOO_SMALL -> end(Status.REM_INV_REQ_ERR);
             case RECEIVE_FAILED -> end(Status.REM_OP_ERR);
         }

@@ -12,6 +12,7 @@ final class ShmCounters {
     final AtomicLong peersLost;
     final AtomicLong peersRefused;
     final AtomicLong filesMapped;
+    final AtomicLong borrowed;
     final AtomicLong malformed;
     final AtomicLong withoutReceive;
     final AtomicLong forbidden;
@@ -24,6 +25,7 @@ final class ShmCounters {
         peersLost = tally.newCounter("peers.links_ended");
         peersRefused = tally.newCounter("peers.links_refused");
         filesMapped = tally.newCounter("peers.regions_mapped");
+        borrowed = tally.newCounter("peers.bytes_borrowed");
         malformed = tally.newCounter("dropped.malformed");
         withoutReceive = tally.newCounter("dropped.no_receive");
         forbidden = tally.newCounter("dropped.forbidden");

@@ -135,6 +135,8 @@ final class Switchboard implements ServiceThread.Waiter {
             case Control.WANT_MEMORY -> device.exports.handOut(first, link);
             case Control.MEMORY -> onMemory(link, first);
             case Control.FORGET_MEMORY -> link.imports.forget(first, device::quiesce);
+            case Control.HAVE_MEMORY -> link.imports.findOrAsk(first);
+            case Control.MAPPED_MEMORY -> link.loans.onMapped(first);
             default -> {}
         }
     }
@@ -155,8 +157,12 @@ final class Switchboard implements ServiceThread.Waiter {
     private void onMemory(Link link, long memoryId) {
         Mapping mapping = mapAttachment(link, 1);
         if (mapping == null) return;
-        if (link.imports.add(memoryId, mapping)) device.counters.filesMapped.incrementAndGet();
-        else mapping.close();
+        if (!link.imports.add(memoryId, mapping)) {
+            mapping.close();
+            return;
+        }
+        device.counters.filesMapped.incrementAndGet();
+        if (link.directory() != null) link.send(Control.MAPPED_MEMORY, memoryId, 0, null);
     }
 
     /** Null if the file is missing, unsealed or too small, or if the process is short of something. */

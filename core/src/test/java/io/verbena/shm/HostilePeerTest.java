@@ -160,7 +160,7 @@ class HostilePeerTest {
     }
 
     private static void forge(RingWriter ring, Random random, RemoteRegion target, MemorySegment channel) {
-        int flags = random.nextBoolean() ? Ring.FIRST | Ring.LAST | Ring.ADDRESSED : random.nextInt(32);
+        int flags = random.nextBoolean() ? Ring.FIRST | Ring.LAST | Ring.ADDRESSED : random.nextInt(64);
         int length = random.nextInt(random.nextBoolean() ? 20 : 6000);
         long record = ring.reserve(flags, length) - channel.address();
         channel.set(JAVA_LONG, record + Ring.ADDRESS, target.address() + 8L * random.nextInt(-20, 520));

@@ -1,6 +1,7 @@
 package io.verbena.cli.perf;
 
 import io.verbena.cli.support.CommandFailure;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.DoubleConsumer;
 import java.util.function.LongConsumer;
 import org.HdrHistogram.Histogram;
@@ -17,7 +18,11 @@ final class Leader {
     private static final double ROUND_NANOS = 50e6;
     private static final double WARM_UP_SLICE_NANOS = 200e6;
     private static final double MAX_WARM_UP_NANOS = 5e9;
+    private static final double WARM_UP_FACTOR = 30;
     private static final double QUIET_SHARE = 0.1;
+    private static final long NAP_NANOS = 30_000_000;
+    /** So that no transport takes this end for dead. */
+    private static final int MOST_NAPS = 30;
 
     /** Short rounds while warming up, so that the loops are compiled as whole methods. */
     private static final double WARM_UP_ROUND_NANOS = 2e6;
@@ -46,16 +51,17 @@ final class Leader {
         follower.say(Long.toString(plan.size()));
         follower.say(Boolean.toString(plan.verify()));
         double nanos = seconds * 1e9;
+        double warmUpNanos = Math.min(MAX_WARM_UP_NANOS, WARM_UP_FACTOR * nanos);
         double percentileNanos = plan.test().measure() == Plan.Measure.LAT ? nanos * PERCENTILE_SHARE : 0;
         try (Exercise exercise = session.open(plan)) {
             follower.listen();
             var leader = new Leader(exercise, follower, progress, nanos + percentileNanos);
             var latencies = new Histogram(3);
-            leader.warmUp(Math.min(MAX_WARM_UP_NANOS, 6 * nanos), exercise::lead);
+            leader.warmUp(warmUpNanos, exercise::lead);
             double mean = leader.runFor(nanos, ROUND_NANOS, exercise::lead);
             if (percentileNanos > 0) {
                 LongConsumer timed = operations -> timeEach(exercise, operations, latencies);
-                leader.warmUp(percentileNanos, timed);
+                leader.warmUp(warmUpNanos * PERCENTILE_SHARE, timed);
                 latencies.reset();
                 leader.runFor(percentileNanos, ROUND_NANOS, timed);
             }
@@ -68,13 +74,19 @@ final class Leader {
     private void warmUp(double limitNanos, LongConsumer round) {
         long start = System.nanoTime();
         double slice = Math.min(WARM_UP_SLICE_NANOS, limitNanos);
-        long busyBefore;
-        long busy = backgroundNanos();
-        do {
-            runFor(slice, WARM_UP_ROUND_NANOS, round);
-            busyBefore = busy;
-            busy = backgroundNanos();
-        } while (busy - busyBefore > QUIET_SHARE * slice && System.nanoTime() - start < limitNanos);
+        while (System.nanoTime() - start < limitNanos
+                && areCompilersBusyDuring(() -> runFor(slice, WARM_UP_ROUND_NANOS, round), QUIET_SHARE * slice)) {
+            // Beside two polling threads they may get no processor of their own.
+            for (int naps = 0; naps < MOST_NAPS && System.nanoTime() - start < limitNanos; naps++) {
+                if (!areCompilersBusyDuring(() -> LockSupport.parkNanos(NAP_NANOS), NAP_NANOS / 2.0)) break;
+            }
+        }
+    }
+
+    private boolean areCompilersBusyDuring(Runnable action, double quietNanos) {
+        long before = backgroundNanos();
+        action.run();
+        return backgroundNanos() - before > quietNanos;
     }
 
     private long backgroundNanos() {

@@ -1,0 +1,112 @@
+package io.verbena.shm;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.base.Access;
+import io.verbena.base.Opcode;
+import io.verbena.base.QueuePairState;
+import io.verbena.base.Status;
+import io.verbena.conformance.Host;
+import io.verbena.verbs.Completion;
+import io.verbena.verbs.Device;
+import io.verbena.verbs.QueuePairOptions;
+import io.verbena.verbs.RcQueuePair;
+import io.verbena.verbs.Region;
+import io.verbena.verbs.SendFlags;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** SENDs that the receiver copies from the sender's own memory. */
+class LoanTest {
+    private static final int BYTES = 3 * Ring.MAX_LENT_BYTES + 5;
+
+    private final Host near = Host.on(Device.open("shm"));
+    private final Host far = Host.on(Device.open("shm"));
+    private final RcQueuePair sender = near.rc(QueuePairOptions.defaults());
+    private final RcQueuePair receiver = far.rc(QueuePairOptions.defaults());
+    private final Region source = near.region(BYTES, Access.REMOTE_READ);
+    private final Region target = far.region(BYTES, Access.LOCAL_WRITE);
+
+    @BeforeEach
+    void haveTheSourceMapped() {
+        Host.join(sender, receiver);
+        Leftovers.await(() -> transfer(source, Ring.MAX_PAYLOAD + 1) > 0);
+    }
+
+    @AfterEach
+    void close() {
+        near.device.close();
+        far.device.close();
+    }
+
+    private long borrowed() {
+        return far.device.counters().get("peers.bytes_borrowed");
+    }
+
+    /** Returns how many of the bytes were lent. */
+    private long transfer(Region from, int size) {
+        long before = borrowed();
+        byte[] sent = Host.fill(from, BYTES - size, size, size);
+        receiver.tryReceive(1, target, 0, BYTES);
+        sender.trySendWithImmediate(2, from, BYTES - size, size, 7, SendFlags.SIGNALED);
+        Completion arrival = far.expect(1, Opcode.RECEIVE);
+        near.expect(2, Opcode.SEND);
+        assertThat(arrival.length()).isEqualTo(size);
+        assertThat(arrival.immediate()).isEqualTo(7);
+        assertThat(Host.bytes(target, 0, size)).isEqualTo(sent);
+        return borrowed() - before;
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {Ring.MAX_PAYLOAD, Ring.MAX_PAYLOAD + 1, Ring.MAX_LENT_BYTES, Ring.MAX_LENT_BYTES + 1, BYTES})
+    void whatExceedsOneRecordIsLentAndArrivesWhole(int size) {
+        assertThat(transfer(source, size)).isEqualTo(size > Ring.MAX_PAYLOAD ? size : 0);
+    }
+
+    @Test
+    void memoryThatNoPeerMayReadIsNeverMapped() {
+        Region secret = near.region(BYTES);
+
+        for (int i = 0; i < 10; i++) assertThat(transfer(secret, BYTES)).isZero();
+
+        assertThat(far.device.counters().get("peers.regions_mapped")).isOne();
+    }
+
+    @Test
+    void aRevokedKeyFailsTheSendAndDeliversNothing() {
+        Region slice = near.domain.register(source, 0, BYTES, Access.REMOTE_READ);
+        sender.trySend(3, slice, 0, BYTES);
+
+        slice.close();
+        receiver.tryReceive(4, target, 0, BYTES);
+
+        near.expect(3, Status.LOC_PROT_ERR);
+        far.expectNothing();
+    }
+
+    @Test
+    void aSendThatHasBeenFlushedIsNotDelivered() {
+        sender.trySend(3, source, 0, BYTES);
+
+        sender.modify(QueuePairState.ERROR);
+        near.expect(3, Status.WR_FLUSH_ERR);
+        receiver.tryReceive(4, target, 0, BYTES);
+
+        far.expectNothing();
+    }
+
+    @Test
+    void aReceiveThatIsTooSmallIsLeftAlone() {
+        byte[] before = Host.fill(target, 0, BYTES, 9);
+        receiver.tryReceive(4, target, 0, BYTES - 1);
+
+        sender.trySend(3, source, 0, BYTES);
+
+        far.expect(4, Status.LOC_LEN_ERR);
+        near.expect(3, Status.REM_INV_REQ_ERR);
+        assertThat(Host.bytes(target, 0, BYTES)).isEqualTo(before);
+    }
+}
