@@ -19,12 +19,15 @@ final class Contenders {
     private final List<Ucx> installs;
     private final Map<List<String>, List<String>> outputs;
     private final Map<List<Object>, Ucx.Timing> ucxTimings;
+    /** These are kept from round to round. */
+    private final Map<List<Object>, Long> ucxIterations;
 
     Contenders(double seconds, List<Ucx> installs) {
         this.seconds = seconds;
         this.installs = installs;
         this.outputs = new HashMap<>();
         this.ucxTimings = new HashMap<>();
+        this.ucxIterations = new HashMap<>();
     }
 
     private Contenders(Contenders other, double seconds) {
@@ -32,6 +35,7 @@ final class Contenders {
         this.installs = other.installs;
         this.outputs = other.outputs;
         this.ucxTimings = other.ucxTimings;
+        this.ucxIterations = other.ucxIterations;
     }
 
     /** Those that measure for a share of the time. */
@@ -105,9 +109,10 @@ final class Contenders {
     }
 
     private Ucx.Timing timeUcx(Ucx install, Map<String, String> transports, String test, int size) {
-        return ucxTimings.computeIfAbsent(
-                List.of(install, transports, test, size, seconds),
-                _ -> install.measure(transports, test, size, seconds));
+        List<Object> key = List.of(install, transports, test, size, seconds);
+        long iterations =
+                ucxIterations.computeIfAbsent(key, _ -> install.iterationsFor(transports, test, size, seconds));
+        return ucxTimings.computeIfAbsent(key, _ -> install.run(transports, test, size, iterations));
     }
 
     /** One size of a run through several, for latency if the unit is one of time. */

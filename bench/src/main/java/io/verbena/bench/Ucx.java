@@ -53,13 +53,13 @@ record Ucx(Path folder, String version) {
     record Timing(double meanMicros, double tailMicros) {}
 
     /** It takes a count and not a time, so a short trial finds the count. */
-    Timing measure(Map<String, String> transports, String test, int size, double seconds) {
+    long iterationsFor(Map<String, String> transports, String test, int size, double seconds) {
         double trialMicros = run(transports, test, size, Math.min(TRIAL_ITERATIONS, TRIAL_BYTES / size)).meanMicros;
         double messagesPerIteration = test.endsWith("_lat") ? 2 : 1;
-        return run(transports, test, size, Math.max(1, (long) (seconds * 1e6 / trialMicros / messagesPerIteration)));
+        return Math.max(1, (long) (seconds * 1e6 / trialMicros / messagesPerIteration));
     }
 
-    private Timing run(Map<String, String> transports, String test, int size, long iterations) {
+    Timing run(Map<String, String> transports, String test, int size, long iterations) {
         int port = freePort();
         List<Integer> processors = Processors.allowed();
         String perftest = folder.resolve(PERFTEST).toString();
