@@ -34,8 +34,8 @@ public final class Compare implements Callable<Integer> {
     @Option(names = "--rounds", description = "Default: 5.")
     int rounds = 5;
 
-    @Option(names = "--seconds", description = "How long each contender measures in a round. Default: 0.5.")
-    double seconds = 0.5;
+    @Option(names = "--seconds", description = "How long each contender measures in a round. Default: 0.4.")
+    double seconds = 0.4;
 
     @Option(
             names = "--ucx",

@@ -5,6 +5,7 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import io.verbena.bench.Comparison.Unit;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -58,22 +59,31 @@ final class Contenders {
 
     /** One size of a run through several. */
     Contender perf(String device, String test, List<Integer> sizes, int size, Unit unit) {
-        return new Contender("Verbena", () -> {
-            String line = perfLines(device, test, sizes).get(sizes.indexOf(size));
-            return unit.of(unit.isLessBetter ? field(line, "mean_us") : 1e6 / field(line, "msgs_per_s"), size);
-        });
+        return new Contender(
+                "Verbena",
+                () -> figureIn(perfLines(device, List.of(test), sizes).get(sizes.indexOf(size)), size, unit));
+    }
+
+    /** One test of a run through several, which need no compiler's profile of their own. */
+    Contender perf(String device, List<String> tests, String test, int size, Unit unit) {
+        return new Contender(
+                "Verbena",
+                () -> figureIn(perfLines(device, tests, List.of(size)).get(tests.indexOf(test)), size, unit));
+    }
+
+    private static double figureIn(String line, int size, Unit unit) {
+        return unit.of(unit.isLessBetter ? field(line, "mean_us") : 1e6 / field(line, "msgs_per_s"), size);
     }
 
     double perfField(String device, String test, int size, String name) {
-        return field(perfLines(device, test, List.of(size)).getFirst(), name);
+        return field(perfLines(device, List.of(test), List.of(size)).getFirst(), name);
     }
 
-    private List<String> perfLines(String device, String test, List<Integer> sizes) {
+    private List<String> perfLines(String device, List<String> tests, List<Integer> sizes) {
         String list = sizes.stream().map(String::valueOf).collect(Collectors.joining(","));
-        return linesOf(List.of(
+        List<String> command = new ArrayList<>(List.of(
                 ROOT.resolve("verbena").toString(),
                 "perf",
-                test,
                 "-d",
                 device,
                 "-s",
@@ -81,6 +91,8 @@ final class Contenders {
                 "--seconds",
                 "" + seconds,
                 "--json"));
+        command.addAll(tests);
+        return linesOf(command);
     }
 
     static double field(String json, String name) {

@@ -56,13 +56,20 @@ record Headlines(Contenders contenders) {
         List<Contender> memcpy = List.of(
                 contenders.probe("memcpy, one buffer", Memcpy.class, "1"),
                 contenders.probe("memcpy, four buffers", Memcpy.class, "4"));
-        return List.of(
-                against("shm", "write-bw", MIB, 0.95, memcpy),
-                against("shm", "read-bw", MIB, 0.95, memcpy),
-                against("shm", "put-bw", MIB, 0.95, memcpy),
-                against("shm", "get-bw", MIB, 0.95, memcpy),
-                against("shm", "msg-bw", MIB, 2, ucx("tag_bw", MIB, GIB_PER_SECOND)),
-                against("shm", "stream-bw", BLOCK, 1, ucx("stream_bw", BLOCK, GIB_PER_SECOND)));
+        List<String> copies = List.of("write-bw", "read-bw", "put-bw", "get-bw");
+        return Stream.concat(
+                        copies.stream()
+                                .map(test -> new Comparison(
+                                        "shm %s, %s".formatted(test, Sizes.format(MIB)),
+                                        GIB_PER_SECOND,
+                                        contenders.perf("shm", copies, test, MIB, GIB_PER_SECOND),
+                                        memcpy,
+                                        ratio(0.95),
+                                        List.of())),
+                        Stream.of(
+                                against("shm", "msg-bw", MIB, 2, ucx("tag_bw", MIB, GIB_PER_SECOND)),
+                                against("shm", "stream-bw", BLOCK, 1, ucx("stream_bw", BLOCK, GIB_PER_SECOND))))
+                .toList();
     }
 
     private List<Comparison> onUdp() {

@@ -10,7 +10,7 @@ import java.util.List;
 
 /** Messaging on {@code shm} by size. Each list has a comparison with UCX for each of {@link #SIZES}, with Aeron beside it. */
 record Sweep(List<Comparison> latency, List<Comparison> bandwidth) {
-    static final List<Integer> SIZES = List.of(8, 64, 512, 4 << 10, 32 << 10, 256 << 10, 2 << 20, 16 << 20);
+    static final List<Integer> SIZES = List.of(8, 256, 4 << 10, 64 << 10, 1 << 20, 16 << 20);
 
     private static final double SHARE_OF_TIME = 0.3;
 
