@@ -1,10 +1,13 @@
 package io.verbena.link;
 
+import io.verbena.base.QueuePairState;
+import io.verbena.base.RdmaException;
 import io.verbena.site.Adapter;
 import io.verbena.transport.ContextOptions;
+import io.verbena.verbs.QueuePair;
 import io.verbena.verbs.QueuePairOptions;
 
-/** Turns a context's options into a queue pair's. */
+/** What every transport does with its queue pairs. */
 public final class QueuePairs {
     private static final long TIMEOUT_UNIT_NANOS = 4096;
     // Soft-RoCE takes seven retries to mean for ever.
@@ -26,5 +29,14 @@ public final class QueuePairs {
                 .hopLimit(options.hopLimit())
                 .timeout(exponent)
                 .retryCount((int) attempts - 1);
+    }
+
+    /** Makes the device stop the pair's work and flush it, whatever its state. */
+    public static void stop(QueuePair pair) {
+        try {
+            if (pair.state() != QueuePairState.RESET) pair.modify(QueuePairState.ERROR);
+        } catch (RdmaException _) {
+            // The device has failed, which has stopped the work too.
+        }
     }
 }

@@ -3,9 +3,9 @@ package io.verbena.memory;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.verbena.base.Opcode;
-import io.verbena.base.QueuePairState;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
+import io.verbena.link.QueuePairs;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.Region;
@@ -327,11 +327,7 @@ final class LaneConnection {
 
     void stop() {
         isStopped = true;
-        try {
-            pair.modify(QueuePairState.ERROR);
-        } catch (RdmaException _) {
-            // The device has failed, which has stopped the work too.
-        }
+        QueuePairs.stop(pair);
     }
 
     boolean isDrained() {

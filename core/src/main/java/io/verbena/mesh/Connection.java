@@ -2,10 +2,10 @@ package io.verbena.mesh;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import io.verbena.base.QueuePairState;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
 import io.verbena.link.Loop;
+import io.verbena.link.QueuePairs;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.RcBatch;
@@ -206,11 +206,7 @@ public final class Connection {
         isUp = false;
         keepAlive.stop();
         if (!isAdmitted) close();
-        try {
-            if (!isClosed) pair.modify(QueuePairState.ERROR);
-        } catch (RdmaException _) {
-            // The device has failed, which has stopped the work too.
-        }
+        if (!isClosed) QueuePairs.stop(pair);
         closeOnceDrained(then, MOST_DRAIN_WAITS);
     }
 

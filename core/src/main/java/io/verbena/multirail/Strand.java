@@ -1,8 +1,8 @@
 package io.verbena.multirail;
 
-import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
+import io.verbena.link.QueuePairs;
 import io.verbena.verbs.ConnectedQueuePair;
 import io.verbena.verbs.Region;
 import io.verbena.verbs.SendBatch;
@@ -100,11 +100,7 @@ final class Strand {
 
     /** The device stops at once, and the queue pair is closed in a later tick. */
     void retire() {
-        try {
-            pair.modify(QueuePairState.ERROR);
-        } catch (RdmaException _) {
-            // The device has failed, which has stopped the work too.
-        }
+        QueuePairs.stop(pair);
         rail.harbour.retire(this);
     }
 
