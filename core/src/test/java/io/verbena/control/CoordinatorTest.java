@@ -9,6 +9,7 @@ import io.verbena.link.Party;
 import io.verbena.link.Terms;
 import io.verbena.messaging.BlockingEndpoint;
 import io.verbena.site.World;
+import io.verbena.testing.Damage;
 import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
 import java.io.IOException;
@@ -23,6 +24,13 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a coordinator will not take. The contract that it shares with etcd is tested in that module. */
 class CoordinatorTest {
+    private static final String NODE = "010008" + "0000000000000009";
+    private static final String RECORD = "060014" + NODE + "02000161" + "030002abcd";
+    /** A heartbeat, a claim, a record, a watch on it, and the end of that watch. */
+    private static final byte[] SESSION = HexFormat.of()
+            .parseHex("010000" + "02000f" + NODE + "03000177" + RECORD + "05000f" + NODE + "02000161" + "08000f" + NODE
+                    + "02000161");
+
     private final Context context = Context.open(Testbed.options().device("udp").build());
     private final Coordinator coordinator =
             Coordinator.listen(context, new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
@@ -53,21 +61,50 @@ class CoordinatorTest {
     @ParameterizedTest
     @ValueSource(strings = {"06ffff", "0600020100", "06000f0100080000000000000007020001" + "61"})
     void aBrokenOrForgedFrameEndsOnlyItsOwnConnection(String frame) throws IOException {
-        var self = new Party(Party.Service.COORDINATOR, World.real(), context.options());
-        Handshake handshake = Handshake.call(self, Greeting.NOBODY, Terms.NONE);
-        try (var socket = new Socket(
-                coordinator.address().getAddress(), coordinator.address().getPort())) {
-            socket.getOutputStream().write(handshake.latest());
-            assertThat(handshake.on(self.read(socket.getInputStream().readNBytes(Greeting.LEAST_BYTES))))
-                    .isEqualTo(Handshake.Event.ACKNOWLEDGED);
-            handshake.confirm(Terms.NONE);
-            socket.getOutputStream().write(handshake.latest());
+        try (Socket socket = greet()) {
             socket.getOutputStream().write(HexFormat.of().parseHex(frame));
 
             socket.getInputStream().readAllBytes();
             assertThat(coordinator.counters().get("connections.dropped")).isOne();
         }
         assertStillServes();
+    }
+
+    private Socket greet() throws IOException {
+        var self = new Party(Party.Service.COORDINATOR, World.real(), context.options());
+        Handshake handshake = Handshake.call(self, Greeting.NOBODY, Terms.NONE);
+        var socket = new Socket(
+                coordinator.address().getAddress(), coordinator.address().getPort());
+        socket.setTcpNoDelay(true);
+        socket.getOutputStream().write(handshake.latest());
+        assertThat(handshake.on(self.read(socket.getInputStream().readNBytes(Greeting.LEAST_BYTES))))
+                .isEqualTo(Handshake.Event.ACKNOWLEDGED);
+        handshake.confirm(Terms.NONE);
+        socket.getOutputStream().write(handshake.latest());
+        return socket;
+    }
+
+    @Test
+    void theBytesOfASessionAreFixed() throws IOException {
+        try (Socket socket = greet()) {
+            socket.getOutputStream().write(SESSION);
+            socket.shutdownOutput();
+
+            assertThat(HexFormat.of().formatHex(socket.getInputStream().readAllBytes()))
+                    .matches("(010000)*03.*" + RECORD + ".*");
+        }
+    }
+
+    @Test
+    void damagedFramesHarmNoOtherNode() throws IOException {
+        for (int seed = 0; seed < 300; seed++) {
+            try (Socket socket = greet()) {
+                socket.getOutputStream().write(Damage.to(SESSION, seed));
+            }
+        }
+
+        assertStillServes();
+        assertThat(coordinator.counters().get("connections.dropped")).isPositive();
     }
 
     @Test

@@ -4,7 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.LinkLayer;
 import io.verbena.base.QueuePairType;
+import io.verbena.link.Terms;
 import io.verbena.site.Adapter;
+import io.verbena.testing.Damage;
 import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.RemoteRegion;
 import java.net.InetAddress;
@@ -12,6 +14,8 @@ import java.net.UnknownHostException;
 import java.util.EnumSet;
 import java.util.HexFormat;
 import java.util.List;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
 import org.junit.jupiter.api.Test;
 
 /** Records outlive a release in etcd, so their bytes are fixed. */
@@ -62,5 +66,20 @@ class RecordFormatTest {
         assertThat(HexFormat.of().formatHex(member.encode(record.terms()))).isEqualTo(LANE);
         assertThat(LaneRecord.of(member.decode(1, HexFormat.of().parseHex(LANE))))
                 .isEqualTo(record);
+    }
+
+    @Property
+    void aDamagedRecordIsReadOrRefusedInOneLine(@ForAll boolean isOfNode, @ForAll long seed) {
+        byte[] record = Damage.to(HexFormat.of().parseHex(isOfNode ? NODE : LANE), seed);
+        try {
+            Terms terms = member.decode(1, record);
+            assertThat(isOfNode ? NodeRecord.of(terms) : LaneRecord.of(terms))
+                    .asString()
+                    .hasLineCount(1);
+        } catch (Membership.Mismatch | IllegalArgumentException refusal) {
+            assertThat(Membership.objectionTo(1, refusal).getMessage())
+                    .startsWith("Node 1")
+                    .hasLineCount(1);
+        }
     }
 }

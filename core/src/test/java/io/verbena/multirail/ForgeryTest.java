@@ -11,6 +11,7 @@ import io.verbena.verbs.SendFlags;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.List;
+import java.util.SplittableRandom;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
@@ -19,6 +20,7 @@ import org.junit.jupiter.api.Named;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Fragments and datagrams that are sound but for one thing, sent through a simulated peer's real queue pairs. */
 class ForgeryTest {
@@ -191,5 +193,41 @@ class ForgeryTest {
     void aWrongDatagramIsDropped(Consumer<Datagram> change) {
         sendDatagram(change);
         assertUnharmed();
+    }
+
+    @ParameterizedTest
+    @ValueSource(longs = {1, 2, 3, 4, 5, 6, 7, 8})
+    void randomFragmentsAndDatagramsReachNothingButThePostedBuffer(long seed) {
+        var random = new SplittableRandom(seed);
+        try (Lease neighbour = network.far.context.lease(BUFFER_BYTES)) {
+            neighbour.segment().fill((byte) 0);
+            for (int i = 0;
+                    i < 200 && network.back.state() == ConnectionState.CONNECTED && rail.coupling.strands.length > 0;
+                    i++) {
+                if (random.nextBoolean()) sendFragment(fragment -> randomize(fragment, random));
+                else
+                    sendDatagram(of(
+                            random.nextInt(1, 3),
+                            random.nextInt(200),
+                            random.nextInt(256) >> random.nextInt(9),
+                            random.nextInt(-2, 3)));
+            }
+
+            assertThat(neighbour.segment().toArray(JAVA_BYTE)).containsOnly(0);
+        }
+        network.there.abort();
+        network.connect().transfer(1, 1 << 20);
+    }
+
+    private static void randomize(Fragment fragment, SplittableRandom random) {
+        fragment.offset = random.nextLong() >> random.nextInt(40, 64);
+        fragment.message = random.nextInt(-1, 2);
+        fragment.ahead = random.nextInt() >> random.nextInt(20, 32);
+        fragment.length = random.nextInt(1024);
+        fragment.chunkBytes = random.nextBoolean()
+                ? fragment.length - Wire.FRAGMENT_HEADER_BYTES
+                : random.nextInt() >> random.nextInt(32);
+        fragment.count = random.nextInt(256) >> random.nextInt(9);
+        fragment.index = random.nextInt(256) >> random.nextInt(9);
     }
 }

@@ -242,4 +242,20 @@ class HostilePeerTest {
             socket.close();
         }
     }
+
+    @Test
+    void randomControlMessagesAndFilesHarmNobody() throws Exception {
+        var random = new Random(2);
+        try (var forger = new Forger();
+                Descriptor file = Mapping.newSealedFile("forged", 4096)) {
+            for (int i = 0; i < 100; i++)
+                forger.send(
+                        random.nextInt(10),
+                        random.nextLong() >> random.nextInt(56, 64),
+                        random.nextLong(),
+                        random.nextBoolean() ? file : null);
+
+            assertStillWorks();
+        }
+    }
 }

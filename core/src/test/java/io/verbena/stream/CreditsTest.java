@@ -3,6 +3,9 @@ package io.verbena.stream;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.stream.IntStream;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
+import net.jqwik.api.constraints.IntRange;
 import org.junit.jupiter.api.Test;
 
 class CreditsTest {
@@ -33,5 +36,15 @@ class CreditsTest {
         for (int i = 0; i < 32; i++) credits.onReceiveReposted();
         assertThat(credits.spend(1, false)).isTrue();
         assertThat(credits.settle()).isEqualTo(32);
+    }
+
+    @Property
+    void noImmediateGivesMoreCreditsThanTheWindow(@ForAll int returned, @ForAll @IntRange(max = 13) int spent) {
+        var geometry = new Geometry(8192, 16, 16);
+        var credits = new Credits(geometry, geometry);
+        for (int i = 0; i < spent; i++) credits.spend(1, true);
+
+        assertThat(credits.onReturned(returned)).isEqualTo(returned >= 0 && returned <= spent);
+        assertThat(credits.left()).isBetween(0, 13);
     }
 }

@@ -4,8 +4,12 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.verbena.base.Counters;
+import io.verbena.base.Gid;
 import io.verbena.link.Handshake;
 import io.verbena.link.Terms;
+import io.verbena.shm.Leftovers;
+import io.verbena.testing.Damage;
 import io.verbena.transport.Testbed;
 import io.verbena.verbs.Device;
 import java.io.IOException;
@@ -17,6 +21,7 @@ import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.concurrent.Future;
@@ -193,5 +198,37 @@ class HandshakeFaultTest {
 
         assertThatThrownBy(near::close).hasMessageContaining("closeTimeout");
         assertThatThrownBy(far.inputStream()::readAllBytes).isInstanceOf(SocketException.class);
+    }
+
+    @Test
+    void damagedHellosAndTermsEndOnlyTheirOwnHandshakes() throws IOException {
+        loopback = new Loopback(Testbed.options().device("shm,tcp"));
+        scripts = new Scripts(loopback, device);
+        List<byte[]> hellos = List.of(
+                scripts.call(scripts.offer()).latest(),
+                new BrpcHello(2, true, new Geometry(8160, 128, 128), 0, Gid.ZERO, 17).toBytes(),
+                BrpcHelloV3.refusal());
+
+        for (int seed = 0; seed < 300; seed++) {
+            byte[] sound = hellos.get(seed % hellos.size());
+            // With another magic it would be a plain client.
+            byte[] damaged = Damage.to(Arrays.copyOfRange(sound, 4, sound.length), seed);
+            try (Socket client = loopback.plainClient()) {
+                client.getOutputStream()
+                        .write(ByteBuffer.allocate(4 + damaged.length)
+                                .put(sound, 0, 4)
+                                .put(damaged)
+                                .array());
+            }
+        }
+
+        // Some damage leaves a sound hello, whose client falls back to TCP.
+        Counters counters = loopback.endpoint.counters();
+        Leftovers.await(() -> counters.get("handshakes.turned_away") + counters.get("streams.tcp") == 300);
+        long survivors = counters.get("streams.tcp");
+        for (int i = 0; i < survivors; i++) loopback.listener.accept().close();
+        assertThat(survivors).isLessThan(30);
+        loopback.awaitTurnedAway(300 - (int) survivors);
+        loopback.assertServes();
     }
 }

@@ -7,7 +7,11 @@ import io.etcd.jetcd.Client;
 import io.etcd.jetcd.auth.Permission;
 import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
+import io.verbena.memory.Deployment;
+import io.verbena.memory.Lane;
+import io.verbena.memory.MemoryNode;
 import io.verbena.testing.Child;
+import io.verbena.transport.Context;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -176,5 +180,28 @@ class EtcdContractTest extends ControlPlaneContract {
 
         holder.resume();
         assertThat(next(reader, 1)).containsExactly(1);
+    }
+
+    @Test
+    void theManualsSampleJoins() throws InterruptedException {
+        String url = endpoint();
+        Deployment deployment =
+                Deployment.builder("ranker").servers(1).clients(0).build();
+        int id = 0;
+        try (Context context = Context.open()) {
+            EtcdOptions options =
+                    EtcdOptions.builder("/verbena/ranker/", List.of(url)).build();
+            try (EtcdControlPlane plane = EtcdControlPlane.open(options);
+                    MemoryNode node = MemoryNode.join(context, deployment, id, plane)) {
+                use(node);
+            }
+        }
+    }
+
+    private static void use(MemoryNode node) throws InterruptedException {
+        try (Lane lane = node.openLane(0)) {
+            lane.awaitConnected(PATIENCE);
+            assertThat(lane.generation(0)).isPositive();
+        }
     }
 }

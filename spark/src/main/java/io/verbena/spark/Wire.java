@@ -33,6 +33,10 @@ final class Wire {
     private static final byte REQUEST = 1;
     private static final byte BYTES = 2;
     private static final byte REFUSAL = 3;
+
+    /** What could forge a line of a log. */
+    private static final String UNPRINTABLE = "[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}]";
+
     private static final int HEADER_BYTES = 4;
     private static final int RANGE_BYTES = 12;
     private static final int BLOCK_BYTES = 20;
@@ -102,7 +106,7 @@ final class Wire {
             byte kind = kindOf(in);
             if (kind == REFUSAL)
                 throw new RefusedException(
-                        new String(reply.asSlice(HEADER_BYTES).toArray(JAVA_BYTE), UTF_8));
+                        new String(reply.asSlice(HEADER_BYTES).toArray(JAVA_BYTE), UTF_8).replaceAll(UNPRINTABLE, "?"));
             check(kind == BYTES && in.getChar() == blocks.size(), "is no reply to its request");
             check(reply.byteSize() >= bytesOffset(), "is cut short");
             var sizes = new long[blocks.size()];

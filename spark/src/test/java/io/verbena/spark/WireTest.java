@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.messaging.Endpoint;
+import io.verbena.testing.Damage;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
@@ -88,5 +89,32 @@ class WireTest {
         assertThatThrownBy(() -> REQUEST.sizesIn(MemorySegment.ofArray(bytes(hex))))
                 .isInstanceOf(ProtocolException.class)
                 .hasMessageContaining(complaint);
+    }
+
+    @Test
+    void aRefusalCannotForgeALineOfALog() {
+        assertThatThrownBy(() -> REQUEST.sizesIn(MemorySegment.ofArray(Wire.refusal("no\nERROR\u2028"))))
+                .hasMessage("no?ERROR?");
+    }
+
+    @Test
+    void damagedMessagesAreReadOrRefused() {
+        int refused = 0;
+        for (int seed = 0; seed < 10_000; seed++) {
+            try {
+                if (seed % 2 == 0)
+                    assertThat(Wire.Request.parse(Damage.to(REQUEST.toBytes(), seed))
+                                    .limit())
+                            .isBetween(0, Wire.MOST_CHUNK_BYTES);
+                else
+                    assertThat(REQUEST.sizesIn(MemorySegment.ofArray(
+                                    Damage.to(bytes("01 02 0001 0000000200000000 abcd"), seed)))[0])
+                            .isNotNegative();
+            } catch (IOException _) {
+                refused++;
+            }
+        }
+
+        assertThat(refused).isBetween(1, 9_999);
     }
 }

@@ -10,6 +10,7 @@ public final class PeerText {
 
     /** Control characters are replaced, so that it is safe to print. */
     public static String printable(byte[] text) {
-        return new String(text, 0, Math.min(text.length, MOST_BYTES), UTF_8).replaceAll("\\p{Cc}", "?");
+        return new String(text, 0, Math.min(text.length, MOST_BYTES), UTF_8)
+                .replaceAll("[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}]", "?");
     }
 }

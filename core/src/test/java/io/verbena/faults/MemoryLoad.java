@@ -1,4 +1,4 @@
-package io.verbena.soak;
+package io.verbena.faults;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 

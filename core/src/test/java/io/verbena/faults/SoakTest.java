@@ -1,4 +1,4 @@
-package io.verbena.soak;
+package io.verbena.faults;
 
 import static java.util.concurrent.TimeUnit.DAYS;
 import static org.assertj.core.api.Assertions.assertThat;

@@ -1,4 +1,4 @@
-package io.verbena.soak;
+package io.verbena.faults;
 
 import io.verbena.base.RdmaException;
 import java.io.IOException;

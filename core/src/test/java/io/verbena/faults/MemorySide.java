@@ -1,0 +1,115 @@
+package io.verbena.faults;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.base.RdmaException;
+import io.verbena.control.ControlPlane;
+import io.verbena.control.Coordinator;
+import io.verbena.memory.Deployment;
+import io.verbena.memory.GlobalAddress;
+import io.verbena.memory.Lane;
+import io.verbena.memory.LaneHandler;
+import io.verbena.memory.LaneOptions;
+import io.verbena.memory.MemoryNode;
+import io.verbena.memory.NodeOptions;
+import io.verbena.memory.OperationFailure;
+import io.verbena.memory.Signaling;
+import io.verbena.transport.Context;
+import io.verbena.transport.Testbed;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+
+/** Writes one payload after the other into the first half of the peer's region, each with an immediate. */
+final class MemorySide extends Side implements LaneHandler {
+    private final MemoryNode node;
+    private final MemorySegment outgoing;
+    private final Lane lane;
+    private final Runnable stopPolling;
+    private long written;
+
+    private MemorySide(Testbed bed, MemoryNode node) {
+        super(node.context());
+        this.node = node;
+        outgoing = node.region().asSlice(node.region().byteSize() / 2);
+        lane = node.openLane(
+                0,
+                LaneOptions.builder()
+                        .nodes(List.of(1 - node.id()))
+                        .sendDepth(8)
+                        .receiveDepth(8)
+                        .build());
+        stopPolling = keepPolling(bed, () -> lane.poll(this, 16), lane::join);
+    }
+
+    static List<Side> connect(Testbed bed) {
+        Context host = bed.newContext();
+        int port = Coordinator.listen(host, 0).address().getPort();
+        Deployment deployment =
+                Deployment.builder("faults").servers(2).clients(0).build();
+        List<CompletableFuture<MemoryNode>> nodes = new ArrayList<>();
+        for (int id = 0; id < 2; id++) {
+            Context context = bed.newContext();
+            ControlPlane plane = Coordinator.at(context, bed.addressOf(host).getHostAddress(), port);
+            nodes.add(MemoryNode.joinAsync(context, deployment, id, plane, NodeOptions.defaults()));
+        }
+        assertThat(bed.simulation.runUntil(() -> nodes.stream().allMatch(CompletableFuture::isDone), Testbed.PATIENCE))
+                .isTrue();
+        return nodes.stream()
+                .<Side>map(node -> new MemorySide(bed, node.join()))
+                .toList();
+    }
+
+    @Override
+    boolean offer(ByteBuffer bytes) {
+        int length = bytes.remaining();
+        MemorySegment.copy(MemorySegment.ofBuffer(bytes), 0, outgoing, written, length);
+        if (!count(lane.tryWriteWithImmediate(
+                0, outgoing, written, length, GlobalAddress.of(1 - node.id(), written), 0, Signaling.SIGNALED)))
+            return false;
+        written += length;
+        return true;
+    }
+
+    /** It returns when the operations have ended, and gives no results for them. */
+    @Override
+    void close() {
+        stopPolling.run();
+        lane.close();
+        pending = 0;
+        onEnded(false);
+    }
+
+    @Override
+    void abort() {
+        node.close();
+    }
+
+    @Override
+    public void onConnected(int other, long generation) {
+        isConnected = true;
+    }
+
+    @Override
+    public void onImmediate(int from, int value, long length) {
+        arrived.writeBytes(node.region().asSlice(arrived.size(), length).toArray(JAVA_BYTE));
+    }
+
+    @Override
+    public void onCompleted(int to, long id) {
+        onResult(true);
+    }
+
+    @Override
+    public void onFailed(OperationFailure failure) {
+        onResult(false);
+    }
+
+    @Override
+    public void onBroken(int other, RdmaException cause) {
+        onEnded(true);
+    }
+}

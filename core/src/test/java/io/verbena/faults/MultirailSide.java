@@ -1,0 +1,98 @@
+package io.verbena.faults;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
+import io.verbena.base.RdmaException;
+import io.verbena.multirail.Channel;
+import io.verbena.multirail.ChannelHandler;
+import io.verbena.multirail.MultirailEndpoint;
+import io.verbena.multirail.MultirailOptions;
+import io.verbena.transport.ConnectionState;
+import io.verbena.transport.Lease;
+import io.verbena.transport.Testbed;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.util.List;
+
+final class MultirailSide extends Side implements ChannelHandler {
+    private static final int BUFFERS = 4;
+
+    private final MultirailEndpoint endpoint;
+    private final Lease buffers = context.lease((long) BUFFERS * MOST_BYTES);
+    private Channel channel;
+
+    private MultirailSide(Testbed bed) {
+        super(bed.newContext());
+        endpoint = MultirailEndpoint.open(
+                context,
+                MultirailOptions.builder().maxChannels(1).queueDepth(BUFFERS).build(),
+                this);
+        keepPolling(bed, endpoint::poll, endpoint::join);
+    }
+
+    static List<Side> connect(Testbed bed) {
+        var near = new MultirailSide(bed);
+        var far = new MultirailSide(bed);
+        near.endpoint.connect(
+                bed.addressOf(far.context).getHostAddress(),
+                far.endpoint.listen(0).getPort());
+        return List.of(near, far);
+    }
+
+    @Override
+    boolean offer(ByteBuffer bytes) {
+        if (pending == BUFFERS || channel.state() != ConnectionState.CONNECTED) return false;
+        try (Lease message = context.lease(bytes.remaining())) {
+            message.segment().copyFrom(MemorySegment.ofBuffer(bytes));
+            return count(channel.trySend(0, message));
+        }
+    }
+
+    private void post(long slot) {
+        if (channel.state() == ConnectionState.CONNECTED)
+            channel.tryReceive(slot, buffers, slot * MOST_BYTES, MOST_BYTES);
+    }
+
+    @Override
+    void close() {
+        channel.close();
+    }
+
+    @Override
+    void abort() {
+        endpoint.channels().forEach(Channel::abort);
+        endpoint.close();
+        buffers.close();
+    }
+
+    @Override
+    public void onConnected(Channel connected) {
+        channel = connected;
+        isConnected = true;
+        for (int slot = 0; slot < BUFFERS; slot++) post(slot);
+    }
+
+    @Override
+    public void onReceived(Channel from, long slot, long size) {
+        arrived.writeBytes(buffers.segment().asSlice(slot * MOST_BYTES, size).toArray(JAVA_BYTE));
+        post(slot);
+    }
+
+    @Override
+    public void onReceiveFailed(Channel from, long slot, RdmaException failure) {}
+
+    @Override
+    public void onSent(Channel to, long id) {
+        onResult(true);
+    }
+
+    @Override
+    public void onSendFailed(Channel to, long id, RdmaException failure) {
+        onResult(false);
+    }
+
+    @Override
+    public void onDisconnected(Channel gone) {
+        onEnded(gone.failure().isPresent());
+    }
+}

@@ -1,0 +1,203 @@
+package io.verbena.faults;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.params.provider.Arguments.arguments;
+
+import io.verbena.sim.Conditions;
+import io.verbena.sim.Simulation;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** What a network can do to a connection, done to each transport with its default options. */
+@ParameterizedClass
+@EnumSource(Transport.class)
+class NetworkFaultTest {
+    private final Transport transport;
+
+    NetworkFaultTest(Transport transport) {
+        this.transport = transport;
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void anyOnePacketMayBeLostFromConnectingToClosing(boolean alsoTheFirstNak) throws IOException {
+        int place = 0;
+        while (conversationLoses(place, alsoTheFirstNak)) place++;
+
+        assertThat(place).as("the packets that were tried").isGreaterThan(12);
+    }
+
+    /** Returns false if the conversation has no packet in that place. */
+    private boolean conversationLoses(int place, boolean alsoTheFirstNak) throws IOException {
+        Simulation simulation = Simulation.withSeed(1);
+        var seen = new AtomicInteger();
+        simulation.dropNext(_ -> seen.getAndIncrement() == place);
+        if (alsoTheFirstNak) simulation.dropNext(packet -> packet.kind().equals("NAK"));
+        try (var traffic = new Traffic(transport, simulation)) {
+            for (int size : new int[] {8, 2500, 9000}) traffic.give(traffic.near, size);
+            traffic.bed.until(traffic.near.unsent::isEmpty);
+            traffic.near.close();
+            traffic.bed.until(() -> traffic.near.ends == 1 && traffic.hasDelivered(traffic.near, traffic.far));
+
+            assertThat(traffic.near.hasFailed || traffic.near.failedSends > 0)
+                    .as("a failure without packet %d", place)
+                    .isFalse();
+            traffic.assertNothingInvented();
+            return seen.get() > place;
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"1, 100", "20, 1"})
+    void gapsCostABoundedNumberOfResends(int gaps, int length) throws IOException {
+        try (var traffic = new Traffic(transport)) {
+            traffic.flood();
+            traffic.deliver();
+            long lossless = traffic.count("packets.sent");
+            for (int gap = 0; gap < gaps; gap++) {
+                var passed = new AtomicInteger();
+                int distance = 100 * (gap + 1);
+                for (int i = 0; i < length; i++)
+                    traffic.simulation.dropNext(_ -> passed.incrementAndGet() > distance * length);
+            }
+
+            traffic.flood();
+            traffic.deliver();
+
+            assertThat(traffic.count("dropped.chosen")).isEqualTo((long) gaps * length);
+            assertThat(traffic.count("packets.sent") - lossless).isLessThan(2 * lossless);
+        }
+    }
+
+    @Test
+    void aSenderBacksOffWhileLossPersistsAndThenRegainsItsRate() throws IOException {
+        try (var traffic = new Traffic(transport)) {
+            traffic.flood();
+            long before = traffic.deliver();
+            long packets = traffic.count("packets.sent");
+            traffic.simulation.setConditions(Conditions.builder().loss(1).build());
+            traffic.flood();
+            traffic.bed.pass(Duration.ofSeconds(1));
+
+            assertThat(traffic.count("dropped.lost"))
+                    .as("what was sent in a whole second")
+                    .isBetween(1L, packets);
+
+            traffic.simulation.setConditions(Conditions.defaults());
+            traffic.flood();
+            traffic.deliver();
+            traffic.flood();
+            assertThat(traffic.deliver()).isLessThan(2 * before);
+        }
+    }
+
+    static Stream<Arguments> badNetworks() {
+        return Stream.of(
+                arguments(Conditions.builder().loss(0.05), "dropped.lost"),
+                arguments(Conditions.builder().duplication(0.1).lateness(Duration.ofSeconds(2)), "packets.duplicated"),
+                arguments(Conditions.builder().reordering(0.1), "packets.reordered"),
+                arguments(Conditions.builder().reordering(0.01).lateness(Duration.ofSeconds(2)), "packets.reordered"),
+                arguments(Conditions.builder().corruption(0.05), "packets.corrupted"),
+                arguments(Conditions.builder().queueBytes(2048).reordering(0.01), "dropped.queue_full"));
+    }
+
+    @ParameterizedTest(name = "{index}: {1}")
+    @MethodSource("badNetworks")
+    void everythingArrivesOnceAndInOrderOnABadNetwork(Conditions.Builder conditions, String fault) throws IOException {
+        try (var traffic = new Traffic(transport)) {
+            traffic.simulation.setConditions(conditions.build());
+            for (int round = 0; round < 2; round++) {
+                traffic.flood();
+                traffic.deliver();
+                traffic.bed.pass(Duration.ofSeconds(1)); // Late copies come in the pause, and amid the next round.
+            }
+
+            assertThat(traffic.count(fault)).isPositive();
+        }
+    }
+
+    enum Outage {
+        CUT_THERE,
+        CUT_BACK,
+        CUT_BOTH,
+        STALL,
+        PAUSE;
+
+        void strike(Traffic traffic, Duration span) {
+            Simulation simulation = traffic.simulation;
+            if (this == CUT_THERE || this == CUT_BOTH) simulation.cut(traffic.nearDevice, traffic.farDevice);
+            if (this == CUT_BACK || this == CUT_BOTH) simulation.cut(traffic.farDevice, traffic.nearDevice);
+            if (this == STALL) simulation.stall(traffic.nearDevice, traffic.farDevice, span);
+            if (this == PAUSE) simulation.pause(traffic.farDevice, span);
+            simulation.schedule(span, () -> simulation.heal(traffic.nearDevice, traffic.farDevice));
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void anOutageOfThreeSecondsIsInvisible(Outage outage) throws IOException {
+        try (var traffic = new Traffic(transport)) {
+            traffic.flood();
+            traffic.bed.until(() -> traffic.far.arrived.size() > 0);
+
+            outage.strike(traffic, Duration.ofSeconds(3));
+
+            assertThat(traffic.deliver()).isGreaterThan(Duration.ofSeconds(3).toNanos());
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aLongOutageEndsEachSendOnceAndWhatComesAfterItDoesNoHarm(Outage outage) throws IOException {
+        try (var traffic = new Traffic(transport)) {
+            traffic.flood();
+            traffic.bed.until(() -> traffic.far.arrived.size() > 0);
+
+            outage.strike(traffic, Duration.ofSeconds(20));
+            traffic.bed.pass(Duration.ofSeconds(10));
+            assertThat(traffic.near.hasFailed).isTrue();
+            traffic.bed.pass(Duration.ofSeconds(25));
+
+            assertThat(List.of(traffic.near, traffic.far))
+                    .allMatch(side -> side.ends == 1 && side.hasFailed && side.pending == 0);
+            traffic.assertNothingInvented();
+        }
+    }
+
+    @Test
+    void aDeadPeerIsFoundWithinTenSecondsOnAnIdleConnection() throws IOException {
+        try (var traffic = new Traffic(transport)) {
+            traffic.bed.pass(Duration.ofSeconds(30));
+            assertThat(traffic.near.ends).isZero();
+
+            traffic.simulation.crash(traffic.farDevice);
+            traffic.bed.pass(Duration.ofSeconds(10));
+
+            assertThat(traffic.near.hasFailed).isTrue();
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void anEndMayBeAbortedAtAnyMomentOfConnecting(Transport transport) throws IOException {
+        int moments = 0;
+        for (boolean isConnected = false; !isConnected; moments++) {
+            var looksLeft = new AtomicInteger(moments);
+            try (var traffic = new Traffic(transport, Simulation.withSeed(1), () -> looksLeft.getAndDecrement() == 0)) {
+                isConnected = traffic.near.isConnected && traffic.far.isConnected;
+            }
+        }
+        assertThat(moments).isGreaterThan(2);
+    }
+}

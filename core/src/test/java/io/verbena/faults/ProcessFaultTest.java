@@ -1,0 +1,89 @@
+package io.verbena.faults;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.testing.Child;
+import java.io.IOException;
+import java.net.ServerSocket;
+import java.util.function.Predicate;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** Real processes that echo for each other. Messaging and remote memory have such tests of their own. */
+@Tag("system")
+@ParameterizedClass
+@CsvSource({"MULTIRAIL, shm", "MULTIRAIL, udp", "STREAM, shm", "STREAM, udp"})
+class ProcessFaultTest {
+    private record Counts(long exchanges, long breaks) {}
+
+    private final Transport transport;
+    private final String device;
+    private final int[] ports = new int[2];
+    private final Child[] ends = new Child[2];
+
+    ProcessFaultTest(Transport transport, String device) throws IOException {
+        this.transport = transport;
+        this.device = device;
+        try (var one = new ServerSocket(0);
+                var other = new ServerSocket(0)) {
+            ports[0] = one.getLocalPort();
+            ports[1] = other.getLocalPort();
+        }
+    }
+
+    private void start(int end) {
+        ends[end] = Child.java(LoadProcess.class, transport.name(), device, "" + ports[end], "" + ports[1 - end]);
+    }
+
+    @AfterEach
+    void stop() {
+        for (Child end : ends) end.close();
+    }
+
+    private Counts countsOf(int end) throws Exception {
+        ends[end].println("");
+        String[] words = ends[end].awaitOutput("counts ").split(" ", -1);
+        return new Counts(Long.parseLong(words[0]), Long.parseLong(words[1]));
+    }
+
+    private Counts await(int end, Predicate<Counts> condition) throws Exception {
+        for (int looks = 0; looks < 600 && !condition.test(countsOf(end)); looks++) Thread.sleep(50);
+        Counts counts = countsOf(end);
+        assertThat(counts).as("%s", ends[end]).matches(condition);
+        return counts;
+    }
+
+    /** Both ends get further right echoes, over several connections. Returns the counts of the first. */
+    private Counts awaitProgress() throws Exception {
+        for (int end = 0; end < 2; end++) {
+            long before = countsOf(end).exchanges;
+            await(end, counts -> counts.exchanges > before + 2 * Load.EXCHANGES_PER_CONNECTION);
+        }
+        return countsOf(0);
+    }
+
+    @Test
+    void aShortPauseBreaksNothingAndALongOneOrAKillOnlyTheConnectionsOfTheTime() throws Exception {
+        start(0);
+        start(1);
+        long breaks = awaitProgress().breaks;
+
+        ends[1].pause();
+        Thread.sleep(3000);
+        ends[1].resume();
+        assertThat(awaitProgress().breaks).isEqualTo(breaks);
+
+        ends[1].pause();
+        await(0, counts -> counts.breaks > breaks);
+        ends[1].resume();
+        long later = awaitProgress().breaks;
+
+        ends[1].kill();
+        await(0, counts -> counts.breaks > later);
+        start(1);
+        awaitProgress();
+    }
+}

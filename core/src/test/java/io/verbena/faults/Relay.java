@@ -1,0 +1,58 @@
+package io.verbena.faults;
+
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+
+/** A TCP proxy on loopback that passes one byte at a time, keeps what it has passed, and can stop after so many. */
+final class Relay implements AutoCloseable {
+    static final int ALL = Integer.MAX_VALUE;
+
+    final ByteArrayOutputStream toServer = new ByteArrayOutputStream();
+    final ByteArrayOutputStream toClient = new ByteArrayOutputStream();
+
+    private final ServerSocket listener = new ServerSocket(0, 50, InetAddress.getLoopbackAddress());
+    private final List<Socket> sockets = new CopyOnWriteArrayList<>();
+
+    /** @param closes what it does at a limit, rather than fall silent */
+    Relay(int serverPort, int mostToServer, int mostToClient, boolean closes) throws IOException {
+        Load.inBackground(() -> {
+            while (true) {
+                Socket client = listener.accept();
+                var server = new Socket(listener.getInetAddress(), serverPort);
+                sockets.addAll(List.of(client, server));
+                Load.inBackground(() -> pass(client, server, toServer, mostToServer, closes));
+                Load.inBackground(() -> pass(server, client, toClient, mostToClient, closes));
+            }
+        });
+    }
+
+    int port() {
+        return listener.getLocalPort();
+    }
+
+    private static void pass(Socket from, Socket to, OutputStream copy, int most, boolean closes) throws IOException {
+        try (from;
+                to) {
+            to.setTcpNoDelay(true);
+            for (int passed = 0; passed < most; passed++) {
+                int next = from.getInputStream().read();
+                if (next < 0) return;
+                copy.write(next);
+                to.getOutputStream().write(next);
+            }
+            if (!closes) from.getInputStream().readAllBytes();
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        listener.close();
+        for (Socket socket : sockets) socket.close();
+    }
+}

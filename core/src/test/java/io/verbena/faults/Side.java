@@ -1,0 +1,65 @@
+package io.verbena.faults;
+
+import io.verbena.base.Poller;
+import io.verbena.transport.Context;
+import io.verbena.transport.Testbed;
+import java.io.ByteArrayOutputStream;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.Queue;
+import java.util.function.Function;
+import java.util.function.IntSupplier;
+
+/** One end of a connection of some transport, in a simulation. It sends what it is given, and keeps what arrives. */
+abstract class Side {
+    static final int MOST_BYTES = 100_000;
+
+    final Context context;
+    final Queue<ByteBuffer> unsent = new ArrayDeque<>();
+    final ByteArrayOutputStream arrived = new ByteArrayOutputStream();
+    boolean isConnected;
+    int ends;
+    boolean hasFailed;
+    /** Sends that were accepted and have no result. */
+    int pending;
+
+    int failedSends;
+
+    Side(Context context) {
+        this.context = context;
+    }
+
+    /** Returns whether all of it was taken. */
+    abstract boolean offer(ByteBuffer bytes);
+
+    /** Begins a graceful close. */
+    abstract void close();
+
+    /** Closes the endpoint, whatever has become of the peer. */
+    abstract void abort();
+
+    final Runnable keepPolling(Testbed bed, IntSupplier poll, Function<Poller, Poller.Membership> join) {
+        return bed.keepPolling(() -> poll.getAsInt() + pump(), join);
+    }
+
+    private int pump() {
+        int work = 0;
+        for (; isConnected && ends == 0 && !unsent.isEmpty() && offer(unsent.element()); work++) unsent.remove();
+        return work;
+    }
+
+    final boolean count(boolean isAccepted) {
+        if (isAccepted) pending++;
+        return isAccepted;
+    }
+
+    final void onResult(boolean isSuccess) {
+        pending--;
+        if (!isSuccess) failedSends++;
+    }
+
+    final void onEnded(boolean isFailure) {
+        ends++;
+        hasFailed = isFailure;
+    }
+}

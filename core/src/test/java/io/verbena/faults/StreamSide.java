@@ -1,0 +1,71 @@
+package io.verbena.faults;
+
+import io.verbena.stream.StreamEndpoint;
+import io.verbena.stream.StreamHandler;
+import io.verbena.stream.StreamSocket;
+import io.verbena.transport.Testbed;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.List;
+
+/** A write has no result of its own: the stream as a whole ends well or badly. */
+final class StreamSide extends Side implements StreamHandler {
+    private final StreamEndpoint endpoint = StreamEndpoint.open(context);
+    private final ByteBuffer buffer = ByteBuffer.allocate(MOST_BYTES);
+    private StreamSocket socket;
+
+    private StreamSide(Testbed bed) {
+        super(bed.newContext(Testbed.options().device("udp")));
+        keepPolling(bed, endpoint::poll, endpoint::join);
+    }
+
+    static List<Side> connect(Testbed bed) throws IOException {
+        var near = new StreamSide(bed);
+        var far = new StreamSide(bed);
+        near.endpoint.connect(
+                bed.addressOf(far.context).getHostAddress(),
+                far.endpoint.listen(0, far).address().getPort(),
+                near);
+        return List.of(near, far);
+    }
+
+    @Override
+    boolean offer(ByteBuffer bytes) {
+        try {
+            socket.write(bytes);
+        } catch (IOException _) {
+            failedSends++;
+        }
+        return !bytes.hasRemaining();
+    }
+
+    @Override
+    void close() {
+        socket.close();
+    }
+
+    @Override
+    void abort() {
+        endpoint.close();
+    }
+
+    @Override
+    public void onConnected(StreamSocket connected) {
+        socket = connected;
+        isConnected = true;
+    }
+
+    @Override
+    public void onReadable(StreamSocket readable) {
+        try {
+            while (socket.read(buffer.clear()) > 0) arrived.write(buffer.array(), 0, buffer.position());
+        } catch (IOException _) {
+            // The failure comes with the end.
+        }
+    }
+
+    @Override
+    public void onDisconnected(StreamSocket gone) {
+        onEnded(gone.failure().isPresent());
+    }
+}

@@ -1,0 +1,111 @@
+package io.verbena.faults;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.sim.Simulation;
+import io.verbena.transport.Testbed;
+import io.verbena.verbs.Device;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.SplittableRandom;
+import java.util.function.BooleanSupplier;
+
+/** A simulated connection of one transport, and the bytes that each end should get. */
+final class Traffic implements AutoCloseable {
+    final Simulation simulation;
+    final Testbed bed;
+    final Side near;
+    final Side far;
+    final Device nearDevice;
+    final Device farDevice;
+
+    private final Map<Side, ByteArrayOutputStream> given = new HashMap<>();
+    private final SplittableRandom random = new SplittableRandom(1);
+
+    Traffic(Transport transport) throws IOException {
+        this(transport, Simulation.withSeed(1));
+    }
+
+    Traffic(Transport transport, Simulation simulation) throws IOException {
+        this(transport, simulation, () -> false);
+    }
+
+    /** @param isCutShort ends the wait for the connection */
+    Traffic(Transport transport, Simulation simulation, BooleanSupplier isCutShort) throws IOException {
+        this.simulation = simulation;
+        bed = new Testbed(simulation);
+        List<Side> sides = switch (transport) {
+            case MESSAGING -> MessageSide.connect(bed);
+            case MEMORY -> MemorySide.connect(bed);
+            case MULTIRAIL -> MultirailSide.connect(bed);
+            case STREAM -> StreamSide.connect(bed);
+        };
+        near = sides.getFirst();
+        far = sides.getLast();
+        nearDevice = bed.deviceOf(near.context);
+        farDevice = bed.deviceOf(far.context);
+        sides.forEach(side -> given.put(side, new ByteArrayOutputStream()));
+        bed.until(() -> (near.isConnected && far.isConnected) || isCutShort.getAsBoolean());
+    }
+
+    void give(Side sender, byte[] bytes) {
+        given.get(sender).writeBytes(bytes);
+        sender.unsent.add(ByteBuffer.wrap(bytes));
+    }
+
+    void give(Side sender, int size) {
+        byte[] bytes = new byte[size];
+        random.nextBytes(bytes);
+        give(sender, bytes);
+    }
+
+    /** About a mebibyte for each end, in small and large pieces, and in more of them than its queues hold. */
+    void flood() {
+        for (int i = 0; i < 80; i++) {
+            give(near, i % 4 == 0 ? random.nextInt(1, Side.MOST_BYTES) : random.nextInt(1, 3000));
+            give(far, i % 4 == 1 ? random.nextInt(1, Side.MOST_BYTES) : random.nextInt(1, 3000));
+        }
+    }
+
+    /** Waits for everything to arrive once, in order and intact, with no failure. Returns the virtual time that it took. */
+    long deliver() {
+        long start = simulation.nanoTime();
+        bed.until(() -> near.hasFailed || far.hasFailed || (hasDelivered(near, far) && hasDelivered(far, near)));
+        assertThat(List.of(near, far)).noneMatch(side -> side.hasFailed || side.failedSends > 0);
+        assertNothingInvented();
+        return simulation.nanoTime() - start;
+    }
+
+    boolean hasDelivered(Side from, Side to) {
+        return from.pending == 0 && to.arrived.size() >= given.get(from).size();
+    }
+
+    void assertNothingInvented() {
+        assertThat(far.arrived.toByteArray()).isEqualTo(givenBy(near, far.arrived.size()));
+        assertThat(near.arrived.toByteArray()).isEqualTo(givenBy(far, near.arrived.size()));
+    }
+
+    private byte[] givenBy(Side sender, int most) {
+        byte[] all = given.get(sender).toByteArray();
+        return Arrays.copyOf(all, Math.min(most, all.length));
+    }
+
+    long count(String name) {
+        return simulation.counters().get(name);
+    }
+
+    @Override
+    public void close() {
+        try (bed) {
+            near.abort();
+            far.abort();
+            assertThat(List.of(near, far))
+                    .allMatch(side -> side.context.counters().get("pool.leased_bytes") == 0);
+        }
+    }
+}

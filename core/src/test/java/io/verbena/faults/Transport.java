@@ -1,0 +1,8 @@
+package io.verbena.faults;
+
+enum Transport {
+    MESSAGING,
+    MEMORY,
+    MULTIRAIL,
+    STREAM
+}

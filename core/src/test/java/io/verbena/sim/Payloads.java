@@ -1,0 +1,16 @@
+package io.verbena.sim;
+
+import java.util.HexFormat;
+
+public final class Payloads {
+    private Payloads() {}
+
+    /** The packet's kind, and in hex any immediate and its payload, with spaces between them. */
+    public static String describe(SimulatedPacket packet) {
+        int end = packet.bytes.length - 4 - (-packet.payloadBytes() & 3);
+        int start = end - packet.payloadBytes();
+        String immediate =
+                packet.kind().contains("IMMEDIATE") ? HexFormat.of().formatHex(packet.bytes, start - 4, start) : "-";
+        return packet.kind() + " " + immediate + " " + HexFormat.of().formatHex(packet.bytes, start, end);
+    }
+}
