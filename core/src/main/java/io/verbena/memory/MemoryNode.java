@@ -24,14 +24,6 @@ import java.util.concurrent.locks.ReentrantLock;
  * One member of a deployment: its region, its other local buffers, and its lanes. Thread-safe. A thread of its own, which
  * runs no user code, watches the other nodes and answers when they rebuild a lane.
  *
- * {@snippet :
- * try (MemoryNode node = MemoryNode.join(context, deployment, id, Coordinator.at(context, host, port));
- *         Lane lane = node.openLane(0)) {
- *     lane.awaitConnected(timeout);
- *     lane.tryRead(1, node.region(), 0, 4096, GlobalAddress.of(0, 8192));
- *     lane.await(handler, 16, timeout);
- * }
- * }
  */
 public final class MemoryNode implements AutoCloseable {
     private final Home home;

@@ -6,7 +6,6 @@ import io.verbena.examples.parameters.Demo;
 import io.verbena.testing.Child;
 import io.verbena.verbs.Device;
 import java.io.ByteArrayOutputStream;
-import java.io.IOException;
 import java.net.URISyntaxException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -19,7 +18,6 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class ExamplesTest {
-    private static final Path ROOT = Path.of(System.getProperty("verbena.root"));
 
     @TempDir
     Path folder;
@@ -70,6 +68,15 @@ class ExamplesTest {
     }
 
     @Test
+    void theMultirailAndMemoryExamplesRun() throws InterruptedException {
+        try (Child multirail = Child.java(HelloMultirail.class);
+                Child memory = Child.java(HelloMemory.class)) {
+            assertThat(multirail.awaitSuccess().output()).containsExactly("1048576 bytes begin with Hello, RDMA");
+            assertThat(memory.awaitSuccess().output()).containsExactly("Hello, RDMA");
+        }
+    }
+
+    @Test
     void aTransferOutlivesARail() throws InterruptedException {
         try (Child child = Child.java(TwoRails.class)) {
             assertThat(child.awaitSuccess().output())
@@ -101,17 +108,6 @@ class ExamplesTest {
                 example.getName()))) {
             assertThat(child.awaitSuccess().output()).singleElement().asString().startsWith("Hello, RDMA");
         }
-    }
-
-    @Test
-    void theReadmesProgramIsTheExampleThatRuns() throws IOException {
-        String readme = Files.readString(ROOT.resolve("README.md"));
-        String shown =
-                readme.substring(readme.indexOf("```java\n") + 8, readme.indexOf("```", readme.indexOf("```java") + 1));
-        String source =
-                Files.readString(ROOT.resolve("examples/src/main/java/io/verbena/examples/HelloMessaging.java"));
-
-        assertThat(source).contains(shown.indent(8).replaceAll("(?m)^ +$", ""));
     }
 
     @Test

@@ -88,6 +88,15 @@ class PackageTest {
         assertThat(run("./link --version")).singleElement().asString().contains("0.1.0");
     }
 
+    /** From a jar, because a class in a folder takes a descriptor to load. */
+    @Test
+    void aDescriptorLimitThatIsTooLowIsNamed() throws InterruptedException {
+        assertThat(
+                        run(
+                                "ulimit -n 26; ! $JAVA_HOME/bin/java -jar clone/cli/target/quick/verbena-cli-all.jar perf msg-lat get-lat -d shm -s 20k --seconds 0.01 2>&1"))
+                .anyMatch(line -> line.contains("ulimit -n"));
+    }
+
     @Test
     void theCloneRunsPerf() throws InterruptedException {
         assertThat(run("clone/verbena" + PERF)).hasSize(2).allMatch(line -> line.contains("mean_us"));
