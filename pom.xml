@@ -323,6 +323,60 @@
       </build>
     </profile>
     <profile>
+      <!-- ./build turns it on with the folder in which it has built the commit that .mvn/api-baseline names. -->
+      <id>api</id>
+      <activation>
+        <property>
+          <name>api.baseline</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <groupId>com.github.siom79.japicmp</groupId>
+            <artifactId>japicmp-maven-plugin</artifactId>
+            <version>0.27.0</version>
+            <configuration>
+              <oldVersion>
+                <file>
+                  <path>${api.baseline}/${project.artifactId}.jar</path>
+                </file>
+              </oldVersion>
+              <parameter>
+                <includeModules>
+                  <includeModule>verbena-(core|etcd|micrometer|netty)</includeModule>
+                </includeModules>
+                <includes>
+                  <include>io.verbena.base</include>
+                  <include>io.verbena.control</include>
+                  <include>io.verbena.etcd</include>
+                  <include>io.verbena.memory</include>
+                  <include>io.verbena.messaging</include>
+                  <include>io.verbena.micrometer</include>
+                  <include>io.verbena.multirail</include>
+                  <include>io.verbena.netty</include>
+                  <include>io.verbena.sim</include>
+                  <include>io.verbena.stream</include>
+                  <include>io.verbena.transport</include>
+                  <include>io.verbena.verbs</include>
+                </includes>
+                <onlyModified>true</onlyModified>
+                <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
+                <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>
+              </parameter>
+            </configuration>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>cmp</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+    <profile>
       <id>system</id>
       <properties>
         <test.groups>system</test.groups>
