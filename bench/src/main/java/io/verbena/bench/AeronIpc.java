@@ -88,6 +88,7 @@ public final class AeronIpc {
             }
         };
         int batch = Math.clamp((1 << 20) / size, 1, 1000);
+        if (size == Long.BYTES) Timing.warmUpFully(batch, work); // The first size.
         double micros = Timing.nanosPerOperation(seconds, batch, work) / (isPingPong ? 2000 : 1000);
         double tail = isPingPong && size == Long.BYTES ? tailNanos(work) / 2000.0 : 0;
         System.out.printf("{\"mean_us\":%s,\"p999_us\":%s}%n", micros, tail);

@@ -104,11 +104,19 @@ final class Contenders {
     }
 
     /** One for each installation. */
-    List<Contender> ucx(Map<String, String> transports, String test, int size, Unit unit) {
+    List<Contender> ucx(Ucx.Setup setup, String test, int size, Unit unit) {
         return installs.stream()
                 .map(install -> new Contender(
-                        "UCX " + install.version() + " " + test,
-                        () -> unit.of(timeUcx(install, transports, test, size).meanMicros(), size)))
+                        "UCX " + install.version() + " " + test + setup.label(),
+                        () -> unit.of(timeUcx(install, setup, test, size).meanMicros(), size)))
+                .toList();
+    }
+
+    /** The last installation alone, in each of these ways. */
+    List<Contender> newestUcx(List<Ucx.Setup> setups, String test, int size, Unit unit) {
+        return setups.stream()
+                .flatMap(setup ->
+                        ucx(setup, test, size, unit).reversed().stream().limit(1))
                 .toList();
     }
 
@@ -120,11 +128,10 @@ final class Contenders {
                 .toList();
     }
 
-    private Ucx.Timing timeUcx(Ucx install, Map<String, String> transports, String test, int size) {
-        List<Object> key = List.of(install, transports, test, size, seconds);
-        long iterations =
-                ucxIterations.computeIfAbsent(key, _ -> install.iterationsFor(transports, test, size, seconds));
-        return ucxTimings.computeIfAbsent(key, _ -> install.run(transports, test, size, iterations));
+    private Ucx.Timing timeUcx(Ucx install, Ucx.Setup setup, String test, int size) {
+        List<Object> key = List.of(install, setup, test, size, seconds);
+        long iterations = ucxIterations.computeIfAbsent(key, _ -> install.iterationsFor(setup, test, size, seconds));
+        return ucxTimings.computeIfAbsent(key, _ -> install.run(setup, test, size, iterations));
     }
 
     /** One size of a run through several, for latency if the unit is one of time. */

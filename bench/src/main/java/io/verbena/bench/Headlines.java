@@ -67,8 +67,23 @@ record Headlines(Contenders contenders) {
                                         ratio(0.95),
                                         List.of())),
                         Stream.of(
-                                against("shm", "msg-bw", MIB, 2, ucx("tag_bw", MIB, GIB_PER_SECOND)),
-                                against("shm", "stream-bw", BLOCK, 1, ucx("stream_bw", BLOCK, GIB_PER_SECOND))))
+                                against(
+                                        "shm",
+                                        "msg-bw",
+                                        MIB,
+                                        2,
+                                        contenders.newestUcx(
+                                                List.of(Ucx.SHARED_MEMORY, Ucx.EAGER), "tag_bw", MIB, GIB_PER_SECOND)),
+                                against(
+                                        "shm",
+                                        "stream-bw",
+                                        BLOCK,
+                                        1,
+                                        contenders.newestUcx(
+                                                List.of(Ucx.SHARED_MEMORY, Ucx.IN_PLACE),
+                                                "stream_bw",
+                                                BLOCK,
+                                                GIB_PER_SECOND))))
                 .toList();
     }
 
@@ -89,6 +104,14 @@ record Headlines(Contenders contenders) {
         return List.of(
                 StreamComparisons.againstEpoll(
                         contenders, "Netty echo round trip, 64 B", MICROSECONDS, 0.2, NettyEcho.class, ""),
+                new Comparison(
+                        "shm Netty echo round trip, 64 B",
+                        MICROSECONDS,
+                        contenders.probe("Verbena", NettyEcho.class, "shm", ""),
+                        List.of(contenders.probe(
+                                "epoll, busy-waiting", NettyEcho.class, NettyTransport.BUSY_EPOLL, "")),
+                        ratio(0.2),
+                        List.of()),
                 StreamComparisons.againstEpoll(
                         contenders, "gRPC unary call, 64 B", MICROSECONDS, 0.7, GrpcCalls.class, "unary"),
                 blocking("stream"),

@@ -1,9 +1,12 @@
 package io.verbena.bench;
 
 import io.netty.channel.Channel;
+import io.netty.channel.DefaultSelectStrategyFactory;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.IoHandlerFactory;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
+import io.netty.channel.SelectStrategy;
+import io.netty.channel.SelectStrategyFactory;
 import io.netty.channel.ServerChannel;
 import io.netty.channel.epoll.EpollIoHandler;
 import io.netty.channel.epoll.EpollServerSocketChannel;
@@ -21,12 +24,18 @@ import java.net.InetSocketAddress;
 record NettyTransport(EventLoopGroup group, Class<? extends Channel> client, Class<? extends ServerChannel> server) {
     static final InetSocketAddress ANY_PORT = new InetSocketAddress(InetAddress.getLoopbackAddress(), 0);
 
-    /** {@code epoll}, or the name of a device. */
+    static final String BUSY_EPOLL = "epoll-busy";
+
+    /** {@code epoll}, {@link #BUSY_EPOLL}, or the name of a device. */
     static NettyTransport of(String name) {
         var daemons = new DefaultThreadFactory(name, true);
-        if (name.equals("epoll"))
+        // BUSY_WAIT asks the kernel without sleeping, and only while the loop has no tasks.
+        SelectStrategyFactory waiting = name.equals(BUSY_EPOLL)
+                ? () -> (now, hasTasks) -> hasTasks ? now.get() : SelectStrategy.BUSY_WAIT
+                : DefaultSelectStrategyFactory.INSTANCE;
+        if (name.startsWith("epoll"))
             return new NettyTransport(
-                    new MultiThreadIoEventLoopGroup(1, daemons, EpollIoHandler.newFactory()),
+                    new MultiThreadIoEventLoopGroup(1, daemons, EpollIoHandler.newFactory(0, waiting)),
                     EpollSocketChannel.class,
                     EpollServerSocketChannel.class);
         IoHandlerFactory factory = VerbenaIoHandler.newFactory(

@@ -26,7 +26,11 @@ record Sweep(List<Comparison> latency, List<Comparison> bandwidth) {
                         "by size, %s at %s".formatted(unit.isLessBetter ? "latency" : "bandwidth", Sizes.format(size)),
                         unit,
                         contenders.perf("shm", "msg-" + measure, SIZES, size, unit),
-                        contenders.ucx(Ucx.SHARED_MEMORY, "tag_" + measure, size, unit),
+                        contenders.newestUcx(
+                                size > 4 << 10 ? List.of(Ucx.SHARED_MEMORY, Ucx.EAGER) : List.of(Ucx.SHARED_MEMORY),
+                                "tag_" + measure,
+                                size,
+                                unit),
                         ratio(1),
                         List.of(contenders.aeron(SIZES, size, unit))))
                 .toList();

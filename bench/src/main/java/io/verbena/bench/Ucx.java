@@ -8,6 +8,7 @@ import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -16,9 +17,18 @@ import java.util.stream.Stream;
 
 /** One installation of {@code ucx_perftest}, run with both ends pinned, on 127.0.0.1. */
 record Ucx(Path folder, String version) {
-    static final Map<String, String> SHARED_MEMORY = Map.of("UCX_TLS", "sm,self");
+    /** @param label what tells it from the defaults, in a contender's name */
+    record Setup(String label, Map<String, String> environment, List<String> flags) {}
 
-    static final Map<String, String> TCP = Map.of("UCX_TLS", "tcp", "UCX_NET_DEVICES", "lo");
+    static final Setup SHARED_MEMORY = new Setup("", Map.of("UCX_TLS", "sm,self"), List.of());
+
+    /** Large messages too go through its shared buffers, where by default the kernel copies them. */
+    static final Setup EAGER = new Setup(", eager", Map.of("UCX_TLS", "sm,self", "UCX_RNDV_THRESH", "inf"), List.of());
+
+    /** A stream's bytes are taken where they lie. */
+    static final Setup IN_PLACE = new Setup(", in place", SHARED_MEMORY.environment, List.of("-r", "recv_data"));
+
+    static final Setup TCP = new Setup("", Map.of("UCX_TLS", "tcp", "UCX_NET_DEVICES", "lo"), List.of());
 
     private static final String PERFTEST = "ucx_perftest";
     private static final long TRIAL_ITERATIONS = 30_000;
@@ -53,39 +63,26 @@ record Ucx(Path folder, String version) {
     record Timing(double meanMicros, double tailMicros) {}
 
     /** It takes a count and not a time, so a short trial finds the count. */
-    long iterationsFor(Map<String, String> transports, String test, int size, double seconds) {
-        double trialMicros = run(transports, test, size, Math.min(TRIAL_ITERATIONS, TRIAL_BYTES / size)).meanMicros;
+    long iterationsFor(Setup setup, String test, int size, double seconds) {
+        double trialMicros = run(setup, test, size, Math.min(TRIAL_ITERATIONS, TRIAL_BYTES / size)).meanMicros;
         double messagesPerIteration = test.endsWith("_lat") ? 2 : 1;
         return Math.max(1, (long) (seconds * 1e6 / trialMicros / messagesPerIteration));
     }
 
-    Timing run(Map<String, String> transports, String test, int size, long iterations) {
+    Timing run(Setup setup, String test, int size, long iterations) {
         int port = freePort();
         List<Integer> processors = Processors.allowed();
         String perftest = folder.resolve(PERFTEST).toString();
-        try (var _ = new Program(List.of(perftest, "-p", "" + port, "-c", "" + processors.getLast()), transports)) {
+        try (var _ =
+                new Program(List.of(perftest, "-p", "" + port, "-c", "" + processors.getLast()), setup.environment)) {
             for (int i = 0; i < LISTEN_CHECKS && !isListening(port); i++) LockSupport.parkNanos(10_000_000);
-            List<String> client = List.of(
-                    perftest,
-                    "127.0.0.1",
-                    "-p",
-                    "" + port,
-                    "-c",
-                    "" + processors.getFirst(),
-                    "-t",
-                    test,
-                    "-s",
-                    "" + size,
-                    "-n",
-                    "" + iterations,
-                    "-w",
-                    "" + Math.clamp(iterations / 10, 1, MOST_WARM_UP_ITERATIONS),
-                    "-R",
-                    "99.9",
-                    "-f",
-                    "-v");
+            List<String> client =
+                    new ArrayList<>(List.of(perftest, "127.0.0.1", "-p", "" + port, "-c", "" + processors.getFirst()));
+            client.addAll(List.of("-t", test, "-s", "" + size, "-n", "" + iterations, "-R", "99.9", "-f", "-v"));
+            client.addAll(List.of("-w", "" + Math.clamp(iterations / 10, 1, MOST_WARM_UP_ITERATIONS)));
+            client.addAll(setup.flags);
             // The last column is the overall message rate, which has more digits than the latency beside it.
-            String[] row = Program.lastLineOf(client, transports).split(",", -1);
+            String[] row = Program.lastLineOf(client, setup.environment).split(",", -1);
             return new Timing(1e6 / Double.parseDouble(row[row.length - 1]), Double.parseDouble(row[1]));
         }
     }
