@@ -119,11 +119,14 @@ final class Responder extends Task {
         long respondedBefore = responses.position();
         int work = workSoFar;
         Executor.Outcome outcome;
+        boolean isLong;
         do {
             outcome = executor.execute();
             if (outcome != Executor.Outcome.DONE) break;
+            // A loan may be a mebibyte, which is enough for one turn and which its sender waits to hear of.
+            isLong = requests.has(Ring.LENT);
             requests.advance();
-        } while (++work < budget && requests.peek());
+        } while (++work < budget && !isLong && requests.peek());
         if (work > 0) requests.publish();
         if (responses.position() != respondedBefore) work++;
         if (work > 0) requesterWake.announce();

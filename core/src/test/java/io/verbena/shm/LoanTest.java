@@ -1,5 +1,6 @@
 package io.verbena.shm;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.Access;
@@ -13,6 +14,9 @@ import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.Region;
 import io.verbena.verbs.SendFlags;
+import java.util.HashSet;
+import java.util.Set;
+import java.util.SplittableRandom;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -108,5 +112,45 @@ class LoanTest {
         far.expect(4, Status.LOC_LEN_ERR);
         near.expect(3, Status.REM_INV_REQ_ERR);
         assertThat(Host.bytes(target, 0, BYTES)).isEqualTo(before);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void whatIsTakenBackDuringTheCopyArrivesIntactOrNotAtAll(boolean byRevoking) {
+        var random = new SplittableRandom(1);
+        Set<Boolean> outcomes = new HashSet<>();
+        for (int trial = 0; trial < 300; trial++)
+            outcomes.add(arrivesIfTakenBackAfter((long) Math.pow(10, random.nextDouble(3, 7)), byRevoking));
+        assertThat(outcomes).containsExactlyInAnyOrder(true, false);
+    }
+
+    private boolean arrivesIfTakenBackAfter(long nanos, boolean byRevoking) {
+        int last = Ring.MAX_LENT_BYTES - 1;
+        try (RcQueuePair lender = near.rc(QueuePairOptions.defaults());
+                RcQueuePair borrower = far.rc(QueuePairOptions.defaults());
+                // Its page faults make the copy last.
+                Region cold = far.region(BYTES, Access.LOCAL_WRITE);
+                Region slice = near.domain.register(source, 0, last + 1, Access.REMOTE_READ)) {
+            Host.join(lender, borrower);
+            borrower.tryReceive(1, cold, 0, BYTES);
+            lender.trySend(2, source, 0, 1);
+            far.expect(1, Opcode.RECEIVE);
+            near.expect(2, Opcode.SEND);
+            source.segment().set(JAVA_BYTE, last, (byte) 1);
+            borrower.tryReceive(3, cold, 0, BYTES);
+
+            // The far device's own thread copies meanwhile.
+            lender.trySend(4, slice, 0, last + 1);
+            for (long start = System.nanoTime(); System.nanoTime() - start < nanos; ) Thread.onSpinWait();
+            if (byRevoking) slice.close();
+            else lender.modify(QueuePairState.ERROR);
+            source.segment().set(JAVA_BYTE, last, (byte) 2);
+
+            near.next();
+            borrower.modify(QueuePairState.ERROR);
+            boolean hasArrived = far.next().isSuccess();
+            if (hasArrived) assertThat(cold.segment().get(JAVA_BYTE, last)).isOne();
+            return hasArrived;
+        }
     }
 }
