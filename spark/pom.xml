@@ -16,6 +16,7 @@
 
   <properties>
     <module.name>io.verbena.spark</module.name>
+    <maven.install.skip>true</maven.install.skip>
   </properties>
 
   <dependencyManagement>

@@ -1,6 +1,6 @@
 import org.jspecify.annotations.NullMarked;
 
-/** RDMA for the JVM. Start at {@code io.verbena.verbs.Device}. */
+/** RDMA for the JVM. Start at {@code messaging.BlockingEndpoint} and {@code transport.Context}, or for the verbs at {@code verbs.Device}. */
 @NullMarked
 module io.verbena {
     requires static transitive org.jspecify;

@@ -197,7 +197,7 @@ public final class Driver {
         try {
             return end == null ? poll.getAsInt() : 0;
         } catch (RuntimeException | Error failure) {
-            failAll(new RdmaException(RdmaException.Kind.FAILED, "The endpoint has broken: " + failure, failure));
+            onBroken(failure);
             return 0;
         } finally {
             lock.unlock();
@@ -226,9 +226,15 @@ public final class Driver {
             if (end == null) poller.awaitNanos(Long.MAX_VALUE, lock);
         } catch (InterruptedException _) {
             // Only stop() ends this thread.
+        } catch (RuntimeException | Error failure) {
+            onBroken(failure);
         } finally {
             lock.unlock();
         }
+    }
+
+    private void onBroken(Throwable failure) {
+        failAll(new RdmaException(RdmaException.Kind.FAILED, "The endpoint has broken: " + failure, failure));
     }
 
     private void failAll(RdmaException failure) {

@@ -32,8 +32,16 @@ public final class Lifetime {
         this.driver = driver;
         this.drain = drain;
         this.release = release;
-        this.child = Insides.site(context).adopt(this::close);
-        driver.start();
+        closing.lock(); // The context may close on another thread meanwhile.
+        try {
+            this.child = Insides.site(context).adopt(this::close);
+            driver.start();
+        } catch (IllegalStateException contextClosed) {
+            driver.stop(release);
+            throw contextClosed;
+        } finally {
+            closing.unlock();
+        }
     }
 
     /** Opens an endpoint on a context with the options that the environment gives. */
@@ -55,6 +63,8 @@ public final class Lifetime {
             drainAndStop();
         } finally {
             closing.unlock();
+            // Outside the lock, for which a context that is closing waits.
+            if (ownsContext) context.close();
         }
     }
 
@@ -73,7 +83,6 @@ public final class Lifetime {
             driver.stop(release);
         } finally {
             child.leave(); // Only now, so that a context that closes meanwhile waits for this.
-            if (ownsContext) context.close();
         }
     }
 }

@@ -34,7 +34,7 @@ public final class Shell {
     }
 
     public void closeWithContext(Runnable close) {
-        child = site.adopt(close);
+        child = site.adopt(close, this::checkNotPolling);
     }
 
     public void checkOpen() {
@@ -43,9 +43,13 @@ public final class Shell {
 
     private void checkIdle() {
         checkOpen();
+        checkNotPolling();
+    }
+
+    private void checkNotPolling() {
         if (isPolling)
             throw new IllegalStateException(
-                    "A handler cannot poll or close its endpoint. Do that after poll() returns.");
+                    "A handler cannot poll or close its endpoint or its context. Do that after poll() returns.");
     }
 
     public void beginPoll() {

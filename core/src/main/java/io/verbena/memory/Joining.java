@@ -8,6 +8,7 @@ import io.verbena.link.Insides;
 import io.verbena.link.Loop;
 import io.verbena.site.Bounds;
 import io.verbena.site.Site;
+import io.verbena.spi.FlightEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import java.time.Duration;
@@ -99,7 +100,11 @@ final class Joining implements RollCall.Listener {
 
     @Override
     public void onFailed(RuntimeException failure) {
-        if (!hasJoined) agent.stop(() -> release(failure));
+        if (hasJoined) return;
+        agent.stop(() -> {
+            if (!result.isDone()) FlightEvents.failed("memory", deployment.id(), failure);
+            release(failure);
+        });
     }
 
     private void release(RuntimeException failure) {

@@ -102,6 +102,7 @@ public final class Endpoint implements AutoCloseable {
         fetching.add(pending);
         Consumer<RdmaException> onFailed = failure -> {
             fetching.remove(pending);
+            roster.onUnreachable(target.host() + ":" + target.port(), failure);
             pending.fail(failure);
         };
         mesh.directory.fetch(

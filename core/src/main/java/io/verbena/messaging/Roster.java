@@ -10,6 +10,7 @@ import io.verbena.mesh.Established;
 import io.verbena.mesh.Mesh;
 import io.verbena.site.Sheet;
 import io.verbena.site.Totals;
+import io.verbena.spi.FlightEvents;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Context;
 import java.util.LinkedHashMap;
@@ -174,5 +175,11 @@ final class Roster implements Mesh.Owner {
             endpoints.remove(this);
         }
         while (!ending.isEmpty()) finish(ending.firstEntry().getKey());
+    }
+
+    /** A connection has failed before there was a peer to tell. */
+    void onUnreachable(String target, RdmaException cause) {
+        failed++;
+        FlightEvents.failed("messaging", target, cause);
     }
 }

@@ -1,9 +1,10 @@
 package io.verbena.site;
 
 import java.util.Iterator;
-import java.util.LinkedHashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Set;
+import java.util.Map;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.ToLongFunction;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -30,7 +31,10 @@ public final class Site {
     /** For the transports' copies of what is on its way out. */
     public final Pool staging;
 
-    private final Set<Runnable> closers = new LinkedHashSet<>();
+    /** Each with what throws if it cannot run now. */
+    private final Map<Runnable, Runnable> closers = new LinkedHashMap<>();
+
+    private final ReentrantLock closing = new ReentrantLock();
     private volatile boolean isClosed;
 
     public Site(World world, Adapters adapters, long poolBytes, @Nullable Trace trace) {
@@ -58,9 +62,14 @@ public final class Site {
     }
 
     /** Has {@code closer} run when the context closes, unless the child has left. Children close newest first. */
-    public synchronized Child adopt(Runnable closer) {
+    public Child adopt(Runnable closer) {
+        return adopt(closer, () -> {});
+    }
+
+    /** If {@code checkClosable} throws, the context stays open. */
+    public synchronized Child adopt(Runnable closer, Runnable checkClosable) {
         checkOpen();
-        closers.add(closer);
+        closers.put(closer, checkClosable);
         return () -> remove(closer);
     }
 
@@ -72,14 +81,20 @@ public final class Site {
         closers.remove(closer);
     }
 
+    /** A second caller waits for the first, so that neither goes on before all has been delivered. */
     public void close() {
-        List<Runnable> children;
-        synchronized (this) {
-            if (isClosed) return;
-            isClosed = true;
-            children = List.copyOf(closers).reversed();
+        closing.lock();
+        try {
+            if (!isClosed) closeInTurn(shut().iterator());
+        } finally {
+            closing.unlock();
         }
-        closeInTurn(children.iterator());
+    }
+
+    private synchronized List<Runnable> shut() {
+        closers.values().forEach(Runnable::run);
+        isClosed = true;
+        return List.copyOf(closers.keySet()).reversed();
     }
 
     /** A child that throws keeps nothing else open. */

@@ -101,7 +101,7 @@ final class Hub {
 
     /** @param peer null unless it had connected */
     void onFailed(@Nullable InetSocketAddress peer, IOException cause) {
-        if (peer != null) failed++;
+        failed++;
         FlightEvents.failed("stream", peer == null ? "" : Failures.nameOf(peer), cause);
     }
 

@@ -98,8 +98,9 @@ public final class Context implements AutoCloseable {
     }
 
     /**
-     * Closes the endpoints that are still open, none of which another thread may be polling, and then the devices. The
-     * pool's memory is freed when the last lease has been closed.
+     * Closes the endpoints that are still open, none of which another thread may be polling, and then the devices.
+     * Messages that were accepted are delivered, but a stream that is still open is reset. The pool's memory is freed when
+     * the last lease has been closed.
      */
     @Override
     public void close() {

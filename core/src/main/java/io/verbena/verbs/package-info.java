@@ -6,4 +6,7 @@
  * results, but cannot crash the JVM. Closing twice does nothing; any other use after close throws {@link
  * java.lang.IllegalStateException}.
  */
+@NullMarked
 package io.verbena.verbs;
+
+import org.jspecify.annotations.NullMarked;

@@ -37,6 +37,10 @@ record Service(Transport transport, int port, Counters counters) {
 
     /** Connects by way of that port, from a context of its own, which it then closes. */
     void call(ContextOptions.Builder options, int by) throws Exception {
+        call(transport, options, by);
+    }
+
+    static void call(Transport transport, ContextOptions.Builder options, int by) throws Exception {
         try (Context context = Context.open(options.build())) {
             switch (transport) {
                 case MESSAGING -> BlockingEndpoint.open(context).connect("127.0.0.1", by);

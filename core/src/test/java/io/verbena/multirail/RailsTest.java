@@ -23,6 +23,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Finding, losing and regaining rails. */
 class RailsTest {
@@ -225,5 +226,20 @@ class RailsTest {
         network = Network.of(1, 8, End.options());
         for (int channel = 0; channel < 4; channel++)
             assertThat(network.connect().there.rails()).hasSize(8);
+    }
+
+    @ParameterizedTest
+    @ValueSource(longs = {6, 7, 8, 10})
+    void aDeviceThatRunsOutOfQueuePairsFailsOnlyTheChannelThatLacksThem(long limit) {
+        SimulatedDeviceOptions scarce = SimulatedDeviceOptions.builder()
+                .limits(Map.of(Limit.QUEUE_PAIRS, limit))
+                .build();
+        network =
+                new Network(Simulation.withSeed(1), 1, 1, scarce, End.options().queuePairsPerRail(4)).connect();
+        Channel second = network.near.dial(network.far);
+        network.bed.until(() -> second.state().hasEnded());
+
+        assertThat(second.failure().orElseThrow()).hasMessageContaining("QUEUE_PAIRS");
+        network.transfer(4, 1 << 20);
     }
 }

@@ -11,7 +11,9 @@ import java.io.IOException;
 import java.net.ConnectException;
 import java.net.Socket;
 import java.time.Duration;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
@@ -150,6 +152,23 @@ class PlainTcpTest {
             assertThat(far.path().device()).isEqualTo("shm");
             dialled.get().outputStream().write(9);
             assertThat(far.inputStream().read()).isEqualTo(9);
+        }
+    }
+
+    @Test
+    void streamsThatNobodyAcceptsAreBoundedAndNoneIsLost() throws IOException {
+        try (var crowded = new Loopback(Testbed.options().device("tcp"))) {
+            for (int client = 1; client <= 150; client++) {
+                crowded.plainClient().getOutputStream().write(new byte[] {0, (byte) client});
+                long taken = Math.min(client, 128);
+                Leftovers.await(() -> crowded.endpoint.counters().get("streams.tcp") >= taken);
+            }
+            assertThat(crowded.endpoint.counters().get("streams.tcp")).isEqualTo(128);
+
+            Set<Byte> served = new HashSet<>();
+            for (int client = 1; client <= 150; client++)
+                served.add(crowded.listener.accept().inputStream().readNBytes(2)[1]);
+            assertThat(served).hasSize(150);
         }
     }
 }
