@@ -65,7 +65,7 @@ final class Soak {
             pause(round % 4 == 1 ? 11 : 2);
             other.println("collect");
             awaitProgress();
-            restart();
+            restart(round % 4 == 2);
             footprints.add(footprint());
             System.out.println(footprints.getLast());
         }
@@ -82,13 +82,17 @@ final class Soak {
         other.resume();
     }
 
-    private void restart() throws InterruptedException {
+    /** A load that is between connections misses a quick restart, so only a slow one must break them all. */
+    private void restart(boolean isSlow) throws InterruptedException {
         List<Long> before = loads.stream().map(load -> load.breaks.get()).toList();
         assertThat(other.handle().isAlive()).as("%s", other).isTrue();
         other.kill();
+        if (isSlow) awaitEach("a break", before, load -> load.breaks.get());
         other = Child.java(Soak.class);
-        awaitEach("a break", before, load -> load.breaks.get());
         awaitProgress();
+        assertThat(loads.stream().map(load -> load.breaks.get()))
+                .as("the breaks")
+                .isNotEqualTo(before);
     }
 
     private void awaitProgress() throws InterruptedException {
@@ -104,8 +108,7 @@ final class Soak {
         long start = System.nanoTime();
         for (int i = 0; i < loads.size(); i++) {
             while (figure.applyAsLong(loads.get(i)) <= before.get(i)) {
-                if (System.nanoTime() - start > RECOVERY.toNanos()
-                        || !other.handle().isAlive())
+                if (System.nanoTime() - start > RECOVERY.toNanos())
                     throw new AssertionError(
                             "Waited in vain for %s of %s. The other is %s".formatted(what, loads.get(i), other));
                 Thread.sleep(20);
