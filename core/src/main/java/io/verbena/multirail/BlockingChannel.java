@@ -10,10 +10,11 @@ import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
 import java.time.Duration;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Queue;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
@@ -32,7 +33,7 @@ public final class BlockingChannel implements AutoCloseable {
 
     private final Driver driver;
     private final Channel channel;
-    private final List<Promise<BlockingChannel>> awaitingEnd = new ArrayList<>();
+    private final Set<Promise<BlockingChannel>> awaitingEnd = new LinkedHashSet<>();
     private @Nullable Promise<BlockingChannel> connecting;
     private boolean isOver;
 
@@ -129,7 +130,21 @@ public final class BlockingChannel implements AutoCloseable {
     void onDisconnected() {
         isOver = true;
         if (connecting != null) connecting.fail(channel.failure().orElseGet(() -> channel.closedBy("This end")));
-        awaitingEnd.forEach(promise -> promise.succeed(this));
+        List.copyOf(awaitingEnd).forEach(promise -> promise.succeed(this));
+    }
+
+    /** Completes when the channel has ended in any way, and every send and receive has its result. */
+    public CompletableFuture<BlockingChannel> ended() {
+        return driver.locked(() -> isOver || driver.hasEnded()
+                ? CompletableFuture.completedFuture(this)
+                : awaitEnd().future());
+    }
+
+    private Promise<BlockingChannel> awaitEnd() {
+        return driver.begin(promise -> {
+            awaitingEnd.add(promise);
+            promise.whenDone(() -> awaitingEnd.remove(promise));
+        });
     }
 
     /** Closes at once. What has no result fails, and so does the peer's channel. */
@@ -142,9 +157,7 @@ public final class BlockingChannel implements AutoCloseable {
     public void close() {
         Optional<Promise<BlockingChannel>> end = driver.locked(() -> {
             channel.close();
-            return isOver || driver.hasEnded()
-                    ? Optional.empty()
-                    : Optional.of(driver.<BlockingChannel>begin(awaitingEnd::add));
+            return isOver || driver.hasEnded() ? Optional.empty() : Optional.of(awaitEnd());
         });
         try {
             if (end.isPresent()) end.get().await();

@@ -14,6 +14,7 @@ import java.time.Duration;
 import java.util.LinkedHashSet;
 import java.util.Optional;
 import java.util.SequencedSet;
+import java.util.concurrent.CompletableFuture;
 
 /**
  * A multirail endpoint with blocking calls and futures. Thread-safe, for virtual threads too. It has one thread of its
@@ -88,10 +89,21 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
 
     /** Returns a new channel once a rail works. Throws {@link RdmaException} if none does. */
     public BlockingChannel connect(String host, int port) throws InterruptedException {
+        return dial(host, port).await();
+    }
+
+    /** Only looking up the name may block. Cancelling the future aborts a channel that has yet to connect. */
+    public CompletableFuture<BlockingChannel> connectAsync(String host, int port) {
+        try {
+            return dial(host, port).future();
+        } catch (RdmaException refused) {
+            return CompletableFuture.failedFuture(refused);
+        }
+    }
+
+    private Promise<BlockingChannel> dial(String host, int port) {
         Caller.Target target = Caller.Target.resolve(endpoint.hub.site.world, host, port);
-        return driver.<BlockingChannel>begin(
-                        connected -> wrapped(endpoint.connect(target)).keepWhenConnected(connected))
-                .await();
+        return driver.begin(connected -> wrapped(endpoint.connect(target)).keepWhenConnected(connected));
     }
 
     private BlockingChannel wrapped(Channel channel) {

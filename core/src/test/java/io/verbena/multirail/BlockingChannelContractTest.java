@@ -35,6 +35,7 @@ class BlockingChannelContractTest {
     private BlockingMultirailEndpoint client;
     private BlockingChannel there;
     private BlockingChannel back;
+    private int port;
 
     @BeforeEach
     void connect() throws InterruptedException {
@@ -42,7 +43,7 @@ class BlockingChannelContractTest {
         server = BlockingMultirailEndpoint.open(
                 bed.newContext(), End.options().queueDepth(2).build());
         client = BlockingMultirailEndpoint.open(bed.newContext(), End.options().build());
-        int port = server.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0))
+        port = server.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0))
                 .getPort();
         assertThat(server.accept(Duration.ofMillis(10))).isEmpty();
         there = client.connect("127.0.0.1", port);
@@ -103,5 +104,30 @@ class BlockingChannelContractTest {
         CompletableFuture<ConnectionState> seen = receive.handle((_, _) -> back.state());
         var _ = receive.orTimeout(20, MILLISECONDS);
         assertThat(seen.join()).isEqualTo(ConnectionState.CLOSED);
+    }
+
+    @Test
+    void aFutureTellsOfAConnectAndOfAnEndAtEitherSide() throws Exception {
+        BlockingChannel second = client.connectAsync("127.0.0.1", port).join();
+        CompletableFuture<BlockingChannel> ended =
+                server.accept(PATIENCE).orElseThrow().ended();
+        assertThat(ended).isNotDone();
+
+        second.abort();
+
+        assertThat(ended.get(PATIENCE.toMillis(), MILLISECONDS).state()).isEqualTo(ConnectionState.FAILED);
+        assertThat(second.ended()).succeedsWithin(PATIENCE);
+        assertThat(back.ended()).isNotDone();
+    }
+
+    @Test
+    void aConnectThatIsRefusedFailsItsFuture() {
+        try (var full = BlockingMultirailEndpoint.open(
+                client.context(), End.options().maxChannels(1).build())) {
+            CompletableFuture<BlockingChannel> first = full.connectAsync("127.0.0.1", port);
+
+            assertThatThrownBy(full.connectAsync("127.0.0.1", port)::join).hasMessageContaining("maxChannels");
+            assertThat(first.join().state()).isEqualTo(ConnectionState.CONNECTED);
+        }
     }
 }
