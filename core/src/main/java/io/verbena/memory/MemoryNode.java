@@ -1,5 +1,6 @@
 package io.verbena.memory;
 
+import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
 import io.verbena.link.Futures;
@@ -23,7 +24,6 @@ import java.util.concurrent.locks.ReentrantLock;
 /**
  * One member of a deployment: its region, its other local buffers, and its lanes. Thread-safe. A thread of its own, which
  * runs no user code, watches the other nodes and answers when they rebuild a lane.
- *
  */
 public final class MemoryNode implements AutoCloseable {
     private final Home home;
@@ -31,6 +31,7 @@ public final class MemoryNode implements AutoCloseable {
     private final MemorySegment region;
     private final RegionAllocator allocator;
     private final Map<Integer, Lane> lanes = new TreeMap<>();
+    private final Totals<Lane> ownTraffic = new Totals<>(Lane.COUNTERS);
     private final ReentrantLock closing = new ReentrantLock();
     private final Site.Child child;
     private boolean isClosed;
@@ -71,6 +72,10 @@ public final class MemoryNode implements AutoCloseable {
 
     public Context context() {
         return home.context;
+    }
+
+    public NodeOptions options() {
+        return home.options;
     }
 
     public Deployment deployment() {
@@ -164,7 +169,8 @@ public final class MemoryNode implements AutoCloseable {
                 lanes.values().stream().mapToInt(lane -> lane.nodes().size()).sum();
         var lane = new Lane(new Works(home, number, options, nodesOf(options), pairsInUse), () -> forget(number));
         lanes.put(number, lane);
-        traffic().add(lane);
+        ownTraffic.add(lane);
+        contextTraffic().add(lane);
         return lane;
     }
 
@@ -180,10 +186,17 @@ public final class MemoryNode implements AutoCloseable {
 
     private synchronized void forget(int number) {
         Lane lane = lanes.remove(number);
-        if (lane != null) traffic().remove(lane);
+        if (lane == null) return;
+        ownTraffic.remove(lane);
+        contextTraffic().remove(lane);
     }
 
-    private Totals<Lane> traffic() {
+    /** The sums of {@link Lane#counters} over its lanes, closed ones included. */
+    public Counters counters() {
+        return ownTraffic.counters();
+    }
+
+    private Totals<Lane> contextTraffic() {
         return home.site.census.totalsOf("memory", Lane.COUNTERS);
     }
 

@@ -14,7 +14,7 @@ public final class Totals<T> {
     private final Set<T> present = new HashSet<>();
     private final Map<String, Long> ofTheGone = new HashMap<>();
 
-    Totals(Sheet<T> sheet) {
+    public Totals(Sheet<T> sheet) {
         this.sheet = sheet;
     }
 
@@ -29,7 +29,7 @@ public final class Totals<T> {
         });
     }
 
-    Counters counters() {
+    public Counters counters() {
         Map<String, LongSupplier> sums = new HashMap<>();
         sheet.readers.forEach((name, reader) -> sums.put(name, () -> sum(name, reader)));
         return Counters.of(sums, sheet.levels);

@@ -33,6 +33,18 @@ class OperationsContractTest extends Contract {
     }
 
     @Test
+    void aNodeCountsWhatItsOwnLanesDidEvenWhenTheyHaveClosed() {
+        client.lane.tryRead(1, client.region, 0, 16, server.at(0));
+        client.expect(new User.Completed(0, 1));
+        client.stopPolling();
+
+        client.lane.close();
+
+        assertThat(client.node.counters().get("bytes.accepted")).isEqualTo(16);
+        assertThat(server.node.counters().get("bytes.accepted")).isZero();
+    }
+
+    @Test
     void aNodeReachesItself() {
         byte[] bytes = client.fill(0, 5000, 1);
         client.lane.tryWriteWithImmediate(1, client.region, 0, 5000, client.at(8000), 7, UNSIGNALED);
