@@ -95,6 +95,28 @@ class OneSidedTest extends Conformance {
     }
 
     @Test
+    void aSendInTheSameBatchAnnouncesAnUnsignaledWrite() {
+        Rc rc = connect(DEFAULTS.toBuilder().sendPieces(2).build());
+        Region header = near.region(16);
+        Region body = near.region(4096);
+        byte[] whole = ByteBuffer.allocate(4112)
+                .put(Host.fill(header, 0, 16, 1))
+                .put(Host.fill(body, 0, 4096, 2))
+                .array();
+        RemoteRegion remote = far.memory.remote();
+        RcBatch batch = rc.near().newSendBatch(2);
+        rc.far().tryReceive(3, far.memory, 0, 0);
+
+        batch.write(1, remote, 0).add(header, 0, 16).add(body, 0, 4096).flags(SendFlags.UNSIGNALED);
+        batch.send(2).immediate(4112);
+        boolean posted = batch.tryPost();
+
+        assertThat(posted).isTrue();
+        assertThat(far.bytes(0, far.expect(3, Opcode.RECEIVE).immediate())).isEqualTo(whole);
+        near.expect(2, Opcode.SEND);
+    }
+
+    @Test
     void aWriteDoesNotOvertakeASendThatWaitsForAReceive() {
         Rc rc = connect();
         near.fill(0, 64, 1);

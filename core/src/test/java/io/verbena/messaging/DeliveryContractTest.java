@@ -139,6 +139,23 @@ class DeliveryContractTest extends Contract {
     }
 
     @Test
+    void aDraftServesAgainAtOnce() {
+        Node far = node();
+        Peer peer = node().connect(far);
+        var draft = new Draft();
+        byte[] header = {7};
+        List<UUID> orders = List.of(new UUID(1, 2), new UUID(3, 4));
+        for (UUID orderId : orders) {
+            byte[] body = {(byte) orderId.getLeastSignificantBits()};
+            peer.trySend(draft.clear().id(orderId).add(header).add(body));
+        }
+
+        bed.until(() -> far.received.size() == 2);
+        assertThat(far.received).map(message -> message.id()).isEqualTo(orders);
+        assertThat(far.received.getLast().bytes()).containsExactly(7, 4);
+    }
+
+    @Test
     void aLargeMessageGoesStraightIntoTheReceiversOwnMemory() {
         Node near = node();
         Node far = node();

@@ -68,6 +68,16 @@ class ManualTest {
     }
 
     @Test
+    void everySnippetOfTheJavadocIsPartOfATest() throws IOException {
+        String tests = squeezed(sourcesIn("core/src/test/java"));
+        String javadoc = sourcesIn("core/src/main/java").replaceAll("(?m)^ *\\*", "");
+
+        assertThat(find("(?s)\\{@snippet :(.*?)\n }", javadoc))
+                .isNotEmpty()
+                .allMatch(snippet -> tests.contains(squeezed(snippet)));
+    }
+
+    @Test
     void everyMessageThatIsExplainedExists() throws IOException {
         String code = sourcesIn("core/src/main/java", "spark/src/main/java");
 
