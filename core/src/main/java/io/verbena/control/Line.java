@@ -80,10 +80,14 @@ final class Line {
         }
     }
 
-    private void flush() throws IOException {
-        while (!outgoing.hasRemaining() || channel.write(outgoing)) {
-            if (unsent.isEmpty()) return;
-            outgoing = unsent.pollFirstEntry().getValue().encode();
+    private void flush() {
+        try {
+            while (!outgoing.hasRemaining() || channel.write(outgoing)) {
+                if (unsent.isEmpty()) return;
+                outgoing = unsent.pollFirstEntry().getValue().encode();
+            }
+        } catch (IOException _) {
+            // The other end has gone, but its last frames may say why. Reading finds them, and then the end.
         }
     }
 
@@ -118,11 +122,7 @@ final class Line {
         if (isClosed) return;
         isClosed = true;
         beat.stop();
-        try {
-            flush();
-        } catch (IOException _) {
-            // The other end has gone already.
-        }
+        flush();
         channel.close();
     }
 }
