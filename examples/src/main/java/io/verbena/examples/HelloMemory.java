@@ -10,6 +10,8 @@ import io.verbena.memory.MemoryNode;
 import io.verbena.transport.Context;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
+import java.util.HashSet;
+import java.util.Set;
 
 /** The smallest deployment: one node, which reads its own region as any other node would. */
 public final class HelloMemory {
@@ -28,17 +30,17 @@ public final class HelloMemory {
                 lane.awaitConnected(patience);
                 node.region().setString(8192, "Hello, RDMA");
 
+                Set<Long> completed = new HashSet<>();
+                LaneHandler handler = new LaneHandler() {
+                    @Override
+                    public void onCompleted(int from, long id) {
+                        completed.add(id);
+                    }
+                };
                 MemorySegment buffer = node.allocateBuffer(4096);
                 lane.tryRead(1, buffer, 0, 4096, GlobalAddress.of(0, 8192)); // False while the lane is full.
-                lane.await(
-                        new LaneHandler() {
-                            @Override
-                            public void onCompleted(int from, long id) {
-                                System.out.println(buffer.getString(0));
-                            }
-                        },
-                        16,
-                        patience);
+                while (!completed.contains(1L)) lane.await(handler, 16, patience); // Any event ends a wait.
+                System.out.println(buffer.getString(0));
             }
         }
     }
