@@ -126,8 +126,9 @@ class HandOverTest {
         assertThat(nearDevice.counters().get("service.take_overs")).isGreaterThan(10);
     }
 
+    /** Most absences race with the service's quick ticks. Some outlast two slow ones, which miss all the short ones. */
     private static void sometimesLeave(Random random, boolean now) {
-        if (now) LockSupport.parkNanos(random.nextInt(3_000_000));
+        if (now) LockSupport.parkNanos(random.nextInt(8) == 0 ? 20_000_000 : random.nextInt(3_000_000));
     }
 
     @Test
