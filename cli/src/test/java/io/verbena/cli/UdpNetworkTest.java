@@ -1,17 +1,21 @@
 package io.verbena.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.params.provider.Arguments.arguments;
 
 import io.verbena.testing.Child;
 import io.verbena.testing.Rig;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The {@code udp} device across real links: to the kernel's Soft-RoCE over a tap, and between two namespaces. */
@@ -27,7 +31,7 @@ class UdpNetworkTest {
               nft add table inet lossy
               nft add chain inet lossy in '{ type filter hook input priority 0; }'
               nft add chain inet lossy out '{ type filter hook output priority 0; }'
-              for chain in $2; do nft add rule inet lossy $chain udp dport 4791 numgen random mod 100 '<' $1 counter drop; done
+              for chain in $2; do nft add rule inet lossy $chain ${3:-udp dport 4791} numgen random mod 100 '<' $1 counter drop; done
             }
             """.formatted(Rig.quote(Child.javaCommand(Verbena.class)));
 
@@ -112,34 +116,47 @@ class UdpNetworkTest {
                 .hasSize(2);
     }
 
-    @Test
-    void aPipeBetweenTwoNamespacesFindsItsOwnWayAndLosesNoByte() throws Exception {
+    /** Options, the packets to lose, and the path as the connecting end and the listener tell it. */
+    static Stream<Arguments> pipes() {
+        String udp = "udp (shm: the peer is on another host, or in another network namespace)";
+        String tcp = "tcp (shm: the peer is on another host)";
+        return Stream.of(
+                arguments("--via messaging", "udp dport 4791", udp, udp),
+                arguments("--via multirail", "udp dport 4791", udp, "udp"),
+                arguments("--via stream", "meta l4proto tcp", tcp, tcp),
+                arguments("--via stream -d udp", "udp dport 4791", "udp", "udp"));
+    }
+
+    @ParameterizedTest
+    @MethodSource("pipes")
+    void aPipeBetweenTwoNamespacesFindsItsOwnWayAndLosesNoByte(
+            String options, String lostPackets, String nearPath, String farPath) throws Exception {
         Files.writeString(folder.resolve("far.sh"), PRELUDE + """
                 touch far.started; await_file linked
                 ip link set lo up; ip address add 10.9.0.2/24 dev far; ip link set far mtu 1500 gso_max_segs 1 up
-                lose 5 in
-                verbena pipe --listen 7000 > out 2> far.log & await_port 7000; touch listening; wait $!
+                lose 5 in '%s'
+                verbena pipe %s --listen 7000 > out 2> far.log & await_port 7000; touch listening; wait $!
                 nft list ruleset
-                """);
+                """.formatted(lostPackets, options));
 
         List<String> output = inNamespace("""
                 unshare --net bash far.sh & far=$!
                 await_file far.started
                 ip link add near type veth peer name far netns $far
                 ip address add 10.9.0.1/24 dev near; ip link set near mtu 1500 gso_max_segs 1 up; touch linked
-                lose 5 in
+                lose 5 in '%s'
                 head -c 20000001 /dev/urandom > in
                 await_file listening
-                verbena pipe 10.9.0.2:7000 < in 2> near.log
+                verbena pipe %s 10.9.0.2:7000 < in 2> near.log
                 wait $far
                 nft list ruleset
                 cat near.log far.log
-                """);
+                """.formatted(lostPackets, options));
 
         assertThat(Files.mismatch(folder.resolve("in"), folder.resolve("out"))).isEqualTo(-1);
         assertThat(output)
-                .filteredOn(line -> line.startsWith("path: udp (shm: the peer is on another host"))
-                .hasSize(2);
+                .filteredOn(line -> line.startsWith("path: "))
+                .containsExactly("path: " + nearPath, "path: " + farPath);
         assertThat(output)
                 .filteredOn(line -> line.matches(".*counter packets [1-9].*"))
                 .hasSize(2);

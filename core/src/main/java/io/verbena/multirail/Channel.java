@@ -90,7 +90,10 @@ public final class Channel {
         return rails.used;
     }
 
-    /** This end's devices, with commas between them. Empty until it has connected. */
+    /**
+     * This end's devices, with commas between them. Empty until it has connected. Only the connecting end, which chooses
+     * the rails, knows why others were passed over.
+     */
     public Optional<ChosenPath> path() {
         return Optional.ofNullable(results.passedOver)
                 .map(reasons -> ChosenPath.of(
