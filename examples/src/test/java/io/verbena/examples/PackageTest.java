@@ -91,9 +91,10 @@ class PackageTest {
     /** From a jar, because a class in a folder takes a descriptor to load. */
     @Test
     void aDescriptorLimitThatIsTooLowIsNamed() throws InterruptedException {
+        run("tar -xzf clone/cli/target/quick/verbena.tar.gz verbena/lib/verbena.jar");
         assertThat(
                         run(
-                                "ulimit -n 26; ! $JAVA_HOME/bin/java -jar clone/cli/target/quick/verbena-cli-all.jar perf msg-lat get-lat -d shm -s 20k --seconds 0.01 2>&1"))
+                                "ulimit -n 26; ! $JAVA_HOME/bin/java -jar verbena/lib/verbena.jar perf msg-lat get-lat -d shm -s 20k --seconds 0.01 2>&1"))
                 .anyMatch(line -> line.contains("ulimit -n"));
     }
 

@@ -15,6 +15,7 @@ import java.nio.ByteBuffer;
 import java.security.MessageDigest;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.Optional;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
@@ -117,6 +118,16 @@ final class Conversation implements AutoCloseable {
             symptom.addSuppressed(alsoLost);
         }
         return symptom;
+    }
+
+    /** Waits for the peer's next word. Empty unless it is a failure, or does not come. */
+    Optional<String> awaitFailure() {
+        try {
+            receive();
+            return Optional.empty();
+        } catch (CommandFailure failure) {
+            return Optional.ofNullable(failure.getMessage());
+        }
     }
 
     private void send(boolean isFailure, byte[] body) {

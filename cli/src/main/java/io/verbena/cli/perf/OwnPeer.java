@@ -15,9 +15,11 @@ import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeoutException;
+import org.jspecify.annotations.Nullable;
 
 /** A follower in a second JVM on this host. It ends when its standard input does, and so never outlives this one. */
 final class OwnPeer implements AutoCloseable {
@@ -29,6 +31,7 @@ final class OwnPeer implements AutoCloseable {
 
     private final CompletableFuture<HostPort> address = new CompletableFuture<>();
     private final Process process;
+    private volatile @Nullable String firstWarning;
 
     OwnPeer(List<String> flags) throws IOException {
         List<String> command = new ArrayList<>(
@@ -59,19 +62,28 @@ final class OwnPeer implements AutoCloseable {
         });
     }
 
-    /** Later failures of the peer reach the leader over TCP, so its output matters only until it listens. */
+    /** Once the peer listens, its failures reach the leader over TCP. Its devices' warnings do not. */
     private void readOutput() {
         String last = "it printed nothing";
         try (BufferedReader output = process.inputReader(UTF_8)) {
             for (String line = output.readLine(); line != null; line = output.readLine()) {
                 if (line.startsWith(READY))
                     address.complete(new HostPort.ToConnectTo().convert(line.substring(READY.length())));
+                else if (address.isDone() && firstWarning == null && isWarning(line)) firstWarning = line;
                 last = line;
             }
         } catch (IOException failure) {
             last = failure.toString();
         }
         address.completeExceptionally(new CommandFailure(last));
+    }
+
+    private static boolean isWarning(String line) {
+        return !line.startsWith("path: ") && !line.startsWith("verbena perf: ");
+    }
+
+    Optional<String> firstWarning() {
+        return Optional.ofNullable(firstWarning);
     }
 
     HostPort address() throws InterruptedException {

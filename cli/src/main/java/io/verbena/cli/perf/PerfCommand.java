@@ -140,9 +140,7 @@ public final class PerfCommand implements Callable<Integer> {
         } else if (connect != null) {
             lead(connect, setup, plans);
         } else {
-            try (var peer = new OwnPeer(path.asArguments())) {
-                lead(peer.address(), setup, plans);
-            }
+            leadOwnPeer(setup, plans);
         }
         return CommandLine.ExitCode.OK;
     }
@@ -170,6 +168,17 @@ public final class PerfCommand implements Callable<Integer> {
 
     private ParameterException usage(String message) {
         return new ParameterException(spec.commandLine(), message);
+    }
+
+    private void leadOwnPeer(Setup setup, List<Plan> plans) throws IOException, InterruptedException {
+        try (var peer = new OwnPeer(path.asArguments())) {
+            try {
+                lead(peer.address(), setup, plans);
+            } catch (RuntimeException failure) {
+                peer.firstWarning().ifPresent(warning -> spec.commandLine().getErr().println("peer: " + warning));
+                throw failure;
+            }
+        }
     }
 
     private void lead(HostPort address, Setup setup, List<Plan> plans) throws IOException {

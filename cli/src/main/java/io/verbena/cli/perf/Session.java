@@ -59,8 +59,11 @@ final class Session implements AutoCloseable {
         try {
             return openTransport(plan, Objects.requireNonNull(context));
         } catch (RdmaException failure) {
-            throw new CommandFailure(
-                    "Cannot set up %s with the peer. %s".formatted(plan.test(), failure.getMessage()), failure);
+            String message = "Cannot set up %s with the peer. %s".formatted(plan.test(), failure.getMessage());
+            // A timeout seldom knows its cause. The follower tells how its own setting up has ended.
+            if (leads && failure.kind() == RdmaException.Kind.TIMED_OUT)
+                message += peer.awaitFailure().map(theirs -> " " + theirs).orElse("");
+            throw new CommandFailure(message, failure);
         }
     }
 
