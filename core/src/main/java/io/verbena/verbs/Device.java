@@ -10,6 +10,7 @@ import io.verbena.ibverbs.Nics;
 import io.verbena.spi.DeviceEvent;
 import io.verbena.spi.DeviceHandle;
 import io.verbena.spi.Failures;
+import io.verbena.spi.Logging;
 import io.verbena.verbs.Inventory.Kind;
 import java.lang.System.Logger.Level;
 import java.net.InetAddress;
@@ -66,6 +67,7 @@ public final class Device implements AutoCloseable {
      * connection to it. Plain {@code udp} takes that address, and a NIC's {@link #defaultPath} suits it.
      */
     public static Device open(String name, InetAddress localAddress) {
+        Logging.prepare();
         var device = new Device(Failures.attempt("open " + name, () -> Providers.open(name, localAddress)));
         if (!localAddress.isLoopbackAddress())
             device.defaultPathOptions =

@@ -15,6 +15,8 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What users get from a fresh clone of the last commit. It installs into a Maven repository of its own. */
 @Tag("system")
@@ -88,13 +90,14 @@ class PackageTest {
         assertThat(run("./link --version")).singleElement().asString().contains("0.1.0");
     }
 
-    /** From a jar, because a class in a folder takes a descriptor to load. */
-    @Test
-    void aDescriptorLimitThatIsTooLowIsNamed() throws InterruptedException {
+    /** From a jar, because a class in a folder takes a descriptor to load. Each limit is met at another step. */
+    @ParameterizedTest
+    @ValueSource(ints = {21, 23, 24, 26})
+    void aDescriptorLimitThatIsTooLowIsNamed(int limit) throws InterruptedException {
         run("tar -xzf clone/cli/target/quick/verbena.tar.gz verbena/lib/verbena.jar");
-        assertThat(
-                        run(
-                                "ulimit -n 26; ! $JAVA_HOME/bin/java -jar verbena/lib/verbena.jar perf msg-lat get-lat -d shm -s 20k --seconds 0.01 2>&1"))
+        assertThat(run(
+                        "ulimit -n %d; ! $JAVA_HOME/bin/java -jar verbena/lib/verbena.jar perf msg-lat get-lat -d shm -s 20k --seconds 0.01 2>&1"
+                                .formatted(limit)))
                 .anyMatch(line -> line.contains("ulimit -n"));
     }
 

@@ -175,7 +175,8 @@ public final class PerfCommand implements Callable<Integer> {
             try {
                 lead(peer.address(), setup, plans);
             } catch (RuntimeException failure) {
-                peer.firstWarning().ifPresent(warning -> spec.commandLine().getErr().println("peer: " + warning));
+                peer.firstWarning()
+                        .ifPresent(warning -> spec.commandLine().getErr().println("peer: " + warning));
                 throw failure;
             }
         }
