@@ -111,22 +111,20 @@ final class Conversation implements AutoCloseable {
     /** When a test breaks because the peer gave up, the peer's reason says more than the broken connection. */
     CommandFailure explanationOr(CommandFailure symptom) {
         try {
-            if (input.available() > 0) receive();
-        } catch (CommandFailure explanation) {
-            return explanation;
+            if (input.available() > 0) return awaitFailure().orElse(symptom);
         } catch (IOException alsoLost) {
             symptom.addSuppressed(alsoLost);
         }
         return symptom;
     }
 
-    /** Waits for the peer's next word. Empty unless it is a failure, or does not come. */
-    Optional<String> awaitFailure() {
+    /** Waits for the peer's next word. Gives its failure, or that of the wait, or else nothing. */
+    Optional<CommandFailure> awaitFailure() {
         try {
             receive();
             return Optional.empty();
         } catch (CommandFailure failure) {
-            return Optional.ofNullable(failure.getMessage());
+            return Optional.of(failure);
         }
     }
 

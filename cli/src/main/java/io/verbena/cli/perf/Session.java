@@ -62,7 +62,9 @@ final class Session implements AutoCloseable {
             String message = "Cannot set up %s with the peer. %s".formatted(plan.test(), failure.getMessage());
             // A timeout seldom knows its cause. The follower tells how its own setting up has ended.
             if (leads && failure.kind() == RdmaException.Kind.TIMED_OUT)
-                message += peer.awaitFailure().map(theirs -> " " + theirs).orElse("");
+                message += peer.awaitFailure()
+                        .map(theirs -> " " + theirs.getMessage())
+                        .orElse("");
             throw new CommandFailure(message, failure);
         }
     }
