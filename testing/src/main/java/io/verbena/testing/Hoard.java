@@ -1,0 +1,55 @@
+package io.verbena.testing;
+
+import java.io.FileInputStream;
+import java.io.FileNotFoundException;
+import java.io.IOException;
+import java.net.URISyntaxException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+
+/** Holds every descriptor that this process has left. It is for a child with a low limit. */
+public final class Hoard implements AutoCloseable {
+    private static final int MOST_FILES = 1000;
+
+    private final Deque<FileInputStream> files = new ArrayDeque<>();
+
+    public Hoard() {
+        try {
+            while (files.size() < MOST_FILES) files.add(new FileInputStream("/dev/null"));
+        } catch (FileNotFoundException _) {
+            return;
+        }
+        throw new IllegalStateException("There is no low limit. Start this process with Hoard.child.");
+    }
+
+    /** A JVM with few descriptors and no locked memory. */
+    public static Child child(Class<?> main, String... arguments) {
+        return Child.start(Child.under(
+                List.of("bash", "-c", "ulimit -n 120 -l 0 && exec \"$@\"", "-"), Child.javaCommand(main, arguments)));
+    }
+
+    /** Loads all of Verbena's classes in the folder of this one, because loading one takes a descriptor too. */
+    public static void preloadBeside(Class<?> type) throws IOException, URISyntaxException {
+        Path root =
+                Path.of(type.getProtectionDomain().getCodeSource().getLocation().toURI());
+        try (var all = Files.walk(root.resolve("io/verbena"))) {
+            for (Path file :
+                    all.filter(each -> each.toString().endsWith(".class")).toList())
+                Class.forName(
+                        type.getModule(),
+                        root.relativize(file).toString().replace('/', '.').replace(".class", ""));
+        }
+    }
+
+    public void releaseOne() throws IOException {
+        files.remove().close();
+    }
+
+    @Override
+    public void close() throws IOException {
+        while (!files.isEmpty()) releaseOne();
+    }
+}
