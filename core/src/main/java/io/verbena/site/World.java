@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.verbena.base.Poller;
+import io.verbena.spi.Logging;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -41,6 +42,7 @@ public record World(
     public static final long UNKNOWN_PLACE = 0;
 
     public static World real() {
+        Logging.prepare();
         return new World(
                 System::nanoTime,
                 Poller::open,

@@ -8,7 +8,6 @@ import io.verbena.site.Block;
 import io.verbena.site.Site;
 import io.verbena.site.Trace;
 import io.verbena.site.World;
-import io.verbena.spi.Logging;
 import java.lang.foreign.MemorySegment;
 import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
@@ -36,7 +35,6 @@ public final class Context implements AutoCloseable {
 
     /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} none can. */
     public static Context open(ContextOptions options) {
-        Logging.prepare();
         return new Context(options, World.real(), new Adapters(options.device(), options.path()));
     }
 

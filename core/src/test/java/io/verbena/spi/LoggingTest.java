@@ -2,40 +2,47 @@ package io.verbena.spi;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.verbena.control.Coordinator;
 import io.verbena.testing.Child;
+import io.verbena.testing.Hoard;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.Device;
 import java.io.FileInputStream;
 import java.io.FileNotFoundException;
 import java.lang.System.Logger.Level;
-import java.util.ArrayList;
-import java.util.List;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class LoggingTest {
     static final class Hoarder {
         public static void main(String[] arguments) throws Exception {
-            try (AutoCloseable _ = arguments[0].equals("device")
-                    ? Device.open("shm")
-                    : Context.open(ContextOptions.builder().device("tcp").build())) {
-                List<FileInputStream> hoard = new ArrayList<>();
+            try (AutoCloseable _ = open(arguments[0]);
+                    var _ = new Hoard()) {
                 try {
-                    while (hoard.size() < 1000) hoard.add(new FileInputStream("/dev/null"));
+                    new FileInputStream("/dev/null").close();
                 } catch (FileNotFoundException failure) {
                     System.getLogger("first").log(Level.WARNING, failure.getMessage());
                 }
-                for (FileInputStream file : hoard) file.close();
             }
+        }
+
+        private static AutoCloseable open(String what) {
+            ContextOptions options = ContextOptions.builder().device("tcp").build();
+            return switch (what) {
+                case "device" -> Device.open("shm");
+                case "context" -> Context.open(options);
+                default -> Coordinator.listen(options, new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
+            };
         }
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"device", "context"})
+    @ValueSource(strings = {"device", "context", "coordinator"})
     void theFirstWarningIsHeardWithNoDescriptorLeft(String opened) throws Exception {
-        List<String> limited = List.of("bash", "-c", "ulimit -n 200 && exec \"$@\"", "-");
-        try (Child child = Child.start(Child.under(limited, Child.javaCommand(Hoarder.class, opened)))) {
+        try (Child child = Hoard.child(Hoarder.class, opened)) {
             assertThat(child.awaitSuccess().errors()).contains("WARNING: /dev/null (Too many open files)");
         }
     }
