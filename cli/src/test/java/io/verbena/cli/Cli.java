@@ -17,6 +17,11 @@ final class Cli {
         return Child.start(command(arguments));
     }
 
+    static Child startWithTimeout(String connectTimeout, String arguments) {
+        return Child.start(
+                Child.under(List.of("env", "VERBENA_CONNECT_TIMEOUT=" + connectTimeout), command(arguments)));
+    }
+
     static int portOf(Child listener) throws InterruptedException {
         String address = listener.awaitError("listening on ");
         return Integer.parseInt(address.substring(address.lastIndexOf(':') + 1));

@@ -10,6 +10,7 @@ import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
@@ -126,6 +127,34 @@ class PerfTest {
 
             Cli.assertFails(killListener ? client : listener, 1, "peer");
         }
+    }
+
+    /** The target of READs posts nothing, so no retry limit ends its wait sooner. */
+    @Test
+    void whenOneEndStallsForLongerThanTheOtherWaitsBothSaySo() throws Exception {
+        try (Child listener = Cli.startWithTimeout("5s", "perf --listen 127.0.0.1:0");
+                Child client = Cli.startWithTimeout(
+                        "120s", "perf read-lat --seconds 100 --connect " + listener.awaitError("listening on "))) {
+            awaitMeasuring(client);
+
+            client.pause();
+            Cli.assertFails(listener, 1, "for 5 s");
+            client.resume();
+
+            Cli.assertFails(client, 1, "for 5 s");
+        }
+    }
+
+    /** Only polling uses this much of a processor, however slow the machine. */
+    private static void awaitMeasuring(Child perf) throws InterruptedException {
+        perf.awaitOutput("test");
+        Duration enough = processorTime(perf).plusSeconds(2);
+        for (int i = 0; i < 6000 && processorTime(perf).compareTo(enough) < 0; i++) Thread.sleep(10);
+        assertThat(processorTime(perf)).isGreaterThanOrEqualTo(enough);
+    }
+
+    private static Duration processorTime(Child child) {
+        return child.handle().info().totalCpuDuration().orElseThrow();
     }
 
     @Test

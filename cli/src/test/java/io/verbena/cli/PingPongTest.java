@@ -114,6 +114,21 @@ class PingPongTest {
     }
 
     @Test
+    void theConnectTimeoutSaysHowLongASilentPeerIsWaitedFor() throws Exception {
+        try (var silent = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
+                Child client =
+                        Cli.startWithTimeout("1500ms", "pingpong -d shm 127.0.0.1 -p " + silent.getLocalPort())) {
+            Cli.assertFails(client, 1, "within 1.5 s");
+        }
+        // Datagrams are not acknowledged, so silence is all that shows of a peer that has stopped playing.
+        try (Child server = Cli.startWithTimeout("5s", "pingpong -d shm --type ud -p 0 -n 3");
+                Child client = Cli.start("pingpong -d shm --type ud -n 2 127.0.0.1 -p " + Cli.portOf(server))) {
+            client.awaitSuccess();
+            Cli.assertFails(server, 1, "After 2 round trips, nothing came for 5 s");
+        }
+    }
+
+    @Test
     void aPortInUseAndUnequalSizesEndInAClearError() throws Exception {
         try (Child server = Cli.start("pingpong -d shm -p 0 -s 10")) {
             int port = Cli.portOf(server);

@@ -7,7 +7,6 @@ import io.verbena.base.RdmaException;
 import io.verbena.base.Sizes;
 import io.verbena.cli.inspect.Finding.Grade;
 import io.verbena.cli.support.CommandFailure;
-import io.verbena.cli.support.Tcp;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.Device;
@@ -18,6 +17,7 @@ import io.verbena.verbs.Region;
 import io.verbena.verbs.RemoteRegion;
 import io.verbena.verbs.SendFlags;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -32,6 +32,7 @@ import picocli.CommandLine.Spec;
         description = "Finds what is misconfigured, and says how to mend it. Exits with 1 if a device does not work.")
 public final class DoctorCommand implements Callable<Integer> {
     private static final int TRIAL_BYTES = 64 << 10;
+    private static final Duration TRIAL_TIME = Duration.ofSeconds(10);
 
     @Spec
     @SuppressWarnings("NullAway.Init") // picocli sets it.
@@ -75,7 +76,7 @@ public final class DoctorCommand implements Callable<Integer> {
         requester.tryWrite(1, local, 0, TRIAL_BYTES, remote, 0, SendFlags.UNSIGNALED);
         requester.tryRead(2, local, TRIAL_BYTES, TRIAL_BYTES, remote, 0);
 
-        if (completions.await(Completion::checkSuccess, 1, Tcp.PATIENCE) == 0) {
+        if (completions.await(Completion::checkSuccess, 1, TRIAL_TIME) == 0) {
             throw new CommandFailure("A transfer to itself did not finish. See `dmesg` and `rdma link`.");
         }
         if (written.mismatch(local.segment().asSlice(TRIAL_BYTES)) != -1) {

@@ -3,6 +3,7 @@ package io.verbena.cli.perf;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.cli.support.CommandFailure;
+import io.verbena.cli.support.Patience;
 import io.verbena.cli.support.PeerText;
 import io.verbena.transport.Secret;
 import java.io.BufferedInputStream;
@@ -13,7 +14,6 @@ import java.net.Socket;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.security.MessageDigest;
-import java.time.Duration;
 import java.util.Arrays;
 import java.util.Optional;
 import java.util.UUID;
@@ -29,12 +29,13 @@ final class Conversation implements AutoCloseable {
     private static final int MAX_FAILURE_CHARACTERS = 1000;
 
     final Socket socket;
+    final Patience patience;
 
     private final DataInputStream input;
 
-    Conversation(Socket socket, Duration patience) throws IOException {
-        socket.setSoTimeout((int) patience.toMillis());
+    Conversation(Socket socket, Patience patience) throws IOException {
         this.socket = socket;
+        this.patience = patience;
         this.input = new DataInputStream(new BufferedInputStream(socket.getInputStream()));
     }
 
@@ -111,7 +112,10 @@ final class Conversation implements AutoCloseable {
     /** When a test breaks because the peer gave up, the peer's reason says more than the broken connection. */
     CommandFailure explanationOr(CommandFailure symptom) {
         try {
-            if (input.available() > 0) return awaitFailure().orElse(symptom);
+            while (input.available() > 0) {
+                Optional<CommandFailure> failure = awaitFailure();
+                if (failure.isPresent()) return failure.get();
+            }
         } catch (IOException alsoLost) {
             symptom.addSuppressed(alsoLost);
         }
@@ -134,7 +138,7 @@ final class Conversation implements AutoCloseable {
         try {
             socket.getOutputStream().write(frame.array());
         } catch (IOException failure) {
-            throw lost(failure);
+            throw explanationOr(lost(failure));
         }
     }
 
@@ -150,15 +154,14 @@ final class Conversation implements AutoCloseable {
         }
     }
 
-    private static CommandFailure lost(IOException failure) {
+    private CommandFailure lost(IOException failure) {
         String how = switch (failure) {
-            case SocketTimeoutException _ -> "does not answer";
+            case SocketTimeoutException _ -> "has been silent for " + patience;
             case EOFException _ -> "has closed the connection";
             default -> "is gone (" + failure.getMessage() + ")";
         };
         return new CommandFailure(
-                "The peer " + how + ". Check that it is a running `verbena perf`, or raise VERBENA_CONNECT_TIMEOUT.",
-                failure);
+                "The peer " + how + ". Check that it is a running `verbena perf`. " + Patience.REMEDY, failure);
     }
 
     @Override

@@ -2,6 +2,7 @@ package io.verbena.cli.perf;
 
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.support.HostPort;
+import io.verbena.cli.support.Patience;
 import io.verbena.cli.support.Tcp;
 import java.io.IOException;
 import java.io.PrintWriter;
@@ -41,10 +42,10 @@ final class Follower {
     }
 
     private static Conversation awaitLeader(HostPort address, Setup own, PrintWriter messages) throws IOException {
+        var patience = new Patience(own.options().connectTimeout());
         try (ServerSocket listener = Tcp.listen(address, messages)) {
             while (true) {
-                var caller =
-                        new Conversation(Tcp.accept(listener), own.options().connectTimeout());
+                var caller = new Conversation(Tcp.accept(listener, patience), patience);
                 try {
                     caller.greet(own.secret(), false);
                     return caller;

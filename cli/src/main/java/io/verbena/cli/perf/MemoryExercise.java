@@ -4,7 +4,6 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import io.verbena.base.RdmaException;
 import io.verbena.cli.support.CommandFailure;
-import io.verbena.cli.support.Tcp;
 import io.verbena.control.ControlPlane;
 import io.verbena.control.Coordinator;
 import io.verbena.memory.Deployment;
@@ -58,7 +57,7 @@ final class MemoryExercise implements TransportExercise, LaneHandler {
         this.plan = plan;
         size = plan.size();
         stamps = new Stamps(size, plan.verify());
-        spinner = new Spinner(100 * size);
+        spinner = new Spinner(conversation, size);
         stride = (size + Long.BYTES - 1) & -Long.BYTES;
         window = VerbsLink.windowFor(plan, Long.MAX_VALUE);
         signalMask = Math.max(1, window / 4) - 1;
@@ -86,7 +85,7 @@ final class MemoryExercise implements TransportExercise, LaneHandler {
             lane = node.openLane(
                     0,
                     LaneOptions.builder().nodes(List.of(peer)).sendDepth(window).build());
-            lane.awaitConnected(Tcp.PATIENCE);
+            lane.awaitConnected(conversation.patience.duration());
         } catch (InterruptedException interrupted) {
             Thread.currentThread().interrupt();
             throw new CommandFailure("Interrupted while connecting.", interrupted);

@@ -45,7 +45,7 @@ final class MessageExercise implements TransportExercise, EndpointHandler {
         this.conversation = conversation;
         size = plan.size();
         stamps = new Stamps(size, plan.verify());
-        spinner = new Spinner(100 * size);
+        spinner = new Spinner(conversation, size);
         isPingPong = plan.test().isPingPong();
         isLarge = size > Endpoint.EAGER_BYTES;
         slots = isLarge ? Long.highestOneBit(Math.max(2, WINDOW_BYTES / size)) : 1;

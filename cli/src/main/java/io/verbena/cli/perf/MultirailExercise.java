@@ -43,7 +43,7 @@ final class MultirailExercise implements TransportExercise, ChannelHandler {
         this.conversation = conversation;
         size = plan.size();
         stamps = new Stamps(size, plan.verify());
-        spinner = new Spinner(100 * size);
+        spinner = new Spinner(conversation, size);
         slots = VerbsLink.windowFor(plan, MOST_SLOTS);
         isPingPong = plan.test().isPingPong();
         outbox = context.lease(leads || isPingPong ? slots * size : 0);

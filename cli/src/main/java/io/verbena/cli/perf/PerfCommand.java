@@ -3,6 +3,7 @@ package io.verbena.cli.perf;
 import io.verbena.cli.support.DeviceChoice;
 import io.verbena.cli.support.HostPort;
 import io.verbena.cli.support.PathFlags;
+import io.verbena.cli.support.Patience;
 import io.verbena.cli.support.SecretFlag;
 import io.verbena.cli.support.SizeArgument;
 import io.verbena.cli.support.StatusLine;
@@ -183,8 +184,8 @@ public final class PerfCommand implements Callable<Integer> {
     }
 
     private void lead(HostPort address, Setup setup, List<Plan> plans) throws IOException {
-        try (var follower =
-                new Conversation(Tcp.connect(address), setup.options().connectTimeout())) {
+        var patience = new Patience(setup.options().connectTimeout());
+        try (var follower = new Conversation(Tcp.connect(address, patience), patience)) {
             follower.greet(setup.secret(), true);
             follower.say(setup.device());
             follower.say(plans.stream()

@@ -1,21 +1,22 @@
 package io.verbena.cli.perf;
 
 import io.verbena.cli.support.CommandFailure;
-import io.verbena.cli.support.Tcp;
+import io.verbena.cli.support.Patience;
 import java.util.concurrent.locks.LockSupport;
 
 /** Gives busy-polling a deadline, without reading the clock while things move. */
 final class Spinner {
     private static final int SPINS_PER_LOOK = 1 << 14;
+    private static final long SLOWEST_NANOS_PER_BYTE = 100;
 
     private final int spinsPerLook = Pinning.HAS_ONE_PROCESSOR ? 16 : SPINS_PER_LOOK;
-    private final long patienceNanos;
+    private final Patience patience;
     private int spins;
     private boolean isTiming;
     private long deadline;
 
-    Spinner(long extraPatienceNanos) {
-        patienceNanos = Tcp.PATIENCE.toNanos() + extraPatienceNanos;
+    Spinner(Conversation peer, long messageBytes) {
+        patience = peer.patience.plusNanos(SLOWEST_NANOS_PER_BYTE * messageBytes);
     }
 
     void onProgress() {
@@ -30,12 +31,12 @@ final class Spinner {
     private void look() {
         spins = 0;
         long now = System.nanoTime();
-        if (!isTiming) deadline = now + patienceNanos;
+        if (!isTiming) deadline = now + patience.duration().toNanos();
         isTiming = true;
         if (now - deadline > 0) {
             throw new CommandFailure(
-                    "Nothing has come from the peer for %d s. Check that it runs, and that the path between the two works."
-                            .formatted(patienceNanos / 1_000_000_000));
+                    "Nothing has come from the peer for %s. Check that it runs, and that the path works. %s"
+                            .formatted(patience, Patience.REMEDY));
         }
         if (Pinning.HAS_ONE_PROCESSOR) LockSupport.parkNanos(1); // The peer needs the only processor.
     }

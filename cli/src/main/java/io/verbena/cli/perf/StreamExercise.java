@@ -51,7 +51,7 @@ final class StreamExercise implements TransportExercise, StreamHandler {
         this.conversation = conversation;
         size = plan.size();
         stamps = new Stamps(size, plan.verify());
-        spinner = new Spinner(100 * size);
+        spinner = new Spinner(conversation, size);
         isPingPong = plan.test().isPingPong();
         isSmall = size < options.copyThreshold();
         slots = isSmall ? 1 : VerbsLink.windowFor(plan, MOST_SLOTS);

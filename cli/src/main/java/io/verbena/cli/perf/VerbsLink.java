@@ -63,7 +63,7 @@ abstract class VerbsLink implements Exercise, CompletionHandler {
                     .formatted(device.name(), Sizes.format(device.limit(Limit.MESSAGE_BYTES))));
         }
         stamps = new Stamps(size, plan.verify());
-        spinner = new Spinner(100 * size);
+        spinner = new Spinner(peer, size);
         stride = (size + Long.BYTES - 1) & -Long.BYTES;
         window = windowFor(plan, device.limit(Limit.QUEUE_DEPTH));
         signalMask = Math.max(1, window / 4) - 1;

@@ -12,7 +12,7 @@ import io.verbena.base.QueuePairType;
 import io.verbena.base.Status;
 import io.verbena.cli.pingpong.Exchange.Announcement;
 import io.verbena.cli.support.CommandFailure;
-import io.verbena.cli.support.Tcp;
+import io.verbena.cli.support.Patience;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionChannel;
 import io.verbena.verbs.CompletionHandler;
@@ -43,6 +43,7 @@ final class PingPong {
     private final DoubleSummaryStatistics nanosBetweenReceives = new DoubleSummaryStatistics();
     private final CompletionHandler handler = this::onCompletion;
     private final Flags flags;
+    private final Patience patience;
     private final long size;
     /** A datagram's payload follows its network header. */
     private final long headerBytes;
@@ -59,8 +60,9 @@ final class PingPong {
     private long lastTimestamp;
     private long finishedAt;
 
-    PingPong(Flags flags, Device device, LocalPath path) {
+    PingPong(Flags flags, Patience patience, Device device, LocalPath path) {
         this.flags = flags;
+        this.patience = patience;
         size = flags.size();
         headerBytes = flags.type == QueuePairType.UD ? UdQueuePair.HEADER_BYTES : 0;
         if (headerBytes > 0 && size > path.port().mtu().bytes()) {
@@ -169,7 +171,7 @@ final class PingPong {
     }
 
     private void awaitCompletions() throws InterruptedException {
-        long deadline = System.nanoTime() + Tcp.PATIENCE.toNanos();
+        long deadline = System.nanoTime() + patience.duration().toNanos();
         while (completions.poll(handler, 2) == 0) {
             long left = deadline - System.nanoTime();
             if (left <= 0) throw silence();
@@ -203,8 +205,8 @@ final class PingPong {
 
     private CommandFailure silence() {
         return new CommandFailure(
-                "After %d round trips, nothing came for %d s. Check that the peer runs, with the same --type, --size and --iters."
-                        .formatted(received, Tcp.PATIENCE.toSeconds()));
+                "After %d round trips, nothing came for %s. Check that the peer runs, with the same --type, --size and --iters. %s"
+                        .formatted(received, patience, Patience.REMEDY));
     }
 
     DoubleSummaryStatistics nanosBetweenReceives() {

@@ -5,7 +5,9 @@ import io.verbena.cli.pingpong.Exchange.Announcement;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.support.DeviceChoice;
 import io.verbena.cli.support.HostPort;
+import io.verbena.cli.support.Patience;
 import io.verbena.cli.support.Tcp;
+import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.Device;
 import java.io.IOException;
 import java.net.ServerSocket;
@@ -39,10 +41,11 @@ public final class PingPongCommand implements Callable<Integer> {
             throw new ParameterException(spec.commandLine(), mistake);
         });
         String name = flags.device.equals(DeviceChoice.AUTO) ? Device.names().getFirst() : flags.device;
+        var patience = new Patience(ContextOptions.defaults().connectTimeout());
         checkBeforeWaiting(name);
-        try (Socket socket = openSocket();
+        try (Socket socket = openSocket(patience);
                 Device device = Device.open(name, socket.getLocalAddress())) {
-            PingPong game = meetPeer(socket, device);
+            PingPong game = meetPeer(socket, patience, device);
             report(game, game.play());
             return game.invalidPages().isEmpty() ? ExitCode.OK : ExitCode.SOFTWARE;
         }
@@ -57,23 +60,23 @@ public final class PingPongCommand implements Callable<Integer> {
         }
     }
 
-    private PingPong meetPeer(Socket socket, Device device) {
+    private PingPong meetPeer(Socket socket, Patience patience, Device device) {
         spec.commandLine().getErr().println("path: " + device.name());
-        var game = new PingPong(flags, device, flags.path.choose(device, socket));
+        var game = new PingPong(flags, patience, device, flags.path.choose(device, socket));
         Announcement own = game.announcement();
         print("  local address:  %s", describe(own));
-        Rendezvous.run(socket, flags.exchange, flags.isClient(), own, peer -> {
+        Rendezvous.run(socket, patience, flags.exchange, flags.isClient(), own, peer -> {
             print("  remote address: %s", describe(peer));
             game.connect(peer);
         });
         return game;
     }
 
-    private Socket openSocket() throws IOException {
-        if (flags.host != null) return Tcp.connect(new HostPort(flags.host, flags.tcpPort));
+    private Socket openSocket(Patience patience) throws IOException {
+        if (flags.host != null) return Tcp.connect(new HostPort(flags.host, flags.tcpPort), patience);
         try (ServerSocket listener =
                 Tcp.listen(new HostPort("", flags.tcpPort), spec.commandLine().getErr())) {
-            return Tcp.accept(listener);
+            return Tcp.accept(listener, patience);
         }
     }
 

@@ -2,7 +2,7 @@ package io.verbena.cli.pingpong;
 
 import io.verbena.cli.pingpong.Exchange.Announcement;
 import io.verbena.cli.support.CommandFailure;
-import io.verbena.cli.support.Tcp;
+import io.verbena.cli.support.Patience;
 import java.io.DataInputStream;
 import java.io.EOFException;
 import java.io.IOException;
@@ -19,7 +19,12 @@ final class Rendezvous {
 
     /** Calls {@code bringUp} with the peer's address. rdma-core's server does so before it answers. */
     static void run(
-            Socket socket, Exchange exchange, boolean isClient, Announcement own, Consumer<Announcement> bringUp) {
+            Socket socket,
+            Patience patience,
+            Exchange exchange,
+            boolean isClient,
+            Announcement own,
+            Consumer<Announcement> bringUp) {
         try {
             var input = new DataInputStream(socket.getInputStream());
             boolean answersLast = exchange == Exchange.RDMA_CORE && !isClient;
@@ -34,12 +39,13 @@ final class Rendezvous {
             input.readFully(new byte[DONE.length]);
         } catch (IOException failure) {
             String what = switch (failure) {
-                case SocketTimeoutException _ -> "did not send its address within " + Tcp.PATIENCE.toSeconds() + " s";
+                case SocketTimeoutException _ -> "did not send its address within " + patience;
                 case EOFException _ -> "closed the connection before its address was complete";
                 default -> "broke the connection (" + failure.getMessage() + ")";
             };
             throw new CommandFailure(
-                    "The peer %s. See its output, and check that it uses %s's exchange.".formatted(what, exchange),
+                    "The peer %s. See its output, and check that it uses %s's exchange. %s"
+                            .formatted(what, exchange, Patience.REMEDY),
                     failure);
         }
     }

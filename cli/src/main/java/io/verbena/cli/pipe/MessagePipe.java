@@ -53,10 +53,11 @@ final class MessagePipe {
             progress.onListening(endpoint.listen(Tcp.toListenOn(address)));
             BlockingPeer sender = arrivals.take();
             progress.onConnected(sender.path());
+            Duration patience = context.options().connectTimeout();
             try {
-                copyOut(endpoint, sender, output, progress);
+                copyOut(endpoint, sender, output, progress, patience);
             } catch (CommandFailure failure) {
-                complain(sender, failure);
+                complain(sender, failure, patience);
                 discardTheRest(endpoint);
                 throw failure;
             }
@@ -72,7 +73,8 @@ final class MessagePipe {
         } while (next.isPresent());
     }
 
-    private static void copyOut(BlockingEndpoint endpoint, BlockingPeer sender, Output output, Progress progress)
+    private static void copyOut(
+            BlockingEndpoint endpoint, BlockingPeer sender, Output output, Progress progress, Duration patience)
             throws InterruptedException {
         while (true) {
             boolean hadEnded = sender.state().hasEnded();
@@ -83,7 +85,7 @@ final class MessagePipe {
                 }
                 if (message == null) continue;
                 if (message.isRequest()) {
-                    confirm(message, output, progress.bytes());
+                    confirm(message, output, progress.bytes(), patience);
                     return;
                 }
                 output.write(message.segment());
@@ -92,7 +94,8 @@ final class MessagePipe {
         }
     }
 
-    private static void confirm(ReceivedMessage end, Output output, long written) throws InterruptedException {
+    private static void confirm(ReceivedMessage end, Output output, long written, Duration patience)
+            throws InterruptedException {
         if (!Arrays.equals(end.toByteArray(), Verdicts.count(written))) {
             throw new CommandFailure(
                     "The sender counts other than the %d bytes that came. Check that it is `verbena pipe`."
@@ -100,15 +103,16 @@ final class MessagePipe {
         }
         output.finish();
         try {
-            end.reply(new byte[0], Tcp.PATIENCE);
+            end.reply(new byte[0], patience);
         } catch (RdmaException _) {
             // Every byte is out, whether or not the sender is still there to hear of it.
         }
     }
 
-    private static void complain(BlockingPeer sender, CommandFailure failure) throws InterruptedException {
+    private static void complain(BlockingPeer sender, CommandFailure failure, Duration patience)
+            throws InterruptedException {
         try {
-            sender.send(String.valueOf(failure.getMessage()).getBytes(UTF_8), Tcp.PATIENCE);
+            sender.send(String.valueOf(failure.getMessage()).getBytes(UTF_8), patience);
         } catch (RdmaException alsoGone) {
             failure.addSuppressed(alsoGone);
         }

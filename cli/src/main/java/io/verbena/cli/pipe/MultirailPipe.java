@@ -78,7 +78,7 @@ final class MultirailPipe {
     private static void tell(Context context, BlockingChannel sender, byte[] verdict) throws InterruptedException {
         try (Lease message = context.lease(Math.min(verdict.length, MOST_VERDICT_BYTES))) {
             MemorySegment.copy(verdict, 0, message.segment(), JAVA_BYTE, 0, (int) message.size());
-            sender.send(message, Tcp.PATIENCE);
+            sender.send(message, context.options().connectTimeout());
         } catch (RdmaException _) {
             // The output is what it is, whether or not the sender is still there to hear of it.
         }

@@ -9,13 +9,9 @@ import java.net.ServerSocket;
 import java.net.Socket;
 import java.net.SocketException;
 import java.net.UnknownHostException;
-import java.time.Duration;
 
 /** The TCP connection over which two commands find each other. */
 public final class Tcp {
-    /** How long a peer may take to answer. */
-    public static final Duration PATIENCE = Duration.ofSeconds(10);
-
     private Tcp() {}
 
     public static InetSocketAddress toListenOn(HostPort address) {
@@ -38,19 +34,20 @@ public final class Tcp {
         }
     }
 
-    public static Socket accept(ServerSocket listener) throws IOException {
-        return prepare(listener.accept());
+    public static Socket accept(ServerSocket listener, Patience patience) throws IOException {
+        return prepare(listener.accept(), patience);
     }
 
-    /** Tries each of the host's addresses, within {@link #PATIENCE} in all. */
-    public static Socket connect(HostPort address) {
+    /** Tries each of the host's addresses, within {@code patience} in all. */
+    public static Socket connect(HostPort address, Patience patience) {
         InetAddress[] hosts = resolve(address.host());
         IOException last = null;
         for (InetAddress host : hosts) {
             var socket = new Socket();
             try {
-                socket.connect(new InetSocketAddress(host, address.port()), (int) PATIENCE.toMillis() / hosts.length);
-                return prepare(socket);
+                socket.connect(
+                        new InetSocketAddress(host, address.port()), Math.ceilDiv(patience.millis(), hosts.length));
+                return prepare(socket, patience);
             } catch (IOException failure) {
                 last = failure; // A failed connect has closed the socket.
             }
@@ -66,9 +63,9 @@ public final class Tcp {
         return peer.isLoopbackAddress() || NetworkInterface.getByInetAddress(peer) != null;
     }
 
-    private static Socket prepare(Socket socket) throws SocketException {
+    private static Socket prepare(Socket socket, Patience patience) throws SocketException {
         socket.setTcpNoDelay(true);
-        socket.setSoTimeout((int) PATIENCE.toMillis());
+        socket.setSoTimeout(patience.millis());
         return socket;
     }
 
