@@ -11,12 +11,12 @@ import org.junit.jupiter.api.Timeout;
 
 /** The commands on the kernel's Soft-RoCE, and against rdma-core's own programs. */
 @Tag("system")
-@Timeout(900)
+@Timeout(1500)
 class NicToolsTest {
     private static final String PRELUDE = """
             set -e
             verbena() { %s "$@"; }
-            await_port() { for _ in $(seq 600); do ss -ltn | grep -q ":$1 " && return; sleep 0.2; done; false; }
+            await_port() { for _ in $(seq 1500); do ss -ltn | grep -q ":$1 " && return; sleep 0.2; done; false; }
             """.formatted(Rig.quote(Child.javaCommand(Verbena.class)));
 
     @Test

@@ -20,13 +20,13 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** The {@code udp} device across real links: to the kernel's Soft-RoCE over a tap, and between two namespaces. */
 @Tag("system")
-@Timeout(900)
+@Timeout(1500)
 class UdpNetworkTest {
     private static final String PRELUDE = """
             set -e
             verbena() { %s "$@"; }
-            await_port() { for _ in $(seq 600); do ss -ltn | grep -q ":$1 " && return; sleep 0.2; done; false; }
-            await_file() { for _ in $(seq 600); do [ -e "$1" ] && return; sleep 0.2; done; false; }
+            await_port() { for _ in $(seq 1500); do ss -ltn | grep -q ":$1 " && return; sleep 0.2; done; false; }
+            await_file() { for _ in $(seq 1500); do [ -e "$1" ] && return; sleep 0.2; done; false; }
             lose() {
               nft add table inet lossy
               nft add chain inet lossy in '{ type filter hook input priority 0; }'
@@ -56,7 +56,7 @@ class UdpNetworkTest {
                 "send-lat write-lat read-lat atomic-lat -s 100000 --seconds 0.05 --verify --json");
 
         List<String> output = inNamespace(Rig.script() + """
-                 --tap rxetap -- bash guest.sh & guest=$!
+                 --timeout 1200 --tap rxetap -- bash guest.sh & guest=$!
                 export VERBENA_CONNECT_TIMEOUT=120s # An emulated JVM is silent for long while it loads classes.
                 for type in rc uc ud; do
                   await_file $type.guest; verbena pingpong -d udp:10.77.0.1 --type $type -n 20 -e -c -p 7001 10.77.0.10

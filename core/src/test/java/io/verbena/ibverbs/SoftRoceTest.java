@@ -10,7 +10,7 @@ import org.junit.jupiter.api.Timeout;
 
 /** The provider against the kernel's own RDMA devices. */
 @Tag("system")
-@Timeout(900)
+@Timeout(1500)
 class SoftRoceTest {
     @Test
     void theConformanceSuitePasses() throws InterruptedException {

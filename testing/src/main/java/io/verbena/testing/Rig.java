@@ -7,8 +7,8 @@ import java.util.stream.Collectors;
 
 /** Commands for the Soft-RoCE guest of {@code rig/rxe-vm}. */
 public final class Rig {
-    /** A JVM takes seconds to start there, and a suite minutes. */
-    public static final Duration PATIENCE = Duration.ofMinutes(10);
+    /** A JVM takes seconds to start there, and a suite minutes: several times as many on a busy machine. */
+    public static final Duration PATIENCE = Duration.ofMinutes(20);
 
     private static final Path ROOT = Path.of(System.getProperty("verbena.root"));
 
@@ -20,7 +20,9 @@ public final class Rig {
 
     /** Runs in the checkout, which the guest can see even if it lies under {@code /tmp}. */
     public static Child start(List<String> command) {
-        return Child.start(new ProcessBuilder(Child.under(List.of(script(), "--"), command)).directory(ROOT.toFile()));
+        return Child.start(new ProcessBuilder(
+                        Child.under(List.of(script(), "--timeout", "" + PATIENCE.toSeconds(), "--"), command))
+                .directory(ROOT.toFile()));
     }
 
     /** A command as words for a shell. */
