@@ -55,8 +55,8 @@ class UdpNetworkTest {
                 folder.resolve("tests"),
                 "send-lat write-lat read-lat atomic-lat -s 100000 --seconds 0.05 --verify --json");
 
-        List<String> output = inNamespace(Rig.script() + """
-                 --timeout 1200 --tap rxetap -- bash guest.sh & guest=$!
+        List<String> output = inNamespace(Rig.quote(Rig.launcher()) + """
+                 --tap rxetap -- bash guest.sh & guest=$!
                 export VERBENA_CONNECT_TIMEOUT=120s # An emulated JVM is silent for long while it loads classes.
                 for type in rc uc ud; do
                   await_file $type.guest; verbena pingpong -d udp:10.77.0.1 --type $type -n 20 -e -c -p 7001 10.77.0.10

@@ -14,14 +14,15 @@ public final class Rig {
 
     private Rig() {}
 
-    public static String script() {
-        return ROOT.resolve("rig/rxe-vm").toString();
+    /** The rig gives up a minute before a test does, so that it can say so and clean up. */
+    public static List<String> launcher() {
+        long seconds = PATIENCE.minusMinutes(1).toSeconds();
+        return List.of(ROOT.resolve("rig/rxe-vm").toString(), "--timeout", Long.toString(seconds));
     }
 
     /** Runs in the checkout, which the guest can see even if it lies under {@code /tmp}. */
     public static Child start(List<String> command) {
-        return Child.start(new ProcessBuilder(
-                        Child.under(List.of(script(), "--timeout", "" + PATIENCE.toSeconds(), "--"), command))
+        return Child.start(new ProcessBuilder(Child.under(launcher(), Child.under(List.of("--"), command)))
                 .directory(ROOT.toFile()));
     }
 
