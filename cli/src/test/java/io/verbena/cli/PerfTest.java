@@ -145,6 +145,21 @@ class PerfTest {
         }
     }
 
+    @Test
+    void aListenerThatStallsInMidRoundLearnsWhyTheOtherEndLeft() throws Exception {
+        try (Child listener = Cli.start("perf --listen 127.0.0.1:0");
+                Child client =
+                        Cli.start("perf send-lat --seconds 100 --connect " + listener.awaitError("listening on "))) {
+            awaitMeasuring(client);
+
+            listener.pause();
+            Cli.assertFails(client, 1, "peer");
+            listener.resume();
+
+            Cli.assertFails(listener, 1, "The peer failed: ");
+        }
+    }
+
     /** Only polling uses this much of a processor, however slow the machine. */
     private static void awaitMeasuring(Child perf) throws InterruptedException {
         perf.awaitOutput("test");

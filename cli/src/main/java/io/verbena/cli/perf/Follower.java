@@ -69,7 +69,11 @@ final class Follower {
                     continue;
                 }
                 leader.say(Leader.READY);
-                exercise.follow(Long.parseLong(round));
+                try {
+                    exercise.follow(Long.parseLong(round));
+                } catch (CommandFailure failure) {
+                    throw leader.explanationOr(failure);
+                }
                 leader.say(Leader.READY);
             }
         }
