@@ -13,6 +13,7 @@ import java.lang.management.ManagementFactory;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -26,7 +27,7 @@ final class OwnPeer implements AutoCloseable {
     static final String OPTION = "--until-input-ends";
 
     private static final String READY = "listening on ";
-    private static final int START_SECONDS = 60;
+    private static final int MIN_START_SECONDS = 60;
     private static final int EXIT_SECONDS = 5;
 
     private final CompletableFuture<HostPort> address = new CompletableFuture<>();
@@ -86,12 +87,12 @@ final class OwnPeer implements AutoCloseable {
         return Optional.ofNullable(firstWarning);
     }
 
-    HostPort address() throws InterruptedException {
+    HostPort address(Duration connectTimeout) throws InterruptedException {
         try {
-            return address.get(START_SECONDS, SECONDS);
+            return address.get(Math.max(MIN_START_SECONDS, connectTimeout.toSeconds()), SECONDS);
         } catch (ExecutionException | TimeoutException failure) {
             String why = failure.getCause() == null
-                    ? "it took too long"
+                    ? "it took too long; VERBENA_CONNECT_TIMEOUT can give it more than a minute"
                     : failure.getCause().getMessage();
             throw new CommandFailure(
                     "The peer process did not start (" + why + "). Try --listen and --connect by hand.", failure);

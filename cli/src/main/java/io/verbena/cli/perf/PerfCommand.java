@@ -174,7 +174,7 @@ public final class PerfCommand implements Callable<Integer> {
     private void leadOwnPeer(Setup setup, List<Plan> plans) throws IOException, InterruptedException {
         try (var peer = new OwnPeer(path.asArguments())) {
             try {
-                lead(peer.address(), setup, plans);
+                lead(peer.address(setup.options().connectTimeout()), setup, plans);
             } catch (RuntimeException failure) {
                 peer.firstWarning()
                         .ifPresent(warning -> spec.commandLine().getErr().println("peer: " + warning));
