@@ -10,19 +10,22 @@ import java.lang.invoke.VarHandle;
  * What a device shows all of its peers: a doorbell for each worker, and the regions that they may reach directly. The
  * file is sparse, so it costs only the pages that are used.
  *
- * <p>A <em>bell</em> is a worker's index times 64 plus one bit of its doorbell. Each bit stands for some of that
- * worker's tasks.
+ * <p>A <em>bell</em> is the number of one bit in a bitmap, of which each worker has 64 words. A worker gives its bells
+ * to new tasks in turn, so tasks may share one once it has come round. The doorbell says which words to look at, so
+ * that a poll reads one word however many tasks there are.
  */
 final class Directory {
-    static final int BELLS_PER_WORKER = Long.SIZE;
+    static final int BELLS_PER_WORKER = Long.SIZE * Long.SIZE;
 
     private static final long LINE = 64;
-    private static final long RUNG_BITS = 0;
+    private static final long DOORBELL = 0;
     private static final long SLEEPING = 8;
+    private static final long BELLS = SoftDevice.MAX_COMPLETION_QUEUES * LINE;
 
     // Twice the regions, so that a random key soon finds a free entry.
     private static final int ENTRIES = 2 * SoftDevice.MAX_REGIONS;
-    private static final long FIRST_ENTRY = SoftDevice.MAX_COMPLETION_QUEUES * LINE;
+    private static final long FIRST_ENTRY =
+            BELLS + (long) SoftDevice.MAX_COMPLETION_QUEUES * BELLS_PER_WORKER / Byte.SIZE;
     private static final long KEY_AND_RIGHTS = 0;
     private static final long DOMAIN = 8;
     private static final long ADDRESS = 16;
@@ -42,17 +45,28 @@ final class Directory {
     boolean ring(long bell) {
         long worker = bell / BELLS_PER_WORKER;
         if (bell < 0 || worker >= SoftDevice.MAX_COMPLETION_QUEUES) return false;
-        Words.setBits(base + worker * LINE + RUNG_BITS, 1L << (bell % BELLS_PER_WORKER));
+        long word = bell % BELLS_PER_WORKER / Long.SIZE;
+        // In this order, so that a worker that hears the doorbell finds the bell.
+        Words.setBits(bellWord(worker, word), 1L << (bell % Long.SIZE));
+        Words.setBits(base + worker * LINE + DOORBELL, 1L << word);
         // The flag is left set: a caller that is stopped before it has woken anyone must not silence the others.
         return Words.acquire(base + worker * LINE + SLEEPING) != 0;
     }
 
     boolean isRung(int worker) {
-        return Words.acquire(base + worker * LINE + RUNG_BITS) != 0;
+        return Words.acquire(base + worker * LINE + DOORBELL) != 0;
     }
 
-    long takeRungBits(int worker) {
-        return Words.take(base + worker * LINE + RUNG_BITS);
+    long takeRungWords(int worker) {
+        return Words.take(base + worker * LINE + DOORBELL);
+    }
+
+    long takeRungBits(int worker, int word) {
+        return Words.take(bellWord(worker, word));
+    }
+
+    private long bellWord(long worker, long word) {
+        return base + BELLS + (worker * Long.SIZE + word) * Long.BYTES;
     }
 
     void setSleeping(int worker, boolean sleeping) {

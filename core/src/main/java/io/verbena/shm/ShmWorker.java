@@ -7,7 +7,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.stream.Stream;
 
 /** Drives the tasks that complete into one completion queue. A poll costs as much as the busy tasks, not as all. */
 final class ShmWorker extends Worker {
@@ -18,9 +17,7 @@ final class ShmWorker extends Worker {
     private final Directory directory;
     private final Service service;
     private final AtomicInteger bellsGiven = new AtomicInteger();
-    private final List<List<Task>> tasksByBit = Stream.<List<Task>>generate(ArrayList::new)
-            .limit(Directory.BELLS_PER_WORKER)
-            .toList();
+    private final List<List<Task>> tasksByBit = new ArrayList<>();
     private Task[] active = new Task[4];
     private int activeCount;
 
@@ -42,7 +39,9 @@ final class ShmWorker extends Worker {
     }
 
     void add(Task task) {
-        tasksByBit.get(task.bell % Directory.BELLS_PER_WORKER).add(task);
+        int bit = task.bell % Directory.BELLS_PER_WORKER;
+        while (tasksByBit.size() <= bit) tasksByBit.add(new ArrayList<>());
+        tasksByBit.get(bit).add(task);
     }
 
     /** The task may be polled until the next tick, and must then do nothing. */
@@ -77,10 +76,18 @@ final class ShmWorker extends Worker {
     }
 
     private void answerDoorbell() {
-        for (long bits = directory.takeRungBits(index); bits != 0; bits &= bits - 1) {
-            List<Task> tasks = tasksByBit.get(Long.numberOfTrailingZeros(bits));
-            for (int i = 0; i < tasks.size(); i++) activate(tasks.get(i));
+        for (long words = directory.takeRungWords(index); words != 0; words &= words - 1) {
+            int word = Long.numberOfTrailingZeros(words);
+            for (long bits = directory.takeRungBits(index, word); bits != 0; bits &= bits - 1) {
+                activateTasksOf(word * Long.SIZE + Long.numberOfTrailingZeros(bits));
+            }
         }
+    }
+
+    private void activateTasksOf(int bit) {
+        if (bit >= tasksByBit.size()) return; // A peer may ring any bell, such as one of this index's last worker.
+        List<Task> tasks = tasksByBit.get(bit);
+        for (int i = 0; i < tasks.size(); i++) activate(tasks.get(i));
     }
 
     @Override

@@ -8,6 +8,8 @@ import io.verbena.linux.Descriptor;
 import io.verbena.linux.Mapping;
 import io.verbena.soft.Raw;
 import io.verbena.spi.Operation;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.util.HexFormat;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -47,7 +49,19 @@ class FormatTest {
             assertThat(mapping.segment().asSlice(4096, 24).toArray(JAVA_BYTE))
                     .isEqualTo(hex("0800 07 03 01000000 08000000 55000000 7700000000000000"));
             assertThat(List.of(Ring.PLACED, Ring.ADDRESSED, Ring.LENT)).containsExactly(8, 16, 32);
-            assertThat(List.of(Channel.BYTES, Directory.BYTES)).containsExactly(307_200L, 9_437_184L);
+            assertThat(List.of(Channel.BYTES, Directory.BYTES)).containsExactly(307_200L, 17_825_792L);
+        }
+    }
+
+    @Test
+    void aRungBell() {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment memory = arena.allocate(Directory.BYTES, Long.BYTES);
+
+            new Directory(memory).ring(2 * 4096 + 3 * 64 + 9);
+
+            assertThat(memory.asSlice(0x80, 8).toArray(JAVA_BYTE)).isEqualTo(hex("0800000000000000"));
+            assertThat(memory.asSlice(0x100418, 8).toArray(JAVA_BYTE)).isEqualTo(hex("0002000000000000"));
         }
     }
 
