@@ -141,9 +141,12 @@ final class IbverbsQueuePair implements QueuePairHandle {
     @Override
     public void modify(QueuePairState target, QueuePairAttributes changes) {
         if (target == QueuePairState.RESET) rescueSharedReceives();
-        boolean startsDraining = target == QueuePairState.SQD && state() == QueuePairState.RTS;
+        int mask = Attributes.maskOf(changes.names());
+        if (target == QueuePairState.SQD) {
+            // If a step from SQD to SQD names the state, Soft-RoCE drains again and refuses the next step meanwhile.
+            mask = state() == QueuePairState.RTS ? mask | Attributes.NOTIFY_DRAINED_BIT : mask & ~Attributes.STATE_BIT;
+        }
         Attributes.write(target, changes, attributes.fill((byte) 0));
-        int mask = Attributes.maskOf(changes.names()) | (startsDraining ? Attributes.NOTIFY_DRAINED_BIT : 0);
         // A reset rewrites the driver's queue indexes, which a racing post must not be using.
         BiasedLock.Ticket sending = sends.lock.lock();
         BiasedLock.Ticket receiving = receives.lock.lock();

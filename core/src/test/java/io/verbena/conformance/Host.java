@@ -6,6 +6,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.verbena.base.Access;
 import io.verbena.base.EventType;
 import io.verbena.base.Opcode;
+import io.verbena.base.QueuePairAttributes;
+import io.verbena.base.QueuePairState;
 import io.verbena.base.Status;
 import io.verbena.verbs.AsyncEvent;
 import io.verbena.verbs.Completion;
@@ -88,6 +90,19 @@ public final class Host {
                 expect(-1, Opcode.READ);
             }
         }
+    }
+
+    /** Shortens how long an idle pair waits for its peer, once the steps that a slow machine must get through are over. */
+    public void shortenTimeout(RcQueuePair pair, int timeout, int retryCount) throws InterruptedException {
+        pair.modify(QueuePairState.SQD);
+        expectEvent(EventType.SQ_DRAINED);
+        pair.modify(
+                QueuePairState.SQD,
+                QueuePairAttributes.builder()
+                        .timeout(timeout)
+                        .retryCount(retryCount)
+                        .build());
+        pair.modify(QueuePairState.RTS);
     }
 
     public Completion next() {

@@ -210,11 +210,12 @@ class StateMachineTest extends Conformance {
     }
 
     @Test
-    void aPairThatHasReportedItsOwnFailureServesNothingMore() {
+    void aPairThatHasReportedItsOwnFailureServesNothingMore() throws InterruptedException {
         byte[] before = far.bytes(0, 8);
         near.fill(0, 8, 1);
         for (int round = 0; round < 40; round++) {
-            Rc rc = connect(IMPATIENT.toBuilder().rnrRetryCount(0).build());
+            Rc rc = connect(DEFAULTS.toBuilder().rnrRetryCount(0).build());
+            near.shortenTimeout(rc.near(), 11, 1);
             long deadline = System.nanoTime() + Host.PATIENCE.toNanos();
             rc.far().trySend(1, far.memory, 0, 8);
             // Polls rather than waits, so that no other thread gets to wind the pair up.
@@ -316,6 +317,19 @@ class StateMachineTest extends Conformance {
         pair.modify(QueuePairState.RTS);
         near.expect(1, Opcode.WRITE);
         assertThat(far.bytes(0, 16)).isEqualTo(message);
+    }
+
+    @Test
+    void changingADrainedPairsAttributesDoesNotDrainItAgain() throws InterruptedException {
+        RcQueuePair pair = connect().near();
+
+        near.shortenTimeout(pair, 16, 5);
+
+        near.expectNothing();
+        assertThat(near.device.pollEvent()).isEmpty();
+        assertThat(pair.state()).isEqualTo(QueuePairState.RTS);
+        assertThat(pair.attributes().timeout()).isEqualTo(16);
+        assertThat(pair.attributes().retryCount()).isEqualTo(5);
     }
 
     @Test
