@@ -18,10 +18,12 @@ import io.verbena.multirail.MultirailEndpoint;
 import io.verbena.sim.Simulation;
 import io.verbena.stream.BlockingStreamEndpoint;
 import io.verbena.stream.StreamChannel;
+import io.verbena.stream.StreamOptions;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Lease;
+import io.verbena.transport.Testbed;
 import io.verbena.verbs.Device;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -79,7 +81,12 @@ class FlightEventsTest {
         try (Context plain = Context.open(
                         ContextOptions.builder(Map.of()).device("tcp").build());
                 Context auto = Context.open(ContextOptions.builder(Map.of()).build())) {
-            var listener = BlockingStreamEndpoint.open(plain).listen(ANY_PORT);
+            var listener = BlockingStreamEndpoint.open(
+                            plain,
+                            StreamOptions.builder()
+                                    .plainTcpDelay(Testbed.PATIENCE)
+                                    .build())
+                    .listen(ANY_PORT);
             StreamChannel client = BlockingStreamEndpoint.open(auto)
                     .connect("127.0.0.1", listener.address().getPort());
             listener.accept().abort();

@@ -11,13 +11,16 @@ import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Each test runs twice: while the poller parks, and while it has a descriptor and so sleeps in the kernel. */
+@Tag("race")
 class PollerTest {
     private final String name = "verbena-test-" + UUID.randomUUID();
     private final UnixSocket listener = UnixSocket.listen(name);
@@ -50,8 +53,12 @@ class PollerTest {
         });
         Thread.ofPlatform().daemon().start(sleeper);
 
-        while (asked.get() < 20_000 && !sleeper.isDone()) {
-            if (answered.get() != asked.get()) continue;
+        for (long spins = 0; asked.get() < 20_000 && !sleeper.isDone(); ) {
+            if (answered.get() != asked.get()) {
+                // The sleeper may need this processor, and would else wait out a time slice in each round.
+                if (++spins % 10_000 == 0) LockSupport.parkNanos(1);
+                continue;
+            }
             asked.incrementAndGet();
             poller.wakeup();
         }

@@ -18,7 +18,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 @MethodSource("providers")
 abstract class Conformance {
     static final QueuePairOptions DEFAULTS = QueuePairOptions.defaults();
-    /** Gives up on a silent peer within a second. */
+    /** Gives up on a silent peer within a second. It is for a peer that never answers, since a slow one would fail too. */
     static final QueuePairOptions IMPATIENT =
             DEFAULTS.toBuilder().timeout(14).retryCount(2).build();
 

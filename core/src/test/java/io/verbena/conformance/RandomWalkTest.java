@@ -6,10 +6,12 @@ import java.util.List;
 import java.util.Random;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** A seeded walk over the API, on several connections at once, with every byte and completion checked against a model. */
+@Tag("race")
 class RandomWalkTest extends Conformance {
     private static final int CONNECTIONS = 4;
     private static final int BURSTS = 60;

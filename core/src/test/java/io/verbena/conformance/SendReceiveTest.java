@@ -222,10 +222,12 @@ class SendReceiveTest extends Conformance {
 
     @Test
     void withSevenRetriesTheSenderOutwaitsItsTimeoutAndDeliversOnce() {
-        Rc rc = connect(IMPATIENT.toBuilder().minRnrTimer(20).build());
+        // The retries would be used up after 2.1 s, if an RNR NAK counted as one.
+        Rc rc = connect(
+                DEFAULTS.toBuilder().timeout(17).retryCount(3).minRnrTimer(20).build());
         byte[] message = near.fill(0, 100, 1);
         rc.near().trySend(1, near.memory, 0, 100);
-        assertThat(Host.take(near.completions, Duration.ofMillis(600))).isEmpty();
+        assertThat(Host.take(near.completions, Duration.ofSeconds(3))).isEmpty();
 
         rc.far().tryReceive(2, far.memory, 0, 100);
         rc.far().tryReceive(3, far.memory, 100, 100);

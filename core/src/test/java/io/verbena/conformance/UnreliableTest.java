@@ -8,6 +8,7 @@ import io.verbena.base.Opcode;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.Status;
+import io.verbena.shm.Leftovers;
 import io.verbena.verbs.AddressHandle;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.Destination;
@@ -68,6 +69,16 @@ class UnreliableTest extends Conformance {
             assertThat(far.bytes(offset, size)).isEqualTo(message);
     }
 
+    /** A message that is still on its way would land in the next receive. Soft-RoCE does not count these drops. */
+    private void awaitDropForWantOfAReceive() {
+        if (provider == Provider.RXE) return;
+        Leftovers.await(() -> {
+            far.expectNothing();
+            return far.device.counters().get("dropped.no_receive") > 0;
+        });
+        assertThat(far.device.counters().get("dropped.no_receive")).isPositive();
+    }
+
     @Test
     void ucDropsWhatFindsNoReceiveOrABadKeyAndCarriesOn() {
         RemoteRegion remote = far.memory.remote();
@@ -77,6 +88,7 @@ class UnreliableTest extends Conformance {
                 2, near.memory, 0, 20_000, RemoteRegion.of(remote.address(), 20_000, remote.key() ^ 0x100), 0);
         near.expect(1, Opcode.SEND);
         near.expect(2, Opcode.WRITE);
+        awaitDropForWantOfAReceive();
         far.expectNothing();
         assertThat(far.bytes(0, 20_000)).containsOnly(0);
 
@@ -143,6 +155,7 @@ class UnreliableTest extends Conformance {
         sender.trySend(2, near.memory, 0, 100, flawed);
 
         near.expect(2, Opcode.SEND);
+        if (flaw.equals("no receive")) awaitDropForWantOfAReceive();
         far.expectNothing();
         receiver.tryReceive(1, far.memory, 0, HEADER + 100);
         sender.trySend(3, near.memory, 0, 8, destination);

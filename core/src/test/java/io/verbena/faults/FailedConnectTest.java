@@ -7,13 +7,11 @@ import io.verbena.base.RdmaException;
 import io.verbena.control.Coordinator;
 import io.verbena.memory.Deployment;
 import io.verbena.memory.MemoryNode;
+import io.verbena.testing.ReservedPort;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Testbed;
 import java.io.IOException;
-import java.net.InetAddress;
-import java.net.InetSocketAddress;
-import java.net.Socket;
 import java.nio.file.Path;
 import java.time.Duration;
 import jdk.jfr.Recording;
@@ -27,12 +25,10 @@ class FailedConnectTest {
     @EnumSource
     void itIsAFlightRecorderEvent(Transport transport, @TempDir Path folder) throws Exception {
         ContextOptions.Builder options = Testbed.options().connectTimeout(Duration.ofMillis(300));
-        // Bound and not listening, so that nobody else answers there.
         try (var recording = new Recording();
-                var deaf = new Socket();
+                var deaf = new ReservedPort();
                 Context context = Context.open(options.build())) {
-            deaf.bind(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
-            int port = deaf.getLocalPort();
+            int port = deaf.number();
             recording.start();
 
             assertThatThrownBy(() -> {

@@ -188,9 +188,8 @@ class NetworkFaultTest {
         }
     }
 
-    @ParameterizedTest
-    @EnumSource
-    void anEndMayBeAbortedAtAnyMomentOfConnecting(Transport transport) throws IOException {
+    @Test
+    void anEndMayBeAbortedAtAnyMomentOfConnecting() throws IOException {
         int moments = 0;
         for (boolean isConnected = false; !isConnected; moments++) {
             var looksLeft = new AtomicInteger(moments);

@@ -3,8 +3,7 @@ package io.verbena.faults;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.testing.Child;
-import java.io.IOException;
-import java.net.ServerSocket;
+import io.verbena.testing.ReservedPort;
 import java.util.function.Predicate;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Tag;
@@ -21,26 +20,23 @@ class ProcessFaultTest {
 
     private final Transport transport;
     private final String device;
-    private final int[] ports = new int[2];
+    private final ReservedPort[] ports = {new ReservedPort(), new ReservedPort()};
     private final Child[] ends = new Child[2];
 
-    ProcessFaultTest(Transport transport, String device) throws IOException {
+    ProcessFaultTest(Transport transport, String device) {
         this.transport = transport;
         this.device = device;
-        try (var one = new ServerSocket(0);
-                var other = new ServerSocket(0)) {
-            ports[0] = one.getLocalPort();
-            ports[1] = other.getLocalPort();
-        }
     }
 
     private void start(int end) {
-        ends[end] = Child.java(LoadProcess.class, transport.name(), device, "" + ports[end], "" + ports[1 - end]);
+        ends[end] = Child.java(
+                LoadProcess.class, transport.name(), device, "" + ports[end].number(), "" + ports[1 - end].number());
     }
 
     @AfterEach
     void stop() {
         for (Child end : ends) end.close();
+        for (ReservedPort port : ports) port.close();
     }
 
     private Counts countsOf(int end) throws Exception {

@@ -11,7 +11,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
-@Tag("system")
+@Tag("long")
 class SoakTest {
     private static final long SECONDS = Long.getLong("verbena.soak.seconds", 60);
 

@@ -3,7 +3,7 @@ package io.verbena.faults;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.Processors;
-import io.verbena.ibverbs.InGuest;
+import io.verbena.suite.Suite;
 import io.verbena.testing.Child;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -16,42 +16,39 @@ import org.junit.jupiter.api.Timeout;
 @Tag("system")
 @Timeout(600)
 class TightProcessTest {
-    private static int passed(List<String> command) throws InterruptedException {
+    private static final String[] PROPERTIES = {"verbena.providers=SHM", "junit.jupiter.execution.timeout.default=120s"
+    };
+
+    private static void assertPasses(Suite suite, List<String> command) throws InterruptedException {
         try (Child child = Child.start(command)) {
             assertThat(child.awaitExit(Duration.ofMinutes(9))).as("%s", child).isZero();
-            return Integer.parseInt(child.awaitOutput("passed "));
+            suite.assertPassedIn(child);
         }
     }
 
     @Test
     void theBlockingContractsHoldOnOneProcessor() throws InterruptedException {
-        List<String> suites = Child.javaCommand(
-                InGuest.class,
-                "verbena.providers=SHM",
-                "junit.jupiter.execution.timeout.default=120s",
-                "io.verbena.messaging.BlockingContractTest",
-                "io.verbena.multirail.BlockingChannelContractTest",
-                "io.verbena.stream.BlockingStreamContractTest");
+        Suite suite = Suite.matching("one processor", "\\w+\\.Blocking\\w*ContractTest", PROPERTIES);
+        List<String> pinned = List.of("taskset", "-c", "" + Processors.allowed().getFirst());
 
-        assertThat(passed(Child.under(
-                        List.of("taskset", "-c", "" + Processors.allowed().getFirst()), suites)))
-                .isGreaterThan(40);
+        assertPasses(suite, Child.under(pinned, suite.command()));
     }
 
     @Test
     void whatExceedsALimitIsRefusedUnderASmallHeap() throws InterruptedException {
-        List<String> suites = new ArrayList<>(Child.javaCommand(
-                InGuest.class,
-                "verbena.providers=SHM",
-                "junit.jupiter.execution.timeout.default=120s",
-                "io.verbena.faults.ListenerFaultTest",
-                "io.verbena.control.CoordinatorTest",
-                "io.verbena.messaging.HostileFrameTest",
-                "io.verbena.multirail.ForgeryTest",
-                "io.verbena.stream.BrpcTest",
-                "io.verbena.shm.HostilePeerTest"));
-        suites.addAll(1, List.of("-Xmx64m", "-XX:MaxDirectMemorySize=1g", "-XX:+ExitOnOutOfMemoryError"));
+        Suite suite = Suite.of(
+                "small heap",
+                List.of(
+                        "faults.ListenerFaultTest",
+                        "control.CoordinatorTest",
+                        "messaging.HostileFrameTest",
+                        "multirail.ForgeryTest",
+                        "stream.BrpcTest",
+                        "shm.HostilePeerTest"),
+                PROPERTIES);
+        List<String> command = new ArrayList<>(suite.command());
+        command.addAll(1, List.of("-Xmx64m", "-XX:MaxDirectMemorySize=1g", "-XX:+ExitOnOutOfMemoryError"));
 
-        assertThat(passed(suites)).isGreaterThan(100);
+        assertPasses(suite, command);
     }
 }

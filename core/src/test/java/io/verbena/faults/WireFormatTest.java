@@ -19,8 +19,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /**
- * Releases talk to each other in these bytes. A pattern is hex with spaces between fields, and {@code <n>} is n bytes that
- * differ from run to run: identities, nonces, keys and addresses.
+ * Holds the bytes that peers exchange, so that no format changes by accident. A pattern is hex with spaces between fields,
+ * and {@code <n>} is n bytes that differ from run to run: identities, nonces, keys and addresses.
  */
 class WireFormatTest {
     private static final String UNSIGNED = " (00){16}";

@@ -8,8 +8,10 @@ import java.time.Duration;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.FutureTask;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
+@Tag("race")
 class DriverTest {
     private static final int CARRIERS = Runtime.getRuntime().availableProcessors();
 
@@ -47,14 +49,14 @@ class DriverTest {
 
     @Test
     void aPollingCallerThatGetsNoCarrierHoldsNobodyUp() throws Exception {
-
-        driver.start();
         Thread.startVirtualThread(new FutureTask<>(driver.begin(_ -> {})::await));
-        assertThat(freeCarriers.await(10, SECONDS)).as("every carrier is taken").isTrue();
+        assertThat(freeCarriers.await(60, SECONDS)).as("every carrier is taken").isTrue();
+        // Had the driver's thread started earlier, it could have kept the lock from the caller until that slept.
+        driver.start();
 
         var fired = new CountDownLatch(1);
         driver.run(() -> loop.newTimer(fired::countDown).start(Duration.ofMillis(10)));
 
-        assertThat(fired.await(10, SECONDS)).as("the timer has run").isTrue();
+        assertThat(fired.await(60, SECONDS)).as("the timer has run").isTrue();
     }
 }

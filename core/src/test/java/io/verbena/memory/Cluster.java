@@ -3,6 +3,7 @@ package io.verbena.memory;
 import io.verbena.control.ControlPlane;
 import io.verbena.control.Coordinator;
 import io.verbena.link.Futures;
+import io.verbena.testing.ReservedPort;
 import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
 import java.net.InetSocketAddress;
@@ -18,13 +19,16 @@ final class Cluster implements AutoCloseable {
     final Deployment deployment;
     Coordinator coordinator;
     private final Context coordinatorHost;
+    private final ReservedPort port = new ReservedPort();
     private final InetSocketAddress address;
 
     Cluster(Testbed bed, Deployment deployment) {
         this.bed = bed;
         this.deployment = deployment;
         coordinatorHost = bed.newContext();
-        coordinator = Coordinator.listen(coordinatorHost, new InetSocketAddress(bed.addressOf(coordinatorHost), 0));
+        coordinator = Coordinator.listen(
+                coordinatorHost,
+                new InetSocketAddress(bed.addressOf(coordinatorHost), bed.simulation == null ? port.number() : 0));
         address = coordinator.address();
     }
 
@@ -82,6 +86,8 @@ final class Cluster implements AutoCloseable {
 
     @Override
     public void close() {
-        bed.close();
+        try (port) {
+            bed.close();
+        }
     }
 }

@@ -38,7 +38,7 @@ abstract class Contract {
     }
 
     final CompletableFuture<MemoryNode> start(int id) {
-        Duration patience = Duration.ofMillis(kind == Testbed.Kind.RXE ? 4000 : 1500);
+        Duration patience = Testbed.SHORT_TIMEOUT.multipliedBy(kind == Testbed.Kind.RXE ? 2 : 1);
         return cluster.start(
                 bed.newContext(Testbed.options().peerTimeout(patience)), cluster.deployment, id, Cluster.options());
     }

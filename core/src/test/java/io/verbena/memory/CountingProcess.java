@@ -25,6 +25,7 @@ final class CountingProcess {
                     plane,
                     Cluster.options().build());
             Lane lane = node.openLane(0);
+            System.out.println("lane open");
             LaneHandler indifferent = new LaneHandler() {
                 @Override
                 public void onFailed(OperationFailure failure) {}

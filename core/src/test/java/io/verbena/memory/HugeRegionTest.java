@@ -18,7 +18,8 @@ class HugeRegionTest {
                 new Testbed(Testbed.Kind.SHM), Cluster.deployment(1, 1).build())) {
             List<User> users = cluster.connect(
                     cluster.joinAll(id -> cluster.start(
-                            cluster.bed.newContext(),
+                            // A device answers no keep-alive while it copies, and this copy can take many seconds.
+                            cluster.bed.newContext(Testbed.options().peerTimeout(Testbed.PATIENCE.multipliedBy(2))),
                             cluster.deployment,
                             id,
                             Cluster.options().regionBytes(BYTES))),

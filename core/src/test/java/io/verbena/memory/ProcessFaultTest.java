@@ -87,9 +87,9 @@ class ProcessFaultTest {
     void onShmASuccessorIsNotRejoinedUntilItsStoppedPredecessorDies() throws Exception {
         Child stopped = connect(Testbed.Kind.SHM);
         stopped.pause();
-        start(Testbed.Kind.SHM);
+        start(Testbed.Kind.SHM).awaitOutput("lane open");
         server.expect(new User.Broken(1));
-        assertThatThrownBy(() -> server.lane.rebuild(1, Duration.ofSeconds(2)))
+        assertThatThrownBy(() -> server.lane.rebuild(1, Testbed.SHORT_TIMEOUT))
                 .hasMessageContaining("neither confirmed nor died");
 
         stopped.kill();
@@ -101,12 +101,12 @@ class ProcessFaultTest {
     void onShmALaneThatIsOpenedAgainWaitsForTheOldWriterToo() throws Exception {
         Child stopped = connect(Testbed.Kind.SHM);
         stopped.pause();
-        start(Testbed.Kind.SHM);
+        start(Testbed.Kind.SHM).awaitOutput("lane open");
         server.expect(new User.Broken(1));
         server.stopPolling();
         server.lane.close();
         Lane again = server.node.openLane(0);
-        assertThatThrownBy(() -> again.awaitConnected(Duration.ofSeconds(2)))
+        assertThatThrownBy(() -> again.awaitConnected(Testbed.SHORT_TIMEOUT))
                 .hasMessageContaining("neither confirmed nor died");
 
         stopped.kill();

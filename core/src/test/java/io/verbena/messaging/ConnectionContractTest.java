@@ -16,11 +16,6 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class ConnectionContractTest extends Contract {
-    /** An emulated processor needs longer. */
-    private Duration shortTime() {
-        return Duration.ofMillis(kind == Testbed.Kind.RXE ? 2000 : 600);
-    }
-
     private PendingPeer connectByTcp(Node from, Node to) {
         InetSocketAddress listening = to.endpoint.listen(new InetSocketAddress(bed.addressOf(to.context), 0));
         return from.endpoint.connect(listening.getAddress().getHostAddress(), listening.getPort());
@@ -79,7 +74,7 @@ class ConnectionContractTest extends Contract {
 
     @Test
     void aHelloForAnotherIdentityIsIgnoredAndConnectingTimesOut() {
-        Node near = node(Testbed.options().connectTimeout(shortTime()), Node.options());
+        Node near = node(Testbed.options().connectTimeout(Testbed.SHORT_TIMEOUT), Node.options());
         Node far = node();
         byte[] earlier = far.endpoint.address().toBytes();
         earlier[5]++;
@@ -185,7 +180,7 @@ class ConnectionContractTest extends Contract {
 
     @Test
     void anEndpointClosesWhileItsIdlePeerIsNotPollingAndThatPeerLaterSeesACleanEnd() {
-        Node near = node(Testbed.options().peerTimeout(shortTime()), Node.options());
+        Node near = node(Testbed.options().peerTimeout(Testbed.SHORT_TIMEOUT), Node.options());
         Node far = node();
         Peer peer = near.connect(far);
         near.stopPolling();
@@ -197,7 +192,7 @@ class ConnectionContractTest extends Contract {
 
     @Test
     void aFailedPeerFailsEachSendOnceAndOthersDoNotNotice() {
-        Node near = node(Testbed.options().peerTimeout(shortTime()), Node.options());
+        Node near = node(Testbed.options().peerTimeout(Testbed.SHORT_TIMEOUT), Node.options());
         Node doomed = node();
         Node other = node();
         Peer peer = near.connect(doomed);
@@ -223,7 +218,7 @@ class ConnectionContractTest extends Contract {
 
     @Test
     void keepAliveFindsADeadIdlePeerAndLeavesALiveOneAlone() {
-        Node near = node(Testbed.options().peerTimeout(shortTime()), Node.options());
+        Node near = node(Testbed.options().peerTimeout(Testbed.SHORT_TIMEOUT), Node.options());
         Node far = node();
         Peer peer = near.connect(far);
         bed.until(() -> peer.counters().get("keep_alives.sent") >= 3);

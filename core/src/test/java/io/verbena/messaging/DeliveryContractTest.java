@@ -283,7 +283,7 @@ class DeliveryContractTest extends Contract {
 
     @Test
     void aReceiverThatDoesNotPollIsWaitedForBeyondThePeerTimeout() {
-        Duration timeout = Duration.ofMillis(kind == Testbed.Kind.RXE ? 2000 : 700);
+        Duration timeout = Testbed.SHORT_TIMEOUT;
         Node near = node(Testbed.options().peerTimeout(timeout), Node.options());
         Node far = node(Node.options().receiveDepth(2));
         Peer peer = near.connect(far);

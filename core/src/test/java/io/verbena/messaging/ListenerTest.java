@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.base.RdmaException;
 import io.verbena.shm.Leftovers;
+import io.verbena.testing.ReservedPort;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Lease;
@@ -48,17 +49,12 @@ class ListenerTest {
     void nothingIsLeft() throws Exception {
         for (AutoCloseable each : open) each.close();
         // The JDK keeps a socket and some pollers of its own once it has used TCP.
-        Leftovers.await(() -> held(Leftovers.now()).equals(held(before)));
-        assertThat(held(Leftovers.now())).isEqualTo(held(before));
-    }
-
-    private static List<String> held(List<String> all) {
-        return all.stream().filter(thing -> thing.contains("verbena")).toList();
+        Leftovers.awaitReturnTo(before, thing -> thing.contains("verbena"));
     }
 
     @Test
     void straysAreTurnedAwayAndDisturbNobody() throws Exception {
-        BlockingEndpoint server = endpoint(Testbed.options().connectTimeout(Duration.ofSeconds(2)));
+        BlockingEndpoint server = endpoint(Testbed.options().connectTimeout(Testbed.SHORT_TIMEOUT));
         InetSocketAddress address = server.listen(LOOPBACK);
         List<byte[]> openings = List.of(
                 new byte[0],
@@ -85,16 +81,18 @@ class ListenerTest {
 
     @Test
     void aServerThatIsSilentForeignOrMissingIsNamed() throws Exception {
-        BlockingEndpoint client = endpoint(Testbed.options().connectTimeout(Duration.ofMillis(500)));
-        int port;
-        try (var server = new ServerSocket(0, 5, LOOPBACK.getAddress())) {
-            port = server.getLocalPort();
+        BlockingEndpoint client = endpoint(Testbed.options());
+        BlockingEndpoint hasty = endpoint(Testbed.options().connectTimeout(Duration.ofMillis(500)));
+        var reserved = new ReservedPort();
+        open.add(reserved);
+        int port = reserved.number();
+        try (var server = new ServerSocket(port, 5, LOOPBACK.getAddress())) {
             CompletableFuture<BlockingPeer> toForeign = client.connectAsync("127.0.0.1", port);
             try (Socket foreign = server.accept()) {
                 foreign.getOutputStream().write("SSH-2.0-other\r\n".getBytes(US_ASCII));
                 assertThatThrownBy(toForeign::join).hasMessageContaining("does not speak");
             }
-            assertThatThrownBy(() -> client.connect("127.0.0.1", port))
+            assertThatThrownBy(() -> hasty.connect("127.0.0.1", port))
                     .hasMessageContaining("did not answer within 500 ms");
             assertThatThrownBy(() -> client.listen(new InetSocketAddress(LOOPBACK.getAddress(), port)))
                     .hasMessageContaining("Use a free port");
@@ -105,11 +103,11 @@ class ListenerTest {
     @Test
     void aPortIsFreeAsSoonAsItsEndpointHasClosed() {
         Context context = endpoint(Testbed.options()).context();
-        InetSocketAddress address = LOOPBACK;
-        for (int i = 0; i < 20; i++) {
-            try (BlockingEndpoint server = BlockingEndpoint.open(context)) {
-                address = server.listen(address);
-                assertThat(address.getPort()).isPositive();
+        try (var port = new ReservedPort()) {
+            for (int i = 0; i < 20; i++) {
+                try (BlockingEndpoint server = BlockingEndpoint.open(context)) {
+                    assertThat(server.listen(port.address()).getPort()).isEqualTo(port.number());
+                }
             }
         }
     }

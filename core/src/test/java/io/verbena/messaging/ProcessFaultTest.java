@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.testing.Child;
+import io.verbena.testing.ReservedPort;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
@@ -24,8 +25,8 @@ class ProcessFaultTest {
     private static final Duration PATIENCE = Testbed.PATIENCE;
 
     private final String device;
+    private final ReservedPort port = new ReservedPort();
     private Child child;
-    private int port;
     private Context context;
     private BlockingEndpoint endpoint;
 
@@ -38,14 +39,15 @@ class ProcessFaultTest {
             context = Context.open(options.device(device).build());
             endpoint = BlockingEndpoint.open(context);
         }
-        child = Child.java(EchoProcess.class, device, "" + port);
-        port = Integer.parseInt(child.awaitOutput("port "));
-        return endpoint.connect("127.0.0.1", port);
+        child = Child.java(EchoProcess.class, device, "" + port.number());
+        child.awaitOutput("port ");
+        return endpoint.connect("127.0.0.1", port.number());
     }
 
     @AfterEach
     void everyBufferComesBack() {
-        try (Child _ = child) {
+        try (port;
+                Child _ = child) {
             context.close();
         }
         assertThat(context.counters().get("pool.leased_bytes")).isZero();
@@ -89,7 +91,7 @@ class ProcessFaultTest {
 
     @Test
     void aKilledPeerFailsWhatIsPendingAndItsSuccessorConnects() throws Exception {
-        BlockingPeer peer = start(Testbed.options().peerTimeout(Duration.ofMillis(1500)));
+        BlockingPeer peer = start(Testbed.options().peerTimeout(Testbed.SHORT_TIMEOUT));
         assertEchoed(requests(peer));
         child.pause();
         List<CompletableFuture<ReceivedMessage>> pending = requests(peer);
@@ -102,11 +104,11 @@ class ProcessFaultTest {
 
     @Test
     void afterALongPauseThePeerIsGivenUpAndCanBeConnectedAgain() throws Exception {
-        BlockingPeer peer = start(Testbed.options().peerTimeout(Duration.ofMillis(1500)));
+        BlockingPeer peer = start(Testbed.options().peerTimeout(Testbed.SHORT_TIMEOUT));
         child.pause();
         assertLost(requests(peer));
         child.resume();
 
-        assertEchoed(requests(endpoint.connect("127.0.0.1", port)));
+        assertEchoed(requests(endpoint.connect("127.0.0.1", port.number())));
     }
 }

@@ -1,5 +1,6 @@
 package io.verbena.roce;
 
+import static io.verbena.transport.Testbed.privateLoopbackAddress;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.Access;
@@ -29,14 +30,14 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 /** The {@code udp} device against packets that no Verbena would send. */
 class ForeignPacketTest {
-    private final Device device = Device.open("udp:127.0.0.2");
+    private final Device device = Device.open("udp:" + privateLoopbackAddress(2));
     private final Host host = Host.on(device);
     private ScriptedPeer peer;
     private RcQueuePair pair;
 
     @BeforeEach
     void connect() throws IOException {
-        peer = new ScriptedPeer("127.0.0.3", device);
+        peer = new ScriptedPeer(privateLoopbackAddress(3), device);
         pair = host.rc(QueuePairOptions.defaults());
         pair.connect(peer.address(QueuePairType.RC));
     }
@@ -72,7 +73,7 @@ class ForeignPacketTest {
         peer.send(new Packet().begin(0x1F, pair.number(), 0));
         peer.send(new Packet().begin(Opcodes.ACKNOWLEDGE, pair.number() ^ 1, 0));
         peer.send(unsentAck);
-        try (var stranger = new ScriptedPeer("127.0.0.4", device)) {
+        try (var stranger = new ScriptedPeer(privateLoopbackAddress(4), device)) {
             stranger.send(send(0));
         }
         peer.send(send(0));

@@ -2,23 +2,25 @@ package io.verbena.roce;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.ibverbs.InGuest;
+import io.verbena.suite.Suite;
 import io.verbena.testing.Child;
+import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 
 /** In a network namespace, which has IPv6 on loopback even where the host has turned it off. */
 @Tag("system")
 class Ipv6Test {
     @Test
+    @Timeout(600)
     void theConformanceSuitePassesOverIpv6() throws InterruptedException {
+        Suite suite = Suite.matching("IPv6", "conformance\\.\\w+Test", "verbena.providers=UDP_OVER_IPV6");
         List<String> namespace = List.of("unshare", "--net", "sh", "-c", "ip link set lo up && exec \"$@\"", "-");
-        try (Child suite = Child.start(Child.under(
-                namespace,
-                Child.javaCommand(InGuest.class, "verbena.providers=UDP_OVER_IPV6", "io.verbena.conformance")))) {
-            assertThat(Integer.parseInt(suite.awaitSuccess().awaitOutput("passed ")))
-                    .isGreaterThan(130);
+        try (Child runner = Child.start(Child.under(namespace, suite.command()))) {
+            assertThat(runner.awaitExit(Duration.ofMinutes(9))).as("%s", runner).isZero();
+            suite.assertPassedIn(runner);
         }
     }
 }

@@ -1,5 +1,6 @@
 package io.verbena.roce;
 
+import static io.verbena.transport.Testbed.privateLoopbackAddress;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -26,12 +27,13 @@ class UdpDeviceTest {
     @Test
     void theFirstDeviceOfAnAddressTakesTheRocePortAndOthersTellTheirsAsTheirLid() {
         List<String> before = Leftovers.now();
-        try (Device first = Device.open("udp:127.0.0.5");
-                Device second = Device.open("udp", InetAddress.ofLiteral("127.0.0.5"))) {
+        String address = privateLoopbackAddress(5);
+        try (Device first = Device.open("udp:" + address);
+                Device second = Device.open("udp", InetAddress.ofLiteral(address))) {
             assertThat(first.ports().getFirst().lid()).isZero();
             assertThat(second.ports().getFirst().lid()).isBetween(1024, 0xBFFF);
-            assertThat(second.defaultPath().gid().gid()).hasToString("::ffff:127.0.0.5");
-            assertThatThrownBy(() -> Device.open("udp:127.0.0.5:4791"))
+            assertThat(second.defaultPath().gid().gid()).hasToString("::ffff:" + address);
+            assertThatThrownBy(() -> Device.open("udp:" + address + ":4791"))
                     .isInstanceOf(RdmaException.class)
                     .hasMessageContaining("4791 is in use");
         }
@@ -69,8 +71,8 @@ class UdpDeviceTest {
 
     @Test
     void totalSilenceNamesAFirewallAndThePortToOpen() throws IOException {
-        try (Device device = Device.open("udp:127.0.0.6:5000");
-                var silent = new ScriptedPeer("127.0.0.7", device)) {
+        try (Device device = Device.open("udp:" + privateLoopbackAddress(6) + ":5000");
+                var silent = new ScriptedPeer(privateLoopbackAddress(7), device)) {
             Host host = Host.on(device);
             RcQueuePair pair = host.rc(QueuePairOptions.builder().timeout(12).build());
             pair.connect(silent.address(QueuePairType.RC));

@@ -7,9 +7,11 @@ import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** The worker is not the device's, so that only the test polls it. */
+@Tag("race")
 class DoorbellTest {
     private static final int INDEX = 3;
 

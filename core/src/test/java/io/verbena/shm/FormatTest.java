@@ -14,7 +14,7 @@ import java.util.HexFormat;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
-/** Processes of different releases share these bytes. */
+/** Holds the bytes that processes share, so that no layout changes by accident. */
 class FormatTest {
     @Test
     void aControlMessage() {

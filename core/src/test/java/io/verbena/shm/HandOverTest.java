@@ -30,9 +30,11 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Stress for the sleeping protocol, and for the hand-over between an owner and its service thread. */
+@Tag("race")
 class HandOverTest {
     /** No timer may rescue a lost wake-up. */
     private static final QueuePairOptions ENDLESS =
@@ -160,6 +162,7 @@ class HandOverTest {
                 for (int at = size - 2; at >= 0; at -= 997)
                     assertThat(watched.get(JAVA_BYTE, at)).isEqualTo(expected);
                 confirmed.incrementAndGet();
+                deadline = System.nanoTime() + Host.PATIENCE.toNanos();
             }
         });
 

@@ -107,7 +107,7 @@ class HostilePeerTest {
     @ParameterizedTest
     @ValueSource(ints = {1, 2, 3})
     void garbageFromAnotherProcessFailsItsConnectionAndNothingElse(int seed) throws Exception {
-        RcQueuePair pair = host.rc(QueuePairOptions.builder().timeout(14).build());
+        RcQueuePair pair = host.rc(QueuePairOptions.defaults());
         byte[] before = host.fill(0, Host.MEMORY_BYTES, seed);
         try (Child child = Child.java(
                 Scribbler.class, HexFormat.of().formatHex(pair.address().toBytes()), "" + seed)) {

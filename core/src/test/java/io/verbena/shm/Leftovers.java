@@ -11,6 +11,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /** What Verbena holds in this process: its mappings, memory files, sockets, epoll sets and threads. */
@@ -56,8 +57,13 @@ public final class Leftovers {
 
     /** Service threads let go of a peer's things a moment after it has gone. */
     public static void awaitReturnTo(List<String> before) {
-        await(() -> beyond(before).isEmpty());
-        assertThat(beyond(before)).as("what is left").isEmpty();
+        awaitReturnTo(before, _ -> true);
+    }
+
+    /** Looks only at the things that {@code isChecked} accepts. */
+    public static void awaitReturnTo(List<String> before, Predicate<String> isChecked) {
+        await(() -> beyond(before).stream().noneMatch(isChecked));
+        assertThat(beyond(before)).as("what is left").noneMatch(isChecked);
     }
 
     /** Less is no fault: an earlier test's idle threads end by themselves. */

@@ -19,11 +19,13 @@ import java.util.Set;
 import java.util.SplittableRandom;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** SENDs that the receiver copies from the sender's own memory. */
+@Tag("race")
 class LoanTest {
     private static final int BYTES = 3 * Ring.MAX_LENT_BYTES + 5;
 
@@ -121,6 +123,9 @@ class LoanTest {
         Set<Boolean> outcomes = new HashSet<>();
         for (int trial = 0; trial < 300; trial++)
             outcomes.add(arrivesIfTakenBackAfter((long) Math.pow(10, random.nextDouble(3, 7)), byRevoking));
+        // On a slow machine no copy may have ended within those 10 ms.
+        for (long nanos = 20_000_000; !outcomes.contains(true) && nanos < Host.PATIENCE.toNanos(); nanos *= 2)
+            outcomes.add(arrivesIfTakenBackAfter(nanos, byRevoking));
         assertThat(outcomes).containsExactlyInAnyOrder(true, false);
     }
 

@@ -33,6 +33,7 @@ class ProcessFaultTest {
     @Test
     void oneSidedOperationsNeedNoThreadOfTheTarget() throws Exception {
         try (var peer = new PeerProcess(host, QueuePairOptions.defaults())) {
+            Leftovers.await(() -> device.counters().get("peers.regions_mapped") > 0);
             assertThat(device.counters().get("peers.regions_mapped")).isEqualTo(1);
             byte[] data = host.fill(0, 1000, 1);
             peer.child.pause();
@@ -67,8 +68,8 @@ class ProcessFaultTest {
 
     @Test
     void aLongPauseFailsTheRequestAndTheWokenPeerDoesNotRunIt() throws Exception {
-        try (var peer = new PeerProcess(
-                host, QueuePairOptions.builder().timeout(16).retryCount(2).build())) {
+        try (var peer = new PeerProcess(host, QueuePairOptions.defaults())) {
+            host.shortenTimeout(peer.pair, 14, 2);
             peer.order("receive");
             host.fill(0, 1000, 1);
             peer.child.pause();
@@ -167,9 +168,10 @@ class ProcessFaultTest {
     @Test
     void aPeerThatLacksAReceiveIsWaitedForOnlyWhileItRuns() throws Exception {
         try (var peer = new PeerProcess(
-                host, QueuePairOptions.builder().timeout(16).retryCount(1).build())) {
+                host, QueuePairOptions.builder().timeout(18).retryCount(1).build())) {
             peer.pair.trySend(1, host.memory, 0, 8);
-            assertThat(host.completions.await(_ -> {}, 1, Duration.ofSeconds(2)))
+            // A silent peer would use up the retries in 2.1 s.
+            assertThat(host.completions.await(_ -> {}, 1, Duration.ofSeconds(4)))
                     .isZero();
 
             peer.child.pause();
@@ -182,6 +184,10 @@ class ProcessFaultTest {
         try (var leaving = new PeerProcess(host, QueuePairOptions.defaults());
                 var dying = new PeerProcess(host, QueuePairOptions.defaults())) {
             for (PeerProcess peer : List.of(leaving, dying)) {
+                // Until a message has come from the peer, the pair may not know that the peer can write to it.
+                peer.pair.tryReceive(1, host.memory, 0, 8);
+                assertThat(peer.order("send")).isEqualTo("true");
+                host.expect(1, Opcode.RECEIVE);
                 peer.pair.modify(QueuePairState.ERROR);
                 assertThat(peer.pair.isSettled()).isFalse();
             }

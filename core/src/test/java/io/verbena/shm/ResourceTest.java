@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.sun.management.ThreadMXBean;
 import io.verbena.base.Access;
+import io.verbena.base.Counters;
 import io.verbena.base.Limit;
 import io.verbena.base.Opcode;
 import io.verbena.base.RdmaException;
@@ -95,12 +96,12 @@ class ResourceTest {
             Host far = Host.on(farDevice);
             RcQueuePair pair = near.rc(SMALL);
             Host.join(pair, far.rc(SMALL));
-            near.getToKnow(pair, far.memory.remote());
+            readUntilMapped(near, pair, far.memory);
             long before = regionMappings();
 
             for (int i = 0; i < 50; i++) {
                 try (Region passing = far.region(4096, Access.REMOTE_READ)) {
-                    near.getToKnow(pair, passing.remote());
+                    readUntilMapped(near, pair, passing);
                 }
             }
 
@@ -108,6 +109,15 @@ class ResourceTest {
             assertThat(regionMappings()).isEqualTo(before);
             assertThat(nearDevice.counters().get("peers.regions_mapped")).isGreaterThan(25);
         }
+    }
+
+    /** A read asks for the region's memory file, which the peer's service thread hands over when it gets to run. */
+    private static void readUntilMapped(Host reader, RcQueuePair pair, Region region) {
+        long before = reader.device.counters().get("peers.regions_mapped");
+        Leftovers.await(() -> {
+            reader.getToKnow(pair, region.remote());
+            return reader.device.counters().get("peers.regions_mapped") > before;
+        });
     }
 
     private static long regionMappings() {
@@ -178,24 +188,47 @@ class ResourceTest {
             pair.connect(pair.address());
             RemoteRegion remote = host.memory.remote();
             RcBatch batch = pair.newSendBatch(2);
-            var threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
+            Runnable postAndPoll = () -> {
+                pair.tryReceive(0, host.memory, 0, 64);
+                pair.trySend(1, host.memory, 64, 8, SendFlags.INLINE.and(SendFlags.SOLICITED));
+                batch.write(2, remote, 128).add(host.memory, 1000, 8).add(host.memory, 2000, 100);
+                batch.fetchAndAdd(3, host.memory, 256, remote, 512, 1);
+                batch.tryPost();
+                for (int done = 0; done < 4; ) done += host.completions.poll(Completion::checkSuccess, 4);
+            };
             long allocated = Long.MAX_VALUE;
 
             // Linking and compiling allocate, so the steady state is the best of several laps.
-            for (int lap = 0; lap < 20 && allocated > 0; lap++) {
-                long before = threads.getCurrentThreadAllocatedBytes();
-                for (int i = 0; i < 5000; i++) {
-                    pair.tryReceive(0, host.memory, 0, 64);
-                    pair.trySend(1, host.memory, 64, 8, SendFlags.INLINE.and(SendFlags.SOLICITED));
-                    batch.write(2, remote, 128).add(host.memory, 1000, 8).add(host.memory, 2000, 100);
-                    batch.fetchAndAdd(3, host.memory, 256, remote, 512, 1);
-                    batch.tryPost();
-                    for (int done = 0; done < 4; ) done += host.completions.poll(Completion::checkSuccess, 4);
-                }
-                allocated = threads.getCurrentThreadAllocatedBytes() - before;
-            }
+            for (int lap = 0; lap < 20 && allocated > 0; lap++) allocated = bytesAllocatedBy(5000, postAndPoll, device);
 
             assertThat(allocated).isZero();
         }
+    }
+
+    /**
+     * The service thread takes over from an owner that has lost its processor, and taking the work back allocates. So
+     * this counts only turns that have no take-over during them or just before them, and runs until it has enough.
+     */
+    private static long bytesAllocatedBy(int turns, Runnable turn, Device device) {
+        var threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();
+        Counters counters = device.counters();
+        long deadline = System.nanoTime() + Host.PATIENCE.toNanos();
+        long takeOversBeforeLastTurn = counters.get("service.take_overs");
+        long takeOversBeforeThisTurn = takeOversBeforeLastTurn;
+        long allocated = 0;
+        for (int counted = 0; counted < turns; ) {
+            if (System.nanoTime() - deadline > 0) throw new AssertionError("The service thread keeps taking over.");
+            long before = threads.getCurrentThreadAllocatedBytes();
+            turn.run();
+            long bytes = threads.getCurrentThreadAllocatedBytes() - before;
+            long takeOvers = counters.get("service.take_overs");
+            if (takeOvers == takeOversBeforeLastTurn) {
+                allocated += bytes;
+                counted++;
+            }
+            takeOversBeforeLastTurn = takeOversBeforeThisTurn;
+            takeOversBeforeThisTurn = takeOvers;
+        }
+        return allocated;
     }
 }

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.verbena.testing.Stacks;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
 import java.io.ByteArrayOutputStream;
@@ -32,6 +33,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeoutException;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -41,6 +43,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** The blocking layer behaves as a socket does. */
 @ParameterizedClass
 @MethodSource("io.verbena.stream.Hosts#threadedPaths")
+@Tag("race")
 class BlockingStreamContractTest {
     private static final Duration SHORT = Duration.ofMillis(100);
     private static final int TOO_MUCH = 32 << 20;
@@ -78,8 +81,9 @@ class BlockingStreamContractTest {
     }
 
     private static Future<?> blocked(Callable<?> action) {
-        Future<?> task = inBackground(action);
-        assertThatThrownBy(() -> task.get(300, MILLISECONDS)).isInstanceOf(TimeoutException.class);
+        var task = new FutureTask<>(action);
+        Stacks.awaitInside(Thread.startVirtualThread(task), "Gate.await");
+        assertThatThrownBy(() -> task.get(100, MILLISECONDS)).isInstanceOf(TimeoutException.class);
         return task;
     }
 

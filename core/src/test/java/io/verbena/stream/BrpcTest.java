@@ -106,26 +106,45 @@ class BrpcTest {
         assertThat(tcp.getInputStream().readAllBytes()).isEmpty();
     }
 
+    /** The server is polled, and not while the peer sends, so its wait for late messages cannot run out on a slow machine. */
     @Test
     void tcpsEndIsTheEndButNotBeforeWhatWasSentByRdma() throws Exception {
-        StreamChannel channel = connect(false, 40);
-        tcp.close();
-        peer.send(End.bytes(1, 100_000));
+        try (var hosts = new Hosts("UDP")) {
+            Host server = hosts.add(
+                    hosts.on("udp,tcp", Testbed.options()), Host.options().preparedQueuePairs(0));
+            try (var client = new Socket(server.address.getAddress(), server.address.getPort())) {
+                client.getOutputStream().write(peer.hello(40));
+                Future<byte[]> hello =
+                        Loopback.inBackground(() -> client.getInputStream().readNBytes(40));
+                while (!hello.isDone()) hosts.bed.pass(Duration.ofMillis(1));
+                peer.connect(hello.get());
+                client.getOutputStream().write(USE_RDMA);
+                hosts.bed.until(() -> !server.accepted.isEmpty());
+            }
+            End served = server.accepted.getFirst();
+            // TCP's end starts the wait for late messages, which is the only timer that is this short.
+            do server.endpoint.await(Testbed.PATIENCE);
+            while (server.endpoint.nanosToDeadline() > Duration.ofMillis(250).toNanos());
 
-        assertThat(channel.inputStream().readAllBytes()).isEqualTo(End.bytes(1, 100_000));
+            peer.send(End.bytes(1, 100_000));
+
+            hosts.bed.until(served::isOver);
+            assertThat(served.readFailure).isNull();
+            assertThat(served.received.toByteArray()).isEqualTo(End.bytes(1, 100_000));
+        }
     }
 
     @Test
     void aWriterThatWaitsForCreditsLearnsThatThePeerHasGone() throws Exception {
         StreamChannel channel = connect(false, 40);
         ByteBuffer source = ByteBuffer.allocate(4 << 20);
-        channel.setWriteTimeout(Duration.ofSeconds(1));
+        channel.setWriteTimeout(Duration.ofMillis(300));
         assertThatThrownBy(() -> channel.write(source)).isInstanceOf(SocketTimeoutException.class);
 
         peer.pair.close();
         tcp.close();
 
-        channel.setWriteTimeout(Duration.ofSeconds(20));
+        channel.setWriteTimeout(Testbed.PATIENCE);
         assertThatThrownBy(() -> channel.write(source)).isInstanceOf(SocketException.class);
     }
 
@@ -231,8 +250,9 @@ class BrpcTest {
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
     void aPeerThatClosesOrFallsSilentAnywhereEndsOnlyItsOwnHandshake(boolean closes) throws Exception {
-        try (var hasty =
-                new Loopback(Testbed.options().device("udp,tcp").connectTimeout(Duration.ofSeconds(closes ? 60 : 2)))) {
+        try (var hasty = new Loopback(Testbed.options()
+                .device("udp,tcp")
+                .connectTimeout(closes ? Testbed.PATIENCE : Testbed.SHORT_TIMEOUT))) {
             byte[] whole = Arrays.copyOf(peer.hello(40), 44);
             List<Socket> sockets = new ArrayList<>();
             List<Future<StreamChannel>> calls = new ArrayList<>();

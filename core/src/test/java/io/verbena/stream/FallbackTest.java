@@ -128,8 +128,9 @@ class FallbackTest {
     void aWriterWhoseShareOfThePoolIsUsedUpWaitsAndGoesOn() throws IOException {
         Host client = on("auto");
         Host.Pair pair = client.connect(on("auto"));
-        hosts.bed.pass(Duration.ofMillis(50));
         Pool staging = Insides.site(client.context).staging;
+        // The probe's block must be back first, which leaves only the stream's own 512 bytes of scratch.
+        hosts.bed.until(() -> staging.leasedBytes() == 512);
         List<Block> hoard = new ArrayList<>();
         for (Block block = staging.tryLease(8192); block != null; block = staging.tryLease(8192)) hoard.add(block);
         pair.near().send(End.bytes(1, 100_000));

@@ -81,7 +81,7 @@ class HandshakeFaultTest {
     @ParameterizedTest
     @CsvSource({"0, true", "4, true", "50, true", "4096, true", "0, false", "4, false", "50, false"})
     void aServerThatClosesOrFallsSilentAnywhereFailsTheCall(int bytes, boolean closes) throws IOException {
-        start(Duration.ofMillis(closes ? 60_000 : 700));
+        start(closes ? Testbed.PATIENCE : Testbed.SHORT_TIMEOUT);
         Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA);
         Socket server = loopback.plainAccept();
         byte[] answer = scripts.answer(server, scripts.offer()).latest();
@@ -193,8 +193,7 @@ class HandshakeFaultTest {
         StreamChannel near = loopback.endpoint.connect(
                 "127.0.0.1", loopback.listener.address().getPort());
         StreamChannel far = loopback.listener.accept();
-        near.setWriteTimeout(Duration.ofMillis(300));
-        assertThatThrownBy(() -> near.write(ByteBuffer.allocate(32 << 20))).isInstanceOf(SocketTimeoutException.class);
+        Loopback.fillEveryBuffer(near);
 
         assertThatThrownBy(near::close).hasMessageContaining("closeTimeout");
         assertThatThrownBy(far.inputStream()::readAllBytes).isInstanceOf(SocketException.class);

@@ -1,6 +1,7 @@
 package io.verbena.stream;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.shm.Leftovers;
 import io.verbena.transport.Context;
@@ -12,6 +13,9 @@ import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.net.SocketException;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -73,6 +77,14 @@ final class Loopback implements AutoCloseable {
         } catch (SocketException _) {
             // A reset, which a timeout is not.
         }
+    }
+
+    /** Writes to a peer that does not read, until a write that times out has taken no byte. */
+    static void fillEveryBuffer(StreamChannel channel) {
+        channel.setWriteTimeout(Duration.ofMillis(300));
+        ByteBuffer bytes = ByteBuffer.allocate(32 << 20);
+        do assertThatThrownBy(() -> channel.write(bytes.clear())).isInstanceOf(SocketTimeoutException.class);
+        while (bytes.position() > 0);
     }
 
     void awaitTurnedAway(int clients) {

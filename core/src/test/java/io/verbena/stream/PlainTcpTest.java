@@ -67,7 +67,7 @@ class PlainTcpTest {
     @ValueSource(strings = {"closes", "resets", "answers", "echoes", "waits"})
     void aRefusedHelloIsFollowedByAPlainConnection(String reaction) throws Exception {
         try (var loopback =
-                new Loopback(Testbed.options().connectTimeout(Duration.ofSeconds(reaction.equals("waits") ? 3 : 60)))) {
+                new Loopback(Testbed.options().connectTimeout(Duration.ofSeconds(reaction.equals("waits") ? 4 : 60)))) {
             Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA_OR_NONE);
             Socket first = loopback.plainAccept();
             byte[] hello = Scripts.readGreeting(first);
@@ -117,7 +117,7 @@ class PlainTcpTest {
         }
     }
 
-    /** It forwards both ways, and cuts a connection that is silent for a second. */
+    /** It forwards both ways, and cuts a connection that is silent for {@link Testbed#SHORT_TIMEOUT}. */
     private static void proxy(Loopback loopback, AtomicInteger forwarded) throws IOException {
         Socket near = loopback.plainAccept();
         Socket far = loopback.plainClient();
@@ -130,7 +130,7 @@ class PlainTcpTest {
                             read > 0;
                             read = from.getInputStream().read(bytes)) {
                         (from.equals(near) ? far : near).getOutputStream().write(bytes, 0, read);
-                        if (read == 1) from.setSoTimeout(1000);
+                        if (read == 1) from.setSoTimeout((int) Testbed.SHORT_TIMEOUT.toMillis());
                         if (read == 1) forwarded.incrementAndGet();
                     }
                     return null;
@@ -146,9 +146,9 @@ class PlainTcpTest {
             Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA);
             proxy(loopback, keepAlives);
             StreamChannel far = loopback.listener.accept();
-            Leftovers.await(() -> keepAlives.get() >= 30);
+            Leftovers.await(() -> keepAlives.get() >= 50);
 
-            assertThat(keepAlives).hasValueGreaterThanOrEqualTo(30);
+            assertThat(keepAlives).hasValueGreaterThanOrEqualTo(50);
             assertThat(far.path().device()).isEqualTo("shm");
             dialled.get().outputStream().write(9);
             assertThat(far.inputStream().read()).isEqualTo(9);
@@ -161,7 +161,9 @@ class PlainTcpTest {
             for (int client = 1; client <= 150; client++) {
                 crowded.plainClient().getOutputStream().write(new byte[] {0, (byte) client});
                 long taken = Math.min(client, 128);
-                Leftovers.await(() -> crowded.endpoint.counters().get("streams.tcp") >= taken);
+                // Under the lock, because the poll that counts a stream pauses the listener only afterwards.
+                Leftovers.await(() -> crowded.endpoint.driver.locked(
+                        () -> crowded.endpoint.counters().get("streams.tcp") >= taken));
             }
             assertThat(crowded.endpoint.counters().get("streams.tcp")).isEqualTo(128);
 

@@ -10,12 +10,11 @@ import io.verbena.testing.Child;
 import io.verbena.transport.Testbed;
 import java.lang.management.ManagementFactory;
 import java.net.SocketException;
-import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
-import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeoutException;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.Parameter;
@@ -57,11 +56,8 @@ class ProcessFaultTest {
             StreamChannel channel =
                     loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
             child.pause();
-            channel.setWriteTimeout(Duration.ofMillis(300));
-            ByteBuffer bytes = ByteBuffer.allocate(32 << 20);
-            // Until every buffer on the way is full.
-            do assertThatThrownBy(() -> channel.write(bytes.clear())).isInstanceOf(SocketTimeoutException.class);
-            while (bytes.position() > 0);
+            Loopback.fillEveryBuffer(channel);
+
             Future<Boolean> closed = Loopback.inBackground(() -> {
                 channel.close();
                 return true;
@@ -87,15 +83,20 @@ class ProcessFaultTest {
     }
 
     @Test
+    @Tag("slow")
     @Timeout(300)
     void fiveThousandConnectionsLeaveNothingBehind() throws Exception {
         try (var loopback =
                 new Loopback(Testbed.options().device(device), Host.options().preparedQueuePairs(0))) {
-            List<String> before = settled(loopback, 100);
+            connectAndClose(loopback, 100);
+            List<String> before = Leftovers.now();
             long mapped = loopback.context.counters().get("pool.mapped_bytes");
             long heap = usedHeap();
 
-            assertThat(settled(loopback, 5000)).isEqualTo(before);
+            connectAndClose(loopback, 5000);
+
+            // The pool's own mappings are checked by its counter.
+            Leftovers.awaitReturnTo(before, held -> !held.contains("verbena-region"));
             assertThat(loopback.context.counters().get("pool.mapped_bytes")).isLessThanOrEqualTo(2 * mapped);
             assertThat(usedHeap() - heap).as("10,000 sockets of some KiB each").isLessThan(2 << 20);
             assertThat(loopback.endpoint.counters().get(device.equals("tcp") ? "streams.tcp" : "streams.rdma"))
@@ -103,14 +104,10 @@ class ProcessFaultTest {
         }
     }
 
-    /** The descriptors, threads and mappings after that many cycles, but for the pool's, which its counters tell. */
-    private static List<String> settled(Loopback loopback, int cycles) throws Exception {
+    private static void connectAndClose(Loopback loopback, int cycles) throws Exception {
         for (int i = 0; i < cycles; i++) loopback.assertServes();
-        Thread.sleep(500);
+        Leftovers.await(() -> loopback.leasedBytes() == 0);
         assertThat(loopback.leasedBytes()).isZero();
-        return Leftovers.now().stream()
-                .filter(held -> !held.contains("verbena-region"))
-                .toList();
     }
 
     private static long usedHeap() {

@@ -45,6 +45,12 @@ public final class Testbed implements AutoCloseable {
 
     public static final Duration PATIENCE = Duration.ofSeconds(60);
 
+    /**
+     * This is the timeout that a test waits out, and that a live peer must beat in the same test. No test may fail because a
+     * thread was held up for less than this.
+     */
+    public static final Duration SHORT_TIMEOUT = Duration.ofSeconds(2);
+
     public final Poller poller;
     /** Null on real devices. */
     public final Simulation simulation;
@@ -77,6 +83,12 @@ public final class Testbed implements AutoCloseable {
     /** Whatever the environment says. */
     public static ContextOptions.Builder options() {
         return ContextOptions.builder(Map.of());
+    }
+
+    /** Returns a loopback address of this process's own, so that a fixed port on it is free beside other test JVMs. */
+    public static String privateLoopbackAddress(int host) {
+        long pid = ProcessHandle.current().pid();
+        return "127.%d.%d.%d".formatted(1 + (pid >> 8) % 254, pid & 0xFF, host);
     }
 
     public Context newContext() {

@@ -18,7 +18,7 @@ import net.jqwik.api.Property;
 import net.jqwik.api.constraints.Size;
 import org.junit.jupiter.api.Test;
 
-/** The bytes that peers exchange, which later releases must still read. */
+/** Holds the bytes that programs pass to their peers, so that no format changes by accident. */
 class RecordsTest {
     private static final String ADDRESS = "01" + "02" + "01" + "0800" + "1234" + "00000000000000000000ffffc0000201"
             + "00000011" + "00abcdef" + "80010000" + "03" + "80";
@@ -38,7 +38,7 @@ class RecordsTest {
 
         assertThat(HexFormat.of().formatHex(address.toBytes())).isEqualTo(ADDRESS);
         assertThat(QueuePairAddress.fromBytes(HexFormat.of().parseHex(ADDRESS + "ffff")))
-                .as("with a later field")
+                .as("with bytes after it")
                 .isEqualTo(address);
     }
 

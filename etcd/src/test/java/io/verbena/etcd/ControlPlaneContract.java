@@ -14,6 +14,7 @@ import io.verbena.memory.MemoryNode;
 import io.verbena.memory.NodeOptions;
 import io.verbena.memory.Signaling;
 import io.verbena.testing.Child;
+import io.verbena.testing.ReservedPort;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import java.io.IOException;
@@ -43,8 +44,8 @@ abstract class ControlPlaneContract {
     @TempDir
     Path folder;
 
-    final int port = Ports.free();
     final Deque<AutoCloseable> open = new ArrayDeque<>();
+    final int port = closeLater(new ReservedPort()).number();
     Child server;
 
     abstract Child startServer() throws Exception;

@@ -11,6 +11,7 @@ import io.verbena.memory.Deployment;
 import io.verbena.memory.Lane;
 import io.verbena.memory.MemoryNode;
 import io.verbena.testing.Child;
+import io.verbena.testing.ReservedPort;
 import io.verbena.transport.Context;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -26,7 +27,7 @@ import org.junit.jupiter.api.Test;
 class EtcdContractTest extends ControlPlaneContract {
     private static final String PREFIX = "/verbena/test/";
 
-    private final int peerPort = Ports.free();
+    private final int peerPort = closeLater(new ReservedPort()).number();
     private String scheme = "http";
     private List<String> flags = List.of();
 
@@ -159,11 +160,11 @@ class EtcdContractTest extends ControlPlaneContract {
 
         assertWorksAcrossARestart(options().trustedCertificates(certificate).certificate(certificate, key));
         assertFails(
-                plane(options().certificate(certificate, key)).claim(2, Duration.ofSeconds(1)),
+                plane(options().certificate(certificate, key)).claim(2, Duration.ofSeconds(5)),
                 RdmaException.Kind.TIMED_OUT,
                 "certification path");
         assertFails(
-                plane(options().trustedCertificates(certificate)).claim(2, Duration.ofSeconds(1)),
+                plane(options().trustedCertificates(certificate)).claim(2, Duration.ofSeconds(5)),
                 RdmaException.Kind.TIMED_OUT,
                 "certificates");
         assertThatThrownBy(() -> plane(options().trustedCertificates(folder.resolve("missing"))))

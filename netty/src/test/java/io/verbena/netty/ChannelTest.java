@@ -22,7 +22,6 @@ import io.netty.channel.EventLoopGroup;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.SimpleChannelInboundHandler;
 import io.verbena.stream.Hello;
-import io.verbena.stream.StreamOptions;
 import io.verbena.testing.Child;
 import io.verbena.transport.ContextOptions;
 import java.io.ByteArrayOutputStream;
@@ -40,11 +39,13 @@ import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What Netty's own tests do not show. */
 @SuppressWarnings("FutureReturnValueIgnored")
+@ExtendWith(TimeLimit.class)
 class ChannelTest {
     private static final class Echo extends ChannelInboundHandlerAdapter {
         @Override
@@ -152,7 +153,7 @@ class ChannelTest {
 
     @Test
     void aFullPoolGivesOrdinaryBuffers() {
-        try (var loops = new Loops(ContextOptions.builder(Map.of()).poolBytes(4 << 20), StreamOptions.builder())) {
+        try (var loops = new Loops(ContextOptions.builder(Map.of()).poolBytes(4 << 20), Loops.waitingForHello())) {
             ByteBuf buffer = new LeaseAllocator(loops.context).buffer(1000).writeBytes(bytes(1000));
             assertThat(loops.context.counters().get("pool.leased_bytes")).isEqualTo(1024);
             buffer.writeBytes(bytes(3 << 20));
@@ -204,7 +205,7 @@ class ChannelTest {
     void aKilledPeerIsAnExceptionAndNoEnd(boolean busyPolling) throws Exception {
         try (var loops = new Loops(
                         ContextOptions.builder(Map.of()).device("shm"),
-                        StreamOptions.builder().busyPolling(busyPolling));
+                        Loops.waitingForHello().busyPolling(busyPolling));
                 Child server = Child.java(ChannelTest.class)) {
             var echo = new Collector(-1);
             VerbenaSocketChannel channel = connect(

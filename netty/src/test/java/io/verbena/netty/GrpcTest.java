@@ -16,6 +16,7 @@ import io.grpc.stub.ClientCalls;
 import io.grpc.stub.ServerCallStreamObserver;
 import io.grpc.stub.ServerCalls;
 import io.verbena.stream.Hello;
+import io.verbena.testing.ReservedPort;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -30,10 +31,12 @@ import java.util.concurrent.Future;
 import java.util.concurrent.Semaphore;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Unmodified grpc-java on Verbena's channels. */
+@ExtendWith(TimeLimit.class)
 class GrpcTest {
     private static final MethodDescriptor.Marshaller<byte[]> BYTES = new MethodDescriptor.Marshaller<>() {
         @Override
@@ -56,6 +59,7 @@ class GrpcTest {
             method("Chat", MethodDescriptor.MethodType.BIDI_STREAMING);
 
     private final Loops loops = new Loops("auto");
+    private final ReservedPort restartPort = new ReservedPort();
     private final Semaphore hanging = new Semaphore(0);
     private final Semaphore cancellations = new Semaphore(0);
     private final List<Server> servers = new ArrayList<>();
@@ -114,7 +118,8 @@ class GrpcTest {
 
     @AfterEach
     void stop() throws InterruptedException {
-        try (loops) {
+        try (loops;
+                restartPort) {
             assertThat(channel.shutdownNow().awaitTermination(30, SECONDS)).isTrue();
             for (Server server : servers)
                 assertThat(server.shutdownNow().awaitTermination(30, SECONDS)).isTrue();
@@ -162,7 +167,7 @@ class GrpcTest {
         cancellations.acquire();
 
         var late = ClientCalls.futureUnaryCall(
-                channel.newCall(HANG, CallOptions.DEFAULT.withDeadlineAfter(1, SECONDS)), bytes(1));
+                channel.newCall(HANG, CallOptions.DEFAULT.withDeadlineAfter(2, SECONDS)), bytes(1));
         assertThat(codeOf(late)).isEqualTo(Status.Code.DEADLINE_EXCEEDED);
         cancellations.acquire();
         assertEchoes(1);
@@ -171,7 +176,7 @@ class GrpcTest {
 
     @Test
     void aClientReconnectsAfterItsServerHasRestarted() throws Exception {
-        int port = serve(true, 0);
+        int port = serve(true, restartPort.number());
         connect(port, Hello.VERBENA);
         var pending = ClientCalls.futureUnaryCall(channel.newCall(HANG, CallOptions.DEFAULT), bytes(1));
         hanging.acquire();

@@ -31,12 +31,14 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** HTTP over TLS, for a Verbena client and for curl. */
 @SuppressWarnings("FutureReturnValueIgnored")
+@ExtendWith(TimeLimit.class)
 class HttpTest {
     private static final String TEXT = "0123456789".repeat(100_000);
 

@@ -17,6 +17,7 @@ import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -30,7 +31,7 @@ final class Loops implements AutoCloseable {
     final EventLoopGroup clients;
 
     Loops(String device) {
-        this(ContextOptions.builder(Map.of()).device(device), StreamOptions.builder());
+        this(ContextOptions.builder(Map.of()).device(device), waitingForHello());
     }
 
     Loops(ContextOptions.Builder options, StreamOptions.Builder streamOptions) {
@@ -38,6 +39,11 @@ final class Loops implements AutoCloseable {
         IoHandlerFactory factory = VerbenaIoHandler.newFactory(context, streamOptions.build());
         servers = new MultiThreadIoEventLoopGroup(2, factory);
         clients = new MultiThreadIoEventLoopGroup(1, factory);
+    }
+
+    /** With the default delay, a server takes a client that is held up before its hello for a plain TCP client. */
+    static StreamOptions.Builder waitingForHello() {
+        return StreamOptions.builder().plainTcpDelay(Duration.ofMinutes(1));
     }
 
     ServerBootstrap server() {

@@ -10,19 +10,24 @@ import io.netty.testsuite.transport.socket.SocketShutdownOutputByPeerTest;
 import io.netty.testsuite.transport.socket.SocketShutdownOutputBySelfTest;
 import io.netty.testsuite.transport.socket.WriteBeforeRegisteredTest;
 import io.verbena.stream.Hello;
+import io.verbena.stream.StreamOptions;
+import io.verbena.transport.ContextOptions;
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.TestInfo;
+import org.junit.jupiter.api.extension.ExtendWith;
 
 /** Those of Netty's own socket tests that face plain sockets. A method that is overridden without {@code @Test} is left out. */
+@ExtendWith(TimeLimit.class)
 class NettyPlainSuiteTest {
     private static Loops tcp;
 
     @BeforeAll
     static void startLoops() {
-        tcp = new Loops("tcp");
+        tcp = new Loops(ContextOptions.builder(Map.of()).device("tcp"), StreamOptions.builder());
     }
 
     @AfterAll

@@ -40,7 +40,9 @@ import java.util.List;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Nested;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.TestInfo;
+import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -48,6 +50,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  * Netty's own socket tests between two channels. They run on {@code shm}, named so that it cannot fall back, and on the
  * fallback. A method that is overridden without {@code @Test} is left out.
  */
+@ExtendWith(TimeLimit.class)
 class NettySuiteTest {
     private static Loops shm;
     private static Loops tcp;
@@ -265,7 +268,9 @@ class NettySuiteTest {
         }
     }
 
+    /** Its 96 cases need the optimising compiler, which alone has fast ciphers. */
     @Nested
+    @Tag("slow")
     class SslEcho extends SocketSslEchoTest {
         @Override
         protected List<BootstrapComboFactory<ServerBootstrap, Bootstrap>> newFactories() {

@@ -22,16 +22,17 @@ public final class Child implements AutoCloseable {
     private final Lines output;
     private final Lines errors;
 
-    private Child(ProcessBuilder builder) throws IOException {
-        command = builder.command();
-        process = builder.start();
+    /** Follows a process that runs already. The command only names it in failures. */
+    public Child(List<String> command, Process process) {
+        this.command = command;
+        this.process = process;
         output = new Lines(process.inputReader(UTF_8));
         errors = new Lines(process.errorReader(UTF_8));
     }
 
     public static Child start(ProcessBuilder builder) {
         try {
-            return new Child(builder);
+            return new Child(builder.command(), builder.start());
         } catch (IOException failure) {
             throw new UncheckedIOException(failure);
         }
@@ -125,7 +126,7 @@ public final class Child implements AutoCloseable {
     }
 
     /** Sends SIGSTOP, and returns once every thread has stopped. */
-    public void pause() throws IOException, InterruptedException {
+    public void pause() throws InterruptedException {
         signal("STOP");
         long deadline = System.nanoTime() + PATIENCE.toNanos();
         while (!isStopped()) {
@@ -134,12 +135,14 @@ public final class Child implements AutoCloseable {
         }
     }
 
-    private boolean isStopped() throws IOException {
+    private boolean isStopped() {
         try (Stream<Path> threads = Files.list(Path.of("/proc", Long.toString(pid()), "task"))) {
             for (Path thread : threads.toList()) {
                 if (!Files.readString(thread.resolve("status")).contains("State:\tT")) return false;
             }
             return true;
+        } catch (IOException _) {
+            return false; // A thread has ended after it was listed, so the list is out of date.
         }
     }
 

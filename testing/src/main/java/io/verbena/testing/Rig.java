@@ -7,8 +7,11 @@ import java.util.stream.Collectors;
 
 /** Commands for the Soft-RoCE guest of {@code rig/rxe-vm}. */
 public final class Rig {
-    /** A JVM takes seconds to start there, and a suite minutes: several times as many on a busy machine. */
-    public static final Duration PATIENCE = Duration.ofMinutes(20);
+    /** The limit for a test that uses the guest. The suites take minutes there, and several times as long on a busy machine. */
+    public static final int TEST_TIMEOUT_MINUTES = 45;
+
+    /** It is shorter than the test's own limit, so that the failure shows the guest's output. */
+    public static final Duration PATIENCE = Duration.ofMinutes(TEST_TIMEOUT_MINUTES - 1);
 
     private static final Path ROOT = Path.of(System.getProperty("verbena.root"));
 
