@@ -7,6 +7,7 @@ import io.verbena.cli.inspect.DoctorCommand;
 import io.verbena.cli.perf.PerfCommand;
 import io.verbena.cli.pingpong.PingPongCommand;
 import io.verbena.cli.pipe.PipeCommand;
+import io.verbena.cli.pipe.StandardStreams;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.trace.TraceCommand;
 import java.io.PrintWriter;
@@ -43,13 +44,24 @@ public final class Verbena {
 
     public static void main(String[] arguments) {
         System.getProperties().putIfAbsent("java.util.logging.SimpleFormatter.format", "%5$s%6$s%n");
+        System.exit(commandLine(StandardStreams.ofThisProcess()).execute(arguments));
+    }
+
+    static CommandLine commandLine(StandardStreams streams) {
         var verbena = new Verbena();
-        System.exit(new CommandLine(verbena)
+        var factory = new CommandLine.IFactory() {
+            @Override
+            public <T> T create(Class<T> type) throws Exception {
+                return type == PipeCommand.class
+                        ? type.cast(new PipeCommand(streams))
+                        : CommandLine.defaultFactory().create(type);
+            }
+        };
+        return new CommandLine(verbena, factory)
                 .setCaseInsensitiveEnumValuesAllowed(true)
                 .setExpandAtFiles(false)
                 .setParameterExceptionHandler((failure, _) -> reportUsage(failure))
-                .setExecutionExceptionHandler((failure, command, _) -> verbena.report(failure, command))
-                .execute(arguments));
+                .setExecutionExceptionHandler((failure, command, _) -> verbena.report(failure, command));
     }
 
     private static int reportUsage(ParameterException failure) {

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.verbena.testing.Child;
 import java.util.List;
 
-/** Runs the command line in a process of its own. */
+/** Runs the command line for a test. */
 final class Cli {
     private Cli() {}
 
@@ -13,7 +13,13 @@ final class Cli {
         return Child.javaCommand(Verbena.class, arguments.split(" ", -1));
     }
 
+    /** Runs the command on a thread of this JVM, which saves the second of processor time that a JVM takes to start. */
     static Child start(String arguments) {
+        return new CommandThread(arguments).child();
+    }
+
+    /** Runs the command in a JVM of its own, so that it can be signalled and has real standard streams. */
+    static Child startProcess(String arguments) {
         return Child.start(command(arguments));
     }
 

@@ -25,7 +25,7 @@ class CoordinatorTest {
     void itServesOnlyThoseWhoKnowItsSecret(@TempDir Path folder) throws Exception {
         Path secret = Files.writeString(folder.resolve("secret"), "sesame\n");
         ContextOptions.Builder options = ContextOptions.builder(Map.of());
-        try (Child coordinator = Cli.start("coordinator --listen 127.0.0.1:0 --secret-file " + secret);
+        try (Child coordinator = Cli.startProcess("coordinator --listen 127.0.0.1:0 --secret-file " + secret);
                 Context stranger = Context.open(options.build());
                 Context friend =
                         Context.open(options.secret(Secret.of("sesame")).build())) {

@@ -17,7 +17,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 class DefaultPipeTest {
     @Test
     void itFallsBackToTcpAndSaysWhy() throws Exception {
-        try (Child listener = Cli.start("pipe -d tcp --listen 127.0.0.1:0");
+        try (Child listener = Cli.startProcess("pipe -d tcp --listen 127.0.0.1:0");
                 Child sender = Child.start(List.of(
                         "sh",
                         "-c",
@@ -30,8 +30,8 @@ class DefaultPipeTest {
 
     @Test
     void onTcpAKilledSenderIsStillNoEnd() throws Exception {
-        try (Child listener = Cli.start("pipe --listen 127.0.0.1:0");
-                Child sender = Cli.start("pipe -d tcp " + listener.awaitError("listening on "))) {
+        try (Child listener = Cli.startProcess("pipe --listen 127.0.0.1:0");
+                Child sender = Cli.startProcess("pipe -d tcp " + listener.awaitError("listening on "))) {
             sender.println("so far");
             listener.awaitOutput("so far");
             sender.kill();
@@ -41,7 +41,7 @@ class DefaultPipeTest {
 
     @Test
     void aPlainTcpSenderIsServedAndGetsNoVerdict() throws Exception {
-        try (Child listener = Cli.start("pipe --listen 127.0.0.1:0");
+        try (Child listener = Cli.startProcess("pipe --listen 127.0.0.1:0");
                 var sender = new Socket(InetAddress.getLoopbackAddress(), Cli.portOf(listener))) {
             sender.getOutputStream().write("text".getBytes(UTF_8));
             sender.shutdownOutput();
@@ -52,7 +52,7 @@ class DefaultPipeTest {
 
     @Test
     void aPortProbeIsNoSender() throws Exception {
-        try (Child listener = Cli.start("pipe --listen 127.0.0.1:0")) {
+        try (Child listener = Cli.startProcess("pipe --listen 127.0.0.1:0")) {
             int port = Cli.portOf(listener);
             new Socket(InetAddress.getLoopbackAddress(), port).close();
             try (Child sender = Child.start(
@@ -66,7 +66,7 @@ class DefaultPipeTest {
     @Test
     @Tag("system")
     void onATerminalItShowsBytesAndRate() throws Exception {
-        try (Child listener = Cli.start("pipe --listen 127.0.0.1:0")) {
+        try (Child listener = Cli.startProcess("pipe --listen 127.0.0.1:0")) {
             String send = "(echo one; sleep 2; echo two) | "
                     + Rig.quote(Cli.command("pipe " + listener.awaitError("listening on ")));
             try (Child terminal =

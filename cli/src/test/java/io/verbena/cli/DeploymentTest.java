@@ -14,7 +14,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 @Tag("system")
 class DeploymentTest {
     private static final String PERF =
-            "perf msg-lat get-lat multirail-lat stream-lat -s 20k --verify --seconds 0.002 --json -d ";
+            "perf msg-lat get-lat multirail-lat stream-lat -s 20k --verify --seconds 0.002 --warm-up 0 --json -d ";
 
     /** It may read the checkout, wherever that lies, and nothing more than any user. */
     private static final String AS_NOBODY =

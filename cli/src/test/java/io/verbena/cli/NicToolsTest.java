@@ -1,5 +1,6 @@
 package io.verbena.cli;
 
+import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.testing.Child;
@@ -11,7 +12,7 @@ import org.junit.jupiter.api.Timeout;
 
 /** The commands on the kernel's Soft-RoCE, and against rdma-core's own programs. */
 @Tag("system")
-@Timeout(1500)
+@Timeout(value = Rig.TEST_TIMEOUT_MINUTES, unit = MINUTES)
 class NicToolsTest {
     private static final String PRELUDE = """
             set -e
@@ -37,7 +38,7 @@ class NicToolsTest {
     @Test
     void perfDevicesAndDoctorWorkAndEachMisconfigurationIsNamedWithItsRemedy() throws InterruptedException {
         String output = String.join("\n", inGuest("""
-                verbena perf -d rxe0 send-lat send-bw write-lat write-bw read-bw atomic-lat -s 5000 --seconds 0.05 --verify --json
+                verbena perf -d rxe0 send-lat send-bw write-lat write-bw read-bw atomic-lat -s 5000 --seconds 0.05 --warm-up 0 --verify --json
                 verbena devices
                 verbena doctor
                 unprivileged() { setpriv --bounding-set=-ipc_lock,-dac_override,-dac_read_search %s doctor && exit 1 || true; }

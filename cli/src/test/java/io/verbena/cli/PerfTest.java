@@ -5,15 +5,20 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.verbena.testing.Child;
+import io.verbena.testing.ReservedPort;
+import io.verbena.testing.Stacks;
+import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -23,10 +28,13 @@ class PerfTest {
     private static final String ALL_TESTS =
             "send-lat send-rate send-bw write-lat write-rate write-bw read-lat read-rate read-bw atomic-lat atomic-rate atomic-bw msg-lat msg-rate msg-bw get-lat get-rate get-bw put-lat put-rate put-bw multirail-lat multirail-rate multirail-bw stream-lat stream-rate stream-bw";
 
+    private static final String BRIEFLY = " --seconds 0.01 --warm-up 0";
+    private static final String FOR_LONG = " --seconds 100 --warm-up 0";
+
     @ParameterizedTest
     @CsvSource({"3, 3", "8, 8", "70001, 70001", "1MB, 1048576"})
     void everyTestVerifiesEveryByteAndPrintsItsJson(String size, long bytes) throws Exception {
-        try (Child perf = Cli.start("perf " + ALL_TESTS + " --verify --json --seconds 0.01 -s " + size)) {
+        try (Child perf = Cli.start("perf " + ALL_TESTS + " --verify --json -s " + size + BRIEFLY)) {
             assertThat(perf.awaitSuccess().errors()).containsExactly("path: shm");
 
             List<String> names = new ArrayList<>();
@@ -51,39 +59,55 @@ class PerfTest {
 
     @Test
     void streamsAreMeasuredOnTcpToo() throws Exception {
-        try (Child perf = Cli.start("perf stream-lat stream-bw -d tcp -s 300001 --verify --seconds 0.01")) {
+        try (Child perf = Cli.start("perf stream-lat stream-bw -d tcp -s 300001 --verify" + BRIEFLY)) {
             assertThat(perf.awaitSuccess().errors()).containsExactly("path: tcp");
-            assertThat(perf.output()).hasSize(3);
+            assertThat(perf.output())
+                    .hasSize(3)
+                    .map(row -> row.split(" +", -1)[1])
+                    .containsExactly("device", "tcp", "tcp");
+        }
+    }
+
+    /** In a process of its own, because the overview lowers the priority of its JVM's compiler threads. */
+    @Test
+    void withNoTestsItPrintsATableOfTheMainOnesAndNamesThoseThatWereNotWarmedUp() throws Exception {
+        String overview = "send-lat msg-lat get-lat stream-lat write-bw msg-bw put-bw stream-bw multirail-bw";
+        try (Child perf = Cli.startProcess("perf" + BRIEFLY)) {
+            assertThat(perf.awaitSuccess().output().stream().map(row -> row.split(" ", 2)[0]))
+                    .containsExactly(("test " + overview).split(" ", -1));
+            assertThat(perf.output().stream().skip(1)).allMatch(row -> row.matches("\\S+ +shm +\\d.*"));
+            assertThat(perf.errors().getLast()).endsWith("name them: " + overview);
         }
     }
 
     @Test
-    void withNoTestsItPrintsATableOfTheMainOnes() throws Exception {
-        try (Child perf = Cli.start("perf --seconds 0.01")) {
-            assertThat(perf.awaitSuccess().output().stream().map(row -> row.split(" ", 2)[0]))
-                    .containsExactly(
-                            "test",
-                            "send-lat",
-                            "send-rate",
-                            "send-bw",
-                            "write-lat",
-                            "write-bw",
-                            "read-lat",
-                            "read-bw",
-                            "atomic-lat",
-                            "msg-lat",
-                            "msg-rate",
-                            "msg-bw",
-                            "get-lat",
-                            "get-bw",
-                            "put-lat",
-                            "put-rate",
-                            "put-bw",
-                            "multirail-lat",
-                            "multirail-bw",
-                            "stream-lat",
-                            "stream-bw");
+    void theOverviewRunsTheCompilersOfBothEndsAtTheLowestPriority() throws Exception {
+        try (Child perf = Cli.startProcess("perf" + FOR_LONG)) {
+            perf.awaitOutput("test ");
+            ProcessHandle leader = ProcessHandle.of(perf.pid()).orElseThrow();
+
+            for (ProcessHandle end : List.of(leader, leader.children().findAny().orElseThrow())) {
+                assertThat(compilerNiceValues(end)).isNotEmpty().containsOnly("19");
+            }
         }
+    }
+
+    private static List<String> compilerNiceValues(ProcessHandle process) throws IOException {
+        List<String> values = new ArrayList<>();
+        try (DirectoryStream<Path> threads = Files.newDirectoryStream(Path.of("/proc/" + process.pid() + "/task"))) {
+            for (Path thread : threads) {
+                try {
+                    // The nice value is the 17th field after the thread's name.
+                    String[] nameAndFields =
+                            Files.readString(thread.resolve("stat")).split("\\) ", 2);
+                    if (nameAndFields[0].contains("Compiler"))
+                        values.add(nameAndFields[1].split(" ", -1)[16]);
+                } catch (IOException _) {
+                    // The thread has ended since it was listed.
+                }
+            }
+        }
+        return values;
     }
 
     @Test
@@ -96,7 +120,7 @@ class PerfTest {
                 listener.awaitError("turned away");
             }
 
-            try (Child client = Cli.start("perf send-lat --seconds 0.01 --connect " + address)) {
+            try (Child client = Cli.start("perf send-lat --connect " + address + BRIEFLY)) {
                 assertThat(client.awaitSuccess().output()).hasSize(2);
             }
 
@@ -117,24 +141,40 @@ class PerfTest {
         "stream-bw, false"
     })
     void whenOneEndIsKilledTheOtherSaysSoAndFails(String test, boolean killListener) throws Exception {
-        try (Child listener = Cli.start("perf --listen 127.0.0.1:0");
-                Child client = Cli.start(
-                        "perf " + test + " --seconds 100 --connect " + listener.awaitError("listening on "))) {
-            client.awaitOutput("test");
-            Thread.sleep(500);
+        String listen = "perf --listen 127.0.0.1:0";
+        String connect = "perf " + test + FOR_LONG + " --connect ";
+        if (killListener) {
+            try (Child listener = Cli.startProcess(listen)) {
+                var client = new CommandThread(connect + listener.awaitError("listening on "));
+                assertFailsOnceItsPeerIsKilled(client, "Leader.runRound", listener);
+            }
+        } else {
+            var listener = new CommandThread(listen);
+            try (Child listening = listener.child();
+                    Child client = Cli.startProcess(connect + listening.awaitError("listening on "))) {
+                assertFailsOnceItsPeerIsKilled(listener, "Follower.playRound", client);
+            }
+        }
+    }
 
-            (killListener ? listener : client).kill();
+    private static void assertFailsOnceItsPeerIsKilled(CommandThread survivor, String inRound, Child peer)
+            throws InterruptedException {
+        try (Child child = survivor.child()) {
+            Stacks.awaitInside(survivor.thread(), inRound);
 
-            Cli.assertFails(killListener ? client : listener, 1, "peer");
+            peer.kill();
+
+            Cli.assertFails(child, 1, "peer");
         }
     }
 
     /** The target of READs posts nothing, so no retry limit ends its wait sooner. */
     @Test
+    @Tag("slow")
     void whenOneEndStallsForLongerThanTheOtherWaitsBothSaySo() throws Exception {
         try (Child listener = Cli.startWithTimeout("5s", "perf --listen 127.0.0.1:0");
                 Child client = Cli.startWithTimeout(
-                        "120s", "perf read-lat --seconds 100 --connect " + listener.awaitError("listening on "))) {
+                        "120s", "perf read-lat --connect " + listener.awaitError("listening on ") + FOR_LONG)) {
             awaitMeasuring(client);
 
             client.pause();
@@ -146,10 +186,11 @@ class PerfTest {
     }
 
     @Test
+    @Tag("slow")
     void aListenerThatStallsInMidRoundLearnsWhyTheOtherEndLeft() throws Exception {
-        try (Child listener = Cli.start("perf --listen 127.0.0.1:0");
-                Child client =
-                        Cli.start("perf send-lat --seconds 100 --connect " + listener.awaitError("listening on "))) {
+        try (Child listener = Cli.startProcess("perf --listen 127.0.0.1:0");
+                Child client = Cli.startWithTimeout(
+                        "5s", "perf send-lat --connect " + listener.awaitError("listening on ") + FOR_LONG)) {
             awaitMeasuring(client);
 
             listener.pause();
@@ -176,8 +217,7 @@ class PerfTest {
     void aListenerWithASecretServesOnlyWhoKnowsIt(@TempDir Path folder) throws Exception {
         Path secret = Files.writeString(folder.resolve("secret"), "sesame\n");
         try (Child listener = Cli.start("perf --listen 127.0.0.1:0 --secret-file " + secret)) {
-            String run =
-                    "perf send-lat msg-lat -d udp --seconds 0.01 --connect " + listener.awaitError("listening on ");
+            String run = "perf send-lat msg-lat -d udp --connect " + listener.awaitError("listening on ") + BRIEFLY;
             try (Child stranger = Cli.start(run)) {
                 Cli.assertFails(stranger, 1, "--secret-file");
             }
@@ -190,7 +230,7 @@ class PerfTest {
 
     @Test
     void itsOwnPeerDoesNotOutliveIt() throws Exception {
-        try (Child perf = Cli.start("perf send-lat --seconds 100")) {
+        try (Child perf = Cli.startProcess("perf send-lat" + FOR_LONG)) {
             perf.awaitOutput("test");
             Path peer = Path.of(
                     "/proc",
@@ -208,10 +248,15 @@ class PerfTest {
     @CsvSource(
             delimiter = '|',
             value = {
-                "perf sned-lat | 2 | LAYER-MEASURE", "perf -s 12q | 2 | 64KiB", "perf -s 0 | 2 | from 1 B",
-                        "perf --seconds NaN | 2 | above 0",
-                "perf --listen 1 --connect localhost:1 | 2 | not both", "perf --connect 7000 | 2 | HOST:PORT",
-                        "prf | 2 | prf", "perf -d mlx9_9 | 1 | shm"
+                "perf sned-lat | 2 | LAYER-MEASURE",
+                "perf -s 12q | 2 | 64KiB",
+                "perf -s 0 | 2 | from 1 B",
+                "perf --seconds NaN | 2 | above 0",
+                "perf --warm-up -1 | 2 | from 0",
+                "perf --listen 1 --connect localhost:1 | 2 | not both",
+                "perf --connect 7000 | 2 | HOST:PORT",
+                "prf | 2 | prf",
+                "perf -d mlx9_9 | 1 | shm"
             })
     void aMistakeGivesItsStatusAndAShortMessage(String arguments, int status, String hint) throws Exception {
         try (Child perf = Cli.start(arguments)) {
@@ -222,14 +267,15 @@ class PerfTest {
 
     @Test
     void aPortInUseAndAPortWithNoListenerAreNamed() throws Exception {
-        int port;
-        try (var taken = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
-                Child perf = Cli.start("perf --listen 127.0.0.1:" + taken.getLocalPort())) {
-            port = taken.getLocalPort();
-            Cli.assertFails(perf, 1, "Cannot listen on 127.0.0.1:" + port);
-        }
-        try (Child perf = Cli.start("perf --connect 127.0.0.1:" + port)) {
-            Cli.assertFails(perf, 1, "Start the listener first");
+        try (var port = new ReservedPort()) {
+            String address = "127.0.0.1:" + port.number();
+            try (var _ = new ServerSocket(port.number(), 1, InetAddress.getLoopbackAddress());
+                    Child perf = Cli.start("perf --listen " + address)) {
+                Cli.assertFails(perf, 1, "Cannot listen on " + address);
+            }
+            try (Child perf = Cli.start("perf --connect " + address)) {
+                Cli.assertFails(perf, 1, "Start the listener first");
+            }
         }
     }
 
@@ -245,7 +291,7 @@ class PerfTest {
 
     @Test
     void eachOfSeveralSizesGetsItsResultAlsoWhenAcknowledgementsFillTheQueue() throws Exception {
-        try (Child perf = Cli.start("perf msg-bw -s 64,1k --json --seconds 0.15")) {
+        try (Child perf = Cli.start("perf msg-bw -s 64,1k --json --seconds 0.15 --warm-up 0.3")) {
             assertThat(perf.awaitSuccess().output())
                     .satisfiesExactly(
                             first -> assertThat(first).contains("\"size\":64,"),

@@ -1,9 +1,9 @@
 package io.verbena.cli;
 
+import static io.verbena.cli.CommandThread.DEV_NULL;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.testing.Child;
-import io.verbena.testing.Rig;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -26,16 +26,16 @@ class PipeTest {
     @TempDir
     Path folder;
 
-    /** The command, with its output or input redirected by a shell. */
-    private Child start(String arguments, String redirection) {
-        return Child.start(List.of(
-                "sh",
-                "-c",
-                "exec " + Rig.quote(Cli.command("pipe --via " + via + " " + arguments)) + " " + redirection));
+    private Child send(String arguments, Path input) {
+        return new CommandThread("pipe --via " + via + " " + arguments, input, DEV_NULL).child();
+    }
+
+    private Child listen(String flags, Path output) {
+        return new CommandThread("pipe --via " + via + " --listen 127.0.0.1:0" + flags, DEV_NULL, output).child();
     }
 
     private Child listen(String flags) {
-        return start("--listen 127.0.0.1:0" + flags, "> " + folder.resolve("out"));
+        return listen(flags, folder.resolve("out"));
     }
 
     private Path input(int size) throws IOException {
@@ -49,8 +49,7 @@ class PipeTest {
     void everyByteComesOut(String device, int size, String path) throws Exception {
         Path input = input(size);
         try (Child listener = listen("");
-                Child sender =
-                        start("-d %s %s".formatted(device, listener.awaitError("listening on ")), "< " + input)) {
+                Child sender = send("-d %s %s".formatted(device, listener.awaitError("listening on ")), input)) {
             assertThat(sender.awaitSuccess().errors()).containsExactly("path: " + path);
             assertThat(Files.mismatch(input, folder.resolve("out"))).isEqualTo(-1);
             assertThat(listener.awaitSuccess().errors()).hasSize(2).contains("path: " + path);
@@ -60,8 +59,8 @@ class PipeTest {
     @ParameterizedTest
     @ValueSource(ints = {1, 30_000_000})
     void aFullDiskFailsBothEnds(int size) throws Exception {
-        try (Child listener = start("--listen 127.0.0.1:0", "> /dev/full");
-                Child sender = start(listener.awaitError("listening on "), "< " + input(size))) {
+        try (Child listener = listen("", Path.of("/dev/full"));
+                Child sender = send(listener.awaitError("listening on "), input(size))) {
             Cli.assertFails(sender, 1, "No space left");
             Cli.assertFails(listener, 1, "No space left");
         }
@@ -70,8 +69,8 @@ class PipeTest {
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
     void whenOneEndIsKilledTheOtherFailsAlthoughItIsIdle(boolean killSender) throws Exception {
-        try (Child listener = Cli.start("pipe --via " + via + " --listen 127.0.0.1:0");
-                Child sender = Cli.start("pipe --via " + via + " " + listener.awaitError("listening on "))) {
+        try (Child listener = Cli.startProcess("pipe --via " + via + " --listen 127.0.0.1:0");
+                Child sender = Cli.startProcess("pipe --via " + via + " " + listener.awaitError("listening on "))) {
             sender.println("so far");
             listener.awaitOutput("so far");
             (killSender ? sender : listener).kill();
@@ -83,7 +82,9 @@ class PipeTest {
     @Test
     void inputThatCannotBeReadFailsBothEnds() throws Exception {
         try (Child listener = listen("");
-                Child sender = start(listener.awaitError("listening on "), "< " + folder)) {
+                Child sender = Child.start(Child.under(
+                        List.of("sh", "-c", "exec \"$@\" < \"$0\"", folder.toString()),
+                        Cli.command("pipe --via " + via + " " + listener.awaitError("listening on "))))) {
             Cli.assertFails(sender, 1, "Cannot read the input");
             Cli.assertFails(listener, 1, "incomplete");
         }
@@ -94,10 +95,10 @@ class PipeTest {
         String flag = " --secret-file " + Files.writeString(folder.resolve("secret"), "sesame\n");
         try (Child listener = listen(flag)) {
             String address = listener.awaitError("listening on ");
-            try (Child stranger = start(address, "< /dev/null")) {
+            try (Child stranger = send(address, DEV_NULL)) {
                 Cli.assertFails(stranger, 1, "needs a secret");
             }
-            try (Child friend = start(address + flag, "< " + input(10))) {
+            try (Child friend = send(address + flag, input(10))) {
                 friend.awaitSuccess();
             }
             listener.awaitSuccess();

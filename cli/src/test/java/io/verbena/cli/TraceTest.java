@@ -77,7 +77,8 @@ class TraceTest {
     @Test
     void itReadsWhatEachTransportWrites() throws Exception {
         Path file = folder.resolve("trace");
-        var command = new ProcessBuilder(Cli.command("perf put-bw get-bw msg-bw multirail-bw --seconds 0.01"));
+        var command =
+                new ProcessBuilder(Cli.command("perf put-bw get-bw msg-bw multirail-bw --seconds 0.01 --warm-up 0"));
         command.environment().putAll(Map.of("VERBENA_TRACE", "" + file, "VERBENA_TRACE_TAG", "a \"tag\"\t\\"));
         try (Child perf = Child.start(command)) {
             perf.awaitSuccess();

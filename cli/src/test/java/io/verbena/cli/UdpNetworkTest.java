@@ -1,10 +1,12 @@
 package io.verbena.cli;
 
+import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.params.provider.Arguments.arguments;
 
 import io.verbena.testing.Child;
 import io.verbena.testing.Rig;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -20,7 +22,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** The {@code udp} device across real links: to the kernel's Soft-RoCE over a tap, and between two namespaces. */
 @Tag("system")
-@Timeout(1500)
+@Timeout(value = Rig.TEST_TIMEOUT_MINUTES, unit = MINUTES)
 class UdpNetworkTest {
     private static final String PRELUDE = """
             set -e
@@ -40,39 +42,43 @@ class UdpNetworkTest {
 
     /** The two sides take turns by way of files in the folder that they share. */
     @Test
-    void itFacesTheKernelInBothDirections() throws Exception {
-        Files.writeString(folder.resolve("guest.sh"), PRELUDE + """
+    void itPlaysPingPongWithTheKernelInBothDirections() throws Exception {
+        List<String> output = besideGuest("""
                 for type in rc uc ud; do
                   ibv_${type}_pingpong -d rxe0 -g 1 -n 20 -e -c -p 7001 & await_port 7001; touch $type.guest; wait $!
                   await_file $type.host; ibv_${type}_pingpong -d rxe0 -g 1 -n 20 -e -c -p 7002 10.77.0.1
                 done
-                for loss in 0 3; do
-                  verbena perf -d rxe0 --listen 7003 & await_port 7003; touch $loss.guest; wait $!
-                  await_file $loss.host; verbena perf -d rxe0 $(cat tests) --connect 10.77.0.1:7004
-                done
-                """);
-        Files.writeString(
-                folder.resolve("tests"),
-                "send-lat write-lat read-lat atomic-lat -s 100000 --seconds 0.05 --verify --json");
-
-        List<String> output = inNamespace(Rig.quote(Rig.launcher()) + """
-                 --tap rxetap -- bash guest.sh & guest=$!
-                export VERBENA_CONNECT_TIMEOUT=120s # An emulated JVM is silent for long while it loads classes.
+                """, """
                 for type in rc uc ud; do
                   await_file $type.guest; verbena pingpong -d udp:10.77.0.1 --type $type -n 20 -e -c -p 7001 10.77.0.10
                   verbena pingpong -d udp:10.77.0.1 --type $type -n 20 -e -c -p 7002 & await_port 7002; touch $type.host; wait $!
                 done
+                """);
+
+        assertThat(output).filteredOn(line -> line.startsWith("20 iters in")).hasSize(12);
+        assertThat(output).noneMatch(line -> line.startsWith("invalid data"));
+    }
+
+    /** It is long because it starts four JVMs in the guest. */
+    @Test
+    @Tag("long")
+    void everyVerbFacesTheKernelInBothDirectionsWithAndWithoutLoss() throws Exception {
+        Files.writeString(
+                folder.resolve("tests"),
+                "send-lat write-lat read-lat atomic-lat -s 100000 --seconds 0.05 --warm-up 0.5 --verify --json");
+        List<String> output = besideGuest("""
+                for loss in 0 3; do
+                  verbena perf -d rxe0 --listen 7003 & await_port 7003; touch $loss.guest; wait $!
+                  await_file $loss.host; verbena perf -d rxe0 $(cat tests) --connect 10.77.0.1:7004
+                done
+                """, """
                 for loss in 0 3; do
                   [ $loss = 0 ] || lose $loss 'in out'
                   await_file $loss.guest; verbena perf -d udp $(cat tests) --connect 10.77.0.10:7003
                   verbena perf -d udp --listen 7004 & await_port 7004; touch $loss.host; wait $!
                 done
-                wait $guest
-                nft list ruleset
                 """);
 
-        assertThat(output).filteredOn(line -> line.startsWith("20 iters in")).hasSize(12);
-        assertThat(output).noneMatch(line -> line.startsWith("invalid data"));
         assertThat(output)
                 .filteredOn(line -> line.contains("\"device\":\"udp\""))
                 .hasSize(8);
@@ -82,6 +88,20 @@ class UdpNetworkTest {
         assertThat(output)
                 .filteredOn(line -> line.matches(".*counter packets [1-9].*"))
                 .hasSize(2);
+    }
+
+    /** Runs one script in the guest and one on the host, with a tap between them, and then lists the packet filter. */
+    private List<String> besideGuest(String inGuest, String onHost) throws IOException, InterruptedException {
+        Files.writeString(folder.resolve("guest.sh"), PRELUDE + inGuest);
+        // The guest gets an empty /tmp, so it must be shown a checkout that lies there.
+        List<String> rig = Child.under(Rig.launcher(), List.of("--share", System.getProperty("verbena.root")));
+        return inNamespace("""
+                %s --tap rxetap -- bash guest.sh & guest=$!
+                export VERBENA_CONNECT_TIMEOUT=120s # An emulated JVM is silent for long while it loads classes.
+                %s
+                wait $guest
+                nft list ruleset
+                """.formatted(Rig.quote(rig), onHost));
     }
 
     /** Without segmentation offload on the link, the filter drops single packets, as a network would. */
@@ -103,7 +123,7 @@ class UdpNetworkTest {
                 ip address add 10.9.0.1/24 dev near; ip link set near mtu 1500 gso_max_segs 1 up; touch linked
                 lose %d in
                 await_file listening
-                verbena perf send-lat send-bw write-bw read-bw atomic-rate get-bw -s 300000 --seconds 0.3 --verify --json --connect 10.9.0.2:7000
+                verbena perf send-lat send-bw write-bw read-bw atomic-rate get-bw -s 300000 --seconds 0.3 --warm-up 0 --verify --json --connect 10.9.0.2:7000
                 wait $far
                 nft list ruleset
                 """.formatted(percent, percent));
@@ -201,9 +221,6 @@ class UdpNetworkTest {
     }
 
     private List<String> inNamespace(String script) throws InterruptedException {
-        // The guest gets an empty /tmp, so it must be shown a checkout that lies there.
-        String shared =
-                script.replace("--tap", "--share " + Rig.quote(List.of(System.getProperty("verbena.root"))) + " --tap");
         var command = new ProcessBuilder(
                 "unshare",
                 "--net",
@@ -213,7 +230,7 @@ class UdpNetworkTest {
                 "--mount-proc",
                 "bash",
                 "-c",
-                PRELUDE + "ip link set lo up\n" + shared);
+                PRELUDE + "ip link set lo up\n" + script);
         try (Child child = Child.start(command.directory(folder.toFile()))) {
             assertThat(child.awaitExit(Rig.PATIENCE)).as("%s", child).isZero();
             return child.output();

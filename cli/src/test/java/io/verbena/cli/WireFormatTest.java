@@ -24,7 +24,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The commands of different releases talk to each other, so this plays the connecting end in fixed bytes. */
+/** Plays the connecting end in fixed bytes, so that no wire format of the commands changes by accident. */
 class WireFormatTest {
     private static final Duration PATIENCE = Duration.ofSeconds(60);
     private static final byte[] TEXT = "hi\n".getBytes(UTF_8);
@@ -33,7 +33,7 @@ class WireFormatTest {
     @ParameterizedTest
     @ValueSource(strings = {"stream", "messaging", "multirail"})
     void aPipe(String via) throws Exception {
-        try (Child listener = Cli.start("pipe --listen 127.0.0.1:0 --via " + via);
+        try (Child listener = Cli.startProcess("pipe --listen 127.0.0.1:0 --via " + via);
                 Context context = Context.open()) {
             int port = Cli.portOf(listener);
             switch (via) {
@@ -78,7 +78,7 @@ class WireFormatTest {
 
     @Test
     void theGreetingOfPerf() throws Exception {
-        try (Child listener = Cli.start("perf --listen 127.0.0.1:0");
+        try (Child listener = Cli.startProcess("perf --listen 127.0.0.1:0");
                 var socket = new Socket(InetAddress.getLoopbackAddress(), Cli.portOf(listener))) {
             socket.getOutputStream().write("verbena perf 1\n\0\1\0x\0\0\0".getBytes(UTF_8));
 

@@ -68,14 +68,18 @@ final class Follower {
                     leader.say(Long.toString(Background.cpuNanos()));
                     continue;
                 }
-                leader.say(Leader.READY);
-                try {
-                    exercise.follow(Long.parseLong(round));
-                } catch (CommandFailure failure) {
-                    throw leader.explanationOr(failure);
-                }
-                leader.say(Leader.READY);
+                playRound(exercise, Long.parseLong(round), leader);
             }
         }
+    }
+
+    private static void playRound(Exercise exercise, long operations, Conversation leader) {
+        leader.say(Leader.READY);
+        try {
+            exercise.follow(operations);
+        } catch (CommandFailure failure) {
+            throw leader.explanationOr(failure);
+        }
+        leader.say(Leader.READY);
     }
 }

@@ -16,9 +16,6 @@ final class Leader {
     static final String END = "end";
 
     private static final double ROUND_NANOS = 50e6;
-    private static final double WARM_UP_SLICE_NANOS = 200e6;
-    private static final double MAX_WARM_UP_NANOS = 5e9;
-    private static final double WARM_UP_FACTOR = 30;
     private static final double QUIET_SHARE = 0.1;
     private static final long NAP_NANOS = 30_000_000;
     /** So that no transport takes this end for dead. */
@@ -46,47 +43,52 @@ final class Leader {
     }
 
     /** Runs a test, and tells {@code progress} which share of it is done.  */
-    static Result measure(Session session, Conversation follower, Plan plan, double seconds, DoubleConsumer progress) {
+    static Result measure(
+            Session session, Conversation follower, Plan plan, Schedule.Timing timing, DoubleConsumer progress) {
         follower.say(plan.test().toString());
         follower.say(Long.toString(plan.size()));
         follower.say(Boolean.toString(plan.verify()));
-        double nanos = seconds * 1e9;
-        double warmUpNanos = Math.min(MAX_WARM_UP_NANOS, WARM_UP_FACTOR * nanos);
+        double nanos = timing.seconds() * 1e9;
+        double warmUpNanos = timing.maxWarmUpSeconds() * 1e9;
+        double sliceNanos = timing.sliceSeconds() * 1e9;
         double percentileNanos = plan.test().measure() == Plan.Measure.LAT ? nanos * PERCENTILE_SHARE : 0;
         try (Exercise exercise = session.open(plan)) {
             follower.listen();
             var leader = new Leader(exercise, follower, progress, nanos + percentileNanos);
             var latencies = new Histogram(3);
-            leader.warmUp(warmUpNanos, exercise::lead);
+            boolean isWarmedUp = leader.warmUp(warmUpNanos, sliceNanos, exercise::lead);
             double mean = leader.runFor(nanos, ROUND_NANOS, exercise::lead);
             if (percentileNanos > 0) {
                 LongConsumer timed = operations -> timeEach(exercise, operations, latencies);
-                leader.warmUp(warmUpNanos * PERCENTILE_SHARE, timed);
+                leader.warmUp(warmUpNanos * PERCENTILE_SHARE, sliceNanos, timed);
                 latencies.reset();
                 leader.runFor(percentileNanos, ROUND_NANOS, timed);
             }
             follower.say(END);
-            return new Result(plan, exercise.device(), mean, latencies);
+            return new Result(plan, exercise.device(), mean, latencies, isWarmedUp);
         }
     }
 
-    /** Runs until the compilers at both ends have gone quiet, or the time is over. */
-    private void warmUp(double limitNanos, LongConsumer round) {
+    /** Runs until the compilers at both ends have gone quiet, and returns false if the time was over before that. */
+    private boolean warmUp(double limitNanos, double sliceNanos, LongConsumer round) {
         long start = System.nanoTime();
-        double slice = Math.min(WARM_UP_SLICE_NANOS, limitNanos);
-        while (System.nanoTime() - start < limitNanos
-                && areCompilersBusyDuring(() -> runFor(slice, WARM_UP_ROUND_NANOS, round), QUIET_SHARE * slice)) {
-            // Beside two polling threads they may get no processor of their own.
-            for (int naps = 0; naps < MOST_NAPS && System.nanoTime() - start < limitNanos; naps++) {
-                if (!areCompilersBusyDuring(() -> LockSupport.parkNanos(NAP_NANOS), NAP_NANOS / 2.0)) break;
+        double quietNanos = Math.max(QUIET_SHARE * sliceNanos, NAP_NANOS / 2.0);
+        while (System.nanoTime() - start < limitNanos) {
+            long before = backgroundNanos();
+            runFor(Math.min(sliceNanos, limitNanos), WARM_UP_ROUND_NANOS, round);
+            // Beside two polling threads the compilers may get no processor, so their work shows only in a pause.
+            for (int naps = 0; naps < MOST_NAPS && areCompilersBusyDuringNap(); naps++) {
+                if (System.nanoTime() - start >= limitNanos) return false;
             }
+            if (backgroundNanos() - before <= quietNanos) return true;
         }
+        return false;
     }
 
-    private boolean areCompilersBusyDuring(Runnable action, double quietNanos) {
+    private boolean areCompilersBusyDuringNap() {
         long before = backgroundNanos();
-        action.run();
-        return backgroundNanos() - before > quietNanos;
+        LockSupport.parkNanos(NAP_NANOS);
+        return backgroundNanos() - before > NAP_NANOS / 2;
     }
 
     private long backgroundNanos() {

@@ -83,6 +83,10 @@ final class OwnPeer implements AutoCloseable {
         return !line.startsWith("path: ") && !line.startsWith("verbena perf: ");
     }
 
+    ProcessHandle handle() {
+        return process.toHandle();
+    }
+
     Optional<String> firstWarning() {
         return Optional.ofNullable(firstWarning);
     }

@@ -12,6 +12,7 @@ import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.Device;
 import java.io.IOException;
 import java.io.PrintWriter;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.Callable;
@@ -37,27 +38,20 @@ import picocli.CommandLine.Spec;
         },
         sortOptions = false)
 public final class PerfCommand implements Callable<Integer> {
-    private static final List<String> MAIN_TESTS = List.of(
+    /**
+     * Each test costs a second or two of compiling, so the overview has only two for the verbs and for each transport at most. The
+     * bandwidths come last because they suffer least if a slow machine leaves no time to warm them up.
+     */
+    private static final List<String> OVERVIEW = List.of(
             "send-lat",
-            "send-rate",
-            "send-bw",
-            "write-lat",
-            "write-bw",
-            "read-lat",
-            "read-bw",
-            "atomic-lat",
             "msg-lat",
-            "msg-rate",
-            "msg-bw",
             "get-lat",
-            "get-bw",
-            "put-lat",
-            "put-rate",
-            "put-bw",
-            "multirail-lat",
-            "multirail-bw",
             "stream-lat",
-            "stream-bw");
+            "write-bw",
+            "msg-bw",
+            "put-bw",
+            "stream-bw",
+            "multirail-bw");
 
     @Spec
     @SuppressWarnings("NullAway.Init") // picocli sets it.
@@ -66,7 +60,7 @@ public final class PerfCommand implements Callable<Integer> {
     @Parameters(
             paramLabel = "TEST",
             description =
-                    "LAYER-MEASURE: send, write, read, atomic, msg, get, put, multirail or stream, and lat, rate or bw. Default: the main ones.")
+                    "LAYER-MEASURE: send, write, read, atomic, msg, get, put, multirail or stream, and lat, rate or bw. Default: an overview of the verbs and the transports, in 20 s.")
     List<String> tests = List.of();
 
     @Option(
@@ -92,8 +86,20 @@ public final class PerfCommand implements Callable<Integer> {
                     "Such as 4096, 4k or 1MiB; with several, each test runs at each. Default: 8, or 1MiB for bw. An atomic is always 8.")
     List<Long> sizes = List.of();
 
-    @Option(names = "--seconds", paramLabel = "S", description = "How long to measure each test. Default: 0.5.")
-    double seconds = 0.5;
+    @Option(
+            names = "--seconds",
+            paramLabel = "S",
+            description = "How long to measure each test. Default: 0.5, or 0.1 in the overview.")
+    @Nullable
+    Double seconds;
+
+    @Option(
+            names = "--warm-up",
+            paramLabel = "S",
+            description =
+                    "The longest that a test waits for the JIT compiler. Default: 30 times --seconds and at most 5, or what fits into the overview.")
+    @Nullable
+    Double warmUpSeconds;
 
     @Option(names = "--verify", description = "Check every byte, not only each message's sequence stamp.")
     boolean verify;
@@ -148,10 +154,13 @@ public final class PerfCommand implements Callable<Integer> {
 
     private List<Plan> plans() {
         if (listen != null && connect != null) throw usage("Give --listen or --connect, not both.");
-        if (!(seconds > 0 && seconds <= 1e6)) throw usage("--seconds must be above 0 and at most 1000000.");
+        if (seconds != null && !(seconds > 0 && seconds <= 1e6))
+            throw usage("--seconds must be above 0 and at most 1000000.");
+        if (warmUpSeconds != null && !(warmUpSeconds >= 0 && warmUpSeconds <= 1e6))
+            throw usage("--warm-up must be from 0 to 1000000.");
         if (sizes.stream().anyMatch(size -> size < 1 || size > Plan.MAX_SIZE))
             throw usage("--size must be from 1 B to 2 GiB.");
-        return (tests.isEmpty() ? MAIN_TESTS : tests)
+        return (tests.isEmpty() ? OVERVIEW : tests)
                 .stream()
                         .map(this::parse)
                         .flatMap(test -> (sizes.isEmpty() ? List.of(test.defaultSize()) : sizes)
@@ -174,7 +183,13 @@ public final class PerfCommand implements Callable<Integer> {
     private void leadOwnPeer(Setup setup, List<Plan> plans) throws IOException, InterruptedException {
         try (var peer = new OwnPeer(path.asArguments())) {
             try {
-                lead(peer.address(setup.options().connectTimeout()), setup, plans);
+                HostPort address = peer.address(setup.options().connectTimeout());
+                // The overview does not have the time to wait until the compilers have finished for good.
+                if (tests.isEmpty()) {
+                    CompilerThreads.lowerPriority(ProcessHandle.current());
+                    CompilerThreads.lowerPriority(peer.handle());
+                }
+                lead(address, setup, plans);
             } catch (RuntimeException failure) {
                 peer.firstWarning()
                         .ifPresent(warning -> spec.commandLine().getErr().println("peer: " + warning));
@@ -210,18 +225,31 @@ public final class PerfCommand implements Callable<Integer> {
         PrintWriter results = spec.commandLine().getOut();
         if (!json) results.println(Result.tableHeader());
         results.flush();
-        for (Plan plan : plans) {
+        var schedule = new Schedule(tests.isEmpty(), plans.size(), seconds, warmUpSeconds);
+        List<String> notWarmedUp = new ArrayList<>();
+        long start = System.nanoTime();
+        for (int index = 0; index < plans.size(); index++) {
+            Plan plan = plans.get(index);
             Result result;
             try (var status = new StatusLine(spec.commandLine().getErr())) {
                 result = Leader.measure(
                         session,
                         follower,
                         plan,
-                        seconds,
+                        schedule.timing(index, (System.nanoTime() - start) / 1e9),
                         done -> status.show(plan.test() + " " + Math.round(100 * done) + "%"));
             }
             results.println(json ? result.json() : result.tableRow());
             results.flush();
+            if (!result.isWarmedUp()) notWarmedUp.add(plan.test().toString());
+        }
+        if (tests.isEmpty() && !notWarmedUp.isEmpty()) {
+            String names = notWarmedUp.stream().distinct().collect(Collectors.joining(" "));
+            spec.commandLine()
+                    .getErr()
+                    .println(
+                            "The JIT compiler had not finished with some tests, which may be faster than shown. To give them more time, name them: "
+                                    + names);
         }
     }
 }

@@ -9,22 +9,32 @@ import java.util.Locale;
 import org.HdrHistogram.Histogram;
 
 /** What one test measured, and the two ways to print it. Times are per operation, in nanoseconds. */
-record Result(Plan plan, String device, double meanNanos, Histogram latencies) {
-    private static final String ROW = "%-15s %9s %10s %10s %10s %10s %14s %10s";
+record Result(Plan plan, String device, double meanNanos, Histogram latencies, boolean isWarmedUp) {
+    private static final String ROW = "%-15s %-8s %9s %10s %10s %10s %10s %14s %10s";
     private static final MathContext DIGITS = new MathContext(6);
 
     static String tableHeader() {
-        return ROW.formatted("test", "size", "mean us", "p50 us", "p99 us", "p99.9 us", "messages/s", "MiB/s");
+        return ROW.formatted(
+                "test", "device", "size", "mean us", "p50 us", "p99 us", "p99.9 us", "messages/s", "MiB/s");
     }
 
     String tableRow() {
         String size = Sizes.format(plan.size());
         if (!isLatency()) {
             return ROW.formatted(
-                    plan.test(), size, "", "", "", "", format("%,.0f", perSecond()), format("%,.1f", mibPerSecond()));
+                    plan.test(),
+                    device,
+                    size,
+                    "",
+                    "",
+                    "",
+                    "",
+                    format("%,.0f", perSecond()),
+                    format("%,.1f", mibPerSecond()));
         }
         return ROW.formatted(
                         plan.test(),
+                        device,
                         size,
                         format("%.3f", micros(meanNanos)),
                         format("%.3f", percentile(50)),

@@ -1,8 +1,6 @@
 package io.verbena.cli.pipe;
 
 import io.verbena.cli.support.CommandFailure;
-import java.io.FileDescriptor;
-import java.io.FileOutputStream;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -11,9 +9,15 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.concurrent.locks.LockSupport;
 
-/** Standard output, with its failures, which {@code System.out} hides. */
+/** Writes what the listener has received, and names the cause if that fails. */
 final class Output {
-    private final FileChannel channel = new FileOutputStream(FileDescriptor.out).getChannel();
+    private final FileChannel channel;
+    private final Path path;
+
+    Output(StandardStreams streams) {
+        this.channel = streams.output().getChannel();
+        this.path = streams.outputPath();
+    }
 
     void write(MemorySegment bytes) {
         try {
@@ -29,7 +33,7 @@ final class Output {
     /** Some file systems tell of a full disk only now. */
     void finish() {
         try {
-            if (Files.isRegularFile(Path.of("/dev/stdout"))) channel.force(false);
+            if (Files.isRegularFile(path)) channel.force(false);
         } catch (IOException failure) {
             throw failed(failure);
         }

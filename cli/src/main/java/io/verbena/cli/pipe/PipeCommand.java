@@ -4,7 +4,6 @@ import io.verbena.cli.support.HostPort;
 import io.verbena.cli.support.SecretFlag;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
-import java.io.FileDescriptor;
 import java.io.FileInputStream;
 import java.io.PrintWriter;
 import java.util.concurrent.Callable;
@@ -68,6 +67,12 @@ public final class PipeCommand implements Callable<Integer> {
     @Mixin
     SecretFlag secret = new SecretFlag();
 
+    private final StandardStreams streams;
+
+    public PipeCommand(StandardStreams streams) {
+        this.streams = streams;
+    }
+
     @Override
     public Integer call() throws InterruptedException {
         if ((listen == null) == (target == null)) {
@@ -86,14 +91,14 @@ public final class PipeCommand implements Callable<Integer> {
 
     private void receive(Context context, HostPort address, Progress progress) throws InterruptedException {
         switch (via) {
-            case STREAM -> StreamPipe.receive(context, address, new Output(), progress);
-            case MESSAGING -> MessagePipe.receive(context, address, new Output(), progress);
-            case MULTIRAIL -> MultirailPipe.receive(context, address, new Output(), progress);
+            case STREAM -> StreamPipe.receive(context, address, new Output(streams), progress);
+            case MESSAGING -> MessagePipe.receive(context, address, new Output(streams), progress);
+            case MULTIRAIL -> MultirailPipe.receive(context, address, new Output(streams), progress);
         }
     }
 
     private void send(Context context, HostPort listener, Progress progress) throws InterruptedException {
-        var input = new FileInputStream(FileDescriptor.in);
+        FileInputStream input = streams.input();
         switch (via) {
             case STREAM -> StreamPipe.send(context, listener, input.getChannel(), progress);
             case MESSAGING -> MessagePipe.send(context, listener, input, progress);
