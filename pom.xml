@@ -6,7 +6,7 @@
 
   <groupId>io.verbena</groupId>
   <artifactId>verbena-parent</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <packaging>pom</packaging>
   <name>Verbena</name>
   <description>RDMA for the JVM, in pure Java</description>
@@ -36,8 +36,13 @@
     <maven.install.skip>false</maven.install.skip>
     <netty.version>4.2.21.Final</netty.version>
     <grpc.version>1.85.1</grpc.version>
-    <!-- Tests that need root, the rig, a service or a package carry this tag; -Psystem runs them. -->
-    <test.groups>!system</test.groups>
+    <!-- docs/development.md says which tests carry the tags "system", "slow", "race" and "long", which -Psystem and -Plong run. -->
+    <test.groups>!system &amp; !slow &amp; !long</test.groups>
+    <test.phase>test</test.phase>
+    <!-- The other modules wait for core, whose tests spend most of their time waiting out timeouts. -->
+    <test.core.forks>5</test.core.forks>
+    <!-- Short tests end before the optimising compiler has paid for the processor time that it takes. -->
+    <test.jit>-XX:TieredStopAtLevel=1</test.jit>
   </properties>
 
   <dependencyManagement>
@@ -178,7 +183,7 @@
           <version>3.6.1</version>
           <configuration>
             <useModulePath>false</useModulePath>
-            <argLine>--enable-native-access=ALL-UNNAMED -Xmx1g</argLine>
+            <argLine>--enable-native-access=ALL-UNNAMED -Xmx1g -XX:+UseSerialGC ${test.jit}</argLine>
             <groups>${test.groups}</groups>
             <trimStackTrace>false</trimStackTrace>
             <systemPropertyVariables>
@@ -379,7 +384,19 @@
     <profile>
       <id>system</id>
       <properties>
-        <test.groups>system</test.groups>
+        <test.groups>(system | slow | race) &amp; !long</test.groups>
+        <test.phase>integration-test</test.phase>
+        <test.core.forks>2</test.core.forks>
+        <test.jit>-XX:+TieredCompilation</test.jit>
+      </properties>
+    </profile>
+    <profile>
+      <id>long</id>
+      <properties>
+        <test.groups>long</test.groups>
+        <test.phase>integration-test</test.phase>
+        <test.core.forks>2</test.core.forks>
+        <test.jit>-XX:+TieredCompilation</test.jit>
       </properties>
     </profile>
   </profiles>

@@ -7,7 +7,7 @@
   <!-- It has no parent, whose versions of other libraries it would force on its users. -->
   <groupId>io.verbena</groupId>
   <artifactId>verbena-bom</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <packaging>pom</packaging>
   <name>Verbena BOM</name>
   <description>The versions of Verbena's libraries</description>

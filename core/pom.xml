@@ -7,7 +7,7 @@
   <parent>
     <groupId>io.verbena</groupId>
     <artifactId>verbena-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
 
   <artifactId>verbena-core</artifactId>
@@ -41,4 +41,17 @@
       <scope>test</scope>
     </dependency>
   </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <forkCount>${test.core.forks}</forkCount>
+          <!-- This starts the slow classes of streams and shm first, so that no fork is left with one at the end. -->
+          <runOrder>reversealphabetical</runOrder>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
 </project>

@@ -7,7 +7,7 @@
   <parent>
     <groupId>io.verbena</groupId>
     <artifactId>verbena-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
 
   <artifactId>verbena-netty</artifactId>
@@ -62,4 +62,21 @@
       <scope>test</scope>
     </dependency>
   </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <!-- Netty's own suite takes one JVM, and the other classes run beside it. -->
+          <forkCount>2</forkCount>
+          <!-- Netty's tests allow themselves as little as 3 s, which a slow machine may need. TimeLimit bounds each test instead. -->
+          <forkedProcessTimeoutInSeconds>1200</forkedProcessTimeoutInSeconds>
+          <systemPropertyVariables>
+            <junit.jupiter.execution.timeout.mode>disabled</junit.jupiter.execution.timeout.mode>
+          </systemPropertyVariables>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
 </project>

@@ -7,7 +7,7 @@
   <parent>
     <groupId>io.verbena</groupId>
     <artifactId>verbena-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
 
   <artifactId>verbena-spark</artifactId>
@@ -81,32 +81,22 @@
           </execution>
         </executions>
       </plugin>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <systemPropertyVariables>
+            <!-- In seconds. A job's first line of output comes only after its cluster has started. -->
+            <verbena.test.patience>240</verbena.test.patience>
+          </systemPropertyVariables>
+        </configuration>
+        <executions>
+          <execution>
+            <id>default-test</id>
+            <!-- The tests of -Psystem and -Plong submit the jar itself, so they run once it has been packed. -->
+            <phase>${test.phase}</phase>
+          </execution>
+        </executions>
+      </plugin>
     </plugins>
   </build>
-
-  <profiles>
-    <profile>
-      <id>system</id>
-      <build>
-        <plugins>
-          <plugin>
-            <!-- These tests submit the jar itself, so they run once it has been packed. -->
-            <artifactId>maven-surefire-plugin</artifactId>
-            <configuration>
-              <systemPropertyVariables>
-                <!-- In seconds. A job's first line of output comes only after its cluster has started. -->
-                <verbena.test.patience>240</verbena.test.patience>
-              </systemPropertyVariables>
-            </configuration>
-            <executions>
-              <execution>
-                <id>default-test</id>
-                <phase>integration-test</phase>
-              </execution>
-            </executions>
-          </plugin>
-        </plugins>
-      </build>
-    </profile>
-  </profiles>
 </project>

@@ -7,7 +7,7 @@
   <parent>
     <groupId>io.verbena</groupId>
     <artifactId>verbena-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
 
   <artifactId>verbena-testing</artifactId>

@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: '17 2 * * *'
 
 permissions:
   contents: read
@@ -11,7 +13,7 @@ permissions:
 jobs:
   checks:
     runs-on: ubuntu-latest
-    timeout-minutes: 120
+    timeout-minutes: ${{ github.event_name == 'schedule' && 360 || 90 }}
     # The rig needs Debian, and the system tests make namespaces.
     container:
       image: debian:bookworm
@@ -26,4 +28,4 @@ jobs:
         with:
           distribution: temurin
           java-version: 25
-      - run: .ci/run
+      - run: .ci/${{ github.event_name == 'schedule' && 'full' || 'run' }}

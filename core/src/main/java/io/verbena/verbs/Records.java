@@ -2,7 +2,7 @@ package io.verbena.verbs;
 
 import java.nio.ByteBuffer;
 
-/** The check that opens each record that peers exchange. A later release may append fields, so a longer one is fine. */
+/** The check that opens each record that peers exchange. Bytes after the record are ignored, so it may lie in a larger buffer. */
 final class Records {
     private Records() {}
 

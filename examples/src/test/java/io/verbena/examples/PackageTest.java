@@ -15,18 +15,23 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What users get from a fresh clone of the last commit. It installs into a Maven repository of its own. */
 @Tag("system")
 @Timeout(value = 10, unit = MINUTES)
+@Execution(ExecutionMode.SAME_THREAD)
 class PackageTest {
     private static final Path ROOT = Path.of(System.getProperty("verbena.root"));
-    private static final String PERF = " perf msg-lat stream-lat --verify --seconds 0.01 --json";
+    private static final String PERF = " perf msg-lat stream-lat --verify --seconds 0.01 --warm-up 0 --json";
 
     @TempDir
     static Path folder;
+
+    private static List<String> installLog;
 
     @BeforeAll
     @Timeout(value = 15, unit = MINUTES)
@@ -35,7 +40,8 @@ class PackageTest {
         linkAllBut("io", usual, folder.resolve("repository"));
         linkAllBut("verbena", usual.resolve("io"), folder.resolve("repository/io"));
         run("git -c 'safe.directory=*' clone -q 'file://%s' clone".formatted(ROOT));
-        run("clone/build install -Dquick -Dmaven.repo.local=$PWD/repository -pl bom,cli,etcd,micrometer,netty -am");
+        installLog = run("clone/build install -Dmaven.repo.local=$PWD/repository");
+        run("clone/build -Dquick -pl cli -am package");
     }
 
     private static void linkAllBut(String name, Path from, Path to) throws IOException {
@@ -56,9 +62,26 @@ class PackageTest {
     }
 
     @Test
+    void installingRunsNoTestAndBuildsOnlyTheLibraries() {
+        assertThat(installLog)
+                .anyMatch(line -> line.contains("Tests are skipped"))
+                .noneMatch(line -> line.contains("Tests run:") || line.contains("verbena-spark"));
+    }
+
+    @Test
+    void inCiACheckoutWithoutTheLastReleaseFailsTheBuild() throws InterruptedException {
+        run("git clone -q --depth 1 file://$PWD/clone shallow");
+
+        assertThat(run("CI=true shallow/build 2>&1 || echo failed"))
+                .satisfiesExactly(
+                        reason -> assertThat(reason).contains("The API cannot be compared", "full git clone"),
+                        status -> assertThat(status).isEqualTo("failed"));
+    }
+
+    @Test
     void eachLibraryHasItsSourcesJavadocAndModuleName() throws InterruptedException {
         for (String module : List.of("core", "etcd", "micrometer", "netty")) {
-            String jar = "repository/io/verbena/verbena-%s/0.1.0/verbena-%s-0.1.0".formatted(module, module);
+            String jar = "repository/io/verbena/verbena-%s/0.2.0/verbena-%s-0.2.0".formatted(module, module);
             assertThat(run("$JAVA_HOME/bin/jar -tf %s-sources.jar".formatted(jar)))
                     .anyMatch(name -> name.endsWith(".java"));
             assertThat(run("$JAVA_HOME/bin/jar -tf %s-javadoc.jar".formatted(jar)))
@@ -87,7 +110,7 @@ class PackageTest {
         run(
                 "mkdir 'some where'; tar -xzf clone/cli/target/quick/verbena.tar.gz -C 'some where'; ln -s 'some where/verbena/bin/verbena' link");
         assertThat(run("./link" + PERF)).hasSize(2).allMatch(line -> line.contains("mean_us"));
-        assertThat(run("./link --version")).singleElement().asString().contains("0.1.0");
+        assertThat(run("./link --version")).singleElement().asString().contains("0.2.0");
     }
 
     /** From a jar, because a class in a folder takes a descriptor to load. Each limit is met at another step. */

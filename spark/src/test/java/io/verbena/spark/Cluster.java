@@ -1,6 +1,7 @@
 package io.verbena.spark;
 
 import static java.util.concurrent.TimeUnit.MINUTES;
+import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.testing.Child;
 import java.io.File;
@@ -36,6 +37,15 @@ final class Cluster implements AutoCloseable {
             "spark.locality.wait=1h",
             "spark.shuffle.reduceLocality.enabled=false",
             "spark.executor.extraClassPath=" + CLASSES);
+
+    private static final List<String> SMALL_AND_QUICK = List.of(
+            "spark.executor.extraJavaOptions=-XX:+UseSerialGC -XX:TieredStopAtLevel=1",
+            "spark.reducer.maxSizeInFlight=4m",
+            "spark.shuffle.io.maxRetries=0",
+            "spark.shuffle.io.connectionTimeout=5s",
+            "spark.sql.shuffle.partitions=40",
+            "spark.sql.adaptive.advisoryPartitionSizeInBytes=512k",
+            "spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes=512k");
 
     /** What Spark's launch script gives a driver, as far as these jobs need it. */
     private static final List<String> DRIVER_OPTIONS = List.of(
@@ -84,6 +94,28 @@ final class Cluster implements AutoCloseable {
                         "SPARK_LOCAL_IP", "127.0.0.1",
                         "SPARK_LOCAL_HOSTNAME", "127.0.0.1"));
         driver = Child.start(builder);
+    }
+
+    /** Starts a cluster whose jobs are small and whose timeouts are short. */
+    static Cluster small(String... settings) throws IOException {
+        return new Cluster(
+                Stream.concat(SMALL_AND_QUICK.stream(), Stream.of(settings)).toList());
+    }
+
+    /** Runs a job all of whose remote bytes must go over RDMA, within the pool's cap, and be the ones that Spark reports. */
+    Map<String, Long> runOverRdma(String job, long capBytes) throws IOException, InterruptedException {
+        Map<String, Long> figures = run(job);
+        long remoteBytes = figures.get("spark.remote_bytes");
+        assertThat(remoteBytes).isPositive();
+        assertThat(figures)
+                .containsEntry("bytes.fetched", remoteBytes)
+                .containsEntry("bytes.served", remoteBytes)
+                .containsEntry("blocks.fetched", figures.get("spark.remote_blocks"))
+                .containsEntry("blocks.diverted", 0L)
+                .containsEntry("spark.fetch_failures", 0L);
+        assertThat(figures.get("bytes.received")).isGreaterThan(remoteBytes);
+        assertThat(figures.get("pool.peak_bytes")).isBetween(1L, capBytes);
+        return figures;
     }
 
     /** Runs one of the application's jobs, and returns its figures. */

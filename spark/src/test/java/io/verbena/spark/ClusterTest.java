@@ -31,29 +31,16 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.FieldSource;
 
 /** Real jobs on executor processes. A cluster is slow to start, so each runs many. */
-@Tag("system")
+@Tag("long")
 @Timeout(value = 5, unit = MINUTES)
 class ClusterTest {
     static final List<String> JOBS = List.of("sort", "aggregation", "skewed-join", "adaptive-query");
 
     private static final long MIB = 1 << 20;
     private static final String LOCAL = "spark.master=local[2]";
-    private static final List<String> SMALL_AND_QUICK = List.of(
-            "spark.executor.extraJavaOptions=-XX:+UseSerialGC -XX:TieredStopAtLevel=1",
-            "spark.reducer.maxSizeInFlight=4m",
-            "spark.shuffle.io.maxRetries=0",
-            "spark.shuffle.io.connectionTimeout=5s",
-            "spark.sql.shuffle.partitions=40",
-            "spark.sql.adaptive.advisoryPartitionSizeInBytes=512k",
-            "spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes=512k");
 
     /** Each job's figures without Verbena. */
     private static final Map<String, Map<String, Long>> SPARKS_OWN = new HashMap<>();
-
-    private static Cluster start(String... settings) throws IOException {
-        return new Cluster(
-                Stream.concat(SMALL_AND_QUICK.stream(), Stream.of(settings)).toList());
-    }
 
     private static Stream<String> linesWith(String words, List<String> log) {
         return log.stream().filter(line -> line.contains(words));
@@ -62,7 +49,7 @@ class ClusterTest {
     @BeforeAll
     @Timeout(value = 5, unit = MINUTES)
     static void runSparksOwnShuffle() throws Exception {
-        try (Cluster cluster = start(LOCAL)) {
+        try (Cluster cluster = Cluster.small(LOCAL)) {
             for (String job : JOBS) SPARKS_OWN.put(job, cluster.run(job));
         }
     }
@@ -86,7 +73,7 @@ class ClusterTest {
 
         @BeforeAll
         void startCluster() throws IOException {
-            cluster = start(
+            cluster = Cluster.small(
                     Stream.concat(Stream.of(MANAGER, PLUGIN, "spark.verbena.memory=" + capBytes), settings.stream())
                             .toArray(String[]::new));
         }
@@ -96,20 +83,8 @@ class ClusterTest {
             cluster.close();
         }
 
-        /** Runs a job all of whose remote bytes must go over RDMA, and be the ones that Spark reports. */
         Map<String, Long> runOverRdma(String job) throws Exception {
-            Map<String, Long> figures = cluster.run(job);
-            long remoteBytes = figures.get("spark.remote_bytes");
-            assertThat(remoteBytes).isPositive();
-            assertThat(figures)
-                    .containsEntry("bytes.fetched", remoteBytes)
-                    .containsEntry("bytes.served", remoteBytes)
-                    .containsEntry("blocks.fetched", figures.get("spark.remote_blocks"))
-                    .containsEntry("blocks.diverted", 0L)
-                    .containsEntry("spark.fetch_failures", 0L);
-            assertThat(figures.get("bytes.received")).isGreaterThan(remoteBytes);
-            assertThat(figures.get("pool.peak_bytes")).isBetween(1L, capBytes);
-            return figures;
+            return cluster.runOverRdma(job, capBytes);
         }
 
         @ParameterizedTest
@@ -253,7 +228,7 @@ class ClusterTest {
     @Nested
     class BySparksOwnPath {
         private static void assertStaysOut(String reason, String... settings) throws Exception {
-            try (Cluster cluster = start(Stream.concat(Stream.of(MANAGER, PLUGIN), Stream.of(settings))
+            try (Cluster cluster = Cluster.small(Stream.concat(Stream.of(MANAGER, PLUGIN), Stream.of(settings))
                     .toArray(String[]::new))) {
                 assertThat(cluster.run("copy"))
                         .containsEntry("intact", (long) PinnedJobs.BLOCKS)
@@ -294,7 +269,7 @@ class ClusterTest {
 
         @Test
         void goesALocalJob() throws Exception {
-            try (Cluster local = start(LOCAL, MANAGER, PLUGIN)) {
+            try (Cluster local = Cluster.small(LOCAL, MANAGER, PLUGIN)) {
                 assertThat(local.run("sort"))
                         .containsEntry("digest", SPARKS_OWN.get("sort").get("digest"));
                 assertThat(linesWith("in local mode", local.driver.errors())).hasSize(1);
@@ -305,7 +280,7 @@ class ClusterTest {
     @Test
     void anApplicationWithOnlyOneOfTheTwoSettingsIsToldTheOther() throws Exception {
         for (List<String> givenAndMissing : List.of(List.of(MANAGER, PLUGIN), List.of(PLUGIN, MANAGER))) {
-            try (Cluster local = start(LOCAL, givenAndMissing.getFirst())) {
+            try (Cluster local = Cluster.small(LOCAL, givenAndMissing.getFirst())) {
                 assertThat(local.driver.awaitExit()).isNotZero();
                 assertThat(linesWith("Set " + givenAndMissing.getLast(), local.driver.errors()))
                         .isNotEmpty();
