@@ -6,7 +6,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.verbena.testing.Child;
 import io.verbena.testing.ReservedPort;
-import io.verbena.testing.Stacks;
+import io.verbena.testing.ThreadStacks;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -160,7 +160,7 @@ class PerfTest {
     private static void assertFailsOnceItsPeerIsKilled(CommandThread survivor, String inRound, Child peer)
             throws InterruptedException {
         try (Child child = survivor.child()) {
-            Stacks.awaitInside(survivor.thread(), inRound);
+            ThreadStacks.awaitInside(survivor.thread(), inRound);
 
             peer.kill();
 

@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.testing.Stacks;
+import io.verbena.testing.ThreadStacks;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
 import java.io.ByteArrayOutputStream;
@@ -82,7 +82,7 @@ class BlockingStreamContractTest {
 
     private static Future<?> blocked(Callable<?> action) {
         var task = new FutureTask<>(action);
-        Stacks.awaitInside(Thread.startVirtualThread(task), "Gate.await");
+        ThreadStacks.awaitInside(Thread.startVirtualThread(task), "Gate.await");
         assertThatThrownBy(() -> task.get(100, MILLISECONDS)).isInstanceOf(TimeoutException.class);
         return task;
     }

@@ -44,7 +44,11 @@ final class Leader {
 
     /** Runs a test, and tells {@code progress} which share of it is done.  */
     static Result measure(
-            Session session, Conversation follower, Plan plan, Schedule.Timing timing, DoubleConsumer progress) {
+            Session session,
+            Conversation follower,
+            Plan plan,
+            MeasurementSchedule.Timing timing,
+            DoubleConsumer progress) {
         follower.say(plan.test().toString());
         follower.say(Long.toString(plan.size()));
         follower.say(Boolean.toString(plan.verify()));

@@ -5,10 +5,10 @@ import java.util.Arrays;
 import java.util.concurrent.locks.LockSupport;
 
 /** Waits for another thread to reach a place in the code, where a sleep could only guess that it has. */
-public final class Stacks {
+public final class ThreadStacks {
     private static final Duration PATIENCE = Duration.ofSeconds(60);
 
-    private Stacks() {}
+    private ThreadStacks() {}
 
     /**
      * Returns once the thread has been seen inside the method.

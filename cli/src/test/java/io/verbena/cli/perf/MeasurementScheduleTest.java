@@ -4,20 +4,21 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import org.junit.jupiter.api.Test;
 
-class ScheduleTest {
+class MeasurementScheduleTest {
     @Test
     void aNamedTestGetsItsWholeWarmUpHoweverLongTheOthersTook() {
-        var schedule = new Schedule(/* isOverview= */ false, 2, null, null);
+        var schedule = new MeasurementSchedule(/* isOverview= */ false, 2, null, null);
 
-        assertThat(schedule.timing(1, /* elapsedSeconds= */ 100)).isEqualTo(new Schedule.Timing(0.5, 5, 0.2));
+        assertThat(schedule.timing(1, /* elapsedSeconds= */ 100))
+                .isEqualTo(new MeasurementSchedule.Timing(0.5, 5, 0.2));
     }
 
     @Test
     void theOverviewKeepsItsDeadlineThoughEveryTestUsesAllThatItMay() {
-        var schedule = new Schedule(/* isOverview= */ true, 9, null, null);
+        var schedule = new MeasurementSchedule(/* isOverview= */ true, 9, null, null);
         double elapsed = 0;
         for (int index = 0; index < 9; index++) {
-            Schedule.Timing timing = schedule.timing(index, elapsed);
+            MeasurementSchedule.Timing timing = schedule.timing(index, elapsed);
             assertThat(timing.maxWarmUpSeconds()).isPositive();
             elapsed += timing.maxWarmUpSeconds() + timing.seconds();
         }
@@ -27,9 +28,9 @@ class ScheduleTest {
 
     @Test
     void theUsersTimesHoldInTheOverviewToo() {
-        var schedule = new Schedule(/* isOverview= */ true, 9, /* seconds= */ 2.0, /* warmUpSeconds= */ 7.0);
+        var schedule = new MeasurementSchedule(/* isOverview= */ true, 9, /* seconds= */ 2.0, /* warmUpSeconds= */ 7.0);
 
-        Schedule.Timing timing = schedule.timing(8, /* elapsedSeconds= */ 100);
+        MeasurementSchedule.Timing timing = schedule.timing(8, /* elapsedSeconds= */ 100);
 
         assertThat(timing.seconds()).isEqualTo(2);
         assertThat(timing.maxWarmUpSeconds()).isEqualTo(7);
