@@ -4,6 +4,7 @@ import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.site.World;
 import io.verbena.spi.Threads;
+import java.lang.System.Logger.Level;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -35,6 +36,11 @@ public final class Driver {
     /** A caller who has spent its time without a processor still has this many turns. */
     private static final int LEAST_TURNS = SPIN_NANOS > 0 ? 16 : 1;
 
+    /** Closing a broken endpoint takes memory, which may be what is short. It is tried for about a minute. */
+    private static final int MAX_RELEASE_ATTEMPTS = 600;
+
+    private static final long RELEASE_RETRY_NANOS = 100_000_000;
+
     /** Guards the endpoint. */
     private final ReentrantLock lock = new ReentrantLock();
 
@@ -50,7 +56,12 @@ public final class Driver {
     /** When a spinner last ran. A virtual thread that has given way may wait for a carrier for any time. */
     private volatile long spunAt;
 
+    /** What a poll or a call has thrown that leaves the endpoint in an unknown state. */
+    private volatile @Nullable Throwable thrown;
+
+    private volatile @Nullable RdmaException failure;
     private volatile @Nullable RdmaException end;
+    private Runnable release = () -> {};
     private long callerSpinNanos = SPIN_NANOS;
 
     /** @param poll polls the endpoint, under the lock, and returns the work done */
@@ -71,6 +82,11 @@ public final class Driver {
         return end != null;
     }
 
+    /** Why the endpoint has broken, if it has. */
+    public @Nullable RdmaException failure() {
+        return failure;
+    }
+
     public void run(Runnable action) {
         call(() -> {
             action.run();
@@ -83,7 +99,9 @@ public final class Driver {
         callerSpinNanos = nanos;
     }
 
-    public void start() {
+    /** @param abort closes the polled endpoint without waiting, if it breaks. After an {@link Error} it is run again. */
+    void start(Runnable abort) {
+        release = abort;
         thread.start();
     }
 
@@ -140,6 +158,9 @@ public final class Driver {
         lock();
         try {
             return action.get();
+        } catch (Error error) {
+            onBroken(error);
+            throw error;
         } finally {
             lock.unlock();
         }
@@ -160,7 +181,7 @@ public final class Driver {
             isLast = spinners.decrementAndGet() == 0;
         }
         // The thread may sleep on deadlines that a caller has changed, or others may rely on it.
-        if (!isLast || (promise.isDone() && locked(pending::isEmpty))) poller.wakeup();
+        if (!isLast || (promise.isReported() && locked(pending::isEmpty))) poller.wakeup();
         else rouse();
     }
 
@@ -195,18 +216,39 @@ public final class Driver {
 
     private int pollAndUnlock() {
         try {
-            return end == null ? poll.getAsInt() : 0;
-        } catch (RuntimeException | Error failure) {
-            onBroken(failure);
+            return isRunning() ? poll.getAsInt() : 0;
+        } catch (RuntimeException | Error cause) {
+            onBroken(cause);
             return 0;
         } finally {
             lock.unlock();
         }
     }
 
+    private boolean isRunning() {
+        return end == null && thrown == null;
+    }
+
     private void drive() {
+        try {
+            pollUntilStopped();
+        } catch (RuntimeException | Error cause) {
+            onBroken(cause);
+        }
+        Throwable cause = thrown;
+        for (int attempt = 1; cause != null && attempt <= MAX_RELEASE_ATTEMPTS; attempt++) {
+            try {
+                failLoudly(cause, attempt == MAX_RELEASE_ATTEMPTS);
+                return;
+            } catch (Error _) {
+                LockSupport.parkNanos(RELEASE_RETRY_NANOS);
+            }
+        }
+    }
+
+    private void pollUntilStopped() {
         long workedAt = System.nanoTime();
-        while (end == null) {
+        while (isRunning()) {
             if (isAttended || (spinners.get() > 0 && System.nanoTime() - spunAt < NAP_NANOS)) {
                 isAttended = false;
                 LockSupport.parkNanos(NAP_NANOS);
@@ -223,36 +265,56 @@ public final class Driver {
     private void sleep() {
         lock.lock();
         try {
-            if (end == null) poller.awaitNanos(Long.MAX_VALUE, lock);
+            if (isRunning()) poller.awaitNanos(Long.MAX_VALUE, lock);
         } catch (InterruptedException _) {
             // Only stop() ends this thread.
-        } catch (RuntimeException | Error failure) {
-            onBroken(failure);
         } finally {
             lock.unlock();
         }
     }
 
-    private void onBroken(Throwable failure) {
-        failAll(new RdmaException(RdmaException.Kind.FAILED, "The endpoint has broken: " + failure, failure));
+    /** It allocates nothing, and leaves the rest to the driver's thread. */
+    private void onBroken(Throwable cause) {
+        if (thrown == null) thrown = cause;
+        rouse();
     }
 
-    private void failAll(RdmaException failure) {
-        if (end == null) end = failure;
-        for (Promise<?> promise : List.copyOf(pending)) promise.fail(failure);
-    }
-
-    /** Runs {@code release}, which closes the endpoint, under the lock. Then fails what is pending and ends the thread. */
-    public void stop(Runnable release) {
+    /** Closes the endpoint, which its peers then find dead, and fails every call. */
+    private void failLoudly(Throwable cause, boolean isLastAttempt) {
+        RdmaException broken = Shell.broken(cause);
         lock.lock();
         try {
-            release.run();
+            failure = end = broken;
+            if (!isLastAttempt) release.run();
+        } catch (RuntimeException undelivered) {
+            broken.addSuppressed(undelivered);
+        } finally {
+            lock.unlock();
+        }
+        run(() -> failAll(broken));
+        System.getLogger(Driver.class.getName())
+                .log(Level.ERROR, thread.getName() + ": " + broken.getMessage(), broken);
+    }
+
+    private void failAll(RdmaException cause) {
+        if (end == null) end = cause;
+        for (Promise<?> promise : List.copyOf(pending)) {
+            promise.fail(cause);
+            promise.report();
+        }
+    }
+
+    /** Runs {@code close}, which closes the endpoint, under the lock. Then fails what is pending and ends the thread. */
+    void stop(Runnable close) {
+        lock.lock();
+        try {
+            close.run();
         } finally {
             failAll(new RdmaException(RdmaException.Kind.DISCONNECTED, "This endpoint is closed."));
             lock.unlock();
+            rouse();
+            Threads.awaitEnd(thread);
+            poller.close();
         }
-        rouse();
-        Threads.awaitEnd(thread);
-        poller.close();
     }
 }

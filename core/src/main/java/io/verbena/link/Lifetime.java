@@ -18,6 +18,7 @@ public final class Lifetime {
     private final Runnable release;
     private final Site.Child child;
     private final ReentrantLock closing = new ReentrantLock();
+    private volatile boolean isAborting;
     private boolean isClosed;
 
     /**
@@ -35,7 +36,7 @@ public final class Lifetime {
         closing.lock(); // The context may close on another thread meanwhile.
         try {
             this.child = Insides.site(context).adopt(this::close);
-            driver.start();
+            driver.start(release);
         } catch (IllegalStateException contextClosed) {
             driver.stop(release);
             throw contextClosed;
@@ -55,6 +56,12 @@ public final class Lifetime {
         }
     }
 
+    /** Closes without draining, and cuts short a close that is under way. */
+    public void abort() {
+        isAborting = true;
+        close();
+    }
+
     public void close() {
         closing.lock();
         try {
@@ -68,9 +75,14 @@ public final class Lifetime {
         }
     }
 
+    /** Whether {@link #abort} or the context's was called, so that what is left undelivered need not be reported. */
+    public boolean isAborting() {
+        return isAborting || Insides.site(context).isAborting();
+    }
+
     private void drainAndStop() {
         try {
-            while (!driver.hasEnded() && !driver.call(drain::getAsBoolean)) Thread.sleep(DRAIN_CHECK);
+            while (!isAborting() && !driver.hasEnded() && !driver.call(drain::getAsBoolean)) Thread.sleep(DRAIN_CHECK);
         } catch (InterruptedException _) {
             Thread.currentThread().interrupt();
         } finally {

@@ -5,7 +5,6 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
@@ -15,10 +14,17 @@ import org.jspecify.annotations.Nullable;
  * set it up under the driver's lock. Only the first outcome counts.
  */
 public final class Promise<T> {
+    private static final long REPORT_CHECK_NANOS = 1_000_000;
+
     private final Driver driver;
     private final List<Runnable> cleanUps = new ArrayList<>(2);
     private volatile boolean isDone;
+    /** Whether the caller may be told, which is later than {@link #isDone} while there are holds. */
+    private volatile boolean isReported;
+
     private volatile @Nullable Thread waiter;
+    private @Nullable Runnable onReported;
+    private int holds;
     private @Nullable T value;
     private @Nullable RdmaException failure;
 
@@ -28,6 +34,21 @@ public final class Promise<T> {
 
     public boolean isDone() {
         return isDone;
+    }
+
+    boolean isReported() {
+        return isReported;
+    }
+
+    /**
+     * Keeps the outcome from the caller until the returned action has run, once, under the driver's lock. It is for an
+     * operation that has been given up while a device still uses its buffer. Stopping the driver ends every hold.
+     */
+    public Runnable hold() {
+        holds++;
+        return () -> {
+            if (--holds == 0 && isDone) report();
+        };
     }
 
     /** Runs when it ends in any way, which includes that nobody waits for it any more. */
@@ -51,7 +72,7 @@ public final class Promise<T> {
 
     public void fail(RdmaException cause) {
         if (isDone) return;
-        failure = cause;
+        failure = Objects.requireNonNullElse(driver.failure(), cause);
         finish();
     }
 
@@ -71,27 +92,49 @@ public final class Promise<T> {
 
     private void finish() {
         isDone = true;
+        holds++;
+        try {
+            cleanUps.forEach(Runnable::run);
+        } finally {
+            if (--holds == 0) report();
+        }
+    }
+
+    /** Tells the caller, whatever the holds. */
+    void report() {
+        if (isReported) return;
+        isReported = true;
         driver.forget(this);
-        cleanUps.forEach(Runnable::run);
         LockSupport.unpark(waiter);
+        if (onReported != null) onReported.run();
     }
 
     /** An interrupt abandons the operation, unless that has ended: then the thread keeps its interrupt status. */
     public T await() throws InterruptedException {
         driver.pollFor(this);
         waiter = Thread.currentThread();
-        while (!isDone) {
-            if (Thread.currentThread().isInterrupted() && abandon()) {
-                Thread.interrupted();
-                driver.rouse();
-                throw new InterruptedException();
-            }
-            LockSupport.park(this);
+        while (!isDone && !Thread.currentThread().isInterrupted()) LockSupport.park(this);
+        boolean isAbandoned = !isDone && abandon();
+        if (isAbandoned) driver.rouse();
+        awaitReport();
+        if (isAbandoned) {
+            Thread.interrupted();
+            throw new InterruptedException();
         }
-        // Under the lock, so that the clean-ups have run before the caller gets its memory back.
-        RdmaException cause = driver.locked(() -> Optional.ofNullable(failure)).orElse(null);
+        RdmaException cause = failure;
         if (cause != null) throw new RdmaException(cause.kind(), cause.getMessage(), cause);
         return Objects.requireNonNull(value);
+    }
+
+    /** The wait is for the device, which has a deadline of its own. An interrupt is kept for later. */
+    private void awaitReport() {
+        boolean isInterrupted = false;
+        while (!isReported) {
+            isInterrupted |= Thread.interrupted();
+            // Only one thread is unparked, and several may cancel one future.
+            LockSupport.parkNanos(this, REPORT_CHECK_NANOS);
+        }
+        if (isInterrupted) Thread.currentThread().interrupt();
     }
 
     /** Ending the future, as by cancelling it, abandons the operation first. If that has just ended, its outcome stands. */
@@ -99,11 +142,19 @@ public final class Promise<T> {
         var future = new Report();
         driver.run(() -> {
             // What users chain to a future may block, so each gets a thread of its own.
-            if (isDone) future.deliver();
-            else
-                cleanUps.add(() -> {
-                    if (!future.isGivenUp) Thread.startVirtualThread(future::deliver);
-                });
+            if (isReported) future.deliver();
+            else onReported = () -> Thread.startVirtualThread(future::deliver);
+        });
+        return future;
+    }
+
+    /** Like {@link #future()}, but the futures of one {@code order} complete in the order in which their promises did. */
+    public CompletableFuture<T> future(CompletionOrder order) {
+        var future = new Report();
+        driver.run(() -> {
+            if (!isReported) onReported = () -> order.execute(future::deliver);
+            else if (order.isIdle()) future.deliver();
+            else order.execute(future::deliver);
         });
         return future;
     }
@@ -112,6 +163,7 @@ public final class Promise<T> {
         private volatile boolean isGivenUp;
 
         void deliver() {
+            if (isGivenUp) return;
             T result = value;
             if (result != null) super.complete(result);
             else super.completeExceptionally(Objects.requireNonNull(failure));
@@ -121,9 +173,11 @@ public final class Promise<T> {
         private boolean giveUp() {
             driver.run(() -> {
                 isGivenUp |= !isDone;
+                waiter = Thread.currentThread();
                 abandon();
             });
-            if (!isGivenUp) deliver();
+            awaitReport();
+            deliver();
             return isGivenUp;
         }
 

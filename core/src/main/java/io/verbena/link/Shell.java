@@ -3,6 +3,7 @@ package io.verbena.link;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import io.verbena.base.Poller;
+import io.verbena.base.RdmaException;
 import io.verbena.site.Site;
 import java.time.Duration;
 import java.util.function.BooleanSupplier;
@@ -21,6 +22,8 @@ public final class Shell {
     private @Nullable Poller ownPoller;
     private boolean isPolling;
     private boolean isClosed;
+    private boolean isReleased;
+    private @Nullable RdmaException failure;
 
     public Shell(Site site, Loop loop, IntSupplier poll, Poller.Source deadline) {
         this.site = site;
@@ -33,12 +36,30 @@ public final class Shell {
         return new IllegalStateException("This endpoint is closed.");
     }
 
+    static RdmaException broken(Throwable cause) {
+        return new RdmaException(
+                RdmaException.Kind.FAILED,
+                "The endpoint has broken, and has been closed: %s. Remove that cause, and open a new one."
+                        .formatted(cause),
+                cause);
+    }
+
+    /**
+     * Notes that the endpoint's own code has thrown in a poll, which leaves it in an unknown state. The endpoint is to
+     * abort, so that its peers find it dead, and to rethrow. Returns the cause for what it has to fail.
+     */
+    public RdmaException failed(Throwable cause) {
+        isPolling = false;
+        if (failure == null) failure = broken(cause);
+        return failure;
+    }
+
     public void closeWithContext(Runnable close) {
         child = site.adopt(close, this::checkNotPolling);
     }
 
     public void checkOpen() {
-        if (isClosed) throw closed();
+        if (isClosed) throw failure == null ? closed() : new IllegalStateException(failure.getMessage(), failure);
     }
 
     private void checkIdle() {
@@ -46,7 +67,7 @@ public final class Shell {
         checkNotPolling();
     }
 
-    private void checkNotPolling() {
+    public void checkNotPolling() {
         if (isPolling)
             throw new IllegalStateException(
                     "A handler cannot poll or close its endpoint or its context. Do that after poll() returns.");
@@ -96,7 +117,7 @@ public final class Shell {
         if (isClosed) return;
         checkIdle();
         try {
-            while (!drain.getAsBoolean()) await(CLOSING_NAP);
+            while (!site.isAborting() && !drain.getAsBoolean()) await(CLOSING_NAP);
         } catch (InterruptedException _) {
             Thread.currentThread().interrupt();
         } finally {
@@ -104,13 +125,16 @@ public final class Shell {
         }
     }
 
-    /** Runs {@code release}, unless the endpoint has closed before. */
+    /** Runs {@code release}, unless it has run before. One that an {@link Error} has cut short is run again. */
     public void abort(Runnable release) {
-        if (isClosed) return;
-        isClosed = true;
+        if (isReleased) return;
+        isClosed = isReleased = true;
         child.leave();
         try {
             release.run();
+        } catch (Error cutShort) {
+            isReleased = false;
+            throw cutShort;
         } finally {
             if (ownPoller != null) ownPoller.close();
         }

@@ -26,6 +26,7 @@ public final class Pool {
     private final AtomicLong borrowed = new AtomicLong();
     private final AtomicLong shortages = new AtomicLong();
     private final AtomicLong mapped = new AtomicLong();
+    private final AtomicLong reserved = new AtomicLong();
     private volatile boolean isClosed;
 
     Pool(Adapter home, long capacity, Runnable onFinished) {
@@ -64,6 +65,24 @@ public final class Pool {
     /** The memory of all slabs, in use or not. */
     public long mappedBytes() {
         return mapped.get();
+    }
+
+    /**
+     * Accounts for blocks that a connection holds for as long as it is open, and which nobody can therefore wait for.
+     * Those get three quarters of the pool. Returns false if that leaves no room. The blocks are still to be leased.
+     */
+    public boolean tryReserve(long bytes) {
+        long limit = capacity / 4 * 3;
+        return reserved.getAndUpdate(before -> before + bytes > limit ? before : before + bytes) + bytes <= limit;
+    }
+
+    public void unreserve(long bytes) {
+        reserved.addAndGet(-bytes);
+    }
+
+    /** Whether a block of this size fits beside the reserved ones, so that it is worth waiting for. */
+    public boolean canEverLease(long bytes) {
+        return bytes <= capacity && classes[classOf(bytes)].blockBytes <= capacity - reserved.get();
     }
 
     /** How often a block could not be had. */

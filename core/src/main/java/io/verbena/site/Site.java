@@ -36,6 +36,7 @@ public final class Site {
 
     private final ReentrantLock closing = new ReentrantLock();
     private volatile boolean isClosed;
+    private volatile boolean isAborting;
 
     public Site(World world, Adapters adapters, long poolBytes, @Nullable Trace trace) {
         this.trace = trace;
@@ -81,6 +82,22 @@ public final class Site {
         closers.remove(closer);
     }
 
+    /** Closes without draining, and cuts short a close that is under way. */
+    public void abort() {
+        checkClosable();
+        isAborting = true;
+        close();
+    }
+
+    /** Whether a child that is told to close should do so at once. */
+    public boolean isAborting() {
+        return isAborting;
+    }
+
+    private synchronized void checkClosable() {
+        if (!isClosed) closers.values().forEach(Runnable::run);
+    }
+
     /** A second caller waits for the first, so that neither goes on before all has been delivered. */
     public void close() {
         closing.lock();
@@ -92,7 +109,7 @@ public final class Site {
     }
 
     private synchronized List<Runnable> shut() {
-        closers.values().forEach(Runnable::run);
+        checkClosable();
         isClosed = true;
         return List.copyOf(closers.keySet()).reversed();
     }

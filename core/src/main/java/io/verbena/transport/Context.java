@@ -43,18 +43,37 @@ public final class Context implements AutoCloseable {
     }
 
     /**
-     * Takes a buffer from the pool. It holds whatever its last user left there.
+     * Takes a buffer of zeros from the pool.
      *
      * @throws RdmaException of kind {@code EXHAUSTED} if the pool has no room
      */
     public Lease lease(long bytes) {
-        Lease lease = tryLease(bytes);
-        if (lease != null) return lease;
-        throw exhausted(bytes);
+        return zeroed(leaseUnzeroed(bytes));
     }
 
     /** Like {@link #lease}, but null while the pool has no room. Sends that end make room. */
     public @Nullable Lease tryLease(long bytes) {
+        Lease lease = tryLeaseUnzeroed(bytes);
+        return lease == null ? null : zeroed(lease);
+    }
+
+    private static Lease zeroed(Lease lease) {
+        lease.segment().fill((byte) 0);
+        return lease;
+    }
+
+    /**
+     * Like {@link #lease}, but saves the time of zeroing. The buffer holds whatever its last user left there, which may be
+     * another peer's data, so overwrite every byte that you send or show.
+     */
+    public Lease leaseUnzeroed(long bytes) {
+        Lease lease = tryLeaseUnzeroed(bytes);
+        if (lease != null) return lease;
+        throw exhausted(bytes);
+    }
+
+    /** Like {@link #leaseUnzeroed}, but null while the pool has no room. */
+    public @Nullable Lease tryLeaseUnzeroed(long bytes) {
         if (bytes < 0) throw new IllegalArgumentException("A lease cannot have " + bytes + " bytes.");
         if (bytes > site.leases.capacity()) throw exhausted(bytes);
         Block block = site.leases.tryLease(bytes);
@@ -99,11 +118,18 @@ public final class Context implements AutoCloseable {
 
     /**
      * Closes the endpoints that are still open, none of which another thread may be polling, and then the devices.
-     * Messages that were accepted are delivered, but a stream that is still open is reset. The pool's memory is freed when
-     * the last lease has been closed.
+     * Each endpoint first delivers what it has accepted. The pool's memory is freed when the last lease has been closed.
+     *
+     * @throws RdmaException if an endpoint could not deliver something and has no other way to say so. The context is
+     *     closed all the same.
      */
     @Override
     public void close() {
         site.close();
+    }
+
+    /** Like {@link #close}, but aborts the endpoints, so that what is on its way may be lost. */
+    public void abort() {
+        site.abort();
     }
 }

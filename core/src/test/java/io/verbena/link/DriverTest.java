@@ -52,7 +52,7 @@ class DriverTest {
         Thread.startVirtualThread(new FutureTask<>(driver.begin(_ -> {})::await));
         assertThat(freeCarriers.await(60, SECONDS)).as("every carrier is taken").isTrue();
         // Had the driver's thread started earlier, it could have kept the lock from the caller until that slept.
-        driver.start();
+        driver.start(() -> {});
 
         var fired = new CountDownLatch(1);
         driver.run(() -> loop.newTimer(fired::countDown).start(Duration.ofMillis(10)));
