@@ -5,6 +5,7 @@ import org.jspecify.annotations.NullMarked;
 module io.verbena {
     requires static transitive org.jspecify;
     requires jdk.jfr;
+    requires jdk.management;
     requires jdk.net;
 
     exports io.verbena.base;

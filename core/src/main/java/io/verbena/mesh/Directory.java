@@ -71,8 +71,12 @@ public final class Directory implements Doorman.Host {
                 }));
     }
 
-    void close() {
+    void stopListening() {
         doormen.forEach(Doorman::close);
+    }
+
+    void close() {
+        stopListening();
         callers.forEach(Caller::cancel);
     }
 }

@@ -207,6 +207,12 @@ public final class Mesh {
         return loop.tick();
     }
 
+    /** Closes the listeners, and takes no new callers. This end can still connect to others. */
+    public void stopListening() {
+        directory.stopListening();
+        reception.shut();
+    }
+
     /** Takes no new peers, and ends the fetches of addresses. Dials go on. */
     public void shut() {
         directory.close();

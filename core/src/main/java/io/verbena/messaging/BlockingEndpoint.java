@@ -3,6 +3,7 @@ package io.verbena.messaging;
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.link.Caller;
+import io.verbena.link.CompletionOrder;
 import io.verbena.link.Driver;
 import io.verbena.link.Insides;
 import io.verbena.link.Lifetime;
@@ -24,11 +25,13 @@ import org.jspecify.annotations.Nullable;
  * virtual threads too. It has one thread of its own, which sleeps while there is nothing to do.
  */
 public final class BlockingEndpoint implements AutoCloseable {
-    private final Endpoint endpoint;
+    final Endpoint endpoint;
+
     private final Driver driver;
     private final Mailbox mailbox;
 
     private final Lifetime lifetime;
+    private final CompletionOrder receiveOrder = new CompletionOrder();
 
     private volatile @Nullable Consumer<BlockingPeer> onArrival;
 
@@ -36,8 +39,10 @@ public final class BlockingEndpoint implements AutoCloseable {
         Site site = Insides.site(context);
         Driver.checkPossible(site.world);
 
-        this.mailbox = new Mailbox(options, site.arrivals.capacity() / 4);
-        this.endpoint = new Endpoint(context, options, new Events());
+        this.endpoint = new Endpoint(context, options, new Events(), true);
+        this.mailbox = new Mailbox(endpoint.hub);
+        endpoint.hub.isAwaitedReply =
+                reply -> wrapped(reply.sender()).outstanding.awaits(reply);
         this.driver = new Driver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "messaging");
 
         this.lifetime = new Lifetime(context, ownsContext, driver, endpoint::drain, this::release);
@@ -143,21 +148,49 @@ public final class BlockingEndpoint implements AutoCloseable {
     }
 
     /**
-     * The next message of any peer, replies aside. Empty if none comes in time.
+     * The next message of any peer, replies aside. Empty if none comes in time. Once the endpoint has closed, this still
+     * yields every message that its sender was told had arrived.
      *
-     * @throws RdmaException of kind {@code DISCONNECTED} if the endpoint is closed meanwhile
+     * @throws RdmaException when no such message is left: of kind {@code DISCONNECTED}, or {@code FAILED} if the endpoint
+     *     broke
      */
     public Optional<ReceivedMessage> receive(Duration timeout) throws InterruptedException {
-        return take(timeout).await();
+        Promise<Optional<ReceivedMessage>> receiver = take(timeout);
+        return receiver == null ? takeAfterClose() : receiver.await();
     }
 
-    /** Cancelling the future loses no message: if one has come, {@code cancel} returns false and the future has it. */
+    /**
+     * Cancelling the future loses no message: if one has come, {@code cancel} returns false and the future has it. The futures
+     * complete one after another, in the order of the calls, so chain slow work with an {@code Async} method.
+     */
     public CompletableFuture<Optional<ReceivedMessage>> receiveAsync(Duration timeout) {
-        return take(timeout).future();
+        Promise<Optional<ReceivedMessage>> receiver = take(timeout);
+        try {
+            return receiver == null
+                    ? CompletableFuture.completedFuture(takeAfterClose())
+                    : receiver.future(receiveOrder);
+        } catch (RdmaException closed) {
+            return CompletableFuture.failedFuture(closed);
+        }
     }
 
-    private Promise<Optional<ReceivedMessage>> take(Duration timeout) {
-        return driver.begin(receiver -> mailbox.take(receiver, timeout));
+    /** Returns null if the endpoint has closed. */
+    private @Nullable Promise<Optional<ReceivedMessage>> take(Duration timeout) {
+        driver.lock();
+        try {
+            return driver.hasEnded() ? null : driver.begin(receiver -> mailbox.take(receiver, timeout));
+        } finally {
+            driver.unlock();
+        }
+    }
+
+    private Optional<ReceivedMessage> takeAfterClose() {
+        Optional<ReceivedMessage> message = driver.locked(mailbox::poll);
+        if (message.isPresent()) return message;
+        RdmaException cause = driver.failure();
+        throw cause == null
+                ? new RdmaException(RdmaException.Kind.DISCONNECTED, "This endpoint is closed.")
+                : new RdmaException(cause.kind(), cause.getMessage(), cause);
     }
 
     /** What became of peers and handshakes. Each {@link BlockingPeer} counts its own messages. */
@@ -166,20 +199,45 @@ public final class BlockingEndpoint implements AutoCloseable {
     }
 
     /**
-     * Closes each peer gracefully, as {@link Endpoint#close} does, and then ends every call that still waits. Messages
-     * that nobody has received by then are dropped, with a warning in the log.
+     * Shuts a server down without losing work, also from a shutdown hook. It stops listening and refuses new messages, whose
+     * senders get {@code REFUSED}. It waits while other threads {@link #receive} the rest, until each received message has
+     * been closed or answered, and then it {@link #close}s.
+     *
+     * @return false if some message was still unfinished after {@code timeout}, or on an interrupt
+     */
+    public boolean shutdown(Duration timeout) {
+        driver.run(() -> {
+            if (!driver.hasEnded()) endpoint.stopAccepting();
+        });
+        mailbox.awaitFinished(timeout);
+        close();
+        return mailbox.isFinished();
+    }
+
+    /**
+     * Closes each peer gracefully, as {@link Endpoint#close} does, and then ends every call that still waits. Messages that
+     * have arrived can still be {@link #receive}d, but not answered. A server wants {@link #shutdown}.
      */
     @Override
     public void close() {
         lifetime.close();
     }
 
+    /** Closes at once, as {@link Endpoint#abort} does. Messages that have arrived can still be {@link #receive}d. */
+    public void abort() {
+        lifetime.abort();
+    }
+
     private void release() {
-        endpoint.abort();
-        int dropped = mailbox.close();
-        if (dropped == 0) return;
+        endpoint.abort(driver.failure());
+        mailbox.close();
+        if (mailbox.size() == 0) return;
         System.getLogger(BlockingEndpoint.class.getName())
-                .log(Level.WARNING, "{0} closed with {1} messages that nobody had received", this, dropped);
+                .log(
+                        Level.WARNING,
+                        "{0} has closed with {1} messages that nobody has received. Call receive for them, or use shutdown.",
+                        this,
+                        mailbox.size());
     }
 
     @Override
@@ -192,7 +250,7 @@ public final class BlockingEndpoint implements AutoCloseable {
         public void onMessage(Message message) {
             BlockingPeer sender = wrapped(message.sender());
             if (message.isReply()) sender.outstanding.onReply(message, sender);
-            else mailbox.add(new ReceivedMessage(sender, message), message.sender());
+            else mailbox.add(sender, message);
         }
 
         @Override

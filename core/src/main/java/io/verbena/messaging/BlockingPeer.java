@@ -2,6 +2,7 @@ package io.verbena.messaging;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
+import io.verbena.link.CompletionOrder;
 import io.verbena.link.Driver;
 import io.verbena.link.Insides;
 import io.verbena.link.Promise;
@@ -24,9 +25,9 @@ import java.util.function.BiConsumer;
  * One connection of a {@link BlockingEndpoint}. Thread-safe.
  *
  * <p>A failure is an {@link RdmaException}, thrown or in the future. After a timeout, an interrupt or a cancellation
- * the message may still arrive, but never in part. An {@code Async} method blocks only while the peer's queue is full.
- * Leave the bytes of a message of more than {@link Endpoint#EAGER_BYTES} unchanged until its send has ended, and those
- * of a lease that was given up on until a later send has.
+ * the message may still arrive, but only as it was sent. An {@code Async} method blocks only while the peer's queue is
+ * full. Leave the bytes of a message of more than {@link Endpoint#EAGER_BYTES} unchanged until its call or its future has
+ * ended, in whichever way. From then on they are yours again.
  */
 public final class BlockingPeer implements AutoCloseable {
     final Outstanding outstanding;
@@ -37,6 +38,7 @@ public final class BlockingPeer implements AutoCloseable {
     private final Set<Promise<BlockingPeer>> awaitingConnection = new LinkedHashSet<>();
     private final Set<Promise<BlockingPeer>> awaitingEnd = new LinkedHashSet<>();
     private final AtomicLong requestCount = new AtomicLong();
+    private final CompletionOrder resultOrder = new CompletionOrder();
     private final long requestSerial;
     private boolean isOver;
 
@@ -85,10 +87,11 @@ public final class BlockingPeer implements AutoCloseable {
         return sendAsync(new Draft().add(bytes), timeout);
     }
 
-    /** The future gives the send's handle. */
+    /** The future gives the send's handle. One peer's futures complete one after another, in the order of the sends. */
     public CompletableFuture<Long> sendAsync(Draft draft, Duration timeout) {
         Draft shared = draft.shareable();
-        return onceTaken((taken, result) -> outstanding.send(shared, timeout, taken, result));
+        return this.<Long>onceTaken((taken, result) -> outstanding.send(shared, timeout, taken, result))
+                .future(resultOrder);
     }
 
     public ReceivedMessage request(byte[] bytes, Duration timeout) throws InterruptedException {
@@ -109,15 +112,17 @@ public final class BlockingPeer implements AutoCloseable {
 
     public CompletableFuture<ReceivedMessage> requestAsync(Draft draft, Duration timeout) {
         Draft shared = asRequest(draft);
-        return onceTaken((taken, reply) -> outstanding.request(shared, null, timeout, taken, reply));
+        return this.<ReceivedMessage>onceTaken(
+                        (taken, reply) -> outstanding.request(shared, null, timeout, taken, reply))
+                .future();
     }
 
     /**
      * Has the reply land at the start of {@code buffer}, so that it neither waits for the pool's share for arrivals nor
      * takes from it. A reply that is larger than the buffer comes like any other, and leaves the buffer as it is.
      *
-     * <p>The lease stays the caller's, and may be closed at once. After a failure close it rather than use it again:
-     * a reply that had begun to arrive may still be written to it.
+     * <p>The lease stays the caller's, and may be closed at once. Nothing writes to it once the future has ended. After
+     * a failure it may hold a part of the reply.
      *
      * @throws IllegalArgumentException if the buffer is read-only or of another context
      */
@@ -125,7 +130,9 @@ public final class BlockingPeer implements AutoCloseable {
         if (Insides.block(buffer, site).segment().isReadOnly())
             throw new IllegalArgumentException("A reply cannot land in read-only memory. Give a writable lease.");
         Draft shared = asRequest(draft);
-        return onceTaken((taken, reply) -> outstanding.request(shared, buffer, timeout, taken, reply));
+        return this.<ReceivedMessage>onceTaken(
+                        (taken, reply) -> outstanding.request(shared, buffer, timeout, taken, reply))
+                .future();
     }
 
     private Draft asRequest(Draft draft) {
@@ -144,7 +151,7 @@ public final class BlockingPeer implements AutoCloseable {
         return taken;
     }
 
-    private <T> CompletableFuture<T> onceTaken(BiConsumer<Promise<Long>, Promise<T>> operation) {
+    private <T> Promise<T> onceTaken(BiConsumer<Promise<Long>, Promise<T>> operation) {
         List<Promise<Long>> taken = new ArrayList<>(1);
         Promise<T> outcome = driver.begin(promise -> {
             taken.add(takenFor(promise));
@@ -158,7 +165,7 @@ public final class BlockingPeer implements AutoCloseable {
         } catch (RdmaException _) {
             // The endpoint has closed, which the future reports.
         }
-        return outcome.future();
+        return outcome;
     }
 
     /** Completes when the connection has ended in any way, and every send has its result. */

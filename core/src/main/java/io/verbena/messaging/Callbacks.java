@@ -12,10 +12,13 @@ final class Callbacks {
     private static final int MOST_SUPPRESSED = 8;
 
     private final EndpointHandler handler;
+    private final boolean isOwnHandler;
     private @Nullable Throwable thrown;
     private boolean isHeld;
 
-    Callbacks(EndpointHandler handler) {
+    /** @param isOwnHandler the handler is a blocking endpoint's, whose failure must not be acknowledged as a delivery */
+    Callbacks(EndpointHandler handler, boolean isOwnHandler) {
+        this.isOwnHandler = isOwnHandler;
         this.handler = handler;
     }
 
@@ -72,6 +75,7 @@ final class Callbacks {
 
     @SuppressWarnings("ReferenceEquality")
     private void keep(Throwable failure) {
+        if (isOwnHandler) throw Linux.unchecked(failure);
         if (thrown == null) thrown = failure;
         else if (thrown != failure && thrown.getSuppressed().length < MOST_SUPPRESSED) thrown.addSuppressed(failure);
     }

@@ -14,13 +14,14 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Client and server at once, for reliable messages of any size. Nothing happens but in {@link #poll}, which calls the
  * {@link EndpointHandler}. One thread at a time; {@link BlockingEndpoint} is the thread-safe one.
  */
 public final class Endpoint implements AutoCloseable {
-    /** The largest message that is copied and sent at once. A larger one is announced, and read by its receiver. */
+    /** The largest message that is copied and sent at once. A larger one is announced, and follows in parts. */
     public static final int EAGER_BYTES = Wire.MOST_WHOLE_BYTES;
 
     final Hub hub;
@@ -34,9 +35,9 @@ public final class Endpoint implements AutoCloseable {
 
     private final Shell shell;
 
-    Endpoint(Context context, EndpointOptions options, EndpointHandler handler) {
+    Endpoint(Context context, EndpointOptions options, EndpointHandler handler, boolean isBlocking) {
         this.context = context;
-        this.hub = new Hub(context, options, handler);
+        this.hub = new Hub(context, options, handler, isBlocking);
         hub.site.checkOpen();
         this.roster = new Roster(hub, context);
         this.mesh = roster.mesh;
@@ -51,7 +52,7 @@ public final class Endpoint implements AutoCloseable {
 
     /** Throws {@link RdmaException} if a named device cannot serve it, or under {@code auto} none can. */
     public static Endpoint open(Context context, EndpointOptions options, EndpointHandler handler) {
-        var endpoint = new Endpoint(context, options, handler);
+        var endpoint = new Endpoint(context, options, handler, false);
         endpoint.shell.closeWithContext(endpoint::close);
         return endpoint;
     }
@@ -77,6 +78,7 @@ public final class Endpoint implements AutoCloseable {
     /** Returns where it listens. Throws {@link RdmaException} if it cannot. */
     public InetSocketAddress listen(InetSocketAddress local) {
         checkNotClosing();
+        if (!hub.isAccepting) throw new IllegalStateException("This endpoint has stopped accepting. Open a new one.");
         return mesh.directory.listen(local);
     }
 
@@ -90,7 +92,12 @@ public final class Endpoint implements AutoCloseable {
         return roster.connect(peer.address, context.options().connectTimeout().toNanos()).peer;
     }
 
-    /** Fetches the address from an endpoint that {@link #listen}s, and connects. Only looking up the name may block. */
+    /**
+     * Fetches the address from an endpoint that {@link #listen}s, and connects. Only looking up the name may block. A
+     * failure also comes to {@link EndpointHandler#onDisconnected}, with an identity of zeros if nobody answered.
+     *
+     * @throws RdmaException if the host's name is unknown
+     */
     public PendingPeer connect(String host, int port) {
         return connect(Caller.Target.resolve(hub.site.world, host, port));
     }
@@ -102,7 +109,7 @@ public final class Endpoint implements AutoCloseable {
         fetching.add(pending);
         Consumer<RdmaException> onFailed = failure -> {
             fetching.remove(pending);
-            roster.onUnreachable(target.host() + ":" + target.port(), failure);
+            roster.onUnreachable(failure);
             pending.fail(failure);
         };
         mesh.directory.fetch(
@@ -124,7 +131,10 @@ public final class Endpoint implements AutoCloseable {
         return roster.sessions().stream().map(session -> session.peer).toList();
     }
 
-    /** Does what can be done without waiting, and returns how much that was. It allocates nothing for messages. */
+    /**
+     * Does what can be done without waiting, and returns how much that was. It allocates nothing for messages. If anything
+     * but the handler throws, such as for want of heap, the endpoint fails all of its peers and closes.
+     */
     public int poll() {
         shell.beginPoll();
         int work = 0;
@@ -133,6 +143,10 @@ public final class Endpoint implements AutoCloseable {
             if (!agenda.isEmpty()) work = agenda.attend();
             work += mesh.poll();
             if (!agenda.isEmpty()) work += agenda.attend();
+        } catch (RuntimeException | Error own) {
+            hub.callbacks.hold();
+            abort(shell.failed(own));
+            throw own;
         } finally {
             shell.endPoll();
         }
@@ -168,6 +182,18 @@ public final class Endpoint implements AutoCloseable {
         if (roster.isShut()) throw Shell.closed();
     }
 
+    /**
+     * Begins a server's shutdown: closes the listeners, and refuses new peers and every message that has not been
+     * delivered yet, so that its sender gets {@code REFUSED}. This end can still send, and still gets replies. Finish the
+     * work that has come, and then {@link #close}.
+     */
+    public void stopAccepting() {
+        shell.checkOpen();
+        hub.isAccepting = false;
+        mesh.stopListening();
+        roster.sessions().forEach(Session::resume);
+    }
+
     /** Begins to close, and returns whether every peer has ended. */
     boolean drain() {
         for (PendingPeer pending : fetching) {
@@ -192,12 +218,21 @@ public final class Endpoint implements AutoCloseable {
                 this::abort);
     }
 
-    /** Closes without waiting. */
-    void abort() {
+    /** Closes at once. Sends that have no result fail, and the peers find their connections dead. */
+    public void abort() {
+        shell.checkNotPolling();
+        abort(null);
+    }
+
+    /** The peers fail with the cause, if there is one. */
+    void abort(@Nullable RdmaException cause) {
         shell.abort(() -> {
-            var _ = drain();
-            roster.close();
-            hub.callbacks.letGo();
+            try {
+                var _ = drain();
+            } finally {
+                roster.close(cause);
+            }
+            if (cause == null) hub.callbacks.letGo();
         });
     }
 

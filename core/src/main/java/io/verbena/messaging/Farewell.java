@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import io.verbena.base.RdmaException;
 import io.verbena.link.Loop;
 import io.verbena.site.Bounds;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A graceful close. After its last message this end sends FINISH, on which the peer closes too. Once all of its own
@@ -53,12 +54,17 @@ final class Farewell {
     }
 
     /** Returns true when it has sent the last frame. */
-    boolean proceed(Frames frames, Inbox inbox) {
-        Outbox outbox = session.outbox;
-        if (!hasFinished && !inbox.hasFinished) hasFinished = outbox.issueFinish();
-        boolean isPeerIdle =
-                session.isPaused ? stalledNanos > 0 : stalledNanos >= quietNanos && !inbox.isInMidMessage();
-        boolean isTime = outbox.resolved == outbox.accepted && (inbox.hasFinished || isPeerIdle);
+    boolean proceed(MessageFlow messages, @Nullable MessageFlow replies) {
+        Frames frames = messages.frames;
+        Inbox inbox = messages.inbox;
+        // The peer ends the connection once it has FINISH, which must therefore not pass a reply.
+        if (!hasFinished && !inbox.hasFinished && (replies == null || replies.outbox.isSettled()))
+            hasFinished = messages.outbox.issueFinish();
+        boolean isReplyArriving = replies != null && replies.inbox.isInMidMessage();
+        boolean isPeerIdle = (session.isPaused || inbox.isHolding())
+                ? stalledNanos > 0
+                : stalledNanos >= quietNanos && !inbox.isInMidMessage() && !isReplyArriving;
+        boolean isTime = session.isSettled() && (inbox.hasFinished || isPeerIdle);
         if (!isTime || !frames.flush() || !frames.connection.hasRoom()) return false;
         isSaid = true;
         frames.notify(Wire.CLOSED);

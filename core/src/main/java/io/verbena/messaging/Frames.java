@@ -1,5 +1,7 @@
 package io.verbena.messaging;
 
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+
 import io.verbena.base.RdmaException;
 import io.verbena.mesh.Connection;
 import io.verbena.mesh.Dock;
@@ -11,7 +13,7 @@ import java.util.Queue;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Puts a connection's records into frames, and its acknowledgements into their immediates. The first few records after
+ * Puts a flow's records into frames, and its acknowledgements into their immediates. The first few records after
  * a poll leave at once, for latency. Later ones are gathered, and leave when their frame is full or with the next poll.
  */
 final class Frames {
@@ -19,12 +21,24 @@ final class Frames {
     static final int SENT = 1;
     static final int READ = 2;
     static final int FAREWELL = 3;
+    /** It is added to a token of the reply flow. */
+    static final int OF_REPLY_FLOW = 4;
 
     static final int NO_ROOM = -1;
 
     private static final int SENT_AT_ONCE = 4;
+    /**
+     * A frame of a large message's data has this many bytes of records, and then a {@link #TRAILER_BYTES}. With its
+     * immediate that makes packets of one length at any MTU, which segmentation offload can send together.
+     */
+    private static final int DATA_FRAME_BYTES = 8184;
+
+    private static final int TRAILER_BYTES = 4;
+    private static final int MIN_DATA_RECORD_BYTES = 1024;
 
     final Connection connection;
+    final boolean isReplyFlow;
+    final SendWindow window;
     /** Records that have been written here. */
     long written;
     /** The peer's records that have been consumed here. */
@@ -35,21 +49,26 @@ final class Frames {
     private final Dock dock;
     private final MemorySegment scratch;
     private final int inlineBytes;
-    /** For each frame that the peer has not consumed whole, what {@link #written} was after it. */
-    private final long[] frameEnds = new long[Wire.MOST_FRAMES];
     /** The blocks that the device is sending, oldest first. */
     private final Queue<Block> sending = new ArrayDeque<>(1);
 
-    private long framesSent;
-    private long framesConsumed;
+    /** The frames of the connection's other flow, whose count each immediate carries too. */
+    private @Nullable Frames other;
+    /** A bit for each notice that waits for room in the connection. */
+    private int owedNotices;
+
     private long reported;
     private @Nullable Block open;
     private int filled;
     private int turn;
     private int sentThisTurn;
 
-    Frames(Hub hub, Session session, Connection connection) {
+    Frames(Hub hub, Session session, Connection connection, @Nullable Frames ofMessages) {
         this.hub = hub;
+        this.isReplyFlow = ofMessages != null;
+        this.window = new SendWindow(hub.loop, this);
+        this.other = ofMessages;
+        if (ofMessages != null) ofMessages.other = this;
         this.session = session;
         this.connection = connection;
         this.dock = connection.dock;
@@ -57,8 +76,14 @@ final class Frames {
         this.inlineBytes = connection.inlineBytes;
     }
 
-    long framesSent() {
-        return framesSent;
+    int token(int request) {
+        return isReplyFlow ? request + OF_REPLY_FLOW : request;
+    }
+
+    /** The largest record of data with which the open frame, or else the next, is full. */
+    int dataRecordBytes() {
+        if (DATA_FRAME_BYTES - filled >= MIN_DATA_RECORD_BYTES) return DATA_FRAME_BYTES - filled;
+        return DATA_FRAME_BYTES;
     }
 
     /** Where {@link #reserve} has found room. */
@@ -69,14 +94,17 @@ final class Frames {
 
     /** Returns the place for a record in {@link #memory}, or {@link #NO_ROOM}. It counts only once it is committed. */
     int reserve(int bytes, boolean isMoreToCome) {
+        if (!window.admits(bytes)) return NO_ROOM;
         if (open != null && (filled + bytes <= Dock.FRAME_BYTES || !flush())) {
             return filled + bytes <= Dock.FRAME_BYTES ? filled : NO_ROOM;
         }
         boolean mayGoInline = bytes <= inlineBytes && maySend();
         if (mayGoInline && !isMoreToCome && isEarly()) return 0;
-        open = leaseFrame();
+        // When the pool runs low, a peer that takes nothing gets no more of it. Its next acknowledgement ends the wait.
+        boolean mayLease = (sending.isEmpty() && maySend()) || hub.isStagingBelowQuarters(3);
+        if (mayLease) open = leaseFrame();
         if (open != null || mayGoInline) return 0;
-        hub.agenda.addWhenPoolMayHaveRoom(session);
+        if (mayLease) hub.agenda.addWhenPoolMayHaveRoom(session);
         return NO_ROOM;
     }
 
@@ -94,6 +122,7 @@ final class Frames {
 
     void commit(int bytes, boolean isMoreToCome) {
         written++;
+        window.onWritten(bytes);
         if (open == null) {
             connection.sendInline(dock.region, 0, bytes, nextImmediate());
             return;
@@ -111,7 +140,7 @@ final class Frames {
     }
 
     private boolean maySend() {
-        return framesSent - framesConsumed < Wire.MOST_FRAMES && connection.hasRoom();
+        return window.framesLeft() > 0 && connection.hasRoom();
     }
 
     /** Sends the open frame. Returns false if it has to wait, which a frame or a completion will end. */
@@ -124,8 +153,12 @@ final class Frames {
             if (filled <= inlineBytes) {
                 connection.sendInline(region, frame.offset(), filled, nextImmediate());
             } else {
+                if (filled == DATA_FRAME_BYTES) {
+                    frame.segment().set(JAVA_INT, filled, 0);
+                    filled += TRAILER_BYTES;
+                }
                 sending.add(frame.retain());
-                connection.send(SENT, region, frame.offset(), filled, nextImmediate());
+                connection.send(token(SENT), region, frame.offset(), filled, nextImmediate());
             }
         }
         frame.release();
@@ -135,46 +168,55 @@ final class Frames {
     }
 
     private int nextImmediate() {
-        frameEnds[(int) framesSent++ & (Wire.MOST_FRAMES - 1)] = written;
+        window.onFrameSent(written);
         sentThisTurn++;
+        return immediate(Wire.PLAIN);
+    }
+
+    private int immediate(int notice) {
         reported = consumed;
-        return Wire.immediate(Wire.PLAIN, consumed);
+        Frames second = other;
+        if (second == null) return Wire.immediate(notice, consumed);
+        second.reported = second.consumed;
+        return isReplyFlow
+                ? Wire.immediate(notice, true, second.consumed, consumed)
+                : Wire.immediate(notice, false, consumed, second.consumed);
     }
 
     void onSent() {
         sending.remove().release();
     }
 
-    /** The records that have left. A peer that counts more than these is lying. */
-    long departed() {
-        return framesSent == 0 ? 0 : frameEnds[(int) (framesSent - 1) & (Wire.MOST_FRAMES - 1)];
-    }
-
-    void onAcknowledged(long records) {
-        while (framesConsumed < framesSent && frameEnds[(int) framesConsumed & (Wire.MOST_FRAMES - 1)] <= records) {
-            framesConsumed++;
-        }
-    }
-
     boolean hasWork() {
-        return open != null || reported != consumed;
+        return open != null || reported != consumed || owedNotices != 0;
     }
 
-    /** Sends an empty frame, if the peer has yet to learn of consumed records. It needs no credit and no memory. */
+    /** Has the notice sent in this flow's next turn. */
+    void owe(int notice) {
+        owedNotices |= 1 << notice;
+        hub.agenda.add(session);
+    }
+
+    /**
+     * Sends empty frames for the notices that are owed, or if the peer has yet to learn of consumed records. They need no
+     * credit and no memory.
+     */
     void acknowledge() {
+        for (; owedNotices != 0 && connection.hasRoom(); owedNotices &= owedNotices - 1) {
+            notify(Integer.numberOfTrailingZeros(owedNotices));
+        }
         if (reported != consumed && connection.hasRoom()) notify(Wire.PLAIN);
     }
 
     /** The connection has room. */
     void notify(int notice) {
-        reported = consumed;
-        int immediate = Wire.immediate(notice, consumed);
-        if (notice == Wire.CLOSED) connection.send(FAREWELL, dock.region, 0, 0, immediate);
-        else connection.sendInline(dock.region, 0, 0, immediate);
+        if (notice == Wire.CLOSED) connection.send(FAREWELL, dock.region, 0, 0, immediate(notice));
+        else connection.sendInline(dock.region, 0, 0, immediate(notice));
     }
 
     /** Once the connection has been retired. */
     void release() {
+        window.close();
         if (open != null) open.release();
         open = null;
         while (!sending.isEmpty()) onSent();

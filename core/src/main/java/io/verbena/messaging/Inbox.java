@@ -1,25 +1,27 @@
 package io.verbena.messaging;
 
-import io.verbena.base.RdmaException;
-import io.verbena.link.Loop;
 import io.verbena.mesh.Connection;
-import io.verbena.mesh.Dock;
 import io.verbena.site.Block;
-import io.verbena.site.Pool;
-import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
 import java.util.ArrayDeque;
 import java.util.List;
+import java.util.Objects;
+import java.util.UUID;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The receiving half of a session. Records are consumed in order. A small message that nothing is ahead of goes
- * straight from its frame to the handler; all else waits here, first to be started and then to be consumed.
+ * The receiving half of a flow. Records are consumed in order. A small message or data that nothing is ahead of is
+ * consumed straight from its frame; all else waits here, first to be started and then to be consumed.
  */
 final class Inbox {
     /** Reading further ahead of the handler would only push the buffers out of the cache. */
     private static final int MOST_BYTES_AHEAD = 2 << 20;
+    /** A run of small messages can lie on either side of each other record. */
+    private static final int MAX_ARRIVALS = 2 * Wire.MAX_PART_RECORDS + 1;
 
+    final Backlog backlog;
     long delivered;
     long bytesDelivered;
     /** The peer has said that it has no more messages, and all have been consumed. */
@@ -28,21 +30,24 @@ final class Inbox {
     private final Hub hub;
     private final Session session;
     private final Frames frames;
+    private final TransferBuffers buffers;
     private final long serial;
     private final long limit;
+    private final int requiredFlags;
     private final ArrayDeque<Arrival> waiting = new ArrayDeque<>(1);
     private final ArrayDeque<Arrival> started = new ArrayDeque<>(1);
     private final ArrayDeque<Arrival> reading = new ArrayDeque<>(1);
-    private final Loop.Timer stallWatch;
-    private long consumedAtLook;
-    private long shortagesAtLook;
     private long messagesSeen;
-    /** The message whose pieces are still coming. */
+    /** The message whose parts are still coming. */
     private @Nullable Transfer incomplete;
+    /** Where the oldest message's {@link LeaseGuard} is read to. */
+    private @Nullable Block guardCopy;
 
-    private int backlog;
-    private int backlogBytes;
+    /** How many arrivals are waiting or started. */
+    private int pending;
+
     private long bytesAhead;
+    private boolean lacksBuffer;
 
     /** The serial is the first half of the ids that the sender leaves open. The second counts its messages. */
     Inbox(Hub hub, Session session, Frames frames, long serial) {
@@ -51,39 +56,41 @@ final class Inbox {
         this.frames = frames;
         this.serial = serial;
         this.limit = hub.options.maxMessageBytes();
-        this.stallWatch = hub.loop.newTimer(this::onStallWatch);
+        this.requiredFlags = frames.isReplyFlow ? Wire.REPLY : 0;
+        this.backlog = new Backlog(hub.site.backlogs);
+        this.buffers = new TransferBuffers(hub, session, frames, () -> pending > 0 ? null : incomplete);
     }
 
-    boolean hasBacklog() {
-        return backlog > 0;
+    boolean hasPending() {
+        return pending > 0;
     }
 
     boolean isInMidMessage() {
-        return backlog > 0 || incomplete != null;
+        return pending > 0 || incomplete != null;
+    }
+
+    /** Whether records wait for this end's program, which has to resume the peer or to free memory. */
+    boolean isHolding() {
+        return pending > 0 && (isPaused() || lacksBuffer);
+    }
+
+    private boolean isPaused() {
+        return session.isPaused && !frames.isReplyFlow;
+    }
+
+    private boolean refuses(int flags) {
+        return !hub.isAccepting && (flags & Wire.REPLY) == 0;
     }
 
     /** Returns false if the frame breaks the protocol. */
     boolean onFrame(MemorySegment memory, long offset, int length) {
-        long end = offset + length;
+        long end = offset + (length & -Long.BYTES);
         for (long at = offset; at < end && session.isReceiving(); ) {
-            if (end - at < Wire.HEADER_BYTES) return false;
             long header = memory.get(Wire.WORD, at);
-            int flags = Wire.flags(header);
-            long next = at + Wire.recordBytes(flags, Wire.bodyBytes(header));
+            long next = at + Wire.recordBytes(header);
             if (next > end) return false;
-            boolean hasId = (flags & Wire.HAS_ID) != 0;
-            long idHigh = hasId ? memory.get(Wire.WORD, at + Wire.HEADER_BYTES) : serial;
-            long idLow = hasId ? memory.get(Wire.WORD, at + Wire.HEADER_BYTES + Long.BYTES) : messagesSeen;
-            long body = at + Wire.bodyOffset(flags);
-            if (isDirect(header) && isIntact(header, memory, body, Wire.bodyBytes(header))) {
-                messagesSeen++;
-                frames.consumed++;
-                deliver(hub.message
-                        .of(session.peer, flags, idHigh, idLow, Wire.bodyBytes(header))
-                        .at(memory, body, null));
-            } else if (!hold(header, idHigh, idLow, memory, body)) {
-                return false;
-            }
+            if (isDirect(header) && hub.isIntact(header, memory, at)) deliverWhole(header, memory, at, messagesSeen++);
+            else if (!onIndirect(header, memory, at)) return false;
             at = next;
         }
         return true;
@@ -92,79 +99,150 @@ final class Inbox {
     private boolean isDirect(long header) {
         return Wire.kind(header) == Wire.WHOLE
                 && !isInMidMessage()
-                && !session.isPaused
-                && Wire.bodyBytes(header) <= limit;
+                && !isPaused()
+                && hub.isAccepting
+                && isAllowed(header);
     }
 
-    private boolean isIntact(long header, MemorySegment memory, long offset, int bytes) {
-        return (Wire.flags(header) & Wire.HAS_CHECKSUM) == 0
-                || hub.checksum(memory, offset, bytes) == Wire.checksum(header);
+    private boolean isAllowed(long header) {
+        return Wire.bodyBytes(header) <= limit && (Wire.flags(header) & requiredFlags) == requiredFlags;
+    }
+
+    private long idHigh(int flags, MemorySegment memory, long at) {
+        return (flags & Wire.HAS_ID) == 0 ? serial : memory.get(Wire.WORD, at + Wire.HEADER_BYTES);
+    }
+
+    private static long idLow(int flags, MemorySegment memory, long at, long number) {
+        return (flags & Wire.HAS_ID) == 0 ? number : memory.get(Wire.WORD, at + Wire.HEADER_BYTES + Long.BYTES);
+    }
+
+    private void deliverWhole(long header, MemorySegment memory, long at, long number) {
+        int flags = Wire.flags(header);
+        deliver(hub.message
+                .of(
+                        session.peer,
+                        flags,
+                        idHigh(flags, memory, at),
+                        idLow(flags, memory, at, number),
+                        Wire.bodyBytes(header))
+                .at(memory, at + Wire.bodyOffset(flags), null));
     }
 
     /** The record counts as consumed already, so that a reply from within the handler acknowledges it. */
     private void deliver(Message message) {
+        frames.consumed++;
         delivered++;
         bytesDelivered += message.size();
         hub.callbacks.onMessage(message);
     }
 
-    private boolean hold(long header, long idHigh, long idLow, MemorySegment memory, long body) {
+    private boolean onIndirect(long header, MemorySegment memory, long at) {
+        if (pending > MAX_ARRIVALS) return false;
+        Transfer transfer = incomplete;
         int bodyBytes = Wire.bodyBytes(header);
-        backlogBytes += bodyBytes;
-        if (backlog == Wire.MOST_RECORDS || backlogBytes > Wire.MOST_FRAMES * Dock.FRAME_BYTES) return false;
-        Arrival arrival = hub.arrivals.take();
-        arrival.header = header;
-        arrival.idHigh = idHigh;
-        arrival.idLow = idLow;
-        arrival.transfer = incomplete;
-        arrival.bytes = 0;
-        arrival.isBeingRead = arrival.hasBeenRead = false;
-        waiting.add(arrival);
-        backlog++;
-        return switch (arrival.kind()) {
-            case Wire.WHOLE -> {
-                MemorySegment.copy(memory, body, arrival.copy.atLeast(bodyBytes), 0, bodyBytes);
-                messagesSeen++;
-                yield incomplete == null && bodyBytes <= limit;
-            }
-            case Wire.ANNOUNCEMENT ->
-                incomplete == null && bodyBytes >= Long.BYTES && onAnnounced(arrival, memory.get(Wire.WORD, body));
+        long body = at + Wire.bodyOffset(Wire.flags(header));
+        return switch (Wire.kind(header)) {
+            case Wire.WHOLE -> transfer == null && isAllowed(header) && deferWhole(header, memory, at);
+            case Wire.ANNOUNCEMENT -> transfer == null && bodyBytes >= Long.BYTES && onAnnounced(header, memory, at);
             case Wire.PIECE ->
-                incomplete != null && bodyBytes >= Wire.PIECE_BODY_BYTES && onPiece(arrival, incomplete, memory, body);
-            case Wire.VOID -> {
-                if (incomplete == null) messagesSeen++;
+                transfer != null && bodyBytes >= Wire.PIECE_BODY_BYTES && onPiece(header, transfer, memory, body);
+            case Wire.DATA -> transfer != null && onData(header, transfer, memory, at);
+            case Wire.END -> {
+                if (transfer == null || transfer.offered != transfer.size) yield false;
+                Arrival end = defer(header, transfer);
+                if (bodyBytes >= Wire.GUARD_BODY_BYTES) end.readAddress(memory, body);
                 incomplete = null;
                 yield true;
             }
-            case Wire.FINISH -> incomplete == null;
+            case Wire.VOID -> {
+                if (transfer == null) messagesSeen++;
+                else transfer.isUnwanted = true;
+                defer(header, transfer);
+                incomplete = null;
+                yield true;
+            }
+            case Wire.FINISH -> {
+                defer(header, null);
+                yield transfer == null;
+            }
             default -> false;
         };
     }
 
-    private boolean onAnnounced(Arrival arrival, long size) {
-        messagesSeen++;
-        incomplete = hub.transfers.take().begin(Wire.flags(arrival.header), arrival.idHigh, arrival.idLow, size);
-        arrival.transfer = incomplete;
-        return size > 0 && size <= limit;
+    private Arrival defer(long header, @Nullable Transfer transfer) {
+        Arrival arrival = hub.spareArrivals.take();
+        arrival.header = header;
+        arrival.transfer = transfer;
+        arrival.bytes = arrival.messages = 0;
+        arrival.isBeingRead = arrival.hasBeenRead = false;
+        waiting.add(arrival);
+        pending++;
+        return arrival;
     }
 
-    private boolean onPiece(Arrival piece, Transfer transfer, MemorySegment memory, long body) {
-        long bytesAndKey = memory.get(Wire.WORD, body + Long.BYTES);
-        piece.address = memory.get(Wire.WORD, body);
-        piece.key = (int) bytesAndKey;
-        piece.bytes = (int) (bytesAndKey >>> 32);
-        piece.position = transfer.offered;
-        if (piece.bytes <= 0 || piece.bytes > Math.min(transfer.size - transfer.offered, session.pieceLimit()))
-            return false;
-        transfer.offered += piece.bytes;
-        if (transfer.offered == transfer.size) incomplete = null;
+    private boolean deferWhole(long header, MemorySegment memory, long at) {
+        if (!backlog.add(memory, at, Wire.recordBytes(header))) return false;
+        Arrival run = waiting.isEmpty() ? started.peekLast() : waiting.getLast();
+        if (run == null || run.kind() != Wire.WHOLE) {
+            run = defer(header, null);
+            run.number = messagesSeen;
+        }
+        run.messages++;
+        messagesSeen++;
         return true;
     }
 
+    private boolean onAnnounced(long header, MemorySegment memory, long at) {
+        int flags = Wire.flags(header);
+        long size = memory.get(Wire.WORD, at + Wire.bodyOffset(flags));
+        incomplete = hub.transfers
+                .take()
+                .begin(flags, idHigh(flags, memory, at), idLow(flags, memory, at, messagesSeen++), size);
+        defer(header, incomplete);
+        return size > 0 && size <= limit && (flags & requiredFlags) == requiredFlags;
+    }
+
+    private boolean onPiece(long header, Transfer transfer, MemorySegment memory, long body) {
+        Arrival piece = defer(header, transfer);
+        piece.bytes = piece.readAddress(memory, body);
+        piece.position = transfer.offered;
+        transfer.offered += piece.bytes;
+        return piece.bytes > 0 && piece.bytes <= session.pieceLimit() && transfer.offered <= transfer.size;
+    }
+
+    private boolean onData(long header, Transfer transfer, MemorySegment memory, long at) {
+        int bytes = Wire.bodyBytes(header);
+        long position = transfer.offered;
+        transfer.offered += bytes;
+        if (bytes == 0 || transfer.offered > transfer.size) return false;
+        // The announcement is most likely all that is ahead, and consuming it spares the data a copy.
+        if (pending > 0) advance();
+        if (pending == 0) {
+            place(header, transfer, position, memory, at);
+            frames.consumed++;
+            return true;
+        }
+        if (!backlog.add(memory, at, Wire.recordBytes(header))) return false;
+        Arrival data = defer(header, transfer);
+        data.position = position;
+        data.bytes = bytes;
+        return true;
+    }
+
+    private void place(long header, Transfer transfer, long position, MemorySegment memory, long at) {
+        Block target = transfer.target();
+        if (target == null) return;
+        if (!hub.isIntact(header, memory, at)) transfer.refusal = Wire.CORRUPT;
+        long body = at + Wire.bodyOffset(Wire.flags(header));
+        MemorySegment.copy(memory, body, target.segment(), transfer.offset + position, Wire.bodyBytes(header));
+    }
+
     void onRead() {
-        Arrival piece = reading.remove();
-        piece.isBeingRead = false;
-        piece.hasBeenRead = true;
+        Arrival part = reading.remove();
+        part.isBeingRead = false;
+        part.hasBeenRead = true;
+        Transfer transfer = Objects.requireNonNull(part.transfer);
+        if (--transfer.reads == 0 && transfer.onReleased != null) buffers.release(transfer);
     }
 
     /** Starts and consumes what it can. Returns the work done. */
@@ -172,12 +250,7 @@ final class Inbox {
         int work = 0;
         while (session.isReceiving()) {
             if (!started.isEmpty() && consume(started.element())) {
-                Arrival done = started.remove();
-                backlog--;
-                backlogBytes -= Wire.bodyBytes(done.header);
-                bytesAhead -= done.bytes;
-                done.transfer = null;
-                hub.arrivals.put(done);
+                if (started.element().messages == 0) finish(started.remove());
             } else if (!waiting.isEmpty() && start(waiting.element())) {
                 bytesAhead += waiting.element().bytes;
                 started.add(waiting.remove());
@@ -186,129 +259,123 @@ final class Inbox {
             }
             work++;
         }
+        backlog.trim();
         return work;
+    }
+
+    private void finish(Arrival done) {
+        pending--;
+        bytesAhead -= done.bytes;
+        done.transfer = null;
+        hub.spareArrivals.put(done);
     }
 
     private boolean start(Arrival arrival) {
         Transfer transfer = arrival.transfer;
-        if (transfer == null || arrival.kind() == Wire.VOID) return true;
+        if (transfer == null || (arrival.kind() != Wire.ANNOUNCEMENT && arrival.kind() != Wire.PIECE)) return true;
         if (bytesAhead >= MOST_BYTES_AHEAD) return false;
-        if (arrival.kind() == Wire.ANNOUNCEMENT) {
-            // Delivering a message ahead of it may pause this peer, which should then hold little of the pool.
-            boolean isDue = transfer.size <= MOST_BYTES_AHEAD || started.isEmpty();
-            return isDue && !session.isPaused && findBuffer(transfer);
-        }
-        Block block = transfer.block;
-        if (block == null || transfer.refusal != Wire.PLAIN) return true;
+        if (arrival.kind() == Wire.ANNOUNCEMENT) return startTransfer(transfer);
+        Block target = transfer.target();
+        return target == null || tryRead(arrival, transfer, target, transfer.offset + arrival.position, arrival.bytes);
+    }
+
+    private boolean startTransfer(Transfer transfer) {
+        // Delivering a message ahead of it may pause this peer, which should then hold little of the pool.
+        if (isPaused()) buffers.stopWaiting();
+        if (isPaused() || (transfer.size > MOST_BYTES_AHEAD && !started.isEmpty())) return false;
+        if (refuses(transfer.flags)) transfer.refusal = Wire.NOT_ACCEPTING;
+        lacksBuffer = !buffers.find(transfer);
+        return !lacksBuffer;
+    }
+
+    private boolean tryRead(Arrival part, Transfer transfer, Block target, long offset, int bytes) {
         Connection connection = frames.connection;
         if (!connection.hasRoom()) return false;
-        long offset = block.offset() + transfer.offset + arrival.position;
-        arrival.isBeingRead = true;
-        reading.add(arrival);
+        part.isBeingRead = true;
+        transfer.reads++;
+        reading.add(part);
         connection.read(
-                Frames.READ,
-                block.region(connection.dock.adapter),
-                offset,
-                arrival.bytes,
-                arrival.address,
-                arrival.key);
+                frames.token(Frames.READ),
+                target.region(connection.dock.adapter),
+                target.offset() + offset,
+                bytes,
+                part.address,
+                part.key);
         return true;
     }
 
-    /** Returns false while it has to wait for the pool. */
-    private boolean findBuffer(Transfer transfer) {
-        if (!transfer.hasAskedHandler) hub.callbacks.askForBuffer(describe(transfer), transfer, hub.site);
-        transfer.hasAskedHandler = true;
-        Pool pool = hub.site.arrivals;
-        try {
-            if (transfer.block == null && transfer.size > pool.capacity()) transfer.refusal = Wire.NO_BUFFER;
-            if (transfer.refusal != Wire.PLAIN) return true;
-            if (transfer.block == null) transfer.block = pool.tryLease(transfer.size);
-            if (transfer.block != null) transfer.block.region(frames.connection.dock.adapter);
-        } catch (RdmaException failure) {
-            System.getLogger(Endpoint.class.getName())
-                    .log(Level.WARNING, "Refusing a message: " + failure.getMessage());
-            transfer.refusal = Wire.NO_BUFFER;
-            return true;
-        }
-        if (transfer.block == null) hub.agenda.addWhenPoolMayHaveRoom(session);
-        else if (!stallWatch.isRunning()) watchForStall();
-        return transfer.block != null;
-    }
-
-    private void watchForStall() {
-        consumedAtLook = frames.consumed;
-        shortagesAtLook = hub.site.arrivals.shortages();
-        stallWatch.start(hub.peerTimeoutNanos);
-    }
-
-    /** A sender that stops in mid-message loses its buffer, if others wait for the pool. */
-    private void onStallWatch() {
-        Transfer transfer = incomplete;
-        if (transfer == null || transfer.block == null || transfer.isSupplied) return;
-        if (backlog > 0 || frames.consumed != consumedAtLook || hub.site.arrivals.shortages() == shortagesAtLook) {
-            watchForStall();
-            return;
-        }
-        transfer.refusal = Wire.NO_BUFFER;
-        release(transfer);
-    }
-
-    private void release(Transfer transfer) {
-        if (transfer.isSupplied) hub.callbacks.onAbandoned(describe(transfer));
-        transfer.release();
-        hub.agenda.retryStarved();
-    }
-
-    private Message describe(Transfer transfer) {
-        return hub.message.of(session.peer, transfer.flags, transfer.idHigh, transfer.idLow, transfer.size);
-    }
-
-    /** Returns false if it has to wait. */
+    /** Returns false if it has to wait. Of a run of small messages it consumes one. */
     private boolean consume(Arrival arrival) {
         if (arrival.transfer != null) return !arrival.isBeingRead && consumePart(arrival, arrival.transfer);
-        if (arrival.kind() == Wire.WHOLE) return !session.isPaused && consumeWhole(arrival);
+        if (arrival.kind() == Wire.WHOLE) return !isPaused() && consumeWhole(arrival);
         hasFinished |= arrival.kind() == Wire.FINISH;
         frames.consumed++;
         return true;
     }
 
-    private boolean consumeWhole(Arrival arrival) {
-        int size = Wire.bodyBytes(arrival.header);
-        MemorySegment bytes = arrival.copy.atLeast(size);
-        if (!isIntact(arrival.header, bytes, 0, size)) return consumeRefusing(Wire.CORRUPT);
-        frames.consumed++;
-        deliver(hub.message
-                .of(session.peer, Wire.flags(arrival.header), arrival.idHigh, arrival.idLow, size)
-                .at(arrival.copy.readOnly(), 0, null));
+    private boolean consumeWhole(Arrival run) {
+        MemorySegment memory = backlog.memory();
+        int at = backlog.head();
+        long header = memory.get(Wire.WORD, at);
+        int refusal = refuses(Wire.flags(header))
+                ? Wire.NOT_ACCEPTING
+                : hub.isIntact(header, memory, at) ? Wire.PLAIN : Wire.CORRUPT;
+        if (refusal != Wire.PLAIN && !consumeRefusing(refusal)) return false;
+        backlog.remove(Wire.recordBytes(header));
+        run.messages--;
+        long number = run.number++;
+        if (refusal == Wire.PLAIN) deliverWhole(header, memory, at, number);
         return true;
     }
 
     private boolean consumePart(Arrival part, Transfer transfer) {
-        Block block = transfer.block;
-        if (part.hasBeenRead
-                && block != null
-                && !isIntact(part.header, block.segment(), transfer.offset + part.position, part.bytes)) {
-            transfer.refusal = Wire.CORRUPT;
-        }
-        part.hasBeenRead = false;
-        boolean isWhole = part.kind() == Wire.PIECE && part.position + part.bytes == transfer.size;
-        boolean isToDeliver = isWhole && transfer.refusal == Wire.PLAIN;
-        if (isToDeliver && session.isPaused) return false;
-        if (transfer.refusal != Wire.PLAIN && !transfer.hasToldRefusal) {
+        if (!check(part, transfer)) return false;
+        Block target = transfer.target();
+        if (part.kind() == Wire.END && target != null) {
+            if (isPaused()) return false;
+            transfer.isSupplied = false;
+            deliver(buffers.describe(transfer).at(target.readOnly, transfer.offset, target));
+        } else if (transfer.refusal != Wire.PLAIN && !transfer.hasToldRefusal) {
             if (!consumeRefusing(transfer.refusal)) return false;
             transfer.hasToldRefusal = true;
         } else {
             frames.consumed++;
         }
-        if (isToDeliver && block != null) {
-            transfer.isSupplied = false;
-            deliver(describe(transfer).at(block.readOnly, transfer.offset, block));
-        }
-        if (isWhole || part.kind() == Wire.VOID) {
-            release(transfer);
+        if (part.kind() == Wire.DATA) backlog.remove(Wire.recordBytes(part.header));
+        if (part.kind() == Wire.END || part.kind() == Wire.VOID) {
+            buffers.release(transfer);
             hub.transfers.put(transfer);
         }
+        return true;
+    }
+
+    /** Places and checks the part's bytes, which may refuse the message. Returns false if it has to wait. */
+    private boolean check(Arrival part, Transfer transfer) {
+        Block target = transfer.target();
+        if (part.kind() == Wire.DATA) {
+            place(part.header, transfer, part.position, backlog.memory(), backlog.head());
+        } else if (part.kind() == Wire.PIECE && target != null) {
+            if (!hub.isIntact(part.header, target.segment(), transfer.offset + part.position, part.bytes))
+                transfer.refusal = Wire.CORRUPT;
+        } else if (part.kind() == Wire.END) {
+            if (target != null && refuses(transfer.flags)) transfer.refusal = Wire.NOT_ACCEPTING;
+            return Wire.bodyBytes(part.header) < Wire.GUARD_BODY_BYTES || checkGuard(part, transfer);
+        }
+        return true;
+    }
+
+    private boolean checkGuard(Arrival end, Transfer transfer) {
+        if (!end.hasBeenRead && transfer.target() != null) {
+            if (guardCopy == null) guardCopy = hub.site.staging.tryLease(LeaseGuard.BYTES);
+            VarHandle.acquireFence();
+            if (guardCopy == null) hub.agenda.addWhenPoolMayHaveRoom(session);
+            else tryRead(end, transfer, guardCopy, 0, LeaseGuard.BYTES);
+            return false;
+        }
+        if (guardCopy == null) return true;
+        if (transfer.target() != null && !LeaseGuard.isIntact(guardCopy)) transfer.refusal = Wire.WITHDRAWN;
+        guardCopy.release();
+        guardCopy = null;
         return true;
     }
 
@@ -319,14 +386,39 @@ final class Inbox {
         return true;
     }
 
+    /** The large messages that have been announced and not finished. Some come more than once. */
+    private Stream<Transfer> transfers() {
+        return Stream.concat(
+                        Stream.concat(started.stream(), waiting.stream()).map(arrival -> arrival.transfer),
+                        Stream.ofNullable(incomplete))
+                .filter(Objects::nonNull);
+    }
+
+    /**
+     * Drops the message with this id that is arriving in the handler's buffer, and runs {@code then} once nothing writes
+     * there any more. Returns false if there is none.
+     */
+    boolean discard(UUID id, Runnable then) {
+        Transfer transfer = transfers()
+                .filter(each -> each.isSupplied && id.equals(new UUID(each.idHigh, each.idLow)))
+                .findFirst()
+                .orElse(null);
+        if (transfer == null) return false;
+        transfer.isSupplied = false;
+        transfer.isUnwanted = true;
+        transfer.onReleased = then;
+        if (transfer.reads == 0) buffers.release(transfer);
+        return true;
+    }
+
     /** Once the connection has been retired. What was not delivered has not been acknowledged either. */
     void release() {
-        started.addAll(waiting);
-        for (Arrival arrival : started) {
-            if (arrival.transfer != null) release(arrival.transfer);
-        }
-        if (incomplete != null) release(incomplete);
-        stallWatch.stop();
+        transfers().toList().forEach(buffers::release);
+        buffers.close();
+        if (guardCopy != null) guardCopy.release();
+        guardCopy = null;
+        incomplete = null;
+        backlog.release();
         List.of(waiting, started, reading).forEach(ArrayDeque::clear);
     }
 }

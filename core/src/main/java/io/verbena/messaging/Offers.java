@@ -10,7 +10,7 @@ import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Lays out a large message for its receiver to read, piece by piece. A lease is read where it lies. Ordinary memory is
+ * Lays out a large message for a receiver that shares this end's memory to read, piece by piece. A lease is read where it lies. Ordinary memory is
  * copied a little ahead of the reader, so that a message of any size takes little memory and little of each poll.
  */
 final class Offers {
@@ -54,9 +54,9 @@ final class Offers {
      * Writes the body of the parcel's next piece. Returns what to keep until the peer has consumed that; or null, if it
      * has to wait, or the parcel has failed.
      *
-     * @param isGranted the peer has a buffer for the message
+     * @param peerHasBuffer whether the peer has found a buffer for the message
      */
-    Outbox.@Nullable Mark offerNext(Parcel parcel, boolean isGranted, MemorySegment record, int body) {
+    Outbox.@Nullable Mark offerNext(Parcel parcel, boolean peerHasBuffer, MemorySegment record, int body) {
         if (budget <= 0) {
             hub.agenda.add(session);
             return null;
@@ -66,19 +66,17 @@ final class Offers {
         long offset = leased != null ? parcel.offset() : 0;
         Block block = null;
         try {
-            block = leased != null ? leased.retain() : roomToCopy(bytes, isGranted);
+            block = leased != null ? leased.retain() : roomToCopy(bytes, peerHasBuffer);
             if (block == null) return null;
             RemoteRegion remote = block.remote(adapter);
             if (leased != null) parcel.pass(bytes);
-            else parcel.copyRun(block.segment(), bytes);
+            else parcel.copyTo(block.segment(), 0, bytes);
+            parcel.hasOfferedLease |= leased != null;
             record.set(Wire.WORD, body, remote.address() + block.offset() + offset);
             record.set(Wire.WORD, body + (long) Long.BYTES, (long) bytes << 32 | Integer.toUnsignedLong(remote.key()));
         } catch (RdmaException | IllegalStateException | WrongThreadException failure) {
             if (block != null) block.release();
-            parcel.failure = new RdmaException(
-                    RdmaException.Kind.REFUSED,
-                    "A message's memory could not be used: " + failure.getMessage(),
-                    failure);
+            parcel.failForItsMemory(failure);
             return null;
         }
         if (hub.options.checksums()) checksum = hub.checksum(block.segment(), offset, bytes);
@@ -90,14 +88,26 @@ final class Offers {
         return mark;
     }
 
+    /** Writes the body of the record that ends a message with a {@link LeaseGuard}. Returns null if it has to wait. */
+    Outbox.@Nullable Mark guard(MemorySegment record, int body) {
+        Block guard = LeaseGuard.create(staging, adapter, record, body);
+        if (guard == null) {
+            hub.agenda.addWhenPoolMayHaveRoom(session);
+            return null;
+        }
+        Outbox.Mark mark = hub.marks.take();
+        mark.block = guard;
+        mark.stagedBytes = 0;
+        return mark;
+    }
+
     /**
      * Copies that may have to wait for a slow receiver get only half of the pool. The rest is for one copy of each
      * message that is being read, so those always move, and no ring of peers can deadlock.
      */
-    private @Nullable Block roomToCopy(int bytes, boolean isGranted) {
-        boolean isNeeded = isGranted && staged == 0;
-        boolean isAffordable =
-                staged < (long) COPIES_AHEAD * copyBytes && staging.leasedBytes() < staging.capacity() / 2;
+    private @Nullable Block roomToCopy(int bytes, boolean peerHasBuffer) {
+        boolean isNeeded = peerHasBuffer && staged == 0;
+        boolean isAffordable = staged < (long) COPIES_AHEAD * copyBytes && hub.isStagingBelowQuarters(2);
         Block block = isNeeded || isAffordable ? staging.tryLease(bytes) : null;
         // Otherwise the peer's next acknowledgement is the time to try again.
         if (block == null && isNeeded) hub.agenda.addWhenPoolMayHaveRoom(session);

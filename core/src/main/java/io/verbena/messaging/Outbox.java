@@ -10,10 +10,13 @@ import java.util.Objects;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
-/** The sending half of a session: accepts messages, turns them into records, and gives each its one result, in order. */
+/** The sending half of a flow: accepts messages, turns them into records, and gives each its one result, in order. */
 final class Outbox {
     private static final int MESSAGE_BITS = 40;
-    private static final long MESSAGE_MASK = (1L << MESSAGE_BITS) - 1;
+    private static final long REPLY_FLOW = 1L << (MESSAGE_BITS - 1);
+    private static final long MESSAGE_MASK = REPLY_FLOW - 1;
+    /** Data that the peer has no buffer for leaves these frames of the window free, so that it can still be withdrawn. */
+    private static final int SPARE_FRAMES = 2;
 
     /** A record in flight that is anything but a whole message. */
     static final class Mark {
@@ -21,7 +24,9 @@ final class Outbox {
         long count;
 
         boolean endsMessage;
-
+        /** The message that it ends. */
+        long number;
+        /** A piece's bytes, or the {@link LeaseGuard} of the message that it ends. */
         @Nullable
         Block block;
         /** The bytes of the block, if that is a copy. */
@@ -41,13 +46,16 @@ final class Outbox {
     private final Hub hub;
     private final Session session;
     private final long handleBase;
+    private final boolean isReplyFlow;
     private final int window;
     private final int checksumFlag;
     private final @Nullable LongConsumer tracer;
     private final ArrayDeque<Parcel> queue = new ArrayDeque<>(1);
     private final ArrayDeque<Mark> marks = new ArrayDeque<>(1);
     private @Nullable Frames frames;
+    /** It is null where peers get no key to this end's memory, and large messages are sent in frames. */
     private @Nullable Offers offers;
+
     private long peerLimit;
     /** The most that {@link #reserveWhole} takes, or -1 while it takes nothing. */
     private long directLimit = -1;
@@ -57,18 +65,20 @@ final class Outbox {
     /** What the peer has said against the oldest message. */
     private @Nullable RdmaException refusal;
 
-    Outbox(Hub hub, Session session, long serial, @Nullable LongConsumer tracer) {
+    Outbox(Hub hub, Session session, long serial, boolean isReplyFlow, @Nullable LongConsumer tracer) {
+        this.isReplyFlow = isReplyFlow;
         this.tracer = tracer;
         this.hub = hub;
         this.session = session;
-        this.handleBase = (serial << MESSAGE_BITS) & Long.MAX_VALUE;
+        this.handleBase = ((serial << MESSAGE_BITS) & Long.MAX_VALUE) | (isReplyFlow ? REPLY_FLOW : 0);
         this.window = hub.options.maxInFlight();
         this.checksumFlag = hub.options.checksums() ? Wire.HAS_CHECKSUM : 0;
     }
 
     void start(Frames connected, Terms terms) {
         frames = connected;
-        offers = new Offers(hub, session, connected, terms.number(Wire.MAX_PIECE_BYTES));
+        if (connected.connection.dock.adapter.sharesMemoryWithPeers())
+            offers = new Offers(hub, session, connected, terms.number(Wire.MAX_PIECE_BYTES));
         peerLimit = terms.number(Wire.MAX_MESSAGE_BYTES);
         updateDirectLimit();
     }
@@ -92,9 +102,22 @@ final class Outbox {
 
     /** Returns the handle. */
     long commitWhole(int body, int size, int flags, long idHigh, long idLow) {
-        writeWhole(body, size, flags, idHigh, idLow, false);
+        writeBytes(Wire.WHOLE, body, size, flags, idHigh, idLow, false);
         onAccepted(size);
         return handleOf(accepted++);
+    }
+
+    /** Returns the handle, or {@link Peer#BACK_PRESSURED}. */
+    long trySend(Draft draft) {
+        int body = reserveWhole(draft.size(), draft.flags);
+        if (body < 0) return enqueue(draft);
+        draft.gather(hub.site, memory(), body);
+        return commitWhole(body, (int) draft.size(), draft.flags, draft.idHigh, draft.idLow);
+    }
+
+    /** Reserves room for any record but a small message. */
+    private int reservePart(int flags, int bodyBytes) {
+        return marks.size() < Wire.MAX_PART_RECORDS ? reserve(flags, bodyBytes, true) : Frames.NO_ROOM;
     }
 
     private int reserve(int flags, int bodyBytes, boolean isMoreToCome) {
@@ -104,12 +127,12 @@ final class Outbox {
         return at < 0 ? at : at + Wire.bodyOffset(flags);
     }
 
-    private void writeWhole(int body, int size, int flags, long idHigh, long idLow, boolean isMoreToCome) {
+    private void writeBytes(int kind, int body, int size, int flags, long idHigh, long idLow, boolean isMoreToCome) {
         MemorySegment memory = memory();
         int checksum = checksumFlag == 0 ? 0 : hub.checksum(memory, body, size);
         // The padding would otherwise show what the buffer last held.
         if ((size & 7) != 0) memory.set(Wire.WORD, body + (size & -8L), lastWord(memory, body, size));
-        write(body, Wire.header(Wire.WHOLE, flags | checksumFlag, size, checksum), idHigh, idLow, isMoreToCome);
+        write(body, Wire.header(kind, flags | checksumFlag, size, checksum), idHigh, idLow, isMoreToCome);
     }
 
     private static long lastWord(MemorySegment memory, int body, int size) {
@@ -126,7 +149,7 @@ final class Outbox {
             memory.set(Wire.WORD, at + Wire.HEADER_BYTES, idHigh);
             memory.set(Wire.WORD, at + Wire.HEADER_BYTES + Long.BYTES, idLow);
         }
-        writer.commit(Wire.recordBytes(flags, Wire.bodyBytes(header)), isMoreToCome);
+        writer.commit(Wire.recordBytes(header), isMoreToCome);
     }
 
     private void onAccepted(long bytes) {
@@ -134,26 +157,29 @@ final class Outbox {
         if (tracer != null) tracer.accept(bytes);
     }
 
-    private long handleOf(long number) {
+    static boolean isOfReplyFlow(long handle) {
+        return (handle & REPLY_FLOW) != 0;
+    }
+
+    long handleOf(long number) {
         return handleBase | (number & MESSAGE_MASK);
     }
 
     /** Returns the handle, or {@link Peer#BACK_PRESSURED}. */
     long enqueue(Draft draft) {
         session.checkAccepting();
-        if (queue.size() >= hub.options.queueDepth()) {
-            pushedBack++;
-            owesWritable = true;
-            return Peer.BACK_PRESSURED;
-        }
+        if (queue.size() >= hub.options.queueDepth()) return pushBack();
+        if (Parcel.needsBlock(draft.size()) && !mayCopy()) return pushBack();
         Parcel parcel = hub.parcels.take();
+        boolean isTaken = false;
         try {
-            parcel.take(draft, hub.site);
-        } catch (RuntimeException failure) {
-            parcel.release();
-            throw failure;
+            isTaken = parcel.take(draft, hub.site);
+        } finally {
+            if (!isTaken) parcel.release();
         }
+        if (!isTaken) return pushBack();
         parcel.number = accepted++;
+        parcel.messagesBefore = session.outbox.accepted;
         onAccepted(draft.size());
         queue.add(parcel);
         directLimit = -1;
@@ -162,10 +188,29 @@ final class Outbox {
         return handleOf(accepted - 1);
     }
 
-    /** Gives up a message unless it has been issued whole. Either way its ordinary memory is not read again. */
+    /** Copies that wait for slow peers leave a part of the pool to each peer's first, and a part to frames. */
+    private boolean mayCopy() {
+        return hub.isStagingBelowQuarters(queue.isEmpty() ? 3 : 2);
+    }
+
+    private long pushBack() {
+        pushedBack++;
+        owesWritable = true;
+        if (queue.size() < hub.options.queueDepth()) hub.agenda.addWhenPoolMayHaveRoom(session);
+        return Peer.BACK_PRESSURED;
+    }
+
+    /** Lets the caller have a message's memory back. The message then arrives as it was sent, or not at all. */
     void withdraw(long handle, RdmaException why) {
         for (Parcel parcel : queue) {
-            if (handleOf(parcel.number) == handle && parcel.failure == null) parcel.failure = why;
+            if (handleOf(parcel.number) != handle) continue;
+            RdmaException failure = Objects.requireNonNullElse(parcel.failure, why);
+            // Its place in the queue may be kept for long, and must not keep the caller's leases.
+            parcel.release();
+            parcel.failure = failure;
+        }
+        for (Mark mark : marks) {
+            if (mark.endsMessage && mark.block != null && handleOf(mark.number) == handle) LeaseGuard.clear(mark.block);
         }
         hub.agenda.add(session);
     }
@@ -173,11 +218,10 @@ final class Outbox {
     /** Issues what the window allows. Returns the work done. */
     int pump() {
         Frames writer = frames;
-        Offers large = offers;
-        if (writer == null || large == null || queue.isEmpty()) return 0;
+        if (writer == null || queue.isEmpty()) return 0;
         long before = writer.written;
-        large.beginTurn();
-        while (!queue.isEmpty() && issue(queue.element(), large)) {
+        if (offers != null) offers.beginTurn();
+        while (!queue.isEmpty() && issue(queue.element(), writer)) {
             Parcel parcel = queue.remove();
             parcel.release();
             hub.parcels.put(parcel);
@@ -187,20 +231,61 @@ final class Outbox {
     }
 
     /** Returns whether the parcel's last record has been written. */
-    private boolean issue(Parcel parcel, Offers large) {
+    private boolean issue(Parcel parcel, Frames writer) {
         Draft contents = parcel.contents;
         if (parcel.failure == null && contents.size() > peerLimit) parcel.failure = tooLarge(contents.size());
         if (parcel.failure != null) return issueBare(Wire.VOID, parcel.failure);
+        if (isReplyFlow && parcel.announcedAt == 0 && !session.mayReplyAfter(parcel.messagesBefore)) return false;
         if (contents.size() <= Wire.MOST_WHOLE_BYTES) return issueWhole(contents);
         if (parcel.announcedAt == 0 && !announce(parcel)) return false;
-        while (!parcel.isSpent()) {
-            int body = reserve(0, Wire.PIECE_BODY_BYTES, true);
-            if (body < 0) return false;
-            Mark piece = large.offerNext(parcel, acknowledged >= parcel.announcedAt, memory(), body);
-            if (piece == null) return parcel.failure != null && issueBare(Wire.VOID, parcel.failure);
-            write(body, Wire.header(Wire.PIECE, checksumFlag, Wire.PIECE_BODY_BYTES, large.checksum()), 0, 0, true);
-            mark(piece, parcel.isSpent(), null);
+        boolean peerHasBuffer = acknowledged >= parcel.announcedAt;
+        while (parcel.remaining() > 0) {
+            if (!(offers == null
+                    ? issueData(parcel, peerHasBuffer, writer)
+                    : issuePiece(parcel, peerHasBuffer, offers)))
+                return parcel.failure != null && issueBare(Wire.VOID, parcel.failure);
         }
+        return issueEnd(parcel);
+    }
+
+    /** Returns false if it has to wait, or the parcel has failed. */
+    private boolean issueData(Parcel parcel, boolean peerHasBuffer, Frames writer) {
+        if (!peerHasBuffer && writer.window.framesLeft() <= SPARE_FRAMES) return false;
+        int bytes = (int) Math.min(parcel.remaining(), writer.dataRecordBytes() - Wire.HEADER_BYTES);
+        int body = reservePart(0, bytes);
+        if (body < 0) return false;
+        try {
+            parcel.copyTo(memory(), body, bytes);
+        } catch (IllegalStateException | WrongThreadException failure) {
+            parcel.failForItsMemory(failure);
+            return false;
+        }
+        writeBytes(Wire.DATA, body, bytes, 0, 0, 0, true);
+        mark(hub.marks.take(), false, null);
+        return true;
+    }
+
+    /** Returns false if it has to wait, or the parcel has failed. */
+    private boolean issuePiece(Parcel parcel, boolean peerHasBuffer, Offers large) {
+        int body = reservePart(0, Wire.PIECE_BODY_BYTES);
+        Mark piece = body < 0 ? null : large.offerNext(parcel, peerHasBuffer, memory(), body);
+        if (piece == null) return false;
+        write(body, Wire.header(Wire.PIECE, checksumFlag, Wire.PIECE_BODY_BYTES, large.checksum()), 0, 0, true);
+        mark(piece, false, null);
+        return true;
+    }
+
+    private boolean issueEnd(Parcel parcel) {
+        // Only a blocking send can end before its result has come.
+        Offers guarding = hub.isBlocking && parcel.hasOfferedLease ? offers : null;
+        int bodyBytes = guarding == null ? 0 : Wire.GUARD_BODY_BYTES;
+        int body = reservePart(0, bodyBytes);
+        if (body < 0) return false;
+        Mark end = guarding == null ? hub.marks.take() : guarding.guard(memory(), body);
+        if (end == null) return false;
+        write(body, Wire.header(Wire.END, 0, bodyBytes, 0), 0, 0, true);
+        end.number = parcel.number;
+        mark(end, true, null);
         return true;
     }
 
@@ -216,13 +301,13 @@ final class Outbox {
         int body = reserve(contents.flags, size, true);
         if (body < 0) return false;
         contents.gather(hub.site, memory(), body);
-        writeWhole(body, size, contents.flags, contents.idHigh, contents.idLow, true);
+        writeBytes(Wire.WHOLE, body, size, contents.flags, contents.idHigh, contents.idLow, true);
         return true;
     }
 
     private boolean announce(Parcel parcel) {
         Draft contents = parcel.contents;
-        int body = reserve(contents.flags, Long.BYTES, true);
+        int body = reservePart(contents.flags, Long.BYTES);
         if (body < 0) return false;
         memory().set(Wire.WORD, body, contents.size());
         write(
@@ -241,7 +326,7 @@ final class Outbox {
     }
 
     private boolean issueBare(int kind, @Nullable RdmaException failure) {
-        int body = reserve(0, 0, true);
+        int body = reservePart(0, 0);
         if (body < 0) return false;
         write(body, Wire.header(kind, 0, 0, 0), 0, 0, true);
         mark(hub.marks.take(), failure != null, failure);
@@ -256,14 +341,14 @@ final class Outbox {
         return mark.count;
     }
 
-    /** Takes in a frame's immediate. Returns false if that breaks the protocol. */
+    /** Takes in the immediate of a frame of either flow. Returns false if that breaks the protocol. */
     boolean onImmediate(int immediate, Frames writer) {
-        long count = acknowledged + Wire.consumedSince(acknowledged, immediate);
+        long count = acknowledged + Wire.consumedSince(acknowledged, immediate, isReplyFlow);
         int notice = Wire.notice(immediate);
-        boolean isRefusal = notice != Wire.PLAIN && notice != Wire.CLOSED;
+        boolean isRefusal = Wire.isRefusal(notice) && Wire.isReplyFlow(immediate) == isReplyFlow;
         if (count == acknowledged) return !isRefusal;
-        if (count > writer.departed()) return false;
-        writer.onAcknowledged(count);
+        if (count > writer.window.departed()) return false;
+        writer.window.onAcknowledged(count);
         while (acknowledged < count) {
             if (++acknowledged == count && isRefusal) onRefused(notice);
             Mark mark = marks.peek();
@@ -274,9 +359,15 @@ final class Outbox {
     }
 
     private void onRefused(int notice) {
-        String why = notice == Wire.CORRUPT
-                ? "its checksum was wrong. Do not change a message's bytes before its result; else suspect the hardware"
-                : "it had no buffer to spare for it. Split the message, keep polling while it travels, or raise poolBytes there";
+        String why = switch (notice) {
+            case Wire.CORRUPT ->
+                "its checksum was wrong. Do not change a message's bytes before its result; else suspect the hardware";
+            case Wire.WITHDRAWN -> "its send had ended before it was read";
+            case Wire.NOT_ACCEPTING ->
+                "it is shutting down. Send the message to another endpoint, or connect again later";
+            default ->
+                "it had no buffer to spare for it. Split the message, keep polling while it travels, or raise poolBytes there";
+        };
         refusal = new RdmaException(RdmaException.Kind.REFUSED, "%s refused a message: %s.".formatted(session, why));
         Parcel head = queue.peek();
         if (head != null && head.number == resolved) head.failure = refusal;
@@ -301,16 +392,22 @@ final class Outbox {
             failed++;
             refusal = null;
         }
-        hub.callbacks.onResult(session.peer, handleOf(resolved++), failure);
+        session.onResult(handleOf(resolved++), failure);
     }
 
-    boolean hasQueued() {
-        return !queue.isEmpty();
+    boolean hasWork() {
+        return !queue.isEmpty() || owesWritable;
+    }
+
+    /** Whether every message has its result. */
+    boolean isSettled() {
+        return resolved == accepted;
     }
 
     /** Whether to tell the handler now that back pressure has ended. */
     boolean takeWritable() {
         if (!owesWritable || queue.size() >= hub.options.queueDepth()) return false;
+        if (!mayCopy() && !isSettled()) return false;
         owesWritable = false;
         return true;
     }

@@ -2,6 +2,7 @@ package io.verbena.messaging;
 
 import io.verbena.base.RdmaException;
 import io.verbena.link.Insides;
+import io.verbena.mesh.Dock;
 import io.verbena.site.Block;
 import io.verbena.site.Site;
 import io.verbena.transport.Lease;
@@ -10,27 +11,48 @@ import org.jspecify.annotations.Nullable;
 
 /** A message that has been accepted and waits in a peer's queue, with how far it has been issued. Reusable. */
 final class Parcel {
+    /** A copy of up to this size is kept in the parcel. */
+    private static final int OWN_BYTES = 64;
+    /** Larger copies take one of two sizes of block, because each size keeps slabs that frames cannot use. */
+    private static final int SMALL_BLOCK_BYTES = 1024;
+
     final Draft contents = new Draft();
     /** Its place among the peer's messages. */
     long number;
     /** The count of records that its announcement made, or 0 before that. */
     long announcedAt;
+    /** For a reply, how many messages of the other flow were accepted before it. */
+    long messagesBefore;
+    /** Its receiver has been told to read a lease of the user's. */
+    boolean hasOfferedLease;
     /** Why it is given up, once it is. */
     @Nullable
     RdmaException failure;
 
-    private final Bytes copy = new Bytes();
+    private final MemorySegment own = MemorySegment.ofArray(new byte[OWN_BYTES]);
+    private @Nullable Block copy;
     private int piece;
     private long offsetInPiece;
+    private long remaining;
 
-    /** A small message is copied. Of a large one, the leases are held on to. */
-    void take(Draft draft, Site site) {
+    /** Whether a message of this size takes a block of the pool while it waits. */
+    static boolean needsBlock(long size) {
+        return size > OWN_BYTES && size <= Wire.MOST_WHOLE_BYTES;
+    }
+
+    /** A small message is copied. Of a large one, the leases are held on to. Returns false if the pool has no room. */
+    boolean take(Draft draft, Site site) {
         contents.headedAs(draft);
-        if (draft.size() <= Wire.MOST_WHOLE_BYTES) {
-            MemorySegment bytes = copy.atLeast((int) draft.size());
+        remaining = draft.size();
+        if (needsBlock(remaining)) {
+            copy = site.staging.tryLease(remaining <= SMALL_BLOCK_BYTES ? SMALL_BLOCK_BYTES : Dock.FRAME_BYTES);
+            if (copy == null) return false;
+        }
+        if (remaining <= Wire.MOST_WHOLE_BYTES) {
+            MemorySegment bytes = copy == null ? own : copy.segment();
             draft.gather(site, bytes, 0);
-            contents.append(bytes, 0, draft.size());
-            return;
+            contents.append(bytes, 0, remaining);
+            return true;
         }
         for (int i = 0; i < draft.count; i++) {
             if (draft.sources[i] instanceof Lease lease) {
@@ -40,10 +62,12 @@ final class Parcel {
                 contents.append(draft.sources[i], draft.offsets[i], draft.lengths[i]);
             }
         }
+        return true;
     }
 
-    boolean isSpent() {
-        return piece == contents.count;
+    /** The bytes that have not been issued. */
+    long remaining() {
+        return remaining;
     }
 
     /** The block of the next bytes, or null if they are in ordinary memory. */
@@ -68,17 +92,25 @@ final class Parcel {
         return index < contents.count && contents.sources[index] instanceof MemorySegment;
     }
 
-    /** Copies a {@link #run} of ordinary memory, and passes it. Throws if the user has freed that. */
-    void copyRun(MemorySegment target, int bytes) {
+    /** Copies the next bytes, and passes them. Throws if the user has freed them. */
+    void copyTo(MemorySegment target, long start, int bytes) {
         for (long copied = 0; copied < bytes; ) {
             long length = Math.min(bytes - copied, contents.lengths[piece] - offsetInPiece);
-            MemorySegment.copy((MemorySegment) contents.sources[piece], offset(), target, copied, length);
+            Block block = block();
+            MemorySegment source = block != null ? block.segment() : (MemorySegment) contents.sources[piece];
+            MemorySegment.copy(source, offset(), target, start + copied, length);
             copied += length;
             pass(length);
         }
     }
 
+    void failForItsMemory(RuntimeException cause) {
+        failure = new RdmaException(
+                RdmaException.Kind.REFUSED, "A message's memory could not be used: " + cause.getMessage(), cause);
+    }
+
     void pass(long bytes) {
+        remaining -= bytes;
         offsetInPiece += bytes;
         if (offsetInPiece < contents.lengths[piece]) return;
         piece++;
@@ -89,7 +121,10 @@ final class Parcel {
         for (int i = 0; i < contents.count; i++) {
             if (contents.sources[i] instanceof Block block) block.release();
         }
+        if (copy != null) copy.release();
+        copy = null;
         contents.clear();
+        hasOfferedLease = false;
         announcedAt = 0;
         failure = null;
         piece = 0;

@@ -101,7 +101,7 @@ public final class Peer {
         return outbox.commitWhole(body, (int) length, 0, 0, 0);
     }
 
-    /** A large lease is not copied. It may go to many peers at once, and may be closed as soon as this returns. */
+    /** A large lease is read where it lies on {@code shm}. It may go to many peers at once, and may be closed as soon as this returns. */
     public long trySend(Lease lease) {
         return trySend(lease, 0, lease.size());
     }
@@ -115,10 +115,7 @@ public final class Peer {
     }
 
     public long trySend(Draft draft) {
-        int body = outbox.reserveWhole(draft.size(), draft.flags);
-        if (body < 0) return outbox.enqueue(draft);
-        draft.gather(hub.site, outbox.memory(), body);
-        return outbox.commitWhole(body, (int) draft.size(), draft.flags, draft.idHigh, draft.idLow);
+        return session.takesReplyFlow(draft) ? session.trySendReply(draft) : outbox.trySend(draft);
     }
 
     private long enqueue(Draft shared) {

@@ -7,22 +7,28 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.UUID;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
-/** A message that a {@link BlockingEndpoint} has received. Close it: a large one holds a buffer of the pool. Thread-safe. */
+/** A message that a {@link BlockingEndpoint} has received. Close it when its work is done: a large one holds a
+ * buffer of the pool, and {@link BlockingEndpoint#shutdown} waits for each. Thread-safe. */
 public final class ReceivedMessage implements AutoCloseable {
     private final BlockingPeer sender;
     private final UUID id;
     private final boolean isRequest;
     private final long size;
-    /** A small message is on the heap, where forgetting to close it does no harm. */
+    /** A small message is on the heap, so that it takes nothing of the pool. */
     private final byte[] copy;
 
-    private final @Nullable Lease lease;
+    private final Runnable onFinished;
+    private final AtomicBoolean isFinished = new AtomicBoolean();
+    private volatile @Nullable Lease lease;
     private @Nullable MemorySegment segment;
     private volatile boolean isClosed;
 
-    ReceivedMessage(BlockingPeer sender, Message message) {
+    /** @param onFinished runs once, when the message has been closed or answered */
+    ReceivedMessage(BlockingPeer sender, Message message, Runnable onFinished) {
+        this.onFinished = onFinished;
         this.sender = sender;
         this.id = message.id();
         this.isRequest = message.isRequest();
@@ -49,26 +55,42 @@ public final class ReceivedMessage implements AutoCloseable {
         return size;
     }
 
+    private boolean isLarge() {
+        return size > copy.length;
+    }
+
+    /** Moves the bytes out of the pool, so that a message that nobody receives does not keep a closed context's memory. */
+    synchronized void leavePool() {
+        Lease pooled = lease;
+        if (pooled == null) return;
+        segment = nativeCopyOf(pooled.segment());
+        lease = null;
+        pooled.close();
+    }
+
+    private MemorySegment nativeCopyOf(MemorySegment bytes) {
+        return Arena.ofAuto().allocate(size, Long.BYTES).copyFrom(bytes);
+    }
+
     /** The bytes, in native memory that is aligned to 8. After {@link #close} they may be another message's. */
     public synchronized MemorySegment segment() {
         checkOpen();
-        if (segment == null)
-            segment = lease != null
-                    ? lease.segment()
-                    : Arena.ofAuto().allocate(size, Long.BYTES).copyFrom(MemorySegment.ofArray(copy));
+        if (segment == null) segment = lease != null ? lease.segment() : nativeCopyOf(MemorySegment.ofArray(copy));
         return segment;
     }
 
     /** Throws {@link IllegalStateException} for a message too large for an array. */
     public byte[] toByteArray() {
         checkOpen();
-        return lease != null ? lease.segment().toArray(JAVA_BYTE) : copy.clone();
+        return isLarge() ? segment().toArray(JAVA_BYTE) : copy.clone();
     }
 
     /** A draft of the same bytes, to pass them on. A large message is not copied, and may be closed once that is sent. */
     public Draft toDraft() {
         checkOpen();
-        return lease != null ? new Draft().add(lease) : new Draft().add(copy);
+        Lease pooled = lease;
+        if (pooled != null) return new Draft().add(pooled);
+        return isLarge() ? new Draft().add(segment()) : new Draft().add(copy);
     }
 
     private void checkOpen() {
@@ -82,13 +104,22 @@ public final class ReceivedMessage implements AutoCloseable {
     /** Like {@link BlockingPeer#send}, with the draft as a {@link Draft#replyTo} this message. */
     public void reply(Draft answer, Duration timeout) throws InterruptedException {
         if (!isRequest) throw new IllegalStateException("This message is no request. Use sender().send.");
-        sender.send(answer.shareable().replyTo(id), timeout);
+        try {
+            sender.send(answer.shareable().replyTo(id), timeout);
+        } finally {
+            finish();
+        }
+    }
+
+    private void finish() {
+        if (!isFinished.getAndSet(true)) onFinished.run();
     }
 
     @Override
     public void close() {
         isClosed = true;
         if (lease != null) lease.close();
+        finish();
     }
 
     @Override

@@ -3,6 +3,7 @@ package io.verbena.messaging;
 import io.verbena.link.Promise;
 import io.verbena.transport.Lease;
 import java.lang.foreign.MemorySegment;
+import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** A blocking peer's request that awaits its reply, and where that is to land. Under the driver's lock. */
@@ -13,10 +14,15 @@ final class Request {
     private boolean isLent;
 
     /** Keeps a share of the buffer until the reply has come or is given up. */
-    Request(Promise<ReceivedMessage> reply, @Nullable Lease buffer) {
+    Request(Session session, UUID id, Promise<ReceivedMessage> reply, @Nullable Lease buffer) {
         this.reply = reply;
         this.buffer = buffer == null ? null : buffer.slice(0, buffer.size());
-        if (this.buffer != null) reply.whenDone(this.buffer::close);
+        if (this.buffer == null) return;
+        reply.whenDone(this.buffer::close);
+        reply.whenDone(() -> {
+            // The caller is told only when no reply is arriving in its buffer, not even a second one.
+            if (isLent) session.discardReply(id, reply.hold());
+        });
     }
 
     /** Only once, so that a second reply cannot overwrite the first. */
@@ -32,6 +38,6 @@ final class Request {
             MemorySegment bytes = message.segment();
             if (bytes.address() != buffer.segment().address()) buffer.segment().copyFrom(bytes);
         }
-        reply.succeed(new ReceivedMessage(sender, message));
+        reply.succeed(new ReceivedMessage(sender, message, () -> {}));
     }
 }

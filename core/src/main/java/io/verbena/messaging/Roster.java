@@ -1,6 +1,7 @@
 package io.verbena.messaging;
 
 import io.verbena.base.RdmaException;
+import io.verbena.link.Greeting;
 import io.verbena.link.Party;
 import io.verbena.link.Terms;
 import io.verbena.mesh.Address;
@@ -10,7 +11,6 @@ import io.verbena.mesh.Established;
 import io.verbena.mesh.Mesh;
 import io.verbena.site.Sheet;
 import io.verbena.site.Totals;
-import io.verbena.spi.FlightEvents;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Context;
 import java.util.LinkedHashMap;
@@ -91,7 +91,9 @@ final class Roster implements Mesh.Owner {
     public Terms terms(Dock dock) {
         return Terms.NONE
                 .with(Wire.MAX_MESSAGE_BYTES, hub.options.maxMessageBytes())
-                .with(Wire.MAX_PIECE_BYTES, Session.pieceLimitOn(dock));
+                .with(Wire.MAX_PIECE_BYTES, Session.pieceLimitOn(dock))
+                .with(Wire.FORMAT_VERSION, Wire.VERSION)
+                .with(Wire.TAKES_REPLY_FLOW, hub.isBlocking ? 1 : 0);
     }
 
     @Override
@@ -165,11 +167,13 @@ final class Roster implements Mesh.Owner {
         sessions().forEach(Session::close);
     }
 
-    /** Ends what is left at once. */
-    void close() {
+    /** Ends what is left at once, as failed if there is a cause. */
+    void close(@Nullable RdmaException cause) {
         try {
-            for (Session session : sessions().reversed())
-                session.end(ConnectionState.CLOSED, session.closedBy("This end"));
+            for (Session session : sessions().reversed()) {
+                if (cause == null) session.end(ConnectionState.CLOSED, session.closedBy("This end"));
+                else session.end(ConnectionState.FAILED, cause);
+            }
         } finally {
             mesh.close();
             endpoints.remove(this);
@@ -177,9 +181,8 @@ final class Roster implements Mesh.Owner {
         while (!ending.isEmpty()) finish(ending.firstEntry().getKey());
     }
 
-    /** A connection has failed before there was a peer to tell. */
-    void onUnreachable(String target, RdmaException cause) {
-        failed++;
-        FlightEvents.failed("messaging", target, cause);
+    /** A connection has failed before its peer was known. The handler hears of it as of any that never connected. */
+    void onUnreachable(RdmaException cause) {
+        new Session(hub, this, Greeting.NOBODY, 0).fail(cause);
     }
 }

@@ -16,23 +16,29 @@ import java.util.Locale;
 import java.util.Objects;
 import java.util.UUID;
 import java.util.function.LongConsumer;
+import java.util.function.ToLongFunction;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** The life of one connection with one peer: it joins the two halves to the connection, and ends exactly once. */
+/** The life of one connection with one peer: it joins the flows to the connection, and ends exactly once. */
 final class Session implements Connection.Listener {
     static final Sheet<Session> COUNTERS = Sheet.<Session>empty()
-            .count("messages.accepted", it -> it.outbox.accepted)
-            .count("messages.succeeded", it -> it.outbox.resolved - it.outbox.failed)
-            .count("messages.failed", it -> it.outbox.failed)
-            .count("messages.back_pressured", it -> it.outbox.pushedBack)
-            .count("messages.received", it -> it.inbox == null ? 0 : it.inbox.delivered)
-            .count("bytes.accepted", it -> it.outbox.bytesAccepted)
-            .count("bytes.received", it -> it.inbox == null ? 0 : it.inbox.bytesDelivered)
-            .count("frames.sent", it -> it.frames == null ? 0 : it.frames.framesSent())
-            .count("keep_alives.sent", it -> it.frames == null ? 0 : it.frames.connection.keepAlives());
+            .count("messages.accepted", ofOutboxes(it -> it.accepted))
+            .count("messages.succeeded", ofOutboxes(it -> it.resolved - it.failed))
+            .count("messages.failed", ofOutboxes(it -> it.failed))
+            .count("messages.back_pressured", ofOutboxes(it -> it.pushedBack))
+            .count("messages.received", ofFlows(it -> it.inbox.delivered))
+            .count("bytes.accepted", ofOutboxes(it -> it.bytesAccepted))
+            .count("bytes.received", ofFlows(it -> it.inbox.bytesDelivered))
+            .level("bytes.held", ofFlows(it -> it.inbox.backlog.memoryBytes()))
+            .count("frames.sent", ofFlows(it -> it.frames.window.framesSent()))
+            .count(
+                    "keep_alives.sent",
+                    it -> it.messages == null ? 0 : it.connection().keepAlives());
 
     final Peer peer;
     final UUID identity;
+    /** The outbox of the message flow, which takes sends while the peer is still connecting. */
     final Outbox outbox;
     // The agenda's own.
     boolean isDue;
@@ -42,22 +48,45 @@ final class Session implements Connection.Listener {
 
     private final Hub hub;
     private final Roster roster;
+    private final long serial;
+    private final @Nullable LongConsumer tracer;
     private volatile ConnectionState state = ConnectionState.CONNECTING;
     private volatile @Nullable RdmaException failure;
     private volatile @Nullable ChosenPath path;
-    private @Nullable Frames frames;
-    private @Nullable Inbox inbox;
+    private @Nullable Established established;
+    private @Nullable MessageFlow messages;
+    /** It is made when either end first uses it. */
+    private @Nullable MessageFlow replies;
+
+    private @Nullable ResultOrder resultOrder;
     private @Nullable Farewell farewell;
     private int pieceLimit;
     private boolean isReceiving;
     private boolean isAnnounced;
+    private boolean peerTakesReplyFlow;
+    // What each end last said of holding back the other's message flow.
+    private boolean isPeerHolding;
+    private boolean isHolding;
 
     Session(Hub hub, Roster roster, UUID identity, long serial) {
         this.hub = hub;
         this.roster = roster;
         this.identity = identity;
-        this.outbox = new Outbox(hub, this, serial, tracerOf(hub.site.trace, roster.mesh.self.identity, identity));
+        this.serial = serial;
+        this.tracer = tracerOf(hub.site.trace, roster.mesh.self.identity, identity);
+        this.outbox = new Outbox(hub, this, serial, false, tracer);
         this.peer = new Peer(hub, this);
+    }
+
+    private static ToLongFunction<Session> ofOutboxes(ToLongFunction<Outbox> figure) {
+        return it -> figure.applyAsLong(it.outbox) + (it.replies == null ? 0 : figure.applyAsLong(it.replies.outbox));
+    }
+
+    private static ToLongFunction<Session> ofFlows(ToLongFunction<MessageFlow> figure) {
+        return it -> Stream.of(it.messages, it.replies)
+                .filter(Objects::nonNull)
+                .mapToLong(figure)
+                .sum();
     }
 
     private static @Nullable LongConsumer tracerOf(@Nullable Trace trace, UUID from, UUID to) {
@@ -82,7 +111,7 @@ final class Session implements Connection.Listener {
     }
 
     Connection connection() {
-        return Objects.requireNonNull(frames).connection;
+        return Objects.requireNonNull(established).connection();
     }
 
     boolean isReceiving() {
@@ -97,16 +126,62 @@ final class Session implements Connection.Listener {
         return dock.adapter.fit(Wire.MOST_PIECE_BYTES, Limit.MESSAGE_BYTES);
     }
 
-    void start(Established established) {
-        frames = new Frames(hub, this, established.connection());
-        inbox = new Inbox(hub, this, frames, established.serial());
-        pieceLimit = pieceLimitOn(established.connection().dock);
-        path = established.path();
+    void start(Established made) {
+        established = made;
+        pieceLimit = pieceLimitOn(made.connection().dock);
+        peerTakesReplyFlow = made.terms().number(Wire.TAKES_REPLY_FLOW) != 0;
+        path = made.path();
         FlightEvents.connected("messaging", this, path.device(), path.passedOver());
         isReceiving = true;
         if (state == ConnectionState.CONNECTING) state = ConnectionState.CONNECTED;
-        outbox.start(frames, established.terms());
+        messages = new MessageFlow(hub, this, made, outbox, null);
         hub.agenda.add(this);
+        if (made.terms().number(Wire.FORMAT_VERSION) != Wire.VERSION)
+            fail(
+                    RdmaException.Kind.UNSUPPORTED,
+                    this + " runs another release of Verbena. Run the same one at both ends.");
+    }
+
+    private MessageFlow replyFlow() {
+        if (replies != null) return replies;
+        var replyOutbox = new Outbox(hub, this, serial, true, tracer);
+        replies = new MessageFlow(hub, this, Objects.requireNonNull(established), replyOutbox, messages);
+        // A blocking reply must return while earlier messages are held back, so its result does not wait for theirs.
+        if (!hub.isBlocking) resultOrder = new ResultOrder(hub.callbacks, peer, outbox, replyOutbox);
+        return replies;
+    }
+
+    boolean takesReplyFlow(Draft draft) {
+        return peerTakesReplyFlow && (draft.flags & Wire.REPLY) != 0;
+    }
+
+    long trySendReply(Draft draft) {
+        if (replies == null) checkAccepting();
+        Outbox replyOutbox = replyFlow().outbox;
+        long handle = mayReplyAfter(outbox.accepted) ? replyOutbox.trySend(draft) : replyOutbox.enqueue(draft);
+        if (resultOrder != null && handle != Peer.BACK_PRESSURED) resultOrder.onReplyAccepted();
+        return handle;
+    }
+
+    /** A reply passes the messages that were sent before it only while the peer holds those back. */
+    boolean mayReplyAfter(long messagesBefore) {
+        return outbox.resolved >= messagesBefore || isPeerHolding;
+    }
+
+    void onResult(long handle, @Nullable RdmaException refusal) {
+        if (resultOrder == null) hub.callbacks.onResult(peer, handle, refusal);
+        else resultOrder.onResult(handle, refusal);
+    }
+
+    /** See {@link Outbox#withdraw}. */
+    void withdraw(long handle, RdmaException why) {
+        (Outbox.isOfReplyFlow(handle) ? replyFlow().outbox : outbox).withdraw(handle, why);
+    }
+
+    /** Drops the reply that is arriving in the handler's buffer, and runs {@code then} once nothing writes there. */
+    void discardReply(UUID id, Runnable then) {
+        if (replies != null && replies.inbox.discard(id, then)) return;
+        if (messages == null || !messages.inbox.discard(id, then)) then.run();
     }
 
     /** Not in {@link #start}, which may run outside a poll. */
@@ -117,32 +192,47 @@ final class Session implements Connection.Listener {
 
     @Override
     public void onFrame(MemorySegment memory, long offset, int length, int immediate) {
-        Frames writer = Objects.requireNonNull(frames);
-        Inbox reader = Objects.requireNonNull(inbox);
+        MessageFlow main = Objects.requireNonNull(messages);
         if (!isAnnounced) announce();
-        if (!outbox.onImmediate(immediate, writer) || !reader.onFrame(memory, offset, length)) {
-            fail(
-                    RdmaException.Kind.FAILED,
-                    this + " broke the protocol. Check that both ends run Verbena's messaging.");
-        } else if (Wire.notice(immediate) == Wire.CLOSED) {
-            end(ConnectionState.CLOSED, closedBy("The peer"));
-        } else if (hasWork(writer, reader)) {
-            hub.agenda.add(this);
+        int notice = Wire.notice(immediate);
+        try {
+            if (!take(main, memory, offset, length, immediate)) {
+                fail(
+                        RdmaException.Kind.FAILED,
+                        this + " broke the protocol. Check that both ends run Verbena's messaging.");
+            }
+        } catch (RdmaException cause) {
+            fail(cause);
         }
+        if (notice == Wire.HOLDING || notice == Wire.RESUMED) isPeerHolding = notice == Wire.HOLDING;
+        if (notice == Wire.CLOSED) end(ConnectionState.CLOSED, closedBy("The peer"));
+        else if (hasWork(main)) hub.agenda.add(this);
     }
 
-    private boolean hasWork(Frames writer, Inbox reader) {
-        return writer.hasWork() || reader.hasBacklog() || outbox.hasQueued() || farewell != null;
+    /** Returns false if the frame breaks the protocol. */
+    private boolean take(MessageFlow main, MemorySegment memory, long offset, int length, int immediate) {
+        boolean isReplyFlow = Wire.isReplyFlow(immediate);
+        if (isReplyFlow && !hub.isBlocking && (length > 0 || replies == null)) return false;
+        MessageFlow flow = isReplyFlow ? replyFlow() : main;
+        return outbox.onImmediate(immediate, main.frames)
+                && (replies == null || replies.outbox.onImmediate(immediate, replies.frames))
+                && flow.onFrame(memory, offset, length, Wire.notice(immediate));
+    }
+
+    private boolean hasWork(MessageFlow main) {
+        return main.hasWork()
+                || (replies != null && replies.hasWork())
+                || farewell != null
+                || (isHolding && !main.inbox.isHolding());
     }
 
     @Override
     public void onCompleted(int token) {
-        Frames writer = Objects.requireNonNull(frames);
-        Inbox reader = Objects.requireNonNull(inbox);
-        if (token == Frames.SENT) writer.onSent();
-        else if (token == Frames.READ) reader.onRead();
-        else if (token == Frames.FAREWELL) end(ConnectionState.CLOSED, closedBy("This end"));
-        if (hasWork(writer, reader)) hub.agenda.add(this);
+        MessageFlow main = Objects.requireNonNull(messages);
+        if (token == Frames.FAREWELL) end(ConnectionState.CLOSED, closedBy("This end"));
+        else if (token < Frames.OF_REPLY_FLOW) main.onCompleted(token);
+        else replyFlow().onCompleted(token - Frames.OF_REPLY_FLOW);
+        if (hasWork(main)) hub.agenda.add(this);
     }
 
     @Override
@@ -154,37 +244,70 @@ final class Session implements Connection.Listener {
 
     /** Its turn in a poll. Returns the work done. */
     int attend() {
-        Frames writer = frames;
-        Inbox reader = inbox;
-        if (writer == null || reader == null) return 0;
+        MessageFlow main = messages;
+        if (main == null) return 0;
         if (!isAnnounced) announce();
         if (!isReceiving) return 0;
-        long framesBefore = writer.framesSent();
+        long framesBefore = framesSent(main);
         int work = 0;
         try {
-            if (reader.hasBacklog()) work = reader.advance();
-            if (reader.hasFinished) close();
+            if (replies != null) work = replies.receive();
+            work += main.receive();
+            if (main.inbox.hasFinished) close();
             if (!isReceiving) return work;
-            work += outbox.pump();
-            if (state == ConnectionState.CONNECTED && outbox.takeWritable()) hub.callbacks.onWritable(peer);
-            if (farewell != null && farewell.proceed(writer, reader)) isReceiving = false;
-            writer.flush();
-            writer.acknowledge();
+            work += pump();
+            if (state == ConnectionState.CONNECTED && takeWritable()) hub.callbacks.onWritable(peer);
+            if (farewell != null && farewell.proceed(main, replies)) isReceiving = false;
+            flush(main);
+            if (hub.isBlocking) tellIfHolding(main);
+            if (replies != null) replies.frames.acknowledge();
+            main.frames.acknowledge();
         } catch (RdmaException cause) {
             fail(cause);
         }
-        return work + (int) (writer.framesSent() - framesBefore);
+        return work + (int) (framesSent(main) - framesBefore);
+    }
+
+    private long framesSent(MessageFlow main) {
+        return main.frames.window.framesSent() + (replies == null ? 0 : replies.frames.window.framesSent());
+    }
+
+    /** Replies go first, because the flows share a send queue and somebody waits for each reply. */
+    private int pump() {
+        return (replies == null ? 0 : replies.outbox.pump()) + outbox.pump();
+    }
+
+    private void flush(MessageFlow main) {
+        if (replies != null) replies.frames.flush();
+        main.frames.flush();
+    }
+
+    private boolean takeWritable() {
+        boolean takesReplies = replies != null && replies.outbox.takeWritable();
+        return outbox.takeWritable() || takesReplies;
+    }
+
+    private void tellIfHolding(MessageFlow main) {
+        if (isHolding == main.inbox.isHolding() || !main.frames.connection.hasRoom()) return;
+        isHolding = !isHolding;
+        main.frames.notify(isHolding ? Wire.HOLDING : Wire.RESUMED);
     }
 
     /** Sends what waits, and calls no handler. */
     void sendQueued() {
-        if (frames == null || !isReceiving) return;
+        MessageFlow main = messages;
+        if (main == null || !isReceiving) return;
         try {
-            if (outbox.pump() > 0) hub.agenda.add(this);
-            frames.flush();
+            if (pump() > 0) hub.agenda.add(this);
+            flush(main);
         } catch (RdmaException cause) {
             fail(cause);
         }
+    }
+
+    private void updateDirectLimits() {
+        outbox.updateDirectLimit();
+        if (replies != null) replies.outbox.updateDirectLimit();
     }
 
     void checkAccepting() {
@@ -205,20 +328,26 @@ final class Session implements Connection.Listener {
 
     void close() {
         if (farewell != null || state.hasEnded()) return;
-        if (frames == null && !outbox.hasQueued()) {
+        if (messages == null && outbox.isSettled()) {
             end(ConnectionState.CLOSED, closedBy("This end"));
             return;
         }
         state = ConnectionState.CLOSING;
-        outbox.updateDirectLimit();
+        updateDirectLimits();
         farewell = new Farewell(hub, this);
         hub.agenda.add(this);
     }
 
     /** Changes whenever a close comes nearer. What the peer sends counts only once it has taken all of this end's. */
     long progress() {
-        if (frames == null) return 0;
-        return outbox.acknowledged() + (outbox.resolved == outbox.accepted ? frames.consumed : 0);
+        if (messages == null) return 0;
+        long sent = outbox.acknowledged() + (replies == null ? 0 : replies.outbox.acknowledged());
+        return isSettled() ? sent + messages.frames.consumed + (replies == null ? 0 : replies.frames.consumed) : sent;
+    }
+
+    /** Whether every send has its result. */
+    boolean isSettled() {
+        return outbox.isSettled() && (replies == null || replies.outbox.isSettled());
     }
 
     RdmaException closedBy(String who) {
@@ -246,18 +375,18 @@ final class Session implements Connection.Listener {
         }
         state = last;
         isReceiving = false;
-        outbox.updateDirectLimit();
+        updateDirectLimits();
         if (farewell != null) farewell.stop();
         roster.onEnding(this, () -> finish(cause));
-        if (frames != null) frames.connection.retire(() -> roster.finish(this));
+        if (messages != null) connection().retire(() -> roster.finish(this));
         else hub.loop.newTimer(() -> roster.finish(this)).start(0);
     }
 
     private void finish(RdmaException cause) {
-        if (frames != null && !isAnnounced) announce();
-        if (frames != null) frames.release();
-        if (inbox != null) inbox.release();
-        outbox.failAll(cause);
+        if (messages != null && !isAnnounced) announce();
+        if (messages == null) outbox.failAll(cause);
+        else messages.release(cause);
+        if (replies != null) replies.release(cause);
         roster.traffic.remove(this);
         hub.callbacks.call(handler -> handler.onDisconnected(peer));
     }

@@ -23,6 +23,15 @@ final class Transfer {
     int refusal;
 
     boolean hasToldRefusal;
+    /** Its sender has given it up, or nobody waits for it any more, so it needs no buffer. */
+    boolean isUnwanted;
+    /** The block is the pool's. */
+    boolean isLeased;
+    /** The READs into its block that have not completed. */
+    int reads;
+    /** Runs once nothing writes to the block any more. */
+    @Nullable
+    Runnable onReleased;
 
     @Nullable
     Block block;
@@ -39,7 +48,15 @@ final class Transfer {
         hasAskedHandler = false;
         refusal = Wire.PLAIN;
         hasToldRefusal = false;
+        isUnwanted = false;
+        reads = 0;
         return this;
+    }
+
+    /** Where its bytes go, or null if they are to be skipped. */
+    @Nullable
+    Block target() {
+        return refusal == Wire.PLAIN && !isUnwanted ? block : null;
     }
 
     void use(Lease lease, Site site) {
@@ -57,5 +74,8 @@ final class Transfer {
         if (block != null) block.release();
         block = null;
         isSupplied = false;
+        Runnable waiting = onReleased;
+        onReleased = null;
+        if (waiting != null) waiting.run();
     }
 }

@@ -56,6 +56,11 @@ public final class Adapter {
         return path.gid().gid();
     }
 
+    /** Whether its peers are processes of the same user, which may read the pool's memory where it lies. */
+    public boolean sharesMemoryWithPeers() {
+        return kind == Kind.SHM;
+    }
+
     /** The smaller of what is wanted and what the device allows. */
     public int fit(long wanted, Limit limit) {
         return (int) Math.min(wanted, device.limit(limit));

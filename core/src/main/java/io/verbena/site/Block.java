@@ -60,7 +60,7 @@ public final class Block {
         return slab.on(adapter).region();
     }
 
-    /** What lets a peer read that region. */
+    /** What lets a peer read that region, on an adapter that {@link Adapter#sharesMemoryWithPeers}. */
     public RemoteRegion remote(Adapter adapter) {
         return slab.on(adapter).remote();
     }

@@ -1,6 +1,5 @@
 package io.verbena.site;
 
-import io.verbena.base.Access;
 import io.verbena.base.RdmaException;
 import io.verbena.verbs.Region;
 import java.lang.foreign.MemorySegment;
@@ -80,9 +79,19 @@ public final class Pool {
         reserved.addAndGet(-bytes);
     }
 
+    /** What the reservations leave. */
+    public long unreservedBytes() {
+        return capacity - reserved.get();
+    }
+
+    /** Whether the cap has room for such a block. It may still be refused, if small blocks keep many slabs in use. */
+    public boolean hasRoomFor(long bytes) {
+        return bytes <= capacity && classes[classOf(bytes)].blockBytes <= capacity - leased.get();
+    }
+
     /** Whether a block of this size fits beside the reserved ones, so that it is worth waiting for. */
     public boolean canEverLease(long bytes) {
-        return bytes <= capacity && classes[classOf(bytes)].blockBytes <= capacity - reserved.get();
+        return bytes <= capacity && classes[classOf(bytes)].blockBytes <= unreservedBytes();
     }
 
     /** How often a block could not be had. */
@@ -131,7 +140,7 @@ public final class Pool {
         // A class that is little used should pin little memory.
         long wanted = Math.clamp(sizeClass.blocks() * blockBytes, FIRST_SLAB_BYTES, LARGEST_SLAB_BYTES);
         int count = (int) Math.max(1, Math.min(wanted, Math.min(room, capacity / LEAST_SLABS)) / blockBytes);
-        var slab = new Slab(home, home.domain.allocate(count * blockBytes, Access.LOCAL_WRITE, Access.REMOTE_READ));
+        var slab = new Slab(home, home.domain.allocate(count * blockBytes, Slab.accessOn(home, true)));
         mapped.addAndGet(count * blockBytes);
         return sizeClass.add(slab, count, block -> {
             sizeClass.push(block);
@@ -144,9 +153,7 @@ public final class Pool {
         borrowed.incrementAndGet();
         try {
             checkOpen();
-            Region region = segment.isReadOnly()
-                    ? home.domain.register(segment, Access.REMOTE_READ)
-                    : home.domain.register(segment, Access.LOCAL_WRITE, Access.REMOTE_READ);
+            Region region = home.domain.register(segment, Slab.accessOn(home, !segment.isReadOnly()));
             return new Block(new Slab(home, region), 0, segment.byteSize(), 0, _ -> {
                         region.close();
                         deduct(borrowed, 1);

@@ -6,7 +6,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.ToLongFunction;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The inside of a context. Thread-safe. */
@@ -22,14 +21,20 @@ public final class Site {
     public final @Nullable Trace trace;
     public final Census census = new Census();
 
-    // The pool has three shares, so that no use of it can starve another: two peers that fill their pools with
+    // The pool has four shares, so that no use of it can starve another: two peers that fill their pools with
     // messages for each other can still take each other's in.
     /** For the buffers that users lease. */
     public final Pool leases;
     /** For what peers send. */
     public final Pool arrivals;
+    /** The order in which large messages get room in {@link #arrivals}. */
+    public final PoolTurns arrivalTurns;
     /** For the transports' copies of what is on its way out. */
     public final Pool staging;
+    /** For the frames of peers whose messages cannot be delivered yet. Each block is reserved before it is needed. */
+    public final Pool backlogs;
+
+    private final List<Pool> shares;
 
     /** Each with what throws if it cannot run now. */
     private final Map<Runnable, Runnable> closers = new LinkedHashMap<>();
@@ -45,7 +50,10 @@ public final class Site {
         this.failedPaths = new FailedPaths(world.clock());
         this.leases = new Pool(adapters.home(), poolBytes / 16 * 7, this::freeIfUnused);
         this.arrivals = new Pool(adapters.home(), poolBytes / 16 * 7, this::freeIfUnused);
-        this.staging = new Pool(adapters.home(), poolBytes / 16 * 2, this::freeIfUnused);
+        this.arrivalTurns = new PoolTurns(arrivals);
+        this.staging = new Pool(adapters.home(), poolBytes / 32 * 3, this::freeIfUnused);
+        this.backlogs = new Pool(adapters.home(), poolBytes / 32, this::freeIfUnused);
+        this.shares = List.of(leases, arrivals, staging, backlogs);
         census.add("context", COUNTERS.of(this));
         census.add("shm", adapters.countersOf(Adapter.Kind.SHM));
         census.add("nic", adapters.countersOf(Adapter.Kind.NIC));
@@ -53,7 +61,7 @@ public final class Site {
     }
 
     private long sum(ToLongFunction<Pool> figure) {
-        return Stream.of(leases, arrivals, staging).mapToLong(figure).sum();
+        return shares.stream().mapToLong(figure).sum();
     }
 
     /** Something that closes with its context. */
@@ -128,13 +136,12 @@ public final class Site {
         if (trace != null) trace.close();
         world.sockets().close();
         adapters.closeAllButHome();
-        List.of(leases, arrivals, staging).forEach(Pool::close);
+        shares.forEach(Pool::close);
         freeIfUnused();
     }
 
     /** The device that owns the pool's memory stays open until the last lease has come back. */
     private void freeIfUnused() {
-        if (leases.isFinished() && arrivals.isFinished() && staging.isFinished())
-            adapters.home().device.close();
+        if (shares.stream().allMatch(Pool::isFinished)) adapters.home().device.close();
     }
 }

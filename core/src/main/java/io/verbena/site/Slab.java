@@ -5,7 +5,9 @@ import io.verbena.verbs.Region;
 import io.verbena.verbs.RemoteRegion;
 import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** A stretch of the pool's memory, registered with each device when that first needs it. Thread-safe. */
@@ -23,6 +25,14 @@ final class Slab {
         this.byAdapter = with(new Registration[0], home, owner);
     }
 
+    /** A slab holds many peers' data, so a key to it is given only to peers that could map it anyway. */
+    static Access[] accessOn(Adapter adapter, boolean isWritable) {
+        List<Access> access = new ArrayList<>();
+        if (isWritable) access.add(Access.LOCAL_WRITE);
+        if (adapter.sharesMemoryWithPeers()) access.add(Access.REMOTE_READ);
+        return access.toArray(Access[]::new);
+    }
+
     Registration on(Adapter adapter) {
         @Nullable Registration[] known = byAdapter;
         Registration registration = adapter.index < known.length ? known[adapter.index] : null;
@@ -31,7 +41,7 @@ final class Slab {
 
     private synchronized Registration register(Adapter adapter) {
         if (adapter.index >= byAdapter.length || byAdapter[adapter.index] == null) {
-            Access[] access = owner.access().toArray(Access[]::new);
+            Access[] access = accessOn(adapter, owner.access().contains(Access.LOCAL_WRITE));
             byAdapter = with(byAdapter, adapter, adapter.domain.register(owner, 0, segment.byteSize(), access));
         }
         return on(adapter);

@@ -8,14 +8,19 @@ import io.verbena.spi.Powers;
 import io.verbena.spi.WorkCompletion;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
-/** A ring of completions. Whoever holds the worker's lock adds to it, and the owner takes from it without the lock. */
+/**
+ * A ring of completions. Whoever holds the worker's lock adds to it, and the owner takes from it without the lock. It
+ * grows on demand, because a queue is sized for the day on which every request fails at once.
+ */
 final class SoftCompletionQueue implements CompletionQueueHandle {
     private static final VarHandle TAKEN = Fields.handle(MethodHandles.lookup(), "taken", int.class);
     /** An entry is the first four words of a {@link WorkCompletion}. */
     private static final int WORDS = 4;
 
+    private static final int INITIAL_SLOTS = 512;
     private static final int MIN_POLL_BUDGET = 16;
 
     private static final int DISARMED = 0;
@@ -28,12 +33,20 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     private final SoftDevice device;
     private final Notices<Object>.Notice notice;
     private final EventRaiser events;
-    private final long[] entries;
-    private final long[] timestamps;
     private final int capacity;
-    private final int mask;
     private final @Nullable Runnable onEmptyPoll;
     private final boolean isTimed;
+    private long[] entries;
+    private long[] timestamps;
+    private int mask;
+    /** How many completions fit before the ring has to grow. */
+    private int limit;
+
+    // The ring as it was when the owner last held the lock. One that has been outgrown is not written again.
+    private long[] visibleEntries;
+    private long[] visibleTimestamps;
+    private int visibleMask;
+
     private int added;
     /** What {@link #added} was when the owner last held the lock. */
     private int visible;
@@ -44,12 +57,16 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     private boolean closed;
 
     SoftCompletionQueue(SoftDevice device, int capacity, Notices<Object>.Notice notice, boolean timed, Object owner) {
-        int slots = Powers.atLeast(capacity);
+        int slots = Math.min(INITIAL_SLOTS, Powers.atLeast(capacity));
         this.device = device;
         this.capacity = capacity;
         this.mask = slots - 1;
         this.entries = new long[slots * WORDS];
         this.timestamps = new long[timed ? slots : 0];
+        this.limit = Math.min(slots, capacity);
+        this.visibleEntries = entries;
+        this.visibleTimestamps = timestamps;
+        this.visibleMask = mask;
         this.isTimed = timed;
         this.onEmptyPoll = device.onEmptyPoll();
         this.notice = notice;
@@ -59,7 +76,25 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     }
 
     boolean hasRoom() {
-        return !overrun && added - (int) TAKEN.getAcquire(this) < capacity;
+        return !overrun && (added - (int) TAKEN.getAcquire(this) < limit || grow());
+    }
+
+    private boolean grow() {
+        if (limit == capacity) return false;
+        int slots = mask + 1;
+        long[] grownEntries = doubled(entries);
+        timestamps = doubled(timestamps);
+        entries = grownEntries;
+        mask = 2 * slots - 1;
+        limit = Math.min(2 * slots, capacity);
+        return true;
+    }
+
+    /** With the ring twice in a row, each position finds its entry under the wider mask. */
+    private static long[] doubled(long[] ring) {
+        long[] grown = Arrays.copyOf(ring, 2 * ring.length);
+        System.arraycopy(ring, 0, grown, ring.length, ring.length);
+        return grown;
     }
 
     /** Returns false if the queue has overrun. Hold the worker's lock. */
@@ -111,6 +146,11 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
             worker.poll(Math.max(wanted, MIN_POLL_BUDGET));
             int waiting = added - taken;
             if (waiting > 0) visible = added;
+            if (visibleMask != mask) {
+                visibleEntries = entries;
+                visibleTimestamps = timestamps;
+                visibleMask = mask;
+            }
             return overrun ? OVERRUN : Math.max(0, waiting);
         } finally {
             lock.unlock(ticket);
@@ -121,13 +161,13 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     public boolean take(WorkCompletion target) {
         int position = taken;
         if (position - visible >= 0) return false;
-        long[] row = entries;
-        int slot = position & mask;
+        long[] row = visibleEntries;
+        int slot = position & visibleMask;
         target.tag = row[slot * WORDS];
         target.outcome = row[slot * WORDS + 1];
         target.message = row[slot * WORDS + 2];
         target.source = row[slot * WORDS + 3];
-        if (isTimed) target.timestamp = timestamps[slot];
+        if (isTimed) target.timestamp = visibleTimestamps[slot];
         TAKEN.setRelease(this, position + 1);
         return true;
     }

@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * as stated there.
  */
 public final class ContextOptions {
-    private static final long LEAST_POOL_BYTES = 4 << 20;
+    static final long LEAST_POOL_BYTES = 4 << 20;
     private static final long MOST_POOL_BYTES = 1L << 46;
     private static final Duration LEAST_TIMEOUT = Duration.ofMillis(10);
     private static final Duration MOST_TIMEOUT = Duration.ofHours(12);
@@ -83,9 +83,9 @@ public final class ContextOptions {
     }
 
     /**
-     * {@code VERBENA_POOL_BYTES}: the cap on the pool, which grows as it is used. 1 GiB by default, and at least 4 MiB.
-     * Seven sixteenths are for {@link Context#lease}, as many for what arrives, and the rest for the transports' copies
-     * of what leaves.
+     * {@code VERBENA_POOL_BYTES}: the cap on the pool, which grows as it is used. It is at least 4 MiB. The default is half
+     * of the memory that the process has beside its heap, but from a sixteenth to a quarter of all, and at most 1 GiB.
+     * Seven sixteenths are for {@link Context#lease}, as many for what arrives, and the rest for the transports' copies.
      */
     public long poolBytes() {
         return values.poolBytes;
@@ -126,7 +126,7 @@ public final class ContextOptions {
         private int trafficClass;
         private int serviceLevel;
         private int hopLimit = 64;
-        private long poolBytes = 1 << 30;
+        private long poolBytes = DefaultPoolSize.BYTES;
         private Duration connectTimeout = Duration.ofSeconds(10);
         private Duration peerTimeout = Duration.ofSeconds(5);
         private @Nullable Secret secret;

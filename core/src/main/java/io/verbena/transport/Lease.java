@@ -6,7 +6,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 
 /**
- * A registered buffer, which travels without a copy on every device of its context. Any thread may close it, and its
+ * A registered buffer, which every device of its context can send from and receive into. Any thread may close it, and its
  * memory stays valid until then, even if its endpoint and its context have closed.
  *
  * <p>A send holds on to the memory by itself, so a lease may be closed as soon as it has been sent. Do not change its

@@ -12,13 +12,16 @@ import io.verbena.base.QueuePairState;
 import io.verbena.base.RdmaException;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionChannel;
+import io.verbena.verbs.CompletionHandler;
 import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.CompletionQueueOptions;
+import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.SendFlags;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -51,6 +54,27 @@ class CompletionQueueTest extends Conformance {
                     .isPositive();
 
         assertThat(seen).containsExactly(0L, 1L, 2L, 3L, 4L, 5L);
+    }
+
+    @Test
+    void aDeepQueueKeepsItsOrderWhileItFillsDuringAPoll() throws InterruptedException {
+        int count = 1500;
+        CompletionQueue deep = near.device.newCompletionQueue(count);
+        QueuePairOptions options = DEFAULTS.toBuilder().sendDepth(count).build();
+        RcQueuePair pair = connect(near.domain.newRcQueuePair(deep, options), far.rc(DEFAULTS))
+                .near();
+        for (int id = 0; id < 300; id++) pair.tryWrite(id, near.memory, 0, 8, far.memory.remote(), 0);
+        List<Long> seen = new ArrayList<>();
+        CompletionHandler handler = completion -> {
+            seen.add(completion.id());
+            for (int id = 300; seen.size() == 200 && id < count; id++)
+                pair.tryWrite(id, near.memory, 0, 8, far.memory.remote(), 0);
+        };
+
+        while (seen.size() < count)
+            assertThat(deep.await(handler, 64, Host.PATIENCE)).isPositive();
+
+        assertThat(seen).isEqualTo(LongStream.range(0, count).boxed().toList());
     }
 
     @Test

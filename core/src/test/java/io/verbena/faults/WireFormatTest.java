@@ -30,14 +30,16 @@ class WireFormatTest {
         return switch (transport) {
             case MESSAGING ->
                 List.of(
-                        "SEND_ONLY - " + greeting("01", "00a0", "0001") + "<48> (00){16} 010025 0100010400 0000" + HOST
-                                + "0a000001 <8> 000000001010 1000080000000010000000 1100080000000000100000" + UNSIGNED,
+                        "SEND_ONLY - " + greeting("01", "00b6", "0001") + "<48> (00){16} 010025 0100010400 0000" + HOST
+                                + "0a000001 <8> 000000001010 1000080000000010000000 1100080000000000100000 1200080000000000000002 1300080000000000000000"
+                                + UNSIGNED,
                         "SEND_ONLY - " + greeting("03", "0065", "0001") + "<64> 020000" + UNSIGNED,
                         "SEND_ONLY_WITH_IMMEDIATE 00000000 0100 0200 00000000 6869 000000000000",
                         "SEND_ONLY_WITH_IMMEDIATE 00000001",
-                        "SEND_ONLY_WITH_IMMEDIATE 00000000 0200 0800 00000000 2823000000000000 0300 1000 00000000 <12> 28230000",
+                        "SEND_FIRST - 0200 0800 00000000 2823000000000000 0600 e01f 00000000 (00)+",
+                        "SEND_ONLY_WITH_IMMEDIATE 00000000 0600 4803 00000000 (00){840} 0700 0000 00000000",
                         "SEND_ONLY_WITH_IMMEDIATE 00000000 0500 0000 00000000",
-                        "SEND_ONLY_WITH_IMMEDIATE 60000005");
+                        "SEND_ONLY_WITH_IMMEDIATE 28000007");
             case MEMORY -> List.of("WRITE_ONLY_WITH_IMMEDIATE 00000000 6869");
             case MULTIRAIL ->
                 List.of(

@@ -16,52 +16,30 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.Queue;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.IntStream;
-import org.junit.jupiter.api.AfterEach;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.Parameter;
-import org.junit.jupiter.params.ParameterizedClass;
-import org.junit.jupiter.params.provider.MethodSource;
 
-@ParameterizedClass
-@MethodSource("io.verbena.transport.Testbed$Kind#threaded")
-@Tag("race")
-class BlockingContractTest {
-    private static final Duration PATIENCE = Testbed.PATIENCE;
-    private static final Duration BRIEFLY = Duration.ofMillis(100);
-
-    @Parameter
-    Testbed.Kind kind;
-
-    private Testbed bed;
+class BlockingContractTest extends BlockingContract {
     private BlockingEndpoint server;
     private BlockingEndpoint client;
     private BlockingPeer peer;
 
     @BeforeEach
     void connect() throws InterruptedException {
-        bed = new Testbed(kind);
-        server = BlockingEndpoint.open(
-                bed.newContext(), Node.options().inboxDepth(4).build());
-        client = BlockingEndpoint.open(
-                bed.newContext(), Node.options().maxInFlight(8).queueDepth(2).build());
+        server = blocking(Node.options().inboxDepth(4));
+        client = blocking(Node.options().maxInFlight(8).queueDepth(2));
         peer = client.connect(server.address());
-    }
-
-    @AfterEach
-    void everyBufferComesBack() {
-        bed.close();
-        assertThat(List.of(server, client))
-                .allMatch(end -> end.context().counters().get("pool.leased_bytes") == 0);
     }
 
     private ReceivedMessage next() throws InterruptedException {
@@ -297,5 +275,28 @@ class BlockingContractTest {
             assertThat(send).succeedsWithin(PATIENCE);
         }
         assertThat(second.join(PATIENCE)).isTrue();
+    }
+
+    @Test
+    void whatIsChainedToThePeersSendsRunsInTheirOrderAndMayWaitForALaterOne() throws Exception {
+        BlockingPeer roomy = blocking(Node.options()).connect(server.address());
+        for (int i = 0; i < 4; i++) roomy.send(new byte[1], PATIENCE);
+        List<CompletableFuture<Long>> sends = Stream.generate(() -> roomy.sendAsync(new byte[1], PATIENCE))
+                .limit(200)
+                .toList();
+        Queue<Integer> order = new ConcurrentLinkedQueue<>();
+        List<CompletableFuture<Void>> chained = IntStream.range(0, sends.size())
+                .mapToObj(i -> sends.get(i).thenRun(() -> {
+                    order.add(i);
+                    if (i == 100) sends.getLast().join();
+                }))
+                .toList();
+
+        for (int i = 0; i < 4 + sends.size(); i++) next().close();
+
+        assertThat(CompletableFuture.allOf(chained.toArray(CompletableFuture[]::new)))
+                .succeedsWithin(PATIENCE);
+        assertThat(order).hasSameSizeAs(sends);
+        assertThat(List.copyOf(order)).isSorted();
     }
 }

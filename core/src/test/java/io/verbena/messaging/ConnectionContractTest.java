@@ -11,6 +11,7 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.UUID;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -284,5 +285,74 @@ class ConnectionContractTest extends Contract {
                 .filteredOn(peer -> peer.state() == ConnectionState.FAILED)
                 .hasSize(2)
                 .allSatisfy(peer -> assertThat(peer.failure().orElseThrow()).hasMessageContaining("maxPeers"));
+    }
+
+    @Test
+    void aFailedConnectByHostAndPortReachesTheHandler() {
+        Node near = node();
+        Node far = node();
+        InetSocketAddress gone = far.endpoint.listen(new InetSocketAddress(bed.addressOf(far.context), 0));
+        far.endpoint.stopAccepting();
+
+        PendingPeer pending = near.endpoint.connect(gone.getAddress().getHostAddress(), gone.getPort());
+
+        bed.until(() -> !near.disconnected.isEmpty());
+        RdmaException failure = near.disconnected.getFirst().failure().orElseThrow();
+        assertThat(failure).hasMessageContaining(":" + gone.getPort());
+        assertThatThrownBy(pending::peer).hasCause(failure);
+        assertThat(near.endpoint.counters().get("peers.failed")).isOne();
+    }
+
+    @Test
+    void anEndpointThatStopsAcceptingRefusesMessagesAndPeersButStillAnswers() {
+        Node near = node();
+        Node far = node();
+        Peer peer = near.connect(far);
+        far.endpoint.stopAccepting();
+
+        peer.trySend(new byte[1]);
+        peer.trySend(new byte[LARGE]);
+        peer.trySend(new Draft().replyTo(1, 2).add(new byte[2]));
+        far.peerFor(near).trySend(new byte[3]);
+        Peer late = node().endpoint.connect(far.endpoint.address());
+
+        bed.until(() -> near.results.size() == 3 && late.state().hasEnded());
+        far.awaitSuccesses(1);
+        for (int i = 0; i < 2; i++) assertFailed(near.results.get(i), RdmaException.Kind.REFUSED, "shutting down");
+        assertThat(far.received).extracting(Node.Received::id).containsExactly(new UUID(1, 2));
+        assertThat(late.failure().orElseThrow()).hasMessageContaining("closing");
+    }
+
+    @Test
+    void anErrorInAPollFailsTheEndpointHereAndAtItsPeers() {
+        Node near = node(Testbed.options().peerTimeout(Testbed.SHORT_TIMEOUT), Node.options());
+        Node far = node();
+        Peer peer = near.connect(far);
+        far.endpoint
+                .hub
+                .loop
+                .newTimer(() -> {
+                    throw new OutOfMemoryError("for a moment");
+                })
+                .start(0);
+
+        assertThatThrownBy(() -> bed.until(() -> false)).hasMessage("for a moment");
+
+        far.stopPolling();
+        assertThat(far.disconnected.getFirst().failure().orElseThrow()).hasMessageContaining("for a moment");
+        assertThatThrownBy(far.endpoint::poll).hasMessageContaining("for a moment");
+        bed.until(() -> peer.state() == ConnectionState.FAILED);
+    }
+
+    @Test
+    void abortingAnEndpointFailsItsSendsAtOnce() {
+        Node near = node();
+        Node far = node();
+        near.connect(far).trySend(new byte[LARGE]);
+        near.stopPolling();
+
+        near.endpoint.abort();
+
+        assertFailed(near.results.getFirst(), RdmaException.Kind.DISCONNECTED, "closed the connection");
     }
 }

@@ -204,17 +204,19 @@ class DeliveryContractTest extends Contract {
     }
 
     @Test
-    void aChecksumCatchesBytesThatChangeOnTheWay() {
+    void withChecksumsBytesThatChangeOnTheWayAreNotDelivered() {
         Node near = node(Node.options().checksums(true));
         Node far = node();
         Peer peer = near.connect(far);
         try (Lease lease = near.context.lease(LARGE)) {
             peer.trySend(lease);
-            lease.segment().set(JAVA_BYTE, 1234, (byte) ~lease.segment().get(JAVA_BYTE, 1234));
+            lease.segment().set(JAVA_BYTE, 1234, (byte) 1);
             peer.trySend(lease);
             bed.until(() -> near.results.size() == 2);
         }
-        assertFailed(near.results.getFirst(), RdmaException.Kind.REFUSED, "checksum");
+        // Only on shm is a lease read where it lies. Elsewhere that byte had been copied before it changed.
+        if (kind == Testbed.Kind.SHM) assertFailed(near.results.getFirst(), RdmaException.Kind.REFUSED, "checksum");
+        else assertThat(far.received.removeFirst().bytes()).containsOnly(0);
         assertThat(near.results.getLast().failure()).isNull();
         assertThat(far.received).hasSize(1);
     }

@@ -5,12 +5,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.verbena.mesh.Connection;
 import io.verbena.sim.Simulation;
 import io.verbena.transport.Testbed;
+import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
 import java.util.random.RandomGenerator;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** A peer that has connected properly, and then sends whatever it likes. */
@@ -32,7 +34,10 @@ class HostileFrameTest {
                 new long[] {piece, 0, 1L << 32},
                 new long[] {announcement, 10_000, piece, 0, 10_001L << 32},
                 new long[] {announcement, 10_000, piece, 0, -1L << 32},
-                new long[] {announcement, 10_000, Wire.header(Wire.WHOLE, 0, 0, 0)});
+                new long[] {announcement, 10_000, Wire.header(Wire.WHOLE, 0, 0, 0)},
+                new long[] {Wire.header(Wire.DATA, 0, 8, 0), 0},
+                new long[] {announcement, 4, Wire.header(Wire.DATA, 0, 8, 0), 0},
+                new long[] {announcement, 10_000, Wire.header(Wire.END, 0, 0, 0)});
     }
 
     @ParameterizedTest
@@ -49,6 +54,54 @@ class HostileFrameTest {
         }
     }
 
+    @ParameterizedTest
+    @CsvSource({"0, 1", "1, 0"})
+    void dataWithAWrongChecksumRefusesItsMessage(int error, int deliveries) {
+        try (var bed = new Testbed(Testbed.Kind.SIMULATED)) {
+            Node victim = new Node(bed);
+            Node hostile = new Node(bed);
+            Peer peer = hostile.connect(victim);
+            hostile.stopPolling();
+            int checksum = hostile.endpoint.hub.checksum(MemorySegment.ofArray(new byte[8]), 0, 8) + error;
+            long data = Wire.header(Wire.DATA, Wire.HAS_CHECKSUM, 8, checksum);
+            long marker = Wire.header(Wire.WHOLE, 0, 0, 0);
+
+            inject(
+                    peer,
+                    0,
+                    Wire.header(Wire.ANNOUNCEMENT, 0, 8, 0),
+                    8,
+                    data,
+                    0,
+                    Wire.header(Wire.END, 0, 0, 0),
+                    marker);
+
+            bed.until(() -> victim.received.stream().anyMatch(message -> message.bytes().length == 0));
+            assertThat(victim.received).hasSize(deliveries + 1);
+            peer.abort();
+        }
+    }
+
+    @Test
+    void aPeerThatExceedsItsWindowIsDropped() {
+        try (var bed = new Testbed(Testbed.Kind.SIMULATED)) {
+            Node victim = new Node(bed);
+            Node hostile = new Node(bed);
+            Peer peer = hostile.connect(victim);
+            victim.peerFor(hostile).pause();
+            hostile.stopPolling();
+            Connection connection = peer.session.connection();
+            connection.dock.memory.set(Wire.WORD, 0, Wire.header(Wire.WHOLE, 0, 8000, 0));
+
+            for (int frame = 0; frame < 3; frame++)
+                connection.send(Connection.UNWATCHED, connection.dock.region, 0, 8008, 0);
+
+            bed.until(() -> !victim.disconnected.isEmpty());
+            assertThat(victim.disconnected.getFirst().failure().orElseThrow())
+                    .hasMessageContaining("broke the protocol");
+        }
+    }
+
     @Test
     void randomFramesHarmNoOtherPeerAndLeakNothing() {
         Simulation.check(200, simulation -> {
@@ -60,7 +113,9 @@ class HostileFrameTest {
                 hostile.stopPolling();
                 for (int i = 0; i < 3; i++) victim.peerFor(hostile).trySend(new byte[i * 10_000]);
                 for (int frame = 0; frame < 8; frame++) {
-                    int immediate = random.nextInt(4) > 0 ? 0 : Wire.immediate(random.nextInt(8), random.nextInt(8));
+                    int immediate = random.nextInt(4) > 0
+                            ? 0
+                            : Wire.immediate(random.nextInt(12), random.nextInt(4) == 0, random.nextInt(8), 0);
                     inject(
                             peer,
                             immediate,
@@ -83,7 +138,7 @@ class HostileFrameTest {
     }
 
     private static long[] record(RandomGenerator random) {
-        long header = Wire.header(1 + random.nextInt(5), random.nextInt(4) > 0 ? 0 : random.nextInt(256), 16, 0);
+        long header = Wire.header(1 + random.nextInt(7), random.nextInt(4) > 0 ? 0 : random.nextInt(256), 16, 0);
         return new long[] {header, random.nextInt(4), (long) random.nextInt(4) << 32};
     }
 }

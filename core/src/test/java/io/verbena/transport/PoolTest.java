@@ -127,4 +127,19 @@ class PoolTest {
         }
         held.forEach(Lease::close);
     }
+
+    @Test
+    void aLeaseIsZerosUnlessItIsAskedForUnzeroed() {
+        for (int size : new int[] {100, 100_000}) {
+            try (Lease used = context.lease(size)) {
+                used.segment().fill((byte) 7);
+            }
+            try (Lease unzeroed = context.leaseUnzeroed(size)) {
+                assertThat(unzeroed.segment().toArray(JAVA_BYTE)).containsOnly(7);
+            }
+            try (Lease zeroed = size == 100 ? context.lease(size) : context.tryLease(size)) {
+                assertThat(zeroed.segment().toArray(JAVA_BYTE)).containsOnly(0);
+            }
+        }
+    }
 }

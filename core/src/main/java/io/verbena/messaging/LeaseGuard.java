@@ -1,0 +1,43 @@
+package io.verbena.messaging;
+
+import io.verbena.site.Adapter;
+import io.verbena.site.Block;
+import io.verbena.site.Pool;
+import io.verbena.verbs.RemoteRegion;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A word that tells a receiver whether the lease that it has read was still the message's. A blocking send may end by a
+ * timeout while its lease is being read. The sender then clears the word before its caller can refill the lease, and the
+ * receiver reads the word after the last of the message's bytes.
+ */
+final class LeaseGuard {
+    static final int BYTES = Long.BYTES;
+
+    private static final long INTACT = 1;
+
+    private LeaseGuard() {}
+
+    /** Makes a guard, and writes the body of the record that names it. Returns null while the pool has no room. */
+    static @Nullable Block create(Pool pool, Adapter adapter, MemorySegment record, int body) {
+        Block guard = pool.tryLease(BYTES);
+        if (guard == null) return null;
+        guard.segment().set(Wire.WORD, 0, INTACT);
+        RemoteRegion remote = guard.remote(adapter);
+        record.set(Wire.WORD, body, remote.address() + guard.offset());
+        record.set(Wire.WORD, body + (long) Long.BYTES, Integer.toUnsignedLong(remote.key()));
+        return guard;
+    }
+
+    static void clear(Block guard) {
+        guard.segment().set(Wire.WORD, 0, 0);
+        VarHandle.fullFence();
+    }
+
+    /** For the receiver's copy of the word. */
+    static boolean isIntact(Block copy) {
+        return copy.segment().get(Wire.WORD, 0) == INTACT;
+    }
+}

@@ -1,0 +1,38 @@
+package io.verbena.transport;
+
+import com.sun.management.HotSpotDiagnosticMXBean;
+import com.sun.management.OperatingSystemMXBean;
+import java.lang.management.ManagementFactory;
+
+/** The pool's cap where none is given. It follows the memory of the process, which in a container is that container's. */
+final class DefaultPoolSize {
+    static final long BYTES = forMemory(processBytes(), Runtime.getRuntime().maxMemory());
+
+    private static final long MAX_BYTES = 1 << 30;
+    private static final long MEBIBYTE = 1 << 20;
+
+    private DefaultPoolSize() {}
+
+    private static long processBytes() {
+        var system = (OperatingSystemMXBean) ManagementFactory.getOperatingSystemMXBean();
+        long limit = maxRamFlag();
+        return limit > 0 ? Math.min(limit, system.getTotalMemorySize()) : system.getTotalMemorySize();
+    }
+
+    /** Returns zero or less for no limit. */
+    private static long maxRamFlag() {
+        try {
+            var flags = ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
+            return Long.parseUnsignedLong(flags.getVMOption("MaxRAM").getValue());
+        } catch (IllegalArgumentException _) {
+            // Not every JVM has this flag.
+            return 0;
+        }
+    }
+
+    /** Half of what the heap leaves, since the JVM needs the rest, but from a sixteenth to a quarter of all. */
+    static long forMemory(long processBytes, long heapBytes) {
+        long share = Math.clamp((processBytes - heapBytes) / 2, processBytes / 16, processBytes / 4);
+        return Math.clamp(share / MEBIBYTE * MEBIBYTE, ContextOptions.LEAST_POOL_BYTES, MAX_BYTES);
+    }
+}

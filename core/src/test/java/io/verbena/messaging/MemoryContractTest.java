@@ -1,0 +1,129 @@
+package io.verbena.messaging;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.base.RdmaException;
+import io.verbena.link.Insides;
+import io.verbena.mesh.Connection;
+import io.verbena.site.Block;
+import io.verbena.site.Pool;
+import io.verbena.transport.Lease;
+import io.verbena.transport.Testbed;
+import io.verbena.verbs.RemoteRegion;
+import java.lang.foreign.Arena;
+import java.time.Duration;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** What a peer can reach of an endpoint's memory, and how much of it a peer can take. */
+class MemoryContractTest extends Contract {
+    private static final int SMALL_POOL = 16 << 20;
+
+    private Node nodeWithSmallPool() {
+        return node(Testbed.options().poolBytes(SMALL_POOL), Node.options());
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void outsideShmTheKeyOfALeaseThatWasSentReadsNothing(boolean isOwnMemory) {
+        Node near = node();
+        Node far = node();
+        Peer peer = near.connect(far);
+        Connection back = far.peerFor(near).session.connection();
+        try (Lease whole =
+                isOwnMemory ? near.context.register(Arena.ofAuto().allocate(LARGE)) : near.context.lease(LARGE)) {
+            whole.segment().fill((byte) 7);
+            peer.trySend(whole, 0, LARGE / 2);
+            near.awaitSuccesses(1);
+            Block block = Insides.block(whole, Insides.site(near.context));
+            RemoteRegion slab = block.remote(peer.session.connection().dock.adapter);
+            back.dock.memory.set(JAVA_BYTE, 0, (byte) 0);
+
+            back.read(
+                    Connection.UNWATCHED,
+                    back.dock.region,
+                    0,
+                    1,
+                    slab.address() + block.offset() + LARGE - 1,
+                    slab.key());
+
+            bed.until(() -> !far.disconnected.isEmpty() || back.dock.memory.get(JAVA_BYTE, 0) == 7);
+            assertThat(back.dock.memory.get(JAVA_BYTE, 0) == 7).isEqualTo(kind == Testbed.Kind.SHM);
+        }
+    }
+
+    @Test
+    void pausedPeersAreHeldBackWithinThePoolAndLoseNothing() {
+        Node slow = nodeWithSmallPool();
+        List<Node> senders = Stream.generate(this::node).limit(3).toList();
+        int count = 40;
+        // A burst first, so that there is competition for the one wide window that this pool has.
+        for (Node sender : senders) {
+            Peer peer = sender.connect(slow);
+            for (int i = 0; i < 8; i++) peer.trySend(new byte[8000]);
+            sender.awaitSuccesses(8);
+            slow.peerFor(sender).pause();
+            for (int i = 0; i < count; i++)
+                assertThat(peer.trySend(Node.bytes(i, 8000))).isPositive();
+        }
+        slow.received.clear();
+        bed.pass(Duration.ofMillis(50));
+
+        assertThat(slow.context.counters().get("pool.mapped_bytes")).isLessThanOrEqualTo(SMALL_POOL / 32);
+        assertThat(senders).allMatch(sender -> sender.leasedBytes() > 0, "counts the copies that wait");
+        slow.connected.forEach(Peer::resume);
+        for (Node sender : senders) {
+            sender.awaitSuccesses(8 + count);
+            assertThat(slow.received)
+                    .filteredOn(message -> message.sender().equals(slow.peerFor(sender)))
+                    .extracting(Node.Received::bytes)
+                    .containsExactlyElementsOf(IntStream.range(0, count)
+                            .mapToObj(i -> Node.bytes(i, 8000))
+                            .toList());
+        }
+    }
+
+    @Test
+    void copiesThatWaitForASlowPeerLeaveThePoolToOthers() {
+        Node near = nodeWithSmallPool();
+        Node slow = node();
+        Peer toSlow = near.connect(slow);
+        slow.peerFor(near).pause();
+        int accepted = 0;
+        while (toSlow.trySend(new byte[8000]) > 0) accepted++;
+        assertThat(accepted).isLessThan(near.endpoint.options().queueDepth());
+
+        Peer toOther = near.connect(node());
+        near.send(() -> toOther.trySend(new byte[LARGE]));
+        near.send(() -> toOther.trySend(new byte[8000]));
+        near.awaitSuccesses(2);
+
+        while (toSlow.trySend(new byte[8000]) > 0) accepted++;
+        int timesWritable = near.timesWritable;
+        slow.peerFor(near).resume();
+        near.awaitSuccesses(2 + accepted);
+        assertThat(near.timesWritable).isGreaterThan(timesWritable);
+    }
+
+    @Test
+    void aMessageThatStreamsLeaveNoRoomForIsRefusedAndOthersArrive() {
+        Node near = node();
+        Node far = nodeWithSmallPool();
+        Pool arrivals = Insides.site(far.context).arrivals;
+        while (arrivals.tryReserve(1 << 20))
+            assertThat(arrivals.unreservedBytes()).isPositive();
+        Peer peer = near.connect(far);
+
+        peer.trySend(new byte[4 << 20]);
+        peer.trySend(new byte[LARGE]);
+
+        bed.until(() -> near.results.size() == 2);
+        assertFailed(near.results.getFirst(), RdmaException.Kind.REFUSED, "poolBytes");
+        assertThat(far.received).hasSize(1);
+    }
+}
