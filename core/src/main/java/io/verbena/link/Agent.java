@@ -6,20 +6,29 @@ import io.verbena.spi.Threads;
 import java.lang.System.Logger.Level;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
 import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
  * A loop that runs without its user: on a thread of its own, or in a simulation from the timeline. Set it up, and then
- * {@link #start} it. From then on only its own tasks and timers touch its {@link #loop}.
+ * {@link #start} it. From then on only its own tasks and timers touch its {@link #loop}. Its thread outlives
+ * whatever they throw, an {@link Error} too, and ends only with {@link #stop}.
  */
 public final class Agent {
+    /** A failure may come again at once, so the thread pauses after each. */
+    private static final long PAUSE_AFTER_FAILURE_NANOS = 50_000_000;
+
     public final World world;
     public final Loop loop;
     private final String name;
     private final Queue<Runnable> tasks = new ConcurrentLinkedQueue<>();
     private final Runnable signal;
     private IntSupplier poll = this::tickIfDue;
+    private Consumer<Throwable> onFailure = _ -> {};
+    private @Nullable Throwable unreported;
+    private @Nullable Poller poller;
     private volatile @Nullable Thread thread;
     private volatile boolean isStopped;
     private boolean isInTurn;
@@ -30,6 +39,14 @@ public final class Agent {
         this.name = "verbena-" + name;
         this.loop = new Loop(world);
         this.signal = loop.newSignal(this::runTasks);
+    }
+
+    /**
+     * Has the agent's thread call {@code action} after a task, a timer or a poll has thrown, and may have left its work
+     * half done. If the action throws too, it is called again after a pause. Set it before {@link #start}, or in a task.
+     */
+    public void onFailure(Consumer<Throwable> action) {
+        onFailure = action;
     }
 
     public void start() {
@@ -65,14 +82,37 @@ public final class Agent {
     }
 
     private void run() {
-        try (Poller poller = world.pollers().get()) {
-            var _ = loop.join(poller, loop::prepareToSleep);
-            while (!isStopped) {
-                guarded(() -> {
-                    if (poll.getAsInt() == 0 && !isStopped) sleep(poller);
-                });
+        while (!isStopped) {
+            try {
+                turn();
+            } catch (RuntimeException | Error failure) {
+                record(failure);
+                LockSupport.parkNanos(PAUSE_AFTER_FAILURE_NANOS);
             }
         }
+        if (poller != null) poller.close();
+    }
+
+    private void turn() {
+        // A poll that keeps failing may never reach the tasks, and stop() waits for one of them.
+        if (unreported != null) runTasks();
+        Throwable failure = unreported;
+        if (failure != null && !isStopped) onFailure.accept(failure);
+        unreported = null;
+        if (!isStopped && poll.getAsInt() == 0 && !isStopped && unreported == null) sleep(joinedPoller());
+    }
+
+    private Poller joinedPoller() {
+        if (poller != null) return poller;
+        Poller fresh = world.pollers().get();
+        try {
+            var _ = loop.join(fresh, loop::prepareToSleep);
+        } catch (RuntimeException | Error failure) {
+            fresh.close();
+            throw failure;
+        }
+        poller = fresh;
+        return fresh;
     }
 
     private static void sleep(Poller poller) {
@@ -108,9 +148,19 @@ public final class Agent {
     private void guarded(Runnable task) {
         try {
             task.run();
-        } catch (RuntimeException failure) {
+        } catch (RuntimeException | Error failure) {
             if (!world.hasThreads()) throw failure;
+            record(failure);
+        }
+    }
+
+    /** Never throws. */
+    private void record(Throwable failure) {
+        if (unreported == null) unreported = failure;
+        try {
             System.getLogger(Agent.class.getName()).log(Level.ERROR, name + " has failed in a task", failure);
+        } catch (RuntimeException | Error _) {
+            // Logging needs memory, which may be what has run out. The owner is still told.
         }
     }
 
