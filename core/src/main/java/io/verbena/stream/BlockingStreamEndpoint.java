@@ -1,6 +1,7 @@
 package io.verbena.stream;
 
 import io.verbena.base.Counters;
+import io.verbena.base.RdmaException;
 import io.verbena.link.Caller;
 import io.verbena.link.Driver;
 import io.verbena.link.Insides;
@@ -9,6 +10,9 @@ import io.verbena.site.Site;
 import io.verbena.transport.Context;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
 
 /**
  * Connects and listens, with blocking calls. Thread-safe, for virtual threads too. Its streams share one lock, and one
@@ -17,6 +21,10 @@ import java.net.InetSocketAddress;
 public final class BlockingStreamEndpoint implements AutoCloseable {
 
     final Driver driver;
+
+    /** Those that are open or still have streams to accept. The driver's lock guards it. */
+    final Set<ServerStreamChannel> listeners = new LinkedHashSet<>();
+
     private final StreamEndpoint endpoint;
 
     private final Lifetime lifetime;
@@ -29,7 +37,7 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
         this.driver = new Driver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "streams");
 
         driver.setCallerSpin(endpoint.spinNanos());
-        this.lifetime = new Lifetime(context, ownsContext, driver, endpoint::drain, endpoint::abort);
+        this.lifetime = new Lifetime(context, ownsContext, driver, this::drain, this::release);
     }
 
     /** Opens an endpoint on a context of its own, with the options that the environment gives. */
@@ -61,7 +69,9 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
     public ServerStreamChannel listen(InetSocketAddress local) throws IOException {
         driver.lock();
         try {
-            return new ServerStreamChannel(this, endpoint, local);
+            var listener = new ServerStreamChannel(this, endpoint, local);
+            listeners.add(listener);
+            return listener;
         } finally {
             unlock();
         }
@@ -92,9 +102,38 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
         if (hasEvents) driver.rouse();
     }
 
-    /** Aborts the streams that are still open, and wakes whoever waits. It waits for those that are closing, unless it is interrupted. */
+    private boolean drain() {
+        if (endpoint.hub.isClosing) return endpoint.drain();
+        List.copyOf(listeners).forEach(listener -> listener.closeForGood(endpoint.hub.deliveryFailures));
+        boolean hasEnded = endpoint.drain();
+        for (StreamSocket socket : endpoint.hub.sockets) {
+            if (socket.attachment() instanceof StreamChannel channel) channel.wakeCallers();
+        }
+        return hasEnded;
+    }
+
+    private void release() {
+        Hub hub = endpoint.hub;
+        if (hub.broken == null) hub.broken = driver.failure();
+        endpoint.release();
+        if (!hub.deliveryFailures.isEmpty() && !lifetime.isAborting()) throw hub.deliveryFailures.toException();
+    }
+
+    /**
+     * Closes the listeners and the streams that are still open, and wakes whoever waits. It returns when all streams have
+     * delivered what was written; on TCP, when their peers have confirmed it. That takes at most twice {@link
+     * StreamOptions#closeTimeout}, and an interrupt ends it.
+     *
+     * @throws RdmaException if bytes may not have arrived and no call has said so, or if a client's whole stream had
+     *     arrived and nobody accepted it. The endpoint is closed all the same.
+     */
     @Override
     public void close() {
         lifetime.close();
+    }
+
+    /** Closes without waiting. The peers of its streams get errors, and what is on its way may be lost. */
+    public void abort() {
+        lifetime.abort();
     }
 }

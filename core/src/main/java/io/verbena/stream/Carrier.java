@@ -55,6 +55,12 @@ interface Carrier {
     /** Ends the connection once what was written is on its way. Unless it is orderly, the peer gets an error. */
     void close(boolean isOrderly);
 
+    /** Whether the peer may lack some of what was written, should the connection fail now. */
+    boolean mayHaveLostOutput();
+
+    /** Takes in nothing more. Returns whether the peer may already have been told that its whole stream has arrived. */
+    boolean stopReceiving();
+
     /** Called regularly. */
     default void keepAlive(long now) {}
 

@@ -1,7 +1,6 @@
 package io.verbena.stream;
 
 import java.io.IOException;
-import java.io.InterruptedIOException;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
 
@@ -20,13 +19,7 @@ final class ChannelOutput extends OutputStream {
 
     @Override
     public void write(byte[] source, int offset, int length) throws IOException {
-        ByteBuffer rest = ByteBuffer.wrap(source, offset, length);
-        try {
-            channel.write(rest);
-        } catch (InterruptedIOException unfinished) {
-            unfinished.bytesTransferred = rest.position() - offset;
-            throw unfinished;
-        }
+        channel.write(ByteBuffer.wrap(source, offset, length));
     }
 
     @Override

@@ -25,6 +25,11 @@ final class Credits {
         return left;
     }
 
+    /** Whether the peer has returned the credit of every message, and so has received them all. */
+    boolean areAllBack() {
+        return left == window;
+    }
+
     /** Returns false for more than were spent. */
     boolean onReturned(int credits) {
         if (credits < 0 || credits > window - left) return false;

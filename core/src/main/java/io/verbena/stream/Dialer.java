@@ -42,6 +42,12 @@ final class Dialer {
     void dial() {
         InetAddress address = addresses.element();
         isConnected = false;
+        if (hasSecret() && hello != Hello.VERBENA && hello != Hello.VERBENA_OR_NONE) {
+            opening.fail(new ConnectException(
+                    "Cannot connect to %s with Hello.%s: this end has a secret, which a server can prove only in Verbena's handshake. Use Hello.VERBENA, or a context without a secret."
+                            .formatted(target, hello)));
+            return;
+        }
         try {
             Opening.Step handshake = handshakeWith(address);
             opening.use(connector.connect(new InetSocketAddress(address, target.port())));
@@ -71,7 +77,17 @@ final class Dialer {
     }
 
     private boolean mayTryPlain() {
-        return hello == Hello.VERBENA_OR_NONE && opening.hub.mayUseTcp();
+        return hello == Hello.VERBENA_OR_NONE && opening.hub.mayUseTcp() && !hasSecret();
+    }
+
+    private boolean hasSecret() {
+        return opening.hub.shared.secret().isPresent();
+    }
+
+    private String remedyForPlainServer() {
+        return hasSecret()
+                ? "A plain TCP server cannot prove this end's secret, and needs a context without one"
+                : "If the server is plain TCP, connect with Hello.NONE";
     }
 
     private void awaitConnection(Opening.Step handshake) throws IOException {
@@ -108,14 +124,14 @@ final class Dialer {
                 ? "Check the address and any firewall"
                 : call != null && call.isAnswered()
                         ? "A probe of full size got no answer; check firewalls and MTUs"
-                        : "Check that it runs, accepts, and is not plain TCP, which needs Hello.NONE";
+                        : "Check that it runs and accepts. " + remedyForPlainServer();
         return new SocketTimeoutException(
                 "Cannot connect to %s within %s. %s.".formatted(target, Bounds.time(opening.timeout), remedy));
     }
 
     private IOException explain(IOException failure, boolean isUnanswered) {
         String remedy = isUnanswered
-                ? " If the server is plain TCP, connect with Hello.NONE."
+                ? " " + remedyForPlainServer() + "."
                 : isConnected || hello == Hello.NONE ? "" : " " + Caller.remedyFor(failure);
         String message = "Cannot connect to %s (%s).%s".formatted(target, failure.getMessage(), remedy);
         return Failures.causedBy(

@@ -71,14 +71,15 @@ final class Draft {
         return pieces > 0 && sources[pieces - 1] == null;
     }
 
-    /** Takes as much as fits. Returns 0 if the pool has no room for it. */
+    /** Takes as much as fits. While the pool is full that is only what goes inline, which may be nothing. */
     int copy(ByteBuffer source) {
         int length = Math.min(source.remaining(), mostBytes - bytes);
         ByteBuffer target = scratchView;
         if (!isInline || copiedBytes + length > inlineBytes) {
             Block block = stage();
-            if (block == null) return 0;
-            target = block.view();
+            if (block != null) target = block.view();
+            else if (isInline && copiedBytes < inlineBytes) length = inlineBytes - copiedBytes;
+            else return 0;
         }
         int position = source.position();
         target.put(copiedBytes, source, position, length);

@@ -1,5 +1,6 @@
 package io.verbena.stream;
 
+import io.verbena.base.RdmaException;
 import io.verbena.link.Caller;
 import io.verbena.site.Bounds;
 import java.io.IOException;
@@ -8,6 +9,7 @@ import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.SocketException;
 import java.net.SocketTimeoutException;
+import java.nio.channels.ClosedChannelException;
 import java.time.Duration;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -37,6 +39,29 @@ final class Failures {
         return new SocketTimeoutException(
                 "%s did not take the last bytes within %s of the close, and gets an error in their place. Check that it reads, or raise closeTimeout."
                         .formatted(nameOf(peer), Bounds.time(timeout)));
+    }
+
+    static IOException unconfirmed(@Nullable InetSocketAddress peer, Duration timeout) {
+        return new SocketTimeoutException(
+                "%s did not read the last bytes within %s of the close, and may never get them. Check that it reads, or raise closeTimeout."
+                        .formatted(nameOf(peer), Bounds.time(timeout)));
+    }
+
+    static IOException cutShort(@Nullable InetSocketAddress peer) {
+        return new SocketException(
+                "The endpoint was aborted or interrupted before %s had confirmed the last bytes. Send them again."
+                        .formatted(nameOf(peer)));
+    }
+
+    static IOException neverAccepted(@Nullable InetSocketAddress peer) {
+        return new SocketException(
+                "Nobody accepted the stream that %s had sent. Close the listener first, and accept until that throws."
+                        .formatted(nameOf(peer)));
+    }
+
+    /** Returns what a call on a closed stream throws, given why its endpoint has broken, if it has. */
+    static IOException closed(@Nullable RdmaException broken) {
+        return broken == null ? new ClosedChannelException() : new IOException(broken.getMessage(), broken);
     }
 
     /** The same failure, with the stack of the call that has met it. */

@@ -6,7 +6,7 @@ import java.util.List;
 
 /** The fields of a stream's greetings. Each round of hello, acknowledgement and confirmation tries one queue pair. */
 final class Fields {
-    static final int THIS_VERSION = 1;
+    static final int THIS_VERSION = 2;
 
     // In a hello and an acknowledgement.
     static final int VERSION = 1;

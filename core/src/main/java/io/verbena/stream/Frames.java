@@ -9,6 +9,9 @@ final class Frames {
     static final int DATA = 0;
     static final int END = 1;
 
+    /** Its sender needs no more bytes: it has all of them, or its user has closed the stream. It may follow the end. */
+    static final int RECEIPT = 2;
+
     private static final int LENGTH_BITS = 24;
 
     private Frames() {}

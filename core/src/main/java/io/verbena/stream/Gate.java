@@ -73,7 +73,7 @@ final class Gate {
             Promise<Boolean> promise;
             driver.lock();
             try {
-                if (driver.hasEnded()) throw new ClosedChannelException();
+                if (driver.hasEnded()) throw Failures.closed(driver.failure());
                 long result = attempt.run();
                 if (result != 0) return result;
                 promise = driver.newPromise();
@@ -89,10 +89,11 @@ final class Gate {
         }
     }
 
-    private static boolean await(Promise<Boolean> promise) throws IOException, InterruptedException {
+    private boolean await(Promise<Boolean> promise) throws IOException, InterruptedException {
         try {
             return promise.await();
         } catch (RdmaException endpointClosed) {
+            if (driver.failure() != null) throw Failures.closed(driver.failure());
             throw Failures.causedBy(new AsynchronousCloseException(), endpointClosed);
         }
     }

@@ -1,6 +1,9 @@
 package io.verbena.stream;
 
-/** How a connecting end opens. A listener recognises each by itself. Later releases may add members. */
+/**
+ * How a connecting end opens. A listener recognises each by itself. Only Verbena's handshake proves a secret, so a client
+ * that has one never falls back to plain TCP, and cannot connect with the other members. Later releases may add members.
+ */
 public enum Hello {
     /** Verbena's handshake. Connecting fails if the server does not speak it. */
     VERBENA,

@@ -1,5 +1,6 @@
 package io.verbena.stream;
 
+import io.verbena.base.RdmaException;
 import io.verbena.link.Insides;
 import io.verbena.link.Loop;
 import io.verbena.link.Party;
@@ -44,6 +45,20 @@ final class Hub {
 
     /** Those with events. */
     final Queue<StreamSocket> agenda = new ArrayDeque<>();
+
+    final DeliveryFailures deliveryFailures = new DeliveryFailures();
+
+    /** Whether the handlers are the user's, so that telling one of a failure tells the user. */
+    boolean hasUserHandlers;
+
+    boolean isClosing;
+
+    /** Whether the exception that is leaving a poll comes from the user's code, which leaves the endpoint sound. */
+    boolean hasUserCodeThrown;
+
+    /** Why the endpoint has broken, if it has. */
+    @Nullable
+    RdmaException broken;
 
     long onRdma;
     long onTcp;

@@ -35,6 +35,7 @@ final class Inbox {
     private int start;
 
     private long available;
+    private long reservedBytes;
     private boolean isConnected = true;
 
     /** @param onCreditEarned runs whenever the receive of a message with data has been posted again */
@@ -54,18 +55,26 @@ final class Inbox {
 
     /** Throws {@link RdmaException} if the pool has too little room. */
     void postAll() {
+        long bytes = (long) blocks.length * blockBytes;
+        if (!site.arrivals.tryReserve(bytes)) throw poolIsFull();
+        reservedBytes = bytes;
         for (int slot = 0; slot < blocks.length; slot++) {
-            if (!renew(slot))
-                throw new RdmaException(
-                        RdmaException.Kind.EXHAUSTED,
-                        "the pool has no room for %d blocks of %s; raise poolBytes (VERBENA_POOL_BYTES)"
-                                .formatted(blocks.length, Sizes.format(blockBytes)));
+            if (!renew(slot)) throw poolIsFull();
             post(slot);
         }
     }
 
+    private RdmaException poolIsFull() {
+        return new RdmaException(
+                RdmaException.Kind.EXHAUSTED,
+                "the pool has no room for %d blocks of %s; raise poolBytes (VERBENA_POOL_BYTES)"
+                        .formatted(blocks.length, Sizes.format(blockBytes)));
+    }
+
     /** Puts a new block in the slot, if the pool has one. */
     private boolean renew(int slot) {
+        // No reservation covers the blocks that readers have taken, so they too must leave room for messages.
+        if (site.arrivals.leasedBytes() + blockBytes > site.arrivals.capacity() / 4 * 3) return false;
         Block block = site.arrivals.tryLease(blockBytes);
         if (block == null) return false;
         try {
@@ -187,6 +196,8 @@ final class Inbox {
     /** The queue pair has closed. The blocks with unread bytes go back as they are read. */
     void disconnect() {
         isConnected = false;
+        site.arrivals.unreserve(reservedBytes);
+        reservedBytes = 0;
         var kept = new BitSet();
         for (int place = 0; place < count; place++) kept.set(unreadAt(place));
         for (int slot = kept.nextClearBit(0); slot < blocks.length; slot = kept.nextClearBit(slot + 1)) release(slot);

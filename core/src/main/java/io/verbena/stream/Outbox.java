@@ -68,8 +68,9 @@ final class Outbox {
         isStarved = false;
         while (source.hasRemaining() && makeRoom(true)) {
             int length = draft.copy(source);
-            isStarved = length == 0;
+            isStarved = length == 0 && draft.bytes() == 0;
             if (isStarved) break;
+            if (length == 0) post(true); // The pool is full, so the rest goes inline in further messages.
             taken += length;
         }
         return taken;
@@ -80,8 +81,10 @@ final class Outbox {
         isStarved = false;
         while (taken < length && makeRoom(false)) {
             int shared = draft.share(block, offset + taken, length - taken);
-            isStarved = shared == 0;
-            if (isStarved) break;
+            if (shared == 0) {
+                post(true); // The copies before it have found no block, so they go inline by themselves.
+                continue;
+            }
             taken += shared;
             lastSharedByte = bytesPosted + draft.bytes();
         }
@@ -157,7 +160,7 @@ final class Outbox {
             tally.acknowledgementsSent++;
         }
         if (isEndDue && pair.sendRoom() > 1) {
-            sendEmpty(END);
+            sendEmpty(END | credits.settle());
             isEndDue = false;
         }
         if (isPulseDue && pair.sendRoom() > 1) {
@@ -177,7 +180,9 @@ final class Outbox {
     boolean probe() {
         ByteBuffer zeros = ByteBuffer.allocate(
                 Math.min(messageBytes, pair.path().port().mtu().bytes()));
-        if (draft.copy(zeros) == 0) return false;
+        if (!draft.tryReserve()) return false;
+        var _ = draft.copy(zeros);
+        draft.dropReserve();
         draft.post(seat.idOf(requests), PROBE, SendFlags.SOLICITED, held);
         countSignalled();
         return true;
@@ -200,6 +205,11 @@ final class Outbox {
 
     boolean hasUnconfirmedBytes() {
         return bytesEnded < bytesPosted + draft.bytes();
+    }
+
+    /** Small messages are not signalled, but their credits show as well that they have arrived. */
+    boolean hasPeerReceivedAll() {
+        return !hasUnconfirmedBytes() || (draft.bytes() == 0 && credits.areAllBack());
     }
 
     boolean isIdle() {

@@ -6,6 +6,7 @@ import io.verbena.base.Opcode;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
 import io.verbena.link.Loop;
+import io.verbena.link.QueuePairs;
 import io.verbena.site.Adapter;
 import io.verbena.site.Block;
 import io.verbena.site.Sockets;
@@ -58,7 +59,7 @@ final class RdmaCarrier implements Carrier {
         if (leased == null) throw poolIsFull();
         try {
             this.seat = hub.stations.take(adapter);
-        } catch (RuntimeException failure) {
+        } catch (RuntimeException | Error failure) {
             leased.release();
             throw failure;
         }
@@ -73,7 +74,7 @@ final class RdmaCarrier implements Carrier {
         try {
             seat.occupy(this::onCompletion);
             inbox.postAll();
-        } catch (RuntimeException failure) {
+        } catch (RuntimeException | Error failure) {
             disconnect(false);
             throw failure;
         }
@@ -217,12 +218,28 @@ final class RdmaCarrier implements Carrier {
         if (state == Tether.State.MISUSED)
             owner.end(new ProtocolException("The brpc peer sent bytes by TCP while the stream was on RDMA."));
         else if (hasPeerGone() && isSettled()) conclude();
-        else if (state != Tether.State.OPEN && !hasInputEnded) beginGrace();
+        else if (hasPeerGone() || (state != Tether.State.OPEN && !hasInputEnded)) beginGrace();
     }
 
-    /** Whether the peer may go now with no harm done: it has ended its stream, or has all that this closing end wrote. */
+    /** Whether the peer may go now with no harm done: it lacks no bytes, and has ended its stream or this end is closing. */
     private boolean isSettled() {
-        return hasInputEnded || (isClosing && !outbox().hasUnconfirmedBytes());
+        if (!isBrpc && mayHaveLostOutput()) return false;
+        return hasInputEnded || (isClosing && outbox().hasPeerReceivedAll());
+    }
+
+    @Override
+    public boolean mayHaveLostOutput() {
+        if (tether == null || tether.hasPeerLeftWith(Tether.CLOSED)) return false;
+        return tether.hasPeerLeftWith(Tether.DROPPED_INPUT) || !outbox().hasPeerReceivedAll();
+    }
+
+    @Override
+    public boolean stopReceiving() {
+        if (isDisconnected) return hasInputEnded;
+        // The device acknowledges by itself, so it must stop before the completions can show all that it has taken.
+        QueuePairs.stop(seat.pair);
+        seat.catchUp();
+        return hasInputEnded;
     }
 
     /** A brpc peer that has ended its TCP may still be reading. */
@@ -253,6 +270,7 @@ final class RdmaCarrier implements Carrier {
         Tether.State state = tether.look();
         hasInputEnded |= isBrpc && state == Tether.State.ENDED;
         if (state != Tether.State.OPEN && isSettled()) owner.end(null);
+        else if (tether.hasPeerLeftWith(Tether.DROPPED_INPUT)) owner.lose("it went away without reading everything");
         else owner.lose(problem != null ? problem : "it went away without closing the stream");
     }
 
@@ -358,8 +376,7 @@ final class RdmaCarrier implements Carrier {
         isDisconnected = true;
         grace.stop();
         starvation.stop();
-        if (tether != null && !isOrderly) tether.line.reset();
-        else if (tether != null) tether.line.close();
+        if (tether != null) tether.close(isOrderly, owner.hasDroppedInput());
         seat.close();
         inbox.disconnect();
         if (outbox != null) outbox.release();

@@ -39,12 +39,14 @@ public final class ServerStreamChannel implements Channel {
         accepting.setTimeout(timeout);
     }
 
+    /** After {@link #close} it yields the streams that had arrived whole, and then throws {@link ClosedChannelException}. */
     public StreamChannel accept() throws IOException {
         List<StreamChannel> accepted = new ArrayList<>(1);
         accepting.pass(() -> {
-            if (!isOpen) throw new ClosedChannelException();
             if (!waiting.isEmpty()) accepted.add(waiting.remove());
-            if (waiting.size() < BACKLOG) listener.resume();
+            else if (!isOpen) throw new ClosedChannelException();
+            if (isOpen && waiting.size() < BACKLOG) listener.resume();
+            if (!isOpen && waiting.isEmpty()) endpoint.listeners.remove(this);
             return accepted.size();
         });
         return accepted.getFirst();
@@ -55,15 +57,32 @@ public final class ServerStreamChannel implements Channel {
         return isOpen && !endpoint.driver.hasEnded();
     }
 
-    /** Wakes whoever waits here, and aborts the streams that nobody has accepted. */
+    /**
+     * Stops listening, wakes whoever waits here, and resets the streams that nobody has accepted. A client that had sent all
+     * its bytes may count them as delivered, so {@link #accept} still yields such a stream to be read.
+     */
     @Override
     public void close() {
-        endpoint.driver.run(() -> {
-            isOpen = false;
-            listener.close();
-            while (!waiting.isEmpty()) waiting.remove().abort();
-            accepting.open();
-        });
+        endpoint.driver.run(this::stopListening);
+    }
+
+    private void stopListening() {
+        if (!isOpen) return;
+        isOpen = false;
+        listener.close();
+        for (int left = waiting.size(); left > 0; left--) {
+            StreamChannel channel = waiting.remove();
+            if (channel.socket().resetUnaccepted()) waiting.add(channel);
+        }
+        if (waiting.isEmpty()) endpoint.listeners.remove(this);
+        accepting.open();
+    }
+
+    /** The endpoint is closing, so nobody can accept what is left. Hold the driver's lock. */
+    void closeForGood(DeliveryFailures failures) {
+        stopListening();
+        for (StreamChannel channel : waiting) failures.add(Failures.neverAccepted(channel.remoteAddress()));
+        waiting.clear();
     }
 
     private final class Arrivals implements StreamHandler {

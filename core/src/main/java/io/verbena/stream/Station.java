@@ -1,6 +1,9 @@
 package io.verbena.stream;
 
+import io.verbena.base.Access;
 import io.verbena.base.Limit;
+import io.verbena.base.QueuePairAttributes;
+import io.verbena.base.QueuePairState;
 import io.verbena.link.Loop;
 import io.verbena.site.Adapter;
 import io.verbena.verbs.Completion;
@@ -13,8 +16,6 @@ import org.jspecify.annotations.Nullable;
 
 /** A completion queue, and seats for as many queue pairs as it has room for. A request's id has its seat in the high half. */
 final class Station {
-    private static final int MOST_SEATS = 64;
-
     final Adapter adapter;
     private final CompletionQueue completions;
     private final QueuePairOptions options;
@@ -25,9 +26,9 @@ final class Station {
     /** A closed pair's completions keep their room until they have been polled. */
     private final BitSet vacated = new BitSet();
 
-    Station(Adapter adapter, QueuePairOptions options, Loop loop) {
+    Station(Adapter adapter, QueuePairOptions options, Loop loop, int wantedSeats) {
         int perSeat = options.sendDepth() + options.receiveDepth();
-        int seats = Math.max(1, adapter.fit((long) MOST_SEATS * perSeat, Limit.COMPLETION_QUEUE_CAPACITY) / perSeat);
+        int seats = Math.max(1, adapter.fit((long) wantedSeats * perSeat, Limit.COMPLETION_QUEUE_CAPACITY) / perSeat);
         this.adapter = adapter;
         this.options = options;
         this.occupants = new CompletionHandler[seats];
@@ -47,7 +48,14 @@ final class Station {
     Seat newSeat() {
         RcQueuePair pair = adapter.domain.newRcQueuePair(completions, options);
         try {
-            pair.initialize();
+            // A stream publishes no key. Its only remote operation is the empty WRITE of a pulse.
+            pair.modify(
+                    QueuePairState.INIT,
+                    QueuePairAttributes.builder()
+                            .port(pair.path().port().number())
+                            .partitionKeyIndex(options.partitionKeyIndex())
+                            .access(Access.REMOTE_WRITE)
+                            .build());
         } catch (RuntimeException failure) {
             pair.close();
             throw failure;

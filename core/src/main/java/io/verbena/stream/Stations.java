@@ -20,6 +20,11 @@ final class Stations {
     private static final int MOST_PIECES = 8;
     private static final int INLINE_BYTES = 512;
 
+    /** A device's first completion queue is small, so that an endpoint with few streams costs little memory. */
+    private static final int FIRST_SEATS = 8;
+
+    private static final int MAX_SEATS = 64;
+
     /** Long enough for the handshake that has taken a pair to go first. */
     private static final long REFILL_DELAY_NANOS = MILLISECONDS.toNanos(1);
 
@@ -71,10 +76,13 @@ final class Stations {
     }
 
     private Station.Seat newSeat(Adapter adapter) {
+        int seats = FIRST_SEATS;
         for (Station station : all) {
-            if (station.adapter.equals(adapter) && station.hasRoom()) return station.newSeat();
+            if (!station.adapter.equals(adapter)) continue;
+            if (station.hasRoom()) return station.newSeat();
+            seats = MAX_SEATS;
         }
-        var station = new Station(adapter, optionsOn(adapter), loop);
+        var station = new Station(adapter, optionsOn(adapter), loop, seats);
         all = Arrays.copyOf(all, all.length + 1);
         all[all.length - 1] = station;
         return station.newSeat();

@@ -22,16 +22,19 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
  * One end of a stream, whose calls block as a socket's do. Thread-safe: one thread reads and one writes at a time, and
  * any may close. After a timeout or an interrupt, which throw {@link InterruptedIOException}, the stream stays usable, and
- * the buffers' positions tell what was moved.
+ * the buffers' positions tell what was moved. For a write, so does {@link InterruptedIOException#bytesTransferred}.
  */
 public final class StreamChannel implements ByteChannel, ScatteringByteChannel, GatheringByteChannel {
     /** For {@link Gate}, to which 0 means to wait. */
     private static final long DONE = 1;
+
+    private static final long RELEASE_CHECK_NANOS = 200_000;
 
     final StreamHandler events = new Events();
     private final BlockingStreamEndpoint endpoint;
@@ -53,6 +56,12 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
 
     void setSocket(StreamSocket made) {
         socket = made;
+        made.attach(this);
+    }
+
+    /** Hold the driver's lock to use it. */
+    StreamSocket socket() {
+        return socket;
     }
 
     /** The handshake has its own deadline. */
@@ -158,7 +167,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
     private long copyInto(AtomicReference<@Nullable Lease> taken) throws IOException {
         // With nothing to copy, a read only tells of the end or of a failure, and needs no room.
         if (socket.available() == 0) return socket.isReadable() ? socket.read(ByteBuffer.allocate(1)) : 0;
-        try (Lease room = endpoint.context().lease(endpoint.options().blockBytes())) {
+        try (Lease room = endpoint.context().leaseUnzeroed(endpoint.options().blockBytes())) {
             int read = socket.read(room.segment().asByteBuffer());
             if (read > 0) taken.set(room.slice(0, read));
             return read;
@@ -169,10 +178,14 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
     @Override
     public int write(ByteBuffer source) throws IOException {
         int bytes = source.remaining();
-        writing.pass(() -> {
-            socket.write(source);
-            return source.hasRemaining() ? 0 : DONE;
-        });
+        try {
+            writing.pass(() -> {
+                socket.write(source);
+                return source.hasRemaining() ? 0 : DONE;
+            });
+        } catch (InterruptedIOException unfinished) {
+            throw withCount(unfinished, bytes - source.remaining());
+        }
         return bytes;
     }
 
@@ -184,26 +197,54 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
     @Override
     public long write(ByteBuffer[] sources, int offset, int length) throws IOException {
         long bytes = remaining(sources, offset, length);
-        writing.pass(() -> {
-            socket.write(sources, offset, length);
-            return remaining(sources, offset, length) > 0 ? 0 : DONE;
-        });
+        try {
+            writing.pass(() -> {
+                socket.write(sources, offset, length);
+                return remaining(sources, offset, length) > 0 ? 0 : DONE;
+            });
+        } catch (InterruptedIOException unfinished) {
+            throw withCount(unfinished, bytes - remaining(sources, offset, length));
+        }
         return bytes;
     }
 
+    private static InterruptedIOException withCount(InterruptedIOException unfinished, long taken) {
+        unfinished.bytesTransferred = (int) Math.min(taken, Integer.MAX_VALUE);
+        return unfinished;
+    }
+
     /**
-     * Writes a lease of this endpoint's context without a copy, and waits until its bytes may be changed again. If it
-     * throws, they may still be in use: close the lease, and do not fill it again.
+     * Writes a lease of this endpoint's context without a copy. However the call ends, the bytes may be changed again at
+     * once. So a timeout, an interrupt or a close waits until the device has sent the part that was taken, which does not
+     * depend on the reader, and takes about the peer timeout if the peer has stopped.
      */
     public void write(Lease source) throws IOException {
         var written = new AtomicLong();
-        writing.pass(() -> {
-            long rest = source.size() - written.get();
-            // With nothing left to write it only learns whether the stream has broken.
-            if (rest > 0 || socket.state() == ConnectionState.FAILED || !socket.isOpen())
-                written.addAndGet(socket.write(source, written.get(), rest));
-            return written.get() == source.size() && socket.bytesReleased() == socket.bytesWritten() ? DONE : 0;
-        });
+        var lastByte = new AtomicLong();
+        try {
+            writing.pass(() -> {
+                long rest = source.size() - written.get();
+                // With nothing left to write it only learns whether the stream has broken.
+                if (rest > 0 || socket.state() == ConnectionState.FAILED || !socket.isOpen())
+                    written.addAndGet(socket.write(source, written.get(), rest));
+                lastByte.setPlain(socket.bytesWritten());
+                return written.get() == source.size() && socket.bytesReleased() == socket.bytesWritten() ? DONE : 0;
+            });
+        } catch (IOException | RuntimeException | Error thrown) {
+            awaitRelease(lastByte.getPlain());
+            if (thrown instanceof InterruptedIOException unfinished) throw withCount(unfinished, written.get());
+            throw thrown;
+        }
+    }
+
+    /** The queue pair's retries are the deadline: a stream that has ended holds no bytes. An interrupt is kept for later. */
+    private void awaitRelease(long bytes) {
+        boolean isInterrupted = false;
+        while (driver.call(() -> socket.bytesReleased() < bytes)) {
+            isInterrupted |= Thread.interrupted();
+            LockSupport.parkNanos(this, RELEASE_CHECK_NANOS);
+        }
+        if (isInterrupted) Thread.currentThread().interrupt();
     }
 
     /** A view that reads from this channel. Closing it closes the channel. */
@@ -241,17 +282,18 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
      * Wakes whoever waits here, and returns when the peer's device, or this host's TCP, has all that was written, so that
      * the program may exit once it has closed the endpoint too.
      *
-     * @throws IOException if that could not be done; the channel is closed all the same
+     * @throws IOException if that could not be done and no read or write has said so; the channel is closed all the same
      */
     @Override
     public void close() throws IOException {
-        if (!beginClose(socket::close)) return;
-        changing.pass(() -> {
-            if (!socket.state().hasEnded()) return 0;
-            Optional<IOException> failure = socket.failure();
-            if (failure.isPresent()) throw Failures.again(failure.get());
-            return DONE;
-        });
+        try {
+            if (beginClose(socket::close)) changing.pass(() -> socket.state().hasEnded() ? DONE : 0);
+        } catch (ClosedChannelException _) {
+            // The endpoint has closed meanwhile, which has ended the stream in one way or the other.
+        }
+        Optional<IOException> failure =
+                driver.locked(() -> socket.closeFailure().map(Failures::again).map(socket::reported));
+        if (failure.isPresent()) throw failure.get();
     }
 
     /** Closes without waiting, so that the peer gets an error in place of the end of the stream. */
@@ -262,12 +304,16 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
     /** Returns whether there is a close to wait for. */
     private boolean beginClose(Runnable closer) {
         return driver.call(() -> {
-            boolean wasConnected = socket.state() == ConnectionState.CONNECTED;
             closer.run();
-            reading.open();
-            writing.open();
-            return wasConnected && !socket.state().hasEnded();
+            wakeCallers();
+            return socket.isDelivering();
         });
+    }
+
+    /** Hold the driver's lock. */
+    void wakeCallers() {
+        reading.open();
+        writing.open();
     }
 
     @Override

@@ -39,6 +39,7 @@ public final class StreamEndpoint implements AutoCloseable {
     private final Context context;
     private final Set<StreamListener> listeners = new LinkedHashSet<>();
     private final Shell shell;
+    private boolean isOpen = true;
 
     StreamEndpoint(Context context, StreamOptions options) {
         this.context = context;
@@ -52,6 +53,7 @@ public final class StreamEndpoint implements AutoCloseable {
 
     public static StreamEndpoint open(Context context, StreamOptions options) {
         var endpoint = new StreamEndpoint(context, options);
+        endpoint.hub.hasUserHandlers = true;
         endpoint.shell.closeWithContext(endpoint::close);
         return endpoint;
     }
@@ -109,7 +111,16 @@ public final class StreamEndpoint implements AutoCloseable {
             throw new UnknownHostException(
                     "The host '" + remote.getHostString() + "' is unknown. Check its name, or give its address.");
         var target = new Caller.Target(remote.getHostString(), List.of(remote.getAddress()), remote.getPort());
-        return dial(target, hello, timeout, address -> hub.site.world.sockets().adopt(source.open(), address), handler);
+        return dial(target, hello, timeout, address -> hub.site.world.sockets().adopt(open(source), address), handler);
+    }
+
+    /** The second socket is asked for within a poll, where a failing source must end only its own stream. */
+    private static SocketChannel open(SocketSource source) throws IOException {
+        try {
+            return source.open();
+        } catch (RuntimeException failure) {
+            throw new IOException("its socket could not be opened: " + failure, failure);
+        }
     }
 
     private StreamSocket dial(
@@ -132,10 +143,21 @@ public final class StreamEndpoint implements AutoCloseable {
     /** Takes over a bound server socket. {@code onWaiting} runs in {@link #poll}, when it is worth asking the acceptor again. */
     public Acceptor watch(ServerSocketChannel server, Runnable onWaiting) throws IOException {
         shell.checkOpen();
-        return new Acceptor(server, hub.site.world.sockets().adopt(server, hub.loop.newSignal(onWaiting)));
+        Runnable signal = hub.loop.newSignal(() -> {
+            try {
+                onWaiting.run();
+            } catch (RuntimeException | Error thrown) {
+                hub.hasUserCodeThrown = true;
+                throw thrown;
+            }
+        });
+        return new Acceptor(server, hub.site.world.sockets().adopt(server, signal));
     }
 
-    /** Does what can be done without waiting, and returns how much that was. It allocates nothing for data on RDMA. */
+    /**
+     * Does what can be done without waiting, and returns how much that was. It allocates nothing for data on RDMA. If
+     * anything but a handler throws in it, as when memory runs out, the endpoint {@link #abort aborts} first.
+     */
     public int poll() {
         shell.beginPoll();
         try {
@@ -143,8 +165,23 @@ public final class StreamEndpoint implements AutoCloseable {
             int work = hub.stations.poll() + hub.busySockets.poll();
             if (isTickDue) work += hub.loop.tick();
             return hub.agenda.isEmpty() ? work : work + attendAgenda();
+        } catch (RuntimeException | Error thrown) {
+            onPollFailed(thrown);
+            throw thrown;
         } finally {
             shell.endPoll();
+        }
+    }
+
+    private void onPollFailed(Throwable thrown) {
+        boolean isSound = hub.hasUserCodeThrown;
+        hub.hasUserCodeThrown = false;
+        if (isSound) return;
+        hub.broken = shell.failed(thrown);
+        try {
+            release();
+        } catch (RuntimeException second) {
+            thrown.addSuppressed(second);
         }
     }
 
@@ -190,31 +227,49 @@ public final class StreamEndpoint implements AutoCloseable {
         return Hub.COUNTERS.of(hub);
     }
 
-    /**
-     * Begins to close, and returns whether all has ended. A stream that its user has not closed did not end well, so its peer gets an error.
-     */
+    /** Returns false once it has closed, been aborted, or broken in a {@link #poll}. */
+    public boolean isOpen() {
+        return isOpen;
+    }
+
+    /** Begins to close, and returns whether all has ended. */
     boolean drain() {
+        hub.isClosing = true;
         List.copyOf(listeners).forEach(StreamListener::close);
-        List.copyOf(hub.sockets).forEach(StreamSocket::abort);
+        List.copyOf(hub.sockets).forEach(StreamSocket::close);
         return hub.sockets.isEmpty() && hub.lingering.isEmpty();
     }
 
     /**
-     * Aborts the streams that are still open, and polls until those that are closing have delivered what was written; on TCP, until their peers have read it. That
-     * takes at most {@link StreamOptions#closeTimeout}, and an interrupt ends it.
+     * Closes the listeners and the streams that are still open, and polls until all streams have delivered what was written;
+     * on TCP, until their peers have confirmed it. That takes at most twice {@link StreamOptions#closeTimeout}, and an interrupt ends it.
+     *
+     * @throws RdmaException if bytes may not have arrived, and no handler has heard of that before. The endpoint is closed
+     *     all the same.
      */
     @Override
     public void close() {
-        shell.close(this::drain, this::abort);
+        if (!isOpen) {
+            release(); // An Error may have cut the first attempt short.
+            return;
+        }
+        shell.close(this::drain, this::release);
+        if (!hub.deliveryFailures.isEmpty() && !hub.site.isAborting()) throw hub.deliveryFailures.toException();
     }
 
-    /** Closes without waiting. */
-    void abort() {
+    /** Closes without waiting. The peers of its streams get errors, and what is on its way may be lost. */
+    public void abort() {
+        shell.checkNotPolling();
+        release();
+    }
+
+    void release() {
+        isOpen = false;
+        hub.isClosing = true;
         shell.abort(() -> {
-            var _ = drain();
             List.copyOf(hub.sockets).forEach(StreamSocket::drop);
-            List.copyOf(hub.lingering).forEach(Linger::look);
-            List.copyOf(hub.lingering).forEach(Linger::close);
+            List.copyOf(listeners).forEach(StreamListener::close);
+            List.copyOf(hub.lingering).forEach(Linger::drop);
             hub.close();
         });
     }

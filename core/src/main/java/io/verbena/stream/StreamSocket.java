@@ -1,12 +1,10 @@
 package io.verbena.stream;
 
 import io.verbena.base.Counters;
-import io.verbena.base.RdmaException;
 import io.verbena.link.Insides;
 import io.verbena.link.Loop;
 import io.verbena.site.Block;
 import io.verbena.site.Sockets;
-import io.verbena.site.Trace;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
@@ -39,6 +37,8 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     final Runnable onLineReady;
 
     private final Hub hub;
+    private final SocketWriter output;
+    private final CloseFailure closeFailure;
     private final Loop.Timer closeDeadline;
     private StreamHandler handler;
     private @Nullable Opening opening;
@@ -52,16 +52,21 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     private volatile boolean isLineReady;
     private int events;
     private boolean isOnAgenda;
-    private boolean isCorked;
     private boolean isInputShut;
     private boolean isOutputShut;
     private boolean isOpen = true;
     private boolean isOrderly = true;
 
+    /** Whether an abort has dropped unread bytes, of which the peer is told. A close drops them on purpose. */
+    private boolean hasDroppedInput;
+
     StreamSocket(Hub hub, StreamHandler handler) {
         this.hub = hub;
         this.handler = handler;
-        this.closeDeadline = hub.loop.newTimer(this::onCloseDeadline);
+        this.output = new SocketWriter(this, hub.site.trace);
+        this.closeFailure = new CloseFailure(hub.deliveryFailures);
+        this.closeDeadline =
+                hub.loop.newTimer(() -> end(Failures.undelivered(remoteAddress, hub.options.closeTimeout())));
         Runnable signal = hub.loop.newSignal(this::attendLine);
         this.onLineReady = () -> {
             isLineReady = true;
@@ -78,6 +83,14 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     /** Why it has {@code FAILED}. */
     public Optional<IOException> failure() {
         return Optional.ofNullable(failure);
+    }
+
+    /**
+     * Why bytes that a write took, or the end after them, may not have arrived, once the connection has ended. It is empty after {@link #abort}, and
+     * once a read or a write has thrown that failure, so it is what a close has left to report.
+     */
+    public Optional<IOException> closeFailure() {
+        return closeFailure.get();
     }
 
     /** The device that it got, or {@code tcp}, and why not a better one. Empty until it has connected. */
@@ -139,7 +152,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         tally.bytesRead += read;
         if (read > 0 || !target.hasRemaining()) return read;
         if (current.hasInputEnded()) return -1;
-        if (failure != null) throw Failures.again(failure);
+        if (failure != null) throw reported(Failures.again(failure));
         return 0;
     }
 
@@ -178,10 +191,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     /** Takes what there is room for, which may be nothing. The source is free again at once. */
     @Override
     public int write(ByteBuffer source) throws IOException {
-        Carrier current = writable();
-        int written = append(current, source);
-        if (!isCorked) current.flush();
-        return written;
+        return output.write(writable(), source);
     }
 
     @Override
@@ -192,22 +202,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     @Override
     public long write(ByteBuffer[] sources, int offset, int length) throws IOException {
         Objects.checkFromIndexSize(offset, length, sources.length);
-        Carrier current = writable();
-        long total = 0;
-        for (int i = offset; i < offset + length; i++) {
-            total += append(current, sources[i]);
-            if (sources[i].hasRemaining()) break;
-        }
-        if (!isCorked) current.flush();
-        return total;
-    }
-
-    private int append(Carrier current, ByteBuffer source) throws IOException {
-        try {
-            return (int) onWritten(current.append(source));
-        } catch (RdmaException refused) {
-            throw breakOn(refused);
-        }
+        return output.write(writable(), sources, offset, length);
     }
 
     /**
@@ -217,43 +212,23 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     public long write(Lease source, long offset, long length) throws IOException {
         Objects.checkFromIndexSize(offset, length, source.size());
         Block block = Insides.block(source, hub.site);
-        Carrier current = writable();
-        try {
-            long written = onWritten(current.append(block, Insides.offset(source) + offset, length));
-            if (!isCorked) current.flush();
-            return written;
-        } catch (RdmaException refused) {
-            throw breakOn(refused);
-        }
+        return output.write(writable(), block, Insides.offset(source) + offset, length);
     }
 
-    /** Part of the write may have been taken, so the stream cannot go on. */
-    private IOException breakOn(RdmaException refused) {
-        var broken = new IOException("Cannot write to the stream. " + refused.getMessage(), refused);
-        end(broken);
-        return broken;
-    }
-
-    private long onWritten(long bytes) {
-        tally.bytesWritten += bytes;
-        Trace trace = hub.site.trace;
-        if (trace != null && bytes > 0)
-            trace.record(
-                    "stream",
-                    Trace.quoted(Failures.nameOf(localAddress)),
-                    Trace.quoted(Failures.nameOf(remoteAddress)),
-                    bytes);
-        return bytes;
+    /** Notes that the user is about to get this failure of the stream, and returns it. */
+    IOException reported(IOException thrown) {
+        closeFailure.dismiss();
+        return thrown;
     }
 
     /** Until {@link #uncork}, writes are gathered into as few messages as may be, and the last waits. */
     public void cork() {
-        isCorked = true;
+        output.isCorked = true;
     }
 
     public void uncork() throws IOException {
-        isCorked = false;
-        if (carrier != null && state == ConnectionState.CONNECTED) carrier.flush();
+        output.isCorked = false;
+        if (carrier != null && state == ConnectionState.CONNECTED) output.flush(carrier);
     }
 
     public long bytesWritten() {
@@ -282,7 +257,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     }
 
     private Carrier connected() throws IOException {
-        if (!isOpen) throw new ClosedChannelException();
+        if (!isOpen) throw Failures.closed(hub.broken);
         if (carrier != null) return carrier;
         if (failure != null) throw Failures.again(failure);
         throw new NotYetConnectedException();
@@ -292,7 +267,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         Carrier current = connected();
         if (isOutputShut) throw new ClosedChannelException();
         if (isLineReady) attendLine(); // A writer that never polls must still learn that the peer has gone.
-        if (state.hasEnded()) throw failure != null ? Failures.again(failure) : brokenPipe(null);
+        if (state.hasEnded()) throw reported(failure != null ? Failures.again(failure) : brokenPipe(null));
         return current;
     }
 
@@ -305,7 +280,10 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         return isOpen;
     }
 
-    /** Returns at once. What was written is delivered as the endpoint is polled, and then the end of the stream. */
+    /**
+     * Returns at once. What was written is delivered as the endpoint is polled, and then the end of the stream. By {@link
+     * StreamHandler#onDisconnected}, {@link #closeFailure} tells if that has failed.
+     */
     @Override
     public void close() {
         close(true);
@@ -313,6 +291,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
 
     /** Closes so that the peer gets an error in place of the end of the stream, as after a crash. */
     public void abort() {
+        if (isOpen) closeFailure.dismiss();
         close(false);
     }
 
@@ -320,9 +299,9 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         if (!isOpen) return;
         isOpen = false;
         isOrderly = orderly;
-        if (carrier != null) carrier.discardInput();
+        discardInput();
         if (state.hasEnded()) {
-            if (!isOnAgenda) forget();
+            if (!isOnAgenda) hub.remove(this);
         } else if (carrier == null) {
             end(null);
         } else {
@@ -332,20 +311,41 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         }
     }
 
-    private void forget() {
-        if (carrier != null) carrier.discardInput();
-        hub.remove(this);
+    /** Whether it is closing, and still has to deliver. */
+    boolean isDelivering() {
+        return state == ConnectionState.CLOSING && isOrderly;
     }
 
-    private void onCloseDeadline() {
-        end(Failures.undelivered(remoteAddress, hub.options.closeTimeout()));
+    private void discardInput() {
+        if (carrier == null) return;
+        hasDroppedInput |= !isOrderly && !isInputShut && carrier.available() > 0;
+        carrier.discardInput();
+    }
+
+    boolean hasDroppedInput() {
+        return hasDroppedInput;
+    }
+
+    /** Resets a stream that nobody has accepted. Returns whether it keeps bytes that its peer may count as delivered. */
+    boolean resetUnaccepted() {
+        closeFailure.dismiss();
+        isOrderly = false;
+        hasDroppedInput = true;
+        boolean isKept = carrier != null && carrier.stopReceiving() && carrier.available() > 0;
+        lose("its listener has closed");
+        if (!isKept) abort();
+        return isKept;
     }
 
     /** The endpoint will not be polled again. */
     void drop() {
-        abort();
-        isOrderly = false;
-        end(null);
+        boolean isCutShort = isDelivering() || hub.broken != null;
+        hasDroppedInput |= available() > 0;
+        isOpen = false;
+        if (!isCutShort) isOrderly = false;
+        end(!isCutShort ? null : hub.broken != null ? Failures.closed(hub.broken) : Failures.cutShort(remoteAddress));
+        if (carrier != null) carrier.disconnect(false); // An Error may have cut an earlier end short.
+        discardInput();
     }
 
     Opening open(Duration timeout) {
@@ -376,6 +376,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     /** The connection has ended, with this failure or without one. Only the first call counts. */
     void end(@Nullable IOException cause) {
         if (state.hasEnded()) return;
+        boolean wasDelivering = isDelivering();
         failure = cause;
         state = cause == null ? ConnectionState.CLOSED : ConnectionState.FAILED;
         closeDeadline.stop();
@@ -383,6 +384,8 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         opening = null;
         if (carrier != null) carrier.disconnect(isOrderly && cause == null);
         if (cause != null) hub.onFailed(remoteAddress, cause);
+        boolean hasLostBytes = carrier != null && tally.bytesWritten > 0 && carrier.mayHaveLostOutput();
+        if (cause != null && (hasLostBytes || wasDelivering)) closeFailure.set(cause, hasLostBytes);
         events = carrier == null ? 0 : events | READABLE | WRITABLE;
         raise(DISCONNECTED);
     }
@@ -412,18 +415,24 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         events &= ~event;
         isOnAgenda = opening == null && events != 0;
         if (isOnAgenda) hub.agenda.add(this);
-        else if (state.hasEnded() && available() == 0) forget();
-        switch (event) {
-            case CONNECTED -> handler.onConnected(this);
-            case READABLE -> {
-                if (carrier != null && (isInputShut || !isOpen)) carrier.discardInput();
-                if (isOpen) handler.onReadable(this);
+        else if (state.hasEnded() && available() == 0) hub.remove(this);
+        if (isInputShut || !isOpen) discardInput();
+        if (event == DISCONNECTED && hub.hasUserHandlers && !hub.isClosing) closeFailure.onHandlerTold();
+        try {
+            switch (event) {
+                case CONNECTED -> handler.onConnected(this);
+                case READABLE -> {
+                    if (isOpen) handler.onReadable(this);
+                }
+                case WRITABLE -> {
+                    if (isOpen) handler.onWritable(this);
+                }
+                case DISCONNECTED -> handler.onDisconnected(this);
+                default -> {}
             }
-            case WRITABLE -> {
-                if (isOpen) handler.onWritable(this);
-            }
-            case DISCONNECTED -> handler.onDisconnected(this);
-            default -> {}
+        } catch (RuntimeException | Error thrown) {
+            hub.hasUserCodeThrown = true;
+            throw thrown;
         }
     }
 

@@ -15,12 +15,18 @@ final class TcpCarrier implements Carrier {
     private final boolean isFramed;
     private final TcpReader reader;
     private final TcpWriter writer;
+    private final StalledReadAhead stalledReadAhead;
 
     /** The input goes on after that, for the peer may have answered before it closed. */
     private @Nullable IOException writeFailure;
 
+    /** It counts only once the bytes that came before it have been read. */
+    private @Nullable IOException readFailure;
+
+    private boolean hasSentReceipt;
     private boolean hasOutputEnded;
     private boolean isClosing;
+    private boolean awaitsReceipt;
     private boolean isDisconnected;
 
     TcpCarrier(Hub hub, StreamSocket owner, Sockets.Channel line, boolean isFramed, byte[] unread) {
@@ -29,7 +35,8 @@ final class TcpCarrier implements Carrier {
         this.line = line;
         this.isFramed = isFramed;
         this.reader = new TcpReader(isFramed, unread);
-        this.writer = new TcpWriter(isFramed);
+        this.writer = new TcpWriter(isFramed, hub.site.staging);
+        this.stalledReadAhead = new StalledReadAhead(hub, reader, owner.tally, this::onLineReady);
     }
 
     @Override
@@ -63,8 +70,13 @@ final class TcpCarrier implements Carrier {
         if (isHeldUp()) line.awaitWritable();
     }
 
+    /** A framed stream looks beyond unread bytes, so that a peer that closes need not wait until they are read. */
     private boolean wantsInput() {
-        return !isDisconnected && reader.available() == 0 && !reader.hasLineEnded();
+        return !isDisconnected && !hasLineEnded() && (isFramed ? reader.hasRoom() : reader.available() == 0);
+    }
+
+    private boolean hasLineEnded() {
+        return reader.hasLineEnded() || readFailure != null;
     }
 
     private boolean isHeldUp() {
@@ -75,22 +87,55 @@ final class TcpCarrier implements Carrier {
         try {
             if (!reader.readAhead(line)) return false;
             if (reader.available() > 0 || reader.hasInputEnded()) owner.raise(StreamSocket.READABLE);
-            checkEnd();
+            if (isFramed && !reader.hasRoom()) stalledReadAhead.onFull();
         } catch (IOException failure) {
-            onReadFailed(failure);
+            readFailure = failure;
         }
+        checkEnd();
         return true;
     }
 
     private void checkEnd() {
-        if (!isFramed || !reader.hasLineEnded()) return;
-        if (reader.hasMarker()) owner.end(null);
-        else owner.lose("it went away without closing the stream");
+        if (isDisconnected) return;
+        if ((reader.hasMarker() || reader.hasLineEnded()) && appendReceipt()) tryFlush();
+        if (awaitsReceipt && reader.hasReceipt()) owner.end(null);
+        if (reader.available() > 0 || (isFramed ? !hasLineEnded() : readFailure == null)) return;
+        if (reader.hasMarker() && !mayHaveLostOutput()) owner.end(null);
+        else owner.lose(whyItEnded());
     }
 
-    private void onReadFailed(IOException failure) {
-        if (reader.hasMarker()) owner.end(null);
-        else owner.lose(failure.getMessage());
+    private @Nullable String whyItEnded() {
+        IOException failure = readFailure != null ? readFailure : writeFailure;
+        if (failure != null) return failure.getMessage();
+        return reader.hasMarker()
+                ? "it went away without reading everything"
+                : "it went away without closing the stream";
+    }
+
+    /** Returns whether one was due. */
+    private boolean appendReceipt() {
+        if (!isFramed || hasSentReceipt || owner.hasDroppedInput()) return false;
+        hasSentReceipt = true;
+        writer.appendEmptyFrame(Frames.RECEIPT);
+        return true;
+    }
+
+    private void tryFlush() {
+        try {
+            flush();
+        } catch (IOException _) {
+            // The next write, or the close, meets the same failure.
+        }
+    }
+
+    @Override
+    public boolean mayHaveLostOutput() {
+        return owner.bytesWritten() > 0 && !reader.hasReceipt();
+    }
+
+    @Override
+    public boolean stopReceiving() {
+        return hasSentReceipt;
     }
 
     @Override
@@ -101,25 +146,24 @@ final class TcpCarrier implements Carrier {
     @Override
     public int read(ByteBuffer target) {
         int begin = target.position();
-        if (isDisconnected) {
-            reader.copyTo(target);
-            return target.position() - begin;
-        }
         boolean hadEnded = reader.hasInputEnded();
         try {
-            reader.read(line, target);
-            if (!hadEnded && reader.hasInputEnded()) owner.raise(StreamSocket.READABLE);
-            checkEnd();
+            if (isDisconnected || readFailure != null) reader.copyTo(target);
+            else reader.read(line, target);
         } catch (IOException failure) {
-            onReadFailed(failure);
+            readFailure = failure;
         }
+        if (!isDisconnected && !hadEnded && reader.hasInputEnded()) owner.raise(StreamSocket.READABLE);
+        checkEnd();
         if (wantsInput()) hub.busySockets.add(this);
+        else if (isFramed && !isDisconnected && !reader.hasRoom()) stalledReadAhead.onFull();
         return target.position() - begin;
     }
 
     @Override
     public void discardInput() {
         reader.discard();
+        checkEnd();
         if (wantsInput()) hub.busySockets.add(this);
     }
 
@@ -131,6 +175,7 @@ final class TcpCarrier implements Carrier {
     @Override
     public int append(ByteBuffer source) throws IOException {
         if (writeFailure != null) throw owner.brokenPipe(writeFailure.getMessage());
+        if (isFramed && hasLineEnded()) throw owner.brokenPipe(null);
         try {
             int taken = writer.append(line, source);
             if (writer.isBlocked()) awaitRoom();
@@ -170,34 +215,59 @@ final class TcpCarrier implements Carrier {
     private IOException onWriteFailed(IOException failure) {
         writeFailure = failure;
         owner.raise(StreamSocket.WRITABLE);
-        if (isClosing && writer.isBlocked() && !reader.hasMarker()) owner.lose(failure.getMessage());
-        else if (isClosing) owner.end(null);
+        if (isClosing) finishClose();
         return owner.brokenPipe(failure.getMessage());
     }
 
     @Override
     public void shutdownOutput() throws IOException {
         hasOutputEnded = true;
-        writer.appendMarker();
+        writer.appendEmptyFrame(Frames.END);
         flush();
         if (!writer.isBlocked()) onOutputDelivered();
     }
 
     private void onOutputDelivered() {
-        if (isClosing) owner.end(null);
+        if (isClosing) finishClose();
         else if (!isFramed) line.shutdownOutput();
     }
 
     @Override
     public void close(boolean isOrderly) {
-        isClosing = true;
-        try {
-            if (isOrderly && !hasOutputEnded) shutdownOutput();
-            else flush();
-        } catch (IOException _) {
-            return; // That has ended the stream.
+        if (!isOrderly) {
+            tryFlush();
+            owner.end(null);
+            return;
         }
-        if (!isOrderly || !isHeldUp()) owner.end(null);
+        if (!hasOutputEnded) writer.appendEmptyFrame(Frames.END);
+        hasOutputEnded = true;
+        var _ = appendReceipt();
+        tryFlush();
+        isClosing = true;
+        if (!isHeldUp()) finishClose();
+    }
+
+    /** The system has all that it will take. What has come meanwhile may show that the peer will never read it. */
+    private void finishClose() {
+        if (isDisconnected) return;
+        try {
+            // A broken connection has only so much left to read, and the receipt is at the end of it.
+            var _ = reader.discardArrived(
+                    line, writeFailure == null ? TcpReader.DISCARDING_READS_PER_TURN : Integer.MAX_VALUE);
+        } catch (IOException failure) {
+            readFailure = failure;
+        }
+        boolean isPeerGone = readFailure != null || writeFailure != null || (isFramed && reader.hasLineEnded());
+        if (isPeerGone && mayHaveLostOutput()) owner.lose(whyItEnded());
+        else if (isFramed && hub.hasUserHandlers && mayHaveLostOutput()) awaitReceipt();
+        else owner.end(null);
+    }
+
+    /** No thread waits for a polled socket, so it stays closing until its handler can be told the whole outcome. */
+    private void awaitReceipt() {
+        awaitsReceipt = true;
+        line.shutdownOutput();
+        hub.busySockets.add(this);
     }
 
     @Override
@@ -210,8 +280,12 @@ final class TcpCarrier implements Carrier {
         if (isDisconnected) return;
         isDisconnected = true;
         hub.busySockets.remove(this);
-        if (!isOrderly) line.reset();
-        else if (isFramed && !reader.hasMarker()) new Linger(hub, line).begin();
-        else line.close();
+        stalledReadAhead.stop();
+        if (isOrderly) {
+            new Linger(hub, line, reader, writer, isFramed, owner.bytesWritten() > 0).begin();
+        } else {
+            line.reset();
+            writer.release();
+        }
     }
 }

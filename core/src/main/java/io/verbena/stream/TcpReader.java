@@ -1,19 +1,33 @@
 package io.verbena.stream;
 
+import io.verbena.site.Block;
 import io.verbena.site.Sockets;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
 
 /** Reads a stream from TCP, framed or plain. It reads a little ahead, and the bulk of a long frame straight into its target. */
 final class TcpReader {
     private static final int AHEAD_BYTES = 2048;
 
+    /** The JDK reads into a heap buffer by way of a direct one of the same size, which it keeps. */
+    private static final int MAX_READ_BYTES = 256 << 10;
+
+    /** So that a fast sender whose bytes are dropped cannot hold the thread. */
+    static final int DISCARDING_READS_PER_TURN = 32;
+
     private final boolean isFramed;
-    private final ByteBuffer ahead = ByteBuffer.allocate(AHEAD_BYTES);
-    private final ByteBuffer[] scatter = {ahead, ahead};
+    private final ByteBuffer own = ByteBuffer.allocate(AHEAD_BYTES);
+    private final ByteBuffer[] scatter = {own, own};
+    private ByteBuffer ahead = own;
+
+    /** The block in which {@link #ahead} lies while the user does not read. It is only appended to. */
+    private @Nullable Block held;
+
     private long frameLeft;
     private boolean isSkipping;
     private boolean hasMarker;
+    private boolean hasReceipt;
     private boolean hasLineEnded;
 
     /** The last read emptied the system's buffer. */
@@ -32,6 +46,30 @@ final class TcpReader {
 
     boolean hasMarker() {
         return hasMarker;
+    }
+
+    boolean hasReceipt() {
+        return hasReceipt;
+    }
+
+    boolean hasRoom() {
+        return (held == null ? ahead.remaining() : ahead.limit()) < ahead.capacity();
+    }
+
+    int capacity() {
+        return ahead.capacity();
+    }
+
+    /** Reads ahead into this larger block, which it takes over, until the user has nearly caught up. */
+    void moveTo(Block block) {
+        replaceBuffer(block.segment().asByteBuffer());
+        held = block;
+    }
+
+    private void replaceBuffer(ByteBuffer next) {
+        ahead = next.clear().put(ahead).flip();
+        if (held != null) held.release();
+        held = null;
     }
 
     boolean hasLineEnded() {
@@ -74,15 +112,24 @@ final class TcpReader {
         }
     }
 
-    /** Only while nothing is available. Returns whether anything came, the end included. */
+    /** Drops what the system has received too, in at most that many reads. Returns whether there was anything. */
+    boolean discardArrived(Sockets.Channel line, int maxReads) throws IOException {
+        int reads = 0;
+        for (discard(); reads < maxReads && !hasLineEnded && readAhead(line); discard()) reads++;
+        return reads > 0;
+    }
+
+    /** Returns whether anything came, the end included. */
     boolean readAhead(Sockets.Channel line) throws IOException {
-        ahead.compact();
+        if (held == null) ahead.compact().flip();
+        int start = ahead.position();
+        ahead.position(ahead.limit()).limit(ahead.capacity());
         long read;
         try {
             read = line.tryRead(ahead);
             isDrained = ahead.hasRemaining();
         } finally {
-            ahead.flip();
+            ahead.flip().position(start);
         }
         return onRead(read);
     }
@@ -90,7 +137,7 @@ final class TcpReader {
     private boolean readInto(Sockets.Channel line, ByteBuffer target) throws IOException {
         int begin = target.position();
         int limit = target.limit();
-        scatter[0] = target.limit(begin + (int) Math.min(target.remaining(), frameLeft));
+        scatter[0] = target.limit(begin + (int) Math.min(Math.min(target.remaining(), MAX_READ_BYTES), frameLeft));
         ahead.clear();
         long read;
         try {
@@ -110,8 +157,13 @@ final class TcpReader {
         return bytes != 0;
     }
 
-    /** Passes over headers, and over all that is not data. */
     private void findData() {
+        skipToData();
+        if (held != null && ahead.remaining() < AHEAD_BYTES) replaceBuffer(own);
+    }
+
+    /** Passes over headers, and over all that is not data. */
+    private void skipToData() {
         while (frameLeft == 0 || isSkipping) {
             int skipped = available();
             ahead.position(ahead.position() + skipped);
@@ -119,6 +171,7 @@ final class TcpReader {
             if (frameLeft > 0 || ahead.remaining() < Frames.HEADER_BYTES) return;
             int header = ahead.getInt();
             hasMarker |= Frames.kindOf(header) == Frames.END;
+            hasReceipt |= Frames.kindOf(header) == Frames.RECEIPT;
             isSkipping = hasMarker || Frames.kindOf(header) != Frames.DATA;
             frameLeft = Frames.lengthOf(header);
         }

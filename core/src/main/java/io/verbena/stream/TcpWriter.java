@@ -1,26 +1,44 @@
 package io.verbena.stream;
 
+import io.verbena.base.RdmaException;
+import io.verbena.site.Block;
+import io.verbena.site.Pool;
 import io.verbena.site.Sockets;
 import io.verbena.spi.Powers;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Writes a stream to TCP, framed or plain. Small pieces are gathered, and large ones go straight from their source. What
- * the system does not take of a frame is kept, so that the marker can always follow.
+ * the system does not take of a frame is kept, so that the marker can always follow: in a block of the pool if the
+ * frame is large, and otherwise on the heap.
  */
 final class TcpWriter {
     private static final int GATHER_BYTES = 4096;
     private static final int MOST_FRAME_BYTES = 256 << 10;
 
+    /** The largest frame that needs no block, which bounds a stalled stream's heap. */
+    private static final int SMALL_FRAME_BYTES = 16 << 10;
+
+    /** For a frame, what was gathered before it, and the empty frames that may follow. */
+    private static final int BLOCK_BYTES = MOST_FRAME_BYTES + 2 * GATHER_BYTES;
+
     private final boolean isFramed;
+    private final Pool staging;
     private final ByteBuffer[] gather = new ByteBuffer[2];
     private ByteBuffer pending = ByteBuffer.allocate(0);
+
+    /** The block in which {@link #pending} lies, if it does. */
+    private @Nullable Block held;
+
+    private boolean isPoolRefused;
 
     /** The system's buffer was full at the last attempt. */
     private boolean isBlocked;
 
-    TcpWriter(boolean isFramed) {
+    TcpWriter(boolean isFramed, Pool staging) {
+        this.staging = staging;
         this.isFramed = isFramed;
     }
 
@@ -31,18 +49,35 @@ final class TcpWriter {
     int append(Sockets.Channel line, ByteBuffer source) throws IOException {
         int begin = source.position();
         while (source.hasRemaining() && (!isBlocked || flush(line))) {
-            int length = Math.min(source.remaining(), MOST_FRAME_BYTES);
-            if (isFramed) makeRoom(Frames.HEADER_BYTES).putInt(Frames.header(Frames.DATA, length));
+            Block spare = source.remaining() > SMALL_FRAME_BYTES ? tryLease() : null;
+            int length = Math.min(source.remaining(), spare == null ? SMALL_FRAME_BYTES : MOST_FRAME_BYTES);
             int limit = source.limit();
             source.limit(source.position() + length);
             try {
+                if (isFramed) makeRoom(Frames.HEADER_BYTES).putInt(Frames.header(Frames.DATA, length));
                 if (pending.position() + length > GATHER_BYTES) writeWith(line, source);
+                if (spare != null && source.hasRemaining()) {
+                    pending = spare.segment().asByteBuffer().put(pending.flip());
+                    held = spare.retain();
+                }
                 makeRoom(source.remaining()).put(source);
             } finally {
                 source.limit(limit);
+                if (spare != null) spare.release();
             }
         }
         return source.position() - begin;
+    }
+
+    /** A stalled stream holds its block for as long as its reader likes, so all such streams get only a quarter of the share. */
+    private @Nullable Block tryLease() {
+        if (isPoolRefused || staging.leasedBytes() + BLOCK_BYTES > staging.capacity() / 4) return null;
+        try {
+            return staging.tryLease(BLOCK_BYTES);
+        } catch (RdmaException _) {
+            isPoolRefused = true; // The system gives no such memory, which may be why the stream is on TCP.
+            return null;
+        }
     }
 
     private void writeWith(Sockets.Channel line, ByteBuffer source) throws IOException {
@@ -62,8 +97,8 @@ final class TcpWriter {
         return pending;
     }
 
-    void appendMarker() {
-        if (isFramed) makeRoom(Frames.HEADER_BYTES).putInt(Frames.header(Frames.END, 0));
+    void appendEmptyFrame(int kind) {
+        if (isFramed) makeRoom(Frames.HEADER_BYTES).putInt(Frames.header(kind, 0));
     }
 
     /** Returns whether the system has everything. */
@@ -74,7 +109,16 @@ final class TcpWriter {
         } finally {
             pending.compact();
         }
+        if (!isBlocked) release();
         return !isBlocked;
+    }
+
+    /** Gives the block back, with whatever is unsent in it. */
+    void release() {
+        if (held == null) return;
+        pending = ByteBuffer.allocate(0);
+        held.release();
+        held = null;
     }
 
     /** Gives back the room that a stall has taken. */

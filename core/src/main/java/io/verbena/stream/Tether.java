@@ -14,6 +14,10 @@ final class Tether {
         MISUSED
     }
 
+    // The last byte that a Verbena end sends. A dead one sends neither, and a keep-alive is 0.
+    static final byte CLOSED = 1;
+    static final byte DROPPED_INPUT = 2;
+
     private static final int MOST_BYTES_PER_LOOK = 256;
 
     final Sockets.Channel line;
@@ -21,6 +25,7 @@ final class Tether {
     private final long keepAliveNanos;
     private long keptAliveAt;
     private State state = State.OPEN;
+    private byte lastByte;
 
     Tether(Sockets.Channel line, boolean isBrpc, Hub hub) {
         this.line = line;
@@ -35,12 +40,18 @@ final class Tether {
         return state;
     }
 
-    /** What a Verbena peer sends means nothing but that it is there. */
+    /** Returns whether a Verbena peer has left with {@link #CLOSED} or {@link #DROPPED_INPUT}, whichever is given. */
+    boolean hasPeerLeftWith(byte reason) {
+        return lastByte == reason;
+    }
+
     State look() {
         if (state != State.OPEN) return state;
         try {
-            long read = line.tryRead(ByteBuffer.allocate(MOST_BYTES_PER_LOOK));
-            if (read < 0) state = State.ENDED;
+            ByteBuffer received = ByteBuffer.allocate(MOST_BYTES_PER_LOOK);
+            long read = line.tryRead(received);
+            if (read > 0 && !isBrpc) lastByte = received.get((int) read - 1);
+            if (read < 0 || lastByte == CLOSED || lastByte == DROPPED_INPUT) state = State.ENDED;
             else if (read > 0 && isBrpc) state = State.MISUSED;
             else line.awaitReadable();
         } catch (IOException _) {
@@ -52,8 +63,22 @@ final class Tether {
     void keepAlive(long now) {
         if (isBrpc || now - keptAliveAt < keepAliveNanos) return;
         keptAliveAt = now;
+        send((byte) 0);
+    }
+
+    /** Tells a Verbena peer what has become of its bytes, and ends the connection. */
+    void close(boolean isOrderly, boolean hasDroppedInput) {
         try {
-            var _ = line.tryWrite(ByteBuffer.allocate(1));
+            if (!isBrpc && (isOrderly || hasDroppedInput)) send(hasDroppedInput ? DROPPED_INPUT : CLOSED);
+        } finally {
+            if (isOrderly) line.close();
+            else line.reset();
+        }
+    }
+
+    private void send(byte value) {
+        try {
+            var _ = line.tryWrite(ByteBuffer.wrap(new byte[] {value}));
         } catch (IOException _) {
             // The next look finds the end.
         }

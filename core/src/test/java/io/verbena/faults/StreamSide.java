@@ -46,7 +46,7 @@ final class StreamSide extends Side implements StreamHandler {
 
     @Override
     void abort() {
-        endpoint.close();
+        endpoint.abort();
     }
 
     @Override

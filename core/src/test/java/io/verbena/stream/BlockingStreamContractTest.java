@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.verbena.shm.Leftovers;
 import io.verbena.testing.ThreadStacks;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
@@ -147,7 +148,10 @@ class BlockingStreamContractTest {
         assertThatThrownBy(near.inputStream()::read)
                 .isInstanceOf(SocketTimeoutException.class)
                 .hasMessageContaining("100 ms");
-        assertThatThrownBy(() -> near.write(source)).isInstanceOf(SocketTimeoutException.class);
+        assertThatThrownBy(() -> near.write(source))
+                .isInstanceOfSatisfying(
+                        SocketTimeoutException.class,
+                        late -> assertThat(late.bytesTransferred).isEqualTo(source.position()));
         near.shutdownOutput();
         assertThat(far.inputStream().readAllBytes()).isNotEmpty().isEqualTo(Arrays.copyOf(bytes, source.position()));
         far.outputStream().write(7);
@@ -164,7 +168,7 @@ class BlockingStreamContractTest {
                 blocked(() -> near.write(ByteBuffer.allocate(TOO_MUCH))),
                 blocked(listener::accept));
         if (closesEndpoints) {
-            client.close();
+            client.abort();
             server.close();
         } else {
             near.abort();
@@ -286,5 +290,85 @@ class BlockingStreamContractTest {
         assertThatThrownBy(() -> client.connect("127.0.0.1", listener.address().getPort()))
                 .isInstanceOf(ConnectException.class)
                 .hasMessageContaining("Start the listener");
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void closingAnEndpointOrItsContextWakesAWriteAndDeliversWhatWasTaken(boolean closesContext) throws Exception {
+        connect(Host.options());
+        ByteBuffer source = ByteBuffer.allocate(TOO_MUCH);
+        Future<?> write = blocked(() -> near.write(source));
+
+        Future<?> closed = inBackground(Executors.callable(closesContext ? client.context()::close : client::close));
+
+        assertThatThrownBy(write::get).hasCauseInstanceOf(AsynchronousCloseException.class);
+        assertThat(far.inputStream().readAllBytes()).hasSize(source.position());
+        closed.get();
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {0, 3, 900_000})
+    void closingAnEndpointDoesNotWaitForAPeerThatStaysOpenAndDoesNotRead(int size) throws Exception {
+        connect(Host.options().closeTimeout(Duration.ofDays(1)));
+        near.outputStream().write(End.bytes(4, size));
+
+        client.close();
+
+        assertThat(far.inputStream().readAllBytes()).isEqualTo(End.bytes(4, size));
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aCloseThrowsOnceIfAPeerHasDroppedBytesBeforeIt(boolean closesChannel) throws Exception {
+        connect(Host.options());
+        near.outputStream().write(new byte[5000]);
+        Leftovers.await(() -> far.available() > 0);
+        server.abort();
+        Leftovers.await(() -> client.counters().get("streams.failed") == 1);
+
+        if (closesChannel) assertThatThrownBy(near::close).hasMessageContaining("may not have arrived");
+        else assertThatThrownBy(client.context()::close).hasMessageContaining("a stream may have lost bytes");
+
+        client.close();
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aStreamThatHadArrivedWholeIsAcceptedAfterItsListenerHasClosedOrElseReported(boolean accepts) throws Exception {
+        connect(Host.options());
+        BlockingStreamEndpoint sender = BlockingStreamEndpoint.open(client.context());
+        StreamChannel whole = sender.connect("127.0.0.1", listener.address().getPort());
+        StreamChannel partial = client.connect("127.0.0.1", listener.address().getPort());
+        Leftovers.await(() -> server.driver.locked(
+                () -> server.counters().get("streams.rdma") + server.counters().get("streams.tcp") == 3));
+        partial.outputStream().write(new byte[] {4});
+        whole.outputStream().write(new byte[] {1, 2, 3});
+        // The endpoint's close returns only when the server has confirmed the stream.
+        sender.close();
+
+        listener.close();
+
+        assertThatThrownBy(partial.inputStream()::read).isInstanceOf(SocketException.class);
+        if (!accepts) {
+            assertThatThrownBy(server::close).hasMessageContaining("Nobody accepted");
+            return;
+        }
+        assertThat(listener.accept().inputStream().readAllBytes()).containsExactly(1, 2, 3);
+        assertThatThrownBy(listener::accept).isInstanceOf(ClosedChannelException.class);
+    }
+
+    @Test
+    void anErrorInTheEndpointsThreadFailsItsCallsAndItsPeers() throws Exception {
+        connect(Host.options());
+        Future<?> read = blocked(near.inputStream()::read);
+
+        client.driver.run(() -> near.socket().setHandler(_ -> {
+            throw new OutOfMemoryError("for a moment");
+        }));
+        far.outputStream().write(1);
+
+        assertThatThrownBy(read::get).hasMessageContaining("for a moment");
+        assertThatThrownBy(far.inputStream()::read).isInstanceOf(SocketException.class);
+        assertThatThrownBy(() -> near.outputStream().write(1)).hasMessageContaining("for a moment");
     }
 }

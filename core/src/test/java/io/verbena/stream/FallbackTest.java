@@ -19,7 +19,6 @@ import io.verbena.verbs.Device;
 import io.verbena.verbs.QueuePairOptions;
 import java.io.IOException;
 import java.net.ConnectException;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -125,7 +124,7 @@ class FallbackTest {
     }
 
     @Test
-    void aWriterWhoseShareOfThePoolIsUsedUpWaitsAndGoesOn() throws IOException {
+    void aWriterWhoseShareOfThePoolIsUsedUpGoesOnInSmallMessages() throws IOException {
         Host client = on("auto");
         Host.Pair pair = client.connect(on("auto"));
         Pool staging = Insides.site(client.context).staging;
@@ -133,14 +132,13 @@ class FallbackTest {
         hosts.bed.until(() -> staging.leasedBytes() == 512);
         List<Block> hoard = new ArrayList<>();
         for (Block block = staging.tryLease(8192); block != null; block = staging.tryLease(8192)) hoard.add(block);
-        pair.near().send(End.bytes(1, 100_000));
-        hosts.bed.pass(Duration.ofMillis(50));
-        assertThat(pair.near().socket.bytesWritten()).isZero();
 
-        hoard.removeLast().release();
+        pair.near().send(End.bytes(1, 100_000));
         hosts.bed.until(() -> pair.far().received.size() == 100_000);
         hoard.forEach(Block::release);
+
         assertThat(pair.far().received.toByteArray()).isEqualTo(End.bytes(1, 100_000));
+        assertThat(pair.near().count("messages.sent")).isGreaterThan(100_000 / 512);
     }
 
     private static void dropFullPackets(Simulation simulation, Device from, Device to) {

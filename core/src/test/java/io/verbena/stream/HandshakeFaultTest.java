@@ -144,7 +144,7 @@ class HandshakeFaultTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"1, 2, versions 2 and 1", "3, 1023, too small", "4, 15, too small", "5, 15, too small"})
+    @CsvSource({"1, 3, versions 3 and 2", "3, 1023, too small", "4, 15, too small", "5, 15, too small"})
     void termsThatWillNotDoLeaveBothRolesOnTheSameTcpConnection(int field, int value, String why) throws Exception {
         start(Testbed.PATIENCE);
         Terms unfit = scripts.offer().with(field, value).with(200, new byte[1000]);
@@ -172,7 +172,10 @@ class HandshakeFaultTest {
         assertThat(channel.inputStream().readAllBytes()).containsExactly(10, 11, 12);
         channel.outputStream().write(new byte[] {1, 2, 3});
         channel.close();
-        assertThat(peer.getInputStream().readAllBytes()).asHexString().isEqualTo("00000003010203" + "01000000");
+        assertThat(peer.getInputStream().readAllBytes())
+                .asHexString()
+                .isEqualTo("02000000" + "00000003010203" + "01000000");
+        peer.getOutputStream().write(HexFormat.of().parseHex("02000000"));
     }
 
     @Test

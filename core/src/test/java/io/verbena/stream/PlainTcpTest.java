@@ -10,6 +10,8 @@ import io.verbena.transport.Testbed;
 import java.io.IOException;
 import java.net.ConnectException;
 import java.net.Socket;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
@@ -171,6 +173,34 @@ class PlainTcpTest {
             for (int client = 1; client <= 150; client++)
                 served.add(crowded.listener.accept().inputStream().readNBytes(2)[1]);
             assertThat(served).hasSize(150);
+        }
+    }
+
+    @Test
+    void aClientWithASecretDoesNotConnectAgainAsPlainTcp() throws Exception {
+        try (var loopback = new Loopback(Testbed.options().secret(Secret.of("sesame")))) {
+            Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA_OR_NONE);
+            loopback.plainAccept().close();
+
+            assertThatThrownBy(dialled::get).hasMessageContaining("cannot prove this end's secret");
+        }
+    }
+
+    /** A socket that closes with unread bytes resets its connection, and drops what the system has still to send. */
+    @Test
+    void aCloseDeliversAlthoughThePlainPeersBytesAreUnread() throws Exception {
+        try (var loopback = new Loopback(Testbed.options())) {
+            Socket client = loopback.plainClient();
+            client.getOutputStream().write(new byte[10_000]);
+            StreamChannel served = loopback.listener.accept();
+            ByteBuffer source = ByteBuffer.allocate(32 << 20);
+            served.setWriteTimeout(Duration.ofMillis(200));
+            assertThatThrownBy(() -> served.write(source)).isInstanceOf(SocketTimeoutException.class);
+            int early = client.getInputStream().readNBytes(source.position() / 2).length;
+
+            served.close();
+
+            assertThat(early + client.getInputStream().readAllBytes().length).isEqualTo(source.position());
         }
     }
 }

@@ -4,14 +4,20 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
+import io.verbena.base.RdmaException;
 import io.verbena.shm.Leftovers;
 import io.verbena.testing.Child;
+import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
 import java.lang.management.ManagementFactory;
 import java.net.SocketException;
+import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
+import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeoutException;
 import org.junit.jupiter.api.Tag;
@@ -79,6 +85,83 @@ class ProcessFaultTest {
             child.awaitSuccess();
 
             assertThat(channel.inputStream().readAllBytes()).isEqualTo(End.bytes(2, 50_000));
+        }
+    }
+
+    @Test
+    void aLeaseThatIsFilledAgainAfterItsWriteHasTimedOutChangesNothing() throws Exception {
+        refillWhileThePeerIsStopped(false);
+    }
+
+    @Test
+    @Tag("slow")
+    void aLeaseThatIsFilledAgainAfterItsStreamHasFailedChangesNothing() throws Exception {
+        refillWhileThePeerIsStopped(true);
+    }
+
+    /** The peer is stopped, so the device still has the lease when the write gives up. */
+    private void refillWhileThePeerIsStopped(boolean pauseOutlastsStream) throws Exception {
+        var options = Testbed.options().device(device);
+        if (pauseOutlastsStream) options.peerTimeout(Testbed.SHORT_TIMEOUT);
+        try (var loopback = new Loopback(
+                        options, Host.options().blockBytes(64 << 10).receiveDepth(16));
+                Child child = Child.java(StreamProcess.class, device, "count");
+                Lease lease = loopback.context.lease(16 << 20)) {
+            StreamChannel channel =
+                    loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
+            child.awaitOutput("accepted");
+            child.pause();
+            channel.setWriteTimeout(Duration.ofMillis(50));
+            Future<Integer> taken = Loopback.inBackground(() -> {
+                var late = catchThrowableOfType(SocketTimeoutException.class, () -> channel.write(lease));
+                lease.segment().fill((byte) 1);
+                return late.bytesTransferred;
+            });
+            try {
+                taken.get(pauseOutlastsStream ? Testbed.PATIENCE.toMillis() : 300, MILLISECONDS);
+            } catch (TimeoutException _) {
+                // The write is waiting for the device.
+            }
+            child.resume();
+            assertThat(taken.get()).isPositive();
+            if (pauseOutlastsStream) channel.abort();
+            else channel.close();
+
+            assertThat(child.awaitOutput("changed bytes: ")).isEqualTo("0");
+            if (!pauseOutlastsStream)
+                assertThat(child.awaitOutput("all bytes: ")).isEqualTo("" + taken.get());
+        }
+    }
+
+    @Test
+    void closingAnEndpointThrowsIfThePeerDiesBeforeItHasEverything() throws Exception {
+        try (var loopback = new Loopback(Testbed.options().device(device));
+                Child child = Child.java(StreamProcess.class, device)) {
+            StreamChannel channel =
+                    loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
+            child.pause();
+            channel.outputStream().write(new byte[500_000]);
+            Future<Object> closed = Loopback.inBackground(Executors.callable(loopback.endpoint::close));
+            Leftovers.await(() -> !channel.isOpen());
+
+            child.kill();
+
+            assertThatThrownBy(closed::get)
+                    .hasCauseInstanceOf(RdmaException.class)
+                    .hasMessageContaining("lost bytes");
+        }
+    }
+
+    @Test
+    @Tag("slow")
+    void aShutdownHookThatClosesTheContextDeliversEverything() throws Exception {
+        try (var loopback = new Loopback(Testbed.options().device(device));
+                Child child = Child.java(StreamProcess.class, device, "exit")) {
+            StreamChannel channel =
+                    loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
+
+            assertThat(channel.inputStream().readAllBytes()).isEqualTo(End.bytes(3, 4 << 20));
+            child.awaitSuccess();
         }
     }
 

@@ -32,7 +32,7 @@ final class Scripts {
         var address =
                 new Address(party.identity, world.place(), List.of(new Address.Door(Adapter.Kind.SHM, pair.address())));
         offer = Terms.NONE
-                .with(Fields.VERSION, 1)
+                .with(Fields.VERSION, 2)
                 .with(Fields.ADDRESS, address.toBytes())
                 .with(Fields.BLOCK_BYTES, 8192)
                 .with(Fields.SEND_DEPTH, 128)

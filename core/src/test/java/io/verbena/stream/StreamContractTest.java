@@ -5,16 +5,22 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
+import io.verbena.base.Access;
+import io.verbena.link.Insides;
+import io.verbena.site.Pool;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
+import io.verbena.transport.Secret;
 import io.verbena.transport.Testbed;
 import java.io.IOException;
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.net.SocketException;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.nio.channels.ClosedChannelException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;
@@ -296,14 +302,175 @@ class StreamContractTest {
     }
 
     @Test
-    void closingAnEndpointAbortsWhatIsStillOpen() throws IOException {
+    void abortingAnEndpointResetsWhatIsStillOpen() throws IOException {
         Host client = hosts.add();
         Host.Pair pair = client.connect(hosts.add());
+
+        client.stopPolling.run();
+        client.endpoint.abort();
+        bed.until(pair.far()::isOver);
+
+        assertThat(pair.far().readFailure).isNotNull();
+    }
+
+    @Test
+    void closingAnEndpointDeliversWhatItsOpenStreamsHaveTaken() throws IOException {
+        assumeFalse(hosts.isOnTcp, "On TCP the peer confirms in its poll, so the blocking suite has this case.");
+        Host client = hosts.add();
+        Host.Pair idle = client.connect(hosts.add());
+        Host.Pair busy = client.connect(hosts.add());
+        busy.near().send(End.bytes(11, 300_000));
+
         client.stopPolling.run();
         client.endpoint.close();
+        bed.until(() -> idle.far().isOver() && busy.far().isOver());
 
+        assertThat(List.of(idle, busy)).allMatch(pair -> pair.far().hasSeenEnd && pair.near().disconnects == 1);
+        assertThat(busy.far().received.toByteArray()).isEqualTo(End.bytes(11, 300_000));
+    }
+
+    @Test
+    void aPeerThatEndsItsOutputAndThenDropsUnreadBytesIsAFailureOfTheWriter() throws IOException {
+        Host.Pair pair = withIdleReader();
+        pair.far().then(StreamSocket::shutdownOutput);
+        pair.near().send(new byte[5000]);
+        bed.until(() -> pair.near().hasSeenEnd && pair.far().socket.available() > 0);
+
+        pair.far().socket.abort();
+        bed.until(() -> pair.near().disconnects == 1);
+
+        assertThat(pair.near().socket.closeFailure()).isPresent();
+    }
+
+    @Test
+    void aPeerThatAnswersAndClosesHasLostNothing() throws IOException {
+        Host.Pair pair = hosts.add().connect(hosts.add());
+        pair.far().then(StreamSocket::shutdownOutput);
+        pair.near().send(new byte[5]);
+        bed.until(() -> pair.far().received.size() == 5);
+
+        pair.far().socket.close();
+        bed.until(() -> pair.near().disconnects == 1);
+
+        assertThat(pair.near().socket.state()).isEqualTo(ConnectionState.CLOSED);
+    }
+
+    @Test
+    void aWriteThatFailsInItsSourceBreaksTheStreamAtBothEnds() throws IOException {
+        Host.Pair pair = hosts.add().connect(hosts.add());
+        ByteBuffer freed;
+        try (Arena arena = Arena.ofConfined()) {
+            freed = arena.allocate(100).asByteBuffer();
+        }
+
+        assertThatThrownBy(() -> pair.near().socket.write(freed)).hasCauseInstanceOf(IllegalStateException.class);
         bed.until(pair.far()::isOver);
+
         assertThat(pair.far().readFailure).isNotNull();
-        assertThat(pair.near().disconnects).isOne();
+        assertThat(pair.far().received.size()).isZero();
+    }
+
+    @Test
+    void anErrorInAPollBreaksTheEndpointAtBothEndsUnlessAHandlerThrewIt() throws IOException {
+        Host client = hosts.add();
+        Host server = hosts.add();
+        var error = new OutOfMemoryError("for a moment");
+        server.onAccepted = _ -> {
+            throw error;
+        };
+        End near = client.dial(server, Hello.VERBENA);
+        assertThatThrownBy(() -> bed.until(() -> false)).isSameAs(error);
+        near.send(new byte[3]);
+        bed.until(() -> server.accepted.getFirst().received.size() == 3);
+
+        server.endpoint
+                .hub
+                .loop
+                .newSignal(() -> {
+                    throw error;
+                })
+                .run();
+        assertThatThrownBy(() -> bed.until(() -> false)).isSameAs(error);
+        server.stopPolling.run();
+        bed.until(near::isOver);
+
+        assertThat(near.readFailure).isNotNull();
+        assertThat(server.endpoint.isOpen()).isFalse();
+        assertThatThrownBy(server.endpoint::poll).hasMessageContaining("for a moment");
+        assertThat(server.accepted.getFirst().send(new byte[1]).writeFailure).hasMessageContaining("for a moment");
+    }
+
+    @Test
+    void neitherIdleStreamsNorTakenBlocksFillTheShareThatMessagesArriveIn() throws IOException {
+        assumeFalse(hosts.isOnTcp, "Only queue pairs have receive blocks.");
+        Host server = hosts.add(
+                hosts.newContext(Testbed.options().poolBytes(4 << 20)),
+                Host.options().receiveDepth(16));
+        server.readsAtOnce = false;
+        Host client = hosts.add();
+        Pool arrivals = Insides.site(server.context).arrivals;
+        Host.Pair pair = client.connect(server);
+        List<Lease> taken = new ArrayList<>();
+        for (boolean isTaken = true; isTaken; ) {
+            pair.near().send(new byte[8192]);
+            bed.until(pair.far().socket::isReadable);
+            Lease block = pair.far().socket.tryTake();
+            isTaken = block != null && taken.add(block);
+        }
+        long withTakenBlocks = arrivals.leasedBytes();
+        taken.forEach(Lease::close);
+        End last;
+        do {
+            End dialled = client.dial(server, Hello.VERBENA);
+            bed.until(() -> dialled.isConnected || dialled.disconnects > 0);
+            last = dialled;
+        } while (last.isConnected && !last.device().equals("tcp"));
+
+        assertThat(List.of(withTakenBlocks, arrivals.leasedBytes()))
+                .allMatch(bytes -> bytes > arrivals.capacity() / 2 && bytes <= arrivals.capacity() / 4 * 3);
+    }
+
+    @Test
+    void stalledStreamsLeaveTheShareForCopiesToOthers() throws IOException {
+        StreamOptions.Builder shallow = Host.options().receiveDepth(16);
+        Host client = hosts.add(hosts.newContext(Testbed.options().poolBytes(16 << 20)), shallow);
+        Host server = hosts.add(shallow);
+        server.readsAtOnce = false;
+        Pool staging = Insides.site(client.context).staging;
+        byte[] tooMuch = new byte[16 << 20];
+        for (int i = 0; i < 4; i++) client.connect(server).near().send(tooMuch);
+
+        hosts.exchange(client.connect(server), 300_000);
+
+        bed.until(() -> staging.leasedBytes() <= staging.capacity() / 4);
+        assertThat(staging.leasedBytes())
+                .as("what the stalled streams hold is counted")
+                .isPositive();
+    }
+
+    @Test
+    void aQueuePairLetsItsPeerNeitherReadNorUseAtomics() throws IOException {
+        assumeFalse(hosts.isOnTcp, "TCP has no queue pair.");
+        Hub hub = hosts.add().endpoint.hub;
+
+        Station.Seat seat = hub.stations.take(hub.adapters(true).getFirst());
+
+        assertThat(seat.pair.attributes().access()).doesNotContain(Access.REMOTE_READ, Access.REMOTE_ATOMIC);
+        seat.close();
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aClientWithASecretConnectsOnlyToAServerThatProvesIt(Hello hello) throws IOException {
+        Secret secret = Secret.of("the secret of this test, which is long enough");
+        Host client = hosts.add(hosts.newContext(Testbed.options().secret(secret)), Host.options());
+        Host stranger = hosts.add();
+
+        assertThat(client.failToConnect(stranger, hello)).hasMessageContaining("secret");
+
+        assertThat(stranger.accepted).isEmpty();
+        if (hello != Hello.VERBENA_OR_NONE) return;
+        Host friend = hosts.add(hosts.newContext(Testbed.options().secret(secret)), Host.options());
+        hosts.exchange(client.connect(friend, hello), 100);
     }
 }

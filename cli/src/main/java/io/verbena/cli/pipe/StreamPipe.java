@@ -2,6 +2,7 @@ package io.verbena.cli.pipe;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.verbena.base.RdmaException;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.support.HostPort;
 import io.verbena.cli.support.Tcp;
@@ -33,7 +34,8 @@ final class StreamPipe {
     private StreamPipe() {}
 
     static void receive(Context context, HostPort address, Output output, Progress progress) {
-        try (BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open(context, OPTIONS)) {
+        BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open(context, OPTIONS);
+        try {
             ByteBuffer buffer = ByteBuffer.allocateDirect(BUFFER_BYTES);
             StreamChannel sender = awaitSender(endpoint, address, buffer, progress);
             try {
@@ -43,6 +45,16 @@ final class StreamPipe {
                 throw failure;
             }
             tell(sender, Verdicts.count(progress.bytes()));
+        } finally {
+            closeAfterVerdict(endpoint);
+        }
+    }
+
+    private static void closeAfterVerdict(BlockingStreamEndpoint endpoint) {
+        try {
+            endpoint.close();
+        } catch (RdmaException _) {
+            // A sender that gets no verdict fails by itself, and the output is what it is.
         }
     }
 
@@ -107,6 +119,8 @@ final class StreamPipe {
                 Exception cause = unreadable.get();
                 throw Verdicts.notConfirmed(
                         cause != null ? cause : new CommandFailure(String.valueOf(broken.getMessage()), broken));
+            } finally {
+                listener.abort(); // A close would end the stream as if the input had ended.
             }
             Verdicts.judge(verdict, progress.bytes());
         }

@@ -1,0 +1,42 @@
+package io.verbena.stream;
+
+import java.io.IOException;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** Why one stream may have lost bytes. It is among its endpoint's {@link DeliveryFailures} until the user has been told. */
+final class CloseFailure {
+    private final DeliveryFailures ofEndpoint;
+    private @Nullable IOException cause;
+    private boolean isListed;
+    private boolean isDismissed;
+
+    CloseFailure(DeliveryFailures ofEndpoint) {
+        this.ofEndpoint = ofEndpoint;
+    }
+
+    Optional<IOException> get() {
+        return Optional.ofNullable(cause);
+    }
+
+    /** If only the end of the stream was lost, that is for the stream's own close to report, and not for the endpoint's. */
+    void set(IOException failure, boolean hasLostBytes) {
+        if (isDismissed) return;
+        cause = failure;
+        isListed = hasLostBytes;
+        if (isListed) ofEndpoint.add(failure);
+    }
+
+    /** The handler can still ask for the cause, but the endpoint need not repeat it. */
+    void onHandlerTold() {
+        if (isListed && cause != null) ofEndpoint.remove(cause);
+        isListed = false;
+    }
+
+    /** The user has aborted the stream, or knows that it has failed. */
+    void dismiss() {
+        onHandlerTold();
+        cause = null;
+        isDismissed = true;
+    }
+}

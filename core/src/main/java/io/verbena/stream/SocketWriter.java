@@ -1,0 +1,87 @@
+package io.verbena.stream;
+
+import io.verbena.site.Block;
+import io.verbena.site.Trace;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** Passes a socket's writes to its carrier, counts and traces them, and breaks the stream if one fails half-way. */
+final class SocketWriter {
+    boolean isCorked;
+    private final StreamSocket owner;
+    private final Tally tally;
+    private final @Nullable Trace trace;
+
+    SocketWriter(StreamSocket owner, @Nullable Trace trace) {
+        this.owner = owner;
+        this.tally = owner.tally;
+        this.trace = trace;
+    }
+
+    int write(Carrier carrier, ByteBuffer source) throws IOException {
+        int written = append(carrier, source);
+        flush(carrier);
+        return written;
+    }
+
+    long write(Carrier carrier, ByteBuffer[] sources, int offset, int length) throws IOException {
+        long total = 0;
+        for (int i = offset; i < offset + length; i++) {
+            total += append(carrier, sources[i]);
+            if (sources[i].hasRemaining()) break;
+        }
+        flush(carrier);
+        return total;
+    }
+
+    long write(Carrier carrier, Block block, long offset, long length) throws IOException {
+        long written;
+        try {
+            written = onWritten(carrier.append(block, offset, length));
+        } catch (IOException | RuntimeException | Error thrown) {
+            throw onFailed(thrown);
+        }
+        flush(carrier);
+        return written;
+    }
+
+    private int append(Carrier carrier, ByteBuffer source) throws IOException {
+        Objects.requireNonNull(source);
+        try {
+            return (int) onWritten(carrier.append(source));
+        } catch (IOException | RuntimeException | Error thrown) {
+            throw onFailed(thrown);
+        }
+    }
+
+    /** Does nothing while the socket is corked. */
+    void flush(Carrier carrier) throws IOException {
+        try {
+            if (!isCorked) carrier.flush();
+        } catch (IOException | RuntimeException | Error thrown) {
+            throw onFailed(thrown);
+        }
+    }
+
+    /** Unless the peer was the cause, part of the write or of a frame may have been taken, so the stream cannot go on. */
+    private IOException onFailed(Throwable thrown) {
+        if (thrown instanceof IOException broken) return owner.reported(broken);
+        var broken = new IOException("Cannot write to the stream. " + thrown.getMessage(), thrown);
+        owner.end(owner.reported(broken));
+        if (thrown instanceof Error error) throw error;
+        return broken;
+    }
+
+    private long onWritten(long bytes) {
+        tally.bytesWritten += bytes;
+        if (trace != null && bytes > 0)
+            trace.record(
+                    "stream",
+                    Trace.quoted(Failures.nameOf(owner.localAddress().orElseThrow())),
+                    Trace.quoted(Failures.nameOf(owner.remoteAddress().orElseThrow())),
+                    bytes);
+        return bytes;
+    }
+}

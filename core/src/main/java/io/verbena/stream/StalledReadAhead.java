@@ -1,0 +1,63 @@
+package io.verbena.stream;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import io.verbena.base.RdmaException;
+import io.verbena.link.Loop;
+import io.verbena.site.Block;
+import io.verbena.site.Pool;
+
+/**
+ * Lends a TCP stream whose user does not read a larger buffer from the pool. Its peer may be closing and waiting for the
+ * receipt, which can then be sent for as many unread bytes as a stream on RDMA holds by default.
+ */
+final class StalledReadAhead {
+    private static final long STALL_NANOS = MILLISECONDS.toNanos(50);
+    private static final int FIRST_BYTES = 64 << 10;
+    private static final int MAX_BYTES = 1 << 20;
+
+    private final Pool arrivals;
+    private final TcpReader reader;
+    private final Tally tally;
+    private final Runnable onRoom;
+    private final Loop.Timer stall;
+    private long bytesReadBefore;
+
+    StalledReadAhead(Hub hub, TcpReader reader, Tally tally, Runnable onRoom) {
+        this.arrivals = hub.site.arrivals;
+        this.reader = reader;
+        this.tally = tally;
+        this.onRoom = onRoom;
+        this.stall = hub.loop.newTimer(this::check);
+    }
+
+    /** The reader's buffer is full. */
+    void onFull() {
+        if (stall.isRunning() || reader.capacity() >= MAX_BYTES) return;
+        bytesReadBefore = tally.bytesRead;
+        stall.start(STALL_NANOS);
+    }
+
+    private void check() {
+        if (reader.hasRoom()) return;
+        if (tally.bytesRead != bytesReadBefore) onFull();
+        else if (tryGrow()) onRoom.run();
+    }
+
+    /** The stream works without a block, so it leaves half of the share to those that do not. */
+    private boolean tryGrow() {
+        int bytes = reader.capacity() < FIRST_BYTES ? FIRST_BYTES : MAX_BYTES;
+        if (arrivals.leasedBytes() + bytes > arrivals.capacity() / 2) return false;
+        try {
+            Block block = arrivals.tryLease(bytes);
+            if (block != null) reader.moveTo(block);
+            return block != null;
+        } catch (RdmaException _) {
+            return false; // The system gives no such memory, which may be why the stream is on TCP.
+        }
+    }
+
+    void stop() {
+        stall.stop();
+    }
+}
