@@ -65,6 +65,12 @@ final class Attachment implements IoHandle {
     @Override
     public void handle(IoRegistration ignored, IoEvent event) {}
 
+    /** The event loop's endpoint has broken, and has taken the channel's stream with it. */
+    void fail(Throwable cause) {
+        channel.pipeline().fireExceptionCaught(cause);
+        close();
+    }
+
     @Override
     public void close() {
         channel.unsafe().close(channel.unsafe().voidPromise());

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Makes direct buffers from a context's pool, which its channels send without a copy. It is a Verbena channel's default.
- * While the pool is full, and above 16 MiB, it makes ordinary direct buffers.
+ * While the pool is full, and above 16 MiB, it makes ordinary direct buffers. A new buffer holds only zeros.
  */
 public final class LeaseAllocator extends AbstractByteBufAllocator {
     private static final int MOST_LEASE_BYTES = 16 << 20;

@@ -2,7 +2,6 @@ package io.verbena.netty;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.CompositeByteBuf;
-import io.netty.buffer.Unpooled;
 import io.netty.channel.ChannelOutboundBuffer;
 import io.netty.channel.FileRegion;
 import io.verbena.stream.StreamEndpoint;
@@ -19,10 +18,6 @@ import java.nio.channels.WritableByteChannel;
  * reference to it: then nobody can change it after its promise has been kept.
  */
 final class Output {
-    /** Its owner keeps such a buffer without counting a reference. */
-    private static final Class<?> UNRELEASABLE =
-            Unpooled.unreleasableBuffer(Unpooled.buffer(1)).getClass();
-
     private final StreamSocket stream;
     private final Context context;
     private final int copyThreshold;
@@ -67,7 +62,7 @@ final class Output {
     private boolean write(ByteBuf buffer) throws IOException {
         int length = buffer.readableBytes();
         if (length == 0) return true;
-        if (length < copyThreshold || buffer.refCnt() > 1 || UNRELEASABLE.isInstance(buffer)) return copy(buffer);
+        if (length < copyThreshold || buffer.refCnt() > 1 || LeaseBuffer.isUnreleasable(buffer)) return copy(buffer);
         if (buffer instanceof CompositeByteBuf composite) {
             for (ByteBuf part : composite.decompose(composite.readerIndex(), length)) {
                 if (!write(part)) return false;

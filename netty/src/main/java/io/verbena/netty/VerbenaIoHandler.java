@@ -8,6 +8,7 @@ import io.netty.channel.IoOps;
 import io.netty.channel.IoRegistration;
 import io.netty.util.concurrent.ThreadAwareExecutor;
 import io.verbena.base.Poller;
+import io.verbena.base.RdmaException;
 import io.verbena.stream.StreamEndpoint;
 import io.verbena.stream.StreamOptions;
 import io.verbena.transport.Context;
@@ -17,25 +18,41 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Queue;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** Runs an event loop's channels on one {@link StreamEndpoint}. */
 public final class VerbenaIoHandler implements IoHandler {
 
-    final StreamEndpoint endpoint;
     final LeaseAllocator allocator;
+
+    /** The closed channels whose streams are still delivering. */
+    final Set<GracefulClose> closing = new LinkedHashSet<>();
+
+    private final StreamOptions options;
     private final SharedContext shared;
     private final ThreadAwareExecutor executor;
     private final Poller poller = Poller.open();
     private final Set<Registration> registrations = new LinkedHashSet<>();
     private final Queue<Runnable> deferred = new ArrayDeque<>();
 
+    /** Null from when it has broken until a channel needs another. */
+    private @Nullable StreamEndpoint endpoint;
+
     private VerbenaIoHandler(SharedContext shared, StreamOptions options, ThreadAwareExecutor executor) {
         Context context = shared.acquire();
         this.shared = shared;
         this.executor = executor;
         this.allocator = new LeaseAllocator(context);
-        this.endpoint = StreamEndpoint.open(context, options);
-        var _ = endpoint.join(poller);
+        this.options = options;
+        var _ = endpoint();
+    }
+
+    StreamEndpoint endpoint() {
+        if (endpoint == null) {
+            endpoint = StreamEndpoint.open(allocator.context, options);
+            var _ = endpoint.join(poller);
+        }
+        return endpoint;
     }
 
     /** On a context of its own, with the options that the environment gives. That closes with the last event loop. */
@@ -61,7 +78,8 @@ public final class VerbenaIoHandler implements IoHandler {
     public int run(IoHandlerContext context) {
         int work = poll(context);
         if (work > 0 || !context.canBlock()) return work;
-        for (long start = System.nanoTime(); System.nanoTime() - start < endpoint.spinNanos(); ) {
+        long spinNanos = endpoint == null ? 0 : endpoint.spinNanos();
+        for (long start = System.nanoTime(); System.nanoTime() - start < spinNanos; ) {
             Thread.yield();
             work = poll(context);
             if (work > 0 || !context.canBlock()) return work;
@@ -79,14 +97,30 @@ public final class VerbenaIoHandler implements IoHandler {
         int work = deferred.size();
         try {
             for (int left = work; left > 0; left--) deferred.remove().run();
-            work += endpoint.poll();
-        } catch (RuntimeException failure) {
-            System.getLogger(VerbenaIoHandler.class.getName())
-                    .log(Level.WARNING, "A channel has failed in its event loop", failure);
+            if (endpoint != null) work += endpoint.poll();
+        } catch (RuntimeException | Error failure) {
+            onFailed(failure);
             work++;
         }
         if (start != 0 && work > 0) context.reportActiveIoTime(System.nanoTime() - start);
         return work;
+    }
+
+    /** The loop lives on. If the endpoint has broken, its channels hear of it and close, and new ones get a new endpoint. */
+    private void onFailed(Throwable failure) {
+        if (endpoint == null || endpoint.isOpen()) {
+            log(Level.WARNING, "A channel has failed in its event loop", failure);
+            return;
+        }
+        endpoint.abort();
+        endpoint = null;
+        List.copyOf(registrations).forEach(registration -> registration.handle.fail(failure));
+        List.copyOf(closing).forEach(GracefulClose::check);
+        log(Level.ERROR, "The event loop's endpoint has broken, so its channels have been closed", failure);
+    }
+
+    static void log(Level level, String message, Throwable failure) {
+        System.getLogger(VerbenaIoHandler.class.getName()).log(level, message, failure);
     }
 
     /** Runs it on this event loop: at once, if that is the caller. */
@@ -128,8 +162,12 @@ public final class VerbenaIoHandler implements IoHandler {
     @Override
     public void destroy() {
         try (poller) {
-            endpoint.close();
+            if (endpoint != null) endpoint.close();
+        } catch (RdmaException undelivered) {
+            // Netty completes the termination future with success, whatever is thrown here.
+            log(Level.WARNING, "An event loop has shut down without delivering all that was written", undelivered);
         } finally {
+            List.copyOf(closing).forEach(GracefulClose::check);
             shared.release();
         }
     }

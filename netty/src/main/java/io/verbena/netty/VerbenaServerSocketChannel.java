@@ -89,7 +89,7 @@ public final class VerbenaServerSocketChannel extends AbstractServerChannel impl
     @Override
     protected void doBind(SocketAddress local) throws IOException {
         socket.bind(local, config.getBacklog());
-        acceptor = attachment.handler().endpoint.watch(socket, arrivals::onWaiting);
+        acceptor = attachment.handler().endpoint().watch(socket, arrivals::onWaiting);
     }
 
     @Override

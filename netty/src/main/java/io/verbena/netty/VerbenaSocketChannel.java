@@ -37,7 +37,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A connection on RDMA, or on TCP where that cannot be had. It becomes active when its handshake is over, and an accepted
- * one is registered only then.
+ * one is registered only then. The future of {@link #close} completes when what was written has been delivered, and fails
+ * if that could not be done.
  */
 public final class VerbenaSocketChannel extends AbstractChannel implements SocketChannel {
     /** How it opens its connection: {@link Hello#VERBENA} by default. */
@@ -54,6 +55,7 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
     private volatile @Nullable ChosenPath path;
     private volatile boolean isOpen = true;
     private volatile boolean isOutputShut;
+    private volatile @Nullable GracefulClose closing;
     private @Nullable Output output;
 
     /** That of the connect, or of an accepted channel's registration. */
@@ -155,7 +157,7 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
     /** Handlers expect an accepted channel to be active from the start, so they are added only after the handshake. */
     private void answer(ChannelPromise registration) {
         try {
-            stream = attachment.handler().endpoint.accept(tcp.handOver(), new Events());
+            stream = attachment.handler().endpoint().accept(tcp.handOver(), new Events());
             opening = registration;
         } catch (IOException failure) {
             registration.tryFailure(failure);
@@ -278,7 +280,11 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
     protected void doClose() throws IOException {
         isOpen = false;
         StreamSocket current = stream;
-        if (current != null) attachment.runAtHome(tcp.resetsOnClose() ? current::abort : current::close);
+        if (current != null && closing == null) {
+            var close = new GracefulClose(this, current, attachment.handler());
+            closing = close;
+            attachment.runAtHome(() -> close.begin(tcp.resetsOnClose()));
+        }
         if (!isRegistered()) attachment.cancel();
         ChannelPromise unfinished = takeOpening();
         if (unfinished != null) unfinished.tryFailure(new ClosedChannelException());
@@ -310,7 +316,7 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
                 int millis = config.getConnectTimeoutMillis();
                 stream = attachment
                         .handler()
-                        .endpoint
+                        .endpoint()
                         .connect(
                                 tcp::handOver,
                                 server,
@@ -328,6 +334,18 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
             });
         }
 
+        @Override
+        public void close(ChannelPromise promise) {
+            if (promise.isVoid() || path == null) {
+                super.close(promise);
+            } else if (promise.setUncancellable()) {
+                super.close(newPromise().addListener(closed -> {
+                    if (closed.isSuccess()) Objects.requireNonNull(closing).reportTo(promise);
+                    else promise.tryFailure(closed.cause());
+                }));
+            }
+        }
+
         void resumeWriting() {
             flush0();
         }
@@ -339,7 +357,7 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
         public void onConnected(StreamSocket socket) {
             ChannelPromise promise = takeOpening();
             if (promise == null) return;
-            output = new Output(socket, attachment.handler().endpoint);
+            output = new Output(socket, attachment.handler().endpoint());
             path = socket.path().orElseThrow();
             invalidateLocalAddress();
             boolean isWanted = promise.trySuccess();
@@ -363,6 +381,8 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
         /** A channel that was active learns of its end by reading or writing, after all that came before. */
         @Override
         public void onDisconnected(StreamSocket socket) {
+            GracefulClose close = closing;
+            if (close != null) close.check();
             ChannelPromise promise = takeOpening();
             if (promise == null) return;
             IOException failure = socket.failure().orElseGet(ClosedChannelException::new);
