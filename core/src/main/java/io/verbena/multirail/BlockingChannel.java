@@ -2,6 +2,7 @@ package io.verbena.multirail;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
+import io.verbena.link.CompletionOrder;
 import io.verbena.link.Driver;
 import io.verbena.link.Promise;
 import io.verbena.site.Bounds;
@@ -17,14 +18,18 @@ import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
+import java.util.function.IntPredicate;
 import org.jspecify.annotations.Nullable;
 
 /**
  * One channel of a {@link BlockingMultirailEndpoint}. Thread-safe. The n-th send of one end goes into the n-th buffer of the other.
  *
  * <p>A failure is an {@link RdmaException}, thrown or in the future: of kind {@code REFUSED} if the message is larger
- * than its buffer, and {@code EXHAUSTED} beyond {@link MultirailOptions#queueDepth} sends or receives at once. A transfer
- * cannot be taken back, so a timeout, an interrupt or a cancellation aborts the channel, which frees the lease's bytes.
+ * than its buffer, and {@code EXHAUSTED} beyond {@link MultirailOptions#queueDepth} sends or receives at once.
+ *
+ * <p>A lease is the caller's again when its call or future has ended in any way. A timeout, an interrupt or a cancellation
+ * takes the transfer back, and the channel goes on as if it had never been made. The exception is a send of which the
+ * peer may have a part: giving that up aborts the channel. The futures of sends complete in order, as do those of receives.
  */
 public final class BlockingChannel implements AutoCloseable {
     // Results come in these orders.
@@ -33,9 +38,14 @@ public final class BlockingChannel implements AutoCloseable {
 
     private final Driver driver;
     private final Channel channel;
+    private final CompletionOrder sendOrder = new CompletionOrder();
+    private final CompletionOrder receiveOrder = new CompletionOrder();
     private final Set<Promise<BlockingChannel>> awaitingEnd = new LinkedHashSet<>();
     private @Nullable Promise<BlockingChannel> connecting;
     private boolean isOver;
+
+    /** Whether the user has aborted it or has been told of its undelivered sends, so that a close has nothing to report. */
+    private boolean isLossKnown;
 
     BlockingChannel(Driver driver, Channel channel) {
         this.driver = driver;
@@ -72,48 +82,80 @@ public final class BlockingChannel implements AutoCloseable {
 
     /** The future gives the message's size. */
     public CompletableFuture<Long> sendAsync(Lease message, Duration timeout) {
-        return beginSend(message, timeout).future();
+        return beginSend(message, timeout).future(sendOrder);
     }
 
-    /** Returns the size of the message that has filled the buffer. */
+    /**
+     * Returns the size of the message that has filled the buffer. The timeout is for the wait for a message: it is put off
+     * while a message of this channel is arriving. After a failure the buffer may hold a part of a message.
+     */
     public long receive(Lease buffer, Duration timeout) throws InterruptedException {
         return beginReceive(buffer, timeout).await();
     }
 
     public CompletableFuture<Long> receiveAsync(Lease buffer, Duration timeout) {
-        return beginReceive(buffer, timeout).future();
+        return beginReceive(buffer, timeout).future(receiveOrder);
     }
 
     private Promise<Long> beginSend(Lease message, Duration timeout) {
-        return begin(sends, () -> channel.trySend(message.size(), message), "send", timeout);
+        return driver.begin(result -> {
+            if (!enqueue(result, sends, () -> channel.trySend(message.size(), message), "send")) return;
+            result.whenDone(() -> {
+                if (!withdraw(result, sends, channel::withdrawSend)) channel.abort();
+            });
+            result.after(timeout, () -> onSendTimeout(result, timeout));
+        });
+    }
+
+    private void onSendTimeout(Promise<Long> result, Duration timeout) {
+        Sender sender = channel.sender;
+        // The result of a send that has arrived, or whose channel has ended, is about to be delivered.
+        if (sender.reported + indexOf(result, sends) < sender.acknowledged || state().hasEnded()) return;
+        String format = withdraw(result, sends, channel::withdrawSend)
+                ? "A send on the %s did not end within %s, and was not sent. Check that the peer receives, or allow longer."
+                : "A send on the %s did not end within %s, so the channel is closed. Check the peer, or allow longer.";
+        result.fail(new RdmaException(RdmaException.Kind.TIMED_OUT, format.formatted(channel, Bounds.time(timeout))));
     }
 
     private Promise<Long> beginReceive(Lease buffer, Duration timeout) {
-        return begin(receives, () -> channel.tryReceive(0, buffer), "receive", timeout);
-    }
-
-    private Promise<Long> begin(Queue<Promise<Long>> queue, BooleanSupplier attempt, String what, Duration timeout) {
         return driver.begin(result -> {
-            try {
-                if (!attempt.getAsBoolean())
-                    throw new RdmaException(
-                            RdmaException.Kind.EXHAUSTED,
-                            "The channel has its limit of %ss. Await one, or raise queueDepth.".formatted(what));
-            } catch (RdmaException refusal) {
-                result.fail(refusal);
-                return;
-            }
-            queue.add(result);
-            result.whenDone(() -> {
-                if (result.failure() != null && queue.contains(result)) channel.abort();
-            });
-            result.after(
+            if (!enqueue(result, receives, () -> channel.tryReceive(0, buffer), "receive")) return;
+            // A receive that cannot be withdrawn has had its keys revoked.
+            result.whenDone(() -> withdraw(result, receives, channel::withdrawReceive));
+            var deadline = new ReceiveDeadline(
+                    channel,
                     timeout,
                     () -> result.fail(new RdmaException(
                             RdmaException.Kind.TIMED_OUT,
-                            "A %s on the %s did not end within %s, so the channel is closed. Check the peer, or allow longer."
-                                    .formatted(what, channel, Bounds.time(timeout)))));
+                            "A receive on the %s did not end within %s. Receive again, or check the peer."
+                                    .formatted(channel, Bounds.time(timeout)))));
+            result.whenDone(deadline::stop);
         });
+    }
+
+    /** Returns false if the channel has refused the transfer, and the promise has failed. */
+    private static boolean enqueue(
+            Promise<Long> result, Queue<Promise<Long>> queue, BooleanSupplier attempt, String what) {
+        try {
+            if (attempt.getAsBoolean()) return queue.add(result);
+            result.fail(new RdmaException(
+                    RdmaException.Kind.EXHAUSTED,
+                    "The channel has its limit of %ss. Await one, or raise queueDepth.".formatted(what)));
+        } catch (RdmaException refusal) {
+            result.fail(refusal);
+        }
+        return false;
+    }
+
+    /** Returns false if the channel still has the promise's transfer. */
+    private static boolean withdraw(Promise<Long> result, Queue<Promise<Long>> queue, IntPredicate withdrawAt) {
+        if (result.isDone() && result.failure() == null) return true;
+        int index = indexOf(result, queue);
+        return index < 0 || (withdrawAt.test(index) && queue.remove(result));
+    }
+
+    private static int indexOf(Promise<Long> result, Queue<Promise<Long>> queue) {
+        return List.copyOf(queue).indexOf(result);
     }
 
     void keepWhenConnected(Promise<BlockingChannel> promise) {
@@ -135,9 +177,17 @@ public final class BlockingChannel implements AutoCloseable {
 
     /** Completes when the channel has ended in any way, and every send and receive has its result. */
     public CompletableFuture<BlockingChannel> ended() {
-        return driver.locked(() -> isOver || driver.hasEnded()
-                ? CompletableFuture.completedFuture(this)
-                : awaitEnd().future());
+        Optional<Promise<BlockingChannel>> end = driver.locked(this::awaitEndUnlessOver);
+        if (end.isEmpty()) return CompletableFuture.completedFuture(this);
+        // Passing through both orders puts it behind the futures of all transfers.
+        CompletableFuture<BlockingChannel> afterSends = end.get().future(sendOrder);
+        CompletableFuture<BlockingChannel> ended = afterSends.handleAsync((_, _) -> this, receiveOrder);
+        var _ = ended.whenComplete((_, _) -> afterSends.cancel(false));
+        return ended;
+    }
+
+    private Optional<Promise<BlockingChannel>> awaitEndUnlessOver() {
+        return isOver || driver.hasEnded() ? Optional.empty() : Optional.of(awaitEnd());
     }
 
     private Promise<BlockingChannel> awaitEnd() {
@@ -149,24 +199,40 @@ public final class BlockingChannel implements AutoCloseable {
 
     /** Closes at once. What has no result fails, and so does the peer's channel. */
     public void abort() {
-        driver.run(channel::abort);
+        driver.run(() -> {
+            isLossKnown = true;
+            channel.abort();
+        });
     }
 
-    /** Closes gracefully, as {@link Channel#close} says, and waits for the end. An interrupt aborts. */
+    /**
+     * Closes gracefully, as {@link Channel#close} says, and waits for the end. An interrupt aborts.
+     *
+     * @throws RdmaException if sends were under way and the peer did not confirm them all. The channel is closed all the same
+     */
     @Override
     public void close() {
         Optional<Promise<BlockingChannel>> end = driver.locked(() -> {
             channel.close();
-            return isOver || driver.hasEnded() ? Optional.empty() : Optional.of(awaitEnd());
+            return awaitEndUnlessOver();
         });
         try {
             if (end.isPresent()) end.get().await();
         } catch (InterruptedException _) {
-            abort();
+            driver.run(channel::abort);
             Thread.currentThread().interrupt();
         } catch (RdmaException _) {
             // The endpoint has closed meanwhile, and this channel with it.
         }
+        Optional<RdmaException> loss = driver.locked(this::loss);
+        if (loss.isEmpty()) return;
+        driver.run(() -> isLossKnown = true);
+        throw loss.get();
+    }
+
+    /** What a close has to report. Hold the driver's lock. */
+    Optional<RdmaException> loss() {
+        return isLossKnown || channel.undelivered == 0 ? Optional.empty() : Optional.of(channel.notDelivered());
     }
 
     @Override

@@ -15,6 +15,7 @@ import java.util.LinkedHashSet;
 import java.util.Optional;
 import java.util.SequencedSet;
 import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A multirail endpoint with blocking calls and futures. Thread-safe, for virtual threads too. It has one thread of its
@@ -30,12 +31,29 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
 
     private final SequencedSet<Promise<Optional<BlockingChannel>>> acceptors = new LinkedHashSet<>();
 
+    private boolean isDraining;
+
+    /** Tells of the first channel that could not deliver its sends while the endpoint was closing. */
+    private @Nullable RdmaException firstLoss;
+
     private BlockingMultirailEndpoint(Context context, MultirailOptions options, boolean ownsContext) {
         Site site = Insides.site(context);
         Driver.checkPossible(site.world);
         this.endpoint = new MultirailEndpoint(context, options, new Events());
         this.driver = new Driver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "multirail");
-        this.lifetime = new Lifetime(context, ownsContext, driver, endpoint::drain, endpoint::abort);
+        this.lifetime = new Lifetime(context, ownsContext, driver, this::drain, this::release);
+    }
+
+    private boolean drain() {
+        isDraining = true;
+        return endpoint.drain();
+    }
+
+    private void release() {
+        endpoint.release(driver.failure());
+        RdmaException loss = firstLoss;
+        firstLoss = null;
+        if (loss != null && !lifetime.isAborting()) throw loss;
     }
 
     /** Opens an endpoint on a context of its own, with the options that the environment gives. */
@@ -118,10 +136,19 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
         return endpoint.counters();
     }
 
-    /** Closes each channel gracefully, and then ends every call that still waits. */
+    /**
+     * Stops listening, closes each channel gracefully, and then ends every call that still waits. An interrupt aborts.
+     *
+     * @throws RdmaException if sends were under way and their peers did not confirm them all. The endpoint is closed all the same
+     */
     @Override
     public void close() {
         lifetime.close();
+    }
+
+    /** Closes at once, and cuts short a close that is under way. What has no result fails, at both ends. */
+    public void abort() {
+        lifetime.abort();
     }
 
     @Override
@@ -160,6 +187,8 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
         @Override
         public void onDisconnected(Channel channel) {
             arrived.remove(wrapped(channel));
+            if (isDraining && firstLoss == null)
+                firstLoss = wrapped(channel).loss().orElse(null);
             wrapped(channel).onDisconnected();
         }
     }

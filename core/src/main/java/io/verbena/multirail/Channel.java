@@ -51,6 +51,9 @@ public final class Channel {
     /** The hub's own. */
     boolean isDue;
 
+    /** How many sends a graceful close has left undelivered. */
+    long undelivered;
+
     private final Reports reports;
     private final Results results;
     private final Loop.Timer deadline;
@@ -61,7 +64,7 @@ public final class Channel {
     private Runnable cancelHandshake = () -> {};
     private String selfLabel = "\"\"";
     private String peerLabel = "\"\"";
-    private long baseAtLook;
+    private long chunksAtLook;
 
     Channel(Hub hub, boolean isCaller, String peerName) {
         this.hub = hub;
@@ -146,8 +149,13 @@ public final class Channel {
         if (sender.accepted - sender.reported == hub.options.queueDepth()) return false;
         sender.transfers.at(sender.accepted).take(id, message, offset, length, hub.site);
         sender.accepted++;
-        if (hub.site.trace != null) hub.site.trace.record("transfer", selfLabel, peerLabel, length);
-        sender.pump();
+        try {
+            if (hub.site.trace != null) hub.site.trace.record("transfer", selfLabel, peerLabel, length);
+            sender.pump();
+        } catch (Error error) {
+            hub.error = error;
+            throw error;
+        }
         return true;
     }
 
@@ -168,6 +176,28 @@ public final class Channel {
         return true;
     }
 
+    /**
+     * Takes back a receive that has no result, so that it gets none, and no device writes to its buffer any more. Returns
+     * false, and does nothing, if its result is known and has yet to be delivered.
+     *
+     * @param index its place among the receives without a result
+     */
+    boolean withdrawReceive(int index) {
+        long number = receiver.reported + index;
+        if (state.hasEnded() || number < receiver.completed) return false;
+        if (receiver.withdraw(number)) reports.onWithdrawn();
+        hub.markDue(this);
+        return true;
+    }
+
+    /** Likewise for a send. It also returns false if the peer may have some of the message. */
+    boolean withdrawSend(int index) {
+        if (state.hasEnded() || !sender.withdraw(sender.reported + index)) return false;
+        reports.onWithdrawn();
+        hub.markDue(this);
+        return true;
+    }
+
     private void checkAccepting() {
         if (state == ConnectionState.CONNECTING || state == ConnectionState.CONNECTED) return;
         RdmaException cause = failure;
@@ -181,7 +211,7 @@ public final class Channel {
 
     /**
      * Begins a graceful close, which later polls finish: every send that was accepted is delivered. Then the receives that
-     * are still posted fail, as do the peer's sends and receives.
+     * are still posted fail, as do the peer's sends and receives. The handler hears of each send that cannot be delivered.
      */
     public void close() {
         if (state == ConnectionState.CLOSING || state.hasEnded()) return;
@@ -224,7 +254,7 @@ public final class Channel {
     }
 
     private void watchClosing() {
-        baseAtLook = sender.base;
+        chunksAtLook = sender.chunksAcknowledged;
         deadline.start(hub.options.closeTimeout());
     }
 
@@ -239,7 +269,7 @@ public final class Channel {
                                     rails.passedOver().isEmpty()
                                             ? "no answer"
                                             : String.join("; ", rails.passedOver())));
-        } else if (sender.base != baseAtLook) {
+        } else if (sender.chunksAcknowledged != chunksAtLook) {
             watchClosing();
         } else {
             fail(
@@ -249,19 +279,25 @@ public final class Channel {
         }
     }
 
-    void onCompletion(Strand strand, Completion completion, MemorySegment receives) {
+    void onCompletion(Strand strand, Completion completion, ReceiveBuffers receives) {
         hub.markDue(this);
         Rail rail = strand.rail;
         if (!completion.isSuccess()) {
             rail.coupling.onBroken(completion.explanation());
-        } else if (completion.isReceive() && completion.hasImmediate()) {
+        } else if (!completion.isReceive()) {
+            strand.completed = completion.id();
+        } else if (completion.hasImmediate()) {
             rail.coupling.onChunk();
             reports.onHeard(rail);
             if (completion.opcode() == Opcode.RECEIVE_WRITE)
                 receiver.onWritten(rail, completion.immediate(), (int) completion.length());
             else
                 receiver.onFragment(
-                        strand, completion.immediate(), receives, completion.id(), (int) completion.length());
+                        strand,
+                        completion.immediate(),
+                        receives.segmentOf(completion.id()),
+                        ReceiveBuffers.offsetOf(completion.id()),
+                        (int) completion.length());
         }
     }
 
@@ -285,8 +321,8 @@ public final class Channel {
     private void onEnd(Rail rail, MemorySegment memory, long at, int length) {
         int flags = Wire.unsigned(memory, at + Wire.FLAGS);
         if ((flags & Wire.ASKS) != 0 && !state.hasEnded()) {
-            sender.onCumulative(
-                    Wire.sequenceOf(memory.get(Wire.INT, at + Wire.WORD), sender.base), rail, hub.loop.now());
+            sender.onLastAcknowledgement(
+                    Wire.countOf(memory.get(Wire.INT, at + Wire.WORD), sender.acknowledged), rail, hub.loop.now());
             byte[] text = memory.asSlice(at + Wire.HEADER_BYTES, length - Wire.HEADER_BYTES)
                     .toArray(JAVA_BYTE);
             String reason = String.join(" ", Terms.linesOf(text));
@@ -307,10 +343,21 @@ public final class Channel {
     /** Its turn in a poll. The results come before the reports, so that a buffer that is posted again rides along. */
     int attend() {
         int work = state.hasEnded() ? 0 : sender.pump();
+        if (!state.hasEnded()) sender.release();
         work += results.deliver();
         if (state == ConnectionState.CLOSING && sender.acknowledged == sender.accepted)
             end(ConnectionState.CLOSED, closedBy("This end"), "");
         return state.hasEnded() ? work : work + reports.flush();
+    }
+
+    /** For a channel that has ended with {@link #undelivered} sends. */
+    RdmaException notDelivered() {
+        RdmaException cause = Results.lost(Objects.requireNonNull(results.cause));
+        return new RdmaException(
+                cause.kind(),
+                "The %s closed with %d sends that the peer did not confirm. %s"
+                        .formatted(this, undelivered, cause.getMessage()),
+                cause);
     }
 
     RdmaException closedBy(String who) {
@@ -329,19 +376,29 @@ public final class Channel {
     }
 
     private void end(ConnectionState last, RdmaException cause, String reason) {
-        if (!state.hasEnded()) stop(last, cause, reason).repeat();
+        if (farewell == null) stop(last, cause, reason).repeat();
     }
 
+    /** Ends it because its endpoint has broken. */
+    void fail(RdmaException cause) {
+        end(ConnectionState.FAILED, cause, cause.getMessage());
+    }
+
+    /** It can be run again after an {@link Error} has cut it short. */
     private Farewell stop(ConnectionState last, RdmaException cause, String reason) {
-        if (last == ConnectionState.FAILED) {
-            failure = cause;
-            hub.failed++;
-            FlightEvents.failed("multirail", peerName, cause);
+        if (!state.hasEnded()) {
+            if (state == ConnectionState.CLOSING) undelivered = sender.accepted - sender.acknowledged;
+            if (last == ConnectionState.FAILED) {
+                failure = cause;
+                hub.failed++;
+                FlightEvents.failed("multirail", peerName, cause);
+            }
+            state = last;
         }
-        state = last;
         cancelHandshake.run();
         deadline.stop();
         reports.stop();
+        sender.stop();
         rails.stop();
         receiver.revokeAll();
         results.cause = cause;

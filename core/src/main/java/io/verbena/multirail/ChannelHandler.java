@@ -17,13 +17,17 @@ public interface ChannelHandler {
 
     /**
      * After a failure of kind {@code REFUSED} the message was larger than its buffer, and the channel goes on. After any
-     * other it has ended, and the message may have arrived. By default a failure of the first kind is thrown.
+     * other it has ended, and the message may have arrived. By default a failure of the first kind is thrown, and any
+     * other is logged, here or by {@link #onDisconnected}.
      */
     default void onSendFailed(Channel channel, long id, RdmaException failure) {
         if (failure.kind() == RdmaException.Kind.REFUSED) throw failure;
+        if (channel.failure().isEmpty())
+            System.getLogger(MultirailEndpoint.class.getName())
+                    .log(Level.WARNING, "Send " + id + " may not have arrived. " + failure.getMessage());
     }
 
-    /** Likewise. The buffer is the caller's again, and may hold a part of the message. */
+    /** By default a failure of kind {@code REFUSED} is thrown. The buffer is the caller's again, and may hold a part of the message. */
     default void onReceiveFailed(Channel channel, long id, RdmaException failure) {
         if (failure.kind() == RdmaException.Kind.REFUSED) throw failure;
     }

@@ -31,6 +31,9 @@ final class ControlPair {
     final Harbour harbour;
     final UdQueuePair pair;
 
+    /** Runs once the queue pair has closed. */
+    Runnable onClosed = () -> {};
+
     private final Region region;
     private final Loop.Timer restart;
     private final int depth;
@@ -44,8 +47,7 @@ final class ControlPair {
         this.mtu = adapter.path.port().mtu().bytes();
         this.slotBytes = UdQueuePair.HEADER_BYTES + mtu;
         this.restart = harbour.hub.loop.newTimer(this::start);
-        // The receives, the sends, and a slot for composing while there is no room.
-        this.region = adapter.domain.allocate((2L * depth + 1) * slotBytes, Access.LOCAL_WRITE);
+        this.region = allocate(harbour, bytesFor(adapter, depth));
         try {
             this.pair = adapter.domain.newUdQueuePair(
                     completions,
@@ -54,11 +56,32 @@ final class ControlPair {
                             .receiveDepth(depth)
                             .build());
         } catch (RuntimeException failure) {
-            region.close();
+            free();
             throw failure;
         }
         this.memory = region.segment();
         start();
+    }
+
+    /** The receives, the sends, and a slot for composing while there is no room. */
+    static long bytesFor(Adapter adapter, int depth) {
+        return (2L * depth + 1)
+                * (UdQueuePair.HEADER_BYTES + adapter.path.port().mtu().bytes());
+    }
+
+    private static Region allocate(Harbour harbour, long bytes) {
+        harbour.hub.queueMemory.add(bytes);
+        try {
+            return harbour.adapter.domain.allocate(bytes, Access.LOCAL_WRITE);
+        } catch (RuntimeException failure) {
+            harbour.hub.queueMemory.remove(bytes);
+            throw failure;
+        }
+    }
+
+    private void free() {
+        region.close();
+        harbour.hub.queueMemory.remove(region.size());
     }
 
     private void start() {
@@ -142,6 +165,7 @@ final class ControlPair {
     void close() {
         restart.stop();
         pair.close();
-        region.close();
+        free();
+        onClosed.run();
     }
 }

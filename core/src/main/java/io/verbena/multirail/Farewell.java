@@ -9,8 +9,8 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 
 /**
- * Tells the peer that a channel has ended, and why, until it answers or a second has passed. The word carries the last
- * acknowledgement, so that losing the report before it does not fail a send that has arrived.
+ * Tells the peer that a channel has ended, and why, until it answers or a second has passed. The word counts the
+ * messages that have arrived, so that losing the report before it does not fail a send that has arrived.
  */
 final class Farewell {
     private static final long REPEAT_NANOS = MILLISECONDS.toNanos(20);
@@ -45,7 +45,7 @@ final class Farewell {
                 Wire.END,
                 rail.id,
                 flags | (reason.length > 0 ? Wire.FAILED : 0),
-                Wire.immediate(channel.receiver.cumulative, false),
+                (int) channel.receiver.completed,
                 channel.peerId());
         MemorySegment.copy(reason, 0, control.memory, JAVA_BYTE, at + Wire.HEADER_BYTES, reason.length);
         control.send(at, Wire.HEADER_BYTES + reason.length, rail.coupling.destination);

@@ -2,7 +2,6 @@ package io.verbena.multirail;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import io.verbena.base.Access;
 import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.base.QueuePairType;
@@ -16,22 +15,17 @@ import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.ConnectedQueuePair;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.QueuePairOptions;
-import io.verbena.verbs.Region;
-import io.verbena.verbs.SharedReceiveQueue;
-import java.lang.foreign.MemorySegment;
-import java.util.ArrayDeque;
-import java.util.Deque;
 import java.util.LinkedHashSet;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
-/** An endpoint's queues on one device, which all of its rails there share. */
+/** An endpoint's queues on one device, which all of its rails there share. Only the door is made before a rail needs it. */
 final class Harbour implements CompletionHandler {
     private static final int RECEIVE_DEPTH = 2048;
     private static final int SEND_DEPTH = 128;
-    private static final int DOOR_DEPTH = 256;
+    private static final int DOOR_DEPTH = 64;
     private static final int PAIRS_PER_CHANNEL = 24;
     private static final int LEAST_DEPTH = 64;
-    private static final int POLL_LIMIT = 64;
     private static final long RETIREMENT_NANOS = MILLISECONDS.toNanos(10);
 
     /** An RC pair gives up after half a second, and its rail is then paired anew. */
@@ -42,54 +36,33 @@ final class Harbour implements CompletionHandler {
     final ControlPair door;
     final int sendDepth;
 
-    private final Region region;
-    private final MemorySegment memory;
-    private final CompletionQueue completions;
-    private final SharedReceiveQueue receives;
-    private final QueuePairOptions pairOptions;
+    private final CompletionQueues completions;
+    private final int receiveDepth;
     private final LongMap<Strand> strands = new LongMap<>();
     private final LongMap<ControlPair> controls = new LongMap<>();
     private final Set<Runnable> retiring = new LinkedHashSet<>();
-    private final int places;
-    private int placesTaken;
-    private boolean isDrained = true;
+    private @Nullable ReceiveBuffers receives;
 
     Harbour(Hub hub, Adapter adapter) {
         this.hub = hub;
         this.adapter = adapter;
         checkAble(adapter);
         long capacity = adapter.device.limit(Limit.COMPLETION_QUEUE_CAPACITY);
-        int receiveDepth = adapter.fit(Math.min(RECEIVE_DEPTH, capacity / 4), Limit.SHARED_RECEIVE_QUEUE_DEPTH);
         int doorDepth = adapter.fit(Math.min(DOOR_DEPTH, capacity / 8), Limit.QUEUE_DEPTH);
+        receiveDepth = adapter.fit(Math.min(RECEIVE_DEPTH, capacity / 4), Limit.SHARED_RECEIVE_QUEUE_DEPTH);
         sendDepth = adapter.fit(SEND_DEPTH, Limit.QUEUE_DEPTH);
-        // Every request may end in an error at once, and the completion queue must hold them all.
         long wanted = (long) hub.options.maxChannels() * PAIRS_PER_CHANNEL + Wire.MOST_DOORS * (Wire.MOST_STRANDS + 1);
-        places = (int) Math.min(wanted, (capacity - receiveDepth - 2L * doorDepth) / sendDepth);
-        Deque<Runnable> undo = new ArrayDeque<>();
+        int maxPairs = (int) Math.min(wanted, (capacity - receiveDepth) / sendDepth);
+        completions = new CompletionQueues(adapter.device, hub.loop, receiveDepth, sendDepth, maxPairs);
+        CompletionQueue doorQueue = adapter.device.newCompletionQueue(2 * doorDepth);
         try {
-            region = adapter.domain.allocate((long) receiveDepth * Wire.MOST_FRAGMENT_BYTES, Access.LOCAL_WRITE);
-            undo.push(region::close);
-            completions = adapter.device.newCompletionQueue(receiveDepth + 2 * doorDepth + places * sendDepth);
-            undo.push(completions::close);
-            receives = adapter.domain.newSharedReceiveQueue(receiveDepth, 1);
-            undo.push(receives::close);
-            door = new ControlPair(this, completions, QueuePairs.optionsFor(adapter, hub.context.options()), doorDepth);
+            door = new ControlPair(this, doorQueue, QueuePairs.optionsFor(adapter, hub.context.options()), doorDepth);
         } catch (RuntimeException failure) {
-            undo.forEach(Runnable::run);
+            doorQueue.close();
             throw failure;
         }
-        memory = region.segment();
         controls.add(door.pair.number(), door);
-        pairOptions = QueuePairs.optionsFor(adapter, hub.context.options())
-                .timeout(RC_TIMEOUT)
-                .sharedReceiveQueue(receives)
-                .sendDepth(sendDepth)
-                .sendPieces(2)
-                .receiveDepth(0)
-                .inlineBytes(0)
-                .build();
-        for (long slot = 0; slot < receiveDepth; slot++) postReceive(slot * Wire.MOST_FRAGMENT_BYTES);
-        hub.loop.addSource(completions::join);
+        completions.addDoorQueue(doorQueue);
     }
 
     private static void checkAble(Adapter adapter) {
@@ -109,55 +82,60 @@ final class Harbour implements CompletionHandler {
         return adapter.device.supports(Capability.UC_QUEUE_PAIRS);
     }
 
-    private void postReceive(long offset) {
-        receives.tryReceive(offset, region, offset, Wire.MOST_FRAGMENT_BYTES);
+    /** Throws {@link RdmaException} if the pool has no room for one more rail. */
+    void checkRoomForRail() {
+        long bytes = ControlPair.bytesFor(adapter, sendDepth / 2);
+        hub.queueMemory.add(bytes);
+        hub.queueMemory.remove(bytes);
     }
 
-    private void checkRoom() {
-        if (placesTaken == places) {
-            throw new RdmaException(
-                    RdmaException.Kind.EXHAUSTED,
-                    "%s has its limit of %d queue pairs. Raise maxChannels, or lower queuePairsPerRail."
-                            .formatted(adapter, places));
-        }
+    private ReceiveBuffers receives() {
+        if (receives == null) receives = new ReceiveBuffers(adapter, hub.queueMemory, receiveDepth);
+        return receives;
     }
 
-    /** For one rail. Its sends and receives together take as much of the completion queue as a strand. */
+    /** Throws {@link RdmaException} at the limit of queue pairs. */
+    CompletionQueues.Entry completionsWithRoom() {
+        return completions.withRoom();
+    }
+
+    /** For one rail. Its sends and receives together take as much of a completion queue as a strand. */
     ControlPair newControlPair() {
-        checkRoom();
+        CompletionQueues.Entry entry = completions.withRoom();
         var control = new ControlPair(
-                this, completions, QueuePairs.optionsFor(adapter, hub.context.options()), sendDepth / 2);
+                this, entry.queue, QueuePairs.optionsFor(adapter, hub.context.options()), sendDepth / 2);
         controls.add(control.pair.number(), control);
-        placesTaken++;
+        control.onClosed = entry::onPairClosed;
+        entry.onPairOpened();
         return control;
     }
 
     void retire(ControlPair control) {
         controls.remove(control.pair.number());
-        closeLater(() -> {
-            control.close();
-            placesTaken--;
-        });
+        closeLater(control::close);
     }
 
-    ConnectedQueuePair newPair(QueuePairType type) {
-        checkRoom();
+    ConnectedQueuePair newPair(QueuePairType type, CompletionQueue queue) {
+        QueuePairOptions options = QueuePairs.optionsFor(adapter, hub.context.options())
+                .timeout(RC_TIMEOUT)
+                .sharedReceiveQueue(receives().queue)
+                .sendDepth(sendDepth)
+                .sendPieces(2)
+                .receiveDepth(0)
+                .inlineBytes(0)
+                .build();
         return type == QueuePairType.UC
-                ? adapter.domain.newUcQueuePair(completions, pairOptions)
-                : adapter.domain.newRcQueuePair(completions, pairOptions);
+                ? adapter.domain.newUcQueuePair(queue, options)
+                : adapter.domain.newRcQueuePair(queue, options);
     }
 
     void add(Strand strand) {
         strands.add(strand.pair.number(), strand);
-        placesTaken++;
     }
 
     void retire(Strand strand) {
         strands.remove(strand.pair.number());
-        closeLater(() -> {
-            strand.close();
-            placesTaken--;
-        });
+        closeLater(strand::close);
     }
 
     /** For what the device may still be using. A NIC also forgets the shared receives of a pair that is closed too soon. */
@@ -171,12 +149,12 @@ final class Harbour implements CompletionHandler {
     }
 
     boolean isBusy() {
-        return placesTaken > 0 || !isDrained;
+        return completions.isBusy();
     }
 
-    int poll() {
-        int polled = completions.poll(this, POLL_LIMIT);
-        isDrained = polled < POLL_LIMIT;
+    int poll(boolean includesIdle) {
+        int polled = completions.poll(this, includesIdle);
+        if (receives != null && !CompletionQueues.mayHaveMore(polled)) receives.onDrained();
         return polled;
     }
 
@@ -188,8 +166,9 @@ final class Harbour implements CompletionHandler {
             return;
         }
         Strand strand = strands.get(completion.queuePairNumber());
-        if (strand != null) strand.rail.channel.onCompletion(strand, completion, memory);
-        if (completion.isReceive()) postReceive(completion.id());
+        ReceiveBuffers buffers = receives();
+        if (strand != null) strand.rail.channel.onCompletion(strand, completion, buffers);
+        if (completion.isReceive()) buffers.repost(completion.id());
     }
 
     /** Its channels have ended. */
@@ -197,8 +176,7 @@ final class Harbour implements CompletionHandler {
         door.close();
         retiring.forEach(Runnable::run);
         retiring.clear();
-        receives.close();
+        if (receives != null) receives.close();
         completions.close();
-        region.close();
     }
 }

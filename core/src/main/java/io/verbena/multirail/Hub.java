@@ -21,11 +21,13 @@ import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** What all of an endpoint's channels share: its harbours, its loop, and the list of those that have something to do. */
 final class Hub {
     static final Sheet<Hub> COUNTERS = Sheet.<Hub>empty()
             .level("channels.current", it -> it.channels.size())
+            .level("queues.bytes", it -> it.queueMemory.bytes())
             .count("channels.opened", it -> it.opened)
             .count("channels.failed", it -> it.failed)
             .count("handshakes.turned_away", it -> it.turnedAway);
@@ -36,6 +38,7 @@ final class Hub {
     final Party self;
     final MultirailOptions options;
     final ChannelHandler handler;
+    final QueueMemory queueMemory;
     final int firstSequence;
     final List<Harbour> firstHarbours;
 
@@ -47,6 +50,13 @@ final class Hub {
 
     long failed;
     long turnedAway;
+
+    /** Whether the handler is running, or has thrown. What it throws leaves the endpoint in order. */
+    boolean isInHandler;
+
+    /** What a call outside a poll has thrown that leaves the endpoint in an unknown state. The next poll throws it too. */
+    @Nullable
+    Error error;
 
     private final Totals<Channel> traffic;
     private final Totals<Hub> endpoints;
@@ -68,9 +78,10 @@ final class Hub {
         this.endpoints = site.census.totalsOf("multirail", COUNTERS);
         this.firstSequence =
                 options.firstSequence().orElseGet(() -> site.world.random().nextInt() & Wire.SEQUENCE_MASK);
+        List<Adapter> adapters = nicsFirst();
+        this.queueMemory = new QueueMemory(site.arrivals, Math.min(adapters.size(), Wire.MOST_DOORS));
         try {
-            this.problems =
-                    site.adapters.setUpEach(nicsFirst(), context.options().device(), this::addFirstHarbour);
+            this.problems = site.adapters.setUpEach(adapters, context.options().device(), this::addFirstHarbour);
         } catch (RdmaException failure) {
             close();
             throw failure;
@@ -124,10 +135,11 @@ final class Hub {
     }
 
     void forget(Channel channel) {
-        if (!channels.remove(channel)) return;
+        if (!channels.contains(channel)) return;
+        channel.rails.close();
+        channels.remove(channel);
         traffic.remove(channel);
         if (channel.equals(byId.get(channel.id))) byId.remove(channel.id);
-        channel.rails.close();
     }
 
     void markDue(Channel channel) {
@@ -148,14 +160,13 @@ final class Hub {
 
     /** Returns the work done. */
     int poll() {
+        if (error != null) throw error;
         boolean isTick = loop.isTickDue();
-        // A poll of udp is a system call, so a device without rails is left to the ticks while another has some.
+        // A poll of udp is a system call, so a queue without rails is left to the ticks while another has some.
         boolean isAnyBusy = false;
         for (Harbour harbour : harbours) isAnyBusy |= harbour.isBusy();
         int work = 0;
-        for (Harbour harbour : harbours) {
-            if (isTick || harbour.isBusy() || !isAnyBusy) work += harbour.poll();
-        }
+        for (Harbour harbour : harbours) work += harbour.poll(isTick || !isAnyBusy);
         if (isTick) work += loop.tick();
         return work + attend();
     }
@@ -182,5 +193,6 @@ final class Hub {
         endpoints.remove(this);
         loop.close();
         for (Harbour harbour : harbours) harbour.close();
+        queueMemory.remove(queueMemory.bytes());
     }
 }

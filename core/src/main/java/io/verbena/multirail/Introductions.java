@@ -88,6 +88,7 @@ final class Introductions implements Doorman.Host {
     public Terms termsFor(Sockets.Channel socket, Terms theirs) {
         hub.checkRoom();
         List<Harbour> doors = doorsAt(socket.localAddress());
+        if (!doors.isEmpty()) doors.getFirst().checkRoomForRail();
         var address = new Address(
                 hub.self.identity,
                 hub.site.world.place(),

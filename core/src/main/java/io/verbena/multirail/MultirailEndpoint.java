@@ -10,6 +10,7 @@ import io.verbena.transport.Context;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * An endpoint for channels over all of its context's devices. Nothing happens but in {@link #poll}, which calls the
@@ -81,13 +82,30 @@ public final class MultirailEndpoint implements AutoCloseable {
                 .toList();
     }
 
-    /** Does what can be done without waiting, and returns how much that was. It allocates nothing for chunks. */
+    /**
+     * Does what can be done without waiting, and returns how much that was. It allocates nothing for chunks. If the
+     * endpoint's own code throws, as when memory runs out, every channel fails at both ends and the endpoint closes.
+     */
     public int poll() {
         shell.beginPoll();
         try {
             return hub.poll();
+        } catch (RuntimeException | Error thrown) {
+            if (!hub.isInHandler) onBroken(thrown);
+            hub.isInHandler = false;
+            throw thrown;
         } finally {
             shell.endPoll();
+        }
+    }
+
+    private void onBroken(Throwable thrown) {
+        // If this is cut short, the next poll tries again.
+        if (thrown instanceof Error error) hub.error = error;
+        try {
+            release(shell.failed(thrown));
+        } catch (RuntimeException fromHandler) {
+            thrown.addSuppressed(fromHandler);
         }
     }
 
@@ -104,7 +122,7 @@ public final class MultirailEndpoint implements AutoCloseable {
     /** How long until {@link #poll} has work even if nothing arrives. A loop that sleeps by its own means calls this first. */
     public long nanosToDeadline() {
         long nanos = hub.loop.prepareToSleep();
-        return hub.hasDue() ? 0 : nanos;
+        return hub.hasDue() || hub.error != null ? 0 : nanos;
     }
 
     /** What became of channels and handshakes. Each {@link Channel} counts its own chunks. */
@@ -113,6 +131,7 @@ public final class MultirailEndpoint implements AutoCloseable {
     }
 
     private void checkNotClosing() {
+        shell.checkOpen();
         if (isShut) throw Shell.closed();
     }
 
@@ -124,17 +143,31 @@ public final class MultirailEndpoint implements AutoCloseable {
         return hub.channels.isEmpty() && !hub.hasDue();
     }
 
-    /** Closes each channel gracefully, and polls until all have ended. An interrupt, or a handler that throws, aborts them. */
+    /**
+     * Stops listening, closes each channel gracefully, and polls until all have ended. The handler hears of each send that
+     * could not be delivered. An interrupt, or a handler that throws, aborts the channels.
+     */
     @Override
     public void close() {
-        shell.close(this::drain, this::abort);
+        shell.close(this::drain, () -> release(null));
+        release(null); // An Error may have cut short an earlier one.
     }
 
-    /** Closes without waiting. Every result is still delivered. */
-    void abort() {
+    /** Closes without waiting. What has no result fails, at both ends, and the handler hears of every result first. */
+    public void abort() {
+        shell.checkNotPolling();
+        release(null);
+    }
+
+    /** With a cause, the channels fail with it. */
+    void release(@Nullable RdmaException cause) {
         shell.abort(() -> {
-            var _ = drain();
-            List.copyOf(hub.channels).forEach(Channel::abort);
+            isShut = true;
+            introductions.close();
+            for (Channel channel : List.copyOf(hub.channels)) {
+                if (cause == null) channel.abort();
+                else channel.fail(cause);
+            }
             hub.close();
             deliverTheRest();
         });

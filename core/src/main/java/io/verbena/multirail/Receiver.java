@@ -6,10 +6,15 @@ import io.verbena.site.Adapter;
 import io.verbena.verbs.Region;
 import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
 
 /**
  * The receiving half of a channel: exposes the posted buffers, and counts their chunks in. A buffer is complete only
  * once its keys have been revoked, so no late or repeated WRITE reaches a buffer that the user has got back.
+ *
+ * <p>Withdrawing a buffer that the peer may know of is a <em>restart</em>: all keys are revoked, what has come of
+ * incomplete messages is dropped, and the sequence numbers skip a whole window, which makes every chunk that is under
+ * way a duplicate. The other buffers get new keys once the peer has confirmed the restart.
  */
 final class Receiver {
     /** A buffer up to this size gets no key, which would cost more than a copy. Its message comes as fragments. */
@@ -31,6 +36,16 @@ final class Receiver {
 
     /** The one after the highest that has come. */
     long horizon;
+
+    int restarts;
+
+    /** Whether the peer has yet to confirm the last restart. */
+    boolean isRestarting;
+
+    /** How many messages the peer's user had sent, by its last report. */
+    long offered;
+
+    long chunksTaken;
 
     private final Channel channel;
 
@@ -54,7 +69,7 @@ final class Receiver {
 
     /** Returns whether there were any that the peer has yet to be told of. */
     boolean exposeNew() {
-        if (exposed == posted) return false;
+        if (exposed == posted || isRestarting) return false;
         for (; exposed < posted; exposed++) {
             Transfer buffer = buffers.at(exposed);
             for (int door = 0; door < channel.rails.doors.size() && buffer.size > MOST_UNEXPOSED_BYTES; door++)
@@ -145,6 +160,7 @@ final class Receiver {
 
     private void take(Rail rail, long sequence, boolean endsMessage, int length) {
         int slot = (int) sequence & MASK;
+        chunksTaken++;
         hasCome[slot] = true;
         lengths[slot] = length;
         isLast[slot] = endsMessage;
@@ -179,6 +195,33 @@ final class Receiver {
             if (hasCome[(int) (first + i) & MASK]) bits |= 1L << i;
         }
         return bits;
+    }
+
+    /** Whether the peer is known to be sending a message, or to be waiting with one for a buffer. */
+    boolean isMessageOnItsWay() {
+        return offered > completed || filled > 0 || horizon > cumulative;
+    }
+
+    /** Takes back a buffer that is not complete, with no result. Returns whether that has begun a restart. */
+    boolean withdraw(long number) {
+        // The oldest buffer restarts even if the peer does not know of it, because the answer tells of waiting
+        // messages.
+        boolean mustRestart = !isRestarting && (number < exposed || number == completed);
+        if (mustRestart) restart();
+        buffers.remove(number, posted--);
+        return mustRestart;
+    }
+
+    private void restart() {
+        revokeAll();
+        for (long number = completed; number < exposed; number++) buffers.at(number).messageSize = 0;
+        exposed = confirmed = completed;
+        Arrays.fill(hasCome, false);
+        Arrays.fill(fragments, 0);
+        filled = 0;
+        start(cumulative + Wire.MOST_WINDOW);
+        restarts++;
+        isRestarting = true;
     }
 
     void revokeAll() {

@@ -14,7 +14,10 @@ import org.jspecify.annotations.Nullable;
 final class Reports {
     private static final long BUFFERS_KNOWN = Wire.HEADER_BYTES;
     private static final long FIRST_NOTICE = BUFFERS_KNOWN + Integer.BYTES;
-    private static final long ECHOES = FIRST_NOTICE + Integer.BYTES;
+    private static final long MESSAGES_OFFERED = FIRST_NOTICE + Integer.BYTES;
+    private static final long RESTARTS = MESSAGES_OFFERED + Integer.BYTES;
+    private static final long RESTARTS_FOLLOWED = RESTARTS + Integer.BYTES;
+    private static final long ECHOES = RESTARTS_FOLLOWED + Integer.BYTES;
     private static final long WORD_COUNT = ECHOES + Wire.MOST_STRANDS * Integer.BYTES;
     private static final long BITMAP = WORD_COUNT + 1;
 
@@ -32,6 +35,7 @@ final class Reports {
     private long reminderNanos;
     private long confirmedAtReminder;
     private boolean owesConfirmation;
+    private boolean hasWithdrawn;
 
     Reports(Channel channel) {
         this.channel = channel;
@@ -43,6 +47,11 @@ final class Reports {
     void onHeard(Rail rail) {
         rail.coupling.silentNanos = 0;
         if (rail.isUp() && !rail.equals(lastHeard)) lastHeard = rail;
+    }
+
+    /** The peer is to hear in the next poll that a buffer or a message has been taken back. */
+    void onWithdrawn() {
+        hasWithdrawn = true;
     }
 
     /** Sends those that are due. Returns how many. */
@@ -59,11 +68,16 @@ final class Reports {
             if (rail.isReportDue || rail.unreported >= options.acknowledgementInterval()) send(rail);
             isOwing |= rail.unreported > 0;
         }
-        if (hasNews && sent == before) send(usual());
+        if ((hasNews || hasWithdrawn) && sent == before) send(usual());
         if ((isOwing || owesConfirmation) && !delay.isRunning()) delay.start(options.acknowledgementDelay());
-        if (receiver.confirmed < receiver.exposed && !reminder.isRunning())
+        if (awaitsConfirmation() && !reminder.isRunning())
             remindAfter(usual().roundTrips.smoothedNanos() * 2);
         return (int) (sent - before);
+    }
+
+    private boolean awaitsConfirmation() {
+        Receiver receiver = channel.receiver;
+        return receiver.confirmed < receiver.exposed || receiver.isRestarting;
     }
 
     private Rail usual() {
@@ -88,7 +102,7 @@ final class Reports {
     /** By every rail, since the usual one may be what has failed. */
     private void remind() {
         Receiver receiver = channel.receiver;
-        if (receiver.confirmed == receiver.exposed) return;
+        if (!awaitsConfirmation()) return;
         boolean isStuck = receiver.confirmed == confirmedAtReminder;
         if (isStuck) channel.rails.used.forEach(this::send);
         remindAfter(isStuck ? 2 * reminderNanos : 0);
@@ -98,9 +112,17 @@ final class Reports {
         Receiver receiver = channel.receiver;
         ControlPair control = rail.coupling.control();
         MemorySegment memory = control.memory;
-        long at = control.begin(Wire.REPORT, rail.id, 0, Wire.immediate(receiver.cumulative, false), channel.peerId());
+        long at = control.begin(
+                Wire.REPORT,
+                rail.id,
+                receiver.isRestarting ? Wire.ASKS : 0,
+                Wire.immediate(receiver.cumulative, false),
+                channel.peerId());
         memory.set(Wire.INT, at + BUFFERS_KNOWN, (int) channel.sender.notices.known);
         memory.set(Wire.INT, at + FIRST_NOTICE, (int) receiver.confirmed);
+        memory.set(Wire.INT, at + MESSAGES_OFFERED, (int) channel.sender.accepted);
+        memory.set(Wire.INT, at + RESTARTS, receiver.restarts);
+        memory.set(Wire.INT, at + RESTARTS_FOLLOWED, channel.sender.restarts);
         Strand[] strands = rail.coupling.strands;
         for (int i = 0; i < Wire.MOST_STRANDS; i++)
             memory.set(Wire.INT, at + ECHOES + (long) i * Integer.BYTES, i < strands.length ? strands[i].echo : 0);
@@ -117,7 +139,7 @@ final class Reports {
         control.send(at, end - at, rail.coupling.destination);
         sent++;
         rail.unreported = 0;
-        rail.isReportDue = owesConfirmation = false;
+        rail.isReportDue = owesConfirmation = hasWithdrawn = false;
     }
 
     void onReport(Rail rail, MemorySegment memory, long at, int length) {
@@ -126,7 +148,12 @@ final class Reports {
         Sender sender = channel.sender;
         long cumulative = Wire.sequenceOf(memory.get(Wire.INT, at + Wire.WORD), sender.base);
         long now = channel.hub.loop.now();
-        if (notices > length || !sender.onCumulative(cumulative, rail, now)) return;
+        if (notices > length) return;
+        long firstNotice = Wire.countOf(memory.get(Wire.INT, at + FIRST_NOTICE), sender.notices.known);
+        // A restart is not followed by another before it has been confirmed, so any other count is of a late report.
+        int restarts = memory.get(Wire.INT, at + RESTARTS) - sender.restarts;
+        if (restarts != 0 && (restarts != 1 || !sender.onRestart(firstNotice, cumulative, rail, now))) return;
+        if (!sender.onCumulative(cumulative, rail, now)) return;
         for (long word = BITMAP; word < notices; word += Long.BYTES)
             sender.onSelective(cumulative + (word - BITMAP) * Byte.SIZE, memory.get(Wire.LONG, at + word), rail, now);
         Strand[] strands = rail.coupling.strands;
@@ -134,16 +161,15 @@ final class Reports {
             rail.onEcho(strands[i], memory.get(Wire.INT, at + ECHOES + (long) i * Integer.BYTES), now);
         sender.onReported(rail, now);
 
+        sender.notices.read(firstNotice, memory, at + notices, at + length, sender.issued);
+        owesConfirmation |= length > notices || (Wire.unsigned(memory, at + Wire.FLAGS) & Wire.ASKS) != 0;
+
         Receiver receiver = channel.receiver;
+        if (memory.get(Wire.INT, at + RESTARTS_FOLLOWED) != receiver.restarts) return;
+        receiver.isRestarting = false;
+        receiver.offered = Wire.countOf(memory.get(Wire.INT, at + MESSAGES_OFFERED), receiver.completed);
         long confirmed = Wire.countOf(memory.get(Wire.INT, at + BUFFERS_KNOWN), receiver.confirmed);
         receiver.confirmed = Math.clamp(confirmed, receiver.confirmed, receiver.exposed);
-        sender.notices.read(
-                Wire.countOf(memory.get(Wire.INT, at + FIRST_NOTICE), sender.notices.known),
-                memory,
-                at + notices,
-                at + length,
-                sender.issued);
-        owesConfirmation |= length > notices;
     }
 
     void stop() {

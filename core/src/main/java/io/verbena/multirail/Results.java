@@ -2,6 +2,7 @@ package io.verbena.multirail;
 
 import io.verbena.base.RdmaException;
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Tells the handler of one channel's events. Each is counted before the call, so one that throws is not repeated. */
@@ -14,19 +15,26 @@ final class Results {
     RdmaException cause;
 
     private final Channel channel;
-    private final ChannelHandler handler;
     private boolean isAnnounced;
     private boolean isOver;
 
     Results(Channel channel) {
         this.channel = channel;
-        this.handler = channel.hub.handler;
+    }
+
+    /** For a call that follows at once, whose arguments take no allocation. */
+    private ChannelHandler handler() {
+        channel.hub.isInHandler = true;
+        return channel.hub.handler;
     }
 
     /** Returns how many there were. */
     int deliver() {
         int events = 0;
-        while (deliverNext()) events++;
+        while (deliverNext()) {
+            channel.hub.isInHandler = false;
+            events++;
+        }
         return events;
     }
 
@@ -36,36 +44,43 @@ final class Results {
         RdmaException end = cause;
         if (!isAnnounced && passedOver != null) {
             isAnnounced = true;
-            handler.onConnected(channel);
+            handler().onConnected(channel);
         } else if (receiver.reported < (end == null ? receiver.completed : receiver.posted)) {
-            deliverReceive(
-                    receiver.buffers.at(receiver.reported), receiver.reported++ < receiver.completed ? null : end);
-        } else if (sender.reported < (end == null ? sender.acknowledged : sender.accepted)) {
-            deliverSend(sender.transfers.at(sender.reported), sender.reported++ < sender.acknowledged ? null : end);
+            deliverReceive(receiver);
+        } else if (sender.reported < (end == null ? sender.released : sender.accepted)) {
+            deliverSend(sender);
         } else if (end != null && !isOver) {
             isOver = true;
             // The user has never heard of a caller that did not get as far as connecting.
-            if (isAnnounced || channel.isCaller) handler.onDisconnected(channel);
+            if (isAnnounced || channel.isCaller) handler().onDisconnected(channel);
         } else {
             return false;
         }
         return true;
     }
 
-    private void deliverReceive(Transfer buffer, @Nullable RdmaException end) {
+    /** The failure is made before the result is counted, so that running out of memory loses no result. */
+    private void deliverReceive(Receiver receiver) {
+        Transfer buffer = receiver.buffers.at(receiver.reported);
+        RdmaException failure = failureOf(receiver.reported < receiver.completed, buffer.messageSize, buffer.size);
+        receiver.reported++;
         buffer.release();
-        if (end != null) handler.onReceiveFailed(channel, buffer.id, lost(end));
-        else if (buffer.messageSize > buffer.size)
-            handler.onReceiveFailed(channel, buffer.id, tooLarge(buffer.messageSize, buffer.size));
-        else handler.onReceived(channel, buffer.id, buffer.messageSize);
+        if (failure != null) handler().onReceiveFailed(channel, buffer.id, failure);
+        else handler().onReceived(channel, buffer.id, buffer.messageSize);
     }
 
-    private void deliverSend(Transfer message, @Nullable RdmaException end) {
+    private void deliverSend(Sender sender) {
+        Transfer message = sender.transfers.at(sender.reported);
+        RdmaException failure = failureOf(sender.reported < sender.acknowledged, message.size, message.messageSize);
+        sender.reported++;
         message.release();
-        if (end != null) handler.onSendFailed(channel, message.id, lost(end));
-        else if (message.size > message.messageSize)
-            handler.onSendFailed(channel, message.id, tooLarge(message.size, message.messageSize));
-        else handler.onSent(channel, message.id);
+        if (failure != null) handler().onSendFailed(channel, message.id, failure);
+        else handler().onSent(channel, message.id);
+    }
+
+    private @Nullable RdmaException failureOf(boolean hasArrived, long messageBytes, long bufferBytes) {
+        if (!hasArrived) return lost(Objects.requireNonNull(cause));
+        return messageBytes > bufferBytes ? tooLarge(messageBytes, bufferBytes) : null;
     }
 
     /** For a transfer, {@code REFUSED} is to mean that it was too large and nothing else. */

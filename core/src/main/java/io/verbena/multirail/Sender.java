@@ -9,11 +9,17 @@ import org.jspecify.annotations.Nullable;
 final class Sender {
     Notices notices = new Notices(1);
 
-    // Counts of messages: accepted, cut up whole, acknowledged whole, and reported to the user.
+    // Counts of messages: accepted, cut up whole, acknowledged whole, let go by the devices, and reported to the user.
     long accepted;
     long issued;
     long acknowledged;
+    long released;
     long reported;
+
+    /** How many of the peer's restarts it has followed. */
+    int restarts;
+
+    long chunksAcknowledged;
 
     final Transfer.Ring transfers;
 
@@ -27,7 +33,11 @@ final class Sender {
     private final MultirailOptions options;
     private final @Nullable Chunk[] chunks;
     private final Chunk.Line lost = new Chunk.Line();
+    private final SendQueueFence fence;
     private long next;
+
+    /** The messages before this one were acknowledged when the fence was last raised for them. */
+    private long fenced;
 
     /** How much of the next message has been cut. */
     private long cut;
@@ -43,6 +53,7 @@ final class Sender {
         this.options = channel.hub.options;
         this.transfers = new Transfer.Ring(options.queueDepth());
         this.chunks = new Chunk[Powers.atLeast(options.window())];
+        this.fence = new SendQueueFence(channel);
         this.base = this.next = firstSequence;
     }
 
@@ -135,6 +146,8 @@ final class Sender {
             channel.fail(unregistrable.kind(), unregistrable.getMessage());
             return;
         }
+        // An RC pair sends a chunk again by itself if its own acknowledgement is lost.
+        source.needsFence |= chunk.resends > 0 || strand.isReliable;
         rail.onSending(chunk, strand, now);
         try {
             if (chunk.resends == 0 && chunk.bytes > 0 && notices.hasKey(chunk.message, rail.remoteDoor)) {
@@ -157,6 +170,56 @@ final class Sender {
         return true;
     }
 
+    /** The peer has ended the channel, with this many messages in its buffers. */
+    void onLastAcknowledgement(long messages, Rail by, long now) {
+        if (messages > acknowledged && messages <= issued) onCumulative(transfers.at(messages - 1).end, by, now);
+    }
+
+    /**
+     * The peer has withdrawn a buffer, and has dropped all that came after its first {@code messages} messages. The rest
+     * are sent again from {@code firstSequence} on, once their new buffers are known. Returns false for impossible numbers.
+     */
+    boolean onRestart(long messages, long firstSequence, Rail by, long now) {
+        if (messages < acknowledged || messages > issued || firstSequence < next) return false;
+        onLastAcknowledgement(messages, by, now);
+        if (issued > acknowledged || cut > 0) fence.raise();
+        for (; base < next; base++) {
+            Chunk chunk = chunkAt(base);
+            transfers.at(chunk.message).needsFence = true;
+            if (chunk.line == lost) chunk.leaveLine();
+            else if (chunk.line != null && chunk.strand != null) chunk.strand.rail.onLanded(chunk);
+        }
+        base = next = firstSequence;
+        issued = notices.known = acknowledged;
+        pending = cut = 0;
+        restarts++;
+        return true;
+    }
+
+    /** Counts the acknowledged messages as {@link #released} as far as no device can read their leases any more. */
+    void release() {
+        for (; released < acknowledged; released++) {
+            if (!transfers.at(released).needsFence) continue;
+            if (released >= fenced) {
+                fence.raise();
+                fenced = acknowledged;
+            }
+            if (!fence.hasPassed()) return;
+        }
+    }
+
+    /** Takes back a message, with no result. Returns false, and does nothing, if the peer may have some of it. */
+    boolean withdraw(long number) {
+        if (number < issued || (number == issued && cut > 0)) return false;
+        if (transfers.at(number).needsFence) fence.force();
+        transfers.remove(number, accepted--);
+        return true;
+    }
+
+    void stop() {
+        fence.stop();
+    }
+
     /** Each bit stands for a chunk, from {@code first} on. */
     void onSelective(long first, long bits, Rail by, long now) {
         for (long left = bits; left != 0; left &= left - 1) {
@@ -170,6 +233,7 @@ final class Sender {
         Strand strand = chunk.strand;
         if (chunk.isAcknowledged || strand == null) return;
         chunk.isAcknowledged = true;
+        chunksAcknowledged++;
         pending--;
         timeoutsInVain = 0;
         if (chunk.line == lost) chunk.leaveLine();

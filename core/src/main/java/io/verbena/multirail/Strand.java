@@ -17,6 +17,7 @@ final class Strand {
 
     final Rail rail;
     final ConnectedQueuePair pair;
+    final boolean isReliable;
 
     /** The chunks under way, in the order in which they were sent. */
     final Chunk.Line flight = new Chunk.Line();
@@ -31,26 +32,35 @@ final class Strand {
     /** The serial of the newest resend whose last fragment has come from the peer. */
     int echo;
 
+    /** How many requests the device has finished with. A request's id is its number, from 1. */
+    long completed;
+
+    private final CompletionQueues.Entry completions;
     private final Region headers;
     private final MemorySegment headerMemory;
     private final SendBatch batch;
     private final int depth;
     private long posted;
+    private long lastSignaled;
+    private long fence;
 
     /** Throws {@link RdmaException} if the device has no queue pair to give. */
     Strand(Rail rail, QueuePairType type) {
         Harbour harbour = rail.harbour;
         this.rail = rail;
+        this.isReliable = type == QueuePairType.RC;
         this.depth = harbour.sendDepth;
+        this.completions = harbour.completionsWithRoom();
         this.headers = harbour.adapter.domain.allocate((long) depth * Wire.FRAGMENT_HEADER_BYTES);
         try {
-            this.pair = harbour.newPair(type);
+            this.pair = harbour.newPair(type, completions.queue);
         } catch (RuntimeException failure) {
             headers.close();
             throw failure;
         }
         this.headerMemory = headers.segment();
         this.batch = pair.newSendBatch(MOST_REQUESTS);
+        completions.onPairOpened();
         harbour.add(this);
     }
 
@@ -62,7 +72,7 @@ final class Strand {
     void write(Chunk chunk, Transfer source, long address, int key) {
         Region region = source.region(rail.harbour.adapter);
         finish(
-                batch.write(0, address + chunk.offset, key)
+                batch.write(posted + 1, address + chunk.offset, key)
                         .add(region, source.regionOffset() + chunk.offset, chunk.bytes),
                 chunk);
         batch.tryPost();
@@ -82,7 +92,7 @@ final class Strand {
             headerMemory.set(Wire.INT, header + Wire.FRAGMENT_CHUNK_BYTES, chunk.bytes);
             headerMemory.set(
                     Wire.INT, header + Wire.FRAGMENT_PLACE, index | count << 8 | (chunk.isTooLarge ? 1 << 16 : 0));
-            SendRequest request = batch.send(0).add(headers, header, Wire.FRAGMENT_HEADER_BYTES);
+            SendRequest request = batch.send(posted + 1).add(headers, header, Wire.FRAGMENT_HEADER_BYTES);
             if (chunk.bytes > 0)
                 request.add(
                         region,
@@ -94,8 +104,29 @@ final class Strand {
     }
 
     private void finish(SendRequest request, Chunk chunk) {
+        boolean isSignaled = ++posted - lastSignaled >= depth / 4;
+        if (isSignaled) lastSignaled = posted;
         request.immediate(Wire.immediate(chunk.sequence, chunk.isLast))
-                .flags(++posted % (depth / 4) == 0 ? SendFlags.SIGNALED : SendFlags.UNSIGNALED);
+                .flags(isSignaled ? SendFlags.SIGNALED : SendFlags.UNSIGNALED);
+    }
+
+    void raiseFence() {
+        fence = posted;
+        signalFence();
+    }
+
+    boolean hasPassedFence() {
+        signalFence();
+        return completed >= fence;
+    }
+
+    /** Only a signalled request shows that those before it are done. The peer ignores a SEND without an immediate. */
+    private void signalFence() {
+        try {
+            if (lastSignaled < fence && pair.trySend(posted + 1, headers, 0, 0)) lastSignaled = ++posted;
+        } catch (RdmaException refusal) {
+            rail.coupling.onBroken(refusal.getMessage());
+        }
     }
 
     /** The device stops at once, and the queue pair is closed in a later tick. */
@@ -107,5 +138,6 @@ final class Strand {
     void close() {
         pair.close();
         headers.close();
+        completions.onPairClosed();
     }
 }

@@ -22,6 +22,9 @@ final class Transfer {
     /** Of a send: the sequence number after its last chunk. */
     long end;
 
+    /** Of a send: whether a send queue may hold a copy of a chunk although the peer has acknowledged that chunk. */
+    boolean needsFence;
+
     /** Of a receive: the keys under which it can be written, by door. */
     final @Nullable Region[] keys = new Region[Wire.MOST_DOORS];
 
@@ -46,6 +49,14 @@ final class Transfer {
             entries[index] = entry;
             return entry;
         }
+
+        /** Lets go of one entry's lease. Those after it, up to {@code end}, move down by one. */
+        void remove(long number, long end) {
+            Transfer removed = at(number);
+            removed.release();
+            for (long each = number; each < end - 1; each++) entries[(int) each & (entries.length - 1)] = at(each + 1);
+            entries[(int) (end - 1) & (entries.length - 1)] = removed;
+        }
     }
 
     void take(long userId, Lease lease, long start, long length, Site site) {
@@ -54,6 +65,7 @@ final class Transfer {
         offset = Insides.offset(lease) + start;
         size = length;
         messageSize = 0;
+        needsFence = false;
     }
 
     private Block block() {

@@ -27,7 +27,7 @@ final class Wire {
     static final int DOORS_WITH_UC = 4;
 
     // A control datagram begins: version:1 | kind:1 | rail:1 | flags:1 | word:4 | the receiver's channel:8
-    static final byte VERSION = 1;
+    static final byte VERSION = 2;
     static final long KIND = 1;
     static final long RAIL = 2;
     static final long FLAGS = 3;

@@ -6,14 +6,19 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.base.RdmaException;
 import io.verbena.transport.ConnectionState;
+import io.verbena.transport.Context;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -43,7 +48,7 @@ class BlockingChannelContractTest {
     void connect() throws InterruptedException {
         bed = new Testbed(kind);
         server = BlockingMultirailEndpoint.open(
-                bed.newContext(), End.options().queueDepth(2).build());
+                bed.newContext(), End.options().maxChannels(8).queueDepth(2).build());
         client = BlockingMultirailEndpoint.open(bed.newContext(), End.options().build());
         port = server.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0))
                 .getPort();
@@ -75,21 +80,87 @@ class BlockingChannelContractTest {
     }
 
     @Test
-    void aMessageThatIsTooLargeLeavesTheChannelOpenAndATimeoutDoesNot() {
+    void aMessageThatIsTooLargeLeavesTheChannelOpen() {
         CompletableFuture<Long> small = back.receiveAsync(server.context().lease(1), PATIENCE);
         assertThatThrownBy(() -> there.send(client.context().lease(2), PATIENCE))
                 .hasMessageContaining("its buffer has 1");
         assertThatThrownBy(small::join).hasMessageContaining("its buffer has 1");
         assertThat(back.state()).isEqualTo(ConnectionState.CONNECTED);
+    }
 
-        assertThatThrownBy(() -> back.receive(server.context().lease(100_000), Duration.ofMillis(50)))
-                .hasMessageContaining("did not end within 50 ms");
-        assertThatThrownBy(() -> there.send(client.context().lease(100_000), PATIENCE))
-                .hasMessageContaining("aborted");
+    private Lease message(long seed, int size) {
+        Lease message = client.context().lease(size);
+        message.segment().copyFrom(MemorySegment.ofArray(End.bytes(seed, size)));
+        return message;
+    }
+
+    private static void assertHolds(Lease buffer, long size, long seed) {
+        assertThat(buffer.segment().asSlice(0, size).mismatch(MemorySegment.ofArray(End.bytes(seed, size))))
+                .as("the first wrong byte of message %d", seed)
+                .isEqualTo(-1);
+    }
+
+    private void transferInto(Lease buffer, long seed) throws InterruptedException {
+        CompletableFuture<Long> sent = there.sendAsync(message(seed, (int) buffer.size()), PATIENCE);
+        assertThat(back.receive(buffer, PATIENCE)).isEqualTo(sent.join()).isEqualTo(buffer.size());
+        assertHolds(buffer, buffer.size(), seed);
     }
 
     @Test
-    void moreThanTheQueueHoldsIsRefusedAndCancellingAborts() {
+    void aReceiveThatIsGivenUpLeavesItsBufferAloneAndTheChannelUsable() throws InterruptedException {
+        Lease first = server.context().lease(100_000);
+        Lease second = server.context().lease(100_000);
+        assertThatThrownBy(() -> back.receive(first, Duration.ofMillis(50)))
+                .hasMessageContaining("did not end within 50 ms");
+        transferInto(second, 1);
+
+        Thread.currentThread().interrupt();
+        assertThatThrownBy(() -> back.receive(first, PATIENCE)).isInstanceOf(InterruptedException.class);
+        transferInto(second, 2);
+
+        assertThat(back.receiveAsync(first, PATIENCE).cancel(false)).isTrue();
+        transferInto(second, 3);
+
+        assertThat(first.segment().mismatch(MemorySegment.ofArray(new byte[100_000])))
+                .isEqualTo(-1);
+        transferInto(first, 4);
+    }
+
+    @Test
+    void aSendThatIsGivenUpBeforeItLeavesNeverArrivesAndTheChannelGoesOn() throws InterruptedException {
+        Lease unsent = message(1, 100_000);
+        assertThatThrownBy(() -> there.send(unsent, Duration.ofMillis(50))).hasMessageContaining("was not sent");
+        Thread.currentThread().interrupt();
+        assertThatThrownBy(() -> there.send(unsent, PATIENCE)).isInstanceOf(InterruptedException.class);
+        CompletableFuture<Long> cancelled = there.sendAsync(unsent, PATIENCE);
+        CompletableFuture<Long> behind = there.sendAsync(message(2, 50_000), PATIENCE);
+        assertThat(cancelled.cancel(false)).isTrue();
+
+        Lease buffer = server.context().lease(100_000);
+        assertThat(back.receive(buffer, PATIENCE)).isEqualTo(behind.join()).isEqualTo(50_000);
+        assertHolds(buffer, 50_000, 2);
+    }
+
+    @Test
+    void aLoopOfReceivesTooShortForAnyMessageGetsEachWholeAndOnce() throws InterruptedException {
+        int size = 400_000;
+        List<CompletableFuture<Long>> sends = LongStream.range(0, 6)
+                .mapToObj(seed -> there.sendAsync(message(seed, size), PATIENCE))
+                .toList();
+        Lease buffer = server.context().lease(size);
+        for (int seed = 0; seed < sends.size(); ) {
+            assertThat(sends).noneMatch(CompletableFuture::isCompletedExceptionally);
+            try {
+                assertHolds(buffer, back.receive(buffer, Duration.ZERO), seed++);
+            } catch (RdmaException failure) {
+                assertThat(failure.kind()).isEqualTo(RdmaException.Kind.TIMED_OUT);
+            }
+        }
+        assertThat(sends).allMatch(sent -> sent.join() == size);
+    }
+
+    @Test
+    void moreThanTheQueueHoldsIsRefusedAndCancellingMovesTheOthersUp() throws InterruptedException {
         List<CompletableFuture<Long>> receives = Stream.generate(
                         () -> back.receiveAsync(server.context().lease(8), PATIENCE))
                 .limit(3)
@@ -97,15 +168,64 @@ class BlockingChannelContractTest {
         assertThatThrownBy(receives.getLast()::join).hasMessageContaining("queueDepth");
 
         receives.getFirst().cancel(false);
-        assertThatThrownBy(receives.get(1)::join).hasMessageContaining("closed");
+        there.send(message(1, 5), PATIENCE);
+        assertThat(receives.get(1).join()).isEqualTo(5);
     }
 
     @Test
-    void whatIsChainedToAFutureThatWasGivenUpFindsTheBufferRevoked() {
-        CompletableFuture<Long> receive = back.receiveAsync(server.context().lease(100_000), PATIENCE);
-        CompletableFuture<ConnectionState> seen = receive.handle((_, _) -> back.state());
+    void whatIsChainedToAFutureThatWasGivenUpFindsTheBufferTakenBack() {
+        Lease buffer = server.context().lease(100_000);
+        CompletableFuture<Long> receive = back.receiveAsync(buffer, PATIENCE);
+        buffer.close();
+        CompletableFuture<Long> leased =
+                receive.handle((_, _) -> server.context().counters().get("pool.leased_bytes"));
         var _ = receive.orTimeout(20, MILLISECONDS);
-        assertThat(seen.join()).isEqualTo(ConnectionState.CLOSED);
+        assertThat(leased.join()).isZero();
+    }
+
+    @Test
+    void futuresCompleteInOrderAndTheEndComesLast() {
+        Queue<Integer> early = new ConcurrentLinkedQueue<>();
+        List<CompletableFuture<Long>> receives = Stream.generate(
+                        () -> there.receiveAsync(client.context().lease(8), PATIENCE))
+                .limit(64)
+                .toList();
+        List<CompletableFuture<?>> checks = new ArrayList<>();
+        for (int i = 1; i < receives.size(); i++) {
+            int index = i;
+            checks.add(receives.get(i).handle((_, _) -> receives.get(index - 1).isDone() || early.add(index)));
+        }
+        checks.add(there.ended().thenApply(_ -> receives.getLast().isDone() || early.add(-1)));
+        there.abort();
+
+        checks.forEach(CompletableFuture::join);
+        assertThat(early).isEmpty();
+    }
+
+    @Test
+    void everyCloseThatCannotDeliverSaysSoAndAnAbortDoesNot() throws InterruptedException {
+        MultirailOptions impatient =
+                End.options().closeTimeout(Duration.ofMillis(10)).build();
+        Context context = bed.newContext();
+        Lease message = context.lease(8);
+        var endpoint = BlockingMultirailEndpoint.open(context, impatient);
+        var aborted = BlockingMultirailEndpoint.open(context, impatient);
+        BlockingChannel channel = endpoint.connect("127.0.0.1", port);
+        List<CompletableFuture<Long>> sends = Stream.of(
+                        channel, endpoint.connect("127.0.0.1", port), aborted.connect("127.0.0.1", port))
+                .map(each -> each.sendAsync(message, PATIENCE))
+                .toList();
+
+        aborted.abort();
+        assertThatThrownBy(channel::close).hasMessageContainingAll("1 sends", "closeTimeout");
+        assertThatThrownBy(endpoint::close).hasMessageContainingAll("1 sends", "closeTimeout");
+        channel.close();
+        for (CompletableFuture<Long> send : sends) assertThat(send).failsWithin(PATIENCE);
+
+        var _ = BlockingMultirailEndpoint.open(context, impatient)
+                .connect("127.0.0.1", port)
+                .sendAsync(message, PATIENCE);
+        assertThatThrownBy(context::close).hasMessageContaining("1 sends");
     }
 
     @Test

@@ -1,14 +1,19 @@
 package io.verbena.multirail;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.verbena.base.Access;
 import io.verbena.base.RdmaException;
+import io.verbena.testing.ReservedPort;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Secret;
 import io.verbena.transport.Testbed;
+import io.verbena.verbs.Region;
+import java.lang.foreign.Arena;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -177,5 +182,127 @@ class ChannelContractTest {
 
         assertThat(refused.getFirst().failure().orElseThrow()).hasMessageContaining("needs a secret");
         assertThat(refused.getLast().failure().orElseThrow()).hasMessageContaining("maxChannels");
+    }
+
+    @Test
+    void aCallerWithASecretDoesNotJoinAListenerWithout() {
+        End guarded = end(Testbed.options().secret(Secret.of("right")), End.options());
+        Channel channel = guarded.dial(far);
+        bed.until(() -> guarded.disconnected.contains(channel));
+
+        assertThat(channel.failure().orElseThrow()).hasMessageContaining("secret");
+        assertThat(far.connected).hasSize(1);
+    }
+
+    @Test
+    void aConnectThatFailsReachesTheHandlerWithItsSends() {
+        try (var refusing = new ReservedPort()) {
+            Channel channel = near.endpoint.connect(bed.addressOf(far.context).getHostAddress(), refusing.number());
+            near.send(channel, 1, 8);
+            bed.until(() -> near.disconnected.contains(channel));
+        }
+
+        assertFailed(near.sent.getFirst(), RdmaException.Kind.UNAVAILABLE, "Cannot connect");
+    }
+
+    @Test
+    void aBufferWithdrawnInMidMessageIsLeftAloneAndTheMessageArrivesInTheNext() {
+        End slow = end(Testbed.options(), End.options().chunkBytes(4096).window(2));
+        Channel out = slow.connect(far);
+        Channel in = far.connected.getLast();
+        far.post(in, 1, 200_000);
+        slow.send(out, 1, 200_000);
+        bed.until(() -> in.receiver.chunksTaken > 0);
+
+        try (Lease withdrawn = far.replaceBuffer(in, 1)) {
+            withdrawn.segment().fill((byte) 0);
+            bed.until(() -> slow.sent.size() + far.received.size() == 2);
+            assertThat(withdrawn.segment().toArray(JAVA_BYTE)).containsOnly(0);
+        }
+        assertThat(far.received).containsExactly(new End.Result(in, 1, 200_000, null));
+        assertThat(slow.sent.getFirst().failure()).isNull();
+    }
+
+    @Test
+    void aMessageWhoseLeaseIsRefilledAfterAnAbortDoesNotArrive() {
+        End slow = end(Testbed.options(), End.options().chunkBytes(4096).window(2));
+        Channel out = slow.connect(far);
+        Channel in = far.connected.getLast();
+        far.post(in, 1, 200_000);
+        try (Lease message = slow.context.lease(200_000)) {
+            out.trySend(1, message);
+            bed.until(() -> in.receiver.chunksTaken > 0);
+            assertThat(out.withdrawSend(0)).as("a part has left").isFalse();
+            out.abort();
+            message.segment().fill((byte) 1);
+            bed.until(() -> far.received.size() == 1);
+        }
+        assertFailed(far.received.getFirst(), RdmaException.Kind.DISCONNECTED, "aborted");
+    }
+
+    @Test
+    void aKeyOpensOnlyThePostedSliceAndOnlyForWriting() {
+        try (Arena arena = Arena.ofShared();
+                Lease whole = far.context.register(arena.allocate(100_000))) {
+            back.tryReceive(1, whole, 10_000, 20_000);
+            bed.until(() -> back.receiver.exposed == 1);
+            Region key = back.receiver.buffers.at(0).keys[back.rails().getFirst().localDoor];
+
+            assertThat(key.remote().address()).isEqualTo(whole.segment().address() + 10_000);
+            assertThat(key.remote().size()).isEqualTo(20_000);
+            assertThat(key.access()).containsOnly(Access.LOCAL_WRITE, Access.REMOTE_WRITE);
+            assertThat(back.withdrawReceive(0)).isTrue();
+            assertThatThrownBy(key::remote).hasMessageContaining("closed");
+        }
+    }
+
+    @Test
+    void fullQueuesOfSendsInBothDirectionsHoldUpNeitherReceivesNorOtherChannels() {
+        Channel second = near.connect(far);
+        for (int id = 0; id < 16; id++) near.send(there, id, 20_000);
+        for (int id = 0; id < 64; id++) far.send(back, id, 5_000);
+        near.transfer(second, far, far.connected.getLast(), 1, 200_000);
+
+        for (int id = 0; id < 16; id++) near.post(there, id, 5_000);
+        bed.until(() -> far.sent.size() == 16);
+        for (int id = 0; id < 16; id++) far.post(back, id, 20_000);
+        bed.until(() -> near.sent.size() == 17);
+    }
+
+    @Test
+    void anErrorInAPollClosesTheEndpointAndFailsItsChannelsAtBothEnds() {
+        var error = new OutOfMemoryError("thrown by the test");
+        near.post(there, 1, 100_000);
+        near.endpoint
+                .hub
+                .loop
+                .newSignal(() -> {
+                    throw error;
+                })
+                .run();
+        assertThatThrownBy(() -> bed.until(() -> false)).isSameAs(error);
+        near.stopPolling();
+
+        assertFailed(near.received.getFirst(), RdmaException.Kind.FAILED, "thrown by the test");
+        assertThatThrownBy(near.endpoint::poll).hasMessageContaining("has broken");
+        bed.until(() -> far.disconnected.contains(back));
+        assertThat(back.state()).isEqualTo(ConnectionState.FAILED);
+    }
+
+    @Test
+    void whatAHandlerThrowsLeavesTheEndpointWorking() {
+        var error = new OutOfMemoryError("thrown by the test");
+        End throwing = new End(bed, bed.newContext(), End.options()) {
+            @Override
+            public void onConnected(Channel channel) {
+                throw error;
+            }
+        };
+        ends.add(throwing);
+        Channel channel = throwing.dial(far);
+        assertThatThrownBy(() -> bed.until(() -> false)).isSameAs(error);
+
+        bed.until(() -> far.connected.size() == 2);
+        throwing.transfer(channel, far, far.connected.getLast(), 1, 10_000);
     }
 }

@@ -71,8 +71,15 @@ class ControlPairTest {
     void aControlPairThatFailsHoldsUpNoOtherRailAndIsStartedAgain() {
         UdQueuePair failing = controlOf(network.there.rails().getFirst());
         failing.modify(QueuePairState.ERROR);
-        network.transfer(16, 1 << 20);
+        for (int id = 0; id < 16; id++) {
+            network.far.post(network.back, id, 1 << 20);
+            network.near.send(network.there, id, 1 << 20);
+        }
+        network.bed.until(() -> network.far.received.size() == 16);
         assertThat(failing.state()).as("it was down throughout").isEqualTo(QueuePairState.ERROR);
+        // If the last chunk took the failed rail, only a timeout brings another report of it.
+        network.bed.until(() -> network.near.sent.size() == 16);
+        assertThat(network.near.sent).allMatch(result -> result.failure() == null);
         assertThat(network.there.rails().getLast().counters().get("timeouts")).isZero();
 
         network.bed.pass(Duration.ofSeconds(20));

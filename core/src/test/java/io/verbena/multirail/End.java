@@ -84,6 +84,14 @@ class End implements ChannelHandler {
         return buffers.get(id);
     }
 
+    /** Takes back the oldest receive, and posts another buffer under its id. Returns the old buffer. */
+    Lease replaceBuffer(Channel channel, long id) {
+        Lease old = buffers.remove(id);
+        assertThat(channel.withdrawReceive(0)).isTrue();
+        post(channel, id, old.size());
+        return old;
+    }
+
     /** Sends so many messages into buffers that just fit, and checks them. */
     void transfer(Channel channel, End to, Channel back, int count, long size) {
         int sentBefore = sent.size();

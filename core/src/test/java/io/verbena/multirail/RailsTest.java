@@ -158,6 +158,26 @@ class RailsTest {
     }
 
     @Test
+    void aSendEndsOnlyWhenItsDeviceCannotReadItAgain() {
+        SimulatedDeviceOptions withoutUc = SimulatedDeviceOptions.builder()
+                .lacking(Set.of(Capability.UC_QUEUE_PAIRS))
+                .build();
+        network = new Network(Simulation.withSeed(1), 1, 1, withoutUc, End.options()).connect();
+        List<Boolean> wasOverAtWrite = new ArrayList<>();
+        network.simulation.observe(packet -> {
+            if (packet.kind().startsWith("WRITE")) wasOverAtWrite.add(!network.near.sent.isEmpty());
+            if (packet.kind().startsWith("ACK") && wasOverAtWrite.size() < 2)
+                network.simulation.dropNext(packet::equals);
+        });
+        network.far.post(network.back, 1, 10_000);
+        network.near.send(network.there, 1, 100);
+        network.bed.pass(Duration.ofSeconds(1));
+
+        assertThat(network.near.sent).containsExactly(new End.Result(network.there, 1, 0, null));
+        assertThat(wasOverAtWrite).as("the device sent the chunk again").containsExactly(false, false);
+    }
+
+    @Test
     void aDeviceThatIsOutOfKeysStillReceives() {
         network = new Network(
                         Simulation.withSeed(1),

@@ -23,6 +23,8 @@ import java.util.random.RandomGenerator;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * Streams in both directions on bad networks. A buffer that comes back is filled with a mark and left alone for a
@@ -42,6 +44,7 @@ class SeededMultirailTest {
         long sent;
         long confirmed;
         long received;
+        long withdrawn;
 
         Streamer(Testbed bed, Context context, MultirailOptions options) {
             endpoint = MultirailEndpoint.open(context, options, this);
@@ -69,6 +72,16 @@ class SeededMultirailTest {
             }
         }
 
+        /** Gives up one receive at random. The others move up, so only the order of their messages is checked. */
+        void withdraw(RandomGenerator random) {
+            int index = random.nextInt(BUFFERS / 3);
+            if (index >= posted.size() || !channel.withdrawReceive(index)) return;
+            Lease buffer = List.copyOf(posted).get(index);
+            posted.remove(buffer);
+            rest(buffer);
+            withdrawn++;
+        }
+
         void step() {
             checkResting();
             while (posted.size() < BUFFERS / 3) {
@@ -91,11 +104,12 @@ class SeededMultirailTest {
 
         @Override
         public void onReceived(Channel from, long id, long size) {
-            assertThat(id).as("once and in order").isEqualTo(received++);
+            if (withdrawn == 0) assertThat(id).as("once and in order").isEqualTo(received);
+            long number = received++;
             assertThat(posted.element()
                             .segment()
                             .asSlice(0, size)
-                            .mismatch(MemorySegment.ofArray(End.bytes(id, sizeOf(id)))))
+                            .mismatch(MemorySegment.ofArray(End.bytes(number, sizeOf(number)))))
                     .isEqualTo(-1);
             rest(posted.remove());
         }
@@ -112,10 +126,11 @@ class SeededMultirailTest {
         public void onDisconnected(Channel gone) {}
     }
 
-    @Test
-    void nothingIsLostAndNoLateChunkReachesABufferThatCameBack() {
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void nothingIsLostAndNoLateChunkReachesABufferThatCameBack(boolean withdraws) {
         var lateWrites = new AtomicLong();
-        Simulation.check(Long.getLong("verbena.seeds", 12), simulation -> {
+        Simulation.check(Long.getLong("verbena.seeds", withdraws ? 3 : 12), simulation -> {
             RandomGenerator random = simulation.random();
             var bed = new Testbed(simulation);
             SimulatedDeviceOptions device = SimulatedDeviceOptions.builder()
@@ -153,6 +168,7 @@ class SeededMultirailTest {
                 for (int step = 0; step < 25; step++) {
                     ends.forEach(Streamer::step);
                     bed.pass(Duration.ofNanos(random.nextLong(20_000_000)));
+                    if (withdraws && step % 3 == 0) ends.get(random.nextInt(2)).withdraw(random);
                 }
             }
             simulation.setConditions(Conditions.defaults());
@@ -164,6 +180,7 @@ class SeededMultirailTest {
 
             for (Streamer end : ends) {
                 end.checkResting();
+                assertThat(end.channel.receiver.restarts > 0).isEqualTo(withdraws);
                 assertThat(end.channel.failure()).isEmpty();
                 assertThat(end.peer.received).isEqualTo(end.sent);
                 assertThat(end.channel.counters().get("chunks.resent")).isPositive();

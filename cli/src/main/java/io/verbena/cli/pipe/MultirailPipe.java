@@ -54,7 +54,7 @@ final class MultirailPipe {
     private static void copyOut(Context context, BlockingChannel sender, Output output, Progress progress)
             throws InterruptedException {
         Queue<Pending> posted = new ArrayDeque<>();
-        for (int i = 0; i < MESSAGES_UNDER_WAY; i++) posted.add(post(sender, context.lease(MESSAGE_BYTES)));
+        for (int i = 0; i < MESSAGES_UNDER_WAY; i++) posted.add(post(sender, context.leaseUnzeroed(MESSAGE_BYTES)));
         while (true) {
             Pending next = posted.remove();
             long size;
@@ -107,6 +107,15 @@ final class MultirailPipe {
                 listener.abort();
                 throw Verdicts.notConfirmed(failure.getCause());
             }
+            closeAfterVerdict(listener);
+        }
+    }
+
+    private static void closeAfterVerdict(BlockingChannel listener) {
+        try {
+            listener.close();
+        } catch (RdmaException _) {
+            // The verdict has confirmed every byte, even if the last acknowledgement was lost.
         }
     }
 
@@ -120,7 +129,7 @@ final class MultirailPipe {
         try {
             for (int read = 0; read >= 0; ) {
                 if (underWay.size() == MESSAGES_UNDER_WAY) underWay.remove().get();
-                try (Lease buffer = context.lease(MESSAGE_BYTES)) {
+                try (Lease buffer = context.leaseUnzeroed(MESSAGE_BYTES)) {
                     read = input.read(buffer.segment().asByteBuffer());
                     // Another process may have made the descriptor non-blocking.
                     if (read == 0) Thread.sleep(1);

@@ -1,0 +1,59 @@
+package io.verbena.multirail;
+
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import io.verbena.link.Loop;
+import java.util.List;
+
+/**
+ * Tells when the devices have finished with all that a channel had posted at one moment. An acknowledgement shows only
+ * that one copy of a chunk has arrived. Another copy may still wait in a send queue, and would read the message's lease
+ * after its owner had got it back.
+ */
+final class SendQueueFence {
+    private static final long PATIENCE_NANOS = SECONDS.toNanos(1);
+
+    private final Channel channel;
+    private final Loop.Timer deadline;
+
+    SendQueueFence(Channel channel) {
+        this.channel = channel;
+        this.deadline = channel.hub.loop.newTimer(this::force);
+    }
+
+    /** Puts the fence behind all that has been posted. */
+    void raise() {
+        List<Rail> rails = channel.rails.used;
+        for (int i = 0; i < rails.size(); i++) {
+            for (Strand strand : rails.get(i).coupling.strands) strand.raiseFence();
+        }
+    }
+
+    /** If it returns false, the channel is due again when that may have changed, and within a second at the latest. */
+    boolean hasPassed() {
+        boolean hasPassed = true;
+        List<Rail> rails = channel.rails.used;
+        for (int i = 0; i < rails.size(); i++) hasPassed &= hasPassed(rails.get(i));
+        if (hasPassed) deadline.stop();
+        else if (!deadline.isRunning()) deadline.start(PATIENCE_NANOS);
+        return hasPassed;
+    }
+
+    private static boolean hasPassed(Rail rail) {
+        boolean hasPassed = true;
+        for (Strand strand : rail.coupling.strands) hasPassed &= strand.hasPassedFence();
+        return hasPassed;
+    }
+
+    /** Stops the queue pairs that have not passed the fence. Their rails get new ones. */
+    void force() {
+        for (Rail rail : channel.rails.used) {
+            if (!hasPassed(rail)) rail.coupling.onBroken("its send queue did not drain");
+        }
+        channel.hub.markDue(channel);
+    }
+
+    void stop() {
+        deadline.stop();
+    }
+}
