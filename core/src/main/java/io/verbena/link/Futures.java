@@ -14,11 +14,20 @@ public final class Futures {
 
     /** What users chain to a future may block, so it does not run on the agent. */
     public static <T> void succeed(World world, CompletableFuture<T> future, T value) {
-        world.apart(() -> future.complete(value));
+        complete(world, () -> future.complete(value));
     }
 
     public static void fail(World world, CompletableFuture<?> future, RuntimeException failure) {
-        world.apart(() -> future.completeExceptionally(failure));
+        complete(world, () -> future.completeExceptionally(failure));
+    }
+
+    /** Runs it apart. If no thread can be started, holding up this one is better than a future that never ends. */
+    public static void complete(World world, Runnable completion) {
+        try {
+            world.apart(completion);
+        } catch (OutOfMemoryError _) {
+            completion.run();
+        }
     }
 
     /** For a future that has a deadline of its own. An interrupt cancels it, unless it has ended. */

@@ -3,6 +3,7 @@ package io.verbena.link;
 import io.verbena.base.RdmaException;
 import io.verbena.site.World;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -32,8 +33,12 @@ public final class Pending {
     }
 
     /** Fails those that are added later too. */
-    public synchronized void failAll(RdmaException cause) {
+    public void failAll(RdmaException cause) {
+        for (CompletableFuture<?> future : endWith(cause)) Futures.fail(world, future, cause);
+    }
+
+    private synchronized List<CompletableFuture<?>> endWith(RdmaException cause) {
         if (end == null) end = cause;
-        for (CompletableFuture<?> future : futures) Futures.fail(world, future, cause);
+        return List.copyOf(futures);
     }
 }

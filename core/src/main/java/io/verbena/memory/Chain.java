@@ -82,10 +82,12 @@ final class Chain {
         return operation;
     }
 
-    /** Returns the operation's id. */
-    long abandon() {
-        isUnderWay = false;
+    long id() {
         return id;
+    }
+
+    void abandon() {
+        isUnderWay = false;
     }
 
     /** Posts as much as there is room for. */

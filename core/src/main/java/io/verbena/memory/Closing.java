@@ -1,76 +1,96 @@
 package io.verbena.memory;
 
 import io.verbena.base.Poller;
+import io.verbena.base.RdmaException;
 import io.verbena.site.World;
-import java.lang.System.Logger.Level;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.Set;
-import java.util.TreeSet;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
-/** A lane's graceful close. */
+/**
+ * A lane's close. It lets the operations finish, stops the queue pairs, and waits for the device to flush them. Every
+ * operation and every immediate then has its event, and the device uses no buffer any more. One thread at a time.
+ */
 final class Closing {
     private static final long LOOK_NANOS = 100_000;
 
+    /** How many immediates nobody had polled when the lane closed. */
+    long unpolledImmediates;
+
     private final Works works;
     private final World world;
+    private final BooleanSupplier isAborting;
     private final List<LaneConnection> working = new ArrayList<>();
-    private final Set<Integer> unconfirmed = new TreeSet<>();
+    private List<Integer> unconfirmed = List.of();
     private long progress;
     private long movedAt;
     private boolean isDone;
+    private boolean isInterrupted;
 
-    private Closing(Works works) {
+    Closing(Works works, BooleanSupplier isAborting) {
         this.works = works;
         this.world = works.home.site.world;
+        this.isAborting = isAborting;
         this.movedAt = world.nanoTime();
     }
 
-    /** Returns false if it was closed already. One thread at a time. */
-    static boolean run(Works works) {
-        if (works.isClosed) return false;
-        new Closing(works).run();
-        return true;
-    }
-
-    private void run() {
-
-        works.locked(() -> works.links.stream()
-                .filter(link -> link.isUp)
-                .forEach(link -> working.add(Objects.requireNonNull(link.connection))));
+    void run() {
+        works.locked(() -> {
+            works.isClosing = true;
+            works.links.stream()
+                    .filter(link -> link.isUp)
+                    .forEach(link -> working.add(Objects.requireNonNull(link.connection)));
+        });
         try (Poller poller = world.pollers().get()) {
-            for (works.locked(this::step); !isDone; works.locked(this::step)) poller.awaitNanos(LOOK_NANOS);
-        } catch (InterruptedException _) {
-            Thread.currentThread().interrupt();
+            for (works.locked(this::drain); !isDone; works.locked(this::drain)) pause(poller);
+            works.locked(works::stop);
+            for (works.locked(this::flush); !isDone; works.locked(this::flush)) pause(poller);
         } finally {
-            works.locked(() -> {
-                works.isClosing = true;
-                working.stream()
-                        .filter(LaneConnection::hasUnconfirmed)
-                        .forEach(connection -> unconfirmed.add(connection.link.node));
-                warn();
-                works.close();
-            });
+            works.locked(this::finish);
+            if (isInterrupted) Thread.currentThread().interrupt();
         }
     }
 
-    private void step() {
-        boolean isQuiet = works.windDown(unconfirmed::add);
+    private void pause(Poller poller) {
+        try {
+            poller.awaitNanos(LOOK_NANOS);
+        } catch (InterruptedException _) {
+            isInterrupted = true;
+        }
+    }
+
+    private void drain() {
+        isDone = isInterrupted || isAborting.getAsBoolean() || works.windDown() || hasStalled();
+    }
+
+    private boolean hasStalled() {
         long before = progress;
         progress = working.stream().mapToLong(LaneConnection::progress).sum();
         if (progress != before) movedAt = world.nanoTime();
-        isDone = isQuiet
-                || world.nanoTime() - movedAt
-                        > works.home.context.options().peerTimeout().toNanos();
+        return world.nanoTime() - movedAt
+                > works.home.context.options().peerTimeout().toNanos();
     }
 
-    private void warn() {
-        if (unconfirmed.isEmpty()) return;
-        System.getLogger(Lane.class.getName())
-                .log(
-                        Level.WARNING,
-                        "Lane %d closed with operations that the nodes %s did not confirm. Await a signalled one before closing."
-                                .formatted(works.number, unconfirmed));
+    private void flush() {
+        isDone = true;
+        for (Link link : works.links) isDone &= link.finishDraining();
+    }
+
+    private void finish() {
+        works.close();
+        unpolledImmediates = works.pending.immediates();
+        unconfirmed = works.pending.failedNodes();
+    }
+
+    /** Tells of the operations that have failed and that no poll has reported, if there are any. */
+    @Nullable
+    RdmaException loss() {
+        if (unconfirmed.isEmpty()) return null;
+        return new RdmaException(
+                RdmaException.Kind.DISCONNECTED,
+                "Lane %d closed with operations that the nodes %s did not confirm. Check that they run and poll. A poll of the lane tells which operations failed."
+                        .formatted(works.number, unconfirmed));
     }
 }

@@ -4,6 +4,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
+import io.verbena.site.World;
 import io.verbena.spi.BiasedLock;
 import io.verbena.verbs.CompletionQueue;
 import java.time.Duration;
@@ -31,28 +32,34 @@ final class Delivery {
 
     int poll(LaneHandler handler, int limit) {
         if (limit <= 0) throw new IllegalArgumentException("The limit must be at least 1, not " + limit + ".");
-        if (taken.size() == 0) take(limit);
+        if (taken.size() == 0 && !take(limit)) throw closed();
         int delivered = 0;
         for (; delivered < limit && taken.size() > 0; delivered++) deliver(taken.take(), handler);
         return delivered;
     }
 
-    private void take(int limit) {
+    /** For a lane that has closed. */
+    void deliverTheRest(LaneHandler handler) {
+        while (taken.size() > 0 || take(1)) deliver(taken.take(), handler);
+    }
+
+    /** Returns false if the lane has closed and has no event left. */
+    private boolean take(int limit) {
         Works shared = works;
         BiasedLock lock = shared.lock;
         BiasedLock.Ticket ticket = lock.lock();
         try {
-            checkOpen();
-            shared.completions.poll(shared, limit);
+            if (!shared.isClosed) shared.collect(limit);
             if (shared.pending.size() > 0) shared.pending.moveTo(taken);
             shared.repay();
+            return !shared.isClosed || taken.size() > 0;
         } finally {
             lock.unlock(ticket);
         }
     }
 
-    private void checkOpen() {
-        if (works.isClosing) throw new IllegalStateException("This lane is closed.");
+    private static IllegalStateException closed() {
+        return new IllegalStateException("This lane is closed.");
     }
 
     private void deliver(int event, LaneHandler handler) {
@@ -88,17 +95,26 @@ final class Delivery {
     int await(LaneHandler handler, int limit, Duration timeout) throws InterruptedException {
         int delivered = poll(handler, limit);
         if (delivered > 0) return delivered;
-        Poller poller = ownPoller();
+        World world = works.home.site.world;
         boolean waitsForRoom = intake.wasRefused;
         long nanos = NANOSECONDS.convert(timeout);
-        long start = poller.nanoTime();
+        long start = world.nanoTime();
         for (long left = nanos;
                 delivered == 0 && left > 0 && waitsForRoom == intake.wasRefused;
-                left = nanos - (poller.nanoTime() - start)) {
-            poller.awaitNanos(left);
+                left = nanos - (world.nanoTime() - start)) {
+            sleep(left);
             delivered = poll(handler, limit);
         }
         return delivered;
+    }
+
+    private void sleep(long nanos) throws InterruptedException {
+        try {
+            ownPoller().awaitNanos(nanos);
+        } catch (IllegalStateException failure) {
+            // Another thread has closed the lane, which may have left events for the next poll.
+            if (!works.isClosed) throw failure;
+        }
     }
 
     private Poller ownPoller() {
@@ -118,7 +134,7 @@ final class Delivery {
     Poller.Membership join(Poller poller) {
         BiasedLock.Ticket ticket = works.lock.lock();
         try {
-            checkOpen();
+            if (works.isClosed) throw closed();
             works.sleepers.removeIf(old -> !old.isOpen());
             Poller.Membership membership = poller.add(this::prepareToSleep);
             membership.include(works.channel.join(poller));
@@ -133,7 +149,7 @@ final class Delivery {
     private long prepareToSleep() {
         BiasedLock.Ticket ticket = works.lock.lock();
         try {
-            if (works.isClosing || taken.size() > 0) return 0;
+            if (works.isClosed || taken.size() > 0) return 0;
             CompletionQueue fired;
             do fired = works.channel.poll();
             while (fired != null);

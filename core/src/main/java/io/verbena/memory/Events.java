@@ -3,6 +3,7 @@ package io.verbena.memory;
 import io.verbena.base.RdmaException;
 import io.verbena.spi.Powers;
 import java.util.Arrays;
+import java.util.List;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -32,7 +33,7 @@ final class Events {
     /**
      * Returns its index.
      *
-     * @param first the operation's id, the immediate, or how many breaks a change tells of
+     * @param first the operation's id, the immediate, how many breaks a change tells of, or 1 for an expected failure
      * @param second an atomic's old value, an immediate's length, or the generation that works after a change, if one does
      */
     int add(int kind, int node, long first, long second) {
@@ -45,13 +46,20 @@ final class Events {
         return end++;
     }
 
-    private void grow(int events) {
-        failures = Arrays.copyOf(failures, Powers.atLeast(events));
-        words = Arrays.copyOf(words, failures.length * WORDS);
+    /** Makes room before events are taken from the device, so that running out of memory loses none of them. */
+    void reserve(int more) {
+        if (failures.length - end < more) grow(end + more);
     }
 
-    void addFailure(OperationFailure failure) {
-        attach(add(FAILED, failure.node(), 0, 0), failure);
+    private void grow(int events) {
+        long[] moreWords = Arrays.copyOf(words, Powers.atLeast(events) * WORDS);
+        failures = Arrays.copyOf(failures, Powers.atLeast(events));
+        words = moreWords;
+    }
+
+    /** A failure is expected if the user has aborted the lane under its operation. */
+    void addFailure(OperationFailure failure, boolean isExpected) {
+        attach(add(FAILED, failure.node(), isExpected ? 1 : 0, 0), failure);
     }
 
     private void attach(int index, RdmaException failure) {
@@ -122,9 +130,22 @@ final class Events {
         return failures[index];
     }
 
-    /** The nodes of the failed operations that are in it. */
-    IntStream failedNodes() {
-        return IntStream.range(next, end).filter(index -> kind(index) == FAILED).map(this::node);
+    long immediates() {
+        return indexesOf(IMMEDIATE).count();
+    }
+
+    /** The nodes of the operations in it that have failed unexpectedly, in order. */
+    List<Integer> failedNodes() {
+        return indexesOf(FAILED)
+                .filter(index -> first(index) == 0)
+                .mapToObj(this::node)
+                .distinct()
+                .sorted()
+                .toList();
+    }
+
+    private IntStream indexesOf(int kind) {
+        return IntStream.range(next, end).filter(index -> kind(index) == kind);
     }
 
     void clear() {

@@ -35,8 +35,10 @@ final class Home {
     final LinkLayer linkLayer;
     final QueuePairOptions pairOptions;
 
-    /** Why the node has lost its id, if it has. */
+    /** Why the node has lost its id or has broken, if it has. */
     volatile @Nullable RdmaException expulsion;
+
+    volatile boolean isAborting;
 
     Home(Context context, Membership member, NodeOptions options, Candidates.Choice choice) {
         this.context = context;

@@ -57,6 +57,10 @@ final class Joining implements RollCall.Listener {
 
     @SuppressWarnings("FutureReturnValueIgnored")
     CompletableFuture<MemoryNode> begin() {
+        agent.onFailure(failure -> onFailed(new RdmaException(
+                RdmaException.Kind.FAILED,
+                "Node %d cannot join: %s. Remove that cause, and join again.".formatted(id, failure),
+                failure)));
         agent.start();
         claiming.whenComplete((claim, failure) -> agent.execute(() -> {
             if (failure == null) onClaimed(claim);
@@ -70,7 +74,8 @@ final class Joining implements RollCall.Listener {
     }
 
     private void onClaimed(ControlPlane.Claim claim) {
-        member = new Membership(deployment, id, claim, agent);
+        member = new Membership(
+                deployment, id, claim, agent, context.options().secret().orElse(null));
         rollCall = new RollCall(context, member, candidates, this);
         deadline.start(timeout.toNanos() - (agent.loop.now() - startedAt));
         var _ = claim.lost().thenAccept(cause -> agent.execute(() -> onFailed(cause)));
@@ -88,12 +93,17 @@ final class Joining implements RollCall.Listener {
     @Override
     public void onSettled(Candidates.Choice choice, List<String> passedOver) {
         deadline.stop();
-        var node = new MemoryNode(
-                new Home(context, Objects.requireNonNull(member), options, choice),
-                ChosenPath.of(choice.adapter().toString(), passedOver));
+        var home = new Home(context, Objects.requireNonNull(member), options, choice);
+        MemoryNode node;
+        try {
+            node = new MemoryNode(home, ChosenPath.of(choice.adapter().toString(), passedOver));
+        } catch (RuntimeException | Error failure) {
+            home.close();
+            throw failure;
+        }
         hasJoined = true;
         child.leave();
-        agent.world.apart(() -> {
+        Futures.complete(agent.world, () -> {
             if (!result.complete(node)) node.close();
         });
     }
@@ -108,11 +118,14 @@ final class Joining implements RollCall.Listener {
     }
 
     private void release(RuntimeException failure) {
-        deadline.stop();
-        if (rollCall != null) rollCall.close();
-        claiming.cancel(false);
-        var _ = claiming.thenAccept(ControlPlane.Claim::close);
-        child.leave();
-        Futures.fail(agent.world, result, failure);
+        try {
+            deadline.stop();
+            claiming.cancel(false);
+            if (rollCall != null) rollCall.close();
+        } finally {
+            var _ = claiming.thenAccept(ControlPlane.Claim::close);
+            child.leave();
+            Futures.fail(agent.world, result, failure);
+        }
     }
 }

@@ -5,11 +5,13 @@ import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.link.Futures;
 import io.verbena.site.Sheet;
+import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.ReentrantLock;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One thread's way to the other nodes, with queue pairs and a completion queue of its own. One thread at a time, but
@@ -38,6 +40,7 @@ public final class Lane implements AutoCloseable {
     private final List<Integer> nodes;
     private final Runnable onClosed;
     private final ReentrantLock closing = new ReentrantLock();
+    private volatile boolean isAborting;
 
     Lane(Works works, Runnable onClosed) {
         this.works = works;
@@ -106,7 +109,11 @@ public final class Lane implements AutoCloseable {
         return intake.atomic(Operation.FETCH_AND_ADD, id, address, addend, 0, signaling);
     }
 
-    /** Hands up to {@code limit} events to the handler, without waiting or allocating. Returns how many. */
+    /**
+     * Hands up to {@code limit} events to the handler, without waiting or allocating. Returns how many.
+     *
+     * @throws IllegalStateException if the lane has closed and all of its events have been polled
+     */
     public int poll(LaneHandler handler, int limit) {
         return delivery.poll(handler, limit);
     }
@@ -147,7 +154,9 @@ public final class Lane implements AutoCloseable {
     public void abort(int node) {
         Link link = intake.linkTo(node);
         works.locked(() -> {
-            if (!works.isClosed) link.breakDown("This node has aborted it.");
+            if (works.isClosed) return;
+            link.isAborted = true;
+            link.breakDown("This node has aborted it.");
         });
     }
 
@@ -196,17 +205,59 @@ public final class Lane implements AutoCloseable {
     }
 
     /**
-     * Lets the operations that are under way finish, unsignalled ones too, and warns in the log of any that do not. It gives
-     * up after the peer timeout without progress, or on an interrupt. Events that have not been polled are dropped.
+     * Lets the operations that are under way finish, unsignalled ones too. It gives up after the peer timeout without
+     * progress, or on an interrupt. Events that have not been polled stay for {@link #poll}, and the log warns if immediates
+     * are among them, because their senders count them as delivered.
+     *
+     * @throws RdmaException if operations have failed and no poll has told of it. The lane is closed all the same
      */
     @Override
     public void close() {
+        Closing closed = closeOnce();
+        if (closed == null || isAborting()) return;
+        if (closed.unpolledImmediates > 0) {
+            System.getLogger(Lane.class.getName())
+                    .log(
+                            Level.WARNING,
+                            "The %s has closed with %d immediates that nobody has polled. Poll it for them, or close it with a handler."
+                                    .formatted(this, closed.unpolledImmediates));
+        }
+        RdmaException loss = closed.loss();
+        if (loss != null) throw loss;
+    }
+
+    /**
+     * Closes as {@link #close()} does, and then hands every remaining event to the handler: each immediate that its sender
+     * counts as delivered, and each failure. The handler cannot start operations. Call it on the lane's thread, and before the node closes and frees its region.
+     */
+    public void close(LaneHandler handler) {
+        var _ = closeOnce();
+        delivery.deliverTheRest(handler);
+    }
+
+    /** Closes without waiting for the other nodes, and cuts short a close that is under way. What is under way fails. */
+    public void abort() {
+        isAborting = true;
+        var _ = closeOnce();
+    }
+
+    private boolean isAborting() {
+        return isAborting || works.home.isAborting || works.home.site.isAborting();
+    }
+
+    /** Returns null if the lane was closed already. */
+    private @Nullable Closing closeOnce() {
         closing.lock();
         try {
-            if (Closing.run(works)) {
+            if (works.isClosed) return null;
+            var attempt = new Closing(works, this::isAborting);
+            try {
+                attempt.run();
+            } finally {
                 delivery.close();
                 onClosed.run();
             }
+            return attempt;
         } finally {
             closing.unlock();
         }

@@ -62,6 +62,10 @@ final class LaneConnection {
     private boolean hasHeard;
     private boolean isStopped;
     private boolean isFinished;
+
+    /** The first request whose operation {@link #finish} has yet to fail. */
+    private long unfailed;
+
     private long culprit = -1;
     private Status culpritStatus = Status.WR_FLUSH_ERR;
     private String culpritWords = "";
@@ -101,7 +105,7 @@ final class LaneConnection {
     }
 
     boolean lookForRoom() {
-        if (works.pending.size() < works.mostPending) ceiling = retired + depth;
+        if (works.pending.size() < works.mostPending || works.isClosing) ceiling = retired + depth;
         return hasRoom();
     }
 
@@ -342,29 +346,33 @@ final class LaneConnection {
         }
     }
 
-    /** Fails every operation that has no result, and returns why the connection broke. */
+    /** Fails every operation that has no result, and returns why the connection broke. A second call goes on where the first stopped. */
     String finish(String firstSign) {
+        if (!isFinished) unfailed = retired;
         isFinished = true;
         String cause = culpritWords.isEmpty() ? firstSign : culpritWords;
-        long operationStart = retired;
-        for (long sequence = retired; sequence < posted; sequence++) {
+        for (long sequence = unfailed; sequence < posted; sequence++) {
             if ((marksOf(sequence) & LAST_OF_OPERATION) != 0)
-                fail(operationOf(sequence), idOf(sequence), operationStart, sequence, cause);
-            if ((marksOf(sequence) & (LAST_OF_OPERATION | PING)) != 0) operationStart = sequence + 1;
+                fail(operationOf(sequence), idOf(sequence), unfailed, sequence, cause);
+            if ((marksOf(sequence) & (LAST_OF_OPERATION | PING)) != 0) unfailed = sequence + 1;
         }
-        if (chain != null && chain.isUnderWay())
-            fail(chain.operation(), chain.abandon(), operationStart, posted, cause);
+        if (chain != null && chain.isUnderWay()) {
+            fail(chain.operation(), chain.id(), unfailed, posted, cause);
+            chain.abandon();
+        }
         return cause;
     }
 
     private void fail(Operation operation, long id, long first, long last, String cause) {
         Status status = culprit >= first && culprit <= last ? culpritStatus : Status.WR_FLUSH_ERR;
-        works.pending.addFailure(new OperationFailure(
-                link.node,
-                id,
-                operation,
-                status,
-                OperationFailure.Remedy.of(status),
-                status == Status.WR_FLUSH_ERR ? "The lane broke: " + cause : cause));
+        works.pending.addFailure(
+                new OperationFailure(
+                        link.node,
+                        id,
+                        operation,
+                        status,
+                        OperationFailure.Remedy.of(status),
+                        status == Status.WR_FLUSH_ERR ? "The lane broke: " + cause : cause),
+                link.isAborted);
     }
 }

@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The options of one lane. */
 public final class LaneOptions {
-    private static final int MOST_DEPTH = 1 << 15;
+    static final int MOST_DEPTH = 1 << 15;
 
     private final Builder values;
 

@@ -39,8 +39,13 @@ final class Link {
 
     volatile boolean isUp;
 
+    /** Whether the user has broken it on purpose since it last worked, and so expects its operations to fail. */
+    boolean isAborted;
+
+    /** Whether its connection has stopped, and its operations have yet to get their events. */
+    boolean isDraining;
+
     private final Works works;
-    private boolean isDraining;
     private boolean hadBeenUp;
     private long drainDeadline;
     private String cause = "It has not connected yet. Call awaitConnected first.";
@@ -60,6 +65,7 @@ final class Link {
     void onUp(long newGeneration) {
         generation = newGeneration;
         isUp = true;
+        isAborted = false;
         works.pending.addConnection(node, newGeneration);
         FlightEvents.connected("memory", "node " + node, works.home.adapter.toString(), List.of());
         update();
@@ -91,13 +97,25 @@ final class Link {
         if (running == null || running.isStopped()) return;
         hadBeenUp = isUp;
         if (isUp) breaks++;
+        stop(running, why);
+        pairing.tendSoon();
+    }
+
+    /** For a lane that closes, which is no break. */
+    void stop() {
+        LaneConnection running = connection;
+        if (running == null || running.isStopped()) return;
+        hadBeenUp = false;
+        stop(running, "This end has closed it.");
+    }
+
+    private void stop(LaneConnection running, String why) {
         isUp = false;
         isDraining = true;
         open = null;
         cause = why;
         drainDeadline = works.home.site.world.nanoTime() + DRAIN_NANOS;
         running.stop();
-        pairing.tendSoon();
     }
 
     /** Tells the user of a break, once the device has said all that it will. Returns false until then. */
@@ -106,15 +124,17 @@ final class Link {
         if (!isDraining || stopped == null) return true;
         works.collect();
         if (!stopped.isDrained() && works.home.site.world.nanoTime() - drainDeadline < 0) return false;
-        isDraining = false;
         cause = stopped.finish(cause);
         works.hasMoved = true;
-        if (!hadBeenUp) return true;
-        var broken = new RdmaException(
-                RdmaException.Kind.DISCONNECTED,
-                "Lane %d to node %d has broken. %s".formatted(works.number, node, cause));
-        FlightEvents.failed("memory", "node " + node, broken);
-        works.pending.addBreak(node, breaks, broken);
+        if (hadBeenUp) {
+            var broken = new RdmaException(
+                    RdmaException.Kind.DISCONNECTED,
+                    "Lane %d to node %d has broken. %s".formatted(works.number, node, cause));
+            FlightEvents.failed("memory", "node " + node, broken);
+            works.pending.addBreak(node, breaks, broken);
+        }
+        // This comes last, so that a try that runs out of memory is made again.
+        isDraining = false;
         return true;
     }
 
@@ -124,8 +144,10 @@ final class Link {
         String why = isUp
                 ? "The lane has broken, and has been rebuilt. Poll to hear of it."
                 : generation == 0 ? cause : "The lane is broken. " + cause;
-        works.pending.addFailure(new OperationFailure(
-                node, id, operation, Status.WR_FLUSH_ERR, OperationFailure.Remedy.REBUILD_LANE, why));
+        works.pending.addFailure(
+                new OperationFailure(
+                        node, id, operation, Status.WR_FLUSH_ERR, OperationFailure.Remedy.REBUILD_LANE, why),
+                false);
         return true;
     }
 

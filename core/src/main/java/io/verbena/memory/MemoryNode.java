@@ -13,6 +13,7 @@ import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import java.lang.foreign.MemorySegment;
 import java.util.Collection;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -42,6 +43,7 @@ public final class MemoryNode implements AutoCloseable {
         this.region = home.region.segment();
         this.allocator = new RegionAllocator(id(), home.options);
         this.child = home.site.adopt(this::close);
+        home.agent().onFailure(this::onBroken);
         FlightEvents.connected("memory", home.member.deployment().id(), path.device(), path.passedOver());
         var _ = home.member.claim().lost().thenAccept(cause -> home.agent().execute(() -> expel(cause)));
     }
@@ -210,25 +212,75 @@ public final class MemoryNode implements AutoCloseable {
         lanes().forEach(lane -> lane.works.tendAll());
     }
 
-    /** Why this node has been put out of the deployment, if it has: most often, a successor took its id while it was silent. */
+    /** The agent may have lost a record or a timer, so the node stops its lanes, which their peers then find dead. */
+    private void onBroken(Throwable cause) {
+        RdmaException known = home.expulsion;
+        RdmaException failure = known != null
+                ? known
+                : new RdmaException(
+                        RdmaException.Kind.FAILED,
+                        "Node %d has broken: %s. Remove that cause, close the node, and join again."
+                                .formatted(id(), cause),
+                        cause);
+        home.expulsion = failure;
+        for (Lane lane : lanes()) {
+            lane.works.promised.failAll(failure);
+            try {
+                lane.works.locked(() -> lane.works.links.forEach(link -> link.breakDown(failure.getMessage())));
+                lane.works.tendAll();
+            } catch (RdmaException _) {
+                // The lane's device has failed, and its own polls throw that.
+            }
+        }
+    }
+
+    /**
+     * Why this node has been put out of the deployment, if it has: most often, a successor took its id while it was silent.
+     * A node whose own thread has thrown, as when memory ran out, is out too.
+     */
     public Optional<RdmaException> failure() {
         return Optional.ofNullable(home.expulsion);
     }
 
-    /** Closes the lanes, gives up the id, and frees the memory that it allocated. */
+    /**
+     * Closes the lanes as {@link Lane#close()} says, gives up the id, and frees the memory that it allocated.
+     *
+     * @throws RdmaException if a lane had operations that failed unreported. The node is closed all the same
+     */
     @Override
     public void close() {
         closing.lock();
         try {
-            if (!markClosed()) return;
-            lanes().forEach(Lane::close);
-            home.agent().stop(() -> {});
-            home.member.claim().close();
-            home.close();
+            if (markClosed()) closeInTurn(lanes().iterator());
         } finally {
             child.leave();
             closing.unlock();
         }
+    }
+
+    /** A lane that throws keeps nothing else open. */
+    private void closeInTurn(Iterator<Lane> open) {
+        try {
+            while (open.hasNext()) open.next().close();
+        } finally {
+            if (open.hasNext()) closeInTurn(open);
+            else release();
+        }
+    }
+
+    private void release() {
+        home.agent().stop(() -> {});
+        try {
+            home.member.claim().close();
+        } finally {
+            home.close();
+        }
+    }
+
+    /** Closes without waiting for the other nodes, and cuts short a close that is under way. What is under way fails. */
+    public void abort() {
+        home.isAborting = true;
+        close();
     }
 
     private synchronized boolean markClosed() {

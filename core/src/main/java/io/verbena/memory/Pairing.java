@@ -14,7 +14,8 @@ import org.jspecify.annotations.Nullable;
  * Connects a link's queue pair with the other node's, by way of their records, and replaces it. On the agent, under the
  * lane's lock.
  *
- * <p>Each end publishes a token for its queue pair, and the token of the one that it is connected to. The lower node * connects a fresh pair to a free one, and the higher only to one that names it: if both took free ones, each could
+ * <p>Each end publishes a token for its queue pair, and the token of the one that it is connected to. The lower node
+ * connects a fresh pair to a free one, and the higher only to one that names it: if both took free ones, each could
  * chase the other's last for ever. The link works when each names the other. An end that finds its partner replaced makes a fresh pair too. That one rule covers a rebuild from either end or both, and a restart.
  */
 final class Pairing {
@@ -138,7 +139,7 @@ final class Pairing {
         boolean isWaiting = false;
         trouble = null;
         try {
-            if (expulsion == null && own != null && objection == null) isWaiting = !pair();
+            if (expulsion == null && own != null && objection == null && !works.isStopped) isWaiting = !pair();
         } catch (RdmaException | IllegalArgumentException failure) {
             trouble = failure instanceof RdmaException known ? known : Membership.objectionTo(link.node, failure);
             link.breakDown(trouble.getMessage());

@@ -28,14 +28,20 @@ final class Probes implements Mesh.Owner {
     private final Mesh mesh;
     private final Consumer<Established> onEstablished;
 
-    /** The listener is called on an agent of the probes' own. */
-    Probes(Context context, int nodes, InetAddress local, Consumer<Established> onEstablished) {
+    /** The listeners are called on an agent of the probes' own. */
+    Probes(
+            Context context,
+            int nodes,
+            InetAddress local,
+            Consumer<Established> onEstablished,
+            Consumer<Throwable> onFailure) {
         this.agent = new Agent(Insides.site(context).world, "probes");
         this.onEstablished = onEstablished;
         var settings = new Mesh.Settings(
                 Party.Service.PROBES, nodes, RECEIVE_DEPTH, context.options().serviceLevel());
         this.mesh = new Mesh(context, agent.loop, settings, this);
         this.address = mesh.addressAt(local);
+        agent.onFailure(onFailure);
         agent.start(mesh::poll);
     }
 

@@ -1,6 +1,7 @@
 package io.verbena.memory;
 
 import io.verbena.base.RdmaException;
+import io.verbena.link.Futures;
 import io.verbena.mesh.Address;
 import io.verbena.site.Adapter;
 import io.verbena.site.World;
@@ -172,6 +173,10 @@ final class RollCall {
                             probed = established.connection().dock.adapter.kind;
                             passedOver = established.path().passedOver();
                             publish(null);
+                        })),
+                failure -> member.agent()
+                        .execute(() -> step(() -> {
+                            throw Futures.causeOf(failure);
                         })));
     }
 

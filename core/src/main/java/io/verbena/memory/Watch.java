@@ -29,8 +29,16 @@ final class Watch {
     private void await() {
         CompletableFuture<Optional<byte[]>> next = member.claim().await(node, name, known, ROUND);
         waiting = next;
-        // It fails only with the claim, which the node hears of by itself.
-        var _ = next.thenAccept(record -> member.agent().execute(() -> onRecord(record)));
+        var _ = next.thenAccept(record -> member.agent().execute(() -> onRecord(record)))
+                .exceptionally(failure -> {
+                    // The node hears by itself of a lost claim. An Error would end the watch with nobody told.
+                    if (failure.getCause() instanceof Error error) {
+                        member.agent().execute(() -> {
+                            throw error;
+                        });
+                    }
+                    return null;
+                });
     }
 
     private void onRecord(Optional<byte[]> record) {

@@ -23,7 +23,6 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -62,11 +61,13 @@ final class Works implements CompletionHandler {
     /** A request has completed since the user was last pushed back. */
     boolean hasMoved;
 
+    // The steps of a close: it takes no operations, its queue pairs have stopped, and its queues are not to be used.
     boolean isClosing;
-    boolean isClosed;
+    boolean isStopped;
+    volatile boolean isClosed;
 
     private final QueuePairOptions pairOptions;
-    private final List<LaneConnection> owed = new ArrayList<>();
+    private final List<LaneConnection> owed;
     private final Loop.Timer keepAlive;
     private final int pairsNeeded;
 
@@ -77,6 +78,7 @@ final class Works implements CompletionHandler {
         this.remoteLane = options.remoteLane().orElse(number);
         this.byNode = new Link[home.member.deployment().nodes()];
         this.pairsNeeded = pairsInUse + nodes.size();
+        this.owed = new ArrayList<>(2 * nodes.size());
         this.waits = new Waits(this);
         this.promised = new Pending(home.site.world);
         this.keepAlive = home.agent().loop.newTimer(() -> visit(this::keepAlive));
@@ -168,6 +170,8 @@ final class Works implements CompletionHandler {
             LaneConnection connection = link.connection;
             if (link.isUp && link.node != home.member.id() && connection != null && !connection.takeHeard())
                 connection.ping();
+            // The lane's thread may have run out of memory before it could tell the agent of a break.
+            if (link.isDraining) link.pairing.advance();
         }
         keepAlive.start(home.context.options().peerTimeout().dividedBy(4));
     }
@@ -175,8 +179,16 @@ final class Works implements CompletionHandler {
     /** Empties the completion queue into {@link #pending}. */
     void collect() {
         int polled;
-        do polled = completions.poll(this, COLLECT_LIMIT);
+        do polled = collect(COLLECT_LIMIT);
         while (polled == COLLECT_LIMIT);
+    }
+
+    /** Takes up to {@code limit} completions, and returns how many there were. */
+    int collect(int limit) {
+        int batch = Math.min(limit, COLLECT_LIMIT);
+        // Each completion gives at most one event, and the first from a node may give that of its connection too.
+        pending.reserve(2 * batch);
+        return completions.poll(this, batch);
     }
 
     @Override
@@ -196,12 +208,8 @@ final class Works implements CompletionHandler {
     }
 
     /** One step of a graceful close. Returns whether every operation has ended. */
-    boolean windDown(IntConsumer onUntoldFailure) {
-        isClosing = true;
+    boolean windDown() {
         collect();
-        pending.failedNodes().forEach(onUntoldFailure);
-        pending.clear();
-        repay();
         boolean isQuiet = true;
         for (Link link : links) {
             link.update();
@@ -210,16 +218,19 @@ final class Works implements CompletionHandler {
             connection.ping();
             isQuiet = false;
         }
+        // The other end may be closing too, and waiting for its immediates to be taken. They stay for a poll.
+        if (!isQuiet && pending.size() < mostPending + LaneOptions.MOST_DEPTH) repay();
         return isQuiet;
+    }
+
+    void stop() {
+        isStopped = true;
+        links.forEach(Link::stop);
     }
 
     void close() {
         isClosed = true;
-        for (Link link : links) {
-            link.isUp = false;
-            link.open = null;
-            if (link.connection != null) link.connection.stop();
-        }
+        stop();
         for (Poller.Membership sleeper : sleepers) {
             sleeper.close();
             sleeper.wakeup();

@@ -85,7 +85,7 @@ final class MemorySide extends Side implements LaneHandler {
 
     @Override
     void abort() {
-        node.close();
+        node.abort();
     }
 
     @Override

@@ -7,6 +7,8 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.verbena.base.Access;
+import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
 import java.io.ByteArrayOutputStream;
 import java.lang.foreign.Arena;
@@ -175,6 +177,10 @@ class OperationsContractTest extends Contract {
         other.lane.tryDoorbell(0, 2, 5, UNSIGNALED);
         while (client.events.isEmpty()) client.lane.await(client, 8, Duration.ofDays(1));
         client.expect(new User.Immediate(1, 5, 0));
+        // These have unconfirmed operations, which need their targets.
+        other.stopPolling();
+        other.lane.close();
+        client.lane.close();
     }
 
     @Test
@@ -260,5 +266,21 @@ class OperationsContractTest extends Contract {
                 2, LaneOptions.builder().remoteLane(7).nodes(List.of(0)).build());
         assertThatThrownBy(() -> stray.awaitConnected(Testbed.PATIENCE))
                 .hasMessageContainingAll("lane 7's partner", "'lane 1'", "'lane 2'");
+    }
+
+    @Test
+    void aPeerReachesTheRegionAndNoLocalBuffer() {
+        Home home = server.lane.works.home;
+        MemorySegment allocated = server.node.allocateBuffer(4096);
+        try (Lease lease = server.node.context().lease(4096)) {
+            server.node.register(lease.segment());
+            for (MemorySegment local : List.of(allocated, lease.segment())) {
+                assertThat(home.buffers.newFinder(true).find(local, 0, 1).region.access())
+                        .containsOnly(Access.LOCAL_WRITE);
+            }
+            server.node.release(lease.segment());
+        }
+        assertThat(home.domain).as("the pool's keys do not work on a lane").isNotSameAs(home.adapter.domain);
+        assertThat(client.lane.works.byNode[0].connection.remote.size()).isEqualTo(server.region.byteSize());
     }
 }

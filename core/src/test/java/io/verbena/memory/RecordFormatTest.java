@@ -33,7 +33,7 @@ class RecordFormatTest {
                     + "0101160015010000000000000007000000000000000800000009170008000000000000000a";
 
     private final Membership member =
-            new Membership(Deployment.builder("d").epoch(3).configuration("x").build(), 1, null, null);
+            new Membership(Deployment.builder("d").epoch(3).configuration("x").build(), 1, null, null, null);
 
     @Test
     void aNodesRecordOfVersionOne() throws UnknownHostException {

@@ -173,7 +173,9 @@ class RecoveryContractTest extends Contract {
         client.take(DEPTH);
         client.lane.tryDoorbell(1, 0, 0, UNSIGNALED);
         client.stopPolling();
-        client.lane.close();
+        assertThatThrownBy(client.lane::close).hasMessageContainingAll("[0]", "did not confirm");
+        client.lane.poll(client, 1);
+        assertThat(client.failure().id()).isOne();
 
         server.startPolling();
         server.take(DEPTH);

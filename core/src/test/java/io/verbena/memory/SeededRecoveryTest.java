@@ -37,6 +37,7 @@ class SeededRecoveryTest {
         final Context[] hosts = new Context[NODES];
         final Writer[] writers = new Writer[NODES];
         final List<MemoryNode> joined = new ArrayList<>();
+        final List<MemoryNode> killed = new ArrayList<>();
         long lastNumber;
         long failures;
         long rebuilds;
@@ -91,6 +92,7 @@ class SeededRecoveryTest {
 
         void restart(int id) {
             writers[id].stopPolling();
+            killed.add(writers[id].node);
             writers[id] = null;
             restarts++;
             start(id, simulation.restart(bed.deviceOf(hosts[id])));
@@ -223,6 +225,7 @@ class SeededRecoveryTest {
             scenario.bed.until(() -> Arrays.stream(scenario.writers).allMatch(Writer::isSettled));
             assertThat(scenario.failures).isEqualTo(failuresInTheStorm);
             assertThat(scenario.writers).allMatch(writer -> writer.successes == NODES);
+            scenario.killed.forEach(MemoryNode::abort);
             scenario.cluster.close();
         });
     }

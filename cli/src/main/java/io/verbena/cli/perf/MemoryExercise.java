@@ -213,8 +213,7 @@ final class MemoryExercise implements TransportExercise, LaneHandler {
     /** The other end has checked each round, so there is nothing to wait for. */
     @Override
     public void close() {
-        lane.abort(peer);
-        node.close();
+        node.abort();
         if (coordinator != null) coordinator.close();
     }
 }

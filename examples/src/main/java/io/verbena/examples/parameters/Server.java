@@ -45,6 +45,8 @@ public final class Server implements LaneHandler {
                 var server = new Server(memory, lane);
                 for (Thread input = Layout.watchInput(); input.isAlive(); )
                     lane.await(server, 16, Duration.ofMillis(100));
+                // A trainer that misses its answer asks again, so there is nothing to deliver.
+                lane.abort();
             }
         }
     }
