@@ -229,6 +229,23 @@ class BlockingChannelContractTest {
     }
 
     @Test
+    void anErrorOnTheEndpointsThreadFailsItsCallsAndItsPeers() {
+        CompletableFuture<Long> here = there.receiveAsync(client.context().lease(100_000), PATIENCE);
+        CompletableFuture<Long> atPeer = back.receiveAsync(server.context().lease(100_000), PATIENCE);
+        Hub hub = there.rails().getFirst().channel.hub;
+        hub.loop
+                .newSignal(() -> {
+                    throw new OutOfMemoryError("thrown by the test");
+                })
+                .run();
+
+        assertThatThrownBy(here::join).hasMessageContaining("thrown by the test");
+        assertThatThrownBy(atPeer::join).hasCauseInstanceOf(RdmaException.class);
+        assertThat(List.of(there.state(), back.state())).containsOnly(ConnectionState.FAILED);
+        assertThatThrownBy(() -> client.connect("127.0.0.1", port)).hasMessageContaining("has broken");
+    }
+
+    @Test
     void aFutureTellsOfAConnectAndOfAnEndAtEitherSide() throws Exception {
         BlockingChannel second = client.connectAsync("127.0.0.1", port).join();
         CompletableFuture<BlockingChannel> ended =
