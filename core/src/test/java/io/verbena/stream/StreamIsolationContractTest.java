@@ -1,0 +1,112 @@
+package io.verbena.stream;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
+
+import io.verbena.base.Access;
+import io.verbena.link.Insides;
+import io.verbena.site.Pool;
+import io.verbena.transport.Lease;
+import io.verbena.transport.Secret;
+import io.verbena.transport.Testbed;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** What a stream leaves to others, on every path: room in the pool, rights, and the secret. */
+@ParameterizedClass
+@MethodSource("io.verbena.stream.Hosts#paths")
+class StreamIsolationContractTest {
+    private final Hosts hosts;
+    private final Testbed bed;
+
+    StreamIsolationContractTest(String path) {
+        hosts = new Hosts(path);
+        bed = hosts.bed;
+    }
+
+    @AfterEach
+    void everyBufferComesBack() {
+        hosts.close();
+    }
+
+    @Test
+    void neitherIdleStreamsNorTakenBlocksFillTheShareThatMessagesArriveIn() throws IOException {
+        assumeFalse(hosts.isOnTcp, "Only queue pairs have receive blocks.");
+        Host server = hosts.add(
+                hosts.newContext(Testbed.options().poolBytes(4 << 20)),
+                Host.options().receiveDepth(16));
+        server.readsAtOnce = false;
+        Host client = hosts.add();
+        Pool arrivals = Insides.site(server.context).arrivals;
+        Host.Pair pair = client.connect(server);
+        List<Lease> taken = new ArrayList<>();
+        for (boolean isTaken = true; isTaken; ) {
+            pair.near().send(new byte[8192]);
+            bed.until(pair.far().socket::isReadable);
+            Lease block = pair.far().socket.tryTake();
+            isTaken = block != null && taken.add(block);
+        }
+        long withTakenBlocks = arrivals.leasedBytes();
+        taken.forEach(Lease::close);
+        End last;
+        do {
+            End dialled = client.dial(server, Hello.VERBENA);
+            bed.until(() -> dialled.isConnected || dialled.disconnects > 0);
+            last = dialled;
+        } while (last.isConnected && !last.device().equals("tcp"));
+
+        assertThat(List.of(withTakenBlocks, arrivals.leasedBytes()))
+                .allMatch(bytes -> bytes > arrivals.capacity() / 2 && bytes <= arrivals.capacity() / 4 * 3);
+    }
+
+    @Test
+    void stalledStreamsLeaveTheShareForCopiesToOthers() throws IOException {
+        StreamOptions.Builder shallow = Host.options().receiveDepth(16);
+        Host client = hosts.add(hosts.newContext(Testbed.options().poolBytes(16 << 20)), shallow);
+        Host server = hosts.add(shallow);
+        server.readsAtOnce = false;
+        Pool staging = Insides.site(client.context).staging;
+        byte[] tooMuch = new byte[16 << 20];
+        for (int i = 0; i < 4; i++) client.connect(server).near().send(tooMuch);
+
+        hosts.exchange(client.connect(server), 300_000);
+
+        bed.until(() -> staging.leasedBytes() <= staging.capacity() / 4);
+        assertThat(staging.leasedBytes())
+                .as("what the stalled streams hold is counted")
+                .isPositive();
+    }
+
+    @Test
+    void aQueuePairLetsItsPeerNeitherReadNorUseAtomics() throws IOException {
+        assumeFalse(hosts.isOnTcp, "TCP has no queue pair.");
+        Hub hub = hosts.add().endpoint.hub;
+
+        Station.Seat seat = hub.stations.take(hub.adapters(true).getFirst());
+
+        assertThat(seat.pair.attributes().access()).doesNotContain(Access.REMOTE_READ, Access.REMOTE_ATOMIC);
+        seat.close();
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aClientWithASecretConnectsOnlyToAServerThatProvesIt(Hello hello) throws IOException {
+        Secret secret = Secret.of("the secret of this test, which is long enough");
+        Host client = hosts.add(hosts.newContext(Testbed.options().secret(secret)), Host.options());
+        Host stranger = hosts.add();
+
+        assertThat(client.failToConnect(stranger, hello)).hasMessageContaining("secret");
+
+        assertThat(stranger.accepted).isEmpty();
+        if (hello != Hello.VERBENA_OR_NONE) return;
+        Host friend = hosts.add(hosts.newContext(Testbed.options().secret(secret)), Host.options());
+        hosts.exchange(client.connect(friend, hello), 100);
+    }
+}

@@ -1,0 +1,126 @@
+package io.verbena.netty;
+
+import static io.verbena.netty.ChannelTest.bytes;
+import static io.verbena.netty.ChannelTest.connect;
+import static java.util.concurrent.TimeUnit.SECONDS;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.netty.buffer.Unpooled;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelFuture;
+import io.verbena.netty.ChannelTest.Collector;
+import io.verbena.netty.ChannelTest.Echo;
+import io.verbena.stream.Hello;
+import io.verbena.testing.Child;
+import io.verbena.transport.ContextOptions;
+import io.verbena.transport.Secret;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.ServerSocket;
+import java.net.SocketException;
+import java.time.Duration;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Closes that cannot deliver, servers that prove no secret, and errors in an event loop. */
+@SuppressWarnings("FutureReturnValueIgnored")
+@ExtendWith(TimeLimit.class)
+class ChannelFaultTest {
+    @ParameterizedTest
+    @ValueSource(strings = {"udp", "tcp"})
+    void aCloseThatCannotDeliverFailsItsFuture(String device) throws Exception {
+        try (var loops = new Loops(
+                        ContextOptions.builder(Map.of()).device(device),
+                        Loops.waitingForHello().closeTimeout(Duration.ofMillis(300)));
+                Child server = Child.java(ChannelTest.class, device)) {
+            var address = new InetSocketAddress(
+                    InetAddress.getLoopbackAddress(), Integer.parseInt(server.awaitOutput("port ")));
+            Channel channel = connect(loops.client(), new Collector(-1), address);
+            server.pause();
+            channel.writeAndFlush(Unpooled.buffer().writeZero(100)).sync();
+
+            assertThat(channel.close().await().cause()).isInstanceOf(IOException.class);
+            assertThat(channel.closeFuture().isSuccess()).isTrue();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"shm", "udp", "tcp"})
+    void shuttingAnEventLoopDownDeliversWhatItsChannelsHaveWritten(String device) throws Exception {
+        try (var loops = new Loops(device)) {
+            var received = new Collector(-1);
+            Channel channel = connect(loops.client(), new Echo(), loops.serve(pipeline -> pipeline.addLast(received)));
+            channel.writeAndFlush(Unpooled.wrappedBuffer(bytes(4 << 20))).sync();
+
+            loops.clients.shutdownGracefully(0, 10, SECONDS).sync();
+
+            assertThat(received.all.get()).isEqualTo(bytes(4 << 20));
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aClientWithASecretNeverTalksToAPlainServer(Hello hello) throws Exception {
+        var options =
+                ContextOptions.builder(Map.of()).secret(Secret.of("the secret of this test, which is long enough"));
+        try (var loops = new Loops(options, Loops.waitingForHello());
+                var plain = new ServerSocket(0, 5, InetAddress.getLoopbackAddress())) {
+            ChannelFuture connecting = loops.client()
+                    .option(VerbenaSocketChannel.HELLO, hello)
+                    .handler(new Echo())
+                    .connect(plain.getLocalSocketAddress());
+            if (hello == Hello.VERBENA || hello == Hello.VERBENA_OR_NONE)
+                plain.accept().close();
+
+            assertThat(connecting.await().cause()).hasMessageContaining("secret");
+            connecting.channel().closeFuture().sync();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void anEventLoopOutlivesAnErrorAndClosesItsChannelsIfThatBrokeItsEndpoint(boolean breaksEndpoint) throws Exception {
+        try (var loops = new Loops("shm")) {
+            var served = new CompletableFuture<Collector>();
+            var echo = new Collector(1);
+            Channel channel = connect(loops.client(), echo, loops.serve(pipeline -> {
+                var collector = new Collector(-1);
+                pipeline.addLast(new Echo(), collector);
+                served.complete(collector);
+            }));
+            served.get();
+            var error = new OutOfMemoryError("for a moment");
+            var probe = new Attachment(channel);
+            var thrown = new CompletableFuture<Void>();
+            channel.eventLoop()
+                    .execute(() -> probe.register(
+                            channel.newPromise(),
+                            () -> probe.handler().defer(() -> {
+                                probe.cancel();
+                                if (breaksEndpoint) probe.handler().endpoint().abort();
+                                thrown.complete(null);
+                                throw error;
+                            })));
+            thrown.get();
+
+            if (breaksEndpoint) {
+                assertThatThrownBy(echo.all::get).cause().isSameAs(error);
+                assertThatThrownBy(served.get().all::get).hasCauseInstanceOf(SocketException.class);
+                channel.closeFuture().sync();
+            }
+
+            var next = breaksEndpoint ? new Collector(1) : echo;
+            Channel working = breaksEndpoint
+                    ? connect(loops.client(), next, loops.serve(pipeline -> pipeline.addLast(new Echo())))
+                    : channel;
+            working.writeAndFlush(Unpooled.buffer().writeByte(3)).sync();
+            assertThat(next.all.get()).containsExactly(3);
+        }
+    }
+}
