@@ -1,5 +1,6 @@
 package io.verbena.roce;
 
+import org.jspecify.annotations.Nullable;
 import static io.verbena.roce.RoceCounters.count;
 
 import io.verbena.soft.Sends;
@@ -132,17 +133,30 @@ final class Engine extends Worker implements Wire.Sink {
         count(counters.received);
         if (length > Packet.MAX_BYTES || !in.read(frames.bytes(), offset, length)) {
             count(counters.truncated);
-        } else if (!icrc.verify(arrival, frames, offset, length)) {
+            return;
+        }
+        RoceQueuePair pair = (RoceQueuePair) device.queuePair(in.destination);
+        if (!isIntact(pair == null ? null : pair.peer(), arrival, frames, offset, length)) {
             count(counters.corrupt);
         } else if (in.traits == 0
                 || (in.flags & Packet.VERSION) != 0
                 || (in.partition | 0x8000) != Packet.DEFAULT_PARTITION) {
             count(counters.unknown);
-        } else if (device.queuePair(in.destination) instanceof RoceQueuePair pair) {
+        } else if (pair != null) {
             pair.onPacket(in, arrival, frames.segment());
         } else {
             count(counters.noQueuePair);
         }
+    }
+
+    /** Checks the ICRC as strictly as the sender allows. A datagram has no {@code peer}, and is judged by itself. */
+    private boolean isIntact(@Nullable Peer peer, Envelope arrival, Frames frames, int offset, int length) {
+        if (peer != null && peer.isVerbena()) return icrc.verifyFromVerbena(arrival, frames, offset, length);
+        int receivingPort = peer == null && Peer.lidOf(arrival.sourcePort) != 0 ? arrival.sourcePort : Peer.ROCE_PORT;
+        if (!Peer.looksLikeVerbena(in, arrival, receivingPort)) return icrc.verify(arrival, frames, offset, length);
+        if (!icrc.verifyFromVerbena(arrival, frames, offset, length)) return false;
+        if (peer != null && peer.hasSent(arrival)) peer.confirmVerbena();
+        return true;
     }
 
     /** Writes the headers of {@link #out}. The caller copies any payload to {@link #payload}, and then sends, or not. */
@@ -159,6 +173,7 @@ final class Engine extends Worker implements Wire.Sink {
         int offset = wire.nextOffset();
         envelope.setTarget(peer.gid(), peer.port());
         envelope.identification = wire.add(peer, outLength);
+        if (peer.isVerbena()) Icrc.stateIdentification(envelope, wire.outgoing, offset);
         icrc.sign(envelope, wire.outgoing, offset, outLength);
         count(counters.sent);
     }

@@ -10,6 +10,12 @@ import java.util.zip.CRC32;
 final class Icrc {
     static final int BYTES = 4;
 
+    /** The byte of the base header that Verbena ends use as | AckReq:1 | stated:1 | identification:6 |. */
+    private static final int RESERVED_BITS_OFFSET = 8;
+
+    private static final int STATED = 0x40;
+    private static final int IDENTIFICATION = Wire.MAX_PACKETS_PER_RUN - 1;
+
     private static final int POLYNOMIAL = 0xEDB8_8320;
     private static final int IP_HEADER = 8;
     /** From the IPv4 identification to the end of the UDP header. */
@@ -33,25 +39,58 @@ final class Icrc {
 
     /** The {@code length} includes the ICRC. */
     void sign(Envelope envelope, Frames frames, int offset, int length) {
-        frames.bytes().putInt(offset + length - BYTES, Integer.reverseBytes(compute(envelope, frames, offset, length)));
+        int icrc = compute(envelope, envelope.identification, frames, offset, length);
+        frames.bytes().putInt(offset + length - BYTES, Integer.reverseBytes(icrc));
     }
 
     /**
-     * The CRC covers the IPv4 identification, which a socket does not show. A CRC is linear, so the difference that an
-     * identification makes can be undone: the packet passes if some identification explains it. That leaves 16 bits of
-     * checking on IPv4, and all 32 on IPv6.
+     * Checks a packet of another stack. The CRC covers the IPv4 identification, which a socket does not show. A CRC is
+     * linear, so the difference that an identification makes can be undone: the packet passes if some identification
+     * explains it. That leaves 16 bits of checking on IPv4, and all 32 on IPv6.
      */
     boolean verify(Envelope envelope, Frames frames, int offset, int length) {
-        int difference = compute(envelope, frames, offset, length)
-                ^ Integer.reverseBytes(frames.bytes().getInt(offset + length - BYTES));
-        return difference == 0 || (envelope.isIpv4() && multiply(difference, REWIND[length / 4]) >>> 16 == 0);
+        return verifyWithUnknownBits(0xFFFF, envelope, frames, offset, length);
     }
 
-    private int compute(Envelope envelope, Frames frames, int offset, int length) {
+    /**
+     * Checks a packet of Verbena's: with all 32 bits if it states its identification, and otherwise with the 26 that
+     * remain when the identification is below {@link Wire#MAX_PACKETS_PER_RUN}. A packet's place among those that arrive
+     * together says nothing, because Linux's receive offload also merges packets of different runs.
+     */
+    boolean verifyFromVerbena(Envelope envelope, Frames frames, int offset, int length) {
+        int reserved = frames.bytes().get(offset + RESERVED_BITS_OFFSET) & (STATED | IDENTIFICATION);
+        if (reserved == 0) return verifyWithUnknownBits(IDENTIFICATION, envelope, frames, offset, length);
+        return (reserved & STATED) != 0 && difference(envelope, reserved & IDENTIFICATION, frames, offset, length) == 0;
+    }
+
+    /** Writes the identification into the reserved bits, for a receiver that is Verbena. Call it before {@link #sign}. */
+    static void stateIdentification(Envelope envelope, Frames frames, int offset) {
+        if (!envelope.isIpv4()) return;
+        int at = offset + RESERVED_BITS_OFFSET;
+        frames.bytes().put(at, (byte) (frames.bytes().get(at) | STATED | envelope.identification));
+    }
+
+    private boolean verifyWithUnknownBits(int unknown, Envelope envelope, Frames frames, int offset, int length) {
+        int difference = difference(envelope, 0, frames, offset, length);
+        if (difference == 0) return true;
+        // The CRC takes the identification's high byte first, so that byte comes out lowest.
+        int explicable = Character.reverseBytes((char) unknown);
+        return envelope.isIpv4() && (multiply(difference, REWIND[length / 4]) & ~explicable) == 0;
+    }
+
+    private int difference(Envelope envelope, int identification, Frames frames, int offset, int length) {
+        return compute(envelope, identification, frames, offset, length)
+                ^ Integer.reverseBytes(frames.bytes().getInt(offset + length - BYTES));
+    }
+
+    private int compute(Envelope envelope, int identification, Frames frames, int offset, int length) {
         envelope.write(headers, IP_HEADER, length);
-        if (envelope.isIpv4())
-            headers.put(IP_HEADER + 1, (byte) -1).put(IP_HEADER + 8, (byte) -1).putShort(IP_HEADER + 10, (short) -1);
-        else headers.putInt(IP_HEADER, 0x6FFF_FFFF).put(IP_HEADER + 7, (byte) -1);
+        if (envelope.isIpv4()) {
+            headers.put(IP_HEADER + 1, (byte) -1).putShort(IP_HEADER + 4, (short) identification);
+            headers.put(IP_HEADER + 8, (byte) -1).putShort(IP_HEADER + 10, (short) -1);
+        } else {
+            headers.putInt(IP_HEADER, 0x6FFF_FFFF).put(IP_HEADER + 7, (byte) -1);
+        }
         int base = IP_HEADER + envelope.ipHeaderBytes() + Envelope.UDP_HEADER_BYTES;
         headers.putShort(base - 2, (short) -1);
         headers.putLong(base, frames.bytes().getLong(offset) | 0xFF00_0000L)

@@ -8,7 +8,6 @@ import java.net.InetSocketAddress;
 
 /** The wire on Linux: many runs in one system call, with segmentation and receive offload where the kernel has them. */
 final class LinuxWire extends SocketWire {
-    private static final int MAX_SEGMENTS = 64;
     private static final int RECEIVE_SLOTS = 16;
 
     private static final int SLOT_BYTES = 64 * 1024;
@@ -46,7 +45,7 @@ final class LinuxWire extends SocketWire {
 
     @Override
     protected int maxPacketsPerRun() {
-        return socket.canSegment() ? MAX_SEGMENTS : 1;
+        return socket.canSegment() ? MAX_PACKETS_PER_RUN : 1;
     }
 
     @Override

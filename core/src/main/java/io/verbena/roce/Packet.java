@@ -15,6 +15,7 @@ public final class Packet {
 
     // In flags: the second and the fifth byte of the base header, without the pad count.
     static final int SOLICITED = 0x80;
+    static final int MIGRATION_REQUEST = 0x40;
     static final int BACKWARD_CONGESTION = 0x4000;
     static final int VERSION = 0x0F;
 

@@ -5,13 +5,45 @@ import io.verbena.base.Route;
 import io.verbena.spi.RouteHandle;
 
 /** Where packets go, and how they are marked. It is also the address handle. */
-public record Peer(Gid gid, int port, int trafficClass, int hopLimit) implements RouteHandle {
+public final class Peer implements RouteHandle {
     /** The only port that a NIC or Soft-RoCE answers to. */
     public static final int ROCE_PORT = 4791;
 
     // RoCE leaves the LID unused, so a device on another port gives that as its LID. Above these, NICs send from.
     static final int FIRST_OTHER_PORT = 1024;
     static final int LAST_OTHER_PORT = 0xBFFF;
+
+    private final Gid gid;
+    private final int port;
+    private final int trafficClass;
+    private final int hopLimit;
+
+    /** Guarded by the engine's lock. It never goes back to false, so no packet can weaken the check of later ones. */
+    private boolean isVerbena;
+
+    Peer(Gid gid, int port, int trafficClass, int hopLimit) {
+        this.gid = gid;
+        this.port = port;
+        this.trafficClass = trafficClass;
+        this.hopLimit = hopLimit;
+        this.isVerbena = port != ROCE_PORT;
+    }
+
+    public Gid gid() {
+        return gid;
+    }
+
+    public int port() {
+        return port;
+    }
+
+    public int trafficClass() {
+        return trafficClass;
+    }
+
+    public int hopLimit() {
+        return hopLimit;
+    }
 
     static Peer of(Route route) {
         int lid = lidOf(route.destinationLid());
@@ -30,6 +62,24 @@ public record Peer(Gid gid, int port, int trafficClass, int hopLimit) implements
         return envelope.sourceLow == gid.low()
                 && envelope.sourceHigh == gid.high()
                 && (port == ROCE_PORT || port == envelope.sourcePort);
+    }
+
+    /** Whether the peer is known to be Verbena: by its port, which no other stack receives on, or by a packet. */
+    boolean isVerbena() {
+        return isVerbena;
+    }
+
+    /** A packet that {@link #looksLikeVerbena} has come from the peer, and has passed the check for such packets. */
+    void confirmVerbena() {
+        isVerbena = true;
+    }
+
+    /**
+     * Verbena sends from the port that it receives on, and leaves MigReq clear. Soft-RoCE sends from the ports above
+     * those, as most NICs do, and NICs set MigReq.
+     */
+    static boolean looksLikeVerbena(Packet packet, Envelope envelope, int receivingPort) {
+        return envelope.sourcePort == receivingPort && (packet.flags & Packet.MIGRATION_REQUEST) == 0;
     }
 
     @Override

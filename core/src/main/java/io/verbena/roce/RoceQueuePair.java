@@ -70,6 +70,12 @@ final class RoceQueuePair extends SoftQueuePair {
         engine.afterPost();
     }
 
+    /** Null unless the pair is connected. */
+    @Nullable
+    Peer peer() {
+        return connection == null ? null : connection.peer;
+    }
+
     void onPacket(Packet packet, Envelope envelope, MemorySegment payload) {
         if (responder == null || Opcodes.transportOf(packet.opcode) != Opcodes.transportOf(type)) {
             count(engine.counters.noQueuePair);

@@ -10,6 +10,9 @@ import java.util.stream.Stream;
 public abstract class Wire {
     protected static final int MAX_RUNS = 64;
 
+    /** Linux's limit for segmentation offload. It also bounds the IPv4 identifications that Verbena uses. */
+    static final int MAX_PACKETS_PER_RUN = 64;
+
     private static final int CAPACITY = 256 * 1024;
     private static final int MAX_RUN_BYTES = 65_000;
 

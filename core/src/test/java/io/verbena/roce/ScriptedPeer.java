@@ -1,5 +1,6 @@
 package io.verbena.roce;
 
+import java.util.Arrays;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -48,6 +49,11 @@ final class ScriptedPeer implements AutoCloseable {
 
     /** With a payload of all ones, and a right ICRC. */
     byte[] encode(Packet packet) {
+        return encode(packet, 0);
+    }
+
+    byte[] encode(Packet packet, int identification) {
+        envelope.identification = identification;
         int length = packet.write(frames.bytes(), 0);
         frames.segment().asSlice(packet.payloadOffset, packet.payloadLength).fill((byte) -1);
         new Icrc().sign(envelope, frames, 0, length);
@@ -62,13 +68,17 @@ final class ScriptedPeer implements AutoCloseable {
         socket.send(new DatagramPacket(bytes, bytes.length, target));
     }
 
-    Packet receive() throws IOException {
+    byte[] receiveBytes() throws IOException {
         var datagram = new DatagramPacket(new byte[Packet.MAX_BYTES], Packet.MAX_BYTES);
         socket.setSoTimeout((int) Host.PATIENCE.toMillis());
         socket.receive(datagram);
+        return Arrays.copyOf(datagram.getData(), datagram.getLength());
+    }
+
+    Packet receive() throws IOException {
+        byte[] bytes = receiveBytes();
         var packet = new Packet();
-        assertThat(packet.read(ByteBuffer.wrap(datagram.getData()), 0, datagram.getLength()))
-                .isTrue();
+        assertThat(packet.read(ByteBuffer.wrap(bytes), 0, bytes.length)).isTrue();
         return packet;
     }
 
