@@ -1,22 +1,31 @@
 package io.verbena.shm;
 
 import io.verbena.soft.Atomics;
+import io.verbena.soft.Copies;
 import io.verbena.soft.Raw;
 import io.verbena.soft.Sends;
 import io.verbena.soft.SoftRegion;
 import io.verbena.spi.Operation;
 import io.verbena.spi.Rights;
 import io.verbena.spi.WorkRequest;
+import java.lang.foreign.MemorySegment;
 
 /**
  * Does a WRITE, READ or atomic in the peer's memory file, with the peer idle. It is only a short cut: whatever it
  * declines goes through the ring, so every error is the responder's to find and to report.
  */
 final class DirectAccess {
+    /** About the most that one turn copies, so that the worker's other queue pairs and its peers wait only that long. */
+    static final long STEP_BYTES = 8 << 20;
+
     private final Sends sends;
     private final Channel channel;
     private final Link link;
+    private final MemorySegment lastWord = MemorySegment.ofArray(new long[1]);
     private Imports.Import lastFile = Imports.NONE;
+    private long bytesCopied;
+    /** How much of a request that takes several steps has been copied. */
+    private long offset;
 
     DirectAccess(Sends sends, Outbound outbound) {
         this.sends = sends;
@@ -34,11 +43,11 @@ final class DirectAccess {
         int right = Operation.remoteRight(operation);
         long domainAndRights = channel.domainAndRights();
         long memoryId = directory.memoryOf(key);
-        long offset = directory.offsetOf(key, memoryId, domainAndRights >>> 32, remoteAddress, length, right);
-        if (offset < 0 || (domainAndRights & right) == 0) return 0;
+        long start = directory.offsetOf(key, memoryId, domainAndRights >>> 32, remoteAddress, length, right);
+        if (start < 0 || (domainAndRights & right) == 0) return 0;
         Imports.Import file = lastFile;
         if (file.id != memoryId) lastFile = file = link.imports.findOrAsk(memoryId);
-        long address = file.addressOf(offset, length);
+        long address = file.addressOf(start, length);
         return Operation.isAtomic(operation) && (length != Long.BYTES || !Atomics.isAligned(address)) ? 0 : address;
     }
 
@@ -55,10 +64,26 @@ final class DirectAccess {
         return true;
     }
 
-    /** The same for a request in the send queue. */
+    /** All that requests in the send queue have copied. */
+    long bytesCopied() {
+        return bytesCopied;
+    }
+
+    boolean isMidCopy() {
+        return offset > 0;
+    }
+
+    /** The request that was begun goes through the ring instead, from its start. */
+    void abandonCopy() {
+        offset = 0;
+    }
+
+    /** The same for a request in the send queue. If {@link #isMidCopy} afterwards, locate it and call again. */
     boolean execute(long sequence, long located) {
         WorkRequest request = sends.get(sequence);
         long length = request.pieces.totalBytes();
+        if (length > STEP_BYTES) return copyStep(sequence, request, located);
+        bytesCopied += length;
         if (Operation.isWrite(request.operation)) return sends.gatherEndingInOrder(sequence, Raw.all(), located);
         if (request.operation == Operation.READ) {
             return sends.scatter(request, 0, Raw.all(), located, length) && isStillPublished(request.remoteKey);
@@ -73,6 +98,28 @@ final class DirectAccess {
                         length,
                         request.operand,
                         request.expected);
+    }
+
+    private boolean copyStep(long sequence, WorkRequest request, long located) {
+        long left = request.pieces.totalBytes() - offset;
+        boolean isLast = left < STEP_BYTES + Long.BYTES;
+        long length = isLast ? left : STEP_BYTES;
+        boolean isCopied = request.operation == Operation.READ
+                ? sends.scatter(request, offset, Raw.all(), located + offset, length)
+                        && isStillPublished(request.remoteKey)
+                : sends.mayRead(sequence) && writeStep(sequence, located + offset, length, isLast);
+        bytesCopied += length;
+        offset = isCopied && !isLast ? offset + length : 0;
+        return isCopied;
+    }
+
+    private boolean writeStep(long sequence, long target, long length, boolean isLast) {
+        if (!isLast) return sends.gather(sequence, offset, Raw.all(), target, length);
+        long body = length - Long.BYTES;
+        if (!sends.gather(sequence, offset, Raw.all(), target, body)
+                || !sends.gather(sequence, offset + body, lastWord, 0, Long.BYTES)) return false;
+        Copies.copyEndingInOrder(lastWord, 0, Raw.all(), target + body, Long.BYTES);
+        return true;
     }
 
     /** After a READ: the peer may reuse its memory once it has revoked the key, or failed or closed its queue pair. */

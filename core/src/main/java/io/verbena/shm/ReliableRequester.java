@@ -141,6 +141,7 @@ final class ReliableRequester extends Requester {
             long expected) {
         Connection current = connection;
         if (current == null || !sends.isEmpty() || Operation.hasImmediate(operation)) return false;
+        if (length > DirectAccess.STEP_BYTES) return false;
         DirectAccess direct = current.direct;
         long located = direct.locate(operation, remoteAddress, key, length);
         if (located == 0 || !direct.execute(operation, address, located, key, length, operand, expected)) return false;
@@ -160,7 +161,7 @@ final class ReliableRequester extends Requester {
             work = collect(current);
             if (connection != null && next < sends.end()) work += issue(current);
         }
-        if (sends.oldest() == next && !current.outbound.isMidMessage()) onDrained();
+        if (sends.oldest() == next && !current.outbound.isMidMessage() && !current.direct.isMidCopy()) onDrained();
         return work;
     }
 
@@ -178,18 +179,29 @@ final class ReliableRequester extends Requester {
         Outbound outbound = current.outbound;
         long nextBefore = next;
         long positionBefore = outbound.requests.position();
-        while (next < sends.end() && localFailure == null && mayBegin(outbound) && issueNext(current)) {
+        long copyLimit = current.direct.bytesCopied() + DirectAccess.STEP_BYTES;
+        while (next < sends.end()
+                && localFailure == null
+                && current.direct.bytesCopied() < copyLimit
+                && mayBegin(current)
+                && issueNext(current)) {
             if (sends.get(next).has(WorkRequest.SIGNALED)) afterLastAwaited = next + 1;
             boolean isComplete = sends.oldest() == next && sends.mark(next) == DONE_DIRECTLY;
             next++;
             if (isComplete) sends.succeedOldest();
         }
         if (localFailure != null && sends.oldest() == next) return fail(localFailure);
-        return (int) (next - nextBefore) + (outbound.requests.position() == positionBefore ? 0 : 1);
+        boolean hasCopiedItsShare = current.direct.bytesCopied() >= copyLimit;
+        if (hasCopiedItsShare) worker.lock.yieldOnUnlock();
+        return (int) (next - nextBefore)
+                + (hasCopiedItsShare || outbound.requests.position() != positionBefore ? 1 : 0);
     }
 
-    private boolean mayBegin(Outbound outbound) {
-        return pair.state() == QueuePairState.RTS || outbound.isMidMessage() || isPlaced;
+    private boolean mayBegin(Connection current) {
+        return pair.state() == QueuePairState.RTS
+                || current.outbound.isMidMessage()
+                || isPlaced
+                || current.direct.isMidCopy();
     }
 
     private boolean issueNext(Connection current) {
@@ -202,10 +214,12 @@ final class ReliableRequester extends Requester {
                         request.operation, request.remoteAddress, request.remoteKey, request.pieces.totalBytes());
         if (located != 0 && sends.oldest() < afterLastPlacement) return false;
         if (located != 0 && current.direct.execute(next, located)) {
+            if (current.direct.isMidCopy()) return false;
             isPlaced = Operation.hasImmediate(request.operation);
             sends.setMark(next, DONE_DIRECTLY);
             if (!isPlaced) return true;
         }
+        current.direct.abandonCopy();
         SoftRegion lent = lendable(request, outbound.link);
         int outcome =
                 lent != null ? outbound.lend(request, lent) : outbound.write(sends, next, isPlaced ? Ring.PLACED : 0);
@@ -238,7 +252,7 @@ final class ReliableRequester extends Requester {
         long fetchedBefore = current.responses.position();
         Status failure = completeAnswered(current);
         int work = (int) (sends.oldest() - oldestBefore) + (current.responses.position() == fetchedBefore ? 0 : 1);
-        boolean isHeldBack = sends.oldest() == next && !mayBegin(current.outbound);
+        boolean isHeldBack = sends.oldest() == next && !mayBegin(current);
         if (failure == null && !sends.isEmpty() && !isHeldBack) {
             if (Channel.isFinal(responderState)) failure = Channel.failureOf(responderState);
             else if (isDead) failure = Status.RETRY_EXC_ERR;
@@ -321,14 +335,17 @@ final class ReliableRequester extends Requester {
         }
         Settings settings = pair.settings();
         long pulse = current.outbound.channel.waitingPulse();
-        long progress = current.outbound.requests.consumed() + current.responses.position() + pulse;
+        long progress = current.outbound.requests.consumed()
+                + current.responses.position()
+                + current.direct.bytesCopied()
+                + pulse;
         long period = Math.max(settings.timeoutNanos(), pulse == 0 ? MIN_TIMEOUT_NANOS : MIN_PULSE_TIMEOUT_NANOS);
         long delay = timer.check(now, progress, period, settings.attributes().retryCount() + 1);
         if (delay == 0) fail(Status.RETRY_EXC_ERR);
         return delay;
     }
 
-    /** Whether a request that could begin has not, although none is outstanding: only a lying responder causes that. */
+    /** Whether a request that could begin has not, although none is outstanding: a lying responder or long copies cause that. */
     private boolean isRingFull() {
         return next < sends.end() && pair.state() == QueuePairState.RTS;
     }

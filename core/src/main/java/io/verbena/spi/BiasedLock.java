@@ -23,6 +23,7 @@ public final class BiasedLock {
 
     private static final int SPINS_BEFORE_PAUSING = 1000;
     private static final long PAUSE_NANOS = 20_000;
+    private static final int MAX_PAUSES_TO_YIELD = 100;
     private static final Ticket NOBODY = new Ticket(null);
 
     private final ReentrantLock fallback = new ReentrantLock();
@@ -32,6 +33,7 @@ public final class BiasedLock {
     private int streak;
     private int streakNeeded = STREAK_TO_EARN_FAVOUR;
     private long favouredAt;
+    private boolean shouldYield;
 
     /** Proof of holding the lock. Each thread marks its own, so one that lost the favour cannot clear another's. */
     public static final class Ticket {
@@ -61,6 +63,11 @@ public final class BiasedLock {
     public void unlock(Ticket ticket) {
         if (ticket.thread != null) Ticket.INSIDE.setRelease(ticket, false);
         else unlockSlowly();
+    }
+
+    /** For a holder that has worked long and will be back at once: its unlock lets a waiting thread have the lock first. */
+    public void yieldOnUnlock() {
+        shouldYield = true;
     }
 
     /** Returns once whoever holds the lock now has let go. */
@@ -96,7 +103,10 @@ public final class BiasedLock {
             favoured = lastFavoured;
             streak = 0;
         }
+        int pauses = shouldYield ? MAX_PAUSES_TO_YIELD : 0;
+        shouldYield = false;
         fallback.unlock();
+        while (pauses-- > 0 && fallback.hasQueuedThreads() && !fallback.isLocked()) LockSupport.parkNanos(PAUSE_NANOS);
     }
 
     /** A thread that never becomes favoured, because it only stands in for the regular user. */

@@ -18,8 +18,7 @@ class HugeRegionTest {
                 new Testbed(Testbed.Kind.SHM), Cluster.deployment(1, 1).build())) {
             List<User> users = cluster.connect(
                     cluster.joinAll(id -> cluster.start(
-                            // A device answers no keep-alive while it copies, and this copy can take many seconds.
-                            cluster.bed.newContext(Testbed.options().peerTimeout(Testbed.PATIENCE.multipliedBy(2))),
+                            cluster.bed.newContext(),
                             cluster.deployment,
                             id,
                             Cluster.options().regionBytes(BYTES))),
