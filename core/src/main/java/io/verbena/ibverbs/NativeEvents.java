@@ -62,9 +62,12 @@ abstract sealed class NativeEvents<T> implements EventSource<T> {
             while ((int) device.library.call("ibv_get_cq_event", pointer, scratch.address(), scratch.address() + 8)
                     == 0) {
                 long queue = scratch.get(JAVA_LONG, 0);
-                Object owner = device.owners.get(queue);
-                device.library.call("ibv_ack_cq_events", queue, 1, 0);
-                if (owner != null) return owner;
+                try {
+                    Object owner = device.owners.get(queue);
+                    if (owner != null) return owner;
+                } finally {
+                    device.library.call("ibv_ack_cq_events", queue, 1, 0);
+                }
             }
             return null;
         }
@@ -108,18 +111,24 @@ abstract sealed class NativeEvents<T> implements EventSource<T> {
         DeviceEvent read() {
             if ((int) device.library.call("ibv_get_async_event", device.context, scratch.address(), 0) != 0)
                 return null;
+            try {
+                return decode();
+            } finally {
+                device.library.call("ibv_ack_async_event", scratch.address(), 0, 0);
+            }
+        }
+
+        private DeviceEvent decode() {
             int code = scratch.get(JAVA_INT, Abi.Event.TYPE);
             EventType type = code >= 0 && code < TYPES.size() ? TYPES.get(code) : EventType.UNKNOWN;
             long element = scratch.get(JAVA_LONG, Abi.Event.ELEMENT);
             if (type == EventType.CQ_ERR) device.reportOverrun(element);
-            DeviceEvent event = switch (type) {
+            return switch (type) {
                 case PORT_ACTIVE, PORT_ERR, LID_CHANGE, PKEY_CHANGE, SM_CHANGE, CLIENT_REREGISTER, GID_CHANGE ->
                     new DeviceEvent(type, null, (int) element);
                 case DEVICE_FATAL -> new DeviceEvent(type, null, 0);
                 default -> new DeviceEvent(type, device.owners.get(element), 0);
             };
-            device.library.call("ibv_ack_async_event", scratch.address(), 0, 0);
-            return event;
         }
     }
 }

@@ -9,8 +9,8 @@ import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
+import java.util.concurrent.Semaphore;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps a shared arena from closing. The JDK refuses to close an arena while a native call has one of its segments, so
@@ -21,9 +21,11 @@ public final class ArenaHold implements AutoCloseable {
     private static final MethodHandle CALL = Linker.nativeLinker().downcallHandle(TAKES_A_SEGMENT);
     private static final long STACK_BYTES = 256 * 1024;
 
-    private final CompletableFuture<Boolean> holding = new CompletableFuture<>();
-    private final CompletableFuture<Boolean> released = new CompletableFuture<>();
-    private final CompletableFuture<Boolean> finished = new CompletableFuture<>();
+    // Whatever an upcall throws ends the JVM, and a semaphore, unlike a future, waits even when no memory is left.
+    private final Semaphore holding = new Semaphore(0);
+    private final Semaphore released = new Semaphore(0);
+    private final Semaphore finished = new Semaphore(0);
+    private volatile @Nullable Throwable failure;
 
     private ArenaHold() {}
 
@@ -35,35 +37,37 @@ public final class ArenaHold implements AutoCloseable {
                 .daemon()
                 .stackSize(STACK_BYTES)
                 .start(() -> hold.run(segment));
-        try {
-            hold.holding.join();
-            return hold;
-        } catch (CompletionException failure) {
-            throw new IllegalStateException("The segment's arena has been closed.", failure);
-        }
+        hold.holding.acquireUninterruptibly();
+        Throwable failure = hold.failure;
+        if (failure == null) return hold;
+        if (segment.scope().isAlive()) throw Linux.unchecked(failure);
+        throw new IllegalStateException("The segment's arena has been closed.", failure);
     }
 
     private void run(MemorySegment segment) {
         try (Arena arena = Arena.ofConfined()) {
-            MethodHandle stay = MethodHandles.lookup().bind(this, "stay", methodType(void.class, MemorySegment.class));
-            CALL.invokeExact(Linker.nativeLinker().upcallStub(stay, TAKES_A_SEGMENT, arena), segment);
-        } catch (Throwable failure) {
-            holding.completeExceptionally(failure);
+            // The upcall ignores the argument, for which it would have to allocate a segment.
+            MethodHandle stay = MethodHandles.lookup().bind(this, "stay", methodType(void.class));
+            CALL.invokeExact(Linker.nativeLinker().upcallStub(stay, FunctionDescriptor.ofVoid(), arena), segment);
+        } catch (Throwable thrown) {
+            failure = thrown;
         } finally {
-            finished.complete(true);
+            holding.release();
+            finished.release();
         }
     }
 
     @SuppressWarnings("unused") // The upcall's target.
-    private void stay(MemorySegment held) {
-        holding.complete(true);
-        released.join();
+    private void stay() {
+        holding.release();
+        released.acquireUninterruptibly();
     }
 
     /** Returns once the arena can be closed. */
     @Override
     public void close() {
-        released.complete(true);
-        finished.join();
+        released.release();
+        finished.acquireUninterruptibly();
+        finished.release();
     }
 }

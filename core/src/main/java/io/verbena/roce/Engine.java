@@ -1,16 +1,17 @@
 package io.verbena.roce;
 
-import org.jspecify.annotations.Nullable;
 import static io.verbena.roce.RoceCounters.count;
 
 import io.verbena.soft.Sends;
 import io.verbena.soft.Service;
+import io.verbena.soft.SoftQueuePair;
 import io.verbena.soft.Worker;
 import io.verbena.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** Takes packets to their queue pairs, gives each pair that has something to send its turn, and runs their timers. */
 final class Engine extends Worker implements Wire.Sink {
@@ -83,6 +84,16 @@ final class Engine extends Worker implements Wire.Sink {
             pair.isTimed = false;
             timed.set(i, timed.getLast());
             timed.removeLast();
+        }
+    }
+
+    @Override
+    protected void rescheduleAll() {
+        ready.clear();
+        for (SoftQueuePair each : device.queuePairs()) {
+            var pair = (RoceQueuePair) each;
+            pair.isReady = false;
+            enqueue(pair);
         }
     }
 

@@ -77,6 +77,15 @@ final class RoceQueuePair extends SoftQueuePair {
     }
 
     void onPacket(Packet packet, Envelope envelope, MemorySegment payload) {
+        try {
+            dispatch(packet, envelope, payload);
+        } catch (RuntimeException | Error failure) {
+            onInterrupted();
+            throw failure;
+        }
+    }
+
+    private void dispatch(Packet packet, Envelope envelope, MemorySegment payload) {
         if (responder == null || Opcodes.transportOf(packet.opcode) != Opcodes.transportOf(type)) {
             count(engine.counters.noQueuePair);
         } else if (connection != null && !connection.peer.hasSent(envelope)) {
@@ -93,7 +102,19 @@ final class RoceQueuePair extends SoftQueuePair {
 
     int takeTurn() {
         isReady = false;
-        return work();
+        try {
+            return work();
+        } catch (RuntimeException | Error failure) {
+            onInterrupted();
+            throw failure;
+        }
+    }
+
+    /** A step that has thrown may be half done, and may throw again, as with a mapped file that was cut short. */
+    private void onInterrupted() {
+        responder = null;
+        requester = null;
+        enterError(EventType.QP_FATAL);
     }
 
     private int work() {
@@ -108,8 +129,14 @@ final class RoceQueuePair extends SoftQueuePair {
     }
 
     long runTimers(long now) {
-        long delay = responder == null ? Service.NEVER : responder.runTimers(now);
-        return requester == null || state() == QueuePairState.ERROR ? delay : Math.min(delay, requester.runTimers(now));
+        try {
+            long delay = responder == null ? Service.NEVER : responder.runTimers(now);
+            if (requester == null || state() == QueuePairState.ERROR) return delay;
+            return Math.min(delay, requester.runTimers(now));
+        } catch (RuntimeException | Error failure) {
+            onInterrupted();
+            throw failure;
+        }
     }
 
     @Override

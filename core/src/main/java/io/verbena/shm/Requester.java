@@ -37,6 +37,11 @@ abstract class Requester extends Task {
         if (progress(Integer.MAX_VALUE) > 0 || !sends.isEmpty()) rouse();
     }
 
+    @Override
+    final void onInterrupted() {
+        pair.enterError(EventType.QP_FATAL);
+    }
+
     /** No request is under way. */
     final void onDrained() {
         if (!owesDrainedEvent) return;

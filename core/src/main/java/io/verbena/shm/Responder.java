@@ -156,6 +156,12 @@ final class Responder extends Task {
         return isRemoved ? 1 : 0;
     }
 
+    @Override
+    void onInterrupted() {
+        pair.enterError(EventType.QP_FATAL);
+        end(Status.REM_OP_ERR);
+    }
+
     /** Garbage on an unreliable channel ends only that channel. */
     private void fail(EventType event, Status status) {
         if (isReliable) pair.enterError(event);

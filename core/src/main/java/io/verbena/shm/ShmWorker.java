@@ -67,12 +67,26 @@ final class ShmWorker extends Worker {
         int total = 0;
         for (int i = 0; i < activeCount; i++) {
             Task task = active[i];
-            int work = task.progress(budget);
+            int work = progressOf(task, budget);
             if (work == 0) continue;
             task.hasWorked = true;
             total += work;
         }
         return total;
+    }
+
+    private static int progressOf(Task task, int budget) {
+        try {
+            return task.progress(budget);
+        } catch (RuntimeException | Error failure) {
+            task.onInterrupted();
+            throw failure;
+        }
+    }
+
+    @Override
+    protected void rescheduleAll() {
+        for (int bit = 0; bit < tasksByBit.size(); bit++) activateTasksOf(bit);
     }
 
     private void answerDoorbell() {
@@ -114,7 +128,7 @@ final class ShmWorker extends Worker {
         for (int i = activeCount - 1; i >= 0; i--) {
             Task task = active[i];
             task.afterFence();
-            int work = task.progress(RECHECK_BUDGET);
+            int work = progressOf(task, RECHECK_BUDGET);
             long delay = task.runTimers(now);
             soonest = Math.min(soonest, work > 0 ? 0 : delay);
             if (task.isRemoved || (!task.hasWorked && work == 0 && delay == Service.NEVER)) {

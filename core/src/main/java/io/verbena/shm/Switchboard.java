@@ -29,6 +29,9 @@ final class Switchboard implements ServiceThread.Waiter {
     private final ShmDevice device;
     private final Epoll epoll;
     private final UnixSocket listener;
+    /** The link that is being read. If that throws, a message may be lost that its sender would wait on for ever. */
+    private @Nullable Link inService;
+
     private boolean isAcceptPaused;
     private long acceptAgainAt;
 
@@ -67,21 +70,24 @@ final class Switchboard implements ServiceThread.Waiter {
             socket.close();
             return null;
         }
-        var link = new Link(socket, epoll, device.counters, peer);
-        link.send(Control.HELLO, device.gid.high(), device.gid.low(), device.directoryFile());
-        byDescriptor.add(socket.number(), link);
         try {
+            var link = new Link(socket, epoll, device.counters, peer);
+            link.send(Control.HELLO, device.gid.high(), device.gid.low(), device.directoryFile());
+            byDescriptor.add(socket.number(), link);
             epoll.add(socket.number(), Epoll.READABLE);
-        } catch (SystemCallException failure) {
-            byDescriptor.remove(socket.number());
-            socket.close();
+            return link;
+        } catch (RuntimeException | Error failure) {
+            try (socket) {
+                byDescriptor.remove(socket.number());
+            }
             throw failure;
         }
-        return link;
     }
 
     @Override
     public void await(long nanos) {
+        if (inService != null) end(inService);
+        inService = null;
         if (isAcceptPaused && System.nanoTime() - acceptAgainAt >= 0) {
             isAcceptPaused = false;
             epoll.modify(listener.number(), Epoll.READABLE);
@@ -89,8 +95,10 @@ final class Switchboard implements ServiceThread.Waiter {
         int count = epoll.await(isAcceptPaused ? Math.min(nanos, ACCEPT_PAUSE_NANOS) : nanos);
         for (int i = 0; i < count; i++) {
             Link link = byDescriptor.get(epoll.ready(i));
+            inService = link;
             if (link != null) serve(link);
             else if (epoll.ready(i) == listener.number()) accept();
+            inService = null;
         }
     }
 
@@ -180,6 +188,7 @@ final class Switchboard implements ServiceThread.Waiter {
         return null;
     }
 
+    /** Bears being run again after a failure: a closed socket has the number -1, and closes only once. */
     private void end(Link link) {
         synchronized (this) {
             dialled.remove(link.peer(), link);
@@ -193,6 +202,7 @@ final class Switchboard implements ServiceThread.Waiter {
     /** The service thread has stopped. */
     void close() {
         listener.close();
+        if (inService != null) end(inService);
         byDescriptor.values().forEach(this::end);
         epoll.close();
     }

@@ -20,6 +20,9 @@ abstract class Task {
     /** Returns the work done, which is about {@code budget} at most. */
     abstract int progress(int budget);
 
+    /** {@link #progress} has thrown. It may be half done, and may throw again, as with a mapped file that was cut short. */
+    void onInterrupted() {}
+
     /** Asks the peer to ring this task's bell when there is more to do. */
     void askForWake() {}
 

@@ -1,9 +1,9 @@
 package io.verbena.site;
 
+import io.verbena.spi.ServiceLoop;
 import io.verbena.spi.Threads;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.lang.System.Logger.Level;
 import java.nio.channels.CancelledKeyException;
 import java.nio.channels.ClosedSelectorException;
 import java.nio.channels.SelectableChannel;
@@ -14,8 +14,14 @@ import java.util.concurrent.locks.ReentrantLock;
 /** A thread that waits on sockets, so that a loop that polls for messages need make no system call for them. */
 final class SocketWatcher {
     private final Selector selector = Selector.open();
-    private final Thread thread =
-            Thread.ofPlatform().daemon().name("verbena-sockets").unstarted(this::run);
+    private final Thread thread = Thread.ofPlatform()
+            .daemon()
+            .name("verbena-sockets")
+            .unstarted(new ServiceLoop(
+                    SocketWatcher.class,
+                    "Waiting for sockets has failed, and goes on.",
+                    this::select,
+                    this::reportAll));
     /** Fair, so that a closing thread gets in between two selections. */
     private final ReentrantLock turnstile = new ReentrantLock(true);
 
@@ -29,18 +35,29 @@ final class SocketWatcher {
         return watch;
     }
 
+    /** Returns false once the context has closed. */
     @SuppressWarnings("LockNotBeforeTry") // It only passes through.
-    private void run() {
+    private boolean select() {
         try {
-            while (true) {
-                turnstile.lock();
-                turnstile.unlock();
-                selector.select(SocketWatcher::report);
+            turnstile.lock();
+            turnstile.unlock();
+            selector.select(SocketWatcher::report);
+            return true;
+        } catch (ClosedSelectorException _) {
+            return false;
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+
+    /** A failure may have swallowed a report. An owner that is told in vain only waits again, so all are told. */
+    private void reportAll() {
+        try {
+            for (SelectionKey key : selector.keys()) {
+                if (key.isValid() && key.attachment() instanceof Watch watch) watch.onReady.run();
             }
         } catch (ClosedSelectorException _) {
-            // The context has closed.
-        } catch (IOException failure) {
-            System.getLogger(SocketWatcher.class.getName()).log(Level.ERROR, "Cannot wait for sockets", failure);
+            // The next selection ends the thread.
         }
     }
 
@@ -81,11 +98,12 @@ final class SocketWatcher {
             try {
                 key.channel().close();
                 selector.wakeup();
-                selector.selectNow(SocketWatcher::report);
-                selector.wakeup();
+                // What is ready stays so, and is reported by the watcher's thread, which can recover from a failure.
+                selector.selectNow(_ -> {});
             } catch (IOException | ClosedSelectorException _) {
                 // Nothing more can be done for it.
             } finally {
+                selector.wakeup();
                 turnstile.unlock();
             }
         }

@@ -3,6 +3,7 @@ package io.verbena.site;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
+import io.verbena.spi.ServiceLoop;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.RandomAccessFile;
@@ -69,7 +70,14 @@ public final class Trace {
         } catch (IllegalStateException _) {
             isExiting = true;
         }
-        Thread.ofPlatform().daemon().name("verbena-trace").start(this::flushRegularly);
+        Thread.ofPlatform()
+                .daemon()
+                .name("verbena-trace")
+                .start(new ServiceLoop(
+                        Trace.class,
+                        "Flushing the trace has failed, and goes on.",
+                        this::flushAfterInterval,
+                        () -> {}));
     }
 
     /** As a full disk or a crash may have left it. */
@@ -84,18 +92,30 @@ public final class Trace {
     /** {@code self} and {@code node} are JSON values, and the operation's name needs no escaping. */
     public synchronized void record(String operation, String self, String node, long bytes) {
         if (output == null) return;
-        lines.append("{\"v\":1,\"t\":").append(clock.getAsLong()).append(origin).append(operation);
-        lines.append("\",\"self\":").append(self).append(",\"node\":").append(node);
-        lines.append(",\"bytes\":").append(bytes).append("}\n");
+        int start = lines.length();
+        try {
+            lines.append("{\"v\":1,\"t\":")
+                    .append(clock.getAsLong())
+                    .append(origin)
+                    .append(operation);
+            lines.append("\",\"self\":").append(self).append(",\"node\":").append(node);
+            lines.append(",\"bytes\":").append(bytes).append("}\n");
+        } catch (RuntimeException | Error failure) {
+            lines.setLength(start); // Half a line would tear the next one too.
+            throw failure;
+        }
         if (lines.length() >= FLUSH_BYTES || isExiting) flush();
     }
 
-    private void flushRegularly() {
+    /** Returns false once the trace has stopped. A flush that throws keeps its lines for the next. */
+    private boolean flushAfterInterval() {
         try {
-            while (!closing.await(FLUSH_INTERVAL.toMillis(), MILLISECONDS)) flush();
+            if (closing.await(FLUSH_INTERVAL.toMillis(), MILLISECONDS)) return false;
         } catch (InterruptedException _) {
-            flush();
+            // Only closing ends this thread.
         }
+        flush();
+        return true;
     }
 
     private synchronized void onExit() {

@@ -1,9 +1,8 @@
 package io.verbena.soft;
 
 import io.verbena.spi.BiasedLock;
+import io.verbena.spi.ServiceLoop;
 import io.verbena.spi.Threads;
-import java.lang.System.Logger.Level;
-import java.util.concurrent.locks.LockSupport;
 
 /** A software device's one thread. It serves workers whose owners are away, and never runs user code. */
 public final class ServiceThread implements Service {
@@ -14,8 +13,6 @@ public final class ServiceThread implements Service {
         /** Ends the current wait, or else the next. Thread-safe. */
         void wakeup();
     }
-
-    private static final long PAUSE_AFTER_FAILURE_NANOS = 100_000_000;
 
     private final SoftDevice device;
     private final Waiter waiter;
@@ -28,7 +25,14 @@ public final class ServiceThread implements Service {
     public ServiceThread(SoftDevice device, Waiter waiter) {
         this.device = device;
         this.waiter = waiter;
-        this.thread = new BiasedLock.Visitor(this::run, "verbena-service");
+        var loop = new ServiceLoop(
+                ServiceThread.class,
+                "A software device's service thread has failed, and goes on. A queue pair that it was serving has failed.",
+                this::turn,
+                () -> {
+                    if (!stopped) device.recover();
+                });
+        this.thread = new BiasedLock.Visitor(loop, "verbena-service");
     }
 
     @SuppressWarnings("ReferenceEquality")
@@ -51,20 +55,9 @@ public final class ServiceThread implements Service {
         if (sleeping && deadline - wakeAt < 0) waiter.wakeup();
     }
 
-    private void run() {
-        while (!stopped) {
-            try {
-                turn();
-            } catch (RuntimeException | Error failure) {
-                // Such as a registered file that was cut short. The other queue pairs still need this thread.
-                System.getLogger(ServiceThread.class.getName()).log(Level.ERROR, device.name() + " failed", failure);
-                device.reportFatal();
-                LockSupport.parkNanos(PAUSE_AFTER_FAILURE_NANOS);
-            }
-        }
-    }
-
-    private void turn() {
+    /** Returns false once the device is closing. */
+    private boolean turn() {
+        if (stopped) return false;
         requested = false;
         long now = nanoTime();
         long delay = device.serveWorkers(now);
@@ -72,6 +65,7 @@ public final class ServiceThread implements Service {
         sleeping = true;
         waiter.await(requested ? 0 : delay);
         sleeping = false;
+        return true;
     }
 
     /** Returns once the thread has ended, which takes no longer than its present turn. */

@@ -2,7 +2,6 @@ package io.verbena.soft;
 
 import io.verbena.base.Capability;
 import io.verbena.base.Counters;
-import io.verbena.base.EventType;
 import io.verbena.base.Limit;
 import io.verbena.base.Poller;
 import io.verbena.base.Route;
@@ -18,6 +17,7 @@ import io.verbena.spi.RouteHandle;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.EnumSet;
+import java.util.List;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
@@ -41,7 +41,6 @@ public abstract class SoftDevice implements DeviceHandle {
     final Notices<DeviceEvent> events = new Notices<>();
 
     private final LongMap<SoftQueuePair> queuePairs = new LongMap<>();
-    private final EventRaiser ownEvents = new EventRaiser(events, null);
     private final AtomicInteger lastDomain = new AtomicInteger();
     private final AtomicLong takeOvers = tally.newCounter("service.take_overs");
     private final Runnable countTakeOver = takeOvers::incrementAndGet;
@@ -156,6 +155,10 @@ public abstract class SoftDevice implements DeviceHandle {
         return queuePairs.get(number);
     }
 
+    public final List<SoftQueuePair> queuePairs() {
+        return queuePairs.values();
+    }
+
     protected final synchronized void addWorker(Worker worker) {
         Worker[] grown = Arrays.copyOf(workers, workers.length + 1);
         grown[grown.length - 1] = worker;
@@ -179,7 +182,8 @@ public abstract class SoftDevice implements DeviceHandle {
         for (Worker worker : workers) worker.lock.awaitHolder();
     }
 
-    final void reportFatal() {
-        ownEvents.raise(EventType.DEVICE_FATAL);
+    /** The service thread's turn has failed, and may have left a worker with work that nothing would wake it for. */
+    final void recover() {
+        for (Worker worker : workers) worker.recover();
     }
 }

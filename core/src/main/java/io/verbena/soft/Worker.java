@@ -71,6 +71,9 @@ public abstract class Worker {
     /** Whether a parked worker has been called for. Asked without the lock. */
     protected abstract boolean isRoused();
 
+    /** Has all of the worker's queue pairs looked at again, because a failure may have lost the record of their work. */
+    protected abstract void rescheduleAll();
+
     /** The owner's poll. Hold the lock. */
     final void poll(int budget) {
         if (mode == ATTENDED) {
@@ -130,6 +133,17 @@ public abstract class Worker {
         BiasedLock.Ticket ticket = lock.lock();
         isRetired = true;
         lock.unlock(ticket);
+    }
+
+    /** The service's turn has failed, so its next one must look at this worker. */
+    final void recover() {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            if (!isRetired) rescheduleAll();
+            dueAt = service.nanoTime();
+        } finally {
+            lock.unlock(ticket);
+        }
     }
 
     /** The service's turn. Returns the time until its next one. */

@@ -61,6 +61,8 @@ class CodecTest {
         assertThat(icrc.verify(envelope, frames, 0, length))
                 .as("without knowing the identification")
                 .isTrue();
+        assertThat(Peer.lidOf(envelope.sourcePort)).as("a port of Verbena's").isZero();
+        assertThat(Peer.looksLikeVerbena(packet, envelope, Peer.ROCE_PORT)).isFalse();
         int payload = packet.payloadOffset;
         frames.segment().asSlice(Packet.MAX_BYTES).fill((byte) 0x55);
         assertThat(packet.write(frames.bytes(), Packet.MAX_BYTES)).isEqualTo(length);

@@ -1,7 +1,6 @@
 package io.verbena.roce;
 
 import static io.verbena.transport.Testbed.privateLoopbackAddress;
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.Gid;
@@ -156,7 +155,8 @@ class CorruptionTest {
         @Test
         void aNicMayUseAnyIdentificationAndGetsReservedBitsOfZero() throws IOException {
             assertThat(deliver(0, Packet.MIGRATION_REQUEST, 0)).isZero();
-            assertThat(deliver(FOREIGN_IDENTIFICATION, Packet.MIGRATION_REQUEST, 1)).isZero();
+            assertThat(deliver(FOREIGN_IDENTIFICATION, Packet.MIGRATION_REQUEST, 1))
+                    .isZero();
         }
 
         @Test

@@ -1,6 +1,5 @@
 package io.verbena.roce;
 
-import java.util.Arrays;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -17,6 +16,7 @@ import java.net.DatagramPacket;
 import java.net.DatagramSocket;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 
 /** A plain UDP socket on loopback that a test makes speak RoCEv2, rightly or wrongly. */
 final class ScriptedPeer implements AutoCloseable {

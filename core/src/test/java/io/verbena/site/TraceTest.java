@@ -1,11 +1,13 @@
 package io.verbena.site;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.testing.Child;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -72,5 +74,21 @@ class TraceTest {
                     .filteredOn(line -> line.contains("The trace has stopped: cannot write " + file))
                     .hasSize(1);
         }
+    }
+
+    @Test
+    void anErrorInMidLineTearsNoLine() throws Exception {
+        Path file = folder.resolve("trace");
+        var calls = new AtomicInteger();
+        Trace trace = Trace.open(file, "tag", () -> {
+            if (calls.getAndIncrement() == 0) throw new OutOfMemoryError("passing");
+            return 5;
+        });
+
+        assertThatThrownBy(() -> trace.record("read", "1", "2", 3)).hasMessage("passing");
+        trace.record("read", "1", "2", 3);
+        trace.close();
+
+        assertThat(Files.readString(file)).startsWith("{\"v\":1,\"t\":5,").hasLineCount(1);
     }
 }
