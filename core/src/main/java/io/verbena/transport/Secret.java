@@ -1,14 +1,18 @@
 package io.verbena.transport;
 
+import static java.nio.charset.StandardCharsets.UTF_16BE;
+import static java.nio.charset.StandardCharsets.UTF_16LE;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
+import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
 import java.util.Arrays;
+import java.util.List;
 import javax.crypto.Mac;
 import javax.crypto.spec.SecretKeySpec;
 
@@ -19,6 +23,9 @@ import javax.crypto.spec.SecretKeySpec;
 public final class Secret {
     private static final String ALGORITHM = "HmacSHA256";
     private static final int MAX_FILE_BYTES = 4096;
+
+    private static final String REMEDY = "Make one with `openssl rand -hex 32`.";
+    private static final String BYTE_ORDER_MARK = "\ufeff";
 
     private final SecretKeySpec key;
 
@@ -31,17 +38,25 @@ public final class Secret {
         return new Secret(bytes);
     }
 
-    /** The text's bytes in UTF-8. */
+    /**
+     * The text's bytes in UTF-8.
+     *
+     * @throws IllegalArgumentException if it is empty or blank
+     */
     public static Secret of(String text) {
+        if (isBlank(text)) throw new IllegalArgumentException("A secret cannot be empty or blank. " + REMEDY);
         return new Secret(text.getBytes(UTF_8));
     }
 
     /**
-     * A file's bytes, without the line ends that editors and {@code echo} put after them.
+     * A file's bytes, without the byte order mark and the final line ends that editors and {@code echo} add. Text in
+     * UTF-16 with such a mark, which PowerShell writes, counts as the same text in UTF-8.
      *
-     * @throws IllegalArgumentException if it cannot be read, is empty, or has more than 4 KiB
+     * @throws IllegalArgumentException if it cannot be read, is empty or blank, or has more than 4 KiB
      */
     public static Secret read(Path file) {
+        if (file.toString().isBlank())
+            throw new IllegalArgumentException("The name of the secret's file is empty. Give the file's path.");
         byte[] bytes;
         try (InputStream input = Files.newInputStream(file)) {
             bytes = input.readNBytes(MAX_FILE_BYTES + 1);
@@ -50,14 +65,28 @@ public final class Secret {
                     "Cannot read the secret in %s. Check that it is a file, and its permissions.".formatted(file),
                     failure);
         }
-        int length = bytes.length;
-        while (length > 0 && (bytes[length - 1] == '\n' || bytes[length - 1] == '\r')) length--;
-        if (length == 0 || bytes.length > MAX_FILE_BYTES) {
-            throw new IllegalArgumentException(
-                    "The secret in %s must have from 1 to %d bytes. Make one with `openssl rand -hex 32`."
-                            .formatted(file, MAX_FILE_BYTES));
+        byte[] content = withoutByteOrderMark(bytes);
+        if (bytes.length > MAX_FILE_BYTES || isBlank(new String(content, UTF_8))) {
+            throw new IllegalArgumentException("The secret in %s must have from 1 to %d bytes, and not only blanks. %s"
+                    .formatted(file, MAX_FILE_BYTES, REMEDY));
         }
-        return new Secret(Arrays.copyOf(bytes, length));
+        int length = content.length;
+        while (content[length - 1] == '\n' || content[length - 1] == '\r') length--;
+        return new Secret(Arrays.copyOf(content, length));
+    }
+
+    /** Bytes that begin like a mark, but are not valid in its encoding, stay as they are. */
+    private static byte[] withoutByteOrderMark(byte[] bytes) {
+        for (Charset charset : List.of(UTF_8, UTF_16LE, UTF_16BE)) {
+            String text = new String(bytes, charset);
+            if (text.startsWith(BYTE_ORDER_MARK) && Arrays.equals(text.getBytes(charset), bytes))
+                return text.substring(1).getBytes(UTF_8);
+        }
+        return bytes;
+    }
+
+    private static boolean isBlank(String text) {
+        return text.matches("[\\p{Z}\\p{Cf}\\s\\x00]*");
     }
 
     /** For a challenge of the caller's own: the HMAC-SHA256 of a zero byte and the message. */
@@ -74,6 +103,10 @@ public final class Secret {
         } catch (GeneralSecurityException impossible) {
             throw new AssertionError("Every JDK has " + ALGORITHM, impossible);
         }
+    }
+
+    boolean isSameAs(Secret other) {
+        return key.equals(other.key);
     }
 
     /** Does not show it. */

@@ -5,14 +5,16 @@ import io.verbena.base.Sizes;
 import java.net.InetAddress;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.function.Consumer;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** Reads options from {@code VERBENA_*} variables. An empty one counts as unset. */
+/** Reads options from {@code VERBENA_*} variables. An empty one counts as unset, unless it is for the secret. */
 final class Variables {
     private static final Pattern TIME = Pattern.compile("(\\d{1,9}(?:\\.\\d{1,9})?)\\s*(ms|s|min)?");
 
@@ -37,15 +39,33 @@ final class Variables {
         variables.read("PEER_TIMEOUT", text -> options.peerTimeout(time(text)));
         variables.read("TRACE", text -> options.trace(Path.of(text)));
         variables.read("TRACE_TAG", options::traceTag);
-        variables.read("SECRET", text -> options.secret(Secret.of(text)));
-        variables.read("SECRET_FILE", text -> options.secret(Secret.read(Path.of(text))));
+        variables.readSecret(options);
+    }
+
+    /** An empty variable is most likely a secret that failed to arrive, so it must not leave the secret off. */
+    private void readSecret(ContextOptions.Builder options) {
+        List<Secret> secrets = new ArrayList<>();
+        readIfSet("SECRET", text -> secrets.add(Secret.of(text)));
+        readIfSet("SECRET_FILE", text -> secrets.add(Secret.read(Path.of(text))));
+        if (secrets.isEmpty()) return;
+        if (!secrets.getFirst().isSameAs(secrets.getLast())) {
+            throw new IllegalArgumentException(
+                    "VERBENA_SECRET and VERBENA_SECRET_FILE give different secrets. Unset one of them.");
+        }
+        options.secret(secrets.getFirst());
     }
 
     private void read(String suffix, Consumer<String> setter) {
-        String name = "VERBENA_" + suffix;
-        String text = values.getOrDefault(name, "").strip();
-        try {
+        readIfSet(suffix, text -> {
             if (!text.isEmpty()) setter.accept(text);
+        });
+    }
+
+    private void readIfSet(String suffix, Consumer<String> setter) {
+        String name = "VERBENA_" + suffix;
+        String text = values.get(name);
+        try {
+            if (text != null) setter.accept(text.strip());
         } catch (IllegalArgumentException wrong) {
             throw new IllegalArgumentException("Mend or unset " + name + ": " + wrong.getMessage(), wrong);
         }

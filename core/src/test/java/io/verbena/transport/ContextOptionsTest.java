@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.verbena.base.Fabric;
 import io.verbena.shm.Leftovers;
 import java.io.IOException;
+import java.nio.charset.Charset;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -67,5 +68,52 @@ class ContextOptionsTest {
                         Context.open(Testbed.options().device("shm,mlx9_9").build()))
                 .hasMessageContaining("mlx9_9");
         Leftovers.awaitReturnTo(before);
+    }
+
+    private static byte[] signatureOf(Map<String, String> variables) {
+        return ContextOptions.builder(variables).build().secret().orElseThrow().sign(new byte[1]);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"SECRET, ''", "SECRET, ' \t'", "SECRET, '\u00a0'", "SECRET_FILE, ''", "SECRET_FILE, ' '"})
+    void aSecretVariableThatIsSetButEmptyIsAnError(String name, String value) {
+        assertThatThrownBy(() -> ContextOptions.builder(Map.of("VERBENA_" + name, value)))
+                .isInstanceOf(IllegalArgumentException.class)
+                .hasMessageContainingAll("VERBENA_" + name + ":", "empty");
+    }
+
+    @ParameterizedTest
+    @CsvSource({"UTF-8, false", "UTF-8, true", "UTF-16LE, true", "UTF-16BE, true"})
+    void aSecretsFileIsReadAsEditorsSaveIt(Charset charset, boolean isMarked, @TempDir Path folder) throws IOException {
+        String mark = isMarked ? "\ufeff" : "";
+        Path file = folder.resolve("secret");
+        Map<String, String> variables = Map.of("VERBENA_SECRET_FILE", file.toString());
+        for (String end : List.of("", "\n", "\r\n", "\r", "\n\n")) {
+            Files.write(file, (mark + "s\u00e9same" + end).getBytes(charset));
+            assertThat(signatureOf(variables)).isEqualTo(signatureOf(Map.of("VERBENA_SECRET", "s\u00e9same")));
+
+            for (String blank : List.of("", " \t ")) {
+                Files.write(file, (mark + blank + end).getBytes(charset));
+                assertThatThrownBy(() -> signatureOf(variables)).hasMessageContainingAll("only blanks", "openssl");
+            }
+        }
+    }
+
+    @Test
+    void aBinarySecretKeepsItsBytes(@TempDir Path folder) throws IOException {
+        byte[] bytes = {-1, -2, ' ', 0, -128};
+
+        assertThat(Secret.read(Files.write(folder.resolve("secret"), bytes)).isSameAs(Secret.of(bytes)))
+                .isTrue();
+    }
+
+    @Test
+    void bothSecretVariablesMustAgree(@TempDir Path folder) throws IOException {
+        String file = Files.writeString(folder.resolve("secret"), "sesame\n").toString();
+
+        assertThat(signatureOf(Map.of("VERBENA_SECRET", "sesame", "VERBENA_SECRET_FILE", file)))
+                .isNotEmpty();
+        assertThatThrownBy(() -> signatureOf(Map.of("VERBENA_SECRET", "other", "VERBENA_SECRET_FILE", file)))
+                .hasMessageContaining("different secrets");
     }
 }
