@@ -6,6 +6,7 @@ import io.verbena.link.Agent;
 import io.verbena.link.Futures;
 import io.verbena.link.Insides;
 import io.verbena.link.Loop;
+import io.verbena.link.RecordCipher;
 import io.verbena.site.Bounds;
 import io.verbena.site.Site;
 import io.verbena.spi.FlightEvents;
@@ -75,7 +76,11 @@ final class Joining implements RollCall.Listener {
 
     private void onClaimed(ControlPlane.Claim claim) {
         member = new Membership(
-                deployment, id, claim, agent, context.options().secret().orElse(null));
+                deployment,
+                id,
+                claim,
+                agent,
+                context.options().secret().map(RecordCipher::new).orElse(null));
         rollCall = new RollCall(context, member, candidates, this);
         deadline.start(timeout.toNanos() - (agent.loop.now() - startedAt));
         var _ = claim.lost().thenAccept(cause -> agent.execute(() -> onFailed(cause)));

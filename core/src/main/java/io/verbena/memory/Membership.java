@@ -5,23 +5,22 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
 import io.verbena.link.Agent;
+import io.verbena.link.RecordCipher;
 import io.verbena.link.Terms;
-import io.verbena.transport.Secret;
 import java.nio.ByteBuffer;
-import java.security.MessageDigest;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Who a node is, and its hold on the control plane. It stamps the node's records, and checks those of others. Records are
- * all that connects two nodes, and not every control plane asks for the secret, so with a secret each record is signed.
+ * all that connects two nodes, and not every control plane asks for the secret, so with a secret each record is sealed.
  */
 record Membership(
         Deployment deployment,
         int id,
         ControlPlane.Claim claim,
         Agent agent,
-        @Nullable Secret secret) {
+        @Nullable RecordCipher cipher) {
     /** The first byte of a record. The rest is {@link Terms}. */
     static final int VERSION = 1;
 
@@ -30,10 +29,9 @@ record Membership(
     private static final int EPOCH = 2;
     private static final int CONFIGURATION = 3;
     private static final int ROLE = 4;
-    private static final int SIGNATURE = 5;
 
-    /** What is signed begins with this, so that no other use of the secret can be made to sign a record. */
-    private static final byte[] SIGNATURE_LABEL = "verbena node record".getBytes(UTF_8);
+    /** With a secret, this holds the record's own fields. */
+    private static final int SEALED = 5;
 
     /** The first field that is particular to a kind of record. */
     static final int FIRST_OWN_FIELD = 16;
@@ -59,11 +57,12 @@ record Membership(
     }
 
     byte[] encode(Terms own) {
-        Terms stamped = own.with(DEPLOYMENT, deployment.id().getBytes(UTF_8))
+        Terms shown = cipher == null ? own : Terms.NONE.with(SEALED, cipher.seal(authorOf(id), own.toBytes()));
+        byte[] terms = shown.with(DEPLOYMENT, deployment.id().getBytes(UTF_8))
                 .with(EPOCH, deployment.epoch())
                 .with(CONFIGURATION, deployment.digest().getBytes(UTF_8))
-                .with(ROLE, deployment.roleOf(id).name().getBytes(UTF_8));
-        byte[] terms = (secret == null ? stamped : stamped.with(SIGNATURE, signatureOf(id, stamped))).toBytes();
+                .with(ROLE, deployment.roleOf(id).name().getBytes(UTF_8))
+                .toBytes();
         return ByteBuffer.allocate(1 + terms.length)
                 .put((byte) VERSION)
                 .put(terms)
@@ -78,28 +77,25 @@ record Membership(
         long epoch = terms.number(EPOCH);
         if (epoch != deployment.epoch())
             throw new Mismatch(node, "epoch", epoch, deployment.epoch(), epoch < deployment.epoch());
-        checkSignature(node, terms);
         check(node, "configuration", terms, CONFIGURATION, deployment.digest());
         check(node, "role", terms, ROLE, deployment.roleOf(node).name());
-        return terms;
+        return unseal(node, terms);
     }
 
-    /** Empty without a secret. */
-    private byte[] signatureOf(int node, Terms terms) {
-        if (secret == null) return new byte[0];
-        byte[] signed = terms.with(SIGNATURE, new byte[0]).toBytes();
-        return secret.sign(ByteBuffer.allocate(SIGNATURE_LABEL.length + Integer.BYTES + signed.length)
-                .put(SIGNATURE_LABEL)
-                .putInt(node)
-                .put(signed)
-                .array());
+    private Terms unseal(int node, Terms terms) {
+        byte[] sealed = terms.bytes(SEALED);
+        if (cipher == null) {
+            if (sealed.length > 0) throw new Mismatch(node, "secret", "set", "unset", false);
+            return terms;
+        }
+        byte[] own = cipher.open(authorOf(node), sealed);
+        if (own == null) throw new Mismatch(node, "secret", sealed.length == 0 ? "unset" : "another", "set", false);
+        return Terms.fromBytes(own);
     }
 
-    private void checkSignature(int node, Terms terms) {
-        byte[] signature = terms.bytes(SIGNATURE);
-        if (MessageDigest.isEqual(signatureOf(node, terms), signature)) return;
-        String theirs = signature.length == 0 ? "missing" : secret == null ? "set" : "another";
-        throw new Mismatch(node, "secret", theirs, secret == null ? "missing" : "set", false);
+    /** A sealed record is good only as this node's, in this epoch of this deployment. */
+    private String authorOf(int node) {
+        return node + " " + deployment.epoch() + " " + deployment.id();
     }
 
     static void check(int node, String name, Terms terms, int field, String expected) {
