@@ -17,6 +17,8 @@ import java.time.Duration;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class CoordinatorTest {
     private static final Duration PATIENCE = Duration.ofSeconds(60);
@@ -44,6 +46,29 @@ class CoordinatorTest {
             try (Child second = Cli.start("coordinator --listen 127.0.0.1:" + port)) {
                 Cli.assertFails(second, 1, "Cannot listen");
             }
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "0, false, 127.0.0.1:, 'loopback only, with no secret'",
+        "0.0.0.0:0, false, , 'open to other hosts, with no secret'",
+        "0, true, , 'open to other hosts: nodes that have the secret'"
+    })
+    void itSaysWhoCanJoin(String listen, boolean hasSecret, String bound, String notice, @TempDir Path folder)
+            throws Exception {
+        String flag = hasSecret ? " --secret-file " + Files.writeString(folder.resolve("secret"), "sesame") : "";
+        try (Child coordinator = Cli.start("coordinator --listen " + listen + flag)) {
+            assertThat(coordinator.awaitError("listening on "))
+                    .matches(bound == null ? ".*(0\\.0\\.0\\.0|\\[::]):\\d+" : ".*" + bound + "\\d+");
+            assertThat(coordinator.errors().getFirst()).startsWith(notice);
+        }
+    }
+
+    @Test
+    void anEmptyNameForTheSecretsFileIsAnError() throws Exception {
+        try (Child coordinator = Cli.start("coordinator --listen 0 --secret-file=")) {
+            Cli.assertFails(coordinator, 1, "secret's file is empty");
         }
     }
 }

@@ -11,7 +11,9 @@ import io.verbena.site.Site;
 import io.verbena.site.World;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -23,24 +25,44 @@ public final class Coordinator implements AutoCloseable {
     private final World world;
     private final Agent agent;
     private final Registry registry;
-    private final Doorman doorman;
+    private final Party self;
+    private final Duration patience;
+    private final InetSocketAddress address;
+    private Doorman doorman;
 
     private Coordinator(World world, @Nullable Site site, ContextOptions options, InetSocketAddress address) {
         this.world = world;
         this.agent = new Agent(world, "coordinator");
         this.registry = new Registry(agent.loop);
-        var self = new Party(Party.Service.COORDINATOR, world, options);
-        this.doorman = new Doorman(agent.loop, self, address, options.connectTimeout(), registry);
+        this.self = new Party(Party.Service.COORDINATOR, world, options);
+        this.patience = options.connectTimeout();
+        this.doorman = new Doorman(agent.loop, self, address, patience, registry);
+        this.address = doorman.address();
         this.child = site == null ? null : site.adopt(this::close);
+        var bound = new InetSocketAddress(address.getAddress(), this.address.getPort());
+        agent.onFailure(_ -> restart(bound));
         agent.start();
     }
 
-    /** Serves on all of this host's addresses, with the context's secret. Port 0 takes a free one. */
-    public static Coordinator listen(Context context, int port) {
-        return listen(context, new InetSocketAddress(port));
+    /** A failure may have left anything half done. The nodes take this for a death, and give all that they have again. */
+    private void restart(InetSocketAddress bound) {
+        doorman.close();
+        registry.close();
+        doorman = new Doorman(agent.loop, self, bound, patience, registry);
     }
 
-    /** Throws {@link RdmaException} if it cannot listen there. */
+    /**
+     * Serves on all of this host's addresses if the context has a secret. Without one it serves on loopback only,
+     * because whoever joins can read and write every region: name an address to serve other hosts. A simulation's
+     * hosts all reach it. Port 0 takes a free one.
+     */
+    public static Coordinator listen(Context context, int port) {
+        boolean isOpen = context.options().secret().isPresent()
+                || !Insides.site(context).world.hasThreads();
+        return listen(context, new InetSocketAddress(isOpen ? null : InetAddress.getLoopbackAddress(), port));
+    }
+
+    /** Without a secret, whoever reaches the address may join. Throws {@link RdmaException} if it cannot listen there. */
     public static Coordinator listen(Context context, InetSocketAddress address) {
         Site site = Insides.site(context);
         site.checkOpen();
@@ -66,7 +88,7 @@ public final class Coordinator implements AutoCloseable {
 
     /** Where it listens. */
     public InetSocketAddress address() {
-        return doorman.address();
+        return address;
     }
 
     /** {@code claims.held}, {@code bytes.held}, {@code connections.dropped} and {@code handshakes.turned_away}. */

@@ -32,6 +32,9 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     /** After a restart of the coordinator, so that a second node with one id does not put out the first. */
     private static final Duration HOLDERS_HEAD_START = Duration.ofSeconds(2);
 
+    private static final String LOOPBACK_HINT =
+            " A coordinator that has no secret serves other hosts only if it is given an address to listen on.";
+
     private final Site site;
     private final Agent agent;
     private final Party self;
@@ -80,6 +83,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         deadline.start(patience);
         retry.start(0);
         var _ = pending.add(granted);
+        agent.onFailure(this::onBroken);
         agent.start();
         var _ = granted.whenComplete((_, failure) -> {
             if (failure != null) close();
@@ -118,6 +122,12 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         end(new RdmaException(problemKind, cause.strip()), false);
     }
 
+    /** A record or a wait may have been lost with the task that failed, so the claim cannot go on. */
+    private void onBroken(Throwable failure) {
+        String message = "The claim of node %d has broken (%s). Join again.".formatted(node, failure);
+        end(new RdmaException(RdmaException.Kind.FAILED, message, failure), true);
+    }
+
     private final class Connecting implements Caller.Outcome, Line.Listener {
         @Override
         public void onAdmitted(Sockets.Channel channel, Handshake handshake) {
@@ -130,7 +140,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         @Override
         public void onFailed(RdmaException failure) {
             if (failure.kind() == RdmaException.Kind.REFUSED && !hasBeenGranted) end(failure, false);
-            else onTrouble(failure.getMessage());
+            else onTrouble(failure.getMessage() + (hasBeenGranted ? "" : LOOPBACK_HINT));
         }
 
         @Override
@@ -233,17 +243,22 @@ final class CoordinatorClaim implements ControlPlane.Claim {
 
     @Override
     public void close() {
-        end(new RdmaException(RdmaException.Kind.DISCONNECTED, "This claim is closed."), false);
+        agent.stop(() -> release(new RdmaException(RdmaException.Kind.DISCONNECTED, "This claim is closed.")));
+        child.leave();
     }
 
+    /** On the agent, which stops last, so that it can try again if telling the holder fails for want of memory. */
     private void end(RdmaException cause, boolean isLoss) {
-        agent.stop(() -> {
-            List.of(retry, deadline, rivalry).forEach(Loop.Timer::stop);
-            if (caller != null) caller.cancel();
-            if (line != null) line.close();
-            pending.failAll(cause);
-            if (isLoss) Futures.succeed(site.world, lost, cause);
-        });
+        release(cause);
+        if (isLoss) Futures.succeed(site.world, lost, cause);
+        agent.stop(() -> {});
         child.leave();
+    }
+
+    private void release(RdmaException cause) {
+        List.of(retry, deadline, rivalry).forEach(Loop.Timer::stop);
+        if (caller != null) caller.cancel();
+        if (line != null) line.close();
+        pending.failAll(cause);
     }
 }

@@ -122,7 +122,10 @@ final class Line {
         if (isClosed) return;
         isClosed = true;
         beat.stop();
-        flush();
-        channel.close();
+        try {
+            flush();
+        } finally {
+            channel.close();
+        }
     }
 }

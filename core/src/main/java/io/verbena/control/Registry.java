@@ -75,8 +75,13 @@ final class Registry implements Doorman.Host {
                 Set.of("claims.held", "bytes.held"));
     }
 
+    /** Ends every connection, and forgets all. The registry may be used again. */
     void close() {
         tenants.forEach(tenant -> tenant.line.close());
+        tenants.clear();
+        holders.clear();
+        watchers.clear();
+        bytes = 0;
     }
 
     private static long costOf(byte[] record) {

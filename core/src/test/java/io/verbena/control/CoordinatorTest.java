@@ -5,18 +5,24 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.link.Greeting;
 import io.verbena.link.Handshake;
+import io.verbena.link.Insides;
 import io.verbena.link.Party;
 import io.verbena.link.Terms;
 import io.verbena.messaging.BlockingEndpoint;
+import io.verbena.site.Adapters;
 import io.verbena.site.World;
 import io.verbena.testing.Damage;
+import io.verbena.testing.ReservedPort;
 import io.verbena.transport.Context;
+import io.verbena.transport.Secret;
 import io.verbena.transport.Testbed;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.util.HexFormat;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.LongSupplier;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -115,5 +121,73 @@ class CoordinatorTest {
                     .hasMessageContaining("its service is coordinator");
         }
         assertStillServes();
+    }
+
+    @Test
+    void aBarePortIsOnLoopbackUnlessThereIsASecret() {
+        try (Context guarded = Context.open(
+                Testbed.options().device("udp").secret(Secret.of("sesame")).build())) {
+            assertThat(Coordinator.listen(context, 0).address().getAddress().isLoopbackAddress())
+                    .isTrue();
+            assertThat(Coordinator.listen(guarded, 0).address().getAddress().isAnyLocalAddress())
+                    .isTrue();
+        }
+    }
+
+    /** A context whose clock throws an error on the thread of that name, as often as {@code errorsLeft} says. */
+    private Context newContextThatFailsOn(String thread, AtomicInteger errorsLeft) {
+        World real = World.real();
+        LongSupplier clock = () -> {
+            if (Thread.currentThread().getName().equals(thread)
+                    && errorsLeft.getAndUpdate(left -> Math.max(0, left - 1)) > 0)
+                throw new OutOfMemoryError("passing");
+            return System.nanoTime();
+        };
+        var world =
+                new World(clock, real.pollers(), real.random(), real.sockets(), real.place(), real.bystanders(), null);
+        return Insides.newContext(
+                context.options(), world, new Adapters("udp", context.options().path()));
+    }
+
+    @Test
+    void afterAnErrorTheCoordinatorStartsAfreshAndItsNodesKeepTheirClaims() {
+        var errorsLeft = new AtomicInteger();
+        try (Context host = newContextThatFailsOn("verbena-coordinator", errorsLeft);
+                ReservedPort port = new ReservedPort()) {
+            Coordinator.listen(host, port.number());
+            ControlPlane shaky = Coordinator.at(context, "127.0.0.1", port.number());
+            ControlPlane.Claim first = shaky.claim(1, Testbed.PATIENCE).join();
+            first.publish("name", new byte[] {1});
+
+            errorsLeft.set(3);
+            ControlPlane.Claim second = shaky.claim(2, Testbed.PATIENCE).join();
+
+            assertThat(second.await(1, "name", new byte[0], Testbed.PATIENCE).join())
+                    .contains(new byte[] {1});
+            assertThat(errorsLeft).hasValue(0);
+            assertThat(first.lost()).isNotDone();
+        }
+    }
+
+    @Test
+    void afterAnErrorAClaimIsLostLoudlyAndFreesItsId() {
+        var errorsLeft = new AtomicInteger();
+        try (Context node = newContextThatFailsOn("verbena-claim", errorsLeft)) {
+            ControlPlane.Claim claim = Coordinator.at(
+                            node, "127.0.0.1", coordinator.address().getPort())
+                    .claim(7, Testbed.PATIENCE)
+                    .join();
+            var waiting = claim.await(2, "name", new byte[0], Testbed.PATIENCE);
+
+            errorsLeft.set(1);
+            claim.publish("name", new byte[] {2});
+
+            assertThat(claim.lost())
+                    .succeedsWithin(Testbed.PATIENCE)
+                    .asString()
+                    .contains("node 7 has broken", "passing");
+            assertThatThrownBy(waiting::join).hasMessageContaining("has broken");
+            assertStillServes();
+        }
     }
 }
