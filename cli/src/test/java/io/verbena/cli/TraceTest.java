@@ -12,6 +12,8 @@ import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class TraceTest {
     @TempDir
@@ -59,6 +61,17 @@ class TraceTest {
         }
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = {"\n", "\r\n", "\r"})
+    void anyLineEndIsRead(String end) throws Exception {
+        String lines = line(1, "read", 1, 10) + line(2, "read", 1, 20) + line(3, "read", 1, 30);
+
+        JsonNode sum = sum("" + Files.writeString(folder.resolve("trace"), lines.replace("\n", end)));
+
+        assertThat(List.of(sum.get("records").asInt(), sum.get("torn_lines").asInt()))
+                .containsExactly(3, 0);
+    }
+
     @Test
     void aFileManyTimesTheHeapIsStreamed() throws Exception {
         Path file = folder.resolve("large");
@@ -103,6 +116,10 @@ class TraceTest {
                 folder,
                 "Cannot read",
                 Files.writeString(folder.resolve("text"), "a\nb\n"),
+                "No line of",
+                Files.writeString(folder.resolve("torn"), "{\"v\":1,\"t"),
+                "No line of",
+                Files.writeString(folder.resolve("blank"), "\r\n"),
                 "No line of",
                 Files.writeString(folder.resolve("newer"), "{\"v\":2}"),
                 "newer verbena");

@@ -43,9 +43,9 @@ public final class TraceCommand implements Callable<Integer> {
 
     private static void read(Path file, Summary summary) {
         long recordsBefore = summary.total.records;
-        long tornBefore = summary.torn;
+        boolean hasBytes;
         try (InputStream input = file.toString().equals("-") ? System.in : Files.newInputStream(file)) {
-            new TraceReader(summary).read(input);
+            hasBytes = new TraceReader(summary).read(input);
         } catch (IOException failure) {
             String why = failure instanceof NoSuchFileException
                     ? "there is no such file"
@@ -53,10 +53,9 @@ public final class TraceCommand implements Callable<Integer> {
             throw new CommandFailure(
                     "Cannot read %s (%s). Give the file that VERBENA_TRACE named.".formatted(file, why), failure);
         }
-        // One torn line is all that a trace may have come to.
-        if (summary.total.records == recordsBefore && summary.torn > tornBefore + 1) {
+        if (hasBytes && summary.total.records == recordsBefore) {
             throw new CommandFailure(
-                    "No line of %s is a record. Give a trace as it was written: one JSON object on each line, in UTF-8, not compressed."
+                    "No line of %s is a record. Give a trace as VERBENA_TRACE wrote it: one JSON object on each line, in UTF-8, not compressed."
                             .formatted(file));
         }
     }

@@ -23,18 +23,23 @@ final class TraceReader {
         this.summary = summary;
     }
 
-    void read(InputStream input) throws IOException {
+    /** Takes LF, CRLF and CR as line ends. Returns whether the input had any byte. */
+    boolean read(InputStream input) throws IOException {
+        boolean hasBytes = false;
         byte[] chunk = new byte[1 << 16];
         for (int read = input.read(chunk); read >= 0; read = input.read(chunk)) {
+            hasBytes |= read > 0;
             for (int i = 0; i < read; i++) {
-                if (chunk[i] == '\n') endLine();
+                if (chunk[i] == '\n' || chunk[i] == '\r') endLine();
                 else if (length++ < line.length) line[(int) length - 1] = chunk[i];
             }
         }
         endLine();
+        return hasBytes;
     }
 
     private void endLine() {
+        if (length == 0) return;
         try {
             if (length > line.length) summary.torn++;
             else take(json.readTree(new ByteArrayInputStream(line, 0, (int) length)));
