@@ -7,6 +7,7 @@ import java.net.ProtocolException;
 import java.util.ArrayDeque;
 import java.util.List;
 import java.util.Queue;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import org.apache.spark.network.buffer.ManagedBuffer;
 import org.apache.spark.network.shuffle.BlockFetchingListener;
@@ -24,6 +25,8 @@ import org.slf4j.LoggerFactory;
  */
 final class Client extends BlockStoreClient {
     private static final Logger LOG = LoggerFactory.getLogger(VerbenaPlugin.class);
+
+    private static final long RETRY_NANOS = 100_000_000;
 
     private final Station station;
     private final BlockStoreClient sparksOwn;
@@ -44,8 +47,9 @@ final class Client extends BlockStoreClient {
             String[] names,
             BlockFetchingListener listener,
             @Nullable DownloadFileManager files) {
+        var order = new Order(host, port, executor, names, listener, files);
         station.tally.fetchesActive.increment();
-        Thread.startVirtualThread(new Order(host, port, executor, names, listener, files));
+        Thread.startVirtualThread(order);
     }
 
     @Override
@@ -96,9 +100,21 @@ final class Client extends BlockStoreClient {
                 route.peer().ifPresent(peer -> fetch(route, peer));
                 if (isUnfinished()) divert();
             } catch (Throwable failure) {
-                missing.forEach(name -> listener.onBlockFetchFailure(name, failure));
+                failRest(failure);
             } finally {
                 station.tally.fetchesActive.decrement();
+            }
+        }
+
+        /** Telling the listener needs memory too, which may be what has run out, so it is tried until the task ends. */
+        private void failRest(Throwable failure) {
+            while (isUnfinished()) {
+                try {
+                    listener.onBlockFetchFailure(missing.element(), failure);
+                    missing.remove();
+                } catch (OutOfMemoryError _) {
+                    LockSupport.parkNanos(RETRY_NANOS);
+                }
             }
         }
 

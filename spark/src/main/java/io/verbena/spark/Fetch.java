@@ -124,15 +124,16 @@ final class Fetch {
             return peer.requestAsync(draft, buffer, station.timeout)
                     .thenApply(reply -> reply.size() <= buffer.size() ? inPlace(reply, buffer) : toHeap(reply))
                     .whenComplete((_, _) -> buffer.close());
-        } catch (RuntimeException failure) {
+        } catch (RuntimeException | Error failure) {
             buffer.close();
             throw failure;
         }
     }
 
+    /** Only the bytes that a reply has written are shown to the task. */
     private @Nullable Lease tryLease(long bytes) {
         try {
-            return station.context.tryLease(bytes);
+            return station.context.tryLeaseUnzeroed(bytes);
         } catch (RdmaException _) {
             return null; // This executor's limits keep its pool from growing, which is no fault of the connection.
         }

@@ -17,6 +17,10 @@ final class OnDriver implements DriverPlugin {
         var settings = new Settings(plugin.conf());
         settings.checkInstalled();
         var _ = settings.options();
+        if (!spark.isLocal()) {
+            settings.checkSecret(System.getenv());
+            settings.checkSecretOfExecutors();
+        }
         spark.addSparkListener(new SparkListener() {
             @Override
             public void onExecutorRemoved(SparkListenerExecutorRemoved event) {

@@ -25,9 +25,11 @@ final class OnExecutor implements ExecutorPlugin {
     @Override
     public void init(PluginContext plugin, Map<String, String> fromDriver) {
         var settings = new Settings(plugin.conf());
-        Optional<String> obstacle = plugin.executorID().equals("driver")
-                ? Optional.of("in local mode there is no other executor to fetch from")
-                : settings.obstacle();
+        boolean isLocal = plugin.executorID().equals("driver");
+        // Outside the try, because going by Spark's own path is no answer to a secret that cannot be used.
+        if (!isLocal) settings.checkSecret(System.getenv());
+        Optional<String> obstacle =
+                isLocal ? Optional.of("in local mode there is no other executor to fetch from") : settings.obstacle();
         try {
             obstacle.ifPresentOrElse(OnExecutor::stayOut, () -> open(plugin, settings));
         } catch (RdmaException | IllegalArgumentException unusable) {

@@ -77,8 +77,8 @@ final class Routes {
             if (!isDown && (peer == null || peer.state() != ConnectionState.CONNECTED)) {
                 dial();
             } else if (isDown && !isRedialling && System.nanoTime() - retryAtNanos >= 0) {
-                isRedialling = true;
                 Thread.startVirtualThread(this::dial);
+                isRedialling = true;
             }
             return Optional.ofNullable(peer);
         }
@@ -88,6 +88,8 @@ final class Routes {
                 onConnected(connect());
             } catch (IOException | RuntimeException failure) {
                 onUnreachable(String.valueOf(failure.getMessage()));
+            } catch (Error failure) {
+                onUnreachable(failure.getClass().getName());
             } catch (InterruptedException _) {
                 onUnreachable("connecting was interrupted");
                 Thread.currentThread().interrupt();
@@ -110,18 +112,22 @@ final class Routes {
         }
 
         private synchronized void onUnreachable(String reason) {
-            if (!isDown) LOG.warn("The blocks of executor {} go by Spark's own path: {}", executor, reason);
+            boolean isNews = !isDown;
             pauseNanos = isDown ? Math.min(2 * pauseNanos, LONGEST_PAUSE.toNanos()) : FIRST_PAUSE.toNanos();
             retryAtNanos = System.nanoTime() + pauseNanos;
             peer = null;
             isDown = true;
             isRedialling = false;
+            if (isNews) LOG.warn("The blocks of executor {} go by Spark's own path: {}", executor, reason);
         }
 
         /** Ends a connection that has let a fetch down, so that the other fetches on it wait no longer. */
         synchronized void giveUp(BlockingPeer failed, String reason) {
-            if (failed.equals(peer)) onUnreachable(reason);
-            failed.abort();
+            try {
+                if (failed.equals(peer)) onUnreachable(reason);
+            } finally {
+                failed.abort();
+            }
         }
     }
 }

@@ -1,91 +1,207 @@
 package io.verbena.spark;
 
-import static java.util.concurrent.TimeUnit.NANOSECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.verbena.base.RdmaException;
 import io.verbena.messaging.BlockingEndpoint;
+import io.verbena.messaging.BlockingPeer;
 import io.verbena.messaging.Draft;
 import io.verbena.messaging.ReceivedMessage;
+import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
 import java.io.EOFException;
 import java.io.IOException;
+import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.Semaphore;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ThreadFactory;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Function;
 import org.apache.spark.network.buffer.FileSegmentManagedBuffer;
 import org.apache.spark.network.buffer.ManagedBuffer;
 import org.apache.spark.storage.BlockId;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Reads what other executors ask for from Spark's files into the pool, from where they pull it. It keeps nothing from
  * one request to the next, so neither a dead reader nor an unregistered shuffle leaves anything behind.
  */
 final class Server {
-    private static final int THREADS = Math.clamp(Runtime.getRuntime().availableProcessors(), 2, 16);
-    private static final int MOST_REPLIES_ON_HEAP = 32;
+    static final int THREADS = Math.clamp(Runtime.getRuntime().availableProcessors(), 2, 16);
+    private static final long PAUSE_AFTER_FAILURE_NANOS = 100_000_000;
+    private static final Logger LOG = LoggerFactory.getLogger(VerbenaPlugin.class);
+
+    /** A request that has been taken in, and whose blocks have been found. */
+    private record Reply(BlockingPeer reader, UUID id, Wire.Request request, List<FileSegmentManagedBuffer> segments) {
+        long[] sizes() {
+            return segments.stream().mapToLong(ManagedBuffer::size).toArray();
+        }
+
+        int bytes() throws ProtocolException {
+            return request.bytesOffset() + request.length(sizes());
+        }
+    }
 
     private final BlockingEndpoint endpoint;
     private final Function<BlockId, ManagedBuffer> blocks;
     private final Duration timeout;
     private final Tally tally;
-    private final Semaphore heapRoom = new Semaphore(MOST_REPLIES_ON_HEAP);
+    private final HeapReplyLimiter<Reply> heap = new HeapReplyLimiter<>();
+    private final AtomicInteger repliesUnderWay = new AtomicInteger();
+    private final AtomicBoolean hasEnded = new AtomicBoolean();
+
+    /** The platform's threads, since a slow disk would hold a virtual one's carrier. */
+    private final ThreadFactory threads =
+            Thread.ofPlatform().daemon().name("verbena-shuffle-server-", 0).factory();
+
+    /** For the replies that had to wait for room, of which the limiter admits only so many. */
+    private final ThreadPoolExecutor delayed =
+            new ThreadPoolExecutor(THREADS, THREADS, 1, SECONDS, new LinkedBlockingQueue<>(), threads);
 
     Server(BlockingEndpoint endpoint, Function<BlockId, ManagedBuffer> blocks, Duration timeout, Tally tally) {
         this.endpoint = endpoint;
         this.blocks = blocks;
         this.timeout = timeout;
         this.tally = tally;
+        delayed.allowCoreThreadTimeOut(true);
     }
 
-    /** Its threads end with the endpoint. They are the platform's, since a slow disk would hold a virtual one's carrier. */
+    /** Its threads end with the endpoint, and with nothing else. */
     void start() {
-        Thread.Builder threads = Thread.ofPlatform().daemon().name("verbena-shuffle-server-", 0);
-        for (int i = 0; i < THREADS; i++) threads.start(this::serve);
+        for (int i = 0; i < THREADS; i++) threads.newThread(this::serve).start();
+    }
+
+    /** The endpoint is about to be closed on purpose. */
+    void stop() {
+        int unfinished = repliesUnderWay.get();
+        if (!hasEnded.getAndSet(true) && unfinished > 0)
+            LOG.warn(
+                    "The shuffle's server stops with {} replies under way. Their readers lose the connection.",
+                    unfinished);
     }
 
     private void serve() {
-        try {
-            while (true) {
-                ReceivedMessage next = endpoint.receive(Duration.ofHours(1)).orElse(null);
-                try (next) {
-                    if (next != null && next.isRequest()) answer(next);
+        Throwable failure = null;
+        while (!hasEnded.get()) {
+            try {
+                Throwable unlogged = failure;
+                failure = null;
+                if (unlogged != null) {
+                    LockSupport.parkNanos(PAUSE_AFTER_FAILURE_NANOS);
+                    LOG.error("A thread of the shuffle's server has failed, and goes on", unlogged);
                 }
+                serveNext();
+            } catch (Throwable thrown) {
+                failure = thrown; // Logging needs memory too, so it happens inside the try.
             }
-        } catch (RdmaException | IllegalStateException | InterruptedException _) {
-            // The endpoint has closed.
         }
     }
 
-    private void answer(ReceivedMessage message) throws InterruptedException {
+    private void serveNext() throws InterruptedException {
+        ReceivedMessage next;
         try {
-            reply(message, Wire.Request.parse(message.toByteArray()));
-        } catch (InterruptedException stop) {
-            throw stop;
-        } catch (Exception failure) { // Spark's resolver is Scala, and throws what it does not declare.
-            send(message, new Draft().add(Wire.refusal(failure.toString())), () -> {});
+            next = endpoint.receive(Duration.ofHours(1)).orElse(null);
+        } catch (RdmaException | IllegalStateException ended) {
+            if (!hasEnded.getAndSet(true))
+                LOG.error("This executor's endpoint has ended, so its blocks go by Spark's own path", ended);
+            return;
+        }
+        try (next) {
+            if (next != null && next.isRequest()) answer(next);
         }
     }
 
-    private void reply(ReceivedMessage message, Wire.Request request) throws IOException, InterruptedException {
-        List<FileSegmentManagedBuffer> segments = find(request.blocks());
-        long[] sizes = segments.stream().mapToLong(ManagedBuffer::size).toArray();
-        int length = request.length(sizes);
-        int replyBytes = request.bytesOffset() + length;
-        try (Lease lease = endpoint.context().tryLease(replyBytes)) {
+    private void answer(ReceivedMessage message) {
+        BlockingPeer reader = message.sender();
+        try {
+            var request = Wire.Request.parse(message.toByteArray());
+            send(new Reply(reader, message.id(), request, find(request.blocks())));
+        } catch (Exception failure) { // Spark's resolver is Scala, and throws what it does not declare.
+            refuse(reader, message.id(), failure);
+        } catch (Error failure) {
+            reader.abort(); // Otherwise the reader would wait out its timeout.
+            throw failure;
+        }
+    }
+
+    /** This executor's own tasks may hold the whole pool while they wait for the reader's, so it never waits for that. */
+    private void send(Reply reply) throws IOException {
+        try (Lease lease = endpoint.context().tryLeaseUnzeroed(reply.bytes())) {
             tally.notePeak();
-            ByteBuffer out = lease != null ? lease.segment().asByteBuffer() : ByteBuffer.allocate(replyBytes);
-            Wire.beginReply(out, sizes);
-            read(segments, request.offset(), out);
-            // This executor's own tasks may hold the whole pool while they wait for the asker's, so never wait for it.
-            if (lease == null && !heapRoom.tryAcquire(timeout.toNanos(), NANOSECONDS))
+            if (lease != null) {
+                fill(reply, lease.segment().asByteBuffer());
+                var _ = transmit(reply.reader, reply.id, new Draft().add(lease));
+                return;
+            }
+        }
+        switch (heap.admit(reply.reader.identity(), reply)) {
+            case ADMITTED -> sendFromHeap(reply);
+            case WAITING -> {}
+            case REFUSED ->
                 throw new IOException("Too many replies wait for their readers. Raise spark.verbena.memory.");
-            tally.bytesServed.add(length);
-            if (lease != null) send(message, new Draft().add(lease), () -> {});
-            else send(message, new Draft().add(out.array()), heapRoom::release);
+        }
+    }
+
+    /** Gives the reply's room back, however it ends. */
+    private void sendFromHeap(Reply reply) {
+        boolean isUnderWay = false;
+        try {
+            ByteBuffer out = ByteBuffer.allocate(reply.bytes());
+            fill(reply, out);
+            var _ = transmit(reply.reader, reply.id, new Draft().add(out.array()))
+                    .whenComplete((_, _) -> release(reply));
+            isUnderWay = true;
+        } catch (IOException | RuntimeException failure) {
+            refuse(reply.reader, reply.id, failure);
+        } catch (Error failure) {
+            reply.reader.abort();
+            throw failure;
+        } finally {
+            if (!isUnderWay) release(reply);
+        }
+    }
+
+    private void release(Reply ended) {
+        Reply next = heap.release(ended.reader.identity());
+        while (next != null && !tryResume(next)) next = heap.release(next.reader.identity());
+    }
+
+    /** Returns false if the reply is given up. */
+    private boolean tryResume(Reply reply) {
+        if (reply.reader.state() != ConnectionState.CONNECTED) return false;
+        try {
+            delayed.execute(() -> sendFromHeap(reply));
+            return true;
+        } catch (OutOfMemoryError _) {
+            reply.reader.abort();
+            return false;
+        }
+    }
+
+    /** Writes every byte of {@code out}, or throws, so nothing that a lease held before is sent. */
+    private void fill(Reply reply, ByteBuffer out) throws IOException {
+        Wire.beginReply(out, reply.sizes());
+        int length = out.remaining();
+        read(reply.segments, reply.request.offset(), out);
+        if (out.hasRemaining()) throw new IllegalStateException("The blocks do not fill their reply.");
+        tally.bytesServed.add(length);
+    }
+
+    private void refuse(BlockingPeer reader, UUID id, Exception cause) {
+        try {
+            var _ = transmit(reader, id, new Draft().add(Wire.refusal(cause.toString())));
+        } catch (RdmaException | IllegalStateException _) {
+            reader.abort();
         }
     }
 
@@ -120,10 +236,12 @@ final class Server {
     }
 
     /** Does not wait for the reader. One that misses a reply loses the connection, and so learns of it. */
-    private void send(ReceivedMessage request, Draft reply, Runnable whenOver) {
-        var _ = request.sender().sendAsync(reply.replyTo(request.id()), timeout).whenComplete((_, failure) -> {
-            whenOver.run();
-            if (failure != null) request.sender().abort();
+    private CompletableFuture<Long> transmit(BlockingPeer reader, UUID id, Draft reply) {
+        CompletableFuture<Long> sent = reader.sendAsync(reply.replyTo(id), timeout);
+        repliesUnderWay.incrementAndGet();
+        return sent.whenComplete((_, failure) -> {
+            repliesUnderWay.decrementAndGet();
+            if (failure != null) reader.abort();
         });
     }
 }

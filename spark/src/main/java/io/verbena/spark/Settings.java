@@ -3,7 +3,9 @@ package io.verbena.spark;
 import io.verbena.transport.ContextOptions;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
 import org.apache.spark.SparkConf;
@@ -16,6 +18,7 @@ record Settings(SparkConf conf) {
     private static final String PREFIX = "spark.verbena.";
     private static final String DEVICE = PREFIX + "device";
     private static final String MEMORY = PREFIX + "memory";
+    private static final List<String> SECRET_VARIABLES = List.of("VERBENA_SECRET", "VERBENA_SECRET_FILE");
     private static final List<String> ENCRYPTION =
             List.of("spark.network.crypto.enabled", "spark.authenticate.enableSaslEncryption", "spark.ssl.rpc.enabled");
 
@@ -39,6 +42,35 @@ record Settings(SparkConf conf) {
             throw new IllegalArgumentException(
                     "Verbena's shuffle manager needs its plug-in. Set spark.plugins=" + plugin);
         }
+    }
+
+    /**
+     * Checks the secret that these variables give, if any. Spark's own service has the same blocks, and its client takes
+     * over whenever RDMA fails, so a secret of Verbena's alone would guard nothing.
+     */
+    void checkSecret(Map<String, String> variables) {
+        Map<String, String> secrets = new HashMap<>(variables);
+        secrets.keySet().retainAll(SECRET_VARIABLES);
+        if (ContextOptions.builder(secrets).build().secret().isPresent())
+            requireAuthentication(String.join(" and ", secrets.keySet()));
+    }
+
+    /** For the driver, which may not have the executors' files. */
+    void checkSecretOfExecutors() {
+        for (String variable : SECRET_VARIABLES) {
+            String key = "spark.executorEnv." + variable;
+            if (!conf.contains(key)) continue;
+            if (conf.get(key).isBlank())
+                throw new IllegalArgumentException("Mend or unset %s: it is empty.".formatted(key));
+            requireAuthentication(key);
+        }
+    }
+
+    private void requireAuthentication(String setting) {
+        if (isOn("spark.authenticate")) return;
+        throw new IllegalArgumentException(
+                "With %s alone, Spark's own path would serve and fetch the same blocks without a secret. Set spark.authenticate=true, which guards both paths, or unset it."
+                        .formatted(setting));
     }
 
     /** Why nothing may go over RDMA, if that is so. */

@@ -80,10 +80,10 @@ final class Station implements AutoCloseable {
                     Sizes.format(options.poolBytes()));
             return station;
         } catch (IOException failure) {
-            context.close();
+            context.abort();
             throw new RdmaException(RdmaException.Kind.UNAVAILABLE, String.valueOf(failure.getMessage()), failure);
-        } catch (RuntimeException failure) {
-            context.close();
+        } catch (RuntimeException | Error failure) {
+            context.abort();
             throw failure;
         }
     }
@@ -92,10 +92,14 @@ final class Station implements AutoCloseable {
         return tally.counters();
     }
 
-    /** Does not wait for peers: when an application ends, they are being killed too. */
+    /**
+     * Does not wait for peers: when an application ends, they are being killed too. One that lives loses the connection,
+     * and asks Spark's own service for what it lacks.
+     */
     @Override
     public void close() {
+        server.stop();
         endpoint.peers().forEach(BlockingPeer::abort);
-        context.close();
+        context.abort();
     }
 }

@@ -5,7 +5,15 @@ import static io.verbena.spark.ShuffleService.HOST;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.verbena.base.RdmaException;
+import io.verbena.messaging.BlockingEndpoint;
+import io.verbena.messaging.BlockingPeer;
+import io.verbena.messaging.Draft;
+import io.verbena.messaging.Endpoint;
+import io.verbena.messaging.PendingPeer;
+import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Secret;
 import java.io.ByteArrayOutputStream;
@@ -18,6 +26,7 @@ import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -266,6 +275,83 @@ class ClientTest {
 
         assertThat(owner.counters().get("pool.shortages")).isGreaterThan(40);
         assertThat(count("blocks.diverted")).isZero();
+    }
+
+    @Test
+    void aReaderThatTakesNoRepliesHoldsUpNoOtherReader() throws Exception {
+        openBoth(on("shm").poolBytes(4 * MIB), on("shm"));
+        closedLater(owner.context.lease(7 * MIB / 4));
+        String[] names = outputs.write(0, 3 * MIB);
+        byte[] request = new Wire.Request(List.of(Block.named(names[0])), 0, 64 << 10).toBytes();
+        Context context = Context.open(on("shm").build());
+        opened.push(context::abort);
+        Endpoint slow = Endpoint.open(context, _ -> {});
+        PendingPeer connecting =
+                slow.connect(HOST, directory.find(EXECUTOR).orElseThrow().port());
+        while (!connecting.isDone()) slow.await(Duration.ofMillis(10));
+        for (int i = 0; i < 60; i++) {
+            assertThat(connecting
+                            .peer()
+                            .trySend(new Draft().request(new UUID(1, i)).add(request)))
+                    .isNotNegative();
+        }
+        connecting.peer().flush();
+        Patience.await(
+                "its replies have found the pool full", () -> owner.counters().get("pool.shortages") >= 60);
+
+        fetchIntact(names);
+
+        assertThat(count("blocks.diverted")).isZero();
+    }
+
+    @Test
+    void repliesThatWaitForRoomOnTheHeapAreAllSent() throws Exception {
+        openBoth(on("shm").poolBytes(4 * MIB), on("shm"));
+        closedLater(owner.context.lease(7 * MIB / 4));
+        String[] names = outputs.write(0, 5 * MIB);
+
+        List<Deliveries> begun =
+                IntStream.range(0, 6).mapToObj(_ -> begin(null, names)).toList();
+
+        for (Deliveries deliveries : begun) checked(deliveries, names);
+        assertThat(count("blocks.diverted")).isZero();
+    }
+
+    @Test
+    void anErrorCostsTheServerNoThreadAndItsReaderLearnsOfIt() throws Exception {
+        var errorsLeft = new AtomicInteger(Server.THREADS + 1);
+        owner = open(EXECUTOR, on("shm"), id -> {
+            if (errorsLeft.getAndDecrement() > 0) throw new OutOfMemoryError("passing");
+            return outputs.find(id);
+        });
+        reader = open("reader", on("shm"), outputs::find);
+        String[] names = outputs.write(0, MIB);
+        byte[] request = new Wire.Request(List.of(Block.named(names[0])), 0, 1).toBytes();
+        BlockingEndpoint asker = closedLater(BlockingEndpoint.open(reader.context));
+
+        while (errorsLeft.get() > 0) {
+            BlockingPeer peer =
+                    asker.connect(HOST, directory.find(EXECUTOR).orElseThrow().port());
+            assertThatThrownBy(() -> peer.request(request, Duration.ofMinutes(1)))
+                    .isInstanceOfSatisfying(
+                            RdmaException.class,
+                            failure -> assertThat(failure.kind()).isEqualTo(RdmaException.Kind.DISCONNECTED));
+        }
+
+        fetchIntact(names);
+        assertThat(count("blocks.fetched")).isOne();
+        Patience.await("the error is logged", () -> log.toString(UTF_8).contains("has failed, and goes on"));
+    }
+
+    @Test
+    void aServerWhoseEndpointEndsSaysSo() throws Exception {
+        openBoth(on("shm"), on("shm"));
+
+        owner.context.abort();
+
+        Patience.await("it is logged", () -> log.toString(UTF_8).contains("endpoint has ended"));
+        fetchIntact(outputs.write(0, MIB));
+        assertThat(count("blocks.diverted")).isOne();
     }
 
     @Test

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
 import io.verbena.transport.ContextOptions;
+import java.util.Map;
 import org.apache.spark.SparkConf;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -39,7 +40,7 @@ class SettingsTest {
     void theDeviceAndTheCapHaveDefaultsAndCanBeSet() {
         assertThat(settings.options().build())
                 .returns("auto", ContextOptions::device)
-                .returns(1L << 30, ContextOptions::poolBytes);
+                .returns(ContextOptions.defaults().poolBytes(), ContextOptions::poolBytes);
         conf.set("spark.verbena.device", "udp").set("spark.verbena.memory", "64m");
         assertThat(settings.options().build())
                 .returns("udp", ContextOptions::device)
@@ -77,5 +78,38 @@ class SettingsTest {
         assertThat(settings.obstacle()).isEmpty();
         conf.set("spark.shuffle.service.enabled", "true");
         assertThat(settings.obstacle().orElseThrow()).startsWith("push-based shuffle");
+    }
+
+    @Test
+    void aSecretThatSparksOwnPathWouldBypassIsRefused() {
+        Map<String, String> variables =
+                Map.of("VERBENA_SECRET", "sesame", "VERBENA_GID_INDEX", "not the secret's affair");
+        settings.checkSecret(Map.of());
+        settings.checkSecretOfExecutors();
+        conf.setExecutorEnv("VERBENA_SECRET_FILE", "/on/the/executors");
+
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> settings.checkSecret(variables))
+                .withMessageContainingAll("VERBENA_SECRET", "spark.authenticate=true");
+        assertThatIllegalArgumentException()
+                .isThrownBy(settings::checkSecretOfExecutors)
+                .withMessageContainingAll("spark.executorEnv.VERBENA_SECRET_FILE", "spark.authenticate=true");
+
+        conf.set("spark.authenticate", "true");
+        settings.checkSecret(variables);
+        settings.checkSecretOfExecutors();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"VERBENA_SECRET", "VERBENA_SECRET_FILE"})
+    void anEmptySecretIsRefusedOnTheDriverAndOnAnExecutor(String variable) {
+        conf.set("spark.authenticate", "true").setExecutorEnv(variable, " ");
+
+        assertThatIllegalArgumentException()
+                .isThrownBy(settings::checkSecretOfExecutors)
+                .withMessageContaining(variable);
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> settings.checkSecret(Map.of(variable, "")))
+                .withMessageContaining(variable);
     }
 }

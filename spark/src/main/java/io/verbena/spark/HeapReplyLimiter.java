@@ -1,0 +1,64 @@
+package io.verbena.spark;
+
+import java.util.ArrayDeque;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.Map;
+import java.util.Queue;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Bounds the replies that lie on the heap until their readers have them. A reply that finds no room waits here, where it
+ * holds no thread, and a slow reader takes only a part of the room. Thread-safe.
+ *
+ * @param <T> a reply that has yet to be read from disk
+ */
+final class HeapReplyLimiter<T> {
+    static final int MAX_REPLIES = 32;
+    static final int MAX_REPLIES_PER_READER = 4;
+    static final int MAX_WAITING = 2048;
+    static final int MAX_WAITING_PER_READER = 256;
+
+    enum Admission {
+        /** The caller sends the reply, and then calls {@link #release}. */
+        ADMITTED,
+        /** A later {@link #release} returns the reply. */
+        WAITING,
+        REFUSED
+    }
+
+    private record Waiting<T>(UUID reader, T reply) {}
+
+    private final Map<UUID, Integer> underWay = new HashMap<>();
+    private final Queue<Waiting<T>> waiting = new ArrayDeque<>();
+    private int total;
+
+    synchronized Admission admit(UUID reader, T reply) {
+        if (tryTakeRoom(reader)) return Admission.ADMITTED;
+        long own = waiting.stream().filter(other -> other.reader.equals(reader)).count();
+        if (waiting.size() == MAX_WAITING || own == MAX_WAITING_PER_READER) return Admission.REFUSED;
+        waiting.add(new Waiting<>(reader, reply));
+        return Admission.WAITING;
+    }
+
+    /** One of the reader's replies has ended. Returns the reply that is admitted in its place, if there is one. */
+    synchronized @Nullable T release(UUID reader) {
+        total--;
+        underWay.computeIfPresent(reader, (_, count) -> count == 1 ? null : count - 1);
+        for (Iterator<Waiting<T>> others = waiting.iterator(); others.hasNext(); ) {
+            Waiting<T> next = others.next();
+            if (!tryTakeRoom(next.reader)) continue;
+            others.remove();
+            return next.reply;
+        }
+        return null;
+    }
+
+    private boolean tryTakeRoom(UUID reader) {
+        if (total == MAX_REPLIES || underWay.getOrDefault(reader, 0) == MAX_REPLIES_PER_READER) return false;
+        underWay.merge(reader, 1, Integer::sum);
+        total++;
+        return true;
+    }
+}
