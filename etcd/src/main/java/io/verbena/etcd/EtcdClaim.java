@@ -14,7 +14,9 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** A claim, kept by a thread of its own. After any trouble it takes its key again, and publishes all anew. */
 final class EtcdClaim implements ControlPlane.Claim {
@@ -23,17 +25,22 @@ final class EtcdClaim implements ControlPlane.Claim {
     /** Half of what etcd takes in one transaction by default. */
     private static final int RECORDS_PER_WRITE = 64;
 
+    private static final long RELEASE_RETRY_NANOS = Store.RETRY.toNanos();
+
+    /** It is a loss unless the holder asked for it. */
+    private record Ending(RdmaException cause, boolean isLoss) {}
+
     private final Store store;
     private final int node;
     private final Tenure tenure;
     private final Consumer<EtcdClaim> onEnded;
     private final CompletableFuture<ControlPlane.Claim> granted = new CompletableFuture<>();
     private final CompletableFuture<RdmaException> lost = new CompletableFuture<>();
-    private final CompletableFuture<RdmaException> ending = new CompletableFuture<>();
+    private final CompletableFuture<Ending> ending = new CompletableFuture<>();
     private final CompletableFuture<Boolean> released = new CompletableFuture<>();
     private final Map<String, byte[]> published = new ConcurrentHashMap<>();
     private final Set<String> unwritten = ConcurrentHashMap.newKeySet();
-    private final Set<CompletableFuture<?>> waits = ConcurrentHashMap.newKeySet();
+    private final Set<Lookout> waits = ConcurrentHashMap.newKeySet();
     private final Semaphore news = new Semaphore(0);
     private volatile Optional<InetAddress> localAddress = Optional.empty();
 
@@ -48,27 +55,51 @@ final class EtcdClaim implements ControlPlane.Claim {
         // Not a virtual one: busy virtual threads of the user's could keep it from renewing the lease.
         Thread.ofPlatform().daemon().name("verbena-etcd-claim").start(() -> run(timeout));
         var _ = granted.whenComplete((_, failure) -> {
-            if (failure != null) end(closed());
+            if (failure != null) end(closed(), false);
         });
         return granted;
     }
 
     private void run(Duration timeout) {
+        Throwable failure = null;
         try {
             acquire(timeout);
             localAddress = store.localAddress();
             store.threads.execute(() -> granted.complete(this));
             keep();
-        } catch (RuntimeException | InterruptedException failure) {
-            RdmaException cause = failure instanceof RdmaException known
-                    ? known
-                    : new RdmaException(RdmaException.Kind.FAILED, "The claim has broken: " + failure, failure);
-            if (end(cause)) store.threads.execute(() -> lost.complete(cause));
-        } finally {
+        } catch (RuntimeException | InterruptedException | Error thrown) {
+            failure = thrown;
+        }
+        while (true) {
+            try {
+                release(failure);
+                return;
+            } catch (VirtualMachineError _) {
+                // Memory or threads are short. The holder must still be told, or it would go on without its id.
+                LockSupport.parkNanos(RELEASE_RETRY_NANOS);
+            }
+        }
+    }
+
+    /** Each step bears being run again. */
+    private void release(@Nullable Throwable failure) {
+        if (failure instanceof RdmaException known) end(known, true);
+        else if (failure != null)
+            end(
+                    new RdmaException(
+                            RdmaException.Kind.FAILED,
+                            "The claim of node %d has broken (%s). Join again.".formatted(node, failure),
+                            failure),
+                    true);
+        Ending reason = ending.join();
+        if (reason.isLoss) store.threads.execute(() -> lost.complete(reason.cause));
+        store.threads.execute(() -> waits.forEach(wait -> wait.result.completeExceptionally(reason.cause)));
+        try {
             tenure.end();
+        } finally {
             onEnded.accept(this);
             released.complete(true);
-            granted.completeExceptionally(ending.join());
+            granted.completeExceptionally(reason.cause);
         }
     }
 
@@ -93,7 +124,7 @@ final class EtcdClaim implements ControlPlane.Claim {
             if (System.nanoTime() - start > NANOSECONDS.convert(timeout)) throw problem;
             pause(Store.RETRY.toNanos());
         }
-        throw ending.join();
+        throw ending.join().cause;
     }
 
     private RdmaException held() {
@@ -114,7 +145,13 @@ final class EtcdClaim implements ControlPlane.Claim {
     private void keep() throws InterruptedException {
         boolean isSound = true;
         long renewedAt = System.nanoTime();
+        long checkedAt = renewedAt;
         while (!ending.isDone()) {
+            long now = System.nanoTime();
+            if (now - checkedAt >= RENEWAL_NANOS) {
+                checkedAt = now;
+                waits.forEach(wait -> wait.resumeIfStalled(now));
+            }
             try {
                 if (!isSound) {
                     if (!tenure.take()) throw held();
@@ -165,15 +202,14 @@ final class EtcdClaim implements ControlPlane.Claim {
         news.release();
     }
 
-    @SuppressWarnings("UndefinedEquals") // Identity is meant.
     @Override
     public CompletableFuture<Optional<byte[]>> await(int owner, String name, byte[] known, Duration timeout) {
         ControlPlane.checkRecord(name, 1);
-        CompletableFuture<Optional<byte[]>> result =
-                Lookout.start(store, store.recordKey(owner, name), known.clone(), timeout);
-        waits.add(result);
-        var _ = result.whenComplete((_, _) -> waits.remove(result));
-        if (ending.isDone()) result.completeExceptionally(ending.join());
+        Lookout wait = Lookout.start(store, store.recordKey(owner, name), known.clone(), timeout);
+        CompletableFuture<Optional<byte[]>> result = wait.result;
+        waits.add(wait);
+        var _ = result.whenComplete((_, _) -> waits.remove(wait));
+        if (ending.isDone()) result.completeExceptionally(ending.join().cause);
         return result;
     }
 
@@ -187,17 +223,15 @@ final class EtcdClaim implements ControlPlane.Claim {
         return localAddress;
     }
 
-    /** Returns false if it had ended already. */
-    private boolean end(RdmaException cause) {
-        if (!ending.complete(cause)) return false;
+    /** The first reason counts. The claim's thread does the rest. */
+    private void end(RdmaException cause, boolean isLoss) {
+        ending.complete(new Ending(cause, isLoss));
         news.release();
-        store.threads.execute(() -> waits.forEach(wait -> wait.completeExceptionally(cause)));
-        return true;
     }
 
     /** Ends it against its holder's will. */
     void revoke(RdmaException cause) {
-        if (end(cause)) store.threads.execute(() -> lost.complete(cause));
+        end(cause, true);
         released.join();
     }
 
@@ -207,7 +241,7 @@ final class EtcdClaim implements ControlPlane.Claim {
 
     @Override
     public void close() {
-        end(closed());
+        end(closed(), false);
         released.join();
     }
 }

@@ -57,7 +57,12 @@ public final class EtcdControlPlane implements ControlPlane, AutoCloseable {
         if (isClosed) throw new IllegalStateException("This control plane is closed.");
         var claim = new EtcdClaim(store, node, this::forget);
         claims.add(claim);
-        return claim.begin(timeout);
+        try {
+            return claim.begin(timeout);
+        } catch (RuntimeException | Error failure) {
+            claims.remove(claim); // It may have no thread, and closing would wait for one.
+            throw failure;
+        }
     }
 
     private synchronized void forget(EtcdClaim claim) {

@@ -17,35 +17,53 @@ final class Lookout {
     /** A watch on a member that has been cut off says nothing, so it is not trusted for longer. */
     private static final Duration WATCH_LIFETIME = Duration.ofSeconds(15);
 
+    /** A read, a watch and the pause after them take less than this. */
+    private static final Duration LONGEST_ROUND = WATCH_LIFETIME.plus(Store.CALL_TIMEOUT.multipliedBy(2));
+
+    final CompletableFuture<Optional<byte[]>> result = new CompletableFuture<>();
+
     private final Store store;
     private final ByteSequence key;
     private final byte[] known;
-    private final CompletableFuture<Optional<byte[]>> result = new CompletableFuture<>();
+    private final long startedAt = System.nanoTime();
+    private final long timeoutNanos;
+    private volatile long lookedAt = startedAt;
 
     private volatile CompletableFuture<Boolean> news = new CompletableFuture<>();
 
-    private Lookout(Store store, ByteSequence key, byte[] known) {
+    private Lookout(Store store, ByteSequence key, byte[] known, Duration timeout) {
         this.store = store;
         this.key = key;
         this.known = known;
+        this.timeoutNanos = NANOSECONDS.convert(timeout);
     }
 
-    static CompletableFuture<Optional<byte[]>> start(Store store, ByteSequence key, byte[] known, Duration timeout) {
-        var lookout = new Lookout(store, key, known);
-        var deadline =
-                new CompletableFuture<Boolean>().completeOnTimeout(true, NANOSECONDS.convert(timeout), NANOSECONDS);
+    static Lookout start(Store store, ByteSequence key, byte[] known, Duration timeout) {
+        var lookout = new Lookout(store, key, known, timeout);
+        var deadline = new CompletableFuture<Boolean>().completeOnTimeout(true, lookout.timeoutNanos, NANOSECONDS);
         var _ = deadline.thenRunAsync(() -> lookout.result.complete(Optional.empty()), store.threads);
         var _ = lookout.result.whenComplete((_, _) -> {
             deadline.cancel(false);
             lookout.news.complete(true);
         });
         store.threads.execute(lookout::look);
-        return lookout.result;
+        return lookout;
+    }
+
+    /** An {@link Error} between two steps, as when no thread can be started, drops the next one. This makes up for it. */
+    void resumeIfStalled(long now) {
+        if (now - startedAt > timeoutNanos) {
+            store.threads.execute(() -> result.complete(Optional.empty()));
+        } else if (now - lookedAt > LONGEST_ROUND.toNanos()) {
+            lookedAt = now;
+            store.threads.execute(this::look);
+        }
     }
 
     @SuppressWarnings("FutureReturnValueIgnored")
     private void look() {
         if (result.isDone()) return;
+        lookedAt = System.nanoTime();
         CompletableFuture.completedFuture(key)
                 .thenCompose(store.client.getKVClient()::get)
                 .orTimeout(Store.CALL_TIMEOUT.toNanos(), NANOSECONDS)
