@@ -38,6 +38,12 @@ public final class Doorman implements AutoCloseable {
         return lobby.address();
     }
 
+    /** Accepts again after a failure in the loop, which may have struck before the listener was watched anew. */
+    public void resumeAccepting() {
+        lobby.setPaused(true);
+        lobby.setPaused(false);
+    }
+
     @Override
     public void close() {
         lobby.close();

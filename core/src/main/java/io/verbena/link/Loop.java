@@ -181,9 +181,14 @@ public final class Loop {
         @Override
         public void run() {
             if (isRaised.getAndSet(true)) return;
-            raised.add(this);
-            onSignal.run();
-            for (Joined each : joined) each.membership.wakeup();
+            try {
+                raised.add(this);
+                onSignal.run();
+                for (Joined each : joined) each.membership.wakeup();
+            } catch (RuntimeException | Error failure) {
+                isRaised.set(false); // Otherwise every later call would take the signal for raised, and do nothing.
+                throw failure;
+            }
         }
 
         void deliver() {
