@@ -13,7 +13,6 @@ import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,30 +24,23 @@ public final class Coordinator implements AutoCloseable {
     private final World world;
     private final Agent agent;
     private final Registry registry;
-    private final Party self;
-    private final Duration patience;
-    private final InetSocketAddress address;
-    private Doorman doorman;
+    private final Doorman doorman;
 
     private Coordinator(World world, @Nullable Site site, ContextOptions options, InetSocketAddress address) {
         this.world = world;
         this.agent = new Agent(world, "coordinator");
         this.registry = new Registry(agent.loop);
-        this.self = new Party(Party.Service.COORDINATOR, world, options);
-        this.patience = options.connectTimeout();
-        this.doorman = new Doorman(agent.loop, self, address, patience, registry);
-        this.address = doorman.address();
+        var self = new Party(Party.Service.COORDINATOR, world, options);
+        this.doorman = new Doorman(agent.loop, self, address, options.connectTimeout(), registry);
         this.child = site == null ? null : site.adopt(this::close);
-        var bound = new InetSocketAddress(address.getAddress(), this.address.getPort());
-        agent.onFailure(_ -> restart(bound));
+        agent.onFailure(_ -> restart());
         agent.start();
     }
 
     /** A failure may have left anything half done. The nodes take this for a death, and give all that they have again. */
-    private void restart(InetSocketAddress bound) {
-        doorman.close();
+    private void restart() {
         registry.close();
-        doorman = new Doorman(agent.loop, self, bound, patience, registry);
+        doorman.resumeAccepting();
     }
 
     /**
@@ -88,7 +80,7 @@ public final class Coordinator implements AutoCloseable {
 
     /** Where it listens. */
     public InetSocketAddress address() {
-        return address;
+        return doorman.address();
     }
 
     /** {@code claims.held}, {@code bytes.held}, {@code connections.dropped} and {@code handshakes.turned_away}. */

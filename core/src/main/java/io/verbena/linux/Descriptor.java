@@ -29,7 +29,12 @@ public final class Descriptor implements AutoCloseable {
 
     @Override
     public synchronized void close() {
-        if (number >= 0) Syscall.CLOSE.attempt(number, 0, 0);
+        if (number >= 0) close(number);
         number = -1;
+    }
+
+    /** Allocates nothing, so that a descriptor can be given up when the heap is full. */
+    static void close(long number) {
+        Syscall.CLOSE.attemptBlindly(number, 0, 0, 0, 0, 0);
     }
 }

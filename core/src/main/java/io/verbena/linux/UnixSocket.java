@@ -82,7 +82,14 @@ public final class UnixSocket implements AutoCloseable {
 
     public synchronized @Nullable UnixSocket accept() {
         long result = Syscall.ACCEPT4.attempt(number(), 0, 0, NON_BLOCKING_CLOSE_ON_EXEC, 0, 0);
-        return result == -Errno.EAGAIN ? null : new UnixSocket(Syscall.ACCEPT4.check(result));
+        if (result == -Errno.EAGAIN) return null;
+        long accepted = Syscall.ACCEPT4.check(result);
+        try {
+            return new UnixSocket(accepted);
+        } catch (RuntimeException | Error failure) {
+            Descriptor.close(accepted); // Otherwise the peer would keep a link that nobody reads.
+            throw failure;
+        }
     }
 
     public synchronized int peerUserId() {

@@ -65,12 +65,12 @@ final class Switchboard implements ServiceThread.Waiter {
     }
 
     private synchronized @Nullable Link adopt(UnixSocket socket, @Nullable Gid peer) {
-        if (socket.peerUserId() != userId) {
-            device.counters.peersRefused.incrementAndGet();
-            socket.close();
-            return null;
-        }
         try {
+            if (socket.peerUserId() != userId) {
+                device.counters.peersRefused.incrementAndGet();
+                socket.close();
+                return null;
+            }
             var link = new Link(socket, epoll, device.counters, peer);
             link.send(Control.HELLO, device.gid.high(), device.gid.low(), device.directoryFile());
             byDescriptor.add(socket.number(), link);

@@ -13,8 +13,9 @@ public final class ServiceLoop implements Runnable {
     private final String complaint;
     private final BooleanSupplier turn;
     private final Runnable recovery;
-    private @Nullable Throwable failure;
-    private boolean isLogged;
+    private @Nullable Throwable unlogged;
+    private long logAt = System.nanoTime();
+    private boolean isFailing;
 
     /**
      * @param owner names the logger
@@ -33,25 +34,27 @@ public final class ServiceLoop implements Runnable {
     public void run() {
         while (true) {
             try {
-                if (failure != null) recover();
+                if (isFailing) LockSupport.parkNanos(PAUSE_AFTER_FAILURE_NANOS);
+                if (unlogged != null) tryToLog();
+                if (isFailing) recovery.run();
                 if (!turn.getAsBoolean()) return;
-                failure = null;
-                isLogged = false;
+                isFailing = false;
             } catch (Throwable thrown) {
                 // Even a first call or a string constant may need memory, so all else happens inside the try.
-                if (failure == null) failure = thrown;
+                if (!isFailing && unlogged == null) unlogged = thrown;
+                isFailing = true;
             }
         }
     }
 
-    private void recover() {
-        LockSupport.parkNanos(PAUSE_AFTER_FAILURE_NANOS);
+    /** Working again matters more than the line in the log, which is tried again before a later turn. */
+    private void tryToLog() {
+        if (System.nanoTime() - logAt < 0) return;
         try {
-            if (!isLogged) System.getLogger(owner.getName()).log(Level.ERROR, complaint, failure);
-            isLogged = true;
+            System.getLogger(owner.getName()).log(Level.ERROR, complaint, unlogged);
+            unlogged = null;
         } catch (Throwable _) {
-            // Working again matters more than the line in the log.
+            logAt = System.nanoTime() + PAUSE_AFTER_FAILURE_NANOS;
         }
-        recovery.run();
     }
 }

@@ -12,7 +12,6 @@ import io.verbena.messaging.BlockingEndpoint;
 import io.verbena.site.Adapters;
 import io.verbena.site.World;
 import io.verbena.testing.Damage;
-import io.verbena.testing.ReservedPort;
 import io.verbena.transport.Context;
 import io.verbena.transport.Secret;
 import io.verbena.transport.Testbed;
@@ -152,10 +151,9 @@ class CoordinatorTest {
     @Test
     void afterAnErrorTheCoordinatorStartsAfreshAndItsNodesKeepTheirClaims() {
         var errorsLeft = new AtomicInteger();
-        try (Context host = newContextThatFailsOn("verbena-coordinator", errorsLeft);
-                ReservedPort port = new ReservedPort()) {
-            Coordinator.listen(host, port.number());
-            ControlPlane shaky = Coordinator.at(context, "127.0.0.1", port.number());
+        try (Context host = newContextThatFailsOn("verbena-coordinator", errorsLeft)) {
+            int port = Coordinator.listen(host, 0).address().getPort();
+            ControlPlane shaky = Coordinator.at(context, "127.0.0.1", port);
             ControlPlane.Claim first = shaky.claim(1, Testbed.PATIENCE).join();
             first.publish("name", new byte[] {1});
 

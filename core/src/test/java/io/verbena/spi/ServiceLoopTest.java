@@ -3,6 +3,7 @@ package io.verbena.spi;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.logging.Logger;
 import org.junit.jupiter.api.Test;
@@ -27,7 +28,7 @@ class ServiceLoopTest {
                         () -> {
                             steps.add("turn");
                             failAtFirst.run();
-                            return false;
+                            return Collections.frequency(steps, "log turn") < 2;
                         },
                         () -> {
                             steps.add("recover");
@@ -35,7 +36,8 @@ class ServiceLoopTest {
                         })
                 .run();
 
-        assertThat(steps).containsExactly("turn", "log turn", "recover", "log turn", "recover", "turn");
+        assertThat(steps).startsWith("turn", "log turn", "recover").containsSubsequence("recover", "recover", "turn");
+        assertThat(steps).filteredOn("log turn"::equals).hasSize(2);
         logger.setFilter(null);
     }
 }
