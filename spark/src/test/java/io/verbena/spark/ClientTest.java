@@ -395,6 +395,23 @@ class ClientTest {
     }
 
     @Test
+    void aFileThatIsShorterThanItsIndexIsNotPaddedWithWhatTheBufferHeld() throws Exception {
+        openBoth(on("shm"), on("shm"));
+        fetchIntact(outputs.write(0, 50_000)).close();
+        String[] names = outputs.write(1, 50_000);
+        Files.write(outputs.dataFile(1), new byte[100]);
+        var fetch = new Fetch(
+                reader,
+                reader.routes.to(EXECUTOR).peer().orElseThrow(),
+                List.of(Block.named(names[0])),
+                new Sink.InMemory(),
+                _ -> {});
+
+        assertThatIOException().isThrownBy(() -> fetch.run(() -> true)).withMessageContaining("shorter than its index");
+        assertThat(owner.counters().get("bytes.served")).isEqualTo(50_000);
+    }
+
+    @Test
     void anUnforeseenFailureCostsNeitherTheFetchNorTheConnection() throws Exception {
         openBoth(on("shm"), on("shm"));
         String[] names = outputs.write(0, MIB);
