@@ -120,6 +120,9 @@ class HeapShortageTest {
                 assertThat(host.next().id())
                         .as("the send, which may end either way")
                         .isZero();
+                assertThat(plane.claim(3, Testbed.SHORT_TIMEOUT))
+                        .as("a claim in the shortage")
+                        .failsWithin(Testbed.PATIENCE);
                 victim.println("");
                 victim.awaitOutput("free");
 
