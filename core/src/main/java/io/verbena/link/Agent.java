@@ -2,8 +2,8 @@ package io.verbena.link;
 
 import io.verbena.base.Poller;
 import io.verbena.site.World;
+import io.verbena.spi.FailureLog;
 import io.verbena.spi.Threads;
-import java.lang.System.Logger.Level;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.locks.LockSupport;
@@ -25,6 +25,7 @@ public final class Agent {
     private final String name;
     private final Queue<Runnable> tasks = new ConcurrentLinkedQueue<>();
     private final Runnable signal;
+    private final FailureLog log;
     private IntSupplier poll = this::tickIfDue;
     private Consumer<Throwable> onFailure = _ -> {};
     private @Nullable Throwable unreported;
@@ -37,6 +38,7 @@ public final class Agent {
     public Agent(World world, String name) {
         this.world = world;
         this.name = "verbena-" + name;
+        this.log = new FailureLog(Agent.class, this.name + " has failed in a task");
         this.loop = new Loop(world);
         this.signal = loop.newSignal(this::runTasks);
     }
@@ -94,6 +96,7 @@ public final class Agent {
     }
 
     private void turn() {
+        log.flush();
         // A poll that keeps failing may never reach the tasks, and stop() waits for one of them.
         if (unreported != null) runTasks();
         Throwable failure = unreported;
@@ -157,11 +160,7 @@ public final class Agent {
     /** Never throws. */
     private void record(Throwable failure) {
         if (unreported == null) unreported = failure;
-        try {
-            System.getLogger(Agent.class.getName()).log(Level.ERROR, name + " has failed in a task", failure);
-        } catch (RuntimeException | Error _) {
-            // Logging needs memory, which may be what has run out. The owner is still told.
-        }
+        log.add(failure);
     }
 
     /** Runs {@code last} as its last task, and waits for that. Does nothing if it has stopped. */

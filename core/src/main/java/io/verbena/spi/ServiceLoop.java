@@ -1,6 +1,5 @@
 package io.verbena.spi;
 
-import java.lang.System.Logger.Level;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
@@ -9,12 +8,10 @@ import org.jspecify.annotations.Nullable;
 public final class ServiceLoop implements Runnable {
     private static final long PAUSE_AFTER_FAILURE_NANOS = 100_000_000;
 
-    private final Class<?> owner;
-    private final String complaint;
+    private final FailureLog log;
     private final BooleanSupplier turn;
     private final Runnable recovery;
     private @Nullable Throwable unlogged;
-    private long logAt = System.nanoTime();
     private boolean isFailing;
 
     /**
@@ -24,8 +21,7 @@ public final class ServiceLoop implements Runnable {
      * @param recovery mends what a failed turn may have left half done, and is tried until it returns
      */
     public ServiceLoop(Class<?> owner, String complaint, BooleanSupplier turn, Runnable recovery) {
-        this.owner = owner;
-        this.complaint = complaint;
+        this.log = new FailureLog(owner, complaint);
         this.turn = turn;
         this.recovery = recovery;
     }
@@ -35,26 +31,17 @@ public final class ServiceLoop implements Runnable {
         while (true) {
             try {
                 if (isFailing) LockSupport.parkNanos(PAUSE_AFTER_FAILURE_NANOS);
-                if (unlogged != null) tryToLog();
+                if (unlogged != null) log.add(unlogged);
+                unlogged = null;
+                log.flush();
                 if (isFailing) recovery.run();
                 if (!turn.getAsBoolean()) return;
                 isFailing = false;
             } catch (Throwable thrown) {
                 // Even a first call or a string constant may need memory, so all else happens inside the try.
-                if (!isFailing && unlogged == null) unlogged = thrown;
+                if (!isFailing) unlogged = thrown;
                 isFailing = true;
             }
-        }
-    }
-
-    /** Working again matters more than the line in the log, which is tried again before a later turn. */
-    private void tryToLog() {
-        if (System.nanoTime() - logAt < 0) return;
-        try {
-            System.getLogger(owner.getName()).log(Level.ERROR, complaint, unlogged);
-            unlogged = null;
-        } catch (Throwable _) {
-            logAt = System.nanoTime() + PAUSE_AFTER_FAILURE_NANOS;
         }
     }
 }

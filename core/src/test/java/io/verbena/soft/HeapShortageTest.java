@@ -78,6 +78,7 @@ class HeapShortageTest {
             output.write(full, 0, full.length);
             var _ = input.read(full, 0, 1);
             hoard = null;
+            System.getLogger("victim").log(System.Logger.Level.WARNING, "Logging works.", new IOException());
             System.out.println("free");
         }
     }
