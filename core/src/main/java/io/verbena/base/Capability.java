@@ -6,5 +6,7 @@ public enum Capability {
     UD_QUEUE_PAIRS,
     SHARED_RECEIVE_QUEUES,
     ATOMICS,
-    COMPLETION_TIMESTAMPS
+    COMPLETION_TIMESTAMPS,
+    /** Registering a slice of a region and closing it take no kernel call, so each transfer can have a key of its own. */
+    FAST_REGISTRATION
 }

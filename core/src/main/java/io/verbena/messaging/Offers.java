@@ -1,17 +1,23 @@
 package io.verbena.messaging;
 
+import io.verbena.base.Access;
+import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
 import io.verbena.site.Adapter;
 import io.verbena.site.Block;
 import io.verbena.site.Pool;
+import io.verbena.verbs.Region;
 import io.verbena.verbs.RemoteRegion;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Lays out a large message for a receiver that shares this end's memory to read, piece by piece. A lease is read where it lies. Ordinary memory is
+ * Lays out a large message for its receiver to read, piece by piece. A lease is read where it lies. Ordinary memory is
  * copied a little ahead of the reader, so that a message of any size takes little memory and little of each poll.
+ *
+ * <p>A peer that shares this end's memory gets the key of the slab. Any other gets a key to just that piece, which is
+ * revoked when it has been read.
  */
 final class Offers {
     private static final int MOST_COPY_BYTES = 256 << 10;
@@ -20,10 +26,14 @@ final class Offers {
     /** What one turn may copy and checksum. */
     private static final int TURN_BYTES = 1 << 20;
 
+    /** A smaller message costs less in frames than with keys of its own. */
+    private static final int MIN_KEYED_MESSAGE_BYTES = 32 << 10;
+
     private final Hub hub;
     private final Session session;
     private final Adapter adapter;
     private final Pool staging;
+    private final boolean isMemoryShared;
     private final int pieceBytes;
     private final int copyBytes;
     private long staged;
@@ -34,11 +44,21 @@ final class Offers {
         this.hub = hub;
         this.session = session;
         this.adapter = frames.connection.dock.adapter;
+        this.isMemoryShared = adapter.sharesMemoryWithPeers();
         this.staging = hub.site.staging;
         this.pieceBytes = adapter.fit(
                 Math.clamp(peersPieceBytes, Wire.MOST_WHOLE_BYTES, Wire.MOST_PIECE_BYTES), Limit.MESSAGE_BYTES);
         this.copyBytes =
                 (int) Math.min(Math.min(pieceBytes, MOST_COPY_BYTES), staging.capacity() / LEAST_COPIES_IN_POOL);
+    }
+
+    /** Whether a peer can be let read large messages on this device without reaching more than those. */
+    static boolean arePossibleOn(Adapter adapter) {
+        return adapter.sharesMemoryWithPeers() || adapter.device.supports(Capability.FAST_REGISTRATION);
+    }
+
+    boolean isWorthReading(long messageBytes) {
+        return isMemoryShared || messageBytes >= MIN_KEYED_MESSAGE_BYTES;
     }
 
     void beginTurn() {
@@ -61,18 +81,26 @@ final class Offers {
             hub.agenda.add(session);
             return null;
         }
-        Block leased = parcel.block();
-        int bytes = parcel.run(leased != null ? pieceBytes : copyBytes);
+        // A blocking call may end while its lease is being read. Revoking the key then would break the connection.
+        boolean readsLeases = isMemoryShared || !hub.isBlocking;
+        Block leased = readsLeases ? parcel.block() : null;
+        int bytes = readsLeases
+                ? parcel.run(leased != null ? pieceBytes : copyBytes)
+                : (int) Math.min(parcel.remaining(), copyBytes);
         long offset = leased != null ? parcel.offset() : 0;
         Block block = null;
+        Region slice = null;
         try {
             block = leased != null ? leased.retain() : roomToCopy(bytes, peerHasBuffer);
             if (block == null) return null;
-            RemoteRegion remote = block.remote(adapter);
             if (leased != null) parcel.pass(bytes);
             else parcel.copyTo(block.segment(), 0, bytes);
             parcel.hasOfferedLease |= leased != null;
-            record.set(Wire.WORD, body, remote.address() + block.offset() + offset);
+            long start = block.offset() + offset;
+            if (!isMemoryShared)
+                slice = adapter.domain.register(block.region(adapter), start, bytes, Access.REMOTE_READ);
+            RemoteRegion remote = slice == null ? block.remote(adapter) : slice.remote();
+            record.set(Wire.WORD, body, remote.address() + (slice == null ? start : 0));
             record.set(Wire.WORD, body + (long) Long.BYTES, (long) bytes << 32 | Integer.toUnsignedLong(remote.key()));
         } catch (RdmaException | IllegalStateException | WrongThreadException failure) {
             if (block != null) block.release();
@@ -83,6 +111,7 @@ final class Offers {
         if (leased == null || hub.options.checksums()) budget -= bytes;
         Outbox.Mark mark = hub.marks.take();
         mark.block = block;
+        mark.slice = slice;
         mark.stagedBytes = leased != null ? 0 : bytes;
         staged += mark.stagedBytes;
         return mark;
@@ -116,6 +145,8 @@ final class Offers {
 
     void release(Outbox.Mark mark) {
         if (mark.block == null) return;
+        if (mark.slice != null) mark.slice.close();
+        mark.slice = null;
         mark.block.release();
         mark.block = null;
         staged -= mark.stagedBytes;

@@ -4,6 +4,7 @@ import io.verbena.base.RdmaException;
 import io.verbena.link.Terms;
 import io.verbena.site.Block;
 import io.verbena.transport.ConnectionState;
+import io.verbena.verbs.Region;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.Objects;
@@ -29,6 +30,9 @@ final class Outbox {
         /** A piece's bytes, or the {@link LeaseGuard} of the message that it ends. */
         @Nullable
         Block block;
+        /** The key to a piece, if that has one of its own. */
+        @Nullable
+        Region slice;
         /** The bytes of the block, if that is a copy. */
         int stagedBytes;
 
@@ -53,7 +57,7 @@ final class Outbox {
     private final ArrayDeque<Parcel> queue = new ArrayDeque<>(1);
     private final ArrayDeque<Mark> marks = new ArrayDeque<>(1);
     private @Nullable Frames frames;
-    /** It is null where peers get no key to this end's memory, and large messages are sent in frames. */
+    /** It is null where peers get no key to this end's memory, so that all large messages are sent in frames. */
     private @Nullable Offers offers;
 
     private long peerLimit;
@@ -77,7 +81,7 @@ final class Outbox {
 
     void start(Frames connected, Terms terms) {
         frames = connected;
-        if (connected.connection.dock.adapter.sharesMemoryWithPeers())
+        if (Offers.arePossibleOn(connected.connection.dock.adapter))
             offers = new Offers(hub, session, connected, terms.number(Wire.MAX_PIECE_BYTES));
         peerLimit = terms.number(Wire.MAX_MESSAGE_BYTES);
         updateDirectLimit();
@@ -239,11 +243,12 @@ final class Outbox {
         if (contents.size() <= Wire.MOST_WHOLE_BYTES) return issueWhole(contents);
         if (parcel.announcedAt == 0 && !announce(parcel)) return false;
         boolean peerHasBuffer = acknowledged >= parcel.announcedAt;
+        Offers toRead = offers != null && offers.isWorthReading(contents.size()) ? offers : null;
         while (parcel.remaining() > 0) {
-            if (!(offers == null
+            boolean isIssued = toRead == null
                     ? issueData(parcel, peerHasBuffer, writer)
-                    : issuePiece(parcel, peerHasBuffer, offers)))
-                return parcel.failure != null && issueBare(Wire.VOID, parcel.failure);
+                    : issuePiece(parcel, peerHasBuffer, toRead);
+            if (!isIssued) return parcel.failure != null && issueBare(Wire.VOID, parcel.failure);
         }
         return issueEnd(parcel);
     }

@@ -81,6 +81,7 @@ public abstract class SoftDevice implements DeviceHandle {
         return Collections.unmodifiableSet(EnumSet.of(
                 Capability.UC_QUEUE_PAIRS,
                 Capability.UD_QUEUE_PAIRS,
+                Capability.FAST_REGISTRATION,
                 Capability.SHARED_RECEIVE_QUEUES,
                 Capability.ATOMICS,
                 Capability.COMPLETION_TIMESTAMPS));
