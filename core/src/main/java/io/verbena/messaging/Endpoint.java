@@ -132,7 +132,8 @@ public final class Endpoint implements AutoCloseable {
     }
 
     /**
-     * Does what can be done without waiting, and returns how much that was. It allocates nothing for messages. If anything
+     * Does what can be done without waiting, and returns how much that was. It allocates nothing for messages, but for
+     * the keys of large ones on {@code udp}. If anything
      * but the handler throws, such as for want of heap, the endpoint fails all of its peers and closes.
      */
     public int poll() {

@@ -101,7 +101,7 @@ public final class Peer {
         return outbox.commitWhole(body, (int) length, 0, 0, 0);
     }
 
-    /** A large lease is read where it lies on {@code shm}. It may go to many peers at once, and may be closed as soon as this returns. */
+    /** A large lease is read where it lies, except on a NIC. It may go to many peers at once, and may be closed as soon as this returns. */
     public long trySend(Lease lease) {
         return trySend(lease, 0, lease.size());
     }

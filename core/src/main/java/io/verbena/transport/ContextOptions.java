@@ -104,7 +104,7 @@ public final class ContextOptions {
         return values.peerTimeout;
     }
 
-    /** {@code VERBENA_SECRET_FILE}, or else {@code VERBENA_SECRET}. Without one, anyone may connect. */
+    /** {@code VERBENA_SECRET_FILE} or {@code VERBENA_SECRET}, which must agree if both are set. Without one, anyone may connect. */
     public Optional<Secret> secret() {
         return Optional.ofNullable(values.secret);
     }

@@ -3,6 +3,7 @@ package io.verbena.messaging;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.RdmaException;
+import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Testbed;
 import java.util.ArrayList;
@@ -39,8 +40,16 @@ abstract class Contract {
     }
 
     final Node node(ContextOptions.Builder context, EndpointOptions.Builder options) {
-        nodes.add(new Node(bed, bed.newContext(context), options));
+        Context opened = kind == Testbed.Kind.SIMULATED_WITH_LOSS
+                ? bed.newContext(context, Node.newDeviceWithSlowKeys(bed.simulation))
+                : bed.newContext(context);
+        nodes.add(new Node(bed, opened, options));
         return nodes.getLast();
+    }
+
+    /** Whether a large lease is read where it lies, and not copied into frames. */
+    final boolean leasesAreRead() {
+        return kind != Testbed.Kind.SIMULATED_WITH_LOSS && kind != Testbed.Kind.RXE;
     }
 
     @AfterEach

@@ -214,8 +214,8 @@ class DeliveryContractTest extends Contract {
             peer.trySend(lease);
             bed.until(() -> near.results.size() == 2);
         }
-        // Only on shm is a lease read where it lies. Elsewhere that byte had been copied before it changed.
-        if (kind == Testbed.Kind.SHM) assertFailed(near.results.getFirst(), RdmaException.Kind.REFUSED, "checksum");
+        // A lease that travels in frames had that byte copied before it changed.
+        if (leasesAreRead()) assertFailed(near.results.getFirst(), RdmaException.Kind.REFUSED, "checksum");
         else assertThat(far.received.removeFirst().bytes()).containsOnly(0);
         assertThat(near.results.getLast().failure()).isNull();
         assertThat(far.received).hasSize(1);

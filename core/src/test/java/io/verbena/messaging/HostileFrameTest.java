@@ -1,14 +1,22 @@
 package io.verbena.messaging;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.mesh.Connection;
+import io.verbena.sim.Payloads;
 import io.verbena.sim.Simulation;
+import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.random.RandomGenerator;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -17,6 +25,8 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** A peer that has connected properly, and then sends whatever it likes. */
 class HostileFrameTest {
+    private static final Pattern PIECE = Pattern.compile("0300100000000000(\\p{XDigit}{24})");
+
     private static void inject(Peer from, int immediate, long... words) {
         Connection connection = from.session.connection();
         for (int i = 0; i < words.length; i++) connection.dock.memory.setAtIndex(Wire.WORD, i, words[i]);
@@ -99,6 +109,41 @@ class HostileFrameTest {
             bed.until(() -> !victim.disconnected.isEmpty());
             assertThat(victim.disconnected.getFirst().failure().orElseThrow())
                     .hasMessageContaining("broke the protocol");
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"0, false, true", "99999, false, true", "-1, false, false", "100000, false, false", "0, true, false"})
+    void theKeyOfAPieceReadsOnlyThatPieceAndOnlyUntilItsResult(int offset, boolean isLate, boolean isAllowed) {
+        try (var bed = new Testbed(Testbed.Kind.SIMULATED)) {
+            Node sender = new Node(bed);
+            Node curious = new Node(bed);
+            Peer peer = sender.connect(curious);
+            Connection back = curious.peerFor(sender).session.connection();
+            List<ByteBuffer> pieces = new ArrayList<>();
+            bed.simulation.observe(packet -> PIECE.matcher(Payloads.describe(packet))
+                    .results()
+                    .forEach(piece -> pieces.add(ByteBuffer.wrap(HexFormat.of().parseHex(piece.group(1)))
+                            .order(LITTLE_ENDIAN))));
+            if (!isLate) curious.peerFor(sender).pause();
+            try (Lease lease = sender.context.lease(200_000)) {
+                lease.segment().fill((byte) 7);
+                peer.trySend(lease, 50_000, 100_000);
+            }
+            bed.until(() -> isLate ? !sender.results.isEmpty() : !pieces.isEmpty());
+            back.dock.memory.set(JAVA_BYTE, 0, (byte) 0);
+
+            back.read(
+                    Connection.UNWATCHED,
+                    back.dock.region,
+                    0,
+                    1,
+                    pieces.getFirst().getLong(0) + offset,
+                    pieces.getFirst().getInt(8));
+
+            bed.until(() -> !curious.disconnected.isEmpty() || back.dock.memory.get(JAVA_BYTE, 0) == 7);
+            assertThat(curious.disconnected.isEmpty()).isEqualTo(isAllowed);
+            peer.abort();
         }
     }
 

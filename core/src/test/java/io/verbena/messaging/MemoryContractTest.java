@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.verbena.base.RdmaException;
 import io.verbena.link.Insides;
 import io.verbena.mesh.Connection;
+import io.verbena.mesh.Dock;
 import io.verbena.site.Block;
 import io.verbena.site.Pool;
 import io.verbena.transport.Lease;
@@ -30,7 +31,7 @@ class MemoryContractTest extends Contract {
 
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
-    void outsideShmTheKeyOfALeaseThatWasSentReadsNothing(boolean isOwnMemory) {
+    void outsideShmTheKeyOfTheSlabThatAMessageLayInReadsNothing(boolean isOwnMemory) {
         Node near = node();
         Node far = node();
         Peer peer = near.connect(far);
@@ -125,5 +126,19 @@ class MemoryContractTest extends Contract {
         bed.until(() -> near.results.size() == 2);
         assertFailed(near.results.getFirst(), RdmaException.Kind.REFUSED, "poolBytes");
         assertThat(far.received).hasSize(1);
+    }
+
+    @Test
+    void aDeviceWhoseKeysAreSlowSendsLargeMessagesInFrames() {
+        Node near = node();
+        Peer peer = near.connect(node());
+        try (Lease lease = near.context.lease(LARGE)) {
+            peer.trySend(lease);
+        }
+
+        near.awaitSuccesses(1);
+
+        assertThat(peer.counters().get("frames.sent") < LARGE / Dock.FRAME_BYTES)
+                .isEqualTo(leasesAreRead());
     }
 }

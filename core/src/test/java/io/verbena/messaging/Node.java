@@ -2,13 +2,18 @@ package io.verbena.messaging;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.verbena.base.Capability;
 import io.verbena.base.RdmaException;
+import io.verbena.sim.SimulatedDeviceOptions;
+import io.verbena.sim.Simulation;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Context;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
+import io.verbena.verbs.Device;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.UUID;
 import java.util.function.Consumer;
@@ -51,6 +56,13 @@ class Node implements EndpointHandler {
         this.context = context;
         this.endpoint = Endpoint.open(context, options.build(), this);
         startPolling();
+    }
+
+    /** Returns a simulated device on which, as on a NIC, large messages travel in frames. */
+    static Device newDeviceWithSlowKeys(Simulation simulation) {
+        return simulation.newDevice(SimulatedDeviceOptions.builder()
+                .lacking(Set.of(Capability.FAST_REGISTRATION))
+                .build());
     }
 
     static EndpointOptions.Builder options() {

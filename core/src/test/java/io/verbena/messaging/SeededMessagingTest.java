@@ -52,7 +52,9 @@ class SeededMessagingTest {
             this.simulation = simulation;
             this.random = simulation.random();
             this.bed = new Testbed(simulation);
-            for (int i = 0; i < PEERS; i++) members.add(new Member(this, simulation.newDevice()));
+            for (int i = 0; i < PEERS; i++)
+                members.add(new Member(
+                        this, random.nextBoolean() ? simulation.newDevice() : Node.newDeviceWithSlowKeys(simulation)));
         }
 
         Member any() {
