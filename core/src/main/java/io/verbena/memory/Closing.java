@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.BooleanSupplier;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,6 +21,7 @@ final class Closing {
     long unpolledImmediates;
 
     private final Works works;
+    private final Events taken;
     private final World world;
     private final BooleanSupplier isAborting;
     private final List<LaneConnection> working = new ArrayList<>();
@@ -29,8 +31,9 @@ final class Closing {
     private boolean isDone;
     private boolean isInterrupted;
 
-    Closing(Works works, BooleanSupplier isAborting) {
+    Closing(Works works, Events taken, BooleanSupplier isAborting) {
         this.works = works;
+        this.taken = taken;
         this.world = works.home.site.world;
         this.isAborting = isAborting;
         this.movedAt = world.nanoTime();
@@ -80,8 +83,12 @@ final class Closing {
 
     private void finish() {
         works.close();
-        unpolledImmediates = works.pending.immediates();
-        unconfirmed = works.pending.failedNodes();
+        unpolledImmediates = taken.immediates() + works.pending.immediates();
+        unconfirmed = IntStream.concat(taken.failedNodes(), works.pending.failedNodes())
+                .distinct()
+                .sorted()
+                .boxed()
+                .toList();
     }
 
     /** Tells of the operations that have failed and that no poll has reported, if there are any. */

@@ -20,9 +20,11 @@ final class Delivery {
     long immediates;
     long breaks;
 
+    /** It is filled under the lane's lock. What a poll's limit leaves in it waits for the next poll. */
+    final Events taken = new Events();
+
     private final Works works;
     private final Intake intake;
-    private final Events taken = new Events();
     private volatile @Nullable Poller ownPoller;
 
     Delivery(Works works, Intake intake) {

@@ -3,7 +3,6 @@ package io.verbena.memory;
 import io.verbena.base.RdmaException;
 import io.verbena.spi.Powers;
 import java.util.Arrays;
-import java.util.List;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -134,14 +133,20 @@ final class Events {
         return indexesOf(IMMEDIATE).count();
     }
 
-    /** The nodes of the operations in it that have failed unexpectedly, in order. */
-    List<Integer> failedNodes() {
+    /**
+     * The nodes of the operations in it that have failed unexpectedly. A node whose first failure has been taken is left
+     * out, because a user who closes on hearing of that one knows that the later operations have failed too.
+     */
+    IntStream failedNodes() {
         return indexesOf(FAILED)
                 .filter(index -> first(index) == 0)
-                .mapToObj(this::node)
+                .map(this::node)
                 .distinct()
-                .sorted()
-                .toList();
+                .filter(node -> !hasTakenFailureOf(node));
+    }
+
+    private boolean hasTakenFailureOf(int node) {
+        return IntStream.range(0, next).anyMatch(index -> kind(index) == FAILED && node(index) == node);
     }
 
     private IntStream indexesOf(int kind) {

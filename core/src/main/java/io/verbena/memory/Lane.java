@@ -250,7 +250,7 @@ public final class Lane implements AutoCloseable {
         closing.lock();
         try {
             if (works.isClosed) return null;
-            var attempt = new Closing(works, this::isAborting);
+            var attempt = new Closing(works, delivery.taken, this::isAborting);
             try {
                 attempt.run();
             } finally {

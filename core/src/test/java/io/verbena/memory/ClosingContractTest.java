@@ -75,6 +75,43 @@ class ClosingContractTest extends Contract {
     }
 
     @Test
+    void unsignalledOperationsThatHaveArrivedDoNotFailWhenThePeerClosesFirst() {
+        client.stopPolling();
+        client.lane.tryWrite(1, client.region, 0, 8, server.at(0), UNSIGNALED);
+        client.lane.tryDoorbell(2, 0, 7, UNSIGNALED);
+        server.expect(new User.Immediate(2, 7, 0));
+        server.stopPolling();
+        server.node.close();
+
+        client.lane.close();
+    }
+
+    /** Leaves a break and two failures for the client's polls. */
+    private void failTwoOperations() {
+        client.stopPolling();
+        client.lane.abort(0);
+        for (long id : new long[] {1, 2}) client.post(() -> client.lane.tryDoorbell(id, 0, 0, UNSIGNALED));
+    }
+
+    @Test
+    void aFailureThatAPollsLimitHasLeftUntoldMakesCloseThrow() {
+        failTwoOperations();
+        client.lane.poll(client, 1);
+        client.expect(new User.Broken(0));
+
+        assertThatThrownBy(client.lane::close).hasMessageContainingAll("[0]", "did not confirm");
+    }
+
+    @Test
+    void closingOnHearingOfTheFirstFailureDoesNotThrow() {
+        failTwoOperations();
+        client.lane.poll(client, 2);
+        assertThat(client.events).last().isInstanceOf(OperationFailure.class);
+
+        client.lane.close();
+    }
+
+    @Test
     void afterAnAbortNoBufferIsUsedAndEachOperationHasItsResult() {
         fillServer();
         client.stopPolling();
