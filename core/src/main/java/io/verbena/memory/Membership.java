@@ -40,7 +40,7 @@ record Membership(
     static final class Mismatch extends RdmaException {
         private static final long serialVersionUID = 1;
 
-        /** It is of an earlier epoch, and may be a dead node's that has yet to lapse. */
+        /** It is of an earlier epoch or is not sealed, and may be a dead node's that has yet to lapse. */
         final boolean isStale;
 
         Mismatch(int node, String field, Object theirs, Object own, boolean isStale) {
@@ -88,8 +88,11 @@ record Membership(
             if (sealed.length > 0) throw new Mismatch(node, "secret", "set", "unset", false);
             return terms;
         }
+        // Anybody may have written an unsealed record. Release 0.1.0 left such ones even with a secret, so it is waited
+        // out.
+        if (sealed.length == 0) throw new Mismatch(node, "secret", "unset", "set", true);
         byte[] own = cipher.open(authorOf(node), sealed);
-        if (own == null) throw new Mismatch(node, "secret", sealed.length == 0 ? "unset" : "another", "set", false);
+        if (own == null) throw new Mismatch(node, "secret", "another", "set", false);
         return Terms.fromBytes(own);
     }
 

@@ -236,7 +236,7 @@ final class Pairing {
     /** What the link waits for, to follow "the nodes [1, 2]". */
     String obstacle() {
         LaneConnection old = link.connection;
-        if (objection != null) return "are of an earlier epoch. " + objection.getMessage();
+        if (objection != null) return "have records that do not match. " + objection.getMessage();
         if (theirs == null)
             return "are missing, or have not opened lane %d to this node. Start them, or allow longer."
                     .formatted(works.remoteLane);

@@ -255,7 +255,7 @@ final class RollCall {
                 .strip();
     }
 
-    /** Whether a node is missing only because it is of another epoch. */
+    /** Whether a node is missing only because its record is being waited out. */
     boolean hasSeenStaleNodes() {
         return !stale.isEmpty();
     }

@@ -8,6 +8,8 @@ import io.verbena.link.Terms;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Secret;
 import io.verbena.transport.Testbed;
+import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -32,7 +34,7 @@ class SecretTest {
                 cluster.deployment,
                 id,
                 cluster.planeFor(bed.newContext()),
-                Cluster.options().build());
+                Cluster.options().joinTimeout(Testbed.PATIENCE.dividedBy(2)).build());
     }
 
     @Test
@@ -47,6 +49,20 @@ class SecretTest {
         cluster.joinAll(id -> start(id, theirs)).getLast().close();
 
         assertThatThrownBy(() -> cluster.await(start(1, own))).hasMessageContainingAll("Node 0", "secret");
+    }
+
+    /** Release 0.1.0 stored the same bytes with a secret as without. */
+    @Test
+    void anUnsealedRecordThatHasYetToLapseIsWaitedOut() {
+        List<MemoryNode> old = cluster.joinAll(id -> start(id, null));
+        old.getLast().close();
+        CompletableFuture<MemoryNode> first = start(1, "right");
+        bed.pass(Duration.ofSeconds(1));
+        assertThat(first).isNotDone();
+
+        old.getFirst().close();
+        List<MemoryNode> nodes = cluster.joinAll(id -> id == 1 ? first : start(id, "right"));
+        assertThat(cluster.connect(nodes, LaneOptions.builder())).hasSize(2);
     }
 
     @Test
