@@ -40,6 +40,7 @@ abstract class Requester extends Task {
     @Override
     final void onInterrupted() {
         pair.enterError(EventType.QP_FATAL);
+        stop(); // Flushing would otherwise take the answers that have come, and one of those may be what throws.
     }
 
     /** No request is under way. */

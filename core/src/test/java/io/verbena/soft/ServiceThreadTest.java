@@ -56,4 +56,37 @@ class ServiceThreadTest {
             asker.expect(2, Opcode.WRITE);
         }
     }
+
+    /** The answer to the READ stays where it is, so each further look at it would throw again. */
+    @ParameterizedTest
+    @ValueSource(strings = {"shm", "udp"})
+    void aReadWhoseBufferThrowsIsFlushedAndTheDeviceGoesOn(String name, @TempDir Path folder) throws Exception {
+        try (Arena arena = Arena.ofShared();
+                FileChannel file = FileChannel.open(
+                        folder.resolve("file"),
+                        StandardOpenOption.CREATE,
+                        StandardOpenOption.READ,
+                        StandardOpenOption.WRITE);
+                Device near = Device.open(name);
+                Device far = Device.open(name)) {
+            Host asker = Host.on(near);
+            Host target = Host.on(far);
+            Region mapped =
+                    asker.domain.register(file.map(FileChannel.MapMode.READ_WRITE, 0, BYTES, arena), Access.values());
+            Region source = target.domain.register(arena.allocate(BYTES), Access.values());
+            QueuePairOptions options = QueuePairOptions.defaults();
+            RcQueuePair doomed = asker.rc(options);
+            RcQueuePair bystander = asker.rc(options);
+            Host.join(doomed, target.rc(options));
+            Host.join(bystander, target.rc(options));
+            file.truncate(0);
+
+            doomed.tryRead(1, mapped, 0, BYTES, source.remote(), 0);
+
+            asker.expectEvent(EventType.QP_FATAL);
+            assertThat(asker.next().status()).isEqualTo(Status.WR_FLUSH_ERR);
+            bystander.tryWrite(2, asker.memory, 0, 8, target.memory.remote(), 0);
+            asker.expect(2, Opcode.WRITE);
+        }
+    }
 }
