@@ -19,6 +19,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.ThreadPoolExecutor;
@@ -26,6 +27,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.apache.spark.network.buffer.FileSegmentManagedBuffer;
 import org.apache.spark.network.buffer.ManagedBuffer;
 import org.apache.spark.storage.BlockId;
@@ -38,6 +40,10 @@ import org.slf4j.LoggerFactory;
  */
 final class Server {
     static final int THREADS = Math.clamp(Runtime.getRuntime().availableProcessors(), 2, 16);
+
+    /** Beyond so many replies under way, the server's own threads wait for the endpoint to take one more. */
+    private static final int MAX_SENDING_THREADS = 4096;
+
     private static final long PAUSE_AFTER_FAILURE_NANOS = 100_000_000;
     private static final Logger LOG = LoggerFactory.getLogger(VerbenaPlugin.class);
 
@@ -98,12 +104,20 @@ final class Server {
                 failure = null;
                 if (unlogged != null) {
                     LockSupport.parkNanos(PAUSE_AFTER_FAILURE_NANOS);
-                    LOG.error("A thread of the shuffle's server has failed, and goes on", unlogged);
+                    logFailure(unlogged);
                 }
                 serveNext();
             } catch (Throwable thrown) {
                 failure = thrown; // Logging needs memory too, so it happens inside the try.
             }
+        }
+    }
+
+    private static void logFailure(Throwable failure) {
+        try {
+            LOG.error("A thread of the shuffle's server has failed, and goes on", failure);
+        } catch (OutOfMemoryError _) {
+            // The reader has lost its connection, and logs that.
         }
     }
 
@@ -140,7 +154,7 @@ final class Server {
             tally.notePeak();
             if (lease != null) {
                 fill(reply, lease.segment().asByteBuffer());
-                var _ = transmit(reply.reader, reply.id, new Draft().add(lease));
+                var _ = transmit(reply.reader, reply.id, lease.slice(0, lease.size()));
                 return;
             }
         }
@@ -158,8 +172,7 @@ final class Server {
         try {
             ByteBuffer out = ByteBuffer.allocate(reply.bytes());
             fill(reply, out);
-            var _ = transmit(reply.reader, reply.id, new Draft().add(out.array()))
-                    .whenComplete((_, _) -> release(reply));
+            var _ = transmit(reply.reader, reply.id, out.array()).whenComplete((_, _) -> release(reply));
             isUnderWay = true;
         } catch (IOException | RuntimeException failure) {
             refuse(reply.reader, reply.id, failure);
@@ -180,11 +193,19 @@ final class Server {
     private boolean tryResume(Reply reply) {
         if (reply.reader.state() != ConnectionState.CONNECTED) return false;
         try {
-            delayed.execute(() -> sendFromHeap(reply));
+            delayed.execute(() -> resume(reply));
             return true;
         } catch (OutOfMemoryError _) {
             reply.reader.abort();
             return false;
+        }
+    }
+
+    private void resume(Reply reply) {
+        try {
+            sendFromHeap(reply);
+        } catch (RuntimeException | Error failure) {
+            logFailure(failure); // Spark would end the executor if this thread died of it.
         }
     }
 
@@ -198,11 +219,7 @@ final class Server {
     }
 
     private void refuse(BlockingPeer reader, UUID id, Exception cause) {
-        try {
-            var _ = transmit(reader, id, new Draft().add(Wire.refusal(cause.toString())));
-        } catch (RdmaException | IllegalStateException _) {
-            reader.abort();
-        }
+        var _ = transmit(reader, id, Wire.refusal(cause.toString()));
     }
 
     private List<FileSegmentManagedBuffer> find(List<Block> wanted) throws IOException {
@@ -235,13 +252,39 @@ final class Server {
         }
     }
 
-    /** Does not wait for the reader. One that misses a reply loses the connection, and so learns of it. */
-    private CompletableFuture<Long> transmit(BlockingPeer reader, UUID id, Draft reply) {
-        CompletableFuture<Long> sent = reader.sendAsync(reply.replyTo(id), timeout);
+    private CompletableFuture<Long> transmit(BlockingPeer reader, UUID id, byte[] reply) {
+        return transmit(reader, () -> reader.sendAsync(new Draft().add(reply).replyTo(id), timeout));
+    }
+
+    /** Closes the lease once the endpoint has taken it, or cannot. */
+    private CompletableFuture<Long> transmit(BlockingPeer reader, UUID id, Lease reply) {
+        try {
+            return transmit(reader, () -> {
+                try (reply) {
+                    return reader.sendAsync(new Draft().add(reply).replyTo(id), timeout);
+                }
+            });
+        } catch (RuntimeException | Error failure) {
+            reply.close();
+            throw failure;
+        }
+    }
+
+    /**
+     * Does not wait for the reader. A send blocks under back pressure, so it runs on a virtual thread, where a slow reader
+     * holds up no other. A reader that misses a reply loses the connection, and so learns of it.
+     */
+    private CompletableFuture<Long> transmit(BlockingPeer reader, Supplier<CompletableFuture<Long>> send) {
+        Executor sender = repliesUnderWay.get() < MAX_SENDING_THREADS ? Thread::startVirtualThread : Runnable::run;
+        var start = new CompletableFuture<Boolean>();
+        CompletableFuture<Long> sent = start.thenCompose(_ -> send.get());
+        sender.execute(() -> start.complete(true));
         repliesUnderWay.incrementAndGet();
         return sent.whenComplete((_, failure) -> {
             repliesUnderWay.decrementAndGet();
-            if (failure != null) reader.abort();
+            if (failure == null) return;
+            reader.abort();
+            if (failure.getCause() instanceof Error error) logFailure(error);
         });
     }
 }

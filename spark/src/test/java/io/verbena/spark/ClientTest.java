@@ -17,6 +17,7 @@ import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Secret;
 import java.io.ByteArrayOutputStream;
+import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.PrintStream;
@@ -277,31 +278,77 @@ class ClientTest {
         assertThat(count("blocks.diverted")).isZero();
     }
 
-    @Test
-    void aReaderThatTakesNoRepliesHoldsUpNoOtherReader() throws Exception {
-        openBoth(on("shm").poolBytes(4 * MIB), on("shm"));
-        closedLater(owner.context.lease(7 * MIB / 4));
-        String[] names = outputs.write(0, 3 * MIB);
-        byte[] request = new Wire.Request(List.of(Block.named(names[0])), 0, 64 << 10).toBytes();
+    /** Returns an endpoint that has asked so many times for the start of a block, and that nobody polls. */
+    private Endpoint askWithoutPolling(String block, int bytes, int times) throws Exception {
+        byte[] request = new Wire.Request(List.of(Block.named(block)), 0, bytes).toBytes();
         Context context = Context.open(on("shm").build());
         opened.push(context::abort);
         Endpoint slow = Endpoint.open(context, _ -> {});
         PendingPeer connecting =
                 slow.connect(HOST, directory.find(EXECUTOR).orElseThrow().port());
         while (!connecting.isDone()) slow.await(Duration.ofMillis(10));
-        for (int i = 0; i < 60; i++) {
+        for (int i = 0; i < times; i++) {
             assertThat(connecting
                             .peer()
                             .trySend(new Draft().request(new UUID(1, i)).add(request)))
                     .isNotNegative();
         }
         connecting.peer().flush();
+        return slow;
+    }
+
+    @Test
+    void aReaderThatTakesNoRepliesHoldsUpNoOtherReader() throws Exception {
+        openBoth(on("shm").poolBytes(4 * MIB), on("shm"));
+        closedLater(owner.context.lease(7 * MIB / 4));
+        String[] names = outputs.write(0, 3 * MIB);
+        askWithoutPolling(names[0], 64 << 10, 60);
         Patience.await(
                 "its replies have found the pool full", () -> owner.counters().get("pool.shortages") >= 60);
 
         fetchIntact(names);
 
         assertThat(count("blocks.diverted")).isZero();
+    }
+
+    /** The endpoint copies small replies, and pushes back long before it has taken all of these. */
+    @Test
+    void aReaderWhoseRepliesArePushedBackHoldsUpNoOtherReader() throws Exception {
+        openBoth(on("shm").poolBytes(4 * MIB).peerTimeout(Duration.ofMinutes(5)), on("shm"));
+        String[] names = outputs.write(0, 3 * MIB);
+        askWithoutPolling(names[0], 8000, 100);
+        Patience.await("its replies have been read", () -> owner.counters().get("bytes.served") == 100 * 8000);
+
+        fetchIntact(names);
+
+        assertThat(count("blocks.diverted")).isZero();
+    }
+
+    /** Spark ends an executor in which any thread dies of an error. */
+    @Test
+    void anErrorInAReplyThatHadToWaitCostsNoThread() throws Exception {
+        String[] names = outputs.write(0, MIB);
+        var opens = new AtomicInteger();
+        var file = new File(outputs.dataFile(0).toString()) {
+            @Override
+            public Path toPath() {
+                if (opens.incrementAndGet() > HeapReplyLimiter.MAX_REPLIES_PER_READER)
+                    throw new OutOfMemoryError("passing");
+                return super.toPath();
+            }
+        };
+        owner = open(
+                EXECUTOR,
+                on("shm").poolBytes(4 * MIB),
+                _ -> new FileSegmentManagedBuffer(ShuffleService.CONF, file, 0, MIB));
+        closedLater(owner.context.lease(7 * MIB / 4));
+        Endpoint slow = askWithoutPolling(names[0], 64 << 10, 20 + Server.THREADS);
+        Patience.await("replies wait", () -> owner.counters().get("pool.shortages") >= 20 + Server.THREADS);
+
+        Patience.await("the error is logged", () -> {
+            slow.poll();
+            return log.toString(UTF_8).contains("has failed, and goes on");
+        });
     }
 
     @Test
