@@ -82,6 +82,13 @@ class SeededMultirailTest {
             withdrawn++;
         }
 
+        /** Gives up the newest send, whose number the next one takes. */
+        boolean withdrawSend() {
+            if (sent == confirmed || !channel.withdrawSend((int) (sent - confirmed - 1))) return false;
+            sent--;
+            return true;
+        }
+
         void step() {
             checkResting();
             while (posted.size() < BUFFERS / 3) {
@@ -130,6 +137,7 @@ class SeededMultirailTest {
     @ValueSource(booleans = {false, true})
     void nothingIsLostAndNoLateChunkReachesABufferThatCameBack(boolean withdraws) {
         var lateWrites = new AtomicLong();
+        var withdrawnSends = new AtomicLong();
         Simulation.check(Long.getLong("verbena.seeds", withdraws ? 3 : 12), simulation -> {
             RandomGenerator random = simulation.random();
             var bed = new Testbed(simulation);
@@ -169,6 +177,12 @@ class SeededMultirailTest {
                     ends.forEach(Streamer::step);
                     bed.pass(Duration.ofNanos(random.nextLong(20_000_000)));
                     if (withdraws && step % 3 == 0) ends.get(random.nextInt(2)).withdraw(random);
+                    if (!withdraws) continue;
+                    // A restart may be under way, or may have just been followed, which frees sends that had begun.
+                    bed.pass(Duration.ofNanos(random.nextLong(200_000)));
+                    for (Streamer end : ends) {
+                        while (random.nextInt(4) > 0 && end.withdrawSend()) withdrawnSends.incrementAndGet();
+                    }
                 }
             }
             simulation.setConditions(Conditions.defaults());
@@ -191,6 +205,7 @@ class SeededMultirailTest {
             ends.forEach(end -> end.endpoint.abort());
         });
         assertThat(lateWrites).as("writes that only a revoked key stopped").hasPositiveValue();
+        assertThat(withdrawnSends.get() > 0).isEqualTo(withdraws);
     }
 
     private static Conditions badConditions(RandomGenerator random, double loss) {
