@@ -59,6 +59,12 @@ final class Failures {
                         .formatted(nameOf(peer)));
     }
 
+    static IOException neverConfirmed(InetSocketAddress peer) {
+        return new SocketException(
+                "%s had sent bytes, but was turned away before the end of its handshake had come. Have it send them again."
+                        .formatted(nameOf(peer)));
+    }
+
     /** Returns what a call on a closed stream throws, given why its endpoint has broken, if it has. */
     static IOException closed(@Nullable RdmaException broken) {
         return broken == null ? new ClosedChannelException() : new IOException(broken.getMessage(), broken);

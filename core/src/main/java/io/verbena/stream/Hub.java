@@ -38,6 +38,7 @@ final class Hub {
     final Party party;
     final Stations stations;
     final BusySockets busySockets = new BusySockets();
+    final InProcessReceipts inProcessReceipts;
     final Set<Linger> lingering = new LinkedHashSet<>();
 
     /** Those that have a connection, unread bytes or an event to come. */
@@ -78,6 +79,7 @@ final class Hub {
         this.loop = new Loop(site.world);
         this.party = new Party(Party.Service.STREAM, site.world, shared);
         this.stations = new Stations(loop, options, shared);
+        this.inProcessReceipts = new InProcessReceipts(loop);
         this.keepAlive = loop.newTimer(this::keepAlive);
         this.keepAliveNanos = Math.min(
                         shared.peerTimeout().toNanos(),

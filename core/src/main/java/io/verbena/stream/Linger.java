@@ -56,6 +56,7 @@ final class Linger {
             if (!isOutputShut && tryFlush()) {
                 isOutputShut = true;
                 line.shutdownOutput();
+                if (isFramed && !isConfirmed()) hub.inProcessReceipts.add(line, () -> close(null));
             }
         } catch (IOException failure) {
             close(Failures.lost(peer, failure.getMessage()));
@@ -93,6 +94,7 @@ final class Linger {
         if (!hub.lingering.remove(this)) return;
         deadline.stop();
         silence.stop();
+        hub.inProcessReceipts.remove(line);
         line.close();
         writer.release();
         // A plain peer may reset a connection that it has read to the end, which must not fail a much later close.

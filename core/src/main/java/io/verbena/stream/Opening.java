@@ -127,6 +127,17 @@ final class Opening {
         passedOver.add(device + ": " + why);
     }
 
+    /**
+     * Stops the queue pair of a client that is being turned away. That client writes as soon as it has sent its confirmation,
+     * and the device acknowledges by itself, so bytes that have come need a connected stream to account for them.
+     */
+    void finishIfClientHasSent() {
+        RdmaCarrier carrier = attempt;
+        if (carrier == null) return;
+        var _ = carrier.stopReceiving();
+        if (carrier.available() > 0) proceed();
+    }
+
     void finishOnRdma() {
         RdmaCarrier carrier = Objects.requireNonNull(attempt);
         finish(carrier, carrier.adapter.toString());
@@ -158,6 +169,8 @@ final class Opening {
     }
 
     void cancel() {
+        if (attempt != null && attempt.available() > 0)
+            hub.deliveryFailures.add(Failures.neverConfirmed(courier().channel.remoteEnd()));
         stop();
         hangUp();
     }

@@ -237,6 +237,7 @@ public final class StreamEndpoint implements AutoCloseable {
         hub.isClosing = true;
         List.copyOf(listeners).forEach(StreamListener::close);
         List.copyOf(hub.sockets).forEach(StreamSocket::close);
+        if (hub.site.world.hasThreads()) hub.inProcessReceipts.scheduleCheck();
         return hub.sockets.isEmpty() && hub.lingering.isEmpty();
     }
 

@@ -33,7 +33,10 @@ public final class StreamListener implements AutoCloseable {
         lobby.setPaused(false);
     }
 
-    /** Turns away those who are in their handshakes. Streams that have connected go on. */
+    /**
+     * Turns away those who are in their handshakes. Streams that have connected go on. A client that had sent all its bytes
+     * may count them as delivered, so the handler still gets such a stream to be read, in the next poll.
+     */
     @Override
     public void close() {
         lobby.close();
@@ -42,6 +45,7 @@ public final class StreamListener implements AutoCloseable {
 
     private final class Guest implements Lobby.Guest, StreamHandler {
         private final StreamSocket socket = new StreamSocket(hub, this);
+        private boolean hasArrivedWhole;
 
         void begin(Sockets.Channel line) {
             lobby.enter(this);
@@ -51,12 +55,19 @@ public final class StreamListener implements AutoCloseable {
         @Override
         public void turnAway() {
             lobby.leave(this);
-            socket.abort();
+            hasArrivedWhole = socket.resetUnaccepted();
+            // A blocking listener must know at once what is left to accept. A user's handler runs only in a poll.
+            if (hasArrivedWhole && !hub.hasUserHandlers) onConnected(socket);
         }
 
         @Override
         public void onConnected(StreamSocket connected) {
-            if (!lobby.holds(this)) return;
+            if (!lobby.holds(this) && !hasArrivedWhole) return;
+            if (hasArrivedWhole && !socket.isOpen()) {
+                hub.deliveryFailures.add(
+                        Failures.neverAccepted(socket.remoteAddress().orElseThrow()));
+                return;
+            }
             lobby.leave(this);
             socket.setHandler(handler);
             handler.onConnected(socket);

@@ -331,8 +331,9 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         closeFailure.dismiss();
         isOrderly = false;
         hasDroppedInput = true;
+        if (opening != null) opening.finishIfClientHasSent();
         boolean isKept = carrier != null && carrier.stopReceiving() && carrier.available() > 0;
-        lose("its listener has closed");
+        if (carrier != null) lose("its listener has closed");
         if (!isKept) abort();
         return isKept;
     }

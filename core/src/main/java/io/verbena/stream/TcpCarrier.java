@@ -268,6 +268,10 @@ final class TcpCarrier implements Carrier {
         awaitsReceipt = true;
         line.shutdownOutput();
         hub.busySockets.add(this);
+        hub.inProcessReceipts.add(line, () -> {
+            reader.assumeReceipt();
+            checkEnd();
+        });
     }
 
     @Override
@@ -280,6 +284,7 @@ final class TcpCarrier implements Carrier {
         if (isDisconnected) return;
         isDisconnected = true;
         hub.busySockets.remove(this);
+        hub.inProcessReceipts.remove(line);
         stalledReadAhead.stop();
         if (isOrderly) {
             new Linger(hub, line, reader, writer, isFramed, owner.bytesWritten() > 0).begin();

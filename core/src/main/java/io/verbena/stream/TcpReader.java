@@ -52,6 +52,11 @@ final class TcpReader {
         return hasReceipt;
     }
 
+    /** The peer is known by other means to have the whole stream. */
+    void assumeReceipt() {
+        hasReceipt = true;
+    }
+
     boolean hasRoom() {
         return (held == null ? ahead.remaining() : ahead.limit()) < ahead.capacity();
     }

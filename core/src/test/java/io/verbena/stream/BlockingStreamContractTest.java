@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import io.verbena.shm.Leftovers;
 import io.verbena.testing.ThreadStacks;
@@ -355,6 +356,54 @@ class BlockingStreamContractTest {
         }
         assertThat(listener.accept().inputStream().readAllBytes()).containsExactly(1, 2, 3);
         assertThatThrownBy(listener::accept).isInstanceOf(ClosedChannelException.class);
+    }
+
+    @Test
+    void aStreamThatArrivedWholeDuringItsHandshakeIsAcceptedAfterItsListenerHasClosed() throws Exception {
+        assumeFalse(hosts.isOnTcp, "On TCP nothing is confirmed before the server has finished its handshake.");
+        connect(Host.options());
+        Host sender = hosts.add();
+        End whole =
+                new End(sender.endpoint.connect("127.0.0.1", listener.address().getPort(), sender), true);
+        sender.stopPolling.run();
+        // The sender confirms in a poll, so the server is held still from that poll on.
+        boolean[] isHeld = {false};
+        var _ = hosts.bed.keepPolling(
+                () -> {
+                    if (!isHeld[0]) server.driver.lock();
+                    int work = sender.endpoint.poll();
+                    isHeld[0] = whole.isConnected;
+                    if (!isHeld[0]) server.driver.unlock();
+                    return work;
+                },
+                sender.endpoint::join);
+        try {
+            whole.send(new byte[] {1, 2, 3}).then(StreamSocket::close);
+            hosts.bed.until(() -> whole.disconnects == 1);
+            listener.close();
+        } finally {
+            if (isHeld[0]) server.driver.unlock();
+        }
+
+        assertThat(listener.accept().inputStream().readAllBytes()).containsExactly(1, 2, 3);
+        assertThatThrownBy(listener::accept).isInstanceOf(ClosedChannelException.class);
+    }
+
+    @Test
+    void closingAnEndpointDoesNotWaitForAPeerThatOnlyTheSameThreadPolls() throws Exception {
+        Host polled = hosts.add();
+        client = BlockingStreamEndpoint.open(hosts.newContext(Testbed.options()));
+        Future<StreamChannel> dialled =
+                inBackground(() -> client.connect(polled.address.getHostString(), polled.address.getPort()));
+        hosts.bed.until(() -> !polled.accepted.isEmpty());
+        dialled.get().outputStream().write(End.bytes(5, 5000));
+
+        client.close();
+
+        End reader = polled.accepted.getFirst();
+        hosts.bed.until(reader::isOver);
+        assertThat(reader.received.toByteArray()).isEqualTo(End.bytes(5, 5000));
+        assertThat(reader.hasSeenEnd).isTrue();
     }
 
     @Test

@@ -14,6 +14,7 @@ import java.util.function.Consumer;
 final class Host implements StreamHandler {
     final Context context;
     final StreamEndpoint endpoint;
+    final StreamListener listener;
     final InetSocketAddress address;
     final List<End> accepted = new ArrayList<>();
     final Runnable stopPolling;
@@ -25,8 +26,8 @@ final class Host implements StreamHandler {
         this.bed = bed;
         this.context = context;
         this.endpoint = StreamEndpoint.open(context, options.build());
-        this.address = endpoint.listen(new InetSocketAddress(bed.addressOf(context), 0), this)
-                .address();
+        this.listener = endpoint.listen(new InetSocketAddress(bed.addressOf(context), 0), this);
+        this.address = listener.address();
         this.stopPolling = bed.keepPolling(endpoint::poll, endpoint::join);
     }
 

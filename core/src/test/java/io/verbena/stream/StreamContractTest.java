@@ -25,6 +25,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a stream means, on every path. Queue pairs never retry for want of a receive, so a wrong credit breaks the stream. */
 @ParameterizedClass
@@ -310,18 +311,101 @@ class StreamContractTest {
 
     @Test
     void closingAnEndpointDeliversWhatItsOpenStreamsHaveTaken() throws IOException {
-        assumeFalse(hosts.isOnTcp, "On TCP the peer confirms in its poll, so the blocking suite has this case.");
+        int size = hosts.isOnTcp ? 20_000 : 300_000; // The peer is not polled, so its system must hold all of it.
         Host client = hosts.add();
         Host.Pair idle = client.connect(hosts.add());
         Host.Pair busy = client.connect(hosts.add());
-        busy.near().send(End.bytes(11, 300_000));
+        busy.near().send(End.bytes(11, size));
 
         client.stopPolling.run();
         client.endpoint.close();
         bed.until(() -> idle.far().isOver() && busy.far().isOver());
 
         assertThat(List.of(idle, busy)).allMatch(pair -> pair.far().hasSeenEnd && pair.near().disconnects == 1);
-        assertThat(busy.far().received.toByteArray()).isEqualTo(End.bytes(11, 300_000));
+        assertThat(busy.far().received.toByteArray()).isEqualTo(End.bytes(11, size));
+    }
+
+    @Test
+    void oneThreadClosesBothEndpointsInTurnAfterBothHaveWritten() throws IOException {
+        Host client = hosts.add();
+        Host server = hosts.add();
+        Host.Pair pair = client.connect(server);
+        pair.near().send(new byte[5000]);
+        pair.far().send(new byte[5000]);
+
+        client.stopPolling.run();
+        client.endpoint.close();
+        server.stopPolling.run();
+        server.endpoint.close();
+
+        assertThat(List.of(pair.near(), pair.far()))
+                .allMatch(end -> end.socket.closeFailure().isEmpty());
+    }
+
+    /** Returns a client that has connected, and whose confirmation the server has not read. */
+    private End connectAhead(Host client, Host server) throws IOException {
+        assumeFalse(hosts.isOnTcp, "On TCP nothing is confirmed before the server has finished its handshake.");
+        server.stopPolling.run();
+        End near = client.dial(server, Hello.VERBENA);
+        Runnable stopPolling =
+                bed.keepPolling(() -> near.isConnected ? 0 : server.endpoint.poll(), server.endpoint::join);
+        bed.until(() -> near.isConnected);
+        stopPolling.run();
+        assertThat(server.accepted).isEmpty();
+        return near;
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aStreamThatArrivedWholeDuringItsHandshakeOutlivesTheListenerOrIsReported(boolean polls) throws IOException {
+        Host server = hosts.add();
+        Host client = hosts.add();
+        End near = connectAhead(client, server);
+        near.send(End.bytes(12, 20_000)).then(StreamSocket::close);
+        bed.until(() -> near.disconnects == 1);
+        assertThat(near.socket.closeFailure()).isEmpty();
+
+        server.listener.close();
+
+        if (!polls) {
+            assertThatThrownBy(server.endpoint::close).hasMessageContaining("may have lost bytes");
+            return;
+        }
+        server.endpoint.poll();
+        assertThat(server.accepted.getFirst().received.toByteArray()).isEqualTo(End.bytes(12, 20_000));
+        assertThat(server.accepted.getFirst().hasSeenEnd).isTrue();
+        server.endpoint.close();
+    }
+
+    @Test
+    void bytesThatArrivedDuringAHandshakeWhichThenFailsAreReported() throws IOException {
+        Host server = hosts.add();
+        End near = connectAhead(hosts.add(), server);
+        near.send(new byte[5]).then(StreamSocket::close);
+        bed.until(() -> near.disconnects == 1);
+        Hub hub = server.endpoint.hub;
+        bed.until(() -> hub.stations.poll() > 0);
+
+        hub.sockets.iterator().next().end(new SocketTimeoutException("The confirmation is late."));
+
+        assertThatThrownBy(server.endpoint::close).hasMessageContaining("before the end of its handshake");
+    }
+
+    @Test
+    void aClientLearnsThatTheBytesWhichArrivedDuringItsHandshakeWereDropped() throws IOException {
+        Host server = hosts.add();
+        Host client = hosts.add();
+        client.readsAtOnce = false; // A read that throws would leave nothing for the close to report.
+        End near = connectAhead(client, server);
+        try (Lease lease = client.context.lease(5000)) {
+            assertThat(near.socket.write(lease, 0, 5000)).isEqualTo(5000);
+        }
+        bed.until(() -> near.socket.bytesReleased() == 5000);
+
+        server.listener.close();
+
+        bed.until(() -> near.disconnects == 1);
+        assertThat(near.socket.closeFailure()).isPresent();
     }
 
     @Test
