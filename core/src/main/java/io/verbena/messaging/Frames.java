@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * Puts a flow's records into frames, and its acknowledgements into their immediates. The first few records after
  * a poll leave at once, for latency. Later ones are gathered, and leave when their frame is full or with the next poll.
  */
-final class Frames {
+final class Frames extends SendWindow {
     // Tokens of requests.
     static final int SENT = 1;
     static final int READ = 2;
@@ -38,7 +38,6 @@ final class Frames {
 
     final Connection connection;
     final boolean isReplyFlow;
-    final SendWindow window;
     /** Records that have been written here. */
     long written;
     /** The peer's records that have been consumed here. */
@@ -64,9 +63,9 @@ final class Frames {
     private int sentThisTurn;
 
     Frames(Hub hub, Session session, Connection connection, @Nullable Frames ofMessages) {
+        super(hub.loop);
         this.hub = hub;
         this.isReplyFlow = ofMessages != null;
-        this.window = new SendWindow(hub.loop, this);
         this.other = ofMessages;
         if (ofMessages != null) ofMessages.other = this;
         this.session = session;
@@ -94,7 +93,7 @@ final class Frames {
 
     /** Returns the place for a record in {@link #memory}, or {@link #NO_ROOM}. It counts only once it is committed. */
     int reserve(int bytes, boolean isMoreToCome) {
-        if (!window.admits(bytes)) return NO_ROOM;
+        if (!admits(bytes)) return NO_ROOM;
         if (open != null && (filled + bytes <= Dock.FRAME_BYTES || !flush())) {
             return filled + bytes <= Dock.FRAME_BYTES ? filled : NO_ROOM;
         }
@@ -122,9 +121,9 @@ final class Frames {
 
     void commit(int bytes, boolean isMoreToCome) {
         written++;
-        window.onWritten(bytes);
+        onWritten(bytes);
         if (open == null) {
-            connection.sendInline(dock.region, 0, bytes, nextImmediate());
+            connection.sendInline(dock.region, 0, bytes, nextImmediate(bytes));
             return;
         }
         filled += bytes;
@@ -140,7 +139,7 @@ final class Frames {
     }
 
     private boolean maySend() {
-        return window.framesLeft() > 0 && connection.hasRoom();
+        return framesLeft() > 0 && connection.hasRoom();
     }
 
     /** Sends the open frame. Returns false if it has to wait, which a frame or a completion will end. */
@@ -151,14 +150,12 @@ final class Frames {
         if (filled > 0) {
             Region region = frame.region(dock.adapter);
             if (filled <= inlineBytes) {
-                connection.sendInline(region, frame.offset(), filled, nextImmediate());
+                connection.sendInline(region, frame.offset(), filled, nextImmediate(filled));
             } else {
-                if (filled == DATA_FRAME_BYTES) {
-                    frame.segment().set(JAVA_INT, filled, 0);
-                    filled += TRAILER_BYTES;
-                }
+                int trailer = filled == DATA_FRAME_BYTES ? TRAILER_BYTES : 0;
+                if (trailer > 0) frame.segment().set(JAVA_INT, filled, 0);
                 sending.add(frame.retain());
-                connection.send(token(SENT), region, frame.offset(), filled, nextImmediate());
+                connection.send(token(SENT), region, frame.offset(), filled + trailer, nextImmediate(filled));
             }
         }
         frame.release();
@@ -167,8 +164,8 @@ final class Frames {
         return true;
     }
 
-    private int nextImmediate() {
-        window.onFrameSent(written);
+    private int nextImmediate(int bytes) {
+        onFrameSent(written, bytes);
         sentThisTurn++;
         return immediate(Wire.PLAIN);
     }
@@ -191,7 +188,14 @@ final class Frames {
         return open != null || reported != consumed || owedNotices != 0;
     }
 
-    /** Has the notice sent in this flow's next turn. */
+    @Override
+    boolean tryNotify(int notice) {
+        if (!connection.hasRoom()) return false;
+        notify(notice);
+        return true;
+    }
+
+    @Override
     void owe(int notice) {
         owedNotices |= 1 << notice;
         hub.agenda.add(session);
@@ -216,7 +220,7 @@ final class Frames {
 
     /** Once the connection has been retired. */
     void release() {
-        window.close();
+        stopIdleCheck();
         if (open != null) open.release();
         open = null;
         while (!sending.isEmpty()) onSent();

@@ -46,6 +46,9 @@ final class Inbox {
     /** How many arrivals are waiting or started. */
     private int pending;
 
+    /** The largest message that goes straight from its frame to the handler, or -1 while none does. */
+    private long directLimit;
+
     private long bytesAhead;
     private boolean lacksBuffer;
 
@@ -59,6 +62,7 @@ final class Inbox {
         this.requiredFlags = frames.isReplyFlow ? Wire.REPLY : 0;
         this.backlog = new Backlog(hub.site.backlogs);
         this.buffers = new TransferBuffers(hub, session, frames, () -> pending > 0 ? null : incomplete);
+        updateDirectLimit();
     }
 
     boolean hasPending() {
@@ -84,13 +88,20 @@ final class Inbox {
 
     /** Returns false if the frame breaks the protocol. */
     boolean onFrame(MemorySegment memory, long offset, int length) {
+        Callbacks callbacks = hub.callbacks;
         long end = offset + (length & -Long.BYTES);
         for (long at = offset; at < end && session.isReceiving(); ) {
             long header = memory.get(Wire.WORD, at);
             long next = at + Wire.recordBytes(header);
             if (next > end) return false;
-            if (isDirect(header) && hub.isIntact(header, memory, at)) deliverWhole(header, memory, at, messagesSeen++);
-            else if (!onIndirect(header, memory, at)) return false;
+            if (isDirect(header) && hub.isIntact(header, memory, at)) {
+                // The handler is called from here, because the JIT compiler inlines only so deep into what it sends.
+                callbacks.onMessage(consumeSmall(header, memory, at, messagesSeen++));
+            } else {
+                boolean isSound = onIndirect(header, memory, at);
+                updateDirectLimit();
+                if (!isSound) return false;
+            }
             at = next;
         }
         return true;
@@ -98,10 +109,13 @@ final class Inbox {
 
     private boolean isDirect(long header) {
         return Wire.kind(header) == Wire.WHOLE
-                && !isInMidMessage()
-                && !isPaused()
-                && hub.isAccepting
-                && isAllowed(header);
+                && Wire.bodyBytes(header) <= directLimit
+                && (Wire.flags(header) & requiredFlags) == requiredFlags;
+    }
+
+    /** Call it when the peer has been paused or resumed, or the endpoint has stopped accepting. */
+    void updateDirectLimit() {
+        directLimit = isInMidMessage() || isPaused() || !hub.isAccepting ? -1 : limit;
     }
 
     private boolean isAllowed(long header) {
@@ -116,24 +130,23 @@ final class Inbox {
         return (flags & Wire.HAS_ID) == 0 ? number : memory.get(Wire.WORD, at + Wire.HEADER_BYTES + Long.BYTES);
     }
 
-    private void deliverWhole(long header, MemorySegment memory, long at, long number) {
+    /** Returns the message, for the handler. */
+    private Message consumeSmall(long header, MemorySegment memory, long at, long number) {
         int flags = Wire.flags(header);
-        deliver(hub.message
-                .of(
-                        session.peer,
-                        flags,
-                        idHigh(flags, memory, at),
-                        idLow(flags, memory, at, number),
-                        Wire.bodyBytes(header))
-                .at(memory, at + Wire.bodyOffset(flags), null));
+        int size = Wire.bodyBytes(header);
+        long idHigh = idHigh(flags, memory, at);
+        long idLow = idLow(flags, memory, at, number);
+        Message message = hub.message;
+        Peer peer = session.peer;
+        countDelivery(size);
+        return message.of(peer, flags, idHigh, idLow, size).at(memory, at + Wire.bodyOffset(flags), null);
     }
 
-    /** The record counts as consumed already, so that a reply from within the handler acknowledges it. */
-    private void deliver(Message message) {
+    /** The record counts as consumed before the handler runs, so that a reply from within the handler acknowledges it. */
+    private void countDelivery(long size) {
         frames.consumed++;
         delivered++;
-        bytesDelivered += message.size();
-        hub.callbacks.onMessage(message);
+        bytesDelivered += size;
     }
 
     private boolean onIndirect(long header, MemorySegment memory, long at) {
@@ -260,6 +273,7 @@ final class Inbox {
             work++;
         }
         backlog.trim();
+        updateDirectLimit();
         return work;
     }
 
@@ -324,7 +338,7 @@ final class Inbox {
         backlog.remove(Wire.recordBytes(header));
         run.messages--;
         long number = run.number++;
-        if (refusal == Wire.PLAIN) deliverWhole(header, memory, at, number);
+        if (refusal == Wire.PLAIN) hub.callbacks.onMessage(consumeSmall(header, memory, at, number));
         return true;
     }
 
@@ -334,7 +348,8 @@ final class Inbox {
         if (part.kind() == Wire.END && target != null) {
             if (isPaused()) return false;
             transfer.isSupplied = false;
-            deliver(buffers.describe(transfer).at(target.readOnly, transfer.offset, target));
+            countDelivery(transfer.size);
+            hub.callbacks.onMessage(buffers.describe(transfer).at(target.readOnly, transfer.offset, target));
         } else if (transfer.refusal != Wire.PLAIN && !transfer.hasToldRefusal) {
             if (!consumeRefusing(transfer.refusal)) return false;
             transfer.hasToldRefusal = true;

@@ -27,7 +27,7 @@ final class MessageFlow {
     /** Takes in a frame of this flow, whose acknowledgements have been seen to. Returns false if it breaks the protocol. */
     boolean onFrame(MemorySegment memory, long offset, int length, int notice) {
         if (notice == Wire.WINDOW_REQUEST) isWindowRequested = true;
-        if (notice == Wire.WINDOW_GRANT && !frames.window.onGranted()) return false;
+        if (notice == Wire.WINDOW_GRANT && !frames.onGranted()) return false;
         if (notice == Wire.WINDOW_RETURN && !inbox.backlog.tryNarrow()) return false;
         return inbox.onFrame(memory, offset, length);
     }

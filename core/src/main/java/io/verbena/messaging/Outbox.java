@@ -47,6 +47,10 @@ final class Outbox {
     long pushedBack;
     long bytesAccepted;
 
+    /** Takes the results, once they have to be merged with those of the other flow. */
+    @Nullable
+    ResultOrder resultOrder;
+
     private final Hub hub;
     private final Session session;
     private final long handleBase;
@@ -255,7 +259,7 @@ final class Outbox {
 
     /** Returns false if it has to wait, or the parcel has failed. */
     private boolean issueData(Parcel parcel, boolean peerHasBuffer, Frames writer) {
-        if (!peerHasBuffer && writer.window.framesLeft() <= SPARE_FRAMES) return false;
+        if (!peerHasBuffer && writer.framesLeft() <= SPARE_FRAMES) return false;
         int bytes = (int) Math.min(parcel.remaining(), writer.dataRecordBytes() - Wire.HEADER_BYTES);
         int body = reservePart(0, bytes);
         if (body < 0) return false;
@@ -352,8 +356,14 @@ final class Outbox {
         int notice = Wire.notice(immediate);
         boolean isRefusal = Wire.isRefusal(notice) && Wire.isReplyFlow(immediate) == isReplyFlow;
         if (count == acknowledged) return !isRefusal;
-        if (count > writer.window.departed()) return false;
-        writer.window.onAcknowledged(count);
+        if (count > writer.departed()) return false;
+        writer.onAcknowledged(count);
+        if (marks.isEmpty() && !isRefusal && refusal == null) {
+            // The fast path is for records that are all small messages, and have all been delivered.
+            int messages = (int) (count - acknowledged);
+            acknowledged = count;
+            for (int i = 0; i < messages; i++) report(null);
+        }
         while (acknowledged < count) {
             if (++acknowledged == count && isRefusal) onRefused(notice);
             Mark mark = marks.peek();
@@ -397,7 +407,12 @@ final class Outbox {
             failed++;
             refusal = null;
         }
-        session.onResult(handleOf(resolved++), failure);
+        report(failure);
+    }
+
+    private void report(@Nullable RdmaException failure) {
+        if (resultOrder == null) hub.callbacks.onResult(session.peer, handleOf(resolved++), failure);
+        else resultOrder.onResult(handleOf(resolved++), failure);
     }
 
     boolean hasWork() {

@@ -136,7 +136,7 @@ public final class Peer {
 
     /** Delivers none of this peer's messages until {@link #resume}. That holds back this peer alone. */
     public void pause() {
-        session.isPaused = true;
+        session.pause();
     }
 
     public void resume() {

@@ -8,10 +8,12 @@ import io.verbena.link.Loop;
  * Limits what a flow has sent and its peer has not consumed, all of which the peer must be able to store. A flow starts
  * with a narrow window. It asks for the wide one when it needs that, and gives it back when it has not for a while, so
  * that the peer's memory goes to its busy senders.
+ *
+ * <p>{@link Frames} extends it, so that a send follows no further reference.
  */
-final class SendWindow {
+abstract class SendWindow {
     private static final long IDLE_NANOS = SECONDS.toNanos(1);
-    private static final int SLOT_MASK = Wire.MOST_FRAMES - 1;
+    private static final int WIDENING_BYTES = Wire.WIDE_WINDOW_BYTES - Wire.NARROW_WINDOW_BYTES;
 
     private enum State {
         NARROW,
@@ -19,24 +21,25 @@ final class SendWindow {
         WIDE
     }
 
-    private final Frames frames;
     private final Loop.Timer idleCheck;
-    // For each frame that the peer has not consumed whole, the records and the bytes that had been written after it.
-    private final long[] recordsAfter = new long[Wire.MOST_FRAMES];
-    private final long[] bytesAfter = new long[Wire.MOST_FRAMES];
+    /** Two words for each frame that the peer has not consumed whole: the records written up to its end, and its bytes. */
+    private final long[] unconsumed = new long[2 * Wire.MOST_FRAMES];
 
     private State state = State.NARROW;
-    private int windowBytes = Wire.NARROW_WINDOW_BYTES;
+    private int room = Wire.NARROW_WINDOW_BYTES;
     private boolean hasNeededWide;
     private long framesSent;
     private long framesConsumed;
-    private long bytesWritten;
-    private long bytesConsumed;
 
-    SendWindow(Loop loop, Frames frames) {
-        this.frames = frames;
+    SendWindow(Loop loop) {
         this.idleCheck = loop.newTimer(this::returnIfIdle);
     }
+
+    /** Has the notice sent in this flow's next turn. */
+    abstract void owe(int notice);
+
+    /** Sends the notice at once, or returns false if the connection has no room. */
+    abstract boolean tryNotify(int notice);
 
     long framesSent() {
         return framesSent;
@@ -48,35 +51,37 @@ final class SendWindow {
 
     /** Whether a record of this size may be written. If it may not, an acknowledgement or a grant will come. */
     boolean admits(int bytes) {
-        long unconsumed = bytesWritten + bytes - bytesConsumed;
-        if (unconsumed <= Wire.NARROW_WINDOW_BYTES) return true;
-        hasNeededWide = true;
-        if (unconsumed <= windowBytes) return true;
+        if (bytes <= room) return true;
         if (state == State.NARROW) {
             state = State.REQUESTED;
-            frames.owe(Wire.WINDOW_REQUEST);
+            owe(Wire.WINDOW_REQUEST);
         }
         return false;
     }
 
     void onWritten(int bytes) {
-        bytesWritten += bytes;
+        room -= bytes;
     }
 
-    void onFrameSent(long recordsWritten) {
-        int slot = (int) framesSent++ & SLOT_MASK;
-        recordsAfter[slot] = recordsWritten;
-        bytesAfter[slot] = bytesWritten;
+    void onFrameSent(long recordsWritten, int bytes) {
+        int slot = slotOf(framesSent++);
+        unconsumed[slot] = recordsWritten;
+        unconsumed[slot + 1] = bytes;
+        if (room < WIDENING_BYTES) hasNeededWide = true;
+    }
+
+    private static int slotOf(long frame) {
+        return 2 * ((int) frame & (Wire.MOST_FRAMES - 1));
     }
 
     /** The records that have left. A peer that counts more than these is lying. */
     long departed() {
-        return framesSent == 0 ? 0 : recordsAfter[(int) (framesSent - 1) & SLOT_MASK];
+        return framesSent == 0 ? 0 : unconsumed[slotOf(framesSent - 1)];
     }
 
     void onAcknowledged(long records) {
-        while (framesConsumed < framesSent && recordsAfter[(int) framesConsumed & SLOT_MASK] <= records) {
-            bytesConsumed = bytesAfter[(int) framesConsumed++ & SLOT_MASK];
+        while (framesConsumed < framesSent && unconsumed[slotOf(framesConsumed)] <= records) {
+            room += (int) unconsumed[slotOf(framesConsumed++) + 1];
         }
     }
 
@@ -84,23 +89,22 @@ final class SendWindow {
     boolean onGranted() {
         if (state != State.REQUESTED) return false;
         state = State.WIDE;
-        windowBytes = Wire.WIDE_WINDOW_BYTES;
+        room += WIDENING_BYTES;
         idleCheck.start(IDLE_NANOS);
         return true;
     }
 
     private void returnIfIdle() {
-        if (hasNeededWide || bytesConsumed != bytesWritten || !frames.connection.hasRoom()) {
+        if (hasNeededWide || room < Wire.WIDE_WINDOW_BYTES || !tryNotify(Wire.WINDOW_RETURN)) {
             hasNeededWide = false;
             idleCheck.start(IDLE_NANOS);
             return;
         }
         state = State.NARROW;
-        windowBytes = Wire.NARROW_WINDOW_BYTES;
-        frames.notify(Wire.WINDOW_RETURN);
+        room = Wire.NARROW_WINDOW_BYTES;
     }
 
-    void close() {
+    void stopIdleCheck() {
         idleCheck.stop();
     }
 }

@@ -31,7 +31,7 @@ final class Session implements Connection.Listener {
             .count("bytes.accepted", ofOutboxes(it -> it.bytesAccepted))
             .count("bytes.received", ofFlows(it -> it.inbox.bytesDelivered))
             .level("bytes.held", ofFlows(it -> it.inbox.backlog.memoryBytes()))
-            .count("frames.sent", ofFlows(it -> it.frames.window.framesSent()))
+            .count("frames.sent", ofFlows(it -> it.frames.framesSent()))
             .count(
                     "keep_alives.sent",
                     it -> it.messages == null ? 0 : it.connection().keepAlives());
@@ -58,7 +58,6 @@ final class Session implements Connection.Listener {
     /** It is made when either end first uses it. */
     private @Nullable MessageFlow replies;
 
-    private @Nullable ResultOrder resultOrder;
     private @Nullable Farewell farewell;
     private int pieceLimit;
     private boolean isReceiving;
@@ -147,7 +146,8 @@ final class Session implements Connection.Listener {
         var replyOutbox = new Outbox(hub, this, serial, true, tracer);
         replies = new MessageFlow(hub, this, Objects.requireNonNull(established), replyOutbox, messages);
         // A blocking reply must return while earlier messages are held back, so its result does not wait for theirs.
-        if (!hub.isBlocking) resultOrder = new ResultOrder(hub.callbacks, peer, outbox, replyOutbox);
+        if (!hub.isBlocking)
+            outbox.resultOrder = replyOutbox.resultOrder = new ResultOrder(hub.callbacks, peer, outbox, replyOutbox);
         return replies;
     }
 
@@ -159,18 +159,13 @@ final class Session implements Connection.Listener {
         if (replies == null) checkAccepting();
         Outbox replyOutbox = replyFlow().outbox;
         long handle = mayReplyAfter(outbox.accepted) ? replyOutbox.trySend(draft) : replyOutbox.enqueue(draft);
-        if (resultOrder != null && handle != Peer.BACK_PRESSURED) resultOrder.onReplyAccepted();
+        if (outbox.resultOrder != null && handle != Peer.BACK_PRESSURED) outbox.resultOrder.onReplyAccepted();
         return handle;
     }
 
     /** A reply passes the messages that were sent before it only while the peer holds those back. */
     boolean mayReplyAfter(long messagesBefore) {
         return outbox.resolved >= messagesBefore || isPeerHolding;
-    }
-
-    void onResult(long handle, @Nullable RdmaException refusal) {
-        if (resultOrder == null) hub.callbacks.onResult(peer, handle, refusal);
-        else resultOrder.onResult(handle, refusal);
     }
 
     /** See {@link Outbox#withdraw}. */
@@ -193,30 +188,37 @@ final class Session implements Connection.Listener {
     @Override
     public void onFrame(MemorySegment memory, long offset, int length, int immediate) {
         MessageFlow main = Objects.requireNonNull(messages);
+        Frames writer = main.frames;
+        Inbox reader = main.inbox;
         if (!isAnnounced) announce();
-        int notice = Wire.notice(immediate);
         try {
-            if (!take(main, memory, offset, length, immediate)) {
-                fail(
-                        RdmaException.Kind.FAILED,
-                        this + " broke the protocol. Check that both ends run Verbena's messaging.");
-            }
+            // The fast path is for a frame that has no notice, on a connection that has one flow.
+            boolean isSound = Wire.isPlain(immediate) && replies == null
+                    ? outbox.onImmediate(immediate, writer) && reader.onFrame(memory, offset, length)
+                    : take(main, memory, offset, length, immediate);
+            if (!isSound) failForProtocol();
         } catch (RdmaException cause) {
             fail(cause);
         }
-        if (notice == Wire.HOLDING || notice == Wire.RESUMED) isPeerHolding = notice == Wire.HOLDING;
-        if (notice == Wire.CLOSED) end(ConnectionState.CLOSED, closedBy("The peer"));
-        else if (hasWork(main)) hub.agenda.add(this);
+        if (writer.hasWork() || hasWork(main)) hub.agenda.add(this);
     }
 
-    /** Returns false if the frame breaks the protocol. */
+    private void failForProtocol() {
+        fail(RdmaException.Kind.FAILED, this + " broke the protocol. Check that both ends run Verbena's messaging.");
+    }
+
+    /** Takes in a frame of either flow, and its notice. Returns false if it breaks the protocol. */
     private boolean take(MessageFlow main, MemorySegment memory, long offset, int length, int immediate) {
+        int notice = Wire.notice(immediate);
         boolean isReplyFlow = Wire.isReplyFlow(immediate);
         if (isReplyFlow && !hub.isBlocking && (length > 0 || replies == null)) return false;
         MessageFlow flow = isReplyFlow ? replyFlow() : main;
-        return outbox.onImmediate(immediate, main.frames)
+        boolean isSound = outbox.onImmediate(immediate, main.frames)
                 && (replies == null || replies.outbox.onImmediate(immediate, replies.frames))
-                && flow.onFrame(memory, offset, length, Wire.notice(immediate));
+                && flow.onFrame(memory, offset, length, notice);
+        if (notice == Wire.HOLDING || notice == Wire.RESUMED) isPeerHolding = notice == Wire.HOLDING;
+        if (isSound && notice == Wire.CLOSED) end(ConnectionState.CLOSED, closedBy("The peer"));
+        return isSound;
     }
 
     private boolean hasWork(MessageFlow main) {
@@ -269,7 +271,7 @@ final class Session implements Connection.Listener {
     }
 
     private long framesSent(MessageFlow main) {
-        return main.frames.window.framesSent() + (replies == null ? 0 : replies.frames.window.framesSent());
+        return main.frames.framesSent() + (replies == null ? 0 : replies.frames.framesSent());
     }
 
     /** Replies go first, because the flows share a send queue and somebody waits for each reply. */
@@ -321,8 +323,14 @@ final class Session implements Connection.Listener {
                                 .formatted(this, state.name().toLowerCase(Locale.ROOT)));
     }
 
+    void pause() {
+        isPaused = true;
+        if (messages != null) messages.inbox.updateDirectLimit();
+    }
+
     void resume() {
         isPaused = false;
+        if (messages != null) messages.inbox.updateDirectLimit();
         hub.agenda.add(this);
     }
 

@@ -112,6 +112,11 @@ final class Wire {
         return immediate >>> NOTICE_SHIFT;
     }
 
+    /** Whether it is of the message flow, and has no notice. */
+    static boolean isPlain(int immediate) {
+        return immediate >>> (2 * COUNT_BITS) == 0;
+    }
+
     static boolean isRefusal(int notice) {
         return notice >= NO_BUFFER && notice <= NOT_ACCEPTING;
     }
