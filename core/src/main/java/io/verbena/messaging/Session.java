@@ -193,7 +193,7 @@ final class Session implements Connection.Listener {
         if (!isAnnounced) announce();
         try {
             // The fast path is for a frame that has no notice, on a connection that has one flow.
-            boolean isSound = Wire.isPlain(immediate) && replies == null
+            boolean isSound = (Wire.isPlain(immediate) && replies == null)
                     ? outbox.onImmediate(immediate, writer) && reader.onFrame(memory, offset, length)
                     : take(main, memory, offset, length, immediate);
             if (!isSound) failForProtocol();

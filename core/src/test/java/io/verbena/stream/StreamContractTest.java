@@ -7,7 +7,6 @@ import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
-import io.verbena.transport.Testbed;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -18,36 +17,15 @@ import java.nio.channels.ClosedChannelException;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
-import org.junit.jupiter.params.provider.MethodSource;
-import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a stream means, on every path. Queue pairs never retry for want of a receive, so a wrong credit breaks the stream. */
-@ParameterizedClass
-@MethodSource("io.verbena.stream.Hosts#paths")
-class StreamContractTest {
-    private final Hosts hosts;
-    private final Testbed bed;
-
+class StreamContractTest extends StreamContract {
     StreamContractTest(String path) {
-        hosts = new Hosts(path);
-        bed = hosts.bed;
-    }
-
-    @AfterEach
-    void everyBufferComesBack() {
-        hosts.close();
-    }
-
-    private Host.Pair withIdleReader() throws IOException {
-        Host server = hosts.add();
-        server.readsAtOnce = false;
-        return hosts.add().connect(server);
+        super(path);
     }
 
     /** Writes until nothing more has been taken for a while, and returns what was. */
@@ -295,143 +273,6 @@ class StreamContractTest {
 
         pair.near().send(new byte[30_000]);
         bed.until(() -> pair.far().received.size() == 30_000 && client.leasedBytes() == idle);
-    }
-
-    @Test
-    void abortingAnEndpointResetsWhatIsStillOpen() throws IOException {
-        Host client = hosts.add();
-        Host.Pair pair = client.connect(hosts.add());
-
-        client.stopPolling.run();
-        client.endpoint.abort();
-        bed.until(pair.far()::isOver);
-
-        assertThat(pair.far().readFailure).isNotNull();
-    }
-
-    @Test
-    void closingAnEndpointDeliversWhatItsOpenStreamsHaveTaken() throws IOException {
-        int size = hosts.isOnTcp ? 20_000 : 300_000; // The peer is not polled, so its system must hold all of it.
-        Host client = hosts.add();
-        Host.Pair idle = client.connect(hosts.add());
-        Host.Pair busy = client.connect(hosts.add());
-        busy.near().send(End.bytes(11, size));
-
-        client.stopPolling.run();
-        client.endpoint.close();
-        bed.until(() -> idle.far().isOver() && busy.far().isOver());
-
-        assertThat(List.of(idle, busy)).allMatch(pair -> pair.far().hasSeenEnd && pair.near().disconnects == 1);
-        assertThat(busy.far().received.toByteArray()).isEqualTo(End.bytes(11, size));
-    }
-
-    @Test
-    void oneThreadClosesBothEndpointsInTurnAfterBothHaveWritten() throws IOException {
-        Host client = hosts.add();
-        Host server = hosts.add();
-        Host.Pair pair = client.connect(server);
-        pair.near().send(new byte[5000]);
-        pair.far().send(new byte[5000]);
-
-        client.stopPolling.run();
-        client.endpoint.close();
-        server.stopPolling.run();
-        server.endpoint.close();
-
-        assertThat(List.of(pair.near(), pair.far()))
-                .allMatch(end -> end.socket.closeFailure().isEmpty());
-    }
-
-    /** Returns a client that has connected, and whose confirmation the server has not read. */
-    private End connectAhead(Host client, Host server) throws IOException {
-        assumeFalse(hosts.isOnTcp, "On TCP nothing is confirmed before the server has finished its handshake.");
-        server.stopPolling.run();
-        End near = client.dial(server, Hello.VERBENA);
-        Runnable stopPolling =
-                bed.keepPolling(() -> near.isConnected ? 0 : server.endpoint.poll(), server.endpoint::join);
-        bed.until(() -> near.isConnected);
-        stopPolling.run();
-        assertThat(server.accepted).isEmpty();
-        return near;
-    }
-
-    @ParameterizedTest
-    @ValueSource(booleans = {false, true})
-    void aStreamThatArrivedWholeDuringItsHandshakeOutlivesTheListenerOrIsReported(boolean polls) throws IOException {
-        Host server = hosts.add();
-        Host client = hosts.add();
-        End near = connectAhead(client, server);
-        near.send(End.bytes(12, 20_000)).then(StreamSocket::close);
-        bed.until(() -> near.disconnects == 1);
-        assertThat(near.socket.closeFailure()).isEmpty();
-
-        server.listener.close();
-
-        if (!polls) {
-            assertThatThrownBy(server.endpoint::close).hasMessageContaining("may have lost bytes");
-            return;
-        }
-        server.endpoint.poll();
-        assertThat(server.accepted.getFirst().received.toByteArray()).isEqualTo(End.bytes(12, 20_000));
-        assertThat(server.accepted.getFirst().hasSeenEnd).isTrue();
-        server.endpoint.close();
-    }
-
-    @Test
-    void bytesThatArrivedDuringAHandshakeWhichThenFailsAreReported() throws IOException {
-        Host server = hosts.add();
-        End near = connectAhead(hosts.add(), server);
-        near.send(new byte[5]).then(StreamSocket::close);
-        bed.until(() -> near.disconnects == 1);
-        Hub hub = server.endpoint.hub;
-        bed.until(() -> hub.stations.poll() > 0);
-
-        hub.sockets.iterator().next().end(new SocketTimeoutException("The confirmation is late."));
-
-        assertThatThrownBy(server.endpoint::close).hasMessageContaining("before the end of its handshake");
-    }
-
-    @Test
-    void aClientLearnsThatTheBytesWhichArrivedDuringItsHandshakeWereDropped() throws IOException {
-        Host server = hosts.add();
-        Host client = hosts.add();
-        client.readsAtOnce = false; // A read that throws would leave nothing for the close to report.
-        End near = connectAhead(client, server);
-        try (Lease lease = client.context.lease(5000)) {
-            assertThat(near.socket.write(lease, 0, 5000)).isEqualTo(5000);
-        }
-        bed.until(() -> near.socket.bytesReleased() == 5000);
-
-        server.listener.close();
-
-        bed.until(() -> near.disconnects == 1);
-        assertThat(near.socket.closeFailure()).isPresent();
-    }
-
-    @Test
-    void aPeerThatEndsItsOutputAndThenDropsUnreadBytesIsAFailureOfTheWriter() throws IOException {
-        Host.Pair pair = withIdleReader();
-        pair.far().then(StreamSocket::shutdownOutput);
-        pair.near().send(new byte[5000]);
-        bed.until(() -> pair.near().hasSeenEnd && pair.far().socket.available() > 0);
-
-        pair.far().socket.abort();
-        bed.until(() -> pair.near().disconnects == 1);
-
-        assertThat(pair.near().socket.closeFailure()).isPresent();
-    }
-
-    @Test
-    void aPeerThatAnswersAndClosesHasLostNothing() throws IOException {
-        Host.Pair pair = hosts.add().connect(hosts.add());
-        pair.far().then(StreamSocket::shutdownOutput);
-        pair.near().send(new byte[5]);
-        bed.until(() -> pair.far().received.size() == 5);
-
-        pair.far().socket.close();
-        bed.until(() -> pair.near().disconnects == 1);
-
-        assertThat(pair.near().socket.state()).isEqualTo(ConnectionState.CLOSED);
     }
 
     @Test

@@ -12,28 +12,14 @@ import io.verbena.transport.Testbed;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
-import org.junit.jupiter.params.provider.MethodSource;
 
 /** What a stream leaves to others, on every path: room in the pool, rights, and the secret. */
-@ParameterizedClass
-@MethodSource("io.verbena.stream.Hosts#paths")
-class StreamIsolationContractTest {
-    private final Hosts hosts;
-    private final Testbed bed;
-
+class StreamIsolationContractTest extends StreamContract {
     StreamIsolationContractTest(String path) {
-        hosts = new Hosts(path);
-        bed = hosts.bed;
-    }
-
-    @AfterEach
-    void everyBufferComesBack() {
-        hosts.close();
+        super(path);
     }
 
     @Test

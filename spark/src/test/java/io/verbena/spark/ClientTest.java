@@ -5,145 +5,27 @@ import static io.verbena.spark.ShuffleService.HOST;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIOException;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.base.RdmaException;
-import io.verbena.messaging.BlockingEndpoint;
-import io.verbena.messaging.BlockingPeer;
-import io.verbena.messaging.Draft;
-import io.verbena.messaging.Endpoint;
-import io.verbena.messaging.PendingPeer;
-import io.verbena.transport.Context;
-import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Secret;
-import java.io.ByteArrayOutputStream;
-import java.io.File;
-import java.io.IOException;
 import java.io.InputStream;
-import java.io.PrintStream;
 import java.nio.file.Files;
-import java.nio.file.Path;
 import java.time.Duration;
-import java.util.ArrayDeque;
-import java.util.Deque;
 import java.util.List;
-import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.Function;
 import java.util.stream.IntStream;
-import org.apache.spark.SparkConf;
 import org.apache.spark.network.buffer.FileSegmentManagedBuffer;
-import org.apache.spark.network.buffer.ManagedBuffer;
 import org.apache.spark.network.shuffle.DownloadFile;
 import org.apache.spark.network.shuffle.DownloadFileManager;
-import org.apache.spark.network.shuffle.ExternalBlockStoreClient;
 import org.apache.spark.network.shuffle.SimpleDownloadFile;
 import org.apache.spark.network.util.TransportConf;
-import org.apache.spark.storage.BlockId;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Two stations in one process. Spark's own client and service stand behind them, on the same files. */
-class ClientTest {
-    private static final int MIB = 1 << 20;
-    private static final int CHUNK = Wire.MOST_CHUNK_BYTES;
-
-    @TempDir
-    Path folder;
-
-    private final Deque<AutoCloseable> opened = new ArrayDeque<>();
-    private final Directory.Register register = new Directory.Register();
-    private final Directory directory = new Directory(register::answer);
-    private final SparkConf conf = new SparkConf(false);
-    private final ByteArrayOutputStream log = new ByteArrayOutputStream();
-    private ShuffleService service;
-    private MapOutputs outputs;
-    private ExternalBlockStoreClient sparksOwn;
-    private Station owner;
-    private Station reader;
-    private volatile boolean isTaskRunning = true;
-
-    @BeforeEach
-    void startSpark() throws IOException {
-        service = closedLater(new ShuffleService());
-        outputs = new MapOutputs(folder, service);
-        sparksOwn = closedLater(new ExternalBlockStoreClient(ShuffleService.CONF, null, false, 5000));
-        sparksOwn.init(MapOutputs.APPLICATION);
-
-        PrintStream errors = System.err;
-        System.setErr(new PrintStream(log, true, UTF_8));
-        opened.push(() -> System.setErr(errors));
-    }
-
-    @AfterEach
-    void closeAll() throws Exception {
-        for (AutoCloseable resource : opened) resource.close();
-    }
-
-    private <T extends AutoCloseable> T closedLater(T resource) {
-        opened.push(resource);
-        return resource;
-    }
-
-    private static ContextOptions.Builder on(String device) {
-        return ContextOptions.builder().device(device);
-    }
-
-    private Station open(String executor, ContextOptions.Builder options, Function<BlockId, ManagedBuffer> blocks) {
-        return closedLater(Station.open(executor, HOST, options.build(), new Settings(conf), directory, blocks));
-    }
-
-    private void openBoth(ContextOptions.Builder ofOwner, ContextOptions.Builder ofReader) {
-        owner = open(EXECUTOR, ofOwner, outputs::find);
-        reader = open("reader", ofReader, outputs::find);
-    }
-
-    private Deliveries begin(DownloadFileManager files, String... names) {
-        var deliveries = closedLater(new Deliveries());
-        new Client(reader, sparksOwn, () -> isTaskRunning)
-                .fetchBlocks(HOST, service.port(), EXECUTOR, names, deliveries, files);
-        return deliveries;
-    }
-
-    private Deliveries fetchIntact(String... names) throws Exception {
-        return checked(begin(null, names), names);
-    }
-
-    private Deliveries checked(Deliveries deliveries, String... names) throws Exception {
-        assertThat(deliveries.await(names.length).failures).isEmpty();
-        for (String name : names) {
-            try (InputStream bytes = deliveries.blocks.get(name).createInputStream()) {
-                assertThat(bytes.readAllBytes()).as(name).isEqualTo(outputs.read(name));
-            }
-        }
-        return deliveries;
-    }
-
-    private long count(String name) {
-        return reader.counters().get(name);
-    }
-
-    private void awaitEmptyPools() throws InterruptedException {
-        Patience.await(
-                "all buffers are back",
-                () -> count("fetches.active") == 0
-                        && count("pool.leased_bytes") == 0
-                        && owner.counters().get("pool.leased_bytes") == 0);
-    }
-
-    private List<String> diversionsLogged() {
-        return log.toString(UTF_8)
-                .lines()
-                .filter(line -> line.contains("Spark's own path"))
-                .toList();
-    }
-
+/** Fetching blocks, and falling back to Spark's own path. */
+class ClientTest extends TwoExecutors {
     @ParameterizedTest
     @ValueSource(strings = {"shm", "udp"})
     void blocksOfAnySizeArriveWhole(String device) throws Exception {
@@ -190,19 +72,6 @@ class ClientTest {
 
         assertThat(count("blocks.fetched")).isEqualTo(1000);
         assertThat(count("requests.sent")).isEqualTo(3);
-    }
-
-    /** An owner whose disk answers so many look-ups, and then hangs until the returned future is completed. */
-    private CompletableFuture<Void> openWithDiskThatHangsAfter(int lookUps) {
-        var thaw = new CompletableFuture<Void>();
-        var left = new AtomicInteger(lookUps);
-        owner = open(EXECUTOR, on("shm"), id -> {
-            if (left.getAndDecrement() <= 0) thaw.join();
-            return outputs.find(id);
-        });
-        reader = open("reader", on("shm"), outputs::find);
-        opened.push(() -> thaw.complete(null));
-        return thaw;
     }
 
     @Test
@@ -276,129 +145,6 @@ class ClientTest {
 
         assertThat(owner.counters().get("pool.shortages")).isGreaterThan(40);
         assertThat(count("blocks.diverted")).isZero();
-    }
-
-    /** Returns an endpoint that has asked so many times for the start of a block, and that nobody polls. */
-    private Endpoint askWithoutPolling(String block, int bytes, int times) throws Exception {
-        byte[] request = new Wire.Request(List.of(Block.named(block)), 0, bytes).toBytes();
-        Context context = Context.open(on("shm").build());
-        opened.push(context::abort);
-        Endpoint slow = Endpoint.open(context, _ -> {});
-        PendingPeer connecting =
-                slow.connect(HOST, directory.find(EXECUTOR).orElseThrow().port());
-        while (!connecting.isDone()) slow.await(Duration.ofMillis(10));
-        for (int i = 0; i < times; i++) {
-            assertThat(connecting
-                            .peer()
-                            .trySend(new Draft().request(new UUID(1, i)).add(request)))
-                    .isNotNegative();
-        }
-        connecting.peer().flush();
-        return slow;
-    }
-
-    @Test
-    void aReaderThatTakesNoRepliesHoldsUpNoOtherReader() throws Exception {
-        openBoth(on("shm").poolBytes(4 * MIB), on("shm"));
-        closedLater(owner.context.lease(7 * MIB / 4));
-        String[] names = outputs.write(0, 3 * MIB);
-        askWithoutPolling(names[0], 64 << 10, 60);
-        Patience.await(
-                "its replies have found the pool full", () -> owner.counters().get("pool.shortages") >= 60);
-
-        fetchIntact(names);
-
-        assertThat(count("blocks.diverted")).isZero();
-    }
-
-    /** The endpoint copies small replies, and pushes back long before it has taken all of these. */
-    @Test
-    void aReaderWhoseRepliesArePushedBackHoldsUpNoOtherReader() throws Exception {
-        openBoth(on("shm").poolBytes(4 * MIB).peerTimeout(Duration.ofMinutes(5)), on("shm"));
-        String[] names = outputs.write(0, 3 * MIB);
-        askWithoutPolling(names[0], 8000, 100);
-        Patience.await("its replies have been read", () -> owner.counters().get("bytes.served") == 100 * 8000);
-
-        fetchIntact(names);
-
-        assertThat(count("blocks.diverted")).isZero();
-    }
-
-    /** Spark ends an executor in which any thread dies of an error. */
-    @Test
-    void anErrorInAReplyThatHadToWaitCostsNoThread() throws Exception {
-        String[] names = outputs.write(0, MIB);
-        var opens = new AtomicInteger();
-        var file = new File(outputs.dataFile(0).toString()) {
-            @Override
-            public Path toPath() {
-                if (opens.incrementAndGet() > HeapReplyLimiter.MAX_REPLIES_PER_READER)
-                    throw new OutOfMemoryError("passing");
-                return super.toPath();
-            }
-        };
-        owner = open(
-                EXECUTOR,
-                on("shm").poolBytes(4 * MIB),
-                _ -> new FileSegmentManagedBuffer(ShuffleService.CONF, file, 0, MIB));
-        closedLater(owner.context.lease(7 * MIB / 4));
-        Endpoint slow = askWithoutPolling(names[0], 64 << 10, 20 + Server.THREADS);
-        Patience.await("replies wait", () -> owner.counters().get("pool.shortages") >= 20 + Server.THREADS);
-
-        Patience.await("the error is logged", () -> {
-            slow.poll();
-            return log.toString(UTF_8).contains("has failed, and goes on");
-        });
-    }
-
-    @Test
-    void repliesThatWaitForRoomOnTheHeapAreAllSent() throws Exception {
-        openBoth(on("shm").poolBytes(4 * MIB), on("shm"));
-        closedLater(owner.context.lease(7 * MIB / 4));
-        String[] names = outputs.write(0, 5 * MIB);
-
-        List<Deliveries> begun =
-                IntStream.range(0, 6).mapToObj(_ -> begin(null, names)).toList();
-
-        for (Deliveries deliveries : begun) checked(deliveries, names);
-        assertThat(count("blocks.diverted")).isZero();
-    }
-
-    @Test
-    void anErrorCostsTheServerNoThreadAndItsReaderLearnsOfIt() throws Exception {
-        var errorsLeft = new AtomicInteger(Server.THREADS + 1);
-        owner = open(EXECUTOR, on("shm"), id -> {
-            if (errorsLeft.getAndDecrement() > 0) throw new OutOfMemoryError("passing");
-            return outputs.find(id);
-        });
-        reader = open("reader", on("shm"), outputs::find);
-        String[] names = outputs.write(0, MIB);
-        byte[] request = new Wire.Request(List.of(Block.named(names[0])), 0, 1).toBytes();
-        BlockingEndpoint asker = closedLater(BlockingEndpoint.open(reader.context));
-
-        while (errorsLeft.get() > 0) {
-            BlockingPeer peer =
-                    asker.connect(HOST, directory.find(EXECUTOR).orElseThrow().port());
-            assertThatThrownBy(() -> peer.request(request, Duration.ofMinutes(1)))
-                    .isInstanceOfSatisfying(
-                            RdmaException.class,
-                            failure -> assertThat(failure.kind()).isEqualTo(RdmaException.Kind.DISCONNECTED));
-        }
-
-        fetchIntact(names);
-        assertThat(count("blocks.fetched")).isOne();
-        Patience.await("the error is logged", () -> log.toString(UTF_8).contains("has failed, and goes on"));
-    }
-
-    @Test
-    void aServerWhoseEndpointEndsSaysSo() throws Exception {
-        openBoth(on("shm"), on("shm"));
-
-        owner.context.abort();
-
-        Patience.await("it is logged", () -> log.toString(UTF_8).contains("endpoint has ended"));
-        fetchIntact(outputs.write(0, MIB));
-        assertThat(count("blocks.diverted")).isOne();
     }
 
     @Test
