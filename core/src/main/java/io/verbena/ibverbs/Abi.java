@@ -145,7 +145,6 @@ final class Abi {
         static final @C(value = "status", followsMutex = true) long STATUS = 132 + MUTEX_GROWTH;
         static final @C(value = "wr_id", followsMutex = true) long TAG = 136 + MUTEX_GROWTH;
         static final @C(value = "start_poll", followsMutex = true) long START_POLL = 144 + MUTEX_GROWTH;
-        static final @C(value = "next_poll", followsMutex = true) long NEXT_POLL = 152 + MUTEX_GROWTH;
         static final @C(value = "end_poll", followsMutex = true) long END_POLL = 160 + MUTEX_GROWTH;
         static final @C(value = "read_opcode", followsMutex = true) long READ_OPCODE = 168 + MUTEX_GROWTH;
         static final @C(value = "read_vendor_err", followsMutex = true) long READ_VENDOR_ERROR = 176 + MUTEX_GROWTH;

@@ -52,14 +52,16 @@ final class ExtendedPolling {
 
     /** Fills {@code entries} as {@code ibv_poll_cq} would, and returns what that would. */
     int poll(int limit, MemorySegment entries, long[] timestamps) {
-        int result = (int) Library.callQuickly(functions[0], pointer, pollAttributes.address(), 0);
-        if (result != 0) return result == Errno.ENOENT ? 0 : -1;
-        int count = 0;
-        do {
+        // Each completion is a batch of its own. On Soft-RoCE, ending a batch whose ibv_next_poll has found nothing
+        // takes
+        // one entry too many, after which completions are lost and repeated.
+        for (int count = 0; count < limit; count++) {
+            int result = (int) Library.callQuickly(functions[0], pointer, pollAttributes.address(), 0);
+            if (result != 0) return (result == Errno.ENOENT || count > 0) ? count : -1;
             timestamps[count] = read(entries, count * Wc.SIZE);
-        } while (++count < limit && (int) call(ExtendedCq.NEXT_POLL) == 0);
-        call(ExtendedCq.END_POLL);
-        return count;
+            call(ExtendedCq.END_POLL);
+        }
+        return limit;
     }
 
     /** Returns the timestamp. */

@@ -5,7 +5,6 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import io.verbena.shm.Leftovers;
 import io.verbena.testing.ThreadStacks;
@@ -359,8 +358,7 @@ class BlockingStreamContractTest {
     }
 
     @Test
-    void aStreamThatArrivedWholeDuringItsHandshakeIsAcceptedAfterItsListenerHasClosed() throws Exception {
-        assumeFalse(hosts.isOnTcp, "On TCP nothing is confirmed before the server has finished its handshake.");
+    void aStreamThatWasConfirmedDuringItsHandshakeIsAcceptedAfterItsListenerHasClosed() throws Exception {
         connect(Host.options());
         Host sender = hosts.add();
         End whole =
@@ -379,13 +377,16 @@ class BlockingStreamContractTest {
                 sender.endpoint::join);
         try {
             whole.send(new byte[] {1, 2, 3}).then(StreamSocket::close);
-            hosts.bed.until(() -> whole.disconnects == 1);
+            hosts.bed.until(() -> hosts.isOnTcp ? whole.isConnected : whole.disconnects == 1);
             listener.close();
         } finally {
             if (isHeld[0]) server.driver.unlock();
         }
 
-        assertThat(listener.accept().inputStream().readAllBytes()).containsExactly(1, 2, 3);
+        hosts.bed.until(() -> whole.disconnects == 1);
+        // On TCP nothing is confirmed before the server has finished its handshake, so the sender hears of the loss.
+        if (hosts.isOnTcp) assertThat(whole.socket.closeFailure()).isPresent();
+        else assertThat(listener.accept().inputStream().readAllBytes()).containsExactly(1, 2, 3);
         assertThatThrownBy(listener::accept).isInstanceOf(ClosedChannelException.class);
     }
 
