@@ -44,11 +44,14 @@ public abstract class SoftDevice implements DeviceHandle {
     private final AtomicInteger lastDomain = new AtomicInteger();
     private final AtomicLong takeOvers = tally.newCounter("service.take_overs");
     private final Runnable countTakeOver = takeOvers::incrementAndGet;
+    final KeySource keys;
+
     private final RandomGenerator random;
     private volatile Worker[] workers = {};
 
     protected SoftDevice(RandomGenerator random) {
         this.random = random;
+        this.keys = new KeySource(random);
     }
 
     public abstract Service service();

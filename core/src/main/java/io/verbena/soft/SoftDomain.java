@@ -16,11 +16,7 @@ record SoftDomain(SoftDevice device, int number) implements DomainHandle {
         SoftRegion region;
         do
             region = new SoftRegion(
-                    device,
-                    device.random().nextInt(),
-                    number,
-                    rights,
-                    memory.segment().asSlice(offset, length));
+                    device, device.keys.next(), number, rights, memory.segment().asSlice(offset, length));
         while (region.key == 0 || !device.canUseKey(region.key) || !device.regions.add(region));
         region.onClose(device.publish(region, memory, ownsMemory));
         return region;

@@ -12,6 +12,8 @@ public final class Rights {
     public static final int REMOTE_ATOMIC = 8;
     public static final int ANY_REMOTE = REMOTE_WRITE | REMOTE_READ | REMOTE_ATOMIC;
 
+    private static final Access[] ALL = Access.values();
+
     private Rights() {}
 
     public static int of(Access access) {
@@ -24,6 +26,10 @@ public final class Rights {
     }
 
     public static int of(Collection<Access> accesses) {
-        return accesses.stream().mapToInt(Rights::of).reduce(NONE, (a, b) -> a | b);
+        int rights = NONE;
+        for (Access access : ALL) {
+            if (accesses.contains(access)) rights |= of(access);
+        }
+        return rights;
     }
 }

@@ -5,7 +5,6 @@ import io.verbena.base.RdmaException;
 import io.verbena.linux.SystemCallException;
 import io.verbena.spi.DeviceHandle;
 import io.verbena.spi.Failures;
-import java.util.EnumMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -16,6 +15,7 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Everything that is open on one device, and what depends on what. Its monitor orders all making and closing. */
+@SuppressWarnings("EnumOrdinal") // A transport may make and close a region for each transfer.
 final class Inventory {
     enum Kind {
         DOMAIN("protection domain", Limit.PROTECTION_DOMAINS),
@@ -37,7 +37,7 @@ final class Inventory {
 
     private final DeviceHandle device;
     private final SequencedMap<Entry, AutoCloseable> open = new LinkedHashMap<>();
-    private final Map<Kind, Integer> counts = new EnumMap<>(Kind.class);
+    private final int[] counts = new int[Kind.values().length];
     private volatile boolean closing;
 
     Inventory(DeviceHandle device) {
@@ -60,15 +60,20 @@ final class Inventory {
                             .formatted(kind.noun, device.name(), limit, kind.limit));
         }
         var entry = new Entry(kind, uses);
-        T created = Failures.attempt("make a " + kind.noun + " on " + device.name(), () -> factory.apply(entry));
+        T created;
+        try {
+            created = factory.apply(entry);
+        } catch (SystemCallException failure) {
+            throw Failures.explain("make a " + kind.noun + " on " + device.name(), failure);
+        }
         open.put(entry, created);
-        counts.merge(kind, 1, Integer::sum);
+        counts[kind.ordinal()]++;
         for (Entry used : uses) used.users++;
         return created;
     }
 
     synchronized int count(Kind kind) {
-        return counts.getOrDefault(kind, 0);
+        return counts[kind.ordinal()];
     }
 
     /** Closes everything, newest first, which is an order that no dependency forbids. Returns the first failure. */
@@ -140,7 +145,7 @@ final class Inventory {
                 }
                 closed = true;
                 open.remove(this);
-                counts.merge(kind, -1, Integer::sum);
+                counts[kind.ordinal()]--;
                 for (Entry used : uses) used.users--;
             }
         }
