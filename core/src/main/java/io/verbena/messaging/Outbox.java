@@ -3,6 +3,7 @@ package io.verbena.messaging;
 import io.verbena.base.RdmaException;
 import io.verbena.link.Terms;
 import io.verbena.site.Block;
+import io.verbena.site.Pool;
 import io.verbena.transport.ConnectionState;
 import io.verbena.verbs.Region;
 import java.lang.foreign.MemorySegment;
@@ -177,11 +178,10 @@ final class Outbox {
     long enqueue(Draft draft) {
         session.checkAccepting();
         if (queue.size() >= hub.options.queueDepth()) return pushBack();
-        if (Parcel.needsBlock(draft.size()) && !mayCopy()) return pushBack();
         Parcel parcel = hub.parcels.take();
         boolean isTaken = false;
         try {
-            isTaken = parcel.take(draft, hub.site);
+            isTaken = parcel.take(draft, hub.site, poolForCopy());
         } finally {
             if (!isTaken) parcel.release();
         }
@@ -196,9 +196,14 @@ final class Outbox {
         return handleOf(accepted - 1);
     }
 
-    /** Copies that wait for slow peers leave a part of the pool to each peer's first, and a part to frames. */
-    private boolean mayCopy() {
-        return hub.isStagingBelowQuarters(queue.isEmpty() ? 3 : 2);
+    /**
+     * Returns null if a copy has to wait. Copies for slow peers leave a part of their share to each peer's first, and a
+     * part to frames. Beyond that they count as the user's leases, as queued large messages do, but leave most of those.
+     */
+    private @Nullable Pool poolForCopy() {
+        if (hub.isStagingBelowQuarters(queue.isEmpty() ? 3 : 2)) return hub.site.staging;
+        Pool leases = hub.site.leases;
+        return leases.leasedBytes() < leases.capacity() / 4 ? leases : null;
     }
 
     private long pushBack() {
@@ -427,7 +432,7 @@ final class Outbox {
     /** Whether to tell the handler now that back pressure has ended. */
     boolean takeWritable() {
         if (!owesWritable || queue.size() >= hub.options.queueDepth()) return false;
-        if (!mayCopy() && !isSettled()) return false;
+        if (poolForCopy() == null && !isSettled()) return false;
         owesWritable = false;
         return true;
     }

@@ -4,6 +4,7 @@ import io.verbena.base.RdmaException;
 import io.verbena.link.Insides;
 import io.verbena.mesh.Dock;
 import io.verbena.site.Block;
+import io.verbena.site.Pool;
 import io.verbena.site.Site;
 import io.verbena.transport.Lease;
 import java.lang.foreign.MemorySegment;
@@ -35,17 +36,13 @@ final class Parcel {
     private long offsetInPiece;
     private long remaining;
 
-    /** Whether a message of this size takes a block of the pool while it waits. */
-    static boolean needsBlock(long size) {
-        return size > OWN_BYTES && size <= Wire.MOST_WHOLE_BYTES;
-    }
-
-    /** A small message is copied. Of a large one, the leases are held on to. Returns false if the pool has no room. */
-    boolean take(Draft draft, Site site) {
+    /** A small message is copied. Of a large one, the leases are held on to. Returns false if a copy finds no room. */
+    boolean take(Draft draft, Site site, @Nullable Pool copies) {
         contents.headedAs(draft);
         remaining = draft.size();
-        if (needsBlock(remaining)) {
-            copy = site.staging.tryLease(remaining <= SMALL_BLOCK_BYTES ? SMALL_BLOCK_BYTES : Dock.FRAME_BYTES);
+        if (remaining > OWN_BYTES && remaining <= Wire.MOST_WHOLE_BYTES) {
+            if (copies == null) return false;
+            copy = copies.tryLease(remaining <= SMALL_BLOCK_BYTES ? SMALL_BLOCK_BYTES : Dock.FRAME_BYTES);
             if (copy == null) return false;
         }
         if (remaining <= Wire.MOST_WHOLE_BYTES) {

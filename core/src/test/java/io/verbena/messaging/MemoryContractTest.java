@@ -91,13 +91,15 @@ class MemoryContractTest extends Contract {
 
     @Test
     void copiesThatWaitForASlowPeerLeaveThePoolToOthers() {
-        Node near = nodeWithSmallPool();
+        Node near = node(Testbed.options().poolBytes(SMALL_POOL), Node.options().queueDepth(1024));
         Node slow = node();
         Peer toSlow = near.connect(slow);
         slow.peerFor(near).pause();
         int accepted = 0;
         while (toSlow.trySend(new byte[8000]) > 0) accepted++;
         assertThat(accepted).isLessThan(near.endpoint.options().queueDepth());
+        assertThat(accepted * 8000).as("more than the share for copies holds").isGreaterThan(SMALL_POOL / 32 * 3);
+        near.context.lease(SMALL_POOL / 4).close();
 
         Peer toOther = near.connect(node());
         near.send(() -> toOther.trySend(new byte[LARGE]));
