@@ -365,6 +365,10 @@
                   <include>io.verbena.transport</include>
                   <include>io.verbena.verbs</include>
                 </includes>
+                <excludes>
+                  <exclude>io.verbena.base.Processors</exclude>
+                  <exclude>io.verbena.base.Sizes</exclude>
+                </excludes>
                 <onlyModified>true</onlyModified>
                 <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
                 <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>

@@ -24,16 +24,20 @@ import org.junit.jupiter.api.Test;
 class ArchitectureTest {
     /** Lowest first. A package uses only those in earlier rows. */
     private static final List<List<String>> LAYERS = List.of(
-            List.of("linux"),
+            List.of("internal.linux"),
+            List.of("internal.util"),
             List.of("base"),
-            List.of("spi"),
-            List.of("soft"),
-            List.of("ibverbs", "shm", "roce"),
+            List.of("provider.spi"),
+            List.of("provider.soft"),
+            List.of("provider.ibverbs", "provider.shm", "provider.roce"),
             List.of("verbs"),
-            List.of("site"),
+            List.of("internal.pool", "internal.metrics"),
+            List.of("internal.runtime"),
             List.of("transport"),
-            List.of("link"),
-            List.of("mesh", "control"),
+            List.of("internal.access"),
+            List.of("internal.channel"),
+            List.of("internal.connection"),
+            List.of("control"),
             List.of("messaging", "memory", "multirail", "stream", "sim"));
 
     private static final JavaClasses CLASSES = new ClassFileImporter()
@@ -64,7 +68,7 @@ class ArchitectureTest {
     void nativeCallsStayInTheirPackages() {
         noClasses()
                 .that()
-                .resideOutsideOfPackages("io.verbena.linux", "io.verbena.ibverbs")
+                .resideOutsideOfPackages("io.verbena.internal.linux", "io.verbena.provider.ibverbs")
                 .should()
                 .dependOnClassesThat()
                 .belongToAnyOf(Linker.class)

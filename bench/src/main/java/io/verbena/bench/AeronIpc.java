@@ -10,7 +10,7 @@ import io.aeron.driver.MediaDriver;
 import io.aeron.driver.ThreadingMode;
 import io.aeron.logbuffer.BufferClaim;
 import io.aeron.logbuffer.FragmentHandler;
-import io.verbena.base.Processors;
+import io.verbena.internal.util.ThreadPinning;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
@@ -52,8 +52,8 @@ public final class AeronIpc {
                 .dirDeleteOnShutdown(true);
         try (MediaDriver driver = MediaDriver.launchEmbedded(settings);
                 Aeron aeron = Aeron.connect(new Aeron.Context().aeronDirectoryName(driver.aeronDirectoryName()))) {
-            List<Integer> processors = Processors.allowed();
-            Processors.pinCurrentThread(processors.getFirst());
+            List<Integer> processors = ThreadPinning.allowed();
+            ThreadPinning.pinCurrentThread(processors.getFirst());
             int stream = 0;
             int term = isPingPong ? PING_PONG_TERM_BYTES : STREAMING_TERM_BYTES;
             for (String word : arguments[2].split(",", -1)) {
@@ -62,7 +62,7 @@ public final class AeronIpc {
                         var back = new Lane(aeron, ++stream, isPingPong ? size : Long.BYTES, PING_PONG_TERM_BYTES)) {
                     var isOver = new AtomicBoolean();
                     Thread other = Thread.ofPlatform().daemon().start(() -> {
-                        Processors.pinCurrentThread(processors.getLast());
+                        ThreadPinning.pinCurrentThread(processors.getLast());
                         follow(out, back, isPingPong, isOver);
                     });
                     lead(out, back, isPingPong, Double.parseDouble(arguments[0]));

@@ -9,8 +9,8 @@ import static io.verbena.bench.Comparison.Unit.MICROSECONDS;
 import static io.verbena.bench.Comparison.Unit.MILLIONS_PER_SECOND;
 import static io.verbena.bench.Comparison.Unit.PERCENT;
 
-import io.verbena.base.Sizes;
 import io.verbena.bench.Comparison.Unit;
+import io.verbena.internal.util.ByteSizes;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
@@ -168,7 +168,7 @@ record Catalogue(Contenders contenders) {
 
     private Comparison againstVerbs(String test, String raw, int size, Unit unit) {
         return new Comparison(
-                "shm memory %s, %s".formatted(test, Sizes.format(size)),
+                "shm memory %s, %s".formatted(test, ByteSizes.format(size)),
                 unit,
                 perf("shm", test, size, unit),
                 List.of(perf("shm", raw, size, unit).named(raw)),
@@ -178,7 +178,7 @@ record Catalogue(Contenders contenders) {
 
     private Comparison pullAgainstPush(String device, int size) {
         return new Comparison(
-                "%s rendezvous, %s".formatted(device, Sizes.format(size)),
+                "%s rendezvous, %s".formatted(device, ByteSizes.format(size)),
                 MICROSECONDS,
                 probe("pull", Rendezvous.class, device, "" + size, "pull"),
                 List.of(probe("push, with a key per message", Rendezvous.class, device, "" + size, "push")),

@@ -1,6 +1,6 @@
 package io.verbena.bench;
 
-import io.verbena.base.Sizes;
+import io.verbena.internal.util.ByteSizes;
 import java.math.BigDecimal;
 import java.util.ArrayList;
 import java.util.DoubleSummaryStatistics;
@@ -80,7 +80,7 @@ final class Chart {
         for (int i = 0; i < Sweep.SIZES.size(); i++)
             add(
                     "<text x='%.1f' y='%d' text-anchor='middle'>%s</text>",
-                    x(i), BOTTOM + 18, Sizes.format(Sweep.SIZES.get(i)));
+                    x(i), BOTTOM + 18, ByteSizes.format(Sweep.SIZES.get(i)));
     }
 
     /** The sizes grow by a constant factor. */

@@ -6,8 +6,8 @@ import static io.verbena.bench.Comparison.Unit.GIB_PER_SECOND;
 import static io.verbena.bench.Comparison.Unit.MICROSECONDS;
 import static io.verbena.bench.Comparison.Unit.MILLIONS_PER_SECOND;
 
-import io.verbena.base.Sizes;
 import io.verbena.bench.Comparison.Unit;
+import io.verbena.internal.util.ByteSizes;
 import java.util.List;
 import java.util.stream.Stream;
 
@@ -60,7 +60,7 @@ record Headlines(Contenders contenders) {
         return Stream.concat(
                         copies.stream()
                                 .map(test -> new Comparison(
-                                        "shm %s, %s".formatted(test, Sizes.format(MIB)),
+                                        "shm %s, %s".formatted(test, ByteSizes.format(MIB)),
                                         GIB_PER_SECOND,
                                         contenders.perf("shm", copies, test, MIB, GIB_PER_SECOND),
                                         memcpy,
@@ -140,7 +140,7 @@ record Headlines(Contenders contenders) {
     private Comparison against(String device, String test, int size, double bound, List<Contender> peers) {
         Unit unit = test.endsWith("lat") ? MICROSECONDS : test.endsWith("bw") ? GIB_PER_SECOND : MILLIONS_PER_SECOND;
         return new Comparison(
-                "%s %s, %s".formatted(device, test, Sizes.format(size)),
+                "%s %s, %s".formatted(device, test, ByteSizes.format(size)),
                 unit,
                 contenders.perf(device, test, size, unit),
                 peers,

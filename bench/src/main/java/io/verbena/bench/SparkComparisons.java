@@ -5,7 +5,7 @@ import static io.verbena.bench.Comparison.Target.ratio;
 import static io.verbena.bench.Comparison.Unit.PERCENT;
 import static io.verbena.bench.Comparison.Unit.SECONDS;
 
-import io.verbena.base.Sizes;
+import io.verbena.internal.util.ByteSizes;
 import java.io.File;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -35,7 +35,7 @@ final class SparkComparisons {
         var shm = new Sorts("Verbena", "shm");
 
         var netty = new Sorts("Spark's Netty shuffle", "netty");
-        String size = Sizes.format(sortBytes);
+        String size = ByteSizes.format(sortBytes);
         return List.of(
                 new Comparison(
                         "spark sort fetch wait, " + size,
@@ -52,7 +52,7 @@ final class SparkComparisons {
                         ratio(1),
                         List.of()),
                 new Comparison(
-                        "spark sort peak of a %s pool, %s".formatted(Sizes.format(CAP_BYTES), size),
+                        "spark sort peak of a %s pool, %s".formatted(ByteSizes.format(CAP_BYTES), size),
                         PERCENT,
                         shm.contender(Outcome::percentOfCap),
                         List.of(),

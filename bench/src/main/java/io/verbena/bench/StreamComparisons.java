@@ -3,8 +3,8 @@ package io.verbena.bench;
 import static io.verbena.bench.Comparison.Target.figure;
 import static io.verbena.bench.Comparison.Target.ratio;
 
-import io.verbena.base.Sizes;
 import io.verbena.bench.Comparison.Unit;
+import io.verbena.internal.util.ByteSizes;
 import java.util.List;
 
 /** Streams, and Netty and gRPC on them, beside TCP. */
@@ -34,7 +34,7 @@ record StreamComparisons(Contenders contenders) {
         int size = measure.equals("lat") ? 8 : 64 << 10;
         Unit unit = measure.equals("lat") ? Unit.MICROSECONDS : Unit.GIB_PER_SECOND;
         return new Comparison(
-                "%s stream-%s against TCP, %s".formatted(path, measure, Sizes.format(size)),
+                "%s stream-%s against TCP, %s".formatted(path, measure, ByteSizes.format(size)),
                 unit,
                 contenders.perf(path, "stream-" + measure, size, unit),
                 List.of(contenders.probe("SocketChannel", LoopbackTcp.class, measure, "" + size)),

@@ -4,8 +4,8 @@ import static io.verbena.bench.Comparison.Target.ratio;
 import static io.verbena.bench.Comparison.Unit.GIB_PER_SECOND;
 import static io.verbena.bench.Comparison.Unit.MICROSECONDS;
 
-import io.verbena.base.Sizes;
 import io.verbena.bench.Comparison.Unit;
+import io.verbena.internal.util.ByteSizes;
 import java.util.List;
 
 /** Messaging on {@code shm} by size. Each list has a comparison with UCX for each of {@link #SIZES}, with Aeron beside it. */
@@ -23,7 +23,8 @@ record Sweep(List<Comparison> latency, List<Comparison> bandwidth) {
     private static List<Comparison> bySize(Contenders contenders, String measure, Unit unit) {
         return SIZES.stream()
                 .map(size -> new Comparison(
-                        "by size, %s at %s".formatted(unit.isLessBetter ? "latency" : "bandwidth", Sizes.format(size)),
+                        "by size, %s at %s"
+                                .formatted(unit.isLessBetter ? "latency" : "bandwidth", ByteSizes.format(size)),
                         unit,
                         contenders.perf("shm", "msg-" + measure, SIZES, size, unit),
                         contenders.newestUcx(

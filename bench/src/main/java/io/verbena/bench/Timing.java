@@ -1,6 +1,6 @@
 package io.verbena.bench;
 
-import io.verbena.base.Processors;
+import io.verbena.internal.util.ThreadPinning;
 import java.lang.management.CompilationMXBean;
 import java.lang.management.ManagementFactory;
 import java.util.List;
@@ -46,12 +46,12 @@ final class Timing {
 
     /** Starts {@code other} on the last processor, and moves the calling thread to the first. */
     static void startOtherEnd(Runnable other) {
-        List<Integer> processors = Processors.allowed();
+        List<Integer> processors = ThreadPinning.allowed();
         if (processors.size() < 2) throw new IllegalStateException("This needs two processors.");
         Thread.ofPlatform().daemon().start(() -> {
-            Processors.pinCurrentThread(processors.getLast());
+            ThreadPinning.pinCurrentThread(processors.getLast());
             other.run();
         });
-        Processors.pinCurrentThread(processors.getFirst());
+        ThreadPinning.pinCurrentThread(processors.getFirst());
     }
 }

@@ -1,6 +1,6 @@
 package io.verbena.bench;
 
-import io.verbena.base.Processors;
+import io.verbena.internal.util.ThreadPinning;
 import java.io.File;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -71,7 +71,7 @@ record Ucx(Path folder, String version) {
 
     Timing run(Setup setup, String test, int size, long iterations) {
         int port = freePort();
-        List<Integer> processors = Processors.allowed();
+        List<Integer> processors = ThreadPinning.allowed();
         String perftest = folder.resolve(PERFTEST).toString();
         try (var _ =
                 new Program(List.of(perftest, "-p", "" + port, "-c", "" + processors.getLast()), setup.environment)) {

@@ -2,7 +2,7 @@ package io.verbena.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.base.Processors;
+import io.verbena.internal.util.ThreadPinning;
 import io.verbena.testing.Child;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
@@ -31,7 +31,7 @@ export VERBENA_POOL_BYTES=64MiB JAVA_TOOL_OPTIONS=-XX:MaxRAM=256m
 exec setpriv --bounding-set -all --no-new-privs "$@"' - "$@"
 """),
         LOW_LIMITS("ulimit -n 256 -l 0 -c 0; exec \"$@\""),
-        ONE_PROCESSOR("exec taskset -c " + Processors.allowed().getFirst() + " \"$@\""),
+        ONE_PROCESSOR("exec taskset -c " + ThreadPinning.allowed().getFirst() + " \"$@\""),
         READ_ONLY_FILE_SYSTEM("""
 exec unshare --mount sh -ec '
 for point in $(findmnt -rno TARGET); do mount -o remount,bind,ro "$point" 2>/dev/null || true; done

@@ -2,7 +2,7 @@ package io.verbena.base;
 
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
-import io.verbena.linux.SystemCallException;
+import io.verbena.internal.linux.SystemCallException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -44,20 +44,20 @@ public final class Poller implements AutoCloseable {
     private final AtomicInteger state = new AtomicInteger(AWAKE);
     private final ReentrantLock sleepLock = new ReentrantLock();
     private volatile Membership[] members = {};
-    private volatile Sleeper sleeper;
+    private volatile WaitStrategy sleeper;
     private volatile boolean closed;
 
-    private Poller(Sleeper sleeper) {
+    private Poller(WaitStrategy sleeper) {
         this.sleeper = sleeper;
     }
 
     public static Poller open() {
-        return new Poller(new ParkingSleeper());
+        return new Poller(new ParkingWaitStrategy());
     }
 
     /** A poller that lets virtual time pass rather than sleep. It cannot watch descriptors. */
     public static Poller on(VirtualTime time) {
-        return new Poller(new VirtualSleeper(time));
+        return new Poller(new VirtualTimeWaitStrategy(time));
     }
 
     /** Waits for {@code source} too, until the membership is closed. */
@@ -147,12 +147,12 @@ public final class Poller implements AutoCloseable {
         if (closed) throw new IllegalStateException("This poller is closed.");
     }
 
-    private EpollSleeper epollSleeper() {
-        Sleeper current = sleeper;
-        if (current instanceof EpollSleeper epoll) return epoll;
-        if (current instanceof VirtualSleeper)
+    private EpollWaitStrategy epollSleeper() {
+        WaitStrategy current = sleeper;
+        if (current instanceof EpollWaitStrategy epoll) return epoll;
+        if (current instanceof VirtualTimeWaitStrategy)
             throw new IllegalStateException("A poller in virtual time cannot wait for a real device.");
-        var epoll = new EpollSleeper();
+        var epoll = new EpollWaitStrategy();
         sleeper = epoll;
         current.wakeup();
         return epoll;

@@ -209,15 +209,15 @@ public final class QueuePairAttributes {
         }
 
         public Builder destinationQueuePair(int value) {
-            return set(Name.DESTINATION_QUEUE_PAIR, value, 0, Ranges.MAX_24_BITS);
+            return set(Name.DESTINATION_QUEUE_PAIR, value, 0, RangeChecks.MAX_24_BITS);
         }
 
         public Builder receivePsn(int value) {
-            return set(Name.RECEIVE_PSN, value, 0, Ranges.MAX_24_BITS);
+            return set(Name.RECEIVE_PSN, value, 0, RangeChecks.MAX_24_BITS);
         }
 
         public Builder sendPsn(int value) {
-            return set(Name.SEND_PSN, value, 0, Ranges.MAX_24_BITS);
+            return set(Name.SEND_PSN, value, 0, RangeChecks.MAX_24_BITS);
         }
 
         public Builder responderReadDepth(int value) {
@@ -249,7 +249,7 @@ public final class QueuePairAttributes {
         }
 
         private Builder set(Name name, int value, int least, int most) {
-            return set(name, Ranges.check(name.toString(), value, least, most));
+            return set(name, RangeChecks.check(name.toString(), value, least, most));
         }
 
         private Builder set(Name name, Object value) {

@@ -92,17 +92,17 @@ public final class Route {
         private Builder() {}
 
         public Builder port(int number) {
-            port = Ranges.check("port", number, 1, 255);
+            port = RangeChecks.check("port", number, 1, 255);
             return this;
         }
 
         public Builder sourceGidIndex(int index) {
-            sourceGidIndex = Ranges.check("sourceGidIndex", index, 0, 255);
+            sourceGidIndex = RangeChecks.check("sourceGidIndex", index, 0, 255);
             return this;
         }
 
         public Builder destinationLid(int lid) {
-            destinationLid = Ranges.check("destinationLid", lid, 0, 0xFFFF);
+            destinationLid = RangeChecks.check("destinationLid", lid, 0, 0xFFFF);
             return this;
         }
 
@@ -112,22 +112,22 @@ public final class Route {
         }
 
         public Builder serviceLevel(int level) {
-            serviceLevel = Ranges.check("serviceLevel", level, 0, 15);
+            serviceLevel = RangeChecks.check("serviceLevel", level, 0, 15);
             return this;
         }
 
         public Builder hopLimit(int hops) {
-            hopLimit = Ranges.check("hopLimit", hops, 0, 255);
+            hopLimit = RangeChecks.check("hopLimit", hops, 0, 255);
             return this;
         }
 
         public Builder trafficClass(int value) {
-            trafficClass = Ranges.check("trafficClass", value, 0, 255);
+            trafficClass = RangeChecks.check("trafficClass", value, 0, 255);
             return this;
         }
 
         public Builder flowLabel(int label) {
-            flowLabel = Ranges.check("flowLabel", label, 0, 0xF_FFFF);
+            flowLabel = RangeChecks.check("flowLabel", label, 0, 0xF_FFFF);
             return this;
         }
 

@@ -1,7 +1,7 @@
 package io.verbena.control;
 
 import io.verbena.base.RdmaException;
-import io.verbena.site.Bounds;
+import io.verbena.internal.util.OptionChecks;
 import java.net.InetAddress;
 import java.time.Duration;
 import java.util.Optional;
@@ -35,7 +35,7 @@ public interface ControlPlane {
             throw new IllegalArgumentException(
                     "A record's name has up to 64 of a-z, 0-9 and /._-, unlike '" + name + "'.");
         }
-        Bounds.check("A record's size", bytes, 1, MAX_RECORD_BYTES);
+        OptionChecks.check("A record's size", bytes, 1, MAX_RECORD_BYTES);
     }
 
     /** One node's hold on its id. It rides out outages of the control plane, and its records last as long as it does. */

@@ -2,13 +2,13 @@ package io.verbena.control;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
-import io.verbena.link.Agent;
-import io.verbena.link.Doorman;
-import io.verbena.link.Insides;
-import io.verbena.link.Party;
-import io.verbena.site.Bounds;
-import io.verbena.site.Site;
-import io.verbena.site.World;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.connection.HandshakeAcceptor;
+import io.verbena.internal.connection.LocalIdentity;
+import io.verbena.internal.runtime.BackgroundLoop;
+import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.runtime.Platform;
+import io.verbena.internal.util.OptionChecks;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import java.net.InetAddress;
@@ -20,18 +20,19 @@ import org.jspecify.annotations.Nullable;
  * stores nothing: when it comes back after a death, the nodes give it their claims and records again. Thread-safe.
  */
 public final class Coordinator implements AutoCloseable {
-    private final Site.@Nullable Child child;
-    private final World world;
-    private final Agent agent;
-    private final Registry registry;
-    private final Doorman doorman;
+    private final ContextState.@Nullable Child child;
+    private final Platform world;
+    private final BackgroundLoop agent;
+    private final RecordRegistry registry;
+    private final HandshakeAcceptor doorman;
 
-    private Coordinator(World world, @Nullable Site site, ContextOptions options, InetSocketAddress address) {
+    private Coordinator(
+            Platform world, @Nullable ContextState site, ContextOptions options, InetSocketAddress address) {
         this.world = world;
-        this.agent = new Agent(world, "coordinator");
-        this.registry = new Registry(agent.loop);
-        var self = new Party(Party.Service.COORDINATOR, world, options);
-        this.doorman = new Doorman(agent.loop, self, address, options.connectTimeout(), registry);
+        this.agent = new BackgroundLoop(world, "coordinator");
+        this.registry = new RecordRegistry(agent.loop);
+        var self = new LocalIdentity(LocalIdentity.Service.COORDINATOR, world, options);
+        this.doorman = new HandshakeAcceptor(agent.loop, self, address, options.connectTimeout(), registry);
         this.child = site == null ? null : site.adopt(this::close);
         agent.onFailure(_ -> restart());
         agent.start();
@@ -50,20 +51,20 @@ public final class Coordinator implements AutoCloseable {
      */
     public static Coordinator listen(Context context, int port) {
         boolean isOpen = context.options().secret().isPresent()
-                || !Insides.site(context).world.hasThreads();
+                || !InternalAccess.site(context).world.hasThreads();
         return listen(context, new InetSocketAddress(isOpen ? null : InetAddress.getLoopbackAddress(), port));
     }
 
     /** Without a secret, whoever reaches the address may join. Throws {@link RdmaException} if it cannot listen there. */
     public static Coordinator listen(Context context, InetSocketAddress address) {
-        Site site = Insides.site(context);
+        ContextState site = InternalAccess.site(context);
         site.checkOpen();
         return new Coordinator(site.world, site, context.options(), address);
     }
 
     /** For a process that is no node, and so needs no device. Of the options, the secret and the connect timeout count. */
     public static Coordinator listen(ContextOptions options, InetSocketAddress address) {
-        World world = World.real();
+        Platform world = Platform.real();
         try {
             return new Coordinator(world, null, options, address);
         } catch (RuntimeException failure) {
@@ -74,7 +75,7 @@ public final class Coordinator implements AutoCloseable {
 
     /** The control plane that a coordinator serves there, now or later. Its claims end with the context. */
     public static ControlPlane at(Context context, String host, int port) {
-        Bounds.check("A coordinator's port", port, 1, 0xFFFF);
+        OptionChecks.check("A coordinator's port", port, 1, 0xFFFF);
         return (node, timeout) -> new CoordinatorClaim(context, host, port, node).begin(timeout);
     }
 

@@ -3,18 +3,18 @@ package io.verbena.control;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.base.RdmaException;
-import io.verbena.link.Agent;
-import io.verbena.link.Caller;
-import io.verbena.link.Futures;
-import io.verbena.link.Handshake;
-import io.verbena.link.Insides;
-import io.verbena.link.Loop;
-import io.verbena.link.Party;
-import io.verbena.link.Pending;
-import io.verbena.link.Terms;
-import io.verbena.site.Bounds;
-import io.verbena.site.Site;
-import io.verbena.site.Sockets;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.connection.Handshake;
+import io.verbena.internal.connection.HandshakeDialer;
+import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.connection.LocalIdentity;
+import io.verbena.internal.runtime.BackgroundLoop;
+import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.Futures;
+import io.verbena.internal.runtime.PendingFutures;
+import io.verbena.internal.runtime.Sockets;
+import io.verbena.internal.util.OptionChecks;
 import io.verbena.transport.Context;
 import java.net.InetAddress;
 import java.time.Duration;
@@ -35,26 +35,26 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private static final String LOOPBACK_HINT =
             " A coordinator that has no secret serves other hosts only if it is given an address to listen on.";
 
-    private final Site site;
-    private final Agent agent;
-    private final Party self;
+    private final ContextState site;
+    private final BackgroundLoop agent;
+    private final LocalIdentity self;
     private final String host;
     private final int port;
     private final int node;
     private final byte[] token;
-    private final Mirror mirror;
-    private final Map<Frame.Key, byte[]> published = new LinkedHashMap<>();
+    private final WatchedRecords mirror;
+    private final Map<CoordinatorMessage.Key, byte[]> published = new LinkedHashMap<>();
     private final CompletableFuture<ControlPlane.Claim> granted = new CompletableFuture<>();
     private final CompletableFuture<RdmaException> lost = new CompletableFuture<>();
-    private final Pending pending;
-    private final Loop.Timer retry;
-    private final Loop.Timer deadline;
-    private final Loop.Timer rivalry;
-    private final Site.Child child;
+    private final PendingFutures pending;
+    private final EventLoop.Timer retry;
+    private final EventLoop.Timer deadline;
+    private final EventLoop.Timer rivalry;
+    private final ContextState.Child child;
 
     private volatile @Nullable InetAddress localAddress;
-    private @Nullable Caller caller;
-    private @Nullable Line line;
+    private @Nullable HandshakeDialer caller;
+    private @Nullable CoordinatorConnection line;
     private RdmaException.Kind problemKind = RdmaException.Kind.TIMED_OUT;
     private String problem = "";
     private Duration timeout = Duration.ZERO;
@@ -63,15 +63,15 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private boolean isHeld;
 
     CoordinatorClaim(Context context, String host, int port, int node) {
-        this.site = Insides.site(context);
-        this.agent = new Agent(site.world, "claim");
-        this.self = new Party(Party.Service.COORDINATOR, site.world, context.options());
+        this.site = InternalAccess.site(context);
+        this.agent = new BackgroundLoop(site.world, "claim");
+        this.self = new LocalIdentity(LocalIdentity.Service.COORDINATOR, site.world, context.options());
         this.host = host;
         this.port = port;
         this.node = node;
         this.token = self.identity.toString().getBytes(UTF_8);
-        this.mirror = new Mirror(agent, key -> send(Frame.UNWATCH, key, new byte[0]));
-        this.pending = new Pending(site.world);
+        this.mirror = new WatchedRecords(agent, key -> send(CoordinatorMessage.UNWATCH, key, new byte[0]));
+        this.pending = new PendingFutures(site.world);
         this.retry = agent.loop.newTimer(this::tryAgain);
         this.deadline = agent.loop.newTimer(this::giveUp);
         this.rivalry = agent.loop.newTimer(this::giveUp);
@@ -93,12 +93,13 @@ final class CoordinatorClaim implements ControlPlane.Claim {
 
     private void tryAgain() {
         if (line != null) {
-            line.send(Frame.CLAIM, Frame.of(Frame.CLAIM, node, token));
+            line.send(CoordinatorMessage.CLAIM, CoordinatorMessage.of(CoordinatorMessage.CLAIM, node, token));
             return;
         }
         try {
-            Caller.Target target = Caller.Target.resolve(site.world, host, port);
-            caller = new Caller(agent.loop, self, target, Terms.NONE, ControlPlane.CLAIM_LIFETIME, new Connecting());
+            HandshakeDialer.Target target = HandshakeDialer.Target.resolve(site.world, host, port);
+            caller = new HandshakeDialer(
+                    agent.loop, self, target, HandshakeFields.NONE, ControlPlane.CLAIM_LIFETIME, new Connecting());
         } catch (RdmaException unknownHost) {
             onTrouble(unknownHost.getMessage());
         }
@@ -118,7 +119,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         String cause = problemKind == RdmaException.Kind.REFUSED
                 ? problem
                 : "The coordinator at %s port %d gave no claim within %s. %s"
-                        .formatted(host, port, Bounds.time(timeout), problem);
+                        .formatted(host, port, OptionChecks.time(timeout), problem);
         end(new RdmaException(problemKind, cause.strip()), false);
     }
 
@@ -128,11 +129,11 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         end(new RdmaException(RdmaException.Kind.FAILED, message, failure), true);
     }
 
-    private final class Connecting implements Caller.Outcome, Line.Listener {
+    private final class Connecting implements HandshakeDialer.Outcome, CoordinatorConnection.Listener {
         @Override
         public void onAdmitted(Sockets.Channel channel, Handshake handshake) {
             localAddress = channel.localAddress();
-            line = new Line(agent.loop, channel, this);
+            line = new CoordinatorConnection(agent.loop, channel, this);
             if (hasMetHolder) retry.start(HOLDERS_HEAD_START);
             else tryAgain();
         }
@@ -144,12 +145,13 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         }
 
         @Override
-        public void onFrame(Frame frame) {
+        public void onFrame(CoordinatorMessage frame) {
             switch (frame.kind()) {
-                case Frame.GRANTED -> onGranted();
-                case Frame.HELD -> onHeldBy(String.join(" ", frame.terms().lines(Frame.BYTES)));
-                case Frame.RECORD -> mirror.onRecord(frame.key(), frame.bytes());
-                case Frame.DISMISSED ->
+                case CoordinatorMessage.GRANTED -> onGranted();
+                case CoordinatorMessage.HELD ->
+                    onHeldBy(String.join(" ", frame.terms().lines(CoordinatorMessage.BYTES)));
+                case CoordinatorMessage.RECORD -> mirror.onRecord(frame.key(), frame.bytes());
+                case CoordinatorMessage.DISMISSED ->
                     end(
                             new RdmaException(
                                     RdmaException.Kind.REFUSED,
@@ -157,7 +159,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
                                             .formatted(
                                                     node,
                                                     String.join(
-                                                            " ", frame.terms().lines(Frame.BYTES)))),
+                                                            " ", frame.terms().lines(CoordinatorMessage.BYTES)))),
                             true);
                 default -> {}
             }
@@ -172,9 +174,9 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private void onGranted() {
         hasMetHolder = false;
         isHeld = true;
-        List.of(retry, deadline, rivalry).forEach(Loop.Timer::stop);
-        published.forEach((key, record) -> send(Frame.RECORD, key, record));
-        mirror.watched().forEach(key -> send(Frame.WATCH, key, new byte[0]));
+        List.of(retry, deadline, rivalry).forEach(EventLoop.Timer::stop);
+        published.forEach((key, record) -> send(CoordinatorMessage.RECORD, key, record));
+        mirror.watched().forEach(key -> send(CoordinatorMessage.WATCH, key, new byte[0]));
         if (!hasBeenGranted)
             site.world.apart(() -> {
                 if (!granted.complete(this)) close();
@@ -195,37 +197,38 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         retry.start(RETRY);
     }
 
-    private void send(int kind, Frame.Key key, byte[] bytes) {
-        if (line != null && isHeld) line.send(List.of(kind == Frame.RECORD, key), Frame.of(kind, key, bytes));
+    private void send(int kind, CoordinatorMessage.Key key, byte[] bytes) {
+        if (line != null && isHeld)
+            line.send(List.of(kind == CoordinatorMessage.RECORD, key), CoordinatorMessage.of(kind, key, bytes));
     }
 
     @Override
     public void publish(String name, byte[] record) {
         ControlPlane.checkRecord(name, record.length);
-        var key = new Frame.Key(node, name);
+        var key = new CoordinatorMessage.Key(node, name);
         byte[] copy = record.clone();
         agent.execute(() -> {
             published.put(key, copy);
-            send(Frame.RECORD, key, copy);
+            send(CoordinatorMessage.RECORD, key, copy);
         });
     }
 
     @Override
     public void withdraw(String name) {
-        var key = new Frame.Key(node, name);
+        var key = new CoordinatorMessage.Key(node, name);
         agent.execute(() -> {
-            if (published.remove(key) != null) send(Frame.RECORD, key, new byte[0]);
+            if (published.remove(key) != null) send(CoordinatorMessage.RECORD, key, new byte[0]);
         });
     }
 
     @Override
     public CompletableFuture<Optional<byte[]>> await(int owner, String name, byte[] known, Duration patience) {
         ControlPlane.checkRecord(name, 1);
-        var key = new Frame.Key(owner, name);
+        var key = new CoordinatorMessage.Key(owner, name);
         byte[] copy = known.clone();
         CompletableFuture<Optional<byte[]>> result = pending.add(new CompletableFuture<>());
         agent.execute(() -> {
-            if (!mirror.watched().contains(key)) send(Frame.WATCH, key, new byte[0]);
+            if (!mirror.watched().contains(key)) send(CoordinatorMessage.WATCH, key, new byte[0]);
             mirror.await(key, copy, patience, result);
         });
         return result;
@@ -256,7 +259,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     }
 
     private void release(RdmaException cause) {
-        List.of(retry, deadline, rivalry).forEach(Loop.Timer::stop);
+        List.of(retry, deadline, rivalry).forEach(EventLoop.Timer::stop);
         if (caller != null) caller.cancel();
         if (line != null) line.close();
         pending.failAll(cause);

@@ -2,7 +2,7 @@ package io.verbena.memory;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.verbena.site.Bounds;
+import io.verbena.internal.util.OptionChecks;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
 import java.util.EnumSet;
@@ -59,7 +59,7 @@ public final class Deployment {
     }
 
     public Role roleOf(int node) {
-        return Bounds.check("A node's id", node, 0, nodes() - 1) < servers() ? Role.SERVER : Role.CLIENT;
+        return OptionChecks.check("A node's id", node, 0, nodes() - 1) < servers() ? Role.SERVER : Role.CLIENT;
     }
 
     /** The ids of the nodes in a role, in order. */
@@ -117,22 +117,22 @@ public final class Deployment {
         private String configuration = "";
 
         private Builder(String id) {
-            Bounds.check("The length of a deployment's id", id.length(), 1, 128);
+            OptionChecks.check("The length of a deployment's id", id.length(), 1, 128);
             this.id = id;
         }
 
         public Builder epoch(long value) {
-            epoch = Bounds.check("epoch", value, 0L, Long.MAX_VALUE);
+            epoch = OptionChecks.check("epoch", value, 0L, Long.MAX_VALUE);
             return this;
         }
 
         public Builder servers(int value) {
-            servers = Bounds.check("servers", value, 0, GlobalAddress.MAX_NODE + 1);
+            servers = OptionChecks.check("servers", value, 0, GlobalAddress.MAX_NODE + 1);
             return this;
         }
 
         public Builder clients(int value) {
-            clients = Bounds.check("clients", value, 0, GlobalAddress.MAX_NODE + 1);
+            clients = OptionChecks.check("clients", value, 0, GlobalAddress.MAX_NODE + 1);
             return this;
         }
 
@@ -149,7 +149,7 @@ public final class Deployment {
         }
 
         public Deployment build() {
-            Bounds.check("The number of servers and clients", servers + clients, 1, GlobalAddress.MAX_NODE + 1);
+            OptionChecks.check("The number of servers and clients", servers + clients, 1, GlobalAddress.MAX_NODE + 1);
             return new Deployment(copy());
         }
 

@@ -9,7 +9,7 @@ import java.lang.foreign.MemorySegment;
 public final class Gather {
     public static final int MAX_PIECES = 32;
 
-    final Pieces pieces = new Pieces();
+    final RemoteRangeList pieces = new RemoteRangeList();
 
     /** An empty list. */
     public Gather() {}

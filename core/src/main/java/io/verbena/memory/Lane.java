@@ -3,8 +3,8 @@ package io.verbena.memory;
 import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
-import io.verbena.link.Futures;
-import io.verbena.site.Sheet;
+import io.verbena.internal.metrics.CounterSchema;
+import io.verbena.internal.runtime.Futures;
 import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
@@ -26,7 +26,7 @@ import org.jspecify.annotations.Nullable;
  * Where no {@link Signaling} is given, the operation is signalled.
  */
 public final class Lane implements AutoCloseable {
-    static final Sheet<Lane> COUNTERS = Sheet.<Lane>empty()
+    static final CounterSchema<Lane> COUNTERS = CounterSchema.<Lane>empty()
             .count("operations.accepted", it -> it.intake.accepted)
             .count("operations.failed", it -> it.delivery.failures)
             .count("operations.back_pressured", it -> it.intake.refused)
@@ -34,18 +34,18 @@ public final class Lane implements AutoCloseable {
             .count("immediates.received", it -> it.delivery.immediates)
             .count("breaks", it -> it.delivery.breaks);
 
-    final Works works;
-    private final Intake intake;
-    private final Delivery delivery;
+    final LaneState works;
+    private final OperationSubmitter intake;
+    private final LaneEventDispatcher delivery;
     private final List<Integer> nodes;
     private final Runnable onClosed;
     private final ReentrantLock closing = new ReentrantLock();
     private volatile boolean isAborting;
 
-    Lane(Works works, Runnable onClosed) {
+    Lane(LaneState works, Runnable onClosed) {
         this.works = works;
-        this.intake = new Intake(works);
-        this.delivery = new Delivery(works, intake);
+        this.intake = new OperationSubmitter(works);
+        this.delivery = new LaneEventDispatcher(works, intake);
         this.nodes = works.links.stream().map(link -> link.node).toList();
         this.onClosed = onClosed;
         works.begin();
@@ -152,7 +152,7 @@ public final class Lane implements AutoCloseable {
 
     /** Breaks the lane to one node, as after a timeout of the caller's own. What is under way fails. */
     public void abort(int node) {
-        Link link = intake.linkTo(node);
+        RemoteNodeState link = intake.linkTo(node);
         works.locked(() -> {
             if (works.isClosed) return;
             link.isAborted = true;
@@ -174,17 +174,17 @@ public final class Lane implements AutoCloseable {
         return generation;
     }
 
-    private void acknowledge(List<Link> links) {
+    private void acknowledge(List<RemoteNodeState> links) {
         works.locked(() -> links.forEach(link -> link.acknowledge(Long.MAX_VALUE)));
     }
 
     /** Like {@link #rebuild}, except that operations go on failing until a poll has told of the break. */
     public CompletableFuture<Long> rebuildAsync(int node, Duration timeout) {
-        Link link = intake.linkTo(node);
+        RemoteNodeState link = intake.linkTo(node);
         return whenUp(List.of(link), timeout, link.pairing::rebuild).thenApply(_ -> link.generation);
     }
 
-    private CompletableFuture<Boolean> whenUp(List<Link> links, Duration timeout, Runnable first) {
+    private CompletableFuture<Boolean> whenUp(List<RemoteNodeState> links, Duration timeout, Runnable first) {
         CompletableFuture<Boolean> result = works.promised.add(new CompletableFuture<>());
         works.home
                 .agent()
@@ -213,7 +213,7 @@ public final class Lane implements AutoCloseable {
      */
     @Override
     public void close() {
-        Closing closed = closeOnce();
+        LaneCloser closed = closeOnce();
         if (closed == null || isAborting()) return;
         if (closed.unpolledImmediates > 0) {
             System.getLogger(Lane.class.getName())
@@ -246,11 +246,11 @@ public final class Lane implements AutoCloseable {
     }
 
     /** Returns null if the lane was closed already. */
-    private @Nullable Closing closeOnce() {
+    private @Nullable LaneCloser closeOnce() {
         closing.lock();
         try {
             if (works.isClosed) return null;
-            var attempt = new Closing(works, delivery.taken, this::isAborting);
+            var attempt = new LaneCloser(works, delivery.taken, this::isAborting);
             try {
                 attempt.run();
             } finally {

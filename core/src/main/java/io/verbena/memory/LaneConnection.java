@@ -5,7 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import io.verbena.base.Opcode;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
-import io.verbena.link.QueuePairs;
+import io.verbena.internal.channel.QueuePairs;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.Region;
@@ -27,12 +27,12 @@ final class LaneConnection {
     private static final Operation[] OPERATIONS = Operation.values();
     private static final SendFlags INLINE_UNSIGNALED = SendFlags.INLINE.and(SendFlags.UNSIGNALED);
 
-    final Link link;
+    final RemoteNodeState link;
     final RcQueuePair pair;
     final RemoteRegion remote;
     final int inlineBytes;
 
-    private final Works works;
+    private final LaneState works;
     private final long tagBase;
     private final long baseOffset;
     private final long remoteBytes;
@@ -43,7 +43,7 @@ final class LaneConnection {
     private final int mask;
     private final int depth;
     private final int signalInterval;
-    private @Nullable Chain chain;
+    private @Nullable MultiRequestOperation chain;
 
     // Sequence numbers of requests.
     private long posted;
@@ -70,7 +70,7 @@ final class LaneConnection {
     private Status culpritStatus = Status.WR_FLUSH_ERR;
     private String culpritWords = "";
 
-    LaneConnection(Link link, Works works, RcQueuePair pair, LaneRecord peer) {
+    LaneConnection(RemoteNodeState link, LaneState works, RcQueuePair pair, LaneRecord peer) {
         this.link = link;
         this.works = works;
         this.pair = pair;
@@ -172,8 +172,8 @@ final class LaneConnection {
     }
 
     /** For operations of several requests. */
-    Chain chain() {
-        if (chain == null) chain = new Chain(this, works);
+    MultiRequestOperation chain() {
+        if (chain == null) chain = new MultiRequestOperation(this, works);
         return chain;
     }
 
@@ -276,12 +276,12 @@ final class LaneConnection {
     private void report(long sequence) {
         if (operationOf(sequence).isAtomic()) {
             works.pending.add(
-                    Events.ATOMIC,
+                    LaneEventQueue.ATOMIC,
                     link.node,
                     idOf(sequence),
                     works.scratch.segment().get(JAVA_LONG, resultOf(sequence)));
         } else {
-            works.pending.add(Events.COMPLETED, link.node, idOf(sequence), 0);
+            works.pending.add(LaneEventQueue.COMPLETED, link.node, idOf(sequence), 0);
         }
     }
 
@@ -297,7 +297,7 @@ final class LaneConnection {
             bytesAnnounced += Integer.toUnsignedLong(completion.immediate());
         } else {
             works.pending.add(
-                    Events.IMMEDIATE, link.node, completion.immediate(), bytesAnnounced + completion.length());
+                    LaneEventQueue.IMMEDIATE, link.node, completion.immediate(), bytesAnnounced + completion.length());
             bytesAnnounced = 0;
         }
     }

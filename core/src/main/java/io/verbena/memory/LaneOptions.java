@@ -1,6 +1,6 @@
 package io.verbena.memory;
 
-import io.verbena.site.Bounds;
+import io.verbena.internal.util.OptionChecks;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Optional;
@@ -61,7 +61,7 @@ public final class LaneOptions {
         private Builder() {}
 
         public Builder remoteLane(int value) {
-            remoteLane = OptionalInt.of(Bounds.check("remoteLane", value, 0, Integer.MAX_VALUE));
+            remoteLane = OptionalInt.of(OptionChecks.check("remoteLane", value, 0, Integer.MAX_VALUE));
             return this;
         }
 
@@ -72,12 +72,12 @@ public final class LaneOptions {
         }
 
         public Builder sendDepth(int value) {
-            sendDepth = Bounds.check("sendDepth", value, 1, MOST_DEPTH);
+            sendDepth = OptionChecks.check("sendDepth", value, 1, MOST_DEPTH);
             return this;
         }
 
         public Builder receiveDepth(int value) {
-            receiveDepth = Bounds.check("receiveDepth", value, 1, MOST_DEPTH);
+            receiveDepth = OptionChecks.check("receiveDepth", value, 1, MOST_DEPTH);
             return this;
         }
 

@@ -2,8 +2,8 @@ package io.verbena.memory;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.verbena.link.Terms;
-import io.verbena.site.Bounds;
+import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.util.OptionChecks;
 import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.RemoteRegion;
 
@@ -39,8 +39,8 @@ record LaneRecord(
         return "lane/" + lane + "/" + peer;
     }
 
-    Terms terms() {
-        return Terms.NONE
+    HandshakeFields terms() {
+        return HandshakeFields.NONE
                 .with(FABRIC, fabric.getBytes(UTF_8))
                 .with(REMOTE_LANE, remoteLane)
                 .with(GENERATION, generation)
@@ -52,15 +52,15 @@ record LaneRecord(
     }
 
     /** Throws {@link IllegalArgumentException} for a damaged one. */
-    static LaneRecord of(Terms terms) {
+    static LaneRecord of(HandshakeFields terms) {
         return new LaneRecord(
                 String.join(" ", terms.lines(FABRIC)),
                 (int) terms.number(REMOTE_LANE),
-                Bounds.check("its generation", terms.number(GENERATION), 1L, Long.MAX_VALUE >> 1),
-                Bounds.check("its token", terms.number(TOKEN), 1L, Long.MAX_VALUE),
+                OptionChecks.check("its generation", terms.number(GENERATION), 1L, Long.MAX_VALUE >> 1),
+                OptionChecks.check("its token", terms.number(TOKEN), 1L, Long.MAX_VALUE),
                 terms.number(PARTNER),
                 QueuePairAddress.fromBytes(terms.bytes(PAIR)),
                 RemoteRegion.fromBytes(terms.bytes(REGION)),
-                Bounds.check("its base offset", terms.number(BASE_OFFSET), 0L, GlobalAddress.MAX_OFFSET));
+                OptionChecks.check("its base offset", terms.number(BASE_OFFSET), 0L, GlobalAddress.MAX_OFFSET));
     }
 }

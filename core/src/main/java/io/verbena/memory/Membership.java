@@ -4,9 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
-import io.verbena.link.Agent;
-import io.verbena.link.RecordCipher;
-import io.verbena.link.Terms;
+import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.connection.RecordCipher;
+import io.verbena.internal.runtime.BackgroundLoop;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
@@ -19,9 +19,9 @@ record Membership(
         Deployment deployment,
         int id,
         ControlPlane.Claim claim,
-        Agent agent,
+        BackgroundLoop agent,
         @Nullable RecordCipher cipher) {
-    /** The first byte of a record. The rest is {@link Terms}. */
+    /** The first byte of a record. The rest is {@link HandshakeFields}. */
     static final int VERSION = 1;
 
     // The fields of every record.
@@ -52,12 +52,13 @@ record Membership(
         }
     }
 
-    void publish(String name, Terms own) {
+    void publish(String name, HandshakeFields own) {
         claim.publish(name, encode(own));
     }
 
-    byte[] encode(Terms own) {
-        Terms shown = cipher == null ? own : Terms.NONE.with(SEALED, cipher.seal(authorOf(id), own.toBytes()));
+    byte[] encode(HandshakeFields own) {
+        HandshakeFields shown =
+                cipher == null ? own : HandshakeFields.NONE.with(SEALED, cipher.seal(authorOf(id), own.toBytes()));
         byte[] terms = shown.with(DEPLOYMENT, deployment.id().getBytes(UTF_8))
                 .with(EPOCH, deployment.epoch())
                 .with(CONFIGURATION, deployment.digest().getBytes(UTF_8))
@@ -70,9 +71,9 @@ record Membership(
     }
 
     /** Throws {@link Mismatch}, or for a damaged record {@link IllegalArgumentException}. */
-    Terms decode(int node, byte[] record) {
+    HandshakeFields decode(int node, byte[] record) {
         if (record[0] != VERSION) throw new Mismatch(node, "protocol version", record[0], VERSION, false);
-        Terms terms = Terms.fromBytes(Arrays.copyOfRange(record, 1, record.length));
+        HandshakeFields terms = HandshakeFields.fromBytes(Arrays.copyOfRange(record, 1, record.length));
         check(node, "deployment id", terms, DEPLOYMENT, deployment.id());
         long epoch = terms.number(EPOCH);
         if (epoch != deployment.epoch())
@@ -82,7 +83,7 @@ record Membership(
         return unseal(node, terms);
     }
 
-    private Terms unseal(int node, Terms terms) {
+    private HandshakeFields unseal(int node, HandshakeFields terms) {
         byte[] sealed = terms.bytes(SEALED);
         if (cipher == null) {
             if (sealed.length > 0) throw new Mismatch(node, "secret", "set", "unset", false);
@@ -93,7 +94,7 @@ record Membership(
         if (sealed.length == 0) throw new Mismatch(node, "secret", "unset", "set", true);
         byte[] own = cipher.open(authorOf(node), sealed);
         if (own == null) throw new Mismatch(node, "secret", "another", "set", false);
-        return Terms.fromBytes(own);
+        return HandshakeFields.fromBytes(own);
     }
 
     /** A sealed record is good only as this node's, in this epoch of this deployment. */
@@ -101,7 +102,7 @@ record Membership(
         return node + " " + deployment.epoch() + " " + deployment.id();
     }
 
-    static void check(int node, String name, Terms terms, int field, String expected) {
+    static void check(int node, String name, HandshakeFields terms, int field, String expected) {
         if (Arrays.equals(terms.bytes(field), expected.getBytes(UTF_8))) return;
         throw new Mismatch(node, name, String.join(" ", terms.lines(field)), expected, false);
     }

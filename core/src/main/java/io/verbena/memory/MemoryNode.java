@@ -3,12 +3,12 @@ package io.verbena.memory;
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
-import io.verbena.link.Futures;
-import io.verbena.link.Insides;
-import io.verbena.site.Bounds;
-import io.verbena.site.Site;
-import io.verbena.site.Totals;
-import io.verbena.spi.FlightEvents;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.metrics.CounterTotals;
+import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.runtime.Futures;
+import io.verbena.internal.util.OptionChecks;
+import io.verbena.provider.spi.FlightEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import java.lang.foreign.MemorySegment;
@@ -27,17 +27,17 @@ import java.util.concurrent.locks.ReentrantLock;
  * runs no user code, watches the other nodes and answers when they rebuild a lane.
  */
 public final class MemoryNode implements AutoCloseable {
-    private final Home home;
+    private final NodeResources home;
     private final ChosenPath path;
     private final MemorySegment region;
     private final RegionAllocator allocator;
     private final Map<Integer, Lane> lanes = new TreeMap<>();
-    private final Totals<Lane> ownTraffic = new Totals<>(Lane.COUNTERS);
+    private final CounterTotals<Lane> ownTraffic = new CounterTotals<>(Lane.COUNTERS);
     private final ReentrantLock closing = new ReentrantLock();
-    private final Site.Child child;
+    private final ContextState.Child child;
     private boolean isClosed;
 
-    MemoryNode(Home home, ChosenPath path) {
+    MemoryNode(NodeResources home, ChosenPath path) {
         this.home = home;
         this.path = path;
         this.region = home.region.segment();
@@ -63,13 +63,13 @@ public final class MemoryNode implements AutoCloseable {
     public static MemoryNode join(
             Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options)
             throws InterruptedException {
-        return Futures.await(Insides.site(context).world, joinAsync(context, deployment, id, plane, options));
+        return Futures.await(InternalAccess.site(context).world, joinAsync(context, deployment, id, plane, options));
     }
 
     /** For several nodes on one thread, as in a simulation. Cancelling the future gives up the id. */
     public static CompletableFuture<MemoryNode> joinAsync(
             Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options) {
-        return new Joining(context, deployment, id, plane, options).begin();
+        return new NodeBootstrap(context, deployment, id, plane, options).begin();
     }
 
     public Context context() {
@@ -160,7 +160,7 @@ public final class MemoryNode implements AutoCloseable {
      * @throws RdmaException of kind {@code EXHAUSTED} if the device lacks the queues
      */
     public synchronized Lane openLane(int number, LaneOptions options) {
-        Bounds.check("A lane's number", number, 0, Integer.MAX_VALUE);
+        OptionChecks.check("A lane's number", number, 0, Integer.MAX_VALUE);
         if (isClosed) throw new IllegalStateException("This node is closed.");
         RdmaException expulsion = home.expulsion;
         if (expulsion != null) throw new RdmaException(expulsion.kind(), expulsion.getMessage(), expulsion);
@@ -169,7 +169,7 @@ public final class MemoryNode implements AutoCloseable {
                     "Lane " + number + " is open already. Give each thread a number of its own.");
         int pairsInUse =
                 lanes.values().stream().mapToInt(lane -> lane.nodes().size()).sum();
-        var lane = new Lane(new Works(home, number, options, nodesOf(options), pairsInUse), () -> forget(number));
+        var lane = new Lane(new LaneState(home, number, options, nodesOf(options), pairsInUse), () -> forget(number));
         lanes.put(number, lane);
         ownTraffic.add(lane);
         contextTraffic().add(lane);
@@ -198,7 +198,7 @@ public final class MemoryNode implements AutoCloseable {
         return ownTraffic.counters();
     }
 
-    private Totals<Lane> contextTraffic() {
+    private CounterTotals<Lane> contextTraffic() {
         return home.site.census.totalsOf("memory", Lane.COUNTERS);
     }
 

@@ -2,8 +2,8 @@ package io.verbena.memory;
 
 import io.verbena.base.Fabric;
 import io.verbena.base.Route;
-import io.verbena.site.Bounds;
-import io.verbena.spi.Threads;
+import io.verbena.internal.util.OptionChecks;
+import io.verbena.internal.util.Threads;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.Optional;
@@ -96,7 +96,7 @@ public final class NodeOptions {
 
         /** Has Verbena allocate the region. */
         public Builder regionBytes(long value) {
-            regionBytes = Bounds.check("regionBytes", value, 1L, GlobalAddress.MAX_OFFSET);
+            regionBytes = OptionChecks.check("regionBytes", value, 1L, GlobalAddress.MAX_OFFSET);
             region = null;
             return this;
         }
@@ -128,7 +128,7 @@ public final class NodeOptions {
         }
 
         private static long offset(String name, long value) {
-            return Bounds.check(name, value, 0L, GlobalAddress.MAX_OFFSET);
+            return OptionChecks.check(name, value, 0L, GlobalAddress.MAX_OFFSET);
         }
 
         public Builder fabric(@Nullable Fabric value) {
@@ -143,22 +143,22 @@ public final class NodeOptions {
         }
 
         public Builder inlineBytes(int value) {
-            inlineBytes = Bounds.check("inlineBytes", value, 0, 4096);
+            inlineBytes = OptionChecks.check("inlineBytes", value, 0, 4096);
             return this;
         }
 
         public Builder joinTimeout(Duration value) {
-            joinTimeout = Bounds.check("joinTimeout", value, Duration.ofMillis(10), Duration.ofDays(1));
+            joinTimeout = OptionChecks.check("joinTimeout", value, Duration.ofMillis(10), Duration.ofDays(1));
             return this;
         }
 
         /** Throws {@link IllegalArgumentException} if an offset lies outside the region. */
         public NodeOptions build() {
             long end = offset("The region's end", baseOffset + regionBytes);
-            if (allocationStart >= 0) Bounds.check("allocationStart", allocationStart, baseOffset, end);
+            if (allocationStart >= 0) OptionChecks.check("allocationStart", allocationStart, baseOffset, end);
             if (reservedBytes > 0) {
-                Bounds.check("The reserved offset", reservedOffset, baseOffset, end);
-                Bounds.check("The reserved size", reservedBytes, 0L, end - reservedOffset);
+                OptionChecks.check("The reserved offset", reservedOffset, baseOffset, end);
+                OptionChecks.check("The reserved size", reservedBytes, 0L, end - reservedOffset);
             }
             return new NodeOptions(copy());
         }

@@ -2,10 +2,10 @@ package io.verbena.memory;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.verbena.link.Terms;
-import io.verbena.mesh.Address;
-import io.verbena.site.Adapter;
-import io.verbena.site.World;
+import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.connection.PeerAddress;
+import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.runtime.Platform;
 import java.net.InetAddress;
 import java.net.UnknownHostException;
 import java.util.EnumSet;
@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * What a node says at the roll call.
  *
- * @param place see {@link World#place}
+ * @param place see {@link Platform#place}
  * @param address where other hosts may reach it, if it knows
  * @param probes where node 0 takes probes, if they are needed
  * @param probed the best kind by which this node has reached node 0
@@ -29,7 +29,7 @@ record NodeRecord(
         long place,
         Set<Adapter.Kind> kinds,
         @Nullable InetAddress address,
-        @Nullable Address probes,
+        @Nullable PeerAddress probes,
         Adapter.@Nullable Kind probed,
         Adapter.@Nullable Kind settled,
         List<String> passedOver) {
@@ -44,8 +44,8 @@ record NodeRecord(
     private static final int PASSED_OVER = PLACE + 6;
     private static final int MOST_TEXT_BYTES = 512;
 
-    Terms terms() {
-        return Terms.NONE
+    HandshakeFields terms() {
+        return HandshakeFields.NONE
                 .with(PLACE, place)
                 .with(KINDS, namesOf(kinds.stream()))
                 .with(ADDRESS, address == null ? new byte[0] : address.getAddress())
@@ -60,13 +60,13 @@ record NodeRecord(
     }
 
     /** Throws {@link IllegalArgumentException} for a damaged one. */
-    static NodeRecord of(Terms terms) {
+    static NodeRecord of(HandshakeFields terms) {
         try {
             return new NodeRecord(
                     terms.number(PLACE),
                     kindsIn(terms, KINDS),
                     terms.bytes(ADDRESS).length == 0 ? null : InetAddress.getByAddress(terms.bytes(ADDRESS)),
-                    terms.bytes(PROBES).length == 0 ? null : Address.fromBytes(terms.bytes(PROBES)),
+                    terms.bytes(PROBES).length == 0 ? null : PeerAddress.fromBytes(terms.bytes(PROBES)),
                     kindsIn(terms, PROBED).stream().findFirst().orElse(null),
                     kindsIn(terms, SETTLED).stream().findFirst().orElse(null),
                     terms.lines(PASSED_OVER));
@@ -76,7 +76,7 @@ record NodeRecord(
     }
 
     /** Unknown ones are skipped. */
-    private static Set<Adapter.Kind> kindsIn(Terms terms, int field) {
+    private static Set<Adapter.Kind> kindsIn(HandshakeFields terms, int field) {
         Set<Adapter.Kind> kinds = EnumSet.allOf(Adapter.Kind.class);
         kinds.removeIf(kind -> !terms.lines(field).contains(kind.name()));
         return kinds;

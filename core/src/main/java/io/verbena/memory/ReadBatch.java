@@ -9,7 +9,7 @@ import java.lang.foreign.MemorySegment;
 public final class ReadBatch {
     private static final int NO_NODE = -1;
 
-    final Pieces pieces = new Pieces();
+    final RemoteRangeList pieces = new RemoteRangeList();
     private int node = NO_NODE;
 
     /** An empty batch. */

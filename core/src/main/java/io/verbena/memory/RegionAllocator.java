@@ -1,7 +1,7 @@
 package io.verbena.memory;
 
 import io.verbena.base.RdmaException;
-import io.verbena.site.Bounds;
+import io.verbena.internal.util.OptionChecks;
 
 /** Hands out a node's region from front to back, around its reserved range. It frees only by {@link #restore}. Thread-safe. */
 public final class RegionAllocator {
@@ -29,7 +29,7 @@ public final class RegionAllocator {
      * @throws RdmaException of kind {@code EXHAUSTED} if the region has no room, in which case nothing is taken
      */
     public synchronized long allocate(long bytes, long alignment) {
-        Bounds.check("The size", bytes, 0L, Long.MAX_VALUE);
+        OptionChecks.check("The size", bytes, 0L, Long.MAX_VALUE);
         if (Long.bitCount(alignment) != 1 || alignment < 0)
             throw new IllegalArgumentException("The alignment must be a power of two, not " + alignment + ".");
         long start = aligned(next, alignment);
@@ -61,6 +61,6 @@ public final class RegionAllocator {
 
     /** Goes on from a checkpoint: all before it is taken, and all after it is free. */
     public synchronized void restore(long checkpoint) {
-        next = Bounds.check("A checkpoint", checkpoint, options.allocationStart(), end());
+        next = OptionChecks.check("A checkpoint", checkpoint, options.allocationStart(), end());
     }
 }

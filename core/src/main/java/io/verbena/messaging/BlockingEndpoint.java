@@ -2,13 +2,13 @@ package io.verbena.messaging;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
-import io.verbena.link.Caller;
-import io.verbena.link.CompletionOrder;
-import io.verbena.link.Driver;
-import io.verbena.link.Insides;
-import io.verbena.link.Lifetime;
-import io.verbena.link.Promise;
-import io.verbena.site.Site;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.connection.BlockingLifecycle;
+import io.verbena.internal.connection.HandshakeDialer;
+import io.verbena.internal.runtime.BlockingDriver;
+import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.runtime.OrderedCompleter;
+import io.verbena.internal.runtime.Promise;
 import io.verbena.transport.Context;
 import io.verbena.transport.Lease;
 import java.lang.System.Logger.Level;
@@ -27,30 +27,31 @@ import org.jspecify.annotations.Nullable;
 public final class BlockingEndpoint implements AutoCloseable {
     final Endpoint endpoint;
 
-    private final Driver driver;
-    private final Mailbox mailbox;
+    private final BlockingDriver driver;
+    private final ReceivedMessageQueue mailbox;
 
-    private final Lifetime lifetime;
-    private final CompletionOrder receiveOrder = new CompletionOrder();
+    private final BlockingLifecycle lifetime;
+    private final OrderedCompleter receiveOrder = new OrderedCompleter();
 
     private volatile @Nullable Consumer<BlockingPeer> onArrival;
 
     private BlockingEndpoint(Context context, EndpointOptions options, boolean ownsContext) {
-        Site site = Insides.site(context);
-        Driver.checkPossible(site.world);
+        ContextState site = InternalAccess.site(context);
+        BlockingDriver.checkPossible(site.world);
 
         this.endpoint = new Endpoint(context, options, new Events(), true);
-        this.mailbox = new Mailbox(endpoint.hub);
+        this.mailbox = new ReceivedMessageQueue(endpoint.hub);
         endpoint.hub.isAwaitedReply =
                 reply -> wrapped(reply.sender()).outstanding.awaits(reply);
-        this.driver = new Driver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "messaging");
+        this.driver = new BlockingDriver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "messaging");
 
-        this.lifetime = new Lifetime(context, ownsContext, driver, endpoint::drain, this::release);
+        this.lifetime = new BlockingLifecycle(context, ownsContext, driver, endpoint::drain, this::release);
     }
 
     /** Opens an endpoint on a context of its own, with the options that the environment gives. */
     public static BlockingEndpoint open() {
-        return Lifetime.onOwnContext(context -> new BlockingEndpoint(context, EndpointOptions.defaults(), true));
+        return BlockingLifecycle.onOwnContext(
+                context -> new BlockingEndpoint(context, EndpointOptions.defaults(), true));
     }
 
     public static BlockingEndpoint open(Context context) {
@@ -119,7 +120,7 @@ public final class BlockingEndpoint implements AutoCloseable {
     }
 
     private Promise<BlockingPeer> dial(String host, int port) {
-        Caller.Target target = Caller.Target.resolve(endpoint.hub.site.world, host, port);
+        HandshakeDialer.Target target = HandshakeDialer.Target.resolve(endpoint.hub.site.world, host, port);
         return driver.begin(promise ->
                 endpoint.connect(target).whenFetched(peer -> wrapped(peer).keepWhenConnected(promise), promise::fail));
     }

@@ -2,11 +2,11 @@ package io.verbena.messaging;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
-import io.verbena.link.CompletionOrder;
-import io.verbena.link.Driver;
-import io.verbena.link.Insides;
-import io.verbena.link.Promise;
-import io.verbena.site.Site;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.runtime.BlockingDriver;
+import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.runtime.OrderedCompleter;
+import io.verbena.internal.runtime.Promise;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
@@ -30,23 +30,23 @@ import java.util.function.BiConsumer;
  * ended, in whichever way. From then on they are yours again.
  */
 public final class BlockingPeer implements AutoCloseable {
-    final Outstanding outstanding;
+    final PendingCalls outstanding;
 
-    private final Driver driver;
-    private final Site site;
+    private final BlockingDriver driver;
+    private final ContextState site;
     private final Peer peer;
     private final Set<Promise<BlockingPeer>> awaitingConnection = new LinkedHashSet<>();
     private final Set<Promise<BlockingPeer>> awaitingEnd = new LinkedHashSet<>();
     private final AtomicLong requestCount = new AtomicLong();
-    private final CompletionOrder resultOrder = new CompletionOrder();
+    private final OrderedCompleter resultOrder = new OrderedCompleter();
     private final long requestSerial;
     private boolean isOver;
 
-    BlockingPeer(Driver driver, Site site, Peer peer) {
+    BlockingPeer(BlockingDriver driver, ContextState site, Peer peer) {
         this.driver = driver;
         this.site = site;
         this.peer = peer;
-        this.outstanding = new Outstanding(peer);
+        this.outstanding = new PendingCalls(peer);
         this.requestSerial = site.world.random().nextLong();
     }
 
@@ -127,7 +127,7 @@ public final class BlockingPeer implements AutoCloseable {
      * @throws IllegalArgumentException if the buffer is read-only or of another context
      */
     public CompletableFuture<ReceivedMessage> requestAsync(Draft draft, Lease buffer, Duration timeout) {
-        if (Insides.block(buffer, site).segment().isReadOnly())
+        if (InternalAccess.block(buffer, site).segment().isReadOnly())
             throw new IllegalArgumentException("A reply cannot land in read-only memory. Give a writable lease.");
         Draft shared = asRequest(draft);
         return this.<ReceivedMessage>onceTaken(
@@ -136,7 +136,7 @@ public final class BlockingPeer implements AutoCloseable {
     }
 
     private Draft asRequest(Draft draft) {
-        boolean hasId = (draft.flags & Wire.HAS_ID) != 0;
+        boolean hasId = (draft.flags & MessagingProtocol.HAS_ID) != 0;
         return draft.shareable()
                 .request(
                         hasId

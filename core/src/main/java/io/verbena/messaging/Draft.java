@@ -1,9 +1,9 @@
 package io.verbena.messaging;
 
-import io.verbena.link.Insides;
-import io.verbena.site.Block;
-import io.verbena.site.Site;
-import io.verbena.spi.Threads;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.pool.Block;
+import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.util.Threads;
 import io.verbena.transport.Lease;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
@@ -52,7 +52,7 @@ public final class Draft {
     }
 
     public Draft id(long high, long low) {
-        flags |= Wire.HAS_ID;
+        flags |= MessagingProtocol.HAS_ID;
         idHigh = high;
         idLow = low;
         return this;
@@ -60,7 +60,7 @@ public final class Draft {
 
     /** Asks for a reply with this id, as {@link BlockingPeer#request} does. */
     public Draft request(UUID id) {
-        flags = Wire.REQUEST;
+        flags = MessagingProtocol.REQUEST;
         return id(id);
     }
 
@@ -70,7 +70,7 @@ public final class Draft {
     }
 
     public Draft replyTo(long high, long low) {
-        flags = Wire.REPLY;
+        flags = MessagingProtocol.REPLY;
         return id(high, low);
     }
 
@@ -123,11 +123,11 @@ public final class Draft {
     }
 
     /** Copies all of the bytes. */
-    void gather(Site site, MemorySegment target, long start) {
+    void gather(ContextState site, MemorySegment target, long start) {
         for (int i = 0; i < count; start += lengths[i++]) {
             if (sources[i] instanceof Lease lease) {
-                MemorySegment source = Insides.block(lease, site).segment();
-                MemorySegment.copy(source, Insides.offset(lease) + offsets[i], target, start, lengths[i]);
+                MemorySegment source = InternalAccess.block(lease, site).segment();
+                MemorySegment.copy(source, InternalAccess.offset(lease) + offsets[i], target, start, lengths[i]);
             } else {
                 MemorySegment.copy((MemorySegment) sources[i], offsets[i], target, start, lengths[i]);
             }

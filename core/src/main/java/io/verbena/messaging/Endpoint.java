@@ -3,10 +3,10 @@ package io.verbena.messaging;
 import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
-import io.verbena.link.Caller;
-import io.verbena.link.Shell;
-import io.verbena.mesh.Address;
-import io.verbena.mesh.Mesh;
+import io.verbena.internal.connection.Connector;
+import io.verbena.internal.connection.HandshakeDialer;
+import io.verbena.internal.connection.PeerAddress;
+import io.verbena.internal.runtime.PollGuard;
 import io.verbena.transport.Context;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -22,28 +22,28 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Endpoint implements AutoCloseable {
     /** The largest message that is copied and sent at once. A larger one is announced, and follows in parts. */
-    public static final int EAGER_BYTES = Wire.MOST_WHOLE_BYTES;
+    public static final int EAGER_BYTES = MessagingProtocol.MOST_WHOLE_BYTES;
 
-    final Hub hub;
+    final EndpointState hub;
 
     private final Context context;
-    private final Roster roster;
-    private final Mesh mesh;
-    private final Agenda agenda;
+    private final SessionTable roster;
+    private final Connector mesh;
+    private final ReadyList agenda;
     private final EndpointAddress address;
     private final Set<PendingPeer> fetching = new LinkedHashSet<>();
 
-    private final Shell shell;
+    private final PollGuard shell;
 
     Endpoint(Context context, EndpointOptions options, EndpointHandler handler, boolean isBlocking) {
         this.context = context;
-        this.hub = new Hub(context, options, handler, isBlocking);
+        this.hub = new EndpointState(context, options, handler, isBlocking);
         hub.site.checkOpen();
-        this.roster = new Roster(hub, context);
+        this.roster = new SessionTable(hub, context);
         this.mesh = roster.mesh;
         this.agenda = hub.agenda;
         this.address = new EndpointAddress(mesh.address());
-        this.shell = new Shell(hub.site, hub.loop, this::poll, this::nanosToDeadline);
+        this.shell = new PollGuard(hub.site, hub.loop, this::poll, this::nanosToDeadline);
     }
 
     public static Endpoint open(Context context, EndpointHandler handler) {
@@ -99,10 +99,10 @@ public final class Endpoint implements AutoCloseable {
      * @throws RdmaException if the host's name is unknown
      */
     public PendingPeer connect(String host, int port) {
-        return connect(Caller.Target.resolve(hub.site.world, host, port));
+        return connect(HandshakeDialer.Target.resolve(hub.site.world, host, port));
     }
 
-    PendingPeer connect(Caller.Target target) {
+    PendingPeer connect(HandshakeDialer.Target target) {
         checkNotClosing();
         var pending = new PendingPeer();
         long deadline = hub.loop.now() + context.options().connectTimeout().toNanos();
@@ -176,11 +176,11 @@ public final class Endpoint implements AutoCloseable {
 
     /** What became of peers and handshakes. Each {@link Peer} counts its own messages. */
     public Counters counters() {
-        return Roster.COUNTERS.of(roster);
+        return SessionTable.COUNTERS.of(roster);
     }
 
     private void checkNotClosing() {
-        if (roster.isShut()) throw Shell.closed();
+        if (roster.isShut()) throw PollGuard.closed();
     }
 
     /**
@@ -239,6 +239,6 @@ public final class Endpoint implements AutoCloseable {
 
     @Override
     public String toString() {
-        return Address.nameOf(address.identity());
+        return PeerAddress.nameOf(address.identity());
     }
 }

@@ -1,21 +1,21 @@
 package io.verbena.messaging;
 
-import io.verbena.mesh.Address;
+import io.verbena.internal.connection.PeerAddress;
 import java.util.Base64;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** All that is needed to connect to an endpoint, for as long as that stays open. Pass it by any means. */
 public final class EndpointAddress {
-    final Address address;
+    final PeerAddress address;
 
-    EndpointAddress(Address address) {
+    EndpointAddress(PeerAddress address) {
         this.address = address;
     }
 
     /** Reads what {@link #toBytes} wrote. Throws {@link IllegalArgumentException} for anything else. */
     public static EndpointAddress fromBytes(byte[] bytes) {
-        return new EndpointAddress(Address.fromBytes(bytes));
+        return new EndpointAddress(PeerAddress.fromBytes(bytes));
     }
 
     /** Reads what {@link #toString} wrote. Throws {@link IllegalArgumentException} for anything else. */

@@ -1,7 +1,7 @@
 package io.verbena.messaging;
 
 import io.verbena.base.Route;
-import io.verbena.site.Bounds;
+import io.verbena.internal.util.OptionChecks;
 import io.verbena.transport.ContextOptions;
 import java.time.Duration;
 
@@ -81,7 +81,7 @@ public final class EndpointOptions {
 
         private long maxMessageBytes = 256 << 20;
         private int maxPeers = 2000;
-        private int maxInFlight = Wire.MOST_RECORDS;
+        private int maxInFlight = MessagingProtocol.MOST_RECORDS;
         private int queueDepth = 256;
         private int receiveDepth = 256;
         private boolean checksums;
@@ -92,27 +92,27 @@ public final class EndpointOptions {
         private Builder() {}
 
         public Builder maxMessageBytes(long value) {
-            maxMessageBytes = Bounds.check("maxMessageBytes", value, 0L, Long.MAX_VALUE);
+            maxMessageBytes = OptionChecks.check("maxMessageBytes", value, 0L, Long.MAX_VALUE);
             return this;
         }
 
         public Builder maxPeers(int value) {
-            maxPeers = Bounds.check("maxPeers", value, 1, MOST);
+            maxPeers = OptionChecks.check("maxPeers", value, 1, MOST);
             return this;
         }
 
         public Builder maxInFlight(int value) {
-            maxInFlight = Bounds.check("maxInFlight", value, 1, Wire.MOST_RECORDS);
+            maxInFlight = OptionChecks.check("maxInFlight", value, 1, MessagingProtocol.MOST_RECORDS);
             return this;
         }
 
         public Builder queueDepth(int value) {
-            queueDepth = Bounds.check("queueDepth", value, 1, MOST);
+            queueDepth = OptionChecks.check("queueDepth", value, 1, MOST);
             return this;
         }
 
         public Builder receiveDepth(int value) {
-            receiveDepth = Bounds.check("receiveDepth", value, 1, MOST);
+            receiveDepth = OptionChecks.check("receiveDepth", value, 1, MOST);
             return this;
         }
 
@@ -128,12 +128,12 @@ public final class EndpointOptions {
         }
 
         public Builder closeTimeout(Duration value) {
-            closeTimeout = Bounds.check("closeTimeout", value, Duration.ofMillis(10), Duration.ofDays(1));
+            closeTimeout = OptionChecks.check("closeTimeout", value, Duration.ofMillis(10), Duration.ofDays(1));
             return this;
         }
 
         public Builder inboxDepth(int value) {
-            inboxDepth = Bounds.check("inboxDepth", value, 1, MOST);
+            inboxDepth = OptionChecks.check("inboxDepth", value, 1, MOST);
             return this;
         }
 

@@ -1,8 +1,8 @@
 package io.verbena.messaging;
 
-import io.verbena.site.Adapter;
-import io.verbena.site.Block;
-import io.verbena.site.Pool;
+import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.pool.Block;
+import io.verbena.internal.pool.BlockPool;
 import io.verbena.verbs.RemoteRegion;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
@@ -21,23 +21,23 @@ final class LeaseGuard {
     private LeaseGuard() {}
 
     /** Makes a guard, and writes the body of the record that names it. Returns null while the pool has no room. */
-    static @Nullable Block create(Pool pool, Adapter adapter, MemorySegment record, int body) {
+    static @Nullable Block create(BlockPool pool, Adapter adapter, MemorySegment record, int body) {
         Block guard = pool.tryLease(BYTES);
         if (guard == null) return null;
-        guard.segment().set(Wire.WORD, 0, INTACT);
+        guard.segment().set(MessagingProtocol.WORD, 0, INTACT);
         RemoteRegion remote = guard.remote(adapter);
-        record.set(Wire.WORD, body, remote.address() + guard.offset());
-        record.set(Wire.WORD, body + (long) Long.BYTES, Integer.toUnsignedLong(remote.key()));
+        record.set(MessagingProtocol.WORD, body, remote.address() + guard.offset());
+        record.set(MessagingProtocol.WORD, body + (long) Long.BYTES, Integer.toUnsignedLong(remote.key()));
         return guard;
     }
 
     static void clear(Block guard) {
-        guard.segment().set(Wire.WORD, 0, 0);
+        guard.segment().set(MessagingProtocol.WORD, 0, 0);
         VarHandle.fullFence();
     }
 
     /** For the receiver's copy of the word. */
     static boolean isIntact(Block copy) {
-        return copy.segment().get(Wire.WORD, 0) == INTACT;
+        return copy.segment().get(MessagingProtocol.WORD, 0) == INTACT;
     }
 }

@@ -3,9 +3,9 @@ package io.verbena.messaging;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import io.verbena.base.RdmaException;
-import io.verbena.link.Insides;
-import io.verbena.site.Block;
-import io.verbena.site.Site;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.pool.Block;
+import io.verbena.internal.runtime.ContextState;
 import io.verbena.transport.Lease;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A message that has come. The endpoint reuses this object, so it and its bytes are valid only during the handler's call. */
 public final class Message {
-    private final Site site;
+    private final ContextState site;
     private @Nullable Peer sender;
     private MemorySegment buffer = MemorySegment.NULL;
     private @Nullable Block block;
@@ -26,7 +26,7 @@ public final class Message {
     private boolean isValid;
     private boolean hasBytes;
 
-    Message(Site site) {
+    Message(ContextState site) {
         this.site = site;
     }
 
@@ -89,13 +89,13 @@ public final class Message {
     /** Whether the sender awaits a {@link Draft#replyTo} its id. */
     public boolean isRequest() {
         check(isValid);
-        return (flags & Wire.REQUEST) != 0;
+        return (flags & MessagingProtocol.REQUEST) != 0;
     }
 
     /** Whether it answers the request with the same id. */
     public boolean isReply() {
         check(isValid);
-        return (flags & Wire.REPLY) != 0;
+        return (flags & MessagingProtocol.REPLY) != 0;
     }
 
     /** Exactly the message's bytes, read-only, in native memory. They are aligned to 8, unless they lie in a buffer that the handler gave. */
@@ -127,7 +127,7 @@ public final class Message {
      */
     public Lease keep() {
         check(hasBytes);
-        if (block != null) return Insides.newLease(site, block.retain(), offset, size);
+        if (block != null) return InternalAccess.newLease(site, block.retain(), offset, size);
         Block copy = site.arrivals.tryLease(size);
         if (copy == null) {
             throw new RdmaException(
@@ -135,7 +135,7 @@ public final class Message {
                     "The pool has no room to keep a message. Use toByteArray(), close kept ones, or raise poolBytes.");
         }
         MemorySegment.copy(buffer, offset, copy.segment(), 0, size);
-        return Insides.newLease(site, copy, 0, size);
+        return InternalAccess.newLease(site, copy, 0, size);
     }
 
     private void check(boolean isAvailable) {

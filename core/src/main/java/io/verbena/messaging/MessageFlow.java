@@ -1,7 +1,7 @@
 package io.verbena.messaging;
 
 import io.verbena.base.RdmaException;
-import io.verbena.mesh.Established;
+import io.verbena.internal.connection.EstablishedConnection;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
@@ -10,31 +10,37 @@ import org.jspecify.annotations.Nullable;
  * message flow. Replies to a blocking endpoint take a second one, so that they move while its inbox is full.
  */
 final class MessageFlow {
-    final Frames frames;
-    final Inbox inbox;
-    final Outbox outbox;
+    final FrameWriter frames;
+    final MessageReceiver inbox;
+    final MessageSender outbox;
 
     private boolean isWindowRequested;
 
     /** @param messages the connection's message flow, if this one is its reply flow */
-    MessageFlow(Hub hub, Session session, Established established, Outbox outbox, @Nullable MessageFlow messages) {
-        this.frames = new Frames(hub, session, established.connection(), messages == null ? null : messages.frames);
-        this.inbox = new Inbox(hub, session, frames, established.serial());
+    MessageFlow(
+            EndpointState hub,
+            Session session,
+            EstablishedConnection established,
+            MessageSender outbox,
+            @Nullable MessageFlow messages) {
+        this.frames =
+                new FrameWriter(hub, session, established.connection(), messages == null ? null : messages.frames);
+        this.inbox = new MessageReceiver(hub, session, frames, established.serial());
         this.outbox = outbox;
         outbox.start(frames, established.terms());
     }
 
     /** Takes in a frame of this flow, whose acknowledgements have been seen to. Returns false if it breaks the protocol. */
     boolean onFrame(MemorySegment memory, long offset, int length, int notice) {
-        if (notice == Wire.WINDOW_REQUEST) isWindowRequested = true;
-        if (notice == Wire.WINDOW_GRANT && !frames.onGranted()) return false;
-        if (notice == Wire.WINDOW_RETURN && !inbox.backlog.tryNarrow()) return false;
+        if (notice == MessagingProtocol.WINDOW_REQUEST) isWindowRequested = true;
+        if (notice == MessagingProtocol.WINDOW_GRANT && !frames.onGranted()) return false;
+        if (notice == MessagingProtocol.WINDOW_RETURN && !inbox.backlog.tryNarrow()) return false;
         return inbox.onFrame(memory, offset, length);
     }
 
     void onCompleted(int request) {
-        if (request == Frames.SENT) frames.onSent();
-        else if (request == Frames.READ) inbox.onRead();
+        if (request == FrameWriter.SENT) frames.onSent();
+        else if (request == FrameWriter.READ) inbox.onRead();
     }
 
     boolean hasWork() {
@@ -46,7 +52,7 @@ final class MessageFlow {
         int work = inbox.hasPending() ? inbox.advance() : 0;
         if (isWindowRequested && !inbox.isHolding() && inbox.backlog.tryWiden()) {
             isWindowRequested = false;
-            frames.owe(Wire.WINDOW_GRANT);
+            frames.owe(MessagingProtocol.WINDOW_GRANT);
         }
         return work;
     }

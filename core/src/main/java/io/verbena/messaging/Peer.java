@@ -5,7 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
-import io.verbena.link.Insides;
+import io.verbena.internal.access.InternalAccess;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
@@ -32,11 +32,11 @@ public final class Peer {
 
     final Session session;
 
-    private final Hub hub;
-    private final Outbox outbox;
+    private final EndpointState hub;
+    private final MessageSender outbox;
     private @Nullable Object attachment;
 
-    Peer(Hub hub, Session session) {
+    Peer(EndpointState hub, Session session) {
         this.hub = hub;
         this.session = session;
         this.outbox = session.outbox;
@@ -107,10 +107,10 @@ public final class Peer {
     }
 
     public long trySend(Lease lease, long offset, long length) {
-        MemorySegment bytes = Insides.block(lease, hub.site).segment();
+        MemorySegment bytes = InternalAccess.block(lease, hub.site).segment();
         Objects.checkFromIndexSize(offset, length, lease.size());
-        return length <= Wire.MOST_WHOLE_BYTES
-                ? trySend(bytes, Insides.offset(lease) + offset, length)
+        return length <= MessagingProtocol.MOST_WHOLE_BYTES
+                ? trySend(bytes, InternalAccess.offset(lease) + offset, length)
                 : enqueue(hub.draft.add(lease, offset, length));
     }
 

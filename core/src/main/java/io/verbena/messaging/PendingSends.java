@@ -1,8 +1,8 @@
 package io.verbena.messaging;
 
 import io.verbena.base.RdmaException;
-import io.verbena.link.Promise;
-import io.verbena.site.Bounds;
+import io.verbena.internal.runtime.Promise;
+import io.verbena.internal.util.OptionChecks;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.LinkedHashSet;
@@ -47,7 +47,7 @@ final class PendingSends {
                 () -> send.outcome.fail(new RdmaException(
                         RdmaException.Kind.TIMED_OUT,
                         "%s %s within %s. It may be slow or stuck; check it, or allow longer."
-                                .formatted(peer, complaint, Bounds.time(timeout)))));
+                                .formatted(peer, complaint, OptionChecks.time(timeout)))));
         // Back pressure may let it wait. Memory that cannot be sent is the caller's mistake, and thrown to the caller.
         if (!waiting.isEmpty() || !offer(send)) waiting.add(send);
     }

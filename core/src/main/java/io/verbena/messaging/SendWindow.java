@@ -2,18 +2,19 @@ package io.verbena.messaging;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 
-import io.verbena.link.Loop;
+import io.verbena.internal.runtime.EventLoop;
 
 /**
  * Limits what a flow has sent and its peer has not consumed, all of which the peer must be able to store. A flow starts
  * with a narrow window. It asks for the wide one when it needs that, and gives it back when it has not for a while, so
  * that the peer's memory goes to its busy senders.
  *
- * <p>{@link Frames} extends it, so that a send follows no further reference.
+ * <p>{@link FrameWriter} extends it, so that a send follows no further reference.
  */
 abstract class SendWindow {
     private static final long IDLE_NANOS = SECONDS.toNanos(1);
-    private static final int WIDENING_BYTES = Wire.WIDE_WINDOW_BYTES - Wire.NARROW_WINDOW_BYTES;
+    private static final int WIDENING_BYTES =
+            MessagingProtocol.WIDE_WINDOW_BYTES - MessagingProtocol.NARROW_WINDOW_BYTES;
 
     private enum State {
         NARROW,
@@ -21,17 +22,17 @@ abstract class SendWindow {
         WIDE
     }
 
-    private final Loop.Timer idleCheck;
+    private final EventLoop.Timer idleCheck;
     /** Two words for each frame that the peer has not consumed whole: the records written up to its end, and its bytes. */
-    private final long[] unconsumed = new long[2 * Wire.MOST_FRAMES];
+    private final long[] unconsumed = new long[2 * MessagingProtocol.MOST_FRAMES];
 
     private State state = State.NARROW;
-    private int room = Wire.NARROW_WINDOW_BYTES;
+    private int room = MessagingProtocol.NARROW_WINDOW_BYTES;
     private boolean hasNeededWide;
     private long framesSent;
     private long framesConsumed;
 
-    SendWindow(Loop loop) {
+    SendWindow(EventLoop loop) {
         this.idleCheck = loop.newTimer(this::returnIfIdle);
     }
 
@@ -46,7 +47,7 @@ abstract class SendWindow {
     }
 
     int framesLeft() {
-        return Wire.MOST_FRAMES - (int) (framesSent - framesConsumed);
+        return MessagingProtocol.MOST_FRAMES - (int) (framesSent - framesConsumed);
     }
 
     /** Whether a record of this size may be written. If it may not, an acknowledgement or a grant will come. */
@@ -54,7 +55,7 @@ abstract class SendWindow {
         if (bytes <= room) return true;
         if (state == State.NARROW) {
             state = State.REQUESTED;
-            owe(Wire.WINDOW_REQUEST);
+            owe(MessagingProtocol.WINDOW_REQUEST);
         }
         return false;
     }
@@ -71,7 +72,7 @@ abstract class SendWindow {
     }
 
     private static int slotOf(long frame) {
-        return 2 * ((int) frame & (Wire.MOST_FRAMES - 1));
+        return 2 * ((int) frame & (MessagingProtocol.MOST_FRAMES - 1));
     }
 
     /** The records that have left. A peer that counts more than these is lying. */
@@ -95,13 +96,15 @@ abstract class SendWindow {
     }
 
     private void returnIfIdle() {
-        if (hasNeededWide || room < Wire.WIDE_WINDOW_BYTES || !tryNotify(Wire.WINDOW_RETURN)) {
+        if (hasNeededWide
+                || room < MessagingProtocol.WIDE_WINDOW_BYTES
+                || !tryNotify(MessagingProtocol.WINDOW_RETURN)) {
             hasNeededWide = false;
             idleCheck.start(IDLE_NANOS);
             return;
         }
         state = State.NARROW;
-        room = Wire.NARROW_WINDOW_BYTES;
+        room = MessagingProtocol.NARROW_WINDOW_BYTES;
     }
 
     void stopIdleCheck() {

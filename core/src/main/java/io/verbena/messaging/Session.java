@@ -2,13 +2,13 @@ package io.verbena.messaging;
 
 import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
-import io.verbena.mesh.Address;
-import io.verbena.mesh.Connection;
-import io.verbena.mesh.Dock;
-import io.verbena.mesh.Established;
-import io.verbena.site.Sheet;
-import io.verbena.site.Trace;
-import io.verbena.spi.FlightEvents;
+import io.verbena.internal.connection.DeviceQueues;
+import io.verbena.internal.connection.EstablishedConnection;
+import io.verbena.internal.connection.PeerAddress;
+import io.verbena.internal.connection.RcConnection;
+import io.verbena.internal.metrics.CounterSchema;
+import io.verbena.internal.metrics.WireTrace;
+import io.verbena.provider.spi.FlightEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import java.lang.foreign.MemorySegment;
@@ -21,8 +21,8 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The life of one connection with one peer: it joins the flows to the connection, and ends exactly once. */
-final class Session implements Connection.Listener {
-    static final Sheet<Session> COUNTERS = Sheet.<Session>empty()
+final class Session implements RcConnection.Listener {
+    static final CounterSchema<Session> COUNTERS = CounterSchema.<Session>empty()
             .count("messages.accepted", ofOutboxes(it -> it.accepted))
             .count("messages.succeeded", ofOutboxes(it -> it.resolved - it.failed))
             .count("messages.failed", ofOutboxes(it -> it.failed))
@@ -39,26 +39,26 @@ final class Session implements Connection.Listener {
     final Peer peer;
     final UUID identity;
     /** The outbox of the message flow, which takes sends while the peer is still connecting. */
-    final Outbox outbox;
+    final MessageSender outbox;
     // The agenda's own.
     boolean isDue;
     boolean isStarved;
 
     boolean isPaused;
 
-    private final Hub hub;
-    private final Roster roster;
+    private final EndpointState hub;
+    private final SessionTable roster;
     private final long serial;
     private final @Nullable LongConsumer tracer;
     private volatile ConnectionState state = ConnectionState.CONNECTING;
     private volatile @Nullable RdmaException failure;
     private volatile @Nullable ChosenPath path;
-    private @Nullable Established established;
+    private @Nullable EstablishedConnection established;
     private @Nullable MessageFlow messages;
     /** It is made when either end first uses it. */
     private @Nullable MessageFlow replies;
 
-    private @Nullable Farewell farewell;
+    private @Nullable CloseHandshake farewell;
     private int pieceLimit;
     private boolean isReceiving;
     private boolean isAnnounced;
@@ -67,17 +67,17 @@ final class Session implements Connection.Listener {
     private boolean isPeerHolding;
     private boolean isHolding;
 
-    Session(Hub hub, Roster roster, UUID identity, long serial) {
+    Session(EndpointState hub, SessionTable roster, UUID identity, long serial) {
         this.hub = hub;
         this.roster = roster;
         this.identity = identity;
         this.serial = serial;
         this.tracer = tracerOf(hub.site.trace, roster.mesh.self.identity, identity);
-        this.outbox = new Outbox(hub, this, serial, false, tracer);
+        this.outbox = new MessageSender(hub, this, serial, false, tracer);
         this.peer = new Peer(hub, this);
     }
 
-    private static ToLongFunction<Session> ofOutboxes(ToLongFunction<Outbox> figure) {
+    private static ToLongFunction<Session> ofOutboxes(ToLongFunction<MessageSender> figure) {
         return it -> figure.applyAsLong(it.outbox) + (it.replies == null ? 0 : figure.applyAsLong(it.replies.outbox));
     }
 
@@ -88,10 +88,10 @@ final class Session implements Connection.Listener {
                 .sum();
     }
 
-    private static @Nullable LongConsumer tracerOf(@Nullable Trace trace, UUID from, UUID to) {
+    private static @Nullable LongConsumer tracerOf(@Nullable WireTrace trace, UUID from, UUID to) {
         if (trace == null) return null;
-        String self = '"' + Address.shortened(from) + '"';
-        String node = '"' + Address.shortened(to) + '"';
+        String self = '"' + PeerAddress.shortened(from) + '"';
+        String node = '"' + PeerAddress.shortened(to) + '"';
         return bytes -> trace.record("message", self, node, bytes);
     }
 
@@ -109,7 +109,7 @@ final class Session implements Connection.Listener {
         return path;
     }
 
-    Connection connection() {
+    RcConnection connection() {
         return Objects.requireNonNull(established).connection();
     }
 
@@ -121,21 +121,21 @@ final class Session implements Connection.Listener {
         return pieceLimit;
     }
 
-    static int pieceLimitOn(Dock dock) {
-        return dock.adapter.fit(Wire.MOST_PIECE_BYTES, Limit.MESSAGE_BYTES);
+    static int pieceLimitOn(DeviceQueues dock) {
+        return dock.adapter.fit(MessagingProtocol.MOST_PIECE_BYTES, Limit.MESSAGE_BYTES);
     }
 
-    void start(Established made) {
+    void start(EstablishedConnection made) {
         established = made;
         pieceLimit = pieceLimitOn(made.connection().dock);
-        peerTakesReplyFlow = made.terms().number(Wire.TAKES_REPLY_FLOW) != 0;
+        peerTakesReplyFlow = made.terms().number(MessagingProtocol.TAKES_REPLY_FLOW) != 0;
         path = made.path();
         FlightEvents.connected("messaging", this, path.device(), path.passedOver());
         isReceiving = true;
         if (state == ConnectionState.CONNECTING) state = ConnectionState.CONNECTED;
         messages = new MessageFlow(hub, this, made, outbox, null);
         hub.agenda.add(this);
-        if (made.terms().number(Wire.FORMAT_VERSION) != Wire.VERSION)
+        if (made.terms().number(MessagingProtocol.FORMAT_VERSION) != MessagingProtocol.VERSION)
             fail(
                     RdmaException.Kind.UNSUPPORTED,
                     this + " runs another release of Verbena. Run the same one at both ends.");
@@ -143,21 +143,22 @@ final class Session implements Connection.Listener {
 
     private MessageFlow replyFlow() {
         if (replies != null) return replies;
-        var replyOutbox = new Outbox(hub, this, serial, true, tracer);
+        var replyOutbox = new MessageSender(hub, this, serial, true, tracer);
         replies = new MessageFlow(hub, this, Objects.requireNonNull(established), replyOutbox, messages);
         // A blocking reply must return while earlier messages are held back, so its result does not wait for theirs.
         if (!hub.isBlocking)
-            outbox.resultOrder = replyOutbox.resultOrder = new ResultOrder(hub.callbacks, peer, outbox, replyOutbox);
+            outbox.resultOrder =
+                    replyOutbox.resultOrder = new SendResultSequencer(hub.callbacks, peer, outbox, replyOutbox);
         return replies;
     }
 
     boolean takesReplyFlow(Draft draft) {
-        return peerTakesReplyFlow && (draft.flags & Wire.REPLY) != 0;
+        return peerTakesReplyFlow && (draft.flags & MessagingProtocol.REPLY) != 0;
     }
 
     long trySendReply(Draft draft) {
         if (replies == null) checkAccepting();
-        Outbox replyOutbox = replyFlow().outbox;
+        MessageSender replyOutbox = replyFlow().outbox;
         long handle = mayReplyAfter(outbox.accepted) ? replyOutbox.trySend(draft) : replyOutbox.enqueue(draft);
         if (outbox.resultOrder != null && handle != Peer.BACK_PRESSURED) outbox.resultOrder.onReplyAccepted();
         return handle;
@@ -168,9 +169,9 @@ final class Session implements Connection.Listener {
         return outbox.resolved >= messagesBefore || isPeerHolding;
     }
 
-    /** See {@link Outbox#withdraw}. */
+    /** See {@link MessageSender#withdraw}. */
     void withdraw(long handle, RdmaException why) {
-        (Outbox.isOfReplyFlow(handle) ? replyFlow().outbox : outbox).withdraw(handle, why);
+        (MessageSender.isOfReplyFlow(handle) ? replyFlow().outbox : outbox).withdraw(handle, why);
     }
 
     /** Drops the reply that is arriving in the handler's buffer, and runs {@code then} once nothing writes there. */
@@ -188,12 +189,12 @@ final class Session implements Connection.Listener {
     @Override
     public void onFrame(MemorySegment memory, long offset, int length, int immediate) {
         MessageFlow main = Objects.requireNonNull(messages);
-        Frames writer = main.frames;
-        Inbox reader = main.inbox;
+        FrameWriter writer = main.frames;
+        MessageReceiver reader = main.inbox;
         if (!isAnnounced) announce();
         try {
             // The fast path is for a frame that has no notice, on a connection that has one flow.
-            boolean isSound = (Wire.isPlain(immediate) && replies == null)
+            boolean isSound = (MessagingProtocol.isPlain(immediate) && replies == null)
                     ? outbox.onImmediate(immediate, writer) && reader.onFrame(memory, offset, length)
                     : take(main, memory, offset, length, immediate);
             if (!isSound) failForProtocol();
@@ -209,15 +210,16 @@ final class Session implements Connection.Listener {
 
     /** Takes in a frame of either flow, and its notice. Returns false if it breaks the protocol. */
     private boolean take(MessageFlow main, MemorySegment memory, long offset, int length, int immediate) {
-        int notice = Wire.notice(immediate);
-        boolean isReplyFlow = Wire.isReplyFlow(immediate);
+        int notice = MessagingProtocol.notice(immediate);
+        boolean isReplyFlow = MessagingProtocol.isReplyFlow(immediate);
         if (isReplyFlow && !hub.isBlocking && (length > 0 || replies == null)) return false;
         MessageFlow flow = isReplyFlow ? replyFlow() : main;
         boolean isSound = outbox.onImmediate(immediate, main.frames)
                 && (replies == null || replies.outbox.onImmediate(immediate, replies.frames))
                 && flow.onFrame(memory, offset, length, notice);
-        if (notice == Wire.HOLDING || notice == Wire.RESUMED) isPeerHolding = notice == Wire.HOLDING;
-        if (isSound && notice == Wire.CLOSED) end(ConnectionState.CLOSED, closedBy("The peer"));
+        if (notice == MessagingProtocol.HOLDING || notice == MessagingProtocol.RESUMED)
+            isPeerHolding = notice == MessagingProtocol.HOLDING;
+        if (isSound && notice == MessagingProtocol.CLOSED) end(ConnectionState.CLOSED, closedBy("The peer"));
         return isSound;
     }
 
@@ -231,9 +233,9 @@ final class Session implements Connection.Listener {
     @Override
     public void onCompleted(int token) {
         MessageFlow main = Objects.requireNonNull(messages);
-        if (token == Frames.FAREWELL) end(ConnectionState.CLOSED, closedBy("This end"));
-        else if (token < Frames.OF_REPLY_FLOW) main.onCompleted(token);
-        else replyFlow().onCompleted(token - Frames.OF_REPLY_FLOW);
+        if (token == FrameWriter.FAREWELL) end(ConnectionState.CLOSED, closedBy("This end"));
+        else if (token < FrameWriter.OF_REPLY_FLOW) main.onCompleted(token);
+        else replyFlow().onCompleted(token - FrameWriter.OF_REPLY_FLOW);
         if (hasWork(main)) hub.agenda.add(this);
     }
 
@@ -292,7 +294,7 @@ final class Session implements Connection.Listener {
     private void tellIfHolding(MessageFlow main) {
         if (isHolding == main.inbox.isHolding() || !main.frames.connection.hasRoom()) return;
         isHolding = !isHolding;
-        main.frames.notify(isHolding ? Wire.HOLDING : Wire.RESUMED);
+        main.frames.notify(isHolding ? MessagingProtocol.HOLDING : MessagingProtocol.RESUMED);
     }
 
     /** Sends what waits, and calls no handler. */
@@ -342,7 +344,7 @@ final class Session implements Connection.Listener {
         }
         state = ConnectionState.CLOSING;
         updateDirectLimits();
-        farewell = new Farewell(hub, this);
+        farewell = new CloseHandshake(hub, this);
         hub.agenda.add(this);
     }
 
@@ -401,6 +403,6 @@ final class Session implements Connection.Listener {
 
     @Override
     public String toString() {
-        return Address.nameOf(identity);
+        return PeerAddress.nameOf(identity);
     }
 }

@@ -2,10 +2,10 @@ package io.verbena.multirail;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
-import io.verbena.link.CompletionOrder;
-import io.verbena.link.Driver;
-import io.verbena.link.Promise;
-import io.verbena.site.Bounds;
+import io.verbena.internal.runtime.BlockingDriver;
+import io.verbena.internal.runtime.OrderedCompleter;
+import io.verbena.internal.runtime.Promise;
+import io.verbena.internal.util.OptionChecks;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
@@ -36,10 +36,10 @@ public final class BlockingChannel implements AutoCloseable {
     final Queue<Promise<Long>> sends = new ArrayDeque<>();
     final Queue<Promise<Long>> receives = new ArrayDeque<>();
 
-    private final Driver driver;
+    private final BlockingDriver driver;
     private final Channel channel;
-    private final CompletionOrder sendOrder = new CompletionOrder();
-    private final CompletionOrder receiveOrder = new CompletionOrder();
+    private final OrderedCompleter sendOrder = new OrderedCompleter();
+    private final OrderedCompleter receiveOrder = new OrderedCompleter();
     private final Set<Promise<BlockingChannel>> awaitingEnd = new LinkedHashSet<>();
     private @Nullable Promise<BlockingChannel> connecting;
     private boolean isOver;
@@ -47,7 +47,7 @@ public final class BlockingChannel implements AutoCloseable {
     /** Whether the user has aborted it or has been told of its undelivered sends, so that a close has nothing to report. */
     private boolean isLossKnown;
 
-    BlockingChannel(Driver driver, Channel channel) {
+    BlockingChannel(BlockingDriver driver, Channel channel) {
         this.driver = driver;
         this.channel = channel;
     }
@@ -108,13 +108,14 @@ public final class BlockingChannel implements AutoCloseable {
     }
 
     private void onSendTimeout(Promise<Long> result, Duration timeout) {
-        Sender sender = channel.sender;
+        ChunkSender sender = channel.sender;
         // The result of a send that has arrived, or whose channel has ended, is about to be delivered.
         if (sender.reported + indexOf(result, sends) < sender.acknowledged || state().hasEnded()) return;
         String format = withdraw(result, sends, channel::withdrawSend)
                 ? "A send on the %s did not end within %s, and was not sent. Check that the peer receives, or allow longer."
                 : "A send on the %s did not end within %s, so the channel is closed. Check the peer, or allow longer.";
-        result.fail(new RdmaException(RdmaException.Kind.TIMED_OUT, format.formatted(channel, Bounds.time(timeout))));
+        result.fail(
+                new RdmaException(RdmaException.Kind.TIMED_OUT, format.formatted(channel, OptionChecks.time(timeout))));
     }
 
     private Promise<Long> beginReceive(Lease buffer, Duration timeout) {
@@ -128,7 +129,7 @@ public final class BlockingChannel implements AutoCloseable {
                     () -> result.fail(new RdmaException(
                             RdmaException.Kind.TIMED_OUT,
                             "A receive on the %s did not end within %s. Receive again, or check the peer."
-                                    .formatted(channel, Bounds.time(timeout)))));
+                                    .formatted(channel, OptionChecks.time(timeout)))));
             result.whenDone(deadline::stop);
         });
     }

@@ -2,12 +2,12 @@ package io.verbena.multirail;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
-import io.verbena.link.Caller;
-import io.verbena.link.Driver;
-import io.verbena.link.Insides;
-import io.verbena.link.Lifetime;
-import io.verbena.link.Promise;
-import io.verbena.site.Site;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.connection.BlockingLifecycle;
+import io.verbena.internal.connection.HandshakeDialer;
+import io.verbena.internal.runtime.BlockingDriver;
+import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.runtime.Promise;
 import io.verbena.transport.Context;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -23,8 +23,8 @@ import org.jspecify.annotations.Nullable;
  */
 public final class BlockingMultirailEndpoint implements AutoCloseable {
     private final MultirailEndpoint endpoint;
-    private final Driver driver;
-    private final Lifetime lifetime;
+    private final BlockingDriver driver;
+    private final BlockingLifecycle lifetime;
 
     /** Channels that peers have made and nobody has accepted. Ended ones are dropped, so maxChannels bounds them. */
     private final SequencedSet<BlockingChannel> arrived = new LinkedHashSet<>();
@@ -37,11 +37,11 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
     private @Nullable RdmaException firstLoss;
 
     private BlockingMultirailEndpoint(Context context, MultirailOptions options, boolean ownsContext) {
-        Site site = Insides.site(context);
-        Driver.checkPossible(site.world);
+        ContextState site = InternalAccess.site(context);
+        BlockingDriver.checkPossible(site.world);
         this.endpoint = new MultirailEndpoint(context, options, new Events());
-        this.driver = new Driver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "multirail");
-        this.lifetime = new Lifetime(context, ownsContext, driver, this::drain, this::release);
+        this.driver = new BlockingDriver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "multirail");
+        this.lifetime = new BlockingLifecycle(context, ownsContext, driver, this::drain, this::release);
     }
 
     private boolean drain() {
@@ -58,7 +58,7 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
 
     /** Opens an endpoint on a context of its own, with the options that the environment gives. */
     public static BlockingMultirailEndpoint open() {
-        return Lifetime.onOwnContext(
+        return BlockingLifecycle.onOwnContext(
                 context -> new BlockingMultirailEndpoint(context, MultirailOptions.defaults(), true));
     }
 
@@ -120,7 +120,7 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
     }
 
     private Promise<BlockingChannel> dial(String host, int port) {
-        Caller.Target target = Caller.Target.resolve(endpoint.hub.site.world, host, port);
+        HandshakeDialer.Target target = HandshakeDialer.Target.resolve(endpoint.hub.site.world, host, port);
         return driver.begin(connected -> wrapped(endpoint.connect(target)).keepWhenConnected(connected));
     }
 

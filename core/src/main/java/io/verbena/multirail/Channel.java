@@ -5,14 +5,14 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import io.verbena.base.Counters;
 import io.verbena.base.Opcode;
 import io.verbena.base.RdmaException;
-import io.verbena.link.Handshake;
-import io.verbena.link.Insides;
-import io.verbena.link.Loop;
-import io.verbena.link.Terms;
-import io.verbena.mesh.Address;
-import io.verbena.site.Bounds;
-import io.verbena.site.Sheet;
-import io.verbena.spi.FlightEvents;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.connection.Handshake;
+import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.connection.PeerAddress;
+import io.verbena.internal.metrics.CounterSchema;
+import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.util.OptionChecks;
+import io.verbena.provider.spi.FlightEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
@@ -36,14 +36,14 @@ import org.jspecify.annotations.Nullable;
  * RdmaException} once that is closing or has ended.
  */
 public final class Channel {
-    static final Sheet<Channel> SUMMABLE = summable();
+    static final CounterSchema<Channel> SUMMABLE = summable();
 
-    final Hub hub;
+    final MultirailState hub;
     final boolean isCaller;
     final String peerName;
-    final Rails rails;
-    final Sender sender;
-    final Receiver receiver;
+    final RailSet rails;
+    final ChunkSender sender;
+    final ChunkReceiver receiver;
 
     /** What datagrams to this end carry. The peer's differs in the lowest bit. */
     long id;
@@ -54,27 +54,27 @@ public final class Channel {
     /** How many sends a graceful close has left undelivered. */
     long undelivered;
 
-    private final Reports reports;
-    private final Results results;
-    private final Loop.Timer deadline;
+    private final AckReports reports;
+    private final ChannelEventDispatcher results;
+    private final EventLoop.Timer deadline;
     private volatile ConnectionState state = ConnectionState.CONNECTING;
     private volatile @Nullable RdmaException failure;
-    private @Nullable Farewell farewell;
+    private @Nullable CloseNotifier farewell;
     private @Nullable Object attachment;
     private Runnable cancelHandshake = () -> {};
     private String selfLabel = "\"\"";
     private String peerLabel = "\"\"";
     private long chunksAtLook;
 
-    Channel(Hub hub, boolean isCaller, String peerName) {
+    Channel(MultirailState hub, boolean isCaller, String peerName) {
         this.hub = hub;
         this.isCaller = isCaller;
         this.peerName = peerName;
-        this.rails = new Rails(this);
-        this.sender = new Sender(this, hub.firstSequence);
-        this.receiver = new Receiver(this);
-        this.reports = new Reports(this);
-        this.results = new Results(this);
+        this.rails = new RailSet(this);
+        this.sender = new ChunkSender(this, hub.firstSequence);
+        this.receiver = new ChunkReceiver(this);
+        this.reports = new AckReports(this);
+        this.results = new ChannelEventDispatcher(this);
         this.deadline = hub.loop.newTimer(this::onDeadline);
         deadline.start(hub.context.options().connectTimeout());
     }
@@ -116,8 +116,8 @@ public final class Channel {
                 .of(this);
     }
 
-    private static Sheet<Channel> summable() {
-        Sheet<Channel> sheet = Sheet.<Channel>empty()
+    private static CounterSchema<Channel> summable() {
+        CounterSchema<Channel> sheet = CounterSchema.<Channel>empty()
                 .level("chunks.pending", it -> it.sender.pending)
                 .count("reports.sent", it -> it.reports.sent);
         for (String name :
@@ -167,7 +167,7 @@ public final class Channel {
     public boolean tryReceive(long id, Lease buffer, long offset, long length) {
         checkAccepting();
         Objects.checkFromIndexSize(offset, length, buffer.size());
-        if (Insides.block(buffer, hub.site).segment().isReadOnly())
+        if (InternalAccess.block(buffer, hub.site).segment().isReadOnly())
             throw new IllegalArgumentException("A message cannot land in read-only memory.");
         if (receiver.posted - receiver.reported == hub.options.queueDepth()) return false;
         receiver.buffers.at(receiver.posted).take(id, buffer, offset, length, hub.site);
@@ -202,7 +202,7 @@ public final class Channel {
         if (state == ConnectionState.CONNECTING || state == ConnectionState.CONNECTED) return;
         RdmaException cause = failure;
         throw cause != null
-                ? new RdmaException(Results.lost(cause).kind(), cause.getMessage(), cause)
+                ? new RdmaException(ChannelEventDispatcher.lost(cause).kind(), cause.getMessage(), cause)
                 : new RdmaException(
                         RdmaException.Kind.DISCONNECTED,
                         "The channel to %s is %s. Connect again."
@@ -236,10 +236,11 @@ public final class Channel {
     /** The handshake is over, and the search for rails begins. */
     void onGreeted(Handshake handshake) {
         id = (handshake.key().getLeastSignificantBits() & -2) | (isCaller ? 0 : 1);
-        selfLabel = '"' + Address.shortened(hub.self.identity) + '"';
-        peerLabel = '"' + Address.shortened(handshake.peer()) + '"';
-        receiver.start(handshake.theirs().number(Wire.FIRST_SEQUENCE) & Wire.SEQUENCE_MASK);
-        sender.notices = new Notices(Math.clamp(handshake.theirs().number(Wire.BUFFERS), 1, Wire.MOST_BUFFERS));
+        selfLabel = '"' + PeerAddress.shortened(hub.self.identity) + '"';
+        peerLabel = '"' + PeerAddress.shortened(handshake.peer()) + '"';
+        receiver.start(handshake.theirs().number(MultirailProtocol.FIRST_SEQUENCE) & MultirailProtocol.SEQUENCE_MASK);
+        sender.notices = new RemoteBuffers(
+                Math.clamp(handshake.theirs().number(MultirailProtocol.BUFFERS), 1, MultirailProtocol.MOST_BUFFERS));
     }
 
     void onRailUp() {
@@ -265,7 +266,7 @@ public final class Channel {
                     "Cannot connect to %s within %s (%s). Check that it polls, and firewalls and MTUs."
                             .formatted(
                                     peerName,
-                                    Bounds.time(hub.context.options().connectTimeout()),
+                                    OptionChecks.time(hub.context.options().connectTimeout()),
                                     rails.passedOver().isEmpty()
                                             ? "no answer"
                                             : String.join("; ", rails.passedOver())));
@@ -275,11 +276,11 @@ public final class Channel {
             fail(
                     RdmaException.Kind.TIMED_OUT,
                     "Gave up closing gracefully: %s took nothing for %s. Check that it posts buffers, or raise closeTimeout."
-                            .formatted(peerName, Bounds.time(hub.options.closeTimeout())));
+                            .formatted(peerName, OptionChecks.time(hub.options.closeTimeout())));
         }
     }
 
-    void onCompletion(Strand strand, Completion completion, ReceiveBuffers receives) {
+    void onCompletion(DataQueuePair strand, Completion completion, ReceiveBuffers receives) {
         hub.markDue(this);
         Rail rail = strand.rail;
         if (!completion.isSuccess()) {
@@ -301,32 +302,35 @@ public final class Channel {
         }
     }
 
-    void onDatagram(ControlPair control, Completion datagram, long at, int length) {
+    void onDatagram(ControlQueuePair control, Completion datagram, long at, int length) {
         MemorySegment memory = control.memory;
-        int kind = Wire.unsigned(memory, at + Wire.KIND);
+        int kind = MultirailProtocol.unsigned(memory, at + MultirailProtocol.KIND);
         Rail rail = rails.of(
                 control,
                 datagram,
-                Wire.unsigned(memory, at + Wire.RAIL),
-                kind == Wire.PROBE && !state.hasEnded() ? length : 0);
+                MultirailProtocol.unsigned(memory, at + MultirailProtocol.RAIL),
+                kind == MultirailProtocol.PROBE && !state.hasEnded() ? length : 0);
         if (rail == null) return;
-        if (kind == Wire.END) onEnd(rail, memory, at, length);
+        if (kind == MultirailProtocol.END) onEnd(rail, memory, at, length);
         if (state.hasEnded()) return;
         reports.onHeard(rail);
-        if (kind == Wire.PROBE) rails.onProbe(rail, datagram.sourceQueuePairNumber(), memory, at, length);
-        else if (kind == Wire.REPORT) reports.onReport(rail, memory, at, length);
+        if (kind == MultirailProtocol.PROBE) rails.onProbe(rail, datagram.sourceQueuePairNumber(), memory, at, length);
+        else if (kind == MultirailProtocol.REPORT) reports.onReport(rail, memory, at, length);
         hub.markDue(this);
     }
 
     private void onEnd(Rail rail, MemorySegment memory, long at, int length) {
-        int flags = Wire.unsigned(memory, at + Wire.FLAGS);
-        if ((flags & Wire.ASKS) != 0 && !state.hasEnded()) {
+        int flags = MultirailProtocol.unsigned(memory, at + MultirailProtocol.FLAGS);
+        if ((flags & MultirailProtocol.ASKS) != 0 && !state.hasEnded()) {
             sender.onLastAcknowledgement(
-                    Wire.countOf(memory.get(Wire.INT, at + Wire.WORD), sender.acknowledged), rail, hub.loop.now());
-            byte[] text = memory.asSlice(at + Wire.HEADER_BYTES, length - Wire.HEADER_BYTES)
+                    MultirailProtocol.countOf(
+                            memory.get(MultirailProtocol.INT, at + MultirailProtocol.WORD), sender.acknowledged),
+                    rail,
+                    hub.loop.now());
+            byte[] text = memory.asSlice(at + MultirailProtocol.HEADER_BYTES, length - MultirailProtocol.HEADER_BYTES)
                     .toArray(JAVA_BYTE);
-            String reason = String.join(" ", Terms.linesOf(text));
-            if ((flags & Wire.FAILED) == 0) stop(ConnectionState.CLOSED, closedBy("The peer"), "");
+            String reason = String.join(" ", HandshakeFields.linesOf(text));
+            if ((flags & MultirailProtocol.FAILED) == 0) stop(ConnectionState.CLOSED, closedBy("The peer"), "");
             else
                 stop(
                         ConnectionState.FAILED,
@@ -336,7 +340,7 @@ public final class Channel {
                         "");
         }
         if (farewell == null) return;
-        if ((flags & Wire.ASKS) != 0) farewell.say(rail, 0);
+        if ((flags & MultirailProtocol.ASKS) != 0) farewell.say(rail, 0);
         farewell.finish();
     }
 
@@ -352,7 +356,7 @@ public final class Channel {
 
     /** For a channel that has ended with {@link #undelivered} sends. */
     RdmaException notDelivered() {
-        RdmaException cause = Results.lost(Objects.requireNonNull(results.cause));
+        RdmaException cause = ChannelEventDispatcher.lost(Objects.requireNonNull(results.cause));
         return new RdmaException(
                 cause.kind(),
                 "The %s closed with %d sends that the peer did not confirm. %s"
@@ -385,7 +389,7 @@ public final class Channel {
     }
 
     /** It can be run again after an {@link Error} has cut it short. */
-    private Farewell stop(ConnectionState last, RdmaException cause, String reason) {
+    private CloseNotifier stop(ConnectionState last, RdmaException cause, String reason) {
         if (!state.hasEnded()) {
             if (state == ConnectionState.CLOSING) undelivered = sender.accepted - sender.acknowledged;
             if (last == ConnectionState.FAILED) {
@@ -403,7 +407,7 @@ public final class Channel {
         receiver.revokeAll();
         results.cause = cause;
         hub.markDue(this);
-        farewell = new Farewell(this, reason);
+        farewell = new CloseNotifier(this, reason);
         return farewell;
     }
 

@@ -25,7 +25,7 @@ final class Chunk {
 
     // Of its latest sending.
     @Nullable
-    Strand strand;
+    DataQueuePair strand;
 
     long serial;
     long sentAt;

@@ -1,7 +1,7 @@
 package io.verbena.multirail;
 
 import io.verbena.base.RdmaException;
-import io.verbena.link.Loop;
+import io.verbena.internal.runtime.EventLoop;
 import io.verbena.verbs.CompletionHandler;
 import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.Device;
@@ -42,14 +42,14 @@ final class CompletionQueues {
     }
 
     private final Device device;
-    private final Loop loop;
+    private final EventLoop loop;
     private final int receiveDepth;
     private final int sendDepth;
     private final int maxPairs;
     private Entry[] entries = {};
 
     /** Each queue has room for all of the shared receives, and for {@code sendDepth} requests of each of its pairs. */
-    CompletionQueues(Device device, Loop loop, int receiveDepth, int sendDepth, int maxPairs) {
+    CompletionQueues(Device device, EventLoop loop, int receiveDepth, int sendDepth, int maxPairs) {
         this.device = device;
         this.loop = loop;
         this.receiveDepth = receiveDepth;

@@ -3,9 +3,9 @@ package io.verbena.multirail;
 import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
-import io.verbena.link.Caller;
-import io.verbena.link.Shell;
-import io.verbena.mesh.Address;
+import io.verbena.internal.connection.HandshakeDialer;
+import io.verbena.internal.connection.PeerAddress;
+import io.verbena.internal.runtime.PollGuard;
 import io.verbena.transport.Context;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -18,16 +18,16 @@ import org.jspecify.annotations.Nullable;
  * timeout. One thread at a time; {@link BlockingMultirailEndpoint} is the thread-safe one, and polls by itself.
  */
 public final class MultirailEndpoint implements AutoCloseable {
-    final Hub hub;
-    private final Introductions introductions;
-    private final Shell shell;
+    final MultirailState hub;
+    private final ChannelBootstrap introductions;
+    private final PollGuard shell;
 
     private boolean isShut;
 
     MultirailEndpoint(Context context, MultirailOptions options, ChannelHandler handler) {
-        this.hub = new Hub(context, options, handler);
-        this.introductions = new Introductions(hub);
-        this.shell = new Shell(hub.site, hub.loop, this::poll, this::nanosToDeadline);
+        this.hub = new MultirailState(context, options, handler);
+        this.introductions = new ChannelBootstrap(hub);
+        this.shell = new PollGuard(hub.site, hub.loop, this::poll, this::nanosToDeadline);
     }
 
     public static MultirailEndpoint open(Context context, ChannelHandler handler) {
@@ -66,10 +66,10 @@ public final class MultirailEndpoint implements AutoCloseable {
      * @throws RdmaException for an unknown host, or at {@link MultirailOptions#maxChannels}
      */
     public Channel connect(String host, int port) {
-        return connect(Caller.Target.resolve(hub.site.world, host, port));
+        return connect(HandshakeDialer.Target.resolve(hub.site.world, host, port));
     }
 
-    Channel connect(Caller.Target target) {
+    Channel connect(HandshakeDialer.Target target) {
         checkNotClosing();
         return introductions.connect(target);
     }
@@ -127,12 +127,12 @@ public final class MultirailEndpoint implements AutoCloseable {
 
     /** What became of channels and handshakes. Each {@link Channel} counts its own chunks. */
     public Counters counters() {
-        return Hub.COUNTERS.of(hub);
+        return MultirailState.COUNTERS.of(hub);
     }
 
     private void checkNotClosing() {
         shell.checkOpen();
-        if (isShut) throw Shell.closed();
+        if (isShut) throw PollGuard.closed();
     }
 
     /** Takes no new channels, begins to close each gracefully, and returns whether all have ended. */
@@ -187,6 +187,6 @@ public final class MultirailEndpoint implements AutoCloseable {
 
     @Override
     public String toString() {
-        return "multirail " + Address.nameOf(hub.self.identity);
+        return "multirail " + PeerAddress.nameOf(hub.self.identity);
     }
 }

@@ -1,6 +1,6 @@
 package io.verbena.multirail;
 
-import io.verbena.site.Bounds;
+import io.verbena.internal.util.OptionChecks;
 import java.time.Duration;
 import java.util.OptionalInt;
 
@@ -89,7 +89,7 @@ public final class MultirailOptions {
     /** Builds {@link MultirailOptions}, whose methods say what each option means. A wrong value throws at once. */
     public static final class Builder {
         private int chunkBytes = 128 << 10;
-        private int window = Wire.MOST_WINDOW;
+        private int window = MultirailProtocol.MOST_WINDOW;
         private int acknowledgementInterval = 2;
         private Duration acknowledgementDelay = Duration.ofNanos(100_000);
         private Duration minTimeout = Duration.ofMillis(5);
@@ -104,54 +104,56 @@ public final class MultirailOptions {
         private Builder() {}
 
         public Builder chunkBytes(int value) {
-            chunkBytes = Bounds.check("chunkBytes", value, 256, Integer.MAX_VALUE);
+            chunkBytes = OptionChecks.check("chunkBytes", value, 256, Integer.MAX_VALUE);
             return this;
         }
 
         public Builder window(int value) {
-            window = Bounds.check("window", value, 1, Wire.MOST_WINDOW);
+            window = OptionChecks.check("window", value, 1, MultirailProtocol.MOST_WINDOW);
             return this;
         }
 
         public Builder acknowledgementInterval(int value) {
-            acknowledgementInterval = Bounds.check("acknowledgementInterval", value, 1, Wire.MOST_WINDOW);
+            acknowledgementInterval =
+                    OptionChecks.check("acknowledgementInterval", value, 1, MultirailProtocol.MOST_WINDOW);
             return this;
         }
 
         public Builder acknowledgementDelay(Duration value) {
-            acknowledgementDelay = Bounds.check("acknowledgementDelay", value, Duration.ZERO, Duration.ofSeconds(1));
+            acknowledgementDelay =
+                    OptionChecks.check("acknowledgementDelay", value, Duration.ZERO, Duration.ofSeconds(1));
             return this;
         }
 
         public Builder timeoutBounds(Duration min, Duration max) {
-            Bounds.check("minTimeout", min, Duration.ofNanos(10_000), Duration.ofMinutes(1));
-            maxTimeout = Bounds.check("maxTimeout", max, min, Duration.ofMinutes(1));
+            OptionChecks.check("minTimeout", min, Duration.ofNanos(10_000), Duration.ofMinutes(1));
+            maxTimeout = OptionChecks.check("maxTimeout", max, min, Duration.ofMinutes(1));
             minTimeout = min;
             return this;
         }
 
         public Builder retryLimit(int value) {
-            retryLimit = Bounds.check("retryLimit", value, 0, 1 << 20);
+            retryLimit = OptionChecks.check("retryLimit", value, 0, 1 << 20);
             return this;
         }
 
         public Builder queuePairsPerRail(int value) {
-            queuePairsPerRail = Bounds.check("queuePairsPerRail", value, 1, Wire.MOST_STRANDS);
+            queuePairsPerRail = OptionChecks.check("queuePairsPerRail", value, 1, MultirailProtocol.MOST_STRANDS);
             return this;
         }
 
         public Builder queueDepth(int value) {
-            queueDepth = Bounds.check("queueDepth", value, 1, Wire.MOST_BUFFERS);
+            queueDepth = OptionChecks.check("queueDepth", value, 1, MultirailProtocol.MOST_BUFFERS);
             return this;
         }
 
         public Builder maxChannels(int value) {
-            maxChannels = Bounds.check("maxChannels", value, 1, 1 << 16);
+            maxChannels = OptionChecks.check("maxChannels", value, 1, 1 << 16);
             return this;
         }
 
         public Builder closeTimeout(Duration value) {
-            closeTimeout = Bounds.check("closeTimeout", value, Duration.ofMillis(10), Duration.ofDays(1));
+            closeTimeout = OptionChecks.check("closeTimeout", value, Duration.ofMillis(10), Duration.ofDays(1));
             return this;
         }
 

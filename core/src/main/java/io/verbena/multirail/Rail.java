@@ -6,9 +6,9 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 import io.verbena.base.Counters;
 import io.verbena.base.Limit;
 import io.verbena.base.Route;
-import io.verbena.link.Loop;
-import io.verbena.site.Sheet;
-import io.verbena.spi.FlightEvents;
+import io.verbena.internal.metrics.CounterSchema;
+import io.verbena.internal.runtime.EventLoop;
+import io.verbena.provider.spi.FlightEvents;
 import io.verbena.verbs.Destination;
 import org.jspecify.annotations.Nullable;
 
@@ -26,7 +26,7 @@ public final class Rail {
 
     private static final long LEAST_CHUNKS_PER_WINDOW = 4;
 
-    private static final Sheet<Rail> COUNTERS = Sheet.<Rail>empty()
+    private static final CounterSchema<Rail> COUNTERS = CounterSchema.<Rail>empty()
             .count("chunks.sent", it -> it.sent)
             .count("chunks.acknowledged", it -> it.acknowledged)
             .count("chunks.resent", it -> it.resent)
@@ -40,18 +40,18 @@ public final class Rail {
             .level("chunk_bytes", Rail::chunkBytes);
 
     final Channel channel;
-    final Harbour harbour;
+    final RailQueues harbour;
 
     /** The same at both ends: the door of the end that connected, times 8, plus that of the other. */
     final int id;
 
     final int localDoor;
     final int remoteDoor;
-    final Coupling coupling;
-    final RoundTrips roundTrips;
+    final RailHandshake coupling;
+    final RttEstimator roundTrips;
 
-    Congestion congestion = new Congestion();
-    Grain grain;
+    CongestionWindow congestion = new CongestionWindow();
+    ChunkSizer grain;
 
     /** The bytes under way. */
     long flying;
@@ -62,7 +62,7 @@ public final class Rail {
 
     long duplicates;
 
-    private final Loop.Timer timer;
+    private final EventLoop.Timer timer;
     private final String name;
     private volatile boolean isUp;
     private long serial;
@@ -79,14 +79,14 @@ public final class Rail {
     private long pending;
     private long drops;
 
-    Rail(Channel channel, Harbour harbour, int id, Destination destination, int probeBytes) {
+    Rail(Channel channel, RailQueues harbour, int id, Destination destination, int probeBytes) {
         this.channel = channel;
         this.harbour = harbour;
         this.id = id;
-        this.localDoor = channel.isCaller ? id / Wire.MOST_DOORS : id % Wire.MOST_DOORS;
-        this.remoteDoor = channel.isCaller ? id % Wire.MOST_DOORS : id / Wire.MOST_DOORS;
-        this.coupling = new Coupling(this, destination, probeBytes);
-        this.roundTrips = new RoundTrips(channel.hub.options);
+        this.localDoor = channel.isCaller ? id / MultirailProtocol.MOST_DOORS : id % MultirailProtocol.MOST_DOORS;
+        this.remoteDoor = channel.isCaller ? id % MultirailProtocol.MOST_DOORS : id / MultirailProtocol.MOST_DOORS;
+        this.coupling = new RailHandshake(this, destination, probeBytes);
+        this.roundTrips = new RttEstimator(channel.hub.options);
         this.grain = newGrain();
         this.timer = channel.hub.loop.newTimer(this::onTimer);
         this.name =
@@ -99,8 +99,8 @@ public final class Rail {
                 .orElse("LID " + route.destinationLid());
     }
 
-    private Grain newGrain() {
-        return new Grain(coupling.mtu, harbour.adapter.fit(channel.hub.options.chunkBytes(), Limit.MESSAGE_BYTES));
+    private ChunkSizer newGrain() {
+        return new ChunkSizer(coupling.mtu, harbour.adapter.fit(channel.hub.options.chunkBytes(), Limit.MESSAGE_BYTES));
     }
 
     /** The name of this end's device. */
@@ -120,16 +120,16 @@ public final class Rail {
 
     /** The next strand in turn that has room, if any has. */
     @Nullable
-    Strand strandWithRoom() {
-        Strand[] strands = coupling.strands;
+    DataQueuePair strandWithRoom() {
+        DataQueuePair[] strands = coupling.strands;
         for (int i = 1; i <= strands.length; i++) {
-            Strand strand = strands[(turn + i) % strands.length];
+            DataQueuePair strand = strands[(turn + i) % strands.length];
             if (strand.hasRoom()) return strand;
         }
         return null;
     }
 
-    void onSending(Chunk chunk, Strand strand, long now) {
+    void onSending(Chunk chunk, DataQueuePair strand, long now) {
         turn = (turn + 1) % coupling.strands.length;
         chunk.strand = strand;
         chunk.serial = ++serial;
@@ -178,8 +178,8 @@ public final class Rail {
     }
 
     /** The last fragment of the resend with these low bits of its serial has come by this strand. */
-    void onEcho(Strand strand, int bits, long now) {
-        long echoed = Wire.countOf(bits, serial);
+    void onEcho(DataQueuePair strand, int bits, long now) {
+        long echoed = MultirailProtocol.countOf(bits, serial);
         if (bits == 0 || echoed > serial || echoed <= strand.settledSerial) return;
         strand.settledSerial = echoed;
         if (echoed != strand.resentSerial) return;
@@ -243,7 +243,7 @@ public final class Rail {
         isUp = true;
         timeoutsInARow = 0;
         roundTrips.recompute();
-        congestion = new Congestion();
+        congestion = new CongestionWindow();
         grain = newGrain();
         channel.rails.onUp(this);
     }

@@ -2,7 +2,7 @@ package io.verbena.multirail;
 
 import io.verbena.base.Access;
 import io.verbena.base.RdmaException;
-import io.verbena.site.Adapter;
+import io.verbena.internal.pool.Adapter;
 import io.verbena.verbs.Region;
 import io.verbena.verbs.SharedReceiveQueue;
 import java.lang.foreign.MemorySegment;
@@ -15,12 +15,12 @@ import java.util.List;
  */
 final class ReceiveBuffers {
     private static final int SLAB_BITS = 21;
-    private static final int BUFFERS_PER_SLAB = (1 << SLAB_BITS) / Wire.MOST_FRAGMENT_BYTES;
+    private static final int BUFFERS_PER_SLAB = (1 << SLAB_BITS) / MultirailProtocol.MOST_FRAGMENT_BYTES;
 
     final SharedReceiveQueue queue;
 
     private final Adapter adapter;
-    private final QueueMemory memory;
+    private final QueueMemoryBudget memory;
     private final List<Region> slabs = new ArrayList<>();
     private final MemorySegment[] segments;
     private int posted;
@@ -29,7 +29,7 @@ final class ReceiveBuffers {
     private int backlog;
 
     /** Throws {@link RdmaException} if the device or the pool lacks the room. */
-    ReceiveBuffers(Adapter adapter, QueueMemory memory, int depth) {
+    ReceiveBuffers(Adapter adapter, QueueMemoryBudget memory, int depth) {
         this.adapter = adapter;
         this.memory = memory;
         this.segments = new MemorySegment[Math.ceilDiv(depth, BUFFERS_PER_SLAB)];
@@ -44,7 +44,7 @@ final class ReceiveBuffers {
     }
 
     private long nextSlabBytes() {
-        return (long) Math.min(BUFFERS_PER_SLAB, queue.depth() - posted) * Wire.MOST_FRAGMENT_BYTES;
+        return (long) Math.min(BUFFERS_PER_SLAB, queue.depth() - posted) * MultirailProtocol.MOST_FRAGMENT_BYTES;
     }
 
     /** The caller has counted the slab's memory. */
@@ -58,7 +58,8 @@ final class ReceiveBuffers {
             throw failure;
         }
         segments[slabs.size() - 1] = slabs.getLast().segment();
-        for (long offset = 0; offset < bytes; offset += Wire.MOST_FRAGMENT_BYTES, posted++) post(start + offset);
+        for (long offset = 0; offset < bytes; offset += MultirailProtocol.MOST_FRAGMENT_BYTES, posted++)
+            post(start + offset);
     }
 
     MemorySegment segmentOf(long id) {
@@ -70,7 +71,7 @@ final class ReceiveBuffers {
     }
 
     private void post(long id) {
-        queue.tryReceive(id, slabs.get((int) (id >>> SLAB_BITS)), offsetOf(id), Wire.MOST_FRAGMENT_BYTES);
+        queue.tryReceive(id, slabs.get((int) (id >>> SLAB_BITS)), offsetOf(id), MultirailProtocol.MOST_FRAGMENT_BYTES);
     }
 
     /** Posts a buffer again. UC drops what finds no buffer, so a backlog of a quarter of the buffers adds a slab. */

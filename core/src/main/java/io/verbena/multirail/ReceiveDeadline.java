@@ -2,7 +2,7 @@ package io.verbena.multirail;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import io.verbena.link.Loop;
+import io.verbena.internal.runtime.EventLoop;
 import java.time.Duration;
 
 /**
@@ -14,7 +14,7 @@ final class ReceiveDeadline {
 
     private final Channel channel;
     private final Runnable onExpired;
-    private final Loop.Timer timer;
+    private final EventLoop.Timer timer;
     private long chunksAtCheck = -1;
     private long progressAt;
 
@@ -26,7 +26,7 @@ final class ReceiveDeadline {
     }
 
     private void check() {
-        Receiver receiver = channel.receiver;
+        ChunkReceiver receiver = channel.receiver;
         long now = channel.hub.loop.now();
         if (receiver.chunksTaken != chunksAtCheck) progressAt = now;
         chunksAtCheck = receiver.chunksTaken;

@@ -2,7 +2,7 @@ package io.verbena.multirail;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 
-import io.verbena.link.Loop;
+import io.verbena.internal.runtime.EventLoop;
 import java.util.List;
 
 /**
@@ -14,7 +14,7 @@ final class SendQueueFence {
     private static final long PATIENCE_NANOS = SECONDS.toNanos(1);
 
     private final Channel channel;
-    private final Loop.Timer deadline;
+    private final EventLoop.Timer deadline;
 
     SendQueueFence(Channel channel) {
         this.channel = channel;
@@ -25,7 +25,7 @@ final class SendQueueFence {
     void raise() {
         List<Rail> rails = channel.rails.used;
         for (int i = 0; i < rails.size(); i++) {
-            for (Strand strand : rails.get(i).coupling.strands) strand.raiseFence();
+            for (DataQueuePair strand : rails.get(i).coupling.strands) strand.raiseFence();
         }
     }
 
@@ -41,7 +41,7 @@ final class SendQueueFence {
 
     private static boolean hasPassed(Rail rail) {
         boolean hasPassed = true;
-        for (Strand strand : rail.coupling.strands) hasPassed &= strand.hasPassedFence();
+        for (DataQueuePair strand : rail.coupling.strands) hasPassed &= strand.hasPassedFence();
         return hasPassed;
     }
 

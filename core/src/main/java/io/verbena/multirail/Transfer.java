@@ -1,10 +1,10 @@
 package io.verbena.multirail;
 
-import io.verbena.link.Insides;
-import io.verbena.site.Adapter;
-import io.verbena.site.Block;
-import io.verbena.site.Site;
-import io.verbena.spi.Powers;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.pool.Block;
+import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.util.PowersOfTwo;
 import io.verbena.transport.Lease;
 import io.verbena.verbs.Region;
 import java.lang.foreign.MemorySegment;
@@ -26,9 +26,9 @@ final class Transfer {
     boolean needsFence;
 
     /** Of a receive: the keys under which it can be written, by door. */
-    final @Nullable Region[] keys = new Region[Wire.MOST_DOORS];
+    final @Nullable Region[] keys = new Region[MultirailProtocol.MOST_DOORS];
 
-    final int[] remoteKeys = new int[Wire.MOST_DOORS];
+    final int[] remoteKeys = new int[MultirailProtocol.MOST_DOORS];
 
     private @Nullable Block block;
     private long offset;
@@ -38,7 +38,7 @@ final class Transfer {
         private final @Nullable Transfer[] entries;
 
         Ring(int depth) {
-            entries = new Transfer[Powers.atLeast(depth)];
+            entries = new Transfer[PowersOfTwo.atLeast(depth)];
         }
 
         Transfer at(long number) {
@@ -59,10 +59,10 @@ final class Transfer {
         }
     }
 
-    void take(long userId, Lease lease, long start, long length, Site site) {
-        block = Insides.block(lease, site).retain();
+    void take(long userId, Lease lease, long start, long length, ContextState site) {
+        block = InternalAccess.block(lease, site).retain();
         id = userId;
-        offset = Insides.offset(lease) + start;
+        offset = InternalAccess.offset(lease) + start;
         size = length;
         messageSize = 0;
         needsFence = false;

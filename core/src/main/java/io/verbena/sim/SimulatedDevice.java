@@ -3,11 +3,11 @@ package io.verbena.sim;
 import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.base.Poller;
-import io.verbena.linux.Linux;
-import io.verbena.roce.RoceDevice;
-import io.verbena.soft.Service;
-import io.verbena.soft.Worker;
-import io.verbena.spi.DeviceHandle;
+import io.verbena.internal.linux.Linux;
+import io.verbena.provider.roce.RoceDevice;
+import io.verbena.provider.soft.Worker;
+import io.verbena.provider.soft.WorkerService;
+import io.verbena.provider.spi.DeviceHandle;
 import io.verbena.verbs.Device;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
@@ -19,18 +19,18 @@ import java.util.Set;
 import java.util.random.RandomGenerator;
 
 /** An engine on the simulated network. In place of a service thread, the timeline visits it whenever it is due. */
-final class SimulatedDevice extends RoceDevice implements Service {
+final class SimulatedDevice extends RoceDevice implements WorkerService {
     /** An empty poll takes this long, so that a loop that spins for a completion lets it come. */
     private static final long EMPTY_POLL_NANOS = 1000;
 
-    final SimulatedWire wire;
+    final SimulatedPacketIo wire;
     final Device device;
     final SimulatedDeviceOptions options;
     /** The TCP listeners at its address, by port. */
     final Map<Integer, SimulatedSockets.Door> doors = new HashMap<>();
 
     private final String name;
-    private final Timeline timeline;
+    private final VirtualClock timeline;
     private final Worker engine;
     private long visitAt = Long.MAX_VALUE;
     private long pausedUntil;
@@ -38,8 +38,8 @@ final class SimulatedDevice extends RoceDevice implements Service {
 
     SimulatedDevice(
             String name,
-            Timeline timeline,
-            SimulatedWire wire,
+            VirtualClock timeline,
+            SimulatedPacketIo wire,
             RandomGenerator random,
             SimulatedDeviceOptions options) {
         super(random, wire, options.mtu(), null);
@@ -131,7 +131,7 @@ final class SimulatedDevice extends RoceDevice implements Service {
     }
 
     @Override
-    public Service service() {
+    public WorkerService service() {
         return this;
     }
 

@@ -1,7 +1,7 @@
 package io.verbena.sim;
 
-import io.verbena.roce.Opcodes;
-import io.verbena.roce.Packet;
+import io.verbena.provider.roce.BthOpcodes;
+import io.verbena.provider.roce.PacketHeaders;
 import io.verbena.verbs.Device;
 import java.nio.ByteBuffer;
 
@@ -13,7 +13,7 @@ public final class SimulatedPacket {
     final int hopLimit;
     final byte[] bytes;
 
-    private final Packet headers = new Packet();
+    private final PacketHeaders headers = new PacketHeaders();
 
     SimulatedPacket(SimulatedDevice source, SimulatedDevice target, int trafficClass, int hopLimit, byte[] bytes) {
         this.source = source;
@@ -42,7 +42,7 @@ public final class SimulatedPacket {
      * {@code ACKNOWLEDGE} is a positive one; the others are {@code RNR_NAK} and {@code NAK}.
      */
     public String kind() {
-        String name = Opcodes.nameOf(headers.opcode);
+        String name = BthOpcodes.nameOf(headers.opcode);
         if (!name.equals("ACKNOWLEDGE") || headers.syndrome < 0x20) return name;
         return headers.syndrome < 0x40 ? "RNR_NAK" : "NAK";
     }

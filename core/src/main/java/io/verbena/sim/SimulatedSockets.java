@@ -3,7 +3,7 @@ package io.verbena.sim;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import io.verbena.base.Gid;
-import io.verbena.site.Sockets;
+import io.verbena.internal.runtime.Sockets;
 import java.io.IOException;
 import java.net.BindException;
 import java.net.ConnectException;
@@ -30,12 +30,12 @@ final class SimulatedSockets implements Sockets {
     private static final int FIRST_FREE_PORT = 49152;
     private static final long RETRY_NANOS = MILLISECONDS.toNanos(50);
 
-    private final Network network;
-    private final Timeline timeline;
+    private final SimulatedNetwork network;
+    private final VirtualClock timeline;
     private final List<SimulatedDevice> devices;
     private int connections;
 
-    SimulatedSockets(Network network, Timeline timeline, List<SimulatedDevice> devices) {
+    SimulatedSockets(SimulatedNetwork network, VirtualClock timeline, List<SimulatedDevice> devices) {
         this.network = network;
         this.timeline = timeline;
         this.devices = devices;

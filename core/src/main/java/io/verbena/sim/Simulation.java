@@ -5,11 +5,11 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import io.verbena.base.Counters;
 import io.verbena.base.Gid;
 import io.verbena.base.Poller;
-import io.verbena.link.Insides;
-import io.verbena.sim.Network.Direction;
-import io.verbena.site.Adapters;
-import io.verbena.site.World;
-import io.verbena.soft.Service;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.pool.Adapters;
+import io.verbena.internal.runtime.Platform;
+import io.verbena.provider.soft.WorkerService;
+import io.verbena.sim.SimulatedNetwork.Direction;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.Device;
@@ -50,19 +50,19 @@ public final class Simulation implements AutoCloseable {
 
     private static final long FIRST_ADDRESS = 0xFFFF_0A00_0001L; // ::ffff:10.0.0.1
 
-    private final Timeline timeline = new Timeline();
-    private final List<Capture> captures = new ArrayList<>();
+    private final VirtualClock timeline = new VirtualClock();
+    private final List<PcapWriter> captures = new ArrayList<>();
     private final Map<Device, SimulatedDevice> started = new LinkedHashMap<>();
     private final long seed;
     private final Random random;
-    private final Network network;
+    private final SimulatedNetwork network;
 
     private Simulation(long seed) {
         this.seed = seed;
         // Random's sequence is fixed by its specification, but starts alike for neighbouring seeds unless they are
         // spread.
         this.random = new Random(Long.rotateLeft(seed * 0x9E37_79B9_7F4A_7C15L, 29));
-        this.network = new Network(timeline, new Random(random.nextLong()));
+        this.network = new SimulatedNetwork(timeline, new Random(random.nextLong()));
     }
 
     public static Simulation withSeed(long seed) {
@@ -125,7 +125,7 @@ public final class Simulation implements AutoCloseable {
 
     private Device start(String name, Gid gid, SimulatedDeviceOptions options) {
         var simulated = new SimulatedDevice(
-                name, timeline, new SimulatedWire(network, gid), new Random(random.nextLong()), options);
+                name, timeline, new SimulatedPacketIo(network, gid), new Random(random.nextLong()), options);
         network.devices.put(gid, simulated);
         started.put(simulated.device, simulated);
         return simulated.device;
@@ -144,15 +144,16 @@ public final class Simulation implements AutoCloseable {
         if (devices.length == 0) throw new IllegalArgumentException("A context needs a device. Pass newDevice().");
         var sockets = new SimulatedSockets(
                 network, timeline, Arrays.stream(devices).map(this::find).toList());
-        var world = new World(
+        var world = new Platform(
                 timeline::nanoTime,
                 this::newPoller,
                 new Random(random.nextLong()),
                 sockets,
-                World.UNKNOWN_PLACE,
+                Platform.UNKNOWN_PLACE,
                 action -> timeline.at(nanoTime(), action),
                 (nanos, action) -> timeline.at(nanoTime() + nanos, action));
-        return Insides.newContext(options, world, new Adapters(List.of(devices), options.path(), options.device()));
+        return InternalAccess.newContext(
+                options, world, new Adapters(List.of(devices), options.path(), options.device()));
     }
 
     /** A poller that lets virtual time pass. */
@@ -195,7 +196,7 @@ public final class Simulation implements AutoCloseable {
 
     /** Writes each packet, as it is sent, to a pcap file that Wireshark decodes. It is complete after {@link #close}. */
     public void capture(Path file) {
-        var capture = new Capture(file);
+        var capture = new PcapWriter(file);
         captures.add(capture);
         observe(packet -> capture.write(nanoTime(), packet));
     }
@@ -247,11 +248,11 @@ public final class Simulation implements AutoCloseable {
                 .toList();
         if (devices.isEmpty())
             throw new IllegalStateException("There is no device to bring faults upon. Add them first.");
-        Chaos.schedule(this, devices, span, crashes);
+        FaultSchedule.schedule(this, devices, span, crashes);
     }
 
     private long after(Duration span) {
-        return nanoTime() + Math.clamp(NANOSECONDS.convert(span), 0, Service.NEVER);
+        return nanoTime() + Math.clamp(NANOSECONDS.convert(span), 0, WorkerService.NEVER);
     }
 
     private Direction direction(Device from, Device to) {
@@ -268,6 +269,6 @@ public final class Simulation implements AutoCloseable {
     @Override
     public void close() {
         started.keySet().forEach(Device::close);
-        captures.forEach(Capture::close);
+        captures.forEach(PcapWriter::close);
     }
 }

@@ -1,6 +1,6 @@
 package io.verbena.stream;
 
-import io.verbena.site.Sockets;
+import io.verbena.internal.runtime.Sockets;
 import java.io.IOException;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;

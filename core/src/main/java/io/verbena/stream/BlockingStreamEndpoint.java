@@ -2,11 +2,11 @@ package io.verbena.stream;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
-import io.verbena.link.Caller;
-import io.verbena.link.Driver;
-import io.verbena.link.Insides;
-import io.verbena.link.Lifetime;
-import io.verbena.site.Site;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.connection.BlockingLifecycle;
+import io.verbena.internal.connection.HandshakeDialer;
+import io.verbena.internal.runtime.BlockingDriver;
+import io.verbena.internal.runtime.ContextState;
 import io.verbena.transport.Context;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -20,29 +20,30 @@ import java.util.Set;
  */
 public final class BlockingStreamEndpoint implements AutoCloseable {
 
-    final Driver driver;
+    final BlockingDriver driver;
 
     /** Those that are open or still have streams to accept. The driver's lock guards it. */
     final Set<ServerStreamChannel> listeners = new LinkedHashSet<>();
 
     private final StreamEndpoint endpoint;
 
-    private final Lifetime lifetime;
+    private final BlockingLifecycle lifetime;
 
     private BlockingStreamEndpoint(Context context, StreamOptions options, boolean ownsContext) {
-        Site site = Insides.site(context);
-        Driver.checkPossible(site.world);
+        ContextState site = InternalAccess.site(context);
+        BlockingDriver.checkPossible(site.world);
 
         this.endpoint = new StreamEndpoint(context, options);
-        this.driver = new Driver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "streams");
+        this.driver = new BlockingDriver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "streams");
 
         driver.setCallerSpin(endpoint.spinNanos());
-        this.lifetime = new Lifetime(context, ownsContext, driver, this::drain, this::release);
+        this.lifetime = new BlockingLifecycle(context, ownsContext, driver, this::drain, this::release);
     }
 
     /** Opens an endpoint on a context of its own, with the options that the environment gives. */
     public static BlockingStreamEndpoint open() {
-        return Lifetime.onOwnContext(context -> new BlockingStreamEndpoint(context, StreamOptions.defaults(), true));
+        return BlockingLifecycle.onOwnContext(
+                context -> new BlockingStreamEndpoint(context, StreamOptions.defaults(), true));
     }
 
     public static BlockingStreamEndpoint open(Context context) {
@@ -83,7 +84,7 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
 
     /** Returns when the handshake is over, within the context's connect timeout. */
     public StreamChannel connect(String host, int port, Hello hello) throws IOException {
-        Caller.Target target = endpoint.resolve(host, port);
+        HandshakeDialer.Target target = endpoint.resolve(host, port);
         var channel = new StreamChannel(this);
         driver.run(() -> channel.setSocket(endpoint.connect(target, hello, channel.events)));
         channel.awaitConnection();
@@ -113,7 +114,7 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
     }
 
     private void release() {
-        Hub hub = endpoint.hub;
+        StreamEndpointState hub = endpoint.hub;
         if (hub.broken == null) hub.broken = driver.failure();
         endpoint.release();
         if (!hub.deliveryFailures.isEmpty() && !lifetime.isAborting()) throw hub.deliveryFailures.toException();

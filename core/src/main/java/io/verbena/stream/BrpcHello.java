@@ -5,8 +5,8 @@ import io.verbena.base.Mtu;
 import io.verbena.base.QueuePairAttributes;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.RdmaException;
-import io.verbena.link.Courier;
-import io.verbena.site.Adapter;
+import io.verbena.internal.connection.HandshakeIo;
+import io.verbena.internal.pool.Adapter;
 import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcQueuePair;
@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  * @param layout 1 for 38 bytes, or 2 for 40
  * @param isWilling whether both versions are the ones that go with the layout; a refusal has others
  */
-record BrpcHello(int layout, boolean isWilling, Geometry geometry, int lid, Gid gid, int number) {
+record BrpcHello(int layout, boolean isWilling, QueueGeometry geometry, int lid, Gid gid, int number) {
     static final int MAGIC = 0x5244_4D41;
     static final int ACKNOWLEDGEMENT_BYTES = 4;
     static final int USE_RDMA = 1;
@@ -40,26 +40,26 @@ record BrpcHello(int layout, boolean isWilling, Geometry geometry, int lid, Gid 
 
     private static final int MOST_OLD_BLOCK_BYTES = (64 << 10) - BLOCK_HEADER_BYTES;
 
-    static BrpcHello of(int layout, RdmaCarrier carrier) {
-        Geometry own = carrier.geometry();
+    static BrpcHello of(int layout, RdmaDataPath carrier) {
+        QueueGeometry own = carrier.geometry();
         QueuePairAddress address = carrier.address();
         long block =
                 Math.min(own.blockBytes() - BLOCK_HEADER_BYTES, layout == 1 ? MOST_OLD_BLOCK_BYTES : Integer.MAX_VALUE);
         return new BrpcHello(
                 layout,
                 true,
-                new Geometry(block, own.sendDepth(), own.receiveDepth()),
+                new QueueGeometry(block, own.sendDepth(), own.receiveDepth()),
                 address.lid(),
                 address.gid(),
                 address.number());
     }
 
     static BrpcHello refusal(int layout) {
-        return new BrpcHello(layout, false, new Geometry(0, 0, 0), 0, Gid.ZERO, 0);
+        return new BrpcHello(layout, false, new QueueGeometry(0, 0, 0), 0, Gid.ZERO, 0);
     }
 
     /** The hello names no kind of device. Under {@code auto} it is a NIC, as brpc knows no other. */
-    static Optional<Adapter> adapterOf(Hub hub) {
+    static Optional<Adapter> adapterOf(StreamEndpointState hub) {
         return hub.adapters(false).stream()
                 .filter(adapter -> !hub.isAuto() || adapter.kind == Adapter.Kind.NIC)
                 .findFirst();
@@ -83,7 +83,7 @@ record BrpcHello(int layout, boolean isWilling, Geometry geometry, int lid, Gid 
     }
 
     /** Null until it has all come. Bytes beyond the known fields are skipped. */
-    static @Nullable BrpcHello receive(Courier courier) throws IOException {
+    static @Nullable BrpcHello receive(HandshakeIo courier) throws IOException {
         if (!courier.fill(Integer.BYTES)) return null;
         if (courier.received().getInt(0) != MAGIC) throw new ProtocolException("it does not speak brpc's handshake");
         if (!courier.fill(PREFIX_BYTES)) return null;
@@ -99,14 +99,14 @@ record BrpcHello(int layout, boolean isWilling, Geometry geometry, int lid, Gid 
         return new BrpcHello(
                 layout,
                 helloVersion == layout && implementationVersion == IMPLEMENTATION_VERSION,
-                new Geometry(block, source.getChar(), source.getChar()),
+                new QueueGeometry(block, source.getChar(), source.getChar()),
                 source.getChar(),
                 Gid.of(source.getLong(), source.getLong()),
                 source.getInt());
     }
 
     /** Throws {@link RdmaException} or {@link IllegalArgumentException} if the sender of this hello cannot be had. */
-    void connect(RdmaCarrier carrier) {
+    void connect(RdmaDataPath carrier) {
         if (!isWilling) throw new IllegalArgumentException("the peer declines, or has an unknown version");
         carrier.connect(
                 carrier.address().toBuilder().lid(lid).gid(gid).number(number).build(), geometry);

@@ -1,6 +1,6 @@
 package io.verbena.stream;
 
-import io.verbena.link.Courier;
+import io.verbena.internal.connection.HandshakeIo;
 import java.io.IOException;
 import java.net.ProtocolException;
 import java.nio.BufferUnderflowException;
@@ -41,7 +41,7 @@ final class BrpcHelloV3 {
     }
 
     /** Returns false until it has all come. */
-    static boolean skip(Courier courier) throws IOException {
+    static boolean skip(HandshakeIo courier) throws IOException {
         if (!courier.fill(PREFIX_BYTES)) return false;
         int size = courier.received().getInt(Integer.BYTES);
         if (size < 1 || size > MOST_BYTES)

@@ -2,8 +2,8 @@ package io.verbena.stream;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import io.verbena.link.Loop;
-import io.verbena.site.Sockets;
+import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.Sockets;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -41,9 +41,9 @@ final class InProcessReceipts {
     private record Waiter(SocketEnds peer, Runnable onReceived) {}
 
     private final Map<Sockets.Channel, Waiter> waiters = new LinkedHashMap<>();
-    private final Loop.Timer nextCheck;
+    private final EventLoop.Timer nextCheck;
 
-    InProcessReceipts(Loop loop) {
+    InProcessReceipts(EventLoop loop) {
         this.nextCheck = loop.newTimer(this::check);
     }
 

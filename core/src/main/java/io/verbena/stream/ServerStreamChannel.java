@@ -17,7 +17,7 @@ public final class ServerStreamChannel implements Channel {
     private static final int BACKLOG = 128;
 
     private final BlockingStreamEndpoint endpoint;
-    private final Gate accepting;
+    private final BlockingWait accepting;
     private final StreamListener listener;
     private final Queue<StreamChannel> waiting = new ArrayDeque<>();
     private volatile boolean isOpen = true;
@@ -26,7 +26,7 @@ public final class ServerStreamChannel implements Channel {
     ServerStreamChannel(BlockingStreamEndpoint endpoint, StreamEndpoint polled, InetSocketAddress local)
             throws IOException {
         this.endpoint = endpoint;
-        this.accepting = new Gate(endpoint, "accept a client");
+        this.accepting = new BlockingWait(endpoint, "accept a client");
         this.listener = polled.listen(local, new Arrivals());
     }
 
@@ -81,7 +81,7 @@ public final class ServerStreamChannel implements Channel {
     /** The endpoint is closing, so nobody can accept what is left. Hold the driver's lock. */
     void closeForGood(DeliveryFailures failures) {
         stopListening();
-        for (StreamChannel channel : waiting) failures.add(Failures.neverAccepted(channel.remoteAddress()));
+        for (StreamChannel channel : waiting) failures.add(StreamErrors.neverAccepted(channel.remoteAddress()));
         waiting.clear();
     }
 

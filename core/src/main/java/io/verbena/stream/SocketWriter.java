@@ -1,7 +1,7 @@
 package io.verbena.stream;
 
-import io.verbena.site.Block;
-import io.verbena.site.Trace;
+import io.verbena.internal.metrics.WireTrace;
+import io.verbena.internal.pool.Block;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.Objects;
@@ -11,22 +11,22 @@ import org.jspecify.annotations.Nullable;
 final class SocketWriter {
     boolean isCorked;
     private final StreamSocket owner;
-    private final Tally tally;
-    private final @Nullable Trace trace;
+    private final StreamCounters tally;
+    private final @Nullable WireTrace trace;
 
-    SocketWriter(StreamSocket owner, @Nullable Trace trace) {
+    SocketWriter(StreamSocket owner, @Nullable WireTrace trace) {
         this.owner = owner;
         this.tally = owner.tally;
         this.trace = trace;
     }
 
-    int write(Carrier carrier, ByteBuffer source) throws IOException {
+    int write(StreamDataPath carrier, ByteBuffer source) throws IOException {
         int written = append(carrier, source);
         flush(carrier);
         return written;
     }
 
-    long write(Carrier carrier, ByteBuffer[] sources, int offset, int length) throws IOException {
+    long write(StreamDataPath carrier, ByteBuffer[] sources, int offset, int length) throws IOException {
         long total = 0;
         for (int i = offset; i < offset + length; i++) {
             total += append(carrier, sources[i]);
@@ -36,7 +36,7 @@ final class SocketWriter {
         return total;
     }
 
-    long write(Carrier carrier, Block block, long offset, long length) throws IOException {
+    long write(StreamDataPath carrier, Block block, long offset, long length) throws IOException {
         long written;
         try {
             written = onWritten(carrier.append(block, offset, length));
@@ -47,7 +47,7 @@ final class SocketWriter {
         return written;
     }
 
-    private int append(Carrier carrier, ByteBuffer source) throws IOException {
+    private int append(StreamDataPath carrier, ByteBuffer source) throws IOException {
         Objects.requireNonNull(source);
         try {
             return (int) onWritten(carrier.append(source));
@@ -57,7 +57,7 @@ final class SocketWriter {
     }
 
     /** Does nothing while the socket is corked. */
-    void flush(Carrier carrier) throws IOException {
+    void flush(StreamDataPath carrier) throws IOException {
         try {
             if (!isCorked) carrier.flush();
         } catch (IOException | RuntimeException | Error thrown) {
@@ -79,8 +79,8 @@ final class SocketWriter {
         if (trace != null && bytes > 0)
             trace.record(
                     "stream",
-                    Trace.quoted(Failures.nameOf(owner.localAddress().orElseThrow())),
-                    Trace.quoted(Failures.nameOf(owner.remoteAddress().orElseThrow())),
+                    WireTrace.quoted(StreamErrors.nameOf(owner.localAddress().orElseThrow())),
+                    WireTrace.quoted(StreamErrors.nameOf(owner.remoteAddress().orElseThrow())),
                     bytes);
         return bytes;
     }

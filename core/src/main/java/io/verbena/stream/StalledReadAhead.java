@@ -3,9 +3,9 @@ package io.verbena.stream;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import io.verbena.base.RdmaException;
-import io.verbena.link.Loop;
-import io.verbena.site.Block;
-import io.verbena.site.Pool;
+import io.verbena.internal.pool.Block;
+import io.verbena.internal.pool.BlockPool;
+import io.verbena.internal.runtime.EventLoop;
 
 /**
  * Lends a TCP stream whose user does not read a larger buffer from the pool. Its peer may be closing and waiting for the
@@ -16,14 +16,14 @@ final class StalledReadAhead {
     private static final int FIRST_BYTES = 64 << 10;
     private static final int MAX_BYTES = 1 << 20;
 
-    private final Pool arrivals;
+    private final BlockPool arrivals;
     private final TcpReader reader;
-    private final Tally tally;
+    private final StreamCounters tally;
     private final Runnable onRoom;
-    private final Loop.Timer stall;
+    private final EventLoop.Timer stall;
     private long bytesReadBefore;
 
-    StalledReadAhead(Hub hub, TcpReader reader, Tally tally, Runnable onRoom) {
+    StalledReadAhead(StreamEndpointState hub, TcpReader reader, StreamCounters tally, Runnable onRoom) {
         this.arrivals = hub.site.arrivals;
         this.reader = reader;
         this.tally = tally;

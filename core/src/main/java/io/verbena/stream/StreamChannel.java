@@ -2,7 +2,7 @@ package io.verbena.stream;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
-import io.verbena.link.Driver;
+import io.verbena.internal.runtime.BlockingDriver;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
@@ -31,17 +31,17 @@ import org.jspecify.annotations.Nullable;
  * the buffers' positions tell what was moved. For a write, so does {@link InterruptedIOException#bytesTransferred}.
  */
 public final class StreamChannel implements ByteChannel, ScatteringByteChannel, GatheringByteChannel {
-    /** For {@link Gate}, to which 0 means to wait. */
+    /** For {@link BlockingWait}, to which 0 means to wait. */
     private static final long DONE = 1;
 
     private static final long RELEASE_CHECK_NANOS = 200_000;
 
     final StreamHandler events = new Events();
     private final BlockingStreamEndpoint endpoint;
-    private final Driver driver;
-    private final Gate reading;
-    private final Gate writing;
-    private final Gate changing;
+    private final BlockingDriver driver;
+    private final BlockingWait reading;
+    private final BlockingWait writing;
+    private final BlockingWait changing;
 
     @SuppressWarnings("NullAway.Init") // The socket is made with this channel's handler, and set before any event.
     private StreamSocket socket;
@@ -49,9 +49,9 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
     StreamChannel(BlockingStreamEndpoint endpoint) {
         this.endpoint = endpoint;
         this.driver = endpoint.driver;
-        this.reading = new Gate(endpoint, "read");
-        this.writing = new Gate(endpoint, "write");
-        this.changing = new Gate(endpoint, "connect or close");
+        this.reading = new BlockingWait(endpoint, "read");
+        this.writing = new BlockingWait(endpoint, "write");
+        this.changing = new BlockingWait(endpoint, "connect or close");
     }
 
     void setSocket(StreamSocket made) {
@@ -70,7 +70,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
             changing.pass(() -> {
                 if (socket.path().isPresent()) return DONE;
                 if (socket.state() == ConnectionState.CONNECTING) return 0;
-                throw socket.failure().map(Failures::again).orElseGet(ClosedChannelException::new);
+                throw socket.failure().map(StreamErrors::again).orElseGet(ClosedChannelException::new);
             });
         } catch (IOException failure) {
             driver.run(socket::abort);
@@ -249,12 +249,12 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
 
     /** A view that reads from this channel. Closing it closes the channel. */
     public InputStream inputStream() {
-        return new ChannelInput(this);
+        return new StreamChannelInputStream(this);
     }
 
     /** A view that writes to this channel at once. Closing it closes the channel. */
     public OutputStream outputStream() {
-        return new ChannelOutput(this);
+        return new StreamChannelOutputStream(this);
     }
 
     /** Has the peer read the end of the stream after what was written. This end can go on reading. */
@@ -291,8 +291,8 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
         } catch (ClosedChannelException _) {
             // The endpoint has closed meanwhile, which has ended the stream in one way or the other.
         }
-        Optional<IOException> failure =
-                driver.locked(() -> socket.closeFailure().map(Failures::again).map(socket::reported));
+        Optional<IOException> failure = driver.locked(
+                () -> socket.closeFailure().map(StreamErrors::again).map(socket::reported));
         if (failure.isPresent()) throw failure.get();
     }
 

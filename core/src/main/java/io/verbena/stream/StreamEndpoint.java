@@ -5,10 +5,10 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
-import io.verbena.link.Caller;
-import io.verbena.link.Driver;
-import io.verbena.link.Shell;
-import io.verbena.site.Sockets;
+import io.verbena.internal.connection.HandshakeDialer;
+import io.verbena.internal.runtime.BlockingDriver;
+import io.verbena.internal.runtime.PollGuard;
+import io.verbena.internal.runtime.Sockets;
 import io.verbena.transport.Context;
 import java.io.IOException;
 import java.net.BindException;
@@ -35,16 +35,16 @@ public final class StreamEndpoint implements AutoCloseable {
     /** So that one poll tells a stream of its connection, its input, its room and its end. */
     private static final int EVENTS_PER_SOCKET = 4;
 
-    final Hub hub;
+    final StreamEndpointState hub;
     private final Context context;
     private final Set<StreamListener> listeners = new LinkedHashSet<>();
-    private final Shell shell;
+    private final PollGuard shell;
     private boolean isOpen = true;
 
     StreamEndpoint(Context context, StreamOptions options) {
         this.context = context;
-        this.hub = new Hub(context, options);
-        this.shell = new Shell(hub.site, hub.loop, this::poll, this::nanosToDeadline);
+        this.hub = new StreamEndpointState(context, options);
+        this.shell = new PollGuard(hub.site, hub.loop, this::poll, this::nanosToDeadline);
     }
 
     public static StreamEndpoint open(Context context) {
@@ -78,7 +78,7 @@ public final class StreamEndpoint implements AutoCloseable {
             listeners.add(listener);
             return listener;
         } catch (RdmaException failure) {
-            throw Failures.causedBy(new BindException(failure.getMessage()), failure);
+            throw StreamErrors.causedBy(new BindException(failure.getMessage()), failure);
         }
     }
 
@@ -91,15 +91,15 @@ public final class StreamEndpoint implements AutoCloseable {
         return connect(resolve(host, port), hello, handler);
     }
 
-    Caller.Target resolve(String host, int port) throws UnknownHostException {
+    HandshakeDialer.Target resolve(String host, int port) throws UnknownHostException {
         try {
-            return Caller.Target.resolve(hub.site.world, host, port);
+            return HandshakeDialer.Target.resolve(hub.site.world, host, port);
         } catch (RdmaException failure) {
-            throw Failures.causedBy(new UnknownHostException(failure.getMessage()), failure);
+            throw StreamErrors.causedBy(new UnknownHostException(failure.getMessage()), failure);
         }
     }
 
-    StreamSocket connect(Caller.Target target, Hello hello, StreamHandler handler) {
+    StreamSocket connect(HandshakeDialer.Target target, Hello hello, StreamHandler handler) {
         return dial(target, hello, hub.shared.connectTimeout(), hub.site.world.sockets()::connect, handler);
     }
 
@@ -110,7 +110,7 @@ public final class StreamEndpoint implements AutoCloseable {
         if (remote.isUnresolved())
             throw new UnknownHostException(
                     "The host '" + remote.getHostString() + "' is unknown. Check its name, or give its address.");
-        var target = new Caller.Target(remote.getHostString(), List.of(remote.getAddress()), remote.getPort());
+        var target = new HandshakeDialer.Target(remote.getHostString(), List.of(remote.getAddress()), remote.getPort());
         return dial(target, hello, timeout, address -> hub.site.world.sockets().adopt(open(source), address), handler);
     }
 
@@ -124,10 +124,14 @@ public final class StreamEndpoint implements AutoCloseable {
     }
 
     private StreamSocket dial(
-            Caller.Target target, Hello hello, Duration timeout, Dialer.Connector connector, StreamHandler handler) {
+            HandshakeDialer.Target target,
+            Hello hello,
+            Duration timeout,
+            StreamDialer.Connector connector,
+            StreamHandler handler) {
         shell.checkOpen();
         var socket = new StreamSocket(hub, handler);
-        new Dialer(socket.open(timeout), target, hello, connector).dial();
+        new StreamDialer(socket.open(timeout), target, hello, connector).dial();
         return socket;
     }
 
@@ -136,7 +140,7 @@ public final class StreamEndpoint implements AutoCloseable {
         shell.checkOpen();
         Sockets.Channel line = hub.site.world.sockets().adopt(accepted, null);
         var socket = new StreamSocket(hub, handler);
-        Sniffer.begin(socket.open(hub.shared.connectTimeout()), line);
+        ProtocolDetector.begin(socket.open(hub.shared.connectTimeout()), line);
         return socket;
     }
 
@@ -195,7 +199,7 @@ public final class StreamEndpoint implements AutoCloseable {
     /** Like {@link #poll}, but waits until there is work. Returns 0 if there is none in time. */
     public int await(Duration timeout) throws InterruptedException {
         long nanos = NANOSECONDS.convert(timeout);
-        long spinNanos = hub.site.world.hasThreads() ? Math.min(nanos, Driver.spinLimit(spinNanos())) : 0;
+        long spinNanos = hub.site.world.hasThreads() ? Math.min(nanos, BlockingDriver.spinLimit(spinNanos())) : 0;
         long start = hub.loop.now();
         do {
             int work = poll();
@@ -207,7 +211,7 @@ public final class StreamEndpoint implements AutoCloseable {
 
     /** How long a loop should go on polling in vain before it sleeps, by {@link StreamOptions#busyPolling}. */
     public long spinNanos() {
-        return hub.options.busyPolling() ? Long.MAX_VALUE : Driver.SPIN_NANOS;
+        return hub.options.busyPolling() ? Long.MAX_VALUE : BlockingDriver.SPIN_NANOS;
     }
 
     /** Has {@code poller} wake whenever {@link #poll} may have work. The polling thread does the waiting. */
@@ -224,7 +228,7 @@ public final class StreamEndpoint implements AutoCloseable {
 
     /** How many streams got which path, and what became of others. Each {@link StreamSocket} counts its own bytes. */
     public Counters counters() {
-        return Hub.COUNTERS.of(hub);
+        return StreamEndpointState.COUNTERS.of(hub);
     }
 
     /** Returns false once it has closed, been aborted, or broken in a {@link #poll}. */
@@ -270,7 +274,7 @@ public final class StreamEndpoint implements AutoCloseable {
         shell.abort(() -> {
             List.copyOf(hub.sockets).forEach(StreamSocket::drop);
             List.copyOf(listeners).forEach(StreamListener::close);
-            List.copyOf(hub.lingering).forEach(Linger::drop);
+            List.copyOf(hub.lingering).forEach(LingeringSocket::drop);
             hub.close();
         });
     }

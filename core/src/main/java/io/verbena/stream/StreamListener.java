@@ -1,23 +1,27 @@
 package io.verbena.stream;
 
-import io.verbena.link.Lobby;
-import io.verbena.site.Sockets;
+import io.verbena.internal.connection.TcpAcceptor;
+import io.verbena.internal.runtime.Sockets;
 import java.lang.System.Logger.Level;
 import java.net.InetSocketAddress;
 import java.util.function.Consumer;
 
 /** A port that takes Verbena, brpc and plain TCP clients. Its handler first hears of each when the handshake is over. */
 public final class StreamListener implements AutoCloseable {
-    private final Hub hub;
+    private final StreamEndpointState hub;
     private final StreamHandler handler;
-    private final Lobby lobby;
+    private final TcpAcceptor lobby;
     private final Consumer<StreamListener> onClosed;
 
-    StreamListener(Hub hub, InetSocketAddress address, StreamHandler handler, Consumer<StreamListener> onClosed) {
+    StreamListener(
+            StreamEndpointState hub,
+            InetSocketAddress address,
+            StreamHandler handler,
+            Consumer<StreamListener> onClosed) {
         this.hub = hub;
         this.handler = handler;
         this.onClosed = onClosed;
-        this.lobby = new Lobby(hub.loop, hub.site.world.sockets(), address, line -> new Guest().begin(line));
+        this.lobby = new TcpAcceptor(hub.loop, hub.site.world.sockets(), address, line -> new Guest().begin(line));
     }
 
     public InetSocketAddress address() {
@@ -43,13 +47,13 @@ public final class StreamListener implements AutoCloseable {
         onClosed.accept(this);
     }
 
-    private final class Guest implements Lobby.Guest, StreamHandler {
+    private final class Guest implements TcpAcceptor.Guest, StreamHandler {
         private final StreamSocket socket = new StreamSocket(hub, this);
         private boolean hasArrivedWhole;
 
         void begin(Sockets.Channel line) {
             lobby.enter(this);
-            Sniffer.begin(socket.open(hub.shared.connectTimeout()), line);
+            ProtocolDetector.begin(socket.open(hub.shared.connectTimeout()), line);
         }
 
         @Override
@@ -65,7 +69,7 @@ public final class StreamListener implements AutoCloseable {
             if (!lobby.holds(this) && !hasArrivedWhole) return;
             if (hasArrivedWhole && !socket.isOpen()) {
                 hub.deliveryFailures.add(
-                        Failures.neverAccepted(socket.remoteAddress().orElseThrow()));
+                        StreamErrors.neverAccepted(socket.remoteAddress().orElseThrow()));
                 return;
             }
             lobby.leave(this);

@@ -1,6 +1,6 @@
 package io.verbena.stream;
 
-import io.verbena.site.Bounds;
+import io.verbena.internal.util.OptionChecks;
 import java.time.Duration;
 import java.util.List;
 
@@ -96,12 +96,12 @@ public final class StreamOptions {
         private Builder() {}
 
         public Builder sendDepth(int value) {
-            sendDepth = Bounds.check("sendDepth", value, Geometry.LEAST_DEPTH, MOST_DEPTH);
+            sendDepth = OptionChecks.check("sendDepth", value, QueueGeometry.LEAST_DEPTH, MOST_DEPTH);
             return this;
         }
 
         public Builder receiveDepth(int value) {
-            receiveDepth = Bounds.check("receiveDepth", value, Geometry.LEAST_DEPTH, MOST_DEPTH);
+            receiveDepth = OptionChecks.check("receiveDepth", value, QueueGeometry.LEAST_DEPTH, MOST_DEPTH);
             return this;
         }
 
@@ -114,17 +114,17 @@ public final class StreamOptions {
         }
 
         public Builder copyThreshold(int value) {
-            copyThreshold = Bounds.check("copyThreshold", value, 0, Integer.MAX_VALUE);
+            copyThreshold = OptionChecks.check("copyThreshold", value, 0, Integer.MAX_VALUE);
             return this;
         }
 
         public Builder pollBatch(int value) {
-            pollBatch = Bounds.check("pollBatch", value, 1, MOST_DEPTH);
+            pollBatch = OptionChecks.check("pollBatch", value, 1, MOST_DEPTH);
             return this;
         }
 
         public Builder preparedQueuePairs(int value) {
-            preparedQueuePairs = Bounds.check("preparedQueuePairs", value, 0, 1 << 16);
+            preparedQueuePairs = OptionChecks.check("preparedQueuePairs", value, 0, 1 << 16);
             return this;
         }
 
@@ -134,17 +134,17 @@ public final class StreamOptions {
         }
 
         public Builder keepAliveInterval(Duration value) {
-            keepAliveInterval = Bounds.check("keepAliveInterval", value, LEAST_TIME, MOST_TIME);
+            keepAliveInterval = OptionChecks.check("keepAliveInterval", value, LEAST_TIME, MOST_TIME);
             return this;
         }
 
         public Builder plainTcpDelay(Duration value) {
-            plainTcpDelay = Bounds.check("plainTcpDelay", value, LEAST_TIME, MOST_TIME);
+            plainTcpDelay = OptionChecks.check("plainTcpDelay", value, LEAST_TIME, MOST_TIME);
             return this;
         }
 
         public Builder closeTimeout(Duration value) {
-            closeTimeout = Bounds.check("closeTimeout", value, LEAST_TIME, MOST_TIME);
+            closeTimeout = OptionChecks.check("closeTimeout", value, LEAST_TIME, MOST_TIME);
             return this;
         }
 

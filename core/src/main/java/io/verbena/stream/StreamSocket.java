@@ -1,10 +1,10 @@
 package io.verbena.stream;
 
 import io.verbena.base.Counters;
-import io.verbena.link.Insides;
-import io.verbena.link.Loop;
-import io.verbena.site.Block;
-import io.verbena.site.Sockets;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.pool.Block;
+import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.Sockets;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
@@ -31,18 +31,18 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     static final int WRITABLE = 4;
     static final int DISCONNECTED = 8;
 
-    final Tally tally = new Tally();
+    final StreamCounters tally = new StreamCounters();
 
     /** For the TCP connection to run, on any thread. */
     final Runnable onLineReady;
 
-    private final Hub hub;
+    private final StreamEndpointState hub;
     private final SocketWriter output;
     private final CloseFailure closeFailure;
-    private final Loop.Timer closeDeadline;
+    private final EventLoop.Timer closeDeadline;
     private StreamHandler handler;
-    private @Nullable Opening opening;
-    private @Nullable Carrier carrier;
+    private @Nullable PendingStream opening;
+    private @Nullable StreamDataPath carrier;
     private @Nullable ChosenPath path;
     private @Nullable InetSocketAddress localAddress;
     private @Nullable InetSocketAddress remoteAddress;
@@ -60,13 +60,13 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     /** Whether an abort has dropped unread bytes, of which the peer is told. A close drops them on purpose. */
     private boolean hasDroppedInput;
 
-    StreamSocket(Hub hub, StreamHandler handler) {
+    StreamSocket(StreamEndpointState hub, StreamHandler handler) {
         this.hub = hub;
         this.handler = handler;
         this.output = new SocketWriter(this, hub.site.trace);
         this.closeFailure = new CloseFailure(hub.deliveryFailures);
         this.closeDeadline =
-                hub.loop.newTimer(() -> end(Failures.undelivered(remoteAddress, hub.options.closeTimeout())));
+                hub.loop.newTimer(() -> end(StreamErrors.undelivered(remoteAddress, hub.options.closeTimeout())));
         Runnable signal = hub.loop.newSignal(this::attendLine);
         this.onLineReady = () -> {
             isLineReady = true;
@@ -114,7 +114,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
 
     /** Any thread may read them. */
     public Counters counters() {
-        return Tally.COUNTERS.of(tally);
+        return StreamCounters.COUNTERS.of(tally);
     }
 
     public @Nullable Object attachment() {
@@ -145,14 +145,14 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
      */
     @Override
     public int read(ByteBuffer target) throws IOException {
-        Carrier current = connected();
+        StreamDataPath current = connected();
         if (target.isReadOnly()) throw new IllegalArgumentException("Cannot read into a read-only buffer.");
         if (isInputShut) return -1;
         int read = current.read(target);
         tally.bytesRead += read;
         if (read > 0 || !target.hasRemaining()) return read;
         if (current.hasInputEnded()) return -1;
-        if (failure != null) throw reported(Failures.again(failure));
+        if (failure != null) throw reported(StreamErrors.again(failure));
         return 0;
     }
 
@@ -180,7 +180,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
      * tell: there are fewer than {@link StreamOptions#copyThreshold}, the pool is full, or the stream is on TCP.
      */
     public @Nullable Lease tryTake() throws IOException {
-        Carrier current = connected();
+        StreamDataPath current = connected();
         Lease lease = isInputShut ? null : current.take();
         if (lease == null) return null;
         tally.bytesRead += lease.size();
@@ -211,8 +211,8 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
      */
     public long write(Lease source, long offset, long length) throws IOException {
         Objects.checkFromIndexSize(offset, length, source.size());
-        Block block = Insides.block(source, hub.site);
-        return output.write(writable(), block, Insides.offset(source) + offset, length);
+        Block block = InternalAccess.block(source, hub.site);
+        return output.write(writable(), block, InternalAccess.offset(source) + offset, length);
     }
 
     /** Notes that the user is about to get this failure of the stream, and returns it. */
@@ -242,7 +242,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
 
     /** Has the peer read the end of the stream after what was written. This end can go on reading. */
     public void shutdownOutput() throws IOException {
-        Carrier current = connected();
+        StreamDataPath current = connected();
         if (isOutputShut) return;
         isOutputShut = true;
         raise(WRITABLE);
@@ -256,23 +256,23 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         raise(READABLE);
     }
 
-    private Carrier connected() throws IOException {
-        if (!isOpen) throw Failures.closed(hub.broken);
+    private StreamDataPath connected() throws IOException {
+        if (!isOpen) throw StreamErrors.closed(hub.broken);
         if (carrier != null) return carrier;
-        if (failure != null) throw Failures.again(failure);
+        if (failure != null) throw StreamErrors.again(failure);
         throw new NotYetConnectedException();
     }
 
-    private Carrier writable() throws IOException {
-        Carrier current = connected();
+    private StreamDataPath writable() throws IOException {
+        StreamDataPath current = connected();
         if (isOutputShut) throw new ClosedChannelException();
         if (isLineReady) attendLine(); // A writer that never polls must still learn that the peer has gone.
-        if (state.hasEnded()) throw reported(failure != null ? Failures.again(failure) : brokenPipe(null));
+        if (state.hasEnded()) throw reported(failure != null ? StreamErrors.again(failure) : brokenPipe(null));
         return current;
     }
 
     IOException brokenPipe(@Nullable String why) {
-        return Failures.brokenPipe(remoteAddress, why);
+        return StreamErrors.brokenPipe(remoteAddress, why);
     }
 
     @Override
@@ -344,13 +344,16 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         hasDroppedInput |= available() > 0;
         isOpen = false;
         if (!isCutShort) isOrderly = false;
-        end(!isCutShort ? null : hub.broken != null ? Failures.closed(hub.broken) : Failures.cutShort(remoteAddress));
+        end(
+                !isCutShort
+                        ? null
+                        : hub.broken != null ? StreamErrors.closed(hub.broken) : StreamErrors.cutShort(remoteAddress));
         if (carrier != null) carrier.disconnect(false); // An Error may have cut an earlier end short.
         discardInput();
     }
 
-    Opening open(Duration timeout) {
-        opening = new Opening(hub, this, timeout);
+    PendingStream open(Duration timeout) {
+        opening = new PendingStream(hub, this, timeout);
         return opening;
     }
 
@@ -358,20 +361,20 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         handler = next;
     }
 
-    void onOpened(Carrier chosen, ChosenPath chosenPath, Sockets.Channel line) {
+    void onOpened(StreamDataPath chosen, ChosenPath chosenPath, Sockets.Channel line) {
         opening = null;
         carrier = chosen;
         path = chosenPath;
         localAddress = line.localEnd();
         remoteAddress = line.remoteEnd();
         state = ConnectionState.CONNECTED;
-        hub.onConnected(chosen instanceof RdmaCarrier, line.remoteEnd(), chosenPath);
+        hub.onConnected(chosen instanceof RdmaDataPath, line.remoteEnd(), chosenPath);
         raise(CONNECTED);
         chosen.start(line);
     }
 
     void lose(@Nullable String why) {
-        end(Failures.lost(remoteAddress, why));
+        end(StreamErrors.lost(remoteAddress, why));
     }
 
     /** The connection has ended, with this failure or without one. Only the first call counts. */
@@ -441,6 +444,6 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     public String toString() {
         return path == null
                 ? "stream, " + state
-                : "stream to %s by %s".formatted(Failures.nameOf(remoteAddress), path.device());
+                : "stream to %s by %s".formatted(StreamErrors.nameOf(remoteAddress), path.device());
     }
 }

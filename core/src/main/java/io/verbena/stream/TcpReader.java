@@ -1,7 +1,7 @@
 package io.verbena.stream;
 
-import io.verbena.site.Block;
-import io.verbena.site.Sockets;
+import io.verbena.internal.pool.Block;
+import io.verbena.internal.runtime.Sockets;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
@@ -173,12 +173,12 @@ final class TcpReader {
             int skipped = available();
             ahead.position(ahead.position() + skipped);
             frameLeft -= skipped;
-            if (frameLeft > 0 || ahead.remaining() < Frames.HEADER_BYTES) return;
+            if (frameLeft > 0 || ahead.remaining() < TcpFraming.HEADER_BYTES) return;
             int header = ahead.getInt();
-            hasMarker |= Frames.kindOf(header) == Frames.END;
-            hasReceipt |= Frames.kindOf(header) == Frames.RECEIPT;
-            isSkipping = hasMarker || Frames.kindOf(header) != Frames.DATA;
-            frameLeft = Frames.lengthOf(header);
+            hasMarker |= TcpFraming.kindOf(header) == TcpFraming.END;
+            hasReceipt |= TcpFraming.kindOf(header) == TcpFraming.RECEIPT;
+            isSkipping = hasMarker || TcpFraming.kindOf(header) != TcpFraming.DATA;
+            frameLeft = TcpFraming.lengthOf(header);
         }
     }
 }

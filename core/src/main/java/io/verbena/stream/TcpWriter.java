@@ -1,10 +1,10 @@
 package io.verbena.stream;
 
 import io.verbena.base.RdmaException;
-import io.verbena.site.Block;
-import io.verbena.site.Pool;
-import io.verbena.site.Sockets;
-import io.verbena.spi.Powers;
+import io.verbena.internal.pool.Block;
+import io.verbena.internal.pool.BlockPool;
+import io.verbena.internal.runtime.Sockets;
+import io.verbena.internal.util.PowersOfTwo;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
@@ -25,7 +25,7 @@ final class TcpWriter {
     private static final int BLOCK_BYTES = MOST_FRAME_BYTES + 2 * GATHER_BYTES;
 
     private final boolean isFramed;
-    private final Pool staging;
+    private final BlockPool staging;
     private final ByteBuffer[] gather = new ByteBuffer[2];
     private ByteBuffer pending = ByteBuffer.allocate(0);
 
@@ -37,7 +37,7 @@ final class TcpWriter {
     /** The system's buffer was full at the last attempt. */
     private boolean isBlocked;
 
-    TcpWriter(boolean isFramed, Pool staging) {
+    TcpWriter(boolean isFramed, BlockPool staging) {
         this.staging = staging;
         this.isFramed = isFramed;
     }
@@ -54,7 +54,7 @@ final class TcpWriter {
             int limit = source.limit();
             source.limit(source.position() + length);
             try {
-                if (isFramed) makeRoom(Frames.HEADER_BYTES).putInt(Frames.header(Frames.DATA, length));
+                if (isFramed) makeRoom(TcpFraming.HEADER_BYTES).putInt(TcpFraming.header(TcpFraming.DATA, length));
                 if (pending.position() + length > GATHER_BYTES) writeWith(line, source);
                 if (spare != null && source.hasRemaining()) {
                     pending = spare.segment().asByteBuffer().put(pending.flip());
@@ -92,13 +92,13 @@ final class TcpWriter {
 
     private ByteBuffer makeRoom(int bytes) {
         if (pending.remaining() < bytes)
-            pending = ByteBuffer.allocate(Powers.atLeast(pending.position() + bytes))
+            pending = ByteBuffer.allocate(PowersOfTwo.atLeast(pending.position() + bytes))
                     .put(pending.flip());
         return pending;
     }
 
     void appendEmptyFrame(int kind) {
-        if (isFramed) makeRoom(Frames.HEADER_BYTES).putInt(Frames.header(kind, 0));
+        if (isFramed) makeRoom(TcpFraming.HEADER_BYTES).putInt(TcpFraming.header(kind, 0));
     }
 
     /** Returns whether the system has everything. */

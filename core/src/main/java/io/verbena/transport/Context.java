@@ -2,12 +2,12 @@ package io.verbena.transport;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
-import io.verbena.base.Sizes;
-import io.verbena.site.Adapters;
-import io.verbena.site.Block;
-import io.verbena.site.Site;
-import io.verbena.site.Trace;
-import io.verbena.site.World;
+import io.verbena.internal.metrics.WireTrace;
+import io.verbena.internal.pool.Adapters;
+import io.verbena.internal.pool.Block;
+import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.runtime.Platform;
+import io.verbena.internal.util.ByteSizes;
 import java.lang.foreign.MemorySegment;
 import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
@@ -18,14 +18,14 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Context implements AutoCloseable {
     private final ContextOptions options;
-    private final Site site;
+    private final ContextState site;
 
-    private Context(ContextOptions options, World world, Adapters adapters) {
+    private Context(ContextOptions options, Platform world, Adapters adapters) {
         this.options = options;
-        Trace trace = options.trace()
-                .map(file -> Trace.open(file, options.traceTag(), world.clock()))
+        WireTrace trace = options.trace()
+                .map(file -> WireTrace.open(file, options.traceTag(), world.clock()))
                 .orElse(null);
-        this.site = new Site(world, adapters, options.poolBytes(), trace);
+        this.site = new ContextState(world, adapters, options.poolBytes(), trace);
     }
 
     /** With the options that the environment gives. */
@@ -35,7 +35,7 @@ public final class Context implements AutoCloseable {
 
     /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} none can. */
     public static Context open(ContextOptions options) {
-        return new Context(options, World.real(), new Adapters(options.device(), options.path()));
+        return new Context(options, Platform.real(), new Adapters(options.device(), options.path()));
     }
 
     public ContextOptions options() {
@@ -85,10 +85,10 @@ public final class Context implements AutoCloseable {
                 RdmaException.Kind.EXHAUSTED,
                 "Cannot lease %s: leases get %s of the pool's %s, and %s are taken. Close some, or raise poolBytes (VERBENA_POOL_BYTES)."
                         .formatted(
-                                Sizes.format(bytes),
-                                Sizes.format(site.leases.capacity()),
-                                Sizes.format(options.poolBytes()),
-                                Sizes.format(site.leases.leasedBytes())));
+                                ByteSizes.format(bytes),
+                                ByteSizes.format(site.leases.capacity()),
+                                ByteSizes.format(options.poolBytes()),
+                                ByteSizes.format(site.leases.leasedBytes())));
     }
 
     /**
@@ -104,7 +104,7 @@ public final class Context implements AutoCloseable {
 
     /** {@code pool.leased_bytes}, {@code pool.mapped_bytes} and {@code pool.shortages}. */
     public Counters counters() {
-        return Site.COUNTERS.of(site);
+        return ContextState.COUNTERS.of(site);
     }
 
     /**

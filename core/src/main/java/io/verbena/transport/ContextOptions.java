@@ -2,8 +2,8 @@ package io.verbena.transport;
 
 import io.verbena.base.Fabric;
 import io.verbena.base.Route;
-import io.verbena.site.Adapters;
-import io.verbena.site.Bounds;
+import io.verbena.internal.pool.Adapters;
+import io.verbena.internal.util.OptionChecks;
 import io.verbena.verbs.PathOptions;
 import java.net.InetAddress;
 import java.nio.file.Path;
@@ -41,7 +41,7 @@ public final class ContextOptions {
     /** Starts from these variables in place of the environment's. */
     public static Builder builder(Map<String, String> variables) {
         var builder = new Builder();
-        Variables.apply(variables, builder);
+        EnvironmentOptions.apply(variables, builder);
         return builder;
     }
 
@@ -185,17 +185,17 @@ public final class ContextOptions {
         }
 
         public Builder poolBytes(long value) {
-            poolBytes = Bounds.check("poolBytes", value, LEAST_POOL_BYTES, MOST_POOL_BYTES);
+            poolBytes = OptionChecks.check("poolBytes", value, LEAST_POOL_BYTES, MOST_POOL_BYTES);
             return this;
         }
 
         public Builder connectTimeout(Duration value) {
-            connectTimeout = Bounds.check("connectTimeout", value, LEAST_TIMEOUT, MOST_TIMEOUT);
+            connectTimeout = OptionChecks.check("connectTimeout", value, LEAST_TIMEOUT, MOST_TIMEOUT);
             return this;
         }
 
         public Builder peerTimeout(Duration value) {
-            peerTimeout = Bounds.check("peerTimeout", value, LEAST_TIMEOUT, MOST_TIMEOUT);
+            peerTimeout = OptionChecks.check("peerTimeout", value, LEAST_TIMEOUT, MOST_TIMEOUT);
             return this;
         }
 
@@ -210,7 +210,7 @@ public final class ContextOptions {
         }
 
         public Builder traceTag(String value) {
-            Bounds.check("The length of traceTag", value.length(), 0, 256);
+            OptionChecks.check("The length of traceTag", value.length(), 0, 256);
             traceTag = value;
             return this;
         }

@@ -1,7 +1,7 @@
 package io.verbena.transport;
 
-import io.verbena.site.Block;
-import io.verbena.site.Site;
+import io.verbena.internal.pool.Block;
+import io.verbena.internal.runtime.ContextState;
 import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 
@@ -13,14 +13,14 @@ import java.util.Objects;
  * bytes before the send has ended.
  */
 public final class Lease implements AutoCloseable {
-    private final Site site;
+    private final ContextState site;
     private final Block block;
     private final long offset;
     private final long size;
     private boolean isClosed;
 
     /** Takes over one share of the block. */
-    Lease(Site site, Block block, long offset, long size) {
+    Lease(ContextState site, Block block, long offset, long size) {
         this.site = site;
         this.block = block;
         this.offset = offset;
@@ -43,7 +43,7 @@ public final class Lease implements AutoCloseable {
     }
 
     @SuppressWarnings("ReferenceEquality")
-    private Block block(Site user) {
+    private Block block(ContextState user) {
         if (isClosed) throw new IllegalStateException("This lease has been closed.");
         if (user != site) {
             throw new IllegalArgumentException("This lease is of another context. Pass its segment(), to be copied.");

@@ -1,17 +1,17 @@
 package io.verbena.verbs;
 
 import io.verbena.base.Route;
-import io.verbena.spi.RouteHandle;
+import io.verbena.provider.spi.RouteHandle;
 
 /** A route made ready for datagrams. Keep it open until the sends that use it have completed. Thread-safe. */
 public final class AddressHandle implements AutoCloseable {
     final ProtectionDomain domain;
-    final Inventory.Entry entry;
+    final OpenResources.Entry entry;
     final RouteHandle handle;
 
     private final Route route;
 
-    AddressHandle(ProtectionDomain domain, Inventory.Entry entry, Route route) {
+    AddressHandle(ProtectionDomain domain, OpenResources.Entry entry, Route route) {
         this.domain = domain;
         this.entry = entry;
         this.route = route;

@@ -1,6 +1,6 @@
 package io.verbena.verbs;
 
-import io.verbena.linux.ArenaHold;
+import io.verbena.internal.linux.ArenaHold;
 import java.lang.foreign.MemorySegment;
 import java.util.HashMap;
 import java.util.Map;

@@ -1,7 +1,7 @@
 package io.verbena.verbs;
 
 import io.verbena.base.EventType;
-import io.verbena.spi.DeviceEvent;
+import io.verbena.provider.spi.DeviceEvent;
 import java.util.Optional;
 import java.util.OptionalInt;
 

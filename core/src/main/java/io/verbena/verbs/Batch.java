@@ -1,7 +1,7 @@
 package io.verbena.verbs;
 
 import io.verbena.base.RdmaException;
-import io.verbena.spi.WorkRequest;
+import io.verbena.provider.spi.WorkRequest;
 
 /**
  * A reusable chain of requests for one queue, posted all or nothing. It allocates nothing after it has been made, and

@@ -3,8 +3,8 @@ package io.verbena.verbs;
 import io.verbena.base.Opcode;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
-import io.verbena.spi.DeviceHandle;
-import io.verbena.spi.WorkCompletion;
+import io.verbena.provider.spi.DeviceHandle;
+import io.verbena.provider.spi.WorkCompletion;
 
 /**
  * The end of one request. A completion queue reuses this object: it is valid only during the handler's call, unless it

@@ -9,12 +9,12 @@ import org.jspecify.annotations.Nullable;
  * until it is empty. An event needs no acknowledgement. Thread-safe.
  */
 public final class CompletionChannel implements AutoCloseable {
-    final Inventory.Entry entry;
-    final Events<Object> events;
+    final OpenResources.Entry entry;
+    final EventWaiter<Object> events;
 
-    CompletionChannel(Device device, Inventory.Entry entry) {
+    CompletionChannel(Device device, OpenResources.Entry entry) {
         this.entry = entry;
-        this.events = new Events<>("completion channel", device.handle.newChannel(), device.handle);
+        this.events = new EventWaiter<>("completion channel", device.handle.newChannel(), device.handle);
     }
 
     /** Takes the next event, and returns the queue that it is about, or null if there is none. */

@@ -4,8 +4,8 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
-import io.verbena.spi.CompletionQueueHandle;
-import io.verbena.spi.WorkCompletion;
+import io.verbena.provider.spi.CompletionQueueHandle;
+import io.verbena.provider.spi.WorkCompletion;
 import java.time.Duration;
 
 /**
@@ -15,17 +15,17 @@ import java.time.Duration;
  * a queue made with a {@link CompletionChannel}, {@link #arm} and that channel.
  */
 public final class CompletionQueue implements AutoCloseable {
-    final Inventory.Entry entry;
+    final OpenResources.Entry entry;
     final CompletionQueueHandle handle;
 
     private final Completion completion;
     private final Poller.Source waiter = this::prepareToSleep;
-    private final Ledgers ledgers;
-    private final Events<Object> events;
+    private final RequestTags ledgers;
+    private final EventWaiter<Object> events;
     private final boolean ownsEvents;
     private final int capacity;
 
-    CompletionQueue(Device device, Inventory.Entry entry, int capacity, CompletionQueueOptions options) {
+    CompletionQueue(Device device, OpenResources.Entry entry, int capacity, CompletionQueueOptions options) {
         this.entry = entry;
         this.capacity = capacity;
         this.completion = new Completion(device.handle);
@@ -33,7 +33,7 @@ public final class CompletionQueue implements AutoCloseable {
         this.ownsEvents = options.channel().isEmpty();
         this.events = options.channel()
                 .map(channel -> channel.events)
-                .orElseGet(() -> new Events<>("completion queue", device.handle.newChannel(), device.handle));
+                .orElseGet(() -> new EventWaiter<>("completion queue", device.handle.newChannel(), device.handle));
         try {
             this.handle = device.handle.newCompletionQueue(capacity, events.source, options.timestamps(), this);
         } catch (RuntimeException failure) {
@@ -73,7 +73,7 @@ public final class CompletionQueue implements AutoCloseable {
         int delivered = 0;
         while (delivered < limit && queue.take(raw)) {
             long tag = raw.tag;
-            Ledger ledger = ledgers.find(tag);
+            OutstandingRequests ledger = ledgers.find(tag);
             if (ledger == null) continue;
             ledger.retire(tag, current);
             delivered++;

@@ -4,7 +4,7 @@ import io.verbena.base.QueuePairAttributes;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.Route;
-import io.verbena.spi.Operation;
+import io.verbena.provider.spi.WorkOpcodes;
 
 /** A queue pair with one peer: what RC and UC have in common. */
 public abstract class ConnectedQueuePair extends QueuePair {
@@ -58,13 +58,13 @@ public abstract class ConnectedQueuePair extends QueuePair {
     }
 
     public final boolean trySend(long id, Region region, long offset, long length, SendFlags flags) {
-        return sends.tryPost(id, Operation.SEND, flags, region, offset, length, 0, 0, 0, 0);
+        return sends.tryPost(id, WorkOpcodes.SEND, flags, region, offset, length, 0, 0, 0, 0);
     }
 
     /** Sends a message, and a value that the peer finds in its completion. */
     public final boolean trySendWithImmediate(
             long id, Region region, long offset, long length, int immediate, SendFlags flags) {
-        return sends.tryPost(id, Operation.SEND_WITH_IMMEDIATE, flags, region, offset, length, 0, 0, immediate, 0);
+        return sends.tryPost(id, WorkOpcodes.SEND_WITH_IMMEDIATE, flags, region, offset, length, 0, 0, immediate, 0);
     }
 
     /** Writes into the peer's memory, which takes no receive and gives the peer no completion. */
@@ -76,7 +76,7 @@ public abstract class ConnectedQueuePair extends QueuePair {
     public final boolean tryWrite(
             long id, Region region, long offset, long length, RemoteRegion remote, long remoteOffset, SendFlags flags) {
         long target = remote.addressOf(remoteOffset, length);
-        return sends.tryPost(id, Operation.WRITE, flags, region, offset, length, target, remote.key(), 0, 0);
+        return sends.tryPost(id, WorkOpcodes.WRITE, flags, region, offset, length, target, remote.key(), 0, 0);
     }
 
     /** Writes, and then uses up one of the peer's receives to tell it of the length and the value. */
@@ -91,7 +91,16 @@ public abstract class ConnectedQueuePair extends QueuePair {
             SendFlags flags) {
         long target = remote.addressOf(remoteOffset, length);
         return sends.tryPost(
-                id, Operation.WRITE_WITH_IMMEDIATE, flags, region, offset, length, target, remote.key(), immediate, 0);
+                id,
+                WorkOpcodes.WRITE_WITH_IMMEDIATE,
+                flags,
+                region,
+                offset,
+                length,
+                target,
+                remote.key(),
+                immediate,
+                0);
     }
 
     /** Makes a reusable batch, for chains of requests and for gather lists. */

@@ -1,6 +1,6 @@
 package io.verbena.verbs;
 
-import io.verbena.spi.WorkRequest;
+import io.verbena.provider.spi.WorkRequest;
 
 /** Where a datagram goes: an address handle, a queue pair behind it, and that queue pair's Q_Key. */
 public final class Destination {

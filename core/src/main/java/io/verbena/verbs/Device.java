@@ -6,12 +6,12 @@ import io.verbena.base.Limit;
 import io.verbena.base.Poller;
 import io.verbena.base.Port;
 import io.verbena.base.RdmaException;
-import io.verbena.ibverbs.Nics;
-import io.verbena.spi.DeviceEvent;
-import io.verbena.spi.DeviceHandle;
-import io.verbena.spi.Failures;
-import io.verbena.spi.Logging;
-import io.verbena.verbs.Inventory.Kind;
+import io.verbena.internal.util.LoggingWarmup;
+import io.verbena.provider.ibverbs.IbverbsProvider;
+import io.verbena.provider.spi.DeviceEvent;
+import io.verbena.provider.spi.DeviceHandle;
+import io.verbena.provider.spi.SystemErrors;
+import io.verbena.verbs.OpenResources.Kind;
 import java.lang.System.Logger.Level;
 import java.net.InetAddress;
 import java.time.Duration;
@@ -25,11 +25,11 @@ import org.jspecify.annotations.Nullable;
 /** An open RDMA device, from which everything else is made. Closing it closes all of that too. Thread-safe. */
 public final class Device implements AutoCloseable {
     final DeviceHandle handle;
-    final Inventory inventory;
-    final Ledgers ledgers = new Ledgers();
+    final OpenResources inventory;
+    final RequestTags ledgers = new RequestTags();
     final ArenaHolds holds = new ArenaHolds();
 
-    private final Events<DeviceEvent> events;
+    private final EventWaiter<DeviceEvent> events;
     private final OptionalInt numaNode;
     private final Set<String> loggedPaths = ConcurrentHashMap.newKeySet();
     private volatile @Nullable LocalPath defaultPath;
@@ -39,8 +39,8 @@ public final class Device implements AutoCloseable {
     private Device(DeviceHandle handle) {
         this.handle = handle;
         this.numaNode = handle.numaNode();
-        this.inventory = new Inventory(handle);
-        this.events = new Events<>("device", handle.events(), handle);
+        this.inventory = new OpenResources(handle);
+        this.events = new EventWaiter<>("device", handle.events(), handle);
     }
 
     /** The names of this machine's devices: its NICs first, then {@code shm} and {@code udp}. */
@@ -50,7 +50,7 @@ public final class Device implements AutoCloseable {
 
     /** What keeps NICs from being among the {@link #names}, each with its remedy. */
     public static List<String> problems() {
-        return Nics.problems();
+        return IbverbsProvider.problems();
     }
 
     /**
@@ -67,8 +67,8 @@ public final class Device implements AutoCloseable {
      * connection to it. Plain {@code udp} takes that address, and a NIC's {@link #defaultPath} suits it.
      */
     public static Device open(String name, InetAddress localAddress) {
-        Logging.prepare();
-        var device = new Device(Failures.attempt("open " + name, () -> Providers.open(name, localAddress)));
+        LoggingWarmup.prepare();
+        var device = new Device(SystemErrors.attempt("open " + name, () -> Providers.open(name, localAddress)));
         if (!localAddress.isLoopbackAddress())
             device.defaultPathOptions =
                     PathOptions.builder().localAddress(localAddress).build();
@@ -100,7 +100,7 @@ public final class Device implements AutoCloseable {
     public List<Port> ports() {
         synchronized (inventory) {
             inventory.checkOpen();
-            return Failures.attempt("query the ports of " + name(), handle::ports);
+            return SystemErrors.attempt("query the ports of " + name(), handle::ports);
         }
     }
 
@@ -123,7 +123,7 @@ public final class Device implements AutoCloseable {
      */
     public LocalPath choosePath(PathOptions options) {
         List<Port> ports = ports();
-        LocalPath path = PathChoice.choose(name(), ports, options);
+        LocalPath path = GidSelector.choose(name(), ports, options);
         boolean hadAChoice = ports.size() > 1 || path.port().gids().size() > 1;
         if (hadAChoice && loggedPaths.add(path.toString())) {
             System.getLogger(Device.class.getName()).log(Level.INFO, "{0} uses {1}", name(), path);
@@ -147,7 +147,7 @@ public final class Device implements AutoCloseable {
     public CompletionQueue newCompletionQueue(int capacity, CompletionQueueOptions options) {
         checkLimit("A completion queue's capacity", capacity, 1, Limit.COMPLETION_QUEUE_CAPACITY);
         if (options.timestamps()) require(Capability.COMPLETION_TIMESTAMPS);
-        List<Inventory.Entry> uses =
+        List<OpenResources.Entry> uses =
                 options.channel().stream().map(channel -> channel.entry).toList();
         return inventory.create(
                 Kind.COMPLETION_QUEUE, uses, entry -> new CompletionQueue(this, entry, capacity, options));

@@ -5,13 +5,13 @@ import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Route;
-import io.verbena.linux.Linux;
-import io.verbena.linux.Placement;
-import io.verbena.spi.DomainHandle;
-import io.verbena.spi.Failures;
-import io.verbena.spi.Memory;
-import io.verbena.spi.Threads;
-import io.verbena.verbs.Inventory.Kind;
+import io.verbena.internal.linux.Linux;
+import io.verbena.internal.linux.PagePlacement;
+import io.verbena.internal.util.Threads;
+import io.verbena.provider.spi.DomainHandle;
+import io.verbena.provider.spi.NativeMemory;
+import io.verbena.provider.spi.SystemErrors;
+import io.verbena.verbs.OpenResources.Kind;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -26,10 +26,10 @@ import java.util.function.Supplier;
 /** Regions and queue pairs that may work together: a queue pair reaches only its own domain's regions. Thread-safe. */
 public final class ProtectionDomain implements AutoCloseable {
     final Device device;
-    final Inventory.Entry entry;
+    final OpenResources.Entry entry;
     final DomainHandle handle;
 
-    ProtectionDomain(Device device, Inventory.Entry entry) {
+    ProtectionDomain(Device device, OpenResources.Entry entry) {
         this.device = device;
         this.entry = entry;
         this.handle = device.handle.newDomain();
@@ -57,11 +57,11 @@ public final class ProtectionDomain implements AutoCloseable {
         });
     }
 
-    private Memory placed(Memory memory, AllocationOptions options) {
+    private NativeMemory placed(NativeMemory memory, AllocationOptions options) {
         if (!Linux.IS_SUPPORTED) return memory;
-        if (options.hugePages()) Placement.preferHugePages(memory.segment());
+        if (options.hugePages()) PagePlacement.preferHugePages(memory.segment());
         OptionalInt node = options.numaNode().isPresent() ? options.numaNode() : device.numaNode();
-        node.ifPresent(number -> Placement.preferNode(memory.segment(), number));
+        node.ifPresent(number -> PagePlacement.preferNode(memory.segment(), number));
         return memory;
     }
 
@@ -80,7 +80,7 @@ public final class ProtectionDomain implements AutoCloseable {
             throw new IllegalArgumentException("A confined segment can be freed under the device, so it cannot be"
                     + " registered. Use Arena.ofShared(), or allocate.");
         }
-        return adopt(segment.byteSize(), access, () -> Memory.borrowed(segment, device.holds.hold(segment)));
+        return adopt(segment.byteSize(), access, () -> NativeMemory.borrowed(segment, device.holds.hold(segment)));
     }
 
     /**
@@ -91,7 +91,7 @@ public final class ProtectionDomain implements AutoCloseable {
         return adopt(
                 bytes,
                 access,
-                () -> Memory.borrowed(MemorySegment.ofAddress(address).reinterpret(bytes), () -> {}));
+                () -> NativeMemory.borrowed(MemorySegment.ofAddress(address).reinterpret(bytes), () -> {}));
     }
 
     /**
@@ -104,12 +104,12 @@ public final class ProtectionDomain implements AutoCloseable {
         return region.backing.register(this, region.offsetInBacking + offset, bytes, checked(bytes, access));
     }
 
-    private Region adopt(long bytes, Access[] access, Supplier<Memory> source) {
+    private Region adopt(long bytes, Access[] access, Supplier<NativeMemory> source) {
         entry.checkOpen();
         Set<Access> rights = checked(bytes, access);
-        Memory memory = Failures.attempt("allocate " + bytes + " bytes on " + device.name(), source);
+        NativeMemory memory = SystemErrors.attempt("allocate " + bytes + " bytes on " + device.name(), source);
         try {
-            return new Backing(memory).register(this, 0, bytes, rights);
+            return new RegionMemory(memory).register(this, 0, bytes, rights);
         } catch (RuntimeException failure) {
             memory.release();
             throw failure;
@@ -164,7 +164,7 @@ public final class ProtectionDomain implements AutoCloseable {
         device.checkLimit("receiveDepth", options.receiveDepth(), 0, Limit.QUEUE_DEPTH);
         device.checkLimit("sendPieces", options.sendPieces(), 1, Limit.PIECES);
         device.checkLimit("receivePieces", options.receivePieces(), 1, Limit.PIECES);
-        List<Inventory.Entry> uses = new ArrayList<>(List.of(entry, sends.entry, receives.entry));
+        List<OpenResources.Entry> uses = new ArrayList<>(List.of(entry, sends.entry, receives.entry));
         options.sharedReceiveQueue().ifPresent(shared -> uses.add(shared.entry));
         return device.inventory.create(
                 Kind.QUEUE_PAIR,
@@ -184,7 +184,7 @@ public final class ProtectionDomain implements AutoCloseable {
     }
 
     public AddressHandle newAddressHandle(Route route) {
-        Routes.check(device, route);
+        RouteFactory.check(device, route);
         return device.inventory.create(
                 Kind.ADDRESS_HANDLE, List.of(entry), created -> new AddressHandle(this, created, route));
     }

@@ -1,11 +1,11 @@
 package io.verbena.verbs;
 
 import io.verbena.base.RdmaException;
-import io.verbena.ibverbs.Nics;
-import io.verbena.linux.Linux;
-import io.verbena.roce.UdpDevice;
-import io.verbena.shm.ShmDevice;
-import io.verbena.spi.DeviceHandle;
+import io.verbena.internal.linux.Linux;
+import io.verbena.provider.ibverbs.IbverbsProvider;
+import io.verbena.provider.roce.UdpDevice;
+import io.verbena.provider.shm.ShmDevice;
+import io.verbena.provider.spi.DeviceHandle;
 import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.List;
@@ -15,7 +15,7 @@ final class Providers {
     private Providers() {}
 
     static List<String> deviceNames() {
-        List<String> names = new ArrayList<>(Nics.names());
+        List<String> names = new ArrayList<>(IbverbsProvider.names());
         if (Linux.IS_SUPPORTED) names.add(ShmDevice.NAME);
         names.add(UdpDevice.NAME);
         return List.copyOf(names);
@@ -24,11 +24,11 @@ final class Providers {
     static DeviceHandle open(String name, InetAddress localAddress) {
         if (UdpDevice.isNamed(name)) return UdpDevice.open(name, localAddress);
         if (name.equals(ShmDevice.NAME)) return ShmDevice.open();
-        return Nics.open(name).orElseThrow(() -> missing(name));
+        return IbverbsProvider.open(name).orElseThrow(() -> missing(name));
     }
 
     private static RdmaException missing(String name) {
-        List<String> problems = Nics.problems();
+        List<String> problems = IbverbsProvider.problems();
         String why = problems.stream()
                 .filter(problem -> problem.contains(" " + name + ","))
                 .findFirst()

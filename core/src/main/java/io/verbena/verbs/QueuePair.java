@@ -10,8 +10,8 @@ import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.QueueSizes;
 import io.verbena.base.Route;
-import io.verbena.spi.QueuePairHandle;
-import io.verbena.spi.QueuePairSpec;
+import io.verbena.provider.spi.QueuePairHandle;
+import io.verbena.provider.spi.QueuePairSpec;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 public abstract class QueuePair implements AutoCloseable {
     record Parts(
             ProtectionDomain domain,
-            Inventory.Entry entry,
+            OpenResources.Entry entry,
             CompletionQueue sendCompletions,
             CompletionQueue receiveCompletions,
             QueuePairOptions options) {}
@@ -129,7 +129,7 @@ public abstract class QueuePair implements AutoCloseable {
 
     /** The route from this queue pair's {@link #path} to {@code peer}, by the options. */
     public final Route routeTo(QueuePairAddress peer) {
-        return Routes.to(peer, path(), options());
+        return RouteFactory.to(peer, path(), options());
     }
 
     private int readDepth(Limit limit) {
@@ -187,7 +187,7 @@ public abstract class QueuePair implements AutoCloseable {
      */
     public final void modify(QueuePairState target, QueuePairAttributes attributes) {
         parts.entry.whileOpen("move a queue pair to " + target, () -> {
-            Transitions.check(type, handle.state(), target, attributes);
+            QueuePairTransitions.check(type, handle.state(), target, attributes);
             checkAgainstDevice(attributes);
             handle.modify(target, attributes);
             requested = requested.toBuilder().setAll(attributes).build();
@@ -201,7 +201,7 @@ public abstract class QueuePair implements AutoCloseable {
     }
 
     private void checkAgainstDevice(QueuePairAttributes attributes) {
-        if (attributes.has(Name.PORT)) Routes.port(device, attributes.port());
+        if (attributes.has(Name.PORT)) RouteFactory.port(device, attributes.port());
         if (attributes.has(Name.PARTITION_KEY_INDEX)) {
             device.checkLimit("partitionKeyIndex + 1", attributes.partitionKeyIndex() + 1L, 1, Limit.PARTITION_KEYS);
         }
@@ -212,8 +212,8 @@ public abstract class QueuePair implements AutoCloseable {
             device.checkLimit("responderReadDepth", attributes.responderReadDepth(), 0, Limit.RESPONDER_READ_DEPTH);
         }
         if (!attributes.has(Name.ROUTE)) return;
-        Routes.check(device, attributes.route());
-        Mtu portMtu = Routes.port(device, attributes.route().port()).mtu();
+        RouteFactory.check(device, attributes.route());
+        Mtu portMtu = RouteFactory.port(device, attributes.route().port()).mtu();
         if (attributes.pathMtu().bytes() > portMtu.bytes()) {
             throw new IllegalArgumentException("pathMtu must be at most the port's MTU of %d, not %d."
                     .formatted(portMtu.bytes(), attributes.pathMtu().bytes()));

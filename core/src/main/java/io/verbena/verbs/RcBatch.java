@@ -1,6 +1,6 @@
 package io.verbena.verbs;
 
-import io.verbena.spi.Operation;
+import io.verbena.provider.spi.WorkOpcodes;
 
 /** Every kind of request, for an RC queue pair. See {@link RcQueuePair} for what each does. */
 public final class RcBatch extends SendBatch {
@@ -9,18 +9,18 @@ public final class RcBatch extends SendBatch {
     }
 
     public SendRequest read(long id, RemoteRegion remote, long remoteOffset) {
-        return append(id, Operation.READ, remote, remoteOffset);
+        return append(id, WorkOpcodes.READ, remote, remoteOffset);
     }
 
     /** For an address and a key that arrive with each message. Only the peer checks the range. */
     public SendRequest read(long id, long remoteAddress, int remoteKey) {
-        return append(id, Operation.READ, remoteAddress, remoteKey, Long.MAX_VALUE);
+        return append(id, WorkOpcodes.READ, remoteAddress, remoteKey, Long.MAX_VALUE);
     }
 
     /** The request is complete as it is, and takes no further piece. */
     public SendRequest fetchAndAdd(
             long id, Region region, long offset, RemoteRegion remote, long remoteOffset, long addend) {
-        SendRequest atomic = atomic(id, Operation.FETCH_AND_ADD, region, offset, remote, remoteOffset);
+        SendRequest atomic = atomic(id, WorkOpcodes.FETCH_AND_ADD, region, offset, remote, remoteOffset);
         atomic.request.operand = addend;
         return atomic;
     }
@@ -28,7 +28,7 @@ public final class RcBatch extends SendBatch {
     /** The request is complete as it is, and takes no further piece. */
     public SendRequest compareAndSwap(
             long id, Region region, long offset, RemoteRegion remote, long remoteOffset, long expected, long update) {
-        SendRequest atomic = atomic(id, Operation.COMPARE_AND_SWAP, region, offset, remote, remoteOffset);
+        SendRequest atomic = atomic(id, WorkOpcodes.COMPARE_AND_SWAP, region, offset, remote, remoteOffset);
         atomic.request.expected = expected;
         atomic.request.operand = update;
         return atomic;

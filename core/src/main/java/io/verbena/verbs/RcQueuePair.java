@@ -1,7 +1,7 @@
 package io.verbena.verbs;
 
 import io.verbena.base.QueuePairType;
-import io.verbena.spi.Operation;
+import io.verbena.provider.spi.WorkOpcodes;
 
 /**
  * A reliable connection. Requests run once and in order, and a successful completion says that the peer's device has
@@ -23,7 +23,7 @@ public final class RcQueuePair extends ConnectedQueuePair {
     public boolean tryRead(
             long id, Region region, long offset, long length, RemoteRegion remote, long remoteOffset, SendFlags flags) {
         long target = remote.addressOf(remoteOffset, length);
-        return sends.tryPost(id, Operation.READ, flags, region, offset, length, target, remote.key(), 0, 0);
+        return sends.tryPost(id, WorkOpcodes.READ, flags, region, offset, length, target, remote.key(), 0, 0);
     }
 
     public boolean tryFetchAndAdd(
@@ -35,7 +35,7 @@ public final class RcQueuePair extends ConnectedQueuePair {
             long id, Region region, long offset, RemoteRegion remote, long remoteOffset, long addend, SendFlags flags) {
         long target = remote.addressOf(remoteOffset, Long.BYTES);
         return sends.tryPost(
-                id, Operation.FETCH_AND_ADD, flags, region, offset, Long.BYTES, target, remote.key(), addend, 0);
+                id, WorkOpcodes.FETCH_AND_ADD, flags, region, offset, Long.BYTES, target, remote.key(), addend, 0);
     }
 
     public boolean tryCompareAndSwap(
@@ -55,7 +55,7 @@ public final class RcQueuePair extends ConnectedQueuePair {
         long target = remote.addressOf(remoteOffset, Long.BYTES);
         return sends.tryPost(
                 id,
-                Operation.COMPARE_AND_SWAP,
+                WorkOpcodes.COMPARE_AND_SWAP,
                 flags,
                 region,
                 offset,

@@ -1,6 +1,6 @@
 package io.verbena.verbs;
 
-import io.verbena.spi.WorkRequest;
+import io.verbena.provider.spi.WorkRequest;
 import java.util.Arrays;
 
 /** Receives, each of which may scatter its message over several pieces. */

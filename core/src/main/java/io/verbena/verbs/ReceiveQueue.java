@@ -1,21 +1,25 @@
 package io.verbena.verbs;
 
 import io.verbena.base.Opcode;
-import io.verbena.spi.ReceiveHandle;
-import io.verbena.spi.RefusedPost;
-import io.verbena.spi.WorkRequest;
+import io.verbena.provider.spi.PostRejectedException;
+import io.verbena.provider.spi.ReceiveHandle;
+import io.verbena.provider.spi.WorkRequest;
 import java.util.function.Supplier;
 
 /** A receive queue: a queue pair's own, or a shared one. */
 final class ReceiveQueue extends WorkQueue {
-    private final Ledgers ledgers;
+    private final RequestTags ledgers;
     private final ReceiveHandle handle;
-    private final Supplier<Ledger> newLedger;
-    private Ledger ledger;
+    private final Supplier<OutstandingRequests> newLedger;
+    private OutstandingRequests ledger;
 
     ReceiveQueue(
-            Device device, Inventory.Entry owner, ReceiveHandle handle, int maxPieces, Supplier<Ledger> newLedger) {
-        Ledger first = newLedger.get();
+            Device device,
+            OpenResources.Entry owner,
+            ReceiveHandle handle,
+            int maxPieces,
+            Supplier<OutstandingRequests> newLedger) {
+        OutstandingRequests first = newLedger.get();
         super(device, owner, first.depth, maxPieces);
         this.ledgers = device.ledgers;
         this.handle = handle;
@@ -30,13 +34,13 @@ final class ReceiveQueue extends WorkQueue {
     boolean tryReceive(long id, Region region, long offset, long length) {
         checkPostable();
         long address = addressOf(region, offset, length, 0);
-        Ledger current = ledger;
+        OutstandingRequests current = ledger;
         ReceiveHandle queue = handle;
         if (!current.hasRoom(1)) return false;
         long tag = current.record(id, Opcode.RECEIVE, 0);
         try {
             queue.postReceive(tag, address, length, region.localKey);
-        } catch (RefusedPost refusal) {
+        } catch (PostRejectedException refusal) {
             throw refused(refusal, current, tag);
         }
         return true;
@@ -49,7 +53,7 @@ final class ReceiveQueue extends WorkQueue {
         for (int i = 0; i < count; i++) requests[i].tag = ledger.record(requests[i].tag, Opcode.RECEIVE, 0);
         try {
             handle.postReceives(requests, count);
-        } catch (RefusedPost refusal) {
+        } catch (PostRejectedException refusal) {
             throw refused(refusal, ledger, tagsOf(requests, count));
         }
         return true;

@@ -1,8 +1,8 @@
 package io.verbena.verbs;
 
 import io.verbena.base.Access;
-import io.verbena.spi.RegionHandle;
-import io.verbena.spi.Rights;
+import io.verbena.provider.spi.AccessFlags;
+import io.verbena.provider.spi.RegionHandle;
 import java.lang.foreign.MemorySegment;
 import java.util.Set;
 
@@ -11,8 +11,8 @@ import java.util.Set;
  * bytes that it names belong to the device. Thread-safe.
  */
 public final class Region implements AutoCloseable {
-    final Inventory.Entry entry;
-    final Backing backing;
+    final OpenResources.Entry entry;
+    final RegionMemory backing;
     final long offsetInBacking;
     final RegionHandle handle;
     final int localKey;
@@ -25,8 +25,8 @@ public final class Region implements AutoCloseable {
 
     Region(
             ProtectionDomain domain,
-            Inventory.Entry entry,
-            Backing backing,
+            OpenResources.Entry entry,
+            RegionMemory backing,
             long offset,
             long size,
             Set<Access> access) {
@@ -38,7 +38,7 @@ public final class Region implements AutoCloseable {
         this.access = access;
         this.segment = backing.memory.segment().asSlice(offset, size);
         this.address = segment.address();
-        this.handle = domain.handle.register(backing.memory, offset, size, Rights.of(access), !backing.hasOwner());
+        this.handle = domain.handle.register(backing.memory, offset, size, AccessFlags.of(access), !backing.hasOwner());
         this.localKey = handle.localKey();
     }
 
@@ -67,7 +67,7 @@ public final class Region implements AutoCloseable {
     }
 
     /** Checks a range for a request on {@code inventory}'s device, and returns its address. */
-    long addressOf(long offset, long length, Inventory inventory) {
+    long addressOf(long offset, long length, OpenResources inventory) {
         entry.checkUsableOn(inventory);
         if ((offset | length) < 0 || length > size - offset) throw outside(offset, length, size);
         return address + offset;

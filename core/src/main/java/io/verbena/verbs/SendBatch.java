@@ -1,6 +1,6 @@
 package io.verbena.verbs;
 
-import io.verbena.spi.Operation;
+import io.verbena.provider.spi.WorkOpcodes;
 
 /**
  * SENDs and WRITEs for a connected queue pair.
@@ -20,16 +20,16 @@ public class SendBatch extends Batch {
     }
 
     public final SendRequest send(long id) {
-        return append(id, Operation.SEND, 0, 0, Long.MAX_VALUE);
+        return append(id, WorkOpcodes.SEND, 0, 0, Long.MAX_VALUE);
     }
 
     public final SendRequest write(long id, RemoteRegion remote, long remoteOffset) {
-        return append(id, Operation.WRITE, remote, remoteOffset);
+        return append(id, WorkOpcodes.WRITE, remote, remoteOffset);
     }
 
     /** For an address and a key that arrive with each message. Only the peer checks the range. */
     public final SendRequest write(long id, long remoteAddress, int remoteKey) {
-        return append(id, Operation.WRITE, remoteAddress, remoteKey, Long.MAX_VALUE);
+        return append(id, WorkOpcodes.WRITE, remoteAddress, remoteKey, Long.MAX_VALUE);
     }
 
     final SendRequest append(long id, int operation, RemoteRegion remote, long remoteOffset) {

@@ -1,6 +1,6 @@
 package io.verbena.verbs;
 
-import io.verbena.spi.WorkRequest;
+import io.verbena.provider.spi.WorkRequest;
 import java.util.StringJoiner;
 import java.util.stream.IntStream;
 

@@ -2,10 +2,10 @@ package io.verbena.verbs;
 
 import io.verbena.base.Capability;
 import io.verbena.base.Opcode;
-import io.verbena.spi.Operation;
-import io.verbena.spi.QueuePairHandle;
-import io.verbena.spi.RefusedPost;
-import io.verbena.spi.WorkRequest;
+import io.verbena.provider.spi.PostRejectedException;
+import io.verbena.provider.spi.QueuePairHandle;
+import io.verbena.provider.spi.WorkOpcodes;
+import io.verbena.provider.spi.WorkRequest;
 
 /** The send queue of a queue pair. */
 final class SendQueue extends WorkQueue {
@@ -14,10 +14,10 @@ final class SendQueue extends WorkQueue {
     private final QueuePairHandle handle;
     private final int inlineBytes;
     private final boolean hasAtomics;
-    private Ledger.Ordered ledger;
+    private OutstandingRequests.Ordered ledger;
     private boolean mayFetch;
 
-    SendQueue(Device device, Inventory.Entry owner, QueuePairHandle handle, int depth, int maxPieces) {
+    SendQueue(Device device, OpenResources.Entry owner, QueuePairHandle handle, int depth, int maxPieces) {
         super(device, owner, depth, maxPieces);
         this.device = device;
         this.handle = handle;
@@ -50,7 +50,7 @@ final class SendQueue extends WorkQueue {
         long address = addressOf(region, offset, length, 0);
         int bits = flags.bits;
         check(operation, bits, length);
-        Ledger.Ordered current = ledger;
+        OutstandingRequests.Ordered current = ledger;
         QueuePairHandle queue = handle;
         if (!current.hasRoom(1)) return false;
         long tag = current.record(id, opcodeOf(operation), length);
@@ -89,14 +89,14 @@ final class SendQueue extends WorkQueue {
     private void post(WorkRequest[] requests, int count) {
         try {
             handle.postSends(requests, count);
-        } catch (RefusedPost refusal) {
+        } catch (PostRejectedException refusal) {
             throw refused(refusal, ledger, tagsOf(requests, count));
         }
     }
 
     private void check(int operation, int flags, long length) {
         boolean isInline = (flags & WorkRequest.INLINE) != 0;
-        if (Operation.fetches(operation)) {
+        if (WorkOpcodes.fetches(operation)) {
             if (isInline || !mayFetch || !hasAtomics) checkFetch(operation, isInline);
         } else if (isInline && length > inlineBytes) {
             throw new IllegalArgumentException(
@@ -111,15 +111,15 @@ final class SendQueue extends WorkQueue {
             throw new IllegalStateException("The read depth is 0, so a READ or an atomic would never start. Connect"
                     + " with a read depth of at least 1 at both ends.");
         }
-        if (Operation.isAtomic(operation)) device.require(Capability.ATOMICS);
+        if (WorkOpcodes.isAtomic(operation)) device.require(Capability.ATOMICS);
     }
 
     private static Opcode opcodeOf(int operation) {
         return switch (operation) {
-            case Operation.SEND, Operation.SEND_WITH_IMMEDIATE -> Opcode.SEND;
-            case Operation.READ -> Opcode.READ;
-            case Operation.COMPARE_AND_SWAP -> Opcode.COMPARE_AND_SWAP;
-            case Operation.FETCH_AND_ADD -> Opcode.FETCH_AND_ADD;
+            case WorkOpcodes.SEND, WorkOpcodes.SEND_WITH_IMMEDIATE -> Opcode.SEND;
+            case WorkOpcodes.READ -> Opcode.READ;
+            case WorkOpcodes.COMPARE_AND_SWAP -> Opcode.COMPARE_AND_SWAP;
+            case WorkOpcodes.FETCH_AND_ADD -> Opcode.FETCH_AND_ADD;
             default -> Opcode.WRITE;
         };
     }

@@ -1,7 +1,7 @@
 package io.verbena.verbs;
 
-import io.verbena.spi.Operation;
-import io.verbena.spi.WorkRequest;
+import io.verbena.provider.spi.WorkOpcodes;
+import io.verbena.provider.spi.WorkRequest;
 import java.util.Arrays;
 
 /** A request in a batch, valid until the batch is posted or cleared. It starts out signalled, and with no pieces. */
@@ -39,11 +39,12 @@ public final class SendRequest {
 
     /** Gives a SEND or a WRITE a value that the peer finds in the completion of a receive. */
     public SendRequest immediate(int value) {
-        if (Operation.fetches(request.operation)) {
+        if (WorkOpcodes.fetches(request.operation)) {
             throw new IllegalStateException("Only a SEND or a WRITE carries an immediate.");
         }
-        request.operation =
-                Operation.isSend(request.operation) ? Operation.SEND_WITH_IMMEDIATE : Operation.WRITE_WITH_IMMEDIATE;
+        request.operation = WorkOpcodes.isSend(request.operation)
+                ? WorkOpcodes.SEND_WITH_IMMEDIATE
+                : WorkOpcodes.WRITE_WITH_IMMEDIATE;
         request.immediate = value;
         return this;
     }

@@ -1,18 +1,18 @@
 package io.verbena.verbs;
 
-import io.verbena.spi.SharedReceiveHandle;
+import io.verbena.provider.spi.SharedReceiveHandle;
 
 /**
  * Receives that many queue pairs draw on, so that receive memory does not grow with their number. Each completes on the
  * receive completion queue of the pair that used it, even if that pair has been closed since. One thread at a time.
  */
 public final class SharedReceiveQueue implements AutoCloseable {
-    final Inventory.Entry entry;
+    final OpenResources.Entry entry;
     final SharedReceiveHandle handle;
 
     private final ReceiveQueue receives;
 
-    SharedReceiveQueue(ProtectionDomain domain, Inventory.Entry entry, int depth, int pieces) {
+    SharedReceiveQueue(ProtectionDomain domain, OpenResources.Entry entry, int depth, int pieces) {
         Device device = domain.device;
         this.entry = entry;
         this.handle = domain.handle.newSharedReceiveQueue(depth, pieces, this);

@@ -1,6 +1,6 @@
 package io.verbena.verbs;
 
-import io.verbena.spi.Operation;
+import io.verbena.provider.spi.WorkOpcodes;
 
 /** Datagrams for a UD queue pair, each to a destination of its own. */
 public final class UdBatch extends Batch {
@@ -15,7 +15,7 @@ public final class UdBatch extends Batch {
 
     public SendRequest send(long id, Destination destination) {
         destination.checkUsableIn(domain);
-        SendRequest send = views[append(id)].begin(Operation.SEND, 0, 0, Long.MAX_VALUE);
+        SendRequest send = views[append(id)].begin(WorkOpcodes.SEND, 0, 0, Long.MAX_VALUE);
         destination.address(send.request);
         return send;
     }

@@ -37,8 +37,8 @@ public final class UdQueuePair extends QueuePair {
                     "Only a datagram that %s received has a sender, not: %s.".formatted(this, received));
         }
         MemorySegment header = buffer.segment().asSlice(offset, HEADER_BYTES);
-        Port port = Routes.port(domain().device, attributes().port());
-        return Routes.back(received, header, port, path(), options().hopLimit());
+        Port port = RouteFactory.port(domain().device, attributes().port());
+        return RouteFactory.back(received, header, port, path(), options().hopLimit());
     }
 
     /** Makes an address handle for {@code peer}. It stays open until it, or the device, is closed. */

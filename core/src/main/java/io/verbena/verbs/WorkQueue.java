@@ -2,8 +2,8 @@ package io.verbena.verbs;
 
 import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
-import io.verbena.spi.RefusedPost;
-import io.verbena.spi.WorkRequest;
+import io.verbena.provider.spi.PostRejectedException;
+import io.verbena.provider.spi.WorkRequest;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
@@ -12,12 +12,12 @@ abstract class WorkQueue {
     final int depth;
     final int maxPieces;
 
-    private final Inventory.Entry owner;
-    private final Inventory inventory;
+    private final OpenResources.Entry owner;
+    private final OpenResources inventory;
     private final long maxMessageBytes;
     private @Nullable String refusal;
 
-    WorkQueue(Device device, Inventory.Entry owner, int depth, int maxPieces) {
+    WorkQueue(Device device, OpenResources.Entry owner, int depth, int maxPieces) {
         this.owner = owner;
         this.inventory = device.inventory;
         this.maxMessageBytes = device.limit(Limit.MESSAGE_BYTES);
@@ -56,7 +56,7 @@ abstract class WorkQueue {
     }
 
     /** Takes the requests that a driver turned down out of the ledger again. */
-    static RdmaException refused(RefusedPost refusal, Ledger ledger, long... tags) {
+    static RdmaException refused(PostRejectedException refusal, OutstandingRequests ledger, long... tags) {
         for (int i = tags.length - 1; i >= refusal.accepted; i--) ledger.cancel(tags[i]);
         return new RdmaException(
                 RdmaException.Kind.FAILED,

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.conformance.Host;
-import io.verbena.linux.UnixSocket;
+import io.verbena.internal.linux.UnixSocket;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;

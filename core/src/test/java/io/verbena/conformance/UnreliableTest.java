@@ -8,7 +8,7 @@ import io.verbena.base.Opcode;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.Status;
-import io.verbena.shm.Leftovers;
+import io.verbena.provider.shm.Leftovers;
 import io.verbena.verbs.AddressHandle;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.Destination;

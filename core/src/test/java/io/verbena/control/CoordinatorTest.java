@@ -3,14 +3,14 @@ package io.verbena.control;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.link.Greeting;
-import io.verbena.link.Handshake;
-import io.verbena.link.Insides;
-import io.verbena.link.Party;
-import io.verbena.link.Terms;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.connection.Handshake;
+import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.connection.HandshakeMessage;
+import io.verbena.internal.connection.LocalIdentity;
+import io.verbena.internal.pool.Adapters;
+import io.verbena.internal.runtime.Platform;
 import io.verbena.messaging.BlockingEndpoint;
-import io.verbena.site.Adapters;
-import io.verbena.site.World;
 import io.verbena.testing.Damage;
 import io.verbena.transport.Context;
 import io.verbena.transport.Secret;
@@ -76,15 +76,15 @@ class CoordinatorTest {
     }
 
     private Socket greet() throws IOException {
-        var self = new Party(Party.Service.COORDINATOR, World.real(), context.options());
-        Handshake handshake = Handshake.call(self, Greeting.NOBODY, Terms.NONE);
+        var self = new LocalIdentity(LocalIdentity.Service.COORDINATOR, Platform.real(), context.options());
+        Handshake handshake = Handshake.call(self, HandshakeMessage.NOBODY, HandshakeFields.NONE);
         var socket = new Socket(
                 coordinator.address().getAddress(), coordinator.address().getPort());
         socket.setTcpNoDelay(true);
         socket.getOutputStream().write(handshake.latest());
-        assertThat(handshake.on(self.read(socket.getInputStream().readNBytes(Greeting.LEAST_BYTES))))
+        assertThat(handshake.on(self.read(socket.getInputStream().readNBytes(HandshakeMessage.LEAST_BYTES))))
                 .isEqualTo(Handshake.Event.ACKNOWLEDGED);
-        handshake.confirm(Terms.NONE);
+        handshake.confirm(HandshakeFields.NONE);
         socket.getOutputStream().write(handshake.latest());
         return socket;
     }
@@ -135,16 +135,16 @@ class CoordinatorTest {
 
     /** A context whose clock throws an error on the thread of that name, as often as {@code errorsLeft} says. */
     private Context newContextThatFailsOn(String thread, AtomicInteger errorsLeft) {
-        World real = World.real();
+        Platform real = Platform.real();
         LongSupplier clock = () -> {
             if (Thread.currentThread().getName().equals(thread)
                     && errorsLeft.getAndUpdate(left -> Math.max(0, left - 1)) > 0)
                 throw new OutOfMemoryError("passing");
             return System.nanoTime();
         };
-        var world =
-                new World(clock, real.pollers(), real.random(), real.sockets(), real.place(), real.bystanders(), null);
-        return Insides.newContext(
+        var world = new Platform(
+                clock, real.pollers(), real.random(), real.sockets(), real.place(), real.bystanders(), null);
+        return InternalAccess.newContext(
                 context.options(), world, new Adapters("udp", context.options().path()));
     }
 

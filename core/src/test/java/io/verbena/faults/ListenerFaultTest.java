@@ -3,8 +3,8 @@ package io.verbena.faults;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.link.Lobby;
-import io.verbena.shm.Leftovers;
+import io.verbena.internal.connection.TcpAcceptor;
+import io.verbena.provider.shm.Leftovers;
 import io.verbena.testing.Damage;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
@@ -105,7 +105,7 @@ class ListenerFaultTest {
     void aCrowdThatNeverFinishesItsHellosKeepsNobodyOut() throws Exception {
         List<Socket> crowd = new ArrayList<>();
         try {
-            for (int i = 0; i < Lobby.MOST_GUESTS + 20; i++)
+            for (int i = 0; i < TcpAcceptor.MOST_GUESTS + 20; i++)
                 crowd.add(stray(HexFormat.of().parseHex("5652424e01011000")));
 
             service.call(options().connectTimeout(Testbed.PATIENCE), service.port());

@@ -2,7 +2,7 @@ package io.verbena.faults;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.shm.Leftovers;
+import io.verbena.provider.shm.Leftovers;
 import io.verbena.testing.Child;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;

@@ -2,7 +2,7 @@ package io.verbena.faults;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.base.Processors;
+import io.verbena.internal.util.ThreadPinning;
 import io.verbena.suite.Suite;
 import io.verbena.testing.Child;
 import java.time.Duration;
@@ -29,7 +29,8 @@ class TightProcessTest {
     @Test
     void theBlockingContractsHoldOnOneProcessor() throws InterruptedException {
         Suite suite = Suite.matching("one processor", "\\w+\\.Blocking\\w*ContractTest", PROPERTIES);
-        List<String> pinned = List.of("taskset", "-c", "" + Processors.allowed().getFirst());
+        List<String> pinned =
+                List.of("taskset", "-c", "" + ThreadPinning.allowed().getFirst());
 
         assertPasses(suite, Child.under(pinned, suite.command()));
     }

@@ -3,7 +3,7 @@ package io.verbena.faults;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.shm.Leftovers;
+import io.verbena.provider.shm.Leftovers;
 import io.verbena.sim.Payloads;
 import io.verbena.sim.Simulation;
 import io.verbena.transport.Context;

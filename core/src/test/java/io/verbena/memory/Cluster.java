@@ -2,7 +2,7 @@ package io.verbena.memory;
 
 import io.verbena.control.ControlPlane;
 import io.verbena.control.Coordinator;
-import io.verbena.link.Futures;
+import io.verbena.internal.runtime.Futures;
 import io.verbena.testing.ReservedPort;
 import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;

@@ -270,7 +270,7 @@ class OperationsContractTest extends Contract {
 
     @Test
     void aPeerReachesTheRegionAndNoLocalBuffer() {
-        Home home = server.lane.works.home;
+        NodeResources home = server.lane.works.home;
         MemorySegment allocated = server.node.allocateBuffer(4096);
         try (Lease lease = server.node.context().lease(4096)) {
             server.node.register(lease.segment());

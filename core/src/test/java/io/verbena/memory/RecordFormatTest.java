@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.LinkLayer;
 import io.verbena.base.QueuePairType;
-import io.verbena.link.Terms;
-import io.verbena.site.Adapter;
+import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.pool.Adapter;
 import io.verbena.testing.Damage;
 import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.RemoteRegion;
@@ -72,7 +72,7 @@ class RecordFormatTest {
     void aDamagedRecordIsReadOrRefusedInOneLine(@ForAll boolean isOfNode, @ForAll long seed) {
         byte[] record = Damage.to(HexFormat.of().parseHex(isOfNode ? NODE : LANE), seed);
         try {
-            Terms terms = member.decode(1, record);
+            HandshakeFields terms = member.decode(1, record);
             assertThat(isOfNode ? NodeRecord.of(terms) : LaneRecord.of(terms))
                     .asString()
                     .hasLineCount(1);

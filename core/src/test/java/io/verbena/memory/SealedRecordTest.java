@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.link.RecordCipher;
-import io.verbena.link.Terms;
+import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.connection.RecordCipher;
 import io.verbena.transport.Secret;
 import java.util.HexFormat;
 import org.junit.jupiter.api.Test;
@@ -14,7 +14,8 @@ import org.junit.jupiter.api.Test;
 class SealedRecordTest {
     private static final Deployment DEPLOYMENT = Cluster.deployment(1, 1).build();
     private static final int SEALED_FIELD_BYTES = 48;
-    private static final Terms OWN = Terms.NONE.with(Membership.FIRST_OWN_FIELD, "a region's key", 100);
+    private static final HandshakeFields OWN =
+            HandshakeFields.NONE.with(Membership.FIRST_OWN_FIELD, "a region's key", 100);
 
     private final Membership member = new Membership(DEPLOYMENT, 1, null, null, new RecordCipher(Secret.of("sesame")));
 

@@ -3,8 +3,8 @@ package io.verbena.memory;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.link.RecordCipher;
-import io.verbena.link.Terms;
+import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.connection.RecordCipher;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Secret;
 import io.verbena.transport.Testbed;
@@ -68,7 +68,7 @@ class SecretTest {
     @Test
     void aSignatureHoldsOnlyForItsRecordAndItsNode() {
         var member = new Membership(cluster.deployment, 0, null, null, new RecordCipher(Secret.of("right")));
-        byte[] record = member.encode(Terms.NONE.with(Membership.FIRST_OWN_FIELD, 1));
+        byte[] record = member.encode(HandshakeFields.NONE.with(Membership.FIRST_OWN_FIELD, 1));
         assertThat(member.decode(0, record).number(Membership.FIRST_OWN_FIELD)).isOne();
 
         assertThatThrownBy(() -> member.decode(1, record)).hasMessageContaining("secret");

@@ -2,7 +2,7 @@ package io.verbena.messaging;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.site.Adapter;
+import io.verbena.internal.pool.Adapter;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Testbed;

@@ -2,7 +2,7 @@ package io.verbena.messaging;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.shm.Leftovers;
+import io.verbena.provider.shm.Leftovers;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
 import java.time.Duration;

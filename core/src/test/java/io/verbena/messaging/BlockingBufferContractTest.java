@@ -4,7 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.shm.Leftovers;
+import io.verbena.provider.shm.Leftovers;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
 import java.lang.foreign.Arena;

@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
 import io.verbena.base.RdmaException;
-import io.verbena.shm.Leftovers;
+import io.verbena.provider.shm.Leftovers;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;

@@ -4,7 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.mesh.Connection;
+import io.verbena.internal.connection.RcConnection;
 import io.verbena.sim.Payloads;
 import io.verbena.sim.Simulation;
 import io.verbena.transport.Lease;
@@ -28,26 +28,26 @@ class HostileFrameTest {
     private static final Pattern PIECE = Pattern.compile("0300100000000000(\\p{XDigit}{24})");
 
     private static void inject(Peer from, int immediate, long... words) {
-        Connection connection = from.session.connection();
-        for (int i = 0; i < words.length; i++) connection.dock.memory.setAtIndex(Wire.WORD, i, words[i]);
+        RcConnection connection = from.session.connection();
+        for (int i = 0; i < words.length; i++) connection.dock.memory.setAtIndex(MessagingProtocol.WORD, i, words[i]);
         connection.sendInline(connection.dock.region, 0, words.length * Long.BYTES, immediate);
     }
 
     static Stream<long[]> violations() {
-        long announcement = Wire.header(Wire.ANNOUNCEMENT, 0, 8, 0);
-        long piece = Wire.header(Wire.PIECE, 0, 16, 0);
+        long announcement = MessagingProtocol.header(MessagingProtocol.ANNOUNCEMENT, 0, 8, 0);
+        long piece = MessagingProtocol.header(MessagingProtocol.PIECE, 0, 16, 0);
         return Stream.of(
-                new long[] {Wire.header(99, 0, 0, 0)},
-                new long[] {Wire.header(Wire.WHOLE, 0, 9, 0), 0},
+                new long[] {MessagingProtocol.header(99, 0, 0, 0)},
+                new long[] {MessagingProtocol.header(MessagingProtocol.WHOLE, 0, 9, 0), 0},
                 new long[] {announcement, -1},
                 new long[] {announcement, (256L << 20) + 1},
                 new long[] {piece, 0, 1L << 32},
                 new long[] {announcement, 10_000, piece, 0, 10_001L << 32},
                 new long[] {announcement, 10_000, piece, 0, -1L << 32},
-                new long[] {announcement, 10_000, Wire.header(Wire.WHOLE, 0, 0, 0)},
-                new long[] {Wire.header(Wire.DATA, 0, 8, 0), 0},
-                new long[] {announcement, 4, Wire.header(Wire.DATA, 0, 8, 0), 0},
-                new long[] {announcement, 10_000, Wire.header(Wire.END, 0, 0, 0)});
+                new long[] {announcement, 10_000, MessagingProtocol.header(MessagingProtocol.WHOLE, 0, 0, 0)},
+                new long[] {MessagingProtocol.header(MessagingProtocol.DATA, 0, 8, 0), 0},
+                new long[] {announcement, 4, MessagingProtocol.header(MessagingProtocol.DATA, 0, 8, 0), 0},
+                new long[] {announcement, 10_000, MessagingProtocol.header(MessagingProtocol.END, 0, 0, 0)});
     }
 
     @ParameterizedTest
@@ -73,17 +73,17 @@ class HostileFrameTest {
             Peer peer = hostile.connect(victim);
             hostile.stopPolling();
             int checksum = hostile.endpoint.hub.checksum(MemorySegment.ofArray(new byte[8]), 0, 8) + error;
-            long data = Wire.header(Wire.DATA, Wire.HAS_CHECKSUM, 8, checksum);
-            long marker = Wire.header(Wire.WHOLE, 0, 0, 0);
+            long data = MessagingProtocol.header(MessagingProtocol.DATA, MessagingProtocol.HAS_CHECKSUM, 8, checksum);
+            long marker = MessagingProtocol.header(MessagingProtocol.WHOLE, 0, 0, 0);
 
             inject(
                     peer,
                     0,
-                    Wire.header(Wire.ANNOUNCEMENT, 0, 8, 0),
+                    MessagingProtocol.header(MessagingProtocol.ANNOUNCEMENT, 0, 8, 0),
                     8,
                     data,
                     0,
-                    Wire.header(Wire.END, 0, 0, 0),
+                    MessagingProtocol.header(MessagingProtocol.END, 0, 0, 0),
                     marker);
 
             bed.until(() -> victim.received.stream().anyMatch(message -> message.bytes().length == 0));
@@ -100,11 +100,12 @@ class HostileFrameTest {
             Peer peer = hostile.connect(victim);
             victim.peerFor(hostile).pause();
             hostile.stopPolling();
-            Connection connection = peer.session.connection();
-            connection.dock.memory.set(Wire.WORD, 0, Wire.header(Wire.WHOLE, 0, 8000, 0));
+            RcConnection connection = peer.session.connection();
+            connection.dock.memory.set(
+                    MessagingProtocol.WORD, 0, MessagingProtocol.header(MessagingProtocol.WHOLE, 0, 8000, 0));
 
             for (int frame = 0; frame < 3; frame++)
-                connection.send(Connection.UNWATCHED, connection.dock.region, 0, 8008, 0);
+                connection.send(RcConnection.UNWATCHED, connection.dock.region, 0, 8008, 0);
 
             bed.until(() -> !victim.disconnected.isEmpty());
             assertThat(victim.disconnected.getFirst().failure().orElseThrow())
@@ -119,7 +120,7 @@ class HostileFrameTest {
             Node sender = new Node(bed);
             Node curious = new Node(bed);
             Peer peer = sender.connect(curious);
-            Connection back = curious.peerFor(sender).session.connection();
+            RcConnection back = curious.peerFor(sender).session.connection();
             List<ByteBuffer> pieces = new ArrayList<>();
             bed.simulation.observe(packet -> PIECE.matcher(Payloads.describe(packet))
                     .results()
@@ -134,7 +135,7 @@ class HostileFrameTest {
             back.dock.memory.set(JAVA_BYTE, 0, (byte) 0);
 
             back.read(
-                    Connection.UNWATCHED,
+                    RcConnection.UNWATCHED,
                     back.dock.region,
                     0,
                     1,
@@ -160,7 +161,8 @@ class HostileFrameTest {
                 for (int frame = 0; frame < 8; frame++) {
                     int immediate = random.nextInt(4) > 0
                             ? 0
-                            : Wire.immediate(random.nextInt(12), random.nextInt(4) == 0, random.nextInt(8), 0);
+                            : MessagingProtocol.immediate(
+                                    random.nextInt(12), random.nextInt(4) == 0, random.nextInt(8), 0);
                     inject(
                             peer,
                             immediate,
@@ -183,7 +185,8 @@ class HostileFrameTest {
     }
 
     private static long[] record(RandomGenerator random) {
-        long header = Wire.header(1 + random.nextInt(7), random.nextInt(4) > 0 ? 0 : random.nextInt(256), 16, 0);
+        long header =
+                MessagingProtocol.header(1 + random.nextInt(7), random.nextInt(4) > 0 ? 0 : random.nextInt(256), 16, 0);
         return new long[] {header, random.nextInt(4), (long) random.nextInt(4) << 32};
     }
 }

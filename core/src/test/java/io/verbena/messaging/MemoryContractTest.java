@@ -4,11 +4,11 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.RdmaException;
-import io.verbena.link.Insides;
-import io.verbena.mesh.Connection;
-import io.verbena.mesh.Dock;
-import io.verbena.site.Block;
-import io.verbena.site.Pool;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.connection.DeviceQueues;
+import io.verbena.internal.connection.RcConnection;
+import io.verbena.internal.pool.Block;
+import io.verbena.internal.pool.BlockPool;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
 import io.verbena.verbs.RemoteRegion;
@@ -35,18 +35,18 @@ class MemoryContractTest extends Contract {
         Node near = node();
         Node far = node();
         Peer peer = near.connect(far);
-        Connection back = far.peerFor(near).session.connection();
+        RcConnection back = far.peerFor(near).session.connection();
         try (Lease whole =
                 isOwnMemory ? near.context.register(Arena.ofAuto().allocate(LARGE)) : near.context.lease(LARGE)) {
             whole.segment().fill((byte) 7);
             peer.trySend(whole, 0, LARGE / 2);
             near.awaitSuccesses(1);
-            Block block = Insides.block(whole, Insides.site(near.context));
+            Block block = InternalAccess.block(whole, InternalAccess.site(near.context));
             RemoteRegion slab = block.remote(peer.session.connection().dock.adapter);
             back.dock.memory.set(JAVA_BYTE, 0, (byte) 0);
 
             back.read(
-                    Connection.UNWATCHED,
+                    RcConnection.UNWATCHED,
                     back.dock.region,
                     0,
                     1,
@@ -117,7 +117,7 @@ class MemoryContractTest extends Contract {
     void aMessageThatStreamsLeaveNoRoomForIsRefusedAndOthersArrive() {
         Node near = node();
         Node far = nodeWithSmallPool();
-        Pool arrivals = Insides.site(far.context).arrivals;
+        BlockPool arrivals = InternalAccess.site(far.context).arrivals;
         while (arrivals.tryReserve(1 << 20))
             assertThat(arrivals.unreservedBytes()).isPositive();
         Peer peer = near.connect(far);
@@ -140,7 +140,7 @@ class MemoryContractTest extends Contract {
 
         near.awaitSuccesses(1);
 
-        assertThat(peer.counters().get("frames.sent") < LARGE / Dock.FRAME_BYTES)
+        assertThat(peer.counters().get("frames.sent") < LARGE / DeviceQueues.FRAME_BYTES)
                 .isEqualTo(leasesAreRead());
     }
 }

@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.InstanceOfAssertFactories.type;
 
 import io.verbena.base.Access;
-import io.verbena.mesh.Address;
-import io.verbena.site.Adapter;
+import io.verbena.internal.connection.PeerAddress;
+import io.verbena.internal.pool.Adapter;
 import io.verbena.transport.Testbed;
 import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.Device;
@@ -39,7 +39,7 @@ class ServiceLevelTest {
 
     @Test
     void aHelloTravelsAtTheLevelForConnecting() {
-        Address own = caller.endpoint.address().address;
+        PeerAddress own = caller.endpoint.address().address;
         try (Device device = Device.open("shm")) {
             ProtectionDomain domain = device.newDomain();
             CompletionQueue completions = device.newCompletionQueue(1024);
@@ -55,8 +55,8 @@ class ServiceLevelTest {
             Runnable stopPolling = bed.keepPolling(
                     () -> completions.poll(hello -> levels.add(hello.serviceLevel()), 1), completions::join);
 
-            Peer peer = caller.endpoint.connect(new EndpointAddress(new Address(
-                    new UUID(1, 2), own.place(), List.of(new Address.Door(Adapter.Kind.SHM, door.address())))));
+            Peer peer = caller.endpoint.connect(new EndpointAddress(new PeerAddress(
+                    new UUID(1, 2), own.place(), List.of(new PeerAddress.Door(Adapter.Kind.SHM, door.address())))));
             bed.until(() -> !levels.isEmpty());
             stopPolling.run();
             peer.abort();

@@ -232,7 +232,7 @@ class BlockingChannelContractTest {
     void anErrorOnTheEndpointsThreadFailsItsCallsAndItsPeers() {
         CompletableFuture<Long> here = there.receiveAsync(client.context().lease(100_000), PATIENCE);
         CompletableFuture<Long> atPeer = back.receiveAsync(server.context().lease(100_000), PATIENCE);
-        Hub hub = there.rails().getFirst().channel.hub;
+        MultirailState hub = there.rails().getFirst().channel.hub;
         hub.loop
                 .newSignal(() -> {
                     throw new OutOfMemoryError("thrown by the test");

@@ -42,18 +42,18 @@ class ForgeryTest {
         int index;
         int count = 1;
         int tooLarge;
-        int length = Wire.FRAGMENT_HEADER_BYTES + 8;
+        int length = MultirailProtocol.FRAGMENT_HEADER_BYTES + 8;
     }
 
     /** As it stands, the end of the channel. */
     static final class Datagram {
-        int version = Wire.VERSION;
-        int kind = Wire.END;
+        int version = MultirailProtocol.VERSION;
+        int kind = MultirailProtocol.END;
         int rail;
-        int flags = Wire.ASKS | Wire.FAILED;
+        int flags = MultirailProtocol.ASKS | MultirailProtocol.FAILED;
         int word;
         long channel;
-        int length = Wire.HEADER_BYTES;
+        int length = MultirailProtocol.HEADER_BYTES;
         byte filling;
     }
 
@@ -78,12 +78,15 @@ class ForgeryTest {
         change.accept(fragment);
         Region region = rail.harbour.adapter.domain.allocate(1024);
         MemorySegment memory = region.segment().fill(FORGED);
-        memory.set(Wire.LONG, 0, fragment.channel);
-        memory.set(Wire.LONG, Wire.FRAGMENT_OFFSET, fragment.offset);
-        memory.set(Wire.INT, Wire.FRAGMENT_MESSAGE, fragment.message);
-        memory.set(Wire.INT, Wire.FRAGMENT_CHUNK_BYTES, fragment.chunkBytes);
-        memory.set(Wire.INT, Wire.FRAGMENT_PLACE, fragment.index | fragment.count << 8 | fragment.tooLarge << 16);
-        int immediate = Wire.immediate(network.there.sender.base + fragment.ahead, false);
+        memory.set(MultirailProtocol.LONG, 0, fragment.channel);
+        memory.set(MultirailProtocol.LONG, MultirailProtocol.FRAGMENT_OFFSET, fragment.offset);
+        memory.set(MultirailProtocol.INT, MultirailProtocol.FRAGMENT_MESSAGE, fragment.message);
+        memory.set(MultirailProtocol.INT, MultirailProtocol.FRAGMENT_CHUNK_BYTES, fragment.chunkBytes);
+        memory.set(
+                MultirailProtocol.INT,
+                MultirailProtocol.FRAGMENT_PLACE,
+                fragment.index | fragment.count << 8 | fragment.tooLarge << 16);
+        int immediate = MultirailProtocol.immediate(network.there.sender.base + fragment.ahead, false);
         assertThat(rail.coupling.strands[0].pair.trySendWithImmediate(
                         0, region, 0, fragment.length, immediate, SendFlags.SIGNALED))
                 .isTrue();
@@ -93,14 +96,14 @@ class ForgeryTest {
     private void sendDatagram(Consumer<Datagram> change) {
         var datagram = new Datagram();
         datagram.rail = rail.id;
-        datagram.word = Wire.immediate(network.back.sender.base, false);
+        datagram.word = MultirailProtocol.immediate(network.back.sender.base, false);
         datagram.channel = network.there.peerId();
         change.accept(datagram);
-        ControlPair control = rail.coupling.control();
+        ControlQueuePair control = rail.coupling.control();
         long at = control.begin(datagram.kind, datagram.rail, datagram.flags, datagram.word, datagram.channel);
         control.memory.set(JAVA_BYTE, at, (byte) datagram.version);
         control.memory
-                .asSlice(at + Wire.HEADER_BYTES, control.mtu - Wire.HEADER_BYTES)
+                .asSlice(at + MultirailProtocol.HEADER_BYTES, control.mtu - MultirailProtocol.HEADER_BYTES)
                 .fill(datagram.filling);
         control.send(at, datagram.length, rail.coupling.destination);
         settle();
@@ -134,13 +137,13 @@ class ForgeryTest {
         return Stream.of(
                 named("of another channel", fragment -> fragment.channel += 2),
                 named("empty", fragment -> fragment.length = 0),
-                named("cut short", fragment -> fragment.length = Wire.FRAGMENT_HEADER_BYTES - 1),
+                named("cut short", fragment -> fragment.length = MultirailProtocol.FRAGMENT_HEADER_BYTES - 1),
                 named("before its buffer", fragment -> fragment.offset = -1),
                 named("across its buffer's end", fragment -> fragment.offset = BUFFER_BYTES - 7),
                 named("at an offset that overflows", fragment -> fragment.offset = Long.MAX_VALUE),
                 named("for a buffer that is not posted", fragment -> fragment.message = 1),
                 named("for a buffer of the past", fragment -> fragment.message = -1),
-                named("beyond the window", fragment -> fragment.ahead = Wire.MOST_WINDOW),
+                named("beyond the window", fragment -> fragment.ahead = MultirailProtocol.MOST_WINDOW),
                 named("beyond its count", fragment -> fragment.index = 1),
                 named("one of none", fragment -> fragment.count = 0),
                 named("one of too many", fragment -> {
@@ -176,16 +179,18 @@ class ForgeryTest {
                 named("of an unknown kind", datagram -> datagram.kind = 99),
                 named("of a rail that there is not", datagram -> datagram.rail = 63),
                 named("of a rail that there cannot be", datagram -> datagram.rail = 255),
-                named("of the other rail", datagram -> datagram.rail ^= Wire.MOST_DOORS + 1),
+                named("of the other rail", datagram -> datagram.rail ^= MultirailProtocol.MOST_DOORS + 1),
                 named("empty", datagram -> datagram.length = 0),
                 named("cut short", datagram -> datagram.length--),
-                named("a report cut short", of(Wire.REPORT, 30, 0, 0)),
-                named("a report whose bitmap is longer than it", of(Wire.REPORT, 100, 0xFF, 0)),
-                named("a report of what was never sent", of(Wire.REPORT, 100, 0, 5)),
-                named("a probe cut short", of(Wire.PROBE, 30, 0, 0).andThen(datagram -> datagram.word = 1)),
+                named("a report cut short", of(MultirailProtocol.REPORT, 30, 0, 0)),
+                named("a report whose bitmap is longer than it", of(MultirailProtocol.REPORT, 100, 0xFF, 0)),
+                named("a report of what was never sent", of(MultirailProtocol.REPORT, 100, 0, 5)),
+                named(
+                        "a probe cut short",
+                        of(MultirailProtocol.PROBE, 30, 0, 0).andThen(datagram -> datagram.word = 1)),
                 named(
                         "a probe with unreadable addresses",
-                        of(Wire.PROBE, 1024, 0xFF, 0).andThen(datagram -> datagram.word = 2)));
+                        of(MultirailProtocol.PROBE, 1024, 0xFF, 0).andThen(datagram -> datagram.word = 2)));
     }
 
     @ParameterizedTest
@@ -225,7 +230,7 @@ class ForgeryTest {
         fragment.ahead = random.nextInt() >> random.nextInt(20, 32);
         fragment.length = random.nextInt(1024);
         fragment.chunkBytes = random.nextBoolean()
-                ? fragment.length - Wire.FRAGMENT_HEADER_BYTES
+                ? fragment.length - MultirailProtocol.FRAGMENT_HEADER_BYTES
                 : random.nextInt() >> random.nextInt(32);
         fragment.count = random.nextInt(256) >> random.nextInt(9);
         fragment.index = random.nextInt(256) >> random.nextInt(9);

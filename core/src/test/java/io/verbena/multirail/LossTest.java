@@ -111,7 +111,7 @@ class LossTest {
 
     @Test
     void theSequenceNumberWrapsInMidMessageUnderLoss() {
-        connect(End.options().firstSequence(Wire.SEQUENCE_MASK - 20));
+        connect(End.options().firstSequence(MultirailProtocol.SEQUENCE_MASK - 20));
         network.simulation.setConditions(Conditions.builder()
                 .loss(0.05)
                 .reordering(0.02)
@@ -119,7 +119,7 @@ class LossTest {
                 .build());
         network.transfer(4, 1 << 20);
 
-        assertThat(network.there.sender.base).isGreaterThan(Wire.SEQUENCE_MASK + 100L);
+        assertThat(network.there.sender.base).isGreaterThan(MultirailProtocol.SEQUENCE_MASK + 100L);
         assertThat(network.count("chunks.resent")).isPositive();
     }
 

@@ -39,7 +39,7 @@ class MemoryBoundTest {
             network.far.post(network.back, 1, size);
             List<Long> usersOwn = poolsOf(network);
             Counters counters = network.there.counters();
-            Receiver receiver = network.back.receiver;
+            ChunkReceiver receiver = network.back.receiver;
             long[] mostPending = {0};
 
             network.there.trySend(1, message);

@@ -149,7 +149,7 @@ class SeededMultirailTest {
                     .window(4 << random.nextInt(9))
                     .queuePairsPerRail(1 + random.nextInt(4))
                     .acknowledgementInterval(1 + random.nextInt(8))
-                    .firstSequence(Wire.SEQUENCE_MASK - random.nextInt(500))
+                    .firstSequence(MultirailProtocol.SEQUENCE_MASK - random.nextInt(500))
                     .build();
             List<Device> near = Stream.generate(() -> simulation.newDevice(device))
                     .limit(2 + random.nextInt(2))

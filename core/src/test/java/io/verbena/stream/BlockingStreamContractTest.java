@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.shm.Leftovers;
+import io.verbena.provider.shm.Leftovers;
 import io.verbena.testing.ThreadStacks;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
@@ -83,7 +83,7 @@ class BlockingStreamContractTest {
 
     private static Future<?> blocked(Callable<?> action) {
         var task = new FutureTask<>(action);
-        ThreadStacks.awaitInside(Thread.startVirtualThread(task), "Gate.await");
+        ThreadStacks.awaitInside(Thread.startVirtualThread(task), "BlockingWait.await");
         assertThatThrownBy(() -> task.get(100, MILLISECONDS)).isInstanceOf(TimeoutException.class);
         return task;
     }

@@ -3,7 +3,7 @@ package io.verbena.stream;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.shm.Leftovers;
+import io.verbena.provider.shm.Leftovers;
 import io.verbena.transport.Testbed;
 import io.verbena.verbs.RemoteRegion;
 import io.verbena.verbs.SendFlags;

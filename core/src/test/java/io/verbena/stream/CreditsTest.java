@@ -9,15 +9,17 @@ import net.jqwik.api.constraints.IntRange;
 import org.junit.jupiter.api.Test;
 
 class CreditsTest {
-    private static final Geometry USUAL = new Geometry(8192, 128, 128);
+    private static final QueueGeometry USUAL = new QueueGeometry(8192, 128, 128);
 
-    private final Credits credits = new Credits(USUAL, USUAL);
+    private final CreditWindow credits = new CreditWindow(USUAL, USUAL);
 
     @Test
     void theWindowIsTheSmallerQueueLessThree() {
         assertThat(credits.left()).isEqualTo(125);
-        assertThat(new Credits(new Geometry(8192, 64, 16), USUAL).left()).isEqualTo(61);
-        assertThat(new Credits(USUAL, new Geometry(8192, 4096, 20)).left()).isEqualTo(17);
+        assertThat(new CreditWindow(new QueueGeometry(8192, 64, 16), USUAL).left())
+                .isEqualTo(61);
+        assertThat(new CreditWindow(USUAL, new QueueGeometry(8192, 4096, 20)).left())
+                .isEqualTo(17);
     }
 
     @Test
@@ -40,8 +42,8 @@ class CreditsTest {
 
     @Property
     void noImmediateGivesMoreCreditsThanTheWindow(@ForAll int returned, @ForAll @IntRange(max = 13) int spent) {
-        var geometry = new Geometry(8192, 16, 16);
-        var credits = new Credits(geometry, geometry);
+        var geometry = new QueueGeometry(8192, 16, 16);
+        var credits = new CreditWindow(geometry, geometry);
         for (int i = 0; i < spent; i++) credits.spend(1, true);
 
         assertThat(credits.onReturned(returned)).isEqualTo(returned >= 0 && returned <= spent);

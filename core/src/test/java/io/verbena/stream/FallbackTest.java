@@ -6,12 +6,12 @@ import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.base.Limit;
-import io.verbena.link.Insides;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.pool.Block;
+import io.verbena.internal.pool.BlockPool;
 import io.verbena.messaging.BlockingEndpoint;
 import io.verbena.sim.SimulatedDeviceOptions;
 import io.verbena.sim.Simulation;
-import io.verbena.site.Block;
-import io.verbena.site.Pool;
 import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
 import io.verbena.verbs.CompletionQueue;
@@ -127,7 +127,7 @@ class FallbackTest {
     void aWriterWhoseShareOfThePoolIsUsedUpGoesOnInSmallMessages() throws IOException {
         Host client = on("auto");
         Host.Pair pair = client.connect(on("auto"));
-        Pool staging = Insides.site(client.context).staging;
+        BlockPool staging = InternalAccess.site(client.context).staging;
         // The probe's block must be back first, which leaves only the stream's own 512 bytes of scratch.
         hosts.bed.until(() -> staging.leasedBytes() == 512);
         List<Block> hoard = new ArrayList<>();

@@ -6,9 +6,9 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.base.Counters;
 import io.verbena.base.Gid;
-import io.verbena.link.Handshake;
-import io.verbena.link.Terms;
-import io.verbena.shm.Leftovers;
+import io.verbena.internal.connection.Handshake;
+import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.provider.shm.Leftovers;
 import io.verbena.testing.Damage;
 import io.verbena.transport.Testbed;
 import io.verbena.verbs.Device;
@@ -64,7 +64,7 @@ class HandshakeFaultTest {
         clients.getLast()
                 .getOutputStream()
                 .write(
-                        scripts.greet(clients.getLast(), scripts.offer(), Fields.USE_RDMA)
+                        scripts.greet(clients.getLast(), scripts.offer(), StreamHandshakeFields.USE_RDMA)
                                 .latest(),
                         0,
                         50);
@@ -94,7 +94,7 @@ class HandshakeFaultTest {
     }
 
     @ParameterizedTest
-    @ValueSource(ints = {Fields.USE_RDMA, Fields.USE_TCP})
+    @ValueSource(ints = {StreamHandshakeFields.USE_RDMA, StreamHandshakeFields.USE_TCP})
     void aClientThatClosesJustAfterTheHandshakeIsAnErrorAndNoEnd(int verdict) throws IOException {
         start(Testbed.PATIENCE);
         try (Socket client = loopback.plainClient()) {
@@ -103,7 +103,7 @@ class HandshakeFaultTest {
         }
         StreamChannel served = loopback.listener.accept();
 
-        assertThat(served.path().device()).isEqualTo(verdict == Fields.USE_RDMA ? "shm" : "tcp");
+        assertThat(served.path().device()).isEqualTo(verdict == StreamHandshakeFields.USE_RDMA ? "shm" : "tcp");
         assertThatThrownBy(served.inputStream()::read).hasMessageContaining("without closing the stream");
         assertThat(loopback.leasedBytes()).isZero();
     }
@@ -147,10 +147,11 @@ class HandshakeFaultTest {
     @CsvSource({"1, 3, versions 3 and 2", "3, 1023, too small", "4, 15, too small", "5, 15, too small"})
     void termsThatWillNotDoLeaveBothRolesOnTheSameTcpConnection(int field, int value, String why) throws Exception {
         start(Testbed.PATIENCE);
-        Terms unfit = scripts.offer().with(field, value).with(200, new byte[1000]);
+        HandshakeFields unfit = scripts.offer().with(field, value).with(200, new byte[1000]);
         Socket client = loopback.plainClient();
-        Handshake call = scripts.greet(client, unfit, Fields.USE_TCP);
-        assertThat(call.theirs().lines(Fields.REASONS).getFirst()).contains(why);
+        Handshake call = scripts.greet(client, unfit, StreamHandshakeFields.USE_TCP);
+        assertThat(call.theirs().lines(StreamHandshakeFields.REASONS).getFirst())
+                .contains(why);
         client.getOutputStream().write(call.latest());
         assertFramed(loopback.listener.accept(), client);
 
@@ -159,7 +160,8 @@ class HandshakeFaultTest {
         Handshake answer = scripts.answer(server, unfit);
         server.getOutputStream().write(answer.latest());
         assertThat(scripts.hear(server, answer)).isEqualTo(Handshake.Event.CONFIRMED);
-        assertThat(answer.confirmation().number(Fields.VERDICT)).isEqualTo(Fields.USE_TCP);
+        assertThat(answer.confirmation().number(StreamHandshakeFields.VERDICT))
+                .isEqualTo(StreamHandshakeFields.USE_TCP);
         assertThat(dialled.get().path().toString()).contains(why);
         assertFramed(dialled.get(), server);
     }
@@ -183,7 +185,10 @@ class HandshakeFaultTest {
         start(Testbed.PATIENCE);
         Socket client = loopback.plainClient();
         client.getOutputStream()
-                .write(scripts.greet(client, scripts.offer().with(Fields.VERSION, 9), Fields.USE_RDMA)
+                .write(scripts.greet(
+                                client,
+                                scripts.offer().with(StreamHandshakeFields.VERSION, 9),
+                                StreamHandshakeFields.USE_RDMA)
                         .latest());
 
         Loopback.awaitClose(client);
@@ -208,7 +213,7 @@ class HandshakeFaultTest {
         scripts = new Scripts(loopback, device);
         List<byte[]> hellos = List.of(
                 scripts.call(scripts.offer()).latest(),
-                new BrpcHello(2, true, new Geometry(8160, 128, 128), 0, Gid.ZERO, 17).toBytes(),
+                new BrpcHello(2, true, new QueueGeometry(8160, 128, 128), 0, Gid.ZERO, 17).toBytes(),
                 BrpcHelloV3.refusal());
 
         for (int seed = 0; seed < 300; seed++) {

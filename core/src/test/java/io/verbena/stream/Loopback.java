@@ -3,7 +3,7 @@ package io.verbena.stream;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.shm.Leftovers;
+import io.verbena.provider.shm.Leftovers;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Testbed;

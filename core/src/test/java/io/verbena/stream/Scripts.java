@@ -2,14 +2,14 @@ package io.verbena.stream;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.link.Greeting;
-import io.verbena.link.Handshake;
-import io.verbena.link.Insides;
-import io.verbena.link.Party;
-import io.verbena.link.Terms;
-import io.verbena.mesh.Address;
-import io.verbena.site.Adapter;
-import io.verbena.site.World;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.connection.Handshake;
+import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.connection.HandshakeMessage;
+import io.verbena.internal.connection.LocalIdentity;
+import io.verbena.internal.connection.PeerAddress;
+import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.runtime.Platform;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcQueuePair;
@@ -20,23 +20,23 @@ import java.util.List;
 
 /** One side of Verbena's handshake on a plain socket, for a test to play step by step. */
 final class Scripts {
-    private final Party party;
-    private final Terms offer;
+    private final LocalIdentity party;
+    private final HandshakeFields offer;
 
     /** It offers the address of a queue pair on that device, which is never connected. */
     Scripts(Loopback loopback, Device device) {
-        World world = Insides.site(loopback.context).world;
-        party = new Party(Party.Service.STREAM, world, loopback.context.options());
+        Platform world = InternalAccess.site(loopback.context).world;
+        party = new LocalIdentity(LocalIdentity.Service.STREAM, world, loopback.context.options());
         RcQueuePair pair =
                 device.newDomain().newRcQueuePair(device.newCompletionQueue(256), QueuePairOptions.defaults());
-        var address =
-                new Address(party.identity, world.place(), List.of(new Address.Door(Adapter.Kind.SHM, pair.address())));
-        offer = Terms.NONE
-                .with(Fields.VERSION, 2)
-                .with(Fields.ADDRESS, address.toBytes())
-                .with(Fields.BLOCK_BYTES, 8192)
-                .with(Fields.SEND_DEPTH, 128)
-                .with(Fields.RECEIVE_DEPTH, 128);
+        var address = new PeerAddress(
+                party.identity, world.place(), List.of(new PeerAddress.Door(Adapter.Kind.SHM, pair.address())));
+        offer = HandshakeFields.NONE
+                .with(StreamHandshakeFields.VERSION, 2)
+                .with(StreamHandshakeFields.ADDRESS, address.toBytes())
+                .with(StreamHandshakeFields.BLOCK_BYTES, 8192)
+                .with(StreamHandshakeFields.SEND_DEPTH, 128)
+                .with(StreamHandshakeFields.RECEIVE_DEPTH, 128);
     }
 
     static byte[] readGreeting(Socket socket) throws IOException {
@@ -48,15 +48,15 @@ final class Scripts {
                 .array();
     }
 
-    Terms offer() {
+    HandshakeFields offer() {
         return offer;
     }
 
-    Handshake call(Terms terms) {
-        return Handshake.call(party, Greeting.NOBODY, terms);
+    Handshake call(HandshakeFields terms) {
+        return Handshake.call(party, HandshakeMessage.NOBODY, terms);
     }
 
-    Handshake answer(Socket socket, Terms terms) throws IOException {
+    Handshake answer(Socket socket, HandshakeFields terms) throws IOException {
         return Handshake.answer(party, party.read(readGreeting(socket)).greeting(), terms);
     }
 
@@ -65,11 +65,11 @@ final class Scripts {
     }
 
     /** Sends the hello and reads the acknowledgement. The confirmation is then the handshake's latest. */
-    Handshake greet(Socket socket, Terms terms, int verdict) throws IOException {
+    Handshake greet(Socket socket, HandshakeFields terms, int verdict) throws IOException {
         Handshake handshake = call(terms);
         for (byte each : handshake.latest()) socket.getOutputStream().write(each);
         assertThat(hear(socket, handshake)).isEqualTo(Handshake.Event.ACKNOWLEDGED);
-        handshake.confirm(Terms.NONE.with(Fields.VERDICT, verdict));
+        handshake.confirm(HandshakeFields.NONE.with(StreamHandshakeFields.VERDICT, verdict));
         return handshake;
     }
 }

@@ -105,7 +105,7 @@ class StreamCloseContractTest extends StreamContract {
         End near = connectAhead(hosts.add(), server);
         near.send(new byte[5]).then(StreamSocket::close);
         bed.until(() -> near.disconnects == 1);
-        Hub hub = server.endpoint.hub;
+        StreamEndpointState hub = server.endpoint.hub;
         bed.until(() -> hub.stations.poll() > 0);
 
         hub.sockets.iterator().next().end(new SocketTimeoutException("The confirmation is late."));

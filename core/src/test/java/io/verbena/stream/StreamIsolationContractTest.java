@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import io.verbena.base.Access;
-import io.verbena.link.Insides;
-import io.verbena.site.Pool;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.pool.BlockPool;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Secret;
 import io.verbena.transport.Testbed;
@@ -30,7 +30,7 @@ class StreamIsolationContractTest extends StreamContract {
                 Host.options().receiveDepth(16));
         server.readsAtOnce = false;
         Host client = hosts.add();
-        Pool arrivals = Insides.site(server.context).arrivals;
+        BlockPool arrivals = InternalAccess.site(server.context).arrivals;
         Host.Pair pair = client.connect(server);
         List<Lease> taken = new ArrayList<>();
         for (boolean isTaken = true; isTaken; ) {
@@ -58,7 +58,7 @@ class StreamIsolationContractTest extends StreamContract {
         Host client = hosts.add(hosts.newContext(Testbed.options().poolBytes(16 << 20)), shallow);
         Host server = hosts.add(shallow);
         server.readsAtOnce = false;
-        Pool staging = Insides.site(client.context).staging;
+        BlockPool staging = InternalAccess.site(client.context).staging;
         byte[] tooMuch = new byte[16 << 20];
         for (int i = 0; i < 4; i++) client.connect(server).near().send(tooMuch);
 
@@ -73,9 +73,9 @@ class StreamIsolationContractTest extends StreamContract {
     @Test
     void aQueuePairLetsItsPeerNeitherReadNorUseAtomics() throws IOException {
         assumeFalse(hosts.isOnTcp, "TCP has no queue pair.");
-        Hub hub = hosts.add().endpoint.hub;
+        StreamEndpointState hub = hosts.add().endpoint.hub;
 
-        Station.Seat seat = hub.stations.take(hub.adapters(true).getFirst());
+        StreamQueues.Seat seat = hub.stations.take(hub.adapters(true).getFirst());
 
         assertThat(seat.pair.attributes().access()).doesNotContain(Access.REMOTE_READ, Access.REMOTE_ATOMIC);
         seat.close();

@@ -3,7 +3,7 @@ package io.verbena.transport;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
-import io.verbena.link.Insides;
+import io.verbena.internal.access.InternalAccess;
 import io.verbena.messaging.Endpoint;
 import io.verbena.messaging.Peer;
 import java.time.Duration;
@@ -39,7 +39,7 @@ class ContextCloseTest {
         Context context = Context.open();
         var hasBegun = new CompletableFuture<Void>();
         var mayEnd = new CompletableFuture<Void>();
-        Insides.site(context).adopt(() -> {
+        InternalAccess.site(context).adopt(() -> {
             hasBegun.complete(null);
             mayEnd.join();
         });

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.base.Fabric;
-import io.verbena.shm.Leftovers;
+import io.verbena.provider.shm.Leftovers;
 import java.io.IOException;
 import java.nio.charset.Charset;
 import java.nio.file.Files;

@@ -2,7 +2,7 @@ package io.verbena.spark;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
-import io.verbena.base.Sizes;
+import io.verbena.internal.util.ByteSizes;
 import io.verbena.messaging.BlockingEndpoint;
 import io.verbena.messaging.BlockingPeer;
 import io.verbena.messaging.EndpointOptions;
@@ -77,7 +77,7 @@ final class Station implements AutoCloseable {
                     host,
                     port,
                     options.device(),
-                    Sizes.format(options.poolBytes()));
+                    ByteSizes.format(options.poolBytes()));
             return station;
         } catch (IOException failure) {
             context.abort();

@@ -4,9 +4,9 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.verbena.base.Access;
 import io.verbena.base.RdmaException;
-import io.verbena.base.Sizes;
 import io.verbena.cli.inspect.Finding.Grade;
 import io.verbena.cli.support.CommandFailure;
+import io.verbena.internal.util.ByteSizes;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.Device;
@@ -52,7 +52,7 @@ public final class DoctorCommand implements Callable<Integer> {
             return new Finding(
                     Grade.OK,
                     name,
-                    "wrote and read back %s on %s".formatted(Sizes.format(TRIAL_BYTES), device.defaultPath()));
+                    "wrote and read back %s on %s".formatted(ByteSizes.format(TRIAL_BYTES), device.defaultPath()));
         } catch (RdmaException | CommandFailure | IllegalArgumentException failure) {
             return new Finding(Grade.FAIL, name, String.valueOf(failure.getMessage()));
         }

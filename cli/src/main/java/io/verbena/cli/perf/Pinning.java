@@ -1,6 +1,6 @@
 package io.verbena.cli.perf;
 
-import io.verbena.base.Processors;
+import io.verbena.internal.util.ThreadPinning;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -14,14 +14,14 @@ final class Pinning {
     private Pinning() {}
 
     static void pin(boolean leads) {
-        List<Integer> allowed = Processors.allowed();
+        List<Integer> allowed = ThreadPinning.allowed();
         if (allowed.size() < 2) return;
         int first = allowed.getFirst();
         int second = allowed.stream()
                 .filter(other -> !siblingsOf(other).equals(siblingsOf(first)))
                 .findFirst()
                 .orElse(allowed.get(1));
-        Processors.pinCurrentThread(leads ? first : second);
+        ThreadPinning.pinCurrentThread(leads ? first : second);
     }
 
     /** The same text for all hardware threads of one core. */

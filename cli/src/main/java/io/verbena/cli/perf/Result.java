@@ -1,8 +1,8 @@
 package io.verbena.cli.perf;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import io.verbena.base.Sizes;
 import io.verbena.cli.support.Json;
+import io.verbena.internal.util.ByteSizes;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.util.Locale;
@@ -19,7 +19,7 @@ record Result(Plan plan, String device, double meanNanos, Histogram latencies, b
     }
 
     String tableRow() {
-        String size = Sizes.format(plan.size());
+        String size = ByteSizes.format(plan.size());
         if (!isLatency()) {
             return ROW.formatted(
                     plan.test(),

@@ -2,8 +2,8 @@ package io.verbena.cli.perf;
 
 import io.verbena.base.Access;
 import io.verbena.base.Limit;
-import io.verbena.base.Sizes;
 import io.verbena.cli.support.CommandFailure;
+import io.verbena.internal.util.ByteSizes;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionHandler;
 import io.verbena.verbs.CompletionQueue;
@@ -60,7 +60,7 @@ abstract class VerbsLink implements Exercise, CompletionHandler {
         size = plan.size();
         if (size > device.limit(Limit.MESSAGE_BYTES)) {
             throw new CommandFailure("%s takes messages of up to %s. Give a smaller size."
-                    .formatted(device.name(), Sizes.format(device.limit(Limit.MESSAGE_BYTES))));
+                    .formatted(device.name(), ByteSizes.format(device.limit(Limit.MESSAGE_BYTES))));
         }
         stamps = new Stamps(size, plan.verify());
         spinner = new Spinner(peer, size);

@@ -1,6 +1,6 @@
 package io.verbena.cli.support;
 
-import io.verbena.base.Sizes;
+import io.verbena.internal.util.ByteSizes;
 import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.TypeConversionException;
 
@@ -9,7 +9,7 @@ public final class SizeArgument implements ITypeConverter<Long> {
     @Override
     public Long convert(String text) {
         try {
-            return Sizes.parse(text);
+            return ByteSizes.parse(text);
         } catch (IllegalArgumentException wrong) {
             throw new TypeConversionException(wrong.getMessage());
         }

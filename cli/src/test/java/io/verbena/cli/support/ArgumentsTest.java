@@ -3,7 +3,7 @@ package io.verbena.cli.support;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.base.Sizes;
+import io.verbena.internal.util.ByteSizes;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -23,7 +23,7 @@ class ArgumentsTest {
     })
     void sizesReadAsPeopleTypeThem(String text, long bytes) {
         assertThat(new SizeArgument().convert(text)).isEqualTo(bytes);
-        assertThat(new SizeArgument().convert(Sizes.format(bytes))).isEqualTo(bytes);
+        assertThat(new SizeArgument().convert(ByteSizes.format(bytes))).isEqualTo(bytes);
     }
 
     @ParameterizedTest

@@ -1,0 +1,56 @@
+package io.verbena.base;
+
+import io.verbena.internal.linux.Epoll;
+import java.nio.channels.AsynchronousCloseException;
+import java.nio.channels.spi.AbstractInterruptibleChannel;
+
+/** Sleeps on file descriptors. */
+final class EpollWaitStrategy implements WaitStrategy {
+    private final Epoll epoll = new Epoll();
+    private InterruptibleWait wait = new InterruptibleWait();
+
+    void watch(int descriptor) {
+        epoll.add(descriptor, Epoll.READABLE);
+    }
+
+    void forget(int descriptor) {
+        epoll.remove(descriptor);
+    }
+
+    @Override
+    public void sleep(long nanos) {
+        if (!wait.isOpen()) wait = new InterruptibleWait();
+        wait.run(nanos);
+    }
+
+    @Override
+    public void wakeup() {
+        epoll.wakeup();
+    }
+
+    @Override
+    public void close() {
+        epoll.close();
+    }
+
+    /** A native call does not notice an interrupt. The JDK tells a channel of one, by closing it. */
+    private final class InterruptibleWait extends AbstractInterruptibleChannel {
+        void run(long nanos) {
+            begin();
+            try {
+                epoll.await(nanos);
+            } finally {
+                try {
+                    end(true);
+                } catch (AsynchronousCloseException _) {
+                    // The thread's interrupt status stays set, and the poller reports it.
+                }
+            }
+        }
+
+        @Override
+        protected void implCloseChannel() {
+            epoll.wakeup();
+        }
+    }
+}

@@ -1,0 +1,133 @@
+package io.verbena.control;
+
+import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.Sockets;
+import java.io.EOFException;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.SequencedMap;
+
+/** Carries frames over TCP, and ends when the other end falls silent. */
+final class CoordinatorConnection {
+    /** Hears nothing after {@link #onEnded} or {@link CoordinatorConnection#close}. */
+    interface Listener {
+        void onFrame(CoordinatorMessage frame);
+
+        void onEnded(String reason);
+
+        /** The other end has broken the protocol. The end follows. */
+        default void onGarbage() {}
+    }
+
+    private static final Duration BEAT = Duration.ofSeconds(1);
+    private static final int FRAMES_PER_TURN = 256;
+
+    final Sockets.Channel channel;
+    private final Listener listener;
+    private final Runnable signal;
+    private final EventLoop.Timer beat;
+
+    /** Only the newest frame on each topic waits, so a reader that is slow costs no more than one that is fast. */
+    private final SequencedMap<Object, CoordinatorMessage> unsent = new LinkedHashMap<>();
+
+    private final ByteBuffer incoming = ByteBuffer.allocate(
+                    CoordinatorMessage.HEADER_BYTES + CoordinatorMessage.MOST_BODY_BYTES)
+            .limit(CoordinatorMessage.HEADER_BYTES);
+    private ByteBuffer outgoing = ByteBuffer.allocate(0);
+    private int silentBeats;
+    private boolean isClosed;
+
+    CoordinatorConnection(EventLoop loop, Sockets.Channel channel, Listener listener) {
+        this.channel = channel;
+        this.listener = listener;
+        this.signal = loop.newSignal(this::proceed);
+        this.beat = loop.newTimer(this::beat);
+        channel.onReady(signal);
+        beat.start(BEAT);
+        signal.run();
+    }
+
+    void send(Object topic, CoordinatorMessage frame) {
+        unsent.put(topic, frame);
+        signal.run();
+    }
+
+    /** Counted in beats, so that a pause of this process is not held against the other end. */
+    private void beat() {
+        if (++silentBeats > ControlPlane.CLAIM_LIFETIME.dividedBy(BEAT)) {
+            end("it has fallen silent");
+            return;
+        }
+        send(CoordinatorMessage.HEARTBEAT, new CoordinatorMessage(CoordinatorMessage.HEARTBEAT, HandshakeFields.NONE));
+        beat.start(BEAT);
+    }
+
+    private void proceed() {
+        try {
+            if (!isClosed) flush();
+            for (int frames = 0; frames < FRAMES_PER_TURN; frames++) {
+                if (isClosed || !receive()) return;
+            }
+            signal.run();
+        } catch (IOException failure) {
+            end(String.valueOf(failure.getMessage()));
+        } catch (IllegalArgumentException garbage) {
+            listener.onGarbage();
+            end(String.valueOf(garbage.getMessage()));
+        }
+    }
+
+    private void flush() {
+        try {
+            while (!outgoing.hasRemaining() || channel.write(outgoing)) {
+                if (unsent.isEmpty()) return;
+                outgoing = unsent.pollFirstEntry().getValue().encode();
+            }
+        } catch (IOException _) {
+            // The other end has gone, but its last frames may say why. Reading finds them, and then the end.
+        }
+    }
+
+    /** Returns whether a whole frame had come. */
+    private boolean receive() throws IOException {
+        if (!fill()) return false;
+        int length = incoming.getChar(1);
+        if (length > CoordinatorMessage.MOST_BODY_BYTES) throw new IllegalArgumentException("it sent too long a frame");
+        incoming.limit(CoordinatorMessage.HEADER_BYTES + length);
+        if (!fill()) return false;
+        var frame = new CoordinatorMessage(
+                incoming.get(0),
+                HandshakeFields.fromBytes(
+                        Arrays.copyOfRange(incoming.array(), CoordinatorMessage.HEADER_BYTES, incoming.limit())));
+        incoming.clear().limit(CoordinatorMessage.HEADER_BYTES);
+        silentBeats = 0;
+        listener.onFrame(frame);
+        return true;
+    }
+
+    private boolean fill() throws IOException {
+        if (incoming.hasRemaining() && channel.read(incoming) < 0) throw new EOFException("it closed the connection");
+        return !incoming.hasRemaining();
+    }
+
+    private void end(String reason) {
+        if (isClosed) return;
+        close();
+        listener.onEnded(reason);
+    }
+
+    void close() {
+        if (isClosed) return;
+        isClosed = true;
+        beat.stop();
+        try {
+            flush();
+        } finally {
+            channel.close();
+        }
+    }
+}

@@ -1,0 +1,65 @@
+package io.verbena.control;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.verbena.internal.connection.HandshakeFields;
+import java.nio.ByteBuffer;
+
+/** One message between a node and the coordinator: its kind (1 byte), its length (2, big-endian), and its terms. */
+record CoordinatorMessage(int kind, HandshakeFields terms) {
+    static final int HEADER_BYTES = 3;
+    static final int MOST_BODY_BYTES = 2 * ControlPlane.MAX_RECORD_BYTES;
+
+    // The kinds. An unknown one is skipped.
+    static final int HEARTBEAT = 1;
+    static final int CLAIM = 2;
+    static final int GRANTED = 3;
+    static final int HELD = 4;
+    static final int WATCH = 5;
+
+    /** From a node, its own record; from the coordinator, a watched one. It is empty when it has gone. */
+    static final int RECORD = 6;
+
+    /** The coordinator ends the claim, for good. */
+    static final int DISMISSED = 7;
+
+    static final int UNWATCH = 8;
+
+    // The fields.
+    static final int NODE = 1;
+    static final int NAME = 2;
+    static final int BYTES = 3;
+
+    /** What a record is filed under. */
+    record Key(long node, String name) {}
+
+    static CoordinatorMessage of(int kind, long node, byte[] bytes) {
+        return new CoordinatorMessage(
+                kind, HandshakeFields.NONE.with(NODE, node).with(BYTES, bytes));
+    }
+
+    static CoordinatorMessage of(int kind, Key key, byte[] bytes) {
+        return new CoordinatorMessage(kind, of(kind, key.node, bytes).terms.with(NAME, key.name.getBytes(UTF_8)));
+    }
+
+    long node() {
+        return terms.number(NODE);
+    }
+
+    Key key() {
+        return new Key(node(), new String(terms.bytes(NAME), UTF_8));
+    }
+
+    byte[] bytes() {
+        return terms.bytes(BYTES);
+    }
+
+    ByteBuffer encode() {
+        byte[] body = terms.toBytes();
+        return ByteBuffer.allocate(HEADER_BYTES + body.length)
+                .put((byte) kind)
+                .putChar((char) body.length)
+                .put(body)
+                .flip();
+    }
+}

@@ -1,0 +1,215 @@
+package io.verbena.control;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.verbena.base.Counters;
+import io.verbena.base.RdmaException;
+import io.verbena.internal.connection.Handshake;
+import io.verbena.internal.connection.HandshakeAcceptor;
+import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.Sockets;
+import io.verbena.internal.util.ByteSizes;
+import java.security.MessageDigest;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
+
+/** What a coordinator holds: who has which id, their records, and who watches those. All of it is bounded. */
+final class RecordRegistry implements HandshakeAcceptor.Host {
+    private static final int MOST_TENANTS = 8192;
+    private static final long MOST_BYTES = 256 << 20;
+    private static final long MOST_BYTES_PER_TENANT = 16 << 20;
+
+    /** About what the maps take for one record or watch. */
+    private static final int ENTRY_BYTES = 512;
+
+    private static final byte[] NOTHING = {};
+
+    private final EventLoop loop;
+    private final Set<Tenant> tenants = new LinkedHashSet<>();
+    private final Map<Long, Tenant> holders = new HashMap<>();
+    private final Map<CoordinatorMessage.Key, Set<Tenant>> watchers = new HashMap<>();
+    private long bytes;
+    private long dropped;
+    private long turnedAway;
+
+    RecordRegistry(EventLoop loop) {
+        this.loop = loop;
+    }
+
+    @Override
+    public HandshakeFields termsFor(Sockets.Channel channel, HandshakeFields theirs) {
+        if (tenants.size() < MOST_TENANTS) return HandshakeFields.NONE;
+        throw new RdmaException(
+                RdmaException.Kind.EXHAUSTED, "it has its limit of " + MOST_TENANTS + " nodes. Use etcd");
+    }
+
+    @Override
+    public void onAdmitted(Sockets.Channel channel, Handshake handshake) {
+        tenants.add(new Tenant(channel));
+    }
+
+    @Override
+    public void onTurnedAway() {
+        turnedAway++;
+    }
+
+    Counters counters() {
+        return Counters.of(
+                Map.<String, LongSupplier>of(
+                        "claims.held",
+                        holders::size,
+                        "bytes.held",
+                        () -> bytes,
+                        "connections.dropped",
+                        () -> dropped,
+                        "handshakes.turned_away",
+                        () -> turnedAway),
+                Set.of("claims.held", "bytes.held"));
+    }
+
+    /** Ends every connection, and forgets all. The registry may be used again. */
+    void close() {
+        tenants.forEach(tenant -> tenant.line.close());
+        tenants.clear();
+        holders.clear();
+        watchers.clear();
+        bytes = 0;
+    }
+
+    private static long costOf(byte[] record) {
+        return record.length == 0 ? 0 : ENTRY_BYTES + record.length;
+    }
+
+    private void announce(CoordinatorMessage.Key key, byte[] record) {
+        CoordinatorMessage frame = CoordinatorMessage.of(CoordinatorMessage.RECORD, key, record);
+        watchers.getOrDefault(key, Set.of()).forEach(watcher -> watcher.line.send(key, frame));
+    }
+
+    /** One node's connection. */
+    private final class Tenant implements CoordinatorConnection.Listener {
+        final CoordinatorConnection line;
+        private final Map<CoordinatorMessage.Key, byte[]> records = new LinkedHashMap<>();
+        private final Set<CoordinatorMessage.Key> watched = new HashSet<>();
+        private @Nullable Long node;
+
+        /** Tells a holder that has come back from a rival. */
+        private byte[] token = NOTHING;
+
+        private long ownBytes;
+
+        Tenant(Sockets.Channel channel) {
+            line = new CoordinatorConnection(loop, channel, this);
+        }
+
+        @Override
+        public void onFrame(CoordinatorMessage frame) {
+            try {
+                switch (frame.kind()) {
+                    case CoordinatorMessage.CLAIM -> claim(frame.node(), frame.bytes());
+                    case CoordinatorMessage.RECORD -> publish(frame.key(), frame.bytes());
+                    case CoordinatorMessage.WATCH -> watch(frame.key());
+                    case CoordinatorMessage.UNWATCH -> unwatch(frame.key());
+                    default -> {}
+                }
+            } catch (IllegalArgumentException | RdmaException refused) {
+                dropped++;
+                line.send(
+                        CoordinatorMessage.DISMISSED,
+                        new CoordinatorMessage(
+                                CoordinatorMessage.DISMISSED,
+                                HandshakeFields.NONE.with(
+                                        CoordinatorMessage.BYTES,
+                                        String.valueOf(refused.getMessage()),
+                                        ControlPlane.MAX_RECORD_BYTES)));
+                leave();
+            }
+        }
+
+        private void claim(long wanted, byte[] proof) {
+            if (node != null) return;
+            Tenant holder = holders.get(wanted);
+            if (holder != null && !MessageDigest.isEqual(holder.token, proof)) {
+                line.send(
+                        CoordinatorMessage.HELD,
+                        CoordinatorMessage.of(
+                                CoordinatorMessage.HELD,
+                                wanted,
+                                holder.line
+                                        .channel
+                                        .remoteAddress()
+                                        .getHostAddress()
+                                        .getBytes(UTF_8)));
+                return;
+            }
+            if (holder != null) holder.leave();
+            node = wanted;
+            token = proof;
+            holders.put(wanted, this);
+            line.send(CoordinatorMessage.GRANTED, CoordinatorMessage.of(CoordinatorMessage.GRANTED, wanted, NOTHING));
+        }
+
+        private void publish(CoordinatorMessage.Key key, byte[] record) {
+            ControlPlane.checkRecord(key.name(), Math.max(1, record.length));
+            if (node == null || node != key.node())
+                throw new IllegalArgumentException("It published without the claim.");
+            charge(costOf(record) - costOf(records.getOrDefault(key, NOTHING)));
+            if (record.length == 0) records.remove(key);
+            else records.put(key, record);
+            announce(key, record);
+        }
+
+        private void watch(CoordinatorMessage.Key key) {
+            ControlPlane.checkRecord(key.name(), 1);
+            if (!watched.contains(key)) charge(ENTRY_BYTES);
+            watched.add(key);
+            watchers.computeIfAbsent(key, _ -> new LinkedHashSet<>()).add(this);
+            Tenant owner = holders.get(key.node());
+            byte[] record = owner == null ? null : owner.records.get(key);
+            if (record != null) line.send(key, CoordinatorMessage.of(CoordinatorMessage.RECORD, key, record));
+        }
+
+        private void unwatch(CoordinatorMessage.Key key) {
+            if (!watched.remove(key)) return;
+            charge(-ENTRY_BYTES);
+            watchers.computeIfPresent(key, (_, others) -> others.remove(this) && others.isEmpty() ? null : others);
+        }
+
+        private void charge(long more) {
+            if (ownBytes + more > MOST_BYTES_PER_TENANT || bytes + more > MOST_BYTES) {
+                throw new RdmaException(
+                        RdmaException.Kind.EXHAUSTED,
+                        "It keeps at most %s for a node, and %s in all. Open fewer lanes, or use etcd."
+                                .formatted(ByteSizes.format(MOST_BYTES_PER_TENANT), ByteSizes.format(MOST_BYTES)));
+            }
+            ownBytes += more;
+            bytes += more;
+        }
+
+        @Override
+        public void onEnded(String reason) {
+            leave();
+        }
+
+        @Override
+        public void onGarbage() {
+            dropped++;
+        }
+
+        private void leave() {
+            if (!tenants.remove(this)) return;
+            line.close();
+            if (node != null) holders.remove(node);
+            List.copyOf(watched).forEach(this::unwatch);
+            bytes -= ownBytes;
+            records.keySet().forEach(key -> announce(key, NOTHING));
+        }
+    }
+}

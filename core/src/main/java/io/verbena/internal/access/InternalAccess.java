@@ -1,0 +1,97 @@
+package io.verbena.internal.access;
+
+import io.verbena.internal.linux.Linux;
+import io.verbena.internal.pool.Adapters;
+import io.verbena.internal.pool.Block;
+import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.runtime.Platform;
+import io.verbena.transport.Context;
+import io.verbena.transport.ContextOptions;
+import io.verbena.transport.Lease;
+import io.verbena.transport.Secret;
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
+
+/** Reaches the private parts of the exported {@link Context}, {@link Lease} and {@link Secret}. */
+public final class InternalAccess {
+    private static final MethodHandle SITE;
+    private static final MethodHandle NEW_CONTEXT;
+    private static final MethodHandle BLOCK;
+    private static final MethodHandle OFFSET;
+    private static final MethodHandle NEW_LEASE;
+    private static final MethodHandle PROVE;
+
+    static {
+        try {
+            MethodHandles.Lookup context = MethodHandles.privateLookupIn(Context.class, MethodHandles.lookup());
+            MethodHandles.Lookup lease = MethodHandles.privateLookupIn(Lease.class, MethodHandles.lookup());
+            SITE = context.findGetter(Context.class, "site", ContextState.class);
+            NEW_CONTEXT = context.findConstructor(
+                    Context.class,
+                    MethodType.methodType(void.class, ContextOptions.class, Platform.class, Adapters.class));
+            BLOCK = lease.findVirtual(Lease.class, "block", MethodType.methodType(Block.class, ContextState.class));
+            OFFSET = lease.findGetter(Lease.class, "offset", long.class);
+            NEW_LEASE = lease.findConstructor(
+                    Lease.class,
+                    MethodType.methodType(void.class, ContextState.class, Block.class, long.class, long.class));
+            PROVE = MethodHandles.privateLookupIn(Secret.class, MethodHandles.lookup())
+                    .findVirtual(Secret.class, "prove", MethodType.methodType(byte[].class, byte[].class));
+        } catch (ReflectiveOperationException failure) {
+            throw new LinkageError(failure.getMessage(), failure);
+        }
+    }
+
+    private InternalAccess() {}
+
+    public static ContextState site(Context context) {
+        try {
+            return (ContextState) SITE.invokeExact(context);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    public static Context newContext(ContextOptions options, Platform world, Adapters adapters) {
+        try {
+            return (Context) NEW_CONTEXT.invokeExact(options, world, adapters);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    /** Throws if the lease is closed, or not of this site. */
+    public static Block block(Lease lease, ContextState site) {
+        try {
+            return (Block) BLOCK.invokeExact(lease, site);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    /** Where the lease begins in its block. */
+    public static long offset(Lease lease) {
+        try {
+            return (long) OFFSET.invokeExact(lease);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    /** The lease takes over one share of the block. */
+    public static Lease newLease(ContextState site, Block block, long offset, long size) {
+        try {
+            return (Lease) NEW_LEASE.invokeExact(site, block, offset, size);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    public static byte[] prove(Secret secret, byte[] message) {
+        try {
+            return (byte[]) PROVE.invokeExact(secret, message);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+}

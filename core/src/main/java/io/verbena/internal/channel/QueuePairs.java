@@ -1,0 +1,42 @@
+package io.verbena.internal.channel;
+
+import io.verbena.base.QueuePairState;
+import io.verbena.base.RdmaException;
+import io.verbena.internal.pool.Adapter;
+import io.verbena.transport.ContextOptions;
+import io.verbena.verbs.QueuePair;
+import io.verbena.verbs.QueuePairOptions;
+
+/** What every transport does with its queue pairs. */
+public final class QueuePairs {
+    private static final long TIMEOUT_UNIT_NANOS = 4096;
+    // Soft-RoCE takes seven retries to mean for ever.
+    private static final int MOST_ATTEMPTS = 7;
+    private static final int LEAST_ATTEMPTS = 5;
+
+    private QueuePairs() {}
+
+    /** A pair with these options gives up on a silent peer after the peer timeout, or at most 1.43 times that. */
+    public static QueuePairOptions.Builder optionsFor(Adapter adapter, ContextOptions options) {
+        long patience = options.peerTimeout().toNanos();
+        int exponent = 1;
+        while ((TIMEOUT_UNIT_NANOS << exponent) * MOST_ATTEMPTS < patience) exponent++;
+        long attempts = Math.max(LEAST_ATTEMPTS, Math.ceilDiv(patience, TIMEOUT_UNIT_NANOS << exponent));
+        return QueuePairOptions.builder()
+                .path(adapter.path)
+                .trafficClass(options.trafficClass())
+                .serviceLevel(options.serviceLevel())
+                .hopLimit(options.hopLimit())
+                .timeout(exponent)
+                .retryCount((int) attempts - 1);
+    }
+
+    /** Makes the device stop the pair's work and flush it, whatever its state. */
+    public static void stop(QueuePair pair) {
+        try {
+            if (pair.state() != QueuePairState.RESET) pair.modify(QueuePairState.ERROR);
+        } catch (RdmaException _) {
+            // The device has failed, which has stopped the work too.
+        }
+    }
+}

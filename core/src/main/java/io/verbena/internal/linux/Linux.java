@@ -1,0 +1,23 @@
+package io.verbena.internal.linux;
+
+/** What kind of machine this is. Nothing else in this package may be used unless {@link #IS_SUPPORTED}. */
+public final class Linux {
+    private static final String ARCHITECTURE = System.getProperty("os.arch", "");
+
+    public static final boolean IS_X86 = ARCHITECTURE.equals("amd64");
+
+    public static final boolean IS_SUPPORTED =
+            System.getProperty("os.name", "").equals("Linux") && (IS_X86 || ARCHITECTURE.equals("aarch64"));
+
+    private Linux() {}
+
+    public static int userId() {
+        return (int) Syscall.GETEUID.call(0, 0, 0);
+    }
+
+    /** A method handle declares {@code Throwable}, but a downcall throws nothing checked. */
+    public static RuntimeException unchecked(Throwable failure) {
+        if (failure instanceof Error error) throw error;
+        return failure instanceof RuntimeException exception ? exception : new IllegalStateException(failure);
+    }
+}

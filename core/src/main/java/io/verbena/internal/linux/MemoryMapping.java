@@ -1,0 +1,77 @@
+package io.verbena.internal.linux;
+
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/** Mapped memory behind a checked segment: an access after {@link #close} throws rather than crashes. */
+public final class MemoryMapping implements AutoCloseable {
+    private static final int PROT_READ = 1;
+    private static final int PROT_WRITE = 2;
+    private static final int MAP_SHARED = 1;
+    private static final int MAP_PRIVATE_ANONYMOUS = 0x22;
+    private static final long HUGE_PAGE_BYTES = 2 << 20;
+    private static final int MFD_CLOEXEC_AND_ALLOW_SEALING = 3;
+    private static final int F_ADD_SEALS = 1033;
+    private static final int F_GET_SEALS = 1034;
+    private static final int SEAL_SEALS = 1;
+    private static final int SEAL_SHRINK = 2;
+    private static final int SEAL_GROW = 4;
+    private static final int SEEK_END = 2;
+
+    private final Arena arena = Arena.ofShared();
+    private final MemorySegment segment;
+
+    private MemoryMapping(long address, long mappedBytes, long alignment, long bytes) {
+        segment = MemorySegment.ofAddress(address)
+                .reinterpret(mappedBytes, arena, _ -> Syscall.MUNMAP.attempt(address, mappedBytes, 0))
+                .asSlice(-address & (alignment - 1), bytes);
+    }
+
+    /** Maps zeroed memory of this process alone. A large mapping is aligned so that huge pages can back all of it. */
+    public static MemoryMapping anonymous(long bytes) {
+        long alignment = bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : 1;
+        long mapped = bytes + alignment - 1;
+        return new MemoryMapping(
+                Syscall.MMAP.call(0, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE_ANONYMOUS, -1, 0),
+                mapped,
+                alignment,
+                bytes);
+    }
+
+    /** Makes a file that lives in memory alone and can never change its size. */
+    public static FileDescriptorHandle newSealedFile(String label, long bytes) {
+        FileDescriptorHandle file;
+        try (Arena arena = Arena.ofConfined()) {
+            long name = arena.allocateFrom(label).address();
+            file = new FileDescriptorHandle(Syscall.MEMFD_CREATE.call(name, MFD_CLOEXEC_AND_ALLOW_SEALING, 0));
+        }
+        try {
+            Syscall.FTRUNCATE.call(file.number(), bytes, 0);
+            Syscall.FCNTL.call(file.number(), F_ADD_SEALS, SEAL_SEALS | SEAL_SHRINK | SEAL_GROW);
+            return file;
+        } catch (SystemCallException failure) {
+            file.close();
+            throw failure;
+        }
+    }
+
+    /** Maps a whole file. One that could shrink is refused: touching the lost pages would raise SIGBUS. */
+    public static MemoryMapping ofSealedFile(FileDescriptorHandle file) {
+        if ((Syscall.FCNTL.call(file.number(), F_GET_SEALS, 0) & SEAL_SHRINK) == 0) {
+            throw new SystemCallException("mmap of an unsealed file", Errno.EPERM);
+        }
+        long bytes = Syscall.LSEEK.call(file.number(), 0, SEEK_END);
+        return new MemoryMapping(
+                Syscall.MMAP.call(0, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0), bytes, 1, bytes);
+    }
+
+    public MemorySegment segment() {
+        return segment;
+    }
+
+    /** Unmaps. Throws {@link IllegalStateException}, and stays mapped, while a native call holds the segment. */
+    @Override
+    public void close() {
+        if (segment.scope().isAlive()) arena.close();
+    }
+}

@@ -1,0 +1,17 @@
+package io.verbena.internal.linux;
+
+/** A native call failed. The layer that knows what was being attempted turns this into advice. */
+public final class SystemCallException extends RuntimeException {
+    private static final long serialVersionUID = 1;
+
+    private final int errno;
+
+    public SystemCallException(String call, int errno) {
+        super(call + ": " + Errno.describe(errno));
+        this.errno = errno;
+    }
+
+    public int errno() {
+        return errno;
+    }
+}

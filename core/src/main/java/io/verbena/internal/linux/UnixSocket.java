@@ -1,0 +1,160 @@
+package io.verbena.internal.linux;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.lang.foreign.ValueLayout.JAVA_SHORT;
+import static java.nio.charset.StandardCharsets.US_ASCII;
+
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A non-blocking Unix socket that keeps message boundaries and passes descriptors. Its name is abstract, so it leaves
+ * nothing in the file system. Thread-safe.
+ */
+public final class UnixSocket implements AutoCloseable {
+    /** What {@link #send} and {@link #receive} return when the call would block. */
+    public static final int WOULD_BLOCK = -1;
+    /** What they return when the other end has gone. */
+    public static final int ENDED = -2;
+
+    private static final short AF_UNIX = 1;
+    private static final int SOCK_SEQPACKET = 5;
+    private static final int NON_BLOCKING_CLOSE_ON_EXEC = 0x80800;
+    private static final int SOL_SOCKET = 1;
+    private static final int SO_PEERCRED = 17;
+    private static final int SCM_RIGHTS = 1;
+    private static final int MSG_NOSIGNAL = 0x4000;
+    private static final int MSG_CMSG_CLOEXEC = 0x4000_0000;
+    private static final int SHUT_RDWR = 2;
+    private static final int BACKLOG = 4096;
+
+    // One block holds a struct msghdr, then its iovec, then a cmsghdr with room for one descriptor.
+    private static final long VECTOR_POINTER = 16;
+    private static final long VECTOR_COUNT = 24;
+    private static final long CONTROL_POINTER = 32;
+    private static final long CONTROL_LENGTH = 40;
+    private static final long VECTOR = 56;
+    private static final long CONTROL = 72;
+    private static final long CONTROL_BYTES = 20;
+    private static final long PASSED_DESCRIPTOR = CONTROL + 16;
+
+    private final MemorySegment header = Arena.ofAuto().allocate(CONTROL + 24, 8);
+    private final FileDescriptorHandle descriptor;
+    private @Nullable FileDescriptorHandle passed;
+
+    private UnixSocket(long descriptor) {
+        this.descriptor = new FileDescriptorHandle(descriptor);
+        header.set(JAVA_LONG, VECTOR_POINTER, header.address() + VECTOR);
+        header.set(JAVA_LONG, VECTOR_COUNT, 1);
+        header.set(JAVA_LONG, CONTROL_POINTER, header.address() + CONTROL);
+    }
+
+    public static UnixSocket listen(String name) {
+        return open(Syscall.BIND, name);
+    }
+
+    public static UnixSocket connect(String name) {
+        return open(Syscall.CONNECT, name);
+    }
+
+    private static UnixSocket open(Syscall bindOrConnect, String name) {
+        var socket = new UnixSocket(Syscall.SOCKET.call(AF_UNIX, SOCK_SEQPACKET | NON_BLOCKING_CLOSE_ON_EXEC, 0));
+        try (Arena arena = Arena.ofConfined()) {
+            byte[] path = ("\0" + name).getBytes(US_ASCII);
+            MemorySegment address = arena.allocate(Short.BYTES + (long) path.length, Short.BYTES);
+            address.set(JAVA_SHORT, 0, AF_UNIX);
+            MemorySegment.copy(path, 0, address, JAVA_BYTE, Short.BYTES, path.length);
+            bindOrConnect.call(socket.number(), address.address(), address.byteSize());
+            if (bindOrConnect == Syscall.BIND) Syscall.LISTEN.call(socket.number(), BACKLOG, 0);
+            return socket;
+        } catch (SystemCallException failure) {
+            socket.close();
+            throw failure;
+        }
+    }
+
+    public int number() {
+        return descriptor.number();
+    }
+
+    public synchronized @Nullable UnixSocket accept() {
+        long result = Syscall.ACCEPT4.attempt(number(), 0, 0, NON_BLOCKING_CLOSE_ON_EXEC, 0, 0);
+        if (result == -Errno.EAGAIN) return null;
+        long accepted = Syscall.ACCEPT4.check(result);
+        try {
+            return new UnixSocket(accepted);
+        } catch (RuntimeException | Error failure) {
+            FileDescriptorHandle.close(accepted); // Otherwise the peer would keep a link that nobody reads.
+            throw failure;
+        }
+    }
+
+    public synchronized int peerUserId() {
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment credentials = arena.allocate(JAVA_INT, 3); // pid, uid, gid
+            MemorySegment length = arena.allocateFrom(JAVA_INT, (int) credentials.byteSize());
+            Syscall.GETSOCKOPT.call(number(), SOL_SOCKET, SO_PEERCRED, credentials.address(), length.address(), 0);
+            return credentials.getAtIndex(JAVA_INT, 1);
+        }
+    }
+
+    /** Sends one message, and a copy of {@code attachment} with it. Returns its length, or one of the constants. */
+    public synchronized int send(MemorySegment message, @Nullable FileDescriptorHandle attachment) {
+        prepare(message, attachment == null ? 0 : CONTROL_BYTES);
+        if (attachment != null) {
+            header.set(JAVA_LONG, CONTROL, CONTROL_BYTES);
+            header.set(JAVA_INT, CONTROL + 8, SOL_SOCKET);
+            header.set(JAVA_INT, CONTROL + 12, SCM_RIGHTS);
+            header.set(JAVA_INT, PASSED_DESCRIPTOR, attachment.number());
+        }
+        long result = Syscall.SENDMSG.attempt(number(), header.address(), MSG_NOSIGNAL);
+        if (result == -Errno.EPIPE || result == -Errno.ECONNRESET) return ENDED;
+        return result == -Errno.EAGAIN ? WOULD_BLOCK : (int) Syscall.SENDMSG.check(result);
+    }
+
+    /** Makes both ends see the end, without giving up the descriptor. */
+    public synchronized void shutDown() {
+        Syscall.SHUTDOWN.attempt(number(), SHUT_RDWR, 0);
+    }
+
+    /** Receives one message. Returns its length, or one of the constants. See {@link #takeAttachment}. */
+    public synchronized int receive(MemorySegment message) {
+        dropAttachment();
+        prepare(message, CONTROL_BYTES);
+        long result = Syscall.RECVMSG.attempt(number(), header.address(), MSG_CMSG_CLOEXEC);
+        // A peer that left messages unread is reported first, although what it sent is still queued.
+        if (result == -Errno.ECONNRESET) result = Syscall.RECVMSG.attempt(number(), header.address(), MSG_CMSG_CLOEXEC);
+        if (result < 0) return result == -Errno.EAGAIN ? WOULD_BLOCK : ENDED;
+        if (header.get(JAVA_LONG, CONTROL_LENGTH) >= CONTROL_BYTES) {
+            passed = new FileDescriptorHandle(header.get(JAVA_INT, PASSED_DESCRIPTOR));
+        }
+        return result == 0 ? ENDED : (int) result;
+    }
+
+    /** Hands over the descriptor that came with the last message. One that nobody takes is closed. */
+    public synchronized @Nullable FileDescriptorHandle takeAttachment() {
+        FileDescriptorHandle attachment = passed;
+        passed = null;
+        return attachment;
+    }
+
+    private void prepare(MemorySegment message, long controlBytes) {
+        header.set(JAVA_LONG, VECTOR, message.address());
+        header.set(JAVA_LONG, VECTOR + 8, message.byteSize());
+        header.set(JAVA_LONG, CONTROL_LENGTH, controlBytes);
+    }
+
+    private void dropAttachment() {
+        if (passed != null) passed.close();
+        passed = null;
+    }
+
+    @Override
+    public synchronized void close() {
+        dropAttachment();
+        descriptor.close();
+    }
+}

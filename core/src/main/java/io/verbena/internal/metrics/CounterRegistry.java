@@ -1,0 +1,37 @@
+package io.verbena.internal.metrics;
+
+import io.verbena.base.Counters;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.BiConsumer;
+
+/** All that a context counts, and who wants to know of it. Thread-safe. */
+public final class CounterRegistry {
+    private final List<Map.Entry<String, Counters>> groups = new ArrayList<>();
+    private final Map<CounterSchema<?>, CounterTotals<?>> totals = new HashMap<>();
+    private final List<BiConsumer<String, Counters>> watchers = new ArrayList<>();
+
+    public synchronized void add(String source, Counters counters) {
+        if (counters.names().isEmpty()) return;
+        groups.add(Map.entry(source, counters));
+        watchers.forEach(watcher -> watcher.accept(source, counters));
+    }
+
+    /** The first call for a sheet runs the watchers, so make it on the user's thread. */
+    @SuppressWarnings("unchecked") // Each is kept under its own sheet.
+    public synchronized <T> CounterTotals<T> totalsOf(String source, CounterSchema<T> sheet) {
+        CounterTotals<T> known = (CounterTotals<T>) totals.get(sheet);
+        if (known != null) return known;
+        var made = new CounterTotals<>(sheet);
+        totals.put(sheet, made);
+        add(source, made.counters());
+        return made;
+    }
+
+    public synchronized void watch(BiConsumer<String, Counters> watcher) {
+        groups.forEach(group -> watcher.accept(group.getKey(), group.getValue()));
+        watchers.add(watcher);
+    }
+}

@@ -1,0 +1,52 @@
+package io.verbena.internal.metrics;
+
+import io.verbena.base.Counters;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.function.LongSupplier;
+import java.util.function.ToLongFunction;
+
+/** The counters that each thing of one kind has. Immutable. Its readers must be safe on any thread. */
+public final class CounterSchema<T> {
+    final Map<String, ToLongFunction<T>> readers;
+    final Set<String> levels;
+
+    private CounterSchema(Map<String, ToLongFunction<T>> readers, Set<String> levels) {
+        this.readers = readers;
+        this.levels = levels;
+    }
+
+    public static <T> CounterSchema<T> empty() {
+        return new CounterSchema<>(Map.of(), Set.of());
+    }
+
+    /** With one more that only grows. */
+    public CounterSchema<T> count(String name, ToLongFunction<T> reader) {
+        Map<String, ToLongFunction<T>> more = new HashMap<>(readers);
+        more.put(name, reader);
+        return new CounterSchema<>(more, levels);
+    }
+
+    /** With one more that can also fall. */
+    public CounterSchema<T> level(String name, ToLongFunction<T> reader) {
+        Set<String> more = new HashSet<>(levels);
+        more.add(name);
+        return new CounterSchema<>(count(name, reader).readers, more);
+    }
+
+    /** The same counters, for whatever has such a thing as a part. */
+    public <W> CounterSchema<W> within(Function<W, T> part) {
+        Map<String, ToLongFunction<W>> outer = new HashMap<>();
+        readers.forEach((name, reader) -> outer.put(name, whole -> reader.applyAsLong(part.apply(whole))));
+        return new CounterSchema<>(outer, levels);
+    }
+
+    public Counters of(T thing) {
+        Map<String, LongSupplier> bound = new HashMap<>();
+        readers.forEach((name, reader) -> bound.put(name, () -> reader.applyAsLong(thing)));
+        return Counters.of(bound, levels);
+    }
+}

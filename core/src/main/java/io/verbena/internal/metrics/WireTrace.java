@@ -1,0 +1,163 @@
+package io.verbena.internal.metrics;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import io.verbena.internal.util.ServiceLoop;
+import java.io.FileOutputStream;
+import java.io.IOException;
+import java.io.RandomAccessFile;
+import java.lang.System.Logger.Level;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.concurrent.CountDownLatch;
+import java.util.function.LongSupplier;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The wire trace: one JSON line for each operation. Every write to the file is of whole lines, and appends, so that the
+ * lines of several processes do not mix. Thread-safe.
+ */
+public final class WireTrace {
+    private static final int FLUSH_BYTES = 256 << 10;
+    private static final Duration FLUSH_INTERVAL = Duration.ofMillis(100);
+
+    private final Path file;
+    private final LongSupplier clock;
+    private final String origin;
+    private final StringBuilder lines = new StringBuilder();
+    private final CountDownLatch closing = new CountDownLatch(1);
+    private final Thread atExit = Thread.ofPlatform().unstarted(this::onExit);
+
+    /** Not a channel, which an interrupt of the user's thread would close. Null once the trace has stopped. */
+    private @Nullable FileOutputStream output;
+
+    private boolean isExiting;
+
+    /** A file that cannot be written stops the trace, with a warning. */
+    public static WireTrace open(Path file, String tag, LongSupplier clock) {
+        var trace = new WireTrace(file, tag, clock);
+        trace.start();
+        return trace;
+    }
+
+    private WireTrace(Path file, String tag, LongSupplier clock) {
+        this.file = file;
+        this.clock = clock;
+        this.origin = ",\"tag\":" + quoted(tag) + ",\"pid\":"
+                + ProcessHandle.current().pid() + ",\"op\":\"";
+    }
+
+    /** As JSON, in ASCII alone. */
+    public static String quoted(String text) {
+        return text.chars()
+                .mapToObj(unit -> unit < ' ' || unit > '~' || unit == '"' || unit == '\\'
+                        ? "\\u%04x".formatted(unit)
+                        : Character.toString(unit))
+                .collect(Collectors.joining("", "\"", "\""));
+    }
+
+    private synchronized void start() {
+        try {
+            output = new FileOutputStream(file.toFile(), true);
+            if (endsInMidLine()) lines.append('\n');
+            Runtime.getRuntime().addShutdownHook(atExit);
+        } catch (IOException failure) {
+            stop(failure);
+            return;
+        } catch (IllegalStateException _) {
+            isExiting = true;
+        }
+        Thread.ofPlatform()
+                .daemon()
+                .name("verbena-trace")
+                .start(new ServiceLoop(
+                        WireTrace.class,
+                        "Flushing the trace has failed, and goes on.",
+                        this::flushAfterInterval,
+                        () -> {}));
+    }
+
+    /** As a full disk or a crash may have left it. */
+    private boolean endsInMidLine() throws IOException {
+        if (!Files.isRegularFile(file) || !Files.isReadable(file) || Files.size(file) == 0) return false;
+        try (var input = new RandomAccessFile(file.toFile(), "r")) {
+            input.seek(input.length() - 1);
+            return input.read() != '\n';
+        }
+    }
+
+    /** {@code self} and {@code node} are JSON values, and the operation's name needs no escaping. */
+    public synchronized void record(String operation, String self, String node, long bytes) {
+        if (output == null) return;
+        int start = lines.length();
+        try {
+            lines.append("{\"v\":1,\"t\":")
+                    .append(clock.getAsLong())
+                    .append(origin)
+                    .append(operation);
+            lines.append("\",\"self\":").append(self).append(",\"node\":").append(node);
+            lines.append(",\"bytes\":").append(bytes).append("}\n");
+        } catch (RuntimeException | Error failure) {
+            lines.setLength(start); // Half a line would tear the next one too.
+            throw failure;
+        }
+        if (lines.length() >= FLUSH_BYTES || isExiting) flush();
+    }
+
+    /** Returns false once the trace has stopped. A flush that throws keeps its lines for the next. */
+    private boolean flushAfterInterval() {
+        try {
+            if (closing.await(FLUSH_INTERVAL.toMillis(), MILLISECONDS)) return false;
+        } catch (InterruptedException _) {
+            // Only closing ends this thread.
+        }
+        flush();
+        return true;
+    }
+
+    private synchronized void onExit() {
+        isExiting = true;
+        flush();
+    }
+
+    private synchronized void flush() {
+        try {
+            if (output != null && !lines.isEmpty())
+                output.write(lines.toString().getBytes(UTF_8));
+        } catch (IOException failure) {
+            stop(failure);
+        }
+        lines.setLength(0);
+    }
+
+    private void stop(@Nullable IOException failure) {
+        closing.countDown();
+        try (FileOutputStream _ = output) {
+            output = null;
+        } catch (IOException late) {
+            if (failure == null) warn(late);
+        }
+        if (failure != null) warn(failure);
+    }
+
+    private void warn(IOException failure) {
+        System.getLogger(WireTrace.class.getName())
+                .log(
+                        Level.WARNING,
+                        "The trace has stopped: cannot write %s (%s). Check its folder and the disk's space."
+                                .formatted(file, failure.getMessage()));
+    }
+
+    public synchronized void close() {
+        flush();
+        stop(null);
+        try {
+            Runtime.getRuntime().removeShutdownHook(atExit);
+        } catch (IllegalStateException _) {
+            // The JVM is exiting.
+        }
+    }
+}

@@ -1,0 +1,184 @@
+package io.verbena.internal.pool;
+
+import io.verbena.base.RdmaException;
+import io.verbena.verbs.Region;
+import java.lang.foreign.MemorySegment;
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Registered blocks in size classes, under a cap. Leasing and releasing take no lock. Only adding a slab does, which at
+ * the cap first frees the slabs that nobody uses.
+ */
+public final class BlockPool {
+    private static final long SMALLEST_BLOCK = 256;
+    private static final int CLASSES_PER_DOUBLING = 4;
+    private static final long FIRST_SLAB_BYTES = 256 << 10;
+    private static final long LARGEST_SLAB_BYTES = 4 << 20;
+    private static final int LEAST_SLABS = 16;
+
+    private final Adapter home;
+    private final long capacity;
+    private final Runnable onFinished;
+    private final SizeClass[] classes;
+    private final AtomicLong leased = new AtomicLong();
+    private final AtomicLong borrowed = new AtomicLong();
+    private final AtomicLong shortages = new AtomicLong();
+    private final AtomicLong mapped = new AtomicLong();
+    private final AtomicLong reserved = new AtomicLong();
+    private volatile boolean isClosed;
+
+    public BlockPool(Adapter home, long capacity, Runnable onFinished) {
+        this.home = home;
+        this.capacity = capacity;
+        this.onFinished = onFinished;
+        this.classes = new SizeClass[classOf(capacity) + 1];
+        for (long bytes = SMALLEST_BLOCK; classOf(bytes) < classes.length; bytes = roundedUp(bytes + 1)) {
+            classes[classOf(bytes)] = new SizeClass(Math.min(bytes, capacity));
+        }
+    }
+
+    /** The classes of a doubling are this power of two apart. */
+    private static int stepBits(long bytes) {
+        return Long.SIZE - 3 - Long.numberOfLeadingZeros(bytes - 1);
+    }
+
+    private static long roundedUp(long bytes) {
+        return (((bytes - 1) >> stepBits(bytes)) + 1) << stepBits(bytes);
+    }
+
+    private static int classOf(long bytes) {
+        if (bytes <= SMALLEST_BLOCK) return 0;
+        int doublings = stepBits(bytes) - stepBits(SMALLEST_BLOCK + 1);
+        return doublings * CLASSES_PER_DOUBLING + (int) ((bytes - 1) >> stepBits(bytes)) - (CLASSES_PER_DOUBLING - 1);
+    }
+
+    public long capacity() {
+        return capacity;
+    }
+
+    public long leasedBytes() {
+        return leased.get();
+    }
+
+    /** The memory of all slabs, in use or not. */
+    public long mappedBytes() {
+        return mapped.get();
+    }
+
+    /**
+     * Accounts for blocks that a connection holds for as long as it is open, and which nobody can therefore wait for.
+     * Those get three quarters of the pool. Returns false if that leaves no room. The blocks are still to be leased.
+     */
+    public boolean tryReserve(long bytes) {
+        long limit = capacity / 4 * 3;
+        return reserved.getAndUpdate(before -> before + bytes > limit ? before : before + bytes) + bytes <= limit;
+    }
+
+    public void unreserve(long bytes) {
+        reserved.addAndGet(-bytes);
+    }
+
+    /** What the reservations leave. */
+    public long unreservedBytes() {
+        return capacity - reserved.get();
+    }
+
+    /** Whether the cap has room for such a block. It may still be refused, if small blocks keep many slabs in use. */
+    public boolean hasRoomFor(long bytes) {
+        return bytes <= capacity && classes[classOf(bytes)].blockBytes <= capacity - leased.get();
+    }
+
+    /** Whether a block of this size fits beside the reserved ones, so that it is worth waiting for. */
+    public boolean canEverLease(long bytes) {
+        return bytes <= capacity && classes[classOf(bytes)].blockBytes <= unreservedBytes();
+    }
+
+    /** How often a block could not be had. */
+    public long shortages() {
+        return shortages.get();
+    }
+
+    /**
+     * Null if the cap leaves no room.
+     *
+     * @throws RdmaException if the system refuses the memory
+     */
+    public @Nullable Block tryLease(long bytes) {
+        if (bytes > capacity) return shortage();
+        SizeClass sizeClass = classes[classOf(bytes)];
+        long before;
+        do {
+            before = leased.get();
+            if (before + sizeClass.blockBytes > capacity) return shortage();
+        } while (!leased.compareAndSet(before, before + sizeClass.blockBytes));
+        Block block = null;
+        try {
+            checkOpen();
+            block = sizeClass.pop();
+            if (block == null) block = grow(sizeClass);
+            return block == null ? shortage() : block.leased();
+        } finally {
+            if (block == null) deduct(leased, sizeClass.blockBytes);
+        }
+    }
+
+    private @Nullable Block shortage() {
+        shortages.incrementAndGet();
+        return null;
+    }
+
+    private synchronized @Nullable Block grow(SizeClass sizeClass) {
+        Block released = sizeClass.pop();
+        if (released != null) return released;
+        long blockBytes = sizeClass.blockBytes;
+        for (int i = classes.length - 1; i >= 0 && mapped.get() + blockBytes > capacity; i--) {
+            mapped.addAndGet(-classes[i].freeIdleSlabs());
+        }
+        long room = capacity - mapped.get();
+        if (room < blockBytes) return sizeClass.pop();
+        // A class that is little used should pin little memory.
+        long wanted = Math.clamp(sizeClass.blocks() * blockBytes, FIRST_SLAB_BYTES, LARGEST_SLAB_BYTES);
+        int count = (int) Math.max(1, Math.min(wanted, Math.min(room, capacity / LEAST_SLABS)) / blockBytes);
+        var slab = new Slab(home, home.domain.allocate(count * blockBytes, Slab.accessOn(home, true)));
+        mapped.addAndGet(count * blockBytes);
+        return sizeClass.add(slab, count, block -> {
+            sizeClass.push(block);
+            deduct(leased, blockBytes);
+        });
+    }
+
+    /** A block of the user's own memory, which does not count towards the cap. */
+    public Block register(MemorySegment segment) {
+        borrowed.incrementAndGet();
+        try {
+            checkOpen();
+            Region region = home.domain.register(segment, Slab.accessOn(home, !segment.isReadOnly()));
+            return new Block(new Slab(home, region), 0, segment.byteSize(), 0, _ -> {
+                        region.close();
+                        deduct(borrowed, 1);
+                    })
+                    .leased();
+        } catch (RuntimeException failure) {
+            deduct(borrowed, 1);
+            throw failure;
+        }
+    }
+
+    private void deduct(AtomicLong count, long amount) {
+        if (count.addAndGet(-amount) == 0 && isClosed) onFinished.run();
+    }
+
+    private void checkOpen() {
+        if (isClosed) throw new IllegalStateException("This context is closed.");
+    }
+
+    public void close() {
+        isClosed = true;
+    }
+
+    /** Whether it is closed, and every block is back. */
+    public boolean isFinished() {
+        return isClosed && leased.get() == 0 && borrowed.get() == 0;
+    }
+}

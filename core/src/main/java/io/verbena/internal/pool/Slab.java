@@ -1,0 +1,64 @@
+package io.verbena.internal.pool;
+
+import io.verbena.base.Access;
+import io.verbena.verbs.Region;
+import io.verbena.verbs.RemoteRegion;
+import java.lang.System.Logger.Level;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** A stretch of the pool's memory, registered with each device when that first needs it. Thread-safe. */
+final class Slab {
+    record Registration(Region region, RemoteRegion remote) {}
+
+    final MemorySegment segment;
+
+    private final Region owner;
+    private volatile @Nullable Registration[] byAdapter;
+
+    Slab(Adapter home, Region owner) {
+        this.owner = owner;
+        this.segment = owner.segment();
+        this.byAdapter = with(new Registration[0], home, owner);
+    }
+
+    /** A slab holds many peers' data, so a key to it is given only to peers that could map it anyway. */
+    static Access[] accessOn(Adapter adapter, boolean isWritable) {
+        List<Access> access = new ArrayList<>();
+        if (isWritable) access.add(Access.LOCAL_WRITE);
+        if (adapter.sharesMemoryWithPeers()) access.add(Access.REMOTE_READ);
+        return access.toArray(Access[]::new);
+    }
+
+    Registration on(Adapter adapter) {
+        @Nullable Registration[] known = byAdapter;
+        Registration registration = adapter.index < known.length ? known[adapter.index] : null;
+        return registration != null ? registration : register(adapter);
+    }
+
+    private synchronized Registration register(Adapter adapter) {
+        if (adapter.index >= byAdapter.length || byAdapter[adapter.index] == null) {
+            Access[] access = accessOn(adapter, owner.access().contains(Access.LOCAL_WRITE));
+            byAdapter = with(byAdapter, adapter, adapter.domain.register(owner, 0, segment.byteSize(), access));
+        }
+        return on(adapter);
+    }
+
+    private static @Nullable Registration[] with(@Nullable Registration[] known, Adapter adapter, Region region) {
+        @Nullable Registration[] grown = Arrays.copyOf(known, Math.max(known.length, adapter.index + 1));
+        grown[adapter.index] = new Registration(region, region.remote());
+        return grown;
+    }
+
+    void free() {
+        try {
+            owner.close();
+        } catch (IllegalStateException stillInUse) {
+            System.getLogger(Slab.class.getName())
+                    .log(Level.WARNING, "A lease's memory is in use after its release, and stays mapped", stillInUse);
+        }
+    }
+}

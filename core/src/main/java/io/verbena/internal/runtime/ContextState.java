@@ -1,0 +1,155 @@
+package io.verbena.internal.runtime;
+
+import io.verbena.internal.metrics.CounterRegistry;
+import io.verbena.internal.metrics.CounterSchema;
+import io.verbena.internal.metrics.WireTrace;
+import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.pool.Adapters;
+import io.verbena.internal.pool.BlockPool;
+import io.verbena.internal.pool.PoolWaitQueue;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.ToLongFunction;
+import org.jspecify.annotations.Nullable;
+
+/** The inside of a context. Thread-safe. */
+public final class ContextState {
+    public static final CounterSchema<ContextState> COUNTERS = CounterSchema.<ContextState>empty()
+            .level("pool.leased_bytes", site -> site.sum(BlockPool::leasedBytes))
+            .level("pool.mapped_bytes", site -> site.sum(BlockPool::mappedBytes))
+            .count("pool.shortages", site -> site.sum(BlockPool::shortages));
+
+    public final Platform world;
+    public final Adapters adapters;
+    public final FailedPaths failedPaths;
+    public final @Nullable WireTrace trace;
+    public final CounterRegistry census = new CounterRegistry();
+
+    // The pool has four shares, so that no use of it can starve another: two peers that fill their pools with
+    // messages for each other can still take each other's in.
+    /** For the buffers that users lease. */
+    public final BlockPool leases;
+    /** For what peers send. */
+    public final BlockPool arrivals;
+    /** The order in which large messages get room in {@link #arrivals}. */
+    public final PoolWaitQueue arrivalTurns;
+    /** For the transports' copies of what is on its way out. */
+    public final BlockPool staging;
+    /** For the frames of peers whose messages cannot be delivered yet. Each block is reserved before it is needed. */
+    public final BlockPool backlogs;
+
+    private final List<BlockPool> shares;
+
+    /** Each with what throws if it cannot run now. */
+    private final Map<Runnable, Runnable> closers = new LinkedHashMap<>();
+
+    private final ReentrantLock closing = new ReentrantLock();
+    private volatile boolean isClosed;
+    private volatile boolean isAborting;
+
+    public ContextState(Platform world, Adapters adapters, long poolBytes, @Nullable WireTrace trace) {
+        this.trace = trace;
+        this.world = world;
+        this.adapters = adapters;
+        this.failedPaths = new FailedPaths(world.clock());
+        this.leases = new BlockPool(adapters.home(), poolBytes / 16 * 7, this::freeIfUnused);
+        this.arrivals = new BlockPool(adapters.home(), poolBytes / 16 * 7, this::freeIfUnused);
+        this.arrivalTurns = new PoolWaitQueue(arrivals);
+        this.staging = new BlockPool(adapters.home(), poolBytes / 32 * 3, this::freeIfUnused);
+        this.backlogs = new BlockPool(adapters.home(), poolBytes / 32, this::freeIfUnused);
+        this.shares = List.of(leases, arrivals, staging, backlogs);
+        census.add("context", COUNTERS.of(this));
+        census.add("shm", adapters.countersOf(Adapter.Kind.SHM));
+        census.add("nic", adapters.countersOf(Adapter.Kind.NIC));
+        census.add("udp", adapters.countersOf(Adapter.Kind.UDP));
+    }
+
+    private long sum(ToLongFunction<BlockPool> figure) {
+        return shares.stream().mapToLong(figure).sum();
+    }
+
+    /** Something that closes with its context. */
+    public interface Child {
+        /** It has closed. */
+        void leave();
+    }
+
+    /** Has {@code closer} run when the context closes, unless the child has left. Children close newest first. */
+    public Child adopt(Runnable closer) {
+        return adopt(closer, () -> {});
+    }
+
+    /** If {@code checkClosable} throws, the context stays open. */
+    public synchronized Child adopt(Runnable closer, Runnable checkClosable) {
+        checkOpen();
+        closers.put(closer, checkClosable);
+        return () -> remove(closer);
+    }
+
+    public void checkOpen() {
+        if (isClosed) throw new IllegalStateException("This context is closed.");
+    }
+
+    private synchronized void remove(Runnable closer) {
+        closers.remove(closer);
+    }
+
+    /** Closes without draining, and cuts short a close that is under way. */
+    public void abort() {
+        checkClosable();
+        isAborting = true;
+        close();
+    }
+
+    /** Whether a child that is told to close should do so at once. */
+    public boolean isAborting() {
+        return isAborting;
+    }
+
+    private synchronized void checkClosable() {
+        if (!isClosed) closers.values().forEach(Runnable::run);
+    }
+
+    /** A second caller waits for the first, so that neither goes on before all has been delivered. */
+    public void close() {
+        closing.lock();
+        try {
+            if (!isClosed) closeInTurn(shut().iterator());
+        } finally {
+            closing.unlock();
+        }
+    }
+
+    private synchronized List<Runnable> shut() {
+        checkClosable();
+        isClosed = true;
+        return List.copyOf(closers.keySet()).reversed();
+    }
+
+    /** A child that throws keeps nothing else open. */
+    private void closeInTurn(Iterator<Runnable> children) {
+        try {
+            while (children.hasNext()) children.next().run();
+        } finally {
+            if (children.hasNext()) closeInTurn(children);
+            else closeOwn();
+        }
+    }
+
+    private void closeOwn() {
+        if (trace != null) trace.close();
+        world.sockets().close();
+        adapters.closeAllButHome();
+        shares.forEach(BlockPool::close);
+        freeIfUnused();
+    }
+
+    /** The device that owns the pool's memory stays open until the last lease has come back. */
+    private void freeIfUnused() {
+        if (shares.stream().allMatch(BlockPool::isFinished))
+            adapters.home().device.close();
+    }
+}

@@ -1,0 +1,119 @@
+package io.verbena.internal.runtime;
+
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.UnknownHostException;
+import java.nio.ByteBuffer;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import java.time.Duration;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * TCP that never blocks. When a call could not finish, the socket's {@code onReady} runs once it may be worth trying
+ * again: on any thread, so it should only wake the socket's owner.
+ */
+public interface Sockets extends AutoCloseable {
+    /** A socket that takes connections. */
+    interface Listener extends AutoCloseable {
+        InetSocketAddress address();
+
+        /** Null if nobody is waiting. */
+        @Nullable
+        Channel accept() throws IOException;
+
+        /** For an owner that accepts by itself, and has found nobody. */
+        void awaitCaller();
+
+        @Override
+        void close();
+    }
+
+    /** One end of a connection. */
+    interface Channel extends AutoCloseable {
+        /** Set this before any other call, and again when the channel changes hands. */
+        void onReady(Runnable action);
+
+        boolean finishConnecting() throws IOException;
+
+        /** Returns the bytes that were read, or -1 at the end. */
+        default int read(ByteBuffer target) throws IOException {
+            int read = (int) tryRead(target);
+            if (read >= 0 && target.hasRemaining()) awaitReadable();
+            return read;
+        }
+
+        /** Returns whether everything was taken. */
+        default boolean write(ByteBuffer source) throws IOException {
+            if (tryWrite(source)) return true;
+            awaitWritable();
+            return false;
+        }
+
+        // For an owner that polls, these four leave it to the two after them to have onReady run.
+
+        long tryRead(ByteBuffer target) throws IOException;
+
+        long tryRead(ByteBuffer[] targets) throws IOException;
+
+        boolean tryWrite(ByteBuffer source) throws IOException;
+
+        boolean tryWrite(ByteBuffer[] sources) throws IOException;
+
+        void awaitReadable();
+
+        void awaitWritable();
+
+        /** A failure shows in the next read. */
+        void shutdownOutput();
+
+        /** Has the system find a dead peer within about twice that time, while nothing is sent. */
+        void keepAlive(Duration silence);
+
+        InetSocketAddress localEnd();
+
+        InetSocketAddress remoteEnd();
+
+        default InetAddress localAddress() {
+            return localEnd().getAddress();
+        }
+
+        default InetAddress remoteAddress() {
+            return remoteEnd().getAddress();
+        }
+
+        /** Closes so that the peer gets an error. */
+        void reset();
+
+        @Override
+        void close();
+    }
+
+    Listener listen(InetSocketAddress address, Runnable onReady) throws IOException;
+
+    Channel connect(InetSocketAddress address) throws IOException;
+
+    /** Takes over a socket of the user's, and connects it if there is a target. It is closed if that fails. */
+    default Channel adopt(SocketChannel socket, @Nullable InetSocketAddress target) throws IOException {
+        throw noRealSockets();
+    }
+
+    default Listener adopt(ServerSocketChannel socket, Runnable onReady) throws IOException {
+        throw noRealSockets();
+    }
+
+    private static IllegalArgumentException noRealSockets() {
+        return new IllegalArgumentException("A simulation cannot take real sockets. Use a host and a port.");
+    }
+
+    /** May block, while a name is looked up. */
+    List<InetAddress> resolve(String host) throws UnknownHostException;
+
+    /** The address by which this host would reach {@code peer}. Nothing is sent. */
+    InetAddress localAddressFor(InetAddress peer) throws IOException;
+
+    @Override
+    void close();
+}

@@ -1,0 +1,119 @@
+package io.verbena.internal.util;
+
+import io.verbena.internal.linux.ProcessFence;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReentrantLock;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A lock that costs its regular user two plain stores and no fence, and everyone else a system call. Not reentrant.
+ *
+ * <p>This is Dekker's algorithm with one side paying for both fences. The favoured thread marks itself inside and
+ * checks that it is still favoured. Another thread ends the favour, makes every processor fence, and waits until the
+ * mark is gone. A thread becomes favoured by taking the lock many times in a row.
+ */
+public final class BiasedLock {
+    private static final int STREAK_TO_EARN_FAVOUR = 256;
+    private static final int LONGEST_STREAK = 1 << 16;
+
+    /** A favour that ends sooner has cost more than it saved, so the next takes a longer streak. */
+    private static final long WORTHWHILE_NANOS = 500_000;
+
+    private static final int SPINS_BEFORE_PAUSING = 1000;
+    private static final long PAUSE_NANOS = 20_000;
+    private static final int MAX_PAUSES_TO_YIELD = 100;
+    private static final Ticket NOBODY = new Ticket(null);
+
+    private final ReentrantLock fallback = new ReentrantLock();
+    private volatile Ticket favoured = NOBODY;
+    private Ticket lastFavoured = NOBODY;
+    private long streakThreadId;
+    private int streak;
+    private int streakNeeded = STREAK_TO_EARN_FAVOUR;
+    private long favouredAt;
+    private boolean shouldYield;
+
+    /** Proof of holding the lock. Each thread marks its own, so one that lost the favour cannot clear another's. */
+    public static final class Ticket {
+        private static final VarHandle INSIDE = FieldHandles.handle(MethodHandles.lookup(), "inside", boolean.class);
+
+        private final @Nullable Thread thread;
+
+        @SuppressWarnings("unused") // Through INSIDE.
+        private boolean inside;
+
+        private Ticket(@Nullable Thread thread) {
+            this.thread = thread;
+        }
+    }
+
+    @SuppressWarnings("ReferenceEquality")
+    public Ticket lock() {
+        Ticket ticket = favoured;
+        if (ticket.thread == Thread.currentThread()) {
+            Ticket.INSIDE.setOpaque(ticket, true);
+            if (favoured == ticket) return ticket;
+            Ticket.INSIDE.setRelease(ticket, false);
+        }
+        return lockSlowly();
+    }
+
+    public void unlock(Ticket ticket) {
+        if (ticket.thread != null) Ticket.INSIDE.setRelease(ticket, false);
+        else unlockSlowly();
+    }
+
+    /** For a holder that has worked long and will be back at once: its unlock lets a waiting thread have the lock first. */
+    public void yieldOnUnlock() {
+        shouldYield = true;
+    }
+
+    /** Returns once whoever holds the lock now has let go. */
+    public void awaitHolder() {
+        unlock(lock());
+    }
+
+    @SuppressWarnings("LockNotBeforeTry") // The caller unlocks.
+    private Ticket lockSlowly() {
+        fallback.lock();
+        Ticket ticket = favoured;
+        if (ticket.thread == null) return NOBODY;
+        favoured = NOBODY;
+        streakNeeded = System.nanoTime() - favouredAt < WORTHWHILE_NANOS
+                ? Math.min(4 * streakNeeded, LONGEST_STREAK)
+                : STREAK_TO_EARN_FAVOUR;
+        ProcessFence.run();
+        for (int spins = 0; (boolean) Ticket.INSIDE.getAcquire(ticket); spins++) {
+            if (spins < SPINS_BEFORE_PAUSING) Thread.onSpinWait();
+            else LockSupport.parkNanos(PAUSE_NANOS);
+        }
+        return NOBODY;
+    }
+
+    @SuppressWarnings("ReferenceEquality")
+    private void unlockSlowly() {
+        Thread thread = Thread.currentThread();
+        streak = thread.threadId() == streakThreadId ? streak + 1 : 0;
+        streakThreadId = thread.threadId();
+        if (streak >= streakNeeded && ProcessFence.IS_AVAILABLE && !(thread instanceof Visitor)) {
+            if (lastFavoured.thread != thread) lastFavoured = new Ticket(thread);
+            favouredAt = System.nanoTime();
+            favoured = lastFavoured;
+            streak = 0;
+        }
+        int pauses = shouldYield ? MAX_PAUSES_TO_YIELD : 0;
+        shouldYield = false;
+        fallback.unlock();
+        while (pauses-- > 0 && fallback.hasQueuedThreads() && !fallback.isLocked()) LockSupport.parkNanos(PAUSE_NANOS);
+    }
+
+    /** A thread that never becomes favoured, because it only stands in for the regular user. */
+    public static final class Visitor extends Thread {
+        public Visitor(Runnable task, String name) {
+            super(task, name);
+            setDaemon(true);
+        }
+    }
+}

@@ -1,0 +1,26 @@
+package io.verbena.internal.util;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import java.time.Duration;
+
+/** The check of a transport's option. */
+public final class OptionChecks {
+    private OptionChecks() {}
+
+    public static <T extends Comparable<T>> T check(String name, T value, T least, T most) {
+        if (value.compareTo(least) >= 0 && value.compareTo(most) <= 0) return value;
+        throw new IllegalArgumentException(
+                "%s must be from %s to %s, not %s.".formatted(name, show(least), show(most), show(value)));
+    }
+
+    private static String show(Object value) {
+        return value instanceof Duration time ? time(time) : value.toString();
+    }
+
+    /** Such as {@code 250 ms} or {@code 10 s}. */
+    public static String time(Duration time) {
+        long millis = MILLISECONDS.convert(time);
+        return millis % 1000 == 0 ? millis / 1000 + " s" : millis + " ms";
+    }
+}

@@ -1,0 +1,5 @@
+/** Small helpers that know nothing of RDMA. */
+@NullMarked
+package io.verbena.internal.util;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,50 @@
+package io.verbena.memory;
+
+import io.verbena.internal.runtime.BackgroundLoop;
+import io.verbena.internal.runtime.EventLoop;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Closed lanes whose peers may still be writing. A lane that is opened again waits for those, as a rebuild does. Thread-safe. */
+final class ClosedLanes {
+    private static final Duration SWEEP_INTERVAL = Duration.ofMillis(500);
+
+    private final BackgroundLoop agent;
+    private final EventLoop.Timer sweeper;
+    private final List<LaneState> lanes = new ArrayList<>();
+
+    ClosedLanes(BackgroundLoop agent) {
+        this.agent = agent;
+        this.sweeper = agent.loop.newTimer(this::sweep);
+    }
+
+    synchronized void add(LaneState closed) {
+        lanes.add(closed);
+        freeSettled();
+        if (!lanes.isEmpty()) agent.execute(this::sweep);
+    }
+
+    synchronized boolean mayBeWritten(int number, int node) {
+        return lanes.stream().anyMatch(lane -> lane.number == number && lane.mayBeWrittenBy(node));
+    }
+
+    private synchronized void sweep() {
+        freeSettled();
+        if (!lanes.isEmpty()) sweeper.start(SWEEP_INTERVAL);
+    }
+
+    private void freeSettled() {
+        for (LaneState lane : List.copyOf(lanes)) {
+            if (lane.links.stream().anyMatch(link -> lane.mayBeWrittenBy(link.node))) continue;
+            lanes.remove(lane);
+            lane.freeQueues();
+        }
+    }
+
+    /** The region is about to go, and a late write with it. */
+    synchronized void close() {
+        lanes.forEach(LaneState::freeQueues);
+        lanes.clear();
+    }
+}

@@ -1,0 +1,72 @@
+package io.verbena.memory;
+
+import io.verbena.base.Fabric;
+import io.verbena.base.RdmaException;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.runtime.ContextState;
+import io.verbena.transport.Context;
+import io.verbena.verbs.LocalPath;
+import java.net.InetAddress;
+import java.util.ArrayList;
+import java.util.EnumMap;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** The devices that a node could use: at most one of each kind. */
+final class DeviceCandidates {
+    /** A device, and the path on it. */
+    record Choice(Adapter adapter, LocalPath path) {}
+
+    /** Why some are left out. */
+    final List<String> problems;
+
+    private final Context context;
+    private final ContextState site;
+    private final @Nullable Fabric fabric;
+    private final Map<Adapter.Kind, Choice> byKind = new EnumMap<>(Adapter.Kind.class);
+
+    /** Throws {@link RdmaException} if there is none. */
+    DeviceCandidates(Context context, NodeOptions options) {
+        this.context = context;
+        this.site = InternalAccess.site(context);
+        this.fabric = options.fabric().orElse(null);
+        this.problems = new ArrayList<>(site.adapters.problems());
+        site.adapters.initial().reversed().forEach(this::prefer);
+        if (byKind.isEmpty()) {
+            throw new RdmaException(
+                    RdmaException.Kind.UNAVAILABLE,
+                    "No device is on the fabric %s. %s".formatted(fabric, String.join(" ", problems)));
+        }
+    }
+
+    /** Takes it over the others of its kind, if it suits. */
+    void prefer(Adapter adapter) {
+        try {
+            boolean suits = fabric == null || adapter.path.gid().fabric() == fabric;
+            LocalPath path = suits
+                    ? adapter.path
+                    : adapter.device.choosePath(
+                            context.options().path().toBuilder().fabric(fabric).build());
+            byKind.put(adapter.kind, new Choice(adapter, path));
+        } catch (RdmaException unsuitable) {
+            problems.add(adapter + ": " + unsuitable.getMessage());
+        }
+    }
+
+    /** A copy, best first. */
+    Set<Adapter.Kind> kinds() {
+        return EnumSet.copyOf(byKind.keySet());
+    }
+
+    /** Plain {@code udp} is opened at {@code local}. */
+    Choice take(Adapter.Kind kind, InetAddress local) {
+        if (site.adapters.followsPeers(Objects.requireNonNull(byKind.get(kind)).adapter))
+            prefer(site.adapters.udpAt(local));
+        return Objects.requireNonNull(byKind.get(kind));
+    }
+}

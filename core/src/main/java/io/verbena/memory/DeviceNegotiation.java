@@ -1,0 +1,269 @@
+package io.verbena.memory;
+
+import io.verbena.base.RdmaException;
+import io.verbena.internal.connection.PeerAddress;
+import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.runtime.Futures;
+import io.verbena.internal.runtime.Platform;
+import io.verbena.transport.Context;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Waits for the other nodes, and settles with them on one kind of device. If they have several in common, each probes
+ * node 0, which then takes the best kind that worked for all. A node that comes later takes what has been settled.
+ */
+final class DeviceNegotiation {
+    /** Hears once. */
+    interface Listener {
+        void onSettled(DeviceCandidates.Choice choice, List<String> passedOver);
+
+        void onFailed(RuntimeException failure);
+    }
+
+    private final Context context;
+    private final Platform world;
+    private final Membership member;
+    private final DeviceCandidates candidates;
+    private final Listener listener;
+    private final SortedMap<Integer, NodeRecord> others = new TreeMap<>();
+    private final SortedMap<Integer, RdmaException> stale = new TreeMap<>();
+    private final List<RecordWatcher> watches = new ArrayList<>();
+    private @Nullable DeviceProber probes;
+    private @Nullable PeerAddress dialled;
+    private Adapter.@Nullable Kind probed;
+    private List<String> passedOver = List.of();
+    private boolean isOver;
+
+    DeviceNegotiation(Context context, Membership member, DeviceCandidates candidates, Listener listener) {
+        this.context = context;
+        this.world = member.agent().world;
+        this.member = member;
+        this.candidates = candidates;
+        this.listener = listener;
+    }
+
+    void begin() {
+        step(() -> {
+            publish(null);
+            otherIds()
+                    .forEach(node -> watches.add(new RecordWatcher(
+                            member, node, NodeRecord.NAME, record -> step(() -> take(node, record)))));
+        });
+    }
+
+    private IntStream otherIds() {
+        return IntStream.range(0, member.deployment().nodes()).filter(node -> node != member.id());
+    }
+
+    /** Makes a change, and sees what follows from it. */
+    private void step(Runnable change) {
+        if (isOver) return;
+        try {
+            change.run();
+            decide();
+        } catch (RuntimeException failure) {
+            close();
+            listener.onFailed(failure);
+        }
+    }
+
+    private void take(int node, byte[] record) {
+        try {
+            others.put(node, NodeRecord.of(member.decode(node, record)));
+            stale.remove(node);
+        } catch (RdmaException | IllegalArgumentException failure) {
+            RdmaException objection = Membership.objectionTo(node, failure);
+            if (!Membership.isStale(objection)) throw objection;
+            stale.put(node, objection);
+        }
+    }
+
+    private void decide() {
+        for (NodeRecord other : others.values()) {
+            if (other.settled() == null) continue;
+            settle(other.settled(), other.passedOver());
+            return;
+        }
+        if (others.size() < member.deployment().nodes() - 1) return;
+        List<String> reasons = new ArrayList<>(candidates.problems);
+        Set<Adapter.Kind> common = commonKinds(reasons);
+        if (common.isEmpty()) throw noDevice("The nodes have no kind of device in common", reasons);
+        if (common.size() == 1 || others.isEmpty()) settle(Collections.min(common), reasons);
+        else if (member.id() == 0) awaitProbes(common, reasons);
+        else probe(common);
+    }
+
+    private Set<Adapter.Kind> commonKinds(List<String> reasons) {
+        Set<Adapter.Kind> common = candidates.kinds();
+        others.forEach((node, other) -> {
+            for (Adapter.Kind kind : List.copyOf(common)) {
+                boolean isApart = kind == Adapter.Kind.SHM && world.isElsewhere(other.place());
+                if (other.kinds().contains(kind) && !isApart) continue;
+                common.remove(kind);
+                reasons.add("%s: node %d %s"
+                        .formatted(
+                                kind,
+                                node,
+                                isApart ? "is on another host than node " + member.id() : "has only " + other.kinds()));
+            }
+        });
+        return common;
+    }
+
+    private static RdmaException noDevice(String what, List<String> reasons) {
+        return new RdmaException(
+                RdmaException.Kind.REFUSED,
+                "%s (%s). Give them the same device, or auto.".formatted(what, String.join("; ", reasons)));
+    }
+
+    private void awaitProbes(Set<Adapter.Kind> common, List<String> reasons) {
+        if (probes == null) {
+            probes = openProbes();
+            publish(null);
+        }
+        Adapter.Kind worst = Collections.min(common);
+        for (Map.Entry<Integer, NodeRecord> other : others.entrySet()) {
+            Adapter.Kind reached = other.getValue().probed();
+            if (reached == null || !common.contains(reached)) return;
+            if (reached.compareTo(worst) <= 0) continue;
+            worst = reached;
+            other.getValue().passedOver().forEach(reason -> reasons.add("for node " + other.getKey() + ", " + reason));
+        }
+        settle(worst, reasons);
+    }
+
+    private void probe(Set<Adapter.Kind> common) {
+        PeerAddress target = others.firstEntry().getValue().probes();
+        if (target == null || target.equals(dialled)) return;
+        if (probes == null) probes = openProbes();
+        dialled = target;
+        probes.dial(
+                target.only(common),
+                context.options().connectTimeout(),
+                failure -> member.agent()
+                        .execute(() -> step(() -> {
+                            if (target.equals(dialled))
+                                throw new RdmaException(
+                                        failure.kind(), "No device reaches node 0. " + failure.getMessage(), failure);
+                        })));
+    }
+
+    private DeviceProber openProbes() {
+        return new DeviceProber(
+                context,
+                member.deployment().nodes(),
+                localAddress(),
+                established -> member.agent()
+                        .execute(() -> step(() -> {
+                            candidates.prefer(established.connection().dock.adapter);
+                            if (member.id() == 0) return;
+                            probed = established.connection().dock.adapter.kind;
+                            passedOver = established.path().passedOver();
+                            publish(null);
+                        })),
+                failure -> member.agent()
+                        .execute(() -> step(() -> {
+                            throw Futures.causeOf(failure);
+                        })));
+    }
+
+    /** Where {@code udp} should wait. A node that reaches the control plane by loopback goes by the others' addresses. */
+    private InetAddress localAddress() {
+        Optional<InetAddress> known = context.options()
+                .path()
+                .localAddress()
+                .or(() -> member.claim().localAddress().filter(address -> !address.isLoopbackAddress()));
+        if (known.isPresent()) return known.get();
+        for (NodeRecord other : others.values()) {
+            try {
+                if (other.address() != null && !other.address().isLoopbackAddress())
+                    return world.sockets().localAddressFor(other.address());
+            } catch (IOException _) {
+                // There may be a route to the next.
+            }
+        }
+        return InetAddress.getLoopbackAddress();
+    }
+
+    private void publish(Adapter.@Nullable Kind settled) {
+        PeerAddress taking = probes != null && member.id() == 0 ? probes.address : null;
+        var record =
+                new NodeRecord(world.place(), candidates.kinds(), localAddress(), taking, probed, settled, passedOver);
+        member.publish(NodeRecord.NAME, record.terms());
+    }
+
+    private void settle(Adapter.Kind kind, List<String> reasons) {
+        boolean isSpread = others.values().stream().anyMatch(other -> world.isElsewhere(other.place()));
+        if (!candidates.kinds().contains(kind) || (kind == Adapter.Kind.SHM && isSpread)) {
+            String lack = candidates.kinds().contains(kind)
+                    ? "this node is on another host"
+                    : "this node has only " + candidates.kinds();
+            throw noDevice("The deployment's device is " + kind, List.of(lack));
+        }
+        DeviceCandidates.Choice choice = candidates.take(kind, localAddress());
+        if (kind == Adapter.Kind.UDP
+                && isSpread
+                && choice.adapter().gid().toInetAddress().isLoopbackAddress()) {
+            throw new RdmaException(
+                    RdmaException.Kind.UNAVAILABLE,
+                    "This node's udp is on loopback, where the other hosts cannot reach it. Give it VERBENA_LOCAL_ADDRESS.");
+        }
+        // The kinds below the chosen one need no excuse.
+        passedOver = reasons.stream()
+                .filter(reason -> Stream.of(Adapter.Kind.values())
+                        .noneMatch(other -> other.compareTo(kind) > 0 && reason.startsWith(other + ": ")))
+                .toList();
+        close();
+        publish(kind);
+        listener.onSettled(choice, passedOver);
+    }
+
+    /** Who is being waited for. */
+    String absentees() {
+        List<Integer> missing =
+                otherIds().filter(node -> !others.containsKey(node)).boxed().toList();
+        if (missing.isEmpty()) {
+            List<Integer> silent = member.id() != 0
+                    ? List.of(0)
+                    : others.entrySet().stream()
+                            .filter(other -> other.getValue().probed() == null)
+                            .map(Map.Entry::getKey)
+                            .toList();
+            return "The nodes %s have not finished probing their devices. Check their logs, or name a device."
+                    .formatted(silent);
+        }
+        return "The nodes %s are missing. Start them, or raise joinTimeout. %s"
+                .formatted(
+                        missing,
+                        stale.values().stream()
+                                .limit(1)
+                                .map(RdmaException::getMessage)
+                                .collect(Collectors.joining()))
+                .strip();
+    }
+
+    /** Whether a node is missing only because its record is being waited out. */
+    boolean hasSeenStaleNodes() {
+        return !stale.isEmpty();
+    }
+
+    void close() {
+        isOver = true;
+        watches.forEach(RecordWatcher::close);
+        if (probes != null) probes.close();
+        probes = null;
+    }
+}

@@ -1,0 +1,174 @@
+package io.verbena.memory;
+
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import io.verbena.base.Poller;
+import io.verbena.base.RdmaException;
+import io.verbena.internal.runtime.Platform;
+import io.verbena.internal.util.BiasedLock;
+import io.verbena.verbs.CompletionQueue;
+import java.time.Duration;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Hands a lane's events to its user. It takes all that wait at once, so that the handler runs without the lock. On
+ * the lane's thread.
+ */
+final class LaneEventDispatcher {
+    long failures;
+    long immediates;
+    long breaks;
+
+    /** It is filled under the lane's lock. What a poll's limit leaves in it waits for the next poll. */
+    final LaneEventQueue taken = new LaneEventQueue();
+
+    private final LaneState works;
+    private final OperationSubmitter intake;
+    private volatile @Nullable Poller ownPoller;
+
+    LaneEventDispatcher(LaneState works, OperationSubmitter intake) {
+        this.works = works;
+        this.intake = intake;
+    }
+
+    int poll(LaneHandler handler, int limit) {
+        if (limit <= 0) throw new IllegalArgumentException("The limit must be at least 1, not " + limit + ".");
+        if (taken.size() == 0 && !take(limit)) throw closed();
+        int delivered = 0;
+        for (; delivered < limit && taken.size() > 0; delivered++) deliver(taken.take(), handler);
+        return delivered;
+    }
+
+    /** For a lane that has closed. */
+    void deliverTheRest(LaneHandler handler) {
+        while (taken.size() > 0 || take(1)) deliver(taken.take(), handler);
+    }
+
+    /** Returns false if the lane has closed and has no event left. */
+    private boolean take(int limit) {
+        LaneState shared = works;
+        BiasedLock lock = shared.lock;
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            if (!shared.isClosed) shared.collect(limit);
+            if (shared.pending.size() > 0) shared.pending.moveTo(taken);
+            shared.repay();
+            return !shared.isClosed || taken.size() > 0;
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    private static IllegalStateException closed() {
+        return new IllegalStateException("This lane is closed.");
+    }
+
+    private void deliver(int event, LaneHandler handler) {
+        switch (taken.kind(event)) {
+            case LaneEventQueue.COMPLETED -> handler.onCompleted(taken.node(event), taken.first(event));
+            case LaneEventQueue.ATOMIC -> handler.onAtomic(taken.node(event), taken.first(event), taken.second(event));
+            case LaneEventQueue.IMMEDIATE -> {
+                immediates++;
+                handler.onImmediate(taken.node(event), (int) taken.first(event), taken.second(event));
+            }
+            case LaneEventQueue.FAILED -> {
+                failures++;
+                handler.onFailed((OperationFailure) Objects.requireNonNull(taken.failure(event)));
+            }
+            default -> deliverChange(event, handler);
+        }
+    }
+
+    private void deliverChange(int event, LaneHandler handler) {
+        int node = taken.node(event);
+        RdmaException cause = taken.failure(event);
+        if (cause == null) {
+            handler.onConnected(node, taken.second(event));
+            return;
+        }
+        long breaksTold = taken.first(event);
+        if (taken.second(event) != 0) taken.putBackWithoutFailure();
+        breaks++;
+        works.locked(() -> intake.linkTo(node).acknowledge(breaksTold));
+        handler.onBroken(node, cause);
+    }
+
+    int await(LaneHandler handler, int limit, Duration timeout) throws InterruptedException {
+        int delivered = poll(handler, limit);
+        if (delivered > 0) return delivered;
+        Platform world = works.home.site.world;
+        boolean waitsForRoom = intake.wasRefused;
+        long nanos = NANOSECONDS.convert(timeout);
+        long start = world.nanoTime();
+        for (long left = nanos;
+                delivered == 0 && left > 0 && waitsForRoom == intake.wasRefused;
+                left = nanos - (world.nanoTime() - start)) {
+            sleep(left);
+            delivered = poll(handler, limit);
+        }
+        return delivered;
+    }
+
+    private void sleep(long nanos) throws InterruptedException {
+        try {
+            ownPoller().awaitNanos(nanos);
+        } catch (IllegalStateException failure) {
+            // Another thread has closed the lane, which may have left events for the next poll.
+            if (!works.isClosed) throw failure;
+        }
+    }
+
+    private Poller ownPoller() {
+        Poller poller = ownPoller;
+        if (poller != null) return poller;
+        poller = works.home.site.world.pollers().get();
+        ownPoller = poller;
+        try {
+            var _ = join(poller);
+        } catch (IllegalStateException closed) {
+            poller.close();
+            throw closed;
+        }
+        return poller;
+    }
+
+    Poller.Membership join(Poller poller) {
+        BiasedLock.Ticket ticket = works.lock.lock();
+        try {
+            if (works.isClosed) throw closed();
+            works.sleepers.removeIf(old -> !old.isOpen());
+            Poller.Membership membership = poller.add(this::prepareToSleep);
+            membership.include(works.channel.join(poller));
+            works.sleepers.add(membership);
+            return membership;
+        } finally {
+            works.lock.unlock(ticket);
+        }
+    }
+
+    /** The queue is armed and emptied under the lock, because the agent polls it too. */
+    private long prepareToSleep() {
+        BiasedLock.Ticket ticket = works.lock.lock();
+        try {
+            if (works.isClosed || taken.size() > 0) return 0;
+            CompletionQueue fired;
+            do fired = works.channel.poll();
+            while (fired != null);
+            works.completions.arm();
+            works.collect();
+            if (works.pending.size() > 0) return 0;
+            works.repay();
+            if (!intake.wasRefused || !works.hasMoved) return Long.MAX_VALUE;
+            intake.wasRefused = false;
+            return 0;
+        } finally {
+            works.lock.unlock(ticket);
+        }
+    }
+
+    void close() {
+        Poller poller = ownPoller;
+        if (poller != null) poller.close();
+    }
+}

@@ -1,0 +1,155 @@
+package io.verbena.memory;
+
+import io.verbena.base.RdmaException;
+import io.verbena.base.Status;
+import io.verbena.internal.util.PowersOfTwo;
+import io.verbena.verbs.RcBatch;
+import io.verbena.verbs.Region;
+import io.verbena.verbs.SendRequest;
+
+/**
+ * Posts an operation that may take several requests: a list of pieces, or more bytes than one message holds. What does
+ * not fit the queue goes out as completions make room. Under the lane's lock.
+ *
+ * <p>The immediate of a write that is split follows as a doorbell. Ahead of that, the immediates of empty SENDs add up to
+ * the write's length.
+ */
+final class MultiRequestOperation {
+    private static final int REQUESTS_PER_POST = 16;
+    private static final long MOST_ANNOUNCED_BYTES = 0xFFFF_FFFFL;
+
+    private final LaneConnection connection;
+    private final RcBatch batch;
+    private final long mostBytes;
+    private final int mostPieces;
+
+    // The pieces: a region and an offset in it, a length, and an offset in the remote region.
+    private Region[] regions = {};
+    private long[] words = {};
+    private int count;
+
+    private Operation operation = Operation.WRITE;
+    private long id;
+    private int immediate;
+    private boolean isReported;
+    private boolean isUnderWay;
+    private long total;
+    private long unsent;
+    private long unannounced;
+    private int piece;
+
+    MultiRequestOperation(LaneConnection connection, LaneState works) {
+        this.connection = connection;
+        this.batch = connection.pair.newSendBatch(
+                Math.min(REQUESTS_PER_POST, connection.pair.sizes().sendDepth()));
+        this.mostBytes = works.mostBytes;
+        this.mostPieces = connection.pair.sizes().sendPieces();
+    }
+
+    /** Checks and copies the pieces, whose remote places count from {@code origin}. Throws if one is refused. */
+    void load(RemoteRangeList pieces, long origin, LocalBuffers.Finder finder) {
+        if (regions.length < pieces.count) {
+            regions = new Region[PowersOfTwo.atLeast(pieces.count)];
+            words = new long[3 * regions.length];
+        }
+        for (int i = 0; i < pieces.count; i++) {
+            LocalBuffers.Buffer buffer = finder.find(pieces.segments[i], pieces.offsets[i], pieces.lengths[i]);
+            regions[i] = buffer.region;
+            words[3 * i] = pieces.segments[i].address() + pieces.offsets[i] - buffer.start;
+            words[3 * i + 1] = pieces.lengths[i];
+            words[3 * i + 2] = connection.locate(origin + pieces.remotes[i], pieces.lengths[i]);
+        }
+        count = pieces.count;
+        total = unsent = pieces.bytes;
+        piece = 0;
+    }
+
+    /** For what has been loaded. */
+    void begin(Operation kind, long operationId, boolean reports, int value) {
+        operation = kind;
+        id = operationId;
+        isReported = reports;
+        immediate = value;
+        unannounced = total;
+        isUnderWay = true;
+    }
+
+    boolean isUnderWay() {
+        return isUnderWay;
+    }
+
+    Operation operation() {
+        return operation;
+    }
+
+    long id() {
+        return id;
+    }
+
+    void abandon() {
+        isUnderWay = false;
+    }
+
+    /** Posts as much as there is room for. */
+    void proceed() {
+        try {
+            for (int room = connection.pair.sendRoom(); isUnderWay && room > 0; room = connection.pair.sendRoom()) {
+                while (isUnderWay && batch.size() < Math.min(room, batch.capacity())) append();
+                batch.tryPost();
+            }
+        } catch (RdmaException refusal) {
+            connection.onRefused(connection.posted() - (isUnderWay ? 0 : 1), Status.GENERAL_ERR, refusal.getMessage());
+        } catch (IllegalStateException released) {
+            connection.onRefused(
+                    connection.posted(), Status.LOC_PROT_ERR, "A buffer was released while an operation used it.");
+        }
+    }
+
+    private void append() {
+        boolean hasImmediate = operation == Operation.WRITE_WITH_IMMEDIATE;
+        long tag = connection.nextTag();
+        if (unsent > 0 || total == 0) {
+            long at = total == 0 ? 0 : words[3 * piece + 2];
+            SendRequest request = operation == Operation.READ
+                    ? batch.read(tag, connection.remote, at)
+                    : batch.write(tag, connection.remote, at);
+            long bytes = fill(request, at);
+            if (hasImmediate && bytes == total) request.immediate(immediate);
+            finish(
+                    request,
+                    hasImmediate ? bytes == total : unsent == 0,
+                    operation != Operation.READ && bytes <= connection.inlineBytes);
+        } else if (unannounced > 0) {
+            long bytes = Math.min(unannounced, MOST_ANNOUNCED_BYTES);
+            unannounced -= bytes;
+            finish(batch.send(tag).immediate((int) bytes), false, false);
+        } else {
+            finish(batch.write(tag, connection.remote, 0).immediate(immediate), true, false);
+        }
+    }
+
+    /** Adds the pieces that lie one after another from {@code at} in the remote region. Returns their bytes. */
+    private long fill(SendRequest request, long at) {
+        long bytes = 0;
+        for (int added = 0;
+                added < mostPieces && piece < count && bytes < mostBytes && words[3 * piece + 2] == at + bytes;
+                added++) {
+            long length = Math.min(words[3 * piece + 1], mostBytes - bytes);
+            request.add(regions[piece], words[3 * piece], length);
+            bytes += length;
+            words[3 * piece] += length;
+            words[3 * piece + 1] -= length;
+            words[3 * piece + 2] += length;
+            if (words[3 * piece + 1] == 0) piece++;
+        }
+        unsent -= bytes;
+        return bytes;
+    }
+
+    private void finish(SendRequest request, boolean isLast, boolean isInline) {
+        boolean isSignaled = connection.mustSignal(isLast && isReported);
+        request.flags(LaneConnection.flags(isSignaled, isInline));
+        connection.enter(operation, id, isLast ? LaneConnection.marksOfLast(isReported) : 0, isSignaled);
+        isUnderWay = !isLast;
+    }
+}

@@ -1,0 +1,136 @@
+package io.verbena.memory;
+
+import io.verbena.base.RdmaException;
+import io.verbena.control.ControlPlane;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.connection.RecordCipher;
+import io.verbena.internal.runtime.BackgroundLoop;
+import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.Futures;
+import io.verbena.internal.util.OptionChecks;
+import io.verbena.provider.spi.FlightEvents;
+import io.verbena.transport.ChosenPath;
+import io.verbena.transport.Context;
+import java.time.Duration;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** From nothing to a {@link MemoryNode}: the claim, the roll call and the region, under one deadline. */
+final class NodeBootstrap implements DeviceNegotiation.Listener {
+    private final Context context;
+    private final Deployment deployment;
+    private final int id;
+    private final NodeOptions options;
+    private final DeviceCandidates candidates;
+    private final BackgroundLoop agent;
+    private final Duration timeout;
+    private final EventLoop.Timer deadline;
+    private final ContextState.Child child;
+    private final CompletableFuture<MemoryNode> result = new CompletableFuture<>();
+    private final CompletableFuture<ControlPlane.Claim> claiming;
+    private final long startedAt;
+    private @Nullable Membership member;
+    private @Nullable DeviceNegotiation rollCall;
+
+    /** From then on the agent and the claim are the node's. */
+    private boolean hasJoined;
+
+    NodeBootstrap(Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options) {
+        ContextState site = InternalAccess.site(context);
+        var _ = deployment.roleOf(id); // It knows the range.
+        this.context = context;
+        this.deployment = deployment;
+        this.id = id;
+        this.options = options;
+        this.candidates = new DeviceCandidates(context, options);
+        this.agent = new BackgroundLoop(site.world, "node-" + id);
+        this.timeout = options.joinTimeout().orElse(context.options().connectTimeout());
+        this.deadline = agent.loop.newTimer(this::onDeadline);
+        this.startedAt = site.world.nanoTime();
+        site.checkOpen();
+        this.claiming = plane.claim(id, timeout);
+        this.child = site.adopt(() -> agent.stop(
+                () -> release(new RdmaException(RdmaException.Kind.DISCONNECTED, "The context has closed."))));
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored")
+    CompletableFuture<MemoryNode> begin() {
+        agent.onFailure(failure -> onFailed(new RdmaException(
+                RdmaException.Kind.FAILED,
+                "Node %d cannot join: %s. Remove that cause, and join again.".formatted(id, failure),
+                failure)));
+        agent.start();
+        claiming.whenComplete((claim, failure) -> agent.execute(() -> {
+            if (failure == null) onClaimed(claim);
+            else onFailed(Futures.causeOf(failure));
+        }));
+        result.exceptionally(failure -> {
+            agent.execute(() -> onFailed(Futures.causeOf(failure)));
+            return null;
+        });
+        return result;
+    }
+
+    private void onClaimed(ControlPlane.Claim claim) {
+        member = new Membership(
+                deployment,
+                id,
+                claim,
+                agent,
+                context.options().secret().map(RecordCipher::new).orElse(null));
+        rollCall = new DeviceNegotiation(context, member, candidates, this);
+        deadline.start(timeout.toNanos() - (agent.loop.now() - startedAt));
+        var _ = claim.lost().thenAccept(cause -> agent.execute(() -> onFailed(cause)));
+        rollCall.begin();
+    }
+
+    private void onDeadline() {
+        DeviceNegotiation call = Objects.requireNonNull(rollCall);
+        onFailed(new RdmaException(
+                call.hasSeenStaleNodes() ? RdmaException.Kind.REFUSED : RdmaException.Kind.TIMED_OUT,
+                "Node %d cannot join %s within %s. %s"
+                        .formatted(id, deployment.id(), OptionChecks.time(timeout), call.absentees())));
+    }
+
+    @Override
+    public void onSettled(DeviceCandidates.Choice choice, List<String> passedOver) {
+        deadline.stop();
+        var home = new NodeResources(context, Objects.requireNonNull(member), options, choice);
+        MemoryNode node;
+        try {
+            node = new MemoryNode(home, ChosenPath.of(choice.adapter().toString(), passedOver));
+        } catch (RuntimeException | Error failure) {
+            home.close();
+            throw failure;
+        }
+        hasJoined = true;
+        child.leave();
+        Futures.complete(agent.world, () -> {
+            if (!result.complete(node)) node.close();
+        });
+    }
+
+    @Override
+    public void onFailed(RuntimeException failure) {
+        if (hasJoined) return;
+        agent.stop(() -> {
+            if (!result.isDone()) FlightEvents.failed("memory", deployment.id(), failure);
+            release(failure);
+        });
+    }
+
+    private void release(RuntimeException failure) {
+        try {
+            deadline.stop();
+            claiming.cancel(false);
+            if (rollCall != null) rollCall.close();
+        } finally {
+            var _ = claiming.thenAccept(ControlPlane.Claim::close);
+            child.leave();
+            Futures.fail(agent.world, result, failure);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+package io.verbena.memory;
+
+import io.verbena.base.Access;
+import io.verbena.base.Capability;
+import io.verbena.base.Limit;
+import io.verbena.base.LinkLayer;
+import io.verbena.base.RdmaException;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.channel.QueuePairs;
+import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.runtime.BackgroundLoop;
+import io.verbena.internal.runtime.ContextState;
+import io.verbena.transport.Context;
+import io.verbena.verbs.ProtectionDomain;
+import io.verbena.verbs.QueuePairOptions;
+import io.verbena.verbs.Region;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** What a node's lanes share: its device, its memory and its membership. */
+final class NodeResources {
+    final Context context;
+    final ContextState site;
+    final Membership member;
+    final NodeOptions options;
+    final Adapter adapter;
+
+    /** Its own, so that the peers of the context's other transports cannot reach the region. */
+    final ProtectionDomain domain;
+
+    final Region region;
+    final LocalBuffers buffers;
+    final ClosedLanes remains;
+    final String fabricDigest;
+    final LinkLayer linkLayer;
+    final QueuePairOptions pairOptions;
+
+    /** Why the node has lost its id or has broken, if it has. */
+    volatile @Nullable RdmaException expulsion;
+
+    volatile boolean isAborting;
+
+    NodeResources(Context context, Membership member, NodeOptions options, DeviceCandidates.Choice choice) {
+        this.context = context;
+        this.site = InternalAccess.site(context);
+        this.member = member;
+        this.options = options;
+        this.adapter = choice.adapter();
+        this.fabricDigest =
+                adapter.kind.name() + " " + choice.path().gid().fabric().name();
+        this.linkLayer = choice.path().port().linkLayer();
+        this.pairOptions = QueuePairs.optionsFor(adapter, context.options())
+                .path(choice.path())
+                .flowLabel(options.flowLabel())
+                .inlineBytes(options.inlineBytes())
+                .sendPieces(adapter.fit(Gather.MAX_PIECES, Limit.PIECES))
+                .readDepth(128)
+                .build();
+        this.domain = adapter.device.newDomain();
+        try {
+            this.region = openRegion();
+        } catch (RuntimeException failure) {
+            domain.close();
+            throw failure;
+        }
+        this.buffers = new LocalBuffers(region);
+        this.remains = new ClosedLanes(member.agent());
+    }
+
+    private Region openRegion() {
+        Access[] access = Stream.of(Access.LOCAL_WRITE, Access.REMOTE_WRITE, Access.REMOTE_READ, Access.REMOTE_ATOMIC)
+                .filter(right -> right != Access.REMOTE_ATOMIC || adapter.device.supports(Capability.ATOMICS))
+                .toArray(Access[]::new);
+        return options.region()
+                .map(own -> domain.register(own, access))
+                .orElseGet(() -> domain.allocate(options.regionBytes(), access));
+    }
+
+    BackgroundLoop agent() {
+        return member.agent();
+    }
+
+    void close() {
+        remains.close();
+        buffers.close();
+        domain.close();
+    }
+}

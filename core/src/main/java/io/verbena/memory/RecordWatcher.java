@@ -1,0 +1,55 @@
+package io.verbena.memory;
+
+import java.time.Duration;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** Follows one record of another node, and hands each new value to its listener, on the agent. */
+final class RecordWatcher {
+    private static final Duration ROUND = Duration.ofMinutes(10);
+
+    private final Membership member;
+    private final int node;
+    private final String name;
+    private final Consumer<byte[]> listener;
+    private byte[] known = {};
+    private @Nullable Future<?> waiting;
+
+    RecordWatcher(Membership member, int node, String name, Consumer<byte[]> listener) {
+        this.member = member;
+        this.node = node;
+        this.name = name;
+        this.listener = listener;
+        await();
+    }
+
+    private void await() {
+        CompletableFuture<Optional<byte[]>> next = member.claim().await(node, name, known, ROUND);
+        waiting = next;
+        var _ = next.thenAccept(record -> member.agent().execute(() -> onRecord(record)))
+                .exceptionally(failure -> {
+                    // The node hears by itself of a lost claim. An Error would end the watch with nobody told.
+                    if (failure.getCause() instanceof Error error) {
+                        member.agent().execute(() -> {
+                            throw error;
+                        });
+                    }
+                    return null;
+                });
+    }
+
+    private void onRecord(Optional<byte[]> record) {
+        if (waiting == null) return;
+        known = record.orElse(known);
+        await();
+        record.filter(bytes -> bytes.length > 0).ifPresent(listener);
+    }
+
+    void close() {
+        if (waiting != null) waiting.cancel(false);
+        waiting = null;
+    }
+}

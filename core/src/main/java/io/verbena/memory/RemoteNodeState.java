@@ -1,0 +1,157 @@
+package io.verbena.memory;
+
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import io.verbena.base.RdmaException;
+import io.verbena.base.Status;
+import io.verbena.provider.spi.FlightEvents;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A lane's way to one node, through all of its generations: whether it takes operations, and what its user has been told.
+ * Under the lane's lock.
+ */
+final class RemoteNodeState {
+    /** A device that has not flushed its queues by then never will. */
+    private static final long DRAIN_NANOS = SECONDS.toNanos(1);
+
+    final int node;
+
+    /** Its place among the lane's links. */
+    final int index;
+
+    /** The node's id, for the trace. */
+    final String label;
+
+    final QueuePairExchange pairing;
+
+    /** The connection, while it takes operations. */
+    @Nullable
+    LaneConnection open;
+
+    /** The only one with work posted, working or not. */
+    @Nullable
+    LaneConnection connection;
+
+    /** The last that worked, or 0. */
+    volatile long generation;
+
+    volatile boolean isUp;
+
+    /** Whether the user has broken it on purpose since it last worked, and so expects its operations to fail. */
+    boolean isAborted;
+
+    /** Whether its connection has stopped, and its operations have yet to get their events. */
+    boolean isDraining;
+
+    private final LaneState works;
+    private boolean hadBeenUp;
+    private long drainDeadline;
+    private String cause = "It has not connected yet. Call awaitConnected first.";
+
+    // An operation is not taken until the user knows of every break, so that none follows a lost one unawares.
+    private long breaks;
+    private long breaksKnown;
+
+    RemoteNodeState(LaneState works, int node, int index) {
+        this.works = works;
+        this.node = node;
+        this.index = index;
+        this.label = Integer.toString(node);
+        this.pairing = new QueuePairExchange(works, this);
+    }
+
+    void onUp(long newGeneration) {
+        generation = newGeneration;
+        isUp = true;
+        isAborted = false;
+        works.pending.addConnection(node, newGeneration);
+        FlightEvents.connected("memory", "node " + node, works.home.adapter.toString(), List.of());
+        update();
+    }
+
+    void update() {
+        boolean takes = isUp
+                && breaksKnown == breaks
+                && !works.isClosing
+                && connection != null
+                && !connection.isInMidOperation();
+        open = takes ? connection : null;
+    }
+
+    void acknowledge(long breaksTold) {
+        breaksKnown = Math.max(breaksKnown, Math.min(breaksTold, breaks));
+        update();
+    }
+
+    void resume(MultiRequestOperation chain) {
+        if (!chain.isUnderWay()) return;
+        chain.proceed();
+        update();
+    }
+
+    /** Stops the connection, if it is running. The agent does the rest. */
+    void breakDown(String why) {
+        LaneConnection running = connection;
+        if (running == null || running.isStopped()) return;
+        hadBeenUp = isUp;
+        if (isUp) breaks++;
+        stop(running, why);
+        pairing.tendSoon();
+    }
+
+    /** For a lane that closes, which is no break. */
+    void stop() {
+        LaneConnection running = connection;
+        if (running == null || running.isStopped()) return;
+        hadBeenUp = false;
+        stop(running, "This end has closed it.");
+    }
+
+    private void stop(LaneConnection running, String why) {
+        isUp = false;
+        isDraining = true;
+        open = null;
+        cause = why;
+        drainDeadline = works.home.site.world.nanoTime() + DRAIN_NANOS;
+        running.stop();
+    }
+
+    /** Tells the user of a break, once the device has said all that it will. Returns false until then. */
+    boolean finishDraining() {
+        LaneConnection stopped = connection;
+        if (!isDraining || stopped == null) return true;
+        works.collect();
+        if (!stopped.isDrained() && works.home.site.world.nanoTime() - drainDeadline < 0) return false;
+        cause = stopped.finish(cause);
+        works.hasMoved = true;
+        if (hadBeenUp) {
+            var broken = new RdmaException(
+                    RdmaException.Kind.DISCONNECTED,
+                    "Lane %d to node %d has broken. %s".formatted(works.number, node, cause));
+            FlightEvents.failed("memory", "node " + node, broken);
+            works.pending.addBreak(node, breaks, broken);
+        }
+        // This comes last, so that a try that runs out of memory is made again.
+        isDraining = false;
+        return true;
+    }
+
+    /** For an operation that found the link not {@link #open}. Returns whether it has been taken, and has failed. */
+    boolean takeAsFailed(Operation operation, long id) {
+        if (isDraining || (isUp && breaksKnown == breaks)) return false;
+        String why = isUp
+                ? "The lane has broken, and has been rebuilt. Poll to hear of it."
+                : generation == 0 ? cause : "The lane is broken. " + cause;
+        works.pending.addFailure(
+                new OperationFailure(
+                        node, id, operation, Status.WR_FLUSH_ERR, OperationFailure.Remedy.REBUILD_LANE, why),
+                false);
+        return true;
+    }
+
+    String cause() {
+        return cause;
+    }
+}

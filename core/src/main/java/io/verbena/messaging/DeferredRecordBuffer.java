@@ -1,0 +1,126 @@
+package io.verbena.messaging;
+
+import io.verbena.base.RdmaException;
+import io.verbena.internal.pool.Block;
+import io.verbena.internal.pool.BlockPool;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Stores the records of a flow that have come and cannot be consumed yet, oldest first, since their frames' buffers must
+ * serve other peers meanwhile. It always has room for the sender's window. The narrow window is the connection's own
+ * memory, and the wide one is granted only against a reservation in the pool.
+ */
+final class DeferredRecordBuffer {
+    /** The pool's smallest size of block that holds the wide window. */
+    private static final int BLOCK_BYTES = 320 << 10;
+
+    private final BlockPool pool;
+    private MemorySegment memory = MemorySegment.NULL;
+    private MemorySegment readOnly = MemorySegment.NULL;
+    private MemorySegment narrow = MemorySegment.NULL;
+    private @Nullable Block block;
+    private boolean isWide;
+    private int head;
+    private int tail;
+
+    DeferredRecordBuffer(BlockPool pool) {
+        this.pool = pool;
+    }
+
+    /** Holds the oldest record at {@link #head}. A record that has been removed stays until the next other call. */
+    MemorySegment memory() {
+        return readOnly;
+    }
+
+    int head() {
+        return head;
+    }
+
+    /** Returns false if the sender has exceeded its window. Throws {@link RdmaException} if memory is refused. */
+    boolean add(MemorySegment frame, long offset, int bytes) {
+        if (tail - head + bytes
+                > (isWide ? MessagingProtocol.WIDE_WINDOW_BYTES : MessagingProtocol.NARROW_WINDOW_BYTES)) return false;
+        if (memory.byteSize() == 0) allocate();
+        if (tail + bytes > memory.byteSize()) {
+            MemorySegment.copy(memory, head, memory, 0, tail - head);
+            tail -= head;
+            head = 0;
+        }
+        MemorySegment.copy(frame, offset, memory, tail, bytes);
+        tail += bytes;
+        return true;
+    }
+
+    private void allocate() {
+        if (!isWide) {
+            if (narrow.byteSize() == 0) narrow = allocateNarrow();
+            memory = narrow;
+            readOnly = memory.asReadOnly();
+            return;
+        }
+        block = pool.tryLease(BLOCK_BYTES);
+        if (block == null) throw new IllegalStateException("The pool has no block for a reservation.");
+        memory = block.segment();
+        readOnly = block.readOnly;
+    }
+
+    private static MemorySegment allocateNarrow() {
+        try {
+            return Arena.ofAuto().allocate(MessagingProtocol.NARROW_WINDOW_BYTES, Long.BYTES);
+        } catch (OutOfMemoryError failure) {
+            throw new RdmaException(
+                    RdmaException.Kind.EXHAUSTED,
+                    "No direct memory is left for a peer's waiting messages. Raise -XX:MaxDirectMemorySize, or lower maxPeers.",
+                    failure);
+        }
+    }
+
+    /** The memory that it has at present, in the pool and beside it. */
+    long memoryBytes() {
+        return narrow.byteSize() + (block == null ? 0 : BLOCK_BYTES);
+    }
+
+    void remove(int bytes) {
+        head += bytes;
+    }
+
+    /** Gives the pool its block back, if that holds no record. */
+    void trim() {
+        if (head != tail) return;
+        head = tail = 0;
+        if (block != null) dropMemory();
+    }
+
+    private void dropMemory() {
+        if (block != null) block.release();
+        block = null;
+        memory = readOnly = MemorySegment.NULL;
+        head = tail = 0;
+    }
+
+    /** Returns false while it holds records, or the pool is spoken for. */
+    boolean tryWiden() {
+        if (isWide || head != tail || !pool.tryReserve(BLOCK_BYTES)) return false;
+        dropMemory();
+        isWide = true;
+        return true;
+    }
+
+    /** Returns false unless it is wide and empty. */
+    boolean tryNarrow() {
+        if (!isWide || head != tail) return false;
+        dropMemory();
+        pool.unreserve(BLOCK_BYTES);
+        isWide = false;
+        return true;
+    }
+
+    void release() {
+        dropMemory();
+        narrow = MemorySegment.NULL;
+        if (isWide) pool.unreserve(BLOCK_BYTES);
+        isWide = false;
+    }
+}

@@ -1,0 +1,99 @@
+package io.verbena.messaging;
+
+import io.verbena.base.RdmaException;
+import io.verbena.internal.linux.Linux;
+import io.verbena.internal.runtime.ContextState;
+import io.verbena.transport.Lease;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** Calls the user's handler, and keeps what that throws until the endpoint is in order again. */
+final class HandlerInvoker {
+    private static final int MOST_SUPPRESSED = 8;
+
+    private final EndpointHandler handler;
+    private final boolean isOwnHandler;
+    private @Nullable Throwable thrown;
+    private boolean isHeld;
+
+    /** @param isOwnHandler the handler is a blocking endpoint's, whose failure must not be acknowledged as a delivery */
+    HandlerInvoker(EndpointHandler handler, boolean isOwnHandler) {
+        this.isOwnHandler = isOwnHandler;
+        this.handler = handler;
+    }
+
+    void onMessage(Message message) {
+        try {
+            handler.onMessage(message);
+        } catch (Throwable failure) {
+            keep(failure);
+        }
+        message.expire();
+    }
+
+    void onResult(Peer peer, long handle, @Nullable RdmaException failure) {
+        try {
+            if (failure == null) handler.onSent(peer, handle);
+            else handler.onSendFailed(peer, handle, failure);
+        } catch (Throwable own) {
+            keep(own);
+        }
+    }
+
+    void onWritable(Peer peer) {
+        try {
+            handler.onWritable(peer);
+        } catch (Throwable failure) {
+            keep(failure);
+        }
+    }
+
+    void onAbandoned(Message announced) {
+        call(own -> own.onAbandoned(announced));
+        announced.expire();
+    }
+
+    /** For the rare calls. */
+    void call(Consumer<EndpointHandler> call) {
+        try {
+            call.accept(handler);
+        } catch (Throwable failure) {
+            keep(failure);
+        }
+    }
+
+    /** Has the transfer use the handler's buffer, if that gives one. A failure refuses the message. */
+    void askForBuffer(Message announced, InboundLargeMessage transfer, ContextState site) {
+        try (Lease lease = handler.bufferFor(announced)) {
+            if (lease != null) transfer.use(lease, site);
+        } catch (Throwable failure) {
+            transfer.refusal = MessagingProtocol.NO_BUFFER;
+            keep(failure);
+        }
+        announced.expire();
+    }
+
+    @SuppressWarnings("ReferenceEquality")
+    private void keep(Throwable failure) {
+        if (isOwnHandler) throw Linux.unchecked(failure);
+        if (thrown == null) thrown = failure;
+        else if (thrown != failure && thrown.getSuppressed().length < MOST_SUPPRESSED) thrown.addSuppressed(failure);
+    }
+
+    /** While the endpoint closes, which no handler's failure should cut short. */
+    void hold() {
+        isHeld = true;
+    }
+
+    void letGo() {
+        isHeld = false;
+        rethrow();
+    }
+
+    void rethrow() {
+        Throwable failure = thrown;
+        if (failure == null || isHeld) return;
+        thrown = null;
+        throw Linux.unchecked(failure);
+    }
+}

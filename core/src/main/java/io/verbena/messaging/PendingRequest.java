@@ -1,0 +1,43 @@
+package io.verbena.messaging;
+
+import io.verbena.internal.runtime.Promise;
+import io.verbena.transport.Lease;
+import java.lang.foreign.MemorySegment;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
+
+/** A blocking peer's request that awaits its reply, and where that is to land. Under the driver's lock. */
+final class PendingRequest {
+    final Promise<ReceivedMessage> reply;
+
+    private final @Nullable Lease buffer;
+    private boolean isLent;
+
+    /** Keeps a share of the buffer until the reply has come or is given up. */
+    PendingRequest(Session session, UUID id, Promise<ReceivedMessage> reply, @Nullable Lease buffer) {
+        this.reply = reply;
+        this.buffer = buffer == null ? null : buffer.slice(0, buffer.size());
+        if (this.buffer == null) return;
+        reply.whenDone(this.buffer::close);
+        reply.whenDone(() -> {
+            // The caller is told only when no reply is arriving in its buffer, not even a second one.
+            if (isLent) session.discardReply(id, reply.hold());
+        });
+    }
+
+    /** Only once, so that a second reply cannot overwrite the first. */
+    @Nullable
+    Lease bufferFor(Message announced) {
+        if (buffer == null || isLent || announced.size() > buffer.size()) return null;
+        isLent = true;
+        return buffer.slice(0, announced.size());
+    }
+
+    void onReply(Message message, BlockingPeer sender) {
+        if (buffer != null && message.size() <= buffer.size()) {
+            MemorySegment bytes = message.segment();
+            if (bytes.address() != buffer.segment().address()) buffer.segment().copyFrom(bytes);
+        }
+        reply.succeed(new ReceivedMessage(sender, message, () -> {}));
+    }
+}

@@ -1,0 +1,191 @@
+package io.verbena.messaging;
+
+import io.verbena.base.RdmaException;
+import io.verbena.internal.connection.Connector;
+import io.verbena.internal.connection.DeviceQueues;
+import io.verbena.internal.connection.EstablishedConnection;
+import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.connection.HandshakeMessage;
+import io.verbena.internal.connection.LocalIdentity;
+import io.verbena.internal.connection.PeerAddress;
+import io.verbena.internal.connection.RcConnection;
+import io.verbena.internal.metrics.CounterSchema;
+import io.verbena.internal.metrics.CounterTotals;
+import io.verbena.transport.ConnectionState;
+import io.verbena.transport.Context;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.SequencedMap;
+import java.util.UUID;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** An endpoint's sessions: at most one for each peer that takes messages, and those that are on their way out. */
+final class SessionTable implements Connector.Owner {
+    static final CounterSchema<SessionTable> COUNTERS = Connector.COUNTERS
+            .<SessionTable>within(it -> it.mesh)
+            .level("peers.current", it -> it.current.size())
+            .count("peers.opened", it -> it.opened)
+            .count("peers.failed", it -> it.failed);
+
+    final Connector mesh;
+    final CounterTotals<Session> traffic;
+    private final CounterTotals<SessionTable> endpoints;
+
+    private final EndpointState hub;
+    /** The newest session with each peer, unless that has ended. */
+    private final Map<UUID, Session> current = new LinkedHashMap<>();
+    /** Sessions that are closing while the user has asked for a new one, which is dialled when they have ended. */
+    private final Map<UUID, Predecessor> predecessors = new LinkedHashMap<>();
+    /** What is left to do for each session that has ended. */
+    private final SequencedMap<Session, Runnable> ending = new LinkedHashMap<>();
+
+    private long opened;
+    private long failed;
+    private boolean isShut;
+
+    private record Predecessor(Session session, Runnable dialSuccessor) {}
+
+    SessionTable(EndpointState hub, Context context) {
+        this.hub = hub;
+        EndpointOptions options = hub.options;
+        var settings = new Connector.Settings(
+                LocalIdentity.Service.MESSAGING,
+                options.maxPeers(),
+                options.receiveDepth(),
+                options.connectServiceLevel());
+        this.traffic = hub.site.census.totalsOf("messaging", Session.COUNTERS);
+        this.endpoints = hub.site.census.totalsOf("messaging", COUNTERS);
+        this.mesh = new Connector(context, hub.loop, settings, this);
+        endpoints.add(this);
+    }
+
+    List<Session> sessions() {
+        return Stream.concat(predecessors.values().stream().map(Predecessor::session), current.values().stream())
+                .toList();
+    }
+
+    Session connect(PeerAddress address, long timeoutNanos) {
+        UUID identity = address.identity();
+        Session known = current.get(identity);
+        if (known != null && known.state() != ConnectionState.CLOSING) return known;
+        if (whyNoRoomFor(identity) != null || predecessors.containsKey(identity)) {
+            throw new RdmaException(
+                    RdmaException.Kind.EXHAUSTED,
+                    "This endpoint has its limit of %d peers, or two closing connections to this one. Wait for some to close, or raise maxPeers."
+                            .formatted(hub.options.maxPeers()));
+        }
+        Session session = open(identity);
+        Runnable dial = () -> mesh.dial(address, timeoutNanos, session::fail);
+        if (known == null) dial.run();
+        else predecessors.put(identity, new Predecessor(known, dial));
+        return session;
+    }
+
+    private Session open(UUID identity) {
+        var session = new Session(hub, this, identity, ++opened);
+        traffic.add(session);
+        current.put(identity, session);
+        return session;
+    }
+
+    @Override
+    public HandshakeFields terms(DeviceQueues dock) {
+        return HandshakeFields.NONE
+                .with(MessagingProtocol.MAX_MESSAGE_BYTES, hub.options.maxMessageBytes())
+                .with(MessagingProtocol.MAX_PIECE_BYTES, Session.pieceLimitOn(dock))
+                .with(MessagingProtocol.FORMAT_VERSION, MessagingProtocol.VERSION)
+                .with(MessagingProtocol.TAKES_REPLY_FLOW, hub.isBlocking ? 1 : 0);
+    }
+
+    @Override
+    public @Nullable String whyNoRoomFor(UUID peer) {
+        long newcomers = mesh.arriving()
+                .filter(other -> !other.equals(peer) && !current.containsKey(other))
+                .distinct()
+                .count();
+        boolean hasRoom = current.size() + newcomers < hub.options.maxPeers() || current.containsKey(peer);
+        return hasRoom ? null : "it has its limit of %d peers (maxPeers)".formatted(hub.options.maxPeers());
+    }
+
+    @Override
+    public RcConnection.Listener onEstablished(EstablishedConnection established) {
+        UUID identity = established.peer();
+        Predecessor predecessor = predecessors.get(identity);
+        Session oldest = predecessor != null ? predecessor.session : current.get(identity);
+        if (oldest != null && oldest.path() != null) {
+            oldest.fail(RdmaException.Kind.DISCONNECTED, oldest + " has given up this connection, and made a new one.");
+            oldest = current.get(identity);
+        }
+        Session session = oldest != null ? oldest : open(identity);
+        session.start(established);
+        if (isShut) session.close();
+        return session;
+    }
+
+    /** The session has ended. {@link #finish} is to come. */
+    void onEnding(Session session, Runnable finish) {
+        UUID identity = session.identity;
+        ending.put(session, finish);
+        if (session.state() == ConnectionState.FAILED) failed++;
+        Predecessor predecessor = predecessors.remove(identity);
+        if (predecessor == null) {
+            current.remove(identity);
+            mesh.cancelDial(identity);
+        } else if (predecessor.session.equals(session)) {
+            mesh.cancelDial(identity);
+            Session successor = current.get(identity);
+            // Later, because the peer's own new connection may be what has ended this one.
+            hub.loop
+                    .newTimer(() -> {
+                        if (successor != null
+                                && successor.path() == null
+                                && !successor.state().hasEnded()) predecessor.dialSuccessor.run();
+                    })
+                    .start(0);
+        } else {
+            current.put(identity, predecessor.session);
+        }
+    }
+
+    void finish(Session session) {
+        Runnable finish = ending.remove(session);
+        if (finish != null) finish.run();
+    }
+
+    boolean isEmpty() {
+        return current.isEmpty() && ending.isEmpty();
+    }
+
+    boolean isShut() {
+        return isShut;
+    }
+
+    /** Takes no new peers, and closes each gracefully. */
+    void shut() {
+        if (isShut) return;
+        isShut = true;
+        mesh.shut();
+        sessions().forEach(Session::close);
+    }
+
+    /** Ends what is left at once, as failed if there is a cause. */
+    void close(@Nullable RdmaException cause) {
+        try {
+            for (Session session : sessions().reversed()) {
+                if (cause == null) session.end(ConnectionState.CLOSED, session.closedBy("This end"));
+                else session.end(ConnectionState.FAILED, cause);
+            }
+        } finally {
+            mesh.close();
+            endpoints.remove(this);
+        }
+        while (!ending.isEmpty()) finish(ending.firstEntry().getKey());
+    }
+
+    /** A connection has failed before its peer was known. The handler hears of it as of any that never connected. */
+    void onUnreachable(RdmaException cause) {
+        new Session(hub, this, HandshakeMessage.NOBODY, 0).fail(cause);
+    }
+}

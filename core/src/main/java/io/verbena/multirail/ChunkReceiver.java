@@ -1,0 +1,233 @@
+package io.verbena.multirail;
+
+import io.verbena.base.Access;
+import io.verbena.base.RdmaException;
+import io.verbena.internal.pool.Adapter;
+import io.verbena.verbs.Region;
+import java.lang.System.Logger.Level;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+
+/**
+ * The receiving half of a channel: exposes the posted buffers, and counts their chunks in. A buffer is complete only
+ * once its keys have been revoked, so no late or repeated WRITE reaches a buffer that the user has got back.
+ *
+ * <p>Withdrawing a buffer that the peer may know of is a <em>restart</em>: all keys are revoked, what has come of
+ * incomplete messages is dropped, and the sequence numbers skip a whole window, which makes every chunk that is under
+ * way a duplicate. The other buffers get new keys once the peer has confirmed the restart.
+ */
+final class ChunkReceiver {
+    /** A buffer up to this size gets no key, which would cost more than a copy. Its message comes as fragments. */
+    private static final long MOST_UNEXPOSED_BYTES = 4096;
+
+    private static final int MASK = MultirailProtocol.MOST_WINDOW - 1;
+
+    // Counts of buffers: posted, given their keys, known to the peer, filled, and reported to the user.
+    long posted;
+    long exposed;
+    long confirmed;
+    long completed;
+    long reported;
+
+    final Transfer.Ring buffers;
+
+    /** The first sequence number that is missing. */
+    long cumulative;
+
+    /** The one after the highest that has come. */
+    long horizon;
+
+    int restarts;
+
+    /** Whether the peer has yet to confirm the last restart. */
+    boolean isRestarting;
+
+    /** How many messages the peer's user had sent, by its last report. */
+    long offered;
+
+    long chunksTaken;
+
+    private final Channel channel;
+
+    // By sequence number: whether the chunk has come, and its fragments, length and immediate.
+    private final boolean[] hasCome = new boolean[MultirailProtocol.MOST_WINDOW];
+    private final long[] fragments = new long[MultirailProtocol.MOST_WINDOW];
+    private final int[] lengths = new int[MultirailProtocol.MOST_WINDOW];
+    private final boolean[] isLast = new boolean[MultirailProtocol.MOST_WINDOW];
+
+    /** The bytes of the oldest buffer that the cumulative count has passed. */
+    private long filled;
+
+    ChunkReceiver(Channel channel) {
+        this.channel = channel;
+        this.buffers = new Transfer.Ring(channel.hub.options.queueDepth());
+    }
+
+    void start(long firstSequence) {
+        cumulative = horizon = firstSequence;
+    }
+
+    /** Returns whether there were any that the peer has yet to be told of. */
+    boolean exposeNew() {
+        if (exposed == posted || isRestarting) return false;
+        for (; exposed < posted; exposed++) {
+            Transfer buffer = buffers.at(exposed);
+            for (int door = 0; door < channel.rails.doors.size() && buffer.size > MOST_UNEXPOSED_BYTES; door++)
+                expose(buffer, door);
+        }
+        return true;
+    }
+
+    private void expose(Transfer buffer, int door) {
+        Adapter adapter = channel.rails.doors.get(door).adapter;
+        if (!channel.rails.uses(adapter.kind)) return;
+        try {
+            Region key = adapter.domain.register(
+                    buffer.region(adapter),
+                    buffer.regionOffset(),
+                    buffer.size,
+                    Access.LOCAL_WRITE,
+                    Access.REMOTE_WRITE);
+            buffer.keys[door] = key;
+            buffer.remoteKeys[door] = key.remote().key();
+        } catch (RdmaException | IllegalArgumentException failure) {
+            // Without a key the chunks come as fragments, which is slower but as good.
+            System.getLogger(MultirailEndpoint.class.getName()).log(Level.DEBUG, "Cannot expose a buffer", failure);
+        }
+    }
+
+    /** A WRITE has put a whole chunk in place. */
+    void onWritten(Rail rail, int immediate, int length) {
+        long sequence = MultirailProtocol.sequenceOf(immediate, cumulative);
+        if (isMissing(sequence)) take(rail, sequence, MultirailProtocol.isLast(immediate), length);
+        else onDuplicate(rail);
+    }
+
+    private boolean isMissing(long sequence) {
+        return sequence >= cumulative && sequence - cumulative <= MASK && !hasCome[(int) sequence & MASK];
+    }
+
+    private static void onDuplicate(Rail rail) {
+        rail.duplicates++;
+        rail.isReportDue = true;
+    }
+
+    void onFragment(DataQueuePair strand, int immediate, MemorySegment memory, long at, int length) {
+        if (length < MultirailProtocol.FRAGMENT_HEADER_BYTES || memory.get(MultirailProtocol.LONG, at) != channel.id)
+            return;
+        int place = memory.get(MultirailProtocol.INT, at + MultirailProtocol.FRAGMENT_PLACE);
+        int index = place & 0xFF;
+        int count = place >>> 8 & 0xFF;
+        int bytes = length - MultirailProtocol.FRAGMENT_HEADER_BYTES;
+        int chunkBytes = memory.get(MultirailProtocol.INT, at + MultirailProtocol.FRAGMENT_CHUNK_BYTES);
+        long sequence = MultirailProtocol.sequenceOf(immediate, cumulative);
+        // What is wrong in itself is dropped before it changes anything. The real chunk is then still missing.
+        if (index >= count || count >= Long.SIZE || (count == 1 ? bytes != chunkBytes : bytes >= chunkBytes)) return;
+        if (sequence - cumulative > MASK || (isMissing(sequence) && !place(memory, at, bytes, place >>> 16 != 0)))
+            return;
+        if (index == count - 1) {
+            int serial = memory.get(MultirailProtocol.INT, at + MultirailProtocol.FRAGMENT_SERIAL);
+            if (strand.echo == 0 || serial - strand.echo > 0) strand.echo = serial;
+            strand.rail.isReportDue = true;
+            if (!isMissing(sequence)) onDuplicate(strand.rail);
+        }
+        if (!isMissing(sequence)) return;
+        int slot = (int) sequence & MASK;
+        lengths[slot] = (fragments[slot] == 0 ? 0 : lengths[slot]) + ((fragments[slot] >>> index & 1) == 0 ? bytes : 0);
+        fragments[slot] |= 1L << index;
+        if (fragments[slot] != (1L << count) - 1) return;
+        if (lengths[slot] != chunkBytes) {
+            channel.onViolation();
+            return;
+        }
+        strand.rail.isReportDue = true;
+        take(strand.rail, sequence, MultirailProtocol.isLast(immediate), lengths[slot]);
+    }
+
+    /** Returns false unless the fragment lies in a buffer that is still open. */
+    private boolean place(MemorySegment memory, long at, int bytes, boolean isTooLarge) {
+        long message = MultirailProtocol.countOf(
+                memory.get(MultirailProtocol.INT, at + MultirailProtocol.FRAGMENT_MESSAGE), completed);
+        if (message < completed || message >= exposed) return false;
+        Transfer buffer = buffers.at(message);
+        long offset = memory.get(MultirailProtocol.LONG, at + MultirailProtocol.FRAGMENT_OFFSET);
+        if (isTooLarge) {
+            if (offset > buffer.size) buffer.messageSize = offset;
+            return offset > buffer.size;
+        }
+        if (offset < 0 || bytes > buffer.size - offset) return false;
+        buffer.copyIn(memory, at + MultirailProtocol.FRAGMENT_HEADER_BYTES, offset, bytes);
+        return true;
+    }
+
+    private void take(Rail rail, long sequence, boolean endsMessage, int length) {
+        int slot = (int) sequence & MASK;
+        chunksTaken++;
+        hasCome[slot] = true;
+        lengths[slot] = length;
+        isLast[slot] = endsMessage;
+        rail.unreported++;
+        rail.isReportDue |= sequence > horizon || endsMessage;
+        horizon = Math.max(horizon, sequence + 1);
+        while (hasCome[(int) cumulative & MASK] && !channel.state().hasEnded()) pass((int) cumulative & MASK, rail);
+    }
+
+    private void pass(int slot, Rail rail) {
+        if (completed == exposed || lengths[slot] < 0 || lengths[slot] > buffers.at(completed).size - filled) {
+            channel.onViolation();
+            return;
+        }
+        filled += lengths[slot];
+        hasCome[slot] = false;
+        fragments[slot] = 0;
+        cumulative++;
+        if (!isLast[slot]) return;
+        Transfer buffer = buffers.at(completed++);
+        buffer.revoke();
+        buffer.messageSize = Math.max(buffer.messageSize, filled);
+        filled = 0;
+        confirmed = Math.max(confirmed, completed);
+        rail.isReportDue = true;
+    }
+
+    /** Which of the 64 chunks from {@code first} on have come. */
+    long bitsFrom(long first) {
+        long bits = 0;
+        for (int i = 0; i < Long.SIZE && first + i < horizon; i++) {
+            if (hasCome[(int) (first + i) & MASK]) bits |= 1L << i;
+        }
+        return bits;
+    }
+
+    /** Whether the peer is known to be sending a message, or to be waiting with one for a buffer. */
+    boolean isMessageOnItsWay() {
+        return offered > completed || filled > 0 || horizon > cumulative;
+    }
+
+    /** Takes back a buffer that is not complete, with no result. Returns whether that has begun a restart. */
+    boolean withdraw(long number) {
+        // The oldest buffer restarts even if the peer does not know of it, because the answer tells of waiting
+        // messages.
+        boolean mustRestart = !isRestarting && (number < exposed || number == completed);
+        if (mustRestart) restart();
+        buffers.remove(number, posted--);
+        return mustRestart;
+    }
+
+    private void restart() {
+        revokeAll();
+        for (long number = completed; number < exposed; number++) buffers.at(number).messageSize = 0;
+        exposed = confirmed = completed;
+        Arrays.fill(hasCome, false);
+        Arrays.fill(fragments, 0);
+        filled = 0;
+        start(cumulative + MultirailProtocol.MOST_WINDOW);
+        restarts++;
+        isRestarting = true;
+    }
+
+    void revokeAll() {
+        for (long number = completed; number < exposed; number++)
+            buffers.at(number).revoke();
+    }
+}

@@ -1,0 +1,59 @@
+package io.verbena.multirail;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import io.verbena.internal.runtime.EventLoop;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
+
+/**
+ * Tells the peer that a channel has ended, and why, until it answers or a second has passed. The word counts the
+ * messages that have arrived, so that losing the report before it does not fail a send that has arrived.
+ */
+final class CloseNotifier {
+    private static final long REPEAT_NANOS = MILLISECONDS.toNanos(20);
+    private static final int MOST_REPEATS = 50;
+    private static final int MOST_REASON_BYTES = 240;
+
+    private final Channel channel;
+    private final byte[] reason;
+    private final EventLoop.Timer repeater;
+    private int repeats;
+
+    /** Without a reason the end is an orderly one. */
+    CloseNotifier(Channel channel, String reason) {
+        byte[] whole = reason.getBytes(UTF_8);
+        this.channel = channel;
+        this.reason = Arrays.copyOf(whole, Math.min(whole.length, MOST_REASON_BYTES));
+        this.repeater = channel.hub.loop.newTimer(this::repeat);
+    }
+
+    void repeat() {
+        if (repeats++ == MOST_REPEATS || channel.rails.all().isEmpty()) {
+            finish();
+            return;
+        }
+        for (Rail rail : channel.rails.used.isEmpty() ? channel.rails.all() : channel.rails.used)
+            say(rail, MultirailProtocol.ASKS);
+        repeater.start(REPEAT_NANOS);
+    }
+
+    void say(Rail rail, int flags) {
+        ControlQueuePair control = rail.coupling.control();
+        long at = control.begin(
+                MultirailProtocol.END,
+                rail.id,
+                flags | (reason.length > 0 ? MultirailProtocol.FAILED : 0),
+                (int) channel.receiver.completed,
+                channel.peerId());
+        MemorySegment.copy(reason, 0, control.memory, JAVA_BYTE, at + MultirailProtocol.HEADER_BYTES, reason.length);
+        control.send(at, MultirailProtocol.HEADER_BYTES + reason.length, rail.coupling.destination);
+    }
+
+    void finish() {
+        repeater.stop();
+        channel.hub.forget(channel);
+    }
+}

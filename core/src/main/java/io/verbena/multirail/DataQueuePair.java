@@ -1,0 +1,145 @@
+package io.verbena.multirail;
+
+import io.verbena.base.QueuePairType;
+import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.QueuePairs;
+import io.verbena.verbs.ConnectedQueuePair;
+import io.verbena.verbs.Region;
+import io.verbena.verbs.SendBatch;
+import io.verbena.verbs.SendFlags;
+import io.verbena.verbs.SendRequest;
+import java.lang.foreign.MemorySegment;
+
+/** One data queue pair of a rail. What it carries arrives in order or not at all, which is how losses are found. */
+final class DataQueuePair {
+    /** The most that one chunk takes. */
+    static final int MOST_REQUESTS = 40;
+
+    final Rail rail;
+    final ConnectedQueuePair pair;
+    final boolean isReliable;
+
+    /** The chunks under way, in the order in which they were sent. */
+    final Chunk.Line flight = new Chunk.Line();
+
+    /** All that was sent up to this serial has arrived, or never will. */
+    long settledSerial;
+
+    // Of the newest resend.
+    long resentSerial;
+    long resentAt;
+
+    /** The serial of the newest resend whose last fragment has come from the peer. */
+    int echo;
+
+    /** How many requests the device has finished with. A request's id is its number, from 1. */
+    long completed;
+
+    private final CompletionQueues.Entry completions;
+    private final Region headers;
+    private final MemorySegment headerMemory;
+    private final SendBatch batch;
+    private final int depth;
+    private long posted;
+    private long lastSignaled;
+    private long fence;
+
+    /** Throws {@link RdmaException} if the device has no queue pair to give. */
+    DataQueuePair(Rail rail, QueuePairType type) {
+        RailQueues harbour = rail.harbour;
+        this.rail = rail;
+        this.isReliable = type == QueuePairType.RC;
+        this.depth = harbour.sendDepth;
+        this.completions = harbour.completionsWithRoom();
+        this.headers = harbour.adapter.domain.allocate((long) depth * MultirailProtocol.FRAGMENT_HEADER_BYTES);
+        try {
+            this.pair = harbour.newPair(type, completions.queue);
+        } catch (RuntimeException failure) {
+            headers.close();
+            throw failure;
+        }
+        this.headerMemory = headers.segment();
+        this.batch = pair.newSendBatch(MOST_REQUESTS);
+        completions.onPairOpened();
+        harbour.add(this);
+    }
+
+    boolean hasRoom() {
+        return pair.sendRoom() >= MOST_REQUESTS;
+    }
+
+    /** Throws {@link RdmaException}, as {@link #send} does. */
+    void write(Chunk chunk, Transfer source, long address, int key) {
+        Region region = source.region(rail.harbour.adapter);
+        finish(
+                batch.write(posted + 1, address + chunk.offset, key)
+                        .add(region, source.regionOffset() + chunk.offset, chunk.bytes),
+                chunk);
+        batch.tryPost();
+    }
+
+    /** Each fragment is one packet, so that a lost one does not take the others with it. */
+    void send(Chunk chunk, Transfer source, long channel) {
+        Region region = source.region(rail.harbour.adapter);
+        int count = chunk.fragments();
+        for (int index = 0; index < count; index++) {
+            int start = index * chunk.fragmentBytes;
+            long header = posted % depth * MultirailProtocol.FRAGMENT_HEADER_BYTES;
+            headerMemory.set(MultirailProtocol.LONG, header, channel);
+            headerMemory.set(MultirailProtocol.LONG, header + MultirailProtocol.FRAGMENT_OFFSET, chunk.offset + start);
+            headerMemory.set(MultirailProtocol.INT, header + MultirailProtocol.FRAGMENT_MESSAGE, (int) chunk.message);
+            headerMemory.set(MultirailProtocol.INT, header + MultirailProtocol.FRAGMENT_SERIAL, (int) chunk.serial);
+            headerMemory.set(MultirailProtocol.INT, header + MultirailProtocol.FRAGMENT_CHUNK_BYTES, chunk.bytes);
+            headerMemory.set(
+                    MultirailProtocol.INT,
+                    header + MultirailProtocol.FRAGMENT_PLACE,
+                    index | count << 8 | (chunk.isTooLarge ? 1 << 16 : 0));
+            SendRequest request = batch.send(posted + 1).add(headers, header, MultirailProtocol.FRAGMENT_HEADER_BYTES);
+            if (chunk.bytes > 0)
+                request.add(
+                        region,
+                        source.regionOffset() + chunk.offset + start,
+                        Math.min(chunk.fragmentBytes, chunk.bytes - start));
+            finish(request, chunk);
+        }
+        batch.tryPost();
+    }
+
+    private void finish(SendRequest request, Chunk chunk) {
+        boolean isSignaled = ++posted - lastSignaled >= depth / 4;
+        if (isSignaled) lastSignaled = posted;
+        request.immediate(MultirailProtocol.immediate(chunk.sequence, chunk.isLast))
+                .flags(isSignaled ? SendFlags.SIGNALED : SendFlags.UNSIGNALED);
+    }
+
+    void raiseFence() {
+        fence = posted;
+        signalFence();
+    }
+
+    boolean hasPassedFence() {
+        signalFence();
+        return completed >= fence;
+    }
+
+    /** Only a signalled request shows that those before it are done. The peer ignores a SEND without an immediate. */
+    private void signalFence() {
+        try {
+            if (lastSignaled < fence && pair.trySend(posted + 1, headers, 0, 0)) lastSignaled = ++posted;
+        } catch (RdmaException refusal) {
+            rail.coupling.onBroken(refusal.getMessage());
+        }
+    }
+
+    /** The device stops at once, and the queue pair is closed in a later tick. */
+    void retire() {
+        QueuePairs.stop(pair);
+        rail.harbour.retire(this);
+    }
+
+    void close() {
+        pair.close();
+        headers.close();
+        completions.onPairClosed();
+    }
+}

@@ -1,0 +1,84 @@
+package io.verbena.multirail;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+
+/** The formats of chunks and control datagrams, all little-endian. docs/multirail.md has the whole protocol. */
+final class MultirailProtocol {
+    static final ValueLayout.OfInt INT = JAVA_INT_UNALIGNED.withOrder(LITTLE_ENDIAN);
+    static final ValueLayout.OfLong LONG = JAVA_LONG_UNALIGNED.withOrder(LITTLE_ENDIAN);
+
+    static final int MOST_WINDOW = 1024;
+    static final int MOST_BUFFERS = 1024;
+    static final int MOST_DOORS = 8;
+    static final int MOST_STRANDS = 4;
+    static final int MOST_PACKETS_PER_CHUNK = 32;
+    static final int MOST_FRAGMENT_BYTES = 4096;
+
+    // The fields of the handshake's terms.
+    static final int FIRST_SEQUENCE = 1;
+    static final int BUFFERS = 2;
+    static final int ADDRESS = 3;
+    static final int DOORS_WITH_UC = 4;
+
+    // A control datagram begins: version:1 | kind:1 | rail:1 | flags:1 | word:4 | the receiver's channel:8
+    static final byte VERSION = 2;
+    static final long KIND = 1;
+    static final long RAIL = 2;
+    static final long FLAGS = 3;
+    static final long WORD = 4;
+    static final long CHANNEL = 8;
+    static final int HEADER_BYTES = 16;
+
+    // Its kinds.
+    static final int PROBE = 1;
+    static final int REPORT = 2;
+    static final int END = 3;
+
+    // Its flags.
+    static final int ASKS = 1;
+    static final int CONNECTED = 2;
+    static final int FAILED = 4;
+    static final int OWN_PAIR = 8;
+
+    // A fragment begins: channel:8 | offset:8 | message:4 | serial:4 | chunk's length:4 | index:1 | count:1 | too
+    // large:2
+    static final long FRAGMENT_OFFSET = 8;
+    static final long FRAGMENT_MESSAGE = 16;
+    static final long FRAGMENT_SERIAL = 20;
+    static final long FRAGMENT_CHUNK_BYTES = 24;
+    static final long FRAGMENT_PLACE = 28;
+    static final int FRAGMENT_HEADER_BYTES = 32;
+
+    /** An immediate is a sequence number of 31 bits, and above it whether the chunk ends its message. */
+    static final int SEQUENCE_MASK = Integer.MAX_VALUE;
+
+    private MultirailProtocol() {}
+
+    static int immediate(long sequence, boolean isLast) {
+        return ((int) sequence & SEQUENCE_MASK) | (isLast ? Integer.MIN_VALUE : 0);
+    }
+
+    static boolean isLast(int immediate) {
+        return immediate < 0;
+    }
+
+    /** The sequence number with these low bits that is nearest to {@code near}. */
+    static long sequenceOf(int bits, long near) {
+        return near + ((bits - (int) near) << 1 >> 1);
+    }
+
+    /** The count with this low half that is nearest to {@code near}. */
+    static long countOf(int bits, long near) {
+        return near + (bits - (int) near);
+    }
+
+    static int unsigned(MemorySegment memory, long offset) {
+        return Byte.toUnsignedInt(memory.get(JAVA_BYTE, offset));
+    }
+}

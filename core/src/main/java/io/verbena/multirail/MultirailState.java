@@ -1,0 +1,199 @@
+package io.verbena.multirail;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+
+import io.verbena.base.RdmaException;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.connection.Handshake;
+import io.verbena.internal.connection.LocalIdentity;
+import io.verbena.internal.metrics.CounterSchema;
+import io.verbena.internal.metrics.CounterTotals;
+import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.util.LongMap;
+import io.verbena.transport.Context;
+import io.verbena.verbs.Completion;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayDeque;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** What all of an endpoint's channels share: its harbours, its loop, and the list of those that have something to do. */
+final class MultirailState {
+    static final CounterSchema<MultirailState> COUNTERS = CounterSchema.<MultirailState>empty()
+            .level("channels.current", it -> it.channels.size())
+            .level("queues.bytes", it -> it.queueMemory.bytes())
+            .count("channels.opened", it -> it.opened)
+            .count("channels.failed", it -> it.failed)
+            .count("handshakes.turned_away", it -> it.turnedAway);
+
+    final Context context;
+    final ContextState site;
+    final EventLoop loop;
+    final LocalIdentity self;
+    final MultirailOptions options;
+    final ChannelHandler handler;
+    final QueueMemoryBudget queueMemory;
+    final int firstSequence;
+    final List<RailQueues> firstHarbours;
+
+    /** Why some devices are not used at all. */
+    final List<String> problems;
+
+    /** Those that have not ended, or are still saying so. */
+    final Set<Channel> channels = new LinkedHashSet<>();
+
+    long failed;
+    long turnedAway;
+
+    /** Whether the handler is running, or has thrown. What it throws leaves the endpoint in order. */
+    boolean isInHandler;
+
+    /** What a call outside a poll has thrown that leaves the endpoint in an unknown state. The next poll throws it too. */
+    @Nullable
+    Error error;
+
+    private final CounterTotals<Channel> traffic;
+    private final CounterTotals<MultirailState> endpoints;
+    private final LongMap<Channel> byId = new LongMap<>();
+    private final ArrayDeque<Channel> due = new ArrayDeque<>();
+    private RailQueues[] harbours = {};
+    private long opened;
+
+    /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} none can. */
+    MultirailState(Context context, MultirailOptions options, ChannelHandler handler) {
+        this.context = context;
+        this.site = InternalAccess.site(context);
+        site.checkOpen();
+        this.loop = new EventLoop(site.world);
+        this.self = new LocalIdentity(LocalIdentity.Service.MULTIRAIL, site.world, context.options());
+        this.options = options;
+        this.handler = handler;
+        this.traffic = site.census.totalsOf("multirail", Channel.SUMMABLE);
+        this.endpoints = site.census.totalsOf("multirail", COUNTERS);
+        this.firstSequence = options.firstSequence()
+                .orElseGet(() -> site.world.random().nextInt() & MultirailProtocol.SEQUENCE_MASK);
+        List<Adapter> adapters = nicsFirst();
+        this.queueMemory =
+                new QueueMemoryBudget(site.arrivals, Math.min(adapters.size(), MultirailProtocol.MOST_DOORS));
+        try {
+            this.problems = site.adapters.setUpEach(adapters, context.options().device(), this::addFirstHarbour);
+        } catch (RdmaException failure) {
+            close();
+            throw failure;
+        }
+        this.firstHarbours = List.of(harbours);
+        endpoints.add(this);
+    }
+
+    private List<Adapter> nicsFirst() {
+        return site.adapters.initial().stream()
+                .sorted(Comparator.comparing(adapter -> adapter.kind != Adapter.Kind.NIC))
+                .toList();
+    }
+
+    private void addFirstHarbour(Adapter adapter) {
+        if (harbours.length == MultirailProtocol.MOST_DOORS)
+            throw new RdmaException(
+                    RdmaException.Kind.EXHAUSTED,
+                    "Multirail uses up to " + MultirailProtocol.MOST_DOORS + " devices. Name those that it is to use.");
+        harbourOn(adapter);
+    }
+
+    RailQueues harbourOn(Adapter adapter) {
+        for (RailQueues harbour : harbours) {
+            if (harbour.adapter.equals(adapter)) return harbour;
+        }
+        var harbour = new RailQueues(this, adapter);
+        harbours = Arrays.copyOf(harbours, harbours.length + 1);
+        harbours[harbours.length - 1] = harbour;
+        return harbour;
+    }
+
+    void checkRoom() {
+        if (channels.stream().filter(channel -> !channel.state().hasEnded()).count() < options.maxChannels()) return;
+        throw new RdmaException(
+                RdmaException.Kind.EXHAUSTED,
+                "The endpoint has its limit of %d channels. Close some, or raise maxChannels"
+                        .formatted(options.maxChannels()));
+    }
+
+    /** Returns false if a channel has that id. */
+    boolean enter(Channel channel, Handshake handshake) {
+        channel.onGreeted(handshake);
+        return byId.add(channel.id, channel);
+    }
+
+    void add(Channel channel) {
+        channels.add(channel);
+        traffic.add(channel);
+        opened++;
+    }
+
+    void forget(Channel channel) {
+        if (!channels.contains(channel)) return;
+        channel.rails.close();
+        channels.remove(channel);
+        traffic.remove(channel);
+        if (channel.equals(byId.get(channel.id))) byId.remove(channel.id);
+    }
+
+    void markDue(Channel channel) {
+        if (!channel.isDue) due.add(channel);
+        channel.isDue = true;
+    }
+
+    boolean hasDue() {
+        return !due.isEmpty();
+    }
+
+    void onDatagram(ControlQueuePair control, Completion datagram, long at, int length) {
+        MemorySegment memory = control.memory;
+        if (length < MultirailProtocol.HEADER_BYTES || memory.get(JAVA_BYTE, at) != MultirailProtocol.VERSION) return;
+        Channel channel = byId.get(memory.get(MultirailProtocol.LONG, at + MultirailProtocol.CHANNEL));
+        if (channel != null) channel.onDatagram(control, datagram, at, length);
+    }
+
+    /** Returns the work done. */
+    int poll() {
+        if (error != null) throw error;
+        boolean isTick = loop.isTickDue();
+        // A poll of udp is a system call, so a queue without rails is left to the ticks while another has some.
+        boolean isAnyBusy = false;
+        for (RailQueues harbour : harbours) isAnyBusy |= harbour.isBusy();
+        int work = 0;
+        for (RailQueues harbour : harbours) work += harbour.poll(isTick || !isAnyBusy);
+        if (isTick) work += loop.tick();
+        return work + attend();
+    }
+
+    int attend() {
+        int work = 0;
+        for (int left = due.size(); left > 0; left--) {
+            Channel channel = due.remove();
+            channel.isDue = false;
+            boolean isThrough = false;
+            try {
+                work += channel.attend();
+                isThrough = true;
+            } finally {
+                if (!isThrough) markDue(channel);
+            }
+        }
+        return work;
+    }
+
+    /** The channels have ended. */
+    void close() {
+        List.copyOf(channels).forEach(this::forget);
+        endpoints.remove(this);
+        loop.close();
+        for (RailQueues harbour : harbours) harbour.close();
+        queueMemory.remove(queueMemory.bytes());
+    }
+}

@@ -1,0 +1,225 @@
+package io.verbena.provider.ibverbs;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_CHAR;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import io.verbena.base.Capability;
+import io.verbena.base.Counters;
+import io.verbena.base.Limit;
+import io.verbena.base.Poller;
+import io.verbena.base.Port;
+import io.verbena.base.QueuePairType;
+import io.verbena.internal.util.LongMap;
+import io.verbena.provider.ibverbs.StructLayouts.DeviceAttributes;
+import io.verbena.provider.ibverbs.StructLayouts.ExtendedContext;
+import io.verbena.provider.spi.CompletionQueueHandle;
+import io.verbena.provider.spi.DeviceEvent;
+import io.verbena.provider.spi.DeviceHandle;
+import io.verbena.provider.spi.DomainHandle;
+import io.verbena.provider.spi.EventSource;
+import io.verbena.provider.spi.NativeMemory;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.security.SecureRandom;
+import java.util.Collections;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.OptionalInt;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.random.RandomGenerator;
+
+/** An open {@code ibv_context}. */
+final class IbverbsDevice implements DeviceHandle {
+    private static final long MAX_MESSAGE_BYTES = 1L << 31;
+    /** The verbs layer numbers a queue's requests in 24 bits. */
+    private static final int MAX_DEPTH = 1 << 22;
+
+    final LibIbverbs library;
+    final long context;
+    /** The verbs object for each native queue, by pointer. */
+    final LongMap<Object> owners = new LongMap<>();
+
+    final LongMap<IbverbsCompletionQueue> completionQueues = new LongMap<>();
+    /** By number. */
+    final LongMap<IbverbsQueuePair> queuePairs = new LongMap<>();
+    /** The memory under each local key. */
+    final LongMap<MemorySegment> regions = new LongMap<>();
+
+    final Set<IbverbsQueuePair> datagramPairs = ConcurrentHashMap.newKeySet();
+
+    private final MemorySegment attributes = Arena.ofAuto().allocate(DeviceAttributes.SIZE, 8);
+    private final RandomGenerator random = new SecureRandom();
+    private final String name;
+    private final PortQueries ports;
+    private final long maxMessageBytes;
+    private final Set<Capability> capabilities;
+    private final EventSource<DeviceEvent> events;
+
+    private IbverbsDevice(LibIbverbs library, String name, long context) {
+        this.library = library;
+        this.name = name;
+        this.context = context;
+        boolean hasExtended = extension(ExtendedContext.QUERY_DEVICE)
+                .filter(query ->
+                        (int) LibIbverbs.call(query, context, 0, attributes.address(), DeviceAttributes.SIZE, 0, 0)
+                                == 0)
+                .isPresent();
+        if (!hasExtended)
+            library.run("ibv_query_device", context, attributes.fill((byte) 0).address(), 0, 0);
+        ports = new PortQueries(
+                library, name, context, Byte.toUnsignedInt(attributes.get(JAVA_BYTE, DeviceAttributes.PORTS)));
+        maxMessageBytes = Math.min(ports.maxMessageBytes(), MAX_MESSAGE_BYTES);
+        events = new IbverbsEventSource.OfDevice(this, context);
+        capabilities = Collections.unmodifiableSet(findCapabilities());
+    }
+
+    /** Takes over the context, and closes it if it is of no use. */
+    static DeviceHandle adopt(LibIbverbs library, String name, long context) {
+        try {
+            return new IbverbsDevice(library, name, context);
+        } catch (RuntimeException failure) {
+            library.destroy("ibv_close_device", context);
+            throw failure;
+        }
+    }
+
+    /** A function of the {@code verbs_context}, which lies before the context if the driver has one large enough. */
+    Optional<MemorySegment> extension(long offset) {
+        if (LibIbverbs.longAt(context + StructLayouts.Context.ABI_COMPAT) != -1) return Optional.empty();
+        long start = context - ExtendedContext.CONTEXT;
+        long needed = ExtendedContext.CONTEXT - offset + StructLayouts.Context.ABI_COMPAT + Long.BYTES;
+        if (LibIbverbs.longAt(start + ExtendedContext.OWN_SIZE) < needed) return Optional.empty();
+        return Optional.of(LibIbverbs.functionAt(start + offset)).filter(function -> function.address() != 0);
+    }
+
+    private Set<Capability> findCapabilities() {
+        Set<Capability> found = EnumSet.noneOf(Capability.class);
+        if (attributes.get(JAVA_INT, DeviceAttributes.ATOMICS) != 0) found.add(Capability.ATOMICS);
+        if (limit(Limit.SHARED_RECEIVE_QUEUES) > 0) found.add(Capability.SHARED_RECEIVE_QUEUES);
+        if (timestampMask() != 0
+                && timestampHertz() != 0
+                && extension(ExtendedContext.CREATE_CQ).isPresent()) {
+            found.add(Capability.COMPLETION_TIMESTAMPS);
+        }
+        // No attribute tells which types of queue pair a device has.
+        if (IbverbsQueuePair.exists(this, QueuePairType.UC)) found.add(Capability.UC_QUEUE_PAIRS);
+        if (IbverbsQueuePair.exists(this, QueuePairType.UD)) found.add(Capability.UD_QUEUE_PAIRS);
+        return found;
+    }
+
+    long timestampMask() {
+        return attributes.get(JAVA_LONG, DeviceAttributes.TIMESTAMP_MASK);
+    }
+
+    long timestampHertz() {
+        return 1000 * attributes.get(JAVA_LONG, DeviceAttributes.CLOCK_KILOHERTZ);
+    }
+
+    void reportOverrun(long pointer) {
+        IbverbsCompletionQueue queue = completionQueues.get(pointer);
+        if (queue != null) queue.onOverrun();
+    }
+
+    @Override
+    public long limit(Limit limit) {
+        return switch (limit) {
+            case PROTECTION_DOMAINS -> count(DeviceAttributes.MAX_DOMAINS);
+            case REGIONS -> count(DeviceAttributes.MAX_REGIONS);
+            case REGION_BYTES -> {
+                long bytes = attributes.get(JAVA_LONG, DeviceAttributes.MAX_REGION_BYTES);
+                yield bytes < 0 ? Long.MAX_VALUE : bytes;
+            }
+            case MESSAGE_BYTES -> maxMessageBytes;
+            case COMPLETION_QUEUES -> count(DeviceAttributes.MAX_CQS);
+            case COMPLETION_QUEUE_CAPACITY -> count(DeviceAttributes.MAX_CQ_CAPACITY);
+            case QUEUE_PAIRS -> count(DeviceAttributes.MAX_QUEUE_PAIRS);
+            case QUEUE_DEPTH -> Math.min(count(DeviceAttributes.MAX_QUEUE_DEPTH), MAX_DEPTH);
+            case PIECES -> count(DeviceAttributes.MAX_PIECES);
+            case REQUESTER_READ_DEPTH -> count(DeviceAttributes.MAX_REQUESTER_READS);
+            case RESPONDER_READ_DEPTH -> count(DeviceAttributes.MAX_RESPONDER_READS);
+            case SHARED_RECEIVE_QUEUES -> count(DeviceAttributes.MAX_SRQS);
+            case SHARED_RECEIVE_QUEUE_DEPTH -> Math.min(count(DeviceAttributes.MAX_SRQ_DEPTH), MAX_DEPTH);
+            case SHARED_RECEIVE_QUEUE_PIECES -> count(DeviceAttributes.MAX_SRQ_PIECES);
+            case ADDRESS_HANDLES -> {
+                long handles = count(DeviceAttributes.MAX_ADDRESS_HANDLES);
+                yield handles == 0 ? Integer.MAX_VALUE : handles; // Some drivers leave it unset.
+            }
+            case PARTITION_KEYS -> Math.max(1, attributes.get(JAVA_CHAR, DeviceAttributes.MAX_PARTITION_KEYS));
+        };
+    }
+
+    private long count(long offset) {
+        return Integer.toUnsignedLong(attributes.get(JAVA_INT, offset));
+    }
+
+    @Override
+    public String name() {
+        return name;
+    }
+
+    @Override
+    public Set<Capability> capabilities() {
+        return capabilities;
+    }
+
+    @Override
+    public OptionalInt numaNode() {
+        return SysFs.numaNode(name);
+    }
+
+    @Override
+    public List<Port> ports() {
+        return ports.query();
+    }
+
+    @Override
+    public Counters counters() {
+        return SysFs.counters(name);
+    }
+
+    @Override
+    public RandomGenerator random() {
+        return random;
+    }
+
+    @Override
+    public Poller newPoller() {
+        return Poller.open();
+    }
+
+    @Override
+    public EventSource<DeviceEvent> events() {
+        return events;
+    }
+
+    @Override
+    public NativeMemory allocate(long bytes) {
+        return NativeMemory.allocatePrivate(bytes);
+    }
+
+    @Override
+    public DomainHandle newDomain() {
+        return new IbverbsDomain(this, library.create("ibv_alloc_pd", context, 0, 0, 0));
+    }
+
+    @Override
+    public EventSource<Object> newChannel() {
+        return new IbverbsEventSource.OfCompletions(this, library.create("ibv_create_comp_channel", context, 0, 0, 0));
+    }
+
+    @Override
+    public CompletionQueueHandle newCompletionQueue(
+            int capacity, EventSource<Object> channel, boolean timed, Object owner) {
+        return new IbverbsCompletionQueue(
+                this, capacity, ((IbverbsEventSource.OfCompletions) channel).pointer, timed, owner);
+    }
+
+    @Override
+    public void close() {
+        library.destroy("ibv_close_device", context);
+    }
+}

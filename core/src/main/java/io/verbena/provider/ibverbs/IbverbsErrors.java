@@ -1,0 +1,68 @@
+package io.verbena.provider.ibverbs;
+
+import io.verbena.base.RdmaException;
+import io.verbena.base.RdmaException.Kind;
+import io.verbena.internal.linux.Errno;
+import io.verbena.internal.linux.SystemCallException;
+import io.verbena.provider.spi.SystemErrors;
+import java.util.OptionalLong;
+
+/** What a NIC's refusals mean. A cause is named only after it has been checked. */
+final class IbverbsErrors {
+    /** Queues are pinned too, and take up to about this much. */
+    private static final long QUEUE_BYTES = 4 << 20;
+
+    private static final long PAGE_SLACK = 2 * 4096;
+
+    private IbverbsErrors() {}
+
+    static RdmaException ofRegistration(String device, long bytes, SystemCallException failure) {
+        String action = "register %d bytes on %s".formatted(bytes, device);
+        OptionalLong lockable = SysFs.lockableBytes();
+        boolean isOverLimit = lockable.isPresent() && bytes + PAGE_SLACK > lockable.getAsLong();
+        if (isOverLimit && (failure.errno() == Errno.ENOMEM || failure.errno() == Errno.EPERM)) {
+            return refusal(Kind.EXHAUSTED, action, failure, lockedMemoryAdvice(lockable.getAsLong()));
+        }
+        if (failure.errno() != Errno.EFAULT) return SystemErrors.explain(action, failure);
+        return refusal(
+                Kind.FAILED, action, failure, "The range is not mapped, or is read-only or a file's. Use allocate.");
+    }
+
+    /** The {@code kind} is a plural, such as "queue pairs". */
+    static RuntimeException ofQueue(String device, String kind, SystemCallException failure) {
+        String action = "make more %s on %s".formatted(kind, device);
+        if (failure.errno() == Errno.EOPNOTSUPP)
+            return refusal(Kind.UNSUPPORTED, action, failure, "Use another device.");
+        if (failure.errno() != Errno.ENOMEM && failure.errno() != Errno.EAGAIN && failure.errno() != Errno.ENOSPC)
+            return failure;
+        long lockable = SysFs.lockableBytes().orElse(Long.MAX_VALUE);
+        String usedUp = "The " + kind + " may be used up, counting all processes: close some, and see `rdma resource`.";
+        return refusal(
+                Kind.EXHAUSTED,
+                action,
+                failure,
+                lockable < QUEUE_BYTES ? lockedMemoryAdvice(lockable) + " " + usedUp : usedUp);
+    }
+
+    static RuntimeException ofRoute(String device, Object route, SystemCallException failure) {
+        String advice = switch (failure.errno()) {
+            case Errno.ENODATA, Errno.ENODEV -> "The local GID has gone. Choose the path again.";
+            case Errno.ETIMEDOUT, Errno.EHOSTUNREACH, Errno.ENETUNREACH ->
+                "The peer's address cannot be reached from this GID. Check with `ping`, or choose another GID.";
+            case Errno.EINVAL -> "Check that both GIDs are of one address family and RoCE version.";
+            default -> null;
+        };
+        return advice == null
+                ? failure
+                : refusal(Kind.UNAVAILABLE, "use the route from " + device + " " + route, failure, advice);
+    }
+
+    private static String lockedMemoryAdvice(long lockable) {
+        return "RLIMIT_MEMLOCK lets this process pin only " + lockable + " more bytes. Raise it with `ulimit -l"
+                + " unlimited`, LimitMEMLOCK= in a systemd unit, or `--ulimit memlock=-1` for a container.";
+    }
+
+    private static RdmaException refusal(Kind kind, String action, SystemCallException failure, String advice) {
+        return new RdmaException(kind, "Cannot %s (%s). %s".formatted(action, failure.getMessage(), advice), failure);
+    }
+}

@@ -1,0 +1,126 @@
+package io.verbena.provider.ibverbs;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import io.verbena.internal.linux.Errno;
+import io.verbena.internal.linux.Linux;
+import io.verbena.internal.linux.SystemCallException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.SymbolLookup;
+import java.lang.invoke.MethodHandle;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
+
+/**
+ * Calls into libibverbs. Every argument is an integer or a pointer, and on both architectures those travel in registers
+ * that a function with fewer parameters ignores, so two handles serve all functions.
+ */
+final class LibIbverbs {
+    private static final int FORK_SUPPORT_UNNEEDED = 2;
+    private static final MemorySegment MEMORY = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);
+
+    private static final MethodHandle CONTROL = Linker.nativeLinker()
+            .downcallHandle(
+                    FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG),
+                    Linker.Option.captureCallState("errno"));
+    private static final MethodHandle DATA_PATH = Linker.nativeLinker()
+            .downcallHandle(
+                    FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG), Linker.Option.critical(false));
+
+    private final Map<String, Optional<MemorySegment>> functions = new ConcurrentHashMap<>();
+    private final SymbolLookup symbols;
+
+    private LibIbverbs(SymbolLookup symbols) {
+        this.symbols = symbols;
+    }
+
+    /** Empty if the library is not installed. */
+    static Optional<LibIbverbs> load() {
+        LibIbverbs library;
+        try {
+            library = new LibIbverbs(SymbolLookup.libraryLookup("libibverbs.so.1", Arena.global()));
+        } catch (IllegalArgumentException _) {
+            return Optional.empty();
+        }
+        // On older kernels a fork would otherwise unshare registered pages from the NIC. It must precede a
+        // registration.
+        boolean isSafe = library.has("ibv_is_fork_initialized")
+                && (int) library.call("ibv_is_fork_initialized", 0, 0, 0) == FORK_SUPPORT_UNNEEDED;
+        if (!isSafe) library.call("ibv_fork_init", 0, 0, 0);
+        return Optional.of(library);
+    }
+
+    boolean has(String name) {
+        return functions.computeIfAbsent(name, symbols::find).isPresent();
+    }
+
+    long call(String name, long a, long b, long c) {
+        return call(function(name), a, b, c, 0, 0, 0);
+    }
+
+    MemorySegment function(String name) {
+        if (!functions.containsKey(name) && !has(name)) throw new SystemCallException(name, Errno.ENOSYS);
+        return functions.getOrDefault(name, Optional.empty()).orElseThrow();
+    }
+
+    /** Cast the result to {@code int} unless it is a pointer. */
+    static long call(MemorySegment function, long a, long b, long c, long d, long e, long f) {
+        try {
+            return (long) CONTROL.invokeExact(function, Errno.captureSpace(), a, b, c, d, e, f);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    /** For a function that neither blocks nor sets {@code errno}. */
+    static long callQuickly(MemorySegment function, long a, long b, long c) {
+        try {
+            return (long) DATA_PATH.invokeExact(function, a, b, c);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    /** For a function that returns null and sets {@code errno} when it fails. */
+    long create(String name, long a, long b, long c, long d) {
+        return created(name, call(function(name), a, b, c, d, 0, 0));
+    }
+
+    static long created(String name, long pointer) {
+        if (pointer == 0) throw new SystemCallException(name, Errno.captured(Errno.captureSpace()));
+        return pointer;
+    }
+
+    /** For a function that returns an error number, or -1 with {@code errno}. */
+    void run(String name, long a, long b, long c, long d) {
+        int result = (int) call(function(name), a, b, c, d, 0, 0);
+        if (result != 0)
+            throw new SystemCallException(name, result > 0 ? result : Errno.captured(Errno.captureSpace()));
+    }
+
+    /** For destroying. The object is given up even if that fails, as it does once the device has been removed. */
+    void destroy(String name, long pointer) {
+        call(name, pointer, 0, 0);
+    }
+
+    static int intAt(long address) {
+        return MEMORY.get(JAVA_INT, address);
+    }
+
+    static long longAt(long address) {
+        return MEMORY.get(JAVA_LONG, address);
+    }
+
+    static String stringAt(long address) {
+        return MEMORY.getString(address);
+    }
+
+    static MemorySegment functionAt(long address) {
+        return MemorySegment.ofAddress(longAt(address));
+    }
+}

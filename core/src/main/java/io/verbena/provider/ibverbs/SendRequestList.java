@@ -1,0 +1,90 @@
+package io.verbena.provider.ibverbs;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import io.verbena.internal.util.BiasedLock;
+import io.verbena.provider.ibverbs.StructLayouts.SendWr;
+import io.verbena.provider.spi.PostRejectedException;
+import io.verbena.provider.spi.ScatterGatherList;
+import io.verbena.provider.spi.WorkOpcodes;
+import io.verbena.provider.spi.WorkRequest;
+import java.lang.foreign.MemorySegment;
+
+/** Posts to a send queue. */
+final class SendRequestList extends WorkRequestList {
+    private final IbverbsDevice device;
+    private final int inlineBytes;
+    private final boolean isDatagram;
+
+    SendRequestList(IbverbsDevice device, long queuePair, int maxPieces, int inlineBytes, boolean isDatagram) {
+        super(
+                LibIbverbs.functionAt(device.context + StructLayouts.Context.POST_SEND),
+                queuePair,
+                SendWr.SIZE,
+                maxPieces,
+                inlineBytes);
+        this.device = device;
+        this.inlineBytes = inlineBytes;
+        this.isDatagram = isDatagram;
+    }
+
+    void postSends(WorkRequest[] requests, int count) {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            if (!prepare(count)) return;
+            for (int i = 0; i < count; i++) write(requests[i], begin(i, count, requests[i].tag, requests[i].pieces));
+            post();
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    private void write(WorkRequest request, long link) {
+        int operation = request.operation;
+        int flags = request.flags;
+        if ((flags & WorkRequest.INLINE) != 0 && !stage(request.pieces, link)) flags &= ~WorkRequest.INLINE;
+        links.set(JAVA_INT, link + SendWr.OPERATION, operation);
+        links.set(JAVA_INT, link + SendWr.FLAGS, flags);
+        links.set(JAVA_INT, link + SendWr.IMMEDIATE, Integer.reverseBytes(request.immediate));
+        if (isDatagram) {
+            long handle = request.route() instanceof IbverbsDomain.AddressHandle route ? route.pointer() : 0;
+            if (handle == 0) throw new PostRejectedException(0, "its address handle has been closed");
+            links.set(JAVA_LONG, link + SendWr.ADDRESS_HANDLE, handle);
+            links.set(JAVA_INT, link + SendWr.REMOTE_QUEUE_PAIR, request.remoteQueuePair);
+            links.set(JAVA_INT, link + SendWr.QUEUE_KEY, request.remoteKey);
+        } else if (WorkOpcodes.isAtomic(operation)) {
+            boolean adds = operation == WorkOpcodes.FETCH_AND_ADD;
+            links.set(JAVA_LONG, link + SendWr.REMOTE_ADDRESS, request.remoteAddress);
+            links.set(JAVA_LONG, link + SendWr.COMPARE_OR_ADD, adds ? request.operand : request.expected);
+            links.set(JAVA_LONG, link + SendWr.SWAP, adds ? 0 : request.operand);
+            links.set(JAVA_INT, link + SendWr.ATOMIC_KEY, request.remoteKey);
+        } else {
+            links.set(JAVA_LONG, link + SendWr.REMOTE_ADDRESS, request.remoteAddress);
+            links.set(JAVA_INT, link + SendWr.REMOTE_KEY, request.remoteKey);
+        }
+    }
+
+    /**
+     * The driver copies inline data without a key, and would crash on memory that has been freed. So it gets a checked
+     * copy. Returns false if a region is gone: the request then goes by its keys, and the device fails it.
+     */
+    private boolean stage(ScatterGatherList pieces, long link) {
+        long stage = link + requestBytes + maxPieces * StructLayouts.Sge.SIZE;
+        long staged = 0;
+        for (int i = 0; i < pieces.count(); i++) {
+            MemorySegment region = device.regions.get(pieces.key(i));
+            long length = pieces.length(i);
+            if (region == null || length > inlineBytes - staged) return false;
+            try {
+                MemorySegment.copy(region, pieces.address(i) - region.address(), links, stage + staged, length);
+            } catch (IllegalStateException | IndexOutOfBoundsException _) {
+                return false;
+            }
+            staged += length;
+        }
+        links.set(JAVA_INT, link + SendWr.PIECE_COUNT, staged == 0 ? 0 : 1);
+        setPiece(link, 0, links.address() + stage, staged, 0);
+        return true;
+    }
+}

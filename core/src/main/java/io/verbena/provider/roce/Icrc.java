@@ -1,0 +1,122 @@
+package io.verbena.provider.roce;
+
+import java.nio.ByteBuffer;
+import java.util.zip.CRC32;
+
+/**
+ * The invariant CRC (IBTA annex A17.3.3): CRC-32 over eight bytes of ones, the IP and UDP headers and the packet, with
+ * the fields that routers may change set to ones. It is stored little-endian.
+ */
+final class Icrc {
+    static final int BYTES = 4;
+
+    /** The byte of the base header that Verbena ends use as | AckReq:1 | stated:1 | identification:6 |. */
+    private static final int RESERVED_BITS_OFFSET = 8;
+
+    private static final int STATED = 0x40;
+    private static final int IDENTIFICATION = PacketIo.MAX_PACKETS_PER_RUN - 1;
+
+    private static final int POLYNOMIAL = 0xEDB8_8320;
+    private static final int IP_HEADER = 8;
+    /** From the IPv4 identification to the end of the UDP header. */
+    private static final int BYTES_FROM_IDENTIFICATION = 24;
+    /** By packet length in words: the factor that takes a CRC back to where the identification went in. */
+    private static final int[] REWIND = new int[PacketHeaders.MAX_BYTES / 4 + 1];
+
+    static {
+        int factor = 1 << 31; // The polynomial 1, in the CRC's bit order.
+        for (int bit = 0; bit < 8 * (BYTES_FROM_IDENTIFICATION - BYTES); bit++) factor = divideByX(factor);
+        for (int words = 0; words < REWIND.length; words++) {
+            REWIND[words] = factor;
+            for (int bit = 0; bit < Integer.SIZE; bit++) factor = divideByX(factor);
+        }
+    }
+
+    private final CRC32 crc = new CRC32();
+    private final byte[] masked = new byte
+            [IP_HEADER
+                    + IpUdpHeader.IPV6_HEADER_BYTES
+                    + IpUdpHeader.UDP_HEADER_BYTES
+                    + PacketHeaders.BASE_HEADER_BYTES];
+    private final ByteBuffer headers = ByteBuffer.wrap(masked).putLong(0, -1);
+
+    /** The {@code length} includes the ICRC. */
+    void sign(IpUdpHeader envelope, PacketBuffer frames, int offset, int length) {
+        int icrc = compute(envelope, envelope.identification, frames, offset, length);
+        frames.bytes().putInt(offset + length - BYTES, Integer.reverseBytes(icrc));
+    }
+
+    /**
+     * Checks a packet of another stack. The CRC covers the IPv4 identification, which a socket does not show. A CRC is
+     * linear, so the difference that an identification makes can be undone: the packet passes if some identification
+     * explains it. That leaves 16 bits of checking on IPv4, and all 32 on IPv6.
+     */
+    boolean verify(IpUdpHeader envelope, PacketBuffer frames, int offset, int length) {
+        return verifyWithUnknownBits(0xFFFF, envelope, frames, offset, length);
+    }
+
+    /**
+     * Checks a packet of Verbena's: with all 32 bits if it states its identification, and otherwise with the 26 that
+     * remain when the identification is below {@link PacketIo#MAX_PACKETS_PER_RUN}. A packet's place among those that arrive
+     * together says nothing, because Linux's receive offload also merges packets of different runs.
+     */
+    boolean verifyFromVerbena(IpUdpHeader envelope, PacketBuffer frames, int offset, int length) {
+        int reserved = frames.bytes().get(offset + RESERVED_BITS_OFFSET) & (STATED | IDENTIFICATION);
+        if (reserved == 0) return verifyWithUnknownBits(IDENTIFICATION, envelope, frames, offset, length);
+        return (reserved & STATED) != 0 && difference(envelope, reserved & IDENTIFICATION, frames, offset, length) == 0;
+    }
+
+    /** Writes the identification into the reserved bits, for a receiver that is Verbena. Call it before {@link #sign}. */
+    static void stateIdentification(IpUdpHeader envelope, PacketBuffer frames, int offset) {
+        if (!envelope.isIpv4()) return;
+        int at = offset + RESERVED_BITS_OFFSET;
+        frames.bytes().put(at, (byte) (frames.bytes().get(at) | STATED | envelope.identification));
+    }
+
+    private boolean verifyWithUnknownBits(
+            int unknown, IpUdpHeader envelope, PacketBuffer frames, int offset, int length) {
+        int difference = difference(envelope, 0, frames, offset, length);
+        if (difference == 0) return true;
+        // The CRC takes the identification's high byte first, so that byte comes out lowest.
+        int explicable = Character.reverseBytes((char) unknown);
+        return envelope.isIpv4() && (multiply(difference, REWIND[length / 4]) & ~explicable) == 0;
+    }
+
+    private int difference(IpUdpHeader envelope, int identification, PacketBuffer frames, int offset, int length) {
+        return compute(envelope, identification, frames, offset, length)
+                ^ Integer.reverseBytes(frames.bytes().getInt(offset + length - BYTES));
+    }
+
+    private int compute(IpUdpHeader envelope, int identification, PacketBuffer frames, int offset, int length) {
+        envelope.write(headers, IP_HEADER, length);
+        if (envelope.isIpv4()) {
+            headers.put(IP_HEADER + 1, (byte) -1).putShort(IP_HEADER + 4, (short) identification);
+            headers.put(IP_HEADER + 8, (byte) -1).putShort(IP_HEADER + 10, (short) -1);
+        } else {
+            headers.putInt(IP_HEADER, 0x6FFF_FFFF).put(IP_HEADER + 7, (byte) -1);
+        }
+        int base = IP_HEADER + envelope.ipHeaderBytes() + IpUdpHeader.UDP_HEADER_BYTES;
+        headers.putShort(base - 2, (short) -1);
+        headers.putLong(base, frames.bytes().getLong(offset) | 0xFF00_0000L)
+                .putInt(base + 8, frames.bytes().getInt(offset + 8));
+        crc.reset();
+        crc.update(masked, 0, base + PacketHeaders.BASE_HEADER_BYTES);
+        crc.update(frames.window(
+                offset + PacketHeaders.BASE_HEADER_BYTES, length - PacketHeaders.BASE_HEADER_BYTES - BYTES));
+        return (int) crc.getValue();
+    }
+
+    private static int multiply(int left, int right) {
+        int product = 0;
+        int term = right;
+        for (int bits = left; bits != 0; bits <<= 1) {
+            product ^= term & (bits >> 31);
+            term = (term >>> 1) ^ (POLYNOMIAL & -(term & 1));
+        }
+        return product;
+    }
+
+    private static int divideByX(int value) {
+        return value < 0 ? (value ^ POLYNOMIAL) << 1 | 1 : value << 1;
+    }
+}

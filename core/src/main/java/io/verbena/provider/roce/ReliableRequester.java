@@ -1,0 +1,346 @@
+package io.verbena.provider.roce;
+
+import static io.verbena.provider.roce.RoceCounters.count;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import io.verbena.base.QueuePairState;
+import io.verbena.base.Status;
+import io.verbena.provider.soft.PostedSends;
+import io.verbena.provider.soft.QueuePairSettings;
+import io.verbena.provider.soft.WorkerService;
+import io.verbena.provider.spi.FlightEvents;
+import io.verbena.provider.spi.WorkOpcodes;
+import io.verbena.provider.spi.WorkRequest;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * The sending half of an RC queue pair: a window of packets, and go-back-N. A request's mark in the send queue is the
+ * PSN after its last, so it is complete once all before its mark has been acknowledged.
+ */
+final class ReliableRequester implements Requester {
+    /** The vendor error of a request that timed out on a connection over which nothing had ever come back. */
+    static final int NOTHING_CAME_BACK = 1;
+
+    private static final long NONE = -1;
+    private static final int MIN_PACKETS_PER_ACK = 32;
+
+    private final CongestionWindow window;
+    private final RetransmitTimer timer = new RetransmitTimer();
+    private final MemorySegment oldValue = Arena.ofAuto().allocate(JAVA_LONG);
+    private final RoceQueuePair pair;
+    private final RoceQueuePair.Connection connection;
+    private final RoceEngine engine;
+    private final PostedSends sends;
+    private final OutstandingReads fetches;
+    private QueuePairSettings settings;
+    private long timeoutNanos;
+    private int retryLimit;
+
+    // PSNs: the oldest unacknowledged, the next to send, the first never sent, and the first not given to a request.
+    private long unacknowledged;
+    private long next;
+    private long end;
+    private long unassigned;
+    // Requests: the one that holds the next PSN, and the first that has no PSNs yet.
+    private long cursor;
+    private long unmarked;
+    /** A request whose memory is gone. It fails once those before it are done. */
+    private long unreadable = NONE;
+
+    private long lastAckRequest;
+    private long timedPsn = NONE;
+    private long timedAt;
+    private long rewoundTo = NONE;
+    private long rewoundAt;
+    private long notifiedUpTo;
+    private boolean hasHeard;
+    /** Only the oldest packet is sent again, until its answer tells whether packets were lost or the peer was late. */
+    private boolean hasTimedOut;
+
+    private boolean waitsForReceive;
+    private long receiveExpectedAt;
+    /** How often the oldest packet has found no receive. While it has, it travels alone. */
+    private int receiveMisses;
+
+    ReliableRequester(RoceQueuePair pair, RoceQueuePair.Connection connection) {
+        this.pair = pair;
+        this.connection = connection;
+        this.window = new CongestionWindow(connection.mtu());
+        this.engine = pair.engine;
+        this.sends = pair.sends;
+        this.settings = pair.settings();
+        this.timeoutNanos = settings.timeoutNanos();
+        this.retryLimit = settings.attributes().retryCount();
+        this.fetches = new OutstandingReads(settings.attributes().requesterReadDepth());
+        // One lap up, so that the PSNs just before the first are positive too.
+        unacknowledged =
+                next = end = unassigned = lastAckRequest = settings.attributes().sendPsn() + (1L << 24);
+        cursor = unmarked = sends.end();
+    }
+
+    @Override
+    public long firstUnread() {
+        return sends.oldest();
+    }
+
+    @Override
+    public boolean isDrained() {
+        return unacknowledged == end && (sends.isEmpty() || firstPsnOf(sends.oldest()) == end);
+    }
+
+    private long firstPsnOf(long sequence) {
+        return sends.mark(sequence)
+                - connection.packetsFor(sends.get(sequence).pieces.totalBytes());
+    }
+
+    @Override
+    public int transmit() {
+        for (; unmarked < sends.end(); unmarked++) {
+            unassigned += connection.packetsFor(sends.get(unmarked).pieces.totalBytes());
+            sends.setMark(unmarked, unassigned);
+        }
+        int sent = 0;
+        while (sent < RoceEngine.PACKETS_PER_TURN
+                && cursor < unmarked
+                && cursor != unreadable
+                && !waitsForReceive
+                && sendNext()) sent++;
+        if (sent == RoceEngine.PACKETS_PER_TURN) engine.enqueue(pair);
+        if (sent > 0 && !timer.isRunning()) restartTimer();
+        else if (sent > 0 && lastAckRequest == end) engine.wakeBy(pair, timer.expectAnswer(engine.now()));
+        if (unreadable == sends.oldest()) fail(Status.LOC_PROT_ERR);
+        return sent;
+    }
+
+    /** Returns false if the next packet has to wait. */
+    private boolean sendNext() {
+        WorkRequest request = sends.get(cursor);
+        long first = firstPsnOf(cursor);
+        long last = sends.mark(cursor) - 1;
+        boolean isFetch = WorkOpcodes.fetches(request.operation);
+        long after = isFetch ? fetches.endOfPart(first, next, last + 1) : next + 1;
+        long limit = unacknowledged + (receiveMisses > 0 || hasTimedOut ? 1 : window.packets());
+        if (after > limit && next > unacknowledged) return false;
+        if (next == end) {
+            boolean isFenced = request.has(WorkRequest.FENCE) && !fetches.isEmpty();
+            if (next == first && (isFenced || pair.state() != QueuePairState.RTS)) return false;
+            if (isFetch && fetches.isFull()) return false;
+            if (isFetch) fetches.add(next, after);
+        }
+        // An acknowledgement costs the responder a system call, so ask for one only when it is waited for.
+        boolean wantsAck = isFetch
+                || after >= limit
+                || after - lastAckRequest >= Math.max(MIN_PACKETS_PER_ACK, window.packets() / 4)
+                || (next == last && (request.has(WorkRequest.SIGNALED) || timer.needsPromptAnswer(timeoutNanos)))
+                || after == end;
+        if (isFetch) sendFetch(request, next - first, after - next);
+        else if (!sendData(cursor, next, wantsAck)) return false;
+        if (wantsAck) lastAckRequest = after;
+        if (next < end) count(engine.counters.resent);
+        else if (wantsAck && timedPsn == NONE) startTiming(next);
+        next = after;
+        end = Math.max(end, after);
+        if (after > last) cursor++;
+        return true;
+    }
+
+    private void startTiming(long psn) {
+        timedPsn = psn;
+        timedAt = engine.now();
+    }
+
+    private boolean sendData(long sequence, long psn, boolean wantsAck) {
+        WorkRequest request = sends.get(sequence);
+        long skip = (psn - firstPsnOf(sequence)) * connection.mtu();
+        int opcode = BthOpcodes.ofData(BthOpcodes.RC, request.operation, skip == 0, psn + 1 == sends.mark(sequence));
+        engine.out.begin(opcode, connection.queuePair(), psn).wantsAck = wantsAck;
+        int length = (int) Math.min(connection.mtu(), request.pieces.totalBytes() - skip);
+        if (engine.sendData(sends, sequence, skip, length, connection.peer())) return true;
+        unreadable = unreadable == NONE ? sequence : Math.min(unreadable, sequence);
+        return false;
+    }
+
+    private void sendFetch(WorkRequest request, long packetsBefore, long packets) {
+        int opcode = switch (request.operation) {
+            case WorkOpcodes.READ -> BthOpcodes.READ_REQUEST;
+            case WorkOpcodes.FETCH_AND_ADD -> BthOpcodes.FETCH_AND_ADD;
+            default -> BthOpcodes.COMPARE_AND_SWAP;
+        };
+        long skip = packetsBefore * connection.mtu();
+        PacketHeaders packet = engine.out.begin(opcode, connection.queuePair(), next);
+        packet.wantsAck = true;
+        packet.address = request.remoteAddress + skip;
+        packet.key = request.remoteKey;
+        packet.totalLength = Math.min(packets * connection.mtu(), request.pieces.totalBytes() - skip);
+        packet.operand = request.operand;
+        packet.expected = request.expected;
+        engine.writeHeaders();
+        engine.send(connection.peer());
+    }
+
+    @Override
+    public void onResponse(PacketHeaders packet, MemorySegment payload) {
+        hasHeard = true;
+        if (packet.opcode == BthOpcodes.CONGESTION_NOTIFICATION) {
+            count(engine.counters.notifications);
+            if (unacknowledged < notifiedUpTo) return; // Once for all that was under way together.
+            notifiedUpTo = next;
+            shrinkWindow();
+            return;
+        }
+        long psn = unacknowledged + PacketHeaders.distance(unacknowledged, packet.psn);
+        if (psn < unacknowledged || psn >= end) {
+            count(engine.counters.stale);
+            return;
+        }
+        engine.enqueue(pair);
+        boolean isAck = packet.opcode == BthOpcodes.ACKNOWLEDGE && packet.syndrome <= PacketHeaders.ACK;
+        // Any response tells that all before it has arrived, and so that a response still awaited there was lost.
+        long reached = isAck ? psn + 1 : psn;
+        acknowledge(Math.min(reached, fetches.firstAwaited(unacknowledged)));
+        if (unacknowledged < reached) onLoss();
+        else if (packet.opcode != BthOpcodes.ACKNOWLEDGE) onFetched(packet, payload);
+        else if (!isAck) onNak(packet.syndrome);
+    }
+
+    private void acknowledge(long upTo) {
+        if (upTo <= unacknowledged) return;
+        if (timedPsn != NONE && upTo > timedPsn) {
+            timer.onRoundTrip(engine.now() - timedAt);
+            timedPsn = NONE;
+        }
+        if (hasTimedOut && upTo <= next && upTo < end) shrinkWindow();
+        hasTimedOut = false;
+        window.onAcknowledged(upTo - unacknowledged, Math.max(next, upTo) - unacknowledged);
+        unacknowledged = upTo;
+        receiveMisses = 0;
+        waitsForReceive = false;
+        fetches.onAnswered(upTo);
+        sends.succeedWhileMarkedUpTo(upTo, unmarked);
+        if (unreadable < sends.oldest()) unreadable = NONE; // It had arrived after all.
+        if (next < upTo) rewind();
+        if (upTo == end) timer.stop();
+        else restartTimer();
+    }
+
+    private void onFetched(PacketHeaders packet, MemorySegment payload) {
+        WorkRequest request = sends.get(sends.oldest());
+        boolean isAtomic = packet.opcode == BthOpcodes.ATOMIC_ACKNOWLEDGE;
+        long skip = (unacknowledged - firstPsnOf(sends.oldest())) * connection.mtu();
+        long length = Math.min(connection.mtu(), request.pieces.totalBytes() - skip);
+        if (isAtomic
+                ? !WorkOpcodes.isAtomic(request.operation)
+                : request.operation != WorkOpcodes.READ || packet.payloadLength != length) {
+            fail(Status.BAD_RESP_ERR);
+            return;
+        }
+        if (isAtomic) oldValue.set(JAVA_LONG, 0, packet.oldValue);
+        if (sends.scatter(request, skip, isAtomic ? oldValue : payload, isAtomic ? 0 : packet.payloadOffset, length)) {
+            acknowledge(unacknowledged + 1);
+        } else {
+            fail(Status.LOC_PROT_ERR);
+        }
+    }
+
+    private void onNak(int syndrome) {
+        switch (syndrome) {
+            case PacketHeaders.NAK_SEQUENCE -> onLoss();
+            case PacketHeaders.NAK_INVALID -> fail(Status.REM_INV_REQ_ERR);
+            case PacketHeaders.NAK_ACCESS -> fail(Status.REM_ACCESS_ERR);
+            case PacketHeaders.NAK_OPERATION -> fail(Status.REM_OP_ERR);
+            default -> {
+                if ((syndrome & 0xE0) == PacketHeaders.RNR_NAK)
+                    onNoReceive(QueuePairSettings.rnrDelayNanos(syndrome & 0x1F));
+                else count(engine.counters.unknown);
+            }
+        }
+    }
+
+    private void onNoReceive(long delayNanos) {
+        if (waitsForReceive) return;
+        int limit = pair.settings().attributes().rnrRetryCount();
+        if (limit != QueuePairSettings.RETRY_FOR_EVER && receiveMisses >= limit) {
+            fail(Status.RNR_RETRY_EXC_ERR);
+            return;
+        }
+        receiveMisses = Math.min(receiveMisses + 1, QueuePairSettings.RETRY_FOR_EVER);
+        waitsForReceive = true;
+        receiveExpectedAt = engine.now() + delayNanos;
+        timer.stop();
+        rewind();
+        engine.wakeBy(pair, receiveExpectedAt);
+    }
+
+    /** Every packet behind a lost one may report it. Reports that left before the resend could arrive are not news. */
+    private void onLoss() {
+        boolean isEcho = rewoundTo == unacknowledged && engine.now() - rewoundAt < timer.roundTripNanos();
+        if (isEcho || receiveMisses > 0) return;
+        shrinkWindow();
+        rewind();
+        hasTimedOut = false;
+        rewoundTo = unacknowledged;
+        rewoundAt = engine.now();
+    }
+
+    private void shrinkWindow() {
+        window.halve();
+        count(engine.counters.windowCuts);
+    }
+
+    private void rewind() {
+        next = lastAckRequest = unacknowledged;
+        cursor = sends.oldest();
+        timedPsn = NONE; // An answer could now be to either copy.
+    }
+
+    @SuppressWarnings("ReferenceEquality")
+    private void restartTimer() {
+        if (settings != pair.settings()) {
+            settings = pair.settings();
+            timeoutNanos = settings.timeoutNanos();
+            retryLimit = settings.attributes().retryCount();
+        }
+        timer.restart(engine.now());
+        if (lastAckRequest == end) timer.expectAnswer(engine.now());
+        engine.wakeBy(pair, engine.now() + timer.nanosUntilDue(engine.now(), timeoutNanos));
+    }
+
+    @Override
+    public long runTimers(long now) {
+        if (waitsForReceive && now - receiveExpectedAt < 0) return receiveExpectedAt - now;
+        if (waitsForReceive) engine.enqueue(pair);
+        waitsForReceive = false;
+        RetransmitTimer.Action action = timer.poll(now, timeoutNanos, retryLimit);
+        if (action == RetransmitTimer.Action.FAIL) {
+            pair.enterError(null);
+            sends.failOldest(Status.RETRY_EXC_ERR, hasHeard ? 0 : NOTHING_CAME_BACK);
+            return WorkerService.NEVER;
+        }
+        if (action != RetransmitTimer.Action.NONE) {
+            count(action == RetransmitTimer.Action.RETRY ? engine.counters.timeouts : engine.counters.probes);
+            if (action != RetransmitTimer.Action.PROBE) FlightEvents.timedOut("udp", pair);
+            if (action != RetransmitTimer.Action.PROBE || !probe()) {
+                rewind();
+                hasTimedOut = true;
+            }
+            engine.enqueue(pair);
+        }
+        return timer.nanosUntilDue(now, timeoutNanos);
+    }
+
+    /** Returns false if the last packet sent is not one that can be repeated alone. */
+    private boolean probe() {
+        if (next == unacknowledged) return false;
+        long sequence = cursor < unmarked && firstPsnOf(cursor) < next ? cursor : cursor - 1;
+        if (WorkOpcodes.fetches(sends.get(sequence).operation) || !sendData(sequence, next - 1, true)) return false;
+        count(engine.counters.resent);
+        if (timedPsn == next - 1) timedPsn = NONE;
+        return true;
+    }
+
+    private void fail(Status status) {
+        pair.enterError(null);
+        sends.failOldest(status);
+    }
+}

@@ -1,0 +1,23 @@
+package io.verbena.provider.roce;
+
+import io.verbena.provider.soft.WorkerService;
+import java.lang.foreign.MemorySegment;
+
+/** The sending half of a queue pair, from RTS until a reset or an error. */
+interface Requester {
+    /** Sends what may be sent, up to a turn's worth, and asks for another turn if there is more. Returns the packets. */
+    int transmit();
+
+    default void onResponse(PacketHeaders packet, MemorySegment payload) {}
+
+    /** Returns the time until the next deadline, or {@link WorkerService#NEVER}. */
+    default long runTimers(long now) {
+        return WorkerService.NEVER;
+    }
+
+    /** Whether no request is under way. */
+    boolean isDrained();
+
+    /** The first request whose data may still have to be read. */
+    long firstUnread();
+}

@@ -1,0 +1,100 @@
+package io.verbena.provider.roce;
+
+import io.verbena.base.Fabric;
+import io.verbena.base.GidEntry;
+import io.verbena.base.LinkLayer;
+import io.verbena.base.Mtu;
+import io.verbena.base.Port;
+import io.verbena.base.PortState;
+import io.verbena.base.Route;
+import io.verbena.base.Status;
+import io.verbena.provider.soft.SoftDevice;
+import io.verbena.provider.soft.SoftQueuePair;
+import io.verbena.provider.soft.Worker;
+import io.verbena.provider.spi.NativeMemory;
+import java.util.List;
+import java.util.Objects;
+import java.util.random.RandomGenerator;
+import org.jspecify.annotations.Nullable;
+
+/** A device with one engine, which drives all of its completion queues because they share one wire. */
+public abstract class RoceDevice extends SoftDevice {
+    private final PacketIo wire;
+    private final Mtu mtu;
+    private final @Nullable String networkInterface;
+    private @Nullable RoceEngine engine;
+
+    protected RoceDevice(RandomGenerator random, PacketIo wire, Mtu mtu, @Nullable String networkInterface) {
+        super(random);
+        this.wire = wire;
+        this.mtu = mtu;
+        this.networkInterface = networkInterface;
+    }
+
+    /** Call once, when {@link #service} works. */
+    protected final Worker startEngine() {
+        var started = new RoceEngine(this, service(), wire);
+        engine = started;
+        addWorker(started);
+        return started;
+    }
+
+    /** Whether an arriving packet should wake the service. */
+    protected abstract void watchWire(boolean watching);
+
+    /** Whether one has woken it. */
+    protected abstract boolean hasPacketsWaiting();
+
+    /** A paused device takes posts, and does nothing else. Only the simulator pauses one. */
+    protected boolean isPaused() {
+        return false;
+    }
+
+    final Mtu mtu() {
+        return mtu;
+    }
+
+    @Override
+    public final List<Port> ports() {
+        List<GidEntry> gids = List.of(GidEntry.of(0, wire.gid, Fabric.ROCE_V2, networkInterface));
+        return List.of(Port.of(1, PortState.ACTIVE, LinkLayer.ETHERNET, mtu, RoceAddressHandle.lidOf(wire.port), gids));
+    }
+
+    @Override
+    public final NativeMemory allocate(long bytes) {
+        return NativeMemory.allocatePrivate(bytes);
+    }
+
+    @Override
+    public final String explain(Status status, int vendorError) {
+        if (status != Status.RETRY_EXC_ERR || vendorError != ReliableRequester.NOTHING_CAME_BACK)
+            return status.explanation();
+        String ports = wire.port == RoceAddressHandle.ROCE_PORT
+                ? "Open UDP port 4791 on this host, and at the peer the port in its LID, or 4791 if that is 0."
+                : "Open UDP port %d on this host, and at the peer the port in its LID, or 4791 if that is 0. A NIC or Soft-RoCE answers only to port 4791."
+                        .formatted(wire.port);
+        return "Nothing at all came back from the peer. If it is running and connected, a firewall or NAT is the likely cause. "
+                + ports;
+    }
+
+    @Override
+    protected final RoceEngine acquireWorker() {
+        return Objects.requireNonNull(engine);
+    }
+
+    @Override
+    protected final void releaseWorker(Worker worker) {}
+
+    @Override
+    protected final SoftQueuePair newQueuePair(SoftQueuePair.Parts parts) {
+        return new RoceQueuePair(this, acquireWorker(), parts);
+    }
+
+    @Override
+    protected final RoceAddressHandle newRoute(Route route) {
+        RoceAddressHandle peer = RoceAddressHandle.of(route);
+        if (peer.gid().isIpv4() == wire.gid.isIpv4()) return peer;
+        throw new IllegalArgumentException("%s is at %s and the peer at %s. Use IPv4 or IPv6 at both ends."
+                .formatted(name(), wire.gid, peer.gid()));
+    }
+}

@@ -1,0 +1,169 @@
+package io.verbena.provider.roce;
+
+import static io.verbena.provider.roce.RoceCounters.count;
+
+import io.verbena.base.EventType;
+import io.verbena.base.QueuePairAttributes;
+import io.verbena.base.QueuePairState;
+import io.verbena.base.QueuePairType;
+import io.verbena.provider.soft.SoftQueuePair;
+import io.verbena.provider.soft.WorkerService;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/** Joins a requester and a responder to a queue pair's state, and lets only the right packets through to them. */
+final class RoceQueuePair extends SoftQueuePair {
+    final RoceEngine engine;
+
+    // The engine's own.
+    boolean isReady;
+    boolean isTimed;
+
+    private final RoceDevice device;
+    private @Nullable Connection connection;
+    private @Nullable Requester requester;
+    private @Nullable Responder responder;
+    private boolean owesDrainedEvent;
+
+    /** The other end of an RC or UC pair. */
+    record Connection(RoceAddressHandle peer, int queuePair, int mtu) {
+        /** How many packets, and so PSNs, a message takes. */
+        long packetsFor(long bytes) {
+            return Math.max(1, Math.ceilDiv(bytes, mtu));
+        }
+    }
+
+    RoceQueuePair(RoceDevice device, RoceEngine engine, Parts parts) {
+        super(parts);
+        this.device = device;
+        this.engine = engine;
+    }
+
+    @Override
+    protected void onModified(QueuePairState from, QueuePairState to) {
+        engine.readClock();
+        QueuePairAttributes attributes = settings().attributes();
+        if (to == QueuePairState.RTR) {
+            connection = type == QueuePairType.UD
+                    ? null
+                    : new Connection(
+                            device.newRoute(attributes.route()),
+                            attributes.destinationQueuePair(),
+                            attributes.pathMtu().bytes());
+            responder = connection == null
+                    ? new DatagramResponder(this)
+                    : type == QueuePairType.RC
+                            ? new ReliableResponder(this, connection)
+                            : new UnreliableResponder(this, connection);
+        } else if (from == QueuePairState.RTR && to == QueuePairState.RTS) {
+            requester = connection != null && type == QueuePairType.RC
+                    ? new ReliableRequester(this, connection)
+                    : new UnreliableRequester(this, connection, device.mtu().bytes());
+        } else if (to == QueuePairState.RESET || to == QueuePairState.ERROR) {
+            if (responder != null) responder.settle();
+            responder = null;
+            requester = null;
+        }
+        owesDrainedEvent = to == QueuePairState.SQD && (from == QueuePairState.RTS || owesDrainedEvent);
+        work();
+        engine.flush();
+        engine.afterPost();
+    }
+
+    /** Null unless the pair is connected. */
+    @Nullable
+    RoceAddressHandle peer() {
+        return connection == null ? null : connection.peer;
+    }
+
+    void onPacket(PacketHeaders packet, IpUdpHeader envelope, MemorySegment payload) {
+        try {
+            dispatch(packet, envelope, payload);
+        } catch (RuntimeException | Error failure) {
+            onInterrupted();
+            throw failure;
+        }
+    }
+
+    private void dispatch(PacketHeaders packet, IpUdpHeader envelope, MemorySegment payload) {
+        if (responder == null || BthOpcodes.transportOf(packet.opcode) != BthOpcodes.transportOf(type)) {
+            count(engine.counters.noQueuePair);
+        } else if (connection != null && !connection.peer.hasSent(envelope)) {
+            count(engine.counters.foreign);
+        } else if (!packet.has(BthOpcodes.IS_RESPONSE)) {
+            if (state() != QueuePairState.ERROR || type == QueuePairType.RC)
+                responder.onRequest(packet, envelope, payload);
+        } else if (requester != null && state() != QueuePairState.ERROR) {
+            requester.onResponse(packet, payload);
+        } else {
+            count(engine.counters.stale);
+        }
+    }
+
+    int takeTurn() {
+        isReady = false;
+        try {
+            return work();
+        } catch (RuntimeException | Error failure) {
+            onInterrupted();
+            throw failure;
+        }
+    }
+
+    /** A step that has thrown may be half done, and may throw again, as with a mapped file that was cut short. */
+    private void onInterrupted() {
+        responder = null;
+        requester = null;
+        enterError(EventType.QP_FATAL);
+    }
+
+    private int work() {
+        int work = responder == null ? 0 : responder.transmit();
+        if (requester != null && state() != QueuePairState.ERROR) work += requester.transmit();
+        if (state() == QueuePairState.ERROR) return work + sends.flush() + receiver.flush();
+        if (owesDrainedEvent && requester != null && requester.isDrained()) {
+            owesDrainedEvent = false;
+            raise(EventType.SQ_DRAINED);
+        }
+        return work;
+    }
+
+    long runTimers(long now) {
+        try {
+            long delay = responder == null ? WorkerService.NEVER : responder.runTimers(now);
+            if (requester == null || state() == QueuePairState.ERROR) return delay;
+            return Math.min(delay, requester.runTimers(now));
+        } catch (RuntimeException | Error failure) {
+            onInterrupted();
+            throw failure;
+        }
+    }
+
+    @Override
+    protected void onError() {
+        engine.enqueue(this);
+    }
+
+    @Override
+    protected long onSendsPosted() {
+        engine.readClock();
+        if (device.isPaused()) engine.enqueue(this);
+        else work();
+        engine.onPosted();
+        return requester == null ? sends.end() : requester.firstUnread();
+    }
+
+    /** The requester asks again by itself. */
+    @Override
+    protected void onReceivePosted() {}
+
+    @Override
+    protected void onClosed() {
+        engine.forget(this);
+    }
+
+    @Override
+    public String toString() {
+        return "queue pair " + number();
+    }
+}

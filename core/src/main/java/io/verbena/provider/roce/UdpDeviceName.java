@@ -1,0 +1,128 @@
+package io.verbena.provider.roce;
+
+import io.verbena.base.Gid;
+import io.verbena.base.Mtu;
+import io.verbena.base.RdmaException;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.Inet4Address;
+import java.net.Inet6Address;
+import java.net.InetAddress;
+import java.net.NetworkInterface;
+import java.net.SocketException;
+import java.net.UnknownHostException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+
+/**
+ * What a device name {@code udp:ADDRESS[:PORT]} says, and the interface that has the address.
+ *
+ * @param port 0 if it is the device's to choose
+ */
+record UdpDeviceName(InetAddress address, int port, NetworkInterface link) {
+    /** IPv6 goes in brackets, or bare if there is no port. */
+    private static final Pattern FORM = Pattern.compile(
+            "udp:(?:\\[([^\\]]+)]|([^:\\[\\]]+))(?::(\\d{1,5}))?|udp:([0-9a-fA-F]*:[^\\[\\]]*:[^\\[\\]]*)");
+
+    /** UDP, the longest RoCE headers of a packet with a payload, and the ICRC. */
+    private static final int OVERHEAD_BYTES = 8 + 32 + 4;
+
+    static UdpDeviceName parse(String name, InetAddress fallback) {
+        if (name.equals(UdpDevice.NAME)) return of(name, fallback, 0);
+        Matcher parts = FORM.matcher(name);
+        if (!parts.matches())
+            throw unavailable(
+                    "'%s' is not udp:ADDRESS[:PORT], such as udp:10.0.0.5 or udp:[fd00::5]:4791.".formatted(name));
+        int port = parts.group(3) == null ? 0 : Integer.parseInt(parts.group(3));
+        if (port != 0 && (port < RoceAddressHandle.FIRST_OTHER_PORT || port > RoceAddressHandle.LAST_OTHER_PORT)) {
+            throw unavailable("The port of %s must be from %d to %d, or left out."
+                    .formatted(name, RoceAddressHandle.FIRST_OTHER_PORT, RoceAddressHandle.LAST_OTHER_PORT));
+        }
+        try {
+            return of(
+                    name,
+                    InetAddress.getByName(parts.group(parts.group(1) != null ? 1 : parts.group(2) != null ? 2 : 4)),
+                    port);
+        } catch (UnknownHostException _) {
+            throw unavailable("The host in %s is unknown. Give one of this host's addresses.".formatted(name));
+        }
+    }
+
+    private static UdpDeviceName of(String name, InetAddress address, int port) {
+        try {
+            // All of 127/8 is local, although the interface lists only one address.
+            boolean isLoopback4 = address instanceof Inet4Address && address.isLoopbackAddress();
+            NetworkInterface link =
+                    NetworkInterface.getByInetAddress(isLoopback4 ? InetAddress.ofLiteral("127.0.0.1") : address);
+            if (link == null) {
+                throw unavailable(
+                        "Cannot open %s: no interface here has the address %s. Name one that `ip address` shows."
+                                .formatted(name, address.getHostAddress()));
+            }
+            boolean needsScope = address instanceof Inet6Address && address.isLinkLocalAddress();
+            return new UdpDeviceName(
+                    needsScope ? Inet6Address.getByAddress(null, address.getAddress(), link.getIndex()) : address,
+                    port,
+                    link);
+        } catch (SocketException | UnknownHostException failure) {
+            throw unavailable(
+                    "Cannot open %s: the interfaces cannot be listed (%s).".formatted(name, failure.getMessage()));
+        }
+    }
+
+    /** A link-local address means nothing without the link, which is that of {@code local}. */
+    static InetAddress onLinkOf(InetAddress local, Gid peer) {
+        try {
+            return local instanceof Inet6Address six && six.getScopeId() != 0
+                    ? Inet6Address.getByAddress(null, peer.toBytes(), six.getScopeId())
+                    : peer.toInetAddress();
+        } catch (UnknownHostException impossible) {
+            throw new AssertionError("16 bytes are an address", impossible);
+        }
+    }
+
+    /** The largest that fits the interface's. */
+    Mtu mtu() {
+        try {
+            int room = link.getMTU()
+                    - OVERHEAD_BYTES
+                    - (address instanceof Inet4Address ? IpUdpHeader.IPV4_HEADER_BYTES : IpUdpHeader.IPV6_HEADER_BYTES);
+            return link.getMTU() <= 0 ? Mtu.MTU_1024 : Mtu.of(Integer.highestOneBit(Math.clamp(room, 256, 4096)));
+        } catch (SocketException _) {
+            return Mtu.MTU_1024;
+        }
+    }
+
+    /** Whether a RoCE NIC has this address, and so takes the packets for port 4791 before any socket sees them. */
+    boolean belongsToRoceNic() {
+        try (Stream<Path> devices = Files.list(Path.of("/sys/class/infiniband"))) {
+            return devices.anyMatch(this::hasThisAddress);
+        } catch (IOException _) {
+            return false;
+        }
+    }
+
+    private boolean hasThisAddress(Path device) {
+        try (Stream<Path> slots = Files.find(
+                device.resolve("ports"), 3, (path, _) -> path.toString().contains("/gids/"))) {
+            return slots.anyMatch(slot -> Gid.of(address).equals(gidIn(slot)));
+        } catch (IOException | UncheckedIOException _) {
+            return false;
+        }
+    }
+
+    private static Gid gidIn(Path slot) {
+        try {
+            return Gid.parse(Files.readString(slot).strip());
+        } catch (IOException | IllegalArgumentException _) {
+            return Gid.ZERO;
+        }
+    }
+
+    private static RdmaException unavailable(String message) {
+        return new RdmaException(RdmaException.Kind.UNAVAILABLE, message);
+    }
+}

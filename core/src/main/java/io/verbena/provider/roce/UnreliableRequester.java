@@ -1,0 +1,72 @@
+package io.verbena.provider.roce;
+
+import io.verbena.base.QueuePairState;
+import io.verbena.base.Status;
+import io.verbena.provider.soft.PostedSends;
+import io.verbena.provider.spi.WorkRequest;
+import org.jspecify.annotations.Nullable;
+
+/** The sending half of a UC or UD queue pair. A request is complete once its last packet has been handed to the wire. */
+final class UnreliableRequester implements Requester {
+    private final RoceQueuePair pair;
+    private final RoceQueuePair.@Nullable Connection connection;
+    private final RoceEngine engine;
+    private final PostedSends sends;
+    private final int mtu;
+    private long psn;
+    private long bytesSent;
+
+    /** Without a connection it sends datagrams. */
+    UnreliableRequester(RoceQueuePair pair, RoceQueuePair.@Nullable Connection connection, int portMtu) {
+        this.pair = pair;
+        this.connection = connection;
+        this.engine = pair.engine;
+        this.sends = pair.sends;
+        this.mtu = connection == null ? portMtu : connection.mtu();
+        this.psn = pair.settings().attributes().sendPsn();
+    }
+
+    @Override
+    public int transmit() {
+        int sent = 0;
+        while (!sends.isEmpty()
+                && sent < RoceEngine.PACKETS_PER_TURN
+                && (pair.state() == QueuePairState.RTS || bytesSent > 0)) {
+            Status status = sendPacket(sends.get(sends.oldest()));
+            sent++;
+            if (status == Status.SUCCESS) continue;
+            bytesSent = 0;
+            pair.enterSendError();
+            sends.failOldest(status);
+        }
+        if (sent == RoceEngine.PACKETS_PER_TURN) engine.enqueue(pair);
+        return sent + (pair.state() == QueuePairState.SQE ? sends.flush() : 0);
+    }
+
+    private Status sendPacket(WorkRequest request) {
+        int length = (int) Math.min(mtu, request.pieces.totalBytes() - bytesSent);
+        boolean last = bytesSent + length == request.pieces.totalBytes();
+        if (connection == null && !last) return Status.LOC_LEN_ERR;
+        if (!((connection == null ? request.route() : connection.peer()) instanceof RoceAddressHandle peer))
+            return Status.LOC_QP_OP_ERR;
+        int opcode = BthOpcodes.ofData(BthOpcodes.transportOf(pair.type), request.operation, bytesSent == 0, last);
+        PacketHeaders packet =
+                engine.out.begin(opcode, connection == null ? request.remoteQueuePair : connection.queuePair(), psn++);
+        packet.queueKey = pair.settings().queueKeyFor(request.remoteKey);
+        packet.source = pair.number();
+        if (!engine.sendData(sends, sends.oldest(), bytesSent, length, peer)) return Status.LOC_PROT_ERR;
+        bytesSent = last ? 0 : bytesSent + length;
+        if (last) sends.succeedOldest();
+        return Status.SUCCESS;
+    }
+
+    @Override
+    public boolean isDrained() {
+        return bytesSent == 0;
+    }
+
+    @Override
+    public long firstUnread() {
+        return sends.oldest();
+    }
+}

@@ -1,0 +1,148 @@
+package io.verbena.provider.shm;
+
+import io.verbena.base.Status;
+import io.verbena.internal.linux.MemoryMapping;
+import java.lang.foreign.ValueLayout;
+import java.lang.invoke.VarHandle;
+
+/**
+ * The memory file between one requester and one responder: a ring of requests, a ring of fetched data, and each side's
+ * state. Words that change often have a pair of cache lines to themselves, because processors prefetch lines in pairs.
+ */
+final class ChannelFile {
+    // The responder's states. From REFUSED on they are final, and REFUSED plus a status code is a failed request.
+    static final long OFFERED = 0;
+    static final long READY = 1;
+    static final long REFUSED = 0x100;
+
+    static final long PULSE_NANOS = 50_000_000;
+
+    private static final long RESPONDER_STATE = 0;
+    private static final long RESPONDER_BELL = 8;
+    private static final long RESPONDER_DOMAIN_AND_RIGHTS = 16;
+    private static final long RESPONDER_WAITING_PULSE = 24;
+    private static final long REQUESTER_HAS_LEFT = 128;
+    private static final long REQUESTER_BELL = 136;
+    private static final long REQUESTER_RNR_RETRIES = 144;
+    private static final long REQUESTER_WANTS_PULSE = 152;
+    private static final long REQUESTS_CONSUMED = 256;
+    private static final long RESPONSES_CONSUMED = 384;
+    private static final long REQUESTS = 4096;
+    private static final long RESPONSES = REQUESTS + RingLayout.BYTES;
+
+    static final long BYTES = RESPONSES + RingLayout.BYTES;
+
+    private final MemoryMapping mapping;
+    private final long base;
+
+    ChannelFile(MemoryMapping mapping) {
+        this.mapping = mapping;
+        this.base = mapping.segment().address();
+    }
+
+    RingWriter requestWriter() {
+        return new RingWriter(base + REQUESTS, base + REQUESTS_CONSUMED);
+    }
+
+    RingReader requestReader() {
+        return new RingReader(base + REQUESTS, base + REQUESTS_CONSUMED);
+    }
+
+    RingWriter responseWriter() {
+        return new RingWriter(base + RESPONSES, base + RESPONSES_CONSUMED);
+    }
+
+    RingReader responseReader() {
+        return new RingReader(base + RESPONSES, base + RESPONSES_CONSUMED);
+    }
+
+    DoorbellRequest responderWakeRequest(PeerLink link) {
+        return new DoorbellRequest(base + RESPONDER_BELL, link);
+    }
+
+    DoorbellRequest requesterWakeRequest(PeerLink link) {
+        return new DoorbellRequest(base + REQUESTER_BELL, link);
+    }
+
+    long responderState() {
+        return SharedWords.acquire(base + RESPONDER_STATE);
+    }
+
+    static boolean isFinal(long responderState) {
+        return responderState != OFFERED && responderState != READY;
+    }
+
+    /** What a final state means for the oldest request that was not acknowledged. */
+    static Status failureOf(long responderState) {
+        long code = responderState - REFUSED;
+        Status status = code == (int) code ? Status.of((int) code) : Status.UNKNOWN;
+        return switch (status) {
+            case LOC_PROT_ERR, REM_INV_REQ_ERR, REM_ACCESS_ERR, REM_OP_ERR, RNR_RETRY_EXC_ERR, RETRY_EXC_ERR -> status;
+            default -> Status.BAD_RESP_ERR;
+        };
+    }
+
+    void accept(int domain, int rights) {
+        SharedWords.release(base + RESPONDER_DOMAIN_AND_RIGHTS, (long) domain << 32 | rights);
+        SharedWords.release(base + RESPONDER_STATE, READY);
+    }
+
+    /** Stops direct access. The caller need not hold the responder's lock, so this goes through the checked segment. */
+    void revokeRights() {
+        try {
+            mapping.segment().set(ValueLayout.JAVA_LONG, RESPONDER_DOMAIN_AND_RIGHTS, 0);
+            VarHandle.fullFence();
+        } catch (IllegalStateException _) {
+            // Unmapped, and so refused already.
+        }
+    }
+
+    void refuse(Status status) {
+        SharedWords.release(base + RESPONDER_STATE, REFUSED + status.code());
+        VarHandle.fullFence();
+    }
+
+    /** The responder's domain in the high half, and the rights of its queue pair in the low. */
+    long domainAndRights() {
+        return SharedWords.acquire(base + RESPONDER_DOMAIN_AND_RIGHTS);
+    }
+
+    /** 0 unless the responder lacks a receive. While it does, it keeps changing this, to show that it is alive. */
+    long waitingPulse() {
+        return SharedWords.acquire(base + RESPONDER_WAITING_PULSE);
+    }
+
+    void setWaitingPulse(long pulse) {
+        SharedWords.release(base + RESPONDER_WAITING_PULSE, pulse);
+    }
+
+    boolean requesterHasLeft() {
+        return SharedWords.acquire(base + REQUESTER_HAS_LEFT) != 0;
+    }
+
+    void leave() {
+        SharedWords.release(base + REQUESTER_HAS_LEFT, 1);
+        VarHandle.fullFence();
+    }
+
+    int rnrRetries() {
+        return (int) SharedWords.acquire(base + REQUESTER_RNR_RETRIES) & 7;
+    }
+
+    void setRnrRetries(int retries) {
+        SharedWords.release(base + REQUESTER_RNR_RETRIES, retries);
+    }
+
+    /** A requester without a timeout does not, and lets both processes sleep. */
+    boolean wantsPulse() {
+        return SharedWords.acquire(base + REQUESTER_WANTS_PULSE) != 0;
+    }
+
+    void setWantsPulse(boolean wanted) {
+        SharedWords.release(base + REQUESTER_WANTS_PULSE, wanted ? 1 : 0);
+    }
+
+    void unmap() {
+        mapping.close();
+    }
+}

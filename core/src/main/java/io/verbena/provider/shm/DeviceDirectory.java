@@ -1,0 +1,123 @@
+package io.verbena.provider.shm;
+
+import io.verbena.provider.soft.RawMemory;
+import io.verbena.provider.soft.SoftDevice;
+import io.verbena.provider.soft.SoftRegion;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.VarHandle;
+
+/**
+ * What a device shows all of its peers: a doorbell for each worker, and the regions that they may reach directly. The
+ * file is sparse, so it costs only the pages that are used.
+ *
+ * <p>A <em>bell</em> is the number of one bit in a bitmap, of which each worker has 64 words. A worker gives its bells
+ * to new tasks in turn, so tasks may share one once it has come round. The doorbell says which words to look at, so
+ * that a poll reads one word however many tasks there are.
+ */
+final class DeviceDirectory {
+    static final int BELLS_PER_WORKER = Long.SIZE * Long.SIZE;
+
+    private static final long LINE = 64;
+    private static final long DOORBELL = 0;
+    private static final long SLEEPING = 8;
+    private static final long BELLS = SoftDevice.MAX_COMPLETION_QUEUES * LINE;
+
+    // Twice the regions, so that a random key soon finds a free entry.
+    private static final int ENTRIES = 2 * SoftDevice.MAX_REGIONS;
+    private static final long FIRST_ENTRY =
+            BELLS + (long) SoftDevice.MAX_COMPLETION_QUEUES * BELLS_PER_WORKER / Byte.SIZE;
+    private static final long KEY_AND_RIGHTS = 0;
+    private static final long DOMAIN = 8;
+    private static final long ADDRESS = 16;
+    private static final long SIZE = 24;
+    private static final long MEMORY_ID = 32;
+    private static final long MEMORY_OFFSET = 40;
+
+    static final long BYTES = FIRST_ENTRY + ENTRIES * LINE;
+
+    private final long base;
+
+    DeviceDirectory(MemorySegment memory) {
+        this.base = memory.address();
+    }
+
+    /** Returns true if the worker sleeps, in which case the caller must wake its device's service thread. */
+    boolean ring(long bell) {
+        long worker = bell / BELLS_PER_WORKER;
+        if (bell < 0 || worker >= SoftDevice.MAX_COMPLETION_QUEUES) return false;
+        long word = bell % BELLS_PER_WORKER / Long.SIZE;
+        // In this order, so that a worker that hears the doorbell finds the bell.
+        SharedWords.setBits(bellWord(worker, word), 1L << (bell % Long.SIZE));
+        SharedWords.setBits(base + worker * LINE + DOORBELL, 1L << word);
+        // The flag is left set: a caller that is stopped before it has woken anyone must not silence the others.
+        return SharedWords.acquire(base + worker * LINE + SLEEPING) != 0;
+    }
+
+    boolean isRung(int worker) {
+        return SharedWords.acquire(base + worker * LINE + DOORBELL) != 0;
+    }
+
+    long takeRungWords(int worker) {
+        return SharedWords.take(base + worker * LINE + DOORBELL);
+    }
+
+    long takeRungBits(int worker, int word) {
+        return SharedWords.take(bellWord(worker, word));
+    }
+
+    private long bellWord(long worker, long word) {
+        return base + BELLS + (worker * Long.SIZE + word) * Long.BYTES;
+    }
+
+    void setSleeping(int worker, boolean sleeping) {
+        SharedWords.release(base + worker * LINE + SLEEPING, sleeping ? 1 : 0);
+    }
+
+    static int entryIndex(int key) {
+        return key & (ENTRIES - 1);
+    }
+
+    void publish(SoftRegion region, int rights, long memoryId, long memoryOffset) {
+        long entry = entryOf(region.key);
+        RawMemory.setLong(base + entry + DOMAIN, region.domain);
+        RawMemory.setLong(base + entry + ADDRESS, region.address);
+        RawMemory.setLong(base + entry + SIZE, region.size);
+        RawMemory.setLong(base + entry + MEMORY_ID, memoryId);
+        RawMemory.setLong(base + entry + MEMORY_OFFSET, memoryOffset);
+        SharedWords.release(base + entry + KEY_AND_RIGHTS, (long) region.key << 32 | rights);
+    }
+
+    void withdraw(int key) {
+        SharedWords.release(base + entryOf(key) + KEY_AND_RIGHTS, 0);
+        VarHandle.fullFence(); // A reader that sees what the memory holds next must also see that the key has gone.
+    }
+
+    /** The memory file that a key is in, which means something only if {@link #offsetOf} confirms it. */
+    long memoryOf(int key) {
+        return SharedWords.acquire(base + entryOf(key) + MEMORY_ID);
+    }
+
+    /** Where a range lies in that file, if the key is published in the domain, covers it and gives the right; or -1. */
+    long offsetOf(int key, long memoryId, long domain, long address, long length, int right) {
+        long entry = base + entryOf(key);
+        long keyAndRights = SharedWords.acquire(entry + KEY_AND_RIGHTS);
+        long start = RawMemory.getLong(entry + ADDRESS);
+        long offset = RawMemory.getLong(entry + MEMORY_OFFSET) + address - start;
+        boolean isAllowed = (int) (keyAndRights >>> 32) == key
+                && (keyAndRights & right) != 0
+                && RawMemory.getLong(entry + MEMORY_ID) == memoryId
+                && RawMemory.getLong(entry + DOMAIN) == domain
+                && SoftRegion.contains(start, RawMemory.getLong(entry + SIZE), address, length);
+        return isAllowed && isStillPublished(key) ? offset : -1;
+    }
+
+    /** If so, all that has been read since the key was found was read while it was live. */
+    boolean isStillPublished(int key) {
+        VarHandle.acquireFence();
+        return (int) (SharedWords.acquire(base + entryOf(key) + KEY_AND_RIGHTS) >>> 32) == key;
+    }
+
+    private static long entryOf(int key) {
+        return FIRST_ENTRY + entryIndex(key) * LINE;
+    }
+}

@@ -1,0 +1,134 @@
+package io.verbena.provider.shm;
+
+import io.verbena.provider.soft.Atomics;
+import io.verbena.provider.soft.MemoryCopies;
+import io.verbena.provider.soft.PostedSends;
+import io.verbena.provider.soft.RawMemory;
+import io.verbena.provider.soft.SoftRegion;
+import io.verbena.provider.spi.AccessFlags;
+import io.verbena.provider.spi.WorkOpcodes;
+import io.verbena.provider.spi.WorkRequest;
+import java.lang.foreign.MemorySegment;
+
+/**
+ * Does a WRITE, READ or atomic in the peer's memory file, with the peer idle. It is only a short cut: whatever it
+ * declines goes through the ring, so every error is the responder's to find and to report.
+ */
+final class DirectAccess {
+    /** About the most that one turn copies, so that the worker's other queue pairs and its peers wait only that long. */
+    static final long STEP_BYTES = 8 << 20;
+
+    private final PostedSends sends;
+    private final ChannelFile channel;
+    private final PeerLink link;
+    private final MemorySegment lastWord = MemorySegment.ofArray(new long[1]);
+    private ImportedRegions.Import lastFile = ImportedRegions.NONE;
+    private long bytesCopied;
+    /** How much of a request that takes several steps has been copied. */
+    private long offset;
+
+    DirectAccess(PostedSends sends, RequestEncoder outbound) {
+        this.sends = sends;
+        this.channel = outbound.channel;
+        this.link = outbound.link;
+    }
+
+    /**
+     * Returns the address here of a range in the peer's memory, or 0 if the request may not go directly. The first look
+     * at a memory file asks the peer for it, and gives 0.
+     */
+    long locate(int operation, long remoteAddress, int key, long length) {
+        DeviceDirectory directory = link.directory();
+        if (directory == null || length == 0 || channel.responderState() != ChannelFile.READY) return 0;
+        int right = WorkOpcodes.remoteRight(operation);
+        long domainAndRights = channel.domainAndRights();
+        long memoryId = directory.memoryOf(key);
+        long start = directory.offsetOf(key, memoryId, domainAndRights >>> 32, remoteAddress, length, right);
+        if (start < 0 || (domainAndRights & right) == 0) return 0;
+        ImportedRegions.Import file = lastFile;
+        if (file.id != memoryId) lastFile = file = link.imports.findOrAsk(memoryId);
+        long address = file.addressOf(start, length);
+        return WorkOpcodes.isAtomic(operation) && (length != Long.BYTES || !Atomics.isAligned(address)) ? 0 : address;
+    }
+
+    /** Does a request of one checked piece. Returns false if it has to go through the ring after all. */
+    boolean execute(int operation, long local, long located, int key, long length, long operand, long expected) {
+        if (WorkOpcodes.isWrite(operation)) {
+            RawMemory.copyEndingInOrder(local, located, length);
+        } else if (operation == WorkOpcodes.READ) {
+            RawMemory.copy(located, local, length);
+            return isStillPublished(key);
+        } else {
+            RawMemory.setLong(local, Atomics.apply(operation, RawMemory.all(), located, operand, expected));
+        }
+        return true;
+    }
+
+    /** All that requests in the send queue have copied. */
+    long bytesCopied() {
+        return bytesCopied;
+    }
+
+    boolean isMidCopy() {
+        return offset > 0;
+    }
+
+    /** The request that was begun goes through the ring instead, from its start. */
+    void abandonCopy() {
+        offset = 0;
+    }
+
+    /** The same for a request in the send queue. If {@link #isMidCopy} afterwards, locate it and call again. */
+    boolean execute(long sequence, long located) {
+        WorkRequest request = sends.get(sequence);
+        long length = request.pieces.totalBytes();
+        if (length > STEP_BYTES) return copyStep(sequence, request, located);
+        bytesCopied += length;
+        if (WorkOpcodes.isWrite(request.operation))
+            return sends.gatherEndingInOrder(sequence, RawMemory.all(), located);
+        if (request.operation == WorkOpcodes.READ) {
+            return sends.scatter(request, 0, RawMemory.all(), located, length) && isStillPublished(request.remoteKey);
+        }
+        SoftRegion result = sends.onlyRegionOf(request, AccessFlags.LOCAL_WRITE);
+        return result != null
+                && execute(
+                        request.operation,
+                        request.pieces.address(0),
+                        located,
+                        0,
+                        length,
+                        request.operand,
+                        request.expected);
+    }
+
+    private boolean copyStep(long sequence, WorkRequest request, long located) {
+        long left = request.pieces.totalBytes() - offset;
+        boolean isLast = left < STEP_BYTES + Long.BYTES;
+        long length = isLast ? left : STEP_BYTES;
+        boolean isCopied = request.operation == WorkOpcodes.READ
+                ? sends.scatter(request, offset, RawMemory.all(), located + offset, length)
+                        && isStillPublished(request.remoteKey)
+                : sends.mayRead(sequence) && writeStep(sequence, located + offset, length, isLast);
+        bytesCopied += length;
+        offset = isCopied && !isLast ? offset + length : 0;
+        return isCopied;
+    }
+
+    private boolean writeStep(long sequence, long target, long length, boolean isLast) {
+        if (!isLast) return sends.gather(sequence, offset, RawMemory.all(), target, length);
+        long body = length - Long.BYTES;
+        if (!sends.gather(sequence, offset, RawMemory.all(), target, body)
+                || !sends.gather(sequence, offset + body, lastWord, 0, Long.BYTES)) return false;
+        MemoryCopies.copyEndingInOrder(lastWord, 0, RawMemory.all(), target + body, Long.BYTES);
+        return true;
+    }
+
+    /** After a READ: the peer may reuse its memory once it has revoked the key, or failed or closed its queue pair. */
+    private boolean isStillPublished(int key) {
+        DeviceDirectory directory = link.directory();
+        return directory != null
+                && directory.isStillPublished(key)
+                && channel.responderState() == ChannelFile.READY
+                && (channel.domainAndRights() & AccessFlags.REMOTE_READ) != 0;
+    }
+}

@@ -1,0 +1,80 @@
+package io.verbena.provider.shm;
+
+import io.verbena.provider.soft.SoftRegion;
+import io.verbena.provider.spi.AccessFlags;
+import io.verbena.provider.spi.NativeMemory;
+import java.util.BitSet;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.IdentityHashMap;
+import java.util.Map;
+import java.util.Set;
+
+/** Publishes the regions that peers may reach directly, and hands out their memory files. Thread-safe. */
+final class ExportedRegions {
+    private static final class Export {
+        final long id;
+        final NativeMemory memory;
+        final Set<PeerLink> holders = new HashSet<>();
+        int regions;
+
+        Export(long id, NativeMemory memory) {
+            this.id = id;
+            this.memory = memory;
+        }
+    }
+
+    private final IdentityHashMap<NativeMemory, Export> byMemory = new IdentityHashMap<>();
+    private final Map<Long, Export> byId = new HashMap<>();
+    private final BitSet usedEntries = new BitSet();
+    private final DeviceDirectory directory;
+    private long lastId;
+
+    ExportedRegions(DeviceDirectory directory) {
+        this.directory = directory;
+    }
+
+    synchronized boolean hasRoomFor(int key) {
+        return !usedEntries.get(DeviceDirectory.entryIndex(key));
+    }
+
+    /**
+     * Returns what withdraws the region again.
+     *
+     * <p>A direct WRITE can still land after its key has been revoked. That is harmless only if the memory goes with the
+     * key, so a slice, whose memory lives on, is written by its own process. A READ can check afterwards.
+     */
+    synchronized Runnable publish(SoftRegion region, NativeMemory memory, boolean ownsMemory) {
+        int rights = region.rights & (ownsMemory ? AccessFlags.ANY_REMOTE : AccessFlags.REMOTE_READ);
+        if (rights == AccessFlags.NONE || memory.file() == null) return () -> {};
+        Export export = byMemory.computeIfAbsent(memory, _ -> new Export(++lastId, memory));
+        export.regions++;
+        byId.put(export.id, export);
+        usedEntries.set(DeviceDirectory.entryIndex(region.key));
+        directory.publish(
+                region, rights, export.id, region.address - memory.segment().address());
+        return () -> withdraw(region.key, export);
+    }
+
+    private synchronized void withdraw(int key, Export export) {
+        directory.withdraw(key);
+        usedEntries.clear(DeviceDirectory.entryIndex(key));
+        if (--export.regions > 0) return;
+        byMemory.remove(export.memory);
+        byId.remove(export.id);
+        for (PeerLink holder : export.holders) holder.loans.recall(export.id);
+    }
+
+    synchronized void handOut(long memoryId, PeerLink link) {
+        Export export = byId.get(memoryId);
+        if (export == null) {
+            link.loans.recall(memoryId);
+        } else if (export.holders.add(link)) {
+            link.send(SocketMessage.MEMORY, memoryId, 0, export.memory.file());
+        }
+    }
+
+    synchronized void forget(PeerLink link) {
+        for (Export export : byId.values()) export.holders.remove(link);
+    }
+}

@@ -1,0 +1,151 @@
+package io.verbena.provider.shm;
+
+import io.verbena.base.Gid;
+import io.verbena.internal.linux.Epoll;
+import io.verbena.internal.linux.FileDescriptorHandle;
+import io.verbena.internal.linux.MemoryMapping;
+import io.verbena.internal.linux.SystemCallException;
+import io.verbena.internal.linux.UnixSocket;
+import java.util.ArrayDeque;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A connection to another device, and what has been mapped through it. Any thread sends, and never blocks; the service
+ * thread receives. What is mapped may be used only under a worker's lock, which is waited for before an unmapping.
+ */
+final class PeerLink {
+    /** More than a peer that is merely paused can cause: one message for each queue pair, region and worker. */
+    private static final int MAX_BACKLOG = 1 << 18;
+
+    final UnixSocket socket;
+    final ImportedRegions imports = new ImportedRegions(this);
+    final PeerMappedRegions loans = new PeerMappedRegions(this);
+
+    private record Pending(
+            int kind, long first, long second, @Nullable FileDescriptorHandle attachment) {}
+
+    private final Set<Runnable> watchers = ConcurrentHashMap.newKeySet();
+    private final ArrayDeque<Pending> backlog = new ArrayDeque<>();
+    private final SocketMessage outgoing = new SocketMessage();
+    private final Epoll epoll;
+    private final ShmCounters counters;
+    private @Nullable Gid peer;
+    private @Nullable MemoryMapping directoryMapping;
+    private volatile @Nullable DeviceDirectory directory;
+    private volatile boolean isDead;
+
+    PeerLink(UnixSocket socket, Epoll epoll, ShmCounters counters, @Nullable Gid peer) {
+        this.socket = socket;
+        this.epoll = epoll;
+        this.counters = counters;
+        this.peer = peer;
+    }
+
+    /** Null on an accepted link until its hello has come. */
+    @Nullable
+    Gid peer() {
+        return peer;
+    }
+
+    /** Null before the peer's hello and after its death. */
+    @Nullable
+    DeviceDirectory directory() {
+        return directory;
+    }
+
+    boolean isDead() {
+        return isDead;
+    }
+
+    void onHello(Gid gid, @Nullable MemoryMapping mapping) {
+        if (peer == null) peer = gid;
+        if (mapping == null) return;
+        if (directoryMapping != null) {
+            mapping.close();
+            return;
+        }
+        directoryMapping = mapping;
+        directory = new DeviceDirectory(mapping.segment());
+    }
+
+    /** Runs {@code onDeath} when the link ends. The caller checks {@link #isDead} afterwards. */
+    void watch(Runnable onDeath) {
+        watchers.add(onDeath);
+    }
+
+    void unwatch(Runnable onDeath) {
+        watchers.remove(onDeath);
+    }
+
+    /** Rings one of the peer's bells, with a system call only if that worker sleeps. Hold a worker's lock. */
+    void ring(long bell) {
+        DeviceDirectory current = directory;
+        if (current != null && !current.ring(bell)) return;
+        wake(bell);
+    }
+
+    /** Has the peer's service thread ring the bell. */
+    void wake(long bell) {
+        counters.wakeUpsSent.incrementAndGet();
+        send(SocketMessage.WAKE, bell, 0, null);
+    }
+
+    void sendOffer(ChannelOffer offer, FileDescriptorHandle channel) {
+        send(SocketMessage.OFFER, SocketMessage.firstOf(offer), SocketMessage.secondOf(offer), channel);
+    }
+
+    /** The attachment stays the caller's. A failure shows as the end of the link, or as a request that times out. */
+    synchronized void send(int kind, long first, long second, @Nullable FileDescriptorHandle attachment) {
+        if (isDead || (backlog.isEmpty() && trySend(kind, first, second, attachment))) return;
+        if (backlog.size() == MAX_BACKLOG) {
+            socket.shutDown();
+            return;
+        }
+        try {
+            backlog.add(new Pending(kind, first, second, attachment == null ? null : attachment.duplicate()));
+            if (backlog.size() == 1) epoll.modify(socket.number(), Epoll.READABLE | Epoll.WRITABLE);
+        } catch (SystemCallException failure) {
+            counters.reportShortage("queue a message for a slow peer", failure);
+        }
+    }
+
+    private boolean trySend(int kind, long first, long second, @Nullable FileDescriptorHandle attachment) {
+        outgoing.set(kind, first, second);
+        try {
+            return socket.send(outgoing.bytes, attachment) != UnixSocket.WOULD_BLOCK;
+        } catch (SystemCallException failure) {
+            counters.reportShortage("send to a peer", failure);
+            socket.shutDown(); // Going on without the message could leave the peer asleep for ever.
+            return true;
+        }
+    }
+
+    synchronized void sendBacklog() {
+        for (Pending next = backlog.peek(); next != null; next = backlog.peek()) {
+            if (!trySend(next.kind, next.first, next.second, next.attachment)) return;
+            discardOldest();
+            if (backlog.isEmpty()) epoll.modify(socket.number(), Epoll.READABLE);
+        }
+    }
+
+    private void discardOldest() {
+        FileDescriptorHandle attachment = backlog.remove().attachment;
+        if (attachment != null) attachment.close();
+    }
+
+    /** Ends the link. {@code quiesce} waits until no worker can be using what was mapped. */
+    void close(Runnable quiesce) {
+        synchronized (this) {
+            directory = null;
+            isDead = true;
+            while (!backlog.isEmpty()) discardOldest();
+            epoll.remove(socket.number());
+            socket.close();
+        }
+        watchers.forEach(Runnable::run);
+        imports.forgetAll(quiesce);
+        if (directoryMapping != null) directoryMapping.close();
+    }
+}

@@ -1,0 +1,210 @@
+package io.verbena.provider.shm;
+
+import io.verbena.base.Gid;
+import io.verbena.base.Status;
+import io.verbena.internal.linux.Epoll;
+import io.verbena.internal.linux.Errno;
+import io.verbena.internal.linux.FileDescriptorHandle;
+import io.verbena.internal.linux.Linux;
+import io.verbena.internal.linux.MemoryMapping;
+import io.verbena.internal.linux.SystemCallException;
+import io.verbena.internal.linux.UnixSocket;
+import io.verbena.internal.util.LongMap;
+import io.verbena.provider.soft.ServiceThread;
+import java.util.HashMap;
+import java.util.HexFormat;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** A device's sockets: it opens links on any thread, and accepts and reads them on the service thread. */
+final class PeerLinks implements ServiceThread.Waiter {
+    private static final int MESSAGES_PER_TURN = 64;
+    /** Out of descriptors, the listener stays readable. Looking away for a while keeps the thread from spinning. */
+    private static final long ACCEPT_PAUSE_NANOS = 100_000_000;
+
+    private final Map<Gid, PeerLink> dialled = new HashMap<>();
+    private final LongMap<PeerLink> byDescriptor = new LongMap<>();
+    private final SocketMessage incoming = new SocketMessage();
+    private final int userId = Linux.userId();
+    private final ShmDevice device;
+    private final Epoll epoll;
+    private final UnixSocket listener;
+    /** The link that is being read. If that throws, a message may be lost that its sender would wait on for ever. */
+    private @Nullable PeerLink inService;
+
+    private boolean isAcceptPaused;
+    private long acceptAgainAt;
+
+    PeerLinks(ShmDevice device, Gid gid) {
+        this.device = device;
+        this.epoll = new Epoll();
+        try {
+            this.listener = UnixSocket.listen(socketName(gid));
+        } catch (SystemCallException failure) {
+            epoll.close();
+            throw failure;
+        }
+        epoll.add(listener.number(), Epoll.READABLE);
+    }
+
+    static String socketName(Gid gid) {
+        return "verbena-shm-" + HexFormat.of().formatHex(gid.toBytes());
+    }
+
+    /** The link over which this device offers channels to {@code peer}. Null if no device of this user has that GID. */
+    synchronized @Nullable PeerLink linkTo(Gid peer) {
+        PeerLink link = dialled.get(peer);
+        if (link != null) return link;
+        try {
+            link = adopt(UnixSocket.connect(socketName(peer)), peer);
+        } catch (SystemCallException failure) {
+            if (failure.errno() != Errno.ECONNREFUSED) throw failure;
+        }
+        if (link != null) dialled.put(peer, link);
+        return link;
+    }
+
+    private synchronized @Nullable PeerLink adopt(UnixSocket socket, @Nullable Gid peer) {
+        try {
+            if (socket.peerUserId() != userId) {
+                device.counters.peersRefused.incrementAndGet();
+                socket.close();
+                return null;
+            }
+            var link = new PeerLink(socket, epoll, device.counters, peer);
+            link.send(SocketMessage.HELLO, device.gid.high(), device.gid.low(), device.directoryFile());
+            byDescriptor.add(socket.number(), link);
+            epoll.add(socket.number(), Epoll.READABLE);
+            return link;
+        } catch (RuntimeException | Error failure) {
+            try (socket) {
+                byDescriptor.remove(socket.number());
+            }
+            throw failure;
+        }
+    }
+
+    @Override
+    public void await(long nanos) {
+        if (inService != null) end(inService);
+        inService = null;
+        if (isAcceptPaused && System.nanoTime() - acceptAgainAt >= 0) {
+            isAcceptPaused = false;
+            epoll.modify(listener.number(), Epoll.READABLE);
+        }
+        int count = epoll.await(isAcceptPaused ? Math.min(nanos, ACCEPT_PAUSE_NANOS) : nanos);
+        for (int i = 0; i < count; i++) {
+            PeerLink link = byDescriptor.get(epoll.ready(i));
+            inService = link;
+            if (link != null) serve(link);
+            else if (epoll.ready(i) == listener.number()) accept();
+            inService = null;
+        }
+    }
+
+    @Override
+    public void wakeup() {
+        epoll.wakeup();
+    }
+
+    private void accept() {
+        try {
+            UnixSocket socket = listener.accept();
+            if (socket != null) adopt(socket, null);
+        } catch (SystemCallException failure) {
+            device.counters.reportShortage("accept a peer", failure);
+            isAcceptPaused = true;
+            acceptAgainAt = System.nanoTime() + ACCEPT_PAUSE_NANOS;
+            epoll.modify(listener.number(), 0);
+        }
+    }
+
+    private void serve(PeerLink link) {
+        link.sendBacklog();
+        for (int i = 0; i < MESSAGES_PER_TURN; i++) {
+            int length = link.socket.receive(incoming.bytes);
+            if (length == UnixSocket.WOULD_BLOCK) return;
+            if (length != SocketMessage.BYTES || !incoming.hasKnownVersion()) {
+                if (length != UnixSocket.ENDED) device.counters.malformed.incrementAndGet();
+                end(link);
+                return;
+            }
+            dispatch(link);
+            if (incoming.kind() == SocketMessage.WAKE) return; // Someone is waiting, and there is seldom more.
+        }
+    }
+
+    private void dispatch(PeerLink link) {
+        long first = incoming.first();
+        switch (incoming.kind()) {
+            case SocketMessage.HELLO ->
+                link.onHello(Gid.of(first, incoming.second()), mapAttachment(link, DeviceDirectory.BYTES));
+            case SocketMessage.OFFER -> onOffer(link, incoming.offer());
+            case SocketMessage.WAKE -> device.directory.ring(first);
+            case SocketMessage.WANT_MEMORY -> device.exports.handOut(first, link);
+            case SocketMessage.MEMORY -> onMemory(link, first);
+            case SocketMessage.FORGET_MEMORY -> link.imports.forget(first, device::quiesce);
+            case SocketMessage.HAVE_MEMORY -> link.imports.findOrAsk(first);
+            case SocketMessage.MAPPED_MEMORY -> link.loans.onMapped(first);
+            default -> {}
+        }
+    }
+
+    private void onOffer(PeerLink link, @Nullable ChannelOffer offer) {
+        Gid peer = link.peer();
+        MemoryMapping mapping = peer == null || offer == null ? null : mapAttachment(link, ChannelFile.BYTES);
+        if (peer == null || offer == null || mapping == null) return;
+        var channel = new ChannelFile(mapping);
+        if (device.queuePair(offer.target()) instanceof ShmQueuePair pair && pair.take(link, peer, offer, channel))
+            return;
+        device.counters.undeliverable.incrementAndGet();
+        channel.refuse(Status.RETRY_EXC_ERR);
+        channel.unmap();
+        link.wake(offer.bell());
+    }
+
+    private void onMemory(PeerLink link, long memoryId) {
+        MemoryMapping mapping = mapAttachment(link, 1);
+        if (mapping == null) return;
+        if (!link.imports.add(memoryId, mapping)) {
+            mapping.close();
+            return;
+        }
+        device.counters.filesMapped.incrementAndGet();
+        if (link.directory() != null) link.send(SocketMessage.MAPPED_MEMORY, memoryId, 0, null);
+    }
+
+    /** Null if the file is missing, unsealed or too small, or if the process is short of something. */
+    private @Nullable MemoryMapping mapAttachment(PeerLink link, long leastBytes) {
+        try (FileDescriptorHandle file = link.socket.takeAttachment()) {
+            // The kernel drops a descriptor for which the receiver has no room.
+            if (file == null) throw new SystemCallException("recvmsg", Errno.EMFILE);
+            MemoryMapping mapping = MemoryMapping.ofSealedFile(file);
+            if (mapping.segment().byteSize() >= leastBytes) return mapping;
+            mapping.close();
+            device.counters.malformed.incrementAndGet();
+        } catch (SystemCallException failure) {
+            device.counters.reportShortage("map a peer's memory", failure);
+        }
+        return null;
+    }
+
+    /** Bears being run again after a failure: a closed socket has the number -1, and closes only once. */
+    private void end(PeerLink link) {
+        synchronized (this) {
+            dialled.remove(link.peer(), link);
+            byDescriptor.remove(link.socket.number());
+        }
+        device.exports.forget(link);
+        link.close(device::quiesce);
+        device.counters.peersLost.incrementAndGet();
+    }
+
+    /** The service thread has stopped. */
+    void close() {
+        listener.close();
+        if (inService != null) end(inService);
+        byDescriptor.values().forEach(this::end);
+        epoll.close();
+    }
+}

@@ -1,0 +1,357 @@
+package io.verbena.provider.shm;
+
+import io.verbena.base.Gid;
+import io.verbena.base.QueuePairAttributes;
+import io.verbena.base.QueuePairState;
+import io.verbena.base.Status;
+import io.verbena.provider.soft.PostedSends;
+import io.verbena.provider.soft.QueuePairSettings;
+import io.verbena.provider.soft.RawMemory;
+import io.verbena.provider.soft.SoftRegion;
+import io.verbena.provider.soft.WorkerService;
+import io.verbena.provider.spi.AccessFlags;
+import io.verbena.provider.spi.WorkOpcodes;
+import io.verbena.provider.spi.WorkRequest;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The sending half of an RC queue pair. A request goes through the ring and is done when the responder has consumed it,
+ * or it goes directly and is done at once. Either way it completes only after those before it.
+ */
+final class ReliableRequester extends Requester {
+    /** A peer's threads must be scheduled before they answer, which a NIC's timeout does not allow for. */
+    private static final long MIN_TIMEOUT_NANOS = 32_000_000;
+
+    private static final long MIN_PULSE_TIMEOUT_NANOS = 10 * ChannelFile.PULSE_NANOS;
+
+    // An issued request's mark is the ring position that the responder must reach, or one of these.
+    private static final long DONE_DIRECTLY = 0;
+    private static final long FETCHING = Long.MAX_VALUE >> 1;
+
+    private final StallTimer timer = new StallTimer();
+
+    private @Nullable Connection connection;
+    // Parts of the connection, kept two loads closer for the short cut.
+    private @Nullable RingWriter ring;
+    private @Nullable DoorbellRequest peerWake;
+
+    private volatile boolean peerHasDied;
+    private @Nullable Status localFailure;
+    private boolean waitsForReceives;
+    /** The data of the next request, a WRITE with immediate, has been written directly. */
+    private boolean isPlaced;
+
+    private long bytesFetched;
+    // Sequence numbers: the next request to issue, and just past the last issued one of a kind.
+    private long next;
+    private long afterLastAwaited;
+    private long afterLastPlacement;
+    private long afterLastFetch;
+
+    private record Connection(
+            RequestEncoder outbound, RingReader responses, DoorbellRequest wake, DirectAccess direct) {}
+
+    ReliableRequester(ShmDevice device, ShmQueuePair pair, ShmWorker worker) {
+        super(device, pair, worker);
+    }
+
+    @Override
+    void start() {
+        QueuePairAttributes attributes = pair.settings().attributes();
+        Gid peer = attributes.route().destinationGid().orElseThrow();
+        var offer = new ChannelOffer(
+                pair.type, pair.number(), attributes.destinationQueuePair(), attributes.sendPsn(), bell);
+        RequestEncoder outbound = RequestEncoder.open(device.switchboard, peer, offer, this);
+        if (outbound == null) return;
+        ChannelFile channel = outbound.channel;
+        ring = outbound.requests;
+        peerWake = outbound.responderWake;
+        connection = new Connection(
+                outbound,
+                channel.responseReader(),
+                channel.requesterWakeRequest(outbound.link),
+                new DirectAccess(sends, outbound));
+    }
+
+    @Override
+    void onModified(QueuePairState from, QueuePairState to) {
+        super.onModified(from, to);
+        if (connection == null) return;
+        int rnrRetries = pair.settings().attributes().rnrRetryCount();
+        connection.outbound.channel.setRnrRetries(rnrRetries);
+        connection.outbound.channel.setWantsPulse(pair.settings().attributes().timeout() != 0);
+        waitsForReceives = rnrRetries == QueuePairSettings.RETRY_FOR_EVER;
+    }
+
+    @Override
+    void stop() {
+        if (connection != null) connection.outbound.close();
+        connection = null;
+        ring = null;
+        peerWake = null;
+        localFailure = null;
+        peerHasDied = false;
+        isPlaced = false;
+        bytesFetched = 0;
+        next = sends.end();
+        timer.stop();
+    }
+
+    /** The receiving half has seen the peer die, and is about to fail the queue pair. */
+    void onPeerDeath() {
+        peerHasDied = true;
+    }
+
+    @Override
+    long onPosted() {
+        Connection current = connection;
+        if (current == null || pair.state() == QueuePairState.ERROR) progress(0);
+        else issue(current);
+        if (!sends.isEmpty()) worker.activate(this);
+        return next;
+    }
+
+    /** The short cut for a SEND of one record, from checked memory, when no request waits to be issued. */
+    boolean sendAtOnce(long tag, int operation, int flags, long address, long length, int immediate) {
+        RingWriter ring = this.ring;
+        DoorbellRequest wake = peerWake;
+        PostedSends queue = sends;
+        long sequence = next;
+        if (ring == null || wake == null || sequence != queue.end() || length > RingLayout.MAX_PAYLOAD) return false;
+        int recordFlags =
+                RingLayout.FIRST | RingLayout.LAST | ((flags & WorkRequest.SOLICITED) != 0 ? RingLayout.SOLICITED : 0);
+        long record = ring.reserve(recordFlags, (int) length);
+        if (record == 0) return false;
+        RawMemory.copy(address, record + RingLayout.payloadOffset(recordFlags), length);
+        queue.addStarted(tag, flags, ring.commit(operation, recordFlags, (int) length, immediate, length));
+        next = afterLastPlacement = sequence + 1;
+        if ((flags & WorkRequest.SIGNALED) != 0) afterLastAwaited = sequence + 1;
+        wake.announce();
+        worker.activate(this);
+        return true;
+    }
+
+    /** The short cut for a direct WRITE, READ or atomic, with checked memory, when no request is outstanding. */
+    boolean accessAtOnce(
+            long tag,
+            int operation,
+            int flags,
+            long address,
+            long length,
+            long remoteAddress,
+            int key,
+            long operand,
+            long expected) {
+        Connection current = connection;
+        if (current == null || !sends.isEmpty() || WorkOpcodes.hasImmediate(operation)) return false;
+        if (length > DirectAccess.STEP_BYTES) return false;
+        DirectAccess direct = current.direct;
+        long located = direct.locate(operation, remoteAddress, key, length);
+        if (located == 0 || !direct.execute(operation, address, located, key, length, operand, expected)) return false;
+        sends.succeedAtOnce(tag, flags);
+        return true;
+    }
+
+    @Override
+    int progress(int budget) {
+        Connection current = connection;
+        if (pair.state() == QueuePairState.ERROR) return flush();
+        if (current == null) return failUnreachable();
+        current.outbound.announceAgain();
+        int work = 0;
+        // Looking at acknowledgements takes their cache line from the responder, so look only when one is wanted.
+        if (!sends.isEmpty() && (awaitsAnswer() || current.outbound.isEnded())) {
+            work = collect(current);
+            if (connection != null && next < sends.end()) work += issue(current);
+        }
+        if (sends.oldest() == next && !current.outbound.isMidMessage() && !current.direct.isMidCopy()) onDrained();
+        return work;
+    }
+
+    private boolean awaitsAnswer() {
+        return sends.oldest() < afterLastAwaited || next < sends.end() || pair.state() == QueuePairState.SQD;
+    }
+
+    private int failUnreachable() {
+        if (pair.state() == QueuePairState.SQD) onDrained();
+        return sends.isEmpty() || pair.state() == QueuePairState.SQD ? 0 : fail(Status.RETRY_EXC_ERR);
+    }
+
+    /** Issues requests until one has to wait. Returns the work done. */
+    private int issue(Connection current) {
+        RequestEncoder outbound = current.outbound;
+        long nextBefore = next;
+        long positionBefore = outbound.requests.position();
+        long copyLimit = current.direct.bytesCopied() + DirectAccess.STEP_BYTES;
+        while (next < sends.end()
+                && localFailure == null
+                && current.direct.bytesCopied() < copyLimit
+                && mayBegin(current)
+                && issueNext(current)) {
+            if (sends.get(next).has(WorkRequest.SIGNALED)) afterLastAwaited = next + 1;
+            boolean isComplete = sends.oldest() == next && sends.mark(next) == DONE_DIRECTLY;
+            next++;
+            if (isComplete) sends.succeedOldest();
+        }
+        if (localFailure != null && sends.oldest() == next) return fail(localFailure);
+        boolean hasCopiedItsShare = current.direct.bytesCopied() >= copyLimit;
+        if (hasCopiedItsShare) worker.lock.yieldOnUnlock();
+        return (int) (next - nextBefore)
+                + (hasCopiedItsShare || outbound.requests.position() != positionBefore ? 1 : 0);
+    }
+
+    private boolean mayBegin(Connection current) {
+        return pair.state() == QueuePairState.RTS
+                || current.outbound.isMidMessage()
+                || isPlaced
+                || current.direct.isMidCopy();
+    }
+
+    private boolean issueNext(Connection current) {
+        RequestEncoder outbound = current.outbound;
+        WorkRequest request = sends.get(next);
+        if (request.has(WorkRequest.FENCE) && sends.oldest() < afterLastFetch) return false;
+        long located = WorkOpcodes.isSend(request.operation) || isPlaced || outbound.isMidMessage()
+                ? 0
+                : current.direct.locate(
+                        request.operation, request.remoteAddress, request.remoteKey, request.pieces.totalBytes());
+        if (located != 0 && sends.oldest() < afterLastPlacement) return false;
+        if (located != 0 && current.direct.execute(next, located)) {
+            if (current.direct.isMidCopy()) return false;
+            isPlaced = WorkOpcodes.hasImmediate(request.operation);
+            sends.setMark(next, DONE_DIRECTLY);
+            if (!isPlaced) return true;
+        }
+        current.direct.abandonCopy();
+        SoftRegion lent = lendable(request, outbound.link);
+        int outcome = lent != null
+                ? outbound.lend(request, lent)
+                : outbound.write(sends, next, isPlaced ? RingLayout.PLACED : 0);
+        if (outcome == RequestEncoder.BAD_LOCAL_KEY) localFailure = Status.LOC_PROT_ERR;
+        if (outcome != RequestEncoder.WRITTEN) return false;
+        sends.setMark(next, WorkOpcodes.fetches(request.operation) ? FETCHING : outbound.requests.position());
+        // A bare immediate touches no memory, so direct requests may pass it unless it can fail for want of a receive.
+        if (!isPlaced || !waitsForReceives) afterLastPlacement = next + 1;
+        if (WorkOpcodes.fetches(request.operation)) afterLastFetch = afterLastAwaited = next + 1;
+        isPlaced = false;
+        return true;
+    }
+
+    /**
+     * The region of a SEND that the responder can read by itself, which saves a copy. What fits one record is better copied:
+     * it has most likely just been written, and will be again, so its cache lines should stay here.
+     */
+    private @Nullable SoftRegion lendable(WorkRequest request, PeerLink link) {
+        if (!WorkOpcodes.isSend(request.operation) || request.pieces.totalBytes() <= RingLayout.MAX_PAYLOAD)
+            return null;
+        SoftRegion region = sends.onlyRegionOf(request, AccessFlags.REMOTE_READ);
+        return region != null && link.loans.covers(region, device.directory) ? region : null;
+    }
+
+    /** Completes what the responder has answered, and fails the rest if it has ended. Returns the work done. */
+    private int collect(Connection current) {
+        // Read in this order, so that everything acknowledged before an end still counts.
+        boolean isDead = current.outbound.link.isDead();
+        long responderState = current.outbound.channel.responderState();
+        long oldestBefore = sends.oldest();
+        long fetchedBefore = current.responses.position();
+        Status failure = completeAnswered(current);
+        int work = (int) (sends.oldest() - oldestBefore) + (current.responses.position() == fetchedBefore ? 0 : 1);
+        boolean isHeldBack = sends.oldest() == next && !mayBegin(current);
+        if (failure == null && !sends.isEmpty() && !isHeldBack) {
+            if (ChannelFile.isFinal(responderState)) failure = ChannelFile.failureOf(responderState);
+            else if (isDead) failure = Status.RETRY_EXC_ERR;
+        }
+        return failure == null ? work : work + fail(failure);
+    }
+
+    /** Returns why the oldest request has failed, if it has. */
+    private @Nullable Status completeAnswered(Connection current) {
+        RingWriter requests = current.outbound.requests;
+        if (!requests.refreshConsumed()) return sends.isEmpty() ? null : Status.BAD_RESP_ERR;
+        while (true) {
+            sends.succeedWhileMarkedUpTo(requests.consumed(), next);
+            if (sends.oldest() == next || sends.mark(sends.oldest()) != FETCHING) return null;
+            Status outcome = fetch(current, sends.get(sends.oldest()));
+            if (outcome != Status.SUCCESS) return outcome;
+            sends.succeedOldest();
+        }
+    }
+
+    /** Takes the data that has come for a READ or an atomic. Returns null while there is more to come. */
+    private @Nullable Status fetch(Connection current, WorkRequest request) {
+        RingReader responses = current.responses;
+        while (responses.peek()) {
+            int length = responses.payloadLength();
+            long missing = request.pieces.totalBytes() - bytesFetched - length;
+            if (!responses.fits() || missing < 0 || (length == 0 && missing > 0)) return Status.BAD_RESP_ERR;
+            if (!sends.scatter(request, bytesFetched, RawMemory.all(), responses.payloadAddress(), length)) {
+                return Status.LOC_PROT_ERR;
+            }
+            responses.advance();
+            responses.publish();
+            bytesFetched = missing == 0 ? 0 : bytesFetched + length;
+            current.outbound.announce();
+            if (missing == 0) return Status.SUCCESS;
+        }
+        return null;
+    }
+
+    private int fail(Status status) {
+        pair.enterError(null);
+        stop(); // First, so that the responder has been told to stop when the user learns of the failure.
+        sends.failOldest(status);
+        return 1 + sends.flush();
+    }
+
+    private int flush() {
+        Status failure = null;
+        if (connection != null) {
+            long responderState = connection.outbound.channel.responderState();
+            failure = completeAnswered(connection);
+            boolean wasRefused = ChannelFile.isFinal(responderState)
+                    && ChannelFile.failureOf(responderState) != Status.RETRY_EXC_ERR;
+            if (failure == null && wasRefused) failure = ChannelFile.failureOf(responderState);
+        }
+        if (failure == null && peerHasDied) failure = Status.RETRY_EXC_ERR;
+        if (failure != null && !sends.isEmpty()) return fail(failure);
+        stop();
+        return sends.flush();
+    }
+
+    @Override
+    void askForWake() {
+        if (connection != null && !sends.isEmpty() && awaitsAnswer()) connection.wake.ask(bell);
+    }
+
+    @Override
+    void afterFence() {
+        if (connection != null) connection.outbound.afterFence();
+    }
+
+    @Override
+    long runTimers(long now) {
+        Connection current = connection;
+        if (current != null && !sends.isEmpty() && collect(current) > 0) return 0;
+        if (current == null
+                || (sends.oldest() == next && !current.outbound.isMidMessage() && !isPlaced && !isRingFull())) {
+            timer.stop();
+            return WorkerService.NEVER;
+        }
+        QueuePairSettings settings = pair.settings();
+        long pulse = current.outbound.channel.waitingPulse();
+        long progress = current.outbound.requests.consumed()
+                + current.responses.position()
+                + current.direct.bytesCopied()
+                + pulse;
+        long period = Math.max(settings.timeoutNanos(), pulse == 0 ? MIN_TIMEOUT_NANOS : MIN_PULSE_TIMEOUT_NANOS);
+        long delay = timer.check(now, progress, period, settings.attributes().retryCount() + 1);
+        if (delay == 0) fail(Status.RETRY_EXC_ERR);
+        return delay;
+    }
+
+    /** Whether a request that could begin has not, although none is outstanding: a lying responder or long copies cause that. */
+    private boolean isRingFull() {
+        return next < sends.end() && pair.state() == QueuePairState.RTS;
+    }
+}

@@ -1,0 +1,154 @@
+package io.verbena.provider.shm;
+
+import io.verbena.base.Gid;
+import io.verbena.base.QueuePairType;
+import io.verbena.internal.linux.FileDescriptorHandle;
+import io.verbena.internal.linux.MemoryMapping;
+import io.verbena.provider.soft.PostedSends;
+import io.verbena.provider.soft.RawMemory;
+import io.verbena.provider.soft.SoftRegion;
+import io.verbena.provider.spi.WorkOpcodes;
+import io.verbena.provider.spi.WorkRequest;
+import org.jspecify.annotations.Nullable;
+
+/** A requester's end of a channel. It turns requests into records. */
+final class RequestEncoder {
+    // What write returns.
+    static final int WRITTEN = 0;
+    static final int RING_FULL = 1;
+    static final int BAD_LOCAL_KEY = 2;
+
+    final PeerLink link;
+    final ChannelFile channel;
+    final RingWriter requests;
+    final DoorbellRequest responderWake;
+    final Gid peer;
+    final int peerQueuePair;
+
+    private final Runnable onDeath;
+    private final boolean isDatagram;
+    private long bytesWritten;
+
+    private RequestEncoder(PeerLink link, ChannelFile channel, Gid peer, ChannelOffer offer, WorkerTask requester) {
+        this.link = link;
+        this.channel = channel;
+        this.peer = peer;
+        this.peerQueuePair = offer.target();
+        this.isDatagram = offer.type() == QueuePairType.UD;
+        this.requests = channel.requestWriter();
+        this.responderWake = channel.responderWakeRequest(link);
+        this.onDeath = requester::rouse;
+        link.watch(onDeath);
+    }
+
+    /** Makes a channel and offers it, without waiting for an answer. Null if no device has the GID. */
+    static @Nullable RequestEncoder open(PeerLinks switchboard, Gid peer, ChannelOffer offer, WorkerTask requester) {
+        PeerLink link = switchboard.linkTo(peer);
+        if (link == null) return null;
+        try (FileDescriptorHandle file = MemoryMapping.newSealedFile("verbena-channel", ChannelFile.BYTES)) {
+            var outbound =
+                    new RequestEncoder(link, new ChannelFile(MemoryMapping.ofSealedFile(file)), peer, offer, requester);
+            link.sendOffer(offer, file);
+            return outbound;
+        }
+    }
+
+    boolean isEnded() {
+        return link.isDead() || ChannelFile.isFinal(channel.responderState());
+    }
+
+    boolean isMidMessage() {
+        return bytesWritten > 0;
+    }
+
+    /** Gives up on the rest of a message. The responder drops the part that it has when the next one begins. */
+    void abandonMessage() {
+        bytesWritten = 0;
+    }
+
+    /** Writes as much of a request as fits, from where the last call stopped. */
+    int write(PostedSends sends, long sequence, int extraFlags) {
+        WorkRequest request = sends.get(sequence);
+        int operation = request.operation;
+        long total = request.pieces.totalBytes();
+        long payload = WorkOpcodes.fetches(operation) || (extraFlags & RingLayout.PLACED) != 0 ? 0 : total;
+        int common = extraFlags | RingLayout.flagsFor(operation, isDatagram) | solicitation(request);
+        while (true) {
+            int length = (int) Math.min(payload - bytesWritten, RingLayout.MAX_PAYLOAD);
+            boolean last = bytesWritten + length == payload;
+            int flags = common | place(last);
+            long record = requests.reserve(flags, length);
+            if (record == 0) return RING_FULL;
+            if (length > 0
+                    && !sends.gather(
+                            sequence,
+                            bytesWritten,
+                            RawMemory.all(),
+                            record + RingLayout.payloadOffset(flags),
+                            length)) {
+                return BAD_LOCAL_KEY;
+            }
+            writeHeader(request, record, flags);
+            requests.commit(operation, flags, length, request.immediate, total);
+            announce();
+            bytesWritten = last ? 0 : bytesWritten + length;
+            if (last) return WRITTEN;
+        }
+    }
+
+    /** Like {@link #write}, for a SEND of one piece that the peer can read. */
+    int lend(WorkRequest request, SoftRegion region) {
+        long total = request.pieces.totalBytes();
+        do {
+            long length = Math.min(total - bytesWritten, RingLayout.MAX_LENT_BYTES);
+            boolean last = bytesWritten + length == total;
+            int flags = RingLayout.LENT | RingLayout.ADDRESSED | solicitation(request) | place(last);
+            long record = requests.reserve(flags, 0);
+            if (record == 0) return RING_FULL;
+            RawMemory.setLong(record + RingLayout.ADDRESS, request.pieces.address(0) + bytesWritten);
+            RawMemory.setLong(record + RingLayout.KEY, length << 32 | Integer.toUnsignedLong(region.key));
+            RawMemory.setLong(record + RingLayout.OPERAND, region.domain);
+            requests.commit(request.operation, flags, 0, request.immediate, total);
+            announce();
+            bytesWritten = last ? 0 : bytesWritten + length;
+        } while (bytesWritten > 0);
+        return WRITTEN;
+    }
+
+    private static int solicitation(WorkRequest request) {
+        return request.has(WorkRequest.SOLICITED) ? RingLayout.SOLICITED : 0;
+    }
+
+    private int place(boolean last) {
+        return (bytesWritten == 0 ? RingLayout.FIRST : 0) | (last ? RingLayout.LAST : 0);
+    }
+
+    private static void writeHeader(WorkRequest request, long record, int flags) {
+        if ((flags & RingLayout.ADDRESSED) == 0) return;
+        RawMemory.setLong(record + RingLayout.ADDRESS, request.remoteAddress);
+        RawMemory.setLong(record + RingLayout.KEY, request.remoteKey);
+        if (!WorkOpcodes.isAtomic(request.operation)) return;
+        RawMemory.setLong(record + RingLayout.OPERAND, request.operand);
+        RawMemory.setLong(record + RingLayout.EXPECTED, request.expected);
+    }
+
+    void announce() {
+        responderWake.announce();
+    }
+
+    void announceAgain() {
+        responderWake.lookAgain();
+    }
+
+    void afterFence() {
+        responderWake.lookForTheLastTime();
+    }
+
+    void close() {
+        channel.leave();
+
+        announce();
+        link.unwatch(onDeath);
+        channel.unmap();
+    }
+}

@@ -1,0 +1,287 @@
+package io.verbena.provider.shm;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.nio.ByteOrder.BIG_ENDIAN;
+
+import io.verbena.base.Gid;
+import io.verbena.base.QueuePairType;
+import io.verbena.base.Status;
+import io.verbena.provider.soft.Atomics;
+import io.verbena.provider.soft.MemoryCopies;
+import io.verbena.provider.soft.RawMemory;
+import io.verbena.provider.soft.ReceiveFiller;
+import io.verbena.provider.soft.SoftDevice;
+import io.verbena.provider.soft.SoftQueuePair;
+import io.verbena.provider.soft.SoftRegion;
+import io.verbena.provider.spi.AccessFlags;
+import io.verbena.provider.spi.WorkCompletion;
+import io.verbena.provider.spi.WorkOpcodes;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+
+/** Checks and carries out the records of one incoming channel. A record that has to wait can be tried again. */
+final class RequestExecutor {
+    enum Outcome {
+        DONE,
+        NO_RECEIVE,
+        /** In the ring of responses. */
+        NO_ROOM,
+        INVALID,
+        FORBIDDEN,
+        /** The sender has taken back what it had lent. */
+        RECALLED,
+        // With these two the queue pair has failed already.
+        RECEIVE_TOO_SMALL,
+        RECEIVE_FAILED
+    }
+
+    private static final ValueLayout.OfLong NETWORK_WORD = JAVA_LONG.withOrder(BIG_ENDIAN);
+    private static final long NEXT_HEADER_IS_TRANSPORT = 0x1B;
+
+    private final ShmCounters counters;
+    private final SoftQueuePair pair;
+    private final ReceiveFiller receiver;
+    private final RingReader record;
+    private final RingWriter responses;
+    private final PeerLink link;
+    private final ChannelFile channel;
+    private final QueuePairType type;
+    private final int source;
+    private final MemorySegment routeHeader;
+    /** Of the present message: how many bytes have been placed or, for a READ, sent back. */
+    private long bytesDone;
+
+    private boolean isDropping;
+
+    RequestExecutor(
+            ShmDevice device,
+            SoftQueuePair pair,
+            Gid peer,
+            ChannelOffer offer,
+            RingReader record,
+            RingWriter responses,
+            PeerLink link,
+            ChannelFile channel) {
+        this.link = link;
+        this.channel = channel;
+        this.counters = device.counters;
+        this.pair = pair;
+        this.receiver = pair.receiver;
+        this.record = record;
+        this.responses = responses;
+        this.type = offer.type();
+        this.source = offer.source();
+        this.routeHeader = type != QueuePairType.UD
+                ? MemorySegment.NULL
+                : Arena.ofAuto()
+                        .allocateFrom(NETWORK_WORD, 0, peer.high(), peer.low(), device.gid.high(), device.gid.low());
+    }
+
+    /** Executes the record that the reader has found. */
+    Outcome execute() {
+        int operation = record.operation();
+        long immediateAndTotal = record.word(RingLayout.IMMEDIATE_AND_TOTAL);
+        int immediate = (int) (immediateAndTotal >>> 32);
+        long total = immediateAndTotal & 0xFFFF_FFFFL;
+        if (!record.fits() || total > SoftDevice.MAX_MESSAGE_BYTES) return malformed();
+        if (WorkOpcodes.fetches(operation)) return fetch(operation, total);
+        if (record.has(RingLayout.FIRST)) {
+            bytesDone = 0;
+            isDropping = false;
+        } else if (isDropping) {
+            return Outcome.DONE;
+        }
+        if (record.has(RingLayout.LENT)) return receiveLent(operation, total, immediate);
+        long after = record.has(RingLayout.PLACED) ? total : bytesDone + record.payloadLength();
+        if (!isInPlace(after, total)) return malformed();
+        if (!WorkOpcodes.isSend(operation)) return write(operation, total, immediate);
+        return type == QueuePairType.UD
+                ? receiveDatagram(operation, total, immediate)
+                : receive(operation, total, immediate);
+    }
+
+    private Outcome receive(int operation, long total, int immediate) {
+        if (record.has(RingLayout.PLACED)) return malformed();
+        Outcome placed = place(total, record.payloadAddress(), record.payloadLength());
+        return placed != null
+                ? placed
+                : finishRecord(immediateFlag(operation), record.payloadLength(), total, immediate);
+    }
+
+    /** Copies part of a SEND into its receive. Returns null if it has, and otherwise what becomes of the record. */
+    private @Nullable Outcome place(long total, long address, long length) {
+        if (!receiver.claim()) return refuse(Outcome.NO_RECEIVE, counters.withoutReceive);
+        if (total > receiver.capacity()) {
+            receiver.fail(Status.LOC_LEN_ERR);
+            return Outcome.RECEIVE_TOO_SMALL;
+        }
+        return receiver.place(bytesDone, RawMemory.all(), address, length) ? null : unwritable();
+    }
+
+    private Outcome receiveLent(int operation, long total, int immediate) {
+        long lengthAndKey = record.word(RingLayout.KEY);
+        long length = lengthAndKey >>> 32;
+        int key = (int) lengthAndKey;
+        if (type != QueuePairType.RC
+                || !WorkOpcodes.isSend(operation)
+                || length > RingLayout.MAX_LENT_BYTES
+                || !isInPlace(bytesDone + length, total)) return malformed();
+        DeviceDirectory directory = link.directory();
+        if (directory == null) return Outcome.RECALLED;
+        long memoryId = directory.memoryOf(key);
+        long offset = directory.offsetOf(
+                key,
+                memoryId,
+                record.word(RingLayout.OPERAND),
+                record.word(RingLayout.ADDRESS),
+                length,
+                AccessFlags.REMOTE_READ);
+        long address = offset < 0 ? 0 : link.imports.find(memoryId).addressOf(offset, length);
+        if (address == 0) return Outcome.RECALLED;
+        Outcome placed = place(total, address, length);
+        if (placed != null) return placed;
+        // The sender may reuse its memory once it has revoked the key, or has failed the request.
+        if (!directory.isStillPublished(key) || channel.requesterHasLeft()) return Outcome.RECALLED;
+        counters.borrowed.addAndGet(length);
+        return finishRecord(immediateFlag(operation), length, total, immediate);
+    }
+
+    /** Whether the record is marked as the last just if it ends the message. */
+    private boolean isInPlace(long after, long total) {
+        return record.has(RingLayout.LAST) ? after == total : after < total;
+    }
+
+    private Outcome receiveDatagram(int operation, long total, int immediate) {
+        if (total != record.payloadLength() || total > ShmDevice.MTU.bytes() || !record.has(RingLayout.ADDRESSED))
+            return malformed();
+        if ((int) record.word(RingLayout.KEY) != pair.settings().queueKey())
+            return refuse(Outcome.FORBIDDEN, counters.forbidden);
+        if (!receiver.claimIfFits(ReceiveFiller.DATAGRAM_HEADER_BYTES + total)) {
+            return refuse(Outcome.NO_RECEIVE, counters.withoutReceive);
+        }
+        long route = record.word(RingLayout.ADDRESS);
+        long lengthAndHops =
+                total << 16 | NEXT_HEADER_IS_TRANSPORT << 8 | Byte.toUnsignedLong(ShmAddressHandle.hopLimit(route));
+        routeHeader.set(NETWORK_WORD, 0, (long) ShmAddressHandle.versionClassAndFlow(route) << 32 | lengthAndHops);
+        if (!receiver.place(0, routeHeader, 0, ReceiveFiller.DATAGRAM_HEADER_BYTES)
+                || !receiver.place(
+                        ReceiveFiller.DATAGRAM_HEADER_BYTES, RawMemory.all(), record.payloadAddress(), total)) {
+            return unwritable();
+        }
+        receiver.completeDatagram(
+                immediateFlag(operation),
+                total,
+                immediate,
+                record.has(RingLayout.SOLICITED),
+                source,
+                0,
+                ShmAddressHandle.serviceLevel(route));
+        return Outcome.DONE;
+    }
+
+    private Outcome write(int operation, long total, int immediate) {
+        boolean isPlaced = record.has(RingLayout.PLACED);
+        if (type == QueuePairType.UD || (isPlaced && type != QueuePairType.RC)) return malformed();
+        if (!isPlaced && !isServed(operation)) return refuse(Outcome.INVALID, counters.forbidden);
+        long address = record.word(RingLayout.ADDRESS);
+        SoftRegion region = isPlaced ? null : target(operation, address, total);
+        if (region == null && total > 0 && !isPlaced) return refuse(Outcome.FORBIDDEN, counters.forbidden);
+        boolean notifies = WorkOpcodes.hasImmediate(operation) && record.has(RingLayout.LAST);
+        if (notifies && !receiver.claim()) return refuse(Outcome.NO_RECEIVE, counters.withoutReceive);
+        if (region != null) {
+            long offset = region.offsetOf(address) + bytesDone;
+            MemoryCopies.copyEndingInOrder(
+                    RawMemory.all(), record.payloadAddress(), region.segment, offset, record.payloadLength());
+        }
+        if (notifies) return finishRecord(WorkCompletion.IMMEDIATE | WorkCompletion.BY_WRITE, 0, total, immediate);
+        bytesDone = record.has(RingLayout.LAST) ? 0 : bytesDone + record.payloadLength();
+        return Outcome.DONE;
+    }
+
+    private Outcome finishRecord(int flags, long length, long total, int immediate) {
+        if (!record.has(RingLayout.LAST)) {
+            bytesDone += length;
+            return Outcome.DONE;
+        }
+        bytesDone = 0;
+        return receiver.complete(flags, total, immediate, record.has(RingLayout.SOLICITED))
+                ? Outcome.DONE
+                : Outcome.RECEIVE_FAILED;
+    }
+
+    private Outcome fetch(int operation, long total) {
+        boolean isAtomic = WorkOpcodes.isAtomic(operation);
+        if (type != QueuePairType.RC || (operation != WorkOpcodes.READ && !isAtomic) || bytesDone > total)
+            return malformed();
+        long address = record.word(RingLayout.ADDRESS);
+        if (!isServed(operation) || (isAtomic && (total != Long.BYTES || !Atomics.isAligned(address))))
+            return Outcome.INVALID;
+        SoftRegion region = target(operation, address, total);
+        if (region == null && total > 0) return Outcome.FORBIDDEN;
+        // One ringful at a time, so that a huge READ does not keep the worker from its other tasks.
+        for (long budget = RingLayout.CAPACITY; budget > 0; budget -= RingLayout.MAX_PAYLOAD) {
+            int length = (int) Math.min(isAtomic ? Long.BYTES : total - bytesDone, RingLayout.MAX_PAYLOAD);
+            long response = responses.reserve(0, length);
+            if (response == 0) break;
+            if (region != null) respond(operation, region, address, response + RingLayout.payloadOffset(0), length);
+            responses.commit(operation, 0, length, 0, total);
+            bytesDone += length;
+            if (bytesDone < total) continue;
+            bytesDone = 0;
+            return Outcome.DONE;
+        }
+        return Outcome.NO_ROOM;
+    }
+
+    private void respond(int operation, SoftRegion region, long address, long payload, int length) {
+        long offset = region.offsetOf(address);
+        if (operation == WorkOpcodes.READ) {
+            MemoryCopies.copy(region.segment, offset + bytesDone, RawMemory.all(), payload, length);
+            return;
+        }
+        long old = Atomics.apply(
+                operation, region.segment, offset, record.word(RingLayout.OPERAND), record.word(RingLayout.EXPECTED));
+        RawMemory.setLong(payload, old);
+    }
+
+    private boolean isServed(int operation) {
+        return (pair.settings().rights() & WorkOpcodes.remoteRight(operation)) != 0;
+    }
+
+    /** An empty request has no target, and its key does not matter. */
+    private @Nullable SoftRegion target(int operation, long address, long total) {
+        if (total == 0) return null;
+        return pair.regions()
+                .find(
+                        (int) record.word(RingLayout.KEY),
+                        pair.domain,
+                        address,
+                        total,
+                        WorkOpcodes.remoteRight(operation));
+    }
+
+    /** What RC answers with {@code outcome}, the unreliable types drop. */
+    private Outcome refuse(Outcome outcome, AtomicLong drops) {
+        if (type == QueuePairType.RC) return outcome;
+        drops.incrementAndGet();
+        isDropping = true;
+        return Outcome.DONE;
+    }
+
+    private Outcome unwritable() {
+        receiver.fail(Status.LOC_PROT_ERR);
+        return Outcome.RECEIVE_FAILED;
+    }
+
+    private Outcome malformed() {
+        counters.malformed.incrementAndGet();
+        return Outcome.INVALID;
+    }
+
+    static int immediateFlag(int operation) {
+        return WorkOpcodes.hasImmediate(operation) ? WorkCompletion.IMMEDIATE : 0;
+    }
+}

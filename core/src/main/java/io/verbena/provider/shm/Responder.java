@@ -1,0 +1,222 @@
+package io.verbena.provider.shm;
+
+import io.verbena.base.EventType;
+import io.verbena.base.Gid;
+import io.verbena.base.QueuePairState;
+import io.verbena.base.QueuePairType;
+import io.verbena.base.Status;
+import io.verbena.provider.soft.QueuePairSettings;
+import io.verbena.provider.soft.ReceiveFiller;
+import io.verbena.provider.soft.WorkerService;
+import io.verbena.provider.spi.WorkOpcodes;
+
+/** A queue pair's end of one incoming channel: its life, its acknowledgements and its wait for a receive. */
+final class Responder extends WorkerTask {
+    final ChannelOffer offer;
+    final Gid peer;
+
+    private final ShmQueuePair pair;
+    private final PeerLink link;
+    private final ChannelFile channel;
+    private final RingReader requests;
+    private final RingWriter responses;
+    private final ReceiveFiller receiver;
+    private final RequestExecutor executor;
+    private final DoorbellRequest ownWake;
+    private final DoorbellRequest requesterWake;
+    private final StallTimer receiveTimer = new StallTimer();
+    private final Runnable onDeath = this::rouse;
+    private final boolean isReliable;
+    private boolean isAccepted;
+    private boolean lacksReceive;
+    private boolean isUnmapped;
+    private long pulses;
+
+    Responder(
+            ShmDevice device,
+            ShmQueuePair pair,
+            ShmWorker worker,
+            PeerLink link,
+            Gid peer,
+            ChannelOffer offer,
+            ChannelFile channel) {
+        super(worker);
+        this.pair = pair;
+        this.receiver = pair.receiver;
+        this.link = link;
+        this.peer = peer;
+        this.offer = offer;
+        this.channel = channel;
+        this.isReliable = offer.type() == QueuePairType.RC;
+        this.requests = channel.requestReader();
+        this.responses = channel.responseWriter();
+        this.ownWake = channel.responderWakeRequest(link);
+        this.requesterWake = channel.requesterWakeRequest(link);
+        this.executor = new RequestExecutor(device, pair, peer, offer, requests, responses, link, channel);
+        link.watch(onDeath);
+    }
+
+    boolean isAccepted() {
+        return isAccepted;
+    }
+
+    /** Any thread may call it, with any lock or none. */
+    void revokeRights() {
+        channel.revokeRights();
+    }
+
+    /** Starts serving, or tells the requester of changed rights. */
+    void accept() {
+        isAccepted = true;
+        channel.accept(pair.domain, pair.settings().rights());
+        rouse();
+    }
+
+    @Override
+    int progress(int budget) {
+        if (isRemoved) return 0;
+        RingReader ring = requests;
+        // Read before the ring, so that all that was sent before an end is still served.
+        boolean isDead = link.isDead();
+        boolean hasLeft = channel.requesterHasLeft();
+        boolean mayServe = isAccepted && !(hasLeft && isReliable) && pair.state() != QueuePairState.ERROR;
+        int work = mayServe && ring.peek() ? serve(ring, budget) : 0;
+        if (work > 0) return work; // Or the channel has just ended, and is unmapped.
+        if (!isDead && !hasLeft) {
+            requesterWake.lookAgain();
+            return 0;
+        }
+        if (isAccepted && isReliable && !channel.requesterHasLeft()) pair.onPeerDeath();
+        end(Status.RETRY_EXC_ERR);
+        return 1;
+    }
+
+    /** Takes the short cut for as long as the records are whole SENDs that fit their receives. */
+    private int serve(RingReader ring, int budget) {
+        ReceiveFiller target = receiver;
+        DoorbellRequest wake = requesterWake;
+        int work = 0;
+        boolean hasMore = true;
+        while (hasMore && isReliable && !lacksReceive && receiveAtOnce(ring, target)) {
+            ring.advance();
+            hasMore = ++work < budget && ring.peek();
+        }
+        if (hasMore) return serveInFull(work, budget);
+        ring.publish();
+        wake.announce();
+        return work;
+    }
+
+    private static boolean receiveAtOnce(RingReader record, ReceiveFiller receiver) {
+        int operation = record.operation();
+        return WorkOpcodes.isSend(operation)
+                && record.has(RingLayout.FIRST | RingLayout.LAST)
+                && !record.has(RingLayout.LENT)
+                && record.fits()
+                && receiver.receiveAtOnce(
+                        record.payloadAddress(),
+                        record.payloadLength(),
+                        RequestExecutor.immediateFlag(operation),
+                        (int) (record.word(RingLayout.IMMEDIATE_AND_TOTAL) >>> 32),
+                        record.has(RingLayout.SOLICITED));
+    }
+
+    private int serveInFull(int workSoFar, int budget) {
+        long respondedBefore = responses.position();
+        int work = workSoFar;
+        RequestExecutor.Outcome outcome;
+        boolean isLong;
+        do {
+            outcome = executor.execute();
+            if (outcome != RequestExecutor.Outcome.DONE) break;
+            // A loan may be a mebibyte, which is enough for one turn and which its sender waits to hear of.
+            isLong = requests.has(RingLayout.LENT);
+            requests.advance();
+        } while (++work < budget && !isLong && requests.peek());
+        if (work > 0) requests.publish();
+        if (responses.position() != respondedBefore) work++;
+        if (work > 0) requesterWake.announce();
+        if (lacksReceive != (outcome == RequestExecutor.Outcome.NO_RECEIVE)) {
+            lacksReceive = !lacksReceive;
+            channel.setWaitingPulse(lacksReceive ? ++pulses : 0);
+        }
+        return outcome == RequestExecutor.Outcome.DONE ? work : work + onStopped(outcome);
+    }
+
+    private int onStopped(RequestExecutor.Outcome outcome) {
+        switch (outcome) {
+            case DONE, NO_ROOM -> {}
+            case NO_RECEIVE -> {
+                if (channel.rnrRetries() == 0) end(Status.RNR_RETRY_EXC_ERR);
+            }
+            case INVALID -> fail(EventType.QP_REQ_ERR, Status.REM_INV_REQ_ERR);
+            case FORBIDDEN -> fail(EventType.QP_ACCESS_ERR, Status.REM_ACCESS_ERR);
+            case RECALLED -> {
+                // A requester that has left or died is seen to in the next turn.
+                if (link.directory() != null && !channel.requesterHasLeft()) end(Status.LOC_PROT_ERR);
+                else rouse();
+            }
+            case RECEIVE_TOO_SMALL -> end(Status.REM_INV_REQ_ERR);
+            case RECEIVE_FAILED -> end(Status.REM_OP_ERR);
+        }
+        return isRemoved ? 1 : 0;
+    }
+
+    @Override
+    void onInterrupted() {
+        pair.enterError(EventType.QP_FATAL);
+        end(Status.REM_OP_ERR);
+    }
+
+    /** Garbage on an unreliable channel ends only that channel. */
+    private void fail(EventType event, Status status) {
+        if (isReliable) pair.enterError(event);
+        end(status);
+    }
+
+    /** Ends the channel. The requester's oldest unacknowledged request gets {@code status}. */
+    void end(Status status) {
+        if (isRemoved) return;
+        channel.refuse(status);
+        if (!channel.requesterHasLeft()) link.ring(offer.bell());
+        link.unwatch(onDeath);
+        worker.remove(this);
+        pair.forget(this);
+        // A requester may be in the middle of a direct WRITE, and says here when it has left.
+        if (!isReliable || !isAccepted || hasRequesterGone()) unmap();
+    }
+
+    boolean hasRequesterGone() {
+        return isUnmapped || link.isDead() || channel.requesterHasLeft();
+    }
+
+    /** Once it has ended. */
+    void unmap() {
+        if (!isUnmapped) channel.unmap();
+        isUnmapped = true;
+    }
+
+    @Override
+    void askForWake() {
+        if (!isRemoved) ownWake.ask(bell);
+    }
+
+    @Override
+    void afterFence() {
+        if (!isRemoved) requesterWake.lookForTheLastTime();
+    }
+
+    @Override
+    long runTimers(long now) {
+        if (isRemoved || !lacksReceive || pair.state() == QueuePairState.ERROR) return WorkerService.NEVER;
+        channel.setWaitingPulse(++pulses);
+        int retries = channel.rnrRetries();
+        if (retries == QueuePairSettings.RETRY_FOR_EVER)
+            return channel.wantsPulse() ? ChannelFile.PULSE_NANOS : WorkerService.NEVER;
+        long period =
+                QueuePairSettings.rnrDelayNanos(pair.settings().attributes().minRnrTimer());
+        long delay = receiveTimer.check(now, requests.position(), period, retries);
+        if (delay == 0) end(Status.RNR_RETRY_EXC_ERR);
+        return Math.min(delay, ChannelFile.PULSE_NANOS);
+    }
+}

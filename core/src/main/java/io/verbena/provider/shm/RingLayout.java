@@ -1,0 +1,66 @@
+package io.verbena.provider.shm;
+
+import io.verbena.provider.spi.WorkOpcodes;
+
+/**
+ * The format of a ring, which has one writer and one reader. A record takes whole 64-byte slots, so a small message is
+ * one cache line, and reading its first word both finds it and fetches it. All numbers are in the host's byte order.
+ *
+ * <pre>
+ *  0  stamp:32 | operation:8 | flags:8 | payload length:16     written last
+ *  8  immediate:32 | length of the whole message:32
+ * 16  a SEND's payload; or the remote address, or a datagram's route
+ * 24  the remote key or Q_Key
+ * 32  a WRITE's or a datagram's payload; or an atomic's operand, and at 40 the value it expects
+ * </pre>
+ *
+ * <p>The stamp is the slot's number since the ring began, plus one. A record may run past the ring's end into a spill
+ * area, so none is ever split. The reader publishes how far it has come, which is also the acknowledgement.
+ */
+final class RingLayout {
+    static final long SLOT = 64;
+    static final long CAPACITY = 128 * 1024;
+    static final int MAX_PAYLOAD = 16 * 1024;
+    static final long BYTES = CAPACITY + MAX_PAYLOAD + 4096;
+
+    static final long IMMEDIATE_AND_TOTAL = 8;
+    static final long ADDRESS = 16;
+    static final long KEY = 24;
+    static final long OPERAND = 32;
+    static final long EXPECTED = 40;
+
+    static final int FIRST = 1;
+    static final int LAST = 2;
+    static final int SOLICITED = 4;
+    /** A WRITE with immediate whose data is in place already. */
+    static final int PLACED = 8;
+    /** The header has the words at 16 and 24. */
+    static final int ADDRESSED = 16;
+    /** Part of a SEND, whose bytes lie in the sender's memory. It has their address at 16, length:32 | key:32 at 24, and the key's domain at 32. */
+    static final int LENT = 32;
+
+    /** So that a long SEND does not keep the responder from its other tasks. */
+    static final int MAX_LENT_BYTES = 1 << 20;
+
+    private RingLayout() {}
+
+    static long payloadOffset(int flags) {
+        return (flags & ADDRESSED) == 0 ? ADDRESS : OPERAND;
+    }
+
+    static long recordBytes(int flags, int payloadLength) {
+        return (payloadOffset(flags) + payloadLength + SLOT - 1) & -SLOT;
+    }
+
+    static int stampOf(long position) {
+        return (int) (position >>> 6) + 1;
+    }
+
+    static long header(long position, int operation, int flags, int payloadLength) {
+        return (long) stampOf(position) << 32 | (long) operation << 24 | (long) flags << 16 | payloadLength;
+    }
+
+    static int flagsFor(int operation, boolean datagram) {
+        return datagram || !WorkOpcodes.isSend(operation) ? ADDRESSED : 0;
+    }
+}

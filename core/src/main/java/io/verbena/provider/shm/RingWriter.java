@@ -1,0 +1,61 @@
+package io.verbena.provider.shm;
+
+import io.verbena.provider.soft.RawMemory;
+
+/** The writing end of a {@link RingLayout}: reserve, fill, commit. Until the commit the reader sees nothing. */
+final class RingWriter {
+    private final long start;
+    private final long consumedWord;
+    private long position;
+    private long consumed;
+    private long payloadEnd = -RingLayout.CAPACITY;
+
+    RingWriter(long start, long consumedWord) {
+        this.start = start;
+        this.consumedWord = consumedWord;
+    }
+
+    long position() {
+        return position;
+    }
+
+    long consumed() {
+        return consumed;
+    }
+
+    /** Asks how far the reader has come. Returns false, and ignores the answer, if it cannot be true. */
+    boolean refreshConsumed() {
+        long claimed = SharedWords.acquire(consumedWord);
+        if (claimed < consumed || claimed > position) return false;
+        consumed = claimed;
+        return true;
+    }
+
+    /** Returns the address of the next record, or 0 if the ring has no room for it. */
+    long reserve(int flags, int payloadLength) {
+        if (payloadLength < 0 || payloadLength > RingLayout.MAX_PAYLOAD) return 0;
+        // The slot after the record must be free too: the commit may have to clear it.
+        long needed = position + RingLayout.recordBytes(flags, payloadLength) + RingLayout.SLOT - RingLayout.CAPACITY;
+        if (needed > consumed && (!refreshConsumed() || needed > consumed)) return 0;
+        return addressOf(position);
+    }
+
+    /** Returns the position after the record. */
+    long commit(int operation, int flags, int payloadLength, int immediate, long total) {
+        long current = position;
+        long record = addressOf(current);
+        long next = current + RingLayout.recordBytes(flags, payloadLength);
+        if (next - current > RingLayout.SLOT) payloadEnd = next;
+        // Payload from the last lap could pass for a stamp. Old stamps cannot, so a run of small records skips this.
+        if (next - RingLayout.CAPACITY < payloadEnd)
+            RawMemory.setLong(addressOf(next), (long) ~RingLayout.stampOf(next) << 32);
+        position = next;
+        RawMemory.setLong(record + RingLayout.IMMEDIATE_AND_TOTAL, (long) immediate << 32 | total);
+        SharedWords.release(record, RingLayout.header(current, operation, flags, payloadLength));
+        return next;
+    }
+
+    private long addressOf(long ringPosition) {
+        return start + (ringPosition & (RingLayout.CAPACITY - 1));
+    }
+}

@@ -1,0 +1,212 @@
+package io.verbena.provider.shm;
+
+import io.verbena.base.EventType;
+import io.verbena.base.Gid;
+import io.verbena.base.QueuePairAttributes;
+import io.verbena.base.QueuePairState;
+import io.verbena.base.QueuePairType;
+import io.verbena.base.Status;
+import io.verbena.internal.util.BiasedLock;
+import io.verbena.provider.soft.SoftQueuePair;
+import io.verbena.provider.soft.SoftRegion;
+import io.verbena.provider.soft.Worker;
+import io.verbena.provider.spi.AccessFlags;
+import io.verbena.provider.spi.RegionHandle;
+import io.verbena.provider.spi.WorkOpcodes;
+import io.verbena.provider.spi.WorkRequest;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.SequencedSet;
+import org.jspecify.annotations.Nullable;
+
+/** Joins a queue pair's requester and responders to its state, and decides which incoming channels it serves. */
+final class ShmQueuePair extends SoftQueuePair {
+    /** A connected pair keeps a few offers, because its peer may connect, or connect again, before it does. */
+    private static final int MAX_CONNECTED_CHANNELS = 8;
+
+    private static final int MAX_DATAGRAM_CHANNELS = 16_384;
+
+    private final ShmDevice device;
+    private final Requester requester;
+    private final Flusher flusher;
+    private final SequencedSet<Responder> responders = new LinkedHashSet<>();
+    /** The channel that an RC pair serves. It serves only one between resets. */
+    private volatile @Nullable Responder connection;
+
+    private boolean isClosed;
+
+    ShmQueuePair(ShmDevice device, Parts parts) {
+        super(parts);
+        this.device = device;
+        this.flusher = new Flusher((ShmWorker) receiveWorker);
+        this.requester = type == QueuePairType.RC
+                ? new ReliableRequester(device, this, (ShmWorker) sendWorker)
+                : new UnreliableRequester(device, this, (ShmWorker) sendWorker);
+        for (WorkerTask task : List.of(requester, flusher)) {
+            BiasedLock.Ticket ticket = task.worker.lock.lock();
+            task.worker.add(task);
+            task.worker.lock.unlock(ticket);
+        }
+    }
+
+    /** Takes a channel that a peer has offered, on the service thread. Returns false to refuse it. */
+    boolean take(PeerLink link, Gid peer, ChannelOffer offer, ChannelFile channel) {
+        BiasedLock.Ticket ticket = receiveLock.lock();
+        try {
+            if (isClosed || offer.type() != type || (type != QueuePairType.RC && !matches(peer, offer))) return false;
+            // The two channels of a UC peer that has reconnected must not mix their messages in one receive.
+            int limit = type == QueuePairType.UD
+                    ? MAX_DATAGRAM_CHANNELS
+                    : type == QueuePairType.UC ? 1 : MAX_CONNECTED_CHANNELS;
+            if (responders.size() >= limit) evictOne();
+            var responder = new Responder(device, this, flusher.worker, link, peer, offer, channel);
+            responders.add(responder);
+            flusher.worker.add(responder);
+            responder.rouse();
+            consider(responder);
+            return true;
+        } finally {
+            receiveLock.unlock(ticket);
+        }
+    }
+
+    private void evictOne() {
+        responders.stream()
+                .filter(responder -> type != QueuePairType.RC || !responder.isAccepted())
+                .findFirst()
+                .ifPresent(responder -> responder.end(Status.RETRY_EXC_ERR));
+    }
+
+    private void consider(Responder responder) {
+        boolean isNew = matches(responder.peer, responder.offer) && connection == null;
+        if (!isNew && !responder.isAccepted()) return;
+        if (type == QueuePairType.RC) connection = responder;
+        responder.accept();
+    }
+
+    private boolean matches(Gid peer, ChannelOffer offer) {
+        if (state() == QueuePairState.RESET || state() == QueuePairState.INIT || state() == QueuePairState.ERROR)
+            return false;
+        if (type == QueuePairType.UD) return true;
+        QueuePairAttributes attributes = settings().attributes();
+        return attributes.route().destinationGid().orElseThrow().equals(peer)
+                && attributes.destinationQueuePair() == offer.source()
+                && (type == QueuePairType.UC || attributes.receivePsn() == offer.psn());
+    }
+
+    void forget(Responder responder) {
+        responders.remove(responder);
+    }
+
+    /** The peer's process has gone without closing its queue pair. Nothing would ever fill the posted receives. */
+    void onPeerDeath() {
+        if (requester instanceof ReliableRequester reliable) reliable.onPeerDeath();
+        enterError(EventType.QP_FATAL);
+    }
+
+    @Override
+    protected void onModified(QueuePairState from, QueuePairState to) {
+        requester.onModified(from, to);
+        if (to == QueuePairState.RESET) {
+            endAcceptedChannels();
+            Responder served = connection;
+            if (served != null) served.unmap();
+            connection = null;
+        } else if (to == QueuePairState.ERROR) {
+            flusher.progress(0);
+        } else {
+            responders.reversed().forEach(this::consider);
+        }
+    }
+
+    private void endAcceptedChannels() {
+        if (responders.isEmpty()) return;
+        for (Responder responder : List.copyOf(responders)) {
+            if (responder.isAccepted()) responder.end(Status.RETRY_EXC_ERR);
+        }
+    }
+
+    @Override
+    protected void onError() {
+        // The flusher may run long after the user has seen the failure, and the peer must not write until then.
+        Responder serving = connection;
+        if (serving != null) serving.revokeRights();
+        requester.rouse();
+        flusher.rouse();
+    }
+
+    @Override
+    public boolean trySendAtOnce(
+            long tag,
+            int operation,
+            int flags,
+            RegionHandle region,
+            long address,
+            long length,
+            long remoteAddress,
+            int remoteKey,
+            long operand,
+            long expected) {
+        if (!(requester instanceof ReliableRequester reliable) || (flags & WorkRequest.FENCE) != 0) return false;
+        Worker worker = sendWorker;
+        BiasedLock lock = sendLock;
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            int rights = WorkOpcodes.fetches(operation) ? AccessFlags.LOCAL_WRITE : AccessFlags.NONE;
+            if (state() != QueuePairState.RTS || !((SoftRegion) region).allows(domain, address, length, rights))
+                return false;
+            if (!WorkOpcodes.isSend(operation))
+                return reliable.accessAtOnce(
+                        tag, operation, flags, address, length, remoteAddress, remoteKey, operand, expected);
+            if (!reliable.sendAtOnce(tag, operation, flags, address, length, (int) operand)) return false;
+            worker.afterPost();
+            return true;
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    @Override
+    public boolean isSettled() {
+        BiasedLock.Ticket ticket = receiveLock.lock();
+        try {
+            Responder served = connection;
+            return served == null || served.hasRequesterGone();
+        } finally {
+            receiveLock.unlock(ticket);
+        }
+    }
+
+    @Override
+    protected long onSendsPosted() {
+        return requester.onPosted();
+    }
+
+    @Override
+    protected void onReceivePosted() {
+        Responder waiting = connection;
+        if (waiting != null) waiting.rouse();
+    }
+
+    @Override
+    protected void onClosed() {
+        isClosed = true;
+        for (Responder responder : List.copyOf(responders)) responder.end(Status.RETRY_EXC_ERR);
+        requester.worker.remove(requester);
+        flusher.worker.remove(flusher);
+    }
+
+    /** Winds up the receiving half after a failure. */
+    private final class Flusher extends WorkerTask {
+        Flusher(ShmWorker worker) {
+            super(worker);
+        }
+
+        @Override
+        int progress(int budget) {
+            if (state() != QueuePairState.ERROR) return 0;
+            endAcceptedChannels();
+            return receiver.flush();
+        }
+    }
+}

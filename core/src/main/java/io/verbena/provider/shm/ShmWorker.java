@@ -1,0 +1,153 @@
+package io.verbena.provider.shm;
+
+import io.verbena.provider.soft.Worker;
+import io.verbena.provider.soft.WorkerService;
+import java.lang.invoke.VarHandle;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** Drives the tasks that complete into one completion queue. A poll costs as much as the busy tasks, not as all. */
+final class ShmWorker extends Worker {
+    private static final int RECHECK_BUDGET = 64;
+
+    final int index;
+
+    private final DeviceDirectory directory;
+    private final WorkerService service;
+    private final AtomicInteger bellsGiven = new AtomicInteger();
+    private final List<List<WorkerTask>> tasksByBit = new ArrayList<>();
+    private WorkerTask[] active = new WorkerTask[4];
+    private int activeCount;
+
+    ShmWorker(WorkerService service, DeviceDirectory directory, int index) {
+        super(service);
+        this.service = service;
+        this.directory = directory;
+        this.index = index;
+        directory.setSleeping(index, true);
+    }
+
+    int nextBell() {
+        return index * DeviceDirectory.BELLS_PER_WORKER
+                + Math.floorMod(bellsGiven.getAndIncrement(), DeviceDirectory.BELLS_PER_WORKER);
+    }
+
+    void ring(int bell) {
+        if (directory.ring(bell)) service.serveBy(service.nanoTime());
+    }
+
+    void add(WorkerTask task) {
+        int bit = task.bell % DeviceDirectory.BELLS_PER_WORKER;
+        while (tasksByBit.size() <= bit) tasksByBit.add(new ArrayList<>());
+        tasksByBit.get(bit).add(task);
+    }
+
+    /** The task may be polled until the next tick, and must then do nothing. */
+    void remove(WorkerTask task) {
+        task.isRemoved = true;
+        tasksByBit.get(task.bell % DeviceDirectory.BELLS_PER_WORKER).remove(task);
+    }
+
+    void activate(WorkerTask task) {
+        if (!task.hasWorked) task.hasWorked = true;
+        if (!task.isActive) enlist(task);
+    }
+
+    private void enlist(WorkerTask task) {
+        if (activeCount == active.length) active = Arrays.copyOf(active, 2 * activeCount);
+        active[activeCount++] = task;
+        task.isActive = true;
+    }
+
+    @Override
+    protected int progress(int budget) {
+        if (directory.isRung(index)) answerDoorbell();
+        int total = 0;
+        for (int i = 0; i < activeCount; i++) {
+            WorkerTask task = active[i];
+            int work = progressOf(task, budget);
+            if (work == 0) continue;
+            task.hasWorked = true;
+            total += work;
+        }
+        return total;
+    }
+
+    private static int progressOf(WorkerTask task, int budget) {
+        try {
+            return task.progress(budget);
+        } catch (RuntimeException | Error failure) {
+            task.onInterrupted();
+            throw failure;
+        }
+    }
+
+    @Override
+    protected void rescheduleAll() {
+        for (int bit = 0; bit < tasksByBit.size(); bit++) activateTasksOf(bit);
+    }
+
+    private void answerDoorbell() {
+        for (long words = directory.takeRungWords(index); words != 0; words &= words - 1) {
+            int word = Long.numberOfTrailingZeros(words);
+            for (long bits = directory.takeRungBits(index, word); bits != 0; bits &= bits - 1) {
+                activateTasksOf(word * Long.SIZE + Long.numberOfTrailingZeros(bits));
+            }
+        }
+    }
+
+    private void activateTasksOf(int bit) {
+        if (bit >= tasksByBit.size()) return; // A peer may ring any bell, such as one of this index's last worker.
+        List<WorkerTask> tasks = tasksByBit.get(bit);
+        for (int i = 0; i < tasks.size(); i++) activate(tasks.get(i));
+    }
+
+    @Override
+    protected void tick(long now) {
+        restIdleTasks(now);
+    }
+
+    @Override
+    protected long park(long now) {
+        if (directory.isRung(index)) answerDoorbell();
+        for (int i = 0; i < activeCount; i++) active[i].hasWorked = false;
+        directory.setSleeping(index, true);
+        long delay = restIdleTasks(now);
+        return directory.isRung(index) ? 0 : delay;
+    }
+
+    /** Stops polling the tasks that have done nothing since the last call, unless they have a timer running. */
+    private long restIdleTasks(long now) {
+        for (int i = 0; i < activeCount; i++) {
+            if (!active[i].hasWorked) active[i].askForWake();
+        }
+        VarHandle.fullFence();
+        long soonest = WorkerService.NEVER;
+        for (int i = activeCount - 1; i >= 0; i--) {
+            WorkerTask task = active[i];
+            task.afterFence();
+            int work = progressOf(task, RECHECK_BUDGET);
+            long delay = task.runTimers(now);
+            soonest = Math.min(soonest, work > 0 ? 0 : delay);
+            if (task.isRemoved || (!task.hasWorked && work == 0 && delay == WorkerService.NEVER)) {
+                task.isActive = false;
+                active[i] = active[--activeCount];
+                Arrays.fill(active, activeCount, activeCount + 1, null);
+            }
+            task.hasWorked = work > 0;
+        }
+        return soonest;
+    }
+
+    @Override
+    protected void unpark() {
+        directory.setSleeping(index, false);
+    }
+
+    @Override
+    protected boolean isRoused() {
+        return directory.isRung(index);
+    }
+}

@@ -1,0 +1,84 @@
+package io.verbena.provider.shm;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import io.verbena.base.QueuePairType;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A reusable message on the socket between two devices: a version byte, a kind byte, padding, and two words at offset
+ * 8. A message of an unknown kind is skipped; one of another version ends the link.
+ */
+final class SocketMessage {
+    /** The two halves of the sender's GID, and the file of its directory. The first message each way. */
+    static final int HELLO = 1;
+    /** An {@link ChannelOffer}, and the file of the new channel. */
+    static final int OFFER = 2;
+    /** A bell to ring. */
+    static final int WAKE = 3;
+    /** The id of a memory file that the sender would like to map. */
+    static final int WANT_MEMORY = 4;
+    /** That id, and the file. */
+    static final int MEMORY = 5;
+    /** The id of a memory file that is no longer registered. */
+    static final int FORGET_MEMORY = 6;
+    /** The id of a memory file from which the sender would like to lend. */
+    static final int HAVE_MEMORY = 7;
+    /** The id of a memory file that the sender has mapped. */
+    static final int MAPPED_MEMORY = 8;
+
+    static final int BYTES = 24;
+
+    private static final byte VERSION = 1;
+    private static final int MASK_24_BITS = 0xFF_FFFF;
+    private static final List<QueuePairType> TYPES = List.of(QueuePairType.RC, QueuePairType.UC, QueuePairType.UD);
+
+    final MemorySegment bytes = Arena.ofAuto().allocate(BYTES, Long.BYTES);
+
+    void set(int kind, long first, long second) {
+        bytes.set(JAVA_BYTE, 0, VERSION);
+        bytes.set(JAVA_BYTE, 1, (byte) kind);
+        bytes.set(JAVA_LONG, 8, first);
+        bytes.set(JAVA_LONG, 16, second);
+    }
+
+    boolean hasKnownVersion() {
+        return bytes.get(JAVA_BYTE, 0) == VERSION;
+    }
+
+    int kind() {
+        return bytes.get(JAVA_BYTE, 1);
+    }
+
+    long first() {
+        return bytes.get(JAVA_LONG, 8);
+    }
+
+    long second() {
+        return bytes.get(JAVA_LONG, 16);
+    }
+
+    static long firstOf(ChannelOffer offer) {
+        return (long) TYPES.indexOf(offer.type()) << 48 | (long) offer.source() << 24 | offer.target();
+    }
+
+    static long secondOf(ChannelOffer offer) {
+        return (long) offer.bell() << 24 | offer.psn();
+    }
+
+    @Nullable
+    ChannelOffer offer() {
+        long type = first() >>> 48;
+        if (type >= TYPES.size()) return null;
+        return new ChannelOffer(
+                TYPES.get((int) type),
+                (int) (first() >>> 24) & MASK_24_BITS,
+                (int) first() & MASK_24_BITS,
+                (int) second() & MASK_24_BITS,
+                (int) (second() >>> 24));
+    }
+}

@@ -1,0 +1,33 @@
+package io.verbena.provider.shm;
+
+import io.verbena.provider.soft.WorkerService;
+
+/**
+ * Notices a peer that makes no progress. Each period starts when the last was seen to end, so a pause of this process
+ * itself, however long, counts as one.
+ */
+final class StallTimer {
+    private boolean isRunning;
+    private long marker;
+    private long deadline;
+    private int periodsOver;
+
+    void stop() {
+        isRunning = false;
+    }
+
+    /** Returns the time until the next check, or 0 once {@code progress} has stood still for all the periods. */
+    long check(long now, long progress, long periodNanos, int periods) {
+        if (periodNanos >= WorkerService.NEVER) return WorkerService.NEVER;
+        if (!isRunning || progress != marker) {
+            isRunning = true;
+            marker = progress;
+            periodsOver = 0;
+            deadline = now + periodNanos;
+        } else if (now - deadline >= 0) {
+            if (++periodsOver >= periods) return 0;
+            deadline = now + periodNanos;
+        }
+        return deadline - now;
+    }
+}

@@ -1,0 +1,202 @@
+package io.verbena.provider.shm;
+
+import io.verbena.base.Gid;
+import io.verbena.base.QueuePairAttributes;
+import io.verbena.base.QueuePairState;
+import io.verbena.base.QueuePairType;
+import io.verbena.base.Status;
+import io.verbena.internal.linux.SystemCallException;
+import io.verbena.internal.util.LongMap;
+import io.verbena.provider.soft.WorkerService;
+import io.verbena.provider.spi.WorkRequest;
+import java.lang.invoke.VarHandle;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The sending half of a UC or UD queue pair. A request is done once it is in the ring. A full ring holds the sender
+ * back, but only briefly: a stalled peer must not block datagrams to the others, so its messages are then dropped.
+ */
+final class UnreliableRequester extends Requester {
+    private static final long PATIENCE_NANOS = 50_000_000;
+    private static final int PATIENCE_PERIODS = 4;
+    private static final int MAX_CHANNELS = 8192;
+
+    private final LongMap<Target> targets = new LongMap<>();
+    private final StallTimer timer = new StallTimer();
+    private @Nullable ShmAddressHandle connectedRoute;
+    private int connectedQueuePair;
+    /** The only target that may have unannounced news, or half a message. */
+    private @Nullable Target current;
+
+    private int targetsAtLastSweep;
+
+    private static final class Target {
+        final RequestEncoder outbound;
+        final DoorbellRequest wake;
+        /** How far the peer had come when patience ran out. Until it moves on, a full ring drops at once. */
+        long stalledAt = -1;
+
+        Target(RequestEncoder outbound) {
+            this.outbound = outbound;
+            this.wake = outbound.channel.requesterWakeRequest(outbound.link);
+        }
+    }
+
+    UnreliableRequester(ShmDevice device, ShmQueuePair pair, ShmWorker worker) {
+        super(device, pair, worker);
+    }
+
+    /** A channel is offered with the first message: one offered before the peer is ready would be refused. */
+    @Override
+    void start() {
+        if (pair.type == QueuePairType.UD) return;
+        QueuePairAttributes attributes = pair.settings().attributes();
+        connectedRoute = ShmAddressHandle.of(attributes.route());
+        connectedQueuePair = attributes.destinationQueuePair();
+    }
+
+    @Override
+    void stop() {
+        if (targets.size() > 0) targets.values().forEach(this::close);
+    }
+
+    @Override
+    long onPosted() {
+        progress(0);
+        worker.activate(this);
+        return sends.oldest();
+    }
+
+    @Override
+    int progress(int budget) {
+        if (pair.state() == QueuePairState.ERROR) stop();
+        if (pair.state() == QueuePairState.ERROR || pair.state() == QueuePairState.SQE) return sends.flush();
+        if (current != null) current.outbound.announceAgain();
+        int work = 0;
+        while (!sends.isEmpty() && (pair.state() == QueuePairState.RTS || isMidMessage())) {
+            long positionBefore = current == null ? 0 : current.outbound.requests.position();
+            Status outcome = sendOldest();
+            if (outcome == null)
+                return work + (current == null || current.outbound.requests.position() == positionBefore ? 0 : 1);
+            timer.stop();
+            if (outcome != Status.SUCCESS) return work + fail(outcome);
+            sends.succeedOldest();
+            work++;
+        }
+        onDrained();
+        return work;
+    }
+
+    private boolean isMidMessage() {
+        return current != null && current.outbound.isMidMessage();
+    }
+
+    /** Returns null if the request has to wait for room. */
+    private @Nullable Status sendOldest() {
+        WorkRequest request = sends.get(sends.oldest());
+        Target target;
+        if (connectedRoute != null) {
+            target = targetFor(connectedRoute.peer(), connectedQueuePair);
+        } else if (request.route() instanceof ShmAddressHandle route) {
+            if (request.pieces.totalBytes() > ShmDevice.MTU.bytes()) return Status.LOC_LEN_ERR;
+            request.remoteAddress = route.word();
+            request.remoteKey = pair.settings().queueKeyFor(request.remoteKey);
+            target = targetFor(route.peer(), request.remoteQueuePair);
+        } else {
+            return Status.LOC_QP_OP_ERR;
+        }
+        if (target == null) return drop();
+        int outcome = target.outbound.write(sends, sends.oldest(), 0);
+        if (outcome == RequestEncoder.WRITTEN) return Status.SUCCESS;
+        if (outcome == RequestEncoder.RING_FULL && target.stalledAt != target.outbound.requests.consumed()) return null;
+        target.outbound.abandonMessage();
+        return outcome == RequestEncoder.RING_FULL ? drop() : Status.LOC_PROT_ERR;
+    }
+
+    private Status drop() {
+        if (!sends.mayRead(sends.oldest())) return Status.LOC_PROT_ERR;
+        device.counters.undeliverable.incrementAndGet();
+        return Status.SUCCESS;
+    }
+
+    private int fail(Status status) {
+        pair.enterSendError();
+        sends.failOldest(status);
+        return 1 + sends.flush();
+    }
+
+    @SuppressWarnings("ReferenceEquality")
+    private @Nullable Target targetFor(Gid peer, int queuePair) {
+        Target target = targets.get(keyOf(peer, queuePair));
+        if (target != null
+                && (target.outbound.isEnded()
+                        || target.outbound.peerQueuePair != queuePair
+                        || !target.outbound.peer.equals(peer))) {
+            close(target);
+            target = null;
+        }
+        if (target == null) target = open(peer, queuePair);
+        if (target == current) return target;
+        VarHandle.fullFence();
+        afterFence();
+        current = target;
+        return target;
+    }
+
+    private @Nullable Target open(Gid peer, int queuePair) {
+        if (targets.size() > 2 * targetsAtLastSweep || targets.size() >= MAX_CHANNELS) sweep();
+        try {
+            RequestEncoder outbound = RequestEncoder.open(
+                    device.switchboard, peer, new ChannelOffer(pair.type, pair.number(), queuePair, 0, bell), this);
+            if (outbound == null) return null;
+            var target = new Target(outbound);
+            targets.add(keyOf(peer, queuePair), target);
+            return target;
+        } catch (SystemCallException failure) {
+            device.counters.reportShortage("open a channel", failure);
+            return null;
+        }
+    }
+
+    /** Closes the channels of peers that have gone and, at the limit, those that have nothing in them. */
+    private void sweep() {
+        boolean isFull = targets.size() >= MAX_CHANNELS;
+        for (Target target : targets.values()) {
+            RingWriter ring = target.outbound.requests;
+            boolean isBusy = ring.refreshConsumed() && ring.consumed() != ring.position();
+            if (target.outbound.isEnded() || (isFull && (!isBusy || targets.size() >= MAX_CHANNELS))) close(target);
+        }
+        targetsAtLastSweep = targets.size();
+    }
+
+    @SuppressWarnings("ReferenceEquality")
+    private void close(Target target) {
+        targets.remove(keyOf(target.outbound.peer, target.outbound.peerQueuePair));
+        target.outbound.close();
+        if (current == target) current = null;
+    }
+
+    private static long keyOf(Gid peer, int queuePair) {
+        return peer.low() ^ queuePair;
+    }
+
+    @Override
+    void askForWake() {
+        if (current != null && !sends.isEmpty()) current.wake.ask(bell);
+    }
+
+    @Override
+    void afterFence() {
+        if (current != null) current.outbound.afterFence();
+    }
+
+    @Override
+    long runTimers(long now) {
+        if (current == null || sends.isEmpty() || (pair.state() != QueuePairState.RTS && !isMidMessage()))
+            return WorkerService.NEVER;
+        long consumed = current.outbound.requests.consumed();
+        long delay = timer.check(now, consumed, PATIENCE_NANOS, PATIENCE_PERIODS);
+        if (delay == 0) current.stalledAt = consumed;
+        return delay;
+    }
+}

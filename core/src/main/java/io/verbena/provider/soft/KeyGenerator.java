@@ -1,0 +1,21 @@
+package io.verbena.provider.soft;
+
+import java.nio.ByteBuffer;
+import java.util.random.RandomGenerator;
+
+/** Draws a device's keys in batches, since a secure generator costs much for each call. Thread-safe. */
+final class KeyGenerator {
+    private static final int BATCH_BYTES = 256;
+
+    private final RandomGenerator random;
+    private final ByteBuffer drawn = ByteBuffer.allocate(BATCH_BYTES).position(BATCH_BYTES);
+
+    KeyGenerator(RandomGenerator random) {
+        this.random = random;
+    }
+
+    synchronized int next() {
+        if (!drawn.hasRemaining()) random.nextBytes(drawn.clear().array());
+        return drawn.getInt();
+    }
+}

@@ -1,0 +1,124 @@
+package io.verbena.provider.soft;
+
+import io.verbena.internal.util.PowersOfTwo;
+import io.verbena.provider.spi.ScatterGatherList;
+import io.verbena.provider.spi.WorkRequest;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Posted receives, oldest first, and the receivers that found none. Its user locks it. */
+class PostedReceives {
+    // An entry is a row of words: the tag, then an address and a key with a length for each piece. Unused pieces are 0.
+    private static final int TAG = 0;
+    private static final int ADDRESS = 1;
+    private static final int KEY_AND_LENGTH = 2;
+
+    final int domain;
+    final int maxPieces;
+
+    private final List<ReceiveFiller> waiting = new ArrayList<>();
+    private final long[] entries;
+    private final int stride;
+    private final int mask;
+    private int oldest;
+    private int end;
+    private boolean isAwaited;
+
+    PostedReceives(int domain, int depth, int maxPieces) {
+        int slots = PowersOfTwo.atLeast(depth);
+        this.domain = domain;
+        this.maxPieces = maxPieces;
+        this.stride = 1 + 2 * maxPieces;
+        this.mask = slots - 1;
+        this.entries = new long[slots * stride];
+    }
+
+    final int count() {
+        return end - oldest;
+    }
+
+    final void add(long tag, long address, long length, int key) {
+        long[] row = entries;
+        int at = (end & mask) * stride;
+        row[at + TAG] = tag;
+        row[at + ADDRESS] = address;
+        row[at + KEY_AND_LENGTH] = (long) key << 32 | length;
+        if (maxPieces > 1) row[at + 2 + KEY_AND_LENGTH] = 0;
+        end++;
+        if (isAwaited) tellWaiting();
+    }
+
+    final void add(WorkRequest[] requests, int count) {
+        for (int i = 0; i < count; i++) {
+            ScatterGatherList pieces = requests[i].pieces;
+            int at = (end++ & mask) * stride;
+            entries[at + TAG] = requests[i].tag;
+            for (int piece = 0; piece < maxPieces && piece <= pieces.count(); piece++, at += 2) {
+                boolean isUsed = piece < pieces.count();
+                entries[at + ADDRESS] = isUsed ? pieces.address(piece) : 0;
+                entries[at + KEY_AND_LENGTH] = isUsed ? (long) pieces.key(piece) << 32 | pieces.length(piece) : 0;
+            }
+        }
+        if (isAwaited) tellWaiting();
+    }
+
+    private void tellWaiting() {
+        isAwaited = false;
+        while (!waiting.isEmpty()) {
+            ReceiveFiller receiver = waiting.removeLast();
+            receiver.isWaiting = false;
+            receiver.onReceivePosted.run();
+        }
+    }
+
+    /** Moves the oldest receive to {@code target}. If there is none, {@code receiver} is told of the next post. */
+    boolean claim(ReceiveFiller receiver, WorkRequest target) {
+        if (oldest == end) {
+            if (!receiver.isWaiting) waiting.add(receiver);
+            receiver.isWaiting = true;
+            isAwaited = true;
+            return false;
+        }
+        int at = (oldest++ & mask) * stride;
+        target.tag = entries[at + TAG];
+        target.pieces.clear();
+        for (int piece = 0; piece < maxPieces && (int) entries[at + KEY_AND_LENGTH] != 0; piece++, at += 2) {
+            long keyAndLength = entries[at + KEY_AND_LENGTH];
+            target.pieces.add(entries[at + ADDRESS], keyAndLength & 0xFFFF_FFFFL, (int) (keyAndLength >>> 32));
+        }
+        return true;
+    }
+
+    /** The size of the oldest receive, or -1 if there is none. */
+    long oldestCapacity() {
+        if (oldest == end) return -1;
+        long bytes = 0;
+        int at = (oldest & mask) * stride;
+        for (int piece = 0; piece < maxPieces && (int) entries[at + KEY_AND_LENGTH] != 0; piece++, at += 2) {
+            bytes += entries[at + KEY_AND_LENGTH] & 0xFFFF_FFFFL;
+        }
+        return bytes;
+    }
+
+    /** Offers the first piece of the oldest receive to {@link ReceiveFiller#fill}, and takes the receive if that accepts. */
+    boolean fillOldest(ReceiveFiller receiver, long source, long message, int flags, boolean solicited) {
+        int position = oldest;
+        if (position == end) return false;
+        long[] row = entries;
+        int at = (position & mask) * stride;
+        if (!receiver.fill(
+                row[at + TAG], row[at + ADDRESS], row[at + KEY_AND_LENGTH], source, message, flags, solicited))
+            return false;
+        oldest = position + 1;
+        return true;
+    }
+
+    void forget(ReceiveFiller receiver) {
+        if (receiver.isWaiting) waiting.remove(receiver);
+        receiver.isWaiting = false;
+    }
+
+    final void clear() {
+        oldest = end;
+    }
+}

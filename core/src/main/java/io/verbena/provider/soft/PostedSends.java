@@ -1,0 +1,207 @@
+package io.verbena.provider.soft;
+
+import io.verbena.base.EventType;
+import io.verbena.base.QueueSizes;
+import io.verbena.base.Status;
+import io.verbena.internal.util.PowersOfTwo;
+import io.verbena.provider.spi.AccessFlags;
+import io.verbena.provider.spi.WorkCompletion;
+import io.verbena.provider.spi.WorkRequest;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The requests of a send queue that have not completed, named by a sequence number that counts every request ever
+ * posted. Guarded by the lock of the send completion queue's worker.
+ */
+public final class PostedSends {
+    /** A flag of this class's own: the request's data is in the inline store. */
+    private static final int STORED = 1 << 8;
+
+    private final SoftQueuePair pair;
+    private final RegionTable regions;
+    private final SoftCompletionQueue completions;
+    private final WorkRequest[] entries;
+    /** Two words for each request: its tag, and its mark above a bit that says whether it is signalled. */
+    private final long[] log;
+
+    private final int mask;
+    private final int domain;
+    private final int inlineBytes;
+    private MemorySegment inlineStore = MemorySegment.NULL;
+    private long oldest;
+    private long end;
+
+    PostedSends(
+            SoftQueuePair pair, RegionTable regions, int domain, QueueSizes sizes, SoftCompletionQueue completions) {
+        this.pair = pair;
+        this.regions = regions;
+        this.domain = domain;
+        this.completions = completions;
+        this.inlineBytes = sizes.inlineBytes();
+        this.entries = WorkRequest.array(PowersOfTwo.atLeast(sizes.sendDepth()), sizes.sendPieces());
+        this.log = new long[2 * entries.length];
+        this.mask = entries.length - 1;
+    }
+
+    /** The sequence number of the oldest request. */
+    public long oldest() {
+        return oldest;
+    }
+
+    /** The sequence number that the next request will get. */
+    public long end() {
+        return end;
+    }
+
+    public boolean isEmpty() {
+        return oldest == end;
+    }
+
+    private int slotOf(long sequence) {
+        return (int) sequence & mask;
+    }
+
+    /** Not for a request from {@link #addStarted}. */
+    public WorkRequest get(long sequence) {
+        return entries[slotOf(sequence)];
+    }
+
+    void add(WorkRequest request) {
+        get(end).copyFrom(request);
+        addStarted(request.tag, request.flags, 0);
+    }
+
+    /** Adds a request that the provider has started already, and of which it needs only the {@link #mark}. */
+    public void addStarted(long tag, int flags, long mark) {
+        long[] row = log;
+        int at = 2 * slotOf(end++);
+        row[at] = tag;
+        row[at + 1] = mark << 1 | ((flags & WorkRequest.SIGNALED) != 0 ? 1 : 0);
+    }
+
+    /** Completes a request that has been done without being added. No other may be queued. */
+    public void succeedAtOnce(long tag, int flags) {
+        if ((flags & WorkRequest.SIGNALED) != 0) report(tag, 0, 0);
+    }
+
+    /** The provider's own note on a request. It has 63 bits. */
+    public long mark(long sequence) {
+        return log[2 * slotOf(sequence) + 1] >> 1;
+    }
+
+    public void setMark(long sequence, long mark) {
+        int at = 2 * slotOf(sequence) + 1;
+        log[at] = mark << 1 | (log[at] & 1);
+    }
+
+    /** Saves the data of inline requests from {@code first} on, because the user's buffers are about to be reused. */
+    void storeInlineData(long first) {
+        for (long sequence = Math.max(first, oldest); sequence < end; sequence++) {
+            WorkRequest request = get(sequence);
+            if (!request.has(WorkRequest.INLINE) || request.pieces.totalBytes() == 0) continue;
+            if (inlineStore.byteSize() == 0) inlineStore = Arena.ofAuto().allocate((long) entries.length * inlineBytes);
+            if (gather(sequence, 0, inlineStore, storeOffset(sequence), request.pieces.totalBytes()))
+                request.flags |= STORED;
+        }
+    }
+
+    private long storeOffset(long sequence) {
+        return (long) slotOf(sequence) * inlineBytes;
+    }
+
+    /** Copies part of a request's data, from {@code skip} bytes in, to {@code target}. False on a bad local key. */
+    public boolean gather(long sequence, long skip, MemorySegment target, long offset, long length) {
+        WorkRequest request = get(sequence);
+        if (!request.has(STORED))
+            return regions.gather(request.pieces, domainOf(request), skip, target, offset, length);
+        MemoryCopies.copy(inlineStore, storeOffset(sequence) + skip, target, offset, length);
+        return true;
+    }
+
+    /** Copies all of a WRITE's data to its target, last byte last. False, with nothing written, on a bad local key. */
+    public boolean gatherEndingInOrder(long sequence, MemorySegment target, long offset) {
+        WorkRequest request = get(sequence);
+        long length = request.pieces.totalBytes();
+        if (request.has(STORED)) {
+            MemoryCopies.copyEndingInOrder(inlineStore, storeOffset(sequence), target, offset, length);
+            return true;
+        }
+        int last = request.pieces.count() - 1;
+        SoftRegion region = regions.find(request.pieces, last, domainOf(request), AccessFlags.NONE);
+        if (region == null) return false;
+        long lastLength = request.pieces.length(last);
+        long before = length - lastLength;
+        if (last > 0 && !(allows(request, AccessFlags.NONE) && gather(sequence, 0, target, offset, before)))
+            return false;
+        MemoryCopies.copyEndingInOrder(
+                region.segment, region.offsetOf(request.pieces.address(last)), target, offset + before, lastLength);
+        return true;
+    }
+
+    /** Copies fetched data to {@code skip} bytes into a request's buffers. False if they may not be written. */
+    public boolean scatter(WorkRequest request, long skip, MemorySegment source, long offset, long length) {
+        return regions.scatter(request.pieces, domain, skip, source, offset, length);
+    }
+
+    /** Whether {@link #gather} would find all of a request's data. */
+    public boolean mayRead(long sequence) {
+        return get(sequence).has(STORED) || allows(get(sequence), AccessFlags.NONE);
+    }
+
+    /** The region of a request that has just one piece, if it gives the rights. */
+    public @Nullable SoftRegion onlyRegionOf(WorkRequest request, int rights) {
+        return request.pieces.count() == 1 ? regions.find(request.pieces, 0, domain, rights) : null;
+    }
+
+    private boolean allows(WorkRequest request, int rights) {
+        return regions.allows(request.pieces, domainOf(request), rights);
+    }
+
+    private int domainOf(WorkRequest request) {
+        return request.has(WorkRequest.INLINE) ? SoftRegion.ANY_DOMAIN : domain;
+    }
+
+    public void succeedOldest() {
+        succeedWhileMarkedUpTo(Long.MAX_VALUE, oldest + 1);
+    }
+
+    /** Completes requests before {@code limit}, oldest first, until one has a higher mark. */
+    public void succeedWhileMarkedUpTo(long mark, long limit) {
+        long[] row = log;
+        int slots = mask;
+        long sequence = oldest;
+        for (; sequence < limit; sequence++) {
+            int at = 2 * ((int) sequence & slots);
+            if (row[at + 1] >> 1 > mark) break;
+            if ((row[at + 1] & 1) != 0) report(row[at], 0, 0);
+        }
+        oldest = sequence;
+    }
+
+    /** The queue pair is in an error state already, so that whoever sees the completion also sees that. */
+    public void failOldest(Status status) {
+        failOldest(status, 0);
+    }
+
+    public void failOldest(Status status, int vendorError) {
+        report(log[2 * slotOf(oldest++)], status.code(), vendorError);
+    }
+
+    /** Returns how many requests there were. */
+    public int flush() {
+        int flushed = (int) (end - oldest);
+        while (!isEmpty()) failOldest(Status.WR_FLUSH_ERR);
+        return flushed;
+    }
+
+    private void report(long tag, int status, int vendorError) {
+        if (!completions.add(tag, WorkCompletion.outcome(pair.number(), 0, status), 0, vendorError, false))
+            pair.enterError(EventType.QP_FATAL);
+    }
+
+    void reset() {
+        oldest = end;
+    }
+}

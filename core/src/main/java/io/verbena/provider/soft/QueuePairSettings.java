@@ -1,0 +1,43 @@
+package io.verbena.provider.soft;
+
+import io.verbena.base.QueuePairAttributes;
+import io.verbena.base.QueuePairAttributes.Name;
+import io.verbena.provider.spi.AccessFlags;
+
+/**
+ * A queue pair's attributes, with those that the data path needs worked out.
+ *
+ * @param rights the remote operations that the queue pair serves
+ */
+public record QueuePairSettings(QueuePairAttributes attributes, int rights, int queueKey) {
+    /** As an RNR retry count, this means for ever. */
+    public static final int RETRY_FOR_EVER = 7;
+
+    static final QueuePairSettings NONE = new QueuePairSettings(QueuePairAttributes.none(), AccessFlags.NONE, 0);
+
+    QueuePairSettings with(QueuePairAttributes changes) {
+        QueuePairAttributes all = attributes.toBuilder().setAll(changes).build();
+        boolean servesFetches = all.has(Name.RESPONDER_READ_DEPTH) && all.responderReadDepth() > 0;
+        int granted = all.has(Name.ACCESS) ? AccessFlags.of(all.access()) : AccessFlags.NONE;
+        return new QueuePairSettings(
+                all,
+                granted & (servesFetches ? AccessFlags.ANY_REMOTE : AccessFlags.REMOTE_WRITE),
+                all.has(Name.QUEUE_KEY) ? all.queueKey() : 0);
+    }
+
+    /** The wait for an acknowledgement, or {@link WorkerService#NEVER}. */
+    public long timeoutNanos() {
+        return attributes.timeout() == 0 ? WorkerService.NEVER : 4096L << attributes.timeout();
+    }
+
+    /** Decodes an RNR timer. From 0.02 ms on, the codes go up in steps of 1.5 and 4/3 in turn; 0 comes after 31. */
+    public static long rnrDelayNanos(int code) {
+        int step = code == 0 ? 32 : code;
+        return step == 1 ? 10_000 : (step % 2 == 0 ? 10_000L : 15_000L) << (step / 2);
+    }
+
+    /** A Q_Key with its top bit set stands for the sending queue pair's own. */
+    public int queueKeyFor(int requested) {
+        return requested < 0 ? queueKey : requested;
+    }
+}

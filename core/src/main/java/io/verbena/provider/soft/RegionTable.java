@@ -1,0 +1,79 @@
+package io.verbena.provider.soft;
+
+import io.verbena.internal.util.LongMap;
+import io.verbena.provider.spi.AccessFlags;
+import io.verbena.provider.spi.ScatterGatherList;
+import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A device's keys, and every access to memory under them. What {@link #find} returns is good only while a worker's lock
+ * is held: a deregistration waits for those locks, and for nothing else.
+ */
+public final class RegionTable {
+    private final LongMap<SoftRegion> byKey = new LongMap<>();
+
+    /** Returns false if the key is taken. */
+    boolean add(SoftRegion region) {
+        return byKey.add(region.key, region);
+    }
+
+    void remove(SoftRegion region) {
+        byKey.remove(region.key);
+    }
+
+    /** The region, if the key is live in the domain, covers the range and gives the rights. */
+    public @Nullable SoftRegion find(int key, int domain, long address, long length, int rights) {
+        SoftRegion region = byKey.get(key);
+        return region != null && region.allows(domain, address, length, rights) ? region : null;
+    }
+
+    public @Nullable SoftRegion find(ScatterGatherList pieces, int index, int domain, int rights) {
+        return find(pieces.key(index), domain, pieces.address(index), pieces.length(index), rights);
+    }
+
+    boolean allows(ScatterGatherList pieces, int domain, int rights) {
+        for (int i = 0; i < pieces.count(); i++) {
+            if (find(pieces, i, domain, rights) == null) return false;
+        }
+        return true;
+    }
+
+    /** Copies {@code length} bytes, from {@code skip} bytes into the pieces, to {@code flat}. False on a bad key. */
+    boolean gather(ScatterGatherList pieces, int domain, long skip, MemorySegment flat, long offset, long length) {
+        if (pieces.count() != 1) return transfer(pieces, domain, AccessFlags.NONE, skip, flat, offset, length);
+        SoftRegion region = find(pieces, 0, domain, AccessFlags.NONE);
+        if (region != null)
+            MemoryCopies.copy(region.segment, region.offsetOf(pieces.address(0)) + skip, flat, offset, length);
+        return region != null;
+    }
+
+    /** The reverse of {@link #gather}. The pieces must have room. */
+    boolean scatter(ScatterGatherList pieces, int domain, long skip, MemorySegment flat, long offset, long length) {
+        if (length == 0) return true;
+        if (pieces.count() != 1) return transfer(pieces, domain, AccessFlags.LOCAL_WRITE, skip, flat, offset, length);
+        SoftRegion region = find(pieces, 0, domain, AccessFlags.LOCAL_WRITE);
+        if (region != null)
+            MemoryCopies.copy(flat, offset, region.segment, region.offsetOf(pieces.address(0)) + skip, length);
+        return region != null;
+    }
+
+    private boolean transfer(
+            ScatterGatherList pieces, int domain, int rights, long skip, MemorySegment flat, long offset, long length) {
+        long done = 0;
+        long pieceStart = 0;
+        for (int i = 0; i < pieces.count() && done < length; pieceStart += pieces.length(i++)) {
+            long within = skip + done - pieceStart;
+            if (within >= pieces.length(i)) continue;
+            SoftRegion region = find(pieces, i, domain, rights);
+            if (region == null) return false;
+            long inRegion = region.offsetOf(pieces.address(i)) + within;
+            long step = Math.min(length - done, pieces.length(i) - within);
+            if (rights == AccessFlags.LOCAL_WRITE)
+                MemoryCopies.copy(flat, offset + done, region.segment, inRegion, step);
+            else MemoryCopies.copy(region.segment, inRegion, flat, offset + done, step);
+            done += step;
+        }
+        return true;
+    }
+}

@@ -1,0 +1,193 @@
+package io.verbena.provider.soft;
+
+import io.verbena.base.Capability;
+import io.verbena.base.Counters;
+import io.verbena.base.Limit;
+import io.verbena.base.Poller;
+import io.verbena.base.Route;
+import io.verbena.internal.util.LongMap;
+import io.verbena.provider.spi.CompletionQueueHandle;
+import io.verbena.provider.spi.DeviceEvent;
+import io.verbena.provider.spi.DeviceHandle;
+import io.verbena.provider.spi.DomainHandle;
+import io.verbena.provider.spi.EventSource;
+import io.verbena.provider.spi.NativeMemory;
+import io.verbena.provider.spi.QueuePairSpec;
+import io.verbena.provider.spi.RouteHandle;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.random.RandomGenerator;
+import org.jspecify.annotations.Nullable;
+
+/** What is the same in every software device. */
+public abstract class SoftDevice implements DeviceHandle {
+    public static final int MAX_REGIONS = 1 << 16;
+    public static final int MAX_COMPLETION_QUEUES = 1 << 14;
+    public static final long MAX_MESSAGE_BYTES = 1L << 31;
+
+    /** Numbers 0 and 1 are the management queue pairs, and all ones means multicast. */
+    private static final int FIRST_QUEUE_PAIR_NUMBER = 2;
+
+    private static final int MULTICAST_NUMBER = 0xFF_FFFF;
+
+    public final RegionTable regions = new RegionTable();
+    public final DeviceCounters tally = new DeviceCounters();
+
+    final EventQueue<DeviceEvent> events = new EventQueue<>();
+
+    private final LongMap<SoftQueuePair> queuePairs = new LongMap<>();
+    private final AtomicInteger lastDomain = new AtomicInteger();
+    private final AtomicLong takeOvers = tally.newCounter("service.take_overs");
+    private final Runnable countTakeOver = takeOvers::incrementAndGet;
+    final KeyGenerator keys;
+
+    private final RandomGenerator random;
+    private volatile Worker[] workers = {};
+
+    protected SoftDevice(RandomGenerator random) {
+        this.random = random;
+        this.keys = new KeyGenerator(random);
+    }
+
+    public abstract WorkerService service();
+
+    /** The worker that is to drive a new completion queue. */
+    protected abstract Worker acquireWorker();
+
+    protected abstract void releaseWorker(Worker worker);
+
+    protected abstract SoftQueuePair newQueuePair(SoftQueuePair.Parts parts);
+
+    protected abstract RouteHandle newRoute(Route route);
+
+    /** What to do, with no lock held, after a poll that found nothing. */
+    protected @Nullable Runnable onEmptyPoll() {
+        return null;
+    }
+
+    protected boolean canUseKey(int key) {
+        return true;
+    }
+
+    /** Tells peers of a new region, if the provider does that. Returns what takes it back. */
+    protected Runnable publish(SoftRegion region, NativeMemory memory, boolean ownsMemory) {
+        return () -> {};
+    }
+
+    @Override
+    public Set<Capability> capabilities() {
+        return Collections.unmodifiableSet(EnumSet.of(
+                Capability.UC_QUEUE_PAIRS,
+                Capability.UD_QUEUE_PAIRS,
+                Capability.FAST_REGISTRATION,
+                Capability.SHARED_RECEIVE_QUEUES,
+                Capability.ATOMICS,
+                Capability.COMPLETION_TIMESTAMPS));
+    }
+
+    @Override
+    public long limit(Limit limit) {
+        return switch (limit) {
+            case PROTECTION_DOMAINS, QUEUE_PAIRS, SHARED_RECEIVE_QUEUES, ADDRESS_HANDLES -> 1 << 16;
+            case REGIONS -> MAX_REGIONS;
+            case REGION_BYTES -> 1L << 46;
+            case MESSAGE_BYTES -> MAX_MESSAGE_BYTES;
+            case COMPLETION_QUEUES -> MAX_COMPLETION_QUEUES;
+            case COMPLETION_QUEUE_CAPACITY -> 1 << 20;
+            case QUEUE_DEPTH, SHARED_RECEIVE_QUEUE_DEPTH -> 1 << 15;
+            case PIECES, SHARED_RECEIVE_QUEUE_PIECES -> 32;
+            case REQUESTER_READ_DEPTH, RESPONDER_READ_DEPTH -> 128;
+            case PARTITION_KEYS -> 1;
+        };
+    }
+
+    @Override
+    public final Counters counters() {
+        return tally.view();
+    }
+
+    @Override
+    public final RandomGenerator random() {
+        return random;
+    }
+
+    @Override
+    public Poller newPoller() {
+        return Poller.open();
+    }
+
+    @Override
+    public final EventSource<DeviceEvent> events() {
+        return events;
+    }
+
+    @Override
+    public final DomainHandle newDomain() {
+        return new SoftDomain(this, lastDomain.incrementAndGet());
+    }
+
+    @Override
+    public final EventSource<Object> newChannel() {
+        return new EventQueue<>();
+    }
+
+    @Override
+    public final CompletionQueueHandle newCompletionQueue(
+            int capacity, EventSource<Object> channel, boolean timed, Object owner) {
+        return new SoftCompletionQueue(this, capacity, ((EventQueue<Object>) channel).newNotice(owner), timed, owner);
+    }
+
+    final SoftQueuePair addQueuePair(int domain, QueuePairSpec spec, Object owner) {
+        int number;
+        do number = random.nextInt(FIRST_QUEUE_PAIR_NUMBER, MULTICAST_NUMBER);
+        while (queuePairs.get(number) != null);
+        SoftQueuePair pair = newQueuePair(new SoftQueuePair.Parts(this, number, domain, spec, owner));
+        queuePairs.add(number, pair);
+        return pair;
+    }
+
+    final void removeQueuePair(int number) {
+        queuePairs.remove(number);
+    }
+
+    public final @Nullable SoftQueuePair queuePair(int number) {
+        return queuePairs.get(number);
+    }
+
+    public final List<SoftQueuePair> queuePairs() {
+        return queuePairs.values();
+    }
+
+    protected final synchronized void addWorker(Worker worker) {
+        Worker[] grown = Arrays.copyOf(workers, workers.length + 1);
+        grown[grown.length - 1] = worker;
+        workers = grown;
+    }
+
+    @SuppressWarnings("ReferenceEquality")
+    protected final synchronized void removeWorker(Worker worker) {
+        workers = Arrays.stream(workers).filter(other -> other != worker).toArray(Worker[]::new);
+    }
+
+    /** Returns the time until the next turn is due. */
+    final long serveWorkers(long now) {
+        long delay = WorkerService.NEVER;
+        for (Worker worker : workers) delay = Math.min(delay, worker.serve(now, countTakeOver));
+        return delay;
+    }
+
+    /** Waits out all work in progress, so that what was withdrawn before is no longer in use. Hold no worker's lock. */
+    public final void quiesce() {
+        for (Worker worker : workers) worker.lock.awaitHolder();
+    }
+
+    /** The service thread's turn has failed, and may have left a worker with work that nothing would wake it for. */
+    final void recover() {
+        for (Worker worker : workers) worker.recover();
+    }
+}

@@ -1,0 +1,42 @@
+package io.verbena.provider.soft;
+
+import io.verbena.base.Route;
+import io.verbena.provider.spi.DomainHandle;
+import io.verbena.provider.spi.NativeMemory;
+import io.verbena.provider.spi.QueuePairHandle;
+import io.verbena.provider.spi.QueuePairSpec;
+import io.verbena.provider.spi.RegionHandle;
+import io.verbena.provider.spi.RouteHandle;
+import io.verbena.provider.spi.SharedReceiveHandle;
+
+/** A protection domain, which is a number that regions and queues must have in common. */
+record SoftDomain(SoftDevice device, int number) implements DomainHandle {
+    @Override
+    public RegionHandle register(NativeMemory memory, long offset, long length, int rights, boolean ownsMemory) {
+        SoftRegion region;
+        do
+            region = new SoftRegion(
+                    device, device.keys.next(), number, rights, memory.segment().asSlice(offset, length));
+        while (region.key == 0 || !device.canUseKey(region.key) || !device.regions.add(region));
+        region.onClose(device.publish(region, memory, ownsMemory));
+        return region;
+    }
+
+    @Override
+    public QueuePairHandle newQueuePair(QueuePairSpec spec, Object owner) {
+        return device.addQueuePair(number, spec, owner);
+    }
+
+    @Override
+    public SharedReceiveHandle newSharedReceiveQueue(int depth, int pieces, Object owner) {
+        return new SoftSharedReceiveQueue(number, depth, pieces, new EventRaiser(device.events, owner));
+    }
+
+    @Override
+    public RouteHandle newAddressHandle(Route route) {
+        return device.newRoute(route);
+    }
+
+    @Override
+    public void close() {}
+}

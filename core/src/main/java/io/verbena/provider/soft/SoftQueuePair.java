@@ -1,0 +1,229 @@
+package io.verbena.provider.soft;
+
+import io.verbena.base.EventType;
+import io.verbena.base.QueuePairAttributes;
+import io.verbena.base.QueuePairState;
+import io.verbena.base.QueuePairType;
+import io.verbena.base.QueueSizes;
+import io.verbena.internal.util.BiasedLock;
+import io.verbena.internal.util.FieldHandles;
+import io.verbena.provider.spi.QueuePairHandle;
+import io.verbena.provider.spi.QueuePairSpec;
+import io.verbena.provider.spi.WorkRequest;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The queues and the state of a queue pair. Its sending half is guarded by the worker of its send completion queue, its
+ * receiving half by the worker of the other, and a change that the user makes holds both.
+ */
+public abstract class SoftQueuePair implements QueuePairHandle {
+    public record Parts(SoftDevice device, int number, int domain, QueuePairSpec spec, Object owner) {}
+
+    private static final VarHandle STATE = FieldHandles.handle(MethodHandles.lookup(), "state", QueuePairState.class);
+    private static final int MAX_INLINE_BYTES = 1024;
+
+    public final QueuePairType type;
+    public final int domain;
+    public final PostedSends sends;
+    public final ReceiveFiller receiver;
+
+    protected final Worker sendWorker;
+    protected final Worker receiveWorker;
+    protected final BiasedLock sendLock;
+    protected final BiasedLock receiveLock;
+
+    private final SoftDevice device;
+    private final int number;
+    private final QueueSizes sizes;
+    private final PostedReceives receives;
+    private final EventRaiser events;
+    private volatile QueuePairState state = QueuePairState.RESET;
+    private QueuePairSettings settings = QueuePairSettings.NONE;
+
+    @SuppressWarnings("this-escape") // The two halves only keep the reference.
+    protected SoftQueuePair(Parts parts) {
+        QueuePairSpec spec = parts.spec;
+        QueueSizes asked = spec.sizes();
+        var sendCompletions = (SoftCompletionQueue) spec.sendCompletions();
+        var receiveCompletions = (SoftCompletionQueue) spec.receiveCompletions();
+        device = parts.device;
+        number = parts.number;
+        domain = parts.domain;
+        type = spec.type();
+        events = new EventRaiser(device.events, parts.owner);
+        sendWorker = sendCompletions.worker;
+        receiveWorker = receiveCompletions.worker;
+        sendLock = sendWorker.lock;
+        receiveLock = receiveWorker.lock;
+        sizes = QueueSizes.of(
+                asked.sendDepth(),
+                asked.receiveDepth(),
+                asked.sendPieces(),
+                asked.receivePieces(),
+                Math.min(asked.inlineBytes(), MAX_INLINE_BYTES));
+        receives = spec.sharedReceives() instanceof SoftSharedReceiveQueue shared
+                ? shared
+                : new PostedReceives(domain, sizes.receiveDepth(), sizes.receivePieces());
+        sends = new PostedSends(this, device.regions, domain, sizes, sendCompletions);
+        receiver = new ReceiveFiller(this, device.regions, receives, receiveCompletions);
+    }
+
+    /** Acts on a change that the user made, with both locks held. If it throws, it must have changed nothing. */
+    protected abstract void onModified(QueuePairState from, QueuePairState to);
+
+    /** The pair has failed by itself, and both halves must get to flush. Only one of their locks is held. */
+    protected abstract void onError();
+
+    /** Starts on new requests, with the send lock held. Returns the first whose data it may still have to read. */
+    protected abstract long onSendsPosted();
+
+    /** A receive has been posted after {@link ReceiveFiller#claim} found none. Any lock may be held, or none. */
+    protected abstract void onReceivePosted();
+
+    /** Lets go of everything, after a reset and with both locks held. */
+    protected abstract void onClosed();
+
+    @Override
+    public final int number() {
+        return number;
+    }
+
+    @Override
+    public final QueueSizes sizes() {
+        return sizes;
+    }
+
+    @Override
+    public final QueuePairState state() {
+        return state;
+    }
+
+    public final QueuePairSettings settings() {
+        return settings;
+    }
+
+    public final RegionTable regions() {
+        return device.regions;
+    }
+
+    @Override
+    public final QueuePairAttributes query(QueuePairAttributes requested) {
+        return settings.attributes();
+    }
+
+    @Override
+    public final void modify(QueuePairState target, QueuePairAttributes changes) {
+        withBothLocks(() -> change(target, changes));
+    }
+
+    private void change(QueuePairState target, QueuePairAttributes changes) {
+        QueuePairState from = state();
+        boolean hasFailed =
+                from == QueuePairState.ERROR || (from == QueuePairState.SQE && target == QueuePairState.SQD);
+        if (hasFailed && target != QueuePairState.RESET && target != QueuePairState.ERROR) {
+            throw new IllegalStateException(
+                    "The queue pair has just gone to %s, and cannot go to %s.".formatted(from, target));
+        }
+        QueuePairSettings before = settings;
+        settings = target == QueuePairState.RESET ? QueuePairSettings.NONE : settings.with(changes);
+        state = target;
+        if (target == QueuePairState.RESET) {
+            sends.reset();
+            receiver.reset();
+        }
+        try {
+            onModified(from, target);
+        } catch (RuntimeException failure) {
+            settings = before;
+            state = from;
+            throw failure;
+        }
+    }
+
+    /** Only one thread at a time takes two of these locks, because the verbs layer orders all changes on a device. */
+    @SuppressWarnings("ReferenceEquality")
+    private void withBothLocks(Runnable action) {
+        BiasedLock.Ticket sending = sendLock.lock();
+        BiasedLock.Ticket receiving = receiveWorker == sendWorker ? null : receiveLock.lock();
+        try {
+            action.run();
+        } finally {
+            if (receiving != null) receiveLock.unlock(receiving);
+            sendLock.unlock(sending);
+        }
+    }
+
+    /** Moves to ERROR by the device's own decision, with the event that explains it if no completion does. */
+    public final void enterError(@Nullable EventType cause) {
+        if (state() == QueuePairState.ERROR
+                || (QueuePairState) STATE.getAndSet(this, QueuePairState.ERROR) == QueuePairState.ERROR) return;
+        if (cause != null) raise(cause);
+        onError();
+    }
+
+    /** A failed send stops only the sending half of an unreliable queue pair. */
+    public final void enterSendError() {
+        QueuePairState current = state; // Only the other half can change it now, and only to ERROR.
+        if (current != QueuePairState.ERROR) STATE.compareAndSet(this, current, QueuePairState.SQE);
+    }
+
+    public final void raise(EventType event) {
+        events.raise(event);
+    }
+
+    @Override
+    public final void postSends(WorkRequest[] requests, int count) {
+        BiasedLock.Ticket ticket = sendLock.lock();
+        try {
+            if (state() == QueuePairState.RESET) return; // Lost a race with a reset or a close, which discard all.
+            long first = sends.end();
+            if (first + count - sends.oldest() > sizes.sendDepth())
+                throw new IllegalStateException(
+                        "Two threads have posted to this queue pair at once. Let one at a time use it.");
+            for (int i = 0; i < count; i++) sends.add(requests[i]);
+            long unread = onSendsPosted();
+            if (unread < sends.end()) sends.storeInlineData(Math.max(first, unread));
+            sendWorker.afterPost();
+        } finally {
+            sendLock.unlock(ticket);
+        }
+    }
+
+    @Override
+    public final void postReceives(WorkRequest[] requests, int count) {
+        BiasedLock.Ticket ticket = receiveLock.lock();
+        try {
+            if (state() == QueuePairState.RESET) return;
+            receives.add(requests, count);
+            if (state() == QueuePairState.ERROR) receiver.flush();
+        } finally {
+            receiveLock.unlock(ticket);
+        }
+    }
+
+    @Override
+    public final void postReceive(long tag, long address, long length, int key) {
+        BiasedLock lock = receiveLock;
+        PostedReceives queue = receives;
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            QueuePairState current = state();
+            if (current != QueuePairState.RESET) queue.add(tag, address, length, key);
+            if (current == QueuePairState.ERROR) receiver.flush();
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    @Override
+    public final void close() {
+        device.removeQueuePair(number);
+        withBothLocks(() -> {
+            change(QueuePairState.RESET, QueuePairAttributes.none());
+            onClosed();
+        });
+        events.withdrawAll();
+    }
+}

@@ -1,0 +1,72 @@
+package io.verbena.provider.soft;
+
+import io.verbena.provider.spi.RegionHandle;
+import java.lang.foreign.MemorySegment;
+
+/** A registration. One key serves as both its local and its remote key. */
+public final class SoftRegion implements RegionHandle {
+    /** Matches every domain. Inline data needs no key on a NIC, so its domain does not matter. */
+    static final int ANY_DOMAIN = 0;
+
+    public final int key;
+    public final int domain;
+    public final int rights;
+    public final MemorySegment segment;
+    public final long address;
+    public final long size;
+
+    private final SoftDevice device;
+    private Runnable withdraw = () -> {};
+    /** Read under a worker's lock, and cleared before all of those are waited for. */
+    private boolean isLive = true;
+
+    SoftRegion(SoftDevice device, int key, int domain, int rights, MemorySegment segment) {
+        this.device = device;
+        this.key = key;
+        this.domain = domain;
+        this.rights = rights;
+        this.segment = segment;
+        this.address = segment.address();
+        this.size = segment.byteSize();
+    }
+
+    /** Whether a range lies within another. It holds for any values, also those that wrap around. */
+    public static boolean contains(long start, long size, long address, long length) {
+        long offset = address - start;
+        return (offset | length | size) >= 0 && length <= size - offset;
+    }
+
+    public long offsetOf(long byteAddress) {
+        return byteAddress - address;
+    }
+
+    /** The answer holds until the caller lets go of its worker's lock. */
+    public boolean allows(int user, long from, long length, int wanted) {
+        return isLive
+                && (domain == user || user == ANY_DOMAIN)
+                && (rights & wanted) == wanted
+                && contains(address, size, from, length);
+    }
+
+    void onClose(Runnable action) {
+        withdraw = action;
+    }
+
+    @Override
+    public int localKey() {
+        return key;
+    }
+
+    @Override
+    public int remoteKey() {
+        return key;
+    }
+
+    @Override
+    public void close() {
+        withdraw.run();
+        isLive = false;
+        device.regions.remove(this);
+        device.quiesce();
+    }
+}

@@ -1,0 +1,105 @@
+package io.verbena.provider.soft;
+
+import io.verbena.base.EventType;
+import io.verbena.internal.util.BiasedLock;
+import io.verbena.provider.spi.SharedReceiveHandle;
+import io.verbena.provider.spi.WorkRequest;
+
+/** A shared receive queue. Several workers draw on it, so it has a lock of its own, taken after theirs. */
+final class SoftSharedReceiveQueue extends PostedReceives implements SharedReceiveHandle {
+    private final BiasedLock lock = new BiasedLock();
+    private final EventRaiser events;
+    private volatile int limit;
+
+    SoftSharedReceiveQueue(int domain, int depth, int maxPieces, EventRaiser events) {
+        super(domain, depth, maxPieces);
+        this.events = events;
+    }
+
+    @Override
+    public void postReceives(WorkRequest[] requests, int count) {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            add(requests, count);
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    @Override
+    public void postReceive(long tag, long address, long length, int key) {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            add(tag, address, length, key);
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    @Override
+    boolean claim(ReceiveFiller receiver, WorkRequest target) {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            if (!super.claim(receiver, target)) return false;
+            checkLimit();
+            return true;
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    @Override
+    long oldestCapacity() {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            return super.oldestCapacity();
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    @Override
+    boolean fillOldest(ReceiveFiller receiver, long source, long message, int flags, boolean solicited) {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            if (!super.fillOldest(receiver, source, message, flags, solicited)) return false;
+            checkLimit();
+            return true;
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    private void checkLimit() {
+        if (count() >= limit) return;
+        limit = 0;
+        events.raise(EventType.SRQ_LIMIT_REACHED);
+    }
+
+    @Override
+    void forget(ReceiveFiller receiver) {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            super.forget(receiver);
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    @Override
+    public void armLimit(int newLimit) {
+        BiasedLock.Ticket ticket = lock.lock();
+        limit = newLimit;
+        lock.unlock(ticket);
+    }
+
+    @Override
+    public int limit() {
+        return limit;
+    }
+
+    @Override
+    public void close() {
+        events.withdrawAll();
+    }
+}

@@ -1,0 +1,21 @@
+package io.verbena.provider.spi;
+
+import io.verbena.base.Route;
+
+/** A protection domain. */
+public interface DomainHandle {
+    /**
+     * Registers a range of {@code memory}, which stays valid until the registration has been closed.
+     *
+     * @param ownsMemory whether the memory is released right after that
+     */
+    RegionHandle register(NativeMemory memory, long offset, long length, int rights, boolean ownsMemory);
+
+    QueuePairHandle newQueuePair(QueuePairSpec spec, Object owner);
+
+    SharedReceiveHandle newSharedReceiveQueue(int depth, int pieces, Object owner);
+
+    RouteHandle newAddressHandle(Route route);
+
+    void close();
+}

@@ -1,0 +1,19 @@
+package io.verbena.provider.spi;
+
+import io.verbena.internal.linux.Errno;
+
+/** A driver turned down a request that had passed every check. Those before it in the same post stay posted. */
+public final class PostRejectedException extends RuntimeException {
+    private static final long serialVersionUID = 1;
+
+    public final int accepted;
+
+    public PostRejectedException(int accepted, String reason) {
+        super(reason);
+        this.accepted = accepted;
+    }
+
+    public PostRejectedException(int accepted, int errno) {
+        this(accepted, Errno.describe(errno));
+    }
+}

@@ -1,0 +1,70 @@
+package io.verbena.provider.spi;
+
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A reusable request. It names memory by number and not by reference: storing a reference can cost a memory fence in
+ * the collector's write barrier, which is more than a whole operation on shared memory.
+ */
+public final class WorkRequest {
+    // The values of ibv_send_flags.
+    public static final int FENCE = 1;
+    public static final int SIGNALED = 2;
+    public static final int SOLICITED = 4;
+    public static final int INLINE = 8;
+
+    public final ScatterGatherList pieces;
+    /** Comes back in the completion. */
+    public long tag;
+
+    public int operation;
+    public int flags;
+    public int immediate;
+    public long remoteAddress;
+    /** The remote key, or a datagram's Q_Key. */
+    public int remoteKey;
+    /** What an atomic adds or swaps in. */
+    public long operand;
+
+    public long expected;
+    public int remoteQueuePair;
+    private @Nullable RouteHandle route;
+
+    public WorkRequest(int maxPieces) {
+        pieces = new ScatterGatherList(maxPieces);
+    }
+
+    public static WorkRequest[] array(int count, int maxPieces) {
+        var requests = new WorkRequest[count];
+        for (int i = 0; i < count; i++) requests[i] = new WorkRequest(maxPieces);
+        return requests;
+    }
+
+    public boolean has(int flag) {
+        return (flags & flag) != 0;
+    }
+
+    /** Where a datagram goes. */
+    public @Nullable RouteHandle route() {
+        return route;
+    }
+
+    @SuppressWarnings("ReferenceEquality") // Skips the write barrier.
+    public void route(@Nullable RouteHandle handle) {
+        if (route != handle) route = handle;
+    }
+
+    public void copyFrom(WorkRequest other) {
+        tag = other.tag;
+        operation = other.operation;
+        flags = other.flags;
+        immediate = other.immediate;
+        remoteAddress = other.remoteAddress;
+        remoteKey = other.remoteKey;
+        operand = other.operand;
+        expected = other.expected;
+        remoteQueuePair = other.remoteQueuePair;
+        route(other.route);
+        pieces.copyFrom(other.pieces);
+    }
+}

@@ -1,0 +1,137 @@
+package io.verbena.sim;
+
+import io.verbena.base.Gid;
+import io.verbena.provider.roce.RoceAddressHandle;
+import io.verbena.verbs.Device;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+import java.util.random.RandomGenerator;
+
+/** One switch, with a link to each device. It decides the fate of every packet. */
+final class SimulatedNetwork {
+    /** Ethernet's framing and gap, IPv4 and UDP. */
+    private static final int OVERHEAD_BYTES = 38 + 20 + 8;
+
+    private static final int CONGESTION_EXPERIENCED = 3;
+
+    record Direction(Device from, Device to) {}
+
+    final Map<String, AtomicLong> counters = new TreeMap<>();
+    final AtomicLong overflowed = counter("dropped.queue_full");
+    final Map<Gid, SimulatedDevice> devices = new LinkedHashMap<>();
+    final Set<Direction> cuts = new HashSet<>();
+    final Map<Direction, Long> stalledUntil = new HashMap<>();
+    final List<Predicate<SimulatedPacket>> dropOnce = new ArrayList<>();
+    final List<Consumer<SimulatedPacket>> observers = new ArrayList<>();
+    Conditions conditions = Conditions.defaults();
+
+    private final AtomicLong sent = counter("packets.sent");
+    private final AtomicLong duplicated = counter("packets.duplicated");
+    private final AtomicLong corrupted = counter("packets.corrupted");
+    private final AtomicLong reordered = counter("packets.reordered");
+    private final AtomicLong stalled = counter("packets.stalled");
+    private final AtomicLong lost = counter("dropped.lost");
+    private final AtomicLong chosen = counter("dropped.chosen");
+    private final AtomicLong unreachable = counter("dropped.unreachable");
+    private final VirtualClock timeline;
+    private final RandomGenerator random;
+
+    SimulatedNetwork(VirtualClock timeline, RandomGenerator random) {
+        this.timeline = timeline;
+        this.random = random;
+    }
+
+    private AtomicLong counter(String name) {
+        return counters.computeIfAbsent(name, _ -> new AtomicLong());
+    }
+
+    void send(SimulatedDevice source, RoceAddressHandle peer, byte[] bytes) {
+        sent.incrementAndGet();
+        SimulatedPacketIo link = source.wire;
+        link.outwardFreeAt =
+                Math.max(link.outwardFreeAt, timeline.nanoTime()) + nanosFor(bytes.length + OVERHEAD_BYTES);
+        SimulatedDevice target = devices.get(peer.gid());
+        if (target == null || peer.port() != RoceAddressHandle.ROCE_PORT) {
+            unreachable.incrementAndGet();
+            return;
+        }
+        var packet = new SimulatedPacket(source, target, peer.trafficClass(), peer.hopLimit(), bytes);
+        observers.forEach(observer -> observer.accept(packet));
+        var direction = new Direction(source.device, target.device);
+        if (isChosen(packet) || happens(conditions.loss(), lost)) return;
+        if (target.isDown() || cuts.contains(direction)) {
+            unreachable.incrementAndGet();
+            return;
+        }
+        long leavesAt = Math.max(link.outwardFreeAt, stalledUntil.getOrDefault(direction, 0L));
+        if (leavesAt > link.outwardFreeAt) stalled.incrementAndGet();
+        long arrival = leavesAt + conditions.delay().toNanos();
+        if (happens(conditions.duplication(), duplicated)) timeline.at(arrival + lateness(), () -> queue(packet));
+        SimulatedPacket travelling = happens(conditions.corruption(), corrupted) ? withFlippedBit(packet) : packet;
+        timeline.at(arrival + (happens(conditions.reordering(), reordered) ? lateness() : 0), () -> queue(travelling));
+    }
+
+    /** Whether a packet sent now could arrive and be taken in. */
+    boolean isClear(SimulatedDevice from, SimulatedDevice to) {
+        var direction = new Direction(from.device, to.device);
+        return !cuts.contains(direction)
+                && stalledUntil.getOrDefault(direction, 0L) <= timeline.nanoTime()
+                && !from.isPaused()
+                && !to.isPaused();
+    }
+
+    private boolean isChosen(SimulatedPacket packet) {
+        for (int i = 0; i < dropOnce.size(); i++) {
+            if (!dropOnce.get(i).test(packet)) continue;
+            dropOnce.remove(i);
+            chosen.incrementAndGet();
+            return true;
+        }
+        return false;
+    }
+
+    /** A queue that is half full marks the packets that allow it, as a switch with ECN does. */
+    private void queue(SimulatedPacket packet) {
+        SimulatedPacketIo link = packet.target.wire;
+        long backlog = Math.max(0, link.inwardFreeAt - timeline.nanoTime());
+        long room = nanosFor(conditions.queueBytes());
+        if (backlog > room) {
+            overflowed.incrementAndGet();
+            return;
+        }
+        boolean isMarked = 2 * backlog > room && (packet.trafficClass & CONGESTION_EXPERIENCED) != 0;
+        SimulatedPacket delivered =
+                isMarked ? packet.with(packet.trafficClass | CONGESTION_EXPERIENCED, packet.bytes) : packet;
+        link.inwardFreeAt = timeline.nanoTime() + backlog + nanosFor(packet.bytes.length + OVERHEAD_BYTES);
+        timeline.at(link.inwardFreeAt, () -> packet.target.onArrival(delivered));
+    }
+
+    private SimulatedPacket withFlippedBit(SimulatedPacket packet) {
+        byte[] bytes = packet.bytes.clone();
+        bytes[random.nextInt(bytes.length)] ^= (byte) (1 << random.nextInt(Byte.SIZE));
+        return packet.with(packet.trafficClass, bytes);
+    }
+
+    private boolean happens(double chance, AtomicLong counter) {
+        if (chance == 0 || random.nextDouble() >= chance) return false;
+        counter.incrementAndGet();
+        return true;
+    }
+
+    private long lateness() {
+        return random.nextLong(conditions.lateness().toNanos() + 1);
+    }
+
+    private long nanosFor(long bytes) {
+        return (long) Math.ceil(bytes * 8e9 / conditions.bitsPerSecond());
+    }
+}

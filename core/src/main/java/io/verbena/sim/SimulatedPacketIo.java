@@ -1,0 +1,72 @@
+package io.verbena.sim;
+
+import io.verbena.base.Gid;
+import io.verbena.provider.roce.IpUdpHeader;
+import io.verbena.provider.roce.PacketBuffer;
+import io.verbena.provider.roce.PacketHeaders;
+import io.verbena.provider.roce.PacketIo;
+import io.verbena.provider.roce.RoceAddressHandle;
+import java.util.ArrayDeque;
+import org.jspecify.annotations.Nullable;
+
+/** A device's link to the simulated network, and its buffer of packets that have arrived. */
+final class SimulatedPacketIo extends PacketIo {
+    private static final int BUFFERED_PACKETS = 4096;
+
+    @Nullable
+    SimulatedDevice owner;
+    /** When the link will have sent all that it has been given, outwards and inwards. */
+    long outwardFreeAt;
+
+    long inwardFreeAt;
+
+    private final ArrayDeque<SimulatedPacket> arrived = new ArrayDeque<>();
+    private final PacketBuffer incoming = PacketBuffer.allocate(PacketHeaders.MAX_BYTES);
+    private final SimulatedNetwork network;
+
+    SimulatedPacketIo(SimulatedNetwork network, Gid gid) {
+        super(gid, RoceAddressHandle.ROCE_PORT);
+        this.network = network;
+    }
+
+    static IpUdpHeader envelopeOf(SimulatedPacket packet) {
+        var envelope = new IpUdpHeader();
+        envelope.setSource(packet.source.wire.gid, RoceAddressHandle.ROCE_PORT);
+        envelope.setTarget(packet.target.wire.gid, RoceAddressHandle.ROCE_PORT);
+        envelope.trafficClass = packet.trafficClass;
+        envelope.hopLimit = packet.hopLimit;
+        return envelope;
+    }
+
+    void enqueue(SimulatedPacket packet) {
+        if (arrived.size() < BUFFERED_PACKETS) arrived.add(packet);
+        else network.overflowed.incrementAndGet();
+    }
+
+    @Override
+    protected int maxPacketsPerRun() {
+        return 1;
+    }
+
+    @Override
+    protected int transmit(Run[] batch, int count) {
+        if (owner == null || owner.isDown()) return count;
+        for (int i = 0; i < count; i++) {
+            byte[] bytes = new byte[batch[i].bytes];
+            outgoing.bytes().get(batch[i].offset, bytes);
+            network.send(owner, batch[i].peer, bytes);
+        }
+        return 0;
+    }
+
+    @Override
+    public int receive(Sink sink) {
+        int count = 0;
+        for (; !arrived.isEmpty(); count++) {
+            SimulatedPacket packet = arrived.remove();
+            incoming.bytes().put(0, packet.bytes);
+            sink.onPacket(envelopeOf(packet), incoming, 0, packet.bytes.length);
+        }
+        return count;
+    }
+}

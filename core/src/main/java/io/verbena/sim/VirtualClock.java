@@ -1,0 +1,61 @@
+package io.verbena.sim;
+
+import io.verbena.base.Poller;
+import io.verbena.provider.soft.WorkerService;
+import java.util.Comparator;
+import java.util.PriorityQueue;
+import java.util.function.BooleanSupplier;
+
+/** The virtual clock, and what is to happen when. Events of one instant run in the order in which they were added. */
+final class VirtualClock implements Poller.VirtualTime {
+    private static final int MAX_QUIET_TESTS = 10_000;
+
+    private record Event(long at, long order, Runnable action) {}
+
+    private final PriorityQueue<Event> events =
+            new PriorityQueue<>(Comparator.comparingLong(Event::at).thenComparingLong(Event::order));
+    private long now;
+    private long added;
+
+    @Override
+    public long nanoTime() {
+        return now;
+    }
+
+    void at(long time, Runnable action) {
+        events.add(new Event(Math.max(time, now), added++, action));
+    }
+
+    @Override
+    public void pass(long nanos, BooleanSupplier until) {
+        long deadline = now + Math.clamp(nanos, 0, WorkerService.NEVER);
+        while (!until.getAsBoolean()) {
+            Event next = events.peek();
+            if (next != null && next.at <= deadline) {
+                now = Math.max(now, events.remove().at);
+                next.action.run();
+            } else if (nanos >= WorkerService.NEVER) {
+                throw new IllegalStateException("This wait has no end: nothing more will happen in the simulation.");
+            } else {
+                now = Math.max(now, deadline);
+                return;
+            }
+        }
+    }
+
+    /** Whether the condition comes to hold. One that polls lets time pass itself, and is asked again while it does. */
+    boolean runUntil(BooleanSupplier condition, long nanos) {
+        long deadline = now + Math.clamp(nanos, 0, WorkerService.NEVER);
+        long quietTests = 0;
+        while (!condition.getAsBoolean()) {
+            if (now >= deadline) return false;
+            Event next = events.peek();
+            boolean isIdle = next == null || next.at > deadline;
+            // With no event left it may still have completions to take, one in each call.
+            quietTests = isIdle ? quietTests + 1 : 0;
+            if (!isIdle) pass(next.at - now, () -> false);
+            else if (quietTests > MAX_QUIET_TESTS) now = deadline;
+        }
+        return true;
+    }
+}

@@ -1,6 +1,0 @@
-package io.verbena.spi;
-
-/** An address handle: a route made ready for datagrams. */
-public interface RouteHandle {
-    void close();
-}

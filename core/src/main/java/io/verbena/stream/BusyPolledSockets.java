@@ -1,0 +1,42 @@
+package io.verbena.stream;
+
+import java.util.ArrayList;
+import java.util.List;
+
+/** The few TCP streams that were busy last. Polling them saves the way through the thread that watches all others. */
+final class BusyPolledSockets {
+    private static final int MOST = 4;
+
+    /** After this many polls in vain they are left to that thread, and a poll makes no system call again. */
+    private static final int MOST_IDLE_POLLS = 4096;
+
+    private final List<TcpDataPath> carriers = new ArrayList<>();
+    private int idlePolls;
+
+    void add(TcpDataPath carrier) {
+        idlePolls = 0;
+        if (carriers.contains(carrier)) return;
+        if (carriers.size() == MOST) carriers.removeFirst().watch();
+        carriers.add(carrier);
+    }
+
+    void remove(TcpDataPath carrier) {
+        carriers.remove(carrier);
+    }
+
+    int poll() {
+        if (carriers.isEmpty()) return 0;
+        int work = 0;
+        // Backwards, because a carrier may remove itself.
+        for (int i = carriers.size() - 1; i >= 0; i--) {
+            if (carriers.get(i).poll()) work++;
+        }
+        idlePolls = work > 0 ? 0 : idlePolls + 1;
+        if (idlePolls >= MOST_IDLE_POLLS) rest();
+        return work;
+    }
+
+    void rest() {
+        while (!carriers.isEmpty()) carriers.removeLast().watch();
+    }
+}

@@ -1,0 +1,86 @@
+package io.verbena.stream;
+
+import io.verbena.internal.runtime.Sockets;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+
+/** The TCP connection beside a stream that is on RDMA. It carries no data, and its end ends the stream. */
+final class ControlSocket {
+    enum State {
+        OPEN,
+        ENDED,
+        RESET,
+        /** A brpc peer has sent bytes. */
+        MISUSED
+    }
+
+    // The last byte that a Verbena end sends. A dead one sends neither, and a keep-alive is 0.
+    static final byte CLOSED = 1;
+    static final byte DROPPED_INPUT = 2;
+
+    private static final int MOST_BYTES_PER_LOOK = 256;
+
+    final Sockets.Channel line;
+    private final boolean isBrpc;
+    private final long keepAliveNanos;
+    private long keptAliveAt;
+    private State state = State.OPEN;
+    private byte lastByte;
+
+    ControlSocket(Sockets.Channel line, boolean isBrpc, StreamEndpointState hub) {
+        this.line = line;
+        this.isBrpc = isBrpc;
+        this.keepAliveNanos = hub.options.keepAliveInterval().toNanos();
+        this.keptAliveAt = hub.loop.now();
+        // brpc takes no bytes, so there the system's probes must do.
+        if (isBrpc) line.keepAlive(hub.shared.peerTimeout());
+    }
+
+    State state() {
+        return state;
+    }
+
+    /** Returns whether a Verbena peer has left with {@link #CLOSED} or {@link #DROPPED_INPUT}, whichever is given. */
+    boolean hasPeerLeftWith(byte reason) {
+        return lastByte == reason;
+    }
+
+    State look() {
+        if (state != State.OPEN) return state;
+        try {
+            ByteBuffer received = ByteBuffer.allocate(MOST_BYTES_PER_LOOK);
+            long read = line.tryRead(received);
+            if (read > 0 && !isBrpc) lastByte = received.get((int) read - 1);
+            if (read < 0 || lastByte == CLOSED || lastByte == DROPPED_INPUT) state = State.ENDED;
+            else if (read > 0 && isBrpc) state = State.MISUSED;
+            else line.awaitReadable();
+        } catch (IOException _) {
+            state = State.RESET;
+        }
+        return state;
+    }
+
+    void keepAlive(long now) {
+        if (isBrpc || now - keptAliveAt < keepAliveNanos) return;
+        keptAliveAt = now;
+        send((byte) 0);
+    }
+
+    /** Tells a Verbena peer what has become of its bytes, and ends the connection. */
+    void close(boolean isOrderly, boolean hasDroppedInput) {
+        try {
+            if (!isBrpc && (isOrderly || hasDroppedInput)) send(hasDroppedInput ? DROPPED_INPUT : CLOSED);
+        } finally {
+            if (isOrderly) line.close();
+            else line.reset();
+        }
+    }
+
+    private void send(byte value) {
+        try {
+            var _ = line.tryWrite(ByteBuffer.wrap(new byte[] {value}));
+        } catch (IOException _) {
+            // The next look finds the end.
+        }
+    }
+}

@@ -1,0 +1,77 @@
+package io.verbena.stream;
+
+/** The flow control of one end, by brpc's rules. It only decides. A message with data costs a credit, and an immediate returns them. */
+final class CreditWindow {
+    private static final int MOST_UNSOLICITED_BYTES = 1 << 20;
+
+    private final int window;
+    private final int peerWindow;
+    private int left;
+    private int owed;
+
+    // Since the last solicited or signalled message.
+    private int unsolicitedMessages;
+    private int unsolicitedCredits;
+    private int unsolicitedBytes;
+    private int unsignalledMessages;
+
+    CreditWindow(QueueGeometry own, QueueGeometry peer) {
+        this.window = own.windowTo(peer);
+        this.peerWindow = peer.windowTo(own);
+        this.left = window;
+    }
+
+    int left() {
+        return left;
+    }
+
+    /** Whether the peer has returned the credit of every message, and so has received them all. */
+    boolean areAllBack() {
+        return left == window;
+    }
+
+    /** Returns false for more than were spent. */
+    boolean onReturned(int credits) {
+        if (credits < 0 || credits > window - left) return false;
+        left += credits;
+        return true;
+    }
+
+    void onReceiveReposted() {
+        owed++;
+    }
+
+    /** No sooner: at most one is then on its way, which a spare receive takes. */
+    boolean isAcknowledgementDue() {
+        return owed - 1 > peerWindow / 2;
+    }
+
+    /** What the next immediate returns. */
+    int settle() {
+        int credits = owed;
+        owed = 0;
+        return credits;
+    }
+
+    /** Spends a credit, before {@link #settle}. Returns whether the message must wake a peer that waits for solicited ones. */
+    boolean spend(int bytes, boolean endsBurst) {
+        left--;
+        unsolicitedCredits += owed;
+        unsolicitedBytes += bytes;
+        if (!endsBurst
+                && ++unsolicitedMessages <= window / 4
+                && unsolicitedCredits <= peerWindow / 4
+                && unsolicitedBytes <= MOST_UNSOLICITED_BYTES) return false;
+        unsolicitedMessages = 0;
+        unsolicitedCredits = 0;
+        unsolicitedBytes = 0;
+        return true;
+    }
+
+    /** Returns whether the message is signalled, as one in each quarter of the window is. */
+    boolean countTowardsSignal(boolean needsSignal) {
+        if (!needsSignal && ++unsignalledMessages < window / 4) return false;
+        unsignalledMessages = 0;
+        return true;
+    }
+}

@@ -1,0 +1,296 @@
+package io.verbena.stream;
+
+import io.verbena.internal.runtime.Sockets;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
+
+/** A stream that has stayed on TCP. While it is busy it is {@link BusyPolledSockets polled}, and otherwise watched. */
+final class TcpDataPath implements StreamDataPath {
+    static final String NAME = "tcp";
+
+    private final StreamEndpointState hub;
+    private final StreamSocket owner;
+    private final Sockets.Channel line;
+    private final boolean isFramed;
+    private final TcpReader reader;
+    private final TcpWriter writer;
+    private final StalledReadAhead stalledReadAhead;
+
+    /** The input goes on after that, for the peer may have answered before it closed. */
+    private @Nullable IOException writeFailure;
+
+    /** It counts only once the bytes that came before it have been read. */
+    private @Nullable IOException readFailure;
+
+    private boolean hasSentReceipt;
+    private boolean hasOutputEnded;
+    private boolean isClosing;
+    private boolean awaitsReceipt;
+    private boolean isDisconnected;
+
+    TcpDataPath(StreamEndpointState hub, StreamSocket owner, Sockets.Channel line, boolean isFramed, byte[] unread) {
+        this.hub = hub;
+        this.owner = owner;
+        this.line = line;
+        this.isFramed = isFramed;
+        this.reader = new TcpReader(isFramed, unread);
+        this.writer = new TcpWriter(isFramed, hub.site.staging);
+        this.stalledReadAhead = new StalledReadAhead(hub, reader, owner.tally, this::onLineReady);
+    }
+
+    @Override
+    public void start(Sockets.Channel sameLine) {
+        if (isFramed) line.keepAlive(hub.shared.peerTimeout());
+        if (reader.available() > 0) owner.raise(StreamSocket.READABLE);
+        onLineReady();
+    }
+
+    @Override
+    public boolean isPeerVerbena() {
+        return isFramed;
+    }
+
+    @Override
+    public void onLineReady() {
+        var _ = poll();
+        if (!isDisconnected) hub.busySockets.add(this);
+    }
+
+    /** Returns whether anything happened. */
+    boolean poll() {
+        if (isDisconnected) return false;
+        boolean hasWritten = isHeldUp() && resumeWriting();
+        return (wantsInput() && readAhead()) || hasWritten;
+    }
+
+    /** It is no longer polled. */
+    void watch() {
+        if (wantsInput()) line.awaitReadable();
+        if (isHeldUp()) line.awaitWritable();
+    }
+
+    /** A framed stream looks beyond unread bytes, so that a peer that closes need not wait until they are read. */
+    private boolean wantsInput() {
+        return !isDisconnected && !hasLineEnded() && (isFramed ? reader.hasRoom() : reader.available() == 0);
+    }
+
+    private boolean hasLineEnded() {
+        return reader.hasLineEnded() || readFailure != null;
+    }
+
+    private boolean isHeldUp() {
+        return !isDisconnected && writer.isBlocked() && writeFailure == null;
+    }
+
+    private boolean readAhead() {
+        try {
+            if (!reader.readAhead(line)) return false;
+            if (reader.available() > 0 || reader.hasInputEnded()) owner.raise(StreamSocket.READABLE);
+            if (isFramed && !reader.hasRoom()) stalledReadAhead.onFull();
+        } catch (IOException failure) {
+            readFailure = failure;
+        }
+        checkEnd();
+        return true;
+    }
+
+    private void checkEnd() {
+        if (isDisconnected) return;
+        if ((reader.hasMarker() || reader.hasLineEnded()) && appendReceipt()) tryFlush();
+        if (awaitsReceipt && reader.hasReceipt()) owner.end(null);
+        if (reader.available() > 0 || (isFramed ? !hasLineEnded() : readFailure == null)) return;
+        if (reader.hasMarker() && !mayHaveLostOutput()) owner.end(null);
+        else owner.lose(whyItEnded());
+    }
+
+    private @Nullable String whyItEnded() {
+        IOException failure = readFailure != null ? readFailure : writeFailure;
+        if (failure != null) return failure.getMessage();
+        return reader.hasMarker()
+                ? "it went away without reading everything"
+                : "it went away without closing the stream";
+    }
+
+    /** Returns whether one was due. */
+    private boolean appendReceipt() {
+        if (!isFramed || hasSentReceipt || owner.hasDroppedInput()) return false;
+        hasSentReceipt = true;
+        writer.appendEmptyFrame(TcpFraming.RECEIPT);
+        return true;
+    }
+
+    private void tryFlush() {
+        try {
+            flush();
+        } catch (IOException _) {
+            // The next write, or the close, meets the same failure.
+        }
+    }
+
+    @Override
+    public boolean mayHaveLostOutput() {
+        return owner.bytesWritten() > 0 && !reader.hasReceipt();
+    }
+
+    @Override
+    public boolean stopReceiving() {
+        return hasSentReceipt;
+    }
+
+    @Override
+    public long available() {
+        return reader.available();
+    }
+
+    @Override
+    public int read(ByteBuffer target) {
+        int begin = target.position();
+        boolean hadEnded = reader.hasInputEnded();
+        try {
+            if (isDisconnected || readFailure != null) reader.copyTo(target);
+            else reader.read(line, target);
+        } catch (IOException failure) {
+            readFailure = failure;
+        }
+        if (!isDisconnected && !hadEnded && reader.hasInputEnded()) owner.raise(StreamSocket.READABLE);
+        checkEnd();
+        if (wantsInput()) hub.busySockets.add(this);
+        else if (isFramed && !isDisconnected && !reader.hasRoom()) stalledReadAhead.onFull();
+        return target.position() - begin;
+    }
+
+    @Override
+    public void discardInput() {
+        reader.discard();
+        checkEnd();
+        if (wantsInput()) hub.busySockets.add(this);
+    }
+
+    @Override
+    public boolean hasInputEnded() {
+        return reader.hasInputEnded();
+    }
+
+    @Override
+    public int append(ByteBuffer source) throws IOException {
+        if (writeFailure != null) throw owner.brokenPipe(writeFailure.getMessage());
+        if (isFramed && hasLineEnded()) throw owner.brokenPipe(null);
+        try {
+            int taken = writer.append(line, source);
+            if (writer.isBlocked()) awaitRoom();
+            return taken;
+        } catch (IOException failure) {
+            throw onWriteFailed(failure);
+        }
+    }
+
+    @Override
+    public void flush() throws IOException {
+        if (writeFailure != null || writer.isBlocked()) return;
+        try {
+            if (!writer.flush(line)) awaitRoom();
+        } catch (IOException failure) {
+            throw onWriteFailed(failure);
+        }
+    }
+
+    /** It is watched as well, since the writer may not be the thread that polls. */
+    private void awaitRoom() {
+        hub.busySockets.add(this);
+        line.awaitWritable();
+    }
+
+    private boolean resumeWriting() {
+        try {
+            if (!writer.flush(line)) return false;
+            owner.raise(StreamSocket.WRITABLE);
+            if (hasOutputEnded) onOutputDelivered();
+        } catch (IOException failure) {
+            var _ = onWriteFailed(failure);
+        }
+        return true;
+    }
+
+    private IOException onWriteFailed(IOException failure) {
+        writeFailure = failure;
+        owner.raise(StreamSocket.WRITABLE);
+        if (isClosing) finishClose();
+        return owner.brokenPipe(failure.getMessage());
+    }
+
+    @Override
+    public void shutdownOutput() throws IOException {
+        hasOutputEnded = true;
+        writer.appendEmptyFrame(TcpFraming.END);
+        flush();
+        if (!writer.isBlocked()) onOutputDelivered();
+    }
+
+    private void onOutputDelivered() {
+        if (isClosing) finishClose();
+        else if (!isFramed) line.shutdownOutput();
+    }
+
+    @Override
+    public void close(boolean isOrderly) {
+        if (!isOrderly) {
+            tryFlush();
+            owner.end(null);
+            return;
+        }
+        if (!hasOutputEnded) writer.appendEmptyFrame(TcpFraming.END);
+        hasOutputEnded = true;
+        var _ = appendReceipt();
+        tryFlush();
+        isClosing = true;
+        if (!isHeldUp()) finishClose();
+    }
+
+    /** The system has all that it will take. What has come meanwhile may show that the peer will never read it. */
+    private void finishClose() {
+        if (isDisconnected) return;
+        try {
+            // A broken connection has only so much left to read, and the receipt is at the end of it.
+            var _ = reader.discardArrived(
+                    line, writeFailure == null ? TcpReader.DISCARDING_READS_PER_TURN : Integer.MAX_VALUE);
+        } catch (IOException failure) {
+            readFailure = failure;
+        }
+        boolean isPeerGone = readFailure != null || writeFailure != null || (isFramed && reader.hasLineEnded());
+        if (isPeerGone && mayHaveLostOutput()) owner.lose(whyItEnded());
+        else if (isFramed && hub.hasUserHandlers && mayHaveLostOutput()) awaitReceipt();
+        else owner.end(null);
+    }
+
+    /** No thread waits for a polled socket, so it stays closing until its handler can be told the whole outcome. */
+    private void awaitReceipt() {
+        awaitsReceipt = true;
+        line.shutdownOutput();
+        hub.busySockets.add(this);
+        hub.inProcessReceipts.add(line, () -> {
+            reader.assumeReceipt();
+            checkEnd();
+        });
+    }
+
+    @Override
+    public void keepAlive(long now) {
+        writer.shrink();
+    }
+
+    @Override
+    public void disconnect(boolean isOrderly) {
+        if (isDisconnected) return;
+        isDisconnected = true;
+        hub.busySockets.remove(this);
+        hub.inProcessReceipts.remove(line);
+        stalledReadAhead.stop();
+        if (isOrderly) {
+            new LingeringSocket(hub, line, reader, writer, isFramed, owner.bytesWritten() > 0).begin();
+        } else {
+            line.reset();
+            writer.release();
+        }
+    }
+}

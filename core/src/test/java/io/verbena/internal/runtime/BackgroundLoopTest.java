@@ -1,0 +1,49 @@
+package io.verbena.internal.runtime;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+
+class BackgroundLoopTest {
+    private static final Duration PATIENCE = Duration.ofSeconds(60);
+
+    private final BackgroundLoop agent = new BackgroundLoop(Platform.real(), "test");
+    private final CompletableFuture<Throwable> reported = new CompletableFuture<>();
+    private final Error error = new OutOfMemoryError("thrown by the test");
+
+    @AfterEach
+    void stop() {
+        agent.stop(() -> {});
+    }
+
+    @Test
+    void anErrorInATaskReachesTheOwnerAndLaterTasksRun() {
+        agent.onFailure(reported::complete);
+        agent.start();
+        agent.execute(() -> {
+            throw error;
+        });
+        assertThat(reported).succeedsWithin(PATIENCE).isSameAs(error);
+
+        var later = new CompletableFuture<Boolean>();
+        agent.execute(() -> later.complete(true));
+        assertThat(later).succeedsWithin(PATIENCE);
+    }
+
+    @Test
+    void anOwnerWhoseActionFailsIsToldAgainAndCanStopAPollThatAlwaysFails() {
+        var hasFailed = new AtomicBoolean();
+        agent.onFailure(failure -> {
+            if (!hasFailed.getAndSet(true)) throw new OutOfMemoryError("thrown by the test's action");
+            reported.complete(failure);
+        });
+        agent.start(() -> {
+            throw error;
+        });
+        assertThat(reported).succeedsWithin(PATIENCE).isSameAs(error);
+    }
+}

@@ -1,0 +1,67 @@
+package io.verbena.provider.ibverbs;
+
+import static java.util.concurrent.TimeUnit.MINUTES;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.suite.Suite;
+import io.verbena.testing.Child;
+import io.verbena.testing.Rig;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.FieldSource;
+
+/** The provider against the kernel's own RDMA devices. All suites share one guest and one JVM, which are slow to start. */
+@Tag("system")
+class SoftRoceTest {
+    private static final String ON_SOFT_ROCE = "verbena.providers=RXE";
+
+    static final List<Suite> SUITES = List.of(
+            Suite.matching("conformance", "conformance\\.\\w+Test", ON_SOFT_ROCE, "verbena.seeds=1"),
+            Suite.of(
+                    "extended completion queues",
+                    List.of(
+                            "conformance.CompletionQueueTest",
+                            "conformance.UnreliableTest",
+                            "conformance.OneSidedTest"),
+                    ON_SOFT_ROCE,
+                    "verbena.ibverbs.extended=true"),
+            Suite.matching("contracts", "\\w+\\.\\w+ContractTest", ON_SOFT_ROCE),
+            Suite.matching("auto", "\\w+\\.AutoOnNicsChecks"),
+            // These checks come last, because they change the guest's interfaces and limits.
+            Suite.of("what only a NIC does", List.of("ibverbs.NicChecks")));
+
+    private static Child guest;
+    private static int exitStatus;
+
+    @BeforeAll
+    @Timeout(value = Rig.TEST_TIMEOUT_MINUTES, unit = MINUTES)
+    static void runAllSuitesInTheGuest() throws IOException, InterruptedException {
+        guest = Rig.start(Suite.command(SUITES));
+        exitStatus = guest.awaitExit(Rig.PATIENCE);
+        Files.write(Path.of("target", "soft-roce.log"), guest.output());
+    }
+
+    @AfterAll
+    static void stopTheGuest() {
+        guest.close();
+    }
+
+    @ParameterizedTest
+    @FieldSource("SUITES")
+    void everyTestOfTheSuiteHasRunAndPassed(Suite suite) {
+        suite.assertPassedIn(guest);
+    }
+
+    @Test
+    void theJvmAndTheGuestExitCleanly() {
+        assertThat(exitStatus).as("%s", guest).isZero();
+    }
+}

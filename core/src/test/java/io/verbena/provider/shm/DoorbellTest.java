@@ -1,0 +1,85 @@
+package io.verbena.provider.shm;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.lang.foreign.Arena;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+
+/** The worker is not the device's, so that only the test polls it. */
+@Tag("race")
+class DoorbellTest {
+    private static final int INDEX = 3;
+
+    @AutoClose
+    private final Arena arena = Arena.ofConfined();
+
+    @AutoClose
+    private final ShmDevice device = ShmDevice.open();
+
+    private final DeviceDirectory directory = new DeviceDirectory(arena.allocate(DeviceDirectory.BYTES, Long.BYTES));
+    private final ShmWorker worker = new ShmWorker(device.service(), directory, INDEX);
+
+    private final class Watched extends WorkerTask {
+        private boolean wasPolled;
+
+        Watched() {
+            super(DoorbellTest.this.worker);
+        }
+
+        @Override
+        int progress(int budget) {
+            wasPolled = true;
+            return 0;
+        }
+    }
+
+    @Test
+    void aBellWakesOnlyItsOwnTaskAmongThousands() {
+        List<Watched> tasks = add(4000);
+
+        for (int position : List.of(0, 63, 64, 3999)) tasks.get(position).rouse();
+
+        assertThat(polledAmong(tasks)).containsExactly(0, 63, 64, 3999);
+        assertThat(directory.isRung(INDEX)).isFalse();
+    }
+
+    @Test
+    void tasksShareBellsOnceTheyOutnumberThem() {
+        List<Watched> tasks = add(10_000);
+
+        tasks.getLast().rouse();
+
+        assertThat(polledAmong(tasks)).containsExactly(1807, 5903, 9999);
+    }
+
+    @Test
+    void aBellWithoutATaskOrOfAnotherWorkerWakesNothing() {
+        List<Watched> tasks = add(2);
+        int first = tasks.getFirst().bell;
+
+        directory.ring(first + DeviceDirectory.BELLS_PER_WORKER - 1L);
+        directory.ring((long) first + DeviceDirectory.BELLS_PER_WORKER);
+        tasks.getLast().rouse();
+
+        assertThat(polledAmong(tasks)).containsExactly(1);
+    }
+
+    private List<Watched> add(int count) {
+        List<Watched> tasks = Stream.generate(Watched::new).limit(count).toList();
+        tasks.forEach(worker::add);
+        return tasks;
+    }
+
+    private List<Integer> polledAmong(List<Watched> tasks) {
+        worker.progress(1);
+        return IntStream.range(0, tasks.size())
+                .filter(position -> tasks.get(position).wasPolled)
+                .boxed()
+                .toList();
+    }
+}

@@ -1,0 +1,139 @@
+package io.verbena.provider.soft;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.base.Status;
+import io.verbena.conformance.Host;
+import io.verbena.control.ControlPlane;
+import io.verbena.control.Coordinator;
+import io.verbena.testing.Child;
+import io.verbena.testing.ReservedPort;
+import io.verbena.transport.Context;
+import io.verbena.transport.Testbed;
+import io.verbena.verbs.Device;
+import io.verbena.verbs.QueuePairAddress;
+import io.verbena.verbs.QueuePairOptions;
+import io.verbena.verbs.RcQueuePair;
+import java.io.BufferedReader;
+import java.io.FileDescriptor;
+import java.io.FileInputStream;
+import java.io.FileOutputStream;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+
+/** A process whose heap is full for a while, as its device and its coordinator get new peers. */
+@Tag("slow")
+class HeapShortageTest {
+    static final class Victim {
+        private static Object[] hoard;
+
+        private Victim() {}
+
+        /** Connects a queue pair to each address that it reads. After "hoard" its heap is full until one more byte comes. */
+        public static void main(String[] arguments) throws IOException {
+            var address = new InetSocketAddress(InetAddress.getLoopbackAddress(), Integer.parseInt(arguments[0]));
+            Coordinator.listen(Testbed.options().build(), address);
+            Host host = Host.on(Device.open("shm"));
+            var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+            for (String line = input.readLine(); line != null; line = input.readLine()) {
+                if (line.equals("hoard")) {
+                    hoard();
+                    continue;
+                }
+                RcQueuePair pair = host.rc(QueuePairOptions.defaults());
+                pair.connect(QueuePairAddress.fromBytes(HexFormat.of().parseHex(line)));
+                pair.tryReceive(0, host.memory, 0, 8);
+                System.out.println(
+                        line + " " + HexFormat.of().formatHex(pair.address().toBytes()));
+            }
+        }
+
+        private static void hoard() throws IOException {
+            byte[] full = "full\n".getBytes(StandardCharsets.UTF_8);
+            var output = new FileOutputStream(FileDescriptor.out);
+            var input = new FileInputStream(FileDescriptor.in);
+            output.write(full, 0, 0);
+            var _ = input.available();
+            var _ = input.read(full, 0, 0);
+            for (int size = 1 << 16; size > 0; size /= 4) {
+                try {
+                    while (true) {
+                        Object[] more = new Object[size];
+                        more[0] = hoard;
+                        hoard = more;
+                    }
+                } catch (OutOfMemoryError _) {
+                    // Smaller arrays may still fit.
+                }
+            }
+            output.write(full, 0, full.length);
+            var _ = input.read(full, 0, 1);
+            hoard = null;
+            System.getLogger("victim").log(System.Logger.Level.WARNING, "Logging works.", new IOException());
+            System.out.println("free");
+        }
+    }
+
+    private static QueuePairAddress askForPair(Child victim, RcQueuePair own) throws Exception {
+        String address = HexFormat.of().formatHex(own.address().toBytes());
+        victim.println(address);
+        String answer = victim.awaitOutput(address + " ");
+        return QueuePairAddress.fromBytes(HexFormat.of().parseHex(answer.substring(answer.indexOf(' ') + 1)));
+    }
+
+    private static void assertServes(Child victim, Host host) throws Exception {
+        RcQueuePair pair = host.rc(QueuePairOptions.defaults());
+        pair.connect(askForPair(victim, pair));
+        pair.trySend(1, host.memory, 0, 8);
+        assertThat(host.next().status()).as("a send to %s", victim).isEqualTo(Status.SUCCESS);
+    }
+
+    @Test
+    void itsDeviceAndItsCoordinatorWorkAgainAfterwards() throws Exception {
+        try (ReservedPort port = new ReservedPort();
+                Context context = Context.open(Testbed.options().device("udp").build());
+                Device early = Device.open("shm");
+                Device late = Device.open("shm")) {
+            List<String> command = new ArrayList<>(Child.javaCommand(Victim.class, "" + port.number()));
+            command.add(1, "-Xmx24m");
+            try (Child victim = Child.start(command)) {
+                ControlPlane plane = Coordinator.at(context, "127.0.0.1", port.number());
+                plane.claim(1, Testbed.PATIENCE).join().publish("name", new byte[] {1});
+                assertServes(victim, Host.on(early));
+                Host host = Host.on(late);
+                RcQueuePair unlucky = host.rc(QueuePairOptions.defaults());
+                QueuePairAddress peer = askForPair(victim, unlucky);
+
+                victim.println("hoard");
+                victim.awaitOutput("full");
+                CompletableFuture<ControlPlane.Claim> claim = plane.claim(2, Testbed.PATIENCE);
+                unlucky.connect(peer);
+                unlucky.trySend(0, host.memory, 0, 8);
+                assertThat(host.next().id())
+                        .as("the send, which may end either way")
+                        .isZero();
+                assertThat(plane.claim(3, Testbed.SHORT_TIMEOUT))
+                        .as("a claim in the shortage")
+                        .failsWithin(Testbed.PATIENCE);
+                victim.println("");
+                victim.awaitOutput("free");
+
+                assertThat(claim.join()
+                                .await(1, "name", new byte[0], Testbed.PATIENCE)
+                                .join())
+                        .contains(new byte[] {1});
+                assertServes(victim, host);
+                victim.awaitError("java.lang.OutOfMemoryError");
+            }
+        }
+    }
+}
