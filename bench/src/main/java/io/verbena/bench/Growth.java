@@ -34,7 +34,7 @@ public final class Growth {
             QueuePairOptions.builder().sendDepth(4).receiveDepth(4).build();
     private static final Duration PATIENCE = Duration.ofSeconds(10);
     private static final int SLICE_BYTES = 64;
-    private static final long LEAST_WARM_UP_NANOS = 2_000_000_000;
+    private static final long MIN_WARM_UP_NANOS = 2_000_000_000;
 
     private record End(Device device, ProtectionDomain domain, CompletionQueue completions, Region memory)
             implements AutoCloseable {
@@ -72,7 +72,7 @@ public final class Growth {
         long start = System.nanoTime();
         do {
             // The last pass counts, and has the compiler behind it.
-            boolean isWarm = System.nanoTime() - start > LEAST_WARM_UP_NANOS;
+            boolean isWarm = System.nanoTime() - start > MIN_WARM_UP_NANOS;
             nanos = switch (arguments[1]) {
                 case "peers" -> connectPeers(count);
                 case "streams" -> connectStreams(count);

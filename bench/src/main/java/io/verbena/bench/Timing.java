@@ -11,7 +11,7 @@ final class Timing {
     private static final double WARM_UP_SECONDS = 0.5;
     private static final double SLICE_SECONDS = 0.5;
     private static final int QUIET_MILLIS = 50;
-    private static final int MOST_WARM_UP_SLICES = 50;
+    private static final int MAX_WARM_UP_SLICES = 50;
 
     private Timing() {}
 
@@ -25,7 +25,7 @@ final class Timing {
     static void warmUpFully(int batch, IntConsumer operations) {
         CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
         int quietSlices = 0;
-        for (int slice = 0; slice < MOST_WARM_UP_SLICES && quietSlices < 2; slice++) {
+        for (int slice = 0; slice < MAX_WARM_UP_SLICES && quietSlices < 2; slice++) {
             long before = compiler.getTotalCompilationTime();
             run(SLICE_SECONDS, batch, operations);
             quietSlices = compiler.getTotalCompilationTime() - before < QUIET_MILLIS ? quietSlices + 1 : 0;

@@ -33,7 +33,7 @@ record Ucx(Path folder, String version) {
     private static final String PERFTEST = "ucx_perftest";
     private static final long TRIAL_ITERATIONS = 30_000;
     private static final long TRIAL_BYTES = 1L << 28;
-    private static final long MOST_WARM_UP_ITERATIONS = 10_000;
+    private static final long MAX_WARM_UP_ITERATIONS = 10_000;
     private static final int LISTEN_CHECKS = 1000;
 
     static List<Ucx> find(List<Path> prefixes) {
@@ -79,7 +79,7 @@ record Ucx(Path folder, String version) {
             List<String> client =
                     new ArrayList<>(List.of(perftest, "127.0.0.1", "-p", "" + port, "-c", "" + processors.getFirst()));
             client.addAll(List.of("-t", test, "-s", "" + size, "-n", "" + iterations, "-R", "99.9", "-f", "-v"));
-            client.addAll(List.of("-w", "" + Math.clamp(iterations / 10, 1, MOST_WARM_UP_ITERATIONS)));
+            client.addAll(List.of("-w", "" + Math.clamp(iterations / 10, 1, MAX_WARM_UP_ITERATIONS)));
             client.addAll(setup.flags);
             // The last column is the overall message rate, which has more digits than the latency beside it.
             String[] row = Program.lastLineOf(client, setup.environment).split(",", -1);

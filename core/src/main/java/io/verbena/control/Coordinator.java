@@ -21,19 +21,19 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Coordinator implements AutoCloseable {
     private final ContextState.@Nullable Child child;
-    private final Platform world;
+    private final Platform platform;
     private final BackgroundLoop agent;
     private final RecordRegistry registry;
     private final HandshakeAcceptor doorman;
 
     private Coordinator(
-            Platform world, @Nullable ContextState site, ContextOptions options, InetSocketAddress address) {
-        this.world = world;
-        this.agent = new BackgroundLoop(world, "coordinator");
+            Platform platform, @Nullable ContextState contextState, ContextOptions options, InetSocketAddress address) {
+        this.platform = platform;
+        this.agent = new BackgroundLoop(platform, "coordinator");
         this.registry = new RecordRegistry(agent.loop);
-        var self = new LocalIdentity(LocalIdentity.Service.COORDINATOR, world, options);
+        var self = new LocalIdentity(LocalIdentity.Service.COORDINATOR, platform, options);
         this.doorman = new HandshakeAcceptor(agent.loop, self, address, options.connectTimeout(), registry);
-        this.child = site == null ? null : site.adopt(this::close);
+        this.child = contextState == null ? null : contextState.adopt(this::close);
         agent.onFailure(_ -> restart());
         agent.start();
     }
@@ -51,24 +51,24 @@ public final class Coordinator implements AutoCloseable {
      */
     public static Coordinator listen(Context context, int port) {
         boolean isOpen = context.options().secret().isPresent()
-                || !InternalAccess.site(context).world.hasThreads();
+                || !InternalAccess.contextState(context).platform.hasThreads();
         return listen(context, new InetSocketAddress(isOpen ? null : InetAddress.getLoopbackAddress(), port));
     }
 
     /** Without a secret, whoever reaches the address may join. Throws {@link RdmaException} if it cannot listen there. */
     public static Coordinator listen(Context context, InetSocketAddress address) {
-        ContextState site = InternalAccess.site(context);
-        site.checkOpen();
-        return new Coordinator(site.world, site, context.options(), address);
+        ContextState contextState = InternalAccess.contextState(context);
+        contextState.checkOpen();
+        return new Coordinator(contextState.platform, contextState, context.options(), address);
     }
 
     /** For a process that is no node, and so needs no device. Of the options, the secret and the connect timeout count. */
     public static Coordinator listen(ContextOptions options, InetSocketAddress address) {
-        Platform world = Platform.real();
+        Platform platform = Platform.real();
         try {
-            return new Coordinator(world, null, options, address);
+            return new Coordinator(platform, null, options, address);
         } catch (RuntimeException failure) {
-            world.sockets().close();
+            platform.sockets().close();
             throw failure;
         }
     }
@@ -95,7 +95,7 @@ public final class Coordinator implements AutoCloseable {
         agent.stop(() -> {
             doorman.close();
             registry.close();
-            if (child == null) world.sockets().close();
+            if (child == null) platform.sockets().close();
         });
         if (child != null) child.leave();
     }

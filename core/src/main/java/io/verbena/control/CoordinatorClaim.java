@@ -35,7 +35,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private static final String LOOPBACK_HINT =
             " A coordinator that has no secret serves other hosts only if it is given an address to listen on.";
 
-    private final ContextState site;
+    private final ContextState contextState;
     private final BackgroundLoop agent;
     private final LocalIdentity self;
     private final String host;
@@ -63,19 +63,19 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private boolean isHeld;
 
     CoordinatorClaim(Context context, String host, int port, int node) {
-        this.site = InternalAccess.site(context);
-        this.agent = new BackgroundLoop(site.world, "claim");
-        this.self = new LocalIdentity(LocalIdentity.Service.COORDINATOR, site.world, context.options());
+        this.contextState = InternalAccess.contextState(context);
+        this.agent = new BackgroundLoop(contextState.platform, "claim");
+        this.self = new LocalIdentity(LocalIdentity.Service.COORDINATOR, contextState.platform, context.options());
         this.host = host;
         this.port = port;
         this.node = node;
         this.token = self.identity.toString().getBytes(UTF_8);
         this.mirror = new WatchedRecords(agent, key -> send(CoordinatorMessage.UNWATCH, key, new byte[0]));
-        this.pending = new PendingFutures(site.world);
+        this.pending = new PendingFutures(contextState.platform);
         this.retry = agent.loop.newTimer(this::tryAgain);
         this.deadline = agent.loop.newTimer(this::giveUp);
         this.rivalry = agent.loop.newTimer(this::giveUp);
-        this.child = site.adopt(this::close);
+        this.child = contextState.adopt(this::close);
     }
 
     CompletableFuture<ControlPlane.Claim> begin(Duration patience) {
@@ -97,7 +97,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
             return;
         }
         try {
-            HandshakeDialer.Target target = HandshakeDialer.Target.resolve(site.world, host, port);
+            HandshakeDialer.Target target = HandshakeDialer.Target.resolve(contextState.platform, host, port);
             caller = new HandshakeDialer(
                     agent.loop, self, target, HandshakeFields.NONE, ControlPlane.CLAIM_LIFETIME, new Connecting());
         } catch (RdmaException unknownHost) {
@@ -178,7 +178,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         published.forEach((key, record) -> send(CoordinatorMessage.RECORD, key, record));
         mirror.watched().forEach(key -> send(CoordinatorMessage.WATCH, key, new byte[0]));
         if (!hasBeenGranted)
-            site.world.apart(() -> {
+            contextState.platform.apart(() -> {
                 if (!granted.complete(this)) close();
             });
         hasBeenGranted = true;
@@ -253,7 +253,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     /** On the agent, which stops last, so that it can try again if telling the holder fails for want of memory. */
     private void end(RdmaException cause, boolean isLoss) {
         release(cause);
-        if (isLoss) Futures.succeed(site.world, lost, cause);
+        if (isLoss) Futures.succeed(contextState.platform, lost, cause);
         agent.stop(() -> {});
         child.leave();
     }

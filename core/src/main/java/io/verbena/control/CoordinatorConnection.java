@@ -35,7 +35,7 @@ final class CoordinatorConnection {
     private final SequencedMap<Object, CoordinatorMessage> unsent = new LinkedHashMap<>();
 
     private final ByteBuffer incoming = ByteBuffer.allocate(
-                    CoordinatorMessage.HEADER_BYTES + CoordinatorMessage.MOST_BODY_BYTES)
+                    CoordinatorMessage.HEADER_BYTES + CoordinatorMessage.MAX_BODY_BYTES)
             .limit(CoordinatorMessage.HEADER_BYTES);
     private ByteBuffer outgoing = ByteBuffer.allocate(0);
     private int silentBeats;
@@ -96,7 +96,7 @@ final class CoordinatorConnection {
     private boolean receive() throws IOException {
         if (!fill()) return false;
         int length = incoming.getChar(1);
-        if (length > CoordinatorMessage.MOST_BODY_BYTES) throw new IllegalArgumentException("it sent too long a frame");
+        if (length > CoordinatorMessage.MAX_BODY_BYTES) throw new IllegalArgumentException("it sent too long a frame");
         incoming.limit(CoordinatorMessage.HEADER_BYTES + length);
         if (!fill()) return false;
         var frame = new CoordinatorMessage(

@@ -8,7 +8,7 @@ import java.nio.ByteBuffer;
 /** One message between a node and the coordinator: its kind (1 byte), its length (2, big-endian), and its terms. */
 record CoordinatorMessage(int kind, HandshakeFields terms) {
     static final int HEADER_BYTES = 3;
-    static final int MOST_BODY_BYTES = 2 * ControlPlane.MAX_RECORD_BYTES;
+    static final int MAX_BODY_BYTES = 2 * ControlPlane.MAX_RECORD_BYTES;
 
     // The kinds. An unknown one is skipped.
     static final int HEARTBEAT = 1;

@@ -23,9 +23,9 @@ import org.jspecify.annotations.Nullable;
 
 /** What a coordinator holds: who has which id, their records, and who watches those. All of it is bounded. */
 final class RecordRegistry implements HandshakeAcceptor.Host {
-    private static final int MOST_TENANTS = 8192;
-    private static final long MOST_BYTES = 256 << 20;
-    private static final long MOST_BYTES_PER_TENANT = 16 << 20;
+    private static final int MAX_TENANTS = 8192;
+    private static final long MAX_BYTES = 256 << 20;
+    private static final long MAX_BYTES_PER_TENANT = 16 << 20;
 
     /** About what the maps take for one record or watch. */
     private static final int ENTRY_BYTES = 512;
@@ -46,9 +46,9 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
 
     @Override
     public HandshakeFields termsFor(Sockets.Channel channel, HandshakeFields theirs) {
-        if (tenants.size() < MOST_TENANTS) return HandshakeFields.NONE;
+        if (tenants.size() < MAX_TENANTS) return HandshakeFields.NONE;
         throw new RdmaException(
-                RdmaException.Kind.EXHAUSTED, "it has its limit of " + MOST_TENANTS + " nodes. Use etcd");
+                RdmaException.Kind.EXHAUSTED, "it has its limit of " + MAX_TENANTS + " nodes. Use etcd");
     }
 
     @Override
@@ -183,11 +183,11 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
         }
 
         private void charge(long more) {
-            if (ownBytes + more > MOST_BYTES_PER_TENANT || bytes + more > MOST_BYTES) {
+            if (ownBytes + more > MAX_BYTES_PER_TENANT || bytes + more > MAX_BYTES) {
                 throw new RdmaException(
                         RdmaException.Kind.EXHAUSTED,
                         "It keeps at most %s for a node, and %s in all. Open fewer lanes, or use etcd."
-                                .formatted(ByteSizes.format(MOST_BYTES_PER_TENANT), ByteSizes.format(MOST_BYTES)));
+                                .formatted(ByteSizes.format(MAX_BYTES_PER_TENANT), ByteSizes.format(MAX_BYTES)));
             }
             ownBytes += more;
             bytes += more;

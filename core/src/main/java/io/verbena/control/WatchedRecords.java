@@ -91,7 +91,7 @@ final class WatchedRecords {
 
         private void end(Optional<byte[]> record) {
             forget();
-            Futures.succeed(agent.world, result, record);
+            Futures.succeed(agent.platform, result, record);
         }
 
         void forget() {

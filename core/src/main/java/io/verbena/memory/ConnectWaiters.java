@@ -62,11 +62,11 @@ final class ConnectWaiters {
                     .findFirst();
             if (refusal.isPresent()) {
                 forget();
-                Futures.fail(agent.world, result, refusal.get());
+                Futures.fail(agent.platform, result, refusal.get());
             } else if (links.stream().allMatch(link -> link.isUp)) {
                 forget();
 
-                Futures.succeed(agent.world, result, true);
+                Futures.succeed(agent.platform, result, true);
             }
         }
 
@@ -83,7 +83,7 @@ final class ConnectWaiters {
             var message = new StringJoiner(" ")
                     .add("Lane %d did not connect within %s.".formatted(works.number, OptionChecks.time(timeout)));
             byObstacle.forEach((obstacle, nodes) -> message.add("The nodes " + nodes + " " + obstacle));
-            Futures.fail(agent.world, result, new RdmaException(RdmaException.Kind.TIMED_OUT, message.toString()));
+            Futures.fail(agent.platform, result, new RdmaException(RdmaException.Kind.TIMED_OUT, message.toString()));
         }
 
         void forget() {

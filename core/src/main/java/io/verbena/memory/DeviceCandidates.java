@@ -26,17 +26,17 @@ final class DeviceCandidates {
     final List<String> problems;
 
     private final Context context;
-    private final ContextState site;
+    private final ContextState contextState;
     private final @Nullable Fabric fabric;
     private final Map<Adapter.Kind, Choice> byKind = new EnumMap<>(Adapter.Kind.class);
 
     /** Throws {@link RdmaException} if there is none. */
     DeviceCandidates(Context context, NodeOptions options) {
         this.context = context;
-        this.site = InternalAccess.site(context);
+        this.contextState = InternalAccess.contextState(context);
         this.fabric = options.fabric().orElse(null);
-        this.problems = new ArrayList<>(site.adapters.problems());
-        site.adapters.initial().reversed().forEach(this::prefer);
+        this.problems = new ArrayList<>(contextState.adapters.problems());
+        contextState.adapters.initial().reversed().forEach(this::prefer);
         if (byKind.isEmpty()) {
             throw new RdmaException(
                     RdmaException.Kind.UNAVAILABLE,
@@ -65,8 +65,8 @@ final class DeviceCandidates {
 
     /** Plain {@code udp} is opened at {@code local}. */
     Choice take(Adapter.Kind kind, InetAddress local) {
-        if (site.adapters.followsPeers(Objects.requireNonNull(byKind.get(kind)).adapter))
-            prefer(site.adapters.udpAt(local));
+        if (contextState.adapters.followsPeers(Objects.requireNonNull(byKind.get(kind)).adapter))
+            prefer(contextState.adapters.udpAt(local));
         return Objects.requireNonNull(byKind.get(kind));
     }
 }

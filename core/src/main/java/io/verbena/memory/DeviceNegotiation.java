@@ -34,7 +34,7 @@ final class DeviceNegotiation {
     }
 
     private final Context context;
-    private final Platform world;
+    private final Platform platform;
     private final Membership member;
     private final DeviceCandidates candidates;
     private final Listener listener;
@@ -49,7 +49,7 @@ final class DeviceNegotiation {
 
     DeviceNegotiation(Context context, Membership member, DeviceCandidates candidates, Listener listener) {
         this.context = context;
-        this.world = member.agent().world;
+        this.platform = member.agent().platform;
         this.member = member;
         this.candidates = candidates;
         this.listener = listener;
@@ -110,7 +110,7 @@ final class DeviceNegotiation {
         Set<Adapter.Kind> common = candidates.kinds();
         others.forEach((node, other) -> {
             for (Adapter.Kind kind : List.copyOf(common)) {
-                boolean isApart = kind == Adapter.Kind.SHM && world.isElsewhere(other.place());
+                boolean isApart = kind == Adapter.Kind.SHM && platform.isElsewhere(other.place());
                 if (other.kinds().contains(kind) && !isApart) continue;
                 common.remove(kind);
                 reasons.add("%s: node %d %s"
@@ -190,7 +190,7 @@ final class DeviceNegotiation {
         for (NodeRecord other : others.values()) {
             try {
                 if (other.address() != null && !other.address().isLoopbackAddress())
-                    return world.sockets().localAddressFor(other.address());
+                    return platform.sockets().localAddressFor(other.address());
             } catch (IOException _) {
                 // There may be a route to the next.
             }
@@ -200,13 +200,13 @@ final class DeviceNegotiation {
 
     private void publish(Adapter.@Nullable Kind settled) {
         PeerAddress taking = probes != null && member.id() == 0 ? probes.address : null;
-        var record =
-                new NodeRecord(world.place(), candidates.kinds(), localAddress(), taking, probed, settled, passedOver);
+        var record = new NodeRecord(
+                platform.place(), candidates.kinds(), localAddress(), taking, probed, settled, passedOver);
         member.publish(NodeRecord.NAME, record.terms());
     }
 
     private void settle(Adapter.Kind kind, List<String> reasons) {
-        boolean isSpread = others.values().stream().anyMatch(other -> world.isElsewhere(other.place()));
+        boolean isSpread = others.values().stream().anyMatch(other -> platform.isElsewhere(other.place()));
         if (!candidates.kinds().contains(kind) || (kind == Adapter.Kind.SHM && isSpread)) {
             String lack = candidates.kinds().contains(kind)
                     ? "this node is on another host"

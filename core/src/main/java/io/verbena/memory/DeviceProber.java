@@ -35,7 +35,7 @@ final class DeviceProber implements Connector.Owner {
             InetAddress local,
             Consumer<EstablishedConnection> onEstablished,
             Consumer<Throwable> onFailure) {
-        this.agent = new BackgroundLoop(InternalAccess.site(context).world, "probes");
+        this.agent = new BackgroundLoop(InternalAccess.contextState(context).platform, "probes");
         this.onEstablished = onEstablished;
         var settings = new Connector.Settings(
                 LocalIdentity.Service.PROBES,

@@ -137,7 +137,7 @@ public final class Lane implements AutoCloseable {
      * @throws RdmaException of kind {@code TIMED_OUT}, which names the nodes that are missing, or {@code REFUSED}
      */
     public void awaitConnected(Duration timeout) throws InterruptedException {
-        Futures.await(works.home.site.world, whenUp(works.links, timeout, () -> {}));
+        Futures.await(works.home.contextState.platform, whenUp(works.links, timeout, () -> {}));
         acknowledge(works.links);
     }
 
@@ -169,7 +169,7 @@ public final class Lane implements AutoCloseable {
      * @throws RdmaException of kind {@code TIMED_OUT}; the rebuild goes on, and {@link LaneHandler#onConnected} tells of its end
      */
     public long rebuild(int node, Duration timeout) throws InterruptedException {
-        long generation = Futures.await(works.home.site.world, rebuildAsync(node, timeout));
+        long generation = Futures.await(works.home.contextState.platform, rebuildAsync(node, timeout));
         acknowledge(List.of(intake.linkTo(node)));
         return generation;
     }
@@ -242,7 +242,7 @@ public final class Lane implements AutoCloseable {
     }
 
     private boolean isAborting() {
-        return isAborting || works.home.isAborting || works.home.site.isAborting();
+        return isAborting || works.home.isAborting || works.home.contextState.isAborting();
     }
 
     /** Returns null if the lane was closed already. */

@@ -22,7 +22,7 @@ final class LaneCloser {
 
     private final LaneState works;
     private final LaneEventQueue taken;
-    private final Platform world;
+    private final Platform platform;
     private final BooleanSupplier isAborting;
     private final List<LaneConnection> working = new ArrayList<>();
     private List<Integer> unconfirmed = List.of();
@@ -34,9 +34,9 @@ final class LaneCloser {
     LaneCloser(LaneState works, LaneEventQueue taken, BooleanSupplier isAborting) {
         this.works = works;
         this.taken = taken;
-        this.world = works.home.site.world;
+        this.platform = works.home.contextState.platform;
         this.isAborting = isAborting;
-        this.movedAt = world.nanoTime();
+        this.movedAt = platform.nanoTime();
     }
 
     void run() {
@@ -46,7 +46,7 @@ final class LaneCloser {
                     .filter(link -> link.isUp)
                     .forEach(link -> working.add(Objects.requireNonNull(link.connection)));
         });
-        try (Poller poller = world.pollers().get()) {
+        try (Poller poller = platform.pollers().get()) {
             for (works.locked(this::drain); !isDone; works.locked(this::drain)) pause(poller);
             works.locked(works::stop);
             for (works.locked(this::flush); !isDone; works.locked(this::flush)) pause(poller);
@@ -71,8 +71,8 @@ final class LaneCloser {
     private boolean hasStalled() {
         long before = progress;
         progress = working.stream().mapToLong(LaneConnection::progress).sum();
-        if (progress != before) movedAt = world.nanoTime();
-        return world.nanoTime() - movedAt
+        if (progress != before) movedAt = platform.nanoTime();
+        return platform.nanoTime() - movedAt
                 > works.home.context.options().peerTimeout().toNanos();
     }
 

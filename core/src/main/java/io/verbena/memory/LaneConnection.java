@@ -105,7 +105,7 @@ final class LaneConnection {
     }
 
     boolean lookForRoom() {
-        if (works.pending.size() < works.mostPending || works.isClosing) ceiling = retired + depth;
+        if (works.pending.size() < works.maxPending || works.isClosing) ceiling = retired + depth;
         return hasRoom();
     }
 

@@ -97,13 +97,13 @@ final class LaneEventDispatcher {
     int await(LaneHandler handler, int limit, Duration timeout) throws InterruptedException {
         int delivered = poll(handler, limit);
         if (delivered > 0) return delivered;
-        Platform world = works.home.site.world;
+        Platform platform = works.home.contextState.platform;
         boolean waitsForRoom = intake.wasRefused;
         long nanos = NANOSECONDS.convert(timeout);
-        long start = world.nanoTime();
+        long start = platform.nanoTime();
         for (long left = nanos;
                 delivered == 0 && left > 0 && waitsForRoom == intake.wasRefused;
-                left = nanos - (world.nanoTime() - start)) {
+                left = nanos - (platform.nanoTime() - start)) {
             sleep(left);
             delivered = poll(handler, limit);
         }
@@ -122,7 +122,7 @@ final class LaneEventDispatcher {
     private Poller ownPoller() {
         Poller poller = ownPoller;
         if (poller != null) return poller;
-        poller = works.home.site.world.pollers().get();
+        poller = works.home.contextState.platform.pollers().get();
         ownPoller = poller;
         try {
             var _ = join(poller);

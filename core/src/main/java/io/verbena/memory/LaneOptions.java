@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The options of one lane. */
 public final class LaneOptions {
-    static final int MOST_DEPTH = 1 << 15;
+    static final int MAX_DEPTH = 1 << 15;
 
     private final Builder values;
 
@@ -72,12 +72,12 @@ public final class LaneOptions {
         }
 
         public Builder sendDepth(int value) {
-            sendDepth = OptionChecks.check("sendDepth", value, 1, MOST_DEPTH);
+            sendDepth = OptionChecks.check("sendDepth", value, 1, MAX_DEPTH);
             return this;
         }
 
         public Builder receiveDepth(int value) {
-            receiveDepth = OptionChecks.check("receiveDepth", value, 1, MOST_DEPTH);
+            receiveDepth = OptionChecks.check("receiveDepth", value, 1, MAX_DEPTH);
             return this;
         }
 

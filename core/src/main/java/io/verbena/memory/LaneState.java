@@ -42,10 +42,10 @@ final class LaneState implements CompletionHandler {
     /** The size of each link's ledger: a power of two. */
     final int slots;
 
-    final long mostBytes;
+    final long maxBytes;
 
     /** How many events may wait before operations are refused. Immediates alone never come to as many. */
-    final int mostPending;
+    final int maxPending;
 
     /** Takes the results of atomics, and stands in for a buffer in requests that need none. */
     final Region scratch;
@@ -80,7 +80,7 @@ final class LaneState implements CompletionHandler {
         this.pairsNeeded = pairsInUse + nodes.size();
         this.owed = new ArrayList<>(2 * nodes.size());
         this.waits = new ConnectWaiters(this);
-        this.promised = new PendingFutures(home.site.world);
+        this.promised = new PendingFutures(home.contextState.platform);
         this.keepAlive = home.agent().loop.newTimer(() -> visit(this::keepAlive));
 
         // Every request may end in an error at once, and the completion queue must hold them all.
@@ -93,8 +93,8 @@ final class LaneState implements CompletionHandler {
                 .receiveDepth(receiveDepth)
                 .build();
         this.slots = PowersOfTwo.atLeast(sendDepth);
-        this.mostBytes = adapter.device.limit(Limit.MESSAGE_BYTES);
-        this.mostPending = nodes.size() * (sendDepth + receiveDepth + 1);
+        this.maxBytes = adapter.device.limit(Limit.MESSAGE_BYTES);
+        this.maxPending = nodes.size() * (sendDepth + receiveDepth + 1);
 
         Deque<Runnable> undo = new ArrayDeque<>();
         try {
@@ -219,7 +219,7 @@ final class LaneState implements CompletionHandler {
             isQuiet = false;
         }
         // The other end may be closing too, and waiting for its immediates to be taken. They stay for a poll.
-        if (!isQuiet && pending.size() < mostPending + LaneOptions.MOST_DEPTH) repay();
+        if (!isQuiet && pending.size() < maxPending + LaneOptions.MAX_DEPTH) repay();
         return isQuiet;
     }
 

@@ -42,7 +42,7 @@ public final class MemoryNode implements AutoCloseable {
         this.path = path;
         this.region = home.region.segment();
         this.allocator = new RegionAllocator(id(), home.options);
-        this.child = home.site.adopt(this::close);
+        this.child = home.contextState.adopt(this::close);
         home.agent().onFailure(this::onBroken);
         FlightEvents.connected("memory", home.member.deployment().id(), path.device(), path.passedOver());
         var _ = home.member.claim().lost().thenAccept(cause -> home.agent().execute(() -> expel(cause)));
@@ -63,7 +63,8 @@ public final class MemoryNode implements AutoCloseable {
     public static MemoryNode join(
             Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options)
             throws InterruptedException {
-        return Futures.await(InternalAccess.site(context).world, joinAsync(context, deployment, id, plane, options));
+        return Futures.await(
+                InternalAccess.contextState(context).platform, joinAsync(context, deployment, id, plane, options));
     }
 
     /** For several nodes on one thread, as in a simulation. Cancelling the future gives up the id. */
@@ -199,7 +200,7 @@ public final class MemoryNode implements AutoCloseable {
     }
 
     private CounterTotals<Lane> contextTraffic() {
-        return home.site.census.totalsOf("memory", Lane.COUNTERS);
+        return home.contextState.counterRegistry.totalsOf("memory", Lane.COUNTERS);
     }
 
     private synchronized List<Lane> lanes() {

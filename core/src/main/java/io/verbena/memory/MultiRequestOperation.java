@@ -16,12 +16,12 @@ import io.verbena.verbs.SendRequest;
  */
 final class MultiRequestOperation {
     private static final int REQUESTS_PER_POST = 16;
-    private static final long MOST_ANNOUNCED_BYTES = 0xFFFF_FFFFL;
+    private static final long MAX_ANNOUNCED_BYTES = 0xFFFF_FFFFL;
 
     private final LaneConnection connection;
     private final RcBatch batch;
-    private final long mostBytes;
-    private final int mostPieces;
+    private final long maxBytes;
+    private final int maxPieces;
 
     // The pieces: a region and an offset in it, a length, and an offset in the remote region.
     private Region[] regions = {};
@@ -42,8 +42,8 @@ final class MultiRequestOperation {
         this.connection = connection;
         this.batch = connection.pair.newSendBatch(
                 Math.min(REQUESTS_PER_POST, connection.pair.sizes().sendDepth()));
-        this.mostBytes = works.mostBytes;
-        this.mostPieces = connection.pair.sizes().sendPieces();
+        this.maxBytes = works.maxBytes;
+        this.maxPieces = connection.pair.sizes().sendPieces();
     }
 
     /** Checks and copies the pieces, whose remote places count from {@code origin}. Throws if one is refused. */
@@ -120,7 +120,7 @@ final class MultiRequestOperation {
                     hasImmediate ? bytes == total : unsent == 0,
                     operation != Operation.READ && bytes <= connection.inlineBytes);
         } else if (unannounced > 0) {
-            long bytes = Math.min(unannounced, MOST_ANNOUNCED_BYTES);
+            long bytes = Math.min(unannounced, MAX_ANNOUNCED_BYTES);
             unannounced -= bytes;
             finish(batch.send(tag).immediate((int) bytes), false, false);
         } else {
@@ -132,9 +132,9 @@ final class MultiRequestOperation {
     private long fill(SendRequest request, long at) {
         long bytes = 0;
         for (int added = 0;
-                added < mostPieces && piece < count && bytes < mostBytes && words[3 * piece + 2] == at + bytes;
+                added < maxPieces && piece < count && bytes < maxBytes && words[3 * piece + 2] == at + bytes;
                 added++) {
-            long length = Math.min(words[3 * piece + 1], mostBytes - bytes);
+            long length = Math.min(words[3 * piece + 1], maxBytes - bytes);
             request.add(regions[piece], words[3 * piece], length);
             bytes += length;
             words[3 * piece] += length;

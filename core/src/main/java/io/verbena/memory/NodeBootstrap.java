@@ -39,20 +39,20 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
     private boolean hasJoined;
 
     NodeBootstrap(Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options) {
-        ContextState site = InternalAccess.site(context);
+        ContextState contextState = InternalAccess.contextState(context);
         var _ = deployment.roleOf(id); // It knows the range.
         this.context = context;
         this.deployment = deployment;
         this.id = id;
         this.options = options;
         this.candidates = new DeviceCandidates(context, options);
-        this.agent = new BackgroundLoop(site.world, "node-" + id);
+        this.agent = new BackgroundLoop(contextState.platform, "node-" + id);
         this.timeout = options.joinTimeout().orElse(context.options().connectTimeout());
         this.deadline = agent.loop.newTimer(this::onDeadline);
-        this.startedAt = site.world.nanoTime();
-        site.checkOpen();
+        this.startedAt = contextState.platform.nanoTime();
+        contextState.checkOpen();
         this.claiming = plane.claim(id, timeout);
-        this.child = site.adopt(() -> agent.stop(
+        this.child = contextState.adopt(() -> agent.stop(
                 () -> release(new RdmaException(RdmaException.Kind.DISCONNECTED, "The context has closed."))));
     }
 
@@ -108,7 +108,7 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
         }
         hasJoined = true;
         child.leave();
-        Futures.complete(agent.world, () -> {
+        Futures.complete(agent.platform, () -> {
             if (!result.complete(node)) node.close();
         });
     }
@@ -130,7 +130,7 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
         } finally {
             var _ = claiming.thenAccept(ControlPlane.Claim::close);
             child.leave();
-            Futures.fail(agent.world, result, failure);
+            Futures.fail(agent.platform, result, failure);
         }
     }
 }

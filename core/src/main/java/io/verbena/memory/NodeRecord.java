@@ -42,7 +42,7 @@ record NodeRecord(
     private static final int PROBED = PLACE + 4;
     private static final int SETTLED = PLACE + 5;
     private static final int PASSED_OVER = PLACE + 6;
-    private static final int MOST_TEXT_BYTES = 512;
+    private static final int MAX_TEXT_BYTES = 512;
 
     HandshakeFields terms() {
         return HandshakeFields.NONE
@@ -52,7 +52,7 @@ record NodeRecord(
                 .with(PROBES, probes == null ? new byte[0] : probes.toBytes())
                 .with(PROBED, namesOf(Stream.ofNullable(probed)))
                 .with(SETTLED, namesOf(Stream.ofNullable(settled)))
-                .with(PASSED_OVER, String.join("\n", passedOver), MOST_TEXT_BYTES);
+                .with(PASSED_OVER, String.join("\n", passedOver), MAX_TEXT_BYTES);
     }
 
     private static byte[] namesOf(Stream<Adapter.Kind> kinds) {

@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 /** What a node's lanes share: its device, its memory and its membership. */
 final class NodeResources {
     final Context context;
-    final ContextState site;
+    final ContextState contextState;
     final Membership member;
     final NodeOptions options;
     final Adapter adapter;
@@ -42,7 +42,7 @@ final class NodeResources {
 
     NodeResources(Context context, Membership member, NodeOptions options, DeviceCandidates.Choice choice) {
         this.context = context;
-        this.site = InternalAccess.site(context);
+        this.contextState = InternalAccess.contextState(context);
         this.member = member;
         this.options = options;
         this.adapter = choice.adapter();

@@ -24,7 +24,7 @@ final class OperationSubmitter {
     private final LocalBuffers.Finder targets;
     private final @Nullable WireTrace trace;
     private final String label;
-    private final long mostBytes;
+    private final long maxBytes;
     private final boolean hasAtomics;
     private final RemoteRangeList single = new RemoteRangeList();
 
@@ -35,8 +35,8 @@ final class OperationSubmitter {
         this.byNode = works.byNode;
         this.sources = home.buffers.newFinder(false);
         this.targets = home.buffers.newFinder(true);
-        this.mostBytes = works.mostBytes;
-        this.trace = home.site.trace;
+        this.maxBytes = works.maxBytes;
+        this.trace = home.contextState.trace;
         this.label = Integer.toString(home.member.id());
         this.hasAtomics = home.adapter.device.supports(Capability.ATOMICS);
     }
@@ -66,7 +66,7 @@ final class OperationSubmitter {
             Signaling signaling) {
         RemoteNodeState link = linkTo(GlobalAddress.node(remote));
         LocalBuffers.Buffer buffer = (operation == Operation.READ ? targets : sources).find(local, offset, length);
-        if (length > mostBytes) {
+        if (length > maxBytes) {
             single.clear().add(local, offset, length, 0);
             return chain(operation, id, single, remote, immediate, signaling);
         }
@@ -158,7 +158,7 @@ final class OperationSubmitter {
     }
 
     private boolean turnAway(RemoteNodeState link, Operation operation, long id) {
-        if (works.pending.size() < works.mostPending && link.takeAsFailed(operation, id)) {
+        if (works.pending.size() < works.maxPending && link.takeAsFailed(operation, id)) {
             accepted++;
             return true;
         }

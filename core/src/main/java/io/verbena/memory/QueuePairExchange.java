@@ -71,7 +71,7 @@ final class QueuePairExchange {
     }
 
     private void announce(RcQueuePair pair) {
-        long token = home.site.world.random().nextLong(1, Long.MAX_VALUE);
+        long token = home.contextState.platform.random().nextLong(1, Long.MAX_VALUE);
         publish(token, LaneRecord.NOBODY, pair.address());
     }
 

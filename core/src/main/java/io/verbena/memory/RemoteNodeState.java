@@ -114,7 +114,7 @@ final class RemoteNodeState {
         isDraining = true;
         open = null;
         cause = why;
-        drainDeadline = works.home.site.world.nanoTime() + DRAIN_NANOS;
+        drainDeadline = works.home.contextState.platform.nanoTime() + DRAIN_NANOS;
         running.stop();
     }
 
@@ -123,7 +123,7 @@ final class RemoteNodeState {
         LaneConnection stopped = connection;
         if (!isDraining || stopped == null) return true;
         works.collect();
-        if (!stopped.isDrained() && works.home.site.world.nanoTime() - drainDeadline < 0) return false;
+        if (!stopped.isDrained() && works.home.contextState.platform.nanoTime() - drainDeadline < 0) return false;
         cause = stopped.finish(cause);
         works.hasMoved = true;
         if (hadBeenUp) {

@@ -30,22 +30,23 @@ public final class BlockingEndpoint implements AutoCloseable {
     private final BlockingDriver driver;
     private final ReceivedMessageQueue mailbox;
 
-    private final BlockingLifecycle lifetime;
+    private final BlockingLifecycle lifecycle;
     private final OrderedCompleter receiveOrder = new OrderedCompleter();
 
     private volatile @Nullable Consumer<BlockingPeer> onArrival;
 
     private BlockingEndpoint(Context context, EndpointOptions options, boolean ownsContext) {
-        ContextState site = InternalAccess.site(context);
-        BlockingDriver.checkPossible(site.world);
+        ContextState contextState = InternalAccess.contextState(context);
+        BlockingDriver.checkPossible(contextState.platform);
 
         this.endpoint = new Endpoint(context, options, new Events(), true);
-        this.mailbox = new ReceivedMessageQueue(endpoint.hub);
-        endpoint.hub.isAwaitedReply =
+        this.mailbox = new ReceivedMessageQueue(endpoint.shared);
+        endpoint.shared.isAwaitedReply =
                 reply -> wrapped(reply.sender()).outstanding.awaits(reply);
-        this.driver = new BlockingDriver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "messaging");
+        this.driver = new BlockingDriver(
+                contextState.platform, endpoint.shared.loop, endpoint::poll, endpoint::join, "messaging");
 
-        this.lifetime = new BlockingLifecycle(context, ownsContext, driver, endpoint::drain, this::release);
+        this.lifecycle = new BlockingLifecycle(context, ownsContext, driver, endpoint::drain, this::release);
     }
 
     /** Opens an endpoint on a context of its own, with the options that the environment gives. */
@@ -120,14 +121,15 @@ public final class BlockingEndpoint implements AutoCloseable {
     }
 
     private Promise<BlockingPeer> dial(String host, int port) {
-        HandshakeDialer.Target target = HandshakeDialer.Target.resolve(endpoint.hub.site.world, host, port);
+        HandshakeDialer.Target target =
+                HandshakeDialer.Target.resolve(endpoint.shared.contextState.platform, host, port);
         return driver.begin(promise ->
                 endpoint.connect(target).whenFetched(peer -> wrapped(peer).keepWhenConnected(promise), promise::fail));
     }
 
     private BlockingPeer wrapped(Peer peer) {
         if (peer.attachment() instanceof BlockingPeer known) return known;
-        var wrapper = new BlockingPeer(driver, endpoint.hub.site, peer);
+        var wrapper = new BlockingPeer(driver, endpoint.shared.contextState, peer);
         peer.attach(wrapper);
         return wrapper;
     }
@@ -221,12 +223,12 @@ public final class BlockingEndpoint implements AutoCloseable {
      */
     @Override
     public void close() {
-        lifetime.close();
+        lifecycle.close();
     }
 
     /** Closes at once, as {@link Endpoint#abort} does. Messages that have arrived can still be {@link #receive}d. */
     public void abort() {
-        lifetime.abort();
+        lifecycle.abort();
     }
 
     private void release() {

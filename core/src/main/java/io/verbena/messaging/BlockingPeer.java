@@ -33,7 +33,7 @@ public final class BlockingPeer implements AutoCloseable {
     final PendingCalls outstanding;
 
     private final BlockingDriver driver;
-    private final ContextState site;
+    private final ContextState contextState;
     private final Peer peer;
     private final Set<Promise<BlockingPeer>> awaitingConnection = new LinkedHashSet<>();
     private final Set<Promise<BlockingPeer>> awaitingEnd = new LinkedHashSet<>();
@@ -42,12 +42,12 @@ public final class BlockingPeer implements AutoCloseable {
     private final long requestSerial;
     private boolean isOver;
 
-    BlockingPeer(BlockingDriver driver, ContextState site, Peer peer) {
+    BlockingPeer(BlockingDriver driver, ContextState contextState, Peer peer) {
         this.driver = driver;
-        this.site = site;
+        this.contextState = contextState;
         this.peer = peer;
         this.outstanding = new PendingCalls(peer);
-        this.requestSerial = site.world.random().nextLong();
+        this.requestSerial = contextState.platform.random().nextLong();
     }
 
     /** That of the other endpoint. */
@@ -127,7 +127,7 @@ public final class BlockingPeer implements AutoCloseable {
      * @throws IllegalArgumentException if the buffer is read-only or of another context
      */
     public CompletableFuture<ReceivedMessage> requestAsync(Draft draft, Lease buffer, Duration timeout) {
-        if (InternalAccess.block(buffer, site).segment().isReadOnly())
+        if (InternalAccess.block(buffer, contextState).segment().isReadOnly())
             throw new IllegalArgumentException("A reply cannot land in read-only memory. Give a writable lease.");
         Draft shared = asRequest(draft);
         return this.<ReceivedMessage>onceTaken(

@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 final class CloseHandshake {
     private static final long LONGEST_PERIOD_NANOS = MILLISECONDS.toNanos(250);
 
-    private final EndpointState hub;
+    private final EndpointState shared;
     private final Session session;
     private final EventLoop.Timer watch;
     private final long patienceNanos;
@@ -27,14 +27,14 @@ final class CloseHandshake {
     private boolean hasFinished;
     private boolean isSaid;
 
-    CloseHandshake(EndpointState hub, Session session) {
-        this.hub = hub;
+    CloseHandshake(EndpointState shared, Session session) {
+        this.shared = shared;
         this.session = session;
-        this.patienceNanos = hub.options.closeTimeout().toNanos();
+        this.patienceNanos = shared.options.closeTimeout().toNanos();
         this.periodNanos = Math.min(LONGEST_PERIOD_NANOS, patienceNanos / 2);
-        this.quietNanos = Math.min(hub.peerTimeoutNanos, patienceNanos - periodNanos);
+        this.quietNanos = Math.min(shared.peerTimeoutNanos, patienceNanos - periodNanos);
         this.lastProgress = session.progress();
-        this.watch = hub.loop.newTimer(this::check);
+        this.watch = shared.loop.newTimer(this::check);
         watch.start(periodNanos);
     }
 
@@ -44,13 +44,13 @@ final class CloseHandshake {
         lastProgress = session.progress();
         if (stalledNanos < patienceNanos) {
             watch.start(periodNanos);
-            hub.agenda.add(session);
+            shared.readyList.add(session);
             return;
         }
         session.fail(
                 RdmaException.Kind.TIMED_OUT,
                 "Gave up closing gracefully: %s took nothing for %s. Check that it polls, or raise closeTimeout."
-                        .formatted(session, OptionChecks.time(hub.options.closeTimeout())));
+                        .formatted(session, OptionChecks.time(shared.options.closeTimeout())));
     }
 
     /** Returns true when it has sent the last frame. */

@@ -123,10 +123,10 @@ public final class Draft {
     }
 
     /** Copies all of the bytes. */
-    void gather(ContextState site, MemorySegment target, long start) {
+    void gather(ContextState contextState, MemorySegment target, long start) {
         for (int i = 0; i < count; start += lengths[i++]) {
             if (sources[i] instanceof Lease lease) {
-                MemorySegment source = InternalAccess.block(lease, site).segment();
+                MemorySegment source = InternalAccess.block(lease, contextState).segment();
                 MemorySegment.copy(source, InternalAccess.offset(lease) + offsets[i], target, start, lengths[i]);
             } else {
                 MemorySegment.copy((MemorySegment) sources[i], offsets[i], target, start, lengths[i]);

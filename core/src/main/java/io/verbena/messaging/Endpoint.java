@@ -22,28 +22,28 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Endpoint implements AutoCloseable {
     /** The largest message that is copied and sent at once. A larger one is announced, and follows in parts. */
-    public static final int EAGER_BYTES = MessagingProtocol.MOST_WHOLE_BYTES;
+    public static final int EAGER_BYTES = MessagingProtocol.MAX_WHOLE_BYTES;
 
-    final EndpointState hub;
+    final EndpointState shared;
 
     private final Context context;
     private final SessionTable roster;
     private final Connector mesh;
-    private final ReadyList agenda;
+    private final ReadyList readyList;
     private final EndpointAddress address;
     private final Set<PendingPeer> fetching = new LinkedHashSet<>();
 
-    private final PollGuard shell;
+    private final PollGuard pollGuard;
 
     Endpoint(Context context, EndpointOptions options, EndpointHandler handler, boolean isBlocking) {
         this.context = context;
-        this.hub = new EndpointState(context, options, handler, isBlocking);
-        hub.site.checkOpen();
-        this.roster = new SessionTable(hub, context);
+        this.shared = new EndpointState(context, options, handler, isBlocking);
+        shared.contextState.checkOpen();
+        this.roster = new SessionTable(shared, context);
         this.mesh = roster.mesh;
-        this.agenda = hub.agenda;
+        this.readyList = shared.readyList;
         this.address = new EndpointAddress(mesh.address());
-        this.shell = new PollGuard(hub.site, hub.loop, this::poll, this::nanosToDeadline);
+        this.pollGuard = new PollGuard(shared.contextState, shared.loop, this::poll, this::nanosToDeadline);
     }
 
     public static Endpoint open(Context context, EndpointHandler handler) {
@@ -53,7 +53,7 @@ public final class Endpoint implements AutoCloseable {
     /** Throws {@link RdmaException} if a named device cannot serve it, or under {@code auto} none can. */
     public static Endpoint open(Context context, EndpointOptions options, EndpointHandler handler) {
         var endpoint = new Endpoint(context, options, handler, false);
-        endpoint.shell.closeWithContext(endpoint::close);
+        endpoint.pollGuard.closeWithContext(endpoint::close);
         return endpoint;
     }
 
@@ -62,7 +62,7 @@ public final class Endpoint implements AutoCloseable {
     }
 
     public EndpointOptions options() {
-        return hub.options;
+        return shared.options;
     }
 
     /** Whoever has it, and the context's secret, can connect. No {@link #listen} is needed for that. */
@@ -78,7 +78,8 @@ public final class Endpoint implements AutoCloseable {
     /** Returns where it listens. Throws {@link RdmaException} if it cannot. */
     public InetSocketAddress listen(InetSocketAddress local) {
         checkNotClosing();
-        if (!hub.isAccepting) throw new IllegalStateException("This endpoint has stopped accepting. Open a new one.");
+        if (!shared.isAccepting)
+            throw new IllegalStateException("This endpoint has stopped accepting. Open a new one.");
         return mesh.directory.listen(local);
     }
 
@@ -99,13 +100,13 @@ public final class Endpoint implements AutoCloseable {
      * @throws RdmaException if the host's name is unknown
      */
     public PendingPeer connect(String host, int port) {
-        return connect(HandshakeDialer.Target.resolve(hub.site.world, host, port));
+        return connect(HandshakeDialer.Target.resolve(shared.contextState.platform, host, port));
     }
 
     PendingPeer connect(HandshakeDialer.Target target) {
         checkNotClosing();
         var pending = new PendingPeer();
-        long deadline = hub.loop.now() + context.options().connectTimeout().toNanos();
+        long deadline = shared.loop.now() + context.options().connectTimeout().toNanos();
         fetching.add(pending);
         Consumer<RdmaException> onFailed = failure -> {
             fetching.remove(pending);
@@ -116,7 +117,7 @@ public final class Endpoint implements AutoCloseable {
                 target,
                 fetched -> {
                     try {
-                        pending.found(roster.connect(fetched, deadline - hub.loop.now()).peer);
+                        pending.found(roster.connect(fetched, deadline - shared.loop.now()).peer);
                         fetching.remove(pending);
                     } catch (RdmaException failure) {
                         onFailed.accept(failure);
@@ -137,32 +138,32 @@ public final class Endpoint implements AutoCloseable {
      * but the handler throws, such as for want of heap, the endpoint fails all of its peers and closes.
      */
     public int poll() {
-        shell.beginPoll();
+        pollGuard.beginPoll();
         int work = 0;
         try {
-            hub.turn++;
-            if (!agenda.isEmpty()) work = agenda.attend();
+            shared.turn++;
+            if (!readyList.isEmpty()) work = readyList.attend();
             work += mesh.poll();
-            if (!agenda.isEmpty()) work += agenda.attend();
+            if (!readyList.isEmpty()) work += readyList.attend();
         } catch (RuntimeException | Error own) {
-            hub.callbacks.hold();
-            abort(shell.failed(own));
+            shared.callbacks.hold();
+            abort(pollGuard.failed(own));
             throw own;
         } finally {
-            shell.endPoll();
+            pollGuard.endPoll();
         }
-        hub.callbacks.rethrow();
+        shared.callbacks.rethrow();
         return work;
     }
 
     /** Like {@link #poll}, but sleeps until there is work. Returns 0 if there is none in time. */
     public int await(Duration timeout) throws InterruptedException {
-        return shell.await(timeout);
+        return pollGuard.await(timeout);
     }
 
     /** Has {@code poller} wake whenever {@link #poll} may have work. The polling thread does the waiting. */
     public Poller.Membership join(Poller poller) {
-        return shell.join(poller);
+        return pollGuard.join(poller);
     }
 
     /**
@@ -170,8 +171,8 @@ public final class Endpoint implements AutoCloseable {
      * own means calls this first: after a busy spell, only every 16th poll reads the clock.
      */
     public long nanosToDeadline() {
-        long nanos = hub.loop.prepareToSleep();
-        return agenda.isEmpty() ? nanos : 0;
+        long nanos = shared.loop.prepareToSleep();
+        return readyList.isEmpty() ? nanos : 0;
     }
 
     /** What became of peers and handshakes. Each {@link Peer} counts its own messages. */
@@ -189,8 +190,8 @@ public final class Endpoint implements AutoCloseable {
      * work that has come, and then {@link #close}.
      */
     public void stopAccepting() {
-        shell.checkOpen();
-        hub.isAccepting = false;
+        pollGuard.checkOpen();
+        shared.isAccepting = false;
         mesh.stopListening();
         roster.sessions().forEach(Session::resume);
     }
@@ -211,9 +212,9 @@ public final class Endpoint implements AutoCloseable {
      */
     @Override
     public void close() {
-        shell.close(
+        pollGuard.close(
                 () -> {
-                    hub.callbacks.hold();
+                    shared.callbacks.hold();
                     return drain();
                 },
                 this::abort);
@@ -221,19 +222,19 @@ public final class Endpoint implements AutoCloseable {
 
     /** Closes at once. Sends that have no result fail, and the peers find their connections dead. */
     public void abort() {
-        shell.checkNotPolling();
+        pollGuard.checkNotPolling();
         abort(null);
     }
 
     /** The peers fail with the cause, if there is one. */
     void abort(@Nullable RdmaException cause) {
-        shell.abort(() -> {
+        pollGuard.abort(() -> {
             try {
                 var _ = drain();
             } finally {
                 roster.close(cause);
             }
-            if (cause == null) hub.callbacks.letGo();
+            if (cause == null) shared.callbacks.letGo();
         });
     }
 

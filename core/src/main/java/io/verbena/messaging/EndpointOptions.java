@@ -77,11 +77,11 @@ public final class EndpointOptions {
 
     /** Builds {@link EndpointOptions}, whose methods say what each option means. A wrong value throws at once. */
     public static final class Builder {
-        private static final int MOST = 1 << 20;
+        private static final int MAX_COUNT = 1 << 20;
 
         private long maxMessageBytes = 256 << 20;
         private int maxPeers = 2000;
-        private int maxInFlight = MessagingProtocol.MOST_RECORDS;
+        private int maxInFlight = MessagingProtocol.MAX_RECORDS;
         private int queueDepth = 256;
         private int receiveDepth = 256;
         private boolean checksums;
@@ -97,22 +97,22 @@ public final class EndpointOptions {
         }
 
         public Builder maxPeers(int value) {
-            maxPeers = OptionChecks.check("maxPeers", value, 1, MOST);
+            maxPeers = OptionChecks.check("maxPeers", value, 1, MAX_COUNT);
             return this;
         }
 
         public Builder maxInFlight(int value) {
-            maxInFlight = OptionChecks.check("maxInFlight", value, 1, MessagingProtocol.MOST_RECORDS);
+            maxInFlight = OptionChecks.check("maxInFlight", value, 1, MessagingProtocol.MAX_RECORDS);
             return this;
         }
 
         public Builder queueDepth(int value) {
-            queueDepth = OptionChecks.check("queueDepth", value, 1, MOST);
+            queueDepth = OptionChecks.check("queueDepth", value, 1, MAX_COUNT);
             return this;
         }
 
         public Builder receiveDepth(int value) {
-            receiveDepth = OptionChecks.check("receiveDepth", value, 1, MOST);
+            receiveDepth = OptionChecks.check("receiveDepth", value, 1, MAX_COUNT);
             return this;
         }
 
@@ -133,7 +133,7 @@ public final class EndpointOptions {
         }
 
         public Builder inboxDepth(int value) {
-            inboxDepth = OptionChecks.check("inboxDepth", value, 1, MOST);
+            inboxDepth = OptionChecks.check("inboxDepth", value, 1, MAX_COUNT);
             return this;
         }
 

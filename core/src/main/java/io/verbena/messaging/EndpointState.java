@@ -13,23 +13,23 @@ import java.util.zip.CRC32C;
 
 /** What all of an endpoint's sessions share. */
 final class EndpointState {
-    final ContextState site;
+    final ContextState contextState;
     final EventLoop loop;
     final EndpointOptions options;
     final long peerTimeoutNanos;
     final HandlerInvoker callbacks;
-    final ReadyList agenda;
+    final ReadyList readyList;
     /** Whether the endpoint is the inside of a {@link BlockingEndpoint}. */
     final boolean isBlocking;
 
     final Message message;
     final ObjectPool<QueuedSend> parcels;
     final ObjectPool<MessageSender.Mark> marks =
-            new ObjectPool<>(MessageSender.Mark::new, MessagingProtocol.MOST_RECORDS);
+            new ObjectPool<>(MessageSender.Mark::new, MessagingProtocol.MAX_RECORDS);
     final ObjectPool<DeferredRecord> spareArrivals =
-            new ObjectPool<>(DeferredRecord::new, MessagingProtocol.MOST_RECORDS);
+            new ObjectPool<>(DeferredRecord::new, MessagingProtocol.MAX_RECORDS);
     final ObjectPool<InboundLargeMessage> transfers =
-            new ObjectPool<>(InboundLargeMessage::new, MessagingProtocol.MOST_RECORDS);
+            new ObjectPool<>(InboundLargeMessage::new, MessagingProtocol.MAX_RECORDS);
     /** For the send methods that take one buffer. */
     final Draft draft = new Draft();
 
@@ -45,19 +45,19 @@ final class EndpointState {
 
     EndpointState(Context context, EndpointOptions options, EndpointHandler handler, boolean isBlocking) {
         this.isBlocking = isBlocking;
-        this.site = InternalAccess.site(context);
+        this.contextState = InternalAccess.contextState(context);
         this.peerTimeoutNanos = context.options().peerTimeout().toNanos();
-        this.loop = new EventLoop(site.world);
+        this.loop = new EventLoop(contextState.platform);
         this.options = options;
         this.callbacks = new HandlerInvoker(handler, isBlocking);
-        this.agenda = new ReadyList(loop);
-        this.message = new Message(site);
+        this.readyList = new ReadyList(loop);
+        this.message = new Message(contextState);
         this.parcels = new ObjectPool<>(QueuedSend::new, Math.max(1024, options.queueDepth()));
     }
 
     /** Whether less than that many quarters of the pool's share for outgoing copies are in use. */
     boolean isStagingBelowQuarters(int quarters) {
-        return site.staging.leasedBytes() < site.staging.capacity() / 4 * quarters;
+        return contextState.staging.leasedBytes() < contextState.staging.capacity() / 4 * quarters;
     }
 
     /** Checks the record at {@code at}, which has its bytes in its body. */

@@ -43,7 +43,7 @@ final class FrameWriter extends SendWindow {
     /** The peer's records that have been consumed here. */
     long consumed;
 
-    private final EndpointState hub;
+    private final EndpointState shared;
     private final Session session;
     private final DeviceQueues dock;
     private final MemorySegment scratch;
@@ -62,9 +62,9 @@ final class FrameWriter extends SendWindow {
     private int turn;
     private int sentThisTurn;
 
-    FrameWriter(EndpointState hub, Session session, RcConnection connection, @Nullable FrameWriter ofMessages) {
-        super(hub.loop);
-        this.hub = hub;
+    FrameWriter(EndpointState shared, Session session, RcConnection connection, @Nullable FrameWriter ofMessages) {
+        super(shared.loop);
+        this.shared = shared;
         this.isReplyFlow = ofMessages != null;
         this.other = ofMessages;
         if (ofMessages != null) ofMessages.other = this;
@@ -100,16 +100,16 @@ final class FrameWriter extends SendWindow {
         boolean mayGoInline = bytes <= inlineBytes && maySend();
         if (mayGoInline && !isMoreToCome && isEarly()) return 0;
         // When the pool runs low, a peer that takes nothing gets no more of it. Its next acknowledgement ends the wait.
-        boolean mayLease = (sending.isEmpty() && maySend()) || hub.isStagingBelowQuarters(3);
+        boolean mayLease = (sending.isEmpty() && maySend()) || shared.isStagingBelowQuarters(3);
         if (mayLease) open = leaseFrame();
         if (open != null || mayGoInline) return 0;
-        if (mayLease) hub.agenda.addWhenPoolMayHaveRoom(session);
+        if (mayLease) shared.readyList.addWhenPoolMayHaveRoom(session);
         return NO_ROOM;
     }
 
     /** Registering can fail, and must do so before a record is in the frame. */
     private @Nullable Block leaseFrame() {
-        Block frame = hub.site.staging.tryLease(DeviceQueues.FRAME_BYTES);
+        Block frame = shared.contextState.staging.tryLease(DeviceQueues.FRAME_BYTES);
         try {
             if (frame != null) frame.region(dock.adapter);
             return frame;
@@ -127,12 +127,12 @@ final class FrameWriter extends SendWindow {
             return;
         }
         filled += bytes;
-        if (isMoreToCome || !isEarly() || !flush()) hub.agenda.add(session);
+        if (isMoreToCome || !isEarly() || !flush()) shared.readyList.add(session);
     }
 
     boolean isEarly() {
-        if (turn != hub.turn) {
-            turn = hub.turn;
+        if (turn != shared.turn) {
+            turn = shared.turn;
             sentThisTurn = 0;
         }
         return sentThisTurn < SENT_AT_ONCE;
@@ -198,7 +198,7 @@ final class FrameWriter extends SendWindow {
     @Override
     void owe(int notice) {
         owedNotices |= 1 << notice;
-        hub.agenda.add(session);
+        shared.readyList.add(session);
     }
 
     /**

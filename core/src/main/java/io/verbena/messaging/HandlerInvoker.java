@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Calls the user's handler, and keeps what that throws until the endpoint is in order again. */
 final class HandlerInvoker {
-    private static final int MOST_SUPPRESSED = 8;
+    private static final int MAX_SUPPRESSED = 8;
 
     private final EndpointHandler handler;
     private final boolean isOwnHandler;
@@ -63,9 +63,9 @@ final class HandlerInvoker {
     }
 
     /** Has the transfer use the handler's buffer, if that gives one. A failure refuses the message. */
-    void askForBuffer(Message announced, InboundLargeMessage transfer, ContextState site) {
+    void askForBuffer(Message announced, InboundLargeMessage transfer, ContextState contextState) {
         try (Lease lease = handler.bufferFor(announced)) {
-            if (lease != null) transfer.use(lease, site);
+            if (lease != null) transfer.use(lease, contextState);
         } catch (Throwable failure) {
             transfer.refusal = MessagingProtocol.NO_BUFFER;
             keep(failure);
@@ -77,7 +77,7 @@ final class HandlerInvoker {
     private void keep(Throwable failure) {
         if (isOwnHandler) throw Linux.unchecked(failure);
         if (thrown == null) thrown = failure;
-        else if (thrown != failure && thrown.getSuppressed().length < MOST_SUPPRESSED) thrown.addSuppressed(failure);
+        else if (thrown != failure && thrown.getSuppressed().length < MAX_SUPPRESSED) thrown.addSuppressed(failure);
     }
 
     /** While the endpoint closes, which no handler's failure should cut short. */

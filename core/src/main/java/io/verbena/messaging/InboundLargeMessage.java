@@ -59,8 +59,8 @@ final class InboundLargeMessage {
         return refusal == MessagingProtocol.PLAIN && !isUnwanted ? block : null;
     }
 
-    void use(Lease lease, ContextState site) {
-        Block given = InternalAccess.block(lease, site);
+    void use(Lease lease, ContextState contextState) {
+        Block given = InternalAccess.block(lease, contextState);
         if (lease.size() < size || given.segment().isReadOnly()) {
             refusal = MessagingProtocol.NO_BUFFER;
         } else {

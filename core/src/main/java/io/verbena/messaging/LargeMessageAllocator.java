@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Finds the buffers for a flow's large messages, one at a time, and gives them back. */
 final class LargeMessageAllocator {
-    private final EndpointState hub;
+    private final EndpointState shared;
     private final Session session;
     private final Adapter adapter;
     private final BlockPool pool;
@@ -29,28 +29,28 @@ final class LargeMessageAllocator {
 
     /** @param awaitingSender gives the message that only its sender can move on, if there is one */
     LargeMessageAllocator(
-            EndpointState hub,
+            EndpointState shared,
             Session session,
             FrameWriter frames,
             Supplier<@Nullable InboundLargeMessage> awaitingSender) {
         this.frames = frames;
         this.awaitingSender = awaitingSender;
-        this.stallWatch = hub.loop.newTimer(this::onStallWatch);
-        this.hub = hub;
+        this.stallWatch = shared.loop.newTimer(this::onStallWatch);
+        this.shared = shared;
         this.session = session;
         this.adapter = frames.connection.dock.adapter;
-        this.pool = hub.site.arrivals;
-        this.turns = hub.site.arrivalTurns;
+        this.pool = shared.contextState.arrivals;
+        this.turns = shared.contextState.arrivalTurns;
     }
 
     /** Gives the transfer a block or a refusal, unless it needs neither. Returns false while it has to wait. */
     boolean find(InboundLargeMessage transfer) {
         try {
             if (needsBlock(transfer) && isReplyToBlockingCall(transfer)) {
-                transfer.isUnwanted = !hub.isAwaitedReply.test(describe(transfer));
+                transfer.isUnwanted = !shared.isAwaitedReply.test(describe(transfer));
             }
             if (needsBlock(transfer) && !transfer.hasAskedHandler)
-                hub.callbacks.askForBuffer(describe(transfer), transfer, hub.site);
+                shared.callbacks.askForBuffer(describe(transfer), transfer, shared.contextState);
             transfer.hasAskedHandler = true;
             if (needsBlock(transfer) && !lease(transfer)) return false;
             if (transfer.block != null && adapter.sharesMemoryWithPeers()) transfer.block.region(adapter);
@@ -68,13 +68,13 @@ final class LargeMessageAllocator {
     }
 
     private boolean isReplyToBlockingCall(InboundLargeMessage transfer) {
-        return hub.isBlocking && (transfer.flags & MessagingProtocol.REPLY) != 0;
+        return shared.isBlocking && (transfer.flags & MessagingProtocol.REPLY) != 0;
     }
 
     private boolean lease(InboundLargeMessage transfer) {
         boolean isReply = isReplyToBlockingCall(transfer);
         boolean fits = pool.canEverLease(transfer.size);
-        boolean hasTurn = isReply || !turns.isClaimed() || turns.letsPass(waiter(), hub.loop.now());
+        boolean hasTurn = isReply || !turns.isClaimed() || turns.letsPass(waiter(), shared.loop.now());
         if (fits && hasTurn) transfer.block = pool.tryLease(transfer.size);
         if (transfer.block == null && isReply) transfer.block = borrow(transfer.size);
         if (transfer.block != null) {
@@ -82,8 +82,8 @@ final class LargeMessageAllocator {
             leasedBlocks++;
             if (!stallWatch.isRunning()) watchForStall();
         } else if (fits && (!hasTurn || isWorthWaiting(transfer))) {
-            turns.claim(waiter(), hub.loop.now());
-            hub.agenda.addWhenPoolMayHaveRoom(session);
+            turns.claim(waiter(), shared.loop.now());
+            shared.readyList.addWhenPoolMayHaveRoom(session);
             return false;
         } else {
             transfer.refusal = MessagingProtocol.NO_BUFFER;
@@ -96,26 +96,26 @@ final class LargeMessageAllocator {
      * program has asked for, so it may use the share for the program's leases, of which it leaves a quarter.
      */
     private @Nullable Block borrow(long bytes) {
-        BlockPool leases = hub.site.leases;
+        BlockPool leases = shared.contextState.leases;
         return leases.leasedBytes() + bytes <= leases.capacity() / 4 * 3 ? leases.tryLease(bytes) : null;
     }
 
     private PoolWaitQueue.Waiter waiter() {
-        if (waiter == null) waiter = new PoolWaitQueue.Waiter(hub.loop.now(), hub.peerTimeoutNanos);
+        if (waiter == null) waiter = new PoolWaitQueue.Waiter(shared.loop.now(), shared.peerTimeoutNanos);
         return waiter;
     }
 
     /** A full pool empties as messages are closed. One whose slabs are each kept by a few small blocks may never. */
     private boolean isWorthWaiting(InboundLargeMessage transfer) {
-        if (!isFragmented) fragmentedSince = hub.loop.now();
+        if (!isFragmented) fragmentedSince = shared.loop.now();
         isFragmented = pool.hasRoomFor(transfer.size);
-        return hub.loop.now() - fragmentedSince < hub.peerTimeoutNanos;
+        return shared.loop.now() - fragmentedSince < shared.peerTimeoutNanos;
     }
 
     private void watchForStall() {
         consumedAtLook = frames.consumed;
         shortagesAtLook = pool.shortages();
-        stallWatch.start(hub.peerTimeoutNanos);
+        stallWatch.start(shared.peerTimeoutNanos);
     }
 
     /** A sender that stops in mid-message loses its buffer, if others wait for one. */
@@ -142,14 +142,14 @@ final class LargeMessageAllocator {
     }
 
     void release(InboundLargeMessage transfer) {
-        if (transfer.isSupplied) hub.callbacks.onAbandoned(describe(transfer));
+        if (transfer.isSupplied) shared.callbacks.onAbandoned(describe(transfer));
         if (transfer.isLeased) leasedBlocks--;
         transfer.isLeased = false;
         transfer.release();
-        hub.agenda.retryStarved();
+        shared.readyList.retryStarved();
     }
 
     Message describe(InboundLargeMessage transfer) {
-        return hub.message.of(session.peer, transfer.flags, transfer.idHigh, transfer.idLow, transfer.size);
+        return shared.message.of(session.peer, transfer.flags, transfer.idHigh, transfer.idLow, transfer.size);
     }
 }

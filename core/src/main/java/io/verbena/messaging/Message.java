@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A message that has come. The endpoint reuses this object, so it and its bytes are valid only during the handler's call. */
 public final class Message {
-    private final ContextState site;
+    private final ContextState contextState;
     private @Nullable Peer sender;
     private MemorySegment buffer = MemorySegment.NULL;
     private @Nullable Block block;
@@ -26,8 +26,8 @@ public final class Message {
     private boolean isValid;
     private boolean hasBytes;
 
-    Message(ContextState site) {
-        this.site = site;
+    Message(ContextState contextState) {
+        this.contextState = contextState;
     }
 
     /** A reference is stored only if it differs, which spares the collector's write barrier. */
@@ -127,15 +127,15 @@ public final class Message {
      */
     public Lease keep() {
         check(hasBytes);
-        if (block != null) return InternalAccess.newLease(site, block.retain(), offset, size);
-        Block copy = site.arrivals.tryLease(size);
+        if (block != null) return InternalAccess.newLease(contextState, block.retain(), offset, size);
+        Block copy = contextState.arrivals.tryLease(size);
         if (copy == null) {
             throw new RdmaException(
                     RdmaException.Kind.EXHAUSTED,
                     "The pool has no room to keep a message. Use toByteArray(), close kept ones, or raise poolBytes.");
         }
         MemorySegment.copy(buffer, offset, copy.segment(), 0, size);
-        return InternalAccess.newLease(site, copy, 0, size);
+        return InternalAccess.newLease(contextState, copy, 0, size);
     }
 
     private void check(boolean isAvailable) {

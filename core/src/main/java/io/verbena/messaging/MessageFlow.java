@@ -18,14 +18,14 @@ final class MessageFlow {
 
     /** @param messages the connection's message flow, if this one is its reply flow */
     MessageFlow(
-            EndpointState hub,
+            EndpointState shared,
             Session session,
             EstablishedConnection established,
             MessageSender outbox,
             @Nullable MessageFlow messages) {
         this.frames =
-                new FrameWriter(hub, session, established.connection(), messages == null ? null : messages.frames);
-        this.inbox = new MessageReceiver(hub, session, frames, established.serial());
+                new FrameWriter(shared, session, established.connection(), messages == null ? null : messages.frames);
+        this.inbox = new MessageReceiver(shared, session, frames, established.serial());
         this.outbox = outbox;
         outbox.start(frames, established.terms());
     }

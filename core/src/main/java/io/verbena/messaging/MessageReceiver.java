@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class MessageReceiver {
     /** Reading further ahead of the handler would only push the buffers out of the cache. */
-    private static final int MOST_BYTES_AHEAD = 2 << 20;
+    private static final int MAX_BYTES_AHEAD = 2 << 20;
     /** A run of small messages can lie on either side of each other record. */
     private static final int MAX_ARRIVALS = 2 * MessagingProtocol.MAX_PART_RECORDS + 1;
 
@@ -27,7 +27,7 @@ final class MessageReceiver {
     /** The peer has said that it has no more messages, and all have been consumed. */
     boolean hasFinished;
 
-    private final EndpointState hub;
+    private final EndpointState shared;
     private final Session session;
     private final FrameWriter frames;
     private final LargeMessageAllocator buffers;
@@ -53,15 +53,15 @@ final class MessageReceiver {
     private boolean lacksBuffer;
 
     /** The serial is the first half of the ids that the sender leaves open. The second counts its messages. */
-    MessageReceiver(EndpointState hub, Session session, FrameWriter frames, long serial) {
-        this.hub = hub;
+    MessageReceiver(EndpointState shared, Session session, FrameWriter frames, long serial) {
+        this.shared = shared;
         this.session = session;
         this.frames = frames;
         this.serial = serial;
-        this.limit = hub.options.maxMessageBytes();
+        this.limit = shared.options.maxMessageBytes();
         this.requiredFlags = frames.isReplyFlow ? MessagingProtocol.REPLY : 0;
-        this.backlog = new DeferredRecordBuffer(hub.site.backlogs);
-        this.buffers = new LargeMessageAllocator(hub, session, frames, () -> pending > 0 ? null : incomplete);
+        this.backlog = new DeferredRecordBuffer(shared.contextState.backlogs);
+        this.buffers = new LargeMessageAllocator(shared, session, frames, () -> pending > 0 ? null : incomplete);
         updateDirectLimit();
     }
 
@@ -83,18 +83,18 @@ final class MessageReceiver {
     }
 
     private boolean refuses(int flags) {
-        return !hub.isAccepting && (flags & MessagingProtocol.REPLY) == 0;
+        return !shared.isAccepting && (flags & MessagingProtocol.REPLY) == 0;
     }
 
     /** Returns false if the frame breaks the protocol. */
     boolean onFrame(MemorySegment memory, long offset, int length) {
-        HandlerInvoker callbacks = hub.callbacks;
+        HandlerInvoker callbacks = shared.callbacks;
         long end = offset + (length & -Long.BYTES);
         for (long at = offset; at < end && session.isReceiving(); ) {
             long header = memory.get(MessagingProtocol.WORD, at);
             long next = at + MessagingProtocol.recordBytes(header);
             if (next > end) return false;
-            if (isDirect(header) && hub.isIntact(header, memory, at)) {
+            if (isDirect(header) && shared.isIntact(header, memory, at)) {
                 // The handler is called from here, because the JIT compiler inlines only so deep into what it sends.
                 callbacks.onMessage(consumeSmall(header, memory, at, messagesSeen++));
             } else {
@@ -115,7 +115,7 @@ final class MessageReceiver {
 
     /** Call it when the peer has been paused or resumed, or the endpoint has stopped accepting. */
     void updateDirectLimit() {
-        directLimit = isInMidMessage() || isPaused() || !hub.isAccepting ? -1 : limit;
+        directLimit = isInMidMessage() || isPaused() || !shared.isAccepting ? -1 : limit;
     }
 
     private boolean isAllowed(long header) {
@@ -141,7 +141,7 @@ final class MessageReceiver {
         int size = MessagingProtocol.bodyBytes(header);
         long idHigh = idHigh(flags, memory, at);
         long idLow = idLow(flags, memory, at, number);
-        Message message = hub.message;
+        Message message = shared.message;
         Peer peer = session.peer;
         countDelivery(size);
         return message.of(peer, flags, idHigh, idLow, size).at(memory, at + MessagingProtocol.bodyOffset(flags), null);
@@ -191,7 +191,7 @@ final class MessageReceiver {
     }
 
     private DeferredRecord defer(long header, @Nullable InboundLargeMessage transfer) {
-        DeferredRecord arrival = hub.spareArrivals.take();
+        DeferredRecord arrival = shared.spareArrivals.take();
         arrival.header = header;
         arrival.transfer = transfer;
         arrival.bytes = arrival.messages = 0;
@@ -216,7 +216,7 @@ final class MessageReceiver {
     private boolean onAnnounced(long header, MemorySegment memory, long at) {
         int flags = MessagingProtocol.flags(header);
         long size = memory.get(MessagingProtocol.WORD, at + MessagingProtocol.bodyOffset(flags));
-        incomplete = hub.transfers
+        incomplete = shared.transfers
                 .take()
                 .begin(flags, idHigh(flags, memory, at), idLow(flags, memory, at, messagesSeen++), size);
         defer(header, incomplete);
@@ -253,7 +253,7 @@ final class MessageReceiver {
     private void place(long header, InboundLargeMessage transfer, long position, MemorySegment memory, long at) {
         Block target = transfer.target();
         if (target == null) return;
-        if (!hub.isIntact(header, memory, at)) transfer.refusal = MessagingProtocol.CORRUPT;
+        if (!shared.isIntact(header, memory, at)) transfer.refusal = MessagingProtocol.CORRUPT;
         long body = at + MessagingProtocol.bodyOffset(MessagingProtocol.flags(header));
         MemorySegment.copy(
                 memory, body, target.segment(), transfer.offset + position, MessagingProtocol.bodyBytes(header));
@@ -290,7 +290,7 @@ final class MessageReceiver {
         pending--;
         bytesAhead -= done.bytes;
         done.transfer = null;
-        hub.spareArrivals.put(done);
+        shared.spareArrivals.put(done);
     }
 
     private boolean start(DeferredRecord arrival) {
@@ -298,7 +298,7 @@ final class MessageReceiver {
         if (transfer == null
                 || (arrival.kind() != MessagingProtocol.ANNOUNCEMENT && arrival.kind() != MessagingProtocol.PIECE))
             return true;
-        if (bytesAhead >= MOST_BYTES_AHEAD) return false;
+        if (bytesAhead >= MAX_BYTES_AHEAD) return false;
         if (arrival.kind() == MessagingProtocol.ANNOUNCEMENT) return startTransfer(transfer);
         Block target = transfer.target();
         return target == null || tryRead(arrival, transfer, target, transfer.offset + arrival.position, arrival.bytes);
@@ -307,7 +307,7 @@ final class MessageReceiver {
     private boolean startTransfer(InboundLargeMessage transfer) {
         // Delivering a message ahead of it may pause this peer, which should then hold little of the pool.
         if (isPaused()) buffers.stopWaiting();
-        if (isPaused() || (transfer.size > MOST_BYTES_AHEAD && !started.isEmpty())) return false;
+        if (isPaused() || (transfer.size > MAX_BYTES_AHEAD && !started.isEmpty())) return false;
         if (refuses(transfer.flags)) transfer.refusal = MessagingProtocol.NOT_ACCEPTING;
         lacksBuffer = !buffers.find(transfer);
         return !lacksBuffer;
@@ -344,12 +344,12 @@ final class MessageReceiver {
         long header = memory.get(MessagingProtocol.WORD, at);
         int refusal = refuses(MessagingProtocol.flags(header))
                 ? MessagingProtocol.NOT_ACCEPTING
-                : hub.isIntact(header, memory, at) ? MessagingProtocol.PLAIN : MessagingProtocol.CORRUPT;
+                : shared.isIntact(header, memory, at) ? MessagingProtocol.PLAIN : MessagingProtocol.CORRUPT;
         if (refusal != MessagingProtocol.PLAIN && !consumeRefusing(refusal)) return false;
         backlog.remove(MessagingProtocol.recordBytes(header));
         run.messages--;
         long number = run.number++;
-        if (refusal == MessagingProtocol.PLAIN) hub.callbacks.onMessage(consumeSmall(header, memory, at, number));
+        if (refusal == MessagingProtocol.PLAIN) shared.callbacks.onMessage(consumeSmall(header, memory, at, number));
         return true;
     }
 
@@ -360,7 +360,7 @@ final class MessageReceiver {
             if (isPaused()) return false;
             transfer.isSupplied = false;
             countDelivery(transfer.size);
-            hub.callbacks.onMessage(buffers.describe(transfer).at(target.readOnly, transfer.offset, target));
+            shared.callbacks.onMessage(buffers.describe(transfer).at(target.readOnly, transfer.offset, target));
         } else if (transfer.refusal != MessagingProtocol.PLAIN && !transfer.hasToldRefusal) {
             if (!consumeRefusing(transfer.refusal)) return false;
             transfer.hasToldRefusal = true;
@@ -370,7 +370,7 @@ final class MessageReceiver {
         if (part.kind() == MessagingProtocol.DATA) backlog.remove(MessagingProtocol.recordBytes(part.header));
         if (part.kind() == MessagingProtocol.END || part.kind() == MessagingProtocol.VOID) {
             buffers.release(transfer);
-            hub.transfers.put(transfer);
+            shared.transfers.put(transfer);
         }
         return true;
     }
@@ -381,7 +381,7 @@ final class MessageReceiver {
         if (part.kind() == MessagingProtocol.DATA) {
             place(part.header, transfer, part.position, backlog.memory(), backlog.head());
         } else if (part.kind() == MessagingProtocol.PIECE && target != null) {
-            if (!hub.isIntact(part.header, target.segment(), transfer.offset + part.position, part.bytes))
+            if (!shared.isIntact(part.header, target.segment(), transfer.offset + part.position, part.bytes))
                 transfer.refusal = MessagingProtocol.CORRUPT;
         } else if (part.kind() == MessagingProtocol.END) {
             if (target != null && refuses(transfer.flags)) transfer.refusal = MessagingProtocol.NOT_ACCEPTING;
@@ -393,9 +393,9 @@ final class MessageReceiver {
 
     private boolean checkGuard(DeferredRecord end, InboundLargeMessage transfer) {
         if (!end.hasBeenRead && transfer.target() != null) {
-            if (guardCopy == null) guardCopy = hub.site.staging.tryLease(LeaseGuard.BYTES);
+            if (guardCopy == null) guardCopy = shared.contextState.staging.tryLease(LeaseGuard.BYTES);
             VarHandle.acquireFence();
-            if (guardCopy == null) hub.agenda.addWhenPoolMayHaveRoom(session);
+            if (guardCopy == null) shared.readyList.addWhenPoolMayHaveRoom(session);
             else tryRead(end, transfer, guardCopy, 0, LeaseGuard.BYTES);
             return false;
         }

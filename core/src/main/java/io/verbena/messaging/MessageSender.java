@@ -52,7 +52,7 @@ final class MessageSender {
     @Nullable
     SendResultSequencer resultOrder;
 
-    private final EndpointState hub;
+    private final EndpointState shared;
     private final Session session;
     private final long handleBase;
     private final boolean isReplyFlow;
@@ -74,27 +74,29 @@ final class MessageSender {
     /** What the peer has said against the oldest message. */
     private @Nullable RdmaException refusal;
 
-    MessageSender(EndpointState hub, Session session, long serial, boolean isReplyFlow, @Nullable LongConsumer tracer) {
+    MessageSender(
+            EndpointState shared, Session session, long serial, boolean isReplyFlow, @Nullable LongConsumer tracer) {
         this.isReplyFlow = isReplyFlow;
         this.tracer = tracer;
-        this.hub = hub;
+        this.shared = shared;
         this.session = session;
         this.handleBase = ((serial << MESSAGE_BITS) & Long.MAX_VALUE) | (isReplyFlow ? REPLY_FLOW : 0);
-        this.window = hub.options.maxInFlight();
-        this.checksumFlag = hub.options.checksums() ? MessagingProtocol.HAS_CHECKSUM : 0;
+        this.window = shared.options.maxInFlight();
+        this.checksumFlag = shared.options.checksums() ? MessagingProtocol.HAS_CHECKSUM : 0;
     }
 
     void start(FrameWriter connected, HandshakeFields terms) {
         frames = connected;
         if (RendezvousSender.arePossibleOn(connected.connection.dock.adapter))
-            offers = new RendezvousSender(hub, session, connected, terms.number(MessagingProtocol.MAX_PIECE_BYTES));
+            offers = new RendezvousSender(
+                    shared, session, connected, terms.number(MessagingProtocol.FIELD_MAX_PIECE_BYTES));
         peerLimit = terms.number(MessagingProtocol.MAX_MESSAGE_BYTES);
         updateDirectLimit();
     }
 
     void updateDirectLimit() {
         boolean isDirect = frames != null && queue.isEmpty() && session.state() == ConnectionState.CONNECTED;
-        directLimit = isDirect ? Math.min(MessagingProtocol.MOST_WHOLE_BYTES, peerLimit) : -1;
+        directLimit = isDirect ? Math.min(MessagingProtocol.MAX_WHOLE_BYTES, peerLimit) : -1;
     }
 
     /**
@@ -120,7 +122,7 @@ final class MessageSender {
     long trySend(Draft draft) {
         int body = reserveWhole(draft.size(), draft.flags);
         if (body < 0) return enqueue(draft);
-        draft.gather(hub.site, memory(), body);
+        draft.gather(shared.contextState, memory(), body);
         return commitWhole(body, (int) draft.size(), draft.flags, draft.idHigh, draft.idLow);
     }
 
@@ -140,7 +142,7 @@ final class MessageSender {
 
     private void writeBytes(int kind, int body, int size, int flags, long idHigh, long idLow, boolean isMoreToCome) {
         MemorySegment memory = memory();
-        int checksum = checksumFlag == 0 ? 0 : hub.checksum(memory, body, size);
+        int checksum = checksumFlag == 0 ? 0 : shared.checksum(memory, body, size);
         // The padding would otherwise show what the buffer last held.
         if ((size & 7) != 0) memory.set(MessagingProtocol.WORD, body + (size & -8L), lastWord(memory, body, size));
         write(body, MessagingProtocol.header(kind, flags | checksumFlag, size, checksum), idHigh, idLow, isMoreToCome);
@@ -179,11 +181,11 @@ final class MessageSender {
     /** Returns the handle, or {@link Peer#BACK_PRESSURED}. */
     long enqueue(Draft draft) {
         session.checkAccepting();
-        if (queue.size() >= hub.options.queueDepth()) return pushBack();
-        QueuedSend parcel = hub.parcels.take();
+        if (queue.size() >= shared.options.queueDepth()) return pushBack();
+        QueuedSend parcel = shared.parcels.take();
         boolean isTaken = false;
         try {
-            isTaken = parcel.take(draft, hub.site, poolForCopy());
+            isTaken = parcel.take(draft, shared.contextState, poolForCopy());
         } finally {
             if (!isTaken) parcel.release();
         }
@@ -194,7 +196,7 @@ final class MessageSender {
         queue.add(parcel);
         directLimit = -1;
         if (queue.size() == 1 && frames != null && frames.isEarly()) session.sendQueued();
-        else hub.agenda.add(session);
+        else shared.readyList.add(session);
         return handleOf(accepted - 1);
     }
 
@@ -203,15 +205,15 @@ final class MessageSender {
      * part to frames. Beyond that they count as the user's leases, as queued large messages do, but leave most of those.
      */
     private @Nullable BlockPool poolForCopy() {
-        if (hub.isStagingBelowQuarters(queue.isEmpty() ? 3 : 2)) return hub.site.staging;
-        BlockPool leases = hub.site.leases;
+        if (shared.isStagingBelowQuarters(queue.isEmpty() ? 3 : 2)) return shared.contextState.staging;
+        BlockPool leases = shared.contextState.leases;
         return leases.leasedBytes() < leases.capacity() / 4 ? leases : null;
     }
 
     private long pushBack() {
         pushedBack++;
         owesWritable = true;
-        if (queue.size() < hub.options.queueDepth()) hub.agenda.addWhenPoolMayHaveRoom(session);
+        if (queue.size() < shared.options.queueDepth()) shared.readyList.addWhenPoolMayHaveRoom(session);
         return Peer.BACK_PRESSURED;
     }
 
@@ -227,7 +229,7 @@ final class MessageSender {
         for (Mark mark : marks) {
             if (mark.endsMessage && mark.block != null && handleOf(mark.number) == handle) LeaseGuard.clear(mark.block);
         }
-        hub.agenda.add(session);
+        shared.readyList.add(session);
     }
 
     /** Issues what the window allows. Returns the work done. */
@@ -239,7 +241,7 @@ final class MessageSender {
         while (!queue.isEmpty() && issue(queue.element(), writer)) {
             QueuedSend parcel = queue.remove();
             parcel.release();
-            hub.parcels.put(parcel);
+            shared.parcels.put(parcel);
         }
         updateDirectLimit();
         return (int) (writer.written - before);
@@ -251,7 +253,7 @@ final class MessageSender {
         if (parcel.failure == null && contents.size() > peerLimit) parcel.failure = tooLarge(contents.size());
         if (parcel.failure != null) return issueBare(MessagingProtocol.VOID, parcel.failure);
         if (isReplyFlow && parcel.announcedAt == 0 && !session.mayReplyAfter(parcel.messagesBefore)) return false;
-        if (contents.size() <= MessagingProtocol.MOST_WHOLE_BYTES) return issueWhole(contents);
+        if (contents.size() <= MessagingProtocol.MAX_WHOLE_BYTES) return issueWhole(contents);
         if (parcel.announcedAt == 0 && !announce(parcel)) return false;
         boolean peerHasBuffer = acknowledged >= parcel.announcedAt;
         RendezvousSender toRead = offers != null && offers.isWorthReading(contents.size()) ? offers : null;
@@ -277,7 +279,7 @@ final class MessageSender {
             return false;
         }
         writeBytes(MessagingProtocol.DATA, body, bytes, 0, 0, 0, true);
-        mark(hub.marks.take(), false, null);
+        mark(shared.marks.take(), false, null);
         return true;
     }
 
@@ -299,11 +301,11 @@ final class MessageSender {
 
     private boolean issueEnd(QueuedSend parcel) {
         // Only a blocking send can end before its result has come.
-        RendezvousSender guarding = hub.isBlocking && parcel.hasOfferedLease ? offers : null;
+        RendezvousSender guarding = shared.isBlocking && parcel.hasOfferedLease ? offers : null;
         int bodyBytes = guarding == null ? 0 : MessagingProtocol.GUARD_BODY_BYTES;
         int body = reservePart(0, bodyBytes);
         if (body < 0) return false;
-        Mark end = guarding == null ? hub.marks.take() : guarding.guard(memory(), body);
+        Mark end = guarding == null ? shared.marks.take() : guarding.guard(memory(), body);
         if (end == null) return false;
         write(body, MessagingProtocol.header(MessagingProtocol.END, 0, bodyBytes, 0), 0, 0, true);
         end.number = parcel.number;
@@ -322,7 +324,7 @@ final class MessageSender {
         int size = (int) contents.size();
         int body = reserve(contents.flags, size, true);
         if (body < 0) return false;
-        contents.gather(hub.site, memory(), body);
+        contents.gather(shared.contextState, memory(), body);
         writeBytes(MessagingProtocol.WHOLE, body, size, contents.flags, contents.idHigh, contents.idLow, true);
         return true;
     }
@@ -338,7 +340,7 @@ final class MessageSender {
                 contents.idHigh,
                 contents.idLow,
                 true);
-        parcel.announcedAt = mark(hub.marks.take(), false, null);
+        parcel.announcedAt = mark(shared.marks.take(), false, null);
         return true;
     }
 
@@ -351,7 +353,7 @@ final class MessageSender {
         int body = reservePart(0, 0);
         if (body < 0) return false;
         write(body, MessagingProtocol.header(kind, 0, 0, 0), 0, 0, true);
-        mark(hub.marks.take(), failure != null, failure);
+        mark(shared.marks.take(), failure != null, failure);
         return true;
     }
 
@@ -412,7 +414,7 @@ final class MessageSender {
     private void release(Mark mark) {
         if (offers != null) offers.release(mark);
         mark.failure = null;
-        hub.marks.put(mark);
+        shared.marks.put(mark);
     }
 
     private void resolve(@Nullable RdmaException own) {
@@ -425,7 +427,7 @@ final class MessageSender {
     }
 
     private void report(@Nullable RdmaException failure) {
-        if (resultOrder == null) hub.callbacks.onResult(session.peer, handleOf(resolved++), failure);
+        if (resultOrder == null) shared.callbacks.onResult(session.peer, handleOf(resolved++), failure);
         else resultOrder.onResult(handleOf(resolved++), failure);
     }
 
@@ -440,7 +442,7 @@ final class MessageSender {
 
     /** Whether to tell the handler now that back pressure has ended. */
     boolean takeWritable() {
-        if (!owesWritable || queue.size() >= hub.options.queueDepth()) return false;
+        if (!owesWritable || queue.size() >= shared.options.queueDepth()) return false;
         if (poolForCopy() == null && !isSettled()) return false;
         owesWritable = false;
         return true;

@@ -69,7 +69,7 @@ final class MessagingProtocol {
 
     // The fields of the handshake's terms.
     static final int MAX_MESSAGE_BYTES = Connector.FIRST_OWN_TERM;
-    static final int MAX_PIECE_BYTES = Connector.FIRST_OWN_TERM + 1;
+    static final int FIELD_MAX_PIECE_BYTES = Connector.FIRST_OWN_TERM + 1;
     static final int FORMAT_VERSION = Connector.FIRST_OWN_TERM + 2;
     /** It is 1 if the sender takes replies in the reply flow. */
     static final int TAKES_REPLY_FLOW = Connector.FIRST_OWN_TERM + 3;
@@ -77,18 +77,18 @@ final class MessagingProtocol {
     static final int HEADER_BYTES = 8;
     static final int ID_BYTES = 16;
     static final int PIECE_BODY_BYTES = 16;
-    static final int MOST_WHOLE_BYTES = 8192;
-    static final int MOST_PIECE_BYTES = 1 << 20;
+    static final int MAX_WHOLE_BYTES = 8192;
+    static final int MAX_PIECE_BYTES = 1 << 20;
     static final int GUARD_BODY_BYTES = 16;
 
     // What a sender may have unconsumed in one flow.
-    static final int MOST_RECORDS = 4096;
-    static final int MOST_FRAMES = 32;
+    static final int MAX_RECORDS = 4096;
+    static final int MAX_FRAMES = 32;
     /** The limit on records that are not small messages. */
     static final int MAX_PART_RECORDS = 256;
 
     static final int NARROW_WINDOW_BYTES = 2 * DeviceQueues.FRAME_BYTES;
-    static final int WIDE_WINDOW_BYTES = MOST_FRAMES * DeviceQueues.FRAME_BYTES;
+    static final int WIDE_WINDOW_BYTES = MAX_FRAMES * DeviceQueues.FRAME_BYTES;
 
     private static final int COUNT_BITS = 13;
     private static final int COUNT_MASK = (1 << COUNT_BITS) - 1;

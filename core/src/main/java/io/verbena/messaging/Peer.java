@@ -32,12 +32,12 @@ public final class Peer {
 
     final Session session;
 
-    private final EndpointState hub;
+    private final EndpointState shared;
     private final MessageSender outbox;
     private @Nullable Object attachment;
 
-    Peer(EndpointState hub, Session session) {
-        this.hub = hub;
+    Peer(EndpointState shared, Session session) {
+        this.shared = shared;
         this.session = session;
         this.outbox = session.outbox;
     }
@@ -76,7 +76,7 @@ public final class Peer {
 
     public long trySend(byte[] bytes) {
         int body = outbox.reserveWhole(bytes.length, 0);
-        if (body < 0) return enqueue(hub.draft.add(bytes));
+        if (body < 0) return enqueue(shared.draft.add(bytes));
         MemorySegment.copy(bytes, 0, outbox.memory(), JAVA_BYTE, body, bytes.length);
         return outbox.commitWhole(body, bytes.length, 0, 0, 0);
     }
@@ -93,7 +93,7 @@ public final class Peer {
     public long trySend(MemorySegment bytes, long offset, long length) {
         Objects.checkFromIndexSize(offset, length, bytes.byteSize());
         int body = outbox.reserveWhole(length, 0);
-        if (body < 0) return enqueue(hub.draft.add(bytes, offset, length));
+        if (body < 0) return enqueue(shared.draft.add(bytes, offset, length));
         MemorySegment memory = outbox.memory();
         // One word is the commonest of small messages, and a copy of unknown length costs several times as much.
         if (length == Long.BYTES) memory.set(JAVA_LONG_UNALIGNED, body, bytes.get(JAVA_LONG_UNALIGNED, offset));
@@ -107,11 +107,11 @@ public final class Peer {
     }
 
     public long trySend(Lease lease, long offset, long length) {
-        MemorySegment bytes = InternalAccess.block(lease, hub.site).segment();
+        MemorySegment bytes = InternalAccess.block(lease, shared.contextState).segment();
         Objects.checkFromIndexSize(offset, length, lease.size());
-        return length <= MessagingProtocol.MOST_WHOLE_BYTES
+        return length <= MessagingProtocol.MAX_WHOLE_BYTES
                 ? trySend(bytes, InternalAccess.offset(lease) + offset, length)
-                : enqueue(hub.draft.add(lease, offset, length));
+                : enqueue(shared.draft.add(lease, offset, length));
     }
 
     public long trySend(Draft draft) {

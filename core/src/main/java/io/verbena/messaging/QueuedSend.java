@@ -37,23 +37,23 @@ final class QueuedSend {
     private long remaining;
 
     /** A small message is copied. Of a large one, the leases are held on to. Returns false if a copy finds no room. */
-    boolean take(Draft draft, ContextState site, @Nullable BlockPool copies) {
+    boolean take(Draft draft, ContextState contextState, @Nullable BlockPool copies) {
         contents.headedAs(draft);
         remaining = draft.size();
-        if (remaining > OWN_BYTES && remaining <= MessagingProtocol.MOST_WHOLE_BYTES) {
+        if (remaining > OWN_BYTES && remaining <= MessagingProtocol.MAX_WHOLE_BYTES) {
             if (copies == null) return false;
             copy = copies.tryLease(remaining <= SMALL_BLOCK_BYTES ? SMALL_BLOCK_BYTES : DeviceQueues.FRAME_BYTES);
             if (copy == null) return false;
         }
-        if (remaining <= MessagingProtocol.MOST_WHOLE_BYTES) {
+        if (remaining <= MessagingProtocol.MAX_WHOLE_BYTES) {
             MemorySegment bytes = copy == null ? own : copy.segment();
-            draft.gather(site, bytes, 0);
+            draft.gather(contextState, bytes, 0);
             contents.append(bytes, 0, remaining);
             return true;
         }
         for (int i = 0; i < draft.count; i++) {
             if (draft.sources[i] instanceof Lease lease) {
-                Block block = InternalAccess.block(lease, site).retain();
+                Block block = InternalAccess.block(lease, contextState).retain();
                 contents.append(block, InternalAccess.offset(lease) + draft.offsets[i], draft.lengths[i]);
             } else {
                 contents.append(draft.sources[i], draft.offsets[i], draft.lengths[i]);

@@ -22,16 +22,16 @@ final class ReceivedMessageQueue {
     private final AtomicInteger unfinished = new AtomicInteger();
     private final Runnable onFinished = unfinished::decrementAndGet;
     private final int depth;
-    private final int mostPeers;
-    private final long mostBytes;
+    private final int maxPeers;
+    private final long maxBytes;
     private long bytes;
     private int takenWhilePaused;
 
     /** Large messages hold the pool's buffers, of which replies need some too. */
-    ReceivedMessageQueue(EndpointState hub) {
-        this.depth = hub.options.inboxDepth();
-        this.mostPeers = hub.options.maxPeers();
-        this.mostBytes = hub.site.arrivals.capacity() / 4;
+    ReceivedMessageQueue(EndpointState shared) {
+        this.depth = shared.options.inboxDepth();
+        this.maxPeers = shared.options.maxPeers();
+        this.maxBytes = shared.contextState.arrivals.capacity() / 4;
     }
 
     /** Whether every message has been received, and closed or answered. Any thread may ask. */
@@ -64,12 +64,12 @@ final class ReceivedMessageQueue {
     }
 
     private boolean isFull() {
-        return messages.size() >= depth || bytes >= mostBytes;
+        return messages.size() >= depth || bytes >= maxBytes;
     }
 
     /** Peers that each leave one message and go would otherwise never be held back. */
     void onConnected(Peer peer) {
-        if (messages.size() >= depth + mostPeers) pause(peer);
+        if (messages.size() >= depth + maxPeers) pause(peer);
     }
 
     void onDisconnected(Peer peer) {
@@ -108,7 +108,7 @@ final class ReceivedMessageQueue {
     }
 
     private void resumeIfDue() {
-        boolean isHalfEmpty = messages.size() <= depth / 2 && bytes <= mostBytes / 2;
+        boolean isHalfEmpty = messages.size() <= depth / 2 && bytes <= maxBytes / 2;
         // Peers that are not paused can keep it more than half full for ever.
         if (!isHalfEmpty && (++takenWhilePaused < depth / 2 || isFull())) return;
         // The first to be resumed can fill it again alone, so the peers take turns at being first.

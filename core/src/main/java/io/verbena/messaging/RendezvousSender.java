@@ -20,16 +20,16 @@ import org.jspecify.annotations.Nullable;
  * revoked when it has been read.
  */
 final class RendezvousSender {
-    private static final int MOST_COPY_BYTES = 256 << 10;
+    private static final int MAX_COPY_BYTES = 256 << 10;
     private static final int COPIES_AHEAD = 4;
-    private static final int LEAST_COPIES_IN_POOL = 16;
+    private static final int MIN_COPIES_IN_POOL = 16;
     /** What one turn may copy and checksum. */
     private static final int TURN_BYTES = 1 << 20;
 
     /** A smaller message costs less in frames than with keys of its own. */
     private static final int MIN_KEYED_MESSAGE_BYTES = 32 << 10;
 
-    private final EndpointState hub;
+    private final EndpointState shared;
     private final Session session;
     private final Adapter adapter;
     private final BlockPool staging;
@@ -40,17 +40,16 @@ final class RendezvousSender {
     private long budget;
     private int checksum;
 
-    RendezvousSender(EndpointState hub, Session session, FrameWriter frames, long peersPieceBytes) {
-        this.hub = hub;
+    RendezvousSender(EndpointState shared, Session session, FrameWriter frames, long peersPieceBytes) {
+        this.shared = shared;
         this.session = session;
         this.adapter = frames.connection.dock.adapter;
         this.isMemoryShared = adapter.sharesMemoryWithPeers();
-        this.staging = hub.site.staging;
+        this.staging = shared.contextState.staging;
         this.pieceBytes = adapter.fit(
-                Math.clamp(peersPieceBytes, MessagingProtocol.MOST_WHOLE_BYTES, MessagingProtocol.MOST_PIECE_BYTES),
+                Math.clamp(peersPieceBytes, MessagingProtocol.MAX_WHOLE_BYTES, MessagingProtocol.MAX_PIECE_BYTES),
                 Limit.MESSAGE_BYTES);
-        this.copyBytes =
-                (int) Math.min(Math.min(pieceBytes, MOST_COPY_BYTES), staging.capacity() / LEAST_COPIES_IN_POOL);
+        this.copyBytes = (int) Math.min(Math.min(pieceBytes, MAX_COPY_BYTES), staging.capacity() / MIN_COPIES_IN_POOL);
     }
 
     /** Whether a peer can be let read large messages on this device without reaching more than those. */
@@ -79,11 +78,11 @@ final class RendezvousSender {
      */
     MessageSender.@Nullable Mark offerNext(QueuedSend parcel, boolean peerHasBuffer, MemorySegment record, int body) {
         if (budget <= 0) {
-            hub.agenda.add(session);
+            shared.readyList.add(session);
             return null;
         }
         // A blocking call may end while its lease is being read. Revoking the key then would break the connection.
-        boolean readsLeases = isMemoryShared || !hub.isBlocking;
+        boolean readsLeases = isMemoryShared || !shared.isBlocking;
         Block leased = readsLeases ? parcel.block() : null;
         int bytes = readsLeases
                 ? parcel.run(leased != null ? pieceBytes : copyBytes)
@@ -111,9 +110,9 @@ final class RendezvousSender {
             parcel.failForItsMemory(failure);
             return null;
         }
-        if (hub.options.checksums()) checksum = hub.checksum(block.segment(), offset, bytes);
-        if (leased == null || hub.options.checksums()) budget -= bytes;
-        MessageSender.Mark mark = hub.marks.take();
+        if (shared.options.checksums()) checksum = shared.checksum(block.segment(), offset, bytes);
+        if (leased == null || shared.options.checksums()) budget -= bytes;
+        MessageSender.Mark mark = shared.marks.take();
         mark.block = block;
         mark.slice = slice;
         mark.stagedBytes = leased != null ? 0 : bytes;
@@ -125,10 +124,10 @@ final class RendezvousSender {
     MessageSender.@Nullable Mark guard(MemorySegment record, int body) {
         Block guard = LeaseGuard.create(staging, adapter, record, body);
         if (guard == null) {
-            hub.agenda.addWhenPoolMayHaveRoom(session);
+            shared.readyList.addWhenPoolMayHaveRoom(session);
             return null;
         }
-        MessageSender.Mark mark = hub.marks.take();
+        MessageSender.Mark mark = shared.marks.take();
         mark.block = guard;
         mark.stagedBytes = 0;
         return mark;
@@ -140,10 +139,10 @@ final class RendezvousSender {
      */
     private @Nullable Block roomToCopy(int bytes, boolean peerHasBuffer) {
         boolean isNeeded = peerHasBuffer && staged == 0;
-        boolean isAffordable = staged < (long) COPIES_AHEAD * copyBytes && hub.isStagingBelowQuarters(2);
+        boolean isAffordable = staged < (long) COPIES_AHEAD * copyBytes && shared.isStagingBelowQuarters(2);
         Block block = isNeeded || isAffordable ? staging.tryLease(bytes) : null;
         // Otherwise the peer's next acknowledgement is the time to try again.
-        if (block == null && isNeeded) hub.agenda.addWhenPoolMayHaveRoom(session);
+        if (block == null && isNeeded) shared.readyList.addWhenPoolMayHaveRoom(session);
         return block;
     }
 
@@ -154,6 +153,6 @@ final class RendezvousSender {
         mark.block.release();
         mark.block = null;
         staged -= mark.stagedBytes;
-        hub.agenda.retryStarved();
+        shared.readyList.retryStarved();
     }
 }

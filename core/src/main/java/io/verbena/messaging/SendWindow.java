@@ -24,7 +24,7 @@ abstract class SendWindow {
 
     private final EventLoop.Timer idleCheck;
     /** Two words for each frame that the peer has not consumed whole: the records written up to its end, and its bytes. */
-    private final long[] unconsumed = new long[2 * MessagingProtocol.MOST_FRAMES];
+    private final long[] unconsumed = new long[2 * MessagingProtocol.MAX_FRAMES];
 
     private State state = State.NARROW;
     private int room = MessagingProtocol.NARROW_WINDOW_BYTES;
@@ -47,7 +47,7 @@ abstract class SendWindow {
     }
 
     int framesLeft() {
-        return MessagingProtocol.MOST_FRAMES - (int) (framesSent - framesConsumed);
+        return MessagingProtocol.MAX_FRAMES - (int) (framesSent - framesConsumed);
     }
 
     /** Whether a record of this size may be written. If it may not, an acknowledgement or a grant will come. */
@@ -72,7 +72,7 @@ abstract class SendWindow {
     }
 
     private static int slotOf(long frame) {
-        return 2 * ((int) frame & (MessagingProtocol.MOST_FRAMES - 1));
+        return 2 * ((int) frame & (MessagingProtocol.MAX_FRAMES - 1));
     }
 
     /** The records that have left. A peer that counts more than these is lying. */

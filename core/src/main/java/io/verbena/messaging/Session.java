@@ -46,7 +46,7 @@ final class Session implements RcConnection.Listener {
 
     boolean isPaused;
 
-    private final EndpointState hub;
+    private final EndpointState shared;
     private final SessionTable roster;
     private final long serial;
     private final @Nullable LongConsumer tracer;
@@ -67,14 +67,14 @@ final class Session implements RcConnection.Listener {
     private boolean isPeerHolding;
     private boolean isHolding;
 
-    Session(EndpointState hub, SessionTable roster, UUID identity, long serial) {
-        this.hub = hub;
+    Session(EndpointState shared, SessionTable roster, UUID identity, long serial) {
+        this.shared = shared;
         this.roster = roster;
         this.identity = identity;
         this.serial = serial;
-        this.tracer = tracerOf(hub.site.trace, roster.mesh.self.identity, identity);
-        this.outbox = new MessageSender(hub, this, serial, false, tracer);
-        this.peer = new Peer(hub, this);
+        this.tracer = tracerOf(shared.contextState.trace, roster.mesh.self.identity, identity);
+        this.outbox = new MessageSender(shared, this, serial, false, tracer);
+        this.peer = new Peer(shared, this);
     }
 
     private static ToLongFunction<Session> ofOutboxes(ToLongFunction<MessageSender> figure) {
@@ -122,7 +122,7 @@ final class Session implements RcConnection.Listener {
     }
 
     static int pieceLimitOn(DeviceQueues dock) {
-        return dock.adapter.fit(MessagingProtocol.MOST_PIECE_BYTES, Limit.MESSAGE_BYTES);
+        return dock.adapter.fit(MessagingProtocol.MAX_PIECE_BYTES, Limit.MESSAGE_BYTES);
     }
 
     void start(EstablishedConnection made) {
@@ -133,8 +133,8 @@ final class Session implements RcConnection.Listener {
         FlightEvents.connected("messaging", this, path.device(), path.passedOver());
         isReceiving = true;
         if (state == ConnectionState.CONNECTING) state = ConnectionState.CONNECTED;
-        messages = new MessageFlow(hub, this, made, outbox, null);
-        hub.agenda.add(this);
+        messages = new MessageFlow(shared, this, made, outbox, null);
+        shared.readyList.add(this);
         if (made.terms().number(MessagingProtocol.FORMAT_VERSION) != MessagingProtocol.VERSION)
             fail(
                     RdmaException.Kind.UNSUPPORTED,
@@ -143,12 +143,12 @@ final class Session implements RcConnection.Listener {
 
     private MessageFlow replyFlow() {
         if (replies != null) return replies;
-        var replyOutbox = new MessageSender(hub, this, serial, true, tracer);
-        replies = new MessageFlow(hub, this, Objects.requireNonNull(established), replyOutbox, messages);
+        var replyOutbox = new MessageSender(shared, this, serial, true, tracer);
+        replies = new MessageFlow(shared, this, Objects.requireNonNull(established), replyOutbox, messages);
         // A blocking reply must return while earlier messages are held back, so its result does not wait for theirs.
-        if (!hub.isBlocking)
+        if (!shared.isBlocking)
             outbox.resultOrder =
-                    replyOutbox.resultOrder = new SendResultSequencer(hub.callbacks, peer, outbox, replyOutbox);
+                    replyOutbox.resultOrder = new SendResultSequencer(shared.callbacks, peer, outbox, replyOutbox);
         return replies;
     }
 
@@ -183,7 +183,7 @@ final class Session implements RcConnection.Listener {
     /** Not in {@link #start}, which may run outside a poll. */
     private void announce() {
         isAnnounced = true;
-        hub.callbacks.call(handler -> handler.onConnected(peer));
+        shared.callbacks.call(handler -> handler.onConnected(peer));
     }
 
     @Override
@@ -201,7 +201,7 @@ final class Session implements RcConnection.Listener {
         } catch (RdmaException cause) {
             fail(cause);
         }
-        if (writer.hasWork() || hasWork(main)) hub.agenda.add(this);
+        if (writer.hasWork() || hasWork(main)) shared.readyList.add(this);
     }
 
     private void failForProtocol() {
@@ -212,7 +212,7 @@ final class Session implements RcConnection.Listener {
     private boolean take(MessageFlow main, MemorySegment memory, long offset, int length, int immediate) {
         int notice = MessagingProtocol.notice(immediate);
         boolean isReplyFlow = MessagingProtocol.isReplyFlow(immediate);
-        if (isReplyFlow && !hub.isBlocking && (length > 0 || replies == null)) return false;
+        if (isReplyFlow && !shared.isBlocking && (length > 0 || replies == null)) return false;
         MessageFlow flow = isReplyFlow ? replyFlow() : main;
         boolean isSound = outbox.onImmediate(immediate, main.frames)
                 && (replies == null || replies.outbox.onImmediate(immediate, replies.frames))
@@ -236,7 +236,7 @@ final class Session implements RcConnection.Listener {
         if (token == FrameWriter.FAREWELL) end(ConnectionState.CLOSED, closedBy("This end"));
         else if (token < FrameWriter.OF_REPLY_FLOW) main.onCompleted(token);
         else replyFlow().onCompleted(token - FrameWriter.OF_REPLY_FLOW);
-        if (hasWork(main)) hub.agenda.add(this);
+        if (hasWork(main)) shared.readyList.add(this);
     }
 
     @Override
@@ -260,10 +260,10 @@ final class Session implements RcConnection.Listener {
             if (main.inbox.hasFinished) close();
             if (!isReceiving) return work;
             work += pump();
-            if (state == ConnectionState.CONNECTED && takeWritable()) hub.callbacks.onWritable(peer);
+            if (state == ConnectionState.CONNECTED && takeWritable()) shared.callbacks.onWritable(peer);
             if (farewell != null && farewell.proceed(main, replies)) isReceiving = false;
             flush(main);
-            if (hub.isBlocking) tellIfHolding(main);
+            if (shared.isBlocking) tellIfHolding(main);
             if (replies != null) replies.frames.acknowledge();
             main.frames.acknowledge();
         } catch (RdmaException cause) {
@@ -302,7 +302,7 @@ final class Session implements RcConnection.Listener {
         MessageFlow main = messages;
         if (main == null || !isReceiving) return;
         try {
-            if (pump() > 0) hub.agenda.add(this);
+            if (pump() > 0) shared.readyList.add(this);
             flush(main);
         } catch (RdmaException cause) {
             fail(cause);
@@ -333,7 +333,7 @@ final class Session implements RcConnection.Listener {
     void resume() {
         isPaused = false;
         if (messages != null) messages.inbox.updateDirectLimit();
-        hub.agenda.add(this);
+        shared.readyList.add(this);
     }
 
     void close() {
@@ -344,8 +344,8 @@ final class Session implements RcConnection.Listener {
         }
         state = ConnectionState.CLOSING;
         updateDirectLimits();
-        farewell = new CloseHandshake(hub, this);
-        hub.agenda.add(this);
+        farewell = new CloseHandshake(shared, this);
+        shared.readyList.add(this);
     }
 
     /** Changes whenever a close comes nearer. What the peer sends counts only once it has taken all of this end's. */
@@ -389,7 +389,7 @@ final class Session implements RcConnection.Listener {
         if (farewell != null) farewell.stop();
         roster.onEnding(this, () -> finish(cause));
         if (messages != null) connection().retire(() -> roster.finish(this));
-        else hub.loop.newTimer(() -> roster.finish(this)).start(0);
+        else shared.loop.newTimer(() -> roster.finish(this)).start(0);
     }
 
     private void finish(RdmaException cause) {
@@ -398,7 +398,7 @@ final class Session implements RcConnection.Listener {
         else messages.release(cause);
         if (replies != null) replies.release(cause);
         roster.traffic.remove(this);
-        hub.callbacks.call(handler -> handler.onDisconnected(peer));
+        shared.callbacks.call(handler -> handler.onDisconnected(peer));
     }
 
     @Override

@@ -33,7 +33,7 @@ final class SessionTable implements Connector.Owner {
     final CounterTotals<Session> traffic;
     private final CounterTotals<SessionTable> endpoints;
 
-    private final EndpointState hub;
+    private final EndpointState shared;
     /** The newest session with each peer, unless that has ended. */
     private final Map<UUID, Session> current = new LinkedHashMap<>();
     /** Sessions that are closing while the user has asked for a new one, which is dialled when they have ended. */
@@ -47,17 +47,17 @@ final class SessionTable implements Connector.Owner {
 
     private record Predecessor(Session session, Runnable dialSuccessor) {}
 
-    SessionTable(EndpointState hub, Context context) {
-        this.hub = hub;
-        EndpointOptions options = hub.options;
+    SessionTable(EndpointState shared, Context context) {
+        this.shared = shared;
+        EndpointOptions options = shared.options;
         var settings = new Connector.Settings(
                 LocalIdentity.Service.MESSAGING,
                 options.maxPeers(),
                 options.receiveDepth(),
                 options.connectServiceLevel());
-        this.traffic = hub.site.census.totalsOf("messaging", Session.COUNTERS);
-        this.endpoints = hub.site.census.totalsOf("messaging", COUNTERS);
-        this.mesh = new Connector(context, hub.loop, settings, this);
+        this.traffic = shared.contextState.counterRegistry.totalsOf("messaging", Session.COUNTERS);
+        this.endpoints = shared.contextState.counterRegistry.totalsOf("messaging", COUNTERS);
+        this.mesh = new Connector(context, shared.loop, settings, this);
         endpoints.add(this);
     }
 
@@ -74,7 +74,7 @@ final class SessionTable implements Connector.Owner {
             throw new RdmaException(
                     RdmaException.Kind.EXHAUSTED,
                     "This endpoint has its limit of %d peers, or two closing connections to this one. Wait for some to close, or raise maxPeers."
-                            .formatted(hub.options.maxPeers()));
+                            .formatted(shared.options.maxPeers()));
         }
         Session session = open(identity);
         Runnable dial = () -> mesh.dial(address, timeoutNanos, session::fail);
@@ -84,7 +84,7 @@ final class SessionTable implements Connector.Owner {
     }
 
     private Session open(UUID identity) {
-        var session = new Session(hub, this, identity, ++opened);
+        var session = new Session(shared, this, identity, ++opened);
         traffic.add(session);
         current.put(identity, session);
         return session;
@@ -93,10 +93,10 @@ final class SessionTable implements Connector.Owner {
     @Override
     public HandshakeFields terms(DeviceQueues dock) {
         return HandshakeFields.NONE
-                .with(MessagingProtocol.MAX_MESSAGE_BYTES, hub.options.maxMessageBytes())
-                .with(MessagingProtocol.MAX_PIECE_BYTES, Session.pieceLimitOn(dock))
+                .with(MessagingProtocol.MAX_MESSAGE_BYTES, shared.options.maxMessageBytes())
+                .with(MessagingProtocol.FIELD_MAX_PIECE_BYTES, Session.pieceLimitOn(dock))
                 .with(MessagingProtocol.FORMAT_VERSION, MessagingProtocol.VERSION)
-                .with(MessagingProtocol.TAKES_REPLY_FLOW, hub.isBlocking ? 1 : 0);
+                .with(MessagingProtocol.TAKES_REPLY_FLOW, shared.isBlocking ? 1 : 0);
     }
 
     @Override
@@ -105,8 +105,8 @@ final class SessionTable implements Connector.Owner {
                 .filter(other -> !other.equals(peer) && !current.containsKey(other))
                 .distinct()
                 .count();
-        boolean hasRoom = current.size() + newcomers < hub.options.maxPeers() || current.containsKey(peer);
-        return hasRoom ? null : "it has its limit of %d peers (maxPeers)".formatted(hub.options.maxPeers());
+        boolean hasRoom = current.size() + newcomers < shared.options.maxPeers() || current.containsKey(peer);
+        return hasRoom ? null : "it has its limit of %d peers (maxPeers)".formatted(shared.options.maxPeers());
     }
 
     @Override
@@ -137,7 +137,7 @@ final class SessionTable implements Connector.Owner {
             mesh.cancelDial(identity);
             Session successor = current.get(identity);
             // Later, because the peer's own new connection may be what has ended this one.
-            hub.loop
+            shared.loop
                     .newTimer(() -> {
                         if (successor != null
                                 && successor.path() == null
@@ -186,6 +186,6 @@ final class SessionTable implements Connector.Owner {
 
     /** A connection has failed before its peer was known. The handler hears of it as of any that never connected. */
     void onUnreachable(RdmaException cause) {
-        new Session(hub, this, HandshakeMessage.NOBODY, 0).fail(cause);
+        new Session(shared, this, HandshakeMessage.NOBODY, 0).fail(cause);
     }
 }

@@ -18,7 +18,7 @@ final class AckReports {
     private static final long RESTARTS = MESSAGES_OFFERED + Integer.BYTES;
     private static final long RESTARTS_FOLLOWED = RESTARTS + Integer.BYTES;
     private static final long ECHOES = RESTARTS_FOLLOWED + Integer.BYTES;
-    private static final long WORD_COUNT = ECHOES + MultirailProtocol.MOST_STRANDS * Integer.BYTES;
+    private static final long WORD_COUNT = ECHOES + MultirailProtocol.MAX_STRANDS * Integer.BYTES;
     private static final long BITMAP = WORD_COUNT + 1;
 
     long sent;
@@ -39,9 +39,9 @@ final class AckReports {
 
     AckReports(Channel channel) {
         this.channel = channel;
-        this.options = channel.hub.options;
-        this.delay = channel.hub.loop.newTimer(this::onDelay);
-        this.reminder = channel.hub.loop.newTimer(this::remind);
+        this.options = channel.shared.options;
+        this.delay = channel.shared.loop.newTimer(this::onDelay);
+        this.reminder = channel.shared.loop.newTimer(this::remind);
     }
 
     void onHeard(Rail rail) {
@@ -124,7 +124,7 @@ final class AckReports {
         memory.set(MultirailProtocol.INT, at + RESTARTS, receiver.restarts);
         memory.set(MultirailProtocol.INT, at + RESTARTS_FOLLOWED, channel.sender.restarts);
         DataQueuePair[] strands = rail.coupling.strands;
-        for (int i = 0; i < MultirailProtocol.MOST_STRANDS; i++)
+        for (int i = 0; i < MultirailProtocol.MAX_STRANDS; i++)
             memory.set(
                     MultirailProtocol.INT,
                     at + ECHOES + (long) i * Integer.BYTES,
@@ -151,7 +151,7 @@ final class AckReports {
         ChunkSender sender = channel.sender;
         long cumulative = MultirailProtocol.sequenceOf(
                 memory.get(MultirailProtocol.INT, at + MultirailProtocol.WORD), sender.base);
-        long now = channel.hub.loop.now();
+        long now = channel.shared.loop.now();
         if (notices > length) return;
         long firstNotice =
                 MultirailProtocol.countOf(memory.get(MultirailProtocol.INT, at + FIRST_NOTICE), sender.notices.known);

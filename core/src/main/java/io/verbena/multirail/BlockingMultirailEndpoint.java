@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 public final class BlockingMultirailEndpoint implements AutoCloseable {
     private final MultirailEndpoint endpoint;
     private final BlockingDriver driver;
-    private final BlockingLifecycle lifetime;
+    private final BlockingLifecycle lifecycle;
 
     /** Channels that peers have made and nobody has accepted. Ended ones are dropped, so maxChannels bounds them. */
     private final SequencedSet<BlockingChannel> arrived = new LinkedHashSet<>();
@@ -37,11 +37,12 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
     private @Nullable RdmaException firstLoss;
 
     private BlockingMultirailEndpoint(Context context, MultirailOptions options, boolean ownsContext) {
-        ContextState site = InternalAccess.site(context);
-        BlockingDriver.checkPossible(site.world);
+        ContextState contextState = InternalAccess.contextState(context);
+        BlockingDriver.checkPossible(contextState.platform);
         this.endpoint = new MultirailEndpoint(context, options, new Events());
-        this.driver = new BlockingDriver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "multirail");
-        this.lifetime = new BlockingLifecycle(context, ownsContext, driver, this::drain, this::release);
+        this.driver = new BlockingDriver(
+                contextState.platform, endpoint.shared.loop, endpoint::poll, endpoint::join, "multirail");
+        this.lifecycle = new BlockingLifecycle(context, ownsContext, driver, this::drain, this::release);
     }
 
     private boolean drain() {
@@ -53,7 +54,7 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
         endpoint.release(driver.failure());
         RdmaException loss = firstLoss;
         firstLoss = null;
-        if (loss != null && !lifetime.isAborting()) throw loss;
+        if (loss != null && !lifecycle.isAborting()) throw loss;
     }
 
     /** Opens an endpoint on a context of its own, with the options that the environment gives. */
@@ -120,7 +121,8 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
     }
 
     private Promise<BlockingChannel> dial(String host, int port) {
-        HandshakeDialer.Target target = HandshakeDialer.Target.resolve(endpoint.hub.site.world, host, port);
+        HandshakeDialer.Target target =
+                HandshakeDialer.Target.resolve(endpoint.shared.contextState.platform, host, port);
         return driver.begin(connected -> wrapped(endpoint.connect(target)).keepWhenConnected(connected));
     }
 
@@ -143,12 +145,12 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
      */
     @Override
     public void close() {
-        lifetime.close();
+        lifecycle.close();
     }
 
     /** Closes at once, and cuts short a close that is under way. What has no result fails, at both ends. */
     public void abort() {
-        lifetime.abort();
+        lifecycle.abort();
     }
 
     @Override

@@ -38,7 +38,7 @@ import org.jspecify.annotations.Nullable;
 public final class Channel {
     static final CounterSchema<Channel> SUMMABLE = summable();
 
-    final MultirailState hub;
+    final MultirailState shared;
     final boolean isCaller;
     final String peerName;
     final RailSet rails;
@@ -66,17 +66,17 @@ public final class Channel {
     private String peerLabel = "\"\"";
     private long chunksAtLook;
 
-    Channel(MultirailState hub, boolean isCaller, String peerName) {
-        this.hub = hub;
+    Channel(MultirailState shared, boolean isCaller, String peerName) {
+        this.shared = shared;
         this.isCaller = isCaller;
         this.peerName = peerName;
         this.rails = new RailSet(this);
-        this.sender = new ChunkSender(this, hub.firstSequence);
+        this.sender = new ChunkSender(this, shared.firstSequence);
         this.receiver = new ChunkReceiver(this);
         this.reports = new AckReports(this);
         this.results = new ChannelEventDispatcher(this);
-        this.deadline = hub.loop.newTimer(this::onDeadline);
-        deadline.start(hub.context.options().connectTimeout());
+        this.deadline = shared.loop.newTimer(this::onDeadline);
+        deadline.start(shared.context.options().connectTimeout());
     }
 
     public ConnectionState state() {
@@ -146,14 +146,15 @@ public final class Channel {
     public boolean trySend(long id, Lease message, long offset, long length) {
         checkAccepting();
         Objects.checkFromIndexSize(offset, length, message.size());
-        if (sender.accepted - sender.reported == hub.options.queueDepth()) return false;
-        sender.transfers.at(sender.accepted).take(id, message, offset, length, hub.site);
+        if (sender.accepted - sender.reported == shared.options.queueDepth()) return false;
+        sender.transfers.at(sender.accepted).take(id, message, offset, length, shared.contextState);
         sender.accepted++;
         try {
-            if (hub.site.trace != null) hub.site.trace.record("transfer", selfLabel, peerLabel, length);
+            if (shared.contextState.trace != null)
+                shared.contextState.trace.record("transfer", selfLabel, peerLabel, length);
             sender.pump();
         } catch (Error error) {
-            hub.error = error;
+            shared.error = error;
             throw error;
         }
         return true;
@@ -167,12 +168,12 @@ public final class Channel {
     public boolean tryReceive(long id, Lease buffer, long offset, long length) {
         checkAccepting();
         Objects.checkFromIndexSize(offset, length, buffer.size());
-        if (InternalAccess.block(buffer, hub.site).segment().isReadOnly())
+        if (InternalAccess.block(buffer, shared.contextState).segment().isReadOnly())
             throw new IllegalArgumentException("A message cannot land in read-only memory.");
-        if (receiver.posted - receiver.reported == hub.options.queueDepth()) return false;
-        receiver.buffers.at(receiver.posted).take(id, buffer, offset, length, hub.site);
+        if (receiver.posted - receiver.reported == shared.options.queueDepth()) return false;
+        receiver.buffers.at(receiver.posted).take(id, buffer, offset, length, shared.contextState);
         receiver.posted++;
-        hub.markDue(this);
+        shared.markDue(this);
         return true;
     }
 
@@ -186,7 +187,7 @@ public final class Channel {
         long number = receiver.reported + index;
         if (state.hasEnded() || number < receiver.completed) return false;
         if (receiver.withdraw(number)) reports.onWithdrawn();
-        hub.markDue(this);
+        shared.markDue(this);
         return true;
     }
 
@@ -194,7 +195,7 @@ public final class Channel {
     boolean withdrawSend(int index) {
         if (state.hasEnded() || !sender.withdraw(sender.reported + index)) return false;
         reports.onWithdrawn();
-        hub.markDue(this);
+        shared.markDue(this);
         return true;
     }
 
@@ -217,7 +218,7 @@ public final class Channel {
         if (state == ConnectionState.CLOSING || state.hasEnded()) return;
         state = ConnectionState.CLOSING;
         if (!rails.used.isEmpty()) watchClosing();
-        hub.markDue(this);
+        shared.markDue(this);
     }
 
     /** Closes at once. When it returns, no device touches the channel's buffers any more. The peer's channel fails. */
@@ -236,11 +237,11 @@ public final class Channel {
     /** The handshake is over, and the search for rails begins. */
     void onGreeted(Handshake handshake) {
         id = (handshake.key().getLeastSignificantBits() & -2) | (isCaller ? 0 : 1);
-        selfLabel = '"' + PeerAddress.shortened(hub.self.identity) + '"';
+        selfLabel = '"' + PeerAddress.shortened(shared.self.identity) + '"';
         peerLabel = '"' + PeerAddress.shortened(handshake.peer()) + '"';
         receiver.start(handshake.theirs().number(MultirailProtocol.FIRST_SEQUENCE) & MultirailProtocol.SEQUENCE_MASK);
         sender.notices = new RemoteBuffers(
-                Math.clamp(handshake.theirs().number(MultirailProtocol.BUFFERS), 1, MultirailProtocol.MOST_BUFFERS));
+                Math.clamp(handshake.theirs().number(MultirailProtocol.BUFFERS), 1, MultirailProtocol.MAX_BUFFERS));
     }
 
     void onRailUp() {
@@ -251,12 +252,12 @@ public final class Channel {
             if (state == ConnectionState.CONNECTING) state = ConnectionState.CONNECTED;
             else watchClosing();
         }
-        hub.markDue(this);
+        shared.markDue(this);
     }
 
     private void watchClosing() {
         chunksAtLook = sender.chunksAcknowledged;
-        deadline.start(hub.options.closeTimeout());
+        deadline.start(shared.options.closeTimeout());
     }
 
     private void onDeadline() {
@@ -266,7 +267,7 @@ public final class Channel {
                     "Cannot connect to %s within %s (%s). Check that it polls, and firewalls and MTUs."
                             .formatted(
                                     peerName,
-                                    OptionChecks.time(hub.context.options().connectTimeout()),
+                                    OptionChecks.time(shared.context.options().connectTimeout()),
                                     rails.passedOver().isEmpty()
                                             ? "no answer"
                                             : String.join("; ", rails.passedOver())));
@@ -276,12 +277,12 @@ public final class Channel {
             fail(
                     RdmaException.Kind.TIMED_OUT,
                     "Gave up closing gracefully: %s took nothing for %s. Check that it posts buffers, or raise closeTimeout."
-                            .formatted(peerName, OptionChecks.time(hub.options.closeTimeout())));
+                            .formatted(peerName, OptionChecks.time(shared.options.closeTimeout())));
         }
     }
 
     void onCompletion(DataQueuePair strand, Completion completion, ReceiveBuffers receives) {
-        hub.markDue(this);
+        shared.markDue(this);
         Rail rail = strand.rail;
         if (!completion.isSuccess()) {
             rail.coupling.onBroken(completion.explanation());
@@ -316,7 +317,7 @@ public final class Channel {
         reports.onHeard(rail);
         if (kind == MultirailProtocol.PROBE) rails.onProbe(rail, datagram.sourceQueuePairNumber(), memory, at, length);
         else if (kind == MultirailProtocol.REPORT) reports.onReport(rail, memory, at, length);
-        hub.markDue(this);
+        shared.markDue(this);
     }
 
     private void onEnd(Rail rail, MemorySegment memory, long at, int length) {
@@ -326,7 +327,7 @@ public final class Channel {
                     MultirailProtocol.countOf(
                             memory.get(MultirailProtocol.INT, at + MultirailProtocol.WORD), sender.acknowledged),
                     rail,
-                    hub.loop.now());
+                    shared.loop.now());
             byte[] text = memory.asSlice(at + MultirailProtocol.HEADER_BYTES, length - MultirailProtocol.HEADER_BYTES)
                     .toArray(JAVA_BYTE);
             String reason = String.join(" ", HandshakeFields.linesOf(text));
@@ -394,7 +395,7 @@ public final class Channel {
             if (state == ConnectionState.CLOSING) undelivered = sender.accepted - sender.acknowledged;
             if (last == ConnectionState.FAILED) {
                 failure = cause;
-                hub.failed++;
+                shared.failed++;
                 FlightEvents.failed("multirail", peerName, cause);
             }
             state = last;
@@ -406,7 +407,7 @@ public final class Channel {
         rails.stop();
         receiver.revokeAll();
         results.cause = cause;
-        hub.markDue(this);
+        shared.markDue(this);
         farewell = new CloseNotifier(this, reason);
         return farewell;
     }

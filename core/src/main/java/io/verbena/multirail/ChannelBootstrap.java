@@ -17,28 +17,28 @@ import java.util.stream.IntStream;
 
 /** The handshakes over TCP by which channels begin. The connection ends with its handshake. */
 final class ChannelBootstrap implements HandshakeAcceptor.Host {
-    private final MultirailState hub;
+    private final MultirailState shared;
     private final List<HandshakeAcceptor> doormen = new ArrayList<>();
 
-    ChannelBootstrap(MultirailState hub) {
-        this.hub = hub;
+    ChannelBootstrap(MultirailState shared) {
+        this.shared = shared;
     }
 
     private HandshakeFields ownTerms() {
         return HandshakeFields.NONE
-                .with(MultirailProtocol.FIRST_SEQUENCE, hub.firstSequence)
-                .with(MultirailProtocol.BUFFERS, hub.options.queueDepth());
+                .with(MultirailProtocol.FIRST_SEQUENCE, shared.firstSequence)
+                .with(MultirailProtocol.BUFFERS, shared.options.queueDepth());
     }
 
     Channel connect(HandshakeDialer.Target target) {
-        hub.checkRoom();
-        var channel = new Channel(hub, true, target.toString());
-        hub.add(channel);
+        shared.checkRoom();
+        var channel = new Channel(shared, true, target.toString());
+        shared.add(channel);
         // A little sooner than the channel's own deadline, because it knows better what went wrong.
         Duration timeout =
-                hub.context.options().connectTimeout().multipliedBy(15).dividedBy(16);
-        var caller =
-                new HandshakeDialer(hub.loop, hub.self, target, ownTerms(), timeout, new HandshakeDialer.Outcome() {
+                shared.context.options().connectTimeout().multipliedBy(15).dividedBy(16);
+        var caller = new HandshakeDialer(
+                shared.loop, shared.self, target, ownTerms(), timeout, new HandshakeDialer.Outcome() {
                     @Override
                     public void onAdmitted(Sockets.Channel socket, Handshake handshake) {
                         socket.close();
@@ -62,26 +62,26 @@ final class ChannelBootstrap implements HandshakeAcceptor.Host {
             channel.onViolation();
             return;
         }
-        if (hub.enter(channel, handshake))
+        if (shared.enter(channel, handshake))
             channel.rails.seek(peer, handshake.theirs().number(MultirailProtocol.DOORS_WITH_UC));
         else channel.onViolation();
     }
 
     InetSocketAddress listen(InetSocketAddress address) {
         doormen.add(new HandshakeAcceptor(
-                hub.loop, hub.self, address, hub.context.options().connectTimeout(), this));
+                shared.loop, shared.self, address, shared.context.options().connectTimeout(), this));
         return doormen.getLast().address();
     }
 
     /** Plain {@code udp} waits at the address to which the peer came by TCP. */
     private List<RailQueues> doorsAt(InetAddress local) {
-        Adapters adapters = hub.site.adapters;
+        Adapters adapters = shared.contextState.adapters;
         List<RailQueues> doors = new ArrayList<>();
-        for (RailQueues first : hub.firstHarbours) {
+        for (RailQueues first : shared.firstHarbours) {
             try {
-                doors.add(adapters.followsPeers(first.adapter) ? hub.harbourOn(adapters.udpAt(local)) : first);
+                doors.add(adapters.followsPeers(first.adapter) ? shared.harbourOn(adapters.udpAt(local)) : first);
             } catch (RdmaException failure) {
-                if (hub.firstHarbours.size() == 1) throw failure;
+                if (shared.firstHarbours.size() == 1) throw failure;
             }
         }
         return doors;
@@ -89,12 +89,12 @@ final class ChannelBootstrap implements HandshakeAcceptor.Host {
 
     @Override
     public HandshakeFields termsFor(Sockets.Channel socket, HandshakeFields theirs) {
-        hub.checkRoom();
+        shared.checkRoom();
         List<RailQueues> doors = doorsAt(socket.localAddress());
         if (!doors.isEmpty()) doors.getFirst().checkRoomForRail();
         var address = new PeerAddress(
-                hub.self.identity,
-                hub.site.world.place(),
+                shared.self.identity,
+                shared.contextState.platform.place(),
                 doors.stream()
                         .map(harbour -> new PeerAddress.Door(harbour.adapter.kind, harbour.door.address()))
                         .toList());
@@ -110,11 +110,11 @@ final class ChannelBootstrap implements HandshakeAcceptor.Host {
     @Override
     public void onAdmitted(Sockets.Channel socket, Handshake handshake) {
         try (socket) {
-            hub.checkRoom();
+            shared.checkRoom();
             List<RailQueues> doors = doorsAt(socket.localAddress());
-            var channel = new Channel(hub, false, socket.remoteAddress().getHostAddress());
-            hub.add(channel);
-            if (hub.enter(channel, handshake)) channel.rails.await(doors);
+            var channel = new Channel(shared, false, socket.remoteAddress().getHostAddress());
+            shared.add(channel);
+            if (shared.enter(channel, handshake)) channel.rails.await(doors);
             else channel.onViolation();
         } catch (RdmaException _) {
             // Another caller has taken the last place. This one's probes stay unanswered.
@@ -123,7 +123,7 @@ final class ChannelBootstrap implements HandshakeAcceptor.Host {
 
     @Override
     public void onTurnedAway() {
-        hub.turnedAway++;
+        shared.turnedAway++;
     }
 
     void close() {

@@ -24,15 +24,15 @@ final class ChannelEventDispatcher {
 
     /** For a call that follows at once, whose arguments take no allocation. */
     private ChannelHandler handler() {
-        channel.hub.isInHandler = true;
-        return channel.hub.handler;
+        channel.shared.isInHandler = true;
+        return channel.shared.handler;
     }
 
     /** Returns how many there were. */
     int deliver() {
         int events = 0;
         while (deliverNext()) {
-            channel.hub.isInHandler = false;
+            channel.shared.isInHandler = false;
             events++;
         }
         return events;

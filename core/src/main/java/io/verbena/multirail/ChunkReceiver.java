@@ -18,9 +18,9 @@ import java.util.Arrays;
  */
 final class ChunkReceiver {
     /** A buffer up to this size gets no key, which would cost more than a copy. Its message comes as fragments. */
-    private static final long MOST_UNEXPOSED_BYTES = 4096;
+    private static final long MAX_UNEXPOSED_BYTES = 4096;
 
-    private static final int MASK = MultirailProtocol.MOST_WINDOW - 1;
+    private static final int MASK = MultirailProtocol.MAX_WINDOW - 1;
 
     // Counts of buffers: posted, given their keys, known to the peer, filled, and reported to the user.
     long posted;
@@ -50,17 +50,17 @@ final class ChunkReceiver {
     private final Channel channel;
 
     // By sequence number: whether the chunk has come, and its fragments, length and immediate.
-    private final boolean[] hasCome = new boolean[MultirailProtocol.MOST_WINDOW];
-    private final long[] fragments = new long[MultirailProtocol.MOST_WINDOW];
-    private final int[] lengths = new int[MultirailProtocol.MOST_WINDOW];
-    private final boolean[] isLast = new boolean[MultirailProtocol.MOST_WINDOW];
+    private final boolean[] hasCome = new boolean[MultirailProtocol.MAX_WINDOW];
+    private final long[] fragments = new long[MultirailProtocol.MAX_WINDOW];
+    private final int[] lengths = new int[MultirailProtocol.MAX_WINDOW];
+    private final boolean[] isLast = new boolean[MultirailProtocol.MAX_WINDOW];
 
     /** The bytes of the oldest buffer that the cumulative count has passed. */
     private long filled;
 
     ChunkReceiver(Channel channel) {
         this.channel = channel;
-        this.buffers = new Transfer.Ring(channel.hub.options.queueDepth());
+        this.buffers = new Transfer.Ring(channel.shared.options.queueDepth());
     }
 
     void start(long firstSequence) {
@@ -72,7 +72,7 @@ final class ChunkReceiver {
         if (exposed == posted || isRestarting) return false;
         for (; exposed < posted; exposed++) {
             Transfer buffer = buffers.at(exposed);
-            for (int door = 0; door < channel.rails.doors.size() && buffer.size > MOST_UNEXPOSED_BYTES; door++)
+            for (int door = 0; door < channel.rails.doors.size() && buffer.size > MAX_UNEXPOSED_BYTES; door++)
                 expose(buffer, door);
         }
         return true;
@@ -221,7 +221,7 @@ final class ChunkReceiver {
         Arrays.fill(hasCome, false);
         Arrays.fill(fragments, 0);
         filled = 0;
-        start(cumulative + MultirailProtocol.MOST_WINDOW);
+        start(cumulative + MultirailProtocol.MAX_WINDOW);
         restarts++;
         isRestarting = true;
     }

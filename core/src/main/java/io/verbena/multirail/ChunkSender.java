@@ -50,7 +50,7 @@ final class ChunkSender {
 
     ChunkSender(Channel channel, long firstSequence) {
         this.channel = channel;
-        this.options = channel.hub.options;
+        this.options = channel.shared.options;
         this.transfers = new Transfer.Ring(options.queueDepth());
         this.chunks = new Chunk[PowersOfTwo.atLeast(options.window())];
         this.fence = new SendQueueFence(channel);
@@ -69,7 +69,7 @@ final class ChunkSender {
     /** Sends what the windows allow, lost chunks first. Returns how many went. */
     int pump() {
         if (lost.first() == null && !hasNew()) return 0;
-        long now = channel.hub.loop.now();
+        long now = channel.shared.loop.now();
         int sent = 0;
         for (; !channel.state().hasEnded(); sent++) {
             Chunk again = lost.first();
@@ -89,16 +89,16 @@ final class ChunkSender {
     private @Nullable DataQueuePair choose() {
         List<Rail> rails = channel.rails.used;
         DataQueuePair best = null;
-        double leastLoad = 1;
+        double minLoad = 1;
         for (int i = 0; i < rails.size(); i++) {
             Rail rail = rails.get(i);
             if (!rail.isUp()) continue;
             double load = (double) rail.flying / rail.congestion.windowBytes();
 
-            DataQueuePair strand = load < leastLoad ? rail.strandWithRoom() : null;
+            DataQueuePair strand = load < minLoad ? rail.strandWithRoom() : null;
             if (strand == null) continue;
             best = strand;
-            leastLoad = load;
+            minLoad = load;
         }
         return best;
     }
@@ -293,7 +293,7 @@ final class ChunkSender {
             lost.add(oldest);
             if (strand.hasRoom()) resend(oldest, strand, now);
         }
-        channel.hub.markDue(channel);
+        channel.shared.markDue(channel);
     }
 
     void evacuate(Rail rail) {
@@ -303,6 +303,6 @@ final class ChunkSender {
                 lost.add(chunk);
             }
         }
-        channel.hub.markDue(channel);
+        channel.shared.markDue(channel);
     }
 }

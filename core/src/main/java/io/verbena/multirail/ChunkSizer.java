@@ -15,7 +15,7 @@ final class ChunkSizer {
     private int losses;
 
     ChunkSizer(int mtu, int chunkBytes) {
-        most = Math.min(chunkBytes, mtu * MultirailProtocol.MOST_PACKETS_PER_CHUNK);
+        most = Math.min(chunkBytes, mtu * MultirailProtocol.MAX_PACKETS_PER_CHUNK);
         least = Math.min(most, mtu);
         bytes = most;
     }

@@ -14,8 +14,8 @@ import java.util.Arrays;
  */
 final class CloseNotifier {
     private static final long REPEAT_NANOS = MILLISECONDS.toNanos(20);
-    private static final int MOST_REPEATS = 50;
-    private static final int MOST_REASON_BYTES = 240;
+    private static final int MAX_REPEATS = 50;
+    private static final int MAX_REASON_BYTES = 240;
 
     private final Channel channel;
     private final byte[] reason;
@@ -26,12 +26,12 @@ final class CloseNotifier {
     CloseNotifier(Channel channel, String reason) {
         byte[] whole = reason.getBytes(UTF_8);
         this.channel = channel;
-        this.reason = Arrays.copyOf(whole, Math.min(whole.length, MOST_REASON_BYTES));
-        this.repeater = channel.hub.loop.newTimer(this::repeat);
+        this.reason = Arrays.copyOf(whole, Math.min(whole.length, MAX_REASON_BYTES));
+        this.repeater = channel.shared.loop.newTimer(this::repeat);
     }
 
     void repeat() {
-        if (repeats++ == MOST_REPEATS || channel.rails.all().isEmpty()) {
+        if (repeats++ == MAX_REPEATS || channel.rails.all().isEmpty()) {
             finish();
             return;
         }
@@ -54,6 +54,6 @@ final class CloseNotifier {
 
     void finish() {
         repeater.stop();
-        channel.hub.forget(channel);
+        channel.shared.forget(channel);
     }
 }

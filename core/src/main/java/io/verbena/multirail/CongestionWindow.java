@@ -6,13 +6,13 @@ package io.verbena.multirail;
  */
 final class CongestionWindow {
     private static final long FIRST_BYTES = 256 << 10;
-    private static final long LEAST_BYTES = 8 << 10;
+    private static final long MIN_BYTES = 8 << 10;
 
     /** Software peers answer in batches, so a rising round trip alone does not take the window below this. */
-    private static final long LEAST_BYTES_BY_DELAY = 512 << 10;
+    private static final long MIN_BYTES_BY_DELAY = 512 << 10;
 
     private static final long TOLERATED_QUEUE_NANOS = 100_000;
-    private static final int LEAST_CHUNKS_PER_ROUND = 16;
+    private static final int MIN_CHUNKS_PER_ROUND = 16;
     private static final int HEAVY_LOSS_PERCENT = 30;
 
     /** A queue that overflows drops chunks in a row, and chance seldom does. */
@@ -24,7 +24,7 @@ final class CongestionWindow {
     private long baseNanos = Long.MAX_VALUE;
 
     // Of this round.
-    private long leastNanos = Long.MAX_VALUE;
+    private long minNanos = Long.MAX_VALUE;
     private long delivered;
     private long lost;
     private int chunks;
@@ -40,7 +40,7 @@ final class CongestionWindow {
     }
 
     void onRoundTrip(long nanos) {
-        leastNanos = Math.min(leastNanos, nanos);
+        minNanos = Math.min(minNanos, nanos);
         baseNanos = Math.min(baseNanos, nanos);
     }
 
@@ -70,9 +70,9 @@ final class CongestionWindow {
     }
 
     private void count() {
-        if (++chunks < LEAST_CHUNKS_PER_ROUND || (wasFull && delivered + lost < window)) return;
+        if (++chunks < MIN_CHUNKS_PER_ROUND || (wasFull && delivered + lost < window)) return;
         if (hadBurst || 100 * lost > HEAVY_LOSS_PERCENT * (delivered + lost)) shrinkTo(window * 7 / 10);
-        else if (leastNanos != Long.MAX_VALUE && leastNanos > 2 * baseNanos + TOLERATED_QUEUE_NANOS) onQueueing();
+        else if (minNanos != Long.MAX_VALUE && minNanos > 2 * baseNanos + TOLERATED_QUEUE_NANOS) onQueueing();
         else if (wasFull) window += isStarting ? window : window / 8;
         windowBeforeTimeouts = 0;
         beginRound();
@@ -80,18 +80,18 @@ final class CongestionWindow {
 
     /** If a small window does not help, it is the path that has grown longer. */
     private void onQueueing() {
-        if (window > LEAST_BYTES_BY_DELAY) shrinkTo(Math.max(LEAST_BYTES_BY_DELAY, window * 7 / 8));
-        else if (wasFull && window < LEAST_BYTES_BY_DELAY) window = Math.min(LEAST_BYTES_BY_DELAY, window + window / 8);
-        else baseNanos += (leastNanos - baseNanos) / 64;
+        if (window > MIN_BYTES_BY_DELAY) shrinkTo(Math.max(MIN_BYTES_BY_DELAY, window * 7 / 8));
+        else if (wasFull && window < MIN_BYTES_BY_DELAY) window = Math.min(MIN_BYTES_BY_DELAY, window + window / 8);
+        else baseNanos += (minNanos - baseNanos) / 64;
     }
 
     private void shrinkTo(long bytes) {
-        window = Math.max(LEAST_BYTES, bytes);
+        window = Math.max(MIN_BYTES, bytes);
         isStarting = false;
     }
 
     private void beginRound() {
-        leastNanos = Long.MAX_VALUE;
+        minNanos = Long.MAX_VALUE;
         delivered = lost = chunks = 0;
         hadBurst = wasFull = false;
     }

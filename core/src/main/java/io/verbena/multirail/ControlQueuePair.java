@@ -46,7 +46,7 @@ final class ControlQueuePair {
         this.depth = depth;
         this.mtu = adapter.path.port().mtu().bytes();
         this.slotBytes = UdQueuePair.HEADER_BYTES + mtu;
-        this.restart = harbour.hub.loop.newTimer(this::start);
+        this.restart = harbour.shared.loop.newTimer(this::start);
         this.region = allocate(harbour, bytesFor(adapter, depth));
         try {
             this.pair = adapter.domain.newUdQueuePair(
@@ -70,18 +70,18 @@ final class ControlQueuePair {
     }
 
     private static Region allocate(RailQueues harbour, long bytes) {
-        harbour.hub.queueMemory.add(bytes);
+        harbour.shared.queueMemory.add(bytes);
         try {
             return harbour.adapter.domain.allocate(bytes, Access.LOCAL_WRITE);
         } catch (RuntimeException failure) {
-            harbour.hub.queueMemory.remove(bytes);
+            harbour.shared.queueMemory.remove(bytes);
             throw failure;
         }
     }
 
     private void free() {
         region.close();
-        harbour.hub.queueMemory.remove(region.size());
+        harbour.shared.queueMemory.remove(region.size());
     }
 
     private void start() {
@@ -153,7 +153,7 @@ final class ControlQueuePair {
             if (!restart.isRunning()) restart.start(RESTART_DELAY_NANOS);
         } else if (completion.isReceive()) {
             long slot = ~completion.id();
-            harbour.hub.onDatagram(
+            harbour.shared.onDatagram(
                     this,
                     completion,
                     slot + UdQueuePair.HEADER_BYTES,

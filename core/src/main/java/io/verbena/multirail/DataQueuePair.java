@@ -13,7 +13,7 @@ import java.lang.foreign.MemorySegment;
 /** One data queue pair of a rail. What it carries arrives in order or not at all, which is how losses are found. */
 final class DataQueuePair {
     /** The most that one chunk takes. */
-    static final int MOST_REQUESTS = 40;
+    static final int MAX_REQUESTS = 40;
 
     final Rail rail;
     final ConnectedQueuePair pair;
@@ -59,13 +59,13 @@ final class DataQueuePair {
             throw failure;
         }
         this.headerMemory = headers.segment();
-        this.batch = pair.newSendBatch(MOST_REQUESTS);
+        this.batch = pair.newSendBatch(MAX_REQUESTS);
         completions.onPairOpened();
         harbour.add(this);
     }
 
     boolean hasRoom() {
-        return pair.sendRoom() >= MOST_REQUESTS;
+        return pair.sendRoom() >= MAX_REQUESTS;
     }
 
     /** Throws {@link RdmaException}, as {@link #send} does. */

@@ -18,16 +18,16 @@ import org.jspecify.annotations.Nullable;
  * timeout. One thread at a time; {@link BlockingMultirailEndpoint} is the thread-safe one, and polls by itself.
  */
 public final class MultirailEndpoint implements AutoCloseable {
-    final MultirailState hub;
+    final MultirailState shared;
     private final ChannelBootstrap introductions;
-    private final PollGuard shell;
+    private final PollGuard pollGuard;
 
     private boolean isShut;
 
     MultirailEndpoint(Context context, MultirailOptions options, ChannelHandler handler) {
-        this.hub = new MultirailState(context, options, handler);
-        this.introductions = new ChannelBootstrap(hub);
-        this.shell = new PollGuard(hub.site, hub.loop, this::poll, this::nanosToDeadline);
+        this.shared = new MultirailState(context, options, handler);
+        this.introductions = new ChannelBootstrap(shared);
+        this.pollGuard = new PollGuard(shared.contextState, shared.loop, this::poll, this::nanosToDeadline);
     }
 
     public static MultirailEndpoint open(Context context, ChannelHandler handler) {
@@ -37,16 +37,16 @@ public final class MultirailEndpoint implements AutoCloseable {
     /** Throws {@link RdmaException} if a named device cannot serve it, or under {@code auto} none can. */
     public static MultirailEndpoint open(Context context, MultirailOptions options, ChannelHandler handler) {
         var endpoint = new MultirailEndpoint(context, options, handler);
-        endpoint.shell.closeWithContext(endpoint::close);
+        endpoint.pollGuard.closeWithContext(endpoint::close);
         return endpoint;
     }
 
     public Context context() {
-        return hub.context;
+        return shared.context;
     }
 
     public MultirailOptions options() {
-        return hub.options;
+        return shared.options;
     }
 
     /** Takes channels on a TCP port of all of this host's addresses. Port 0 takes a free one. */
@@ -66,7 +66,7 @@ public final class MultirailEndpoint implements AutoCloseable {
      * @throws RdmaException for an unknown host, or at {@link MultirailOptions#maxChannels}
      */
     public Channel connect(String host, int port) {
-        return connect(HandshakeDialer.Target.resolve(hub.site.world, host, port));
+        return connect(HandshakeDialer.Target.resolve(shared.contextState.platform, host, port));
     }
 
     Channel connect(HandshakeDialer.Target target) {
@@ -76,7 +76,7 @@ public final class MultirailEndpoint implements AutoCloseable {
 
     /** Those that have connected or that this end is connecting, and that have not ended. */
     public List<Channel> channels() {
-        return hub.channels.stream()
+        return shared.channels.stream()
                 .filter(channel -> !channel.state().hasEnded()
                         && (channel.isCaller || channel.path().isPresent()))
                 .toList();
@@ -87,23 +87,23 @@ public final class MultirailEndpoint implements AutoCloseable {
      * endpoint's own code throws, as when memory runs out, every channel fails at both ends and the endpoint closes.
      */
     public int poll() {
-        shell.beginPoll();
+        pollGuard.beginPoll();
         try {
-            return hub.poll();
+            return shared.poll();
         } catch (RuntimeException | Error thrown) {
-            if (!hub.isInHandler) onBroken(thrown);
-            hub.isInHandler = false;
+            if (!shared.isInHandler) onBroken(thrown);
+            shared.isInHandler = false;
             throw thrown;
         } finally {
-            shell.endPoll();
+            pollGuard.endPoll();
         }
     }
 
     private void onBroken(Throwable thrown) {
         // If this is cut short, the next poll tries again.
-        if (thrown instanceof Error error) hub.error = error;
+        if (thrown instanceof Error error) shared.error = error;
         try {
-            release(shell.failed(thrown));
+            release(pollGuard.failed(thrown));
         } catch (RuntimeException fromHandler) {
             thrown.addSuppressed(fromHandler);
         }
@@ -111,27 +111,27 @@ public final class MultirailEndpoint implements AutoCloseable {
 
     /** Like {@link #poll}, but sleeps until there is work. Returns 0 if there is none in time. */
     public int await(Duration timeout) throws InterruptedException {
-        return shell.await(timeout);
+        return pollGuard.await(timeout);
     }
 
     /** Has {@code poller} wake whenever {@link #poll} may have work. The polling thread does the waiting. */
     public Poller.Membership join(Poller poller) {
-        return shell.join(poller);
+        return pollGuard.join(poller);
     }
 
     /** How long until {@link #poll} has work even if nothing arrives. A loop that sleeps by its own means calls this first. */
     public long nanosToDeadline() {
-        long nanos = hub.loop.prepareToSleep();
-        return hub.hasDue() || hub.error != null ? 0 : nanos;
+        long nanos = shared.loop.prepareToSleep();
+        return shared.hasDue() || shared.error != null ? 0 : nanos;
     }
 
     /** What became of channels and handshakes. Each {@link Channel} counts its own chunks. */
     public Counters counters() {
-        return MultirailState.COUNTERS.of(hub);
+        return MultirailState.COUNTERS.of(shared);
     }
 
     private void checkNotClosing() {
-        shell.checkOpen();
+        pollGuard.checkOpen();
         if (isShut) throw PollGuard.closed();
     }
 
@@ -139,8 +139,8 @@ public final class MultirailEndpoint implements AutoCloseable {
     boolean drain() {
         isShut = true;
         introductions.close();
-        List.copyOf(hub.channels).forEach(Channel::close);
-        return hub.channels.isEmpty() && !hub.hasDue();
+        List.copyOf(shared.channels).forEach(Channel::close);
+        return shared.channels.isEmpty() && !shared.hasDue();
     }
 
     /**
@@ -149,35 +149,35 @@ public final class MultirailEndpoint implements AutoCloseable {
      */
     @Override
     public void close() {
-        shell.close(this::drain, () -> release(null));
+        pollGuard.close(this::drain, () -> release(null));
         release(null); // An Error may have cut short an earlier one.
     }
 
     /** Closes without waiting. What has no result fails, at both ends, and the handler hears of every result first. */
     public void abort() {
-        shell.checkNotPolling();
+        pollGuard.checkNotPolling();
         release(null);
     }
 
     /** With a cause, the channels fail with it. */
     void release(@Nullable RdmaException cause) {
-        shell.abort(() -> {
+        pollGuard.abort(() -> {
             isShut = true;
             introductions.close();
-            for (Channel channel : List.copyOf(hub.channels)) {
+            for (Channel channel : List.copyOf(shared.channels)) {
                 if (cause == null) channel.abort();
                 else channel.fail(cause);
             }
-            hub.close();
+            shared.close();
             deliverTheRest();
         });
     }
 
     private void deliverTheRest() {
         RuntimeException first = null;
-        while (hub.hasDue()) {
+        while (shared.hasDue()) {
             try {
-                hub.attend();
+                shared.attend();
             } catch (RuntimeException thrown) {
                 if (first == null) first = thrown;
             }
@@ -187,6 +187,6 @@ public final class MultirailEndpoint implements AutoCloseable {
 
     @Override
     public String toString() {
-        return "multirail " + PeerAddress.nameOf(hub.self.identity);
+        return "multirail " + PeerAddress.nameOf(shared.self.identity);
     }
 }

@@ -89,7 +89,7 @@ public final class MultirailOptions {
     /** Builds {@link MultirailOptions}, whose methods say what each option means. A wrong value throws at once. */
     public static final class Builder {
         private int chunkBytes = 128 << 10;
-        private int window = MultirailProtocol.MOST_WINDOW;
+        private int window = MultirailProtocol.MAX_WINDOW;
         private int acknowledgementInterval = 2;
         private Duration acknowledgementDelay = Duration.ofNanos(100_000);
         private Duration minTimeout = Duration.ofMillis(5);
@@ -109,13 +109,13 @@ public final class MultirailOptions {
         }
 
         public Builder window(int value) {
-            window = OptionChecks.check("window", value, 1, MultirailProtocol.MOST_WINDOW);
+            window = OptionChecks.check("window", value, 1, MultirailProtocol.MAX_WINDOW);
             return this;
         }
 
         public Builder acknowledgementInterval(int value) {
             acknowledgementInterval =
-                    OptionChecks.check("acknowledgementInterval", value, 1, MultirailProtocol.MOST_WINDOW);
+                    OptionChecks.check("acknowledgementInterval", value, 1, MultirailProtocol.MAX_WINDOW);
             return this;
         }
 
@@ -138,12 +138,12 @@ public final class MultirailOptions {
         }
 
         public Builder queuePairsPerRail(int value) {
-            queuePairsPerRail = OptionChecks.check("queuePairsPerRail", value, 1, MultirailProtocol.MOST_STRANDS);
+            queuePairsPerRail = OptionChecks.check("queuePairsPerRail", value, 1, MultirailProtocol.MAX_STRANDS);
             return this;
         }
 
         public Builder queueDepth(int value) {
-            queueDepth = OptionChecks.check("queueDepth", value, 1, MultirailProtocol.MOST_BUFFERS);
+            queueDepth = OptionChecks.check("queueDepth", value, 1, MultirailProtocol.MAX_BUFFERS);
             return this;
         }
 

@@ -13,12 +13,12 @@ final class MultirailProtocol {
     static final ValueLayout.OfInt INT = JAVA_INT_UNALIGNED.withOrder(LITTLE_ENDIAN);
     static final ValueLayout.OfLong LONG = JAVA_LONG_UNALIGNED.withOrder(LITTLE_ENDIAN);
 
-    static final int MOST_WINDOW = 1024;
-    static final int MOST_BUFFERS = 1024;
-    static final int MOST_DOORS = 8;
-    static final int MOST_STRANDS = 4;
-    static final int MOST_PACKETS_PER_CHUNK = 32;
-    static final int MOST_FRAGMENT_BYTES = 4096;
+    static final int MAX_WINDOW = 1024;
+    static final int MAX_BUFFERS = 1024;
+    static final int MAX_DOORS = 8;
+    static final int MAX_STRANDS = 4;
+    static final int MAX_PACKETS_PER_CHUNK = 32;
+    static final int MAX_FRAGMENT_BYTES = 4096;
 
     // The fields of the handshake's terms.
     static final int FIRST_SEQUENCE = 1;

@@ -33,7 +33,7 @@ final class MultirailState {
             .count("handshakes.turned_away", it -> it.turnedAway);
 
     final Context context;
-    final ContextState site;
+    final ContextState contextState;
     final EventLoop loop;
     final LocalIdentity self;
     final MultirailOptions options;
@@ -68,21 +68,22 @@ final class MultirailState {
     /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} none can. */
     MultirailState(Context context, MultirailOptions options, ChannelHandler handler) {
         this.context = context;
-        this.site = InternalAccess.site(context);
-        site.checkOpen();
-        this.loop = new EventLoop(site.world);
-        this.self = new LocalIdentity(LocalIdentity.Service.MULTIRAIL, site.world, context.options());
+        this.contextState = InternalAccess.contextState(context);
+        contextState.checkOpen();
+        this.loop = new EventLoop(contextState.platform);
+        this.self = new LocalIdentity(LocalIdentity.Service.MULTIRAIL, contextState.platform, context.options());
         this.options = options;
         this.handler = handler;
-        this.traffic = site.census.totalsOf("multirail", Channel.SUMMABLE);
-        this.endpoints = site.census.totalsOf("multirail", COUNTERS);
+        this.traffic = contextState.counterRegistry.totalsOf("multirail", Channel.SUMMABLE);
+        this.endpoints = contextState.counterRegistry.totalsOf("multirail", COUNTERS);
         this.firstSequence = options.firstSequence()
-                .orElseGet(() -> site.world.random().nextInt() & MultirailProtocol.SEQUENCE_MASK);
+                .orElseGet(() -> contextState.platform.random().nextInt() & MultirailProtocol.SEQUENCE_MASK);
         List<Adapter> adapters = nicsFirst();
         this.queueMemory =
-                new QueueMemoryBudget(site.arrivals, Math.min(adapters.size(), MultirailProtocol.MOST_DOORS));
+                new QueueMemoryBudget(contextState.arrivals, Math.min(adapters.size(), MultirailProtocol.MAX_DOORS));
         try {
-            this.problems = site.adapters.setUpEach(adapters, context.options().device(), this::addFirstHarbour);
+            this.problems =
+                    contextState.adapters.setUpEach(adapters, context.options().device(), this::addFirstHarbour);
         } catch (RdmaException failure) {
             close();
             throw failure;
@@ -92,16 +93,16 @@ final class MultirailState {
     }
 
     private List<Adapter> nicsFirst() {
-        return site.adapters.initial().stream()
+        return contextState.adapters.initial().stream()
                 .sorted(Comparator.comparing(adapter -> adapter.kind != Adapter.Kind.NIC))
                 .toList();
     }
 
     private void addFirstHarbour(Adapter adapter) {
-        if (harbours.length == MultirailProtocol.MOST_DOORS)
+        if (harbours.length == MultirailProtocol.MAX_DOORS)
             throw new RdmaException(
                     RdmaException.Kind.EXHAUSTED,
-                    "Multirail uses up to " + MultirailProtocol.MOST_DOORS + " devices. Name those that it is to use.");
+                    "Multirail uses up to " + MultirailProtocol.MAX_DOORS + " devices. Name those that it is to use.");
         harbourOn(adapter);
     }
 

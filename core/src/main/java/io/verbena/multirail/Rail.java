@@ -24,7 +24,7 @@ public final class Rail {
     private static final long FIRST_REST_NANOS = MILLISECONDS.toNanos(100);
     private static final long LAST_REST_NANOS = SECONDS.toNanos(10);
 
-    private static final long LEAST_CHUNKS_PER_WINDOW = 4;
+    private static final long MIN_CHUNKS_PER_WINDOW = 4;
 
     private static final CounterSchema<Rail> COUNTERS = CounterSchema.<Rail>empty()
             .count("chunks.sent", it -> it.sent)
@@ -83,12 +83,12 @@ public final class Rail {
         this.channel = channel;
         this.harbour = harbour;
         this.id = id;
-        this.localDoor = channel.isCaller ? id / MultirailProtocol.MOST_DOORS : id % MultirailProtocol.MOST_DOORS;
-        this.remoteDoor = channel.isCaller ? id % MultirailProtocol.MOST_DOORS : id / MultirailProtocol.MOST_DOORS;
+        this.localDoor = channel.isCaller ? id / MultirailProtocol.MAX_DOORS : id % MultirailProtocol.MAX_DOORS;
+        this.remoteDoor = channel.isCaller ? id % MultirailProtocol.MAX_DOORS : id / MultirailProtocol.MAX_DOORS;
         this.coupling = new RailHandshake(this, destination, probeBytes);
-        this.roundTrips = new RttEstimator(channel.hub.options);
+        this.roundTrips = new RttEstimator(channel.shared.options);
         this.grain = newGrain();
-        this.timer = channel.hub.loop.newTimer(this::onTimer);
+        this.timer = channel.shared.loop.newTimer(this::onTimer);
         this.name =
                 harbour.adapter + " to " + nameOf(destination.addressHandle().route());
     }
@@ -100,7 +100,8 @@ public final class Rail {
     }
 
     private ChunkSizer newGrain() {
-        return new ChunkSizer(coupling.mtu, harbour.adapter.fit(channel.hub.options.chunkBytes(), Limit.MESSAGE_BYTES));
+        return new ChunkSizer(
+                coupling.mtu, harbour.adapter.fit(channel.shared.options.chunkBytes(), Limit.MESSAGE_BYTES));
     }
 
     /** The name of this end's device. */
@@ -197,13 +198,13 @@ public final class Rail {
     int chunkBytes() {
         return (int) Math.min(
                 grain.bytes(),
-                Math.ceilDiv(congestion.windowBytes(), LEAST_CHUNKS_PER_WINDOW * coupling.mtu) * coupling.mtu);
+                Math.ceilDiv(congestion.windowBytes(), MIN_CHUNKS_PER_WINDOW * coupling.mtu) * coupling.mtu);
     }
 
     /** The timer is not moved with each acknowledgement, so it often finds that it has come early. */
     private void onTimer() {
         if (pending == 0) return;
-        long now = channel.hub.loop.now();
+        long now = channel.shared.loop.now();
         long left = progressAt + roundTrips.timeoutNanos() - now;
         if (left > 0) {
             timer.start(left);
@@ -237,7 +238,7 @@ public final class Rail {
     /** It starts afresh, since the path may be another. */
     void takeUp() {
         if (isUp
-                || (channel.hub.loop.now() - restingSince < restNanos
+                || (channel.shared.loop.now() - restingSince < restNanos
                         && restNanos > 0
                         && channel.rails.hasAnotherThan(this))) return;
         isUp = true;

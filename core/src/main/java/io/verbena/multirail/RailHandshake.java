@@ -66,7 +66,7 @@ final class RailHandshake {
     void offer(QueuePairType type) {
         if (strands.length > 0) return;
         epoch++;
-        open(type, type == QueuePairType.RC ? 1 : rail.channel.hub.options.queuePairsPerRail());
+        open(type, type == QueuePairType.RC ? 1 : rail.channel.shared.options.queuePairsPerRail());
     }
 
     private void open(QueuePairType type, int count) {
@@ -106,10 +106,10 @@ final class RailHandshake {
     }
 
     void onProbe(int source, MemorySegment memory, long at, int length) {
-        if (length < ADDRESSES + MultirailProtocol.MOST_STRANDS * QueuePairAddress.BYTES) return;
+        if (length < ADDRESSES + MultirailProtocol.MAX_STRANDS * QueuePairAddress.BYTES) return;
         int flags = MultirailProtocol.unsigned(memory, at + MultirailProtocol.FLAGS);
         int theirEpoch = memory.get(MultirailProtocol.INT, at + MultirailProtocol.WORD);
-        int count = Math.min(MultirailProtocol.unsigned(memory, at + COUNT), MultirailProtocol.MOST_STRANDS);
+        int count = Math.min(MultirailProtocol.unsigned(memory, at + COUNT), MultirailProtocol.MAX_STRANDS);
         boolean isPeerCoupled = (flags & MultirailProtocol.CONNECTED) != 0;
         boolean isAnswer = (flags & MultirailProtocol.ASKS) == 0;
         List<QueuePairAddress> theirs;

@@ -25,13 +25,13 @@ final class RailQueues implements CompletionHandler {
     private static final int SEND_DEPTH = 128;
     private static final int DOOR_DEPTH = 64;
     private static final int PAIRS_PER_CHANNEL = 24;
-    private static final int LEAST_DEPTH = 64;
+    private static final int MIN_DEPTH = 64;
     private static final long RETIREMENT_NANOS = MILLISECONDS.toNanos(10);
 
     /** An RC pair gives up after half a second, and its rail is then paired anew. */
     private static final int RC_TIMEOUT = 14;
 
-    final MultirailState hub;
+    final MultirailState shared;
     final Adapter adapter;
     final ControlQueuePair door;
     final int sendDepth;
@@ -43,22 +43,22 @@ final class RailQueues implements CompletionHandler {
     private final Set<Runnable> retiring = new LinkedHashSet<>();
     private @Nullable ReceiveBuffers receives;
 
-    RailQueues(MultirailState hub, Adapter adapter) {
-        this.hub = hub;
+    RailQueues(MultirailState shared, Adapter adapter) {
+        this.shared = shared;
         this.adapter = adapter;
         checkAble(adapter);
         long capacity = adapter.device.limit(Limit.COMPLETION_QUEUE_CAPACITY);
         int doorDepth = adapter.fit(Math.min(DOOR_DEPTH, capacity / 8), Limit.QUEUE_DEPTH);
         receiveDepth = adapter.fit(Math.min(RECEIVE_DEPTH, capacity / 4), Limit.SHARED_RECEIVE_QUEUE_DEPTH);
         sendDepth = adapter.fit(SEND_DEPTH, Limit.QUEUE_DEPTH);
-        long wanted = (long) hub.options.maxChannels() * PAIRS_PER_CHANNEL
-                + MultirailProtocol.MOST_DOORS * (MultirailProtocol.MOST_STRANDS + 1);
+        long wanted = (long) shared.options.maxChannels() * PAIRS_PER_CHANNEL
+                + MultirailProtocol.MAX_DOORS * (MultirailProtocol.MAX_STRANDS + 1);
         int maxPairs = (int) Math.min(wanted, (capacity - receiveDepth) / sendDepth);
-        completions = new CompletionQueues(adapter.device, hub.loop, receiveDepth, sendDepth, maxPairs);
+        completions = new CompletionQueues(adapter.device, shared.loop, receiveDepth, sendDepth, maxPairs);
         CompletionQueue doorQueue = adapter.device.newCompletionQueue(2 * doorDepth);
         try {
             door = new ControlQueuePair(
-                    this, doorQueue, QueuePairs.optionsFor(adapter, hub.context.options()), doorDepth);
+                    this, doorQueue, QueuePairs.optionsFor(adapter, shared.context.options()), doorDepth);
         } catch (RuntimeException failure) {
             doorQueue.close();
             throw failure;
@@ -72,12 +72,12 @@ final class RailQueues implements CompletionHandler {
         if (device.supports(Capability.UD_QUEUE_PAIRS)
                 && device.supports(Capability.SHARED_RECEIVE_QUEUES)
                 && device.limit(Limit.PIECES) >= 2
-                && device.limit(Limit.QUEUE_DEPTH) >= LEAST_DEPTH
-                && device.limit(Limit.MESSAGE_BYTES) >= MultirailProtocol.MOST_FRAGMENT_BYTES) return;
+                && device.limit(Limit.QUEUE_DEPTH) >= MIN_DEPTH
+                && device.limit(Limit.MESSAGE_BYTES) >= MultirailProtocol.MAX_FRAGMENT_BYTES) return;
         throw new RdmaException(
                 RdmaException.Kind.UNSUPPORTED,
                 "%s lacks UD queue pairs, shared receive queues, gather lists, queues of %d or messages of 4 KiB. Use another device."
-                        .formatted(adapter, LEAST_DEPTH));
+                        .formatted(adapter, MIN_DEPTH));
     }
 
     boolean hasUc() {
@@ -87,12 +87,12 @@ final class RailQueues implements CompletionHandler {
     /** Throws {@link RdmaException} if the pool has no room for one more rail. */
     void checkRoomForRail() {
         long bytes = ControlQueuePair.bytesFor(adapter, sendDepth / 2);
-        hub.queueMemory.add(bytes);
-        hub.queueMemory.remove(bytes);
+        shared.queueMemory.add(bytes);
+        shared.queueMemory.remove(bytes);
     }
 
     private ReceiveBuffers receives() {
-        if (receives == null) receives = new ReceiveBuffers(adapter, hub.queueMemory, receiveDepth);
+        if (receives == null) receives = new ReceiveBuffers(adapter, shared.queueMemory, receiveDepth);
         return receives;
     }
 
@@ -105,7 +105,7 @@ final class RailQueues implements CompletionHandler {
     ControlQueuePair newControlPair() {
         CompletionQueues.Entry entry = completions.withRoom();
         var control = new ControlQueuePair(
-                this, entry.queue, QueuePairs.optionsFor(adapter, hub.context.options()), sendDepth / 2);
+                this, entry.queue, QueuePairs.optionsFor(adapter, shared.context.options()), sendDepth / 2);
         controls.add(control.pair.number(), control);
         control.onClosed = entry::onPairClosed;
         entry.onPairOpened();
@@ -118,7 +118,7 @@ final class RailQueues implements CompletionHandler {
     }
 
     ConnectedQueuePair newPair(QueuePairType type, CompletionQueue queue) {
-        QueuePairOptions options = QueuePairs.optionsFor(adapter, hub.context.options())
+        QueuePairOptions options = QueuePairs.optionsFor(adapter, shared.context.options())
                 .timeout(RC_TIMEOUT)
                 .sharedReceiveQueue(receives().queue)
                 .sendDepth(sendDepth)
@@ -143,7 +143,7 @@ final class RailQueues implements CompletionHandler {
     /** For what the device may still be using. A NIC also forgets the shared receives of a pair that is closed too soon. */
     void closeLater(Runnable closer) {
         retiring.add(closer);
-        hub.loop
+        shared.loop
                 .newTimer(() -> {
                     if (retiring.remove(closer)) closer.run();
                 })

@@ -39,10 +39,10 @@ final class RailSelector {
 
     RailSelector(Channel channel, PeerAddress peer, long doorsWithUc) {
         this.channel = channel;
-        this.problems = new ArrayList<>(channel.hub.problems);
+        this.problems = new ArrayList<>(channel.shared.problems);
         List<PeerAddress.Door> doors =
-                peer.doors().stream().limit(MultirailProtocol.MOST_DOORS).toList();
-        for (RailQueues first : channel.hub.firstHarbours) {
+                peer.doors().stream().limit(MultirailProtocol.MAX_DOORS).toList();
+        for (RailQueues first : channel.shared.firstHarbours) {
             Adapter adapter = first.adapter;
             if (doors.stream().noneMatch(door -> door.suits(adapter.kind)))
                 problems.add(adapter + ": the peer does not use " + adapter.kind);
@@ -58,13 +58,13 @@ final class RailSelector {
     private void add(Adapter adapter, PeerAddress peer, int remoteDoor, boolean peerHasUc) {
         PeerAddress.Door door = peer.doors().get(remoteDoor);
         try {
-            RailQueues harbour = channel.hub.harbourOn(peer.reach(door, adapter, channel.hub.site));
+            RailQueues harbour = channel.shared.harbourOn(peer.reach(door, adapter, channel.shared.contextState));
             int localDoor = channel.rails.doorOf(harbour);
             if (localDoor < 0) return;
             int mtu = Math.min(harbour.door.mtu, door.welcome().mtu().bytes());
             Rail rail = channel.rails.add(
                     harbour,
-                    localDoor * MultirailProtocol.MOST_DOORS + remoteDoor,
+                    localDoor * MultirailProtocol.MAX_DOORS + remoteDoor,
                     harbour.door.newDestination(door.welcome()),
                     mtu);
             ways.add(new Way(
@@ -78,7 +78,7 @@ final class RailSelector {
     }
 
     private int tierOf(Adapter.Kind own, Adapter.Kind theirs) {
-        if (!channel.hub.context.options().device().equals(Adapters.AUTO)) return 0;
+        if (!channel.shared.context.options().device().equals(Adapters.AUTO)) return 0;
         return own != theirs
                 ? 3
                 : List.of(Adapter.Kind.NIC, Adapter.Kind.SHM, Adapter.Kind.UDP).indexOf(own);
@@ -116,7 +116,7 @@ final class RailSelector {
     void decide() {
         List<Way> answered = choose(way -> way.rail.coupling.hasAnswered);
         if (answered.size() == chosen.size()) return;
-        long now = channel.hub.loop.now();
+        long now = channel.shared.loop.now();
         if (!isWaiting) waitingSince = now;
         isWaiting = now - waitingSince < GRACE_NANOS && !answered.equals(choose(_ -> true));
         if (isWaiting) return;

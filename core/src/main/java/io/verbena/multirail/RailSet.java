@@ -29,8 +29,8 @@ final class RailSet {
     volatile List<Rail> used = List.of();
 
     private final Channel channel;
-    private final MultirailState hub;
-    private final @Nullable Rail[] byId = new Rail[MultirailProtocol.MOST_DOORS * MultirailProtocol.MOST_DOORS];
+    private final MultirailState shared;
+    private final @Nullable Rail[] byId = new Rail[MultirailProtocol.MAX_DOORS * MultirailProtocol.MAX_DOORS];
     private final List<Rail> all = new ArrayList<>();
     private final EventLoop.Timer pulse;
     private final long patienceNanos;
@@ -40,9 +40,9 @@ final class RailSet {
 
     RailSet(Channel channel) {
         this.channel = channel;
-        this.hub = channel.hub;
-        this.pulse = hub.loop.newTimer(this::pulse);
-        this.patienceNanos = hub.context.options().peerTimeout().toNanos();
+        this.shared = channel.shared;
+        this.pulse = shared.loop.newTimer(this::pulse);
+        this.patienceNanos = shared.context.options().peerTimeout().toNanos();
     }
 
     /** At the end that connected. */
@@ -63,7 +63,7 @@ final class RailSet {
 
     /** -1 if there are too many. */
     int doorOf(RailQueues harbour) {
-        if (!doors.contains(harbour) && doors.size() < MultirailProtocol.MOST_DOORS) doors.add(harbour);
+        if (!doors.contains(harbour) && doors.size() < MultirailProtocol.MAX_DOORS) doors.add(harbour);
         return doors.indexOf(harbour);
     }
 
@@ -83,7 +83,7 @@ final class RailSet {
         if (known != null) return known.coupling.listensAt(control) ? known : null;
         if (channel.isCaller
                 || probeBytes < Mtu.MTU_256.bytes()
-                || doors.indexOf(harbour) != id % MultirailProtocol.MOST_DOORS) return null;
+                || doors.indexOf(harbour) != id % MultirailProtocol.MAX_DOORS) return null;
         try {
             return add(harbour, id, control.newDestination(datagram), probeBytes);
         } catch (RdmaException | IllegalArgumentException _) {
@@ -137,7 +137,7 @@ final class RailSet {
                     "Lost %s: no rail has worked for %s. Check that it runs and polls, and the links."
                             .formatted(
                                     channel.peerName,
-                                    OptionChecks.time(hub.context.options().peerTimeout())));
+                                    OptionChecks.time(shared.context.options().peerTimeout())));
             return;
         }
         if (matchmaker != null) matchmaker.pulse();

@@ -15,7 +15,7 @@ import java.util.List;
  */
 final class ReceiveBuffers {
     private static final int SLAB_BITS = 21;
-    private static final int BUFFERS_PER_SLAB = (1 << SLAB_BITS) / MultirailProtocol.MOST_FRAGMENT_BYTES;
+    private static final int BUFFERS_PER_SLAB = (1 << SLAB_BITS) / MultirailProtocol.MAX_FRAGMENT_BYTES;
 
     final SharedReceiveQueue queue;
 
@@ -44,7 +44,7 @@ final class ReceiveBuffers {
     }
 
     private long nextSlabBytes() {
-        return (long) Math.min(BUFFERS_PER_SLAB, queue.depth() - posted) * MultirailProtocol.MOST_FRAGMENT_BYTES;
+        return (long) Math.min(BUFFERS_PER_SLAB, queue.depth() - posted) * MultirailProtocol.MAX_FRAGMENT_BYTES;
     }
 
     /** The caller has counted the slab's memory. */
@@ -58,7 +58,7 @@ final class ReceiveBuffers {
             throw failure;
         }
         segments[slabs.size() - 1] = slabs.getLast().segment();
-        for (long offset = 0; offset < bytes; offset += MultirailProtocol.MOST_FRAGMENT_BYTES, posted++)
+        for (long offset = 0; offset < bytes; offset += MultirailProtocol.MAX_FRAGMENT_BYTES, posted++)
             post(start + offset);
     }
 
@@ -71,7 +71,7 @@ final class ReceiveBuffers {
     }
 
     private void post(long id) {
-        queue.tryReceive(id, slabs.get((int) (id >>> SLAB_BITS)), offsetOf(id), MultirailProtocol.MOST_FRAGMENT_BYTES);
+        queue.tryReceive(id, slabs.get((int) (id >>> SLAB_BITS)), offsetOf(id), MultirailProtocol.MAX_FRAGMENT_BYTES);
     }
 
     /** Posts a buffer again. UC drops what finds no buffer, so a backlog of a quarter of the buffers adds a slab. */

@@ -21,17 +21,17 @@ final class ReceiveDeadline {
     ReceiveDeadline(Channel channel, Duration timeout, Runnable onExpired) {
         this.channel = channel;
         this.onExpired = onExpired;
-        this.timer = channel.hub.loop.newTimer(this::check);
+        this.timer = channel.shared.loop.newTimer(this::check);
         timer.start(timeout);
     }
 
     private void check() {
         ChunkReceiver receiver = channel.receiver;
-        long now = channel.hub.loop.now();
+        long now = channel.shared.loop.now();
         if (receiver.chunksTaken != chunksAtCheck) progressAt = now;
         chunksAtCheck = receiver.chunksTaken;
         boolean isStalled =
-                now - progressAt > 2 * channel.hub.options.maxTimeout().toNanos();
+                now - progressAt > 2 * channel.shared.options.maxTimeout().toNanos();
         // A result that is known is delivered later in this poll.
         boolean hasResults =
                 receiver.reported < receiver.completed || channel.state().hasEnded();

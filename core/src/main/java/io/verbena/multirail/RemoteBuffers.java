@@ -7,7 +7,7 @@ import java.lang.foreign.MemorySegment;
 
 /** What a sender has been told of the peer's buffers. A notice is a size (8), an address (8), a mask of doors (1) and their keys (4 each). */
 final class RemoteBuffers {
-    static final int LEAST_BYTES = 17;
+    static final int MIN_BYTES = 17;
 
     /** How many it has been told of. */
     long known;
@@ -24,20 +24,20 @@ final class RemoteBuffers {
         sizes = new long[slots];
         addresses = new long[slots];
         doors = new int[slots];
-        keys = new int[slots * MultirailProtocol.MOST_DOORS];
+        keys = new int[slots * MultirailProtocol.MAX_DOORS];
     }
 
     /** Returns the end of what it wrote, or {@code at} if that would pass {@code limit}. */
     static long write(Transfer buffer, MemorySegment memory, long at, long limit) {
         int keyed = 0;
-        for (int door = 0; door < MultirailProtocol.MOST_DOORS; door++)
+        for (int door = 0; door < MultirailProtocol.MAX_DOORS; door++)
             keyed |= buffer.keys[door] == null ? 0 : 1 << door;
-        if (at + LEAST_BYTES + (long) Integer.BYTES * Integer.bitCount(keyed) > limit) return at;
+        if (at + MIN_BYTES + (long) Integer.BYTES * Integer.bitCount(keyed) > limit) return at;
         memory.set(MultirailProtocol.LONG, at, buffer.size);
         memory.set(MultirailProtocol.LONG, at + Long.BYTES, keyed == 0 ? 0 : buffer.address());
         memory.set(JAVA_BYTE, at + 2 * Long.BYTES, (byte) keyed);
-        long end = at + LEAST_BYTES;
-        for (int door = 0; door < MultirailProtocol.MOST_DOORS; door++) {
+        long end = at + MIN_BYTES;
+        for (int door = 0; door < MultirailProtocol.MAX_DOORS; door++) {
             if ((keyed >>> door & 1) == 0) continue;
             memory.set(MultirailProtocol.INT, end, buffer.remoteKeys[door]);
             end += Integer.BYTES;
@@ -48,9 +48,9 @@ final class RemoteBuffers {
     /** Takes the notices from number {@code first} on, as far as they are new and the messages before {@code inUse} leave room. */
     void read(long first, MemorySegment memory, long start, long limit, long inUse) {
         long at = start;
-        for (long number = first; number <= known && at + LEAST_BYTES <= limit; number++) {
+        for (long number = first; number <= known && at + MIN_BYTES <= limit; number++) {
             int keyed = MultirailProtocol.unsigned(memory, at + 2 * Long.BYTES);
-            long end = at + LEAST_BYTES + (long) Integer.BYTES * Integer.bitCount(keyed);
+            long end = at + MIN_BYTES + (long) Integer.BYTES * Integer.bitCount(keyed);
             if (end > limit || known - inUse > mask) return;
             if (number == known) store(memory, at, keyed);
             at = end;
@@ -62,9 +62,9 @@ final class RemoteBuffers {
         sizes[slot] = memory.get(MultirailProtocol.LONG, at);
         addresses[slot] = memory.get(MultirailProtocol.LONG, at + Long.BYTES);
         doors[slot] = keyed;
-        long key = at + LEAST_BYTES;
+        long key = at + MIN_BYTES;
         for (int left = keyed; left != 0; left &= left - 1, key += Integer.BYTES) {
-            keys[slot * MultirailProtocol.MOST_DOORS + Integer.numberOfTrailingZeros(left)] =
+            keys[slot * MultirailProtocol.MAX_DOORS + Integer.numberOfTrailingZeros(left)] =
                     memory.get(MultirailProtocol.INT, key);
         }
     }
@@ -82,6 +82,6 @@ final class RemoteBuffers {
     }
 
     int key(long message, int door) {
-        return keys[((int) message & mask) * MultirailProtocol.MOST_DOORS + door];
+        return keys[((int) message & mask) * MultirailProtocol.MAX_DOORS + door];
     }
 }

@@ -6,15 +6,15 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 final class RttEstimator {
     private static final long UNMEASURED_TIMEOUT_NANOS = MILLISECONDS.toNanos(50);
 
-    private final long leastNanos;
-    private final long mostNanos;
+    private final long minNanos;
+    private final long maxNanos;
     private long smoothed;
     private long variation;
     private long timeout;
 
     RttEstimator(MultirailOptions options) {
-        leastNanos = options.minTimeout().toNanos();
-        mostNanos = options.maxTimeout().toNanos();
+        minNanos = options.minTimeout().toNanos();
+        maxNanos = options.maxTimeout().toNanos();
         recompute();
     }
 
@@ -35,7 +35,7 @@ final class RttEstimator {
     }
 
     void backOff() {
-        timeout = Math.min(2 * timeout, mostNanos);
+        timeout = Math.min(2 * timeout, maxNanos);
     }
 
     /** A resend is known to have been answered in this time. That is no sample, but may show that backing off is needless. */
@@ -49,6 +49,6 @@ final class RttEstimator {
     }
 
     private long computed() {
-        return Math.clamp(smoothed == 0 ? UNMEASURED_TIMEOUT_NANOS : smoothed + 4 * variation, leastNanos, mostNanos);
+        return Math.clamp(smoothed == 0 ? UNMEASURED_TIMEOUT_NANOS : smoothed + 4 * variation, minNanos, maxNanos);
     }
 }

@@ -18,7 +18,7 @@ final class SendQueueFence {
 
     SendQueueFence(Channel channel) {
         this.channel = channel;
-        this.deadline = channel.hub.loop.newTimer(this::force);
+        this.deadline = channel.shared.loop.newTimer(this::force);
     }
 
     /** Puts the fence behind all that has been posted. */
@@ -50,7 +50,7 @@ final class SendQueueFence {
         for (Rail rail : channel.rails.used) {
             if (!hasPassed(rail)) rail.coupling.onBroken("its send queue did not drain");
         }
-        channel.hub.markDue(channel);
+        channel.shared.markDue(channel);
     }
 
     void stop() {

@@ -26,9 +26,9 @@ final class Transfer {
     boolean needsFence;
 
     /** Of a receive: the keys under which it can be written, by door. */
-    final @Nullable Region[] keys = new Region[MultirailProtocol.MOST_DOORS];
+    final @Nullable Region[] keys = new Region[MultirailProtocol.MAX_DOORS];
 
-    final int[] remoteKeys = new int[MultirailProtocol.MOST_DOORS];
+    final int[] remoteKeys = new int[MultirailProtocol.MAX_DOORS];
 
     private @Nullable Block block;
     private long offset;
@@ -59,8 +59,8 @@ final class Transfer {
         }
     }
 
-    void take(long userId, Lease lease, long start, long length, ContextState site) {
-        block = InternalAccess.block(lease, site).retain();
+    void take(long userId, Lease lease, long start, long length, ContextState contextState) {
+        block = InternalAccess.block(lease, contextState).retain();
         id = userId;
         offset = InternalAccess.offset(lease) + start;
         size = length;

@@ -144,7 +144,7 @@ public final class Simulation implements AutoCloseable {
         if (devices.length == 0) throw new IllegalArgumentException("A context needs a device. Pass newDevice().");
         var sockets = new SimulatedSockets(
                 network, timeline, Arrays.stream(devices).map(this::find).toList());
-        var world = new Platform(
+        var platform = new Platform(
                 timeline::nanoTime,
                 this::newPoller,
                 new Random(random.nextLong()),
@@ -153,7 +153,7 @@ public final class Simulation implements AutoCloseable {
                 action -> timeline.at(nanoTime(), action),
                 (nanos, action) -> timeline.at(nanoTime() + nanos, action));
         return InternalAccess.newContext(
-                options, world, new Adapters(List.of(devices), options.path(), options.device()));
+                options, platform, new Adapters(List.of(devices), options.path(), options.device()));
     }
 
     /** A poller that lets virtual time pass. */

@@ -27,17 +27,18 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
 
     private final StreamEndpoint endpoint;
 
-    private final BlockingLifecycle lifetime;
+    private final BlockingLifecycle lifecycle;
 
     private BlockingStreamEndpoint(Context context, StreamOptions options, boolean ownsContext) {
-        ContextState site = InternalAccess.site(context);
-        BlockingDriver.checkPossible(site.world);
+        ContextState contextState = InternalAccess.contextState(context);
+        BlockingDriver.checkPossible(contextState.platform);
 
         this.endpoint = new StreamEndpoint(context, options);
-        this.driver = new BlockingDriver(site.world, endpoint.hub.loop, endpoint::poll, endpoint::join, "streams");
+        this.driver = new BlockingDriver(
+                contextState.platform, endpoint.shared.loop, endpoint::poll, endpoint::join, "streams");
 
         driver.setCallerSpin(endpoint.spinNanos());
-        this.lifetime = new BlockingLifecycle(context, ownsContext, driver, this::drain, this::release);
+        this.lifecycle = new BlockingLifecycle(context, ownsContext, driver, this::drain, this::release);
     }
 
     /** Opens an endpoint on a context of its own, with the options that the environment gives. */
@@ -98,26 +99,26 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
 
     /** Lets go of the driver's lock, and has it deliver the events that the caller has raised. */
     void unlock() {
-        boolean hasEvents = !endpoint.hub.agenda.isEmpty();
+        boolean hasEvents = !endpoint.shared.readyList.isEmpty();
         driver.unlock();
-        if (hasEvents) driver.rouse();
+        if (hasEvents) driver.wake();
     }
 
     private boolean drain() {
-        if (endpoint.hub.isClosing) return endpoint.drain();
-        List.copyOf(listeners).forEach(listener -> listener.closeForGood(endpoint.hub.deliveryFailures));
+        if (endpoint.shared.isClosing) return endpoint.drain();
+        List.copyOf(listeners).forEach(listener -> listener.closeForGood(endpoint.shared.deliveryFailures));
         boolean hasEnded = endpoint.drain();
-        for (StreamSocket socket : endpoint.hub.sockets) {
+        for (StreamSocket socket : endpoint.shared.sockets) {
             if (socket.attachment() instanceof StreamChannel channel) channel.wakeCallers();
         }
         return hasEnded;
     }
 
     private void release() {
-        StreamEndpointState hub = endpoint.hub;
-        if (hub.broken == null) hub.broken = driver.failure();
+        StreamEndpointState shared = endpoint.shared;
+        if (shared.broken == null) shared.broken = driver.failure();
         endpoint.release();
-        if (!hub.deliveryFailures.isEmpty() && !lifetime.isAborting()) throw hub.deliveryFailures.toException();
+        if (!shared.deliveryFailures.isEmpty() && !lifecycle.isAborting()) throw shared.deliveryFailures.toException();
     }
 
     /**
@@ -130,11 +131,11 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
      */
     @Override
     public void close() {
-        lifetime.close();
+        lifecycle.close();
     }
 
     /** Closes without waiting. The peers of its streams get errors, and what is on its way may be lost. */
     public void abort() {
-        lifetime.abort();
+        lifecycle.abort();
     }
 }

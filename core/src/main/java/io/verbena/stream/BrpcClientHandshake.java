@@ -17,7 +17,7 @@ final class BrpcClientHandshake implements PendingStream.Step {
     BrpcClientHandshake(PendingStream opening, InetAddress server, int layout) {
         this.opening = opening;
         this.layout = layout;
-        Adapter adapter = BrpcHello.adapterOf(opening.hub).orElse(null);
+        Adapter adapter = BrpcHello.adapterOf(opening.shared).orElse(null);
         try {
             if (adapter == null) opening.passedOver.add("this end has no device for brpc");
             else opening.tryTowards(server, adapter, true);

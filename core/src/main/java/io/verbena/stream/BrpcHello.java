@@ -33,18 +33,18 @@ record BrpcHello(int layout, boolean isWilling, QueueGeometry geometry, int lid,
     private static final int PREFIX_BYTES = 6;
     private static final int OLD_BYTES = 38;
     private static final int BYTES = 40;
-    private static final int MOST_BYTES = 4096;
+    private static final int MAX_BYTES = 4096;
 
     /** brpc keeps a header in each block, and announces the rest. */
     private static final int BLOCK_HEADER_BYTES = 32;
 
-    private static final int MOST_OLD_BLOCK_BYTES = (64 << 10) - BLOCK_HEADER_BYTES;
+    private static final int MAX_OLD_BLOCK_BYTES = (64 << 10) - BLOCK_HEADER_BYTES;
 
     static BrpcHello of(int layout, RdmaDataPath carrier) {
         QueueGeometry own = carrier.geometry();
         QueuePairAddress address = carrier.address();
         long block =
-                Math.min(own.blockBytes() - BLOCK_HEADER_BYTES, layout == 1 ? MOST_OLD_BLOCK_BYTES : Integer.MAX_VALUE);
+                Math.min(own.blockBytes() - BLOCK_HEADER_BYTES, layout == 1 ? MAX_OLD_BLOCK_BYTES : Integer.MAX_VALUE);
         return new BrpcHello(
                 layout,
                 true,
@@ -59,9 +59,9 @@ record BrpcHello(int layout, boolean isWilling, QueueGeometry geometry, int lid,
     }
 
     /** The hello names no kind of device. Under {@code auto} it is a NIC, as brpc knows no other. */
-    static Optional<Adapter> adapterOf(StreamEndpointState hub) {
-        return hub.adapters(false).stream()
-                .filter(adapter -> !hub.isAuto() || adapter.kind == Adapter.Kind.NIC)
+    static Optional<Adapter> adapterOf(StreamEndpointState shared) {
+        return shared.adapters(false).stream()
+                .filter(adapter -> !shared.isAuto() || adapter.kind == Adapter.Kind.NIC)
                 .findFirst();
     }
 
@@ -88,7 +88,7 @@ record BrpcHello(int layout, boolean isWilling, QueueGeometry geometry, int lid,
         if (courier.received().getInt(0) != MAGIC) throw new ProtocolException("it does not speak brpc's handshake");
         if (!courier.fill(PREFIX_BYTES)) return null;
         int length = courier.received().getChar(Integer.BYTES);
-        if (length != OLD_BYTES && (length < BYTES || length > MOST_BYTES))
+        if (length != OLD_BYTES && (length < BYTES || length > MAX_BYTES))
             throw new ProtocolException("its hello claims " + length + " bytes");
         if (!courier.fill(length)) return null;
         ByteBuffer source = ByteBuffer.wrap(courier.take()).position(PREFIX_BYTES);

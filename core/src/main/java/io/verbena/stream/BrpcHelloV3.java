@@ -15,7 +15,7 @@ final class BrpcHelloV3 {
     static final int MAGIC = 0x5244_4D33;
 
     private static final int PREFIX_BYTES = 8;
-    private static final int MOST_BYTES = 8192;
+    private static final int MAX_BYTES = 8192;
     private static final int LAST_REQUIRED_FIELD = 6;
     private static final int GID_FIELD = 5;
 
@@ -44,7 +44,7 @@ final class BrpcHelloV3 {
     static boolean skip(HandshakeIo courier) throws IOException {
         if (!courier.fill(PREFIX_BYTES)) return false;
         int size = courier.received().getInt(Integer.BYTES);
-        if (size < 1 || size > MOST_BYTES)
+        if (size < 1 || size > MAX_BYTES)
             throw new ProtocolException("its hello claims " + Integer.toUnsignedString(size) + " bytes");
         if (!courier.fill(PREFIX_BYTES + size)) return false;
         if (!isSound(ByteBuffer.wrap(courier.take()).position(PREFIX_BYTES)))

@@ -46,7 +46,7 @@ final class BrpcServerHandshake implements PendingStream.Step {
     private boolean answer() throws IOException {
         BrpcHello hello = BrpcHello.receive(courier);
         if (hello == null) return false;
-        BrpcHello.adapterOf(opening.hub)
+        BrpcHello.adapterOf(opening.shared)
                 .ifPresentOrElse(
                         adapter -> meet(hello, adapter),
                         () -> opening.passedOver.add("this end has no device for brpc"));

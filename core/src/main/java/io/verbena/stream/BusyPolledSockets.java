@@ -5,10 +5,10 @@ import java.util.List;
 
 /** The few TCP streams that were busy last. Polling them saves the way through the thread that watches all others. */
 final class BusyPolledSockets {
-    private static final int MOST = 4;
+    private static final int MAX_SOCKETS = 4;
 
     /** After this many polls in vain they are left to that thread, and a poll makes no system call again. */
-    private static final int MOST_IDLE_POLLS = 4096;
+    private static final int MAX_IDLE_POLLS = 4096;
 
     private final List<TcpDataPath> carriers = new ArrayList<>();
     private int idlePolls;
@@ -16,7 +16,7 @@ final class BusyPolledSockets {
     void add(TcpDataPath carrier) {
         idlePolls = 0;
         if (carriers.contains(carrier)) return;
-        if (carriers.size() == MOST) carriers.removeFirst().watch();
+        if (carriers.size() == MAX_SOCKETS) carriers.removeFirst().watch();
         carriers.add(carrier);
     }
 
@@ -32,7 +32,7 @@ final class BusyPolledSockets {
             if (carriers.get(i).poll()) work++;
         }
         idlePolls = work > 0 ? 0 : idlePolls + 1;
-        if (idlePolls >= MOST_IDLE_POLLS) rest();
+        if (idlePolls >= MAX_IDLE_POLLS) rest();
         return work;
     }
 

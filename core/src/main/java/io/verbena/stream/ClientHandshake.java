@@ -29,7 +29,7 @@ final class ClientHandshake implements PendingStream.Step {
     private static final int SHARES_OF_TIME = 3;
 
     private final PendingStream opening;
-    private final StreamEndpointState hub;
+    private final StreamEndpointState shared;
     private final InetAddress server;
     private final boolean suspectsPlainTcp;
     private final Deque<Adapter> untried;
@@ -42,17 +42,17 @@ final class ClientHandshake implements PendingStream.Step {
 
     ClientHandshake(PendingStream opening, InetAddress server, boolean suspectsPlainTcp) {
         this.opening = opening;
-        this.hub = opening.hub;
+        this.shared = opening.shared;
         this.server = server;
         this.suspectsPlainTcp = suspectsPlainTcp;
-        this.untried = new ArrayDeque<>(hub.adapters(false));
+        this.untried = new ArrayDeque<>(shared.adapters(false));
         this.shareNanos = Math.min(
                         NANOSECONDS.convert(opening.timeout),
-                        hub.shared.connectTimeout().toNanos())
+                        shared.contextOptions.connectTimeout().toNanos())
                 / SHARES_OF_TIME;
-        this.lastOfferAt = hub.loop.now() + shareNanos * 3 / 2;
-        opening.passedOver.addAll(hub.site.adapters.problems());
-        this.handshake = Handshake.call(hub.party, HandshakeMessage.NOBODY, nextOffer());
+        this.lastOfferAt = shared.loop.now() + shareNanos * 3 / 2;
+        opening.passedOver.addAll(shared.contextState.adapters.problems());
+        this.handshake = Handshake.call(shared.party, HandshakeMessage.NOBODY, nextOffer());
     }
 
     /** Whether the server has shown that it speaks this handshake. */
@@ -66,20 +66,24 @@ final class ClientHandshake implements PendingStream.Step {
             Adapter adapter = untried.element();
             try {
                 if (adapter.kind != Adapter.Kind.SHM || isServerOnThisHost())
-                    return StreamHandshakeFields.offering(opening.tryTowards(server, adapter, false), hub);
+                    return StreamHandshakeFields.offering(opening.tryTowards(server, adapter, false), shared);
                 opening.passOver(adapter, "the peer is on another host");
             } catch (RdmaException | IllegalArgumentException failure) {
                 opening.passOver(adapter, failure.getMessage());
             }
         }
-        return StreamHandshakeFields.of(hub);
+        return StreamHandshakeFields.of(shared);
     }
 
     private boolean isServerOnThisHost() {
         try {
             return server.isLoopbackAddress()
                     || server.isAnyLocalAddress()
-                    || hub.site.world.sockets().localAddressFor(server).equals(server);
+                    || shared.contextState
+                            .platform
+                            .sockets()
+                            .localAddressFor(server)
+                            .equals(server);
         } catch (IOException _) {
             return false;
         }
@@ -106,7 +110,7 @@ final class ClientHandshake implements PendingStream.Step {
     }
 
     private boolean readAnswer() throws IOException {
-        HandshakeMessage.Received answer = new HandshakeReader(hub.party, opening.courier()).receive();
+        HandshakeMessage.Received answer = new HandshakeReader(shared.party, opening.courier()).receive();
         if (answer == null) {
             if (suspectsPlainTcp && !isAnswered && !opening.patience.isRunning())
                 throw new IOException("it did not answer");
@@ -126,8 +130,8 @@ final class ClientHandshake implements PendingStream.Step {
     private void onAcknowledged(HandshakeFields theirs) throws IOException {
         if (!serverInsists && theirs.number(StreamHandshakeFields.INSISTS) == 1) {
             serverInsists = true;
-            hub.adapters(true).stream()
-                    .filter(adapter -> !hub.adapters(false).contains(adapter))
+            shared.adapters(true).stream()
+                    .filter(adapter -> !shared.adapters(false).contains(adapter))
                     .forEach(untried::add);
         }
         RdmaDataPath attempt = opening.attempt();
@@ -154,7 +158,7 @@ final class ClientHandshake implements PendingStream.Step {
             return;
         }
         stage = Stage.PROBING;
-        boolean isLastHope = untried.size() == 1 && !serverHasMore() && (serverInsists || !hub.mayUseTcp());
+        boolean isLastHope = untried.size() == 1 && !serverHasMore() && (serverInsists || !shared.mayUseTcp());
         opening.patience.start(isLastHope ? Long.MAX_VALUE : shareNanos);
     }
 
@@ -179,7 +183,7 @@ final class ClientHandshake implements PendingStream.Step {
     private void giveUp(RdmaDataPath attempt, String why, String failureOfPath) throws IOException {
         opening.passOver(attempt.adapter, why);
         if (!serverHasMore()) untried.remove();
-        if (hub.loop.now() - lastOfferAt > 0 && hub.mayUseTcp() && !serverInsists) untried.clear();
+        if (shared.loop.now() - lastOfferAt > 0 && shared.mayUseTcp() && !serverInsists) untried.clear();
         moveOn(failureOfPath);
     }
 
@@ -187,11 +191,11 @@ final class ClientHandshake implements PendingStream.Step {
         HandshakeFields offer = nextOffer();
         if (StreamHandshakeFields.hasOffer(offer)) {
             confirm(StreamHandshakeFields.TRY_AGAIN, failure);
-            handshake = Handshake.call(hub.party, HandshakeMessage.NOBODY, offer);
+            handshake = Handshake.call(shared.party, HandshakeMessage.NOBODY, offer);
             greet();
             return;
         }
-        if (opening.passedOver.isEmpty() && hub.isAuto()) opening.passedOver.add("the connecting end has no NIC");
+        if (opening.passedOver.isEmpty() && shared.isAuto()) opening.passedOver.add("the connecting end has no NIC");
         opening.checkMayUseTcp();
         if (serverInsists)
             throw new ConnectException(String.join("; ", opening.passedOver)
@@ -202,11 +206,11 @@ final class ClientHandshake implements PendingStream.Step {
     private void confirm(int verdict, String failure) {
         handshake.confirm(HandshakeFields.NONE
                 .with(StreamHandshakeFields.VERDICT, verdict)
-                .with(StreamHandshakeFields.FAILURE, failure, StreamHandshakeFields.MOST_TEXT_BYTES)
+                .with(StreamHandshakeFields.FAILURE, failure, StreamHandshakeFields.MAX_TEXT_BYTES)
                 .with(
                         StreamHandshakeFields.REASONS,
                         String.join("\n", opening.passedOver),
-                        StreamHandshakeFields.MOST_TEXT_BYTES));
+                        StreamHandshakeFields.MAX_TEXT_BYTES));
         opening.courier().send(handshake.latest());
         opening.patience.stop();
         stage = Stage.DECIDED;

@@ -18,7 +18,7 @@ final class ControlSocket {
     static final byte CLOSED = 1;
     static final byte DROPPED_INPUT = 2;
 
-    private static final int MOST_BYTES_PER_LOOK = 256;
+    private static final int MAX_BYTES_PER_LOOK = 256;
 
     final Sockets.Channel line;
     private final boolean isBrpc;
@@ -27,13 +27,13 @@ final class ControlSocket {
     private State state = State.OPEN;
     private byte lastByte;
 
-    ControlSocket(Sockets.Channel line, boolean isBrpc, StreamEndpointState hub) {
+    ControlSocket(Sockets.Channel line, boolean isBrpc, StreamEndpointState shared) {
         this.line = line;
         this.isBrpc = isBrpc;
-        this.keepAliveNanos = hub.options.keepAliveInterval().toNanos();
-        this.keptAliveAt = hub.loop.now();
+        this.keepAliveNanos = shared.options.keepAliveInterval().toNanos();
+        this.keptAliveAt = shared.loop.now();
         // brpc takes no bytes, so there the system's probes must do.
-        if (isBrpc) line.keepAlive(hub.shared.peerTimeout());
+        if (isBrpc) line.keepAlive(shared.contextOptions.peerTimeout());
     }
 
     State state() {
@@ -48,7 +48,7 @@ final class ControlSocket {
     State look() {
         if (state != State.OPEN) return state;
         try {
-            ByteBuffer received = ByteBuffer.allocate(MOST_BYTES_PER_LOOK);
+            ByteBuffer received = ByteBuffer.allocate(MAX_BYTES_PER_LOOK);
             long read = line.tryRead(received);
             if (read > 0 && !isBrpc) lastByte = received.get((int) read - 1);
             if (read < 0 || lastByte == CLOSED || lastByte == DROPPED_INPUT) state = State.ENDED;

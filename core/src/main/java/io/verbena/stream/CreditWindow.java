@@ -2,7 +2,7 @@ package io.verbena.stream;
 
 /** The flow control of one end, by brpc's rules. It only decides. A message with data costs a credit, and an immediate returns them. */
 final class CreditWindow {
-    private static final int MOST_UNSOLICITED_BYTES = 1 << 20;
+    private static final int MAX_UNSOLICITED_BYTES = 1 << 20;
 
     private final int window;
     private final int peerWindow;
@@ -61,7 +61,7 @@ final class CreditWindow {
         if (!endsBurst
                 && ++unsolicitedMessages <= window / 4
                 && unsolicitedCredits <= peerWindow / 4
-                && unsolicitedBytes <= MOST_UNSOLICITED_BYTES) return false;
+                && unsolicitedBytes <= MAX_UNSOLICITED_BYTES) return false;
         unsolicitedMessages = 0;
         unsolicitedCredits = 0;
         unsolicitedBytes = 0;

@@ -17,7 +17,7 @@ final class LingeringSocket {
     /** A plain peer sends no receipt. The system is left to deliver once that peer has been silent for this long. */
     private static final long PLAIN_SILENCE_NANOS = MILLISECONDS.toNanos(250);
 
-    private final StreamEndpointState hub;
+    private final StreamEndpointState shared;
     private final Sockets.Channel line;
     private final InetSocketAddress peer;
     private final TcpReader reader;
@@ -29,28 +29,29 @@ final class LingeringSocket {
     private boolean isOutputShut;
 
     LingeringSocket(
-            StreamEndpointState hub,
+            StreamEndpointState shared,
             Sockets.Channel line,
             TcpReader reader,
             TcpWriter writer,
             boolean isFramed,
             boolean hasWritten) {
-        this.hub = hub;
+        this.shared = shared;
         this.line = line;
         this.peer = line.remoteEnd();
         this.reader = reader;
         this.writer = writer;
         this.isFramed = isFramed;
         this.hasWritten = hasWritten;
-        this.deadline = hub.loop.newTimer(() -> close(StreamErrors.unconfirmed(peer, hub.options.closeTimeout())));
-        this.silence = hub.loop.newTimer(() -> close(null));
+        this.deadline =
+                shared.loop.newTimer(() -> close(StreamErrors.unconfirmed(peer, shared.options.closeTimeout())));
+        this.silence = shared.loop.newTimer(() -> close(null));
     }
 
     void begin() {
-        hub.lingering.add(this);
-        deadline.start(hub.options.closeTimeout());
+        shared.lingering.add(this);
+        deadline.start(shared.options.closeTimeout());
         if (!isFramed) silence.start(PLAIN_SILENCE_NANOS);
-        line.onReady(hub.loop.newSignal(this::look));
+        line.onReady(shared.loop.newSignal(this::look));
         look();
     }
 
@@ -62,7 +63,7 @@ final class LingeringSocket {
             if (!isOutputShut && tryFlush()) {
                 isOutputShut = true;
                 line.shutdownOutput();
-                if (isFramed && !isConfirmed()) hub.inProcessReceipts.add(line, () -> close(null));
+                if (isFramed && !isConfirmed()) shared.inProcessReceipts.add(line, () -> close(null));
             }
         } catch (IOException failure) {
             close(StreamErrors.lost(peer, failure.getMessage()));
@@ -97,16 +98,17 @@ final class LingeringSocket {
 
     /** @param failure counts unless the peer has confirmed what was written */
     private void close(@Nullable IOException failure) {
-        if (!hub.lingering.remove(this)) return;
+        if (!shared.lingering.remove(this)) return;
         deadline.stop();
         silence.stop();
-        hub.inProcessReceipts.remove(line);
+        shared.inProcessReceipts.remove(line);
         line.close();
         writer.release();
         // A plain peer may reset a connection that it has read to the end, which must not fail a much later close.
-        if (failure == null || isConfirmed() || (!isFramed && !hub.isClosing)) return;
-        hub.onFailed(peer, failure);
-        hub.deliveryFailures.add(failure);
-        if (!hub.isClosing) System.getLogger(StreamEndpoint.class.getName()).log(Level.WARNING, failure.getMessage());
+        if (failure == null || isConfirmed() || (!isFramed && !shared.isClosing)) return;
+        shared.onFailed(peer, failure);
+        shared.deliveryFailures.add(failure);
+        if (!shared.isClosing)
+            System.getLogger(StreamEndpoint.class.getName()).log(Level.WARNING, failure.getMessage());
     }
 }

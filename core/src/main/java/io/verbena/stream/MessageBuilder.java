@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 final class MessageBuilder {
     private final StreamQueues.Seat seat;
     private final BlockPool staging;
-    private final int mostBytes;
+    private final int maxBytes;
     private final int inlineBytes;
     private final Block scratch;
     private final ByteBuffer scratchView;
@@ -40,19 +40,19 @@ final class MessageBuilder {
     /** For the next message's copies. */
     private @Nullable Block reserve;
 
-    MessageBuilder(StreamQueues.Seat seat, BlockPool staging, Block scratch, int mostBytes) {
-        int mostPieces = seat.pair.sizes().sendPieces();
+    MessageBuilder(StreamQueues.Seat seat, BlockPool staging, Block scratch, int maxBytes) {
+        int maxPieces = seat.pair.sizes().sendPieces();
         this.seat = seat;
         this.staging = staging;
-        this.mostBytes = mostBytes;
+        this.maxBytes = maxBytes;
         this.scratch = scratch;
         this.scratchView = scratch.view();
         this.scratchRegion = scratch.region(seat.adapter);
         this.inlineBytes = Math.min(seat.pair.sizes().inlineBytes(), scratchView.capacity());
         this.batch = seat.pair.newSendBatch(1);
-        this.sources = new Block[mostPieces];
-        this.offsets = new long[mostPieces];
-        this.lengths = new int[mostPieces];
+        this.sources = new Block[maxPieces];
+        this.offsets = new long[maxPieces];
+        this.lengths = new int[maxPieces];
     }
 
     int bytes() {
@@ -64,7 +64,7 @@ final class MessageBuilder {
     }
 
     boolean hasRoomFor(boolean isCopy) {
-        return bytes < mostBytes && (pieces < sources.length || (isCopy && endsInCopy()));
+        return bytes < maxBytes && (pieces < sources.length || (isCopy && endsInCopy()));
     }
 
     private boolean endsInCopy() {
@@ -73,7 +73,7 @@ final class MessageBuilder {
 
     /** Takes as much as fits. While the pool is full that is only what goes inline, which may be nothing. */
     int copy(ByteBuffer source) {
-        int length = Math.min(source.remaining(), mostBytes - bytes);
+        int length = Math.min(source.remaining(), maxBytes - bytes);
         ByteBuffer target = scratchView;
         if (!isInline || copiedBytes + length > inlineBytes) {
             Block block = stage();
@@ -95,7 +95,7 @@ final class MessageBuilder {
     int share(Block block, long offset, long wanted) {
         var _ = block.region(seat.adapter); // If it cannot be registered, nothing has changed yet.
         if (copiedBytes > 0 && stage() == null) return 0;
-        int length = (int) Math.min(wanted, mostBytes - bytes);
+        int length = (int) Math.min(wanted, maxBytes - bytes);
         isInline = false;
         sources[pieces] = block.retain();
         addPiece(offset, length);
@@ -122,7 +122,7 @@ final class MessageBuilder {
     /** Makes sure that the next copy will find room. */
     boolean tryReserve() {
         if (reserve != null) return true;
-        Block block = staging.tryLease(mostBytes);
+        Block block = staging.tryLease(maxBytes);
         if (block == null) return false;
         try {
             var _ = block.region(seat.adapter);

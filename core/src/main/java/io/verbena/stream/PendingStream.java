@@ -29,7 +29,7 @@ final class PendingStream {
         void proceed() throws IOException;
     }
 
-    final StreamEndpointState hub;
+    final StreamEndpointState shared;
 
     /** For a step's own deadline. When it has stopped running, the step proceeds. */
     final EventLoop.Timer patience;
@@ -46,13 +46,13 @@ final class PendingStream {
     private @Nullable RdmaDataPath attempt;
     private boolean isOver;
 
-    PendingStream(StreamEndpointState hub, StreamSocket owner, Duration timeout) {
-        this.hub = hub;
+    PendingStream(StreamEndpointState shared, StreamSocket owner, Duration timeout) {
+        this.shared = shared;
         this.owner = owner;
         this.timeout = timeout;
         this.onFailed = owner::end;
-        this.patience = hub.loop.newTimer(this::proceed);
-        this.deadline = hub.loop.newTimer(() -> onFailed.accept(
+        this.patience = shared.loop.newTimer(this::proceed);
+        this.deadline = shared.loop.newTimer(() -> onFailed.accept(
                 new SocketTimeoutException("the handshake did not end within " + OptionChecks.time(timeout))));
         deadline.start(timeout);
     }
@@ -91,17 +91,18 @@ final class PendingStream {
     /** Throws {@link RdmaException} or {@link IllegalArgumentException} for want of resources. */
     RdmaDataPath tryOn(Adapter adapter, boolean isBrpc) {
         dropAttempt();
-        attempt = new RdmaDataPath(hub, owner, adapter, isBrpc);
+        attempt = new RdmaDataPath(shared, owner, adapter, isBrpc);
         return attempt;
     }
 
     /** As {@link #tryOn}, where plain {@code udp} takes the address from which the peer is reached. */
     RdmaDataPath tryTowards(InetAddress peer, Adapter adapter, boolean isBrpc) {
-        Adapters adapters = hub.site.adapters;
+        Adapters adapters = shared.contextState.adapters;
         try {
             return tryOn(
                     adapters.followsPeers(adapter)
-                            ? adapters.udpAt(hub.site.world.sockets().localAddressFor(peer))
+                            ? adapters.udpAt(
+                                    shared.contextState.platform.sockets().localAddressFor(peer))
                             : adapter,
                     isBrpc);
         } catch (IOException failure) {
@@ -148,14 +149,14 @@ final class PendingStream {
         dropAttempt();
         finish(
                 new TcpDataPath(
-                        hub, owner, courier().channel, isFramed, courier().take()),
+                        shared, owner, courier().channel, isFramed, courier().take()),
                 TcpDataPath.NAME);
     }
 
     void checkMayUseTcp() throws IOException {
-        if (hub.mayUseTcp()) return;
+        if (shared.mayUseTcp()) return;
         throw new ConnectException("%s. The device '%s' was named, so TCP is not taken; add ',tcp' to it, or use auto"
-                .formatted(String.join("; ", passedOver), hub.shared.device()));
+                .formatted(String.join("; ", passedOver), shared.contextOptions.device()));
     }
 
     private void finish(StreamDataPath carrier, String device) {
@@ -173,7 +174,7 @@ final class PendingStream {
 
     void cancel() {
         if (attempt != null && attempt.available() > 0)
-            hub.deliveryFailures.add(
+            shared.deliveryFailures.add(
                     StreamErrors.neverConfirmed(courier().channel.remoteEnd()));
         stop();
         hangUp();

@@ -17,7 +17,7 @@ import java.util.Queue;
 
 /** An endpoint's completion queues, and its pool of prepared queue pairs. */
 final class PreparedQueuePairs {
-    private static final int MOST_PIECES = 8;
+    private static final int MAX_PIECES = 8;
     private static final int INLINE_BYTES = 512;
 
     /** A device's first completion queue is small, so that an endpoint with few streams costs little memory. */
@@ -30,16 +30,16 @@ final class PreparedQueuePairs {
 
     private final EventLoop loop;
     private final StreamOptions options;
-    private final ContextOptions shared;
+    private final ContextOptions contextOptions;
     private final Map<Adapter, Queue<StreamQueues.Seat>> prepared = new LinkedHashMap<>();
     private final EventLoop.Timer refill;
     private StreamQueues[] all = {};
     private int preparedCount;
 
-    PreparedQueuePairs(EventLoop loop, StreamOptions options, ContextOptions shared) {
+    PreparedQueuePairs(EventLoop loop, StreamOptions options, ContextOptions contextOptions) {
         this.loop = loop;
         this.options = options;
-        this.shared = shared;
+        this.contextOptions = contextOptions;
         this.refill = loop.newTimer(this::refill);
     }
 
@@ -89,10 +89,10 @@ final class PreparedQueuePairs {
     }
 
     private QueuePairOptions optionsOn(Adapter adapter) {
-        return QueuePairs.optionsFor(adapter, shared)
+        return QueuePairs.optionsFor(adapter, contextOptions)
                 .sendDepth(adapter.fit(options.sendDepth(), Limit.QUEUE_DEPTH))
                 .receiveDepth(adapter.fit(options.receiveDepth(), Limit.QUEUE_DEPTH))
-                .sendPieces(adapter.fit(MOST_PIECES, Limit.PIECES))
+                .sendPieces(adapter.fit(MAX_PIECES, Limit.PIECES))
                 .inlineBytes(INLINE_BYTES)
                 .readDepth(0)
                 // Credits leave no receiver unready. One that is has broken the protocol.

@@ -14,18 +14,19 @@ final class ProtocolDetector implements PendingStream.Step {
     private static final List<Integer> MAGICS = List.of(HandshakeReader.MAGIC, BrpcHello.MAGIC, BrpcHelloV3.MAGIC);
 
     private final PendingStream opening;
-    private final StreamEndpointState hub;
+    private final StreamEndpointState shared;
 
     private ProtocolDetector(PendingStream opening) {
         this.opening = opening;
-        this.hub = opening.hub;
+        this.shared = opening.shared;
     }
 
     static void begin(PendingStream opening, Sockets.Channel line) {
-        StreamEndpointState hub = opening.hub;
+        StreamEndpointState shared = opening.shared;
         opening.use(line);
         // Where plain TCP would only be turned away, a slow client has all the time there is.
-        if (hub.mayUseTcp() && hub.shared.secret().isEmpty()) opening.patience.start(hub.options.plainTcpDelay());
+        if (shared.mayUseTcp() && shared.contextOptions.secret().isEmpty())
+            opening.patience.start(shared.options.plainTcpDelay());
         else opening.patience.start(Long.MAX_VALUE);
         opening.continueWith(new ProtocolDetector(opening));
     }
@@ -50,7 +51,7 @@ final class ProtocolDetector implements PendingStream.Step {
         opening.patience.stop();
         if (isMagic && isWhole && start.getInt(0) == HandshakeReader.MAGIC) {
             opening.continueWith(new ServerHandshake(opening));
-        } else if (hub.shared.secret().isPresent()) {
+        } else if (shared.contextOptions.secret().isPresent()) {
             throw new ConnectException("This end has a secret, which only a Verbena client can prove");
         } else if (isMagic && isWhole) {
             opening.continueWith(new BrpcServerHandshake(opening));

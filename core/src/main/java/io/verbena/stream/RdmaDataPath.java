@@ -28,7 +28,7 @@ final class RdmaDataPath implements StreamDataPath {
     private static final long GRACE_NANOS = MILLISECONDS.toNanos(250);
 
     final Adapter adapter;
-    private final StreamEndpointState hub;
+    private final StreamEndpointState shared;
     private final StreamSocket owner;
     private final StreamQueues.Seat seat;
     private final StreamReceiver inbox;
@@ -54,23 +54,23 @@ final class RdmaDataPath implements StreamDataPath {
     private boolean isDisconnected;
 
     /** Has its receives posted. Throws {@link RdmaException} or {@link IllegalArgumentException} for want of resources. */
-    RdmaDataPath(StreamEndpointState hub, StreamSocket owner, Adapter adapter, boolean isBrpc) {
-        Block leased = hub.site.staging.tryLease(SCRATCH_BYTES);
+    RdmaDataPath(StreamEndpointState shared, StreamSocket owner, Adapter adapter, boolean isBrpc) {
+        Block leased = shared.contextState.staging.tryLease(SCRATCH_BYTES);
         if (leased == null) throw poolIsFull();
         try {
-            this.seat = hub.stations.take(adapter);
+            this.seat = shared.stations.take(adapter);
         } catch (RuntimeException | Error failure) {
             leased.release();
             throw failure;
         }
-        this.hub = hub;
+        this.shared = shared;
         this.owner = owner;
         this.adapter = adapter;
         this.isBrpc = isBrpc;
         this.scratch = leased;
-        this.inbox = new StreamReceiver(seat, hub.site, hub.options, () -> outbox().onReceiveReposted());
-        this.grace = hub.loop.newTimer(this::onGraceOver);
-        this.starvation = hub.loop.newTimer(() -> owner.raise(StreamSocket.WRITABLE));
+        this.inbox = new StreamReceiver(seat, shared.contextState, shared.options, () -> outbox().onReceiveReposted());
+        this.grace = shared.loop.newTimer(this::onGraceOver);
+        this.starvation = shared.loop.newTimer(() -> owner.raise(StreamSocket.WRITABLE));
         try {
             seat.occupy(this::onCompletion);
             inbox.postAll();
@@ -96,7 +96,7 @@ final class RdmaDataPath implements StreamDataPath {
 
     QueueGeometry geometry() {
         return new QueueGeometry(
-                hub.options.blockBytes(),
+                shared.options.blockBytes(),
                 seat.pair.sizes().sendDepth(),
                 seat.pair.sizes().receiveDepth());
     }
@@ -105,7 +105,7 @@ final class RdmaDataPath implements StreamDataPath {
     void connect(QueuePairAddress peer, QueueGeometry theirs) {
         String objection = theirs.objection();
         if (objection != null) throw new IllegalArgumentException(objection);
-        outbox = new StreamSender(seat, hub.site, scratch, geometry(), theirs, owner.tally, isBrpc);
+        outbox = new StreamSender(seat, shared.contextState, scratch, geometry(), theirs, owner.tally, isBrpc);
         if (isBrpc) BrpcHello.connect(seat.pair, peer);
         else seat.pair.connect(peer);
     }
@@ -128,7 +128,7 @@ final class RdmaDataPath implements StreamDataPath {
 
     @Override
     public void start(Sockets.Channel line) {
-        tether = new ControlSocket(line, isBrpc, hub);
+        tether = new ControlSocket(line, isBrpc, shared);
         if (problem != null) conclude();
         else onLineReady();
     }
@@ -311,7 +311,7 @@ final class RdmaDataPath implements StreamDataPath {
 
     @Override
     public long append(Block block, long offset, long length) throws IOException {
-        if (length < hub.options.copyThreshold()) return StreamDataPath.super.append(block, offset, length);
+        if (length < shared.options.copyThreshold()) return StreamDataPath.super.append(block, offset, length);
         checkWritable();
         long taken = outbox().append(block, offset, length);
         if (taken < length) awaitRoom();

@@ -23,12 +23,12 @@ import org.jspecify.annotations.Nullable;
 
 /** The listening side of Verbena's handshake. It meets each offer with a queue pair or a reason, and follows the verdict. */
 final class ServerHandshake implements PendingStream.Step {
-    private static final int MOST_ROUNDS = 256;
+    private static final int MAX_ROUNDS = 256;
 
     private record Pairing(Adapter own, Gid peer) {}
 
     private final PendingStream opening;
-    private final StreamEndpointState hub;
+    private final StreamEndpointState shared;
     private final HandshakeReader greeter;
     private final Set<Pairing> tried = new HashSet<>();
     private @Nullable Handshake handshake;
@@ -38,8 +38,8 @@ final class ServerHandshake implements PendingStream.Step {
 
     ServerHandshake(PendingStream opening) {
         this.opening = opening;
-        this.hub = opening.hub;
-        this.greeter = new HandshakeReader(hub.party, opening.courier());
+        this.shared = opening.shared;
+        this.greeter = new HandshakeReader(shared.party, opening.courier());
     }
 
     @Override
@@ -56,18 +56,18 @@ final class ServerHandshake implements PendingStream.Step {
 
     private void answer(HandshakeMessage.Received received) throws IOException {
         HandshakeMessage hello = received.greeting();
-        if (hello.step() != HandshakeMessage.Step.HELLO || ++rounds > MOST_ROUNDS) throw HandshakeReader.foreign();
-        refusal = hub.party.objectionTo(received);
+        if (hello.step() != HandshakeMessage.Step.HELLO || ++rounds > MAX_ROUNDS) throw HandshakeReader.foreign();
+        refusal = shared.party.objectionTo(received);
         if (refusal != null) {
-            greeter.courier.send(hub.party.refuse(hello, refusal));
+            greeter.courier.send(shared.party.refuse(hello, refusal));
             return;
         }
-        handshake = Handshake.answer(hub.party, hello, termsFor(hello.terms()));
+        handshake = Handshake.answer(shared.party, hello, termsFor(hello.terms()));
         greeter.courier.send(handshake.latest());
     }
 
     private HandshakeFields termsFor(HandshakeFields theirs) {
-        if (!StreamHandshakeFields.hasOffer(theirs)) return StreamHandshakeFields.of(hub);
+        if (!StreamHandshakeFields.hasOffer(theirs)) return StreamHandshakeFields.of(shared);
         try {
             return meet(
                     StreamHandshakeFields.addressIn(theirs),
@@ -81,7 +81,7 @@ final class ServerHandshake implements PendingStream.Step {
     private HandshakeFields meet(PeerAddress peer, QueueGeometry geometry, boolean peerInsists) {
         PeerAddress.Door door = peer.doors().getFirst();
         offered = door.welcome().gid();
-        Deque<Adapter> untried = hub.adapters(peerInsists || door.kind() == Adapter.Kind.UDP).stream()
+        Deque<Adapter> untried = shared.adapters(peerInsists || door.kind() == Adapter.Kind.UDP).stream()
                 .filter(adapter -> door.suits(adapter.kind) && !tried.contains(new Pairing(adapter, offered)))
                 .sorted(Comparator.comparing(adapter -> adapter.kind != door.kind()))
                 .collect(Collectors.toCollection(ArrayDeque::new));
@@ -90,13 +90,13 @@ final class ServerHandshake implements PendingStream.Step {
             Adapter adapter = untried.remove();
             tried.add(new Pairing(adapter, offered));
             try {
-                Adapter reaching = peer.reach(door, adapter, hub.site);
-                Optional<String> lately = hub.site.failedPaths.recall(reaching, offered);
-                if (lately.isPresent() && !peerInsists && hub.mayUseTcp())
+                Adapter reaching = peer.reach(door, adapter, shared.contextState);
+                Optional<String> lately = shared.contextState.failedPaths.recall(reaching, offered);
+                if (lately.isPresent() && !peerInsists && shared.mayUseTcp())
                     throw new IllegalArgumentException(lately.get() + " a moment ago");
                 RdmaDataPath attempt = opening.tryOn(reaching, false);
                 attempt.connect(door.welcome(), geometry);
-                return StreamHandshakeFields.offering(attempt, hub)
+                return StreamHandshakeFields.offering(attempt, shared)
                         .with(StreamHandshakeFields.HAS_MORE, untried.isEmpty() ? 0 : 1);
             } catch (RdmaException | IllegalArgumentException failure) {
                 opening.dropAttempt();
@@ -107,8 +107,8 @@ final class ServerHandshake implements PendingStream.Step {
     }
 
     private HandshakeFields declining(String why) {
-        return StreamHandshakeFields.of(hub)
-                .with(StreamHandshakeFields.REASONS, why, StreamHandshakeFields.MOST_TEXT_BYTES);
+        return StreamHandshakeFields.of(shared)
+                .with(StreamHandshakeFields.REASONS, why, StreamHandshakeFields.MAX_TEXT_BYTES);
     }
 
     /** Returns whether the handshake is over. */
@@ -125,7 +125,8 @@ final class ServerHandshake implements PendingStream.Step {
             return true;
         }
         String failure = String.join(" ", words.lines(StreamHandshakeFields.FAILURE));
-        if (attempt != null && !failure.isEmpty()) hub.site.failedPaths.remember(attempt.adapter, offered, failure);
+        if (attempt != null && !failure.isEmpty())
+            shared.contextState.failedPaths.remember(attempt.adapter, offered, failure);
         opening.dropAttempt();
         handshake = null;
         if (verdict == StreamHandshakeFields.TRY_AGAIN) return false;

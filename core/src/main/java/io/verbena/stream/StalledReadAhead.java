@@ -23,12 +23,12 @@ final class StalledReadAhead {
     private final EventLoop.Timer stall;
     private long bytesReadBefore;
 
-    StalledReadAhead(StreamEndpointState hub, TcpReader reader, StreamCounters tally, Runnable onRoom) {
-        this.arrivals = hub.site.arrivals;
+    StalledReadAhead(StreamEndpointState shared, TcpReader reader, StreamCounters tally, Runnable onRoom) {
+        this.arrivals = shared.contextState.arrivals;
         this.reader = reader;
         this.tally = tally;
         this.onRoom = onRoom;
-        this.stall = hub.loop.newTimer(this::check);
+        this.stall = shared.loop.newTimer(this::check);
     }
 
     /** The reader's buffer is full. */

@@ -115,7 +115,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
     public long available() {
         long bytes = driver.locked(socket::available);
         // After a read on TCP, nobody looks for more until the endpoint is polled.
-        if (bytes == 0) driver.rouse();
+        if (bytes == 0) driver.wake();
         return bytes;
     }
 

@@ -77,11 +77,11 @@ final class StreamDialer {
     }
 
     private boolean mayTryPlain() {
-        return hello == Hello.VERBENA_OR_NONE && opening.hub.mayUseTcp() && !hasSecret();
+        return hello == Hello.VERBENA_OR_NONE && opening.shared.mayUseTcp() && !hasSecret();
     }
 
     private boolean hasSecret() {
-        return opening.hub.shared.secret().isPresent();
+        return opening.shared.contextOptions.secret().isPresent();
     }
 
     private String remedyForPlainServer() {

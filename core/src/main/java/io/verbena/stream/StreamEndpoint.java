@@ -35,16 +35,16 @@ public final class StreamEndpoint implements AutoCloseable {
     /** So that one poll tells a stream of its connection, its input, its room and its end. */
     private static final int EVENTS_PER_SOCKET = 4;
 
-    final StreamEndpointState hub;
+    final StreamEndpointState shared;
     private final Context context;
     private final Set<StreamListener> listeners = new LinkedHashSet<>();
-    private final PollGuard shell;
+    private final PollGuard pollGuard;
     private boolean isOpen = true;
 
     StreamEndpoint(Context context, StreamOptions options) {
         this.context = context;
-        this.hub = new StreamEndpointState(context, options);
-        this.shell = new PollGuard(hub.site, hub.loop, this::poll, this::nanosToDeadline);
+        this.shared = new StreamEndpointState(context, options);
+        this.pollGuard = new PollGuard(shared.contextState, shared.loop, this::poll, this::nanosToDeadline);
     }
 
     public static StreamEndpoint open(Context context) {
@@ -53,8 +53,8 @@ public final class StreamEndpoint implements AutoCloseable {
 
     public static StreamEndpoint open(Context context, StreamOptions options) {
         var endpoint = new StreamEndpoint(context, options);
-        endpoint.hub.hasUserHandlers = true;
-        endpoint.shell.closeWithContext(endpoint::close);
+        endpoint.shared.hasUserHandlers = true;
+        endpoint.pollGuard.closeWithContext(endpoint::close);
         return endpoint;
     }
 
@@ -63,7 +63,7 @@ public final class StreamEndpoint implements AutoCloseable {
     }
 
     public StreamOptions options() {
-        return hub.options;
+        return shared.options;
     }
 
     /** Listens on all of this host's addresses. Port 0 takes a free one. */
@@ -72,9 +72,9 @@ public final class StreamEndpoint implements AutoCloseable {
     }
 
     public StreamListener listen(InetSocketAddress local, StreamHandler handler) throws IOException {
-        shell.checkOpen();
+        pollGuard.checkOpen();
         try {
-            var listener = new StreamListener(hub, local, handler, listeners::remove);
+            var listener = new StreamListener(shared, local, handler, listeners::remove);
             listeners.add(listener);
             return listener;
         } catch (RdmaException failure) {
@@ -93,14 +93,19 @@ public final class StreamEndpoint implements AutoCloseable {
 
     HandshakeDialer.Target resolve(String host, int port) throws UnknownHostException {
         try {
-            return HandshakeDialer.Target.resolve(hub.site.world, host, port);
+            return HandshakeDialer.Target.resolve(shared.contextState.platform, host, port);
         } catch (RdmaException failure) {
             throw StreamErrors.causedBy(new UnknownHostException(failure.getMessage()), failure);
         }
     }
 
     StreamSocket connect(HandshakeDialer.Target target, Hello hello, StreamHandler handler) {
-        return dial(target, hello, hub.shared.connectTimeout(), hub.site.world.sockets()::connect, handler);
+        return dial(
+                target,
+                hello,
+                shared.contextOptions.connectTimeout(),
+                shared.contextState.platform.sockets()::connect,
+                handler);
     }
 
     /** Connects on a socket of the caller's own, which it takes over. It asks for a second one to connect again as plain TCP. */
@@ -111,7 +116,12 @@ public final class StreamEndpoint implements AutoCloseable {
             throw new UnknownHostException(
                     "The host '" + remote.getHostString() + "' is unknown. Check its name, or give its address.");
         var target = new HandshakeDialer.Target(remote.getHostString(), List.of(remote.getAddress()), remote.getPort());
-        return dial(target, hello, timeout, address -> hub.site.world.sockets().adopt(open(source), address), handler);
+        return dial(
+                target,
+                hello,
+                timeout,
+                address -> shared.contextState.platform.sockets().adopt(open(source), address),
+                handler);
     }
 
     /** The second socket is asked for within a poll, where a failing source must end only its own stream. */
@@ -129,33 +139,33 @@ public final class StreamEndpoint implements AutoCloseable {
             Duration timeout,
             StreamDialer.Connector connector,
             StreamHandler handler) {
-        shell.checkOpen();
-        var socket = new StreamSocket(hub, handler);
+        pollGuard.checkOpen();
+        var socket = new StreamSocket(shared, handler);
         new StreamDialer(socket.open(timeout), target, hello, connector).dial();
         return socket;
     }
 
     /** Takes over a connection that the caller has accepted, and returns a socket that is in its handshake. */
     public StreamSocket accept(SocketChannel accepted, StreamHandler handler) throws IOException {
-        shell.checkOpen();
-        Sockets.Channel line = hub.site.world.sockets().adopt(accepted, null);
-        var socket = new StreamSocket(hub, handler);
-        ProtocolDetector.begin(socket.open(hub.shared.connectTimeout()), line);
+        pollGuard.checkOpen();
+        Sockets.Channel line = shared.contextState.platform.sockets().adopt(accepted, null);
+        var socket = new StreamSocket(shared, handler);
+        ProtocolDetector.begin(socket.open(shared.contextOptions.connectTimeout()), line);
         return socket;
     }
 
     /** Takes over a bound server socket. {@code onWaiting} runs in {@link #poll}, when it is worth asking the acceptor again. */
     public Acceptor watch(ServerSocketChannel server, Runnable onWaiting) throws IOException {
-        shell.checkOpen();
-        Runnable signal = hub.loop.newSignal(() -> {
+        pollGuard.checkOpen();
+        Runnable signal = shared.loop.newSignal(() -> {
             try {
                 onWaiting.run();
             } catch (RuntimeException | Error thrown) {
-                hub.hasUserCodeThrown = true;
+                shared.hasUserCodeThrown = true;
                 throw thrown;
             }
         });
-        return new Acceptor(server, hub.site.world.sockets().adopt(server, signal));
+        return new Acceptor(server, shared.contextState.platform.sockets().adopt(server, signal));
     }
 
     /**
@@ -163,25 +173,25 @@ public final class StreamEndpoint implements AutoCloseable {
      * anything but a handler throws in it, as when memory runs out, the endpoint {@link #abort aborts} first.
      */
     public int poll() {
-        shell.beginPoll();
+        pollGuard.beginPoll();
         try {
-            boolean isTickDue = hub.loop.isTickDue();
-            int work = hub.stations.poll() + hub.busySockets.poll();
-            if (isTickDue) work += hub.loop.tick();
-            return hub.agenda.isEmpty() ? work : work + attendAgenda();
+            boolean isTickDue = shared.loop.isTickDue();
+            int work = shared.stations.poll() + shared.busySockets.poll();
+            if (isTickDue) work += shared.loop.tick();
+            return shared.readyList.isEmpty() ? work : work + attendAgenda();
         } catch (RuntimeException | Error thrown) {
             onPollFailed(thrown);
             throw thrown;
         } finally {
-            shell.endPoll();
+            pollGuard.endPoll();
         }
     }
 
     private void onPollFailed(Throwable thrown) {
-        boolean isSound = hub.hasUserCodeThrown;
-        hub.hasUserCodeThrown = false;
+        boolean isSound = shared.hasUserCodeThrown;
+        shared.hasUserCodeThrown = false;
         if (isSound) return;
-        hub.broken = shell.failed(thrown);
+        shared.broken = pollGuard.failed(thrown);
         try {
             release();
         } catch (RuntimeException second) {
@@ -191,44 +201,45 @@ public final class StreamEndpoint implements AutoCloseable {
 
     private int attendAgenda() {
         int work = 0;
-        for (int most = EVENTS_PER_SOCKET * hub.agenda.size(); work < most && !hub.agenda.isEmpty(); work++)
-            hub.agenda.remove().attend();
+        for (int most = EVENTS_PER_SOCKET * shared.readyList.size(); work < most && !shared.readyList.isEmpty(); work++)
+            shared.readyList.remove().attend();
         return work;
     }
 
     /** Like {@link #poll}, but waits until there is work. Returns 0 if there is none in time. */
     public int await(Duration timeout) throws InterruptedException {
         long nanos = NANOSECONDS.convert(timeout);
-        long spinNanos = hub.site.world.hasThreads() ? Math.min(nanos, BlockingDriver.spinLimit(spinNanos())) : 0;
-        long start = hub.loop.now();
+        long spinNanos =
+                shared.contextState.platform.hasThreads() ? Math.min(nanos, BlockingDriver.spinLimit(spinNanos())) : 0;
+        long start = shared.loop.now();
         do {
             int work = poll();
             if (work > 0) return work;
             if (Thread.interrupted()) throw new InterruptedException();
-        } while (hub.loop.now() - start < spinNanos);
-        return shell.await(Duration.ofNanos(nanos - spinNanos));
+        } while (shared.loop.now() - start < spinNanos);
+        return pollGuard.await(Duration.ofNanos(nanos - spinNanos));
     }
 
     /** How long a loop should go on polling in vain before it sleeps, by {@link StreamOptions#busyPolling}. */
     public long spinNanos() {
-        return hub.options.busyPolling() ? Long.MAX_VALUE : BlockingDriver.SPIN_NANOS;
+        return shared.options.busyPolling() ? Long.MAX_VALUE : BlockingDriver.SPIN_NANOS;
     }
 
     /** Has {@code poller} wake whenever {@link #poll} may have work. The polling thread does the waiting. */
     public Poller.Membership join(Poller poller) {
-        return shell.join(poller);
+        return pollGuard.join(poller);
     }
 
     /** How long until {@link #poll} has work even if nothing arrives. A loop that sleeps by its own means calls this first. */
     public long nanosToDeadline() {
-        hub.busySockets.rest();
-        long nanos = hub.loop.prepareToSleep();
-        return hub.agenda.isEmpty() ? nanos : 0;
+        shared.busySockets.rest();
+        long nanos = shared.loop.prepareToSleep();
+        return shared.readyList.isEmpty() ? nanos : 0;
     }
 
     /** How many streams got which path, and what became of others. Each {@link StreamSocket} counts its own bytes. */
     public Counters counters() {
-        return StreamEndpointState.COUNTERS.of(hub);
+        return StreamEndpointState.COUNTERS.of(shared);
     }
 
     /** Returns false once it has closed, been aborted, or broken in a {@link #poll}. */
@@ -238,11 +249,11 @@ public final class StreamEndpoint implements AutoCloseable {
 
     /** Begins to close, and returns whether all has ended. */
     boolean drain() {
-        hub.isClosing = true;
+        shared.isClosing = true;
         List.copyOf(listeners).forEach(StreamListener::close);
-        List.copyOf(hub.sockets).forEach(StreamSocket::close);
-        if (hub.site.world.hasThreads()) hub.inProcessReceipts.scheduleCheck();
-        return hub.sockets.isEmpty() && hub.lingering.isEmpty();
+        List.copyOf(shared.sockets).forEach(StreamSocket::close);
+        if (shared.contextState.platform.hasThreads()) shared.inProcessReceipts.scheduleCheck();
+        return shared.sockets.isEmpty() && shared.lingering.isEmpty();
     }
 
     /**
@@ -258,24 +269,25 @@ public final class StreamEndpoint implements AutoCloseable {
             release(); // An Error may have cut the first attempt short.
             return;
         }
-        shell.close(this::drain, this::release);
-        if (!hub.deliveryFailures.isEmpty() && !hub.site.isAborting()) throw hub.deliveryFailures.toException();
+        pollGuard.close(this::drain, this::release);
+        if (!shared.deliveryFailures.isEmpty() && !shared.contextState.isAborting())
+            throw shared.deliveryFailures.toException();
     }
 
     /** Closes without waiting. The peers of its streams get errors, and what is on its way may be lost. */
     public void abort() {
-        shell.checkNotPolling();
+        pollGuard.checkNotPolling();
         release();
     }
 
     void release() {
         isOpen = false;
-        hub.isClosing = true;
-        shell.abort(() -> {
-            List.copyOf(hub.sockets).forEach(StreamSocket::drop);
+        shared.isClosing = true;
+        pollGuard.abort(() -> {
+            List.copyOf(shared.sockets).forEach(StreamSocket::drop);
             List.copyOf(listeners).forEach(StreamListener::close);
-            List.copyOf(hub.lingering).forEach(LingeringSocket::drop);
-            hub.close();
+            List.copyOf(shared.lingering).forEach(LingeringSocket::drop);
+            shared.close();
         });
     }
 }

@@ -31,8 +31,8 @@ final class StreamEndpointState {
             .count("handshakes.turned_away", it -> it.turnedAway)
             .level("queue_pairs.prepared", it -> it.stations.preparedCount());
 
-    final ContextState site;
-    final ContextOptions shared;
+    final ContextState contextState;
+    final ContextOptions contextOptions;
     final StreamOptions options;
     final EventLoop loop;
     final LocalIdentity party;
@@ -45,7 +45,7 @@ final class StreamEndpointState {
     final Set<StreamSocket> sockets = new LinkedHashSet<>();
 
     /** Those with events. */
-    final Queue<StreamSocket> agenda = new ArrayDeque<>();
+    final Queue<StreamSocket> readyList = new ArrayDeque<>();
 
     final DeliveryFailures deliveryFailures = new DeliveryFailures();
 
@@ -72,21 +72,21 @@ final class StreamEndpointState {
     private final long keepAliveNanos;
 
     StreamEndpointState(Context context, StreamOptions options) {
-        this.site = InternalAccess.site(context);
-        this.shared = context.options();
+        this.contextState = InternalAccess.contextState(context);
+        this.contextOptions = context.options();
         this.options = options;
-        site.checkOpen();
-        this.loop = new EventLoop(site.world);
-        this.party = new LocalIdentity(LocalIdentity.Service.STREAM, site.world, shared);
-        this.stations = new PreparedQueuePairs(loop, options, shared);
+        contextState.checkOpen();
+        this.loop = new EventLoop(contextState.platform);
+        this.party = new LocalIdentity(LocalIdentity.Service.STREAM, contextState.platform, contextOptions);
+        this.stations = new PreparedQueuePairs(loop, options, contextOptions);
         this.inProcessReceipts = new InProcessReceipts(loop);
         this.keepAlive = loop.newTimer(this::keepAlive);
         this.keepAliveNanos = Math.min(
-                        shared.peerTimeout().toNanos(),
+                        contextOptions.peerTimeout().toNanos(),
                         options.keepAliveInterval().toNanos())
                 / 2;
-        this.traffic = site.census.totalsOf("stream", StreamCounters.COUNTERS);
-        this.endpoints = site.census.totalsOf("stream", COUNTERS);
+        this.traffic = contextState.counterRegistry.totalsOf("stream", StreamCounters.COUNTERS);
+        this.endpoints = contextState.counterRegistry.totalsOf("stream", COUNTERS);
         adapters(false).forEach(stations::stock);
         endpoints.add(this);
     }
@@ -103,17 +103,17 @@ final class StreamEndpointState {
 
     /** The devices to try, best first. Under {@code auto}, TCP takes the place of {@code udp} unless the peer insists. */
     List<Adapter> adapters(boolean peerInsists) {
-        return site.adapters.all().stream()
+        return contextState.adapters.all().stream()
                 .filter(adapter -> peerInsists || adapter.kind != Adapter.Kind.UDP || !isAuto())
                 .toList();
     }
 
     boolean isAuto() {
-        return shared.device().equals(Adapters.AUTO);
+        return contextOptions.device().equals(Adapters.AUTO);
     }
 
     boolean mayUseTcp() {
-        return site.adapters.allowsTcp();
+        return contextState.adapters.allowsTcp();
     }
 
     /** @param peer null unless it had connected */

@@ -35,19 +35,22 @@ final class StreamHandshakeFields {
     static final int USE_TCP = 2;
     static final int TRY_AGAIN = 3;
 
-    static final int MOST_TEXT_BYTES = 1024;
+    static final int MAX_TEXT_BYTES = 1024;
 
     private StreamHandshakeFields() {}
 
-    static HandshakeFields of(StreamEndpointState hub) {
-        return HandshakeFields.NONE.with(VERSION, THIS_VERSION).with(INSISTS, hub.mayUseTcp() ? 0 : 1);
+    static HandshakeFields of(StreamEndpointState shared) {
+        return HandshakeFields.NONE.with(VERSION, THIS_VERSION).with(INSISTS, shared.mayUseTcp() ? 0 : 1);
     }
 
-    static HandshakeFields offering(RdmaDataPath carrier, StreamEndpointState hub) {
+    static HandshakeFields offering(RdmaDataPath carrier, StreamEndpointState shared) {
         var door = new PeerAddress.Door(carrier.adapter.kind, carrier.address());
         QueueGeometry geometry = carrier.geometry();
-        return of(hub).with(
-                        ADDRESS, new PeerAddress(hub.party.identity, hub.site.world.place(), List.of(door)).toBytes())
+        return of(shared)
+                .with(
+                        ADDRESS,
+                        new PeerAddress(shared.party.identity, shared.contextState.platform.place(), List.of(door))
+                                .toBytes())
                 .with(BLOCK_BYTES, geometry.blockBytes())
                 .with(SEND_DEPTH, geometry.sendDepth())
                 .with(RECEIVE_DEPTH, geometry.receiveDepth());

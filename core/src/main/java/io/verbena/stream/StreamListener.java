@@ -8,20 +8,21 @@ import java.util.function.Consumer;
 
 /** A port that takes Verbena, brpc and plain TCP clients. Its handler first hears of each when the handshake is over. */
 public final class StreamListener implements AutoCloseable {
-    private final StreamEndpointState hub;
+    private final StreamEndpointState shared;
     private final StreamHandler handler;
     private final TcpAcceptor lobby;
     private final Consumer<StreamListener> onClosed;
 
     StreamListener(
-            StreamEndpointState hub,
+            StreamEndpointState shared,
             InetSocketAddress address,
             StreamHandler handler,
             Consumer<StreamListener> onClosed) {
-        this.hub = hub;
+        this.shared = shared;
         this.handler = handler;
         this.onClosed = onClosed;
-        this.lobby = new TcpAcceptor(hub.loop, hub.site.world.sockets(), address, line -> new Guest().begin(line));
+        this.lobby = new TcpAcceptor(
+                shared.loop, shared.contextState.platform.sockets(), address, line -> new Guest().begin(line));
     }
 
     public InetSocketAddress address() {
@@ -48,12 +49,12 @@ public final class StreamListener implements AutoCloseable {
     }
 
     private final class Guest implements TcpAcceptor.Guest, StreamHandler {
-        private final StreamSocket socket = new StreamSocket(hub, this);
+        private final StreamSocket socket = new StreamSocket(shared, this);
         private boolean hasArrivedWhole;
 
         void begin(Sockets.Channel line) {
             lobby.enter(this);
-            ProtocolDetector.begin(socket.open(hub.shared.connectTimeout()), line);
+            ProtocolDetector.begin(socket.open(shared.contextOptions.connectTimeout()), line);
         }
 
         @Override
@@ -61,14 +62,14 @@ public final class StreamListener implements AutoCloseable {
             lobby.leave(this);
             hasArrivedWhole = socket.resetUnaccepted();
             // A blocking listener must know at once what is left to accept. A user's handler runs only in a poll.
-            if (hasArrivedWhole && !hub.hasUserHandlers) onConnected(socket);
+            if (hasArrivedWhole && !shared.hasUserHandlers) onConnected(socket);
         }
 
         @Override
         public void onConnected(StreamSocket connected) {
             if (!lobby.holds(this) && !hasArrivedWhole) return;
             if (hasArrivedWhole && !socket.isOpen()) {
-                hub.deliveryFailures.add(
+                shared.deliveryFailures.add(
                         StreamErrors.neverAccepted(socket.remoteAddress().orElseThrow()));
                 return;
             }
@@ -83,7 +84,7 @@ public final class StreamListener implements AutoCloseable {
         @Override
         public void onDisconnected(StreamSocket unconnected) {
             lobby.leave(this);
-            hub.turnedAway++;
+            shared.turnedAway++;
             socket.failure()
                     .ifPresent(failure -> System.getLogger(StreamListener.class.getName())
                             .log(Level.DEBUG, "Turned a client away: {0}", failure.getMessage()));

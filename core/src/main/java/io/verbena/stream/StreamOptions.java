@@ -7,9 +7,9 @@ import java.util.List;
 /** The options of a stream endpoint, beside those of its context. The two ends of a stream need not agree. */
 public final class StreamOptions {
     private static final List<Integer> BLOCK_SIZES = List.of(8 << 10, 64 << 10, 2 << 20);
-    private static final int MOST_DEPTH = 4096;
-    private static final Duration LEAST_TIME = Duration.ofMillis(10);
-    private static final Duration MOST_TIME = Duration.ofDays(1);
+    private static final int MAX_DEPTH = 4096;
+    private static final Duration MIN_TIME = Duration.ofMillis(10);
+    private static final Duration MAX_TIME = Duration.ofDays(1);
     private static final StreamOptions DEFAULTS = builder().build();
 
     private final Builder values;
@@ -96,12 +96,12 @@ public final class StreamOptions {
         private Builder() {}
 
         public Builder sendDepth(int value) {
-            sendDepth = OptionChecks.check("sendDepth", value, QueueGeometry.LEAST_DEPTH, MOST_DEPTH);
+            sendDepth = OptionChecks.check("sendDepth", value, QueueGeometry.MIN_DEPTH, MAX_DEPTH);
             return this;
         }
 
         public Builder receiveDepth(int value) {
-            receiveDepth = OptionChecks.check("receiveDepth", value, QueueGeometry.LEAST_DEPTH, MOST_DEPTH);
+            receiveDepth = OptionChecks.check("receiveDepth", value, QueueGeometry.MIN_DEPTH, MAX_DEPTH);
             return this;
         }
 
@@ -119,7 +119,7 @@ public final class StreamOptions {
         }
 
         public Builder pollBatch(int value) {
-            pollBatch = OptionChecks.check("pollBatch", value, 1, MOST_DEPTH);
+            pollBatch = OptionChecks.check("pollBatch", value, 1, MAX_DEPTH);
             return this;
         }
 
@@ -134,17 +134,17 @@ public final class StreamOptions {
         }
 
         public Builder keepAliveInterval(Duration value) {
-            keepAliveInterval = OptionChecks.check("keepAliveInterval", value, LEAST_TIME, MOST_TIME);
+            keepAliveInterval = OptionChecks.check("keepAliveInterval", value, MIN_TIME, MAX_TIME);
             return this;
         }
 
         public Builder plainTcpDelay(Duration value) {
-            plainTcpDelay = OptionChecks.check("plainTcpDelay", value, LEAST_TIME, MOST_TIME);
+            plainTcpDelay = OptionChecks.check("plainTcpDelay", value, MIN_TIME, MAX_TIME);
             return this;
         }
 
         public Builder closeTimeout(Duration value) {
-            closeTimeout = OptionChecks.check("closeTimeout", value, LEAST_TIME, MOST_TIME);
+            closeTimeout = OptionChecks.check("closeTimeout", value, MIN_TIME, MAX_TIME);
             return this;
         }
 

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 /** A stream's receive blocks. Each has a slot, and is either posted or holds unread bytes. */
 final class StreamReceiver {
     private final StreamQueues.Seat seat;
-    private final ContextState site;
+    private final ContextState contextState;
     private final int blockBytes;
     private final int copyThreshold;
     private final Runnable onCreditEarned;
@@ -39,10 +39,10 @@ final class StreamReceiver {
     private boolean isConnected = true;
 
     /** @param onCreditEarned runs whenever the receive of a message with data has been posted again */
-    StreamReceiver(StreamQueues.Seat seat, ContextState site, StreamOptions options, Runnable onCreditEarned) {
+    StreamReceiver(StreamQueues.Seat seat, ContextState contextState, StreamOptions options, Runnable onCreditEarned) {
         int depth = seat.pair.sizes().receiveDepth();
         this.seat = seat;
-        this.site = site;
+        this.contextState = contextState;
         this.blockBytes = options.blockBytes();
         this.copyThreshold = options.copyThreshold();
         this.onCreditEarned = onCreditEarned;
@@ -56,7 +56,7 @@ final class StreamReceiver {
     /** Throws {@link RdmaException} if the pool has too little room. */
     void postAll() {
         long bytes = (long) blocks.length * blockBytes;
-        if (!site.arrivals.tryReserve(bytes)) throw poolIsFull();
+        if (!contextState.arrivals.tryReserve(bytes)) throw poolIsFull();
         reservedBytes = bytes;
         for (int slot = 0; slot < blocks.length; slot++) {
             if (!renew(slot)) throw poolIsFull();
@@ -74,8 +74,8 @@ final class StreamReceiver {
     /** Puts a new block in the slot, if the pool has one. */
     private boolean renew(int slot) {
         // No reservation covers the blocks that readers have taken, so they too must leave room for messages.
-        if (site.arrivals.leasedBytes() + blockBytes > site.arrivals.capacity() / 4 * 3) return false;
-        Block block = site.arrivals.tryLease(blockBytes);
+        if (contextState.arrivals.leasedBytes() + blockBytes > contextState.arrivals.capacity() / 4 * 3) return false;
+        Block block = contextState.arrivals.tryLease(blockBytes);
         if (block == null) return false;
         try {
             regions[slot] = block.region(seat.adapter);
@@ -147,7 +147,7 @@ final class StreamReceiver {
         int length = ends[slot] - start;
         Block block = blockIn(slot);
         if (length < copyThreshold || !tryReplace(slot)) return null;
-        Lease lease = InternalAccess.newLease(site, block, start, length);
+        Lease lease = InternalAccess.newLease(contextState, block, start, length);
         available -= length;
         recycle(removeFirst());
         return lease;
@@ -196,7 +196,7 @@ final class StreamReceiver {
     /** The queue pair has closed. The blocks with unread bytes go back as they are read. */
     void disconnect() {
         isConnected = false;
-        site.arrivals.unreserve(reservedBytes);
+        contextState.arrivals.unreserve(reservedBytes);
         reservedBytes = 0;
         var kept = new BitSet();
         for (int place = 0; place < count; place++) kept.set(unreadAt(place));

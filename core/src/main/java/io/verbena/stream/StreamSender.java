@@ -45,7 +45,7 @@ final class StreamSender {
     /** @param signalsEveryBurst for a peer that takes no pulse, by which a close would learn that all has arrived */
     StreamSender(
             StreamQueues.Seat seat,
-            ContextState site,
+            ContextState contextState,
             Block scratch,
             QueueGeometry own,
             QueueGeometry peer,
@@ -58,7 +58,7 @@ final class StreamSender {
         this.signalsEveryBurst = signalsEveryBurst;
         this.credits = new CreditWindow(own, peer);
         this.messageBytes = (int) Math.min(own.blockBytes(), peer.blockBytes());
-        this.draft = new MessageBuilder(seat, site.staging, scratch, messageBytes);
+        this.draft = new MessageBuilder(seat, contextState.staging, scratch, messageBytes);
         this.blocksUpTo = new long[PowersOfTwo.atLeast(pair.sizes().sendDepth())];
         this.bytesUpTo = new long[blocksUpTo.length];
     }

@@ -36,7 +36,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     /** For the TCP connection to run, on any thread. */
     final Runnable onLineReady;
 
-    private final StreamEndpointState hub;
+    private final StreamEndpointState shared;
     private final SocketWriter output;
     private final CloseFailure closeFailure;
     private final EventLoop.Timer closeDeadline;
@@ -60,19 +60,19 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     /** Whether an abort has dropped unread bytes, of which the peer is told. A close drops them on purpose. */
     private boolean hasDroppedInput;
 
-    StreamSocket(StreamEndpointState hub, StreamHandler handler) {
-        this.hub = hub;
+    StreamSocket(StreamEndpointState shared, StreamHandler handler) {
+        this.shared = shared;
         this.handler = handler;
-        this.output = new SocketWriter(this, hub.site.trace);
-        this.closeFailure = new CloseFailure(hub.deliveryFailures);
+        this.output = new SocketWriter(this, shared.contextState.trace);
+        this.closeFailure = new CloseFailure(shared.deliveryFailures);
         this.closeDeadline =
-                hub.loop.newTimer(() -> end(StreamErrors.undelivered(remoteAddress, hub.options.closeTimeout())));
-        Runnable signal = hub.loop.newSignal(this::attendLine);
+                shared.loop.newTimer(() -> end(StreamErrors.undelivered(remoteAddress, shared.options.closeTimeout())));
+        Runnable signal = shared.loop.newSignal(this::attendLine);
         this.onLineReady = () -> {
             isLineReady = true;
             signal.run();
         };
-        hub.add(this);
+        shared.add(this);
     }
 
     /** {@code CLOSED} or {@code FAILED} once the connection has ended, although bytes may be left to read. */
@@ -211,7 +211,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
      */
     public long write(Lease source, long offset, long length) throws IOException {
         Objects.checkFromIndexSize(offset, length, source.size());
-        Block block = InternalAccess.block(source, hub.site);
+        Block block = InternalAccess.block(source, shared.contextState);
         return output.write(writable(), block, InternalAccess.offset(source) + offset, length);
     }
 
@@ -257,7 +257,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     }
 
     private StreamDataPath connected() throws IOException {
-        if (!isOpen) throw StreamErrors.closed(hub.broken);
+        if (!isOpen) throw StreamErrors.closed(shared.broken);
         if (carrier != null) return carrier;
         if (failure != null) throw StreamErrors.again(failure);
         throw new NotYetConnectedException();
@@ -301,12 +301,12 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         isOrderly = orderly;
         discardInput();
         if (state.hasEnded()) {
-            if (!isOnAgenda) hub.remove(this);
+            if (!isOnAgenda) shared.remove(this);
         } else if (carrier == null) {
             end(null);
         } else {
             state = ConnectionState.CLOSING;
-            closeDeadline.start(hub.options.closeTimeout());
+            closeDeadline.start(shared.options.closeTimeout());
             carrier.close(orderly);
         }
     }
@@ -340,20 +340,22 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
 
     /** The endpoint will not be polled again. */
     void drop() {
-        boolean isCutShort = isDelivering() || hub.broken != null;
+        boolean isCutShort = isDelivering() || shared.broken != null;
         hasDroppedInput |= available() > 0;
         isOpen = false;
         if (!isCutShort) isOrderly = false;
         end(
                 !isCutShort
                         ? null
-                        : hub.broken != null ? StreamErrors.closed(hub.broken) : StreamErrors.cutShort(remoteAddress));
+                        : shared.broken != null
+                                ? StreamErrors.closed(shared.broken)
+                                : StreamErrors.cutShort(remoteAddress));
         if (carrier != null) carrier.disconnect(false); // An Error may have cut an earlier end short.
         discardInput();
     }
 
     PendingStream open(Duration timeout) {
-        opening = new PendingStream(hub, this, timeout);
+        opening = new PendingStream(shared, this, timeout);
         return opening;
     }
 
@@ -368,7 +370,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         localAddress = line.localEnd();
         remoteAddress = line.remoteEnd();
         state = ConnectionState.CONNECTED;
-        hub.onConnected(chosen instanceof RdmaDataPath, line.remoteEnd(), chosenPath);
+        shared.onConnected(chosen instanceof RdmaDataPath, line.remoteEnd(), chosenPath);
         raise(CONNECTED);
         chosen.start(line);
     }
@@ -387,7 +389,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         if (opening != null) opening.cancel();
         opening = null;
         if (carrier != null) carrier.disconnect(isOrderly && cause == null);
-        if (cause != null) hub.onFailed(remoteAddress, cause);
+        if (cause != null) shared.onFailed(remoteAddress, cause);
         boolean hasLostBytes = carrier != null && tally.bytesWritten > 0 && carrier.mayHaveLostOutput();
         if (cause != null && (hasLostBytes || wasDelivering)) closeFailure.set(cause, hasLostBytes);
         events = carrier == null ? 0 : events | READABLE | WRITABLE;
@@ -409,7 +411,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         events |= event;
         if (isOnAgenda) return;
         isOnAgenda = true;
-        hub.agenda.add(this);
+        shared.readyList.add(this);
     }
 
     /** Tells the handler of one event, so that an exception loses none. */
@@ -418,10 +420,10 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         int event = opening != null ? 0 : Integer.lowestOneBit(events);
         events &= ~event;
         isOnAgenda = opening == null && events != 0;
-        if (isOnAgenda) hub.agenda.add(this);
-        else if (state.hasEnded() && available() == 0) hub.remove(this);
+        if (isOnAgenda) shared.readyList.add(this);
+        else if (state.hasEnded() && available() == 0) shared.remove(this);
         if (isInputShut || !isOpen) discardInput();
-        if (event == DISCONNECTED && hub.hasUserHandlers && !hub.isClosing) closeFailure.onHandlerTold();
+        if (event == DISCONNECTED && shared.hasUserHandlers && !shared.isClosing) closeFailure.onHandlerTold();
         try {
             switch (event) {
                 case CONNECTED -> handler.onConnected(this);
@@ -435,7 +437,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
                 default -> {}
             }
         } catch (RuntimeException | Error thrown) {
-            hub.hasUserCodeThrown = true;
+            shared.hasUserCodeThrown = true;
             throw thrown;
         }
     }

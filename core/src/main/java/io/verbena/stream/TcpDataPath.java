@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
 final class TcpDataPath implements StreamDataPath {
     static final String NAME = "tcp";
 
-    private final StreamEndpointState hub;
+    private final StreamEndpointState shared;
     private final StreamSocket owner;
     private final Sockets.Channel line;
     private final boolean isFramed;
@@ -29,19 +29,19 @@ final class TcpDataPath implements StreamDataPath {
     private boolean awaitsReceipt;
     private boolean isDisconnected;
 
-    TcpDataPath(StreamEndpointState hub, StreamSocket owner, Sockets.Channel line, boolean isFramed, byte[] unread) {
-        this.hub = hub;
+    TcpDataPath(StreamEndpointState shared, StreamSocket owner, Sockets.Channel line, boolean isFramed, byte[] unread) {
+        this.shared = shared;
         this.owner = owner;
         this.line = line;
         this.isFramed = isFramed;
         this.reader = new TcpReader(isFramed, unread);
-        this.writer = new TcpWriter(isFramed, hub.site.staging);
-        this.stalledReadAhead = new StalledReadAhead(hub, reader, owner.tally, this::onLineReady);
+        this.writer = new TcpWriter(isFramed, shared.contextState.staging);
+        this.stalledReadAhead = new StalledReadAhead(shared, reader, owner.tally, this::onLineReady);
     }
 
     @Override
     public void start(Sockets.Channel sameLine) {
-        if (isFramed) line.keepAlive(hub.shared.peerTimeout());
+        if (isFramed) line.keepAlive(shared.contextOptions.peerTimeout());
         if (reader.available() > 0) owner.raise(StreamSocket.READABLE);
         onLineReady();
     }
@@ -54,7 +54,7 @@ final class TcpDataPath implements StreamDataPath {
     @Override
     public void onLineReady() {
         var _ = poll();
-        if (!isDisconnected) hub.busySockets.add(this);
+        if (!isDisconnected) shared.busySockets.add(this);
     }
 
     /** Returns whether anything happened. */
@@ -155,7 +155,7 @@ final class TcpDataPath implements StreamDataPath {
         }
         if (!isDisconnected && !hadEnded && reader.hasInputEnded()) owner.raise(StreamSocket.READABLE);
         checkEnd();
-        if (wantsInput()) hub.busySockets.add(this);
+        if (wantsInput()) shared.busySockets.add(this);
         else if (isFramed && !isDisconnected && !reader.hasRoom()) stalledReadAhead.onFull();
         return target.position() - begin;
     }
@@ -164,7 +164,7 @@ final class TcpDataPath implements StreamDataPath {
     public void discardInput() {
         reader.discard();
         checkEnd();
-        if (wantsInput()) hub.busySockets.add(this);
+        if (wantsInput()) shared.busySockets.add(this);
     }
 
     @Override
@@ -197,7 +197,7 @@ final class TcpDataPath implements StreamDataPath {
 
     /** It is watched as well, since the writer may not be the thread that polls. */
     private void awaitRoom() {
-        hub.busySockets.add(this);
+        shared.busySockets.add(this);
         line.awaitWritable();
     }
 
@@ -259,7 +259,7 @@ final class TcpDataPath implements StreamDataPath {
         }
         boolean isPeerGone = readFailure != null || writeFailure != null || (isFramed && reader.hasLineEnded());
         if (isPeerGone && mayHaveLostOutput()) owner.lose(whyItEnded());
-        else if (isFramed && hub.hasUserHandlers && mayHaveLostOutput()) awaitReceipt();
+        else if (isFramed && shared.hasUserHandlers && mayHaveLostOutput()) awaitReceipt();
         else owner.end(null);
     }
 
@@ -267,8 +267,8 @@ final class TcpDataPath implements StreamDataPath {
     private void awaitReceipt() {
         awaitsReceipt = true;
         line.shutdownOutput();
-        hub.busySockets.add(this);
-        hub.inProcessReceipts.add(line, () -> {
+        shared.busySockets.add(this);
+        shared.inProcessReceipts.add(line, () -> {
             reader.assumeReceipt();
             checkEnd();
         });
@@ -283,11 +283,11 @@ final class TcpDataPath implements StreamDataPath {
     public void disconnect(boolean isOrderly) {
         if (isDisconnected) return;
         isDisconnected = true;
-        hub.busySockets.remove(this);
-        hub.inProcessReceipts.remove(line);
+        shared.busySockets.remove(this);
+        shared.inProcessReceipts.remove(line);
         stalledReadAhead.stop();
         if (isOrderly) {
-            new LingeringSocket(hub, line, reader, writer, isFramed, owner.bytesWritten() > 0).begin();
+            new LingeringSocket(shared, line, reader, writer, isFramed, owner.bytesWritten() > 0).begin();
         } else {
             line.reset();
             writer.release();

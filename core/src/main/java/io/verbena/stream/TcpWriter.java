@@ -16,13 +16,13 @@ import org.jspecify.annotations.Nullable;
  */
 final class TcpWriter {
     private static final int GATHER_BYTES = 4096;
-    private static final int MOST_FRAME_BYTES = 256 << 10;
+    private static final int MAX_FRAME_BYTES = 256 << 10;
 
     /** The largest frame that needs no block, which bounds a stalled stream's heap. */
     private static final int SMALL_FRAME_BYTES = 16 << 10;
 
     /** For a frame, what was gathered before it, and the empty frames that may follow. */
-    private static final int BLOCK_BYTES = MOST_FRAME_BYTES + 2 * GATHER_BYTES;
+    private static final int BLOCK_BYTES = MAX_FRAME_BYTES + 2 * GATHER_BYTES;
 
     private final boolean isFramed;
     private final BlockPool staging;
@@ -50,7 +50,7 @@ final class TcpWriter {
         int begin = source.position();
         while (source.hasRemaining() && (!isBlocked || flush(line))) {
             Block spare = source.remaining() > SMALL_FRAME_BYTES ? tryLease() : null;
-            int length = Math.min(source.remaining(), spare == null ? SMALL_FRAME_BYTES : MOST_FRAME_BYTES);
+            int length = Math.min(source.remaining(), spare == null ? SMALL_FRAME_BYTES : MAX_FRAME_BYTES);
             int limit = source.limit();
             source.limit(source.position() + length);
             try {

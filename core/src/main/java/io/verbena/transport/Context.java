@@ -18,14 +18,14 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Context implements AutoCloseable {
     private final ContextOptions options;
-    private final ContextState site;
+    private final ContextState contextState;
 
-    private Context(ContextOptions options, Platform world, Adapters adapters) {
+    private Context(ContextOptions options, Platform platform, Adapters adapters) {
         this.options = options;
         WireTrace trace = options.trace()
-                .map(file -> WireTrace.open(file, options.traceTag(), world.clock()))
+                .map(file -> WireTrace.open(file, options.traceTag(), platform.clock()))
                 .orElse(null);
-        this.site = new ContextState(world, adapters, options.poolBytes(), trace);
+        this.contextState = new ContextState(platform, adapters, options.poolBytes(), trace);
     }
 
     /** With the options that the environment gives. */
@@ -75,9 +75,9 @@ public final class Context implements AutoCloseable {
     /** Like {@link #leaseUnzeroed}, but null while the pool has no room. */
     public @Nullable Lease tryLeaseUnzeroed(long bytes) {
         if (bytes < 0) throw new IllegalArgumentException("A lease cannot have " + bytes + " bytes.");
-        if (bytes > site.leases.capacity()) throw exhausted(bytes);
-        Block block = site.leases.tryLease(bytes);
-        return block == null ? null : new Lease(site, block, 0, bytes);
+        if (bytes > contextState.leases.capacity()) throw exhausted(bytes);
+        Block block = contextState.leases.tryLease(bytes);
+        return block == null ? null : new Lease(contextState, block, 0, bytes);
     }
 
     private RdmaException exhausted(long bytes) {
@@ -86,9 +86,9 @@ public final class Context implements AutoCloseable {
                 "Cannot lease %s: leases get %s of the pool's %s, and %s are taken. Close some, or raise poolBytes (VERBENA_POOL_BYTES)."
                         .formatted(
                                 ByteSizes.format(bytes),
-                                ByteSizes.format(site.leases.capacity()),
+                                ByteSizes.format(contextState.leases.capacity()),
                                 ByteSizes.format(options.poolBytes()),
-                                ByteSizes.format(site.leases.leasedBytes())));
+                                ByteSizes.format(contextState.leases.leasedBytes())));
     }
 
     /**
@@ -99,12 +99,12 @@ public final class Context implements AutoCloseable {
      * @throws IllegalArgumentException for a heap, confined or empty segment
      */
     public Lease register(MemorySegment segment) {
-        return new Lease(site, site.leases.register(segment), 0, segment.byteSize());
+        return new Lease(contextState, contextState.leases.register(segment), 0, segment.byteSize());
     }
 
     /** {@code pool.leased_bytes}, {@code pool.mapped_bytes} and {@code pool.shortages}. */
     public Counters counters() {
-        return ContextState.COUNTERS.of(site);
+        return ContextState.COUNTERS.of(contextState);
     }
 
     /**
@@ -113,7 +113,7 @@ public final class Context implements AutoCloseable {
      * A group sums over all endpoints or connections, those that have ended included. A source may have several groups.
      */
     public void watchCounters(BiConsumer<String, Counters> watcher) {
-        site.census.watch(watcher);
+        contextState.counterRegistry.watch(watcher);
     }
 
     /**
@@ -125,11 +125,11 @@ public final class Context implements AutoCloseable {
      */
     @Override
     public void close() {
-        site.close();
+        contextState.close();
     }
 
     /** Like {@link #close}, but aborts the endpoints, so that what is on its way may be lost. */
     public void abort() {
-        site.abort();
+        contextState.abort();
     }
 }

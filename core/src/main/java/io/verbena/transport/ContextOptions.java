@@ -17,10 +17,10 @@ import org.jspecify.annotations.Nullable;
  * as stated there.
  */
 public final class ContextOptions {
-    static final long LEAST_POOL_BYTES = 4 << 20;
-    private static final long MOST_POOL_BYTES = 1L << 46;
-    private static final Duration LEAST_TIMEOUT = Duration.ofMillis(10);
-    private static final Duration MOST_TIMEOUT = Duration.ofHours(12);
+    static final long MIN_POOL_BYTES = 4 << 20;
+    private static final long MAX_POOL_BYTES = 1L << 46;
+    private static final Duration MIN_TIMEOUT = Duration.ofMillis(10);
+    private static final Duration MAX_TIMEOUT = Duration.ofHours(12);
 
     private final Builder values;
 
@@ -185,17 +185,17 @@ public final class ContextOptions {
         }
 
         public Builder poolBytes(long value) {
-            poolBytes = OptionChecks.check("poolBytes", value, LEAST_POOL_BYTES, MOST_POOL_BYTES);
+            poolBytes = OptionChecks.check("poolBytes", value, MIN_POOL_BYTES, MAX_POOL_BYTES);
             return this;
         }
 
         public Builder connectTimeout(Duration value) {
-            connectTimeout = OptionChecks.check("connectTimeout", value, LEAST_TIMEOUT, MOST_TIMEOUT);
+            connectTimeout = OptionChecks.check("connectTimeout", value, MIN_TIMEOUT, MAX_TIMEOUT);
             return this;
         }
 
         public Builder peerTimeout(Duration value) {
-            peerTimeout = OptionChecks.check("peerTimeout", value, LEAST_TIMEOUT, MOST_TIMEOUT);
+            peerTimeout = OptionChecks.check("peerTimeout", value, MIN_TIMEOUT, MAX_TIMEOUT);
             return this;
         }
 

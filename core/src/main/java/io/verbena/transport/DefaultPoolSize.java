@@ -33,6 +33,6 @@ final class DefaultPoolSize {
     /** Half of what the heap leaves, since the JVM needs the rest, but from a sixteenth to a quarter of all. */
     static long forMemory(long processBytes, long heapBytes) {
         long share = Math.clamp((processBytes - heapBytes) / 2, processBytes / 16, processBytes / 4);
-        return Math.clamp(share / MEBIBYTE * MEBIBYTE, ContextOptions.LEAST_POOL_BYTES, MAX_BYTES);
+        return Math.clamp(share / MEBIBYTE * MEBIBYTE, ContextOptions.MIN_POOL_BYTES, MAX_BYTES);
     }
 }

@@ -13,15 +13,15 @@ import java.util.Objects;
  * bytes before the send has ended.
  */
 public final class Lease implements AutoCloseable {
-    private final ContextState site;
+    private final ContextState contextState;
     private final Block block;
     private final long offset;
     private final long size;
     private boolean isClosed;
 
     /** Takes over one share of the block. */
-    Lease(ContextState site, Block block, long offset, long size) {
-        this.site = site;
+    Lease(ContextState contextState, Block block, long offset, long size) {
+        this.contextState = contextState;
         this.block = block;
         this.offset = offset;
         this.size = size;
@@ -33,19 +33,19 @@ public final class Lease implements AutoCloseable {
 
     /** The bytes. After {@link #close} they may be another lease's, so drop the segment with the lease. */
     public MemorySegment segment() {
-        return block(site).segment().asSlice(offset, size);
+        return block(contextState).segment().asSlice(offset, size);
     }
 
     /** A lease of its own on a part of the same memory, which goes back to the pool when both have been closed. */
     public synchronized Lease slice(long start, long length) {
         Objects.checkFromIndexSize(start, length, size);
-        return new Lease(site, block(site).retain(), offset + start, length);
+        return new Lease(contextState, block(contextState).retain(), offset + start, length);
     }
 
     @SuppressWarnings("ReferenceEquality")
     private Block block(ContextState user) {
         if (isClosed) throw new IllegalStateException("This lease has been closed.");
-        if (user != site) {
+        if (user != contextState) {
             throw new IllegalArgumentException("This lease is of another context. Pass its segment(), to be copied.");
         }
         return block;

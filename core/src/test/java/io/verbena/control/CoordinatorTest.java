@@ -82,7 +82,7 @@ class CoordinatorTest {
                 coordinator.address().getAddress(), coordinator.address().getPort());
         socket.setTcpNoDelay(true);
         socket.getOutputStream().write(handshake.latest());
-        assertThat(handshake.on(self.read(socket.getInputStream().readNBytes(HandshakeMessage.LEAST_BYTES))))
+        assertThat(handshake.on(self.read(socket.getInputStream().readNBytes(HandshakeMessage.MIN_BYTES))))
                 .isEqualTo(Handshake.Event.ACKNOWLEDGED);
         handshake.confirm(HandshakeFields.NONE);
         socket.getOutputStream().write(handshake.latest());
@@ -142,10 +142,12 @@ class CoordinatorTest {
                 throw new OutOfMemoryError("passing");
             return System.nanoTime();
         };
-        var world = new Platform(
+        var platform = new Platform(
                 clock, real.pollers(), real.random(), real.sockets(), real.place(), real.bystanders(), null);
         return InternalAccess.newContext(
-                context.options(), world, new Adapters("udp", context.options().path()));
+                context.options(),
+                platform,
+                new Adapters("udp", context.options().path()));
     }
 
     @Test

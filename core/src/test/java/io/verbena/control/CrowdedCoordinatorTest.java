@@ -17,7 +17,7 @@ import org.junit.jupiter.api.Test;
 /** A coordinator at its limits, in a simulation. */
 class CrowdedCoordinatorTest {
     /** With their overhead, just under the 16 MiB of one node. */
-    private static final int MOST_RECORDS = 3600;
+    private static final int MAX_RECORDS = 3600;
 
     private static final Duration SETTLING = Duration.ofMillis(100);
 
@@ -53,7 +53,7 @@ class CrowdedCoordinatorTest {
 
     @Test
     void aNodeThatIsStillWritingHearsOfItsDismissal() {
-        ControlPlane.Claim greedy = claimAndPublish(1, 2 * MOST_RECORDS);
+        ControlPlane.Claim greedy = claimAndPublish(1, 2 * MAX_RECORDS);
 
         assertThat(await(greedy.lost())).hasMessageContainingAll("dismissed node 1", "16 MiB");
         assertThat(coordinator.counters().get("connections.dropped")).isOne();
@@ -61,10 +61,10 @@ class CrowdedCoordinatorTest {
 
     @Test
     void onlyTheNodeThatOverfillsItIsDismissed() {
-        for (int node = 0; node < 16; node++) claimAndPublish(node, MOST_RECORDS);
+        for (int node = 0; node < 16; node++) claimAndPublish(node, MAX_RECORDS);
         long held = coordinator.counters().get("bytes.held");
 
-        assertThat(await(claimAndPublish(16, MOST_RECORDS).lost())).hasMessageContaining("256 MiB in all");
+        assertThat(await(claimAndPublish(16, MAX_RECORDS).lost())).hasMessageContaining("256 MiB in all");
         assertThat(coordinator.counters().get("claims.held")).isEqualTo(16);
         assertThat(coordinator.counters().get("bytes.held")).isEqualTo(held);
     }

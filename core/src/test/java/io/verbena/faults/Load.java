@@ -11,7 +11,7 @@ import java.util.concurrent.atomic.AtomicLong;
 /** One transport's traffic to the other process, for as long as this one lives. A broken connection is made again, and wrong bytes end the process. */
 abstract class Load {
     static final Duration PATIENCE = Duration.ofSeconds(20);
-    static final int MOST_BYTES = 300_000;
+    static final int MAX_BYTES = 300_000;
     static final int EXCHANGES_PER_CONNECTION = 20;
 
     final AtomicLong exchanges = new AtomicLong();
@@ -46,7 +46,7 @@ abstract class Load {
 
     /** Small or large, and it begins with its place in the connection. */
     final byte[] payload(int place) {
-        byte[] bytes = new byte[random.nextInt(Integer.BYTES, random.nextBoolean() ? 200 : MOST_BYTES)];
+        byte[] bytes = new byte[random.nextInt(Integer.BYTES, random.nextBoolean() ? 200 : MAX_BYTES)];
         random.nextBytes(bytes);
         return ByteBuffer.wrap(bytes).putInt(place).array();
     }

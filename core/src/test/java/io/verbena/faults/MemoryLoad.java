@@ -40,7 +40,7 @@ final class MemoryLoad extends Load implements LaneHandler {
                     Deployment.builder("soak").servers(2).clients(0).build(),
                     id,
                     Coordinator.at(context, "127.0.0.1", port));
-            buffer = node.allocateBuffer(MOST_BYTES);
+            buffer = node.allocateBuffer(MAX_BYTES);
             lane = node.openLane(0);
             lane.awaitConnected(PATIENCE);
         }

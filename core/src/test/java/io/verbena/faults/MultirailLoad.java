@@ -24,7 +24,7 @@ final class MultirailLoad extends Load {
 
     private void echo(BlockingChannel channel) throws InterruptedException {
         try (channel;
-                Lease buffer = endpoint.context().lease(MOST_BYTES)) {
+                Lease buffer = endpoint.context().lease(MAX_BYTES)) {
             while (true) {
                 try (Lease message = buffer.slice(0, channel.receive(buffer, PATIENCE))) {
                     channel.send(message, PATIENCE);
@@ -36,7 +36,7 @@ final class MultirailLoad extends Load {
     @Override
     void converse() throws InterruptedException {
         try (BlockingChannel channel = endpoint.connect("127.0.0.1", otherPort);
-                Lease buffer = endpoint.context().lease(MOST_BYTES)) {
+                Lease buffer = endpoint.context().lease(MAX_BYTES)) {
             for (int place = 0; place < EXCHANGES_PER_CONNECTION; place++) {
                 byte[] sent = payload(place);
                 try (Lease message = endpoint.context().lease(sent.length)) {

@@ -18,7 +18,7 @@ final class MultirailSide extends Side implements ChannelHandler {
     private static final int BUFFERS = 4;
 
     private final MultirailEndpoint endpoint;
-    private final Lease buffers = context.lease((long) BUFFERS * MOST_BYTES);
+    private final Lease buffers = context.lease((long) BUFFERS * MAX_BYTES);
     private Channel channel;
 
     private MultirailSide(Testbed bed) {
@@ -50,7 +50,7 @@ final class MultirailSide extends Side implements ChannelHandler {
 
     private void post(long slot) {
         if (channel.state() == ConnectionState.CONNECTED)
-            channel.tryReceive(slot, buffers, slot * MOST_BYTES, MOST_BYTES);
+            channel.tryReceive(slot, buffers, slot * MAX_BYTES, MAX_BYTES);
     }
 
     @Override
@@ -74,7 +74,7 @@ final class MultirailSide extends Side implements ChannelHandler {
 
     @Override
     public void onReceived(Channel from, long slot, long size) {
-        arrived.writeBytes(buffers.segment().asSlice(slot * MOST_BYTES, size).toArray(JAVA_BYTE));
+        arrived.writeBytes(buffers.segment().asSlice(slot * MAX_BYTES, size).toArray(JAVA_BYTE));
         post(slot);
     }
 

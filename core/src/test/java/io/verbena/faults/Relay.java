@@ -20,14 +20,14 @@ final class Relay implements AutoCloseable {
     private final List<Socket> sockets = new CopyOnWriteArrayList<>();
 
     /** @param closes what it does at a limit, rather than fall silent */
-    Relay(int serverPort, int mostToServer, int mostToClient, boolean closes) throws IOException {
+    Relay(int serverPort, int maxToServer, int maxToClient, boolean closes) throws IOException {
         Load.inBackground(() -> {
             while (true) {
                 Socket client = listener.accept();
                 var server = new Socket(listener.getInetAddress(), serverPort);
                 sockets.addAll(List.of(client, server));
-                Load.inBackground(() -> pass(client, server, toServer, mostToServer, closes));
-                Load.inBackground(() -> pass(server, client, toClient, mostToClient, closes));
+                Load.inBackground(() -> pass(client, server, toServer, maxToServer, closes));
+                Load.inBackground(() -> pass(server, client, toClient, maxToClient, closes));
             }
         });
     }

@@ -12,7 +12,7 @@ import java.util.function.IntSupplier;
 
 /** One end of a connection of some transport, in a simulation. It sends what it is given, and keeps what arrives. */
 abstract class Side {
-    static final int MOST_BYTES = 100_000;
+    static final int MAX_BYTES = 100_000;
 
     final Context context;
     final Queue<ByteBuffer> unsent = new ArrayDeque<>();

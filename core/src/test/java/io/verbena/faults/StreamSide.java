@@ -11,7 +11,7 @@ import java.util.List;
 /** A write has no result of its own: the stream as a whole ends well or badly. */
 final class StreamSide extends Side implements StreamHandler {
     private final StreamEndpoint endpoint = StreamEndpoint.open(context);
-    private final ByteBuffer buffer = ByteBuffer.allocate(MOST_BYTES);
+    private final ByteBuffer buffer = ByteBuffer.allocate(MAX_BYTES);
     private StreamSocket socket;
 
     private StreamSide(Testbed bed) {

@@ -67,8 +67,8 @@ final class Traffic implements AutoCloseable {
     /** About a mebibyte for each end, in small and large pieces, and in more of them than its queues hold. */
     void flood() {
         for (int i = 0; i < 80; i++) {
-            give(near, i % 4 == 0 ? random.nextInt(1, Side.MOST_BYTES) : random.nextInt(1, 3000));
-            give(far, i % 4 == 1 ? random.nextInt(1, Side.MOST_BYTES) : random.nextInt(1, 3000));
+            give(near, i % 4 == 0 ? random.nextInt(1, Side.MAX_BYTES) : random.nextInt(1, 3000));
+            give(far, i % 4 == 1 ? random.nextInt(1, Side.MAX_BYTES) : random.nextInt(1, 3000));
         }
     }
 

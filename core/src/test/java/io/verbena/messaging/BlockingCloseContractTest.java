@@ -61,7 +61,7 @@ class BlockingCloseContractTest extends BlockingContract {
                 server.peers().getFirst().requestAsync(new byte[1], PATIENCE);
 
         server.endpoint
-                .hub
+                .shared
                 .loop
                 .newSignal(() -> {
                     throw new OutOfMemoryError("for a moment");

@@ -329,7 +329,7 @@ class ConnectionContractTest extends Contract {
         Node far = node();
         Peer peer = near.connect(far);
         far.endpoint
-                .hub
+                .shared
                 .loop
                 .newTimer(() -> {
                     throw new OutOfMemoryError("for a moment");

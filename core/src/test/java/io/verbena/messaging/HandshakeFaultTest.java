@@ -55,25 +55,25 @@ class HandshakeFaultTest {
 
     @Test
     void crossingHandshakesWithLossAndLateRepetitionsMakeOneConnection() {
-        Simulation.check(200, world -> {
-            world.setConditions(Conditions.builder()
+        Simulation.check(200, platform -> {
+            platform.setConditions(Conditions.builder()
                     .loss(0.2)
                     .duplication(0.3)
                     .reordering(0.3)
                     .lateness(Duration.ofMillis(60))
                     .build());
-            try (var hosts = new Testbed(world)) {
+            try (var hosts = new Testbed(platform)) {
                 Node near = new Node(hosts, Node.options().receiveDepth(4));
                 Node far = new Node(hosts, Node.options().receiveDepth(4));
                 near.endpoint.connect(far.endpoint.address()).trySend(new byte[1]);
                 hosts.pass(Duration.ofNanos(
-                        world.random().nextInt(1 << world.random().nextInt(26))));
+                        platform.random().nextInt(1 << platform.random().nextInt(26))));
                 far.endpoint.connect(near.endpoint.address()).trySend(new byte[1]);
                 near.awaitSuccesses(1);
                 far.awaitSuccesses(1);
                 hosts.pass(Duration.ofSeconds(12));
 
-                assertThat(world.counters().get("packets.duplicated")).isPositive();
+                assertThat(platform.counters().get("packets.duplicated")).isPositive();
                 for (Node node : List.of(near, far)) {
                     assertThat(node.connected).hasSize(1);
                     assertThat(node.disconnected).isEmpty();

@@ -72,7 +72,7 @@ class HostileFrameTest {
             Node hostile = new Node(bed);
             Peer peer = hostile.connect(victim);
             hostile.stopPolling();
-            int checksum = hostile.endpoint.hub.checksum(MemorySegment.ofArray(new byte[8]), 0, 8) + error;
+            int checksum = hostile.endpoint.shared.checksum(MemorySegment.ofArray(new byte[8]), 0, 8) + error;
             long data = MessagingProtocol.header(MessagingProtocol.DATA, MessagingProtocol.HAS_CHECKSUM, 8, checksum);
             long marker = MessagingProtocol.header(MessagingProtocol.WHOLE, 0, 0, 0);
 

@@ -41,7 +41,7 @@ class MemoryContractTest extends Contract {
             whole.segment().fill((byte) 7);
             peer.trySend(whole, 0, LARGE / 2);
             near.awaitSuccesses(1);
-            Block block = InternalAccess.block(whole, InternalAccess.site(near.context));
+            Block block = InternalAccess.block(whole, InternalAccess.contextState(near.context));
             RemoteRegion slab = block.remote(peer.session.connection().dock.adapter);
             back.dock.memory.set(JAVA_BYTE, 0, (byte) 0);
 
@@ -117,7 +117,7 @@ class MemoryContractTest extends Contract {
     void aMessageThatStreamsLeaveNoRoomForIsRefusedAndOthersArrive() {
         Node near = node();
         Node far = nodeWithSmallPool();
-        BlockPool arrivals = InternalAccess.site(far.context).arrivals;
+        BlockPool arrivals = InternalAccess.contextState(far.context).arrivals;
         while (arrivals.tryReserve(1 << 20))
             assertThat(arrivals.unreservedBytes()).isPositive();
         Peer peer = near.connect(far);

@@ -88,13 +88,13 @@ class SeededMessagingTest {
     }
 
     private static final class Member extends Node {
-        private final World world;
+        private final World platform;
         int unresolved;
 
-        Member(World world, Device device) {
+        Member(World platform, Device device) {
             super(
-                    world.bed,
-                    world.bed.newContext(
+                    platform.bed,
+                    platform.bed.newContext(
                             Testbed.options()
                                     .poolBytes(4 << 20)
                                     .peerTimeout(Duration.ofSeconds(1))
@@ -103,10 +103,10 @@ class SeededMessagingTest {
                     Node.options()
                             .maxPeers(16)
                             .receiveDepth(8)
-                            .maxInFlight(1 + world.random.nextInt(32))
+                            .maxInFlight(1 + platform.random.nextInt(32))
                             .queueDepth(16)
-                            .checksums(world.random.nextBoolean()));
-            this.world = world;
+                            .checksums(platform.random.nextBoolean()));
+            this.platform = platform;
         }
 
         static int sizeOf(long flow, long number) {
@@ -121,8 +121,8 @@ class SeededMessagingTest {
                     .findFirst()
                     .orElseGet(() -> endpoint.connect(other.endpoint.address()));
             if (peer.attachment() == null) {
-                world.flows.add(new Flow(world.flows.size()));
-                peer.attach(world.flows.getLast());
+                platform.flows.add(new Flow(platform.flows.size()));
+                peer.attach(platform.flows.getLast());
             }
             for (int i = 0; i < count && peer.state() != ConnectionState.CLOSING; i++)
                 sendNext(peer, (Flow) peer.attachment());
@@ -132,7 +132,7 @@ class SeededMessagingTest {
         private void sendNext(Peer peer, Flow flow) {
             byte[] bytes = bytes((long) flow.index << 32 | flow.sent, sizeOf(flow.index, flow.sent));
             Draft draft = new Draft().id(flow.index, flow.sent);
-            try (Lease lease = world.random.nextBoolean() ? context.tryLease(bytes.length) : null) {
+            try (Lease lease = platform.random.nextBoolean() ? context.tryLease(bytes.length) : null) {
                 if (lease != null) lease.segment().copyFrom(MemorySegment.ofArray(bytes));
                 long handle = peer.trySend(lease != null ? draft.add(lease) : draft.add(bytes));
                 if (handle == Peer.BACK_PRESSURED) return;
@@ -144,7 +144,7 @@ class SeededMessagingTest {
 
         @Override
         public void onMessage(Message message) {
-            Flow flow = world.flows.get((int) message.idHigh());
+            Flow flow = platform.flows.get((int) message.idHigh());
             assertThat(message.idLow()).as("once and in order").isEqualTo(flow.delivered++);
             byte[] expected =
                     bytes(message.idHigh() << 32 | message.idLow(), sizeOf(message.idHigh(), message.idLow()));
@@ -159,14 +159,14 @@ class SeededMessagingTest {
             assertThat(flow.delivered)
                     .as("a success was delivered")
                     .isGreaterThanOrEqualTo(flow.sent - flow.unresolved.size());
-            world.successes++;
+            platform.successes++;
         }
 
         @Override
         public void onSendFailed(Peer peer, long handle, RdmaException failure) {
             resolve(peer, handle);
             assertThat(peer.state().hasEnded()).as("%s", failure).isTrue();
-            world.failures++;
+            platform.failures++;
         }
 
         private Flow resolve(Peer peer, long handle) {
@@ -180,50 +180,52 @@ class SeededMessagingTest {
     @Test
     void sixtyFourPeersSurviveLossPartitionsAndRestarts() {
         Simulation.check(Long.getLong("verbena.seeds", 3), simulation -> {
-            var world = new World(simulation);
+            var platform = new World(simulation);
             simulation.setConditions(Conditions.builder().loss(0.1).build());
-            while (simulation.nanoTime() < STORM.toNanos() / 4) step(world);
+            while (simulation.nanoTime() < STORM.toNanos() / 4) step(platform);
             simulation.unleashFaults(STORM.minusNanos(simulation.nanoTime()), 0);
-            while (simulation.nanoTime() < STORM.toNanos()) step(world);
-            world.bed.pass(Duration.ofSeconds(6));
-            world.bed.until(world::isSettled);
-            assertThat(world.dead).isNotEmpty();
-            assertThat(world.failures).isPositive();
+            while (simulation.nanoTime() < STORM.toNanos()) step(platform);
+            platform.bed.pass(Duration.ofSeconds(6));
+            platform.bed.until(platform::isSettled);
+            assertThat(platform.dead).isNotEmpty();
+            assertThat(platform.failures).isPositive();
             assertThat(simulation.counters().get("dropped.lost")).isPositive();
             assertThat(simulation.counters().get("dropped.unreachable")).isPositive();
 
-            long failuresInTheStorm = world.failures;
-            long successes = world.successes;
-            for (Member member : world.members) member.sendTo(world.neighbourOf(member), 4);
-            world.bed.until(world::isSettled);
-            assertThat(world.failures).as("failures once the faults are over").isEqualTo(failuresInTheStorm);
-            assertThat(world.successes - successes).isEqualTo(4 * PEERS);
+            long failuresInTheStorm = platform.failures;
+            long successes = platform.successes;
+            for (Member member : platform.members) member.sendTo(platform.neighbourOf(member), 4);
+            platform.bed.until(platform::isSettled);
+            assertThat(platform.failures)
+                    .as("failures once the faults are over")
+                    .isEqualTo(failuresInTheStorm);
+            assertThat(platform.successes - successes).isEqualTo(4 * PEERS);
 
-            for (Member member : world.members) member.endpoint.peers().forEach(Peer::close);
-            world.bed.until(() -> world.members.stream()
+            for (Member member : platform.members) member.endpoint.peers().forEach(Peer::close);
+            platform.bed.until(() -> platform.members.stream()
                     .allMatch(member -> member.endpoint.peers().isEmpty()));
-            for (Member member : world.dead) member.endpoint.peers().forEach(Peer::abort);
-            world.bed.close();
-            Stream.concat(world.members.stream(), world.dead.stream()).forEach(member -> {
+            for (Member member : platform.dead) member.endpoint.peers().forEach(Peer::abort);
+            platform.bed.close();
+            Stream.concat(platform.members.stream(), platform.dead.stream()).forEach(member -> {
                 assertThat(member.unresolved).isZero();
                 assertThat(member.leasedBytes()).as("every buffer came back").isZero();
             });
         });
     }
 
-    private static void step(World world) {
-        RandomGenerator random = world.random;
+    private static void step(World platform) {
+        RandomGenerator random = platform.random;
         for (int i = 0; i < 4; i++) {
-            Member member = world.any();
-            Member other = world.neighbourOf(member);
+            Member member = platform.any();
+            Member other = platform.neighbourOf(member);
             Peer peer = member.sendTo(other, 1 + random.nextInt(12));
             if (random.nextInt(4) == 0) other.sendTo(member, 1);
             int fate = random.nextInt(30);
             if (fate == 0) peer.close();
             else if (fate == 1) peer.abort();
         }
-        if (random.nextInt(15) == 0) world.restart(world.any());
-        if (random.nextInt(8) == 0) world.partition();
-        world.bed.pass(Duration.ofMillis(random.nextInt(80)));
+        if (random.nextInt(15) == 0) platform.restart(platform.any());
+        if (random.nextInt(8) == 0) platform.partition();
+        platform.bed.pass(Duration.ofMillis(random.nextInt(80)));
     }
 }

@@ -232,8 +232,8 @@ class BlockingChannelContractTest {
     void anErrorOnTheEndpointsThreadFailsItsCallsAndItsPeers() {
         CompletableFuture<Long> here = there.receiveAsync(client.context().lease(100_000), PATIENCE);
         CompletableFuture<Long> atPeer = back.receiveAsync(server.context().lease(100_000), PATIENCE);
-        MultirailState hub = there.rails().getFirst().channel.hub;
-        hub.loop
+        MultirailState shared = there.rails().getFirst().channel.shared;
+        shared.loop
                 .newSignal(() -> {
                     throw new OutOfMemoryError("thrown by the test");
                 })

@@ -274,7 +274,7 @@ class ChannelContractTest {
         var error = new OutOfMemoryError("thrown by the test");
         near.post(there, 1, 100_000);
         near.endpoint
-                .hub
+                .shared
                 .loop
                 .newSignal(() -> {
                     throw error;

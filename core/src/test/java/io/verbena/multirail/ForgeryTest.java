@@ -143,7 +143,7 @@ class ForgeryTest {
                 named("at an offset that overflows", fragment -> fragment.offset = Long.MAX_VALUE),
                 named("for a buffer that is not posted", fragment -> fragment.message = 1),
                 named("for a buffer of the past", fragment -> fragment.message = -1),
-                named("beyond the window", fragment -> fragment.ahead = MultirailProtocol.MOST_WINDOW),
+                named("beyond the window", fragment -> fragment.ahead = MultirailProtocol.MAX_WINDOW),
                 named("beyond its count", fragment -> fragment.index = 1),
                 named("one of none", fragment -> fragment.count = 0),
                 named("one of too many", fragment -> {
@@ -179,7 +179,7 @@ class ForgeryTest {
                 named("of an unknown kind", datagram -> datagram.kind = 99),
                 named("of a rail that there is not", datagram -> datagram.rail = 63),
                 named("of a rail that there cannot be", datagram -> datagram.rail = 255),
-                named("of the other rail", datagram -> datagram.rail ^= MultirailProtocol.MOST_DOORS + 1),
+                named("of the other rail", datagram -> datagram.rail ^= MultirailProtocol.MAX_DOORS + 1),
                 named("empty", datagram -> datagram.length = 0),
                 named("cut short", datagram -> datagram.length--),
                 named("a report cut short", of(MultirailProtocol.REPORT, 30, 0, 0)),

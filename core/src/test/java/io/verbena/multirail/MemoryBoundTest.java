@@ -40,19 +40,19 @@ class MemoryBoundTest {
             List<Long> usersOwn = poolsOf(network);
             Counters counters = network.there.counters();
             ChunkReceiver receiver = network.back.receiver;
-            long[] mostPending = {0};
+            long[] maxPending = {0};
 
             network.there.trySend(1, message);
             network.bed.until(() -> {
                 if (!network.far.received.isEmpty()) return true;
-                mostPending[0] = Math.max(mostPending[0], counters.get("chunks.pending"));
+                maxPending[0] = Math.max(maxPending[0], counters.get("chunks.pending"));
                 assertThat(receiver.horizon - receiver.cumulative).isLessThanOrEqualTo(WINDOW);
                 assertThat(poolsOf(network)).isEqualTo(usersOwn);
                 return false;
             });
 
             assertThat(network.far.received.getFirst().failure()).isNull();
-            assertThat(mostPending[0]).isEqualTo(WINDOW);
+            assertThat(maxPending[0]).isEqualTo(WINDOW);
             assertThat(counters.get("chunks.sent")).isGreaterThanOrEqualTo(size / 4096);
             assertThat(counters.get("chunks.resent")).isPositive();
         }

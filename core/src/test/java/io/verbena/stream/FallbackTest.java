@@ -127,7 +127,7 @@ class FallbackTest {
     void aWriterWhoseShareOfThePoolIsUsedUpGoesOnInSmallMessages() throws IOException {
         Host client = on("auto");
         Host.Pair pair = client.connect(on("auto"));
-        BlockPool staging = InternalAccess.site(client.context).staging;
+        BlockPool staging = InternalAccess.contextState(client.context).staging;
         // The probe's block must be back first, which leaves only the stream's own 512 bytes of scratch.
         hosts.bed.until(() -> staging.leasedBytes() == 512);
         List<Block> hoard = new ArrayList<>();

@@ -25,12 +25,12 @@ final class Scripts {
 
     /** It offers the address of a queue pair on that device, which is never connected. */
     Scripts(Loopback loopback, Device device) {
-        Platform world = InternalAccess.site(loopback.context).world;
-        party = new LocalIdentity(LocalIdentity.Service.STREAM, world, loopback.context.options());
+        Platform platform = InternalAccess.contextState(loopback.context).platform;
+        party = new LocalIdentity(LocalIdentity.Service.STREAM, platform, loopback.context.options());
         RcQueuePair pair =
                 device.newDomain().newRcQueuePair(device.newCompletionQueue(256), QueuePairOptions.defaults());
         var address = new PeerAddress(
-                party.identity, world.place(), List.of(new PeerAddress.Door(Adapter.Kind.SHM, pair.address())));
+                party.identity, platform.place(), List.of(new PeerAddress.Door(Adapter.Kind.SHM, pair.address())));
         offer = HandshakeFields.NONE
                 .with(StreamHandshakeFields.VERSION, 2)
                 .with(StreamHandshakeFields.ADDRESS, address.toBytes())

@@ -105,10 +105,10 @@ class StreamCloseContractTest extends StreamContract {
         End near = connectAhead(hosts.add(), server);
         near.send(new byte[5]).then(StreamSocket::close);
         bed.until(() -> near.disconnects == 1);
-        StreamEndpointState hub = server.endpoint.hub;
-        bed.until(() -> hub.stations.poll() > 0);
+        StreamEndpointState shared = server.endpoint.shared;
+        bed.until(() -> shared.stations.poll() > 0);
 
-        hub.sockets.iterator().next().end(new SocketTimeoutException("The confirmation is late."));
+        shared.sockets.iterator().next().end(new SocketTimeoutException("The confirmation is late."));
 
         assertThatThrownBy(server.endpoint::close).hasMessageContaining("before the end of its handshake");
     }

@@ -304,7 +304,7 @@ class StreamContractTest extends StreamContract {
         bed.until(() -> server.accepted.getFirst().received.size() == 3);
 
         server.endpoint
-                .hub
+                .shared
                 .loop
                 .newSignal(() -> {
                     throw error;

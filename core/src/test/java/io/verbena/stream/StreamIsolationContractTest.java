@@ -30,7 +30,7 @@ class StreamIsolationContractTest extends StreamContract {
                 Host.options().receiveDepth(16));
         server.readsAtOnce = false;
         Host client = hosts.add();
-        BlockPool arrivals = InternalAccess.site(server.context).arrivals;
+        BlockPool arrivals = InternalAccess.contextState(server.context).arrivals;
         Host.Pair pair = client.connect(server);
         List<Lease> taken = new ArrayList<>();
         for (boolean isTaken = true; isTaken; ) {
@@ -58,7 +58,7 @@ class StreamIsolationContractTest extends StreamContract {
         Host client = hosts.add(hosts.newContext(Testbed.options().poolBytes(16 << 20)), shallow);
         Host server = hosts.add(shallow);
         server.readsAtOnce = false;
-        BlockPool staging = InternalAccess.site(client.context).staging;
+        BlockPool staging = InternalAccess.contextState(client.context).staging;
         byte[] tooMuch = new byte[16 << 20];
         for (int i = 0; i < 4; i++) client.connect(server).near().send(tooMuch);
 
@@ -73,9 +73,9 @@ class StreamIsolationContractTest extends StreamContract {
     @Test
     void aQueuePairLetsItsPeerNeitherReadNorUseAtomics() throws IOException {
         assumeFalse(hosts.isOnTcp, "TCP has no queue pair.");
-        StreamEndpointState hub = hosts.add().endpoint.hub;
+        StreamEndpointState shared = hosts.add().endpoint.shared;
 
-        StreamQueues.Seat seat = hub.stations.take(hub.adapters(true).getFirst());
+        StreamQueues.Seat seat = shared.stations.take(shared.adapters(true).getFirst());
 
         assertThat(seat.pair.attributes().access()).doesNotContain(Access.REMOTE_READ, Access.REMOTE_ATOMIC);
         seat.close();

@@ -39,7 +39,7 @@ class ContextCloseTest {
         Context context = Context.open();
         var hasBegun = new CompletableFuture<Void>();
         var mayEnd = new CompletableFuture<Void>();
-        InternalAccess.site(context).adopt(() -> {
+        InternalAccess.contextState(context).adopt(() -> {
             hasBegun.complete(null);
             mayEnd.join();
         });

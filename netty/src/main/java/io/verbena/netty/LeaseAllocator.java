@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * While the pool is full, and above 16 MiB, it makes ordinary direct buffers. A new buffer holds only zeros.
  */
 public final class LeaseAllocator extends AbstractByteBufAllocator {
-    private static final int MOST_LEASE_BYTES = 16 << 20;
+    private static final int MAX_LEASE_BYTES = 16 << 20;
 
     final Context context;
 
@@ -25,7 +25,7 @@ public final class LeaseAllocator extends AbstractByteBufAllocator {
     @Nullable
     Lease tryLease(int bytes) {
         try {
-            return bytes > MOST_LEASE_BYTES ? null : context.tryLease(bytes);
+            return bytes > MAX_LEASE_BYTES ? null : context.tryLease(bytes);
         } catch (RdmaException | IllegalStateException _) {
             return null; // The pool is smaller than that, cannot grow, or has closed.
         }

@@ -126,7 +126,7 @@ final class Client extends BlockStoreClient {
             try (Sink sink = files == null ? new Sink.InMemory() : new Sink.OnDisk(files, station.transport)) {
                 while (isUnfinished()) {
                     List<Block> batch = missing.stream()
-                            .limit(Wire.MOST_BLOCKS)
+                            .limit(Wire.MAX_BLOCKS)
                             .map(Block::named)
                             .toList();
                     new Fetch(station, peer, batch, sink, this::deliver).run(isTaskRunning);

@@ -17,7 +17,7 @@ record Directory(Driver driver) {
     private static final String PUBLISH = "publish";
     private static final String FIND = "find";
     private static final String LIST = "list";
-    private static final int MOST_LISTED = 64;
+    private static final int MAX_LISTED = 64;
 
     /** Carries a question to the driver's {@link Register}. */
     interface Driver {
@@ -58,7 +58,7 @@ record Directory(Driver driver) {
                     yield new String[0];
                 }
                 case FIND -> entries.getOrDefault(question[2], new String[0]);
-                case LIST -> entries.keySet().stream().limit(MOST_LISTED).toArray(String[]::new);
+                case LIST -> entries.keySet().stream().limit(MAX_LISTED).toArray(String[]::new);
                 default -> throw new IllegalArgumentException("The driver's Verbena does not know " + question[1]);
             };
         }

@@ -95,7 +95,7 @@ final class Fetch {
     private void askAhead() {
         long total = starts[sizes.length];
         while (asked < total && pending.size() < CHUNKS_IN_FLIGHT) {
-            int length = (int) Math.min(total - asked, Wire.MOST_CHUNK_BYTES);
+            int length = (int) Math.min(total - asked, Wire.MAX_CHUNK_BYTES);
             int first = blockAt(asked);
             int last = blockAt(asked + length - 1);
             var request = new Wire.Request(blocks.subList(first, last + 1), asked - starts[first], length);

@@ -15,7 +15,7 @@ import org.slf4j.LoggerFactory;
 
 /** The connections to other executors, and the memory of those that RDMA does not reach. Thread-safe. */
 final class Routes {
-    static final int MOST_EXECUTORS = 16_384;
+    static final int MAX_EXECUTORS = 16_384;
 
     private static final Logger LOG = LoggerFactory.getLogger(VerbenaPlugin.class);
     private static final Duration FIRST_PAUSE = Duration.ofSeconds(1);
@@ -38,7 +38,7 @@ final class Routes {
     synchronized Route to(String executor) {
         Route route = routes.computeIfAbsent(executor, Route::new);
         routes.putLast(executor, route);
-        if (routes.size() > MOST_EXECUTORS) routes.pollFirstEntry();
+        if (routes.size() > MAX_EXECUTORS) routes.pollFirstEntry();
         return route;
     }
 

@@ -22,8 +22,8 @@ import org.slf4j.LoggerFactory;
 final class Station implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(VerbenaPlugin.class);
     private static final EndpointOptions OPTIONS = EndpointOptions.builder()
-            .maxMessageBytes(Wire.MOST_MESSAGE_BYTES)
-            .maxPeers(Routes.MOST_EXECUTORS)
+            .maxMessageBytes(Wire.MAX_MESSAGE_BYTES)
+            .maxPeers(Routes.MAX_EXECUTORS)
             .build();
 
     final Context context;

@@ -21,13 +21,13 @@ import java.util.List;
  * </pre>
  */
 final class Wire {
-    static final int MOST_MESSAGE_BYTES = 1 << 20;
+    static final int MAX_MESSAGE_BYTES = 1 << 20;
 
     /** With so many, a request is still a small message. */
-    static final int MOST_BLOCKS = 400;
+    static final int MAX_BLOCKS = 400;
 
     /** Leaves room for the sizes, so that a full reply fills one of the pool's buffers and no more. */
-    static final int MOST_CHUNK_BYTES = MOST_MESSAGE_BYTES - 4096;
+    static final int MAX_CHUNK_BYTES = MAX_MESSAGE_BYTES - 4096;
 
     private static final byte VERSION = 1;
     private static final byte REQUEST = 1;
@@ -40,7 +40,7 @@ final class Wire {
     private static final int HEADER_BYTES = 4;
     private static final int RANGE_BYTES = 12;
     private static final int BLOCK_BYTES = 20;
-    private static final int MOST_REASON_CHARACTERS = 1000;
+    private static final int MAX_REASON_CHARACTERS = 1000;
 
     private Wire() {}
 
@@ -69,10 +69,10 @@ final class Wire {
             ByteBuffer in = ByteBuffer.wrap(bytes);
             check(kindOf(in) == REQUEST, "is no request");
             int count = in.getChar();
-            check(count <= MOST_BLOCKS && in.remaining() == RANGE_BYTES + count * BLOCK_BYTES, "has the wrong length");
+            check(count <= MAX_BLOCKS && in.remaining() == RANGE_BYTES + count * BLOCK_BYTES, "has the wrong length");
             int limit = in.getInt();
             long offset = in.getLong();
-            check(offset >= 0 && limit >= 0 && limit <= MOST_CHUNK_BYTES, "asks for an impossible range");
+            check(offset >= 0 && limit >= 0 && limit <= MAX_CHUNK_BYTES, "asks for an impossible range");
             List<Block> blocks = new ArrayList<>(count);
             while (in.hasRemaining()) {
                 var block = new Block(in.getInt(), in.getLong(), in.getInt(), in.getInt());
@@ -123,7 +123,7 @@ final class Wire {
     }
 
     static byte[] refusal(String reason) {
-        byte[] text = reason.substring(0, Math.min(reason.length(), MOST_REASON_CHARACTERS))
+        byte[] text = reason.substring(0, Math.min(reason.length(), MAX_REASON_CHARACTERS))
                 .getBytes(UTF_8);
         return putHeader(ByteBuffer.allocate(HEADER_BYTES + text.length), REFUSAL, 0)
                 .put(text)

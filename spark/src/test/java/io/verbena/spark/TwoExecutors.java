@@ -29,7 +29,7 @@ import org.junit.jupiter.api.io.TempDir;
 /** Two stations in one process. Spark's own client and service stand behind them, on the same files. */
 abstract class TwoExecutors {
     static final int MIB = 1 << 20;
-    static final int CHUNK = Wire.MOST_CHUNK_BYTES;
+    static final int CHUNK = Wire.MAX_CHUNK_BYTES;
 
     @TempDir
     Path folder;

@@ -51,11 +51,11 @@ class WireTest {
 
     @Test
     void theLargestRequestIsASmallMessageAndItsReplyFits() {
-        var largest = new Wire.Request(
-                Collections.nCopies(Wire.MOST_BLOCKS, new Block(0, 0, 0, 1)), 0, Wire.MOST_CHUNK_BYTES);
+        var largest =
+                new Wire.Request(Collections.nCopies(Wire.MAX_BLOCKS, new Block(0, 0, 0, 1)), 0, Wire.MAX_CHUNK_BYTES);
 
         assertThat(largest.toBytes()).hasSizeLessThanOrEqualTo(Endpoint.EAGER_BYTES);
-        assertThat(largest.bytesOffset() + largest.limit()).isLessThanOrEqualTo(Wire.MOST_MESSAGE_BYTES);
+        assertThat(largest.bytesOffset() + largest.limit()).isLessThanOrEqualTo(Wire.MAX_MESSAGE_BYTES);
     }
 
     @ParameterizedTest
@@ -105,7 +105,7 @@ class WireTest {
                 if (seed % 2 == 0)
                     assertThat(Wire.Request.parse(Damage.to(REQUEST.toBytes(), seed))
                                     .limit())
-                            .isBetween(0, Wire.MOST_CHUNK_BYTES);
+                            .isBetween(0, Wire.MAX_CHUNK_BYTES);
                 else
                     assertThat(REQUEST.sizesIn(MemorySegment.ofArray(
                                     Damage.to(bytes("01 02 0001 0000000200000000 abcd"), seed)))[0])

@@ -12,13 +12,13 @@ import java.util.List;
 
 /** Holds every descriptor that this process has left. It is for a child with a low limit. */
 public final class Hoard implements AutoCloseable {
-    private static final int MOST_FILES = 1000;
+    private static final int MAX_FILES = 1000;
 
     private final Deque<FileInputStream> files = new ArrayDeque<>();
 
     public Hoard() {
         try {
-            while (files.size() < MOST_FILES) files.add(new FileInputStream("/dev/null"));
+            while (files.size() < MAX_FILES) files.add(new FileInputStream("/dev/null"));
         } catch (FileNotFoundException _) {
             return;
         }

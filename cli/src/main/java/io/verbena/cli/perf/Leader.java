@@ -19,7 +19,7 @@ final class Leader {
     private static final double QUIET_SHARE = 0.1;
     private static final long NAP_NANOS = 30_000_000;
     /** So that no transport takes this end for dead. */
-    private static final int MOST_NAPS = 30;
+    private static final int MAX_NAPS = 30;
 
     /** Short rounds while warming up, so that the loops are compiled as whole methods. */
     private static final double WARM_UP_ROUND_NANOS = 2e6;
@@ -81,7 +81,7 @@ final class Leader {
             long before = backgroundNanos();
             runFor(Math.min(sliceNanos, limitNanos), WARM_UP_ROUND_NANOS, round);
             // Beside two polling threads the compilers may get no processor, so their work shows only in a pause.
-            for (int naps = 0; naps < MOST_NAPS && areCompilersBusyDuringNap(); naps++) {
+            for (int naps = 0; naps < MAX_NAPS && areCompilersBusyDuringNap(); naps++) {
                 if (System.nanoTime() - start >= limitNanos) return false;
             }
             if (backgroundNanos() - before <= quietNanos) return true;

@@ -16,7 +16,7 @@ import java.net.Socket;
 
 /** Multirail: a ping-pong for latency, and otherwise a stream. Each end keeps a row of buffers posted. The follower listens. */
 final class MultirailExercise implements TransportExercise, ChannelHandler {
-    private static final int MOST_SLOTS = 64;
+    private static final int MAX_SLOTS = 64;
 
     private final Conversation conversation;
     private final Stamps stamps;
@@ -44,7 +44,7 @@ final class MultirailExercise implements TransportExercise, ChannelHandler {
         size = plan.size();
         stamps = new Stamps(size, plan.verify());
         spinner = new Spinner(conversation, size);
-        slots = VerbsLink.windowFor(plan, MOST_SLOTS);
+        slots = VerbsLink.windowFor(plan, MAX_SLOTS);
         isPingPong = plan.test().isPingPong();
         outbox = context.lease(leads || isPingPong ? slots * size : 0);
         inbox = context.lease(!leads || isPingPong ? slots * size : 0);

@@ -21,9 +21,9 @@ import org.jspecify.annotations.Nullable;
  * of which it copies only what it checks. The follower listens.
  */
 final class StreamExercise implements TransportExercise, StreamHandler {
-    private static final int MOST_SLOTS = 16;
+    private static final int MAX_SLOTS = 16;
 
-    private static final int MOST_READ_BYTES = 1 << 30;
+    private static final int MAX_READ_BYTES = 1 << 30;
 
     private final Conversation conversation;
     private final Stamps stamps;
@@ -54,13 +54,13 @@ final class StreamExercise implements TransportExercise, StreamHandler {
         spinner = new Spinner(conversation, size);
         isPingPong = plan.test().isPingPong();
         isSmall = size < options.copyThreshold();
-        slots = isSmall ? 1 : VerbsLink.windowFor(plan, MOST_SLOTS);
+        slots = isSmall ? 1 : VerbsLink.windowFor(plan, MAX_SLOTS);
         outbox = context.lease(slots * size);
         inbox = context.lease(size);
         outgoing = outbox.segment();
         incoming = inbox.segment();
         small = outgoing.asSlice(0, isSmall ? size : 0).asByteBuffer();
-        room = incoming.asSlice(0, Math.min(size, MOST_READ_BYTES)).asByteBuffer();
+        room = incoming.asSlice(0, Math.min(size, MAX_READ_BYTES)).asByteBuffer();
         endpoint = StreamEndpoint.open(context, options);
         socket = connect(leads);
         endRound();
@@ -176,9 +176,9 @@ final class StreamExercise implements TransportExercise, StreamHandler {
     }
 
     private int copyAt(long position) throws IOException {
-        ByteBuffer target = size <= MOST_READ_BYTES
+        ByteBuffer target = size <= MAX_READ_BYTES
                 ? room.clear().position((int) position)
-                : incoming.asSlice(position, Math.min(size - position, MOST_READ_BYTES))
+                : incoming.asSlice(position, Math.min(size - position, MAX_READ_BYTES))
                         .asByteBuffer();
         int read = socket.read(target);
         if (read < 0) throw new EOFException("It has closed the stream.");

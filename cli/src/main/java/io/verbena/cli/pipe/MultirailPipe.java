@@ -27,7 +27,7 @@ import java.util.concurrent.ExecutionException;
 final class MultirailPipe {
     private static final int MESSAGE_BYTES = 1 << 20;
     private static final int MESSAGES_UNDER_WAY = 16;
-    private static final int MOST_VERDICT_BYTES = 4096;
+    private static final int MAX_VERDICT_BYTES = 4096;
     private static final MultirailOptions OPTIONS =
             MultirailOptions.builder().maxChannels(1).build();
 
@@ -76,7 +76,7 @@ final class MultirailPipe {
     }
 
     private static void tell(Context context, BlockingChannel sender, byte[] verdict) throws InterruptedException {
-        try (Lease message = context.lease(Math.min(verdict.length, MOST_VERDICT_BYTES))) {
+        try (Lease message = context.lease(Math.min(verdict.length, MAX_VERDICT_BYTES))) {
             MemorySegment.copy(verdict, 0, message.segment(), JAVA_BYTE, 0, (int) message.size());
             sender.send(message, context.options().connectTimeout());
         } catch (RdmaException _) {
@@ -88,7 +88,7 @@ final class MultirailPipe {
     static void send(Context context, HostPort address, ReadableByteChannel input, Progress progress)
             throws InterruptedException {
         try (BlockingMultirailEndpoint endpoint = BlockingMultirailEndpoint.open(context, OPTIONS);
-                Lease verdict = context.lease(MOST_VERDICT_BYTES)) {
+                Lease verdict = context.lease(MAX_VERDICT_BYTES)) {
             BlockingChannel listener = endpoint.connect(address.host(), address.port());
             progress.onConnected(listener.path());
             CompletableFuture<Long> answer = listener.receiveAsync(verdict, Verdicts.WHILE_IT_LIVES);

@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class StreamPipe {
     private static final int BUFFER_BYTES = 256 << 10;
-    private static final int MOST_VERDICT_BYTES = 4096;
+    private static final int MAX_VERDICT_BYTES = 4096;
     private static final StreamOptions OPTIONS = StreamOptions.builder()
             .blockBytes(64 << 10)
             .receiveDepth(16)
@@ -114,7 +114,7 @@ final class StreamPipe {
             Thread.ofPlatform().daemon().start(() -> copyIn(input, listener, progress, unreadable));
             byte[] verdict;
             try {
-                verdict = listener.inputStream().readNBytes(MOST_VERDICT_BYTES);
+                verdict = listener.inputStream().readNBytes(MAX_VERDICT_BYTES);
             } catch (IOException broken) {
                 Exception cause = unreadable.get();
                 throw Verdicts.notConfirmed(

@@ -15,7 +15,7 @@ import java.util.stream.Stream;
 
 /** A summary for people, or as JSON. Rows with the most bytes come first. */
 final class Report {
-    private static final int MOST_ROWS_SHOWN = 50;
+    private static final int MAX_ROWS_SHOWN = 50;
     private static final int BAR_WIDTH = 30;
 
     private Report() {}
@@ -56,15 +56,15 @@ final class Report {
             String title, Map<K, Summary.Sum> rows, Function<K, String> label, PrintWriter out) {
         out.printf(Locale.ROOT, "%n%-28s %15s %20s%n", title, "records", "bytes");
         sorted(rows)
-                .limit(MOST_ROWS_SHOWN)
+                .limit(MAX_ROWS_SHOWN)
                 .forEach(row -> out.printf(
                         Locale.ROOT,
                         "%-28s %,15d %,20d%n",
                         PeerText.printable(label.apply(row.getKey()).getBytes(UTF_8)),
                         row.getValue().records,
                         row.getValue().bytes));
-        if (rows.size() > MOST_ROWS_SHOWN)
-            out.printf(Locale.ROOT, "and %d more, which --json shows%n", rows.size() - MOST_ROWS_SHOWN);
+        if (rows.size() > MAX_ROWS_SHOWN)
+            out.printf(Locale.ROOT, "and %d more, which --json shows%n", rows.size() - MAX_ROWS_SHOWN);
     }
 
     private static <K> Stream<Map.Entry<K, Summary.Sum>> sorted(Map<K, Summary.Sum> rows) {

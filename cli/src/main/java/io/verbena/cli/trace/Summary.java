@@ -7,11 +7,11 @@ import java.util.TreeMap;
 
 /** The sums of some traces. */
 final class Summary {
-    /** What the names beyond the first {@link #MOST_ROWS} are summed under. */
+    /** What the names beyond the first {@link #MAX_ROWS} are summed under. */
     static final String OTHERS = "(others)";
 
-    private static final int MOST_ROWS = 100_000;
-    private static final int MOST_INTERVALS = 40;
+    private static final int MAX_ROWS = 100_000;
+    private static final int MAX_INTERVALS = 40;
 
     static final class Sum {
         long records;
@@ -48,11 +48,11 @@ final class Summary {
         byInterval
                 .computeIfAbsent(Math.floorDiv(time, intervalNanos), _ -> new Sum())
                 .add(1, bytes);
-        while (byInterval.size() > MOST_INTERVALS) widen();
+        while (byInterval.size() > MAX_INTERVALS) widen();
     }
 
     private static <K> Sum rowOf(Map<K, Sum> rows, K key, K others) {
-        return rows.computeIfAbsent(rows.size() < MOST_ROWS || rows.containsKey(key) ? key : others, _ -> new Sum());
+        return rows.computeIfAbsent(rows.size() < MAX_ROWS || rows.containsKey(key) ? key : others, _ -> new Sum());
     }
 
     /** From 1 ms to 5, 10, 50, 100 and so on. */

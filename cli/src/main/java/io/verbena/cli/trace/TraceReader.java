@@ -11,11 +11,11 @@ import java.io.InputStream;
 
 /** Reads a trace of any size in bounded memory. A line that is no whole record counts as torn. */
 final class TraceReader {
-    private static final int MOST_LINE_BYTES = 1 << 16;
+    private static final int MAX_LINE_BYTES = 1 << 16;
     private static final int VERSION = 1;
 
     private final ObjectReader json = new ObjectMapper().reader().with(DeserializationFeature.FAIL_ON_TRAILING_TOKENS);
-    private final byte[] line = new byte[MOST_LINE_BYTES];
+    private final byte[] line = new byte[MAX_LINE_BYTES];
     private final Summary summary;
     private long length;
 

@@ -15,7 +15,7 @@ import java.lang.invoke.MethodType;
 
 /** Reaches the private parts of the exported {@link Context}, {@link Lease} and {@link Secret}. */
 public final class InternalAccess {
-    private static final MethodHandle SITE;
+    private static final MethodHandle CONTEXT_STATE;
     private static final MethodHandle NEW_CONTEXT;
     private static final MethodHandle BLOCK;
     private static final MethodHandle OFFSET;
@@ -26,7 +26,7 @@ public final class InternalAccess {
         try {
             MethodHandles.Lookup context = MethodHandles.privateLookupIn(Context.class, MethodHandles.lookup());
             MethodHandles.Lookup lease = MethodHandles.privateLookupIn(Lease.class, MethodHandles.lookup());
-            SITE = context.findGetter(Context.class, "site", ContextState.class);
+            CONTEXT_STATE = context.findGetter(Context.class, "contextState", ContextState.class);
             NEW_CONTEXT = context.findConstructor(
                     Context.class,
                     MethodType.methodType(void.class, ContextOptions.class, Platform.class, Adapters.class));
@@ -44,26 +44,26 @@ public final class InternalAccess {
 
     private InternalAccess() {}
 
-    public static ContextState site(Context context) {
+    public static ContextState contextState(Context context) {
         try {
-            return (ContextState) SITE.invokeExact(context);
+            return (ContextState) CONTEXT_STATE.invokeExact(context);
         } catch (Throwable failure) {
             throw Linux.unchecked(failure);
         }
     }
 
-    public static Context newContext(ContextOptions options, Platform world, Adapters adapters) {
+    public static Context newContext(ContextOptions options, Platform platform, Adapters adapters) {
         try {
-            return (Context) NEW_CONTEXT.invokeExact(options, world, adapters);
+            return (Context) NEW_CONTEXT.invokeExact(options, platform, adapters);
         } catch (Throwable failure) {
             throw Linux.unchecked(failure);
         }
     }
 
     /** Throws if the lease is closed, or not of this site. */
-    public static Block block(Lease lease, ContextState site) {
+    public static Block block(Lease lease, ContextState contextState) {
         try {
-            return (Block) BLOCK.invokeExact(lease, site);
+            return (Block) BLOCK.invokeExact(lease, contextState);
         } catch (Throwable failure) {
             throw Linux.unchecked(failure);
         }
@@ -79,9 +79,9 @@ public final class InternalAccess {
     }
 
     /** The lease takes over one share of the block. */
-    public static Lease newLease(ContextState site, Block block, long offset, long size) {
+    public static Lease newLease(ContextState contextState, Block block, long offset, long size) {
         try {
-            return (Lease) NEW_LEASE.invokeExact(site, block, offset, size);
+            return (Lease) NEW_LEASE.invokeExact(contextState, block, offset, size);
         } catch (Throwable failure) {
             throw Linux.unchecked(failure);
         }

@@ -11,8 +11,8 @@ import io.verbena.verbs.QueuePairOptions;
 public final class QueuePairs {
     private static final long TIMEOUT_UNIT_NANOS = 4096;
     // Soft-RoCE takes seven retries to mean for ever.
-    private static final int MOST_ATTEMPTS = 7;
-    private static final int LEAST_ATTEMPTS = 5;
+    private static final int MAX_ATTEMPTS = 7;
+    private static final int MIN_ATTEMPTS = 5;
 
     private QueuePairs() {}
 
@@ -20,8 +20,8 @@ public final class QueuePairs {
     public static QueuePairOptions.Builder optionsFor(Adapter adapter, ContextOptions options) {
         long patience = options.peerTimeout().toNanos();
         int exponent = 1;
-        while ((TIMEOUT_UNIT_NANOS << exponent) * MOST_ATTEMPTS < patience) exponent++;
-        long attempts = Math.max(LEAST_ATTEMPTS, Math.ceilDiv(patience, TIMEOUT_UNIT_NANOS << exponent));
+        while ((TIMEOUT_UNIT_NANOS << exponent) * MAX_ATTEMPTS < patience) exponent++;
+        long attempts = Math.max(MIN_ATTEMPTS, Math.ceilDiv(patience, TIMEOUT_UNIT_NANOS << exponent));
         return QueuePairOptions.builder()
                 .path(adapter.path)
                 .trafficClass(options.trafficClass())

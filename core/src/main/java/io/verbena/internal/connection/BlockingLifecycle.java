@@ -39,7 +39,7 @@ public final class BlockingLifecycle {
         this.release = release;
         closing.lock(); // The context may close on another thread meanwhile.
         try {
-            this.child = InternalAccess.site(context).adopt(this::close);
+            this.child = InternalAccess.contextState(context).adopt(this::close);
             driver.start(release);
         } catch (IllegalStateException contextClosed) {
             driver.stop(release);
@@ -81,7 +81,7 @@ public final class BlockingLifecycle {
 
     /** Whether {@link #abort} or the context's was called, so that what is left undelivered need not be reported. */
     public boolean isAborting() {
-        return isAborting || InternalAccess.site(context).isAborting();
+        return isAborting || InternalAccess.contextState(context).isAborting();
     }
 
     private void drainAndStop() {

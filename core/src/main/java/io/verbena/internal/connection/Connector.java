@@ -47,7 +47,7 @@ public final class Connector {
     public final LocalIdentity self;
     public final AddressExchange directory = new AddressExchange(this);
 
-    final ContextState site;
+    final ContextState contextState;
     final ContextOptions options;
     final Settings settings;
     final Owner owner;
@@ -61,14 +61,15 @@ public final class Connector {
 
     /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} none can. */
     public Connector(Context context, EventLoop loop, Settings settings, Owner owner) {
-        this.site = InternalAccess.site(context);
+        this.contextState = InternalAccess.contextState(context);
         this.options = context.options();
         this.loop = loop;
         this.settings = settings;
         this.owner = owner;
-        this.self = new LocalIdentity(settings.service, site.world, options);
+        this.self = new LocalIdentity(settings.service, contextState.platform, options);
         try {
-            this.problems = site.adapters.setUpEach(site.adapters.initial(), options.device(), this::dockOn);
+            this.problems =
+                    contextState.adapters.setUpEach(contextState.adapters.initial(), options.device(), this::dockOn);
         } catch (RdmaException failure) {
             Arrays.stream(docks).forEach(DeviceQueues::close);
             throw failure;
@@ -104,7 +105,10 @@ public final class Connector {
         List<DeviceQueues> offered = new ArrayList<>();
         for (DeviceQueues dock : firstDocks) {
             try {
-                offered.add(site.adapters.followsPeers(dock.adapter) ? dockOn(site.adapters.udpAt(local)) : dock);
+                offered.add(
+                        contextState.adapters.followsPeers(dock.adapter)
+                                ? dockOn(contextState.adapters.udpAt(local))
+                                : dock);
             } catch (RdmaException failure) {
                 if (firstDocks.size() == 1) throw failure;
             }
@@ -115,9 +119,9 @@ public final class Connector {
     private PeerAddress addressOf(List<DeviceQueues> offered) {
         return new PeerAddress(
                 self.identity,
-                site.world.place(),
+                contextState.platform.place(),
                 offered.stream()
-                        .limit(PeerAddress.MOST_DOORS)
+                        .limit(PeerAddress.MAX_DOORS)
                         .map(dock -> new PeerAddress.Door(dock.adapter.kind, dock.welcome.address()))
                         .toList());
     }
@@ -150,7 +154,7 @@ public final class Connector {
                 self.identity,
                 connection,
                 owner.terms(dock),
-                site.world.random().nextLong(),
+                contextState.platform.random().nextLong(),
                 path));
     }
 

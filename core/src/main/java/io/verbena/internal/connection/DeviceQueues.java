@@ -25,7 +25,7 @@ public final class DeviceQueues implements CompletionHandler {
     public static final int FRAME_BYTES = 8192 + 64;
 
     private static final int SEND_DEPTH = 32;
-    private static final int LEAST_SEND_DEPTH = 2;
+    private static final int MIN_SEND_DEPTH = 2;
     private static final int INLINE_BYTES = 256;
     private static final int POLL_LIMIT = 64;
     /** For connections that are being replaced, or are on their way out. */
@@ -49,7 +49,7 @@ public final class DeviceQueues implements CompletionHandler {
     private final QueuePairOptions pairOptions;
     private final LongMap<RcConnection> connections = new LongMap<>();
     private final int welcomeNumber;
-    private final int mostAdmitted;
+    private final int maxAdmitted;
     private final boolean hasSpares;
     /** The one that was found last, since completions come in runs. */
     private @Nullable RcConnection last;
@@ -70,15 +70,15 @@ public final class DeviceQueues implements CompletionHandler {
         // Every request may end in an error at once, and the completion queue must hold them all.
         long forSends = capacity - receiveDepth - 2L * welcomeDepth;
         int places = settings.maxPeers() + SPARE_PLACES;
-        long depthForAll = Math.clamp(forSends / places, LEAST_SEND_DEPTH, SEND_DEPTH);
+        long depthForAll = Math.clamp(forSends / places, MIN_SEND_DEPTH, SEND_DEPTH);
         int sendDepth = adapter.fit(depthForAll, Limit.QUEUE_DEPTH);
-        mostAdmitted = (int) Math.min(places, forSends / sendDepth);
-        hasSpares = mostAdmitted > settings.maxPeers();
+        maxAdmitted = (int) Math.min(places, forSends / sendDepth);
+        hasSpares = maxAdmitted > settings.maxPeers();
         Deque<Runnable> undo = new ArrayDeque<>();
         try {
             region = adapter.domain.allocate(offsetOf(receiveDepth), Access.LOCAL_WRITE);
             undo.push(region::close);
-            completions = adapter.device.newCompletionQueue(receiveDepth + 2 * welcomeDepth + mostAdmitted * sendDepth);
+            completions = adapter.device.newCompletionQueue(receiveDepth + 2 * welcomeDepth + maxAdmitted * sendDepth);
             undo.push(completions::close);
             receives = adapter.domain.newSharedReceiveQueue(receiveDepth, 1);
             undo.push(receives::close);
@@ -178,16 +178,16 @@ public final class DeviceQueues implements CompletionHandler {
 
     /** Whether a new connection must wait for an old one to finish closing. */
     boolean isCrowded() {
-        return hasSpares && admitted == mostAdmitted;
+        return hasSpares && admitted == maxAdmitted;
     }
 
     /** Claims a share of the completion queue for one more connection. */
     void admit() {
-        if (admitted == mostAdmitted) {
+        if (admitted == maxAdmitted) {
             throw new RdmaException(
                     RdmaException.Kind.EXHAUSTED,
                     "%s has completion queues for only %d peers. Close some, or open another endpoint"
-                            .formatted(adapter, mostAdmitted));
+                            .formatted(adapter, maxAdmitted));
         }
         admitted++;
     }

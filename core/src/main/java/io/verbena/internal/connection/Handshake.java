@@ -35,8 +35,8 @@ public final class Handshake {
         this.self = self;
         this.peer = peer;
         this.isCaller = theirNonce == null;
-        this.callerNonce = theirNonce == null ? self.world.unguessable() : theirNonce;
-        if (!isCaller) answererNonce = self.world.unguessable();
+        this.callerNonce = theirNonce == null ? self.platform.unguessable() : theirNonce;
+        if (!isCaller) answererNonce = self.platform.unguessable();
         this.sent = isCaller ? HandshakeMessage.Step.HELLO : HandshakeMessage.Step.ACKNOWLEDGEMENT;
         this.latest = encode(terms);
     }

@@ -33,7 +33,7 @@ public final class HandshakeAcceptor implements AutoCloseable {
         this.self = self;
         this.patience = patience;
         this.host = host;
-        this.lobby = new TcpAcceptor(loop, self.world.sockets(), address, channel -> new Visitor(channel).proceed());
+        this.lobby = new TcpAcceptor(loop, self.platform.sockets(), address, channel -> new Visitor(channel).proceed());
     }
 
     public InetSocketAddress address() {

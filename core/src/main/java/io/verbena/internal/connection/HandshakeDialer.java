@@ -43,10 +43,10 @@ public final class HandshakeDialer {
     /** A host as its user named it, with what the name came to. */
     public record Target(String host, List<InetAddress> addresses, int port) {
         /** May block, while the name is looked up. */
-        public static Target resolve(Platform world, String host, int port) {
+        public static Target resolve(Platform platform, String host, int port) {
             OptionChecks.check("A port", port, 0, 0xFFFF);
             try {
-                return new Target(host, world.sockets().resolve(host), port);
+                return new Target(host, platform.sockets().resolve(host), port);
             } catch (UnknownHostException failure) {
                 throw new RdmaException(
                         RdmaException.Kind.UNAVAILABLE,
@@ -108,7 +108,8 @@ public final class HandshakeDialer {
 
     private HandshakeReader open() throws IOException {
         var opened = new HandshakeReader(
-                self, new HandshakeIo(self.world.sockets().connect(new InetSocketAddress(addresses.remove(), port))));
+                self,
+                new HandshakeIo(self.platform.sockets().connect(new InetSocketAddress(addresses.remove(), port))));
         opened.courier.channel.onReady(signal);
         opened.courier.send(handshake.latest());
         return opened;

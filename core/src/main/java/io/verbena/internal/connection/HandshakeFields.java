@@ -74,10 +74,10 @@ public final class HandshakeFields {
         return with(number, ByteBuffer.allocate(Long.BYTES).putLong(value).array());
     }
 
-    /** The text is cut off at {@code mostBytes}. */
-    public HandshakeFields with(int number, String text, int mostBytes) {
+    /** The text is cut off at {@code maxBytes}. */
+    public HandshakeFields with(int number, String text, int maxBytes) {
         byte[] whole = text.getBytes(UTF_8);
-        return with(number, Arrays.copyOf(whole, Math.min(whole.length, mostBytes)));
+        return with(number, Arrays.copyOf(whole, Math.min(whole.length, maxBytes)));
     }
 
     /** Empty if the field is missing. */

@@ -35,9 +35,9 @@ public record HandshakeMessage(
 
     public static final UUID NOBODY = new UUID(0, 0);
     /** The size of one without terms. */
-    public static final int LEAST_BYTES = 98;
+    public static final int MIN_BYTES = 98;
 
-    static final int MOST_BYTES = 4096;
+    static final int MAX_BYTES = 4096;
     /** As much as tells the length. */
     static final int PREFIX_BYTES = 8;
 
@@ -60,7 +60,7 @@ public record HandshakeMessage(
     public record Received(HandshakeMessage greeting, Proof proof) {}
 
     byte[] encode(@Nullable Secret secret) {
-        int length = LEAST_BYTES + terms.bytes();
+        int length = MIN_BYTES + terms.bytes();
         ByteBuffer target = ByteBuffer.allocate(length)
                 .putInt(MAGIC)
                 .put(VERSION)
@@ -85,12 +85,12 @@ public record HandshakeMessage(
     static int lengthOf(ByteBuffer prefix) {
         int length = prefix.getChar(6);
         boolean isSound = prefix.getInt(0) == MAGIC && prefix.get(4) != 0;
-        return isSound && length >= LEAST_BYTES && length <= MOST_BYTES ? length : -1;
+        return isSound && length >= MIN_BYTES && length <= MAX_BYTES ? length : -1;
     }
 
     /** Null for anything but a whole greeting. */
     static @Nullable Received decode(byte[] bytes, @Nullable Secret secret) {
-        if (bytes.length < LEAST_BYTES || lengthOf(ByteBuffer.wrap(bytes)) != bytes.length) return null;
+        if (bytes.length < MIN_BYTES || lengthOf(ByteBuffer.wrap(bytes)) != bytes.length) return null;
         if (bytes[5] < 1 || bytes[5] > STEPS.size()) return null;
         ByteBuffer source =
                 ByteBuffer.wrap(bytes, 0, bytes.length - PROOF_BYTES).position(PREFIX_BYTES);

@@ -17,7 +17,7 @@ final class InboundHandshakes {
     /** At the cap, a visit that has taken this long makes way for a new one. */
     private static final long CROWDED_PATIENCE_NANOS = SECONDS.toNanos(1);
 
-    private static final int MOST_VISITS = 128;
+    private static final int MAX_VISITS = 128;
 
     /** By their handshakes' keys. */
     final Map<UUID, PendingConnection> meetings = new HashMap<>();
@@ -69,7 +69,7 @@ final class InboundHandshakes {
     }
 
     private boolean makeRoom() {
-        if (visits.size() < MOST_VISITS) return true;
+        if (visits.size() < MAX_VISITS) return true;
         if (mesh.loop.now() - visits.getFirst().cameAt >= CROWDED_PATIENCE_NANOS) {
             visits.getFirst().expire();
             return true;

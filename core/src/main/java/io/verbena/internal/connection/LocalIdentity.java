@@ -27,13 +27,13 @@ public final class LocalIdentity {
     public final UUID identity;
 
     final Service service;
-    final Platform world;
+    final Platform platform;
     final @Nullable Secret secret;
 
-    public LocalIdentity(Service service, Platform world, ContextOptions options) {
-        this.identity = world.unguessable();
+    public LocalIdentity(Service service, Platform platform, ContextOptions options) {
+        this.identity = platform.unguessable();
         this.service = service;
-        this.world = world;
+        this.platform = platform;
         this.secret = options.secret().orElse(null);
     }
 

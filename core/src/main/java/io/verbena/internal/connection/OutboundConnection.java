@@ -13,7 +13,7 @@ final class OutboundConnection extends PendingConnection {
     }
 
     /** Small enough for any Ethernet, so that it is the probe which finds a path that drops full packets. */
-    private static final int MOST_CONFIRMATION_BYTES = 1024;
+    private static final int MAX_CONFIRMATION_BYTES = 1024;
 
     private final PathSelector dial;
     private Stage stage = Stage.GREETING;
@@ -58,8 +58,8 @@ final class OutboundConnection extends PendingConnection {
     void confirm(List<String> reasons) {
         connectPair();
         passedOver = reasons;
-        int room = Math.min(connection.mtu(), MOST_CONFIRMATION_BYTES)
-                - HandshakeMessage.LEAST_BYTES
+        int room = Math.min(connection.mtu(), MAX_CONFIRMATION_BYTES)
+                - HandshakeMessage.MIN_BYTES
                 - HandshakeFields.FIELD_HEADER_BYTES;
         handshake.confirm(HandshakeFields.NONE.with(PASSED_OVER, String.join("\n", reasons), room));
         enter(Stage.PROBING);

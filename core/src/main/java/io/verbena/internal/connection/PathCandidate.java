@@ -45,13 +45,13 @@ final class PathCandidate {
                     ways.add(between(adapter, door, peer, mesh));
             }
         }
-        skipRecentFailures(ways, mesh.site.failedPaths);
+        skipRecentFailures(ways, mesh.contextState.failedPaths);
         return ways;
     }
 
     private static PathCandidate between(Adapter adapter, PeerAddress.Door door, PeerAddress peer, Connector mesh) {
         try {
-            Adapter from = peer.reach(door, adapter, mesh.site);
+            Adapter from = peer.reach(door, adapter, mesh.contextState);
             return new PathCandidate(from.toString(), mesh.dockOn(from), door, null);
         } catch (RdmaException failure) {
             return barred(adapter, failure.getMessage());

@@ -52,7 +52,7 @@ final class PathSelector {
             if (way.call != null && way.call.stage() != OutboundConnection.Stage.ANSWERED) way.call.repeat();
         }
         repeatNanos = Math.min(2 * repeatNanos, LAST_REPEAT_NANOS);
-        repeater.start(mesh.site.world.random().nextLong(repeatNanos / 2, repeatNanos));
+        repeater.start(mesh.contextState.platform.random().nextLong(repeatNanos / 2, repeatNanos));
         decide();
     }
 
@@ -115,7 +115,7 @@ final class PathSelector {
     private boolean drop(PathCandidate way, String why) {
         way.hangUp();
         way.failure = why;
-        way.rememberAsFailed(mesh.site.failedPaths);
+        way.rememberAsFailed(mesh.contextState.failedPaths);
         return true;
     }
 

@@ -31,7 +31,7 @@ public record PeerAddress(UUID identity, long place, List<Door> doors) {
         }
     }
 
-    static final int MOST_DOORS = 64;
+    static final int MAX_DOORS = 64;
 
     private static final byte VERSION = 1;
     private static final int HEADER_BYTES = 26;
@@ -61,7 +61,7 @@ public record PeerAddress(UUID identity, long place, List<Door> doors) {
             var identity = new UUID(source.getLong(), source.getLong());
             long place = source.getLong();
             List<Door> doors = new ArrayList<>();
-            for (int left = OptionChecks.check("its count", (int) source.get(), 1, MOST_DOORS); left > 0; left--) {
+            for (int left = OptionChecks.check("its count", (int) source.get(), 1, MAX_DOORS); left > 0; left--) {
                 int kind = Byte.toUnsignedInt(source.get());
                 byte[] welcome = new byte[Byte.toUnsignedInt(source.get())];
                 source.get(welcome);
@@ -81,9 +81,9 @@ public record PeerAddress(UUID identity, long place, List<Door> doors) {
      *
      * @throws RdmaException whose message is why there is no way
      */
-    public Adapter reach(Door door, Adapter adapter, ContextState site) {
+    public Adapter reach(Door door, Adapter adapter, ContextState contextState) {
         QueuePairAddress welcome = door.welcome;
-        boolean isElsewhere = site.world.isElsewhere(place);
+        boolean isElsewhere = contextState.platform.isElsewhere(place);
         InetAddress remote = welcome.gid().toInetAddress();
         if (welcome.linkLayer() != adapter.path.port().linkLayer())
             throw barred("the peer is on " + welcome.linkLayer());
@@ -94,8 +94,9 @@ public record PeerAddress(UUID identity, long place, List<Door> doors) {
                     "the peer waits only on its own loopback; connect by host and port, or give it VERBENA_LOCAL_ADDRESS");
         }
         try {
-            return site.adapters.followsPeers(adapter)
-                    ? site.adapters.udpAt(site.world.sockets().localAddressFor(remote))
+            return contextState.adapters.followsPeers(adapter)
+                    ? contextState.adapters.udpAt(
+                            contextState.platform.sockets().localAddressFor(remote))
                     : adapter;
         } catch (IOException | RdmaException failure) {
             throw barred("no way to " + welcome.gid() + ": " + failure.getMessage());

@@ -49,7 +49,7 @@ public final class RcConnection {
     private static final SendFlags INLINE_UNSIGNALED = SendFlags.INLINE.and(SendFlags.UNSIGNALED);
     private static final RemoteRegion NOWHERE = RemoteRegion.of(0, 0, 0);
     private static final long DRAIN_NANOS = MILLISECONDS.toNanos(1);
-    private static final int MOST_DRAIN_WAITS = 1000;
+    private static final int MAX_DRAIN_WAITS = 1000;
 
     public final DeviceQueues dock;
     public final int inlineBytes;
@@ -125,7 +125,7 @@ public final class RcConnection {
         hasHeard = false;
         // Uneven, so that peers that came together do not stay in step.
         long quarter = mesh.options.peerTimeout().toNanos() / 4;
-        keepAlive.start(mesh.site.world.random().nextLong(quarter * 3 / 4, quarter));
+        keepAlive.start(mesh.contextState.platform.random().nextLong(quarter * 3 / 4, quarter));
     }
 
     public long keepAlives() {
@@ -207,7 +207,7 @@ public final class RcConnection {
         keepAlive.stop();
         if (!isAdmitted) close();
         if (!isClosed) QueuePairs.stop(pair);
-        closeOnceDrained(then, MOST_DRAIN_WAITS);
+        closeOnceDrained(then, MAX_DRAIN_WAITS);
     }
 
     /** A NIC forgets the shared receives of a pair that is closed before their completions have been polled. */

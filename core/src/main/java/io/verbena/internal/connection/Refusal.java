@@ -19,7 +19,7 @@ public record Refusal(Scope scope, String reason) {
     private static final int SCOPE = 1;
     private static final int REASON = 2;
     /** So that a refusal fits the smallest MTU. */
-    private static final int MOST_REASON_BYTES = 144;
+    private static final int MAX_REASON_BYTES = 144;
 
     private static final List<Scope> SCOPES = List.of(Scope.values());
 
@@ -31,6 +31,6 @@ public record Refusal(Scope scope, String reason) {
     }
 
     HandshakeFields terms() {
-        return HandshakeFields.NONE.with(SCOPE, SCOPES.indexOf(scope)).with(REASON, reason, MOST_REASON_BYTES);
+        return HandshakeFields.NONE.with(SCOPE, SCOPES.indexOf(scope)).with(REASON, reason, MAX_REASON_BYTES);
     }
 }

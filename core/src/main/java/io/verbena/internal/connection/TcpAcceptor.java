@@ -24,7 +24,7 @@ public final class TcpAcceptor implements AutoCloseable {
         void turnAway();
     }
 
-    public static final int MOST_GUESTS = 256;
+    public static final int MAX_GUESTS = 256;
 
     /** In a crowd, a guest who has taken this long makes way for the next. */
     private static final long CROWDED_PATIENCE_NANOS = SECONDS.toNanos(1);
@@ -85,7 +85,7 @@ public final class TcpAcceptor implements AutoCloseable {
     private void acceptWaiting() {
         if (isClosed || isPaused) return;
         try {
-            for (int i = 0; i < MOST_GUESTS && !isClosed && !isPaused && makeRoom(); i++) {
+            for (int i = 0; i < MAX_GUESTS && !isClosed && !isPaused && makeRoom(); i++) {
                 Sockets.Channel channel = listener.accept();
                 if (channel == null) return;
                 onArrival.accept(channel);
@@ -97,7 +97,7 @@ public final class TcpAcceptor implements AutoCloseable {
     }
 
     private boolean makeRoom() {
-        if (arrivalTimes.size() < MOST_GUESTS) return true;
+        if (arrivalTimes.size() < MAX_GUESTS) return true;
         Map.Entry<Guest, Long> oldest = arrivalTimes.firstEntry();
         if (loop.now() - oldest.getValue() < CROWDED_PATIENCE_NANOS) return false;
         oldest.getKey().turnAway();

@@ -15,7 +15,7 @@ public final class BlockPool {
     private static final int CLASSES_PER_DOUBLING = 4;
     private static final long FIRST_SLAB_BYTES = 256 << 10;
     private static final long LARGEST_SLAB_BYTES = 4 << 20;
-    private static final int LEAST_SLABS = 16;
+    private static final int MIN_SLABS = 16;
 
     private final Adapter home;
     private final long capacity;
@@ -139,7 +139,7 @@ public final class BlockPool {
         if (room < blockBytes) return sizeClass.pop();
         // A class that is little used should pin little memory.
         long wanted = Math.clamp(sizeClass.blocks() * blockBytes, FIRST_SLAB_BYTES, LARGEST_SLAB_BYTES);
-        int count = (int) Math.max(1, Math.min(wanted, Math.min(room, capacity / LEAST_SLABS)) / blockBytes);
+        int count = (int) Math.max(1, Math.min(wanted, Math.min(room, capacity / MIN_SLABS)) / blockBytes);
         var slab = new Slab(home, home.domain.allocate(count * blockBytes, Slab.accessOn(home, true)));
         mapped.addAndGet(count * blockBytes);
         return sizeClass.add(slab, count, block -> {

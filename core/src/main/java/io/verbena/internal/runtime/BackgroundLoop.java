@@ -19,7 +19,7 @@ public final class BackgroundLoop {
     /** A failure may come again at once, so the thread pauses after each. */
     private static final long PAUSE_AFTER_FAILURE_NANOS = 50_000_000;
 
-    public final Platform world;
+    public final Platform platform;
     public final EventLoop loop;
     private final String name;
     private final Queue<Runnable> tasks = new ConcurrentLinkedQueue<>();
@@ -34,11 +34,11 @@ public final class BackgroundLoop {
     private boolean isInTurn;
     private long visits;
 
-    public BackgroundLoop(Platform world, String name) {
-        this.world = world;
+    public BackgroundLoop(Platform platform, String name) {
+        this.platform = platform;
         this.name = "verbena-" + name;
         this.log = new FailureLog(BackgroundLoop.class, this.name + " has failed in a task");
-        this.loop = new EventLoop(world);
+        this.loop = new EventLoop(platform);
         this.signal = loop.newSignal(this::runTasks);
     }
 
@@ -57,7 +57,7 @@ public final class BackgroundLoop {
     /** For an owner that has queues to poll too. {@code ownPoll} ticks the loop, and returns the work done. */
     public void start(IntSupplier ownPoll) {
         poll = ownPoll;
-        if (world.hasThreads()) {
+        if (platform.hasThreads()) {
             Thread own = Thread.ofPlatform().daemon().name(name).unstarted(this::run);
             thread = own;
             own.start();
@@ -106,7 +106,7 @@ public final class BackgroundLoop {
 
     private Poller joinedPoller() {
         if (poller != null) return poller;
-        Poller fresh = world.pollers().get();
+        Poller fresh = platform.pollers().get();
         try {
             var _ = loop.join(fresh, loop::prepareToSleep);
         } catch (RuntimeException | Error failure) {
@@ -127,7 +127,7 @@ public final class BackgroundLoop {
 
     private void visitAfter(long nanos) {
         long visit = ++visits;
-        world.after(nanos, () -> {
+        platform.after(nanos, () -> {
             if (visit == visits) visit();
         });
     }
@@ -151,7 +151,7 @@ public final class BackgroundLoop {
         try {
             task.run();
         } catch (RuntimeException | Error failure) {
-            if (!world.hasThreads()) throw failure;
+            if (!platform.hasThreads()) throw failure;
             record(failure);
         }
     }

@@ -30,10 +30,10 @@ public final class BlockingDriver {
     private static final long EAGER_NANOS = 5_000;
 
     /** Callers who poll and give way in turn cost less than waking each, but only so many of them. */
-    private static final int MOST_SPINNERS = 8 * Runtime.getRuntime().availableProcessors();
+    private static final int MAX_SPINNERS = 8 * Runtime.getRuntime().availableProcessors();
 
     /** A caller who has spent its time without a processor still has this many turns. */
-    private static final int LEAST_TURNS = SPIN_NANOS > 0 ? 16 : 1;
+    private static final int MIN_TURNS = SPIN_NANOS > 0 ? 16 : 1;
 
     /** Closing a broken endpoint takes memory, which may be what is short. It is tried for about a minute. */
     private static final int MAX_RELEASE_ATTEMPTS = 600;
@@ -65,16 +65,20 @@ public final class BlockingDriver {
 
     /** @param poll polls the endpoint, under the lock, and returns the work done */
     public BlockingDriver(
-            Platform world, EventLoop loop, IntSupplier poll, Function<Poller, Poller.Membership> join, String name) {
+            Platform platform,
+            EventLoop loop,
+            IntSupplier poll,
+            Function<Poller, Poller.Membership> join,
+            String name) {
         this.loop = loop;
         this.poll = poll;
-        this.poller = world.pollers().get();
+        this.poller = platform.pollers().get();
         this.thread = Thread.ofPlatform().daemon().name("verbena-" + name).unstarted(this::drive);
         var _ = join.apply(poller);
     }
 
-    public static void checkPossible(Platform world) {
-        if (!world.hasThreads())
+    public static void checkPossible(Platform platform) {
+        if (!platform.hasThreads())
             throw new IllegalArgumentException("A simulation has no threads to block. Use the polled endpoint.");
     }
 
@@ -108,7 +112,7 @@ public final class BlockingDriver {
     /** Calls the endpoint, and has whatever that begins seen to. */
     public <T> T call(Supplier<T> action) {
         T result = locked(action);
-        rouse();
+        wake();
         return result;
     }
 
@@ -138,7 +142,7 @@ public final class BlockingDriver {
     /** It is held only briefly, so a few tries cost less than a sleep. */
     @SuppressWarnings("LockNotBeforeTry") // The caller unlocks.
     public void lock() {
-        for (int turn = 0; turn < LEAST_TURNS; turn++) {
+        for (int turn = 0; turn < MIN_TURNS; turn++) {
             if (lock.tryLock()) return;
             giveWay();
         }
@@ -175,14 +179,14 @@ public final class BlockingDriver {
         boolean isLast;
         int rank = spinners.incrementAndGet();
         try {
-            if (rank <= MOST_SPINNERS) spin(promise);
+            if (rank <= MAX_SPINNERS) spin(promise);
         } finally {
             isAttended = true;
             isLast = spinners.decrementAndGet() == 0;
         }
         // The thread may sleep on deadlines that a caller has changed, or others may rely on it.
         if (!isLast || (promise.isReported() && locked(pending::isEmpty))) poller.wakeup();
-        else rouse();
+        else wake();
     }
 
     /** A virtual thread that gives way may be taken up again ahead of all others, so it must park in the end. */
@@ -199,16 +203,16 @@ public final class BlockingDriver {
             long spent = System.nanoTime() - start;
             if (promise.isDone()
                     || Thread.currentThread().isInterrupted()
-                    || (spent >= limitNanos && turns >= LEAST_TURNS)) return;
+                    || (spent >= limitNanos && turns >= MIN_TURNS)) return;
             if (spent < EAGER_NANOS && spinners.get() == 1) continue;
             spunAt = start + spent;
             giveWay();
-            turns = Math.min(turns + 1, LEAST_TURNS);
+            turns = Math.min(turns + 1, MIN_TURNS);
         }
     }
 
     /** Has the thread take over at once. */
-    public void rouse() {
+    public void wake() {
         isAttended = false;
         poller.wakeup();
         LockSupport.unpark(thread);
@@ -276,7 +280,7 @@ public final class BlockingDriver {
     /** It allocates nothing, and leaves the rest to the driver's thread. */
     private void onBroken(Throwable cause) {
         if (thrown == null) thrown = cause;
-        rouse();
+        wake();
     }
 
     /** Closes the endpoint, which its peers then find dead, and fails every call. */
@@ -312,7 +316,7 @@ public final class BlockingDriver {
         } finally {
             failAll(new RdmaException(RdmaException.Kind.DISCONNECTED, "This endpoint is closed."));
             lock.unlock();
-            rouse();
+            wake();
             Threads.awaitEnd(thread);
             poller.close();
         }

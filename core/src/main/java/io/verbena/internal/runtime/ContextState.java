@@ -18,15 +18,15 @@ import org.jspecify.annotations.Nullable;
 /** The inside of a context. Thread-safe. */
 public final class ContextState {
     public static final CounterSchema<ContextState> COUNTERS = CounterSchema.<ContextState>empty()
-            .level("pool.leased_bytes", site -> site.sum(BlockPool::leasedBytes))
-            .level("pool.mapped_bytes", site -> site.sum(BlockPool::mappedBytes))
-            .count("pool.shortages", site -> site.sum(BlockPool::shortages));
+            .level("pool.leased_bytes", contextState -> contextState.sum(BlockPool::leasedBytes))
+            .level("pool.mapped_bytes", contextState -> contextState.sum(BlockPool::mappedBytes))
+            .count("pool.shortages", contextState -> contextState.sum(BlockPool::shortages));
 
-    public final Platform world;
+    public final Platform platform;
     public final Adapters adapters;
     public final FailedPaths failedPaths;
     public final @Nullable WireTrace trace;
-    public final CounterRegistry census = new CounterRegistry();
+    public final CounterRegistry counterRegistry = new CounterRegistry();
 
     // The pool has four shares, so that no use of it can starve another: two peers that fill their pools with
     // messages for each other can still take each other's in.
@@ -50,21 +50,21 @@ public final class ContextState {
     private volatile boolean isClosed;
     private volatile boolean isAborting;
 
-    public ContextState(Platform world, Adapters adapters, long poolBytes, @Nullable WireTrace trace) {
+    public ContextState(Platform platform, Adapters adapters, long poolBytes, @Nullable WireTrace trace) {
         this.trace = trace;
-        this.world = world;
+        this.platform = platform;
         this.adapters = adapters;
-        this.failedPaths = new FailedPaths(world.clock());
+        this.failedPaths = new FailedPaths(platform.clock());
         this.leases = new BlockPool(adapters.home(), poolBytes / 16 * 7, this::freeIfUnused);
         this.arrivals = new BlockPool(adapters.home(), poolBytes / 16 * 7, this::freeIfUnused);
         this.arrivalTurns = new PoolWaitQueue(arrivals);
         this.staging = new BlockPool(adapters.home(), poolBytes / 32 * 3, this::freeIfUnused);
         this.backlogs = new BlockPool(adapters.home(), poolBytes / 32, this::freeIfUnused);
         this.shares = List.of(leases, arrivals, staging, backlogs);
-        census.add("context", COUNTERS.of(this));
-        census.add("shm", adapters.countersOf(Adapter.Kind.SHM));
-        census.add("nic", adapters.countersOf(Adapter.Kind.NIC));
-        census.add("udp", adapters.countersOf(Adapter.Kind.UDP));
+        counterRegistry.add("context", COUNTERS.of(this));
+        counterRegistry.add("shm", adapters.countersOf(Adapter.Kind.SHM));
+        counterRegistry.add("nic", adapters.countersOf(Adapter.Kind.NIC));
+        counterRegistry.add("udp", adapters.countersOf(Adapter.Kind.UDP));
     }
 
     private long sum(ToLongFunction<BlockPool> figure) {
@@ -141,7 +141,7 @@ public final class ContextState {
 
     private void closeOwn() {
         if (trace != null) trace.close();
-        world.sockets().close();
+        platform.sockets().close();
         adapters.closeAllButHome();
         shares.forEach(BlockPool::close);
         freeIfUnused();

@@ -20,9 +20,9 @@ import org.jspecify.annotations.Nullable;
  */
 public final class EventLoop {
     private static final long TICK_NANOS = 250_000;
-    private static final int MOST_POLLS_PER_LOOK = 16;
+    private static final int MAX_POLLS_PER_LOOK = 16;
 
-    private final Platform world;
+    private final Platform platform;
     private final PriorityQueue<Timer> timers = new PriorityQueue<>();
     private final Queue<Signal> raised = new ConcurrentLinkedQueue<>();
     private final List<Joined> joined = new CopyOnWriteArrayList<>();
@@ -36,14 +36,14 @@ public final class EventLoop {
 
     private record Joined(Poller poller, Poller.Membership membership) {}
 
-    public EventLoop(Platform world) {
-        this.world = world;
-        this.lookedAt = world.nanoTime();
+    public EventLoop(Platform platform) {
+        this.platform = platform;
+        this.lookedAt = platform.nanoTime();
         this.tickedAt = lookedAt - TICK_NANOS;
     }
 
     public long now() {
-        return world.nanoTime();
+        return platform.nanoTime();
     }
 
     /** Ask once in each poll. If it is, poll the queues, so that what has come counts, and then {@link #tick}. */
@@ -53,7 +53,7 @@ public final class EventLoop {
 
     private boolean look() {
         long now = now();
-        pollsPerLook = now - lookedAt < TICK_NANOS / 2 ? Math.min(2 * pollsPerLook, MOST_POLLS_PER_LOOK) : 1;
+        pollsPerLook = now - lookedAt < TICK_NANOS / 2 ? Math.min(2 * pollsPerLook, MAX_POLLS_PER_LOOK) : 1;
         pollsToLook = pollsPerLook;
         lookedAt = now;
         if (now - tickedAt < TICK_NANOS && raised.isEmpty()) return false;

@@ -12,26 +12,26 @@ public final class Futures {
     private Futures() {}
 
     /** What users chain to a future may block, so it does not run on the agent. */
-    public static <T> void succeed(Platform world, CompletableFuture<T> future, T value) {
-        complete(world, () -> future.complete(value));
+    public static <T> void succeed(Platform platform, CompletableFuture<T> future, T value) {
+        complete(platform, () -> future.complete(value));
     }
 
-    public static void fail(Platform world, CompletableFuture<?> future, RuntimeException failure) {
-        complete(world, () -> future.completeExceptionally(failure));
+    public static void fail(Platform platform, CompletableFuture<?> future, RuntimeException failure) {
+        complete(platform, () -> future.completeExceptionally(failure));
     }
 
     /** Runs it apart. If no thread can be started, holding up this one is better than a future that never ends. */
-    public static void complete(Platform world, Runnable completion) {
+    public static void complete(Platform platform, Runnable completion) {
         try {
-            world.apart(completion);
+            platform.apart(completion);
         } catch (OutOfMemoryError _) {
             completion.run();
         }
     }
 
     /** For a future that has a deadline of its own. An interrupt cancels it, unless it has ended. */
-    public static <T> T await(Platform world, CompletableFuture<T> future) throws InterruptedException {
-        try (Poller poller = world.pollers().get()) {
+    public static <T> T await(Platform platform, CompletableFuture<T> future) throws InterruptedException {
+        try (Poller poller = platform.pollers().get()) {
             var _ = future.whenComplete((_, _) -> poller.wakeup());
             while (!future.isDone()) poller.await(Duration.ofHours(1));
         } catch (InterruptedException interrupted) {

@@ -10,12 +10,12 @@ import org.jspecify.annotations.Nullable;
 /** The futures that an agent owes, so that none is left hanging when it stops. Thread-safe. */
 @SuppressWarnings("UndefinedEquals") // Identity is meant.
 public final class PendingFutures {
-    private final Platform world;
+    private final Platform platform;
     private final Set<CompletableFuture<?>> futures = new LinkedHashSet<>();
     private @Nullable RdmaException end;
 
-    public PendingFutures(Platform world) {
-        this.world = world;
+    public PendingFutures(Platform platform) {
+        this.platform = platform;
     }
 
     /** Returns the future. */
@@ -33,7 +33,7 @@ public final class PendingFutures {
 
     /** Fails those that are added later too. */
     public void failAll(RdmaException cause) {
-        for (CompletableFuture<?> future : endWith(cause)) Futures.fail(world, future, cause);
+        for (CompletableFuture<?> future : endWith(cause)) Futures.fail(platform, future, cause);
     }
 
     private synchronized List<CompletableFuture<?>> endWith(RdmaException cause) {

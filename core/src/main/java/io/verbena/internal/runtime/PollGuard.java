@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 public final class PollGuard {
     private static final Duration CLOSING_NAP = Duration.ofMillis(100);
 
-    private final ContextState site;
+    private final ContextState contextState;
     private final EventLoop loop;
     private final IntSupplier poll;
     private final Poller.Source deadline;
@@ -24,8 +24,8 @@ public final class PollGuard {
     private boolean isReleased;
     private @Nullable RdmaException failure;
 
-    public PollGuard(ContextState site, EventLoop loop, IntSupplier poll, Poller.Source deadline) {
-        this.site = site;
+    public PollGuard(ContextState contextState, EventLoop loop, IntSupplier poll, Poller.Source deadline) {
+        this.contextState = contextState;
         this.loop = loop;
         this.poll = poll;
         this.deadline = deadline;
@@ -54,7 +54,7 @@ public final class PollGuard {
     }
 
     public void closeWithContext(Runnable close) {
-        child = site.adopt(close, this::checkNotPolling);
+        child = contextState.adopt(close, this::checkNotPolling);
     }
 
     public void checkOpen() {
@@ -102,7 +102,7 @@ public final class PollGuard {
 
     private Poller ownPoller() {
         if (ownPoller != null) return ownPoller;
-        ownPoller = site.world.pollers().get();
+        ownPoller = contextState.platform.pollers().get();
         var _ = join(ownPoller);
         return ownPoller;
     }
@@ -116,7 +116,7 @@ public final class PollGuard {
         if (isClosed) return;
         checkIdle();
         try {
-            while (!site.isAborting() && !drain.getAsBoolean()) await(CLOSING_NAP);
+            while (!contextState.isAborting() && !drain.getAsBoolean()) await(CLOSING_NAP);
         } catch (InterruptedException _) {
             Thread.currentThread().interrupt();
         } finally {

@@ -115,7 +115,7 @@ public final class Promise<T> {
         waiter = Thread.currentThread();
         while (!isDone && !Thread.currentThread().isInterrupted()) LockSupport.park(this);
         boolean isAbandoned = !isDone && abandon();
-        if (isAbandoned) driver.rouse();
+        if (isAbandoned) driver.wake();
         awaitReport();
         if (isAbandoned) {
             Thread.interrupted();

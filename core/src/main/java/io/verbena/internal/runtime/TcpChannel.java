@@ -13,7 +13,7 @@ import jdk.net.ExtendedSocketOptions;
 /** One end of a connection of the system's TCP. */
 record TcpChannel(SocketChannel socket, SocketWatcher.Watch watch) implements Sockets.Channel {
     private static final int KEEP_ALIVE_PROBES = 4;
-    private static final int MOST_KEEP_ALIVE_SECONDS = 32_767;
+    private static final int MAX_KEEP_ALIVE_SECONDS = 32_767;
 
     @Override
     public void onReady(Runnable action) {
@@ -70,7 +70,7 @@ record TcpChannel(SocketChannel socket, SocketWatcher.Watch watch) implements So
 
     @Override
     public void keepAlive(Duration silence) {
-        int seconds = Math.clamp(silence.toSeconds(), 1, MOST_KEEP_ALIVE_SECONDS);
+        int seconds = Math.clamp(silence.toSeconds(), 1, MAX_KEEP_ALIVE_SECONDS);
         trySet(StandardSocketOptions.SO_KEEPALIVE, true);
         trySet(ExtendedSocketOptions.TCP_KEEPIDLE, seconds);
         trySet(ExtendedSocketOptions.TCP_KEEPINTERVAL, Math.max(1, seconds / KEEP_ALIVE_PROBES));

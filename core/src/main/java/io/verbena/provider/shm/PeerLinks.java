@@ -175,12 +175,12 @@ final class PeerLinks implements ServiceThread.Waiter {
     }
 
     /** Null if the file is missing, unsealed or too small, or if the process is short of something. */
-    private @Nullable MemoryMapping mapAttachment(PeerLink link, long leastBytes) {
+    private @Nullable MemoryMapping mapAttachment(PeerLink link, long minBytes) {
         try (FileDescriptorHandle file = link.socket.takeAttachment()) {
             // The kernel drops a descriptor for which the receiver has no room.
             if (file == null) throw new SystemCallException("recvmsg", Errno.EMFILE);
             MemoryMapping mapping = MemoryMapping.ofSealedFile(file);
-            if (mapping.segment().byteSize() >= leastBytes) return mapping;
+            if (mapping.segment().byteSize() >= minBytes) return mapping;
             mapping.close();
             device.counters.malformed.incrementAndGet();
         } catch (SystemCallException failure) {

@@ -37,7 +37,7 @@ final class RequestEncoder {
         this.isDatagram = offer.type() == QueuePairType.UD;
         this.requests = channel.requestWriter();
         this.responderWake = channel.responderWakeRequest(link);
-        this.onDeath = requester::rouse;
+        this.onDeath = requester::wake;
         link.watch(onDeath);
     }
 

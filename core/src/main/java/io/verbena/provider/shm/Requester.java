@@ -34,7 +34,7 @@ abstract class Requester extends WorkerTask {
         else if (from == QueuePairState.RTR && to == QueuePairState.RTS) start();
         owesDrainedEvent = to == QueuePairState.SQD && (from == QueuePairState.RTS || owesDrainedEvent);
         // Requests that have just left need the worker too: it still has to look for a sleeping peer after a fence.
-        if (progress(Integer.MAX_VALUE) > 0 || !sends.isEmpty()) rouse();
+        if (progress(Integer.MAX_VALUE) > 0 || !sends.isEmpty()) wake();
     }
 
     @Override

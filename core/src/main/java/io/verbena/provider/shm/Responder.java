@@ -25,7 +25,7 @@ final class Responder extends WorkerTask {
     private final DoorbellRequest ownWake;
     private final DoorbellRequest requesterWake;
     private final StallTimer receiveTimer = new StallTimer();
-    private final Runnable onDeath = this::rouse;
+    private final Runnable onDeath = this::wake;
     private final boolean isReliable;
     private boolean isAccepted;
     private boolean lacksReceive;
@@ -69,7 +69,7 @@ final class Responder extends WorkerTask {
     void accept() {
         isAccepted = true;
         channel.accept(pair.domain, pair.settings().rights());
-        rouse();
+        wake();
     }
 
     @Override
@@ -154,7 +154,7 @@ final class Responder extends WorkerTask {
             case RECALLED -> {
                 // A requester that has left or died is seen to in the next turn.
                 if (link.directory() != null && !channel.requesterHasLeft()) end(Status.LOC_PROT_ERR);
-                else rouse();
+                else wake();
             }
             case RECEIVE_TOO_SMALL -> end(Status.REM_INV_REQ_ERR);
             case RECEIVE_FAILED -> end(Status.REM_OP_ERR);

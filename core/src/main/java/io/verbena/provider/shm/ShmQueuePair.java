@@ -62,7 +62,7 @@ final class ShmQueuePair extends SoftQueuePair {
             var responder = new Responder(device, this, flusher.worker, link, peer, offer, channel);
             responders.add(responder);
             flusher.worker.add(responder);
-            responder.rouse();
+            responder.wake();
             consider(responder);
             return true;
         } finally {
@@ -131,8 +131,8 @@ final class ShmQueuePair extends SoftQueuePair {
         // The flusher may run long after the user has seen the failure, and the peer must not write until then.
         Responder serving = connection;
         if (serving != null) serving.revokeRights();
-        requester.rouse();
-        flusher.rouse();
+        requester.wake();
+        flusher.wake();
     }
 
     @Override
@@ -185,7 +185,7 @@ final class ShmQueuePair extends SoftQueuePair {
     @Override
     protected void onReceivePosted() {
         Responder waiting = connection;
-        if (waiting != null) waiting.rouse();
+        if (waiting != null) waiting.wake();
     }
 
     @Override

@@ -35,7 +35,7 @@ abstract class WorkerTask {
     }
 
     /** Has the task polled soon. Any thread may call it, with any lock or none. */
-    final void rouse() {
+    final void wake() {
         worker.ring(bell);
     }
 }

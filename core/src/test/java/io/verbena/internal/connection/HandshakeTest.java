@@ -107,7 +107,11 @@ class HandshakeTest {
         try (var bed = new Testbed(Testbed.Kind.SIMULATED)) {
             Context context = bed.newContext(Testbed.options().peerTimeout(Duration.ofNanos(nanos)));
             QueuePairOptions options = QueuePairs.optionsFor(
-                            InternalAccess.site(context).adapters.initial().getFirst(), context.options())
+                            InternalAccess.contextState(context)
+                                    .adapters
+                                    .initial()
+                                    .getFirst(),
+                            context.options())
                     .build();
 
             assertThat((4096L << options.timeout()) * (options.retryCount() + 1))

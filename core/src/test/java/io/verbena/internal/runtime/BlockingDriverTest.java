@@ -14,10 +14,10 @@ import org.junit.jupiter.api.Test;
 class BlockingDriverTest {
     private static final int CARRIERS = Runtime.getRuntime().availableProcessors();
 
-    private final Platform world = Platform.real();
-    private final EventLoop loop = new EventLoop(world);
+    private final Platform platform = Platform.real();
+    private final EventLoop loop = new EventLoop(platform);
     private final BlockingDriver driver =
-            new BlockingDriver(world, loop, this::poll, poller -> loop.join(poller, loop::prepareToSleep), "test");
+            new BlockingDriver(platform, loop, this::poll, poller -> loop.join(poller, loop::prepareToSleep), "test");
     private final CountDownLatch freeCarriers = new CountDownLatch(CARRIERS);
     private boolean hasCallerPolled;
     private volatile boolean isOver;

@@ -164,8 +164,8 @@ class NicChecks {
     }
 
     private static void run(String script) throws InterruptedException {
-        try (Child shell = Child.start(List.of("sh", "-c", script))) {
-            shell.awaitSuccess();
+        try (Child pollGuard = Child.start(List.of("sh", "-c", script))) {
+            pollGuard.awaitSuccess();
         }
     }
 

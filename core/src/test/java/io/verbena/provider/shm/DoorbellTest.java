@@ -42,7 +42,7 @@ class DoorbellTest {
     void aBellWakesOnlyItsOwnTaskAmongThousands() {
         List<Watched> tasks = add(4000);
 
-        for (int position : List.of(0, 63, 64, 3999)) tasks.get(position).rouse();
+        for (int position : List.of(0, 63, 64, 3999)) tasks.get(position).wake();
 
         assertThat(polledAmong(tasks)).containsExactly(0, 63, 64, 3999);
         assertThat(directory.isRung(INDEX)).isFalse();
@@ -52,7 +52,7 @@ class DoorbellTest {
     void tasksShareBellsOnceTheyOutnumberThem() {
         List<Watched> tasks = add(10_000);
 
-        tasks.getLast().rouse();
+        tasks.getLast().wake();
 
         assertThat(polledAmong(tasks)).containsExactly(1807, 5903, 9999);
     }
@@ -64,7 +64,7 @@ class DoorbellTest {
 
         directory.ring(first + DeviceDirectory.BELLS_PER_WORKER - 1L);
         directory.ring((long) first + DeviceDirectory.BELLS_PER_WORKER);
-        tasks.getLast().rouse();
+        tasks.getLast().wake();
 
         assertThat(polledAmong(tasks)).containsExactly(1);
     }
