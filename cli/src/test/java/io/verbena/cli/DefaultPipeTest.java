@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.testing.Child;
-import io.verbena.testing.Rig;
+import io.verbena.testing.SoftRoceGuest;
 import java.net.InetAddress;
 import java.net.Socket;
 import java.util.List;
@@ -21,7 +21,7 @@ class DefaultPipeTest {
                 Child sender = Child.start(List.of(
                         "sh",
                         "-c",
-                        "echo text | " + Rig.quote(Cli.command("pipe " + listener.awaitError("listening on ")))))) {
+                        "echo text | " + SoftRoceGuest.quote(Cli.command("pipe " + listener.awaitError("listening on ")))))) {
             assertThat(sender.awaitSuccess().errors())
                     .containsExactly("path: tcp (shm: at the peer, no device suits shm)");
             assertThat(listener.awaitSuccess().output()).containsExactly("text");
@@ -56,7 +56,7 @@ class DefaultPipeTest {
             int port = Cli.portOf(listener);
             new Socket(InetAddress.getLoopbackAddress(), port).close();
             try (Child sender = Child.start(
-                    List.of("sh", "-c", "echo text | " + Rig.quote(Cli.command("pipe 127.0.0.1:" + port))))) {
+                    List.of("sh", "-c", "echo text | " + SoftRoceGuest.quote(Cli.command("pipe 127.0.0.1:" + port))))) {
                 sender.awaitSuccess();
             }
             assertThat(listener.awaitSuccess().output()).containsExactly("text");
@@ -68,7 +68,7 @@ class DefaultPipeTest {
     void onATerminalItShowsBytesAndRate() throws Exception {
         try (Child listener = Cli.startProcess("pipe --listen 127.0.0.1:0")) {
             String send = "(echo one; sleep 2; echo two) | "
-                    + Rig.quote(Cli.command("pipe " + listener.awaitError("listening on ")));
+                    + SoftRoceGuest.quote(Cli.command("pipe " + listener.awaitError("listening on ")));
             try (Child terminal =
                     Child.start(List.of("script", "--quiet", "--return", "--command", send, "/dev/null"))) {
                 assertThat(terminal.awaitSuccess().output()).anyMatch(line -> line.matches(".*0.0 MiB, .* MiB/s.*"));

@@ -4,7 +4,7 @@ import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.testing.Child;
-import io.verbena.testing.Rig;
+import io.verbena.testing.SoftRoceGuest;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -12,13 +12,13 @@ import org.junit.jupiter.api.Timeout;
 
 /** The commands on the kernel's Soft-RoCE, and against rdma-core's own programs. */
 @Tag("system")
-@Timeout(value = Rig.TEST_TIMEOUT_MINUTES, unit = MINUTES)
+@Timeout(value = SoftRoceGuest.TEST_TIMEOUT_MINUTES, unit = MINUTES)
 class NicToolsTest {
     private static final String PRELUDE = """
             set -e
             verbena() { %s "$@"; }
             await_port() { for _ in $(seq 1500); do ss -ltn | grep -q ":$1 " && return; sleep 0.2; done; false; }
-            """.formatted(Rig.quote(Child.javaCommand(Verbena.class)));
+            """.formatted(SoftRoceGuest.quote(Child.javaCommand(Verbena.class)));
 
     @Test
     void pingpongFacesRdmaCoresProgramsAsClientAndAsServer() throws InterruptedException {
@@ -45,7 +45,7 @@ class NicToolsTest {
                 (ulimit -l 100; unprivileged)
                 chmod 0 /dev/infiniband/uverbs0; rm /dev/infiniband/uverbs1
                 unprivileged
-                """.formatted(Rig.quote(Child.javaCommand(Verbena.class)))));
+                """.formatted(SoftRoceGuest.quote(Child.javaCommand(Verbena.class)))));
 
         assertThat(output)
                 .contains(
@@ -77,8 +77,8 @@ class NicToolsTest {
     }
 
     private static List<String> inGuest(String script) throws InterruptedException {
-        try (Child guest = Rig.start(List.of("bash", "-c", PRELUDE + script))) {
-            assertThat(guest.awaitExit(Rig.PATIENCE)).as("%s", guest).isZero();
+        try (Child guest = SoftRoceGuest.start(List.of("bash", "-c", PRELUDE + script))) {
+            assertThat(guest.awaitExit(SoftRoceGuest.PATIENCE)).as("%s", guest).isZero();
             return guest.output();
         }
     }

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.params.provider.Arguments.arguments;
 
 import io.verbena.testing.Child;
-import io.verbena.testing.Rig;
+import io.verbena.testing.SoftRoceGuest;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -22,7 +22,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** The {@code udp} device across real links: to the kernel's Soft-RoCE over a tap, and between two namespaces. */
 @Tag("system")
-@Timeout(value = Rig.TEST_TIMEOUT_MINUTES, unit = MINUTES)
+@Timeout(value = SoftRoceGuest.TEST_TIMEOUT_MINUTES, unit = MINUTES)
 class UdpNetworkTest {
     private static final String PRELUDE = """
             set -e
@@ -35,7 +35,7 @@ class UdpNetworkTest {
               nft add chain inet lossy out '{ type filter hook output priority 0; }'
               for chain in $2; do nft add rule inet lossy $chain ${3:-udp dport 4791} numgen random mod 100 '<' $1 counter drop; done
             }
-            """.formatted(Rig.quote(Child.javaCommand(Verbena.class)));
+            """.formatted(SoftRoceGuest.quote(Child.javaCommand(Verbena.class)));
 
     @TempDir
     Path folder;
@@ -94,14 +94,14 @@ class UdpNetworkTest {
     private List<String> besideGuest(String inGuest, String onHost) throws IOException, InterruptedException {
         Files.writeString(folder.resolve("guest.sh"), PRELUDE + inGuest);
         // The guest gets an empty /tmp, so it must be shown a checkout that lies there.
-        List<String> rig = Child.under(Rig.launcher(), List.of("--share", System.getProperty("verbena.root")));
+        List<String> rig = Child.under(SoftRoceGuest.launcher(), List.of("--share", System.getProperty("verbena.root")));
         return inNamespace("""
                 %s --tap rxetap -- bash guest.sh & guest=$!
                 export VERBENA_CONNECT_TIMEOUT=120s # An emulated JVM is silent for long while it loads classes.
                 %s
                 wait $guest
                 nft list ruleset
-                """.formatted(Rig.quote(rig), onHost));
+                """.formatted(SoftRoceGuest.quote(rig), onHost));
     }
 
     /** Without segmentation offload on the link, the filter drops single packets, as a network would. */
@@ -232,7 +232,7 @@ class UdpNetworkTest {
                 "-c",
                 PRELUDE + "ip link set lo up\n" + script);
         try (Child child = Child.start(command.directory(folder.toFile()))) {
-            assertThat(child.awaitExit(Rig.PATIENCE)).as("%s", child).isZero();
+            assertThat(child.awaitExit(SoftRoceGuest.PATIENCE)).as("%s", child).isZero();
             return child.output();
         }
     }

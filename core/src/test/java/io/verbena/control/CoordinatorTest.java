@@ -11,7 +11,7 @@ import io.verbena.internal.connection.LocalIdentity;
 import io.verbena.internal.pool.Adapters;
 import io.verbena.internal.runtime.Platform;
 import io.verbena.messaging.BlockingEndpoint;
-import io.verbena.testing.Damage;
+import io.verbena.testing.ByteMutator;
 import io.verbena.transport.Context;
 import io.verbena.transport.Secret;
 import io.verbena.transport.Testbed;
@@ -104,7 +104,7 @@ class CoordinatorTest {
     void damagedFramesHarmNoOtherNode() throws IOException {
         for (int seed = 0; seed < 300; seed++) {
             try (Socket socket = greet()) {
-                socket.getOutputStream().write(Damage.to(SESSION, seed));
+                socket.getOutputStream().write(ByteMutator.to(SESSION, seed));
             }
         }
 

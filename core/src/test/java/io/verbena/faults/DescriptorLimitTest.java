@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.testing.Child;
-import io.verbena.testing.Hoard;
+import io.verbena.testing.DescriptorExhaustion;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Testbed;
@@ -24,9 +24,9 @@ class DescriptorLimitTest {
         public static void main(String[] arguments) throws Exception {
             Transport transport = Transport.valueOf(arguments[0]);
             int port = Integer.parseInt(arguments[1]);
-            Hoard.preloadBeside(Context.class);
+            DescriptorExhaustion.preloadBeside(Context.class);
             Service.call(transport, options(Testbed.PATIENCE), port);
-            try (var _ = new Hoard()) {
+            try (var _ = new DescriptorExhaustion()) {
                 Service.call(transport, options(BRIEF), port);
             } catch (Exception failure) {
                 System.out.println("with none: " + failure.getMessage());
@@ -38,10 +38,10 @@ class DescriptorLimitTest {
     /** It hoards until an empty line of input comes, and ends with the next. */
     static final class Listener {
         public static void main(String[] arguments) throws Exception {
-            Hoard.preloadBeside(Context.class);
+            DescriptorExhaustion.preloadBeside(Context.class);
             try (Context context = Context.open(options(Testbed.PATIENCE).build())) {
                 Service service = Service.listen(Transport.valueOf(arguments[0]), context);
-                try (var _ = new Hoard()) {
+                try (var _ = new DescriptorExhaustion()) {
                     System.out.println("port " + service.port());
                     var _ = System.in.read();
                 }
@@ -54,7 +54,7 @@ class DescriptorLimitTest {
     @EnumSource
     void aCallerNamesTheLimitAndThenConnects(Transport transport) throws Exception {
         try (Context context = Context.open(options(Testbed.PATIENCE).build());
-                Child caller = Hoard.child(
+                Child caller = DescriptorExhaustion.child(
                         Caller.class,
                         transport.name(),
                         "" + Service.listen(transport, context).port())) {
@@ -66,7 +66,7 @@ class DescriptorLimitTest {
     @ParameterizedTest
     @EnumSource
     void aListenerServesAgain(Transport transport) throws Exception {
-        try (Child listener = Hoard.child(Listener.class, transport.name())) {
+        try (Child listener = DescriptorExhaustion.child(Listener.class, transport.name())) {
             int port = Integer.parseInt(listener.awaitOutput("port "));
             assertThatThrownBy(() -> Service.call(transport, options(BRIEF), port))
                     .hasMessageContaining("127.0.0.1");

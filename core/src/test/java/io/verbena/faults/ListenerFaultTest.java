@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.internal.connection.TcpAcceptor;
 import io.verbena.provider.shm.Leftovers;
-import io.verbena.testing.Damage;
+import io.verbena.testing.ByteMutator;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Secret;
@@ -129,7 +129,7 @@ class ListenerFaultTest {
         }
 
         for (int seed = 0; seed < 150; seed++)
-            stray(Damage.to(hellos.get(seed % hellos.size()), seed)).close();
+            stray(ByteMutator.to(hellos.get(seed % hellos.size()), seed)).close();
 
         awaitTurnedAway(140);
     }

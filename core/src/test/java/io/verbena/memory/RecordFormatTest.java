@@ -6,7 +6,7 @@ import io.verbena.base.LinkLayer;
 import io.verbena.base.QueuePairType;
 import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.pool.Adapter;
-import io.verbena.testing.Damage;
+import io.verbena.testing.ByteMutator;
 import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.RemoteRegion;
 import java.net.InetAddress;
@@ -70,7 +70,7 @@ class RecordFormatTest {
 
     @Property
     void aDamagedRecordIsReadOrRefusedInOneLine(@ForAll boolean isOfNode, @ForAll long seed) {
-        byte[] record = Damage.to(HexFormat.of().parseHex(isOfNode ? NODE : LANE), seed);
+        byte[] record = ByteMutator.to(HexFormat.of().parseHex(isOfNode ? NODE : LANE), seed);
         try {
             HandshakeFields terms = member.decode(1, record);
             assertThat(isOfNode ? NodeRecord.of(terms) : LaneRecord.of(terms))

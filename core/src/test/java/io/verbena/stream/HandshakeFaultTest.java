@@ -9,7 +9,7 @@ import io.verbena.base.Gid;
 import io.verbena.internal.connection.Handshake;
 import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.provider.shm.Leftovers;
-import io.verbena.testing.Damage;
+import io.verbena.testing.ByteMutator;
 import io.verbena.transport.Testbed;
 import io.verbena.verbs.Device;
 import java.io.IOException;
@@ -219,7 +219,7 @@ class HandshakeFaultTest {
         for (int seed = 0; seed < 300; seed++) {
             byte[] sound = hellos.get(seed % hellos.size());
             // With another magic it would be a plain client.
-            byte[] damaged = Damage.to(Arrays.copyOfRange(sound, 4, sound.length), seed);
+            byte[] damaged = ByteMutator.to(Arrays.copyOfRange(sound, 4, sound.length), seed);
             try (Socket client = loopback.plainClient()) {
                 client.getOutputStream()
                         .write(ByteBuffer.allocate(4 + damaged.length)

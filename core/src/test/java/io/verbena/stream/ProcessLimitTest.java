@@ -3,7 +3,7 @@ package io.verbena.stream;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.testing.Child;
-import io.verbena.testing.Hoard;
+import io.verbena.testing.DescriptorExhaustion;
 import io.verbena.transport.Testbed;
 import java.io.IOException;
 import org.junit.jupiter.api.Test;
@@ -12,7 +12,7 @@ class ProcessLimitTest {
     @Test
     void outOfDescriptorsAConnectNamesTheLimitAndWorksAgainAfterARelease() throws Exception {
         try (var loopback = new Loopback(Testbed.options());
-                Child child = Hoard.child(
+                Child child = DescriptorExhaustion.child(
                         ProcessLimitTest.class, "" + loopback.listener.address().getPort())) {
             assertThat(child.awaitOutput("with none: ")).contains("ulimit -n");
 
@@ -24,9 +24,9 @@ class ProcessLimitTest {
     public static void main(String[] arguments) throws Exception {
         int port = Integer.parseInt(arguments[0]);
         BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open();
-        Hoard.preloadBeside(Hello.class);
+        DescriptorExhaustion.preloadBeside(Hello.class);
         endpoint.connect("127.0.0.1", port);
-        try (var hoard = new Hoard()) {
+        try (var hoard = new DescriptorExhaustion()) {
             report("with none: ", endpoint, port);
             do hoard.releaseOne();
             while (!report("with few: ", endpoint, port));

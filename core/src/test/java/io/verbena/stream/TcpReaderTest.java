@@ -2,7 +2,7 @@ package io.verbena.stream;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.testing.Damage;
+import io.verbena.testing.ByteMutator;
 import java.nio.ByteBuffer;
 import java.util.HexFormat;
 import net.jqwik.api.ForAll;
@@ -14,7 +14,7 @@ class TcpReaderTest {
 
     @Property
     void itGivesWhatTheDataFramesBeforeTheMarkerHold(@ForAll long seed) {
-        byte[] bytes = Damage.to(FRAMES, seed);
+        byte[] bytes = ByteMutator.to(FRAMES, seed);
         var reader = new TcpReader(true, bytes);
         ByteBuffer target = ByteBuffer.allocate(bytes.length);
 

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.messaging.Endpoint;
-import io.verbena.testing.Damage;
+import io.verbena.testing.ByteMutator;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
@@ -103,12 +103,12 @@ class WireTest {
         for (int seed = 0; seed < 10_000; seed++) {
             try {
                 if (seed % 2 == 0)
-                    assertThat(Wire.Request.parse(Damage.to(REQUEST.toBytes(), seed))
+                    assertThat(Wire.Request.parse(ByteMutator.to(REQUEST.toBytes(), seed))
                                     .limit())
                             .isBetween(0, Wire.MAX_CHUNK_BYTES);
                 else
                     assertThat(REQUEST.sizesIn(MemorySegment.ofArray(
-                                    Damage.to(bytes("01 02 0001 0000000200000000 abcd"), seed)))[0])
+                                    ByteMutator.to(bytes("01 02 0001 0000000200000000 abcd"), seed)))[0])
                             .isNotNegative();
             } catch (IOException _) {
                 refused++;

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.cli.support.CommandFailure;
-import io.verbena.testing.Damage;
+import io.verbena.testing.ByteMutator;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.PrintWriter;
@@ -21,7 +21,7 @@ class TraceReaderTest {
         var summary = new Summary();
         for (int seed = 0; seed < 20_000; seed++) {
             try {
-                new TraceReader(summary).read(new ByteArrayInputStream(Damage.to(LINE, seed)));
+                new TraceReader(summary).read(new ByteArrayInputStream(ByteMutator.to(LINE, seed)));
             } catch (CommandFailure refusal) {
                 assertThat(refusal).hasMessageContaining("version");
             }

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.verbena.base.LinkLayer;
 import io.verbena.base.QueuePairType;
 import io.verbena.internal.pool.Adapter;
-import io.verbena.testing.Damage;
+import io.verbena.testing.ByteMutator;
 import io.verbena.verbs.QueuePairAddress;
 import java.util.Arrays;
 import java.util.HexFormat;
@@ -42,7 +42,7 @@ class PeerAddressTest {
     @Property
     void aDamagedOneIsReadOrRefused(@ForAll long seed) {
         try {
-            assertThat(PeerAddress.fromBytes(Damage.to(BYTES, seed)).doors()).hasSizeLessThanOrEqualTo(3);
+            assertThat(PeerAddress.fromBytes(ByteMutator.to(BYTES, seed)).doors()).hasSizeLessThanOrEqualTo(3);
         } catch (IllegalArgumentException refusal) {
             assertThat(refusal).hasMessageStartingWith("This is not an endpoint's address");
         }

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.control.Coordinator;
 import io.verbena.testing.Child;
-import io.verbena.testing.Hoard;
+import io.verbena.testing.DescriptorExhaustion;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.Device;
@@ -20,7 +20,7 @@ class LoggingWarmupTest {
     static final class Hoarder {
         public static void main(String[] arguments) throws Exception {
             try (AutoCloseable _ = open(arguments[0]);
-                    var _ = new Hoard()) {
+                    var _ = new DescriptorExhaustion()) {
                 try {
                     new FileInputStream("/dev/null").close();
                 } catch (FileNotFoundException failure) {
@@ -42,7 +42,7 @@ class LoggingWarmupTest {
     @ParameterizedTest
     @ValueSource(strings = {"device", "context", "coordinator"})
     void theFirstWarningIsHeardWithNoDescriptorLeft(String opened) throws Exception {
-        try (Child child = Hoard.child(Hoarder.class, opened)) {
+        try (Child child = DescriptorExhaustion.child(Hoarder.class, opened)) {
             assertThat(child.awaitSuccess().errors()).contains("WARNING: /dev/null (Too many open files)");
         }
     }

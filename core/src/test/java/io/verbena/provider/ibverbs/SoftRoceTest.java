@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.suite.Suite;
 import io.verbena.testing.Child;
-import io.verbena.testing.Rig;
+import io.verbena.testing.SoftRoceGuest;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -42,10 +42,10 @@ class SoftRoceTest {
     private static int exitStatus;
 
     @BeforeAll
-    @Timeout(value = Rig.TEST_TIMEOUT_MINUTES, unit = MINUTES)
+    @Timeout(value = SoftRoceGuest.TEST_TIMEOUT_MINUTES, unit = MINUTES)
     static void runAllSuitesInTheGuest() throws IOException, InterruptedException {
-        guest = Rig.start(Suite.command(SUITES));
-        exitStatus = guest.awaitExit(Rig.PATIENCE);
+        guest = SoftRoceGuest.start(Suite.command(SUITES));
+        exitStatus = guest.awaitExit(SoftRoceGuest.PATIENCE);
         Files.write(Path.of("target", "soft-roce.log"), guest.output());
     }
 

@@ -11,12 +11,12 @@ import java.util.Deque;
 import java.util.List;
 
 /** Holds every descriptor that this process has left. It is for a child with a low limit. */
-public final class Hoard implements AutoCloseable {
+public final class DescriptorExhaustion implements AutoCloseable {
     private static final int MAX_FILES = 1000;
 
     private final Deque<FileInputStream> files = new ArrayDeque<>();
 
-    public Hoard() {
+    public DescriptorExhaustion() {
         try {
             while (files.size() < MAX_FILES) files.add(new FileInputStream("/dev/null"));
         } catch (FileNotFoundException _) {

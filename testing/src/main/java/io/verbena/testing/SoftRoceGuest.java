@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.stream.Collectors;
 
 /** Commands for the Soft-RoCE guest of {@code rig/rxe-vm}. */
-public final class Rig {
+public final class SoftRoceGuest {
     /** The limit for a test that uses the guest. The suites take minutes there, and several times as long on a busy machine. */
     public static final int TEST_TIMEOUT_MINUTES = 45;
 
@@ -15,7 +15,7 @@ public final class Rig {
 
     private static final Path ROOT = Path.of(System.getProperty("verbena.root"));
 
-    private Rig() {}
+    private SoftRoceGuest() {}
 
     /** The rig gives up a minute before a test does, so that it can say so and clean up. */
     public static List<String> launcher() {

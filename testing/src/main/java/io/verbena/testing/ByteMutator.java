@@ -4,10 +4,10 @@ import java.util.Arrays;
 import java.util.Random;
 
 /** Input for a decoder's fuzz test. Noise alone would seldom get past the first check. */
-public final class Damage {
+public final class ByteMutator {
     private static final byte[] EXTREMES = {0, 1, Byte.MAX_VALUE, Byte.MIN_VALUE, -1};
 
-    private Damage() {}
+    private ByteMutator() {}
 
     /** A copy that may be cut short or lengthened, with a few bytes changed. The same for the same seed. */
     public static byte[] to(byte[] sound, long seed) {
