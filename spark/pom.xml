@@ -86,7 +86,7 @@
         <configuration>
           <systemPropertyVariables>
             <!-- In seconds. A job's first line of output comes only after its cluster has started. -->
-            <verbena.test.patience>240</verbena.test.patience>
+            <verbena.test.timeout>240</verbena.test.timeout>
           </systemPropertyVariables>
         </configuration>
         <executions>

@@ -93,7 +93,7 @@ final class SparkComparisons {
             build();
             List<String> command = List.of(
                     Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-                    "-Dverbena.test.patience=280",
+                    "-Dverbena.test.timeout=280",
                     "-cp",
                     root.resolve("spark/target/quick/test-classes")
                             + File.pathSeparator

@@ -78,7 +78,7 @@ class NicToolsTest {
 
     private static List<String> inGuest(String script) throws InterruptedException {
         try (Child guest = SoftRoceGuest.start(List.of("bash", "-c", PRELUDE + script))) {
-            assertThat(guest.awaitExit(SoftRoceGuest.PATIENCE)).as("%s", guest).isZero();
+            assertThat(guest.awaitExit(SoftRoceGuest.TIMEOUT)).as("%s", guest).isZero();
             return guest.output();
         }
     }

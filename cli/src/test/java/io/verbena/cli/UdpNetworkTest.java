@@ -232,7 +232,7 @@ class UdpNetworkTest {
                 "-c",
                 PRELUDE + "ip link set lo up\n" + script);
         try (Child child = Child.start(command.directory(folder.toFile()))) {
-            assertThat(child.awaitExit(SoftRoceGuest.PATIENCE)).as("%s", child).isZero();
+            assertThat(child.awaitExit(SoftRoceGuest.TIMEOUT)).as("%s", child).isZero();
             return child.output();
         }
     }

@@ -104,7 +104,7 @@ class CoordinatorTest {
     void damagedFramesHarmNoOtherNode() throws IOException {
         for (int seed = 0; seed < 300; seed++) {
             try (Socket socket = greet()) {
-                socket.getOutputStream().write(ByteMutator.to(SESSION, seed));
+                socket.getOutputStream().write(ByteMutator.mutate(SESSION, seed));
             }
         }
 

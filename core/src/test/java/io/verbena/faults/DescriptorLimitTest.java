@@ -24,7 +24,7 @@ class DescriptorLimitTest {
         public static void main(String[] arguments) throws Exception {
             Transport transport = Transport.valueOf(arguments[0]);
             int port = Integer.parseInt(arguments[1]);
-            DescriptorExhaustion.preloadBeside(Context.class);
+            DescriptorExhaustion.preloadClasses(Context.class);
             Service.call(transport, options(Testbed.PATIENCE), port);
             try (var _ = new DescriptorExhaustion()) {
                 Service.call(transport, options(BRIEF), port);
@@ -38,7 +38,7 @@ class DescriptorLimitTest {
     /** It hoards until an empty line of input comes, and ends with the next. */
     static final class Listener {
         public static void main(String[] arguments) throws Exception {
-            DescriptorExhaustion.preloadBeside(Context.class);
+            DescriptorExhaustion.preloadClasses(Context.class);
             try (Context context = Context.open(options(Testbed.PATIENCE).build())) {
                 Service service = Service.listen(Transport.valueOf(arguments[0]), context);
                 try (var _ = new DescriptorExhaustion()) {
@@ -54,7 +54,7 @@ class DescriptorLimitTest {
     @EnumSource
     void aCallerNamesTheLimitAndThenConnects(Transport transport) throws Exception {
         try (Context context = Context.open(options(Testbed.PATIENCE).build());
-                Child caller = DescriptorExhaustion.child(
+                Child caller = DescriptorExhaustion.startChild(
                         Caller.class,
                         transport.name(),
                         "" + Service.listen(transport, context).port())) {
@@ -66,7 +66,7 @@ class DescriptorLimitTest {
     @ParameterizedTest
     @EnumSource
     void aListenerServesAgain(Transport transport) throws Exception {
-        try (Child listener = DescriptorExhaustion.child(Listener.class, transport.name())) {
+        try (Child listener = DescriptorExhaustion.startChild(Listener.class, transport.name())) {
             int port = Integer.parseInt(listener.awaitOutput("port "));
             assertThatThrownBy(() -> Service.call(transport, options(BRIEF), port))
                     .hasMessageContaining("127.0.0.1");

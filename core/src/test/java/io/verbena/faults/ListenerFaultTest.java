@@ -129,7 +129,7 @@ class ListenerFaultTest {
         }
 
         for (int seed = 0; seed < 150; seed++)
-            stray(ByteMutator.to(hellos.get(seed % hellos.size()), seed)).close();
+            stray(ByteMutator.mutate(hellos.get(seed % hellos.size()), seed)).close();
 
         awaitTurnedAway(140);
     }

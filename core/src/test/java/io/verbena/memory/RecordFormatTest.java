@@ -70,7 +70,7 @@ class RecordFormatTest {
 
     @Property
     void aDamagedRecordIsReadOrRefusedInOneLine(@ForAll boolean isOfNode, @ForAll long seed) {
-        byte[] record = ByteMutator.to(HexFormat.of().parseHex(isOfNode ? NODE : LANE), seed);
+        byte[] record = ByteMutator.mutate(HexFormat.of().parseHex(isOfNode ? NODE : LANE), seed);
         try {
             HandshakeFields terms = member.decode(1, record);
             assertThat(isOfNode ? NodeRecord.of(terms) : LaneRecord.of(terms))

@@ -219,7 +219,7 @@ class HandshakeFaultTest {
         for (int seed = 0; seed < 300; seed++) {
             byte[] sound = hellos.get(seed % hellos.size());
             // With another magic it would be a plain client.
-            byte[] damaged = ByteMutator.to(Arrays.copyOfRange(sound, 4, sound.length), seed);
+            byte[] damaged = ByteMutator.mutate(Arrays.copyOfRange(sound, 4, sound.length), seed);
             try (Socket client = loopback.plainClient()) {
                 client.getOutputStream()
                         .write(ByteBuffer.allocate(4 + damaged.length)

@@ -12,7 +12,7 @@ class ProcessLimitTest {
     @Test
     void outOfDescriptorsAConnectNamesTheLimitAndWorksAgainAfterARelease() throws Exception {
         try (var loopback = new Loopback(Testbed.options());
-                Child child = DescriptorExhaustion.child(
+                Child child = DescriptorExhaustion.startChild(
                         ProcessLimitTest.class, "" + loopback.listener.address().getPort())) {
             assertThat(child.awaitOutput("with none: ")).contains("ulimit -n");
 
@@ -24,11 +24,11 @@ class ProcessLimitTest {
     public static void main(String[] arguments) throws Exception {
         int port = Integer.parseInt(arguments[0]);
         BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open();
-        DescriptorExhaustion.preloadBeside(Hello.class);
+        DescriptorExhaustion.preloadClasses(Hello.class);
         endpoint.connect("127.0.0.1", port);
-        try (var hoard = new DescriptorExhaustion()) {
+        try (var exhaustion = new DescriptorExhaustion()) {
             report("with none: ", endpoint, port);
-            do hoard.releaseOne();
+            do exhaustion.releaseOne();
             while (!report("with few: ", endpoint, port));
         }
         report("with all: ", endpoint, port);

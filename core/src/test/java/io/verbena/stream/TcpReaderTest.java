@@ -14,7 +14,7 @@ class TcpReaderTest {
 
     @Property
     void itGivesWhatTheDataFramesBeforeTheMarkerHold(@ForAll long seed) {
-        byte[] bytes = ByteMutator.to(FRAMES, seed);
+        byte[] bytes = ByteMutator.mutate(FRAMES, seed);
         var reader = new TcpReader(true, bytes);
         ByteBuffer target = ByteBuffer.allocate(bytes.length);
 

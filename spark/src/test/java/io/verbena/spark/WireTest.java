@@ -103,12 +103,12 @@ class WireTest {
         for (int seed = 0; seed < 10_000; seed++) {
             try {
                 if (seed % 2 == 0)
-                    assertThat(Wire.Request.parse(ByteMutator.to(REQUEST.toBytes(), seed))
+                    assertThat(Wire.Request.parse(ByteMutator.mutate(REQUEST.toBytes(), seed))
                                     .limit())
                             .isBetween(0, Wire.MAX_CHUNK_BYTES);
                 else
                     assertThat(REQUEST.sizesIn(MemorySegment.ofArray(
-                                    ByteMutator.to(bytes("01 02 0001 0000000200000000 abcd"), seed)))[0])
+                                    ByteMutator.mutate(bytes("01 02 0001 0000000200000000 abcd"), seed)))[0])
                             .isNotNegative();
             } catch (IOException _) {
                 refused++;

@@ -10,7 +10,7 @@ public final class ByteMutator {
     private ByteMutator() {}
 
     /** A copy that may be cut short or lengthened, with a few bytes changed. The same for the same seed. */
-    public static byte[] to(byte[] sound, long seed) {
+    public static byte[] mutate(byte[] sound, long seed) {
         var random = new Random(Long.rotateLeft(seed * 0x9E37_79B9_7F4A_7C15L, 29));
         byte[] damaged =
                 Arrays.copyOf(sound, random.nextInt(4) > 0 ? sound.length : random.nextInt(1, sound.length + 16));

@@ -15,7 +15,7 @@ import java.util.stream.Stream;
 
 /** A real child process for a test. Every wait on it has a deadline, and closing it kills it and its descendants. */
 public final class Child implements AutoCloseable {
-    private static final Duration PATIENCE = Duration.ofSeconds(Long.getLong("verbena.test.patience", 60));
+    private static final Duration TIMEOUT = Duration.ofSeconds(Long.getLong("verbena.test.timeout", 60));
 
     private final List<String> command;
     private final Process process;
@@ -103,13 +103,13 @@ public final class Child implements AutoCloseable {
 
     /** Returns the exit status, once all output has been read. */
     public int awaitExit() throws InterruptedException {
-        return awaitExit(PATIENCE);
+        return awaitExit(TIMEOUT);
     }
 
-    public int awaitExit(Duration patience) throws InterruptedException {
-        if (!process.waitFor(patience)) throw new AssertionError("Still running: " + this);
-        output.reader.join(PATIENCE);
-        errors.reader.join(PATIENCE);
+    public int awaitExit(Duration timeout) throws InterruptedException {
+        if (!process.waitFor(timeout)) throw new AssertionError("Still running: " + this);
+        output.reader.join(TIMEOUT);
+        errors.reader.join(TIMEOUT);
         return process.exitValue();
     }
 
@@ -128,7 +128,7 @@ public final class Child implements AutoCloseable {
     /** Sends SIGSTOP, and returns once every thread has stopped. */
     public void pause() throws InterruptedException {
         signal("STOP");
-        long deadline = System.nanoTime() + PATIENCE.toNanos();
+        long deadline = System.nanoTime() + TIMEOUT.toNanos();
         while (!isStopped()) {
             if (System.nanoTime() - deadline > 0) throw new AssertionError("Not stopped: " + this);
             Thread.sleep(1);
@@ -203,7 +203,7 @@ public final class Child implements AutoCloseable {
         }
 
         String await(String prefix) throws InterruptedException {
-            long deadline = System.nanoTime() + PATIENCE.toNanos();
+            long deadline = System.nanoTime() + TIMEOUT.toNanos();
             synchronized (this) {
                 while (examined < lines.size() || (!hasEnded && deadline - System.nanoTime() > 0)) {
                     if (examined == lines.size()) NANOSECONDS.timedWait(this, deadline - System.nanoTime());

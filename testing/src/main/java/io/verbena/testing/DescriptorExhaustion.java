@@ -22,17 +22,17 @@ public final class DescriptorExhaustion implements AutoCloseable {
         } catch (FileNotFoundException _) {
             return;
         }
-        throw new IllegalStateException("There is no low limit. Start this process with Hoard.child.");
+        throw new IllegalStateException("There is no low limit. Start this process with DescriptorExhaustion.startChild.");
     }
 
     /** A JVM with few descriptors and no locked memory. */
-    public static Child child(Class<?> main, String... arguments) {
+    public static Child startChild(Class<?> main, String... arguments) {
         return Child.start(Child.under(
                 List.of("bash", "-c", "ulimit -n 120 -l 0 && exec \"$@\"", "-"), Child.javaCommand(main, arguments)));
     }
 
     /** Loads all of Verbena's classes in the folder of this one, because loading one takes a descriptor too. */
-    public static void preloadBeside(Class<?> type) throws IOException, URISyntaxException {
+    public static void preloadClasses(Class<?> type) throws IOException, URISyntaxException {
         Path root =
                 Path.of(type.getProtectionDomain().getCodeSource().getLocation().toURI());
         try (var all = Files.walk(root.resolve("io/verbena"))) {

@@ -11,7 +11,7 @@ public final class SoftRoceGuest {
     public static final int TEST_TIMEOUT_MINUTES = 45;
 
     /** It is shorter than the test's own limit, so that the failure shows the guest's output. */
-    public static final Duration PATIENCE = Duration.ofMinutes(TEST_TIMEOUT_MINUTES - 1);
+    public static final Duration TIMEOUT = Duration.ofMinutes(TEST_TIMEOUT_MINUTES - 1);
 
     private static final Path ROOT = Path.of(System.getProperty("verbena.root"));
 
@@ -19,7 +19,7 @@ public final class SoftRoceGuest {
 
     /** The rig gives up a minute before a test does, so that it can say so and clean up. */
     public static List<String> launcher() {
-        long seconds = PATIENCE.minusMinutes(1).toSeconds();
+        long seconds = TIMEOUT.minusMinutes(1).toSeconds();
         return List.of(ROOT.resolve("rig/rxe-vm").toString(), "--timeout", Long.toString(seconds));
     }
 

@@ -6,7 +6,7 @@ import java.util.concurrent.locks.LockSupport;
 
 /** Waits for another thread to reach a place in the code, where a sleep could only guess that it has. */
 public final class ThreadStacks {
-    private static final Duration PATIENCE = Duration.ofSeconds(60);
+    private static final Duration TIMEOUT = Duration.ofSeconds(60);
 
     private ThreadStacks() {}
 
@@ -16,7 +16,7 @@ public final class ThreadStacks {
      * @param method the class's simple name, a dot and the method's name
      */
     public static void awaitInside(Thread thread, String method) {
-        long deadline = System.nanoTime() + PATIENCE.toNanos();
+        long deadline = System.nanoTime() + TIMEOUT.toNanos();
         while (Arrays.stream(thread.getStackTrace())
                 .noneMatch(frame -> (frame.getClassName() + "." + frame.getMethodName()).endsWith("." + method))) {
             if (!thread.isAlive()) throw new AssertionError("The thread has ended without waiting in " + method);

@@ -21,7 +21,7 @@ class TraceReaderTest {
         var summary = new Summary();
         for (int seed = 0; seed < 20_000; seed++) {
             try {
-                new TraceReader(summary).read(new ByteArrayInputStream(ByteMutator.to(LINE, seed)));
+                new TraceReader(summary).read(new ByteArrayInputStream(ByteMutator.mutate(LINE, seed)));
             } catch (CommandFailure refusal) {
                 assertThat(refusal).hasMessageContaining("version");
             }

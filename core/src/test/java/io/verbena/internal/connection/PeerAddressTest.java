@@ -42,7 +42,7 @@ class PeerAddressTest {
     @Property
     void aDamagedOneIsReadOrRefused(@ForAll long seed) {
         try {
-            assertThat(PeerAddress.fromBytes(ByteMutator.to(BYTES, seed)).doors()).hasSizeLessThanOrEqualTo(3);
+            assertThat(PeerAddress.fromBytes(ByteMutator.mutate(BYTES, seed)).doors()).hasSizeLessThanOrEqualTo(3);
         } catch (IllegalArgumentException refusal) {
             assertThat(refusal).hasMessageStartingWith("This is not an endpoint's address");
         }

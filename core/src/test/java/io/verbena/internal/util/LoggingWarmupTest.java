@@ -42,7 +42,7 @@ class LoggingWarmupTest {
     @ParameterizedTest
     @ValueSource(strings = {"device", "context", "coordinator"})
     void theFirstWarningIsHeardWithNoDescriptorLeft(String opened) throws Exception {
-        try (Child child = DescriptorExhaustion.child(Hoarder.class, opened)) {
+        try (Child child = DescriptorExhaustion.startChild(Hoarder.class, opened)) {
             assertThat(child.awaitSuccess().errors()).contains("WARNING: /dev/null (Too many open files)");
         }
     }

@@ -45,7 +45,7 @@ class SoftRoceTest {
     @Timeout(value = SoftRoceGuest.TEST_TIMEOUT_MINUTES, unit = MINUTES)
     static void runAllSuitesInTheGuest() throws IOException, InterruptedException {
         guest = SoftRoceGuest.start(Suite.command(SUITES));
-        exitStatus = guest.awaitExit(SoftRoceGuest.PATIENCE);
+        exitStatus = guest.awaitExit(SoftRoceGuest.TIMEOUT);
         Files.write(Path.of("target", "soft-roce.log"), guest.output());
     }
 
