@@ -3,8 +3,8 @@ package io.verbena.faults;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.provider.shm.Leftovers;
-import io.verbena.sim.Payloads;
+import io.verbena.provider.shm.OpenResources;
+import io.verbena.sim.PacketDump;
 import io.verbena.sim.Simulation;
 import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
@@ -69,7 +69,7 @@ class WireFormatTest {
     void onTheDevice(Transport transport) throws IOException {
         Simulation simulation = Simulation.withSeed(1);
         List<String> packets = new ArrayList<>();
-        simulation.observe(packet -> packets.add(Payloads.describe(packet).replace(" ", "")));
+        simulation.observe(packet -> packets.add(PacketDump.describe(packet).replace(" ", "")));
         try (var traffic = new Traffic(transport, simulation)) {
             traffic.give(traffic.near, "hi".getBytes(UTF_8));
             traffic.deliver();
@@ -135,7 +135,7 @@ class WireFormatTest {
 
     private static void assertBeginsWith(ByteArrayOutputStream passed, String pattern) {
         Pattern expected = compile(pattern + ".*");
-        Leftovers.await(() ->
+        OpenResources.await(() ->
                 expected.matcher(HexFormat.of().formatHex(passed.toByteArray())).matches());
         assertThat(HexFormat.of().formatHex(passed.toByteArray())).matches(expected);
     }

@@ -5,7 +5,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.internal.connection.RcConnection;
-import io.verbena.sim.Payloads;
+import io.verbena.sim.PacketDump;
 import io.verbena.sim.Simulation;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
@@ -122,7 +122,7 @@ class HostileFrameTest {
             Peer peer = sender.connect(curious);
             RcConnection back = curious.peerFor(sender).session.connection();
             List<ByteBuffer> pieces = new ArrayList<>();
-            bed.simulation.observe(packet -> PIECE.matcher(Payloads.describe(packet))
+            bed.simulation.observe(packet -> PIECE.matcher(PacketDump.describe(packet))
                     .results()
                     .forEach(piece -> pieces.add(ByteBuffer.wrap(HexFormat.of().parseHex(piece.group(1)))
                             .order(LITTLE_ENDIAN))));

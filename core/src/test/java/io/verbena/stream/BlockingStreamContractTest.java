@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.provider.shm.Leftovers;
+import io.verbena.provider.shm.OpenResources;
 import io.verbena.testing.ThreadStacks;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
@@ -322,9 +322,9 @@ class BlockingStreamContractTest {
     void aCloseThrowsOnceIfAPeerHasDroppedBytesBeforeIt(boolean closesChannel) throws Exception {
         connect(Host.options());
         near.outputStream().write(new byte[5000]);
-        Leftovers.await(() -> far.available() > 0);
+        OpenResources.await(() -> far.available() > 0);
         server.abort();
-        Leftovers.await(() -> client.counters().get("streams.failed") == 1);
+        OpenResources.await(() -> client.counters().get("streams.failed") == 1);
 
         if (closesChannel) assertThatThrownBy(near::close).hasMessageContaining("may not have arrived");
         else assertThatThrownBy(client.context()::close).hasMessageContaining("a stream may have lost bytes");
@@ -339,7 +339,7 @@ class BlockingStreamContractTest {
         BlockingStreamEndpoint sender = BlockingStreamEndpoint.open(client.context());
         StreamChannel whole = sender.connect("127.0.0.1", listener.address().getPort());
         StreamChannel partial = client.connect("127.0.0.1", listener.address().getPort());
-        Leftovers.await(() -> server.driver.locked(
+        OpenResources.await(() -> server.driver.locked(
                 () -> server.counters().get("streams.rdma") + server.counters().get("streams.tcp") == 3));
         partial.outputStream().write(new byte[] {4});
         whole.outputStream().write(new byte[] {1, 2, 3});

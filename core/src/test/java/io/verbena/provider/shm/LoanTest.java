@@ -39,7 +39,7 @@ class LoanTest {
     @BeforeEach
     void haveTheSourceMapped() {
         Host.join(sender, receiver);
-        Leftovers.await(() -> transfer(source, RingLayout.MAX_PAYLOAD + 1) > 0);
+        OpenResources.await(() -> transfer(source, RingLayout.MAX_PAYLOAD + 1) > 0);
     }
 
     @AfterEach

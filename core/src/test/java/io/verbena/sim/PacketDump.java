@@ -2,8 +2,8 @@ package io.verbena.sim;
 
 import java.util.HexFormat;
 
-public final class Payloads {
-    private Payloads() {}
+public final class PacketDump {
+    private PacketDump() {}
 
     /** The packet's kind, and in hex any immediate and its payload, with spaces between them. */
     public static String describe(SimulatedPacket packet) {
