@@ -8,7 +8,7 @@ import io.verbena.base.Opcode;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.Status;
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.verbs.AddressHandle;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.Destination;
@@ -72,7 +72,7 @@ class UnreliableTest extends Conformance {
     /** A message that is still on its way would land in the next receive. Soft-RoCE does not count these drops. */
     private void awaitDropForWantOfAReceive() {
         if (provider == Provider.RXE) return;
-        OpenResources.await(() -> {
+        ProcessResources.await(() -> {
             far.expectNothing();
             return far.device.counters().get("dropped.no_receive") > 0;
         });

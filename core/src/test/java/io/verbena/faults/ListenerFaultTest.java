@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.internal.connection.TcpAcceptor;
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.testing.ByteMutator;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
@@ -60,7 +60,7 @@ class ListenerFaultTest {
     }
 
     private void awaitTurnedAway(int least) {
-        OpenResources.await(() -> service.turnedAway() >= least);
+        ProcessResources.await(() -> service.turnedAway() >= least);
         assertThat(service.turnedAway()).isGreaterThanOrEqualTo(least);
     }
 

@@ -2,7 +2,7 @@ package io.verbena.faults;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.testing.Child;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
@@ -124,7 +124,7 @@ final class Soak {
                 .mapToLong(line -> Long.parseLong(line.replaceAll("\\D", "")))
                 .sum();
         return new Footprint(
-                OpenResources.now().size(),
+                ProcessResources.now().size(),
                 ManagementFactory.getThreadMXBean().getThreadCount(),
                 ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed() >> 20,
                 (residentKibibytes >> 10) - (Runtime.getRuntime().totalMemory() >> 20));

@@ -3,7 +3,7 @@ package io.verbena.faults;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.sim.PacketDump;
 import io.verbena.sim.Simulation;
 import io.verbena.transport.Context;
@@ -135,7 +135,7 @@ class WireFormatTest {
 
     private static void assertBeginsWith(ByteArrayOutputStream passed, String pattern) {
         Pattern expected = compile(pattern + ".*");
-        OpenResources.await(() ->
+        ProcessResources.await(() ->
                 expected.matcher(HexFormat.of().formatHex(passed.toByteArray())).matches());
         assertThat(HexFormat.of().formatHex(passed.toByteArray())).matches(expected);
     }

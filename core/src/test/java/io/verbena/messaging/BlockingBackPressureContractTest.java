@@ -2,7 +2,7 @@ package io.verbena.messaging;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
 import java.time.Duration;
@@ -48,7 +48,7 @@ class BlockingBackPressureContractTest extends BlockingContract {
             }
             work.add(() -> {
                 // Each end answers only once its inbox is full and holds the other back.
-                OpenResources.await(
+                ProcessResources.await(
                         () -> peers.stream().allMatch(each -> each.counters().get("messages.received") >= 2));
                 for (int i = 0; i < callers; i++) {
                     try (ReceivedMessage request = server.receive(PATIENCE).orElseThrow()) {

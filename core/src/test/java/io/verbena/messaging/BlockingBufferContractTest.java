@@ -4,7 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
 import java.lang.foreign.Arena;
@@ -80,7 +80,7 @@ class BlockingBufferContractTest extends BlockingContract {
                     .getFirst()
                     .trySend(
                             new Draft().replyTo(server.received.getFirst().id()).add(answer));
-            OpenResources.await(() -> bytes.get(JAVA_BYTE, 0) == 0);
+            ProcessResources.await(() -> bytes.get(JAVA_BYTE, 0) == 0);
 
             assertThat(reply.cancel(false)).isTrue();
             bytes.fill((byte) 7);

@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
 import io.verbena.base.RdmaException;
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
@@ -202,7 +202,7 @@ class BlockingContractTest extends BlockingContract {
 
     @Test
     void arrivalsAndEndsAreHeard() throws Exception {
-        OpenResources.await(() -> !server.peers().isEmpty());
+        ProcessResources.await(() -> !server.peers().isEmpty());
         var arrival = new CompletableFuture<BlockingPeer>();
         server.onConnected(arrival::complete);
         BlockingEndpoint visitor = BlockingEndpoint.open(client.context());

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.base.RdmaException;
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.testing.ReservedPort;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
@@ -29,7 +29,7 @@ import org.junit.jupiter.api.Test;
 class ListenerTest {
     private static final InetSocketAddress LOOPBACK = new InetSocketAddress(InetAddress.getLoopbackAddress(), 0);
 
-    private final List<String> before = OpenResources.now();
+    private final List<String> before = ProcessResources.now();
     private final List<AutoCloseable> open = new ArrayList<>();
 
     private BlockingEndpoint endpoint(ContextOptions.Builder options) {
@@ -49,7 +49,7 @@ class ListenerTest {
     void nothingIsLeft() throws Exception {
         for (AutoCloseable each : open) each.close();
         // The JDK keeps a socket and some pollers of its own once it has used TCP.
-        OpenResources.awaitReturnTo(before, thing -> thing.contains("verbena"));
+        ProcessResources.awaitReturnTo(before, thing -> thing.contains("verbena"));
     }
 
     @Test
@@ -75,7 +75,7 @@ class ListenerTest {
         endpoint(Testbed.options()).connect("localhost", address.getPort()).send(new byte[1], Testbed.PATIENCE);
         server.receive(Duration.ZERO).orElseThrow().close();
         for (Socket stray : strays) assertThat(stray.getInputStream().read()).isEqualTo(-1);
-        OpenResources.await(() -> server.counters().get("handshakes.turned_away") == 2L * openings.size());
+        ProcessResources.await(() -> server.counters().get("handshakes.turned_away") == 2L * openings.size());
         assertThat(server.counters().get("handshakes.turned_away")).isEqualTo(2L * openings.size());
     }
 
@@ -120,7 +120,7 @@ class ListenerTest {
         BlockingPeer remote = endpoint(Testbed.options().device("udp")).connect("127.0.0.7", port);
         assertThat(List.of(local.path().toString(), remote.path().toString())).containsExactly("shm", "udp");
 
-        OpenResources.await(() -> server.peers().size() == 2);
+        ProcessResources.await(() -> server.peers().size() == 2);
         try (Lease lease = server.context().lease(100_000)) {
             for (BlockingPeer peer : server.peers()) peer.send(new Draft().add(lease), Testbed.PATIENCE);
         }

@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.testing.ThreadStacks;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
@@ -322,9 +322,9 @@ class BlockingStreamContractTest {
     void aCloseThrowsOnceIfAPeerHasDroppedBytesBeforeIt(boolean closesChannel) throws Exception {
         connect(Host.options());
         near.outputStream().write(new byte[5000]);
-        OpenResources.await(() -> far.available() > 0);
+        ProcessResources.await(() -> far.available() > 0);
         server.abort();
-        OpenResources.await(() -> client.counters().get("streams.failed") == 1);
+        ProcessResources.await(() -> client.counters().get("streams.failed") == 1);
 
         if (closesChannel) assertThatThrownBy(near::close).hasMessageContaining("may not have arrived");
         else assertThatThrownBy(client.context()::close).hasMessageContaining("a stream may have lost bytes");
@@ -339,7 +339,7 @@ class BlockingStreamContractTest {
         BlockingStreamEndpoint sender = BlockingStreamEndpoint.open(client.context());
         StreamChannel whole = sender.connect("127.0.0.1", listener.address().getPort());
         StreamChannel partial = client.connect("127.0.0.1", listener.address().getPort());
-        OpenResources.await(() -> server.driver.locked(
+        ProcessResources.await(() -> server.driver.locked(
                 () -> server.counters().get("streams.rdma") + server.counters().get("streams.tcp") == 3));
         partial.outputStream().write(new byte[] {4});
         whole.outputStream().write(new byte[] {1, 2, 3});

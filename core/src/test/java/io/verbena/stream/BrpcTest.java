@@ -3,7 +3,7 @@ package io.verbena.stream;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.transport.Testbed;
 import io.verbena.verbs.RemoteRegion;
 import io.verbena.verbs.SendFlags;
@@ -155,7 +155,7 @@ class BrpcTest {
             peer.pair.tryWriteWithImmediate(0, peer.memory, 0, 0, RemoteRegion.of(0, 0, 0), 0, 77, SendFlags.SOLICITED);
             peer.awaitSent();
             int sent = i + 1;
-            OpenResources.await(() -> channel.counters().get("completions.unknown") == sent);
+            ProcessResources.await(() -> channel.counters().get("completions.unknown") == sent);
         }
         peer.send(new byte[] {3});
 

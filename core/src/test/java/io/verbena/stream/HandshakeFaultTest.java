@@ -8,7 +8,7 @@ import io.verbena.base.Counters;
 import io.verbena.base.Gid;
 import io.verbena.internal.connection.Handshake;
 import io.verbena.internal.connection.HandshakeFields;
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.testing.ByteMutator;
 import io.verbena.transport.Testbed;
 import io.verbena.verbs.Device;
@@ -231,7 +231,7 @@ class HandshakeFaultTest {
 
         // Some damage leaves a sound hello, whose client falls back to TCP.
         Counters counters = loopback.endpoint.counters();
-        OpenResources.await(() -> counters.get("handshakes.turned_away") + counters.get("streams.tcp") == 300);
+        ProcessResources.await(() -> counters.get("handshakes.turned_away") + counters.get("streams.tcp") == 300);
         long survivors = counters.get("streams.tcp");
         for (int i = 0; i < survivors; i++) loopback.listener.accept().close();
         assertThat(survivors).isLessThan(30);

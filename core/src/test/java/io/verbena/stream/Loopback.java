@@ -3,7 +3,7 @@ package io.verbena.stream;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Testbed;
@@ -88,7 +88,7 @@ final class Loopback implements AutoCloseable {
     }
 
     void awaitTurnedAway(int clients) {
-        OpenResources.await(() -> endpoint.counters().get("handshakes.turned_away") == clients);
+        ProcessResources.await(() -> endpoint.counters().get("handshakes.turned_away") == clients);
         assertThat(endpoint.counters().get("handshakes.turned_away")).isEqualTo(clients);
         assertThat(leasedBytes()).isZero();
     }

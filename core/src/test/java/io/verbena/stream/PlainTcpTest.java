@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.transport.Secret;
 import io.verbena.transport.Testbed;
 import java.io.IOException;
@@ -148,7 +148,7 @@ class PlainTcpTest {
             Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA);
             proxy(loopback, keepAlives);
             StreamChannel far = loopback.listener.accept();
-            OpenResources.await(() -> keepAlives.get() >= 50);
+            ProcessResources.await(() -> keepAlives.get() >= 50);
 
             assertThat(keepAlives).hasValueGreaterThanOrEqualTo(50);
             assertThat(far.path().device()).isEqualTo("shm");
@@ -164,7 +164,7 @@ class PlainTcpTest {
                 crowded.plainClient().getOutputStream().write(new byte[] {0, (byte) client});
                 long taken = Math.min(client, 128);
                 // Under the lock, because the poll that counts a stream pauses the listener only afterwards.
-                OpenResources.await(() -> crowded.endpoint.driver.locked(
+                ProcessResources.await(() -> crowded.endpoint.driver.locked(
                         () -> crowded.endpoint.counters().get("streams.tcp") >= taken));
             }
             assertThat(crowded.endpoint.counters().get("streams.tcp")).isEqualTo(128);

@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
 import io.verbena.base.RdmaException;
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.testing.Child;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
@@ -142,7 +142,7 @@ class ProcessFaultTest {
             child.pause();
             channel.outputStream().write(new byte[500_000]);
             Future<Object> closed = Loopback.inBackground(Executors.callable(loopback.endpoint::close));
-            OpenResources.await(() -> !channel.isOpen());
+            ProcessResources.await(() -> !channel.isOpen());
 
             child.kill();
 
@@ -172,14 +172,14 @@ class ProcessFaultTest {
         try (var loopback =
                 new Loopback(Testbed.options().device(device), Host.options().preparedQueuePairs(0))) {
             connectAndClose(loopback, 100);
-            List<String> before = OpenResources.now();
+            List<String> before = ProcessResources.now();
             long mapped = loopback.context.counters().get("pool.mapped_bytes");
             long heap = usedHeap();
 
             connectAndClose(loopback, 5000);
 
             // The pool's own mappings are checked by its counter.
-            OpenResources.awaitReturnTo(before, held -> !held.contains("verbena-region"));
+            ProcessResources.awaitReturnTo(before, held -> !held.contains("verbena-region"));
             assertThat(loopback.context.counters().get("pool.mapped_bytes")).isLessThanOrEqualTo(2 * mapped);
             assertThat(usedHeap() - heap).as("10,000 sockets of some KiB each").isLessThan(2 << 20);
             assertThat(loopback.endpoint.counters().get(device.equals("tcp") ? "streams.tcp" : "streams.rdma"))
@@ -189,7 +189,7 @@ class ProcessFaultTest {
 
     private static void connectAndClose(Loopback loopback, int cycles) throws Exception {
         for (int i = 0; i < cycles; i++) loopback.assertServes();
-        OpenResources.await(() -> loopback.leasedBytes() == 0);
+        ProcessResources.await(() -> loopback.leasedBytes() == 0);
         assertThat(loopback.leasedBytes()).isZero();
     }
 

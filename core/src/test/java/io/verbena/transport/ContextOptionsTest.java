@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.base.Fabric;
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import java.io.IOException;
 import java.nio.charset.Charset;
 import java.nio.file.Files;
@@ -63,11 +63,11 @@ class ContextOptionsTest {
 
     @Test
     void aNamedDeviceThatIsMissingIsAnErrorAndLeavesNothingOpen() {
-        List<String> before = OpenResources.now();
+        List<String> before = ProcessResources.now();
         assertThatThrownBy(() ->
                         Context.open(Testbed.options().device("shm,mlx9_9").build()))
                 .hasMessageContaining("mlx9_9");
-        OpenResources.awaitReturnTo(before);
+        ProcessResources.awaitReturnTo(before);
     }
 
     private static byte[] signatureOf(Map<String, String> variables) {

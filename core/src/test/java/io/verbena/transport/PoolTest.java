@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.base.RdmaException;
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
@@ -28,14 +28,14 @@ class PoolTest {
     private static final int CAP = 16 << 20;
     private static final int FOR_LEASES = 7 << 20;
 
-    private final List<String> before = OpenResources.now();
+    private final List<String> before = ProcessResources.now();
     private final Context context =
             Context.open(Testbed.options().device("shm").poolBytes(CAP).build());
 
     @AfterEach
     void nothingIsLeft() {
         context.close();
-        OpenResources.awaitReturnTo(before);
+        ProcessResources.awaitReturnTo(before);
     }
 
     @Test

@@ -13,7 +13,7 @@ import io.verbena.base.RdmaException;
 import io.verbena.conformance.Host;
 import io.verbena.messaging.Endpoint;
 import io.verbena.messaging.Peer;
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.testing.Child;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Context;
@@ -88,7 +88,7 @@ class NicChecks {
                     .hasMessageContainingAll("no active port", "ip link set");
         } finally {
             run("ip link set eth1 up && ip address add fd77::11/64 dev eth1 nodad");
-            OpenResources.await(() -> device.ports().getFirst().state() == PortState.ACTIVE
+            ProcessResources.await(() -> device.ports().getFirst().state() == PortState.ACTIVE
                     && device.ports().getFirst().gids().size() == 3);
         }
     }
@@ -104,7 +104,7 @@ class NicChecks {
     @Test
     void aGidThatHasGoneIsNamed() throws Exception {
         run("ip address add 10.78.0.11/24 dev eth1");
-        OpenResources.await(() -> device.ports().getFirst().gids().size() == 4);
+        ProcessResources.await(() -> device.ports().getFirst().gids().size() == 4);
         LocalPath path = device.choosePath(PathOptions.builder()
                 .localAddress(InetAddress.ofLiteral("10.78.0.11"))
                 .build());
@@ -112,7 +112,7 @@ class NicChecks {
                 Host.on(device).rc(QueuePairOptions.builder().path(path).build());
 
         run("ip address delete 10.78.0.11/24 dev eth1");
-        OpenResources.await(() -> device.ports().getFirst().gids().size() == 3);
+        ProcessResources.await(() -> device.ports().getFirst().gids().size() == 3);
 
         assertThatThrownBy(() -> pair.connect(pair.address()))
                 .isInstanceOf(RdmaException.class)

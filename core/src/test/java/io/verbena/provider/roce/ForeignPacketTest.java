@@ -8,7 +8,7 @@ import io.verbena.base.Opcode;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.conformance.Host;
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.verbs.ConnectedQueuePair;
 import io.verbena.verbs.Device;
@@ -161,7 +161,7 @@ class ForeignPacketTest {
 
                 for (int i = 0; i < 12; i++) peer.send(forge(random, target, i, window.remote()));
 
-                OpenResources.await(() -> host.completions.poll(_ -> {}, 16) == 0
+                ProcessResources.await(() -> host.completions.poll(_ -> {}, 16) == 0
                         && device.counters().get("packets.received") == received + 12);
             }
         }

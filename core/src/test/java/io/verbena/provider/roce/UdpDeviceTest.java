@@ -9,7 +9,7 @@ import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
 import io.verbena.conformance.Host;
-import io.verbena.provider.shm.OpenResources;
+import io.verbena.provider.shm.ProcessResources;
 import io.verbena.testing.Child;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.QueuePairOptions;
@@ -26,7 +26,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 class UdpDeviceTest {
     @Test
     void theFirstDeviceOfAnAddressTakesTheRocePortAndOthersTellTheirsAsTheirLid() {
-        List<String> before = OpenResources.now();
+        List<String> before = ProcessResources.now();
         String address = privateLoopbackAddress(5);
         try (Device first = Device.open("udp:" + address);
                 Device second = Device.open("udp", InetAddress.ofLiteral(address))) {
@@ -37,7 +37,7 @@ class UdpDeviceTest {
                     .isInstanceOf(RdmaException.class)
                     .hasMessageContaining("4791 is in use");
         }
-        OpenResources.awaitReturnTo(before);
+        ProcessResources.awaitReturnTo(before);
     }
 
     @ParameterizedTest

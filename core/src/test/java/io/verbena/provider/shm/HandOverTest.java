@@ -141,7 +141,7 @@ class HandOverTest {
 
         nearPair.trySend(2, near.memory, 0, Host.MEMORY_BYTES);
 
-        OpenResources.await(() -> Arrays.equals(far.bytes(0, Host.MEMORY_BYTES), message));
+        ProcessResources.await(() -> Arrays.equals(far.bytes(0, Host.MEMORY_BYTES), message));
         assertThat(far.bytes(0, Host.MEMORY_BYTES)).isEqualTo(message);
     }
 
@@ -223,7 +223,7 @@ class HandOverTest {
         List<String> switches = new ArrayList<>();
         try (Stream<Path> tasks = Files.list(Path.of("/proc/self/task"))) {
             for (Path task : tasks.sorted().toList()) {
-                String status = OpenResources.readOrEmpty(task.resolve("status"));
+                String status = ProcessResources.readOrEmpty(task.resolve("status"));
                 if (status.contains("verbena-service"))
                     switches.add(status.substring(status.indexOf("voluntary_ctxt_switches")));
             }

@@ -144,7 +144,7 @@ class HostilePeerTest {
 
                     forger.offer(pair, file);
 
-                    OpenResources.await(() ->
+                    ProcessResources.await(() ->
                             host.completions.poll(_ -> {}, 16) == 0 && ChannelFile.isFinal(channel.responderState()));
                     assertThat(ChannelFile.isFinal(channel.responderState())).isTrue();
                 }
@@ -188,7 +188,7 @@ class HostilePeerTest {
             forger.send(99, 0, 0, small);
             forger.socket.send(forger.message.bytes.asSlice(0, 5), null);
 
-            OpenResources.await(() -> device.counters().get("peers.links_ended") == 1);
+            ProcessResources.await(() -> device.counters().get("peers.links_ended") == 1);
             assertThat(device.counters().snapshot())
                     .containsEntry("peers.links_ended", 1L)
                     .containsEntry("dropped.malformed", 2L)

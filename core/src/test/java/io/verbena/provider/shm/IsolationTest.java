@@ -57,7 +57,7 @@ class IsolationTest {
 
             assertThat(visit(host, AS_NOBODY)).isEqualTo("1");
 
-            OpenResources.await(() -> device.counters().get("peers.links_refused") == 1);
+            ProcessResources.await(() -> device.counters().get("peers.links_refused") == 1);
             assertThat(device.counters().get("peers.links_refused")).isEqualTo(1);
             host.expectNothing();
         }

@@ -39,7 +39,7 @@ class LoanTest {
     @BeforeEach
     void haveTheSourceMapped() {
         Host.join(sender, receiver);
-        OpenResources.await(() -> transfer(source, RingLayout.MAX_PAYLOAD + 1) > 0);
+        ProcessResources.await(() -> transfer(source, RingLayout.MAX_PAYLOAD + 1) > 0);
     }
 
     @AfterEach

@@ -33,7 +33,7 @@ class ProcessFaultTest {
     @Test
     void oneSidedOperationsNeedNoThreadOfTheTarget() throws Exception {
         try (var peer = new PeerProcess(host, QueuePairOptions.defaults())) {
-            OpenResources.await(() -> device.counters().get("peers.regions_mapped") > 0);
+            ProcessResources.await(() -> device.counters().get("peers.regions_mapped") > 0);
             assertThat(device.counters().get("peers.regions_mapped")).isEqualTo(1);
             byte[] data = host.fill(0, 1000, 1);
             peer.child.pause();
@@ -149,9 +149,9 @@ class ProcessFaultTest {
 
     @Test
     void aKilledPeerLeavesNoMappingSocketOrFileBehind() throws Exception {
-        List<String> before = OpenResources.now();
+        List<String> before = ProcessResources.now();
         try (var peer = new PeerProcess(host, QueuePairOptions.defaults())) {
-            assertThat(OpenResources.now()).hasSizeGreaterThan(before.size());
+            assertThat(ProcessResources.now()).hasSizeGreaterThan(before.size());
             assertThat(Files.readString(Path.of("/proc", "" + peer.child.pid(), "maps")))
                     .doesNotContain("/dev/shm");
             String socketName = PeerLinks.socketName(
@@ -161,7 +161,7 @@ class ProcessFaultTest {
 
             host.expectEvent(EventType.QP_FATAL);
             assertThat(Files.readString(Path.of("/proc/net/unix"))).doesNotContain(socketName);
-            OpenResources.awaitReturnTo(before);
+            ProcessResources.awaitReturnTo(before);
         }
     }
 
@@ -194,7 +194,7 @@ class ProcessFaultTest {
             assertThat(leaving.order("send")).isEqualTo("false");
             dying.child.kill();
 
-            OpenResources.await(dying.pair::isSettled);
+            ProcessResources.await(dying.pair::isSettled);
             assertThat(List.of(leaving, dying)).allMatch(peer -> peer.pair.isSettled());
         }
     }

@@ -64,7 +64,7 @@ class ResourceTest {
 
     @Test
     void aThousandConnectionsShareOneCompletionQueueAndAllIsGivenBack() {
-        List<String> before = OpenResources.now();
+        List<String> before = ProcessResources.now();
         try (Device nearDevice = Device.open("shm");
                 Device farDevice = Device.open("shm");
                 Arena arena = Arena.ofShared()) {
@@ -85,7 +85,7 @@ class ResourceTest {
                 }
             }
         }
-        OpenResources.awaitReturnTo(before);
+        ProcessResources.awaitReturnTo(before);
     }
 
     @Test
@@ -105,7 +105,7 @@ class ResourceTest {
                 }
             }
 
-            OpenResources.await(() -> regionMappings() == before);
+            ProcessResources.await(() -> regionMappings() == before);
             assertThat(regionMappings()).isEqualTo(before);
             assertThat(nearDevice.counters().get("peers.regions_mapped")).isGreaterThan(25);
         }
@@ -114,14 +114,14 @@ class ResourceTest {
     /** A read asks for the region's memory file, which the peer's service thread hands over when it gets to run. */
     private static void readUntilMapped(Host reader, RcQueuePair pair, Region region) {
         long before = reader.device.counters().get("peers.regions_mapped");
-        OpenResources.await(() -> {
+        ProcessResources.await(() -> {
             reader.getToKnow(pair, region.remote());
             return reader.device.counters().get("peers.regions_mapped") > before;
         });
     }
 
     private static long regionMappings() {
-        return OpenResources.now().stream()
+        return ProcessResources.now().stream()
                 .filter(held -> held.startsWith("mapping of memfd:verbena-region"))
                 .count();
     }

@@ -15,8 +15,8 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /** What Verbena holds in this process: its mappings, memory files, sockets, epoll sets and threads. */
-public final class OpenResources {
-    private OpenResources() {}
+public final class ProcessResources {
+    private ProcessResources() {}
 
     public static List<String> now() {
         List<String> held = new ArrayList<>();
@@ -25,7 +25,7 @@ public final class OpenResources {
             mappings.filter(line -> line.contains("memfd:verbena"))
                     .forEach(line -> held.add("mapping of " + line.substring(line.indexOf("memfd:"))));
             descriptors
-                    .map(OpenResources::target)
+                    .map(ProcessResources::target)
                     .filter(target -> target.matches(".*(memfd:|socket:|anon_inode:|infiniband).*"))
                     .forEach(held::add);
         } catch (IOException failure) {
