@@ -25,7 +25,7 @@ class RecoveryTest {
     private static final int SIZE = 5000;
 
     private final Simulation simulation = Simulation.withSeed(1);
-    private final Link link = Link.in(simulation, QueuePairOptions.defaults());
+    private final ConnectedHosts link = ConnectedHosts.in(simulation, QueuePairOptions.defaults());
     private final Host near = link.near();
     private final Host far = link.far();
 
@@ -172,7 +172,7 @@ class RecoveryTest {
 
     @Test
     void aTimeoutShorterThanADelayedAcknowledgementDoesNotFailAnUnsignalledRequest() {
-        Link hasty = Link.between(
+        ConnectedHosts hasty = ConnectedHosts.between(
                 near, far, QueuePairOptions.builder().timeout(5).retryCount(0).build());
 
         hasty.nearPair().tryWrite(1, near.memory, 0, 8, far.memory.remote(), 0, SendFlags.UNSIGNALED);
@@ -190,7 +190,10 @@ class RecoveryTest {
 
         assertThat(near.expect(1, Status.RETRY_EXC_ERR).explanation()).doesNotContain("firewall");
         assertThat(reborn.device.counters().get("dropped.no_queue_pair")).isPositive();
-        near.getToKnow(Link.between(near, reborn, QueuePairOptions.defaults()).nearPair(), reborn.memory.remote());
+        near.getToKnow(
+                ConnectedHosts.between(near, reborn, QueuePairOptions.defaults())
+                        .nearPair(),
+                reborn.memory.remote());
     }
 
     @Test
@@ -228,11 +231,12 @@ class RecoveryTest {
         QueuePairOptions options = QueuePairOptions.builder()
                 .trafficClass(how.endsWith("ECN") ? 2 : 0)
                 .build();
-        List<Link> links = Stream.generate(() -> Link.between(Host.on(simulation.newDevice()), far, options))
+        List<ConnectedHosts> links = Stream.generate(
+                        () -> ConnectedHosts.between(Host.on(simulation.newDevice()), far, options))
                 .limit(8)
                 .toList();
 
-        for (Link each : links) {
+        for (ConnectedHosts each : links) {
             for (int id = 0; id < 4; id++) {
                 if (how.equals("read"))
                     each.farPair()

@@ -48,39 +48,41 @@ class SeededFaultsTest {
         List<Host> hosts = Stream.generate(() -> Host.on(simulation.newDevice()))
                 .limit(HOSTS)
                 .toList();
-        Map<Integer, Flow> byQueuePair = new HashMap<>();
-        List<Flow> flows = new ArrayList<>();
+        Map<Integer, RandomWorkload> byQueuePair = new HashMap<>();
+        List<RandomWorkload> flows = new ArrayList<>();
         for (int i = 0; i < HOSTS; i++) {
             QueuePairOptions options = QueuePairOptions.builder()
                     .maxMtu(Mtu.of(256 << random.nextInt(3)))
                     .readDepth(1 << random.nextInt(5))
                     .build();
-            var flow = new Flow(Link.between(hosts.get(i), hosts.get((i + 1) % HOSTS), options), i, random);
+            var flow = new RandomWorkload(
+                    ConnectedHosts.between(hosts.get(i), hosts.get((i + 1) % HOSTS), options), i, random);
             flows.add(flow);
             byQueuePair.put(flow.link.nearPair().number(), flow);
             byQueuePair.put(flow.link.farPair().number(), flow);
         }
         CompletionHandler check = completion -> {
-            Flow flow = byQueuePair.get(completion.queuePairNumber());
+            RandomWorkload flow = byQueuePair.get(completion.queuePairNumber());
             if (completion.isReceive()) flow.onReceive(completion);
             else flow.onSendCompletion(completion);
         };
         Duration step = Duration.ofNanos(10_000L << random.nextInt(12));
-        simulation.unleashFaults(step.multipliedBy(Flow.REQUESTS), random.nextInt(4) / 3);
+        simulation.unleashFaults(step.multipliedBy(RandomWorkload.REQUESTS), random.nextInt(4) / 3);
 
-        for (int turn = 0; turn < Flow.REQUESTS + 100; turn++) {
-            for (int i = 0; i < HOSTS && turn < Flow.REQUESTS; i++) flows.get(i).post(simulation);
-            simulation.runFor(turn < Flow.REQUESTS ? step : Duration.ofMillis(100));
+        for (int turn = 0; turn < RandomWorkload.REQUESTS + 100; turn++) {
+            for (int i = 0; i < HOSTS && turn < RandomWorkload.REQUESTS; i++)
+                flows.get(i).post(simulation);
+            simulation.runFor(turn < RandomWorkload.REQUESTS ? step : Duration.ofMillis(100));
             hosts.forEach(host -> host.completions.poll(check, 1000));
         }
 
-        for (Flow flow : flows) {
+        for (RandomWorkload flow : flows) {
             assertThat(flow.hasEnded()).isTrue();
             if (!simulation.hasCrashed(flow.link.near().device) && !simulation.hasCrashed(flow.link.far().device))
                 flow.checkAllArrived();
         }
         for (Host host : hosts) {
-            MemorySegment beyond = host.memory.segment().asSlice((long) HOSTS * Flow.LANE_BYTES);
+            MemorySegment beyond = host.memory.segment().asSlice((long) HOSTS * RandomWorkload.LANE_BYTES);
             assertThat(beyond.mismatch(MemorySegment.ofArray(new byte[(int) beyond.byteSize()])))
                     .isEqualTo(-1);
         }

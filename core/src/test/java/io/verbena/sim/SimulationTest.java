@@ -55,7 +55,7 @@ class SimulationTest {
     @Test
     void aLoopThatOnlyPollsLetsTimePass() {
         try (Simulation simulation = Simulation.withSeed(1)) {
-            Link link = Link.in(simulation, QueuePairOptions.defaults());
+            ConnectedHosts link = ConnectedHosts.in(simulation, QueuePairOptions.defaults());
             link.nearPair()
                     .tryRead(1, link.near().memory, 0, 8, link.far().memory.remote(), 0);
 
@@ -70,7 +70,7 @@ class SimulationTest {
     @Test
     void aConditionThatTakesOneCompletionAtATimeSeesThemAll() {
         try (Simulation simulation = Simulation.withSeed(1)) {
-            Link link = Link.in(simulation, QueuePairOptions.defaults());
+            ConnectedHosts link = ConnectedHosts.in(simulation, QueuePairOptions.defaults());
             for (int id = 0; id < 50; id++)
                 link.nearPair()
                         .tryWrite(
@@ -92,7 +92,7 @@ class SimulationTest {
         Path file = folder.resolve("sim.pcap");
         try (Simulation simulation = Simulation.withSeed(1)) {
             simulation.capture(file);
-            Link link = Link.in(simulation, QueuePairOptions.defaults());
+            ConnectedHosts link = ConnectedHosts.in(simulation, QueuePairOptions.defaults());
             link.nearPair()
                     .tryWrite(1, link.near().memory, 0, 2500, link.far().memory.remote(), 0);
             link.near().expect(1, Opcode.WRITE);

@@ -93,7 +93,7 @@ final class DatagramChannelPacketIo extends SocketPacketIo {
         trafficClass = run.peer.trafficClass();
         InetSocketAddress address = addresses.get(run.peer);
         if (address == null) {
-            address = new InetSocketAddress(UdpDeviceName.onLinkOf(local, run.peer.gid()), run.peer.port());
+            address = new InetSocketAddress(UdpBindAddress.onLinkOf(local, run.peer.gid()), run.peer.port());
             addresses.put(run.peer, address);
         }
         try {

@@ -5,8 +5,8 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.verbena.base.QueuePairState;
 import io.verbena.base.Status;
-import io.verbena.provider.soft.PostedSends;
 import io.verbena.provider.soft.QueuePairSettings;
+import io.verbena.provider.soft.SoftSendQueue;
 import io.verbena.provider.soft.WorkerService;
 import io.verbena.provider.spi.FlightEvents;
 import io.verbena.provider.spi.WorkOpcodes;
@@ -31,7 +31,7 @@ final class ReliableRequester implements Requester {
     private final RoceQueuePair pair;
     private final RoceQueuePair.Connection connection;
     private final RoceEngine engine;
-    private final PostedSends sends;
+    private final SoftSendQueue sends;
     private final OutstandingReads fetches;
     private QueuePairSettings settings;
     private long timeoutNanos;

@@ -2,8 +2,8 @@ package io.verbena.provider.roce;
 
 import static io.verbena.provider.roce.RoceCounters.count;
 
-import io.verbena.provider.soft.PostedSends;
 import io.verbena.provider.soft.SoftQueuePair;
+import io.verbena.provider.soft.SoftSendQueue;
 import io.verbena.provider.soft.Worker;
 import io.verbena.provider.soft.WorkerService;
 import io.verbena.provider.spi.WorkRequest;
@@ -194,7 +194,7 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
     }
 
     /** Sends one packet of a SEND or a WRITE, for which {@link #out} has been begun. False on a bad local key. */
-    boolean sendData(PostedSends sends, long sequence, long skip, int length, RoceAddressHandle peer) {
+    boolean sendData(SoftSendQueue sends, long sequence, long skip, int length, RoceAddressHandle peer) {
         WorkRequest request = sends.get(sequence);
         out.payloadLength = length;
         out.address = request.remoteAddress;

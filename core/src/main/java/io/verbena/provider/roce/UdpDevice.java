@@ -32,7 +32,7 @@ public final class UdpDevice extends RoceDevice implements ServiceThread.Waiter 
     /** The service thread's own. */
     private boolean hasPackets;
 
-    private UdpDevice(String name, RandomGenerator random, SocketPacketIo wire, UdpDeviceName address) {
+    private UdpDevice(String name, RandomGenerator random, SocketPacketIo wire, UdpBindAddress address) {
         super(random, wire, address.mtu(), address.link().getName());
         this.name = name;
         this.wire = wire;
@@ -44,7 +44,7 @@ public final class UdpDevice extends RoceDevice implements ServiceThread.Waiter 
 
     /** A name without an address takes {@code fallback}. */
     public static UdpDevice open(String name, InetAddress fallback) {
-        UdpDeviceName address = UdpDeviceName.parse(name, fallback);
+        UdpBindAddress address = UdpBindAddress.parse(name, fallback);
         var random = new SecureRandom();
         var device = new UdpDevice(name, random, bind(name, address, random), address);
         device.startEngine();
@@ -52,7 +52,7 @@ public final class UdpDevice extends RoceDevice implements ServiceThread.Waiter 
         return device;
     }
 
-    private static SocketPacketIo bind(String name, UdpDeviceName address, RandomGenerator random) {
+    private static SocketPacketIo bind(String name, UdpBindAddress address, RandomGenerator random) {
         int first = address.port() != 0 ? address.port() : RoceAddressHandle.ROCE_PORT;
         if (first == RoceAddressHandle.ROCE_PORT && address.port() != 0 && address.belongsToRoceNic()) {
             throw new RdmaException(

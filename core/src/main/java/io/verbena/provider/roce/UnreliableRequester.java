@@ -2,7 +2,7 @@ package io.verbena.provider.roce;
 
 import io.verbena.base.QueuePairState;
 import io.verbena.base.Status;
-import io.verbena.provider.soft.PostedSends;
+import io.verbena.provider.soft.SoftSendQueue;
 import io.verbena.provider.spi.WorkRequest;
 import org.jspecify.annotations.Nullable;
 
@@ -11,7 +11,7 @@ final class UnreliableRequester implements Requester {
     private final RoceQueuePair pair;
     private final RoceQueuePair.@Nullable Connection connection;
     private final RoceEngine engine;
-    private final PostedSends sends;
+    private final SoftSendQueue sends;
     private final int mtu;
     private long psn;
     private long bytesSent;

@@ -2,9 +2,9 @@ package io.verbena.provider.shm;
 
 import io.verbena.provider.soft.Atomics;
 import io.verbena.provider.soft.MemoryCopies;
-import io.verbena.provider.soft.PostedSends;
 import io.verbena.provider.soft.RawMemory;
 import io.verbena.provider.soft.SoftRegion;
+import io.verbena.provider.soft.SoftSendQueue;
 import io.verbena.provider.spi.AccessFlags;
 import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.provider.spi.WorkRequest;
@@ -18,7 +18,7 @@ final class DirectAccess {
     /** About the most that one turn copies, so that the worker's other queue pairs and its peers wait only that long. */
     static final long STEP_BYTES = 8 << 20;
 
-    private final PostedSends sends;
+    private final SoftSendQueue sends;
     private final ChannelFile channel;
     private final PeerLink link;
     private final MemorySegment lastWord = MemorySegment.ofArray(new long[1]);
@@ -27,7 +27,7 @@ final class DirectAccess {
     /** How much of a request that takes several steps has been copied. */
     private long offset;
 
-    DirectAccess(PostedSends sends, RequestEncoder outbound) {
+    DirectAccess(SoftSendQueue sends, OutboundChannel outbound) {
         this.sends = sends;
         this.channel = outbound.channel;
         this.link = outbound.link;

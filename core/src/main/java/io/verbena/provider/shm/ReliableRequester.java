@@ -4,10 +4,10 @@ import io.verbena.base.Gid;
 import io.verbena.base.QueuePairAttributes;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.Status;
-import io.verbena.provider.soft.PostedSends;
 import io.verbena.provider.soft.QueuePairSettings;
 import io.verbena.provider.soft.RawMemory;
 import io.verbena.provider.soft.SoftRegion;
+import io.verbena.provider.soft.SoftSendQueue;
 import io.verbena.provider.soft.WorkerService;
 import io.verbena.provider.spi.AccessFlags;
 import io.verbena.provider.spi.WorkOpcodes;
@@ -49,7 +49,7 @@ final class ReliableRequester extends Requester {
     private long afterLastFetch;
 
     private record Connection(
-            RequestEncoder outbound, RingReader responses, DoorbellRequest wake, DirectAccess direct) {}
+            OutboundChannel outbound, RingReader responses, DoorbellRequest wake, DirectAccess direct) {}
 
     ReliableRequester(ShmDevice device, ShmQueuePair pair, ShmWorker worker) {
         super(device, pair, worker);
@@ -61,7 +61,7 @@ final class ReliableRequester extends Requester {
         Gid peer = attributes.route().destinationGid().orElseThrow();
         var offer = new ChannelOffer(
                 pair.type, pair.number(), attributes.destinationQueuePair(), attributes.sendPsn(), bell);
-        RequestEncoder outbound = RequestEncoder.open(device.switchboard, peer, offer, this);
+        OutboundChannel outbound = OutboundChannel.open(device.switchboard, peer, offer, this);
         if (outbound == null) return;
         ChannelFile channel = outbound.channel;
         ring = outbound.requests;
@@ -115,7 +115,7 @@ final class ReliableRequester extends Requester {
     boolean sendAtOnce(long tag, int operation, int flags, long address, long length, int immediate) {
         RingWriter ring = this.ring;
         DoorbellRequest wake = peerWake;
-        PostedSends queue = sends;
+        SoftSendQueue queue = sends;
         long sequence = next;
         if (ring == null || wake == null || sequence != queue.end() || length > RingLayout.MAX_PAYLOAD) return false;
         int recordFlags =
@@ -179,7 +179,7 @@ final class ReliableRequester extends Requester {
 
     /** Issues requests until one has to wait. Returns the work done. */
     private int issue(Connection current) {
-        RequestEncoder outbound = current.outbound;
+        OutboundChannel outbound = current.outbound;
         long nextBefore = next;
         long positionBefore = outbound.requests.position();
         long copyLimit = current.direct.bytesCopied() + DirectAccess.STEP_BYTES;
@@ -208,7 +208,7 @@ final class ReliableRequester extends Requester {
     }
 
     private boolean issueNext(Connection current) {
-        RequestEncoder outbound = current.outbound;
+        OutboundChannel outbound = current.outbound;
         WorkRequest request = sends.get(next);
         if (request.has(WorkRequest.FENCE) && sends.oldest() < afterLastFetch) return false;
         long located = WorkOpcodes.isSend(request.operation) || isPlaced || outbound.isMidMessage()
@@ -227,8 +227,8 @@ final class ReliableRequester extends Requester {
         int outcome = lent != null
                 ? outbound.lend(request, lent)
                 : outbound.write(sends, next, isPlaced ? RingLayout.PLACED : 0);
-        if (outcome == RequestEncoder.BAD_LOCAL_KEY) localFailure = Status.LOC_PROT_ERR;
-        if (outcome != RequestEncoder.WRITTEN) return false;
+        if (outcome == OutboundChannel.BAD_LOCAL_KEY) localFailure = Status.LOC_PROT_ERR;
+        if (outcome != OutboundChannel.WRITTEN) return false;
         sends.setMark(next, WorkOpcodes.fetches(request.operation) ? FETCHING : outbound.requests.position());
         // A bare immediate touches no memory, so direct requests may pass it unless it can fail for want of a receive.
         if (!isPlaced || !waitsForReceives) afterLastPlacement = next + 1;

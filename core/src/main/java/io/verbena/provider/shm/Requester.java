@@ -2,13 +2,13 @@ package io.verbena.provider.shm;
 
 import io.verbena.base.EventType;
 import io.verbena.base.QueuePairState;
-import io.verbena.provider.soft.PostedSends;
 import io.verbena.provider.soft.SoftQueuePair;
+import io.verbena.provider.soft.SoftSendQueue;
 
 /** The sending half of a queue pair. */
 abstract class Requester extends WorkerTask {
     final SoftQueuePair pair;
-    final PostedSends sends;
+    final SoftSendQueue sends;
     final ShmDevice device;
 
     private boolean owesDrainedEvent;

@@ -31,12 +31,12 @@ final class UnreliableRequester extends Requester {
     private int targetsAtLastSweep;
 
     private static final class Target {
-        final RequestEncoder outbound;
+        final OutboundChannel outbound;
         final DoorbellRequest wake;
         /** How far the peer had come when patience ran out. Until it moves on, a full ring drops at once. */
         long stalledAt = -1;
 
-        Target(RequestEncoder outbound) {
+        Target(OutboundChannel outbound) {
             this.outbound = outbound;
             this.wake = outbound.channel.requesterWakeRequest(outbound.link);
         }
@@ -107,10 +107,11 @@ final class UnreliableRequester extends Requester {
         }
         if (target == null) return drop();
         int outcome = target.outbound.write(sends, sends.oldest(), 0);
-        if (outcome == RequestEncoder.WRITTEN) return Status.SUCCESS;
-        if (outcome == RequestEncoder.RING_FULL && target.stalledAt != target.outbound.requests.consumed()) return null;
+        if (outcome == OutboundChannel.WRITTEN) return Status.SUCCESS;
+        if (outcome == OutboundChannel.RING_FULL && target.stalledAt != target.outbound.requests.consumed())
+            return null;
         target.outbound.abandonMessage();
-        return outcome == RequestEncoder.RING_FULL ? drop() : Status.LOC_PROT_ERR;
+        return outcome == OutboundChannel.RING_FULL ? drop() : Status.LOC_PROT_ERR;
     }
 
     private Status drop() {
@@ -146,7 +147,7 @@ final class UnreliableRequester extends Requester {
     private @Nullable Target open(Gid peer, int queuePair) {
         if (targets.size() > 2 * targetsAtLastSweep || targets.size() >= MAX_CHANNELS) sweep();
         try {
-            RequestEncoder outbound = RequestEncoder.open(
+            OutboundChannel outbound = OutboundChannel.open(
                     device.switchboard, peer, new ChannelOffer(pair.type, pair.number(), queuePair, 0, bell), this);
             if (outbound == null) return null;
             var target = new Target(outbound);

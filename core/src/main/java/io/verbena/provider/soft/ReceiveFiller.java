@@ -19,7 +19,7 @@ public final class ReceiveFiller {
 
     private final SoftQueuePair pair;
     private final RegionTable regions;
-    private final PostedReceives receives;
+    private final SoftReceiveQueue receives;
     private final SoftCompletionQueue completions;
     private final WorkRequest held;
     private final int domain;
@@ -28,7 +28,7 @@ public final class ReceiveFiller {
     private boolean isHolding;
     private boolean hasLeftSharedQueue;
 
-    ReceiveFiller(SoftQueuePair pair, RegionTable regions, PostedReceives receives, SoftCompletionQueue completions) {
+    ReceiveFiller(SoftQueuePair pair, RegionTable regions, SoftReceiveQueue receives, SoftCompletionQueue completions) {
         this.pair = pair;
         this.number = pair.number();
         this.domain = receives.domain;

@@ -32,7 +32,7 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     private final BiasedLock lock;
     private final SoftDevice device;
     private final EventQueue<Object>.Notice notice;
-    private final EventRaiser events;
+    private final AsyncEventEmitter events;
     private final int capacity;
     private final @Nullable Runnable onEmptyPoll;
     private final boolean isTimed;
@@ -71,7 +71,7 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
         this.isTimed = timed;
         this.onEmptyPoll = device.onEmptyPoll();
         this.notice = notice;
-        this.events = new EventRaiser(device.events, owner);
+        this.events = new AsyncEventEmitter(device.events, owner);
         this.worker = device.acquireWorker();
         this.lock = worker.lock;
     }

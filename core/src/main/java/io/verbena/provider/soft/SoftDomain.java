@@ -29,7 +29,7 @@ record SoftDomain(SoftDevice device, int number) implements DomainHandle {
 
     @Override
     public SharedReceiveHandle newSharedReceiveQueue(int depth, int pieces, Object owner) {
-        return new SoftSharedReceiveQueue(number, depth, pieces, new EventRaiser(device.events, owner));
+        return new SoftSharedReceiveQueue(number, depth, pieces, new AsyncEventEmitter(device.events, owner));
     }
 
     @Override

@@ -26,7 +26,7 @@ public abstract class SoftQueuePair implements QueuePairHandle {
 
     public final QueuePairType type;
     public final int domain;
-    public final PostedSends sends;
+    public final SoftSendQueue sends;
     public final ReceiveFiller receiver;
 
     protected final Worker sendWorker;
@@ -37,8 +37,8 @@ public abstract class SoftQueuePair implements QueuePairHandle {
     private final SoftDevice device;
     private final int number;
     private final QueueSizes sizes;
-    private final PostedReceives receives;
-    private final EventRaiser events;
+    private final SoftReceiveQueue receives;
+    private final AsyncEventEmitter events;
     private volatile QueuePairState state = QueuePairState.RESET;
     private QueuePairSettings settings = QueuePairSettings.NONE;
 
@@ -52,7 +52,7 @@ public abstract class SoftQueuePair implements QueuePairHandle {
         number = parts.number;
         domain = parts.domain;
         type = spec.type();
-        events = new EventRaiser(device.events, parts.owner);
+        events = new AsyncEventEmitter(device.events, parts.owner);
         sendWorker = sendCompletions.worker;
         receiveWorker = receiveCompletions.worker;
         sendLock = sendWorker.lock;
@@ -65,8 +65,8 @@ public abstract class SoftQueuePair implements QueuePairHandle {
                 Math.min(asked.inlineBytes(), MAX_INLINE_BYTES));
         receives = spec.sharedReceives() instanceof SoftSharedReceiveQueue shared
                 ? shared
-                : new PostedReceives(domain, sizes.receiveDepth(), sizes.receivePieces());
-        sends = new PostedSends(this, device.regions, domain, sizes, sendCompletions);
+                : new SoftReceiveQueue(domain, sizes.receiveDepth(), sizes.receivePieces());
+        sends = new SoftSendQueue(this, device.regions, domain, sizes, sendCompletions);
         receiver = new ReceiveFiller(this, device.regions, receives, receiveCompletions);
     }
 
@@ -206,7 +206,7 @@ public abstract class SoftQueuePair implements QueuePairHandle {
     @Override
     public final void postReceive(long tag, long address, long length, int key) {
         BiasedLock lock = receiveLock;
-        PostedReceives queue = receives;
+        SoftReceiveQueue queue = receives;
         BiasedLock.Ticket ticket = lock.lock();
         try {
             QueuePairState current = state();

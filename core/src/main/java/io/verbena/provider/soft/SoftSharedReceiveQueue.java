@@ -6,12 +6,12 @@ import io.verbena.provider.spi.SharedReceiveHandle;
 import io.verbena.provider.spi.WorkRequest;
 
 /** A shared receive queue. Several workers draw on it, so it has a lock of its own, taken after theirs. */
-final class SoftSharedReceiveQueue extends PostedReceives implements SharedReceiveHandle {
+final class SoftSharedReceiveQueue extends SoftReceiveQueue implements SharedReceiveHandle {
     private final BiasedLock lock = new BiasedLock();
-    private final EventRaiser events;
+    private final AsyncEventEmitter events;
     private volatile int limit;
 
-    SoftSharedReceiveQueue(int domain, int depth, int maxPieces, EventRaiser events) {
+    SoftSharedReceiveQueue(int domain, int depth, int maxPieces, AsyncEventEmitter events) {
         super(domain, depth, maxPieces);
         this.events = events;
     }

@@ -7,7 +7,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** Posted receives, oldest first, and the receivers that found none. Its user locks it. */
-class PostedReceives {
+class SoftReceiveQueue {
     // An entry is a row of words: the tag, then an address and a key with a length for each piece. Unused pieces are 0.
     private static final int TAG = 0;
     private static final int ADDRESS = 1;
@@ -24,7 +24,7 @@ class PostedReceives {
     private int end;
     private boolean isAwaited;
 
-    PostedReceives(int domain, int depth, int maxPieces) {
+    SoftReceiveQueue(int domain, int depth, int maxPieces) {
         int slots = PowersOfTwo.atLeast(depth);
         this.domain = domain;
         this.maxPieces = maxPieces;

@@ -17,7 +17,7 @@ import net.jqwik.api.constraints.IntRange;
 import net.jqwik.api.constraints.Size;
 import org.junit.jupiter.api.Test;
 
-class CodecTest {
+class PacketCodecTest {
     private static final int ETHERNET_HEADER_BYTES = 14;
 
     private final PacketBuffer frames = PacketBuffer.allocate(2 * PacketHeaders.MAX_BYTES);
@@ -27,7 +27,7 @@ class CodecTest {
     @Test
     void everyFrameOfTheKernelIsReadAndWrittenBackByteForByte() throws IOException {
         ByteBuffer file;
-        try (InputStream input = CodecTest.class.getResourceAsStream("/rxe-capture.pcap")) {
+        try (InputStream input = PacketCodecTest.class.getResourceAsStream("/rxe-capture.pcap")) {
             file = ByteBuffer.wrap(input.readAllBytes())
                     .order(ByteOrder.LITTLE_ENDIAN)
                     .position(24);

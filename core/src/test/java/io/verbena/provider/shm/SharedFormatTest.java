@@ -15,7 +15,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 
 /** Holds the bytes that processes share, so that no layout changes by accident. */
-class FormatTest {
+class SharedFormatTest {
     @Test
     void aControlMessage() {
         var control = new SocketMessage();

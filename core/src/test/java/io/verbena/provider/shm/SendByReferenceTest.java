@@ -26,7 +26,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** SENDs that the receiver copies from the sender's own memory. */
 @Tag("race")
-class LoanTest {
+class SendByReferenceTest {
     private static final int BYTES = 3 * RingLayout.MAX_LENT_BYTES + 5;
 
     private final Host near = Host.on(Device.open("shm"));

@@ -30,7 +30,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /** Large sizes, large numbers, limits, and giving everything back. */
-class ResourceTest {
+class ResourceLimitTest {
     private static final QueuePairOptions SMALL =
             QueuePairOptions.builder().sendDepth(2).receiveDepth(2).build();
 

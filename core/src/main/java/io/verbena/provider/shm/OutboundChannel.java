@@ -4,15 +4,15 @@ import io.verbena.base.Gid;
 import io.verbena.base.QueuePairType;
 import io.verbena.internal.linux.FileDescriptorHandle;
 import io.verbena.internal.linux.MemoryMapping;
-import io.verbena.provider.soft.PostedSends;
 import io.verbena.provider.soft.RawMemory;
 import io.verbena.provider.soft.SoftRegion;
+import io.verbena.provider.soft.SoftSendQueue;
 import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.provider.spi.WorkRequest;
 import org.jspecify.annotations.Nullable;
 
 /** A requester's end of a channel. It turns requests into records. */
-final class RequestEncoder {
+final class OutboundChannel {
     // What write returns.
     static final int WRITTEN = 0;
     static final int RING_FULL = 1;
@@ -29,7 +29,7 @@ final class RequestEncoder {
     private final boolean isDatagram;
     private long bytesWritten;
 
-    private RequestEncoder(PeerLink link, ChannelFile channel, Gid peer, ChannelOffer offer, WorkerTask requester) {
+    private OutboundChannel(PeerLink link, ChannelFile channel, Gid peer, ChannelOffer offer, WorkerTask requester) {
         this.link = link;
         this.channel = channel;
         this.peer = peer;
@@ -42,12 +42,12 @@ final class RequestEncoder {
     }
 
     /** Makes a channel and offers it, without waiting for an answer. Null if no device has the GID. */
-    static @Nullable RequestEncoder open(PeerLinks switchboard, Gid peer, ChannelOffer offer, WorkerTask requester) {
+    static @Nullable OutboundChannel open(PeerLinks switchboard, Gid peer, ChannelOffer offer, WorkerTask requester) {
         PeerLink link = switchboard.linkTo(peer);
         if (link == null) return null;
         try (FileDescriptorHandle file = MemoryMapping.newSealedFile("verbena-channel", ChannelFile.BYTES)) {
-            var outbound =
-                    new RequestEncoder(link, new ChannelFile(MemoryMapping.ofSealedFile(file)), peer, offer, requester);
+            var outbound = new OutboundChannel(
+                    link, new ChannelFile(MemoryMapping.ofSealedFile(file)), peer, offer, requester);
             link.sendOffer(offer, file);
             return outbound;
         }
@@ -67,7 +67,7 @@ final class RequestEncoder {
     }
 
     /** Writes as much of a request as fits, from where the last call stopped. */
-    int write(PostedSends sends, long sequence, int extraFlags) {
+    int write(SoftSendQueue sends, long sequence, int extraFlags) {
         WorkRequest request = sends.get(sequence);
         int operation = request.operation;
         long total = request.pieces.totalBytes();

@@ -35,7 +35,7 @@ import org.junit.jupiter.api.Test;
 
 /** Stress for the sleeping protocol, and for the hand-over between an owner and its service thread. */
 @Tag("race")
-class HandOverTest {
+class SleepAndTakeOverTest {
     /** No timer may rescue a lost wake-up. */
     private static final QueuePairOptions ENDLESS =
             QueuePairOptions.builder().timeout(0).build();

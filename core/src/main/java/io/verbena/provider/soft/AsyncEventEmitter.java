@@ -7,12 +7,12 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** Raises the asynchronous events of one object, and takes back those still unread when it closes. */
-final class EventRaiser {
+final class AsyncEventEmitter {
     private final Map<EventType, EventQueue<DeviceEvent>.Notice> notices = new EnumMap<>(EventType.class);
     private final EventQueue<DeviceEvent> events;
     private final @Nullable Object owner;
 
-    EventRaiser(EventQueue<DeviceEvent> events, @Nullable Object owner) {
+    AsyncEventEmitter(EventQueue<DeviceEvent> events, @Nullable Object owner) {
         this.events = events;
         this.owner = owner;
     }

@@ -15,7 +15,7 @@ import java.util.List;
 import java.util.random.RandomGenerator;
 
 /** Random requests over one connection, with the checks that must hold whatever the network does. */
-final class Flow {
+final class RandomWorkload {
     static final int REQUESTS = 24;
 
     private static final int SLOT = 8192;
@@ -25,7 +25,7 @@ final class Flow {
     @SuppressWarnings("ArrayRecordComponent") // Never compared.
     private record Request(Opcode opcode, byte[] data) {}
 
-    final Link link;
+    final ConnectedHosts link;
 
     private final List<Request> requests = new ArrayList<>();
     private final ArrayDeque<Integer> unreceived = new ArrayDeque<>();
@@ -36,7 +36,7 @@ final class Flow {
     private int succeeded;
     private long additions;
 
-    Flow(Link link, int laneIndex, RandomGenerator random) {
+    RandomWorkload(ConnectedHosts link, int laneIndex, RandomGenerator random) {
         this.link = link;
         this.lane = (long) laneIndex * LANE_BYTES;
         this.random = random;

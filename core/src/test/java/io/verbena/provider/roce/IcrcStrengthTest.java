@@ -22,14 +22,14 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** How much of the ICRC is checked on IPv4. A packet that is signed for another identification is a corrupt one. */
-class CorruptionTest {
+class IcrcStrengthTest {
     private static final int LENGTH = 80;
 
     private final PacketBuffer frames = PacketBuffer.allocate(PacketHeaders.MAX_BYTES);
     private final Icrc icrc = new Icrc();
     private final IpUdpHeader envelope = new IpUdpHeader();
 
-    CorruptionTest() {
+    IcrcStrengthTest() {
         envelope.setSource(Gid.parse("192.0.2.1"), RoceAddressHandle.ROCE_PORT);
         envelope.setTarget(Gid.parse("192.0.2.2"), RoceAddressHandle.ROCE_PORT);
     }

@@ -7,14 +7,14 @@ import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcQueuePair;
 
 /** An RC connection between two hosts of a simulation. */
-record Link(Host near, RcQueuePair nearPair, Host far, RcQueuePair farPair) {
-    static Link in(Simulation simulation, QueuePairOptions options) {
+record ConnectedHosts(Host near, RcQueuePair nearPair, Host far, RcQueuePair farPair) {
+    static ConnectedHosts in(Simulation simulation, QueuePairOptions options) {
         return between(Host.on(simulation.newDevice()), Host.on(simulation.newDevice()), options);
     }
 
     /** Both ends start a few packets below the wrap of the PSN. */
-    static Link between(Host near, Host far, QueuePairOptions options) {
-        var link = new Link(near, near.rc(options), far, far.rc(options));
+    static ConnectedHosts between(Host near, Host far, QueuePairOptions options) {
+        var link = new ConnectedHosts(near, near.rc(options), far, far.rc(options));
         connect(link.nearPair, link.farPair);
         connect(link.farPair, link.nearPair);
         return link;

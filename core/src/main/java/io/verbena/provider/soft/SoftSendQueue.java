@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * The requests of a send queue that have not completed, named by a sequence number that counts every request ever
  * posted. Guarded by the lock of the send completion queue's worker.
  */
-public final class PostedSends {
+public final class SoftSendQueue {
     /** A flag of this class's own: the request's data is in the inline store. */
     private static final int STORED = 1 << 8;
 
@@ -33,7 +33,7 @@ public final class PostedSends {
     private long oldest;
     private long end;
 
-    PostedSends(
+    SoftSendQueue(
             SoftQueuePair pair, RegionTable regions, int domain, QueueSizes sizes, SoftCompletionQueue completions) {
         this.pair = pair;
         this.regions = regions;

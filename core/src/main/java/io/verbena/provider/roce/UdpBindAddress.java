@@ -22,7 +22,7 @@ import java.util.stream.Stream;
  *
  * @param port 0 if it is the device's to choose
  */
-record UdpDeviceName(InetAddress address, int port, NetworkInterface link) {
+record UdpBindAddress(InetAddress address, int port, NetworkInterface link) {
     /** IPv6 goes in brackets, or bare if there is no port. */
     private static final Pattern FORM = Pattern.compile(
             "udp:(?:\\[([^\\]]+)]|([^:\\[\\]]+))(?::(\\d{1,5}))?|udp:([0-9a-fA-F]*:[^\\[\\]]*:[^\\[\\]]*)");
@@ -30,7 +30,7 @@ record UdpDeviceName(InetAddress address, int port, NetworkInterface link) {
     /** UDP, the longest RoCE headers of a packet with a payload, and the ICRC. */
     private static final int OVERHEAD_BYTES = 8 + 32 + 4;
 
-    static UdpDeviceName parse(String name, InetAddress fallback) {
+    static UdpBindAddress parse(String name, InetAddress fallback) {
         if (name.equals(UdpDevice.NAME)) return of(name, fallback, 0);
         Matcher parts = FORM.matcher(name);
         if (!parts.matches())
@@ -51,7 +51,7 @@ record UdpDeviceName(InetAddress address, int port, NetworkInterface link) {
         }
     }
 
-    private static UdpDeviceName of(String name, InetAddress address, int port) {
+    private static UdpBindAddress of(String name, InetAddress address, int port) {
         try {
             // All of 127/8 is local, although the interface lists only one address.
             boolean isLoopback4 = address instanceof Inet4Address && address.isLoopbackAddress();
@@ -63,7 +63,7 @@ record UdpDeviceName(InetAddress address, int port, NetworkInterface link) {
                                 .formatted(name, address.getHostAddress()));
             }
             boolean needsScope = address instanceof Inet6Address && address.isLinkLocalAddress();
-            return new UdpDeviceName(
+            return new UdpBindAddress(
                     needsScope ? Inet6Address.getByAddress(null, address.getAddress(), link.getIndex()) : address,
                     port,
                     link);
