@@ -13,7 +13,7 @@ final class EpollWaitStrategy implements WaitStrategy {
         epoll.add(descriptor, Epoll.READABLE);
     }
 
-    void forget(int descriptor) {
+    void unwatch(int descriptor) {
         epoll.remove(descriptor);
     }
 

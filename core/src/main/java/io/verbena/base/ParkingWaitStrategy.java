@@ -5,20 +5,20 @@ import org.jspecify.annotations.Nullable;
 
 /** Sleeps while there is no descriptor to watch. It holds no kernel resource, and does not pin a virtual thread. */
 final class ParkingWaitStrategy implements WaitStrategy {
-    private volatile @Nullable Thread sleeping;
+    private volatile @Nullable Thread parkedThread;
     private volatile boolean woken;
 
     @Override
     public void sleep(long nanos) {
-        sleeping = Thread.currentThread();
+        parkedThread = Thread.currentThread();
         if (!woken) LockSupport.parkNanos(this, nanos);
-        sleeping = null;
+        parkedThread = null;
         woken = false;
     }
 
     @Override
     public void wakeup() {
         woken = true;
-        LockSupport.unpark(sleeping);
+        LockSupport.unpark(parkedThread);
     }
 }

@@ -44,11 +44,11 @@ public final class Poller implements AutoCloseable {
     private final AtomicInteger state = new AtomicInteger(AWAKE);
     private final ReentrantLock sleepLock = new ReentrantLock();
     private volatile Membership[] members = {};
-    private volatile WaitStrategy sleeper;
+    private volatile WaitStrategy waitStrategy;
     private volatile boolean closed;
 
-    private Poller(WaitStrategy sleeper) {
-        this.sleeper = sleeper;
+    private Poller(WaitStrategy waitStrategy) {
+        this.waitStrategy = waitStrategy;
     }
 
     public static Poller open() {
@@ -89,12 +89,12 @@ public final class Poller implements AutoCloseable {
      * For sources that threads share under a lock. The caller holds it once. It stays held while the sources are asked,
      * and is let go only for the sleep itself, as with a {@code Condition}.
      */
-    public boolean awaitNanos(long timeoutNanos, Lock held) throws InterruptedException {
-        return sleep(timeoutNanos, held);
+    public boolean awaitNanos(long timeoutNanos, Lock heldLock) throws InterruptedException {
+        return sleep(timeoutNanos, heldLock);
     }
 
     @SuppressWarnings("LockNotBeforeTry") // The caller unlocks.
-    private boolean sleep(long timeoutNanos, @Nullable Lock held) throws InterruptedException {
+    private boolean sleep(long timeoutNanos, @Nullable Lock heldLock) throws InterruptedException {
         long start = nanoTime();
         if (!sleepLock.tryLock(timeoutNanos, NANOSECONDS)) return false;
         try {
@@ -103,11 +103,11 @@ public final class Poller implements AutoCloseable {
             for (Membership member : members) allowed = Math.min(allowed, member.source.prepareToSleep());
             long nanos = Math.min(allowed, Math.max(timeoutNanos, 0) - (nanoTime() - start));
             if (nanos > 0 && state.compareAndSet(AWAKE, SLEEPING)) {
-                if (held != null) held.unlock();
+                if (heldLock != null) heldLock.unlock();
                 try {
-                    sleeper.sleep(nanos);
+                    waitStrategy.sleep(nanos);
                 } finally {
-                    if (held != null) held.lock();
+                    if (heldLock != null) heldLock.lock();
                 }
             }
             boolean woken = state.getAndSet(AWAKE) == WOKEN;
@@ -120,12 +120,12 @@ public final class Poller implements AutoCloseable {
 
     /** The clock that this poller's timeouts follow. */
     public long nanoTime() {
-        return sleeper.nanoTime();
+        return waitStrategy.nanoTime();
     }
 
     /** Ends the current wait, or else the next one. It costs a system call only if a thread really sleeps. */
     public void wakeup() {
-        if (state.getAndSet(WOKEN) == SLEEPING) sleeper.wakeup();
+        if (state.getAndSet(WOKEN) == SLEEPING) waitStrategy.wakeup();
     }
 
     /** Ends the current wait. Later ones throw. */
@@ -137,7 +137,7 @@ public final class Poller implements AutoCloseable {
         wakeup();
         sleepLock.lock();
         try {
-            sleeper.close();
+            waitStrategy.close();
         } finally {
             sleepLock.unlock();
         }
@@ -147,13 +147,13 @@ public final class Poller implements AutoCloseable {
         if (closed) throw new IllegalStateException("This poller is closed.");
     }
 
-    private EpollWaitStrategy epollSleeper() {
-        WaitStrategy current = sleeper;
+    private EpollWaitStrategy epollStrategy() {
+        WaitStrategy current = waitStrategy;
         if (current instanceof EpollWaitStrategy epoll) return epoll;
         if (current instanceof VirtualTimeWaitStrategy)
             throw new IllegalStateException("A poller in virtual time cannot wait for a real device.");
         var epoll = new EpollWaitStrategy();
-        sleeper = epoll;
+        waitStrategy = epoll;
         current.wakeup();
         return epoll;
     }
@@ -163,7 +163,7 @@ public final class Poller implements AutoCloseable {
         private final Source source;
         private final List<Integer> descriptors = new ArrayList<>();
         private final List<Membership> included = new ArrayList<>();
-        private volatile boolean left;
+        private volatile boolean isRemoved;
 
         private Membership(Source source) {
             this.source = source;
@@ -174,7 +174,7 @@ public final class Poller implements AutoCloseable {
             synchronized (Poller.this) {
                 checkOpen();
                 try {
-                    epollSleeper().watch(descriptor);
+                    epollStrategy().watch(descriptor);
                 } catch (SystemCallException failure) {
                     throw new RdmaException(
                             RdmaException.Kind.FAILED,
@@ -200,17 +200,17 @@ public final class Poller implements AutoCloseable {
         }
 
         public boolean isOpen() {
-            return !left && !closed;
+            return !isRemoved && !closed;
         }
 
         @Override
         public void close() {
             synchronized (Poller.this) {
                 if (!isOpen()) return;
-                left = true;
+                isRemoved = true;
                 members =
                         Arrays.stream(members).filter(member -> member != this).toArray(Membership[]::new);
-                for (int descriptor : descriptors) epollSleeper().forget(descriptor);
+                for (int descriptor : descriptors) epollStrategy().unwatch(descriptor);
                 included.forEach(Membership::close);
             }
         }

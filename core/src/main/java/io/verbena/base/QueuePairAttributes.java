@@ -248,8 +248,8 @@ public final class QueuePairAttributes {
             return new QueuePairAttributes(values);
         }
 
-        private Builder set(Name name, int value, int least, int most) {
-            return set(name, RangeChecks.check(name.toString(), value, least, most));
+        private Builder set(Name name, int value, int min, int max) {
+            return set(name, RangeChecks.check(name.toString(), value, min, max));
         }
 
         private Builder set(Name name, Object value) {

@@ -6,8 +6,8 @@ final class RangeChecks {
 
     private RangeChecks() {}
 
-    static int check(String name, int value, int least, int most) {
-        if (value >= least && value <= most) return value;
-        throw new IllegalArgumentException("%s must be from %d to %d, not %d.".formatted(name, least, most, value));
+    static int check(String name, int value, int min, int max) {
+        if (value >= min && value <= max) return value;
+        throw new IllegalArgumentException("%s must be from %d to %d, not %d.".formatted(name, min, max, value));
     }
 }

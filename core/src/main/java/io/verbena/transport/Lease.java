@@ -43,9 +43,9 @@ public final class Lease implements AutoCloseable {
     }
 
     @SuppressWarnings("ReferenceEquality")
-    private Block block(ContextState user) {
+    private Block block(ContextState userContext) {
         if (isClosed) throw new IllegalStateException("This lease has been closed.");
-        if (user != contextState) {
+        if (userContext != contextState) {
             throw new IllegalArgumentException("This lease is of another context. Pass its segment(), to be copied.");
         }
         return block;

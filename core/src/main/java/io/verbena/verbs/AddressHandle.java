@@ -1,13 +1,13 @@
 package io.verbena.verbs;
 
 import io.verbena.base.Route;
-import io.verbena.provider.spi.RouteHandle;
+import io.verbena.provider.spi.ProviderAddressHandle;
 
 /** A route made ready for datagrams. Keep it open until the sends that use it have completed. Thread-safe. */
 public final class AddressHandle implements AutoCloseable {
     final ProtectionDomain domain;
     final OpenResources.Entry entry;
-    final RouteHandle handle;
+    final ProviderAddressHandle handle;
 
     private final Route route;
 

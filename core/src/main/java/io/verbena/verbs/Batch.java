@@ -12,7 +12,7 @@ public abstract class Batch {
     final WorkRequest[] requests;
 
     private int size;
-    private boolean isSpoiled;
+    private boolean hasIncompleteRequest;
 
     Batch(WorkQueue queue, int capacity) {
         this.queue = queue;
@@ -29,18 +29,18 @@ public abstract class Batch {
 
     public final void clear() {
         size = 0;
-        isSpoiled = false;
+        hasIncompleteRequest = false;
     }
 
     /** Posts every request and clears the batch; or, if the queue lacks room for all, does nothing and returns false. */
     public final boolean tryPost() {
-        if (isSpoiled)
+        if (hasIncompleteRequest)
             throw new IllegalStateException("A request in this batch lacks a piece that was refused. Call clear().");
         try {
             if (size > 0 && !queue.tryPost(requests, size)) return false;
-        } catch (RdmaException refused) {
+        } catch (RdmaException rejected) {
             size = 0; // Some may have been posted, and must not be again.
-            throw refused;
+            throw rejected;
         }
         size = 0;
         return true;
@@ -54,9 +54,9 @@ public abstract class Batch {
                         .formatted(request.pieces.totalBytes() + length, room));
             }
             queue.addPiece(request, region, offset, length);
-        } catch (RuntimeException refused) {
-            isSpoiled = true;
-            throw refused;
+        } catch (RuntimeException rejected) {
+            hasIncompleteRequest = true;
+            throw rejected;
         }
     }
 

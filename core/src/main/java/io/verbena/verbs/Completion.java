@@ -18,20 +18,20 @@ public final class Completion {
     private final DeviceHandle device;
     private long id;
     /** The posted length, and below it eight bits for the opcode. */
-    private long posted;
+    private long opcodeAndLength;
 
     Completion(DeviceHandle device) {
         this.device = device;
     }
 
     @SuppressWarnings("EnumOrdinal") // Never leaves the process.
-    static long describe(Opcode opcode, long length) {
+    static long packOpcodeAndLength(Opcode opcode, long length) {
         return length << 8 | opcode.ordinal();
     }
 
-    void identify(long id, long posted) {
+    void setRequest(long id, long opcodeAndLength) {
         this.id = id;
-        this.posted = posted;
+        this.opcodeAndLength = opcodeAndLength;
     }
 
     /** The id that the request was posted with. */
@@ -67,17 +67,17 @@ public final class Completion {
     }
 
     public Opcode opcode() {
-        return has(WorkCompletion.BY_WRITE) ? Opcode.RECEIVE_WRITE : OPCODES[(int) posted & 0xFF];
+        return has(WorkCompletion.BY_WRITE) ? Opcode.RECEIVE_WRITE : OPCODES[(int) opcodeAndLength & 0xFF];
     }
 
     /** Whether the request was a receive, whatever used it up. */
     public boolean isReceive() {
-        return posted == describe(Opcode.RECEIVE, 0);
+        return opcodeAndLength == packOpcodeAndLength(Opcode.RECEIVE, 0);
     }
 
     /** The bytes that were moved. For a datagram received, that includes {@link UdQueuePair#HEADER_BYTES}. */
     public long length() {
-        return !isSuccess() ? 0 : isReceive() ? raw.length() : posted >>> 8;
+        return !isSuccess() ? 0 : isReceive() ? raw.length() : opcodeAndLength >>> 8;
     }
 
     public boolean hasImmediate() {
@@ -122,7 +122,7 @@ public final class Completion {
     /** A completion that stays as it is. */
     public Completion copy() {
         var copy = new Completion(device);
-        copy.identify(id, posted);
+        copy.setRequest(id, opcodeAndLength);
         copy.raw.copyFrom(raw);
         return copy;
     }

@@ -20,7 +20,7 @@ public final class CompletionQueue implements AutoCloseable {
 
     private final Completion completion;
     private final Poller.Source waiter = this::prepareToSleep;
-    private final RequestTags ledgers;
+    private final RequestTagTable tagTable;
     private final EventWaiter<Object> events;
     private final boolean ownsEvents;
     private final int capacity;
@@ -29,7 +29,7 @@ public final class CompletionQueue implements AutoCloseable {
         this.entry = entry;
         this.capacity = capacity;
         this.completion = new Completion(device.handle);
-        this.ledgers = device.ledgers;
+        this.tagTable = device.tagTable;
         this.ownsEvents = options.channel().isEmpty();
         this.events = options.channel()
                 .map(channel -> channel.events)
@@ -73,9 +73,9 @@ public final class CompletionQueue implements AutoCloseable {
         int delivered = 0;
         while (delivered < limit && queue.take(raw)) {
             long tag = raw.tag;
-            OutstandingRequests ledger = ledgers.find(tag);
-            if (ledger == null) continue;
-            ledger.retire(tag, current);
+            OutstandingRequests outstanding = tagTable.find(tag);
+            if (outstanding == null) continue;
+            outstanding.retire(tag, current);
             delivered++;
             handler.onCompletion(current);
         }

@@ -8,8 +8,8 @@ import io.verbena.provider.spi.WorkOpcodes;
 
 /** A queue pair with one peer: what RC and UC have in common. */
 public abstract class ConnectedQueuePair extends QueuePair {
-    ConnectedQueuePair(QueuePairType type, Parts parts) {
-        super(type, parts);
+    ConnectedQueuePair(QueuePairType type, Dependencies dependencies) {
+        super(type, dependencies);
     }
 
     /**
@@ -49,7 +49,7 @@ public abstract class ConnectedQueuePair extends QueuePair {
      * its own WRITEs, so that takes until it has failed, reset or closed its pair, or has died. Not for the data path.
      */
     public final boolean isSettled() {
-        return state() == QueuePairState.ERROR && hasPeerStopped();
+        return state() == QueuePairState.ERROR && hasPeerStoppedWriting();
     }
 
     /** Sends a message into the peer's oldest posted receive. */

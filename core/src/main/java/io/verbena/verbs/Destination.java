@@ -35,7 +35,7 @@ public final class Destination {
         }
     }
 
-    void address(WorkRequest request) {
+    void applyTo(WorkRequest request) {
         request.route(addressHandle.handle);
         request.remoteQueuePair = queuePairNumber;
         request.remoteKey = queueKey;

@@ -25,9 +25,9 @@ import org.jspecify.annotations.Nullable;
 /** An open RDMA device, from which everything else is made. Closing it closes all of that too. Thread-safe. */
 public final class Device implements AutoCloseable {
     final DeviceHandle handle;
-    final OpenResources inventory;
-    final RequestTags ledgers = new RequestTags();
-    final ArenaHolds holds = new ArenaHolds();
+    final OpenResources resources;
+    final RequestTagTable tagTable = new RequestTagTable();
+    final ArenaHoldTable arenaHolds = new ArenaHoldTable();
 
     private final EventWaiter<DeviceEvent> events;
     private final OptionalInt numaNode;
@@ -39,7 +39,7 @@ public final class Device implements AutoCloseable {
     private Device(DeviceHandle handle) {
         this.handle = handle;
         this.numaNode = handle.numaNode();
-        this.inventory = new OpenResources(handle);
+        this.resources = new OpenResources(handle);
         this.events = new EventWaiter<>("device", handle.events(), handle);
     }
 
@@ -98,8 +98,8 @@ public final class Device implements AutoCloseable {
 
     /** The ports, with their state and GIDs as they are now. */
     public List<Port> ports() {
-        synchronized (inventory) {
-            inventory.checkOpen();
+        synchronized (resources) {
+            resources.checkOpen();
             return SystemErrors.attempt("query the ports of " + name(), handle::ports);
         }
     }
@@ -124,19 +124,19 @@ public final class Device implements AutoCloseable {
     public LocalPath choosePath(PathOptions options) {
         List<Port> ports = ports();
         LocalPath path = GidSelector.choose(name(), ports, options);
-        boolean hadAChoice = ports.size() > 1 || path.port().gids().size() > 1;
-        if (hadAChoice && loggedPaths.add(path.toString())) {
+        boolean hadAlternatives = ports.size() > 1 || path.port().gids().size() > 1;
+        if (hadAlternatives && loggedPaths.add(path.toString())) {
             System.getLogger(Device.class.getName()).log(Level.INFO, "{0} uses {1}", name(), path);
         }
         return path;
     }
 
     public ProtectionDomain newDomain() {
-        return inventory.create(Kind.DOMAIN, List.of(), entry -> new ProtectionDomain(this, entry));
+        return resources.create(Kind.DOMAIN, List.of(), entry -> new ProtectionDomain(this, entry));
     }
 
     public CompletionChannel newCompletionChannel() {
-        return inventory.create(Kind.CHANNEL, List.of(), entry -> new CompletionChannel(this, entry));
+        return resources.create(Kind.CHANNEL, List.of(), entry -> new CompletionChannel(this, entry));
     }
 
     /** Makes a queue for {@code capacity} completions: at least the sum of the depths of the queues that feed it. */
@@ -149,7 +149,7 @@ public final class Device implements AutoCloseable {
         if (options.timestamps()) require(Capability.COMPLETION_TIMESTAMPS);
         List<OpenResources.Entry> uses =
                 options.channel().stream().map(channel -> channel.entry).toList();
-        return inventory.create(
+        return resources.create(
                 Kind.COMPLETION_QUEUE, uses, entry -> new CompletionQueue(this, entry, capacity, options));
     }
 
@@ -180,10 +180,10 @@ public final class Device implements AutoCloseable {
                 "%s lacks %s. Ask Device.supports first, or use another device.".formatted(name(), capability));
     }
 
-    void checkLimit(String what, long value, long least, Limit limit) {
-        if (value >= least && value <= limit(limit)) return;
+    void checkLimit(String what, long value, long min, Limit limit) {
+        if (value >= min && value <= limit(limit)) return;
         throw new IllegalArgumentException("%s must be from %d to %d on %s (%s), not %d."
-                .formatted(what, least, limit(limit), name(), limit, value));
+                .formatted(what, min, limit(limit), name(), limit, value));
     }
 
     /**
@@ -196,7 +196,7 @@ public final class Device implements AutoCloseable {
     public synchronized void close() {
         if (closed) return;
         closed = true;
-        RuntimeException failure = inventory.closeAll();
+        RuntimeException failure = resources.closeAll();
         events.close();
         handle.close();
         if (failure != null) throw failure;

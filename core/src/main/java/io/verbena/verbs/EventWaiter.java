@@ -14,15 +14,15 @@ import org.jspecify.annotations.Nullable;
 final class EventWaiter<T> {
     final EventSource<T> source;
 
-    private final String ownerNoun;
+    private final String ownerName;
     private final DeviceHandle device;
     private final List<Poller.Membership> memberships = new ArrayList<>();
     private @Nullable Poller ownPoller;
     private @Nullable T lookahead;
     private boolean closed;
 
-    EventWaiter(String ownerNoun, EventSource<T> source, DeviceHandle device) {
-        this.ownerNoun = ownerNoun;
+    EventWaiter(String ownerName, EventSource<T> source, DeviceHandle device) {
+        this.ownerName = ownerName;
         this.source = source;
         this.device = device;
     }
@@ -96,7 +96,7 @@ final class EventWaiter<T> {
     }
 
     private synchronized void checkOpen() {
-        if (closed) throw new IllegalStateException("This " + ownerNoun + " is closed.");
+        if (closed) throw new IllegalStateException("This " + ownerName + " is closed.");
     }
 
     /** Wakes every waiter, and closes the source. */

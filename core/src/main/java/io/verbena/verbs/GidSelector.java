@@ -20,12 +20,12 @@ final class GidSelector {
     private GidSelector() {}
 
     static LocalPath choose(String device, List<Port> ports, PathOptions options) {
-        List<Port> named = keep(
+        List<Port> named = filterOrThrow(
                 ports,
                 port -> port.number() == options.port().orElse(port.number()),
                 () -> "%s has no port %d. It has %s."
                         .formatted(device, options.port().orElse(1), ports));
-        List<Port> active = keep(
+        List<Port> active = filterOrThrow(
                 named,
                 port -> port.state() == PortState.ACTIVE,
                 () -> "%s has no active port to use: %s. %s".formatted(device, named, remedy(named.getFirst())));
@@ -33,13 +33,13 @@ final class GidSelector {
                 .flatMap(port -> port.gids().stream().map(gid -> new LocalPath(port, gid)))
                 .toList();
         if (all.isEmpty()) throw unavailable(device + " has no GID. Give its network interface an IP address.");
-        List<LocalPath> indexed = keep(
+        List<LocalPath> indexed = filterOrThrow(
                 all,
                 path -> path.gid().index()
                         == options.gidIndex().orElse(path.gid().index()),
                 () -> "%s has no GID at index %d; its address may have gone. Leave the index out, or use one of %s."
                         .formatted(device, options.gidIndex().orElse(0), gids(all)));
-        List<LocalPath> onFabric = keep(
+        List<LocalPath> onFabric = filterOrThrow(
                 indexed,
                 path -> path.gid().fabric()
                         == options.fabric().orElse(path.gid().fabric()),
@@ -78,8 +78,8 @@ final class GidSelector {
                 || !entry.gid().toInetAddress().isLinkLocalAddress();
     }
 
-    private static Comparator<GidEntry> prefer(Predicate<GidEntry> good) {
-        return comparing(entry -> !good.test(entry));
+    private static Comparator<GidEntry> prefer(Predicate<GidEntry> isPreferred) {
+        return comparing(entry -> !isPreferred.test(entry));
     }
 
     private static String remedy(Port port) {
@@ -92,7 +92,7 @@ final class GidSelector {
         return paths.stream().map(LocalPath::gid).toList();
     }
 
-    private static <T> List<T> keep(List<T> candidates, Predicate<T> fits, Supplier<String> whyNone) {
+    private static <T> List<T> filterOrThrow(List<T> candidates, Predicate<T> fits, Supplier<String> whyNone) {
         List<T> kept = candidates.stream().filter(fits).toList();
         if (kept.isEmpty()) throw unavailable(whyNone.get());
         return kept;

@@ -26,11 +26,11 @@ final class OpenResources {
         SHARED_RECEIVE_QUEUE("shared receive queue", Limit.SHARED_RECEIVE_QUEUES),
         ADDRESS_HANDLE("address handle", Limit.ADDRESS_HANDLES);
 
-        private final String noun;
+        private final String displayName;
         private final Limit limit;
 
-        Kind(String noun, Limit limit) {
-            this.noun = noun;
+        Kind(String displayName, Limit limit) {
+            this.displayName = displayName;
             this.limit = limit;
         }
     }
@@ -57,14 +57,14 @@ final class OpenResources {
             throw new RdmaException(
                     RdmaException.Kind.EXHAUSTED,
                     "Cannot make another %s: %s allows %d (%s). Close one first."
-                            .formatted(kind.noun, device.name(), limit, kind.limit));
+                            .formatted(kind.displayName, device.name(), limit, kind.limit));
         }
         var entry = new Entry(kind, uses);
         T created;
         try {
             created = factory.apply(entry);
         } catch (SystemCallException failure) {
-            throw SystemErrors.explain("make a " + kind.noun + " on " + device.name(), failure);
+            throw SystemErrors.explain("make a " + kind.displayName + " on " + device.name(), failure);
         }
         open.put(entry, created);
         counts[kind.ordinal()]++;
@@ -110,16 +110,16 @@ final class OpenResources {
         }
 
         void checkOpen() {
-            if (closed) throw new IllegalStateException("This " + kind.noun + " is closed.");
+            if (closed) throw new IllegalStateException("This " + kind.displayName + " is closed.");
         }
 
         @SuppressWarnings("ReferenceEquality")
-        void checkUsableOn(OpenResources inventory) {
+        void checkUsableOn(OpenResources resources) {
             checkOpen();
-            if (inventory == OpenResources.this) return;
+            if (resources == OpenResources.this) return;
             throw new IllegalArgumentException(
                     "This %s belongs to another open device (%s). Use one made on this device."
-                            .formatted(kind.noun, device.name()));
+                            .formatted(kind.displayName, device.name()));
         }
 
         /** Runs a control operation while the object cannot close. */
@@ -136,12 +136,12 @@ final class OpenResources {
                 if (closed) return;
                 if (users > 0) {
                     throw new IllegalStateException("This %s is still in use (%s). Close those first, or the device."
-                            .formatted(kind.noun, describeUsers()));
+                            .formatted(kind.displayName, describeUsers()));
                 }
                 try {
                     release.run();
                 } catch (SystemCallException failure) {
-                    throw SystemErrors.explain("close a " + kind.noun + " on " + device.name(), failure);
+                    throw SystemErrors.explain("close a " + kind.displayName + " on " + device.name(), failure);
                 }
                 closed = true;
                 open.remove(this);
@@ -155,7 +155,7 @@ final class OpenResources {
                     .filter(entry -> entry.uses.contains(this))
                     .collect(Collectors.groupingBy(entry -> entry.kind, LinkedHashMap::new, Collectors.counting()));
             return byKind.entrySet().stream()
-                    .map(user -> user.getValue() + " " + user.getKey().noun + (user.getValue() == 1 ? "" : "s"))
+                    .map(user -> user.getValue() + " " + user.getKey().displayName + (user.getValue() == 1 ? "" : "s"))
                     .collect(Collectors.joining(", "));
         }
     }

@@ -17,14 +17,14 @@ abstract sealed class OutstandingRequests {
     private static final int SLOT_MASK = (1 << SLOT_BITS) - 1;
 
     /** The high bits of each of this ledger's tags. */
-    final long identity;
+    final long queueId;
 
     final int depth;
-    /** Two words for each slot: the id, and what {@link Completion#describe} gave. */
+    /** Two words for each slot: the id, and what {@link Completion#packOpcodeAndLength} gave. */
     private final long[] entries;
 
-    private OutstandingRequests(long identity, int depth, int slots) {
-        this.identity = identity;
+    private OutstandingRequests(long queueId, int depth, int slots) {
+        this.queueId = queueId;
         this.depth = depth;
         this.entries = new long[2 * slots];
     }
@@ -44,12 +44,12 @@ abstract sealed class OutstandingRequests {
 
     final long store(int slot, int label, long id, Opcode opcode, long length) {
         entries[2 * slot] = id;
-        entries[2 * slot + 1] = Completion.describe(opcode, length);
-        return identity << SLOT_BITS | (label & SLOT_MASK);
+        entries[2 * slot + 1] = Completion.packOpcodeAndLength(opcode, length);
+        return queueId << SLOT_BITS | (label & SLOT_MASK);
     }
 
     final void load(int slot, Completion completion) {
-        completion.identify(entries[2 * slot], entries[2 * slot + 1]);
+        completion.setRequest(entries[2 * slot], entries[2 * slot + 1]);
     }
 
     /** A queue that completes in order, so that one completion also retires the unsignalled requests before it. */
@@ -62,9 +62,9 @@ abstract sealed class OutstandingRequests {
         @SuppressWarnings("unused") // Through RETIRED.
         private int retired;
 
-        Ordered(long identity, int depth) {
+        Ordered(long queueId, int depth) {
             int slots = PowersOfTwo.atLeast(depth);
-            super(identity, depth, slots);
+            super(queueId, depth, slots);
             mask = slots - 1;
         }
 
@@ -101,8 +101,8 @@ abstract sealed class OutstandingRequests {
         private final AtomicIntegerArray taken;
         private int cursor;
 
-        Unordered(long identity, int depth) {
-            super(identity, depth, depth);
+        Unordered(long queueId, int depth) {
+            super(queueId, depth, depth);
             taken = new AtomicIntegerArray(depth);
         }
 

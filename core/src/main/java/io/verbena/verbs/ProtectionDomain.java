@@ -45,9 +45,9 @@ public final class ProtectionDomain implements AutoCloseable {
     }
 
     public Region allocate(long bytes, AllocationOptions options, Access... access) {
-        return adopt(bytes, access, () -> {
+        return registerNewMemory(bytes, access, () -> {
             try {
-                return placed(device.handle.allocate(bytes), options);
+                return applyPlacement(device.handle.allocate(bytes), options);
             } catch (OutOfMemoryError failure) {
                 throw new RdmaException(
                         RdmaException.Kind.EXHAUSTED,
@@ -57,7 +57,7 @@ public final class ProtectionDomain implements AutoCloseable {
         });
     }
 
-    private NativeMemory placed(NativeMemory memory, AllocationOptions options) {
+    private NativeMemory applyPlacement(NativeMemory memory, AllocationOptions options) {
         if (!Linux.IS_SUPPORTED) return memory;
         if (options.hugePages()) PagePlacement.preferHugePages(memory.segment());
         OptionalInt node = options.numaNode().isPresent() ? options.numaNode() : device.numaNode();
@@ -80,7 +80,7 @@ public final class ProtectionDomain implements AutoCloseable {
             throw new IllegalArgumentException("A confined segment can be freed under the device, so it cannot be"
                     + " registered. Use Arena.ofShared(), or allocate.");
         }
-        return adopt(segment.byteSize(), access, () -> NativeMemory.borrowed(segment, device.holds.hold(segment)));
+        return registerNewMemory(segment.byteSize(), access, () -> NativeMemory.borrowed(segment, device.arenaHolds.hold(segment)));
     }
 
     /**
@@ -88,7 +88,7 @@ public final class ProtectionDomain implements AutoCloseable {
      * the region has been closed, the JVM may crash or other data may be overwritten.
      */
     public Region registerUnchecked(long address, long bytes, Access... access) {
-        return adopt(
+        return registerNewMemory(
                 bytes,
                 access,
                 () -> NativeMemory.borrowed(MemorySegment.ofAddress(address).reinterpret(bytes), () -> {}));
@@ -101,12 +101,12 @@ public final class ProtectionDomain implements AutoCloseable {
     public Region register(Region region, long offset, long bytes, Access... access) {
         region.entry.checkOpen();
         Objects.checkFromIndexSize(offset, bytes, region.size());
-        return region.backing.register(this, region.offsetInBacking + offset, bytes, checked(bytes, access));
+        return region.regionMemory.register(this, region.offsetInMemory + offset, bytes, checkedAccess(bytes, access));
     }
 
-    private Region adopt(long bytes, Access[] access, Supplier<NativeMemory> source) {
+    private Region registerNewMemory(long bytes, Access[] access, Supplier<NativeMemory> source) {
         entry.checkOpen();
-        Set<Access> rights = checked(bytes, access);
+        Set<Access> rights = checkedAccess(bytes, access);
         NativeMemory memory = SystemErrors.attempt("allocate " + bytes + " bytes on " + device.name(), source);
         try {
             return new RegionMemory(memory).register(this, 0, bytes, rights);
@@ -116,7 +116,7 @@ public final class ProtectionDomain implements AutoCloseable {
         }
     }
 
-    private Set<Access> checked(long bytes, Access[] access) {
+    private Set<Access> checkedAccess(long bytes, Access[] access) {
         device.checkLimit("A region's size", bytes, 1, Limit.REGION_BYTES);
         Set<Access> rights = EnumSet.noneOf(Access.class);
         Collections.addAll(rights, access);
@@ -159,17 +159,17 @@ public final class ProtectionDomain implements AutoCloseable {
             CompletionQueue sends,
             CompletionQueue receives,
             QueuePairOptions options,
-            Function<QueuePair.Parts, T> constructor) {
+            Function<QueuePair.Dependencies, T> constructor) {
         device.checkLimit("sendDepth", options.sendDepth(), 1, Limit.QUEUE_DEPTH);
         device.checkLimit("receiveDepth", options.receiveDepth(), 0, Limit.QUEUE_DEPTH);
         device.checkLimit("sendPieces", options.sendPieces(), 1, Limit.PIECES);
         device.checkLimit("receivePieces", options.receivePieces(), 1, Limit.PIECES);
         List<OpenResources.Entry> uses = new ArrayList<>(List.of(entry, sends.entry, receives.entry));
         options.sharedReceiveQueue().ifPresent(shared -> uses.add(shared.entry));
-        return device.inventory.create(
+        return device.resources.create(
                 Kind.QUEUE_PAIR,
                 uses,
-                created -> constructor.apply(new QueuePair.Parts(this, created, sends, receives, options)));
+                created -> constructor.apply(new QueuePair.Dependencies(this, created, sends, receives, options)));
     }
 
     /** Makes a queue of up to {@code depth} receives, each of up to {@code pieces} pieces, for many queue pairs. */
@@ -177,15 +177,15 @@ public final class ProtectionDomain implements AutoCloseable {
         device.require(Capability.SHARED_RECEIVE_QUEUES);
         device.checkLimit("A shared receive queue's depth", depth, 1, Limit.SHARED_RECEIVE_QUEUE_DEPTH);
         device.checkLimit("A shared receive queue's pieces", pieces, 1, Limit.SHARED_RECEIVE_QUEUE_PIECES);
-        return device.inventory.create(
+        return device.resources.create(
                 Kind.SHARED_RECEIVE_QUEUE,
                 List.of(entry),
                 created -> new SharedReceiveQueue(this, created, depth, pieces));
     }
 
     public AddressHandle newAddressHandle(Route route) {
-        RouteFactory.check(device, route);
-        return device.inventory.create(
+        RouteResolver.check(device, route);
+        return device.resources.create(
                 Kind.ADDRESS_HANDLE, List.of(entry), created -> new AddressHandle(this, created, route));
     }
 

@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * request that it accepts ends exactly once. The {@code id} is the caller's own, and comes back in the completion.
  */
 public abstract class QueuePair implements AutoCloseable {
-    record Parts(
+    record Dependencies(
             ProtectionDomain domain,
             OpenResources.Entry entry,
             CompletionQueue sendCompletions,
@@ -35,16 +35,16 @@ public abstract class QueuePair implements AutoCloseable {
     private final QueuePairHandle handle;
     private final QueuePairType type;
     private final QueueSizes sizes;
-    private final Parts parts;
+    private final Dependencies dependencies;
     private final Device device;
     private QueuePairAttributes requested = QueuePairAttributes.none();
     private int firstPsn;
 
-    QueuePair(QueuePairType type, Parts parts) {
+    QueuePair(QueuePairType type, Dependencies dependencies) {
         this.type = type;
-        this.parts = parts;
-        this.device = parts.domain.device;
-        QueuePairOptions options = parts.options;
+        this.dependencies = dependencies;
+        this.device = dependencies.domain.device;
+        QueuePairOptions options = dependencies.options;
         SharedReceiveQueue shared = options.sharedReceiveQueue().orElse(null);
         int receiveDepth = shared == null ? options.receiveDepth() : 0;
         var spec = new QueuePairSpec(
@@ -55,10 +55,10 @@ public abstract class QueuePair implements AutoCloseable {
                         options.sendPieces(),
                         options.receivePieces(),
                         options.inlineBytes()),
-                parts.sendCompletions.handle,
-                parts.receiveCompletions.handle,
+                dependencies.sendCompletions.handle,
+                dependencies.receiveCompletions.handle,
                 shared == null ? null : shared.handle);
-        handle = parts.domain.handle.newQueuePair(spec, this);
+        handle = dependencies.domain.handle.newQueuePair(spec, this);
         // A device may round the queues up. Using that would overrun a completion queue sized by what was asked.
         sizes = QueueSizes.of(
                 options.sendDepth(),
@@ -66,10 +66,10 @@ public abstract class QueuePair implements AutoCloseable {
                 options.sendPieces(),
                 options.receivePieces(),
                 handle.sizes().inlineBytes());
-        sends = new SendQueue(device, parts.entry, handle, sizes.sendDepth(), sizes.sendPieces());
+        sends = new SendQueue(device, dependencies.entry, handle, sizes.sendDepth(), sizes.sendPieces());
         receives = new ReceiveQueue(
-                device, parts.entry, handle, sizes.receivePieces(), () -> device.ledgers.openOrdered(receiveDepth));
-        entered(QueuePairState.RESET);
+                device, dependencies.entry, handle, sizes.receivePieces(), () -> device.tagTable.openOrdered(receiveDepth));
+        onStateEntered(QueuePairState.RESET);
     }
 
     public final QueuePairType type() {
@@ -81,19 +81,19 @@ public abstract class QueuePair implements AutoCloseable {
     }
 
     public final ProtectionDomain domain() {
-        return parts.domain;
+        return dependencies.domain;
     }
 
     public final CompletionQueue sendCompletions() {
-        return parts.sendCompletions;
+        return dependencies.sendCompletions;
     }
 
     public final CompletionQueue receiveCompletions() {
-        return parts.receiveCompletions;
+        return dependencies.receiveCompletions;
     }
 
     public final QueuePairOptions options() {
-        return parts.options;
+        return dependencies.options;
     }
 
     /** The sizes in force. The inline size is the device's grant, which may be more or less than was asked. */
@@ -108,7 +108,7 @@ public abstract class QueuePair implements AutoCloseable {
 
     /** What the peer needs. It has an unpredictable first PSN, and so changes with each reset. */
     public final QueuePairAddress address() {
-        parts.entry.checkOpen();
+        dependencies.entry.checkOpen();
         LocalPath path = path();
         return QueuePairAddress.builder(type, path.port().linkLayer())
                 .mtu(path.port().mtu().min(options().maxMtu()))
@@ -129,7 +129,7 @@ public abstract class QueuePair implements AutoCloseable {
 
     /** The route from this queue pair's {@link #path} to {@code peer}, by the options. */
     public final Route routeTo(QueuePairAddress peer) {
-        return RouteFactory.to(peer, path(), options());
+        return RouteResolver.toPeer(peer, path(), options());
     }
 
     private int readDepth(Limit limit) {
@@ -138,12 +138,12 @@ public abstract class QueuePair implements AutoCloseable {
 
     /** Asks the device, which moves a queue pair to an error state by itself. Not for the data path. */
     public final QueuePairState state() {
-        return parts.entry.whileOpen("query a queue pair", handle::state);
+        return dependencies.entry.whileOpen("query a queue pair", handle::state);
     }
 
     /** Asks the device for every attribute that has been set since the last reset. */
     public final QueuePairAttributes attributes() {
-        return parts.entry.whileOpen("query a queue pair", () -> handle.query(requested));
+        return dependencies.entry.whileOpen("query a queue pair", () -> handle.query(requested));
     }
 
     /**
@@ -186,7 +186,7 @@ public abstract class QueuePair implements AutoCloseable {
      * @throws IllegalArgumentException if an attribute is missing, out of place or beyond the device's limits
      */
     public final void modify(QueuePairState target, QueuePairAttributes attributes) {
-        parts.entry.whileOpen("move a queue pair to " + target, () -> {
+        dependencies.entry.whileOpen("move a queue pair to " + target, () -> {
             QueuePairTransitions.check(type, handle.state(), target, attributes);
             checkAgainstDevice(attributes);
             handle.modify(target, attributes);
@@ -195,13 +195,13 @@ public abstract class QueuePair implements AutoCloseable {
                 sends.reset();
                 receives.reset();
             }
-            entered(target);
+            onStateEntered(target);
             return target;
         });
     }
 
     private void checkAgainstDevice(QueuePairAttributes attributes) {
-        if (attributes.has(Name.PORT)) RouteFactory.port(device, attributes.port());
+        if (attributes.has(Name.PORT)) RouteResolver.port(device, attributes.port());
         if (attributes.has(Name.PARTITION_KEY_INDEX)) {
             device.checkLimit("partitionKeyIndex + 1", attributes.partitionKeyIndex() + 1L, 1, Limit.PARTITION_KEYS);
         }
@@ -212,27 +212,27 @@ public abstract class QueuePair implements AutoCloseable {
             device.checkLimit("responderReadDepth", attributes.responderReadDepth(), 0, Limit.RESPONDER_READ_DEPTH);
         }
         if (!attributes.has(Name.ROUTE)) return;
-        RouteFactory.check(device, attributes.route());
-        Mtu portMtu = RouteFactory.port(device, attributes.route().port()).mtu();
+        RouteResolver.check(device, attributes.route());
+        Mtu portMtu = RouteResolver.port(device, attributes.route().port()).mtu();
         if (attributes.pathMtu().bytes() > portMtu.bytes()) {
             throw new IllegalArgumentException("pathMtu must be at most the port's MTU of %d, not %d."
                     .formatted(portMtu.bytes(), attributes.pathMtu().bytes()));
         }
     }
 
-    private void entered(QueuePairState state) {
+    private void onStateEntered(QueuePairState state) {
         if (state == QueuePairState.RESET) {
             requested = QueuePairAttributes.none();
             firstPsn = device.handle.random().nextInt(1 << 24);
         }
         boolean maySend = state != QueuePairState.RESET && state != QueuePairState.INIT && state != QueuePairState.RTR;
-        sends.refuse(
+        sends.rejectPosts(
                 maySend ? null : "A queue pair in %s cannot send. Connect it, or bring it to RTS.".formatted(state));
-        sends.allowFetching(!requested.has(Name.REQUESTER_READ_DEPTH) || requested.requesterReadDepth() > 0);
-        receives.refuse(whyNoReceives(state));
+        sends.allowReads(!requested.has(Name.REQUESTER_READ_DEPTH) || requested.requesterReadDepth() > 0);
+        receives.rejectPosts(receiveRejection(state));
     }
 
-    private @Nullable String whyNoReceives(QueuePairState state) {
+    private @Nullable String receiveRejection(QueuePairState state) {
         if (options().sharedReceiveQueue().isPresent())
             return "This queue pair has a shared receive queue. Post there.";
         if (sizes.receiveDepth() == 0) return "This queue pair has no receive queue. Make it with a receiveDepth.";
@@ -263,7 +263,7 @@ public abstract class QueuePair implements AutoCloseable {
     /** Discards all work, along with its completions that have not been polled. The device lets go of its buffers. */
     @Override
     public final void close() {
-        parts.entry.close(() -> {
+        dependencies.entry.close(() -> {
             handle.close();
             sends.close();
             receives.close();
@@ -275,7 +275,7 @@ public abstract class QueuePair implements AutoCloseable {
         return "%s queue pair 0x%06x".formatted(type, number());
     }
 
-    final boolean hasPeerStopped() {
-        return parts.entry.whileOpen("query a queue pair", handle::isSettled);
+    final boolean hasPeerStoppedWriting() {
+        return dependencies.entry.whileOpen("query a queue pair", handle::isSettled);
     }
 }

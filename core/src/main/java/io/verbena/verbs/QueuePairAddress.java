@@ -39,7 +39,7 @@ public final class QueuePairAddress {
 
     /** Reads what {@link #toBytes} wrote. Throws {@link IllegalArgumentException} for anything else. */
     public static QueuePairAddress fromBytes(byte[] bytes) {
-        ByteBuffer record = RecordHeader.open("queue pair address", bytes, VERSION, BYTES);
+        ByteBuffer record = VersionedRecords.open("queue pair address", bytes, VERSION, BYTES);
         return builder(decode("type", TYPES, record.get()), decode("link layer", LINK_LAYERS, record.get()))
                 .mtu(Mtu.of(record.getChar()))
                 .lid(record.getChar())

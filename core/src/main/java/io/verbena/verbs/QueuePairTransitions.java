@@ -67,8 +67,8 @@ final class QueuePairTransitions {
             new Rule(SQD, RTS, List.of(), List.of(QUEUE_KEY, ACCESS, MIN_RNR_TIMER)),
             new Rule(SQE, RTS, List.of(), List.of(QUEUE_KEY, ACCESS)));
 
-    private static final Set<Name> OF_UD = Set.of(PORT, PARTITION_KEY_INDEX, QUEUE_KEY, SEND_PSN);
-    private static final Set<Name> OF_UC =
+    private static final Set<Name> UD_ATTRIBUTES = Set.of(PORT, PARTITION_KEY_INDEX, QUEUE_KEY, SEND_PSN);
+    private static final Set<Name> UC_ATTRIBUTES =
             Set.of(PORT, PARTITION_KEY_INDEX, ACCESS, ROUTE, PATH_MTU, DESTINATION_QUEUE_PAIR, RECEIVE_PSN, SEND_PSN);
 
     private QueuePairTransitions() {}
@@ -111,8 +111,8 @@ final class QueuePairTransitions {
     private static boolean has(QueuePairType type, Name name) {
         return switch (type) {
             case RC -> name != QUEUE_KEY;
-            case UC -> OF_UC.contains(name);
-            case UD -> OF_UD.contains(name);
+            case UC -> UC_ATTRIBUTES.contains(name);
+            case UD -> UD_ATTRIBUTES.contains(name);
         };
     }
 }

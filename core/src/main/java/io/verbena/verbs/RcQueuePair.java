@@ -11,8 +11,8 @@ import io.verbena.provider.spi.WorkOpcodes;
  * the old value in the eight local bytes at {@code offset}.
  */
 public final class RcQueuePair extends ConnectedQueuePair {
-    RcQueuePair(Parts parts) {
-        super(QueuePairType.RC, parts);
+    RcQueuePair(Dependencies dependencies) {
+        super(QueuePairType.RC, dependencies);
     }
 
     /** Reads the peer's memory into {@code region}. */

@@ -2,46 +2,46 @@ package io.verbena.verbs;
 
 import io.verbena.base.Opcode;
 import io.verbena.provider.spi.PostRejectedException;
-import io.verbena.provider.spi.ReceiveHandle;
+import io.verbena.provider.spi.ReceiveQueueHandle;
 import io.verbena.provider.spi.WorkRequest;
 import java.util.function.Supplier;
 
 /** A receive queue: a queue pair's own, or a shared one. */
 final class ReceiveQueue extends WorkQueue {
-    private final RequestTags ledgers;
-    private final ReceiveHandle handle;
-    private final Supplier<OutstandingRequests> newLedger;
-    private OutstandingRequests ledger;
+    private final RequestTagTable tagTable;
+    private final ReceiveQueueHandle handle;
+    private final Supplier<OutstandingRequests> newOutstanding;
+    private OutstandingRequests outstanding;
 
     ReceiveQueue(
             Device device,
             OpenResources.Entry owner,
-            ReceiveHandle handle,
+            ReceiveQueueHandle handle,
             int maxPieces,
-            Supplier<OutstandingRequests> newLedger) {
-        OutstandingRequests first = newLedger.get();
+            Supplier<OutstandingRequests> newOutstanding) {
+        OutstandingRequests first = newOutstanding.get();
         super(device, owner, first.depth, maxPieces);
-        this.ledgers = device.ledgers;
+        this.tagTable = device.tagTable;
         this.handle = handle;
-        this.newLedger = newLedger;
-        this.ledger = first;
+        this.newOutstanding = newOutstanding;
+        this.outstanding = first;
     }
 
     int room() {
-        return ledger.room();
+        return outstanding.room();
     }
 
     boolean tryReceive(long id, Region region, long offset, long length) {
         checkPostable();
         long address = addressOf(region, offset, length, 0);
-        OutstandingRequests current = ledger;
-        ReceiveHandle queue = handle;
+        OutstandingRequests current = outstanding;
+        ReceiveQueueHandle queue = handle;
         if (!current.hasRoom(1)) return false;
         long tag = current.record(id, Opcode.RECEIVE, 0);
         try {
             queue.postReceive(tag, address, length, region.localKey);
-        } catch (PostRejectedException refusal) {
-            throw refused(refusal, current, tag);
+        } catch (PostRejectedException rejection) {
+            throw rejected(rejection, current, tag);
         }
         return true;
     }
@@ -49,12 +49,12 @@ final class ReceiveQueue extends WorkQueue {
     @Override
     boolean tryPost(WorkRequest[] requests, int count) {
         checkPostable();
-        if (!ledger.hasRoom(count)) return false;
-        for (int i = 0; i < count; i++) requests[i].tag = ledger.record(requests[i].tag, Opcode.RECEIVE, 0);
+        if (!outstanding.hasRoom(count)) return false;
+        for (int i = 0; i < count; i++) requests[i].tag = outstanding.record(requests[i].tag, Opcode.RECEIVE, 0);
         try {
             handle.postReceives(requests, count);
-        } catch (PostRejectedException refusal) {
-            throw refused(refusal, ledger, tagsOf(requests, count));
+        } catch (PostRejectedException rejection) {
+            throw rejected(rejection, outstanding, tagsOf(requests, count));
         }
         return true;
     }
@@ -62,10 +62,10 @@ final class ReceiveQueue extends WorkQueue {
     /** Forgets every request, so that none of them completes any more. */
     void reset() {
         close();
-        ledger = newLedger.get();
+        outstanding = newOutstanding.get();
     }
 
     void close() {
-        ledgers.close(ledger);
+        tagTable.close(outstanding);
     }
 }

@@ -12,8 +12,8 @@ import java.util.Set;
  */
 public final class Region implements AutoCloseable {
     final OpenResources.Entry entry;
-    final RegionMemory backing;
-    final long offsetInBacking;
+    final RegionMemory regionMemory;
+    final long offsetInMemory;
     final RegionHandle handle;
     final int localKey;
 
@@ -26,19 +26,19 @@ public final class Region implements AutoCloseable {
     Region(
             ProtectionDomain domain,
             OpenResources.Entry entry,
-            RegionMemory backing,
+            RegionMemory regionMemory,
             long offset,
             long size,
             Set<Access> access) {
         this.domain = domain;
         this.entry = entry;
-        this.backing = backing;
-        this.offsetInBacking = offset;
+        this.regionMemory = regionMemory;
+        this.offsetInMemory = offset;
         this.size = size;
         this.access = access;
-        this.segment = backing.memory.segment().asSlice(offset, size);
+        this.segment = regionMemory.memory.segment().asSlice(offset, size);
         this.address = segment.address();
-        this.handle = domain.handle.register(backing.memory, offset, size, AccessFlags.of(access), !backing.hasOwner());
+        this.handle = domain.handle.register(regionMemory.memory, offset, size, AccessFlags.of(access), !regionMemory.hasOwner());
         this.localKey = handle.localKey();
     }
 
@@ -66,9 +66,9 @@ public final class Region implements AutoCloseable {
         return RemoteRegion.of(address, size, handle.remoteKey());
     }
 
-    /** Checks a range for a request on {@code inventory}'s device, and returns its address. */
-    long addressOf(long offset, long length, OpenResources inventory) {
-        entry.checkUsableOn(inventory);
+    /** Checks a range for a request on {@code resources}'s device, and returns its address. */
+    long addressOf(long offset, long length, OpenResources resources) {
+        entry.checkUsableOn(resources);
         if ((offset | length) < 0 || length > size - offset) throw outside(offset, length, size);
         return address + offset;
     }
@@ -91,7 +91,7 @@ public final class Region implements AutoCloseable {
      */
     @Override
     public void close() {
-        backing.close(this);
+        regionMemory.close(this);
     }
 
     @Override

@@ -28,7 +28,7 @@ final class RegionMemory {
         if (memory.segment().isReadOnly() && access.contains(Access.LOCAL_WRITE)) {
             throw new IllegalArgumentException("This memory is read-only. Register it without LOCAL_WRITE.");
         }
-        Region region = domain.device.inventory.create(
+        Region region = domain.device.resources.create(
                 OpenResources.Kind.REGION,
                 List.of(domain.entry),
                 entry -> new Region(domain, entry, this, offset, bytes, access));

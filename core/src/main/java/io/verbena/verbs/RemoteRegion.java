@@ -28,7 +28,7 @@ public final class RemoteRegion {
 
     /** Reads what {@link #toBytes} wrote. Throws {@link IllegalArgumentException} for anything else. */
     public static RemoteRegion fromBytes(byte[] bytes) {
-        ByteBuffer record = RecordHeader.open("remote region", bytes, VERSION, BYTES);
+        ByteBuffer record = VersionedRecords.open("remote region", bytes, VERSION, BYTES);
         return of(record.getLong(), record.getLong(), record.getInt());
     }
 

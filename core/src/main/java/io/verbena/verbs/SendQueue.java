@@ -14,8 +14,8 @@ final class SendQueue extends WorkQueue {
     private final QueuePairHandle handle;
     private final int inlineBytes;
     private final boolean hasAtomics;
-    private OutstandingRequests.Ordered ledger;
-    private boolean mayFetch;
+    private OutstandingRequests.Ordered outstanding;
+    private boolean allowsReads;
 
     SendQueue(Device device, OpenResources.Entry owner, QueuePairHandle handle, int depth, int maxPieces) {
         super(device, owner, depth, maxPieces);
@@ -23,15 +23,15 @@ final class SendQueue extends WorkQueue {
         this.handle = handle;
         this.inlineBytes = handle.sizes().inlineBytes();
         this.hasAtomics = device.supports(Capability.ATOMICS);
-        this.ledger = device.ledgers.openOrdered(depth);
+        this.outstanding = device.tagTable.openOrdered(depth);
     }
 
     int room() {
-        return ledger.room();
+        return outstanding.room();
     }
 
-    void allowFetching(boolean allowed) {
-        mayFetch = allowed;
+    void allowReads(boolean allowed) {
+        allowsReads = allowed;
     }
 
     /** Posts a request of one piece to the connected peer. The {@code operand} is the immediate, if there is one. */
@@ -50,11 +50,11 @@ final class SendQueue extends WorkQueue {
         long address = addressOf(region, offset, length, 0);
         int bits = flags.bits;
         check(operation, bits, length);
-        OutstandingRequests.Ordered current = ledger;
+        OutstandingRequests.Ordered current = outstanding;
         QueuePairHandle queue = handle;
         if (!current.hasRoom(1)) return false;
         long tag = current.record(id, opcodeOf(operation), length);
-        if (queue.trySendAtOnce(
+        if (queue.trySendOnFastPath(
                 tag, operation, bits, region.handle, address, length, remoteAddress, remoteKey, operand, expected))
             return true;
         WorkRequest request = single[0];
@@ -77,10 +77,10 @@ final class SendQueue extends WorkQueue {
         checkPostable();
         for (int i = 0; i < count; i++)
             check(requests[i].operation, requests[i].flags, requests[i].pieces.totalBytes());
-        if (!ledger.hasRoom(count)) return false;
+        if (!outstanding.hasRoom(count)) return false;
         for (int i = 0; i < count; i++) {
             WorkRequest request = requests[i];
-            request.tag = ledger.record(request.tag, opcodeOf(request.operation), request.pieces.totalBytes());
+            request.tag = outstanding.record(request.tag, opcodeOf(request.operation), request.pieces.totalBytes());
         }
         post(requests, count);
         return true;
@@ -89,15 +89,15 @@ final class SendQueue extends WorkQueue {
     private void post(WorkRequest[] requests, int count) {
         try {
             handle.postSends(requests, count);
-        } catch (PostRejectedException refusal) {
-            throw refused(refusal, ledger, tagsOf(requests, count));
+        } catch (PostRejectedException rejection) {
+            throw rejected(rejection, outstanding, tagsOf(requests, count));
         }
     }
 
     private void check(int operation, int flags, long length) {
         boolean isInline = (flags & WorkRequest.INLINE) != 0;
-        if (WorkOpcodes.fetches(operation)) {
-            if (isInline || !mayFetch || !hasAtomics) checkFetch(operation, isInline);
+        if (WorkOpcodes.isReadOrAtomic(operation)) {
+            if (isInline || !allowsReads || !hasAtomics) checkReadOrAtomic(operation, isInline);
         } else if (isInline && length > inlineBytes) {
             throw new IllegalArgumentException(
                     "This queue pair takes %d bytes inline, not %d. Leave the flag out, or ask for more inlineBytes."
@@ -105,9 +105,9 @@ final class SendQueue extends WorkQueue {
         }
     }
 
-    private void checkFetch(int operation, boolean isInline) {
+    private void checkReadOrAtomic(int operation, boolean isInline) {
         if (isInline) throw new IllegalArgumentException("A READ or an atomic sends no data, so it cannot be INLINE.");
-        if (!mayFetch) {
+        if (!allowsReads) {
             throw new IllegalStateException("The read depth is 0, so a READ or an atomic would never start. Connect"
                     + " with a read depth of at least 1 at both ends.");
         }
@@ -127,10 +127,10 @@ final class SendQueue extends WorkQueue {
     /** Forgets every request, so that none of them completes any more. */
     void reset() {
         close();
-        ledger = device.ledgers.openOrdered(depth);
+        outstanding = device.tagTable.openOrdered(depth);
     }
 
     void close() {
-        device.ledgers.close(ledger);
+        device.tagTable.close(outstanding);
     }
 }

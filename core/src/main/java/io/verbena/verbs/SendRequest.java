@@ -39,7 +39,7 @@ public final class SendRequest {
 
     /** Gives a SEND or a WRITE a value that the peer finds in the completion of a receive. */
     public SendRequest immediate(int value) {
-        if (WorkOpcodes.fetches(request.operation)) {
+        if (WorkOpcodes.isReadOrAtomic(request.operation)) {
             throw new IllegalStateException("Only a SEND or a WRITE carries an immediate.");
         }
         request.operation = WorkOpcodes.isSend(request.operation)

@@ -1,6 +1,6 @@
 package io.verbena.verbs;
 
-import io.verbena.provider.spi.SharedReceiveHandle;
+import io.verbena.provider.spi.SharedReceiveQueueHandle;
 
 /**
  * Receives that many queue pairs draw on, so that receive memory does not grow with their number. Each completes on the
@@ -8,7 +8,7 @@ import io.verbena.provider.spi.SharedReceiveHandle;
  */
 public final class SharedReceiveQueue implements AutoCloseable {
     final OpenResources.Entry entry;
-    final SharedReceiveHandle handle;
+    final SharedReceiveQueueHandle handle;
 
     private final ReceiveQueue receives;
 
@@ -16,7 +16,7 @@ public final class SharedReceiveQueue implements AutoCloseable {
         Device device = domain.device;
         this.entry = entry;
         this.handle = domain.handle.newSharedReceiveQueue(depth, pieces, this);
-        this.receives = new ReceiveQueue(device, entry, handle, pieces, () -> device.ledgers.openUnordered(depth));
+        this.receives = new ReceiveQueue(device, entry, handle, pieces, () -> device.tagTable.openUnordered(depth));
     }
 
     public int depth() {

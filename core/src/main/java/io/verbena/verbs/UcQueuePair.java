@@ -7,7 +7,7 @@ import io.verbena.base.QueuePairType;
  * packet, a bad key or no receive is dropped without a word, and a WRITE may then have been placed in part.
  */
 public final class UcQueuePair extends ConnectedQueuePair {
-    UcQueuePair(Parts parts) {
-        super(QueuePairType.UC, parts);
+    UcQueuePair(Dependencies dependencies) {
+        super(QueuePairType.UC, dependencies);
     }
 }

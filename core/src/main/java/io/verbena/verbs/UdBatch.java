@@ -16,7 +16,7 @@ public final class UdBatch extends Batch {
     public SendRequest send(long id, Destination destination) {
         destination.checkUsableIn(domain);
         SendRequest send = views[append(id)].begin(WorkOpcodes.SEND, 0, 0, Long.MAX_VALUE);
-        destination.address(send.request);
+        destination.applyTo(send.request);
         return send;
     }
 }

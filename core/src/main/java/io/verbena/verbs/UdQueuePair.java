@@ -17,8 +17,8 @@ public final class UdQueuePair extends QueuePair {
 
     private final UdBatch single = newSendBatch(1);
 
-    UdQueuePair(Parts parts) {
-        super(QueuePairType.UD, parts);
+    UdQueuePair(Dependencies dependencies) {
+        super(QueuePairType.UD, dependencies);
     }
 
     /** Goes from RESET or INIT to RTS, by the options. */
@@ -37,8 +37,8 @@ public final class UdQueuePair extends QueuePair {
                     "Only a datagram that %s received has a sender, not: %s.".formatted(this, received));
         }
         MemorySegment header = buffer.segment().asSlice(offset, HEADER_BYTES);
-        Port port = RouteFactory.port(domain().device, attributes().port());
-        return RouteFactory.back(received, header, port, path(), options().hopLimit());
+        Port port = RouteResolver.port(domain().device, attributes().port());
+        return RouteResolver.toSender(received, header, port, path(), options().hopLimit());
     }
 
     /** Makes an address handle for {@code peer}. It stays open until it, or the device, is closed. */

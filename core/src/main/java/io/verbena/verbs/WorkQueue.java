@@ -13,13 +13,13 @@ abstract class WorkQueue {
     final int maxPieces;
 
     private final OpenResources.Entry owner;
-    private final OpenResources inventory;
+    private final OpenResources resources;
     private final long maxMessageBytes;
-    private @Nullable String refusal;
+    private @Nullable String rejection;
 
     WorkQueue(Device device, OpenResources.Entry owner, int depth, int maxPieces) {
         this.owner = owner;
-        this.inventory = device.inventory;
+        this.resources = device.resources;
         this.maxMessageBytes = device.limit(Limit.MESSAGE_BYTES);
         this.depth = depth;
         this.maxPieces = maxPieces;
@@ -29,18 +29,18 @@ abstract class WorkQueue {
     abstract boolean tryPost(WorkRequest[] requests, int count);
 
     /** Says why posting is wrong for now, or with null that it is right. */
-    final void refuse(@Nullable String reason) {
-        refusal = reason;
+    final void rejectPosts(@Nullable String reason) {
+        rejection = reason;
     }
 
     final void checkPostable() {
         owner.checkOpen();
-        if (refusal != null) throw new IllegalStateException(refusal);
+        if (rejection != null) throw new IllegalStateException(rejection);
     }
 
     /** Checks a range that is to follow {@code bytesBefore} in a request, and returns its address. */
     final long addressOf(Region region, long offset, long length, long bytesBefore) {
-        long address = region.addressOf(offset, length, inventory);
+        long address = region.addressOf(offset, length, resources);
         if (length <= maxMessageBytes - bytesBefore) return address;
         throw new IllegalArgumentException("One request carries at most %d bytes (MESSAGE_BYTES), not %d. Split it."
                 .formatted(maxMessageBytes, bytesBefore + length));
@@ -56,13 +56,13 @@ abstract class WorkQueue {
     }
 
     /** Takes the requests that a driver turned down out of the ledger again. */
-    static RdmaException refused(PostRejectedException refusal, OutstandingRequests ledger, long... tags) {
-        for (int i = tags.length - 1; i >= refusal.accepted; i--) ledger.cancel(tags[i]);
+    static RdmaException rejected(PostRejectedException rejection, OutstandingRequests outstanding, long... tags) {
+        for (int i = tags.length - 1; i >= rejection.accepted; i--) outstanding.cancel(tags[i]);
         return new RdmaException(
                 RdmaException.Kind.FAILED,
                 "The driver refused a request (%s), after taking %d of %d. Check that an atomic's remote address is a multiple of 8."
-                        .formatted(refusal.getMessage(), refusal.accepted, tags.length),
-                refusal);
+                        .formatted(rejection.getMessage(), rejection.accepted, tags.length),
+                rejection);
     }
 
     static long[] tagsOf(WorkRequest[] requests, int count) {

@@ -26,7 +26,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class CompletionQueueTest extends Conformance {
+class CompletionQueueTest extends ConformanceBase {
     private CompletionChannel channel;
     private CompletionQueue armable;
 
@@ -90,7 +90,7 @@ class CompletionQueueTest extends Conformance {
         assertThatThrownBy(() -> small.poll(_ -> {}, 1))
                 .isInstanceOf(RdmaException.class)
                 .hasMessageContaining("capacity of 2");
-        near.getToKnow(other.near(), far.memory.remote());
+        near.warmUp(other.near(), far.memory.remote());
     }
 
     @Test
@@ -127,7 +127,7 @@ class CompletionQueueTest extends Conformance {
         armable.armSolicited();
         rc.far().tryReceive(1, far.memory, 0, 8);
         rc.far().modify(QueuePairState.ERROR);
-        if (has(Quirk.SOLICITED_IGNORES_FAILURES))
+        if (has(SoftRoceQuirk.SOLICITED_IGNORES_FAILURES))
             assertThat(channel.await(Host.QUIET)).isNull();
         else assertThat(channel.await(Host.PATIENCE)).isSameAs(armable);
     }

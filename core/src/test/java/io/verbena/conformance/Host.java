@@ -83,7 +83,7 @@ public final class Host {
     }
 
     /** Reads the remote region a few times, into scratch memory. */
-    public void getToKnow(RcQueuePair pair, RemoteRegion remote) {
+    public void warmUp(RcQueuePair pair, RemoteRegion remote) {
         try (Region scratch = region(8, Access.LOCAL_WRITE)) {
             for (int i = 0; i < 4; i++) {
                 assertThat(pair.tryRead(-1, scratch, 0, 1, remote, 0)).isTrue();

@@ -31,7 +31,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class LifetimeTest extends Conformance {
+class LifetimeTest extends ConformanceBase {
     @Test
     void whatIsInUseRefusesToCloseAndStaysUsable() {
         CompletionChannel channel = near.device.newCompletionChannel();
@@ -49,7 +49,7 @@ class LifetimeTest extends Conformance {
         assertThatIllegalStateException().isThrownBy(shared::close).withMessageContaining("1 queue pair");
         assertThatIllegalStateException().isThrownBy(channel::close).withMessageContaining("1 completion queue");
 
-        near.getToKnow(pair, far.memory.remote());
+        near.warmUp(pair, far.memory.remote());
         pair.close();
         shared.close();
         near.memory.close();
@@ -204,7 +204,7 @@ class LifetimeTest extends Conformance {
                 .toList();
         assertThat(failures.getFirst()).isEqualTo(Status.RETRY_EXC_ERR);
         assertThat(failures.stream().skip(1)).isSubsetOf(Status.WR_FLUSH_ERR);
-        near.getToKnow(spared, third.memory.remote());
+        near.warmUp(spared, third.memory.remote());
     }
 
     @Test
@@ -234,6 +234,6 @@ class LifetimeTest extends Conformance {
             if (live.size() > 20) live.remove().close();
         }
 
-        near.getToKnow(lasting.near(), far.memory.remote());
+        near.warmUp(lasting.near(), far.memory.remote());
     }
 }

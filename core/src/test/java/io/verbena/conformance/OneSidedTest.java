@@ -23,7 +23,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class OneSidedTest extends Conformance {
+class OneSidedTest extends ConformanceBase {
     @Test
     void writesAndReadsOfSizesAroundEveryBoundaryMoveExactlyTheirBytesWhileTheTargetIsIdle() {
         RcQueuePair pair = connect().near();
@@ -211,7 +211,7 @@ class OneSidedTest extends Conformance {
     void anAtomicOnAnAddressThatIsNoMultipleOfEightFailsAndChangesNothing() {
         RcQueuePair pair = connect().near();
 
-        if (has(Quirk.REFUSES_MISALIGNED_ATOMICS)) {
+        if (has(SoftRoceQuirk.REFUSES_MISALIGNED_ATOMICS)) {
             assertThatThrownBy(() -> pair.tryFetchAndAdd(1, near.memory, 0, far.memory.remote(), 4, 1))
                     .hasMessageContaining("multiple of 8");
             assertThat(pair.sendRoom()).isEqualTo(DEFAULTS.sendDepth());
@@ -243,7 +243,7 @@ class OneSidedTest extends Conformance {
         Region slice =
                 far.domain.register(far.memory, 4096, 100, Access.LOCAL_WRITE, Access.REMOTE_WRITE, Access.REMOTE_READ);
         RemoteRegion remote = slice.remote();
-        near.getToKnow(rc.near(), remote);
+        near.warmUp(rc.near(), remote);
         byte[] message = near.fill(0, 100, 1);
         rc.near().tryWrite(1, near.memory, 0, 100, remote, 0);
         near.expect(1, Opcode.WRITE);
@@ -266,7 +266,7 @@ class OneSidedTest extends Conformance {
         byte[] data = third.fill(70, 9000, 1);
         Region slice = far.domain.register(third.memory, 70, 9000, Access.REMOTE_READ);
         RemoteRegion remote = slice.remote();
-        near.getToKnow(rc.near(), remote);
+        near.warmUp(rc.near(), remote);
         rc.near().tryRead(1, near.memory, 0, 9000, remote, 0);
         near.expect(1, Opcode.READ);
         assertThat(near.bytes(0, 9000)).isEqualTo(data);

@@ -22,7 +22,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class ProtectionTest extends Conformance {
+class ProtectionTest extends ConformanceBase {
     enum Kind {
         WRITE(Access.REMOTE_WRITE),
         READ(Access.REMOTE_READ),
@@ -62,7 +62,7 @@ class ProtectionTest extends Conformance {
         near.expect(
                 1,
                 kind == Kind.WRITE
-                        ? unless(Quirk.FLUSHES_ON_BAD_LOCAL_KEY, Status.WR_FLUSH_ERR, Status.LOC_PROT_ERR)
+                        ? statusUnless(SoftRoceQuirk.FLUSHES_ON_BAD_LOCAL_KEY, Status.WR_FLUSH_ERR, Status.LOC_PROT_ERR)
                         : Status.LOC_PROT_ERR);
         assertThat(pair.state()).isEqualTo(QueuePairState.ERROR);
     }
@@ -93,8 +93,8 @@ class ProtectionTest extends Conformance {
         batch.tryPost();
 
         assertThat(near.next().status())
-                .isIn(Status.SUCCESS, unless(Quirk.FLUSHES_ON_BAD_LOCAL_KEY, Status.WR_FLUSH_ERR, Status.SUCCESS));
-        near.expect(1, unless(Quirk.FLUSHES_ON_BAD_LOCAL_KEY, Status.WR_FLUSH_ERR, Status.LOC_PROT_ERR));
+                .isIn(Status.SUCCESS, statusUnless(SoftRoceQuirk.FLUSHES_ON_BAD_LOCAL_KEY, Status.WR_FLUSH_ERR, Status.SUCCESS));
+        near.expect(1, statusUnless(SoftRoceQuirk.FLUSHES_ON_BAD_LOCAL_KEY, Status.WR_FLUSH_ERR, Status.LOC_PROT_ERR));
         near.expect(2, Status.WR_FLUSH_ERR);
         far.expect(0, Opcode.RECEIVE);
         far.expectNothing();
@@ -147,7 +147,7 @@ class ProtectionTest extends Conformance {
             kind.post(rc.near(), near.memory, target);
 
             near.expect(1, Status.REM_ACCESS_ERR);
-            if (!has(Quirk.RAISES_NO_QUEUE_PAIR_ERRORS)) {
+            if (!has(SoftRoceQuirk.RAISES_NO_QUEUE_PAIR_ERRORS)) {
                 assertThat(far.expectEvent(EventType.QP_ACCESS_ERR).queuePair()).containsSame(rc.far());
             }
             assertThat(rc.far().state()).isEqualTo(QueuePairState.ERROR);
@@ -190,7 +190,7 @@ class ProtectionTest extends Conformance {
         near.expect(
                 1,
                 kind == Kind.WRITE
-                        ? unless(Quirk.FLUSHES_ON_BAD_LOCAL_KEY, Status.WR_FLUSH_ERR, Status.LOC_PROT_ERR)
+                        ? statusUnless(SoftRoceQuirk.FLUSHES_ON_BAD_LOCAL_KEY, Status.WR_FLUSH_ERR, Status.LOC_PROT_ERR)
                         : Status.REM_ACCESS_ERR);
     }
 
@@ -204,8 +204,8 @@ class ProtectionTest extends Conformance {
 
         rc.near().trySend(3, near.memory, 0, size);
 
-        near.expect(3, unless(Quirk.BLURS_RECEIVE_ERRORS, Status.REM_OP_ERR, Status.REM_INV_REQ_ERR));
-        far.expect(1, unless(Quirk.BLURS_RECEIVE_ERRORS, Status.LOC_QP_OP_ERR, Status.LOC_LEN_ERR));
+        near.expect(3, statusUnless(SoftRoceQuirk.BLURS_RECEIVE_ERRORS, Status.REM_OP_ERR, Status.REM_INV_REQ_ERR));
+        far.expect(1, statusUnless(SoftRoceQuirk.BLURS_RECEIVE_ERRORS, Status.LOC_QP_OP_ERR, Status.LOC_LEN_ERR));
         far.expect(2, Status.WR_FLUSH_ERR);
         assertThat(List.of(rc.near().state(), rc.far().state())).containsOnly(QueuePairState.ERROR);
         assertThat(far.bytes(size - 1, 8)).containsOnly(0);
@@ -227,7 +227,7 @@ class ProtectionTest extends Conformance {
         rc.near().trySend(2, near.memory, 0, 8);
 
         near.expect(2, Status.REM_OP_ERR);
-        far.expect(1, unless(Quirk.BLURS_RECEIVE_ERRORS, Status.LOC_QP_OP_ERR, Status.LOC_PROT_ERR));
+        far.expect(1, statusUnless(SoftRoceQuirk.BLURS_RECEIVE_ERRORS, Status.LOC_QP_OP_ERR, Status.LOC_PROT_ERR));
         assertThat(far.bytes(0, 64)).containsOnly(0);
     }
 

@@ -95,8 +95,8 @@ enum Provider {
         return lossless().stream().filter(provider -> provider != SIMULATED).toList();
     }
 
-    Set<Quirk> quirks() {
-        return this == RXE ? EnumSet.allOf(Quirk.class) : Set.of();
+    Set<SoftRoceQuirk> quirks() {
+        return this == RXE ? EnumSet.allOf(SoftRoceQuirk.class) : Set.of();
     }
 
     /** Opens the devices of one test. */

@@ -12,7 +12,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** A seeded walk over the API, on several connections at once, with every byte and completion checked against a model. */
 @Tag("race")
-class RandomWalkTest extends Conformance {
+class RandomWalkTest extends ConformanceBase {
     private static final int CONNECTIONS = 4;
     private static final int BURSTS = 60;
 
@@ -25,14 +25,14 @@ class RandomWalkTest extends Conformance {
     @MethodSource("seeds")
     void everyByteAndCompletionMatchesTheModel(long seed) {
         var random = new Random(seed);
-        var model = new Model(near, far);
-        List<Walker> walkers = IntStream.range(0, CONNECTIONS)
-                .mapToObj(lane -> new Walker(
-                        random, model, lane, Host.MEMORY_BYTES / CONNECTIONS, !has(Quirk.STALLS_ON_RESENT_FENCE)))
+        var model = new VerbsModel(near, far);
+        List<RandomWalker> walkers = IntStream.range(0, CONNECTIONS)
+                .mapToObj(lane -> new RandomWalker(
+                        random, model, lane, Host.MEMORY_BYTES / CONNECTIONS, !has(SoftRoceQuirk.STALLS_ON_RESENT_FENCE)))
                 .toList();
 
         for (int burst = 0; burst < BURSTS; burst++) {
-            walkers.forEach(Walker::postBurst);
+            walkers.forEach(RandomWalker::postBurst);
             model.checkCompletions();
             model.checkMemory();
             walkers.get(random.nextInt(CONNECTIONS)).disturb();

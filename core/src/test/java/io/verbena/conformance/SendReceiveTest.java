@@ -28,7 +28,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class SendReceiveTest extends Conformance {
+class SendReceiveTest extends ConformanceBase {
     @Test
     void messagesOfSizesAroundEveryBoundaryArriveWholeAndTouchNothingElse() {
         Rc rc = connect();
@@ -176,7 +176,7 @@ class SendReceiveTest extends Conformance {
 
         rc.near().trySend(2, near.memory, 0, 8, SendFlags.UNSIGNALED);
 
-        near.expect(2, unless(Quirk.BLURS_RECEIVE_ERRORS, Status.REM_OP_ERR, Status.REM_INV_REQ_ERR));
+        near.expect(2, statusUnless(SoftRoceQuirk.BLURS_RECEIVE_ERRORS, Status.REM_OP_ERR, Status.REM_INV_REQ_ERR));
     }
 
     @Test

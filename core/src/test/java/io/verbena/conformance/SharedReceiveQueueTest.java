@@ -15,7 +15,7 @@ import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
-class SharedReceiveQueueTest extends Conformance {
+class SharedReceiveQueueTest extends ConformanceBase {
     private SharedReceiveQueue shared;
 
     @BeforeEach
@@ -116,7 +116,7 @@ class SharedReceiveQueueTest extends Conformance {
 
         sender.trySend(2, near.memory, 0, 9, sender.newDestination(first.address()));
         near.expect(2, Opcode.SEND);
-        if (has(Quirk.FAILS_SHARED_RECEIVE_ON_LONG_DATAGRAM)) {
+        if (has(SoftRoceQuirk.FAILS_SHARED_RECEIVE_ON_LONG_DATAGRAM)) {
             far.expect(1, Status.REM_INV_REQ_ERR);
             return;
         }

@@ -26,7 +26,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-class StateMachineTest extends Conformance {
+class StateMachineTest extends ConformanceBase {
     @Test
     void aStepThatSkipsAStateIsRefusedAndChangesNothing() {
         RcQueuePair pair = near.rc(DEFAULTS);
@@ -87,7 +87,7 @@ class StateMachineTest extends Conformance {
         RcQueuePair peer = far.rc(DEFAULTS.toBuilder().maxMtu(Mtu.MTU_512).build());
         Route route = routeTo(peer).toBuilder()
                 .serviceLevel(3)
-                .hopLimit(has(Quirk.IGNORES_HOP_LIMIT) ? 64 : 9)
+                .hopLimit(has(SoftRoceQuirk.IGNORES_HOP_LIMIT) ? 64 : 9)
                 .trafficClass(0x28)
                 .flowLabel(0x12345)
                 .build();
@@ -192,13 +192,13 @@ class StateMachineTest extends Conformance {
         requester.connect(responder.address());
 
         exchangeOneMessage(requester, responder);
-        near.getToKnow(requester, far.memory.remote());
+        near.warmUp(requester, far.memory.remote());
     }
 
     @ParameterizedTest
     @EnumSource(names = {"RESET", "INIT", "ERROR"})
     void aResponderThatIsNotReadyExhaustsTheRetries(QueuePairState state) {
-        RcQueuePair requester = near.rc(IMPATIENT);
+        RcQueuePair requester = near.rc(SHORT_TIMEOUT);
         requester.connect(bringTo(state, far, requester).address());
         near.fill(0, 8, 1);
 

@@ -32,7 +32,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** What holds when several threads share a device, rightly or wrongly. */
 @Tag("race")
-class ThreadsTest extends Conformance {
+class ThreadsTest extends ConformanceBase {
     private final ExecutorService threads = Executors.newCachedThreadPool();
 
     static List<Provider> providers() {
@@ -121,7 +121,7 @@ class ThreadsTest extends Conformance {
             RcQueuePair peer = right.rc(DEFAULTS);
             Host.join(pair, peer);
             RemoteRegion remote = right.memory.remote();
-            left.getToKnow(pair, remote);
+            left.warmUp(pair, remote);
             var stop = new AtomicBoolean();
             var accepted = new AtomicLong();
             Runnable abuse = () -> {

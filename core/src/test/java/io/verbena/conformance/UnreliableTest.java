@@ -27,7 +27,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class UnreliableTest extends Conformance {
+class UnreliableTest extends ConformanceBase {
     private static final int HEADER = UdQueuePair.HEADER_BYTES;
 
     private UcQueuePair ucSender;
@@ -170,7 +170,7 @@ class UnreliableTest extends Conformance {
         sender.trySend(3, near.memory, 0, sender.address().mtu().bytes() + 1, destination);
         sender.trySend(4, near.memory, 0, 8, destination);
 
-        if (has(Quirk.DROPS_LONG_DATAGRAMS)) {
+        if (has(SoftRoceQuirk.DROPS_LONG_DATAGRAMS)) {
             near.expect(3, Opcode.SEND);
             assertThat(far.expect(2, Opcode.RECEIVE).length()).isEqualTo(HEADER + 8);
             return;
@@ -189,7 +189,7 @@ class UnreliableTest extends Conformance {
     @Test
     void anRcRequestToAUdPairIsDropped() {
         QueuePairAddress target = receiver.address();
-        RcQueuePair pair = near.rc(IMPATIENT);
+        RcQueuePair pair = near.rc(SHORT_TIMEOUT);
         receiver.tryReceive(1, far.memory, 0, 100);
         pair.connect(QueuePairAddress.builder(QueuePairType.RC, target.linkLayer())
                 .gid(target.gid())

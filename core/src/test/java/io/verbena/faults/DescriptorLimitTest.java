@@ -22,16 +22,16 @@ class DescriptorLimitTest {
 
     static final class Caller {
         public static void main(String[] arguments) throws Exception {
-            Transport transport = Transport.valueOf(arguments[0]);
+            TransportKind transport = TransportKind.valueOf(arguments[0]);
             int port = Integer.parseInt(arguments[1]);
             DescriptorExhaustion.preloadClasses(Context.class);
-            Service.call(transport, options(Testbed.PATIENCE), port);
+            TransportListener.call(transport, options(Testbed.PATIENCE), port);
             try (var _ = new DescriptorExhaustion()) {
-                Service.call(transport, options(BRIEF), port);
+                TransportListener.call(transport, options(BRIEF), port);
             } catch (Exception failure) {
                 System.out.println("with none: " + failure.getMessage());
             }
-            Service.call(transport, options(Testbed.PATIENCE), port);
+            TransportListener.call(transport, options(Testbed.PATIENCE), port);
         }
     }
 
@@ -40,7 +40,7 @@ class DescriptorLimitTest {
         public static void main(String[] arguments) throws Exception {
             DescriptorExhaustion.preloadClasses(Context.class);
             try (Context context = Context.open(options(Testbed.PATIENCE).build())) {
-                Service service = Service.listen(Transport.valueOf(arguments[0]), context);
+                TransportListener service = TransportListener.listen(TransportKind.valueOf(arguments[0]), context);
                 try (var _ = new DescriptorExhaustion()) {
                     System.out.println("port " + service.port());
                     var _ = System.in.read();
@@ -52,12 +52,12 @@ class DescriptorLimitTest {
 
     @ParameterizedTest
     @EnumSource
-    void aCallerNamesTheLimitAndThenConnects(Transport transport) throws Exception {
+    void aCallerNamesTheLimitAndThenConnects(TransportKind transport) throws Exception {
         try (Context context = Context.open(options(Testbed.PATIENCE).build());
                 Child caller = DescriptorExhaustion.startChild(
                         Caller.class,
                         transport.name(),
-                        "" + Service.listen(transport, context).port())) {
+                        "" + TransportListener.listen(transport, context).port())) {
             assertThat(caller.awaitOutput("with none: ")).contains("ulimit -n");
             caller.awaitSuccess();
         }
@@ -65,14 +65,14 @@ class DescriptorLimitTest {
 
     @ParameterizedTest
     @EnumSource
-    void aListenerServesAgain(Transport transport) throws Exception {
+    void aListenerServesAgain(TransportKind transport) throws Exception {
         try (Child listener = DescriptorExhaustion.startChild(Listener.class, transport.name())) {
             int port = Integer.parseInt(listener.awaitOutput("port "));
-            assertThatThrownBy(() -> Service.call(transport, options(BRIEF), port))
+            assertThatThrownBy(() -> TransportListener.call(transport, options(BRIEF), port))
                     .hasMessageContaining("127.0.0.1");
 
             listener.println("");
-            Service.call(transport, options(Testbed.PATIENCE), port);
+            TransportListener.call(transport, options(Testbed.PATIENCE), port);
 
             listener.println("");
             listener.awaitSuccess();

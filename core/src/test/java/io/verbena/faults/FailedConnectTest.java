@@ -23,7 +23,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 class FailedConnectTest {
     @ParameterizedTest
     @EnumSource
-    void itIsAFlightRecorderEvent(Transport transport, @TempDir Path folder) throws Exception {
+    void itIsAFlightRecorderEvent(TransportKind transport, @TempDir Path folder) throws Exception {
         ContextOptions.Builder options = Testbed.options().connectTimeout(Duration.ofMillis(300));
         try (var recording = new Recording();
                 var deaf = new ReservedPort();
@@ -32,7 +32,7 @@ class FailedConnectTest {
             recording.start();
 
             assertThatThrownBy(() -> {
-                        if (transport == Transport.MEMORY)
+                        if (transport == TransportKind.MEMORY)
                             MemoryNode.join(
                                     context,
                                     Deployment.builder("lost")
@@ -41,7 +41,7 @@ class FailedConnectTest {
                                             .build(),
                                     0,
                                     Coordinator.at(context, "127.0.0.1", port));
-                        else Service.call(transport, options, port);
+                        else TransportListener.call(transport, options, port);
                     })
                     .isInstanceOfAny(RdmaException.class, IOException.class);
 

@@ -29,14 +29,14 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** What can happen to a handshake over TCP, done to each transport's listener. After each, it must still serve. */
 @ParameterizedClass
-@EnumSource(Transport.class)
+@EnumSource(TransportKind.class)
 class ListenerFaultTest {
     private final Context context =
             Context.open(options().connectTimeout(Duration.ofHours(1)).build());
-    private final Service service;
+    private final TransportListener service;
 
-    ListenerFaultTest(Transport transport) throws IOException {
-        service = Service.listen(transport, context);
+    ListenerFaultTest(TransportKind transport) throws IOException {
+        service = TransportListener.listen(transport, context);
     }
 
     /** With a secret, a stream's listener takes no stray for a plain client. */
@@ -67,9 +67,9 @@ class ListenerFaultTest {
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
     void aHandshakeThatIsCutOffOrFallsSilentFailsTheCall(boolean closes) throws Exception {
-        int[][] limits = {{4, Relay.ALL}, {50, Relay.ALL}, {Relay.ALL, 4}, {Relay.ALL, 50}};
+        int[][] limits = {{4, TcpRelay.ALL}, {50, TcpRelay.ALL}, {TcpRelay.ALL, 4}, {TcpRelay.ALL, 50}};
         for (int[] limit : limits) {
-            try (var relay = new Relay(service.port(), limit[0], limit[1], closes)) {
+            try (var relay = new TcpRelay(service.port(), limit[0], limit[1], closes)) {
                 assertThatThrownBy(() -> service.call(options().connectTimeout(Duration.ofMillis(250)), relay.port()))
                         .hasMessageContaining("127.0.0.1");
             }
@@ -81,7 +81,7 @@ class ListenerFaultTest {
     @Test
     void aCallerThatGoesWithinItsConfirmationIsTurnedAway() throws Exception {
         byte[] sent;
-        try (var relay = new Relay(service.port(), Relay.ALL, Relay.ALL, true)) {
+        try (var relay = new TcpRelay(service.port(), TcpRelay.ALL, TcpRelay.ALL, true)) {
             service.call(options().connectTimeout(Testbed.PATIENCE), relay.port());
             sent = relay.toServer.toByteArray();
         }
@@ -123,7 +123,7 @@ class ListenerFaultTest {
                         "52444d330000000c" + "08001000180020002a003000")
                 .map(HexFormat.of()::parseHex)
                 .toList());
-        try (var relay = new Relay(service.port(), Relay.ALL, Relay.ALL, true)) {
+        try (var relay = new TcpRelay(service.port(), TcpRelay.ALL, TcpRelay.ALL, true)) {
             service.call(options().connectTimeout(Testbed.PATIENCE), relay.port());
             hellos.add(relay.toServer.toByteArray());
         }

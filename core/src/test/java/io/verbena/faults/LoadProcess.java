@@ -4,7 +4,7 @@ import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
 import java.io.IOException;
 
-/** One end of one {@link Load}. For each line of input it prints its counts. Arguments: transport, device and two ports. */
+/** One end of one {@link EchoLoad}. For each line of input it prints its counts. Arguments: transport, device and two ports. */
 final class LoadProcess {
     private LoadProcess() {}
 
@@ -12,10 +12,10 @@ final class LoadProcess {
         Context context = Context.open(Testbed.options().device(arguments[1]).build());
         int port = Integer.parseInt(arguments[2]);
         int otherPort = Integer.parseInt(arguments[3]);
-        Load load = arguments[0].equals(Transport.STREAM.name())
+        EchoLoad load = arguments[0].equals(TransportKind.STREAM.name())
                 ? new StreamLoad(context, port, otherPort)
                 : new MultirailLoad(context, port, otherPort);
         load.start();
-        while (IO.readln() != null) System.out.println("counts " + load.exchanges + " " + load.breaks);
+        while (IO.readln() != null) System.out.println("counts " + load.exchanges + " " + load.disconnects);
     }
 }

@@ -15,7 +15,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.function.BooleanSupplier;
 
 /** Reads back each write that has been acknowledged. Node 0 hosts the coordinator. */
-final class MemoryLoad extends Load implements LaneHandler {
+final class MemoryLoad extends EchoLoad implements LaneHandler {
     private final Context context;
     private final int id;
     private final int port;
@@ -33,7 +33,7 @@ final class MemoryLoad extends Load implements LaneHandler {
     }
 
     @Override
-    void converse() throws InterruptedException {
+    void runConnection() throws InterruptedException {
         if (lane == null) {
             MemoryNode node = MemoryNode.join(
                     context,
@@ -46,8 +46,8 @@ final class MemoryLoad extends Load implements LaneHandler {
         }
         lane.rebuild(1 - id, PATIENCE);
         long target = GlobalAddress.of(1 - id, 4096);
-        for (int place = 0; place < EXCHANGES_PER_CONNECTION; place++) {
-            byte[] sent = payload(place);
+        for (int index = 0; index < EXCHANGES_PER_CONNECTION; index++) {
+            byte[] sent = payload(index);
             buffer.copyFrom(MemorySegment.ofArray(sent));
             run(() -> lane.tryWrite(0, buffer, 0, sent.length, target));
             buffer.fill((byte) 0);

@@ -8,7 +8,7 @@ import io.verbena.transport.Context;
 import io.verbena.transport.Lease;
 import java.lang.foreign.MemorySegment;
 
-final class MultirailLoad extends Load {
+final class MultirailLoad extends EchoLoad {
     private final BlockingMultirailEndpoint endpoint;
     private final int otherPort;
 
@@ -34,11 +34,11 @@ final class MultirailLoad extends Load {
     }
 
     @Override
-    void converse() throws InterruptedException {
+    void runConnection() throws InterruptedException {
         try (BlockingChannel channel = endpoint.connect("127.0.0.1", otherPort);
                 Lease buffer = endpoint.context().lease(MAX_BYTES)) {
-            for (int place = 0; place < EXCHANGES_PER_CONNECTION; place++) {
-                byte[] sent = payload(place);
+            for (int index = 0; index < EXCHANGES_PER_CONNECTION; index++) {
+                byte[] sent = payload(index);
                 try (Lease message = endpoint.context().lease(sent.length)) {
                     message.segment().copyFrom(MemorySegment.ofArray(sent));
                     channel.send(message, PATIENCE);

@@ -21,11 +21,11 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a network can do to a connection, done to each transport with its default options. */
 @ParameterizedClass
-@EnumSource(Transport.class)
+@EnumSource(TransportKind.class)
 class NetworkFaultTest {
-    private final Transport transport;
+    private final TransportKind transport;
 
-    NetworkFaultTest(Transport transport) {
+    NetworkFaultTest(TransportKind transport) {
         this.transport = transport;
     }
 
@@ -44,7 +44,7 @@ class NetworkFaultTest {
         var seen = new AtomicInteger();
         simulation.dropNext(_ -> seen.getAndIncrement() == place);
         if (alsoTheFirstNak) simulation.dropNext(packet -> packet.kind().equals("NAK"));
-        try (var traffic = new Traffic(transport, simulation)) {
+        try (var traffic = new SimulatedConnection(transport, simulation)) {
             for (int size : new int[] {8, 2500, 9000}) traffic.give(traffic.near, size);
             traffic.bed.until(traffic.near.unsent::isEmpty);
             traffic.near.close();
@@ -61,7 +61,7 @@ class NetworkFaultTest {
     @ParameterizedTest
     @CsvSource({"1, 100", "20, 1"})
     void gapsCostABoundedNumberOfResends(int gaps, int length) throws IOException {
-        try (var traffic = new Traffic(transport)) {
+        try (var traffic = new SimulatedConnection(transport)) {
             traffic.flood();
             traffic.deliver();
             long lossless = traffic.count("packets.sent");
@@ -82,7 +82,7 @@ class NetworkFaultTest {
 
     @Test
     void aSenderBacksOffWhileLossPersistsAndThenRegainsItsRate() throws IOException {
-        try (var traffic = new Traffic(transport)) {
+        try (var traffic = new SimulatedConnection(transport)) {
             traffic.flood();
             long before = traffic.deliver();
             long packets = traffic.count("packets.sent");
@@ -115,7 +115,7 @@ class NetworkFaultTest {
     @ParameterizedTest(name = "{index}: {1}")
     @MethodSource("badNetworks")
     void everythingArrivesOnceAndInOrderOnABadNetwork(Conditions.Builder conditions, String fault) throws IOException {
-        try (var traffic = new Traffic(transport)) {
+        try (var traffic = new SimulatedConnection(transport)) {
             traffic.simulation.setConditions(conditions.build());
             for (int round = 0; round < 2; round++) {
                 traffic.flood();
@@ -134,7 +134,7 @@ class NetworkFaultTest {
         STALL,
         PAUSE;
 
-        void strike(Traffic traffic, Duration span) {
+        void strike(SimulatedConnection traffic, Duration span) {
             Simulation simulation = traffic.simulation;
             if (this == CUT_THERE || this == CUT_BOTH) simulation.cut(traffic.nearDevice, traffic.farDevice);
             if (this == CUT_BACK || this == CUT_BOTH) simulation.cut(traffic.farDevice, traffic.nearDevice);
@@ -147,7 +147,7 @@ class NetworkFaultTest {
     @ParameterizedTest
     @EnumSource
     void anOutageOfThreeSecondsIsInvisible(Outage outage) throws IOException {
-        try (var traffic = new Traffic(transport)) {
+        try (var traffic = new SimulatedConnection(transport)) {
             traffic.flood();
             traffic.bed.until(() -> traffic.far.arrived.size() > 0);
 
@@ -160,7 +160,7 @@ class NetworkFaultTest {
     @ParameterizedTest
     @EnumSource
     void aLongOutageEndsEachSendOnceAndWhatComesAfterItDoesNoHarm(Outage outage) throws IOException {
-        try (var traffic = new Traffic(transport)) {
+        try (var traffic = new SimulatedConnection(transport)) {
             traffic.flood();
             traffic.bed.until(() -> traffic.far.arrived.size() > 0);
 
@@ -177,7 +177,7 @@ class NetworkFaultTest {
 
     @Test
     void aDeadPeerIsFoundWithinTenSecondsOnAnIdleConnection() throws IOException {
-        try (var traffic = new Traffic(transport)) {
+        try (var traffic = new SimulatedConnection(transport)) {
             traffic.bed.pass(Duration.ofSeconds(30));
             assertThat(traffic.near.ends).isZero();
 
@@ -193,7 +193,7 @@ class NetworkFaultTest {
         int moments = 0;
         for (boolean isConnected = false; !isConnected; moments++) {
             var looksLeft = new AtomicInteger(moments);
-            try (var traffic = new Traffic(transport, Simulation.withSeed(1), () -> looksLeft.getAndDecrement() == 0)) {
+            try (var traffic = new SimulatedConnection(transport, Simulation.withSeed(1), () -> looksLeft.getAndDecrement() == 0)) {
                 isConnected = traffic.near.isConnected && traffic.far.isConnected;
             }
         }

@@ -18,12 +18,12 @@ import org.junit.jupiter.params.provider.CsvSource;
 class ProcessFaultTest {
     private record Counts(long exchanges, long breaks) {}
 
-    private final Transport transport;
+    private final TransportKind transport;
     private final String device;
     private final ReservedPort[] ports = {new ReservedPort(), new ReservedPort()};
     private final Child[] ends = new Child[2];
 
-    ProcessFaultTest(Transport transport, String device) {
+    ProcessFaultTest(TransportKind transport, String device) {
         this.transport = transport;
         this.device = device;
     }
@@ -56,7 +56,7 @@ class ProcessFaultTest {
     private Counts awaitProgress() throws Exception {
         for (int end = 0; end < 2; end++) {
             long before = countsOf(end).exchanges;
-            await(end, counts -> counts.exchanges > before + 2 * Load.EXCHANGES_PER_CONNECTION);
+            await(end, counts -> counts.exchanges > before + 2 * EchoLoad.EXCHANGES_PER_CONNECTION);
         }
         return countsOf(0);
     }

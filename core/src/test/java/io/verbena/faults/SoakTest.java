@@ -26,7 +26,7 @@ class SoakTest {
     @Test
     @Timeout(value = 1, unit = DAYS) // The child has its own deadline.
     void everyTransportKeepsItsBytesAndItsFootprintThroughFaults() throws InterruptedException {
-        List<String> soak = new ArrayList<>(Child.javaCommand(Soak.class, "" + SECONDS));
+        List<String> soak = new ArrayList<>(Child.javaCommand(SoakProcess.class, "" + SECONDS));
         soak.addAll(1, List.of("-Xms256m", "-Xmx256m", "-XX:+AlwaysPreTouch"));
         try (Child child =
                 Child.start(Child.under(List.of("unshare", "--net", "sh", "-ec", LOSSY_LOOPBACK, "-"), soak))) {

@@ -7,7 +7,7 @@ import io.verbena.transport.Context;
 import java.io.IOException;
 
 /** An echo that ends early without an error counts as wrong bytes. */
-final class StreamLoad extends Load {
+final class StreamLoad extends EchoLoad {
     private final BlockingStreamEndpoint endpoint;
     private final int otherPort;
 
@@ -34,10 +34,10 @@ final class StreamLoad extends Load {
     }
 
     @Override
-    void converse() throws IOException {
+    void runConnection() throws IOException {
         try (StreamChannel channel = endpoint.connect("127.0.0.1", otherPort)) {
-            for (int place = 0; place < EXCHANGES_PER_CONNECTION; place++) {
-                byte[] sent = payload(place);
+            for (int index = 0; index < EXCHANGES_PER_CONNECTION; index++) {
+                byte[] sent = payload(index);
                 channel.outputStream().write(sent);
                 check(sent, channel.inputStream().readNBytes(sent.length));
             }

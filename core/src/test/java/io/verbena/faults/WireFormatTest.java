@@ -26,7 +26,7 @@ class WireFormatTest {
     private static final String UNSIGNED = " (00){16}";
     private static final String HOST = "(00){10}ffff";
 
-    private static List<String> packetsOf(Transport transport) {
+    private static List<String> packetsOf(TransportKind transport) {
         return switch (transport) {
             case MESSAGING ->
                 List.of(
@@ -66,11 +66,11 @@ class WireFormatTest {
 
     @ParameterizedTest
     @EnumSource
-    void onTheDevice(Transport transport) throws IOException {
+    void onTheDevice(TransportKind transport) throws IOException {
         Simulation simulation = Simulation.withSeed(1);
         List<String> packets = new ArrayList<>();
         simulation.observe(packet -> packets.add(PacketDump.describe(packet).replace(" ", "")));
-        try (var traffic = new Traffic(transport, simulation)) {
+        try (var traffic = new SimulatedConnection(transport, simulation)) {
             traffic.give(traffic.near, "hi".getBytes(UTF_8));
             traffic.deliver();
             simulation.dropNext(packet -> packet.kind().startsWith("WRITE_ONLY_WITH"));
@@ -86,7 +86,7 @@ class WireFormatTest {
     }
 
     /** What the caller sends, and what the listener does. */
-    private static List<String> handshakeOf(Transport transport) {
+    private static List<String> handshakeOf(TransportKind transport) {
         String called = "<16> (00){16} <16> (00){16}";
         String pair = HOST + "7f000001 <8> 00000000";
         String door = HOST + "7f000001 <4> 00000000";
@@ -121,10 +121,10 @@ class WireFormatTest {
 
     @ParameterizedTest
     @EnumSource
-    void overTcp(Transport transport) throws Exception {
+    void overTcp(TransportKind transport) throws Exception {
         try (Context context = Context.open(Testbed.options().device("udp").build())) {
-            Service service = Service.listen(transport, context);
-            try (var relay = new Relay(service.port(), Relay.ALL, Relay.ALL, true)) {
+            TransportListener service = TransportListener.listen(transport, context);
+            try (var relay = new TcpRelay(service.port(), TcpRelay.ALL, TcpRelay.ALL, true)) {
                 service.call(Testbed.options().device("udp"), relay.port());
 
                 assertBeginsWith(relay.toServer, handshakeOf(transport).getFirst());

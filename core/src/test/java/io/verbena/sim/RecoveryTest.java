@@ -51,7 +51,7 @@ class RecoveryTest {
                 "ATOMIC_ACKNOWLEDGE"
             })
     void anyOneLostPacketCostsAboutARoundTripAndNoRetry(String kind) {
-        near.getToKnow(link.nearPair(), far.memory.remote());
+        near.warmUp(link.nearPair(), far.memory.remote());
         simulation.dropNext(packet -> packet.kind().equals(kind));
         long start = simulation.nanoTime();
 
@@ -162,10 +162,10 @@ class RecoveryTest {
     void onASlowPathTheSenderLearnsTheRoundTripAndStopsResending() {
         simulation.setConditions(
                 Conditions.builder().delay(Duration.ofMillis(20)).build());
-        for (int i = 0; i < 2; i++) near.getToKnow(link.nearPair(), far.memory.remote());
+        for (int i = 0; i < 2; i++) near.warmUp(link.nearPair(), far.memory.remote());
         long resent = link.nearCount("packets.resent");
 
-        near.getToKnow(link.nearPair(), far.memory.remote());
+        near.warmUp(link.nearPair(), far.memory.remote());
 
         assertThat(link.nearCount("packets.resent")).isPositive().isEqualTo(resent);
     }
@@ -183,14 +183,14 @@ class RecoveryTest {
 
     @Test
     void aRestartedPeerIgnoresItsPredecessorsConnectionAndTakesANewOne() {
-        near.getToKnow(link.nearPair(), far.memory.remote());
+        near.warmUp(link.nearPair(), far.memory.remote());
         Host reborn = Host.on(simulation.restart(far.device));
 
         link.nearPair().trySend(1, near.memory, 0, 8);
 
         assertThat(near.expect(1, Status.RETRY_EXC_ERR).explanation()).doesNotContain("firewall");
         assertThat(reborn.device.counters().get("dropped.no_queue_pair")).isPositive();
-        near.getToKnow(
+        near.warmUp(
                 ConnectedHosts.between(near, reborn, QueuePairOptions.defaults())
                         .nearPair(),
                 reborn.memory.remote());

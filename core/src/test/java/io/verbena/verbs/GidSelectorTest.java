@@ -36,8 +36,8 @@ class GidSelectorTest {
         QueuePairAddress.Builder peer =
                 QueuePairAddress.builder(QueuePairType.RC, LinkLayer.INFINIBAND).lid(9);
 
-        Route local = RouteFactory.to(peer.gid(Gid.parse("fe80::99")).build(), path, QueuePairOptions.defaults());
-        Route routed = RouteFactory.to(peer.gid(Gid.parse("fec0::99")).build(), path, QueuePairOptions.defaults());
+        Route local = RouteResolver.toPeer(peer.gid(Gid.parse("fe80::99")).build(), path, QueuePairOptions.defaults());
+        Route routed = RouteResolver.toPeer(peer.gid(Gid.parse("fec0::99")).build(), path, QueuePairOptions.defaults());
 
         assertThat(List.of(local.port(), local.destinationLid())).containsExactly(2, 9);
         assertThat(local.destinationGid()).isEmpty();

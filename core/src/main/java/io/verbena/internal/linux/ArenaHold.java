@@ -47,8 +47,8 @@ public final class ArenaHold implements AutoCloseable {
     private void run(MemorySegment segment) {
         try (Arena arena = Arena.ofConfined()) {
             // The upcall ignores the argument, for which it would have to allocate a segment.
-            MethodHandle stay = MethodHandles.lookup().bind(this, "stay", methodType(void.class));
-            CALL.invokeExact(Linker.nativeLinker().upcallStub(stay, FunctionDescriptor.ofVoid(), arena), segment);
+            MethodHandle awaitRelease = MethodHandles.lookup().bind(this, "awaitRelease", methodType(void.class));
+            CALL.invokeExact(Linker.nativeLinker().upcallStub(awaitRelease, FunctionDescriptor.ofVoid(), arena), segment);
         } catch (Throwable thrown) {
             failure = thrown;
         } finally {
@@ -58,7 +58,7 @@ public final class ArenaHold implements AutoCloseable {
     }
 
     @SuppressWarnings("unused") // The upcall's target.
-    private void stay() {
+    private void awaitRelease() {
         holding.release();
         released.acquireUninterruptibly();
     }

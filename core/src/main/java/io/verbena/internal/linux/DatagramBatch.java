@@ -38,7 +38,7 @@ public final class DatagramBatch {
     private static final int IPV6_TCLASS = 67;
 
     /** What came with a datagram. Reused. */
-    public static final class Arrival {
+    public static final class ReceiveInfo {
         public long sourceHigh;
         public long sourceLow;
         public int sourcePort;
@@ -48,12 +48,12 @@ public final class DatagramBatch {
         /** Less than the bytes if receive offload has joined several packets. */
         public int segmentBytes;
 
-        private Arrival() {}
+        private ReceiveInfo() {}
     }
 
     private final int capacity;
 
-    private final Arrival arrival = new Arrival();
+    private final ReceiveInfo received = new ReceiveInfo();
     private final MemorySegment memory;
     private final boolean isIpv4;
 
@@ -78,11 +78,11 @@ public final class DatagramBatch {
     }
 
     /** Sends one datagram by the cheapest call that can. Returns what that does. */
-    long sendAlone(int socket, int index) {
+    long sendSingle(int socket, int index) {
         if (memory.get(JAVA_LONG, index * HEADER_BYTES + CONTROL_LENGTH) != 0)
-            return Syscall.SENDMSG.attemptQuickly(socket, addressOfHeader(index), 0, 0, 0, 0);
+            return Syscall.SENDMSG.attemptWithLazyErrno(socket, addressOfHeader(index), 0, 0, 0, 0);
         long vector = extraOf(index) + VECTOR;
-        return Syscall.SENDTO.attemptQuickly(
+        return Syscall.SENDTO.attemptWithLazyErrno(
                 socket,
                 memory.get(JAVA_LONG, vector),
                 memory.get(JAVA_LONG, vector + 8),
@@ -117,19 +117,19 @@ public final class DatagramBatch {
     }
 
     /** With {@code segmentBytes} other than 0, the datagram leaves as packets of that size. */
-    public void mark(int index, int segmentBytes, int trafficClass, int hopLimit) {
+    public void setSendOptions(int index, int segmentBytes, int trafficClass, int hopLimit) {
         long control = extraOf(index) + CONTROL;
         long at = control;
         int level = isIpv4 ? UdpSocket.IP : UdpSocket.IPV6;
-        if (trafficClass != 0) at = setMessage(at, level, isIpv4 ? IP_TOS : IPV6_TCLASS, Integer.BYTES, trafficClass);
+        if (trafficClass != 0) at = setControlMessage(at, level, isIpv4 ? IP_TOS : IPV6_TCLASS, Integer.BYTES, trafficClass);
         if (hopLimit != UdpSocket.HOP_LIMIT)
-            at = setMessage(at, level, isIpv4 ? IP_TTL : IPV6_HOPLIMIT, Integer.BYTES, hopLimit);
-        if (segmentBytes > 0) at = setMessage(at, UdpSocket.UDP, UdpSocket.UDP_SEGMENT, Short.BYTES, segmentBytes);
+            at = setControlMessage(at, level, isIpv4 ? IP_TTL : IPV6_HOPLIMIT, Integer.BYTES, hopLimit);
+        if (segmentBytes > 0) at = setControlMessage(at, UdpSocket.UDP, UdpSocket.UDP_SEGMENT, Short.BYTES, segmentBytes);
         memory.set(JAVA_LONG, index * HEADER_BYTES + CONTROL_LENGTH, at - control);
     }
 
     /** Both architectures are little-endian, so a shorter value is the start of the int. */
-    private long setMessage(long at, int level, int type, int valueBytes, int value) {
+    private long setControlMessage(long at, int level, int type, int valueBytes, int value) {
         memory.set(JAVA_LONG, at, 16L + valueBytes);
         memory.set(JAVA_INT, at + 8, level);
         memory.set(JAVA_INT, at + 12, type);
@@ -148,26 +148,26 @@ public final class DatagramBatch {
     }
 
     /** Reads what the kernel said of a received datagram, and makes its header ready for the next. */
-    public Arrival take(int index) {
+    public ReceiveInfo take(int index) {
         long header = index * HEADER_BYTES;
         long extra = extraOf(index);
-        arrival.segmentBytes = arrival.bytes = memory.get(JAVA_INT, header + LENGTH);
-        arrival.sourcePort = memory.get(NETWORK_CHAR, extra + 2);
-        arrival.sourceHigh = isIpv4 ? 0 : memory.get(NETWORK_LONG, extra + 8);
-        arrival.sourceLow = isIpv4
+        received.segmentBytes = received.bytes = memory.get(JAVA_INT, header + LENGTH);
+        received.sourcePort = memory.get(NETWORK_CHAR, extra + 2);
+        received.sourceHigh = isIpv4 ? 0 : memory.get(NETWORK_LONG, extra + 8);
+        received.sourceLow = isIpv4
                 ? 0xFFFFL << 32 | Integer.toUnsignedLong(memory.get(NETWORK_INT, extra + 4))
                 : memory.get(NETWORK_LONG, extra + 16);
         long end = extra + CONTROL + memory.get(JAVA_LONG, header + CONTROL_LENGTH);
         for (long at = extra + CONTROL; at < end; at += MESSAGE_BYTES) {
             int value = memory.get(JAVA_INT, at + 16);
             switch (memory.get(JAVA_INT, at + 12)) {
-                case IP_TOS, IPV6_TCLASS -> arrival.trafficClass = value & 0xFF;
-                case IP_TTL, IPV6_HOPLIMIT -> arrival.hopLimit = value & 0xFF;
-                case UdpSocket.UDP_GRO -> arrival.segmentBytes = Math.max(1, value);
+                case IP_TOS, IPV6_TCLASS -> received.trafficClass = value & 0xFF;
+                case IP_TTL, IPV6_HOPLIMIT -> received.hopLimit = value & 0xFF;
+                case UdpSocket.UDP_GRO -> received.segmentBytes = Math.max(1, value);
                 default -> {}
             }
         }
         memory.set(JAVA_LONG, header + CONTROL_LENGTH, 3 * MESSAGE_BYTES);
-        return arrival;
+        return received;
     }
 }

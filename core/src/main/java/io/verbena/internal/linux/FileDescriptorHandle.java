@@ -35,6 +35,6 @@ public final class FileDescriptorHandle implements AutoCloseable {
 
     /** Allocates nothing, so that a descriptor can be given up when the heap is full. */
     static void close(long number) {
-        Syscall.CLOSE.attemptBlindly(number, 0, 0, 0, 0, 0);
+        Syscall.CLOSE.attemptWithoutErrno(number, 0, 0, 0, 0, 0);
     }
 }

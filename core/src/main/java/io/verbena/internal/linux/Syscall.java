@@ -65,17 +65,17 @@ enum Syscall {
     }
 
     /** Returns -1 for every failure. Capturing the error number allocates whenever the compiler does not inline all of it. */
-    long attemptBlindly(long a, long b, long c, long d, long e, long f) {
+    long attemptWithoutErrno(long a, long b, long c, long d, long e, long f) {
         try {
-            return (long) Downcall.BLIND_SYSCALL.invokeExact(number, a, b, c, d, e, f);
+            return (long) Downcall.SYSCALL_WITHOUT_ERRNO.invokeExact(number, a, b, c, d, e, f);
         } catch (Throwable failure) {
             throw Linux.unchecked(failure);
         }
     }
 
     /** For the data path, and a call that does nothing if it fails: then it is made again, to learn why. */
-    long attemptQuickly(long a, long b, long c, long d, long e, long f) {
-        long result = attemptBlindly(a, b, c, d, e, f);
+    long attemptWithLazyErrno(long a, long b, long c, long d, long e, long f) {
+        long result = attemptWithoutErrno(a, b, c, d, e, f);
         return result != -1 ? result : attempt(a, b, c, d, e, f);
     }
 
@@ -99,7 +99,7 @@ enum Syscall {
     private static final class Downcall {
         static final MethodHandle SYSCALL =
                 link(Linker.Option.firstVariadicArg(1), Linker.Option.captureCallState("errno"));
-        static final MethodHandle BLIND_SYSCALL = link(Linker.Option.firstVariadicArg(1));
+        static final MethodHandle SYSCALL_WITHOUT_ERRNO = link(Linker.Option.firstVariadicArg(1));
 
         private static MethodHandle link(Linker.Option... options) {
             return Linker.nativeLinker()

@@ -51,7 +51,7 @@ public final class UdpSocket implements AutoCloseable {
 
     public static UdpSocket bind(InetSocketAddress address, int bufferBytes) {
         var socket = new UdpSocket(address.getAddress());
-        DatagramBatch name = socket.newDatagrams(1);
+        DatagramBatch name = socket.newBatch(1);
         try {
             ByteBuffer ip = ByteBuffer.allocate(16)
                     .position(socket.isIpv4 ? 12 : 0)
@@ -97,15 +97,15 @@ public final class UdpSocket implements AutoCloseable {
         return canSegment;
     }
 
-    public DatagramBatch newDatagrams(int capacity) {
+    public DatagramBatch newBatch(int capacity) {
         return new DatagramBatch(capacity, isIpv4, scope);
     }
 
     /** Returns how many went. With 0, the first cannot go now: the buffer is full, or there is no route. */
     public int send(DatagramBatch datagrams, int first, int count) {
         long result = count == 1
-                ? datagrams.sendAlone(number(), first)
-                : Syscall.SENDMMSG.attemptQuickly(number(), datagrams.addressOfHeader(first), count, 0, 0, 0);
+                ? datagrams.sendSingle(number(), first)
+                : Syscall.SENDMMSG.attemptWithLazyErrno(number(), datagrams.addressOfHeader(first), count, 0, 0, 0);
         if (result == -Errno.EIO) canSegment = false;
         return Math.clamp(result, 0, count);
     }
@@ -113,7 +113,7 @@ public final class UdpSocket implements AutoCloseable {
     /** Returns how many have come. */
     public int receive(DatagramBatch datagrams, int limit) {
         return (int)
-                Math.max(0, Syscall.RECVMMSG.attemptBlindly(number(), datagrams.addressOfHeader(0), limit, 0, 0, 0));
+                Math.max(0, Syscall.RECVMMSG.attemptWithoutErrno(number(), datagrams.addressOfHeader(0), limit, 0, 0, 0));
     }
 
     @Override

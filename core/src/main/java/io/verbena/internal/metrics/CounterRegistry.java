@@ -21,11 +21,11 @@ public final class CounterRegistry {
 
     /** The first call for a sheet runs the watchers, so make it on the user's thread. */
     @SuppressWarnings("unchecked") // Each is kept under its own sheet.
-    public synchronized <T> CounterTotals<T> totalsOf(String source, CounterSchema<T> sheet) {
-        CounterTotals<T> known = (CounterTotals<T>) totals.get(sheet);
+    public synchronized <T> CounterTotals<T> totalsOf(String source, CounterSchema<T> schema) {
+        CounterTotals<T> known = (CounterTotals<T>) totals.get(schema);
         if (known != null) return known;
-        var made = new CounterTotals<>(sheet);
-        totals.put(sheet, made);
+        var made = new CounterTotals<>(schema);
+        totals.put(schema, made);
         add(source, made.counters());
         return made;
     }

@@ -44,9 +44,9 @@ public final class CounterSchema<T> {
         return new CounterSchema<>(outer, levels);
     }
 
-    public Counters of(T thing) {
+    public Counters of(T owner) {
         Map<String, LongSupplier> bound = new HashMap<>();
-        readers.forEach((name, reader) -> bound.put(name, () -> reader.applyAsLong(thing)));
+        readers.forEach((name, reader) -> bound.put(name, () -> reader.applyAsLong(owner)));
         return Counters.of(bound, levels);
     }
 }

@@ -10,33 +10,33 @@ import java.util.function.ToLongFunction;
 
 /** The sums over all things of one kind. What a thing has counted stays when it goes. Thread-safe. */
 public final class CounterTotals<T> {
-    private final CounterSchema<T> sheet;
-    private final Set<T> present = new HashSet<>();
-    private final Map<String, Long> ofTheGone = new HashMap<>();
+    private final CounterSchema<T> schema;
+    private final Set<T> liveOwners = new HashSet<>();
+    private final Map<String, Long> removedTotals = new HashMap<>();
 
-    public CounterTotals(CounterSchema<T> sheet) {
-        this.sheet = sheet;
+    public CounterTotals(CounterSchema<T> schema) {
+        this.schema = schema;
     }
 
-    public synchronized void add(T thing) {
-        present.add(thing);
+    public synchronized void add(T owner) {
+        liveOwners.add(owner);
     }
 
-    public synchronized void remove(T thing) {
-        if (!present.remove(thing)) return;
-        sheet.readers.forEach((name, reader) -> {
-            if (!sheet.levels.contains(name)) ofTheGone.merge(name, reader.applyAsLong(thing), Long::sum);
+    public synchronized void remove(T owner) {
+        if (!liveOwners.remove(owner)) return;
+        schema.readers.forEach((name, reader) -> {
+            if (!schema.levels.contains(name)) removedTotals.merge(name, reader.applyAsLong(owner), Long::sum);
         });
     }
 
     public Counters counters() {
         Map<String, LongSupplier> sums = new HashMap<>();
-        sheet.readers.forEach((name, reader) -> sums.put(name, () -> sum(name, reader)));
-        return Counters.of(sums, sheet.levels);
+        schema.readers.forEach((name, reader) -> sums.put(name, () -> sum(name, reader)));
+        return Counters.of(sums, schema.levels);
     }
 
     private synchronized long sum(String name, ToLongFunction<T> reader) {
-        return ofTheGone.getOrDefault(name, 0L)
-                + present.stream().mapToLong(reader).sum();
+        return removedTotals.getOrDefault(name, 0L)
+                + liveOwners.stream().mapToLong(reader).sum();
     }
 }

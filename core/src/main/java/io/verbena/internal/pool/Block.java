@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 
 /** One buffer of the pool. It goes back when the last of those who share it lets go, on any thread. */
 public final class Block {
-    private static final VarHandle SHARES = FieldHandles.handle(MethodHandles.lookup(), "shares", int.class);
+    private static final VarHandle REFERENCES = FieldHandles.handle(MethodHandles.lookup(), "references", int.class);
 
     /** The {@link #segment}, for those who may only look. */
     public final MemorySegment readOnly;
@@ -21,14 +21,14 @@ public final class Block {
     final Slab slab;
     final int index;
     /** The index of the next free block. */
-    int below;
+    int nextFree;
 
     private final long offset;
     private final MemorySegment segment;
     private final Consumer<Block> onReleased;
 
     @SuppressWarnings("unused") // Through SHARES.
-    private int shares;
+    private int references;
 
     private @Nullable ByteBuffer view;
 
@@ -42,7 +42,7 @@ public final class Block {
     }
 
     Block leased() {
-        SHARES.setRelease(this, 1);
+        REFERENCES.setRelease(this, 1);
         return this;
     }
 
@@ -79,13 +79,13 @@ public final class Block {
     public Block retain() {
         int before;
         do {
-            before = (int) SHARES.getVolatile(this);
+            before = (int) REFERENCES.getVolatile(this);
             if (before == 0) throw new IllegalStateException("This lease has been closed.");
-        } while (!SHARES.compareAndSet(this, before, before + 1));
+        } while (!REFERENCES.compareAndSet(this, before, before + 1));
         return this;
     }
 
     public void release() {
-        if ((int) SHARES.getAndAdd(this, -1) == 1) onReleased.accept(this);
+        if ((int) REFERENCES.getAndAdd(this, -1) == 1) onReleased.accept(this);
     }
 }

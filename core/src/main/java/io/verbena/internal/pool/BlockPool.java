@@ -11,29 +11,29 @@ import org.jspecify.annotations.Nullable;
  * the cap first frees the slabs that nobody uses.
  */
 public final class BlockPool {
-    private static final long SMALLEST_BLOCK = 256;
+    private static final long MIN_BLOCK_BYTES = 256;
     private static final int CLASSES_PER_DOUBLING = 4;
-    private static final long FIRST_SLAB_BYTES = 256 << 10;
-    private static final long LARGEST_SLAB_BYTES = 4 << 20;
+    private static final long MIN_SLAB_BYTES = 256 << 10;
+    private static final long MAX_SLAB_BYTES = 4 << 20;
     private static final int MIN_SLABS = 16;
 
-    private final Adapter home;
+    private final Adapter allocatingAdapter;
     private final long capacity;
     private final Runnable onFinished;
     private final SizeClass[] classes;
     private final AtomicLong leased = new AtomicLong();
-    private final AtomicLong borrowed = new AtomicLong();
+    private final AtomicLong userBlocks = new AtomicLong();
     private final AtomicLong shortages = new AtomicLong();
     private final AtomicLong mapped = new AtomicLong();
     private final AtomicLong reserved = new AtomicLong();
     private volatile boolean isClosed;
 
-    public BlockPool(Adapter home, long capacity, Runnable onFinished) {
-        this.home = home;
+    public BlockPool(Adapter allocatingAdapter, long capacity, Runnable onFinished) {
+        this.allocatingAdapter = allocatingAdapter;
         this.capacity = capacity;
         this.onFinished = onFinished;
         this.classes = new SizeClass[classOf(capacity) + 1];
-        for (long bytes = SMALLEST_BLOCK; classOf(bytes) < classes.length; bytes = roundedUp(bytes + 1)) {
+        for (long bytes = MIN_BLOCK_BYTES; classOf(bytes) < classes.length; bytes = roundedUp(bytes + 1)) {
             classes[classOf(bytes)] = new SizeClass(Math.min(bytes, capacity));
         }
     }
@@ -48,8 +48,8 @@ public final class BlockPool {
     }
 
     private static int classOf(long bytes) {
-        if (bytes <= SMALLEST_BLOCK) return 0;
-        int doublings = stepBits(bytes) - stepBits(SMALLEST_BLOCK + 1);
+        if (bytes <= MIN_BLOCK_BYTES) return 0;
+        int doublings = stepBits(bytes) - stepBits(MIN_BLOCK_BYTES + 1);
         return doublings * CLASSES_PER_DOUBLING + (int) ((bytes - 1) >> stepBits(bytes)) - (CLASSES_PER_DOUBLING - 1);
     }
 
@@ -138,9 +138,9 @@ public final class BlockPool {
         long room = capacity - mapped.get();
         if (room < blockBytes) return sizeClass.pop();
         // A class that is little used should pin little memory.
-        long wanted = Math.clamp(sizeClass.blocks() * blockBytes, FIRST_SLAB_BYTES, LARGEST_SLAB_BYTES);
+        long wanted = Math.clamp(sizeClass.blocks() * blockBytes, MIN_SLAB_BYTES, MAX_SLAB_BYTES);
         int count = (int) Math.max(1, Math.min(wanted, Math.min(room, capacity / MIN_SLABS)) / blockBytes);
-        var slab = new Slab(home, home.domain.allocate(count * blockBytes, Slab.accessOn(home, true)));
+        var slab = new Slab(allocatingAdapter, allocatingAdapter.domain.allocate(count * blockBytes, Slab.accessOn(allocatingAdapter, true)));
         mapped.addAndGet(count * blockBytes);
         return sizeClass.add(slab, count, block -> {
             sizeClass.push(block);
@@ -150,17 +150,17 @@ public final class BlockPool {
 
     /** A block of the user's own memory, which does not count towards the cap. */
     public Block register(MemorySegment segment) {
-        borrowed.incrementAndGet();
+        userBlocks.incrementAndGet();
         try {
             checkOpen();
-            Region region = home.domain.register(segment, Slab.accessOn(home, !segment.isReadOnly()));
-            return new Block(new Slab(home, region), 0, segment.byteSize(), 0, _ -> {
+            Region region = allocatingAdapter.domain.register(segment, Slab.accessOn(allocatingAdapter, !segment.isReadOnly()));
+            return new Block(new Slab(allocatingAdapter, region), 0, segment.byteSize(), 0, _ -> {
                         region.close();
-                        deduct(borrowed, 1);
+                        deduct(userBlocks, 1);
                     })
                     .leased();
         } catch (RuntimeException failure) {
-            deduct(borrowed, 1);
+            deduct(userBlocks, 1);
             throw failure;
         }
     }
@@ -179,6 +179,6 @@ public final class BlockPool {
 
     /** Whether it is closed, and every block is back. */
     public boolean isFinished() {
-        return isClosed && leased.get() == 0 && borrowed.get() == 0;
+        return isClosed && leased.get() == 0 && userBlocks.get() == 0;
     }
 }

@@ -11,13 +11,13 @@ public final class PoolWaitQueue {
     /** One wait for a block. */
     public static final class Waiter {
         private final long sinceNanos;
-        private final long patienceNanos;
-        private boolean hasLapsed;
+        private final long maxStallNanos;
+        private boolean hasExpired;
 
-        /** @param patienceNanos how long it holds others back while the pool gets no emptier */
-        public Waiter(long sinceNanos, long patienceNanos) {
+        /** @param maxStallNanos how long it holds others back while the pool gets no emptier */
+        public Waiter(long sinceNanos, long maxStallNanos) {
             this.sinceNanos = sinceNanos;
-            this.patienceNanos = patienceNanos;
+            this.maxStallNanos = maxStallNanos;
         }
     }
 
@@ -39,8 +39,8 @@ public final class PoolWaitQueue {
         Waiter ahead = first;
         if (ahead == null || waiter.sinceNanos - ahead.sinceNanos <= 0) return true;
         if (pool.leasedBytes() < lowestLeasedBytes) noteLowest(nowNanos);
-        if (nowNanos - lowestAtNanos < ahead.patienceNanos) return false;
-        ahead.hasLapsed = true;
+        if (nowNanos - lowestAtNanos < ahead.maxStallNanos) return false;
+        ahead.hasExpired = true;
         first = null;
         return true;
     }
@@ -48,7 +48,7 @@ public final class PoolWaitQueue {
     /** The waiter has found no room. It takes the turn unless an older one has it. */
     public synchronized void claim(Waiter waiter, long nowNanos) {
         Waiter ahead = first;
-        if (waiter.hasLapsed || (ahead != null && waiter.sinceNanos - ahead.sinceNanos >= 0)) return;
+        if (waiter.hasExpired || (ahead != null && waiter.sinceNanos - ahead.sinceNanos >= 0)) return;
         first = waiter;
         noteLowest(nowNanos);
     }

@@ -36,7 +36,7 @@ final class SizeClass {
             long seen = top.get();
             if ((int) seen == NONE) return null;
             Block block = table[(int) seen];
-            if (block != null && top.compareAndSet(seen, successor(seen, block.below))) return block;
+            if (block != null && top.compareAndSet(seen, successor(seen, block.nextFree))) return block;
         }
     }
 
@@ -44,7 +44,7 @@ final class SizeClass {
         long seen;
         do {
             seen = top.get();
-            block.below = (int) seen;
+            block.nextFree = (int) seen;
         } while (!top.compareAndSet(seen, successor(seen, block.index)));
     }
 

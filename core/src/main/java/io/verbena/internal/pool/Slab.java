@@ -19,10 +19,10 @@ final class Slab {
     private final Region owner;
     private volatile @Nullable Registration[] byAdapter;
 
-    Slab(Adapter home, Region owner) {
+    Slab(Adapter allocatingAdapter, Region owner) {
         this.owner = owner;
         this.segment = owner.segment();
-        this.byAdapter = with(new Registration[0], home, owner);
+        this.byAdapter = with(new Registration[0], allocatingAdapter, owner);
     }
 
     /** A slab holds many peers' data, so a key to it is given only to peers that could map it anyway. */

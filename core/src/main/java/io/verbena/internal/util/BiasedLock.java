@@ -1,6 +1,6 @@
 package io.verbena.internal.util;
 
-import io.verbena.internal.linux.ProcessFence;
+import io.verbena.internal.linux.Membarrier;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.util.concurrent.locks.LockSupport;
@@ -15,24 +15,24 @@ import org.jspecify.annotations.Nullable;
  * mark is gone. A thread becomes favoured by taking the lock many times in a row.
  */
 public final class BiasedLock {
-    private static final int STREAK_TO_EARN_FAVOUR = 256;
-    private static final int LONGEST_STREAK = 1 << 16;
+    private static final int MIN_STREAK = 256;
+    private static final int MAX_STREAK = 1 << 16;
 
     /** A favour that ends sooner has cost more than it saved, so the next takes a longer streak. */
-    private static final long WORTHWHILE_NANOS = 500_000;
+    private static final long BREAK_EVEN_NANOS = 500_000;
 
     private static final int SPINS_BEFORE_PAUSING = 1000;
     private static final long PAUSE_NANOS = 20_000;
     private static final int MAX_PAUSES_TO_YIELD = 100;
-    private static final Ticket NOBODY = new Ticket(null);
+    private static final Ticket UNBIASED = new Ticket(null);
 
     private final ReentrantLock fallback = new ReentrantLock();
-    private volatile Ticket favoured = NOBODY;
-    private Ticket lastFavoured = NOBODY;
+    private volatile Ticket bias = UNBIASED;
+    private Ticket lastBias = UNBIASED;
     private long streakThreadId;
     private int streak;
-    private int streakNeeded = STREAK_TO_EARN_FAVOUR;
-    private long favouredAt;
+    private int streakNeeded = MIN_STREAK;
+    private long biasedAtNanos;
     private boolean shouldYield;
 
     /** Proof of holding the lock. Each thread marks its own, so one that lost the favour cannot clear another's. */
@@ -51,10 +51,10 @@ public final class BiasedLock {
 
     @SuppressWarnings("ReferenceEquality")
     public Ticket lock() {
-        Ticket ticket = favoured;
+        Ticket ticket = bias;
         if (ticket.thread == Thread.currentThread()) {
             Ticket.INSIDE.setOpaque(ticket, true);
-            if (favoured == ticket) return ticket;
+            if (bias == ticket) return ticket;
             Ticket.INSIDE.setRelease(ticket, false);
         }
         return lockSlowly();
@@ -78,18 +78,18 @@ public final class BiasedLock {
     @SuppressWarnings("LockNotBeforeTry") // The caller unlocks.
     private Ticket lockSlowly() {
         fallback.lock();
-        Ticket ticket = favoured;
-        if (ticket.thread == null) return NOBODY;
-        favoured = NOBODY;
-        streakNeeded = System.nanoTime() - favouredAt < WORTHWHILE_NANOS
-                ? Math.min(4 * streakNeeded, LONGEST_STREAK)
-                : STREAK_TO_EARN_FAVOUR;
-        ProcessFence.run();
+        Ticket ticket = bias;
+        if (ticket.thread == null) return UNBIASED;
+        bias = UNBIASED;
+        streakNeeded = System.nanoTime() - biasedAtNanos < BREAK_EVEN_NANOS
+                ? Math.min(4 * streakNeeded, MAX_STREAK)
+                : MIN_STREAK;
+        Membarrier.run();
         for (int spins = 0; (boolean) Ticket.INSIDE.getAcquire(ticket); spins++) {
             if (spins < SPINS_BEFORE_PAUSING) Thread.onSpinWait();
             else LockSupport.parkNanos(PAUSE_NANOS);
         }
-        return NOBODY;
+        return UNBIASED;
     }
 
     @SuppressWarnings("ReferenceEquality")
@@ -97,10 +97,10 @@ public final class BiasedLock {
         Thread thread = Thread.currentThread();
         streak = thread.threadId() == streakThreadId ? streak + 1 : 0;
         streakThreadId = thread.threadId();
-        if (streak >= streakNeeded && ProcessFence.IS_AVAILABLE && !(thread instanceof Visitor)) {
-            if (lastFavoured.thread != thread) lastFavoured = new Ticket(thread);
-            favouredAt = System.nanoTime();
-            favoured = lastFavoured;
+        if (streak >= streakNeeded && Membarrier.IS_AVAILABLE && !(thread instanceof UnbiasedThread)) {
+            if (lastBias.thread != thread) lastBias = new Ticket(thread);
+            biasedAtNanos = System.nanoTime();
+            bias = lastBias;
             streak = 0;
         }
         int pauses = shouldYield ? MAX_PAUSES_TO_YIELD : 0;
@@ -110,8 +110,8 @@ public final class BiasedLock {
     }
 
     /** A thread that never becomes favoured, because it only stands in for the regular user. */
-    public static final class Visitor extends Thread {
-        public Visitor(Runnable task, String name) {
+    public static final class UnbiasedThread extends Thread {
+        public UnbiasedThread(Runnable task, String name) {
             super(task, name);
             setDaemon(true);
         }

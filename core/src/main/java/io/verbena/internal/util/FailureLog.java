@@ -11,7 +11,7 @@ public final class FailureLog {
     private static final int HEADROOM_BYTES = 512 << 10;
 
     private final Class<?> owner;
-    private final String complaint;
+    private final String message;
     private @Nullable Throwable unlogged;
     private long retryAt = System.nanoTime();
 
@@ -19,9 +19,9 @@ public final class FailureLog {
     private volatile byte @Nullable [] headroom;
 
     /** The owner names the logger. */
-    public FailureLog(Class<?> owner, String complaint) {
+    public FailureLog(Class<?> owner, String message) {
         this.owner = owner;
-        this.complaint = complaint;
+        this.message = message;
     }
 
     /** Never throws. While an earlier failure waits to be logged, a later one is dropped. */
@@ -36,7 +36,7 @@ public final class FailureLog {
         try {
             headroom = new byte[HEADROOM_BYTES];
             headroom = null;
-            System.getLogger(owner.getName()).log(Level.ERROR, complaint, unlogged);
+            System.getLogger(owner.getName()).log(Level.ERROR, message, unlogged);
             unlogged = null;
         } catch (Throwable _) {
             retryAt = System.nanoTime() + RETRY_NANOS;

@@ -5,20 +5,20 @@ import java.util.function.Supplier;
 
 /** Objects that are used again, so that a steady flow of messages allocates nothing. */
 public final class ObjectPool<T> {
-    private final ArrayDeque<T> spares = new ArrayDeque<>();
+    private final ArrayDeque<T> idle = new ArrayDeque<>();
     private final Supplier<T> factory;
-    private final int most;
+    private final int maxIdle;
 
-    public ObjectPool(Supplier<T> factory, int most) {
+    public ObjectPool(Supplier<T> factory, int maxIdle) {
         this.factory = factory;
-        this.most = most;
+        this.maxIdle = maxIdle;
     }
 
     public T take() {
-        return spares.isEmpty() ? factory.get() : spares.pop();
+        return idle.isEmpty() ? factory.get() : idle.pop();
     }
 
-    public void put(T spare) {
-        if (spares.size() < most) spares.push(spare);
+    public void put(T object) {
+        if (idle.size() < maxIdle) idle.push(object);
     }
 }

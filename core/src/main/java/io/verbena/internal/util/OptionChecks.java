@@ -8,10 +8,10 @@ import java.time.Duration;
 public final class OptionChecks {
     private OptionChecks() {}
 
-    public static <T extends Comparable<T>> T check(String name, T value, T least, T most) {
-        if (value.compareTo(least) >= 0 && value.compareTo(most) <= 0) return value;
+    public static <T extends Comparable<T>> T check(String name, T value, T min, T max) {
+        if (value.compareTo(min) >= 0 && value.compareTo(max) <= 0) return value;
         throw new IllegalArgumentException(
-                "%s must be from %s to %s, not %s.".formatted(name, show(least), show(most), show(value)));
+                "%s must be from %s to %s, not %s.".formatted(name, show(min), show(max), show(value)));
     }
 
     private static String show(Object value) {

@@ -9,20 +9,20 @@ public final class ServiceLoop implements Runnable {
     private static final long PAUSE_AFTER_FAILURE_NANOS = 100_000_000;
 
     private final FailureLog log;
-    private final BooleanSupplier turn;
+    private final BooleanSupplier iteration;
     private final Runnable recovery;
     private @Nullable Throwable unlogged;
     private boolean isFailing;
 
     /**
      * @param owner names the logger
-     * @param complaint is logged once for each run of failures
-     * @param turn returns false when the thread is to end
+     * @param message is logged once for each run of failures
+     * @param iteration returns false when the thread is to end
      * @param recovery mends what a failed turn may have left half done, and is tried until it returns
      */
-    public ServiceLoop(Class<?> owner, String complaint, BooleanSupplier turn, Runnable recovery) {
-        this.log = new FailureLog(owner, complaint);
-        this.turn = turn;
+    public ServiceLoop(Class<?> owner, String message, BooleanSupplier iteration, Runnable recovery) {
+        this.log = new FailureLog(owner, message);
+        this.iteration = iteration;
         this.recovery = recovery;
     }
 
@@ -35,7 +35,7 @@ public final class ServiceLoop implements Runnable {
                 unlogged = null;
                 log.flush();
                 if (isFailing) recovery.run();
-                if (!turn.getAsBoolean()) return;
+                if (!iteration.getAsBoolean()) return;
                 isFailing = false;
             } catch (Throwable thrown) {
                 // Even a first call or a string constant may need memory, so all else happens inside the try.

@@ -4,7 +4,7 @@ import java.lang.foreign.MemorySegment;
 
 /** What the JDK leaves awkward about threads. */
 public final class Threads {
-    private static final Thread STRANGER =
+    private static final Thread OTHER_THREAD =
             Thread.ofPlatform().inheritInheritableThreadLocals(false).unstarted(() -> {});
 
     private Threads() {}
@@ -24,6 +24,6 @@ public final class Threads {
 
     /** Whether only one thread may use it. */
     public static boolean isConfined(MemorySegment segment) {
-        return !segment.isAccessibleBy(STRANGER);
+        return !segment.isAccessibleBy(OTHER_THREAD);
     }
 }

@@ -56,7 +56,7 @@ final class ExtendedCompletionQueue {
         // takes
         // one entry too many, after which completions are lost and repeated.
         for (int count = 0; count < limit; count++) {
-            int result = (int) LibIbverbs.callQuickly(functions[0], pointer, pollAttributes.address(), 0);
+            int result = (int) LibIbverbs.callCritical(functions[0], pointer, pollAttributes.address(), 0);
             if (result != 0) return (result == Errno.ENOENT || count > 0) ? count : -1;
             timestamps[count] = read(entries, count * Wc.SIZE);
             call(ExtendedCq.END_POLL);
@@ -87,7 +87,7 @@ final class ExtendedCompletionQueue {
     /** A driver leaves out the readers of fields that it does not have. */
     private long call(long offset) {
         MemorySegment function = functions[slotOf(offset)];
-        return function.address() == 0 ? 0 : LibIbverbs.callQuickly(function, pointer, 0, 0);
+        return function.address() == 0 ? 0 : LibIbverbs.callCritical(function, pointer, 0, 0);
     }
 
     private static int slotOf(long offset) {

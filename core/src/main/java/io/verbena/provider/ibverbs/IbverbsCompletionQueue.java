@@ -28,7 +28,7 @@ final class IbverbsCompletionQueue implements CompletionQueueHandle {
     private final BiasedLock lock = new BiasedLock();
     private final MemorySegment fetched = Arena.ofAuto().allocate(BATCH * Wc.SIZE, 8);
     private final long[] timestamps = new long[BATCH];
-    private final ArrayDeque<WorkCompletion> setAside = new ArrayDeque<>();
+    private final ArrayDeque<WorkCompletion> saved = new ArrayDeque<>();
     private final IbverbsDevice device;
     private final MemorySegment poll;
     private final MemorySegment requestNotify;
@@ -66,7 +66,7 @@ final class IbverbsCompletionQueue implements CompletionQueueHandle {
         try {
             if (closed) return 0;
             if (next == count) fetch(Math.min(wanted, BATCH));
-            return overrun ? OVERRUN : setAside.size() + count - next;
+            return overrun ? OVERRUN : saved.size() + count - next;
         } finally {
             lock.unlock(ticket);
         }
@@ -75,7 +75,7 @@ final class IbverbsCompletionQueue implements CompletionQueueHandle {
     private void fetch(int limit) {
         int result = extended != null
                 ? extended.poll(limit, fetched, timestamps)
-                : (int) LibIbverbs.callQuickly(poll, pointer, limit, fetched.address());
+                : (int) LibIbverbs.callCritical(poll, pointer, limit, fetched.address());
         if (result < 0) overrun = true;
         next = 0;
         count = Math.max(result, 0);
@@ -85,9 +85,9 @@ final class IbverbsCompletionQueue implements CompletionQueueHandle {
     public boolean take(WorkCompletion target) {
         BiasedLock.Ticket ticket = lock.lock();
         try {
-            if (closed || (setAside.isEmpty() && next == count)) return false;
-            if (setAside.isEmpty()) read(next++, target);
-            else target.copyFrom(setAside.remove());
+            if (closed || (saved.isEmpty() && next == count)) return false;
+            if (saved.isEmpty()) read(next++, target);
+            else target.copyFrom(saved.remove());
             return true;
         } finally {
             lock.unlock(ticket);
@@ -117,13 +117,13 @@ final class IbverbsCompletionQueue implements CompletionQueueHandle {
     }
 
     /** Empties the native queue into this object, where the driver cannot purge it. */
-    void setAllAside() {
+    void drainAndSave() {
         BiasedLock.Ticket ticket = lock.lock();
         try {
             do {
                 while (next < count) {
-                    setAside.add(new WorkCompletion());
-                    read(next++, setAside.getLast());
+                    saved.add(new WorkCompletion());
+                    read(next++, saved.getLast());
                 }
                 fetch(BATCH);
             } while (count > 0);

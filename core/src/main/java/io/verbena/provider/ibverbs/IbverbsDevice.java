@@ -49,7 +49,7 @@ final class IbverbsDevice implements DeviceHandle {
     /** The memory under each local key. */
     final LongMap<MemorySegment> regions = new LongMap<>();
 
-    final Set<IbverbsQueuePair> datagramPairs = ConcurrentHashMap.newKeySet();
+    final Set<IbverbsQueuePair> udQueuePairs = ConcurrentHashMap.newKeySet();
 
     private final MemorySegment attributes = Arena.ofAuto().allocate(DeviceAttributes.SIZE, 8);
     private final RandomGenerator random = new SecureRandom();
@@ -73,7 +73,7 @@ final class IbverbsDevice implements DeviceHandle {
         ports = new PortQueries(
                 library, name, context, Byte.toUnsignedInt(attributes.get(JAVA_BYTE, DeviceAttributes.PORTS)));
         maxMessageBytes = Math.min(ports.maxMessageBytes(), MAX_MESSAGE_BYTES);
-        events = new IbverbsEventSource.OfDevice(this, context);
+        events = new IbverbsEventSource.AsyncEvents(this, context);
         capabilities = Collections.unmodifiableSet(findCapabilities());
     }
 
@@ -106,8 +106,8 @@ final class IbverbsDevice implements DeviceHandle {
             found.add(Capability.COMPLETION_TIMESTAMPS);
         }
         // No attribute tells which types of queue pair a device has.
-        if (IbverbsQueuePair.exists(this, QueuePairType.UC)) found.add(Capability.UC_QUEUE_PAIRS);
-        if (IbverbsQueuePair.exists(this, QueuePairType.UD)) found.add(Capability.UD_QUEUE_PAIRS);
+        if (IbverbsQueuePair.isSupported(this, QueuePairType.UC)) found.add(Capability.UC_QUEUE_PAIRS);
+        if (IbverbsQueuePair.isSupported(this, QueuePairType.UD)) found.add(Capability.UD_QUEUE_PAIRS);
         return found;
     }
 
@@ -208,14 +208,14 @@ final class IbverbsDevice implements DeviceHandle {
 
     @Override
     public EventSource<Object> newChannel() {
-        return new IbverbsEventSource.OfCompletions(this, library.create("ibv_create_comp_channel", context, 0, 0, 0));
+        return new IbverbsEventSource.CompletionEvents(this, library.create("ibv_create_comp_channel", context, 0, 0, 0));
     }
 
     @Override
     public CompletionQueueHandle newCompletionQueue(
             int capacity, EventSource<Object> channel, boolean timed, Object owner) {
         return new IbverbsCompletionQueue(
-                this, capacity, ((IbverbsEventSource.OfCompletions) channel).pointer, timed, owner);
+                this, capacity, ((IbverbsEventSource.CompletionEvents) channel).pointer, timed, owner);
     }
 
     @Override

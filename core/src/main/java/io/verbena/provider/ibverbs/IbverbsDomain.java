@@ -7,8 +7,8 @@ import io.verbena.provider.spi.NativeMemory;
 import io.verbena.provider.spi.QueuePairHandle;
 import io.verbena.provider.spi.QueuePairSpec;
 import io.verbena.provider.spi.RegionHandle;
-import io.verbena.provider.spi.RouteHandle;
-import io.verbena.provider.spi.SharedReceiveHandle;
+import io.verbena.provider.spi.ProviderAddressHandle;
+import io.verbena.provider.spi.SharedReceiveQueueHandle;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
@@ -35,12 +35,12 @@ record IbverbsDomain(IbverbsDevice device, long pointer) implements DomainHandle
     }
 
     @Override
-    public SharedReceiveHandle newSharedReceiveQueue(int depth, int pieces, Object owner) {
+    public SharedReceiveQueueHandle newSharedReceiveQueue(int depth, int pieces, Object owner) {
         return new IbverbsSharedReceiveQueue(this, depth, pieces, owner);
     }
 
     @Override
-    public RouteHandle newAddressHandle(Route route) {
+    public ProviderAddressHandle newAddressHandle(Route route) {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment attributes = arena.allocate(StructLayouts.AddressAttributes.SIZE, 8);
             AttributeCodec.write(route, attributes);
@@ -67,7 +67,7 @@ record IbverbsDomain(IbverbsDevice device, long pointer) implements DomainHandle
     }
 
     /** An {@code ibv_ah}. A post reads its pointer under the queue pair's lock, and closing waits for those locks. */
-    static final class AddressHandle implements RouteHandle {
+    static final class AddressHandle implements ProviderAddressHandle {
         private final IbverbsDevice device;
         private volatile long pointer;
 
@@ -85,7 +85,7 @@ record IbverbsDomain(IbverbsDevice device, long pointer) implements DomainHandle
         public void close() {
             long closing = pointer;
             pointer = 0;
-            device.datagramPairs.forEach(IbverbsQueuePair::awaitPost);
+            device.udQueuePairs.forEach(IbverbsQueuePair::awaitPost);
             device.library.destroy("ibv_destroy_ah", closing);
         }
     }

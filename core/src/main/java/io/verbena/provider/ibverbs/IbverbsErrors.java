@@ -21,10 +21,10 @@ final class IbverbsErrors {
         OptionalLong lockable = SysFs.lockableBytes();
         boolean isOverLimit = lockable.isPresent() && bytes + PAGE_SLACK > lockable.getAsLong();
         if (isOverLimit && (failure.errno() == Errno.ENOMEM || failure.errno() == Errno.EPERM)) {
-            return refusal(Kind.EXHAUSTED, action, failure, lockedMemoryAdvice(lockable.getAsLong()));
+            return toException(Kind.EXHAUSTED, action, failure, lockedMemoryAdvice(lockable.getAsLong()));
         }
         if (failure.errno() != Errno.EFAULT) return SystemErrors.explain(action, failure);
-        return refusal(
+        return toException(
                 Kind.FAILED, action, failure, "The range is not mapped, or is read-only or a file's. Use allocate.");
     }
 
@@ -32,12 +32,12 @@ final class IbverbsErrors {
     static RuntimeException ofQueue(String device, String kind, SystemCallException failure) {
         String action = "make more %s on %s".formatted(kind, device);
         if (failure.errno() == Errno.EOPNOTSUPP)
-            return refusal(Kind.UNSUPPORTED, action, failure, "Use another device.");
+            return toException(Kind.UNSUPPORTED, action, failure, "Use another device.");
         if (failure.errno() != Errno.ENOMEM && failure.errno() != Errno.EAGAIN && failure.errno() != Errno.ENOSPC)
             return failure;
         long lockable = SysFs.lockableBytes().orElse(Long.MAX_VALUE);
         String usedUp = "The " + kind + " may be used up, counting all processes: close some, and see `rdma resource`.";
-        return refusal(
+        return toException(
                 Kind.EXHAUSTED,
                 action,
                 failure,
@@ -54,7 +54,7 @@ final class IbverbsErrors {
         };
         return advice == null
                 ? failure
-                : refusal(Kind.UNAVAILABLE, "use the route from " + device + " " + route, failure, advice);
+                : toException(Kind.UNAVAILABLE, "use the route from " + device + " " + route, failure, advice);
     }
 
     private static String lockedMemoryAdvice(long lockable) {
@@ -62,7 +62,7 @@ final class IbverbsErrors {
                 + " unlimited`, LimitMEMLOCK= in a systemd unit, or `--ulimit memlock=-1` for a container.";
     }
 
-    private static RdmaException refusal(Kind kind, String action, SystemCallException failure, String advice) {
+    private static RdmaException toException(Kind kind, String action, SystemCallException failure, String advice) {
         return new RdmaException(kind, "Cannot %s (%s). %s".formatted(action, failure.getMessage(), advice), failure);
     }
 }

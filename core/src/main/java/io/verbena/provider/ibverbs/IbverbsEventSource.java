@@ -48,10 +48,10 @@ abstract sealed class IbverbsEventSource<T> implements EventSource<T> {
     }
 
     /** A completion channel. */
-    static final class OfCompletions extends IbverbsEventSource<Object> {
+    static final class CompletionEvents extends IbverbsEventSource<Object> {
         final long pointer;
 
-        OfCompletions(IbverbsDevice device, long pointer) {
+        CompletionEvents(IbverbsDevice device, long pointer) {
             super(device, LibIbverbs.intAt(pointer + StructLayouts.Channel.DESCRIPTOR));
             this.pointer = pointer;
         }
@@ -79,7 +79,7 @@ abstract sealed class IbverbsEventSource<T> implements EventSource<T> {
     }
 
     /** A device's asynchronous events. */
-    static final class OfDevice extends IbverbsEventSource<DeviceEvent> {
+    static final class AsyncEvents extends IbverbsEventSource<DeviceEvent> {
         /** In the order of {@code ibv_event_type}. */
         static final List<EventType> TYPES = List.of(
                 EventType.CQ_ERR,
@@ -102,7 +102,7 @@ abstract sealed class IbverbsEventSource<T> implements EventSource<T> {
                 EventType.CLIENT_REREGISTER,
                 EventType.GID_CHANGE);
 
-        OfDevice(IbverbsDevice device, long context) {
+        AsyncEvents(IbverbsDevice device, long context) {
             super(device, LibIbverbs.intAt(context + StructLayouts.Context.ASYNC_DESCRIPTOR));
         }
 

@@ -21,7 +21,7 @@ import java.lang.foreign.MemorySegment;
 
 /** An {@code ibv_qp}. */
 final class IbverbsQueuePair implements QueuePairHandle {
-    private static final int MAX_INLINE_WISH = 4096;
+    private static final int MAX_INLINE_REQUEST = 4096;
 
     private final MemorySegment attributes = Arena.ofAuto().allocate(QpAttributes.SIZE, 8);
     private final MemorySegment init = Arena.ofAuto().allocate(QpInit.SIZE, 8);
@@ -38,7 +38,7 @@ final class IbverbsQueuePair implements QueuePairHandle {
         this.device = domain.device();
         this.spec = spec;
         QueueSizes asked = spec.sizes();
-        pointer = create(domain.pointer(), Math.min(asked.inlineBytes(), MAX_INLINE_WISH));
+        pointer = create(domain.pointer(), Math.min(asked.inlineBytes(), MAX_INLINE_REQUEST));
         number = LibIbverbs.intAt(pointer + StructLayouts.Qp.NUMBER);
         sizes = QueueSizes.of(
                 asked.sendDepth(),
@@ -54,12 +54,12 @@ final class IbverbsQueuePair implements QueuePairHandle {
                 sizes.receivePieces());
         device.owners.add(pointer, owner);
         device.queuePairs.add(number, this);
-        if (spec.type() == QueuePairType.UD) device.datagramPairs.add(this);
+        if (spec.type() == QueuePairType.UD) device.udQueuePairs.add(this);
     }
 
     /** No attribute tells the largest inline size, and asking for more is an error, so this asks for less and less. */
     private long create(long domain, int inlineBytes) {
-        describe(init, spec.type(), spec.sizes(), inlineBytes);
+        writeInitAttributes(init, spec.type(), spec.sizes(), inlineBytes);
         init.set(JAVA_LONG, QpInit.SEND_CQ, ((IbverbsCompletionQueue) spec.sendCompletions()).pointer);
         init.set(JAVA_LONG, QpInit.RECEIVE_CQ, ((IbverbsCompletionQueue) spec.receiveCompletions()).pointer);
         if (spec.sharedReceives() instanceof IbverbsSharedReceiveQueue shared)
@@ -74,7 +74,7 @@ final class IbverbsQueuePair implements QueuePairHandle {
         }
     }
 
-    private static void describe(MemorySegment init, QueuePairType type, QueueSizes sizes, int inlineBytes) {
+    private static void writeInitAttributes(MemorySegment init, QueuePairType type, QueueSizes sizes, int inlineBytes) {
         init.fill((byte) 0);
         init.set(JAVA_INT, QpInit.SEND_DEPTH, sizes.sendDepth());
         init.set(JAVA_INT, QpInit.RECEIVE_DEPTH, sizes.receiveDepth());
@@ -93,14 +93,14 @@ final class IbverbsQueuePair implements QueuePairHandle {
     }
 
     /** Tries to make one. A shortage is no answer, and counts as yes, so that the real attempt reports it. */
-    static boolean exists(IbverbsDevice device, QueuePairType type) {
+    static boolean isSupported(IbverbsDevice device, QueuePairType type) {
         LibIbverbs library = device.library;
         long domain = library.call("ibv_alloc_pd", device.context, 0, 0);
         long queue = LibIbverbs.call(library.function("ibv_create_cq"), device.context, 2, 0, 0, 0, 0);
         try (Arena arena = Arena.ofConfined()) {
             if (domain == 0 || queue == 0) return true;
             MemorySegment init = arena.allocate(QpInit.SIZE, 8);
-            describe(init, type, QueueSizes.of(1, 1, 1, 1, 0), 0);
+            writeInitAttributes(init, type, QueueSizes.of(1, 1, 1, 1, 0), 0);
             init.set(JAVA_LONG, QpInit.SEND_CQ, queue);
             init.set(JAVA_LONG, QpInit.RECEIVE_CQ, queue);
             library.destroy("ibv_destroy_qp", library.create("ibv_create_qp", domain, init.address(), 0, 0));
@@ -142,7 +142,7 @@ final class IbverbsQueuePair implements QueuePairHandle {
 
     @Override
     public void modify(QueuePairState target, QueuePairAttributes changes) {
-        if (target == QueuePairState.RESET) rescueSharedReceives();
+        if (target == QueuePairState.RESET) saveSharedReceiveCompletions();
         int mask = AttributeCodec.maskOf(changes.names());
         if (target == QueuePairState.SQD) {
             // If a step from SQD to SQD names the state, Soft-RoCE drains again and refuses the next step meanwhile.
@@ -166,11 +166,11 @@ final class IbverbsQueuePair implements QueuePairHandle {
     }
 
     /** A driver purges a pair's completions when it is reset or destroyed, and a shared queue's buffers with them. */
-    private void rescueSharedReceives() {
+    private void saveSharedReceiveCompletions() {
         if (spec.sharedReceives() == null) return;
         AttributeCodec.write(QueuePairState.ERROR, QueuePairAttributes.none(), attributes.fill((byte) 0));
         device.library.call("ibv_modify_qp", pointer, attributes.address(), AttributeCodec.STATE_BIT);
-        ((IbverbsCompletionQueue) spec.receiveCompletions()).setAllAside();
+        ((IbverbsCompletionQueue) spec.receiveCompletions()).drainAndSave();
     }
 
     @Override
@@ -227,9 +227,9 @@ final class IbverbsQueuePair implements QueuePairHandle {
         device.queuePairs.remove(number);
         sends.detach();
         receives.detach();
-        rescueSharedReceives();
+        saveSharedReceiveCompletions();
         device.library.destroy("ibv_destroy_qp", pointer);
         device.owners.remove(pointer);
-        device.datagramPairs.remove(this);
+        device.udQueuePairs.remove(this);
     }
 }

@@ -5,13 +5,13 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import io.verbena.internal.linux.SystemCallException;
 import io.verbena.provider.ibverbs.StructLayouts.SrqAttributes;
 import io.verbena.provider.ibverbs.StructLayouts.SrqInit;
-import io.verbena.provider.spi.SharedReceiveHandle;
+import io.verbena.provider.spi.SharedReceiveQueueHandle;
 import io.verbena.provider.spi.WorkRequest;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
 /** An {@code ibv_srq}. */
-final class IbverbsSharedReceiveQueue implements SharedReceiveHandle {
+final class IbverbsSharedReceiveQueue implements SharedReceiveQueueHandle {
     private static final int LIMIT_BIT = 2;
 
     final long pointer;

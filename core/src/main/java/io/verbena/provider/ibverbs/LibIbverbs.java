@@ -78,7 +78,7 @@ final class LibIbverbs {
     }
 
     /** For a function that neither blocks nor sets {@code errno}. */
-    static long callQuickly(MemorySegment function, long a, long b, long c) {
+    static long callCritical(MemorySegment function, long a, long b, long c) {
         try {
             return (long) DATA_PATH.invokeExact(function, a, b, c);
         } catch (Throwable failure) {

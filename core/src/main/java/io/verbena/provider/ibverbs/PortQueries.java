@@ -21,7 +21,7 @@ import java.util.stream.IntStream;
 /** Queries a device's ports and their GID tables. */
 record PortQueries(LibIbverbs library, String device, long context, int count) {
     /** The struct has grown before, and may again. */
-    private static final long ROOM_FOR_ATTRIBUTES = 256;
+    private static final long PORT_ATTRIBUTES_BYTES = 256;
 
     private static final int ETHERNET = 2;
     private static final List<Fabric> FABRICS = List.of(Fabric.INFINIBAND, Fabric.ROCE_V1, Fabric.ROCE_V2);
@@ -65,20 +65,20 @@ record PortQueries(LibIbverbs library, String device, long context, int count) {
     }
 
     private MemorySegment attributes(int port, Arena arena) {
-        MemorySegment attributes = arena.allocate(ROOM_FOR_ATTRIBUTES, 8);
+        MemorySegment attributes = arena.allocate(PORT_ATTRIBUTES_BYTES, 8);
         library.run("ibv_query_port", context, port, attributes.address(), 0);
         return attributes;
     }
 
     private Optional<GidEntry> gid(int port, int index, boolean isEthernet, MemorySegment slot) {
-        boolean tellsType = library.has("_ibv_query_gid_ex");
-        MemorySegment query = library.function(tellsType ? "_ibv_query_gid_ex" : "ibv_query_gid");
+        boolean reportsType = library.has("_ibv_query_gid_ex");
+        MemorySegment query = library.function(reportsType ? "_ibv_query_gid_ex" : "ibv_query_gid");
         if ((int) LibIbverbs.call(query, context, port, index, slot.address(), 0, GidSlot.SIZE) != 0)
             return Optional.empty();
         Gid gid = Gid.fromBytes(slot.asSlice(0, Gid.BYTES).toArray(JAVA_BYTE));
         // An empty slot is zeros, or on InfiniBand the subnet prefix alone.
         if (gid.low() == 0 && (gid.high() == 0 || !isEthernet)) return Optional.empty();
-        int type = tellsType
+        int type = reportsType
                 ? slot.get(JAVA_INT, GidSlot.TYPE)
                 : !isEthernet
                         ? 0

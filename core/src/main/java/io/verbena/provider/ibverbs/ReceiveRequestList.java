@@ -1,12 +1,12 @@
 package io.verbena.provider.ibverbs;
 
 import io.verbena.internal.util.BiasedLock;
-import io.verbena.provider.spi.ReceiveHandle;
+import io.verbena.provider.spi.ReceiveQueueHandle;
 import io.verbena.provider.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
 
 /** Posts receives, to a queue pair or to a shared receive queue. */
-final class ReceiveRequestList extends WorkRequestList implements ReceiveHandle {
+final class ReceiveRequestList extends WorkRequestList implements ReceiveQueueHandle {
     ReceiveRequestList(MemorySegment post, long queue, int maxPieces) {
         super(post, queue, StructLayouts.ReceiveWr.SIZE, maxPieces, 0);
     }

@@ -40,28 +40,28 @@ final class SendRequestList extends WorkRequestList {
         }
     }
 
-    private void write(WorkRequest request, long link) {
+    private void write(WorkRequest request, long entry) {
         int operation = request.operation;
         int flags = request.flags;
-        if ((flags & WorkRequest.INLINE) != 0 && !stage(request.pieces, link)) flags &= ~WorkRequest.INLINE;
-        links.set(JAVA_INT, link + SendWr.OPERATION, operation);
-        links.set(JAVA_INT, link + SendWr.FLAGS, flags);
-        links.set(JAVA_INT, link + SendWr.IMMEDIATE, Integer.reverseBytes(request.immediate));
+        if ((flags & WorkRequest.INLINE) != 0 && !copyInline(request.pieces, entry)) flags &= ~WorkRequest.INLINE;
+        entries.set(JAVA_INT, entry + SendWr.OPERATION, operation);
+        entries.set(JAVA_INT, entry + SendWr.FLAGS, flags);
+        entries.set(JAVA_INT, entry + SendWr.IMMEDIATE, Integer.reverseBytes(request.immediate));
         if (isDatagram) {
             long handle = request.route() instanceof IbverbsDomain.AddressHandle route ? route.pointer() : 0;
             if (handle == 0) throw new PostRejectedException(0, "its address handle has been closed");
-            links.set(JAVA_LONG, link + SendWr.ADDRESS_HANDLE, handle);
-            links.set(JAVA_INT, link + SendWr.REMOTE_QUEUE_PAIR, request.remoteQueuePair);
-            links.set(JAVA_INT, link + SendWr.QUEUE_KEY, request.remoteKey);
+            entries.set(JAVA_LONG, entry + SendWr.ADDRESS_HANDLE, handle);
+            entries.set(JAVA_INT, entry + SendWr.REMOTE_QUEUE_PAIR, request.remoteQueuePair);
+            entries.set(JAVA_INT, entry + SendWr.QUEUE_KEY, request.remoteKey);
         } else if (WorkOpcodes.isAtomic(operation)) {
             boolean adds = operation == WorkOpcodes.FETCH_AND_ADD;
-            links.set(JAVA_LONG, link + SendWr.REMOTE_ADDRESS, request.remoteAddress);
-            links.set(JAVA_LONG, link + SendWr.COMPARE_OR_ADD, adds ? request.operand : request.expected);
-            links.set(JAVA_LONG, link + SendWr.SWAP, adds ? 0 : request.operand);
-            links.set(JAVA_INT, link + SendWr.ATOMIC_KEY, request.remoteKey);
+            entries.set(JAVA_LONG, entry + SendWr.REMOTE_ADDRESS, request.remoteAddress);
+            entries.set(JAVA_LONG, entry + SendWr.COMPARE_OR_ADD, adds ? request.operand : request.expected);
+            entries.set(JAVA_LONG, entry + SendWr.SWAP, adds ? 0 : request.operand);
+            entries.set(JAVA_INT, entry + SendWr.ATOMIC_KEY, request.remoteKey);
         } else {
-            links.set(JAVA_LONG, link + SendWr.REMOTE_ADDRESS, request.remoteAddress);
-            links.set(JAVA_INT, link + SendWr.REMOTE_KEY, request.remoteKey);
+            entries.set(JAVA_LONG, entry + SendWr.REMOTE_ADDRESS, request.remoteAddress);
+            entries.set(JAVA_INT, entry + SendWr.REMOTE_KEY, request.remoteKey);
         }
     }
 
@@ -69,22 +69,22 @@ final class SendRequestList extends WorkRequestList {
      * The driver copies inline data without a key, and would crash on memory that has been freed. So it gets a checked
      * copy. Returns false if a region is gone: the request then goes by its keys, and the device fails it.
      */
-    private boolean stage(ScatterGatherList pieces, long link) {
-        long stage = link + requestBytes + maxPieces * StructLayouts.Sge.SIZE;
-        long staged = 0;
+    private boolean copyInline(ScatterGatherList pieces, long entry) {
+        long inlineOffset = entry + requestBytes + maxPieces * StructLayouts.Sge.SIZE;
+        long copied = 0;
         for (int i = 0; i < pieces.count(); i++) {
             MemorySegment region = device.regions.get(pieces.key(i));
             long length = pieces.length(i);
-            if (region == null || length > inlineBytes - staged) return false;
+            if (region == null || length > inlineBytes - copied) return false;
             try {
-                MemorySegment.copy(region, pieces.address(i) - region.address(), links, stage + staged, length);
+                MemorySegment.copy(region, pieces.address(i) - region.address(), entries, inlineOffset + copied, length);
             } catch (IllegalStateException | IndexOutOfBoundsException _) {
                 return false;
             }
-            staged += length;
+            copied += length;
         }
-        links.set(JAVA_INT, link + SendWr.PIECE_COUNT, staged == 0 ? 0 : 1);
-        setPiece(link, 0, links.address() + stage, staged, 0);
+        entries.set(JAVA_INT, entry + SendWr.PIECE_COUNT, copied == 0 ? 0 : 1);
+        setPiece(entry, 0, entries.address() + inlineOffset, copied, 0);
         return true;
     }
 }

@@ -20,9 +20,9 @@ abstract sealed class WorkRequestList permits SendRequestList, ReceiveRequestLis
     final BiasedLock lock = new BiasedLock();
     final long requestBytes;
     final int maxPieces;
-    MemorySegment links = MemorySegment.NULL;
+    MemorySegment entries = MemorySegment.NULL;
 
-    private final MemorySegment refused = Arena.ofAuto().allocate(JAVA_LONG);
+    private final MemorySegment badRequest = Arena.ofAuto().allocate(JAVA_LONG);
     private final MemorySegment post;
     private final long stride;
     private long queue;
@@ -37,40 +37,40 @@ abstract sealed class WorkRequestList permits SendRequestList, ReceiveRequestLis
 
     /** Makes room for the links. Returns false if the queue has been closed. Hold the lock from here to the post. */
     final boolean prepare(int count) {
-        if (links.byteSize() < count * stride) links = Arena.ofAuto().allocate(PowersOfTwo.atLeast(count) * stride, 64);
+        if (entries.byteSize() < count * stride) entries = Arena.ofAuto().allocate(PowersOfTwo.atLeast(count) * stride, 64);
         return queue != 0;
     }
 
     /** Returns the link's offset. */
     final long begin(int index, int count, long tag, int pieceCount) {
-        long link = index * stride;
-        links.set(JAVA_LONG, link + ReceiveWr.TAG, tag);
-        links.set(JAVA_LONG, link + ReceiveWr.NEXT, index + 1 == count ? 0 : links.address() + link + stride);
-        links.set(JAVA_LONG, link + ReceiveWr.PIECES, links.address() + link + requestBytes);
-        links.set(JAVA_INT, link + ReceiveWr.PIECE_COUNT, pieceCount);
-        return link;
+        long entry = index * stride;
+        entries.set(JAVA_LONG, entry + ReceiveWr.TAG, tag);
+        entries.set(JAVA_LONG, entry + ReceiveWr.NEXT, index + 1 == count ? 0 : entries.address() + entry + stride);
+        entries.set(JAVA_LONG, entry + ReceiveWr.PIECES, entries.address() + entry + requestBytes);
+        entries.set(JAVA_INT, entry + ReceiveWr.PIECE_COUNT, pieceCount);
+        return entry;
     }
 
     final long begin(int index, int count, long tag, ScatterGatherList pieces) {
         int pieceCount = Math.min(pieces.count(), maxPieces);
-        long link = begin(index, count, tag, pieceCount);
-        for (int i = 0; i < pieceCount; i++) setPiece(link, i, pieces.address(i), pieces.length(i), pieces.key(i));
-        return link;
+        long entry = begin(index, count, tag, pieceCount);
+        for (int i = 0; i < pieceCount; i++) setPiece(entry, i, pieces.address(i), pieces.length(i), pieces.key(i));
+        return entry;
     }
 
-    final void setPiece(long link, int index, long address, long length, int key) {
-        long piece = link + requestBytes + index * Sge.SIZE;
-        links.set(JAVA_LONG, piece + Sge.ADDRESS, address);
-        links.set(JAVA_INT, piece + Sge.LENGTH, (int) length);
-        links.set(JAVA_INT, piece + Sge.KEY, key);
+    final void setPiece(long entry, int index, long address, long length, int key) {
+        long piece = entry + requestBytes + index * Sge.SIZE;
+        entries.set(JAVA_LONG, piece + Sge.ADDRESS, address);
+        entries.set(JAVA_INT, piece + Sge.LENGTH, (int) length);
+        entries.set(JAVA_INT, piece + Sge.KEY, key);
     }
 
     final void post() {
-        refused.set(JAVA_LONG, 0, links.address());
-        int errno = (int) LibIbverbs.callQuickly(post, queue, links.address(), refused.address());
+        badRequest.set(JAVA_LONG, 0, entries.address());
+        int errno = (int) LibIbverbs.callCritical(post, queue, entries.address(), badRequest.address());
         if (errno != 0)
             throw new PostRejectedException(
-                    (int) ((refused.get(JAVA_LONG, 0) - links.address()) / stride), Math.abs(errno));
+                    (int) ((badRequest.get(JAVA_LONG, 0) - entries.address()) / stride), Math.abs(errno));
     }
 
     /** No post reaches the queue after this. */

@@ -25,8 +25,8 @@ final class LinuxPacketIo extends SocketPacketIo {
         super(address);
         this.socket = socket;
         this.epoll = epoll;
-        this.sending = socket.newDatagrams(MAX_RUNS);
-        this.receiving = socket.newDatagrams(RECEIVE_SLOTS);
+        this.sending = socket.newBatch(MAX_RUNS);
+        this.receiving = socket.newBatch(RECEIVE_SLOTS);
         for (int slot = 0; slot < RECEIVE_SLOTS; slot++) {
             receiving.prepareToReceive(slot, incoming.segment().address() + (long) slot * SLOT_BYTES, SLOT_BYTES);
         }
@@ -60,7 +60,7 @@ final class LinuxPacketIo extends SocketPacketIo {
                     peer.gid().high(),
                     peer.gid().low(),
                     peer.port());
-            sending.mark(i, run.packets > 1 ? run.packetBytes : 0, peer.trafficClass(), peer.hopLimit());
+            sending.setSendOptions(i, run.packets > 1 ? run.packetBytes : 0, peer.trafficClass(), peer.hopLimit());
         }
         int dropped = 0;
         for (int next = 0; next < count; ) {
@@ -78,7 +78,7 @@ final class LinuxPacketIo extends SocketPacketIo {
         int count = socket.receive(receiving, wasIdle ? 1 : RECEIVE_SLOTS);
         wasIdle = count == 0;
         for (int slot = 0; slot < count; slot++) {
-            DatagramBatch.Arrival arrival = receiving.take(slot);
+            DatagramBatch.ReceiveInfo arrival = receiving.take(slot);
             envelope.sourceHigh = arrival.sourceHigh;
             envelope.sourceLow = arrival.sourceLow;
             envelope.sourcePort = arrival.sourcePort;

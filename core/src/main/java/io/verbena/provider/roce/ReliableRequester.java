@@ -118,7 +118,7 @@ final class ReliableRequester implements Requester {
         WorkRequest request = sends.get(cursor);
         long first = firstPsnOf(cursor);
         long last = sends.mark(cursor) - 1;
-        boolean isFetch = WorkOpcodes.fetches(request.operation);
+        boolean isFetch = WorkOpcodes.isReadOrAtomic(request.operation);
         long after = isFetch ? fetches.endOfPart(first, next, last + 1) : next + 1;
         long limit = unacknowledged + (receiveMisses > 0 || hasTimedOut ? 1 : window.packets());
         if (after > limit && next > unacknowledged) return false;
@@ -333,7 +333,7 @@ final class ReliableRequester implements Requester {
     private boolean probe() {
         if (next == unacknowledged) return false;
         long sequence = cursor < unmarked && firstPsnOf(cursor) < next ? cursor : cursor - 1;
-        if (WorkOpcodes.fetches(sends.get(sequence).operation) || !sendData(sequence, next - 1, true)) return false;
+        if (WorkOpcodes.isReadOrAtomic(sends.get(sequence).operation) || !sendData(sequence, next - 1, true)) return false;
         count(engine.counters.resent);
         if (timedPsn == next - 1) timedPsn = NONE;
         return true;

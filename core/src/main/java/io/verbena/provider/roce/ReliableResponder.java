@@ -111,7 +111,7 @@ final class ReliableResponder implements Responder {
             case BthOpcodes.FETCH_AND_ADD -> WorkOpcodes.FETCH_AND_ADD;
             default -> WorkOpcodes.COMPARE_AND_SWAP;
         };
-        int right = WorkOpcodes.remoteRight(operation);
+        int right = WorkOpcodes.requiredAccess(operation);
         boolean isValid = (pair.settings().rights() & right) != 0
                 && !assembler.isMidMessage()
                 && answers.hasRoom()

@@ -2,10 +2,10 @@ package io.verbena.provider.roce;
 
 import io.verbena.base.Gid;
 import io.verbena.base.Route;
-import io.verbena.provider.spi.RouteHandle;
+import io.verbena.provider.spi.ProviderAddressHandle;
 
 /** Where packets go, and how they are marked. It is also the address handle. */
-public final class RoceAddressHandle implements RouteHandle {
+public final class RoceAddressHandle implements ProviderAddressHandle {
     /** The only port that a NIC or Soft-RoCE answers to. */
     public static final int ROCE_PORT = 4791;
 

@@ -40,7 +40,7 @@ final class DirectAccess {
     long locate(int operation, long remoteAddress, int key, long length) {
         DeviceDirectory directory = link.directory();
         if (directory == null || length == 0 || channel.responderState() != ChannelFile.READY) return 0;
-        int right = WorkOpcodes.remoteRight(operation);
+        int right = WorkOpcodes.requiredAccess(operation);
         long domainAndRights = channel.domainAndRights();
         long memoryId = directory.memoryOf(key);
         long start = directory.offsetOf(key, memoryId, domainAndRights >>> 32, remoteAddress, length, right);

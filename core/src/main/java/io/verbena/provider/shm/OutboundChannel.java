@@ -71,7 +71,7 @@ final class OutboundChannel {
         WorkRequest request = sends.get(sequence);
         int operation = request.operation;
         long total = request.pieces.totalBytes();
-        long payload = WorkOpcodes.fetches(operation) || (extraFlags & RingLayout.PLACED) != 0 ? 0 : total;
+        long payload = WorkOpcodes.isReadOrAtomic(operation) || (extraFlags & RingLayout.PLACED) != 0 ? 0 : total;
         int common = extraFlags | RingLayout.flagsFor(operation, isDatagram) | solicitation(request);
         while (true) {
             int length = (int) Math.min(payload - bytesWritten, RingLayout.MAX_PAYLOAD);

@@ -229,10 +229,10 @@ final class ReliableRequester extends Requester {
                 : outbound.write(sends, next, isPlaced ? RingLayout.PLACED : 0);
         if (outcome == OutboundChannel.BAD_LOCAL_KEY) localFailure = Status.LOC_PROT_ERR;
         if (outcome != OutboundChannel.WRITTEN) return false;
-        sends.setMark(next, WorkOpcodes.fetches(request.operation) ? FETCHING : outbound.requests.position());
+        sends.setMark(next, WorkOpcodes.isReadOrAtomic(request.operation) ? FETCHING : outbound.requests.position());
         // A bare immediate touches no memory, so direct requests may pass it unless it can fail for want of a receive.
         if (!isPlaced || !waitsForReceives) afterLastPlacement = next + 1;
-        if (WorkOpcodes.fetches(request.operation)) afterLastFetch = afterLastAwaited = next + 1;
+        if (WorkOpcodes.isReadOrAtomic(request.operation)) afterLastFetch = afterLastAwaited = next + 1;
         isPlaced = false;
         return true;
     }

@@ -87,7 +87,7 @@ final class RequestExecutor {
         int immediate = (int) (immediateAndTotal >>> 32);
         long total = immediateAndTotal & 0xFFFF_FFFFL;
         if (!record.fits() || total > SoftDevice.MAX_MESSAGE_BYTES) return malformed();
-        if (WorkOpcodes.fetches(operation)) return fetch(operation, total);
+        if (WorkOpcodes.isReadOrAtomic(operation)) return fetch(operation, total);
         if (record.has(RingLayout.FIRST)) {
             bytesDone = 0;
             isDropping = false;
@@ -248,7 +248,7 @@ final class RequestExecutor {
     }
 
     private boolean isServed(int operation) {
-        return (pair.settings().rights() & WorkOpcodes.remoteRight(operation)) != 0;
+        return (pair.settings().rights() & WorkOpcodes.requiredAccess(operation)) != 0;
     }
 
     /** An empty request has no target, and its key does not matter. */
@@ -260,7 +260,7 @@ final class RequestExecutor {
                         pair.domain,
                         address,
                         total,
-                        WorkOpcodes.remoteRight(operation));
+                        WorkOpcodes.requiredAccess(operation));
     }
 
     /** What RC answers with {@code outcome}, the unreliable types drop. */

@@ -2,14 +2,14 @@ package io.verbena.provider.shm;
 
 import io.verbena.base.Gid;
 import io.verbena.base.Route;
-import io.verbena.provider.spi.RouteHandle;
+import io.verbena.provider.spi.ProviderAddressHandle;
 
 /**
  * An address handle.
  *
  * @param word what a datagram carries of the route: the first word of an IPv6 header, then hop limit and service level
  */
-record ShmAddressHandle(Gid peer, long word) implements RouteHandle {
+record ShmAddressHandle(Gid peer, long word) implements ProviderAddressHandle {
     static ShmAddressHandle of(Route route) {
         long versionClassAndFlow = 6L << 28 | (long) route.trafficClass() << 20 | route.flowLabel();
         return new ShmAddressHandle(

@@ -18,7 +18,7 @@ import io.verbena.provider.soft.SoftRegion;
 import io.verbena.provider.soft.Worker;
 import io.verbena.provider.soft.WorkerService;
 import io.verbena.provider.spi.NativeMemory;
-import io.verbena.provider.spi.RouteHandle;
+import io.verbena.provider.spi.ProviderAddressHandle;
 import java.security.SecureRandom;
 import java.util.BitSet;
 import java.util.List;
@@ -114,7 +114,7 @@ public final class ShmDevice extends SoftDevice {
     }
 
     @Override
-    protected RouteHandle newRoute(Route route) {
+    protected ProviderAddressHandle newRoute(Route route) {
         return ShmAddressHandle.of(route);
     }
 

@@ -136,7 +136,7 @@ final class ShmQueuePair extends SoftQueuePair {
     }
 
     @Override
-    public boolean trySendAtOnce(
+    public boolean trySendOnFastPath(
             long tag,
             int operation,
             int flags,
@@ -152,7 +152,7 @@ final class ShmQueuePair extends SoftQueuePair {
         BiasedLock lock = sendLock;
         BiasedLock.Ticket ticket = lock.lock();
         try {
-            int rights = WorkOpcodes.fetches(operation) ? AccessFlags.LOCAL_WRITE : AccessFlags.NONE;
+            int rights = WorkOpcodes.isReadOrAtomic(operation) ? AccessFlags.LOCAL_WRITE : AccessFlags.NONE;
             if (state() != QueuePairState.RTS || !((SoftRegion) region).allows(domain, address, length, rights))
                 return false;
             if (!WorkOpcodes.isSend(operation))

@@ -32,7 +32,7 @@ public final class ServiceThread implements WorkerService {
                 () -> {
                     if (!stopped) device.recover();
                 });
-        this.thread = new BiasedLock.Visitor(loop, "verbena-service");
+        this.thread = new BiasedLock.UnbiasedThread(loop, "verbena-service");
     }
 
     @SuppressWarnings("ReferenceEquality")

@@ -13,7 +13,7 @@ import io.verbena.provider.spi.DomainHandle;
 import io.verbena.provider.spi.EventSource;
 import io.verbena.provider.spi.NativeMemory;
 import io.verbena.provider.spi.QueuePairSpec;
-import io.verbena.provider.spi.RouteHandle;
+import io.verbena.provider.spi.ProviderAddressHandle;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.EnumSet;
@@ -63,7 +63,7 @@ public abstract class SoftDevice implements DeviceHandle {
 
     protected abstract SoftQueuePair newQueuePair(SoftQueuePair.Parts parts);
 
-    protected abstract RouteHandle newRoute(Route route);
+    protected abstract ProviderAddressHandle newRoute(Route route);
 
     /** What to do, with no lock held, after a poll that found nothing. */
     protected @Nullable Runnable onEmptyPoll() {

@@ -6,8 +6,8 @@ import io.verbena.provider.spi.NativeMemory;
 import io.verbena.provider.spi.QueuePairHandle;
 import io.verbena.provider.spi.QueuePairSpec;
 import io.verbena.provider.spi.RegionHandle;
-import io.verbena.provider.spi.RouteHandle;
-import io.verbena.provider.spi.SharedReceiveHandle;
+import io.verbena.provider.spi.ProviderAddressHandle;
+import io.verbena.provider.spi.SharedReceiveQueueHandle;
 
 /** A protection domain, which is a number that regions and queues must have in common. */
 record SoftDomain(SoftDevice device, int number) implements DomainHandle {
@@ -28,12 +28,12 @@ record SoftDomain(SoftDevice device, int number) implements DomainHandle {
     }
 
     @Override
-    public SharedReceiveHandle newSharedReceiveQueue(int depth, int pieces, Object owner) {
+    public SharedReceiveQueueHandle newSharedReceiveQueue(int depth, int pieces, Object owner) {
         return new SoftSharedReceiveQueue(number, depth, pieces, new AsyncEventEmitter(device.events, owner));
     }
 
     @Override
-    public RouteHandle newAddressHandle(Route route) {
+    public ProviderAddressHandle newAddressHandle(Route route) {
         return device.newRoute(route);
     }
 

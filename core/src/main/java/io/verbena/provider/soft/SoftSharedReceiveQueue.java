@@ -2,11 +2,11 @@ package io.verbena.provider.soft;
 
 import io.verbena.base.EventType;
 import io.verbena.internal.util.BiasedLock;
-import io.verbena.provider.spi.SharedReceiveHandle;
+import io.verbena.provider.spi.SharedReceiveQueueHandle;
 import io.verbena.provider.spi.WorkRequest;
 
 /** A shared receive queue. Several workers draw on it, so it has a lock of its own, taken after theirs. */
-final class SoftSharedReceiveQueue extends SoftReceiveQueue implements SharedReceiveHandle {
+final class SoftSharedReceiveQueue extends SoftReceiveQueue implements SharedReceiveQueueHandle {
     private final BiasedLock lock = new BiasedLock();
     private final AsyncEventEmitter events;
     private volatile int limit;

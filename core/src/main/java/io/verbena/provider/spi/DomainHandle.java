@@ -13,9 +13,9 @@ public interface DomainHandle {
 
     QueuePairHandle newQueuePair(QueuePairSpec spec, Object owner);
 
-    SharedReceiveHandle newSharedReceiveQueue(int depth, int pieces, Object owner);
+    SharedReceiveQueueHandle newSharedReceiveQueue(int depth, int pieces, Object owner);
 
-    RouteHandle newAddressHandle(Route route);
+    ProviderAddressHandle newAddressHandle(Route route);
 
     void close();
 }

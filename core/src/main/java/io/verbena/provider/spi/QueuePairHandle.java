@@ -8,7 +8,7 @@ import io.verbena.base.QueueSizes;
  * A queue pair. Completions of its own requests may linger after a reset or a close, and are dropped above. Those of a
  * shared receive queue must survive both, or their buffers would be lost to the user.
  */
-public interface QueuePairHandle extends ReceiveHandle {
+public interface QueuePairHandle extends ReceiveQueueHandle {
     int number();
 
     QueueSizes sizes();
@@ -29,7 +29,7 @@ public interface QueuePairHandle extends ReceiveHandle {
      *
      * @param operand the immediate, or what an atomic adds or swaps in
      */
-    default boolean trySendAtOnce(
+    default boolean trySendOnFastPath(
             long tag,
             int operation,
             int flags,

@@ -10,4 +10,4 @@ public record QueuePairSpec(
         QueueSizes sizes,
         CompletionQueueHandle sendCompletions,
         CompletionQueueHandle receiveCompletions,
-        @Nullable SharedReceiveHandle sharedReceives) {}
+        @Nullable SharedReceiveQueueHandle sharedReceives) {}

@@ -29,12 +29,12 @@ public final class WorkOpcodes {
     }
 
     /** Whether data comes back. */
-    public static boolean fetches(int operation) {
+    public static boolean isReadOrAtomic(int operation) {
         return operation >= READ;
     }
 
     /** The right that a one-sided operation needs at its target. */
-    public static int remoteRight(int operation) {
+    public static int requiredAccess(int operation) {
         return isWrite(operation)
                 ? AccessFlags.REMOTE_WRITE
                 : operation == READ ? AccessFlags.REMOTE_READ : AccessFlags.REMOTE_ATOMIC;

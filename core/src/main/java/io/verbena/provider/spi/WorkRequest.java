@@ -28,7 +28,7 @@ public final class WorkRequest {
 
     public long expected;
     public int remoteQueuePair;
-    private @Nullable RouteHandle route;
+    private @Nullable ProviderAddressHandle route;
 
     public WorkRequest(int maxPieces) {
         pieces = new ScatterGatherList(maxPieces);
@@ -45,12 +45,12 @@ public final class WorkRequest {
     }
 
     /** Where a datagram goes. */
-    public @Nullable RouteHandle route() {
+    public @Nullable ProviderAddressHandle route() {
         return route;
     }
 
     @SuppressWarnings("ReferenceEquality") // Skips the write barrier.
-    public void route(@Nullable RouteHandle handle) {
+    public void route(@Nullable ProviderAddressHandle handle) {
         if (route != handle) route = handle;
     }
 

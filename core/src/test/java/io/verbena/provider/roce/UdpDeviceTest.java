@@ -96,7 +96,7 @@ class UdpDeviceTest {
                 pair.tryReceive(1, host.memory, 0, 50_000);
                 pair.trySend(2, host.memory, 50_000, 50_000, SendFlags.UNSIGNALED);
                 host.expect(1, Opcode.RECEIVE);
-                host.getToKnow(pair, host.memory.remote());
+                host.warmUp(pair, host.memory.remote());
                 System.out.println(device);
             }
         }

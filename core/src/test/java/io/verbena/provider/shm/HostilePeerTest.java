@@ -200,7 +200,7 @@ class HostilePeerTest {
     private void assertStillWorks() {
         RcQueuePair pair = host.rc(QueuePairOptions.defaults());
         pair.connect(pair.address());
-        host.getToKnow(pair, host.memory.remote());
+        host.warmUp(pair, host.memory.remote());
     }
 
     /** Speaks the socket protocol by hand. */

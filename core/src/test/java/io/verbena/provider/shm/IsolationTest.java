@@ -27,15 +27,15 @@ class IsolationTest {
             "--ambient-caps=+dac_read_search");
 
     /** Reads its own memory through a queue pair of its own, and then tries the address that it is given. */
-    static final class Visitor {
-        private Visitor() {}
+    static final class UnbiasedThread {
+        private UnbiasedThread() {}
 
         public static void main(String[] arguments) {
             try (Device device = Device.open("shm")) {
                 Host host = Host.on(device);
                 RcQueuePair looped = host.rc(QueuePairOptions.defaults());
                 looped.connect(looped.address());
-                host.getToKnow(looped, host.memory.remote());
+                host.warmUp(looped, host.memory.remote());
                 UdQueuePair pair = host.activeUd(QueuePairOptions.defaults());
                 pair.trySend(
                         1,
@@ -90,7 +90,7 @@ class IsolationTest {
         try (Child child = Child.start(Child.under(
                 wrapper,
                 Child.javaCommand(
-                        Visitor.class, HexFormat.of().formatHex(pair.address().toBytes()))))) {
+                        UnbiasedThread.class, HexFormat.of().formatHex(pair.address().toBytes()))))) {
             return child.awaitSuccess().awaitOutput("refused ");
         }
     }

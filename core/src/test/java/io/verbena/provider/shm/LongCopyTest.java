@@ -35,7 +35,7 @@ class LongCopyTest {
 
     LongCopyTest() {
         Host.join(pair, far.rc(QueuePairOptions.defaults()));
-        near.getToKnow(pair, remote.remote());
+        near.warmUp(pair, remote.remote());
     }
 
     @ParameterizedTest

@@ -30,7 +30,7 @@ final class PeerProcess implements AutoCloseable {
         child.println(HexFormat.of().formatHex(pair.address().toBytes()));
         pair.connect(QueuePairAddress.fromBytes(HexFormat.of().parseHex(child.awaitOutput("address "))));
         memory = RemoteRegion.fromBytes(HexFormat.of().parseHex(child.awaitOutput("memory ")));
-        host.getToKnow(pair, memory);
+        host.warmUp(pair, memory);
     }
 
     /** Returns the answer. */

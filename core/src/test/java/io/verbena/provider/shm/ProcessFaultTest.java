@@ -104,7 +104,7 @@ class ProcessFaultTest {
                     .containsOnly(Status.WR_FLUSH_ERR)
                     .hasSize(3);
             host.expectNothing();
-            host.getToKnow(survivor.pair, survivor.memory);
+            host.warmUp(survivor.pair, survivor.memory);
         }
     }
 

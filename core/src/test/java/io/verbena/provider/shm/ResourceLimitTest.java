@@ -43,7 +43,7 @@ class ResourceLimitTest {
             Region slice = host.domain.register(huge, 1L << 30, 4L << 30, Access.values());
             RcQueuePair pair = host.rc(QueuePairOptions.defaults());
             pair.connect(pair.address());
-            host.getToKnow(pair, huge.remote());
+            host.warmUp(pair, huge.remote());
             byte[] data = Host.fill(huge, size - 1000, 1000, 1);
 
             pair.tryWrite(1, huge, size - 1000, 1000, huge.remote(), (2L << 30) - 500);
@@ -115,7 +115,7 @@ class ResourceLimitTest {
     private static void readUntilMapped(Host reader, RcQueuePair pair, Region region) {
         long before = reader.device.counters().get("peers.regions_mapped");
         ProcessResources.await(() -> {
-            reader.getToKnow(pair, region.remote());
+            reader.warmUp(pair, region.remote());
             return reader.device.counters().get("peers.regions_mapped") > before;
         });
     }
@@ -165,7 +165,7 @@ class ResourceLimitTest {
                 }
                 regions.forEach(Region::close);
                 pair.connect(pair.address());
-                host.getToKnow(pair, host.memory.remote());
+                host.warmUp(pair, host.memory.remote());
             }
         }
     }

@@ -149,7 +149,7 @@ class SleepAndTakeOverTest {
     void aWritesLastByteBecomesVisibleLast() throws Exception {
         int size = 70_001;
         RemoteRegion remote = far.memory.remote();
-        near.getToKnow(nearPair, remote);
+        near.warmUp(nearPair, remote);
         MemorySegment watched = far.memory.segment();
         var confirmed = new AtomicLong();
         Future<?> watcher = threads.submit(() -> {
@@ -205,7 +205,7 @@ class SleepAndTakeOverTest {
 
     @Test
     void anIdleDeviceStopsWakingUp() throws Exception {
-        near.getToKnow(nearPair, far.memory.remote());
+        near.warmUp(nearPair, far.memory.remote());
         farPair.trySend(1, far.memory, 0, 8); // It waits for a receive for ever.
         near.completions.poll(_ -> {}, 1);
         var still = new AtomicBoolean();

@@ -1,6 +1,6 @@
 package io.verbena.provider.spi;
 
 /** An address handle: a route made ready for datagrams. */
-public interface RouteHandle {
+public interface ProviderAddressHandle {
     void close();
 }

@@ -7,8 +7,8 @@ import io.verbena.base.Mtu;
 import io.verbena.base.Opcode;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.Status;
-import io.verbena.conformance.Model.Expected;
-import io.verbena.conformance.Model.Side;
+import io.verbena.conformance.VerbsModel.Expected;
+import io.verbena.conformance.VerbsModel.Side;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcBatch;
 import io.verbena.verbs.RcQueuePair;
@@ -24,14 +24,14 @@ import java.util.List;
 import java.util.Random;
 
 /** Takes random steps on one connection, in a lane of both memories that is its own, and tells the model of each. */
-final class Walker {
+final class RandomWalker {
     private static final int MAX_PIECES = 4;
     private static final int MAX_BURST = 8;
 
     private record Piece(int offset, int length) {}
 
     private final Random random;
-    private final Model model;
+    private final VerbsModel model;
     private final int laneStart;
     private final int cellBytes;
     private final boolean mayFence;
@@ -39,7 +39,7 @@ final class Walker {
     private RcQueuePair farPair;
     private long nextId;
 
-    Walker(Random random, Model model, int lane, int laneBytes, boolean mayFence) {
+    RandomWalker(Random random, VerbsModel model, int lane, int laneBytes, boolean mayFence) {
         this.mayFence = mayFence;
         this.random = random;
         this.model = model;

@@ -20,37 +20,37 @@ import java.util.function.ToLongFunction;
  * Two processes load each other with every transport, on {@code shm} and on {@code udp}. This one lives throughout, and is watched. It kills,
  * stops and restarts the other. Its ports are fixed, so it needs a network namespace.
  */
-final class Soak {
+final class SoakProcess {
     private static final Duration RECOVERY = Duration.ofSeconds(60);
 
     private record Footprint(long handles, long threads, long heapMebibytes, long nativeMebibytes) {}
 
-    private final List<Load> loads = new ArrayList<>();
+    private final List<EchoLoad> loads = new ArrayList<>();
     private final List<Footprint> footprints = new ArrayList<>();
     private Child other;
 
-    private Soak(int id) throws IOException {
+    private SoakProcess(int id) throws IOException {
         int base = 7000;
         for (String device : List.of("shm", "udp")) {
             Context context =
                     Context.open(ContextOptions.builder(Map.of()).device(device).build());
-            loads.add(new MessageLoad(context, base + id, base + 1 - id));
+            loads.add(new MessagingLoad(context, base + id, base + 1 - id));
             loads.add(new StreamLoad(context, base + 2 + id, base + 3 - id));
             loads.add(new MultirailLoad(context, base + 4 + id, base + 5 - id));
             loads.add(new MemoryLoad(context, id, base + 6));
             base += 10;
         }
-        loads.forEach(Load::start);
+        loads.forEach(EchoLoad::start);
     }
 
     /** It takes the seconds. Without them it is the other process, which lives until its input ends. */
     public static void main(String[] arguments) throws IOException, InterruptedException {
-        var soak = new Soak(arguments.length == 0 ? 1 : 0);
+        var soak = new SoakProcess(arguments.length == 0 ? 1 : 0);
         if (arguments.length == 0) {
             while (System.in.read() >= 0) System.gc();
             return;
         }
-        soak.other = Child.java(Soak.class);
+        soak.other = Child.java(SoakProcess.class);
         try {
             soak.run(Duration.ofSeconds(Long.parseLong(arguments[0])));
         } finally {
@@ -84,13 +84,13 @@ final class Soak {
 
     /** A load that is between connections misses a quick restart, so only a slow one must break them all. */
     private void restart(boolean isSlow) throws InterruptedException {
-        List<Long> before = loads.stream().map(load -> load.breaks.get()).toList();
+        List<Long> before = loads.stream().map(load -> load.disconnects.get()).toList();
         assertThat(other.handle().isAlive()).as("%s", other).isTrue();
         other.kill();
-        if (isSlow) awaitEach("a break", before, load -> load.breaks.get());
-        other = Child.java(Soak.class);
+        if (isSlow) awaitEach("a break", before, load -> load.disconnects.get());
+        other = Child.java(SoakProcess.class);
         awaitProgress();
-        assertThat(loads.stream().map(load -> load.breaks.get()))
+        assertThat(loads.stream().map(load -> load.disconnects.get()))
                 .as("the breaks")
                 .isNotEqualTo(before);
     }
@@ -99,12 +99,12 @@ final class Soak {
         awaitEach(
                 "progress",
                 loads.stream()
-                        .map(load -> load.exchanges.get() + 2 * Load.EXCHANGES_PER_CONNECTION)
+                        .map(load -> load.exchanges.get() + 2 * EchoLoad.EXCHANGES_PER_CONNECTION)
                         .toList(),
                 load -> load.exchanges.get());
     }
 
-    private void awaitEach(String what, List<Long> before, ToLongFunction<Load> figure) throws InterruptedException {
+    private void awaitEach(String what, List<Long> before, ToLongFunction<EchoLoad> figure) throws InterruptedException {
         long start = System.nanoTime();
         for (int i = 0; i < loads.size(); i++) {
             while (figure.applyAsLong(loads.get(i)) <= before.get(i)) {

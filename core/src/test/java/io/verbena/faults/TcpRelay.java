@@ -10,7 +10,7 @@ import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 
 /** A TCP proxy on loopback that passes one byte at a time, keeps what it has passed, and can stop after so many. */
-final class Relay implements AutoCloseable {
+final class TcpRelay implements AutoCloseable {
     static final int ALL = Integer.MAX_VALUE;
 
     final ByteArrayOutputStream toServer = new ByteArrayOutputStream();
@@ -20,14 +20,14 @@ final class Relay implements AutoCloseable {
     private final List<Socket> sockets = new CopyOnWriteArrayList<>();
 
     /** @param closes what it does at a limit, rather than fall silent */
-    Relay(int serverPort, int maxToServer, int maxToClient, boolean closes) throws IOException {
-        Load.inBackground(() -> {
+    TcpRelay(int serverPort, int maxToServer, int maxToClient, boolean closes) throws IOException {
+        EchoLoad.inBackground(() -> {
             while (true) {
                 Socket client = listener.accept();
                 var server = new Socket(listener.getInetAddress(), serverPort);
                 sockets.addAll(List.of(client, server));
-                Load.inBackground(() -> pass(client, server, toServer, maxToServer, closes));
-                Load.inBackground(() -> pass(server, client, toClient, maxToClient, closes));
+                EchoLoad.inBackground(() -> forward(client, server, toServer, maxToServer, closes));
+                EchoLoad.inBackground(() -> forward(server, client, toClient, maxToClient, closes));
             }
         });
     }
@@ -36,11 +36,11 @@ final class Relay implements AutoCloseable {
         return listener.getLocalPort();
     }
 
-    private static void pass(Socket from, Socket to, OutputStream copy, int most, boolean closes) throws IOException {
+    private static void forward(Socket from, Socket to, OutputStream copy, int maxBytes, boolean closes) throws IOException {
         try (from;
                 to) {
             to.setTcpNoDelay(true);
-            for (int passed = 0; passed < most; passed++) {
+            for (int passed = 0; passed < maxBytes; passed++) {
                 int next = from.getInputStream().read();
                 if (next < 0) return;
                 copy.write(next);

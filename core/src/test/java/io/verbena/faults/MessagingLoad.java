@@ -12,11 +12,11 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 
 /** Many requests are under way at once, so that a fault finds some in every state. */
-final class MessageLoad extends Load {
+final class MessagingLoad extends EchoLoad {
     private final BlockingEndpoint client;
     private final int otherPort;
 
-    MessageLoad(Context context, int port, int otherPort) {
+    MessagingLoad(Context context, int port, int otherPort) {
         super("messaging on " + context.options().device());
         this.client = BlockingEndpoint.open(context);
         this.otherPort = otherPort;
@@ -34,11 +34,11 @@ final class MessageLoad extends Load {
     }
 
     @Override
-    void converse() throws IOException, InterruptedException {
+    void runConnection() throws IOException, InterruptedException {
         try (BlockingPeer peer = client.connect("127.0.0.1", otherPort)) {
             List<CompletableFuture<?>> checks = new ArrayList<>();
-            for (int place = 0; place < EXCHANGES_PER_CONNECTION; place++) {
-                byte[] sent = payload(place);
+            for (int index = 0; index < EXCHANGES_PER_CONNECTION; index++) {
+                byte[] sent = payload(index);
                 checks.add(peer.requestAsync(sent, PATIENCE).thenAccept(reply -> {
                     try (reply) {
                         check(sent, reply.toByteArray());

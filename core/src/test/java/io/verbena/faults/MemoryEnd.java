@@ -24,14 +24,14 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
 /** Writes one payload after the other into the first half of the peer's region, each with an immediate. */
-final class MemorySide extends Side implements LaneHandler {
+final class MemoryEnd extends ConnectionEnd implements LaneHandler {
     private final MemoryNode node;
     private final MemorySegment outgoing;
     private final Lane lane;
     private final Runnable stopPolling;
     private long written;
 
-    private MemorySide(Testbed bed, MemoryNode node) {
+    private MemoryEnd(Testbed bed, MemoryNode node) {
         super(node.context());
         this.node = node;
         outgoing = node.region().asSlice(node.region().byteSize() / 2);
@@ -45,7 +45,7 @@ final class MemorySide extends Side implements LaneHandler {
         stopPolling = keepPolling(bed, () -> lane.poll(this, 16), lane::join);
     }
 
-    static List<Side> connect(Testbed bed) {
+    static List<ConnectionEnd> connect(Testbed bed) {
         Context host = bed.newContext();
         int port = Coordinator.listen(host, 0).address().getPort();
         Deployment deployment =
@@ -59,7 +59,7 @@ final class MemorySide extends Side implements LaneHandler {
         assertThat(bed.simulation.runUntil(() -> nodes.stream().allMatch(CompletableFuture::isDone), Testbed.PATIENCE))
                 .isTrue();
         return nodes.stream()
-                .<Side>map(node -> new MemorySide(bed, node.join()))
+                .<ConnectionEnd>map(node -> new MemoryEnd(bed, node.join()))
                 .toList();
     }
 

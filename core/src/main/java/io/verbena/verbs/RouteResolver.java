@@ -13,10 +13,10 @@ import java.nio.ByteBuffer;
 import java.util.List;
 
 /** Makes routes, and checks them against a device. */
-final class RouteFactory {
+final class RouteResolver {
     private static final int IPV4_HEADER = 20;
 
-    private RouteFactory() {}
+    private RouteResolver() {}
 
     static Port port(Device device, int number) {
         List<Port> ports = device.ports();
@@ -39,7 +39,7 @@ final class RouteFactory {
         }
     }
 
-    static Route to(QueuePairAddress peer, LocalPath from, QueuePairOptions options) {
+    static Route toPeer(QueuePairAddress peer, LocalPath from, QueuePairOptions options) {
         LinkLayer linkLayer = from.port().linkLayer();
         if (peer.linkLayer() != linkLayer) {
             throw new IllegalArgumentException(
@@ -62,7 +62,7 @@ final class RouteFactory {
     }
 
     /** The way back to a datagram's sender. Its header is that of IPv6, or of IPv4 after 20 undefined bytes. */
-    static Route back(Completion received, MemorySegment header, Port port, LocalPath preferred, int hopLimit) {
+    static Route toSender(Completion received, MemorySegment header, Port port, LocalPath preferred, int hopLimit) {
         Route.Builder route = Route.builder()
                 .port(port.number())
                 .destinationLid(received.sourceLid())

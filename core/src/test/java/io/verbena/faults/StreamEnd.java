@@ -9,19 +9,19 @@ import java.nio.ByteBuffer;
 import java.util.List;
 
 /** A write has no result of its own: the stream as a whole ends well or badly. */
-final class StreamSide extends Side implements StreamHandler {
+final class StreamEnd extends ConnectionEnd implements StreamHandler {
     private final StreamEndpoint endpoint = StreamEndpoint.open(context);
     private final ByteBuffer buffer = ByteBuffer.allocate(MAX_BYTES);
     private StreamSocket socket;
 
-    private StreamSide(Testbed bed) {
+    private StreamEnd(Testbed bed) {
         super(bed.newContext(Testbed.options().device("udp")));
         keepPolling(bed, endpoint::poll, endpoint::join);
     }
 
-    static List<Side> connect(Testbed bed) throws IOException {
-        var near = new StreamSide(bed);
-        var far = new StreamSide(bed);
+    static List<ConnectionEnd> connect(Testbed bed) throws IOException {
+        var near = new StreamEnd(bed);
+        var far = new StreamEnd(bed);
         near.endpoint.connect(
                 bed.addressOf(far.context).getHostAddress(),
                 far.endpoint.listen(0, far).address().getPort(),

@@ -13,7 +13,7 @@ import java.util.List;
 import java.util.Map;
 
 /** What two hosts' memories and completion queues must come to, if every request does what the verbs say. */
-final class Model {
+final class VerbsModel {
     record Expected(long id, Status status, Opcode opcode, long length, int immediate) {
         static Expected of(Completion actual) {
             return new Expected(actual.id(), actual.status(), actual.opcode(), actual.length(), actual.immediate());
@@ -44,7 +44,7 @@ final class Model {
     final Side near;
     final Side far;
 
-    Model(Host nearHost, Host farHost) {
+    VerbsModel(Host nearHost, Host farHost) {
         near = new Side(nearHost, 1);
         far = new Side(farHost, 2);
     }

@@ -11,7 +11,7 @@ import java.util.function.Function;
 import java.util.function.IntSupplier;
 
 /** One end of a connection of some transport, in a simulation. It sends what it is given, and keeps what arrives. */
-abstract class Side {
+abstract class ConnectionEnd {
     static final int MAX_BYTES = 100_000;
 
     final Context context;
@@ -25,7 +25,7 @@ abstract class Side {
 
     int failedSends;
 
-    Side(Context context) {
+    ConnectionEnd(Context context) {
         this.context = context;
     }
 

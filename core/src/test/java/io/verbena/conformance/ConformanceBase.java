@@ -16,10 +16,10 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** The base of the suite that states what the verbs mean. Each test gets two hosts, each with a device of its own. */
 @ParameterizedClass
 @MethodSource("providers")
-abstract class Conformance {
+abstract class ConformanceBase {
     static final QueuePairOptions DEFAULTS = QueuePairOptions.defaults();
     /** Gives up on a silent peer within a second. It is for a peer that never answers, since a slow one would fail too. */
-    static final QueuePairOptions IMPATIENT =
+    static final QueuePairOptions SHORT_TIMEOUT =
             DEFAULTS.toBuilder().timeout(14).retryCount(2).build();
 
     @Parameter
@@ -55,12 +55,12 @@ abstract class Conformance {
         devices.forEach(Device::close);
     }
 
-    final boolean has(Quirk quirk) {
+    final boolean has(SoftRoceQuirk quirk) {
         return provider.quirks().contains(quirk);
     }
 
     /** The specified status, or the one that a device with the quirk gives. */
-    final Status unless(Quirk quirk, Status quirky, Status specified) {
+    final Status statusUnless(SoftRoceQuirk quirk, Status quirky, Status specified) {
         return has(quirk) ? quirky : specified;
     }
 
@@ -75,7 +75,7 @@ abstract class Conformance {
     /** Connects, and lets a provider that learns of the far memory on first use do so, to test its usual path. */
     final Rc connect(RcQueuePair nearPair, RcQueuePair farPair) {
         Host.join(nearPair, farPair);
-        if (nearPair.sendCompletions().equals(near.completions)) near.getToKnow(nearPair, far.memory.remote());
+        if (nearPair.sendCompletions().equals(near.completions)) near.warmUp(nearPair, far.memory.remote());
         return new Rc(nearPair, farPair);
     }
 }

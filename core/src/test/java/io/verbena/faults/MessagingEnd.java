@@ -11,20 +11,20 @@ import io.verbena.transport.Testbed;
 import java.nio.ByteBuffer;
 import java.util.List;
 
-final class MessageSide extends Side implements EndpointHandler {
+final class MessagingEnd extends ConnectionEnd implements EndpointHandler {
     private final Endpoint endpoint;
     private Peer peer;
 
-    private MessageSide(Testbed bed) {
+    private MessagingEnd(Testbed bed) {
         super(bed.newContext());
         endpoint = Endpoint.open(
                 context, EndpointOptions.builder().maxPeers(1).queueDepth(4).build(), this);
         keepPolling(bed, endpoint::poll, endpoint::join);
     }
 
-    static List<Side> connect(Testbed bed) {
-        var near = new MessageSide(bed);
-        var far = new MessageSide(bed);
+    static List<ConnectionEnd> connect(Testbed bed) {
+        var near = new MessagingEnd(bed);
+        var far = new MessagingEnd(bed);
         near.endpoint.connect(far.endpoint.address());
         return List.of(near, far);
     }

@@ -16,34 +16,34 @@ import java.util.SplittableRandom;
 import java.util.function.BooleanSupplier;
 
 /** A simulated connection of one transport, and the bytes that each end should get. */
-final class Traffic implements AutoCloseable {
+final class SimulatedConnection implements AutoCloseable {
     final Simulation simulation;
     final Testbed bed;
-    final Side near;
-    final Side far;
+    final ConnectionEnd near;
+    final ConnectionEnd far;
     final Device nearDevice;
     final Device farDevice;
 
-    private final Map<Side, ByteArrayOutputStream> given = new HashMap<>();
+    private final Map<ConnectionEnd, ByteArrayOutputStream> given = new HashMap<>();
     private final SplittableRandom random = new SplittableRandom(1);
 
-    Traffic(Transport transport) throws IOException {
+    SimulatedConnection(TransportKind transport) throws IOException {
         this(transport, Simulation.withSeed(1));
     }
 
-    Traffic(Transport transport, Simulation simulation) throws IOException {
+    SimulatedConnection(TransportKind transport, Simulation simulation) throws IOException {
         this(transport, simulation, () -> false);
     }
 
     /** @param isCutShort ends the wait for the connection */
-    Traffic(Transport transport, Simulation simulation, BooleanSupplier isCutShort) throws IOException {
+    SimulatedConnection(TransportKind transport, Simulation simulation, BooleanSupplier isCutShort) throws IOException {
         this.simulation = simulation;
         bed = new Testbed(simulation);
-        List<Side> sides = switch (transport) {
-            case MESSAGING -> MessageSide.connect(bed);
-            case MEMORY -> MemorySide.connect(bed);
-            case MULTIRAIL -> MultirailSide.connect(bed);
-            case STREAM -> StreamSide.connect(bed);
+        List<ConnectionEnd> sides = switch (transport) {
+            case MESSAGING -> MessagingEnd.connect(bed);
+            case MEMORY -> MemoryEnd.connect(bed);
+            case MULTIRAIL -> MultirailEnd.connect(bed);
+            case STREAM -> StreamEnd.connect(bed);
         };
         near = sides.getFirst();
         far = sides.getLast();
@@ -53,12 +53,12 @@ final class Traffic implements AutoCloseable {
         bed.until(() -> (near.isConnected && far.isConnected) || isCutShort.getAsBoolean());
     }
 
-    void give(Side sender, byte[] bytes) {
+    void give(ConnectionEnd sender, byte[] bytes) {
         given.get(sender).writeBytes(bytes);
         sender.unsent.add(ByteBuffer.wrap(bytes));
     }
 
-    void give(Side sender, int size) {
+    void give(ConnectionEnd sender, int size) {
         byte[] bytes = new byte[size];
         random.nextBytes(bytes);
         give(sender, bytes);
@@ -67,8 +67,8 @@ final class Traffic implements AutoCloseable {
     /** About a mebibyte for each end, in small and large pieces, and in more of them than its queues hold. */
     void flood() {
         for (int i = 0; i < 80; i++) {
-            give(near, i % 4 == 0 ? random.nextInt(1, Side.MAX_BYTES) : random.nextInt(1, 3000));
-            give(far, i % 4 == 1 ? random.nextInt(1, Side.MAX_BYTES) : random.nextInt(1, 3000));
+            give(near, i % 4 == 0 ? random.nextInt(1, ConnectionEnd.MAX_BYTES) : random.nextInt(1, 3000));
+            give(far, i % 4 == 1 ? random.nextInt(1, ConnectionEnd.MAX_BYTES) : random.nextInt(1, 3000));
         }
     }
 
@@ -81,7 +81,7 @@ final class Traffic implements AutoCloseable {
         return simulation.nanoTime() - start;
     }
 
-    boolean hasDelivered(Side from, Side to) {
+    boolean hasDelivered(ConnectionEnd from, ConnectionEnd to) {
         return from.pending == 0 && to.arrived.size() >= given.get(from).size();
     }
 
@@ -90,9 +90,9 @@ final class Traffic implements AutoCloseable {
         assertThat(near.arrived.toByteArray()).isEqualTo(givenBy(far, near.arrived.size()));
     }
 
-    private byte[] givenBy(Side sender, int most) {
+    private byte[] givenBy(ConnectionEnd sender, int maxBytes) {
         byte[] all = given.get(sender).toByteArray();
-        return Arrays.copyOf(all, Math.min(most, all.length));
+        return Arrays.copyOf(all, Math.min(maxBytes, all.length));
     }
 
     long count(String name) {

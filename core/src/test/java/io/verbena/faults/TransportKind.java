@@ -1,6 +1,6 @@
 package io.verbena.faults;
 
-enum Transport {
+enum TransportKind {
     MESSAGING,
     MEMORY,
     MULTIRAIL,

@@ -1,7 +1,7 @@
 package io.verbena.provider.spi;
 
 /** A shared receive queue. */
-public interface SharedReceiveHandle extends ReceiveHandle {
+public interface SharedReceiveQueueHandle extends ReceiveQueueHandle {
     void armLimit(int limit);
 
     int limit();

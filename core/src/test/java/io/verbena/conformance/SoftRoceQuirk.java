@@ -1,7 +1,7 @@
 package io.verbena.conformance;
 
 /** Where Linux 6.12's Soft-RoCE departs from the specification, which Verbena's own devices follow. */
-enum Quirk {
+enum SoftRoceQuirk {
     /** The kernel replaces a route's hop limit with that of its routing table, for every RoCE device. */
     IGNORES_HOP_LIMIT,
     /** A SEND or WRITE with a bad local key gets WR_FLUSH_ERR, and so may those before it that are unacknowledged. */

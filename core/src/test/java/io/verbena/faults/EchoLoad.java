@@ -9,13 +9,13 @@ import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicLong;
 
 /** One transport's traffic to the other process, for as long as this one lives. A broken connection is made again, and wrong bytes end the process. */
-abstract class Load {
+abstract class EchoLoad {
     static final Duration PATIENCE = Duration.ofSeconds(20);
     static final int MAX_BYTES = 300_000;
     static final int EXCHANGES_PER_CONNECTION = 20;
 
     final AtomicLong exchanges = new AtomicLong();
-    final AtomicLong breaks = new AtomicLong();
+    final AtomicLong disconnects = new AtomicLong();
 
     private final String name;
     private final SplittableRandom random = new SplittableRandom();
@@ -24,20 +24,20 @@ abstract class Load {
         void run() throws IOException, InterruptedException;
     }
 
-    Load(String name) {
+    EchoLoad(String name) {
         this.name = name;
     }
 
     /** Connects, has some payloads echoed, and closes. */
-    abstract void converse() throws IOException, InterruptedException;
+    abstract void runConnection() throws IOException, InterruptedException;
 
     final Thread start() {
         return inBackground(() -> {
             while (true) {
                 try {
-                    converse();
+                    runConnection();
                 } catch (IOException | RdmaException _) {
-                    breaks.incrementAndGet();
+                    disconnects.incrementAndGet();
                     Thread.sleep(200);
                 }
             }
@@ -45,10 +45,10 @@ abstract class Load {
     }
 
     /** Small or large, and it begins with its place in the connection. */
-    final byte[] payload(int place) {
+    final byte[] payload(int index) {
         byte[] bytes = new byte[random.nextInt(Integer.BYTES, random.nextBoolean() ? 200 : MAX_BYTES)];
         random.nextBytes(bytes);
-        return ByteBuffer.wrap(bytes).putInt(place).array();
+        return ByteBuffer.wrap(bytes).putInt(index).array();
     }
 
     final void check(byte[] sent, byte[] echo) {
@@ -77,6 +77,6 @@ abstract class Load {
 
     @Override
     public final String toString() {
-        return "%s: %s exchanges, %s breaks".formatted(name, exchanges, breaks);
+        return "%s: %s exchanges, %s breaks".formatted(name, exchanges, disconnects);
     }
 }

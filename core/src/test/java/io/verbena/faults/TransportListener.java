@@ -12,25 +12,25 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 
 /** A transport's TCP listener, or for remote memory the coordinator. */
-record Service(Transport transport, int port, Counters counters) {
-    static Service listen(Transport transport, Context context) throws IOException {
+record TransportListener(TransportKind transport, int port, Counters counters) {
+    static TransportListener listen(TransportKind transport, Context context) throws IOException {
         var address = new InetSocketAddress(InetAddress.getLoopbackAddress(), 0);
         return switch (transport) {
             case MESSAGING -> {
                 BlockingEndpoint endpoint = BlockingEndpoint.open(context);
-                yield new Service(transport, endpoint.listen(address).getPort(), endpoint.counters());
+                yield new TransportListener(transport, endpoint.listen(address).getPort(), endpoint.counters());
             }
             case MEMORY -> {
                 Coordinator coordinator = Coordinator.listen(context, address);
-                yield new Service(transport, coordinator.address().getPort(), coordinator.counters());
+                yield new TransportListener(transport, coordinator.address().getPort(), coordinator.counters());
             }
             case MULTIRAIL -> {
                 BlockingMultirailEndpoint endpoint = BlockingMultirailEndpoint.open(context);
-                yield new Service(transport, endpoint.listen(address).getPort(), endpoint.counters());
+                yield new TransportListener(transport, endpoint.listen(address).getPort(), endpoint.counters());
             }
             case STREAM -> {
                 BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open(context);
-                yield new Service(transport, endpoint.listen(address).address().getPort(), endpoint.counters());
+                yield new TransportListener(transport, endpoint.listen(address).address().getPort(), endpoint.counters());
             }
         };
     }
@@ -40,7 +40,7 @@ record Service(Transport transport, int port, Counters counters) {
         call(transport, options, by);
     }
 
-    static void call(Transport transport, ContextOptions.Builder options, int by) throws Exception {
+    static void call(TransportKind transport, ContextOptions.Builder options, int by) throws Exception {
         try (Context context = Context.open(options.build())) {
             switch (transport) {
                 case MESSAGING -> BlockingEndpoint.open(context).connect("127.0.0.1", by);

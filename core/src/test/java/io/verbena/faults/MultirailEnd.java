@@ -14,14 +14,14 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.List;
 
-final class MultirailSide extends Side implements ChannelHandler {
+final class MultirailEnd extends ConnectionEnd implements ChannelHandler {
     private static final int BUFFERS = 4;
 
     private final MultirailEndpoint endpoint;
     private final Lease buffers = context.lease((long) BUFFERS * MAX_BYTES);
     private Channel channel;
 
-    private MultirailSide(Testbed bed) {
+    private MultirailEnd(Testbed bed) {
         super(bed.newContext());
         endpoint = MultirailEndpoint.open(
                 context,
@@ -30,9 +30,9 @@ final class MultirailSide extends Side implements ChannelHandler {
         keepPolling(bed, endpoint::poll, endpoint::join);
     }
 
-    static List<Side> connect(Testbed bed) {
-        var near = new MultirailSide(bed);
-        var far = new MultirailSide(bed);
+    static List<ConnectionEnd> connect(Testbed bed) {
+        var near = new MultirailEnd(bed);
+        var far = new MultirailEnd(bed);
         near.endpoint.connect(
                 bed.addressOf(far.context).getHostAddress(),
                 far.endpoint.listen(0).getPort());

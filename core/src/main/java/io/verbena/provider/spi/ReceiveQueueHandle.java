@@ -1,7 +1,7 @@
 package io.verbena.provider.spi;
 
 /** A queue that takes receives. It has room for all that is posted. */
-public interface ReceiveHandle {
+public interface ReceiveQueueHandle {
     /** Posts the first {@code count} requests, which may be reused at once. */
     void postReceives(WorkRequest[] requests, int count);
 

@@ -26,7 +26,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** Has a C compiler confirm every size, offset and number against the installed header. */
 @Tag("system")
-class AbiTest {
+class StructLayoutsTest {
     private final List<String> claims = new ArrayList<>();
 
     @TempDir
@@ -75,7 +75,7 @@ class AbiTest {
                 .forEach(status -> claim("IBV_WC_" + status, status.code()));
         Stream.of(Access.values()).forEach(access -> claim("IBV_ACCESS_" + access, AccessFlags.of(access)));
         Stream.of(QueuePairType.values()).forEach(type -> claim("IBV_QPT_" + type, IbverbsQueuePair.typeCode(type)));
-        List<EventType> events = IbverbsEventSource.OfDevice.TYPES;
+        List<EventType> events = IbverbsEventSource.AsyncEvents.TYPES;
         events.stream()
                 .filter(type -> type != EventType.UNKNOWN)
                 .forEach(type -> claim("IBV_EVENT_" + type, events.indexOf(type)));

@@ -3,19 +3,19 @@ package io.verbena.verbs;
 import java.nio.ByteBuffer;
 
 /** The check that opens each record that peers exchange. Bytes after the record are ignored, so it may lie in a larger buffer. */
-final class RecordHeader {
-    private RecordHeader() {}
+final class VersionedRecords {
+    private VersionedRecords() {}
 
     /** Returns the bytes after the version. */
-    static ByteBuffer open(String noun, byte[] bytes, byte version, int length) {
+    static ByteBuffer open(String displayName, byte[] bytes, byte version, int length) {
         if (bytes.length > 0 && bytes[0] != version) {
             throw new IllegalArgumentException(
                     "This is not a %s of version %d: it begins with %d. Check that the peer sent what toBytes() gave."
-                            .formatted(noun, version, Byte.toUnsignedInt(bytes[0])));
+                            .formatted(displayName, version, Byte.toUnsignedInt(bytes[0])));
         }
         if (bytes.length < length) {
             throw new IllegalArgumentException(
-                    "A %s has %d bytes, but only %d came. Read the whole of it.".formatted(noun, length, bytes.length));
+                    "A %s has %d bytes, but only %d came. Read the whole of it.".formatted(displayName, length, bytes.length));
         }
         return ByteBuffer.wrap(bytes).position(1);
     }

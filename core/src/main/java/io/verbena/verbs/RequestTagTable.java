@@ -1,0 +1,58 @@
+package io.verbena.verbs;
+
+import java.util.function.LongFunction;
+import org.jspecify.annotations.Nullable;
+
+/** The live ledgers of one device, found by tag. No identity is used twice, so a stale tag finds nothing. */
+final class RequestTagTable {
+    /** A ledger's place is the low bits of its identity. At most half of the places are taken. */
+    private volatile @Nullable OutstandingRequests[] table = new OutstandingRequests[16];
+
+    private long lastQueueId;
+    private int count;
+
+    OutstandingRequests.Ordered openOrdered(int depth) {
+        return open(queueId -> new OutstandingRequests.Ordered(queueId, depth));
+    }
+
+    OutstandingRequests.Unordered openUnordered(int depth) {
+        return open(queueId -> new OutstandingRequests.Unordered(queueId, depth));
+    }
+
+    private synchronized <T extends OutstandingRequests> T open(LongFunction<T> factory) {
+        @Nullable OutstandingRequests[] slots = ++count > table.length / 2 ? grown() : table;
+        do lastQueueId++;
+        while (slots[indexOf(lastQueueId, slots)] != null);
+        T outstanding = factory.apply(lastQueueId);
+        slots[indexOf(lastQueueId, slots)] = outstanding;
+        table = slots;
+        return outstanding;
+    }
+
+    private @Nullable OutstandingRequests[] grown() {
+        @Nullable OutstandingRequests[] slots = new OutstandingRequests[2 * table.length];
+        for (OutstandingRequests outstanding : table) {
+            if (outstanding != null) slots[indexOf(outstanding.queueId, slots)] = outstanding;
+        }
+        return slots;
+    }
+
+    @Nullable
+    OutstandingRequests find(long tag) {
+        @Nullable OutstandingRequests[] slots = table;
+        long queueId = tag >>> OutstandingRequests.SLOT_BITS;
+        OutstandingRequests outstanding = slots[indexOf(queueId, slots)];
+        return outstanding != null && outstanding.queueId == queueId ? outstanding : null;
+    }
+
+    synchronized void close(OutstandingRequests outstanding) {
+        @Nullable OutstandingRequests[] slots = table;
+        slots[indexOf(outstanding.queueId, slots)] = null;
+        table = slots;
+        count--;
+    }
+
+    private static int indexOf(long queueId, @Nullable OutstandingRequests[] slots) {
+        return (int) queueId & (slots.length - 1);
+    }
+}
