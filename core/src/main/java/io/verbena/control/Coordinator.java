@@ -22,26 +22,26 @@ import org.jspecify.annotations.Nullable;
 public final class Coordinator implements AutoCloseable {
     private final ContextState.@Nullable Child child;
     private final Platform platform;
-    private final BackgroundLoop agent;
+    private final BackgroundLoop background;
     private final RecordRegistry registry;
-    private final HandshakeAcceptor doorman;
+    private final HandshakeAcceptor acceptor;
 
     private Coordinator(
             Platform platform, @Nullable ContextState contextState, ContextOptions options, InetSocketAddress address) {
         this.platform = platform;
-        this.agent = new BackgroundLoop(platform, "coordinator");
-        this.registry = new RecordRegistry(agent.loop);
+        this.background = new BackgroundLoop(platform, "coordinator");
+        this.registry = new RecordRegistry(background.loop);
         var self = new LocalIdentity(LocalIdentity.Service.COORDINATOR, platform, options);
-        this.doorman = new HandshakeAcceptor(agent.loop, self, address, options.connectTimeout(), registry);
+        this.acceptor = new HandshakeAcceptor(background.loop, self, address, options.connectTimeout(), registry);
         this.child = contextState == null ? null : contextState.adopt(this::close);
-        agent.onFailure(_ -> restart());
-        agent.start();
+        background.onFailure(_ -> restart());
+        background.start();
     }
 
     /** A failure may have left anything half done. The nodes take this for a death, and give all that they have again. */
     private void restart() {
         registry.close();
-        doorman.resumeAccepting();
+        acceptor.resumeAccepting();
     }
 
     /**
@@ -81,7 +81,7 @@ public final class Coordinator implements AutoCloseable {
 
     /** Where it listens. */
     public InetSocketAddress address() {
-        return doorman.address();
+        return acceptor.address();
     }
 
     /** {@code claims.held}, {@code bytes.held}, {@code connections.dropped} and {@code handshakes.turned_away}. */
@@ -92,8 +92,8 @@ public final class Coordinator implements AutoCloseable {
     /** Data goes on flowing between the nodes. */
     @Override
     public void close() {
-        agent.stop(() -> {
-            doorman.close();
+        background.stop(() -> {
+            acceptor.close();
             registry.close();
             if (child == null) platform.sockets().close();
         });

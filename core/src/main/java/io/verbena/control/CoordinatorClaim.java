@@ -30,61 +30,61 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private static final Duration RETRY = Duration.ofMillis(200);
 
     /** After a restart of the coordinator, so that a second node with one id does not put out the first. */
-    private static final Duration HOLDERS_HEAD_START = Duration.ofSeconds(2);
+    private static final Duration CONFLICT_RETRY_DELAY = Duration.ofSeconds(2);
 
     private static final String LOOPBACK_HINT =
             " A coordinator that has no secret serves other hosts only if it is given an address to listen on.";
 
     private final ContextState contextState;
-    private final BackgroundLoop agent;
+    private final BackgroundLoop background;
     private final LocalIdentity self;
     private final String host;
     private final int port;
     private final int node;
     private final byte[] token;
-    private final WatchedRecords mirror;
+    private final WatchedRecords watchedRecords;
     private final Map<CoordinatorMessage.Key, byte[]> published = new LinkedHashMap<>();
     private final CompletableFuture<ControlPlane.Claim> granted = new CompletableFuture<>();
     private final CompletableFuture<RdmaException> lost = new CompletableFuture<>();
     private final PendingFutures pending;
     private final EventLoop.Timer retry;
     private final EventLoop.Timer deadline;
-    private final EventLoop.Timer rivalry;
+    private final EventLoop.Timer conflictDeadline;
     private final ContextState.Child child;
 
     private volatile @Nullable InetAddress localAddress;
-    private @Nullable HandshakeDialer caller;
-    private @Nullable CoordinatorConnection line;
+    private @Nullable HandshakeDialer dialer;
+    private @Nullable CoordinatorConnection connection;
     private RdmaException.Kind problemKind = RdmaException.Kind.TIMED_OUT;
     private String problem = "";
     private Duration timeout = Duration.ZERO;
     private boolean hasBeenGranted;
-    private boolean hasMetHolder;
+    private boolean hasSeenConflict;
     private boolean isHeld;
 
     CoordinatorClaim(Context context, String host, int port, int node) {
         this.contextState = InternalAccess.contextState(context);
-        this.agent = new BackgroundLoop(contextState.platform, "claim");
+        this.background = new BackgroundLoop(contextState.platform, "claim");
         this.self = new LocalIdentity(LocalIdentity.Service.COORDINATOR, contextState.platform, context.options());
         this.host = host;
         this.port = port;
         this.node = node;
         this.token = self.identity.toString().getBytes(UTF_8);
-        this.mirror = new WatchedRecords(agent, key -> send(CoordinatorMessage.UNWATCH, key, new byte[0]));
+        this.watchedRecords = new WatchedRecords(background, key -> send(CoordinatorMessage.UNWATCH, key, new byte[0]));
         this.pending = new PendingFutures(contextState.platform);
-        this.retry = agent.loop.newTimer(this::tryAgain);
-        this.deadline = agent.loop.newTimer(this::giveUp);
-        this.rivalry = agent.loop.newTimer(this::giveUp);
+        this.retry = background.loop.newTimer(this::tryAgain);
+        this.deadline = background.loop.newTimer(this::giveUp);
+        this.conflictDeadline = background.loop.newTimer(this::giveUp);
         this.child = contextState.adopt(this::close);
     }
 
-    CompletableFuture<ControlPlane.Claim> begin(Duration patience) {
-        timeout = patience;
-        deadline.start(patience);
+    CompletableFuture<ControlPlane.Claim> begin(Duration limit) {
+        timeout = limit;
+        deadline.start(limit);
         retry.start(0);
         var _ = pending.add(granted);
-        agent.onFailure(this::onBroken);
-        agent.start();
+        background.onFailure(this::onBroken);
+        background.start();
         var _ = granted.whenComplete((_, failure) -> {
             if (failure != null) close();
         });
@@ -92,26 +92,31 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     }
 
     private void tryAgain() {
-        if (line != null) {
-            line.send(CoordinatorMessage.CLAIM, CoordinatorMessage.of(CoordinatorMessage.CLAIM, node, token));
+        if (connection != null) {
+            connection.send(CoordinatorMessage.CLAIM, CoordinatorMessage.of(CoordinatorMessage.CLAIM, node, token));
             return;
         }
         try {
             HandshakeDialer.Target target = HandshakeDialer.Target.resolve(contextState.platform, host, port);
-            caller = new HandshakeDialer(
-                    agent.loop, self, target, HandshakeFields.NONE, ControlPlane.CLAIM_LIFETIME, new Connecting());
+            dialer = new HandshakeDialer(
+                    background.loop,
+                    self,
+                    target,
+                    HandshakeFields.NONE,
+                    ControlPlane.CLAIM_LIFETIME,
+                    new ConnectionListener());
         } catch (RdmaException unknownHost) {
-            onTrouble(unknownHost.getMessage());
+            reconnectLater(unknownHost.getMessage());
         }
     }
 
-    private void onTrouble(String trouble) {
-        line = null;
+    private void reconnectLater(String reason) {
+        connection = null;
         isHeld = false;
-        mirror.clear();
-        rivalry.stop();
+        watchedRecords.clear();
+        conflictDeadline.stop();
         problemKind = RdmaException.Kind.TIMED_OUT;
-        problem = trouble;
+        problem = reason;
         retry.start(RETRY);
     }
 
@@ -129,28 +134,28 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         end(new RdmaException(RdmaException.Kind.FAILED, message, failure), true);
     }
 
-    private final class Connecting implements HandshakeDialer.Outcome, CoordinatorConnection.Listener {
+    private final class ConnectionListener implements HandshakeDialer.Outcome, CoordinatorConnection.Listener {
         @Override
         public void onAdmitted(Sockets.Channel channel, Handshake handshake) {
             localAddress = channel.localAddress();
-            line = new CoordinatorConnection(agent.loop, channel, this);
-            if (hasMetHolder) retry.start(HOLDERS_HEAD_START);
+            connection = new CoordinatorConnection(background.loop, channel, this);
+            if (hasSeenConflict) retry.start(CONFLICT_RETRY_DELAY);
             else tryAgain();
         }
 
         @Override
         public void onFailed(RdmaException failure) {
             if (failure.kind() == RdmaException.Kind.REFUSED && !hasBeenGranted) end(failure, false);
-            else onTrouble(failure.getMessage() + (hasBeenGranted ? "" : LOOPBACK_HINT));
+            else reconnectLater(failure.getMessage() + (hasBeenGranted ? "" : LOOPBACK_HINT));
         }
 
         @Override
-        public void onFrame(CoordinatorMessage frame) {
-            switch (frame.kind()) {
+        public void onMessage(CoordinatorMessage message) {
+            switch (message.kind()) {
                 case CoordinatorMessage.GRANTED -> onGranted();
                 case CoordinatorMessage.HELD ->
-                    onHeldBy(String.join(" ", frame.terms().lines(CoordinatorMessage.BYTES)));
-                case CoordinatorMessage.RECORD -> mirror.onRecord(frame.key(), frame.bytes());
+                    onHeldBy(String.join(" ", message.fields().lines(CoordinatorMessage.BYTES)));
+                case CoordinatorMessage.RECORD -> watchedRecords.onRecord(message.key(), message.bytes());
                 case CoordinatorMessage.DISMISSED ->
                     end(
                             new RdmaException(
@@ -159,7 +164,8 @@ final class CoordinatorClaim implements ControlPlane.Claim {
                                             .formatted(
                                                     node,
                                                     String.join(
-                                                            " ", frame.terms().lines(CoordinatorMessage.BYTES)))),
+                                                            " ",
+                                                            message.fields().lines(CoordinatorMessage.BYTES)))),
                             true);
                 default -> {}
             }
@@ -167,16 +173,16 @@ final class CoordinatorClaim implements ControlPlane.Claim {
 
         @Override
         public void onEnded(String reason) {
-            onTrouble("It was lost: " + reason + ".");
+            reconnectLater("It was lost: " + reason + ".");
         }
     }
 
     private void onGranted() {
-        hasMetHolder = false;
+        hasSeenConflict = false;
         isHeld = true;
-        List.of(retry, deadline, rivalry).forEach(EventLoop.Timer::stop);
+        List.of(retry, deadline, conflictDeadline).forEach(EventLoop.Timer::stop);
         published.forEach((key, record) -> send(CoordinatorMessage.RECORD, key, record));
-        mirror.watched().forEach(key -> send(CoordinatorMessage.WATCH, key, new byte[0]));
+        watchedRecords.watched().forEach(key -> send(CoordinatorMessage.WATCH, key, new byte[0]));
         if (!hasBeenGranted)
             contextState.platform.apart(() -> {
                 if (!granted.complete(this)) close();
@@ -192,14 +198,14 @@ final class CoordinatorClaim implements ControlPlane.Claim {
             end(new RdmaException(problemKind, problem), true);
             return;
         }
-        hasMetHolder = true;
-        if (!rivalry.isRunning()) rivalry.start(ControlPlane.CLAIM_LIFETIME.multipliedBy(2));
+        hasSeenConflict = true;
+        if (!conflictDeadline.isRunning()) conflictDeadline.start(ControlPlane.CLAIM_LIFETIME.multipliedBy(2));
         retry.start(RETRY);
     }
 
     private void send(int kind, CoordinatorMessage.Key key, byte[] bytes) {
-        if (line != null && isHeld)
-            line.send(List.of(kind == CoordinatorMessage.RECORD, key), CoordinatorMessage.of(kind, key, bytes));
+        if (connection != null && isHeld)
+            connection.send(List.of(kind == CoordinatorMessage.RECORD, key), CoordinatorMessage.of(kind, key, bytes));
     }
 
     @Override
@@ -207,7 +213,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         ControlPlane.checkRecord(name, record.length);
         var key = new CoordinatorMessage.Key(node, name);
         byte[] copy = record.clone();
-        agent.execute(() -> {
+        background.execute(() -> {
             published.put(key, copy);
             send(CoordinatorMessage.RECORD, key, copy);
         });
@@ -216,20 +222,20 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     @Override
     public void withdraw(String name) {
         var key = new CoordinatorMessage.Key(node, name);
-        agent.execute(() -> {
+        background.execute(() -> {
             if (published.remove(key) != null) send(CoordinatorMessage.RECORD, key, new byte[0]);
         });
     }
 
     @Override
-    public CompletableFuture<Optional<byte[]>> await(int owner, String name, byte[] known, Duration patience) {
+    public CompletableFuture<Optional<byte[]>> await(int owner, String name, byte[] known, Duration limit) {
         ControlPlane.checkRecord(name, 1);
         var key = new CoordinatorMessage.Key(owner, name);
         byte[] copy = known.clone();
         CompletableFuture<Optional<byte[]>> result = pending.add(new CompletableFuture<>());
-        agent.execute(() -> {
-            if (!mirror.watched().contains(key)) send(CoordinatorMessage.WATCH, key, new byte[0]);
-            mirror.await(key, copy, patience, result);
+        background.execute(() -> {
+            if (!watchedRecords.watched().contains(key)) send(CoordinatorMessage.WATCH, key, new byte[0]);
+            watchedRecords.await(key, copy, limit, result);
         });
         return result;
     }
@@ -246,7 +252,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
 
     @Override
     public void close() {
-        agent.stop(() -> release(new RdmaException(RdmaException.Kind.DISCONNECTED, "This claim is closed.")));
+        background.stop(() -> release(new RdmaException(RdmaException.Kind.DISCONNECTED, "This claim is closed.")));
         child.leave();
     }
 
@@ -254,14 +260,14 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private void end(RdmaException cause, boolean isLoss) {
         release(cause);
         if (isLoss) Futures.succeed(contextState.platform, lost, cause);
-        agent.stop(() -> {});
+        background.stop(() -> {});
         child.leave();
     }
 
     private void release(RdmaException cause) {
-        List.of(retry, deadline, rivalry).forEach(EventLoop.Timer::stop);
-        if (caller != null) caller.cancel();
-        if (line != null) line.close();
+        List.of(retry, deadline, conflictDeadline).forEach(EventLoop.Timer::stop);
+        if (dialer != null) dialer.cancel();
+        if (connection != null) connection.close();
         pending.failAll(cause);
     }
 }

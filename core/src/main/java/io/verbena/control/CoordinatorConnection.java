@@ -15,21 +15,21 @@ import java.util.SequencedMap;
 final class CoordinatorConnection {
     /** Hears nothing after {@link #onEnded} or {@link CoordinatorConnection#close}. */
     interface Listener {
-        void onFrame(CoordinatorMessage frame);
+        void onMessage(CoordinatorMessage message);
 
         void onEnded(String reason);
 
         /** The other end has broken the protocol. The end follows. */
-        default void onGarbage() {}
+        default void onProtocolError() {}
     }
 
-    private static final Duration BEAT = Duration.ofSeconds(1);
-    private static final int FRAMES_PER_TURN = 256;
+    private static final Duration HEARTBEAT_PERIOD = Duration.ofSeconds(1);
+    private static final int MESSAGES_PER_TURN = 256;
 
     final Sockets.Channel channel;
     private final Listener listener;
     private final Runnable signal;
-    private final EventLoop.Timer beat;
+    private final EventLoop.Timer heartbeat;
 
     /** Only the newest frame on each topic waits, so a reader that is slow costs no more than one that is fast. */
     private final SequencedMap<Object, CoordinatorMessage> unsent = new LinkedHashMap<>();
@@ -38,46 +38,46 @@ final class CoordinatorConnection {
                     CoordinatorMessage.HEADER_BYTES + CoordinatorMessage.MAX_BODY_BYTES)
             .limit(CoordinatorMessage.HEADER_BYTES);
     private ByteBuffer outgoing = ByteBuffer.allocate(0);
-    private int silentBeats;
+    private int missedHeartbeats;
     private boolean isClosed;
 
     CoordinatorConnection(EventLoop loop, Sockets.Channel channel, Listener listener) {
         this.channel = channel;
         this.listener = listener;
-        this.signal = loop.newSignal(this::proceed);
-        this.beat = loop.newTimer(this::beat);
+        this.signal = loop.newSignal(this::onReady);
+        this.heartbeat = loop.newTimer(this::heartbeat);
         channel.onReady(signal);
-        beat.start(BEAT);
+        heartbeat.start(HEARTBEAT_PERIOD);
         signal.run();
     }
 
-    void send(Object topic, CoordinatorMessage frame) {
-        unsent.put(topic, frame);
+    void send(Object topic, CoordinatorMessage message) {
+        unsent.put(topic, message);
         signal.run();
     }
 
     /** Counted in beats, so that a pause of this process is not held against the other end. */
-    private void beat() {
-        if (++silentBeats > ControlPlane.CLAIM_LIFETIME.dividedBy(BEAT)) {
+    private void heartbeat() {
+        if (++missedHeartbeats > ControlPlane.CLAIM_LIFETIME.dividedBy(HEARTBEAT_PERIOD)) {
             end("it has fallen silent");
             return;
         }
         send(CoordinatorMessage.HEARTBEAT, new CoordinatorMessage(CoordinatorMessage.HEARTBEAT, HandshakeFields.NONE));
-        beat.start(BEAT);
+        heartbeat.start(HEARTBEAT_PERIOD);
     }
 
-    private void proceed() {
+    private void onReady() {
         try {
             if (!isClosed) flush();
-            for (int frames = 0; frames < FRAMES_PER_TURN; frames++) {
+            for (int messages = 0; messages < MESSAGES_PER_TURN; messages++) {
                 if (isClosed || !receive()) return;
             }
             signal.run();
         } catch (IOException failure) {
             end(String.valueOf(failure.getMessage()));
-        } catch (IllegalArgumentException garbage) {
-            listener.onGarbage();
-            end(String.valueOf(garbage.getMessage()));
+        } catch (IllegalArgumentException malformed) {
+            listener.onProtocolError();
+            end(String.valueOf(malformed.getMessage()));
         }
     }
 
@@ -99,13 +99,13 @@ final class CoordinatorConnection {
         if (length > CoordinatorMessage.MAX_BODY_BYTES) throw new IllegalArgumentException("it sent too long a frame");
         incoming.limit(CoordinatorMessage.HEADER_BYTES + length);
         if (!fill()) return false;
-        var frame = new CoordinatorMessage(
+        var message = new CoordinatorMessage(
                 incoming.get(0),
                 HandshakeFields.fromBytes(
                         Arrays.copyOfRange(incoming.array(), CoordinatorMessage.HEADER_BYTES, incoming.limit())));
         incoming.clear().limit(CoordinatorMessage.HEADER_BYTES);
-        silentBeats = 0;
-        listener.onFrame(frame);
+        missedHeartbeats = 0;
+        listener.onMessage(message);
         return true;
     }
 
@@ -123,7 +123,7 @@ final class CoordinatorConnection {
     void close() {
         if (isClosed) return;
         isClosed = true;
-        beat.stop();
+        heartbeat.stop();
         try {
             flush();
         } finally {

@@ -6,7 +6,7 @@ import io.verbena.internal.connection.HandshakeFields;
 import java.nio.ByteBuffer;
 
 /** One message between a node and the coordinator: its kind (1 byte), its length (2, big-endian), and its terms. */
-record CoordinatorMessage(int kind, HandshakeFields terms) {
+record CoordinatorMessage(int kind, HandshakeFields fields) {
     static final int HEADER_BYTES = 3;
     static final int MAX_BODY_BYTES = 2 * ControlPlane.MAX_RECORD_BYTES;
 
@@ -39,23 +39,23 @@ record CoordinatorMessage(int kind, HandshakeFields terms) {
     }
 
     static CoordinatorMessage of(int kind, Key key, byte[] bytes) {
-        return new CoordinatorMessage(kind, of(kind, key.node, bytes).terms.with(NAME, key.name.getBytes(UTF_8)));
+        return new CoordinatorMessage(kind, of(kind, key.node, bytes).fields.with(NAME, key.name.getBytes(UTF_8)));
     }
 
     long node() {
-        return terms.number(NODE);
+        return fields.number(NODE);
     }
 
     Key key() {
-        return new Key(node(), new String(terms.bytes(NAME), UTF_8));
+        return new Key(node(), new String(fields.bytes(NAME), UTF_8));
     }
 
     byte[] bytes() {
-        return terms.bytes(BYTES);
+        return fields.bytes(BYTES);
     }
 
     ByteBuffer encode() {
-        byte[] body = terms.toBytes();
+        byte[] body = fields.toBytes();
         return ByteBuffer.allocate(HEADER_BYTES + body.length)
                 .put((byte) kind)
                 .putChar((char) body.length)

@@ -23,19 +23,19 @@ import org.jspecify.annotations.Nullable;
 
 /** What a coordinator holds: who has which id, their records, and who watches those. All of it is bounded. */
 final class RecordRegistry implements HandshakeAcceptor.Host {
-    private static final int MAX_TENANTS = 8192;
+    private static final int MAX_SESSIONS = 8192;
     private static final long MAX_BYTES = 256 << 20;
-    private static final long MAX_BYTES_PER_TENANT = 16 << 20;
+    private static final long MAX_BYTES_PER_SESSION = 16 << 20;
 
     /** About what the maps take for one record or watch. */
     private static final int ENTRY_BYTES = 512;
 
-    private static final byte[] NOTHING = {};
+    private static final byte[] EMPTY = {};
 
     private final EventLoop loop;
-    private final Set<Tenant> tenants = new LinkedHashSet<>();
-    private final Map<Long, Tenant> holders = new HashMap<>();
-    private final Map<CoordinatorMessage.Key, Set<Tenant>> watchers = new HashMap<>();
+    private final Set<Session> sessions = new LinkedHashSet<>();
+    private final Map<Long, Session> holders = new HashMap<>();
+    private final Map<CoordinatorMessage.Key, Set<Session>> watchers = new HashMap<>();
     private long bytes;
     private long dropped;
     private long turnedAway;
@@ -46,14 +46,14 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
 
     @Override
     public HandshakeFields termsFor(Sockets.Channel channel, HandshakeFields theirs) {
-        if (tenants.size() < MAX_TENANTS) return HandshakeFields.NONE;
+        if (sessions.size() < MAX_SESSIONS) return HandshakeFields.NONE;
         throw new RdmaException(
-                RdmaException.Kind.EXHAUSTED, "it has its limit of " + MAX_TENANTS + " nodes. Use etcd");
+                RdmaException.Kind.EXHAUSTED, "it has its limit of " + MAX_SESSIONS + " nodes. Use etcd");
     }
 
     @Override
     public void onAdmitted(Sockets.Channel channel, Handshake handshake) {
-        tenants.add(new Tenant(channel));
+        sessions.add(new Session(channel));
     }
 
     @Override
@@ -77,8 +77,8 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
 
     /** Ends every connection, and forgets all. The registry may be used again. */
     void close() {
-        tenants.forEach(tenant -> tenant.line.close());
-        tenants.clear();
+        sessions.forEach(session -> session.connection.close());
+        sessions.clear();
         holders.clear();
         watchers.clear();
         bytes = 0;
@@ -88,40 +88,40 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
         return record.length == 0 ? 0 : ENTRY_BYTES + record.length;
     }
 
-    private void announce(CoordinatorMessage.Key key, byte[] record) {
-        CoordinatorMessage frame = CoordinatorMessage.of(CoordinatorMessage.RECORD, key, record);
-        watchers.getOrDefault(key, Set.of()).forEach(watcher -> watcher.line.send(key, frame));
+    private void notifyWatchers(CoordinatorMessage.Key key, byte[] record) {
+        CoordinatorMessage message = CoordinatorMessage.of(CoordinatorMessage.RECORD, key, record);
+        watchers.getOrDefault(key, Set.of()).forEach(watcher -> watcher.connection.send(key, message));
     }
 
     /** One node's connection. */
-    private final class Tenant implements CoordinatorConnection.Listener {
-        final CoordinatorConnection line;
+    private final class Session implements CoordinatorConnection.Listener {
+        final CoordinatorConnection connection;
         private final Map<CoordinatorMessage.Key, byte[]> records = new LinkedHashMap<>();
         private final Set<CoordinatorMessage.Key> watched = new HashSet<>();
         private @Nullable Long node;
 
         /** Tells a holder that has come back from a rival. */
-        private byte[] token = NOTHING;
+        private byte[] token = EMPTY;
 
         private long ownBytes;
 
-        Tenant(Sockets.Channel channel) {
-            line = new CoordinatorConnection(loop, channel, this);
+        Session(Sockets.Channel channel) {
+            connection = new CoordinatorConnection(loop, channel, this);
         }
 
         @Override
-        public void onFrame(CoordinatorMessage frame) {
+        public void onMessage(CoordinatorMessage message) {
             try {
-                switch (frame.kind()) {
-                    case CoordinatorMessage.CLAIM -> claim(frame.node(), frame.bytes());
-                    case CoordinatorMessage.RECORD -> publish(frame.key(), frame.bytes());
-                    case CoordinatorMessage.WATCH -> watch(frame.key());
-                    case CoordinatorMessage.UNWATCH -> unwatch(frame.key());
+                switch (message.kind()) {
+                    case CoordinatorMessage.CLAIM -> claim(message.node(), message.bytes());
+                    case CoordinatorMessage.RECORD -> publish(message.key(), message.bytes());
+                    case CoordinatorMessage.WATCH -> watch(message.key());
+                    case CoordinatorMessage.UNWATCH -> unwatch(message.key());
                     default -> {}
                 }
             } catch (IllegalArgumentException | RdmaException refused) {
                 dropped++;
-                line.send(
+                connection.send(
                         CoordinatorMessage.DISMISSED,
                         new CoordinatorMessage(
                                 CoordinatorMessage.DISMISSED,
@@ -135,14 +135,14 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
 
         private void claim(long wanted, byte[] proof) {
             if (node != null) return;
-            Tenant holder = holders.get(wanted);
+            Session holder = holders.get(wanted);
             if (holder != null && !MessageDigest.isEqual(holder.token, proof)) {
-                line.send(
+                connection.send(
                         CoordinatorMessage.HELD,
                         CoordinatorMessage.of(
                                 CoordinatorMessage.HELD,
                                 wanted,
-                                holder.line
+                                holder.connection
                                         .channel
                                         .remoteAddress()
                                         .getHostAddress()
@@ -153,17 +153,18 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
             node = wanted;
             token = proof;
             holders.put(wanted, this);
-            line.send(CoordinatorMessage.GRANTED, CoordinatorMessage.of(CoordinatorMessage.GRANTED, wanted, NOTHING));
+            connection.send(
+                    CoordinatorMessage.GRANTED, CoordinatorMessage.of(CoordinatorMessage.GRANTED, wanted, EMPTY));
         }
 
         private void publish(CoordinatorMessage.Key key, byte[] record) {
             ControlPlane.checkRecord(key.name(), Math.max(1, record.length));
             if (node == null || node != key.node())
                 throw new IllegalArgumentException("It published without the claim.");
-            charge(costOf(record) - costOf(records.getOrDefault(key, NOTHING)));
+            charge(costOf(record) - costOf(records.getOrDefault(key, EMPTY)));
             if (record.length == 0) records.remove(key);
             else records.put(key, record);
-            announce(key, record);
+            notifyWatchers(key, record);
         }
 
         private void watch(CoordinatorMessage.Key key) {
@@ -171,9 +172,9 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
             if (!watched.contains(key)) charge(ENTRY_BYTES);
             watched.add(key);
             watchers.computeIfAbsent(key, _ -> new LinkedHashSet<>()).add(this);
-            Tenant owner = holders.get(key.node());
+            Session owner = holders.get(key.node());
             byte[] record = owner == null ? null : owner.records.get(key);
-            if (record != null) line.send(key, CoordinatorMessage.of(CoordinatorMessage.RECORD, key, record));
+            if (record != null) connection.send(key, CoordinatorMessage.of(CoordinatorMessage.RECORD, key, record));
         }
 
         private void unwatch(CoordinatorMessage.Key key) {
@@ -183,11 +184,11 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
         }
 
         private void charge(long more) {
-            if (ownBytes + more > MAX_BYTES_PER_TENANT || bytes + more > MAX_BYTES) {
+            if (ownBytes + more > MAX_BYTES_PER_SESSION || bytes + more > MAX_BYTES) {
                 throw new RdmaException(
                         RdmaException.Kind.EXHAUSTED,
                         "It keeps at most %s for a node, and %s in all. Open fewer lanes, or use etcd."
-                                .formatted(ByteSizes.format(MAX_BYTES_PER_TENANT), ByteSizes.format(MAX_BYTES)));
+                                .formatted(ByteSizes.format(MAX_BYTES_PER_SESSION), ByteSizes.format(MAX_BYTES)));
             }
             ownBytes += more;
             bytes += more;
@@ -199,17 +200,17 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
         }
 
         @Override
-        public void onGarbage() {
+        public void onProtocolError() {
             dropped++;
         }
 
         private void leave() {
-            if (!tenants.remove(this)) return;
-            line.close();
+            if (!sessions.remove(this)) return;
+            connection.close();
             if (node != null) holders.remove(node);
             List.copyOf(watched).forEach(this::unwatch);
             bytes -= ownBytes;
-            records.keySet().forEach(key -> announce(key, NOTHING));
+            records.keySet().forEach(key -> notifyWatchers(key, EMPTY));
         }
     }
 }

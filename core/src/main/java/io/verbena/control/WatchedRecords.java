@@ -21,47 +21,47 @@ final class WatchedRecords {
     /** A watch outlasts its wait by up to this long, because another wait mostly follows. */
     private static final Duration LINGER = Duration.ofSeconds(1);
 
-    private final BackgroundLoop agent;
+    private final BackgroundLoop background;
     private final Map<CoordinatorMessage.Key, byte[]> records = new HashMap<>();
-    private final Map<CoordinatorMessage.Key, List<Wait>> waits = new LinkedHashMap<>();
+    private final Map<CoordinatorMessage.Key, List<Waiter>> waiters = new LinkedHashMap<>();
 
     private final Consumer<CoordinatorMessage.Key> onUnwatched;
     private final EventLoop.Timer sweeper;
 
-    WatchedRecords(BackgroundLoop agent, Consumer<CoordinatorMessage.Key> onUnwatched) {
-        this.agent = agent;
+    WatchedRecords(BackgroundLoop background, Consumer<CoordinatorMessage.Key> onUnwatched) {
+        this.background = background;
         this.onUnwatched = onUnwatched;
-        this.sweeper = agent.loop.newTimer(this::sweep);
+        this.sweeper = background.loop.newTimer(this::sweep);
     }
 
     private void sweep() {
-        for (CoordinatorMessage.Key key : waits.entrySet().stream()
+        for (CoordinatorMessage.Key key : waiters.entrySet().stream()
                 .filter(entry -> entry.getValue().isEmpty())
                 .map(Map.Entry::getKey)
                 .toList()) {
-            waits.remove(key);
+            waiters.remove(key);
             records.remove(key);
             onUnwatched.accept(key);
         }
     }
 
     Set<CoordinatorMessage.Key> watched() {
-        return waits.keySet();
+        return waiters.keySet();
     }
 
     void await(CoordinatorMessage.Key key, byte[] known, Duration timeout, CompletableFuture<Optional<byte[]>> result) {
-        var wait = new Wait(key, known, result, waits.computeIfAbsent(key, _ -> new ArrayList<>()));
-        wait.deadline.start(timeout);
-        var _ = result.whenComplete((_, _) -> agent.execute(wait::forget));
-        wait.look();
+        var waiter = new Waiter(key, known, result, waiters.computeIfAbsent(key, _ -> new ArrayList<>()));
+        waiter.deadline.start(timeout);
+        var _ = result.whenComplete((_, _) -> background.execute(waiter::forget));
+        waiter.check();
     }
 
     /** An empty record is one that has gone. */
     void onRecord(CoordinatorMessage.Key key, byte[] record) {
-        List<Wait> waiting = waits.get(key);
+        List<Waiter> waiting = waiters.get(key);
         if (waiting == null) return;
         records.put(key, record);
-        List.copyOf(waiting).forEach(Wait::look);
+        List.copyOf(waiting).forEach(Waiter::check);
     }
 
     /** The coordinator has been lost, so what it said may be out of date. */
@@ -69,34 +69,38 @@ final class WatchedRecords {
         records.clear();
     }
 
-    private final class Wait {
-        final EventLoop.Timer deadline = agent.loop.newTimer(() -> end(Optional.empty()));
+    private final class Waiter {
+        final EventLoop.Timer deadline = background.loop.newTimer(() -> end(Optional.empty()));
         private final CoordinatorMessage.Key key;
         private final byte[] known;
         private final CompletableFuture<Optional<byte[]>> result;
-        private final List<Wait> peers;
+        private final List<Waiter> waitersOfKey;
 
-        Wait(CoordinatorMessage.Key key, byte[] known, CompletableFuture<Optional<byte[]>> result, List<Wait> peers) {
+        Waiter(
+                CoordinatorMessage.Key key,
+                byte[] known,
+                CompletableFuture<Optional<byte[]>> result,
+                List<Waiter> waitersOfKey) {
             this.key = key;
             this.known = known;
             this.result = result;
-            this.peers = peers;
-            peers.add(this);
+            this.waitersOfKey = waitersOfKey;
+            waitersOfKey.add(this);
         }
 
-        void look() {
+        void check() {
             byte[] record = records.get(key);
             if (record != null && record.length > 0 && !Arrays.equals(record, known)) end(Optional.of(record.clone()));
         }
 
         private void end(Optional<byte[]> record) {
             forget();
-            Futures.succeed(agent.platform, result, record);
+            Futures.succeed(background.platform, result, record);
         }
 
         void forget() {
             deadline.stop();
-            peers.remove(this);
+            waitersOfKey.remove(this);
             if (!sweeper.isRunning()) sweeper.start(LINGER);
         }
     }

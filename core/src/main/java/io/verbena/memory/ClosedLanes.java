@@ -10,19 +10,19 @@ import java.util.List;
 final class ClosedLanes {
     private static final Duration SWEEP_INTERVAL = Duration.ofMillis(500);
 
-    private final BackgroundLoop agent;
+    private final BackgroundLoop background;
     private final EventLoop.Timer sweeper;
     private final List<LaneState> lanes = new ArrayList<>();
 
-    ClosedLanes(BackgroundLoop agent) {
-        this.agent = agent;
-        this.sweeper = agent.loop.newTimer(this::sweep);
+    ClosedLanes(BackgroundLoop background) {
+        this.background = background;
+        this.sweeper = background.loop.newTimer(this::sweep);
     }
 
     synchronized void add(LaneState closed) {
         lanes.add(closed);
         freeSettled();
-        if (!lanes.isEmpty()) agent.execute(this::sweep);
+        if (!lanes.isEmpty()) background.execute(this::sweep);
     }
 
     synchronized boolean mayBeWritten(int number, int node) {
@@ -36,7 +36,7 @@ final class ClosedLanes {
 
     private void freeSettled() {
         for (LaneState lane : List.copyOf(lanes)) {
-            if (lane.links.stream().anyMatch(link -> lane.mayBeWrittenBy(link.node))) continue;
+            if (lane.peers.stream().anyMatch(peer -> lane.mayBeWrittenBy(peer.node))) continue;
             lanes.remove(lane);
             lane.freeQueues();
         }

@@ -18,77 +18,78 @@ import java.util.stream.Stream;
 
 /** Those who wait for a lane's links to work. On the agent, under the lane's lock. */
 final class ConnectWaiters {
-    private final LaneState works;
-    private final BackgroundLoop agent;
-    private final List<Wait> waits = new ArrayList<>();
+    private final LaneState state;
+    private final BackgroundLoop background;
+    private final List<Waiter> waiters = new ArrayList<>();
 
-    ConnectWaiters(LaneState works) {
-        this.works = works;
-        this.agent = works.home.agent();
+    ConnectWaiters(LaneState state) {
+        this.state = state;
+        this.background = state.resources.background();
     }
 
-    void add(List<RemoteNodeState> links, Duration timeout, CompletableFuture<Boolean> result) {
-        var wait = new Wait(links, timeout, result);
-        waits.add(wait);
-        wait.deadline.start(timeout);
-        var _ = result.whenComplete((_, _) -> agent.execute(wait::forget));
+    void add(List<RemoteNodeState> peers, Duration timeout, CompletableFuture<Boolean> result) {
+        var waiter = new Waiter(peers, timeout, result);
+        waiters.add(waiter);
+        waiter.deadline.start(timeout);
+        var _ = result.whenComplete((_, _) -> background.execute(waiter::remove));
     }
 
     /** Ends those that can end. */
-    void review() {
-        List.copyOf(waits).forEach(Wait::review);
+    void check() {
+        List.copyOf(waiters).forEach(Waiter::check);
     }
 
     void close() {
-        List.copyOf(waits).forEach(Wait::forget);
+        List.copyOf(waiters).forEach(Waiter::remove);
     }
 
-    private final class Wait {
-        final EventLoop.Timer deadline = agent.loop.newTimer(() -> works.visit(this::expire));
-        private final List<RemoteNodeState> links;
+    private final class Waiter {
+        final EventLoop.Timer deadline = background.loop.newTimer(() -> state.runInBackground(this::expire));
+        private final List<RemoteNodeState> peers;
         private final Duration timeout;
         private final CompletableFuture<Boolean> result;
 
-        Wait(List<RemoteNodeState> links, Duration timeout, CompletableFuture<Boolean> result) {
-            this.links = links;
+        Waiter(List<RemoteNodeState> peers, Duration timeout, CompletableFuture<Boolean> result) {
+            this.peers = peers;
             this.timeout = timeout;
             this.result = result;
         }
 
-        void review() {
-            Optional<RdmaException> refusal = links.stream()
-                    .filter(link -> !link.isUp)
-                    .flatMap(link -> Stream.ofNullable(link.pairing.refusal()))
+        void check() {
+            Optional<RdmaException> refusal = peers.stream()
+                    .filter(peer -> !peer.isUp)
+                    .flatMap(peer -> Stream.ofNullable(peer.exchange.refusal()))
                     .findFirst();
             if (refusal.isPresent()) {
-                forget();
-                Futures.fail(agent.platform, result, refusal.get());
-            } else if (links.stream().allMatch(link -> link.isUp)) {
-                forget();
+                remove();
+                Futures.fail(background.platform, result, refusal.get());
+            } else if (peers.stream().allMatch(peer -> peer.isUp)) {
+                remove();
 
-                Futures.succeed(agent.platform, result, true);
+                Futures.succeed(background.platform, result, true);
             }
         }
 
         private void expire() {
-            review();
-            if (!waits.contains(this)) return;
-            forget();
-            Map<String, List<Integer>> byObstacle = links.stream()
-                    .filter(link -> !link.isUp)
+            check();
+            if (!waiters.contains(this)) return;
+            remove();
+            Map<String, List<Integer>> byCause = peers.stream()
+                    .filter(peer -> !peer.isUp)
                     .collect(Collectors.groupingBy(
-                            link -> link.pairing.obstacle(),
+                            peer -> peer.exchange.describeDelay(),
                             LinkedHashMap::new,
-                            Collectors.mapping(link -> link.node, Collectors.toList())));
+                            Collectors.mapping(peer -> peer.node, Collectors.toList())));
             var message = new StringJoiner(" ")
-                    .add("Lane %d did not connect within %s.".formatted(works.number, OptionChecks.time(timeout)));
-            byObstacle.forEach((obstacle, nodes) -> message.add("The nodes " + nodes + " " + obstacle));
-            Futures.fail(agent.platform, result, new RdmaException(RdmaException.Kind.TIMED_OUT, message.toString()));
+                    .add("Lane %d did not connect within %s.".formatted(state.number, OptionChecks.time(timeout)));
+            byCause.forEach((describeDelay, nodes) -> message.add("The nodes " + nodes + " " + describeDelay));
+            Futures.fail(
+                    background.platform, result, new RdmaException(RdmaException.Kind.TIMED_OUT, message.toString()));
         }
 
-        void forget() {
+        void remove() {
             deadline.stop();
-            waits.remove(this);
+            waiters.remove(this);
         }
     }
 }

@@ -72,7 +72,7 @@ public final class Deployment {
 
     /** Whether nodes of these roles reach each other. A node always reaches itself. */
     public boolean connects(Role one, Role other) {
-        return !values.apart.contains(EnumSet.of(one, other));
+        return !values.unconnectedRoles.contains(EnumSet.of(one, other));
     }
 
     /** Those that a node reaches, itself included. */
@@ -110,7 +110,7 @@ public final class Deployment {
     /** Builds a {@link Deployment}, whose methods say what each value means. */
     public static final class Builder {
         private final String id;
-        private final Set<Set<Role>> apart = new HashSet<>();
+        private final Set<Set<Role>> unconnectedRoles = new HashSet<>();
         private long epoch;
         private int servers = 1;
         private int clients = 1;
@@ -143,8 +143,8 @@ public final class Deployment {
 
         /** In both directions. Each pair that is left out saves queue pairs. */
         public Builder connect(Role one, Role other, boolean isConnected) {
-            if (isConnected) apart.remove(EnumSet.of(one, other));
-            else apart.add(EnumSet.of(one, other));
+            if (isConnected) unconnectedRoles.remove(EnumSet.of(one, other));
+            else unconnectedRoles.add(EnumSet.of(one, other));
             return this;
         }
 
@@ -159,7 +159,7 @@ public final class Deployment {
                     .servers(servers)
                     .clients(clients)
                     .configuration(configuration);
-            copy.apart.addAll(apart);
+            copy.unconnectedRoles.addAll(unconnectedRoles);
             return copy;
         }
     }

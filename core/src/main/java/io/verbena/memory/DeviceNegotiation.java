@@ -28,29 +28,29 @@ import org.jspecify.annotations.Nullable;
 final class DeviceNegotiation {
     /** Hears once. */
     interface Listener {
-        void onSettled(DeviceCandidates.Choice choice, List<String> passedOver);
+        void onDeviceChosen(DeviceCandidates.Choice choice, List<String> passedOver);
 
         void onFailed(RuntimeException failure);
     }
 
     private final Context context;
     private final Platform platform;
-    private final Membership member;
+    private final Membership membership;
     private final DeviceCandidates candidates;
     private final Listener listener;
     private final SortedMap<Integer, NodeRecord> others = new TreeMap<>();
     private final SortedMap<Integer, RdmaException> stale = new TreeMap<>();
-    private final List<RecordWatcher> watches = new ArrayList<>();
+    private final List<RecordWatcher> watchers = new ArrayList<>();
     private @Nullable DeviceProber probes;
     private @Nullable PeerAddress dialled;
     private Adapter.@Nullable Kind probed;
     private List<String> passedOver = List.of();
-    private boolean isOver;
+    private boolean isClosed;
 
-    DeviceNegotiation(Context context, Membership member, DeviceCandidates candidates, Listener listener) {
+    DeviceNegotiation(Context context, Membership membership, DeviceCandidates candidates, Listener listener) {
         this.context = context;
-        this.platform = member.agent().platform;
-        this.member = member;
+        this.platform = membership.background().platform;
+        this.membership = membership;
         this.candidates = candidates;
         this.listener = listener;
     }
@@ -59,18 +59,18 @@ final class DeviceNegotiation {
         step(() -> {
             publish(null);
             otherIds()
-                    .forEach(node -> watches.add(new RecordWatcher(
-                            member, node, NodeRecord.NAME, record -> step(() -> take(node, record)))));
+                    .forEach(node -> watchers.add(new RecordWatcher(
+                            membership, node, NodeRecord.NAME, record -> step(() -> onRecord(node, record)))));
         });
     }
 
     private IntStream otherIds() {
-        return IntStream.range(0, member.deployment().nodes()).filter(node -> node != member.id());
+        return IntStream.range(0, membership.deployment().nodes()).filter(node -> node != membership.id());
     }
 
     /** Makes a change, and sees what follows from it. */
     private void step(Runnable change) {
-        if (isOver) return;
+        if (isClosed) return;
         try {
             change.run();
             decide();
@@ -80,29 +80,29 @@ final class DeviceNegotiation {
         }
     }
 
-    private void take(int node, byte[] record) {
+    private void onRecord(int node, byte[] record) {
         try {
-            others.put(node, NodeRecord.of(member.decode(node, record)));
+            others.put(node, NodeRecord.of(membership.decode(node, record)));
             stale.remove(node);
         } catch (RdmaException | IllegalArgumentException failure) {
-            RdmaException objection = Membership.objectionTo(node, failure);
-            if (!Membership.isStale(objection)) throw objection;
-            stale.put(node, objection);
+            RdmaException rejection = Membership.rejectionOf(node, failure);
+            if (!Membership.isStale(rejection)) throw rejection;
+            stale.put(node, rejection);
         }
     }
 
     private void decide() {
         for (NodeRecord other : others.values()) {
             if (other.settled() == null) continue;
-            settle(other.settled(), other.passedOver());
+            choose(other.settled(), other.passedOver());
             return;
         }
-        if (others.size() < member.deployment().nodes() - 1) return;
+        if (others.size() < membership.deployment().nodes() - 1) return;
         List<String> reasons = new ArrayList<>(candidates.problems);
         Set<Adapter.Kind> common = commonKinds(reasons);
         if (common.isEmpty()) throw noDevice("The nodes have no kind of device in common", reasons);
-        if (common.size() == 1 || others.isEmpty()) settle(Collections.min(common), reasons);
-        else if (member.id() == 0) awaitProbes(common, reasons);
+        if (common.size() == 1 || others.isEmpty()) choose(Collections.min(common), reasons);
+        else if (membership.id() == 0) awaitProbes(common, reasons);
         else probe(common);
     }
 
@@ -110,14 +110,16 @@ final class DeviceNegotiation {
         Set<Adapter.Kind> common = candidates.kinds();
         others.forEach((node, other) -> {
             for (Adapter.Kind kind : List.copyOf(common)) {
-                boolean isApart = kind == Adapter.Kind.SHM && platform.isElsewhere(other.place());
-                if (other.kinds().contains(kind) && !isApart) continue;
+                boolean isOnOtherHost = kind == Adapter.Kind.SHM && platform.isElsewhere(other.place());
+                if (other.kinds().contains(kind) && !isOnOtherHost) continue;
                 common.remove(kind);
                 reasons.add("%s: node %d %s"
                         .formatted(
                                 kind,
                                 node,
-                                isApart ? "is on another host than node " + member.id() : "has only " + other.kinds()));
+                                isOnOtherHost
+                                        ? "is on another host than node " + membership.id()
+                                        : "has only " + other.kinds()));
             }
         });
         return common;
@@ -142,7 +144,7 @@ final class DeviceNegotiation {
             worst = reached;
             other.getValue().passedOver().forEach(reason -> reasons.add("for node " + other.getKey() + ", " + reason));
         }
-        settle(worst, reasons);
+        choose(worst, reasons);
     }
 
     private void probe(Set<Adapter.Kind> common) {
@@ -153,7 +155,8 @@ final class DeviceNegotiation {
         probes.dial(
                 target.only(common),
                 context.options().connectTimeout(),
-                failure -> member.agent()
+                failure -> membership
+                        .background()
                         .execute(() -> step(() -> {
                             if (target.equals(dialled))
                                 throw new RdmaException(
@@ -164,17 +167,19 @@ final class DeviceNegotiation {
     private DeviceProber openProbes() {
         return new DeviceProber(
                 context,
-                member.deployment().nodes(),
+                membership.deployment().nodes(),
                 localAddress(),
-                established -> member.agent()
+                established -> membership
+                        .background()
                         .execute(() -> step(() -> {
                             candidates.prefer(established.connection().dock.adapter);
-                            if (member.id() == 0) return;
+                            if (membership.id() == 0) return;
                             probed = established.connection().dock.adapter.kind;
                             passedOver = established.path().passedOver();
                             publish(null);
                         })),
-                failure -> member.agent()
+                failure -> membership
+                        .background()
                         .execute(() -> step(() -> {
                             throw Futures.causeOf(failure);
                         })));
@@ -185,7 +190,7 @@ final class DeviceNegotiation {
         Optional<InetAddress> known = context.options()
                 .path()
                 .localAddress()
-                .or(() -> member.claim().localAddress().filter(address -> !address.isLoopbackAddress()));
+                .or(() -> membership.claim().localAddress().filter(address -> !address.isLoopbackAddress()));
         if (known.isPresent()) return known.get();
         for (NodeRecord other : others.values()) {
             try {
@@ -199,15 +204,15 @@ final class DeviceNegotiation {
     }
 
     private void publish(Adapter.@Nullable Kind settled) {
-        PeerAddress taking = probes != null && member.id() == 0 ? probes.address : null;
+        PeerAddress taking = probes != null && membership.id() == 0 ? probes.address : null;
         var record = new NodeRecord(
                 platform.place(), candidates.kinds(), localAddress(), taking, probed, settled, passedOver);
-        member.publish(NodeRecord.NAME, record.terms());
+        membership.publish(NodeRecord.NAME, record.toFields());
     }
 
-    private void settle(Adapter.Kind kind, List<String> reasons) {
-        boolean isSpread = others.values().stream().anyMatch(other -> platform.isElsewhere(other.place()));
-        if (!candidates.kinds().contains(kind) || (kind == Adapter.Kind.SHM && isSpread)) {
+    private void choose(Adapter.Kind kind, List<String> reasons) {
+        boolean spansHosts = others.values().stream().anyMatch(other -> platform.isElsewhere(other.place()));
+        if (!candidates.kinds().contains(kind) || (kind == Adapter.Kind.SHM && spansHosts)) {
             String lack = candidates.kinds().contains(kind)
                     ? "this node is on another host"
                     : "this node has only " + candidates.kinds();
@@ -215,7 +220,7 @@ final class DeviceNegotiation {
         }
         DeviceCandidates.Choice choice = candidates.take(kind, localAddress());
         if (kind == Adapter.Kind.UDP
-                && isSpread
+                && spansHosts
                 && choice.adapter().gid().toInetAddress().isLoopbackAddress()) {
             throw new RdmaException(
                     RdmaException.Kind.UNAVAILABLE,
@@ -228,15 +233,15 @@ final class DeviceNegotiation {
                 .toList();
         close();
         publish(kind);
-        listener.onSettled(choice, passedOver);
+        listener.onDeviceChosen(choice, passedOver);
     }
 
     /** Who is being waited for. */
-    String absentees() {
+    String describeMissingNodes() {
         List<Integer> missing =
                 otherIds().filter(node -> !others.containsKey(node)).boxed().toList();
         if (missing.isEmpty()) {
-            List<Integer> silent = member.id() != 0
+            List<Integer> silent = membership.id() != 0
                     ? List.of(0)
                     : others.entrySet().stream()
                             .filter(other -> other.getValue().probed() == null)
@@ -261,8 +266,8 @@ final class DeviceNegotiation {
     }
 
     void close() {
-        isOver = true;
-        watches.forEach(RecordWatcher::close);
+        isClosed = true;
+        watchers.forEach(RecordWatcher::close);
         if (probes != null) probes.close();
         probes = null;
     }

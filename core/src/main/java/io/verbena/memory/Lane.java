@@ -27,32 +27,32 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Lane implements AutoCloseable {
     static final CounterSchema<Lane> COUNTERS = CounterSchema.<Lane>empty()
-            .count("operations.accepted", it -> it.intake.accepted)
-            .count("operations.failed", it -> it.delivery.failures)
-            .count("operations.back_pressured", it -> it.intake.refused)
-            .count("bytes.accepted", it -> it.intake.bytesAccepted)
-            .count("immediates.received", it -> it.delivery.immediates)
-            .count("breaks", it -> it.delivery.breaks);
+            .count("operations.accepted", it -> it.submitter.accepted)
+            .count("operations.failed", it -> it.dispatcher.failures)
+            .count("operations.back_pressured", it -> it.submitter.refused)
+            .count("bytes.accepted", it -> it.submitter.bytesAccepted)
+            .count("immediates.received", it -> it.dispatcher.immediates)
+            .count("breaks", it -> it.dispatcher.breaks);
 
-    final LaneState works;
-    private final OperationSubmitter intake;
-    private final LaneEventDispatcher delivery;
+    final LaneState state;
+    private final OperationSubmitter submitter;
+    private final LaneEventDispatcher dispatcher;
     private final List<Integer> nodes;
     private final Runnable onClosed;
     private final ReentrantLock closing = new ReentrantLock();
     private volatile boolean isAborting;
 
-    Lane(LaneState works, Runnable onClosed) {
-        this.works = works;
-        this.intake = new OperationSubmitter(works);
-        this.delivery = new LaneEventDispatcher(works, intake);
-        this.nodes = works.links.stream().map(link -> link.node).toList();
+    Lane(LaneState state, Runnable onClosed) {
+        this.state = state;
+        this.submitter = new OperationSubmitter(state);
+        this.dispatcher = new LaneEventDispatcher(state, submitter);
+        this.nodes = state.peers.stream().map(peer -> peer.node).toList();
         this.onClosed = onClosed;
-        works.begin();
+        state.begin();
     }
 
     public int number() {
-        return works.number;
+        return state.number;
     }
 
     /** Those that it reaches, in order. */
@@ -65,26 +65,26 @@ public final class Lane implements AutoCloseable {
     }
 
     public boolean tryWrite(long id, MemorySegment source, long offset, long length, long target, Signaling signaling) {
-        return intake.transfer(Operation.WRITE, id, source, offset, length, target, 0, signaling);
+        return submitter.transfer(Operation.WRITE, id, source, offset, length, target, 0, signaling);
     }
 
     public boolean tryWrite(long id, Gather source, long target, Signaling signaling) {
-        return intake.chain(Operation.WRITE, id, source.pieces, target, 0, signaling);
+        return submitter.multiRequest(Operation.WRITE, id, source.pieces, target, 0, signaling);
     }
 
     /** Writes, and then gives the remote lane an {@link LaneHandler#onImmediate}. It waits while that lane has too many unpolled. */
     public boolean tryWriteWithImmediate(
             long id, MemorySegment source, long offset, long length, long target, int value, Signaling signaling) {
-        return intake.transfer(Operation.WRITE_WITH_IMMEDIATE, id, source, offset, length, target, value, signaling);
+        return submitter.transfer(Operation.WRITE_WITH_IMMEDIATE, id, source, offset, length, target, value, signaling);
     }
 
     public boolean tryWriteWithImmediate(long id, Gather source, long target, int value, Signaling signaling) {
-        return intake.chain(Operation.WRITE_WITH_IMMEDIATE, id, source.pieces, target, value, signaling);
+        return submitter.multiRequest(Operation.WRITE_WITH_IMMEDIATE, id, source.pieces, target, value, signaling);
     }
 
     /** An immediate with no data. */
     public boolean tryDoorbell(long id, int node, int value, Signaling signaling) {
-        return intake.doorbell(id, node, value, signaling);
+        return submitter.doorbell(id, node, value, signaling);
     }
 
     public boolean tryRead(long id, MemorySegment target, long offset, long length, long source) {
@@ -92,21 +92,22 @@ public final class Lane implements AutoCloseable {
     }
 
     public boolean tryRead(long id, MemorySegment target, long offset, long length, long source, Signaling signaling) {
-        return intake.transfer(Operation.READ, id, target, offset, length, source, 0, signaling);
+        return submitter.transfer(Operation.READ, id, target, offset, length, source, 0, signaling);
     }
 
     public boolean tryRead(long id, ReadBatch batch, Signaling signaling) {
-        return intake.chain(Operation.READ, id, batch.pieces, GlobalAddress.of(batch.node(), 0), 0, signaling);
+        return submitter.multiRequest(
+                Operation.READ, id, batch.pieces, GlobalAddress.of(batch.node(), 0), 0, signaling);
     }
 
     /** On eight aligned bytes, in their owner's byte order. {@link LaneHandler#onAtomic} has the old value. */
     public boolean tryCompareAndSwap(long id, long address, long expected, long update, Signaling signaling) {
-        return intake.atomic(Operation.COMPARE_AND_SWAP, id, address, update, expected, signaling);
+        return submitter.atomic(Operation.COMPARE_AND_SWAP, id, address, update, expected, signaling);
     }
 
     /** Like {@link #tryCompareAndSwap}. */
     public boolean tryFetchAndAdd(long id, long address, long addend, Signaling signaling) {
-        return intake.atomic(Operation.FETCH_AND_ADD, id, address, addend, 0, signaling);
+        return submitter.atomic(Operation.FETCH_AND_ADD, id, address, addend, 0, signaling);
     }
 
     /**
@@ -115,7 +116,7 @@ public final class Lane implements AutoCloseable {
      * @throws IllegalStateException if the lane has closed and all of its events have been polled
      */
     public int poll(LaneHandler handler, int limit) {
-        return delivery.poll(handler, limit);
+        return dispatcher.poll(handler, limit);
     }
 
     /**
@@ -123,12 +124,12 @@ public final class Lane implements AutoCloseable {
      * that was pushed back is worth trying again.
      */
     public int await(LaneHandler handler, int limit, Duration timeout) throws InterruptedException {
-        return delivery.await(handler, limit, timeout);
+        return dispatcher.await(handler, limit, timeout);
     }
 
     /** Has {@code poller} wake whenever {@link #await} would. The polling thread does the waiting. */
     public Poller.Membership join(Poller poller) {
-        return delivery.join(poller);
+        return dispatcher.join(poller);
     }
 
     /**
@@ -137,26 +138,26 @@ public final class Lane implements AutoCloseable {
      * @throws RdmaException of kind {@code TIMED_OUT}, which names the nodes that are missing, or {@code REFUSED}
      */
     public void awaitConnected(Duration timeout) throws InterruptedException {
-        Futures.await(works.home.contextState.platform, whenUp(works.links, timeout, () -> {}));
-        acknowledge(works.links);
+        Futures.await(state.resources.contextState.platform, whenUp(state.peers, timeout, () -> {}));
+        acknowledge(state.peers);
     }
 
     public boolean isConnected(int node) {
-        return intake.linkTo(node).isUp;
+        return submitter.peerOf(node).isUp;
     }
 
     /** It is 0 until the lane to this node first works, and rises with each rebuild. Both ends have the same. */
     public long generation(int node) {
-        return intake.linkTo(node).generation;
+        return submitter.peerOf(node).generation;
     }
 
     /** Breaks the lane to one node, as after a timeout of the caller's own. What is under way fails. */
     public void abort(int node) {
-        RemoteNodeState link = intake.linkTo(node);
-        works.locked(() -> {
-            if (works.isClosed) return;
-            link.isAborted = true;
-            link.breakDown("This node has aborted it.");
+        RemoteNodeState peer = submitter.peerOf(node);
+        state.locked(() -> {
+            if (state.isClosed) return;
+            peer.isAborted = true;
+            peer.disconnect("This node has aborted it.");
         });
     }
 
@@ -169,29 +170,29 @@ public final class Lane implements AutoCloseable {
      * @throws RdmaException of kind {@code TIMED_OUT}; the rebuild goes on, and {@link LaneHandler#onConnected} tells of its end
      */
     public long rebuild(int node, Duration timeout) throws InterruptedException {
-        long generation = Futures.await(works.home.contextState.platform, rebuildAsync(node, timeout));
-        acknowledge(List.of(intake.linkTo(node)));
+        long generation = Futures.await(state.resources.contextState.platform, rebuildAsync(node, timeout));
+        acknowledge(List.of(submitter.peerOf(node)));
         return generation;
     }
 
-    private void acknowledge(List<RemoteNodeState> links) {
-        works.locked(() -> links.forEach(link -> link.acknowledge(Long.MAX_VALUE)));
+    private void acknowledge(List<RemoteNodeState> peers) {
+        state.locked(() -> peers.forEach(peer -> peer.acknowledge(Long.MAX_VALUE)));
     }
 
     /** Like {@link #rebuild}, except that operations go on failing until a poll has told of the break. */
     public CompletableFuture<Long> rebuildAsync(int node, Duration timeout) {
-        RemoteNodeState link = intake.linkTo(node);
-        return whenUp(List.of(link), timeout, link.pairing::rebuild).thenApply(_ -> link.generation);
+        RemoteNodeState peer = submitter.peerOf(node);
+        return whenUp(List.of(peer), timeout, peer.exchange::rebuild).thenApply(_ -> peer.generation);
     }
 
-    private CompletableFuture<Boolean> whenUp(List<RemoteNodeState> links, Duration timeout, Runnable first) {
-        CompletableFuture<Boolean> result = works.promised.add(new CompletableFuture<>());
-        works.home
-                .agent()
-                .execute(() -> works.visit(() -> {
-                    works.collect();
+    private CompletableFuture<Boolean> whenUp(List<RemoteNodeState> peers, Duration timeout, Runnable first) {
+        CompletableFuture<Boolean> result = state.pendingFutures.add(new CompletableFuture<>());
+        state.resources
+                .background()
+                .execute(() -> state.runInBackground(() -> {
+                    state.pollCompletions();
                     first.run();
-                    works.waits.add(links, timeout, result);
+                    state.waiters.add(peers, timeout, result);
                 }));
         return result;
     }
@@ -222,8 +223,8 @@ public final class Lane implements AutoCloseable {
                             "The %s has closed with %d immediates that nobody has polled. Poll it for them, or close it with a handler."
                                     .formatted(this, closed.unpolledImmediates));
         }
-        RdmaException loss = closed.loss();
-        if (loss != null) throw loss;
+        RdmaException unreportedFailure = closed.unreportedFailure();
+        if (unreportedFailure != null) throw unreportedFailure;
     }
 
     /**
@@ -232,7 +233,7 @@ public final class Lane implements AutoCloseable {
      */
     public void close(LaneHandler handler) {
         var _ = closeOnce();
-        delivery.deliverTheRest(handler);
+        dispatcher.deliverRemaining(handler);
     }
 
     /** Closes without waiting for the other nodes, and cuts short a close that is under way. What is under way fails. */
@@ -242,19 +243,19 @@ public final class Lane implements AutoCloseable {
     }
 
     private boolean isAborting() {
-        return isAborting || works.home.isAborting || works.home.contextState.isAborting();
+        return isAborting || state.resources.isAborting || state.resources.contextState.isAborting();
     }
 
     /** Returns null if the lane was closed already. */
     private @Nullable LaneCloser closeOnce() {
         closing.lock();
         try {
-            if (works.isClosed) return null;
-            var attempt = new LaneCloser(works, delivery.taken, this::isAborting);
+            if (state.isClosed) return null;
+            var attempt = new LaneCloser(state, dispatcher.taken, this::isAborting);
             try {
                 attempt.run();
             } finally {
-                delivery.close();
+                dispatcher.close();
                 onClosed.run();
             }
             return attempt;
@@ -265,6 +266,6 @@ public final class Lane implements AutoCloseable {
 
     @Override
     public String toString() {
-        return "lane %d of node %d".formatted(number(), works.home.member.id());
+        return "lane %d of node %d".formatted(number(), state.resources.membership.id());
     }
 }

@@ -15,12 +15,12 @@ import org.jspecify.annotations.Nullable;
  * operation and every immediate then has its event, and the device uses no buffer any more. One thread at a time.
  */
 final class LaneCloser {
-    private static final long LOOK_NANOS = 100_000;
+    private static final long POLL_NANOS = 100_000;
 
     /** How many immediates nobody had polled when the lane closed. */
     long unpolledImmediates;
 
-    private final LaneState works;
+    private final LaneState state;
     private final LaneEventQueue taken;
     private final Platform platform;
     private final BooleanSupplier isAborting;
@@ -31,41 +31,41 @@ final class LaneCloser {
     private boolean isDone;
     private boolean isInterrupted;
 
-    LaneCloser(LaneState works, LaneEventQueue taken, BooleanSupplier isAborting) {
-        this.works = works;
+    LaneCloser(LaneState state, LaneEventQueue taken, BooleanSupplier isAborting) {
+        this.state = state;
         this.taken = taken;
-        this.platform = works.home.contextState.platform;
+        this.platform = state.resources.contextState.platform;
         this.isAborting = isAborting;
         this.movedAt = platform.nanoTime();
     }
 
     void run() {
-        works.locked(() -> {
-            works.isClosing = true;
-            works.links.stream()
-                    .filter(link -> link.isUp)
-                    .forEach(link -> working.add(Objects.requireNonNull(link.connection)));
+        state.locked(() -> {
+            state.isClosing = true;
+            state.peers.stream()
+                    .filter(peer -> peer.isUp)
+                    .forEach(peer -> working.add(Objects.requireNonNull(peer.connection)));
         });
         try (Poller poller = platform.pollers().get()) {
-            for (works.locked(this::drain); !isDone; works.locked(this::drain)) pause(poller);
-            works.locked(works::stop);
-            for (works.locked(this::flush); !isDone; works.locked(this::flush)) pause(poller);
+            for (state.locked(this::drain); !isDone; state.locked(this::drain)) pause(poller);
+            state.locked(state::stop);
+            for (state.locked(this::flush); !isDone; state.locked(this::flush)) pause(poller);
         } finally {
-            works.locked(this::finish);
+            state.locked(this::finish);
             if (isInterrupted) Thread.currentThread().interrupt();
         }
     }
 
     private void pause(Poller poller) {
         try {
-            poller.awaitNanos(LOOK_NANOS);
+            poller.awaitNanos(POLL_NANOS);
         } catch (InterruptedException _) {
             isInterrupted = true;
         }
     }
 
     private void drain() {
-        isDone = isInterrupted || isAborting.getAsBoolean() || works.windDown() || hasStalled();
+        isDone = isInterrupted || isAborting.getAsBoolean() || state.drain() || hasStalled();
     }
 
     private boolean hasStalled() {
@@ -73,18 +73,18 @@ final class LaneCloser {
         progress = working.stream().mapToLong(LaneConnection::progress).sum();
         if (progress != before) movedAt = platform.nanoTime();
         return platform.nanoTime() - movedAt
-                > works.home.context.options().peerTimeout().toNanos();
+                > state.resources.context.options().peerTimeout().toNanos();
     }
 
     private void flush() {
         isDone = true;
-        for (RemoteNodeState link : works.links) isDone &= link.finishDraining();
+        for (RemoteNodeState peer : state.peers) isDone &= peer.finishDraining();
     }
 
     private void finish() {
-        works.close();
-        unpolledImmediates = taken.immediates() + works.pending.immediates();
-        unconfirmed = IntStream.concat(taken.failedNodes(), works.pending.failedNodes())
+        state.close();
+        unpolledImmediates = taken.immediates() + state.pending.immediates();
+        unconfirmed = IntStream.concat(taken.failedNodes(), state.pending.failedNodes())
                 .distinct()
                 .sorted()
                 .boxed()
@@ -93,11 +93,11 @@ final class LaneCloser {
 
     /** Tells of the operations that have failed and that no poll has reported, if there are any. */
     @Nullable
-    RdmaException loss() {
+    RdmaException unreportedFailure() {
         if (unconfirmed.isEmpty()) return null;
         return new RdmaException(
                 RdmaException.Kind.DISCONNECTED,
                 "Lane %d closed with operations that the nodes %s did not confirm. Check that they run and poll. A poll of the lane tells which operations failed."
-                        .formatted(works.number, unconfirmed));
+                        .formatted(state.number, unconfirmed));
     }
 }

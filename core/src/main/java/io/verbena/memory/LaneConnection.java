@@ -21,69 +21,69 @@ final class LaneConnection {
     // The marks of a request.
     private static final int LAST_OF_OPERATION = 1;
     private static final int REPORTED = 2;
-    private static final int PING = 4;
+    private static final int INTERNAL = 4;
 
     private static final int MARK_BITS = 3;
     private static final Operation[] OPERATIONS = Operation.values();
     private static final SendFlags INLINE_UNSIGNALED = SendFlags.INLINE.and(SendFlags.UNSIGNALED);
 
-    final RemoteNodeState link;
+    final RemoteNodeState peer;
     final RcQueuePair pair;
     final RemoteRegion remote;
     final int inlineBytes;
 
-    private final LaneState works;
+    private final LaneState state;
     private final long tagBase;
     private final long baseOffset;
     private final long remoteBytes;
 
     /** Two words for each request: its operation's id, and that operation above its marks. */
-    private final long[] ledger;
+    private final long[] requests;
 
     private final int mask;
     private final int depth;
     private final int signalInterval;
-    private @Nullable MultiRequestOperation chain;
+    private @Nullable MultiRequestOperation multiRequest;
 
     // Sequence numbers of requests.
     private long posted;
-    private long ceiling;
-    private long retired;
-    private long answered;
+    private long postLimit;
+    private long succeeded;
+    private long completed;
     private long afterLastSignaled;
-    private long afterLastOfUser;
+    private long afterLastUserRequest;
 
     private int receivesPosted;
-    private int receivesOwed;
+    private int receivesToPost;
 
     /** What has come ahead of the next immediate, of a write that was split. */
     private long bytesAnnounced;
 
-    private boolean hasHeard;
+    private boolean hasActivity;
     private boolean isStopped;
     private boolean isFinished;
 
     /** The first request whose operation {@link #finish} has yet to fail. */
-    private long unfailed;
+    private long nextToFail;
 
-    private long culprit = -1;
-    private Status culpritStatus = Status.WR_FLUSH_ERR;
-    private String culpritWords = "";
+    private long failedSequence = -1;
+    private Status failedStatus = Status.WR_FLUSH_ERR;
+    private String failureMessage = "";
 
-    LaneConnection(RemoteNodeState link, LaneState works, RcQueuePair pair, LaneRecord peer) {
-        this.link = link;
-        this.works = works;
+    LaneConnection(RemoteNodeState peer, LaneState state, RcQueuePair pair, LaneRecord peerRecord) {
+        this.peer = peer;
+        this.state = state;
         this.pair = pair;
-        this.tagBase = (long) link.node << 32;
-        this.remote = peer.region();
+        this.tagBase = (long) peer.node << 32;
+        this.remote = peerRecord.region();
         this.remoteBytes = remote.size();
-        this.baseOffset = peer.baseOffset();
-        this.inlineBytes = Math.min(pair.sizes().inlineBytes(), works.home.options.inlineBytes());
-        this.mask = works.slots - 1;
-        this.ledger = new long[2 * works.slots];
+        this.baseOffset = peerRecord.baseOffset();
+        this.inlineBytes = Math.min(pair.sizes().inlineBytes(), state.resources.options.inlineBytes());
+        this.mask = state.slots - 1;
+        this.requests = new long[2 * state.slots];
         this.depth = pair.sizes().sendDepth();
         this.signalInterval = Math.max(1, depth / 2);
-        this.receivesOwed = pair.sizes().receiveDepth();
+        this.receivesToPost = pair.sizes().receiveDepth();
     }
 
     /** Where a global offset is in the remote region. Throws unless the whole range is. */
@@ -96,16 +96,16 @@ final class LaneConnection {
     private IndexOutOfBoundsException outside(long offset, long length) {
         return new IndexOutOfBoundsException(
                 "%d bytes at offset %d do not lie in node %d's region, which is from %d to %d."
-                        .formatted(length, offset, link.node, baseOffset, baseOffset + remoteBytes));
+                        .formatted(length, offset, peer.node, baseOffset, baseOffset + remoteBytes));
     }
 
-    /** Whether it has room, by the last {@link #lookForRoom}. */
+    /** Whether it has room, by the last {@link #refreshRoom}. */
     boolean hasRoom() {
-        return posted < ceiling;
+        return posted < postLimit;
     }
 
-    boolean lookForRoom() {
-        if (works.pending.size() < works.maxPending || works.isClosing) ceiling = retired + depth;
+    boolean refreshRoom() {
+        if (state.pending.size() < state.maxPending || state.isClosing) postLimit = succeeded + depth;
         return hasRoom();
     }
 
@@ -125,9 +125,9 @@ final class LaneConnection {
             if (operation == Operation.WRITE) pair.tryWrite(nextTag(), region, offset, length, remote, at, flags);
             else if (operation == Operation.READ) pair.tryRead(nextTag(), region, offset, length, remote, at, flags);
             else pair.tryWriteWithImmediate(nextTag(), region, offset, length, remote, at, immediate, flags);
-            enter(operation, id, marksOfLast(isReported), isSignaled);
+            recordPosted(operation, id, marksOfLastRequest(isReported), isSignaled);
         } catch (RdmaException refusal) {
-            takeAsFailed(operation, id, refusal);
+            acceptAsFailed(operation, id, refusal);
         }
     }
 
@@ -135,50 +135,50 @@ final class LaneConnection {
         if ((remote.address() + at) % Long.BYTES != 0) {
             throw new IllegalArgumentException(
                     "An atomic needs memory that is aligned to 8 bytes, and offset %d of node %d is not."
-                            .formatted(baseOffset + at, link.node));
+                            .formatted(baseOffset + at, peer.node));
         }
         boolean isSignaled = mustSignal(isReported);
         SendFlags flags = flags(isSignaled, false);
         try {
             if (operation == Operation.FETCH_AND_ADD)
-                pair.tryFetchAndAdd(nextTag(), works.scratch, resultOf(posted), remote, at, operand, flags);
+                pair.tryFetchAndAdd(nextTag(), state.scratch, resultOf(posted), remote, at, operand, flags);
             else
                 pair.tryCompareAndSwap(
-                        nextTag(), works.scratch, resultOf(posted), remote, at, expected, operand, flags);
-            enter(operation, id, marksOfLast(isReported), isSignaled);
+                        nextTag(), state.scratch, resultOf(posted), remote, at, expected, operand, flags);
+            recordPosted(operation, id, marksOfLastRequest(isReported), isSignaled);
         } catch (RdmaException refusal) {
-            takeAsFailed(operation, id, refusal);
+            acceptAsFailed(operation, id, refusal);
         }
     }
 
-    static int marksOfLast(boolean isReported) {
+    static int marksOfLastRequest(boolean isReported) {
         return isReported ? LAST_OF_OPERATION | REPORTED : LAST_OF_OPERATION;
     }
 
     private long resultOf(long sequence) {
-        return ((long) link.index * works.slots + (sequence & mask)) * Long.BYTES;
+        return ((long) peer.index * state.slots + (sequence & mask)) * Long.BYTES;
     }
 
-    private void takeAsFailed(Operation operation, long id, RdmaException refusal) {
-        enter(operation, id, LAST_OF_OPERATION, false);
+    private void acceptAsFailed(Operation operation, long id, RdmaException refusal) {
+        recordPosted(operation, id, LAST_OF_OPERATION, false);
         onRefused(posted - 1, Status.GENERAL_ERR, refusal.getMessage());
     }
 
     /** The request with this number, and perhaps some before it, never reached the device. */
     void onRefused(long sequence, Status status, String why) {
-        afterLastSignaled = Math.min(afterLastSignaled, retired);
-        blame(sequence, status, why);
-        link.breakDown(why);
+        afterLastSignaled = Math.min(afterLastSignaled, succeeded);
+        recordFailure(sequence, status, why);
+        peer.disconnect(why);
     }
 
     /** For operations of several requests. */
-    MultiRequestOperation chain() {
-        if (chain == null) chain = new MultiRequestOperation(this, works);
-        return chain;
+    MultiRequestOperation multiRequest() {
+        if (multiRequest == null) multiRequest = new MultiRequestOperation(this, state);
+        return multiRequest;
     }
 
     boolean isInMidOperation() {
-        return chain != null && chain.isUnderWay();
+        return multiRequest != null && multiRequest.isUnderWay();
     }
 
     /** Now and then a request is signalled unasked, because only a completion frees places in the queue. */
@@ -205,20 +205,20 @@ final class LaneConnection {
     }
 
     @SuppressWarnings("EnumOrdinal") // Never leaves the process.
-    void enter(Operation operation, long id, int marks, boolean isSignaled) {
+    void recordPosted(Operation operation, long id, int marks, boolean isSignaled) {
         int slot = 2 * ((int) posted++ & mask);
-        ledger[slot] = id;
-        ledger[slot + 1] = (long) operation.ordinal() << MARK_BITS | marks;
-        if (marks != PING) afterLastOfUser = posted;
+        requests[slot] = id;
+        requests[slot + 1] = (long) operation.ordinal() << MARK_BITS | marks;
+        if (marks != INTERNAL) afterLastUserRequest = posted;
         if (isSignaled) afterLastSignaled = posted;
     }
 
     private long idOf(long sequence) {
-        return ledger[2 * ((int) sequence & mask)];
+        return requests[2 * ((int) sequence & mask)];
     }
 
     private int marksOf(long sequence) {
-        return (int) ledger[2 * ((int) sequence & mask) + 1];
+        return (int) requests[2 * ((int) sequence & mask) + 1];
     }
 
     private Operation operationOf(long sequence) {
@@ -226,62 +226,63 @@ final class LaneConnection {
     }
 
     /** An empty WRITE, which the peer's device answers. It also confirms the unsignalled requests before it. */
-    void ping() {
-        if (isStopped || answered < afterLastSignaled || isInMidOperation()) return;
+    void sendKeepAlive() {
+        if (isStopped || completed < afterLastSignaled || isInMidOperation()) return;
         try {
-            if (pair.tryWrite(nextTag(), works.scratch, 0, 0, remote, 0)) enter(Operation.WRITE, 0, PING, true);
+            if (pair.tryWrite(nextTag(), state.scratch, 0, 0, remote, 0))
+                recordPosted(Operation.WRITE, 0, INTERNAL, true);
         } catch (RdmaException refusal) {
-            link.breakDown(refusal.getMessage());
+            peer.disconnect(refusal.getMessage());
         }
     }
 
     /** Whether anything has completed since the last call. */
-    boolean takeHeard() {
-        boolean heard = hasHeard;
-        hasHeard = false;
-        return heard;
+    boolean takeActivity() {
+        boolean wasActive = hasActivity;
+        hasActivity = false;
+        return wasActive;
     }
 
     /** Whether an operation is not known to have succeeded. */
     boolean hasUnconfirmed() {
-        return retired < afterLastOfUser || isInMidOperation();
+        return succeeded < afterLastUserRequest || isInMidOperation();
     }
 
     /** Rises as the user's requests succeed. */
     long progress() {
-        return Math.min(retired, afterLastOfUser);
+        return Math.min(succeeded, afterLastUserRequest);
     }
 
     void onCompletion(Completion completion) {
         if (isFinished) return;
-        hasHeard = true;
+        hasActivity = true;
         if (completion.isReceive()) {
             onReceived(completion);
             return;
         }
-        long sequence = answered + ((completion.id() - answered) & 0xFFFF_FFFFL);
-        boolean isUnbroken = retired == answered;
-        answered = sequence + 1;
+        long sequence = completed + ((completion.id() - completed) & 0xFFFF_FFFFL);
+        boolean isUnbroken = succeeded == completed;
+        completed = sequence + 1;
         if (completion.isSuccess()) {
-            retired = answered;
+            succeeded = completed;
             if ((marksOf(sequence) & REPORTED) != 0) report(sequence);
-            if (chain != null && !isStopped) link.resume(chain);
+            if (multiRequest != null && !isStopped) peer.resume(multiRequest);
         } else {
             // A failure is always signalled, so those that the first one skips have succeeded.
-            if (isUnbroken) retired = sequence;
+            if (isUnbroken) succeeded = sequence;
             onFailure(completion, sequence);
         }
     }
 
     private void report(long sequence) {
         if (operationOf(sequence).isAtomic()) {
-            works.pending.add(
+            state.pending.add(
                     LaneEventQueue.ATOMIC,
-                    link.node,
+                    peer.node,
                     idOf(sequence),
-                    works.scratch.segment().get(JAVA_LONG, resultOf(sequence)));
+                    state.scratch.segment().get(JAVA_LONG, resultOf(sequence)));
         } else {
-            works.pending.add(LaneEventQueue.COMPLETED, link.node, idOf(sequence), 0);
+            state.pending.add(LaneEventQueue.COMPLETED, peer.node, idOf(sequence), 0);
         }
     }
 
@@ -291,37 +292,37 @@ final class LaneConnection {
             onFailure(completion, -1);
             return;
         }
-        if (!link.isUp && !isStopped) link.pairing.onHeard();
-        if (receivesOwed++ == 0) works.owe(this);
+        if (!peer.isUp && !isStopped) peer.exchange.onHeard();
+        if (receivesToPost++ == 0) state.scheduleRepost(this);
         if (completion.opcode() == Opcode.RECEIVE) {
             bytesAnnounced += Integer.toUnsignedLong(completion.immediate());
         } else {
-            works.pending.add(
-                    LaneEventQueue.IMMEDIATE, link.node, completion.immediate(), bytesAnnounced + completion.length());
+            state.pending.add(
+                    LaneEventQueue.IMMEDIATE, peer.node, completion.immediate(), bytesAnnounced + completion.length());
             bytesAnnounced = 0;
         }
     }
 
     private void onFailure(Completion completion, long sequence) {
         boolean isFlush = completion.status() == Status.WR_FLUSH_ERR;
-        if (!isFlush) blame(sequence, completion.status(), completion.explanation());
-        link.breakDown(isFlush ? "The node has died, or has dropped the connection." : completion.explanation());
+        if (!isFlush) recordFailure(sequence, completion.status(), completion.explanation());
+        peer.disconnect(isFlush ? "The node has died, or has dropped the connection." : completion.explanation());
     }
 
-    private void blame(long sequence, Status status, String why) {
-        if (culpritStatus != Status.WR_FLUSH_ERR) return;
-        culprit = sequence;
-        culpritStatus = status;
-        culpritWords = why;
+    private void recordFailure(long sequence, Status status, String why) {
+        if (failedStatus != Status.WR_FLUSH_ERR) return;
+        failedSequence = sequence;
+        failedStatus = status;
+        failureMessage = why;
     }
 
     /** Posts a receive for each that has been used up. */
-    void repay() {
+    void repostReceives() {
         try {
-            for (; receivesOwed > 0 && !isStopped; receivesOwed--, receivesPosted++)
-                pair.tryReceive(nextTag(), works.scratch, 0, 0);
+            for (; receivesToPost > 0 && !isStopped; receivesToPost--, receivesPosted++)
+                pair.tryReceive(nextTag(), state.scratch, 0, 0);
         } catch (RdmaException refusal) {
-            link.breakDown(refusal.getMessage());
+            peer.disconnect(refusal.getMessage());
         }
     }
 
@@ -335,7 +336,7 @@ final class LaneConnection {
     }
 
     boolean isDrained() {
-        return receivesPosted == 0 && answered >= afterLastSignaled;
+        return receivesPosted == 0 && completed >= afterLastSignaled;
     }
 
     boolean isSettled() {
@@ -347,32 +348,32 @@ final class LaneConnection {
     }
 
     /** Fails every operation that has no result, and returns why the connection broke. A second call goes on where the first stopped. */
-    String finish(String firstSign) {
-        if (!isFinished) unfailed = retired;
+    String finish(String disconnectCause) {
+        if (!isFinished) nextToFail = succeeded;
         isFinished = true;
-        String cause = culpritWords.isEmpty() ? firstSign : culpritWords;
-        for (long sequence = unfailed; sequence < posted; sequence++) {
+        String cause = failureMessage.isEmpty() ? disconnectCause : failureMessage;
+        for (long sequence = nextToFail; sequence < posted; sequence++) {
             if ((marksOf(sequence) & LAST_OF_OPERATION) != 0)
-                fail(operationOf(sequence), idOf(sequence), unfailed, sequence, cause);
-            if ((marksOf(sequence) & (LAST_OF_OPERATION | PING)) != 0) unfailed = sequence + 1;
+                fail(operationOf(sequence), idOf(sequence), nextToFail, sequence, cause);
+            if ((marksOf(sequence) & (LAST_OF_OPERATION | INTERNAL)) != 0) nextToFail = sequence + 1;
         }
-        if (chain != null && chain.isUnderWay()) {
-            fail(chain.operation(), chain.id(), unfailed, posted, cause);
-            chain.abandon();
+        if (multiRequest != null && multiRequest.isUnderWay()) {
+            fail(multiRequest.operation(), multiRequest.id(), nextToFail, posted, cause);
+            multiRequest.abandon();
         }
         return cause;
     }
 
     private void fail(Operation operation, long id, long first, long last, String cause) {
-        Status status = culprit >= first && culprit <= last ? culpritStatus : Status.WR_FLUSH_ERR;
-        works.pending.addFailure(
+        Status status = failedSequence >= first && failedSequence <= last ? failedStatus : Status.WR_FLUSH_ERR;
+        state.pending.addFailure(
                 new OperationFailure(
-                        link.node,
+                        peer.node,
                         id,
                         operation,
                         status,
                         OperationFailure.Remedy.of(status),
                         status == Status.WR_FLUSH_ERR ? "The lane broke: " + cause : cause),
-                link.isAborted);
+                peer.isAborted);
     }
 }

@@ -23,13 +23,13 @@ final class LaneEventDispatcher {
     /** It is filled under the lane's lock. What a poll's limit leaves in it waits for the next poll. */
     final LaneEventQueue taken = new LaneEventQueue();
 
-    private final LaneState works;
-    private final OperationSubmitter intake;
+    private final LaneState state;
+    private final OperationSubmitter submitter;
     private volatile @Nullable Poller ownPoller;
 
-    LaneEventDispatcher(LaneState works, OperationSubmitter intake) {
-        this.works = works;
-        this.intake = intake;
+    LaneEventDispatcher(LaneState state, OperationSubmitter submitter) {
+        this.state = state;
+        this.submitter = submitter;
     }
 
     int poll(LaneHandler handler, int limit) {
@@ -41,19 +41,19 @@ final class LaneEventDispatcher {
     }
 
     /** For a lane that has closed. */
-    void deliverTheRest(LaneHandler handler) {
+    void deliverRemaining(LaneHandler handler) {
         while (taken.size() > 0 || take(1)) deliver(taken.take(), handler);
     }
 
     /** Returns false if the lane has closed and has no event left. */
     private boolean take(int limit) {
-        LaneState shared = works;
+        LaneState shared = state;
         BiasedLock lock = shared.lock;
         BiasedLock.Ticket ticket = lock.lock();
         try {
-            if (!shared.isClosed) shared.collect(limit);
+            if (!shared.isClosed) shared.pollCompletions(limit);
             if (shared.pending.size() > 0) shared.pending.moveTo(taken);
-            shared.repay();
+            shared.repostReceives();
             return !shared.isClosed || taken.size() > 0;
         } finally {
             lock.unlock(ticket);
@@ -87,22 +87,22 @@ final class LaneEventDispatcher {
             handler.onConnected(node, taken.second(event));
             return;
         }
-        long breaksTold = taken.first(event);
+        long breaksReported = taken.first(event);
         if (taken.second(event) != 0) taken.putBackWithoutFailure();
         breaks++;
-        works.locked(() -> intake.linkTo(node).acknowledge(breaksTold));
+        state.locked(() -> submitter.peerOf(node).acknowledge(breaksReported));
         handler.onBroken(node, cause);
     }
 
     int await(LaneHandler handler, int limit, Duration timeout) throws InterruptedException {
         int delivered = poll(handler, limit);
         if (delivered > 0) return delivered;
-        Platform platform = works.home.contextState.platform;
-        boolean waitsForRoom = intake.wasRefused;
+        Platform platform = state.resources.contextState.platform;
+        boolean waitsForRoom = submitter.wasRefused;
         long nanos = NANOSECONDS.convert(timeout);
         long start = platform.nanoTime();
         for (long left = nanos;
-                delivered == 0 && left > 0 && waitsForRoom == intake.wasRefused;
+                delivered == 0 && left > 0 && waitsForRoom == submitter.wasRefused;
                 left = nanos - (platform.nanoTime() - start)) {
             sleep(left);
             delivered = poll(handler, limit);
@@ -115,14 +115,14 @@ final class LaneEventDispatcher {
             ownPoller().awaitNanos(nanos);
         } catch (IllegalStateException failure) {
             // Another thread has closed the lane, which may have left events for the next poll.
-            if (!works.isClosed) throw failure;
+            if (!state.isClosed) throw failure;
         }
     }
 
     private Poller ownPoller() {
         Poller poller = ownPoller;
         if (poller != null) return poller;
-        poller = works.home.contextState.platform.pollers().get();
+        poller = state.resources.contextState.platform.pollers().get();
         ownPoller = poller;
         try {
             var _ = join(poller);
@@ -134,36 +134,36 @@ final class LaneEventDispatcher {
     }
 
     Poller.Membership join(Poller poller) {
-        BiasedLock.Ticket ticket = works.lock.lock();
+        BiasedLock.Ticket ticket = state.lock.lock();
         try {
-            if (works.isClosed) throw closed();
-            works.sleepers.removeIf(old -> !old.isOpen());
+            if (state.isClosed) throw closed();
+            state.pollers.removeIf(old -> !old.isOpen());
             Poller.Membership membership = poller.add(this::prepareToSleep);
-            membership.include(works.channel.join(poller));
-            works.sleepers.add(membership);
+            membership.include(state.channel.join(poller));
+            state.pollers.add(membership);
             return membership;
         } finally {
-            works.lock.unlock(ticket);
+            state.lock.unlock(ticket);
         }
     }
 
     /** The queue is armed and emptied under the lock, because the agent polls it too. */
     private long prepareToSleep() {
-        BiasedLock.Ticket ticket = works.lock.lock();
+        BiasedLock.Ticket ticket = state.lock.lock();
         try {
-            if (works.isClosed || taken.size() > 0) return 0;
+            if (state.isClosed || taken.size() > 0) return 0;
             CompletionQueue fired;
-            do fired = works.channel.poll();
+            do fired = state.channel.poll();
             while (fired != null);
-            works.completions.arm();
-            works.collect();
-            if (works.pending.size() > 0) return 0;
-            works.repay();
-            if (!intake.wasRefused || !works.hasMoved) return Long.MAX_VALUE;
-            intake.wasRefused = false;
+            state.completions.arm();
+            state.pollCompletions();
+            if (state.pending.size() > 0) return 0;
+            state.repostReceives();
+            if (!submitter.wasRefused || !state.hasProgressed) return Long.MAX_VALUE;
+            submitter.wasRefused = false;
             return 0;
         } finally {
-            works.lock.unlock(ticket);
+            state.lock.unlock(ticket);
         }
     }
 

@@ -39,7 +39,7 @@ record LaneRecord(
         return "lane/" + lane + "/" + peer;
     }
 
-    HandshakeFields terms() {
+    HandshakeFields toFields() {
         return HandshakeFields.NONE
                 .with(FABRIC, fabric.getBytes(UTF_8))
                 .with(REMOTE_LANE, remoteLane)
@@ -52,15 +52,15 @@ record LaneRecord(
     }
 
     /** Throws {@link IllegalArgumentException} for a damaged one. */
-    static LaneRecord of(HandshakeFields terms) {
+    static LaneRecord of(HandshakeFields fields) {
         return new LaneRecord(
-                String.join(" ", terms.lines(FABRIC)),
-                (int) terms.number(REMOTE_LANE),
-                OptionChecks.check("its generation", terms.number(GENERATION), 1L, Long.MAX_VALUE >> 1),
-                OptionChecks.check("its token", terms.number(TOKEN), 1L, Long.MAX_VALUE),
-                terms.number(PARTNER),
-                QueuePairAddress.fromBytes(terms.bytes(PAIR)),
-                RemoteRegion.fromBytes(terms.bytes(REGION)),
-                OptionChecks.check("its base offset", terms.number(BASE_OFFSET), 0L, GlobalAddress.MAX_OFFSET));
+                String.join(" ", fields.lines(FABRIC)),
+                (int) fields.number(REMOTE_LANE),
+                OptionChecks.check("its generation", fields.number(GENERATION), 1L, Long.MAX_VALUE >> 1),
+                OptionChecks.check("its token", fields.number(TOKEN), 1L, Long.MAX_VALUE),
+                fields.number(PARTNER),
+                QueuePairAddress.fromBytes(fields.bytes(PAIR)),
+                RemoteRegion.fromBytes(fields.bytes(REGION)),
+                OptionChecks.check("its base offset", fields.number(BASE_OFFSET), 0L, GlobalAddress.MAX_OFFSET));
     }
 }

@@ -30,13 +30,13 @@ import org.jspecify.annotations.Nullable;
  * it under a lock that favours the user. In a simulation the agent may come in during any poll of the queue.
  */
 final class LaneState implements CompletionHandler {
-    private static final int COLLECT_LIMIT = 256;
+    private static final int POLL_BATCH = 256;
 
-    final NodeResources home;
+    final NodeResources resources;
     final int number;
     final int remoteLane;
     final BiasedLock lock = new BiasedLock();
-    final List<RemoteNodeState> links = new ArrayList<>();
+    final List<RemoteNodeState> peers = new ArrayList<>();
     final @Nullable RemoteNodeState[] byNode;
 
     /** The size of each link's ledger: a power of two. */
@@ -52,14 +52,14 @@ final class LaneState implements CompletionHandler {
 
     final CompletionChannel channel;
     final CompletionQueue completions;
-    final ConnectWaiters waits;
-    final PendingFutures promised;
-    final List<Poller.Membership> sleepers = new CopyOnWriteArrayList<>();
+    final ConnectWaiters waiters;
+    final PendingFutures pendingFutures;
+    final List<Poller.Membership> pollers = new CopyOnWriteArrayList<>();
 
     final LaneEventQueue pending = new LaneEventQueue();
 
     /** A request has completed since the user was last pushed back. */
-    boolean hasMoved;
+    boolean hasProgressed;
 
     // The steps of a close: it takes no operations, its queue pairs have stopped, and its queues are not to be used.
     boolean isClosing;
@@ -67,28 +67,28 @@ final class LaneState implements CompletionHandler {
     volatile boolean isClosed;
 
     private final QueuePairOptions pairOptions;
-    private final List<LaneConnection> owed;
+    private final List<LaneConnection> awaitingRepost;
     private final EventLoop.Timer keepAlive;
     private final int pairsNeeded;
 
     /** Throws {@link RdmaException} if the device lacks the queues. */
-    LaneState(NodeResources home, int number, LaneOptions options, List<Integer> nodes, int pairsInUse) {
-        this.home = home;
+    LaneState(NodeResources resources, int number, LaneOptions options, List<Integer> nodes, int pairsInUse) {
+        this.resources = resources;
         this.number = number;
         this.remoteLane = options.remoteLane().orElse(number);
-        this.byNode = new RemoteNodeState[home.member.deployment().nodes()];
+        this.byNode = new RemoteNodeState[resources.membership.deployment().nodes()];
         this.pairsNeeded = pairsInUse + nodes.size();
-        this.owed = new ArrayList<>(2 * nodes.size());
-        this.waits = new ConnectWaiters(this);
-        this.promised = new PendingFutures(home.contextState.platform);
-        this.keepAlive = home.agent().loop.newTimer(() -> visit(this::keepAlive));
+        this.awaitingRepost = new ArrayList<>(2 * nodes.size());
+        this.waiters = new ConnectWaiters(this);
+        this.pendingFutures = new PendingFutures(resources.contextState.platform);
+        this.keepAlive = resources.background().loop.newTimer(() -> runInBackground(this::keepAlive));
 
         // Every request may end in an error at once, and the completion queue must hold them all.
-        Adapter adapter = home.adapter;
+        Adapter adapter = resources.adapter;
         long share = Math.max(1, adapter.device.limit(Limit.COMPLETION_QUEUE_CAPACITY) / (2L * nodes.size()));
         int sendDepth = adapter.fit(Math.min(options.sendDepth(), share), Limit.QUEUE_DEPTH);
         int receiveDepth = adapter.fit(Math.min(options.receiveDepth(), share), Limit.QUEUE_DEPTH);
-        this.pairOptions = home.pairOptions.toBuilder()
+        this.pairOptions = resources.pairOptions.toBuilder()
                 .sendDepth(sendDepth)
                 .receiveDepth(receiveDepth)
                 .build();
@@ -98,7 +98,7 @@ final class LaneState implements CompletionHandler {
 
         Deque<Runnable> undo = new ArrayDeque<>();
         try {
-            scratch = home.domain.allocate((long) nodes.size() * slots * Long.BYTES, Access.LOCAL_WRITE);
+            scratch = resources.domain.allocate((long) nodes.size() * slots * Long.BYTES, Access.LOCAL_WRITE);
             undo.push(scratch::close);
             channel = adapter.device.newCompletionChannel();
             undo.push(channel::close);
@@ -107,11 +107,11 @@ final class LaneState implements CompletionHandler {
                     CompletionQueueOptions.builder().channel(channel).build());
             undo.push(completions::close);
             for (int node : nodes) {
-                var link = new RemoteNodeState(this, node, links.size());
-                link.pairing.prepare();
-                undo.push(link.pairing::closePairs);
-                links.add(link);
-                byNode[node] = link;
+                var peer = new RemoteNodeState(this, node, peers.size());
+                peer.exchange.prepare();
+                undo.push(peer.exchange::closePairs);
+                peers.add(peer);
+                byNode[node] = peer;
             }
         } catch (RuntimeException failure) {
             undo.forEach(Runnable::run);
@@ -120,34 +120,35 @@ final class LaneState implements CompletionHandler {
     }
 
     void begin() {
-        home.agent()
-                .execute(() -> visit(() -> {
-                    links.forEach(link -> link.pairing.begin());
+        resources
+                .background()
+                .execute(() -> runInBackground(() -> {
+                    peers.forEach(peer -> peer.exchange.begin());
                     keepAlive();
                 }));
     }
 
     RcQueuePair newPair() {
         try {
-            return home.domain.newRcQueuePair(completions, pairOptions);
+            return resources.domain.newRcQueuePair(completions, pairOptions);
         } catch (RdmaException failure) {
             if (failure.kind() != RdmaException.Kind.EXHAUSTED) throw failure;
             throw new RdmaException(
                     failure.kind(),
                     ("Node %d needs %d queue pairs, one for each lane and each node that it reaches, and one more for each that is being rebuilt. "
                                     + "Open fewer lanes, or narrow them with Deployment.Builder.connect or LaneOptions.nodes. %s")
-                            .formatted(home.member.id(), pairsNeeded, failure.getMessage()),
+                            .formatted(resources.membership.id(), pairsNeeded, failure.getMessage()),
                     failure);
         }
     }
 
     /** The agent's way in. */
-    void visit(Runnable action) {
+    void runInBackground(Runnable action) {
         locked(() -> {
             if (isClosed) return;
             action.run();
-            waits.review();
-            if (pending.size() > 0 || hasMoved) sleepers.forEach(Poller.Membership::wakeup);
+            waiters.check();
+            if (pending.size() > 0 || hasProgressed) pollers.forEach(Poller.Membership::wakeup);
         });
     }
 
@@ -160,32 +161,32 @@ final class LaneState implements CompletionHandler {
         }
     }
 
-    void tendAll() {
-        visit(() -> links.forEach(link -> link.pairing.advance()));
+    void advanceAll() {
+        runInBackground(() -> peers.forEach(peer -> peer.exchange.advance()));
     }
 
     private void keepAlive() {
-        collect();
-        for (RemoteNodeState link : links) {
-            LaneConnection connection = link.connection;
-            if (link.isUp && link.node != home.member.id() && connection != null && !connection.takeHeard())
-                connection.ping();
+        pollCompletions();
+        for (RemoteNodeState peer : peers) {
+            LaneConnection connection = peer.connection;
+            if (peer.isUp && peer.node != resources.membership.id() && connection != null && !connection.takeActivity())
+                connection.sendKeepAlive();
             // The lane's thread may have run out of memory before it could tell the agent of a break.
-            if (link.isDraining) link.pairing.advance();
+            if (peer.isDraining) peer.exchange.advance();
         }
-        keepAlive.start(home.context.options().peerTimeout().dividedBy(4));
+        keepAlive.start(resources.context.options().peerTimeout().dividedBy(4));
     }
 
     /** Empties the completion queue into {@link #pending}. */
-    void collect() {
+    void pollCompletions() {
         int polled;
-        do polled = collect(COLLECT_LIMIT);
-        while (polled == COLLECT_LIMIT);
+        do polled = pollCompletions(POLL_BATCH);
+        while (polled == POLL_BATCH);
     }
 
     /** Takes up to {@code limit} completions, and returns how many there were. */
-    int collect(int limit) {
-        int batch = Math.min(limit, COLLECT_LIMIT);
+    int pollCompletions(int limit) {
+        int batch = Math.min(limit, POLL_BATCH);
         // Each completion gives at most one event, and the first from a node may give that of its connection too.
         pending.reserve(2 * batch);
         return completions.poll(this, batch);
@@ -193,65 +194,65 @@ final class LaneState implements CompletionHandler {
 
     @Override
     public void onCompletion(Completion completion) {
-        hasMoved = true;
-        RemoteNodeState link = Objects.requireNonNull(byNode[LaneConnection.nodeOf(completion)]);
-        Objects.requireNonNull(link.connection).onCompletion(completion);
+        hasProgressed = true;
+        RemoteNodeState peer = Objects.requireNonNull(byNode[LaneConnection.nodeOf(completion)]);
+        Objects.requireNonNull(peer.connection).onCompletion(completion);
     }
 
-    void owe(LaneConnection connection) {
-        owed.add(connection);
+    void scheduleRepost(LaneConnection connection) {
+        awaitingRepost.add(connection);
     }
 
     /** Receives are posted again only as the user takes their events, which bounds those. */
-    void repay() {
-        while (!owed.isEmpty()) owed.removeLast().repay();
+    void repostReceives() {
+        while (!awaitingRepost.isEmpty()) awaitingRepost.removeLast().repostReceives();
     }
 
     /** One step of a graceful close. Returns whether every operation has ended. */
-    boolean windDown() {
-        collect();
+    boolean drain() {
+        pollCompletions();
         boolean isQuiet = true;
-        for (RemoteNodeState link : links) {
-            link.update();
-            LaneConnection connection = link.connection;
-            if (!link.isUp || connection == null || !connection.hasUnconfirmed()) continue;
-            connection.ping();
+        for (RemoteNodeState peer : peers) {
+            peer.update();
+            LaneConnection connection = peer.connection;
+            if (!peer.isUp || connection == null || !connection.hasUnconfirmed()) continue;
+            connection.sendKeepAlive();
             isQuiet = false;
         }
         // The other end may be closing too, and waiting for its immediates to be taken. They stay for a poll.
-        if (!isQuiet && pending.size() < maxPending + LaneOptions.MAX_DEPTH) repay();
+        if (!isQuiet && pending.size() < maxPending + LaneOptions.MAX_DEPTH) repostReceives();
         return isQuiet;
     }
 
     void stop() {
         isStopped = true;
-        links.forEach(RemoteNodeState::stop);
+        peers.forEach(RemoteNodeState::stop);
     }
 
     void close() {
         isClosed = true;
         stop();
-        for (Poller.Membership sleeper : sleepers) {
-            sleeper.close();
-            sleeper.wakeup();
+        for (Poller.Membership poller : pollers) {
+            poller.close();
+            poller.wakeup();
         }
-        home.remains.add(this);
-        promised.failAll(new RdmaException(RdmaException.Kind.DISCONNECTED, "This lane is closed."));
-        home.agent().execute(() -> {
+        resources.closedLanes.add(this);
+        pendingFutures.failAll(new RdmaException(RdmaException.Kind.DISCONNECTED, "This lane is closed."));
+        resources.background().execute(() -> {
             keepAlive.stop();
-            waits.close();
-            links.forEach(link -> link.pairing.leave());
+            waiters.close();
+            peers.forEach(peer -> peer.exchange.leave());
         });
     }
 
     /** Once it is closed: whether a writer of this node's could still be at work. */
     boolean mayBeWrittenBy(int node) {
-        RemoteNodeState link = byNode[node];
-        return link != null && link.connection != null && !link.connection.isSettled();
+        RemoteNodeState peer = byNode[node];
+        return peer != null && peer.connection != null && !peer.connection.isSettled();
     }
 
     void freeQueues() {
-        links.forEach(link -> link.pairing.closePairs());
+        peers.forEach(peer -> peer.exchange.closePairs());
         completions.close();
         channel.close();
         scratch.close();

@@ -19,7 +19,7 @@ record Membership(
         Deployment deployment,
         int id,
         ControlPlane.Claim claim,
-        BackgroundLoop agent,
+        BackgroundLoop background,
         @Nullable RecordCipher cipher) {
     /** The first byte of a record. The rest is {@link HandshakeFields}. */
     static final int VERSION = 1;
@@ -59,35 +59,35 @@ record Membership(
     byte[] encode(HandshakeFields own) {
         HandshakeFields shown =
                 cipher == null ? own : HandshakeFields.NONE.with(SEALED, cipher.seal(authorOf(id), own.toBytes()));
-        byte[] terms = shown.with(DEPLOYMENT, deployment.id().getBytes(UTF_8))
+        byte[] fields = shown.with(DEPLOYMENT, deployment.id().getBytes(UTF_8))
                 .with(EPOCH, deployment.epoch())
                 .with(CONFIGURATION, deployment.digest().getBytes(UTF_8))
                 .with(ROLE, deployment.roleOf(id).name().getBytes(UTF_8))
                 .toBytes();
-        return ByteBuffer.allocate(1 + terms.length)
+        return ByteBuffer.allocate(1 + fields.length)
                 .put((byte) VERSION)
-                .put(terms)
+                .put(fields)
                 .array();
     }
 
     /** Throws {@link Mismatch}, or for a damaged record {@link IllegalArgumentException}. */
     HandshakeFields decode(int node, byte[] record) {
         if (record[0] != VERSION) throw new Mismatch(node, "protocol version", record[0], VERSION, false);
-        HandshakeFields terms = HandshakeFields.fromBytes(Arrays.copyOfRange(record, 1, record.length));
-        check(node, "deployment id", terms, DEPLOYMENT, deployment.id());
-        long epoch = terms.number(EPOCH);
+        HandshakeFields fields = HandshakeFields.fromBytes(Arrays.copyOfRange(record, 1, record.length));
+        check(node, "deployment id", fields, DEPLOYMENT, deployment.id());
+        long epoch = fields.number(EPOCH);
         if (epoch != deployment.epoch())
             throw new Mismatch(node, "epoch", epoch, deployment.epoch(), epoch < deployment.epoch());
-        check(node, "configuration", terms, CONFIGURATION, deployment.digest());
-        check(node, "role", terms, ROLE, deployment.roleOf(node).name());
-        return unseal(node, terms);
+        check(node, "configuration", fields, CONFIGURATION, deployment.digest());
+        check(node, "role", fields, ROLE, deployment.roleOf(node).name());
+        return unseal(node, fields);
     }
 
-    private HandshakeFields unseal(int node, HandshakeFields terms) {
-        byte[] sealed = terms.bytes(SEALED);
+    private HandshakeFields unseal(int node, HandshakeFields fields) {
+        byte[] sealed = fields.bytes(SEALED);
         if (cipher == null) {
             if (sealed.length > 0) throw new Mismatch(node, "secret", "set", "unset", false);
-            return terms;
+            return fields;
         }
         // Anybody may have written an unsealed record. Release 0.1.0 left such ones even with a secret, so it is waited
         // out.
@@ -102,13 +102,13 @@ record Membership(
         return node + " " + deployment.epoch() + " " + deployment.id();
     }
 
-    static void check(int node, String name, HandshakeFields terms, int field, String expected) {
-        if (Arrays.equals(terms.bytes(field), expected.getBytes(UTF_8))) return;
-        throw new Mismatch(node, name, String.join(" ", terms.lines(field)), expected, false);
+    static void check(int node, String name, HandshakeFields fields, int field, String expected) {
+        if (Arrays.equals(fields.bytes(field), expected.getBytes(UTF_8))) return;
+        throw new Mismatch(node, name, String.join(" ", fields.lines(field)), expected, false);
     }
 
     /** What to tell the user of a record that {@link #decode} or its reader has thrown for. */
-    static RdmaException objectionTo(int node, RuntimeException failure) {
+    static RdmaException rejectionOf(int node, RuntimeException failure) {
         return failure instanceof Mismatch mismatch
                 ? mismatch
                 : new RdmaException(
@@ -119,7 +119,7 @@ record Membership(
     }
 
     /** Whether waiting may mend it. */
-    static boolean isStale(RdmaException objection) {
-        return objection instanceof Mismatch mismatch && mismatch.isStale;
+    static boolean isStale(RdmaException rejection) {
+        return rejection instanceof Mismatch mismatch && mismatch.isStale;
     }
 }

@@ -27,7 +27,7 @@ import java.util.concurrent.locks.ReentrantLock;
  * runs no user code, watches the other nodes and answers when they rebuild a lane.
  */
 public final class MemoryNode implements AutoCloseable {
-    private final NodeResources home;
+    private final NodeResources resources;
     private final ChosenPath path;
     private final MemorySegment region;
     private final RegionAllocator allocator;
@@ -37,15 +37,19 @@ public final class MemoryNode implements AutoCloseable {
     private final ContextState.Child child;
     private boolean isClosed;
 
-    MemoryNode(NodeResources home, ChosenPath path) {
-        this.home = home;
+    MemoryNode(NodeResources resources, ChosenPath path) {
+        this.resources = resources;
         this.path = path;
-        this.region = home.region.segment();
-        this.allocator = new RegionAllocator(id(), home.options);
-        this.child = home.contextState.adopt(this::close);
-        home.agent().onFailure(this::onBroken);
-        FlightEvents.connected("memory", home.member.deployment().id(), path.device(), path.passedOver());
-        var _ = home.member.claim().lost().thenAccept(cause -> home.agent().execute(() -> expel(cause)));
+        this.region = resources.region.segment();
+        this.allocator = new RegionAllocator(id(), resources.options);
+        this.child = resources.contextState.adopt(this::close);
+        resources.background().onFailure(this::onBroken);
+        FlightEvents.connected("memory", resources.membership.deployment().id(), path.device(), path.passedOver());
+        var _ = resources
+                .membership
+                .claim()
+                .lost()
+                .thenAccept(cause -> resources.background().execute(() -> onClaimLost(cause)));
     }
 
     public static MemoryNode join(Context context, Deployment deployment, int id, ControlPlane plane)
@@ -74,19 +78,19 @@ public final class MemoryNode implements AutoCloseable {
     }
 
     public Context context() {
-        return home.context;
+        return resources.context;
     }
 
     public NodeOptions options() {
-        return home.options;
+        return resources.options;
     }
 
     public Deployment deployment() {
-        return home.member.deployment();
+        return resources.membership.deployment();
     }
 
     public int id() {
-        return home.member.id();
+        return resources.membership.id();
     }
 
     public Role role() {
@@ -109,7 +113,7 @@ public final class MemoryNode implements AutoCloseable {
 
     /** The bytes at a {@link GlobalAddress} of this node. */
     public MemorySegment segmentAt(long address, long length) {
-        long offset = GlobalAddress.offset(address) - home.options.baseOffset();
+        long offset = GlobalAddress.offset(address) - resources.options.baseOffset();
         if (GlobalAddress.node(address) != id() || (offset | length) < 0 || length > region.byteSize() - offset) {
             throw new IndexOutOfBoundsException("%d bytes at %s do not lie in the region of this node, %d."
                     .formatted(length, GlobalAddress.format(address), id()));
@@ -124,12 +128,12 @@ public final class MemoryNode implements AutoCloseable {
             throw new IllegalArgumentException(
                     "This segment does not lie in the node's region, so it has no global address.");
         }
-        return GlobalAddress.of(id(), home.options.baseOffset() + offset);
+        return GlobalAddress.of(id(), resources.options.baseOffset() + offset);
     }
 
     /** Allocates a zeroed, registered buffer that only this node's lanes reach. It lasts until {@link #release} or the node's end. */
     public MemorySegment allocateBuffer(long bytes) {
-        return home.buffers.allocate(bytes);
+        return resources.buffers.allocate(bytes);
     }
 
     /**
@@ -139,7 +143,7 @@ public final class MemoryNode implements AutoCloseable {
      * @throws IllegalArgumentException for a heap, confined or empty segment
      */
     public boolean register(MemorySegment segment) {
-        return home.buffers.register(segment);
+        return resources.buffers.register(segment);
     }
 
     /**
@@ -148,7 +152,7 @@ public final class MemoryNode implements AutoCloseable {
      * @return false, having done nothing, unless the segment is exactly such a buffer
      */
     public boolean release(MemorySegment segment) {
-        return home.buffers.release(segment);
+        return resources.buffers.release(segment);
     }
 
     public Lane openLane(int number) {
@@ -163,14 +167,15 @@ public final class MemoryNode implements AutoCloseable {
     public synchronized Lane openLane(int number, LaneOptions options) {
         OptionChecks.check("A lane's number", number, 0, Integer.MAX_VALUE);
         if (isClosed) throw new IllegalStateException("This node is closed.");
-        RdmaException expulsion = home.expulsion;
-        if (expulsion != null) throw new RdmaException(expulsion.kind(), expulsion.getMessage(), expulsion);
+        RdmaException nodeFailure = resources.failure;
+        if (nodeFailure != null) throw new RdmaException(nodeFailure.kind(), nodeFailure.getMessage(), nodeFailure);
         if (lanes.containsKey(number))
             throw new IllegalStateException(
                     "Lane " + number + " is open already. Give each thread a number of its own.");
         int pairsInUse =
                 lanes.values().stream().mapToInt(lane -> lane.nodes().size()).sum();
-        var lane = new Lane(new LaneState(home, number, options, nodesOf(options), pairsInUse), () -> forget(number));
+        var lane =
+                new Lane(new LaneState(resources, number, options, nodesOf(options), pairsInUse), () -> forget(number));
         lanes.put(number, lane);
         ownTraffic.add(lane);
         contextTraffic().add(lane);
@@ -200,22 +205,22 @@ public final class MemoryNode implements AutoCloseable {
     }
 
     private CounterTotals<Lane> contextTraffic() {
-        return home.contextState.counterRegistry.totalsOf("memory", Lane.COUNTERS);
+        return resources.contextState.counterRegistry.totalsOf("memory", Lane.COUNTERS);
     }
 
     private synchronized List<Lane> lanes() {
         return List.copyOf(lanes.values());
     }
 
-    private void expel(RdmaException cause) {
-        home.expulsion = new RdmaException(
+    private void onClaimLost(RdmaException cause) {
+        resources.failure = new RdmaException(
                 cause.kind(), "Node %d has lost its place. %s".formatted(id(), cause.getMessage()), cause);
-        lanes().forEach(lane -> lane.works.tendAll());
+        lanes().forEach(lane -> lane.state.advanceAll());
     }
 
     /** The agent may have lost a record or a timer, so the node stops its lanes, which their peers then find dead. */
     private void onBroken(Throwable cause) {
-        RdmaException known = home.expulsion;
+        RdmaException known = resources.failure;
         RdmaException failure = known != null
                 ? known
                 : new RdmaException(
@@ -223,12 +228,12 @@ public final class MemoryNode implements AutoCloseable {
                         "Node %d has broken: %s. Remove that cause, close the node, and join again."
                                 .formatted(id(), cause),
                         cause);
-        home.expulsion = failure;
+        resources.failure = failure;
         for (Lane lane : lanes()) {
-            lane.works.promised.failAll(failure);
+            lane.state.pendingFutures.failAll(failure);
             try {
-                lane.works.locked(() -> lane.works.links.forEach(link -> link.breakDown(failure.getMessage())));
-                lane.works.tendAll();
+                lane.state.locked(() -> lane.state.peers.forEach(peer -> peer.disconnect(failure.getMessage())));
+                lane.state.advanceAll();
             } catch (RdmaException _) {
                 // The lane's device has failed, and its own polls throw that.
             }
@@ -240,7 +245,7 @@ public final class MemoryNode implements AutoCloseable {
      * A node whose own thread has thrown, as when memory ran out, is out too.
      */
     public Optional<RdmaException> failure() {
-        return Optional.ofNullable(home.expulsion);
+        return Optional.ofNullable(resources.failure);
     }
 
     /**
@@ -270,17 +275,17 @@ public final class MemoryNode implements AutoCloseable {
     }
 
     private void release() {
-        home.agent().stop(() -> {});
+        resources.background().stop(() -> {});
         try {
-            home.member.claim().close();
+            resources.membership.claim().close();
         } finally {
-            home.close();
+            resources.close();
         }
     }
 
     /** Closes without waiting for the other nodes, and cuts short a close that is under way. What is under way fails. */
     public void abort() {
-        home.isAborting = true;
+        resources.isAborting = true;
         close();
     }
 

@@ -38,11 +38,11 @@ final class MultiRequestOperation {
     private long unannounced;
     private int piece;
 
-    MultiRequestOperation(LaneConnection connection, LaneState works) {
+    MultiRequestOperation(LaneConnection connection, LaneState state) {
         this.connection = connection;
         this.batch = connection.pair.newSendBatch(
                 Math.min(REQUESTS_PER_POST, connection.pair.sizes().sendDepth()));
-        this.maxBytes = works.maxBytes;
+        this.maxBytes = state.maxBytes;
         this.maxPieces = connection.pair.sizes().sendPieces();
     }
 
@@ -149,7 +149,7 @@ final class MultiRequestOperation {
     private void finish(SendRequest request, boolean isLast, boolean isInline) {
         boolean isSignaled = connection.mustSignal(isLast && isReported);
         request.flags(LaneConnection.flags(isSignaled, isInline));
-        connection.enter(operation, id, isLast ? LaneConnection.marksOfLast(isReported) : 0, isSignaled);
+        connection.recordPosted(operation, id, isLast ? LaneConnection.marksOfLastRequest(isReported) : 0, isSignaled);
         isUnderWay = !isLast;
     }
 }

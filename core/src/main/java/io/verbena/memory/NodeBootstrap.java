@@ -25,15 +25,15 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
     private final int id;
     private final NodeOptions options;
     private final DeviceCandidates candidates;
-    private final BackgroundLoop agent;
+    private final BackgroundLoop background;
     private final Duration timeout;
     private final EventLoop.Timer deadline;
     private final ContextState.Child child;
     private final CompletableFuture<MemoryNode> result = new CompletableFuture<>();
     private final CompletableFuture<ControlPlane.Claim> claiming;
     private final long startedAt;
-    private @Nullable Membership member;
-    private @Nullable DeviceNegotiation rollCall;
+    private @Nullable Membership membership;
+    private @Nullable DeviceNegotiation negotiation;
 
     /** From then on the agent and the claim are the node's. */
     private boolean hasJoined;
@@ -46,69 +46,69 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
         this.id = id;
         this.options = options;
         this.candidates = new DeviceCandidates(context, options);
-        this.agent = new BackgroundLoop(contextState.platform, "node-" + id);
+        this.background = new BackgroundLoop(contextState.platform, "node-" + id);
         this.timeout = options.joinTimeout().orElse(context.options().connectTimeout());
-        this.deadline = agent.loop.newTimer(this::onDeadline);
+        this.deadline = background.loop.newTimer(this::onDeadline);
         this.startedAt = contextState.platform.nanoTime();
         contextState.checkOpen();
         this.claiming = plane.claim(id, timeout);
-        this.child = contextState.adopt(() -> agent.stop(
+        this.child = contextState.adopt(() -> background.stop(
                 () -> release(new RdmaException(RdmaException.Kind.DISCONNECTED, "The context has closed."))));
     }
 
     @SuppressWarnings("FutureReturnValueIgnored")
     CompletableFuture<MemoryNode> begin() {
-        agent.onFailure(failure -> onFailed(new RdmaException(
+        background.onFailure(failure -> onFailed(new RdmaException(
                 RdmaException.Kind.FAILED,
                 "Node %d cannot join: %s. Remove that cause, and join again.".formatted(id, failure),
                 failure)));
-        agent.start();
-        claiming.whenComplete((claim, failure) -> agent.execute(() -> {
+        background.start();
+        claiming.whenComplete((claim, failure) -> background.execute(() -> {
             if (failure == null) onClaimed(claim);
             else onFailed(Futures.causeOf(failure));
         }));
         result.exceptionally(failure -> {
-            agent.execute(() -> onFailed(Futures.causeOf(failure)));
+            background.execute(() -> onFailed(Futures.causeOf(failure)));
             return null;
         });
         return result;
     }
 
     private void onClaimed(ControlPlane.Claim claim) {
-        member = new Membership(
+        membership = new Membership(
                 deployment,
                 id,
                 claim,
-                agent,
+                background,
                 context.options().secret().map(RecordCipher::new).orElse(null));
-        rollCall = new DeviceNegotiation(context, member, candidates, this);
-        deadline.start(timeout.toNanos() - (agent.loop.now() - startedAt));
-        var _ = claim.lost().thenAccept(cause -> agent.execute(() -> onFailed(cause)));
-        rollCall.begin();
+        negotiation = new DeviceNegotiation(context, membership, candidates, this);
+        deadline.start(timeout.toNanos() - (background.loop.now() - startedAt));
+        var _ = claim.lost().thenAccept(cause -> background.execute(() -> onFailed(cause)));
+        negotiation.begin();
     }
 
     private void onDeadline() {
-        DeviceNegotiation call = Objects.requireNonNull(rollCall);
+        DeviceNegotiation running = Objects.requireNonNull(negotiation);
         onFailed(new RdmaException(
-                call.hasSeenStaleNodes() ? RdmaException.Kind.REFUSED : RdmaException.Kind.TIMED_OUT,
+                running.hasSeenStaleNodes() ? RdmaException.Kind.REFUSED : RdmaException.Kind.TIMED_OUT,
                 "Node %d cannot join %s within %s. %s"
-                        .formatted(id, deployment.id(), OptionChecks.time(timeout), call.absentees())));
+                        .formatted(id, deployment.id(), OptionChecks.time(timeout), running.describeMissingNodes())));
     }
 
     @Override
-    public void onSettled(DeviceCandidates.Choice choice, List<String> passedOver) {
+    public void onDeviceChosen(DeviceCandidates.Choice choice, List<String> passedOver) {
         deadline.stop();
-        var home = new NodeResources(context, Objects.requireNonNull(member), options, choice);
+        var resources = new NodeResources(context, Objects.requireNonNull(membership), options, choice);
         MemoryNode node;
         try {
-            node = new MemoryNode(home, ChosenPath.of(choice.adapter().toString(), passedOver));
+            node = new MemoryNode(resources, ChosenPath.of(choice.adapter().toString(), passedOver));
         } catch (RuntimeException | Error failure) {
-            home.close();
+            resources.close();
             throw failure;
         }
         hasJoined = true;
         child.leave();
-        Futures.complete(agent.platform, () -> {
+        Futures.complete(background.platform, () -> {
             if (!result.complete(node)) node.close();
         });
     }
@@ -116,7 +116,7 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
     @Override
     public void onFailed(RuntimeException failure) {
         if (hasJoined) return;
-        agent.stop(() -> {
+        background.stop(() -> {
             if (!result.isDone()) FlightEvents.failed("memory", deployment.id(), failure);
             release(failure);
         });
@@ -126,11 +126,11 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
         try {
             deadline.stop();
             claiming.cancel(false);
-            if (rollCall != null) rollCall.close();
+            if (negotiation != null) negotiation.close();
         } finally {
             var _ = claiming.thenAccept(ControlPlane.Claim::close);
             child.leave();
-            Futures.fail(agent.platform, result, failure);
+            Futures.fail(background.platform, result, failure);
         }
     }
 }

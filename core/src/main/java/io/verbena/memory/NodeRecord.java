@@ -44,7 +44,7 @@ record NodeRecord(
     private static final int PASSED_OVER = PLACE + 6;
     private static final int MAX_TEXT_BYTES = 512;
 
-    HandshakeFields terms() {
+    HandshakeFields toFields() {
         return HandshakeFields.NONE
                 .with(PLACE, place)
                 .with(KINDS, namesOf(kinds.stream()))
@@ -60,25 +60,25 @@ record NodeRecord(
     }
 
     /** Throws {@link IllegalArgumentException} for a damaged one. */
-    static NodeRecord of(HandshakeFields terms) {
+    static NodeRecord of(HandshakeFields fields) {
         try {
             return new NodeRecord(
-                    terms.number(PLACE),
-                    kindsIn(terms, KINDS),
-                    terms.bytes(ADDRESS).length == 0 ? null : InetAddress.getByAddress(terms.bytes(ADDRESS)),
-                    terms.bytes(PROBES).length == 0 ? null : PeerAddress.fromBytes(terms.bytes(PROBES)),
-                    kindsIn(terms, PROBED).stream().findFirst().orElse(null),
-                    kindsIn(terms, SETTLED).stream().findFirst().orElse(null),
-                    terms.lines(PASSED_OVER));
+                    fields.number(PLACE),
+                    kindsIn(fields, KINDS),
+                    fields.bytes(ADDRESS).length == 0 ? null : InetAddress.getByAddress(fields.bytes(ADDRESS)),
+                    fields.bytes(PROBES).length == 0 ? null : PeerAddress.fromBytes(fields.bytes(PROBES)),
+                    kindsIn(fields, PROBED).stream().findFirst().orElse(null),
+                    kindsIn(fields, SETTLED).stream().findFirst().orElse(null),
+                    fields.lines(PASSED_OVER));
         } catch (UnknownHostException wrongLength) {
             throw new IllegalArgumentException("its address is none", wrongLength);
         }
     }
 
     /** Unknown ones are skipped. */
-    private static Set<Adapter.Kind> kindsIn(HandshakeFields terms, int field) {
+    private static Set<Adapter.Kind> kindsIn(HandshakeFields fields, int field) {
         Set<Adapter.Kind> kinds = EnumSet.allOf(Adapter.Kind.class);
-        kinds.removeIf(kind -> !terms.lines(field).contains(kind.name()));
+        kinds.removeIf(kind -> !fields.lines(field).contains(kind.name()));
         return kinds;
     }
 }

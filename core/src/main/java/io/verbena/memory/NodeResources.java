@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
 final class NodeResources {
     final Context context;
     final ContextState contextState;
-    final Membership member;
+    final Membership membership;
     final NodeOptions options;
     final Adapter adapter;
 
@@ -30,20 +30,20 @@ final class NodeResources {
 
     final Region region;
     final LocalBuffers buffers;
-    final ClosedLanes remains;
+    final ClosedLanes closedLanes;
     final String fabricDigest;
     final LinkLayer linkLayer;
     final QueuePairOptions pairOptions;
 
     /** Why the node has lost its id or has broken, if it has. */
-    volatile @Nullable RdmaException expulsion;
+    volatile @Nullable RdmaException failure;
 
     volatile boolean isAborting;
 
-    NodeResources(Context context, Membership member, NodeOptions options, DeviceCandidates.Choice choice) {
+    NodeResources(Context context, Membership membership, NodeOptions options, DeviceCandidates.Choice choice) {
         this.context = context;
         this.contextState = InternalAccess.contextState(context);
-        this.member = member;
+        this.membership = membership;
         this.options = options;
         this.adapter = choice.adapter();
         this.fabricDigest =
@@ -64,7 +64,7 @@ final class NodeResources {
             throw failure;
         }
         this.buffers = new LocalBuffers(region);
-        this.remains = new ClosedLanes(member.agent());
+        this.closedLanes = new ClosedLanes(membership.background());
     }
 
     private Region openRegion() {
@@ -76,12 +76,12 @@ final class NodeResources {
                 .orElseGet(() -> domain.allocate(options.regionBytes(), access));
     }
 
-    BackgroundLoop agent() {
-        return member.agent();
+    BackgroundLoop background() {
+        return membership.background();
     }
 
     void close() {
-        remains.close();
+        closedLanes.close();
         buffers.close();
         domain.close();
     }

@@ -17,7 +17,7 @@ final class OperationSubmitter {
     long refused;
     long bytesAccepted;
 
-    private final LaneState works;
+    private final LaneState state;
     private final BiasedLock lock;
     private final @Nullable RemoteNodeState[] byNode;
     private final LocalBuffers.Finder sources;
@@ -28,31 +28,31 @@ final class OperationSubmitter {
     private final boolean hasAtomics;
     private final RemoteRangeList single = new RemoteRangeList();
 
-    OperationSubmitter(LaneState works) {
-        NodeResources home = works.home;
-        this.works = works;
-        this.lock = works.lock;
-        this.byNode = works.byNode;
-        this.sources = home.buffers.newFinder(false);
-        this.targets = home.buffers.newFinder(true);
-        this.maxBytes = works.maxBytes;
-        this.trace = home.contextState.trace;
-        this.label = Integer.toString(home.member.id());
-        this.hasAtomics = home.adapter.device.supports(Capability.ATOMICS);
+    OperationSubmitter(LaneState state) {
+        NodeResources resources = state.resources;
+        this.state = state;
+        this.lock = state.lock;
+        this.byNode = state.byNode;
+        this.sources = resources.buffers.newFinder(false);
+        this.targets = resources.buffers.newFinder(true);
+        this.maxBytes = state.maxBytes;
+        this.trace = resources.contextState.trace;
+        this.label = Integer.toString(resources.membership.id());
+        this.hasAtomics = resources.adapter.device.supports(Capability.ATOMICS);
     }
 
-    RemoteNodeState linkTo(int node) {
-        RemoteNodeState link = node >= 0 && node < byNode.length ? byNode[node] : null;
-        if (link == null) throw unreached(node);
-        return link;
+    RemoteNodeState peerOf(int node) {
+        RemoteNodeState peer = node >= 0 && node < byNode.length ? byNode[node] : null;
+        if (peer == null) throw unreached(node);
+        return peer;
     }
 
     private IllegalArgumentException unreached(int node) {
         return new IllegalArgumentException("Lane %d does not reach node %d, only %s."
                 .formatted(
-                        works.number,
+                        state.number,
                         node,
-                        works.links.stream().map(link -> link.node).toList()));
+                        state.peers.stream().map(peer -> peer.node).toList()));
     }
 
     boolean transfer(
@@ -64,16 +64,16 @@ final class OperationSubmitter {
             long remote,
             int immediate,
             Signaling signaling) {
-        RemoteNodeState link = linkTo(GlobalAddress.node(remote));
+        RemoteNodeState peer = peerOf(GlobalAddress.node(remote));
         LocalBuffers.Buffer buffer = (operation == Operation.READ ? targets : sources).find(local, offset, length);
         if (length > maxBytes) {
             single.clear().add(local, offset, length, 0);
-            return chain(operation, id, single, remote, immediate, signaling);
+            return multiRequest(operation, id, single, remote, immediate, signaling);
         }
         BiasedLock.Ticket ticket = lock.lock();
         try {
-            LaneConnection connection = admit(link);
-            if (connection == null) return turnAway(link, operation, id);
+            LaneConnection connection = admit(peer);
+            if (connection == null) return rejectOrFail(peer, operation, id);
             long at = connection.locate(GlobalAddress.offset(remote), length);
             connection.transfer(
                     operation,
@@ -87,49 +87,49 @@ final class OperationSubmitter {
         } finally {
             lock.unlock(ticket);
         }
-        return count(operation, link, length);
+        return count(operation, peer, length);
     }
 
     /** The pieces' remote places count from {@code origin}. */
-    boolean chain(
+    boolean multiRequest(
             Operation operation, long id, RemoteRangeList pieces, long origin, int immediate, Signaling signaling) {
-        RemoteNodeState link = linkTo(GlobalAddress.node(origin));
+        RemoteNodeState peer = peerOf(GlobalAddress.node(origin));
         BiasedLock.Ticket ticket = lock.lock();
         try {
-            LaneConnection connection = admit(link);
-            if (connection == null) return turnAway(link, operation, id);
-            MultiRequestOperation chain = connection.chain();
-            chain.load(pieces, GlobalAddress.offset(origin), operation == Operation.READ ? targets : sources);
-            chain.begin(operation, id, signaling == Signaling.SIGNALED, immediate);
-            link.resume(chain);
+            LaneConnection connection = admit(peer);
+            if (connection == null) return rejectOrFail(peer, operation, id);
+            MultiRequestOperation multiRequest = connection.multiRequest();
+            multiRequest.load(pieces, GlobalAddress.offset(origin), operation == Operation.READ ? targets : sources);
+            multiRequest.begin(operation, id, signaling == Signaling.SIGNALED, immediate);
+            peer.resume(multiRequest);
         } finally {
             lock.unlock(ticket);
         }
-        return count(operation, link, pieces.bytes);
+        return count(operation, peer, pieces.bytes);
     }
 
     boolean doorbell(long id, int node, int value, Signaling signaling) {
-        RemoteNodeState link = linkTo(node);
+        RemoteNodeState peer = peerOf(node);
         BiasedLock.Ticket ticket = lock.lock();
         try {
-            LaneConnection connection = admit(link);
-            if (connection == null) return turnAway(link, Operation.DOORBELL, id);
-            connection.transfer(Operation.DOORBELL, id, signaling == Signaling.SIGNALED, works.scratch, 0, 0, 0, value);
+            LaneConnection connection = admit(peer);
+            if (connection == null) return rejectOrFail(peer, Operation.DOORBELL, id);
+            connection.transfer(Operation.DOORBELL, id, signaling == Signaling.SIGNALED, state.scratch, 0, 0, 0, value);
         } finally {
             lock.unlock(ticket);
         }
-        return count(Operation.DOORBELL, link, 0);
+        return count(Operation.DOORBELL, peer, 0);
     }
 
     boolean atomic(Operation operation, long id, long remote, long operand, long expected, Signaling signaling) {
-        RemoteNodeState link = linkTo(GlobalAddress.node(remote));
+        RemoteNodeState peer = peerOf(GlobalAddress.node(remote));
         if (!hasAtomics)
             throw new RdmaException(
-                    RdmaException.Kind.UNSUPPORTED, works.home.adapter + " has no atomics. Use another device.");
+                    RdmaException.Kind.UNSUPPORTED, state.resources.adapter + " has no atomics. Use another device.");
         BiasedLock.Ticket ticket = lock.lock();
         try {
-            LaneConnection connection = admit(link);
-            if (connection == null) return turnAway(link, operation, id);
+            LaneConnection connection = admit(peer);
+            if (connection == null) return rejectOrFail(peer, operation, id);
             connection.atomic(
                     operation,
                     id,
@@ -140,38 +140,38 @@ final class OperationSubmitter {
         } finally {
             lock.unlock(ticket);
         }
-        return count(operation, link, Long.BYTES);
+        return count(operation, peer, Long.BYTES);
     }
 
     /** The connection, if it has room for a request. */
-    private @Nullable LaneConnection admit(RemoteNodeState link) {
-        LaneConnection connection = link.open;
-        return connection != null && connection.hasRoom() ? connection : admitSlowly(link);
+    private @Nullable LaneConnection admit(RemoteNodeState peer) {
+        LaneConnection connection = peer.open;
+        return connection != null && connection.hasRoom() ? connection : admitSlowly(peer);
     }
 
     /** A full queue is emptied here, so that unsignalled work flows although nobody polls. */
-    private @Nullable LaneConnection admitSlowly(RemoteNodeState link) {
-        if (works.isClosing) throw new IllegalStateException("This lane is closed.");
-        if (link.open == null || !link.open.lookForRoom()) works.collect();
-        LaneConnection connection = link.open;
-        return connection != null && connection.lookForRoom() ? connection : null;
+    private @Nullable LaneConnection admitSlowly(RemoteNodeState peer) {
+        if (state.isClosing) throw new IllegalStateException("This lane is closed.");
+        if (peer.open == null || !peer.open.refreshRoom()) state.pollCompletions();
+        LaneConnection connection = peer.open;
+        return connection != null && connection.refreshRoom() ? connection : null;
     }
 
-    private boolean turnAway(RemoteNodeState link, Operation operation, long id) {
-        if (works.pending.size() < works.maxPending && link.takeAsFailed(operation, id)) {
+    private boolean rejectOrFail(RemoteNodeState peer, Operation operation, long id) {
+        if (state.pending.size() < state.maxPending && peer.acceptAsFailed(operation, id)) {
             accepted++;
             return true;
         }
         refused++;
         wasRefused = true;
-        works.hasMoved = false;
+        state.hasProgressed = false;
         return false;
     }
 
-    private boolean count(Operation operation, RemoteNodeState link, long bytes) {
+    private boolean count(Operation operation, RemoteNodeState peer, long bytes) {
         accepted++;
         bytesAccepted += bytes;
-        if (trace != null) trace.record(operation.label, label, link.label, bytes);
+        if (trace != null) trace.record(operation.label, label, peer.label, bytes);
         return true;
     }
 }

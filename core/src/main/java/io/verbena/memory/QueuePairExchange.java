@@ -19,242 +19,247 @@ import org.jspecify.annotations.Nullable;
  * chase the other's last for ever. The link works when each names the other. An end that finds its partner replaced makes a fresh pair too. That one rule covers a rebuild from either end or both, and a restart.
  */
 final class QueuePairExchange {
-    private static final long FIRST_LOOK_NANOS = 200_000;
-    private static final long LAST_LOOK_NANOS = MILLISECONDS.toNanos(100);
+    private static final long MIN_POLL_NANOS = 200_000;
+    private static final long MAX_POLL_NANOS = MILLISECONDS.toNanos(100);
     private static final long RETRY_NANOS = SECONDS.toNanos(1);
 
-    private final LaneState works;
-    private final RemoteNodeState link;
-    private final NodeResources home;
-    private final EventLoop.Timer look;
-    private @Nullable RecordWatcher watch;
+    private final LaneState state;
+    private final RemoteNodeState peer;
+    private final NodeResources resources;
+    private final EventLoop.Timer pollTimer;
+    private @Nullable RecordWatcher watcher;
 
     /** The pair that the record is about, until it is connected. */
-    private @Nullable RcQueuePair fresh;
+    private @Nullable RcQueuePair freshPair;
 
-    private @Nullable LaneRecord own;
-    private @Nullable LaneRecord theirs;
-    private @Nullable RdmaException objection;
+    private @Nullable LaneRecord localRecord;
+    private @Nullable LaneRecord remoteRecord;
+    private @Nullable RdmaException rejection;
 
     /** Why this end could not make or connect a pair, when it last tried. It tries again by itself. */
-    private @Nullable RdmaException trouble;
+    private @Nullable RdmaException localFailure;
 
     private long generation = 1;
-    private long lookNanos = FIRST_LOOK_NANOS;
+    private long pollNanos = MIN_POLL_NANOS;
     private boolean isRenewalWanted;
 
-    QueuePairExchange(LaneState works, RemoteNodeState link) {
-        this.works = works;
-        this.link = link;
-        this.home = works.home;
-        this.look = home.agent().loop.newTimer(this::tend);
+    QueuePairExchange(LaneState state, RemoteNodeState peer) {
+        this.state = state;
+        this.peer = peer;
+        this.resources = state.resources;
+        this.pollTimer = resources.background().loop.newTimer(this::lockAndAdvance);
     }
 
     /** On the user's thread, so that a shortage is thrown there. */
     void prepare() {
-        fresh = works.newPair();
+        freshPair = state.newPair();
     }
 
     void begin() {
-        announce(Objects.requireNonNull(fresh));
+        announce(Objects.requireNonNull(freshPair));
         if (!isSelf())
-            watch = new RecordWatcher(
-                    home.member,
-                    link.node,
-                    LaneRecord.nameOf(works.remoteLane, home.member.id()),
-                    record -> works.visit(() -> onRecord(record)));
+            watcher = new RecordWatcher(
+                    resources.membership,
+                    peer.node,
+                    LaneRecord.nameOf(state.remoteLane, resources.membership.id()),
+                    record -> state.runInBackground(() -> onRecord(record)));
         advance();
     }
 
     private boolean isSelf() {
-        return link.node == home.member.id();
+        return peer.node == resources.membership.id();
     }
 
     private void announce(RcQueuePair pair) {
-        long token = home.contextState.platform.random().nextLong(1, Long.MAX_VALUE);
+        long token = resources.contextState.platform.random().nextLong(1, Long.MAX_VALUE);
         publish(token, LaneRecord.NOBODY, pair.address());
     }
 
     private void publish(long token, long partner, QueuePairAddress address) {
-        own = new LaneRecord(
-                home.fabricDigest,
-                works.remoteLane,
+        localRecord = new LaneRecord(
+                resources.fabricDigest,
+                state.remoteLane,
                 generation,
                 token,
                 partner,
                 address,
-                home.region.remote(),
-                home.options.baseOffset());
-        if (isSelf()) theirs = own;
-        else home.member.publish(LaneRecord.nameOf(works.number, link.node), own.terms());
+                resources.region.remote(),
+                resources.options.baseOffset());
+        if (isSelf()) remoteRecord = localRecord;
+        else resources.membership.publish(LaneRecord.nameOf(state.number, peer.node), localRecord.toFields());
     }
 
     private void onRecord(byte[] bytes) {
         try {
-            theirs = checked(LaneRecord.of(home.member.decode(link.node, bytes)));
-            objection = null;
+            remoteRecord = checked(LaneRecord.of(resources.membership.decode(peer.node, bytes)));
+            rejection = null;
         } catch (RdmaException | IllegalArgumentException failure) {
-            theirs = null;
-            objection = Membership.objectionTo(link.node, failure);
+            remoteRecord = null;
+            rejection = Membership.rejectionOf(peer.node, failure);
         }
         advance();
     }
 
     private LaneRecord checked(LaneRecord record) {
-        if (record.pair().linkLayer() != home.linkLayer)
-            throw new Membership.Mismatch(link.node, "link layer", record.pair().linkLayer(), home.linkLayer, false);
-        if (!record.fabric().equals(home.fabricDigest))
-            throw new Membership.Mismatch(link.node, "fabric", record.fabric(), home.fabricDigest, false);
-        if (record.remoteLane() != works.number)
+        if (record.pair().linkLayer() != resources.linkLayer)
             throw new Membership.Mismatch(
-                    link.node,
-                    "lane " + works.remoteLane + "'s partner",
+                    peer.node, "link layer", record.pair().linkLayer(), resources.linkLayer, false);
+        if (!record.fabric().equals(resources.fabricDigest))
+            throw new Membership.Mismatch(peer.node, "fabric", record.fabric(), resources.fabricDigest, false);
+        if (record.remoteLane() != state.number)
+            throw new Membership.Mismatch(
+                    peer.node,
+                    "lane " + state.remoteLane + "'s partner",
                     "lane " + record.remoteLane(),
-                    "lane " + works.number,
+                    "lane " + state.number,
                     false);
         return record;
     }
 
     /** Any thread may call it. */
-    void tendSoon() {
-        home.agent().execute(this::tend);
+    void advanceSoon() {
+        resources.background().execute(this::lockAndAdvance);
     }
 
-    private void tend() {
-        works.visit(this::advance);
+    private void lockAndAdvance() {
+        state.runInBackground(this::advance);
     }
 
     /** Replaces the connection if it is broken, and is not being replaced. */
     void rebuild() {
-        LaneConnection connection = link.connection;
-        isRenewalWanted = fresh == null && (connection == null || connection.isStopped());
+        LaneConnection connection = peer.connection;
+        isRenewalWanted = freshPair == null && (connection == null || connection.isStopped());
 
         advance();
     }
 
     /** Takes whichever steps are due. */
     void advance() {
-        RdmaException expulsion = home.expulsion;
-        if (expulsion != null) link.breakDown(expulsion.getMessage());
+        RdmaException nodeFailure = resources.failure;
+        if (nodeFailure != null) peer.disconnect(nodeFailure.getMessage());
         boolean isWaiting = false;
-        trouble = null;
+        localFailure = null;
         try {
-            if (expulsion == null && own != null && objection == null && !works.isStopped) isWaiting = !pair();
+            if (nodeFailure == null && localRecord != null && rejection == null && !state.isStopped)
+                isWaiting = !exchange();
         } catch (RdmaException | IllegalArgumentException failure) {
-            trouble = failure instanceof RdmaException known ? known : Membership.objectionTo(link.node, failure);
-            link.breakDown(trouble.getMessage());
+            localFailure = failure instanceof RdmaException known ? known : Membership.rejectionOf(peer.node, failure);
+            peer.disconnect(localFailure.getMessage());
             isRenewalWanted = true;
         }
-        if (!link.finishDraining() || isWaiting) {
-            look.start(lookNanos);
-            lookNanos = Math.min(2 * lookNanos, LAST_LOOK_NANOS);
+        if (!peer.finishDraining() || isWaiting) {
+            pollTimer.start(pollNanos);
+            pollNanos = Math.min(2 * pollNanos, MAX_POLL_NANOS);
         } else {
-            lookNanos = FIRST_LOOK_NANOS;
-            if (trouble != null) look.start(RETRY_NANOS);
+            pollNanos = MIN_POLL_NANOS;
+            if (localFailure != null) pollTimer.start(RETRY_NANOS);
         }
     }
 
     /** Returns false if it waits for the old connection to come to rest. */
-    private boolean pair() {
+    private boolean exchange() {
 
-        if (fresh == null && (isRenewalWanted || (theirs != null && theirs.token() != own().partner()))) renew();
-        LaneRecord peer = theirs;
-        if (peer == null) return true;
-        if (fresh != null
-                && ((peer.partner() == LaneRecord.NOBODY && home.member.id() <= link.node)
-                        || peer.partner() == own().token())) {
-            LaneConnection old = link.connection;
-            if ((old != null && !link.finishDraining()) || mayBeWrittenByOld()) return false;
-            connect(fresh, peer);
+        if (freshPair == null
+                && (isRenewalWanted
+                        || (remoteRecord != null
+                                && remoteRecord.token() != localRecord().partner()))) renew();
+        LaneRecord peerRecord = remoteRecord;
+        if (peerRecord == null) return true;
+        if (freshPair != null
+                && ((peerRecord.partner() == LaneRecord.NOBODY && resources.membership.id() <= peer.node)
+                        || peerRecord.partner() == localRecord().token())) {
+            LaneConnection old = peer.connection;
+            if ((old != null && !peer.finishDraining()) || mayBeWrittenByOld()) return false;
+            connect(freshPair, peerRecord);
         }
-        LaneRecord answer = Objects.requireNonNull(theirs);
-        LaneConnection connection = link.connection;
-        if (fresh == null
-                && answer.partner() == own().token()
+        LaneRecord answer = Objects.requireNonNull(remoteRecord);
+        LaneConnection connection = peer.connection;
+        if (freshPair == null
+                && answer.partner() == localRecord().token()
                 && connection != null
                 && !connection.isStopped()
-                && !link.isUp) {
+                && !peer.isUp) {
             generation = Math.max(generation, answer.generation());
-            link.onUp(generation);
+            peer.onUp(generation);
         }
         return true;
     }
 
     /** An immediate proves that the other end is connected, and may well come before its record. */
     void onHeard() {
-        link.onUp(generation);
-        tendSoon();
+        peer.onUp(generation);
+        advanceSoon();
     }
 
     private boolean mayBeWrittenByOld() {
-        LaneConnection old = link.connection;
-        return old != null ? !old.isSettled() : home.remains.mayBeWritten(works.number, link.node);
+        LaneConnection old = peer.connection;
+        return old != null ? !old.isSettled() : resources.closedLanes.mayBeWritten(state.number, peer.node);
     }
 
-    private LaneRecord own() {
-        return Objects.requireNonNull(own);
+    private LaneRecord localRecord() {
+        return Objects.requireNonNull(localRecord);
     }
 
     /** The record goes out at once, because it is what stops the other end's old writer. */
     private void renew() {
-        link.breakDown("That node has restarted, or is rebuilding the lane.");
+        peer.disconnect("That node has restarted, or is rebuilding the lane.");
         isRenewalWanted = false;
-        fresh = works.newPair();
-        generation = Math.max(generation, link.generation + 1);
-        announce(fresh);
+        freshPair = state.newPair();
+        generation = Math.max(generation, peer.generation + 1);
+        announce(freshPair);
     }
 
-    private void connect(RcQueuePair pair, LaneRecord peer) {
-        if (link.connection != null) link.connection.pair.close();
-        var connection = new LaneConnection(link, works, pair, peer);
-        link.connection = connection;
-        fresh = null;
-        generation = Math.max(generation, peer.generation());
-        own = new LaneRecord(
-                own().fabric(),
-                own().remoteLane(),
+    private void connect(RcQueuePair pair, LaneRecord peerRecord) {
+        if (peer.connection != null) peer.connection.pair.close();
+        var connection = new LaneConnection(peer, state, pair, peerRecord);
+        peer.connection = connection;
+        freshPair = null;
+        generation = Math.max(generation, peerRecord.generation());
+        localRecord = new LaneRecord(
+                localRecord().fabric(),
+                localRecord().remoteLane(),
                 generation,
-                own().token(),
-                peer.token(),
-                own().pair(),
-                own().region(),
-                own().baseOffset());
-        pair.connect(peer.pair());
-        connection.repay();
-        publish(own().token(), peer.token(), own().pair());
+                localRecord().token(),
+                peerRecord.token(),
+                localRecord().pair(),
+                localRecord().region(),
+                localRecord().baseOffset());
+        pair.connect(peerRecord.pair());
+        connection.repostReceives();
+        publish(localRecord().token(), peerRecord.token(), localRecord().pair());
     }
 
     /** Why waiting will not make the link work, if it will not. */
     @Nullable
     RdmaException refusal() {
-        RdmaException expulsion = home.expulsion;
-        return expulsion != null
-                ? expulsion
-                : objection != null && !Membership.isStale(objection) ? objection : trouble;
+        RdmaException nodeFailure = resources.failure;
+        return nodeFailure != null
+                ? nodeFailure
+                : rejection != null && !Membership.isStale(rejection) ? rejection : localFailure;
     }
 
     /** What the link waits for, to follow "the nodes [1, 2]". */
-    String obstacle() {
-        LaneConnection old = link.connection;
-        if (objection != null) return "have records that do not match. " + objection.getMessage();
-        if (theirs == null)
+    String describeDelay() {
+        LaneConnection old = peer.connection;
+        if (rejection != null) return "have records that do not match. " + rejection.getMessage();
+        if (remoteRecord == null)
             return "are missing, or have not opened lane %d to this node. Start them, or allow longer."
-                    .formatted(works.remoteLane);
-        if (fresh == null && old != null && old.isStopped()) return "are cut off. Call rebuild. " + link.cause();
-        if (fresh != null && mayBeWrittenByOld())
+                    .formatted(state.remoteLane);
+        if (freshPair == null && old != null && old.isStopped()) return "are cut off. Call rebuild. " + peer.cause();
+        if (freshPair != null && mayBeWrittenByOld())
             return "have a process that could still write here, and has neither confirmed nor died. Resume it, or kill it.";
         return "have not answered. Check that they and the control plane run.";
     }
 
     /** On the agent. */
     void leave() {
-        look.stop();
-        if (watch != null) watch.close();
-        if (!isSelf()) home.member.claim().withdraw(LaneRecord.nameOf(works.number, link.node));
+        pollTimer.stop();
+        if (watcher != null) watcher.close();
+        if (!isSelf()) resources.membership.claim().withdraw(LaneRecord.nameOf(state.number, peer.node));
     }
 
     void closePairs() {
-        if (fresh != null) fresh.close();
-        if (link.connection != null) link.connection.pair.close();
+        if (freshPair != null) freshPair.close();
+        if (peer.connection != null) peer.connection.pair.close();
     }
 }

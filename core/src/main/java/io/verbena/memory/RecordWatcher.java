@@ -9,17 +9,17 @@ import org.jspecify.annotations.Nullable;
 
 /** Follows one record of another node, and hands each new value to its listener, on the agent. */
 final class RecordWatcher {
-    private static final Duration ROUND = Duration.ofMinutes(10);
+    private static final Duration WAIT_TIMEOUT = Duration.ofMinutes(10);
 
-    private final Membership member;
+    private final Membership membership;
     private final int node;
     private final String name;
     private final Consumer<byte[]> listener;
     private byte[] known = {};
     private @Nullable Future<?> waiting;
 
-    RecordWatcher(Membership member, int node, String name, Consumer<byte[]> listener) {
-        this.member = member;
+    RecordWatcher(Membership membership, int node, String name, Consumer<byte[]> listener) {
+        this.membership = membership;
         this.node = node;
         this.name = name;
         this.listener = listener;
@@ -27,13 +27,13 @@ final class RecordWatcher {
     }
 
     private void await() {
-        CompletableFuture<Optional<byte[]>> next = member.claim().await(node, name, known, ROUND);
+        CompletableFuture<Optional<byte[]>> next = membership.claim().await(node, name, known, WAIT_TIMEOUT);
         waiting = next;
-        var _ = next.thenAccept(record -> member.agent().execute(() -> onRecord(record)))
+        var _ = next.thenAccept(record -> membership.background().execute(() -> onRecord(record)))
                 .exceptionally(failure -> {
                     // The node hears by itself of a lost claim. An Error would end the watch with nobody told.
                     if (failure.getCause() instanceof Error error) {
-                        member.agent().execute(() -> {
+                        membership.background().execute(() -> {
                             throw error;
                         });
                     }

@@ -24,7 +24,7 @@ final class RemoteNodeState {
     /** The node's id, for the trace. */
     final String label;
 
-    final QueuePairExchange pairing;
+    final QueuePairExchange exchange;
 
     /** The connection, while it takes operations. */
     @Nullable
@@ -45,60 +45,60 @@ final class RemoteNodeState {
     /** Whether its connection has stopped, and its operations have yet to get their events. */
     boolean isDraining;
 
-    private final LaneState works;
+    private final LaneState state;
     private boolean hadBeenUp;
     private long drainDeadline;
     private String cause = "It has not connected yet. Call awaitConnected first.";
 
     // An operation is not taken until the user knows of every break, so that none follows a lost one unawares.
     private long breaks;
-    private long breaksKnown;
+    private long breaksAcknowledged;
 
-    RemoteNodeState(LaneState works, int node, int index) {
-        this.works = works;
+    RemoteNodeState(LaneState state, int node, int index) {
+        this.state = state;
         this.node = node;
         this.index = index;
         this.label = Integer.toString(node);
-        this.pairing = new QueuePairExchange(works, this);
+        this.exchange = new QueuePairExchange(state, this);
     }
 
     void onUp(long newGeneration) {
         generation = newGeneration;
         isUp = true;
         isAborted = false;
-        works.pending.addConnection(node, newGeneration);
-        FlightEvents.connected("memory", "node " + node, works.home.adapter.toString(), List.of());
+        state.pending.addConnection(node, newGeneration);
+        FlightEvents.connected("memory", "node " + node, state.resources.adapter.toString(), List.of());
         update();
     }
 
     void update() {
         boolean takes = isUp
-                && breaksKnown == breaks
-                && !works.isClosing
+                && breaksAcknowledged == breaks
+                && !state.isClosing
                 && connection != null
                 && !connection.isInMidOperation();
         open = takes ? connection : null;
     }
 
-    void acknowledge(long breaksTold) {
-        breaksKnown = Math.max(breaksKnown, Math.min(breaksTold, breaks));
+    void acknowledge(long breaksReported) {
+        breaksAcknowledged = Math.max(breaksAcknowledged, Math.min(breaksReported, breaks));
         update();
     }
 
-    void resume(MultiRequestOperation chain) {
-        if (!chain.isUnderWay()) return;
-        chain.proceed();
+    void resume(MultiRequestOperation multiRequest) {
+        if (!multiRequest.isUnderWay()) return;
+        multiRequest.proceed();
         update();
     }
 
     /** Stops the connection, if it is running. The agent does the rest. */
-    void breakDown(String why) {
+    void disconnect(String why) {
         LaneConnection running = connection;
         if (running == null || running.isStopped()) return;
         hadBeenUp = isUp;
         if (isUp) breaks++;
         stop(running, why);
-        pairing.tendSoon();
+        exchange.advanceSoon();
     }
 
     /** For a lane that closes, which is no break. */
@@ -114,7 +114,7 @@ final class RemoteNodeState {
         isDraining = true;
         open = null;
         cause = why;
-        drainDeadline = works.home.contextState.platform.nanoTime() + DRAIN_NANOS;
+        drainDeadline = state.resources.contextState.platform.nanoTime() + DRAIN_NANOS;
         running.stop();
     }
 
@@ -122,16 +122,16 @@ final class RemoteNodeState {
     boolean finishDraining() {
         LaneConnection stopped = connection;
         if (!isDraining || stopped == null) return true;
-        works.collect();
-        if (!stopped.isDrained() && works.home.contextState.platform.nanoTime() - drainDeadline < 0) return false;
+        state.pollCompletions();
+        if (!stopped.isDrained() && state.resources.contextState.platform.nanoTime() - drainDeadline < 0) return false;
         cause = stopped.finish(cause);
-        works.hasMoved = true;
+        state.hasProgressed = true;
         if (hadBeenUp) {
             var broken = new RdmaException(
                     RdmaException.Kind.DISCONNECTED,
-                    "Lane %d to node %d has broken. %s".formatted(works.number, node, cause));
+                    "Lane %d to node %d has broken. %s".formatted(state.number, node, cause));
             FlightEvents.failed("memory", "node " + node, broken);
-            works.pending.addBreak(node, breaks, broken);
+            state.pending.addBreak(node, breaks, broken);
         }
         // This comes last, so that a try that runs out of memory is made again.
         isDraining = false;
@@ -139,12 +139,12 @@ final class RemoteNodeState {
     }
 
     /** For an operation that found the link not {@link #open}. Returns whether it has been taken, and has failed. */
-    boolean takeAsFailed(Operation operation, long id) {
-        if (isDraining || (isUp && breaksKnown == breaks)) return false;
+    boolean acceptAsFailed(Operation operation, long id) {
+        if (isDraining || (isUp && breaksAcknowledged == breaks)) return false;
         String why = isUp
                 ? "The lane has broken, and has been rebuilt. Poll to hear of it."
                 : generation == 0 ? cause : "The lane is broken. " + cause;
-        works.pending.addFailure(
+        state.pending.addFailure(
                 new OperationFailure(
                         node, id, operation, Status.WR_FLUSH_ERR, OperationFailure.Remedy.REBUILD_LANE, why),
                 false);

@@ -135,7 +135,7 @@ class ClosingContractTest extends Contract {
     void anErrorOnTheNodesThreadBreaksItsLanesAtBothEnds() {
         // A simulation has no thread, and gives the test whatever a task throws.
         var error = new OutOfMemoryError("thrown by the test");
-        client.lane.works.home.agent().execute(() -> {
+        client.lane.state.resources.background().execute(() -> {
             throw error;
         });
         if (kind.isSimulated()) {

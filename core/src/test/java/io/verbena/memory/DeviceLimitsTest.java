@@ -103,8 +103,8 @@ class DeviceLimitsTest {
         assertThat(largest).hasValue(512);
         assertThat(users.getFirst().bytes(200_000, 200)).isEqualTo(small);
         assertThat(client.lane
-                        .works
-                        .links
+                        .state
+                        .peers
                         .getFirst()
                         .connection
                         .pair

@@ -270,17 +270,22 @@ class OperationsContractTest extends Contract {
 
     @Test
     void aPeerReachesTheRegionAndNoLocalBuffer() {
-        NodeResources home = server.lane.works.home;
+        NodeResources resources = server.lane.state.resources;
         MemorySegment allocated = server.node.allocateBuffer(4096);
         try (Lease lease = server.node.context().lease(4096)) {
             server.node.register(lease.segment());
             for (MemorySegment local : List.of(allocated, lease.segment())) {
-                assertThat(home.buffers.newFinder(true).find(local, 0, 1).region.access())
+                assertThat(resources
+                                .buffers
+                                .newFinder(true)
+                                .find(local, 0, 1)
+                                .region
+                                .access())
                         .containsOnly(Access.LOCAL_WRITE);
             }
             server.node.release(lease.segment());
         }
-        assertThat(home.domain).as("the pool's keys do not work on a lane").isNotSameAs(home.adapter.domain);
-        assertThat(client.lane.works.byNode[0].connection.remote.size()).isEqualTo(server.region.byteSize());
+        assertThat(resources.domain).as("the pool's keys do not work on a lane").isNotSameAs(resources.adapter.domain);
+        assertThat(client.lane.state.byNode[0].connection.remote.size()).isEqualTo(server.region.byteSize());
     }
 }

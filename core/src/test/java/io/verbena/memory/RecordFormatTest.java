@@ -32,7 +32,7 @@ class RecordFormatTest {
                     + "000800000000000000051500250100010400000000000000000000000000000000000000000000060000000000000000"
                     + "0101160015010000000000000007000000000000000800000009170008000000000000000a";
 
-    private final Membership member =
+    private final Membership membership =
             new Membership(Deployment.builder("d").epoch(3).configuration("x").build(), 1, null, null, null);
 
     @Test
@@ -45,8 +45,9 @@ class RecordFormatTest {
                 Adapter.Kind.NIC,
                 Adapter.Kind.UDP,
                 List.of("why"));
-        assertThat(HexFormat.of().formatHex(member.encode(record.terms()))).isEqualTo(NODE);
-        assertThat(NodeRecord.of(member.decode(1, HexFormat.of().parseHex(NODE + "ff000100"))))
+        assertThat(HexFormat.of().formatHex(membership.encode(record.toFields())))
+                .isEqualTo(NODE);
+        assertThat(NodeRecord.of(membership.decode(1, HexFormat.of().parseHex(NODE + "ff000100"))))
                 .isEqualTo(record);
     }
 
@@ -63,8 +64,9 @@ class RecordFormatTest {
                         .build(),
                 RemoteRegion.of(7, 8, 9),
                 10);
-        assertThat(HexFormat.of().formatHex(member.encode(record.terms()))).isEqualTo(LANE);
-        assertThat(LaneRecord.of(member.decode(1, HexFormat.of().parseHex(LANE))))
+        assertThat(HexFormat.of().formatHex(membership.encode(record.toFields())))
+                .isEqualTo(LANE);
+        assertThat(LaneRecord.of(membership.decode(1, HexFormat.of().parseHex(LANE))))
                 .isEqualTo(record);
     }
 
@@ -72,12 +74,12 @@ class RecordFormatTest {
     void aDamagedRecordIsReadOrRefusedInOneLine(@ForAll boolean isOfNode, @ForAll long seed) {
         byte[] record = ByteMutator.mutate(HexFormat.of().parseHex(isOfNode ? NODE : LANE), seed);
         try {
-            HandshakeFields terms = member.decode(1, record);
-            assertThat(isOfNode ? NodeRecord.of(terms) : LaneRecord.of(terms))
+            HandshakeFields fields = membership.decode(1, record);
+            assertThat(isOfNode ? NodeRecord.of(fields) : LaneRecord.of(fields))
                     .asString()
                     .hasLineCount(1);
         } catch (Membership.Mismatch | IllegalArgumentException refusal) {
-            assertThat(Membership.objectionTo(1, refusal).getMessage())
+            assertThat(Membership.rejectionOf(1, refusal).getMessage())
                     .startsWith("Node 1")
                     .hasLineCount(1);
         }

@@ -67,12 +67,13 @@ class SecretTest {
 
     @Test
     void aSignatureHoldsOnlyForItsRecordAndItsNode() {
-        var member = new Membership(cluster.deployment, 0, null, null, new RecordCipher(Secret.of("right")));
-        byte[] record = member.encode(HandshakeFields.NONE.with(Membership.FIRST_OWN_FIELD, 1));
-        assertThat(member.decode(0, record).number(Membership.FIRST_OWN_FIELD)).isOne();
+        var membership = new Membership(cluster.deployment, 0, null, null, new RecordCipher(Secret.of("right")));
+        byte[] record = membership.encode(HandshakeFields.NONE.with(Membership.FIRST_OWN_FIELD, 1));
+        assertThat(membership.decode(0, record).number(Membership.FIRST_OWN_FIELD))
+                .isOne();
 
-        assertThatThrownBy(() -> member.decode(1, record)).hasMessageContaining("secret");
+        assertThatThrownBy(() -> membership.decode(1, record)).hasMessageContaining("secret");
         record[record.length - 1]++;
-        assertThatThrownBy(() -> member.decode(0, record)).hasMessageContaining("secret");
+        assertThatThrownBy(() -> membership.decode(0, record)).hasMessageContaining("secret");
     }
 }

@@ -27,7 +27,7 @@ class SeededRecoveryTest {
     private static final int NODES = 6;
     private static final int SLOT_BYTES = 3000;
     private static final int WINDOW = 8;
-    private static final Duration STORM = Duration.ofSeconds(12);
+    private static final Duration FAULT_PERIOD = Duration.ofSeconds(12);
 
     private static final class Scenario {
         final Simulation simulation;
@@ -49,7 +49,7 @@ class SeededRecoveryTest {
             this.bed = new Testbed(simulation);
             this.cluster = new Cluster(bed, Cluster.deployment(2, NODES - 2).build());
             for (int id = 0; id < NODES; id++) start(id, simulation.newDevice());
-            bed.until(this::isWhole);
+            bed.until(this::isFullyConnected);
         }
 
         void start(int id, Device device) {
@@ -61,7 +61,7 @@ class SeededRecoveryTest {
                     });
         }
 
-        boolean isWhole() {
+        boolean isFullyConnected() {
             while (!joined.isEmpty()) {
                 MemoryNode node = joined.removeFirst();
                 writers[node.id()] = new Writer(this, node);
@@ -72,17 +72,17 @@ class SeededRecoveryTest {
         }
 
         void step() {
-            var _ = isWhole();
+            var _ = isFullyConnected();
             int id = random.nextInt(NODES);
             int peer = random.nextInt(NODES);
             Writer writer = writers[id];
-            int fate = random.nextInt(200);
+            int faultDraw = random.nextInt(200);
             if (writer != null) {
                 for (int i = random.nextInt(WINDOW); i > 0; i--) writer.write(peer);
-                if (fate < 10) writer.lane.abort(peer);
-                if (fate == 10 || restarts == 0) restart(id);
+                if (faultDraw < 10) writer.lane.abort(peer);
+                if (faultDraw == 10 || restarts == 0) restart(id);
             }
-            if (fate == 11 && writers[peer] != null) {
+            if (faultDraw == 11 && writers[peer] != null) {
                 cluster.coordinator.close();
                 cluster.restartCoordinator();
             }
@@ -196,23 +196,23 @@ class SeededRecoveryTest {
                     .reordering(0.1)
                     .lateness(Duration.ofMillis(20))
                     .build());
-            while (simulation.nanoTime() < STORM.toNanos() / 3) scenario.step();
-            simulation.unleashFaults(STORM.minusNanos(simulation.nanoTime()), 0);
-            while (simulation.nanoTime() < STORM.toNanos()) scenario.step();
+            while (simulation.nanoTime() < FAULT_PERIOD.toNanos() / 3) scenario.step();
+            simulation.unleashFaults(FAULT_PERIOD.minusNanos(simulation.nanoTime()), 0);
+            while (simulation.nanoTime() < FAULT_PERIOD.toNanos()) scenario.step();
             simulation.setConditions(Conditions.defaults());
             for (int second = 0; second < 30; second++) {
                 scenario.bed.pass(Duration.ofSeconds(1));
-                var _ = scenario.isWhole();
+                var _ = scenario.isFullyConnected();
             }
 
-            assertThat(scenario.isWhole()).as("every lane works again").isTrue();
+            assertThat(scenario.isFullyConnected()).as("every lane works again").isTrue();
             assertThat(List.of(
                             scenario.failures,
                             scenario.rebuilds,
                             scenario.restarts,
                             simulation.counters().get("dropped.lost")))
                     .allMatch(count -> count > 0);
-            long failuresInTheStorm = scenario.failures;
+            long failuresDuringFaults = scenario.failures;
             for (Writer writer : scenario.writers) {
                 assertThat(writer.isSettled()).isTrue();
                 writer.successes = 0;
@@ -223,7 +223,7 @@ class SeededRecoveryTest {
                 }
             }
             scenario.bed.until(() -> Arrays.stream(scenario.writers).allMatch(Writer::isSettled));
-            assertThat(scenario.failures).isEqualTo(failuresInTheStorm);
+            assertThat(scenario.failures).isEqualTo(failuresDuringFaults);
             assertThat(scenario.writers).allMatch(writer -> writer.successes == NODES);
             scenario.killed.forEach(MemoryNode::abort);
             scenario.cluster.close();

@@ -18,14 +18,14 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** A control plane may show a reader every record, however late. The embedded one skips those that are out of date. */
-class PairingTest {
+class QueuePairExchangeTest {
     private final Simulation simulation = Simulation.withSeed(1);
     private final Map<String, List<byte[]>> history = new HashMap<>();
 
-    private final class Replay implements ControlPlane.Claim {
+    private final class ReplayingClaim implements ControlPlane.Claim {
         private final int node;
 
-        Replay(int node) {
+        ReplayingClaim(int node) {
             this.node = node;
         }
 
@@ -45,15 +45,15 @@ class PairingTest {
         @Override
         public CompletableFuture<Optional<byte[]>> await(int owner, String name, byte[] known, Duration timeout) {
             var result = new CompletableFuture<Optional<byte[]>>();
-            look(versionsOf(owner, name), known, result);
+            poll(versionsOf(owner, name), known, result);
             return result;
         }
 
-        private void look(List<byte[]> versions, byte[] known, CompletableFuture<Optional<byte[]>> result) {
+        private void poll(List<byte[]> versions, byte[] known, CompletableFuture<Optional<byte[]>> result) {
             simulation.schedule(Duration.ofMillis(10), () -> {
                 int next = versions.indexOf(known) + 1;
                 if (next < versions.size()) result.complete(Optional.of(versions.get(next)));
-                else if (!result.isDone()) look(versions, known, result);
+                else if (!result.isDone()) poll(versions, known, result);
             });
         }
 
@@ -70,7 +70,7 @@ class PairingTest {
     @ValueSource(ints = {0, 1})
     void endsThatBeginFromAnOutdatedRecordDoNotChaseEachOther(int reopener) throws InterruptedException {
         try (simulation) {
-            ControlPlane plane = (node, _) -> CompletableFuture.completedFuture(new Replay(node));
+            ControlPlane plane = (node, _) -> CompletableFuture.completedFuture(new ReplayingClaim(node));
             List<CompletableFuture<MemoryNode>> joining = IntStream.range(0, 2)
                     .mapToObj(id -> MemoryNode.joinAsync(
                             simulation.newContext(simulation.newDevice()),

@@ -16,7 +16,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** A real process that is stopped, killed and restarted while it writes. */
-class ProcessFaultTest {
+class WriterProcessFaultTest {
     private final List<Child> children = new ArrayList<>();
     private Cluster cluster;
     private User server;

@@ -14,7 +14,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
 /** How {@code auto} settles, on real devices. */
-class SettlingTest {
+class DeviceNegotiationTest {
     private final Testbed bed = new Testbed(Testbed.Kind.SHM);
     private final Cluster cluster = new Cluster(bed, Cluster.deployment(1, 2).build());
     private final List<Context> contexts = new ArrayList<>();

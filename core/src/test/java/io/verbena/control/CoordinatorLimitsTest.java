@@ -15,7 +15,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
 /** A coordinator at its limits, in a simulation. */
-class CrowdedCoordinatorTest {
+class CoordinatorLimitsTest {
     /** With their overhead, just under the 16 MiB of one node. */
     private static final int MAX_RECORDS = 3600;
 
