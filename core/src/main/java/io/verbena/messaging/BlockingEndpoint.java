@@ -46,7 +46,7 @@ public final class BlockingEndpoint implements AutoCloseable {
         this.driver = new BlockingDriver(
                 contextState.platform, endpoint.shared.loop, endpoint::poll, endpoint::join, "messaging");
 
-        this.lifecycle = new BlockingLifecycle(context, ownsContext, driver, endpoint::drain, this::release);
+        this.lifecycle = new BlockingLifecycle(context, ownsContext, driver, endpoint.pollGuard::drain, this::release);
     }
 
     /** Opens an endpoint on a context of its own, with the options that the environment gives. */
@@ -232,7 +232,7 @@ public final class BlockingEndpoint implements AutoCloseable {
     }
 
     private void release() {
-        endpoint.abort(driver.failure());
+        endpoint.pollGuard.release(driver.failure());
         mailbox.close();
         if (mailbox.size() == 0) return;
         System.getLogger(BlockingEndpoint.class.getName())

@@ -3,10 +3,12 @@ package io.verbena.messaging;
 import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.connection.Connector;
 import io.verbena.internal.connection.HandshakeDialer;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.runtime.PollGuard;
+import io.verbena.internal.runtime.ReadyList;
 import io.verbena.transport.Context;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -25,6 +27,7 @@ public final class Endpoint implements AutoCloseable {
     public static final int EAGER_BYTES = MessagingProtocol.MAX_WHOLE_BYTES;
 
     final EndpointState shared;
+    final PollGuard pollGuard;
 
     private final Context context;
     private final SessionTable roster;
@@ -33,17 +36,14 @@ public final class Endpoint implements AutoCloseable {
     private final EndpointAddress address;
     private final Set<PendingPeer> fetching = new LinkedHashSet<>();
 
-    private final PollGuard pollGuard;
-
     Endpoint(Context context, EndpointOptions options, EndpointHandler handler, boolean isBlocking) {
         this.context = context;
-        this.shared = new EndpointState(context, options, handler, isBlocking);
-        shared.contextState.checkOpen();
+        this.pollGuard = new PollGuard(InternalAccess.contextState(context), new Transport());
+        this.shared = new EndpointState(context, pollGuard, options, handler, isBlocking);
         this.roster = new SessionTable(shared, context);
         this.mesh = roster.mesh;
         this.readyList = shared.readyList;
         this.address = new EndpointAddress(mesh.address());
-        this.pollGuard = new PollGuard(shared.contextState, shared.loop, this::poll, this::nanosToDeadline);
     }
 
     public static Endpoint open(Context context, EndpointHandler handler) {
@@ -77,7 +77,7 @@ public final class Endpoint implements AutoCloseable {
 
     /** Returns where it listens. Throws {@link RdmaException} if it cannot. */
     public InetSocketAddress listen(InetSocketAddress local) {
-        checkNotClosing();
+        pollGuard.checkNotClosing();
         if (!shared.isAccepting)
             throw new IllegalStateException("This endpoint has stopped accepting. Open a new one.");
         return mesh.directory.listen(local);
@@ -89,7 +89,7 @@ public final class Endpoint implements AutoCloseable {
      * @throws RdmaException of kind {@code EXHAUSTED} at {@link EndpointOptions#maxPeers}
      */
     public Peer connect(EndpointAddress peer) {
-        checkNotClosing();
+        pollGuard.checkNotClosing();
         return roster.connect(peer.address, context.options().connectTimeout().toNanos()).peer;
     }
 
@@ -104,7 +104,7 @@ public final class Endpoint implements AutoCloseable {
     }
 
     PendingPeer connect(HandshakeDialer.Target target) {
-        checkNotClosing();
+        pollGuard.checkNotClosing();
         var pending = new PendingPeer();
         long deadline = shared.loop.now() + context.options().connectTimeout().toNanos();
         fetching.add(pending);
@@ -138,22 +138,7 @@ public final class Endpoint implements AutoCloseable {
      * but the handler throws, such as for want of heap, the endpoint fails all of its peers and closes.
      */
     public int poll() {
-        pollGuard.beginPoll();
-        int work = 0;
-        try {
-            shared.turn++;
-            if (!readyList.isEmpty()) work = readyList.attend();
-            work += mesh.poll();
-            if (!readyList.isEmpty()) work += readyList.attend();
-        } catch (RuntimeException | Error own) {
-            shared.callbacks.hold();
-            abort(pollGuard.failed(own));
-            throw own;
-        } finally {
-            pollGuard.endPoll();
-        }
-        shared.callbacks.rethrow();
-        return work;
+        return pollGuard.poll();
     }
 
     /** Like {@link #poll}, but sleeps until there is work. Returns 0 if there is none in time. */
@@ -171,17 +156,12 @@ public final class Endpoint implements AutoCloseable {
      * own means calls this first: after a busy spell, only every 16th poll reads the clock.
      */
     public long nanosToDeadline() {
-        long nanos = shared.loop.prepareToSleep();
-        return readyList.isEmpty() ? nanos : 0;
+        return pollGuard.nanosToDeadline();
     }
 
     /** What became of peers and handshakes. Each {@link Peer} counts its own messages. */
     public Counters counters() {
         return SessionTable.COUNTERS.of(roster);
-    }
-
-    private void checkNotClosing() {
-        if (roster.isShut()) throw PollGuard.closed();
     }
 
     /**
@@ -196,50 +176,55 @@ public final class Endpoint implements AutoCloseable {
         roster.sessions().forEach(Session::resume);
     }
 
-    /** Begins to close, and returns whether every peer has ended. */
-    boolean drain() {
-        for (PendingPeer pending : fetching) {
-            pending.fail(new RdmaException(RdmaException.Kind.DISCONNECTED, "This endpoint is closed."));
-        }
-        fetching.clear();
-        roster.shut();
-        return roster.isEmpty();
-    }
-
     /**
      * Closes each peer gracefully, and polls until all have ended, so that every send has its result. A peer that takes
      * nothing is given up after {@link EndpointOptions#closeTimeout}, and all are on an interrupt.
      */
     @Override
     public void close() {
-        pollGuard.close(
-                () -> {
-                    shared.callbacks.hold();
-                    return drain();
-                },
-                this::abort);
+        pollGuard.close();
     }
 
     /** Closes at once. Sends that have no result fail, and the peers find their connections dead. */
     public void abort() {
-        pollGuard.checkNotPolling();
-        abort(null);
+        pollGuard.abort();
     }
 
-    /** The peers fail with the cause, if there is one. */
-    void abort(@Nullable RdmaException cause) {
-        pollGuard.abort(() -> {
+    @Override
+    public String toString() {
+        return PeerAddress.nameOf(address.identity());
+    }
+
+    private final class Transport implements PollGuard.Transport {
+        @Override
+        public int poll() {
+            shared.turn++;
+            int work = readyList.isEmpty() ? 0 : readyList.process();
+            work += mesh.poll();
+            if (!readyList.isEmpty()) work += readyList.process();
+            pollGuard.enterUserCode();
+            shared.callbacks.rethrow();
+            pollGuard.leaveUserCode();
+            return work;
+        }
+
+        @Override
+        public boolean drain() {
+            shared.callbacks.hold();
+            for (PendingPeer pending : fetching) pending.fail(PollGuard.closed());
+            fetching.clear();
+            roster.shut();
+            return roster.isEmpty();
+        }
+
+        @Override
+        public void release(@Nullable RdmaException cause) {
             try {
                 var _ = drain();
             } finally {
                 roster.close(cause);
             }
             if (cause == null) shared.callbacks.letGo();
-        });
-    }
-
-    @Override
-    public String toString() {
-        return PeerAddress.nameOf(address.identity());
+        }
     }
 }

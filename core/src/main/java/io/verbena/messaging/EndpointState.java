@@ -2,9 +2,10 @@ package io.verbena.messaging;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
-import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.PollGuard;
+import io.verbena.internal.runtime.ReadyList;
 import io.verbena.internal.util.ObjectPool;
 import io.verbena.transport.Context;
 import java.lang.foreign.MemorySegment;
@@ -43,14 +44,19 @@ final class EndpointState {
     private final CRC32C crc = new CRC32C();
     private final byte[] crcInput = new byte[4096];
 
-    EndpointState(Context context, EndpointOptions options, EndpointHandler handler, boolean isBlocking) {
+    EndpointState(
+            Context context,
+            PollGuard pollGuard,
+            EndpointOptions options,
+            EndpointHandler handler,
+            boolean isBlocking) {
         this.isBlocking = isBlocking;
-        this.contextState = InternalAccess.contextState(context);
+        this.contextState = pollGuard.contextState;
         this.peerTimeoutNanos = context.options().peerTimeout().toNanos();
-        this.loop = new EventLoop(contextState.platform);
+        this.loop = pollGuard.loop;
         this.options = options;
         this.callbacks = new HandlerInvoker(handler, isBlocking);
-        this.readyList = new ReadyList(loop);
+        this.readyList = pollGuard.readyList;
         this.message = new Message(contextState);
         this.parcels = new ObjectPool<>(QueuedSend::new, Math.max(1024, options.queueDepth()));
     }

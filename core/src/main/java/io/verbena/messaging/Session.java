@@ -8,6 +8,7 @@ import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.connection.RcConnection;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.metrics.WireTrace;
+import io.verbena.internal.runtime.ReadyList;
 import io.verbena.provider.spi.FlightEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
@@ -21,7 +22,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The life of one connection with one peer: it joins the flows to the connection, and ends exactly once. */
-final class Session implements RcConnection.Listener {
+final class Session extends ReadyList.Entry implements RcConnection.Listener {
     static final CounterSchema<Session> COUNTERS = CounterSchema.<Session>empty()
             .count("messages.accepted", ofOutboxes(it -> it.accepted))
             .count("messages.succeeded", ofOutboxes(it -> it.resolved - it.failed))
@@ -40,9 +41,6 @@ final class Session implements RcConnection.Listener {
     final UUID identity;
     /** The outbox of the message flow, which takes sends while the peer is still connecting. */
     final MessageSender outbox;
-    // The agenda's own.
-    boolean isDue;
-    boolean isStarved;
 
     boolean isPaused;
 
@@ -246,8 +244,8 @@ final class Session implements RcConnection.Listener {
                 "Lost %s on %s. %s".formatted(this, path == null ? "?" : path.device(), reason));
     }
 
-    /** Its turn in a poll. Returns the work done. */
-    int attend() {
+    @Override
+    protected int process() {
         MessageFlow main = messages;
         if (main == null) return 0;
         if (!isAnnounced) announce();

@@ -158,10 +158,6 @@ final class SessionTable implements Connector.Owner {
         return current.isEmpty() && ending.isEmpty();
     }
 
-    boolean isShut() {
-        return isShut;
-    }
-
     /** Takes no new peers, and closes each gracefully. */
     void shut() {
         if (isShut) return;

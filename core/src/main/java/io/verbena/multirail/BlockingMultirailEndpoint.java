@@ -47,11 +47,11 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
 
     private boolean drain() {
         isDraining = true;
-        return endpoint.drain();
+        return endpoint.shared.pollGuard.drain();
     }
 
     private void release() {
-        endpoint.release(driver.failure());
+        endpoint.shared.pollGuard.release(driver.failure());
         RdmaException loss = firstLoss;
         firstLoss = null;
         if (loss != null && !lifecycle.isAborting()) throw loss;

@@ -11,6 +11,7 @@ import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.ReadyList;
 import io.verbena.internal.util.OptionChecks;
 import io.verbena.provider.spi.FlightEvents;
 import io.verbena.transport.ChosenPath;
@@ -48,8 +49,17 @@ public final class Channel {
     /** What datagrams to this end carry. The peer's differs in the lowest bit. */
     long id;
 
-    /** The hub's own. */
-    boolean isDue;
+    private final ReadyList.Entry readyEntry = new ReadyList.Entry() {
+        @Override
+        protected int process() {
+            try {
+                return takeTurn();
+            } catch (Throwable thrown) {
+                markReady(); // A handler that throws must not cost the channel its remaining results.
+                throw thrown;
+            }
+        }
+    };
 
     /** How many sends a graceful close has left undelivered. */
     long undelivered;
@@ -154,7 +164,7 @@ public final class Channel {
                 shared.contextState.trace.record("transfer", selfLabel, peerLabel, length);
             sender.pump();
         } catch (Error error) {
-            shared.error = error;
+            shared.pollGuard.breakInNextPoll(error);
             throw error;
         }
         return true;
@@ -173,7 +183,7 @@ public final class Channel {
         if (receiver.posted - receiver.reported == shared.options.queueDepth()) return false;
         receiver.buffers.at(receiver.posted).take(id, buffer, offset, length, shared.contextState);
         receiver.posted++;
-        shared.markDue(this);
+        markReady();
         return true;
     }
 
@@ -187,7 +197,7 @@ public final class Channel {
         long number = receiver.reported + index;
         if (state.hasEnded() || number < receiver.completed) return false;
         if (receiver.withdraw(number)) reports.onWithdrawn();
-        shared.markDue(this);
+        markReady();
         return true;
     }
 
@@ -195,7 +205,7 @@ public final class Channel {
     boolean withdrawSend(int index) {
         if (state.hasEnded() || !sender.withdraw(sender.reported + index)) return false;
         reports.onWithdrawn();
-        shared.markDue(this);
+        markReady();
         return true;
     }
 
@@ -218,7 +228,7 @@ public final class Channel {
         if (state == ConnectionState.CLOSING || state.hasEnded()) return;
         state = ConnectionState.CLOSING;
         if (!rails.used.isEmpty()) watchClosing();
-        shared.markDue(this);
+        markReady();
     }
 
     /** Closes at once. When it returns, no device touches the channel's buffers any more. The peer's channel fails. */
@@ -252,7 +262,7 @@ public final class Channel {
             if (state == ConnectionState.CONNECTING) state = ConnectionState.CONNECTED;
             else watchClosing();
         }
-        shared.markDue(this);
+        markReady();
     }
 
     private void watchClosing() {
@@ -282,7 +292,7 @@ public final class Channel {
     }
 
     void onCompletion(DataQueuePair strand, Completion completion, ReceiveBuffers receives) {
-        shared.markDue(this);
+        markReady();
         Rail rail = strand.rail;
         if (!completion.isSuccess()) {
             rail.coupling.onBroken(completion.explanation());
@@ -317,7 +327,7 @@ public final class Channel {
         reports.onHeard(rail);
         if (kind == MultirailProtocol.PROBE) rails.onProbe(rail, datagram.sourceQueuePairNumber(), memory, at, length);
         else if (kind == MultirailProtocol.REPORT) reports.onReport(rail, memory, at, length);
-        shared.markDue(this);
+        markReady();
     }
 
     private void onEnd(Rail rail, MemorySegment memory, long at, int length) {
@@ -345,8 +355,12 @@ public final class Channel {
         farewell.finish();
     }
 
-    /** Its turn in a poll. The results come before the reports, so that a buffer that is posted again rides along. */
-    int attend() {
+    void markReady() {
+        shared.readyList.add(readyEntry);
+    }
+
+    /** The results come before the reports, so that a buffer that is posted again rides along. */
+    private int takeTurn() {
         int work = state.hasEnded() ? 0 : sender.pump();
         if (!state.hasEnded()) sender.release();
         work += results.deliver();
@@ -407,7 +421,7 @@ public final class Channel {
         rails.stop();
         receiver.revokeAll();
         results.cause = cause;
-        shared.markDue(this);
+        markReady();
         farewell = new CloseNotifier(this, reason);
         return farewell;
     }

@@ -24,7 +24,7 @@ final class ChannelEventDispatcher {
 
     /** For a call that follows at once, whose arguments take no allocation. */
     private ChannelHandler handler() {
-        channel.shared.isInHandler = true;
+        channel.shared.pollGuard.enterUserCode();
         return channel.shared.handler;
     }
 
@@ -32,7 +32,7 @@ final class ChannelEventDispatcher {
     int deliver() {
         int events = 0;
         while (deliverNext()) {
-            channel.shared.isInHandler = false;
+            channel.shared.pollGuard.leaveUserCode();
             events++;
         }
         return events;

@@ -293,7 +293,7 @@ final class ChunkSender {
             lost.add(oldest);
             if (strand.hasRoom()) resend(oldest, strand, now);
         }
-        channel.shared.markDue(channel);
+        channel.markReady();
     }
 
     void evacuate(Rail rail) {
@@ -303,6 +303,6 @@ final class ChunkSender {
                 lost.add(chunk);
             }
         }
-        channel.shared.markDue(channel);
+        channel.markReady();
     }
 }

@@ -3,6 +3,7 @@ package io.verbena.multirail;
 import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.connection.HandshakeDialer;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.runtime.PollGuard;
@@ -22,12 +23,10 @@ public final class MultirailEndpoint implements AutoCloseable {
     private final ChannelBootstrap introductions;
     private final PollGuard pollGuard;
 
-    private boolean isShut;
-
     MultirailEndpoint(Context context, MultirailOptions options, ChannelHandler handler) {
-        this.shared = new MultirailState(context, options, handler);
+        this.pollGuard = new PollGuard(InternalAccess.contextState(context), new Transport());
+        this.shared = new MultirailState(context, pollGuard, options, handler);
         this.introductions = new ChannelBootstrap(shared);
-        this.pollGuard = new PollGuard(shared.contextState, shared.loop, this::poll, this::nanosToDeadline);
     }
 
     public static MultirailEndpoint open(Context context, ChannelHandler handler) {
@@ -56,7 +55,7 @@ public final class MultirailEndpoint implements AutoCloseable {
 
     /** Returns where it listens. Throws {@link RdmaException} if it cannot. */
     public InetSocketAddress listen(InetSocketAddress local) {
-        checkNotClosing();
+        pollGuard.checkNotClosing();
         return introductions.listen(local);
     }
 
@@ -70,7 +69,7 @@ public final class MultirailEndpoint implements AutoCloseable {
     }
 
     Channel connect(HandshakeDialer.Target target) {
-        checkNotClosing();
+        pollGuard.checkNotClosing();
         return introductions.connect(target);
     }
 
@@ -87,26 +86,7 @@ public final class MultirailEndpoint implements AutoCloseable {
      * endpoint's own code throws, as when memory runs out, every channel fails at both ends and the endpoint closes.
      */
     public int poll() {
-        pollGuard.beginPoll();
-        try {
-            return shared.poll();
-        } catch (RuntimeException | Error thrown) {
-            if (!shared.isInHandler) onBroken(thrown);
-            shared.isInHandler = false;
-            throw thrown;
-        } finally {
-            pollGuard.endPoll();
-        }
-    }
-
-    private void onBroken(Throwable thrown) {
-        // If this is cut short, the next poll tries again.
-        if (thrown instanceof Error error) shared.error = error;
-        try {
-            release(pollGuard.failed(thrown));
-        } catch (RuntimeException fromHandler) {
-            thrown.addSuppressed(fromHandler);
-        }
+        return pollGuard.poll();
     }
 
     /** Like {@link #poll}, but sleeps until there is work. Returns 0 if there is none in time. */
@@ -121,26 +101,12 @@ public final class MultirailEndpoint implements AutoCloseable {
 
     /** How long until {@link #poll} has work even if nothing arrives. A loop that sleeps by its own means calls this first. */
     public long nanosToDeadline() {
-        long nanos = shared.loop.prepareToSleep();
-        return shared.hasDue() || shared.error != null ? 0 : nanos;
+        return pollGuard.nanosToDeadline();
     }
 
     /** What became of channels and handshakes. Each {@link Channel} counts its own chunks. */
     public Counters counters() {
         return MultirailState.COUNTERS.of(shared);
-    }
-
-    private void checkNotClosing() {
-        pollGuard.checkOpen();
-        if (isShut) throw PollGuard.closed();
-    }
-
-    /** Takes no new channels, begins to close each gracefully, and returns whether all have ended. */
-    boolean drain() {
-        isShut = true;
-        introductions.close();
-        List.copyOf(shared.channels).forEach(Channel::close);
-        return shared.channels.isEmpty() && !shared.hasDue();
     }
 
     /**
@@ -149,44 +115,53 @@ public final class MultirailEndpoint implements AutoCloseable {
      */
     @Override
     public void close() {
-        pollGuard.close(this::drain, () -> release(null));
-        release(null); // An Error may have cut short an earlier one.
+        pollGuard.close();
     }
 
     /** Closes without waiting. What has no result fails, at both ends, and the handler hears of every result first. */
     public void abort() {
-        pollGuard.checkNotPolling();
-        release(null);
+        pollGuard.abort();
     }
 
-    /** With a cause, the channels fail with it. */
-    void release(@Nullable RdmaException cause) {
-        pollGuard.abort(() -> {
-            isShut = true;
+    @Override
+    public String toString() {
+        return "multirail " + PeerAddress.nameOf(shared.self.identity);
+    }
+
+    private final class Transport implements PollGuard.Transport {
+        @Override
+        public int poll() {
+            return shared.poll();
+        }
+
+        @Override
+        public boolean drain() {
+            introductions.close();
+            List.copyOf(shared.channels).forEach(Channel::close);
+            return shared.channels.isEmpty() && shared.readyList.isEmpty();
+        }
+
+        @Override
+        public void release(@Nullable RdmaException cause) {
             introductions.close();
             for (Channel channel : List.copyOf(shared.channels)) {
                 if (cause == null) channel.abort();
                 else channel.fail(cause);
             }
             shared.close();
-            deliverTheRest();
-        });
-    }
-
-    private void deliverTheRest() {
-        RuntimeException first = null;
-        while (shared.hasDue()) {
-            try {
-                shared.attend();
-            } catch (RuntimeException thrown) {
-                if (first == null) first = thrown;
-            }
+            deliverRemainingResults();
         }
-        if (first != null) throw first;
-    }
 
-    @Override
-    public String toString() {
-        return "multirail " + PeerAddress.nameOf(shared.self.identity);
+        private void deliverRemainingResults() {
+            RuntimeException first = null;
+            while (!shared.readyList.isEmpty()) {
+                try {
+                    shared.readyList.process();
+                } catch (RuntimeException thrown) {
+                    if (first == null) first = thrown;
+                }
+            }
+            if (first != null) throw first;
+        }
     }
 }

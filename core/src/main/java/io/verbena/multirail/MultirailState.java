@@ -3,7 +3,6 @@ package io.verbena.multirail;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import io.verbena.base.RdmaException;
-import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.connection.Handshake;
 import io.verbena.internal.connection.LocalIdentity;
 import io.verbena.internal.metrics.CounterSchema;
@@ -11,17 +10,17 @@ import io.verbena.internal.metrics.CounterTotals;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.PollGuard;
+import io.verbena.internal.runtime.ReadyList;
 import io.verbena.internal.util.LongMap;
 import io.verbena.transport.Context;
 import io.verbena.verbs.Completion;
 import java.lang.foreign.MemorySegment;
-import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
-import org.jspecify.annotations.Nullable;
 
 /** What all of an endpoint's channels share: its harbours, its loop, and the list of those that have something to do. */
 final class MultirailState {
@@ -34,7 +33,9 @@ final class MultirailState {
 
     final Context context;
     final ContextState contextState;
+    final PollGuard pollGuard;
     final EventLoop loop;
+    final ReadyList readyList;
     final LocalIdentity self;
     final MultirailOptions options;
     final ChannelHandler handler;
@@ -51,26 +52,19 @@ final class MultirailState {
     long failed;
     long turnedAway;
 
-    /** Whether the handler is running, or has thrown. What it throws leaves the endpoint in order. */
-    boolean isInHandler;
-
-    /** What a call outside a poll has thrown that leaves the endpoint in an unknown state. The next poll throws it too. */
-    @Nullable
-    Error error;
-
     private final CounterTotals<Channel> traffic;
     private final CounterTotals<MultirailState> endpoints;
     private final LongMap<Channel> byId = new LongMap<>();
-    private final ArrayDeque<Channel> due = new ArrayDeque<>();
     private RailQueues[] harbours = {};
     private long opened;
 
     /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} none can. */
-    MultirailState(Context context, MultirailOptions options, ChannelHandler handler) {
+    MultirailState(Context context, PollGuard pollGuard, MultirailOptions options, ChannelHandler handler) {
         this.context = context;
-        this.contextState = InternalAccess.contextState(context);
-        contextState.checkOpen();
-        this.loop = new EventLoop(contextState.platform);
+        this.pollGuard = pollGuard;
+        this.readyList = pollGuard.readyList;
+        this.contextState = pollGuard.contextState;
+        this.loop = pollGuard.loop;
         this.self = new LocalIdentity(LocalIdentity.Service.MULTIRAIL, contextState.platform, context.options());
         this.options = options;
         this.handler = handler;
@@ -144,15 +138,6 @@ final class MultirailState {
         if (channel.equals(byId.get(channel.id))) byId.remove(channel.id);
     }
 
-    void markDue(Channel channel) {
-        if (!channel.isDue) due.add(channel);
-        channel.isDue = true;
-    }
-
-    boolean hasDue() {
-        return !due.isEmpty();
-    }
-
     void onDatagram(ControlQueuePair control, Completion datagram, long at, int length) {
         MemorySegment memory = control.memory;
         if (length < MultirailProtocol.HEADER_BYTES || memory.get(JAVA_BYTE, at) != MultirailProtocol.VERSION) return;
@@ -162,7 +147,6 @@ final class MultirailState {
 
     /** Returns the work done. */
     int poll() {
-        if (error != null) throw error;
         boolean isTick = loop.isTickDue();
         // A poll of udp is a system call, so a queue without rails is left to the ticks while another has some.
         boolean isAnyBusy = false;
@@ -170,23 +154,7 @@ final class MultirailState {
         int work = 0;
         for (RailQueues harbour : harbours) work += harbour.poll(isTick || !isAnyBusy);
         if (isTick) work += loop.tick();
-        return work + attend();
-    }
-
-    int attend() {
-        int work = 0;
-        for (int left = due.size(); left > 0; left--) {
-            Channel channel = due.remove();
-            channel.isDue = false;
-            boolean isThrough = false;
-            try {
-                work += channel.attend();
-                isThrough = true;
-            } finally {
-                if (!isThrough) markDue(channel);
-            }
-        }
-        return work;
+        return work + readyList.process();
     }
 
     /** The channels have ended. */

@@ -50,7 +50,7 @@ final class SendQueueFence {
         for (Rail rail : channel.rails.used) {
             if (!hasPassed(rail)) rail.coupling.onBroken("its send queue did not drain");
         }
-        channel.shared.markDue(channel);
+        channel.markReady();
     }
 
     void stop() {

@@ -105,9 +105,9 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
     }
 
     private boolean drain() {
-        if (endpoint.shared.isClosing) return endpoint.drain();
+        if (endpoint.shared.pollGuard.isClosing()) return endpoint.shared.pollGuard.drain();
         List.copyOf(listeners).forEach(listener -> listener.closeForGood(endpoint.shared.deliveryFailures));
-        boolean hasEnded = endpoint.drain();
+        boolean hasEnded = endpoint.shared.pollGuard.drain();
         for (StreamSocket socket : endpoint.shared.sockets) {
             if (socket.attachment() instanceof StreamChannel channel) channel.wakeCallers();
         }
@@ -116,8 +116,7 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
 
     private void release() {
         StreamEndpointState shared = endpoint.shared;
-        if (shared.broken == null) shared.broken = driver.failure();
-        endpoint.release();
+        shared.pollGuard.release(driver.failure());
         if (!shared.deliveryFailures.isEmpty() && !lifecycle.isAborting()) throw shared.deliveryFailures.toException();
     }
 

@@ -105,10 +105,10 @@ final class LingeringSocket {
         line.close();
         writer.release();
         // A plain peer may reset a connection that it has read to the end, which must not fail a much later close.
-        if (failure == null || isConfirmed() || (!isFramed && !shared.isClosing)) return;
+        if (failure == null || isConfirmed() || (!isFramed && !shared.pollGuard.isClosing())) return;
         shared.onFailed(peer, failure);
         shared.deliveryFailures.add(failure);
-        if (!shared.isClosing)
+        if (!shared.pollGuard.isClosing())
             System.getLogger(StreamEndpoint.class.getName()).log(Level.WARNING, failure.getMessage());
     }
 }

@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.connection.HandshakeDialer;
 import io.verbena.internal.runtime.BlockingDriver;
 import io.verbena.internal.runtime.PollGuard;
@@ -20,6 +21,7 @@ import java.time.Duration;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Any number of streams and listeners on one thread, for an event loop. Nothing happens but in {@link #poll}, which calls
@@ -39,12 +41,11 @@ public final class StreamEndpoint implements AutoCloseable {
     private final Context context;
     private final Set<StreamListener> listeners = new LinkedHashSet<>();
     private final PollGuard pollGuard;
-    private boolean isOpen = true;
 
     StreamEndpoint(Context context, StreamOptions options) {
         this.context = context;
-        this.shared = new StreamEndpointState(context, options);
-        this.pollGuard = new PollGuard(shared.contextState, shared.loop, this::poll, this::nanosToDeadline);
+        this.pollGuard = new PollGuard(InternalAccess.contextState(context), new Transport());
+        this.shared = new StreamEndpointState(context, pollGuard, options);
     }
 
     public static StreamEndpoint open(Context context) {
@@ -158,12 +159,9 @@ public final class StreamEndpoint implements AutoCloseable {
     public Acceptor watch(ServerSocketChannel server, Runnable onWaiting) throws IOException {
         pollGuard.checkOpen();
         Runnable signal = shared.loop.newSignal(() -> {
-            try {
-                onWaiting.run();
-            } catch (RuntimeException | Error thrown) {
-                shared.hasUserCodeThrown = true;
-                throw thrown;
-            }
+            pollGuard.enterUserCode();
+            onWaiting.run();
+            pollGuard.leaveUserCode();
         });
         return new Acceptor(server, shared.contextState.platform.sockets().adopt(server, signal));
     }
@@ -173,37 +171,7 @@ public final class StreamEndpoint implements AutoCloseable {
      * anything but a handler throws in it, as when memory runs out, the endpoint {@link #abort aborts} first.
      */
     public int poll() {
-        pollGuard.beginPoll();
-        try {
-            boolean isTickDue = shared.loop.isTickDue();
-            int work = shared.stations.poll() + shared.busySockets.poll();
-            if (isTickDue) work += shared.loop.tick();
-            return shared.readyList.isEmpty() ? work : work + attendAgenda();
-        } catch (RuntimeException | Error thrown) {
-            onPollFailed(thrown);
-            throw thrown;
-        } finally {
-            pollGuard.endPoll();
-        }
-    }
-
-    private void onPollFailed(Throwable thrown) {
-        boolean isSound = shared.hasUserCodeThrown;
-        shared.hasUserCodeThrown = false;
-        if (isSound) return;
-        shared.broken = pollGuard.failed(thrown);
-        try {
-            release();
-        } catch (RuntimeException second) {
-            thrown.addSuppressed(second);
-        }
-    }
-
-    private int attendAgenda() {
-        int work = 0;
-        for (int most = EVENTS_PER_SOCKET * shared.readyList.size(); work < most && !shared.readyList.isEmpty(); work++)
-            shared.readyList.remove().attend();
-        return work;
+        return pollGuard.poll();
     }
 
     /** Like {@link #poll}, but waits until there is work. Returns 0 if there is none in time. */
@@ -232,9 +200,7 @@ public final class StreamEndpoint implements AutoCloseable {
 
     /** How long until {@link #poll} has work even if nothing arrives. A loop that sleeps by its own means calls this first. */
     public long nanosToDeadline() {
-        shared.busySockets.rest();
-        long nanos = shared.loop.prepareToSleep();
-        return shared.readyList.isEmpty() ? nanos : 0;
+        return pollGuard.nanosToDeadline();
     }
 
     /** How many streams got which path, and what became of others. Each {@link StreamSocket} counts its own bytes. */
@@ -244,16 +210,7 @@ public final class StreamEndpoint implements AutoCloseable {
 
     /** Returns false once it has closed, been aborted, or broken in a {@link #poll}. */
     public boolean isOpen() {
-        return isOpen;
-    }
-
-    /** Begins to close, and returns whether all has ended. */
-    boolean drain() {
-        shared.isClosing = true;
-        List.copyOf(listeners).forEach(StreamListener::close);
-        List.copyOf(shared.sockets).forEach(StreamSocket::close);
-        if (shared.contextState.platform.hasThreads()) shared.inProcessReceipts.scheduleCheck();
-        return shared.sockets.isEmpty() && shared.lingering.isEmpty();
+        return !pollGuard.isClosed();
     }
 
     /**
@@ -265,29 +222,45 @@ public final class StreamEndpoint implements AutoCloseable {
      */
     @Override
     public void close() {
-        if (!isOpen) {
-            release(); // An Error may have cut the first attempt short.
-            return;
-        }
-        pollGuard.close(this::drain, this::release);
-        if (!shared.deliveryFailures.isEmpty() && !shared.contextState.isAborting())
+        boolean wasOpen = isOpen();
+        pollGuard.close();
+        if (wasOpen && !shared.deliveryFailures.isEmpty() && !shared.contextState.isAborting())
             throw shared.deliveryFailures.toException();
     }
 
     /** Closes without waiting. The peers of its streams get errors, and what is on its way may be lost. */
     public void abort() {
-        pollGuard.checkNotPolling();
-        release();
+        pollGuard.abort();
     }
 
-    void release() {
-        isOpen = false;
-        shared.isClosing = true;
-        pollGuard.abort(() -> {
+    private final class Transport implements PollGuard.Transport {
+        @Override
+        public int poll() {
+            boolean isTickDue = shared.loop.isTickDue();
+            int work = shared.stations.poll() + shared.busySockets.poll();
+            if (isTickDue) work += shared.loop.tick();
+            return shared.readyList.isEmpty() ? work : work + shared.readyList.process(EVENTS_PER_SOCKET);
+        }
+
+        @Override
+        public void prepareToSleep() {
+            shared.busySockets.rest();
+        }
+
+        @Override
+        public boolean drain() {
+            List.copyOf(listeners).forEach(StreamListener::close);
+            List.copyOf(shared.sockets).forEach(StreamSocket::close);
+            if (shared.contextState.platform.hasThreads()) shared.inProcessReceipts.scheduleCheck();
+            return shared.sockets.isEmpty() && shared.lingering.isEmpty();
+        }
+
+        @Override
+        public void release(@Nullable RdmaException cause) {
             List.copyOf(shared.sockets).forEach(StreamSocket::drop);
             List.copyOf(listeners).forEach(StreamListener::close);
             List.copyOf(shared.lingering).forEach(LingeringSocket::drop);
             shared.close();
-        });
+        }
     }
 }

@@ -1,7 +1,5 @@
 package io.verbena.stream;
 
-import io.verbena.base.RdmaException;
-import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.connection.LocalIdentity;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.metrics.CounterTotals;
@@ -9,16 +7,16 @@ import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.pool.Adapters;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.PollGuard;
+import io.verbena.internal.runtime.ReadyList;
 import io.verbena.provider.spi.FlightEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import java.io.IOException;
 import java.net.InetSocketAddress;
-import java.util.ArrayDeque;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Queue;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -34,7 +32,9 @@ final class StreamEndpointState {
     final ContextState contextState;
     final ContextOptions contextOptions;
     final StreamOptions options;
+    final PollGuard pollGuard;
     final EventLoop loop;
+    final ReadyList readyList;
     final LocalIdentity party;
     final PreparedQueuePairs stations;
     final BusyPolledSockets busySockets = new BusyPolledSockets();
@@ -44,22 +44,10 @@ final class StreamEndpointState {
     /** Those that have a connection, unread bytes or an event to come. */
     final Set<StreamSocket> sockets = new LinkedHashSet<>();
 
-    /** Those with events. */
-    final Queue<StreamSocket> readyList = new ArrayDeque<>();
-
     final DeliveryFailures deliveryFailures = new DeliveryFailures();
 
     /** Whether the handlers are the user's, so that telling one of a failure tells the user. */
     boolean hasUserHandlers;
-
-    boolean isClosing;
-
-    /** Whether the exception that is leaving a poll comes from the user's code, which leaves the endpoint sound. */
-    boolean hasUserCodeThrown;
-
-    /** Why the endpoint has broken, if it has. */
-    @Nullable
-    RdmaException broken;
 
     long onRdma;
     long onTcp;
@@ -71,12 +59,13 @@ final class StreamEndpointState {
     private final EventLoop.Timer keepAlive;
     private final long keepAliveNanos;
 
-    StreamEndpointState(Context context, StreamOptions options) {
-        this.contextState = InternalAccess.contextState(context);
+    StreamEndpointState(Context context, PollGuard pollGuard, StreamOptions options) {
+        this.pollGuard = pollGuard;
+        this.readyList = pollGuard.readyList;
+        this.contextState = pollGuard.contextState;
         this.contextOptions = context.options();
         this.options = options;
-        contextState.checkOpen();
-        this.loop = new EventLoop(contextState.platform);
+        this.loop = pollGuard.loop;
         this.party = new LocalIdentity(LocalIdentity.Service.STREAM, contextState.platform, contextOptions);
         this.stations = new PreparedQueuePairs(loop, options, contextOptions);
         this.inProcessReceipts = new InProcessReceipts(loop);

@@ -4,6 +4,7 @@ import io.verbena.base.Counters;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.ReadyList;
 import io.verbena.internal.runtime.Sockets;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
@@ -32,6 +33,13 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     static final int DISCONNECTED = 8;
 
     final StreamCounters tally = new StreamCounters();
+    private final ReadyList.Entry readyEntry = new ReadyList.Entry() {
+        @Override
+        protected int process() {
+            deliverEvent();
+            return 1;
+        }
+    };
 
     /** For the TCP connection to run, on any thread. */
     final Runnable onLineReady;
@@ -51,7 +59,6 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     private ConnectionState state = ConnectionState.CONNECTING;
     private volatile boolean isLineReady;
     private int events;
-    private boolean isOnAgenda;
     private boolean isInputShut;
     private boolean isOutputShut;
     private boolean isOpen = true;
@@ -257,7 +264,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     }
 
     private StreamDataPath connected() throws IOException {
-        if (!isOpen) throw StreamErrors.closed(shared.broken);
+        if (!isOpen) throw StreamErrors.closed(shared.pollGuard.failure());
         if (carrier != null) return carrier;
         if (failure != null) throw StreamErrors.again(failure);
         throw new NotYetConnectedException();
@@ -301,7 +308,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         isOrderly = orderly;
         discardInput();
         if (state.hasEnded()) {
-            if (!isOnAgenda) shared.remove(this);
+            if (!readyEntry.isInReadyList()) shared.remove(this);
         } else if (carrier == null) {
             end(null);
         } else {
@@ -340,15 +347,15 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
 
     /** The endpoint will not be polled again. */
     void drop() {
-        boolean isCutShort = isDelivering() || shared.broken != null;
+        boolean isCutShort = isDelivering() || shared.pollGuard.failure() != null;
         hasDroppedInput |= available() > 0;
         isOpen = false;
         if (!isCutShort) isOrderly = false;
         end(
                 !isCutShort
                         ? null
-                        : shared.broken != null
-                                ? StreamErrors.closed(shared.broken)
+                        : shared.pollGuard.failure() != null
+                                ? StreamErrors.closed(shared.pollGuard.failure())
                                 : StreamErrors.cutShort(remoteAddress));
         if (carrier != null) carrier.disconnect(false); // An Error may have cut an earlier end short.
         discardInput();
@@ -409,37 +416,32 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     /** Has the handler told at the next opportunity. With no event, it only has the handshake look again. */
     void raise(int event) {
         events |= event;
-        if (isOnAgenda) return;
-        isOnAgenda = true;
-        shared.readyList.add(this);
+        shared.readyList.add(readyEntry);
     }
 
     /** Tells the handler of one event, so that an exception loses none. */
-    void attend() {
+    private void deliverEvent() {
         if (opening != null) opening.proceed();
         int event = opening != null ? 0 : Integer.lowestOneBit(events);
         events &= ~event;
-        isOnAgenda = opening == null && events != 0;
-        if (isOnAgenda) shared.readyList.add(this);
+        if (opening == null && events != 0) shared.readyList.add(readyEntry);
         else if (state.hasEnded() && available() == 0) shared.remove(this);
         if (isInputShut || !isOpen) discardInput();
-        if (event == DISCONNECTED && shared.hasUserHandlers && !shared.isClosing) closeFailure.onHandlerTold();
-        try {
-            switch (event) {
-                case CONNECTED -> handler.onConnected(this);
-                case READABLE -> {
-                    if (isOpen) handler.onReadable(this);
-                }
-                case WRITABLE -> {
-                    if (isOpen) handler.onWritable(this);
-                }
-                case DISCONNECTED -> handler.onDisconnected(this);
-                default -> {}
+        if (event == DISCONNECTED && shared.hasUserHandlers && !shared.pollGuard.isClosing())
+            closeFailure.onHandlerTold();
+        shared.pollGuard.enterUserCode();
+        switch (event) {
+            case CONNECTED -> handler.onConnected(this);
+            case READABLE -> {
+                if (isOpen) handler.onReadable(this);
             }
-        } catch (RuntimeException | Error thrown) {
-            shared.hasUserCodeThrown = true;
-            throw thrown;
+            case WRITABLE -> {
+                if (isOpen) handler.onWritable(this);
+            }
+            case DISCONNECTED -> handler.onDisconnected(this);
+            default -> {}
         }
+        shared.pollGuard.leaveUserCode();
     }
 
     @Override

@@ -6,56 +6,55 @@ import io.verbena.base.Poller;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.PriorityQueue;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
-import org.jspecify.annotations.Nullable;
 
 /**
- * The timers of one polled endpoint, and the calls that other threads have for it. Reading the clock costs as much as a
- * message, so a fast poller reads it only now and then, and timers run at <em>ticks</em>.
+ * The timers of one polled endpoint, and the signals that other threads raise for it. Reading the clock costs as much
+ * as a message, so a fast poller reads it only every few polls, and timers and signals run in batches, called ticks.
  */
 public final class EventLoop {
     private static final long TICK_NANOS = 250_000;
-    private static final int MAX_POLLS_PER_LOOK = 16;
+    private static final int MAX_POLLS_PER_CLOCK_READ = 16;
 
     private final Platform platform;
-    private final PriorityQueue<Timer> timers = new PriorityQueue<>();
+    private final TimerHeap timers = new TimerHeap();
     private final Queue<Signal> raised = new ConcurrentLinkedQueue<>();
     private final List<Joined> joined = new CopyOnWriteArrayList<>();
-    private final List<Function<Poller, Poller.Membership>> sources = new ArrayList<>();
+    private final List<Source> sources = new ArrayList<>();
     private Runnable onSignal = () -> {};
     private long timersStarted;
-    private long lookedAt;
+    private long clockReadAt;
     private long tickedAt;
-    private int pollsPerLook = 1;
-    private int pollsToLook;
+    private int pollsPerClockRead = 1;
+    private int pollsToClockRead;
 
     private record Joined(Poller poller, Poller.Membership membership) {}
 
     public EventLoop(Platform platform) {
         this.platform = platform;
-        this.lookedAt = platform.nanoTime();
-        this.tickedAt = lookedAt - TICK_NANOS;
+        this.clockReadAt = platform.nanoTime();
+        this.tickedAt = clockReadAt - TICK_NANOS;
     }
 
     public long now() {
         return platform.nanoTime();
     }
 
-    /** Ask once in each poll. If it is, poll the queues, so that what has come counts, and then {@link #tick}. */
+    /** Call this once in each poll. Poll the queues before {@link #tick}, so that no timer overtakes an arrival. */
     public boolean isTickDue() {
-        return --pollsToLook <= 0 && look();
+        return --pollsToClockRead <= 0 && readClock();
     }
 
-    private boolean look() {
+    private boolean readClock() {
         long now = now();
-        pollsPerLook = now - lookedAt < TICK_NANOS / 2 ? Math.min(2 * pollsPerLook, MAX_POLLS_PER_LOOK) : 1;
-        pollsToLook = pollsPerLook;
-        lookedAt = now;
+        pollsPerClockRead =
+                now - clockReadAt < TICK_NANOS / 2 ? Math.min(2 * pollsPerClockRead, MAX_POLLS_PER_CLOCK_READ) : 1;
+        pollsToClockRead = pollsPerClockRead;
+        clockReadAt = now;
         if (now - tickedAt < TICK_NANOS && raised.isEmpty()) return false;
         tickedAt = now;
         return true;
@@ -66,42 +65,44 @@ public final class EventLoop {
         int work = 0;
         for (int left = raised.isEmpty() ? 0 : raised.size(); left > 0; left--, work++)
             raised.remove().deliver();
-        for (int left = timers.size(); left > 0 && isDue(timers.peek()); left--, work++)
-            timers.remove().fire();
+        for (int left = timers.size(); left > 0 && isDue(); left--, work++)
+            timers.first().fire();
         return work;
     }
 
-    private boolean isDue(@Nullable Timer timer) {
-        return timer != null && tickedAt - timer.deadline >= 0;
+    private boolean isDue() {
+        return timers.size() > 0 && tickedAt - timers.first().deadline >= 0;
     }
 
-    /** The time to the next timer, or {@link Long#MAX_VALUE}. The next poll is a tick. */
+    /** Returns the nanoseconds to the next timer, or {@link Long#MAX_VALUE}, and makes the next poll a tick. */
     public long prepareToSleep() {
         long now = now();
-        pollsToLook = 0;
+        pollsToClockRead = 0;
         tickedAt = now - TICK_NANOS;
-        Timer next = timers.peek();
-        return !raised.isEmpty() ? 0 : next == null ? Long.MAX_VALUE : Math.max(0, next.deadline - now);
+        if (!raised.isEmpty()) return 0;
+        return timers.size() == 0 ? Long.MAX_VALUE : Math.max(0, timers.first().deadline - now);
     }
 
     /** Has the poller wait for {@code owner}, for the signals, and for every source, present and future. */
     public Poller.Membership join(Poller poller, Poller.Source owner) {
         joined.removeIf(old -> !old.membership.isOpen());
         Poller.Membership membership = poller.add(owner);
-        for (Function<Poller, Poller.Membership> source : sources) membership.include(source.apply(poller));
+        for (Source source : sources) source.join(poller, membership);
         joined.add(new Joined(poller, membership));
         return membership;
     }
 
-    /** For a queue's {@code join} method. */
-    public void addSource(Function<Poller, Poller.Membership> source) {
+    /** Has every poller that the loop joins wait for a queue too, given the queue's {@code join} method. */
+    public Source addSource(Function<Poller, Poller.Membership> join) {
+        var source = new Source(join);
         sources.add(source);
         for (Joined each : joined) {
-            if (each.membership.isOpen()) each.membership.include(source.apply(each.poller));
+            if (each.membership.isOpen()) source.join(each.poller, each.membership);
         }
+        return source;
     }
 
-    /** For an owner that has no poller to be woken. */
+    /** Has {@code action} run whenever a signal is raised, for an owner that has no poller to wake. */
     void onSignal(Runnable action) {
         onSignal = action;
     }
@@ -118,24 +119,50 @@ public final class EventLoop {
         return new Timer(action);
     }
 
-    /** Returns what any thread may run, to have {@code action} run soon in the loop. */
+    /** Returns a signal. Any thread may run the signal, and {@code action} then runs in the loop's next tick. */
     public Runnable newSignal(Runnable action) {
         return new Signal(action);
     }
 
-    /** Reusable, and allocates nothing. Timers of one instant run in the order in which they were started. */
-    public final class Timer implements Comparable<Timer> {
+    /** A queue that the loop's pollers wait for. */
+    public final class Source {
+        private final Function<Poller, Poller.Membership> join;
+        private final List<Poller.Membership> memberships = new ArrayList<>(1);
+
+        private Source(Function<Poller, Poller.Membership> join) {
+            this.join = join;
+        }
+
+        private void join(Poller poller, Poller.Membership owner) {
+            memberships.removeIf(old -> !old.isOpen());
+            Poller.Membership membership = join.apply(poller);
+            owner.include(membership);
+            memberships.add(membership);
+        }
+
+        /** Takes the queue out of every poller. Call this before closing the queue. */
+        public void remove() {
+            sources.remove(this);
+            memberships.forEach(Poller.Membership::close);
+            memberships.clear();
+        }
+    }
+
+    /** A reusable timer. Timers with the same deadline run in the order in which they were started. */
+    public final class Timer {
         private final Runnable action;
         private long deadline;
         private long order;
-        private boolean isRunning;
+
+        /** Only {@link TimerHeap} changes this. */
+        int heapIndex = TimerHeap.ABSENT;
 
         private Timer(Runnable action) {
             this.action = action;
         }
 
         public boolean isRunning() {
-            return isRunning;
+            return heapIndex != TimerHeap.ABSENT;
         }
 
         /** Replaces any earlier deadline. */
@@ -143,7 +170,6 @@ public final class EventLoop {
             stop();
             deadline = now() + Math.clamp(delayNanos, 0, Long.MAX_VALUE >> 2);
             order = timersStarted++;
-            isRunning = true;
             timers.add(this);
         }
 
@@ -152,20 +178,16 @@ public final class EventLoop {
         }
 
         public void stop() {
-            if (isRunning) timers.remove(this);
-            isRunning = false;
+            if (isRunning()) timers.remove(this);
         }
 
         private void fire() {
-            isRunning = false;
+            stop();
             action.run();
         }
 
-        @Override
-        public int compareTo(Timer other) {
-            return deadline != other.deadline
-                    ? Long.signum(deadline - other.deadline)
-                    : Long.compare(order, other.order);
+        boolean isBefore(Timer other) {
+            return deadline != other.deadline ? deadline - other.deadline < 0 : order < other.order;
         }
     }
 
