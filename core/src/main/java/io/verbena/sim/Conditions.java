@@ -19,10 +19,10 @@ public final class Conditions {
     /** A bad network, such as a seed may choose. */
     public static Conditions draw(RandomGenerator random) {
         return builder()
-                .loss(sometimes(random, 0.15))
-                .duplication(sometimes(random, 0.1))
-                .corruption(sometimes(random, 0.05))
-                .reordering(sometimes(random, 0.2))
+                .loss(randomChance(random, 0.15))
+                .duplication(randomChance(random, 0.1))
+                .corruption(randomChance(random, 0.05))
+                .reordering(randomChance(random, 0.2))
                 .delay(Duration.ofNanos(1000L << random.nextInt(10)))
                 .lateness(Duration.ofNanos(1000L << random.nextInt(16)))
                 .bitsPerSecond(100_000_000L << random.nextInt(11))
@@ -30,8 +30,8 @@ public final class Conditions {
                 .build();
     }
 
-    private static double sometimes(RandomGenerator random, double most) {
-        return random.nextBoolean() ? 0 : most * random.nextDouble();
+    private static double randomChance(RandomGenerator random, double max) {
+        return random.nextBoolean() ? 0 : max * random.nextDouble();
     }
 
     public static Builder builder() {
@@ -110,42 +110,42 @@ public final class Conditions {
         private Builder() {}
 
         public Builder loss(double value) {
-            loss = chance("loss", value);
+            loss = checkChance("loss", value);
             return this;
         }
 
         public Builder duplication(double value) {
-            duplication = chance("duplication", value);
+            duplication = checkChance("duplication", value);
             return this;
         }
 
         public Builder corruption(double value) {
-            corruption = chance("corruption", value);
+            corruption = checkChance("corruption", value);
             return this;
         }
 
         public Builder reordering(double value) {
-            reordering = chance("reordering", value);
+            reordering = checkChance("reordering", value);
             return this;
         }
 
         public Builder delay(Duration value) {
-            delay = span("delay", value);
+            delay = checkDuration("delay", value);
             return this;
         }
 
         public Builder lateness(Duration value) {
-            lateness = span("lateness", value);
+            lateness = checkDuration("lateness", value);
             return this;
         }
 
         public Builder bitsPerSecond(long value) {
-            bitsPerSecond = positive("bitsPerSecond", value);
+            bitsPerSecond = checkPositive("bitsPerSecond", value);
             return this;
         }
 
         public Builder queueBytes(long value) {
-            queueBytes = positive("queueBytes", value);
+            queueBytes = checkPositive("queueBytes", value);
             return this;
         }
 
@@ -165,17 +165,17 @@ public final class Conditions {
                     .queueBytes(queueBytes);
         }
 
-        private static double chance(String name, double value) {
+        private static double checkChance(String name, double value) {
             if (value >= 0 && value <= 1) return value;
             throw new IllegalArgumentException(name + " is a chance from 0 to 1, not " + value + ".");
         }
 
-        private static Duration span(String name, Duration value) {
+        private static Duration checkDuration(String name, Duration value) {
             if (!value.isNegative() && value.toDays() == 0) return value;
             throw new IllegalArgumentException(name + " must be from 0 to under a day, not " + value + ".");
         }
 
-        private static long positive(String name, long value) {
+        private static long checkPositive(String name, long value) {
             if (value > 0) return value;
             throw new IllegalArgumentException(name + " must be above 0, not " + value + ".");
         }

@@ -18,8 +18,8 @@ final class FaultSchedule {
         Conditions before = simulation.conditions();
         simulation.setConditions(Conditions.draw(random));
         for (int left = random.nextInt(MAX_FAULTS); left > 0; left--) {
-            Duration start = share(span, random);
-            Duration length = share(span.minus(start), random).dividedBy(1 << random.nextInt(6));
+            Duration start = randomFraction(span, random);
+            Duration length = randomFraction(span.minus(start), random).dividedBy(1 << random.nextInt(6));
             Device first = devices.get(random.nextInt(devices.size()));
             Device second = devices.get(random.nextInt(devices.size()));
             boolean bothWays = random.nextBoolean();
@@ -40,7 +40,7 @@ final class FaultSchedule {
         Collections.shuffle(victims, random);
         victims.stream()
                 .limit(crashes)
-                .forEach(victim -> simulation.schedule(share(span, random), () -> simulation.crash(victim)));
+                .forEach(victim -> simulation.schedule(randomFraction(span, random), () -> simulation.crash(victim)));
         simulation.schedule(span, () -> simulation.setConditions(before));
     }
 
@@ -51,12 +51,12 @@ final class FaultSchedule {
         for (int links = 1 + random.nextInt(2 * devices.size()); links > 0; links--) {
             Device from = devices.get(random.nextInt(devices.size()));
             Device to = devices.get(random.nextInt(devices.size()));
-            Duration stall = share(half, random);
-            simulation.schedule(share(half, random), () -> simulation.stall(from, to, stall));
+            Duration stall = randomFraction(half, random);
+            simulation.schedule(randomFraction(half, random), () -> simulation.stall(from, to, stall));
         }
     }
 
-    private static Duration share(Duration whole, RandomGenerator random) {
+    private static Duration randomFraction(Duration whole, RandomGenerator random) {
         return Duration.ofNanos(random.nextLong(Math.max(1, whole.toNanos())));
     }
 }

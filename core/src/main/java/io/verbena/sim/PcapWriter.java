@@ -36,16 +36,16 @@ final class PcapWriter implements AutoCloseable {
     }
 
     void write(long nanos, SimulatedPacket packet) {
-        IpUdpHeader envelope = SimulatedPacketIo.envelopeOf(packet);
-        int headers = envelope.ipHeaderBytes() + IpUdpHeader.UDP_HEADER_BYTES;
+        IpUdpHeader ipHeader = SimulatedPacketIo.ipHeaderOf(packet);
+        int headers = ipHeader.ipHeaderBytes() + IpUdpHeader.UDP_HEADER_BYTES;
         int length = headers + packet.bytes.length;
         ByteBuffer record = ByteBuffer.allocate(RECORD_HEADER_BYTES + length);
         record.putInt((int) (nanos / 1_000_000_000))
                 .putInt((int) (nanos % 1_000_000_000))
                 .putInt(length)
                 .putInt(length);
-        envelope.write(record, RECORD_HEADER_BYTES, packet.bytes.length);
-        envelope.addChecksum(record, RECORD_HEADER_BYTES);
+        ipHeader.write(record, RECORD_HEADER_BYTES, packet.bytes.length);
+        ipHeader.addChecksum(record, RECORD_HEADER_BYTES);
         try {
             output.write(record.put(RECORD_HEADER_BYTES + headers, packet.bytes).array());
         } catch (IOException failure) {

@@ -23,34 +23,34 @@ final class SimulatedDevice extends RoceDevice implements WorkerService {
     /** An empty poll takes this long, so that a loop that spins for a completion lets it come. */
     private static final long EMPTY_POLL_NANOS = 1000;
 
-    final SimulatedPacketIo wire;
+    final SimulatedPacketIo packetIo;
     final Device device;
     final SimulatedDeviceOptions options;
     /** The TCP listeners at its address, by port. */
-    final Map<Integer, SimulatedSockets.Door> doors = new HashMap<>();
+    final Map<Integer, SimulatedSockets.SimulatedListener> listeners = new HashMap<>();
 
     private final String name;
-    private final VirtualClock timeline;
+    private final VirtualClock clock;
     private final Worker engine;
-    private long visitAt = Long.MAX_VALUE;
+    private long nextRunAt = Long.MAX_VALUE;
     private long pausedUntil;
     private boolean isDown;
 
     SimulatedDevice(
             String name,
-            VirtualClock timeline,
-            SimulatedPacketIo wire,
+            VirtualClock clock,
+            SimulatedPacketIo packetIo,
             RandomGenerator random,
             SimulatedDeviceOptions options) {
-        super(random, wire, options.mtu(), null);
+        super(random, packetIo, options.mtu(), null);
         this.name = name;
-        this.timeline = timeline;
-        this.wire = wire;
+        this.clock = clock;
+        this.packetIo = packetIo;
         this.options = options;
         this.engine = startEngine();
         this.device = wrap(this);
-        wire.owner = this;
-        engine.parkForGood();
+        packetIo.owner = this;
+        engine.parkPermanently();
     }
 
     /** The constructor is private, because a public one would put the provider interface into the API. */
@@ -75,42 +75,42 @@ final class SimulatedDevice extends RoceDevice implements WorkerService {
 
     void pauseUntil(long time) {
         pausedUntil = Math.max(pausedUntil, time);
-        timeline.at(time, this::visit);
+        clock.at(time, this::runEngine);
     }
 
     void onArrival(SimulatedPacket packet) {
         if (isDown) return;
-        wire.enqueue(packet);
+        packetIo.enqueue(packet);
         serveBy(nanoTime());
     }
 
     @Override
     public void serveBy(long deadline) {
-        if (deadline >= visitAt) return;
-        visitAt = deadline;
-        timeline.at(deadline, () -> {
-            if (visitAt == deadline) visit();
+        if (deadline >= nextRunAt) return;
+        nextRunAt = deadline;
+        clock.at(deadline, () -> {
+            if (nextRunAt == deadline) runEngine();
         });
     }
 
-    private void visit() {
-        visitAt = Long.MAX_VALUE;
-        if (!isDown && !isPaused()) engine.visit();
+    private void runEngine() {
+        nextRunAt = Long.MAX_VALUE;
+        if (!isDown && !isPaused()) engine.runParked();
     }
 
     @Override
     public long nanoTime() {
-        return timeline.nanoTime();
+        return clock.nanoTime();
     }
 
     @Override
     protected Runnable onEmptyPoll() {
-        return () -> timeline.pass(EMPTY_POLL_NANOS, () -> false);
+        return () -> clock.pass(EMPTY_POLL_NANOS, () -> false);
     }
 
     @Override
     public Poller newPoller() {
-        return Poller.on(timeline);
+        return Poller.on(clock);
     }
 
     @Override
@@ -136,7 +136,7 @@ final class SimulatedDevice extends RoceDevice implements WorkerService {
     }
 
     @Override
-    protected void watchWire(boolean watching) {}
+    protected void setWakeOnPacket(boolean watching) {}
 
     @Override
     protected boolean hasPacketsWaiting() {

@@ -30,7 +30,7 @@ final class SimulatedNetwork {
     final Map<Gid, SimulatedDevice> devices = new LinkedHashMap<>();
     final Set<Direction> cuts = new HashSet<>();
     final Map<Direction, Long> stalledUntil = new HashMap<>();
-    final List<Predicate<SimulatedPacket>> dropOnce = new ArrayList<>();
+    final List<Predicate<SimulatedPacket>> dropRules = new ArrayList<>();
     final List<Consumer<SimulatedPacket>> observers = new ArrayList<>();
     Conditions conditions = Conditions.defaults();
 
@@ -42,11 +42,11 @@ final class SimulatedNetwork {
     private final AtomicLong lost = counter("dropped.lost");
     private final AtomicLong chosen = counter("dropped.chosen");
     private final AtomicLong unreachable = counter("dropped.unreachable");
-    private final VirtualClock timeline;
+    private final VirtualClock clock;
     private final RandomGenerator random;
 
-    SimulatedNetwork(VirtualClock timeline, RandomGenerator random) {
-        this.timeline = timeline;
+    SimulatedNetwork(VirtualClock clock, RandomGenerator random) {
+        this.clock = clock;
         this.random = random;
     }
 
@@ -56,9 +56,8 @@ final class SimulatedNetwork {
 
     void send(SimulatedDevice source, RoceAddressHandle peer, byte[] bytes) {
         sent.incrementAndGet();
-        SimulatedPacketIo link = source.wire;
-        link.outwardFreeAt =
-                Math.max(link.outwardFreeAt, timeline.nanoTime()) + nanosFor(bytes.length + OVERHEAD_BYTES);
+        SimulatedPacketIo link = source.packetIo;
+        link.egressFreeAt = Math.max(link.egressFreeAt, clock.nanoTime()) + nanosFor(bytes.length + OVERHEAD_BYTES);
         SimulatedDevice target = devices.get(peer.gid());
         if (target == null || peer.port() != RoceAddressHandle.ROCE_PORT) {
             unreachable.incrementAndGet();
@@ -67,32 +66,35 @@ final class SimulatedNetwork {
         var packet = new SimulatedPacket(source, target, peer.trafficClass(), peer.hopLimit(), bytes);
         observers.forEach(observer -> observer.accept(packet));
         var direction = new Direction(source.device, target.device);
-        if (isChosen(packet) || happens(conditions.loss(), lost)) return;
+        if (matchesDropRule(packet) || drawFault(conditions.loss(), lost)) return;
         if (target.isDown() || cuts.contains(direction)) {
             unreachable.incrementAndGet();
             return;
         }
-        long leavesAt = Math.max(link.outwardFreeAt, stalledUntil.getOrDefault(direction, 0L));
-        if (leavesAt > link.outwardFreeAt) stalled.incrementAndGet();
+        long leavesAt = Math.max(link.egressFreeAt, stalledUntil.getOrDefault(direction, 0L));
+        if (leavesAt > link.egressFreeAt) stalled.incrementAndGet();
         long arrival = leavesAt + conditions.delay().toNanos();
-        if (happens(conditions.duplication(), duplicated)) timeline.at(arrival + lateness(), () -> queue(packet));
-        SimulatedPacket travelling = happens(conditions.corruption(), corrupted) ? withFlippedBit(packet) : packet;
-        timeline.at(arrival + (happens(conditions.reordering(), reordered) ? lateness() : 0), () -> queue(travelling));
+        if (drawFault(conditions.duplication(), duplicated))
+            clock.at(arrival + lateness(), () -> enqueueAtSwitch(packet));
+        SimulatedPacket travelling = drawFault(conditions.corruption(), corrupted) ? withFlippedBit(packet) : packet;
+        clock.at(
+                arrival + (drawFault(conditions.reordering(), reordered) ? lateness() : 0),
+                () -> enqueueAtSwitch(travelling));
     }
 
     /** Whether a packet sent now could arrive and be taken in. */
-    boolean isClear(SimulatedDevice from, SimulatedDevice to) {
+    boolean isPathOpen(SimulatedDevice from, SimulatedDevice to) {
         var direction = new Direction(from.device, to.device);
         return !cuts.contains(direction)
-                && stalledUntil.getOrDefault(direction, 0L) <= timeline.nanoTime()
+                && stalledUntil.getOrDefault(direction, 0L) <= clock.nanoTime()
                 && !from.isPaused()
                 && !to.isPaused();
     }
 
-    private boolean isChosen(SimulatedPacket packet) {
-        for (int i = 0; i < dropOnce.size(); i++) {
-            if (!dropOnce.get(i).test(packet)) continue;
-            dropOnce.remove(i);
+    private boolean matchesDropRule(SimulatedPacket packet) {
+        for (int i = 0; i < dropRules.size(); i++) {
+            if (!dropRules.get(i).test(packet)) continue;
+            dropRules.remove(i);
             chosen.incrementAndGet();
             return true;
         }
@@ -100,9 +102,9 @@ final class SimulatedNetwork {
     }
 
     /** A queue that is half full marks the packets that allow it, as a switch with ECN does. */
-    private void queue(SimulatedPacket packet) {
-        SimulatedPacketIo link = packet.target.wire;
-        long backlog = Math.max(0, link.inwardFreeAt - timeline.nanoTime());
+    private void enqueueAtSwitch(SimulatedPacket packet) {
+        SimulatedPacketIo link = packet.target.packetIo;
+        long backlog = Math.max(0, link.ingressFreeAt - clock.nanoTime());
         long room = nanosFor(conditions.queueBytes());
         if (backlog > room) {
             overflowed.incrementAndGet();
@@ -111,8 +113,8 @@ final class SimulatedNetwork {
         boolean isMarked = 2 * backlog > room && (packet.trafficClass & CONGESTION_EXPERIENCED) != 0;
         SimulatedPacket delivered =
                 isMarked ? packet.with(packet.trafficClass | CONGESTION_EXPERIENCED, packet.bytes) : packet;
-        link.inwardFreeAt = timeline.nanoTime() + backlog + nanosFor(packet.bytes.length + OVERHEAD_BYTES);
-        timeline.at(link.inwardFreeAt, () -> packet.target.onArrival(delivered));
+        link.ingressFreeAt = clock.nanoTime() + backlog + nanosFor(packet.bytes.length + OVERHEAD_BYTES);
+        clock.at(link.ingressFreeAt, () -> packet.target.onArrival(delivered));
     }
 
     private SimulatedPacket withFlippedBit(SimulatedPacket packet) {
@@ -121,7 +123,7 @@ final class SimulatedNetwork {
         return packet.with(packet.trafficClass, bytes);
     }
 
-    private boolean happens(double chance, AtomicLong counter) {
+    private boolean drawFault(double chance, AtomicLong counter) {
         if (chance == 0 || random.nextDouble() >= chance) return false;
         counter.incrementAndGet();
         return true;

@@ -48,7 +48,7 @@ public final class SimulatedPacket {
     }
 
     public int targetQueuePair() {
-        return headers.destination;
+        return headers.destinationQueuePair;
     }
 
     public int psn() {

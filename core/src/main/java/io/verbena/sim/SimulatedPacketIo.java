@@ -16,9 +16,9 @@ final class SimulatedPacketIo extends PacketIo {
     @Nullable
     SimulatedDevice owner;
     /** When the link will have sent all that it has been given, outwards and inwards. */
-    long outwardFreeAt;
+    long egressFreeAt;
 
-    long inwardFreeAt;
+    long ingressFreeAt;
 
     private final ArrayDeque<SimulatedPacket> arrived = new ArrayDeque<>();
     private final PacketBuffer incoming = PacketBuffer.allocate(PacketHeaders.MAX_BYTES);
@@ -29,13 +29,13 @@ final class SimulatedPacketIo extends PacketIo {
         this.network = network;
     }
 
-    static IpUdpHeader envelopeOf(SimulatedPacket packet) {
-        var envelope = new IpUdpHeader();
-        envelope.setSource(packet.source.wire.gid, RoceAddressHandle.ROCE_PORT);
-        envelope.setTarget(packet.target.wire.gid, RoceAddressHandle.ROCE_PORT);
-        envelope.trafficClass = packet.trafficClass;
-        envelope.hopLimit = packet.hopLimit;
-        return envelope;
+    static IpUdpHeader ipHeaderOf(SimulatedPacket packet) {
+        var ipHeader = new IpUdpHeader();
+        ipHeader.setSource(packet.source.packetIo.gid, RoceAddressHandle.ROCE_PORT);
+        ipHeader.setTarget(packet.target.packetIo.gid, RoceAddressHandle.ROCE_PORT);
+        ipHeader.trafficClass = packet.trafficClass;
+        ipHeader.hopLimit = packet.hopLimit;
+        return ipHeader;
     }
 
     void enqueue(SimulatedPacket packet) {
@@ -44,17 +44,17 @@ final class SimulatedPacketIo extends PacketIo {
     }
 
     @Override
-    protected int maxPacketsPerRun() {
+    protected int maxPacketsPerBatch() {
         return 1;
     }
 
     @Override
-    protected int transmit(Run[] batch, int count) {
+    protected int transmit(GsoBatch[] batches, int count) {
         if (owner == null || owner.isDown()) return count;
         for (int i = 0; i < count; i++) {
-            byte[] bytes = new byte[batch[i].bytes];
-            outgoing.bytes().get(batch[i].offset, bytes);
-            network.send(owner, batch[i].peer, bytes);
+            byte[] bytes = new byte[batches[i].bytes];
+            outgoing.bytes().get(batches[i].offset, bytes);
+            network.send(owner, batches[i].peer, bytes);
         }
         return 0;
     }
@@ -65,7 +65,7 @@ final class SimulatedPacketIo extends PacketIo {
         for (; !arrived.isEmpty(); count++) {
             SimulatedPacket packet = arrived.remove();
             incoming.bytes().put(0, packet.bytes);
-            sink.onPacket(envelopeOf(packet), incoming, 0, packet.bytes.length);
+            sink.onPacket(ipHeaderOf(packet), incoming, 0, packet.bytes.length);
         }
         return count;
     }

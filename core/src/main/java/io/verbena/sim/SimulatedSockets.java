@@ -31,23 +31,23 @@ final class SimulatedSockets implements Sockets {
     private static final long RETRY_NANOS = MILLISECONDS.toNanos(50);
 
     private final SimulatedNetwork network;
-    private final VirtualClock timeline;
+    private final VirtualClock clock;
     private final List<SimulatedDevice> devices;
     private int connections;
 
-    SimulatedSockets(SimulatedNetwork network, VirtualClock timeline, List<SimulatedDevice> devices) {
+    SimulatedSockets(SimulatedNetwork network, VirtualClock clock, List<SimulatedDevice> devices) {
         this.network = network;
-        this.timeline = timeline;
+        this.clock = clock;
         this.devices = devices;
     }
 
     /** A listening socket, as a device knows it. */
-    final class Door implements Listener {
-        private final Queue<End> waiting = new ArrayDeque<>();
+    final class SimulatedListener implements Listener {
+        private final Queue<SimulatedChannel> waiting = new ArrayDeque<>();
         private final InetSocketAddress address;
         private final Runnable onReady;
 
-        private Door(InetSocketAddress address, Runnable onReady) {
+        private SimulatedListener(InetSocketAddress address, Runnable onReady) {
             this.address = address;
             this.onReady = onReady;
         }
@@ -67,8 +67,8 @@ final class SimulatedSockets implements Sockets {
 
         @Override
         public void close() {
-            devices.forEach(device -> device.doors.remove(address.getPort(), this));
-            waiting.forEach(End::close);
+            devices.forEach(device -> device.listeners.remove(address.getPort(), this));
+            waiting.forEach(SimulatedChannel::close);
         }
     }
 
@@ -81,12 +81,13 @@ final class SimulatedSockets implements Sockets {
         int port = (address.getPort() != 0
                         ? IntStream.of(address.getPort())
                         : IntStream.range(FIRST_FREE_PORT, 1 << 16))
-                .filter(free -> !bound.isEmpty() && bound.stream().noneMatch(device -> device.doors.containsKey(free)))
+                .filter(free ->
+                        !bound.isEmpty() && bound.stream().noneMatch(device -> device.listeners.containsKey(free)))
                 .findFirst()
                 .orElseThrow(() -> new BindException("the port is taken, or the address is another host's"));
-        var door = new Door(new InetSocketAddress(addressOf(bound.getFirst()), port), onReady);
-        bound.forEach(device -> device.doors.put(port, door));
-        return door;
+        var listener = new SimulatedListener(new InetSocketAddress(addressOf(bound.getFirst()), port), onReady);
+        bound.forEach(device -> device.listeners.put(port, listener));
+        return listener;
     }
 
     @Override
@@ -94,18 +95,18 @@ final class SimulatedSockets implements Sockets {
         SimulatedDevice target = network.devices.get(Gid.of(address.getAddress()));
         if (target == null) throw new ConnectException("No route to host");
         int ownPort = FIRST_FREE_PORT + connections++ % ((1 << 16) - FIRST_FREE_PORT);
-        var near = new End(devices.getFirst(), ownPort, target, address.getPort());
-        near.transmit(() -> {
-            Door door = target.doors.get(address.getPort());
-            var far = new End(target, address.getPort(), near.own, ownPort);
-            if (door != null) {
-                far.other = near;
-                door.waiting.add(far);
-                door.onReady.run();
+        var client = new SimulatedChannel(devices.getFirst(), ownPort, target, address.getPort());
+        client.transmit(() -> {
+            SimulatedListener listener = target.listeners.get(address.getPort());
+            var server = new SimulatedChannel(target, address.getPort(), client.own, ownPort);
+            if (listener != null) {
+                server.other = client;
+                listener.waiting.add(server);
+                listener.onReady.run();
             }
-            far.transmit(() -> near.onAnswer(door == null ? null : far));
+            server.transmit(() -> client.onConnectReply(listener == null ? null : server));
         });
-        return near;
+        return client;
     }
 
     @Override
@@ -124,28 +125,28 @@ final class SimulatedSockets implements Sockets {
     }
 
     private static InetAddress addressOf(SimulatedDevice device) {
-        return device.wire.gid.toInetAddress();
+        return device.packetIo.gid.toInetAddress();
     }
 
     @Override
     public void close() {}
 
-    private final class End implements Channel {
+    private final class SimulatedChannel implements Channel {
         private final SimulatedDevice own;
         private final SimulatedDevice remote;
         private final int ownPort;
         private final int remotePort;
-        private final Queue<Runnable> underWay = new ArrayDeque<>();
+        private final Queue<Runnable> inFlight = new ArrayDeque<>();
         private final Queue<ByteBuffer> arrived = new ArrayDeque<>();
         private Runnable onReady = () -> {};
-        private @Nullable End other;
+        private @Nullable SimulatedChannel other;
         private int unread;
         private boolean isRefused;
         private boolean hasEnded;
         private boolean isReset;
         private boolean isClosed;
 
-        End(SimulatedDevice own, int ownPort, SimulatedDevice remote, int remotePort) {
+        SimulatedChannel(SimulatedDevice own, int ownPort, SimulatedDevice remote, int remotePort) {
             this.ownPort = ownPort;
             this.remotePort = remotePort;
             this.own = own;
@@ -154,21 +155,21 @@ final class SimulatedSockets implements Sockets {
 
         /** Has that happen at the other end, after all before it. */
         void transmit(Runnable arrival) {
-            underWay.add(arrival);
-            if (underWay.size() == 1) deliverAfter(network.conditions.delay().toNanos());
+            inFlight.add(arrival);
+            if (inFlight.size() == 1) deliverAfter(network.conditions.delay().toNanos());
         }
 
         private void deliverAfter(long nanos) {
-            timeline.at(timeline.nanoTime() + nanos, () -> {
+            clock.at(clock.nanoTime() + nanos, () -> {
                 if (own.isDown() || remote.isDown()) return;
-                if (!network.isClear(own, remote)) deliverAfter(RETRY_NANOS);
-                else while (!underWay.isEmpty()) underWay.remove().run();
+                if (!network.isPathOpen(own, remote)) deliverAfter(RETRY_NANOS);
+                else while (!inFlight.isEmpty()) inFlight.remove().run();
             });
         }
 
-        void onAnswer(@Nullable End far) {
-            other = far;
-            isRefused = far == null;
+        void onConnectReply(@Nullable SimulatedChannel server) {
+            other = server;
+            isRefused = server == null;
             if (isClosed) close();
             onReady.run();
         }
@@ -193,7 +194,7 @@ final class SimulatedSockets implements Sockets {
                 if (!arrived.element().hasRemaining()) arrived.remove();
             }
             int read = target.position() - before;
-            End writer = other;
+            SimulatedChannel writer = other;
             if (read > 0 && writer != null) {
                 writer.unread -= read;
                 writer.onReady.run();
@@ -231,7 +232,7 @@ final class SimulatedSockets implements Sockets {
         @Override
         public boolean tryWrite(ByteBuffer source) throws IOException {
             if (isReset) throw new SocketException("Broken pipe");
-            End reader = Objects.requireNonNull(other);
+            SimulatedChannel reader = Objects.requireNonNull(other);
             byte[] taken = new byte[Math.min(source.remaining(), BUFFER_BYTES - unread)];
             source.get(taken);
             unread += taken.length;
@@ -273,7 +274,7 @@ final class SimulatedSockets implements Sockets {
         }
 
         private void sendEnd(boolean resets) {
-            End reader = other;
+            SimulatedChannel reader = other;
             if (reader == null) return;
             transmit(() -> {
                 reader.isReset |= resets;

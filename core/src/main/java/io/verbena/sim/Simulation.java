@@ -50,7 +50,7 @@ public final class Simulation implements AutoCloseable {
 
     private static final long FIRST_ADDRESS = 0xFFFF_0A00_0001L; // ::ffff:10.0.0.1
 
-    private final VirtualClock timeline = new VirtualClock();
+    private final VirtualClock clock = new VirtualClock();
     private final List<PcapWriter> captures = new ArrayList<>();
     private final Map<Device, SimulatedDevice> started = new LinkedHashMap<>();
     private final long seed;
@@ -62,7 +62,7 @@ public final class Simulation implements AutoCloseable {
         // Random's sequence is fixed by its specification, but starts alike for neighbouring seeds unless they are
         // spread.
         this.random = new Random(Long.rotateLeft(seed * 0x9E37_79B9_7F4A_7C15L, 29));
-        this.network = new SimulatedNetwork(timeline, new Random(random.nextLong()));
+        this.network = new SimulatedNetwork(clock, new Random(random.nextLong()));
     }
 
     public static Simulation withSeed(long seed) {
@@ -103,7 +103,7 @@ public final class Simulation implements AutoCloseable {
 
     /** The virtual time, from 0. */
     public long nanoTime() {
-        return timeline.nanoTime();
+        return clock.nanoTime();
     }
 
     /** What the network has done to packets. Each device has counters of its own. */
@@ -125,7 +125,7 @@ public final class Simulation implements AutoCloseable {
 
     private Device start(String name, Gid gid, SimulatedDeviceOptions options) {
         var simulated = new SimulatedDevice(
-                name, timeline, new SimulatedPacketIo(network, gid), new Random(random.nextLong()), options);
+                name, clock, new SimulatedPacketIo(network, gid), new Random(random.nextLong()), options);
         network.devices.put(gid, simulated);
         started.put(simulated.device, simulated);
         return simulated.device;
@@ -143,36 +143,36 @@ public final class Simulation implements AutoCloseable {
     public Context newContext(ContextOptions options, Device... devices) {
         if (devices.length == 0) throw new IllegalArgumentException("A context needs a device. Pass newDevice().");
         var sockets = new SimulatedSockets(
-                network, timeline, Arrays.stream(devices).map(this::find).toList());
+                network, clock, Arrays.stream(devices).map(this::find).toList());
         var platform = new Platform(
-                timeline::nanoTime,
+                clock::nanoTime,
                 this::newPoller,
                 new Random(random.nextLong()),
                 sockets,
                 Platform.UNKNOWN_PLACE,
-                action -> timeline.at(nanoTime(), action),
-                (nanos, action) -> timeline.at(nanoTime() + nanos, action));
+                action -> clock.at(nanoTime(), action),
+                (nanos, action) -> clock.at(nanoTime() + nanos, action));
         return InternalAccess.newContext(
                 options, platform, new Adapters(List.of(devices), options.path(), options.device()));
     }
 
     /** A poller that lets virtual time pass. */
     public Poller newPoller() {
-        return Poller.on(timeline);
+        return Poller.on(clock);
     }
 
     public void runFor(Duration span) {
-        timeline.pass(NANOSECONDS.convert(span), () -> false);
+        clock.pass(NANOSECONDS.convert(span), () -> false);
     }
 
     /** Runs until the condition holds, which is tested as things happen, and may poll. False if the time ran out. */
     public boolean runUntil(BooleanSupplier condition, Duration timeout) {
-        return timeline.runUntil(condition, NANOSECONDS.convert(timeout));
+        return clock.runUntil(condition, NANOSECONDS.convert(timeout));
     }
 
     /** Has the action run once that much time has passed, from within whatever call lets it pass. */
     public void schedule(Duration delay, Runnable action) {
-        timeline.at(after(delay), action);
+        clock.at(after(delay), action);
     }
 
     public Conditions conditions() {
@@ -186,7 +186,7 @@ public final class Simulation implements AutoCloseable {
 
     /** Drops the next packet that the rule picks, and only that one. */
     public void dropNext(Predicate<SimulatedPacket> rule) {
-        network.dropOnce.add(rule);
+        network.dropRules.add(rule);
     }
 
     /** Shows each packet to the observer as it is sent, whatever then becomes of it. The observer must only look. */
@@ -234,7 +234,7 @@ public final class Simulation implements AutoCloseable {
     /** Crashes the device if it is running, and starts a new, empty one with the same name and address. */
     public Device restart(Device device) {
         crash(device);
-        return start(device.name(), find(device).wire.gid, find(device).options);
+        return start(device.name(), find(device).packetIo.gid, find(device).options);
     }
 
     /**

@@ -8,7 +8,7 @@ import java.util.function.BooleanSupplier;
 
 /** The virtual clock, and what is to happen when. Events of one instant run in the order in which they were added. */
 final class VirtualClock implements Poller.VirtualTime {
-    private static final int MAX_QUIET_TESTS = 10_000;
+    private static final int MAX_IDLE_CHECKS = 10_000;
 
     private record Event(long at, long order, Runnable action) {}
 
@@ -46,15 +46,15 @@ final class VirtualClock implements Poller.VirtualTime {
     /** Whether the condition comes to hold. One that polls lets time pass itself, and is asked again while it does. */
     boolean runUntil(BooleanSupplier condition, long nanos) {
         long deadline = now + Math.clamp(nanos, 0, WorkerService.NEVER);
-        long quietTests = 0;
+        long idleChecks = 0;
         while (!condition.getAsBoolean()) {
             if (now >= deadline) return false;
             Event next = events.peek();
             boolean isIdle = next == null || next.at > deadline;
             // With no event left it may still have completions to take, one in each call.
-            quietTests = isIdle ? quietTests + 1 : 0;
+            idleChecks = isIdle ? idleChecks + 1 : 0;
             if (!isIdle) pass(next.at - now, () -> false);
-            else if (quietTests > MAX_QUIET_TESTS) now = deadline;
+            else if (idleChecks > MAX_IDLE_CHECKS) now = deadline;
         }
         return true;
     }

@@ -14,10 +14,10 @@ record ConnectedHosts(Host near, RcQueuePair nearPair, Host far, RcQueuePair far
 
     /** Both ends start a few packets below the wrap of the PSN. */
     static ConnectedHosts between(Host near, Host far, QueuePairOptions options) {
-        var link = new ConnectedHosts(near, near.rc(options), far, far.rc(options));
-        connect(link.nearPair, link.farPair);
-        connect(link.farPair, link.nearPair);
-        return link;
+        var connection = new ConnectedHosts(near, near.rc(options), far, far.rc(options));
+        connect(connection.nearPair, connection.farPair);
+        connect(connection.farPair, connection.nearPair);
+        return connection;
     }
 
     private static void connect(RcQueuePair pair, RcQueuePair peer) {

@@ -20,30 +20,30 @@ final class RandomWorkload {
 
     private static final int SLOT = 8192;
     /** The first slot of the far lane is the counter of the atomics. */
-    static final int LANE_BYTES = (REQUESTS + 1) * SLOT;
+    static final int AREA_BYTES = (REQUESTS + 1) * SLOT;
 
     @SuppressWarnings("ArrayRecordComponent") // Never compared.
     private record Request(Opcode opcode, byte[] data) {}
 
-    final ConnectedHosts link;
+    final ConnectedHosts connection;
 
     private final List<Request> requests = new ArrayList<>();
     private final ArrayDeque<Integer> unreceived = new ArrayDeque<>();
     private final ArrayDeque<Integer> unposted = new ArrayDeque<>();
     private final RandomGenerator random;
-    private final long lane;
+    private final long areaOffset;
     private int ended;
     private int succeeded;
     private long additions;
 
-    RandomWorkload(ConnectedHosts link, int laneIndex, RandomGenerator random) {
-        this.link = link;
-        this.lane = (long) laneIndex * LANE_BYTES;
+    RandomWorkload(ConnectedHosts connection, int areaIndex, RandomGenerator random) {
+        this.connection = connection;
+        this.areaOffset = (long) areaIndex * AREA_BYTES;
         this.random = random;
     }
 
     private long slotOf(long id) {
-        return lane + (id + 1) * SLOT;
+        return areaOffset + (id + 1) * SLOT;
     }
 
     /** A SEND's receive is posted only after a while, so that it is often missing at first. */
@@ -52,16 +52,17 @@ final class RandomWorkload {
         Opcode opcode = List.of(Opcode.SEND, Opcode.WRITE, Opcode.READ, Opcode.FETCH_AND_ADD)
                 .get(random.nextInt(4));
         int length = opcode == Opcode.FETCH_AND_ADD ? 0 : random.nextInt(SLOT);
-        Region local = link.near().memory;
-        RemoteRegion remote = link.far().memory.remote();
+        Region local = connection.near().memory;
+        RemoteRegion remote = connection.far().memory.remote();
         requests.add(new Request(
                 opcode,
-                (opcode == Opcode.READ ? link.far() : link.near()).fill(slotOf(id), length, random.nextLong())));
+                (opcode == Opcode.READ ? connection.far() : connection.near())
+                        .fill(slotOf(id), length, random.nextLong())));
         boolean accepted = switch (opcode) {
-            case SEND -> link.nearPair().trySend(id, local, slotOf(id), length);
-            case WRITE -> link.nearPair().tryWrite(id, local, slotOf(id), length, remote, slotOf(id));
-            case READ -> link.nearPair().tryRead(id, local, slotOf(id), length, remote, slotOf(id));
-            default -> link.nearPair().tryFetchAndAdd(id, local, slotOf(id), remote, lane, 1);
+            case SEND -> connection.nearPair().trySend(id, local, slotOf(id), length);
+            case WRITE -> connection.nearPair().tryWrite(id, local, slotOf(id), length, remote, slotOf(id));
+            case READ -> connection.nearPair().tryRead(id, local, slotOf(id), length, remote, slotOf(id));
+            default -> connection.nearPair().tryFetchAndAdd(id, local, slotOf(id), remote, areaOffset, 1);
         };
         assertThat(accepted).isTrue();
         if (opcode != Opcode.SEND) return;
@@ -69,7 +70,7 @@ final class RandomWorkload {
         unposted.add(id);
         simulation.schedule(Duration.ofNanos(random.nextInt(3_000_000)), () -> {
             int oldest = unposted.remove();
-            link.farPair().tryReceive(oldest, link.far().memory, slotOf(oldest), SLOT);
+            connection.farPair().tryReceive(oldest, connection.far().memory, slotOf(oldest), SLOT);
         });
     }
 
@@ -82,11 +83,11 @@ final class RandomWorkload {
             return;
         }
         assertThat(++succeeded).as("no success after a failure").isEqualTo(ended);
-        assertThat((request.opcode == Opcode.READ ? link.near() : link.far())
+        assertThat((request.opcode == Opcode.READ ? connection.near() : connection.far())
                         .bytes(slotOf(completion.id()), request.data.length))
                 .isEqualTo(request.data);
         if (request.opcode != Opcode.FETCH_AND_ADD) return;
-        assertThat(link.near().memory.segment().get(JAVA_LONG, slotOf(completion.id())))
+        assertThat(connection.near().memory.segment().get(JAVA_LONG, slotOf(completion.id())))
                 .as("each atomic runs once")
                 .isEqualTo(additions++);
     }
@@ -94,7 +95,7 @@ final class RandomWorkload {
     void onReceive(Completion completion) {
         completion.checkSuccess();
         assertThat(completion.id()).isEqualTo(unreceived.remove().longValue());
-        assertThat(link.far().bytes(slotOf(completion.id()), (int) completion.length()))
+        assertThat(connection.far().bytes(slotOf(completion.id()), (int) completion.length()))
                 .isEqualTo(requests.get((int) completion.id()).data);
     }
 
@@ -105,6 +106,6 @@ final class RandomWorkload {
     void checkAllArrived() {
         assertThat(succeeded).isEqualTo(REQUESTS);
         assertThat(unreceived).isEmpty();
-        assertThat(link.far().memory.segment().get(JAVA_LONG, lane)).isEqualTo(additions);
+        assertThat(connection.far().memory.segment().get(JAVA_LONG, areaOffset)).isEqualTo(additions);
     }
 }

@@ -25,9 +25,9 @@ class RecoveryTest {
     private static final int SIZE = 5000;
 
     private final Simulation simulation = Simulation.withSeed(1);
-    private final ConnectedHosts link = ConnectedHosts.in(simulation, QueuePairOptions.defaults());
-    private final Host near = link.near();
-    private final Host far = link.far();
+    private final ConnectedHosts connection = ConnectedHosts.in(simulation, QueuePairOptions.defaults());
+    private final Host near = connection.near();
+    private final Host far = connection.far();
 
     @AfterEach
     void close() {
@@ -51,7 +51,7 @@ class RecoveryTest {
                 "ATOMIC_ACKNOWLEDGE"
             })
     void anyOneLostPacketCostsAboutARoundTripAndNoRetry(String kind) {
-        near.warmUp(link.nearPair(), far.memory.remote());
+        near.warmUp(connection.nearPair(), far.memory.remote());
         simulation.dropNext(packet -> packet.kind().equals(kind));
         long start = simulation.nanoTime();
 
@@ -59,7 +59,7 @@ class RecoveryTest {
 
         assertThat(simulation.counters().get("dropped.chosen")).isEqualTo(1);
         assertThat(simulation.nanoTime() - start).isLessThan(300_000);
-        assertThat(link.nearCount("requester.timeouts")).isZero();
+        assertThat(connection.nearCount("requester.timeouts")).isZero();
     }
 
     @Test
@@ -71,7 +71,7 @@ class RecoveryTest {
         runEveryOperationOnce();
 
         assertThat(simulation.counters().get("dropped.chosen")).isEqualTo(3);
-        assertThat(link.farCount("responder.sequence_naks")).isBetween(2L, 4L);
+        assertThat(connection.farCount("responder.sequence_naks")).isBetween(2L, 4L);
     }
 
     @Test
@@ -81,22 +81,22 @@ class RecoveryTest {
                 .lateness(Duration.ofMillis(50))
                 .build());
         runEveryOperationOnce();
-        link.farPair().tryReceive(9, far.memory, 0, SIZE);
+        connection.farPair().tryReceive(9, far.memory, 0, SIZE);
         byte[] reused = far.fill(0, 4 * SIZE, 9);
 
         simulation.runFor(Duration.ofSeconds(1));
 
-        assertThat(link.farCount("packets.duplicates")).isGreaterThan(10);
+        assertThat(connection.farCount("packets.duplicates")).isGreaterThan(10);
         assertThat(far.bytes(0, 4 * SIZE)).isEqualTo(reused);
         far.expectNothing();
         near.expectNothing();
     }
 
     private void runEveryOperationOnce() {
-        RcQueuePair pair = link.nearPair();
+        RcQueuePair pair = connection.nearPair();
         RemoteRegion remote = far.memory.remote();
         byte[] data = near.fill(0, SIZE, 1);
-        link.farPair().tryReceive(0, far.memory, 0, SIZE);
+        connection.farPair().tryReceive(0, far.memory, 0, SIZE);
         pair.trySend(1, near.memory, 0, SIZE);
         near.expect(1, Opcode.SEND);
         pair.tryWrite(2, near.memory, 0, SIZE, remote, SIZE);
@@ -121,13 +121,13 @@ class RecoveryTest {
         simulation.cut(outwards ? near.device : far.device, outwards ? far.device : near.device);
         simulation.schedule(Duration.ofMillis(millis), () -> simulation.heal(near.device, far.device));
 
-        link.nearPair().tryWrite(1, near.memory, 0, SIZE, far.memory.remote(), 0);
-        link.nearPair().tryWrite(2, near.memory, 0, SIZE, far.memory.remote(), 0);
+        connection.nearPair().tryWrite(1, near.memory, 0, SIZE, far.memory.remote(), 0);
+        connection.nearPair().tryWrite(2, near.memory, 0, SIZE, far.memory.remote(), 0);
 
         near.expect(1, status);
         near.expect(2, status == Status.SUCCESS ? status : Status.WR_FLUSH_ERR);
         assertThat(Duration.ofNanos(simulation.nanoTime())).isBetween(Duration.ofSeconds(3), Duration.ofSeconds(4));
-        assertThat(link.nearCount("packets.resent")).isLessThan(40);
+        assertThat(connection.nearCount("packets.resent")).isLessThan(40);
     }
 
     @Test
@@ -143,10 +143,10 @@ class RecoveryTest {
 
     @Test
     void aPausedSenderRunsNoTimersEvenIfItIsPolled() {
-        link.nearPair().tryWrite(1, near.memory, 0, 8, far.memory.remote(), 0);
+        connection.nearPair().tryWrite(1, near.memory, 0, 8, far.memory.remote(), 0);
         simulation.pause(near.device, Duration.ofSeconds(5));
         simulation.pause(near.device, Duration.ofMillis(1));
-        link.nearPair().tryWrite(2, near.memory, 0, 8, far.memory.remote(), 0);
+        connection.nearPair().tryWrite(2, near.memory, 0, 8, far.memory.remote(), 0);
 
         for (int second = 0; second < 9; second++) {
             simulation.runFor(Duration.ofMillis(550));
@@ -155,68 +155,68 @@ class RecoveryTest {
 
         near.expect(1, Opcode.WRITE);
         near.expect(2, Opcode.WRITE);
-        assertThat(link.nearCount("requester.timeouts")).isZero();
+        assertThat(connection.nearCount("requester.timeouts")).isZero();
     }
 
     @Test
     void onASlowPathTheSenderLearnsTheRoundTripAndStopsResending() {
         simulation.setConditions(
                 Conditions.builder().delay(Duration.ofMillis(20)).build());
-        for (int i = 0; i < 2; i++) near.warmUp(link.nearPair(), far.memory.remote());
-        long resent = link.nearCount("packets.resent");
+        for (int i = 0; i < 2; i++) near.warmUp(connection.nearPair(), far.memory.remote());
+        long resent = connection.nearCount("packets.resent");
 
-        near.warmUp(link.nearPair(), far.memory.remote());
+        near.warmUp(connection.nearPair(), far.memory.remote());
 
-        assertThat(link.nearCount("packets.resent")).isPositive().isEqualTo(resent);
+        assertThat(connection.nearCount("packets.resent")).isPositive().isEqualTo(resent);
     }
 
     @Test
     void aTimeoutShorterThanADelayedAcknowledgementDoesNotFailAnUnsignalledRequest() {
-        ConnectedHosts hasty = ConnectedHosts.between(
+        ConnectedHosts shortTimeout = ConnectedHosts.between(
                 near, far, QueuePairOptions.builder().timeout(5).retryCount(0).build());
 
-        hasty.nearPair().tryWrite(1, near.memory, 0, 8, far.memory.remote(), 0, SendFlags.UNSIGNALED);
+        shortTimeout.nearPair().tryWrite(1, near.memory, 0, 8, far.memory.remote(), 0, SendFlags.UNSIGNALED);
 
         near.expectNothing();
-        assertThat(hasty.nearPair().state()).isEqualTo(QueuePairState.RTS);
+        assertThat(shortTimeout.nearPair().state()).isEqualTo(QueuePairState.RTS);
     }
 
     @Test
     void aRestartedPeerIgnoresItsPredecessorsConnectionAndTakesANewOne() {
-        near.warmUp(link.nearPair(), far.memory.remote());
-        Host reborn = Host.on(simulation.restart(far.device));
+        near.warmUp(connection.nearPair(), far.memory.remote());
+        Host restarted = Host.on(simulation.restart(far.device));
 
-        link.nearPair().trySend(1, near.memory, 0, 8);
+        connection.nearPair().trySend(1, near.memory, 0, 8);
 
         assertThat(near.expect(1, Status.RETRY_EXC_ERR).explanation()).doesNotContain("firewall");
-        assertThat(reborn.device.counters().get("dropped.no_queue_pair")).isPositive();
+        assertThat(restarted.device.counters().get("dropped.no_queue_pair")).isPositive();
         near.warmUp(
-                ConnectedHosts.between(near, reborn, QueuePairOptions.defaults())
+                ConnectedHosts.between(near, restarted, QueuePairOptions.defaults())
                         .nearPair(),
-                reborn.memory.remote());
+                restarted.memory.remote());
     }
 
     @Test
     void theSenderBacksOffUnderLossAndRegainsItsRate() {
         long clean = nanosForMebibytes(4);
         simulation.setConditions(Conditions.builder().loss(0.1).build());
-        long sentBefore = link.nearCount("packets.sent");
+        long sentBefore = connection.nearCount("packets.sent");
         nanosForMebibytes(2);
-        assertThat(link.nearCount("packets.sent") - sentBefore)
+        assertThat(connection.nearCount("packets.sent") - sentBefore)
                 .as("for 2048 packets")
                 .isBetween(2200L, 6000L);
 
         simulation.setConditions(Conditions.defaults());
         nanosForMebibytes(30);
 
-        assertThat(link.nearCount("requester.window_cuts")).isPositive();
+        assertThat(connection.nearCount("requester.window_cuts")).isPositive();
         assertThat(nanosForMebibytes(4)).isLessThan(clean * 5 / 4);
     }
 
     private long nanosForMebibytes(int count) {
         long start = simulation.nanoTime();
         for (int id = 0; id < count; id++)
-            link.nearPair().tryWrite(id, near.memory, 0, 1 << 20, far.memory.remote(), 0);
+            connection.nearPair().tryWrite(id, near.memory, 0, 1 << 20, far.memory.remote(), 0);
         for (int id = 0; id < count; id++) near.expect(id, Opcode.WRITE);
         return simulation.nanoTime() - start;
     }
@@ -231,12 +231,12 @@ class RecoveryTest {
         QueuePairOptions options = QueuePairOptions.builder()
                 .trafficClass(how.endsWith("ECN") ? 2 : 0)
                 .build();
-        List<ConnectedHosts> links = Stream.generate(
+        List<ConnectedHosts> connections = Stream.generate(
                         () -> ConnectedHosts.between(Host.on(simulation.newDevice()), far, options))
                 .limit(8)
                 .toList();
 
-        for (ConnectedHosts each : links) {
+        for (ConnectedHosts each : connections) {
             for (int id = 0; id < 4; id++) {
                 if (how.equals("read"))
                     each.farPair()
@@ -252,12 +252,12 @@ class RecoveryTest {
         }
 
         for (int i = 0; i < 32; i++)
-            (how.equals("read") ? far : links.get(i / 4).near()).next().checkSuccess();
+            (how.equals("read") ? far : connections.get(i / 4).near()).next().checkSuccess();
         assertThat(32 * 8.0 * (1 << 20) / simulation.nanoTime())
                 .as("Gb/s of 10")
                 .isGreaterThan(6);
         long signals = how.endsWith("ECN")
-                ? links.getFirst().nearCount("requester.congestion_notifications")
+                ? connections.getFirst().nearCount("requester.congestion_notifications")
                 : simulation.counters().get("dropped.queue_full");
         assertThat(signals).isPositive();
     }

@@ -49,40 +49,40 @@ class SeededFaultsTest {
                 .limit(HOSTS)
                 .toList();
         Map<Integer, RandomWorkload> byQueuePair = new HashMap<>();
-        List<RandomWorkload> flows = new ArrayList<>();
+        List<RandomWorkload> workloads = new ArrayList<>();
         for (int i = 0; i < HOSTS; i++) {
             QueuePairOptions options = QueuePairOptions.builder()
                     .maxMtu(Mtu.of(256 << random.nextInt(3)))
                     .readDepth(1 << random.nextInt(5))
                     .build();
-            var flow = new RandomWorkload(
+            var workload = new RandomWorkload(
                     ConnectedHosts.between(hosts.get(i), hosts.get((i + 1) % HOSTS), options), i, random);
-            flows.add(flow);
-            byQueuePair.put(flow.link.nearPair().number(), flow);
-            byQueuePair.put(flow.link.farPair().number(), flow);
+            workloads.add(workload);
+            byQueuePair.put(workload.connection.nearPair().number(), workload);
+            byQueuePair.put(workload.connection.farPair().number(), workload);
         }
         CompletionHandler check = completion -> {
-            RandomWorkload flow = byQueuePair.get(completion.queuePairNumber());
-            if (completion.isReceive()) flow.onReceive(completion);
-            else flow.onSendCompletion(completion);
+            RandomWorkload workload = byQueuePair.get(completion.queuePairNumber());
+            if (completion.isReceive()) workload.onReceive(completion);
+            else workload.onSendCompletion(completion);
         };
         Duration step = Duration.ofNanos(10_000L << random.nextInt(12));
         simulation.unleashFaults(step.multipliedBy(RandomWorkload.REQUESTS), random.nextInt(4) / 3);
 
         for (int turn = 0; turn < RandomWorkload.REQUESTS + 100; turn++) {
             for (int i = 0; i < HOSTS && turn < RandomWorkload.REQUESTS; i++)
-                flows.get(i).post(simulation);
+                workloads.get(i).post(simulation);
             simulation.runFor(turn < RandomWorkload.REQUESTS ? step : Duration.ofMillis(100));
             hosts.forEach(host -> host.completions.poll(check, 1000));
         }
 
-        for (RandomWorkload flow : flows) {
-            assertThat(flow.hasEnded()).isTrue();
-            if (!simulation.hasCrashed(flow.link.near().device) && !simulation.hasCrashed(flow.link.far().device))
-                flow.checkAllArrived();
+        for (RandomWorkload workload : workloads) {
+            assertThat(workload.hasEnded()).isTrue();
+            if (!simulation.hasCrashed(workload.connection.near().device)
+                    && !simulation.hasCrashed(workload.connection.far().device)) workload.checkAllArrived();
         }
         for (Host host : hosts) {
-            MemorySegment beyond = host.memory.segment().asSlice((long) HOSTS * RandomWorkload.LANE_BYTES);
+            MemorySegment beyond = host.memory.segment().asSlice((long) HOSTS * RandomWorkload.AREA_BYTES);
             assertThat(beyond.mismatch(MemorySegment.ofArray(new byte[(int) beyond.byteSize()])))
                     .isEqualTo(-1);
         }

@@ -35,7 +35,7 @@ class SimulationTest {
     }
 
     @Test
-    void aDeviceCanBeSmallAndPoor() {
+    void aDeviceCanHaveLowerLimitsAndFewerCapabilities() {
         try (Simulation simulation = Simulation.withSeed(1)) {
             Host host = Host.on(simulation.newDevice(SimulatedDeviceOptions.builder()
                     .limits(Map.of(Limit.QUEUE_PAIRS, 1L))
@@ -55,12 +55,19 @@ class SimulationTest {
     @Test
     void aLoopThatOnlyPollsLetsTimePass() {
         try (Simulation simulation = Simulation.withSeed(1)) {
-            ConnectedHosts link = ConnectedHosts.in(simulation, QueuePairOptions.defaults());
-            link.nearPair()
-                    .tryRead(1, link.near().memory, 0, 8, link.far().memory.remote(), 0);
+            ConnectedHosts connection = ConnectedHosts.in(simulation, QueuePairOptions.defaults());
+            connection
+                    .nearPair()
+                    .tryRead(
+                            1,
+                            connection.near().memory,
+                            0,
+                            8,
+                            connection.far().memory.remote(),
+                            0);
 
             long polls = IntStream.range(0, 100)
-                    .takeWhile(_ -> link.near().completions.poll(Completion::checkSuccess, 1) == 0)
+                    .takeWhile(_ -> connection.near().completions.poll(Completion::checkSuccess, 1) == 0)
                     .count();
 
             assertThat(polls).as("microseconds of a round trip").isEqualTo(10);
@@ -70,16 +77,22 @@ class SimulationTest {
     @Test
     void aConditionThatTakesOneCompletionAtATimeSeesThemAll() {
         try (Simulation simulation = Simulation.withSeed(1)) {
-            ConnectedHosts link = ConnectedHosts.in(simulation, QueuePairOptions.defaults());
+            ConnectedHosts connection = ConnectedHosts.in(simulation, QueuePairOptions.defaults());
             for (int id = 0; id < 50; id++)
-                link.nearPair()
+                connection
+                        .nearPair()
                         .tryWrite(
-                                id, link.near().memory, 0, 8, link.far().memory.remote(), 0);
+                                id,
+                                connection.near().memory,
+                                0,
+                                8,
+                                connection.far().memory.remote(),
+                                0);
             simulation.runFor(Duration.ofSeconds(1));
             var seen = new AtomicLong();
 
             assertThat(simulation.runUntil(
-                            () -> seen.addAndGet(link.near().completions.poll(_ -> {}, 1)) == 50,
+                            () -> seen.addAndGet(connection.near().completions.poll(_ -> {}, 1)) == 50,
                             Duration.ofSeconds(1)))
                     .isTrue();
             assertThat(simulation.runUntil(() -> false, Duration.ofDays(1))).isFalse();
@@ -92,10 +105,17 @@ class SimulationTest {
         Path file = folder.resolve("sim.pcap");
         try (Simulation simulation = Simulation.withSeed(1)) {
             simulation.capture(file);
-            ConnectedHosts link = ConnectedHosts.in(simulation, QueuePairOptions.defaults());
-            link.nearPair()
-                    .tryWrite(1, link.near().memory, 0, 2500, link.far().memory.remote(), 0);
-            link.near().expect(1, Opcode.WRITE);
+            ConnectedHosts connection = ConnectedHosts.in(simulation, QueuePairOptions.defaults());
+            connection
+                    .nearPair()
+                    .tryWrite(
+                            1,
+                            connection.near().memory,
+                            0,
+                            2500,
+                            connection.far().memory.remote(),
+                            0);
+            connection.near().expect(1, Opcode.WRITE);
         }
 
         try (Child tshark = Child.start(List.of(

@@ -10,13 +10,13 @@ final class CongestionWindow {
     private static final int MIN = 4;
     private static final int INITIAL = 32;
 
-    private final int most;
+    private final int maxPackets;
     private int packets = INITIAL;
     private int threshold;
     private long acknowledged;
 
     CongestionWindow(int mtu) {
-        threshold = most = Math.min(MAX, MAX_BYTES / mtu);
+        threshold = maxPackets = Math.min(MAX, MAX_BYTES / mtu);
     }
 
     int packets() {
@@ -33,7 +33,7 @@ final class CongestionWindow {
         acknowledged += count;
         if (acknowledged < packets) return;
         acknowledged = 0;
-        packets = Math.min(most, packets + 1);
+        packets = Math.min(maxPackets, packets + 1);
     }
 
     void halve() {

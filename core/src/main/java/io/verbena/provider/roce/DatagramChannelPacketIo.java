@@ -26,7 +26,7 @@ final class DatagramChannelPacketIo extends SocketPacketIo {
     /** A word more than the longest packet, so that one that was cut off is seen to be too long. */
     private final PacketBuffer incoming = PacketBuffer.allocate(PacketHeaders.MAX_BYTES + 4);
 
-    private final IpUdpHeader envelope = new IpUdpHeader();
+    private final IpUdpHeader ipHeader = new IpUdpHeader();
     private final Map<RoceAddressHandle, InetSocketAddress> addresses = new WeakHashMap<>();
     private final DatagramChannel channel;
     private final Selector selector;
@@ -41,8 +41,8 @@ final class DatagramChannelPacketIo extends SocketPacketIo {
         this.local = bound.getAddress();
         this.selector = Selector.open();
         this.key = channel.configureBlocking(false).register(selector, 0);
-        envelope.setTarget(gid, port);
-        envelope.hopLimit = DEFAULT_HOP_LIMIT;
+        ipHeader.setTarget(gid, port);
+        ipHeader.hopLimit = DEFAULT_HOP_LIMIT;
     }
 
     static DatagramChannelPacketIo open(InetSocketAddress address) throws IOException {
@@ -74,30 +74,30 @@ final class DatagramChannelPacketIo extends SocketPacketIo {
     }
 
     @Override
-    protected int maxPacketsPerRun() {
+    protected int maxPacketsPerBatch() {
         return 1;
     }
 
     @Override
-    protected int transmit(Run[] batch, int count) {
+    protected int transmit(GsoBatch[] batches, int count) {
         int dropped = 0;
         for (int i = 0; i < count; i++) {
-            if (!send(batch[i])) dropped++;
+            if (!send(batches[i])) dropped++;
         }
         return dropped;
     }
 
-    private boolean send(Run run) {
-        if (run.peer.trafficClass() != trafficClass)
-            trySet(channel, StandardSocketOptions.IP_TOS, run.peer.trafficClass());
-        trafficClass = run.peer.trafficClass();
-        InetSocketAddress address = addresses.get(run.peer);
+    private boolean send(GsoBatch batch) {
+        if (batch.peer.trafficClass() != trafficClass)
+            trySet(channel, StandardSocketOptions.IP_TOS, batch.peer.trafficClass());
+        trafficClass = batch.peer.trafficClass();
+        InetSocketAddress address = addresses.get(batch.peer);
         if (address == null) {
-            address = new InetSocketAddress(UdpBindAddress.onLinkOf(local, run.peer.gid()), run.peer.port());
-            addresses.put(run.peer, address);
+            address = new InetSocketAddress(UdpBindAddress.withScopeOf(local, batch.peer.gid()), batch.peer.port());
+            addresses.put(batch.peer, address);
         }
         try {
-            return channel.send(outgoing.window(run.offset, run.bytes), address) > 0;
+            return channel.send(outgoing.window(batch.offset, batch.bytes), address) > 0;
         } catch (IOException _) {
             return false;
         }
@@ -111,9 +111,9 @@ final class DatagramChannelPacketIo extends SocketPacketIo {
             for (; count < PACKETS_PER_RECEIVE; count++) {
                 ByteBuffer buffer = incoming.window(0, incoming.bytes().capacity());
                 if (!(channel.receive(buffer) instanceof InetSocketAddress sender)) break;
-                if (sender != lastSender) envelope.setSource(Gid.of(sender.getAddress()), sender.getPort());
+                if (sender != lastSender) ipHeader.setSource(Gid.of(sender.getAddress()), sender.getPort());
                 lastSender = sender;
-                sink.onPacket(envelope, incoming, 0, buffer.position());
+                sink.onPacket(ipHeader, incoming, 0, buffer.position());
             }
         } catch (IOException _) {
             // Windows reports here that an earlier packet found no listener. To the protocol, that is a loss.

@@ -23,21 +23,21 @@ final class DatagramResponder implements Responder {
     }
 
     @Override
-    public void onRequest(PacketHeaders packet, IpUdpHeader envelope, MemorySegment payload) {
+    public void onRequest(PacketHeaders packet, IpUdpHeader ipHeader, MemorySegment payload) {
         if (packet.queueKey != pair.settings().queueKey()) {
             count(pair.engine.counters.forbidden);
         } else if (!receiver.claimIfFits(HEADER_BYTES + packet.payloadLength)) {
-            count(pair.engine.counters.withoutReceive);
+            count(pair.engine.counters.noReceive);
         } else {
-            deliver(packet, envelope, payload);
+            deliver(packet, ipHeader, payload);
         }
     }
 
-    private void deliver(PacketHeaders packet, IpUdpHeader envelope, MemorySegment payload) {
+    private void deliver(PacketHeaders packet, IpUdpHeader ipHeader, MemorySegment payload) {
         boolean hasImmediate = packet.has(BthOpcodes.IMMEDIATE);
-        int start = HEADER_BYTES - envelope.ipHeaderBytes();
-        envelope.write(header.bytes(), start, OVERHEAD + (hasImmediate ? 4 : 0) + ((packet.payloadLength + 3) & -4));
-        envelope.addChecksum(header.bytes(), start);
+        int start = HEADER_BYTES - ipHeader.ipHeaderBytes();
+        ipHeader.write(header.bytes(), start, OVERHEAD + (hasImmediate ? 4 : 0) + ((packet.payloadLength + 3) & -4));
+        ipHeader.addChecksum(header.bytes(), start);
         if (!receiver.place(0, header.segment(), 0, HEADER_BYTES)
                 || !receiver.place(HEADER_BYTES, payload, packet.payloadOffset, packet.payloadLength)) {
             receiver.fail(Status.LOC_PROT_ERR);
@@ -48,8 +48,8 @@ final class DatagramResponder implements Responder {
                 packet.payloadLength,
                 packet.immediate,
                 (packet.flags & PacketHeaders.SOLICITED) != 0,
-                packet.source,
-                RoceAddressHandle.lidOf(envelope.sourcePort),
+                packet.sourceQueuePair,
+                RoceAddressHandle.lidOf(ipHeader.sourcePort),
                 0);
     }
 }

@@ -13,8 +13,8 @@ final class Icrc {
     /** The byte of the base header that Verbena ends use as | AckReq:1 | stated:1 | identification:6 |. */
     private static final int RESERVED_BITS_OFFSET = 8;
 
-    private static final int STATED = 0x40;
-    private static final int IDENTIFICATION = PacketIo.MAX_PACKETS_PER_RUN - 1;
+    private static final int IDENTIFICATION_PRESENT = 0x40;
+    private static final int IDENTIFICATION = PacketIo.MAX_PACKETS_PER_BATCH - 1;
 
     private static final int POLYNOMIAL = 0xEDB8_8320;
     private static final int IP_HEADER = 8;
@@ -41,9 +41,9 @@ final class Icrc {
     private final ByteBuffer headers = ByteBuffer.wrap(masked).putLong(0, -1);
 
     /** The {@code length} includes the ICRC. */
-    void sign(IpUdpHeader envelope, PacketBuffer frames, int offset, int length) {
-        int icrc = compute(envelope, envelope.identification, frames, offset, length);
-        frames.bytes().putInt(offset + length - BYTES, Integer.reverseBytes(icrc));
+    void write(IpUdpHeader ipHeader, PacketBuffer buffer, int offset, int length) {
+        int icrc = compute(ipHeader, ipHeader.identification, buffer, offset, length);
+        buffer.bytes().putInt(offset + length - BYTES, Integer.reverseBytes(icrc));
     }
 
     /**
@@ -51,57 +51,58 @@ final class Icrc {
      * linear, so the difference that an identification makes can be undone: the packet passes if some identification
      * explains it. That leaves 16 bits of checking on IPv4, and all 32 on IPv6.
      */
-    boolean verify(IpUdpHeader envelope, PacketBuffer frames, int offset, int length) {
-        return verifyWithUnknownBits(0xFFFF, envelope, frames, offset, length);
+    boolean verify(IpUdpHeader ipHeader, PacketBuffer buffer, int offset, int length) {
+        return verifyWithUnknownBits(0xFFFF, ipHeader, buffer, offset, length);
     }
 
     /**
      * Checks a packet of Verbena's: with all 32 bits if it states its identification, and otherwise with the 26 that
-     * remain when the identification is below {@link PacketIo#MAX_PACKETS_PER_RUN}. A packet's place among those that arrive
+     * remain when the identification is below {@link PacketIo#MAX_PACKETS_PER_BATCH}. A packet's place among those that arrive
      * together says nothing, because Linux's receive offload also merges packets of different runs.
      */
-    boolean verifyFromVerbena(IpUdpHeader envelope, PacketBuffer frames, int offset, int length) {
-        int reserved = frames.bytes().get(offset + RESERVED_BITS_OFFSET) & (STATED | IDENTIFICATION);
-        if (reserved == 0) return verifyWithUnknownBits(IDENTIFICATION, envelope, frames, offset, length);
-        return (reserved & STATED) != 0 && difference(envelope, reserved & IDENTIFICATION, frames, offset, length) == 0;
+    boolean verifyFromVerbena(IpUdpHeader ipHeader, PacketBuffer buffer, int offset, int length) {
+        int reserved = buffer.bytes().get(offset + RESERVED_BITS_OFFSET) & (IDENTIFICATION_PRESENT | IDENTIFICATION);
+        if (reserved == 0) return verifyWithUnknownBits(IDENTIFICATION, ipHeader, buffer, offset, length);
+        return (reserved & IDENTIFICATION_PRESENT) != 0
+                && difference(ipHeader, reserved & IDENTIFICATION, buffer, offset, length) == 0;
     }
 
-    /** Writes the identification into the reserved bits, for a receiver that is Verbena. Call it before {@link #sign}. */
-    static void stateIdentification(IpUdpHeader envelope, PacketBuffer frames, int offset) {
-        if (!envelope.isIpv4()) return;
+    /** Writes the identification into the reserved bits, for a receiver that is Verbena. Call it before {@link #write}. */
+    static void embedIdentification(IpUdpHeader ipHeader, PacketBuffer buffer, int offset) {
+        if (!ipHeader.isIpv4()) return;
         int at = offset + RESERVED_BITS_OFFSET;
-        frames.bytes().put(at, (byte) (frames.bytes().get(at) | STATED | envelope.identification));
+        buffer.bytes().put(at, (byte) (buffer.bytes().get(at) | IDENTIFICATION_PRESENT | ipHeader.identification));
     }
 
     private boolean verifyWithUnknownBits(
-            int unknown, IpUdpHeader envelope, PacketBuffer frames, int offset, int length) {
-        int difference = difference(envelope, 0, frames, offset, length);
+            int unknownBits, IpUdpHeader ipHeader, PacketBuffer buffer, int offset, int length) {
+        int difference = difference(ipHeader, 0, buffer, offset, length);
         if (difference == 0) return true;
         // The CRC takes the identification's high byte first, so that byte comes out lowest.
-        int explicable = Character.reverseBytes((char) unknown);
-        return envelope.isIpv4() && (multiply(difference, REWIND[length / 4]) & ~explicable) == 0;
+        int allowedBits = Character.reverseBytes((char) unknownBits);
+        return ipHeader.isIpv4() && (multiply(difference, REWIND[length / 4]) & ~allowedBits) == 0;
     }
 
-    private int difference(IpUdpHeader envelope, int identification, PacketBuffer frames, int offset, int length) {
-        return compute(envelope, identification, frames, offset, length)
-                ^ Integer.reverseBytes(frames.bytes().getInt(offset + length - BYTES));
+    private int difference(IpUdpHeader ipHeader, int identification, PacketBuffer buffer, int offset, int length) {
+        return compute(ipHeader, identification, buffer, offset, length)
+                ^ Integer.reverseBytes(buffer.bytes().getInt(offset + length - BYTES));
     }
 
-    private int compute(IpUdpHeader envelope, int identification, PacketBuffer frames, int offset, int length) {
-        envelope.write(headers, IP_HEADER, length);
-        if (envelope.isIpv4()) {
+    private int compute(IpUdpHeader ipHeader, int identification, PacketBuffer buffer, int offset, int length) {
+        ipHeader.write(headers, IP_HEADER, length);
+        if (ipHeader.isIpv4()) {
             headers.put(IP_HEADER + 1, (byte) -1).putShort(IP_HEADER + 4, (short) identification);
             headers.put(IP_HEADER + 8, (byte) -1).putShort(IP_HEADER + 10, (short) -1);
         } else {
             headers.putInt(IP_HEADER, 0x6FFF_FFFF).put(IP_HEADER + 7, (byte) -1);
         }
-        int base = IP_HEADER + envelope.ipHeaderBytes() + IpUdpHeader.UDP_HEADER_BYTES;
+        int base = IP_HEADER + ipHeader.ipHeaderBytes() + IpUdpHeader.UDP_HEADER_BYTES;
         headers.putShort(base - 2, (short) -1);
-        headers.putLong(base, frames.bytes().getLong(offset) | 0xFF00_0000L)
-                .putInt(base + 8, frames.bytes().getInt(offset + 8));
+        headers.putLong(base, buffer.bytes().getLong(offset) | 0xFF00_0000L)
+                .putInt(base + 8, buffer.bytes().getInt(offset + 8));
         crc.reset();
         crc.update(masked, 0, base + PacketHeaders.BASE_HEADER_BYTES);
-        crc.update(frames.window(
+        crc.update(buffer.window(
                 offset + PacketHeaders.BASE_HEADER_BYTES, length - PacketHeaders.BASE_HEADER_BYTES - BYTES));
         return (int) crc.getValue();
     }

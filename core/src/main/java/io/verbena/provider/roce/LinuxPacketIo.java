@@ -13,7 +13,7 @@ final class LinuxPacketIo extends SocketPacketIo {
     private static final int SLOT_BYTES = 64 * 1024;
 
     private final PacketBuffer incoming = PacketBuffer.allocate(RECEIVE_SLOTS * SLOT_BYTES);
-    private final IpUdpHeader envelope = new IpUdpHeader();
+    private final IpUdpHeader ipHeader = new IpUdpHeader();
     private final UdpSocket socket;
     private final Epoll epoll;
     private final DatagramBatch sending;
@@ -25,12 +25,12 @@ final class LinuxPacketIo extends SocketPacketIo {
         super(address);
         this.socket = socket;
         this.epoll = epoll;
-        this.sending = socket.newBatch(MAX_RUNS);
+        this.sending = socket.newBatch(MAX_BATCHES);
         this.receiving = socket.newBatch(RECEIVE_SLOTS);
         for (int slot = 0; slot < RECEIVE_SLOTS; slot++) {
             receiving.prepareToReceive(slot, incoming.segment().address() + (long) slot * SLOT_BYTES, SLOT_BYTES);
         }
-        envelope.setTarget(gid, port);
+        ipHeader.setTarget(gid, port);
     }
 
     static LinuxPacketIo open(InetSocketAddress address) {
@@ -44,28 +44,28 @@ final class LinuxPacketIo extends SocketPacketIo {
     }
 
     @Override
-    protected int maxPacketsPerRun() {
-        return socket.canSegment() ? MAX_PACKETS_PER_RUN : 1;
+    protected int maxPacketsPerBatch() {
+        return socket.canSegment() ? MAX_PACKETS_PER_BATCH : 1;
     }
 
     @Override
-    protected int transmit(Run[] batch, int count) {
+    protected int transmit(GsoBatch[] batches, int count) {
         for (int i = 0; i < count; i++) {
-            Run run = batch[i];
-            RoceAddressHandle peer = run.peer;
+            GsoBatch batch = batches[i];
+            RoceAddressHandle peer = batch.peer;
             sending.prepareToSend(
                     i,
-                    outgoing.segment().address() + run.offset,
-                    run.bytes,
+                    outgoing.segment().address() + batch.offset,
+                    batch.bytes,
                     peer.gid().high(),
                     peer.gid().low(),
                     peer.port());
-            sending.setSendOptions(i, run.packets > 1 ? run.packetBytes : 0, peer.trafficClass(), peer.hopLimit());
+            sending.setSendOptions(i, batch.packets > 1 ? batch.packetBytes : 0, peer.trafficClass(), peer.hopLimit());
         }
         int dropped = 0;
         for (int next = 0; next < count; ) {
             int sent = socket.send(sending, next, count - next);
-            if (sent == 0) dropped += batch[next].packets;
+            if (sent == 0) dropped += batches[next].packets;
             next += Math.max(1, sent);
         }
         return dropped;
@@ -79,15 +79,15 @@ final class LinuxPacketIo extends SocketPacketIo {
         wasIdle = count == 0;
         for (int slot = 0; slot < count; slot++) {
             DatagramBatch.ReceiveInfo arrival = receiving.take(slot);
-            envelope.sourceHigh = arrival.sourceHigh;
-            envelope.sourceLow = arrival.sourceLow;
-            envelope.sourcePort = arrival.sourcePort;
-            envelope.trafficClass = arrival.trafficClass;
-            envelope.hopLimit = arrival.hopLimit;
+            ipHeader.sourceHigh = arrival.sourceHigh;
+            ipHeader.sourceLow = arrival.sourceLow;
+            ipHeader.sourcePort = arrival.sourcePort;
+            ipHeader.trafficClass = arrival.trafficClass;
+            ipHeader.hopLimit = arrival.hopLimit;
             int done = 0;
             do {
                 int length = Math.min(arrival.segmentBytes, arrival.bytes - done);
-                sink.onPacket(envelope, incoming, slot * SLOT_BYTES + done, length);
+                sink.onPacket(ipHeader, incoming, slot * SLOT_BYTES + done, length);
                 done += length;
                 packets++;
             } while (done < arrival.bytes);

@@ -98,8 +98,7 @@ final class MessageAssembler {
         long offset = region.offsetOf(address) + placed;
         if (after < total)
             MemoryCopies.copy(payload, packet.payloadOffset, region.segment, offset, packet.payloadLength);
-        else
-            MemoryCopies.copyEndingInOrder(payload, packet.payloadOffset, region.segment, offset, packet.payloadLength);
+        else MemoryCopies.copyLastByteLast(payload, packet.payloadOffset, region.segment, offset, packet.payloadLength);
         return Outcome.PLACED;
     }
 }

@@ -43,7 +43,7 @@ final class OutstandingReads {
         return count == 0 ? Long.MAX_VALUE : Math.max(unacknowledged, starts[oldest]);
     }
 
-    void onAnswered(long upTo) {
+    void onAcknowledged(long upTo) {
         if (count == 0 || ends[oldest] > upTo) return;
         oldest = (oldest + 1) % starts.length;
         count--;

@@ -28,7 +28,7 @@ public final class PacketHeaders {
     static final int NAK_OPERATION = 0x63;
 
     public int opcode;
-    public int destination;
+    public int destinationQueuePair;
     public int psn;
     public int syndrome;
     public int payloadLength;
@@ -36,15 +36,15 @@ public final class PacketHeaders {
     int traits;
     int flags;
     int partition;
-    boolean wantsAck;
+    boolean ackRequested;
     int queueKey;
-    int source;
+    int sourceQueuePair;
     long address;
     int key;
     long totalLength;
     long operand;
     long expected;
-    int messageNumber;
+    int msn;
     long oldValue;
     /** Or the key to invalidate. */
     int immediate;
@@ -52,8 +52,8 @@ public final class PacketHeaders {
     int payloadOffset;
 
     /** The signed distance from a PSN of the engine's to one on the wire. */
-    static int distance(long from, int wirePsn) {
-        return (wirePsn - (int) from) << 8 >> 8;
+    static int distance(long from, int packetPsn) {
+        return (packetPsn - (int) from) << 8 >> 8;
     }
 
     boolean has(int trait) {
@@ -64,11 +64,11 @@ public final class PacketHeaders {
     PacketHeaders begin(int newOpcode, int queuePair, long newPsn) {
         opcode = newOpcode;
         traits = BthOpcodes.traitsOf(newOpcode);
-        destination = queuePair;
+        destinationQueuePair = queuePair;
         psn = (int) newPsn & PSN_MASK;
         flags = 0;
         partition = DEFAULT_PARTITION;
-        wantsAck = false;
+        ackRequested = false;
         payloadLength = 0;
         return this;
     }
@@ -83,8 +83,8 @@ public final class PacketHeaders {
         traits = BthOpcodes.traitsOf(opcode);
         flags = (first >>> 16 & 0xCF) | (second >>> 24) << 8;
         partition = first & 0xFFFF;
-        destination = second & PSN_MASK;
-        wantsAck = third < 0;
+        destinationQueuePair = second & PSN_MASK;
+        ackRequested = third < 0;
         psn = third & PSN_MASK;
         payloadOffset = offset + headerBytes();
         payloadLength = length - headerBytes() - (first >>> 20 & 3) - Icrc.BYTES;
@@ -96,7 +96,7 @@ public final class PacketHeaders {
     private void readExtensions(ByteBuffer bytes, int at) {
         if (has(BthOpcodes.DETH)) {
             queueKey = bytes.getInt(at);
-            source = bytes.getInt(at + 4) & PSN_MASK;
+            sourceQueuePair = bytes.getInt(at + 4) & PSN_MASK;
         } else if (has(BthOpcodes.RETH | BthOpcodes.ATOMIC_ETH)) {
             address = bytes.getLong(at);
             key = bytes.getInt(at + 8);
@@ -105,7 +105,7 @@ public final class PacketHeaders {
             if (has(BthOpcodes.ATOMIC_ETH)) expected = bytes.getLong(at + 20);
         } else if (has(BthOpcodes.AETH)) {
             syndrome = bytes.getInt(at) >>> 24;
-            messageNumber = bytes.getInt(at) & PSN_MASK;
+            msn = bytes.getInt(at) & PSN_MASK;
             if (has(BthOpcodes.ATOMIC_ACK_ETH)) oldValue = bytes.getLong(at + 4);
         }
         if (has(BthOpcodes.IMMEDIATE | BthOpcodes.INVALIDATE)) immediate = bytes.getInt(payloadOffset - 4);
@@ -118,16 +118,16 @@ public final class PacketHeaders {
         payloadOffset = offset + headerBytes();
         if (padding > 0) bytes.putInt(payloadOffset + (payloadLength & -4), 0);
         bytes.putInt(offset, opcode << 24 | (flags & 0xFF) << 16 | padding << 20 | partition);
-        bytes.putInt(offset + 4, (flags >>> 8) << 24 | destination);
-        bytes.putInt(offset + 8, (wantsAck ? 1 << 31 : 0) | psn);
-        if (has(BthOpcodes.DETH)) bytes.putInt(at, queueKey).putInt(at + 4, source);
+        bytes.putInt(offset + 4, (flags >>> 8) << 24 | destinationQueuePair);
+        bytes.putInt(offset + 8, (ackRequested ? 1 << 31 : 0) | psn);
+        if (has(BthOpcodes.DETH)) bytes.putInt(at, queueKey).putInt(at + 4, sourceQueuePair);
         if (has(BthOpcodes.RETH)) bytes.putLong(at, address).putInt(at + 8, key).putInt(at + 12, (int) totalLength);
         if (has(BthOpcodes.ATOMIC_ETH))
             bytes.putLong(at, address)
                     .putInt(at + 8, key)
                     .putLong(at + 12, operand)
                     .putLong(at + 20, expected);
-        if (has(BthOpcodes.AETH)) bytes.putInt(at, syndrome << 24 | (messageNumber & PSN_MASK));
+        if (has(BthOpcodes.AETH)) bytes.putInt(at, syndrome << 24 | (msn & PSN_MASK));
         if (has(BthOpcodes.ATOMIC_ACK_ETH)) bytes.putLong(at + 4, oldValue);
         if (has(BthOpcodes.IMMEDIATE | BthOpcodes.INVALIDATE)) bytes.putInt(payloadOffset - 4, immediate);
         return headerBytes() + payloadLength + padding + Icrc.BYTES;

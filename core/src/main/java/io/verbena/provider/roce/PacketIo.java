@@ -8,36 +8,37 @@ import java.util.stream.Stream;
  * peer, of which the last may be shorter, and which one system call can hand to segmentation offload.
  */
 public abstract class PacketIo {
-    protected static final int MAX_RUNS = 64;
+    protected static final int MAX_BATCHES = 64;
 
     /** Linux's limit for segmentation offload. It also bounds the IPv4 identifications that Verbena uses. */
-    static final int MAX_PACKETS_PER_RUN = 64;
+    static final int MAX_PACKETS_PER_BATCH = 64;
 
     private static final int CAPACITY = 256 * 1024;
-    private static final int MAX_RUN_BYTES = 65_000;
+    private static final int MAX_BATCH_BYTES = 65_000;
 
     /** Takes an arriving packet, which is valid only during the call. */
     public interface Sink {
-        void onPacket(IpUdpHeader envelope, PacketBuffer frames, int offset, int length);
+        void onPacket(IpUdpHeader ipHeader, PacketBuffer buffer, int offset, int length);
     }
 
     /** Reused. */
-    protected static final class Run {
+    protected static final class GsoBatch {
         public RoceAddressHandle peer = new RoceAddressHandle(Gid.ZERO, 0, 0, 0);
         public int offset;
         public int bytes;
         public int packetBytes;
         public int packets;
 
-        private Run() {}
+        private GsoBatch() {}
     }
 
     public final Gid gid;
     public final int port;
     public final PacketBuffer outgoing = PacketBuffer.allocate(CAPACITY);
 
-    private final Run[] runs = Stream.generate(Run::new).limit(MAX_RUNS).toArray(Run[]::new);
-    private int runCount;
+    private final GsoBatch[] batches =
+            Stream.generate(GsoBatch::new).limit(MAX_BATCHES).toArray(GsoBatch[]::new);
+    private int batchCount;
     private int end;
 
     protected PacketIo(Gid gid, int port) {
@@ -46,17 +47,17 @@ public abstract class PacketIo {
     }
 
     /** 1 without segmentation offload. */
-    protected abstract int maxPacketsPerRun();
+    protected abstract int maxPacketsPerBatch();
 
     /** Sends without blocking, and returns how many packets had to be dropped. */
-    protected abstract int transmit(Run[] batch, int count);
+    protected abstract int transmit(GsoBatch[] batches, int count);
 
     /** Hands over some of the packets that have come, without blocking. Returns how many. */
     public abstract int receive(Sink sink);
 
     /** Whether another packet fits before a flush. It goes at {@link #nextOffset}. */
     final boolean hasRoom() {
-        return runCount < MAX_RUNS && end + PacketHeaders.MAX_BYTES <= CAPACITY;
+        return batchCount < MAX_BATCHES && end + PacketHeaders.MAX_BYTES <= CAPACITY;
     }
 
     final int nextOffset() {
@@ -66,31 +67,31 @@ public abstract class PacketIo {
     /** Adds the packet at the next offset. Returns its IPv4 identification: offload numbers a run's packets from 0. */
     @SuppressWarnings("ReferenceEquality")
     final int add(RoceAddressHandle peer, int length) {
-        Run run = runs[Math.max(0, runCount - 1)];
-        boolean continuesRun = runCount > 0
-                && run.peer == peer
-                && length <= run.packetBytes
-                && run.bytes == run.packets * run.packetBytes
-                && run.packets < maxPacketsPerRun()
-                && run.bytes + length <= MAX_RUN_BYTES;
-        if (!continuesRun) {
-            run = runs[runCount++];
-            if (run.peer != peer) run.peer = peer;
-            run.offset = end;
-            run.packetBytes = length;
-            run.bytes = 0;
-            run.packets = 0;
+        GsoBatch batch = batches[Math.max(0, batchCount - 1)];
+        boolean continuesBatch = batchCount > 0
+                && batch.peer == peer
+                && length <= batch.packetBytes
+                && batch.bytes == batch.packets * batch.packetBytes
+                && batch.packets < maxPacketsPerBatch()
+                && batch.bytes + length <= MAX_BATCH_BYTES;
+        if (!continuesBatch) {
+            batch = batches[batchCount++];
+            if (batch.peer != peer) batch.peer = peer;
+            batch.offset = end;
+            batch.packetBytes = length;
+            batch.bytes = 0;
+            batch.packets = 0;
         }
-        run.bytes += length;
+        batch.bytes += length;
         end += length;
-        return run.packets++;
+        return batch.packets++;
     }
 
     /** Returns how many packets were dropped. */
     final int flush() {
-        int count = runCount;
-        runCount = 0;
+        int count = batchCount;
+        batchCount = 0;
         end = 0;
-        return count == 0 ? 0 : transmit(runs, count);
+        return count == 0 ? 0 : transmit(batches, count);
     }
 }

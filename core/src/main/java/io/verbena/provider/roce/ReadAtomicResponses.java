@@ -19,12 +19,12 @@ final class ReadAtomicResponses {
     private static final long MIN_PAUSE_NANOS = 50_000;
     private static final long MAX_PAUSE_NANOS = 20_000_000;
 
-    private static final class Answer {
+    private static final class Response {
         long firstPsn;
         long endPsn;
         boolean isAtomic;
         long oldValue;
-        int messageNumber;
+        int msn;
         // What is still to be sent.
         long nextPsn;
         long address;
@@ -38,7 +38,7 @@ final class ReadAtomicResponses {
     private final RoceQueuePair pair;
     private final RoceQueuePair.Connection connection;
     private final RoceEngine engine;
-    private final Answer[] ring;
+    private final Response[] ring;
     private int oldest;
     private int pending;
     private long pauseNanos = MIN_PAUSE_NANOS;
@@ -50,7 +50,7 @@ final class ReadAtomicResponses {
         this.pair = pair;
         this.connection = connection;
         this.engine = pair.engine;
-        this.ring = Stream.generate(Answer::new).limit(Math.max(1, depth)).toArray(Answer[]::new);
+        this.ring = Stream.generate(Response::new).limit(Math.max(1, depth)).toArray(Response[]::new);
     }
 
     boolean isIdle() {
@@ -62,40 +62,40 @@ final class ReadAtomicResponses {
         return !ring[oldest].isPending || ring[oldest].isRepeat;
     }
 
-    void add(PacketHeaders request, long psn, long oldValue, int messageNumber) {
-        Answer answer = ring[oldest];
+    void add(PacketHeaders request, long psn, long oldValue, int msn) {
+        Response response = ring[oldest];
         oldest = (oldest + 1) % ring.length;
-        answer.firstPsn = psn;
-        answer.endPsn = psn + connection.packetsFor(request.totalLength);
-        answer.isAtomic = request.opcode != BthOpcodes.READ_REQUEST;
-        answer.oldValue = oldValue;
-        answer.messageNumber = messageNumber;
-        answer.isRepeat = false;
-        schedule(answer, request, psn);
+        response.firstPsn = psn;
+        response.endPsn = psn + connection.packetsFor(request.totalLength);
+        response.isAtomic = request.opcode != BthOpcodes.READ_REQUEST;
+        response.oldValue = oldValue;
+        response.msn = msn;
+        response.isRepeat = false;
+        schedule(response, request, psn);
     }
 
     /** Returns false if the request is too old to be known, or does not fit the one that it claims to repeat. */
     boolean repeat(PacketHeaders request, long psn) {
-        for (Answer answer : ring) {
-            if (psn < answer.firstPsn || psn + connection.packetsFor(request.totalLength) > answer.endPsn) continue;
-            if (answer.isAtomic == (request.opcode == BthOpcodes.READ_REQUEST)) return false;
-            if (answer.endPsn - answer.firstPsn > RoceEngine.PACKETS_PER_TURN)
+        for (Response response : ring) {
+            if (psn < response.firstPsn || psn + connection.packetsFor(request.totalLength) > response.endPsn) continue;
+            if (response.isAtomic == (request.opcode == BthOpcodes.READ_REQUEST)) return false;
+            if (response.endPsn - response.firstPsn > RoceEngine.PACKETS_PER_TURN)
                 pauseNanos = Math.min(2 * pauseNanos, MAX_PAUSE_NANOS);
-            answer.isRepeat |= !answer.isPending;
-            schedule(answer, request, psn);
+            response.isRepeat |= !response.isPending;
+            schedule(response, request, psn);
             return true;
         }
         return false;
     }
 
-    private void schedule(Answer answer, PacketHeaders request, long psn) {
-        if (!answer.isPending) pending++;
-        answer.isPending = true;
-        answer.isStarting = true;
-        answer.nextPsn = psn;
-        answer.address = request.address;
-        answer.key = request.key;
-        answer.bytesLeft = answer.isAtomic ? 0 : request.totalLength;
+    private void schedule(Response response, PacketHeaders request, long psn) {
+        if (!response.isPending) pending++;
+        response.isPending = true;
+        response.isStarting = true;
+        response.nextPsn = psn;
+        response.address = request.address;
+        response.key = request.key;
+        response.bytesLeft = response.isAtomic ? 0 : request.totalLength;
     }
 
     /** The PSN of a READ whose key was revoked before it had been answered, once; or {@link #NONE}. */
@@ -109,14 +109,14 @@ final class ReadAtomicResponses {
     int transmit() {
         int sent = 0;
         for (int i = 0; i < ring.length && pending > 0 && !isPausing; i++) {
-            Answer answer = ring[(oldest + i) % ring.length];
-            if (answer.isPending && sent >= RoceEngine.PACKETS_PER_TURN) {
+            Response response = ring[(oldest + i) % ring.length];
+            if (response.isPending && sent >= RoceEngine.PACKETS_PER_TURN) {
                 engine.enqueue(pair);
                 break;
             }
-            for (int burst = 0; answer.isPending && burst < RoceEngine.PACKETS_PER_TURN; burst++, sent++)
-                sendPacket(answer);
-            if (answer.isPending) pause();
+            for (int burst = 0; response.isPending && burst < RoceEngine.PACKETS_PER_TURN; burst++, sent++)
+                sendPacket(response);
+            if (response.isPending) pause();
         }
         return sent;
     }
@@ -125,7 +125,7 @@ final class ReadAtomicResponses {
         isPausing = true;
         resumeAt = engine.now() + pauseNanos;
         pauseNanos = Math.max(MIN_PAUSE_NANOS, pauseNanos - pauseNanos / 8);
-        engine.wakeBy(pair, resumeAt);
+        engine.scheduleTimers(pair, resumeAt);
     }
 
     long runTimers(long now) {
@@ -135,34 +135,36 @@ final class ReadAtomicResponses {
         return WorkerService.NEVER;
     }
 
-    private void sendPacket(Answer answer) {
-        int length = (int) Math.min(connection.mtu(), answer.bytesLeft);
-        boolean last = length == answer.bytesLeft;
+    private void sendPacket(Response response) {
+        int length = (int) Math.min(connection.mtu(), response.bytesLeft);
+        boolean last = length == response.bytesLeft;
         SoftRegion region = length == 0
                 ? null
-                : pair.regions().find(answer.key, pair.domain, answer.address, length, AccessFlags.REMOTE_READ);
+                : pair.regions().find(response.key, pair.domain, response.address, length, AccessFlags.REMOTE_READ);
         boolean isForbidden = region == null && length > 0;
         if (last || isForbidden) {
-            answer.isPending = false;
+            response.isPending = false;
             pending--;
         }
         int opcode = isForbidden
                 ? BthOpcodes.ACKNOWLEDGE
-                : answer.isAtomic ? BthOpcodes.ATOMIC_ACKNOWLEDGE : BthOpcodes.ofReadResponse(answer.isStarting, last);
+                : response.isAtomic
+                        ? BthOpcodes.ATOMIC_ACKNOWLEDGE
+                        : BthOpcodes.ofReadResponse(response.isStarting, last);
         // A repeat may be a stale copy of a READ that ended long ago, so its refusal must not fail this queue pair.
-        if (isForbidden && !answer.isRepeat) forbiddenPsn = answer.nextPsn;
-        PacketHeaders packet = engine.out.begin(opcode, connection.queuePair(), answer.nextPsn++);
+        if (isForbidden && !response.isRepeat) forbiddenPsn = response.nextPsn;
+        PacketHeaders packet = engine.out.begin(opcode, connection.queuePair(), response.nextPsn++);
         packet.syndrome = isForbidden ? PacketHeaders.NAK_ACCESS : PacketHeaders.ACK;
-        packet.messageNumber = answer.messageNumber;
-        packet.oldValue = answer.oldValue;
+        packet.msn = response.msn;
+        packet.oldValue = response.oldValue;
         packet.payloadLength = isForbidden ? 0 : length;
         engine.writeHeaders();
         if (region != null)
             MemoryCopies.copy(
-                    region.segment, region.offsetOf(answer.address), engine.payload(), packet.payloadOffset, length);
+                    region.segment, region.offsetOf(response.address), engine.payload(), packet.payloadOffset, length);
         engine.send(connection.peer());
-        answer.isStarting = false;
-        answer.address += length;
-        answer.bytesLeft -= length;
+        response.isStarting = false;
+        response.address += length;
+        response.bytesLeft -= length;
     }
 }

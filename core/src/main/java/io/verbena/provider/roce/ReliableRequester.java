@@ -20,7 +20,7 @@ import java.lang.foreign.MemorySegment;
  */
 final class ReliableRequester implements Requester {
     /** The vendor error of a request that timed out on a connection over which nothing had ever come back. */
-    static final int NOTHING_CAME_BACK = 1;
+    static final int PEER_NEVER_RESPONDED = 1;
 
     private static final long NONE = -1;
     private static final int MIN_PACKETS_PER_ACK = 32;
@@ -32,7 +32,7 @@ final class ReliableRequester implements Requester {
     private final RoceQueuePair.Connection connection;
     private final RoceEngine engine;
     private final SoftSendQueue sends;
-    private final OutstandingReads fetches;
+    private final OutstandingReads outstandingReads;
     private QueuePairSettings settings;
     private long timeoutNanos;
     private int retryLimit;
@@ -41,12 +41,12 @@ final class ReliableRequester implements Requester {
     private long unacknowledged;
     private long next;
     private long end;
-    private long unassigned;
+    private long nextUnassignedPsn;
     // Requests: the one that holds the next PSN, and the first that has no PSNs yet.
     private long cursor;
-    private long unmarked;
+    private long firstUnmarked;
     /** A request whose memory is gone. It fails once those before it are done. */
-    private long unreadable = NONE;
+    private long firstUnreadable = NONE;
 
     private long lastAckRequest;
     private long timedPsn = NONE;
@@ -54,14 +54,14 @@ final class ReliableRequester implements Requester {
     private long rewoundTo = NONE;
     private long rewoundAt;
     private long notifiedUpTo;
-    private boolean hasHeard;
+    private boolean hasPeerResponded;
     /** Only the oldest packet is sent again, until its answer tells whether packets were lost or the peer was late. */
     private boolean hasTimedOut;
 
-    private boolean waitsForReceive;
-    private long receiveExpectedAt;
+    private boolean isInRnrWait;
+    private long rnrWaitEndsAt;
     /** How often the oldest packet has found no receive. While it has, it travels alone. */
-    private int receiveMisses;
+    private int rnrNakCount;
 
     ReliableRequester(RoceQueuePair pair, RoceQueuePair.Connection connection) {
         this.pair = pair;
@@ -72,11 +72,11 @@ final class ReliableRequester implements Requester {
         this.settings = pair.settings();
         this.timeoutNanos = settings.timeoutNanos();
         this.retryLimit = settings.attributes().retryCount();
-        this.fetches = new OutstandingReads(settings.attributes().requesterReadDepth());
+        this.outstandingReads = new OutstandingReads(settings.attributes().requesterReadDepth());
         // One lap up, so that the PSNs just before the first are positive too.
-        unacknowledged =
-                next = end = unassigned = lastAckRequest = settings.attributes().sendPsn() + (1L << 24);
-        cursor = unmarked = sends.end();
+        unacknowledged = next =
+                end = nextUnassignedPsn = lastAckRequest = settings.attributes().sendPsn() + (1L << 24);
+        cursor = firstUnmarked = sends.end();
     }
 
     @Override
@@ -96,20 +96,21 @@ final class ReliableRequester implements Requester {
 
     @Override
     public int transmit() {
-        for (; unmarked < sends.end(); unmarked++) {
-            unassigned += connection.packetsFor(sends.get(unmarked).pieces.totalBytes());
-            sends.setMark(unmarked, unassigned);
+        for (; firstUnmarked < sends.end(); firstUnmarked++) {
+            nextUnassignedPsn +=
+                    connection.packetsFor(sends.get(firstUnmarked).pieces.totalBytes());
+            sends.setMark(firstUnmarked, nextUnassignedPsn);
         }
         int sent = 0;
         while (sent < RoceEngine.PACKETS_PER_TURN
-                && cursor < unmarked
-                && cursor != unreadable
-                && !waitsForReceive
+                && cursor < firstUnmarked
+                && cursor != firstUnreadable
+                && !isInRnrWait
                 && sendNext()) sent++;
         if (sent == RoceEngine.PACKETS_PER_TURN) engine.enqueue(pair);
         if (sent > 0 && !timer.isRunning()) restartTimer();
-        else if (sent > 0 && lastAckRequest == end) engine.wakeBy(pair, timer.expectAnswer(engine.now()));
-        if (unreadable == sends.oldest()) fail(Status.LOC_PROT_ERR);
+        else if (sent > 0 && lastAckRequest == end) engine.scheduleTimers(pair, timer.expectAck(engine.now()));
+        if (firstUnreadable == sends.oldest()) fail(Status.LOC_PROT_ERR);
         return sent;
     }
 
@@ -119,26 +120,26 @@ final class ReliableRequester implements Requester {
         long first = firstPsnOf(cursor);
         long last = sends.mark(cursor) - 1;
         boolean isFetch = WorkOpcodes.isReadOrAtomic(request.operation);
-        long after = isFetch ? fetches.endOfPart(first, next, last + 1) : next + 1;
-        long limit = unacknowledged + (receiveMisses > 0 || hasTimedOut ? 1 : window.packets());
+        long after = isFetch ? outstandingReads.endOfPart(first, next, last + 1) : next + 1;
+        long limit = unacknowledged + (rnrNakCount > 0 || hasTimedOut ? 1 : window.packets());
         if (after > limit && next > unacknowledged) return false;
         if (next == end) {
-            boolean isFenced = request.has(WorkRequest.FENCE) && !fetches.isEmpty();
+            boolean isFenced = request.has(WorkRequest.FENCE) && !outstandingReads.isEmpty();
             if (next == first && (isFenced || pair.state() != QueuePairState.RTS)) return false;
-            if (isFetch && fetches.isFull()) return false;
-            if (isFetch) fetches.add(next, after);
+            if (isFetch && outstandingReads.isFull()) return false;
+            if (isFetch) outstandingReads.add(next, after);
         }
         // An acknowledgement costs the responder a system call, so ask for one only when it is waited for.
-        boolean wantsAck = isFetch
+        boolean ackRequested = isFetch
                 || after >= limit
                 || after - lastAckRequest >= Math.max(MIN_PACKETS_PER_ACK, window.packets() / 4)
-                || (next == last && (request.has(WorkRequest.SIGNALED) || timer.needsPromptAnswer(timeoutNanos)))
+                || (next == last && (request.has(WorkRequest.SIGNALED) || timer.needsPromptAck(timeoutNanos)))
                 || after == end;
         if (isFetch) sendFetch(request, next - first, after - next);
-        else if (!sendData(cursor, next, wantsAck)) return false;
-        if (wantsAck) lastAckRequest = after;
+        else if (!sendData(cursor, next, ackRequested)) return false;
+        if (ackRequested) lastAckRequest = after;
         if (next < end) count(engine.counters.resent);
-        else if (wantsAck && timedPsn == NONE) startTiming(next);
+        else if (ackRequested && timedPsn == NONE) startTiming(next);
         next = after;
         end = Math.max(end, after);
         if (after > last) cursor++;
@@ -150,14 +151,14 @@ final class ReliableRequester implements Requester {
         timedAt = engine.now();
     }
 
-    private boolean sendData(long sequence, long psn, boolean wantsAck) {
+    private boolean sendData(long sequence, long psn, boolean ackRequested) {
         WorkRequest request = sends.get(sequence);
         long skip = (psn - firstPsnOf(sequence)) * connection.mtu();
         int opcode = BthOpcodes.ofData(BthOpcodes.RC, request.operation, skip == 0, psn + 1 == sends.mark(sequence));
-        engine.out.begin(opcode, connection.queuePair(), psn).wantsAck = wantsAck;
+        engine.out.begin(opcode, connection.queuePair(), psn).ackRequested = ackRequested;
         int length = (int) Math.min(connection.mtu(), request.pieces.totalBytes() - skip);
         if (engine.sendData(sends, sequence, skip, length, connection.peer())) return true;
-        unreadable = unreadable == NONE ? sequence : Math.min(unreadable, sequence);
+        firstUnreadable = firstUnreadable == NONE ? sequence : Math.min(firstUnreadable, sequence);
         return false;
     }
 
@@ -169,7 +170,7 @@ final class ReliableRequester implements Requester {
         };
         long skip = packetsBefore * connection.mtu();
         PacketHeaders packet = engine.out.begin(opcode, connection.queuePair(), next);
-        packet.wantsAck = true;
+        packet.ackRequested = true;
         packet.address = request.remoteAddress + skip;
         packet.key = request.remoteKey;
         packet.totalLength = Math.min(packets * connection.mtu(), request.pieces.totalBytes() - skip);
@@ -181,9 +182,9 @@ final class ReliableRequester implements Requester {
 
     @Override
     public void onResponse(PacketHeaders packet, MemorySegment payload) {
-        hasHeard = true;
+        hasPeerResponded = true;
         if (packet.opcode == BthOpcodes.CONGESTION_NOTIFICATION) {
-            count(engine.counters.notifications);
+            count(engine.counters.congestionNotifications);
             if (unacknowledged < notifiedUpTo) return; // Once for all that was under way together.
             notifiedUpTo = next;
             shrinkWindow();
@@ -198,7 +199,7 @@ final class ReliableRequester implements Requester {
         boolean isAck = packet.opcode == BthOpcodes.ACKNOWLEDGE && packet.syndrome <= PacketHeaders.ACK;
         // Any response tells that all before it has arrived, and so that a response still awaited there was lost.
         long reached = isAck ? psn + 1 : psn;
-        acknowledge(Math.min(reached, fetches.firstAwaited(unacknowledged)));
+        acknowledge(Math.min(reached, outstandingReads.firstAwaited(unacknowledged)));
         if (unacknowledged < reached) onLoss();
         else if (packet.opcode != BthOpcodes.ACKNOWLEDGE) onFetched(packet, payload);
         else if (!isAck) onNak(packet.syndrome);
@@ -214,11 +215,11 @@ final class ReliableRequester implements Requester {
         hasTimedOut = false;
         window.onAcknowledged(upTo - unacknowledged, Math.max(next, upTo) - unacknowledged);
         unacknowledged = upTo;
-        receiveMisses = 0;
-        waitsForReceive = false;
-        fetches.onAnswered(upTo);
-        sends.succeedWhileMarkedUpTo(upTo, unmarked);
-        if (unreadable < sends.oldest()) unreadable = NONE; // It had arrived after all.
+        rnrNakCount = 0;
+        isInRnrWait = false;
+        outstandingReads.onAcknowledged(upTo);
+        sends.completeUpToMark(upTo, firstUnmarked);
+        if (firstUnreadable < sends.oldest()) firstUnreadable = NONE; // It had arrived after all.
         if (next < upTo) rewind();
         if (upTo == end) timer.stop();
         else restartTimer();
@@ -251,31 +252,31 @@ final class ReliableRequester implements Requester {
             case PacketHeaders.NAK_OPERATION -> fail(Status.REM_OP_ERR);
             default -> {
                 if ((syndrome & 0xE0) == PacketHeaders.RNR_NAK)
-                    onNoReceive(QueuePairSettings.rnrDelayNanos(syndrome & 0x1F));
-                else count(engine.counters.unknown);
+                    onRnrNak(QueuePairSettings.rnrDelayNanos(syndrome & 0x1F));
+                else count(engine.counters.badHeader);
             }
         }
     }
 
-    private void onNoReceive(long delayNanos) {
-        if (waitsForReceive) return;
+    private void onRnrNak(long delayNanos) {
+        if (isInRnrWait) return;
         int limit = pair.settings().attributes().rnrRetryCount();
-        if (limit != QueuePairSettings.RETRY_FOR_EVER && receiveMisses >= limit) {
+        if (limit != QueuePairSettings.RNR_RETRY_FOREVER && rnrNakCount >= limit) {
             fail(Status.RNR_RETRY_EXC_ERR);
             return;
         }
-        receiveMisses = Math.min(receiveMisses + 1, QueuePairSettings.RETRY_FOR_EVER);
-        waitsForReceive = true;
-        receiveExpectedAt = engine.now() + delayNanos;
+        rnrNakCount = Math.min(rnrNakCount + 1, QueuePairSettings.RNR_RETRY_FOREVER);
+        isInRnrWait = true;
+        rnrWaitEndsAt = engine.now() + delayNanos;
         timer.stop();
         rewind();
-        engine.wakeBy(pair, receiveExpectedAt);
+        engine.scheduleTimers(pair, rnrWaitEndsAt);
     }
 
     /** Every packet behind a lost one may report it. Reports that left before the resend could arrive are not news. */
     private void onLoss() {
-        boolean isEcho = rewoundTo == unacknowledged && engine.now() - rewoundAt < timer.roundTripNanos();
-        if (isEcho || receiveMisses > 0) return;
+        boolean isRepeatedReport = rewoundTo == unacknowledged && engine.now() - rewoundAt < timer.roundTripNanos();
+        if (isRepeatedReport || rnrNakCount > 0) return;
         shrinkWindow();
         rewind();
         hasTimedOut = false;
@@ -302,23 +303,23 @@ final class ReliableRequester implements Requester {
             retryLimit = settings.attributes().retryCount();
         }
         timer.restart(engine.now());
-        if (lastAckRequest == end) timer.expectAnswer(engine.now());
-        engine.wakeBy(pair, engine.now() + timer.nanosUntilDue(engine.now(), timeoutNanos));
+        if (lastAckRequest == end) timer.expectAck(engine.now());
+        engine.scheduleTimers(pair, engine.now() + timer.nanosUntilDue(engine.now(), timeoutNanos));
     }
 
     @Override
     public long runTimers(long now) {
-        if (waitsForReceive && now - receiveExpectedAt < 0) return receiveExpectedAt - now;
-        if (waitsForReceive) engine.enqueue(pair);
-        waitsForReceive = false;
+        if (isInRnrWait && now - rnrWaitEndsAt < 0) return rnrWaitEndsAt - now;
+        if (isInRnrWait) engine.enqueue(pair);
+        isInRnrWait = false;
         RetransmitTimer.Action action = timer.poll(now, timeoutNanos, retryLimit);
         if (action == RetransmitTimer.Action.FAIL) {
             pair.enterError(null);
-            sends.failOldest(Status.RETRY_EXC_ERR, hasHeard ? 0 : NOTHING_CAME_BACK);
+            sends.failOldest(Status.RETRY_EXC_ERR, hasPeerResponded ? 0 : PEER_NEVER_RESPONDED);
             return WorkerService.NEVER;
         }
         if (action != RetransmitTimer.Action.NONE) {
-            count(action == RetransmitTimer.Action.RETRY ? engine.counters.timeouts : engine.counters.probes);
+            count(action == RetransmitTimer.Action.RETRY ? engine.counters.timeouts : engine.counters.earlyTimeouts);
             if (action != RetransmitTimer.Action.PROBE) FlightEvents.timedOut("udp", pair);
             if (action != RetransmitTimer.Action.PROBE || !probe()) {
                 rewind();
@@ -332,8 +333,9 @@ final class ReliableRequester implements Requester {
     /** Returns false if the last packet sent is not one that can be repeated alone. */
     private boolean probe() {
         if (next == unacknowledged) return false;
-        long sequence = cursor < unmarked && firstPsnOf(cursor) < next ? cursor : cursor - 1;
-        if (WorkOpcodes.isReadOrAtomic(sends.get(sequence).operation) || !sendData(sequence, next - 1, true)) return false;
+        long sequence = cursor < firstUnmarked && firstPsnOf(cursor) < next ? cursor : cursor - 1;
+        if (WorkOpcodes.isReadOrAtomic(sends.get(sequence).operation) || !sendData(sequence, next - 1, true))
+            return false;
         count(engine.counters.resent);
         if (timedPsn == next - 1) timedPsn = NONE;
         return true;

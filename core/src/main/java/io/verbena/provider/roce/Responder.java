@@ -5,7 +5,7 @@ import java.lang.foreign.MemorySegment;
 
 /** The receiving half of a queue pair, from RTR until a reset. */
 interface Responder {
-    void onRequest(PacketHeaders packet, IpUdpHeader envelope, MemorySegment payload);
+    void onRequest(PacketHeaders packet, IpUdpHeader ipHeader, MemorySegment payload);
 
     /** Sends the answers that are due, up to a turn's worth. Returns the packets. */
     default int transmit() {
@@ -18,5 +18,5 @@ interface Responder {
     }
 
     /** The pair is about to stop answering, so an acknowledgement must not be put off any longer. */
-    default void settle() {}
+    default void flushAck() {}
 }

@@ -17,7 +17,7 @@ final class RetransmitTimer {
         FAIL
     }
 
-    private static final long FIRST_GUESS_NANOS = 5_000_000;
+    private static final long INITIAL_ROUND_TRIP_NANOS = 5_000_000;
     private static final long MAX_EARLY_NANOS = 500_000_000;
     private static final long SLACK_NANOS = 50_000;
     /** A peer is more often late than a packet lost, and a probe wastes one packet where a resend wastes a window. */
@@ -25,7 +25,7 @@ final class RetransmitTimer {
 
     private static final int MAX_DOUBLINGS = 20;
 
-    private long smoothedNanos = FIRST_GUESS_NANOS;
+    private long smoothedNanos = INITIAL_ROUND_TRIP_NANOS;
     private long varianceNanos;
     private boolean hasSample;
     private boolean isRunning;
@@ -58,29 +58,29 @@ final class RetransmitTimer {
     void restart(long now) {
         isRunning = true;
         silentSince = now;
-        settleBackoff();
+        updateBackoff();
         retries = 0;
         earlyDeadline = now + earlyNanos() + ReliableResponder.ACK_DELAY_NANOS;
     }
 
     /** The last packet has asked for an acknowledgement, which will not be delayed. Returns the next early timeout. */
-    long expectAnswer(long now) {
+    long expectAck(long now) {
         if (now + earlyNanos() - earlyDeadline < 0) earlyDeadline = now + earlyNanos();
         return earlyDeadline;
     }
 
     void stop() {
         isRunning = false;
-        settleBackoff();
+        updateBackoff();
     }
 
-    private void settleBackoff() {
+    private void updateBackoff() {
         if (earlyTimeouts > 0) backoff = Math.min(backoff + 1, MAX_DOUBLINGS);
         earlyTimeouts = 0;
     }
 
     /** Whether an acknowledgement must be asked for: to measure the round trip, or to come before the timeout. */
-    boolean needsPromptAnswer(long timeoutNanos) {
+    boolean needsPromptAck(long timeoutNanos) {
         return backoff > 0 || timeoutNanos < 2 * (earlyNanos() + ReliableResponder.ACK_DELAY_NANOS);
     }
 

@@ -58,10 +58,10 @@ public final class RoceAddressHandle implements ProviderAddressHandle {
         return port >= FIRST_OTHER_PORT && port <= LAST_OTHER_PORT && port != ROCE_PORT ? port : 0;
     }
 
-    boolean hasSent(IpUdpHeader envelope) {
-        return envelope.sourceLow == gid.low()
-                && envelope.sourceHigh == gid.high()
-                && (port == ROCE_PORT || port == envelope.sourcePort);
+    boolean isSourceOf(IpUdpHeader ipHeader) {
+        return ipHeader.sourceLow == gid.low()
+                && ipHeader.sourceHigh == gid.high()
+                && (port == ROCE_PORT || port == ipHeader.sourcePort);
     }
 
     /** Whether the peer is known to be Verbena: by its port, which no other stack receives on, or by a packet. */
@@ -78,8 +78,8 @@ public final class RoceAddressHandle implements ProviderAddressHandle {
      * Verbena sends from the port that it receives on, and leaves MigReq clear. Soft-RoCE sends from the ports above
      * those, as most NICs do, and NICs set MigReq.
      */
-    static boolean looksLikeVerbena(PacketHeaders packet, IpUdpHeader envelope, int receivingPort) {
-        return envelope.sourcePort == receivingPort && (packet.flags & PacketHeaders.MIGRATION_REQUEST) == 0;
+    static boolean looksLikeVerbena(PacketHeaders packet, IpUdpHeader ipHeader, int receivingPort) {
+        return ipHeader.sourcePort == receivingPort && (packet.flags & PacketHeaders.MIGRATION_REQUEST) == 0;
     }
 
     @Override

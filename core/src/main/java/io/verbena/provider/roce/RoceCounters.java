@@ -8,45 +8,45 @@ final class RoceCounters {
     final AtomicLong sent;
     final AtomicLong received;
     final AtomicLong resent;
-    final AtomicLong probes;
+    final AtomicLong earlyTimeouts;
     final AtomicLong timeouts;
     final AtomicLong windowCuts;
     final AtomicLong sequenceNaks;
     final AtomicLong rnrNaks;
-    final AtomicLong notifications;
+    final AtomicLong congestionNotifications;
     final AtomicLong duplicates;
     final AtomicLong unsent;
-    final AtomicLong truncated;
-    final AtomicLong corrupt;
-    final AtomicLong unknown;
+    final AtomicLong badLength;
+    final AtomicLong badIcrc;
+    final AtomicLong badHeader;
     final AtomicLong noQueuePair;
-    final AtomicLong foreign;
+    final AtomicLong wrongSource;
     final AtomicLong stale;
     final AtomicLong outOfOrder;
-    final AtomicLong withoutReceive;
+    final AtomicLong noReceive;
     final AtomicLong forbidden;
 
-    RoceCounters(DeviceCounters tally) {
-        sent = tally.newCounter("packets.sent");
-        received = tally.newCounter("packets.received");
-        resent = tally.newCounter("packets.resent");
-        duplicates = tally.newCounter("packets.duplicates");
-        probes = tally.newCounter("requester.early_timeouts");
-        timeouts = tally.newCounter("requester.timeouts");
-        windowCuts = tally.newCounter("requester.window_cuts");
-        notifications = tally.newCounter("requester.congestion_notifications");
-        sequenceNaks = tally.newCounter("responder.sequence_naks");
-        rnrNaks = tally.newCounter("responder.rnr_naks");
-        unsent = tally.newCounter("dropped.unsent");
-        truncated = tally.newCounter("dropped.bad_length");
-        corrupt = tally.newCounter("dropped.bad_icrc");
-        unknown = tally.newCounter("dropped.bad_header");
-        noQueuePair = tally.newCounter("dropped.no_queue_pair");
-        foreign = tally.newCounter("dropped.wrong_source");
-        stale = tally.newCounter("dropped.stale");
-        outOfOrder = tally.newCounter("dropped.out_of_order");
-        withoutReceive = tally.newCounter("dropped.no_receive");
-        forbidden = tally.newCounter("dropped.forbidden");
+    RoceCounters(DeviceCounters counterRegistry) {
+        sent = counterRegistry.newCounter("packets.sent");
+        received = counterRegistry.newCounter("packets.received");
+        resent = counterRegistry.newCounter("packets.resent");
+        duplicates = counterRegistry.newCounter("packets.duplicates");
+        earlyTimeouts = counterRegistry.newCounter("requester.early_timeouts");
+        timeouts = counterRegistry.newCounter("requester.timeouts");
+        windowCuts = counterRegistry.newCounter("requester.window_cuts");
+        congestionNotifications = counterRegistry.newCounter("requester.congestion_notifications");
+        sequenceNaks = counterRegistry.newCounter("responder.sequence_naks");
+        rnrNaks = counterRegistry.newCounter("responder.rnr_naks");
+        unsent = counterRegistry.newCounter("dropped.unsent");
+        badLength = counterRegistry.newCounter("dropped.bad_length");
+        badIcrc = counterRegistry.newCounter("dropped.bad_icrc");
+        badHeader = counterRegistry.newCounter("dropped.bad_header");
+        noQueuePair = counterRegistry.newCounter("dropped.no_queue_pair");
+        wrongSource = counterRegistry.newCounter("dropped.wrong_source");
+        stale = counterRegistry.newCounter("dropped.stale");
+        outOfOrder = counterRegistry.newCounter("dropped.out_of_order");
+        noReceive = counterRegistry.newCounter("dropped.no_receive");
+        forbidden = counterRegistry.newCounter("dropped.forbidden");
     }
 
     static void count(AtomicLong counter) {

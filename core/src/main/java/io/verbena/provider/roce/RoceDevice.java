@@ -19,28 +19,28 @@ import org.jspecify.annotations.Nullable;
 
 /** A device with one engine, which drives all of its completion queues because they share one wire. */
 public abstract class RoceDevice extends SoftDevice {
-    private final PacketIo wire;
+    private final PacketIo packetIo;
     private final Mtu mtu;
     private final @Nullable String networkInterface;
     private @Nullable RoceEngine engine;
 
-    protected RoceDevice(RandomGenerator random, PacketIo wire, Mtu mtu, @Nullable String networkInterface) {
+    protected RoceDevice(RandomGenerator random, PacketIo packetIo, Mtu mtu, @Nullable String networkInterface) {
         super(random);
-        this.wire = wire;
+        this.packetIo = packetIo;
         this.mtu = mtu;
         this.networkInterface = networkInterface;
     }
 
     /** Call once, when {@link #service} works. */
     protected final Worker startEngine() {
-        var started = new RoceEngine(this, service(), wire);
+        var started = new RoceEngine(this, service(), packetIo);
         engine = started;
         addWorker(started);
         return started;
     }
 
     /** Whether an arriving packet should wake the service. */
-    protected abstract void watchWire(boolean watching);
+    protected abstract void setWakeOnPacket(boolean watching);
 
     /** Whether one has woken it. */
     protected abstract boolean hasPacketsWaiting();
@@ -56,8 +56,9 @@ public abstract class RoceDevice extends SoftDevice {
 
     @Override
     public final List<Port> ports() {
-        List<GidEntry> gids = List.of(GidEntry.of(0, wire.gid, Fabric.ROCE_V2, networkInterface));
-        return List.of(Port.of(1, PortState.ACTIVE, LinkLayer.ETHERNET, mtu, RoceAddressHandle.lidOf(wire.port), gids));
+        List<GidEntry> gids = List.of(GidEntry.of(0, packetIo.gid, Fabric.ROCE_V2, networkInterface));
+        return List.of(
+                Port.of(1, PortState.ACTIVE, LinkLayer.ETHERNET, mtu, RoceAddressHandle.lidOf(packetIo.port), gids));
     }
 
     @Override
@@ -67,12 +68,12 @@ public abstract class RoceDevice extends SoftDevice {
 
     @Override
     public final String explain(Status status, int vendorError) {
-        if (status != Status.RETRY_EXC_ERR || vendorError != ReliableRequester.NOTHING_CAME_BACK)
+        if (status != Status.RETRY_EXC_ERR || vendorError != ReliableRequester.PEER_NEVER_RESPONDED)
             return status.explanation();
-        String ports = wire.port == RoceAddressHandle.ROCE_PORT
+        String ports = packetIo.port == RoceAddressHandle.ROCE_PORT
                 ? "Open UDP port 4791 on this host, and at the peer the port in its LID, or 4791 if that is 0."
                 : "Open UDP port %d on this host, and at the peer the port in its LID, or 4791 if that is 0. A NIC or Soft-RoCE answers only to port 4791."
-                        .formatted(wire.port);
+                        .formatted(packetIo.port);
         return "Nothing at all came back from the peer. If it is running and connected, a firewall or NAT is the likely cause. "
                 + ports;
     }
@@ -86,15 +87,15 @@ public abstract class RoceDevice extends SoftDevice {
     protected final void releaseWorker(Worker worker) {}
 
     @Override
-    protected final SoftQueuePair newQueuePair(SoftQueuePair.Parts parts) {
-        return new RoceQueuePair(this, acquireWorker(), parts);
+    protected final SoftQueuePair newQueuePair(SoftQueuePair.Arguments arguments) {
+        return new RoceQueuePair(this, acquireWorker(), arguments);
     }
 
     @Override
     protected final RoceAddressHandle newRoute(Route route) {
         RoceAddressHandle peer = RoceAddressHandle.of(route);
-        if (peer.gid().isIpv4() == wire.gid.isIpv4()) return peer;
+        if (peer.gid().isIpv4() == packetIo.gid.isIpv4()) return peer;
         throw new IllegalArgumentException("%s is at %s and the peer at %s. Use IPv4 or IPv6 at both ends."
-                .formatted(name(), wire.gid, peer.gid()));
+                .formatted(name(), packetIo.gid, peer.gid()));
     }
 }

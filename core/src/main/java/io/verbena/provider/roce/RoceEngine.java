@@ -19,7 +19,7 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
     static final int PACKETS_PER_TURN = 64;
 
     /** After this many posts with no poll between them, a burst is under way, and its packets wait for company. */
-    private static final int POSTS_SENT_AT_ONCE = 4;
+    private static final int POSTS_FLUSHED_IMMEDIATELY = 4;
 
     private static final int POSTS_PER_FLUSH = 64;
 
@@ -27,27 +27,27 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
     final PacketHeaders out = new PacketHeaders();
 
     final RoceCounters counters;
-    final PacketIo wire;
+    final PacketIo packetIo;
 
     private final PacketHeaders in = new PacketHeaders();
-    private final IpUdpHeader envelope = new IpUdpHeader();
+    private final IpUdpHeader outIpHeader = new IpUdpHeader();
     private final Icrc icrc = new Icrc();
     private final ArrayDeque<RoceQueuePair> ready = new ArrayDeque<>();
-    private final List<RoceQueuePair> timed = new ArrayList<>();
+    private final List<RoceQueuePair> pairsWithTimers = new ArrayList<>();
     private final RoceDevice device;
     private final WorkerService service;
     private long now;
-    private long soonest;
+    private long nextDeadline;
     private int outLength;
     private int postsSincePoll;
 
-    RoceEngine(RoceDevice device, WorkerService service, PacketIo wire) {
+    RoceEngine(RoceDevice device, WorkerService service, PacketIo packetIo) {
         super(service);
         this.device = device;
         this.service = service;
-        this.wire = wire;
-        this.counters = new RoceCounters(device.tally);
-        this.envelope.setSource(wire.gid, wire.port);
+        this.packetIo = packetIo;
+        this.counters = new RoceCounters(device.counterRegistry);
+        this.outIpHeader.setSource(packetIo.gid, packetIo.port);
     }
 
     /** As of the start of this turn. */
@@ -66,8 +66,8 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
         flush();
         readClock();
         // Before the timers, so that after a pause of this process the answers that are waiting count.
-        int work = wire.receive(this);
-        if (!timed.isEmpty() && now - soonest >= 0) runTimers();
+        int work = packetIo.receive(this);
+        if (!pairsWithTimers.isEmpty() && now - nextDeadline >= 0) runTimers();
         for (int turns = ready.size(); turns > 0; turns--)
             work += ready.remove().takeTurn();
         flush();
@@ -75,15 +75,15 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
     }
 
     private void runTimers() {
-        soonest = now + WorkerService.NEVER;
-        for (int i = timed.size() - 1; i >= 0; i--) {
-            RoceQueuePair pair = timed.get(i);
+        nextDeadline = now + WorkerService.NEVER;
+        for (int i = pairsWithTimers.size() - 1; i >= 0; i--) {
+            RoceQueuePair pair = pairsWithTimers.get(i);
             long delay = pair.runTimers(now);
-            if (now + delay - soonest < 0) soonest = now + delay;
+            if (now + delay - nextDeadline < 0) nextDeadline = now + delay;
             if (delay < WorkerService.NEVER) continue;
-            pair.isTimed = false;
-            timed.set(i, timed.getLast());
-            timed.removeLast();
+            pair.hasTimers = false;
+            pairsWithTimers.set(i, pairsWithTimers.getLast());
+            pairsWithTimers.removeLast();
         }
     }
 
@@ -98,10 +98,10 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
     }
 
     /** Has the pair's timers run by {@code deadline}. A deadline that moves later needs no new call. */
-    void wakeBy(RoceQueuePair pair, long deadline) {
-        if (timed.isEmpty() || deadline - soonest < 0) soonest = deadline;
-        if (!pair.isTimed) timed.add(pair);
-        pair.isTimed = true;
+    void scheduleTimers(RoceQueuePair pair, long deadline) {
+        if (pairsWithTimers.isEmpty() || deadline - nextDeadline < 0) nextDeadline = deadline;
+        if (!pair.hasTimers) pairsWithTimers.add(pair);
+        pair.hasTimers = true;
     }
 
     /** Gives the pair a turn soon. */
@@ -112,11 +112,11 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
 
     void forget(RoceQueuePair pair) {
         if (pair.isReady) ready.remove(pair);
-        if (pair.isTimed) timed.remove(pair);
+        if (pair.hasTimers) pairsWithTimers.remove(pair);
     }
 
     void onPosted() {
-        if (++postsSincePoll <= POSTS_SENT_AT_ONCE || postsSincePoll % POSTS_PER_FLUSH == 0) flush();
+        if (++postsSincePoll <= POSTS_FLUSHED_IMMEDIATELY || postsSincePoll % POSTS_PER_FLUSH == 0) flush();
     }
 
     @Override
@@ -124,37 +124,39 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
 
     @Override
     protected long park(long parkTime) {
-        device.watchWire(true);
+        device.setWakeOnPacket(true);
         if (progress(0) > 0 || !ready.isEmpty()) return 0;
-        return timed.isEmpty() ? WorkerService.NEVER : Math.clamp(soonest - parkTime, 1, WorkerService.NEVER);
+        return pairsWithTimers.isEmpty()
+                ? WorkerService.NEVER
+                : Math.clamp(nextDeadline - parkTime, 1, WorkerService.NEVER);
     }
 
     @Override
     protected void unpark() {
-        device.watchWire(false);
+        device.setWakeOnPacket(false);
     }
 
     @Override
-    protected boolean isRoused() {
+    protected boolean isWakeRequested() {
         return device.hasPacketsWaiting();
     }
 
     @Override
-    public void onPacket(IpUdpHeader arrival, PacketBuffer frames, int offset, int length) {
+    public void onPacket(IpUdpHeader ipHeader, PacketBuffer buffer, int offset, int length) {
         count(counters.received);
-        if (length > PacketHeaders.MAX_BYTES || !in.read(frames.bytes(), offset, length)) {
-            count(counters.truncated);
+        if (length > PacketHeaders.MAX_BYTES || !in.read(buffer.bytes(), offset, length)) {
+            count(counters.badLength);
             return;
         }
-        RoceQueuePair pair = (RoceQueuePair) device.queuePair(in.destination);
-        if (!isIntact(pair == null ? null : pair.peer(), arrival, frames, offset, length)) {
-            count(counters.corrupt);
+        RoceQueuePair pair = (RoceQueuePair) device.queuePair(in.destinationQueuePair);
+        if (!isIntact(pair == null ? null : pair.peer(), ipHeader, buffer, offset, length)) {
+            count(counters.badIcrc);
         } else if (in.traits == 0
                 || (in.flags & PacketHeaders.VERSION) != 0
                 || (in.partition | 0x8000) != PacketHeaders.DEFAULT_PARTITION) {
-            count(counters.unknown);
+            count(counters.badHeader);
         } else if (pair != null) {
-            pair.onPacket(in, arrival, frames.segment());
+            pair.onPacket(in, ipHeader, buffer.segment());
         } else {
             count(counters.noQueuePair);
         }
@@ -162,34 +164,34 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
 
     /** Checks the ICRC as strictly as the sender allows. A datagram has no {@code peer}, and is judged by itself. */
     private boolean isIntact(
-            @Nullable RoceAddressHandle peer, IpUdpHeader arrival, PacketBuffer frames, int offset, int length) {
-        if (peer != null && peer.isVerbena()) return icrc.verifyFromVerbena(arrival, frames, offset, length);
-        int receivingPort = peer == null && RoceAddressHandle.lidOf(arrival.sourcePort) != 0
-                ? arrival.sourcePort
+            @Nullable RoceAddressHandle peer, IpUdpHeader ipHeader, PacketBuffer buffer, int offset, int length) {
+        if (peer != null && peer.isVerbena()) return icrc.verifyFromVerbena(ipHeader, buffer, offset, length);
+        int receivingPort = peer == null && RoceAddressHandle.lidOf(ipHeader.sourcePort) != 0
+                ? ipHeader.sourcePort
                 : RoceAddressHandle.ROCE_PORT;
-        if (!RoceAddressHandle.looksLikeVerbena(in, arrival, receivingPort))
-            return icrc.verify(arrival, frames, offset, length);
-        if (!icrc.verifyFromVerbena(arrival, frames, offset, length)) return false;
-        if (peer != null && peer.hasSent(arrival)) peer.confirmVerbena();
+        if (!RoceAddressHandle.looksLikeVerbena(in, ipHeader, receivingPort))
+            return icrc.verify(ipHeader, buffer, offset, length);
+        if (!icrc.verifyFromVerbena(ipHeader, buffer, offset, length)) return false;
+        if (peer != null && peer.isSourceOf(ipHeader)) peer.confirmVerbena();
         return true;
     }
 
     /** Writes the headers of {@link #out}. The caller copies any payload to {@link #payload}, and then sends, or not. */
     void writeHeaders() {
-        if (!wire.hasRoom()) flush();
-        outLength = out.write(wire.outgoing.bytes(), wire.nextOffset());
+        if (!packetIo.hasRoom()) flush();
+        outLength = out.write(packetIo.outgoing.bytes(), packetIo.nextOffset());
     }
 
     MemorySegment payload() {
-        return wire.outgoing.segment();
+        return packetIo.outgoing.segment();
     }
 
     void send(RoceAddressHandle peer) {
-        int offset = wire.nextOffset();
-        envelope.setTarget(peer.gid(), peer.port());
-        envelope.identification = wire.add(peer, outLength);
-        if (peer.isVerbena()) Icrc.stateIdentification(envelope, wire.outgoing, offset);
-        icrc.sign(envelope, wire.outgoing, offset, outLength);
+        int offset = packetIo.nextOffset();
+        outIpHeader.setTarget(peer.gid(), peer.port());
+        outIpHeader.identification = packetIo.add(peer, outLength);
+        if (peer.isVerbena()) Icrc.embedIdentification(outIpHeader, packetIo.outgoing, offset);
+        icrc.write(outIpHeader, packetIo.outgoing, offset, outLength);
         count(counters.sent);
     }
 
@@ -210,7 +212,7 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
     }
 
     void flush() {
-        int dropped = wire.flush();
+        int dropped = packetIo.flush();
         if (dropped > 0) counters.unsent.addAndGet(dropped);
     }
 }

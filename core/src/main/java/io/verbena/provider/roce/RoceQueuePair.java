@@ -17,13 +17,13 @@ final class RoceQueuePair extends SoftQueuePair {
 
     // The engine's own.
     boolean isReady;
-    boolean isTimed;
+    boolean hasTimers;
 
     private final RoceDevice device;
     private @Nullable Connection connection;
     private @Nullable Requester requester;
     private @Nullable Responder responder;
-    private boolean owesDrainedEvent;
+    private boolean isDrainedEventDue;
 
     /** The other end of an RC or UC pair. */
     record Connection(RoceAddressHandle peer, int queuePair, int mtu) {
@@ -33,8 +33,8 @@ final class RoceQueuePair extends SoftQueuePair {
         }
     }
 
-    RoceQueuePair(RoceDevice device, RoceEngine engine, Parts parts) {
-        super(parts);
+    RoceQueuePair(RoceDevice device, RoceEngine engine, Arguments arguments) {
+        super(arguments);
         this.device = device;
         this.engine = engine;
     }
@@ -60,12 +60,12 @@ final class RoceQueuePair extends SoftQueuePair {
                     ? new ReliableRequester(this, connection)
                     : new UnreliableRequester(this, connection, device.mtu().bytes());
         } else if (to == QueuePairState.RESET || to == QueuePairState.ERROR) {
-            if (responder != null) responder.settle();
+            if (responder != null) responder.flushAck();
             responder = null;
             requester = null;
         }
-        owesDrainedEvent = to == QueuePairState.SQD && (from == QueuePairState.RTS || owesDrainedEvent);
-        work();
+        isDrainedEventDue = to == QueuePairState.SQD && (from == QueuePairState.RTS || isDrainedEventDue);
+        transmitAndFlush();
         engine.flush();
         engine.afterPost();
     }
@@ -76,23 +76,23 @@ final class RoceQueuePair extends SoftQueuePair {
         return connection == null ? null : connection.peer;
     }
 
-    void onPacket(PacketHeaders packet, IpUdpHeader envelope, MemorySegment payload) {
+    void onPacket(PacketHeaders packet, IpUdpHeader ipHeader, MemorySegment payload) {
         try {
-            dispatch(packet, envelope, payload);
+            dispatch(packet, ipHeader, payload);
         } catch (RuntimeException | Error failure) {
-            onInterrupted();
+            onException();
             throw failure;
         }
     }
 
-    private void dispatch(PacketHeaders packet, IpUdpHeader envelope, MemorySegment payload) {
+    private void dispatch(PacketHeaders packet, IpUdpHeader ipHeader, MemorySegment payload) {
         if (responder == null || BthOpcodes.transportOf(packet.opcode) != BthOpcodes.transportOf(type)) {
             count(engine.counters.noQueuePair);
-        } else if (connection != null && !connection.peer.hasSent(envelope)) {
-            count(engine.counters.foreign);
+        } else if (connection != null && !connection.peer.isSourceOf(ipHeader)) {
+            count(engine.counters.wrongSource);
         } else if (!packet.has(BthOpcodes.IS_RESPONSE)) {
             if (state() != QueuePairState.ERROR || type == QueuePairType.RC)
-                responder.onRequest(packet, envelope, payload);
+                responder.onRequest(packet, ipHeader, payload);
         } else if (requester != null && state() != QueuePairState.ERROR) {
             requester.onResponse(packet, payload);
         } else {
@@ -103,26 +103,26 @@ final class RoceQueuePair extends SoftQueuePair {
     int takeTurn() {
         isReady = false;
         try {
-            return work();
+            return transmitAndFlush();
         } catch (RuntimeException | Error failure) {
-            onInterrupted();
+            onException();
             throw failure;
         }
     }
 
     /** A step that has thrown may be half done, and may throw again, as with a mapped file that was cut short. */
-    private void onInterrupted() {
+    private void onException() {
         responder = null;
         requester = null;
         enterError(EventType.QP_FATAL);
     }
 
-    private int work() {
+    private int transmitAndFlush() {
         int work = responder == null ? 0 : responder.transmit();
         if (requester != null && state() != QueuePairState.ERROR) work += requester.transmit();
         if (state() == QueuePairState.ERROR) return work + sends.flush() + receiver.flush();
-        if (owesDrainedEvent && requester != null && requester.isDrained()) {
-            owesDrainedEvent = false;
+        if (isDrainedEventDue && requester != null && requester.isDrained()) {
+            isDrainedEventDue = false;
             raise(EventType.SQ_DRAINED);
         }
         return work;
@@ -134,7 +134,7 @@ final class RoceQueuePair extends SoftQueuePair {
             if (requester == null || state() == QueuePairState.ERROR) return delay;
             return Math.min(delay, requester.runTimers(now));
         } catch (RuntimeException | Error failure) {
-            onInterrupted();
+            onException();
             throw failure;
         }
     }
@@ -148,7 +148,7 @@ final class RoceQueuePair extends SoftQueuePair {
     protected long onSendsPosted() {
         engine.readClock();
         if (device.isPaused()) engine.enqueue(this);
-        else work();
+        else transmitAndFlush();
         engine.onPosted();
         return requester == null ? sends.end() : requester.firstUnread();
     }

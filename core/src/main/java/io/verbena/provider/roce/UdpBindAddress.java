@@ -22,9 +22,9 @@ import java.util.stream.Stream;
  *
  * @param port 0 if it is the device's to choose
  */
-record UdpBindAddress(InetAddress address, int port, NetworkInterface link) {
+record UdpBindAddress(InetAddress address, int port, NetworkInterface networkInterface) {
     /** IPv6 goes in brackets, or bare if there is no port. */
-    private static final Pattern FORM = Pattern.compile(
+    private static final Pattern NAME_PATTERN = Pattern.compile(
             "udp:(?:\\[([^\\]]+)]|([^:\\[\\]]+))(?::(\\d{1,5}))?|udp:([0-9a-fA-F]*:[^\\[\\]]*:[^\\[\\]]*)");
 
     /** UDP, the longest RoCE headers of a packet with a payload, and the ICRC. */
@@ -32,7 +32,7 @@ record UdpBindAddress(InetAddress address, int port, NetworkInterface link) {
 
     static UdpBindAddress parse(String name, InetAddress fallback) {
         if (name.equals(UdpDevice.NAME)) return of(name, fallback, 0);
-        Matcher parts = FORM.matcher(name);
+        Matcher parts = NAME_PATTERN.matcher(name);
         if (!parts.matches())
             throw unavailable(
                     "'%s' is not udp:ADDRESS[:PORT], such as udp:10.0.0.5 or udp:[fd00::5]:4791.".formatted(name));
@@ -55,18 +55,20 @@ record UdpBindAddress(InetAddress address, int port, NetworkInterface link) {
         try {
             // All of 127/8 is local, although the interface lists only one address.
             boolean isLoopback4 = address instanceof Inet4Address && address.isLoopbackAddress();
-            NetworkInterface link =
+            NetworkInterface networkInterface =
                     NetworkInterface.getByInetAddress(isLoopback4 ? InetAddress.ofLiteral("127.0.0.1") : address);
-            if (link == null) {
+            if (networkInterface == null) {
                 throw unavailable(
                         "Cannot open %s: no interface here has the address %s. Name one that `ip address` shows."
                                 .formatted(name, address.getHostAddress()));
             }
             boolean needsScope = address instanceof Inet6Address && address.isLinkLocalAddress();
             return new UdpBindAddress(
-                    needsScope ? Inet6Address.getByAddress(null, address.getAddress(), link.getIndex()) : address,
+                    needsScope
+                            ? Inet6Address.getByAddress(null, address.getAddress(), networkInterface.getIndex())
+                            : address,
                     port,
-                    link);
+                    networkInterface);
         } catch (SocketException | UnknownHostException failure) {
             throw unavailable(
                     "Cannot open %s: the interfaces cannot be listed (%s).".formatted(name, failure.getMessage()));
@@ -74,7 +76,7 @@ record UdpBindAddress(InetAddress address, int port, NetworkInterface link) {
     }
 
     /** A link-local address means nothing without the link, which is that of {@code local}. */
-    static InetAddress onLinkOf(InetAddress local, Gid peer) {
+    static InetAddress withScopeOf(InetAddress local, Gid peer) {
         try {
             return local instanceof Inet6Address six && six.getScopeId() != 0
                     ? Inet6Address.getByAddress(null, peer.toBytes(), six.getScopeId())
@@ -87,10 +89,12 @@ record UdpBindAddress(InetAddress address, int port, NetworkInterface link) {
     /** The largest that fits the interface's. */
     Mtu mtu() {
         try {
-            int room = link.getMTU()
+            int room = networkInterface.getMTU()
                     - OVERHEAD_BYTES
                     - (address instanceof Inet4Address ? IpUdpHeader.IPV4_HEADER_BYTES : IpUdpHeader.IPV6_HEADER_BYTES);
-            return link.getMTU() <= 0 ? Mtu.MTU_1024 : Mtu.of(Integer.highestOneBit(Math.clamp(room, 256, 4096)));
+            return networkInterface.getMTU() <= 0
+                    ? Mtu.MTU_1024
+                    : Mtu.of(Integer.highestOneBit(Math.clamp(room, 256, 4096)));
         } catch (SocketException _) {
             return Mtu.MTU_1024;
         }

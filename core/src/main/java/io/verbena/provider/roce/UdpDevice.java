@@ -19,12 +19,12 @@ public final class UdpDevice extends RoceDevice implements ServiceThread.Waiter 
     public static final String NAME = "udp";
 
     /** Has the portable wire used on Linux too. */
-    private static final String PORTABLE = "verbena.udp.portable";
+    private static final String PORTABLE_PROPERTY = "verbena.udp.portable";
 
     private static final int PORT_ATTEMPTS = 100;
 
     private final String name;
-    private final SocketPacketIo wire;
+    private final SocketPacketIo packetIo;
     private final ServiceThread service = new ServiceThread(this, this);
     private volatile boolean shouldWatch = true;
     /** Whether the service's present or next sleep will notice a packet. */
@@ -32,10 +32,10 @@ public final class UdpDevice extends RoceDevice implements ServiceThread.Waiter 
     /** The service thread's own. */
     private boolean hasPackets;
 
-    private UdpDevice(String name, RandomGenerator random, SocketPacketIo wire, UdpBindAddress address) {
-        super(random, wire, address.mtu(), address.link().getName());
+    private UdpDevice(String name, RandomGenerator random, SocketPacketIo packetIo, UdpBindAddress address) {
+        super(random, packetIo, address.mtu(), address.networkInterface().getName());
         this.name = name;
-        this.wire = wire;
+        this.packetIo = packetIo;
     }
 
     public static boolean isNamed(String name) {
@@ -59,13 +59,13 @@ public final class UdpDevice extends RoceDevice implements ServiceThread.Waiter 
                     RdmaException.Kind.UNAVAILABLE,
                     "Cannot open %s: a RoCE device takes that port's packets. Leave the port out.".formatted(name));
         }
-        SocketPacketIo wire =
+        SocketPacketIo packetIo =
                 address.port() == 0 && address.belongsToRoceNic() ? null : tryBind(name, address.address(), first);
-        for (int i = 0; wire == null && address.port() == 0 && i < PORT_ATTEMPTS; i++) {
+        for (int i = 0; packetIo == null && address.port() == 0 && i < PORT_ATTEMPTS; i++) {
             int port = random.nextInt(RoceAddressHandle.FIRST_OTHER_PORT, RoceAddressHandle.LAST_OTHER_PORT + 1);
-            if (port != RoceAddressHandle.ROCE_PORT) wire = tryBind(name, address.address(), port);
+            if (port != RoceAddressHandle.ROCE_PORT) packetIo = tryBind(name, address.address(), port);
         }
-        if (wire != null) return wire;
+        if (packetIo != null) return packetIo;
         throw new RdmaException(
                 RdmaException.Kind.UNAVAILABLE,
                 "Cannot open %s: UDP port %d is in use. Give another, or leave it out.".formatted(name, first));
@@ -75,7 +75,7 @@ public final class UdpDevice extends RoceDevice implements ServiceThread.Waiter 
     private static @Nullable SocketPacketIo tryBind(String name, InetAddress address, int port) {
         var local = new InetSocketAddress(address, port);
         try {
-            return Linux.IS_SUPPORTED && !Boolean.getBoolean(PORTABLE)
+            return Linux.IS_SUPPORTED && !Boolean.getBoolean(PORTABLE_PROPERTY)
                     ? LinuxPacketIo.open(local)
                     : DatagramChannelPacketIo.open(local);
         } catch (BindException _) {
@@ -100,9 +100,9 @@ public final class UdpDevice extends RoceDevice implements ServiceThread.Waiter 
     }
 
     @Override
-    protected void watchWire(boolean watching) {
+    protected void setWakeOnPacket(boolean watching) {
         shouldWatch = watching;
-        if (watching && !isWatching && !service.isCurrentThread()) wire.wakeup();
+        if (watching && !isWatching && !service.isCurrentThread()) packetIo.wakeup();
     }
 
     @Override
@@ -115,17 +115,17 @@ public final class UdpDevice extends RoceDevice implements ServiceThread.Waiter 
         boolean watching = shouldWatch;
         isWatching = watching;
         // An owner who asks between those two lines may not have seen the answer, so look once more.
-        hasPackets = wire.await(nanos, watching || shouldWatch);
+        hasPackets = packetIo.await(nanos, watching || shouldWatch);
     }
 
     @Override
     public void wakeup() {
-        wire.wakeup();
+        packetIo.wakeup();
     }
 
     @Override
     public void close() {
         service.stop();
-        wire.close();
+        packetIo.close();
     }
 }

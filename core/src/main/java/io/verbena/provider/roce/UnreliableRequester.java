@@ -53,10 +53,10 @@ final class UnreliableRequester implements Requester {
         PacketHeaders packet =
                 engine.out.begin(opcode, connection == null ? request.remoteQueuePair : connection.queuePair(), psn++);
         packet.queueKey = pair.settings().queueKeyFor(request.remoteKey);
-        packet.source = pair.number();
+        packet.sourceQueuePair = pair.number();
         if (!engine.sendData(sends, sends.oldest(), bytesSent, length, peer)) return Status.LOC_PROT_ERR;
         bytesSent = last ? 0 : bytesSent + length;
-        if (last) sends.succeedOldest();
+        if (last) sends.completeOldest();
         return Status.SUCCESS;
     }
 

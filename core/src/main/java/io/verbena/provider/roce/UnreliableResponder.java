@@ -16,7 +16,7 @@ final class UnreliableResponder implements Responder {
     }
 
     @Override
-    public void onRequest(PacketHeaders packet, IpUdpHeader envelope, MemorySegment payload) {
+    public void onRequest(PacketHeaders packet, IpUdpHeader ipHeader, MemorySegment payload) {
         if (packet.has(BthOpcodes.FIRST) || packet.psn != expectedPsn) assembler.abandon();
         expectedPsn = (packet.psn + 1) & PacketHeaders.PSN_MASK;
         if (!packet.has(BthOpcodes.FIRST) && !assembler.isMidMessage()) {
@@ -26,6 +26,6 @@ final class UnreliableResponder implements Responder {
         MessageAssembler.Outcome outcome = assembler.place(packet, payload);
         if (outcome == MessageAssembler.Outcome.PLACED) return;
         assembler.abandon();
-        count(outcome == MessageAssembler.Outcome.NO_RECEIVE ? counters.withoutReceive : counters.forbidden);
+        count(outcome == MessageAssembler.Outcome.NO_RECEIVE ? counters.noReceive : counters.forbidden);
     }
 }

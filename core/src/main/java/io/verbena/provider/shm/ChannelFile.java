@@ -15,16 +15,16 @@ final class ChannelFile {
     static final long READY = 1;
     static final long REFUSED = 0x100;
 
-    static final long PULSE_NANOS = 50_000_000;
+    static final long HEARTBEAT_NANOS = 50_000_000;
 
     private static final long RESPONDER_STATE = 0;
-    private static final long RESPONDER_BELL = 8;
+    private static final long RESPONDER_DOORBELL_REQUEST = 8;
     private static final long RESPONDER_DOMAIN_AND_RIGHTS = 16;
-    private static final long RESPONDER_WAITING_PULSE = 24;
-    private static final long REQUESTER_HAS_LEFT = 128;
-    private static final long REQUESTER_BELL = 136;
+    private static final long RESPONDER_RNR_HEARTBEAT = 24;
+    private static final long REQUESTER_CLOSED = 128;
+    private static final long REQUESTER_DOORBELL_REQUEST = 136;
     private static final long REQUESTER_RNR_RETRIES = 144;
-    private static final long REQUESTER_WANTS_PULSE = 152;
+    private static final long REQUESTER_WANTS_HEARTBEAT = 152;
     private static final long REQUESTS_CONSUMED = 256;
     private static final long RESPONSES_CONSUMED = 384;
     private static final long REQUESTS = 4096;
@@ -56,12 +56,12 @@ final class ChannelFile {
         return new RingReader(base + RESPONSES, base + RESPONSES_CONSUMED);
     }
 
-    DoorbellRequest responderWakeRequest(PeerLink link) {
-        return new DoorbellRequest(base + RESPONDER_BELL, link);
+    DoorbellRequest responderDoorbell(PeerLink link) {
+        return new DoorbellRequest(base + RESPONDER_DOORBELL_REQUEST, link);
     }
 
-    DoorbellRequest requesterWakeRequest(PeerLink link) {
-        return new DoorbellRequest(base + REQUESTER_BELL, link);
+    DoorbellRequest requesterDoorbell(PeerLink link) {
+        return new DoorbellRequest(base + REQUESTER_DOORBELL_REQUEST, link);
     }
 
     long responderState() {
@@ -108,20 +108,20 @@ final class ChannelFile {
     }
 
     /** 0 unless the responder lacks a receive. While it does, it keeps changing this, to show that it is alive. */
-    long waitingPulse() {
-        return SharedWords.acquire(base + RESPONDER_WAITING_PULSE);
+    long rnrHeartbeat() {
+        return SharedWords.acquire(base + RESPONDER_RNR_HEARTBEAT);
     }
 
-    void setWaitingPulse(long pulse) {
-        SharedWords.release(base + RESPONDER_WAITING_PULSE, pulse);
+    void setRnrHeartbeat(long heartbeat) {
+        SharedWords.release(base + RESPONDER_RNR_HEARTBEAT, heartbeat);
     }
 
-    boolean requesterHasLeft() {
-        return SharedWords.acquire(base + REQUESTER_HAS_LEFT) != 0;
+    boolean isRequesterClosed() {
+        return SharedWords.acquire(base + REQUESTER_CLOSED) != 0;
     }
 
-    void leave() {
-        SharedWords.release(base + REQUESTER_HAS_LEFT, 1);
+    void markRequesterClosed() {
+        SharedWords.release(base + REQUESTER_CLOSED, 1);
         VarHandle.fullFence();
     }
 
@@ -134,12 +134,12 @@ final class ChannelFile {
     }
 
     /** A requester without a timeout does not, and lets both processes sleep. */
-    boolean wantsPulse() {
-        return SharedWords.acquire(base + REQUESTER_WANTS_PULSE) != 0;
+    boolean wantsHeartbeat() {
+        return SharedWords.acquire(base + REQUESTER_WANTS_HEARTBEAT) != 0;
     }
 
-    void setWantsPulse(boolean wanted) {
-        SharedWords.release(base + REQUESTER_WANTS_PULSE, wanted ? 1 : 0);
+    void setWantsHeartbeat(boolean wanted) {
+        SharedWords.release(base + REQUESTER_WANTS_HEARTBEAT, wanted ? 1 : 0);
     }
 
     void unmap() {

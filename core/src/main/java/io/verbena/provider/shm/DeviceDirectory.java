@@ -15,17 +15,17 @@ import java.lang.invoke.VarHandle;
  * that a poll reads one word however many tasks there are.
  */
 final class DeviceDirectory {
-    static final int BELLS_PER_WORKER = Long.SIZE * Long.SIZE;
+    static final int DOORBELLS_PER_WORKER = Long.SIZE * Long.SIZE;
 
-    private static final long LINE = 64;
-    private static final long DOORBELL = 0;
+    private static final long CACHE_LINE = 64;
+    private static final long SUMMARY = 0;
     private static final long SLEEPING = 8;
-    private static final long BELLS = SoftDevice.MAX_COMPLETION_QUEUES * LINE;
+    private static final long BITMAPS = SoftDevice.MAX_COMPLETION_QUEUES * CACHE_LINE;
 
     // Twice the regions, so that a random key soon finds a free entry.
     private static final int ENTRIES = 2 * SoftDevice.MAX_REGIONS;
     private static final long FIRST_ENTRY =
-            BELLS + (long) SoftDevice.MAX_COMPLETION_QUEUES * BELLS_PER_WORKER / Byte.SIZE;
+            BITMAPS + (long) SoftDevice.MAX_COMPLETION_QUEUES * DOORBELLS_PER_WORKER / Byte.SIZE;
     private static final long KEY_AND_RIGHTS = 0;
     private static final long DOMAIN = 8;
     private static final long ADDRESS = 16;
@@ -33,7 +33,7 @@ final class DeviceDirectory {
     private static final long MEMORY_ID = 32;
     private static final long MEMORY_OFFSET = 40;
 
-    static final long BYTES = FIRST_ENTRY + ENTRIES * LINE;
+    static final long BYTES = FIRST_ENTRY + ENTRIES * CACHE_LINE;
 
     private final long base;
 
@@ -42,35 +42,35 @@ final class DeviceDirectory {
     }
 
     /** Returns true if the worker sleeps, in which case the caller must wake its device's service thread. */
-    boolean ring(long bell) {
-        long worker = bell / BELLS_PER_WORKER;
-        if (bell < 0 || worker >= SoftDevice.MAX_COMPLETION_QUEUES) return false;
-        long word = bell % BELLS_PER_WORKER / Long.SIZE;
+    boolean ring(long doorbellId) {
+        long worker = doorbellId / DOORBELLS_PER_WORKER;
+        if (doorbellId < 0 || worker >= SoftDevice.MAX_COMPLETION_QUEUES) return false;
+        long word = doorbellId % DOORBELLS_PER_WORKER / Long.SIZE;
         // In this order, so that a worker that hears the doorbell finds the bell.
-        SharedWords.setBits(bellWord(worker, word), 1L << (bell % Long.SIZE));
-        SharedWords.setBits(base + worker * LINE + DOORBELL, 1L << word);
+        SharedWords.setBits(bitmapWord(worker, word), 1L << (doorbellId % Long.SIZE));
+        SharedWords.setBits(base + worker * CACHE_LINE + SUMMARY, 1L << word);
         // The flag is left set: a caller that is stopped before it has woken anyone must not silence the others.
-        return SharedWords.acquire(base + worker * LINE + SLEEPING) != 0;
+        return SharedWords.acquire(base + worker * CACHE_LINE + SLEEPING) != 0;
     }
 
     boolean isRung(int worker) {
-        return SharedWords.acquire(base + worker * LINE + DOORBELL) != 0;
+        return SharedWords.acquire(base + worker * CACHE_LINE + SUMMARY) != 0;
     }
 
     long takeRungWords(int worker) {
-        return SharedWords.take(base + worker * LINE + DOORBELL);
+        return SharedWords.take(base + worker * CACHE_LINE + SUMMARY);
     }
 
     long takeRungBits(int worker, int word) {
-        return SharedWords.take(bellWord(worker, word));
+        return SharedWords.take(bitmapWord(worker, word));
     }
 
-    private long bellWord(long worker, long word) {
-        return base + BELLS + (worker * Long.SIZE + word) * Long.BYTES;
+    private long bitmapWord(long worker, long word) {
+        return base + BITMAPS + (worker * Long.SIZE + word) * Long.BYTES;
     }
 
     void setSleeping(int worker, boolean sleeping) {
-        SharedWords.release(base + worker * LINE + SLEEPING, sleeping ? 1 : 0);
+        SharedWords.release(base + worker * CACHE_LINE + SLEEPING, sleeping ? 1 : 0);
     }
 
     static int entryIndex(int key) {
@@ -118,6 +118,6 @@ final class DeviceDirectory {
     }
 
     private static long entryOf(int key) {
-        return FIRST_ENTRY + entryIndex(key) * LINE;
+        return FIRST_ENTRY + entryIndex(key) * CACHE_LINE;
     }
 }

@@ -46,20 +46,20 @@ final class DirectAccess {
         long start = directory.offsetOf(key, memoryId, domainAndRights >>> 32, remoteAddress, length, right);
         if (start < 0 || (domainAndRights & right) == 0) return 0;
         ImportedRegions.Import file = lastFile;
-        if (file.id != memoryId) lastFile = file = link.imports.findOrAsk(memoryId);
+        if (file.id != memoryId) lastFile = file = link.imports.findOrRequest(memoryId);
         long address = file.addressOf(start, length);
         return WorkOpcodes.isAtomic(operation) && (length != Long.BYTES || !Atomics.isAligned(address)) ? 0 : address;
     }
 
     /** Does a request of one checked piece. Returns false if it has to go through the ring after all. */
-    boolean execute(int operation, long local, long located, int key, long length, long operand, long expected) {
+    boolean execute(int operation, long local, long mappedAddress, int key, long length, long operand, long expected) {
         if (WorkOpcodes.isWrite(operation)) {
-            RawMemory.copyEndingInOrder(local, located, length);
+            RawMemory.copyLastByteLast(local, mappedAddress, length);
         } else if (operation == WorkOpcodes.READ) {
-            RawMemory.copy(located, local, length);
+            RawMemory.copy(mappedAddress, local, length);
             return isStillPublished(key);
         } else {
-            RawMemory.setLong(local, Atomics.apply(operation, RawMemory.all(), located, operand, expected));
+            RawMemory.setLong(local, Atomics.apply(operation, RawMemory.all(), mappedAddress, operand, expected));
         }
         return true;
     }
@@ -79,36 +79,37 @@ final class DirectAccess {
     }
 
     /** The same for a request in the send queue. If {@link #isMidCopy} afterwards, locate it and call again. */
-    boolean execute(long sequence, long located) {
+    boolean execute(long sequence, long mappedAddress) {
         WorkRequest request = sends.get(sequence);
         long length = request.pieces.totalBytes();
-        if (length > STEP_BYTES) return copyStep(sequence, request, located);
+        if (length > STEP_BYTES) return copyStep(sequence, request, mappedAddress);
         bytesCopied += length;
         if (WorkOpcodes.isWrite(request.operation))
-            return sends.gatherEndingInOrder(sequence, RawMemory.all(), located);
+            return sends.gatherLastByteLast(sequence, RawMemory.all(), mappedAddress);
         if (request.operation == WorkOpcodes.READ) {
-            return sends.scatter(request, 0, RawMemory.all(), located, length) && isStillPublished(request.remoteKey);
+            return sends.scatter(request, 0, RawMemory.all(), mappedAddress, length)
+                    && isStillPublished(request.remoteKey);
         }
-        SoftRegion result = sends.onlyRegionOf(request, AccessFlags.LOCAL_WRITE);
+        SoftRegion result = sends.singleRegionOf(request, AccessFlags.LOCAL_WRITE);
         return result != null
                 && execute(
                         request.operation,
                         request.pieces.address(0),
-                        located,
+                        mappedAddress,
                         0,
                         length,
                         request.operand,
                         request.expected);
     }
 
-    private boolean copyStep(long sequence, WorkRequest request, long located) {
+    private boolean copyStep(long sequence, WorkRequest request, long mappedAddress) {
         long left = request.pieces.totalBytes() - offset;
         boolean isLast = left < STEP_BYTES + Long.BYTES;
         long length = isLast ? left : STEP_BYTES;
         boolean isCopied = request.operation == WorkOpcodes.READ
-                ? sends.scatter(request, offset, RawMemory.all(), located + offset, length)
+                ? sends.scatter(request, offset, RawMemory.all(), mappedAddress + offset, length)
                         && isStillPublished(request.remoteKey)
-                : sends.mayRead(sequence) && writeStep(sequence, located + offset, length, isLast);
+                : sends.isReadable(sequence) && writeStep(sequence, mappedAddress + offset, length, isLast);
         bytesCopied += length;
         offset = isCopied && !isLast ? offset + length : 0;
         return isCopied;
@@ -119,7 +120,7 @@ final class DirectAccess {
         long body = length - Long.BYTES;
         if (!sends.gather(sequence, offset, RawMemory.all(), target, body)
                 || !sends.gather(sequence, offset + body, lastWord, 0, Long.BYTES)) return false;
-        MemoryCopies.copyEndingInOrder(lastWord, 0, RawMemory.all(), target + body, Long.BYTES);
+        MemoryCopies.copyLastByteLast(lastWord, 0, RawMemory.all(), target + body, Long.BYTES);
         return true;
     }
 

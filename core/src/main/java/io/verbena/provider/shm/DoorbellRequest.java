@@ -10,35 +10,35 @@ package io.verbena.provider.shm;
 final class DoorbellRequest {
     private final long address;
     private final PeerLink link;
-    private boolean hasNews;
+    private boolean isNotifyPending;
 
     DoorbellRequest(long address, PeerLink link) {
         this.link = link;
         this.address = address;
     }
 
-    void ask(int bell) {
-        SharedWords.release(address, bell + 1L);
+    void arm(int doorbellId) {
+        SharedWords.release(address, doorbellId + 1L);
     }
 
-    void announce() {
-        if (!hasNews) hasNews = true;
-        lookAgain();
+    void notifyPeer() {
+        if (!isNotifyPending) isNotifyPending = true;
+        recheck();
     }
 
-    void lookAgain() {
-        if (hasNews && SharedWords.acquire(address) != 0) ring();
+    void recheck() {
+        if (isNotifyPending && SharedWords.acquire(address) != 0) ring();
     }
 
     /** The caller has fenced since its last news. */
-    void lookForTheLastTime() {
-        lookAgain();
-        hasNews = false;
+    void recheckAfterFence() {
+        recheck();
+        isNotifyPending = false;
     }
 
     private void ring() {
-        long bell = SharedWords.take(address) - 1;
-        if (bell >= 0) link.ring(bell);
-        hasNews = false;
+        long doorbellId = SharedWords.take(address) - 1;
+        if (doorbellId >= 0) link.ring(doorbellId);
+        isNotifyPending = false;
     }
 }

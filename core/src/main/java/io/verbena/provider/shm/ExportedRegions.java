@@ -15,7 +15,7 @@ final class ExportedRegions {
     private static final class Export {
         final long id;
         final NativeMemory memory;
-        final Set<PeerLink> holders = new HashSet<>();
+        final Set<PeerLink> importers = new HashSet<>();
         int regions;
 
         Export(long id, NativeMemory memory) {
@@ -62,19 +62,19 @@ final class ExportedRegions {
         if (--export.regions > 0) return;
         byMemory.remove(export.memory);
         byId.remove(export.id);
-        for (PeerLink holder : export.holders) holder.loans.recall(export.id);
+        for (PeerLink importer : export.importers) importer.mappedByPeer.revoke(export.id);
     }
 
-    synchronized void handOut(long memoryId, PeerLink link) {
+    synchronized void sendFile(long memoryId, PeerLink link) {
         Export export = byId.get(memoryId);
         if (export == null) {
-            link.loans.recall(memoryId);
-        } else if (export.holders.add(link)) {
+            link.mappedByPeer.revoke(memoryId);
+        } else if (export.importers.add(link)) {
             link.send(SocketMessage.MEMORY, memoryId, 0, export.memory.file());
         }
     }
 
-    synchronized void forget(PeerLink link) {
-        for (Export export : byId.values()) export.holders.remove(link);
+    synchronized void removeImporter(PeerLink link) {
+        for (Export export : byId.values()) export.importers.remove(link);
     }
 }

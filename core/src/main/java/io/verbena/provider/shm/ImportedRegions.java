@@ -41,39 +41,39 @@ final class ImportedRegions {
         return Objects.requireNonNullElse(byId.get(memoryId), NONE);
     }
 
-    Import findOrAsk(long memoryId) {
+    Import findOrRequest(long memoryId) {
         Import known = byId.get(memoryId);
         if (known != null) return known;
-        var asked = new Import(memoryId);
-        if (!byId.add(memoryId, asked)) return NONE;
-        link.send(SocketMessage.WANT_MEMORY, memoryId, 0, null);
-        return asked;
+        var requested = new Import(memoryId);
+        if (!byId.add(memoryId, requested)) return NONE;
+        link.send(SocketMessage.REQUEST_MEMORY, memoryId, 0, null);
+        return requested;
     }
 
     /** Returns false if the file was not asked for. */
     boolean add(long memoryId, MemoryMapping mapping) {
-        Import asked = byId.get(memoryId);
-        if (asked == null || asked.mapping != null) return false;
-        asked.mapping = mapping;
-        asked.size = mapping.segment().byteSize();
-        asked.address = mapping.segment().address();
+        Import requested = byId.get(memoryId);
+        if (requested == null || requested.mapping != null) return false;
+        requested.mapping = mapping;
+        requested.size = mapping.segment().byteSize();
+        requested.address = mapping.segment().address();
         return true;
     }
 
-    void forget(long memoryId, Runnable quiesce) {
+    void unmap(long memoryId, Runnable quiesce) {
         Import removed = byId.remove(memoryId);
         if (removed != null && removed.mapping != null) unmap(List.of(removed), quiesce);
     }
 
-    void forgetAll(Runnable quiesce) {
+    void unmapAll(Runnable quiesce) {
         unmap(byId.values(), quiesce);
     }
 
     private static void unmap(List<Import> imports, Runnable quiesce) {
-        for (Import gone : imports) gone.address = 0;
+        for (Import removed : imports) removed.address = 0;
         quiesce.run();
-        for (Import gone : imports) {
-            if (gone.mapping != null) gone.mapping.close();
+        for (Import removed : imports) {
+            if (removed.mapping != null) removed.mapping.close();
         }
     }
 }

@@ -21,11 +21,11 @@ final class OutboundChannel {
     final PeerLink link;
     final ChannelFile channel;
     final RingWriter requests;
-    final DoorbellRequest responderWake;
+    final DoorbellRequest responderDoorbell;
     final Gid peer;
     final int peerQueuePair;
 
-    private final Runnable onDeath;
+    private final Runnable closeListener;
     private final boolean isDatagram;
     private long bytesWritten;
 
@@ -36,14 +36,14 @@ final class OutboundChannel {
         this.peerQueuePair = offer.target();
         this.isDatagram = offer.type() == QueuePairType.UD;
         this.requests = channel.requestWriter();
-        this.responderWake = channel.responderWakeRequest(link);
-        this.onDeath = requester::wake;
-        link.watch(onDeath);
+        this.responderDoorbell = channel.responderDoorbell(link);
+        this.closeListener = requester::wake;
+        link.addCloseListener(closeListener);
     }
 
     /** Makes a channel and offers it, without waiting for an answer. Null if no device has the GID. */
-    static @Nullable OutboundChannel open(PeerLinks switchboard, Gid peer, ChannelOffer offer, WorkerTask requester) {
-        PeerLink link = switchboard.linkTo(peer);
+    static @Nullable OutboundChannel open(PeerLinks links, Gid peer, ChannelOffer offer, WorkerTask requester) {
+        PeerLink link = links.linkTo(peer);
         if (link == null) return null;
         try (FileDescriptorHandle file = MemoryMapping.newSealedFile("verbena-channel", ChannelFile.BYTES)) {
             var outbound = new OutboundChannel(
@@ -72,11 +72,11 @@ final class OutboundChannel {
         int operation = request.operation;
         long total = request.pieces.totalBytes();
         long payload = WorkOpcodes.isReadOrAtomic(operation) || (extraFlags & RingLayout.PLACED) != 0 ? 0 : total;
-        int common = extraFlags | RingLayout.flagsFor(operation, isDatagram) | solicitation(request);
+        int common = extraFlags | RingLayout.flagsFor(operation, isDatagram) | solicitedFlag(request);
         while (true) {
             int length = (int) Math.min(payload - bytesWritten, RingLayout.MAX_PAYLOAD);
             boolean last = bytesWritten + length == payload;
-            int flags = common | place(last);
+            int flags = common | positionFlags(last);
             long record = requests.reserve(flags, length);
             if (record == 0) return RING_FULL;
             if (length > 0
@@ -90,36 +90,36 @@ final class OutboundChannel {
             }
             writeHeader(request, record, flags);
             requests.commit(operation, flags, length, request.immediate, total);
-            announce();
+            notifyPeer();
             bytesWritten = last ? 0 : bytesWritten + length;
             if (last) return WRITTEN;
         }
     }
 
     /** Like {@link #write}, for a SEND of one piece that the peer can read. */
-    int lend(WorkRequest request, SoftRegion region) {
+    int writeByReference(WorkRequest request, SoftRegion region) {
         long total = request.pieces.totalBytes();
         do {
-            long length = Math.min(total - bytesWritten, RingLayout.MAX_LENT_BYTES);
+            long length = Math.min(total - bytesWritten, RingLayout.MAX_REFERENCED_BYTES);
             boolean last = bytesWritten + length == total;
-            int flags = RingLayout.LENT | RingLayout.ADDRESSED | solicitation(request) | place(last);
+            int flags = RingLayout.BY_REFERENCE | RingLayout.ADDRESSED | solicitedFlag(request) | positionFlags(last);
             long record = requests.reserve(flags, 0);
             if (record == 0) return RING_FULL;
             RawMemory.setLong(record + RingLayout.ADDRESS, request.pieces.address(0) + bytesWritten);
             RawMemory.setLong(record + RingLayout.KEY, length << 32 | Integer.toUnsignedLong(region.key));
             RawMemory.setLong(record + RingLayout.OPERAND, region.domain);
             requests.commit(request.operation, flags, 0, request.immediate, total);
-            announce();
+            notifyPeer();
             bytesWritten = last ? 0 : bytesWritten + length;
         } while (bytesWritten > 0);
         return WRITTEN;
     }
 
-    private static int solicitation(WorkRequest request) {
+    private static int solicitedFlag(WorkRequest request) {
         return request.has(WorkRequest.SOLICITED) ? RingLayout.SOLICITED : 0;
     }
 
-    private int place(boolean last) {
+    private int positionFlags(boolean last) {
         return (bytesWritten == 0 ? RingLayout.FIRST : 0) | (last ? RingLayout.LAST : 0);
     }
 
@@ -132,23 +132,23 @@ final class OutboundChannel {
         RawMemory.setLong(record + RingLayout.EXPECTED, request.expected);
     }
 
-    void announce() {
-        responderWake.announce();
+    void notifyPeer() {
+        responderDoorbell.notifyPeer();
     }
 
     void announceAgain() {
-        responderWake.lookAgain();
+        responderDoorbell.recheck();
     }
 
     void afterFence() {
-        responderWake.lookForTheLastTime();
+        responderDoorbell.recheckAfterFence();
     }
 
     void close() {
-        channel.leave();
+        channel.markRequesterClosed();
 
-        announce();
-        link.unwatch(onDeath);
+        notifyPeer();
+        link.removeCloseListener(closeListener);
         channel.unmap();
     }
 }

@@ -21,12 +21,12 @@ final class PeerLink {
 
     final UnixSocket socket;
     final ImportedRegions imports = new ImportedRegions(this);
-    final PeerMappedRegions loans = new PeerMappedRegions(this);
+    final PeerMappedRegions mappedByPeer = new PeerMappedRegions(this);
 
     private record Pending(
             int kind, long first, long second, @Nullable FileDescriptorHandle attachment) {}
 
-    private final Set<Runnable> watchers = ConcurrentHashMap.newKeySet();
+    private final Set<Runnable> closeListeners = ConcurrentHashMap.newKeySet();
     private final ArrayDeque<Pending> backlog = new ArrayDeque<>();
     private final SocketMessage outgoing = new SocketMessage();
     private final Epoll epoll;
@@ -70,30 +70,30 @@ final class PeerLink {
         directory = new DeviceDirectory(mapping.segment());
     }
 
-    /** Runs {@code onDeath} when the link ends. The caller checks {@link #isDead} afterwards. */
-    void watch(Runnable onDeath) {
-        watchers.add(onDeath);
+    /** Runs {@code closeListener} when the link ends. The caller checks {@link #isDead} afterwards. */
+    void addCloseListener(Runnable closeListener) {
+        closeListeners.add(closeListener);
     }
 
-    void unwatch(Runnable onDeath) {
-        watchers.remove(onDeath);
+    void removeCloseListener(Runnable closeListener) {
+        closeListeners.remove(closeListener);
     }
 
     /** Rings one of the peer's bells, with a system call only if that worker sleeps. Hold a worker's lock. */
-    void ring(long bell) {
+    void ring(long doorbellId) {
         DeviceDirectory current = directory;
-        if (current != null && !current.ring(bell)) return;
-        wake(bell);
+        if (current != null && !current.ring(doorbellId)) return;
+        wake(doorbellId);
     }
 
     /** Has the peer's service thread ring the bell. */
-    void wake(long bell) {
+    void wake(long doorbellId) {
         counters.wakeUpsSent.incrementAndGet();
-        send(SocketMessage.WAKE, bell, 0, null);
+        send(SocketMessage.WAKE, doorbellId, 0, null);
     }
 
     void sendOffer(ChannelOffer offer, FileDescriptorHandle channel) {
-        send(SocketMessage.OFFER, SocketMessage.firstOf(offer), SocketMessage.secondOf(offer), channel);
+        send(SocketMessage.OFFER_CHANNEL, SocketMessage.firstOf(offer), SocketMessage.secondOf(offer), channel);
     }
 
     /** The attachment stays the caller's. A failure shows as the end of the link, or as a request that times out. */
@@ -144,8 +144,8 @@ final class PeerLink {
             epoll.remove(socket.number());
             socket.close();
         }
-        watchers.forEach(Runnable::run);
-        imports.forgetAll(quiesce);
+        closeListeners.forEach(Runnable::run);
+        imports.unmapAll(quiesce);
         if (directoryMapping != null) directoryMapping.close();
     }
 }

@@ -22,7 +22,7 @@ final class PeerLinks implements ServiceThread.Waiter {
     /** Out of descriptors, the listener stays readable. Looking away for a while keeps the thread from spinning. */
     private static final long ACCEPT_PAUSE_NANOS = 100_000_000;
 
-    private final Map<Gid, PeerLink> dialled = new HashMap<>();
+    private final Map<Gid, PeerLink> outgoing = new HashMap<>();
     private final LongMap<PeerLink> byDescriptor = new LongMap<>();
     private final SocketMessage incoming = new SocketMessage();
     private final int userId = Linux.userId();
@@ -30,7 +30,7 @@ final class PeerLinks implements ServiceThread.Waiter {
     private final Epoll epoll;
     private final UnixSocket listener;
     /** The link that is being read. If that throws, a message may be lost that its sender would wait on for ever. */
-    private @Nullable PeerLink inService;
+    private @Nullable PeerLink linkBeingRead;
 
     private boolean isAcceptPaused;
     private long acceptAgainAt;
@@ -53,21 +53,21 @@ final class PeerLinks implements ServiceThread.Waiter {
 
     /** The link over which this device offers channels to {@code peer}. Null if no device of this user has that GID. */
     synchronized @Nullable PeerLink linkTo(Gid peer) {
-        PeerLink link = dialled.get(peer);
+        PeerLink link = outgoing.get(peer);
         if (link != null) return link;
         try {
-            link = adopt(UnixSocket.connect(socketName(peer)), peer);
+            link = register(UnixSocket.connect(socketName(peer)), peer);
         } catch (SystemCallException failure) {
             if (failure.errno() != Errno.ECONNREFUSED) throw failure;
         }
-        if (link != null) dialled.put(peer, link);
+        if (link != null) outgoing.put(peer, link);
         return link;
     }
 
-    private synchronized @Nullable PeerLink adopt(UnixSocket socket, @Nullable Gid peer) {
+    private synchronized @Nullable PeerLink register(UnixSocket socket, @Nullable Gid peer) {
         try {
             if (socket.peerUserId() != userId) {
-                device.counters.peersRefused.incrementAndGet();
+                device.counters.linksRefused.incrementAndGet();
                 socket.close();
                 return null;
             }
@@ -86,8 +86,8 @@ final class PeerLinks implements ServiceThread.Waiter {
 
     @Override
     public void await(long nanos) {
-        if (inService != null) end(inService);
-        inService = null;
+        if (linkBeingRead != null) closeLink(linkBeingRead);
+        linkBeingRead = null;
         if (isAcceptPaused && System.nanoTime() - acceptAgainAt >= 0) {
             isAcceptPaused = false;
             epoll.modify(listener.number(), Epoll.READABLE);
@@ -95,10 +95,10 @@ final class PeerLinks implements ServiceThread.Waiter {
         int count = epoll.await(isAcceptPaused ? Math.min(nanos, ACCEPT_PAUSE_NANOS) : nanos);
         for (int i = 0; i < count; i++) {
             PeerLink link = byDescriptor.get(epoll.ready(i));
-            inService = link;
+            linkBeingRead = link;
             if (link != null) serve(link);
             else if (epoll.ready(i) == listener.number()) accept();
-            inService = null;
+            linkBeingRead = null;
         }
     }
 
@@ -110,7 +110,7 @@ final class PeerLinks implements ServiceThread.Waiter {
     private void accept() {
         try {
             UnixSocket socket = listener.accept();
-            if (socket != null) adopt(socket, null);
+            if (socket != null) register(socket, null);
         } catch (SystemCallException failure) {
             device.counters.reportShortage("accept a peer", failure);
             isAcceptPaused = true;
@@ -126,7 +126,7 @@ final class PeerLinks implements ServiceThread.Waiter {
             if (length == UnixSocket.WOULD_BLOCK) return;
             if (length != SocketMessage.BYTES || !incoming.hasKnownVersion()) {
                 if (length != UnixSocket.ENDED) device.counters.malformed.incrementAndGet();
-                end(link);
+                closeLink(link);
                 return;
             }
             dispatch(link);
@@ -139,13 +139,13 @@ final class PeerLinks implements ServiceThread.Waiter {
         switch (incoming.kind()) {
             case SocketMessage.HELLO ->
                 link.onHello(Gid.of(first, incoming.second()), mapAttachment(link, DeviceDirectory.BYTES));
-            case SocketMessage.OFFER -> onOffer(link, incoming.offer());
+            case SocketMessage.OFFER_CHANNEL -> onOffer(link, incoming.offer());
             case SocketMessage.WAKE -> device.directory.ring(first);
-            case SocketMessage.WANT_MEMORY -> device.exports.handOut(first, link);
+            case SocketMessage.REQUEST_MEMORY -> device.exports.sendFile(first, link);
             case SocketMessage.MEMORY -> onMemory(link, first);
-            case SocketMessage.FORGET_MEMORY -> link.imports.forget(first, device::quiesce);
-            case SocketMessage.HAVE_MEMORY -> link.imports.findOrAsk(first);
-            case SocketMessage.MAPPED_MEMORY -> link.loans.onMapped(first);
+            case SocketMessage.UNMAP_MEMORY -> link.imports.unmap(first, device::quiesce);
+            case SocketMessage.OFFER_MEMORY -> link.imports.findOrRequest(first);
+            case SocketMessage.MAPPED_MEMORY -> link.mappedByPeer.onMapped(first);
             default -> {}
         }
     }
@@ -155,12 +155,12 @@ final class PeerLinks implements ServiceThread.Waiter {
         MemoryMapping mapping = peer == null || offer == null ? null : mapAttachment(link, ChannelFile.BYTES);
         if (peer == null || offer == null || mapping == null) return;
         var channel = new ChannelFile(mapping);
-        if (device.queuePair(offer.target()) instanceof ShmQueuePair pair && pair.take(link, peer, offer, channel))
-            return;
+        if (device.queuePair(offer.target()) instanceof ShmQueuePair pair
+                && pair.onChannelOffered(link, peer, offer, channel)) return;
         device.counters.undeliverable.incrementAndGet();
         channel.refuse(Status.RETRY_EXC_ERR);
         channel.unmap();
-        link.wake(offer.bell());
+        link.wake(offer.doorbellId());
     }
 
     private void onMemory(PeerLink link, long memoryId) {
@@ -190,21 +190,21 @@ final class PeerLinks implements ServiceThread.Waiter {
     }
 
     /** Bears being run again after a failure: a closed socket has the number -1, and closes only once. */
-    private void end(PeerLink link) {
+    private void closeLink(PeerLink link) {
         synchronized (this) {
-            dialled.remove(link.peer(), link);
+            outgoing.remove(link.peer(), link);
             byDescriptor.remove(link.socket.number());
         }
-        device.exports.forget(link);
+        device.exports.removeImporter(link);
         link.close(device::quiesce);
-        device.counters.peersLost.incrementAndGet();
+        device.counters.linksEnded.incrementAndGet();
     }
 
     /** The service thread has stopped. */
     void close() {
         listener.close();
-        if (inService != null) end(inService);
-        byDescriptor.values().forEach(this::end);
+        if (linkBeingRead != null) closeLink(linkBeingRead);
+        byDescriptor.values().forEach(this::closeLink);
         epoll.close();
     }
 }

@@ -23,7 +23,7 @@ final class PeerMappedRegions {
         long memoryId = own.memoryOf(region.key);
         AtomicBoolean known = isMapped.get(memoryId);
         if (known != null) return known.get();
-        if (isMapped.add(memoryId, new AtomicBoolean())) link.send(SocketMessage.HAVE_MEMORY, memoryId, 0, null);
+        if (isMapped.add(memoryId, new AtomicBoolean())) link.send(SocketMessage.OFFER_MEMORY, memoryId, 0, null);
         return false;
     }
 
@@ -33,8 +33,8 @@ final class PeerMappedRegions {
     }
 
     /** The file is no longer registered. The peer is told, whether it has it by a loan or for direct access. */
-    void recall(long memoryId) {
+    void revoke(long memoryId) {
         isMapped.remove(memoryId);
-        link.send(SocketMessage.FORGET_MEMORY, memoryId, 0, null);
+        link.send(SocketMessage.UNMAP_MEMORY, memoryId, 0, null);
     }
 }

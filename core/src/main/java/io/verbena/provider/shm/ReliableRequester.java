@@ -22,7 +22,7 @@ final class ReliableRequester extends Requester {
     /** A peer's threads must be scheduled before they answer, which a NIC's timeout does not allow for. */
     private static final long MIN_TIMEOUT_NANOS = 32_000_000;
 
-    private static final long MIN_PULSE_TIMEOUT_NANOS = 10 * ChannelFile.PULSE_NANOS;
+    private static final long MIN_RNR_TIMEOUT_NANOS = 10 * ChannelFile.HEARTBEAT_NANOS;
 
     // An issued request's mark is the ring position that the responder must reach, or one of these.
     private static final long DONE_DIRECTLY = 0;
@@ -33,11 +33,11 @@ final class ReliableRequester extends Requester {
     private @Nullable Connection connection;
     // Parts of the connection, kept two loads closer for the short cut.
     private @Nullable RingWriter ring;
-    private @Nullable DoorbellRequest peerWake;
+    private @Nullable DoorbellRequest peerDoorbell;
 
     private volatile boolean peerHasDied;
     private @Nullable Status localFailure;
-    private boolean waitsForReceives;
+    private boolean retriesRnrForever;
     /** The data of the next request, a WRITE with immediate, has been written directly. */
     private boolean isPlaced;
 
@@ -49,7 +49,7 @@ final class ReliableRequester extends Requester {
     private long afterLastFetch;
 
     private record Connection(
-            OutboundChannel outbound, RingReader responses, DoorbellRequest wake, DirectAccess direct) {}
+            OutboundChannel outbound, RingReader responses, DoorbellRequest doorbell, DirectAccess direct) {}
 
     ReliableRequester(ShmDevice device, ShmQueuePair pair, ShmWorker worker) {
         super(device, pair, worker);
@@ -60,16 +60,16 @@ final class ReliableRequester extends Requester {
         QueuePairAttributes attributes = pair.settings().attributes();
         Gid peer = attributes.route().destinationGid().orElseThrow();
         var offer = new ChannelOffer(
-                pair.type, pair.number(), attributes.destinationQueuePair(), attributes.sendPsn(), bell);
-        OutboundChannel outbound = OutboundChannel.open(device.switchboard, peer, offer, this);
+                pair.type, pair.number(), attributes.destinationQueuePair(), attributes.sendPsn(), doorbellId);
+        OutboundChannel outbound = OutboundChannel.open(device.links, peer, offer, this);
         if (outbound == null) return;
         ChannelFile channel = outbound.channel;
         ring = outbound.requests;
-        peerWake = outbound.responderWake;
+        peerDoorbell = outbound.responderDoorbell;
         connection = new Connection(
                 outbound,
                 channel.responseReader(),
-                channel.requesterWakeRequest(outbound.link),
+                channel.requesterDoorbell(outbound.link),
                 new DirectAccess(sends, outbound));
     }
 
@@ -79,8 +79,9 @@ final class ReliableRequester extends Requester {
         if (connection == null) return;
         int rnrRetries = pair.settings().attributes().rnrRetryCount();
         connection.outbound.channel.setRnrRetries(rnrRetries);
-        connection.outbound.channel.setWantsPulse(pair.settings().attributes().timeout() != 0);
-        waitsForReceives = rnrRetries == QueuePairSettings.RETRY_FOR_EVER;
+        connection.outbound.channel.setWantsHeartbeat(
+                pair.settings().attributes().timeout() != 0);
+        retriesRnrForever = rnrRetries == QueuePairSettings.RNR_RETRY_FOREVER;
     }
 
     @Override
@@ -88,7 +89,7 @@ final class ReliableRequester extends Requester {
         if (connection != null) connection.outbound.close();
         connection = null;
         ring = null;
-        peerWake = null;
+        peerDoorbell = null;
         localFailure = null;
         peerHasDied = false;
         isPlaced = false;
@@ -112,12 +113,13 @@ final class ReliableRequester extends Requester {
     }
 
     /** The short cut for a SEND of one record, from checked memory, when no request waits to be issued. */
-    boolean sendAtOnce(long tag, int operation, int flags, long address, long length, int immediate) {
+    boolean trySendFast(long tag, int operation, int flags, long address, long length, int immediate) {
         RingWriter ring = this.ring;
-        DoorbellRequest wake = peerWake;
+        DoorbellRequest doorbell = peerDoorbell;
         SoftSendQueue queue = sends;
         long sequence = next;
-        if (ring == null || wake == null || sequence != queue.end() || length > RingLayout.MAX_PAYLOAD) return false;
+        if (ring == null || doorbell == null || sequence != queue.end() || length > RingLayout.MAX_PAYLOAD)
+            return false;
         int recordFlags =
                 RingLayout.FIRST | RingLayout.LAST | ((flags & WorkRequest.SOLICITED) != 0 ? RingLayout.SOLICITED : 0);
         long record = ring.reserve(recordFlags, (int) length);
@@ -126,13 +128,13 @@ final class ReliableRequester extends Requester {
         queue.addStarted(tag, flags, ring.commit(operation, recordFlags, (int) length, immediate, length));
         next = afterLastPlacement = sequence + 1;
         if ((flags & WorkRequest.SIGNALED) != 0) afterLastAwaited = sequence + 1;
-        wake.announce();
+        doorbell.notifyPeer();
         worker.activate(this);
         return true;
     }
 
     /** The short cut for a direct WRITE, READ or atomic, with checked memory, when no request is outstanding. */
-    boolean accessAtOnce(
+    boolean tryAccessFast(
             long tag,
             int operation,
             int flags,
@@ -146,9 +148,10 @@ final class ReliableRequester extends Requester {
         if (current == null || !sends.isEmpty() || WorkOpcodes.hasImmediate(operation)) return false;
         if (length > DirectAccess.STEP_BYTES) return false;
         DirectAccess direct = current.direct;
-        long located = direct.locate(operation, remoteAddress, key, length);
-        if (located == 0 || !direct.execute(operation, address, located, key, length, operand, expected)) return false;
-        sends.succeedAtOnce(tag, flags);
+        long mappedAddress = direct.locate(operation, remoteAddress, key, length);
+        if (mappedAddress == 0 || !direct.execute(operation, address, mappedAddress, key, length, operand, expected))
+            return false;
+        sends.completeUnqueued(tag, flags);
         return true;
     }
 
@@ -160,15 +163,15 @@ final class ReliableRequester extends Requester {
         current.outbound.announceAgain();
         int work = 0;
         // Looking at acknowledgements takes their cache line from the responder, so look only when one is wanted.
-        if (!sends.isEmpty() && (awaitsAnswer() || current.outbound.isEnded())) {
-            work = collect(current);
+        if (!sends.isEmpty() && (awaitsResponse() || current.outbound.isEnded())) {
+            work = pollResponder(current);
             if (connection != null && next < sends.end()) work += issue(current);
         }
         if (sends.oldest() == next && !current.outbound.isMidMessage() && !current.direct.isMidCopy()) onDrained();
         return work;
     }
 
-    private boolean awaitsAnswer() {
+    private boolean awaitsResponse() {
         return sends.oldest() < afterLastAwaited || next < sends.end() || pair.state() == QueuePairState.SQD;
     }
 
@@ -191,13 +194,13 @@ final class ReliableRequester extends Requester {
             if (sends.get(next).has(WorkRequest.SIGNALED)) afterLastAwaited = next + 1;
             boolean isComplete = sends.oldest() == next && sends.mark(next) == DONE_DIRECTLY;
             next++;
-            if (isComplete) sends.succeedOldest();
+            if (isComplete) sends.completeOldest();
         }
         if (localFailure != null && sends.oldest() == next) return fail(localFailure);
-        boolean hasCopiedItsShare = current.direct.bytesCopied() >= copyLimit;
-        if (hasCopiedItsShare) worker.lock.yieldOnUnlock();
+        boolean hasReachedCopyLimit = current.direct.bytesCopied() >= copyLimit;
+        if (hasReachedCopyLimit) worker.lock.yieldOnUnlock();
         return (int) (next - nextBefore)
-                + (hasCopiedItsShare || outbound.requests.position() != positionBefore ? 1 : 0);
+                + (hasReachedCopyLimit || outbound.requests.position() != positionBefore ? 1 : 0);
     }
 
     private boolean mayBegin(Connection current) {
@@ -211,27 +214,27 @@ final class ReliableRequester extends Requester {
         OutboundChannel outbound = current.outbound;
         WorkRequest request = sends.get(next);
         if (request.has(WorkRequest.FENCE) && sends.oldest() < afterLastFetch) return false;
-        long located = WorkOpcodes.isSend(request.operation) || isPlaced || outbound.isMidMessage()
+        long mappedAddress = WorkOpcodes.isSend(request.operation) || isPlaced || outbound.isMidMessage()
                 ? 0
                 : current.direct.locate(
                         request.operation, request.remoteAddress, request.remoteKey, request.pieces.totalBytes());
-        if (located != 0 && sends.oldest() < afterLastPlacement) return false;
-        if (located != 0 && current.direct.execute(next, located)) {
+        if (mappedAddress != 0 && sends.oldest() < afterLastPlacement) return false;
+        if (mappedAddress != 0 && current.direct.execute(next, mappedAddress)) {
             if (current.direct.isMidCopy()) return false;
             isPlaced = WorkOpcodes.hasImmediate(request.operation);
             sends.setMark(next, DONE_DIRECTLY);
             if (!isPlaced) return true;
         }
         current.direct.abandonCopy();
-        SoftRegion lent = lendable(request, outbound.link);
-        int outcome = lent != null
-                ? outbound.lend(request, lent)
+        SoftRegion referenced = referenceableRegion(request, outbound.link);
+        int outcome = referenced != null
+                ? outbound.writeByReference(request, referenced)
                 : outbound.write(sends, next, isPlaced ? RingLayout.PLACED : 0);
         if (outcome == OutboundChannel.BAD_LOCAL_KEY) localFailure = Status.LOC_PROT_ERR;
         if (outcome != OutboundChannel.WRITTEN) return false;
         sends.setMark(next, WorkOpcodes.isReadOrAtomic(request.operation) ? FETCHING : outbound.requests.position());
         // A bare immediate touches no memory, so direct requests may pass it unless it can fail for want of a receive.
-        if (!isPlaced || !waitsForReceives) afterLastPlacement = next + 1;
+        if (!isPlaced || !retriesRnrForever) afterLastPlacement = next + 1;
         if (WorkOpcodes.isReadOrAtomic(request.operation)) afterLastFetch = afterLastAwaited = next + 1;
         isPlaced = false;
         return true;
@@ -241,21 +244,21 @@ final class ReliableRequester extends Requester {
      * The region of a SEND that the responder can read by itself, which saves a copy. What fits one record is better copied:
      * it has most likely just been written, and will be again, so its cache lines should stay here.
      */
-    private @Nullable SoftRegion lendable(WorkRequest request, PeerLink link) {
+    private @Nullable SoftRegion referenceableRegion(WorkRequest request, PeerLink link) {
         if (!WorkOpcodes.isSend(request.operation) || request.pieces.totalBytes() <= RingLayout.MAX_PAYLOAD)
             return null;
-        SoftRegion region = sends.onlyRegionOf(request, AccessFlags.REMOTE_READ);
-        return region != null && link.loans.covers(region, device.directory) ? region : null;
+        SoftRegion region = sends.singleRegionOf(request, AccessFlags.REMOTE_READ);
+        return region != null && link.mappedByPeer.covers(region, device.directory) ? region : null;
     }
 
     /** Completes what the responder has answered, and fails the rest if it has ended. Returns the work done. */
-    private int collect(Connection current) {
+    private int pollResponder(Connection current) {
         // Read in this order, so that everything acknowledged before an end still counts.
         boolean isDead = current.outbound.link.isDead();
         long responderState = current.outbound.channel.responderState();
         long oldestBefore = sends.oldest();
         long fetchedBefore = current.responses.position();
-        Status failure = completeAnswered(current);
+        Status failure = completeAcknowledged(current);
         int work = (int) (sends.oldest() - oldestBefore) + (current.responses.position() == fetchedBefore ? 0 : 1);
         boolean isHeldBack = sends.oldest() == next && !mayBegin(current);
         if (failure == null && !sends.isEmpty() && !isHeldBack) {
@@ -266,15 +269,15 @@ final class ReliableRequester extends Requester {
     }
 
     /** Returns why the oldest request has failed, if it has. */
-    private @Nullable Status completeAnswered(Connection current) {
+    private @Nullable Status completeAcknowledged(Connection current) {
         RingWriter requests = current.outbound.requests;
         if (!requests.refreshConsumed()) return sends.isEmpty() ? null : Status.BAD_RESP_ERR;
         while (true) {
-            sends.succeedWhileMarkedUpTo(requests.consumed(), next);
+            sends.completeUpToMark(requests.consumed(), next);
             if (sends.oldest() == next || sends.mark(sends.oldest()) != FETCHING) return null;
             Status outcome = fetch(current, sends.get(sends.oldest()));
             if (outcome != Status.SUCCESS) return outcome;
-            sends.succeedOldest();
+            sends.completeOldest();
         }
     }
 
@@ -291,7 +294,7 @@ final class ReliableRequester extends Requester {
             responses.advance();
             responses.publish();
             bytesFetched = missing == 0 ? 0 : bytesFetched + length;
-            current.outbound.announce();
+            current.outbound.notifyPeer();
             if (missing == 0) return Status.SUCCESS;
         }
         return null;
@@ -308,7 +311,7 @@ final class ReliableRequester extends Requester {
         Status failure = null;
         if (connection != null) {
             long responderState = connection.outbound.channel.responderState();
-            failure = completeAnswered(connection);
+            failure = completeAcknowledged(connection);
             boolean wasRefused = ChannelFile.isFinal(responderState)
                     && ChannelFile.failureOf(responderState) != Status.RETRY_EXC_ERR;
             if (failure == null && wasRefused) failure = ChannelFile.failureOf(responderState);
@@ -320,8 +323,8 @@ final class ReliableRequester extends Requester {
     }
 
     @Override
-    void askForWake() {
-        if (connection != null && !sends.isEmpty() && awaitsAnswer()) connection.wake.ask(bell);
+    void armDoorbell() {
+        if (connection != null && !sends.isEmpty() && awaitsResponse()) connection.doorbell.arm(doorbellId);
     }
 
     @Override
@@ -332,26 +335,26 @@ final class ReliableRequester extends Requester {
     @Override
     long runTimers(long now) {
         Connection current = connection;
-        if (current != null && !sends.isEmpty() && collect(current) > 0) return 0;
+        if (current != null && !sends.isEmpty() && pollResponder(current) > 0) return 0;
         if (current == null
-                || (sends.oldest() == next && !current.outbound.isMidMessage() && !isPlaced && !isRingFull())) {
+                || (sends.oldest() == next && !current.outbound.isMidMessage() && !isPlaced && !hasUnissuedRequest())) {
             timer.stop();
             return WorkerService.NEVER;
         }
         QueuePairSettings settings = pair.settings();
-        long pulse = current.outbound.channel.waitingPulse();
+        long heartbeat = current.outbound.channel.rnrHeartbeat();
         long progress = current.outbound.requests.consumed()
                 + current.responses.position()
                 + current.direct.bytesCopied()
-                + pulse;
-        long period = Math.max(settings.timeoutNanos(), pulse == 0 ? MIN_TIMEOUT_NANOS : MIN_PULSE_TIMEOUT_NANOS);
+                + heartbeat;
+        long period = Math.max(settings.timeoutNanos(), heartbeat == 0 ? MIN_TIMEOUT_NANOS : MIN_RNR_TIMEOUT_NANOS);
         long delay = timer.check(now, progress, period, settings.attributes().retryCount() + 1);
         if (delay == 0) fail(Status.RETRY_EXC_ERR);
         return delay;
     }
 
     /** Whether a request that could begin has not, although none is outstanding: a lying responder or long copies cause that. */
-    private boolean isRingFull() {
+    private boolean hasUnissuedRequest() {
         return next < sends.end() && pair.state() == QueuePairState.RTS;
     }
 }

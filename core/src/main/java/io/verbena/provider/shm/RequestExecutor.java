@@ -32,7 +32,7 @@ final class RequestExecutor {
         INVALID,
         FORBIDDEN,
         /** The sender has taken back what it had lent. */
-        RECALLED,
+        SOURCE_REVOKED,
         // With these two the queue pair has failed already.
         RECEIVE_TOO_SMALL,
         RECEIVE_FAILED
@@ -94,9 +94,9 @@ final class RequestExecutor {
         } else if (isDropping) {
             return Outcome.DONE;
         }
-        if (record.has(RingLayout.LENT)) return receiveLent(operation, total, immediate);
+        if (record.has(RingLayout.BY_REFERENCE)) return receiveByReference(operation, total, immediate);
         long after = record.has(RingLayout.PLACED) ? total : bytesDone + record.payloadLength();
-        if (!isInPlace(after, total)) return malformed();
+        if (!hasCorrectLastFlag(after, total)) return malformed();
         if (!WorkOpcodes.isSend(operation)) return write(operation, total, immediate);
         return type == QueuePairType.UD
                 ? receiveDatagram(operation, total, immediate)
@@ -113,7 +113,7 @@ final class RequestExecutor {
 
     /** Copies part of a SEND into its receive. Returns null if it has, and otherwise what becomes of the record. */
     private @Nullable Outcome place(long total, long address, long length) {
-        if (!receiver.claim()) return refuse(Outcome.NO_RECEIVE, counters.withoutReceive);
+        if (!receiver.claim()) return rejectOrDrop(Outcome.NO_RECEIVE, counters.noReceive);
         if (total > receiver.capacity()) {
             receiver.fail(Status.LOC_LEN_ERR);
             return Outcome.RECEIVE_TOO_SMALL;
@@ -121,16 +121,16 @@ final class RequestExecutor {
         return receiver.place(bytesDone, RawMemory.all(), address, length) ? null : unwritable();
     }
 
-    private Outcome receiveLent(int operation, long total, int immediate) {
+    private Outcome receiveByReference(int operation, long total, int immediate) {
         long lengthAndKey = record.word(RingLayout.KEY);
         long length = lengthAndKey >>> 32;
         int key = (int) lengthAndKey;
         if (type != QueuePairType.RC
                 || !WorkOpcodes.isSend(operation)
-                || length > RingLayout.MAX_LENT_BYTES
-                || !isInPlace(bytesDone + length, total)) return malformed();
+                || length > RingLayout.MAX_REFERENCED_BYTES
+                || !hasCorrectLastFlag(bytesDone + length, total)) return malformed();
         DeviceDirectory directory = link.directory();
-        if (directory == null) return Outcome.RECALLED;
+        if (directory == null) return Outcome.SOURCE_REVOKED;
         long memoryId = directory.memoryOf(key);
         long offset = directory.offsetOf(
                 key,
@@ -140,17 +140,17 @@ final class RequestExecutor {
                 length,
                 AccessFlags.REMOTE_READ);
         long address = offset < 0 ? 0 : link.imports.find(memoryId).addressOf(offset, length);
-        if (address == 0) return Outcome.RECALLED;
+        if (address == 0) return Outcome.SOURCE_REVOKED;
         Outcome placed = place(total, address, length);
         if (placed != null) return placed;
         // The sender may reuse its memory once it has revoked the key, or has failed the request.
-        if (!directory.isStillPublished(key) || channel.requesterHasLeft()) return Outcome.RECALLED;
-        counters.borrowed.addAndGet(length);
+        if (!directory.isStillPublished(key) || channel.isRequesterClosed()) return Outcome.SOURCE_REVOKED;
+        counters.bytesByReference.addAndGet(length);
         return finishRecord(immediateFlag(operation), length, total, immediate);
     }
 
     /** Whether the record is marked as the last just if it ends the message. */
-    private boolean isInPlace(long after, long total) {
+    private boolean hasCorrectLastFlag(long after, long total) {
         return record.has(RingLayout.LAST) ? after == total : after < total;
     }
 
@@ -158,9 +158,9 @@ final class RequestExecutor {
         if (total != record.payloadLength() || total > ShmDevice.MTU.bytes() || !record.has(RingLayout.ADDRESSED))
             return malformed();
         if ((int) record.word(RingLayout.KEY) != pair.settings().queueKey())
-            return refuse(Outcome.FORBIDDEN, counters.forbidden);
+            return rejectOrDrop(Outcome.FORBIDDEN, counters.forbidden);
         if (!receiver.claimIfFits(ReceiveFiller.DATAGRAM_HEADER_BYTES + total)) {
-            return refuse(Outcome.NO_RECEIVE, counters.withoutReceive);
+            return rejectOrDrop(Outcome.NO_RECEIVE, counters.noReceive);
         }
         long route = record.word(RingLayout.ADDRESS);
         long lengthAndHops =
@@ -185,15 +185,15 @@ final class RequestExecutor {
     private Outcome write(int operation, long total, int immediate) {
         boolean isPlaced = record.has(RingLayout.PLACED);
         if (type == QueuePairType.UD || (isPlaced && type != QueuePairType.RC)) return malformed();
-        if (!isPlaced && !isServed(operation)) return refuse(Outcome.INVALID, counters.forbidden);
+        if (!isPlaced && !isServed(operation)) return rejectOrDrop(Outcome.INVALID, counters.forbidden);
         long address = record.word(RingLayout.ADDRESS);
         SoftRegion region = isPlaced ? null : target(operation, address, total);
-        if (region == null && total > 0 && !isPlaced) return refuse(Outcome.FORBIDDEN, counters.forbidden);
+        if (region == null && total > 0 && !isPlaced) return rejectOrDrop(Outcome.FORBIDDEN, counters.forbidden);
         boolean notifies = WorkOpcodes.hasImmediate(operation) && record.has(RingLayout.LAST);
-        if (notifies && !receiver.claim()) return refuse(Outcome.NO_RECEIVE, counters.withoutReceive);
+        if (notifies && !receiver.claim()) return rejectOrDrop(Outcome.NO_RECEIVE, counters.noReceive);
         if (region != null) {
             long offset = region.offsetOf(address) + bytesDone;
-            MemoryCopies.copyEndingInOrder(
+            MemoryCopies.copyLastByteLast(
                     RawMemory.all(), record.payloadAddress(), region.segment, offset, record.payloadLength());
         }
         if (notifies) return finishRecord(WorkCompletion.IMMEDIATE | WorkCompletion.BY_WRITE, 0, total, immediate);
@@ -264,7 +264,7 @@ final class RequestExecutor {
     }
 
     /** What RC answers with {@code outcome}, the unreliable types drop. */
-    private Outcome refuse(Outcome outcome, AtomicLong drops) {
+    private Outcome rejectOrDrop(Outcome outcome, AtomicLong drops) {
         if (type == QueuePairType.RC) return outcome;
         drops.incrementAndGet();
         isDropping = true;

@@ -11,7 +11,7 @@ abstract class Requester extends WorkerTask {
     final SoftSendQueue sends;
     final ShmDevice device;
 
-    private boolean owesDrainedEvent;
+    private boolean isDrainedEventDue;
 
     Requester(ShmDevice device, SoftQueuePair pair, ShmWorker worker) {
         super(worker);
@@ -32,21 +32,21 @@ abstract class Requester extends WorkerTask {
     void onModified(QueuePairState from, QueuePairState to) {
         if (to == QueuePairState.RESET) stop();
         else if (from == QueuePairState.RTR && to == QueuePairState.RTS) start();
-        owesDrainedEvent = to == QueuePairState.SQD && (from == QueuePairState.RTS || owesDrainedEvent);
+        isDrainedEventDue = to == QueuePairState.SQD && (from == QueuePairState.RTS || isDrainedEventDue);
         // Requests that have just left need the worker too: it still has to look for a sleeping peer after a fence.
         if (progress(Integer.MAX_VALUE) > 0 || !sends.isEmpty()) wake();
     }
 
     @Override
-    final void onInterrupted() {
+    final void onException() {
         pair.enterError(EventType.QP_FATAL);
         stop(); // Flushing would otherwise take the answers that have come, and one of those may be what throws.
     }
 
     /** No request is under way. */
     final void onDrained() {
-        if (!owesDrainedEvent) return;
-        owesDrainedEvent = false;
+        if (!isDrainedEventDue) return;
+        isDrainedEventDue = false;
         pair.raise(EventType.SQ_DRAINED);
     }
 }

@@ -22,15 +22,15 @@ final class Responder extends WorkerTask {
     private final RingWriter responses;
     private final ReceiveFiller receiver;
     private final RequestExecutor executor;
-    private final DoorbellRequest ownWake;
-    private final DoorbellRequest requesterWake;
+    private final DoorbellRequest ownDoorbell;
+    private final DoorbellRequest requesterDoorbell;
     private final StallTimer receiveTimer = new StallTimer();
-    private final Runnable onDeath = this::wake;
+    private final Runnable closeListener = this::wake;
     private final boolean isReliable;
     private boolean isAccepted;
     private boolean lacksReceive;
     private boolean isUnmapped;
-    private long pulses;
+    private long heartbeats;
 
     Responder(
             ShmDevice device,
@@ -50,10 +50,10 @@ final class Responder extends WorkerTask {
         this.isReliable = offer.type() == QueuePairType.RC;
         this.requests = channel.requestReader();
         this.responses = channel.responseWriter();
-        this.ownWake = channel.responderWakeRequest(link);
-        this.requesterWake = channel.requesterWakeRequest(link);
+        this.ownDoorbell = channel.responderDoorbell(link);
+        this.requesterDoorbell = channel.requesterDoorbell(link);
         this.executor = new RequestExecutor(device, pair, peer, offer, requests, responses, link, channel);
-        link.watch(onDeath);
+        link.addCloseListener(closeListener);
     }
 
     boolean isAccepted() {
@@ -78,15 +78,15 @@ final class Responder extends WorkerTask {
         RingReader ring = requests;
         // Read before the ring, so that all that was sent before an end is still served.
         boolean isDead = link.isDead();
-        boolean hasLeft = channel.requesterHasLeft();
-        boolean mayServe = isAccepted && !(hasLeft && isReliable) && pair.state() != QueuePairState.ERROR;
+        boolean isRequesterClosed = channel.isRequesterClosed();
+        boolean mayServe = isAccepted && !(isRequesterClosed && isReliable) && pair.state() != QueuePairState.ERROR;
         int work = mayServe && ring.peek() ? serve(ring, budget) : 0;
         if (work > 0) return work; // Or the channel has just ended, and is unmapped.
-        if (!isDead && !hasLeft) {
-            requesterWake.lookAgain();
+        if (!isDead && !isRequesterClosed) {
+            requesterDoorbell.recheck();
             return 0;
         }
-        if (isAccepted && isReliable && !channel.requesterHasLeft()) pair.onPeerDeath();
+        if (isAccepted && isReliable && !channel.isRequesterClosed()) pair.onPeerDeath();
         end(Status.RETRY_EXC_ERR);
         return 1;
     }
@@ -94,26 +94,26 @@ final class Responder extends WorkerTask {
     /** Takes the short cut for as long as the records are whole SENDs that fit their receives. */
     private int serve(RingReader ring, int budget) {
         ReceiveFiller target = receiver;
-        DoorbellRequest wake = requesterWake;
+        DoorbellRequest doorbell = requesterDoorbell;
         int work = 0;
         boolean hasMore = true;
-        while (hasMore && isReliable && !lacksReceive && receiveAtOnce(ring, target)) {
+        while (hasMore && isReliable && !lacksReceive && tryReceiveFast(ring, target)) {
             ring.advance();
             hasMore = ++work < budget && ring.peek();
         }
-        if (hasMore) return serveInFull(work, budget);
+        if (hasMore) return serveSlowPath(work, budget);
         ring.publish();
-        wake.announce();
+        doorbell.notifyPeer();
         return work;
     }
 
-    private static boolean receiveAtOnce(RingReader record, ReceiveFiller receiver) {
+    private static boolean tryReceiveFast(RingReader record, ReceiveFiller receiver) {
         int operation = record.operation();
         return WorkOpcodes.isSend(operation)
                 && record.has(RingLayout.FIRST | RingLayout.LAST)
-                && !record.has(RingLayout.LENT)
+                && !record.has(RingLayout.BY_REFERENCE)
                 && record.fits()
-                && receiver.receiveAtOnce(
+                && receiver.tryReceiveFast(
                         record.payloadAddress(),
                         record.payloadLength(),
                         RequestExecutor.immediateFlag(operation),
@@ -121,7 +121,7 @@ final class Responder extends WorkerTask {
                         record.has(RingLayout.SOLICITED));
     }
 
-    private int serveInFull(int workSoFar, int budget) {
+    private int serveSlowPath(int workSoFar, int budget) {
         long respondedBefore = responses.position();
         int work = workSoFar;
         RequestExecutor.Outcome outcome;
@@ -130,15 +130,15 @@ final class Responder extends WorkerTask {
             outcome = executor.execute();
             if (outcome != RequestExecutor.Outcome.DONE) break;
             // A loan may be a mebibyte, which is enough for one turn and which its sender waits to hear of.
-            isLong = requests.has(RingLayout.LENT);
+            isLong = requests.has(RingLayout.BY_REFERENCE);
             requests.advance();
         } while (++work < budget && !isLong && requests.peek());
         if (work > 0) requests.publish();
         if (responses.position() != respondedBefore) work++;
-        if (work > 0) requesterWake.announce();
+        if (work > 0) requesterDoorbell.notifyPeer();
         if (lacksReceive != (outcome == RequestExecutor.Outcome.NO_RECEIVE)) {
             lacksReceive = !lacksReceive;
-            channel.setWaitingPulse(lacksReceive ? ++pulses : 0);
+            channel.setRnrHeartbeat(lacksReceive ? ++heartbeats : 0);
         }
         return outcome == RequestExecutor.Outcome.DONE ? work : work + onStopped(outcome);
     }
@@ -151,9 +151,9 @@ final class Responder extends WorkerTask {
             }
             case INVALID -> fail(EventType.QP_REQ_ERR, Status.REM_INV_REQ_ERR);
             case FORBIDDEN -> fail(EventType.QP_ACCESS_ERR, Status.REM_ACCESS_ERR);
-            case RECALLED -> {
+            case SOURCE_REVOKED -> {
                 // A requester that has left or died is seen to in the next turn.
-                if (link.directory() != null && !channel.requesterHasLeft()) end(Status.LOC_PROT_ERR);
+                if (link.directory() != null && !channel.isRequesterClosed()) end(Status.LOC_PROT_ERR);
                 else wake();
             }
             case RECEIVE_TOO_SMALL -> end(Status.REM_INV_REQ_ERR);
@@ -163,7 +163,7 @@ final class Responder extends WorkerTask {
     }
 
     @Override
-    void onInterrupted() {
+    void onException() {
         pair.enterError(EventType.QP_FATAL);
         end(Status.REM_OP_ERR);
     }
@@ -178,16 +178,16 @@ final class Responder extends WorkerTask {
     void end(Status status) {
         if (isRemoved) return;
         channel.refuse(status);
-        if (!channel.requesterHasLeft()) link.ring(offer.bell());
-        link.unwatch(onDeath);
+        if (!channel.isRequesterClosed()) link.ring(offer.doorbellId());
+        link.removeCloseListener(closeListener);
         worker.remove(this);
-        pair.forget(this);
+        pair.removeResponder(this);
         // A requester may be in the middle of a direct WRITE, and says here when it has left.
-        if (!isReliable || !isAccepted || hasRequesterGone()) unmap();
+        if (!isReliable || !isAccepted || isRequesterGone()) unmap();
     }
 
-    boolean hasRequesterGone() {
-        return isUnmapped || link.isDead() || channel.requesterHasLeft();
+    boolean isRequesterGone() {
+        return isUnmapped || link.isDead() || channel.isRequesterClosed();
     }
 
     /** Once it has ended. */
@@ -197,26 +197,26 @@ final class Responder extends WorkerTask {
     }
 
     @Override
-    void askForWake() {
-        if (!isRemoved) ownWake.ask(bell);
+    void armDoorbell() {
+        if (!isRemoved) ownDoorbell.arm(doorbellId);
     }
 
     @Override
     void afterFence() {
-        if (!isRemoved) requesterWake.lookForTheLastTime();
+        if (!isRemoved) requesterDoorbell.recheckAfterFence();
     }
 
     @Override
     long runTimers(long now) {
         if (isRemoved || !lacksReceive || pair.state() == QueuePairState.ERROR) return WorkerService.NEVER;
-        channel.setWaitingPulse(++pulses);
+        channel.setRnrHeartbeat(++heartbeats);
         int retries = channel.rnrRetries();
-        if (retries == QueuePairSettings.RETRY_FOR_EVER)
-            return channel.wantsPulse() ? ChannelFile.PULSE_NANOS : WorkerService.NEVER;
+        if (retries == QueuePairSettings.RNR_RETRY_FOREVER)
+            return channel.wantsHeartbeat() ? ChannelFile.HEARTBEAT_NANOS : WorkerService.NEVER;
         long period =
                 QueuePairSettings.rnrDelayNanos(pair.settings().attributes().minRnrTimer());
         long delay = receiveTimer.check(now, requests.position(), period, retries);
         if (delay == 0) end(Status.RNR_RETRY_EXC_ERR);
-        return Math.min(delay, ChannelFile.PULSE_NANOS);
+        return Math.min(delay, ChannelFile.HEARTBEAT_NANOS);
     }
 }

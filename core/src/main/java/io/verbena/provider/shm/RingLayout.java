@@ -37,10 +37,10 @@ final class RingLayout {
     /** The header has the words at 16 and 24. */
     static final int ADDRESSED = 16;
     /** Part of a SEND, whose bytes lie in the sender's memory. It has their address at 16, length:32 | key:32 at 24, and the key's domain at 32. */
-    static final int LENT = 32;
+    static final int BY_REFERENCE = 32;
 
     /** So that a long SEND does not keep the responder from its other tasks. */
-    static final int MAX_LENT_BYTES = 1 << 20;
+    static final int MAX_REFERENCED_BYTES = 1 << 20;
 
     private RingLayout() {}
 

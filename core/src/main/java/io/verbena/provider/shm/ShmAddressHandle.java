@@ -7,9 +7,9 @@ import io.verbena.provider.spi.ProviderAddressHandle;
 /**
  * An address handle.
  *
- * @param word what a datagram carries of the route: the first word of an IPv6 header, then hop limit and service level
+ * @param packedRoute what a datagram carries of the route: the first word of an IPv6 header, then hop limit and service level
  */
-record ShmAddressHandle(Gid peer, long word) implements ProviderAddressHandle {
+record ShmAddressHandle(Gid peer, long packedRoute) implements ProviderAddressHandle {
     static ShmAddressHandle of(Route route) {
         long versionClassAndFlow = 6L << 28 | (long) route.trafficClass() << 20 | route.flowLabel();
         return new ShmAddressHandle(
@@ -17,16 +17,16 @@ record ShmAddressHandle(Gid peer, long word) implements ProviderAddressHandle {
                 versionClassAndFlow << 32 | (long) route.hopLimit() << 8 | route.serviceLevel());
     }
 
-    static int versionClassAndFlow(long word) {
-        return (int) (word >>> 32);
+    static int versionClassAndFlow(long packedRoute) {
+        return (int) (packedRoute >>> 32);
     }
 
-    static byte hopLimit(long word) {
-        return (byte) (word >>> 8);
+    static byte hopLimit(long packedRoute) {
+        return (byte) (packedRoute >>> 8);
     }
 
-    static int serviceLevel(long word) {
-        return (int) word & 0xF;
+    static int serviceLevel(long packedRoute) {
+        return (int) packedRoute & 0xF;
     }
 
     @Override

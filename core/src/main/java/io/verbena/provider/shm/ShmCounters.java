@@ -9,28 +9,28 @@ import java.util.concurrent.atomic.AtomicLong;
 /** What the device counts. None of it happens on the way of an ordinary request. */
 final class ShmCounters {
     final AtomicLong wakeUpsSent;
-    final AtomicLong peersLost;
-    final AtomicLong peersRefused;
+    final AtomicLong linksEnded;
+    final AtomicLong linksRefused;
     final AtomicLong filesMapped;
-    final AtomicLong borrowed;
+    final AtomicLong bytesByReference;
     final AtomicLong malformed;
-    final AtomicLong withoutReceive;
+    final AtomicLong noReceive;
     final AtomicLong forbidden;
     final AtomicLong undeliverable;
 
     private final AtomicLong shortages;
 
-    ShmCounters(DeviceCounters tally) {
-        wakeUpsSent = tally.newCounter("peers.wake_ups_sent");
-        peersLost = tally.newCounter("peers.links_ended");
-        peersRefused = tally.newCounter("peers.links_refused");
-        filesMapped = tally.newCounter("peers.regions_mapped");
-        borrowed = tally.newCounter("peers.bytes_borrowed");
-        malformed = tally.newCounter("dropped.malformed");
-        withoutReceive = tally.newCounter("dropped.no_receive");
-        forbidden = tally.newCounter("dropped.forbidden");
-        undeliverable = tally.newCounter("dropped.undeliverable");
-        shortages = tally.newCounter("resource_shortages");
+    ShmCounters(DeviceCounters counterRegistry) {
+        wakeUpsSent = counterRegistry.newCounter("peers.wake_ups_sent");
+        linksEnded = counterRegistry.newCounter("peers.links_ended");
+        linksRefused = counterRegistry.newCounter("peers.links_refused");
+        filesMapped = counterRegistry.newCounter("peers.regions_mapped");
+        bytesByReference = counterRegistry.newCounter("peers.bytes_borrowed");
+        malformed = counterRegistry.newCounter("dropped.malformed");
+        noReceive = counterRegistry.newCounter("dropped.no_receive");
+        forbidden = counterRegistry.newCounter("dropped.forbidden");
+        undeliverable = counterRegistry.newCounter("dropped.undeliverable");
+        shortages = counterRegistry.newCounter("resource_shortages");
     }
 
     /** For a failure that no caller is there to hear of. Logs the first, and then ever fewer. */

@@ -34,10 +34,10 @@ public final class ShmDevice extends SoftDevice {
     private static final long GID_PREFIX = 0xFDL << 56;
 
     final Gid gid = Gid.of(GID_PREFIX | random().nextLong() >>> 8, random().nextLong());
-    final ShmCounters counters = new ShmCounters(tally);
+    final ShmCounters counters = new ShmCounters(counterRegistry);
     final DeviceDirectory directory;
     final ExportedRegions exports;
-    final PeerLinks switchboard;
+    final PeerLinks links;
 
     private final BitSet workerIndexes = new BitSet();
     private final NativeMemory directoryMemory;
@@ -48,8 +48,8 @@ public final class ShmDevice extends SoftDevice {
         this.directoryMemory = directoryMemory;
         this.directory = new DeviceDirectory(directoryMemory.segment());
         this.exports = new ExportedRegions(directory);
-        this.switchboard = new PeerLinks(this, gid);
-        this.service = new ServiceThread(this, switchboard);
+        this.links = new PeerLinks(this, gid);
+        this.service = new ServiceThread(this, links);
     }
 
     public static ShmDevice open() {
@@ -109,8 +109,8 @@ public final class ShmDevice extends SoftDevice {
     }
 
     @Override
-    protected SoftQueuePair newQueuePair(SoftQueuePair.Parts parts) {
-        return new ShmQueuePair(this, parts);
+    protected SoftQueuePair newQueuePair(SoftQueuePair.Arguments arguments) {
+        return new ShmQueuePair(this, arguments);
     }
 
     @Override
@@ -131,7 +131,7 @@ public final class ShmDevice extends SoftDevice {
     @Override
     public void close() {
         service.stop();
-        switchboard.close();
+        links.close();
         directoryMemory.release();
     }
 }

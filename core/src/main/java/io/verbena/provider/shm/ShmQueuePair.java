@@ -28,17 +28,17 @@ final class ShmQueuePair extends SoftQueuePair {
 
     private final ShmDevice device;
     private final Requester requester;
-    private final Flusher flusher;
+    private final ReceiveFlusher flusher;
     private final SequencedSet<Responder> responders = new LinkedHashSet<>();
     /** The channel that an RC pair serves. It serves only one between resets. */
     private volatile @Nullable Responder connection;
 
     private boolean isClosed;
 
-    ShmQueuePair(ShmDevice device, Parts parts) {
-        super(parts);
+    ShmQueuePair(ShmDevice device, Arguments arguments) {
+        super(arguments);
         this.device = device;
-        this.flusher = new Flusher((ShmWorker) receiveWorker);
+        this.flusher = new ReceiveFlusher((ShmWorker) receiveWorker);
         this.requester = type == QueuePairType.RC
                 ? new ReliableRequester(device, this, (ShmWorker) sendWorker)
                 : new UnreliableRequester(device, this, (ShmWorker) sendWorker);
@@ -50,7 +50,7 @@ final class ShmQueuePair extends SoftQueuePair {
     }
 
     /** Takes a channel that a peer has offered, on the service thread. Returns false to refuse it. */
-    boolean take(PeerLink link, Gid peer, ChannelOffer offer, ChannelFile channel) {
+    boolean onChannelOffered(PeerLink link, Gid peer, ChannelOffer offer, ChannelFile channel) {
         BiasedLock.Ticket ticket = receiveLock.lock();
         try {
             if (isClosed || offer.type() != type || (type != QueuePairType.RC && !matches(peer, offer))) return false;
@@ -63,7 +63,7 @@ final class ShmQueuePair extends SoftQueuePair {
             responders.add(responder);
             flusher.worker.add(responder);
             responder.wake();
-            consider(responder);
+            acceptIfMatching(responder);
             return true;
         } finally {
             receiveLock.unlock(ticket);
@@ -77,7 +77,7 @@ final class ShmQueuePair extends SoftQueuePair {
                 .ifPresent(responder -> responder.end(Status.RETRY_EXC_ERR));
     }
 
-    private void consider(Responder responder) {
+    private void acceptIfMatching(Responder responder) {
         boolean isNew = matches(responder.peer, responder.offer) && connection == null;
         if (!isNew && !responder.isAccepted()) return;
         if (type == QueuePairType.RC) connection = responder;
@@ -94,7 +94,7 @@ final class ShmQueuePair extends SoftQueuePair {
                 && (type == QueuePairType.UC || attributes.receivePsn() == offer.psn());
     }
 
-    void forget(Responder responder) {
+    void removeResponder(Responder responder) {
         responders.remove(responder);
     }
 
@@ -115,7 +115,7 @@ final class ShmQueuePair extends SoftQueuePair {
         } else if (to == QueuePairState.ERROR) {
             flusher.progress(0);
         } else {
-            responders.reversed().forEach(this::consider);
+            responders.reversed().forEach(this::acceptIfMatching);
         }
     }
 
@@ -156,9 +156,9 @@ final class ShmQueuePair extends SoftQueuePair {
             if (state() != QueuePairState.RTS || !((SoftRegion) region).allows(domain, address, length, rights))
                 return false;
             if (!WorkOpcodes.isSend(operation))
-                return reliable.accessAtOnce(
+                return reliable.tryAccessFast(
                         tag, operation, flags, address, length, remoteAddress, remoteKey, operand, expected);
-            if (!reliable.sendAtOnce(tag, operation, flags, address, length, (int) operand)) return false;
+            if (!reliable.trySendFast(tag, operation, flags, address, length, (int) operand)) return false;
             worker.afterPost();
             return true;
         } finally {
@@ -171,7 +171,7 @@ final class ShmQueuePair extends SoftQueuePair {
         BiasedLock.Ticket ticket = receiveLock.lock();
         try {
             Responder served = connection;
-            return served == null || served.hasRequesterGone();
+            return served == null || served.isRequesterGone();
         } finally {
             receiveLock.unlock(ticket);
         }
@@ -197,8 +197,8 @@ final class ShmQueuePair extends SoftQueuePair {
     }
 
     /** Winds up the receiving half after a failure. */
-    private final class Flusher extends WorkerTask {
-        Flusher(ShmWorker worker) {
+    private final class ReceiveFlusher extends WorkerTask {
+        ReceiveFlusher(ShmWorker worker) {
             super(worker);
         }
 

@@ -16,7 +16,7 @@ final class ShmWorker extends Worker {
 
     private final DeviceDirectory directory;
     private final WorkerService service;
-    private final AtomicInteger bellsGiven = new AtomicInteger();
+    private final AtomicInteger doorbellsAssigned = new AtomicInteger();
     private final List<List<WorkerTask>> tasksByBit = new ArrayList<>();
     private WorkerTask[] active = new WorkerTask[4];
     private int activeCount;
@@ -29,17 +29,17 @@ final class ShmWorker extends Worker {
         directory.setSleeping(index, true);
     }
 
-    int nextBell() {
-        return index * DeviceDirectory.BELLS_PER_WORKER
-                + Math.floorMod(bellsGiven.getAndIncrement(), DeviceDirectory.BELLS_PER_WORKER);
+    int nextDoorbellId() {
+        return index * DeviceDirectory.DOORBELLS_PER_WORKER
+                + Math.floorMod(doorbellsAssigned.getAndIncrement(), DeviceDirectory.DOORBELLS_PER_WORKER);
     }
 
-    void ring(int bell) {
-        if (directory.ring(bell)) service.serveBy(service.nanoTime());
+    void ring(int doorbellId) {
+        if (directory.ring(doorbellId)) service.serveBy(service.nanoTime());
     }
 
     void add(WorkerTask task) {
-        int bit = task.bell % DeviceDirectory.BELLS_PER_WORKER;
+        int bit = task.doorbellId % DeviceDirectory.DOORBELLS_PER_WORKER;
         while (tasksByBit.size() <= bit) tasksByBit.add(new ArrayList<>());
         tasksByBit.get(bit).add(task);
     }
@@ -47,15 +47,15 @@ final class ShmWorker extends Worker {
     /** The task may be polled until the next tick, and must then do nothing. */
     void remove(WorkerTask task) {
         task.isRemoved = true;
-        tasksByBit.get(task.bell % DeviceDirectory.BELLS_PER_WORKER).remove(task);
+        tasksByBit.get(task.doorbellId % DeviceDirectory.DOORBELLS_PER_WORKER).remove(task);
     }
 
     void activate(WorkerTask task) {
         if (!task.hasWorked) task.hasWorked = true;
-        if (!task.isActive) enlist(task);
+        if (!task.isActive) addActive(task);
     }
 
-    private void enlist(WorkerTask task) {
+    private void addActive(WorkerTask task) {
         if (activeCount == active.length) active = Arrays.copyOf(active, 2 * activeCount);
         active[activeCount++] = task;
         task.isActive = true;
@@ -63,7 +63,7 @@ final class ShmWorker extends Worker {
 
     @Override
     protected int progress(int budget) {
-        if (directory.isRung(index)) answerDoorbell();
+        if (directory.isRung(index)) activateRungTasks();
         int total = 0;
         for (int i = 0; i < activeCount; i++) {
             WorkerTask task = active[i];
@@ -79,7 +79,7 @@ final class ShmWorker extends Worker {
         try {
             return task.progress(budget);
         } catch (RuntimeException | Error failure) {
-            task.onInterrupted();
+            task.onException();
             throw failure;
         }
     }
@@ -89,7 +89,7 @@ final class ShmWorker extends Worker {
         for (int bit = 0; bit < tasksByBit.size(); bit++) activateTasksOf(bit);
     }
 
-    private void answerDoorbell() {
+    private void activateRungTasks() {
         for (long words = directory.takeRungWords(index); words != 0; words &= words - 1) {
             int word = Long.numberOfTrailingZeros(words);
             for (long bits = directory.takeRungBits(index, word); bits != 0; bits &= bits - 1) {
@@ -106,31 +106,31 @@ final class ShmWorker extends Worker {
 
     @Override
     protected void tick(long now) {
-        restIdleTasks(now);
+        deactivateIdleTasks(now);
     }
 
     @Override
     protected long park(long now) {
-        if (directory.isRung(index)) answerDoorbell();
+        if (directory.isRung(index)) activateRungTasks();
         for (int i = 0; i < activeCount; i++) active[i].hasWorked = false;
         directory.setSleeping(index, true);
-        long delay = restIdleTasks(now);
+        long delay = deactivateIdleTasks(now);
         return directory.isRung(index) ? 0 : delay;
     }
 
     /** Stops polling the tasks that have done nothing since the last call, unless they have a timer running. */
-    private long restIdleTasks(long now) {
+    private long deactivateIdleTasks(long now) {
         for (int i = 0; i < activeCount; i++) {
-            if (!active[i].hasWorked) active[i].askForWake();
+            if (!active[i].hasWorked) active[i].armDoorbell();
         }
         VarHandle.fullFence();
-        long soonest = WorkerService.NEVER;
+        long minDelay = WorkerService.NEVER;
         for (int i = activeCount - 1; i >= 0; i--) {
             WorkerTask task = active[i];
             task.afterFence();
             int work = progressOf(task, RECHECK_BUDGET);
             long delay = task.runTimers(now);
-            soonest = Math.min(soonest, work > 0 ? 0 : delay);
+            minDelay = Math.min(minDelay, work > 0 ? 0 : delay);
             if (task.isRemoved || (!task.hasWorked && work == 0 && delay == WorkerService.NEVER)) {
                 task.isActive = false;
                 active[i] = active[--activeCount];
@@ -138,7 +138,7 @@ final class ShmWorker extends Worker {
             }
             task.hasWorked = work > 0;
         }
-        return soonest;
+        return minDelay;
     }
 
     @Override
@@ -147,7 +147,7 @@ final class ShmWorker extends Worker {
     }
 
     @Override
-    protected boolean isRoused() {
+    protected boolean isWakeRequested() {
         return directory.isRung(index);
     }
 }

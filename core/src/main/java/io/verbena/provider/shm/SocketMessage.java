@@ -17,17 +17,17 @@ final class SocketMessage {
     /** The two halves of the sender's GID, and the file of its directory. The first message each way. */
     static final int HELLO = 1;
     /** An {@link ChannelOffer}, and the file of the new channel. */
-    static final int OFFER = 2;
+    static final int OFFER_CHANNEL = 2;
     /** A bell to ring. */
     static final int WAKE = 3;
     /** The id of a memory file that the sender would like to map. */
-    static final int WANT_MEMORY = 4;
+    static final int REQUEST_MEMORY = 4;
     /** That id, and the file. */
     static final int MEMORY = 5;
     /** The id of a memory file that is no longer registered. */
-    static final int FORGET_MEMORY = 6;
+    static final int UNMAP_MEMORY = 6;
     /** The id of a memory file from which the sender would like to lend. */
-    static final int HAVE_MEMORY = 7;
+    static final int OFFER_MEMORY = 7;
     /** The id of a memory file that the sender has mapped. */
     static final int MAPPED_MEMORY = 8;
 
@@ -67,7 +67,7 @@ final class SocketMessage {
     }
 
     static long secondOf(ChannelOffer offer) {
-        return (long) offer.bell() << 24 | offer.psn();
+        return (long) offer.doorbellId() << 24 | offer.psn();
     }
 
     @Nullable

@@ -8,9 +8,9 @@ import io.verbena.provider.soft.WorkerService;
  */
 final class StallTimer {
     private boolean isRunning;
-    private long marker;
+    private long lastProgress;
     private long deadline;
-    private int periodsOver;
+    private int periodsElapsed;
 
     void stop() {
         isRunning = false;
@@ -19,13 +19,13 @@ final class StallTimer {
     /** Returns the time until the next check, or 0 once {@code progress} has stood still for all the periods. */
     long check(long now, long progress, long periodNanos, int periods) {
         if (periodNanos >= WorkerService.NEVER) return WorkerService.NEVER;
-        if (!isRunning || progress != marker) {
+        if (!isRunning || progress != lastProgress) {
             isRunning = true;
-            marker = progress;
-            periodsOver = 0;
+            lastProgress = progress;
+            periodsElapsed = 0;
             deadline = now + periodNanos;
         } else if (now - deadline >= 0) {
-            if (++periodsOver >= periods) return 0;
+            if (++periodsElapsed >= periods) return 0;
             deadline = now + periodNanos;
         }
         return deadline - now;

@@ -17,8 +17,8 @@ import org.jspecify.annotations.Nullable;
  * back, but only briefly: a stalled peer must not block datagrams to the others, so its messages are then dropped.
  */
 final class UnreliableRequester extends Requester {
-    private static final long PATIENCE_NANOS = 50_000_000;
-    private static final int PATIENCE_PERIODS = 4;
+    private static final long STALL_PERIOD_NANOS = 50_000_000;
+    private static final int STALL_PERIODS = 4;
     private static final int MAX_CHANNELS = 8192;
 
     private final LongMap<Target> targets = new LongMap<>();
@@ -28,17 +28,17 @@ final class UnreliableRequester extends Requester {
     /** The only target that may have unannounced news, or half a message. */
     private @Nullable Target current;
 
-    private int targetsAtLastSweep;
+    private int targetsAfterLastCleanup;
 
     private static final class Target {
         final OutboundChannel outbound;
-        final DoorbellRequest wake;
+        final DoorbellRequest doorbell;
         /** How far the peer had come when patience ran out. Until it moves on, a full ring drops at once. */
         long stalledAt = -1;
 
         Target(OutboundChannel outbound) {
             this.outbound = outbound;
-            this.wake = outbound.channel.requesterWakeRequest(outbound.link);
+            this.doorbell = outbound.channel.requesterDoorbell(outbound.link);
         }
     }
 
@@ -80,7 +80,7 @@ final class UnreliableRequester extends Requester {
                 return work + (current == null || current.outbound.requests.position() == positionBefore ? 0 : 1);
             timer.stop();
             if (outcome != Status.SUCCESS) return work + fail(outcome);
-            sends.succeedOldest();
+            sends.completeOldest();
             work++;
         }
         onDrained();
@@ -99,7 +99,7 @@ final class UnreliableRequester extends Requester {
             target = targetFor(connectedRoute.peer(), connectedQueuePair);
         } else if (request.route() instanceof ShmAddressHandle route) {
             if (request.pieces.totalBytes() > ShmDevice.MTU.bytes()) return Status.LOC_LEN_ERR;
-            request.remoteAddress = route.word();
+            request.remoteAddress = route.packedRoute();
             request.remoteKey = pair.settings().queueKeyFor(request.remoteKey);
             target = targetFor(route.peer(), request.remoteQueuePair);
         } else {
@@ -115,7 +115,7 @@ final class UnreliableRequester extends Requester {
     }
 
     private Status drop() {
-        if (!sends.mayRead(sends.oldest())) return Status.LOC_PROT_ERR;
+        if (!sends.isReadable(sends.oldest())) return Status.LOC_PROT_ERR;
         device.counters.undeliverable.incrementAndGet();
         return Status.SUCCESS;
     }
@@ -145,10 +145,10 @@ final class UnreliableRequester extends Requester {
     }
 
     private @Nullable Target open(Gid peer, int queuePair) {
-        if (targets.size() > 2 * targetsAtLastSweep || targets.size() >= MAX_CHANNELS) sweep();
+        if (targets.size() > 2 * targetsAfterLastCleanup || targets.size() >= MAX_CHANNELS) closeUnusedChannels();
         try {
             OutboundChannel outbound = OutboundChannel.open(
-                    device.switchboard, peer, new ChannelOffer(pair.type, pair.number(), queuePair, 0, bell), this);
+                    device.links, peer, new ChannelOffer(pair.type, pair.number(), queuePair, 0, doorbellId), this);
             if (outbound == null) return null;
             var target = new Target(outbound);
             targets.add(keyOf(peer, queuePair), target);
@@ -160,14 +160,14 @@ final class UnreliableRequester extends Requester {
     }
 
     /** Closes the channels of peers that have gone and, at the limit, those that have nothing in them. */
-    private void sweep() {
+    private void closeUnusedChannels() {
         boolean isFull = targets.size() >= MAX_CHANNELS;
         for (Target target : targets.values()) {
             RingWriter ring = target.outbound.requests;
             boolean isBusy = ring.refreshConsumed() && ring.consumed() != ring.position();
             if (target.outbound.isEnded() || (isFull && (!isBusy || targets.size() >= MAX_CHANNELS))) close(target);
         }
-        targetsAtLastSweep = targets.size();
+        targetsAfterLastCleanup = targets.size();
     }
 
     @SuppressWarnings("ReferenceEquality")
@@ -182,8 +182,8 @@ final class UnreliableRequester extends Requester {
     }
 
     @Override
-    void askForWake() {
-        if (current != null && !sends.isEmpty()) current.wake.ask(bell);
+    void armDoorbell() {
+        if (current != null && !sends.isEmpty()) current.doorbell.arm(doorbellId);
     }
 
     @Override
@@ -196,7 +196,7 @@ final class UnreliableRequester extends Requester {
         if (current == null || sends.isEmpty() || (pair.state() != QueuePairState.RTS && !isMidMessage()))
             return WorkerService.NEVER;
         long consumed = current.outbound.requests.consumed();
-        long delay = timer.check(now, consumed, PATIENCE_NANOS, PATIENCE_PERIODS);
+        long delay = timer.check(now, consumed, STALL_PERIOD_NANOS, STALL_PERIODS);
         if (delay == 0) current.stalledAt = consumed;
         return delay;
     }

@@ -5,7 +5,7 @@ import io.verbena.provider.soft.WorkerService;
 /** Something that a {@link ShmWorker} polls while it is busy, and leaves alone until its bell rings once it is not. */
 abstract class WorkerTask {
     final ShmWorker worker;
-    final int bell;
+    final int doorbellId;
 
     // The worker's own.
     boolean isActive;
@@ -14,17 +14,17 @@ abstract class WorkerTask {
 
     WorkerTask(ShmWorker worker) {
         this.worker = worker;
-        this.bell = worker.nextBell();
+        this.doorbellId = worker.nextDoorbellId();
     }
 
     /** Returns the work done, which is about {@code budget} at most. */
     abstract int progress(int budget);
 
     /** {@link #progress} has thrown. It may be half done, and may throw again, as with a mapped file that was cut short. */
-    void onInterrupted() {}
+    void onException() {}
 
     /** Asks the peer to ring this task's bell when there is more to do. */
-    void askForWake() {}
+    void armDoorbell() {}
 
     /** There has been a full fence since the last progress. */
     void afterFence() {}
@@ -36,6 +36,6 @@ abstract class WorkerTask {
 
     /** Has the task polled soon. Any thread may call it, with any lock or none. */
     final void wake() {
-        worker.ring(bell);
+        worker.ring(doorbellId);
     }
 }

@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Raises the asynchronous events of one object, and takes back those still unread when it closes. */
 final class AsyncEventEmitter {
-    private final Map<EventType, EventQueue<DeviceEvent>.Notice> notices = new EnumMap<>(EventType.class);
+    private final Map<EventType, EventQueue<DeviceEvent>.Entry> entries = new EnumMap<>(EventType.class);
     private final EventQueue<DeviceEvent> events;
     private final @Nullable Object owner;
 
@@ -18,11 +18,11 @@ final class AsyncEventEmitter {
     }
 
     synchronized void raise(EventType type) {
-        notices.computeIfAbsent(type, _ -> events.newNotice(new DeviceEvent(type, owner, 0)))
+        entries.computeIfAbsent(type, _ -> events.newEntry(new DeviceEvent(type, owner, 0)))
                 .raise();
     }
 
     synchronized void withdrawAll() {
-        notices.values().forEach(EventQueue.Notice::withdraw);
+        entries.values().forEach(EventQueue.Entry::withdraw);
     }
 }

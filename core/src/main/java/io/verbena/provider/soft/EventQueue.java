@@ -9,47 +9,47 @@ import org.jspecify.annotations.Nullable;
 
 /** A queue of events. Repeats of one event share a place and a count, which bounds the queue without dropping any. */
 final class EventQueue<T> implements EventSource<T> {
-    private final ArrayDeque<Notice> raised = new ArrayDeque<>();
-    private final List<Poller.Membership> sleepers = new ArrayList<>();
+    private final ArrayDeque<Entry> raised = new ArrayDeque<>();
+    private final List<Poller.Membership> pollers = new ArrayList<>();
 
-    Notice newNotice(T event) {
-        return new Notice(event);
+    Entry newEntry(T event) {
+        return new Entry(event);
     }
 
     @Override
     public synchronized @Nullable T next() {
-        Notice notice = raised.poll();
-        if (notice == null) return null;
-        if (--notice.count > 0) raised.add(notice);
-        return notice.event;
+        Entry entry = raised.poll();
+        if (entry == null) return null;
+        if (--entry.count > 0) raised.add(entry);
+        return entry.event;
     }
 
     @Override
     public synchronized void wakeOnEvent(Poller.Membership member) {
-        sleepers.removeIf(sleeper -> !sleeper.isOpen());
-        sleepers.add(member);
+        pollers.removeIf(poller -> !poller.isOpen());
+        pollers.add(member);
     }
 
     @Override
     public synchronized void close() {
         raised.clear();
-        sleepers.clear();
+        pollers.clear();
     }
 
     /** An event that can be raised again and again without allocating. */
-    final class Notice {
+    final class Entry {
         private final T event;
         private long count;
 
-        private Notice(T event) {
+        private Entry(T event) {
             this.event = event;
         }
 
         void raise() {
             synchronized (EventQueue.this) {
                 if (count++ == 0) raised.add(this);
-                for (int i = 0; i < sleepers.size(); i++) {
-                    if (sleepers.get(i).isOpen()) sleepers.get(i).wakeup();
+                for (int i = 0; i < pollers.size(); i++) {
+                    if (pollers.get(i).isOpen()) pollers.get(i).wakeup();
                 }
             }
         }

@@ -8,14 +8,14 @@ final class KeyGenerator {
     private static final int BATCH_BYTES = 256;
 
     private final RandomGenerator random;
-    private final ByteBuffer drawn = ByteBuffer.allocate(BATCH_BYTES).position(BATCH_BYTES);
+    private final ByteBuffer batch = ByteBuffer.allocate(BATCH_BYTES).position(BATCH_BYTES);
 
     KeyGenerator(RandomGenerator random) {
         this.random = random;
     }
 
     synchronized int next() {
-        if (!drawn.hasRemaining()) random.nextBytes(drawn.clear().array());
-        return drawn.getInt();
+        if (!batch.hasRemaining()) random.nextBytes(batch.clear().array());
+        return batch.getInt();
     }
 }

@@ -20,7 +20,7 @@ public final class MemoryCopies {
     }
 
     /** For the end of a WRITE, whose last byte a program may be watching: that byte becomes visible last. */
-    public static void copyEndingInOrder(MemorySegment source, long from, MemorySegment target, long to, long length) {
+    public static void copyLastByteLast(MemorySegment source, long from, MemorySegment target, long to, long length) {
         boolean endsWithWord = length >= Long.BYTES && ((target.address() + to + length) & (Long.BYTES - 1)) == 0;
         long body = length - (endsWithWord ? Long.BYTES : 1);
         if (body > 0) copy(source, from, target, to, body);

@@ -11,17 +11,17 @@ import io.verbena.provider.spi.AccessFlags;
  */
 public record QueuePairSettings(QueuePairAttributes attributes, int rights, int queueKey) {
     /** As an RNR retry count, this means for ever. */
-    public static final int RETRY_FOR_EVER = 7;
+    public static final int RNR_RETRY_FOREVER = 7;
 
     static final QueuePairSettings NONE = new QueuePairSettings(QueuePairAttributes.none(), AccessFlags.NONE, 0);
 
     QueuePairSettings with(QueuePairAttributes changes) {
         QueuePairAttributes all = attributes.toBuilder().setAll(changes).build();
-        boolean servesFetches = all.has(Name.RESPONDER_READ_DEPTH) && all.responderReadDepth() > 0;
+        boolean servesReadsAndAtomics = all.has(Name.RESPONDER_READ_DEPTH) && all.responderReadDepth() > 0;
         int granted = all.has(Name.ACCESS) ? AccessFlags.of(all.access()) : AccessFlags.NONE;
         return new QueuePairSettings(
                 all,
-                granted & (servesFetches ? AccessFlags.ANY_REMOTE : AccessFlags.REMOTE_WRITE),
+                granted & (servesReadsAndAtomics ? AccessFlags.ANY_REMOTE : AccessFlags.REMOTE_WRITE),
                 all.has(Name.QUEUE_KEY) ? all.queueKey() : 0);
     }
 

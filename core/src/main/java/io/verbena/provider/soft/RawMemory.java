@@ -39,10 +39,10 @@ public final class RawMemory {
         }
     }
 
-    /** As {@link MemoryCopies#copyEndingInOrder}. */
-    public static void copyEndingInOrder(long from, long to, long length) {
+    /** As {@link MemoryCopies#copyLastByteLast}. */
+    public static void copyLastByteLast(long from, long to, long length) {
         if (length != Long.BYTES || (to & (Long.BYTES - 1)) != 0) {
-            MemoryCopies.copyEndingInOrder(ALL, from, ALL, to, length);
+            MemoryCopies.copyLastByteLast(ALL, from, ALL, to, length);
             return;
         }
         VarHandle.releaseFence();

@@ -21,12 +21,12 @@ public final class ReceiveFiller {
     private final RegionTable regions;
     private final SoftReceiveQueue receives;
     private final SoftCompletionQueue completions;
-    private final WorkRequest held;
+    private final WorkRequest claimed;
     private final int domain;
     private final int number;
     private @Nullable SoftRegion lastRegion;
-    private boolean isHolding;
-    private boolean hasLeftSharedQueue;
+    private boolean hasClaimed;
+    private boolean hasReportedLastWqe;
 
     ReceiveFiller(SoftQueuePair pair, RegionTable regions, SoftReceiveQueue receives, SoftCompletionQueue completions) {
         this.pair = pair;
@@ -35,7 +35,7 @@ public final class ReceiveFiller {
         this.regions = regions;
         this.receives = receives;
         this.completions = completions;
-        this.held = new WorkRequest(receives.maxPieces);
+        this.claimed = new WorkRequest(receives.maxPieces);
         this.onReceivePosted = pair::onReceivePosted;
     }
 
@@ -45,8 +45,8 @@ public final class ReceiveFiller {
      *
      * @param source the address of the message, which the caller keeps valid
      */
-    public boolean receiveAtOnce(long source, long length, int flags, int immediate, boolean solicited) {
-        return !isHolding
+    public boolean tryReceiveFast(long source, long length, int flags, int immediate, boolean solicited) {
+        return !hasClaimed
                 && receives.fillOldest(this, source, WorkCompletion.message(length, immediate), flags, solicited);
     }
 
@@ -70,22 +70,22 @@ public final class ReceiveFiller {
 
     /** Takes the next receive unless one is held already, as it still is after a message that was dropped. */
     public boolean claim() {
-        if (!isHolding) isHolding = receives.claim(this, held);
-        return isHolding;
+        if (!hasClaimed) hasClaimed = receives.claim(this, claimed);
+        return hasClaimed;
     }
 
     /** Like {@link #claim}, but leaves a receive that is too small in its queue, which other pairs may share. */
     public boolean claimIfFits(long bytes) {
-        return (isHolding || receives.oldestCapacity() >= bytes) && claim() && capacity() >= bytes;
+        return (hasClaimed || receives.oldestCapacity() >= bytes) && claim() && capacity() >= bytes;
     }
 
     public long capacity() {
-        return held.pieces.totalBytes();
+        return claimed.pieces.totalBytes();
     }
 
     /** Copies to {@code position} in the held receive, which has room. False if its memory may not be written. */
     public boolean place(long position, MemorySegment source, long offset, long length) {
-        return regions.scatter(held.pieces, domain, position, source, offset, length);
+        return regions.scatter(claimed.pieces, domain, position, source, offset, length);
     }
 
     /** Completes the held receive, with {@link WorkCompletion}'s flags. False if the completion queue has overrun. */
@@ -119,9 +119,9 @@ public final class ReceiveFiller {
     }
 
     private boolean finish(int status, int flags, long length, int immediate, long source, boolean solicited) {
-        isHolding = false;
+        hasClaimed = false;
         long outcome = WorkCompletion.outcome(number, flags, status);
-        if (completions.add(held.tag, outcome, WorkCompletion.message(length, immediate), source, solicited))
+        if (completions.add(claimed.tag, outcome, WorkCompletion.message(length, immediate), source, solicited))
             return true;
         pair.enterError(EventType.QP_FATAL);
         return false;
@@ -131,19 +131,19 @@ public final class ReceiveFiller {
     public int flush() {
         int flushed = 0;
         boolean shared = receives instanceof SoftSharedReceiveQueue;
-        for (; isHolding || (!shared && receives.count() > 0 && claim()); flushed++) fail(Status.WR_FLUSH_ERR);
-        if (shared && !hasLeftSharedQueue) pair.raise(EventType.QP_LAST_WQE_REACHED);
-        hasLeftSharedQueue = true;
+        for (; hasClaimed || (!shared && receives.count() > 0 && claim()); flushed++) fail(Status.WR_FLUSH_ERR);
+        if (shared && !hasReportedLastWqe) pair.raise(EventType.QP_LAST_WQE_REACHED);
+        hasReportedLastWqe = true;
         return flushed;
     }
 
     /** Discards the queue pair's own receives. A shared one is the user's to get back, so it is flushed. */
     void reset() {
         if (!(receives instanceof SoftSharedReceiveQueue)) receives.clear();
-        else if (isHolding)
-            completions.add(held.tag, WorkCompletion.outcome(number, 0, Status.WR_FLUSH_ERR.code()), 0, 0, false);
-        receives.forget(this);
-        isHolding = false;
-        hasLeftSharedQueue = false;
+        else if (hasClaimed)
+            completions.add(claimed.tag, WorkCompletion.outcome(number, 0, Status.WR_FLUSH_ERR.code()), 0, 0, false);
+        receives.removeWaiter(this);
+        hasClaimed = false;
+        hasReportedLastWqe = false;
     }
 }

@@ -39,27 +39,33 @@ public final class RegionTable {
         return true;
     }
 
-    /** Copies {@code length} bytes, from {@code skip} bytes into the pieces, to {@code flat}. False on a bad key. */
-    boolean gather(ScatterGatherList pieces, int domain, long skip, MemorySegment flat, long offset, long length) {
-        if (pieces.count() != 1) return transfer(pieces, domain, AccessFlags.NONE, skip, flat, offset, length);
+    /** Copies {@code length} bytes, from {@code skip} bytes into the pieces, to {@code buffer}. False on a bad key. */
+    boolean gather(ScatterGatherList pieces, int domain, long skip, MemorySegment buffer, long offset, long length) {
+        if (pieces.count() != 1) return transfer(pieces, domain, AccessFlags.NONE, skip, buffer, offset, length);
         SoftRegion region = find(pieces, 0, domain, AccessFlags.NONE);
         if (region != null)
-            MemoryCopies.copy(region.segment, region.offsetOf(pieces.address(0)) + skip, flat, offset, length);
+            MemoryCopies.copy(region.segment, region.offsetOf(pieces.address(0)) + skip, buffer, offset, length);
         return region != null;
     }
 
     /** The reverse of {@link #gather}. The pieces must have room. */
-    boolean scatter(ScatterGatherList pieces, int domain, long skip, MemorySegment flat, long offset, long length) {
+    boolean scatter(ScatterGatherList pieces, int domain, long skip, MemorySegment buffer, long offset, long length) {
         if (length == 0) return true;
-        if (pieces.count() != 1) return transfer(pieces, domain, AccessFlags.LOCAL_WRITE, skip, flat, offset, length);
+        if (pieces.count() != 1) return transfer(pieces, domain, AccessFlags.LOCAL_WRITE, skip, buffer, offset, length);
         SoftRegion region = find(pieces, 0, domain, AccessFlags.LOCAL_WRITE);
         if (region != null)
-            MemoryCopies.copy(flat, offset, region.segment, region.offsetOf(pieces.address(0)) + skip, length);
+            MemoryCopies.copy(buffer, offset, region.segment, region.offsetOf(pieces.address(0)) + skip, length);
         return region != null;
     }
 
     private boolean transfer(
-            ScatterGatherList pieces, int domain, int rights, long skip, MemorySegment flat, long offset, long length) {
+            ScatterGatherList pieces,
+            int domain,
+            int rights,
+            long skip,
+            MemorySegment buffer,
+            long offset,
+            long length) {
         long done = 0;
         long pieceStart = 0;
         for (int i = 0; i < pieces.count() && done < length; pieceStart += pieces.length(i++)) {
@@ -70,8 +76,8 @@ public final class RegionTable {
             long inRegion = region.offsetOf(pieces.address(i)) + within;
             long step = Math.min(length - done, pieces.length(i) - within);
             if (rights == AccessFlags.LOCAL_WRITE)
-                MemoryCopies.copy(flat, offset + done, region.segment, inRegion, step);
-            else MemoryCopies.copy(region.segment, inRegion, flat, offset + done, step);
+                MemoryCopies.copy(buffer, offset + done, region.segment, inRegion, step);
+            else MemoryCopies.copy(region.segment, inRegion, buffer, offset + done, step);
             done += step;
         }
         return true;

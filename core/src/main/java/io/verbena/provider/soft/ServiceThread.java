@@ -28,7 +28,7 @@ public final class ServiceThread implements WorkerService {
         var loop = new ServiceLoop(
                 ServiceThread.class,
                 "A software device's service thread has failed, and goes on. A queue pair that it was serving has failed.",
-                this::turn,
+                this::runOnce,
                 () -> {
                     if (!stopped) device.recover();
                 });
@@ -56,7 +56,7 @@ public final class ServiceThread implements WorkerService {
     }
 
     /** Returns false once the device is closing. */
-    private boolean turn() {
+    private boolean runOnce() {
         if (stopped) return false;
         requested = false;
         long now = nanoTime();

@@ -24,14 +24,14 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     private static final int MIN_POLL_BUDGET = 16;
 
     private static final int DISARMED = 0;
-    private static final int FOR_SOLICITED = 1;
-    private static final int FOR_ANY = 2;
+    private static final int ARMED_FOR_SOLICITED = 1;
+    private static final int ARMED_FOR_ANY = 2;
 
     final Worker worker;
 
     private final BiasedLock lock;
     private final SoftDevice device;
-    private final EventQueue<Object>.Notice notice;
+    private final EventQueue<Object>.Entry completionEvent;
     private final AsyncEventEmitter events;
     private final int capacity;
     private final @Nullable Runnable onEmptyPoll;
@@ -57,7 +57,7 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     private boolean closed;
 
     SoftCompletionQueue(
-            SoftDevice device, int capacity, EventQueue<Object>.Notice notice, boolean timed, Object owner) {
+            SoftDevice device, int capacity, EventQueue<Object>.Entry completionEvent, boolean timed, Object owner) {
         int slots = Math.min(INITIAL_SLOTS, PowersOfTwo.atLeast(capacity));
         this.device = device;
         this.capacity = capacity;
@@ -70,7 +70,7 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
         this.visibleMask = mask;
         this.isTimed = timed;
         this.onEmptyPoll = device.onEmptyPoll();
-        this.notice = notice;
+        this.completionEvent = completionEvent;
         this.events = new AsyncEventEmitter(device.events, owner);
         this.worker = device.acquireWorker();
         this.lock = worker.lock;
@@ -100,59 +100,59 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
 
     /** Returns false if the queue has overrun. Hold the worker's lock. */
     boolean add(long tag, long outcome, long message, long source, boolean solicited) {
-        if (!hasRoom()) return refuse();
+        if (!hasRoom()) return reportOverrun();
         addWithRoom(tag, outcome, message, source, solicited);
         return true;
     }
 
     void addWithRoom(long tag, long outcome, long message, long source, boolean solicited) {
-        long[] row = entries;
+        long[] words = entries;
         int slot = added++ & mask;
-        row[slot * WORDS] = tag;
-        row[slot * WORDS + 1] = outcome;
-        row[slot * WORDS + 2] = message;
-        row[slot * WORDS + 3] = source;
+        words[slot * WORDS] = tag;
+        words[slot * WORDS + 1] = outcome;
+        words[slot * WORDS + 2] = message;
+        words[slot * WORDS + 3] = source;
         if (isTimed) timestamps[slot] = device.service().nanoTime();
         boolean hasFailed = (int) outcome != 0;
-        if (armed != DISARMED && (armed == FOR_ANY || solicited || hasFailed)) fire();
+        if (armed != DISARMED && (armed == ARMED_FOR_ANY || solicited || hasFailed)) notifyChannel();
     }
 
-    private boolean refuse() {
+    private boolean reportOverrun() {
         if (!overrun) events.raise(EventType.CQ_ERR);
         overrun = true;
-        if (armed != DISARMED) fire();
+        if (armed != DISARMED) notifyChannel();
         return false;
     }
 
-    private void fire() {
+    private void notifyChannel() {
         armed = DISARMED;
         worker.onDisarmed();
-        notice.raise();
+        completionEvent.raise();
     }
 
     @Override
     public int refill(int wanted) {
-        int waiting = collect(wanted);
-        if (waiting != 0 || onEmptyPoll == null) return waiting;
+        int available = pollWorker(wanted);
+        if (available != 0 || onEmptyPoll == null) return available;
         onEmptyPoll.run();
-        return collect(wanted);
+        return pollWorker(wanted);
     }
 
-    private int collect(int wanted) {
+    private int pollWorker(int wanted) {
         BiasedLock.Ticket ticket = lock.lock();
         try {
             if (closed) return 0;
             // A deep queue that is nearly always empty should keep to a few cache lines.
             if (added == taken && added != 0) added = visible = taken = 0;
             worker.poll(Math.max(wanted, MIN_POLL_BUDGET));
-            int waiting = added - taken;
-            if (waiting > 0) visible = added;
+            int available = added - taken;
+            if (available > 0) visible = added;
             if (visibleMask != mask) {
                 visibleEntries = entries;
                 visibleTimestamps = timestamps;
                 visibleMask = mask;
             }
-            return overrun ? OVERRUN : Math.max(0, waiting);
+            return overrun ? OVERRUN : Math.max(0, available);
         } finally {
             lock.unlock(ticket);
         }
@@ -162,12 +162,12 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     public boolean take(WorkCompletion target) {
         int position = taken;
         if (position - visible >= 0) return false;
-        long[] row = visibleEntries;
+        long[] words = visibleEntries;
         int slot = position & visibleMask;
-        target.tag = row[slot * WORDS];
-        target.outcome = row[slot * WORDS + 1];
-        target.message = row[slot * WORDS + 2];
-        target.source = row[slot * WORDS + 3];
+        target.tag = words[slot * WORDS];
+        target.outcome = words[slot * WORDS + 1];
+        target.message = words[slot * WORDS + 2];
+        target.source = words[slot * WORDS + 3];
         if (isTimed) target.timestamp = visibleTimestamps[slot];
         TAKEN.setRelease(this, position + 1);
         return true;
@@ -179,7 +179,7 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
         try {
             if (closed) return;
             int before = armed;
-            armed = Math.max(armed, solicitedOnly ? FOR_SOLICITED : FOR_ANY);
+            armed = Math.max(armed, solicitedOnly ? ARMED_FOR_SOLICITED : ARMED_FOR_ANY);
             if (before == DISARMED) worker.onArmed();
         } finally {
             lock.unlock(ticket);
@@ -205,7 +205,7 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
         } finally {
             lock.unlock(ticket);
         }
-        notice.withdraw();
+        completionEvent.withdraw();
         events.withdrawAll();
         device.releaseWorker(worker);
     }

@@ -12,8 +12,8 @@ import io.verbena.provider.spi.DeviceHandle;
 import io.verbena.provider.spi.DomainHandle;
 import io.verbena.provider.spi.EventSource;
 import io.verbena.provider.spi.NativeMemory;
-import io.verbena.provider.spi.QueuePairSpec;
 import io.verbena.provider.spi.ProviderAddressHandle;
+import io.verbena.provider.spi.QueuePairSpec;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.EnumSet;
@@ -36,13 +36,13 @@ public abstract class SoftDevice implements DeviceHandle {
     private static final int MULTICAST_NUMBER = 0xFF_FFFF;
 
     public final RegionTable regions = new RegionTable();
-    public final DeviceCounters tally = new DeviceCounters();
+    public final DeviceCounters counterRegistry = new DeviceCounters();
 
     final EventQueue<DeviceEvent> events = new EventQueue<>();
 
     private final LongMap<SoftQueuePair> queuePairs = new LongMap<>();
     private final AtomicInteger lastDomain = new AtomicInteger();
-    private final AtomicLong takeOvers = tally.newCounter("service.take_overs");
+    private final AtomicLong takeOvers = counterRegistry.newCounter("service.take_overs");
     private final Runnable countTakeOver = takeOvers::incrementAndGet;
     final KeyGenerator keys;
 
@@ -61,7 +61,7 @@ public abstract class SoftDevice implements DeviceHandle {
 
     protected abstract void releaseWorker(Worker worker);
 
-    protected abstract SoftQueuePair newQueuePair(SoftQueuePair.Parts parts);
+    protected abstract SoftQueuePair newQueuePair(SoftQueuePair.Arguments arguments);
 
     protected abstract ProviderAddressHandle newRoute(Route route);
 
@@ -108,7 +108,7 @@ public abstract class SoftDevice implements DeviceHandle {
 
     @Override
     public final Counters counters() {
-        return tally.view();
+        return counterRegistry.view();
     }
 
     @Override
@@ -139,14 +139,14 @@ public abstract class SoftDevice implements DeviceHandle {
     @Override
     public final CompletionQueueHandle newCompletionQueue(
             int capacity, EventSource<Object> channel, boolean timed, Object owner) {
-        return new SoftCompletionQueue(this, capacity, ((EventQueue<Object>) channel).newNotice(owner), timed, owner);
+        return new SoftCompletionQueue(this, capacity, ((EventQueue<Object>) channel).newEntry(owner), timed, owner);
     }
 
     final SoftQueuePair addQueuePair(int domain, QueuePairSpec spec, Object owner) {
         int number;
         do number = random.nextInt(FIRST_QUEUE_PAIR_NUMBER, MULTICAST_NUMBER);
         while (queuePairs.get(number) != null);
-        SoftQueuePair pair = newQueuePair(new SoftQueuePair.Parts(this, number, domain, spec, owner));
+        SoftQueuePair pair = newQueuePair(new SoftQueuePair.Arguments(this, number, domain, spec, owner));
         queuePairs.add(number, pair);
         return pair;
     }

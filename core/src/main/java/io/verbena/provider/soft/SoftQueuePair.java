@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
  * receiving half by the worker of the other, and a change that the user makes holds both.
  */
 public abstract class SoftQueuePair implements QueuePairHandle {
-    public record Parts(SoftDevice device, int number, int domain, QueuePairSpec spec, Object owner) {}
+    public record Arguments(SoftDevice device, int number, int domain, QueuePairSpec spec, Object owner) {}
 
     private static final VarHandle STATE = FieldHandles.handle(MethodHandles.lookup(), "state", QueuePairState.class);
     private static final int MAX_INLINE_BYTES = 1024;
@@ -43,26 +43,26 @@ public abstract class SoftQueuePair implements QueuePairHandle {
     private QueuePairSettings settings = QueuePairSettings.NONE;
 
     @SuppressWarnings("this-escape") // The two halves only keep the reference.
-    protected SoftQueuePair(Parts parts) {
-        QueuePairSpec spec = parts.spec;
-        QueueSizes asked = spec.sizes();
+    protected SoftQueuePair(Arguments arguments) {
+        QueuePairSpec spec = arguments.spec;
+        QueueSizes requested = spec.sizes();
         var sendCompletions = (SoftCompletionQueue) spec.sendCompletions();
         var receiveCompletions = (SoftCompletionQueue) spec.receiveCompletions();
-        device = parts.device;
-        number = parts.number;
-        domain = parts.domain;
+        device = arguments.device;
+        number = arguments.number;
+        domain = arguments.domain;
         type = spec.type();
-        events = new AsyncEventEmitter(device.events, parts.owner);
+        events = new AsyncEventEmitter(device.events, arguments.owner);
         sendWorker = sendCompletions.worker;
         receiveWorker = receiveCompletions.worker;
         sendLock = sendWorker.lock;
         receiveLock = receiveWorker.lock;
         sizes = QueueSizes.of(
-                asked.sendDepth(),
-                asked.receiveDepth(),
-                asked.sendPieces(),
-                asked.receivePieces(),
-                Math.min(asked.inlineBytes(), MAX_INLINE_BYTES));
+                requested.sendDepth(),
+                requested.receiveDepth(),
+                requested.sendPieces(),
+                requested.receivePieces(),
+                Math.min(requested.inlineBytes(), MAX_INLINE_BYTES));
         receives = spec.sharedReceives() instanceof SoftSharedReceiveQueue shared
                 ? shared
                 : new SoftReceiveQueue(domain, sizes.receiveDepth(), sizes.receivePieces());

@@ -16,13 +16,13 @@ class SoftReceiveQueue {
     final int domain;
     final int maxPieces;
 
-    private final List<ReceiveFiller> waiting = new ArrayList<>();
+    private final List<ReceiveFiller> waiters = new ArrayList<>();
     private final long[] entries;
     private final int stride;
     private final int mask;
     private int oldest;
     private int end;
-    private boolean isAwaited;
+    private boolean hasWaiters;
 
     SoftReceiveQueue(int domain, int depth, int maxPieces) {
         int slots = PowersOfTwo.atLeast(depth);
@@ -38,14 +38,14 @@ class SoftReceiveQueue {
     }
 
     final void add(long tag, long address, long length, int key) {
-        long[] row = entries;
+        long[] words = entries;
         int at = (end & mask) * stride;
-        row[at + TAG] = tag;
-        row[at + ADDRESS] = address;
-        row[at + KEY_AND_LENGTH] = (long) key << 32 | length;
-        if (maxPieces > 1) row[at + 2 + KEY_AND_LENGTH] = 0;
+        words[at + TAG] = tag;
+        words[at + ADDRESS] = address;
+        words[at + KEY_AND_LENGTH] = (long) key << 32 | length;
+        if (maxPieces > 1) words[at + 2 + KEY_AND_LENGTH] = 0;
         end++;
-        if (isAwaited) tellWaiting();
+        if (hasWaiters) notifyWaiters();
     }
 
     final void add(WorkRequest[] requests, int count) {
@@ -59,13 +59,13 @@ class SoftReceiveQueue {
                 entries[at + KEY_AND_LENGTH] = isUsed ? (long) pieces.key(piece) << 32 | pieces.length(piece) : 0;
             }
         }
-        if (isAwaited) tellWaiting();
+        if (hasWaiters) notifyWaiters();
     }
 
-    private void tellWaiting() {
-        isAwaited = false;
-        while (!waiting.isEmpty()) {
-            ReceiveFiller receiver = waiting.removeLast();
+    private void notifyWaiters() {
+        hasWaiters = false;
+        while (!waiters.isEmpty()) {
+            ReceiveFiller receiver = waiters.removeLast();
             receiver.isWaiting = false;
             receiver.onReceivePosted.run();
         }
@@ -74,9 +74,9 @@ class SoftReceiveQueue {
     /** Moves the oldest receive to {@code target}. If there is none, {@code receiver} is told of the next post. */
     boolean claim(ReceiveFiller receiver, WorkRequest target) {
         if (oldest == end) {
-            if (!receiver.isWaiting) waiting.add(receiver);
+            if (!receiver.isWaiting) waiters.add(receiver);
             receiver.isWaiting = true;
-            isAwaited = true;
+            hasWaiters = true;
             return false;
         }
         int at = (oldest++ & mask) * stride;
@@ -104,17 +104,17 @@ class SoftReceiveQueue {
     boolean fillOldest(ReceiveFiller receiver, long source, long message, int flags, boolean solicited) {
         int position = oldest;
         if (position == end) return false;
-        long[] row = entries;
+        long[] words = entries;
         int at = (position & mask) * stride;
         if (!receiver.fill(
-                row[at + TAG], row[at + ADDRESS], row[at + KEY_AND_LENGTH], source, message, flags, solicited))
+                words[at + TAG], words[at + ADDRESS], words[at + KEY_AND_LENGTH], source, message, flags, solicited))
             return false;
         oldest = position + 1;
         return true;
     }
 
-    void forget(ReceiveFiller receiver) {
-        if (receiver.isWaiting) waiting.remove(receiver);
+    void removeWaiter(ReceiveFiller receiver) {
+        if (receiver.isWaiting) waiters.remove(receiver);
         receiver.isWaiting = false;
     }
 

@@ -16,7 +16,7 @@ public final class SoftRegion implements RegionHandle {
     public final long size;
 
     private final SoftDevice device;
-    private Runnable withdraw = () -> {};
+    private Runnable unpublish = () -> {};
     /** Read under a worker's lock, and cleared before all of those are waited for. */
     private boolean isLive = true;
 
@@ -41,15 +41,15 @@ public final class SoftRegion implements RegionHandle {
     }
 
     /** The answer holds until the caller lets go of its worker's lock. */
-    public boolean allows(int user, long from, long length, int wanted) {
+    public boolean allows(int accessDomain, long from, long length, int wanted) {
         return isLive
-                && (domain == user || user == ANY_DOMAIN)
+                && (domain == accessDomain || accessDomain == ANY_DOMAIN)
                 && (rights & wanted) == wanted
                 && contains(address, size, from, length);
     }
 
     void onClose(Runnable action) {
-        withdraw = action;
+        unpublish = action;
     }
 
     @Override
@@ -64,7 +64,7 @@ public final class SoftRegion implements RegionHandle {
 
     @Override
     public void close() {
-        withdraw.run();
+        unpublish.run();
         isLive = false;
         device.regions.remove(this);
         device.quiesce();

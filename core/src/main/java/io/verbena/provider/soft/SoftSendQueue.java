@@ -17,14 +17,14 @@ import org.jspecify.annotations.Nullable;
  */
 public final class SoftSendQueue {
     /** A flag of this class's own: the request's data is in the inline store. */
-    private static final int STORED = 1 << 8;
+    private static final int INLINE_STORED = 1 << 8;
 
     private final SoftQueuePair pair;
     private final RegionTable regions;
     private final SoftCompletionQueue completions;
     private final WorkRequest[] entries;
     /** Two words for each request: its tag, and its mark above a bit that says whether it is signalled. */
-    private final long[] log;
+    private final long[] tagsAndMarks;
 
     private final int mask;
     private final int domain;
@@ -41,7 +41,7 @@ public final class SoftSendQueue {
         this.completions = completions;
         this.inlineBytes = sizes.inlineBytes();
         this.entries = WorkRequest.array(PowersOfTwo.atLeast(sizes.sendDepth()), sizes.sendPieces());
-        this.log = new long[2 * entries.length];
+        this.tagsAndMarks = new long[2 * entries.length];
         this.mask = entries.length - 1;
     }
 
@@ -75,25 +75,25 @@ public final class SoftSendQueue {
 
     /** Adds a request that the provider has started already, and of which it needs only the {@link #mark}. */
     public void addStarted(long tag, int flags, long mark) {
-        long[] row = log;
+        long[] words = tagsAndMarks;
         int at = 2 * slotOf(end++);
-        row[at] = tag;
-        row[at + 1] = mark << 1 | ((flags & WorkRequest.SIGNALED) != 0 ? 1 : 0);
+        words[at] = tag;
+        words[at + 1] = mark << 1 | ((flags & WorkRequest.SIGNALED) != 0 ? 1 : 0);
     }
 
     /** Completes a request that has been done without being added. No other may be queued. */
-    public void succeedAtOnce(long tag, int flags) {
-        if ((flags & WorkRequest.SIGNALED) != 0) report(tag, 0, 0);
+    public void completeUnqueued(long tag, int flags) {
+        if ((flags & WorkRequest.SIGNALED) != 0) addCompletion(tag, 0, 0);
     }
 
     /** The provider's own note on a request. It has 63 bits. */
     public long mark(long sequence) {
-        return log[2 * slotOf(sequence) + 1] >> 1;
+        return tagsAndMarks[2 * slotOf(sequence) + 1] >> 1;
     }
 
     public void setMark(long sequence, long mark) {
         int at = 2 * slotOf(sequence) + 1;
-        log[at] = mark << 1 | (log[at] & 1);
+        tagsAndMarks[at] = mark << 1 | (tagsAndMarks[at] & 1);
     }
 
     /** Saves the data of inline requests from {@code first} on, because the user's buffers are about to be reused. */
@@ -103,7 +103,7 @@ public final class SoftSendQueue {
             if (!request.has(WorkRequest.INLINE) || request.pieces.totalBytes() == 0) continue;
             if (inlineStore.byteSize() == 0) inlineStore = Arena.ofAuto().allocate((long) entries.length * inlineBytes);
             if (gather(sequence, 0, inlineStore, storeOffset(sequence), request.pieces.totalBytes()))
-                request.flags |= STORED;
+                request.flags |= INLINE_STORED;
         }
     }
 
@@ -114,18 +114,18 @@ public final class SoftSendQueue {
     /** Copies part of a request's data, from {@code skip} bytes in, to {@code target}. False on a bad local key. */
     public boolean gather(long sequence, long skip, MemorySegment target, long offset, long length) {
         WorkRequest request = get(sequence);
-        if (!request.has(STORED))
+        if (!request.has(INLINE_STORED))
             return regions.gather(request.pieces, domainOf(request), skip, target, offset, length);
         MemoryCopies.copy(inlineStore, storeOffset(sequence) + skip, target, offset, length);
         return true;
     }
 
     /** Copies all of a WRITE's data to its target, last byte last. False, with nothing written, on a bad local key. */
-    public boolean gatherEndingInOrder(long sequence, MemorySegment target, long offset) {
+    public boolean gatherLastByteLast(long sequence, MemorySegment target, long offset) {
         WorkRequest request = get(sequence);
         long length = request.pieces.totalBytes();
-        if (request.has(STORED)) {
-            MemoryCopies.copyEndingInOrder(inlineStore, storeOffset(sequence), target, offset, length);
+        if (request.has(INLINE_STORED)) {
+            MemoryCopies.copyLastByteLast(inlineStore, storeOffset(sequence), target, offset, length);
             return true;
         }
         int last = request.pieces.count() - 1;
@@ -135,7 +135,7 @@ public final class SoftSendQueue {
         long before = length - lastLength;
         if (last > 0 && !(allows(request, AccessFlags.NONE) && gather(sequence, 0, target, offset, before)))
             return false;
-        MemoryCopies.copyEndingInOrder(
+        MemoryCopies.copyLastByteLast(
                 region.segment, region.offsetOf(request.pieces.address(last)), target, offset + before, lastLength);
         return true;
     }
@@ -146,12 +146,12 @@ public final class SoftSendQueue {
     }
 
     /** Whether {@link #gather} would find all of a request's data. */
-    public boolean mayRead(long sequence) {
-        return get(sequence).has(STORED) || allows(get(sequence), AccessFlags.NONE);
+    public boolean isReadable(long sequence) {
+        return get(sequence).has(INLINE_STORED) || allows(get(sequence), AccessFlags.NONE);
     }
 
     /** The region of a request that has just one piece, if it gives the rights. */
-    public @Nullable SoftRegion onlyRegionOf(WorkRequest request, int rights) {
+    public @Nullable SoftRegion singleRegionOf(WorkRequest request, int rights) {
         return request.pieces.count() == 1 ? regions.find(request.pieces, 0, domain, rights) : null;
     }
 
@@ -163,19 +163,19 @@ public final class SoftSendQueue {
         return request.has(WorkRequest.INLINE) ? SoftRegion.ANY_DOMAIN : domain;
     }
 
-    public void succeedOldest() {
-        succeedWhileMarkedUpTo(Long.MAX_VALUE, oldest + 1);
+    public void completeOldest() {
+        completeUpToMark(Long.MAX_VALUE, oldest + 1);
     }
 
     /** Completes requests before {@code limit}, oldest first, until one has a higher mark. */
-    public void succeedWhileMarkedUpTo(long mark, long limit) {
-        long[] row = log;
+    public void completeUpToMark(long mark, long limit) {
+        long[] words = tagsAndMarks;
         int slots = mask;
         long sequence = oldest;
         for (; sequence < limit; sequence++) {
             int at = 2 * ((int) sequence & slots);
-            if (row[at + 1] >> 1 > mark) break;
-            if ((row[at + 1] & 1) != 0) report(row[at], 0, 0);
+            if (words[at + 1] >> 1 > mark) break;
+            if ((words[at + 1] & 1) != 0) addCompletion(words[at], 0, 0);
         }
         oldest = sequence;
     }
@@ -186,7 +186,7 @@ public final class SoftSendQueue {
     }
 
     public void failOldest(Status status, int vendorError) {
-        report(log[2 * slotOf(oldest++)], status.code(), vendorError);
+        addCompletion(tagsAndMarks[2 * slotOf(oldest++)], status.code(), vendorError);
     }
 
     /** Returns how many requests there were. */
@@ -196,7 +196,7 @@ public final class SoftSendQueue {
         return flushed;
     }
 
-    private void report(long tag, int status, int vendorError) {
+    private void addCompletion(long tag, int status, int vendorError) {
         if (!completions.add(tag, WorkCompletion.outcome(pair.number(), 0, status), 0, vendorError, false))
             pair.enterError(EventType.QP_FATAL);
     }

@@ -77,10 +77,10 @@ final class SoftSharedReceiveQueue extends SoftReceiveQueue implements SharedRec
     }
 
     @Override
-    void forget(ReceiveFiller receiver) {
+    void removeWaiter(ReceiveFiller receiver) {
         BiasedLock.Ticket ticket = lock.lock();
         try {
-            super.forget(receiver);
+            super.removeWaiter(receiver);
         } finally {
             lock.unlock(ticket);
         }

@@ -28,7 +28,7 @@ public abstract class Worker {
     private static final int PARK_ATTEMPTS = 4;
 
     private static final VarHandle MODE = FieldHandles.handle(MethodHandles.lookup(), "mode", int.class);
-    private static final int ATTENDED = 0;
+    private static final int OWNER_POLLING = 0;
     private static final int MARKED = 1;
     private static final int PARKED = 2;
 
@@ -60,7 +60,7 @@ public abstract class Worker {
     protected abstract void tick(long now);
 
     /**
-     * Arranges that new work makes {@link #isRoused} true and wakes the service, then looks for work again and runs the
+     * Arranges that new work makes {@link #isWakeRequested} true and wakes the service, then looks for work again and runs the
      * timers. Returns 0 if it found work, else the time to its next deadline or {@link WorkerService#NEVER}.
      */
     protected abstract long park(long now);
@@ -69,28 +69,28 @@ public abstract class Worker {
     protected abstract void unpark();
 
     /** Whether a parked worker has been called for. Asked without the lock. */
-    protected abstract boolean isRoused();
+    protected abstract boolean isWakeRequested();
 
     /** Has all of the worker's queue pairs looked at again, because a failure may have lost the record of their work. */
     protected abstract void rescheduleAll();
 
     /** The owner's poll. Hold the lock. */
     final void poll(int budget) {
-        if (mode == ATTENDED) {
+        if (mode == OWNER_POLLING) {
             progress(budget);
             return;
         }
-        if (MODE.compareAndSet(this, MARKED, ATTENDED)) tick(service.nanoTime());
+        if (MODE.compareAndSet(this, MARKED, OWNER_POLLING)) tick(service.nanoTime());
         progress(budget);
         afterPost();
     }
 
     /** The owner has made new work, which someone must see to. Hold the lock. */
     public final void afterPost() {
-        if (mode == PARKED) resume();
+        if (mode == PARKED) parkOrResume();
     }
 
-    private void resume() {
+    private void parkOrResume() {
         long now = service.nanoTime();
         long delay = 0;
         for (int i = 0; i < PARK_ATTEMPTS && delay == 0 && armedQueues > 0; i++) delay = park(now);
@@ -98,7 +98,7 @@ public abstract class Worker {
             dueAt = now + delay;
             if (delay < WorkerService.NEVER) service.serveBy(now + delay);
         } else {
-            mode = ATTENDED;
+            mode = OWNER_POLLING;
             unpark();
             service.serveBy(now + TICK_NANOS);
         }
@@ -107,22 +107,22 @@ public abstract class Worker {
     final void onArmed() {
         armedQueues++;
         mode = PARKED;
-        resume();
+        parkOrResume();
     }
 
     final void onDisarmed() {
         armedQueues--;
     }
 
-    /** For a service that has no thread to hand over from, and calls {@link #visit} whenever the worker is due. */
-    public final void parkForGood() {
+    /** For a service that has no thread to hand over from, and calls {@link #runParked} whenever the worker is due. */
+    public final void parkPermanently() {
         armedQueues++;
     }
 
-    public final void visit() {
+    public final void runParked() {
         BiasedLock.Ticket ticket = lock.lock();
         try {
-            resume();
+            parkOrResume();
         } finally {
             lock.unlock(ticket);
         }
@@ -152,14 +152,14 @@ public abstract class Worker {
         if (seen != PARKED) {
             if (now - markedAt < tickNanos()) return markedAt + tickNanos() - now;
             markedAt = now;
-            if (seen == ATTENDED) {
-                MODE.compareAndSet(this, ATTENDED, MARKED);
+            if (seen == OWNER_POLLING) {
+                MODE.compareAndSet(this, OWNER_POLLING, MARKED);
                 marksInARow++;
                 return tickNanos();
             }
         }
         marksInARow = 0;
-        if (seen == MARKED || isRoused() || now - dueAt >= 0) standIn(now, onTakeOver);
+        if (seen == MARKED || isWakeRequested() || now - dueAt >= 0) takeOver(now, onTakeOver);
         // An owner that was woken by this work will be back at once, and should find the service ticking.
         boolean ticking = mode != PARKED || now - workedAt < TICK_NANOS;
         return Math.clamp(mode == PARKED ? dueAt - now : TICK_NANOS, 0, ticking ? TICK_NANOS : WorkerService.NEVER);
@@ -169,7 +169,7 @@ public abstract class Worker {
         return marksInARow < MARKS_BEFORE_SLOWING ? TICK_NANOS : SLOW_TICK_NANOS;
     }
 
-    private void standIn(long now, Runnable onTakeOver) {
+    private void takeOver(long now, Runnable onTakeOver) {
         BiasedLock.Ticket ticket = lock.lock();
         try {
             if (isRetired) return;

@@ -52,7 +52,7 @@ class ForeignPacketTest {
         PacketHeaders packet = new PacketHeaders()
                 .begin(BthOpcodes.ofData(BthOpcodes.RC, WorkOpcodes.SEND, true, true), pair.number(), psn);
         packet.payloadLength = 8;
-        packet.wantsAck = true;
+        packet.ackRequested = true;
         return packet;
     }
 
@@ -74,8 +74,8 @@ class ForeignPacketTest {
         peer.send(new PacketHeaders().begin(0x1F, pair.number(), 0));
         peer.send(new PacketHeaders().begin(BthOpcodes.ACKNOWLEDGE, pair.number() ^ 1, 0));
         peer.send(unsentAck);
-        try (var stranger = new ScriptedPeer(privateLoopbackAddress(4), device)) {
-            stranger.send(send(0));
+        try (var otherHost = new ScriptedPeer(privateLoopbackAddress(4), device)) {
+            otherHost.send(send(0));
         }
         peer.send(send(0));
 
@@ -192,7 +192,7 @@ class ForeignPacketTest {
             packet.psn = (target.address().psn() + random.nextInt(4)) & PacketHeaders.PSN_MASK;
         if (packet.has(BthOpcodes.PAYLOAD))
             packet.payloadLength = random.nextBoolean() ? ScriptedPeer.MTU : random.nextInt(300);
-        packet.wantsAck = random.nextBoolean();
+        packet.ackRequested = random.nextBoolean();
         packet.address = region.address() + 8L * random.nextInt(-20, 520);
         packet.key = region.key();
         packet.totalLength = random.nextBoolean()

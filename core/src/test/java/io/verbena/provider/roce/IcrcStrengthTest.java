@@ -25,55 +25,56 @@ import org.junit.jupiter.params.provider.ValueSource;
 class IcrcStrengthTest {
     private static final int LENGTH = 80;
 
-    private final PacketBuffer frames = PacketBuffer.allocate(PacketHeaders.MAX_BYTES);
+    private final PacketBuffer buffer = PacketBuffer.allocate(PacketHeaders.MAX_BYTES);
     private final Icrc icrc = new Icrc();
-    private final IpUdpHeader envelope = new IpUdpHeader();
+    private final IpUdpHeader ipHeader = new IpUdpHeader();
 
     IcrcStrengthTest() {
-        envelope.setSource(Gid.parse("192.0.2.1"), RoceAddressHandle.ROCE_PORT);
-        envelope.setTarget(Gid.parse("192.0.2.2"), RoceAddressHandle.ROCE_PORT);
+        ipHeader.setSource(Gid.parse("192.0.2.1"), RoceAddressHandle.ROCE_PORT);
+        ipHeader.setTarget(Gid.parse("192.0.2.2"), RoceAddressHandle.ROCE_PORT);
     }
 
     private static PacketHeaders send(int transport, int queuePair, long psn) {
         PacketHeaders packet =
                 new PacketHeaders().begin(BthOpcodes.ofData(transport, WorkOpcodes.SEND, true, true), queuePair, psn);
         packet.payloadLength = LENGTH - PacketHeaders.BASE_HEADER_BYTES - Icrc.BYTES;
-        packet.wantsAck = true;
+        packet.ackRequested = true;
         return packet;
     }
 
-    private void write(int identification, boolean isStated) {
-        send(BthOpcodes.RC, 7, 9).write(frames.bytes(), 0);
-        envelope.identification = identification;
-        if (isStated) Icrc.stateIdentification(envelope, frames, 0);
-        icrc.sign(envelope, frames, 0, LENGTH);
-        envelope.identification = 0;
+    private void write(int identification, boolean isEmbedded) {
+        send(BthOpcodes.RC, 7, 9).write(buffer.bytes(), 0);
+        ipHeader.identification = identification;
+        if (isEmbedded) Icrc.embedIdentification(ipHeader, buffer, 0);
+        icrc.write(ipHeader, buffer, 0, LENGTH);
+        ipHeader.identification = 0;
     }
 
     private boolean passes() {
-        return icrc.verifyFromVerbena(envelope, frames, 0, LENGTH);
+        return icrc.verifyFromVerbena(ipHeader, buffer, 0, LENGTH);
     }
 
-    private boolean passesIfSignedFor(int identification) {
-        envelope.identification = identification;
-        icrc.sign(envelope, frames, 0, LENGTH);
+    private boolean passesIfComputedFor(int identification) {
+        ipHeader.identification = identification;
+        icrc.write(ipHeader, buffer, 0, LENGTH);
         return passes();
     }
 
     @Test
-    void ofAllIdentificationsOnlyTheStatedOnePassesOrElseTheFirst64() {
+    void onlyTheEmbeddedIdentificationPassesOrWithoutOneTheFirst64() {
         write(37, true);
-        assertThat(IntStream.range(0, 1 << 16).filter(this::passesIfSignedFor)).containsExactly(37);
+        assertThat(IntStream.range(0, 1 << 16).filter(this::passesIfComputedFor))
+                .containsExactly(37);
 
         write(37, false);
-        assertThat(IntStream.range(0, 1 << 16).filter(this::passesIfSignedFor).toArray())
+        assertThat(IntStream.range(0, 1 << 16).filter(this::passesIfComputedFor).toArray())
                 .isEqualTo(IntStream.range(0, 64).toArray());
     }
 
     private void flip(int bit) {
         // Byte 4 is the routers' to change.
         int at = bit / 8 < 4 ? bit / 8 : bit / 8 + 1;
-        frames.bytes().put(at, (byte) (frames.bytes().get(at) ^ (1 << (bit % 8))));
+        buffer.bytes().put(at, (byte) (buffer.bytes().get(at) ^ (1 << (bit % 8))));
     }
 
     @Test
@@ -97,13 +98,13 @@ class IcrcStrengthTest {
 
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
-    void seededNoiseThatSixteenBitsMissIsCaught(boolean isStated) {
+    void seededNoiseThatSixteenBitsMissIsCaught(boolean isEmbedded) {
         var random = new Random(1);
-        write(5, isStated);
+        write(5, isEmbedded);
         int missedBySixteenBits = 0;
         for (int i = 0; i < 300_000; i++) {
-            frames.bytes().putLong(PacketHeaders.BASE_HEADER_BYTES + 8 * (i % 8), random.nextLong());
-            if (!icrc.verify(envelope, frames, 0, LENGTH)) continue;
+            buffer.bytes().putLong(PacketHeaders.BASE_HEADER_BYTES + 8 * (i % 8), random.nextLong());
+            if (!icrc.verify(ipHeader, buffer, 0, LENGTH)) continue;
             missedBySixteenBits++;
             assertThat(passes()).isFalse();
         }

@@ -20,12 +20,12 @@ import org.junit.jupiter.api.Test;
 class PacketCodecTest {
     private static final int ETHERNET_HEADER_BYTES = 14;
 
-    private final PacketBuffer frames = PacketBuffer.allocate(2 * PacketHeaders.MAX_BYTES);
+    private final PacketBuffer buffer = PacketBuffer.allocate(2 * PacketHeaders.MAX_BYTES);
     private final Icrc icrc = new Icrc();
 
     /** The capture holds what Linux 6.12's Soft-RoCE sent in the rig. */
     @Test
-    void everyFrameOfTheKernelIsReadAndWrittenBackByteForByte() throws IOException {
+    void everySoftRocePacketIsReadAndWrittenBackByteForByte() throws IOException {
         ByteBuffer file;
         try (InputStream input = PacketCodecTest.class.getResourceAsStream("/rxe-capture.pcap")) {
             file = ByteBuffer.wrap(input.readAllBytes())
@@ -50,30 +50,30 @@ class PacketCodecTest {
     private String roundTrip(ByteBuffer ip) {
         boolean isIpv4 = ip.get(0) >> 4 == 4;
         int udp = isIpv4 ? 20 : 40;
-        var envelope = new IpUdpHeader();
-        envelope.setSource(isIpv4 ? ipv4(ip.getInt(12)) : Gid.of(ip.getLong(8), ip.getLong(16)), ip.getChar(udp));
-        envelope.setTarget(isIpv4 ? ipv4(ip.getInt(16)) : Gid.of(ip.getLong(24), ip.getLong(32)), ip.getChar(udp + 2));
+        var ipHeader = new IpUdpHeader();
+        ipHeader.setSource(isIpv4 ? ipv4(ip.getInt(12)) : Gid.of(ip.getLong(8), ip.getLong(16)), ip.getChar(udp));
+        ipHeader.setTarget(isIpv4 ? ipv4(ip.getInt(16)) : Gid.of(ip.getLong(24), ip.getLong(32)), ip.getChar(udp + 2));
         int length = ip.getChar(udp + 4) - 8;
-        frames.bytes().put(0, ip, udp + 8, length);
+        buffer.bytes().put(0, ip, udp + 8, length);
         var packet = new PacketHeaders();
 
-        assertThat(packet.read(frames.bytes(), 0, length)).isTrue();
-        assertThat(icrc.verify(envelope, frames, 0, length))
+        assertThat(packet.read(buffer.bytes(), 0, length)).isTrue();
+        assertThat(icrc.verify(ipHeader, buffer, 0, length))
                 .as("without knowing the identification")
                 .isTrue();
-        assertThat(RoceAddressHandle.lidOf(envelope.sourcePort))
+        assertThat(RoceAddressHandle.lidOf(ipHeader.sourcePort))
                 .as("a port of Verbena's")
                 .isZero();
-        assertThat(RoceAddressHandle.looksLikeVerbena(packet, envelope, RoceAddressHandle.ROCE_PORT))
+        assertThat(RoceAddressHandle.looksLikeVerbena(packet, ipHeader, RoceAddressHandle.ROCE_PORT))
                 .isFalse();
         int payload = packet.payloadOffset;
-        frames.segment().asSlice(PacketHeaders.MAX_BYTES).fill((byte) 0x55);
-        assertThat(packet.write(frames.bytes(), PacketHeaders.MAX_BYTES)).isEqualTo(length);
-        frames.bytes().put(packet.payloadOffset, frames.bytes(), payload, packet.payloadLength);
-        envelope.identification = isIpv4 ? ip.getChar(4) : 0;
-        icrc.sign(envelope, frames, PacketHeaders.MAX_BYTES, length);
+        buffer.segment().asSlice(PacketHeaders.MAX_BYTES).fill((byte) 0x55);
+        assertThat(packet.write(buffer.bytes(), PacketHeaders.MAX_BYTES)).isEqualTo(length);
+        buffer.bytes().put(packet.payloadOffset, buffer.bytes(), payload, packet.payloadLength);
+        ipHeader.identification = isIpv4 ? ip.getChar(4) : 0;
+        icrc.write(ipHeader, buffer, PacketHeaders.MAX_BYTES, length);
 
-        assertThat(frames.bytes().slice(PacketHeaders.MAX_BYTES, length)).isEqualTo(ip.slice(udp + 8, length));
+        assertThat(buffer.bytes().slice(PacketHeaders.MAX_BYTES, length)).isEqualTo(ip.slice(udp + 8, length));
         return BthOpcodes.nameOf(packet.opcode);
     }
 
@@ -82,35 +82,35 @@ class PacketCodecTest {
     }
 
     private static IpUdpHeader example() {
-        var envelope = new IpUdpHeader();
-        envelope.setSource(Gid.parse("192.0.2.1"), 49152);
-        envelope.setTarget(Gid.parse("192.0.2.2"), 4791);
-        return envelope;
+        var ipHeader = new IpUdpHeader();
+        ipHeader.setSource(Gid.parse("192.0.2.1"), 49152);
+        ipHeader.setTarget(Gid.parse("192.0.2.2"), 4791);
+        return ipHeader;
     }
 
     @Test
-    void theIcrcOfAKnownPacket() {
-        frames.bytes().put(0, HexFormat.of().parseHex("1100ffff00000011000000051f000001"));
+    void theIcrcMatchesThatOfAKnownPacket() {
+        buffer.bytes().put(0, HexFormat.of().parseHex("1100ffff00000011000000051f000001"));
 
-        icrc.sign(example(), frames, 0, 20);
+        icrc.write(example(), buffer, 0, 20);
 
-        assertThat(frames.bytes().getInt(16)).isEqualTo(0x2720_0F68);
+        assertThat(buffer.bytes().getInt(16)).isEqualTo(0x2720_0F68);
     }
 
     @Property(seed = "1")
     void anyIdentificationPassesAndAFlippedBitDoesNot(
             @ForAll char identification, @ForAll @IntRange(min = 5, max = 1040) int words, @ForAll long seed) {
         var random = new Random(seed);
-        for (int i = 0; i < words; i++) frames.bytes().putInt(4 * i, random.nextInt());
+        for (int i = 0; i < words; i++) buffer.bytes().putInt(4 * i, random.nextInt());
         IpUdpHeader sent = example();
         sent.identification = identification;
-        icrc.sign(sent, frames, 0, 4 * words);
-        assertThat(icrc.verify(example(), frames, 0, 4 * words)).isTrue();
+        icrc.write(sent, buffer, 0, 4 * words);
+        assertThat(icrc.verify(example(), buffer, 0, 4 * words)).isTrue();
 
         int at = random.nextInt(5, 4 * words); // Byte 4 is the routers' to change.
-        frames.bytes().put(at, (byte) (frames.bytes().get(at) ^ (1 << random.nextInt(8))));
+        buffer.bytes().put(at, (byte) (buffer.bytes().get(at) ^ (1 << random.nextInt(8))));
 
-        assertThat(icrc.verify(example(), frames, 0, 4 * words)).isFalse();
+        assertThat(icrc.verify(example(), buffer, 0, 4 * words)).isFalse();
     }
 
     @Property(seed = "2", tries = 5000)

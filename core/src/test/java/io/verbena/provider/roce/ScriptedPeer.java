@@ -23,9 +23,9 @@ final class ScriptedPeer implements AutoCloseable {
     static final int QUEUE_PAIR = 0x42;
     static final int MTU = 256;
 
-    private final PacketBuffer frames = PacketBuffer.allocate(PacketHeaders.MAX_BYTES);
+    private final PacketBuffer buffer = PacketBuffer.allocate(PacketHeaders.MAX_BYTES);
     private final DatagramSocket socket;
-    private final IpUdpHeader envelope = new IpUdpHeader();
+    private final IpUdpHeader ipHeader = new IpUdpHeader();
     private final InetSocketAddress target;
 
     /** Each takes an address of its own, so that the RoCE port is free. */
@@ -36,8 +36,8 @@ final class ScriptedPeer implements AutoCloseable {
                 port.lid() == 0 ? RoceAddressHandle.ROCE_PORT : port.lid());
         socket = new DatagramSocket(new InetSocketAddress(address, RoceAddressHandle.ROCE_PORT));
         socket.setReceiveBufferSize(4 << 20);
-        envelope.setSource(Gid.parse(address), RoceAddressHandle.ROCE_PORT);
-        envelope.setTarget(port.gids().getFirst().gid(), target.getPort());
+        ipHeader.setSource(Gid.parse(address), RoceAddressHandle.ROCE_PORT);
+        ipHeader.setTarget(port.gids().getFirst().gid(), target.getPort());
     }
 
     QueuePairAddress address(QueuePairType type) {
@@ -54,11 +54,11 @@ final class ScriptedPeer implements AutoCloseable {
     }
 
     byte[] encode(PacketHeaders packet, int identification) {
-        envelope.identification = identification;
-        int length = packet.write(frames.bytes(), 0);
-        frames.segment().asSlice(packet.payloadOffset, packet.payloadLength).fill((byte) -1);
-        new Icrc().sign(envelope, frames, 0, length);
-        return frames.segment().asSlice(0, length).toArray(JAVA_BYTE);
+        ipHeader.identification = identification;
+        int length = packet.write(buffer.bytes(), 0);
+        buffer.segment().asSlice(packet.payloadOffset, packet.payloadLength).fill((byte) -1);
+        new Icrc().write(ipHeader, buffer, 0, length);
+        return buffer.segment().asSlice(0, length).toArray(JAVA_BYTE);
     }
 
     void send(PacketHeaders packet) throws IOException {

@@ -47,7 +47,7 @@ class UdpDeviceTest {
         "udp:0.0.0.0, no interface",
         "udp:[2001:db8::1], no interface"
     })
-    void aNameThatCannotWorkIsRefusedWithWhatWould(String name, String hint) {
+    void anUnusableNameIsRefusedWithAHint(String name, String hint) {
         assertThatThrownBy(() -> Device.open(name))
                 .isInstanceOf(RdmaException.class)
                 .hasMessageContaining(hint);
@@ -70,7 +70,7 @@ class UdpDeviceTest {
     }
 
     @Test
-    void totalSilenceNamesAFirewallAndThePortToOpen() throws IOException {
+    void aPeerThatNeverRespondsGivesAnErrorThatNamesAFirewallAndThePort() throws IOException {
         try (Device device = Device.open("udp:" + privateLoopbackAddress(6) + ":5000");
                 var silent = new ScriptedPeer(privateLoopbackAddress(7), device)) {
             Host host = Host.on(device);
@@ -84,8 +84,8 @@ class UdpDeviceTest {
         }
     }
 
-    static final class Elsewhere {
-        private Elsewhere() {}
+    static final class NonLinuxProcess {
+        private NonLinuxProcess() {}
 
         public static void main(String[] arguments) {
             System.setProperty("os.name", "Mac OS X");
@@ -103,8 +103,8 @@ class UdpDeviceTest {
     }
 
     @Test
-    void onAnotherSystemItWorksWithNativeAccessDenied() throws InterruptedException {
-        List<String> command = Child.javaCommand(Elsewhere.class).stream()
+    void onAnotherSystemTheDeviceWorksWithNativeAccessDenied() throws InterruptedException {
+        List<String> command = Child.javaCommand(NonLinuxProcess.class).stream()
                 .map(word -> word.startsWith("--enable-native") ? "--illegal-native-access=deny" : word)
                 .toList();
         try (Child child = Child.start(command)) {

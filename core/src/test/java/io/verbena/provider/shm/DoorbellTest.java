@@ -24,10 +24,10 @@ class DoorbellTest {
     private final DeviceDirectory directory = new DeviceDirectory(arena.allocate(DeviceDirectory.BYTES, Long.BYTES));
     private final ShmWorker worker = new ShmWorker(device.service(), directory, INDEX);
 
-    private final class Watched extends WorkerTask {
+    private final class RecordingTask extends WorkerTask {
         private boolean wasPolled;
 
-        Watched() {
+        RecordingTask() {
             super(DoorbellTest.this.worker);
         }
 
@@ -39,8 +39,8 @@ class DoorbellTest {
     }
 
     @Test
-    void aBellWakesOnlyItsOwnTaskAmongThousands() {
-        List<Watched> tasks = add(4000);
+    void aDoorbellWakesOnlyItsOwnTaskAmongThousands() {
+        List<RecordingTask> tasks = add(4000);
 
         for (int position : List.of(0, 63, 64, 3999)) tasks.get(position).wake();
 
@@ -49,8 +49,8 @@ class DoorbellTest {
     }
 
     @Test
-    void tasksShareBellsOnceTheyOutnumberThem() {
-        List<Watched> tasks = add(10_000);
+    void tasksShareDoorbellsOnceTheyOutnumberThem() {
+        List<RecordingTask> tasks = add(10_000);
 
         tasks.getLast().wake();
 
@@ -58,24 +58,25 @@ class DoorbellTest {
     }
 
     @Test
-    void aBellWithoutATaskOrOfAnotherWorkerWakesNothing() {
-        List<Watched> tasks = add(2);
-        int first = tasks.getFirst().bell;
+    void aDoorbellWithoutATaskOrOfAnotherWorkerWakesNothing() {
+        List<RecordingTask> tasks = add(2);
+        int first = tasks.getFirst().doorbellId;
 
-        directory.ring(first + DeviceDirectory.BELLS_PER_WORKER - 1L);
-        directory.ring((long) first + DeviceDirectory.BELLS_PER_WORKER);
+        directory.ring(first + DeviceDirectory.DOORBELLS_PER_WORKER - 1L);
+        directory.ring((long) first + DeviceDirectory.DOORBELLS_PER_WORKER);
         tasks.getLast().wake();
 
         assertThat(polledAmong(tasks)).containsExactly(1);
     }
 
-    private List<Watched> add(int count) {
-        List<Watched> tasks = Stream.generate(Watched::new).limit(count).toList();
+    private List<RecordingTask> add(int count) {
+        List<RecordingTask> tasks =
+                Stream.generate(RecordingTask::new).limit(count).toList();
         tasks.forEach(worker::add);
         return tasks;
     }
 
-    private List<Integer> polledAmong(List<Watched> tasks) {
+    private List<Integer> polledAmong(List<RecordingTask> tasks) {
         worker.progress(1);
         return IntStream.range(0, tasks.size())
                 .filter(position -> tasks.get(position).wasPolled)

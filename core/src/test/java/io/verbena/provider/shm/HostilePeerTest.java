@@ -49,8 +49,8 @@ class HostilePeerTest {
     }
 
     /** A second process that scribbles on its own mappings of the channels and directories, as a wild pointer would. */
-    static final class Scribbler {
-        private Scribbler() {}
+    static final class CorruptingProcess {
+        private CorruptingProcess() {}
 
         public static void main(String[] arguments) throws IOException {
             var random = new Random(Long.parseLong(arguments[1]));
@@ -83,14 +83,14 @@ class HostilePeerTest {
         }
 
         /** A second mapping, because this process's own device unmaps the first as soon as it sees the garbage. */
-        private static MemorySegment twinOf(long address) {
+        private static MemorySegment secondMappingOf(long address) {
             Linker linker = Linker.nativeLinker();
             MethodHandle remap = linker.downcallHandle(
                     linker.defaultLookup().findOrThrow("mremap"),
                     FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_INT));
             try {
-                long twin = (long) remap.invokeExact(address, 0L, ChannelFile.BYTES, /* MREMAP_MAYMOVE */ 1);
-                return MemorySegment.ofAddress(twin).reinterpret(ChannelFile.BYTES);
+                long mapped = (long) remap.invokeExact(address, 0L, ChannelFile.BYTES, /* MREMAP_MAYMOVE */ 1);
+                return MemorySegment.ofAddress(mapped).reinterpret(ChannelFile.BYTES);
             } catch (Throwable failure) {
                 throw new AssertionError(failure);
             }
@@ -99,7 +99,7 @@ class HostilePeerTest {
         private static List<MemorySegment> mappingsOf(String label) throws IOException {
             return Files.readAllLines(Path.of("/proc/self/maps")).stream()
                     .filter(line -> line.contains(label))
-                    .map(line -> twinOf(Long.parseUnsignedLong(line.substring(0, line.indexOf('-')), 16)))
+                    .map(line -> secondMappingOf(Long.parseUnsignedLong(line.substring(0, line.indexOf('-')), 16)))
                     .toList();
         }
     }
@@ -110,7 +110,7 @@ class HostilePeerTest {
         RcQueuePair pair = host.rc(QueuePairOptions.defaults());
         byte[] before = host.fill(0, Host.MEMORY_BYTES, seed);
         try (Child child = Child.java(
-                Scribbler.class, HexFormat.of().formatHex(pair.address().toBytes()), "" + seed)) {
+                CorruptingProcess.class, HexFormat.of().formatHex(pair.address().toBytes()), "" + seed)) {
             pair.connect(QueuePairAddress.fromBytes(HexFormat.of().parseHex(child.awaitOutput("address "))));
             pair.tryReceive(1, host.region(8, Access.LOCAL_WRITE), 0, 8);
             host.expect(1, Opcode.RECEIVE);
@@ -131,7 +131,7 @@ class HostilePeerTest {
         Region window = host.domain.register(host.memory, 4096, 4096, Access.values());
         byte[] before = host.fill(0, 3 * 4096, 1);
         var random = new Random(1);
-        try (var forger = new Forger()) {
+        try (var forger = new ForgingPeer()) {
             for (int i = 0; i < 300; i++) {
                 try (QueuePair pair = forger.newTarget(type);
                         FileDescriptorHandle file = MemoryMapping.newSealedFile("forged", ChannelFile.BYTES);
@@ -176,14 +176,14 @@ class HostilePeerTest {
     }
 
     @Test
-    void filesThatAreTooSmallAndBrokenMessagesAreTurnedAway() throws Exception {
-        try (var forger = new Forger();
+    void filesThatAreTooSmallAndMalformedMessagesAreRejected() throws Exception {
+        try (var forger = new ForgingPeer();
                 QueuePair pair = forger.newTarget(QueuePairType.RC);
                 FileDescriptorHandle small = MemoryMapping.newSealedFile("forged", 4096)) {
             forger.offer(pair, small);
             forger.send(SocketMessage.WAKE, -1, 0, null);
             forger.send(SocketMessage.WAKE, Long.MAX_VALUE, 0, null);
-            forger.send(SocketMessage.FORGET_MEMORY, 7, 0, null);
+            forger.send(SocketMessage.UNMAP_MEMORY, 7, 0, null);
             forger.send(SocketMessage.MEMORY, 7, 0, small);
             forger.send(99, 0, 0, small);
             forger.socket.send(forger.message.bytes.asSlice(0, 5), null);
@@ -204,13 +204,13 @@ class HostilePeerTest {
     }
 
     /** Speaks the socket protocol by hand. */
-    private final class Forger implements AutoCloseable {
+    private final class ForgingPeer implements AutoCloseable {
         private final Gid gid = Gid.parse("fd00::bad");
         private final SocketMessage message = new SocketMessage();
         private final UnixSocket socket = UnixSocket.connect(
                 PeerLinks.socketName(device.defaultPath().gid().gid()));
 
-        Forger() {
+        ForgingPeer() {
             try (FileDescriptorHandle directory = MemoryMapping.newSealedFile("forged", DeviceDirectory.BYTES)) {
                 send(SocketMessage.HELLO, gid.high(), gid.low(), directory);
             }
@@ -230,7 +230,7 @@ class HostilePeerTest {
 
         void offer(QueuePair target, FileDescriptorHandle channel) {
             var offer = new ChannelOffer(target.type(), 5, target.number(), 0, 0);
-            send(SocketMessage.OFFER, SocketMessage.firstOf(offer), SocketMessage.secondOf(offer), channel);
+            send(SocketMessage.OFFER_CHANNEL, SocketMessage.firstOf(offer), SocketMessage.secondOf(offer), channel);
         }
 
         void send(int kind, long first, long second, FileDescriptorHandle attachment) {
@@ -245,9 +245,9 @@ class HostilePeerTest {
     }
 
     @Test
-    void randomControlMessagesAndFilesHarmNobody() throws Exception {
+    void randomSocketMessagesAndFilesLeaveTheDeviceWorking() throws Exception {
         var random = new Random(2);
-        try (var forger = new Forger();
+        try (var forger = new ForgingPeer();
                 FileDescriptorHandle file = MemoryMapping.newSealedFile("forged", 4096)) {
             for (int i = 0; i < 100; i++)
                 forger.send(

@@ -55,7 +55,7 @@ class IsolationTest {
         try (Device device = Device.open("shm")) {
             Host host = Host.on(device);
 
-            assertThat(visit(host, AS_NOBODY)).isEqualTo("1");
+            assertThat(runSendingProcess(host, AS_NOBODY)).isEqualTo("1");
 
             ProcessResources.await(() -> device.counters().get("peers.links_refused") == 1);
             assertThat(device.counters().get("peers.links_refused")).isEqualTo(1);
@@ -65,7 +65,7 @@ class IsolationTest {
 
     @Test
     void aPeerNeedsNeitherDevShmNorTheSameProcessIds() throws Exception {
-        List<String> apart = List.of(
+        List<String> inOwnNamespaces = List.of(
                 "unshare",
                 "--pid",
                 "--ipc",
@@ -78,19 +78,20 @@ class IsolationTest {
         try (Device device = Device.open("shm")) {
             Host host = Host.on(device);
 
-            assertThat(visit(host, apart)).isEqualTo("0");
+            assertThat(runSendingProcess(host, inOwnNamespaces)).isEqualTo("0");
 
             host.expect(1, Opcode.RECEIVE);
         }
     }
 
-    private static String visit(Host host, List<String> wrapper) throws InterruptedException {
+    private static String runSendingProcess(Host host, List<String> wrapper) throws InterruptedException {
         UdQueuePair pair = host.activeUd(QueuePairOptions.defaults());
         pair.tryReceive(1, host.memory, 0, 100);
         try (Child child = Child.start(Child.under(
                 wrapper,
                 Child.javaCommand(
-                        UnbiasedThread.class, HexFormat.of().formatHex(pair.address().toBytes()))))) {
+                        UnbiasedThread.class,
+                        HexFormat.of().formatHex(pair.address().toBytes()))))) {
             return child.awaitSuccess().awaitOutput("refused ");
         }
     }

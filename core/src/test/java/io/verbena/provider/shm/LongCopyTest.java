@@ -62,11 +62,11 @@ class LongCopyTest {
 
     @Test
     void theDeviceServesItsPeersWhileItCopies() {
-        RcQueuePair asker = far.rc(QueuePairOptions.defaults());
-        RcQueuePair answerer = near.rc(QueuePairOptions.defaults());
-        Host.join(asker, answerer);
-        answerer.tryReceive(0, near.memory, 0, 8);
-        asker.trySend(0, far.memory, 0, 8);
+        RcQueuePair sender = far.rc(QueuePairOptions.defaults());
+        RcQueuePair receiver = near.rc(QueuePairOptions.defaults());
+        Host.join(sender, receiver);
+        receiver.tryReceive(0, near.memory, 0, 8);
+        sender.trySend(0, far.memory, 0, 8);
         near.expect(0, Opcode.RECEIVE);
         local.segment().set(JAVA_BYTE, 2 * STEP, (byte) 1);
 
@@ -74,9 +74,9 @@ class LongCopyTest {
         boolean wasCopying = false;
         for (int round = 0; round < 100 && !wasCopying; round++) {
             remote.segment().set(JAVA_BYTE, 2 * STEP, (byte) 0);
-            answerer.tryReceive(2, near.memory, 0, 8);
+            receiver.tryReceive(2, near.memory, 0, 8);
             pair.tryWrite(1, local, 0, BYTES, remote.remote(), 0);
-            asker.trySend(2, far.memory, 0, 8);
+            sender.trySend(2, far.memory, 0, 8);
             wasCopying = remote.segment().get(JAVA_BYTE, 2 * STEP) == 0;
 
             List<Opcode> order = List.of(near.next().opcode(), near.next().opcode());

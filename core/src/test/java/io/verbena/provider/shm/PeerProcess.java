@@ -34,7 +34,7 @@ final class PeerProcess implements AutoCloseable {
     }
 
     /** Returns the answer. */
-    String order(String line) throws IOException, InterruptedException {
+    String command(String line) throws IOException, InterruptedException {
         child.println(line);
         return child.awaitOutput("done ");
     }
@@ -45,29 +45,31 @@ final class PeerProcess implements AutoCloseable {
     }
 
     public static void main(String[] arguments) throws IOException {
-        var orders = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        var commands = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         try (Device device = Device.open("shm")) {
             Host host = Host.on(device);
             RcQueuePair pair = host.rc(QueuePairOptions.defaults());
-            pair.connect(QueuePairAddress.fromBytes(HexFormat.of().parseHex(orders.readLine())));
+            pair.connect(QueuePairAddress.fromBytes(HexFormat.of().parseHex(commands.readLine())));
             System.out.println(
                     "address " + HexFormat.of().formatHex(pair.address().toBytes()));
             System.out.println(
                     "memory " + HexFormat.of().formatHex(host.memory.remote().toBytes()));
-            for (String order = orders.readLine(); order != null && !order.equals("close"); order = orders.readLine()) {
-                System.out.println("done " + obey(order, host, pair));
+            for (String command = commands.readLine();
+                    command != null && !command.equals("close");
+                    command = commands.readLine()) {
+                System.out.println("done " + execute(command, host, pair));
             }
         }
     }
 
-    private static Object obey(String order, Host host, RcQueuePair pair) {
-        return switch (order) {
+    private static Object execute(String command, Host host, RcQueuePair pair) {
+        return switch (command) {
             case "receive" -> pair.tryReceive(0, host.memory, 0, Host.MEMORY_BYTES);
             case "send" -> pair.trySend(0, host.memory, 0, 8) && host.next().isSuccess();
             case "checksum" -> Arrays.hashCode(host.bytes(0, 1000));
             case "completions" -> host.completions.poll(Completion::checkSuccess, 100);
             case "flood" -> flood(host, pair);
-            default -> throw new IllegalArgumentException(order);
+            default -> throw new IllegalArgumentException(command);
         };
     }
 

@@ -45,14 +45,14 @@ class ProcessFaultTest {
             for (int id = 1; id <= 3; id++) host.expect(id, Status.SUCCESS);
             assertThat(host.memory.segment().get(JAVA_LONG, 3000)).isEqualTo(5);
             peer.child.resume();
-            assertThat(peer.order("checksum")).isEqualTo("" + Arrays.hashCode(data));
+            assertThat(peer.command("checksum")).isEqualTo("" + Arrays.hashCode(data));
         }
     }
 
     @Test
     void aShortPauseLosesNothing() throws Exception {
         try (var peer = new PeerProcess(host, QueuePairOptions.defaults())) {
-            peer.order("receive");
+            peer.command("receive");
             byte[] data = host.fill(0, 1000, 1);
             peer.child.pause();
             peer.pair.trySend(1, host.memory, 0, 500_000);
@@ -62,7 +62,7 @@ class ProcessFaultTest {
             peer.child.resume();
 
             host.expect(1, Opcode.SEND);
-            assertThat(peer.order("checksum")).isEqualTo("" + Arrays.hashCode(data));
+            assertThat(peer.command("checksum")).isEqualTo("" + Arrays.hashCode(data));
         }
     }
 
@@ -70,7 +70,7 @@ class ProcessFaultTest {
     void aLongPauseFailsTheRequestAndTheWokenPeerDoesNotRunIt() throws Exception {
         try (var peer = new PeerProcess(host, QueuePairOptions.defaults())) {
             host.shortenTimeout(peer.pair, 14, 2);
-            peer.order("receive");
+            peer.command("receive");
             host.fill(0, 1000, 1);
             peer.child.pause();
 
@@ -78,17 +78,17 @@ class ProcessFaultTest {
 
             host.expect(1, Status.RETRY_EXC_ERR);
             peer.child.resume();
-            assertThat(peer.order("completions")).isEqualTo("0");
-            assertThat(peer.order("checksum")).isEqualTo("" + Arrays.hashCode(new byte[1000]));
-            assertThat(peer.order("send")).isEqualTo("false");
+            assertThat(peer.command("completions")).isEqualTo("0");
+            assertThat(peer.command("checksum")).isEqualTo("" + Arrays.hashCode(new byte[1000]));
+            assertThat(peer.command("send")).isEqualTo("false");
         }
     }
 
     @Test
     void aKilledPeerGivesOneErrorAndAFlushAndOtherPeersGoOn() throws Exception {
-        QueuePairOptions endless = QueuePairOptions.builder().timeout(0).build();
-        try (var victim = new PeerProcess(host, endless);
-                var survivor = new PeerProcess(host, endless)) {
+        QueuePairOptions noTimeout = QueuePairOptions.builder().timeout(0).build();
+        try (var victim = new PeerProcess(host, noTimeout);
+                var survivor = new PeerProcess(host, noTimeout)) {
             for (int id = 0; id < 3; id++) {
                 victim.pair.trySend(id, host.memory, 0, 8); // It has posted no receive, so these wait.
                 victim.pair.tryReceive(10 + id, host.memory, 0, 8);
@@ -180,18 +180,18 @@ class ProcessFaultTest {
     }
 
     @Test
-    void aFailedPairSettlesOnlyWhenItsPeerHasLeftOrDied() throws Exception {
+    void aFailedPairSettlesOnlyWhenItsPeerHasClosedOrDied() throws Exception {
         try (var leaving = new PeerProcess(host, QueuePairOptions.defaults());
                 var dying = new PeerProcess(host, QueuePairOptions.defaults())) {
             for (PeerProcess peer : List.of(leaving, dying)) {
                 // Until a message has come from the peer, the pair may not know that the peer can write to it.
                 peer.pair.tryReceive(1, host.memory, 0, 8);
-                assertThat(peer.order("send")).isEqualTo("true");
+                assertThat(peer.command("send")).isEqualTo("true");
                 host.expect(1, Opcode.RECEIVE);
                 peer.pair.modify(QueuePairState.ERROR);
                 assertThat(peer.pair.isSettled()).isFalse();
             }
-            assertThat(leaving.order("send")).isEqualTo("false");
+            assertThat(leaving.command("send")).isEqualTo("false");
             dying.child.kill();
 
             ProcessResources.await(dying.pair::isSettled);

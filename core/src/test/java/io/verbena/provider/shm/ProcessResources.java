@@ -62,12 +62,12 @@ public final class ProcessResources {
 
     /** Looks only at the things that {@code isChecked} accepts. */
     public static void awaitReturnTo(List<String> before, Predicate<String> isChecked) {
-        await(() -> beyond(before).stream().noneMatch(isChecked));
-        assertThat(beyond(before)).as("what is left").noneMatch(isChecked);
+        await(() -> addedSince(before).stream().noneMatch(isChecked));
+        assertThat(addedSince(before)).as("what is left").noneMatch(isChecked);
     }
 
     /** Less is no fault: an earlier test's idle threads end by themselves. */
-    private static List<String> beyond(List<String> before) {
+    private static List<String> addedSince(List<String> before) {
         List<String> extra = new ArrayList<>(now());
         before.forEach(extra::remove);
         return extra;

@@ -63,7 +63,7 @@ class ResourceLimitTest {
     }
 
     @Test
-    void aThousandConnectionsShareOneCompletionQueueAndAllIsGivenBack() {
+    void aThousandConnectionsShareOneCompletionQueueAndLeakNothing() {
         List<String> before = ProcessResources.now();
         try (Device nearDevice = Device.open("shm");
                 Device farDevice = Device.open("shm");
@@ -100,8 +100,8 @@ class ResourceLimitTest {
             long before = regionMappings();
 
             for (int i = 0; i < 50; i++) {
-                try (Region passing = far.region(4096, Access.REMOTE_READ)) {
-                    readUntilMapped(near, pair, passing);
+                try (Region temporary = far.region(4096, Access.REMOTE_READ)) {
+                    readUntilMapped(near, pair, temporary);
                 }
             }
 
@@ -144,8 +144,8 @@ class ResourceLimitTest {
         }
     }
 
-    static final class Hoarder {
-        private Hoarder() {}
+    static final class ResourceLimitedProcess {
+        private ResourceLimitedProcess() {}
 
         public static void main(String[] arguments) {
             try (Device device = Device.open("shm")) {
@@ -173,7 +173,7 @@ class ResourceLimitTest {
     @Test
     void aProcessLimitIsNamedWithItsRemedyAndNoLockedMemoryIsNeeded() throws Exception {
         List<String> limited = List.of("bash", "-c", "ulimit -n 100 -l 0 -f 1000000 && exec \"$@\"", "-");
-        try (Child child = Child.start(Child.under(limited, Child.javaCommand(Hoarder.class)))) {
+        try (Child child = Child.start(Child.under(limited, Child.javaCommand(ResourceLimitedProcess.class)))) {
             assertThat(child.awaitOutput("size: ")).contains("EXHAUSTED", "ulimit -f");
             assertThat(child.awaitOutput("count: ")).contains("EXHAUSTED", "EMFILE", "ulimit -n");
             child.awaitSuccess();

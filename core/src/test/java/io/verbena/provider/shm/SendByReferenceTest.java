@@ -27,7 +27,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** SENDs that the receiver copies from the sender's own memory. */
 @Tag("race")
 class SendByReferenceTest {
-    private static final int BYTES = 3 * RingLayout.MAX_LENT_BYTES + 5;
+    private static final int BYTES = 3 * RingLayout.MAX_REFERENCED_BYTES + 5;
 
     private final Host near = Host.on(Device.open("shm"));
     private final Host far = Host.on(Device.open("shm"));
@@ -37,7 +37,7 @@ class SendByReferenceTest {
     private final Region target = far.region(BYTES, Access.LOCAL_WRITE);
 
     @BeforeEach
-    void haveTheSourceMapped() {
+    void mapTheSourceAtTheReceiver() {
         Host.join(sender, receiver);
         ProcessResources.await(() -> transfer(source, RingLayout.MAX_PAYLOAD + 1) > 0);
     }
@@ -48,13 +48,13 @@ class SendByReferenceTest {
         far.device.close();
     }
 
-    private long borrowed() {
+    private long bytesByReference() {
         return far.device.counters().get("peers.bytes_borrowed");
     }
 
     /** Returns how many of the bytes were lent. */
     private long transfer(Region from, int size) {
-        long before = borrowed();
+        long before = bytesByReference();
         byte[] sent = Host.fill(from, BYTES - size, size, size);
         receiver.tryReceive(1, target, 0, BYTES);
         sender.trySendWithImmediate(2, from, BYTES - size, size, 7, SendFlags.SIGNALED);
@@ -63,7 +63,7 @@ class SendByReferenceTest {
         assertThat(arrival.length()).isEqualTo(size);
         assertThat(arrival.immediate()).isEqualTo(7);
         assertThat(Host.bytes(target, 0, size)).isEqualTo(sent);
-        return borrowed() - before;
+        return bytesByReference() - before;
     }
 
     @ParameterizedTest
@@ -71,11 +71,11 @@ class SendByReferenceTest {
             ints = {
                 RingLayout.MAX_PAYLOAD,
                 RingLayout.MAX_PAYLOAD + 1,
-                RingLayout.MAX_LENT_BYTES,
-                RingLayout.MAX_LENT_BYTES + 1,
+                RingLayout.MAX_REFERENCED_BYTES,
+                RingLayout.MAX_REFERENCED_BYTES + 1,
                 BYTES
             })
-    void whatExceedsOneRecordIsLentAndArrivesWhole(int size) {
+    void aSendLongerThanOneRecordGoesByReferenceAndArrivesWhole(int size) {
         assertThat(transfer(source, size)).isEqualTo(size > RingLayout.MAX_PAYLOAD ? size : 0);
     }
 
@@ -125,41 +125,41 @@ class SendByReferenceTest {
 
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
-    void whatIsTakenBackDuringTheCopyArrivesIntactOrNotAtAll(boolean byRevoking) {
+    void aSendRevokedDuringTheCopyArrivesIntactOrNotAtAll(boolean byRevoking) {
         var random = new SplittableRandom(1);
         Set<Boolean> outcomes = new HashSet<>();
         for (int trial = 0; trial < 300; trial++)
-            outcomes.add(arrivesIfTakenBackAfter((long) Math.pow(10, random.nextDouble(3, 7)), byRevoking));
+            outcomes.add(arrivesIfRevokedAfter((long) Math.pow(10, random.nextDouble(3, 7)), byRevoking));
         // On a slow machine no copy may have ended within those 10 ms.
         for (long nanos = 20_000_000; !outcomes.contains(true) && nanos < Host.PATIENCE.toNanos(); nanos *= 2)
-            outcomes.add(arrivesIfTakenBackAfter(nanos, byRevoking));
+            outcomes.add(arrivesIfRevokedAfter(nanos, byRevoking));
         assertThat(outcomes).containsExactlyInAnyOrder(true, false);
     }
 
-    private boolean arrivesIfTakenBackAfter(long nanos, boolean byRevoking) {
-        int last = RingLayout.MAX_LENT_BYTES - 1;
-        try (RcQueuePair lender = near.rc(QueuePairOptions.defaults());
-                RcQueuePair borrower = far.rc(QueuePairOptions.defaults());
+    private boolean arrivesIfRevokedAfter(long nanos, boolean byRevoking) {
+        int last = RingLayout.MAX_REFERENCED_BYTES - 1;
+        try (RcQueuePair sendingPair = near.rc(QueuePairOptions.defaults());
+                RcQueuePair receivingPair = far.rc(QueuePairOptions.defaults());
                 // Its page faults make the copy last.
                 Region cold = far.region(BYTES, Access.LOCAL_WRITE);
                 Region slice = near.domain.register(source, 0, last + 1, Access.REMOTE_READ)) {
-            Host.join(lender, borrower);
-            borrower.tryReceive(1, cold, 0, BYTES);
-            lender.trySend(2, source, 0, 1);
+            Host.join(sendingPair, receivingPair);
+            receivingPair.tryReceive(1, cold, 0, BYTES);
+            sendingPair.trySend(2, source, 0, 1);
             far.expect(1, Opcode.RECEIVE);
             near.expect(2, Opcode.SEND);
             source.segment().set(JAVA_BYTE, last, (byte) 1);
-            borrower.tryReceive(3, cold, 0, BYTES);
+            receivingPair.tryReceive(3, cold, 0, BYTES);
 
             // The far device's own thread copies meanwhile.
-            lender.trySend(4, slice, 0, last + 1);
+            sendingPair.trySend(4, slice, 0, last + 1);
             for (long start = System.nanoTime(); System.nanoTime() - start < nanos; ) Thread.onSpinWait();
             if (byRevoking) slice.close();
-            else lender.modify(QueuePairState.ERROR);
+            else sendingPair.modify(QueuePairState.ERROR);
             source.segment().set(JAVA_BYTE, last, (byte) 2);
 
             near.next();
-            borrower.modify(QueuePairState.ERROR);
+            receivingPair.modify(QueuePairState.ERROR);
             boolean hasArrived = far.next().isSuccess();
             if (hasArrived) assertThat(cold.segment().get(JAVA_BYTE, last)).isOne();
             return hasArrived;

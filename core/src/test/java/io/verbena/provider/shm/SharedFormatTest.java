@@ -17,27 +17,27 @@ import org.junit.jupiter.api.Test;
 /** Holds the bytes that processes share, so that no layout changes by accident. */
 class SharedFormatTest {
     @Test
-    void aControlMessage() {
+    void socketMessagesKeepTheirBytes() {
         var control = new SocketMessage();
         var offer = new ChannelOffer(QueuePairType.UC, 0x111111, 0x222222, 0x333333, 0x44);
 
-        control.set(SocketMessage.OFFER, SocketMessage.firstOf(offer), SocketMessage.secondOf(offer));
+        control.set(SocketMessage.OFFER_CHANNEL, SocketMessage.firstOf(offer), SocketMessage.secondOf(offer));
 
         assertThat(control.bytes.toArray(JAVA_BYTE))
                 .isEqualTo(hex("0102000000000000 222222111111 0100 333333 4400000000"));
         assertThat(List.of(
                         SocketMessage.HELLO,
                         SocketMessage.WAKE,
-                        SocketMessage.WANT_MEMORY,
+                        SocketMessage.REQUEST_MEMORY,
                         SocketMessage.MEMORY,
-                        SocketMessage.FORGET_MEMORY,
-                        SocketMessage.HAVE_MEMORY,
+                        SocketMessage.UNMAP_MEMORY,
+                        SocketMessage.OFFER_MEMORY,
                         SocketMessage.MAPPED_MEMORY))
                 .containsExactly(1, 3, 4, 5, 6, 7, 8);
     }
 
     @Test
-    void aRecordInAChannel() {
+    void ringRecordsKeepTheirBytes() {
         try (FileDescriptorHandle file = MemoryMapping.newSealedFile("format", ChannelFile.BYTES);
                 MemoryMapping mapping = MemoryMapping.ofSealedFile(file)) {
             RingWriter ring = new ChannelFile(mapping).requestWriter();
@@ -48,14 +48,14 @@ class SharedFormatTest {
 
             assertThat(mapping.segment().asSlice(4096, 24).toArray(JAVA_BYTE))
                     .isEqualTo(hex("0800 07 03 01000000 08000000 55000000 7700000000000000"));
-            assertThat(List.of(RingLayout.PLACED, RingLayout.ADDRESSED, RingLayout.LENT))
+            assertThat(List.of(RingLayout.PLACED, RingLayout.ADDRESSED, RingLayout.BY_REFERENCE))
                     .containsExactly(8, 16, 32);
             assertThat(List.of(ChannelFile.BYTES, DeviceDirectory.BYTES)).containsExactly(307_200L, 17_825_792L);
         }
     }
 
     @Test
-    void aRungBell() {
+    void aRungDoorbellSetsItsBitAndItsSummaryBit() {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment memory = arena.allocate(DeviceDirectory.BYTES, Long.BYTES);
 

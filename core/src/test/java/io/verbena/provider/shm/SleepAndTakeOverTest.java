@@ -37,15 +37,15 @@ import org.junit.jupiter.api.Test;
 @Tag("race")
 class SleepAndTakeOverTest {
     /** No timer may rescue a lost wake-up. */
-    private static final QueuePairOptions ENDLESS =
+    private static final QueuePairOptions NO_TIMEOUT =
             QueuePairOptions.builder().timeout(0).build();
 
     private final Device nearDevice = Device.open("shm");
     private final Device farDevice = Device.open("shm");
     private final Host near = Host.on(nearDevice);
     private final Host far = Host.on(farDevice);
-    private final RcQueuePair nearPair = near.rc(ENDLESS);
-    private final RcQueuePair farPair = far.rc(ENDLESS);
+    private final RcQueuePair nearPair = near.rc(NO_TIMEOUT);
+    private final RcQueuePair farPair = far.rc(NO_TIMEOUT);
     private final ExecutorService threads = Executors.newCachedThreadPool();
 
     @BeforeEach
@@ -98,7 +98,7 @@ class SleepAndTakeOverTest {
     }
 
     @Test
-    void messagesStayInOrderWhileOwnersComeAndGo() throws Exception {
+    void messagesStayInOrderWhileOwnersStopAndResumePolling() throws Exception {
         int total = 150_000;
         var received = new AtomicLong();
         Future<?> receiver = threads.submit(() -> {
@@ -110,7 +110,7 @@ class SleepAndTakeOverTest {
                         completion -> assertThat(far.memory.segment().get(JAVA_LONG, 64 * (completion.id() % 128)))
                                 .isEqualTo(received.getAndIncrement()),
                         8);
-                sometimesLeave(random, received.get() % 500 < 8);
+                maybePausePolling(random, received.get() % 500 < 8);
             }
         });
 
@@ -118,7 +118,7 @@ class SleepAndTakeOverTest {
         for (long sent = 0; sent < total && !receiver.isDone(); ) {
             near.memory.segment().set(JAVA_LONG, 0, sent);
             if (nearPair.trySend(sent, near.memory, 0, 8 + sent % 50, SendFlags.INLINE))
-                sometimesLeave(random, ++sent % 250 == 0);
+                maybePausePolling(random, ++sent % 250 == 0);
             else near.completions.poll(Completion::checkSuccess, 32);
         }
 
@@ -129,12 +129,12 @@ class SleepAndTakeOverTest {
     }
 
     /** Most absences race with the service's quick ticks. Some outlast two slow ones, which miss all the short ones. */
-    private static void sometimesLeave(Random random, boolean now) {
+    private static void maybePausePolling(Random random, boolean now) {
         if (now) LockSupport.parkNanos(random.nextInt(8) == 0 ? 20_000_000 : random.nextInt(3_000_000));
     }
 
     @Test
-    void aTransferFinishesAfterBothOwnersHaveLeft() {
+    void aTransferFinishesAfterBothOwnersStopPolling() {
         byte[] message = near.fill(0, Host.MEMORY_BYTES, 1);
         far.completions.poll(_ -> {}, 1);
         farPair.tryReceive(1, far.memory, 0, Host.MEMORY_BYTES);

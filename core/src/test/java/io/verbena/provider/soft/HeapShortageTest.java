@@ -33,10 +33,10 @@ import org.junit.jupiter.api.Test;
 /** A process whose heap is full for a while, as its device and its coordinator get new peers. */
 @Tag("slow")
 class HeapShortageTest {
-    static final class Victim {
-        private static Object[] hoard;
+    static final class HeapFillingProcess {
+        private static Object[] ballast;
 
-        private Victim() {}
+        private HeapFillingProcess() {}
 
         /** Connects a queue pair to each address that it reads. After "hoard" its heap is full until one more byte comes. */
         public static void main(String[] arguments) throws IOException {
@@ -46,7 +46,7 @@ class HeapShortageTest {
             var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
             for (String line = input.readLine(); line != null; line = input.readLine()) {
                 if (line.equals("hoard")) {
-                    hoard();
+                    fillHeap();
                     continue;
                 }
                 RcQueuePair pair = host.rc(QueuePairOptions.defaults());
@@ -57,7 +57,7 @@ class HeapShortageTest {
             }
         }
 
-        private static void hoard() throws IOException {
+        private static void fillHeap() throws IOException {
             byte[] full = "full\n".getBytes(StandardCharsets.UTF_8);
             var output = new FileOutputStream(FileDescriptor.out);
             var input = new FileInputStream(FileDescriptor.in);
@@ -68,8 +68,8 @@ class HeapShortageTest {
                 try {
                     while (true) {
                         Object[] more = new Object[size];
-                        more[0] = hoard;
-                        hoard = more;
+                        more[0] = ballast;
+                        ballast = more;
                     }
                 } catch (OutOfMemoryError _) {
                     // Smaller arrays may still fit.
@@ -77,62 +77,62 @@ class HeapShortageTest {
             }
             output.write(full, 0, full.length);
             var _ = input.read(full, 0, 1);
-            hoard = null;
+            ballast = null;
             System.getLogger("victim").log(System.Logger.Level.WARNING, "Logging works.", new IOException());
             System.out.println("free");
         }
     }
 
-    private static QueuePairAddress askForPair(Child victim, RcQueuePair own) throws Exception {
+    private static QueuePairAddress askForPair(Child child, RcQueuePair own) throws Exception {
         String address = HexFormat.of().formatHex(own.address().toBytes());
-        victim.println(address);
-        String answer = victim.awaitOutput(address + " ");
+        child.println(address);
+        String answer = child.awaitOutput(address + " ");
         return QueuePairAddress.fromBytes(HexFormat.of().parseHex(answer.substring(answer.indexOf(' ') + 1)));
     }
 
-    private static void assertServes(Child victim, Host host) throws Exception {
+    private static void assertServes(Child child, Host host) throws Exception {
         RcQueuePair pair = host.rc(QueuePairOptions.defaults());
-        pair.connect(askForPair(victim, pair));
+        pair.connect(askForPair(child, pair));
         pair.trySend(1, host.memory, 0, 8);
-        assertThat(host.next().status()).as("a send to %s", victim).isEqualTo(Status.SUCCESS);
+        assertThat(host.next().status()).as("a send to %s", child).isEqualTo(Status.SUCCESS);
     }
 
     @Test
-    void itsDeviceAndItsCoordinatorWorkAgainAfterwards() throws Exception {
+    void aDeviceAndACoordinatorWorkAgainAfterTheHeapWasFull() throws Exception {
         try (ReservedPort port = new ReservedPort();
                 Context context = Context.open(Testbed.options().device("udp").build());
                 Device early = Device.open("shm");
                 Device late = Device.open("shm")) {
-            List<String> command = new ArrayList<>(Child.javaCommand(Victim.class, "" + port.number()));
+            List<String> command = new ArrayList<>(Child.javaCommand(HeapFillingProcess.class, "" + port.number()));
             command.add(1, "-Xmx24m");
-            try (Child victim = Child.start(command)) {
+            try (Child child = Child.start(command)) {
                 ControlPlane plane = Coordinator.at(context, "127.0.0.1", port.number());
                 plane.claim(1, Testbed.PATIENCE).join().publish("name", new byte[] {1});
-                assertServes(victim, Host.on(early));
+                assertServes(child, Host.on(early));
                 Host host = Host.on(late);
-                RcQueuePair unlucky = host.rc(QueuePairOptions.defaults());
-                QueuePairAddress peer = askForPair(victim, unlucky);
+                RcQueuePair duringShortage = host.rc(QueuePairOptions.defaults());
+                QueuePairAddress peer = askForPair(child, duringShortage);
 
-                victim.println("hoard");
-                victim.awaitOutput("full");
+                child.println("hoard");
+                child.awaitOutput("full");
                 CompletableFuture<ControlPlane.Claim> claim = plane.claim(2, Testbed.PATIENCE);
-                unlucky.connect(peer);
-                unlucky.trySend(0, host.memory, 0, 8);
+                duringShortage.connect(peer);
+                duringShortage.trySend(0, host.memory, 0, 8);
                 assertThat(host.next().id())
                         .as("the send, which may end either way")
                         .isZero();
                 assertThat(plane.claim(3, Testbed.SHORT_TIMEOUT))
                         .as("a claim in the shortage")
                         .failsWithin(Testbed.PATIENCE);
-                victim.println("");
-                victim.awaitOutput("free");
+                child.println("");
+                child.awaitOutput("free");
 
                 assertThat(claim.join()
                                 .await(1, "name", new byte[0], Testbed.PATIENCE)
                                 .join())
                         .contains(new byte[] {1});
-                assertServes(victim, host);
-                victim.awaitError("java.lang.OutOfMemoryError");
+                assertServes(child, host);
+                child.awaitError("java.lang.OutOfMemoryError");
             }
         }
     }

@@ -35,25 +35,25 @@ class ServiceThreadTest {
                         StandardOpenOption.WRITE);
                 Device near = Device.open(name);
                 Device far = Device.open(name)) {
-            Host asker = Host.on(near);
+            Host requester = Host.on(near);
             Host target = Host.on(far);
             Region mapped =
                     target.domain.register(file.map(FileChannel.MapMode.READ_WRITE, 0, BYTES, arena), Access.values());
             QueuePairOptions options = QueuePairOptions.defaults();
-            RcQueuePair doomed = asker.rc(options.toBuilder().timeout(12).build());
+            RcQueuePair failing = requester.rc(options.toBuilder().timeout(12).build());
             RcQueuePair served = target.rc(options);
-            RcQueuePair bystander = asker.rc(options);
-            Host.join(doomed, served);
-            Host.join(bystander, target.rc(options));
+            RcQueuePair unaffected = requester.rc(options);
+            Host.join(failing, served);
+            Host.join(unaffected, target.rc(options));
             file.truncate(0);
 
-            doomed.tryRead(1, asker.memory, 0, BYTES, mapped.remote(), 0);
+            failing.tryRead(1, requester.memory, 0, BYTES, mapped.remote(), 0);
 
-            assertThat(asker.next().status()).isIn(Status.REM_OP_ERR, Status.RETRY_EXC_ERR);
+            assertThat(requester.next().status()).isIn(Status.REM_OP_ERR, Status.RETRY_EXC_ERR);
             target.expectEvent(EventType.QP_FATAL);
             assertThat(served.state()).isEqualTo(QueuePairState.ERROR);
-            bystander.tryWrite(2, asker.memory, 0, 8, target.memory.remote(), 0);
-            asker.expect(2, Opcode.WRITE);
+            unaffected.tryWrite(2, requester.memory, 0, 8, target.memory.remote(), 0);
+            requester.expect(2, Opcode.WRITE);
         }
     }
 
@@ -69,24 +69,24 @@ class ServiceThreadTest {
                         StandardOpenOption.WRITE);
                 Device near = Device.open(name);
                 Device far = Device.open(name)) {
-            Host asker = Host.on(near);
+            Host requester = Host.on(near);
             Host target = Host.on(far);
-            Region mapped =
-                    asker.domain.register(file.map(FileChannel.MapMode.READ_WRITE, 0, BYTES, arena), Access.values());
+            Region mapped = requester.domain.register(
+                    file.map(FileChannel.MapMode.READ_WRITE, 0, BYTES, arena), Access.values());
             Region source = target.domain.register(arena.allocate(BYTES), Access.values());
             QueuePairOptions options = QueuePairOptions.defaults();
-            RcQueuePair doomed = asker.rc(options);
-            RcQueuePair bystander = asker.rc(options);
-            Host.join(doomed, target.rc(options));
-            Host.join(bystander, target.rc(options));
+            RcQueuePair failing = requester.rc(options);
+            RcQueuePair unaffected = requester.rc(options);
+            Host.join(failing, target.rc(options));
+            Host.join(unaffected, target.rc(options));
             file.truncate(0);
 
-            doomed.tryRead(1, mapped, 0, BYTES, source.remote(), 0);
+            failing.tryRead(1, mapped, 0, BYTES, source.remote(), 0);
 
-            asker.expectEvent(EventType.QP_FATAL);
-            assertThat(asker.next().status()).isEqualTo(Status.WR_FLUSH_ERR);
-            bystander.tryWrite(2, asker.memory, 0, 8, target.memory.remote(), 0);
-            asker.expect(2, Opcode.WRITE);
+            requester.expectEvent(EventType.QP_FATAL);
+            assertThat(requester.next().status()).isEqualTo(Status.WR_FLUSH_ERR);
+            unaffected.tryWrite(2, requester.memory, 0, 8, target.memory.remote(), 0);
+            requester.expect(2, Opcode.WRITE);
         }
     }
 }
