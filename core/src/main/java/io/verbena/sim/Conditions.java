@@ -3,7 +3,7 @@ package io.verbena.sim;
 import java.time.Duration;
 import java.util.random.RandomGenerator;
 
-/** How the network treats each packet. Every chance is from 0 to 1, and is drawn anew for each packet. */
+/** How the network treats packets. Every chance is from 0 to 1, and applies to each packet independently. */
 public final class Conditions {
     private final Builder values;
 
@@ -11,12 +11,12 @@ public final class Conditions {
         this.values = values;
     }
 
-    /** 100 Gb/s, 5 µs one way, and no faults. */
+    /** Returns a network with 100 Gb/s, a delay of 5 µs one way, and no faults. */
     public static Conditions defaults() {
         return builder().build();
     }
 
-    /** A bad network, such as a seed may choose. */
+    /** Returns random bad conditions. */
     public static Conditions draw(RandomGenerator random) {
         return builder()
                 .loss(randomChance(random, 0.15))
@@ -47,17 +47,17 @@ public final class Conditions {
         return values.loss;
     }
 
-    /** The chance that a second copy follows, up to the {@link #lateness} later. */
+    /** The chance that a packet is duplicated. The copy arrives up to {@link #lateness} later. */
     public double duplication() {
         return values.duplication;
     }
 
-    /** The chance that one of its bits flips. */
+    /** The chance that one bit of a packet is flipped. */
     public double corruption() {
         return values.corruption;
     }
 
-    /** The chance that it is held back, by up to the {@link #lateness}. */
+    /** The chance that a packet is delayed by up to {@link #lateness}, so that later packets can overtake it. */
     public double reordering() {
         return values.reordering;
     }
@@ -67,7 +67,7 @@ public final class Conditions {
         return values.delay;
     }
 
-    /** The most that a held or duplicated packet is late: 20 µs by default. */
+    /** The longest extra delay of a reordered or duplicated packet: 20 µs by default. */
     public Duration lateness() {
         return values.lateness;
     }
@@ -77,7 +77,7 @@ public final class Conditions {
         return values.bitsPerSecond;
     }
 
-    /** What may wait for the link to a device, before further packets are dropped: 4 MiB by default. */
+    /** How many bytes the switch queues for one device before it drops further packets: 4 MiB by default. */
     public long queueBytes() {
         return values.queueBytes;
     }

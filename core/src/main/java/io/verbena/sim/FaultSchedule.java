@@ -7,7 +7,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.random.RandomGenerator;
 
-/** A schedule of faults, drawn from a simulation's seed. */
+/** Schedules random faults, drawn from a simulation's seed. */
 final class FaultSchedule {
     private static final int MAX_FAULTS = 12;
 
@@ -44,7 +44,7 @@ final class FaultSchedule {
         simulation.schedule(span, () -> simulation.setConditions(before));
     }
 
-    /** Stalls some links one after another, and releases them in another order. */
+    /** Stalls some links at random times and for random spans, so that they are released in another order. */
     private static void stallInTurn(Simulation simulation, List<Device> devices, Duration length) {
         RandomGenerator random = simulation.random();
         Duration half = length.dividedBy(2);

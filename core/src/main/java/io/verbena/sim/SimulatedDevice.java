@@ -18,15 +18,15 @@ import java.util.Map;
 import java.util.Set;
 import java.util.random.RandomGenerator;
 
-/** An engine on the simulated network. In place of a service thread, the timeline visits it whenever it is due. */
+/** A RoCE device on the simulated network. The virtual clock runs its engine, in place of a service thread. */
 final class SimulatedDevice extends RoceDevice implements WorkerService {
-    /** An empty poll takes this long, so that a loop that spins for a completion lets it come. */
+    /** An empty poll advances the clock by this much, so that a loop that spins for a completion makes progress. */
     private static final long EMPTY_POLL_NANOS = 1000;
 
     final SimulatedPacketIo packetIo;
     final Device device;
     final SimulatedDeviceOptions options;
-    /** The TCP listeners at its address, by port. */
+    /** The TCP listeners at this device's address, by port. */
     final Map<Integer, SimulatedSockets.SimulatedListener> listeners = new HashMap<>();
 
     private final String name;
@@ -53,7 +53,7 @@ final class SimulatedDevice extends RoceDevice implements WorkerService {
         engine.parkPermanently();
     }
 
-    /** The constructor is private, because a public one would put the provider interface into the API. */
+    /** {@link Device}'s constructor is private, because a public one would expose the provider interface. */
     private static Device wrap(DeviceHandle handle) {
         try {
             return (Device) MethodHandles.privateLookupIn(Device.class, MethodHandles.lookup())
@@ -143,7 +143,7 @@ final class SimulatedDevice extends RoceDevice implements WorkerService {
         return false;
     }
 
-    /** Nothing more comes in or goes out. */
+    /** Stops all traffic to and from the device. */
     @Override
     public void close() {
         isDown = true;

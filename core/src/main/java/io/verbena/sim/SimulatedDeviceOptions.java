@@ -6,7 +6,7 @@ import io.verbena.base.Mtu;
 import java.util.Map;
 import java.util.Set;
 
-/** What a simulated device is like. Use it to try a program on a smaller or poorer NIC. */
+/** The properties of a simulated device. Use them to try a program on a NIC with lower limits or fewer capabilities. */
 public final class SimulatedDeviceOptions {
     private final Builder values;
 
@@ -31,7 +31,7 @@ public final class SimulatedDeviceOptions {
         return values.mtu;
     }
 
-    /** Limits that are lower than usual. A higher one has no effect. */
+    /** Limits that replace the device's defaults. A value above the default has no effect. */
     public Map<Limit, Long> limits() {
         return values.limits;
     }

@@ -16,9 +16,9 @@ import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.random.RandomGenerator;
 
-/** One switch, with a link to each device. It decides the fate of every packet. */
+/** One switch, with a link to each device. It applies the delays and faults to every packet. */
 final class SimulatedNetwork {
-    /** Ethernet's framing and gap, IPv4 and UDP. */
+    /** The bytes of Ethernet's framing and gap, the IPv4 header and the UDP header. */
     private static final int OVERHEAD_BYTES = 38 + 20 + 8;
 
     private static final int CONGESTION_EXPERIENCED = 3;
@@ -82,7 +82,7 @@ final class SimulatedNetwork {
                 () -> enqueueAtSwitch(travelling));
     }
 
-    /** Whether a packet sent now could arrive and be taken in. */
+    /** Whether a packet sent now could arrive and be processed. */
     boolean isPathOpen(SimulatedDevice from, SimulatedDevice to) {
         var direction = new Direction(from.device, to.device);
         return !cuts.contains(direction)
@@ -101,7 +101,7 @@ final class SimulatedNetwork {
         return false;
     }
 
-    /** A queue that is half full marks the packets that allow it, as a switch with ECN does. */
+    /** A queue that is more than half full marks ECN-capable packets, as a real switch does. */
     private void enqueueAtSwitch(SimulatedPacket packet) {
         SimulatedPacketIo link = packet.target.packetIo;
         long backlog = Math.max(0, link.ingressFreeAt - clock.nanoTime());

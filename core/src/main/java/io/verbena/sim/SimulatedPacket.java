@@ -5,7 +5,7 @@ import io.verbena.provider.roce.PacketHeaders;
 import io.verbena.verbs.Device;
 import java.nio.ByteBuffer;
 
-/** A packet as it leaves its sender, for a rule that picks packets. */
+/** A packet as it leaves its sender, shown to drop rules and observers. */
 public final class SimulatedPacket {
     final SimulatedDevice source;
     final SimulatedDevice target;
@@ -37,9 +37,9 @@ public final class SimulatedPacket {
     }
 
     /**
-     * The opcode's name without its transport: {@code SEND_FIRST}, {@code WRITE_LAST_WITH_IMMEDIATE}, {@code
-     * READ_REQUEST}, {@code READ_RESPONSE_MIDDLE}, {@code FETCH_AND_ADD}, {@code ATOMIC_ACKNOWLEDGE} and so on. An
-     * {@code ACKNOWLEDGE} is a positive one; the others are {@code RNR_NAK} and {@code NAK}.
+     * Returns the opcode's name without its transport: {@code SEND_FIRST}, {@code WRITE_LAST_WITH_IMMEDIATE},
+     * {@code READ_REQUEST}, {@code READ_RESPONSE_MIDDLE}, {@code FETCH_AND_ADD}, {@code ATOMIC_ACKNOWLEDGE} and so on.
+     * {@code ACKNOWLEDGE} means a positive acknowledgement; the negative kinds are {@code RNR_NAK} and {@code NAK}.
      */
     public String kind() {
         String name = BthOpcodes.nameOf(headers.opcode);

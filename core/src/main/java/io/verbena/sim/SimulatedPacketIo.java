@@ -15,7 +15,7 @@ final class SimulatedPacketIo extends PacketIo {
 
     @Nullable
     SimulatedDevice owner;
-    /** When the link will have sent all that it has been given, outwards and inwards. */
+    /** The times at which the link will have finished sending its queued packets, from the device and to the device. */
     long egressFreeAt;
 
     long ingressFreeAt;

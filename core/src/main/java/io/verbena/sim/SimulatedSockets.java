@@ -22,8 +22,8 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * TCP for one simulated host, at the addresses of its devices. It loses nothing. It waits while the way is cut, stalled
- * or paused, and a crashed host falls silent.
+ * TCP for one simulated host, at the addresses of its devices. No data is lost. Delivery waits while the path is cut or
+ * stalled or a device is paused, and a crashed host stops responding.
  */
 final class SimulatedSockets implements Sockets {
     private static final int BUFFER_BYTES = 1 << 16;
@@ -41,7 +41,6 @@ final class SimulatedSockets implements Sockets {
         this.devices = devices;
     }
 
-    /** A listening socket, as a device knows it. */
     final class SimulatedListener implements Listener {
         private final Queue<SimulatedChannel> waiting = new ArrayDeque<>();
         private final InetSocketAddress address;
@@ -153,7 +152,7 @@ final class SimulatedSockets implements Sockets {
             this.remote = remote;
         }
 
-        /** Has that happen at the other end, after all before it. */
+        /** Runs the action at the other end after the network's delay, in order with earlier actions. */
         void transmit(Runnable arrival) {
             inFlight.add(arrival);
             if (inFlight.size() == 1) deliverAfter(network.conditions.delay().toNanos());
@@ -222,7 +221,7 @@ final class SimulatedSockets implements Sockets {
             if (!arrived.isEmpty() || hasEnded) onReady.run();
         }
 
-        /** The reader runs {@link #onReady} whenever it has made room. */
+        /** Nothing needs arming, because the reading end runs {@link #onReady} whenever it makes room. */
         @Override
         public void awaitWritable() {}
 

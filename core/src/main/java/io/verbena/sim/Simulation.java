@@ -31,15 +31,15 @@ import java.util.stream.Collectors;
 import java.util.stream.LongStream;
 
 /**
- * Any number of RoCEv2 devices on one thread, with a virtual clock and a network whose faults come from a seed. The same
- * program with the same seed and the same release of Verbena does exactly the same, packet for packet.
+ * Any number of RoCEv2 devices on one thread, with a virtual clock and a network whose faults come from a seed. The
+ * same program with the same seed and the same release of Verbena behaves identically, packet for packet.
  *
- * <p>Its devices are ordinary {@link Device}s, running the code of the {@code udp} device. Time passes only in {@link
- * #runFor}, {@link #runUntil}, a device's waits, and a poll that finds nothing, which takes a microsecond. All of it
- * belongs to one thread.
+ * <p>The devices are ordinary {@link Device}s that run the code of the {@code udp} device. Time passes only in
+ * {@link #runFor}, {@link #runUntil}, a device's waits, and a poll that finds nothing, which takes a microsecond. Only
+ * one thread may use a simulation and its devices.
  */
 public final class Simulation implements AutoCloseable {
-    /** The system property that makes {@link #check} run one seed alone. */
+    /** The system property that makes {@link #check} run only the given seed. */
     public static final String SEED_PROPERTY = "verbena.seed";
 
     /** A test, run once for each seed. */
@@ -59,8 +59,7 @@ public final class Simulation implements AutoCloseable {
 
     private Simulation(long seed) {
         this.seed = seed;
-        // Random's sequence is fixed by its specification, but starts alike for neighbouring seeds unless they are
-        // spread.
+        // Random's sequence is specified, so it replays on any JDK. Mix the seed, because nearby seeds start alike.
         this.random = new Random(Long.rotateLeft(seed * 0x9E37_79B9_7F4A_7C15L, 29));
         this.network = new SimulatedNetwork(clock, new Random(random.nextLong()));
     }
@@ -70,9 +69,9 @@ public final class Simulation implements AutoCloseable {
     }
 
     /**
-     * Runs the scenario with each seed from 1 to {@code seeds}, or only with that of {@link #SEED_PROPERTY}.
+     * Runs the scenario with each seed from 1 to {@code seeds}, or only with the seed in {@link #SEED_PROPERTY}.
      *
-     * @throws AssertionError for the first that fails, naming the seed
+     * @throws AssertionError for the first seed that fails, naming that seed
      */
     public static void check(long seeds, Scenario scenario) {
         if (seeds < 1) throw new IllegalArgumentException("A check needs at least 1 seed, not " + seeds + ".");
@@ -96,17 +95,17 @@ public final class Simulation implements AutoCloseable {
         return seed;
     }
 
-    /** Draw the scenario's own choices from this, so that they replay too. */
+    /** Returns the generator for the scenario's own random choices, so that they replay too. */
     public RandomGenerator random() {
         return random;
     }
 
-    /** The virtual time, from 0. */
+    /** Returns the virtual time, which starts at 0. */
     public long nanoTime() {
         return clock.nanoTime();
     }
 
-    /** What the network has done to packets. Each device has counters of its own. */
+    /** Returns the counts of what the network has done to packets. Each device also has counters of its own. */
     public Counters counters() {
         return Counters.of(network.counters.entrySet().stream()
                 .collect(Collectors.<Map.Entry<String, AtomicLong>, String, LongSupplier>toMap(
@@ -131,14 +130,15 @@ public final class Simulation implements AutoCloseable {
         return simulated.device;
     }
 
-    /** A context with the default options, whatever the environment says. */
+    /** Creates a context with the default options, ignoring the environment variables. */
     public Context newContext(Device... devices) {
         return newContext(ContextOptions.builder(Map.of()).build(), devices);
     }
 
     /**
-     * A host for the transports, with this simulation's clock, randomness and TCP. It takes the devices over, and prefers
-     * them in this order. Its name for {@code connect(host, port)} is a device's name or address.
+     * Creates a simulated host for the transports, with this simulation's clock, randomness and TCP. The context owns
+     * the devices, and prefers them in the order given. Peers pass a device's name or address to {@code connect(host,
+     * port)}.
      */
     public Context newContext(ContextOptions options, Device... devices) {
         if (devices.length == 0) throw new IllegalArgumentException("A context needs a device. Pass newDevice().");
@@ -156,7 +156,7 @@ public final class Simulation implements AutoCloseable {
                 options, platform, new Adapters(List.of(devices), options.path(), options.device()));
     }
 
-    /** A poller that lets virtual time pass. */
+    /** Creates a poller whose waits advance the virtual time. */
     public Poller newPoller() {
         return Poller.on(clock);
     }
@@ -165,12 +165,12 @@ public final class Simulation implements AutoCloseable {
         clock.pass(NANOSECONDS.convert(span), () -> false);
     }
 
-    /** Runs until the condition holds, which is tested as things happen, and may poll. False if the time ran out. */
+    /** Runs until the condition, which is tested repeatedly and may poll, holds. Returns false on a timeout. */
     public boolean runUntil(BooleanSupplier condition, Duration timeout) {
         return clock.runUntil(condition, NANOSECONDS.convert(timeout));
     }
 
-    /** Has the action run once that much time has passed, from within whatever call lets it pass. */
+    /** Runs the action after the delay, from within whichever call is then advancing the time. */
     public void schedule(Duration delay, Runnable action) {
         clock.at(after(delay), action);
     }
@@ -179,50 +179,50 @@ public final class Simulation implements AutoCloseable {
         return network.conditions;
     }
 
-    /** For packets sent from now on. */
+    /** The conditions apply to the packets that are sent from now on. */
     public void setConditions(Conditions conditions) {
         network.conditions = conditions;
     }
 
-    /** Drops the next packet that the rule picks, and only that one. */
+    /** Drops the next packet that matches the rule, and only that packet. */
     public void dropNext(Predicate<SimulatedPacket> rule) {
         network.dropRules.add(rule);
     }
 
-    /** Shows each packet to the observer as it is sent, whatever then becomes of it. The observer must only look. */
+    /** Shows each packet to the observer as it is sent, before any fault. The observer must change nothing. */
     public void observe(Consumer<SimulatedPacket> observer) {
         network.observers.add(observer);
     }
 
-    /** Writes each packet, as it is sent, to a pcap file that Wireshark decodes. It is complete after {@link #close}. */
+    /** Writes each packet, as it is sent, to a pcap file for Wireshark. The file is complete after {@link #close}. */
     public void capture(Path file) {
         var capture = new PcapWriter(file);
         captures.add(capture);
         observe(packet -> capture.write(nanoTime(), packet));
     }
 
-    /** Drops everything in this one direction until it is healed. Cut both for a partition. */
+    /** Drops all packets in one direction until {@link #heal}. Cut both directions for a partition. */
     public void cut(Device from, Device to) {
         network.cuts.add(direction(from, to));
     }
 
-    /** Undoes the cuts between the two, in both directions. */
+    /** Undoes the cuts between two devices, in both directions. */
     public void heal(Device first, Device second) {
         network.cuts.remove(direction(first, second));
         network.cuts.remove(direction(second, first));
     }
 
-    /** Holds everything in this direction for that long, and then releases it in a burst. */
+    /** Holds all packets in one direction for the span, and then releases them in a burst. */
     public void stall(Device from, Device to, Duration span) {
         network.stalledUntil.merge(direction(from, to), after(span), Math::max);
     }
 
-    /** Stops the device for that long, as a long collection or SIGSTOP would. What arrives meanwhile waits for it. */
+    /** Stops the device for the span, as a long GC pause or SIGSTOP would. Packets that arrive meanwhile are queued. */
     public void pause(Device device, Duration span) {
         find(device).pauseUntil(after(span));
     }
 
-    /** Kills the device without a word to its peers. Its objects stay open, and none of its packets comes or goes. */
+    /** Kills the device without notifying its peers. Its objects stay open, but it sends and receives no packets. */
     public void crash(Device device) {
         find(device).close();
     }
@@ -231,16 +231,16 @@ public final class Simulation implements AutoCloseable {
         return find(device).isDown();
     }
 
-    /** Crashes the device if it is running, and starts a new, empty one with the same name and address. */
+    /** Crashes the device if it is running, and starts a new, empty device with the same name and address. */
     public Device restart(Device device) {
         crash(device);
         return start(device.name(), find(device).packetIo.gid, find(device).options);
     }
 
     /**
-     * Over the coming span, brings faults drawn from the seed upon the present devices: changing {@link Conditions},
-     * cuts in one direction or both, stalls, pauses, and the given number of crashes. At its end all but the crashes are
-     * over.
+     * Injects faults, drawn from the seed, into the existing devices during the coming span: changing
+     * {@link Conditions}, cuts in one direction or both, stalls, pauses, and the given number of crashes. Only the
+     * crashes outlast the span.
      */
     public void unleashFaults(Duration span, int crashes) {
         List<Device> devices = network.devices.values().stream()

@@ -6,7 +6,7 @@ import java.util.Comparator;
 import java.util.PriorityQueue;
 import java.util.function.BooleanSupplier;
 
-/** The virtual clock, and what is to happen when. Events of one instant run in the order in which they were added. */
+/** The virtual time and its scheduled events. Events with the same time run in the order in which they were added. */
 final class VirtualClock implements Poller.VirtualTime {
     private static final int MAX_IDLE_CHECKS = 10_000;
 
@@ -43,7 +43,7 @@ final class VirtualClock implements Poller.VirtualTime {
         }
     }
 
-    /** Whether the condition comes to hold. One that polls lets time pass itself, and is asked again while it does. */
+    /** Returns whether the condition became true in time. A condition that polls advances the time by itself. */
     boolean runUntil(BooleanSupplier condition, long nanos) {
         long deadline = now + Math.clamp(nanos, 0, WorkerService.NEVER);
         long idleChecks = 0;
@@ -51,7 +51,7 @@ final class VirtualClock implements Poller.VirtualTime {
             if (now >= deadline) return false;
             Event next = events.peek();
             boolean isIdle = next == null || next.at > deadline;
-            // With no event left it may still have completions to take, one in each call.
+            // Keep testing when no event is left, because the condition may take one queued completion in each call.
             idleChecks = isIdle ? idleChecks + 1 : 0;
             if (!isIdle) pass(next.at - now, () -> false);
             else if (idleChecks > MAX_IDLE_CHECKS) now = deadline;

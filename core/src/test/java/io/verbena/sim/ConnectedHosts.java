@@ -6,7 +6,7 @@ import io.verbena.conformance.Host;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcQueuePair;
 
-/** An RC connection between two hosts of a simulation. */
+/** Two hosts of a simulation, with an RC connection between them. */
 record ConnectedHosts(Host near, RcQueuePair nearPair, Host far, RcQueuePair farPair) {
     static ConnectedHosts in(Simulation simulation, QueuePairOptions options) {
         return between(Host.on(simulation.newDevice()), Host.on(simulation.newDevice()), options);

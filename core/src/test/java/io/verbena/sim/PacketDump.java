@@ -5,7 +5,7 @@ import java.util.HexFormat;
 public final class PacketDump {
     private PacketDump() {}
 
-    /** The packet's kind, and in hex any immediate and its payload, with spaces between them. */
+    /** Returns the packet's kind, its immediate in hex or "-", and its payload in hex, separated by spaces. */
     public static String describe(SimulatedPacket packet) {
         int end = packet.bytes.length - 4 - (-packet.payloadBytes() & 3);
         int start = end - packet.payloadBytes();

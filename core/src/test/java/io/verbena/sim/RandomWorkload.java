@@ -19,7 +19,7 @@ final class RandomWorkload {
     static final int REQUESTS = 24;
 
     private static final int SLOT = 8192;
-    /** The first slot of the far lane is the counter of the atomics. */
+    /** The memory of one workload. On the far host, the first slot is the counter that the atomics increment. */
     static final int AREA_BYTES = (REQUESTS + 1) * SLOT;
 
     @SuppressWarnings("ArrayRecordComponent") // Never compared.

@@ -20,7 +20,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Chosen faults, and what RC makes of each. Times are virtual, so they are exact. */
+/** Tests how RC recovers from specific faults. Times are virtual, so they are exact. */
 class RecoveryTest {
     private static final int SIZE = 5000;
 

@@ -42,7 +42,7 @@ class SeededFaultsTest {
         }
     }
 
-    /** A ring of hosts, each sending to the next. Flow {@code n} has lane {@code n} of both memories. */
+    /** Runs a ring of hosts, each sending to the next. Workload {@code n} uses area {@code n} of both hosts' memory. */
     private static void run(Simulation simulation) {
         RandomGenerator random = simulation.random();
         List<Host> hosts = Stream.generate(() -> Host.on(simulation.newDevice()))

@@ -10,7 +10,7 @@ public final class BthOpcodes {
     static final int UC = 0x20;
     static final int UD = 0x60;
 
-    // The low five bits. A SEND's and a WRITE's six are in the order of the positions below.
+    // The low five bits of an opcode. SEND and WRITE have six opcodes each, in the order of POSITIONS.
     static final int SEND = 0x00;
     static final int WRITE = 0x06;
     static final int READ_REQUEST = 0x0C;
@@ -24,7 +24,7 @@ public final class BthOpcodes {
     static final int FETCH_AND_ADD = 0x14;
     static final int CONGESTION_NOTIFICATION = 0x81;
 
-    // Traits. The first seven are the extension headers, in the order in which they follow the base header.
+    // An opcode's traits. The first seven are the extension headers, in the order in which they follow the base header.
     static final int DETH = 1;
     static final int RETH = 1 << 1;
     static final int ATOMIC_ETH = 1 << 2;
@@ -79,7 +79,7 @@ public final class BthOpcodes {
         NAMES[opcode] = name;
     }
 
-    /** 0 for an opcode that is not known. */
+    /** Returns 0 for an unknown opcode. */
     static int traitsOf(int opcode) {
         return TRAITS[opcode];
     }
@@ -101,7 +101,7 @@ public final class BthOpcodes {
         return opcode & 0x60;
     }
 
-    /** For one packet of a SEND or a WRITE. */
+    /** Returns the opcode for one packet of a SEND or a WRITE. */
     static int ofData(int transport, int operation, boolean first, boolean last) {
         int position = !last ? (first ? 0 : 1) : (first ? 4 : 2) + (WorkOpcodes.hasImmediate(operation) ? 1 : 0);
         return transport + (WorkOpcodes.isSend(operation) ? SEND : WRITE) + position;

@@ -1,10 +1,10 @@
 package io.verbena.provider.roce;
 
-/** How many packets may be under way. It doubles each round trip until the first loss, and then grows by one. */
+/** Limits the packets in flight. The window doubles each round trip until the first loss, and then grows by one. */
 final class CongestionWindow {
     static final int MAX = 512;
 
-    /** More than this falls out of the cache while it waits in socket buffers, which costs more than it gains. */
+    /** A larger window falls out of the CPU cache while it waits in socket buffers, which costs more than it gains. */
     private static final int MAX_BYTES = 512 * 1024;
 
     private static final int MIN = 4;
@@ -23,7 +23,7 @@ final class CongestionWindow {
         return packets;
     }
 
-    /** A window that was not being used has not been shown to be too small. */
+    /** Grows the window only if half of it was in use, because an unused window is not known to be too small. */
     void onAcknowledged(long count, long wasInFlight) {
         if (2 * wasInFlight < packets) return;
         if (packets < threshold) {

@@ -18,12 +18,12 @@ import java.util.Map;
 import java.util.WeakHashMap;
 import org.jspecify.annotations.Nullable;
 
-/** The portable wire: a {@link DatagramChannel}, one packet at a time. The JDK cannot set its hop limit. */
+/** Portable packet I/O on a {@link DatagramChannel}, one packet at a time. The JDK cannot set the hop limit. */
 final class DatagramChannelPacketIo extends SocketPacketIo {
     private static final int PACKETS_PER_RECEIVE = 16;
     private static final int DEFAULT_HOP_LIMIT = 64;
 
-    /** A word more than the longest packet, so that one that was cut off is seen to be too long. */
+    /** The buffer is a word longer than the longest packet, so that a truncated datagram is rejected as too long. */
     private final PacketBuffer incoming = PacketBuffer.allocate(PacketHeaders.MAX_BYTES + 4);
 
     private final IpUdpHeader ipHeader = new IpUdpHeader();
@@ -54,7 +54,7 @@ final class DatagramChannelPacketIo extends SocketPacketIo {
             channel.bind(address);
             trySet(channel, StandardSocketOptions.SO_RCVBUF, BUFFER_BYTES);
             trySet(channel, StandardSocketOptions.SO_SNDBUF, BUFFER_BYTES);
-            // The ICRC covers IPv4's flags. Found by name, because the module that declares it may be absent.
+            // The ICRC covers IPv4's flags. The option is found by name, because its module may be absent.
             for (SocketOption<?> option : channel.supportedOptions()) {
                 if (option.name().equals("IP_DONTFRAGMENT")) trySet(channel, option, true);
             }

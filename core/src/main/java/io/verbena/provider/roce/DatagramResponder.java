@@ -7,10 +7,10 @@ import io.verbena.provider.soft.ReceiveFiller;
 import io.verbena.provider.spi.WorkCompletion;
 import java.lang.foreign.MemorySegment;
 
-/** The receiving half of a UD queue pair. A receive begins with the IP header, which for IPv4 follows 20 zeros. */
+/** The receiving half of a UD queue pair. A receive begins with the IPv6 header, or 20 zeros and the IPv4 header. */
 final class DatagramResponder implements Responder {
     private static final int HEADER_BYTES = ReceiveFiller.DATAGRAM_HEADER_BYTES;
-    /** The base and the datagram header, and the ICRC. */
+    /** The bytes of the BTH, the DETH and the ICRC. */
     private static final int OVERHEAD = 24;
 
     private final PacketBuffer header = PacketBuffer.allocate(HEADER_BYTES + IpUdpHeader.UDP_HEADER_BYTES);

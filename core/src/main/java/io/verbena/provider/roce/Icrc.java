@@ -10,7 +10,7 @@ import java.util.zip.CRC32;
 final class Icrc {
     static final int BYTES = 4;
 
-    /** The byte of the base header that Verbena ends use as | AckReq:1 | stated:1 | identification:6 |. */
+    /** The BTH byte that Verbena peers use as | AckReq:1 | identification present:1 | identification:6 |. */
     private static final int RESERVED_BITS_OFFSET = 8;
 
     private static final int IDENTIFICATION_PRESENT = 0x40;
@@ -18,9 +18,9 @@ final class Icrc {
 
     private static final int POLYNOMIAL = 0xEDB8_8320;
     private static final int IP_HEADER = 8;
-    /** From the IPv4 identification to the end of the UDP header. */
+    /** The distance from the IPv4 identification to the end of the UDP header. */
     private static final int BYTES_FROM_IDENTIFICATION = 24;
-    /** By packet length in words: the factor that takes a CRC back to where the identification went in. */
+    /** For each packet length in words, the factor that rewinds a CRC to the position of the identification. */
     private static final int[] REWIND = new int[PacketHeaders.MAX_BYTES / 4 + 1];
 
     static {
@@ -40,25 +40,25 @@ final class Icrc {
                     + PacketHeaders.BASE_HEADER_BYTES];
     private final ByteBuffer headers = ByteBuffer.wrap(masked).putLong(0, -1);
 
-    /** The {@code length} includes the ICRC. */
+    /** Computes the ICRC and writes it at the end of the packet. The {@code length} includes the ICRC. */
     void write(IpUdpHeader ipHeader, PacketBuffer buffer, int offset, int length) {
         int icrc = compute(ipHeader, ipHeader.identification, buffer, offset, length);
         buffer.bytes().putInt(offset + length - BYTES, Integer.reverseBytes(icrc));
     }
 
     /**
-     * Checks a packet of another stack. The CRC covers the IPv4 identification, which a socket does not show. A CRC is
-     * linear, so the difference that an identification makes can be undone: the packet passes if some identification
-     * explains it. That leaves 16 bits of checking on IPv4, and all 32 on IPv6.
+     * Checks a packet from another RoCE stack. The CRC covers the IPv4 identification, which a socket does not show. A
+     * CRC is linear, so the effect of an identification can be undone: the packet passes if some identification
+     * explains its CRC. That leaves 16 bits of checking on IPv4, and all 32 on IPv6.
      */
     boolean verify(IpUdpHeader ipHeader, PacketBuffer buffer, int offset, int length) {
         return verifyWithUnknownBits(0xFFFF, ipHeader, buffer, offset, length);
     }
 
     /**
-     * Checks a packet of Verbena's: with all 32 bits if it states its identification, and otherwise with the 26 that
-     * remain when the identification is below {@link PacketIo#MAX_PACKETS_PER_BATCH}. A packet's place among those that arrive
-     * together says nothing, because Linux's receive offload also merges packets of different runs.
+     * Checks a packet from Verbena. All 32 bits are checked if the packet embeds its identification. Otherwise 26 bits
+     * are, because the identification is below {@link PacketIo#MAX_PACKETS_PER_BATCH}. A packet's position among those
+     * received together does not give the identification, because Linux's receive offload merges different batches.
      */
     boolean verifyFromVerbena(IpUdpHeader ipHeader, PacketBuffer buffer, int offset, int length) {
         int reserved = buffer.bytes().get(offset + RESERVED_BITS_OFFSET) & (IDENTIFICATION_PRESENT | IDENTIFICATION);
@@ -67,7 +67,7 @@ final class Icrc {
                 && difference(ipHeader, reserved & IDENTIFICATION, buffer, offset, length) == 0;
     }
 
-    /** Writes the identification into the reserved bits, for a receiver that is Verbena. Call it before {@link #write}. */
+    /** Writes the identification into the reserved bits, for a Verbena receiver. Call this before {@link #write}. */
     static void embedIdentification(IpUdpHeader ipHeader, PacketBuffer buffer, int offset) {
         if (!ipHeader.isIpv4()) return;
         int at = offset + RESERVED_BITS_OFFSET;

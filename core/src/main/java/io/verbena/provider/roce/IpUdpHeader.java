@@ -3,7 +3,7 @@ package io.verbena.provider.roce;
 import io.verbena.base.Gid;
 import java.nio.ByteBuffer;
 
-/** What the IP and UDP headers of a packet say. Reused, so addresses are the two halves of a GID. */
+/** The fields of a packet's IP and UDP headers. An instance is reused, so each address is two halves of a GID. */
 public final class IpUdpHeader {
     public static final int UDP_HEADER_BYTES = 8;
 
@@ -21,7 +21,7 @@ public final class IpUdpHeader {
     public int targetPort;
     public int trafficClass;
     public int hopLimit;
-    /** IPv4's identification. A socket cannot see the one that came, and leaves it 0. */
+    /** The IPv4 identification. A socket does not show it, so it is 0 for a received packet. */
     public int identification;
 
     public void setSource(Gid gid, int port) {
@@ -40,7 +40,7 @@ public final class IpUdpHeader {
         return targetHigh == 0 && targetLow >>> 32 == 0xFFFF;
     }
 
-    /** Whether a router has marked the packet as having met congestion. */
+    /** Whether a router has set the ECN mark "congestion experienced". */
     boolean isCongestionMarked() {
         return (trafficClass & 3) == 3;
     }
@@ -49,7 +49,7 @@ public final class IpUdpHeader {
         return isIpv4() ? IPV4_HEADER_BYTES : IPV6_HEADER_BYTES;
     }
 
-    /** Writes the IP header and, after it, the UDP header with no checksum, for a RoCE packet of {@code length}. */
+    /** Writes the IP header and then the UDP header, without checksums, for a RoCE packet of {@code length} bytes. */
     public void write(ByteBuffer bytes, int at, int length) {
         int udpLength = UDP_HEADER_BYTES + length;
         if (isIpv4()) {
@@ -69,7 +69,7 @@ public final class IpUdpHeader {
                 .putInt(at + ipHeaderBytes() + 4, udpLength << 16);
     }
 
-    /** Completes an IPv4 header that {@link #write} made. */
+    /** Adds the checksum to an IPv4 header that {@link #write} made. */
     public void addChecksum(ByteBuffer bytes, int at) {
         if (!isIpv4()) return;
         int sum = 0;

@@ -6,7 +6,7 @@ import io.verbena.internal.linux.SystemCallException;
 import io.verbena.internal.linux.UdpSocket;
 import java.net.InetSocketAddress;
 
-/** The wire on Linux: many runs in one system call, with segmentation and receive offload where the kernel has them. */
+/** Packet I/O on Linux: many batches in one system call, with segmentation and receive offload if available. */
 final class LinuxPacketIo extends SocketPacketIo {
     private static final int RECEIVE_SLOTS = 16;
 
@@ -74,7 +74,7 @@ final class LinuxPacketIo extends SocketPacketIo {
     @Override
     public int receive(Sink sink) {
         int packets = 0;
-        // The first datagram after a lull is probably alone, and should not wait while the kernel looks for more.
+        // The first datagram after an idle poll is probably alone, and should not wait while the kernel looks for more.
         int count = socket.receive(receiving, wasIdle ? 1 : RECEIVE_SLOTS);
         wasIdle = count == 0;
         for (int slot = 0; slot < count; slot++) {
@@ -95,7 +95,7 @@ final class LinuxPacketIo extends SocketPacketIo {
         return packets;
     }
 
-    /** The socket is in the set only while it is watched, because being there makes every arrival cost more. */
+    /** The socket is in the epoll set only while it is watched, because membership makes every arrival cost more. */
     @Override
     boolean await(long nanos, boolean watching) {
         if (nanos == 0 && !watching) return false;

@@ -10,14 +10,14 @@ import io.verbena.provider.spi.AccessFlags;
 import io.verbena.provider.spi.WorkCompletion;
 import java.lang.foreign.MemorySegment;
 
-/** Checks and places the packets of SENDs and WRITEs, given in order. Only {@code PLACED} moves it on. */
+/** Validates and places the packets of SENDs and WRITEs, given in order. Only a placed packet advances the state. */
 final class MessageAssembler {
     enum Outcome {
         PLACED,
         NO_RECEIVE,
         INVALID,
         FORBIDDEN,
-        // With these two the queue pair has failed already.
+        // With these two outcomes the queue pair has already failed.
         RECEIVE_TOO_SMALL,
         RECEIVE_FAILED
     }
@@ -25,7 +25,7 @@ final class MessageAssembler {
     private final SoftQueuePair pair;
     private final ReceiveFiller receiver;
     private final int mtu;
-    /** {@link BthOpcodes#IS_SEND} or {@link BthOpcodes#IS_WRITE} within a message, else 0. */
+    /** Within a message this is {@link BthOpcodes#IS_SEND} or {@link BthOpcodes#IS_WRITE}; between messages it is 0. */
     private int kind;
 
     private long placed;
@@ -43,7 +43,7 @@ final class MessageAssembler {
         return kind != 0;
     }
 
-    /** Gives up on the present message. A receive that it had begun to fill serves the next. */
+    /** Gives up on the current message. A partly filled receive is reused for the next message. */
     void abandon() {
         kind = 0;
     }
@@ -89,7 +89,7 @@ final class MessageAssembler {
         boolean addsUp =
                 total <= SoftDevice.MAX_MESSAGE_BYTES && (packet.has(BthOpcodes.LAST) ? after == total : after < total);
         if (!addsUp || (pair.settings().rights() & AccessFlags.REMOTE_WRITE) == 0) return Outcome.INVALID;
-        // Each packet looks the key up again, because it may have been revoked since the last.
+        // Look the key up for each packet, because it may have been revoked since the previous packet.
         SoftRegion region =
                 total == 0 ? null : pair.regions().find(key, pair.domain, address, total, AccessFlags.REMOTE_WRITE);
         if (region == null && total > 0) return Outcome.FORBIDDEN;

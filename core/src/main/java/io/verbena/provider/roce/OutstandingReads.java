@@ -3,8 +3,8 @@ package io.verbena.provider.roce;
 /**
  * The READ and atomic requests that have been sent and not fully answered, as ranges of PSNs.
  *
- * <p>A responder answers a READ in one burst, so a long one is asked for in parts. The requester's window then paces the
- * responses of any responder. The parts have fixed bounds, because a resent request must lie within an earlier one.
+ * <p>A responder answers a READ in one burst, so a long READ is requested in parts. The requester's window then paces
+ * the responses of any responder. The parts have fixed bounds, because a resent request must lie within the original.
  */
 final class OutstandingReads {
     private final long[] starts;
@@ -19,7 +19,7 @@ final class OutstandingReads {
         packetsPerPart = Math.clamp(CongestionWindow.MAX / 2 / starts.length, 16, 64);
     }
 
-    /** Where the part that holds {@code psn} ends, in a request that takes the PSNs from {@code first} to {@code end}. */
+    /** Returns the end of the part that holds {@code psn}, in a request from PSN {@code first} to {@code end}. */
     long endOfPart(long first, long psn, long end) {
         return Math.min(end, psn + packetsPerPart - (psn - first) % packetsPerPart);
     }
@@ -38,7 +38,7 @@ final class OutstandingReads {
         ends[slot] = end;
     }
 
-    /** No acknowledgement counts beyond this PSN: only its own response does. */
+    /** Returns the first PSN that still needs a READ or atomic response. A plain ACK cannot acknowledge that PSN. */
     long firstAwaited(long unacknowledged) {
         return count == 0 ? Long.MAX_VALUE : Math.max(unacknowledged, starts[oldest]);
     }

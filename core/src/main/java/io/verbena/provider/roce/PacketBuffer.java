@@ -3,9 +3,12 @@ package io.verbena.provider.roce;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 
-/** Native memory that holds packets, seen both ways: big-endian for headers and checksums, and as a segment for copies. */
+/**
+ * Native memory for packets, with a big-endian buffer for headers and checksums, and a segment for copies.
+ *
+ * @param window a second buffer, for the calls that use a position and a limit
+ */
 public record PacketBuffer(ByteBuffer bytes, ByteBuffer window, MemorySegment segment) {
-    /** The {@code window} is for the calls that take a position and a limit. */
     public static PacketBuffer allocate(int capacity) {
         ByteBuffer bytes = ByteBuffer.allocateDirect(capacity);
         return new PacketBuffer(bytes, bytes.duplicate(), MemorySegment.ofBuffer(bytes));

@@ -3,8 +3,8 @@ package io.verbena.provider.roce;
 import java.nio.ByteBuffer;
 
 /**
- * The headers of one packet, from the Base Transport Header on (IBTA vol. 1, 9.2 to 9.4). Reused. A field counts only if
- * the opcode has its header. A packet is these headers, the payload, padding to a multiple of 4, and the ICRC.
+ * The reusable headers of one packet, from the Base Transport Header on (IBTA vol. 1, 9.2 to 9.4). A field is valid
+ * only if the opcode has that field's header. A packet is these headers, the payload, padding to 4 bytes, and the ICRC.
  */
 public final class PacketHeaders {
     public static final int MAX_BYTES = 4096 + 64;
@@ -13,13 +13,13 @@ public final class PacketHeaders {
     static final int PSN_MASK = 0xFF_FFFF;
     static final int DEFAULT_PARTITION = 0xFFFF;
 
-    // In flags: the second and the fifth byte of the base header, without the pad count.
+    // The bits of flags, which holds the second and the fifth byte of the base header without the pad count.
     static final int SOLICITED = 0x80;
     static final int MIGRATION_REQUEST = 0x40;
     static final int BACKWARD_CONGESTION = 0x4000;
     static final int VERSION = 0x0F;
 
-    // Syndromes. The low five bits of an ACK are credits, and those of an RNR NAK a timer.
+    // AETH syndromes. The low five bits are credits in an ACK, and a timer in an RNR NAK.
     static final int ACK = 0x1F;
     static final int RNR_NAK = 0x20;
     static final int NAK_SEQUENCE = 0x60;
@@ -46,12 +46,12 @@ public final class PacketHeaders {
     long expected;
     int msn;
     long oldValue;
-    /** Or the key to invalidate. */
+    /** The immediate data or, in a SEND with invalidate, the key to invalidate. */
     int immediate;
 
     int payloadOffset;
 
-    /** The signed distance from a PSN of the engine's to one on the wire. */
+    /** Returns the signed distance from an engine PSN, which never wraps, to the 24-bit PSN of a packet. */
     static int distance(long from, int packetPsn) {
         return (packetPsn - (int) from) << 8 >> 8;
     }
@@ -60,7 +60,7 @@ public final class PacketHeaders {
         return (traits & trait) != 0;
     }
 
-    /** Starts a packet to be written. */
+    /** Resets the fields for a new outgoing packet. */
     PacketHeaders begin(int newOpcode, int queuePair, long newPsn) {
         opcode = newOpcode;
         traits = BthOpcodes.traitsOf(newOpcode);
@@ -73,7 +73,7 @@ public final class PacketHeaders {
         return this;
     }
 
-    /** Returns false unless the length is one that the opcode allows. An unknown opcode leaves the traits 0. */
+    /** Returns false if the opcode does not allow the packet's length. An unknown opcode sets the traits to 0. */
     public boolean read(ByteBuffer bytes, int offset, int length) {
         if (length < BASE_HEADER_BYTES + Icrc.BYTES || length % 4 != 0) return false;
         int first = bytes.getInt(offset);
@@ -111,7 +111,7 @@ public final class PacketHeaders {
         if (has(BthOpcodes.IMMEDIATE | BthOpcodes.INVALIDATE)) immediate = bytes.getInt(payloadOffset - 4);
     }
 
-    /** Writes the headers and the padding, and returns the whole length. The payload goes to {@link #payloadOffset}. */
+    /** Writes the headers and padding, and returns the packet's length. The payload goes at {@link #payloadOffset}. */
     int write(ByteBuffer bytes, int offset) {
         int padding = -payloadLength & 3;
         int at = offset + BASE_HEADER_BYTES;

@@ -3,10 +3,7 @@ package io.verbena.provider.roce;
 import io.verbena.base.Gid;
 import java.util.stream.Stream;
 
-/**
- * What carries an engine's packets. Outgoing ones gather here until a flush, in <em>runs</em>: packets of one size to one
- * peer, of which the last may be shorter, and which one system call can hand to segmentation offload.
- */
+/** Sends and receives an engine's packets. Outgoing packets are collected in {@link GsoBatch}es until a flush. */
 public abstract class PacketIo {
     protected static final int MAX_BATCHES = 64;
 
@@ -16,12 +13,12 @@ public abstract class PacketIo {
     private static final int CAPACITY = 256 * 1024;
     private static final int MAX_BATCH_BYTES = 65_000;
 
-    /** Takes an arriving packet, which is valid only during the call. */
+    /** Handles a received packet, whose bytes are valid only during the call. */
     public interface Sink {
         void onPacket(IpUdpHeader ipHeader, PacketBuffer buffer, int offset, int length);
     }
 
-    /** Reused. */
+    /** Packets of one size to one peer, which segmentation offload (GSO) can send as one. The last may be shorter. */
     protected static final class GsoBatch {
         public RoceAddressHandle peer = new RoceAddressHandle(Gid.ZERO, 0, 0, 0);
         public int offset;
@@ -46,16 +43,16 @@ public abstract class PacketIo {
         this.port = port;
     }
 
-    /** 1 without segmentation offload. */
+    /** Returns 1 if segmentation offload is not available. */
     protected abstract int maxPacketsPerBatch();
 
     /** Sends without blocking, and returns how many packets had to be dropped. */
     protected abstract int transmit(GsoBatch[] batches, int count);
 
-    /** Hands over some of the packets that have come, without blocking. Returns how many. */
+    /** Passes some of the received packets to the sink, without blocking. Returns how many it passed. */
     public abstract int receive(Sink sink);
 
-    /** Whether another packet fits before a flush. It goes at {@link #nextOffset}. */
+    /** Whether another packet fits, at {@link #nextOffset}, before a flush is needed. */
     final boolean hasRoom() {
         return batchCount < MAX_BATCHES && end + PacketHeaders.MAX_BYTES <= CAPACITY;
     }
@@ -64,7 +61,7 @@ public abstract class PacketIo {
         return end;
     }
 
-    /** Adds the packet at the next offset. Returns its IPv4 identification: offload numbers a run's packets from 0. */
+    /** Adds the packet at the next offset. Returns its IPv4 identification: GSO numbers a batch's packets from 0. */
     @SuppressWarnings("ReferenceEquality")
     final int add(RoceAddressHandle peer, int length) {
         GsoBatch batch = batches[Math.max(0, batchCount - 1)];

@@ -7,11 +7,11 @@ import io.verbena.provider.spi.AccessFlags;
 import java.util.stream.Stream;
 
 /**
- * The last READs and atomics that a responder has accepted. It sends their responses, in order, and sends them again for
- * a duplicate request: a READ's afresh, an atomic's from the saved result.
+ * Sends the responses to the latest READs and atomics that a responder has accepted, in order. For a duplicate request
+ * it reads a READ's data again, and repeats an atomic's saved result.
  *
- * <p>A requester of ours asks for one burst at a time. Another may ask for gigabytes at once, so a longer READ is paced:
- * the pause between bursts doubles when the requester reports a loss, and shrinks again with each burst.
+ * <p>A Verbena requester asks for one burst at a time. Another stack may ask for gigabytes at once, so a longer READ is
+ * paced: the pause between bursts doubles when the requester reports a loss, and shrinks again with each burst.
  */
 final class ReadAtomicResponses {
     static final long NONE = -1;
@@ -25,7 +25,7 @@ final class ReadAtomicResponses {
         boolean isAtomic;
         long oldValue;
         int msn;
-        // What is still to be sent.
+        // These fields describe what remains to be sent.
         long nextPsn;
         long address;
         int key;
@@ -57,7 +57,7 @@ final class ReadAtomicResponses {
         return pending == 0;
     }
 
-    /** False if the requester has more under way than the depth allows. */
+    /** Returns false if the requester has more READs and atomics in flight than the responder's depth allows. */
     boolean hasRoom() {
         return !ring[oldest].isPending || ring[oldest].isRepeat;
     }
@@ -74,7 +74,7 @@ final class ReadAtomicResponses {
         schedule(response, request, psn);
     }
 
-    /** Returns false if the request is too old to be known, or does not fit the one that it claims to repeat. */
+    /** Schedules the response to a duplicate. Returns false if it is too old, or does not match the original. */
     boolean repeat(PacketHeaders request, long psn) {
         for (Response response : ring) {
             if (psn < response.firstPsn || psn + connection.packetsFor(request.totalLength) > response.endPsn) continue;
@@ -98,14 +98,14 @@ final class ReadAtomicResponses {
         response.bytesLeft = response.isAtomic ? 0 : request.totalLength;
     }
 
-    /** The PSN of a READ whose key was revoked before it had been answered, once; or {@link #NONE}. */
+    /** Returns, once, the PSN of a READ whose key was revoked before its response was sent; otherwise {@link #NONE}. */
     long takeForbiddenPsn() {
         long psn = forbiddenPsn;
         forbiddenPsn = NONE;
         return psn;
     }
 
-    /** Returns the packets sent. */
+    /** Returns the number of packets sent. */
     int transmit() {
         int sent = 0;
         for (int i = 0; i < ring.length && pending > 0 && !isPausing; i++) {
@@ -151,7 +151,7 @@ final class ReadAtomicResponses {
                 : response.isAtomic
                         ? BthOpcodes.ATOMIC_ACKNOWLEDGE
                         : BthOpcodes.ofReadResponse(response.isStarting, last);
-        // A repeat may be a stale copy of a READ that ended long ago, so its refusal must not fail this queue pair.
+        // A duplicate may be a stale copy of a READ that ended long ago, so refusing it must not fail this queue pair.
         if (isForbidden && !response.isRepeat) forbiddenPsn = response.nextPsn;
         PacketHeaders packet = engine.out.begin(opcode, connection.queuePair(), response.nextPsn++);
         packet.syndrome = isForbidden ? PacketHeaders.NAK_ACCESS : PacketHeaders.ACK;

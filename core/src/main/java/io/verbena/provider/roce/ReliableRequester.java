@@ -15,11 +15,11 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
 /**
- * The sending half of an RC queue pair: a window of packets, and go-back-N. A request's mark in the send queue is the
- * PSN after its last, so it is complete once all before its mark has been acknowledged.
+ * The sending half of an RC queue pair, with a congestion window and go-back-N. A request's mark in the send queue is
+ * the PSN after its last packet, so the request is complete once every PSN before its mark has been acknowledged.
  */
 final class ReliableRequester implements Requester {
-    /** The vendor error of a request that timed out on a connection over which nothing had ever come back. */
+    /** The vendor error of a request that timed out on a connection that has never received a response. */
     static final int PEER_NEVER_RESPONDED = 1;
 
     private static final long NONE = -1;
@@ -37,15 +37,15 @@ final class ReliableRequester implements Requester {
     private long timeoutNanos;
     private int retryLimit;
 
-    // PSNs: the oldest unacknowledged, the next to send, the first never sent, and the first not given to a request.
+    // PSNs: the oldest unacknowledged, the next to send, the first never sent, and the first not assigned to a request.
     private long unacknowledged;
     private long next;
     private long end;
     private long nextUnassignedPsn;
-    // Requests: the one that holds the next PSN, and the first that has no PSNs yet.
+    // Sequence numbers: the request that holds the next PSN, and the first request that has no PSNs yet.
     private long cursor;
     private long firstUnmarked;
-    /** A request whose memory is gone. It fails once those before it are done. */
+    /** The first request whose memory could not be read. It fails once the requests before it have completed. */
     private long firstUnreadable = NONE;
 
     private long lastAckRequest;
@@ -55,12 +55,12 @@ final class ReliableRequester implements Requester {
     private long rewoundAt;
     private long notifiedUpTo;
     private boolean hasPeerResponded;
-    /** Only the oldest packet is sent again, until its answer tells whether packets were lost or the peer was late. */
+    /** After a timeout only the oldest packet is resent, until its ACK shows whether packets were lost or late. */
     private boolean hasTimedOut;
 
     private boolean isInRnrWait;
     private long rnrWaitEndsAt;
-    /** How often the oldest packet has found no receive. While it has, it travels alone. */
+    /** How many RNR NAKs the oldest packet has had. While the count is above 0, no other packet is sent. */
     private int rnrNakCount;
 
     ReliableRequester(RoceQueuePair pair, RoceQueuePair.Connection connection) {
@@ -73,7 +73,7 @@ final class ReliableRequester implements Requester {
         this.timeoutNanos = settings.timeoutNanos();
         this.retryLimit = settings.attributes().retryCount();
         this.outstandingReads = new OutstandingReads(settings.attributes().requesterReadDepth());
-        // One lap up, so that the PSNs just before the first are positive too.
+        // Add 2^24, so that the PSNs just before the first are positive too.
         unacknowledged = next =
                 end = nextUnassignedPsn = lastAckRequest = settings.attributes().sendPsn() + (1L << 24);
         cursor = firstUnmarked = sends.end();
@@ -129,7 +129,7 @@ final class ReliableRequester implements Requester {
             if (isFetch && outstandingReads.isFull()) return false;
             if (isFetch) outstandingReads.add(next, after);
         }
-        // An acknowledgement costs the responder a system call, so ask for one only when it is waited for.
+        // An acknowledgement costs the responder a system call, so request one only when something waits for it.
         boolean ackRequested = isFetch
                 || after >= limit
                 || after - lastAckRequest >= Math.max(MIN_PACKETS_PER_ACK, window.packets() / 4)
@@ -185,7 +185,7 @@ final class ReliableRequester implements Requester {
         hasPeerResponded = true;
         if (packet.opcode == BthOpcodes.CONGESTION_NOTIFICATION) {
             count(engine.counters.congestionNotifications);
-            if (unacknowledged < notifiedUpTo) return; // Once for all that was under way together.
+            if (unacknowledged < notifiedUpTo) return; // Shrink only once for each window of packets.
             notifiedUpTo = next;
             shrinkWindow();
             return;
@@ -197,7 +197,7 @@ final class ReliableRequester implements Requester {
         }
         engine.enqueue(pair);
         boolean isAck = packet.opcode == BthOpcodes.ACKNOWLEDGE && packet.syndrome <= PacketHeaders.ACK;
-        // Any response tells that all before it has arrived, and so that a response still awaited there was lost.
+        // A response proves that all earlier requests arrived, so any earlier response that is still missing was lost.
         long reached = isAck ? psn + 1 : psn;
         acknowledge(Math.min(reached, outstandingReads.firstAwaited(unacknowledged)));
         if (unacknowledged < reached) onLoss();
@@ -219,7 +219,7 @@ final class ReliableRequester implements Requester {
         isInRnrWait = false;
         outstandingReads.onAcknowledged(upTo);
         sends.completeUpToMark(upTo, firstUnmarked);
-        if (firstUnreadable < sends.oldest()) firstUnreadable = NONE; // It had arrived after all.
+        if (firstUnreadable < sends.oldest()) firstUnreadable = NONE; // The request had arrived after all.
         if (next < upTo) rewind();
         if (upTo == end) timer.stop();
         else restartTimer();
@@ -273,7 +273,7 @@ final class ReliableRequester implements Requester {
         engine.scheduleTimers(pair, rnrWaitEndsAt);
     }
 
-    /** Every packet behind a lost one may report it. Reports that left before the resend could arrive are not news. */
+    /** Every packet behind a lost packet may report the loss, so this ignores repeats for one round trip. */
     private void onLoss() {
         boolean isRepeatedReport = rewoundTo == unacknowledged && engine.now() - rewoundAt < timer.roundTripNanos();
         if (isRepeatedReport || rnrNakCount > 0) return;
@@ -292,7 +292,7 @@ final class ReliableRequester implements Requester {
     private void rewind() {
         next = lastAckRequest = unacknowledged;
         cursor = sends.oldest();
-        timedPsn = NONE; // An answer could now be to either copy.
+        timedPsn = NONE; // An ACK could now be for either copy of the packet, so it cannot measure the round trip.
     }
 
     @SuppressWarnings("ReferenceEquality")
@@ -330,7 +330,7 @@ final class ReliableRequester implements Requester {
         return timer.nanosUntilDue(now, timeoutNanos);
     }
 
-    /** Returns false if the last packet sent is not one that can be repeated alone. */
+    /** Resends the last packet sent, with an ACK request. Returns false if that packet cannot be resent alone. */
     private boolean probe() {
         if (next == unacknowledged) return false;
         long sequence = cursor < firstUnmarked && firstPsnOf(cursor) < next ? cursor : cursor - 1;

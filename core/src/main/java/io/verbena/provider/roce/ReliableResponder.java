@@ -13,11 +13,11 @@ import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The receiving half of an RC queue pair. It runs each request once and in order, and sends one acknowledgement for all
- * that came in a turn, after any READ responses that are due before it.
+ * The receiving half of an RC queue pair. It executes each request once and in order. It sends one acknowledgement for
+ * all the packets of a poll, after any READ responses that must precede that acknowledgement.
  */
 final class ReliableResponder implements Responder {
-    /** How long an acknowledgement that was not asked for waits for company. */
+    /** How long an acknowledgement that was not requested is delayed, so that it can cover more packets. */
     static final long ACK_DELAY_NANOS = 400_000;
 
     private static final long NOTIFICATION_INTERVAL_NANOS = 50_000;
@@ -31,15 +31,15 @@ final class ReliableResponder implements Responder {
     private final ReadAtomicResponses responses;
     private long expected;
     private int msn;
-    /** The syndrome that is due, or {@link #NO_REPLY}. */
+    /** The syndrome of the ACK or NAK to send next, or {@link #NO_REPLY}. */
     private int reply = NO_REPLY;
-    /** The NAK that failed the pair. It is repeated, so that its loss does not turn into a timeout at the requester. */
+    /** The NAK that failed the pair. It is repeated, so that losing one copy does not time the requester out. */
     private int fatalReply = NO_REPLY;
 
     private boolean isAckDelayed;
     private long ackDueAt;
     private long notifiedAt;
-    /** The last PSN that came beyond a gap which has been reported, or 0 if there is no gap. */
+    /** The last PSN received beyond a gap that has already been reported, or 0 if there is no gap. */
     private long lastPsnBeyondGap;
 
     ReliableResponder(RoceQueuePair pair, RoceQueuePair.Connection connection) {
@@ -49,7 +49,7 @@ final class ReliableResponder implements Responder {
         this.engine = pair.engine;
         this.assembler = new MessageAssembler(pair, connection.mtu());
         this.responses = new ReadAtomicResponses(pair, connection, attributes.responderReadDepth());
-        // One lap up, so that the PSNs just before the first are positive too.
+        // Add 2^24, so that the PSNs just before the first are positive too.
         this.expected = attributes.receivePsn() + (1L << 24);
         this.notifiedAt = engine.now() - NOTIFICATION_INTERVAL_NANOS;
     }
@@ -80,7 +80,7 @@ final class ReliableResponder implements Responder {
         }
     }
 
-    /** One NAK for each pass of the requester. A PSN that does not rise is a new pass, whose start was lost as well. */
+    /** Sends one NAK for each go-back-N pass. A PSN that does not rise means a new pass, whose start was also lost. */
     private void onGap(long psn) {
         count(engine.counters.outOfOrder);
         if ((lastPsnBeyondGap == 0 || psn <= lastPsnBeyondGap) && reply <= PacketHeaders.ACK)
@@ -136,7 +136,7 @@ final class ReliableResponder implements Responder {
                             packet.expected);
             responses.add(packet, expected, oldValue, msn + 1);
             advance(connection.packetsFor(packet.totalLength), true);
-            reply = NO_REPLY; // The response acknowledges all before it.
+            reply = NO_REPLY; // The response acknowledges all earlier requests.
             isAckDelayed = false;
             engine.enqueue(pair);
         }
@@ -146,7 +146,7 @@ final class ReliableResponder implements Responder {
         expected += packets;
         lastPsnBeyondGap = 0;
         if (endsMessage) msn++;
-        if (reply > PacketHeaders.ACK) reply = NO_REPLY; // What it complained of has come.
+        if (reply > PacketHeaders.ACK) reply = NO_REPLY; // The packet that the NAK asked for has arrived.
     }
 
     private void scheduleReply(int syndrome) {

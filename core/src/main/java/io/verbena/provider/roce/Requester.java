@@ -5,7 +5,7 @@ import java.lang.foreign.MemorySegment;
 
 /** The sending half of a queue pair, from RTS until a reset or an error. */
 interface Requester {
-    /** Sends what may be sent, up to a turn's worth, and asks for another turn if there is more. Returns the packets. */
+    /** Sends up to one turn's worth of packets, and asks for another turn if more remain. Returns how many it sent. */
     int transmit();
 
     default void onResponse(PacketHeaders packet, MemorySegment payload) {}
@@ -15,9 +15,9 @@ interface Requester {
         return WorkerService.NEVER;
     }
 
-    /** Whether no request is under way. */
+    /** Whether no request is in flight. */
     boolean isDrained();
 
-    /** The first request whose data may still have to be read. */
+    /** Returns the first request whose data may still have to be read. */
     long firstUnread();
 }

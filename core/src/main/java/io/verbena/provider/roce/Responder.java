@@ -7,7 +7,7 @@ import java.lang.foreign.MemorySegment;
 interface Responder {
     void onRequest(PacketHeaders packet, IpUdpHeader ipHeader, MemorySegment payload);
 
-    /** Sends the answers that are due, up to a turn's worth. Returns the packets. */
+    /** Sends up to one turn's worth of the responses that are due. Returns the number of packets sent. */
     default int transmit() {
         return 0;
     }
@@ -17,6 +17,6 @@ interface Responder {
         return WorkerService.NEVER;
     }
 
-    /** The pair is about to stop answering, so an acknowledgement must not be put off any longer. */
+    /** Sends a delayed acknowledgement now, because the queue pair is about to stop responding. */
     default void flushAck() {}
 }

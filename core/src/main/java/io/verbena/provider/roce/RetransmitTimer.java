@@ -3,16 +3,16 @@ package io.verbena.provider.roce;
 import io.verbena.provider.soft.WorkerService;
 
 /**
- * Decides when a requester acts on silence. The queue pair's own timeout uses up retries. Long before it, after about a
- * round trip and then ever more slowly, come early timeouts, which use up none.
+ * Decides when a requester resends for lack of a response. The queue pair's own timeout uses up retries. Early timeouts
+ * use up none: the first comes after about a round trip, and later ones back off exponentially.
  */
 final class RetransmitTimer {
     enum Action {
         NONE,
-        /** Send the last packet again, so that the responder tells where it stands. */
+        /** Resend the last packet, so that the responder reports how far it has come. */
         PROBE,
         RESEND,
-        /** Resend, for the queue pair's own timeout. */
+        /** Resend because the queue pair's own timeout has expired. */
         RETRY,
         FAIL
     }
@@ -20,7 +20,7 @@ final class RetransmitTimer {
     private static final long INITIAL_ROUND_TRIP_NANOS = 5_000_000;
     private static final long MAX_EARLY_NANOS = 500_000_000;
     private static final long SLACK_NANOS = 50_000;
-    /** A peer is more often late than a packet lost, and a probe wastes one packet where a resend wastes a window. */
+    /** A late peer is more common than a lost packet, and a probe wastes one packet where a resend wastes a window. */
     private static final int PROBES = 3;
 
     private static final int MAX_DOUBLINGS = 20;
@@ -32,7 +32,7 @@ final class RetransmitTimer {
     private long silentSince;
     private long earlyDeadline;
     private int earlyTimeouts;
-    /** Doublings that last until a round trip has been measured: one that always times out never would be (Karn). */
+    /** Doublings of the timeout. They last until a round trip is measured, as in Karn's algorithm. */
     private int backoff;
 
     private int retries;
@@ -45,7 +45,7 @@ final class RetransmitTimer {
         return isRunning;
     }
 
-    /** Smooths as TCP does (RFC 6298). */
+    /** Smooths the round-trip time as TCP does (RFC 6298). */
     void onRoundTrip(long nanos) {
         varianceNanos = hasSample ? (3 * varianceNanos + Math.abs(smoothedNanos - nanos)) / 4 : nanos / 2;
         smoothedNanos = hasSample ? (7 * smoothedNanos + nanos) / 8 : nanos;
@@ -54,7 +54,7 @@ final class RetransmitTimer {
         earlyTimeouts = 0;
     }
 
-    /** For the first packet after a pause, and for any progress. */
+    /** Call this for the first packet after an idle period, and whenever the peer acknowledges more. */
     void restart(long now) {
         isRunning = true;
         silentSince = now;
@@ -63,7 +63,7 @@ final class RetransmitTimer {
         earlyDeadline = now + earlyNanos() + ReliableResponder.ACK_DELAY_NANOS;
     }
 
-    /** The last packet has asked for an acknowledgement, which will not be delayed. Returns the next early timeout. */
+    /** Stops allowing for a delayed ACK, as the last packet requested an ACK. Returns the next early deadline. */
     long expectAck(long now) {
         if (now + earlyNanos() - earlyDeadline < 0) earlyDeadline = now + earlyNanos();
         return earlyDeadline;
@@ -79,7 +79,7 @@ final class RetransmitTimer {
         earlyTimeouts = 0;
     }
 
-    /** Whether an acknowledgement must be asked for: to measure the round trip, or to come before the timeout. */
+    /** Whether packets must request an ACK, to measure the round trip or because a delayed ACK would be too late. */
     boolean needsPromptAck(long timeoutNanos) {
         return backoff > 0 || timeoutNanos < 2 * (earlyNanos() + ReliableResponder.ACK_DELAY_NANOS);
     }
@@ -90,7 +90,7 @@ final class RetransmitTimer {
                 : WorkerService.NEVER;
     }
 
-    /** Each wait starts when the last was seen to end, so a pause of this process, however long, costs one retry. */
+    /** Each wait starts when the previous expiry is observed, so any pause of this process costs only one retry. */
     Action poll(long now, long timeoutNanos, int retryLimit) {
         if (nanosUntilDue(now, timeoutNanos) > 0) return Action.NONE;
         earlyTimeouts++;

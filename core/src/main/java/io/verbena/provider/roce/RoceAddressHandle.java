@@ -4,12 +4,12 @@ import io.verbena.base.Gid;
 import io.verbena.base.Route;
 import io.verbena.provider.spi.ProviderAddressHandle;
 
-/** Where packets go, and how they are marked. It is also the address handle. */
+/** A peer's address and UDP port, with the traffic class and hop limit of the packets that are sent to it. */
 public final class RoceAddressHandle implements ProviderAddressHandle {
     /** The only port that a NIC or Soft-RoCE answers to. */
     public static final int ROCE_PORT = 4791;
 
-    // RoCE leaves the LID unused, so a device on another port gives that as its LID. Above these, NICs send from.
+    // RoCE leaves the LID unused, so a device on another port reports the port as its LID. NICs send from higher ports.
     static final int FIRST_OTHER_PORT = 1024;
     static final int LAST_OTHER_PORT = 0xBFFF;
 
@@ -18,7 +18,7 @@ public final class RoceAddressHandle implements ProviderAddressHandle {
     private final int trafficClass;
     private final int hopLimit;
 
-    /** Guarded by the engine's lock. It never goes back to false, so no packet can weaken the check of later ones. */
+    /** Guarded by the engine's lock. It never returns to false, so that no packet can weaken later ICRC checks. */
     private boolean isVerbena;
 
     RoceAddressHandle(Gid gid, int port, int trafficClass, int hopLimit) {
@@ -64,19 +64,19 @@ public final class RoceAddressHandle implements ProviderAddressHandle {
                 && (port == ROCE_PORT || port == ipHeader.sourcePort);
     }
 
-    /** Whether the peer is known to be Verbena: by its port, which no other stack receives on, or by a packet. */
+    /** Whether the peer is known to be Verbena, either from a packet or because no other stack receives on its port. */
     boolean isVerbena() {
         return isVerbena;
     }
 
-    /** A packet that {@link #looksLikeVerbena} has come from the peer, and has passed the check for such packets. */
+    /** Records that the peer sent a packet that {@link #looksLikeVerbena} and that passed the stricter ICRC check. */
     void confirmVerbena() {
         isVerbena = true;
     }
 
     /**
-     * Verbena sends from the port that it receives on, and leaves MigReq clear. Soft-RoCE sends from the ports above
-     * those, as most NICs do, and NICs set MigReq.
+     * Verbena sends from the port that it receives on, and leaves MigReq clear. Soft-RoCE and most NICs send from ports
+     * above {@link #LAST_OTHER_PORT}, and NICs set MigReq.
      */
     static boolean looksLikeVerbena(PacketHeaders packet, IpUdpHeader ipHeader, int receivingPort) {
         return ipHeader.sourcePort == receivingPort && (packet.flags & PacketHeaders.MIGRATION_REQUEST) == 0;

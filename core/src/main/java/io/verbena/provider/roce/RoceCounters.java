@@ -3,7 +3,7 @@ package io.verbena.provider.roce;
 import io.verbena.provider.soft.DeviceCounters;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** What a RoCE device counts. Only the engine writes, under its lock, so an increment needs no fence. */
+/** The counters of a RoCE device. Only the engine writes them, under its lock, so an increment needs no fence. */
 final class RoceCounters {
     final AtomicLong sent;
     final AtomicLong received;

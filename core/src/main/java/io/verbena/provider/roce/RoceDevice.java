@@ -17,7 +17,7 @@ import java.util.Objects;
 import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
-/** A device with one engine, which drives all of its completion queues because they share one wire. */
+/** A software RoCEv2 device. One engine drives all of its completion queues, since they share one {@link PacketIo}. */
 public abstract class RoceDevice extends SoftDevice {
     private final PacketIo packetIo;
     private final Mtu mtu;
@@ -31,7 +31,7 @@ public abstract class RoceDevice extends SoftDevice {
         this.networkInterface = networkInterface;
     }
 
-    /** Call once, when {@link #service} works. */
+    /** Call this once, as soon as {@link #service} is usable. */
     protected final Worker startEngine() {
         var started = new RoceEngine(this, service(), packetIo);
         engine = started;
@@ -39,13 +39,13 @@ public abstract class RoceDevice extends SoftDevice {
         return started;
     }
 
-    /** Whether an arriving packet should wake the service. */
+    /** Sets whether an arriving packet wakes the service. */
     protected abstract void setWakeOnPacket(boolean watching);
 
-    /** Whether one has woken it. */
+    /** Whether an arriving packet has woken the service. */
     protected abstract boolean hasPacketsWaiting();
 
-    /** A paused device takes posts, and does nothing else. Only the simulator pauses one. */
+    /** A paused device accepts posts, and does nothing else. Only the simulator pauses devices. */
     protected boolean isPaused() {
         return false;
     }

@@ -13,17 +13,17 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Takes packets to their queue pairs, gives each pair that has something to send its turn, and runs their timers. */
+/** Dispatches packets to their queue pairs, lets the pairs take turns to send, and runs their timers. */
 final class RoceEngine extends Worker implements PacketIo.Sink {
-    /** Of a queue pair's turn, so that one large message does not hold up the others. */
+    /** Limits a queue pair's turn, so that one large message does not hold up the other pairs. */
     static final int PACKETS_PER_TURN = 64;
 
-    /** After this many posts with no poll between them, a burst is under way, and its packets wait for company. */
+    /** More posts than this without a poll are taken for a burst, whose packets are batched to save system calls. */
     private static final int POSTS_FLUSHED_IMMEDIATELY = 4;
 
     private static final int POSTS_PER_FLUSH = 64;
 
-    /** The packet being written. */
+    /** The headers of the packet being written. */
     final PacketHeaders out = new PacketHeaders();
 
     final RoceCounters counters;
@@ -50,7 +50,7 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
         this.outIpHeader.setSource(packetIo.gid, packetIo.port);
     }
 
-    /** As of the start of this turn. */
+    /** Returns the time at the last {@link #readClock}, which is the start of the current poll or post. */
     long now() {
         return now;
     }
@@ -65,7 +65,7 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
         postsSincePoll = 0;
         flush();
         readClock();
-        // Before the timers, so that after a pause of this process the answers that are waiting count.
+        // Receive before running the timers, so that responses that arrived during a pause of this process count.
         int work = packetIo.receive(this);
         if (!pairsWithTimers.isEmpty() && now - nextDeadline >= 0) runTimers();
         for (int turns = ready.size(); turns > 0; turns--)
@@ -97,14 +97,14 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
         }
     }
 
-    /** Has the pair's timers run by {@code deadline}. A deadline that moves later needs no new call. */
+    /** Runs the pair's timers by {@code deadline} at the latest. A deadline that moves later needs no new call. */
     void scheduleTimers(RoceQueuePair pair, long deadline) {
         if (pairsWithTimers.isEmpty() || deadline - nextDeadline < 0) nextDeadline = deadline;
         if (!pair.hasTimers) pairsWithTimers.add(pair);
         pair.hasTimers = true;
     }
 
-    /** Gives the pair a turn soon. */
+    /** Gives the pair a turn to send in this poll or the next. */
     void enqueue(RoceQueuePair pair) {
         if (!pair.isReady) ready.add(pair);
         pair.isReady = true;
@@ -162,7 +162,7 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
         }
     }
 
-    /** Checks the ICRC as strictly as the sender allows. A datagram has no {@code peer}, and is judged by itself. */
+    /** Checks the ICRC as strictly as the sender allows. A datagram has no {@code peer}, and is judged alone. */
     private boolean isIntact(
             @Nullable RoceAddressHandle peer, IpUdpHeader ipHeader, PacketBuffer buffer, int offset, int length) {
         if (peer != null && peer.isVerbena()) return icrc.verifyFromVerbena(ipHeader, buffer, offset, length);
@@ -176,7 +176,7 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
         return true;
     }
 
-    /** Writes the headers of {@link #out}. The caller copies any payload to {@link #payload}, and then sends, or not. */
+    /** Writes the headers in {@link #out}. The caller then copies any payload to {@link #payload}, and may send. */
     void writeHeaders() {
         if (!packetIo.hasRoom()) flush();
         outLength = out.write(packetIo.outgoing.bytes(), packetIo.nextOffset());
@@ -195,7 +195,7 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
         count(counters.sent);
     }
 
-    /** Sends one packet of a SEND or a WRITE, for which {@link #out} has been begun. False on a bad local key. */
+    /** Sends the SEND or WRITE packet that was begun in {@link #out}. Returns false on a bad local key. */
     boolean sendData(SoftSendQueue sends, long sequence, long skip, int length, RoceAddressHandle peer) {
         WorkRequest request = sends.get(sequence);
         out.payloadLength = length;

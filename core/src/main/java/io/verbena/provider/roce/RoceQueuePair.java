@@ -11,11 +11,11 @@ import io.verbena.provider.soft.WorkerService;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
-/** Joins a requester and a responder to a queue pair's state, and lets only the right packets through to them. */
+/** Applies a queue pair's state to its requester and responder, and filters the packets that reach them. */
 final class RoceQueuePair extends SoftQueuePair {
     final RoceEngine engine;
 
-    // The engine's own.
+    // Whether the pair is in the engine's ready queue, and in its list of pairs with timers.
     boolean isReady;
     boolean hasTimers;
 
@@ -27,7 +27,7 @@ final class RoceQueuePair extends SoftQueuePair {
 
     /** The other end of an RC or UC pair. */
     record Connection(RoceAddressHandle peer, int queuePair, int mtu) {
-        /** How many packets, and so PSNs, a message takes. */
+        /** Returns how many packets, and so how many PSNs, a message takes. */
         long packetsFor(long bytes) {
             return Math.max(1, Math.ceilDiv(bytes, mtu));
         }
@@ -70,7 +70,7 @@ final class RoceQueuePair extends SoftQueuePair {
         engine.afterPost();
     }
 
-    /** Null unless the pair is connected. */
+    /** Returns null unless the pair is connected. */
     @Nullable
     RoceAddressHandle peer() {
         return connection == null ? null : connection.peer;
@@ -110,7 +110,7 @@ final class RoceQueuePair extends SoftQueuePair {
         }
     }
 
-    /** A step that has thrown may be half done, and may throw again, as with a mapped file that was cut short. */
+    /** Fails the pair after an exception. A retry could throw again, as with a mapped file that was truncated. */
     private void onException() {
         responder = null;
         requester = null;
@@ -153,7 +153,7 @@ final class RoceQueuePair extends SoftQueuePair {
         return requester == null ? sends.end() : requester.firstUnread();
     }
 
-    /** The requester asks again by itself. */
+    /** Nothing needs waking, because the remote requester retries after an RNR NAK. */
     @Override
     protected void onReceivePosted() {}
 

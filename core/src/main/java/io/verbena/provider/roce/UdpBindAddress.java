@@ -18,16 +18,16 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /**
- * What a device name {@code udp:ADDRESS[:PORT]} says, and the interface that has the address.
+ * The local address that a device name {@code udp:ADDRESS[:PORT]} gives, and the interface that has that address.
  *
- * @param port 0 if it is the device's to choose
+ * @param port 0 if the device may choose the port
  */
 record UdpBindAddress(InetAddress address, int port, NetworkInterface networkInterface) {
-    /** IPv6 goes in brackets, or bare if there is no port. */
+    /** An IPv6 address goes in brackets, which are optional if there is no port. */
     private static final Pattern NAME_PATTERN = Pattern.compile(
             "udp:(?:\\[([^\\]]+)]|([^:\\[\\]]+))(?::(\\d{1,5}))?|udp:([0-9a-fA-F]*:[^\\[\\]]*:[^\\[\\]]*)");
 
-    /** UDP, the longest RoCE headers of a packet with a payload, and the ICRC. */
+    /** The bytes of the UDP header, of the longest RoCE headers that come with a payload, and of the ICRC. */
     private static final int OVERHEAD_BYTES = 8 + 32 + 4;
 
     static UdpBindAddress parse(String name, InetAddress fallback) {
@@ -75,7 +75,7 @@ record UdpBindAddress(InetAddress address, int port, NetworkInterface networkInt
         }
     }
 
-    /** A link-local address means nothing without the link, which is that of {@code local}. */
+    /** Gives a peer's address the scope of {@code local}, because a link-local address is useless without a scope. */
     static InetAddress withScopeOf(InetAddress local, Gid peer) {
         try {
             return local instanceof Inet6Address six && six.getScopeId() != 0
@@ -86,7 +86,7 @@ record UdpBindAddress(InetAddress address, int port, NetworkInterface networkInt
         }
     }
 
-    /** The largest that fits the interface's. */
+    /** Returns the largest RoCE MTU that fits the interface's MTU. */
     Mtu mtu() {
         try {
             int room = networkInterface.getMTU()

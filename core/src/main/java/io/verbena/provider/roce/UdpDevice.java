@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 public final class UdpDevice extends RoceDevice implements ServiceThread.Waiter {
     public static final String NAME = "udp";
 
-    /** Has the portable wire used on Linux too. */
+    /** The system property that selects {@link DatagramChannelPacketIo} on Linux too. */
     private static final String PORTABLE_PROPERTY = "verbena.udp.portable";
 
     private static final int PORT_ATTEMPTS = 100;
@@ -27,9 +27,9 @@ public final class UdpDevice extends RoceDevice implements ServiceThread.Waiter 
     private final SocketPacketIo packetIo;
     private final ServiceThread service = new ServiceThread(this, this);
     private volatile boolean shouldWatch = true;
-    /** Whether the service's present or next sleep will notice a packet. */
+    /** Whether a packet will end the service thread's current or next sleep. */
     private volatile boolean isWatching;
-    /** The service thread's own. */
+    /** Only the service thread uses this field. */
     private boolean hasPackets;
 
     private UdpDevice(String name, RandomGenerator random, SocketPacketIo packetIo, UdpBindAddress address) {
@@ -42,7 +42,7 @@ public final class UdpDevice extends RoceDevice implements ServiceThread.Waiter 
         return name.equals(NAME) || name.startsWith(NAME + ":");
     }
 
-    /** A name without an address takes {@code fallback}. */
+    /** A name without an address binds to {@code fallback}. */
     public static UdpDevice open(String name, InetAddress fallback) {
         UdpBindAddress address = UdpBindAddress.parse(name, fallback);
         var random = new SecureRandom();
@@ -71,7 +71,7 @@ public final class UdpDevice extends RoceDevice implements ServiceThread.Waiter 
                 "Cannot open %s: UDP port %d is in use. Give another, or leave it out.".formatted(name, first));
     }
 
-    /** Null if the port is taken. */
+    /** Returns null if the port is taken. */
     private static @Nullable SocketPacketIo tryBind(String name, InetAddress address, int port) {
         var local = new InetSocketAddress(address, port);
         try {
@@ -114,7 +114,7 @@ public final class UdpDevice extends RoceDevice implements ServiceThread.Waiter 
     public void await(long nanos) {
         boolean watching = shouldWatch;
         isWatching = watching;
-        // An owner who asks between those two lines may not have seen the answer, so look once more.
+        // An owner that sets shouldWatch between the two lines above may send no wake-up, so read it again.
         hasPackets = packetIo.await(nanos, watching || shouldWatch);
     }
 

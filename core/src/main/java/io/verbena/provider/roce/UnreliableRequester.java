@@ -6,7 +6,7 @@ import io.verbena.provider.soft.SoftSendQueue;
 import io.verbena.provider.spi.WorkRequest;
 import org.jspecify.annotations.Nullable;
 
-/** The sending half of a UC or UD queue pair. A request is complete once its last packet has been handed to the wire. */
+/** The sending half of a UC or UD queue pair. A request is complete once its last packet is queued for sending. */
 final class UnreliableRequester implements Requester {
     private final RoceQueuePair pair;
     private final RoceQueuePair.@Nullable Connection connection;
@@ -16,7 +16,7 @@ final class UnreliableRequester implements Requester {
     private long psn;
     private long bytesSent;
 
-    /** Without a connection it sends datagrams. */
+    /** The {@code connection} is null for UD. */
     UnreliableRequester(RoceQueuePair pair, RoceQueuePair.@Nullable Connection connection, int portMtu) {
         this.pair = pair;
         this.connection = connection;

@@ -4,7 +4,7 @@ import static io.verbena.provider.roce.RoceCounters.count;
 
 import java.lang.foreign.MemorySegment;
 
-/** The receiving half of a UC queue pair. After a gap it drops the rest of the message; a first packet may have any PSN. */
+/** The receiving half of a UC queue pair. A gap drops the rest of its message. A first packet may have any PSN. */
 final class UnreliableResponder implements Responder {
     private final RoceCounters counters;
     private final MessageAssembler assembler;

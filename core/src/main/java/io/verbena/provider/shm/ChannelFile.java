@@ -6,11 +6,12 @@ import java.lang.foreign.ValueLayout;
 import java.lang.invoke.VarHandle;
 
 /**
- * The memory file between one requester and one responder: a ring of requests, a ring of fetched data, and each side's
- * state. Words that change often have a pair of cache lines to themselves, because processors prefetch lines in pairs.
+ * The memory file that one requester shares with one responder: a ring of requests, a ring of READ and atomic
+ * responses, and each side's state. Each word that changes often has two cache lines to itself, because processors
+ * prefetch lines in pairs.
  */
 final class ChannelFile {
-    // The responder's states. From REFUSED on they are final, and REFUSED plus a status code is a failed request.
+    // The responder's states. The final states are REFUSED plus the status code of the request that failed.
     static final long OFFERED = 0;
     static final long READY = 1;
     static final long REFUSED = 0x100;
@@ -72,7 +73,7 @@ final class ChannelFile {
         return responderState != OFFERED && responderState != READY;
     }
 
-    /** What a final state means for the oldest request that was not acknowledged. */
+    /** Returns the status that a final state gives to the oldest unacknowledged request. */
     static Status failureOf(long responderState) {
         long code = responderState - REFUSED;
         Status status = code == (int) code ? Status.of((int) code) : Status.UNKNOWN;
@@ -87,13 +88,13 @@ final class ChannelFile {
         SharedWords.release(base + RESPONDER_STATE, READY);
     }
 
-    /** Stops direct access. The caller need not hold the responder's lock, so this goes through the checked segment. */
+    /** Stops direct access. The caller need not hold the responder's lock, so this uses the checked segment. */
     void revokeRights() {
         try {
             mapping.segment().set(ValueLayout.JAVA_LONG, RESPONDER_DOMAIN_AND_RIGHTS, 0);
             VarHandle.fullFence();
         } catch (IllegalStateException _) {
-            // Unmapped, and so refused already.
+            // The channel is unmapped, so it has already been refused.
         }
     }
 
@@ -102,12 +103,12 @@ final class ChannelFile {
         VarHandle.fullFence();
     }
 
-    /** The responder's domain in the high half, and the rights of its queue pair in the low. */
+    /** Returns the responder's domain in the high 32 bits, and its queue pair's remote rights in the low 32 bits. */
     long domainAndRights() {
         return SharedWords.acquire(base + RESPONDER_DOMAIN_AND_RIGHTS);
     }
 
-    /** 0 unless the responder lacks a receive. While it does, it keeps changing this, to show that it is alive. */
+    /** Returns 0 unless the responder lacks a receive. It then keeps changing the value, to show that it is alive. */
     long rnrHeartbeat() {
         return SharedWords.acquire(base + RESPONDER_RNR_HEARTBEAT);
     }
@@ -133,7 +134,7 @@ final class ChannelFile {
         SharedWords.release(base + REQUESTER_RNR_RETRIES, retries);
     }
 
-    /** A requester without a timeout does not, and lets both processes sleep. */
+    /** A requester without a timeout needs no heartbeat, which lets both processes sleep. */
     boolean wantsHeartbeat() {
         return SharedWords.acquire(base + REQUESTER_WANTS_HEARTBEAT) != 0;
     }

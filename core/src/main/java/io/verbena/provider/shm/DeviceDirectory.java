@@ -7,12 +7,12 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 
 /**
- * What a device shows all of its peers: a doorbell for each worker, and the regions that they may reach directly. The
- * file is sparse, so it costs only the pages that are used.
+ * The memory file that a device shares with all of its peers: its workers' doorbells, and the table of regions that
+ * peers may access directly. The file is sparse, so only the pages in use cost memory.
  *
- * <p>A <em>bell</em> is the number of one bit in a bitmap, of which each worker has 64 words. A worker gives its bells
- * to new tasks in turn, so tasks may share one once it has come round. The doorbell says which words to look at, so
- * that a poll reads one word however many tasks there are.
+ * <p>A doorbell is one bit in a worker's bitmap of 64 words. The worker assigns its doorbells to new tasks round-robin,
+ * so tasks share a doorbell after a wrap. A summary word says which bitmap words have bits set, so that a poll reads
+ * one word however many tasks there are.
  */
 final class DeviceDirectory {
     static final int DOORBELLS_PER_WORKER = Long.SIZE * Long.SIZE;
@@ -22,7 +22,7 @@ final class DeviceDirectory {
     private static final long SLEEPING = 8;
     private static final long BITMAPS = SoftDevice.MAX_COMPLETION_QUEUES * CACHE_LINE;
 
-    // Twice the regions, so that a random key soon finds a free entry.
+    // The table has twice as many entries as there can be regions, so that a random key soon finds a free entry.
     private static final int ENTRIES = 2 * SoftDevice.MAX_REGIONS;
     private static final long FIRST_ENTRY =
             BITMAPS + (long) SoftDevice.MAX_COMPLETION_QUEUES * DOORBELLS_PER_WORKER / Byte.SIZE;
@@ -41,15 +41,15 @@ final class DeviceDirectory {
         this.base = memory.address();
     }
 
-    /** Returns true if the worker sleeps, in which case the caller must wake its device's service thread. */
+    /** Returns true if the worker is asleep, in which case the caller must wake that device's service thread. */
     boolean ring(long doorbellId) {
         long worker = doorbellId / DOORBELLS_PER_WORKER;
         if (doorbellId < 0 || worker >= SoftDevice.MAX_COMPLETION_QUEUES) return false;
         long word = doorbellId % DOORBELLS_PER_WORKER / Long.SIZE;
-        // In this order, so that a worker that hears the doorbell finds the bell.
+        // Set the summary bit last, so that a worker that sees it also finds the doorbell's bit.
         SharedWords.setBits(bitmapWord(worker, word), 1L << (doorbellId % Long.SIZE));
         SharedWords.setBits(base + worker * CACHE_LINE + SUMMARY, 1L << word);
-        // The flag is left set: a caller that is stopped before it has woken anyone must not silence the others.
+        // Leave the flag set: if this process stops before its wake-up is sent, other peers must still send theirs.
         return SharedWords.acquire(base + worker * CACHE_LINE + SLEEPING) != 0;
     }
 
@@ -89,15 +89,15 @@ final class DeviceDirectory {
 
     void withdraw(int key) {
         SharedWords.release(base + entryOf(key) + KEY_AND_RIGHTS, 0);
-        VarHandle.fullFence(); // A reader that sees what the memory holds next must also see that the key has gone.
+        VarHandle.fullFence(); // A reader that sees the memory's next contents must also see that the key is gone.
     }
 
-    /** The memory file that a key is in, which means something only if {@link #offsetOf} confirms it. */
+    /** Returns the id of the memory file of a key's region. The id is valid only if {@link #offsetOf} succeeds. */
     long memoryOf(int key) {
         return SharedWords.acquire(base + entryOf(key) + MEMORY_ID);
     }
 
-    /** Where a range lies in that file, if the key is published in the domain, covers it and gives the right; or -1. */
+    /** Returns a range's offset in the memory file, or -1 unless the published key grants the right to that range. */
     long offsetOf(int key, long memoryId, long domain, long address, long length, int right) {
         long entry = base + entryOf(key);
         long keyAndRights = SharedWords.acquire(entry + KEY_AND_RIGHTS);
@@ -111,7 +111,7 @@ final class DeviceDirectory {
         return isAllowed && isStillPublished(key) ? offset : -1;
     }
 
-    /** If so, all that has been read since the key was found was read while it was live. */
+    /** If true, everything that the caller has read since it looked the key up was read while the key was valid. */
     boolean isStillPublished(int key) {
         VarHandle.acquireFence();
         return (int) (SharedWords.acquire(base + entryOf(key) + KEY_AND_RIGHTS) >>> 32) == key;

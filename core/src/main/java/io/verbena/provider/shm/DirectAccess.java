@@ -11,11 +11,11 @@ import io.verbena.provider.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
 
 /**
- * Does a WRITE, READ or atomic in the peer's memory file, with the peer idle. It is only a short cut: whatever it
- * declines goes through the ring, so every error is the responder's to find and to report.
+ * Executes a WRITE, READ or atomic in the peer's mapped memory file, without the peer's help. This is only a fast path:
+ * a request that it declines goes through the ring, so the responder detects and reports every error.
  */
 final class DirectAccess {
-    /** About the most that one turn copies, so that the worker's other queue pairs and its peers wait only that long. */
+    /** The approximate limit on the bytes copied in one poll, so that other queue pairs and peers do not wait long. */
     static final long STEP_BYTES = 8 << 20;
 
     private final SoftSendQueue sends;
@@ -24,7 +24,7 @@ final class DirectAccess {
     private final MemorySegment lastWord = MemorySegment.ofArray(new long[1]);
     private ImportedRegions.Import lastFile = ImportedRegions.NONE;
     private long bytesCopied;
-    /** How much of a request that takes several steps has been copied. */
+    /** How many bytes have been copied of a request that takes several steps. */
     private long offset;
 
     DirectAccess(SoftSendQueue sends, OutboundChannel outbound) {
@@ -34,8 +34,8 @@ final class DirectAccess {
     }
 
     /**
-     * Returns the address here of a range in the peer's memory, or 0 if the request may not go directly. The first look
-     * at a memory file asks the peer for it, and gives 0.
+     * Returns the local address of a range in the peer's memory, or 0 if the request must go through the ring. The
+     * first use of a memory file requests the file from the peer, and returns 0.
      */
     long locate(int operation, long remoteAddress, int key, long length) {
         DeviceDirectory directory = link.directory();
@@ -51,7 +51,7 @@ final class DirectAccess {
         return WorkOpcodes.isAtomic(operation) && (length != Long.BYTES || !Atomics.isAligned(address)) ? 0 : address;
     }
 
-    /** Does a request of one checked piece. Returns false if it has to go through the ring after all. */
+    /** Executes a request of one checked piece. Returns false if the request must use the ring after all. */
     boolean execute(int operation, long local, long mappedAddress, int key, long length, long operand, long expected) {
         if (WorkOpcodes.isWrite(operation)) {
             RawMemory.copyLastByteLast(local, mappedAddress, length);
@@ -64,7 +64,7 @@ final class DirectAccess {
         return true;
     }
 
-    /** All that requests in the send queue have copied. */
+    /** Returns the total bytes copied for requests from the send queue. */
     long bytesCopied() {
         return bytesCopied;
     }
@@ -73,12 +73,12 @@ final class DirectAccess {
         return offset > 0;
     }
 
-    /** The request that was begun goes through the ring instead, from its start. */
+    /** Forgets a partial copy, because its request will go through the ring from the start. */
     void abandonCopy() {
         offset = 0;
     }
 
-    /** The same for a request in the send queue. If {@link #isMidCopy} afterwards, locate it and call again. */
+    /** Executes a queued request, with the same result. While {@link #isMidCopy}, locate the request and call again. */
     boolean execute(long sequence, long mappedAddress) {
         WorkRequest request = sends.get(sequence);
         long length = request.pieces.totalBytes();
@@ -124,7 +124,7 @@ final class DirectAccess {
         return true;
     }
 
-    /** After a READ: the peer may reuse its memory once it has revoked the key, or failed or closed its queue pair. */
+    /** Validates a finished READ: the peer may reuse its memory once it revokes the key or ends its queue pair. */
     private boolean isStillPublished(int key) {
         DeviceDirectory directory = link.directory();
         return directory != null

@@ -1,11 +1,13 @@
 package io.verbena.provider.shm;
 
 /**
- * The word in which one end of a channel asks for its bell to be rung. The sleeper sets it, fences and checks again.
+ * The shared word in which one end of a channel asks the other end to ring its doorbell. The end that is about to sleep
+ * arms the word, fences, and checks for work again.
  *
- * <p>The other end would need a fence between its news and its look at this word, which would cost more than the rest
- * of a send. So it looks without one, and goes on looking until it has looked after a fence, which its worker makes
- * within two ticks and before any sleep. A wake-up that the first look misses is late, but never lost.
+ * <p>The notifying end would need a fence between publishing its work and reading this word, which would cost more than
+ * the rest of a send. So it reads the word without a fence, and keeps rechecking until one check has followed a fence.
+ * Its worker fences within two ticks and before any sleep. A wake-up that the first check misses is late, but never
+ * lost.
  */
 final class DoorbellRequest {
     private final long address;
@@ -30,7 +32,7 @@ final class DoorbellRequest {
         if (isNotifyPending && SharedWords.acquire(address) != 0) ring();
     }
 
-    /** The caller has fenced since its last news. */
+    /** Makes the final check. The caller has fenced since its last {@link #notifyPeer}. */
     void recheckAfterFence() {
         recheck();
         isNotifyPending = false;

@@ -10,7 +10,7 @@ import java.util.IdentityHashMap;
 import java.util.Map;
 import java.util.Set;
 
-/** Publishes the regions that peers may reach directly, and hands out their memory files. Thread-safe. */
+/** Publishes the regions that peers may access directly, and sends their memory files on request. Thread-safe. */
 final class ExportedRegions {
     private static final class Export {
         final long id;
@@ -39,10 +39,11 @@ final class ExportedRegions {
     }
 
     /**
-     * Returns what withdraws the region again.
+     * Returns the action that withdraws the region.
      *
-     * <p>A direct WRITE can still land after its key has been revoked. That is harmless only if the memory goes with the
-     * key, so a slice, whose memory lives on, is written by its own process. A READ can check afterwards.
+     * <p>A direct WRITE can still land after its key has been revoked, which is harmless only if the memory is freed
+     * with the key. A slice's memory outlives its key, so peers may only READ a slice directly: a READ checks the key
+     * afterwards.
      */
     synchronized Runnable publish(SoftRegion region, NativeMemory memory, boolean ownsMemory) {
         int rights = region.rights & (ownsMemory ? AccessFlags.ANY_REMOTE : AccessFlags.REMOTE_READ);

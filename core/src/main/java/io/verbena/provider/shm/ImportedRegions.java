@@ -7,7 +7,7 @@ import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** The memory files of one peer that have been mapped here, or asked for. A peer never uses an id twice. */
+/** The memory files of one peer that this device has mapped or requested. A peer never reuses a file's id. */
 final class ImportedRegions {
     static final Import NONE = new Import(0);
 
@@ -16,14 +16,14 @@ final class ImportedRegions {
 
         private @Nullable MemoryMapping mapping;
         private long size;
-        /** 0 until the file has come, and again before it goes. */
+        /** The address is 0 until the file arrives, and is set to 0 again before the file is unmapped. */
         private volatile long address;
 
         private Import(long id) {
             this.id = id;
         }
 
-        /** 0 unless the range is mapped. It stays so until the caller lets go of its worker's lock. */
+        /** Returns 0 unless the range is mapped. The mapping lasts until the caller releases its worker's lock. */
         long addressOf(long offset, long length) {
             long start = address;
             return start != 0 && SoftRegion.contains(0, size, offset, length) ? start + offset : 0;
@@ -50,7 +50,7 @@ final class ImportedRegions {
         return requested;
     }
 
-    /** Returns false if the file was not asked for. */
+    /** Returns false if the file was not requested, or has already arrived. */
     boolean add(long memoryId, MemoryMapping mapping) {
         Import requested = byId.get(memoryId);
         if (requested == null || requested.mapping != null) return false;

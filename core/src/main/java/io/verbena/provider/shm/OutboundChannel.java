@@ -11,9 +11,9 @@ import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.provider.spi.WorkRequest;
 import org.jspecify.annotations.Nullable;
 
-/** A requester's end of a channel. It turns requests into records. */
+/** A requester's end of a channel. It offers the channel to the peer, and encodes requests as ring records. */
 final class OutboundChannel {
-    // What write returns.
+    // The results of write and writeByReference.
     static final int WRITTEN = 0;
     static final int RING_FULL = 1;
     static final int BAD_LOCAL_KEY = 2;
@@ -41,7 +41,7 @@ final class OutboundChannel {
         link.addCloseListener(closeListener);
     }
 
-    /** Makes a channel and offers it, without waiting for an answer. Null if no device has the GID. */
+    /** Creates a channel and offers it, without waiting for a reply. Returns null if no device has the GID. */
     static @Nullable OutboundChannel open(PeerLinks links, Gid peer, ChannelOffer offer, WorkerTask requester) {
         PeerLink link = links.linkTo(peer);
         if (link == null) return null;
@@ -61,12 +61,12 @@ final class OutboundChannel {
         return bytesWritten > 0;
     }
 
-    /** Gives up on the rest of a message. The responder drops the part that it has when the next one begins. */
+    /** Gives up on the rest of a message. The responder drops the part that it has when the next message begins. */
     void abandonMessage() {
         bytesWritten = 0;
     }
 
-    /** Writes as much of a request as fits, from where the last call stopped. */
+    /** Writes as much of a request as fits, continuing where the last call stopped. */
     int write(SoftSendQueue sends, long sequence, int extraFlags) {
         WorkRequest request = sends.get(sequence);
         int operation = request.operation;
@@ -96,7 +96,7 @@ final class OutboundChannel {
         }
     }
 
-    /** Like {@link #write}, for a SEND of one piece that the peer can read. */
+    /** Works like {@link #write}, but sends only the address of a one-piece SEND whose region the peer has mapped. */
     int writeByReference(WorkRequest request, SoftRegion region) {
         long total = request.pieces.totalBytes();
         do {

@@ -12,11 +12,11 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A connection to another device, and what has been mapped through it. Any thread sends, and never blocks; the service
- * thread receives. What is mapped may be used only under a worker's lock, which is waited for before an unmapping.
+ * A Unix socket to another device, and the files mapped through it. Any thread may send, without blocking; only the
+ * service thread receives. A mapping may be used only under a worker's lock, because unmapping waits for those locks.
  */
 final class PeerLink {
-    /** More than a peer that is merely paused can cause: one message for each queue pair, region and worker. */
+    /** A paused peer cannot cause this many: it causes one message for each queue pair, region and worker. */
     private static final int MAX_BACKLOG = 1 << 18;
 
     final UnixSocket socket;
@@ -43,13 +43,13 @@ final class PeerLink {
         this.peer = peer;
     }
 
-    /** Null on an accepted link until its hello has come. */
+    /** Returns null on an accepted link until the peer's hello arrives. */
     @Nullable
     Gid peer() {
         return peer;
     }
 
-    /** Null before the peer's hello and after its death. */
+    /** Returns null before the peer's hello and after the link has ended. */
     @Nullable
     DeviceDirectory directory() {
         return directory;
@@ -70,7 +70,7 @@ final class PeerLink {
         directory = new DeviceDirectory(mapping.segment());
     }
 
-    /** Runs {@code closeListener} when the link ends. The caller checks {@link #isDead} afterwards. */
+    /** Runs the listener when the link ends. The caller checks {@link #isDead} afterwards, in case it already has. */
     void addCloseListener(Runnable closeListener) {
         closeListeners.add(closeListener);
     }
@@ -79,14 +79,14 @@ final class PeerLink {
         closeListeners.remove(closeListener);
     }
 
-    /** Rings one of the peer's bells, with a system call only if that worker sleeps. Hold a worker's lock. */
+    /** Rings a peer's doorbell, with a system call only if its worker sleeps. The caller holds a worker's lock. */
     void ring(long doorbellId) {
         DeviceDirectory current = directory;
         if (current != null && !current.ring(doorbellId)) return;
         wake(doorbellId);
     }
 
-    /** Has the peer's service thread ring the bell. */
+    /** Asks the peer's service thread to ring the doorbell. */
     void wake(long doorbellId) {
         counters.wakeUpsSent.incrementAndGet();
         send(SocketMessage.WAKE, doorbellId, 0, null);
@@ -96,7 +96,7 @@ final class PeerLink {
         send(SocketMessage.OFFER_CHANNEL, SocketMessage.firstOf(offer), SocketMessage.secondOf(offer), channel);
     }
 
-    /** The attachment stays the caller's. A failure shows as the end of the link, or as a request that times out. */
+    /** The caller still owns the attachment. A failure to send ends the link, or makes a request time out. */
     synchronized void send(int kind, long first, long second, @Nullable FileDescriptorHandle attachment) {
         if (isDead || (backlog.isEmpty() && trySend(kind, first, second, attachment))) return;
         if (backlog.size() == MAX_BACKLOG) {
@@ -117,7 +117,7 @@ final class PeerLink {
             return socket.send(outgoing.bytes, attachment) != UnixSocket.WOULD_BLOCK;
         } catch (SystemCallException failure) {
             counters.reportShortage("send to a peer", failure);
-            socket.shutDown(); // Going on without the message could leave the peer asleep for ever.
+            socket.shutDown(); // Continuing without the message could leave the peer asleep for ever.
             return true;
         }
     }
@@ -135,7 +135,7 @@ final class PeerLink {
         if (attachment != null) attachment.close();
     }
 
-    /** Ends the link. {@code quiesce} waits until no worker can be using what was mapped. */
+    /** Ends the link. {@code quiesce} must wait until no worker can still be using the link's mappings. */
     void close(Runnable quiesce) {
         synchronized (this) {
             directory = null;

@@ -16,10 +16,10 @@ import java.util.HexFormat;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** A device's sockets: it opens links on any thread, and accepts and reads them on the service thread. */
+/** A device's listening socket and its links. Any thread may open a link; the service thread accepts and reads them. */
 final class PeerLinks implements ServiceThread.Waiter {
     private static final int MESSAGES_PER_TURN = 64;
-    /** Out of descriptors, the listener stays readable. Looking away for a while keeps the thread from spinning. */
+    /** When descriptors run out the listener stays readable, so the thread ignores it this long instead of spinning. */
     private static final long ACCEPT_PAUSE_NANOS = 100_000_000;
 
     private final Map<Gid, PeerLink> outgoing = new HashMap<>();
@@ -29,7 +29,7 @@ final class PeerLinks implements ServiceThread.Waiter {
     private final ShmDevice device;
     private final Epoll epoll;
     private final UnixSocket listener;
-    /** The link that is being read. If that throws, a message may be lost that its sender would wait on for ever. */
+    /** If reading throws, the next {@link #await} closes this link, because a message may have been lost. */
     private @Nullable PeerLink linkBeingRead;
 
     private boolean isAcceptPaused;
@@ -51,7 +51,7 @@ final class PeerLinks implements ServiceThread.Waiter {
         return "verbena-shm-" + HexFormat.of().formatHex(gid.toBytes());
     }
 
-    /** The link over which this device offers channels to {@code peer}. Null if no device of this user has that GID. */
+    /** Returns the link for offering channels to {@code peer}, or null if no device of this user has that GID. */
     synchronized @Nullable PeerLink linkTo(Gid peer) {
         PeerLink link = outgoing.get(peer);
         if (link != null) return link;
@@ -130,7 +130,7 @@ final class PeerLinks implements ServiceThread.Waiter {
                 return;
             }
             dispatch(link);
-            if (incoming.kind() == SocketMessage.WAKE) return; // Someone is waiting, and there is seldom more.
+            if (incoming.kind() == SocketMessage.WAKE) return; // A task is waiting, and more messages are rare.
         }
     }
 
@@ -174,7 +174,7 @@ final class PeerLinks implements ServiceThread.Waiter {
         if (link.directory() != null) link.send(SocketMessage.MAPPED_MEMORY, memoryId, 0, null);
     }
 
-    /** Null if the file is missing, unsealed or too small, or if the process is short of something. */
+    /** Returns null if the file is missing, unsealed or too small, or if the process lacks the resources to map it. */
     private @Nullable MemoryMapping mapAttachment(PeerLink link, long minBytes) {
         try (FileDescriptorHandle file = link.socket.takeAttachment()) {
             // The kernel drops a descriptor for which the receiver has no room.
@@ -189,7 +189,7 @@ final class PeerLinks implements ServiceThread.Waiter {
         return null;
     }
 
-    /** Bears being run again after a failure: a closed socket has the number -1, and closes only once. */
+    /** Safe to repeat after a failure: a closed socket has the number -1, and closes only once. */
     private void closeLink(PeerLink link) {
         synchronized (this) {
             outgoing.remove(link.peer(), link);
@@ -200,7 +200,7 @@ final class PeerLinks implements ServiceThread.Waiter {
         device.counters.linksEnded.incrementAndGet();
     }
 
-    /** The service thread has stopped. */
+    /** Call only after the service thread has stopped. */
     void close() {
         listener.close();
         if (linkBeingRead != null) closeLink(linkBeingRead);

@@ -5,8 +5,9 @@ import io.verbena.provider.soft.SoftRegion;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
- * The memory files of this device that one peer has mapped, so that a SEND from them need only say where its bytes lie.
- * Until the peer confirms a file, they go through the ring, so a peer that cannot map it loses nothing.
+ * The memory files of this device that one peer has mapped. A SEND from such a file goes by reference: its record holds
+ * only the address of the data. Until the peer confirms a mapping the data goes through the ring, so a peer that cannot
+ * map the file loses nothing.
  */
 final class PeerMappedRegions {
 
@@ -17,7 +18,7 @@ final class PeerMappedRegions {
         this.link = link;
     }
 
-    /** Whether the peer can read all of this region. The first look at a memory file offers it. */
+    /** Whether the peer can read all of this region. The first call for a memory file offers the file to the peer. */
     boolean covers(SoftRegion region, DeviceDirectory own) {
         if (!own.isStillPublished(region.key)) return false;
         long memoryId = own.memoryOf(region.key);
@@ -32,7 +33,7 @@ final class PeerMappedRegions {
         if (offered != null) offered.set(true);
     }
 
-    /** The file is no longer registered. The peer is told, whether it has it by a loan or for direct access. */
+    /** Tells the peer to unmap a deregistered file, whether it mapped the file for SENDs or for direct access. */
     void revoke(long memoryId) {
         isMapped.remove(memoryId);
         link.send(SocketMessage.UNMAP_MEMORY, memoryId, 0, null);

@@ -15,34 +15,35 @@ import io.verbena.provider.spi.WorkRequest;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The sending half of an RC queue pair. A request goes through the ring and is done when the responder has consumed it,
- * or it goes directly and is done at once. Either way it completes only after those before it.
+ * The sending half of an RC queue pair. A request either goes through the ring, and is done when the responder has
+ * consumed it, or goes by {@link DirectAccess}, and is done at once. Requests complete in order in both cases.
  */
 final class ReliableRequester extends Requester {
-    /** A peer's threads must be scheduled before they answer, which a NIC's timeout does not allow for. */
+    /** A peer's threads must be scheduled before they can respond, which a NIC's timeout does not allow for. */
     private static final long MIN_TIMEOUT_NANOS = 32_000_000;
 
     private static final long MIN_RNR_TIMEOUT_NANOS = 10 * ChannelFile.HEARTBEAT_NANOS;
 
-    // An issued request's mark is the ring position that the responder must reach, or one of these.
+    // The mark of an issued request is the ring position that the responder must reach, or one of these two values.
     private static final long DONE_DIRECTLY = 0;
     private static final long FETCHING = Long.MAX_VALUE >> 1;
 
     private final StallTimer timer = new StallTimer();
 
     private @Nullable Connection connection;
-    // Parts of the connection, kept two loads closer for the short cut.
+    // These two are also in the connection. Copies here save the fast path two dependent loads.
     private @Nullable RingWriter ring;
     private @Nullable DoorbellRequest peerDoorbell;
 
     private volatile boolean peerHasDied;
     private @Nullable Status localFailure;
     private boolean retriesRnrForever;
-    /** The data of the next request, a WRITE with immediate, has been written directly. */
+    /** Whether the next request is a WRITE with immediate whose data has already been written directly. */
     private boolean isPlaced;
 
     private long bytesFetched;
-    // Sequence numbers: the next request to issue, and just past the last issued one of a kind.
+    // The sequence number of the next request to issue. Each of the other three is one past the last issued request of
+    // a kind: signalled or awaiting data; not to be overtaken by direct access; a READ or an atomic.
     private long next;
     private long afterLastAwaited;
     private long afterLastPlacement;
@@ -98,7 +99,7 @@ final class ReliableRequester extends Requester {
         timer.stop();
     }
 
-    /** The receiving half has seen the peer die, and is about to fail the queue pair. */
+    /** Called when the receiving half has seen the peer die, just before that half fails the queue pair. */
     void onPeerDeath() {
         peerHasDied = true;
     }
@@ -112,7 +113,7 @@ final class ReliableRequester extends Requester {
         return next;
     }
 
-    /** The short cut for a SEND of one record, from checked memory, when no request waits to be issued. */
+    /** The fast path for a SEND of one record, from checked memory, when no request waits to be issued. */
     boolean trySendFast(long tag, int operation, int flags, long address, long length, int immediate) {
         RingWriter ring = this.ring;
         DoorbellRequest doorbell = peerDoorbell;
@@ -133,7 +134,7 @@ final class ReliableRequester extends Requester {
         return true;
     }
 
-    /** The short cut for a direct WRITE, READ or atomic, with checked memory, when no request is outstanding. */
+    /** The fast path for a direct WRITE, READ or atomic, with checked memory, when no request is outstanding. */
     boolean tryAccessFast(
             long tag,
             int operation,
@@ -162,7 +163,7 @@ final class ReliableRequester extends Requester {
         if (current == null) return failUnreachable();
         current.outbound.announceAgain();
         int work = 0;
-        // Looking at acknowledgements takes their cache line from the responder, so look only when one is wanted.
+        // Reading acknowledgements takes their cache line from the responder, so read them only when they are needed.
         if (!sends.isEmpty() && (awaitsResponse() || current.outbound.isEnded())) {
             work = pollResponder(current);
             if (connection != null && next < sends.end()) work += issue(current);
@@ -233,7 +234,7 @@ final class ReliableRequester extends Requester {
         if (outcome == OutboundChannel.BAD_LOCAL_KEY) localFailure = Status.LOC_PROT_ERR;
         if (outcome != OutboundChannel.WRITTEN) return false;
         sends.setMark(next, WorkOpcodes.isReadOrAtomic(request.operation) ? FETCHING : outbound.requests.position());
-        // A bare immediate touches no memory, so direct requests may pass it unless it can fail for want of a receive.
+        // An immediate touches no memory, so direct requests may overtake it unless it can run out of RNR retries.
         if (!isPlaced || !retriesRnrForever) afterLastPlacement = next + 1;
         if (WorkOpcodes.isReadOrAtomic(request.operation)) afterLastFetch = afterLastAwaited = next + 1;
         isPlaced = false;
@@ -241,8 +242,9 @@ final class ReliableRequester extends Requester {
     }
 
     /**
-     * The region of a SEND that the responder can read by itself, which saves a copy. What fits one record is better copied:
-     * it has most likely just been written, and will be again, so its cache lines should stay here.
+     * Returns the region of a SEND that should go by reference, which saves a copy, or null. A SEND that fits one
+     * record is better copied: its buffer has probably just been written and will be again, so its cache lines should
+     * stay here.
      */
     private @Nullable SoftRegion referenceableRegion(WorkRequest request, PeerLink link) {
         if (!WorkOpcodes.isSend(request.operation) || request.pieces.totalBytes() <= RingLayout.MAX_PAYLOAD)
@@ -251,9 +253,9 @@ final class ReliableRequester extends Requester {
         return region != null && link.mappedByPeer.covers(region, device.directory) ? region : null;
     }
 
-    /** Completes what the responder has answered, and fails the rest if it has ended. Returns the work done. */
+    /** Completes acknowledged requests, and fails the others if the responder has ended. Returns the work done. */
     private int pollResponder(Connection current) {
-        // Read in this order, so that everything acknowledged before an end still counts.
+        // Read the end states before the acknowledgements, so that everything acknowledged before the end succeeds.
         boolean isDead = current.outbound.link.isDead();
         long responderState = current.outbound.channel.responderState();
         long oldestBefore = sends.oldest();
@@ -268,7 +270,7 @@ final class ReliableRequester extends Requester {
         return failure == null ? work : work + fail(failure);
     }
 
-    /** Returns why the oldest request has failed, if it has. */
+    /** Returns the status with which the oldest request has failed, or null if it has not failed. */
     private @Nullable Status completeAcknowledged(Connection current) {
         RingWriter requests = current.outbound.requests;
         if (!requests.refreshConsumed()) return sends.isEmpty() ? null : Status.BAD_RESP_ERR;
@@ -281,7 +283,7 @@ final class ReliableRequester extends Requester {
         }
     }
 
-    /** Takes the data that has come for a READ or an atomic. Returns null while there is more to come. */
+    /** Takes the response data that has arrived for a READ or an atomic. Returns null while more data is to come. */
     private @Nullable Status fetch(Connection current, WorkRequest request) {
         RingReader responses = current.responses;
         while (responses.peek()) {
@@ -302,7 +304,7 @@ final class ReliableRequester extends Requester {
 
     private int fail(Status status) {
         pair.enterError(null);
-        stop(); // First, so that the responder has been told to stop when the user learns of the failure.
+        stop(); // Stop first, so that the responder has been told before the user learns of the failure.
         sends.failOldest(status);
         return 1 + sends.flush();
     }
@@ -353,7 +355,7 @@ final class ReliableRequester extends Requester {
         return delay;
     }
 
-    /** Whether a request that could begin has not, although none is outstanding: a lying responder or long copies cause that. */
+    /** With no request outstanding, this is true only during a long direct copy or if the responder lies. */
     private boolean hasUnissuedRequest() {
         return next < sends.end() && pair.state() == QueuePairState.RTS;
     }

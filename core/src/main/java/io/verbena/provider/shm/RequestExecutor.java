@@ -22,18 +22,18 @@ import java.lang.foreign.ValueLayout;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
-/** Checks and carries out the records of one incoming channel. A record that has to wait can be tried again. */
+/** Validates and executes the records of one incoming channel. A record that has to wait can be executed again. */
 final class RequestExecutor {
     enum Outcome {
         DONE,
         NO_RECEIVE,
-        /** In the ring of responses. */
+        /** The ring of responses is full. */
         NO_ROOM,
         INVALID,
         FORBIDDEN,
-        /** The sender has taken back what it had lent. */
+        /** The sender has revoked the source memory of a SEND by reference. */
         SOURCE_REVOKED,
-        // With these two the queue pair has failed already.
+        // With these two outcomes the queue pair has already failed.
         RECEIVE_TOO_SMALL,
         RECEIVE_FAILED
     }
@@ -51,7 +51,7 @@ final class RequestExecutor {
     private final QueuePairType type;
     private final int source;
     private final MemorySegment routeHeader;
-    /** Of the present message: how many bytes have been placed or, for a READ, sent back. */
+    /** How many bytes of the current message have been placed or, for a READ, sent back. */
     private long bytesDone;
 
     private boolean isDropping;
@@ -80,7 +80,7 @@ final class RequestExecutor {
                         .allocateFrom(NETWORK_WORD, 0, peer.high(), peer.low(), device.gid.high(), device.gid.low());
     }
 
-    /** Executes the record that the reader has found. */
+    /** Executes the reader's current record. */
     Outcome execute() {
         int operation = record.operation();
         long immediateAndTotal = record.word(RingLayout.IMMEDIATE_AND_TOTAL);
@@ -111,7 +111,7 @@ final class RequestExecutor {
                 : finishRecord(immediateFlag(operation), record.payloadLength(), total, immediate);
     }
 
-    /** Copies part of a SEND into its receive. Returns null if it has, and otherwise what becomes of the record. */
+    /** Copies part of a SEND into its receive. Returns null on success, and otherwise the record's outcome. */
     private @Nullable Outcome place(long total, long address, long length) {
         if (!receiver.claim()) return rejectOrDrop(Outcome.NO_RECEIVE, counters.noReceive);
         if (total > receiver.capacity()) {
@@ -143,13 +143,13 @@ final class RequestExecutor {
         if (address == 0) return Outcome.SOURCE_REVOKED;
         Outcome placed = place(total, address, length);
         if (placed != null) return placed;
-        // The sender may reuse its memory once it has revoked the key, or has failed the request.
+        // Check again after the copy: the sender may reuse its memory once it revokes the key or fails the request.
         if (!directory.isStillPublished(key) || channel.isRequesterClosed()) return Outcome.SOURCE_REVOKED;
         counters.bytesByReference.addAndGet(length);
         return finishRecord(immediateFlag(operation), length, total, immediate);
     }
 
-    /** Whether the record is marked as the last just if it ends the message. */
+    /** Whether the record has the LAST flag exactly when it ends the message. */
     private boolean hasCorrectLastFlag(long after, long total) {
         return record.has(RingLayout.LAST) ? after == total : after < total;
     }
@@ -221,7 +221,7 @@ final class RequestExecutor {
             return Outcome.INVALID;
         SoftRegion region = target(operation, address, total);
         if (region == null && total > 0) return Outcome.FORBIDDEN;
-        // One ringful at a time, so that a huge READ does not keep the worker from its other tasks.
+        // Send at most one ring's worth at a time, so that a huge READ does not starve the worker's other tasks.
         for (long budget = RingLayout.CAPACITY; budget > 0; budget -= RingLayout.MAX_PAYLOAD) {
             int length = (int) Math.min(isAtomic ? Long.BYTES : total - bytesDone, RingLayout.MAX_PAYLOAD);
             long response = responses.reserve(0, length);
@@ -251,7 +251,7 @@ final class RequestExecutor {
         return (pair.settings().rights() & WorkOpcodes.requiredAccess(operation)) != 0;
     }
 
-    /** An empty request has no target, and its key does not matter. */
+    /** Returns null on a bad key, and also for an empty request, whose key does not matter. */
     private @Nullable SoftRegion target(int operation, long address, long total) {
         if (total == 0) return null;
         return pair.regions()
@@ -263,7 +263,7 @@ final class RequestExecutor {
                         WorkOpcodes.requiredAccess(operation));
     }
 
-    /** What RC answers with {@code outcome}, the unreliable types drop. */
+    /** RC reports {@code outcome} to the requester. UC and UD drop the message instead. */
     private Outcome rejectOrDrop(Outcome outcome, AtomicLong drops) {
         if (type == QueuePairType.RC) return outcome;
         drops.incrementAndGet();

@@ -20,30 +20,30 @@ abstract class Requester extends WorkerTask {
         this.sends = pair.sends;
     }
 
-    /** Gets ready for RTS. If it throws, it has changed nothing. */
+    /** Prepares for the RTS state. An implementation that throws must have changed nothing. */
     abstract void start();
 
     /** Closes every channel. */
     abstract void stop();
 
-    /** Starts on new requests, and returns the first one whose data may still have to be read. */
+    /** Starts new requests, and returns the first request whose data may still have to be read. */
     abstract long onPosted();
 
     void onModified(QueuePairState from, QueuePairState to) {
         if (to == QueuePairState.RESET) stop();
         else if (from == QueuePairState.RTR && to == QueuePairState.RTS) start();
         isDrainedEventDue = to == QueuePairState.SQD && (from == QueuePairState.RTS || isDrainedEventDue);
-        // Requests that have just left need the worker too: it still has to look for a sleeping peer after a fence.
+        // Wake the worker even if all requests were sent: it must still check, after a fence, whether the peer sleeps.
         if (progress(Integer.MAX_VALUE) > 0 || !sends.isEmpty()) wake();
     }
 
     @Override
     final void onException() {
         pair.enterError(EventType.QP_FATAL);
-        stop(); // Flushing would otherwise take the answers that have come, and one of those may be what throws.
+        stop(); // Otherwise the flush would read the responses that have arrived, and reading them may be what throws.
     }
 
-    /** No request is under way. */
+    /** Raises the SQ_DRAINED event if it is due. Call it when no request is in flight. */
     final void onDrained() {
         if (!isDrainedEventDue) return;
         isDrainedEventDue = false;

@@ -10,7 +10,10 @@ import io.verbena.provider.soft.ReceiveFiller;
 import io.verbena.provider.soft.WorkerService;
 import io.verbena.provider.spi.WorkOpcodes;
 
-/** A queue pair's end of one incoming channel: its life, its acknowledgements and its wait for a receive. */
+/**
+ * A queue pair's end of one incoming channel. It accepts and ends the channel, acknowledges records, and waits for
+ * receives. A {@link RequestExecutor} executes the records that the fast path declines.
+ */
 final class Responder extends WorkerTask {
     final ChannelOffer offer;
     final Gid peer;
@@ -60,12 +63,12 @@ final class Responder extends WorkerTask {
         return isAccepted;
     }
 
-    /** Any thread may call it, with any lock or none. */
+    /** Any thread may call this method, with any lock or none. */
     void revokeRights() {
         channel.revokeRights();
     }
 
-    /** Starts serving, or tells the requester of changed rights. */
+    /** Starts serving the channel or, if it is already accepted, publishes changed rights to the requester. */
     void accept() {
         isAccepted = true;
         channel.accept(pair.domain, pair.settings().rights());
@@ -76,12 +79,12 @@ final class Responder extends WorkerTask {
     int progress(int budget) {
         if (isRemoved) return 0;
         RingReader ring = requests;
-        // Read before the ring, so that all that was sent before an end is still served.
+        // Read these flags before the ring, so that everything sent before the requester ended is still served.
         boolean isDead = link.isDead();
         boolean isRequesterClosed = channel.isRequesterClosed();
         boolean mayServe = isAccepted && !(isRequesterClosed && isReliable) && pair.state() != QueuePairState.ERROR;
         int work = mayServe && ring.peek() ? serve(ring, budget) : 0;
-        if (work > 0) return work; // Or the channel has just ended, and is unmapped.
+        if (work > 0) return work; // Serving may have ended the channel and unmapped it, so do not touch it again.
         if (!isDead && !isRequesterClosed) {
             requesterDoorbell.recheck();
             return 0;
@@ -91,7 +94,7 @@ final class Responder extends WorkerTask {
         return 1;
     }
 
-    /** Takes the short cut for as long as the records are whole SENDs that fit their receives. */
+    /** Takes the fast path for as long as the records are whole SENDs that fit their receives. */
     private int serve(RingReader ring, int budget) {
         ReceiveFiller target = receiver;
         DoorbellRequest doorbell = requesterDoorbell;
@@ -129,7 +132,7 @@ final class Responder extends WorkerTask {
         do {
             outcome = executor.execute();
             if (outcome != RequestExecutor.Outcome.DONE) break;
-            // A loan may be a mebibyte, which is enough for one turn and which its sender waits to hear of.
+            // Stop after a record by reference: it may cover a mebibyte, and its sender waits for the acknowledgement.
             isLong = requests.has(RingLayout.BY_REFERENCE);
             requests.advance();
         } while (++work < budget && !isLong && requests.peek());
@@ -152,7 +155,7 @@ final class Responder extends WorkerTask {
             case INVALID -> fail(EventType.QP_REQ_ERR, Status.REM_INV_REQ_ERR);
             case FORBIDDEN -> fail(EventType.QP_ACCESS_ERR, Status.REM_ACCESS_ERR);
             case SOURCE_REVOKED -> {
-                // A requester that has left or died is seen to in the next turn.
+                // The next poll deals with a requester that has closed or died.
                 if (link.directory() != null && !channel.isRequesterClosed()) end(Status.LOC_PROT_ERR);
                 else wake();
             }
@@ -168,7 +171,7 @@ final class Responder extends WorkerTask {
         end(Status.REM_OP_ERR);
     }
 
-    /** Garbage on an unreliable channel ends only that channel. */
+    /** A bad record fails an RC queue pair. On UC and UD it ends only its own channel. */
     private void fail(EventType event, Status status) {
         if (isReliable) pair.enterError(event);
         end(status);
@@ -182,7 +185,7 @@ final class Responder extends WorkerTask {
         link.removeCloseListener(closeListener);
         worker.remove(this);
         pair.removeResponder(this);
-        // A requester may be in the middle of a direct WRITE, and says here when it has left.
+        // An RC requester may be in a direct WRITE, so keep the file mapped to see when the requester closes.
         if (!isReliable || !isAccepted || isRequesterGone()) unmap();
     }
 
@@ -190,7 +193,7 @@ final class Responder extends WorkerTask {
         return isUnmapped || link.isDead() || channel.isRequesterClosed();
     }
 
-    /** Once it has ended. */
+    /** Call only after {@link #end}. */
     void unmap() {
         if (!isUnmapped) channel.unmap();
         isUnmapped = true;

@@ -4,7 +4,7 @@ import io.verbena.provider.spi.WorkOpcodes;
 
 /**
  * The format of a ring, which has one writer and one reader. A record takes whole 64-byte slots, so a small message is
- * one cache line, and reading its first word both finds it and fetches it. All numbers are in the host's byte order.
+ * one cache line, and the read that detects the message also loads it. All numbers are in the host's byte order.
  *
  * <pre>
  *  0  stamp:32 | operation:8 | flags:8 | payload length:16     written last
@@ -15,7 +15,7 @@ import io.verbena.provider.spi.WorkOpcodes;
  * </pre>
  *
  * <p>The stamp is the slot's number since the ring began, plus one. A record may run past the ring's end into a spill
- * area, so none is ever split. The reader publishes how far it has come, which is also the acknowledgement.
+ * area, so no record is ever split. The reader publishes its position, which also serves as the acknowledgement.
  */
 final class RingLayout {
     static final long SLOT = 64;
@@ -32,14 +32,17 @@ final class RingLayout {
     static final int FIRST = 1;
     static final int LAST = 2;
     static final int SOLICITED = 4;
-    /** A WRITE with immediate whose data is in place already. */
+    /** The record is a WRITE with immediate whose data has already been written directly. */
     static final int PLACED = 8;
-    /** The header has the words at 16 and 24. */
+    /** The header includes the words at offsets 16 and 24. */
     static final int ADDRESSED = 16;
-    /** Part of a SEND, whose bytes lie in the sender's memory. It has their address at 16, length:32 | key:32 at 24, and the key's domain at 32. */
+    /**
+     * The record is part of a SEND whose data stays in the sender's memory. It holds the data's address at offset 16,
+     * length:32 | key:32 at 24, and the key's domain at 32.
+     */
     static final int BY_REFERENCE = 32;
 
-    /** So that a long SEND does not keep the responder from its other tasks. */
+    /** The limit on one record by reference, so that a long SEND does not starve the responder's other tasks. */
     static final int MAX_REFERENCED_BYTES = 1 << 20;
 
     private RingLayout() {}

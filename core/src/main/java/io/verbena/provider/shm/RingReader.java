@@ -28,7 +28,7 @@ final class RingReader {
         return true;
     }
 
-    /** Whether the payload lies within the ring. Ask before using it. Nothing else about the record is checked here. */
+    /** Whether the payload lies within the ring. Check this before using the payload. Nothing else is validated. */
     boolean fits() {
         return payloadLength() <= RingLayout.MAX_PAYLOAD;
     }
@@ -50,7 +50,7 @@ final class RingReader {
         return record + RingLayout.payloadOffset(header >>> 16);
     }
 
-    /** One of the header's words. The writer can change it, so read it once. */
+    /** Returns a word of the header. The writer can change the word at any time, so read it only once. */
     long word(long field) {
         return RawMemory.getLong(record + field);
     }
@@ -59,11 +59,11 @@ final class RingReader {
         long next = position + RingLayout.recordBytes(header >>> 16, payloadLength());
         position = next;
         record = start + (next & (RingLayout.CAPACITY - 1));
-        // Within a batch of large records, the writer should not have to wait for the batch's end.
+        // Publish within a batch of large records too, so that the writer need not wait for the end of the batch.
         if (next - published >= RingLayout.MAX_PAYLOAD) publish();
     }
 
-    /** Tells the writer that all before the current record is done with. */
+    /** Tells the writer that everything before the current record has been consumed. */
     void publish() {
         published = position;
         SharedWords.release(consumedWord, position);

@@ -2,7 +2,7 @@ package io.verbena.provider.shm;
 
 import io.verbena.provider.soft.RawMemory;
 
-/** The writing end of a {@link RingLayout}: reserve, fill, commit. Until the commit the reader sees nothing. */
+/** The writing end of a {@link RingLayout}: reserve, fill, commit. The reader sees nothing until the commit. */
 final class RingWriter {
     private final long start;
     private final long consumedWord;
@@ -23,7 +23,7 @@ final class RingWriter {
         return consumed;
     }
 
-    /** Asks how far the reader has come. Returns false, and ignores the answer, if it cannot be true. */
+    /** Reads the reader's position. Returns false, and ignores the position, if it is impossible. */
     boolean refreshConsumed() {
         long claimed = SharedWords.acquire(consumedWord);
         if (claimed < consumed || claimed > position) return false;
@@ -34,7 +34,7 @@ final class RingWriter {
     /** Returns the address of the next record, or 0 if the ring has no room for it. */
     long reserve(int flags, int payloadLength) {
         if (payloadLength < 0 || payloadLength > RingLayout.MAX_PAYLOAD) return 0;
-        // The slot after the record must be free too: the commit may have to clear it.
+        // The slot after the record must be free too, because the commit may have to clear it.
         long needed = position + RingLayout.recordBytes(flags, payloadLength) + RingLayout.SLOT - RingLayout.CAPACITY;
         if (needed > consumed && (!refreshConsumed() || needed > consumed)) return 0;
         return addressOf(position);
@@ -46,7 +46,8 @@ final class RingWriter {
         long record = addressOf(current);
         long next = current + RingLayout.recordBytes(flags, payloadLength);
         if (next - current > RingLayout.SLOT) payloadEnd = next;
-        // Payload from the last lap could pass for a stamp. Old stamps cannot, so a run of small records skips this.
+        // Clear the next slot if it holds payload from the previous lap, which could look like a valid stamp. An old
+        // stamp cannot, so a run of small records skips this store.
         if (next - RingLayout.CAPACITY < payloadEnd)
             RawMemory.setLong(addressOf(next), (long) ~RingLayout.stampOf(next) << 32);
         position = next;

@@ -5,8 +5,8 @@ import java.lang.foreign.ValueLayout;
 import java.lang.invoke.VarHandle;
 
 /**
- * Ordered access to the 64-bit words that two processes share, by address. A channel is unmapped only under the lock of
- * the worker that uses it, and a peer's directory only after every worker has let go of it.
+ * Ordered access, by address, to the 64-bit words that two processes share. The addresses stay valid because a channel
+ * is unmapped only under its worker's lock, and a peer's directory only after every worker has released its lock.
  */
 final class SharedWords {
     private static final VarHandle WORD = ValueLayout.JAVA_LONG.varHandle().withInvokeExactBehavior();
@@ -21,7 +21,7 @@ final class SharedWords {
         WORD.setRelease(RawMemory.all(), address, value);
     }
 
-    /** Reads a word and, unless it is zero, makes it zero with a full fence. Reading alone leaves its line shared. */
+    /** Returns a word and clears it with a full fence. A zero word is only read, which keeps its cache line shared. */
     static long take(long address) {
         return acquire(address) == 0 ? 0 : (long) WORD.getAndSet(RawMemory.all(), address, 0L);
     }

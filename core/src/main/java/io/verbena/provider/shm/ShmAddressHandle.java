@@ -5,9 +5,10 @@ import io.verbena.base.Route;
 import io.verbena.provider.spi.ProviderAddressHandle;
 
 /**
- * An address handle.
+ * The destination of datagrams on {@code shm}.
  *
- * @param packedRoute what a datagram carries of the route: the first word of an IPv6 header, then hop limit and service level
+ * @param packedRoute the part of the route that a datagram carries: the first IPv6 header word, hop limit and service
+ *     level
  */
 record ShmAddressHandle(Gid peer, long packedRoute) implements ProviderAddressHandle {
     static ShmAddressHandle of(Route route) {

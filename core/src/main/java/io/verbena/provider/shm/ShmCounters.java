@@ -6,7 +6,7 @@ import io.verbena.provider.spi.SystemErrors;
 import java.lang.System.Logger.Level;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** What the device counts. None of it happens on the way of an ordinary request. */
+/** The counters of an {@code shm} device. The fast paths update none of them. */
 final class ShmCounters {
     final AtomicLong wakeUpsSent;
     final AtomicLong linksEnded;
@@ -33,7 +33,7 @@ final class ShmCounters {
         shortages = counterRegistry.newCounter("resource_shortages");
     }
 
-    /** For a failure that no caller is there to hear of. Logs the first, and then ever fewer. */
+    /** Reports a failure that has no caller to throw to. To limit the log, only the 1st, 2nd, 4th, 8th... is logged. */
     void reportShortage(String action, SystemCallException failure) {
         if (Long.bitCount(shortages.incrementAndGet()) != 1) return;
         String message = SystemErrors.explain(action + " on shm", failure).getMessage();

@@ -24,7 +24,7 @@ import java.util.BitSet;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** The {@code shm} device. Each opening is a device of its own, named by a random GID. */
+/** The {@code shm} device. Each call to {@link #open} creates a separate device, identified by a random GID. */
 public final class ShmDevice extends SoftDevice {
     public static final String NAME = "shm";
 

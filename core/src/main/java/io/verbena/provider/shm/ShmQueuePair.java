@@ -19,9 +19,9 @@ import java.util.List;
 import java.util.SequencedSet;
 import org.jspecify.annotations.Nullable;
 
-/** Joins a queue pair's requester and responders to its state, and decides which incoming channels it serves. */
+/** Applies a queue pair's state to its requester and responders, and decides which incoming channels it serves. */
 final class ShmQueuePair extends SoftQueuePair {
-    /** A connected pair keeps a few offers, because its peer may connect, or connect again, before it does. */
+    /** An RC pair keeps a few offered channels, because its peer may connect, or reconnect, before this end does. */
     private static final int MAX_CONNECTED_CHANNELS = 8;
 
     private static final int MAX_DATAGRAM_CHANNELS = 16_384;
@@ -30,7 +30,7 @@ final class ShmQueuePair extends SoftQueuePair {
     private final Requester requester;
     private final ReceiveFlusher flusher;
     private final SequencedSet<Responder> responders = new LinkedHashSet<>();
-    /** The channel that an RC pair serves. It serves only one between resets. */
+    /** The channel that an RC pair serves. The pair serves only one channel between resets. */
     private volatile @Nullable Responder connection;
 
     private boolean isClosed;
@@ -49,12 +49,12 @@ final class ShmQueuePair extends SoftQueuePair {
         }
     }
 
-    /** Takes a channel that a peer has offered, on the service thread. Returns false to refuse it. */
+    /** Takes a channel that a peer has offered, on the service thread. Returns false to refuse the channel. */
     boolean onChannelOffered(PeerLink link, Gid peer, ChannelOffer offer, ChannelFile channel) {
         BiasedLock.Ticket ticket = receiveLock.lock();
         try {
             if (isClosed || offer.type() != type || (type != QueuePairType.RC && !matches(peer, offer))) return false;
-            // The two channels of a UC peer that has reconnected must not mix their messages in one receive.
+            // UC keeps one channel, so that a reconnected peer's old and new messages cannot mix in one receive.
             int limit = type == QueuePairType.UD
                     ? MAX_DATAGRAM_CHANNELS
                     : type == QueuePairType.UC ? 1 : MAX_CONNECTED_CHANNELS;
@@ -98,7 +98,7 @@ final class ShmQueuePair extends SoftQueuePair {
         responders.remove(responder);
     }
 
-    /** The peer's process has gone without closing its queue pair. Nothing would ever fill the posted receives. */
+    /** Fails the pair when the peer has died without closing, because nothing would ever fill the receives. */
     void onPeerDeath() {
         if (requester instanceof ReliableRequester reliable) reliable.onPeerDeath();
         enterError(EventType.QP_FATAL);
@@ -128,7 +128,7 @@ final class ShmQueuePair extends SoftQueuePair {
 
     @Override
     protected void onError() {
-        // The flusher may run long after the user has seen the failure, and the peer must not write until then.
+        // The flusher may run long after the user has seen the failure, and the peer must not write meanwhile.
         Responder serving = connection;
         if (serving != null) serving.revokeRights();
         requester.wake();
@@ -196,7 +196,7 @@ final class ShmQueuePair extends SoftQueuePair {
         flusher.worker.remove(flusher);
     }
 
-    /** Winds up the receiving half after a failure. */
+    /** Ends the accepted channels and flushes the receives after a failure. */
     private final class ReceiveFlusher extends WorkerTask {
         ReceiveFlusher(ShmWorker worker) {
             super(worker);

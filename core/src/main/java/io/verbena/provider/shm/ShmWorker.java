@@ -8,7 +8,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** Drives the tasks that complete into one completion queue. A poll costs as much as the busy tasks, not as all. */
+/** Drives the tasks of one completion queue. A poll visits only the active tasks, so idle tasks cost nothing. */
 final class ShmWorker extends Worker {
     private static final int RECHECK_BUDGET = 64;
 
@@ -44,7 +44,7 @@ final class ShmWorker extends Worker {
         tasksByBit.get(bit).add(task);
     }
 
-    /** The task may be polled until the next tick, and must then do nothing. */
+    /** A removed task may still be polled until the next tick, and must then do nothing. */
     void remove(WorkerTask task) {
         task.isRemoved = true;
         tasksByBit.get(task.doorbellId % DeviceDirectory.DOORBELLS_PER_WORKER).remove(task);
@@ -99,7 +99,8 @@ final class ShmWorker extends Worker {
     }
 
     private void activateTasksOf(int bit) {
-        if (bit >= tasksByBit.size()) return; // A peer may ring any bell, such as one of this index's last worker.
+        // A peer may ring any doorbell, even one that a closed worker with this index assigned.
+        if (bit >= tasksByBit.size()) return;
         List<WorkerTask> tasks = tasksByBit.get(bit);
         for (int i = 0; i < tasks.size(); i++) activate(tasks.get(i));
     }
@@ -118,7 +119,7 @@ final class ShmWorker extends Worker {
         return directory.isRung(index) ? 0 : delay;
     }
 
-    /** Stops polling the tasks that have done nothing since the last call, unless they have a timer running. */
+    /** Stops polling tasks with no timer and no work since the last call. Returns the time to the next deadline. */
     private long deactivateIdleTasks(long now) {
         for (int i = 0; i < activeCount; i++) {
             if (!active[i].hasWorked) active[i].armDoorbell();

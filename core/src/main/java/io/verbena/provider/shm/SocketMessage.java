@@ -10,25 +10,25 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A reusable message on the socket between two devices: a version byte, a kind byte, padding, and two words at offset
- * 8. A message of an unknown kind is skipped; one of another version ends the link.
+ * A reusable message on the socket between two devices: a version byte, a kind byte, padding, and two words from offset
+ * 8. The receiver skips a message of an unknown kind, and ends the link on a message of another version.
  */
 final class SocketMessage {
-    /** The two halves of the sender's GID, and the file of its directory. The first message each way. */
+    /** Carries the two halves of the sender's GID, and its directory file. This is the first message each way. */
     static final int HELLO = 1;
-    /** An {@link ChannelOffer}, and the file of the new channel. */
+    /** Carries a {@link ChannelOffer}, and the file of the new channel. */
     static final int OFFER_CHANNEL = 2;
-    /** A bell to ring. */
+    /** Carries the id of a doorbell for the receiver to ring. */
     static final int WAKE = 3;
-    /** The id of a memory file that the sender would like to map. */
+    /** Carries the id of a memory file that the sender would like to map. */
     static final int REQUEST_MEMORY = 4;
-    /** That id, and the file. */
+    /** Answers {@link #REQUEST_MEMORY} with the id and the file. */
     static final int MEMORY = 5;
-    /** The id of a memory file that is no longer registered. */
+    /** Carries the id of a memory file that is no longer registered. */
     static final int UNMAP_MEMORY = 6;
-    /** The id of a memory file from which the sender would like to lend. */
+    /** Carries the id of a memory file from which the sender would like to SEND by reference. */
     static final int OFFER_MEMORY = 7;
-    /** The id of a memory file that the sender has mapped. */
+    /** Carries the id of a memory file that the sender has mapped. */
     static final int MAPPED_MEMORY = 8;
 
     static final int BYTES = 24;

@@ -3,8 +3,8 @@ package io.verbena.provider.shm;
 import io.verbena.provider.soft.WorkerService;
 
 /**
- * Notices a peer that makes no progress. Each period starts when the last was seen to end, so a pause of this process
- * itself, however long, counts as one.
+ * Detects a peer that makes no progress. Each period starts when the end of the previous period is observed, so a pause
+ * of this process, however long, counts as only one period.
  */
 final class StallTimer {
     private boolean isRunning;
@@ -16,7 +16,7 @@ final class StallTimer {
         isRunning = false;
     }
 
-    /** Returns the time until the next check, or 0 once {@code progress} has stood still for all the periods. */
+    /** Returns the time until the next check, or 0 once {@code progress} has been unchanged for all the periods. */
     long check(long now, long progress, long periodNanos, int periods) {
         if (periodNanos >= WorkerService.NEVER) return WorkerService.NEVER;
         if (!isRunning || progress != lastProgress) {

@@ -13,8 +13,8 @@ import java.lang.invoke.VarHandle;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The sending half of a UC or UD queue pair. A request is done once it is in the ring. A full ring holds the sender
- * back, but only briefly: a stalled peer must not block datagrams to the others, so its messages are then dropped.
+ * The sending half of a UC or UD queue pair. A request is done once it is in the ring. A full ring blocks the sender
+ * only briefly, and then messages are dropped, because a stalled peer must not hold up datagrams to other peers.
  */
 final class UnreliableRequester extends Requester {
     private static final long STALL_PERIOD_NANOS = 50_000_000;
@@ -25,7 +25,7 @@ final class UnreliableRequester extends Requester {
     private final StallTimer timer = new StallTimer();
     private @Nullable ShmAddressHandle connectedRoute;
     private int connectedQueuePair;
-    /** The only target that may have unannounced news, or half a message. */
+    /** The only target that may have a pending notification or a partly written message. */
     private @Nullable Target current;
 
     private int targetsAfterLastCleanup;
@@ -33,7 +33,7 @@ final class UnreliableRequester extends Requester {
     private static final class Target {
         final OutboundChannel outbound;
         final DoorbellRequest doorbell;
-        /** How far the peer had come when patience ran out. Until it moves on, a full ring drops at once. */
+        /** The peer's position when it was found stalled. Until that position changes, a full ring drops at once. */
         long stalledAt = -1;
 
         Target(OutboundChannel outbound) {
@@ -46,7 +46,7 @@ final class UnreliableRequester extends Requester {
         super(device, pair, worker);
     }
 
-    /** A channel is offered with the first message: one offered before the peer is ready would be refused. */
+    /** The channel is offered only with the first message, because a peer that is not ready yet would refuse it. */
     @Override
     void start() {
         if (pair.type == QueuePairType.UD) return;
@@ -91,7 +91,7 @@ final class UnreliableRequester extends Requester {
         return current != null && current.outbound.isMidMessage();
     }
 
-    /** Returns null if the request has to wait for room. */
+    /** Returns null if the request has to wait for room in the ring. */
     private @Nullable Status sendOldest() {
         WorkRequest request = sends.get(sends.oldest());
         Target target;
@@ -159,7 +159,7 @@ final class UnreliableRequester extends Requester {
         }
     }
 
-    /** Closes the channels of peers that have gone and, at the limit, those that have nothing in them. */
+    /** Closes the channels that have ended and, at the limit on channels, the empty channels too. */
     private void closeUnusedChannels() {
         boolean isFull = targets.size() >= MAX_CHANNELS;
         for (Target target : targets.values()) {

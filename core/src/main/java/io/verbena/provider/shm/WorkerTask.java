@@ -2,12 +2,12 @@ package io.verbena.provider.shm;
 
 import io.verbena.provider.soft.WorkerService;
 
-/** Something that a {@link ShmWorker} polls while it is busy, and leaves alone until its bell rings once it is not. */
+/** Work that a {@link ShmWorker} polls while it is active. An idle task is not polled until its doorbell rings. */
 abstract class WorkerTask {
     final ShmWorker worker;
     final int doorbellId;
 
-    // The worker's own.
+    // Only ShmWorker changes these three.
     boolean isActive;
     boolean hasWorked;
     boolean isRemoved;
@@ -20,21 +20,21 @@ abstract class WorkerTask {
     /** Returns the work done, which is about {@code budget} at most. */
     abstract int progress(int budget);
 
-    /** {@link #progress} has thrown. It may be half done, and may throw again, as with a mapped file that was cut short. */
+    /** Called when {@link #progress} has thrown. A retry could throw again, as with a truncated mapped file. */
     void onException() {}
 
-    /** Asks the peer to ring this task's bell when there is more to do. */
+    /** Asks the peer to ring this task's doorbell when there is more to do. */
     void armDoorbell() {}
 
-    /** There has been a full fence since the last progress. */
+    /** Called when a full fence has followed the last call to {@link #progress}. */
     void afterFence() {}
 
-    /** Returns 0 if a timer did something, else the time until one is due, or {@link WorkerService#NEVER}. */
+    /** Returns 0 if a timer fired, and otherwise the time to the next deadline or {@link WorkerService#NEVER}. */
     long runTimers(long now) {
         return WorkerService.NEVER;
     }
 
-    /** Has the task polled soon. Any thread may call it, with any lock or none. */
+    /** Makes the worker poll this task soon. Any thread may call this method, with any lock or none. */
     final void wake() {
         worker.ring(doorbellId);
     }

@@ -6,7 +6,7 @@ import java.util.EnumMap;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** Raises the asynchronous events of one object, and takes back those still unread when it closes. */
+/** Raises the asynchronous events of one verbs object, and withdraws the unread events when that object closes. */
 final class AsyncEventEmitter {
     private final Map<EventType, EventQueue<DeviceEvent>.Entry> entries = new EnumMap<>(EventType.class);
     private final EventQueue<DeviceEvent> events;

@@ -5,7 +5,7 @@ import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.lang.invoke.VarHandle;
 
-/** The atomic operations, done by the processor, so that they are atomic against the target's own threads too. */
+/** Runs RDMA atomics as CPU atomics, so that they are also atomic against the target process's own threads. */
 public final class Atomics {
     private static final VarHandle WORD = ValueLayout.JAVA_LONG.varHandle();
 

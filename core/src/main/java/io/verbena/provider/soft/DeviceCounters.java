@@ -6,7 +6,7 @@ import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.LongSupplier;
 
-/** The writable side of a device's {@link Counters}. Every counter is made while the device opens. */
+/** The registry behind a device's {@link Counters}. All counters must be created while the device opens. */
 public final class DeviceCounters {
     private final Map<String, LongSupplier> readers = new TreeMap<>();
 

@@ -7,7 +7,7 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** A queue of events. Repeats of one event share a place and a count, which bounds the queue without dropping any. */
+/** A queue of events. Repeats of an event share one entry with a count, so the queue is bounded and drops nothing. */
 final class EventQueue<T> implements EventSource<T> {
     private final ArrayDeque<Entry> raised = new ArrayDeque<>();
     private final List<Poller.Membership> pollers = new ArrayList<>();
@@ -36,7 +36,7 @@ final class EventQueue<T> implements EventSource<T> {
         pollers.clear();
     }
 
-    /** An event that can be raised again and again without allocating. */
+    /** An event that can be raised repeatedly without allocating. */
     final class Entry {
         private final T event;
         private long count;

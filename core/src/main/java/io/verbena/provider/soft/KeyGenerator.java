@@ -3,7 +3,7 @@ package io.verbena.provider.soft;
 import java.nio.ByteBuffer;
 import java.util.random.RandomGenerator;
 
-/** Draws a device's keys in batches, since a secure generator costs much for each call. Thread-safe. */
+/** Generates random memory keys in batches, because each call to a secure generator is expensive. Thread-safe. */
 final class KeyGenerator {
     private static final int BATCH_BYTES = 256;
 

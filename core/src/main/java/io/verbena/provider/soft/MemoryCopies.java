@@ -6,9 +6,9 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 
-/** Moves bytes between segments. */
+/** Copies between memory segments without stalling the garbage collector, and in order where a WRITE needs that. */
 public final class MemoryCopies {
-    /** The collector has to wait for a copy to end, so a long one is made in steps. */
+    /** A safepoint has to wait for a copy to end, so a long copy is made in steps of this size. */
     private static final long STEP_BYTES = 4 << 20;
 
     private MemoryCopies() {}
@@ -19,7 +19,7 @@ public final class MemoryCopies {
         }
     }
 
-    /** For the end of a WRITE, whose last byte a program may be watching: that byte becomes visible last. */
+    /** Copies the end of a WRITE. The last byte becomes visible last, because a program may be polling that byte. */
     public static void copyLastByteLast(MemorySegment source, long from, MemorySegment target, long to, long length) {
         boolean endsWithWord = length >= Long.BYTES && ((target.address() + to + length) & (Long.BYTES - 1)) == 0;
         long body = length - (endsWithWord ? Long.BYTES : 1);

@@ -5,12 +5,12 @@ import io.verbena.base.QueuePairAttributes.Name;
 import io.verbena.provider.spi.AccessFlags;
 
 /**
- * A queue pair's attributes, with those that the data path needs worked out.
+ * A queue pair's attributes, with the values that the data path needs computed in advance.
  *
  * @param rights the remote operations that the queue pair serves
  */
 public record QueuePairSettings(QueuePairAttributes attributes, int rights, int queueKey) {
-    /** As an RNR retry count, this means for ever. */
+    /** The RNR retry count that means "no limit". */
     public static final int RNR_RETRY_FOREVER = 7;
 
     static final QueuePairSettings NONE = new QueuePairSettings(QueuePairAttributes.none(), AccessFlags.NONE, 0);
@@ -25,18 +25,18 @@ public record QueuePairSettings(QueuePairAttributes attributes, int rights, int 
                 all.has(Name.QUEUE_KEY) ? all.queueKey() : 0);
     }
 
-    /** The wait for an acknowledgement, or {@link WorkerService#NEVER}. */
+    /** Returns how long to wait for an acknowledgement, or {@link WorkerService#NEVER}. */
     public long timeoutNanos() {
         return attributes.timeout() == 0 ? WorkerService.NEVER : 4096L << attributes.timeout();
     }
 
-    /** Decodes an RNR timer. From 0.02 ms on, the codes go up in steps of 1.5 and 4/3 in turn; 0 comes after 31. */
+    /** Decodes an RNR timer. From 0.02 ms on, delays grow by 3/2 and 4/3 in turn. Code 0 is the longest. */
     public static long rnrDelayNanos(int code) {
         int step = code == 0 ? 32 : code;
         return step == 1 ? 10_000 : (step % 2 == 0 ? 10_000L : 15_000L) << (step / 2);
     }
 
-    /** A Q_Key with its top bit set stands for the sending queue pair's own. */
+    /** A requested Q_Key with its top bit set means "use the sending queue pair's Q_Key". */
     public int queueKeyFor(int requested) {
         return requested < 0 ? queueKey : requested;
     }

@@ -6,8 +6,8 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 
 /**
- * Memory by address, as a NIC sees it, for the short cuts of the data path. Nothing is checked here. The caller holds a
- * worker's lock and, under it, has just checked these very values against a live region or a mapped ring.
+ * Unchecked access to memory by address, for the fast paths. The caller must hold a worker's lock, and under that lock
+ * must have checked the same address and length against a live region or a mapped ring.
  */
 public final class RawMemory {
     private static final MemorySegment ALL = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);
@@ -28,7 +28,7 @@ public final class RawMemory {
 
     public static void copy(long from, long to, long length) {
         if (length >= Long.BYTES && length <= 2 * Long.BYTES) {
-            // Two words, which may overlap, beat any loop.
+            // Copying two words, which may overlap, is faster than any loop.
             long last = length - Long.BYTES;
             long head = getLong(from);
             long tail = getLong(from + last);
@@ -39,7 +39,7 @@ public final class RawMemory {
         }
     }
 
-    /** As {@link MemoryCopies#copyLastByteLast}. */
+    /** Works like {@link MemoryCopies#copyLastByteLast}. */
     public static void copyLastByteLast(long from, long to, long length) {
         if (length != Long.BYTES || (to & (Long.BYTES - 1)) != 0) {
             MemoryCopies.copyLastByteLast(ALL, from, ALL, to, length);

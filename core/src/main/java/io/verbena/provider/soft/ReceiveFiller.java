@@ -8,13 +8,13 @@ import io.verbena.provider.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
-/** Fills a queue pair's receives, one at a time. Guarded by the lock of the receive completion queue's worker. */
+/** Places messages in a queue pair's receives, one at a time. Guarded by the receive worker's lock. */
 public final class ReceiveFiller {
-    /** The room for a network header at the start of each datagram's receive. */
+    /** The bytes that the start of each UD receive reserves for the Global Route Header. */
     public static final int DATAGRAM_HEADER_BYTES = 40;
 
     final Runnable onReceivePosted;
-    /** Guarded by the queue of receives. */
+    /** Whether this receiver is among the waiters of its {@link SoftReceiveQueue}. Guarded by that queue's lock. */
     boolean isWaiting;
 
     private final SoftQueuePair pair;
@@ -40,8 +40,8 @@ public final class ReceiveFiller {
     }
 
     /**
-     * The short cut for a whole message that fits the first piece of the next receive: claims, places and completes.
-     * Returns false, having done nothing, in any other case.
+     * The fast path for a whole message that fits the first piece of the next receive: claims, fills and completes that
+     * receive. Returns false, having done nothing, in any other case.
      *
      * @param source the address of the message, which the caller keeps valid
      */
@@ -68,13 +68,13 @@ public final class ReceiveFiller {
         return true;
     }
 
-    /** Takes the next receive unless one is held already, as it still is after a message that was dropped. */
+    /** Claims the next receive, unless a dropped message has left one claimed. Returns false if none is posted. */
     public boolean claim() {
         if (!hasClaimed) hasClaimed = receives.claim(this, claimed);
         return hasClaimed;
     }
 
-    /** Like {@link #claim}, but leaves a receive that is too small in its queue, which other pairs may share. */
+    /** Works like {@link #claim}, but leaves a receive that is too small in its queue, which other pairs may share. */
     public boolean claimIfFits(long bytes) {
         return (hasClaimed || receives.oldestCapacity() >= bytes) && claim() && capacity() >= bytes;
     }
@@ -83,17 +83,17 @@ public final class ReceiveFiller {
         return claimed.pieces.totalBytes();
     }
 
-    /** Copies to {@code position} in the held receive, which has room. False if its memory may not be written. */
+    /** Copies to {@code position} in the claimed receive, which must have room. Returns false on a bad local key. */
     public boolean place(long position, MemorySegment source, long offset, long length) {
         return regions.scatter(claimed.pieces, domain, position, source, offset, length);
     }
 
-    /** Completes the held receive, with {@link WorkCompletion}'s flags. False if the completion queue has overrun. */
+    /** Completes the claimed receive with {@link WorkCompletion} flags. Returns false on an overrun. */
     public boolean complete(int flags, long length, int immediate, boolean solicited) {
         return finish(0, flags, length, immediate, 0, solicited);
     }
 
-    /** The {@code length} is the payload's. */
+    /** The {@code length} counts only the payload, without the Global Route Header. */
     public void completeDatagram(
             int flags,
             long length,
@@ -112,7 +112,7 @@ public final class ReceiveFiller {
                 solicited);
     }
 
-    /** Fails the held receive, and with it the queue pair. */
+    /** Fails the claimed receive and the queue pair. */
     public void fail(Status status) {
         pair.enterError(null);
         finish(status.code(), 0, 0, 0, 0, false);
@@ -127,7 +127,7 @@ public final class ReceiveFiller {
         return false;
     }
 
-    /** For a queue pair in ERROR. A shared queue keeps its receives for the other pairs. Returns the work done. */
+    /** Flushes the receives of a queue pair in ERROR, and returns how many. A shared queue keeps unclaimed receives. */
     public int flush() {
         int flushed = 0;
         boolean shared = receives instanceof SoftSharedReceiveQueue;
@@ -137,7 +137,7 @@ public final class ReceiveFiller {
         return flushed;
     }
 
-    /** Discards the queue pair's own receives. A shared one is the user's to get back, so it is flushed. */
+    /** Discards the queue pair's receives. A claimed shared receive is flushed, so that the user gets it back. */
     void reset() {
         if (!(receives instanceof SoftSharedReceiveQueue)) receives.clear();
         else if (hasClaimed)

@@ -7,8 +7,8 @@ import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A device's keys, and every access to memory under them. What {@link #find} returns is good only while a worker's lock
- * is held: a deregistration waits for those locks, and for nothing else.
+ * A device's regions by key, with checked copies to and from them. A region from {@link #find} may be used only while
+ * the caller holds a worker's lock, because a deregistration waits for those locks and for nothing else.
  */
 public final class RegionTable {
     private final LongMap<SoftRegion> byKey = new LongMap<>();
@@ -22,7 +22,7 @@ public final class RegionTable {
         byKey.remove(region.key);
     }
 
-    /** The region, if the key is live in the domain, covers the range and gives the rights. */
+    /** Returns null unless the key's region is live, is in the domain, covers the range and grants the rights. */
     public @Nullable SoftRegion find(int key, int domain, long address, long length, int rights) {
         SoftRegion region = byKey.get(key);
         return region != null && region.allows(domain, address, length, rights) ? region : null;
@@ -39,7 +39,7 @@ public final class RegionTable {
         return true;
     }
 
-    /** Copies {@code length} bytes, from {@code skip} bytes into the pieces, to {@code buffer}. False on a bad key. */
+    /** Copies to the buffer, starting {@code skip} bytes into the pieces. Returns false on a bad key. */
     boolean gather(ScatterGatherList pieces, int domain, long skip, MemorySegment buffer, long offset, long length) {
         if (pieces.count() != 1) return transfer(pieces, domain, AccessFlags.NONE, skip, buffer, offset, length);
         SoftRegion region = find(pieces, 0, domain, AccessFlags.NONE);
@@ -48,7 +48,7 @@ public final class RegionTable {
         return region != null;
     }
 
-    /** The reverse of {@link #gather}. The pieces must have room. */
+    /** Does the reverse of {@link #gather}. The pieces must have room. */
     boolean scatter(ScatterGatherList pieces, int domain, long skip, MemorySegment buffer, long offset, long length) {
         if (length == 0) return true;
         if (pieces.count() != 1) return transfer(pieces, domain, AccessFlags.LOCAL_WRITE, skip, buffer, offset, length);

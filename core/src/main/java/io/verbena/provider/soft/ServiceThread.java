@@ -4,13 +4,13 @@ import io.verbena.internal.util.BiasedLock;
 import io.verbena.internal.util.ServiceLoop;
 import io.verbena.internal.util.Threads;
 
-/** A software device's one thread. It serves workers whose owners are away, and never runs user code. */
+/** A software device's only thread. It drives the workers whose owners are not polling, and never runs user code. */
 public final class ServiceThread implements WorkerService {
-    /** How the thread sleeps, and what it does with whatever woke it. */
+    /** Puts the thread to sleep, and handles the I/O that wakes it. */
     public interface Waiter {
         void await(long nanos);
 
-        /** Ends the current wait, or else the next. Thread-safe. */
+        /** Ends the current wait or, if the thread is not waiting, the next wait. Thread-safe. */
         void wakeup();
     }
 
@@ -68,7 +68,7 @@ public final class ServiceThread implements WorkerService {
         return true;
     }
 
-    /** Returns once the thread has ended, which takes no longer than its present turn. */
+    /** Returns when the thread has ended, which it does after its current pass over the workers. */
     public void stop() {
         stopped = true;
         waiter.wakeup();

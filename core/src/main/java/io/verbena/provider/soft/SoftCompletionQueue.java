@@ -12,8 +12,8 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A ring of completions. Whoever holds the worker's lock adds to it, and the owner takes from it without the lock. It
- * grows on demand, because a queue is sized for the day on which every request fails at once.
+ * A ring of completions. Any holder of the worker's lock adds to the ring, and the owner takes from it without the
+ * lock. The ring grows on demand, because users size a queue for the rare case that every request fails at once.
  */
 final class SoftCompletionQueue implements CompletionQueueHandle {
     private static final VarHandle TAKEN = FieldHandles.handle(MethodHandles.lookup(), "taken", int.class);
@@ -42,13 +42,13 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     /** How many completions fit before the ring has to grow. */
     private int limit;
 
-    // The ring as it was when the owner last held the lock. One that has been outgrown is not written again.
+    // The ring as the owner last saw it under the lock. An outgrown ring is never written again, so it stays readable.
     private long[] visibleEntries;
     private long[] visibleTimestamps;
     private int visibleMask;
 
     private int added;
-    /** What {@link #added} was when the owner last held the lock. */
+    /** The value of {@link #added} when the owner last held the lock. */
     private int visible;
 
     private int taken;
@@ -91,14 +91,14 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
         return true;
     }
 
-    /** With the ring twice in a row, each position finds its entry under the wider mask. */
+    /** Repeats the ring twice, so that every position still finds its entry under the wider mask. */
     private static long[] doubled(long[] ring) {
         long[] grown = Arrays.copyOf(ring, 2 * ring.length);
         System.arraycopy(ring, 0, grown, ring.length, ring.length);
         return grown;
     }
 
-    /** Returns false if the queue has overrun. Hold the worker's lock. */
+    /** Returns false if the queue has overrun. The caller holds the worker's lock. */
     boolean add(long tag, long outcome, long message, long source, boolean solicited) {
         if (!hasRoom()) return reportOverrun();
         addWithRoom(tag, outcome, message, source, solicited);
@@ -142,7 +142,7 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
         BiasedLock.Ticket ticket = lock.lock();
         try {
             if (closed) return 0;
-            // A deep queue that is nearly always empty should keep to a few cache lines.
+            // Restart an empty ring at slot 0, so that a deep but nearly empty queue touches only a few cache lines.
             if (added == taken && added != 0) added = visible = taken = 0;
             worker.poll(Math.max(wanted, MIN_POLL_BUDGET));
             int available = added - taken;

@@ -24,7 +24,7 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
-/** What is the same in every software device. */
+/** The base of the software devices. It owns their regions, queue pairs, workers, events and counters. */
 public abstract class SoftDevice implements DeviceHandle {
     public static final int MAX_REGIONS = 1 << 16;
     public static final int MAX_COMPLETION_QUEUES = 1 << 14;
@@ -56,7 +56,7 @@ public abstract class SoftDevice implements DeviceHandle {
 
     public abstract WorkerService service();
 
-    /** The worker that is to drive a new completion queue. */
+    /** Returns the worker that will drive a new completion queue. */
     protected abstract Worker acquireWorker();
 
     protected abstract void releaseWorker(Worker worker);
@@ -65,7 +65,7 @@ public abstract class SoftDevice implements DeviceHandle {
 
     protected abstract ProviderAddressHandle newRoute(Route route);
 
-    /** What to do, with no lock held, after a poll that found nothing. */
+    /** Returns the action to run, with no lock held, after a poll that found nothing, or null for no action. */
     protected @Nullable Runnable onEmptyPoll() {
         return null;
     }
@@ -74,7 +74,7 @@ public abstract class SoftDevice implements DeviceHandle {
         return true;
     }
 
-    /** Tells peers of a new region, if the provider does that. Returns what takes it back. */
+    /** Makes a new region known to peers, if the provider needs that. Returns the action that undoes this. */
     protected Runnable publish(SoftRegion region, NativeMemory memory, boolean ownsMemory) {
         return () -> {};
     }
@@ -174,19 +174,19 @@ public abstract class SoftDevice implements DeviceHandle {
         workers = Arrays.stream(workers).filter(other -> other != worker).toArray(Worker[]::new);
     }
 
-    /** Returns the time until the next turn is due. */
+    /** Returns the time until the workers must be served again. */
     final long serveWorkers(long now) {
         long delay = WorkerService.NEVER;
         for (Worker worker : workers) delay = Math.min(delay, worker.serve(now, countTakeOver));
         return delay;
     }
 
-    /** Waits out all work in progress, so that what was withdrawn before is no longer in use. Hold no worker's lock. */
+    /** Waits for all work in progress, so that memory withdrawn earlier is no longer in use. Hold no worker's lock. */
     public final void quiesce() {
         for (Worker worker : workers) worker.lock.awaitHolder();
     }
 
-    /** The service thread's turn has failed, and may have left a worker with work that nothing would wake it for. */
+    /** Reschedules every worker after the service thread has thrown, because the failure may have lost a wake-up. */
     final void recover() {
         for (Worker worker : workers) worker.recover();
     }

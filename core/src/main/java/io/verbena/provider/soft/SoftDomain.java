@@ -3,13 +3,13 @@ package io.verbena.provider.soft;
 import io.verbena.base.Route;
 import io.verbena.provider.spi.DomainHandle;
 import io.verbena.provider.spi.NativeMemory;
+import io.verbena.provider.spi.ProviderAddressHandle;
 import io.verbena.provider.spi.QueuePairHandle;
 import io.verbena.provider.spi.QueuePairSpec;
 import io.verbena.provider.spi.RegionHandle;
-import io.verbena.provider.spi.ProviderAddressHandle;
 import io.verbena.provider.spi.SharedReceiveQueueHandle;
 
-/** A protection domain, which is a number that regions and queues must have in common. */
+/** A protection domain. It is only a number, which a queue pair and the regions that it uses must have in common. */
 record SoftDomain(SoftDevice device, int number) implements DomainHandle {
     @Override
     public RegionHandle register(NativeMemory memory, long offset, long length, int rights, boolean ownsMemory) {

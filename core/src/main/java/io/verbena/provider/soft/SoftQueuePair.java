@@ -15,8 +15,8 @@ import java.lang.invoke.VarHandle;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The queues and the state of a queue pair. Its sending half is guarded by the worker of its send completion queue, its
- * receiving half by the worker of the other, and a change that the user makes holds both.
+ * The queues and the state of a software queue pair. The worker of the send completion queue guards the sending half,
+ * and the worker of the receive completion queue guards the receiving half. A change by the user holds both locks.
  */
 public abstract class SoftQueuePair implements QueuePairHandle {
     public record Arguments(SoftDevice device, int number, int domain, QueuePairSpec spec, Object owner) {}
@@ -42,7 +42,7 @@ public abstract class SoftQueuePair implements QueuePairHandle {
     private volatile QueuePairState state = QueuePairState.RESET;
     private QueuePairSettings settings = QueuePairSettings.NONE;
 
-    @SuppressWarnings("this-escape") // The two halves only keep the reference.
+    @SuppressWarnings("this-escape") // The send queue and the receiver only store the reference.
     protected SoftQueuePair(Arguments arguments) {
         QueuePairSpec spec = arguments.spec;
         QueueSizes requested = spec.sizes();
@@ -70,19 +70,19 @@ public abstract class SoftQueuePair implements QueuePairHandle {
         receiver = new ReceiveFiller(this, device.regions, receives, receiveCompletions);
     }
 
-    /** Acts on a change that the user made, with both locks held. If it throws, it must have changed nothing. */
+    /** Applies a change by the user, with both locks held. An implementation that throws must have changed nothing. */
     protected abstract void onModified(QueuePairState from, QueuePairState to);
 
-    /** The pair has failed by itself, and both halves must get to flush. Only one of their locks is held. */
+    /** Schedules both halves to flush, after the device has failed the pair. The caller holds only one half's lock. */
     protected abstract void onError();
 
-    /** Starts on new requests, with the send lock held. Returns the first whose data it may still have to read. */
+    /** Starts new requests, with the send lock held. Returns the first request whose data may still have to be read. */
     protected abstract long onSendsPosted();
 
-    /** A receive has been posted after {@link ReceiveFiller#claim} found none. Any lock may be held, or none. */
+    /** Called when a receive is posted after {@link ReceiveFiller#claim} found none. Any lock may be held, or none. */
     protected abstract void onReceivePosted();
 
-    /** Lets go of everything, after a reset and with both locks held. */
+    /** Releases the provider's resources. Called after a reset, with both locks held. */
     protected abstract void onClosed();
 
     @Override
@@ -142,7 +142,7 @@ public abstract class SoftQueuePair implements QueuePairHandle {
         }
     }
 
-    /** Only one thread at a time takes two of these locks, because the verbs layer orders all changes on a device. */
+    /** Taking two locks cannot deadlock, because the verbs layer serializes all changes on a device. */
     @SuppressWarnings("ReferenceEquality")
     private void withBothLocks(Runnable action) {
         BiasedLock.Ticket sending = sendLock.lock();
@@ -155,7 +155,7 @@ public abstract class SoftQueuePair implements QueuePairHandle {
         }
     }
 
-    /** Moves to ERROR by the device's own decision, with the event that explains it if no completion does. */
+    /** Moves to ERROR on the device's initiative. The {@code cause} is null if a completion reports the failure. */
     public final void enterError(@Nullable EventType cause) {
         if (state() == QueuePairState.ERROR
                 || (QueuePairState) STATE.getAndSet(this, QueuePairState.ERROR) == QueuePairState.ERROR) return;
@@ -163,9 +163,9 @@ public abstract class SoftQueuePair implements QueuePairHandle {
         onError();
     }
 
-    /** A failed send stops only the sending half of an unreliable queue pair. */
+    /** Moves to SQE: a failed send stops only the sending half of an unreliable queue pair. */
     public final void enterSendError() {
-        QueuePairState current = state; // Only the other half can change it now, and only to ERROR.
+        QueuePairState current = state; // Only the receiving half can change the state now, and only to ERROR.
         if (current != QueuePairState.ERROR) STATE.compareAndSet(this, current, QueuePairState.SQE);
     }
 
@@ -177,7 +177,7 @@ public abstract class SoftQueuePair implements QueuePairHandle {
     public final void postSends(WorkRequest[] requests, int count) {
         BiasedLock.Ticket ticket = sendLock.lock();
         try {
-            if (state() == QueuePairState.RESET) return; // Lost a race with a reset or a close, which discard all.
+            if (state() == QueuePairState.RESET) return; // A concurrent reset or close discards all requests.
             long first = sends.end();
             if (first + count - sends.oldest() > sizes.sendDepth())
                 throw new IllegalStateException(

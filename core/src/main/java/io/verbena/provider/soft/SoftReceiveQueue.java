@@ -6,9 +6,9 @@ import io.verbena.provider.spi.WorkRequest;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Posted receives, oldest first, and the receivers that found none. Its user locks it. */
+/** The posted receives, oldest first, and the receivers that found the queue empty. The caller provides the lock. */
 class SoftReceiveQueue {
-    // An entry is a row of words: the tag, then an address and a key with a length for each piece. Unused pieces are 0.
+    // An entry is the tag, followed by two words for each piece. A piece of length 0 ends the entry early.
     private static final int TAG = 0;
     private static final int ADDRESS = 1;
     private static final int KEY_AND_LENGTH = 2;
@@ -71,7 +71,7 @@ class SoftReceiveQueue {
         }
     }
 
-    /** Moves the oldest receive to {@code target}. If there is none, {@code receiver} is told of the next post. */
+    /** Moves the oldest receive to {@code target}. If the queue is empty, the next post notifies {@code receiver}. */
     boolean claim(ReceiveFiller receiver, WorkRequest target) {
         if (oldest == end) {
             if (!receiver.isWaiting) waiters.add(receiver);
@@ -89,7 +89,7 @@ class SoftReceiveQueue {
         return true;
     }
 
-    /** The size of the oldest receive, or -1 if there is none. */
+    /** Returns the size of the oldest receive, or -1 if the queue is empty. */
     long oldestCapacity() {
         if (oldest == end) return -1;
         long bytes = 0;
@@ -100,7 +100,7 @@ class SoftReceiveQueue {
         return bytes;
     }
 
-    /** Offers the first piece of the oldest receive to {@link ReceiveFiller#fill}, and takes the receive if that accepts. */
+    /** Passes the oldest receive's first piece to {@link ReceiveFiller#fill}. Success removes the receive. */
     boolean fillOldest(ReceiveFiller receiver, long source, long message, int flags, boolean solicited) {
         int position = oldest;
         if (position == end) return false;

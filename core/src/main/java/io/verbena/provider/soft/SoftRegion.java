@@ -3,7 +3,7 @@ package io.verbena.provider.soft;
 import io.verbena.provider.spi.RegionHandle;
 import java.lang.foreign.MemorySegment;
 
-/** A registration. One key serves as both its local and its remote key. */
+/** A registered memory region. One key serves as both the local and the remote key. */
 public final class SoftRegion implements RegionHandle {
     /** Matches every domain. Inline data needs no key on a NIC, so its domain does not matter. */
     static final int ANY_DOMAIN = 0;
@@ -17,7 +17,7 @@ public final class SoftRegion implements RegionHandle {
 
     private final SoftDevice device;
     private Runnable unpublish = () -> {};
-    /** Read under a worker's lock, and cleared before all of those are waited for. */
+    /** Read under a worker's lock. {@link #close} clears it, and then waits for every worker's lock. */
     private boolean isLive = true;
 
     SoftRegion(SoftDevice device, int key, int domain, int rights, MemorySegment segment) {
@@ -30,7 +30,7 @@ public final class SoftRegion implements RegionHandle {
         this.size = segment.byteSize();
     }
 
-    /** Whether a range lies within another. It holds for any values, also those that wrap around. */
+    /** Whether one range lies within another. The result is correct even for values that overflow. */
     public static boolean contains(long start, long size, long address, long length) {
         long offset = address - start;
         return (offset | length | size) >= 0 && length <= size - offset;
@@ -40,7 +40,7 @@ public final class SoftRegion implements RegionHandle {
         return byteAddress - address;
     }
 
-    /** The answer holds until the caller lets go of its worker's lock. */
+    /** The answer stays valid until the caller releases its worker's lock. */
     public boolean allows(int accessDomain, long from, long length, int wanted) {
         return isLive
                 && (domain == accessDomain || accessDomain == ANY_DOMAIN)

@@ -12,18 +12,18 @@ import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The requests of a send queue that have not completed, named by a sequence number that counts every request ever
- * posted. Guarded by the lock of the send completion queue's worker.
+ * The send requests that have not completed. A request is identified by a sequence number, which counts every request
+ * ever posted. Guarded by the lock of the send completion queue's worker.
  */
 public final class SoftSendQueue {
-    /** A flag of this class's own: the request's data is in the inline store. */
+    /** A request flag that only this class uses: the request's data has been copied to the inline store. */
     private static final int INLINE_STORED = 1 << 8;
 
     private final SoftQueuePair pair;
     private final RegionTable regions;
     private final SoftCompletionQueue completions;
     private final WorkRequest[] entries;
-    /** Two words for each request: its tag, and its mark above a bit that says whether it is signalled. */
+    /** Holds two words for each request: the tag, and {@code mark << 1 | isSignaled}. */
     private final long[] tagsAndMarks;
 
     private final int mask;
@@ -45,12 +45,12 @@ public final class SoftSendQueue {
         this.mask = entries.length - 1;
     }
 
-    /** The sequence number of the oldest request. */
+    /** Returns the sequence number of the oldest request. */
     public long oldest() {
         return oldest;
     }
 
-    /** The sequence number that the next request will get. */
+    /** Returns the sequence number that the next request will get. */
     public long end() {
         return end;
     }
@@ -63,7 +63,7 @@ public final class SoftSendQueue {
         return (int) sequence & mask;
     }
 
-    /** Not for a request from {@link #addStarted}. */
+    /** The result is meaningless for a request that {@link #addStarted} added. */
     public WorkRequest get(long sequence) {
         return entries[slotOf(sequence)];
     }
@@ -73,7 +73,7 @@ public final class SoftSendQueue {
         addStarted(request.tag, request.flags, 0);
     }
 
-    /** Adds a request that the provider has started already, and of which it needs only the {@link #mark}. */
+    /** Adds a request that the provider has already started, and keeps only its tag, signal flag and {@link #mark}. */
     public void addStarted(long tag, int flags, long mark) {
         long[] words = tagsAndMarks;
         int at = 2 * slotOf(end++);
@@ -81,12 +81,12 @@ public final class SoftSendQueue {
         words[at + 1] = mark << 1 | ((flags & WorkRequest.SIGNALED) != 0 ? 1 : 0);
     }
 
-    /** Completes a request that has been done without being added. No other may be queued. */
+    /** Completes a request that finished without entering the queue. The queue must be empty, to keep the order. */
     public void completeUnqueued(long tag, int flags) {
         if ((flags & WorkRequest.SIGNALED) != 0) addCompletion(tag, 0, 0);
     }
 
-    /** The provider's own note on a request. It has 63 bits. */
+    /** Returns the 63-bit value that the provider keeps with a request, such as the ring position that completes it. */
     public long mark(long sequence) {
         return tagsAndMarks[2 * slotOf(sequence) + 1] >> 1;
     }
@@ -96,7 +96,7 @@ public final class SoftSendQueue {
         tagsAndMarks[at] = mark << 1 | (tagsAndMarks[at] & 1);
     }
 
-    /** Saves the data of inline requests from {@code first} on, because the user's buffers are about to be reused. */
+    /** Copies the data of inline requests from {@code first} on, because the user may now reuse the buffers. */
     void storeInlineData(long first) {
         for (long sequence = Math.max(first, oldest); sequence < end; sequence++) {
             WorkRequest request = get(sequence);
@@ -111,7 +111,7 @@ public final class SoftSendQueue {
         return (long) slotOf(sequence) * inlineBytes;
     }
 
-    /** Copies part of a request's data, from {@code skip} bytes in, to {@code target}. False on a bad local key. */
+    /** Copies a request's data, starting {@code skip} bytes in, to {@code target}. Returns false on a bad local key. */
     public boolean gather(long sequence, long skip, MemorySegment target, long offset, long length) {
         WorkRequest request = get(sequence);
         if (!request.has(INLINE_STORED))
@@ -120,7 +120,7 @@ public final class SoftSendQueue {
         return true;
     }
 
-    /** Copies all of a WRITE's data to its target, last byte last. False, with nothing written, on a bad local key. */
+    /** Copies all of a WRITE's data to its target. Returns false, having written nothing, on a bad local key. */
     public boolean gatherLastByteLast(long sequence, MemorySegment target, long offset) {
         WorkRequest request = get(sequence);
         long length = request.pieces.totalBytes();
@@ -140,7 +140,7 @@ public final class SoftSendQueue {
         return true;
     }
 
-    /** Copies fetched data to {@code skip} bytes into a request's buffers. False if they may not be written. */
+    /** Copies a response into a request's buffers, starting {@code skip} bytes in. Returns false on a bad local key. */
     public boolean scatter(WorkRequest request, long skip, MemorySegment source, long offset, long length) {
         return regions.scatter(request.pieces, domain, skip, source, offset, length);
     }
@@ -150,7 +150,7 @@ public final class SoftSendQueue {
         return get(sequence).has(INLINE_STORED) || allows(get(sequence), AccessFlags.NONE);
     }
 
-    /** The region of a request that has just one piece, if it gives the rights. */
+    /** Returns null unless the request has exactly one piece, whose region grants the rights. */
     public @Nullable SoftRegion singleRegionOf(WorkRequest request, int rights) {
         return request.pieces.count() == 1 ? regions.find(request.pieces, 0, domain, rights) : null;
     }
@@ -167,7 +167,7 @@ public final class SoftSendQueue {
         completeUpToMark(Long.MAX_VALUE, oldest + 1);
     }
 
-    /** Completes requests before {@code limit}, oldest first, until one has a higher mark. */
+    /** Completes requests before {@code limit} with success, oldest first, and stops at a mark above {@code mark}. */
     public void completeUpToMark(long mark, long limit) {
         long[] words = tagsAndMarks;
         int slots = mask;
@@ -180,7 +180,7 @@ public final class SoftSendQueue {
         oldest = sequence;
     }
 
-    /** The queue pair is in an error state already, so that whoever sees the completion also sees that. */
+    /** Put the queue pair in an error state first, so that a user who sees the completion also sees that state. */
     public void failOldest(Status status) {
         failOldest(status, 0);
     }
@@ -189,7 +189,7 @@ public final class SoftSendQueue {
         addCompletion(tagsAndMarks[2 * slotOf(oldest++)], status.code(), vendorError);
     }
 
-    /** Returns how many requests there were. */
+    /** Fails every request with {@code WR_FLUSH_ERR}, and returns how many there were. */
     public int flush() {
         int flushed = (int) (end - oldest);
         while (!isEmpty()) failOldest(Status.WR_FLUSH_ERR);

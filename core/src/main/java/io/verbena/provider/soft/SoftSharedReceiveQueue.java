@@ -5,7 +5,7 @@ import io.verbena.internal.util.BiasedLock;
 import io.verbena.provider.spi.SharedReceiveQueueHandle;
 import io.verbena.provider.spi.WorkRequest;
 
-/** A shared receive queue. Several workers draw on it, so it has a lock of its own, taken after theirs. */
+/** A shared receive queue. Several workers use it, so it has its own lock, taken after a worker's lock. */
 final class SoftSharedReceiveQueue extends SoftReceiveQueue implements SharedReceiveQueueHandle {
     private final BiasedLock lock = new BiasedLock();
     private final AsyncEventEmitter events;

@@ -6,22 +6,23 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 
 /**
- * Protocol state that moves only when it is driven: by its owner while the owner polls, else by the service thread.
+ * Protocol state that advances only when a thread drives it. The <em>owner</em>, which is the user's thread that polls
+ * the completion queue, drives the worker while it polls. The service thread drives it at all other times.
  *
  * <p>Once a tick the service thread marks the worker, and the owner's next poll clears the mark and runs the timers. A
- * mark that lasts a whole tick means that the owner has gone. The service thread then takes over and <em>parks</em> the
- * worker, which arranges to be woken, so that an idle device has no ticks. An owner that arms a completion queue is
- * about to sleep, and parks the worker itself.
+ * mark that lasts a whole tick means that the owner has stopped polling. The service thread then takes over and
+ * <em>parks</em> the worker: it arranges to be woken by new work, so that an idle device needs no ticks. An owner that
+ * arms a completion queue is about to sleep, and parks the worker itself.
  */
 public abstract class Worker {
     public static final long TICK_NANOS = 1_000_000;
 
-    /** Each tick may take a polling owner off its core, so one that has stayed for a while gets fewer. */
+    /** Each tick may preempt a polling owner, so ticks slow down once the owner has been polling for a while. */
     private static final long SLOW_TICK_NANOS = 5 * TICK_NANOS;
 
     private static final int MARKS_BEFORE_SLOWING = 10;
 
-    /** After work the service thread polls this long, so that a busy peer need not wake it for each request. */
+    /** After doing work the service thread polls this long, so that a busy peer need not wake it for each request. */
     private static final long LINGER_NANOS = 20_000;
 
     private static final int SERVICE_BUDGET = 64;
@@ -40,7 +41,7 @@ public abstract class Worker {
     private volatile long dueAt;
     private int armedQueues;
     private boolean isRetired;
-    // The service thread's own.
+    // Only the service thread uses these three.
     private long markedAt;
     private long marksInARow;
     private long workedAt;
@@ -53,28 +54,29 @@ public abstract class Worker {
         this.workedAt = now - TICK_NANOS;
     }
 
-    /** Does about {@code budget} units of what can be done now, and returns how many it did. */
+    /** Does up to about {@code budget} units of work without blocking, and returns how many it did. */
     protected abstract int progress(int budget);
 
-    /** Runs the timers of a worker that stays awake. */
+    /** Runs the timers of a worker that is not parked. */
     protected abstract void tick(long now);
 
     /**
-     * Arranges that new work makes {@link #isWakeRequested} true and wakes the service, then looks for work again and runs the
-     * timers. Returns 0 if it found work, else the time to its next deadline or {@link WorkerService#NEVER}.
+     * Arranges for new work to make {@link #isWakeRequested} true and wake the service, then checks for work again and
+     * runs the timers. Returns 0 if it found work, and otherwise the time to the next deadline or
+     * {@link WorkerService#NEVER}.
      */
     protected abstract long park(long now);
 
-    /** The worker is being polled, so new work need not wake the service. */
+    /** Undoes {@link #park}: a thread is polling the worker, so new work need not wake the service. */
     protected abstract void unpark();
 
-    /** Whether a parked worker has been called for. Asked without the lock. */
+    /** Whether new work has arrived for a parked worker. Called without the lock. */
     protected abstract boolean isWakeRequested();
 
-    /** Has all of the worker's queue pairs looked at again, because a failure may have lost the record of their work. */
+    /** Schedules all of the worker's queue pairs, because an exception may have lost the record of which have work. */
     protected abstract void rescheduleAll();
 
-    /** The owner's poll. Hold the lock. */
+    /** Drives the worker for its owner. The caller holds the lock. */
     final void poll(int budget) {
         if (mode == OWNER_POLLING) {
             progress(budget);
@@ -85,7 +87,7 @@ public abstract class Worker {
         afterPost();
     }
 
-    /** The owner has made new work, which someone must see to. Hold the lock. */
+    /** Makes sure that some thread will drive the work that the owner has just posted. The caller holds the lock. */
     public final void afterPost() {
         if (mode == PARKED) parkOrResume();
     }
@@ -114,7 +116,7 @@ public abstract class Worker {
         armedQueues--;
     }
 
-    /** For a service that has no thread to hand over from, and calls {@link #runParked} whenever the worker is due. */
+    /** Keeps the worker parked, for a service that has no thread and calls {@link #runParked} whenever work is due. */
     public final void parkPermanently() {
         armedQueues++;
     }
@@ -128,14 +130,14 @@ public abstract class Worker {
         }
     }
 
-    /** Keeps the service away from now on, even in a turn that has begun. */
+    /** Stops the service from driving this worker, even in a pass that has already begun. */
     public final void retire() {
         BiasedLock.Ticket ticket = lock.lock();
         isRetired = true;
         lock.unlock(ticket);
     }
 
-    /** The service's turn has failed, so its next one must look at this worker. */
+    /** Makes the service's next pass drive this worker, after a pass that threw. */
     final void recover() {
         BiasedLock.Ticket ticket = lock.lock();
         try {
@@ -146,7 +148,7 @@ public abstract class Worker {
         }
     }
 
-    /** The service's turn. Returns the time until its next one. */
+    /** Marks the worker or takes over, on the service thread. Returns the time until the next call is due. */
     public final long serve(long now, Runnable onTakeOver) {
         int seen = mode;
         if (seen != PARKED) {
@@ -160,7 +162,7 @@ public abstract class Worker {
         }
         marksInARow = 0;
         if (seen == MARKED || isWakeRequested() || now - dueAt >= 0) takeOver(now, onTakeOver);
-        // An owner that was woken by this work will be back at once, and should find the service ticking.
+        // Keep ticking after recent work: an owner that the work has woken will poll again at once.
         boolean ticking = mode != PARKED || now - workedAt < TICK_NANOS;
         return Math.clamp(mode == PARKED ? dueAt - now : TICK_NANOS, 0, ticking ? TICK_NANOS : WorkerService.NEVER);
     }
@@ -178,7 +180,7 @@ public abstract class Worker {
             unpark();
             int armedBefore = armedQueues;
             if (progress(SERVICE_BUDGET) > 0) workedAt = now;
-            // An owner who has just been woken needs the processor more than a peer needs the service.
+            // Do not linger after waking the owner, which needs the processor more than a peer needs the service.
             if (armedQueues < armedBefore) workedAt = now - LINGER_NANOS;
             if (now - workedAt >= LINGER_NANOS) {
                 dueAt = now + park(now);

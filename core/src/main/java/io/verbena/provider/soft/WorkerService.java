@@ -1,8 +1,8 @@
 package io.verbena.provider.soft;
 
-/** What stands in for a {@link Worker}'s owner. */
+/** Drives {@link Worker}s while their owners do not poll, and is their clock: a service thread, or the simulator. */
 public interface WorkerService {
-    /** A delay that stands for "no deadline", and is still safe to add to a time. */
+    /** A delay that means "no deadline", and that can be added to a time without overflow. */
     long NEVER = Long.MAX_VALUE / 4;
 
     long nanoTime();

@@ -28,7 +28,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** The {@code udp} device against packets that no Verbena would send. */
+/** Tests the {@code udp} device against packets that Verbena itself would never send. */
 class ForeignPacketTest {
     private final Device device = Device.open("udp:" + privateLoopbackAddress(2));
     private final Host host = Host.on(device);

@@ -21,7 +21,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** How much of the ICRC is checked on IPv4. A packet that is signed for another identification is a corrupt one. */
+/** Tests how many ICRC bits are checked on IPv4. An ICRC computed for another identification stands for corruption. */
 class IcrcStrengthTest {
     private static final int LENGTH = 80;
 
@@ -72,7 +72,7 @@ class IcrcStrengthTest {
     }
 
     private void flip(int bit) {
-        // Byte 4 is the routers' to change.
+        // Routers may change byte 4, so the ICRC omits it.
         int at = bit / 8 < 4 ? bit / 8 : bit / 8 + 1;
         buffer.bytes().put(at, (byte) (buffer.bytes().get(at) ^ (1 << (bit % 8))));
     }

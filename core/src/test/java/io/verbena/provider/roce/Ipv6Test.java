@@ -10,7 +10,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
-/** In a network namespace, which has IPv6 on loopback even where the host has turned it off. */
+/** Runs in a network namespace, which has IPv6 on loopback even if the host has turned IPv6 off. */
 @Tag("system")
 class Ipv6Test {
     @Test

@@ -23,7 +23,7 @@ class PacketCodecTest {
     private final PacketBuffer buffer = PacketBuffer.allocate(2 * PacketHeaders.MAX_BYTES);
     private final Icrc icrc = new Icrc();
 
-    /** The capture holds what Linux 6.12's Soft-RoCE sent in the rig. */
+    /** The capture holds packets that Linux 6.12's Soft-RoCE sent in the virtual machine of {@code rig/}. */
     @Test
     void everySoftRocePacketIsReadAndWrittenBackByteForByte() throws IOException {
         ByteBuffer file;
@@ -107,7 +107,7 @@ class PacketCodecTest {
         icrc.write(sent, buffer, 0, 4 * words);
         assertThat(icrc.verify(example(), buffer, 0, 4 * words)).isTrue();
 
-        int at = random.nextInt(5, 4 * words); // Byte 4 is the routers' to change.
+        int at = random.nextInt(5, 4 * words); // Routers may change byte 4, so the ICRC omits it.
         buffer.bytes().put(at, (byte) (buffer.bytes().get(at) ^ (1 << random.nextInt(8))));
 
         assertThat(icrc.verify(example(), buffer, 0, 4 * words)).isFalse();

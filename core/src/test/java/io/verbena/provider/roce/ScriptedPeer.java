@@ -18,7 +18,7 @@ import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 
-/** A plain UDP socket on loopback that a test makes speak RoCEv2, rightly or wrongly. */
+/** A plain UDP socket on loopback through which a test sends valid or invalid RoCEv2 packets. */
 final class ScriptedPeer implements AutoCloseable {
     static final int QUEUE_PAIR = 0x42;
     static final int MTU = 256;
@@ -28,7 +28,7 @@ final class ScriptedPeer implements AutoCloseable {
     private final IpUdpHeader ipHeader = new IpUdpHeader();
     private final InetSocketAddress target;
 
-    /** Each takes an address of its own, so that the RoCE port is free. */
+    /** Each peer needs an address of its own, so that the RoCE port is free. */
     ScriptedPeer(String address, Device device) throws IOException {
         Port port = device.ports().getFirst();
         target = new InetSocketAddress(
@@ -48,7 +48,7 @@ final class ScriptedPeer implements AutoCloseable {
                 .build();
     }
 
-    /** With a payload of all ones, and a right ICRC. */
+    /** Encodes the packet with a payload of all ones and a correct ICRC. */
     byte[] encode(PacketHeaders packet) {
         return encode(packet, 0);
     }

@@ -10,7 +10,7 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** The worker is not the device's, so that only the test polls it. */
+/** The worker is not registered with the device, so that only the test polls it. */
 @Tag("race")
 class DoorbellTest {
     private static final int INDEX = 3;

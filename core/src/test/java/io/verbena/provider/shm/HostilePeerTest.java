@@ -38,7 +38,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Garbage in everything that a peer shares. A crash here takes the test JVM with it. */
+/** Puts garbage in everything that a peer shares. A crash in the device would take the test JVM down with it. */
 class HostilePeerTest {
     private final Device device = Device.open("shm");
     private final Host host = Host.on(device);
@@ -48,7 +48,7 @@ class HostilePeerTest {
         device.close();
     }
 
-    /** A second process that scribbles on its own mappings of the channels and directories, as a wild pointer would. */
+    /** A second process that overwrites its own mappings of the channels, as a wild pointer would. */
     static final class CorruptingProcess {
         private CorruptingProcess() {}
 
@@ -72,7 +72,7 @@ class HostilePeerTest {
             }
         }
 
-        /** Noise alone would never pass for a record, so the first word of a slot mostly has the right stamp. */
+        /** Random bytes would never be taken for a record, so the first word of each slot gets the right stamp. */
         private static long garbage(Random random, long at) {
             long position = at - 4096;
             if (position < 0) return at == 128 ? 0 : random.nextLong() >> random.nextInt(64);
@@ -82,7 +82,7 @@ class HostilePeerTest {
                             | Integer.toUnsignedLong(random.nextInt() >>> random.nextInt(8));
         }
 
-        /** A second mapping, because this process's own device unmaps the first as soon as it sees the garbage. */
+        /** This process's own device unmaps the first mapping as soon as it sees the garbage. */
         private static MemorySegment secondMappingOf(long address) {
             Linker linker = Linker.nativeLinker();
             MethodHandle remap = linker.downcallHandle(
@@ -140,7 +140,7 @@ class HostilePeerTest {
                     for (int id = 0; id < 4; id++) pair.tryReceive(id, window, 0, random.nextInt(4097));
                     RingWriter ring = channel.requestWriter();
                     for (int record = 0; record < 8; record++) forge(ring, random, window.remote(), mapping.segment());
-                    ring.commit(0xFF, 0, 0, 0, 0); // Whatever came before, this ends the channel.
+                    ring.commit(0xFF, 0, 0, 0, 0); // An unknown operation ends the channel in every case.
 
                     forger.offer(pair, file);
 
@@ -203,7 +203,7 @@ class HostilePeerTest {
         host.warmUp(pair, host.memory.remote());
     }
 
-    /** Speaks the socket protocol by hand. */
+    /** Speaks the socket protocol directly, without a device. */
     private final class ForgingPeer implements AutoCloseable {
         private final Gid gid = Gid.parse("fd00::bad");
         private final SocketMessage message = new SocketMessage();

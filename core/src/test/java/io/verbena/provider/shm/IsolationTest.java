@@ -15,7 +15,7 @@ import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** Who may connect, and what a process needs to have. These tests change user and namespaces, so they need root. */
+/** Tests who may connect, and what a process needs. These tests change user and namespaces, so they need root. */
 @Tag("system")
 class IsolationTest {
     private static final List<String> AS_NOBODY = List.of(
@@ -26,7 +26,7 @@ class IsolationTest {
             "--inh-caps=+dac_read_search",
             "--ambient-caps=+dac_read_search");
 
-    /** Reads its own memory through a queue pair of its own, and then tries the address that it is given. */
+    /** Reads its own memory through a looped queue pair, and then sends a datagram to the address that it is given. */
     static final class UnbiasedThread {
         private UnbiasedThread() {}
 

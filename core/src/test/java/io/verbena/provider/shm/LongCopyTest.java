@@ -16,7 +16,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Direct copies that take several turns of their worker. */
+/** Tests the direct copies that take several polls of their worker. */
 class LongCopyTest {
     private static final int STEP = (int) DirectAccess.STEP_BYTES;
     private static final int BYTES = 6 * STEP;
@@ -70,7 +70,7 @@ class LongCopyTest {
         near.expect(0, Opcode.RECEIVE);
         local.segment().set(JAVA_BYTE, 2 * STEP, (byte) 1);
 
-        // The service thread may finish the copy while this thread is held up, and such a round shows nothing.
+        // Repeat, because a round proves nothing if the service thread finishes the copy while this thread is held up.
         boolean wasCopying = false;
         for (int round = 0; round < 100 && !wasCopying; round++) {
             remote.segment().set(JAVA_BYTE, 2 * STEP, (byte) 0);

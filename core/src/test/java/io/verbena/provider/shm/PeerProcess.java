@@ -16,7 +16,7 @@ import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.HexFormat;
 
-/** The other process of a test: it connects one RC queue pair by way of its standard streams, and then takes orders. */
+/** A test's second process. It connects one RC queue pair through its standard streams, and then executes commands. */
 final class PeerProcess implements AutoCloseable {
     static final int FLOOD_BYTES = 40_000;
 
@@ -33,7 +33,7 @@ final class PeerProcess implements AutoCloseable {
         host.warmUp(pair, memory);
     }
 
-    /** Returns the answer. */
+    /** Returns the command's result. */
     String command(String line) throws IOException, InterruptedException {
         child.println(line);
         return child.awaitOutput("done ");
@@ -73,7 +73,7 @@ final class PeerProcess implements AutoCloseable {
         };
     }
 
-    /** Message {@code n} is all bytes of value {@code n}. */
+    /** Every byte of message {@code n} has the value {@code n}. */
     private static boolean flood(Host host, RcQueuePair pair) {
         for (int sequence = 0; sequence < 10_000_000; sequence++) {
             host.memory.segment().asSlice(0, FLOOD_BYTES).fill((byte) sequence);

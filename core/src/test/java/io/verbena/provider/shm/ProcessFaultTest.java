@@ -20,7 +20,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
-/** A real second process that is stopped, killed or ends. */
+/** Tests against a real second process that is stopped, is killed or exits. */
 class ProcessFaultTest {
     private final Device device = Device.open("shm");
     private final Host host = Host.on(device);
@@ -90,7 +90,7 @@ class ProcessFaultTest {
         try (var victim = new PeerProcess(host, noTimeout);
                 var survivor = new PeerProcess(host, noTimeout)) {
             for (int id = 0; id < 3; id++) {
-                victim.pair.trySend(id, host.memory, 0, 8); // It has posted no receive, so these wait.
+                victim.pair.trySend(id, host.memory, 0, 8); // The peer has posted no receive, so these SENDs wait.
                 victim.pair.tryReceive(10 + id, host.memory, 0, 8);
             }
             host.expectNothing();

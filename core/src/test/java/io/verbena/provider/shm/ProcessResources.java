@@ -14,7 +14,7 @@ import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 
-/** What Verbena holds in this process: its mappings, memory files, sockets, epoll sets and threads. */
+/** Finds leaks by listing the mappings, memory files, sockets, epoll sets and Verbena threads of this process. */
 public final class ProcessResources {
     private ProcessResources() {}
 
@@ -46,7 +46,7 @@ public final class ProcessResources {
         }
     }
 
-    /** For the files of threads, which come and go. */
+    /** Returns "" for a file that has gone, as a thread's files under /proc do when the thread ends. */
     static String readOrEmpty(Path file) {
         try {
             return Files.readString(file);
@@ -55,25 +55,25 @@ public final class ProcessResources {
         }
     }
 
-    /** Service threads let go of a peer's things a moment after it has gone. */
+    /** Asserts that nothing has leaked. It waits, because service threads release a peer's resources asynchronously. */
     public static void awaitReturnTo(List<String> before) {
         awaitReturnTo(before, _ -> true);
     }
 
-    /** Looks only at the things that {@code isChecked} accepts. */
+    /** Checks only the resources that {@code isChecked} accepts. */
     public static void awaitReturnTo(List<String> before, Predicate<String> isChecked) {
         await(() -> addedSince(before).stream().noneMatch(isChecked));
         assertThat(addedSince(before)).as("what is left").noneMatch(isChecked);
     }
 
-    /** Less is no fault: an earlier test's idle threads end by themselves. */
+    /** Resources that have gone are ignored, because an earlier test's idle threads end by themselves. */
     private static List<String> addedSince(List<String> before) {
         List<String> extra = new ArrayList<>(now());
         before.forEach(extra::remove);
         return extra;
     }
 
-    /** Returns when the condition holds or patience has run out; the caller asserts. */
+    /** Returns when the condition holds or the time runs out. The caller makes the assertion. */
     public static void await(BooleanSupplier condition) {
         long deadline = System.nanoTime() + Host.PATIENCE.toNanos();
         while (!condition.getAsBoolean() && System.nanoTime() - deadline < 0) LockSupport.parkNanos(2_000_000);

@@ -29,7 +29,7 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-/** Large sizes, large numbers, limits, and giving everything back. */
+/** Tests large sizes, large counts, limits, and the release of every resource. */
 class ResourceLimitTest {
     private static final QueuePairOptions SMALL =
             QueuePairOptions.builder().sendDepth(2).receiveDepth(2).build();
@@ -111,7 +111,7 @@ class ResourceLimitTest {
         }
     }
 
-    /** A read asks for the region's memory file, which the peer's service thread hands over when it gets to run. */
+    /** A READ requests the region's memory file, which the peer's service thread sends when it next runs. */
     private static void readUntilMapped(Host reader, RcQueuePair pair, Region region) {
         long before = reader.device.counters().get("peers.regions_mapped");
         ProcessResources.await(() -> {
@@ -152,7 +152,7 @@ class ResourceLimitTest {
                 Host host = Host.on(device);
                 RcQueuePair pair = host.rc(SMALL);
                 List<Region> regions = new ArrayList<>();
-                host.expectNothing(); // Loading a class takes a descriptor too.
+                host.expectNothing(); // Load the classes now, because loading takes a descriptor too.
                 try {
                     host.domain.allocate(1L << 40);
                 } catch (RdmaException failure) {
@@ -206,8 +206,8 @@ class ResourceLimitTest {
     }
 
     /**
-     * The service thread takes over from an owner that has lost its processor, and taking the work back allocates. So
-     * this counts only turns that have no take-over during them or just before them, and runs until it has enough.
+     * The service thread takes over from a descheduled owner, and the owner allocates when it takes the work back. So
+     * this method counts only the turns with no take-over during or just before them, and runs until it has enough.
      */
     private static long bytesAllocatedBy(int turns, Runnable turn, Device device) {
         var threads = (ThreadMXBean) ManagementFactory.getThreadMXBean();

@@ -24,7 +24,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** SENDs that the receiver copies from the sender's own memory. */
+/** Tests the SENDs that the receiver copies directly from the sender's memory. */
 @Tag("race")
 class SendByReferenceTest {
     private static final int BYTES = 3 * RingLayout.MAX_REFERENCED_BYTES + 5;
@@ -52,7 +52,7 @@ class SendByReferenceTest {
         return far.device.counters().get("peers.bytes_borrowed");
     }
 
-    /** Returns how many of the bytes were lent. */
+    /** Returns how many of the bytes were sent by reference. */
     private long transfer(Region from, int size) {
         long before = bytesByReference();
         byte[] sent = Host.fill(from, BYTES - size, size, size);
@@ -140,7 +140,7 @@ class SendByReferenceTest {
         int last = RingLayout.MAX_REFERENCED_BYTES - 1;
         try (RcQueuePair sendingPair = near.rc(QueuePairOptions.defaults());
                 RcQueuePair receivingPair = far.rc(QueuePairOptions.defaults());
-                // Its page faults make the copy last.
+                // Page faults in this fresh region make the copy slow.
                 Region cold = far.region(BYTES, Access.LOCAL_WRITE);
                 Region slice = near.domain.register(source, 0, last + 1, Access.REMOTE_READ)) {
             Host.join(sendingPair, receivingPair);
@@ -151,7 +151,7 @@ class SendByReferenceTest {
             source.segment().set(JAVA_BYTE, last, (byte) 1);
             receivingPair.tryReceive(3, cold, 0, BYTES);
 
-            // The far device's own thread copies meanwhile.
+            // The far device's service thread copies meanwhile.
             sendingPair.trySend(4, slice, 0, last + 1);
             for (long start = System.nanoTime(); System.nanoTime() - start < nanos; ) Thread.onSpinWait();
             if (byRevoking) slice.close();

@@ -14,7 +14,7 @@ import java.util.HexFormat;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
-/** Holds the bytes that processes share, so that no layout changes by accident. */
+/** Pins the bytes that processes share, so that no layout changes by accident. */
 class SharedFormatTest {
     @Test
     void socketMessagesKeepTheirBytes() {

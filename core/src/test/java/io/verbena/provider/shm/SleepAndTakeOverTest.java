@@ -33,10 +33,10 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** Stress for the sleeping protocol, and for the hand-over between an owner and its service thread. */
+/** Stresses the sleep and wake-up protocol, and the service thread's take-over from an owner that stops polling. */
 @Tag("race")
 class SleepAndTakeOverTest {
-    /** No timer may rescue a lost wake-up. */
+    /** Without a timeout, no timer can hide a lost wake-up. */
     private static final QueuePairOptions NO_TIMEOUT =
             QueuePairOptions.builder().timeout(0).build();
 
@@ -71,7 +71,7 @@ class SleepAndTakeOverTest {
         assertThat(nearDevice.counters().get("peers.wake_ups_sent")).isGreaterThan(100);
     }
 
-    /** Dawdles for a random moment, so that a message meets each step of going to sleep. */
+    /** Spins for a random time before each send, so that messages race with every step of going to sleep. */
     private static void pingPong(Host host, RcQueuePair pair, int rounds, boolean leads) {
         var random = new Random(leads ? 1 : 2);
         for (int round = 0; round < rounds; round++) {
@@ -128,7 +128,7 @@ class SleepAndTakeOverTest {
         assertThat(nearDevice.counters().get("service.take_overs")).isGreaterThan(10);
     }
 
-    /** Most absences race with the service's quick ticks. Some outlast two slow ones, which miss all the short ones. */
+    /** Most pauses race with the service's fast ticks. Some outlast two slow ticks, which miss short pauses. */
     private static void maybePausePolling(Random random, boolean now) {
         if (now) LockSupport.parkNanos(random.nextInt(8) == 0 ? 20_000_000 : random.nextInt(3_000_000));
     }
@@ -193,7 +193,7 @@ class SleepAndTakeOverTest {
                         + near.completions.poll(Completion::checkSuccess, 1);
         }
 
-        // When this thread is kept off the processor for a while, it counts as having left.
+        // If this thread is descheduled for a while, the service thread takes over, and wake-ups are then expected.
         assertThat(count("peers.wake_ups_sent") - wakeUpsBefore)
                 .isLessThanOrEqualTo(4 + 4 * (count("service.take_overs") - takeOversBefore))
                 .isLessThan(5000);
@@ -206,7 +206,7 @@ class SleepAndTakeOverTest {
     @Test
     void anIdleDeviceStopsWakingUp() throws Exception {
         near.warmUp(nearPair, far.memory.remote());
-        farPair.trySend(1, far.memory, 0, 8); // It waits for a receive for ever.
+        farPair.trySend(1, far.memory, 0, 8); // The peer posts no receive, so this SEND waits for ever.
         near.completions.poll(_ -> {}, 1);
         var still = new AtomicBoolean();
 

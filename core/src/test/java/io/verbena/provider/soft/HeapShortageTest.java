@@ -30,7 +30,7 @@ import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** A process whose heap is full for a while, as its device and its coordinator get new peers. */
+/** Tests a process whose heap is full for a while, just as new peers reach its device and its coordinator. */
 @Tag("slow")
 class HeapShortageTest {
     static final class HeapFillingProcess {
@@ -38,7 +38,7 @@ class HeapShortageTest {
 
         private HeapFillingProcess() {}
 
-        /** Connects a queue pair to each address that it reads. After "hoard" its heap is full until one more byte comes. */
+        /** Connects a queue pair to each address that it reads. "hoard" fills its heap until one more byte arrives. */
         public static void main(String[] arguments) throws IOException {
             var address = new InetSocketAddress(InetAddress.getLoopbackAddress(), Integer.parseInt(arguments[0]));
             Coordinator.listen(Testbed.options().build(), address);

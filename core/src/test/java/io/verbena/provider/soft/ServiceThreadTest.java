@@ -23,7 +23,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class ServiceThreadTest {
     private static final int BYTES = 1 << 16;
 
-    /** Reading a mapped file that has been cut short throws an {@link InternalError}. Nobody polls the target. */
+    /** Reading a truncated mapped file throws an {@link InternalError}. Nobody polls the target. */
     @ParameterizedTest
     @ValueSource(strings = {"shm", "udp"})
     void anErrorFailsTheQueuePairThatMetItAtBothEndsAndNoOther(String name, @TempDir Path folder) throws Exception {
@@ -57,7 +57,7 @@ class ServiceThreadTest {
         }
     }
 
-    /** The answer to the READ stays where it is, so each further look at it would throw again. */
+    /** The READ's response stays unconsumed, so each further attempt to place it would throw again. */
     @ParameterizedTest
     @ValueSource(strings = {"shm", "udp"})
     void aReadWhoseBufferThrowsIsFlushedAndTheDeviceGoesOn(String name, @TempDir Path folder) throws Exception {
