@@ -7,10 +7,12 @@ import io.verbena.internal.runtime.Futures;
 import io.verbena.internal.util.OptionChecks;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.StringJoiner;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
@@ -22,6 +24,9 @@ final class ConnectWaiters {
     private final BackgroundLoop background;
     private final List<Waiter> waiters = new ArrayList<>();
 
+    /** One poll may find that a node connected and then left. Its waiters still succeed, and then hear of the break. */
+    private final Set<RemoteNodeState> justConnected = new HashSet<>();
+
     ConnectWaiters(LaneState state) {
         this.state = state;
         this.background = state.resources.background();
@@ -31,12 +36,18 @@ final class ConnectWaiters {
         var waiter = new Waiter(peers, timeout, result);
         waiters.add(waiter);
         waiter.deadline.start(timeout);
-        var _ = result.whenComplete((_, _) -> background.execute(waiter::remove));
+        var _ = result.whenComplete((_, _) -> background.execute(() -> state.locked(waiter::remove)));
     }
 
     /** Ends those that can end. */
     void check() {
         List.copyOf(waiters).forEach(Waiter::check);
+        justConnected.clear();
+    }
+
+    /** Any thread may call this, under the lane's lock. */
+    void onConnected(RemoteNodeState peer) {
+        if (!waiters.isEmpty()) justConnected.add(peer);
     }
 
     void close() {
@@ -63,7 +74,7 @@ final class ConnectWaiters {
             if (refusal.isPresent()) {
                 remove();
                 Futures.fail(background.platform, result, refusal.get());
-            } else if (peers.stream().allMatch(peer -> peer.isUp)) {
+            } else if (peers.stream().allMatch(peer -> peer.isUp || justConnected.contains(peer))) {
                 remove();
 
                 Futures.succeed(background.platform, result, true);

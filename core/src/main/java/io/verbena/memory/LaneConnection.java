@@ -24,6 +24,9 @@ final class LaneConnection {
     private static final int INTERNAL = 4;
 
     private static final int MARK_BITS = 3;
+    /** The probe's READ and its confirmation are the first two requests of a connection. */
+    private static final int PROBE_REQUESTS = 2;
+
     private static final Operation[] OPERATIONS = Operation.values();
     private static final SendFlags INLINE_UNSIGNALED = SendFlags.INLINE.and(SendFlags.UNSIGNALED);
 
@@ -36,6 +39,7 @@ final class LaneConnection {
     private final long tagBase;
     private final long baseOffset;
     private final long remoteBytes;
+    private final long probeBytes;
 
     /** Two words for each request: its operation's id, and that operation above its marks. */
     private final long[] requests;
@@ -60,6 +64,8 @@ final class LaneConnection {
     private long bytesAnnounced;
 
     private boolean hasActivity;
+    private boolean isConfirmedByPeer;
+    private boolean hasProbeFailed;
     private boolean isStopped;
     private boolean isFinished;
 
@@ -78,6 +84,8 @@ final class LaneConnection {
         this.remote = peerRecord.region();
         this.remoteBytes = remote.size();
         this.baseOffset = peerRecord.baseOffset();
+        int mtu = pair.address().mtu().min(peerRecord.pair().mtu()).bytes();
+        this.probeBytes = Math.min(mtu, Math.min(remoteBytes, state.maxBytes));
         this.inlineBytes = Math.min(pair.sizes().inlineBytes(), state.resources.options.inlineBytes());
         this.mask = state.slots - 1;
         this.requests = new long[2 * state.slots];
@@ -225,6 +233,48 @@ final class LaneConnection {
         return OPERATIONS[marksOf(sequence) >>> MARK_BITS];
     }
 
+    /** READs one packet of full size, because some paths drop only those. The peer's device answers, however busy. */
+    void startProbe() {
+        pair.tryRead(nextTag(), state.scratch, state.scratch.size() - probeBytes, probeBytes, remote, 0);
+        recordPosted(Operation.READ, 0, INTERNAL, true);
+    }
+
+    boolean hasPosted() {
+        return posted > 0;
+    }
+
+    /** Whether this end's READ has returned, and the peer's device has taken the confirmation of that. */
+    boolean isProbeAnswered() {
+        return succeeded >= PROBE_REQUESTS;
+    }
+
+    /** Whether the queue pair failed before the lane was connected through it. */
+    boolean hasProbeFailed() {
+        return hasProbeFailed;
+    }
+
+    /**
+     * A READ tests only one direction at full size, so each end confirms its own with an empty SEND, and waits for the
+     * other's. An end that is connected can then close at once without leaving the other end's probe unanswered.
+     */
+    private void onProbeProgress() {
+        if (!isProbeAnswered()) {
+            if (succeeded == posted && hasPosted()) confirmProbe();
+        } else if (isConfirmedByPeer) {
+            peer.exchange.onPathVerified();
+        }
+    }
+
+    private void confirmProbe() {
+        try {
+            pair.trySendWithImmediate(nextTag(), state.scratch, 0, 0, 0, SendFlags.SIGNALED);
+            recordPosted(Operation.WRITE, 0, INTERNAL, true);
+        } catch (RdmaException refusal) {
+            hasProbeFailed = true;
+            peer.disconnect(refusal.getMessage());
+        }
+    }
+
     /** An empty WRITE, which the peer's device answers. It also confirms the unsignalled requests before it. */
     void sendKeepAlive() {
         if (isStopped || completed < afterLastSignaled || isInMidOperation()) return;
@@ -266,7 +316,9 @@ final class LaneConnection {
         if (completion.isSuccess()) {
             succeeded = completed;
             if ((marksOf(sequence) & REPORTED) != 0) report(sequence);
-            if (multiRequest != null && !isStopped) peer.resume(multiRequest);
+            if (isStopped) return;
+            if (!peer.isUp) onProbeProgress();
+            else if (multiRequest != null) peer.resume(multiRequest);
         } else {
             // A failure is always signalled, so those that the first one skips have succeeded.
             if (isUnbroken) succeeded = sequence;
@@ -292,7 +344,12 @@ final class LaneConnection {
             onFailure(completion, -1);
             return;
         }
-        if (!peer.isUp && !isStopped) peer.exchange.onHeard();
+        if (completion.opcode() == Opcode.RECEIVE && completion.immediate() == 0) {
+            onPeerConfirmed();
+            return;
+        }
+        // A peer sends immediates only once it is connected, and onConnected must come before their events.
+        if (!peer.isUp && !isStopped) peer.exchange.onPathVerified();
         if (receivesToPost++ == 0) state.scheduleRepost(this);
         if (completion.opcode() == Opcode.RECEIVE) {
             bytesAnnounced += Integer.toUnsignedLong(completion.immediate());
@@ -303,7 +360,16 @@ final class LaneConnection {
         }
     }
 
+    /** The confirmation gives the user no event, so its receive is posted again without waiting for a poll. */
+    private void onPeerConfirmed() {
+        isConfirmedByPeer = true;
+        receivesToPost++;
+        repostReceives();
+        if (!peer.isUp && !isStopped) onProbeProgress();
+    }
+
     private void onFailure(Completion completion, long sequence) {
+        if (!peer.isUp && !isStopped) hasProbeFailed = true;
         boolean isFlush = completion.status() == Status.WR_FLUSH_ERR;
         if (!isFlush) recordFailure(sequence, completion.status(), completion.explanation());
         peer.disconnect(isFlush ? "The node has died, or has dropped the connection." : completion.explanation());

@@ -2,6 +2,7 @@ package io.verbena.memory;
 
 import io.verbena.base.Access;
 import io.verbena.base.Limit;
+import io.verbena.base.Mtu;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.pool.Adapter;
@@ -47,7 +48,7 @@ final class LaneState implements CompletionHandler {
     /** How many events may wait before operations are refused. Immediates alone never come to as many. */
     final int maxPending;
 
-    /** Takes the results of atomics, and stands in for a buffer in requests that need none. */
+    /** Holds the results of atomics and then the data of probes, and is the buffer of requests that need none. */
     final Region scratch;
 
     final CompletionChannel channel;
@@ -98,7 +99,8 @@ final class LaneState implements CompletionHandler {
 
         Deque<Runnable> undo = new ArrayDeque<>();
         try {
-            scratch = resources.domain.allocate((long) nodes.size() * slots * Long.BYTES, Access.LOCAL_WRITE);
+            scratch = resources.domain.allocate(
+                    (long) nodes.size() * slots * Long.BYTES + Mtu.MTU_4096.bytes(), Access.LOCAL_WRITE);
             undo.push(scratch::close);
             channel = adapter.device.newCompletionChannel();
             undo.push(channel::close);
@@ -169,8 +171,10 @@ final class LaneState implements CompletionHandler {
         pollCompletions();
         for (RemoteNodeState peer : peers) {
             LaneConnection connection = peer.connection;
-            if (peer.isUp && peer.node != resources.membership.id() && connection != null && !connection.takeActivity())
-                connection.sendKeepAlive();
+            if (connection != null
+                    && peer.node != resources.membership.id()
+                    && (peer.isUp || connection.isProbeAnswered())
+                    && !connection.takeActivity()) connection.sendKeepAlive();
             // The lane's thread may have run out of memory before it could tell the agent of a break.
             if (peer.isDraining) peer.exchange.advance();
         }

@@ -27,6 +27,7 @@ final class QueuePairExchange {
     private final RemoteNodeState peer;
     private final NodeResources resources;
     private final EventLoop.Timer pollTimer;
+    private final EventLoop.Timer probeRetryTimer;
     private @Nullable RecordWatcher watcher;
 
     /** The pair that the record is about, until it is connected. */
@@ -43,11 +44,17 @@ final class QueuePairExchange {
     private long pollNanos = MIN_POLL_NANOS;
     private boolean isRenewalWanted;
 
+    /** Whether a probe has been sent, on this queue pair or an earlier one, since the lane was last connected. */
+    private boolean isProbing;
+
+    private long probeUnansweredAt;
+
     QueuePairExchange(LaneState state, RemoteNodeState peer) {
         this.state = state;
         this.peer = peer;
         this.resources = state.resources;
         this.pollTimer = resources.background().loop.newTimer(this::lockAndAdvance);
+        this.probeRetryTimer = resources.background().loop.newTimer(() -> state.runInBackground(this::retryProbe));
     }
 
     /** On the user's thread, so that a shortage is thrown there. */
@@ -147,6 +154,8 @@ final class QueuePairExchange {
             peer.disconnect(localFailure.getMessage());
             isRenewalWanted = true;
         }
+        // The pause keeps a path that fails at once from flooding the control plane with new records.
+        if (hasProbeFailed() && !probeRetryTimer.isRunning()) probeRetryTimer.start(RETRY_NANOS);
         if (!peer.finishDraining() || isWaiting) {
             pollTimer.start(pollNanos);
             pollNanos = Math.min(2 * pollNanos, MAX_POLL_NANOS);
@@ -156,7 +165,7 @@ final class QueuePairExchange {
         }
     }
 
-    /** Returns false if it waits for the old connection to come to rest. */
+    /** Returns false while it must poll: for the old connection to drain, or for the probe. */
     private boolean exchange() {
 
         if (freshPair == null
@@ -172,23 +181,44 @@ final class QueuePairExchange {
             if ((old != null && !peer.finishDraining()) || mayBeWrittenByOld()) return false;
             connect(freshPair, peerRecord);
         }
-        LaneRecord answer = Objects.requireNonNull(remoteRecord);
         LaneConnection connection = peer.connection;
-        if (freshPair == null
-                && answer.partner() == localRecord().token()
-                && connection != null
-                && !connection.isStopped()
-                && !peer.isUp) {
-            generation = Math.max(generation, answer.generation());
-            peer.onUp(generation);
-        }
-        return true;
+        if (freshPair != null || connection == null || connection.isStopped() || peer.isUp) return true;
+        LaneRecord answer = Objects.requireNonNull(remoteRecord);
+        if (answer.partner() != localRecord().token()) return true;
+        generation = Math.max(generation, answer.generation());
+        if (isSelf()) peer.onUp(generation);
+        else probe(connection);
+        return peer.isUp;
     }
 
-    /** An immediate proves that the other end is connected, and may well come before its record. */
-    void onHeard() {
+    /** Starts or polls the probe. The background loop polls, because the lane's user may be waiting in awaitConnected. */
+    private void probe(LaneConnection connection) {
+        long now = resources.contextState.platform.nanoTime();
+        if (!connection.hasPosted()) {
+            isProbing = true;
+            pollNanos = MIN_POLL_NANOS;
+            connection.startProbe();
+        }
+        if (!connection.isProbeAnswered()) probeUnansweredAt = now;
+        state.pollCompletions();
+        // A node of release 0.1.0 never confirms. Any other node whose probe fails replaces its queue pair sooner.
+        long graceNanos = resources.context.options().peerTimeout().toNanos() * 3 / 2 + RETRY_NANOS;
+        if (!peer.isUp && !connection.isStopped() && now - probeUnansweredAt > graceNanos) onPathVerified();
+    }
+
+    /** Any thread may call this, under the lane's lock. */
+    void onPathVerified() {
+        isProbing = false;
         peer.onUp(generation);
         advanceSoon();
+    }
+
+    private boolean hasProbeFailed() {
+        return freshPair == null && peer.connection != null && peer.connection.hasProbeFailed();
+    }
+
+    private void retryProbe() {
+        if (hasProbeFailed()) rebuild();
     }
 
     private boolean mayBeWrittenByOld() {
@@ -245,15 +275,19 @@ final class QueuePairExchange {
         if (remoteRecord == null)
             return "are missing, or have not opened lane %d to this node. Start them, or allow longer."
                     .formatted(state.remoteLane);
-        if (freshPair == null && old != null && old.isStopped()) return "are cut off. Call rebuild. " + peer.cause();
+        if (freshPair == null && old != null && old.isStopped() && !old.hasProbeFailed())
+            return "are cut off. Call rebuild. " + peer.cause();
         if (freshPair != null && mayBeWrittenByOld())
             return "have a process that could still write here, and has neither confirmed nor died. Resume it, or kill it.";
+        if (isProbing)
+            return "opened the lane, but a probe of full size got no answer in one direction or both. Check that they run, and the firewalls and MTUs on the path. The lane connects by itself once the path works.";
         return "have not answered. Check that they and the control plane run.";
     }
 
     /** On the agent. */
     void leave() {
         pollTimer.stop();
+        probeRetryTimer.stop();
         if (watcher != null) watcher.close();
         if (!isSelf()) resources.membership.claim().withdraw(LaneRecord.nameOf(state.number, peer.node));
     }

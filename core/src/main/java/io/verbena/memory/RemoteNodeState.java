@@ -67,6 +67,7 @@ final class RemoteNodeState {
         isUp = true;
         isAborted = false;
         state.pending.addConnection(node, newGeneration);
+        state.waiters.onConnected(this);
         FlightEvents.connected("memory", "node " + node, state.resources.adapter.toString(), List.of());
         update();
     }
