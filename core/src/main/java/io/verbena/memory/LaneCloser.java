@@ -1,5 +1,7 @@
 package io.verbena.memory;
 
+import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.connection.GracefulClose;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.runtime.Platform;
@@ -24,10 +26,14 @@ final class LaneCloser {
     private final LaneEventQueue taken;
     private final Platform platform;
     private final BooleanSupplier isAborting;
+
+/** The closing thread runs the deadline itself, because the node's background loop may have failed. */
+private final EventLoop loop;
+
+private final GracefulClose deadline;
     private final List<LaneConnection> working = new ArrayList<>();
     private List<Integer> unconfirmed = List.of();
-    private long progress;
-    private long movedAt;
+    private boolean hasTimedOut;
     private boolean isDone;
     private boolean isInterrupted;
 
@@ -36,7 +42,8 @@ final class LaneCloser {
         this.taken = taken;
         this.platform = state.resources.contextState.platform;
         this.isAborting = isAborting;
-        this.movedAt = platform.nanoTime();
+        this.loop = new EventLoop(platform);
+this.deadline = new GracefulClose(loop, state.resources.context.options().peerTimeout(), this::progress, () -> {}, () -> hasTimedOut = true);
     }
 
     void run() {
@@ -45,7 +52,8 @@ final class LaneCloser {
             state.peers.stream()
                     .filter(peer -> peer.isUp)
                     .forEach(peer -> working.add(Objects.requireNonNull(peer.connection)));
-        });
+deadline.start();
+});
         try (Poller poller = platform.pollers().get()) {
             for (state.locked(this::drain); !isDone; state.locked(this::drain)) pause(poller);
             state.locked(state::stop);
@@ -65,16 +73,13 @@ final class LaneCloser {
     }
 
     private void drain() {
-        isDone = isInterrupted || isAborting.getAsBoolean() || state.drain() || hasStalled();
+        isDone = isInterrupted || isAborting.getAsBoolean() || state.drain() || hasTimedOut;
+if (!isDone && loop.isTickDue()) loop.tick();
     }
 
-    private boolean hasStalled() {
-        long before = progress;
-        progress = working.stream().mapToLong(LaneConnection::progress).sum();
-        if (progress != before) movedAt = platform.nanoTime();
-        return platform.nanoTime() - movedAt
-                > state.resources.context.options().peerTimeout().toNanos();
-    }
+private long progress() {
+return working.stream().mapToLong(LaneConnection::progress).sum();
+}
 
     private void flush() {
         isDone = true;

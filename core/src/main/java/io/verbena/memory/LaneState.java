@@ -1,5 +1,6 @@
 package io.verbena.memory;
 
+import io.verbena.internal.connection.KeepAlive;
 import io.verbena.base.Access;
 import io.verbena.base.Limit;
 import io.verbena.base.Mtu;
@@ -69,7 +70,7 @@ final class LaneState implements CompletionHandler {
 
     private final QueuePairOptions pairOptions;
     private final List<LaneConnection> awaitingRepost;
-    private final EventLoop.Timer keepAlive;
+    private final KeepAlive keepAlive;
     private final int pairsNeeded;
 
     /** Throws {@link RdmaException} if the device lacks the queues. */
@@ -82,7 +83,7 @@ final class LaneState implements CompletionHandler {
         this.awaitingRepost = new ArrayList<>(2 * nodes.size());
         this.waiters = new ConnectWaiters(this);
         this.pendingFutures = new PendingFutures(resources.contextState.platform);
-        this.keepAlive = resources.background().loop.newTimer(() -> runInBackground(this::keepAlive));
+        this.keepAlive = new KeepAlive(resources.background().loop, resources.contextState.platform.random(), resources.context.options().peerTimeout(), () -> runInBackground(this::checkPeers));
 
         // Every request may end in an error at once, and the completion queue must hold them all.
         Adapter adapter = resources.adapter;
@@ -126,8 +127,7 @@ final class LaneState implements CompletionHandler {
                 .background()
                 .execute(() -> runInBackground(() -> {
                     peers.forEach(peer -> peer.exchange.begin());
-                    keepAlive();
-                }));
+                    keepAlive.start(); }));
     }
 
     RcQueuePair newPair() {
@@ -167,7 +167,7 @@ final class LaneState implements CompletionHandler {
         runInBackground(() -> peers.forEach(peer -> peer.exchange.advance()));
     }
 
-    private void keepAlive() {
+    private void checkPeers() {
         pollCompletions();
         for (RemoteNodeState peer : peers) {
             LaneConnection connection = peer.connection;
@@ -178,7 +178,6 @@ final class LaneState implements CompletionHandler {
             // The lane's thread may have run out of memory before it could tell the agent of a break.
             if (peer.isDraining) peer.exchange.advance();
         }
-        keepAlive.start(resources.context.options().peerTimeout().dividedBy(4));
     }
 
     /** Empties the completion queue into {@link #pending}. */
