@@ -1,5 +1,14 @@
 package io.verbena.control;
 
+import static io.verbena.control.CoordinatorMessage.BYTES;
+import static io.verbena.control.CoordinatorMessage.CLAIM;
+import static io.verbena.control.CoordinatorMessage.DISMISSED;
+import static io.verbena.control.CoordinatorMessage.GRANTED;
+import static io.verbena.control.CoordinatorMessage.HELD;
+import static io.verbena.control.CoordinatorMessage.RECORD;
+import static io.verbena.control.CoordinatorMessage.UNWATCH;
+import static io.verbena.control.CoordinatorMessage.WATCH;
+import io.verbena.control.CoordinatorMessage.Key;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.base.RdmaException;
@@ -43,7 +52,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private final int node;
     private final byte[] token;
     private final WatchedRecords watchedRecords;
-    private final Map<CoordinatorMessage.Key, byte[]> published = new LinkedHashMap<>();
+    private final Map<Key, byte[]> published = new LinkedHashMap<>();
     private final CompletableFuture<ControlPlane.Claim> granted = new CompletableFuture<>();
     private final CompletableFuture<RdmaException> lost = new CompletableFuture<>();
     private final PendingFutures pending;
@@ -70,7 +79,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         this.port = port;
         this.node = node;
         this.token = self.identity.toString().getBytes(UTF_8);
-        this.watchedRecords = new WatchedRecords(background, key -> send(CoordinatorMessage.UNWATCH, key, new byte[0]));
+        this.watchedRecords = new WatchedRecords(background, key -> send(UNWATCH, key, new byte[0]));
         this.pending = new PendingFutures(contextState.platform);
         this.retry = background.loop.newTimer(this::tryAgain);
         this.deadline = background.loop.newTimer(this::giveUp);
@@ -93,7 +102,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
 
     private void tryAgain() {
         if (connection != null) {
-            connection.send(CoordinatorMessage.CLAIM, CoordinatorMessage.of(CoordinatorMessage.CLAIM, node, token));
+            connection.send(CLAIM, CoordinatorMessage.of(CLAIM, node, token));
             return;
         }
         try {
@@ -152,20 +161,18 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         @Override
         public void onMessage(CoordinatorMessage message) {
             switch (message.kind()) {
-                case CoordinatorMessage.GRANTED -> onGranted();
-                case CoordinatorMessage.HELD ->
-                    onHeldBy(String.join(" ", message.fields().lines(CoordinatorMessage.BYTES)));
-                case CoordinatorMessage.RECORD -> watchedRecords.onRecord(message.key(), message.bytes());
-                case CoordinatorMessage.DISMISSED ->
+                case GRANTED -> onGranted();
+                case HELD ->
+                    onHeldBy(message.text());
+                case RECORD -> watchedRecords.onRecord(message.key(), message.bytes());
+                case DISMISSED ->
                     end(
                             new RdmaException(
                                     RdmaException.Kind.REFUSED,
                                     "The coordinator has dismissed node %d. %s"
                                             .formatted(
                                                     node,
-                                                    String.join(
-                                                            " ",
-                                                            message.fields().lines(CoordinatorMessage.BYTES)))),
+                                                    message.text())),
                             true);
                 default -> {}
             }
@@ -181,8 +188,8 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         hasSeenConflict = false;
         isHeld = true;
         List.of(retry, deadline, conflictDeadline).forEach(EventLoop.Timer::stop);
-        published.forEach((key, record) -> send(CoordinatorMessage.RECORD, key, record));
-        watchedRecords.watched().forEach(key -> send(CoordinatorMessage.WATCH, key, new byte[0]));
+        published.forEach((key, record) -> send(RECORD, key, record));
+        watchedRecords.watched().forEach(key -> send(WATCH, key, new byte[0]));
         if (!hasBeenGranted)
             contextState.platform.apart(() -> {
                 if (!granted.complete(this)) close();
@@ -203,38 +210,38 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         retry.start(RETRY);
     }
 
-    private void send(int kind, CoordinatorMessage.Key key, byte[] bytes) {
+    private void send(int kind, Key key, byte[] bytes) {
         if (connection != null && isHeld)
-            connection.send(List.of(kind == CoordinatorMessage.RECORD, key), CoordinatorMessage.of(kind, key, bytes));
+            connection.send(List.of(kind == RECORD, key), CoordinatorMessage.of(kind, key, bytes));
     }
 
     @Override
     public void publish(String name, byte[] record) {
         ControlPlane.checkRecord(name, record.length);
-        var key = new CoordinatorMessage.Key(node, name);
+        var key = new Key(node, name);
         byte[] copy = record.clone();
         background.execute(() -> {
             published.put(key, copy);
-            send(CoordinatorMessage.RECORD, key, copy);
+            send(RECORD, key, copy);
         });
     }
 
     @Override
     public void withdraw(String name) {
-        var key = new CoordinatorMessage.Key(node, name);
+        var key = new Key(node, name);
         background.execute(() -> {
-            if (published.remove(key) != null) send(CoordinatorMessage.RECORD, key, new byte[0]);
+            if (published.remove(key) != null) send(RECORD, key, new byte[0]);
         });
     }
 
     @Override
     public CompletableFuture<Optional<byte[]>> await(int owner, String name, byte[] known, Duration limit) {
         ControlPlane.checkRecord(name, 1);
-        var key = new CoordinatorMessage.Key(owner, name);
+        var key = new Key(owner, name);
         byte[] copy = known.clone();
         CompletableFuture<Optional<byte[]>> result = pending.add(new CompletableFuture<>());
         background.execute(() -> {
-            if (!watchedRecords.watched().contains(key)) send(CoordinatorMessage.WATCH, key, new byte[0]);
+            if (!watchedRecords.watched().contains(key)) send(WATCH, key, new byte[0]);
             watchedRecords.await(key, copy, limit, result);
         });
         return result;

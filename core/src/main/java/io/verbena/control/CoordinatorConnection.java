@@ -1,5 +1,8 @@
 package io.verbena.control;
 
+import static io.verbena.control.CoordinatorMessage.HEADER_BYTES;
+import static io.verbena.control.CoordinatorMessage.HEARTBEAT;
+import static io.verbena.control.CoordinatorMessage.MAX_BODY_BYTES;
 import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Sockets;
@@ -35,8 +38,8 @@ final class CoordinatorConnection {
     private final SequencedMap<Object, CoordinatorMessage> unsent = new LinkedHashMap<>();
 
     private final ByteBuffer incoming = ByteBuffer.allocate(
-                    CoordinatorMessage.HEADER_BYTES + CoordinatorMessage.MAX_BODY_BYTES)
-            .limit(CoordinatorMessage.HEADER_BYTES);
+                    HEADER_BYTES + MAX_BODY_BYTES)
+            .limit(HEADER_BYTES);
     private ByteBuffer outgoing = ByteBuffer.allocate(0);
     private int missedHeartbeats;
     private boolean isClosed;
@@ -62,7 +65,7 @@ final class CoordinatorConnection {
             end("it has fallen silent");
             return;
         }
-        send(CoordinatorMessage.HEARTBEAT, new CoordinatorMessage(CoordinatorMessage.HEARTBEAT, HandshakeFields.NONE));
+        send(HEARTBEAT, new CoordinatorMessage(HEARTBEAT, HandshakeFields.NONE));
         heartbeat.start(HEARTBEAT_PERIOD);
     }
 
@@ -96,14 +99,14 @@ final class CoordinatorConnection {
     private boolean receive() throws IOException {
         if (!fill()) return false;
         int length = incoming.getChar(1);
-        if (length > CoordinatorMessage.MAX_BODY_BYTES) throw new IllegalArgumentException("it sent too long a frame");
-        incoming.limit(CoordinatorMessage.HEADER_BYTES + length);
+        if (length > MAX_BODY_BYTES) throw new IllegalArgumentException("it sent too long a frame");
+        incoming.limit(HEADER_BYTES + length);
         if (!fill()) return false;
         var message = new CoordinatorMessage(
                 incoming.get(0),
                 HandshakeFields.fromBytes(
-                        Arrays.copyOfRange(incoming.array(), CoordinatorMessage.HEADER_BYTES, incoming.limit())));
-        incoming.clear().limit(CoordinatorMessage.HEADER_BYTES);
+                        Arrays.copyOfRange(incoming.array(), HEADER_BYTES, incoming.limit())));
+        incoming.clear().limit(HEADER_BYTES);
         missedHeartbeats = 0;
         listener.onMessage(message);
         return true;

@@ -54,7 +54,11 @@ record CoordinatorMessage(int kind, HandshakeFields fields) {
         return fields.bytes(BYTES);
     }
 
-    ByteBuffer encode() {
+    String text() {
+return String.join(" ", fields.lines(BYTES));
+}
+
+ByteBuffer encode() {
         byte[] body = fields.toBytes();
         return ByteBuffer.allocate(HEADER_BYTES + body.length)
                 .put((byte) kind)

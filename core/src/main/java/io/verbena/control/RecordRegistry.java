@@ -1,5 +1,14 @@
 package io.verbena.control;
 
+import static io.verbena.control.CoordinatorMessage.BYTES;
+import static io.verbena.control.CoordinatorMessage.CLAIM;
+import static io.verbena.control.CoordinatorMessage.DISMISSED;
+import static io.verbena.control.CoordinatorMessage.GRANTED;
+import static io.verbena.control.CoordinatorMessage.HELD;
+import static io.verbena.control.CoordinatorMessage.RECORD;
+import static io.verbena.control.CoordinatorMessage.UNWATCH;
+import static io.verbena.control.CoordinatorMessage.WATCH;
+import io.verbena.control.CoordinatorMessage.Key;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.base.Counters;
@@ -35,7 +44,7 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
     private final EventLoop loop;
     private final Set<Session> sessions = new LinkedHashSet<>();
     private final Map<Long, Session> holders = new HashMap<>();
-    private final Map<CoordinatorMessage.Key, Set<Session>> watchers = new HashMap<>();
+    private final Map<Key, Set<Session>> watchers = new HashMap<>();
     private long bytes;
     private long dropped;
     private long turnedAway;
@@ -88,16 +97,16 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
         return record.length == 0 ? 0 : ENTRY_BYTES + record.length;
     }
 
-    private void notifyWatchers(CoordinatorMessage.Key key, byte[] record) {
-        CoordinatorMessage message = CoordinatorMessage.of(CoordinatorMessage.RECORD, key, record);
+    private void notifyWatchers(Key key, byte[] record) {
+        CoordinatorMessage message = CoordinatorMessage.of(RECORD, key, record);
         watchers.getOrDefault(key, Set.of()).forEach(watcher -> watcher.connection.send(key, message));
     }
 
     /** One node's connection. */
     private final class Session implements CoordinatorConnection.Listener {
         final CoordinatorConnection connection;
-        private final Map<CoordinatorMessage.Key, byte[]> records = new LinkedHashMap<>();
-        private final Set<CoordinatorMessage.Key> watched = new HashSet<>();
+        private final Map<Key, byte[]> records = new LinkedHashMap<>();
+        private final Set<Key> watched = new HashSet<>();
         private @Nullable Long node;
 
         /** Tells a holder that has come back from a rival. */
@@ -113,20 +122,20 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
         public void onMessage(CoordinatorMessage message) {
             try {
                 switch (message.kind()) {
-                    case CoordinatorMessage.CLAIM -> claim(message.node(), message.bytes());
-                    case CoordinatorMessage.RECORD -> publish(message.key(), message.bytes());
-                    case CoordinatorMessage.WATCH -> watch(message.key());
-                    case CoordinatorMessage.UNWATCH -> unwatch(message.key());
+                    case CLAIM -> claim(message.node(), message.bytes());
+                    case RECORD -> publish(message.key(), message.bytes());
+                    case WATCH -> watch(message.key());
+                    case UNWATCH -> unwatch(message.key());
                     default -> {}
                 }
             } catch (IllegalArgumentException | RdmaException refused) {
                 dropped++;
                 connection.send(
-                        CoordinatorMessage.DISMISSED,
+                        DISMISSED,
                         new CoordinatorMessage(
-                                CoordinatorMessage.DISMISSED,
+                                DISMISSED,
                                 HandshakeFields.NONE.with(
-                                        CoordinatorMessage.BYTES,
+                                        BYTES,
                                         String.valueOf(refused.getMessage()),
                                         ControlPlane.MAX_RECORD_BYTES)));
                 leave();
@@ -138,9 +147,9 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
             Session holder = holders.get(wanted);
             if (holder != null && !MessageDigest.isEqual(holder.token, proof)) {
                 connection.send(
-                        CoordinatorMessage.HELD,
+                        HELD,
                         CoordinatorMessage.of(
-                                CoordinatorMessage.HELD,
+                                HELD,
                                 wanted,
                                 holder.connection
                                         .channel
@@ -154,10 +163,10 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
             token = proof;
             holders.put(wanted, this);
             connection.send(
-                    CoordinatorMessage.GRANTED, CoordinatorMessage.of(CoordinatorMessage.GRANTED, wanted, EMPTY));
+                    GRANTED, CoordinatorMessage.of(GRANTED, wanted, EMPTY));
         }
 
-        private void publish(CoordinatorMessage.Key key, byte[] record) {
+        private void publish(Key key, byte[] record) {
             ControlPlane.checkRecord(key.name(), Math.max(1, record.length));
             if (node == null || node != key.node())
                 throw new IllegalArgumentException("It published without the claim.");
@@ -167,17 +176,17 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
             notifyWatchers(key, record);
         }
 
-        private void watch(CoordinatorMessage.Key key) {
+        private void watch(Key key) {
             ControlPlane.checkRecord(key.name(), 1);
             if (!watched.contains(key)) charge(ENTRY_BYTES);
             watched.add(key);
             watchers.computeIfAbsent(key, _ -> new LinkedHashSet<>()).add(this);
             Session owner = holders.get(key.node());
             byte[] record = owner == null ? null : owner.records.get(key);
-            if (record != null) connection.send(key, CoordinatorMessage.of(CoordinatorMessage.RECORD, key, record));
+            if (record != null) connection.send(key, CoordinatorMessage.of(RECORD, key, record));
         }
 
-        private void unwatch(CoordinatorMessage.Key key) {
+        private void unwatch(Key key) {
             if (!watched.remove(key)) return;
             charge(-ENTRY_BYTES);
             watchers.computeIfPresent(key, (_, others) -> others.remove(this) && others.isEmpty() ? null : others);

@@ -1,5 +1,6 @@
 package io.verbena.control;
 
+import io.verbena.control.CoordinatorMessage.Key;
 import io.verbena.internal.runtime.BackgroundLoop;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Futures;
@@ -22,20 +23,20 @@ final class WatchedRecords {
     private static final Duration LINGER = Duration.ofSeconds(1);
 
     private final BackgroundLoop background;
-    private final Map<CoordinatorMessage.Key, byte[]> records = new HashMap<>();
-    private final Map<CoordinatorMessage.Key, List<Waiter>> waiters = new LinkedHashMap<>();
+    private final Map<Key, byte[]> records = new HashMap<>();
+    private final Map<Key, List<Waiter>> waiters = new LinkedHashMap<>();
 
-    private final Consumer<CoordinatorMessage.Key> onUnwatched;
+    private final Consumer<Key> onUnwatched;
     private final EventLoop.Timer sweeper;
 
-    WatchedRecords(BackgroundLoop background, Consumer<CoordinatorMessage.Key> onUnwatched) {
+    WatchedRecords(BackgroundLoop background, Consumer<Key> onUnwatched) {
         this.background = background;
         this.onUnwatched = onUnwatched;
         this.sweeper = background.loop.newTimer(this::sweep);
     }
 
     private void sweep() {
-        for (CoordinatorMessage.Key key : waiters.entrySet().stream()
+        for (Key key : waiters.entrySet().stream()
                 .filter(entry -> entry.getValue().isEmpty())
                 .map(Map.Entry::getKey)
                 .toList()) {
@@ -45,11 +46,11 @@ final class WatchedRecords {
         }
     }
 
-    Set<CoordinatorMessage.Key> watched() {
+    Set<Key> watched() {
         return waiters.keySet();
     }
 
-    void await(CoordinatorMessage.Key key, byte[] known, Duration timeout, CompletableFuture<Optional<byte[]>> result) {
+    void await(Key key, byte[] known, Duration timeout, CompletableFuture<Optional<byte[]>> result) {
         var waiter = new Waiter(key, known, result, waiters.computeIfAbsent(key, _ -> new ArrayList<>()));
         waiter.deadline.start(timeout);
         var _ = result.whenComplete((_, _) -> background.execute(waiter::forget));
@@ -57,7 +58,7 @@ final class WatchedRecords {
     }
 
     /** An empty record is one that has gone. */
-    void onRecord(CoordinatorMessage.Key key, byte[] record) {
+    void onRecord(Key key, byte[] record) {
         List<Waiter> waiting = waiters.get(key);
         if (waiting == null) return;
         records.put(key, record);
@@ -71,13 +72,13 @@ final class WatchedRecords {
 
     private final class Waiter {
         final EventLoop.Timer deadline = background.loop.newTimer(() -> end(Optional.empty()));
-        private final CoordinatorMessage.Key key;
+        private final Key key;
         private final byte[] known;
         private final CompletableFuture<Optional<byte[]>> result;
         private final List<Waiter> waitersOfKey;
 
         Waiter(
-                CoordinatorMessage.Key key,
+                Key key,
                 byte[] known,
                 CompletableFuture<Optional<byte[]>> result,
                 List<Waiter> waitersOfKey) {

@@ -186,7 +186,7 @@ final class LaneConnection {
     }
 
     boolean isInMidOperation() {
-        return multiRequest != null && multiRequest.isUnderWay();
+        return multiRequest != null && multiRequest.isUnderWay;
     }
 
     /** Now and then a request is signalled unasked, because only a completion frees places in the queue. */
@@ -423,9 +423,9 @@ final class LaneConnection {
                 fail(operationOf(sequence), idOf(sequence), nextToFail, sequence, cause);
             if ((marksOf(sequence) & (LAST_OF_OPERATION | INTERNAL)) != 0) nextToFail = sequence + 1;
         }
-        if (multiRequest != null && multiRequest.isUnderWay()) {
-            fail(multiRequest.operation(), multiRequest.id(), nextToFail, posted, cause);
-            multiRequest.abandon();
+        if (multiRequest != null && multiRequest.isUnderWay) {
+            fail(multiRequest.operation, multiRequest.id, nextToFail, posted, cause);
+            multiRequest.isUnderWay = false;
         }
         return cause;
     }
@@ -437,8 +437,7 @@ final class LaneConnection {
                         peer.node,
                         id,
                         operation,
-                        status,
-                        OperationFailure.Remedy.of(status),
+                        status, OperationFailure.Remedy.of(status),
                         status == Status.WR_FLUSH_ERR ? "The lane broke: " + cause : cause),
                 peer.isAborted);
     }

@@ -18,7 +18,11 @@ final class MultiRequestOperation {
     private static final int REQUESTS_PER_POST = 16;
     private static final long MAX_ANNOUNCED_BYTES = 0xFFFF_FFFFL;
 
-    private final LaneConnection connection;
+    Operation operation = Operation.WRITE;
+long id;
+boolean isUnderWay;
+
+private final LaneConnection connection;
     private final RcBatch batch;
     private final long maxBytes;
     private final int maxPieces;
@@ -28,11 +32,8 @@ final class MultiRequestOperation {
     private long[] words = {};
     private int count;
 
-    private Operation operation = Operation.WRITE;
-    private long id;
     private int immediate;
-    private boolean isReported;
-    private boolean isUnderWay;
+private boolean isReported;
     private long total;
     private long unsent;
     private long unannounced;
@@ -74,21 +75,7 @@ final class MultiRequestOperation {
         isUnderWay = true;
     }
 
-    boolean isUnderWay() {
-        return isUnderWay;
-    }
-
-    Operation operation() {
-        return operation;
-    }
-
-    long id() {
-        return id;
-    }
-
-    void abandon() {
-        isUnderWay = false;
-    }
+    
 
     /** Posts as much as there is room for. */
     void proceed() {

@@ -33,7 +33,11 @@ final class QueuePairExchange {
     /** The pair that the record is about, until it is connected. */
     private @Nullable RcQueuePair freshPair;
 
-    private @Nullable LaneRecord localRecord;
+    // What this end has published about its queue pair.
+private @Nullable QueuePairAddress address;
+private long token;
+private long partner;
+
     private @Nullable LaneRecord remoteRecord;
     private @Nullable RdmaException rejection;
 
@@ -78,18 +82,19 @@ final class QueuePairExchange {
     }
 
     private void announce(RcQueuePair pair) {
-        long token = resources.contextState.platform.random().nextLong(1, Long.MAX_VALUE);
-        publish(token, LaneRecord.NOBODY, pair.address());
+        token = resources.contextState.platform.random().nextLong(1, Long.MAX_VALUE);
+partner = LaneRecord.NOBODY;
+address = pair.address();
+publish();
     }
 
-    private void publish(long token, long partner, QueuePairAddress address) {
-        localRecord = new LaneRecord(
+    private void publish() {
+var localRecord = new LaneRecord(
                 resources.fabricDigest,
                 state.remoteLane,
                 generation,
                 token,
-                partner,
-                address,
+                partner, Objects.requireNonNull(address),
                 resources.region.remote(),
                 resources.options.baseOffset());
         if (isSelf()) remoteRecord = localRecord;
@@ -147,7 +152,7 @@ final class QueuePairExchange {
         boolean isWaiting = false;
         localFailure = null;
         try {
-            if (nodeFailure == null && localRecord != null && rejection == null && !state.isStopped)
+            if (nodeFailure == null && address != null && rejection == null && !state.isStopped)
                 isWaiting = !exchange();
         } catch (RdmaException | IllegalArgumentException failure) {
             localFailure = failure instanceof RdmaException known ? known : Membership.rejectionOf(peer.node, failure);
@@ -171,12 +176,12 @@ final class QueuePairExchange {
         if (freshPair == null
                 && (isRenewalWanted
                         || (remoteRecord != null
-                                && remoteRecord.token() != localRecord().partner()))) renew();
+                                && remoteRecord.token() != partner))) renew();
         LaneRecord peerRecord = remoteRecord;
         if (peerRecord == null) return true;
         if (freshPair != null
                 && ((peerRecord.partner() == LaneRecord.NOBODY && resources.membership.id() <= peer.node)
-                        || peerRecord.partner() == localRecord().token())) {
+                        || peerRecord.partner() == token)) {
             LaneConnection old = peer.connection;
             if ((old != null && !peer.finishDraining()) || mayBeWrittenByOld()) return false;
             connect(freshPair, peerRecord);
@@ -184,7 +189,7 @@ final class QueuePairExchange {
         LaneConnection connection = peer.connection;
         if (freshPair != null || connection == null || connection.isStopped() || peer.isUp) return true;
         LaneRecord answer = Objects.requireNonNull(remoteRecord);
-        if (answer.partner() != localRecord().token()) return true;
+        if (answer.partner() != token) return true;
         generation = Math.max(generation, answer.generation());
         if (isSelf()) peer.onUp(generation);
         else probe(connection);
@@ -226,9 +231,7 @@ final class QueuePairExchange {
         return old != null ? !old.isSettled() : resources.closedLanes.mayBeWritten(state.number, peer.node);
     }
 
-    private LaneRecord localRecord() {
-        return Objects.requireNonNull(localRecord);
-    }
+    
 
     /** The record goes out at once, because it is what stops the other end's old writer. */
     private void renew() {
@@ -245,18 +248,10 @@ final class QueuePairExchange {
         peer.connection = connection;
         freshPair = null;
         generation = Math.max(generation, peerRecord.generation());
-        localRecord = new LaneRecord(
-                localRecord().fabric(),
-                localRecord().remoteLane(),
-                generation,
-                localRecord().token(),
-                peerRecord.token(),
-                localRecord().pair(),
-                localRecord().region(),
-                localRecord().baseOffset());
+        partner = peerRecord.token();
         pair.connect(peerRecord.pair());
         connection.repostReceives();
-        publish(localRecord().token(), peerRecord.token(), localRecord().pair());
+        publish();
     }
 
     /** Why waiting will not make the link work, if it will not. */
@@ -276,7 +271,7 @@ final class QueuePairExchange {
             return "are missing, or have not opened lane %d to this node. Start them, or allow longer."
                     .formatted(state.remoteLane);
         if (freshPair == null && old != null && old.isStopped() && !old.hasProbeFailed())
-            return "are cut off. Call rebuild. " + peer.cause();
+            return "are cut off. Call rebuild. " + peer.cause;
         if (freshPair != null && mayBeWrittenByOld())
             return "have a process that could still write here, and has neither confirmed nor died. Resume it, or kill it.";
         if (isProbing)

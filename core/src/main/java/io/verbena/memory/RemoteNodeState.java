@@ -48,7 +48,8 @@ final class RemoteNodeState {
     private final LaneState state;
     private boolean hadBeenUp;
     private long drainDeadline;
-    private String cause = "It has not connected yet. Call awaitConnected first.";
+    
+String cause = "It has not connected yet. Call awaitConnected first.";
 
     // An operation is not taken until the user knows of every break, so that none follows a lost one unawares.
     private long breaks;
@@ -87,7 +88,7 @@ final class RemoteNodeState {
     }
 
     void resume(MultiRequestOperation multiRequest) {
-        if (!multiRequest.isUnderWay()) return;
+        if (!multiRequest.isUnderWay) return;
         multiRequest.proceed();
         update();
     }
@@ -152,7 +153,5 @@ final class RemoteNodeState {
         return true;
     }
 
-    String cause() {
-        return cause;
-    }
+    
 }
