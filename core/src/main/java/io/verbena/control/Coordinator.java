@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The embedded control plane, for one deployment. One of the nodes hosts it, or {@code verbena coordinator} does. It
- * stores nothing: when it comes back after a death, the nodes give it their claims and records again. Thread-safe.
+ * persists nothing: after it restarts, the nodes send their claims and records again. Thread-safe.
  */
 public final class Coordinator implements AutoCloseable {
     private final ContextState.@Nullable Child child;
@@ -38,7 +38,10 @@ public final class Coordinator implements AutoCloseable {
         background.start();
     }
 
-    /** A failure may have left anything half done. The nodes take this for a death, and give all that they have again. */
+    /**
+     * A failed task may have left any state half changed. The nodes see a restart, and send their claims and records
+     * again.
+     */
     private void restart() {
         registry.close();
         acceptor.resumeAccepting();
@@ -55,14 +58,18 @@ public final class Coordinator implements AutoCloseable {
         return listen(context, new InetSocketAddress(isOpen ? null : InetAddress.getLoopbackAddress(), port));
     }
 
-    /** Without a secret, whoever reaches the address may join. Throws {@link RdmaException} if it cannot listen there. */
+    /**
+     * Without a secret, whoever reaches the address may join. Throws {@link RdmaException} if it cannot listen there.
+     */
     public static Coordinator listen(Context context, InetSocketAddress address) {
         ContextState contextState = InternalAccess.contextState(context);
         contextState.checkOpen();
         return new Coordinator(contextState.platform, contextState, context.options(), address);
     }
 
-    /** For a process that is no node, and so needs no device. Of the options, the secret and the connect timeout count. */
+    /**
+     * Listens in a process that is not a node, and so needs no device. Only the secret and the connect timeout apply.
+     */
     public static Coordinator listen(ContextOptions options, InetSocketAddress address) {
         Platform platform = Platform.real();
         try {
@@ -73,13 +80,14 @@ public final class Coordinator implements AutoCloseable {
         }
     }
 
-    /** The control plane that a coordinator serves there, now or later. Its claims end with the context. */
+    /**
+     * Returns the control plane of the coordinator at that address, which may start later. Claims end with the context.
+     */
     public static ControlPlane at(Context context, String host, int port) {
         OptionChecks.check("A coordinator's port", port, 1, 0xFFFF);
         return (node, timeout) -> new CoordinatorClaim(context, host, port, node).begin(timeout);
     }
 
-    /** Where it listens. */
     public InetSocketAddress address() {
         return acceptor.address();
     }
@@ -89,7 +97,7 @@ public final class Coordinator implements AutoCloseable {
         return registry.counters();
     }
 
-    /** Data goes on flowing between the nodes. */
+    /** Stops serving. Lanes that are connected keep working. */
     @Override
     public void close() {
         background.stop(() -> {

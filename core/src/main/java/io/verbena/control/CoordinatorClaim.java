@@ -1,6 +1,5 @@
 package io.verbena.control;
 
-import static io.verbena.control.CoordinatorMessage.BYTES;
 import static io.verbena.control.CoordinatorMessage.CLAIM;
 import static io.verbena.control.CoordinatorMessage.DISMISSED;
 import static io.verbena.control.CoordinatorMessage.GRANTED;
@@ -8,10 +7,10 @@ import static io.verbena.control.CoordinatorMessage.HELD;
 import static io.verbena.control.CoordinatorMessage.RECORD;
 import static io.verbena.control.CoordinatorMessage.UNWATCH;
 import static io.verbena.control.CoordinatorMessage.WATCH;
-import io.verbena.control.CoordinatorMessage.Key;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.base.RdmaException;
+import io.verbena.control.CoordinatorMessage.Key;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.connection.Handshake;
 import io.verbena.internal.connection.HandshakeDialer;
@@ -34,11 +33,16 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** A node's end of the embedded control plane. Whenever it gets a connection, it claims and publishes all anew. */
+/**
+ * A node's client of the {@link Coordinator}. On each new connection it claims the id and publishes its records again.
+ */
 final class CoordinatorClaim implements ControlPlane.Claim {
     private static final Duration RETRY = Duration.ofMillis(200);
 
-    /** After a restart of the coordinator, so that a second node with one id does not put out the first. */
+    /**
+     * After a restart of the coordinator, a node that found its id taken waits this long, so that the holder claims
+     * first.
+     */
     private static final Duration CONFLICT_RETRY_DELAY = Duration.ofSeconds(2);
 
     private static final String LOOPBACK_HINT =
@@ -162,17 +166,13 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         public void onMessage(CoordinatorMessage message) {
             switch (message.kind()) {
                 case GRANTED -> onGranted();
-                case HELD ->
-                    onHeldBy(message.text());
+                case HELD -> onHeldBy(message.text());
                 case RECORD -> watchedRecords.onRecord(message.key(), message.bytes());
                 case DISMISSED ->
                     end(
                             new RdmaException(
                                     RdmaException.Kind.REFUSED,
-                                    "The coordinator has dismissed node %d. %s"
-                                            .formatted(
-                                                    node,
-                                                    message.text())),
+                                    "The coordinator has dismissed node %d. %s".formatted(node, message.text())),
                             true);
                 default -> {}
             }
@@ -263,7 +263,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         child.leave();
     }
 
-    /** On the agent, which stops last, so that it can try again if telling the holder fails for want of memory. */
+    /** Runs on the background loop, and stops it last, so that the loop can try again if this runs out of memory. */
     private void end(RdmaException cause, boolean isLoss) {
         release(cause);
         if (isLoss) Futures.succeed(contextState.platform, lost, cause);

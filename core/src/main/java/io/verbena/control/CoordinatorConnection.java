@@ -3,6 +3,7 @@ package io.verbena.control;
 import static io.verbena.control.CoordinatorMessage.HEADER_BYTES;
 import static io.verbena.control.CoordinatorMessage.HEARTBEAT;
 import static io.verbena.control.CoordinatorMessage.MAX_BODY_BYTES;
+
 import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Sockets;
@@ -14,15 +15,15 @@ import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.SequencedMap;
 
-/** Carries frames over TCP, and ends when the other end falls silent. */
+/** Carries {@link CoordinatorMessage}s over TCP, and ends when the other end's heartbeats stop. */
 final class CoordinatorConnection {
-    /** Hears nothing after {@link #onEnded} or {@link CoordinatorConnection#close}. */
+    /** Is not called after {@link #onEnded} or {@link CoordinatorConnection#close}. */
     interface Listener {
         void onMessage(CoordinatorMessage message);
 
         void onEnded(String reason);
 
-        /** The other end has broken the protocol. The end follows. */
+        /** The other end has broken the protocol. {@link #onEnded} follows. */
         default void onProtocolError() {}
     }
 
@@ -34,12 +35,11 @@ final class CoordinatorConnection {
     private final Runnable signal;
     private final EventLoop.Timer heartbeat;
 
-    /** Only the newest frame on each topic waits, so a reader that is slow costs no more than one that is fast. */
+    /** Only the newest message on each topic is queued, so a slow reader costs no more memory than a fast one. */
     private final SequencedMap<Object, CoordinatorMessage> unsent = new LinkedHashMap<>();
 
-    private final ByteBuffer incoming = ByteBuffer.allocate(
-                    HEADER_BYTES + MAX_BODY_BYTES)
-            .limit(HEADER_BYTES);
+    private final ByteBuffer incoming =
+            ByteBuffer.allocate(HEADER_BYTES + MAX_BODY_BYTES).limit(HEADER_BYTES);
     private ByteBuffer outgoing = ByteBuffer.allocate(0);
     private int missedHeartbeats;
     private boolean isClosed;
@@ -59,7 +59,7 @@ final class CoordinatorConnection {
         signal.run();
     }
 
-    /** Counted in beats, so that a pause of this process is not held against the other end. */
+    /** Silence is counted in heartbeats, so that a pause of this process is not held against the other end. */
     private void heartbeat() {
         if (++missedHeartbeats > ControlPlane.CLAIM_LIFETIME.dividedBy(HEARTBEAT_PERIOD)) {
             end("it has fallen silent");
@@ -91,11 +91,12 @@ final class CoordinatorConnection {
                 outgoing = unsent.pollFirstEntry().getValue().encode();
             }
         } catch (IOException _) {
-            // The other end has gone, but its last frames may say why. Reading finds them, and then the end.
+            // The other end has gone, but its last messages may say why. Reading finds them, and then the end of the
+            // stream.
         }
     }
 
-    /** Returns whether a whole frame had come. */
+    /** Returns whether a whole message had arrived. */
     private boolean receive() throws IOException {
         if (!fill()) return false;
         int length = incoming.getChar(1);
@@ -104,8 +105,7 @@ final class CoordinatorConnection {
         if (!fill()) return false;
         var message = new CoordinatorMessage(
                 incoming.get(0),
-                HandshakeFields.fromBytes(
-                        Arrays.copyOfRange(incoming.array(), HEADER_BYTES, incoming.limit())));
+                HandshakeFields.fromBytes(Arrays.copyOfRange(incoming.array(), HEADER_BYTES, incoming.limit())));
         incoming.clear().limit(HEADER_BYTES);
         missedHeartbeats = 0;
         listener.onMessage(message);

@@ -5,22 +5,22 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.verbena.internal.connection.HandshakeFields;
 import java.nio.ByteBuffer;
 
-/** One message between a node and the coordinator: its kind (1 byte), its length (2, big-endian), and its terms. */
+/** One message between a node and the coordinator: its kind (1 byte), its length (2, big-endian), and its fields. */
 record CoordinatorMessage(int kind, HandshakeFields fields) {
     static final int HEADER_BYTES = 3;
     static final int MAX_BODY_BYTES = 2 * ControlPlane.MAX_RECORD_BYTES;
 
-    // The kinds. An unknown one is skipped.
+    // The kinds of message. A receiver skips unknown kinds.
     static final int HEARTBEAT = 1;
     static final int CLAIM = 2;
     static final int GRANTED = 3;
     static final int HELD = 4;
     static final int WATCH = 5;
 
-    /** From a node, its own record; from the coordinator, a watched one. It is empty when it has gone. */
+    /** A node sends its own records, and the coordinator sends watched ones. An empty record has been withdrawn. */
     static final int RECORD = 6;
 
-    /** The coordinator ends the claim, for good. */
+    /** The coordinator ends the claim permanently. */
     static final int DISMISSED = 7;
 
     static final int UNWATCH = 8;
@@ -30,7 +30,7 @@ record CoordinatorMessage(int kind, HandshakeFields fields) {
     static final int NAME = 2;
     static final int BYTES = 3;
 
-    /** What a record is filed under. */
+    /** Identifies a record. */
     record Key(long node, String name) {}
 
     static CoordinatorMessage of(int kind, long node, byte[] bytes) {
@@ -55,10 +55,10 @@ record CoordinatorMessage(int kind, HandshakeFields fields) {
     }
 
     String text() {
-return String.join(" ", fields.lines(BYTES));
-}
+        return String.join(" ", fields.lines(BYTES));
+    }
 
-ByteBuffer encode() {
+    ByteBuffer encode() {
         byte[] body = fields.toBytes();
         return ByteBuffer.allocate(HEADER_BYTES + body.length)
                 .put((byte) kind)

@@ -8,11 +8,11 @@ import static io.verbena.control.CoordinatorMessage.HELD;
 import static io.verbena.control.CoordinatorMessage.RECORD;
 import static io.verbena.control.CoordinatorMessage.UNWATCH;
 import static io.verbena.control.CoordinatorMessage.WATCH;
-import io.verbena.control.CoordinatorMessage.Key;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
+import io.verbena.control.CoordinatorMessage.Key;
 import io.verbena.internal.connection.Handshake;
 import io.verbena.internal.connection.HandshakeAcceptor;
 import io.verbena.internal.connection.HandshakeFields;
@@ -30,13 +30,13 @@ import java.util.Set;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
-/** What a coordinator holds: who has which id, their records, and who watches those. All of it is bounded. */
+/** A coordinator's state: which session holds each id, the records, and their watchers. All of it is bounded. */
 final class RecordRegistry implements HandshakeAcceptor.Host {
     private static final int MAX_SESSIONS = 8192;
     private static final long MAX_BYTES = 256 << 20;
     private static final long MAX_BYTES_PER_SESSION = 16 << 20;
 
-    /** About what the maps take for one record or watch. */
+    /** The approximate heap overhead of one record or watch. */
     private static final int ENTRY_BYTES = 512;
 
     private static final byte[] EMPTY = {};
@@ -84,7 +84,7 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
                 Set.of("claims.held", "bytes.held"));
     }
 
-    /** Ends every connection, and forgets all. The registry may be used again. */
+    /** Ends every connection, and clears all state. The registry may be used again. */
     void close() {
         sessions.forEach(session -> session.connection.close());
         sessions.clear();
@@ -109,7 +109,7 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
         private final Set<Key> watched = new HashSet<>();
         private @Nullable Long node;
 
-        /** Tells a holder that has come back from a rival. */
+        /** Distinguishes a holder that has reconnected from another node with the same id. */
         private byte[] token = EMPTY;
 
         private long ownBytes;
@@ -135,9 +135,7 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
                         new CoordinatorMessage(
                                 DISMISSED,
                                 HandshakeFields.NONE.with(
-                                        BYTES,
-                                        String.valueOf(refused.getMessage()),
-                                        ControlPlane.MAX_RECORD_BYTES)));
+                                        BYTES, String.valueOf(refused.getMessage()), ControlPlane.MAX_RECORD_BYTES)));
                 leave();
             }
         }
@@ -162,8 +160,7 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
             node = wanted;
             token = proof;
             holders.put(wanted, this);
-            connection.send(
-                    GRANTED, CoordinatorMessage.of(GRANTED, wanted, EMPTY));
+            connection.send(GRANTED, CoordinatorMessage.of(GRANTED, wanted, EMPTY));
         }
 
         private void publish(Key key, byte[] record) {

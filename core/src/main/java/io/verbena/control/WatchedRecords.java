@@ -16,10 +16,13 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 
-/** A node's copy of the records that it watches, and those who wait for them to change. On its agent. */
+/**
+ * A node's cache of the records that it watches, and the calls that wait for them to change. Used on the claim's
+ * background loop.
+ */
 final class WatchedRecords {
 
-    /** A watch outlasts its wait by up to this long, because another wait mostly follows. */
+    /** A watch stays for up to this long after its last wait, because another wait usually follows. */
     private static final Duration LINGER = Duration.ofSeconds(1);
 
     private final BackgroundLoop background;
@@ -57,7 +60,7 @@ final class WatchedRecords {
         waiter.check();
     }
 
-    /** An empty record is one that has gone. */
+    /** An empty record has been withdrawn. */
     void onRecord(Key key, byte[] record) {
         List<Waiter> waiting = waiters.get(key);
         if (waiting == null) return;
@@ -65,7 +68,7 @@ final class WatchedRecords {
         List.copyOf(waiting).forEach(Waiter::check);
     }
 
-    /** The coordinator has been lost, so what it said may be out of date. */
+    /** Drops the cached records, which may be out of date once the connection to the coordinator is lost. */
     void clear() {
         records.clear();
     }
@@ -77,11 +80,7 @@ final class WatchedRecords {
         private final CompletableFuture<Optional<byte[]>> result;
         private final List<Waiter> waitersOfKey;
 
-        Waiter(
-                Key key,
-                byte[] known,
-                CompletableFuture<Optional<byte[]>> result,
-                List<Waiter> waitersOfKey) {
+        Waiter(Key key, byte[] known, CompletableFuture<Optional<byte[]>> result, List<Waiter> waitersOfKey) {
             this.key = key;
             this.known = known;
             this.result = result;

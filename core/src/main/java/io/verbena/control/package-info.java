@@ -1,6 +1,6 @@
 /**
- * How the nodes of remote memory find each other: the {@link io.verbena.control.ControlPlane}, and the embedded one, the
- * {@link io.verbena.control.Coordinator}.
+ * How the nodes of remote memory find each other: the {@link io.verbena.control.ControlPlane}, and the embedded one,
+ * the {@link io.verbena.control.Coordinator}.
  */
 @NullMarked
 package io.verbena.control;

@@ -6,7 +6,10 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Closed lanes whose peers may still be writing. A lane that is opened again waits for those, as a rebuild does. Thread-safe. */
+/**
+ * Keeps the queues of closed lanes while their peers may still be writing to the region. A lane that is opened again
+ * waits for those peers, as a rebuild does. Thread-safe.
+ */
 final class ClosedLanes {
     private static final Duration SWEEP_INTERVAL = Duration.ofMillis(500);
 
@@ -42,7 +45,7 @@ final class ClosedLanes {
         }
     }
 
-    /** The region is about to go, and a late write with it. */
+    /** Frees the queues without waiting. The region is freed next, so a late write can do no harm. */
     synchronized void close() {
         lanes.forEach(LaneState::freeQueues);
         lanes.clear();

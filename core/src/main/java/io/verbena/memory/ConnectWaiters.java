@@ -18,7 +18,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Those who wait for a lane's links to work. On the agent, under the lane's lock. */
+/** The pending calls that wait for a lane to connect. Used on the background loop, under the lane's lock. */
 final class ConnectWaiters {
     private final LaneState state;
     private final BackgroundLoop background;
@@ -39,7 +39,7 @@ final class ConnectWaiters {
         var _ = result.whenComplete((_, _) -> background.execute(() -> state.locked(waiter::remove)));
     }
 
-    /** Ends those that can end. */
+    /** Completes each wait whose nodes have all connected, and fails each wait that a node has refused. */
     void check() {
         List.copyOf(waiters).forEach(Waiter::check);
         justConnected.clear();

@@ -36,7 +36,7 @@ public final class Deployment {
         return values.id;
     }
 
-    /** Raise it to keep the nodes of an earlier run out. */
+    /** The number of this run. Raise it to keep the nodes of an earlier run out. */
     public long epoch() {
         return values.epoch;
     }
@@ -75,7 +75,7 @@ public final class Deployment {
         return !values.unconnectedRoles.contains(EnumSet.of(one, other));
     }
 
-    /** Those that a node reaches, itself included. */
+    /** Returns the ids of the nodes that a node reaches, including its own. */
     List<Integer> neighboursOf(int node) {
         return IntStream.range(0, nodes())
                 .filter(other -> other == node || connects(roleOf(node), roleOf(other)))
@@ -83,7 +83,9 @@ public final class Deployment {
                 .toList();
     }
 
-    /** The topology and the configuration, in a form that shows a person where two differ. It is on the wire. */
+    /**
+     * Describes the topology and the configuration so that a person can see where two differ. Records store this text.
+     */
     String digest() {
         var digest = new StringJoiner(" ").add("servers=" + servers()).add("clients=" + clients());
         if (connects(Role.SERVER, Role.SERVER)) digest.add("server-server");
@@ -141,7 +143,9 @@ public final class Deployment {
             return this;
         }
 
-        /** In both directions. Each pair that is left out saves queue pairs. */
+        /**
+         * Sets whether nodes of these roles reach each other, in both directions. Leaving a pair out saves queue pairs.
+         */
         public Builder connect(Role one, Role other, boolean isConnected) {
             if (isConnected) unconnectedRoles.remove(EnumSet.of(one, other));
             else unconnectedRoles.add(EnumSet.of(one, other));

@@ -19,10 +19,9 @@ import org.jspecify.annotations.Nullable;
 
 /** The devices that a node could use: at most one of each kind. */
 final class DeviceCandidates {
-    /** A device, and the path on it. */
     record Choice(Adapter adapter, LocalPath path) {}
 
-    /** Why some are left out. */
+    /** The reasons why some devices are left out. */
     final List<String> problems;
 
     private final Context context;
@@ -30,7 +29,7 @@ final class DeviceCandidates {
     private final @Nullable Fabric fabric;
     private final Map<Adapter.Kind, Choice> byKind = new EnumMap<>(Adapter.Kind.class);
 
-    /** Throws {@link RdmaException} if there is none. */
+    /** Throws {@link RdmaException} if no device is usable. */
     DeviceCandidates(Context context, NodeOptions options) {
         this.context = context;
         this.contextState = InternalAccess.contextState(context);
@@ -44,7 +43,7 @@ final class DeviceCandidates {
         }
     }
 
-    /** Takes it over the others of its kind, if it suits. */
+    /** Makes this adapter the candidate of its kind, if it is on the required fabric. */
     void prefer(Adapter adapter) {
         try {
             boolean suits = fabric == null || adapter.path.gid().fabric() == fabric;
@@ -58,12 +57,14 @@ final class DeviceCandidates {
         }
     }
 
-    /** A copy, best first. */
+    /** Returns the kinds in a new set, best first. */
     Set<Adapter.Kind> kinds() {
         return EnumSet.copyOf(byKind.keySet());
     }
 
-    /** Plain {@code udp} is opened at {@code local}. */
+    /**
+     * Returns the candidate of that kind. A {@code udp} device with no address of its own is opened at {@code local}.
+     */
     Choice take(Adapter.Kind kind, InetAddress local) {
         if (contextState.adapters.followsPeers(Objects.requireNonNull(byKind.get(kind)).adapter))
             prefer(contextState.adapters.udpAt(local));

@@ -22,11 +22,11 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Waits for the other nodes, and settles with them on one kind of device. If they have several in common, each probes
- * node 0, which then takes the best kind that worked for all. A node that comes later takes what has been settled.
+ * Waits for the other nodes, and agrees with them on one kind of device. If they have several kinds in common, each
+ * node probes node 0, which chooses the best kind that worked for all. A node that joins later adopts that choice.
  */
 final class DeviceNegotiation {
-    /** Hears once. */
+    /** Receives the outcome, exactly once. */
     interface Listener {
         void onDeviceChosen(DeviceCandidates.Choice choice, List<String> passedOver);
 
@@ -68,7 +68,7 @@ final class DeviceNegotiation {
         return IntStream.range(0, membership.deployment().nodes()).filter(node -> node != membership.id());
     }
 
-    /** Makes a change, and sees what follows from it. */
+    /** Applies a change, and then decides again. An exception from either ends the negotiation. */
     private void step(Runnable change) {
         if (isClosed) return;
         try {
@@ -185,7 +185,10 @@ final class DeviceNegotiation {
                         })));
     }
 
-    /** Where {@code udp} should wait. A node that reaches the control plane by loopback goes by the others' addresses. */
+    /**
+     * Returns the address for the {@code udp} device. A node that reaches the control plane by loopback takes the local
+     * address of its route to another node.
+     */
     private InetAddress localAddress() {
         Optional<InetAddress> known = context.options()
                 .path()
@@ -197,7 +200,7 @@ final class DeviceNegotiation {
                 if (other.address() != null && !other.address().isLoopbackAddress())
                     return platform.sockets().localAddressFor(other.address());
             } catch (IOException _) {
-                // There may be a route to the next.
+                // There may be a route to the next node.
             }
         }
         return InetAddress.getLoopbackAddress();
@@ -226,7 +229,7 @@ final class DeviceNegotiation {
                     RdmaException.Kind.UNAVAILABLE,
                     "This node's udp is on loopback, where the other hosts cannot reach it. Give it VERBENA_LOCAL_ADDRESS.");
         }
-        // The kinds below the chosen one need no excuse.
+        // Only the kinds that are better than the chosen one need a reason.
         passedOver = reasons.stream()
                 .filter(reason -> Stream.of(Adapter.Kind.values())
                         .noneMatch(other -> other.compareTo(kind) > 0 && reason.startsWith(other + ": ")))
@@ -236,7 +239,7 @@ final class DeviceNegotiation {
         listener.onDeviceChosen(choice, passedOver);
     }
 
-    /** Who is being waited for. */
+    /** Says which nodes the negotiation still waits for, and what to do about them. */
     String describeMissingNodes() {
         List<Integer> missing =
                 otherIds().filter(node -> !others.containsKey(node)).boxed().toList();
@@ -260,7 +263,7 @@ final class DeviceNegotiation {
                 .strip();
     }
 
-    /** Whether a node is missing only because its record is being waited out. */
+    /** Whether a node is missing only because its record is stale, and has not been replaced yet. */
     boolean hasSeenStaleNodes() {
         return !stale.isEmpty();
     }

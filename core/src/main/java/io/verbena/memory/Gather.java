@@ -3,8 +3,9 @@ package io.verbena.memory;
 import java.lang.foreign.MemorySegment;
 
 /**
- * Local pieces that one write puts one after another. The list may be changed as soon as the write has been taken, but
- * the pieces' bytes not before it has ended. It allocates nothing once it has grown. One thread at a time.
+ * A gather list: local pieces that one write stores one after another. The list may be changed as soon as the write has
+ * been accepted, but the pieces' bytes not before the write has ended. The list allocates nothing once it has grown.
+ * One thread at a time.
  */
 public final class Gather {
     public static final int MAX_PIECES = 32;
@@ -28,7 +29,7 @@ public final class Gather {
         return this;
     }
 
-    /** The bytes of all pieces. */
+    /** The total length of the pieces, in bytes. */
     public long size() {
         return pieces.bytes;
     }

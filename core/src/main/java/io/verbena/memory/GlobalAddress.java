@@ -1,6 +1,9 @@
 package io.verbena.memory;
 
-/** An address in a deployment is a {@code long}: the node in the top 16 bits, and the offset below. Add to it as to a pointer. */
+/**
+ * An address in a deployment is a {@code long}: the node in the top 16 bits, and the offset below. Add to it as to a
+ * pointer.
+ */
 public final class GlobalAddress {
     public static final int MAX_NODE = 0xFFFF;
     public static final long MAX_OFFSET = (1L << 48) - 1;

@@ -14,16 +14,17 @@ import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One thread's way to the other nodes, with queue pairs and a completion queue of its own. One thread at a time, but
- * any may close it, read its state, or call {@link #rebuildAsync}.
+ * One thread's connections to the other nodes, with queue pairs and a completion queue of its own. One thread at a
+ * time, but any may close it, read its state, or call {@link #rebuildAsync}.
  *
  * <p>Each {@code try...} method returns false, and does nothing, while the lane is full: poll, and try again. An
- * operation that it takes ends exactly once, and its local bytes are the lane's until then. Those to one node run in
- * order, except that a write may pass an earlier read or atomic. On a broken lane an operation is taken, and fails.
+ * operation that the lane accepts ends exactly once, and its local bytes are the lane's until then. Operations to one
+ * node run in order, except that a write may pass an earlier read or atomic. On a broken lane an operation is accepted,
+ * and fails.
  *
- * <p>Local bytes must lie in the node's region or in one of its buffers, and remote ones, given as a {@link
- * GlobalAddress}, in the remote region. Else the call throws, and nothing is sent. The {@code id} is the caller's own.
- * Where no {@link Signaling} is given, the operation is signalled.
+ * <p>Local bytes must lie in the node's region or in one of its buffers, and remote ones, given as a
+ * {@link GlobalAddress}, in the remote region. Otherwise the call throws, and nothing is sent. The {@code id} is the
+ * caller's own. Where no {@link Signaling} is given, the operation is signalled.
  */
 public final class Lane implements AutoCloseable {
     static final CounterSchema<Lane> COUNTERS = CounterSchema.<Lane>empty()
@@ -55,7 +56,7 @@ public final class Lane implements AutoCloseable {
         return state.number;
     }
 
-    /** Those that it reaches, in order. */
+    /** The ids of the nodes that this lane reaches, in order. */
     public List<Integer> nodes() {
         return nodes;
     }
@@ -72,7 +73,10 @@ public final class Lane implements AutoCloseable {
         return submitter.multiRequest(Operation.WRITE, id, source.pieces, target, 0, signaling);
     }
 
-    /** Writes, and then gives the remote lane an {@link LaneHandler#onImmediate}. It waits while that lane has too many unpolled. */
+    /**
+     * Writes, and then gives the remote lane an {@link LaneHandler#onImmediate}. The operation waits while that lane
+     * has too many unpolled immediates.
+     */
     public boolean tryWriteWithImmediate(
             long id, MemorySegment source, long offset, long length, long target, int value, Signaling signaling) {
         return submitter.transfer(Operation.WRITE_WITH_IMMEDIATE, id, source, offset, length, target, value, signaling);
@@ -82,7 +86,7 @@ public final class Lane implements AutoCloseable {
         return submitter.multiRequest(Operation.WRITE_WITH_IMMEDIATE, id, source.pieces, target, value, signaling);
     }
 
-    /** An immediate with no data. */
+    /** Sends an immediate with no data. */
     public boolean tryDoorbell(long id, int node, int value, Signaling signaling) {
         return submitter.doorbell(id, node, value, signaling);
     }
@@ -100,7 +104,7 @@ public final class Lane implements AutoCloseable {
                 Operation.READ, id, batch.pieces, GlobalAddress.of(batch.node(), 0), 0, signaling);
     }
 
-    /** On eight aligned bytes, in their owner's byte order. {@link LaneHandler#onAtomic} has the old value. */
+    /** Acts on eight aligned bytes, in their owner's byte order. {@link LaneHandler#onAtomic} gets the old value. */
     public boolean tryCompareAndSwap(long id, long address, long expected, long update, Signaling signaling) {
         return submitter.atomic(Operation.COMPARE_AND_SWAP, id, address, update, expected, signaling);
     }
@@ -120,8 +124,8 @@ public final class Lane implements AutoCloseable {
     }
 
     /**
-     * Like {@link #poll}, but sleeps until there is an event. Returns 0 if none comes in time; or sooner, once an operation
-     * that was pushed back is worth trying again.
+     * Like {@link #poll}, but sleeps until there is an event. Returns 0 if none comes in time; or sooner, once an
+     * operation that was pushed back is worth trying again.
      */
     public int await(LaneHandler handler, int limit, Duration timeout) throws InterruptedException {
         return dispatcher.await(handler, limit, timeout);
@@ -133,9 +137,10 @@ public final class Lane implements AutoCloseable {
     }
 
     /**
-     * Waits until the lane works to all of its nodes. Events stay for the next poll.
+     * Waits until the lane is connected to all of its nodes: both ends have connected their queue pairs, and a packet
+     * of full size has crossed the path each way. Events stay for the next poll.
      *
-     * @throws RdmaException of kind {@code TIMED_OUT}, which names the nodes that are missing, or {@code REFUSED}
+     * @throws RdmaException of kind {@code TIMED_OUT}, which names the missing nodes and the cause, or {@code REFUSED}
      */
     public void awaitConnected(Duration timeout) throws InterruptedException {
         Futures.await(state.resources.contextState.platform, whenUp(state.peers, timeout, () -> {}));
@@ -146,7 +151,10 @@ public final class Lane implements AutoCloseable {
         return submitter.peerOf(node).isUp;
     }
 
-    /** It is 0 until the lane to this node first works, and rises with each rebuild. Both ends have the same. */
+    /**
+     * The generation is 0 until the lane first connects to this node, and rises with each rebuild. Both ends have the
+     * same.
+     */
     public long generation(int node) {
         return submitter.peerOf(node).generation;
     }
@@ -162,12 +170,13 @@ public final class Lane implements AutoCloseable {
     }
 
     /**
-     * Makes a broken lane to one node work again, while the others carry on. That node's user need do nothing. If the lane
-     * works, or is being rebuilt, this only waits for it. Afterwards no write of the old generation can land at either end,
-     * and each of its operations has its event, ahead of any new one.
+     * Makes a broken lane to one node work again, while the others carry on. That node's user need do nothing. If the
+     * lane works, or is being rebuilt, this only waits for it. Afterwards no write of the old generation can land at
+     * either end, and each of its operations has its event, ahead of any new one.
      *
      * @return the generation
-     * @throws RdmaException of kind {@code TIMED_OUT}; the rebuild goes on, and {@link LaneHandler#onConnected} tells of its end
+     * @throws RdmaException of kind {@code TIMED_OUT}; the rebuild goes on, and {@link LaneHandler#onConnected} tells
+     *     of its end
      */
     public long rebuild(int node, Duration timeout) throws InterruptedException {
         long generation = Futures.await(state.resources.contextState.platform, rebuildAsync(node, timeout));
@@ -198,8 +207,8 @@ public final class Lane implements AutoCloseable {
     }
 
     /**
-     * {@code operations.accepted}, {@code operations.failed}, {@code operations.back_pressured}, {@code bytes.accepted}, {@code
-     * immediates.received} and {@code breaks}.
+     * {@code operations.accepted}, {@code operations.failed}, {@code operations.back_pressured},
+     * {@code bytes.accepted}, {@code immediates.received} and {@code breaks}.
      */
     public Counters counters() {
         return COUNTERS.of(this);
@@ -207,8 +216,8 @@ public final class Lane implements AutoCloseable {
 
     /**
      * Lets the operations that are under way finish, unsignalled ones too. It gives up after the peer timeout without
-     * progress, or on an interrupt. Events that have not been polled stay for {@link #poll}, and the log warns if immediates
-     * are among them, because their senders count them as delivered.
+     * progress, or on an interrupt. Events that have not been polled stay for {@link #poll}, and the log warns if
+     * immediates are among them, because their senders count them as delivered.
      *
      * @throws RdmaException if operations have failed and no poll has told of it. The lane is closed all the same
      */
@@ -228,15 +237,18 @@ public final class Lane implements AutoCloseable {
     }
 
     /**
-     * Closes as {@link #close()} does, and then hands every remaining event to the handler: each immediate that its sender
-     * counts as delivered, and each failure. The handler cannot start operations. Call it on the lane's thread, and before the node closes and frees its region.
+     * Closes as {@link #close()} does, and then hands every remaining event to the handler: each immediate that its
+     * sender counts as delivered, and each failure. The handler cannot start operations. Call it on the lane's thread,
+     * and before the node closes and frees its region.
      */
     public void close(LaneHandler handler) {
         var _ = closeOnce();
         dispatcher.deliverRemaining(handler);
     }
 
-    /** Closes without waiting for the other nodes, and cuts short a close that is under way. What is under way fails. */
+    /**
+     * Closes without waiting for the other nodes, and cuts short a close that is under way. What is under way fails.
+     */
     public void abort() {
         isAborting = true;
         var _ = closeOnce();
@@ -246,7 +258,7 @@ public final class Lane implements AutoCloseable {
         return isAborting || state.resources.isAborting || state.resources.contextState.isAborting();
     }
 
-    /** Returns null if the lane was closed already. */
+    /** Closes the lane, or returns null if it was closed already. */
     private @Nullable LaneCloser closeOnce() {
         closing.lock();
         try {

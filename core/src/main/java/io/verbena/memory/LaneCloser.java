@@ -1,9 +1,9 @@
 package io.verbena.memory;
 
-import io.verbena.internal.runtime.EventLoop;
-import io.verbena.internal.connection.GracefulClose;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.connection.GracefulClose;
+import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Platform;
 import java.util.ArrayList;
 import java.util.List;
@@ -13,7 +13,7 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A lane's close. It lets the operations finish, stops the queue pairs, and waits for the device to flush them. Every
+ * Closes a lane: lets the operations finish, stops the queue pairs, and waits for the device to flush them. Every
  * operation and every immediate then has its event, and the device uses no buffer any more. One thread at a time.
  */
 final class LaneCloser {
@@ -27,10 +27,10 @@ final class LaneCloser {
     private final Platform platform;
     private final BooleanSupplier isAborting;
 
-/** The closing thread runs the deadline itself, because the node's background loop may have failed. */
-private final EventLoop loop;
+    /** The closing thread runs the deadline itself, because the node's background loop may have failed. */
+    private final EventLoop loop;
 
-private final GracefulClose deadline;
+    private final GracefulClose deadline;
     private final List<LaneConnection> working = new ArrayList<>();
     private List<Integer> unconfirmed = List.of();
     private boolean hasTimedOut;
@@ -43,7 +43,12 @@ private final GracefulClose deadline;
         this.platform = state.resources.contextState.platform;
         this.isAborting = isAborting;
         this.loop = new EventLoop(platform);
-this.deadline = new GracefulClose(loop, state.resources.context.options().peerTimeout(), this::progress, () -> {}, () -> hasTimedOut = true);
+        this.deadline = new GracefulClose(
+                loop,
+                state.resources.context.options().peerTimeout(),
+                this::progress,
+                () -> {},
+                () -> hasTimedOut = true);
     }
 
     void run() {
@@ -52,8 +57,8 @@ this.deadline = new GracefulClose(loop, state.resources.context.options().peerTi
             state.peers.stream()
                     .filter(peer -> peer.isUp)
                     .forEach(peer -> working.add(Objects.requireNonNull(peer.connection)));
-deadline.start();
-});
+            deadline.start();
+        });
         try (Poller poller = platform.pollers().get()) {
             for (state.locked(this::drain); !isDone; state.locked(this::drain)) pause(poller);
             state.locked(state::stop);
@@ -74,12 +79,12 @@ deadline.start();
 
     private void drain() {
         isDone = isInterrupted || isAborting.getAsBoolean() || state.drain() || hasTimedOut;
-if (!isDone && loop.isTickDue()) loop.tick();
+        if (!isDone && loop.isTickDue()) loop.tick();
     }
 
-private long progress() {
-return working.stream().mapToLong(LaneConnection::progress).sum();
-}
+    private long progress() {
+        return working.stream().mapToLong(LaneConnection::progress).sum();
+    }
 
     private void flush() {
         isDone = true;
@@ -96,7 +101,7 @@ return working.stream().mapToLong(LaneConnection::progress).sum();
                 .toList();
     }
 
-    /** Tells of the operations that have failed and that no poll has reported, if there are any. */
+    /** Returns an exception for the failed operations that no poll has reported, or null if there are none. */
     @Nullable
     RdmaException unreportedFailure() {
         if (unconfirmed.isEmpty()) return null;

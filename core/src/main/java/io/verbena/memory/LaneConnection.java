@@ -14,11 +14,11 @@ import io.verbena.verbs.SendFlags;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One generation of a lane to one node: a queue pair, and what has been posted to it. Once it has stopped it is drained,
- * and then every operation that has no result fails, in order. Under the lane's lock.
+ * One generation of a lane's connection to one node: a queue pair, and the requests posted to it. A stopped connection
+ * is drained, and then every operation that has no result fails, in order. Used under the lane's lock.
  */
 final class LaneConnection {
-    // The marks of a request.
+    // The marks of a request. An internal request is a probe or a keep-alive, and belongs to no operation.
     private static final int LAST_OF_OPERATION = 1;
     private static final int REPORTED = 2;
     private static final int INTERNAL = 4;
@@ -41,7 +41,7 @@ final class LaneConnection {
     private final long remoteBytes;
     private final long probeBytes;
 
-    /** Two words for each request: its operation's id, and that operation above its marks. */
+    /** Two words for each request: the operation's id, and the operation's ordinal above the request's marks. */
     private final long[] requests;
 
     private final int mask;
@@ -60,7 +60,7 @@ final class LaneConnection {
     private int receivesPosted;
     private int receivesToPost;
 
-    /** What has come ahead of the next immediate, of a write that was split. */
+    /** The length of a split write, which the peer announces ahead of the write's immediate. */
     private long bytesAnnounced;
 
     private boolean hasActivity;
@@ -69,7 +69,7 @@ final class LaneConnection {
     private boolean isStopped;
     private boolean isFinished;
 
-    /** The first request whose operation {@link #finish} has yet to fail. */
+    /** The first request of the next operation that {@link #finish} must fail. */
     private long nextToFail;
 
     private long failedSequence = -1;
@@ -94,7 +94,9 @@ final class LaneConnection {
         this.receivesToPost = pair.sizes().receiveDepth();
     }
 
-    /** Where a global offset is in the remote region. Throws unless the whole range is. */
+    /**
+     * Converts a global offset to an offset in the remote region. Throws unless the whole range lies in that region.
+     */
     long locate(long offset, long length) {
         long inRegion = offset - baseOffset;
         if (inRegion < 0 || length > remoteBytes - inRegion) throw outside(offset, length);
@@ -107,7 +109,7 @@ final class LaneConnection {
                         .formatted(length, offset, peer.node, baseOffset, baseOffset + remoteBytes));
     }
 
-    /** Whether it has room, by the last {@link #refreshRoom}. */
+    /** Whether the send queue has room, as of the last {@link #refreshRoom}. */
     boolean hasRoom() {
         return posted < postLimit;
     }
@@ -117,7 +119,7 @@ final class LaneConnection {
         return hasRoom();
     }
 
-    /** An operation of one request. Like every post, it needs {@link #hasRoom}. */
+    /** Posts an operation of one request. Like every post, this requires {@link #hasRoom}. */
     void transfer(
             Operation operation,
             long id,
@@ -172,14 +174,13 @@ final class LaneConnection {
         onRefused(posted - 1, Status.GENERAL_ERR, refusal.getMessage());
     }
 
-    /** The request with this number, and perhaps some before it, never reached the device. */
+    /** Breaks the connection because this request, and perhaps some before it, never reached the device. */
     void onRefused(long sequence, Status status, String why) {
         afterLastSignaled = Math.min(afterLastSignaled, succeeded);
         recordFailure(sequence, status, why);
         peer.disconnect(why);
     }
 
-    /** For operations of several requests. */
     MultiRequestOperation multiRequest() {
         if (multiRequest == null) multiRequest = new MultiRequestOperation(this, state);
         return multiRequest;
@@ -189,7 +190,7 @@ final class LaneConnection {
         return multiRequest != null && multiRequest.isUnderWay;
     }
 
-    /** Now and then a request is signalled unasked, because only a completion frees places in the queue. */
+    /** Some requests are signalled although the user did not ask, because only a completion frees send queue slots. */
     boolean mustSignal(boolean isReported) {
         return isReported || posted - afterLastSignaled + 1 >= signalInterval;
     }
@@ -203,7 +204,7 @@ final class LaneConnection {
         return posted;
     }
 
-    /** The next request's id for the verbs: the node, above the low half of the sequence number. */
+    /** The next work request's id: the node, above the low half of the sequence number. */
     long nextTag() {
         return tagBase | (posted & 0xFFFF_FFFFL);
     }
@@ -275,7 +276,9 @@ final class LaneConnection {
         }
     }
 
-    /** An empty WRITE, which the peer's device answers. It also confirms the unsignalled requests before it. */
+    /**
+     * Posts an empty WRITE, which the peer's device answers. Its completion confirms earlier unsignalled requests too.
+     */
     void sendKeepAlive() {
         if (isStopped || completed < afterLastSignaled || isInMidOperation()) return;
         try {
@@ -293,12 +296,12 @@ final class LaneConnection {
         return wasActive;
     }
 
-    /** Whether an operation is not known to have succeeded. */
+    /** Whether any of the user's operations is not yet known to have succeeded. */
     boolean hasUnconfirmed() {
         return succeeded < afterLastUserRequest || isInMidOperation();
     }
 
-    /** Rises as the user's requests succeed. */
+    /** Returns a number that rises as the user's requests succeed. */
     long progress() {
         return Math.min(succeeded, afterLastUserRequest);
     }
@@ -320,7 +323,7 @@ final class LaneConnection {
             if (!peer.isUp) onProbeProgress();
             else if (multiRequest != null) peer.resume(multiRequest);
         } else {
-            // A failure is always signalled, so those that the first one skips have succeeded.
+            // A failed request always has a completion, so the requests before the first failure have succeeded.
             if (isUnbroken) succeeded = sequence;
             onFailure(completion, sequence);
         }
@@ -382,7 +385,7 @@ final class LaneConnection {
         failureMessage = why;
     }
 
-    /** Posts a receive for each that has been used up. */
+    /** Replaces the receives that have been consumed. */
     void repostReceives() {
         try {
             for (; receivesToPost > 0 && !isStopped; receivesToPost--, receivesPosted++)
@@ -413,7 +416,10 @@ final class LaneConnection {
         }
     }
 
-    /** Fails every operation that has no result, and returns why the connection broke. A second call goes on where the first stopped. */
+    /**
+     * Fails every operation that has no result, and returns why the connection broke. If memory runs out, a second call
+     * resumes where the first stopped.
+     */
     String finish(String disconnectCause) {
         if (!isFinished) nextToFail = succeeded;
         isFinished = true;
@@ -437,7 +443,8 @@ final class LaneConnection {
                         peer.node,
                         id,
                         operation,
-                        status, OperationFailure.Remedy.of(status),
+                        status,
+                        OperationFailure.Remedy.of(status),
                         status == Status.WR_FLUSH_ERR ? "The lane broke: " + cause : cause),
                 peer.isAborted);
     }

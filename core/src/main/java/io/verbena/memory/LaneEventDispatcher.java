@@ -12,15 +12,17 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Hands a lane's events to its user. It takes all that wait at once, so that the handler runs without the lock. On
- * the lane's thread.
+ * Hands a lane's events to its handler, on the lane's thread. All pending events are taken at once, so that the handler
+ * runs without the lane's lock.
  */
 final class LaneEventDispatcher {
     long failures;
     long immediates;
     long breaks;
 
-    /** It is filled under the lane's lock. What a poll's limit leaves in it waits for the next poll. */
+    /**
+     * The events being delivered. Filled under the lane's lock. Events beyond a poll's limit stay for the next poll.
+     */
     final LaneEventQueue taken = new LaneEventQueue();
 
     private final LaneState state;
@@ -40,7 +42,7 @@ final class LaneEventDispatcher {
         return delivered;
     }
 
-    /** For a lane that has closed. */
+    /** Delivers every event that a closed lane has left. */
     void deliverRemaining(LaneHandler handler) {
         while (taken.size() > 0 || take(1)) deliver(taken.take(), handler);
     }
@@ -147,7 +149,7 @@ final class LaneEventDispatcher {
         }
     }
 
-    /** The queue is armed and emptied under the lock, because the agent polls it too. */
+    /** The completion queue is armed and emptied under the lock, because the background loop polls it too. */
     private long prepareToSleep() {
         BiasedLock.Ticket ticket = state.lock.lock();
         try {

@@ -6,10 +6,13 @@ import java.util.Arrays;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** What a lane has to tell its user, in order. It is kept in words, so a steady flow allocates nothing and stores no reference. */
+/**
+ * A lane's undelivered events, in order. They are stored as longs, so a steady flow allocates nothing and stores no
+ * reference.
+ */
 final class LaneEventQueue {
 
-    // The kinds.
+    // The kinds of event. CHANGED is a break, a new connection, or a break followed by a new connection.
     static final int COMPLETED = 0;
     static final int ATOMIC = 1;
     static final int IMMEDIATE = 2;
@@ -30,10 +33,11 @@ final class LaneEventQueue {
     }
 
     /**
-     * Returns its index.
+     * Adds an event, and returns its index.
      *
      * @param first the operation's id, the immediate, how many breaks a change tells of, or 1 for an expected failure
-     * @param second an atomic's old value, an immediate's length, or the generation that works after a change, if one does
+     * @param second an atomic's old value, an immediate's length, or the generation that works after a change, if one
+     *     does
      */
     int add(int kind, int node, long first, long second) {
         if (end == failures.length) grow(end + 1);
@@ -78,14 +82,14 @@ final class LaneEventQueue {
         words[index * WORDS + 2] = generation;
     }
 
-    /** The node's last event if that is a change, so that changes cannot pile up, or else a new one. */
+    /** Returns the node's last event if that is a change, or else adds one. Merging keeps changes from piling up. */
     private int changeOf(int node) {
         int last = end - 1;
         while (last >= next && node(last) != node) last--;
         return last >= next && kind(last) == CHANGED ? last : add(CHANGED, node, 0, 0);
     }
 
-    /** To a list that is empty. */
+    /** Moves all events to {@code target}, which must be empty. */
     void moveTo(LaneEventQueue target) {
         target.clear();
         if (target.failures.length < end) target.grow(end);
@@ -98,12 +102,12 @@ final class LaneEventQueue {
         clear();
     }
 
-    /** The next event's index, which is good until the list is added to or moved to. */
+    /** Removes the next event. The index that this returns is valid until the queue receives more events. */
     int take() {
         return next++;
     }
 
-    /** For a change that was just taken, whose connection is still to be told of. */
+    /** Puts back the change that was just taken, without its break, so that its new connection is delivered next. */
     void putBackWithoutFailure() {
         failures[--next] = null;
     }
@@ -134,8 +138,8 @@ final class LaneEventQueue {
     }
 
     /**
-     * The nodes of the operations in it that have failed unexpectedly. A node whose first failure has been taken is left
-     * out, because a user who closes on hearing of that one knows that the later operations have failed too.
+     * Returns the nodes whose queued operations have failed unexpectedly. A node whose first failure has been taken is
+     * left out, because a user who closes on that failure knows that the later operations have failed too.
      */
     IntStream failedNodes() {
         return indexesOf(FAILED)

@@ -31,12 +31,15 @@ public final class LaneOptions {
         return values.copy();
     }
 
-    /** The lane of the other nodes that this one pairs with, and which must name this one: by default that of the same number. To its own node, a lane always pairs with itself. */
+    /**
+     * The number of the other nodes' lane that this lane pairs with, and which must name this lane in turn. By default
+     * both have the same number. Towards its own node, a lane always pairs with itself.
+     */
     public OptionalInt remoteLane() {
         return values.remoteLane;
     }
 
-    /** The nodes that it reaches: by default all that the deployment connects its node to, and that node itself. */
+    /** The nodes that the lane reaches: by default its own node, and all that the deployment connects that node to. */
     public Optional<Set<Integer>> nodes() {
         return Optional.ofNullable(values.nodes);
     }
@@ -46,7 +49,7 @@ public final class LaneOptions {
         return values.sendDepth;
     }
 
-    /** How many immediates of one node can wait for a poll, before that node's lane waits: likewise 128. */
+    /** How many immediates from one node can wait for a poll before that node's lane is held up: 128 by default. */
     public int receiveDepth() {
         return values.receiveDepth;
     }

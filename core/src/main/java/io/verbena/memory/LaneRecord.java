@@ -8,7 +8,7 @@ import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.RemoteRegion;
 
 /**
- * One end of a lane between two nodes.
+ * The control-plane record that describes one end of a lane between two nodes.
  *
  * @param fabric the digest of the device's kind and fabric
  * @param token a random name for the queue pair
@@ -34,7 +34,7 @@ record LaneRecord(
     private static final int REGION = FABRIC + 6;
     private static final int BASE_OFFSET = FABRIC + 7;
 
-    /** That of a node's lane towards a peer. */
+    /** Returns the name under which a node publishes the record of its lane towards {@code peer}. */
     static String nameOf(int lane, int peer) {
         return "lane/" + lane + "/" + peer;
     }
@@ -51,7 +51,7 @@ record LaneRecord(
                 .with(BASE_OFFSET, baseOffset);
     }
 
-    /** Throws {@link IllegalArgumentException} for a damaged one. */
+    /** Throws {@link IllegalArgumentException} for a damaged record. */
     static LaneRecord of(HandshakeFields fields) {
         return new LaneRecord(
                 String.join(" ", fields.lines(FABRIC)),

@@ -1,13 +1,12 @@
 package io.verbena.memory;
 
-import io.verbena.internal.connection.KeepAlive;
 import io.verbena.base.Access;
 import io.verbena.base.Limit;
 import io.verbena.base.Mtu;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.connection.KeepAlive;
 import io.verbena.internal.pool.Adapter;
-import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.PendingFutures;
 import io.verbena.internal.util.BiasedLock;
 import io.verbena.internal.util.PowersOfTwo;
@@ -28,8 +27,9 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The inside of a lane: its queues, its links, and the events that wait for a poll. Its user and the node's agent share
- * it under a lock that favours the user. In a simulation the agent may come in during any poll of the queue.
+ * A lane's queues, its state for each remote node, and the events that wait for a poll. The user's thread and the
+ * node's background loop share all this under a lock that is biased to the user. In a simulation the background loop
+ * may run during any poll of the completion queue.
  */
 final class LaneState implements CompletionHandler {
     private static final int POLL_BATCH = 256;
@@ -41,12 +41,12 @@ final class LaneState implements CompletionHandler {
     final List<RemoteNodeState> peers = new ArrayList<>();
     final @Nullable RemoteNodeState[] byNode;
 
-    /** The size of each link's ledger: a power of two. */
+    /** How many requests each connection can track: a power of two. */
     final int slots;
 
     final long maxBytes;
 
-    /** How many events may wait before operations are refused. Immediates alone never come to as many. */
+    /** How many events may be pending before operations are refused. Immediates alone never reach this limit. */
     final int maxPending;
 
     /** Holds the results of atomics and then the data of probes, and is the buffer of requests that need none. */
@@ -60,10 +60,10 @@ final class LaneState implements CompletionHandler {
 
     final LaneEventQueue pending = new LaneEventQueue();
 
-    /** A request has completed since the user was last pushed back. */
+    /** Whether a request has completed since the user was last pushed back. */
     boolean hasProgressed;
 
-    // The steps of a close: it takes no operations, its queue pairs have stopped, and its queues are not to be used.
+    // The stages of a close: no operations are accepted, the queue pairs have stopped, the queues must not be used.
     boolean isClosing;
     boolean isStopped;
     volatile boolean isClosed;
@@ -83,7 +83,11 @@ final class LaneState implements CompletionHandler {
         this.awaitingRepost = new ArrayList<>(2 * nodes.size());
         this.waiters = new ConnectWaiters(this);
         this.pendingFutures = new PendingFutures(resources.contextState.platform);
-        this.keepAlive = new KeepAlive(resources.background().loop, resources.contextState.platform.random(), resources.context.options().peerTimeout(), () -> runInBackground(this::checkPeers));
+        this.keepAlive = new KeepAlive(
+                resources.background().loop,
+                resources.contextState.platform.random(),
+                resources.context.options().peerTimeout(),
+                () -> runInBackground(this::checkPeers));
 
         // Every request may end in an error at once, and the completion queue must hold them all.
         Adapter adapter = resources.adapter;
@@ -127,7 +131,8 @@ final class LaneState implements CompletionHandler {
                 .background()
                 .execute(() -> runInBackground(() -> {
                     peers.forEach(peer -> peer.exchange.begin());
-                    keepAlive.start(); }));
+                    keepAlive.start();
+                }));
     }
 
     RcQueuePair newPair() {
@@ -144,7 +149,7 @@ final class LaneState implements CompletionHandler {
         }
     }
 
-    /** The agent's way in. */
+    /** Runs an action of the background loop under the lock, and then wakes whoever waits for its effects. */
     void runInBackground(Runnable action) {
         locked(() -> {
             if (isClosed) return;
@@ -175,7 +180,7 @@ final class LaneState implements CompletionHandler {
                     && peer.node != resources.membership.id()
                     && (peer.isUp || connection.isProbeAnswered())
                     && !connection.takeActivity()) connection.sendKeepAlive();
-            // The lane's thread may have run out of memory before it could tell the agent of a break.
+            // The lane's thread may have run out of memory before it could tell the background loop of a break.
             if (peer.isDraining) peer.exchange.advance();
         }
     }
@@ -190,7 +195,7 @@ final class LaneState implements CompletionHandler {
     /** Takes up to {@code limit} completions, and returns how many there were. */
     int pollCompletions(int limit) {
         int batch = Math.min(limit, POLL_BATCH);
-        // Each completion gives at most one event, and the first from a node may give that of its connection too.
+        // Each completion gives at most one event, and the first from a node may add that node's onConnected.
         pending.reserve(2 * batch);
         return completions.poll(this, batch);
     }
@@ -206,7 +211,7 @@ final class LaneState implements CompletionHandler {
         awaitingRepost.add(connection);
     }
 
-    /** Receives are posted again only as the user takes their events, which bounds those. */
+    /** Receives are posted again only as the user takes their events, which bounds the number of pending immediates. */
     void repostReceives() {
         while (!awaitingRepost.isEmpty()) awaitingRepost.removeLast().repostReceives();
     }
@@ -248,7 +253,7 @@ final class LaneState implements CompletionHandler {
         });
     }
 
-    /** Once it is closed: whether a writer of this node's could still be at work. */
+    /** Whether that node could still write to the region through this closed lane. */
     boolean mayBeWrittenBy(int node) {
         RemoteNodeState peer = byNode[node];
         return peer != null && peer.connection != null && !peer.connection.isSettled();

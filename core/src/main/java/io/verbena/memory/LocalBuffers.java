@@ -11,9 +11,8 @@ import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A node's registered local memory, found by address. Thread-safe, and finding takes no lock. */
+/** A node's registered local memory, looked up by address. Thread-safe, and a lookup takes no lock. */
 final class LocalBuffers {
-    /** One registration. */
     static final class Buffer {
         final Region region;
         final long start;
@@ -31,7 +30,7 @@ final class LocalBuffers {
         }
     }
 
-    /** One thread's way to the buffers. It remembers the last that it found. */
+    /** Looks up buffers for one thread, and caches the last result. */
     final class Finder {
         private final boolean writes;
         private Buffer last = own;
@@ -71,7 +70,7 @@ final class LocalBuffers {
     private final Buffer own;
     private final List<Buffer> all = new ArrayList<>();
 
-    // Sorted, and without any buffer that lies within another, so the last to start before an address reaches furthest.
+    // Sorted by start. Nested buffers are left out, so the last buffer to start before an address reaches furthest.
     private volatile Buffer[] readable = {};
     private volatile Buffer[] writable = {};
 
@@ -101,7 +100,7 @@ final class LocalBuffers {
                 .segment();
     }
 
-    /** Returns false if it was covered already. */
+    /** Returns false if the segment already lies within a buffer. */
     synchronized boolean register(MemorySegment segment) {
         boolean isReadOnly = segment.isReadOnly();
         if (segment.isNative()

@@ -12,8 +12,9 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Who a node is, and its hold on the control plane. It stamps the node's records, and checks those of others. Records are
- * all that connects two nodes, and not every control plane asks for the secret, so with a secret each record is sealed.
+ * A node's identity, and its claim at the control plane. This class encodes the node's records and validates those of
+ * other nodes. A record is enough to connect to a node, and not every control plane asks for the secret, so with a
+ * secret each record is sealed.
  */
 record Membership(
         Deployment deployment,
@@ -36,11 +37,14 @@ record Membership(
     /** The first field that is particular to a kind of record. */
     static final int FIRST_OWN_FIELD = 16;
 
-    /** A record that is not of this node's deployment. */
+    /** Thrown for a record that does not belong to this node's deployment. */
     static final class Mismatch extends RdmaException {
         private static final long serialVersionUID = 1;
 
-        /** It is of an earlier epoch or is not sealed, and may be a dead node's that has yet to lapse. */
+        /**
+         * Whether the record is from an earlier epoch or is unsealed. A dead node may have left it, so it may yet be
+         * replaced.
+         */
         final boolean isStale;
 
         Mismatch(int node, String field, Object theirs, Object own, boolean isStale) {
@@ -89,15 +93,15 @@ record Membership(
             if (sealed.length > 0) throw new Mismatch(node, "secret", "set", "unset", false);
             return fields;
         }
-        // Anybody may have written an unsealed record. Release 0.1.0 left such ones even with a secret, so it is waited
-        // out.
+        // Anybody may have written an unsealed record. Release 0.1.0 wrote them even with a secret, so the node ignores
+        // the record and waits for a sealed one.
         if (sealed.length == 0) throw new Mismatch(node, "secret", "unset", "set", true);
         byte[] own = cipher.open(authorOf(node), sealed);
         if (own == null) throw new Mismatch(node, "secret", "another", "set", false);
         return HandshakeFields.fromBytes(own);
     }
 
-    /** A sealed record is good only as this node's, in this epoch of this deployment. */
+    /** Returns the text that binds a sealed record to its node, epoch and deployment. */
     private String authorOf(int node) {
         return node + " " + deployment.epoch() + " " + deployment.id();
     }
@@ -107,7 +111,7 @@ record Membership(
         throw new Mismatch(node, name, String.join(" ", fields.lines(field)), expected, false);
     }
 
-    /** What to tell the user of a record that {@link #decode} or its reader has thrown for. */
+    /** Converts a failure to decode a record into the exception that the user sees. */
     static RdmaException rejectionOf(int node, RuntimeException failure) {
         return failure instanceof Mismatch mismatch
                 ? mismatch
@@ -118,7 +122,7 @@ record Membership(
                         failure);
     }
 
-    /** Whether waiting may mend it. */
+    /** Whether a newer record may still replace the rejected one. */
     static boolean isStale(RdmaException rejection) {
         return rejection instanceof Mismatch mismatch && mismatch.isStale;
     }

@@ -23,8 +23,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.ReentrantLock;
 
 /**
- * One member of a deployment: its region, its other local buffers, and its lanes. Thread-safe. A thread of its own, which
- * runs no user code, watches the other nodes and answers when they rebuild a lane.
+ * One member of a deployment: its region, its other local buffers, and its lanes. Thread-safe. The node has a
+ * background thread, which runs no user code, watches the other nodes, and answers when they rebuild a lane.
  */
 public final class MemoryNode implements AutoCloseable {
     private final NodeResources resources;
@@ -58,11 +58,11 @@ public final class MemoryNode implements AutoCloseable {
     }
 
     /**
-     * Claims the id, and waits until every node has come, in any order; or, if the deployment is running, only for one of
-     * them. No other node can reach the region before a lane has been opened.
+     * Claims the id, and waits until every node has started, in any order; or, if the deployment is running, only for
+     * one of them. No other node can reach the region before a lane has been opened.
      *
-     * @throws RdmaException of kind {@code REFUSED} if a living node has the id or a node does not match, and {@code
-     *     TIMED_OUT} if some are missing
+     * @throws RdmaException of kind {@code REFUSED} if a living node has the id or a node does not match, and
+     *     {@code TIMED_OUT} if some are missing
      */
     public static MemoryNode join(
             Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options)
@@ -71,7 +71,7 @@ public final class MemoryNode implements AutoCloseable {
                 InternalAccess.contextState(context).platform, joinAsync(context, deployment, id, plane, options));
     }
 
-    /** For several nodes on one thread, as in a simulation. Cancelling the future gives up the id. */
+    /** Joins without blocking, so that one thread can start several nodes. Cancelling the future gives up the id. */
     public static CompletableFuture<MemoryNode> joinAsync(
             Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options) {
         return new NodeBootstrap(context, deployment, id, plane, options).begin();
@@ -97,7 +97,7 @@ public final class MemoryNode implements AutoCloseable {
         return deployment().roleOf(id());
     }
 
-    /** The device that the deployment has settled on. */
+    /** The device that the deployment has chosen. */
     public ChosenPath path() {
         return path;
     }
@@ -131,13 +131,17 @@ public final class MemoryNode implements AutoCloseable {
         return GlobalAddress.of(id(), resources.options.baseOffset() + offset);
     }
 
-    /** Allocates a zeroed, registered buffer that only this node's lanes reach. It lasts until {@link #release} or the node's end. */
+    /**
+     * Allocates a zeroed, registered buffer that only this node's lanes reach. It lasts until {@link #release} or the
+     * node's end.
+     */
     public MemorySegment allocateBuffer(long bytes) {
         return resources.buffers.allocate(bytes);
     }
 
     /**
-     * Makes native memory of the caller's a local buffer. Its arena cannot close until {@link #release} or the node's end.
+     * Makes native memory of the caller's a local buffer. Its arena cannot close until {@link #release} or the node's
+     * end.
      *
      * @return false, having done nothing, if the memory lies within a buffer already
      * @throws IllegalArgumentException for a heap, confined or empty segment
@@ -218,7 +222,9 @@ public final class MemoryNode implements AutoCloseable {
         lanes().forEach(lane -> lane.state.advanceAll());
     }
 
-    /** The agent may have lost a record or a timer, so the node stops its lanes, which their peers then find dead. */
+    /**
+     * The failed task may have dropped a record or a timer, so the node stops its lanes. Their peers find them dead.
+     */
     private void onBroken(Throwable cause) {
         RdmaException known = resources.failure;
         RdmaException failure = known != null
@@ -241,8 +247,8 @@ public final class MemoryNode implements AutoCloseable {
     }
 
     /**
-     * Why this node has been put out of the deployment, if it has: most often, a successor took its id while it was silent.
-     * A node whose own thread has thrown, as when memory ran out, is out too.
+     * Why this node has left the deployment, if it has. Most often a successor took its id while it was silent. A node
+     * also leaves when its background thread throws, as when memory runs out.
      */
     public Optional<RdmaException> failure() {
         return Optional.ofNullable(resources.failure);
@@ -264,7 +270,7 @@ public final class MemoryNode implements AutoCloseable {
         }
     }
 
-    /** A lane that throws keeps nothing else open. */
+    /** Closes the remaining lanes and the node's resources even if a lane's close throws. */
     private void closeInTurn(Iterator<Lane> open) {
         try {
             while (open.hasNext()) open.next().close();
@@ -283,7 +289,9 @@ public final class MemoryNode implements AutoCloseable {
         }
     }
 
-    /** Closes without waiting for the other nodes, and cuts short a close that is under way. What is under way fails. */
+    /**
+     * Closes without waiting for the other nodes, and cuts short a close that is under way. What is under way fails.
+     */
     public void abort() {
         resources.isAborting = true;
         close();

@@ -9,31 +9,31 @@ import io.verbena.verbs.SendRequest;
 
 /**
  * Posts an operation that may take several requests: a list of pieces, or more bytes than one message holds. What does
- * not fit the queue goes out as completions make room. Under the lane's lock.
+ * not fit the queue is posted as completions make room. Used under the lane's lock.
  *
- * <p>The immediate of a write that is split follows as a doorbell. Ahead of that, the immediates of empty SENDs add up to
- * the write's length.
+ * <p>The immediate of a write that is split follows as a doorbell. Ahead of that, the immediates of empty SENDs add up
+ * to the write's length.
  */
 final class MultiRequestOperation {
     private static final int REQUESTS_PER_POST = 16;
     private static final long MAX_ANNOUNCED_BYTES = 0xFFFF_FFFFL;
 
     Operation operation = Operation.WRITE;
-long id;
-boolean isUnderWay;
+    long id;
+    boolean isUnderWay;
 
-private final LaneConnection connection;
+    private final LaneConnection connection;
     private final RcBatch batch;
     private final long maxBytes;
     private final int maxPieces;
 
-    // The pieces: a region and an offset in it, a length, and an offset in the remote region.
+    // Each piece has a region and three words: its offset in that region, its length, and its remote offset.
     private Region[] regions = {};
     private long[] words = {};
     private int count;
 
     private int immediate;
-private boolean isReported;
+    private boolean isReported;
     private long total;
     private long unsent;
     private long unannounced;
@@ -47,7 +47,10 @@ private boolean isReported;
         this.maxPieces = connection.pair.sizes().sendPieces();
     }
 
-    /** Checks and copies the pieces, whose remote places count from {@code origin}. Throws if one is refused. */
+    /**
+     * Validates and copies the pieces, whose remote offsets are relative to {@code origin}. Throws for an invalid
+     * piece.
+     */
     void load(RemoteRangeList pieces, long origin, LocalBuffers.Finder finder) {
         if (regions.length < pieces.count) {
             regions = new Region[PowersOfTwo.atLeast(pieces.count)];
@@ -65,7 +68,7 @@ private boolean isReported;
         piece = 0;
     }
 
-    /** For what has been loaded. */
+    /** Starts an operation on the pieces from the last {@link #load}. */
     void begin(Operation kind, long operationId, boolean reports, int value) {
         operation = kind;
         id = operationId;
@@ -75,9 +78,7 @@ private boolean isReported;
         isUnderWay = true;
     }
 
-    
-
-    /** Posts as much as there is room for. */
+    /** Posts as many requests as the send queue has room for. */
     void proceed() {
         try {
             for (int room = connection.pair.sendRoom(); isUnderWay && room > 0; room = connection.pair.sendRoom()) {

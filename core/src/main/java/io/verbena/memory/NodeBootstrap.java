@@ -18,7 +18,7 @@ import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** From nothing to a {@link MemoryNode}: the claim, the roll call and the region, under one deadline. */
+/** Creates a {@link MemoryNode}: claims the id, negotiates the device and registers the region, under one deadline. */
 final class NodeBootstrap implements DeviceNegotiation.Listener {
     private final Context context;
     private final Deployment deployment;
@@ -35,12 +35,12 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
     private @Nullable Membership membership;
     private @Nullable DeviceNegotiation negotiation;
 
-    /** From then on the agent and the claim are the node's. */
+    /** Once this is set, the background loop and the claim belong to the node. */
     private boolean hasJoined;
 
     NodeBootstrap(Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options) {
         ContextState contextState = InternalAccess.contextState(context);
-        var _ = deployment.roleOf(id); // It knows the range.
+        var _ = deployment.roleOf(id); // This validates the id.
         this.context = context;
         this.deployment = deployment;
         this.id = id;

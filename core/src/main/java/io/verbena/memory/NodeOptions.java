@@ -9,7 +9,7 @@ import java.time.Duration;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** The options of one node, beside those of its context. Offsets are global ones. */
+/** The options of one node, in addition to those of its context. All offsets are global offsets. */
 public final class NodeOptions {
     private final Builder values;
 
@@ -29,7 +29,10 @@ public final class NodeOptions {
         return values.copy();
     }
 
-    /** The size of its region: 16 MiB by default. What Verbena allocates is zeroed, and on {@code shm} the fastest. */
+    /**
+     * The size of the region: 16 MiB by default. A region that Verbena allocates is zeroed, and is the fastest on
+     * {@code shm}.
+     */
     public long regionBytes() {
         return values.regionBytes;
     }
@@ -54,17 +57,17 @@ public final class NodeOptions {
         return values.reservedOffset;
     }
 
-    /** The size of that range: 0 by default. */
+    /** The size of the reserved range: 0 by default. */
     public long reservedBytes() {
         return values.reservedBytes;
     }
 
-    /** The fabric that it must be on. Devices that lack it are passed over. Any by default. */
+    /** The fabric that the node must be on: any by default. Devices on other fabrics are skipped. */
     public Optional<Fabric> fabric() {
         return Optional.ofNullable(values.fabric);
     }
 
-    /** The flow label of its packets: 0 by default. */
+    /** The flow label of the node's packets: 0 by default. */
     public int flowLabel() {
         return values.flowLabel;
     }
@@ -137,7 +140,7 @@ public final class NodeOptions {
         }
 
         public Builder flowLabel(int value) {
-            Route.builder().flowLabel(value); // It knows the range.
+            Route.builder().flowLabel(value); // This validates the value.
             flowLabel = value;
             return this;
         }

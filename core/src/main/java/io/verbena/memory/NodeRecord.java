@@ -16,10 +16,10 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a node says at the roll call.
+ * The control-plane record that a node publishes for {@link DeviceNegotiation}.
  *
  * @param place see {@link Platform#place}
- * @param address where other hosts may reach it, if it knows
+ * @param address where other hosts may reach the node, if it knows
  * @param probes where node 0 takes probes, if they are needed
  * @param probed the best kind by which this node has reached node 0
  * @param settled the kind that the deployment uses
@@ -59,7 +59,7 @@ record NodeRecord(
         return kinds.map(Enum::name).collect(Collectors.joining("\n")).getBytes(UTF_8);
     }
 
-    /** Throws {@link IllegalArgumentException} for a damaged one. */
+    /** Throws {@link IllegalArgumentException} for a damaged record. */
     static NodeRecord of(HandshakeFields fields) {
         try {
             return new NodeRecord(
@@ -75,7 +75,7 @@ record NodeRecord(
         }
     }
 
-    /** Unknown ones are skipped. */
+    /** Skips unknown kinds, which a later release may add. */
     private static Set<Adapter.Kind> kindsIn(HandshakeFields fields, int field) {
         Set<Adapter.Kind> kinds = EnumSet.allOf(Adapter.Kind.class);
         kinds.removeIf(kind -> !fields.lines(field).contains(kind.name()));

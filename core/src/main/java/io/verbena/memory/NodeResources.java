@@ -25,7 +25,7 @@ final class NodeResources {
     final NodeOptions options;
     final Adapter adapter;
 
-    /** Its own, so that the peers of the context's other transports cannot reach the region. */
+    /** The node has its own domain, so that the peers of the context's other transports cannot reach the region. */
     final ProtectionDomain domain;
 
     final Region region;

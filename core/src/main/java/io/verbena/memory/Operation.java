@@ -11,7 +11,7 @@ public enum Operation {
     COMPARE_AND_SWAP,
     FETCH_AND_ADD;
 
-    /** Its name in traces and messages. */
+    /** The operation's name in traces and messages. */
     final String label = name().toLowerCase(Locale.ROOT);
 
     boolean isAtomic() {

@@ -3,19 +3,21 @@ package io.verbena.memory;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
 
-/** An operation that did not succeed. It may have taken effect, in whole or in part. Its buffers are the caller's again. */
+/**
+ * An operation that did not succeed. It may have taken effect, in whole or in part. Its buffers are the caller's again.
+ */
 public final class OperationFailure extends RdmaException {
     private static final long serialVersionUID = 1;
 
-    /** What to do about it. Later releases may add members. */
+    /** What to do about a failure. Later releases may add members. */
     public enum Remedy {
-        /** The node or the way to it has failed. Call {@link Lane#rebuild}. */
+        /** The node or the path to it has failed. Call {@link Lane#rebuild}. */
         REBUILD_LANE,
 
         /** The operation itself was wrong, and would fail again. It has broken the lane too. */
         FIX_PROGRAM,
 
-        /** It was under way when the lane broke for another reason, which an earlier failure or {@code onBroken} gives. */
+        /** The operation was under way when the lane broke. An earlier failure or {@code onBroken} gives the reason. */
         FLUSHED;
 
         static Remedy of(Status status) {
@@ -49,7 +51,7 @@ public final class OperationFailure extends RdmaException {
         return node;
     }
 
-    /** The one that the operation was given. */
+    /** The id that the caller gave the operation. */
     public long id() {
         return id;
     }

@@ -7,12 +7,11 @@ import io.verbena.internal.util.BiasedLock;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
-/** Checks a lane's operations and hands them to their connections. On the lane's thread. */
+/** Validates a lane's operations and posts them to their connections. Used on the lane's thread. */
 final class OperationSubmitter {
-    /** An operation has been pushed back, and the user may sleep until there is room. */
+    /** Whether an operation has been pushed back, so that the user may be sleeping until there is room. */
     boolean wasRefused;
 
-    // Counts of operations.
     long accepted;
     long refused;
     long bytesAccepted;
@@ -90,7 +89,7 @@ final class OperationSubmitter {
         return count(operation, peer, length);
     }
 
-    /** The pieces' remote places count from {@code origin}. */
+    /** The pieces' remote offsets are relative to {@code origin}. */
     boolean multiRequest(
             Operation operation, long id, RemoteRangeList pieces, long origin, int immediate, Signaling signaling) {
         RemoteNodeState peer = peerOf(GlobalAddress.node(origin));
@@ -143,13 +142,15 @@ final class OperationSubmitter {
         return count(operation, peer, Long.BYTES);
     }
 
-    /** The connection, if it has room for a request. */
+    /** Returns the connection if it has room for a request, or else null. */
     private @Nullable LaneConnection admit(RemoteNodeState peer) {
         LaneConnection connection = peer.open;
         return connection != null && connection.hasRoom() ? connection : admitSlowly(peer);
     }
 
-    /** A full queue is emptied here, so that unsignalled work flows although nobody polls. */
+    /**
+     * Polls for completions when the send queue is full, so that unsignalled work flows although the user never polls.
+     */
     private @Nullable LaneConnection admitSlowly(RemoteNodeState peer) {
         if (state.isClosing) throw new IllegalStateException("This lane is closed.");
         if (peer.open == null || !peer.open.refreshRoom()) state.pollCompletions();

@@ -11,12 +11,14 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Connects a link's queue pair with the other node's, by way of their records, and replaces it. On the agent, under the
- * lane's lock.
+ * Connects a lane's queue pair to one node's through their control-plane records, probes the path, and replaces the
+ * queue pair after a break. Used on the background loop, under the lane's lock.
  *
- * <p>Each end publishes a token for its queue pair, and the token of the one that it is connected to. The lower node
- * connects a fresh pair to a free one, and the higher only to one that names it: if both took free ones, each could
- * chase the other's last for ever. The link works when each names the other. An end that finds its partner replaced makes a fresh pair too. That one rule covers a rebuild from either end or both, and a restart.
+ * <p>Each end publishes a token for its queue pair, and the token of the queue pair that it is connected to. The lower
+ * node connects a fresh queue pair to an unconnected one. The higher node connects only to a queue pair that names its
+ * own, because otherwise each end could chase the other's previous queue pair for ever. When each end names the other,
+ * both probe the path. An end that finds its partner replaced makes a fresh queue pair too. That one rule covers a
+ * rebuild from either end or both, a restart, and a failed probe.
  */
 final class QueuePairExchange {
     private static final long MIN_POLL_NANOS = 200_000;
@@ -30,18 +32,18 @@ final class QueuePairExchange {
     private final EventLoop.Timer probeRetryTimer;
     private @Nullable RecordWatcher watcher;
 
-    /** The pair that the record is about, until it is connected. */
+    /** The published queue pair, until it is connected. */
     private @Nullable RcQueuePair freshPair;
 
     // What this end has published about its queue pair.
-private @Nullable QueuePairAddress address;
-private long token;
-private long partner;
+    private @Nullable QueuePairAddress address;
+    private long token;
+    private long partner;
 
     private @Nullable LaneRecord remoteRecord;
     private @Nullable RdmaException rejection;
 
-    /** Why this end could not make or connect a pair, when it last tried. It tries again by itself. */
+    /** Why this end's last attempt to make or connect a queue pair failed. It tries again by itself. */
     private @Nullable RdmaException localFailure;
 
     private long generation = 1;
@@ -61,7 +63,7 @@ private long partner;
         this.probeRetryTimer = resources.background().loop.newTimer(() -> state.runInBackground(this::retryProbe));
     }
 
-    /** On the user's thread, so that a shortage is thrown there. */
+    /** Makes the first queue pair on the user's thread, so that a shortage is thrown to the user. */
     void prepare() {
         freshPair = state.newPair();
     }
@@ -83,18 +85,19 @@ private long partner;
 
     private void announce(RcQueuePair pair) {
         token = resources.contextState.platform.random().nextLong(1, Long.MAX_VALUE);
-partner = LaneRecord.NOBODY;
-address = pair.address();
-publish();
+        partner = LaneRecord.NOBODY;
+        address = pair.address();
+        publish();
     }
 
     private void publish() {
-var localRecord = new LaneRecord(
+        var localRecord = new LaneRecord(
                 resources.fabricDigest,
                 state.remoteLane,
                 generation,
                 token,
-                partner, Objects.requireNonNull(address),
+                partner,
+                Objects.requireNonNull(address),
                 resources.region.remote(),
                 resources.options.baseOffset());
         if (isSelf()) remoteRecord = localRecord;
@@ -128,7 +131,7 @@ var localRecord = new LaneRecord(
         return record;
     }
 
-    /** Any thread may call it. */
+    /** Any thread may call this. */
     void advanceSoon() {
         resources.background().execute(this::lockAndAdvance);
     }
@@ -137,7 +140,7 @@ var localRecord = new LaneRecord(
         state.runInBackground(this::advance);
     }
 
-    /** Replaces the connection if it is broken, and is not being replaced. */
+    /** Replaces the connection if it is broken and is not already being replaced. */
     void rebuild() {
         LaneConnection connection = peer.connection;
         isRenewalWanted = freshPair == null && (connection == null || connection.isStopped());
@@ -173,10 +176,8 @@ var localRecord = new LaneRecord(
     /** Returns false while it must poll: for the old connection to drain, or for the probe. */
     private boolean exchange() {
 
-        if (freshPair == null
-                && (isRenewalWanted
-                        || (remoteRecord != null
-                                && remoteRecord.token() != partner))) renew();
+        if (freshPair == null && (isRenewalWanted || (remoteRecord != null && remoteRecord.token() != partner)))
+            renew();
         LaneRecord peerRecord = remoteRecord;
         if (peerRecord == null) return true;
         if (freshPair != null
@@ -196,7 +197,9 @@ var localRecord = new LaneRecord(
         return peer.isUp;
     }
 
-    /** Starts or polls the probe. The background loop polls, because the lane's user may be waiting in awaitConnected. */
+    /**
+     * Starts or polls the probe. The background loop polls, because the lane's user may be waiting in awaitConnected.
+     */
     private void probe(LaneConnection connection) {
         long now = resources.contextState.platform.nanoTime();
         if (!connection.hasPosted()) {
@@ -231,9 +234,7 @@ var localRecord = new LaneRecord(
         return old != null ? !old.isSettled() : resources.closedLanes.mayBeWritten(state.number, peer.node);
     }
 
-    
-
-    /** The record goes out at once, because it is what stops the other end's old writer. */
+    /** The new record is published at once, because it makes the other end stop writing through its old queue pair. */
     private void renew() {
         peer.disconnect("That node has restarted, or is rebuilding the lane.");
         isRenewalWanted = false;
@@ -254,7 +255,7 @@ var localRecord = new LaneRecord(
         publish();
     }
 
-    /** Why waiting will not make the link work, if it will not. */
+    /** Returns why the lane cannot connect to this node, or null if waiting may still help. */
     @Nullable
     RdmaException refusal() {
         RdmaException nodeFailure = resources.failure;
@@ -263,7 +264,7 @@ var localRecord = new LaneRecord(
                 : rejection != null && !Membership.isStale(rejection) ? rejection : localFailure;
     }
 
-    /** What the link waits for, to follow "the nodes [1, 2]". */
+    /** Says why the lane is not connected yet, as the rest of a sentence that begins "The nodes [1, 2]". */
     String describeDelay() {
         LaneConnection old = peer.connection;
         if (rejection != null) return "have records that do not match. " + rejection.getMessage();
@@ -279,7 +280,6 @@ var localRecord = new LaneRecord(
         return "have not answered. Check that they and the control plane run.";
     }
 
-    /** On the agent. */
     void leave() {
         pollTimer.stop();
         probeRetryTimer.stop();

@@ -3,8 +3,8 @@ package io.verbena.memory;
 import java.lang.foreign.MemorySegment;
 
 /**
- * Any number of reads from one node, which end as one operation. The list may be changed as soon as it has been taken.
- * It allocates nothing once it has grown. One thread at a time.
+ * Any number of reads from one node, which end as one operation. The batch may be changed as soon as the lane has
+ * accepted it. It allocates nothing once it has grown. One thread at a time.
  */
 public final class ReadBatch {
     private static final int NO_NODE = -1;

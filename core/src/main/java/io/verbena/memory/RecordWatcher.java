@@ -7,7 +7,7 @@ import java.util.concurrent.Future;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Follows one record of another node, and hands each new value to its listener, on the agent. */
+/** Watches one record of another node, and hands each new value to a listener on the background loop. */
 final class RecordWatcher {
     private static final Duration WAIT_TIMEOUT = Duration.ofMinutes(10);
 
@@ -31,7 +31,7 @@ final class RecordWatcher {
         waiting = next;
         var _ = next.thenAccept(record -> membership.background().execute(() -> onRecord(record)))
                 .exceptionally(failure -> {
-                    // The node hears by itself of a lost claim. An Error would end the watch with nobody told.
+                    // The node learns of a lost claim separately. An Error, however, would end the watch unnoticed.
                     if (failure.getCause() instanceof Error error) {
                         membership.background().execute(() -> {
                             throw error;

@@ -3,7 +3,10 @@ package io.verbena.memory;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.util.OptionChecks;
 
-/** Hands out a node's region from front to back, around its reserved range. It frees only by {@link #restore}. Thread-safe. */
+/**
+ * Hands out a node's region from front to back, around its reserved range. It frees only by {@link #restore}.
+ * Thread-safe.
+ */
 public final class RegionAllocator {
     private static final long CACHE_LINE = 64;
 
@@ -17,7 +20,7 @@ public final class RegionAllocator {
         this.next = options.allocationStart();
     }
 
-    /** Aligned to 64 bytes. */
+    /** Allocates with an alignment of 64 bytes. */
     public long allocate(long bytes) {
         return allocate(bytes, CACHE_LINE);
     }
@@ -54,12 +57,12 @@ public final class RegionAllocator {
         return options.baseOffset() + options.regionBytes();
     }
 
-    /** The first offset that has not been handed out. It stays good in a node that restarts with the same options. */
+    /** The first offset that has not been allocated. It stays valid in a node that restarts with the same options. */
     public synchronized long checkpoint() {
         return next;
     }
 
-    /** Goes on from a checkpoint: all before it is taken, and all after it is free. */
+    /** Resumes from a checkpoint: all memory before it counts as allocated, and all after it as free. */
     public synchronized void restore(long checkpoint) {
         next = OptionChecks.check("A checkpoint", checkpoint, options.allocationStart(), end());
     }

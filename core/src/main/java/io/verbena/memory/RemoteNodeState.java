@@ -9,16 +9,16 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A lane's way to one node, through all of its generations: whether it takes operations, and what its user has been told.
- * Under the lane's lock.
+ * A lane's state for one node, across all generations of their connection: whether operations are accepted, and which
+ * breaks the user has been told of. Used under the lane's lock.
  */
 final class RemoteNodeState {
-    /** A device that has not flushed its queues by then never will. */
+    /** A device that has not flushed its queues within this time never will. */
     private static final long DRAIN_NANOS = SECONDS.toNanos(1);
 
     final int node;
 
-    /** Its place among the lane's links. */
+    /** The index in {@link LaneState#peers}. */
     final int index;
 
     /** The node's id, for the trace. */
@@ -26,32 +26,32 @@ final class RemoteNodeState {
 
     final QueuePairExchange exchange;
 
-    /** The connection, while it takes operations. */
+    /** The connection while it accepts operations, or else null. */
     @Nullable
     LaneConnection open;
 
-    /** The only one with work posted, working or not. */
+    /** The current connection, working or not. No other connection to this node has requests posted. */
     @Nullable
     LaneConnection connection;
 
-    /** The last that worked, or 0. */
+    /** The generation of the last connection that worked, or 0. */
     volatile long generation;
 
     volatile boolean isUp;
 
-    /** Whether the user has broken it on purpose since it last worked, and so expects its operations to fail. */
+    /** Whether the user has aborted the last connection that worked, and so expects its operations to fail. */
     boolean isAborted;
 
-    /** Whether its connection has stopped, and its operations have yet to get their events. */
+    /** Whether the connection has stopped, and its operations have yet to get their events. */
     boolean isDraining;
 
     private final LaneState state;
     private boolean hadBeenUp;
     private long drainDeadline;
-    
-String cause = "It has not connected yet. Call awaitConnected first.";
 
-    // An operation is not taken until the user knows of every break, so that none follows a lost one unawares.
+    String cause = "It has not connected yet. Call awaitConnected first.";
+
+    // No operation is accepted until the user knows of every break, so that none silently follows a lost operation.
     private long breaks;
     private long breaksAcknowledged;
 
@@ -93,7 +93,7 @@ String cause = "It has not connected yet. Call awaitConnected first.";
         update();
     }
 
-    /** Stops the connection, if it is running. The agent does the rest. */
+    /** Stops the connection, if it is running. The background loop then drains it and reports the break. */
     void disconnect(String why) {
         LaneConnection running = connection;
         if (running == null || running.isStopped()) return;
@@ -103,7 +103,7 @@ String cause = "It has not connected yet. Call awaitConnected first.";
         exchange.advanceSoon();
     }
 
-    /** For a lane that closes, which is no break. */
+    /** Stops the connection of a closing lane, without reporting a break. */
     void stop() {
         LaneConnection running = connection;
         if (running == null || running.isStopped()) return;
@@ -120,7 +120,7 @@ String cause = "It has not connected yet. Call awaitConnected first.";
         running.stop();
     }
 
-    /** Tells the user of a break, once the device has said all that it will. Returns false until then. */
+    /** Reports a break once the device has delivered the connection's last completions. Returns false until then. */
     boolean finishDraining() {
         LaneConnection stopped = connection;
         if (!isDraining || stopped == null) return true;
@@ -135,12 +135,12 @@ String cause = "It has not connected yet. Call awaitConnected first.";
             FlightEvents.failed("memory", "node " + node, broken);
             state.pending.addBreak(node, breaks, broken);
         }
-        // This comes last, so that a try that runs out of memory is made again.
+        // This comes last, so that an attempt that runs out of memory is repeated.
         isDraining = false;
         return true;
     }
 
-    /** For an operation that found the link not {@link #open}. Returns whether it has been taken, and has failed. */
+    /** Fails an operation that found no {@link #open} connection. Returns false if it should be pushed back instead. */
     boolean acceptAsFailed(Operation operation, long id) {
         if (isDraining || (isUp && breaksAcknowledged == breaks)) return false;
         String why = isUp
@@ -152,6 +152,4 @@ String cause = "It has not connected yet. Call awaitConnected first.";
                 false);
         return true;
     }
-
-    
 }

@@ -4,7 +4,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.Objects;
 
-/** A list of local ranges, each with the remote place that it goes to or comes from. */
+/** A list of local ranges, each with the remote offset that it is written to or read from. */
 final class RemoteRangeList {
     MemorySegment[] segments = new MemorySegment[4];
     long[] offsets = new long[4];
@@ -13,7 +13,7 @@ final class RemoteRangeList {
     int count;
     long bytes;
 
-    /** An empty one is skipped. */
+    /** Skips an empty range. */
     void add(MemorySegment segment, long offset, long length, long remote) {
         Objects.checkFromIndexSize(offset, length, segment.byteSize());
         if (length == 0) return;

@@ -4,6 +4,9 @@ package io.verbena.memory;
 public enum Signaling {
     SIGNALED,
 
-    /** It has succeeded, and its buffers are free, once a later signalled operation of that lane to that node has. */
+    /**
+     * The operation has succeeded, and its buffers are free, once a later signalled operation of the same lane to the
+     * same node has succeeded.
+     */
     UNSIGNALED
 }
