@@ -3,10 +3,9 @@ package io.verbena.messaging;
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.BlockingLifecycle;
 import io.verbena.internal.connection.HandshakeDialer;
 import io.verbena.internal.runtime.BlockingDriver;
-import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.runtime.BlockingLifecycle;
 import io.verbena.internal.runtime.OrderedCompleter;
 import io.verbena.internal.runtime.Promise;
 import io.verbena.transport.Context;
@@ -28,38 +27,35 @@ public final class BlockingEndpoint implements AutoCloseable {
     final Endpoint endpoint;
 
     private final BlockingDriver driver;
-    private final ReceivedMessageQueue mailbox;
-
+    private final ReceivedMessageQueue inbox;
     private final BlockingLifecycle lifecycle;
     private final OrderedCompleter receiveOrder = new OrderedCompleter();
 
-    private volatile @Nullable Consumer<BlockingPeer> onArrival;
+    private volatile @Nullable Consumer<BlockingPeer> connectListener;
 
     private BlockingEndpoint(Context context, EndpointOptions options, boolean ownsContext) {
-        ContextState contextState = InternalAccess.contextState(context);
-        BlockingDriver.checkPossible(contextState.platform);
-
+        BlockingLifecycle.checkHasThreads(InternalAccess.contextState(context));
         this.endpoint = new Endpoint(context, options, new Events(), true);
-        this.mailbox = new ReceivedMessageQueue(endpoint.shared);
+        this.inbox = new ReceivedMessageQueue(endpoint.shared);
         endpoint.shared.isAwaitedReply =
-                reply -> wrapped(reply.sender()).outstanding.awaits(reply);
-        this.driver = new BlockingDriver(
-                contextState.platform, endpoint.shared.loop, endpoint::poll, endpoint::join, "messaging");
-
-        this.lifecycle = new BlockingLifecycle(context, ownsContext, driver, endpoint.pollGuard::drain, this::release);
+                reply -> wrap(reply.sender()).pendingCalls.awaits(reply);
+        this.lifecycle = new BlockingLifecycle(endpoint.pollGuard, "messaging", ownsContext);
+        this.driver = lifecycle.driver;
+        lifecycle.start(() -> {}, this::onReleased);
     }
 
     /** Opens an endpoint on a context of its own, with the options that the environment gives. */
     public static BlockingEndpoint open() {
+        Context context = Context.open();
         return BlockingLifecycle.onOwnContext(
-                context -> new BlockingEndpoint(context, EndpointOptions.defaults(), true));
+                context::close, () -> new BlockingEndpoint(context, EndpointOptions.defaults(), true));
     }
 
     public static BlockingEndpoint open(Context context) {
         return open(context, EndpointOptions.defaults());
     }
 
-    /** Throws {@link RdmaException} if a named device cannot serve it, or under {@code auto} none can. */
+    /** Throws {@link RdmaException} if the named device cannot be used, or under {@code auto} if no device can. */
     public static BlockingEndpoint open(Context context, EndpointOptions options) {
         return new BlockingEndpoint(context, options, false);
     }
@@ -72,17 +68,17 @@ public final class BlockingEndpoint implements AutoCloseable {
         return endpoint.options();
     }
 
-    /** Whoever has it, and the context's secret, can connect. No {@link #listen} is needed for that. */
+    /** Whoever has this address and the context's secret can connect, even without {@link #listen}. */
     public EndpointAddress address() {
         return endpoint.address();
     }
 
-    /** Hands out the address on a TCP port of all of this host's addresses. Port 0 takes a free one. */
+    /** Serves {@link #address} on a TCP port of all of this host's addresses. Port 0 takes a free port. */
     public InetSocketAddress listen(int port) {
         return listen(new InetSocketAddress(port));
     }
 
-    /** Returns where it listens. Throws {@link RdmaException} if it cannot. */
+    /** Returns the bound address. Throws {@link RdmaException} if the port cannot be bound. */
     public InetSocketAddress listen(InetSocketAddress local) {
         return driver.call(() -> endpoint.listen(local));
     }
@@ -101,44 +97,34 @@ public final class BlockingEndpoint implements AutoCloseable {
         return dial(address).future();
     }
 
-    /** Only looking up the name may block. */
+    /** Only looking up the host name may block. */
     public CompletableFuture<BlockingPeer> connectAsync(String host, int port) {
-        try {
-            return dial(host, port).future();
-        } catch (RdmaException unknownHost) {
-            return CompletableFuture.failedFuture(unknownHost);
-        }
+        return Promise.futureOf(() -> dial(host, port));
     }
 
     private Promise<BlockingPeer> dial(EndpointAddress address) {
-        return driver.begin(promise -> {
-            try {
-                wrapped(endpoint.connect(address)).keepWhenConnected(promise);
-            } catch (RdmaException failure) {
-                promise.fail(failure);
-            }
-        });
+        return driver.begin(promise -> wrap(endpoint.connect(address)).succeedWhenConnected(promise));
     }
 
     private Promise<BlockingPeer> dial(String host, int port) {
         HandshakeDialer.Target target =
                 HandshakeDialer.Target.resolve(endpoint.shared.contextState.platform, host, port);
         return driver.begin(promise ->
-                endpoint.connect(target).whenFetched(peer -> wrapped(peer).keepWhenConnected(promise), promise::fail));
+                endpoint.connect(target).whenFetched(peer -> wrap(peer).succeedWhenConnected(promise), promise::fail));
     }
 
-    private BlockingPeer wrapped(Peer peer) {
+    private BlockingPeer wrap(Peer peer) {
         if (peer.attachment() instanceof BlockingPeer known) return known;
         var wrapper = new BlockingPeer(driver, endpoint.shared.contextState, peer);
         peer.attach(wrapper);
         return wrapper;
     }
 
-    /** Those that have connected, and have not ended. */
+    /** Returns the peers that have connected and have not ended. */
     public List<BlockingPeer> peers() {
         return driver.locked(() -> endpoint.peers().stream()
                 .filter(peer -> peer.path().isPresent())
-                .map(this::wrapped)
+                .map(this::wrap)
                 .toList());
     }
 
@@ -147,19 +133,18 @@ public final class BlockingEndpoint implements AutoCloseable {
      * own. {@link BlockingPeer#ended} tells of the end.
      */
     public void onConnected(Consumer<BlockingPeer> listener) {
-        onArrival = listener;
+        connectListener = listener;
     }
 
     /**
-     * The next message of any peer, replies aside. Empty if none comes in time. Once the endpoint has closed, this still
-     * yields every message that its sender was told had arrived.
+     * Returns the next message of any peer, replies aside, or empty if none comes in time. After a close it still
+     * returns every message that its sender was told had arrived.
      *
      * @throws RdmaException when no such message is left: of kind {@code DISCONNECTED}, or {@code FAILED} if the endpoint
      *     broke
      */
     public Optional<ReceivedMessage> receive(Duration timeout) throws InterruptedException {
-        Promise<Optional<ReceivedMessage>> receiver = take(timeout);
-        return receiver == null ? takeAfterClose() : receiver.await();
+        return beginReceive(timeout).await();
     }
 
     /**
@@ -167,36 +152,14 @@ public final class BlockingEndpoint implements AutoCloseable {
      * complete one after another, in the order of the calls, so chain slow work with an {@code Async} method.
      */
     public CompletableFuture<Optional<ReceivedMessage>> receiveAsync(Duration timeout) {
-        Promise<Optional<ReceivedMessage>> receiver = take(timeout);
-        try {
-            return receiver == null
-                    ? CompletableFuture.completedFuture(takeAfterClose())
-                    : receiver.future(receiveOrder);
-        } catch (RdmaException closed) {
-            return CompletableFuture.failedFuture(closed);
-        }
+        return beginReceive(timeout).future(receiveOrder);
     }
 
-    /** Returns null if the endpoint has closed. */
-    private @Nullable Promise<Optional<ReceivedMessage>> take(Duration timeout) {
-        driver.lock();
-        try {
-            return driver.hasEnded() ? null : driver.begin(receiver -> mailbox.take(receiver, timeout));
-        } finally {
-            driver.unlock();
-        }
+    private Promise<Optional<ReceivedMessage>> beginReceive(Duration timeout) {
+        return driver.locked(() -> inbox.take(driver, timeout));
     }
 
-    private Optional<ReceivedMessage> takeAfterClose() {
-        Optional<ReceivedMessage> message = driver.locked(mailbox::poll);
-        if (message.isPresent()) return message;
-        RdmaException cause = driver.failure();
-        throw cause == null
-                ? new RdmaException(RdmaException.Kind.DISCONNECTED, "This endpoint is closed.")
-                : new RdmaException(cause.kind(), cause.getMessage(), cause);
-    }
-
-    /** What became of peers and handshakes. Each {@link BlockingPeer} counts its own messages. */
+    /** Counts peers and handshakes. Each {@link BlockingPeer} counts its own messages. */
     public Counters counters() {
         return endpoint.counters();
     }
@@ -212,9 +175,9 @@ public final class BlockingEndpoint implements AutoCloseable {
         driver.run(() -> {
             if (!driver.hasEnded()) endpoint.stopAccepting();
         });
-        mailbox.awaitFinished(timeout);
+        inbox.awaitFinished(timeout);
         close();
-        return mailbox.isFinished();
+        return inbox.isFinished();
     }
 
     /**
@@ -231,16 +194,15 @@ public final class BlockingEndpoint implements AutoCloseable {
         lifecycle.abort();
     }
 
-    private void release() {
-        endpoint.pollGuard.release(driver.failure());
-        mailbox.close();
-        if (mailbox.size() == 0) return;
+    private void onReleased() {
+        inbox.close();
+        if (inbox.size() == 0) return;
         System.getLogger(BlockingEndpoint.class.getName())
                 .log(
                         Level.WARNING,
                         "{0} has closed with {1} messages that nobody has received. Call receive for them, or use shutdown.",
                         this,
-                        mailbox.size());
+                        inbox.size());
     }
 
     @Override
@@ -251,44 +213,44 @@ public final class BlockingEndpoint implements AutoCloseable {
     private final class Events implements EndpointHandler {
         @Override
         public void onMessage(Message message) {
-            BlockingPeer sender = wrapped(message.sender());
-            if (message.isReply()) sender.outstanding.onReply(message, sender);
-            else mailbox.add(sender, message);
+            BlockingPeer sender = wrap(message.sender());
+            if (message.isReply()) sender.pendingCalls.onReply(message, sender);
+            else inbox.add(sender, message);
         }
 
         @Override
         public @Nullable Lease bufferFor(Message announced) {
-            return announced.isReply() ? wrapped(announced.sender()).outstanding.bufferFor(announced) : null;
+            return announced.isReply() ? wrap(announced.sender()).pendingCalls.bufferFor(announced) : null;
         }
 
         @Override
         public void onSent(Peer peer, long handle) {
-            wrapped(peer).outstanding.onResult(handle, null);
+            wrap(peer).pendingCalls.onResult(handle, null);
         }
 
         @Override
         public void onSendFailed(Peer peer, long handle, RdmaException failure) {
-            wrapped(peer).outstanding.onResult(handle, failure);
+            wrap(peer).pendingCalls.onResult(handle, failure);
         }
 
         @Override
         public void onWritable(Peer peer) {
-            wrapped(peer).outstanding.offerWaiting();
+            wrap(peer).pendingCalls.offerWaiting();
         }
 
         @Override
         public void onConnected(Peer peer) {
-            mailbox.onConnected(peer);
-            BlockingPeer arrived = wrapped(peer);
+            inbox.onConnected(peer);
+            BlockingPeer arrived = wrap(peer);
             arrived.onConnected();
-            Consumer<BlockingPeer> listener = onArrival;
+            Consumer<BlockingPeer> listener = connectListener;
             if (listener != null) Thread.startVirtualThread(() -> listener.accept(arrived));
         }
 
         @Override
         public void onDisconnected(Peer peer) {
-            mailbox.onDisconnected(peer);
-            wrapped(peer).onDisconnected();
+            inbox.onDisconnected(peer);
+            wrap(peer).onDisconnected();
         }
     }
 }

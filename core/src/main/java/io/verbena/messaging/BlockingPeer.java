@@ -4,22 +4,20 @@ import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.runtime.BlockingDriver;
+import io.verbena.internal.runtime.ConnectionWaiters;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.OrderedCompleter;
+import io.verbena.internal.runtime.PollGuard;
 import io.verbena.internal.runtime.Promise;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
 import java.time.Duration;
-import java.util.ArrayList;
-import java.util.LinkedHashSet;
-import java.util.List;
 import java.util.Optional;
-import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.function.BiConsumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One connection of a {@link BlockingEndpoint}. Thread-safe.
@@ -30,27 +28,26 @@ import java.util.function.BiConsumer;
  * ended, in whichever way. From then on they are yours again.
  */
 public final class BlockingPeer implements AutoCloseable {
-    final PendingCalls outstanding;
+    final PendingCalls pendingCalls;
 
     private final BlockingDriver driver;
     private final ContextState contextState;
     private final Peer peer;
-    private final Set<Promise<BlockingPeer>> awaitingConnection = new LinkedHashSet<>();
-    private final Set<Promise<BlockingPeer>> awaitingEnd = new LinkedHashSet<>();
+    private final ConnectionWaiters<BlockingPeer> waiters;
     private final AtomicLong requestCount = new AtomicLong();
     private final OrderedCompleter resultOrder = new OrderedCompleter();
-    private final long requestSerial;
-    private boolean isOver;
+    private final long requestIdPrefix;
 
     BlockingPeer(BlockingDriver driver, ContextState contextState, Peer peer) {
         this.driver = driver;
         this.contextState = contextState;
         this.peer = peer;
-        this.outstanding = new PendingCalls(peer);
-        this.requestSerial = contextState.platform.random().nextLong();
+        this.pendingCalls = new PendingCalls(driver, peer);
+        this.waiters = new ConnectionWaiters<>(driver, this);
+        this.requestIdPrefix = contextState.platform.random().nextLong();
     }
 
-    /** That of the other endpoint. */
+    /** Returns the remote endpoint's identity. */
     public UUID identity() {
         return peer.identity();
     }
@@ -59,7 +56,7 @@ public final class BlockingPeer implements AutoCloseable {
         return peer.state();
     }
 
-    /** Why it is {@link ConnectionState#FAILED}. */
+    /** Returns why the connection is {@link ConnectionState#FAILED}. */
     public Optional<RdmaException> failure() {
         return peer.failure();
     }
@@ -78,9 +75,7 @@ public final class BlockingPeer implements AutoCloseable {
 
     /** Returns when the peer's endpoint has the message: in its handler, or in its inbox if it is a blocking one. */
     public void send(Draft draft, Duration timeout) throws InterruptedException {
-        Draft shared = draft.shareable();
-        driver.<Long>begin(result -> outstanding.send(shared, timeout, takenFor(result), result))
-                .await();
+        beginSend(new PendingSends.Send(draft.shareable(), timeout)).await();
     }
 
     public CompletableFuture<Long> sendAsync(byte[] bytes, Duration timeout) {
@@ -89,9 +84,12 @@ public final class BlockingPeer implements AutoCloseable {
 
     /** The future gives the send's handle. One peer's futures complete one after another, in the order of the sends. */
     public CompletableFuture<Long> sendAsync(Draft draft, Duration timeout) {
-        Draft shared = draft.shareable();
-        return this.<Long>onceTaken((taken, result) -> outstanding.send(shared, timeout, taken, result))
-                .future(resultOrder);
+        var send = new PendingSends.Send(draft.shareable(), timeout);
+        return send.awaitRoom(beginSend(send)).future(resultOrder);
+    }
+
+    private Promise<Long> beginSend(PendingSends.Send send) {
+        return driver.begin(result -> pendingCalls.send(send, result));
     }
 
     public ReceivedMessage request(byte[] bytes, Duration timeout) throws InterruptedException {
@@ -100,10 +98,7 @@ public final class BlockingPeer implements AutoCloseable {
 
     /** Sends a request, and returns its reply. A reply that comes too late is dropped. */
     public ReceivedMessage request(Draft draft, Duration timeout) throws InterruptedException {
-        Draft shared = asRequest(draft);
-        return driver.<ReceivedMessage>begin(
-                        reply -> outstanding.request(shared, null, timeout, takenFor(reply), reply))
-                .await();
+        return beginRequest(newRequest(draft, timeout), null).await();
     }
 
     public CompletableFuture<ReceivedMessage> requestAsync(byte[] bytes, Duration timeout) {
@@ -111,10 +106,8 @@ public final class BlockingPeer implements AutoCloseable {
     }
 
     public CompletableFuture<ReceivedMessage> requestAsync(Draft draft, Duration timeout) {
-        Draft shared = asRequest(draft);
-        return this.<ReceivedMessage>onceTaken(
-                        (taken, reply) -> outstanding.request(shared, null, timeout, taken, reply))
-                .future();
+        PendingSends.Send send = newRequest(draft, timeout);
+        return send.awaitRoom(beginRequest(send, null)).future();
     }
 
     /**
@@ -129,77 +122,38 @@ public final class BlockingPeer implements AutoCloseable {
     public CompletableFuture<ReceivedMessage> requestAsync(Draft draft, Lease buffer, Duration timeout) {
         if (InternalAccess.block(buffer, contextState).segment().isReadOnly())
             throw new IllegalArgumentException("A reply cannot land in read-only memory. Give a writable lease.");
-        Draft shared = asRequest(draft);
-        return this.<ReceivedMessage>onceTaken(
-                        (taken, reply) -> outstanding.request(shared, buffer, timeout, taken, reply))
-                .future();
+        PendingSends.Send send = newRequest(draft, timeout);
+        return send.awaitRoom(beginRequest(send, buffer)).future();
     }
 
-    private Draft asRequest(Draft draft) {
-        boolean hasId = (draft.flags & MessagingProtocol.HAS_ID) != 0;
-        return draft.shareable()
-                .request(
-                        hasId
-                                ? new UUID(draft.idHigh, draft.idLow)
-                                : new UUID(requestSerial, requestCount.incrementAndGet()));
+    private PendingSends.Send newRequest(Draft draft, Duration timeout) {
+        UUID id = (draft.flags & MessagingProtocol.HAS_ID) != 0
+                ? new UUID(draft.idHigh, draft.idLow)
+                : new UUID(requestIdPrefix, requestCount.incrementAndGet());
+        return new PendingSends.Send(draft.shareable().request(id), timeout);
     }
 
-    /** A promise that ends no later than {@code outcome}. */
-    private Promise<Long> takenFor(Promise<?> outcome) {
-        Promise<Long> taken = driver.newPromise();
-        outcome.whenDone(() -> taken.succeed(Peer.BACK_PRESSURED));
-        return taken;
-    }
-
-    private <T> Promise<T> onceTaken(BiConsumer<Promise<Long>, Promise<T>> operation) {
-        List<Promise<Long>> taken = new ArrayList<>(1);
-        Promise<T> outcome = driver.begin(promise -> {
-            taken.add(takenFor(promise));
-            operation.accept(taken.getFirst(), promise);
-        });
-        try {
-            if (!taken.getFirst().isDone()) taken.getFirst().await();
-        } catch (InterruptedException _) {
-            outcome.abandon();
-            Thread.currentThread().interrupt();
-        } catch (RdmaException _) {
-            // The endpoint has closed, which the future reports.
-        }
-        return outcome;
+    private Promise<ReceivedMessage> beginRequest(PendingSends.Send send, @Nullable Lease buffer) {
+        return driver.begin(reply -> pendingCalls.request(send, buffer, reply));
     }
 
     /** Completes when the connection has ended in any way, and every send has its result. */
     public CompletableFuture<BlockingPeer> ended() {
-        return driver.locked(() -> isOver || driver.hasEnded()
-                ? CompletableFuture.completedFuture(this)
-                : awaitEnd().future());
+        return waiters.ended().future();
     }
 
-    private Promise<BlockingPeer> awaitEnd() {
-        return driver.begin(promise -> enlist(promise, awaitingEnd));
-    }
-
-    private static void enlist(Promise<BlockingPeer> promise, Set<Promise<BlockingPeer>> waiters) {
-        waiters.add(promise);
-        promise.whenDone(() -> waiters.remove(promise));
-    }
-
-    void keepWhenConnected(Promise<BlockingPeer> promise) {
+    void succeedWhenConnected(Promise<BlockingPeer> promise) {
         if (peer.path().isPresent()) promise.succeed(this);
-        else enlist(promise, awaitingConnection);
+        else waiters.awaitConnect(promise);
     }
 
     void onConnected() {
-        List.copyOf(awaitingConnection).forEach(promise -> promise.succeed(this));
+        waiters.onConnected();
     }
 
     void onDisconnected() {
-        isOver = true;
-        outstanding.onDisconnected();
-        RdmaException cause = peer.failure()
-                .orElseGet(() -> new RdmaException(RdmaException.Kind.DISCONNECTED, "This endpoint is closed."));
-        List.copyOf(awaitingConnection).forEach(promise -> promise.fail(cause));
-        List.copyOf(awaitingEnd).forEach(promise -> promise.succeed(this));
+        pendingCalls.onDisconnected();
+        waiters.onDisconnected(peer.failure().orElseGet(PollGuard::closed));
     }
 
     /** Closes at once. Sends that have no result fail, and the peer finds the connection dead. */
@@ -210,18 +164,7 @@ public final class BlockingPeer implements AutoCloseable {
     /** Closes gracefully, as {@link Peer#close} says, and waits for the end. An interrupt aborts. */
     @Override
     public void close() {
-        Optional<Promise<BlockingPeer>> end = driver.locked(() -> {
-            peer.close();
-            return isOver || driver.hasEnded() ? Optional.empty() : Optional.of(awaitEnd());
-        });
-        try {
-            if (end.isPresent()) end.get().await();
-        } catch (InterruptedException _) {
-            abort();
-            Thread.currentThread().interrupt();
-        } catch (RdmaException _) {
-            // The endpoint has closed meanwhile, and this peer with it.
-        }
+        waiters.closeAndAwait(peer::close, peer::abort);
     }
 
     @Override

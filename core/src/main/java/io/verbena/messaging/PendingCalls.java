@@ -1,48 +1,42 @@
 package io.verbena.messaging;
 
 import io.verbena.base.RdmaException;
+import io.verbena.internal.runtime.BlockingDriver;
 import io.verbena.internal.runtime.Promise;
 import io.verbena.transport.Lease;
-import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
-/** A blocking peer's sends and requests that have not ended. Under the driver's lock. */
+/** A blocking peer's sends and requests that have not ended. Hold the driver's lock. */
 final class PendingCalls {
     private final Peer peer;
     private final PendingSends messages;
     private final PendingSends replies;
     private final Map<UUID, PendingRequest> requests = new HashMap<>();
 
-    PendingCalls(Peer peer) {
+    PendingCalls(BlockingDriver driver, Peer peer) {
         this.peer = peer;
-        this.messages = new PendingSends(peer);
-        this.replies = new PendingSends(peer);
+        this.messages = new PendingSends(driver, peer);
+        this.replies = new PendingSends(driver, peer);
     }
 
-    void send(Draft draft, Duration timeout, Promise<Long> taken, Promise<Long> result) {
-        PendingSends flow = peer.session.takesReplyFlow(draft) ? replies : messages;
-        flow.begin(new PendingSends.Send(draft, result, taken, result::succeed), timeout, "did not take a message");
+    void send(PendingSends.Send send, Promise<Long> result) {
+        PendingSends flow = peer.session.takesReplyFlow(send.draft) ? replies : messages;
+        flow.begin(send, result, result::succeed, "did not take a message");
     }
 
-    void request(
-            Draft draft,
-            @Nullable Lease buffer,
-            Duration timeout,
-            Promise<Long> taken,
-            Promise<ReceivedMessage> reply) {
-        var id = new UUID(draft.idHigh, draft.idLow);
+    void request(PendingSends.Send send, @Nullable Lease buffer, Promise<ReceivedMessage> reply) {
+        var id = new UUID(send.draft.idHigh, send.draft.idLow);
         if (requests.containsKey(id)) {
             throw new IllegalArgumentException(
                     "A request with the id %s is under way. Leave the id out.".formatted(id));
         }
         requests.put(id, new PendingRequest(peer.session, id, reply, buffer));
         reply.whenDone(() -> requests.remove(id));
-
-        messages.begin(new PendingSends.Send(draft, reply, taken, _ -> {}), timeout, "did not reply");
+        messages.begin(send, reply, _ -> {}, "did not reply");
     }
 
     void onResult(long handle, @Nullable RdmaException failure) {

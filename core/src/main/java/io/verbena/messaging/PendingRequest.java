@@ -6,7 +6,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
-/** A blocking peer's request that awaits its reply, and where that is to land. Under the driver's lock. */
+/** A blocking peer's request that awaits its reply, with the caller's buffer for it. Hold the driver's lock. */
 final class PendingRequest {
     final Promise<ReceivedMessage> reply;
 
@@ -20,12 +20,12 @@ final class PendingRequest {
         if (this.buffer == null) return;
         reply.whenDone(this.buffer::close);
         reply.whenDone(() -> {
-            // The caller is told only when no reply is arriving in its buffer, not even a second one.
+            // The caller is told only when no reply is arriving in its buffer, not even a duplicate.
             if (isLent) session.discardReply(id, reply.hold());
         });
     }
 
-    /** Only once, so that a second reply cannot overwrite the first. */
+    /** Lends the buffer only once, so that a second reply cannot overwrite the first. */
     @Nullable
     Lease bufferFor(Message announced) {
         if (buffer == null || isLent || announced.size() > buffer.size()) return null;

@@ -1,6 +1,7 @@
 package io.verbena.messaging;
 
 import io.verbena.base.RdmaException;
+import io.verbena.internal.runtime.BlockingDriver;
 import io.verbena.internal.runtime.Promise;
 import io.verbena.internal.util.OptionChecks;
 import java.time.Duration;
@@ -11,45 +12,71 @@ import java.util.SequencedSet;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
-/** A blocking peer's sends in one flow that have no result yet. Under the driver's lock. */
+/** A blocking peer's sends in one flow that have no result yet. Hold the driver's lock. */
 final class PendingSends {
-    /** One send. {@code taken} is kept when the peer has accepted it, and {@code onSent} hears of its success. */
+    /** One message or request. Its caller makes it before taking the lock. */
     static final class Send {
         final Draft draft;
-        final Promise<?> outcome;
-        final Promise<Long> taken;
-        final LongConsumer onSent;
-        long handle = Peer.BACK_PRESSURED;
-        boolean hasResult;
+        private final Duration timeout;
+        private Promise<?> outcome;
+        private LongConsumer onSent;
+        /** Exists only if the send has met back pressure, and succeeds when the send no longer waits. */
+        private @Nullable Promise<Boolean> room;
 
-        Send(Draft draft, Promise<?> outcome, Promise<Long> taken, LongConsumer onSent) {
+        private long handle = Peer.BACK_PRESSURED;
+        private boolean hasResult;
+
+        @SuppressWarnings("NullAway.Init") // begin() sets the outcome.
+        Send(Draft draft, Duration timeout) {
             this.draft = draft;
-            this.outcome = outcome;
-            this.taken = taken;
-            this.onSent = onSent;
+            this.timeout = timeout;
+        }
+
+        /** Blocks, without the lock, while the peer's queue is full. An interrupt abandons {@code begun}. */
+        <T> Promise<T> awaitRoom(Promise<T> begun) {
+            try {
+                if (room != null) room.await();
+            } catch (InterruptedException _) {
+                begun.abandon();
+                Thread.currentThread().interrupt();
+            } catch (RdmaException _) {
+                // The endpoint has closed, which the send's own promise reports.
+            }
+            return begun;
+        }
+
+        private void onWaitOver() {
+            if (room != null) room.succeed(true);
         }
     }
 
+    private final BlockingDriver driver;
     private final Peer peer;
-    /** Each has a blocked caller, which bounds them. */
+    /** The sends under back pressure. Each has a blocked caller, which bounds their number. */
     private final SequencedSet<Send> waiting = new LinkedHashSet<>();
-    /** Results come in this order. */
+    /** The sends that the peer has accepted. Their results come in this order. */
     private final Queue<Send> accepted = new ArrayDeque<>(1);
 
-    PendingSends(Peer peer) {
+    PendingSends(BlockingDriver driver, Peer peer) {
+        this.driver = driver;
         this.peer = peer;
     }
 
-    void begin(Send send, Duration timeout, String complaint) {
-        send.outcome.whenDone(() -> forget(send));
-        send.outcome.after(
-                timeout,
-                () -> send.outcome.fail(new RdmaException(
+    /** @param complaint what the peer failed to do, for the message of a timeout */
+    void begin(Send send, Promise<?> outcome, LongConsumer onSent, String complaint) {
+        send.outcome = outcome;
+        send.onSent = onSent;
+        outcome.whenDone(() -> forget(send));
+        outcome.onTimeout(
+                send.timeout,
+                () -> outcome.fail(new RdmaException(
                         RdmaException.Kind.TIMED_OUT,
                         "%s %s within %s. It may be slow or stuck; check it, or allow longer."
-                                .formatted(peer, complaint, OptionChecks.time(timeout)))));
-        // Back pressure may let it wait. Memory that cannot be sent is the caller's mistake, and thrown to the caller.
-        if (!waiting.isEmpty() || !offer(send)) waiting.add(send);
+                                .formatted(peer, complaint, OptionChecks.time(send.timeout)))));
+        // If the draft's memory cannot be sent, offer() throws to the caller, whose mistake that is.
+        if (waiting.isEmpty() && offer(send)) return;
+        send.room = driver.newPromise();
+        waiting.add(send);
     }
 
     /** Returns false under back pressure. */
@@ -62,20 +89,21 @@ final class PendingSends {
         }
         if (send.handle == Peer.BACK_PRESSURED) return false;
         accepted.add(send);
-        send.taken.succeed(send.handle);
+        send.onWaitOver();
         return true;
     }
 
     /** The caller gets its memory back, so the endpoint must stop reading it. */
     private void forget(Send send) {
         waiting.remove(send);
-        send.taken.succeed(send.handle);
+        send.onWaitOver();
         if (send.handle == Peer.BACK_PRESSURED || send.hasResult) return;
         // A request can be answered before it has arrived whole, if the peer knows its id.
-        RdmaException failure = send.outcome.failure();
         peer.session.withdraw(
                 send.handle,
-                failure != null ? failure : new RdmaException(RdmaException.Kind.REFUSED, "It has been answered."));
+                send.outcome.failure() instanceof RdmaException failure
+                        ? failure
+                        : new RdmaException(RdmaException.Kind.REFUSED, "It has been answered."));
     }
 
     void onResult(long handle, @Nullable RdmaException failure) {

@@ -10,8 +10,10 @@ import java.util.UUID;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
-/** A message that a {@link BlockingEndpoint} has received. Close it when its work is done: a large one holds a
- * buffer of the pool, and {@link BlockingEndpoint#shutdown} waits for each. Thread-safe. */
+/**
+ * A message that a {@link BlockingEndpoint} has received. Close it when its work is done: a large message holds a
+ * buffer of the pool, and {@link BlockingEndpoint#shutdown} waits for every message. Thread-safe.
+ */
 public final class ReceivedMessage implements AutoCloseable {
     private final BlockingPeer sender;
     private final UUID id;
@@ -41,7 +43,7 @@ public final class ReceivedMessage implements AutoCloseable {
         return sender;
     }
 
-    /** The one that the sender chose, or else one that no other message has. */
+    /** Returns the id that the sender chose, or else a unique id. */
     public UUID id() {
         return id;
     }
@@ -59,7 +61,7 @@ public final class ReceivedMessage implements AutoCloseable {
         return size > copy.length;
     }
 
-    /** Moves the bytes out of the pool, so that a message that nobody receives does not keep a closed context's memory. */
+    /** Moves the bytes out of the pool, so that an unreceived message does not keep a closed context's memory. */
     synchronized void leavePool() {
         Lease pooled = lease;
         if (pooled == null) return;
@@ -85,7 +87,7 @@ public final class ReceivedMessage implements AutoCloseable {
         return isLarge() ? segment().toArray(JAVA_BYTE) : copy.clone();
     }
 
-    /** A draft of the same bytes, to pass them on. A large message is not copied, and may be closed once that is sent. */
+    /** Returns a draft of the same bytes. A large message is not copied, so close it only once the draft is sent. */
     public Draft toDraft() {
         checkOpen();
         Lease pooled = lease;

@@ -2,7 +2,9 @@ package io.verbena.messaging;
 
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
+import io.verbena.internal.runtime.BlockingDriver;
 import io.verbena.internal.runtime.Promise;
+import io.verbena.internal.runtime.PromiseQueue;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -12,12 +14,12 @@ import java.util.SequencedSet;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 
-/** A blocking endpoint's messages that nobody has received yet, and the receivers that wait. Under the driver's lock. */
+/** A blocking endpoint's inbox: the messages not yet received, and the waiting receivers. Hold the driver's lock. */
 final class ReceivedMessageQueue {
     private static final long FINISH_CHECK_NANOS = 1_000_000;
 
     private final Deque<ReceivedMessage> messages = new ArrayDeque<>();
-    private final SequencedSet<Promise<Optional<ReceivedMessage>>> receivers = new LinkedHashSet<>();
+    private final PromiseQueue<Optional<ReceivedMessage>> receivers = new PromiseQueue<>();
     private final SequencedSet<Peer> paused = new LinkedHashSet<>();
     private final AtomicInteger unfinished = new AtomicInteger();
     private final Runnable onFinished = unfinished::decrementAndGet;
@@ -27,10 +29,10 @@ final class ReceivedMessageQueue {
     private long bytes;
     private int takenWhilePaused;
 
-    /** Large messages hold the pool's buffers, of which replies need some too. */
     ReceivedMessageQueue(EndpointState shared) {
         this.depth = shared.options.inboxDepth();
         this.maxPeers = shared.options.maxPeers();
+        // Large messages hold the pool's buffers, and replies need some of those too.
         this.maxBytes = shared.contextState.arrivals.capacity() / 4;
     }
 
@@ -39,7 +41,7 @@ final class ReceivedMessageQueue {
         return unfinished.get() == 0;
     }
 
-    /** Waits for that without the driver's lock. An interrupt ends the wait, and is kept. */
+    /** Waits for {@link #isFinished}, without the driver's lock. An interrupt ends the wait, and is kept. */
     void awaitFinished(Duration timeout) {
         long start = System.nanoTime();
         while (!isFinished()
@@ -53,11 +55,11 @@ final class ReceivedMessageQueue {
         return messages.size();
     }
 
-    /** It always has room, but then pauses the sender, so that it is never more than one message a peer over its bounds. */
+    /** A full queue still takes the message, but pauses its sender, so it exceeds its bounds by one message a peer. */
     void add(BlockingPeer sender, Message delivered) {
         var message = new ReceivedMessage(sender, delivered, onFinished);
         unfinished.incrementAndGet();
-        if (handToReceiver(message)) return;
+        if (receivers.succeedFirst(Optional.of(message))) return;
         messages.add(message);
         bytes += message.size();
         if (isFull()) pause(delivered.sender());
@@ -67,7 +69,7 @@ final class ReceivedMessageQueue {
         return messages.size() >= depth || bytes >= maxBytes;
     }
 
-    /** Peers that each leave one message and go would otherwise never be held back. */
+    /** Pauses a new peer at once if need be, or peers that each leave one message and go would never be held back. */
     void onConnected(Peer peer) {
         if (messages.size() >= depth + maxPeers) pause(peer);
     }
@@ -82,42 +84,33 @@ final class ReceivedMessageQueue {
         paused.add(peer);
     }
 
-    private boolean handToReceiver(ReceivedMessage message) {
-        if (receivers.isEmpty()) return false;
-        receivers.getFirst().succeed(Optional.of(message));
-        return true;
-    }
-
-    void take(Promise<Optional<ReceivedMessage>> receiver, Duration timeout) {
-        Optional<ReceivedMessage> message = poll();
-        if (message.isPresent()) {
-            receiver.succeed(message);
-            return;
+    /** A message that has been queued can be taken even after the driver has ended. */
+    Promise<Optional<ReceivedMessage>> take(BlockingDriver driver, Duration timeout) {
+        ReceivedMessage message = messages.peek();
+        if (message != null) {
+            // The message leaves the queue only once nothing can run out of memory, or it would be lost.
+            Promise<Optional<ReceivedMessage>> taken = driver.succeeded(Optional.of(message));
+            bytes -= messages.remove().size();
+            if (!paused.isEmpty()) resumeIfDue();
+            return taken;
         }
+        Promise<Optional<ReceivedMessage>> receiver = driver.newPromise();
         receivers.add(receiver);
-        receiver.whenDone(() -> receivers.remove(receiver));
-        receiver.after(timeout, () -> receiver.succeed(Optional.empty()));
-    }
-
-    Optional<ReceivedMessage> poll() {
-        ReceivedMessage message = messages.poll();
-        if (message == null) return Optional.empty();
-        bytes -= message.size();
-        if (!paused.isEmpty()) resumeIfDue();
-        return Optional.of(message);
+        receiver.onTimeout(timeout, () -> receiver.succeed(Optional.empty()));
+        return receiver;
     }
 
     private void resumeIfDue() {
         boolean isHalfEmpty = messages.size() <= depth / 2 && bytes <= maxBytes / 2;
-        // Peers that are not paused can keep it more than half full for ever.
+        // Peers that are not paused can keep the queue more than half full for ever.
         if (!isHalfEmpty && (++takenWhilePaused < depth / 2 || isFull())) return;
-        // The first to be resumed can fill it again alone, so the peers take turns at being first.
+        // The first peer to be resumed can fill the queue alone, so the peers take turns at being first.
         paused.addLast(paused.removeFirst());
         paused.forEach(Peer::resume);
         paused.clear();
     }
 
-    /** The endpoint has closed. What it has acknowledged can still be received. */
+    /** Copies the messages out of the pool when the endpoint has closed. They were acknowledged, so they must stay. */
     void close() {
         try {
             messages.forEach(ReceivedMessage::leavePool);

@@ -3,6 +3,7 @@ package io.verbena.multirail;
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.runtime.BlockingDriver;
+import io.verbena.internal.runtime.ConnectionWaiters;
 import io.verbena.internal.runtime.OrderedCompleter;
 import io.verbena.internal.runtime.Promise;
 import io.verbena.internal.util.OptionChecks;
@@ -11,15 +12,11 @@ import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
 import java.time.Duration;
 import java.util.ArrayDeque;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Queue;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.BooleanSupplier;
 import java.util.function.IntPredicate;
-import org.jspecify.annotations.Nullable;
 
 /**
  * One channel of a {@link BlockingMultirailEndpoint}. Thread-safe. The n-th send of one end goes into the n-th buffer of the other.
@@ -32,31 +29,30 @@ import org.jspecify.annotations.Nullable;
  * peer may have a part: giving that up aborts the channel. The futures of sends complete in order, as do those of receives.
  */
 public final class BlockingChannel implements AutoCloseable {
-    // Results come in these orders.
+    // The transfers that the channel has taken. Their results come in these orders.
     final Queue<Promise<Long>> sends = new ArrayDeque<>();
     final Queue<Promise<Long>> receives = new ArrayDeque<>();
+    final ConnectionWaiters<BlockingChannel> waiters;
 
     private final BlockingDriver driver;
     private final Channel channel;
     private final OrderedCompleter sendOrder = new OrderedCompleter();
     private final OrderedCompleter receiveOrder = new OrderedCompleter();
-    private final Set<Promise<BlockingChannel>> awaitingEnd = new LinkedHashSet<>();
-    private @Nullable Promise<BlockingChannel> connecting;
-    private boolean isOver;
 
-    /** Whether the user has aborted it or has been told of its undelivered sends, so that a close has nothing to report. */
+    /** Whether the user has aborted the channel or been told of its lost sends, so that a close reports nothing. */
     private boolean isLossKnown;
 
     BlockingChannel(BlockingDriver driver, Channel channel) {
         this.driver = driver;
         this.channel = channel;
+        this.waiters = new ConnectionWaiters<>(driver, this);
     }
 
     public ConnectionState state() {
         return channel.state();
     }
 
-    /** Why it is {@link ConnectionState#FAILED}. */
+    /** Returns why the channel is {@link ConnectionState#FAILED}. */
     public Optional<RdmaException> failure() {
         return channel.failure();
     }
@@ -99,11 +95,12 @@ public final class BlockingChannel implements AutoCloseable {
 
     private Promise<Long> beginSend(Lease message, Duration timeout) {
         return driver.begin(result -> {
-            if (!enqueue(result, sends, () -> channel.trySend(message.size(), message), "send")) return;
+            if (!channel.trySend(message.size(), message)) throw queueFull("sends");
+            sends.add(result);
             result.whenDone(() -> {
                 if (!withdraw(result, sends, channel::withdrawSend)) channel.abort();
             });
-            result.after(timeout, () -> onSendTimeout(result, timeout));
+            result.onTimeout(timeout, () -> onSendTimeout(result, timeout));
         });
     }
 
@@ -120,7 +117,8 @@ public final class BlockingChannel implements AutoCloseable {
 
     private Promise<Long> beginReceive(Lease buffer, Duration timeout) {
         return driver.begin(result -> {
-            if (!enqueue(result, receives, () -> channel.tryReceive(0, buffer), "receive")) return;
+            if (!channel.tryReceive(0, buffer)) throw queueFull("receives");
+            receives.add(result);
             // A receive that cannot be withdrawn has had its keys revoked.
             result.whenDone(() -> withdraw(result, receives, channel::withdrawReceive));
             var deadline = new ReceiveDeadline(
@@ -134,18 +132,10 @@ public final class BlockingChannel implements AutoCloseable {
         });
     }
 
-    /** Returns false if the channel has refused the transfer, and the promise has failed. */
-    private static boolean enqueue(
-            Promise<Long> result, Queue<Promise<Long>> queue, BooleanSupplier attempt, String what) {
-        try {
-            if (attempt.getAsBoolean()) return queue.add(result);
-            result.fail(new RdmaException(
-                    RdmaException.Kind.EXHAUSTED,
-                    "The channel has its limit of %ss. Await one, or raise queueDepth.".formatted(what)));
-        } catch (RdmaException refusal) {
-            result.fail(refusal);
-        }
-        return false;
+    private static RdmaException queueFull(String transfers) {
+        return new RdmaException(
+                RdmaException.Kind.EXHAUSTED,
+                "The channel has its limit of %s. Await one, or raise queueDepth.".formatted(transfers));
     }
 
     /** Returns false if the channel still has the promise's transfer. */
@@ -159,43 +149,22 @@ public final class BlockingChannel implements AutoCloseable {
         return List.copyOf(queue).indexOf(result);
     }
 
-    void keepWhenConnected(Promise<BlockingChannel> promise) {
-        connecting = promise;
+    void succeedWhenConnected(Promise<BlockingChannel> promise) {
+        waiters.awaitConnect(promise);
         promise.whenDone(() -> {
             if (promise.failure() != null) channel.abort();
         });
     }
 
-    void onConnected() {
-        if (connecting != null) connecting.succeed(this);
-    }
-
-    void onDisconnected() {
-        isOver = true;
-        if (connecting != null) connecting.fail(channel.failure().orElseGet(() -> channel.closedBy("This end")));
-        List.copyOf(awaitingEnd).forEach(promise -> promise.succeed(this));
-    }
-
     /** Completes when the channel has ended in any way, and every send and receive has its result. */
     public CompletableFuture<BlockingChannel> ended() {
-        Optional<Promise<BlockingChannel>> end = driver.locked(this::awaitEndUnlessOver);
-        if (end.isEmpty()) return CompletableFuture.completedFuture(this);
-        // Passing through both orders puts it behind the futures of all transfers.
-        CompletableFuture<BlockingChannel> afterSends = end.get().future(sendOrder);
+        Promise<BlockingChannel> end = waiters.ended();
+        if (end.isDone()) return CompletableFuture.completedFuture(this);
+        // Passing through both completers puts this future behind those of all transfers.
+        CompletableFuture<BlockingChannel> afterSends = end.future(sendOrder);
         CompletableFuture<BlockingChannel> ended = afterSends.handleAsync((_, _) -> this, receiveOrder);
         var _ = ended.whenComplete((_, _) -> afterSends.cancel(false));
         return ended;
-    }
-
-    private Optional<Promise<BlockingChannel>> awaitEndUnlessOver() {
-        return isOver || driver.hasEnded() ? Optional.empty() : Optional.of(awaitEnd());
-    }
-
-    private Promise<BlockingChannel> awaitEnd() {
-        return driver.begin(promise -> {
-            awaitingEnd.add(promise);
-            promise.whenDone(() -> awaitingEnd.remove(promise));
-        });
     }
 
     /** Closes at once. What has no result fails, and so does the peer's channel. */
@@ -213,25 +182,14 @@ public final class BlockingChannel implements AutoCloseable {
      */
     @Override
     public void close() {
-        Optional<Promise<BlockingChannel>> end = driver.locked(() -> {
-            channel.close();
-            return awaitEndUnlessOver();
-        });
-        try {
-            if (end.isPresent()) end.get().await();
-        } catch (InterruptedException _) {
-            driver.run(channel::abort);
-            Thread.currentThread().interrupt();
-        } catch (RdmaException _) {
-            // The endpoint has closed meanwhile, and this channel with it.
-        }
+        waiters.closeAndAwait(channel::close, channel::abort);
         Optional<RdmaException> loss = driver.locked(this::loss);
         if (loss.isEmpty()) return;
         driver.run(() -> isLossKnown = true);
         throw loss.get();
     }
 
-    /** What a close has to report. Hold the driver's lock. */
+    /** Returns the loss of sends that a close has to report. Hold the driver's lock. */
     Optional<RdmaException> loss() {
         return isLossKnown || channel.undelivered == 0 ? Optional.empty() : Optional.of(channel.notDelivered());
     }

@@ -3,11 +3,11 @@ package io.verbena.multirail;
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.BlockingLifecycle;
 import io.verbena.internal.connection.HandshakeDialer;
 import io.verbena.internal.runtime.BlockingDriver;
-import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.runtime.BlockingLifecycle;
 import io.verbena.internal.runtime.Promise;
+import io.verbena.internal.runtime.PromiseQueue;
 import io.verbena.transport.Context;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -27,9 +27,9 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
     private final BlockingLifecycle lifecycle;
 
     /** Channels that peers have made and nobody has accepted. Ended ones are dropped, so maxChannels bounds them. */
-    private final SequencedSet<BlockingChannel> arrived = new LinkedHashSet<>();
+    private final SequencedSet<BlockingChannel> unaccepted = new LinkedHashSet<>();
 
-    private final SequencedSet<Promise<Optional<BlockingChannel>>> acceptors = new LinkedHashSet<>();
+    private final PromiseQueue<Optional<BlockingChannel>> acceptors = new PromiseQueue<>();
 
     private boolean isDraining;
 
@@ -37,21 +37,14 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
     private @Nullable RdmaException firstLoss;
 
     private BlockingMultirailEndpoint(Context context, MultirailOptions options, boolean ownsContext) {
-        ContextState contextState = InternalAccess.contextState(context);
-        BlockingDriver.checkPossible(contextState.platform);
+        BlockingLifecycle.checkHasThreads(InternalAccess.contextState(context));
         this.endpoint = new MultirailEndpoint(context, options, new Events());
-        this.driver = new BlockingDriver(
-                contextState.platform, endpoint.shared.loop, endpoint::poll, endpoint::join, "multirail");
-        this.lifecycle = new BlockingLifecycle(context, ownsContext, driver, this::drain, this::release);
+        this.lifecycle = new BlockingLifecycle(endpoint.shared.pollGuard, "multirail", ownsContext);
+        this.driver = lifecycle.driver;
+        lifecycle.start(() -> isDraining = true, this::reportLoss);
     }
 
-    private boolean drain() {
-        isDraining = true;
-        return endpoint.shared.pollGuard.drain();
-    }
-
-    private void release() {
-        endpoint.shared.pollGuard.release(driver.failure());
+    private void reportLoss() {
         RdmaException loss = firstLoss;
         firstLoss = null;
         if (loss != null && !lifecycle.isAborting()) throw loss;
@@ -59,15 +52,16 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
 
     /** Opens an endpoint on a context of its own, with the options that the environment gives. */
     public static BlockingMultirailEndpoint open() {
+        Context context = Context.open();
         return BlockingLifecycle.onOwnContext(
-                context -> new BlockingMultirailEndpoint(context, MultirailOptions.defaults(), true));
+                context::close, () -> new BlockingMultirailEndpoint(context, MultirailOptions.defaults(), true));
     }
 
     public static BlockingMultirailEndpoint open(Context context) {
         return open(context, MultirailOptions.defaults());
     }
 
-    /** Throws {@link RdmaException} if a named device cannot serve it, or under {@code auto} none can. */
+    /** Throws {@link RdmaException} if the named device cannot be used, or under {@code auto} if no device can. */
     public static BlockingMultirailEndpoint open(Context context, MultirailOptions options) {
         return new BlockingMultirailEndpoint(context, options, false);
     }
@@ -80,30 +74,24 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
         return endpoint.options();
     }
 
-    /** Takes channels on a TCP port of all of this host's addresses. Port 0 takes a free one. */
+    /** Listens for channels on a TCP port of all of this host's addresses. Port 0 takes a free port. */
     public InetSocketAddress listen(int port) {
         return listen(new InetSocketAddress(port));
     }
 
-    /** Returns where it listens. Throws {@link RdmaException} if it cannot. */
+    /** Returns the bound address. Throws {@link RdmaException} if the port cannot be bound. */
     public InetSocketAddress listen(InetSocketAddress local) {
         return driver.call(() -> endpoint.listen(local));
     }
 
-    /** The next channel that a peer has made. Empty if none comes in time. */
+    /** Returns the next channel that a peer has made, or empty if none comes in time. */
     public Optional<BlockingChannel> accept(Duration timeout) throws InterruptedException {
-        return driver.<Optional<BlockingChannel>>begin(acceptor -> {
-                    acceptors.add(acceptor);
-                    acceptor.whenDone(() -> acceptors.remove(acceptor));
-                    handOut();
-                    acceptor.after(timeout, () -> acceptor.succeed(Optional.empty()));
-                })
-                .await();
-    }
-
-    private void handOut() {
-        while (!acceptors.isEmpty() && !arrived.isEmpty())
-            acceptors.getFirst().succeed(Optional.of(arrived.removeFirst()));
+        Promise<Optional<BlockingChannel>> accepted = driver.begin(promise -> {
+            if (!unaccepted.isEmpty()) promise.succeed(Optional.of(unaccepted.removeFirst()));
+            else acceptors.add(promise);
+            promise.onTimeout(timeout, () -> promise.succeed(Optional.empty()));
+        });
+        return accepted.await();
     }
 
     /** Returns a new channel once a rail works. Throws {@link RdmaException} if none does. */
@@ -111,29 +99,25 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
         return dial(host, port).await();
     }
 
-    /** Only looking up the name may block. Cancelling the future aborts a channel that has yet to connect. */
+    /** Only looking up the host name may block. Cancelling the future aborts a channel that has yet to connect. */
     public CompletableFuture<BlockingChannel> connectAsync(String host, int port) {
-        try {
-            return dial(host, port).future();
-        } catch (RdmaException refused) {
-            return CompletableFuture.failedFuture(refused);
-        }
+        return Promise.futureOf(() -> dial(host, port));
     }
 
     private Promise<BlockingChannel> dial(String host, int port) {
         HandshakeDialer.Target target =
                 HandshakeDialer.Target.resolve(endpoint.shared.contextState.platform, host, port);
-        return driver.begin(connected -> wrapped(endpoint.connect(target)).keepWhenConnected(connected));
+        return driver.begin(connected -> wrap(endpoint.connect(target)).succeedWhenConnected(connected));
     }
 
-    private BlockingChannel wrapped(Channel channel) {
+    private BlockingChannel wrap(Channel channel) {
         if (channel.attachment() instanceof BlockingChannel known) return known;
         var wrapper = new BlockingChannel(driver, channel);
         channel.attach(wrapper);
         return wrapper;
     }
 
-    /** What became of channels and handshakes. Each {@link BlockingChannel} counts its own chunks. */
+    /** Counts channels and handshakes. Each {@link BlockingChannel} counts its own chunks. */
     public Counters counters() {
         return endpoint.counters();
     }
@@ -161,37 +145,37 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
     private final class Events implements ChannelHandler {
         @Override
         public void onReceived(Channel channel, long id, long size) {
-            wrapped(channel).receives.remove().succeed(size);
+            wrap(channel).receives.remove().succeed(size);
         }
 
         @Override
         public void onSent(Channel channel, long size) {
-            wrapped(channel).sends.remove().succeed(size);
+            wrap(channel).sends.remove().succeed(size);
         }
 
         @Override
         public void onSendFailed(Channel channel, long id, RdmaException failure) {
-            wrapped(channel).sends.remove().fail(failure);
+            wrap(channel).sends.remove().fail(failure);
         }
 
         @Override
         public void onReceiveFailed(Channel channel, long id, RdmaException failure) {
-            wrapped(channel).receives.remove().fail(failure);
+            wrap(channel).receives.remove().fail(failure);
         }
 
         @Override
         public void onConnected(Channel channel) {
-            wrapped(channel).onConnected();
-            if (!channel.isCaller) arrived.add(wrapped(channel));
-            handOut();
+            BlockingChannel wrapper = wrap(channel);
+            wrapper.waiters.onConnected();
+            if (!channel.isCaller && !acceptors.succeedFirst(Optional.of(wrapper))) unaccepted.add(wrapper);
         }
 
         @Override
         public void onDisconnected(Channel channel) {
-            arrived.remove(wrapped(channel));
-            if (isDraining && firstLoss == null)
-                firstLoss = wrapped(channel).loss().orElse(null);
-            wrapped(channel).onDisconnected();
+            BlockingChannel wrapper = wrap(channel);
+            unaccepted.remove(wrapper);
+            if (isDraining && firstLoss == null) firstLoss = wrapper.loss().orElse(null);
+            wrapper.waiters.onDisconnected(channel.failure().orElseGet(() -> channel.closedBy("This end")));
         }
     }
 }

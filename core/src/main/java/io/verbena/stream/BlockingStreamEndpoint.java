@@ -3,10 +3,9 @@ package io.verbena.stream;
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.BlockingLifecycle;
 import io.verbena.internal.connection.HandshakeDialer;
 import io.verbena.internal.runtime.BlockingDriver;
-import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.runtime.BlockingLifecycle;
 import io.verbena.transport.Context;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -19,32 +18,28 @@ import java.util.Set;
  * thread, which sleeps while there is nothing to do.
  */
 public final class BlockingStreamEndpoint implements AutoCloseable {
-
     final BlockingDriver driver;
 
-    /** Those that are open or still have streams to accept. The driver's lock guards it. */
+    /** The listeners that are open or still have streams to accept. The driver's lock guards the set. */
     final Set<ServerStreamChannel> listeners = new LinkedHashSet<>();
 
     private final StreamEndpoint endpoint;
-
     private final BlockingLifecycle lifecycle;
 
     private BlockingStreamEndpoint(Context context, StreamOptions options, boolean ownsContext) {
-        ContextState contextState = InternalAccess.contextState(context);
-        BlockingDriver.checkPossible(contextState.platform);
-
+        BlockingLifecycle.checkHasThreads(InternalAccess.contextState(context));
         this.endpoint = new StreamEndpoint(context, options);
-        this.driver = new BlockingDriver(
-                contextState.platform, endpoint.shared.loop, endpoint::poll, endpoint::join, "streams");
-
+        this.lifecycle = new BlockingLifecycle(endpoint.shared.pollGuard, "streams", ownsContext);
+        this.driver = lifecycle.driver;
         driver.setCallerSpin(endpoint.spinNanos());
-        this.lifecycle = new BlockingLifecycle(context, ownsContext, driver, this::drain, this::release);
+        lifecycle.start(this::beginClose, this::reportUndelivered);
     }
 
     /** Opens an endpoint on a context of its own, with the options that the environment gives. */
     public static BlockingStreamEndpoint open() {
+        Context context = Context.open();
         return BlockingLifecycle.onOwnContext(
-                context -> new BlockingStreamEndpoint(context, StreamOptions.defaults(), true));
+                context::close, () -> new BlockingStreamEndpoint(context, StreamOptions.defaults(), true));
     }
 
     public static BlockingStreamEndpoint open(Context context) {
@@ -63,7 +58,7 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
         return endpoint.options();
     }
 
-    /** Listens on all of this host's addresses. Port 0 takes a free one. */
+    /** Listens on all of this host's addresses. Port 0 takes a free port. */
     public ServerStreamChannel listen(int port) throws IOException {
         return listen(new InetSocketAddress(port));
     }
@@ -92,32 +87,29 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
         return channel;
     }
 
-    /** How many streams got which path, and what became of others. Each {@link StreamChannel} counts its own bytes. */
+    /** Counts the streams on each path, and those that failed. Each {@link StreamChannel} counts its own bytes. */
     public Counters counters() {
         return endpoint.counters();
     }
 
-    /** Lets go of the driver's lock, and has it deliver the events that the caller has raised. */
+    /** Releases the driver's lock, and wakes the driver if the caller has raised events for it to deliver. */
     void unlock() {
         boolean hasEvents = !endpoint.shared.readyList.isEmpty();
         driver.unlock();
         if (hasEvents) driver.wake();
     }
 
-    private boolean drain() {
-        if (endpoint.shared.pollGuard.isClosing()) return endpoint.shared.pollGuard.drain();
+    /** The callers that this wakes get the lock only after the streams have begun to close. */
+    private void beginClose() {
         List.copyOf(listeners).forEach(listener -> listener.closeForGood(endpoint.shared.deliveryFailures));
-        boolean hasEnded = endpoint.shared.pollGuard.drain();
-        for (StreamSocket socket : endpoint.shared.sockets) {
+        for (StreamSocket socket : List.copyOf(endpoint.shared.sockets)) {
             if (socket.attachment() instanceof StreamChannel channel) channel.wakeCallers();
         }
-        return hasEnded;
     }
 
-    private void release() {
-        StreamEndpointState shared = endpoint.shared;
-        shared.pollGuard.release(driver.failure());
-        if (!shared.deliveryFailures.isEmpty() && !lifecycle.isAborting()) throw shared.deliveryFailures.toException();
+    private void reportUndelivered() {
+        DeliveryFailures failures = endpoint.shared.deliveryFailures;
+        if (!failures.isEmpty() && !lifecycle.isAborting()) throw failures.toException();
     }
 
     /**

@@ -15,7 +15,7 @@ import java.time.Duration;
 import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
-/** Where one thread at a time waits for one kind of event, in the blocking layer. */
+/** Makes one kind of non-blocking stream call block, as a socket's would: it retries the call after each event. */
 final class BlockingWait {
     /** One try, under the driver's lock. */
     @FunctionalInterface
@@ -37,21 +37,21 @@ final class BlockingWait {
         this.action = action;
     }
 
-    /** Zero is none, as on a socket. */
+    /** Zero means no timeout, as on a socket. */
     void setTimeout(Duration timeout) {
         if (timeout.isNegative())
             throw new IllegalArgumentException("A timeout cannot be negative. Duration.ZERO means none.");
         timeoutNanos = timeout.isZero() ? Long.MAX_VALUE : NANOSECONDS.convert(timeout);
     }
 
-    /** The event has come. Hold the driver's lock. */
-    void open() {
+    /** Has the waiting thread try again. Hold the driver's lock. */
+    void signal() {
         if (waiter != null) waiter.succeed(true);
         waiter = null;
     }
 
-    /** Tries until the result is not 0, and returns that. */
-    long pass(Attempt attempt) throws IOException {
+    /** Tries until the result is not 0, and returns the result. Threads take turns, within the same timeout. */
+    long retry(Attempt attempt) throws IOException {
         long nanos = timeoutNanos;
         long start = nanos == Long.MAX_VALUE ? 0 : System.nanoTime();
         try {
@@ -79,7 +79,8 @@ final class BlockingWait {
                 promise = driver.newPromise();
                 waiter = promise;
                 if (nanos != Long.MAX_VALUE)
-                    promise.after(Duration.ofNanos(nanos - (System.nanoTime() - start)), () -> promise.succeed(false));
+                    promise.onTimeout(
+                            Duration.ofNanos(nanos - (System.nanoTime() - start)), () -> promise.succeed(false));
             } catch (ClosedChannelException closed) {
                 throw hasWaited ? new AsynchronousCloseException() : closed;
             } finally {

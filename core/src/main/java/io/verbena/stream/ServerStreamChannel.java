@@ -13,13 +13,13 @@ import java.util.Queue;
 
 /** A port that takes Verbena, brpc and plain TCP clients. Handshakes go on whether or not a thread accepts. Thread-safe. */
 public final class ServerStreamChannel implements Channel {
-    /** With this many connected and not accepted, further clients wait in the system's backlog. */
+    /** With this many streams connected and not accepted, further clients wait in the system's backlog. */
     private static final int BACKLOG = 128;
 
     private final BlockingStreamEndpoint endpoint;
     private final BlockingWait accepting;
     private final StreamListener listener;
-    private final Queue<StreamChannel> waiting = new ArrayDeque<>();
+    private final Queue<StreamChannel> unaccepted = new ArrayDeque<>();
     private volatile boolean isOpen = true;
 
     /** Hold the driver's lock. */
@@ -27,7 +27,7 @@ public final class ServerStreamChannel implements Channel {
             throws IOException {
         this.endpoint = endpoint;
         this.accepting = new BlockingWait(endpoint, "accept a client");
-        this.listener = polled.listen(local, new Arrivals());
+        this.listener = polled.listen(local, new ConnectHandler());
     }
 
     public InetSocketAddress address() {
@@ -42,11 +42,11 @@ public final class ServerStreamChannel implements Channel {
     /** After {@link #close} it yields the streams that had arrived whole, and then throws {@link ClosedChannelException}. */
     public StreamChannel accept() throws IOException {
         List<StreamChannel> accepted = new ArrayList<>(1);
-        accepting.pass(() -> {
-            if (!waiting.isEmpty()) accepted.add(waiting.remove());
+        accepting.retry(() -> {
+            if (!unaccepted.isEmpty()) accepted.add(unaccepted.remove());
             else if (!isOpen) throw new ClosedChannelException();
-            if (isOpen && waiting.size() < BACKLOG) listener.resume();
-            if (!isOpen && waiting.isEmpty()) endpoint.listeners.remove(this);
+            if (isOpen && unaccepted.size() < BACKLOG) listener.resume();
+            if (!isOpen && unaccepted.isEmpty()) endpoint.listeners.remove(this);
             return accepted.size();
         });
         return accepted.getFirst();
@@ -70,30 +70,30 @@ public final class ServerStreamChannel implements Channel {
         if (!isOpen) return;
         isOpen = false;
         listener.close();
-        for (int left = waiting.size(); left > 0; left--) {
-            StreamChannel channel = waiting.remove();
-            if (channel.socket().resetUnaccepted()) waiting.add(channel);
+        for (int left = unaccepted.size(); left > 0; left--) {
+            StreamChannel channel = unaccepted.remove();
+            if (channel.socket().resetUnaccepted()) unaccepted.add(channel);
         }
-        if (waiting.isEmpty()) endpoint.listeners.remove(this);
-        accepting.open();
+        if (unaccepted.isEmpty()) endpoint.listeners.remove(this);
+        accepting.signal();
     }
 
     /** The endpoint is closing, so nobody can accept what is left. Hold the driver's lock. */
     void closeForGood(DeliveryFailures failures) {
         stopListening();
-        for (StreamChannel channel : waiting) failures.add(StreamErrors.neverAccepted(channel.remoteAddress()));
-        waiting.clear();
+        for (StreamChannel channel : unaccepted) failures.add(StreamErrors.neverAccepted(channel.remoteAddress()));
+        unaccepted.clear();
     }
 
-    private final class Arrivals implements StreamHandler {
+    private final class ConnectHandler implements StreamHandler {
         @Override
         public void onConnected(StreamSocket socket) {
             var channel = new StreamChannel(endpoint);
             channel.setSocket(socket);
             socket.setHandler(channel.events);
-            waiting.add(channel);
-            if (waiting.size() >= BACKLOG) listener.pause();
-            accepting.open();
+            unaccepted.add(channel);
+            if (unaccepted.size() >= BACKLOG) listener.pause();
+            accepting.signal();
         }
 
         @Override

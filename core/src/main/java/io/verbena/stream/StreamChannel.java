@@ -31,7 +31,7 @@ import org.jspecify.annotations.Nullable;
  * the buffers' positions tell what was moved. For a write, so does {@link InterruptedIOException#bytesTransferred}.
  */
 public final class StreamChannel implements ByteChannel, ScatteringByteChannel, GatheringByteChannel {
-    /** For {@link BlockingWait}, to which 0 means to wait. */
+    /** What an attempt returns to {@link BlockingWait} when it has finished but has no count to give. */
     private static final long DONE = 1;
 
     private static final long RELEASE_CHECK_NANOS = 200_000;
@@ -41,7 +41,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
     private final BlockingDriver driver;
     private final BlockingWait reading;
     private final BlockingWait writing;
-    private final BlockingWait changing;
+    private final BlockingWait stateChange;
 
     @SuppressWarnings("NullAway.Init") // The socket is made with this channel's handler, and set before any event.
     private StreamSocket socket;
@@ -51,7 +51,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
         this.driver = endpoint.driver;
         this.reading = new BlockingWait(endpoint, "read");
         this.writing = new BlockingWait(endpoint, "write");
-        this.changing = new BlockingWait(endpoint, "connect or close");
+        this.stateChange = new BlockingWait(endpoint, "connect or close");
     }
 
     void setSocket(StreamSocket made) {
@@ -59,15 +59,15 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
         made.attach(this);
     }
 
-    /** Hold the driver's lock to use it. */
+    /** Hold the driver's lock to use the socket. */
     StreamSocket socket() {
         return socket;
     }
 
-    /** The handshake has its own deadline. */
+    /** Needs no timeout, because the handshake has its own deadline. */
     void awaitConnection() throws IOException {
         try {
-            changing.pass(() -> {
+            stateChange.retry(() -> {
                 if (socket.path().isPresent()) return DONE;
                 if (socket.state() == ConnectionState.CONNECTING) return 0;
                 throw socket.failure().map(StreamErrors::again).orElseGet(ClosedChannelException::new);
@@ -78,12 +78,12 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
         }
     }
 
-    /** The device that it got, or {@code tcp}, and why not a better one. */
+    /** Returns the stream's device, or {@code tcp}, and why the better devices were passed over. */
     public ChosenPath path() {
         return driver.locked(() -> socket.path().orElseThrow());
     }
 
-    /** That of the TCP connection. */
+    /** Returns the local address of the TCP connection. */
     public InetSocketAddress localAddress() {
         return driver.locked(() -> socket.localAddress().orElseThrow());
     }
@@ -106,7 +106,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
         reading.setTimeout(timeout);
     }
 
-    /** Likewise for the whole of a write. */
+    /** Like {@link #setReadTimeout}, for the whole of a write. */
     public void setWriteTimeout(Duration timeout) {
         writing.setTimeout(timeout);
     }
@@ -122,8 +122,8 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
     /** Waits for at least a byte. Returns -1 only if the peer has ended the stream, and throws if it has died. */
     @Override
     public int read(ByteBuffer target) throws IOException {
-        if (!target.hasRemaining()) return nothing();
-        return (int) reading.pass(() -> socket.read(target));
+        if (!target.hasRemaining()) return readNothing();
+        return (int) reading.retry(() -> socket.read(target));
     }
 
     @Override
@@ -133,11 +133,11 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
 
     @Override
     public long read(ByteBuffer[] targets, int offset, int length) throws IOException {
-        if (remaining(targets, offset, length) == 0) return nothing();
-        return reading.pass(() -> socket.read(targets, offset, length));
+        if (remaining(targets, offset, length) == 0) return readNothing();
+        return reading.retry(() -> socket.read(targets, offset, length));
     }
 
-    private int nothing() throws IOException {
+    private int readNothing() throws IOException {
         if (!isOpen()) throw new ClosedChannelException();
         return 0;
     }
@@ -157,7 +157,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
      */
     public Optional<Lease> take() throws IOException {
         var taken = new AtomicReference<@Nullable Lease>();
-        reading.pass(() -> {
+        reading.retry(() -> {
             taken.set(socket.tryTake());
             return taken.get() != null ? DONE : copyInto(taken);
         });
@@ -174,12 +174,12 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
         }
     }
 
-    /** Waits until all of it has been taken. */
+    /** Waits until the stream has taken all of the bytes. */
     @Override
     public int write(ByteBuffer source) throws IOException {
         int bytes = source.remaining();
         try {
-            writing.pass(() -> {
+            writing.retry(() -> {
                 socket.write(source);
                 return source.hasRemaining() ? 0 : DONE;
             });
@@ -198,7 +198,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
     public long write(ByteBuffer[] sources, int offset, int length) throws IOException {
         long bytes = remaining(sources, offset, length);
         try {
-            writing.pass(() -> {
+            writing.retry(() -> {
                 socket.write(sources, offset, length);
                 return remaining(sources, offset, length) > 0 ? 0 : DONE;
             });
@@ -222,7 +222,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
         var written = new AtomicLong();
         var lastByte = new AtomicLong();
         try {
-            writing.pass(() -> {
+            writing.retry(() -> {
                 long rest = source.size() - written.get();
                 // With nothing left to write it only learns whether the stream has broken.
                 if (rest > 0 || socket.state() == ConnectionState.FAILED || !socket.isOpen())
@@ -237,7 +237,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
         }
     }
 
-    /** The queue pair's retries are the deadline: a stream that has ended holds no bytes. An interrupt is kept for later. */
+    /** Ends at the latest when the queue pair's retries run out, which ends the stream. An interrupt is kept. */
     private void awaitRelease(long bytes) {
         boolean isInterrupted = false;
         while (driver.call(() -> socket.bytesReleased() < bytes)) {
@@ -259,7 +259,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
 
     /** Has the peer read the end of the stream after what was written. This end can go on reading. */
     public void shutdownOutput() throws IOException {
-        changing.pass(() -> {
+        stateChange.retry(() -> {
             socket.shutdownOutput();
             return DONE;
         });
@@ -267,7 +267,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
 
     /** From now on a read finds the end of the stream, also one that is waiting. */
     public void shutdownInput() throws IOException {
-        changing.pass(() -> {
+        stateChange.retry(() -> {
             socket.shutdownInput();
             return DONE;
         });
@@ -287,7 +287,8 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
     @Override
     public void close() throws IOException {
         try {
-            if (beginClose(socket::close)) changing.pass(() -> socket.state().hasEnded() ? DONE : 0);
+            if (beginClose(socket::close))
+                stateChange.retry(() -> socket.state().hasEnded() ? DONE : 0);
         } catch (ClosedChannelException _) {
             // The endpoint has closed meanwhile, which has ended the stream in one way or the other.
         }
@@ -312,8 +313,8 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
 
     /** Hold the driver's lock. */
     void wakeCallers() {
-        reading.open();
-        writing.open();
+        reading.signal();
+        writing.signal();
     }
 
     @Override
@@ -324,24 +325,23 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
     private final class Events implements StreamHandler {
         @Override
         public void onConnected(StreamSocket connected) {
-            changing.open();
+            stateChange.signal();
         }
 
         @Override
         public void onReadable(StreamSocket readable) {
-            reading.open();
+            reading.signal();
         }
 
         @Override
         public void onWritable(StreamSocket writable) {
-            writing.open();
+            writing.signal();
         }
 
         @Override
         public void onDisconnected(StreamSocket ended) {
-            reading.open();
-            writing.open();
-            changing.open();
+            wakeCallers();
+            stateChange.signal();
         }
     }
 }

@@ -60,7 +60,7 @@ public final class InternalAccess {
         }
     }
 
-    /** Throws if the lease is closed, or not of this site. */
+    /** Throws if the lease is closed, or belongs to another context. */
     public static Block block(Lease lease, ContextState contextState) {
         try {
             return (Block) BLOCK.invokeExact(lease, contextState);
@@ -69,7 +69,7 @@ public final class InternalAccess {
         }
     }
 
-    /** Where the lease begins in its block. */
+    /** Returns where the lease begins in its block. */
     public static long offset(Lease lease) {
         try {
             return (long) OFFSET.invokeExact(lease);
@@ -78,7 +78,7 @@ public final class InternalAccess {
         }
     }
 
-    /** The lease takes over one share of the block. */
+    /** The lease takes over one reference to the block. */
     public static Lease newLease(ContextState contextState, Block block, long offset, long size) {
         try {
             return (Lease) NEW_LEASE.invokeExact(contextState, block, offset, size);

@@ -11,9 +11,10 @@ import java.util.function.IntSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A loop that runs without its user: on a thread of its own, or in a simulation from the timeline. Set it up, and then
- * {@link #start} it. From then on only its own tasks and timers touch its {@link #loop}. Its thread outlives
- * whatever they throw, an {@link Error} too, and ends only with {@link #stop}.
+ * An event loop that runs without its user: on a thread of its own, or in a simulation from the timeline. Set it up,
+ * and then {@link #start} it. From then on only its own tasks and timers touch its {@link #loop}, so that, unlike with
+ * a {@link BlockingDriver}, other threads never wait for a task that blocks. The thread outlives whatever is thrown,
+ * an {@link Error} too, and ends only with {@link #stop}.
  */
 public final class BackgroundLoop {
     /** A failure may come again at once, so the thread pauses after each. */
@@ -32,7 +33,7 @@ public final class BackgroundLoop {
     private volatile @Nullable Thread thread;
     private volatile boolean isStopped;
     private boolean isInTurn;
-    private long visits;
+    private long lastScheduledTurn;
 
     public BackgroundLoop(Platform platform, String name) {
         this.platform = platform;
@@ -43,8 +44,8 @@ public final class BackgroundLoop {
     }
 
     /**
-     * Has the agent's thread call {@code action} after a task, a timer or a poll has thrown, and may have left its work
-     * half done. If the action throws too, it is called again after a pause. Set it before {@link #start}, or in a task.
+     * Has the loop's thread call {@code action} after a task, a timer or a poll has thrown and may have left its work
+     * half done. If the action throws too, it is called again after a pause. Set it before {@link #start} or in a task.
      */
     public void onFailure(Consumer<Throwable> action) {
         onFailure = action;
@@ -54,7 +55,7 @@ public final class BackgroundLoop {
         start(poll);
     }
 
-    /** For an owner that has queues to poll too. {@code ownPoll} ticks the loop, and returns the work done. */
+    /** Starts the loop for an owner that has queues to poll. {@code ownPoll} ticks the loop, and returns the work done. */
     public void start(IntSupplier ownPoll) {
         poll = ownPoll;
         if (platform.hasThreads()) {
@@ -62,12 +63,12 @@ public final class BackgroundLoop {
             thread = own;
             own.start();
         } else {
-            loop.onSignal(() -> visitAfter(0));
-            visitAfter(0);
+            loop.onSignal(() -> scheduleTurn(0));
+            scheduleTurn(0);
         }
     }
 
-    /** Any thread may call it. A task that comes after {@link #stop} is dropped. */
+    /** Any thread may call this method. A task that comes after {@link #stop} is dropped. */
     public void execute(Runnable task) {
         if (isStopped) return;
         tasks.add(task);
@@ -125,15 +126,15 @@ public final class BackgroundLoop {
         }
     }
 
-    private void visitAfter(long nanos) {
-        long visit = ++visits;
+    private void scheduleTurn(long nanos) {
+        long turn = ++lastScheduledTurn;
         platform.after(nanos, () -> {
-            if (visit == visits) visit();
+            if (turn == lastScheduledTurn) simulateTurn();
         });
     }
 
-    /** A poll lets virtual time pass, so a visit can begin within another. */
-    private void visit() {
+    /** A poll lets virtual time pass, so a turn can begin within another. */
+    private void simulateTurn() {
         if (isInTurn || isStopped) return;
         isInTurn = true;
         try {
@@ -143,10 +144,10 @@ public final class BackgroundLoop {
             isInTurn = false;
         }
         long nanos = loop.prepareToSleep();
-        if (nanos != Long.MAX_VALUE) visitAfter(nanos);
+        if (nanos != Long.MAX_VALUE) scheduleTurn(nanos);
     }
 
-    /** One task's failure must not silence the others. In a simulation it is the test's to see. */
+    /** One task's failure must not keep the others from running. A simulation throws the failure to its test. */
     private void guarded(Runnable task) {
         try {
             task.run();
@@ -162,7 +163,7 @@ public final class BackgroundLoop {
         log.add(failure);
     }
 
-    /** Runs {@code last} as its last task, and waits for that. Does nothing if it has stopped. */
+    /** Runs {@code last} as the last task, and waits for the thread to end. Does nothing if the loop has stopped. */
     public void stop(Runnable last) {
         Runnable ending = () -> {
             if (isStopped) return;

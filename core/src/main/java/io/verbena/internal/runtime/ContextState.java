@@ -15,7 +15,7 @@ import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
-/** The inside of a context. Thread-safe. */
+/** What a context's transports share: the platform, the devices and the pool. It closes them in order. Thread-safe. */
 public final class ContextState {
     public static final CounterSchema<ContextState> COUNTERS = CounterSchema.<ContextState>empty()
             .level("pool.leased_bytes", contextState -> contextState.sum(BlockPool::leasedBytes))
@@ -29,21 +29,21 @@ public final class ContextState {
     public final CounterRegistry counterRegistry = new CounterRegistry();
 
     // The pool has four shares, so that no use of it can starve another: two peers that fill their pools with
-    // messages for each other can still take each other's in.
-    /** For the buffers that users lease. */
+    // messages for each other can still receive.
+    /** The share for the buffers that users lease. */
     public final BlockPool leases;
-    /** For what peers send. */
+    /** The share for large messages that arrive. */
     public final BlockPool arrivals;
     /** The order in which large messages get room in {@link #arrivals}. */
     public final PoolWaitQueue arrivalTurns;
-    /** For the transports' copies of what is on its way out. */
+    /** The share for the transports' copies of outgoing bytes. */
     public final BlockPool staging;
-    /** For the frames of peers whose messages cannot be delivered yet. Each block is reserved before it is needed. */
+    /** The share for frames that cannot be delivered yet. Each block is reserved before it is needed. */
     public final BlockPool backlogs;
 
     private final List<BlockPool> shares;
 
-    /** Each with what throws if it cannot run now. */
+    /** Maps each child's close action to a check that throws if the child cannot close now. */
     private final Map<Runnable, Runnable> closers = new LinkedHashMap<>();
 
     private final ReentrantLock closing = new ReentrantLock();
@@ -73,7 +73,7 @@ public final class ContextState {
 
     /** Something that closes with its context. */
     public interface Child {
-        /** It has closed. */
+        /** Tells the context that the child has closed. */
         void leave();
     }
 
@@ -113,33 +113,33 @@ public final class ContextState {
         if (!isClosed) closers.values().forEach(Runnable::run);
     }
 
-    /** A second caller waits for the first, so that neither goes on before all has been delivered. */
+    /** A second caller waits for the first, so that neither returns before everything has been delivered. */
     public void close() {
         closing.lock();
         try {
-            if (!isClosed) closeInTurn(shut().iterator());
+            if (!isClosed) closeInTurn(markClosed().iterator());
         } finally {
             closing.unlock();
         }
     }
 
-    private synchronized List<Runnable> shut() {
+    private synchronized List<Runnable> markClosed() {
         checkClosable();
         isClosed = true;
         return List.copyOf(closers.keySet()).reversed();
     }
 
-    /** A child that throws keeps nothing else open. */
+    /** Closes the remaining children and the resources even if a child throws. */
     private void closeInTurn(Iterator<Runnable> children) {
         try {
             while (children.hasNext()) children.next().run();
         } finally {
             if (children.hasNext()) closeInTurn(children);
-            else closeOwn();
+            else closeResources();
         }
     }
 
-    private void closeOwn() {
+    private void closeResources() {
         if (trace != null) trace.close();
         platform.sockets().close();
         adapters.closeAllButHome();

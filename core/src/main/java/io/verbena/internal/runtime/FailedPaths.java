@@ -11,7 +11,7 @@ import java.util.function.LongSupplier;
 
 /** Remembers for a while which paths did not work, so that the next connection need not wait for them. Thread-safe. */
 public final class FailedPaths {
-    private static final long MEMORY_NANOS = SECONDS.toNanos(30);
+    private static final long RETENTION_NANOS = SECONDS.toNanos(30);
     private static final int CAPACITY = 4096;
 
     private record Key(Adapter from, Gid to) {}
@@ -30,10 +30,10 @@ public final class FailedPaths {
         if (failures.size() > CAPACITY) failures.pollFirstEntry();
     }
 
-    /** Why the path failed lately, if it did. */
+    /** Returns why the path has failed recently, if it has. */
     public synchronized Optional<String> recall(Adapter from, Gid to) {
         return Optional.ofNullable(failures.get(new Key(from, to)))
-                .filter(failure -> clock.getAsLong() - failure.at < MEMORY_NANOS)
+                .filter(failure -> clock.getAsLong() - failure.at < RETENTION_NANOS)
                 .map(Failure::reason);
     }
 }

@@ -8,8 +8,8 @@ import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Completes futures one after another on a virtual thread. What users chain to a future may block, even on a later one,
- * so a completion that stays blocked keeps its thread, and a new thread goes on with the rest. Thread-safe.
+ * Completes futures one after another on a virtual thread. What users chain to a future may block, even on a later
+ * future, so a completion that stays blocked keeps its thread, and a new thread takes over the rest. Thread-safe.
  */
 public final class OrderedCompleter implements Executor {
     private static final long CHECK_NANOS = Duration.ofMillis(5).toNanos();

@@ -20,11 +20,12 @@ import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * All that a transport takes from outside, so that the simulator can stand in for it.
+ * Everything that a transport takes from the system, so that the simulator can stand in for the system.
  *
  * @param place equal for processes that share a kernel and a network namespace; {@link #UNKNOWN_PLACE} where the system
  *     does not tell
- * @param timeline a simulation's, which stands in for threads
+ * @param callbacks runs actions that may block, such as what users chain to a future
+ * @param timeline stands in for threads in a simulation, and is otherwise null
  */
 public record Platform(
         LongSupplier clock,
@@ -32,7 +33,7 @@ public record Platform(
         RandomGenerator random,
         Sockets sockets,
         long place,
-        Executor bystanders,
+        Executor callbacks,
         @Nullable Timeline timeline) {
     /** Runs actions when their virtual time has come. */
     public interface Timeline {
@@ -49,12 +50,12 @@ public record Platform(
                 new SecureRandom(),
                 new TcpSockets(),
                 thisPlace(),
-                newBystanders(),
+                newCallbackPool(),
                 null);
     }
 
-    /** Not virtual threads, which the user's own could keep from running. */
-    private static Executor newBystanders() {
+    /** Uses platform threads, because the user's virtual threads could keep ours from running. */
+    private static Executor newCallbackPool() {
         return new ThreadPoolExecutor(
                 0,
                 Integer.MAX_VALUE,
@@ -82,14 +83,14 @@ public record Platform(
         return timeline == null;
     }
 
-    /** Only in a simulation. */
+    /** Schedules an action on the timeline. Call this only in a simulation. */
     public void after(long nanos, Runnable action) {
         Objects.requireNonNull(timeline).after(nanos, action);
     }
 
     /** Runs the action soon, where it may block and holds no lock. */
     public void apart(Runnable action) {
-        bystanders.execute(action);
+        callbacks.execute(action);
     }
 
     public UUID unguessable() {

@@ -7,16 +7,17 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The outcome of one operation of the blocking layer, which a thread awaits or a future reports. Keep it, break it and
- * set it up under the driver's lock. Only the first outcome counts.
+ * The outcome of one operation. Its caller either {@link #await}s it or turns it into a {@link #future}. The first
+ * outcome counts, and the caller learns of it only once the operation has let go of the caller's memory. Thread-safe.
  */
 public final class Promise<T> {
     private static final long REPORT_CHECK_NANOS = 1_000_000;
 
-    private final BlockingDriver driver;
+    private final PromiseOwner owner;
     private final List<Runnable> cleanUps = new ArrayList<>(2);
     private volatile boolean isDone;
     /** Whether the caller may be told, which is later than {@link #isDone} while there are holds. */
@@ -26,10 +27,19 @@ public final class Promise<T> {
     private @Nullable Runnable onReported;
     private int holds;
     private @Nullable T value;
-    private @Nullable RdmaException failure;
+    private @Nullable RuntimeException failure;
 
-    Promise(BlockingDriver driver) {
-        this.driver = driver;
+    Promise(PromiseOwner owner) {
+        this.owner = owner;
+    }
+
+    /** Returns the future of the operation that {@code begin} begins, or a failed future if that cannot begin. */
+    public static <T> CompletableFuture<T> futureOf(Supplier<Promise<T>> begin) {
+        try {
+            return begin.get().future();
+        } catch (RdmaException refusal) {
+            return CompletableFuture.failedFuture(refusal);
+        }
     }
 
     public boolean isDone() {
@@ -40,93 +50,120 @@ public final class Promise<T> {
         return isReported;
     }
 
+    /** Returns null unless the promise has failed. */
+    public @Nullable RuntimeException failure() {
+        return failure;
+    }
+
     /**
-     * Keeps the outcome from the caller until the returned action has run, once, under the driver's lock. It is for an
-     * operation that has been given up while a device still uses its buffer. Stopping the driver ends every hold.
+     * Keeps the outcome from the caller until the returned action has run, for an operation that has been given up
+     * while a device still uses its buffer. Hold the owner's lock for this call and for the action.
      */
     public Runnable hold() {
         holds++;
-        return () -> {
-            if (--holds == 0 && isDone) report();
-        };
+        return this::releaseHold;
     }
 
-    /** Runs when it ends in any way, which includes that nobody waits for it any more. */
+    private void releaseHold() {
+        if (--holds == 0 && isDone) report();
+    }
+
+    /** Has the owner run {@code cleanUp} when the promise ends in any way, which includes that its caller gives up. */
     public void whenDone(Runnable cleanUp) {
-        if (isDone) cleanUp.run();
-        else cleanUps.add(cleanUp);
+        owner.lock();
+        try {
+            if (isDone) owner.runCleanUp(cleanUp);
+            else cleanUps.add(cleanUp);
+        } finally {
+            owner.unlock();
+        }
     }
 
-    public void after(Duration timeout, Runnable action) {
+    /** Runs {@code action} unless the promise ends in time. Call this only where the owner's loop may be used. */
+    public void onTimeout(Duration timeout, Runnable action) {
         if (isDone) return;
-        EventLoop.Timer timer = driver.loop.newTimer(action);
+        EventLoop.Timer timer = owner.loop.newTimer(action);
         timer.start(timeout);
         whenDone(timer::stop);
     }
 
-    public void succeed(T result) {
-        if (isDone) return;
-        value = result;
-        finish();
+    /** Returns false if the promise had ended already. */
+    public boolean succeed(T result) {
+        return finish(result, null);
     }
 
-    public void fail(RdmaException cause) {
-        if (isDone) return;
-        failure = Objects.requireNonNullElse(driver.failure(), cause);
-        finish();
+    /** Returns false if the promise had ended already. */
+    public boolean fail(RuntimeException cause) {
+        return finish(null, Objects.requireNonNullElse(owner.failure(), cause));
     }
 
-    /** The failure, once there is one. */
-    public @Nullable RdmaException failure() {
-        return failure;
-    }
-
-    /** Returns false if it had ended already. */
+    /** Gives the operation up. Returns false if the promise had ended already. */
     public boolean abandon() {
-        return driver.locked(() -> {
-            if (isDone) return false;
-            fail(new RdmaException(RdmaException.Kind.FAILED, "The caller gave up waiting."));
-            return true;
-        });
+        return owner.locked(
+                () -> !isDone && fail(new RdmaException(RdmaException.Kind.FAILED, "The caller gave up waiting.")));
     }
 
-    private void finish() {
-        isDone = true;
-        holds++;
+    private boolean finish(@Nullable T result, @Nullable RuntimeException cause) {
+        owner.lock();
         try {
-            cleanUps.forEach(Runnable::run);
+            if (isDone) return false;
+            value = result;
+            failure = cause;
+            isDone = true;
+            runCleanUps();
+            return true;
         } finally {
-            if (--holds == 0) report();
+            owner.unlock();
         }
     }
 
-    /** Tells the caller, whatever the holds. */
-    void report() {
-        if (isReported) return;
-        isReported = true;
-        driver.forget(this);
-        LockSupport.unpark(waiter);
-        if (onReported != null) onReported.run();
+    private void runCleanUps() {
+        holds++;
+        try {
+            for (int i = 0; i < cleanUps.size(); i++) owner.runCleanUp(cleanUps.get(i));
+        } finally {
+            releaseHold();
+        }
     }
 
-    /** An interrupt abandons the operation, unless that has ended: then the thread keeps its interrupt status. */
+    /** Tells the caller, whatever the holds. If that throws, the promise stays pending, so that it is tried again. */
+    void report() {
+        if (!isReported) {
+            isReported = true;
+            LockSupport.unpark(waiter);
+        }
+        if (onReported != null) onReported.run();
+        onReported = null;
+        owner.pending.remove(this);
+    }
+
+    /** Runs {@code action} under the owner's lock when the caller may be told. A promise has only one such action. */
+    void onReported(Runnable action) {
+        owner.run(() -> {
+            if (isReported) action.run();
+            else onReported = action;
+        });
+    }
+
+    /** An interrupt abandons the operation. If the operation has just ended, the thread keeps its interrupt status. */
     public T await() throws InterruptedException {
-        driver.pollFor(this);
+        owner.pollFor(this);
         waiter = Thread.currentThread();
         while (!isDone && !Thread.currentThread().isInterrupted()) LockSupport.park(this);
         boolean isAbandoned = !isDone && abandon();
-        if (isAbandoned) driver.wake();
+        if (isAbandoned) owner.wake();
         awaitReport();
         if (isAbandoned) {
             Thread.interrupted();
             throw new InterruptedException();
         }
-        RdmaException cause = failure;
-        if (cause != null) throw new RdmaException(cause.kind(), cause.getMessage(), cause);
+        // A new exception shows the caller's stack.
+        if (failure instanceof RdmaException cause) throw new RdmaException(cause.kind(), cause.getMessage(), cause);
+        if (failure != null) throw failure;
         return Objects.requireNonNull(value);
     }
 
-    /** The wait is for the device, which has a deadline of its own. An interrupt is kept for later. */
+    /** A hold waits for a device, which has a deadline of its own, so an interrupt is kept for later. */
     private void awaitReport() {
         boolean isInterrupted = false;
         while (!isReported) {
@@ -137,29 +174,28 @@ public final class Promise<T> {
         if (isInterrupted) Thread.currentThread().interrupt();
     }
 
-    /** Ending the future, as by cancelling it, abandons the operation first. If that has just ended, its outcome stands. */
+    /** Cancelling or completing the future abandons the operation. If that has just ended, its own outcome stands. */
     public CompletableFuture<T> future() {
-        var future = new Report();
-        driver.run(() -> {
-            // What users chain to a future may block, so each gets a thread of its own.
-            if (isReported) future.deliver();
-            else onReported = () -> Thread.startVirtualThread(future::deliver);
-        });
+        var future = new Future();
+        Runnable deliver = future::deliver;
+        if (isReported) owner.run(deliver);
+        else onReported(() -> owner.completer.execute(deliver));
         return future;
     }
 
-    /** Like {@link #future()}, but the futures of one {@code order} complete in the order in which their promises did. */
+    /** Like {@link #future()}, but all futures of one {@code order} complete in the order of their promises' ends. */
     public CompletableFuture<T> future(OrderedCompleter order) {
-        var future = new Report();
-        driver.run(() -> {
-            if (!isReported) onReported = () -> order.execute(future::deliver);
-            else if (order.isIdle()) future.deliver();
-            else order.execute(future::deliver);
+        var future = new Future();
+        Runnable deliver = future::deliver;
+        owner.run(() -> {
+            if (!isReported) onReported = () -> order.execute(deliver);
+            else if (order.isIdle()) deliver.run();
+            else order.execute(deliver);
         });
         return future;
     }
 
-    private final class Report extends CompletableFuture<T> {
+    private final class Future extends CompletableFuture<T> {
         private volatile boolean isGivenUp;
 
         void deliver() {
@@ -171,7 +207,7 @@ public final class Promise<T> {
 
         /** The operation must have let go of the user's memory before anything that is chained to the future runs. */
         private boolean giveUp() {
-            driver.run(() -> {
+            owner.run(() -> {
                 isGivenUp |= !isDone;
                 waiter = Thread.currentThread();
                 abandon();

@@ -23,7 +23,7 @@ final class SocketWatcher {
                     this::select,
                     this::reportAll));
     /** Fair, so that a closing thread gets in between two selections. */
-    private final ReentrantLock turnstile = new ReentrantLock(true);
+    private final ReentrantLock selectionGate = new ReentrantLock(true);
 
     SocketWatcher() throws IOException {
         thread.start();
@@ -36,11 +36,11 @@ final class SocketWatcher {
     }
 
     /** Returns false once the context has closed. */
-    @SuppressWarnings("LockNotBeforeTry") // It only passes through.
+    @SuppressWarnings("LockNotBeforeTry") // The lock is released at once.
     private boolean select() {
         try {
-            turnstile.lock();
-            turnstile.unlock();
+            selectionGate.lock();
+            selectionGate.unlock();
             selector.select(SocketWatcher::report);
             return true;
         } catch (ClosedSelectorException _) {
@@ -50,7 +50,7 @@ final class SocketWatcher {
         }
     }
 
-    /** A failure may have swallowed a report. An owner that is told in vain only waits again, so all are told. */
+    /** A failure may have swallowed a report. A needless report is harmless, so every owner gets one. */
     private void reportAll() {
         try {
             for (SelectionKey key : selector.keys()) {
@@ -66,7 +66,7 @@ final class SocketWatcher {
             key.interestOpsAnd(~key.readyOps());
             ((Watch) key.attachment()).onReady.run();
         } catch (CancelledKeyException _) {
-            // Closed meanwhile.
+            // The socket has been closed meanwhile.
         }
     }
 
@@ -92,19 +92,19 @@ final class SocketWatcher {
             if ((key.interestOpsOr(operation) & operation) == 0) selector.wakeup();
         }
 
-        /** A watched socket keeps its descriptor, and its port, until the next selection, so one is made here. */
+        /** A watched socket keeps its descriptor, and its port, until the next selection, so this method selects once. */
         void closeSocket() {
-            turnstile.lock();
+            selectionGate.lock();
             try {
                 key.channel().close();
                 selector.wakeup();
-                // What is ready stays so, and is reported by the watcher's thread, which can recover from a failure.
+                // Ready sockets stay ready, and are reported by the watcher's thread, which can recover from a failure.
                 selector.selectNow(_ -> {});
             } catch (IOException | ClosedSelectorException _) {
-                // Nothing more can be done for it.
+                // Nothing more can be done for this socket.
             } finally {
                 selector.wakeup();
-                turnstile.unlock();
+                selectionGate.unlock();
             }
         }
     }

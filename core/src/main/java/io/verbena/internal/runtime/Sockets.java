@@ -13,18 +13,18 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * TCP that never blocks. When a call could not finish, the socket's {@code onReady} runs once it may be worth trying
- * again: on any thread, so it should only wake the socket's owner.
+ * again. That action may run on any thread, so it should only wake the socket's owner.
  */
 public interface Sockets extends AutoCloseable {
     /** A socket that takes connections. */
     interface Listener extends AutoCloseable {
         InetSocketAddress address();
 
-        /** Null if nobody is waiting. */
+        /** Returns null if no client is waiting, and then has {@code onReady} run when one comes. */
         @Nullable
         Channel accept() throws IOException;
 
-        /** For an owner that accepts by itself, and has found nobody. */
+        /** Has {@code onReady} run when a client comes, for an owner that accepts on the underlying socket. */
         void awaitCaller();
 
         @Override
@@ -52,7 +52,7 @@ public interface Sockets extends AutoCloseable {
             return false;
         }
 
-        // For an owner that polls, these four leave it to the two after them to have onReady run.
+        // The try methods are for an owner that polls. They do not have onReady run: the two await methods do.
 
         long tryRead(ByteBuffer target) throws IOException;
 
@@ -66,10 +66,10 @@ public interface Sockets extends AutoCloseable {
 
         void awaitWritable();
 
-        /** A failure shows in the next read. */
+        /** Never throws: a failure shows in the next read. */
         void shutdownOutput();
 
-        /** Has the system find a dead peer within about twice that time, while nothing is sent. */
+        /** Has the system find a dead peer within about twice {@code silence}, while nothing is sent. */
         void keepAlive(Duration silence);
 
         InetSocketAddress localEnd();
@@ -95,7 +95,7 @@ public interface Sockets extends AutoCloseable {
 
     Channel connect(InetSocketAddress address) throws IOException;
 
-    /** Takes over a socket of the user's, and connects it if there is a target. It is closed if that fails. */
+    /** Takes over a socket of the user's, and connects it if there is a target. A failure closes the socket. */
     default Channel adopt(SocketChannel socket, @Nullable InetSocketAddress target) throws IOException {
         throw noRealSockets();
     }
@@ -108,10 +108,10 @@ public interface Sockets extends AutoCloseable {
         return new IllegalArgumentException("A simulation cannot take real sockets. Use a host and a port.");
     }
 
-    /** May block, while a name is looked up. */
+    /** May block while a name is looked up. */
     List<InetAddress> resolve(String host) throws UnknownHostException;
 
-    /** The address by which this host would reach {@code peer}. Nothing is sent. */
+    /** Returns the address by which this host would reach {@code peer}. Nothing is sent. */
     InetAddress localAddressFor(InetAddress peer) throws IOException;
 
     @Override

@@ -11,37 +11,37 @@ import org.junit.jupiter.api.Test;
 class BackgroundLoopTest {
     private static final Duration PATIENCE = Duration.ofSeconds(60);
 
-    private final BackgroundLoop agent = new BackgroundLoop(Platform.real(), "test");
+    private final BackgroundLoop background = new BackgroundLoop(Platform.real(), "test");
     private final CompletableFuture<Throwable> reported = new CompletableFuture<>();
     private final Error error = new OutOfMemoryError("thrown by the test");
 
     @AfterEach
     void stop() {
-        agent.stop(() -> {});
+        background.stop(() -> {});
     }
 
     @Test
     void anErrorInATaskReachesTheOwnerAndLaterTasksRun() {
-        agent.onFailure(reported::complete);
-        agent.start();
-        agent.execute(() -> {
+        background.onFailure(reported::complete);
+        background.start();
+        background.execute(() -> {
             throw error;
         });
         assertThat(reported).succeedsWithin(PATIENCE).isSameAs(error);
 
         var later = new CompletableFuture<Boolean>();
-        agent.execute(() -> later.complete(true));
+        background.execute(() -> later.complete(true));
         assertThat(later).succeedsWithin(PATIENCE);
     }
 
     @Test
     void anOwnerWhoseActionFailsIsToldAgainAndCanStopAPollThatAlwaysFails() {
         var hasFailed = new AtomicBoolean();
-        agent.onFailure(failure -> {
+        background.onFailure(failure -> {
             if (!hasFailed.getAndSet(true)) throw new OutOfMemoryError("thrown by the test's action");
             reported.complete(failure);
         });
-        agent.start(() -> {
+        background.start(() -> {
             throw error;
         });
         assertThat(reported).succeedsWithin(PATIENCE).isSameAs(error);
