@@ -1,13 +1,16 @@
 package io.verbena.base;
 
-/** A right over a region. The local device may always read. Later releases may add members. */
+/**
+ * An access right of a registered memory region ({@code ibv_access_flags}). The local device may always read a region.
+ * Later releases may add members.
+ */
 public enum Access {
-    /** The local device may write: needed to receive, and for the result of a READ or an atomic. */
+    /** The local device may write to the region. Receives, READs and atomics need this right on their local buffers. */
     LOCAL_WRITE,
-    /** Peers may WRITE. Needs {@link #LOCAL_WRITE}. */
+    /** Peers may write to the region with RDMA WRITE. Requires {@link #LOCAL_WRITE}. */
     REMOTE_WRITE,
-    /** Peers may READ. */
+    /** Peers may read the region with RDMA READ. */
     REMOTE_READ,
-    /** Peers may compare-and-swap and fetch-and-add. Needs {@link #LOCAL_WRITE}. */
+    /** Peers may run compare-and-swap and fetch-and-add on the region. Requires {@link #LOCAL_WRITE}. */
     REMOTE_ATOMIC
 }

@@ -9,7 +9,7 @@ import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.function.LongSupplier;
 
-/** Named longs that any thread may read at any time. Later releases may add names. */
+/** Named {@code long} statistics that any thread may read at any time. Later releases may add names. */
 public final class Counters {
     private final SortedMap<String, LongSupplier> readers;
 
@@ -20,22 +20,22 @@ public final class Counters {
         this.levels = Set.copyOf(levels);
     }
 
-    /** A live view: each supplier is asked whenever its counter is read, from whichever thread reads it. */
+    /** Returns a live view: reading a counter calls its supplier, on the reading thread. */
     public static Counters of(Map<String, ? extends LongSupplier> readers) {
         return of(readers, Set.of());
     }
 
-    /** Likewise, and those that are named in {@code levels} can also fall. */
+    /** Like {@link #of(Map)}, and marks the counters named in {@code levels} as {@link #isLevel levels}. */
     public static Counters of(Map<String, ? extends LongSupplier> readers, Set<String> levels) {
         return new Counters(readers, levels);
     }
 
-    /** In order. */
+    /** Returns the counters' names in alphabetical order. */
     public Set<String> names() {
         return Collections.unmodifiableSet(readers.keySet());
     }
 
-    /** Whether it tells how much there is now, and so can fall. Any other only grows. */
+    /** Returns whether the counter is a gauge of a current amount, which can fall. All other counters only grow. */
     public boolean isLevel(String name) {
         return levels.contains(name);
     }
@@ -46,14 +46,14 @@ public final class Counters {
         return read(reader);
     }
 
-    /** Every counter as it is now, by name. */
+    /** Returns the current value of every counter, by name. */
     public SortedMap<String, Long> snapshot() {
         SortedMap<String, Long> values = new TreeMap<>();
         readers.forEach((name, reader) -> values.put(name, read(reader)));
         return Collections.unmodifiableSortedMap(values);
     }
 
-    /** The fence lets a supplier read a plain field, which costs its one writer nothing. */
+    /** The fence lets a supplier read a plain field, so the field's one writer needs no volatile store. */
     private static long read(LongSupplier reader) {
         VarHandle.acquireFence();
         return reader.getAsLong();

@@ -4,7 +4,7 @@ import io.verbena.internal.linux.Epoll;
 import java.nio.channels.AsynchronousCloseException;
 import java.nio.channels.spi.AbstractInterruptibleChannel;
 
-/** Sleeps on file descriptors. */
+/** Sleeps in {@code epoll_wait}, so that a readable file descriptor ends the sleep. */
 final class EpollWaitStrategy implements WaitStrategy {
     private final Epoll epoll = new Epoll();
     private InterruptibleWait wait = new InterruptibleWait();
@@ -33,7 +33,7 @@ final class EpollWaitStrategy implements WaitStrategy {
         epoll.close();
     }
 
-    /** A native call does not notice an interrupt. The JDK tells a channel of one, by closing it. */
+    /** Makes the native wait interruptible. The JDK closes an interruptible channel when its thread is interrupted. */
     private final class InterruptibleWait extends AbstractInterruptibleChannel {
         void run(long nanos) {
             begin();

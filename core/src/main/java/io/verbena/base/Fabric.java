@@ -1,6 +1,6 @@
 package io.verbena.base;
 
-/** The protocol that a GID speaks. Later releases may add members. */
+/** The network protocol that a {@link Gid} is used with. Later releases may add members. */
 public enum Fabric {
     INFINIBAND,
     ROCE_V1,

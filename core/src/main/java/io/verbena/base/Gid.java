@@ -8,7 +8,10 @@ import java.nio.ByteBuffer;
 import java.util.StringJoiner;
 import org.jspecify.annotations.Nullable;
 
-/** The 16-byte global address of a port. On RoCE it is an IPv6 address, or an IPv4 one as {@code ::ffff:a.b.c.d}. */
+/**
+ * A global identifier (GID): the 16-byte network address of a port. On RoCE (RDMA over Converged Ethernet) a GID is an
+ * IPv6 address, or an IPv4 address in the form {@code ::ffff:a.b.c.d}.
+ */
 public final class Gid {
     public static final int BYTES = 16;
     public static final Gid ZERO = new Gid(0, 0);
@@ -23,7 +26,7 @@ public final class Gid {
         this.low = low;
     }
 
-    /** From its first and last eight bytes, each read as a big-endian number. */
+    /** Returns the GID whose first and last eight bytes are these big-endian numbers. */
     public static Gid of(long high, long low) {
         return new Gid(high, low);
     }
@@ -44,7 +47,7 @@ public final class Gid {
         return new Gid(buffer.getLong(), buffer.getLong());
     }
 
-    /** Reads an IPv4 or IPv6 literal. */
+    /** Parses an IPv4 or IPv6 literal. */
     public static Gid parse(String text) {
         return of(InetAddress.ofLiteral(text));
     }
@@ -65,7 +68,7 @@ public final class Gid {
         return ByteBuffer.allocate(BYTES).putLong(high).putLong(low).array();
     }
 
-    /** An {@link Inet4Address} if this {@link #isIpv4}, otherwise an {@link Inet6Address}. */
+    /** Returns an {@link Inet4Address} if {@link #isIpv4} is true, and otherwise an {@link Inet6Address}. */
     public InetAddress toInetAddress() {
         try {
             return InetAddress.getByAddress(toBytes());
@@ -84,7 +87,7 @@ public final class Gid {
         return Long.hashCode(high * 31 + low);
     }
 
-    /** The short form of RFC 5952, as {@code inet_ntop} prints it. */
+    /** Returns the short text form of RFC 5952, as {@code inet_ntop} prints it. */
     @Override
     public String toString() {
         if (isIpv4()) return "::ffff:" + toInetAddress().getHostAddress();

@@ -3,7 +3,7 @@ package io.verbena.base;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** One filled slot of a port's GID table. */
+/** An entry of a port's GID table. A RoCE port has an entry for each of its IP addresses and RoCE versions. */
 public final class GidEntry {
     private final int index;
     private final Gid gid;
@@ -33,7 +33,7 @@ public final class GidEntry {
         return fabric;
     }
 
-    /** The name of the interface that has this address, on RoCE. */
+    /** Returns the name of the network interface that has this address. Only RoCE entries have an interface. */
     public Optional<String> networkInterface() {
         return Optional.ofNullable(networkInterface);
     }

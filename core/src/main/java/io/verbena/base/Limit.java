@@ -1,6 +1,6 @@
 package io.verbena.base;
 
-/** A size or count that a device bounds. Later releases may add members. */
+/** A size or count for which a device has a maximum. Later releases may add members. */
 public enum Limit {
     PROTECTION_DOMAINS,
     REGIONS,
@@ -9,13 +9,13 @@ public enum Limit {
     COMPLETION_QUEUES,
     COMPLETION_QUEUE_CAPACITY,
     QUEUE_PAIRS,
-    /** Requests in one send or receive queue. */
+    /** The number of requests in one send or receive queue. */
     QUEUE_DEPTH,
-    /** Entries in one request's scatter-gather list. */
+    /** The number of pieces (separate buffers) in one request's scatter-gather list. */
     PIECES,
-    /** READs and atomics that a queue pair may have under way. */
+    /** The number of READs and atomics that a queue pair may have outstanding. */
     REQUESTER_READ_DEPTH,
-    /** READs and atomics that a queue pair may be serving. */
+    /** The number of its peer's READs and atomics that a queue pair may serve at once. */
     RESPONDER_READ_DEPTH,
     SHARED_RECEIVE_QUEUES,
     SHARED_RECEIVE_QUEUE_DEPTH,

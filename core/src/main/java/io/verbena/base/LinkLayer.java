@@ -1,11 +1,11 @@
 package io.verbena.base;
 
-/** What a port is plugged into. Later releases may add members. */
+/** The kind of network that a port is attached to. Later releases may add members. */
 public enum LinkLayer {
-    /** Peers are addressed by LID. */
+    /** An InfiniBand subnet, in which a peer's address is a 16-bit local identifier (LID). */
     INFINIBAND,
-    /** RoCE: peers are addressed by GID. */
+    /** Ethernet with RoCE, on which a peer's address is a {@link Gid}. */
     ETHERNET,
-    /** The memory of one host: peers are addressed by GID. */
+    /** The shared memory of one host, in which a peer's address is a {@link Gid}. */
     SHARED_MEMORY
 }

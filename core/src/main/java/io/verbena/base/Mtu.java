@@ -1,6 +1,6 @@
 package io.verbena.base;
 
-/** The most payload that one packet carries. */
+/** A maximum transmission unit: the largest payload of one packet. */
 public enum Mtu {
     MTU_256(256),
     MTU_512(512),

@@ -7,8 +7,8 @@ public enum Opcode {
     READ,
     COMPARE_AND_SWAP,
     FETCH_AND_ADD,
-    /** A receive that a SEND filled, or that failed. */
+    /** A receive that a peer's SEND filled, or a receive that failed. */
     RECEIVE,
-    /** A receive that a WRITE with immediate used up. Its buffer is untouched. */
+    /** A receive that a peer's WRITE with immediate consumed. The receive's own buffer is unchanged. */
     RECEIVE_WRITE
 }

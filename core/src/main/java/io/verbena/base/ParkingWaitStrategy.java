@@ -3,7 +3,7 @@ package io.verbena.base;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
-/** Sleeps while there is no descriptor to watch. It holds no kernel resource, and does not pin a virtual thread. */
+/** Parks the thread, for a poller without descriptors. Holds no kernel resource, and pins no virtual thread. */
 final class ParkingWaitStrategy implements WaitStrategy {
     private volatile @Nullable Thread parkedThread;
     private volatile boolean woken;

@@ -14,26 +14,29 @@ import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Sleeps until any of many sources may have work: it arms each, has each check again, and only then sleeps. An event
- * loop polls its queues, and calls {@link #await} when they were all empty. Thread-safe, though meant for one sleeper.
+ * Lets a thread sleep until any of several sources, such as completion queues and endpoints, may have work. An event
+ * loop polls its sources, and calls {@link #await} when all of them were idle. No wake-up is lost, because the poller
+ * arms each source and has it check for work again before the thread sleeps.
+ *
+ * <p>A poller is thread-safe, but only one thread sleeps in it at a time.
  */
 public final class Poller implements AutoCloseable {
-    /** Something that a poller waits for. Verbena's queues bring their own, through their {@code join} methods. */
+    /** Something that a poller waits for. Verbena's queues and endpoints add their own sources in {@code join}. */
     @FunctionalInterface
     public interface Source {
         /**
-         * Arranges that new work wakes the poller, and then looks for work once more.
+         * Arranges for new work to wake the poller, and then checks for work once more.
          *
-         * @return 0 if there is work now; else the nanoseconds to the next deadline, or {@link Long#MAX_VALUE}
+         * @return 0 if there is work now; otherwise the nanoseconds to the next deadline, or {@link Long#MAX_VALUE}
          */
         long prepareToSleep();
     }
 
-    /** A clock that stands still until it is told to move, such as the simulator's. */
+    /** A clock that advances only on request, such as the simulator's. */
     public interface VirtualTime {
         long nanoTime();
 
-        /** Lets that much time pass, or less if {@code until} comes to hold. */
+        /** Advances the clock by {@code nanos}, but stops as soon as {@code until} is true. */
         void pass(long nanos, BooleanSupplier until);
     }
 
@@ -55,12 +58,12 @@ public final class Poller implements AutoCloseable {
         return new Poller(new ParkingWaitStrategy());
     }
 
-    /** A poller that lets virtual time pass rather than sleep. It cannot watch descriptors. */
+    /** Returns a poller that advances virtual time instead of sleeping. Such a poller cannot watch descriptors. */
     public static Poller on(VirtualTime time) {
         return new Poller(new VirtualTimeWaitStrategy(time));
     }
 
-    /** Waits for {@code source} too, until the membership is closed. */
+    /** Adds a source, which this poller waits for until the returned membership is closed. */
     public synchronized Membership add(Source source) {
         checkOpen();
         Membership[] grown = Arrays.copyOf(members, members.length + 1);
@@ -72,7 +75,7 @@ public final class Poller implements AutoCloseable {
     }
 
     /**
-     * Sleeps until a source may have work, {@link #wakeup} is called or the time is over. It may return sooner.
+     * Sleeps until a source may have work, {@link #wakeup} is called or the timeout passes. May also return early.
      *
      * @return false if the whole timeout has passed
      */
@@ -80,14 +83,15 @@ public final class Poller implements AutoCloseable {
         return awaitNanos(NANOSECONDS.convert(timeout));
     }
 
-    /** {@link #await} for loops that must not allocate. */
+    /** Like {@link #await}, for loops that must not allocate a {@code Duration}. */
     public boolean awaitNanos(long timeoutNanos) throws InterruptedException {
         return sleep(timeoutNanos, null);
     }
 
     /**
-     * For sources that threads share under a lock. The caller holds it once. It stays held while the sources are asked,
-     * and is let go only for the sleep itself, as with a {@code Condition}.
+     * Like {@link #awaitNanos(long)}, for sources that several threads share under a lock. The caller must hold {@code
+     * heldLock} exactly once. The poller checks the sources under the lock and releases it only while the thread
+     * sleeps, as a {@code Condition} does.
      */
     public boolean awaitNanos(long timeoutNanos, Lock heldLock) throws InterruptedException {
         return sleep(timeoutNanos, heldLock);
@@ -118,17 +122,17 @@ public final class Poller implements AutoCloseable {
         }
     }
 
-    /** The clock that this poller's timeouts follow. */
+    /** Returns the time on the clock that this poller's timeouts follow. */
     public long nanoTime() {
         return waitStrategy.nanoTime();
     }
 
-    /** Ends the current wait, or else the next one. It costs a system call only if a thread really sleeps. */
+    /** Ends the current wait, or the next wait if no thread is waiting. Makes a system call only if a thread sleeps. */
     public void wakeup() {
         if (state.getAndSet(WOKEN) == SLEEPING) waitStrategy.wakeup();
     }
 
-    /** Ends the current wait. Later ones throw. */
+    /** Ends the current wait. Later waits throw {@link IllegalStateException}. */
     @Override
     public void close() {
         synchronized (this) {
@@ -158,7 +162,7 @@ public final class Poller implements AutoCloseable {
         return epoll;
     }
 
-    /** A source's place in a poller. */
+    /** The registration of a source with a poller. Closing the membership removes the source. */
     public final class Membership implements AutoCloseable {
         private final Source source;
         private final List<Integer> descriptors = new ArrayList<>();
@@ -169,7 +173,10 @@ public final class Poller implements AutoCloseable {
             this.source = source;
         }
 
-        /** Also ends a wait while this file descriptor is readable. Linux only; leave before closing the descriptor. */
+        /**
+         * Makes the poller wake while the descriptor is readable. Linux only. Close this membership before the
+         * descriptor.
+         */
         public void watch(int descriptor) {
             synchronized (Poller.this) {
                 checkOpen();
@@ -186,7 +193,7 @@ public final class Poller implements AutoCloseable {
             }
         }
 
-        /** Has {@code part} end when this membership does: for a source that is made of others. */
+        /** Closes {@code part} together with this membership. Use this for a source that is made of other sources. */
         public void include(Membership part) {
             synchronized (Poller.this) {
                 if (isOpen()) included.add(part);
@@ -194,7 +201,6 @@ public final class Poller implements AutoCloseable {
             }
         }
 
-        /** Wakes the poller. */
         public void wakeup() {
             Poller.this.wakeup();
         }

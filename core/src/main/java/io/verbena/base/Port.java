@@ -2,7 +2,7 @@ package io.verbena.base;
 
 import java.util.List;
 
-/** A port of a device, as it was when it was queried. */
+/** A snapshot of one of a device's network ports. */
 public final class Port {
     private final int number;
     private final PortState state;
@@ -24,7 +24,7 @@ public final class Port {
         return new Port(number, state, linkLayer, mtu, lid, gids);
     }
 
-    /** Ports count from 1. */
+    /** Returns the port's number. The first port is 1. */
     public int number() {
         return number;
     }
@@ -37,17 +37,20 @@ public final class Port {
         return linkLayer;
     }
 
-    /** The active MTU. */
+    /** Returns the active MTU, which can be lower than the hardware's maximum. */
     public Mtu mtu() {
         return mtu;
     }
 
-    /** The address within an InfiniBand subnet, or 0 where there is none. */
+    /**
+     * Returns the port's address within an InfiniBand subnet (its LID). On {@code udp} this is the UDP port, or 0 for
+     * port 4791. Other ports return 0.
+     */
     public int lid() {
         return lid;
     }
 
-    /** The filled slots of the GID table, in order. Their indexes may have gaps. */
+    /** Returns the entries of the port's GID table in index order. The indexes may have gaps. */
     public List<GidEntry> gids() {
         return gids;
     }

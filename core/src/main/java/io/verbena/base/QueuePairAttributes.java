@@ -10,11 +10,11 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Some or all of a queue pair's settings: those that go with one change of state, or those that a query found. Asking
- * for one that is not set throws {@link NoSuchElementException}.
+ * A set of queue pair settings ({@code ibv_qp_attr}): the arguments of one state change, or the result of a query. An
+ * accessor throws {@link NoSuchElementException} if its attribute is not set.
  */
 public final class QueuePairAttributes {
-    /** The name of a setting, which prints as its method does. Later releases may add members. */
+    /** Identifies an attribute. {@code toString} returns the name of its accessor. Later releases may add members. */
     public enum Name {
         PORT("port"),
         PARTITION_KEY_INDEX("partitionKeyIndex"),
@@ -64,7 +64,7 @@ public final class QueuePairAttributes {
         return new Builder().setAll(this);
     }
 
-    /** The settings that are set. */
+    /** Returns the names of the attributes that are set. */
     public Set<Name> names() {
         return values.keySet();
     }
@@ -73,78 +73,81 @@ public final class QueuePairAttributes {
         return values.containsKey(name);
     }
 
-    /** The local port. */
+    /** Returns the number of the local port. */
     public int port() {
         return (int) get(Name.PORT);
     }
 
-    /** The P_Key's place in the port's table. */
+    /** Returns the index of the partition key (P_Key) in the port's table. A partition resembles a VLAN. */
     public int partitionKeyIndex() {
         return (int) get(Name.PARTITION_KEY_INDEX);
     }
 
-    /** The Q_Key that a datagram must carry to be received. */
+    /** Returns the queue key (Q_Key), which a datagram must carry for this UD queue pair to receive it. */
     public int queueKey() {
         return (int) get(Name.QUEUE_KEY);
     }
 
-    /** The remote operations that the queue pair serves. Each region must allow them too. */
+    /** Returns the remote operations that the queue pair serves. The target region must allow an operation too. */
     @SuppressWarnings("unchecked") // The builder stores nothing else under this name.
     public Set<Access> access() {
         return (Set<Access>) get(Name.ACCESS);
     }
 
-    /** The way to the peer. */
+    /** Returns the route to the peer's port. */
     public Route route() {
         return (Route) get(Name.ROUTE);
     }
 
-    /** The packet size, which must be the same at both ends. */
+    /** Returns the packet payload size, which must be the same at both ends. */
     public Mtu pathMtu() {
         return (Mtu) get(Name.PATH_MTU);
     }
 
-    /** The number of the peer's queue pair. */
+    /** Returns the number of the peer's queue pair. */
     public int destinationQueuePair() {
         return (int) get(Name.DESTINATION_QUEUE_PAIR);
     }
 
-    /** The packet sequence number that the peer sends first. */
+    /** Returns the packet sequence number (PSN) of the first packet that the peer sends. */
     public int receivePsn() {
         return (int) get(Name.RECEIVE_PSN);
     }
 
-    /** The packet sequence number that this end sends first. */
+    /** Returns the packet sequence number (PSN) of the first packet that this end sends. */
     public int sendPsn() {
         return (int) get(Name.SEND_PSN);
     }
 
-    /** How many of the peer's READs and atomics are served at once. */
+    /** Returns how many of the peer's READs and atomics this end serves at once. */
     public int responderReadDepth() {
         return (int) get(Name.RESPONDER_READ_DEPTH);
     }
 
-    /** How many READs and atomics may be under way; at most the peer's responder depth. */
+    /** Returns how many READs and atomics may be outstanding. This must not exceed the peer's responder depth. */
     public int requesterReadDepth() {
         return (int) get(Name.REQUESTER_READ_DEPTH);
     }
 
-    /** How long a sender waits when no receive is posted: 1 is 0.01 ms, 12 is 0.64 ms, 31 is 492 ms, 0 is 655 ms. */
+    /**
+     * Returns the code for how long the peer waits before it resends a message that found no posted receive ("receiver
+     * not ready", RNR). Code 1 is 0.01 ms, 12 is 0.64 ms, 31 is 492 ms, and 0 is 655 ms.
+     */
     public int minRnrTimer() {
         return (int) get(Name.MIN_RNR_TIMER);
     }
 
-    /** The wait for an acknowledgement is 4.096 µs × 2 to this power; 0 waits for ever. */
+    /** Returns the exponent of the acknowledgement timeout, which is 4.096 µs × 2^timeout. 0 means no timeout. */
     public int timeout() {
         return (int) get(Name.TIMEOUT);
     }
 
-    /** How often a request is sent again after a timeout. */
+    /** Returns how often a request is resent after an acknowledgement timeout before the request fails. */
     public int retryCount() {
         return (int) get(Name.RETRY_COUNT);
     }
 
-    /** How often a request is sent again when no receive is posted; 7 is for ever. */
+    /** Returns how often a request is resent when the peer has no receive posted. 7 means without limit. */
     public int rnrRetryCount() {
         return (int) get(Name.RNR_RETRY_COUNT);
     }
@@ -170,13 +173,13 @@ public final class QueuePairAttributes {
         return values.toString();
     }
 
-    /** Builds {@link QueuePairAttributes}, whose methods say what each setting means. */
+    /** Builds {@link QueuePairAttributes}, whose accessors describe each attribute. */
     public static final class Builder {
         private final EnumMap<Name, Object> values = new EnumMap<>(Name.class);
 
         private Builder() {}
 
-        /** Takes over every setting that {@code other} has. */
+        /** Copies every attribute that is set in {@code other}. */
         public Builder setAll(QueuePairAttributes other) {
             values.putAll(other.values);
             return this;

@@ -1,19 +1,22 @@
 package io.verbena.base;
 
-/** Where a queue pair stands. Any state can be left for {@link #RESET}, and any other for {@link #ERROR}. */
+/**
+ * The state of a queue pair. The usual sequence is RESET, INIT, RTR, RTS. A queue pair can go to {@link #RESET} from
+ * any state, and to {@link #ERROR} from any state except RESET.
+ */
 public enum QueuePairState {
-    /** New or emptied. Nothing can be posted. */
+    /** The queue pair is new or has been emptied. Nothing can be posted. */
     RESET,
-    /** Receives can be posted. */
+    /** Initialized: receives can be posted, but nothing arrives yet. */
     INIT,
-    /** Ready to receive: the peer's requests are served. */
+    /** Ready to receive: the queue pair serves the peer's requests. */
     RTR,
-    /** Ready to send. */
+    /** Ready to send: the queue pair is fully operational. */
     RTS,
-    /** Send queue drain: requests that have begun finish, and the others wait for a return to {@link #RTS}. */
+    /** Send queue drain: started requests finish, and the other requests wait for a return to {@link #RTS}. */
     SQD,
     /** Send queue error: a UC or UD send failed. Sends are flushed until a return to {@link #RTS}; receives go on. */
     SQE,
-    /** All work, also what is posted later, completes as {@link Status#WR_FLUSH_ERR}. */
+    /** All requests, including those posted later, are flushed: they complete with {@link Status#WR_FLUSH_ERR}. */
     ERROR
 }

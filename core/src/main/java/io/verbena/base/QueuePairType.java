@@ -1,11 +1,11 @@
 package io.verbena.base;
 
-/** The service that a queue pair gives. Later releases may add members. */
+/** The transport service of a queue pair. Later releases may add members. */
 public enum QueuePairType {
-    /** Reliable and connected: every operation, once and in order. */
+    /** Reliable connection: supports every operation, and runs each exactly once and in order. */
     RC,
-    /** Unreliable and connected: SEND and WRITE, of which whole messages may be lost. */
+    /** Unreliable connection: supports SEND and WRITE, and may lose whole messages. */
     UC,
-    /** Unreliable datagrams of one packet, to any peer. */
+    /** Unreliable datagram: sends messages of one packet to any peer, and may lose them. */
     UD
 }

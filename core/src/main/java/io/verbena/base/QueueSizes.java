@@ -1,6 +1,6 @@
 package io.verbena.base;
 
-/** The sizes of a queue pair: those asked for, or those that the device granted. */
+/** The capacities of a queue pair ({@code ibv_qp_cap}), either as requested or as granted by the device. */
 public final class QueueSizes {
     private final int sendDepth;
     private final int receiveDepth;
@@ -20,27 +20,27 @@ public final class QueueSizes {
         return new QueueSizes(sendDepth, receiveDepth, sendPieces, receivePieces, inlineBytes);
     }
 
-    /** How many requests the send queue holds. */
+    /** Returns how many requests the send queue holds. */
     public int sendDepth() {
         return sendDepth;
     }
 
-    /** How many receives can be posted; 0 with a shared receive queue. */
+    /** Returns how many receives can be posted, or 0 if the queue pair uses a shared receive queue. */
     public int receiveDepth() {
         return receiveDepth;
     }
 
-    /** The longest gather list. */
+    /** Returns how many pieces (separate buffers) one request on the send queue may have. */
     public int sendPieces() {
         return sendPieces;
     }
 
-    /** The longest scatter list of a receive. */
+    /** Returns how many pieces one receive may scatter its message over. */
     public int receivePieces() {
         return receivePieces;
     }
 
-    /** The most data in an inline request. */
+    /** Returns the size limit of an inline request, whose data is copied at the time of posting. */
     public int inlineBytes() {
         return inlineBytes;
     }

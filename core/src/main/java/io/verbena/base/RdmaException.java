@@ -3,27 +3,27 @@ package io.verbena.base;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The machine, a device or a peer could not do what was asked. The message names the cause and the remedy. A mistake
- * in the calling program is an {@link IllegalArgumentException} or an {@link IllegalStateException} instead.
+ * Thrown when the machine, a device or a peer could not do what was asked. The message names the cause and the remedy.
+ * A mistake in the calling program throws {@link IllegalArgumentException} or {@link IllegalStateException} instead.
  */
 public class RdmaException extends RuntimeException {
     private static final long serialVersionUID = 1;
 
-    /** What a program can do about a failure. Later releases may add members. */
+    /** Classifies a failure by what a program can do about it. Later releases may add members. */
     public enum Kind {
-        /** A device, port or driver is missing, down or forbidden. Try another. */
+        /** A device, port or driver is missing, down or forbidden. Try another device. */
         UNAVAILABLE,
         /** The device lacks a capability. */
         UNSUPPORTED,
-        /** A limit was reached. The call can work once something has been released. */
+        /** A limit was reached. The same call can succeed once resources have been released. */
         EXHAUSTED,
-        /** A peer will not take this connection or message. Trying again as it is will not help. */
+        /** The peer rejected this connection or message. An unchanged retry will be rejected too. */
         REFUSED,
-        /** A deadline passed. What was under way may have happened all the same. */
+        /** A deadline passed. The operation may still have taken effect. */
         TIMED_OUT,
         /** The connection has ended. Connect again. */
         DISCONNECTED,
-        /** Anything else. */
+        /** The failure fits no other kind. */
         FAILED
     }
 

@@ -4,7 +4,7 @@ import java.util.Objects;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** How packets get from a local port to a remote one: what libibverbs calls address handle attributes. */
+/** The addressing that takes packets from a local port to a remote port ({@code ibv_ah_attr}). */
 public final class Route {
     private final Builder values;
 
@@ -12,7 +12,7 @@ public final class Route {
         this.values = values;
     }
 
-    /** Starts at port 1, GID index 0 and hop limit 64, with everything else 0. */
+    /** Returns a builder that starts with port 1, hop limit 64, no destination GID, and 0 for all other values. */
     public static Builder builder() {
         return new Builder();
     }
@@ -33,11 +33,12 @@ public final class Route {
         return values.destinationLid;
     }
 
-    /** Empty for a route within one InfiniBand subnet, which the LID alone names. */
+    /** Returns the remote port's GID. Empty within one InfiniBand subnet, where the LID alone identifies the port. */
     public Optional<Gid> destinationGid() {
         return Optional.ofNullable(values.destinationGid);
     }
 
+    /** Returns the service level, from 0 to 15, which the fabric maps to a priority. */
     public int serviceLevel() {
         return values.serviceLevel;
     }
@@ -46,6 +47,7 @@ public final class Route {
         return values.hopLimit;
     }
 
+    /** Returns the traffic class. On RoCE v2 this is the DSCP and ECN byte of the IP header. */
     public int trafficClass() {
         return values.trafficClass;
     }

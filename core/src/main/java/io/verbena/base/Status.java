@@ -2,7 +2,7 @@ package io.verbena.base;
 
 import java.util.Arrays;
 
-/** How a request ended, under the names and numbers that libibverbs uses. Later releases may add members. */
+/** The result of a request, with the names and numbers of {@code ibv_wc_status}. Later releases may add members. */
 public enum Status {
     SUCCESS(0, "The request succeeded."),
     LOC_LEN_ERR(1, "The message is larger than the receive buffer, or a datagram is larger than the MTU."),
@@ -46,7 +46,7 @@ public enum Status {
         this.explanation = explanation;
     }
 
-    /** The status with this {@code ibv_wc_status} number, or {@link #UNKNOWN}. */
+    /** Returns the status with this {@code ibv_wc_status} number, or {@link #UNKNOWN}. */
     public static Status of(int code) {
         return code >= 0 && code < BY_CODE.length ? BY_CODE[code] : UNKNOWN;
     }
@@ -55,7 +55,7 @@ public enum Status {
         return code;
     }
 
-    /** What happened, in plain words. */
+    /** Returns what the status means, and its usual causes, in plain words. */
     public String explanation() {
         return explanation;
     }

@@ -1,6 +1,6 @@
 package io.verbena.base;
 
-/** Lets virtual time pass. Whatever wakes it runs within that, on the same thread. */
+/** Advances virtual time instead of sleeping. Wake-ups come from events that run meanwhile on the same thread. */
 final class VirtualTimeWaitStrategy implements WaitStrategy {
     private final Poller.VirtualTime time;
     private boolean woken;

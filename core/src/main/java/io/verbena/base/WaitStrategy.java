@@ -1,8 +1,8 @@
 package io.verbena.base;
 
-/** One way for a {@link Poller} to sleep. A wake-up that comes just before a sleep ends that sleep. */
+/** How a {@link Poller} sleeps. A wake-up that comes just before a sleep ends that sleep. */
 interface WaitStrategy {
-    /** May return early. Returns, too, when the thread is interrupted. */
+    /** Sleeps until a wake-up, an interrupt or the timeout. May also return early. */
     void sleep(long nanos);
 
     void wakeup();

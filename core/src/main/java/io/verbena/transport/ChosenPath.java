@@ -2,7 +2,7 @@ package io.verbena.transport;
 
 import java.util.List;
 
-/** The device that a connection got, and why each better one was passed over. */
+/** The device that a connection uses, and the reason why each better device was not used. */
 public final class ChosenPath {
     private final String device;
     private final List<String> passedOver;
@@ -16,12 +16,12 @@ public final class ChosenPath {
         return new ChosenPath(device, passedOver);
     }
 
-    /** The name of this end's device. */
+    /** Returns the name of this end's device. */
     public String device() {
         return device;
     }
 
-    /** For people to read, such as {@code shm: the peer is on another host}. The connecting end's view. */
+    /** Returns why the connecting end skipped each better device, such as {@code shm: the peer is on another host}. */
     public List<String> passedOver() {
         return passedOver;
     }

@@ -1,12 +1,12 @@
 package io.verbena.transport;
 
-/** Where a connection stands. It only ever moves down this list. Later releases may add members. */
+/** The state of a connection. A connection only moves down this list. Later releases may add members. */
 public enum ConnectionState {
     CONNECTING,
     CONNECTED,
-    /** It takes no new work, and finishes what it has. */
+    /** The connection accepts no new work, and is finishing the work that it has accepted. */
     CLOSING,
-    /** One of the two ends closed it. */
+    /** One of the two ends closed the connection. */
     CLOSED,
     FAILED;
 

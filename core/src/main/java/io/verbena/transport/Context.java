@@ -13,8 +13,8 @@ import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The devices and the pool of registered memory that any number of endpoints share. Most programs need one.
- * Thread-safe.
+ * Owns the devices and the pool of registered memory that any number of endpoints share. Most programs open one context
+ * at start-up and pass it to each endpoint. Thread-safe.
  */
 public final class Context implements AutoCloseable {
     private final ContextOptions options;
@@ -28,12 +28,16 @@ public final class Context implements AutoCloseable {
         this.contextState = new ContextState(platform, adapters, options.poolBytes(), trace);
     }
 
-    /** With the options that the environment gives. */
+    /** Opens a context with the options from the {@code VERBENA_*} environment variables. */
     public static Context open() {
         return open(ContextOptions.defaults());
     }
 
-    /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} none can. */
+    /**
+     * Opens a context and its devices.
+     *
+     * @throws RdmaException if a named device cannot be used, or if {@code auto} finds no usable device
+     */
     public static Context open(ContextOptions options) {
         return new Context(options, Platform.real(), new Adapters(options.device(), options.path()));
     }
@@ -43,7 +47,7 @@ public final class Context implements AutoCloseable {
     }
 
     /**
-     * Takes a buffer of zeros from the pool.
+     * Takes a zero-filled buffer from the pool. Close the lease to return the buffer.
      *
      * @throws RdmaException of kind {@code EXHAUSTED} if the pool has no room
      */
@@ -51,7 +55,7 @@ public final class Context implements AutoCloseable {
         return zeroed(leaseUnzeroed(bytes));
     }
 
-    /** Like {@link #lease}, but null while the pool has no room. Sends that end make room. */
+    /** Like {@link #lease}, but returns null while the pool has no room. Finished sends make room. */
     public @Nullable Lease tryLease(long bytes) {
         Lease lease = tryLeaseUnzeroed(bytes);
         return lease == null ? null : zeroed(lease);
@@ -63,8 +67,8 @@ public final class Context implements AutoCloseable {
     }
 
     /**
-     * Like {@link #lease}, but saves the time of zeroing. The buffer holds whatever its last user left there, which may be
-     * another peer's data, so overwrite every byte that you send or show.
+     * Like {@link #lease}, but skips the zero-filling. The buffer holds whatever its last user left there, which may be
+     * another peer's data, so overwrite every byte that you send or expose.
      */
     public Lease leaseUnzeroed(long bytes) {
         Lease lease = tryLeaseUnzeroed(bytes);
@@ -72,7 +76,7 @@ public final class Context implements AutoCloseable {
         throw exhausted(bytes);
     }
 
-    /** Like {@link #leaseUnzeroed}, but null while the pool has no room. */
+    /** Like {@link #leaseUnzeroed}, but returns null while the pool has no room. */
     public @Nullable Lease tryLeaseUnzeroed(long bytes) {
         if (bytes < 0) throw new IllegalArgumentException("A lease cannot have " + bytes + " bytes.");
         if (bytes > contextState.leases.capacity()) throw exhausted(bytes);
@@ -92,9 +96,9 @@ public final class Context implements AutoCloseable {
     }
 
     /**
-     * Makes a lease of the caller's own native memory, which does not count towards the pool's cap. Its arena cannot
-     * close until the lease has been closed and the transports have finished with it. Registering is slow, so keep the
-     * lease and use {@link Lease#slice}s of it.
+     * Registers the caller's own native memory as a lease, which does not count towards the pool's cap. The segment's
+     * arena cannot close until the lease is closed and the transports have finished with the memory. Registering is
+     * slow, so keep the lease and send {@link Lease#slice}s of it.
      *
      * @throws IllegalArgumentException for a heap, confined or empty segment
      */
@@ -102,33 +106,36 @@ public final class Context implements AutoCloseable {
         return new Lease(contextState, contextState.leases.register(segment), 0, segment.byteSize());
     }
 
-    /** {@code pool.leased_bytes}, {@code pool.mapped_bytes} and {@code pool.shortages}. */
+    /** Returns the counters {@code pool.leased_bytes}, {@code pool.mapped_bytes} and {@code pool.shortages}. */
     public Counters counters() {
         return ContextState.COUNTERS.of(contextState);
     }
 
     /**
-     * Tells {@code watcher} of each group of counters that the context has, with its source: at once of {@code context}, {@code shm}, {@code nic} and {@code udp},
-     * and of {@code messaging}, {@code memory}, {@code multirail} and {@code stream} when that transport is first opened, on the thread that opens it.
-     * A group sums over all endpoints or connections, those that have ended included. A source may have several groups.
+     * Calls {@code watcher} with each group of this context's counters and the name of the group's source. The sources
+     * {@code context}, {@code shm}, {@code nic} and {@code udp} are reported at once. The sources {@code messaging},
+     * {@code memory}, {@code multirail} and {@code stream} are reported when that transport is first opened, on the
+     * thread that opens it. A group sums over all endpoints or connections, including those that have ended. A source
+     * may have several groups.
      */
     public void watchCounters(BiConsumer<String, Counters> watcher) {
         contextState.counterRegistry.watch(watcher);
     }
 
     /**
-     * Closes the endpoints that are still open, none of which another thread may be polling, and then the devices.
-     * Each endpoint first delivers what it has accepted. The pool's memory is freed when the last lease has been closed.
+     * Closes the endpoints that are still open, and then the devices. No other thread may be polling those endpoints.
+     * Each endpoint first delivers the data that it has accepted. The pool's memory is freed when the last lease is
+     * closed.
      *
-     * @throws RdmaException if an endpoint could not deliver something and has no other way to say so. The context is
-     *     closed all the same.
+     * @throws RdmaException if an endpoint could not deliver some data and has no other way to report that. The context
+     *     is still closed.
      */
     @Override
     public void close() {
         contextState.close();
     }
 
-    /** Like {@link #close}, but aborts the endpoints, so that what is on its way may be lost. */
+    /** Like {@link #close}, but aborts the endpoints, so data in flight may be lost. */
     public void abort() {
         contextState.abort();
     }

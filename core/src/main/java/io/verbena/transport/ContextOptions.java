@@ -13,8 +13,8 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The options that every transport shares. Each defaults from the environment variable that its method names, and else
- * as stated there.
+ * The options that every transport shares. Each accessor names the environment variable that sets the option, and the
+ * default that applies when the variable is unset.
  */
 public final class ContextOptions {
     static final long MIN_POOL_BYTES = 4 << 20;
@@ -28,17 +28,17 @@ public final class ContextOptions {
         this.values = values;
     }
 
-    /** Throws {@link IllegalArgumentException}, naming the variable, if one is wrong. */
+    /** Returns the options from the environment. A wrong variable throws {@link IllegalArgumentException}. */
     public static ContextOptions defaults() {
         return builder().build();
     }
 
-    /** Starts from the {@link #defaults}. */
+    /** Returns a builder that starts from the {@link #defaults}. */
     public static Builder builder() {
         return builder(System.getenv());
     }
 
-    /** Starts from these variables in place of the environment's. */
+    /** Returns a builder that starts from these variables instead of the process's environment. */
     public static Builder builder(Map<String, String> variables) {
         var builder = new Builder();
         EnvironmentOptions.apply(variables, builder);
@@ -50,76 +50,84 @@ public final class ContextOptions {
     }
 
     /**
-     * {@code VERBENA_DEVICE}: a device's name, several with commas between them, or by default {@code auto}, with which
-     * each connection takes the first that works of {@code shm}, the active NICs and {@code udp}. A connection never
-     * takes a device that was not named. A stream takes {@code tcp} in place of {@code udp}, and that may be named too.
+     * {@code VERBENA_DEVICE}: a device's name, a comma-separated list of names, or {@code auto}, the default. With
+     * {@code auto}, each connection uses the first working device among {@code shm}, the active NICs and {@code udp}.
+     * With names, a connection uses only the named devices. Under {@code auto} a stream uses {@code tcp} instead of
+     * {@code udp}, and {@code tcp} is also a valid name.
      */
     public String device() {
         return values.device;
     }
 
     /**
-     * {@code VERBENA_PORT}, {@code VERBENA_GID_INDEX}, {@code VERBENA_FABRIC} and {@code VERBENA_LOCAL_ADDRESS}. Under
-     * {@code auto} the first three speak of the NICs only. The local address picks a NIC's GID, and is where plain {@code
-     * udp} waits for peers that do not come by TCP: loopback by default.
+     * {@code VERBENA_PORT}, {@code VERBENA_GID_INDEX}, {@code VERBENA_FABRIC} and {@code VERBENA_LOCAL_ADDRESS}: which
+     * port and address of a device to use. Under {@code auto} the first three apply only to NICs. The local address
+     * selects a NIC's GID. It is also the address, loopback by default, on which plain {@code udp} waits for peers that
+     * do not connect by TCP.
      */
     public PathOptions path() {
         return values.path.build();
     }
 
-    /** {@code VERBENA_TRAFFIC_CLASS}: on RoCE v2, the IP header's DSCP and ECN byte. 0 by default. */
+    /** {@code VERBENA_TRAFFIC_CLASS}: on RoCE v2, the DSCP and ECN byte of the IP header. The default is 0. */
     public int trafficClass() {
         return values.trafficClass;
     }
 
-    /** {@code VERBENA_SERVICE_LEVEL}: that of the traffic. 0 by default. */
+    /** {@code VERBENA_SERVICE_LEVEL}: the priority class of the packets, from 0 to 15. The default is 0. */
     public int serviceLevel() {
         return values.serviceLevel;
     }
 
-    /** {@code VERBENA_HOP_LIMIT}: 64 by default. */
+    /** {@code VERBENA_HOP_LIMIT}: how many routers a packet may cross. The default is 64. */
     public int hopLimit() {
         return values.hopLimit;
     }
 
     /**
-     * {@code VERBENA_POOL_BYTES}: the cap on the pool, which grows as it is used. It is at least 4 MiB. The default is half
-     * of the memory that the process has beside its heap, but from a sixteenth to a quarter of all, and at most 1 GiB.
-     * Seven sixteenths are for {@link Context#lease}, as many for what arrives, and the rest for the transports' copies.
+     * {@code VERBENA_POOL_BYTES}: the cap on the buffer pool, which grows on demand. The minimum is 4 MiB. The default
+     * is half of the process's memory outside the heap, kept between a sixteenth and a quarter of the process's total
+     * memory, and at most 1 GiB. Seven sixteenths of the pool are for {@link Context#lease}, seven sixteenths for
+     * incoming data, and the rest for the transports' copies.
      */
     public long poolBytes() {
         return values.poolBytes;
     }
 
-    /** {@code VERBENA_CONNECT_TIMEOUT}: when connecting gives up. 10 s by default. */
+    /** {@code VERBENA_CONNECT_TIMEOUT}: how long an attempt to connect may take. The default is 10 s. */
     public Duration connectTimeout() {
         return values.connectTimeout;
     }
 
     /**
-     * {@code VERBENA_PEER_TIMEOUT}: how long a peer's device may be silent. 5 s by default. A shorter pause loses nothing,
-     * and a dead peer is reported within twice this time, even an idle one.
+     * {@code VERBENA_PEER_TIMEOUT}: how long a peer's device may be silent. The default is 5 s. A shorter pause loses
+     * nothing. A dead peer is reported within twice this time, even on an idle connection.
      */
     public Duration peerTimeout() {
         return values.peerTimeout;
     }
 
-    /** {@code VERBENA_SECRET_FILE} or {@code VERBENA_SECRET}, which must agree if both are set. Without one, anyone may connect. */
+    /**
+     * {@code VERBENA_SECRET_FILE} or {@code VERBENA_SECRET}: the secret that a peer must know. The two variables must
+     * agree if both are set. Without a secret, anyone may connect.
+     */
     public Optional<Secret> secret() {
         return Optional.ofNullable(values.secret);
     }
 
-    /** {@code VERBENA_TRACE}: the file to which a JSON line is appended for each operation. None by default. */
+    /** {@code VERBENA_TRACE}: the file that gets a JSON line for each operation. By default nothing is traced. */
     public Optional<Path> trace() {
         return Optional.ofNullable(values.trace);
     }
 
-    /** {@code VERBENA_TRACE_TAG}: what marks this context's lines there, in up to 256 characters. The process id by default. */
+    /**
+     * {@code VERBENA_TRACE_TAG}: up to 256 characters that label this context's trace lines. The default is the PID.
+     */
     public String traceTag() {
         return values.traceTag;
     }
 
-    /** Builds {@link ContextOptions}, whose methods say what each option means. A wrong value throws at once. */
+    /** Builds {@link ContextOptions}, whose accessors describe each option. A setter throws for a wrong value. */
     public static final class Builder {
         private String device = Adapters.AUTO;
         private PathOptions.Builder path = PathOptions.builder();
@@ -167,7 +175,7 @@ public final class ContextOptions {
         }
 
         public Builder trafficClass(int value) {
-            Route.builder().trafficClass(value); // It knows the range.
+            Route.builder().trafficClass(value); // Throws if the value is out of range.
             trafficClass = value;
             return this;
         }

@@ -4,7 +4,7 @@ import com.sun.management.HotSpotDiagnosticMXBean;
 import com.sun.management.OperatingSystemMXBean;
 import java.lang.management.ManagementFactory;
 
-/** The pool's cap where none is given. It follows the memory of the process, which in a container is that container's. */
+/** Derives the pool's default cap from the memory available to the process, such as its container's limit. */
 final class DefaultPoolSize {
     static final long BYTES = forMemory(processBytes(), Runtime.getRuntime().maxMemory());
 
@@ -19,7 +19,7 @@ final class DefaultPoolSize {
         return limit > 0 ? Math.min(limit, system.getTotalMemorySize()) : system.getTotalMemorySize();
     }
 
-    /** Returns zero or less for no limit. */
+    /** Returns the value of {@code -XX:MaxRAM}, or zero or less if there is no such limit. */
     private static long maxRamFlag() {
         try {
             var flags = ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);
@@ -30,7 +30,7 @@ final class DefaultPoolSize {
         }
     }
 
-    /** Half of what the heap leaves, since the JVM needs the rest, but from a sixteenth to a quarter of all. */
+    /** Takes half of the non-heap memory, as the JVM needs the rest, but from 1/16 to 1/4 of the total memory. */
     static long forMemory(long processBytes, long heapBytes) {
         long share = Math.clamp((processBytes - heapBytes) / 2, processBytes / 16, processBytes / 4);
         return Math.clamp(share / MEBIBYTE * MEBIBYTE, ContextOptions.MIN_POOL_BYTES, MAX_BYTES);

@@ -14,7 +14,7 @@ import java.util.function.Consumer;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** Reads options from {@code VERBENA_*} variables. An empty one counts as unset, unless it is for the secret. */
+/** Reads options from {@code VERBENA_*} variables. An empty variable counts as unset, except for the secret. */
 final class EnvironmentOptions {
     private static final Pattern TIME = Pattern.compile("(\\d{1,9}(?:\\.\\d{1,9})?)\\s*(ms|s|min)?");
 
@@ -42,7 +42,7 @@ final class EnvironmentOptions {
         variables.readSecret(options);
     }
 
-    /** An empty variable is most likely a secret that failed to arrive, so it must not leave the secret off. */
+    /** An empty variable most likely means that the secret failed to arrive, so it is an error, not "no secret". */
     private void readSecret(ContextOptions.Builder options) {
         List<Secret> secrets = new ArrayList<>();
         readIfSet("SECRET", text -> secrets.add(Secret.of(text)));

@@ -6,11 +6,11 @@ import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 
 /**
- * A registered buffer, which every device of its context can send from and receive into. Any thread may close it, and its
- * memory stays valid until then, even if its endpoint and its context have closed.
+ * A buffer that is registered with its context's devices, so they can send from it and receive into it without a copy.
+ * Any thread may close a lease. Its memory stays valid until then, even if its endpoint and context have closed.
  *
- * <p>A send holds on to the memory by itself, so a lease may be closed as soon as it has been sent. Do not change its
- * bytes before the send has ended.
+ * <p>A send keeps its own reference to the memory, so a lease may be closed as soon as it has been passed to a send. Do
+ * not change the bytes before the send has ended.
  */
 public final class Lease implements AutoCloseable {
     private final ContextState contextState;
@@ -19,7 +19,7 @@ public final class Lease implements AutoCloseable {
     private final long size;
     private boolean isClosed;
 
-    /** Takes over one share of the block. */
+    /** Takes over one reference to the block. */
     Lease(ContextState contextState, Block block, long offset, long size) {
         this.contextState = contextState;
         this.block = block;
@@ -31,12 +31,14 @@ public final class Lease implements AutoCloseable {
         return size;
     }
 
-    /** The bytes. After {@link #close} they may be another lease's, so drop the segment with the lease. */
+    /** Returns the buffer's memory. Do not use the segment after {@link #close}: another lease may own the bytes. */
     public MemorySegment segment() {
         return block(contextState).segment().asSlice(offset, size);
     }
 
-    /** A lease of its own on a part of the same memory, which goes back to the pool when both have been closed. */
+    /**
+     * Returns a separate lease on a part of this memory. The memory returns to the pool when both leases are closed.
+     */
     public synchronized Lease slice(long start, long length) {
         Objects.checkFromIndexSize(start, length, size);
         return new Lease(contextState, block(contextState).retain(), offset + start, length);
@@ -51,7 +53,7 @@ public final class Lease implements AutoCloseable {
         return block;
     }
 
-    /** Closing twice does nothing. */
+    /** Releases this lease's reference to the memory. Closing twice does nothing. */
     @Override
     public synchronized void close() {
         if (isClosed) return;

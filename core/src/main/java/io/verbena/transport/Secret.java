@@ -17,8 +17,9 @@ import javax.crypto.Mac;
 import javax.crypto.spec.SecretKeySpec;
 
 /**
- * What both ends must know to connect. It is proved by challenge and never sent. Whoever records a handshake can try
- * guesses against it, so use a long random one. It decides who may connect; it does not encrypt or sign the traffic.
+ * A shared secret that both ends must know to connect. Each end proves by challenge and response that it knows the
+ * secret, which is never sent. Someone who records a handshake can test guesses against it, so use a long random
+ * secret. The secret only decides who may connect: it does not encrypt or sign the traffic.
  */
 public final class Secret {
     private static final String ALGORITHM = "HmacSHA256";
@@ -39,9 +40,9 @@ public final class Secret {
     }
 
     /**
-     * The text's bytes in UTF-8.
+     * Returns the secret that consists of the text's UTF-8 bytes.
      *
-     * @throws IllegalArgumentException if it is empty or blank
+     * @throws IllegalArgumentException if the text is empty or blank
      */
     public static Secret of(String text) {
         if (isBlank(text)) throw new IllegalArgumentException("A secret cannot be empty or blank. " + REMEDY);
@@ -49,10 +50,10 @@ public final class Secret {
     }
 
     /**
-     * A file's bytes, without the byte order mark and the final line ends that editors and {@code echo} add. Text in
-     * UTF-16 with such a mark, which PowerShell writes, counts as the same text in UTF-8.
+     * Reads a secret from a file, without the byte order mark and the trailing line ends that editors and {@code echo}
+     * add. UTF-16 text with a byte order mark, as PowerShell writes it, gives the same secret as the text in UTF-8.
      *
-     * @throws IllegalArgumentException if it cannot be read, is empty or blank, or has more than 4 KiB
+     * @throws IllegalArgumentException if the file cannot be read, is empty or blank, or is larger than 4 KiB
      */
     public static Secret read(Path file) {
         if (file.toString().isBlank())
@@ -75,7 +76,7 @@ public final class Secret {
         return new Secret(Arrays.copyOf(content, length));
     }
 
-    /** Bytes that begin like a mark, but are not valid in its encoding, stay as they are. */
+    /** Leaves the bytes unchanged if they start like a byte order mark but are not valid in that mark's encoding. */
     private static byte[] withoutByteOrderMark(byte[] bytes) {
         for (Charset charset : List.of(UTF_8, UTF_16LE, UTF_16BE)) {
             String text = new String(bytes, charset);
@@ -89,12 +90,12 @@ public final class Secret {
         return text.matches("[\\p{Z}\\p{Cf}\\s\\x00]*");
     }
 
-    /** For a challenge of the caller's own: the HMAC-SHA256 of a zero byte and the message. */
+    /** Returns the HMAC-SHA256 of a zero byte followed by {@code message}, for the caller's own challenges. */
     public byte[] sign(byte[] message) {
         return prove(ByteBuffer.allocate(1 + message.length).put(1, message).array());
     }
 
-    /** For handshakes, which never begin with a zero byte, so that {@link #sign} cannot be made to forge one. */
+    /** Signs a handshake. A handshake never begins with a zero byte, so {@link #sign} cannot forge this signature. */
     private byte[] prove(byte[] message) {
         try {
             Mac mac = Mac.getInstance(ALGORITHM);
@@ -109,7 +110,7 @@ public final class Secret {
         return key.equals(other.key);
     }
 
-    /** Does not show it. */
+    /** Returns a fixed text that does not reveal the secret. */
     @Override
     public String toString() {
         return "a secret";

@@ -3,7 +3,10 @@ package io.verbena.verbs;
 import io.verbena.base.Route;
 import io.verbena.provider.spi.ProviderAddressHandle;
 
-/** A route made ready for datagrams. Keep it open until the sends that use it have completed. Thread-safe. */
+/**
+ * A {@link Route} that the device has resolved for sending datagrams ({@code ibv_ah}). Keep the handle open until the
+ * sends that use it have completed. Thread-safe.
+ */
 public final class AddressHandle implements AutoCloseable {
     final ProtectionDomain domain;
     final OpenResources.Entry entry;
@@ -22,7 +25,7 @@ public final class AddressHandle implements AutoCloseable {
         return route;
     }
 
-    /** One UD queue pair at the far end of this route. */
+    /** Returns the destination for one UD queue pair at the remote end of this route. */
     public Destination destination(int queuePairNumber, int queueKey) {
         entry.checkOpen();
         if (queuePairNumber >>> 24 != 0) {

@@ -2,7 +2,7 @@ package io.verbena.verbs;
 
 import java.util.OptionalInt;
 
-/** Where allocated memory should lie. Both are wishes, which the kernel grants where it can. */
+/** Placement hints for {@link ProtectionDomain#allocate}. The kernel ignores a hint that it cannot follow. */
 public final class AllocationOptions {
     private static final AllocationOptions DEFAULTS = builder().build();
 
@@ -28,12 +28,12 @@ public final class AllocationOptions {
         return builder;
     }
 
-    /** Whether to ask for transparent huge pages, which spare a NIC's address cache. Off by default. */
+    /** Returns whether to ask for transparent huge pages, which relieve a NIC's address cache. The default is false. */
     public boolean hugePages() {
         return hugePages;
     }
 
-    /** The NUMA node to prefer, if not the device's own. */
+    /** Returns the preferred NUMA node. If empty, the device's own node is preferred. */
     public OptionalInt numaNode() {
         return numaNode;
     }

@@ -6,9 +6,9 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
 
-/** Keeps the arenas of a device's registered segments open, with one hold for each arena. */
+/** Keeps the arenas of a device's registered segments open, with one reference-counted hold for each arena. */
 final class ArenaHoldTable {
-    // The JDK does not say whether a scope can be closed. Any kind that is not known to be harmless gets a hold.
+    // The JDK does not tell whether a scope can be closed, so every kind of scope not listed here gets a hold.
     private static final Set<String> UNCLOSEABLE_SCOPES = Set.of(
             "jdk.internal.foreign.GlobalSession",
             "jdk.internal.foreign.GlobalSession$HeapSession",
@@ -18,7 +18,7 @@ final class ArenaHoldTable {
 
     private final Map<MemorySegment.Scope, CountedHold> holds = new HashMap<>();
 
-    /** Returns what ends the hold. The caller keeps the segment reachable until then. */
+    /** Returns the action that releases the hold. The caller keeps the segment reachable until it runs that action. */
     synchronized Runnable hold(MemorySegment segment) {
         MemorySegment.Scope scope = segment.scope();
         if (UNCLOSEABLE_SCOPES.contains(scope.getClass().getName())) return () -> {};

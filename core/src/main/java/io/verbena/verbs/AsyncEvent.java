@@ -5,7 +5,10 @@ import io.verbena.provider.spi.DeviceEvent;
 import java.util.Optional;
 import java.util.OptionalInt;
 
-/** Something that happened to a queue, a port or the device. It needs no acknowledgement. */
+/**
+ * An event in a queue, a port or the device that no completion reports, such as a port going down. The accessor for the
+ * affected object is present, and the others are empty. Unlike in libibverbs, an event needs no acknowledgement.
+ */
 public final class AsyncEvent {
     private final DeviceEvent event;
 

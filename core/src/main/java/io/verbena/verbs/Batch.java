@@ -4,8 +4,9 @@ import io.verbena.base.RdmaException;
 import io.verbena.provider.spi.WorkRequest;
 
 /**
- * A reusable chain of requests for one queue, posted all or nothing. It allocates nothing after it has been made, and
- * belongs to the thread that uses its queue. If adding a piece throws, it posts nothing until it has been cleared.
+ * A reusable list of requests for one queue, which are posted together or not at all. A batch allocates nothing after
+ * its creation, and belongs to the thread that uses its queue. If adding a piece (a buffer) to a request throws, the
+ * batch cannot be posted until it has been cleared.
  */
 public abstract class Batch {
     final WorkQueue queue;
@@ -32,21 +33,21 @@ public abstract class Batch {
         hasIncompleteRequest = false;
     }
 
-    /** Posts every request and clears the batch; or, if the queue lacks room for all, does nothing and returns false. */
+    /** Posts every request and clears the batch. Does nothing and returns false if the queue lacks room for all. */
     public final boolean tryPost() {
         if (hasIncompleteRequest)
             throw new IllegalStateException("A request in this batch lacks a piece that was refused. Call clear().");
         try {
             if (size > 0 && !queue.tryPost(requests, size)) return false;
         } catch (RdmaException rejected) {
-            size = 0; // Some may have been posted, and must not be again.
+            size = 0; // Some requests may have been posted, and must not be posted twice.
             throw rejected;
         }
         size = 0;
         return true;
     }
 
-    /** Adds a piece, if the request then has at most {@code room} bytes. */
+    /** Adds a piece to the request, or throws if the request would then exceed {@code room} bytes. */
     final void addPiece(WorkRequest request, Region region, long offset, long length, long room) {
         try {
             if (length > room - request.pieces.totalBytes()) {

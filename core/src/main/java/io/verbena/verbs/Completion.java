@@ -7,8 +7,9 @@ import io.verbena.provider.spi.DeviceHandle;
 import io.verbena.provider.spi.WorkCompletion;
 
 /**
- * The end of one request. A completion queue reuses this object: it is valid only during the handler's call, unless it
- * is a {@link #copy}. After a failure, only the id, status, opcode, queue pair number and vendor error mean anything.
+ * The result of one request (a work completion, {@code ibv_wc}). A completion queue reuses this object, so it is valid
+ * only during the handler's call; use {@link #copy} to keep it. After a failure, only the id, status, opcode, queue
+ * pair number and vendor error are meaningful.
  */
 public final class Completion {
     private static final Opcode[] OPCODES = Opcode.values();
@@ -17,14 +18,14 @@ public final class Completion {
 
     private final DeviceHandle device;
     private long id;
-    /** The posted length, and below it eight bits for the opcode. */
+    /** The opcode in the low eight bits, and the posted length above them. */
     private long opcodeAndLength;
 
     Completion(DeviceHandle device) {
         this.device = device;
     }
 
-    @SuppressWarnings("EnumOrdinal") // Never leaves the process.
+    @SuppressWarnings("EnumOrdinal") // The ordinal never leaves the process.
     static long packOpcodeAndLength(Opcode opcode, long length) {
         return length << 8 | opcode.ordinal();
     }
@@ -34,7 +35,7 @@ public final class Completion {
         this.opcodeAndLength = opcodeAndLength;
     }
 
-    /** The id that the request was posted with. */
+    /** Returns the id that the request was posted with. */
     public long id() {
         return id;
     }
@@ -47,7 +48,7 @@ public final class Completion {
         return Status.of(raw.status());
     }
 
-    /** The device's number for the status, which tells one {@link Status#UNKNOWN} from another. */
+    /** Returns the device's raw status number, which identifies a {@link Status#UNKNOWN} status. */
     public int statusCode() {
         return raw.status();
     }
@@ -56,12 +57,12 @@ public final class Completion {
         return raw.vendorError();
     }
 
-    /** What happened, in plain words: the status's explanation, or a better one if the device has it. */
+    /** Returns the status's explanation in plain words, or a more specific explanation if the device has one. */
     public String explanation() {
         return device.explain(status(), vendorError());
     }
 
-    /** Throws {@link RdmaException}, with the status explained, unless the request succeeded. */
+    /** Throws an {@link RdmaException} that explains the status, unless the request succeeded. */
     public void checkSuccess() {
         if (!isSuccess()) throw new RdmaException(RdmaException.Kind.FAILED, this + ". " + explanation());
     }
@@ -70,12 +71,12 @@ public final class Completion {
         return has(WorkCompletion.BY_WRITE) ? Opcode.RECEIVE_WRITE : OPCODES[(int) opcodeAndLength & 0xFF];
     }
 
-    /** Whether the request was a receive, whatever used it up. */
+    /** Returns whether the request was a receive. Either a SEND or a WRITE with immediate may have consumed it. */
     public boolean isReceive() {
         return opcodeAndLength == packOpcodeAndLength(Opcode.RECEIVE, 0);
     }
 
-    /** The bytes that were moved. For a datagram received, that includes {@link UdQueuePair#HEADER_BYTES}. */
+    /** Returns the number of bytes transferred. A received datagram counts {@link UdQueuePair#HEADER_BYTES} too. */
     public long length() {
         return !isSuccess() ? 0 : isReceive() ? raw.length() : opcodeAndLength >>> 8;
     }
@@ -84,42 +85,44 @@ public final class Completion {
         return has(WorkCompletion.IMMEDIATE);
     }
 
-    /** The value that came with a receive, or 0 if none did. */
+    /** Returns the 32-bit immediate value that the sender attached to the received message, or 0 if there is none. */
     public int immediate() {
         return hasImmediate() ? raw.immediate() : 0;
     }
 
-    /** The local queue pair that did the work. */
+    /** Returns the number of the local queue pair that ran the request. */
     public int queuePairNumber() {
         return raw.queuePair();
     }
 
-    /** The queue pair that sent a datagram. */
+    /** Returns the number of the queue pair that sent the received datagram. */
     public int sourceQueuePairNumber() {
         return raw.sourceQueuePair();
     }
 
-    /** The LID of the port that sent a datagram. */
+    /** Returns the LID of the port that sent the received datagram. */
     public int sourceLid() {
         return raw.sourceLid();
     }
 
-    /** The service level that a datagram came with. */
+    /** Returns the service level of the received datagram. */
     public int serviceLevel() {
         return raw.serviceLevel();
     }
 
-    /** Whether the first 40 bytes of a datagram's buffer hold its network header. If not, they are undefined. */
+    /**
+     * Returns whether the first 40 bytes of a datagram's buffer hold its network header. If not, they are undefined.
+     */
     public boolean hasGlobalRouteHeader() {
         return has(WorkCompletion.GLOBAL_ROUTE_HEADER);
     }
 
-    /** The device's clock, in its own ticks, or 0 without timestamps. See {@link CompletionQueue#nanosBetween}. */
+    /** Returns the time in device ticks, or 0 if timestamps are off. See {@link CompletionQueue#nanosBetween}. */
     public long timestamp() {
         return raw.timestamp;
     }
 
-    /** A completion that stays as it is. */
+    /** Returns a copy that stays valid after the handler has returned. */
     public Completion copy() {
         var copy = new Completion(device);
         copy.setRequest(id, opcodeAndLength);

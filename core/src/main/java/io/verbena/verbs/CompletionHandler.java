@@ -1,8 +1,8 @@
 package io.verbena.verbs;
 
-/** Takes completions, on the thread that polls. It may post, and may close things. */
+/** Handles completions on the thread that polls. A handler may post requests and close objects. */
 @FunctionalInterface
 public interface CompletionHandler {
-    /** If this throws, the poll ends with the exception, and the next poll goes on with the next completion. */
+    /** If this method throws, the poll throws the same exception, and the next poll starts at the next completion. */
     void onCompletion(Completion completion);
 }

@@ -9,10 +9,12 @@ import io.verbena.provider.spi.WorkCompletion;
 import java.time.Duration;
 
 /**
- * Where requests end. Each queue's completions come in the order of its requests. One thread at a time.
+ * The queue on which a device reports finished requests ({@code ibv_cq}). The completions of one send or receive queue
+ * arrive in the order of its requests. Only one thread at a time may use a completion queue.
  *
- * <p>There are three ways to wait: {@link #await}; {@link #join} to a poller that has other things to wait for; or, for
- * a queue made with a {@link CompletionChannel}, {@link #arm} and that channel.
+ * <p>{@link #poll} never blocks. There are three ways to sleep until a completion arrives: call {@link #await}; {@link
+ * #join} a poller that also waits for other sources; or, if the queue was created with a {@link CompletionChannel},
+ * call {@link #arm} and wait on that channel.
  */
 public final class CompletionQueue implements AutoCloseable {
     final OpenResources.Entry entry;
@@ -47,15 +49,15 @@ public final class CompletionQueue implements AutoCloseable {
     }
 
     /**
-     * Hands up to {@code limit} completions to {@code handler}, without waiting or allocating.
+     * Passes up to {@code limit} completions to {@code handler}, without waiting or allocating.
      *
-     * @return how many there were
-     * @throws RdmaException if the queue has overrun
+     * @return the number of completions handled
+     * @throws RdmaException if the queue has overrun its capacity
      */
     public int poll(CompletionHandler handler, int limit) {
         entry.checkOpen();
         if (limit <= 0) throw new IllegalArgumentException("The limit must be at least 1, not " + limit + ".");
-        // Loaded now, these overlap the wait for a completion rather than follow it.
+        // Load the fields first, so that the loads overlap the wait for a completion instead of following it.
         CompletionQueueHandle queue = handle;
         Completion current = completion;
         WorkCompletion raw = current.raw;
@@ -63,7 +65,7 @@ public final class CompletionQueue implements AutoCloseable {
         if (waiting == 0) return 0;
         if (waiting == CompletionQueueHandle.OVERRUN) throw overrun();
         int delivered = deliver(queue, current, raw, handler, limit);
-        // Entries from before a reset are dropped, and must not make a queue with more behind them look empty.
+        // Completions from before a reset are dropped. Refill, or a queue with valid ones behind them looks empty.
         while (delivered == 0 && handle.refill(limit) > 0) delivered = deliver(queue, current, raw, handler, limit);
         return delivered;
     }
@@ -82,7 +84,7 @@ public final class CompletionQueue implements AutoCloseable {
         return delivered;
     }
 
-    /** Like {@link #poll}, but sleeps until there is a completion. Returns 0 if none comes in time. */
+    /** Like {@link #poll}, but sleeps until there is a completion. Returns 0 after the timeout. */
     public int await(CompletionHandler handler, int limit, Duration timeout) throws InterruptedException {
         checkOwnsEvents();
         int delivered = poll(handler, limit);
@@ -98,7 +100,7 @@ public final class CompletionQueue implements AutoCloseable {
         return delivered;
     }
 
-    /** Has {@code poller} wake whenever {@link #poll} may have something. The polling thread does the waiting. */
+    /** Makes {@code poller} wake whenever {@link #poll} may find a completion. Wait on the thread that polls. */
     public Poller.Membership join(Poller poller) {
         checkOwnsEvents();
         return events.join(poller, waiter);
@@ -110,12 +112,17 @@ public final class CompletionQueue implements AutoCloseable {
         return handle.refill(1) != 0 ? 0 : Long.MAX_VALUE;
     }
 
-    /** Asks for one event on the channel when the next completion is added. Those already here give none. */
+    /**
+     * Requests one event on the channel when the next completion arrives. Completions already queued cause no event.
+     */
     public void arm() {
         arm(false);
     }
 
-    /** Like {@link #arm}, but only for a failure or a solicited receive. It does not narrow an earlier {@code arm}. */
+    /**
+     * Like {@link #arm}, but only a failure or a message sent with {@link SendFlags#SOLICITED} causes the event. An
+     * earlier {@code arm} stays in effect.
+     */
     public void armSolicited() {
         arm(true);
     }
@@ -129,7 +136,7 @@ public final class CompletionQueue implements AutoCloseable {
         handle.arm(solicitedOnly);
     }
 
-    /** The time from one {@link Completion#timestamp} to a later one, allowing for one wrap of the device's clock. */
+    /** Returns the time between two {@link Completion#timestamp}s, allowing for one wrap of the device's clock. */
     public double nanosBetween(long earlier, long later) {
         return ((later - earlier) & handle.timestampMask()) * 1e9 / handle.timestampHertz();
     }
@@ -147,9 +154,11 @@ public final class CompletionQueue implements AutoCloseable {
     }
 
     /**
-     * Also ends an {@link #await} on another thread, which then throws. Throws {@link IllegalStateException}, and stays
-     * usable, while a queue pair uses it. Poll it empty first if it serves a {@link SharedReceiveQueue} that lives on: a
-     * receive keeps its place there until its completion has been polled.
+     * Closes the queue. An {@link #await} on another thread then throws. If the queue serves a {@link
+     * SharedReceiveQueue} that stays open, poll it until it is empty first: a receive occupies the shared queue until
+     * its completion is polled.
+     *
+     * @throws IllegalStateException if a queue pair still uses this queue, which then stays usable
      */
     @Override
     public void close() {

@@ -3,7 +3,7 @@ package io.verbena.verbs;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** The rarer settings of a completion queue. */
+/** The optional settings of a completion queue. */
 public final class CompletionQueueOptions {
     private static final CompletionQueueOptions DEFAULTS = builder().build();
 
@@ -27,12 +27,12 @@ public final class CompletionQueueOptions {
         return builder().channel(channel).timestamps(timestamps);
     }
 
-    /** Where the queue's events go, if the program arms it by hand. None by default. */
+    /** Returns the channel for the events that {@link CompletionQueue#arm} requests. By default there is none. */
     public Optional<CompletionChannel> channel() {
         return Optional.ofNullable(channel);
     }
 
-    /** Whether completions carry the time. Off by default; it needs {@code Capability.COMPLETION_TIMESTAMPS}. */
+    /** Returns whether completions have timestamps, which need {@code COMPLETION_TIMESTAMPS}. The default is false. */
     public boolean timestamps() {
         return timestamps;
     }

@@ -6,15 +6,16 @@ import io.verbena.base.QueuePairType;
 import io.verbena.base.Route;
 import io.verbena.provider.spi.WorkOpcodes;
 
-/** A queue pair with one peer: what RC and UC have in common. */
+/** A queue pair with exactly one peer. This class has the operations that RC and UC queue pairs share. */
 public abstract class ConnectedQueuePair extends QueuePair {
     ConnectedQueuePair(QueuePairType type, Dependencies dependencies) {
         super(type, dependencies);
     }
 
     /**
-     * Goes from RESET or INIT to RTS, by the options and with the smaller of the two ends' MTUs and read depths. It
-     * does not wait for the peer, which connects to this pair's {@link #address} in turn.
+     * Connects to {@code peer} by moving from RESET or INIT to RTS. Uses the {@link #options}, and the smaller of the
+     * two ends' MTUs and read depths. This call does not contact or wait for the peer, which must itself connect to
+     * this queue pair's {@link #address}.
      */
     public final void connect(QueuePairAddress peer) {
         if (peer.type() != type()) {
@@ -45,14 +46,15 @@ public abstract class ConnectedQueuePair extends QueuePair {
     }
 
     /**
-     * Whether this pair is in ERROR, and no WRITE of the peer's can land through it any more. On {@code shm} the peer does
-     * its own WRITEs, so that takes until it has failed, reset or closed its pair, or has died. Not for the data path.
+     * Returns whether this queue pair is in ERROR and no WRITE from the peer can reach memory through it any more. On
+     * {@code shm} the peer copies the data of its own WRITEs, so this becomes true only once the peer has failed, reset
+     * or closed its queue pair, or has died. This call is too slow for the data path.
      */
     public final boolean isSettled() {
         return state() == QueuePairState.ERROR && hasPeerStoppedWriting();
     }
 
-    /** Sends a message into the peer's oldest posted receive. */
+    /** Posts a SEND, which delivers the bytes into the oldest receive that the peer has posted. */
     public final boolean trySend(long id, Region region, long offset, long length) {
         return trySend(id, region, offset, length, SendFlags.SIGNALED);
     }
@@ -61,13 +63,16 @@ public abstract class ConnectedQueuePair extends QueuePair {
         return sends.tryPost(id, WorkOpcodes.SEND, flags, region, offset, length, 0, 0, 0, 0);
     }
 
-    /** Sends a message, and a value that the peer finds in its completion. */
+    /** Posts a SEND with a 32-bit value, which the peer reads from {@link Completion#immediate}. */
     public final boolean trySendWithImmediate(
             long id, Region region, long offset, long length, int immediate, SendFlags flags) {
         return sends.tryPost(id, WorkOpcodes.SEND_WITH_IMMEDIATE, flags, region, offset, length, 0, 0, immediate, 0);
     }
 
-    /** Writes into the peer's memory, which takes no receive and gives the peer no completion. */
+    /**
+     * Posts an RDMA WRITE, which copies the bytes into {@code remote}. The peer needs no receive and gets no
+     * completion.
+     */
     public final boolean tryWrite(
             long id, Region region, long offset, long length, RemoteRegion remote, long remoteOffset) {
         return tryWrite(id, region, offset, length, remote, remoteOffset, SendFlags.SIGNALED);
@@ -79,7 +84,7 @@ public abstract class ConnectedQueuePair extends QueuePair {
         return sends.tryPost(id, WorkOpcodes.WRITE, flags, region, offset, length, target, remote.key(), 0, 0);
     }
 
-    /** Writes, and then uses up one of the peer's receives to tell it of the length and the value. */
+    /** Posts an RDMA WRITE that also consumes a receive at the peer, whose completion has the length and the value. */
     public final boolean tryWriteWithImmediate(
             long id,
             Region region,
@@ -103,7 +108,7 @@ public abstract class ConnectedQueuePair extends QueuePair {
                 0);
     }
 
-    /** Makes a reusable batch, for chains of requests and for gather lists. */
+    /** Creates a reusable batch, for posting several requests at once and for requests with several buffers. */
     public SendBatch newSendBatch(int capacity) {
         return new SendBatch(sends, capacity);
     }

@@ -2,7 +2,7 @@ package io.verbena.verbs;
 
 import io.verbena.provider.spi.WorkRequest;
 
-/** Where a datagram goes: an address handle, a queue pair behind it, and that queue pair's Q_Key. */
+/** The target of a datagram: an address handle, the number of a remote queue pair, and that queue pair's Q_Key. */
 public final class Destination {
     private final AddressHandle addressHandle;
     private final int queuePairNumber;

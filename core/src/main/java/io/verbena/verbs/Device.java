@@ -22,7 +22,10 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
-/** An open RDMA device, from which everything else is made. Closing it closes all of that too. Thread-safe. */
+/**
+ * An open RDMA device ({@code ibv_context}): a NIC, or one of Verbena's software devices. A device creates protection
+ * domains and completion queues, and closing it closes every object that was created on it. Thread-safe.
+ */
 public final class Device implements AutoCloseable {
     final DeviceHandle handle;
     final OpenResources resources;
@@ -43,28 +46,30 @@ public final class Device implements AutoCloseable {
         this.events = new EventWaiter<>("device", handle.events(), handle);
     }
 
-    /** The names of this machine's devices: its NICs first, then {@code shm} and {@code udp}. */
+    /** Returns the names of this machine's devices: the NICs first, then {@code shm} and {@code udp}. */
     public static List<String> names() {
         return Providers.deviceNames();
     }
 
-    /** What keeps NICs from being among the {@link #names}, each with its remedy. */
+    /** Returns the problems that keep NICs out of {@link #names}, each with its remedy. */
     public static List<String> problems() {
         return IbverbsProvider.problems();
     }
 
     /**
-     * Opens a device by one of the {@link #names}, or as {@code udp:ADDRESS[:PORT]}. Plain {@code udp} is on loopback. Each call gives a device of its own, which shares nothing.
+     * Opens the device that has one of the {@link #names}, or a name of the form {@code udp:ADDRESS[:PORT]}. Plain
+     * {@code udp} binds to loopback. Each call returns an independent device.
      *
-     * @throws RdmaException if there is no such device, or it cannot be used
+     * @throws RdmaException if there is no such device, or the device cannot be used
      */
     public static Device open(String name) {
         return open(name, InetAddress.getLoopbackAddress());
     }
 
     /**
-     * Opens a device for a peer that this host reaches from {@code localAddress}, such as the local end of a TCP
-     * connection to it. Plain {@code udp} takes that address, and a NIC's {@link #defaultPath} suits it.
+     * Opens a device for a peer that this host reaches from {@code localAddress}, such as the local address of a TCP
+     * connection to the peer. Plain {@code udp} binds to that address, and a NIC chooses its {@link #defaultPath} to
+     * match the address.
      */
     public static Device open(String name, InetAddress localAddress) {
         LoggingWarmup.prepare();
@@ -91,12 +96,12 @@ public final class Device implements AutoCloseable {
         return handle.limit(limit);
     }
 
-    /** The NUMA node that the device is attached to, which is where {@code allocate} puts memory. */
+    /** Returns the NUMA node that the device is attached to. By default, memory is allocated on that node. */
     public OptionalInt numaNode() {
         return numaNode;
     }
 
-    /** The ports, with their state and GIDs as they are now. */
+    /** Queries the device's ports, with their current state and GIDs. */
     public List<Port> ports() {
         synchronized (resources) {
             resources.checkOpen();
@@ -104,12 +109,12 @@ public final class Device implements AutoCloseable {
         }
     }
 
-    /** What the device has counted, such as dropped packets. The names depend on the device. */
+    /** Returns the device's statistics, such as dropped packets. The counters' names depend on the device. */
     public Counters counters() {
         return handle.counters();
     }
 
-    /** The port and GID that a queue pair uses unless its options name another. */
+    /** Returns the port and GID that a queue pair uses unless its options specify a path. */
     public LocalPath defaultPath() {
         LocalPath path = defaultPath;
         if (path == null) defaultPath = path = choosePath(defaultPathOptions);
@@ -119,7 +124,7 @@ public final class Device implements AutoCloseable {
     /**
      * Picks the best active port and GID that {@code options} allow.
      *
-     * @throws RdmaException if there is none
+     * @throws RdmaException if no active port and GID match
      */
     public LocalPath choosePath(PathOptions options) {
         List<Port> ports = ports();
@@ -139,7 +144,10 @@ public final class Device implements AutoCloseable {
         return resources.create(Kind.CHANNEL, List.of(), entry -> new CompletionChannel(this, entry));
     }
 
-    /** Makes a queue for {@code capacity} completions: at least the sum of the depths of the queues that feed it. */
+    /**
+     * Creates a completion queue. To avoid an overrun, {@code capacity} must be at least the sum of the depths of all
+     * the send and receive queues that complete on it.
+     */
     public CompletionQueue newCompletionQueue(int capacity) {
         return newCompletionQueue(capacity, CompletionQueueOptions.defaults());
     }
@@ -153,22 +161,22 @@ public final class Device implements AutoCloseable {
                 Kind.COMPLETION_QUEUE, uses, entry -> new CompletionQueue(this, entry, capacity, options));
     }
 
-    /** Makes a poller on this device's clock. It is the caller's to close, and can wait for other devices too. */
+    /** Creates a poller on this device's clock. The poller can wait for other devices too. The caller closes it. */
     public Poller newPoller() {
         return handle.newPoller();
     }
 
-    /** Takes the next asynchronous event, if there is one. */
+    /** Takes the next asynchronous event without waiting. */
     public Optional<AsyncEvent> pollEvent() {
         return Optional.ofNullable(events.next()).map(AsyncEvent::new);
     }
 
-    /** Takes the next asynchronous event. Empty if none comes in time. */
+    /** Waits for the next asynchronous event. Returns empty after the timeout. */
     public Optional<AsyncEvent> awaitEvent(Duration timeout) throws InterruptedException {
         return Optional.ofNullable(events.await(timeout)).map(AsyncEvent::new);
     }
 
-    /** Has {@code poller} wake whenever {@link #pollEvent} has something. */
+    /** Makes {@code poller} wake whenever {@link #pollEvent} has an event to return. */
     public Poller.Membership join(Poller poller) {
         return events.join(poller);
     }
@@ -187,10 +195,10 @@ public final class Device implements AutoCloseable {
     }
 
     /**
-     * Closes everything that was made on this device, and then the device.
+     * Closes every object that was created on this device, and then the device.
      *
-     * @throws IllegalStateException if a region's memory could not be freed (see {@link Region#close}); the device is
-     *     closed all the same
+     * @throws IllegalStateException if a region's memory could not be freed (see {@link Region#close}). The device is
+     *     still closed.
      */
     @Override
     public synchronized void close() {

@@ -10,7 +10,7 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Waiting for a provider's events, directly or in a user's poller. Thread-safe. */
+/** Lets threads wait for a provider's events, either directly or in a user's poller. Thread-safe. */
 final class EventWaiter<T> {
     final EventSource<T> source;
 
@@ -34,19 +34,19 @@ final class EventWaiter<T> {
         return event;
     }
 
-    /** The source takes back the events of what has closed, but not one that a poller has fetched from it already. */
+    /** Drops a closed object's event. The source drops its own copies, but cannot reach one that was prefetched. */
     synchronized void withdraw(T event) {
         if (event.equals(lookahead)) lookahead = null;
     }
 
-    /** Returns false if the source is closed. */
+    /** Discards the pending events. Returns false if the source is closed. */
     synchronized boolean discardAll() {
         boolean more = !closed;
         while (more) more = source.next() != null;
         return !closed;
     }
 
-    /** A closed source counts as having work, so that a sleeper goes on to find that out. */
+    /** A closed source counts as having work, so that the waiting thread wakes and notices the close. */
     private synchronized long prepareToSleep() {
         if (lookahead == null && !closed) lookahead = source.next();
         return lookahead != null || closed ? 0 : Long.MAX_VALUE;
@@ -62,7 +62,7 @@ final class EventWaiter<T> {
         return event != null ? event : next();
     }
 
-    /** Returns false if the time is over. */
+    /** Returns false if the timeout has passed. */
     boolean sleep(Poller poller, long nanos) throws InterruptedException {
         try {
             return nanos > 0 && poller.awaitNanos(nanos);
@@ -72,7 +72,9 @@ final class EventWaiter<T> {
         }
     }
 
-    /** The poller behind the owner's blocking calls, which waits for the first {@code waiter} given. */
+    /**
+     * Returns the poller for the owner's blocking calls. The first call creates it, with {@code waiter} as its source.
+     */
     synchronized Poller ownPoller(Poller.Source waiter) {
         checkOpen();
         if (ownPoller != null) return ownPoller;

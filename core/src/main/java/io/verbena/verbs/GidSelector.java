@@ -15,7 +15,7 @@ import java.util.Optional;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
 
-/** Picks a port and a GID from a device's tables. A pure function. */
+/** Picks the best port and GID that the path options allow. The choice depends only on the arguments. */
 final class GidSelector {
     private GidSelector() {}
 
@@ -57,7 +57,7 @@ final class GidSelector {
                 .orElseThrow();
     }
 
-    /** Ties keep the order of the tables. */
+    /** Entries that rank equal keep the order of the GID tables. */
     private static Comparator<GidEntry> bestFirst(Optional<Gid> local, List<GidEntry> table) {
         Optional<String> reachingInterface = table.stream()
                 .filter(entry -> local.equals(Optional.of(entry.gid())))
@@ -73,7 +73,7 @@ final class GidSelector {
     }
 
     private static boolean isRoutable(GidEntry entry) {
-        // InfiniBand's default prefix looks link-local, and serves the whole subnet.
+        // InfiniBand's default prefix looks link-local, but reaches the whole subnet.
         return entry.fabric() == Fabric.INFINIBAND
                 || !entry.gid().toInetAddress().isLinkLocalAddress();
     }

@@ -3,7 +3,7 @@ package io.verbena.verbs;
 import io.verbena.base.GidEntry;
 import io.verbena.base.Port;
 
-/** The local end of a path: a port and one of its GIDs. It comes from {@link Device#choosePath}. */
+/** The port and source GID that a queue pair sends from. {@link Device#choosePath} returns one. */
 public final class LocalPath {
     private final Port port;
     private final GidEntry gid;

@@ -14,8 +14,8 @@ import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
-/** Everything that is open on one device, and what depends on what. Its monitor orders all making and closing. */
-@SuppressWarnings("EnumOrdinal") // A transport may make and close a region for each transfer.
+/** Tracks the open objects of one device and their dependencies. Creating and closing both hold this monitor. */
+@SuppressWarnings("EnumOrdinal") // Counting by ordinal is cheap, and each transfer may create and close a region.
 final class OpenResources {
     enum Kind {
         DOMAIN("protection domain", Limit.PROTECTION_DOMAINS),
@@ -48,7 +48,7 @@ final class OpenResources {
         if (closing) throw new IllegalStateException("Device " + device.name() + " is closed.");
     }
 
-    /** Makes an object, which keeps those that it {@code uses} from closing. */
+    /** Creates an object. The objects that it {@code uses} cannot close until the new object has closed. */
     synchronized <T extends AutoCloseable> T create(Kind kind, List<Entry> uses, Function<Entry, T> factory) {
         checkOpen();
         for (Entry used : uses) used.checkUsableOn(this);
@@ -76,7 +76,7 @@ final class OpenResources {
         return counts[kind.ordinal()];
     }
 
-    /** Closes everything, newest first, which is an order that no dependency forbids. Returns the first failure. */
+    /** Closes all objects, newest first, so each closes before the objects that it uses. Returns the first failure. */
     @Nullable
     RuntimeException closeAll() {
         List<AutoCloseable> newestFirst;
@@ -96,12 +96,12 @@ final class OpenResources {
         return first;
     }
 
-    /** The lifetime of one object. */
+    /** The open or closed state of one object, and the number of objects that use it. */
     final class Entry {
         private final Kind kind;
         private final List<Entry> uses;
         private int users;
-        // Not volatile: the data path reads it, and a provider is safe against a close that this check misses.
+        // Not volatile, because the data path reads it. A provider stays safe if a racing close is missed here.
         private boolean closed;
 
         private Entry(Kind kind, List<Entry> uses) {
@@ -122,7 +122,7 @@ final class OpenResources {
                             .formatted(kind.displayName, device.name()));
         }
 
-        /** Runs a control operation while the object cannot close. */
+        /** Runs a control operation, and keeps the object from closing meanwhile. */
         <T> T whileOpen(String action, Supplier<T> operation) {
             synchronized (OpenResources.this) {
                 checkOpen();
@@ -130,7 +130,7 @@ final class OpenResources {
             }
         }
 
-        /** Runs {@code release} unless the object is closed already. Refuses while others use it. */
+        /** Runs {@code release} unless the object is already closed. Throws if other objects still use this object. */
         void close(Runnable release) {
             synchronized (OpenResources.this) {
                 if (closed) return;

@@ -8,19 +8,22 @@ import java.lang.invoke.VarHandle;
 import java.util.concurrent.atomic.AtomicIntegerArray;
 
 /**
- * The requests that one queue has accepted and whose completions have not been polled. A device sees a tag in place of
- * the user's id. The tag leads back here, so on every device a failed completion knows its opcode, a full queue is
- * known before posting, and a completion from before a reset is recognised. One thread posts while another retires.
+ * The requests that one work queue has accepted and whose completions have not been polled. One thread may post while
+ * another retires requests.
+ *
+ * <p>The device gets a tag instead of the user's id, and the tag identifies a slot here. So on every device a failed
+ * completion has an opcode, a full queue is detected before posting, and a completion from before a reset is
+ * recognised.
  */
 abstract sealed class OutstandingRequests {
     static final int SLOT_BITS = 24;
     private static final int SLOT_MASK = (1 << SLOT_BITS) - 1;
 
-    /** The high bits of each of this ledger's tags. */
+    /** The high bits of each tag that this object issues. */
     final long queueId;
 
     final int depth;
-    /** Two words for each slot: the id, and what {@link Completion#packOpcodeAndLength} gave. */
+    /** Two words for each slot: the user's id, and the result of {@link Completion#packOpcodeAndLength}. */
     private final long[] entries;
 
     private OutstandingRequests(long queueId, int depth, int slots) {
@@ -33,13 +36,13 @@ abstract sealed class OutstandingRequests {
 
     abstract boolean hasRoom(int requests);
 
-    /** Enters a request, for which there is room, and returns its tag. */
+    /** Records a request and returns its tag. The caller has checked that there is room. */
     abstract long record(long id, Opcode opcode, long length);
 
-    /** Takes back the newest request, which the device has refused. */
+    /** Removes the newest request, after the device has rejected it. */
     abstract void cancel(long tag);
 
-    /** Tells {@code completion} which request it is about, and frees that request's place. */
+    /** Copies the request's id, opcode and length into {@code completion}, and frees the request's slot. */
     abstract void retire(long tag, Completion completion);
 
     final long store(int slot, int label, long id, Opcode opcode, long length) {
@@ -52,14 +55,14 @@ abstract sealed class OutstandingRequests {
         completion.setRequest(entries[2 * slot], entries[2 * slot + 1]);
     }
 
-    /** A queue that completes in order, so that one completion also retires the unsignalled requests before it. */
+    /** For a queue that completes in order, where a completion also retires the unsignalled requests before it. */
     static final class Ordered extends OutstandingRequests {
         private static final VarHandle RETIRED = FieldHandles.handle(MethodHandles.lookup(), "retired", int.class);
 
         private final int mask;
         private int posted;
 
-        @SuppressWarnings("unused") // Through RETIRED.
+        @SuppressWarnings("unused") // Accessed through RETIRED.
         private int retired;
 
         Ordered(long queueId, int depth) {
@@ -96,7 +99,7 @@ abstract sealed class OutstandingRequests {
         }
     }
 
-    /** A shared receive queue, whose requests complete in any order and on any thread. */
+    /** For a shared receive queue, whose requests complete in any order and on any thread. */
     static final class Unordered extends OutstandingRequests {
         private final AtomicIntegerArray taken;
         private int cursor;
@@ -116,7 +119,7 @@ abstract sealed class OutstandingRequests {
             return countFree(requests) == requests;
         }
 
-        /** Places come free in about the order they were taken, so the search from the cursor is short. */
+        /** Slots are freed in about the order in which they were taken, so the search from the cursor is short. */
         private int countFree(int enough) {
             int free = 0;
             for (int seen = 0, slot = cursor; seen < depth && free < enough; seen++, slot = next(slot)) {

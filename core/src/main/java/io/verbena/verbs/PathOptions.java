@@ -6,7 +6,7 @@ import java.util.Optional;
 import java.util.OptionalInt;
 import org.jspecify.annotations.Nullable;
 
-/** What narrows {@link Device#choosePath}. Whatever is left unset, Verbena chooses. */
+/** Constraints on the port and GID that {@link Device#choosePath} picks. Verbena chooses whatever is left unset. */
 public final class PathOptions {
     private static final PathOptions DEFAULTS = builder().build();
 
@@ -45,12 +45,12 @@ public final class PathOptions {
         return gidIndex;
     }
 
-    /** The fabric that the path must be on. */
+    /** Returns the fabric that the path must be on. */
     public Optional<Fabric> fabric() {
         return Optional.ofNullable(fabric);
     }
 
-    /** The address by which this host reaches the peer, such as the local end of a TCP connection to it. */
+    /** Returns the address from which this host reaches the peer, such as the local address of a TCP connection. */
     public Optional<InetAddress> localAddress() {
         return Optional.ofNullable(localAddress);
     }

@@ -23,7 +23,10 @@ import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Supplier;
 
-/** Regions and queue pairs that may work together: a queue pair reaches only its own domain's regions. Thread-safe. */
+/**
+ * A group of memory regions and queue pairs ({@code ibv_pd}). A queue pair, and its peer, can access only the regions
+ * of the queue pair's own domain. Thread-safe.
+ */
 public final class ProtectionDomain implements AutoCloseable {
     final Device device;
     final OpenResources.Entry entry;
@@ -39,7 +42,10 @@ public final class ProtectionDomain implements AutoCloseable {
         return device;
     }
 
-    /** Allocates and registers zeroed memory, which closing the region frees. The fastest kind on every device. */
+    /**
+     * Allocates zero-filled memory and registers it. Closing the region frees the memory. On every device, this is the
+     * fastest kind of memory.
+     */
     public Region allocate(long bytes, Access... access) {
         return allocate(bytes, AllocationOptions.defaults(), access);
     }
@@ -66,10 +72,11 @@ public final class ProtectionDomain implements AutoCloseable {
     }
 
     /**
-     * Registers native memory of the caller's. Until the region is closed, closing the segment's arena throws {@link
-     * IllegalStateException}; that costs one parked thread for each arena that can be closed.
+     * Registers the caller's native memory, so that the device can access it. Until the region is closed, closing the
+     * segment's arena throws {@link IllegalStateException}. This protection costs one parked thread for each closeable
+     * arena.
      *
-     * @throws IllegalArgumentException for a heap or confined segment, or for write access to a read-only one
+     * @throws IllegalArgumentException for a heap or confined segment, or for write access to a read-only segment
      */
     public Region register(MemorySegment segment, Access... access) {
         if (!segment.isNative()) {
@@ -84,8 +91,8 @@ public final class ProtectionDomain implements AutoCloseable {
     }
 
     /**
-     * Registers memory that the JVM knows nothing of. This is the one unsafe method: if the memory is not valid until
-     * the region has been closed, the JVM may crash or other data may be overwritten.
+     * Registers memory by its raw address. This is the only unsafe method of the verbs API: unless the memory stays
+     * valid until the region is closed, the JVM may crash or other data may be overwritten.
      */
     public Region registerUnchecked(long address, long bytes, Access... access) {
         return registerNewMemory(
@@ -95,8 +102,8 @@ public final class ProtectionDomain implements AutoCloseable {
     }
 
     /**
-     * Registers a slice of a region again, under keys of its own that closing the slice revokes. The region may belong
-     * to any domain or device. Closing the region that first got the memory closes all of its slices.
+     * Registers a slice of a region under new keys, so that closing the slice revokes access to it alone. The region
+     * may belong to any domain or device. Closing the region that first registered the memory closes all of its slices.
      */
     public Region register(Region region, long offset, long bytes, Access... access) {
         region.entry.checkOpen();
@@ -172,7 +179,7 @@ public final class ProtectionDomain implements AutoCloseable {
                 created -> constructor.apply(new QueuePair.Dependencies(this, created, sends, receives, options)));
     }
 
-    /** Makes a queue of up to {@code depth} receives, each of up to {@code pieces} pieces, for many queue pairs. */
+    /** Creates a shared receive queue for {@code depth} receives, each with up to {@code pieces} buffers. */
     public SharedReceiveQueue newSharedReceiveQueue(int depth, int pieces) {
         device.require(Capability.SHARED_RECEIVE_QUEUES);
         device.checkLimit("A shared receive queue's depth", depth, 1, Limit.SHARED_RECEIVE_QUEUE_DEPTH);
@@ -189,7 +196,7 @@ public final class ProtectionDomain implements AutoCloseable {
                 Kind.ADDRESS_HANDLE, List.of(entry), created -> new AddressHandle(this, created, route));
     }
 
-    /** Throws {@link IllegalStateException}, and stays usable, while anything made from it is open. */
+    /** Throws {@link IllegalStateException}, and leaves the domain usable, if an object created from it is open. */
     @Override
     public void close() {
         entry.close(handle::close);

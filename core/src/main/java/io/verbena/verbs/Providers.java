@@ -10,7 +10,7 @@ import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Knows which provider stands behind which device name. */
+/** Maps a device name to the provider that implements the device. */
 final class Providers {
     private Providers() {}
 

@@ -15,11 +15,14 @@ import io.verbena.provider.spi.QueuePairSpec;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A send queue and a receive queue, with their state. A new one is in {@link QueuePairState#RESET}. One thread at a
- * time; its completion queues may be polled by others.
+ * One end of RDMA communication ({@code ibv_qp}), comparable to a socket: a send queue and a receive queue. The program
+ * posts requests to these queues, the device runs them asynchronously, and a {@link CompletionQueue} reports the
+ * results. A new queue pair is in {@link QueuePairState#RESET}. Only one thread at a time may use a queue pair, but
+ * other threads may poll its completion queues.
  *
- * <p>A method named {@code try...} returns false, and does nothing, when the queue is full: poll, and try again. A
- * request that it accepts ends exactly once. The {@code id} is the caller's own, and comes back in the completion.
+ * <p>A method named {@code try...} does nothing and returns false when the queue is full: poll for completions, and try
+ * again. An accepted request ends exactly once. The caller chooses each request's {@code id}, which comes back in
+ * {@link Completion#id}.
  */
 public abstract class QueuePair implements AutoCloseable {
     record Dependencies(
@@ -59,7 +62,8 @@ public abstract class QueuePair implements AutoCloseable {
                 dependencies.receiveCompletions.handle,
                 shared == null ? null : shared.handle);
         handle = dependencies.domain.handle.newQueuePair(spec, this);
-        // A device may round the queues up. Using that would overrun a completion queue sized by what was asked.
+        // A device may round the depths up. Ignore the extra room: using it could overrun a completion queue that was
+        // sized for the requested depths.
         sizes = QueueSizes.of(
                 options.sendDepth(),
                 receiveDepth,
@@ -96,17 +100,17 @@ public abstract class QueuePair implements AutoCloseable {
         return dependencies.options;
     }
 
-    /** The sizes in force. The inline size is the device's grant, which may be more or less than was asked. */
+    /** Returns the sizes in effect. The device decides the inline size, which may differ from the requested size. */
     public final QueueSizes sizes() {
         return sizes;
     }
 
-    /** The port and GID in the {@link #address}. */
+    /** Returns the local port and GID that this queue pair uses. */
     public final LocalPath path() {
         return options().path().orElseGet(device::defaultPath);
     }
 
-    /** What the peer needs. It has an unpredictable first PSN, and so changes with each reset. */
+    /** Returns what the peer needs to reach this queue pair. Each reset changes it, as the first PSN is random. */
     public final QueuePairAddress address() {
         dependencies.entry.checkOpen();
         LocalPath path = path();
@@ -127,7 +131,7 @@ public abstract class QueuePair implements AutoCloseable {
                 .build();
     }
 
-    /** The route from this queue pair's {@link #path} to {@code peer}, by the options. */
+    /** Returns the route from this queue pair's {@link #path} to {@code peer}, according to the {@link #options}. */
     public final Route routeTo(QueuePairAddress peer) {
         return RouteResolver.toPeer(peer, path(), options());
     }
@@ -136,19 +140,19 @@ public abstract class QueuePair implements AutoCloseable {
         return (int) Math.min(options().readDepth(), device.limit(limit));
     }
 
-    /** Asks the device, which moves a queue pair to an error state by itself. Not for the data path. */
+    /** Queries the state from the device, which enters an error state by itself. Too slow for the data path. */
     public final QueuePairState state() {
         return dependencies.entry.whileOpen("query a queue pair", handle::state);
     }
 
-    /** Asks the device for every attribute that has been set since the last reset. */
+    /** Queries the device for every attribute that has been set since the last reset. */
     public final QueuePairAttributes attributes() {
         return dependencies.entry.whileOpen("query a queue pair", () -> handle.query(requested));
     }
 
     /**
-     * Goes from RESET to INIT by the options, so that receives can be posted before the peer is known. A connected
-     * queue pair will serve every remote operation that a region allows.
+     * Moves from RESET to INIT according to the {@link #options}, so that receives can be posted before the peer is
+     * known. A connected queue pair will then serve every remote operation that the target region allows.
      */
     public final void initialize() {
         QueuePairAttributes.Builder attributes = QueuePairAttributes.builder()
@@ -161,7 +165,7 @@ public abstract class QueuePair implements AutoCloseable {
         modify(QueuePairState.INIT, attributes.build());
     }
 
-    /** For the one-call methods, which begin in RESET or INIT. */
+    /** Moves to INIT if necessary, because {@code connect} and {@code activate} may start in RESET or in INIT. */
     final void ensureInitialized() {
         QueuePairState state = state();
         if (state == QueuePairState.RESET) initialize();
@@ -172,18 +176,19 @@ public abstract class QueuePair implements AutoCloseable {
     }
 
     /**
-     * A change of state that needs no attributes. ERROR flushes all work. RESET discards it, along with its completions
-     * that have not been polled.
+     * Makes a state change that needs no attributes. Moving to ERROR flushes all requests. Moving to RESET discards all
+     * requests, and those of their completions that have not been polled.
      */
     public final void modify(QueuePairState target) {
         modify(target, QueuePairAttributes.none());
     }
 
     /**
-     * Takes one step in the state machine. A refused step changes nothing.
+     * Makes one state change, like {@code ibv_modify_qp}. A rejected change has no effect. Most programs call {@link
+     * ConnectedQueuePair#connect} or {@link UdQueuePair#activate} instead.
      *
-     * @throws IllegalStateException if there is no such step from the present state
-     * @throws IllegalArgumentException if an attribute is missing, out of place or beyond the device's limits
+     * @throws IllegalStateException if {@code target} cannot be reached from the current state in one step
+     * @throws IllegalArgumentException if an attribute is missing, does not apply, or exceeds the device's limits
      */
     public final void modify(QueuePairState target, QueuePairAttributes attributes) {
         dependencies.entry.whileOpen("move a queue pair to " + target, () -> {
@@ -241,17 +246,17 @@ public abstract class QueuePair implements AutoCloseable {
                 : null;
     }
 
-    /** How many more requests the send queue takes now. Polling their completions makes room. */
+    /** Returns how many more requests the send queue accepts now. Polling completions makes room. */
     public final int sendRoom() {
         return sends.room();
     }
 
-    /** How many more receives can be posted now. */
+    /** Returns how many more receives can be posted now. */
     public final int receiveRoom() {
         return receives.room();
     }
 
-    /** Posts a buffer for one message. The region needs {@link Access#LOCAL_WRITE}. */
+    /** Posts a buffer for one incoming message. The region needs {@link Access#LOCAL_WRITE}. */
     public final boolean tryReceive(long id, Region region, long offset, long length) {
         return receives.tryReceive(id, region, offset, length);
     }
@@ -260,7 +265,7 @@ public abstract class QueuePair implements AutoCloseable {
         return new ReceiveBatch(receives, capacity);
     }
 
-    /** Discards all work, along with its completions that have not been polled. The device lets go of its buffers. */
+    /** Discards all requests and their unpolled completions. The device stops using the requests' buffers. */
     @Override
     public final void close() {
         dependencies.entry.close(() -> {

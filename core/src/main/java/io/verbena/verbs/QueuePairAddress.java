@@ -11,13 +11,13 @@ import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** All that a peer needs to reach a queue pair. Send {@link #toBytes} to it by any means. */
+/** Everything that a peer needs to reach a queue pair. Send {@link #toBytes} to the peer by any means, such as TCP. */
 public final class QueuePairAddress {
-    /** The length of {@link #toBytes}. */
+    /** The length of the array that {@link #toBytes} returns. */
     public static final int BYTES = 37;
 
     private static final byte VERSION = 1;
-    // The positions in these lists are on the wire.
+    // The indexes in these lists are part of the wire format.
     private static final List<QueuePairType> TYPES = List.of(QueuePairType.RC, QueuePairType.UC, QueuePairType.UD);
     private static final List<LinkLayer> LINK_LAYERS =
             List.of(LinkLayer.INFINIBAND, LinkLayer.ETHERNET, LinkLayer.SHARED_MEMORY);
@@ -28,7 +28,9 @@ public final class QueuePairAddress {
         this.values = values;
     }
 
-    /** For a peer that tells its address in a format of its own. Starts with MTU 1024 and read depths of 1. */
+    /**
+     * Returns a builder, for a peer that sends its address in another format. MTU 1024 and read depths of 1 are preset.
+     */
     public static Builder builder(QueuePairType type, LinkLayer linkLayer) {
         return new Builder(type, linkLayer);
     }
@@ -37,7 +39,7 @@ public final class QueuePairAddress {
         return values.copy();
     }
 
-    /** Reads what {@link #toBytes} wrote. Throws {@link IllegalArgumentException} for anything else. */
+    /** Decodes the result of {@link #toBytes}. Throws {@link IllegalArgumentException} for any other input. */
     public static QueuePairAddress fromBytes(byte[] bytes) {
         ByteBuffer record = VersionedRecords.open("queue pair address", bytes, VERSION, BYTES);
         return builder(decode("type", TYPES, record.get()), decode("link layer", LINK_LAYERS, record.get()))
@@ -59,8 +61,8 @@ public final class QueuePairAddress {
     }
 
     /**
-     * Big-endian: version (1 byte), type (1), link layer (1), MTU (2), LID (2), GID (16), number (4), PSN (4), Q_Key
-     * (4), requester and responder read depths (1 each).
+     * Encodes this address in big-endian order: version (1 byte), type (1), link layer (1), MTU (2), LID (2), GID (16),
+     * number (4), PSN (4), Q_Key (4), and the requester and responder read depths (1 each).
      */
     public byte[] toBytes() {
         return ByteBuffer.allocate(BYTES)
@@ -86,7 +88,7 @@ public final class QueuePairAddress {
         return values.linkLayer;
     }
 
-    /** The largest MTU that this end takes. */
+    /** Returns the largest MTU that the queue pair accepts. */
     public Mtu mtu() {
         return values.mtu;
     }
@@ -99,12 +101,12 @@ public final class QueuePairAddress {
         return values.gid;
     }
 
-    /** The queue pair's number. */
+    /** Returns the number that identifies the queue pair on its device. */
     public int number() {
         return values.number;
     }
 
-    /** The packet sequence number that this end sends first. */
+    /** Returns the packet sequence number (PSN) of the first packet that the queue pair sends. */
     public int psn() {
         return values.psn;
     }
@@ -195,7 +197,7 @@ public final class QueuePairAddress {
         }
 
         public QueuePairAddress build() {
-            // These builders know each range.
+            // These builders throw if a value is out of range.
             Route.builder().destinationLid(lid);
             QueuePairAttributes.builder()
                     .destinationQueuePair(number)

@@ -7,8 +7,8 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The sizes of a queue pair, and the settings that its one-call methods use: {@link QueuePair#initialize}, {@link
- * ConnectedQueuePair#connect} and {@link UdQueuePair#activate}.
+ * The sizes of a queue pair, and the settings that {@link QueuePair#initialize}, {@link ConnectedQueuePair#connect} and
+ * {@link UdQueuePair#activate} apply.
  */
 public final class QueuePairOptions {
     private static final QueuePairOptions DEFAULTS = builder().build();
@@ -31,102 +31,104 @@ public final class QueuePairOptions {
         return values.copy();
     }
 
-    /** How many requests the send queue holds: 128 by default. */
+    /** Returns how many requests the send queue holds. The default is 128. */
     public int sendDepth() {
         return values.sendDepth;
     }
 
-    /** How many receives can be posted: 128 by default. Unused with a shared receive queue. */
+    /** Returns how many receives can be posted. The default is 128. Ignored with a shared receive queue. */
     public int receiveDepth() {
         return values.receiveDepth;
     }
 
-    /** The longest gather list: 1 by default. */
+    /** Returns how many pieces (separate buffers) one request on the send queue may have. The default is 1. */
     public int sendPieces() {
         return values.sendPieces;
     }
 
-    /** The longest scatter list of a receive: 1 by default. */
+    /** Returns how many pieces one receive may scatter its message over. The default is 1. */
     public int receivePieces() {
         return values.receivePieces;
     }
 
-    /** The inline size to ask for: 64 by default. {@link QueuePair#sizes} tells what was granted. */
+    /** Returns the requested limit for {@link SendFlags#INLINE}, 64 by default. See {@link QueuePair#sizes}. */
     public int inlineBytes() {
         return values.inlineBytes;
     }
 
-    /** Where receives come from, if not from the queue pair's own queue. */
+    /** Returns the shared receive queue that replaces the queue pair's own receive queue, if any. */
     public Optional<SharedReceiveQueue> sharedReceiveQueue() {
         return Optional.ofNullable(values.sharedReceiveQueue);
     }
 
-    /** The port and GID to use, if not the device's default. */
+    /** Returns the local port and GID to use. If empty, the queue pair uses {@link Device#defaultPath}. */
     public Optional<LocalPath> path() {
         return Optional.ofNullable(values.path);
     }
 
-    /** A cap on the MTU, which otherwise is the smaller of the two ports'. */
+    /** Returns the cap on the MTU. Below this cap, a connection uses the smaller of its two ports' MTUs. */
     public Mtu maxMtu() {
         return values.maxMtu;
     }
 
-    /** A cap on the READs and atomics under way, which both devices' limits may lower: 16 by default. */
+    /** Returns the cap on outstanding READs and atomics, which either device may lower. The default is 16. */
     public int readDepth() {
         return values.readDepth;
     }
 
-    /** The P_Key's place in the port's table: 0 by default. */
+    /** Returns the {@link QueuePairAttributes#partitionKeyIndex}. The default is 0. */
     public int partitionKeyIndex() {
         return values.partitionKeyIndex;
     }
 
-    /** The Q_Key of a UD queue pair: 0x11111111 by default. */
+    /** Returns the {@link QueuePairAttributes#queueKey} of a UD queue pair. The default is 0x11111111. */
     public int queueKey() {
         return values.queueKey;
     }
 
-    /** 0 by default. */
+    /** Returns the {@link Route#serviceLevel}. The default is 0. */
     public int serviceLevel() {
         return values.serviceLevel;
     }
 
-    /** 64 by default. */
+    /** Returns how many routers a packet may cross. The default is 64. */
     public int hopLimit() {
         return values.hopLimit;
     }
 
-    /** On RoCE v2, the IP header's DSCP and ECN byte: 0 by default. */
+    /** Returns the {@link Route#trafficClass}. The default is 0. */
     public int trafficClass() {
         return values.trafficClass;
     }
 
-    /** 0 by default. */
+    /** Returns the 20-bit label by which switches may choose among equal paths. The default is 0. */
     public int flowLabel() {
         return values.flowLabel;
     }
 
-    /** As {@link QueuePairAttributes#timeout}: 17 by default. With 6 retries a silent peer fails after 3.8 s. */
+    /**
+     * Returns the {@link QueuePairAttributes#timeout}. By default, 17, a silent peer fails after 3.8 s of 6 retries.
+     */
     public int timeout() {
         return values.timeout;
     }
 
-    /** As {@link QueuePairAttributes#retryCount}: 6 by default, because Soft-RoCE takes 7 to mean for ever. */
+    /** Returns the {@link QueuePairAttributes#retryCount}. The default is 6, because Soft-RoCE takes 7 as no limit. */
     public int retryCount() {
         return values.retryCount;
     }
 
-    /** As {@link QueuePairAttributes#rnrRetryCount}: by default a sender waits for ever for a receive. */
+    /** Returns the {@link QueuePairAttributes#rnrRetryCount}. The default is 7, which retries without limit. */
     public int rnrRetryCount() {
         return values.rnrRetryCount;
     }
 
-    /** As {@link QueuePairAttributes#minRnrTimer}: 0.64 ms by default. */
+    /** Returns the {@link QueuePairAttributes#minRnrTimer}. The default is 12, which means 0.64 ms. */
     public int minRnrTimer() {
         return values.minRnrTimer;
     }
 
-    /** Builds {@link QueuePairOptions}, whose methods say what each option means. */
+    /** Builds {@link QueuePairOptions}, whose accessors describe each option. */
     public static final class Builder {
         private int sendDepth = 128;
         private int receiveDepth = 128;
@@ -245,10 +247,10 @@ public final class QueuePairOptions {
             return this;
         }
 
-        /** Throws {@link IllegalArgumentException} for a value that no device takes. */
+        /** Throws {@link IllegalArgumentException} for a value that no device accepts. */
         public QueuePairOptions build() {
             if (inlineBytes < 0) throw new IllegalArgumentException("inlineBytes cannot be " + inlineBytes + ".");
-            // These builders know each range.
+            // These builders throw if a value is out of range.
             Route.builder()
                     .serviceLevel(serviceLevel)
                     .hopLimit(hopLimit)

@@ -32,11 +32,11 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
 
-/** The queue pair state machine: which changes exist, and which attributes each needs and takes. */
+/** The queue pair state machine: which transitions exist, and which attributes each requires or allows. */
 final class QueuePairTransitions {
     private record Rule(QueuePairState from, QueuePairState to, List<Name> required, List<Name> optional) {}
 
-    /** For all types together. Each type drops the attributes that it does not have. */
+    /** The rules for all queue pair types. Each type ignores the attributes that do not apply to it. */
     private static final List<Rule> RULES = List.of(
             new Rule(RESET, INIT, List.of(PORT, PARTITION_KEY_INDEX, QUEUE_KEY, ACCESS), List.of()),
             new Rule(INIT, INIT, List.of(), List.of(PORT, PARTITION_KEY_INDEX, QUEUE_KEY, ACCESS)),

@@ -2,7 +2,7 @@ package io.verbena.verbs;
 
 import io.verbena.provider.spi.WorkOpcodes;
 
-/** Every kind of request, for an RC queue pair. See {@link RcQueuePair} for what each does. */
+/** A {@link SendBatch} that also takes READs and atomics. {@link RcQueuePair} describes those operations. */
 public final class RcBatch extends SendBatch {
     RcBatch(WorkQueue queue, int capacity) {
         super(queue, capacity);
@@ -12,12 +12,14 @@ public final class RcBatch extends SendBatch {
         return append(id, WorkOpcodes.READ, remote, remoteOffset);
     }
 
-    /** For an address and a key that arrive with each message. Only the peer checks the range. */
+    /**
+     * Appends a READ from a raw address and key, which needs no {@link RemoteRegion}. Only the peer checks the range.
+     */
     public SendRequest read(long id, long remoteAddress, int remoteKey) {
         return append(id, WorkOpcodes.READ, remoteAddress, remoteKey, Long.MAX_VALUE);
     }
 
-    /** The request is complete as it is, and takes no further piece. */
+    /** Appends a fetch-and-add. The request already has its result buffer, so add no pieces. */
     public SendRequest fetchAndAdd(
             long id, Region region, long offset, RemoteRegion remote, long remoteOffset, long addend) {
         SendRequest atomic = atomic(id, WorkOpcodes.FETCH_AND_ADD, region, offset, remote, remoteOffset);
@@ -25,7 +27,7 @@ public final class RcBatch extends SendBatch {
         return atomic;
     }
 
-    /** The request is complete as it is, and takes no further piece. */
+    /** Appends a compare-and-swap. The request already has its result buffer, so add no pieces. */
     public SendRequest compareAndSwap(
             long id, Region region, long offset, RemoteRegion remote, long remoteOffset, long expected, long update) {
         SendRequest atomic = atomic(id, WorkOpcodes.COMPARE_AND_SWAP, region, offset, remote, remoteOffset);
@@ -37,7 +39,7 @@ public final class RcBatch extends SendBatch {
     private SendRequest atomic(
             long id, int operation, Region region, long offset, RemoteRegion remote, long remoteOffset) {
         long address = remote.addressOf(remoteOffset, Long.BYTES);
-        queue.addressOf(region, offset, Long.BYTES, 0); // Throws before a request without its buffer is appended.
+        queue.addressOf(region, offset, Long.BYTES, 0); // Checks the buffer before the request is appended.
         return append(id, operation, address, remote.key(), Long.BYTES).add(region, offset, Long.BYTES);
     }
 }

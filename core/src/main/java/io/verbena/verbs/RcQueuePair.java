@@ -4,18 +4,19 @@ import io.verbena.base.QueuePairType;
 import io.verbena.provider.spi.WorkOpcodes;
 
 /**
- * A reliable connection. Requests run once and in order, and a successful completion says that the peer's device has
- * done the work. After a failure the queue pair is in ERROR, and the requests behind the failed one are flushed.
+ * A reliable connection (RC) to one peer. Requests run exactly once and in order, and a successful completion means
+ * that the peer's device has done the work. After a failure the queue pair is in ERROR, and all later requests are
+ * flushed.
  *
- * <p>An atomic works on eight bytes, in the peer's byte order, at a remote address that is a multiple of 8. It stores
- * the old value in the eight local bytes at {@code offset}.
+ * <p>An atomic operation works on eight bytes, in the peer's byte order, at a remote address that is a multiple of 8.
+ * The operation stores the old remote value in the eight bytes of {@code region} at {@code offset}.
  */
 public final class RcQueuePair extends ConnectedQueuePair {
     RcQueuePair(Dependencies dependencies) {
         super(QueuePairType.RC, dependencies);
     }
 
-    /** Reads the peer's memory into {@code region}. */
+    /** Posts an RDMA READ, which copies bytes from {@code remote} into {@code region}. The peer gets no completion. */
     public boolean tryRead(long id, Region region, long offset, long length, RemoteRegion remote, long remoteOffset) {
         return tryRead(id, region, offset, length, remote, remoteOffset, SendFlags.SIGNALED);
     }
@@ -26,6 +27,7 @@ public final class RcQueuePair extends ConnectedQueuePair {
         return sends.tryPost(id, WorkOpcodes.READ, flags, region, offset, length, target, remote.key(), 0, 0);
     }
 
+    /** Posts an atomic operation that adds {@code addend} to the remote value. */
     public boolean tryFetchAndAdd(
             long id, Region region, long offset, RemoteRegion remote, long remoteOffset, long addend) {
         return tryFetchAndAdd(id, region, offset, remote, remoteOffset, addend, SendFlags.SIGNALED);
@@ -38,6 +40,7 @@ public final class RcQueuePair extends ConnectedQueuePair {
                 id, WorkOpcodes.FETCH_AND_ADD, flags, region, offset, Long.BYTES, target, remote.key(), addend, 0);
     }
 
+    /** Posts an atomic operation that sets the remote value to {@code update} if it equals {@code expected}. */
     public boolean tryCompareAndSwap(
             long id, Region region, long offset, RemoteRegion remote, long remoteOffset, long expected, long update) {
         return tryCompareAndSwap(id, region, offset, remote, remoteOffset, expected, update, SendFlags.SIGNALED);

@@ -3,7 +3,7 @@ package io.verbena.verbs;
 import io.verbena.provider.spi.WorkRequest;
 import java.util.Arrays;
 
-/** Receives, each of which may scatter its message over several pieces. */
+/** A batch of receives. Each receive may scatter its message over several pieces (separate buffers). */
 public final class ReceiveBatch extends Batch {
     private final Request[] views;
 
@@ -12,7 +12,7 @@ public final class ReceiveBatch extends Batch {
         views = Arrays.stream(requests).map(Request::new).toArray(Request[]::new);
     }
 
-    /** Appends a receive. One without pieces takes an empty message, or a WRITE with immediate. */
+    /** Appends a receive. A receive without pieces can take an empty message or a WRITE with immediate. */
     public Request receive(long id) {
         return views[append(id)];
     }
@@ -25,7 +25,7 @@ public final class ReceiveBatch extends Batch {
             this.request = request;
         }
 
-        /** Adds a piece to the scatter list. An empty one is skipped. */
+        /** Adds a buffer to the receive's scatter list. An empty range is skipped. */
         public Request add(Region region, long offset, long length) {
             addPiece(request, region, offset, length, Long.MAX_VALUE);
             return this;

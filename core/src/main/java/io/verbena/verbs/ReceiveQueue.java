@@ -6,7 +6,7 @@ import io.verbena.provider.spi.ReceiveQueueHandle;
 import io.verbena.provider.spi.WorkRequest;
 import java.util.function.Supplier;
 
-/** A receive queue: a queue pair's own, or a shared one. */
+/** Posts receives to a queue pair's own receive queue or to a shared receive queue. */
 final class ReceiveQueue extends WorkQueue {
     private final RequestTagTable tagTable;
     private final ReceiveQueueHandle handle;
@@ -59,7 +59,7 @@ final class ReceiveQueue extends WorkQueue {
         return true;
     }
 
-    /** Forgets every request, so that none of them completes any more. */
+    /** Forgets every outstanding request, so that their completions are dropped. */
     void reset() {
         close();
         outstanding = newOutstanding.get();

@@ -7,8 +7,9 @@ import java.lang.foreign.MemorySegment;
 import java.util.Set;
 
 /**
- * Registered memory, which requests name by region and offset. From the posting of a request until its completion, the
- * bytes that it names belong to the device. Thread-safe.
+ * Memory that is registered with a device (a memory region, {@code ibv_mr}). A device can transfer only registered
+ * memory, so each request gives its buffer as a region, an offset and a length. Those bytes belong to the device from
+ * the time of posting until the request's completion. Thread-safe.
  */
 public final class Region implements AutoCloseable {
     final OpenResources.Entry entry;
@@ -54,19 +55,19 @@ public final class Region implements AutoCloseable {
         return access;
     }
 
-    /** The region's bytes. If Verbena allocated them, the segment throws once they have been freed. */
+    /** Returns the region's memory. If Verbena allocated the memory, accessing it after it has been freed throws. */
     public MemorySegment segment() {
         entry.checkOpen();
         return segment;
     }
 
-    /** What a peer needs to reach this region. Whoever knows it has the region's remote rights. */
+    /** Returns the address and key by which a peer accesses this region. Anyone who has them has the remote rights. */
     public RemoteRegion remote() {
         entry.checkOpen();
         return RemoteRegion.of(address, size, handle.remoteKey());
     }
 
-    /** Checks a range for a request on {@code resources}'s device, and returns its address. */
+    /** Returns the address of a range, after checking the bounds and that the region is on the given device. */
     long addressOf(long offset, long length, OpenResources resources) {
         entry.checkUsableOn(resources);
         if ((offset | length) < 0 || length > size - offset) throw outside(offset, length, size);
@@ -83,11 +84,12 @@ public final class Region implements AutoCloseable {
     }
 
     /**
-     * Revokes the keys. Requests that still name the region fail, and the device does not touch it again. If this
-     * region is the one that first got the memory, its slices are closed too, and allocated memory is freed.
+     * Revokes the region's keys. Requests that still refer to the region fail, and the device does not access it again.
+     * If this region first registered the memory, its slices are closed too, and memory that Verbena allocated is
+     * freed.
      *
-     * @throws IllegalStateException if allocated memory is in use by a channel, a native call or a registration of its
-     *     segment; the keys are revoked all the same, and a later close frees it
+     * @throws IllegalStateException if a channel, a native call or a registration of the segment is using allocated
+     *     memory. The keys are still revoked, and a later close frees the memory.
      */
     @Override
     public void close() {

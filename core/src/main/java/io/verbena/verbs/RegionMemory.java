@@ -9,8 +9,8 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Memory and every registration of it, on any device. The first registration owns the memory, which is released only
- * after the last has gone. This monitor is taken before any device's.
+ * A range of memory and all the regions, on any device, that register it. The first region owns the memory, which is
+ * released only after every region has closed. Take this monitor before any device's monitor.
  */
 final class RegionMemory {
     final NativeMemory memory;

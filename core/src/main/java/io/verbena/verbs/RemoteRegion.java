@@ -4,9 +4,12 @@ import java.nio.ByteBuffer;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** A peer's registered memory: an address and a key that mean something only to that peer, and a size. */
+/**
+ * Identifies a peer's {@link Region} as the target of READs, WRITEs and atomics: an address in the peer's memory, a
+ * size, and the remote key (rkey) that grants access. The peer gets this value from {@link Region#remote}.
+ */
 public final class RemoteRegion {
-    /** The length of {@link #toBytes}. */
+    /** The length of the array that {@link #toBytes} returns. */
     public static final int BYTES = 21;
 
     private static final byte VERSION = 1;
@@ -26,13 +29,13 @@ public final class RemoteRegion {
         return new RemoteRegion(address, size, key);
     }
 
-    /** Reads what {@link #toBytes} wrote. Throws {@link IllegalArgumentException} for anything else. */
+    /** Decodes the result of {@link #toBytes}. Throws {@link IllegalArgumentException} for any other input. */
     public static RemoteRegion fromBytes(byte[] bytes) {
         ByteBuffer record = VersionedRecords.open("remote region", bytes, VERSION, BYTES);
         return of(record.getLong(), record.getLong(), record.getInt());
     }
 
-    /** Big-endian: version (1 byte), address (8), size (8), key (4). */
+    /** Encodes this value in big-endian order: version (1 byte), address (8), size (8), key (4). */
     public byte[] toBytes() {
         return ByteBuffer.allocate(BYTES)
                 .put(VERSION)
@@ -54,7 +57,7 @@ public final class RemoteRegion {
         return key;
     }
 
-    /** A part of this region, under the same key. */
+    /** Returns a part of this region, with the same key. */
     public RemoteRegion slice(long offset, long length) {
         return new RemoteRegion(addressOf(offset, length), length, key);
     }
@@ -80,7 +83,7 @@ public final class RemoteRegion {
         return Objects.hash(address, size, key);
     }
 
-    /** Leaves the key out, because it grants access. */
+    /** Omits the key, because the key grants access. */
     @Override
     public String toString() {
         return "remote region of %d bytes at 0x%x".formatted(size, address);

@@ -3,9 +3,9 @@ package io.verbena.verbs;
 import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
-/** The live ledgers of one device, found by tag. No identity is used twice, so a stale tag finds nothing. */
+/** Maps a completion's tag to its queue's {@link OutstandingRequests}. Ids are never reused, so stale tags miss. */
 final class RequestTagTable {
-    /** A ledger's place is the low bits of its identity. At most half of the places are taken. */
+    /** Indexed by the low bits of the queue id, and at most half full. */
     private volatile @Nullable OutstandingRequests[] table = new OutstandingRequests[16];
 
     private long lastQueueId;

@@ -12,7 +12,7 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.List;
 
-/** Makes routes, and checks them against a device. */
+/** Builds the route to a peer or to a datagram's sender, and checks routes against a device's ports. */
 final class RouteResolver {
     private static final int IPV4_HEADER = 20;
 
@@ -61,7 +61,7 @@ final class RouteResolver {
                 .build();
     }
 
-    /** The way back to a datagram's sender. Its header is that of IPv6, or of IPv4 after 20 undefined bytes. */
+    /** Returns the route to a datagram's sender. The header is IPv6, or IPv4 after 20 undefined bytes. */
     static Route toSender(Completion received, MemorySegment header, Port port, LocalPath preferred, int hopLimit) {
         Route.Builder route = Route.builder()
                 .port(port.number())
@@ -91,7 +91,7 @@ final class RouteResolver {
         return route.sourceGidIndex(index).build();
     }
 
-    /** The undefined bytes may happen to look like IPv6, so the IPv4 checksum decides. */
+    /** The undefined bytes may happen to look like an IPv6 header. In that case the IPv4 checksum decides. */
     private static boolean isIpv4(ByteBuffer header) {
         if (header.get(IPV4_HEADER) != 0x45) return false;
         if ((header.get(0) & 0xF0) != 0x60) return true;

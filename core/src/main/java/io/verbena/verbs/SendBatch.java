@@ -3,7 +3,7 @@ package io.verbena.verbs;
 import io.verbena.provider.spi.WorkOpcodes;
 
 /**
- * SENDs and WRITEs for a connected queue pair.
+ * A batch of SENDs and WRITEs for a connected queue pair. Each request may gather several buffers.
  *
  * {@snippet :
  * batch.write(1, remote, 0).add(header, 0, 16).add(body, 0, 4096).flags(SendFlags.UNSIGNALED);
@@ -27,7 +27,9 @@ public class SendBatch extends Batch {
         return append(id, WorkOpcodes.WRITE, remote, remoteOffset);
     }
 
-    /** For an address and a key that arrive with each message. Only the peer checks the range. */
+    /**
+     * Appends a WRITE to a raw address and key, which needs no {@link RemoteRegion}. Only the peer checks the range.
+     */
     public final SendRequest write(long id, long remoteAddress, int remoteKey) {
         return append(id, WorkOpcodes.WRITE, remoteAddress, remoteKey, Long.MAX_VALUE);
     }

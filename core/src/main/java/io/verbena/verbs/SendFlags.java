@@ -4,30 +4,36 @@ import io.verbena.provider.spi.WorkRequest;
 import java.util.StringJoiner;
 import java.util.stream.IntStream;
 
-/** How a request is sent. Combine flags with {@link #and}, which allocates nothing. Later releases may add flags. */
+/**
+ * Flags for a request on a send queue. Combine them with {@link #and}, which does not allocate. Later releases may add
+ * flags.
+ */
 public final class SendFlags {
     private static final SendFlags[] ALL =
             IntStream.range(0, 16).mapToObj(SendFlags::new).toArray(SendFlags[]::new);
 
-    /** The default: the request is signalled, so it always gives a completion. */
+    /** The default: the request always produces a completion. */
     public static final SendFlags SIGNALED = ALL[0];
 
     /**
-     * The request gives a completion only if it fails. It keeps its place in the send queue, and its buffers, until the
-     * completion of a later request has been polled: signal at least one request in every queueful.
+     * The request produces a completion only if it fails. It occupies the send queue, and its buffers stay in use,
+     * until the completion of a later request has been polled. So signal at least one request in every {@code
+     * sendDepth}.
      */
     public static final SendFlags UNSIGNALED = ALL[WorkRequest.SIGNALED];
 
-    /** The data is copied during the post, so its buffer is free at once. For small SENDs and WRITEs. */
+    /** Posting copies the data, so the buffer can be reused at once. For small SENDs and WRITEs only. */
     public static final SendFlags INLINE = ALL[WorkRequest.INLINE];
 
-    /** The receive wakes a completion queue that was armed for solicited completions only. */
+    /** The message wakes a peer that called {@link CompletionQueue#armSolicited}. */
     public static final SendFlags SOLICITED = ALL[WorkRequest.SOLICITED];
 
     /** The request does not start until all earlier READs and atomics have finished. */
     public static final SendFlags FENCE = ALL[WorkRequest.FENCE];
 
-    /** As a work request has them. The index in {@link #ALL} has the signalled bit inverted, so that flags add up. */
+    /**
+     * The flags in {@link WorkRequest}'s encoding. Indexes of {@link #ALL} invert SIGNALED, so that OR combines them.
+     */
     final int bits;
 
     private SendFlags(int index) {

@@ -7,7 +7,7 @@ import io.verbena.provider.spi.QueuePairHandle;
 import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.provider.spi.WorkRequest;
 
-/** The send queue of a queue pair. */
+/** Validates requests and posts them to a queue pair's send queue. */
 final class SendQueue extends WorkQueue {
     private final WorkRequest[] single = WorkRequest.array(1, 1);
     private final Device device;
@@ -34,7 +34,9 @@ final class SendQueue extends WorkQueue {
         allowsReads = allowed;
     }
 
-    /** Posts a request of one piece to the connected peer. The {@code operand} is the immediate, if there is one. */
+    /**
+     * Posts a request with one buffer to the connected peer. {@code operand} is the immediate or the atomic operand.
+     */
     boolean tryPost(
             long id,
             int operation,
@@ -124,7 +126,7 @@ final class SendQueue extends WorkQueue {
         };
     }
 
-    /** Forgets every request, so that none of them completes any more. */
+    /** Forgets every outstanding request, so that their completions are dropped. */
     void reset() {
         close();
         outstanding = device.tagTable.openOrdered(depth);

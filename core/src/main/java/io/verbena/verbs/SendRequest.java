@@ -4,7 +4,7 @@ import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.provider.spi.WorkRequest;
 import java.util.Arrays;
 
-/** A request in a batch, valid until the batch is posted or cleared. It starts out signalled, and with no pieces. */
+/** A request in a batch, valid until the batch is posted or cleared. A new request is signalled and has no buffers. */
 public final class SendRequest {
     final WorkRequest request;
 
@@ -31,13 +31,13 @@ public final class SendRequest {
         return this;
     }
 
-    /** Adds a piece to the gather list, or to a READ's scatter list. An empty one is skipped. */
+    /** Adds a buffer to the request's gather list, or to a READ's scatter list. An empty range is skipped. */
     public SendRequest add(Region region, long offset, long length) {
         batch.addPiece(request, region, offset, length, remoteRoom);
         return this;
     }
 
-    /** Gives a SEND or a WRITE a value that the peer finds in the completion of a receive. */
+    /** Attaches a 32-bit value to a SEND or WRITE. The peer reads the value from the completion of a receive. */
     public SendRequest immediate(int value) {
         if (WorkOpcodes.isReadOrAtomic(request.operation)) {
             throw new IllegalStateException("Only a SEND or a WRITE carries an immediate.");

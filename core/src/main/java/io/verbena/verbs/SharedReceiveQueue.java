@@ -3,8 +3,9 @@ package io.verbena.verbs;
 import io.verbena.provider.spi.SharedReceiveQueueHandle;
 
 /**
- * Receives that many queue pairs draw on, so that receive memory does not grow with their number. Each completes on the
- * receive completion queue of the pair that used it, even if that pair has been closed since. One thread at a time.
+ * A receive queue that many queue pairs share ({@code ibv_srq}), so that receive memory does not grow with the number
+ * of connections. A receive completes on the receive completion queue of the queue pair that consumed it, even if that
+ * queue pair has since been closed. Only one thread at a time may use a shared receive queue.
  */
 public final class SharedReceiveQueue implements AutoCloseable {
     final OpenResources.Entry entry;
@@ -23,12 +24,12 @@ public final class SharedReceiveQueue implements AutoCloseable {
         return receives.depth;
     }
 
-    /** The longest scatter list. */
+    /** Returns how many pieces (separate buffers) one receive may have. */
     public int pieces() {
         return receives.maxPieces;
     }
 
-    /** Posts a buffer for one message. Returns false if the queue is full. */
+    /** Posts a buffer for one incoming message. Returns false if the queue is full. */
     public boolean tryReceive(long id, Region region, long offset, long length) {
         return receives.tryReceive(id, region, offset, length);
     }
@@ -37,7 +38,7 @@ public final class SharedReceiveQueue implements AutoCloseable {
         return new ReceiveBatch(receives, capacity);
     }
 
-    /** Asks for one {@code SRQ_LIMIT_REACHED} event when a message leaves fewer than {@code limit} receives. */
+    /** Requests one {@code SRQ_LIMIT_REACHED} event when a message leaves fewer than {@code limit} receives posted. */
     public void armLimit(int limit) {
         if (limit < 0 || limit > depth()) {
             throw new IllegalArgumentException(
@@ -49,12 +50,12 @@ public final class SharedReceiveQueue implements AutoCloseable {
         });
     }
 
-    /** The armed limit, or 0 if there is none. */
+    /** Returns the armed limit, or 0 if no limit is armed. */
     public int limit() {
         return entry.whileOpen("query a shared receive queue", handle::limit);
     }
 
-    /** Throws {@link IllegalStateException}, and stays usable, while a queue pair uses it. */
+    /** Throws {@link IllegalStateException}, and leaves this queue usable, if a queue pair still uses it. */
     @Override
     public void close() {
         entry.close(() -> {

@@ -3,8 +3,9 @@ package io.verbena.verbs;
 import io.verbena.base.QueuePairType;
 
 /**
- * An unreliable connection. A completion says that a message has left, not that it arrived: one that meets a lost
- * packet, a bad key or no receive is dropped without a word, and a WRITE may then have been placed in part.
+ * An unreliable connection (UC) to one peer. A completion means that a message was sent, not that it arrived. A message
+ * is silently dropped if a packet is lost, its key is wrong or no receive is posted. A dropped WRITE may have been
+ * partly applied.
  */
 public final class UcQueuePair extends ConnectedQueuePair {
     UcQueuePair(Dependencies dependencies) {

@@ -2,7 +2,7 @@ package io.verbena.verbs;
 
 import io.verbena.provider.spi.WorkOpcodes;
 
-/** Datagrams for a UD queue pair, each to a destination of its own. */
+/** A batch of datagrams for a UD queue pair. Each datagram has its own destination. */
 public final class UdBatch extends Batch {
     private final SendRequest[] views;
     private final ProtectionDomain domain;

@@ -8,11 +8,11 @@ import io.verbena.base.Route;
 import java.lang.foreign.MemorySegment;
 
 /**
- * Unreliable datagrams of at most the port's MTU, to and from any number of peers. One that finds no receive, too small
- * a receive or another Q_Key is dropped without a word.
+ * An unreliable datagram (UD) queue pair, which exchanges messages of at most the port's MTU with any number of peers.
+ * A datagram is silently dropped if no receive is posted, the receive is too small, or the Q_Key does not match.
  */
 public final class UdQueuePair extends QueuePair {
-    /** Each receive begins with this much room for the network header. The payload follows it. */
+    /** The number of bytes at the start of each receive buffer that hold the network header. The payload follows. */
     public static final int HEADER_BYTES = 40;
 
     private final UdBatch single = newSendBatch(1);
@@ -21,7 +21,7 @@ public final class UdQueuePair extends QueuePair {
         super(QueuePairType.UD, dependencies);
     }
 
-    /** Goes from RESET or INIT to RTS, by the options. */
+    /** Makes the queue pair ready to send and receive: moves from RESET or INIT to RTS, according to the options. */
     public void activate() {
         ensureInitialized();
         modify(QueuePairState.RTR);
@@ -30,7 +30,7 @@ public final class UdQueuePair extends QueuePair {
                 QueuePairAttributes.builder().sendPsn(address().psn()).build());
     }
 
-    /** The route back to the sender of a datagram, whose receive buffer starts at {@code offset}. */
+    /** Returns the route to the sender of a received datagram, whose receive buffer starts at {@code offset}. */
     public Route routeToSender(Completion received, Region buffer, long offset) {
         if (!received.isSuccess() || !received.isReceive() || received.queuePairNumber() != number()) {
             throw new IllegalArgumentException(
@@ -41,7 +41,7 @@ public final class UdQueuePair extends QueuePair {
         return RouteResolver.toSender(received, header, port, path(), options().hopLimit());
     }
 
-    /** Makes an address handle for {@code peer}. It stays open until it, or the device, is closed. */
+    /** Creates an address handle for {@code peer}. The handle stays open until the caller closes it or the device. */
     public Destination newDestination(QueuePairAddress peer) {
         if (peer.type() != QueuePairType.UD) {
             throw new IllegalArgumentException("A datagram goes to a UD queue pair, not to an " + peer + ".");
@@ -49,7 +49,7 @@ public final class UdQueuePair extends QueuePair {
         return domain().newAddressHandle(routeTo(peer)).destination(peer.number(), peer.queueKey());
     }
 
-    /** Makes an address handle for the sender of a datagram, which is taken to have this queue pair's Q_Key. */
+    /** Creates an address handle for a datagram's sender, which is assumed to have this queue pair's Q_Key. */
     public Destination newDestination(Completion received, Region buffer, long offset) {
         return domain().newAddressHandle(routeToSender(received, buffer, offset))
                 .destination(received.sourceQueuePairNumber(), address().queueKey());
@@ -75,7 +75,7 @@ public final class UdQueuePair extends QueuePair {
         return single.tryPost();
     }
 
-    /** Makes a reusable batch, for chains of requests and for gather lists. */
+    /** Creates a reusable batch, for posting several datagrams at once and for datagrams with several buffers. */
     public UdBatch newSendBatch(int capacity) {
         return new UdBatch(sends, capacity, domain());
     }

@@ -2,11 +2,11 @@ package io.verbena.verbs;
 
 import java.nio.ByteBuffer;
 
-/** The check that opens each record that peers exchange. Bytes after the record are ignored, so it may lie in a larger buffer. */
+/** Checks the version and length of a record from a peer. Trailing bytes are ignored, so the buffer may be larger. */
 final class VersionedRecords {
     private VersionedRecords() {}
 
-    /** Returns the bytes after the version. */
+    /** Returns a buffer that is positioned after the version byte. */
     static ByteBuffer open(String displayName, byte[] bytes, byte version, int length) {
         if (bytes.length > 0 && bytes[0] != version) {
             throw new IllegalArgumentException(

@@ -7,7 +7,7 @@ import io.verbena.provider.spi.WorkRequest;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
-/** The posting end of a queue: checks requests, enters them in the ledger and hands them to the device. */
+/** A send or receive queue: validates requests, records them as outstanding, and passes them to the provider. */
 abstract class WorkQueue {
     final int depth;
     final int maxPieces;
@@ -25,10 +25,10 @@ abstract class WorkQueue {
         this.maxPieces = maxPieces;
     }
 
-    /** Posts all or, if there is no room, nothing. Each request's tag holds the user's id until it is accepted. */
+    /** Posts all requests, or none if room is short. Each tag holds the user's id until its request is accepted. */
     abstract boolean tryPost(WorkRequest[] requests, int count);
 
-    /** Says why posting is wrong for now, or with null that it is right. */
+    /** Makes posting throw with this reason. A null reason allows posting again. */
     final void rejectPosts(@Nullable String reason) {
         rejection = reason;
     }
@@ -38,7 +38,7 @@ abstract class WorkQueue {
         if (rejection != null) throw new IllegalStateException(rejection);
     }
 
-    /** Checks a range that is to follow {@code bytesBefore} in a request, and returns its address. */
+    /** Checks a range that follows {@code bytesBefore} other bytes of a request, and returns the range's address. */
     final long addressOf(Region region, long offset, long length, long bytesBefore) {
         long address = region.addressOf(offset, length, resources);
         if (length <= maxMessageBytes - bytesBefore) return address;
@@ -55,7 +55,7 @@ abstract class WorkQueue {
         if (length > 0) request.pieces.add(address, length, region.localKey); // Some NICs read length 0 as 2 GiB.
     }
 
-    /** Takes the requests that a driver turned down out of the ledger again. */
+    /** Cancels the requests that the driver rejected, and returns the exception to throw. */
     static RdmaException rejected(PostRejectedException rejection, OutstandingRequests outstanding, long... tags) {
         for (int i = tags.length - 1; i >= rejection.accepted; i--) outstanding.cancel(tags[i]);
         return new RdmaException(

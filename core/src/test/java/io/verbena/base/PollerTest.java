@@ -19,7 +19,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Each test runs twice: while the poller parks, and while it has a descriptor and so sleeps in the kernel. */
+/** Each test runs twice: with a poller that parks, and with a poller that has a descriptor and sleeps in epoll. */
 @Tag("race")
 class PollerTest {
     private final String name = "verbena-test-" + UUID.randomUUID();
@@ -55,7 +55,7 @@ class PollerTest {
 
         for (long spins = 0; asked.get() < 20_000 && !sleeper.isDone(); ) {
             if (answered.get() != asked.get()) {
-                // The sleeper may need this processor, and would else wait out a time slice in each round.
+                // The sleeping thread may need this processor, and would otherwise lose a time slice in each round.
                 if (++spins % 10_000 == 0) LockSupport.parkNanos(1);
                 continue;
             }

@@ -159,7 +159,7 @@ class CompletionQueueTest extends ConformanceBase {
         armable.arm();
         send(rc, SendFlags.SIGNALED);
         rc.far().close();
-        armable.close(); // With an event unread.
+        armable.close(); // An event is still unread here.
 
         assertThat(channel.await(Host.QUIET)).isNull();
     }

@@ -13,12 +13,16 @@ import org.junit.jupiter.params.Parameter;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** The base of the suite that states what the verbs mean. Each test gets two hosts, each with a device of its own. */
+/**
+ * The base of the conformance suite, which defines the verbs' behaviour. Each test gets two hosts with a device each.
+ */
 @ParameterizedClass
 @MethodSource("providers")
 abstract class ConformanceBase {
     static final QueuePairOptions DEFAULTS = QueuePairOptions.defaults();
-    /** Gives up on a silent peer within a second. It is for a peer that never answers, since a slow one would fail too. */
+    /**
+     * Gives up on a silent peer within a second. Use only for a peer that never answers: a slow peer would fail too.
+     */
     static final QueuePairOptions SHORT_TIMEOUT =
             DEFAULTS.toBuilder().timeout(14).retryCount(2).build();
 
@@ -59,7 +63,7 @@ abstract class ConformanceBase {
         return provider.quirks().contains(quirk);
     }
 
-    /** The specified status, or the one that a device with the quirk gives. */
+    /** Returns the status that the specification requires, or {@code quirky} on a device with the quirk. */
     final Status statusUnless(SoftRoceQuirk quirk, Status quirky, Status specified) {
         return has(quirk) ? quirky : specified;
     }
@@ -72,7 +76,7 @@ abstract class ConformanceBase {
         return connect(near.rc(options), far.rc(options));
     }
 
-    /** Connects, and lets a provider that learns of the far memory on first use do so, to test its usual path. */
+    /** Connects, and warms up the provider's access to the far memory, so that tests run its steady-state path. */
     final Rc connect(RcQueuePair nearPair, RcQueuePair farPair) {
         Host.join(nearPair, farPair);
         if (nearPair.sendCompletions().equals(near.completions)) near.warmUp(nearPair, far.memory.remote());

@@ -28,7 +28,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 
-/** A device with a domain, a completion queue and a region that has every right, and the ways a test looks at them. */
+/** A device with a domain, a completion queue and a region that has every access right, plus assertions on them. */
 public final class Host {
     public static final int MEMORY_BYTES = 1 << 20;
     public static final Duration PATIENCE = Duration.ofSeconds(30);
@@ -50,7 +50,7 @@ public final class Host {
         memory = region(MEMORY_BYTES, Access.values());
     }
 
-    /** With allocated memory. */
+    /** Returns a host on {@code device} whose regions are allocated by Verbena. */
     public static Host on(Device device) {
         return new Host(Provider.SHM, device);
     }
@@ -82,7 +82,7 @@ public final class Host {
         second.connect(QueuePairAddress.fromBytes(first.address().toBytes()));
     }
 
-    /** Reads the remote region a few times, into scratch memory. */
+    /** Reads the remote region a few times, so that a provider that maps memory on first use has mapped it. */
     public void warmUp(RcQueuePair pair, RemoteRegion remote) {
         try (Region scratch = region(8, Access.LOCAL_WRITE)) {
             for (int i = 0; i < 4; i++) {
@@ -92,7 +92,7 @@ public final class Host {
         }
     }
 
-    /** Shortens how long an idle pair waits for its peer, once the steps that a slow machine must get through are over. */
+    /** Shortens an idle queue pair's timeout. Call this after the steps for which a slow machine needs the long one. */
     public void shortenTimeout(RcQueuePair pair, int timeout, int retryCount) throws InterruptedException {
         pair.modify(QueuePairState.SQD);
         expectEvent(EventType.SQ_DRAINED);
@@ -115,7 +115,7 @@ public final class Host {
         return taken.getFirst();
     }
 
-    /** The next completion, which must be this success. */
+    /** Takes the next completion, and asserts that it is a success with this id and opcode. */
     public Completion expect(long id, Opcode opcode) {
         Completion completion = expect(id, Status.SUCCESS);
         assertThat(completion.opcode()).isEqualTo(opcode);
@@ -137,7 +137,7 @@ public final class Host {
         assertThat(take(queue, QUIET)).isEmpty();
     }
 
-    /** At most one. */
+    /** Waits for one completion, and returns an empty list after the timeout. */
     static List<Completion> take(CompletionQueue queue, Duration timeout) {
         List<Completion> taken = new ArrayList<>();
         try {
@@ -148,7 +148,7 @@ public final class Host {
         return taken;
     }
 
-    /** Skips the one event that devices are free to raise or not. */
+    /** Takes the next event and asserts its type. Skips COMM_EST, which devices may or may not raise. */
     public AsyncEvent expectEvent(EventType type) throws InterruptedException {
         AsyncEvent event;
         do event = device.awaitEvent(PATIENCE).orElseThrow(() -> new AssertionError("No " + type));

@@ -190,7 +190,7 @@ class LifetimeTest extends ConformanceBase {
         Host.join(spared, third.rc(DEFAULTS));
         Rc rc = connect(near.rc(DEFAULTS.toBuilder().timeout(17).retryCount(3).build()), far.rc(DEFAULTS));
         for (int id = 0; id < 50; id++) {
-            if (id < 49) rc.far().tryReceive(id, far.memory, 0, 100_000); // The last can never succeed.
+            if (id < 49) rc.far().tryReceive(id, far.memory, 0, 100_000); // The last send can never succeed.
             rc.near().trySend(id, near.memory, 0, 100_000);
         }
 

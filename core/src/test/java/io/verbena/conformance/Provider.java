@@ -14,7 +14,7 @@ import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 
-/** One way to get devices that reach each other. The conformance suite runs once for each. */
+/** A configuration of devices that can reach each other. The conformance suite runs once for each. */
 enum Provider {
     SHM,
     /** Peers cannot map memory that the user brings, so every operation goes through the rings. */
@@ -73,7 +73,7 @@ enum Provider {
         }
     };
 
-    /** All that need neither the rig nor IPv6, or those named in the property {@code verbena.providers}. */
+    /** Returns the providers in the property {@code verbena.providers}, or else all that need neither rig nor IPv6. */
     static List<Provider> chosen() {
         String names = System.getProperty("verbena.providers");
         return names == null
@@ -83,14 +83,14 @@ enum Provider {
                 : Arrays.stream(names.split(",", -1)).map(Provider::valueOf).toList();
     }
 
-    /** For UC and UD, which do not make up for a lost packet. */
+    /** Returns the providers for UC and UD tests, because those queue pairs do not resend lost packets. */
     static List<Provider> lossless() {
         return chosen().stream()
                 .filter(provider -> provider != SIMULATED_WITH_LOSS)
                 .toList();
     }
 
-    /** A simulation belongs to one thread. */
+    /** Returns the providers for tests with several threads. A simulation belongs to one thread. */
     static List<Provider> threaded() {
         return lossless().stream().filter(provider -> provider != SIMULATED).toList();
     }
@@ -99,7 +99,7 @@ enum Provider {
         return this == RXE ? EnumSet.allOf(SoftRoceQuirk.class) : Set.of();
     }
 
-    /** Opens the devices of one test. */
+    /** Returns the factory for the devices of one test. */
     Supplier<Device> newNetwork() {
         return () -> Device.open("shm");
     }

@@ -16,7 +16,7 @@ class RandomWalkTest extends ConformanceBase {
     private static final int CONNECTIONS = 4;
     private static final int BURSTS = 60;
 
-    /** The property {@code verbena.seeds} asks for more. A failure shows its seed in the test's name. */
+    /** The property {@code verbena.seeds} sets the number of seeds. A failure shows its seed in the test's name. */
     static LongStream seeds() {
         return LongStream.rangeClosed(1, Long.getLong("verbena.seeds", 4));
     }

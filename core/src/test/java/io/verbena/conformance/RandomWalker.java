@@ -23,7 +23,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 
-/** Takes random steps on one connection, in a lane of both memories that is its own, and tells the model of each. */
+/** Runs random operations on one connection, in its own range of both memories, and records each in the model. */
 final class RandomWalker {
     private static final int MAX_PIECES = 4;
     private static final int MAX_BURST = 8;
@@ -63,7 +63,7 @@ final class RandomWalker {
         Host.join(nearPair, farPair);
     }
 
-    /** Each request has a cell of the lane to itself, so that the result does not depend on timing. */
+    /** Each request has its own cell of the walker's range, so that the result does not depend on timing. */
     void postBurst() {
         boolean outward = random.nextBoolean();
         var burst = outward
@@ -74,7 +74,7 @@ final class RandomWalker {
         burst.finish();
     }
 
-    /** Leaves the connection alone, or breaks it in one of several ways and mends it. */
+    /** Leaves the connection alone, or breaks it in one of several ways and reconnects. */
     void disturb() {
         int choice = random.nextInt(8);
         if (choice == 0) {

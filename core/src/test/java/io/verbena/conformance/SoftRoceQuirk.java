@@ -4,7 +4,7 @@ package io.verbena.conformance;
 enum SoftRoceQuirk {
     /** The kernel replaces a route's hop limit with that of its routing table, for every RoCE device. */
     IGNORES_HOP_LIMIT,
-    /** A SEND or WRITE with a bad local key gets WR_FLUSH_ERR, and so may those before it that are unacknowledged. */
+    /** A SEND or WRITE with a bad local key gets WR_FLUSH_ERR, and so may earlier unacknowledged requests. */
     FLUSHES_ON_BAD_LOCAL_KEY,
     /** A receive that is too small or not writable gets LOC_QP_OP_ERR, and its sender REM_OP_ERR. */
     BLURS_RECEIVE_ERRORS,

@@ -161,7 +161,7 @@ class StateMachineTest extends ConformanceBase {
         Rc rc = connect();
         for (int round = 0; round < 3; round++) {
             rc.near().tryReceive(90, near.memory, 0, 8);
-            rc.near().trySend(91, near.memory, 0, 8); // It finds no receive, and waits.
+            rc.near().trySend(91, near.memory, 0, 8); // The send finds no receive, and waits.
             for (RcQueuePair pair : List.of(rc.near(), rc.far())) {
                 pair.modify(QueuePairState.ERROR);
                 pair.modify(QueuePairState.RESET);
@@ -218,7 +218,7 @@ class StateMachineTest extends ConformanceBase {
             near.shortenTimeout(rc.near(), 11, 1);
             long deadline = System.nanoTime() + Host.PATIENCE.toNanos();
             rc.far().trySend(1, far.memory, 0, 8);
-            // Polls rather than waits, so that no other thread gets to wind the pair up.
+            // Polls instead of sleeping, so that the service thread does not finish the queue pair's work.
             while (far.completions.poll(_ -> {}, 1) == 0 && System.nanoTime() - deadline < 0) Thread.onSpinWait();
 
             rc.near().tryWrite(2, near.memory, 0, 8, far.memory.remote(), 0);

@@ -30,7 +30,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** What holds when several threads share a device, rightly or wrongly. */
+/** Checks what holds when several threads share a device, both within and against the threading rules. */
 @Tag("race")
 class ThreadsTest extends ConformanceBase {
     private final ExecutorService threads = Executors.newCachedThreadPool();
@@ -111,7 +111,7 @@ class ThreadsTest extends ConformanceBase {
         }
     }
 
-    /** If this goes wrong, the JVM dies and the build with it. */
+    /** A failure of this test crashes the JVM. */
     @Test
     void closingUnderThreadsThatMisuseOnePairCannotCrashTheJvm() throws Exception {
         for (int round = 0; round < 12; round++) {

@@ -69,7 +69,7 @@ class UnreliableTest extends ConformanceBase {
             assertThat(far.bytes(offset, size)).isEqualTo(message);
     }
 
-    /** A message that is still on its way would land in the next receive. Soft-RoCE does not count these drops. */
+    /** Awaits the drop, or the message would land in the next receive. Soft-RoCE does not count such drops. */
     private void awaitDropForWantOfAReceive() {
         if (provider == Provider.RXE) return;
         ProcessResources.await(() -> {

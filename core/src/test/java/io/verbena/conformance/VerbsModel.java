@@ -12,7 +12,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/** What two hosts' memories and completion queues must come to, if every request does what the verbs say. */
+/** Predicts the memory contents and completions of two hosts, assuming that every request follows the specification. */
 final class VerbsModel {
     record Expected(long id, Status status, Opcode opcode, long length, int immediate) {
         static Expected of(Completion actual) {
@@ -49,7 +49,7 @@ final class VerbsModel {
         far = new Side(farHost, 2);
     }
 
-    /** Order counts within each queue, and not between queues. */
+    /** Checks the order of completions within each queue, but not between queues. */
     void checkCompletions() {
         for (Side side : List.of(near, far)) {
             for (; side.outstanding > 0; side.outstanding--) {

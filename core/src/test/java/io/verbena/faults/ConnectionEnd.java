@@ -10,7 +10,7 @@ import java.util.Queue;
 import java.util.function.Function;
 import java.util.function.IntSupplier;
 
-/** One end of a connection of some transport, in a simulation. It sends what it is given, and keeps what arrives. */
+/** One end of a simulated connection of any transport. Sends the queued bytes, and records the bytes that arrive. */
 abstract class ConnectionEnd {
     static final int MAX_BYTES = 100_000;
 
@@ -20,7 +20,7 @@ abstract class ConnectionEnd {
     boolean isConnected;
     int ends;
     boolean hasFailed;
-    /** Sends that were accepted and have no result. */
+    /** The number of accepted sends that have no result yet. */
     int pending;
 
     int failedSends;
@@ -29,7 +29,7 @@ abstract class ConnectionEnd {
         this.context = context;
     }
 
-    /** Returns whether all of it was taken. */
+    /** Tries to send the bytes, and returns whether the transport accepted all of them. */
     abstract boolean offer(ByteBuffer bytes);
 
     /** Begins a graceful close. */

@@ -8,7 +8,10 @@ import java.util.Arrays;
 import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** One transport's traffic to the other process, for as long as this one lives. A broken connection is made again, and wrong bytes end the process. */
+/**
+ * Sends echo traffic over one transport to the other process, for the life of this process. Reconnects after a failure,
+ * and halts the process if an echo has wrong bytes.
+ */
 abstract class EchoLoad {
     static final Duration PATIENCE = Duration.ofSeconds(20);
     static final int MAX_BYTES = 300_000;
@@ -44,7 +47,7 @@ abstract class EchoLoad {
         });
     }
 
-    /** Small or large, and it begins with its place in the connection. */
+    /** Returns a small or large random payload that starts with its index within the connection. */
     final byte[] payload(int index) {
         byte[] bytes = new byte[random.nextInt(Integer.BYTES, random.nextBoolean() ? 200 : MAX_BYTES)];
         random.nextBytes(bytes);
@@ -58,7 +61,7 @@ abstract class EchoLoad {
         exchanges.incrementAndGet();
     }
 
-    /** It ends quietly with its connection or its context, or on an interrupt. */
+    /** Runs {@code work} on a daemon thread, which ends quietly on an interrupt or a connection failure. */
     static Thread inBackground(Work work) {
         return Thread.ofPlatform()
                 .daemon()
@@ -70,7 +73,7 @@ abstract class EchoLoad {
                     try {
                         work.run();
                     } catch (IOException | RdmaException | InterruptedException _) {
-                        // The other end's Load counts it.
+                        // The other process's load counts the failure.
                     }
                 });
     }

@@ -4,7 +4,7 @@ import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
 import java.io.IOException;
 
-/** One end of one {@link EchoLoad}. For each line of input it prints its counts. Arguments: transport, device and two ports. */
+/** Runs one {@link EchoLoad}, and prints its counts for each input line. Arguments: transport, device, two ports. */
 final class LoadProcess {
     private LoadProcess() {}
 

@@ -74,7 +74,7 @@ final class MemoryEnd extends ConnectionEnd implements LaneHandler {
         return true;
     }
 
-    /** It returns when the operations have ended, and gives no results for them. */
+    /** Closing a lane returns when its operations have ended, and reports no results for them. */
     @Override
     void close() {
         stopPolling.run();

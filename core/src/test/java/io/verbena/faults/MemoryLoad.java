@@ -54,7 +54,7 @@ final class MemoryLoad extends EchoLoad implements LaneHandler {
             run(() -> lane.tryRead(0, buffer, 0, sent.length, target));
             check(sent, buffer.asSlice(0, sent.length).toArray(JAVA_BYTE));
         }
-        Thread.sleep(10); // Nothing else here waits, and the other loads need the processors too.
+        Thread.sleep(10); // This load never blocks, and the other loads need the processors too.
     }
 
     private void run(BooleanSupplier operation) throws InterruptedException {

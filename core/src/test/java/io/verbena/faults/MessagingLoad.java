@@ -11,7 +11,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 
-/** Many requests are under way at once, so that a fault finds some in every state. */
+/** Keeps many requests in flight at once, so that a fault hits requests in every state. */
 final class MessagingLoad extends EchoLoad {
     private final BlockingEndpoint client;
     private final int otherPort;

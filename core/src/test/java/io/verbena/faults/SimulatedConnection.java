@@ -35,7 +35,9 @@ final class SimulatedConnection implements AutoCloseable {
         this(transport, simulation, () -> false);
     }
 
-    /** @param isCutShort ends the wait for the connection */
+    /**
+     * @param isCutShort ends the wait for the connection early when it returns true
+     */
     SimulatedConnection(TransportKind transport, Simulation simulation, BooleanSupplier isCutShort) throws IOException {
         this.simulation = simulation;
         bed = new Testbed(simulation);
@@ -64,7 +66,7 @@ final class SimulatedConnection implements AutoCloseable {
         give(sender, bytes);
     }
 
-    /** About a mebibyte for each end, in small and large pieces, and in more of them than its queues hold. */
+    /** Queues about 1 MiB at each end, as more small and large sends than the end's queues hold. */
     void flood() {
         for (int i = 0; i < 80; i++) {
             give(near, i % 4 == 0 ? random.nextInt(1, ConnectionEnd.MAX_BYTES) : random.nextInt(1, 3000));
@@ -72,7 +74,7 @@ final class SimulatedConnection implements AutoCloseable {
         }
     }
 
-    /** Waits for everything to arrive once, in order and intact, with no failure. Returns the virtual time that it took. */
+    /** Waits for all bytes to arrive once, in order and intact, without a failure. Returns the virtual time taken. */
     long deliver() {
         long start = simulation.nanoTime();
         bed.until(() -> near.hasFailed || far.hasFailed || (hasDelivered(near, far) && hasDelivered(far, near)));

@@ -17,8 +17,9 @@ import java.util.Map;
 import java.util.function.ToLongFunction;
 
 /**
- * Two processes load each other with every transport, on {@code shm} and on {@code udp}. This one lives throughout, and is watched. It kills,
- * stops and restarts the other. Its ports are fixed, so it needs a network namespace.
+ * Two processes load each other with every transport, on {@code shm} and on {@code udp}. The first process runs
+ * throughout and is checked for leaks. It pauses, kills and restarts the second. The ports are fixed, so the processes
+ * need their own network namespace.
  */
 final class SoakProcess {
     private static final Duration RECOVERY = Duration.ofSeconds(60);
@@ -43,7 +44,7 @@ final class SoakProcess {
         loads.forEach(EchoLoad::start);
     }
 
-    /** It takes the seconds. Without them it is the other process, which lives until its input ends. */
+    /** The first process takes the duration in seconds. The second takes no argument, and runs until its input ends. */
     public static void main(String[] arguments) throws IOException, InterruptedException {
         var soak = new SoakProcess(arguments.length == 0 ? 1 : 0);
         if (arguments.length == 0) {
@@ -82,7 +83,7 @@ final class SoakProcess {
         other.resume();
     }
 
-    /** A load that is between connections misses a quick restart, so only a slow one must break them all. */
+    /** A load between connections misses a quick restart, so only a slow restart must disconnect every load. */
     private void restart(boolean isSlow) throws InterruptedException {
         List<Long> before = loads.stream().map(load -> load.disconnects.get()).toList();
         assertThat(other.handle().isAlive()).as("%s", other).isTrue();
@@ -116,7 +117,7 @@ final class SoakProcess {
         }
     }
 
-    /** The heap is fixed and touched in advance, so what else is resident is native. */
+    /** The heap has a fixed size and is pre-touched, so all other resident memory is native. */
     private static Footprint footprint() throws IOException {
         System.gc();
         long residentKibibytes = Files.readAllLines(Path.of("/proc/self/status")).stream()
@@ -130,7 +131,7 @@ final class SoakProcess {
                 (residentKibibytes >> 10) - (Runtime.getRuntime().totalMemory() >> 20));
     }
 
-    /** The slack is for the connections that happen to be open, of the many that were. */
+    /** The slack allows for the connections that happen to be open at the time of a measurement. */
     private void assertFlat(String what, ToLongFunction<Footprint> figure, long slack) {
         long early = footprints.subList(0, 2).stream().mapToLong(figure).max().orElseThrow();
         long late = footprints.reversed().subList(0, 2).stream()

@@ -8,7 +8,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.List;
 
-/** A write has no result of its own: the stream as a whole ends well or badly. */
+/** A stream write has no result of its own: only the stream as a whole succeeds or fails. */
 final class StreamEnd extends ConnectionEnd implements StreamHandler {
     private final StreamEndpoint endpoint = StreamEndpoint.open(context);
     private final ByteBuffer buffer = ByteBuffer.allocate(MAX_BYTES);
@@ -60,7 +60,7 @@ final class StreamEnd extends ConnectionEnd implements StreamHandler {
         try {
             while (socket.read(buffer.clear()) > 0) arrived.write(buffer.array(), 0, buffer.position());
         } catch (IOException _) {
-            // The failure comes with the end.
+            // onDisconnected reports the failure.
         }
     }
 

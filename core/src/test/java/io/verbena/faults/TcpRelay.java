@@ -9,7 +9,7 @@ import java.net.Socket;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 
-/** A TCP proxy on loopback that passes one byte at a time, keeps what it has passed, and can stop after so many. */
+/** A loopback TCP proxy that forwards one byte at a time, records the bytes, and can stop after a given number. */
 final class TcpRelay implements AutoCloseable {
     static final int ALL = Integer.MAX_VALUE;
 
@@ -19,7 +19,9 @@ final class TcpRelay implements AutoCloseable {
     private final ServerSocket listener = new ServerSocket(0, 50, InetAddress.getLoopbackAddress());
     private final List<Socket> sockets = new CopyOnWriteArrayList<>();
 
-    /** @param closes what it does at a limit, rather than fall silent */
+    /**
+     * @param closes whether the relay closes the sockets at a limit, instead of going silent
+     */
     TcpRelay(int serverPort, int maxToServer, int maxToClient, boolean closes) throws IOException {
         EchoLoad.inBackground(() -> {
             while (true) {

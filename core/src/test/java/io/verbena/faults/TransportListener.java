@@ -35,7 +35,7 @@ record TransportListener(TransportKind transport, int port, Counters counters) {
         };
     }
 
-    /** Connects by way of that port, from a context of its own, which it then closes. */
+    /** Connects to the given port from a new context, and then closes that context. */
     void call(ContextOptions.Builder options, int by) throws Exception {
         call(transport, options, by);
     }

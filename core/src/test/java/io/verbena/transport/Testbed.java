@@ -20,7 +20,7 @@ import java.util.function.IntSupplier;
 
 /** Hosts that reach each other by one kind of device, and one thread that polls whatever runs on them. */
 public final class Testbed implements AutoCloseable {
-    /** The contract suites run once for each. */
+    /** The kinds of device. The contract suites run once for each. */
     public enum Kind {
         SHM,
         UDP,
@@ -28,7 +28,7 @@ public final class Testbed implements AutoCloseable {
         SIMULATED_WITH_LOSS,
         RXE;
 
-        /** All that need no rig, or those named in the property {@code verbena.providers}. */
+        /** Returns the kinds in the property {@code verbena.providers}, or else all that need no rig. */
         public static List<Kind> chosen() {
             String names = System.getProperty("verbena.providers", "SHM,UDP,SIMULATED,SIMULATED_WITH_LOSS");
             return Arrays.stream(names.split(",", -1)).map(Kind::valueOf).toList();
@@ -52,7 +52,7 @@ public final class Testbed implements AutoCloseable {
     public static final Duration SHORT_TIMEOUT = Duration.ofSeconds(2);
 
     public final Poller poller;
-    /** Null on real devices. */
+    /** The simulation, or null on real devices. */
     public final Simulation simulation;
 
     private final Kind kind;
@@ -80,7 +80,7 @@ public final class Testbed implements AutoCloseable {
         this.poller = simulation == null ? Poller.open() : simulation.newPoller();
     }
 
-    /** Whatever the environment says. */
+    /** Returns default options that ignore the environment. */
     public static ContextOptions.Builder options() {
         return ContextOptions.builder(Map.of());
     }
@@ -101,7 +101,7 @@ public final class Testbed implements AutoCloseable {
                 kind == Kind.RXE ? "rxe" + devices.size() % 2 : kind.name().toLowerCase(Locale.ROOT), options);
     }
 
-    /** On these real devices, whatever the testbed's kind. */
+    /** Opens a context on the named real devices, whatever the testbed's kind. */
     public Context newContextOn(String device, ContextOptions.Builder options) {
         Context context = Context.open(options.device(device).build());
         devices.put(context, null);
@@ -114,19 +114,19 @@ public final class Testbed implements AutoCloseable {
         return context;
     }
 
-    /** In a simulation. */
+    /** Returns the first simulated device of the context. */
     public Device deviceOf(Context context) {
         return devices.get(context);
     }
 
-    /** Where a listener of the context is reached. */
+    /** Returns the address at which peers reach the context's listeners. */
     public InetAddress addressOf(Context context) {
         return simulation == null
                 ? InetAddress.getLoopbackAddress()
                 : deviceOf(context).defaultPath().gid().gid().toInetAddress();
     }
 
-    /** Returns what stops the polling again. */
+    /** Polls {@code poll} during every wait, until the returned action is run. */
     public Runnable keepPolling(IntSupplier poll, Function<Poller, Poller.Membership> join) {
         Poller.Membership membership = join.apply(poller);
         polled.add(poll);
@@ -136,7 +136,7 @@ public final class Testbed implements AutoCloseable {
         };
     }
 
-    /** Polls, and sleeps in between, so that a lost wake-up fails the test. */
+    /** Polls until the condition holds. Sleeps between polls, so that a lost wake-up fails the test. */
     public void until(BooleanSupplier condition) {
         assertThat(run(condition, PATIENCE)).as("the condition held in time").isTrue();
     }

@@ -19,12 +19,12 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** On tables shaped like those of real hosts. */
+/** Checks the choice on GID tables like those of real hosts. */
 class GidSelectorTest {
     private static final List<Port> DUAL_PORT_INFINIBAND =
             List.of(infiniband(1, PortState.DOWN, 0), infiniband(2, PortState.ACTIVE, 7));
 
-    /** As mlx5 has them: each address twice, for RoCE v1 and v2, link-local ones first. */
+    /** The table of an mlx5 NIC: each address twice, for RoCE v1 and v2, with the link-local addresses first. */
     private static final List<Port> BONDED_ROCE = List.of(
             roce(0, "fe80::1 bond0", "10.0.0.5 bond0", "2001:db8::5 bond0", "fe80::2 bond0.20", "10.20.0.5 bond0.20"));
 

@@ -13,15 +13,16 @@ import java.util.concurrent.Semaphore;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps a shared arena from closing. The JDK refuses to close an arena while a native call has one of its segments, so
- * a thread makes such a call and stays in it. The call leads straight back into Java, and so works on any system.
+ * Keeps a shared arena from closing. The JDK refuses to close an arena while a native call is using one of its
+ * segments, so a thread makes such a call and blocks in it. The call's target is an upcall into Java, so this works on
+ * any operating system.
  */
 public final class ArenaHold implements AutoCloseable {
     private static final FunctionDescriptor TAKES_A_SEGMENT = FunctionDescriptor.ofVoid(ADDRESS);
     private static final MethodHandle CALL = Linker.nativeLinker().downcallHandle(TAKES_A_SEGMENT);
     private static final long STACK_BYTES = 256 * 1024;
 
-    // Whatever an upcall throws ends the JVM, and a semaphore, unlike a future, waits even when no memory is left.
+    // An exception in an upcall ends the JVM. A semaphore, unlike a future, can wait when the heap is full.
     private final Semaphore holding = new Semaphore(0);
     private final Semaphore released = new Semaphore(0);
     private final Semaphore finished = new Semaphore(0);
@@ -46,7 +47,7 @@ public final class ArenaHold implements AutoCloseable {
 
     private void run(MemorySegment segment) {
         try (Arena arena = Arena.ofConfined()) {
-            // The upcall ignores the argument, for which it would have to allocate a segment.
+            // The upcall declares no parameter, because passing the argument would allocate a segment.
             MethodHandle awaitRelease = MethodHandles.lookup().bind(this, "awaitRelease", methodType(void.class));
             CALL.invokeExact(Linker.nativeLinker().upcallStub(awaitRelease, FunctionDescriptor.ofVoid(), arena), segment);
         } catch (Throwable thrown) {
@@ -57,7 +58,7 @@ public final class ArenaHold implements AutoCloseable {
         }
     }
 
-    @SuppressWarnings("unused") // The upcall's target.
+    @SuppressWarnings("unused") // The upcall finds this method by name.
     private void awaitRelease() {
         holding.release();
         released.acquireUninterruptibly();

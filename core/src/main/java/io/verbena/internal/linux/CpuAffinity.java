@@ -6,7 +6,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.BitSet;
 
-/** The processors on which the calling thread may run. */
+/** Gets and sets the processors on which the calling thread may run. */
 public final class CpuAffinity {
     private static final int MASK_WORDS = 128;
 

@@ -10,8 +10,8 @@ import java.lang.foreign.ValueLayout;
 import java.nio.ByteOrder;
 
 /**
- * A reusable array of {@code struct mmsghdr}, each with its address, its one buffer and its control messages. An IP
- * address is two big-endian halves, with IPv4 in the low 32 bits.
+ * A reusable array of {@code struct mmsghdr}, each with an address, one buffer and control messages. An IP address is
+ * passed as two big-endian longs, with an IPv4 address in the low 32 bits.
  */
 public final class DatagramBatch {
     static final int AF_INET = 2;
@@ -26,7 +26,7 @@ public final class DatagramBatch {
     private static final long CONTROL_LENGTH = 40;
     private static final long LENGTH = 56;
 
-    // What a header points to: a sockaddr, an iovec, and three control messages of one int each.
+    // Each header points to a sockaddr, an iovec, and three control messages of one int each.
     private static final long VECTOR = 32;
     private static final long CONTROL = 48;
     private static final long MESSAGE_BYTES = 24;
@@ -37,7 +37,7 @@ public final class DatagramBatch {
     private static final int IPV6_HOPLIMIT = 52;
     private static final int IPV6_TCLASS = 67;
 
-    /** What came with a datagram. Reused. */
+    /** The source, IP header fields and length of a received datagram. The batch reuses this object. */
     public static final class ReceiveInfo {
         public long sourceHigh;
         public long sourceLow;
@@ -45,7 +45,7 @@ public final class DatagramBatch {
         public int trafficClass;
         public int hopLimit;
         public int bytes;
-        /** Less than the bytes if receive offload has joined several packets. */
+        /** The size of each packet. Less than {@code bytes} if receive offload (GRO) has joined several packets. */
         public int segmentBytes;
 
         private ReceiveInfo() {}
@@ -77,7 +77,7 @@ public final class DatagramBatch {
         return memory.address() + index * HEADER_BYTES;
     }
 
-    /** Sends one datagram by the cheapest call that can. Returns what that does. */
+    /** Sends one datagram by {@code sendto}, or by {@code sendmsg} if it has options. Returns the call's result. */
     long sendSingle(int socket, int index) {
         if (memory.get(JAVA_LONG, index * HEADER_BYTES + CONTROL_LENGTH) != 0)
             return Syscall.SENDMSG.attemptWithLazyErrno(socket, addressOfHeader(index), 0, 0, 0, 0);
@@ -103,7 +103,7 @@ public final class DatagramBatch {
         return capacity * HEADER_BYTES + index * EXTRA_BYTES;
     }
 
-    /** The buffer at {@code address} is the caller's to keep alive. */
+    /** Sets a datagram's buffer and target. The caller keeps the buffer at {@code address} alive. */
     public void prepareToSend(int index, long address, int bytes, long targetHigh, long targetLow, int port) {
         long extra = extraOf(index);
         setBuffer(extra, address, bytes);
@@ -116,7 +116,9 @@ public final class DatagramBatch {
         }
     }
 
-    /** With {@code segmentBytes} other than 0, the datagram leaves as packets of that size. */
+    /**
+     * Sets a datagram's control messages. A positive {@code segmentBytes} has the kernel split it into such packets.
+     */
     public void setSendOptions(int index, int segmentBytes, int trafficClass, int hopLimit) {
         long control = extraOf(index) + CONTROL;
         long at = control;
@@ -128,7 +130,7 @@ public final class DatagramBatch {
         memory.set(JAVA_LONG, index * HEADER_BYTES + CONTROL_LENGTH, at - control);
     }
 
-    /** Both architectures are little-endian, so a shorter value is the start of the int. */
+    /** Both architectures are little-endian, so writing an int also sets a shorter value correctly. */
     private long setControlMessage(long at, int level, int type, int valueBytes, int value) {
         memory.set(JAVA_LONG, at, 16L + valueBytes);
         memory.set(JAVA_INT, at + 8, level);
@@ -147,7 +149,7 @@ public final class DatagramBatch {
         memory.set(JAVA_LONG, extra + VECTOR + 8, bytes);
     }
 
-    /** Reads what the kernel said of a received datagram, and makes its header ready for the next. */
+    /** Returns the kernel's information about a received datagram, and resets the header for the next receive. */
     public ReceiveInfo take(int index) {
         long header = index * HEADER_BYTES;
         long extra = extraOf(index);

@@ -6,7 +6,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
-/** A level-triggered epoll set that any thread can wake. One thread waits, and none while it closes. */
+/** A level-triggered epoll set that any thread can wake. One thread at a time may wait, and none during close. */
 public final class Epoll implements AutoCloseable {
     public static final int READABLE = 0x1;
     public static final int WRITABLE = 0x4;
@@ -17,7 +17,7 @@ public final class Epoll implements AutoCloseable {
     private static final int DELETE = 2;
     private static final int MODIFY = 3;
     private static final int MAX_EVENTS = 64;
-    // struct epoll_event is packed on x86-64 alone.
+    // struct epoll_event is packed only on x86-64.
     private static final long EVENT_BYTES = Linux.IS_X86 ? 12 : 16;
     private static final long EVENT_DATA = EVENT_BYTES - Long.BYTES;
 
@@ -60,7 +60,9 @@ public final class Epoll implements AutoCloseable {
         }
     }
 
-    /** Sleeps until a descriptor is ready, a wake-up comes or the time is over. Returns how many are {@link #ready}. */
+    /**
+     * Sleeps until a descriptor is ready, a wake-up or the timeout. Returns the number of {@link #ready} descriptors.
+     */
     public int await(long timeoutNanos) {
         long result = sleep(timeoutNanos);
         if (result == -Errno.EINTR) return 0;
@@ -80,7 +82,7 @@ public final class Epoll implements AutoCloseable {
             scratch.setAtIndex(JAVA_LONG, 1, nanos % 1_000_000_000);
             long result =
                     Syscall.EPOLL_PWAIT2.attempt(epoll.number(), events.address(), MAX_EVENTS, scratch.address(), 0, 0);
-            // Kernels before 5.11 lack the call, and older container profiles forbid it.
+            // Kernels before 5.11 lack epoll_pwait2, and older container profiles forbid it.
             if (result != -Errno.ENOSYS && result != -Errno.EPERM) return result;
             hasPreciseWait = false;
         }
@@ -88,7 +90,7 @@ public final class Epoll implements AutoCloseable {
         return Syscall.EPOLL_PWAIT.attempt(epoll.number(), events.address(), MAX_EVENTS, millis, 0, 0);
     }
 
-    /** A descriptor that the last {@link #await} found ready. */
+    /** Returns one of the descriptors that the last {@link #await} found ready. */
     public int ready(int index) {
         return events.get(JAVA_INT, index * EVENT_BYTES + EVENT_DATA);
     }

@@ -6,7 +6,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 
-/** Linux error numbers, and the place where a downcall leaves one. */
+/** Linux error numbers, and the per-thread buffer in which a downcall captures {@code errno}. */
 public final class Errno {
     public static final int EPERM = 1;
     public static final int ENOENT = 2;
@@ -40,7 +40,7 @@ public final class Errno {
 
     private Errno() {}
 
-    /** This thread's first argument for a downcall that captures {@code errno}. */
+    /** Returns this thread's buffer, which is the first argument of a downcall that captures {@code errno}. */
     public static MemorySegment captureSpace() {
         return CAPTURE_SPACE.get();
     }

@@ -1,6 +1,6 @@
 package io.verbena.internal.linux;
 
-/** An owned file descriptor. It closes once, so a number that the kernel has given out again is never hit. */
+/** Owns a file descriptor and closes it only once, so it never closes a number that the kernel has reused. */
 public final class FileDescriptorHandle implements AutoCloseable {
     private static final int F_GETFL = 3;
     private static final int F_SETFL = 4;
@@ -13,12 +13,12 @@ public final class FileDescriptorHandle implements AutoCloseable {
         this.number = (int) number;
     }
 
-    /** For a descriptor that a library owns. */
+    /** Sets {@code O_NONBLOCK} on a descriptor that a native library owns. */
     public static void makeNonBlocking(int number) {
         Syscall.FCNTL.call(number, F_SETFL, Syscall.FCNTL.call(number, F_GETFL, 0) | O_NONBLOCK);
     }
 
-    /** The number, or -1 once closed. Hold this object's monitor over a call that may race with {@link #close}. */
+    /** Returns the number, or -1 once closed. Hold this object's monitor during a call that may race with a close. */
     public int number() {
         return number;
     }
@@ -33,7 +33,7 @@ public final class FileDescriptorHandle implements AutoCloseable {
         number = -1;
     }
 
-    /** Allocates nothing, so that a descriptor can be given up when the heap is full. */
+    /** Does not allocate, so that a descriptor can be closed when the heap is full. */
     static void close(long number) {
         Syscall.CLOSE.attemptWithoutErrno(number, 0, 0, 0, 0, 0);
     }

@@ -1,6 +1,6 @@
 package io.verbena.internal.linux;
 
-/** What kind of machine this is. Nothing else in this package may be used unless {@link #IS_SUPPORTED}. */
+/** Detects the platform. The rest of this package, except {@link ArenaHold}, needs {@link #IS_SUPPORTED}. */
 public final class Linux {
     private static final String ARCHITECTURE = System.getProperty("os.arch", "");
 

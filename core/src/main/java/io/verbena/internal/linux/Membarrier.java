@@ -1,6 +1,6 @@
 package io.verbena.internal.linux;
 
-/** A full memory fence on every running thread of this process, paid for by the caller alone: membarrier(2). */
+/** Calls membarrier(2), which runs a full fence on every running thread of this process at the caller's cost. */
 public final class Membarrier {
     private static final int PRIVATE_EXPEDITED = 1 << 3;
     private static final int REGISTER_PRIVATE_EXPEDITED = 1 << 4;

@@ -27,7 +27,7 @@ public final class MemoryMapping implements AutoCloseable {
                 .asSlice(-address & (alignment - 1), bytes);
     }
 
-    /** Maps zeroed memory of this process alone. A large mapping is aligned so that huge pages can back all of it. */
+    /** Maps private, zero-filled memory. A large mapping is aligned so that huge pages can back all of it. */
     public static MemoryMapping anonymous(long bytes) {
         long alignment = bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : 1;
         long mapped = bytes + alignment - 1;
@@ -38,7 +38,7 @@ public final class MemoryMapping implements AutoCloseable {
                 bytes);
     }
 
-    /** Makes a file that lives in memory alone and can never change its size. */
+    /** Creates a memfd whose size is sealed. */
     public static FileDescriptorHandle newSealedFile(String label, long bytes) {
         FileDescriptorHandle file;
         try (Arena arena = Arena.ofConfined()) {
@@ -55,7 +55,7 @@ public final class MemoryMapping implements AutoCloseable {
         }
     }
 
-    /** Maps a whole file. One that could shrink is refused: touching the lost pages would raise SIGBUS. */
+    /** Maps a whole file. Rejects a file that could shrink, because touching the lost pages would raise SIGBUS. */
     public static MemoryMapping ofSealedFile(FileDescriptorHandle file) {
         if ((Syscall.FCNTL.call(file.number(), F_GET_SEALS, 0) & SEAL_SHRINK) == 0) {
             throw new SystemCallException("mmap of an unsealed file", Errno.EPERM);
@@ -69,7 +69,7 @@ public final class MemoryMapping implements AutoCloseable {
         return segment;
     }
 
-    /** Unmaps. Throws {@link IllegalStateException}, and stays mapped, while a native call holds the segment. */
+    /** Unmaps the memory. Throws {@link IllegalStateException} instead if a native call is using the segment. */
     @Override
     public void close() {
         if (segment.scope().isAlive()) arena.close();

@@ -5,7 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
-/** Wishes about the pages of a mapping that has not been touched yet. A kernel that cannot grant one ignores it. */
+/** Gives placement hints for a mapping whose pages are still untouched. The kernel may ignore a hint. */
 public final class PagePlacement {
     private static final int MADV_HUGEPAGE = 14;
     private static final int MPOL_PREFERRED = 1;
@@ -20,7 +20,7 @@ public final class PagePlacement {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment mask = arena.allocate(JAVA_LONG, node / Long.SIZE + 1);
             mask.setAtIndex(JAVA_LONG, node / Long.SIZE, 1L << node);
-            // The kernel reads one bit fewer than it is told.
+            // The kernel reads one bit fewer than the mask size that it is given.
             Syscall.MBIND.attempt(
                     mapping.address(), mapping.byteSize(), MPOL_PREFERRED, mask.address(), 8 * mask.byteSize() + 1, 0);
         }

@@ -9,8 +9,8 @@ import java.lang.invoke.MethodHandle;
 import java.util.Locale;
 
 /**
- * The system calls that Verbena makes, with their numbers on x86-64 and AArch64. All go through libc's {@code
- * syscall}: one handle links fast, and the age and make of the libc do not matter.
+ * The system calls that Verbena makes, with their numbers on x86-64 and AArch64. All go through libc's {@code syscall}
+ * function, so few method handles must be linked, and the libc's version and vendor do not matter.
  */
 enum Syscall {
     READ(0, 63),
@@ -53,7 +53,7 @@ enum Syscall {
         number = Linux.IS_X86 ? onX86 : onArm;
     }
 
-    /** Returns the result, or minus the error number. Pointers go as addresses, so the caller keeps them alive. */
+    /** Returns the result, or minus the error number. The caller keeps the memory behind pointer arguments alive. */
     long attempt(long a, long b, long c, long d, long e, long f) {
         MemorySegment errno = Errno.captureSpace();
         try {
@@ -64,7 +64,7 @@ enum Syscall {
         }
     }
 
-    /** Returns -1 for every failure. Capturing the error number allocates whenever the compiler does not inline all of it. */
+    /** Returns -1 for every failure. Capturing {@code errno} would allocate unless the JIT inlined the whole call. */
     long attemptWithoutErrno(long a, long b, long c, long d, long e, long f) {
         try {
             return (long) Downcall.SYSCALL_WITHOUT_ERRNO.invokeExact(number, a, b, c, d, e, f);
@@ -73,7 +73,7 @@ enum Syscall {
         }
     }
 
-    /** For the data path, and a call that does nothing if it fails: then it is made again, to learn why. */
+    /** Like {@code attempt}, but repeats a failed call to get {@code errno}. A failed call must have no effect. */
     long attemptWithLazyErrno(long a, long b, long c, long d, long e, long f) {
         long result = attemptWithoutErrno(a, b, c, d, e, f);
         return result != -1 ? result : attempt(a, b, c, d, e, f);

@@ -1,6 +1,6 @@
 package io.verbena.internal.linux;
 
-/** A native call failed. The layer that knows what was being attempted turns this into advice. */
+/** A native call failed. A caller that knows the purpose of the call turns this exception into advice. */
 public final class SystemCallException extends RuntimeException {
     private static final long serialVersionUID = 1;
 

@@ -11,8 +11,9 @@ import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 
 /**
- * A non-blocking UDP socket that moves {@link DatagramBatch} in batches. It is never connected and never fragments, which
- * is the one way to have Linux send a known IPv4 identification: 0, or 0 and up for the segments of one datagram.
+ * A non-blocking UDP socket that sends and receives {@link DatagramBatch}es. The socket is never connected and never
+ * fragments, because only then does Linux send a predictable IPv4 identification: 0, or 0 and up for the segments of
+ * one datagram.
  */
 public final class UdpSocket implements AutoCloseable {
     static final int IP = 0;
@@ -20,7 +21,7 @@ public final class UdpSocket implements AutoCloseable {
     static final int IPV6 = 41;
     static final int UDP_SEGMENT = 103;
     static final int UDP_GRO = 104;
-    /** The socket's own, which a datagram need not name. */
+    /** The socket's default hop limit, for which a datagram needs no control message. */
     static final int HOP_LIMIT = 64;
 
     private static final int NON_BLOCKING_DATAGRAMS = 0x80802;
@@ -92,7 +93,7 @@ public final class UdpSocket implements AutoCloseable {
         return descriptor.number();
     }
 
-    /** Whether a datagram may be cut into segments on its way. It turns false if an interface refuses that. */
+    /** Returns whether segmentation offload (GSO) works. Becomes false once an interface rejects it. */
     public boolean canSegment() {
         return canSegment;
     }
@@ -101,7 +102,7 @@ public final class UdpSocket implements AutoCloseable {
         return new DatagramBatch(capacity, isIpv4, scope);
     }
 
-    /** Returns how many went. With 0, the first cannot go now: the buffer is full, or there is no route. */
+    /** Returns how many datagrams were sent. 0 means that the socket buffer is full or there is no route. */
     public int send(DatagramBatch datagrams, int first, int count) {
         long result = count == 1
                 ? datagrams.sendSingle(number(), first)
@@ -110,7 +111,7 @@ public final class UdpSocket implements AutoCloseable {
         return Math.clamp(result, 0, count);
     }
 
-    /** Returns how many have come. */
+    /** Returns how many datagrams were received. */
     public int receive(DatagramBatch datagrams, int limit) {
         return (int)
                 Math.max(0, Syscall.RECVMMSG.attemptWithoutErrno(number(), datagrams.addressOfHeader(0), limit, 0, 0, 0));

@@ -11,13 +11,13 @@ import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A non-blocking Unix socket that keeps message boundaries and passes descriptors. Its name is abstract, so it leaves
- * nothing in the file system. Thread-safe.
+ * A non-blocking {@code SOCK_SEQPACKET} Unix socket that can pass file descriptors. Its name is abstract, so the socket
+ * leaves nothing in the file system. Thread-safe.
  */
 public final class UnixSocket implements AutoCloseable {
-    /** What {@link #send} and {@link #receive} return when the call would block. */
+    /** The result of {@link #send} and {@link #receive} when the call would block. */
     public static final int WOULD_BLOCK = -1;
-    /** What they return when the other end has gone. */
+    /** The result of {@link #send} and {@link #receive} when the peer has closed its end. */
     public static final int ENDED = -2;
 
     private static final short AF_UNIX = 1;
@@ -87,7 +87,7 @@ public final class UnixSocket implements AutoCloseable {
         try {
             return new UnixSocket(accepted);
         } catch (RuntimeException | Error failure) {
-            FileDescriptorHandle.close(accepted); // Otherwise the peer would keep a link that nobody reads.
+            FileDescriptorHandle.close(accepted); // Otherwise the peer keeps a connection that nobody reads.
             throw failure;
         }
     }
@@ -101,7 +101,9 @@ public final class UnixSocket implements AutoCloseable {
         }
     }
 
-    /** Sends one message, and a copy of {@code attachment} with it. Returns its length, or one of the constants. */
+    /**
+     * Sends a message with a copy of {@code attachment}. Returns its length, {@link #WOULD_BLOCK} or {@link #ENDED}.
+     */
     public synchronized int send(MemorySegment message, @Nullable FileDescriptorHandle attachment) {
         prepare(message, attachment == null ? 0 : CONTROL_BYTES);
         if (attachment != null) {
@@ -115,17 +117,17 @@ public final class UnixSocket implements AutoCloseable {
         return result == -Errno.EAGAIN ? WOULD_BLOCK : (int) Syscall.SENDMSG.check(result);
     }
 
-    /** Makes both ends see the end, without giving up the descriptor. */
+    /** Makes both ends read end-of-file, but keeps the descriptor open. */
     public synchronized void shutDown() {
         Syscall.SHUTDOWN.attempt(number(), SHUT_RDWR, 0);
     }
 
-    /** Receives one message. Returns its length, or one of the constants. See {@link #takeAttachment}. */
+    /** Receives one message. Returns its length, {@link #WOULD_BLOCK} or {@link #ENDED}. */
     public synchronized int receive(MemorySegment message) {
         dropAttachment();
         prepare(message, CONTROL_BYTES);
         long result = Syscall.RECVMSG.attempt(number(), header.address(), MSG_CMSG_CLOEXEC);
-        // A peer that left messages unread is reported first, although what it sent is still queued.
+        // If the peer closed with unread messages, the kernel reports a reset before the peer's queued messages.
         if (result == -Errno.ECONNRESET) result = Syscall.RECVMSG.attempt(number(), header.address(), MSG_CMSG_CLOEXEC);
         if (result < 0) return result == -Errno.EAGAIN ? WOULD_BLOCK : ENDED;
         if (header.get(JAVA_LONG, CONTROL_LENGTH) >= CONTROL_BYTES) {
@@ -134,7 +136,9 @@ public final class UnixSocket implements AutoCloseable {
         return result == 0 ? ENDED : (int) result;
     }
 
-    /** Hands over the descriptor that came with the last message. One that nobody takes is closed. */
+    /**
+     * Takes the descriptor that came with the last message. The next receive closes a descriptor that was not taken.
+     */
     public synchronized @Nullable FileDescriptorHandle takeAttachment() {
         FileDescriptorHandle attachment = passed;
         passed = null;

@@ -7,7 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.BiConsumer;
 
-/** All that a context counts, and who wants to know of it. Thread-safe. */
+/** Holds a context's groups of counters, and reports each group to the watchers. Thread-safe. */
 public final class CounterRegistry {
     private final List<Map.Entry<String, Counters>> groups = new ArrayList<>();
     private final Map<CounterSchema<?>, CounterTotals<?>> totals = new HashMap<>();
@@ -19,8 +19,8 @@ public final class CounterRegistry {
         watchers.forEach(watcher -> watcher.accept(source, counters));
     }
 
-    /** The first call for a sheet runs the watchers, so make it on the user's thread. */
-    @SuppressWarnings("unchecked") // Each is kept under its own sheet.
+    /** Returns the schema's totals. The first call for a schema runs the watchers, so make it on the user's thread. */
+    @SuppressWarnings("unchecked") // Each value is stored under its own schema.
     public synchronized <T> CounterTotals<T> totalsOf(String source, CounterSchema<T> schema) {
         CounterTotals<T> known = (CounterTotals<T>) totals.get(schema);
         if (known != null) return known;

@@ -9,7 +9,7 @@ import java.util.function.Function;
 import java.util.function.LongSupplier;
 import java.util.function.ToLongFunction;
 
-/** The counters that each thing of one kind has. Immutable. Its readers must be safe on any thread. */
+/** Defines the counters of objects of type {@code T}. Immutable. Each reader must be safe to call on any thread. */
 public final class CounterSchema<T> {
     final Map<String, ToLongFunction<T>> readers;
     final Set<String> levels;
@@ -23,21 +23,21 @@ public final class CounterSchema<T> {
         return new CounterSchema<>(Map.of(), Set.of());
     }
 
-    /** With one more that only grows. */
+    /** Returns this schema plus a counter that only grows. */
     public CounterSchema<T> count(String name, ToLongFunction<T> reader) {
         Map<String, ToLongFunction<T>> more = new HashMap<>(readers);
         more.put(name, reader);
         return new CounterSchema<>(more, levels);
     }
 
-    /** With one more that can also fall. */
+    /** Returns this schema plus a gauge, which can also fall. */
     public CounterSchema<T> level(String name, ToLongFunction<T> reader) {
         Set<String> more = new HashSet<>(levels);
         more.add(name);
         return new CounterSchema<>(count(name, reader).readers, more);
     }
 
-    /** The same counters, for whatever has such a thing as a part. */
+    /** Returns the same counters for a type {@code W} that contains a {@code T}. */
     public <W> CounterSchema<W> within(Function<W, T> part) {
         Map<String, ToLongFunction<W>> outer = new HashMap<>();
         readers.forEach((name, reader) -> outer.put(name, whole -> reader.applyAsLong(part.apply(whole))));

@@ -8,7 +8,7 @@ import java.util.Set;
 import java.util.function.LongSupplier;
 import java.util.function.ToLongFunction;
 
-/** The sums over all things of one kind. What a thing has counted stays when it goes. Thread-safe. */
+/** Sums a schema's counters over many objects. A removed object's counts stay in the sums. Thread-safe. */
 public final class CounterTotals<T> {
     private final CounterSchema<T> schema;
     private final Set<T> liveOwners = new HashSet<>();

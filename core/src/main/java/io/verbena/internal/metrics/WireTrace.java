@@ -17,8 +17,8 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The wire trace: one JSON line for each operation. Every write to the file is of whole lines, and appends, so that the
- * lines of several processes do not mix. Thread-safe.
+ * Writes the wire trace, which has one JSON line for each operation. Every write appends whole lines, so several
+ * processes can share a file. Thread-safe.
  */
 public final class WireTrace {
     private static final int FLUSH_BYTES = 256 << 10;
@@ -31,12 +31,12 @@ public final class WireTrace {
     private final CountDownLatch closing = new CountDownLatch(1);
     private final Thread atExit = Thread.ofPlatform().unstarted(this::onExit);
 
-    /** Not a channel, which an interrupt of the user's thread would close. Null once the trace has stopped. */
+    /** Null once the trace has stopped. Not a channel, because an interrupt of the user's thread would close that. */
     private @Nullable FileOutputStream output;
 
     private boolean isExiting;
 
-    /** A file that cannot be written stops the trace, with a warning. */
+    /** Starts a trace. If the file cannot be written, the trace stops and logs a warning. */
     public static WireTrace open(Path file, String tag, LongSupplier clock) {
         var trace = new WireTrace(file, tag, clock);
         trace.start();
@@ -50,7 +50,7 @@ public final class WireTrace {
                 + ProcessHandle.current().pid() + ",\"op\":\"";
     }
 
-    /** As JSON, in ASCII alone. */
+    /** Returns the text as a JSON string of ASCII characters. */
     public static String quoted(String text) {
         return text.chars()
                 .mapToObj(unit -> unit < ' ' || unit > '~' || unit == '"' || unit == '\\'
@@ -80,7 +80,7 @@ public final class WireTrace {
                         () -> {}));
     }
 
-    /** As a full disk or a crash may have left it. */
+    /** Returns whether the file's last line is incomplete, as after a crash or a full disk. */
     private boolean endsInMidLine() throws IOException {
         if (!Files.isRegularFile(file) || !Files.isReadable(file) || Files.size(file) == 0) return false;
         try (var input = new RandomAccessFile(file.toFile(), "r")) {
@@ -89,7 +89,9 @@ public final class WireTrace {
         }
     }
 
-    /** {@code self} and {@code node} are JSON values, and the operation's name needs no escaping. */
+    /**
+     * Appends a line. {@code self} and {@code node} must be JSON values, and {@code operation} must need no escaping.
+     */
     public synchronized void record(String operation, String self, String node, long bytes) {
         if (output == null) return;
         int start = lines.length();
@@ -101,13 +103,13 @@ public final class WireTrace {
             lines.append("\",\"self\":").append(self).append(",\"node\":").append(node);
             lines.append(",\"bytes\":").append(bytes).append("}\n");
         } catch (RuntimeException | Error failure) {
-            lines.setLength(start); // Half a line would tear the next one too.
+            lines.setLength(start); // A partial line would corrupt the next line too.
             throw failure;
         }
         if (lines.length() >= FLUSH_BYTES || isExiting) flush();
     }
 
-    /** Returns false once the trace has stopped. A flush that throws keeps its lines for the next. */
+    /** Returns false once the trace has stopped. If a flush throws, its lines stay for the next flush. */
     private boolean flushAfterInterval() {
         try {
             if (closing.await(FLUSH_INTERVAL.toMillis(), MILLISECONDS)) return false;

@@ -9,9 +9,9 @@ import io.verbena.verbs.PathOptions;
 import io.verbena.verbs.ProtectionDomain;
 import java.util.Locale;
 
-/** An open device of a context, with the domain and the path that all of its transports use. */
+/** One of a context's open devices, with the protection domain and local path that all transports use on it. */
 public final class Adapter {
-    /** In the order in which {@code auto} prefers them. */
+    /** The kinds of device, in the order in which {@code auto} prefers them. */
     public enum Kind {
         SHM,
         NIC,
@@ -27,7 +27,7 @@ public final class Adapter {
         }
     }
 
-    /** Its place among the context's adapters. */
+    /** The position of this adapter in the context's list. */
     final int index;
 
     final Counters counters;
@@ -37,7 +37,7 @@ public final class Adapter {
     public final LocalPath path;
     public final ProtectionDomain domain;
 
-    /** Takes the device over, and closes it if it cannot be used. */
+    /** Takes ownership of the device, and closes it if it cannot be used. */
     Adapter(int index, Device device, PathOptions options) {
         this.index = index;
         this.device = device;
@@ -56,12 +56,12 @@ public final class Adapter {
         return path.gid().gid();
     }
 
-    /** Whether its peers are processes of the same user, which may read the pool's memory where it lies. */
+    /** Returns whether peers are processes of the same user, which may read the pool's memory directly. */
     public boolean sharesMemoryWithPeers() {
         return kind == Kind.SHM;
     }
 
-    /** The smaller of what is wanted and what the device allows. */
+    /** Returns {@code wanted}, lowered to the device's limit if necessary. */
     public int fit(long wanted, Limit limit) {
         return (int) Math.min(wanted, device.limit(limit));
     }

@@ -11,23 +11,23 @@ import java.nio.ByteBuffer;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** One buffer of the pool. It goes back when the last of those who share it lets go, on any thread. */
+/** A reference-counted buffer of the pool. Releasing the last reference, on any thread, returns it to the pool. */
 public final class Block {
     private static final VarHandle REFERENCES = FieldHandles.handle(MethodHandles.lookup(), "references", int.class);
 
-    /** The {@link #segment}, for those who may only look. */
+    /** A read-only view of the {@link #segment}. */
     public final MemorySegment readOnly;
 
     final Slab slab;
     final int index;
-    /** The index of the next free block. */
+    /** The index of the next block on the free stack. */
     int nextFree;
 
     private final long offset;
     private final MemorySegment segment;
     private final Consumer<Block> onReleased;
 
-    @SuppressWarnings("unused") // Through SHARES.
+    @SuppressWarnings("unused") // Accessed through REFERENCES.
     private int references;
 
     private @Nullable ByteBuffer view;
@@ -46,26 +46,26 @@ public final class Block {
         return this;
     }
 
-    /** All of it, which may be more than was asked for. */
+    /** Returns the whole block, which may be larger than the requested size. */
     public MemorySegment segment() {
         return segment;
     }
 
     /**
-     * The region that holds this block at {@link #offset}.
+     * Returns the adapter's region that holds this block at {@link #offset}, registering the slab on first use.
      *
-     * @throws RdmaException if the device cannot register it
+     * @throws RdmaException if the device cannot register the slab
      */
     public Region region(Adapter adapter) {
         return slab.on(adapter).region();
     }
 
-    /** What lets a peer read that region, on an adapter that {@link Adapter#sharesMemoryWithPeers}. */
+    /** Returns a peer's read access to the {@link #region}. Needs {@link Adapter#sharesMemoryWithPeers}. */
     public RemoteRegion remote(Adapter adapter) {
         return slab.on(adapter).remote();
     }
 
-    /** The {@link #segment} of a block below 2 GiB, for absolute gets and puts by whoever holds it alone. */
+    /** Returns a cached view of a block below 2 GiB. Only a sole holder may use it, with absolute gets and puts. */
     public ByteBuffer view() {
         if (view == null) view = segment.asByteBuffer();
         return view;
@@ -75,7 +75,7 @@ public final class Block {
         return offset;
     }
 
-    /** Adds a share. The caller has one. */
+    /** Adds a reference. The caller must already hold one. */
     public Block retain() {
         int before;
         do {

@@ -7,8 +7,8 @@ import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Registered blocks in size classes, under a cap. Leasing and releasing take no lock. Only adding a slab does, which at
- * the cap first frees the slabs that nobody uses.
+ * A capped pool of registered blocks in size classes. Leasing and releasing take no lock. Adding a slab takes a lock,
+ * and at the cap first frees the slabs that have no leased block.
  */
 public final class BlockPool {
     private static final long MIN_BLOCK_BYTES = 256;
@@ -38,7 +38,7 @@ public final class BlockPool {
         }
     }
 
-    /** The classes of a doubling are this power of two apart. */
+    /** Returns log2 of the distance between size classes around this size. */
     private static int stepBits(long bytes) {
         return Long.SIZE - 3 - Long.numberOfLeadingZeros(bytes - 1);
     }
@@ -61,14 +61,14 @@ public final class BlockPool {
         return leased.get();
     }
 
-    /** The memory of all slabs, in use or not. */
+    /** Returns the size of all slabs, whether or not their blocks are leased. */
     public long mappedBytes() {
         return mapped.get();
     }
 
     /**
-     * Accounts for blocks that a connection holds for as long as it is open, and which nobody can therefore wait for.
-     * Those get three quarters of the pool. Returns false if that leaves no room. The blocks are still to be leased.
+     * Accounts for blocks that a connection holds until it closes, so that nobody waits for those blocks. Returns false
+     * if reservations would exceed three quarters of the pool. The caller must still lease the blocks.
      */
     public boolean tryReserve(long bytes) {
         long limit = capacity / 4 * 3;
@@ -79,30 +79,31 @@ public final class BlockPool {
         reserved.addAndGet(-bytes);
     }
 
-    /** What the reservations leave. */
     public long unreservedBytes() {
         return capacity - reserved.get();
     }
 
-    /** Whether the cap has room for such a block. It may still be refused, if small blocks keep many slabs in use. */
+    /**
+     * Returns whether the cap has room for the block. Leasing can still fail if small blocks keep many slabs in use.
+     */
     public boolean hasRoomFor(long bytes) {
         return bytes <= capacity && classes[classOf(bytes)].blockBytes <= capacity - leased.get();
     }
 
-    /** Whether a block of this size fits beside the reserved ones, so that it is worth waiting for. */
+    /** Returns whether the block fits beside the reservations, so that waiting for it can succeed. */
     public boolean canEverLease(long bytes) {
         return bytes <= capacity && classes[classOf(bytes)].blockBytes <= unreservedBytes();
     }
 
-    /** How often a block could not be had. */
+    /** Returns how many attempts to lease found no room. */
     public long shortages() {
         return shortages.get();
     }
 
     /**
-     * Null if the cap leaves no room.
+     * Leases a block of at least this size, or returns null if the cap leaves no room.
      *
-     * @throws RdmaException if the system refuses the memory
+     * @throws RdmaException if the system cannot provide the memory
      */
     public @Nullable Block tryLease(long bytes) {
         if (bytes > capacity) return shortage();
@@ -137,7 +138,7 @@ public final class BlockPool {
         }
         long room = capacity - mapped.get();
         if (room < blockBytes) return sizeClass.pop();
-        // A class that is little used should pin little memory.
+        // Slabs start small, so that a little-used size class pins little memory.
         long wanted = Math.clamp(sizeClass.blocks() * blockBytes, MIN_SLAB_BYTES, MAX_SLAB_BYTES);
         int count = (int) Math.max(1, Math.min(wanted, Math.min(room, capacity / MIN_SLABS)) / blockBytes);
         var slab = new Slab(allocatingAdapter, allocatingAdapter.domain.allocate(count * blockBytes, Slab.accessOn(allocatingAdapter, true)));
@@ -148,7 +149,7 @@ public final class BlockPool {
         });
     }
 
-    /** A block of the user's own memory, which does not count towards the cap. */
+    /** Registers the user's own memory as a block, which does not count towards the cap. */
     public Block register(MemorySegment segment) {
         userBlocks.incrementAndGet();
         try {
@@ -177,7 +178,7 @@ public final class BlockPool {
         isClosed = true;
     }
 
-    /** Whether it is closed, and every block is back. */
+    /** Returns whether the pool is closed and every block has been released. */
     public boolean isFinished() {
         return isClosed && leased.get() == 0 && userBlocks.get() == 0;
     }

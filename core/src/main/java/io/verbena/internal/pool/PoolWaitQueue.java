@@ -3,18 +3,20 @@ package io.verbena.internal.pool;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Holds later leases back while the oldest waiter's block does not fit, so that small blocks cannot pass a large one for
- * ever. That lasts only while the pool is emptying, because its users may be waiting for one of the later blocks before
- * they release any. Thread-safe.
+ * Holds back later leases while the oldest waiter's block does not fit, so that small blocks cannot starve a large
+ * block. The hold lasts only while the pool's usage keeps falling, because the pool's users may need one of the later
+ * blocks before they release any. Thread-safe.
  */
 public final class PoolWaitQueue {
-    /** One wait for a block. */
+    /** One caller's wait for a block. */
     public static final class Waiter {
         private final long sinceNanos;
         private final long maxStallNanos;
         private boolean hasExpired;
 
-        /** @param maxStallNanos how long it holds others back while the pool gets no emptier */
+        /**
+         * @param maxStallNanos how long this waiter holds others back while the pool's usage does not fall
+         */
         public Waiter(long sinceNanos, long maxStallNanos) {
             this.sinceNanos = sinceNanos;
             this.maxStallNanos = maxStallNanos;
@@ -34,7 +36,7 @@ public final class PoolWaitQueue {
         return first != null;
     }
 
-    /** Whether the waiter may try to lease now. */
+    /** Returns whether the waiter may try to lease now. */
     public synchronized boolean letsPass(Waiter waiter, long nowNanos) {
         Waiter ahead = first;
         if (ahead == null || waiter.sinceNanos - ahead.sinceNanos <= 0) return true;
@@ -45,7 +47,7 @@ public final class PoolWaitQueue {
         return true;
     }
 
-    /** The waiter has found no room. It takes the turn unless an older one has it. */
+    /** Puts a waiter that found no room at the head of the queue, unless an older waiter is there. */
     public synchronized void claim(Waiter waiter, long nowNanos) {
         Waiter ahead = first;
         if (waiter.hasExpired || (ahead != null && waiter.sinceNanos - ahead.sinceNanos >= 0)) return;

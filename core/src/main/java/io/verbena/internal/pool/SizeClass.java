@@ -9,15 +9,15 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** The blocks of one size, with the free ones on a lock-free stack, so that the warmest is used next. */
+/** The blocks of one size. Free blocks are on a lock-free stack, so the block most likely in cache is used next. */
 final class SizeClass {
     private static final int NONE = -1;
 
     final long blockBytes;
 
-    /** The top block's index, under a count of changes that keeps a stale pop from succeeding. */
+    /** The top block's index in the low half. The high half counts changes, which prevents the ABA problem. */
     private final AtomicLong top = new AtomicLong(Integer.toUnsignedLong(NONE));
-    /** Changed only under the pool's lock. */
+    /** The blocks by index. Changed only under the pool's lock. */
     private volatile @Nullable Block[] table = {};
 
     private int blocks;
@@ -52,7 +52,7 @@ final class SizeClass {
         return ((seen >>> 32) + 1) << 32 | Integer.toUnsignedLong(index);
     }
 
-    /** Cuts up a slab. Returns its first block, and frees the rest. */
+    /** Divides a slab into blocks. Returns the first block, and pushes the others on the free stack. */
     Block add(Slab slab, int count, Consumer<Block> onReleased) {
         @Nullable Block[] grown = Arrays.copyOf(table, Math.max(table.length, blocks + count));
         List<Block> added = new ArrayList<>();
@@ -67,7 +67,7 @@ final class SizeClass {
         return added.getFirst();
     }
 
-    /** Returns how many bytes that came to. */
+    /** Frees the slabs that have no leased block, and returns their total size. */
     long freeIdleSlabs() {
         Map<Slab, List<Block>> free = new LinkedHashMap<>();
         for (int left = blocks; left > 0; left--) {

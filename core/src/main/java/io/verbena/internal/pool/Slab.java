@@ -10,7 +10,7 @@ import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** A stretch of the pool's memory, registered with each device when that first needs it. Thread-safe. */
+/** One allocation of pool memory, registered with each device when that device first needs it. Thread-safe. */
 final class Slab {
     record Registration(Region region, RemoteRegion remote) {}
 
@@ -25,7 +25,7 @@ final class Slab {
         this.byAdapter = with(new Registration[0], allocatingAdapter, owner);
     }
 
-    /** A slab holds many peers' data, so a key to it is given only to peers that could map it anyway. */
+    /** A slab holds many peers' data, so only peers that could map the slab anyway get remote access. */
     static Access[] accessOn(Adapter adapter, boolean isWritable) {
         List<Access> access = new ArrayList<>();
         if (isWritable) access.add(Access.LOCAL_WRITE);

@@ -8,17 +8,18 @@ import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A lock that costs its regular user two plain stores and no fence, and everyone else a system call. Not reentrant.
+ * A non-reentrant lock that costs the thread that it is biased to only two plain stores and no fence. Another thread
+ * pays a system call to revoke the bias. A thread gets the bias by taking the lock many times in a row.
  *
- * <p>This is Dekker's algorithm with one side paying for both fences. The favoured thread marks itself inside and
- * checks that it is still favoured. Another thread ends the favour, makes every processor fence, and waits until the
- * mark is gone. A thread becomes favoured by taking the lock many times in a row.
+ * <p>This is Dekker's algorithm with one side paying for both fences. The biased thread sets its {@code inside} flag
+ * and checks that it still has the bias. Another thread revokes the bias, makes every processor run a fence, and waits
+ * until the flag is clear.
  */
 public final class BiasedLock {
     private static final int MIN_STREAK = 256;
     private static final int MAX_STREAK = 1 << 16;
 
-    /** A favour that ends sooner has cost more than it saved, so the next takes a longer streak. */
+    /** A bias that is revoked sooner has cost more than it saved, so the next bias needs a longer streak. */
     private static final long BREAK_EVEN_NANOS = 500_000;
 
     private static final int SPINS_BEFORE_PAUSING = 1000;
@@ -35,13 +36,15 @@ public final class BiasedLock {
     private long biasedAtNanos;
     private boolean shouldYield;
 
-    /** Proof of holding the lock. Each thread marks its own, so one that lost the favour cannot clear another's. */
+    /**
+     * Proof of holding the lock. Each thread has its own flag, so a thread that lost the bias cannot clear another's.
+     */
     public static final class Ticket {
         private static final VarHandle INSIDE = FieldHandles.handle(MethodHandles.lookup(), "inside", boolean.class);
 
         private final @Nullable Thread thread;
 
-        @SuppressWarnings("unused") // Through INSIDE.
+        @SuppressWarnings("unused") // Accessed through INSIDE.
         private boolean inside;
 
         private Ticket(@Nullable Thread thread) {
@@ -65,12 +68,12 @@ public final class BiasedLock {
         else unlockSlowly();
     }
 
-    /** For a holder that has worked long and will be back at once: its unlock lets a waiting thread have the lock first. */
+    /** Makes the next unlock let a waiting thread go first. For a long-running holder that will lock again at once. */
     public void yieldOnUnlock() {
         shouldYield = true;
     }
 
-    /** Returns once whoever holds the lock now has let go. */
+    /** Returns once the current holder, if any, has unlocked. */
     public void awaitHolder() {
         unlock(lock());
     }
@@ -109,7 +112,7 @@ public final class BiasedLock {
         while (pauses-- > 0 && fallback.hasQueuedThreads() && !fallback.isLocked()) LockSupport.parkNanos(PAUSE_NANOS);
     }
 
-    /** A thread that never becomes favoured, because it only stands in for the regular user. */
+    /** A daemon thread that never gets the bias, because it only stands in for the lock's usual holder. */
     public static final class UnbiasedThread extends Thread {
         public UnbiasedThread(Runnable task, String name) {
             super(task, name);

@@ -5,7 +5,7 @@ import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** Sizes as people type and read them: {@code 4096}, {@code 64KiB}, {@code 1 MB}. Every unit is a power of two. */
+/** Parses and formats sizes such as {@code 4096}, {@code 64KiB} and {@code 1 MB}. Every unit is a power of two. */
 public final class ByteSizes {
     private static final String UNITS = "KMGT";
     private static final Pattern SIZE = Pattern.compile("(\\d+(?:\\.\\d+)?)\\s*(?:([KMGT])I?)?B?");
@@ -30,7 +30,7 @@ public final class ByteSizes {
         return new IllegalArgumentException("'" + text + "' is not a whole number of bytes, such as 4096, 64KiB or 1M");
     }
 
-    /** In the largest unit that leaves a whole number. */
+    /** Formats the size in the largest unit that gives a whole number. */
     public static String format(long bytes) {
         int unit = bytes == 0 ? 0 : Math.min(Long.numberOfTrailingZeros(bytes) / 10, UNITS.length());
         return unit == 0 ? bytes + " B" : (bytes >> (10 * unit)) + " " + UNITS.charAt(unit - 1) + "iB";

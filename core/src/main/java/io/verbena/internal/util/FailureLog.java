@@ -3,11 +3,11 @@ package io.verbena.internal.util;
 import java.lang.System.Logger.Level;
 import org.jspecify.annotations.Nullable;
 
-/** Keeps one thread's failure until it can be logged, because logging needs memory, which may be what has run out. */
+/** Logs one thread's failures, and holds a failure back while the heap is too full for logging. */
 public final class FailureLog {
     private static final long RETRY_NANOS = 100_000_000;
 
-    /** A class whose initializer runs out of memory stays unusable, so logging on a full heap can break it for good. */
+    /** The heap that must be free before logging. A class whose initializer runs out of memory stays unusable. */
     private static final int HEADROOM_BYTES = 512 << 10;
 
     private final Class<?> owner;
@@ -15,22 +15,22 @@ public final class FailureLog {
     private @Nullable Throwable unlogged;
     private long retryAt = System.nanoTime();
 
-    @SuppressWarnings("unused") // It keeps the compiler from leaving the allocation out.
+    @SuppressWarnings("unused") // The volatile store keeps the JIT from removing the allocation.
     private volatile byte @Nullable [] headroom;
 
-    /** The owner names the logger. */
+    /** Logs failures with {@code message}, on the logger that is named after {@code owner}. */
     public FailureLog(Class<?> owner, String message) {
         this.owner = owner;
         this.message = message;
     }
 
-    /** Never throws. While an earlier failure waits to be logged, a later one is dropped. */
+    /** Logs the failure, or drops it if an earlier failure is still waiting to be logged. Never throws. */
     public void add(Throwable failure) {
         if (unlogged == null) unlogged = failure;
         flush();
     }
 
-    /** Tries again if a failure waits to be logged, and is otherwise free. Never throws. */
+    /** Retries logging a failure that is waiting. Costs nothing otherwise, and never throws. */
     public void flush() {
         if (unlogged == null || System.nanoTime() - retryAt < 0) return;
         try {

@@ -3,7 +3,7 @@ package io.verbena.internal.util;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 
-/** Ordered access to a plain field, which on the data path saves the extra load that an atomic object costs. */
+/** Looks up a field's {@code VarHandle}. On the data path, a handle saves the extra load of an atomic object. */
 public final class FieldHandles {
     private FieldHandles() {}
 

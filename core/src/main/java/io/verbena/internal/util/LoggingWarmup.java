@@ -6,13 +6,14 @@ import java.io.IOException;
 import java.time.ZoneId;
 
 /**
- * The JDK's logging reads files when it is first used. If that is to warn that no descriptor is left, it throws an
- * {@link Error} instead, and logging and time zones stay broken for the life of the JVM.
+ * Initializes the JDK's logging early, because logging reads files on first use. If the first message came when no file
+ * descriptor was left, logging would throw an {@link Error}, and logging and time zones would stay broken for the life
+ * of the JVM.
  */
 public final class LoggingWarmup {
     private LoggingWarmup() {}
 
-    /** Has those files read now, unless it is too late already. */
+    /** Makes the JDK read its logging and time zone files now, unless descriptors have already run out. */
     public static void prepare() {
         if (!canOpenAFile()) return;
         System.getLogger(LoggingWarmup.class.getName());

@@ -5,7 +5,7 @@ import java.util.List;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import org.jspecify.annotations.Nullable;
 
-/** A thread-safe map whose lookups take no lock and box no key, for the data path. Chains are copied on write. */
+/** A thread-safe hash map whose lookups take no lock and box no key. Each update copies its bucket's chain. */
 public final class LongMap<V> {
     private record Node<V>(long key, V value, @Nullable Node<V> next) {}
 
@@ -20,7 +20,7 @@ public final class LongMap<V> {
         return null;
     }
 
-    /** Returns false, and changes nothing, if the key is taken. */
+    /** Returns false, and changes nothing, if the key is already present. */
     public synchronized boolean add(long key, V value) {
         if (get(key) != null) return false;
         if (++size > buckets.length() / 2) grow();

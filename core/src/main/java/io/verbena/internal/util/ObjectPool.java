@@ -3,7 +3,7 @@ package io.verbena.internal.util;
 import java.util.ArrayDeque;
 import java.util.function.Supplier;
 
-/** Objects that are used again, so that a steady flow of messages allocates nothing. */
+/** Recycles objects, so that a steady flow of messages allocates nothing. Not thread-safe. */
 public final class ObjectPool<T> {
     private final ArrayDeque<T> idle = new ArrayDeque<>();
     private final Supplier<T> factory;

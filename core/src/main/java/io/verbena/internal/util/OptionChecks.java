@@ -4,7 +4,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import java.time.Duration;
 
-/** The check of a transport's option. */
+/** Checks that an option's value is within its range. */
 public final class OptionChecks {
     private OptionChecks() {}
 
@@ -18,7 +18,7 @@ public final class OptionChecks {
         return value instanceof Duration time ? time(time) : value.toString();
     }
 
-    /** Such as {@code 250 ms} or {@code 10 s}. */
+    /** Formats a duration for a message, such as {@code 250 ms} or {@code 10 s}. */
     public static String time(Duration time) {
         long millis = MILLISECONDS.convert(time);
         return millis % 1000 == 0 ? millis / 1000 + " s" : millis + " ms";

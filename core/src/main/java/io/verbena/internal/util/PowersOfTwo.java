@@ -4,7 +4,7 @@ package io.verbena.internal.util;
 public final class PowersOfTwo {
     private PowersOfTwo() {}
 
-    /** The smallest that is no less than {@code count}. */
+    /** Returns the smallest power of two that is at least {@code count}. */
     public static int atLeast(int count) {
         return Integer.highestOneBit(Math.max(1, 2 * count - 1));
     }

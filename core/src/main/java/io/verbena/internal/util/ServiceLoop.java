@@ -4,7 +4,7 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
-/** The body of a background thread that outlives whatever its turns throw, such as a passing {@link OutOfMemoryError}. */
+/** The loop of a background thread that must survive any exception, including a temporary {@link OutOfMemoryError}. */
 public final class ServiceLoop implements Runnable {
     private static final long PAUSE_AFTER_FAILURE_NANOS = 100_000_000;
 
@@ -16,9 +16,9 @@ public final class ServiceLoop implements Runnable {
 
     /**
      * @param owner names the logger
-     * @param message is logged once for each run of failures
-     * @param iteration returns false when the thread is to end
-     * @param recovery mends what a failed turn may have left half done, and is tried until it returns
+     * @param message is logged once for each series of consecutive failures
+     * @param iteration does one round of work, and returns false when the thread should end
+     * @param recovery repairs what a failed iteration left half done, and is retried until it returns normally
      */
     public ServiceLoop(Class<?> owner, String message, BooleanSupplier iteration, Runnable recovery) {
         this.log = new FailureLog(owner, message);
@@ -38,7 +38,7 @@ public final class ServiceLoop implements Runnable {
                 if (!iteration.getAsBoolean()) return;
                 isFailing = false;
             } catch (Throwable thrown) {
-                // Even a first call or a string constant may need memory, so all else happens inside the try.
+                // Even a first call or a string constant may allocate, so all other work is inside the try block.
                 if (!isFailing) unlogged = thrown;
                 isFailing = true;
             }

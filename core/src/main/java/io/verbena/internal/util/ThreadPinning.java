@@ -7,13 +7,13 @@ import java.util.BitSet;
 import java.util.List;
 
 /**
- * Pins a busy-polling thread to a processor. A new thread inherits its maker's pin, so open devices first: their
+ * Pins a busy-polling thread to a processor. A new thread inherits its creator's affinity, so open devices first: their
  * service threads should stay free to run elsewhere.
  */
 public final class ThreadPinning {
     private ThreadPinning() {}
 
-    /** The processors on which the calling thread may run. Empty where the system does not pin threads. */
+    /** Returns the processors on which the calling thread may run, or an empty list if pinning is unsupported. */
     public static List<Integer> allowed() {
         return Linux.IS_SUPPORTED ? CpuAffinity.get().stream().boxed().toList() : List.of();
     }

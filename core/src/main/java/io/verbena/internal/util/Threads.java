@@ -2,14 +2,14 @@ package io.verbena.internal.util;
 
 import java.lang.foreign.MemorySegment;
 
-/** What the JDK leaves awkward about threads. */
+/** Thread helpers that the JDK lacks. */
 public final class Threads {
     private static final Thread OTHER_THREAD =
             Thread.ofPlatform().inheritInheritableThreadLocals(false).unstarted(() -> {});
 
     private Threads() {}
 
-    /** Waits for one that has been told to stop. An interrupt is kept for later. */
+    /** Joins a thread uninterruptibly, and then restores the caller's interrupt status. */
     public static void awaitEnd(Thread thread) {
         boolean interrupted = false;
         while (thread.isAlive()) {
@@ -22,7 +22,7 @@ public final class Threads {
         if (interrupted) Thread.currentThread().interrupt();
     }
 
-    /** Whether only one thread may use it. */
+    /** Returns whether the segment is confined to one thread. */
     public static boolean isConfined(MemorySegment segment) {
         return !segment.isAccessibleBy(OTHER_THREAD);
     }

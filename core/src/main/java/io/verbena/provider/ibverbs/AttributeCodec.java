@@ -19,7 +19,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Set;
 
-/** Queue pair attributes and routes, to and from {@code ibv_qp_attr} and {@code ibv_ah_attr}. */
+/** Converts queue pair attributes and routes to and from {@code ibv_qp_attr} and {@code ibv_ah_attr}. */
 final class AttributeCodec {
     static final int STATE_BIT = 1;
     static final int NOTIFY_DRAINED_BIT = 1 << 2;
@@ -101,7 +101,7 @@ final class AttributeCodec {
         }
     }
 
-    /** Drivers disagree on whether a PSN is the first or the current one, so those two stay as they were set. */
+    /** Keeps the requested PSNs, because some drivers report the first PSN and others the current PSN. */
     static QueuePairAttributes read(MemorySegment struct, QueuePairAttributes requested) {
         QueuePairAttributes.Builder values = requested.toBuilder();
         int rights = struct.get(JAVA_INT, QpAttributes.ACCESS);
@@ -145,7 +145,7 @@ final class AttributeCodec {
         setByte(struct, AddressAttributes.TRAFFIC_CLASS, route.trafficClass());
     }
 
-    /** RoCE drivers do not keep the LID or the service level, so only the global part is the device's answer. */
+    /** Reads only the global route fields, because RoCE drivers do not keep the LID or the service level. */
     private static Route read(MemorySegment struct, Route requested) {
         if (getByte(struct, AddressAttributes.IS_GLOBAL) == 0) return requested;
         return requested.toBuilder()

@@ -13,9 +13,9 @@ import io.verbena.provider.ibverbs.StructLayouts.Wc;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
-/** An {@code ibv_cq_ex}: the only way to a hardware timestamp, at the price of a downcall for each field. */
+/** Polls an {@code ibv_cq_ex}. Only this interface has hardware timestamps, but each field costs a downcall. */
 final class ExtendedCompletionQueue {
-    /** Length, immediate, queue pair, source queue pair, source LID and service level. */
+    /** The {@code wc_flags} for length, immediate, queue pair, source queue pair, source LID and service level. */
     static final long STANDARD_FIELDS = 0x3F;
 
     static final long TIMESTAMP_FIELD = 1 << 7;
@@ -23,7 +23,7 @@ final class ExtendedCompletionQueue {
     final long pointer;
 
     private final MemorySegment pollAttributes = Arena.ofAuto().allocate(JAVA_LONG);
-    /** By their offsets from the first. */
+    /** The struct's function pointers, indexed by {@link #slotOf}. */
     private final MemorySegment[] functions = new MemorySegment[slotOf(ExtendedCq.READ_TIMESTAMP) + 1];
 
     private final boolean timed;
@@ -50,11 +50,10 @@ final class ExtendedCompletionQueue {
         }
     }
 
-    /** Fills {@code entries} as {@code ibv_poll_cq} would, and returns what that would. */
+    /** Fills {@code entries} and returns a count, exactly as {@code ibv_poll_cq} would. */
     int poll(int limit, MemorySegment entries, long[] timestamps) {
-        // Each completion is a batch of its own. On Soft-RoCE, ending a batch whose ibv_next_poll has found nothing
-        // takes
-        // one entry too many, after which completions are lost and repeated.
+        // Each completion gets its own start_poll and end_poll. On Soft-RoCE, an end_poll after an empty ibv_next_poll
+        // consumes one entry too many, after which completions are lost and repeated.
         for (int count = 0; count < limit; count++) {
             int result = (int) LibIbverbs.callCritical(functions[0], pointer, pollAttributes.address(), 0);
             if (result != 0) return (result == Errno.ENOENT || count > 0) ? count : -1;
@@ -64,7 +63,7 @@ final class ExtendedCompletionQueue {
         return limit;
     }
 
-    /** Returns the timestamp. */
+    /** Copies the current completion into {@code entries}, and returns its timestamp. */
     private long read(MemorySegment entries, long entry) {
         int status = LibIbverbs.intAt(pointer + ExtendedCq.STATUS);
         entries.set(JAVA_LONG, entry + Wc.TAG, LibIbverbs.longAt(pointer + ExtendedCq.TAG));
@@ -84,7 +83,7 @@ final class ExtendedCompletionQueue {
         return timed ? call(ExtendedCq.READ_TIMESTAMP) : 0;
     }
 
-    /** A driver leaves out the readers of fields that it does not have. */
+    /** Returns 0 for a null function pointer, which a driver leaves for a field that it does not support. */
     private long call(long offset) {
         MemorySegment function = functions[slotOf(offset)];
         return function.address() == 0 ? 0 : LibIbverbs.callCritical(function, pointer, 0, 0);

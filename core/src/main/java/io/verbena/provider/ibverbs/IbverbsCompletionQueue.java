@@ -15,12 +15,12 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 
-/** An {@code ibv_cq}. One downcall fetches many completions, unless they are to carry timestamps. */
+/** Wraps an {@code ibv_cq}. One downcall fetches many completions, unless the completions need timestamps. */
 final class IbverbsCompletionQueue implements CompletionQueueHandle {
     static final int BATCH = 64;
     static final int RECEIVE_BY_WRITE = 129;
 
-    /** Has every queue use the extended interface, so that it can be tested on a device without timestamps. */
+    /** This system property forces the extended interface, so that tests can run it on a device without timestamps. */
     private static final String ALWAYS_EXTENDED = "verbena.ibverbs.extended";
 
     final long pointer;
@@ -116,7 +116,7 @@ final class IbverbsCompletionQueue implements CompletionQueueHandle {
         if (failed != null) failed.onFailure();
     }
 
-    /** Empties the native queue into this object, where the driver cannot purge it. */
+    /** Moves every completion from the native queue into this object, where the driver cannot purge them. */
     void drainAndSave() {
         BiasedLock.Ticket ticket = lock.lock();
         try {

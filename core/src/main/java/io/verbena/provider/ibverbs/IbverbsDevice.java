@@ -32,7 +32,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.random.RandomGenerator;
 
-/** An open {@code ibv_context}. */
+/** Wraps an open {@code ibv_context}. */
 final class IbverbsDevice implements DeviceHandle {
     private static final long MAX_MESSAGE_BYTES = 1L << 31;
     /** The verbs layer numbers a queue's requests in 24 bits. */
@@ -40,13 +40,13 @@ final class IbverbsDevice implements DeviceHandle {
 
     final LibIbverbs library;
     final long context;
-    /** The verbs object for each native queue, by pointer. */
+    /** The verbs object of each native queue, by the queue's pointer. */
     final LongMap<Object> owners = new LongMap<>();
 
     final LongMap<IbverbsCompletionQueue> completionQueues = new LongMap<>();
-    /** By number. */
+    /** The open queue pairs, by queue pair number. */
     final LongMap<IbverbsQueuePair> queuePairs = new LongMap<>();
-    /** The memory under each local key. */
+    /** The memory of each region, by local key. */
     final LongMap<MemorySegment> regions = new LongMap<>();
 
     final Set<IbverbsQueuePair> udQueuePairs = ConcurrentHashMap.newKeySet();
@@ -77,7 +77,7 @@ final class IbverbsDevice implements DeviceHandle {
         capabilities = Collections.unmodifiableSet(findCapabilities());
     }
 
-    /** Takes over the context, and closes it if it is of no use. */
+    /** Takes ownership of the context, and closes it if the device cannot be set up. */
     static DeviceHandle adopt(LibIbverbs library, String name, long context) {
         try {
             return new IbverbsDevice(library, name, context);
@@ -87,7 +87,7 @@ final class IbverbsDevice implements DeviceHandle {
         }
     }
 
-    /** A function of the {@code verbs_context}, which lies before the context if the driver has one large enough. */
+    /** Looks up a function in the {@code verbs_context} before the context. An older driver's struct may lack it. */
     Optional<MemorySegment> extension(long offset) {
         if (LibIbverbs.longAt(context + StructLayouts.Context.ABI_COMPAT) != -1) return Optional.empty();
         long start = context - ExtendedContext.CONTEXT;
@@ -105,7 +105,7 @@ final class IbverbsDevice implements DeviceHandle {
                 && extension(ExtendedContext.CREATE_CQ).isPresent()) {
             found.add(Capability.COMPLETION_TIMESTAMPS);
         }
-        // No attribute tells which types of queue pair a device has.
+        // No device attribute lists the supported queue pair types.
         if (IbverbsQueuePair.isSupported(this, QueuePairType.UC)) found.add(Capability.UC_QUEUE_PAIRS);
         if (IbverbsQueuePair.isSupported(this, QueuePairType.UD)) found.add(Capability.UD_QUEUE_PAIRS);
         return found;
@@ -146,7 +146,7 @@ final class IbverbsDevice implements DeviceHandle {
             case SHARED_RECEIVE_QUEUE_PIECES -> count(DeviceAttributes.MAX_SRQ_PIECES);
             case ADDRESS_HANDLES -> {
                 long handles = count(DeviceAttributes.MAX_ADDRESS_HANDLES);
-                yield handles == 0 ? Integer.MAX_VALUE : handles; // Some drivers leave it unset.
+                yield handles == 0 ? Integer.MAX_VALUE : handles; // Some drivers leave the limit unset.
             }
             case PARTITION_KEYS -> Math.max(1, attributes.get(JAVA_CHAR, DeviceAttributes.MAX_PARTITION_KEYS));
         };

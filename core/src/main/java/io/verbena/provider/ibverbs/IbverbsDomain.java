@@ -12,7 +12,7 @@ import io.verbena.provider.spi.SharedReceiveQueueHandle;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
-/** An {@code ibv_pd}, with its regions and address handles. */
+/** Wraps an {@code ibv_pd}, and creates its regions, queues and address handles. */
 record IbverbsDomain(IbverbsDevice device, long pointer) implements DomainHandle {
     @Override
     public RegionHandle register(NativeMemory memory, long offset, long length, int rights, boolean ownsMemory) {
@@ -58,7 +58,7 @@ record IbverbsDomain(IbverbsDevice device, long pointer) implements DomainHandle
 
     private record Registration(IbverbsDevice device, long pointer, int localKey, int remoteKey)
             implements RegionHandle {
-        /** If this fails the NIC may still reach the memory, so the failure must keep it from being freed. */
+        /** Throws if deregistration fails, because the NIC may still access the memory, which must not be freed. */
         @Override
         public void close() {
             device.library.run("ibv_dereg_mr", pointer, 0, 0, 0);
@@ -66,7 +66,7 @@ record IbverbsDomain(IbverbsDevice device, long pointer) implements DomainHandle
         }
     }
 
-    /** An {@code ibv_ah}. A post reads its pointer under the queue pair's lock, and closing waits for those locks. */
+    /** Wraps an {@code ibv_ah}. A post reads the pointer under its queue pair's lock, so closing awaits those locks. */
     static final class AddressHandle implements ProviderAddressHandle {
         private final IbverbsDevice device;
         private volatile long pointer;
@@ -76,7 +76,7 @@ record IbverbsDomain(IbverbsDevice device, long pointer) implements DomainHandle
             this.pointer = pointer;
         }
 
-        /** 0 once closed. */
+        /** Returns the native pointer, or 0 once the handle is closed. */
         long pointer() {
             return pointer;
         }

@@ -7,9 +7,9 @@ import io.verbena.internal.linux.SystemCallException;
 import io.verbena.provider.spi.SystemErrors;
 import java.util.OptionalLong;
 
-/** What a NIC's refusals mean. A cause is named only after it has been checked. */
+/** Translates libibverbs failures into exceptions with advice. A message names a cause only after checking it. */
 final class IbverbsErrors {
-    /** Queues are pinned too, and take up to about this much. */
+    /** Roughly the most memory that a queue pins. Queues count towards RLIMIT_MEMLOCK, as regions do. */
     private static final long QUEUE_BYTES = 4 << 20;
 
     private static final long PAGE_SLACK = 2 * 4096;

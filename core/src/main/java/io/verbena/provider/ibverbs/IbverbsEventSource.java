@@ -13,7 +13,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Events that come through a descriptor. Each is acknowledged at once, or destroying its object would block. */
+/** Reads events from a file descriptor. Acknowledges each at once, or destroying the event's object would block. */
 abstract sealed class IbverbsEventSource<T> implements EventSource<T> {
     final IbverbsDevice device;
     final MemorySegment scratch = Arena.ofAuto().allocate(StructLayouts.Event.SIZE, 8);
@@ -47,7 +47,7 @@ abstract sealed class IbverbsEventSource<T> implements EventSource<T> {
         closed = true;
     }
 
-    /** A completion channel. */
+    /** The events of an {@code ibv_comp_channel}. */
     static final class CompletionEvents extends IbverbsEventSource<Object> {
         final long pointer;
 

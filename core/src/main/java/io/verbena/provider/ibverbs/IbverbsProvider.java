@@ -12,7 +12,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
 
-/** Finds and opens the devices that libibverbs knows, and says why one that the kernel has is not among them. */
+/** Lists and opens the devices of libibverbs, and explains why a device that the kernel has is missing. */
 public final class IbverbsProvider {
     private IbverbsProvider() {}
 
@@ -22,7 +22,7 @@ public final class IbverbsProvider {
                 .orElse(List.of());
     }
 
-    /** Empty if there is no such device. */
+    /** Returns empty if there is no such device. */
     public static Optional<DeviceHandle> open(String name) {
         return library()
                 .flatMap(library -> withDevices(
@@ -43,7 +43,7 @@ public final class IbverbsProvider {
         }
     }
 
-    /** Each names a cause and its remedy. */
+    /** Returns the problems that keep NICs from being used. Each names a cause and its remedy. */
     public static List<String> problems() {
         if (!Linux.IS_SUPPORTED) return List.of("RDMA NICs need Linux on x86-64 or AArch64.");
         List<String> problems = new ArrayList<>();
@@ -76,7 +76,7 @@ public final class IbverbsProvider {
         return Linux.IS_SUPPORTED ? LibIbverbs.load() : Optional.empty();
     }
 
-    /** A device's pointer is good only until the list is freed. */
+    /** Runs {@code use} before the device list is freed, because freeing it invalidates the device pointers. */
     private static <T> T withDevices(LibIbverbs library, Function<Map<String, Long>, T> use) {
         long list = library.call("ibv_get_device_list", 0, 0, 0);
         if (list == 0) return use.apply(Map.of());

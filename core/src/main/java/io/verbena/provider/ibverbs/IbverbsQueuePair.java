@@ -19,7 +19,7 @@ import io.verbena.provider.spi.WorkRequest;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
-/** An {@code ibv_qp}. */
+/** Wraps an {@code ibv_qp}. */
 final class IbverbsQueuePair implements QueuePairHandle {
     private static final int MAX_INLINE_REQUEST = 4096;
 
@@ -57,7 +57,7 @@ final class IbverbsQueuePair implements QueuePairHandle {
         if (spec.type() == QueuePairType.UD) device.udQueuePairs.add(this);
     }
 
-    /** No attribute tells the largest inline size, and asking for more is an error, so this asks for less and less. */
+    /** Retries with ever smaller inline sizes, because too large a size fails and no attribute gives the maximum. */
     private long create(long domain, int inlineBytes) {
         writeInitAttributes(init, spec.type(), spec.sizes(), inlineBytes);
         init.set(JAVA_LONG, QpInit.SEND_CQ, ((IbverbsCompletionQueue) spec.sendCompletions()).pointer);
@@ -92,7 +92,7 @@ final class IbverbsQueuePair implements QueuePairHandle {
         };
     }
 
-    /** Tries to make one. A shortage is no answer, and counts as yes, so that the real attempt reports it. */
+    /** Probes by creating a queue pair. A resource shortage counts as support, so that the real attempt reports it. */
     static boolean isSupported(IbverbsDevice device, QueuePairType type) {
         LibIbverbs library = device.library;
         long domain = library.call("ibv_alloc_pd", device.context, 0, 0);
@@ -145,7 +145,7 @@ final class IbverbsQueuePair implements QueuePairHandle {
         if (target == QueuePairState.RESET) saveSharedReceiveCompletions();
         int mask = AttributeCodec.maskOf(changes.names());
         if (target == QueuePairState.SQD) {
-            // If a step from SQD to SQD names the state, Soft-RoCE drains again and refuses the next step meanwhile.
+            // If a step from SQD to SQD sets the state bit, Soft-RoCE drains again and meanwhile rejects the next step.
             mask = state() == QueuePairState.RTS
                     ? mask | AttributeCodec.NOTIFY_DRAINED_BIT
                     : mask & ~AttributeCodec.STATE_BIT;
@@ -165,7 +165,7 @@ final class IbverbsQueuePair implements QueuePairHandle {
         }
     }
 
-    /** A driver purges a pair's completions when it is reset or destroyed, and a shared queue's buffers with them. */
+    /** Saves the completions of shared receives, which the driver would purge on a reset or destroy. */
     private void saveSharedReceiveCompletions() {
         if (spec.sharedReceives() == null) return;
         AttributeCodec.write(QueuePairState.ERROR, QueuePairAttributes.none(), attributes.fill((byte) 0));
@@ -190,14 +190,14 @@ final class IbverbsQueuePair implements QueuePairHandle {
         if (hasFailed) flushReceives();
     }
 
-    /** One of the pair's requests has failed. */
+    /** Called when a completion reports that one of this queue pair's requests has failed. */
     void onFailure() {
         if (hasFailed) return;
         hasFailed = true;
         flushReceives();
     }
 
-    /** Some drivers flush receives only on entering ERROR, which would lose those posted later. So enter it again. */
+    /** Enters ERROR again, because some drivers flush only on entry and would lose receives that are posted later. */
     private void flushReceives() {
         BiasedLock.Ticket ticket = receives.lock.lock();
         try (Arena arena = Arena.ofConfined()) {

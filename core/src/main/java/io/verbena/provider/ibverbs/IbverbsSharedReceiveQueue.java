@@ -10,7 +10,7 @@ import io.verbena.provider.spi.WorkRequest;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
-/** An {@code ibv_srq}. */
+/** Wraps an {@code ibv_srq}. */
 final class IbverbsSharedReceiveQueue implements SharedReceiveQueueHandle {
     private static final int LIMIT_BIT = 2;
 

@@ -17,8 +17,9 @@ import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
- * Calls into libibverbs. Every argument is an integer or a pointer, and on both architectures those travel in registers
- * that a function with fewer parameters ignores, so two handles serve all functions.
+ * Makes the downcalls into libibverbs. Every argument is an integer or a pointer. Both architectures pass those in
+ * registers, and a function ignores the registers that it has no parameter for, so two method handles serve all
+ * functions.
  */
 final class LibIbverbs {
     private static final int FORK_SUPPORT_UNNEEDED = 2;
@@ -39,7 +40,7 @@ final class LibIbverbs {
         this.symbols = symbols;
     }
 
-    /** Empty if the library is not installed. */
+    /** Returns empty if the library is not installed. */
     static Optional<LibIbverbs> load() {
         LibIbverbs library;
         try {
@@ -47,7 +48,7 @@ final class LibIbverbs {
         } catch (IllegalArgumentException _) {
             return Optional.empty();
         }
-        // On older kernels a fork would otherwise unshare registered pages from the NIC. It must precede a
+        // On older kernels a fork separates registered pages from the NIC, unless ibv_fork_init runs before the first
         // registration.
         boolean isSafe = library.has("ibv_is_fork_initialized")
                 && (int) library.call("ibv_is_fork_initialized", 0, 0, 0) == FORK_SUPPORT_UNNEEDED;
@@ -68,7 +69,7 @@ final class LibIbverbs {
         return functions.getOrDefault(name, Optional.empty()).orElseThrow();
     }
 
-    /** Cast the result to {@code int} unless it is a pointer. */
+    /** Calls a function and captures {@code errno}. Cast the result to {@code int} unless it is a pointer. */
     static long call(MemorySegment function, long a, long b, long c, long d, long e, long f) {
         try {
             return (long) CONTROL.invokeExact(function, Errno.captureSpace(), a, b, c, d, e, f);
@@ -77,7 +78,7 @@ final class LibIbverbs {
         }
     }
 
-    /** For a function that neither blocks nor sets {@code errno}. */
+    /** Calls a function without a thread state transition. The function must not block or report by {@code errno}. */
     static long callCritical(MemorySegment function, long a, long b, long c) {
         try {
             return (long) DATA_PATH.invokeExact(function, a, b, c);
@@ -86,7 +87,7 @@ final class LibIbverbs {
         }
     }
 
-    /** For a function that returns null and sets {@code errno} when it fails. */
+    /** Calls a function that returns a pointer, or null with {@code errno} set. Throws on failure. */
     long create(String name, long a, long b, long c, long d) {
         return created(name, call(function(name), a, b, c, d, 0, 0));
     }
@@ -96,14 +97,14 @@ final class LibIbverbs {
         return pointer;
     }
 
-    /** For a function that returns an error number, or -1 with {@code errno}. */
+    /** Calls a function that returns 0, an error number, or -1 with {@code errno} set. Throws on failure. */
     void run(String name, long a, long b, long c, long d) {
         int result = (int) call(function(name), a, b, c, d, 0, 0);
         if (result != 0)
             throw new SystemCallException(name, result > 0 ? result : Errno.captured(Errno.captureSpace()));
     }
 
-    /** For destroying. The object is given up even if that fails, as it does once the device has been removed. */
+    /** Destroys an object. Ignores a failure, which is normal once the device has been removed. */
     void destroy(String name, long pointer) {
         call(name, pointer, 0, 0);
     }

@@ -20,12 +20,12 @@ import java.util.stream.IntStream;
 
 /** Queries a device's ports and their GID tables. */
 record PortQueries(LibIbverbs library, String device, long context, int count) {
-    /** The struct has grown before, and may again. */
+    /** Larger than {@code ibv_port_attr}, because that struct has grown before and may grow again. */
     private static final long PORT_ATTRIBUTES_BYTES = 256;
 
     private static final int ETHERNET = 2;
     private static final List<Fabric> FABRICS = List.of(Fabric.INFINIBAND, Fabric.ROCE_V1, Fabric.ROCE_V2);
-    /** A route has eight bits for the index. */
+    /** A route has only eight bits for the GID index. */
     private static final int USABLE_GIDS = 256;
 
     List<Port> query() {

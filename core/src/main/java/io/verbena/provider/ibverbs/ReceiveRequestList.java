@@ -5,7 +5,7 @@ import io.verbena.provider.spi.ReceiveQueueHandle;
 import io.verbena.provider.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
 
-/** Posts receives, to a queue pair or to a shared receive queue. */
+/** Builds and posts {@code ibv_recv_wr} lists, for a queue pair or a shared receive queue. */
 final class ReceiveRequestList extends WorkRequestList implements ReceiveQueueHandle {
     ReceiveRequestList(MemorySegment post, long queue, int maxPieces) {
         super(post, queue, StructLayouts.ReceiveWr.SIZE, maxPieces, 0);

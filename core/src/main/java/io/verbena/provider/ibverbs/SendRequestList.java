@@ -11,7 +11,7 @@ import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.provider.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
 
-/** Posts to a send queue. */
+/** Builds and posts {@code ibv_send_wr} lists. */
 final class SendRequestList extends WorkRequestList {
     private final IbverbsDevice device;
     private final int inlineBytes;
@@ -66,8 +66,9 @@ final class SendRequestList extends WorkRequestList {
     }
 
     /**
-     * The driver copies inline data without a key, and would crash on memory that has been freed. So it gets a checked
-     * copy. Returns false if a region is gone: the request then goes by its keys, and the device fails it.
+     * Copies inline data into the entry with checked accesses, because the driver reads inline data without a key and
+     * would crash on freed memory. Returns false if a region has been closed. The request is then posted with its keys,
+     * and the device fails it.
      */
     private boolean copyInline(ScatterGatherList pieces, long entry) {
         long inlineOffset = entry + requestBytes + maxPieces * StructLayouts.Sge.SIZE;

@@ -4,7 +4,7 @@ import io.verbena.internal.linux.Linux;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 
-/** The sizes and offsets of libibverbs' structs. A test holds each against a C compiler, for both architectures. */
+/** The sizes and offsets of libibverbs' structs. A test checks each with a C compiler, for both architectures. */
 final class StructLayouts {
     /** A {@code pthread_mutex_t} is this much larger on AArch64 than on x86-64. */
     static final long MUTEX_GROWTH = Linux.IS_X86 ? 0 : 8;

@@ -13,7 +13,7 @@ import java.util.OptionalLong;
 import java.util.function.LongSupplier;
 import java.util.stream.Stream;
 
-/** What the kernel says of RDMA devices and of this process, where libibverbs does not. */
+/** Reads from sysfs and procfs the facts about RDMA devices and this process that libibverbs does not report. */
 final class SysFs {
     private static final Path DEVICES = Path.of("/sys/class/infiniband");
     private static final Path VERBS = Path.of("/sys/class/infiniband_verbs");
@@ -35,12 +35,12 @@ final class SysFs {
                 .findFirst();
     }
 
-    /** Such as {@code types} or {@code ndevs}. */
+    /** Reads an attribute of a GID table entry, such as {@code types} or {@code ndevs}. */
     static Optional<String> gidAttribute(String device, int port, String attribute, int index) {
         return read(DEVICES.resolve("%s/ports/%d/gid_attrs/%s/%d".formatted(device, port, attribute, index)));
     }
 
-    /** The kernel's counters, each summed over the ports. They count the traffic of all processes. */
+    /** Returns the kernel's counters, each summed over the ports. They count the traffic of all processes. */
     static Counters counters(String device) {
         Path ports = DEVICES.resolve(device).resolve("ports");
         Map<String, LongSupplier> readers = new HashMap<>();
@@ -54,7 +54,7 @@ final class SysFs {
                             (one, other) -> () -> one.getAsLong() + other.getAsLong());
             }
         }
-        readers.remove("lifespan"); // A setting, kept among them.
+        readers.remove("lifespan"); // This file is a setting, not a counter.
         return Counters.of(readers);
     }
 
@@ -75,7 +75,7 @@ final class SysFs {
                 "This user may not use " + path + ". Allow it with `chmod a+rw " + path + "`, or in a udev rule.");
     }
 
-    /** How many more bytes this process may pin. Empty if there is no limit. */
+    /** Returns how many more bytes this process may pin, or empty if there is no limit. */
     static OptionalLong lockableBytes() {
         OptionalLong limit = firstNumberAfter(Path.of("/proc/self/limits"), "Max locked memory");
         long pinned =

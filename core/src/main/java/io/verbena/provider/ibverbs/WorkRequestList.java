@@ -13,8 +13,9 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
 /**
- * A linked list of native requests, which one downcall posts. Each link has room for a request, its pieces and its
- * inline data. Send and receive requests begin alike. The list grows to the longest batch, and then stays.
+ * A native linked list of work requests, which one downcall posts. Each entry has room for a request, its
+ * scatter-gather list and its inline data. Send and receive requests start with the same fields. The list grows to fit
+ * the longest batch, and never shrinks.
  */
 abstract sealed class WorkRequestList permits SendRequestList, ReceiveRequestList {
     final BiasedLock lock = new BiasedLock();
@@ -35,13 +36,13 @@ abstract sealed class WorkRequestList permits SendRequestList, ReceiveRequestLis
         this.stride = (requestBytes + maxPieces * Sge.SIZE + inlineBytes + 7) & -8;
     }
 
-    /** Makes room for the links. Returns false if the queue has been closed. Hold the lock from here to the post. */
+    /** Makes room for {@code count} entries. Returns false if the queue is closed. Hold the lock until the post. */
     final boolean prepare(int count) {
         if (entries.byteSize() < count * stride) entries = Arena.ofAuto().allocate(PowersOfTwo.atLeast(count) * stride, 64);
         return queue != 0;
     }
 
-    /** Returns the link's offset. */
+    /** Writes the fields that send and receive requests share, and returns the entry's offset. */
     final long begin(int index, int count, long tag, int pieceCount) {
         long entry = index * stride;
         entries.set(JAVA_LONG, entry + ReceiveWr.TAG, tag);
@@ -73,7 +74,7 @@ abstract sealed class WorkRequestList permits SendRequestList, ReceiveRequestLis
                     (int) ((badRequest.get(JAVA_LONG, 0) - entries.address()) / stride), Math.abs(errno));
     }
 
-    /** No post reaches the queue after this. */
+    /** Ensures that no later post reaches the native queue, so that the queue can be destroyed. */
     final void detach() {
         BiasedLock.Ticket ticket = lock.lock();
         queue = 0;

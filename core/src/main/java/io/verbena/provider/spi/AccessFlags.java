@@ -3,7 +3,7 @@ package io.verbena.provider.spi;
 import io.verbena.base.Access;
 import java.util.Collection;
 
-/** {@link Access} as bits, with the values that libibverbs gives them. */
+/** {@link Access} rights as bit flags, with the values of {@code ibv_access_flags}. */
 public final class AccessFlags {
     public static final int NONE = 0;
     public static final int LOCAL_WRITE = 1;

@@ -1,22 +1,22 @@
 package io.verbena.provider.spi;
 
-/** A completion queue, read in two steps so that a provider can fetch many entries at once. */
+/** A provider's completion queue. Reading has two steps, so that a provider can fetch many entries at once. */
 public interface CompletionQueueHandle {
-    /** What {@link #refill} returns once the queue has overrun. */
+    /** The result of {@link #refill} once the queue has overrun. */
     int OVERRUN = -1;
 
-    /** Looks for up to about {@code wanted} completions, and returns how many are waiting to be taken. */
+    /** Fetches up to about {@code wanted} completions, and returns how many are ready for {@link #take}. */
     int refill(int wanted);
 
-    /** Moves the oldest waiting completion into {@code target}. False if none waits. */
+    /** Moves the oldest fetched completion into {@code target}. Returns false if there is none. */
     boolean take(WorkCompletion target);
 
     void arm(boolean solicitedOnly);
 
-    /** The rate of the clock behind the timestamps. */
+    /** Returns the frequency of the timestamp clock. */
     long timestampHertz();
 
-    /** The bits of a timestamp that count before it wraps. */
+    /** Returns the mask of the bits that a timestamp uses before it wraps. */
     long timestampMask();
 
     void close();

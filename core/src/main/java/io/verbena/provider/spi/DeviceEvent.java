@@ -3,5 +3,5 @@ package io.verbena.provider.spi;
 import io.verbena.base.EventType;
 import org.jspecify.annotations.Nullable;
 
-/** An asynchronous event about an owner, about a port (counted from 1), or about the whole device. */
+/** An asynchronous event about a queue ({@code owner}), a port (numbered from 1), or else the whole device. */
 public record DeviceEvent(EventType type, @Nullable Object owner, int port) {}

@@ -11,7 +11,7 @@ import java.util.OptionalInt;
 import java.util.Set;
 import java.util.random.RandomGenerator;
 
-/** An open device. An {@code owner} is the verbs object that events about the new handle are to name. */
+/** A provider's open device. An {@code owner} parameter is the verbs object that the new handle's events refer to. */
 public interface DeviceHandle {
     String name();
 
@@ -27,25 +27,25 @@ public interface DeviceHandle {
 
     Counters counters();
 
-    /** A device may know more of a failure than its status says. */
+    /** Explains a failed completion. A device overrides this method if its vendor error tells more than the status. */
     default String explain(Status status, int vendorError) {
         return status.explanation();
     }
 
-    /** Unpredictable, except in the simulator. Thread-safe. */
+    /** Returns a thread-safe generator, which is unpredictable except in the simulator. */
     RandomGenerator random();
 
-    /** A poller on the clock that this device follows. */
+    /** Creates a poller on this device's clock. */
     Poller newPoller();
 
     EventSource<DeviceEvent> events();
 
-    /** Zeroed, page-aligned memory of the kind that this device is fastest with. */
+    /** Allocates zero-filled, page-aligned memory of the kind that this device is fastest with. */
     NativeMemory allocate(long bytes);
 
     DomainHandle newDomain();
 
-    /** A channel whose events are the owners of its completion queues. */
+    /** Creates a completion channel. Each event is the owner of the completion queue that fired. */
     EventSource<Object> newChannel();
 
     CompletionQueueHandle newCompletionQueue(int capacity, EventSource<Object> channel, boolean timed, Object owner);

@@ -2,12 +2,12 @@ package io.verbena.provider.spi;
 
 import io.verbena.base.Route;
 
-/** A protection domain. */
+/** A provider's protection domain. */
 public interface DomainHandle {
     /**
-     * Registers a range of {@code memory}, which stays valid until the registration has been closed.
+     * Registers a range of {@code memory}, which stays valid until the registration is closed.
      *
-     * @param ownsMemory whether the memory is released right after that
+     * @param ownsMemory whether the memory is released as soon as this registration is closed
      */
     RegionHandle register(NativeMemory memory, long offset, long length, int rights, boolean ownsMemory);
 

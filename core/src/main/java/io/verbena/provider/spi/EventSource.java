@@ -9,7 +9,7 @@ public interface EventSource<T> {
     @Nullable
     T next();
 
-    /** From now on, and while it is open, each new event wakes this member's poller. */
+    /** Makes each new event wake the membership's poller, until the membership is closed. */
     void wakeOnEvent(Poller.Membership member);
 
     void close();

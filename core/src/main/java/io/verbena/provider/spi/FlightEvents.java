@@ -9,11 +9,11 @@ import jdk.jfr.Label;
 import jdk.jfr.Name;
 import jdk.jfr.StackTrace;
 
-/** What Verbena tells the Flight Recorder. Until that has been started, no event class is loaded, which would take long. */
+/** Records Verbena's JFR events. Loading an event class is slow, so none loads until Flight Recorder has started. */
 public final class FlightEvents {
     private FlightEvents() {}
 
-    /** It is a fallback too, if better paths were passed over. */
+    /** Records a Connect event, and also a Fallback event if better paths were skipped. */
     public static void connected(String transport, Object peer, String device, List<String> passedOver) {
         if (!FlightRecorder.isInitialized()) return;
         Connect.commit(transport, peer, device);

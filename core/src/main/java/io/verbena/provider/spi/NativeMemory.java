@@ -22,13 +22,13 @@ public final class NativeMemory {
         this.release = release;
     }
 
-    /** Memory that someone else owns, and keeps valid until {@code release} has run. */
+    /** Wraps memory that its owner keeps valid until {@code release} has run. */
     public static NativeMemory borrowed(MemorySegment segment, Runnable release) {
         return new NativeMemory(segment, null, release);
     }
 
-    /** Memory of this process alone, on any system. */
-    @SuppressWarnings("MustBeClosedChecker") // Closed by release.
+    /** Allocates memory that only this process can access. Works on any operating system. */
+    @SuppressWarnings("MustBeClosedChecker") // release() closes the arena.
     public static NativeMemory allocatePrivate(long bytes) {
         if (Linux.IS_SUPPORTED) {
             MemoryMapping mapping = MemoryMapping.anonymous(bytes);
@@ -38,7 +38,7 @@ public final class NativeMemory {
         return new NativeMemory(arena.allocate(bytes, PAGE_BYTES), null, arena::close);
     }
 
-    /** Memory that another process can map, if it is given the {@link #file}. */
+    /** Allocates memory that another process can map, given the {@link #file}. */
     public static NativeMemory allocateShareable(String label, long bytes) {
         FileDescriptorHandle file = MemoryMapping.newSealedFile(label, bytes);
         try {
@@ -58,7 +58,7 @@ public final class NativeMemory {
         return file;
     }
 
-    /** Throws {@link IllegalStateException}, and changes nothing, while a native call holds allocated memory. */
+    /** Throws {@link IllegalStateException}, and changes nothing, if a native call is using allocated memory. */
     public void release() {
         release.run();
         if (file != null) file.close();

@@ -2,7 +2,7 @@ package io.verbena.provider.spi;
 
 import io.verbena.internal.linux.Errno;
 
-/** A driver turned down a request that had passed every check. Those before it in the same post stay posted. */
+/** A driver rejected a request that had passed validation. The {@code accepted} requests before it stay posted. */
 public final class PostRejectedException extends RuntimeException {
     private static final long serialVersionUID = 1;
 

@@ -1,6 +1,6 @@
 package io.verbena.provider.spi;
 
-/** An address handle: a route made ready for datagrams. */
+/** A provider's address handle: a route that has been resolved for sending datagrams. */
 public interface ProviderAddressHandle {
     void close();
 }

@@ -5,8 +5,9 @@ import io.verbena.base.QueuePairState;
 import io.verbena.base.QueueSizes;
 
 /**
- * A queue pair. Completions of its own requests may linger after a reset or a close, and are dropped above. Those of a
- * shared receive queue must survive both, or their buffers would be lost to the user.
+ * A provider's queue pair. Completions of its own requests may remain after a reset or a close, because the verbs layer
+ * drops them. Completions of receives from a shared receive queue must survive both, or the user would never get those
+ * buffers back.
  */
 public interface QueuePairHandle extends ReceiveQueueHandle {
     int number();
@@ -15,19 +16,19 @@ public interface QueuePairHandle extends ReceiveQueueHandle {
 
     QueuePairState state();
 
-    /** The values in force for the attributes that {@code requested} has. */
+    /** Returns the current values of the attributes that are set in {@code requested}. */
     QueuePairAttributes query(QueuePairAttributes requested);
 
     void modify(QueuePairState target, QueuePairAttributes attributes);
 
-    /** Posts the first {@code count} requests, for which there is room. They and their inline data may be reused. */
+    /** Posts the first {@code count} requests, which fit. The caller may then reuse them and their inline data. */
     void postSends(WorkRequest[] requests, int count);
 
     /**
-     * A short cut for a request of one piece on a connected queue pair, if the provider can start it without storing it.
-     * Returns false, having done nothing, to have the request posted the ordinary way.
+     * Starts a single-buffer request on a connected queue pair, if the provider can do so without storing the request.
+     * Otherwise does nothing and returns false, and the caller uses {@link #postSends}.
      *
-     * @param operand the immediate, or what an atomic adds or swaps in
+     * @param operand the immediate, or the value that an atomic adds or swaps in
      */
     default boolean trySendOnFastPath(
             long tag,
@@ -45,7 +46,7 @@ public interface QueuePairHandle extends ReceiveQueueHandle {
 
     void close();
 
-    /** In ERROR: whether the peer has stopped writing. Only a device whose peers write by themselves has to wait. */
+    /** In ERROR, returns whether the peer has stopped writing. Can be false only where peers do their own copying. */
     default boolean isSettled() {
         return true;
     }

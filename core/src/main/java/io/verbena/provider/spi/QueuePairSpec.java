@@ -4,7 +4,7 @@ import io.verbena.base.QueuePairType;
 import io.verbena.base.QueueSizes;
 import org.jspecify.annotations.Nullable;
 
-/** What a queue pair is made of. The inline size is a wish; the other sizes are within the device's limits. */
+/** The arguments for a new queue pair. The inline size is only a request; the other sizes are within the limits. */
 public record QueuePairSpec(
         QueuePairType type,
         QueueSizes sizes,

@@ -1,10 +1,10 @@
 package io.verbena.provider.spi;
 
-/** A queue that takes receives. It has room for all that is posted. */
+/** A provider's receive queue. The verbs layer posts only receives that fit. */
 public interface ReceiveQueueHandle {
-    /** Posts the first {@code count} requests, which may be reused at once. */
+    /** Posts the first {@code count} requests. The caller may then reuse the request objects. */
     void postReceives(WorkRequest[] requests, int count);
 
-    /** Posts a receive of one piece, or of none if the length is 0. */
+    /** Posts a receive with one buffer, or with no buffer if the length is 0. */
     void postReceive(long tag, long address, long length, int key);
 }

@@ -1,11 +1,11 @@
 package io.verbena.provider.spi;
 
-/** A registration. Requests name its bytes by their addresses in this process. */
+/** A provider's memory registration. Requests refer to the region's bytes by their addresses in this process. */
 public interface RegionHandle {
     int localKey();
 
     int remoteKey();
 
-    /** When this returns, the device has stopped touching the memory under these keys. */
+    /** When this method returns, the device no longer accesses the memory through these keys. */
     void close();
 }

@@ -48,7 +48,9 @@ public final class ScatterGatherList {
         totalBytes += length;
     }
 
-    /** The copy is consistent even if another thread is changing the original, so that what is checked in it holds. */
+    /**
+     * Copies {@code other}. The copy is self-consistent even during a racing change, so checks on the copy stay true.
+     */
     public void copyFrom(ScatterGatherList other) {
         clear();
         for (int i = 0; i < other.count && i < addresses.length; i++)

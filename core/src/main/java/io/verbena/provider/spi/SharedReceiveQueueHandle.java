@@ -1,6 +1,6 @@
 package io.verbena.provider.spi;
 
-/** A shared receive queue. */
+/** A provider's shared receive queue. */
 public interface SharedReceiveQueueHandle extends ReceiveQueueHandle {
     void armLimit(int limit);
 

@@ -6,11 +6,11 @@ import io.verbena.internal.linux.Errno;
 import io.verbena.internal.linux.SystemCallException;
 import java.util.function.Supplier;
 
-/** Turns the system's refusals into errors that name a remedy. */
+/** Translates failed system calls into exceptions that name a remedy. */
 public final class SystemErrors {
     private SystemErrors() {}
 
-    /** Runs {@code work}. The {@code action} completes the sentence "Cannot ...". */
+    /** Runs {@code work} and translates its failure. The {@code action} completes the sentence "Cannot ...". */
     public static <T> T attempt(String action, Supplier<T> work) {
         try {
             return work.get();

@@ -1,22 +1,22 @@
 package io.verbena.provider.spi;
 
 /**
- * A reusable completion, packed into words so that moving one takes few stores. After a failure only the tag, status,
- * vendor error and queue pair mean anything.
+ * A reusable completion, packed into words so that copying it takes few stores. After a failure, only the tag, status,
+ * vendor error and queue pair are meaningful.
  */
 public final class WorkCompletion {
-    // The first two are the values of ibv_wc_flags.
+    // The first two flags have the values of ibv_wc_flags.
     public static final int GLOBAL_ROUTE_HEADER = 1;
     public static final int IMMEDIATE = 2;
-    /** The receive was used up by a WRITE with immediate. */
+    /** A WRITE with immediate consumed the receive. */
     public static final int BY_WRITE = 4;
 
     public long tag;
-    /** See {@link #outcome(int, int, int)}. */
+    /** The queue pair number, flags and status, packed by {@link #outcome(int, int, int)}. */
     public long outcome;
-    /** See {@link #message(long, int)}. */
+    /** The length and immediate, packed by {@link #message(long, int)}. */
     public long message;
-    /** See {@link #source(int, int, int)}. After a failure, the vendor error instead. */
+    /** A datagram's sender, packed by {@link #source(int, int, int)}. After a failure, the vendor error. */
     public long source;
 
     public long timestamp;

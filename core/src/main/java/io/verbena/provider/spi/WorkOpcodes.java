@@ -1,6 +1,6 @@
 package io.verbena.provider.spi;
 
-/** What a request does, numbered as {@code ibv_wr_opcode}. Plain numbers, because they travel through rings. */
+/** The operations of work requests, numbered as {@code ibv_wr_opcode}. They are ints because rings store them. */
 public final class WorkOpcodes {
     public static final int WRITE = 0;
     public static final int WRITE_WITH_IMMEDIATE = 1;
@@ -28,12 +28,11 @@ public final class WorkOpcodes {
         return operation == WRITE_WITH_IMMEDIATE || operation == SEND_WITH_IMMEDIATE;
     }
 
-    /** Whether data comes back. */
     public static boolean isReadOrAtomic(int operation) {
         return operation >= READ;
     }
 
-    /** The right that a one-sided operation needs at its target. */
+    /** Returns the access flag that a one-sided operation needs on its target region. */
     public static int requiredAccess(int operation) {
         return isWrite(operation)
                 ? AccessFlags.REMOTE_WRITE

@@ -3,18 +3,18 @@ package io.verbena.provider.spi;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A reusable request. It names memory by number and not by reference: storing a reference can cost a memory fence in
- * the collector's write barrier, which is more than a whole operation on shared memory.
+ * A reusable work request. It refers to memory by address and key, not by object: storing a reference can cost a memory
+ * fence in the garbage collector's write barrier, which takes longer than a whole operation on shared memory.
  */
 public final class WorkRequest {
-    // The values of ibv_send_flags.
+    // These flags have the values of ibv_send_flags.
     public static final int FENCE = 1;
     public static final int SIGNALED = 2;
     public static final int SOLICITED = 4;
     public static final int INLINE = 8;
 
     public final ScatterGatherList pieces;
-    /** Comes back in the completion. */
+    /** The value that identifies this request in its completion. */
     public long tag;
 
     public int operation;
@@ -23,7 +23,7 @@ public final class WorkRequest {
     public long remoteAddress;
     /** The remote key, or a datagram's Q_Key. */
     public int remoteKey;
-    /** What an atomic adds or swaps in. */
+    /** The value that an atomic adds or swaps in. */
     public long operand;
 
     public long expected;
@@ -44,12 +44,12 @@ public final class WorkRequest {
         return (flags & flag) != 0;
     }
 
-    /** Where a datagram goes. */
+    /** Returns the address handle of a datagram. */
     public @Nullable ProviderAddressHandle route() {
         return route;
     }
 
-    @SuppressWarnings("ReferenceEquality") // Skips the write barrier.
+    @SuppressWarnings("ReferenceEquality") // The comparison avoids a write barrier when nothing changes.
     public void route(@Nullable ProviderAddressHandle handle) {
         if (route != handle) route = handle;
     }

@@ -38,7 +38,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
-/** Run in the rig by {@link SoftRoceTest}, because they change the machine. */
+/** Tests that change the machine's configuration, so {@link SoftRoceTest} runs them only in the rig. */
 class NicChecks {
     private final Device device = Device.open("rxe1");
 

@@ -18,7 +18,7 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.FieldSource;
 
-/** The provider against the kernel's own RDMA devices. All suites share one guest and one JVM, which are slow to start. */
+/** Tests the provider on the kernel's RDMA devices. All suites share one guest and one JVM, which start slowly. */
 @Tag("system")
 class SoftRoceTest {
     private static final String ON_SOFT_ROCE = "verbena.providers=RXE";

@@ -56,11 +56,11 @@ class StructLayoutsTest {
             C member = field.getAnnotation(C.class);
             long value = field.getLong(null)
                     + (member != null && member.followsMutex() ? mutexGrowth - StructLayouts.MUTEX_GROWTH : 0);
-            // The library is told the size of this one, which later headers extend.
+            // Later headers extend this struct, and the library is told its size.
             if (member == null && struct == StructLayouts.DeviceAttributes.class)
                 claim("sizeof(" + type + ") >= " + value, 1);
             else if (member == null) claim("sizeof(" + type + ")", value);
-            // This one grows at its front, so only distances from its end are fixed.
+            // This struct grows at its front, so only distances from its end are fixed.
             else if (struct == StructLayouts.ExtendedContext.class)
                 claim(
                         "offsetof(%s, context) - offsetof(%s, %s)".formatted(type, type, member.value()),
