@@ -1,5 +1,6 @@
 package io.verbena.base;
 
+import io.verbena.internal.util.OptionChecks;
 import java.util.Collections;
 import java.util.EnumMap;
 import java.util.EnumSet;
@@ -175,6 +176,8 @@ public final class QueuePairAttributes {
 
     /** Builds {@link QueuePairAttributes}, whose accessors describe each attribute. */
     public static final class Builder {
+        private static final int MAX_24_BITS = 0xFF_FFFF;
+
         private final EnumMap<Name, Object> values = new EnumMap<>(Name.class);
 
         private Builder() {}
@@ -212,15 +215,15 @@ public final class QueuePairAttributes {
         }
 
         public Builder destinationQueuePair(int value) {
-            return set(Name.DESTINATION_QUEUE_PAIR, value, 0, RangeChecks.MAX_24_BITS);
+            return set(Name.DESTINATION_QUEUE_PAIR, value, 0, MAX_24_BITS);
         }
 
         public Builder receivePsn(int value) {
-            return set(Name.RECEIVE_PSN, value, 0, RangeChecks.MAX_24_BITS);
+            return set(Name.RECEIVE_PSN, value, 0, MAX_24_BITS);
         }
 
         public Builder sendPsn(int value) {
-            return set(Name.SEND_PSN, value, 0, RangeChecks.MAX_24_BITS);
+            return set(Name.SEND_PSN, value, 0, MAX_24_BITS);
         }
 
         public Builder responderReadDepth(int value) {
@@ -252,7 +255,7 @@ public final class QueuePairAttributes {
         }
 
         private Builder set(Name name, int value, int min, int max) {
-            return set(name, RangeChecks.check(name.toString(), value, min, max));
+            return set(name, OptionChecks.check(name.toString(), value, min, max));
         }
 
         private Builder set(Name name, Object value) {

@@ -1,5 +1,6 @@
 package io.verbena.base;
 
+import io.verbena.internal.util.OptionChecks;
 import java.util.Objects;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -94,17 +95,17 @@ public final class Route {
         private Builder() {}
 
         public Builder port(int number) {
-            port = RangeChecks.check("port", number, 1, 255);
+            port = OptionChecks.check("port", number, 1, 255);
             return this;
         }
 
         public Builder sourceGidIndex(int index) {
-            sourceGidIndex = RangeChecks.check("sourceGidIndex", index, 0, 255);
+            sourceGidIndex = OptionChecks.check("sourceGidIndex", index, 0, 255);
             return this;
         }
 
         public Builder destinationLid(int lid) {
-            destinationLid = RangeChecks.check("destinationLid", lid, 0, 0xFFFF);
+            destinationLid = OptionChecks.check("destinationLid", lid, 0, 0xFFFF);
             return this;
         }
 
@@ -114,22 +115,22 @@ public final class Route {
         }
 
         public Builder serviceLevel(int level) {
-            serviceLevel = RangeChecks.check("serviceLevel", level, 0, 15);
+            serviceLevel = OptionChecks.check("serviceLevel", level, 0, 15);
             return this;
         }
 
         public Builder hopLimit(int hops) {
-            hopLimit = RangeChecks.check("hopLimit", hops, 0, 255);
+            hopLimit = OptionChecks.check("hopLimit", hops, 0, 255);
             return this;
         }
 
         public Builder trafficClass(int value) {
-            trafficClass = RangeChecks.check("trafficClass", value, 0, 255);
+            trafficClass = OptionChecks.check("trafficClass", value, 0, 255);
             return this;
         }
 
         public Builder flowLabel(int label) {
-            flowLabel = RangeChecks.check("flowLabel", label, 0, 0xF_FFFF);
+            flowLabel = OptionChecks.check("flowLabel", label, 0, 0xF_FFFF);
             return this;
         }
 

@@ -1,5 +1,6 @@
 package io.verbena.verbs;
 
+import io.verbena.internal.util.OptionChecks;
 import java.util.OptionalInt;
 
 /** Placement hints for {@link ProtectionDomain#allocate}. The kernel ignores a hint that it cannot follow. */
@@ -53,10 +54,7 @@ public final class AllocationOptions {
         }
 
         public Builder numaNode(int node) {
-            if (node < 0 || node > MAX_NODE) {
-                throw new IllegalArgumentException("numaNode must be from 0 to %d, not %d.".formatted(MAX_NODE, node));
-            }
-            numaNode = OptionalInt.of(node);
+            numaNode = OptionalInt.of(OptionChecks.check("numaNode", node, 0, MAX_NODE));
             return this;
         }
 

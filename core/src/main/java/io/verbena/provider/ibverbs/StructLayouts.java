@@ -28,8 +28,6 @@ final class StructLayouts {
         static final @C("ops.post_recv") long POST_RECEIVE = 216;
         static final @C("async_fd") long ASYNC_DESCRIPTOR = 268;
         static final @C(value = "abi_compat", followsMutex = true) long ABI_COMPAT = 320 + MUTEX_GROWTH;
-
-        private Context() {}
     }
 
     @C("verbs_context")
@@ -38,8 +36,6 @@ final class StructLayouts {
         static final @C("query_device_ex") long QUERY_DEVICE = 216;
         static final @C("sz") long OWN_SIZE = 312;
         static final @C("context") long CONTEXT = 320;
-
-        private ExtendedContext() {}
     }
 
     @C("ibv_device_attr_ex")
@@ -64,8 +60,6 @@ final class StructLayouts {
         static final @C("orig_attr.phys_port_cnt") long PORTS = 227;
         static final @C("completion_timestamp_mask") long TIMESTAMP_MASK = 264;
         static final @C("hca_core_clock") long CLOCK_KILOHERTZ = 272;
-
-        private DeviceAttributes() {}
     }
 
     @C("ibv_port_attr")
@@ -76,16 +70,12 @@ final class StructLayouts {
         static final @C("max_msg_sz") long MAX_MESSAGE_BYTES = 20;
         static final @C("lid") long LID = 34;
         static final @C("link_layer") long LINK_LAYER = 46;
-
-        private PortAttributes() {}
     }
 
     @C("ibv_gid_entry")
     static final class GidSlot {
         static final long SIZE = 32;
         static final @C("gid_type") long TYPE = 24;
-
-        private GidSlot() {}
     }
 
     @C("ibv_async_event")
@@ -93,23 +83,17 @@ final class StructLayouts {
         static final long SIZE = 16;
         static final @C("element") long ELEMENT = 0;
         static final @C("event_type") long TYPE = 8;
-
-        private Event() {}
     }
 
     @C("ibv_mr")
     static final class MemoryRegion {
         static final @C("lkey") long LOCAL_KEY = 36;
         static final @C("rkey") long REMOTE_KEY = 40;
-
-        private MemoryRegion() {}
     }
 
     @C("ibv_comp_channel")
     static final class Channel {
         static final @C("fd") long DESCRIPTOR = 8;
-
-        private Channel() {}
     }
 
     @C("ibv_wc")
@@ -126,8 +110,6 @@ final class StructLayouts {
         static final @C("wc_flags") long FLAGS = 36;
         static final @C("slid") long SOURCE_LID = 42;
         static final @C("sl") long SERVICE_LEVEL = 44;
-
-        private Wc() {}
     }
 
     @C("ibv_cq_init_attr_ex")
@@ -136,8 +118,6 @@ final class StructLayouts {
         static final @C("cqe") long CAPACITY = 0;
         static final @C("channel") long CHANNEL = 16;
         static final @C("wc_flags") long FIELDS = 32;
-
-        private ExtendedCqInit() {}
     }
 
     @C("ibv_cq_ex")
@@ -156,8 +136,6 @@ final class StructLayouts {
         static final @C(value = "read_slid", followsMutex = true) long READ_SOURCE_LID = 224 + MUTEX_GROWTH;
         static final @C(value = "read_sl", followsMutex = true) long READ_SERVICE_LEVEL = 232 + MUTEX_GROWTH;
         static final @C(value = "read_completion_ts", followsMutex = true) long READ_TIMESTAMP = 248 + MUTEX_GROWTH;
-
-        private ExtendedCq() {}
     }
 
     @C("ibv_ah_attr")
@@ -172,8 +150,6 @@ final class StructLayouts {
         static final @C("sl") long SERVICE_LEVEL = 26;
         static final @C("is_global") long IS_GLOBAL = 29;
         static final @C("port_num") long PORT = 30;
-
-        private AddressAttributes() {}
     }
 
     @C("ibv_srq_init_attr")
@@ -181,23 +157,17 @@ final class StructLayouts {
         static final long SIZE = 24;
         static final @C("attr.max_wr") long DEPTH = 8;
         static final @C("attr.max_sge") long PIECES = 12;
-
-        private SrqInit() {}
     }
 
     @C("ibv_srq_attr")
     static final class SrqAttributes {
         static final long SIZE = 12;
         static final @C("srq_limit") long LIMIT = 8;
-
-        private SrqAttributes() {}
     }
 
     @C("ibv_qp")
     static final class Qp {
         static final @C("qp_num") long NUMBER = 52;
-
-        private Qp() {}
     }
 
     @C("ibv_qp_init_attr")
@@ -212,8 +182,6 @@ final class StructLayouts {
         static final @C("cap.max_recv_sge") long RECEIVE_PIECES = 44;
         static final @C("cap.max_inline_data") long INLINE_BYTES = 48;
         static final @C("qp_type") long TYPE = 52;
-
-        private QpInit() {}
     }
 
     @C("ibv_qp_attr")
@@ -236,8 +204,6 @@ final class StructLayouts {
         static final @C("timeout") long TIMEOUT = 130;
         static final @C("retry_cnt") long RETRY_COUNT = 131;
         static final @C("rnr_retry") long RNR_RETRY_COUNT = 132;
-
-        private QpAttributes() {}
     }
 
     @C("ibv_sge")
@@ -246,8 +212,6 @@ final class StructLayouts {
         static final @C("addr") long ADDRESS = 0;
         static final @C("length") long LENGTH = 8;
         static final @C("lkey") long KEY = 12;
-
-        private Sge() {}
     }
 
     @C("ibv_recv_wr")
@@ -257,8 +221,6 @@ final class StructLayouts {
         static final @C("next") long NEXT = 8;
         static final @C("sg_list") long PIECES = 16;
         static final @C("num_sge") long PIECE_COUNT = 24;
-
-        private ReceiveWr() {}
     }
 
     @C("ibv_send_wr")
@@ -279,7 +241,5 @@ final class StructLayouts {
         static final @C("wr.ud.ah") long ADDRESS_HANDLE = 40;
         static final @C("wr.ud.remote_qpn") long REMOTE_QUEUE_PAIR = 48;
         static final @C("wr.ud.remote_qkey") long QUEUE_KEY = 52;
-
-        private SendWr() {}
     }
 }
