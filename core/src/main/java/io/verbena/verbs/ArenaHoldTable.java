@@ -25,7 +25,9 @@ final class ArenaHoldTable {
         CountedHold counted = holds.get(scope);
         holds.put(
                 scope,
-                counted == null ? new CountedHold(ArenaHold.of(segment), 1) : new CountedHold(counted.hold, counted.users + 1));
+                counted == null
+                        ? new CountedHold(ArenaHold.of(segment), 1)
+                        : new CountedHold(counted.hold, counted.users + 1));
         return () -> release(scope);
     }
 

@@ -87,7 +87,8 @@ public final class ProtectionDomain implements AutoCloseable {
             throw new IllegalArgumentException("A confined segment can be freed under the device, so it cannot be"
                     + " registered. Use Arena.ofShared(), or allocate.");
         }
-        return registerNewMemory(segment.byteSize(), access, () -> NativeMemory.borrowed(segment, device.arenaHolds.hold(segment)));
+        return registerNewMemory(
+                segment.byteSize(), access, () -> NativeMemory.borrowed(segment, device.arenaHolds.hold(segment)));
     }
 
     /**

@@ -72,7 +72,11 @@ public abstract class QueuePair implements AutoCloseable {
                 handle.sizes().inlineBytes());
         sends = new SendQueue(device, dependencies.entry, handle, sizes.sendDepth(), sizes.sendPieces());
         receives = new ReceiveQueue(
-                device, dependencies.entry, handle, sizes.receivePieces(), () -> device.tagTable.openOrdered(receiveDepth));
+                device,
+                dependencies.entry,
+                handle,
+                sizes.receivePieces(),
+                () -> device.tagTable.openOrdered(receiveDepth));
         onStateEntered(QueuePairState.RESET);
     }
 

@@ -39,7 +39,8 @@ public final class Region implements AutoCloseable {
         this.access = access;
         this.segment = regionMemory.memory.segment().asSlice(offset, size);
         this.address = segment.address();
-        this.handle = domain.handle.register(regionMemory.memory, offset, size, AccessFlags.of(access), !regionMemory.hasOwner());
+        this.handle = domain.handle.register(
+                regionMemory.memory, offset, size, AccessFlags.of(access), !regionMemory.hasOwner());
         this.localKey = handle.localKey();
     }
 

@@ -14,8 +14,8 @@ final class VersionedRecords {
                             .formatted(displayName, version, Byte.toUnsignedInt(bytes[0])));
         }
         if (bytes.length < length) {
-            throw new IllegalArgumentException(
-                    "A %s has %d bytes, but only %d came. Read the whole of it.".formatted(displayName, length, bytes.length));
+            throw new IllegalArgumentException("A %s has %d bytes, but only %d came. Read the whole of it."
+                    .formatted(displayName, length, bytes.length));
         }
         return ByteBuffer.wrap(bytes).position(1);
     }

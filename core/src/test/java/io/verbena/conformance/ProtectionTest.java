@@ -93,7 +93,9 @@ class ProtectionTest extends ConformanceBase {
         batch.tryPost();
 
         assertThat(near.next().status())
-                .isIn(Status.SUCCESS, statusUnless(SoftRoceQuirk.FLUSHES_ON_BAD_LOCAL_KEY, Status.WR_FLUSH_ERR, Status.SUCCESS));
+                .isIn(
+                        Status.SUCCESS,
+                        statusUnless(SoftRoceQuirk.FLUSHES_ON_BAD_LOCAL_KEY, Status.WR_FLUSH_ERR, Status.SUCCESS));
         near.expect(1, statusUnless(SoftRoceQuirk.FLUSHES_ON_BAD_LOCAL_KEY, Status.WR_FLUSH_ERR, Status.LOC_PROT_ERR));
         near.expect(2, Status.WR_FLUSH_ERR);
         far.expect(0, Opcode.RECEIVE);

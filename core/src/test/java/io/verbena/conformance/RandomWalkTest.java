@@ -28,7 +28,11 @@ class RandomWalkTest extends ConformanceBase {
         var model = new VerbsModel(near, far);
         List<RandomWalker> walkers = IntStream.range(0, CONNECTIONS)
                 .mapToObj(lane -> new RandomWalker(
-                        random, model, lane, Host.MEMORY_BYTES / CONNECTIONS, !has(SoftRoceQuirk.STALLS_ON_RESENT_FENCE)))
+                        random,
+                        model,
+                        lane,
+                        Host.MEMORY_BYTES / CONNECTIONS,
+                        !has(SoftRoceQuirk.STALLS_ON_RESENT_FENCE)))
                 .toList();
 
         for (int burst = 0; burst < BURSTS; burst++) {

@@ -193,7 +193,8 @@ class NetworkFaultTest {
         int moments = 0;
         for (boolean isConnected = false; !isConnected; moments++) {
             var looksLeft = new AtomicInteger(moments);
-            try (var traffic = new SimulatedConnection(transport, Simulation.withSeed(1), () -> looksLeft.getAndDecrement() == 0)) {
+            try (var traffic = new SimulatedConnection(
+                    transport, Simulation.withSeed(1), () -> looksLeft.getAndDecrement() == 0)) {
                 isConnected = traffic.near.isConnected && traffic.far.isConnected;
             }
         }

@@ -105,7 +105,8 @@ final class SoakProcess {
                 load -> load.exchanges.get());
     }
 
-    private void awaitEach(String what, List<Long> before, ToLongFunction<EchoLoad> figure) throws InterruptedException {
+    private void awaitEach(String what, List<Long> before, ToLongFunction<EchoLoad> figure)
+            throws InterruptedException {
         long start = System.nanoTime();
         for (int i = 0; i < loads.size(); i++) {
             while (figure.applyAsLong(loads.get(i)) <= before.get(i)) {

@@ -38,7 +38,8 @@ final class TcpRelay implements AutoCloseable {
         return listener.getLocalPort();
     }
 
-    private static void forward(Socket from, Socket to, OutputStream copy, int maxBytes, boolean closes) throws IOException {
+    private static void forward(Socket from, Socket to, OutputStream copy, int maxBytes, boolean closes)
+            throws IOException {
         try (from;
                 to) {
             to.setTcpNoDelay(true);

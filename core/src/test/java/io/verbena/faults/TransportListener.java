@@ -30,7 +30,8 @@ record TransportListener(TransportKind transport, int port, Counters counters) {
             }
             case STREAM -> {
                 BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open(context);
-                yield new TransportListener(transport, endpoint.listen(address).address().getPort(), endpoint.counters());
+                yield new TransportListener(
+                        transport, endpoint.listen(address).address().getPort(), endpoint.counters());
             }
         };
     }

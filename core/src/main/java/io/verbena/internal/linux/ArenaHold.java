@@ -49,7 +49,8 @@ public final class ArenaHold implements AutoCloseable {
         try (Arena arena = Arena.ofConfined()) {
             // The upcall declares no parameter, because passing the argument would allocate a segment.
             MethodHandle awaitRelease = MethodHandles.lookup().bind(this, "awaitRelease", methodType(void.class));
-            CALL.invokeExact(Linker.nativeLinker().upcallStub(awaitRelease, FunctionDescriptor.ofVoid(), arena), segment);
+            CALL.invokeExact(
+                    Linker.nativeLinker().upcallStub(awaitRelease, FunctionDescriptor.ofVoid(), arena), segment);
         } catch (Throwable thrown) {
             failure = thrown;
         } finally {

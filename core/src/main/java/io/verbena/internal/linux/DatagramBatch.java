@@ -123,10 +123,12 @@ public final class DatagramBatch {
         long control = extraOf(index) + CONTROL;
         long at = control;
         int level = isIpv4 ? UdpSocket.IP : UdpSocket.IPV6;
-        if (trafficClass != 0) at = setControlMessage(at, level, isIpv4 ? IP_TOS : IPV6_TCLASS, Integer.BYTES, trafficClass);
+        if (trafficClass != 0)
+            at = setControlMessage(at, level, isIpv4 ? IP_TOS : IPV6_TCLASS, Integer.BYTES, trafficClass);
         if (hopLimit != UdpSocket.HOP_LIMIT)
             at = setControlMessage(at, level, isIpv4 ? IP_TTL : IPV6_HOPLIMIT, Integer.BYTES, hopLimit);
-        if (segmentBytes > 0) at = setControlMessage(at, UdpSocket.UDP, UdpSocket.UDP_SEGMENT, Short.BYTES, segmentBytes);
+        if (segmentBytes > 0)
+            at = setControlMessage(at, UdpSocket.UDP, UdpSocket.UDP_SEGMENT, Short.BYTES, segmentBytes);
         memory.set(JAVA_LONG, index * HEADER_BYTES + CONTROL_LENGTH, at - control);
     }
 

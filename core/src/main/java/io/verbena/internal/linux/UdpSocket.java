@@ -113,8 +113,8 @@ public final class UdpSocket implements AutoCloseable {
 
     /** Returns how many datagrams were received. */
     public int receive(DatagramBatch datagrams, int limit) {
-        return (int)
-                Math.max(0, Syscall.RECVMMSG.attemptWithoutErrno(number(), datagrams.addressOfHeader(0), limit, 0, 0, 0));
+        return (int) Math.max(
+                0, Syscall.RECVMMSG.attemptWithoutErrno(number(), datagrams.addressOfHeader(0), limit, 0, 0, 0));
     }
 
     @Override

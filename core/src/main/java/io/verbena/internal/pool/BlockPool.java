@@ -141,7 +141,9 @@ public final class BlockPool {
         // Slabs start small, so that a little-used size class pins little memory.
         long wanted = Math.clamp(sizeClass.blocks() * blockBytes, MIN_SLAB_BYTES, MAX_SLAB_BYTES);
         int count = (int) Math.max(1, Math.min(wanted, Math.min(room, capacity / MIN_SLABS)) / blockBytes);
-        var slab = new Slab(allocatingAdapter, allocatingAdapter.domain.allocate(count * blockBytes, Slab.accessOn(allocatingAdapter, true)));
+        var slab = new Slab(
+                allocatingAdapter,
+                allocatingAdapter.domain.allocate(count * blockBytes, Slab.accessOn(allocatingAdapter, true)));
         mapped.addAndGet(count * blockBytes);
         return sizeClass.add(slab, count, block -> {
             sizeClass.push(block);
@@ -154,7 +156,8 @@ public final class BlockPool {
         userBlocks.incrementAndGet();
         try {
             checkOpen();
-            Region region = allocatingAdapter.domain.register(segment, Slab.accessOn(allocatingAdapter, !segment.isReadOnly()));
+            Region region =
+                    allocatingAdapter.domain.register(segment, Slab.accessOn(allocatingAdapter, !segment.isReadOnly()));
             return new Block(new Slab(allocatingAdapter, region), 0, segment.byteSize(), 0, _ -> {
                         region.close();
                         deduct(userBlocks, 1);

@@ -208,7 +208,8 @@ final class IbverbsDevice implements DeviceHandle {
 
     @Override
     public EventSource<Object> newChannel() {
-        return new IbverbsEventSource.CompletionEvents(this, library.create("ibv_create_comp_channel", context, 0, 0, 0));
+        return new IbverbsEventSource.CompletionEvents(
+                this, library.create("ibv_create_comp_channel", context, 0, 0, 0));
     }
 
     @Override

@@ -78,7 +78,8 @@ final class SendRequestList extends WorkRequestList {
             long length = pieces.length(i);
             if (region == null || length > inlineBytes - copied) return false;
             try {
-                MemorySegment.copy(region, pieces.address(i) - region.address(), entries, inlineOffset + copied, length);
+                MemorySegment.copy(
+                        region, pieces.address(i) - region.address(), entries, inlineOffset + copied, length);
             } catch (IllegalStateException | IndexOutOfBoundsException _) {
                 return false;
             }

@@ -38,7 +38,8 @@ abstract sealed class WorkRequestList permits SendRequestList, ReceiveRequestLis
 
     /** Makes room for {@code count} entries. Returns false if the queue is closed. Hold the lock until the post. */
     final boolean prepare(int count) {
-        if (entries.byteSize() < count * stride) entries = Arena.ofAuto().allocate(PowersOfTwo.atLeast(count) * stride, 64);
+        if (entries.byteSize() < count * stride)
+            entries = Arena.ofAuto().allocate(PowersOfTwo.atLeast(count) * stride, 64);
         return queue != 0;
     }
 
