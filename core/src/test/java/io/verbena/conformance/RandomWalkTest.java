@@ -10,7 +10,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** A seeded walk over the API, on several connections at once, with every byte and completion checked against a model. */
+/** A seeded random walk over the API on several connections. Checks every byte and completion against a model. */
 @Tag("race")
 class RandomWalkTest extends ConformanceBase {
     private static final int CONNECTIONS = 4;

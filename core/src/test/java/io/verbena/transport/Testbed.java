@@ -46,8 +46,8 @@ public final class Testbed implements AutoCloseable {
     public static final Duration PATIENCE = Duration.ofSeconds(60);
 
     /**
-     * This is the timeout that a test waits out, and that a live peer must beat in the same test. No test may fail because a
-     * thread was held up for less than this.
+     * A timeout that a test waits out, and that a live peer must beat in the same test. No test may fail because a
+     * thread was delayed for less than this time.
      */
     public static final Duration SHORT_TIMEOUT = Duration.ofSeconds(2);
 
