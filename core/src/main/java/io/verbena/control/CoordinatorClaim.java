@@ -10,7 +10,7 @@ import static io.verbena.control.CoordinatorMessage.WATCH;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.base.RdmaException;
-import io.verbena.control.CoordinatorMessage.Key;
+import io.verbena.control.CoordinatorMessage.RecordKey;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.connection.Handshake;
 import io.verbena.internal.connection.HandshakeDialer;
@@ -56,7 +56,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private final int node;
     private final byte[] token;
     private final WatchedRecords watchedRecords;
-    private final Map<Key, byte[]> published = new LinkedHashMap<>();
+    private final Map<RecordKey, byte[]> published = new LinkedHashMap<>();
     private final CompletableFuture<ControlPlane.Claim> granted = new CompletableFuture<>();
     private final CompletableFuture<RdmaException> lost = new CompletableFuture<>();
     private final PendingFutures pending;
@@ -210,7 +210,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         retry.start(RETRY);
     }
 
-    private void send(int kind, Key key, byte[] bytes) {
+    private void send(int kind, RecordKey key, byte[] bytes) {
         if (connection != null && isHeld)
             connection.send(List.of(kind == RECORD, key), CoordinatorMessage.of(kind, key, bytes));
     }
@@ -218,7 +218,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     @Override
     public void publish(String name, byte[] record) {
         ControlPlane.checkRecord(name, record.length);
-        var key = new Key(node, name);
+        var key = new RecordKey(node, name);
         byte[] copy = record.clone();
         background.execute(() -> {
             published.put(key, copy);
@@ -228,7 +228,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
 
     @Override
     public void withdraw(String name) {
-        var key = new Key(node, name);
+        var key = new RecordKey(node, name);
         background.execute(() -> {
             if (published.remove(key) != null) send(RECORD, key, new byte[0]);
         });
@@ -237,7 +237,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     @Override
     public CompletableFuture<Optional<byte[]>> await(int owner, String name, byte[] known, Duration limit) {
         ControlPlane.checkRecord(name, 1);
-        var key = new Key(owner, name);
+        var key = new RecordKey(owner, name);
         byte[] copy = known.clone();
         CompletableFuture<Optional<byte[]>> result = pending.add(new CompletableFuture<>());
         background.execute(() -> {

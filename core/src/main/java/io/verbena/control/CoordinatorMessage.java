@@ -31,14 +31,14 @@ record CoordinatorMessage(int kind, HandshakeFields fields) {
     static final int BYTES = 3;
 
     /** Identifies a record. */
-    record Key(long node, String name) {}
+    record RecordKey(long node, String name) {}
 
     static CoordinatorMessage of(int kind, long node, byte[] bytes) {
         return new CoordinatorMessage(
                 kind, HandshakeFields.NONE.with(NODE, node).with(BYTES, bytes));
     }
 
-    static CoordinatorMessage of(int kind, Key key, byte[] bytes) {
+    static CoordinatorMessage of(int kind, RecordKey key, byte[] bytes) {
         return new CoordinatorMessage(kind, of(kind, key.node, bytes).fields.with(NAME, key.name.getBytes(UTF_8)));
     }
 
@@ -46,8 +46,8 @@ record CoordinatorMessage(int kind, HandshakeFields fields) {
         return fields.number(NODE);
     }
 
-    Key key() {
-        return new Key(node(), new String(fields.bytes(NAME), UTF_8));
+    RecordKey key() {
+        return new RecordKey(node(), new String(fields.bytes(NAME), UTF_8));
     }
 
     byte[] bytes() {

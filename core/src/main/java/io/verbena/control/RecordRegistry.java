@@ -12,7 +12,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
-import io.verbena.control.CoordinatorMessage.Key;
+import io.verbena.control.CoordinatorMessage.RecordKey;
 import io.verbena.internal.connection.Handshake;
 import io.verbena.internal.connection.HandshakeAcceptor;
 import io.verbena.internal.connection.HandshakeFields;
@@ -44,7 +44,7 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
     private final EventLoop loop;
     private final Set<Session> sessions = new LinkedHashSet<>();
     private final Map<Long, Session> holders = new HashMap<>();
-    private final Map<Key, Set<Session>> watchers = new HashMap<>();
+    private final Map<RecordKey, Set<Session>> watchers = new HashMap<>();
     private long bytes;
     private long dropped;
     private long turnedAway;
@@ -97,7 +97,7 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
         return record.length == 0 ? 0 : ENTRY_BYTES + record.length;
     }
 
-    private void notifyWatchers(Key key, byte[] record) {
+    private void notifyWatchers(RecordKey key, byte[] record) {
         CoordinatorMessage message = CoordinatorMessage.of(RECORD, key, record);
         watchers.getOrDefault(key, Set.of()).forEach(watcher -> watcher.connection.send(key, message));
     }
@@ -105,8 +105,8 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
     /** One node's connection. */
     private final class Session implements CoordinatorConnection.Listener {
         final CoordinatorConnection connection;
-        private final Map<Key, byte[]> records = new LinkedHashMap<>();
-        private final Set<Key> watched = new HashSet<>();
+        private final Map<RecordKey, byte[]> records = new LinkedHashMap<>();
+        private final Set<RecordKey> watched = new HashSet<>();
         private @Nullable Long node;
 
         /** Distinguishes a holder that has reconnected from another node with the same id. */
@@ -163,7 +163,7 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
             connection.send(GRANTED, CoordinatorMessage.of(GRANTED, wanted, EMPTY));
         }
 
-        private void publish(Key key, byte[] record) {
+        private void publish(RecordKey key, byte[] record) {
             ControlPlane.checkRecord(key.name(), Math.max(1, record.length));
             if (node == null || node != key.node())
                 throw new IllegalArgumentException("It published without the claim.");
@@ -173,7 +173,7 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
             notifyWatchers(key, record);
         }
 
-        private void watch(Key key) {
+        private void watch(RecordKey key) {
             ControlPlane.checkRecord(key.name(), 1);
             if (!watched.contains(key)) charge(ENTRY_BYTES);
             watched.add(key);
@@ -183,7 +183,7 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
             if (record != null) connection.send(key, CoordinatorMessage.of(RECORD, key, record));
         }
 
-        private void unwatch(Key key) {
+        private void unwatch(RecordKey key) {
             if (!watched.remove(key)) return;
             charge(-ENTRY_BYTES);
             watchers.computeIfPresent(key, (_, others) -> others.remove(this) && others.isEmpty() ? null : others);

@@ -1,6 +1,6 @@
 package io.verbena.control;
 
-import io.verbena.control.CoordinatorMessage.Key;
+import io.verbena.control.CoordinatorMessage.RecordKey;
 import io.verbena.internal.runtime.BackgroundLoop;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Futures;
@@ -26,20 +26,20 @@ final class WatchedRecords {
     private static final Duration LINGER = Duration.ofSeconds(1);
 
     private final BackgroundLoop background;
-    private final Map<Key, byte[]> records = new HashMap<>();
-    private final Map<Key, List<Waiter>> waiters = new LinkedHashMap<>();
+    private final Map<RecordKey, byte[]> records = new HashMap<>();
+    private final Map<RecordKey, List<Waiter>> waiters = new LinkedHashMap<>();
 
-    private final Consumer<Key> onUnwatched;
+    private final Consumer<RecordKey> onUnwatched;
     private final EventLoop.Timer sweeper;
 
-    WatchedRecords(BackgroundLoop background, Consumer<Key> onUnwatched) {
+    WatchedRecords(BackgroundLoop background, Consumer<RecordKey> onUnwatched) {
         this.background = background;
         this.onUnwatched = onUnwatched;
         this.sweeper = background.loop.newTimer(this::sweep);
     }
 
     private void sweep() {
-        for (Key key : waiters.entrySet().stream()
+        for (RecordKey key : waiters.entrySet().stream()
                 .filter(entry -> entry.getValue().isEmpty())
                 .map(Map.Entry::getKey)
                 .toList()) {
@@ -49,11 +49,11 @@ final class WatchedRecords {
         }
     }
 
-    Set<Key> watched() {
+    Set<RecordKey> watched() {
         return waiters.keySet();
     }
 
-    void await(Key key, byte[] known, Duration timeout, CompletableFuture<Optional<byte[]>> result) {
+    void await(RecordKey key, byte[] known, Duration timeout, CompletableFuture<Optional<byte[]>> result) {
         var waiter = new Waiter(key, known, result, waiters.computeIfAbsent(key, _ -> new ArrayList<>()));
         waiter.deadline.start(timeout);
         var _ = result.whenComplete((_, _) -> background.execute(waiter::forget));
@@ -61,7 +61,7 @@ final class WatchedRecords {
     }
 
     /** An empty record has been withdrawn. */
-    void onRecord(Key key, byte[] record) {
+    void onRecord(RecordKey key, byte[] record) {
         List<Waiter> waiting = waiters.get(key);
         if (waiting == null) return;
         records.put(key, record);
@@ -75,12 +75,12 @@ final class WatchedRecords {
 
     private final class Waiter {
         final EventLoop.Timer deadline = background.loop.newTimer(() -> end(Optional.empty()));
-        private final Key key;
+        private final RecordKey key;
         private final byte[] known;
         private final CompletableFuture<Optional<byte[]>> result;
         private final List<Waiter> waitersOfKey;
 
-        Waiter(Key key, byte[] known, CompletableFuture<Optional<byte[]>> result, List<Waiter> waitersOfKey) {
+        Waiter(RecordKey key, byte[] known, CompletableFuture<Optional<byte[]>> result, List<Waiter> waitersOfKey) {
             this.key = key;
             this.known = known;
             this.result = result;
