@@ -2,6 +2,7 @@ package io.verbena.sim;
 
 import io.verbena.base.Gid;
 import io.verbena.provider.roce.RoceAddressHandle;
+import io.verbena.provider.soft.DeviceCounters;
 import io.verbena.verbs.Device;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -10,7 +11,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
@@ -25,8 +25,8 @@ final class SimulatedNetwork {
 
     record Direction(Device from, Device to) {}
 
-    final Map<String, AtomicLong> counters = new TreeMap<>();
-    final AtomicLong overflowed = counter("dropped.queue_full");
+    final DeviceCounters counters = new DeviceCounters();
+    final AtomicLong overflowed = counters.newCounter("dropped.queue_full");
     final Map<Gid, SimulatedDevice> devices = new LinkedHashMap<>();
     final Set<Direction> cuts = new HashSet<>();
     final Map<Direction, Long> stalledUntil = new HashMap<>();
@@ -34,24 +34,20 @@ final class SimulatedNetwork {
     final List<Consumer<SimulatedPacket>> observers = new ArrayList<>();
     Conditions conditions = Conditions.defaults();
 
-    private final AtomicLong sent = counter("packets.sent");
-    private final AtomicLong duplicated = counter("packets.duplicated");
-    private final AtomicLong corrupted = counter("packets.corrupted");
-    private final AtomicLong reordered = counter("packets.reordered");
-    private final AtomicLong stalled = counter("packets.stalled");
-    private final AtomicLong lost = counter("dropped.lost");
-    private final AtomicLong chosen = counter("dropped.chosen");
-    private final AtomicLong unreachable = counter("dropped.unreachable");
+    private final AtomicLong sent = counters.newCounter("packets.sent");
+    private final AtomicLong duplicated = counters.newCounter("packets.duplicated");
+    private final AtomicLong corrupted = counters.newCounter("packets.corrupted");
+    private final AtomicLong reordered = counters.newCounter("packets.reordered");
+    private final AtomicLong stalled = counters.newCounter("packets.stalled");
+    private final AtomicLong lost = counters.newCounter("dropped.lost");
+    private final AtomicLong chosen = counters.newCounter("dropped.chosen");
+    private final AtomicLong unreachable = counters.newCounter("dropped.unreachable");
     private final VirtualClock clock;
     private final RandomGenerator random;
 
     SimulatedNetwork(VirtualClock clock, RandomGenerator random) {
         this.clock = clock;
         this.random = random;
-    }
-
-    private AtomicLong counter(String name) {
-        return counters.computeIfAbsent(name, _ -> new AtomicLong());
     }
 
     void send(SimulatedDevice source, RoceAddressHandle peer, byte[] bytes) {

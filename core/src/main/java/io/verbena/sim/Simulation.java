@@ -21,13 +21,10 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
-import java.util.function.LongSupplier;
 import java.util.function.Predicate;
 import java.util.random.RandomGenerator;
-import java.util.stream.Collectors;
 import java.util.stream.LongStream;
 
 /**
@@ -107,9 +104,7 @@ public final class Simulation implements AutoCloseable {
 
     /** Returns the counts of what the network has done to packets. Each device also has counters of its own. */
     public Counters counters() {
-        return Counters.of(network.counters.entrySet().stream()
-                .collect(Collectors.<Map.Entry<String, AtomicLong>, String, LongSupplier>toMap(
-                        Map.Entry::getKey, entry -> entry.getValue()::get)));
+        return network.counters.view();
     }
 
     /** Adds a device. The first is {@code sim0} at 10.0.0.1, and so on. */

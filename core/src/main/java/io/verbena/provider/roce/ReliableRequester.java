@@ -80,11 +80,6 @@ final class ReliableRequester implements Requester {
     }
 
     @Override
-    public long firstUnread() {
-        return sends.oldest();
-    }
-
-    @Override
     public boolean isDrained() {
         return unacknowledged == end && (sends.isEmpty() || firstPsnOf(sends.oldest()) == end);
     }

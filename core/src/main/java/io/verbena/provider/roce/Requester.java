@@ -17,7 +17,4 @@ interface Requester {
 
     /** Whether no request is in flight. */
     boolean isDrained();
-
-    /** Returns the first request whose data may still have to be read. */
-    long firstUnread();
 }

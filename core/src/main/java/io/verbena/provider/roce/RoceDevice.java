@@ -25,7 +25,7 @@ public abstract class RoceDevice extends SoftDevice {
     private @Nullable RoceEngine engine;
 
     protected RoceDevice(RandomGenerator random, PacketIo packetIo, Mtu mtu, @Nullable String networkInterface) {
-        super(random);
+        super(random, new RoceCounters());
         this.packetIo = packetIo;
         this.mtu = mtu;
         this.networkInterface = networkInterface;

@@ -35,7 +35,6 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
     private final ArrayDeque<RoceQueuePair> ready = new ArrayDeque<>();
     private final List<RoceQueuePair> pairsWithTimers = new ArrayList<>();
     private final RoceDevice device;
-    private final WorkerService service;
     private long now;
     private long nextDeadline;
     private int outLength;
@@ -44,9 +43,8 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
     RoceEngine(RoceDevice device, WorkerService service, PacketIo packetIo) {
         super(service);
         this.device = device;
-        this.service = service;
         this.packetIo = packetIo;
-        this.counters = new RoceCounters(device.counterRegistry);
+        this.counters = (RoceCounters) device.counterRegistry;
         this.outIpHeader.setSource(packetIo.gid, packetIo.port);
     }
 

@@ -150,7 +150,7 @@ final class RoceQueuePair extends SoftQueuePair {
         if (device.isPaused()) engine.enqueue(this);
         else transmitAndFlush();
         engine.onPosted();
-        return requester == null ? sends.end() : requester.firstUnread();
+        return requester == null ? sends.end() : sends.oldest();
     }
 
     /** Nothing needs waking, because the remote requester retries after an RNR NAK. */

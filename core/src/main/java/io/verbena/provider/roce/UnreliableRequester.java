@@ -64,9 +64,4 @@ final class UnreliableRequester implements Requester {
     public boolean isDrained() {
         return bytesSent == 0;
     }
-
-    @Override
-    public long firstUnread() {
-        return sends.oldest();
-    }
 }

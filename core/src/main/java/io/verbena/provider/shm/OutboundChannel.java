@@ -90,7 +90,7 @@ final class OutboundChannel {
             }
             writeHeader(request, record, flags);
             requests.commit(operation, flags, length, request.immediate, total);
-            notifyPeer();
+            responderDoorbell.notifyPeer();
             bytesWritten = last ? 0 : bytesWritten + length;
             if (last) return WRITTEN;
         }
@@ -109,7 +109,7 @@ final class OutboundChannel {
             RawMemory.setLong(record + RingLayout.KEY, length << 32 | Integer.toUnsignedLong(region.key));
             RawMemory.setLong(record + RingLayout.OPERAND, region.domain);
             requests.commit(request.operation, flags, 0, request.immediate, total);
-            notifyPeer();
+            responderDoorbell.notifyPeer();
             bytesWritten = last ? 0 : bytesWritten + length;
         } while (bytesWritten > 0);
         return WRITTEN;
@@ -132,22 +132,10 @@ final class OutboundChannel {
         RawMemory.setLong(record + RingLayout.EXPECTED, request.expected);
     }
 
-    void notifyPeer() {
-        responderDoorbell.notifyPeer();
-    }
-
-    void announceAgain() {
-        responderDoorbell.recheck();
-    }
-
-    void afterFence() {
-        responderDoorbell.recheckAfterFence();
-    }
-
     void close() {
         channel.markRequesterClosed();
 
-        notifyPeer();
+        responderDoorbell.notifyPeer();
         link.removeCloseListener(closeListener);
         channel.unmap();
     }

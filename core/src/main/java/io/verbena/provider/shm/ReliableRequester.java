@@ -161,7 +161,7 @@ final class ReliableRequester extends Requester {
         Connection current = connection;
         if (pair.state() == QueuePairState.ERROR) return flush();
         if (current == null) return failUnreachable();
-        current.outbound.announceAgain();
+        current.outbound.responderDoorbell.recheck();
         int work = 0;
         // Reading acknowledgements takes their cache line from the responder, so read them only when they are needed.
         if (!sends.isEmpty() && (awaitsResponse() || current.outbound.isEnded())) {
@@ -296,7 +296,7 @@ final class ReliableRequester extends Requester {
             responses.advance();
             responses.publish();
             bytesFetched = missing == 0 ? 0 : bytesFetched + length;
-            current.outbound.notifyPeer();
+            current.outbound.responderDoorbell.notifyPeer();
             if (missing == 0) return Status.SUCCESS;
         }
         return null;
@@ -331,7 +331,7 @@ final class ReliableRequester extends Requester {
 
     @Override
     void afterFence() {
-        if (connection != null) connection.outbound.afterFence();
+        if (connection != null) connection.outbound.responderDoorbell.recheckAfterFence();
     }
 
     @Override

@@ -7,31 +7,17 @@ import java.lang.System.Logger.Level;
 import java.util.concurrent.atomic.AtomicLong;
 
 /** The counters of an {@code shm} device. The fast paths update none of them. */
-final class ShmCounters {
-    final AtomicLong wakeUpsSent;
-    final AtomicLong linksEnded;
-    final AtomicLong linksRefused;
-    final AtomicLong filesMapped;
-    final AtomicLong bytesByReference;
-    final AtomicLong malformed;
-    final AtomicLong noReceive;
-    final AtomicLong forbidden;
-    final AtomicLong undeliverable;
-
-    private final AtomicLong shortages;
-
-    ShmCounters(DeviceCounters counterRegistry) {
-        wakeUpsSent = counterRegistry.newCounter("peers.wake_ups_sent");
-        linksEnded = counterRegistry.newCounter("peers.links_ended");
-        linksRefused = counterRegistry.newCounter("peers.links_refused");
-        filesMapped = counterRegistry.newCounter("peers.regions_mapped");
-        bytesByReference = counterRegistry.newCounter("peers.bytes_borrowed");
-        malformed = counterRegistry.newCounter("dropped.malformed");
-        noReceive = counterRegistry.newCounter("dropped.no_receive");
-        forbidden = counterRegistry.newCounter("dropped.forbidden");
-        undeliverable = counterRegistry.newCounter("dropped.undeliverable");
-        shortages = counterRegistry.newCounter("resource_shortages");
-    }
+final class ShmCounters extends DeviceCounters {
+    final AtomicLong wakeUpsSent = newCounter("peers.wake_ups_sent");
+    final AtomicLong linksEnded = newCounter("peers.links_ended");
+    final AtomicLong linksRefused = newCounter("peers.links_refused");
+    final AtomicLong filesMapped = newCounter("peers.regions_mapped");
+    final AtomicLong bytesByReference = newCounter("peers.bytes_borrowed");
+    final AtomicLong malformed = newCounter("dropped.malformed");
+    final AtomicLong noReceive = newCounter("dropped.no_receive");
+    final AtomicLong forbidden = newCounter("dropped.forbidden");
+    final AtomicLong undeliverable = newCounter("dropped.undeliverable");
+    private final AtomicLong shortages = newCounter("resource_shortages");
 
     /** Reports a failure that has no caller to throw to. To limit the log, only the 1st, 2nd, 4th, 8th... is logged. */
     void reportShortage(String action, SystemCallException failure) {

@@ -34,7 +34,7 @@ public final class ShmDevice extends SoftDevice {
     private static final long GID_PREFIX = 0xFDL << 56;
 
     final Gid gid = Gid.of(GID_PREFIX | random().nextLong() >>> 8, random().nextLong());
-    final ShmCounters counters = new ShmCounters(counterRegistry);
+    final ShmCounters counters = (ShmCounters) counterRegistry;
     final DeviceDirectory directory;
     final ExportedRegions exports;
     final PeerLinks links;
@@ -44,7 +44,7 @@ public final class ShmDevice extends SoftDevice {
     private final ServiceThread service;
 
     private ShmDevice(NativeMemory directoryMemory) {
-        super(new SecureRandom());
+        super(new SecureRandom(), new ShmCounters());
         this.directoryMemory = directoryMemory;
         this.directory = new DeviceDirectory(directoryMemory.segment());
         this.exports = new ExportedRegions(directory);

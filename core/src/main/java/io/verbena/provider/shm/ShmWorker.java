@@ -15,7 +15,6 @@ final class ShmWorker extends Worker {
     final int index;
 
     private final DeviceDirectory directory;
-    private final WorkerService service;
     private final AtomicInteger doorbellsAssigned = new AtomicInteger();
     private final List<List<WorkerTask>> tasksByBit = new ArrayList<>();
     private WorkerTask[] active = new WorkerTask[4];
@@ -23,7 +22,6 @@ final class ShmWorker extends Worker {
 
     ShmWorker(WorkerService service, DeviceDirectory directory, int index) {
         super(service);
-        this.service = service;
         this.directory = directory;
         this.index = index;
         directory.setSleeping(index, true);

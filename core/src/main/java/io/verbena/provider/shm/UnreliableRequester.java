@@ -71,7 +71,7 @@ final class UnreliableRequester extends Requester {
     int progress(int budget) {
         if (pair.state() == QueuePairState.ERROR) stop();
         if (pair.state() == QueuePairState.ERROR || pair.state() == QueuePairState.SQE) return sends.flush();
-        if (current != null) current.outbound.announceAgain();
+        if (current != null) current.outbound.responderDoorbell.recheck();
         int work = 0;
         while (!sends.isEmpty() && (pair.state() == QueuePairState.RTS || isMidMessage())) {
             long positionBefore = current == null ? 0 : current.outbound.requests.position();
@@ -188,7 +188,7 @@ final class UnreliableRequester extends Requester {
 
     @Override
     void afterFence() {
-        if (current != null) current.outbound.afterFence();
+        if (current != null) current.outbound.responderDoorbell.recheckAfterFence();
     }
 
     @Override

@@ -6,17 +6,17 @@ import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.LongSupplier;
 
-/** The registry behind a device's {@link Counters}. All counters must be created while the device opens. */
-public final class DeviceCounters {
+/** The registry behind a {@link Counters} view. Create every counter before the view is first used. */
+public class DeviceCounters {
     private final Map<String, LongSupplier> readers = new TreeMap<>();
 
-    public AtomicLong newCounter(String name) {
+    public final AtomicLong newCounter(String name) {
         var counter = new AtomicLong();
         readers.put(name, counter::get);
         return counter;
     }
 
-    Counters view() {
+    public final Counters view() {
         return Counters.of(readers);
     }
 }

@@ -20,7 +20,6 @@ import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
 
@@ -36,20 +35,21 @@ public abstract class SoftDevice implements DeviceHandle {
     private static final int MULTICAST_NUMBER = 0xFF_FFFF;
 
     public final RegionTable regions = new RegionTable();
-    public final DeviceCounters counterRegistry = new DeviceCounters();
+    public final DeviceCounters counterRegistry;
 
     final EventQueue<DeviceEvent> events = new EventQueue<>();
 
     private final LongMap<SoftQueuePair> queuePairs = new LongMap<>();
     private final AtomicInteger lastDomain = new AtomicInteger();
-    private final AtomicLong takeOvers = counterRegistry.newCounter("service.take_overs");
-    private final Runnable countTakeOver = takeOvers::incrementAndGet;
+    private final Runnable countTakeOver;
     final KeyGenerator keys;
 
     private final RandomGenerator random;
     private volatile Worker[] workers = {};
 
-    protected SoftDevice(RandomGenerator random) {
+    protected SoftDevice(RandomGenerator random, DeviceCounters counterRegistry) {
+        this.counterRegistry = counterRegistry;
+        this.countTakeOver = counterRegistry.newCounter("service.take_overs")::incrementAndGet;
         this.random = random;
         this.keys = new KeyGenerator(random);
     }

@@ -36,7 +36,7 @@ public abstract class Worker {
     /** Guards everything that the worker drives. */
     public final BiasedLock lock = new BiasedLock();
 
-    private final WorkerService service;
+    protected final WorkerService service;
     private volatile int mode = PARKED;
     private volatile long dueAt;
     private int armedQueues;

@@ -12,6 +12,7 @@ import io.verbena.verbs.Device;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.Region;
+import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
@@ -23,16 +24,17 @@ import org.junit.jupiter.params.provider.ValueSource;
 class ServiceThreadTest {
     private static final int BYTES = 1 << 16;
 
+    private static FileChannel newFileIn(Path folder) throws IOException {
+        return FileChannel.open(
+                folder.resolve("file"), StandardOpenOption.CREATE, StandardOpenOption.READ, StandardOpenOption.WRITE);
+    }
+
     /** Reading a truncated mapped file throws an {@link InternalError}. Nobody polls the target. */
     @ParameterizedTest
     @ValueSource(strings = {"shm", "udp"})
     void anErrorFailsTheQueuePairThatMetItAtBothEndsAndNoOther(String name, @TempDir Path folder) throws Exception {
         try (Arena arena = Arena.ofShared();
-                FileChannel file = FileChannel.open(
-                        folder.resolve("file"),
-                        StandardOpenOption.CREATE,
-                        StandardOpenOption.READ,
-                        StandardOpenOption.WRITE);
+                FileChannel file = newFileIn(folder);
                 Device near = Device.open(name);
                 Device far = Device.open(name)) {
             Host requester = Host.on(near);
@@ -62,11 +64,7 @@ class ServiceThreadTest {
     @ValueSource(strings = {"shm", "udp"})
     void aReadWhoseBufferThrowsIsFlushedAndTheDeviceGoesOn(String name, @TempDir Path folder) throws Exception {
         try (Arena arena = Arena.ofShared();
-                FileChannel file = FileChannel.open(
-                        folder.resolve("file"),
-                        StandardOpenOption.CREATE,
-                        StandardOpenOption.READ,
-                        StandardOpenOption.WRITE);
+                FileChannel file = newFileIn(folder);
                 Device near = Device.open(name);
                 Device far = Device.open(name)) {
             Host requester = Host.on(near);
