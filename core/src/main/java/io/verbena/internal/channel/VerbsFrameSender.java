@@ -1,0 +1,323 @@
+package io.verbena.internal.channel;
+
+import io.verbena.base.RdmaException;
+import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.pool.Block;
+import io.verbena.verbs.Completion;
+import io.verbena.verbs.QueuePairOptions;
+import io.verbena.verbs.RcBatch;
+import io.verbena.verbs.RcQueuePair;
+import io.verbena.verbs.Region;
+import io.verbena.verbs.RemoteRegion;
+import io.verbena.verbs.SendFlags;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.Queue;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The sending half of a {@link VerbsFrameChannel}. A small frame goes inline from the device's scratch memory. A larger one
+ * lies in a block of the pool, or is gathered from several, which are held until the device has sent them.
+ *
+ * <p>The channel extends this class, so that a send follows no further reference.
+ */
+abstract class VerbsFrameSender implements FrameChannel {
+    private static final int INLINE = 8;
+    private static final SendFlags[] SEND_FLAGS =
+            IntStream.range(0, 2 * INLINE).mapToObj(VerbsFrameSender::sendFlagsOf).toArray(SendFlags[]::new);
+    private static final RemoteRegion NOWHERE = RemoteRegion.of(0, 0, 0);
+
+    /** The queues of the device that it is on. */
+    public final DeviceQueues queues;
+
+    final RcQueuePair pair;
+
+    /** Whether it is connected, and has neither broken nor closed. */
+    boolean isUp;
+
+    private final Region scratchRegion;
+    private final MemorySegment scratch;
+    private final ByteBuffer scratchView;
+    private final int inlineBytes;
+    private final int signalInterval;
+    private final Queue<Block> held = new ArrayDeque<>(1);
+    private int maxFrameBytes;
+    private int frameBytes;
+    private int copiedBytes;
+
+    /** Holds the open frame's copied bytes, unless they are in the scratch memory. */
+    private @Nullable Block copies;
+
+    /** Holds the open frame's bytes while another channel uses the scratch memory. */
+    private byte @Nullable [] displaced;
+
+    private @Nullable GatherList gatherList;
+    private boolean isGathering;
+    private @Nullable RcBatch reads;
+    private int unsignaled;
+    private boolean holdsUnsignaledBlocks;
+
+    /** How many blocks have ever been held. A request's id has its token in the high half, and this count in the low. */
+    private int blocksHeld;
+
+    VerbsFrameSender(DeviceQueues queues, QueuePairOptions options, int signalInterval) {
+        this.queues = queues;
+        this.scratchRegion = queues.scratch();
+        this.scratch = scratchRegion.segment();
+        this.scratchView = scratch.asByteBuffer();
+        this.pair = queues.open(options, queues.adapter.domain::newRcQueuePair, this::onCompletion);
+        this.inlineBytes = Math.min(pair.sizes().inlineBytes(), DeviceQueues.SCRATCH_BYTES);
+        this.signalInterval = Math.max(1, signalInterval);
+    }
+
+    private static SendFlags sendFlagsOf(int bits) {
+        SendFlags flags = (bits & SIGNALED) != 0 ? SendFlags.SIGNALED : SendFlags.UNSIGNALED;
+        if ((bits & SOLICITED) != 0) flags = flags.and(SendFlags.SOLICITED);
+        return (bits & INLINE) != 0 ? flags.and(SendFlags.INLINE) : flags;
+    }
+
+    abstract void onCompletion(Completion completion);
+
+    abstract void fail(String reason);
+
+    @Override
+    public final Adapter adapter() {
+        return queues.adapter;
+    }
+
+    @Override
+    public final void setMaxFrameBytes(int bytes) {
+        maxFrameBytes = bytes;
+    }
+
+    @Override
+    public final int sendRoom() {
+        return isUp ? pair.sendRoom() : 0;
+    }
+
+    @Override
+    public final int maxSmallFrameBytes() {
+        return inlineBytes;
+    }
+
+    @Override
+    public final int claimSmall(int bytes) {
+        if (copiedBytes + bytes > inlineBytes || isGathering) return NO_ROOM;
+        if (copies == null) takeScratch();
+        return copiedBytes;
+    }
+
+    /** A frame stays open in the scratch memory only on a corked stream, so it is seldom displaced. */
+    @SuppressWarnings("ReferenceEquality")
+    private void takeScratch() {
+        VerbsFrameSender user = queues.scratchUser;
+        if (user == this) return;
+        if (user != null && user.copies == null && user.copiedBytes > 0) {
+            user.displaced = new byte[user.copiedBytes];
+            scratchView.get(0, user.displaced);
+        }
+        queues.scratchUser = this;
+        if (displaced != null) scratchView.put(0, displaced);
+        displaced = null;
+    }
+
+    @Override
+    public final int claim(int bytes) {
+        boolean fits = frameBytes + bytes <= maxFrameBytes && (!isGathering || gatherList().hasRoomForCopy());
+        return fits && (copies != null || tryLeaseCopies()) ? copiedBytes : NO_ROOM;
+    }
+
+    private boolean tryLeaseCopies() {
+        Block block = queues.contextState.staging.tryLease(maxFrameBytes);
+        if (block == null) return false;
+        try {
+            var _ = block.region(queues.adapter); // Registering can fail, and must do so before the frame has changed.
+        } catch (RdmaException failure) {
+            block.release();
+            throw failure;
+        }
+        if (copiedBytes > 0) {
+            takeScratch();
+            block.view().put(0, scratchView, 0, copiedBytes);
+        }
+        copies = block;
+        return true;
+    }
+
+    @Override
+    public final MemorySegment buffer() {
+        Block block = copies;
+        return block == null ? scratch : block.segment();
+    }
+
+    @Override
+    public final ByteBuffer byteBuffer() {
+        Block block = copies;
+        return block == null ? scratchView : block.view();
+    }
+
+    @Override
+    public final void append(int bytes) {
+        if (isGathering) gatherList().addCopy(copiedBytes, bytes);
+        copiedBytes += bytes;
+        frameBytes += bytes;
+    }
+
+    @Override
+    public final boolean tryAppend(Block block, long offset, int bytes) {
+        var _ = block.region(queues.adapter);
+        GatherList pieces = gatherList();
+        if (!isGathering && copiedBytes > 0) {
+            if (copies == null && !tryLeaseCopies()) return false;
+            pieces.addCopy(0, copiedBytes);
+        }
+        isGathering = true;
+        if (!pieces.tryAdd(block, offset, bytes)) return false;
+        frameBytes += bytes;
+        return true;
+    }
+
+    private GatherList gatherList() {
+        if (gatherList == null) gatherList = new GatherList(pair, queues.adapter);
+        return gatherList;
+    }
+
+    @Override
+    public final int frameBytes() {
+        return frameBytes;
+    }
+
+    @Override
+    public final void commit(int tag, int token, int flags) {
+        int bytes = frameBytes;
+        if (copies == null && !isGathering) {
+            takeScratch();
+            frameBytes = copiedBytes = 0;
+            post(scratchRegion, 0, bytes, tag, token, flags | INLINE);
+        } else {
+            frameBytes = copiedBytes = 0;
+            commitBlocks(bytes, tag, token, flags);
+        }
+    }
+
+    private void commitBlocks(int bytes, int tag, int token, int flags) {
+        Block block = copies;
+        copies = null;
+        if (isGathering) {
+            isGathering = false;
+            commitGathered(block, tag, token, flags);
+        } else if (block != null && bytes <= inlineBytes) {
+            post(block.region(queues.adapter), block.offset(), bytes, tag, token, flags | INLINE);
+            block.release();
+        } else if (block != null) {
+            hold(block);
+            post(block.region(queues.adapter), block.offset(), bytes, tag, token, flags);
+        }
+    }
+
+    private void commitGathered(@Nullable Block block, int tag, int token, int flags) {
+        GatherList pieces = gatherList();
+        if (block != null) hold(block);
+        for (int piece = 0; piece < pieces.size(); piece++) {
+            Block shared = pieces.sharedBlock(piece);
+            if (shared != null) hold(shared);
+        }
+        try {
+            pieces.post(idOf(token), tag, nextFlags(flags), block);
+        } catch (RdmaException failure) {
+            fail(failure.getMessage());
+        }
+    }
+
+    private void hold(Block block) {
+        held.add(block);
+        blocksHeld++;
+        holdsUnsignaledBlocks = true;
+    }
+
+    @Override
+    public final void sendEmpty(int tag, int token, int flags) {
+        post(scratchRegion, 0, 0, tag, token, flags | INLINE);
+    }
+
+    /** Sends a frame of zeros. It is signalled, so that an idle channel has no request outstanding. */
+    final void sendZeros(int bytes) {
+        post(scratchRegion, DeviceQueues.SCRATCH_BYTES, bytes, 0, 0, SIGNALED | SOLICITED);
+    }
+
+    private void post(Region region, long offset, int bytes, int tag, int token, int flags) {
+        try {
+            pair.trySendWithImmediate(idOf(token), region, offset, bytes, tag, nextFlags(flags));
+        } catch (RdmaException failure) {
+            fail(failure.getMessage());
+        }
+    }
+
+    private long idOf(int token) {
+        return (long) token << Integer.SIZE | Integer.toUnsignedLong(blocksHeld);
+    }
+
+    /** Only a completion frees blocks and places in the send queue, so some requests are signalled unasked. */
+    private SendFlags nextFlags(int flags) {
+        queues.markBusy();
+        boolean isSignaled = (flags & SIGNALED) != 0
+                || ++unsignaled >= signalInterval
+                || (holdsUnsignaledBlocks && (flags & MORE) == 0);
+        if (!isSignaled) return SEND_FLAGS[flags];
+        unsignaled = 0;
+        holdsUnsignaledBlocks = false;
+        return SEND_FLAGS[flags | SIGNALED];
+    }
+
+    /** An empty WRITE takes no receive, and needs no key. */
+    @Override
+    public final void ping(int token) {
+        try {
+            pair.tryWrite(idOf(token), scratchRegion, 0, 0, NOWHERE, 0, nextFlags(SIGNALED));
+        } catch (RdmaException failure) {
+            fail(failure.getMessage());
+        }
+    }
+
+    @Override
+    public final void read(int token, Block target, long offset, int bytes, long remoteAddress, int remoteKey) {
+        Region region = target.region(queues.adapter);
+        if (reads == null) reads = pair.newSendBatch(1);
+        queues.markBusy();
+        reads.read(idOf(token), remoteAddress, remoteKey).add(region, target.offset() + offset, bytes);
+        try {
+            reads.tryPost();
+        } catch (RdmaException failure) {
+            fail(failure.getMessage());
+        }
+    }
+
+    /** Gives back the blocks of the request with this id and of all earlier ones, and returns the request's token. */
+    final int onRequestEnded(long id) {
+        int stillHeld = blocksHeld - (int) id;
+        while (held.size() > stillHeld) held.remove().release();
+        return (int) (id >>> Integer.SIZE);
+    }
+
+    @Override
+    public final boolean holdsPoolMemory() {
+        return !held.isEmpty();
+    }
+
+    @Override
+    public final boolean isIdle() {
+        return pair.sendRoom() == pair.sizes().sendDepth();
+    }
+
+    /** The queue pair has closed. */
+    final void releaseSendMemory() {
+        if (gatherList != null) gatherList.releaseAll();
+        if (copies != null) copies.release();
+        copies = null;
+        copiedBytes = 0;
+        if (equals(queues.scratchUser)) queues.scratchUser = null;
+        while (!held.isEmpty()) held.remove().release();
+    }
+}
