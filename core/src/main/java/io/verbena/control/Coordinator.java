@@ -4,7 +4,9 @@ import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.connection.HandshakeAcceptor;
+import io.verbena.internal.connection.HandshakeContext;
 import io.verbena.internal.connection.LocalIdentity;
+import io.verbena.internal.connection.PathPolicy;
 import io.verbena.internal.runtime.BackgroundLoop;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.Platform;
@@ -30,9 +32,10 @@ public final class Coordinator implements AutoCloseable {
             Platform platform, @Nullable ContextState contextState, ContextOptions options, InetSocketAddress address) {
         this.platform = platform;
         this.background = new BackgroundLoop(platform, "coordinator");
-        this.registry = new RecordRegistry(background.loop);
         var self = new LocalIdentity(LocalIdentity.Service.COORDINATOR, platform, options);
-        this.acceptor = new HandshakeAcceptor(background.loop, self, address, options.connectTimeout(), registry);
+        var handshakes = new HandshakeContext(background.loop, self, PathPolicy.TCP_ONLY, options.connectTimeout());
+        this.registry = new RecordRegistry(handshakes);
+        this.acceptor = new HandshakeAcceptor(handshakes, address, _ -> registry);
         this.child = contextState == null ? null : contextState.adopt(this::close);
         background.onFailure(_ -> restart());
         background.start();
@@ -44,7 +47,7 @@ public final class Coordinator implements AutoCloseable {
      */
     private void restart() {
         registry.close();
-        acceptor.resumeAccepting();
+        acceptor.resume();
     }
 
     /**

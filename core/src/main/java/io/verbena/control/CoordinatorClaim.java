@@ -12,10 +12,13 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.verbena.base.RdmaException;
 import io.verbena.control.CoordinatorMessage.RecordKey;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.Handshake;
-import io.verbena.internal.connection.HandshakeDialer;
-import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.connection.ConnectionOwner;
+import io.verbena.internal.connection.EstablishedConnection;
+import io.verbena.internal.connection.HandshakeContext;
 import io.verbena.internal.connection.LocalIdentity;
+import io.verbena.internal.connection.OutboundConnection;
+import io.verbena.internal.connection.PathPolicy;
+import io.verbena.internal.connection.TcpTarget;
 import io.verbena.internal.runtime.BackgroundLoop;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;
@@ -29,6 +32,7 @@ import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -66,7 +70,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private final ContextState.Child child;
 
     private volatile @Nullable InetAddress localAddress;
-    private @Nullable HandshakeDialer dialer;
+    private @Nullable OutboundConnection dialer;
     private @Nullable CoordinatorConnection connection;
     private RdmaException.Kind problemKind = RdmaException.Kind.TIMED_OUT;
     private String problem = "";
@@ -110,14 +114,11 @@ final class CoordinatorClaim implements ControlPlane.Claim {
             return;
         }
         try {
-            HandshakeDialer.Target target = HandshakeDialer.Target.resolve(contextState.platform, host, port);
-            dialer = new HandshakeDialer(
-                    background.loop,
-                    self,
-                    target,
-                    HandshakeFields.NONE,
-                    ControlPlane.CLAIM_LIFETIME,
-                    new ConnectionListener());
+            TcpTarget target = TcpTarget.resolve(contextState.platform, host, port);
+            var handshakes =
+                    new HandshakeContext(background.loop, self, PathPolicy.TCP_ONLY, ControlPlane.CLAIM_LIFETIME);
+            dialer = new OutboundConnection(handshakes, new ConnectionListener(), handshakes.connectTimeout);
+            dialer.dial(target);
         } catch (RdmaException unknownHost) {
             reconnectLater(unknownHost.getMessage());
         }
@@ -147,9 +148,10 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         end(new RdmaException(RdmaException.Kind.FAILED, message, failure), true);
     }
 
-    private final class ConnectionListener implements HandshakeDialer.Outcome, CoordinatorConnection.Listener {
+    private final class ConnectionListener implements ConnectionOwner, CoordinatorConnection.Listener {
         @Override
-        public void onAdmitted(Sockets.Channel channel, Handshake handshake) {
+        public void onEstablished(EstablishedConnection established) {
+            Sockets.Channel channel = Objects.requireNonNull(established.socket());
             localAddress = channel.localAddress();
             connection = new CoordinatorConnection(background.loop, channel, this);
             if (hasSeenConflict) retry.start(CONFLICT_RETRY_DELAY);

@@ -13,10 +13,11 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.control.CoordinatorMessage.RecordKey;
-import io.verbena.internal.connection.Handshake;
-import io.verbena.internal.connection.HandshakeAcceptor;
+import io.verbena.internal.channel.VerbsFrameChannel;
+import io.verbena.internal.connection.ConnectionOwner;
+import io.verbena.internal.connection.EstablishedConnection;
+import io.verbena.internal.connection.HandshakeContext;
 import io.verbena.internal.connection.HandshakeFields;
-import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Sockets;
 import io.verbena.internal.util.ByteSizes;
 import java.security.MessageDigest;
@@ -26,12 +27,13 @@ import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** A coordinator's state: which session holds each id, the records, and their watchers. All of it is bounded. */
-final class RecordRegistry implements HandshakeAcceptor.Host {
+final class RecordRegistry implements ConnectionOwner {
     private static final int MAX_SESSIONS = 8192;
     private static final long MAX_BYTES = 256 << 20;
     private static final long MAX_BYTES_PER_SESSION = 16 << 20;
@@ -41,33 +43,27 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
 
     private static final byte[] EMPTY = {};
 
-    private final EventLoop loop;
+    private final HandshakeContext handshakes;
     private final Set<Session> sessions = new LinkedHashSet<>();
     private final Map<Long, Session> holders = new HashMap<>();
     private final Map<RecordKey, Set<Session>> watchers = new HashMap<>();
     private long bytes;
     private long dropped;
-    private long turnedAway;
 
-    RecordRegistry(EventLoop loop) {
-        this.loop = loop;
+    RecordRegistry(HandshakeContext handshakes) {
+        this.handshakes = handshakes;
     }
 
     @Override
-    public HandshakeFields termsFor(Sockets.Channel channel, HandshakeFields theirs) {
+    public HandshakeFields fieldsFor(@Nullable VerbsFrameChannel none) {
         if (sessions.size() < MAX_SESSIONS) return HandshakeFields.NONE;
         throw new RdmaException(
                 RdmaException.Kind.EXHAUSTED, "it has its limit of " + MAX_SESSIONS + " nodes. Use etcd");
     }
 
     @Override
-    public void onAdmitted(Sockets.Channel channel, Handshake handshake) {
-        sessions.add(new Session(channel));
-    }
-
-    @Override
-    public void onTurnedAway() {
-        turnedAway++;
+    public void onEstablished(EstablishedConnection connection) {
+        sessions.add(new Session(Objects.requireNonNull(connection.socket())));
     }
 
     Counters counters() {
@@ -80,7 +76,7 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
                         "connections.dropped",
                         () -> dropped,
                         "handshakes.turned_away",
-                        () -> turnedAway),
+                        handshakes::turnedAway),
                 Set.of("claims.held", "bytes.held"));
     }
 
@@ -115,7 +111,7 @@ final class RecordRegistry implements HandshakeAcceptor.Host {
         private long ownBytes;
 
         Session(Sockets.Channel channel) {
-            connection = new CoordinatorConnection(loop, channel, this);
+            connection = new CoordinatorConnection(handshakes.loop, channel, this);
         }
 
         @Override

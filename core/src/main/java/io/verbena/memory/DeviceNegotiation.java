@@ -154,7 +154,6 @@ final class DeviceNegotiation {
         dialled = target;
         probes.dial(
                 target.only(common),
-                context.options().connectTimeout(),
                 failure -> membership
                         .background()
                         .execute(() -> step(() -> {
@@ -169,13 +168,13 @@ final class DeviceNegotiation {
                 context,
                 membership.deployment().nodes(),
                 localAddress(),
-                established -> membership
+                (adapter, path) -> membership
                         .background()
                         .execute(() -> step(() -> {
-                            candidates.prefer(established.connection().dock.adapter);
+                            candidates.prefer(adapter);
                             if (membership.id() == 0) return;
-                            probed = established.connection().dock.adapter.kind;
-                            passedOver = established.path().passedOver();
+                            probed = adapter.kind;
+                            passedOver = path.passedOver();
                             publish(null);
                         })),
                 failure -> membership

@@ -2,18 +2,20 @@ package io.verbena.memory;
 
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.channel.FrameChannel;
 import io.verbena.internal.connection.Connector;
-import io.verbena.internal.connection.DeviceQueues;
 import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.connection.LocalIdentity;
 import io.verbena.internal.connection.PeerAddress;
-import io.verbena.internal.connection.RcConnection;
+import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.BackgroundLoop;
+import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import java.net.InetAddress;
-import java.time.Duration;
+import java.util.Objects;
 import java.util.UUID;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -24,36 +26,36 @@ final class DeviceProber implements Connector.Owner {
     /** Where this end takes probes. */
     final PeerAddress address;
 
-    private final BackgroundLoop agent;
-    private final Connector mesh;
-    private final Consumer<EstablishedConnection> onEstablished;
+    private final BackgroundLoop background;
+    private final Connector connector;
+    private final BiConsumer<Adapter, ChosenPath> onEstablished;
 
-    /** The listeners are called on an agent of the probes' own. */
+    /** The two actions run on a background loop of its own. */
     DeviceProber(
             Context context,
             int nodes,
             InetAddress local,
-            Consumer<EstablishedConnection> onEstablished,
+            BiConsumer<Adapter, ChosenPath> onEstablished,
             Consumer<Throwable> onFailure) {
-        this.agent = new BackgroundLoop(InternalAccess.contextState(context).platform, "probes");
+        this.background = new BackgroundLoop(InternalAccess.contextState(context).platform, "probes");
         this.onEstablished = onEstablished;
         var settings = new Connector.Settings(
                 LocalIdentity.Service.PROBES,
                 nodes,
                 RECEIVE_DEPTH,
                 context.options().serviceLevel());
-        this.mesh = new Connector(context, agent.loop, settings, this);
-        this.address = mesh.addressAt(local);
-        agent.onFailure(onFailure);
-        agent.start(mesh::poll);
+        this.connector = new Connector(context, background.loop, settings, this);
+        this.address = connector.address(local);
+        background.onFailure(onFailure);
+        background.start(connector::poll);
     }
 
-    void dial(PeerAddress target, Duration timeout, Consumer<RdmaException> onFailed) {
-        agent.execute(() -> mesh.dial(target, timeout.toNanos(), onFailed));
+    void dial(PeerAddress target, Consumer<RdmaException> onFailed) {
+        background.execute(() -> connector.newDial(target).start(onFailed));
     }
 
     @Override
-    public HandshakeFields terms(DeviceQueues dock) {
+    public HandshakeFields fieldsFor(Adapter adapter) {
         return HandshakeFields.NONE;
     }
 
@@ -63,12 +65,13 @@ final class DeviceProber implements Connector.Owner {
     }
 
     @Override
-    public RcConnection.Listener onEstablished(EstablishedConnection established) {
-        onEstablished.accept(established);
-        return RcConnection.NOBODY;
+    public void onEstablished(EstablishedConnection connection) {
+        FrameChannel channel = Objects.requireNonNull(connection.channel());
+        channel.setListener((_, _, _, _) -> {});
+        onEstablished.accept(channel.adapter(), connection.path());
     }
 
     void close() {
-        agent.stop(mesh::close);
+        background.stop(connector::close);
     }
 }

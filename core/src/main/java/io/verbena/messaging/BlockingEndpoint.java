@@ -3,7 +3,7 @@ package io.verbena.messaging;
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.HandshakeDialer;
+import io.verbena.internal.connection.TcpTarget;
 import io.verbena.internal.runtime.BlockingDriver;
 import io.verbena.internal.runtime.BlockingLifecycle;
 import io.verbena.internal.runtime.OrderedCompleter;
@@ -107,8 +107,7 @@ public final class BlockingEndpoint implements AutoCloseable {
     }
 
     private Promise<BlockingPeer> dial(String host, int port) {
-        HandshakeDialer.Target target =
-                HandshakeDialer.Target.resolve(endpoint.shared.contextState.platform, host, port);
+        TcpTarget target = TcpTarget.resolve(endpoint.shared.contextState.platform, host, port);
         return driver.begin(promise ->
                 endpoint.connect(target).whenFetched(peer -> wrap(peer).succeedWhenConnected(promise), promise::fail));
     }

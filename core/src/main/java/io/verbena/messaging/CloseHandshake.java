@@ -1,10 +1,9 @@
 package io.verbena.messaging;
 
-import static java.util.concurrent.TimeUnit.MILLISECONDS;
-
 import io.verbena.base.RdmaException;
-import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.connection.GracefulClose;
 import io.verbena.internal.util.OptionChecks;
+import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -12,45 +11,29 @@ import org.jspecify.annotations.Nullable;
  * messages have their results, and the peer has finished, it sends the notice CLOSED, which ends the connection.
  */
 final class CloseHandshake {
-    private static final long LONGEST_PERIOD_NANOS = MILLISECONDS.toNanos(250);
-
-    private final EndpointState shared;
     private final Session session;
-    private final EventLoop.Timer watch;
-    private final long patienceNanos;
-    private final long periodNanos;
+    private final GracefulClose deadline;
+
     /** How long a peer that shows no sign of having anything to send is waited for. It may be pausing. */
     private final long quietNanos;
 
-    private long lastProgress;
-    private long stalledNanos;
     private boolean hasFinished;
     private boolean isSaid;
 
     CloseHandshake(EndpointState shared, Session session) {
-        this.shared = shared;
+        Duration timeout = shared.options.closeTimeout();
         this.session = session;
-        this.patienceNanos = shared.options.closeTimeout().toNanos();
-        this.periodNanos = Math.min(LONGEST_PERIOD_NANOS, patienceNanos / 2);
-        this.quietNanos = Math.min(shared.peerTimeoutNanos, patienceNanos - periodNanos);
-        this.lastProgress = session.progress();
-        this.watch = shared.loop.newTimer(this::check);
-        watch.start(periodNanos);
-    }
-
-    /** Counted in periods, so that a pause of this process is not held against the peer. */
-    private void check() {
-        stalledNanos = session.progress() == lastProgress ? stalledNanos + periodNanos : 0;
-        lastProgress = session.progress();
-        if (stalledNanos < patienceNanos) {
-            watch.start(periodNanos);
-            shared.readyList.add(session);
-            return;
-        }
-        session.fail(
-                RdmaException.Kind.TIMED_OUT,
-                "Gave up closing gracefully: %s took nothing for %s. Check that it polls, or raise closeTimeout."
-                        .formatted(session, OptionChecks.time(shared.options.closeTimeout())));
+        this.quietNanos = shared.peerTimeout.toNanos();
+        this.deadline = new GracefulClose(
+                shared.loop,
+                timeout,
+                session::progress,
+                () -> shared.readyList.add(session),
+                () -> session.fail(
+                        RdmaException.Kind.TIMED_OUT,
+                        "Gave up closing gracefully: %s took nothing for %s. Check that it polls, or raise closeTimeout."
+                                .formatted(session, OptionChecks.time(timeout))));
+        deadline.start();
     }
 
     /** Returns true when it has sent the last frame. */
@@ -62,10 +45,10 @@ final class CloseHandshake {
             hasFinished = messages.outbox.issueFinish();
         boolean isReplyArriving = replies != null && replies.inbox.isInMidMessage();
         boolean isPeerIdle = (session.isPaused || inbox.isHolding())
-                ? stalledNanos > 0
-                : stalledNanos >= quietNanos && !inbox.isInMidMessage() && !isReplyArriving;
+                ? deadline.hasStalledFor(1)
+                : deadline.hasStalledFor(quietNanos) && !inbox.isInMidMessage() && !isReplyArriving;
         boolean isTime = session.isSettled() && (inbox.hasFinished || isPeerIdle);
-        if (!isTime || !frames.flush() || !frames.connection.hasRoom()) return false;
+        if (!isTime || !frames.flush() || !frames.hasRoom()) return false;
         isSaid = true;
         frames.notify(MessagingProtocol.CLOSED);
         return true;
@@ -76,6 +59,6 @@ final class CloseHandshake {
     }
 
     void stop() {
-        watch.stop();
+        deadline.stop();
     }
 }

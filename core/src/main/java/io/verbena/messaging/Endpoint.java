@@ -5,8 +5,8 @@ import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.connection.Connector;
-import io.verbena.internal.connection.HandshakeDialer;
 import io.verbena.internal.connection.PeerAddress;
+import io.verbena.internal.connection.TcpTarget;
 import io.verbena.internal.runtime.PollGuard;
 import io.verbena.internal.runtime.ReadyList;
 import io.verbena.transport.Context;
@@ -43,7 +43,7 @@ public final class Endpoint implements AutoCloseable {
         this.roster = new SessionTable(shared, context);
         this.mesh = roster.mesh;
         this.readyList = shared.readyList;
-        this.address = new EndpointAddress(mesh.address());
+        this.address = new EndpointAddress(mesh.address(null));
     }
 
     public static Endpoint open(Context context, EndpointHandler handler) {
@@ -80,7 +80,7 @@ public final class Endpoint implements AutoCloseable {
         pollGuard.checkNotClosing();
         if (!shared.isAccepting)
             throw new IllegalStateException("This endpoint has stopped accepting. Open a new one.");
-        return mesh.directory.listen(local);
+        return mesh.listen(local);
     }
 
     /**
@@ -90,7 +90,7 @@ public final class Endpoint implements AutoCloseable {
      */
     public Peer connect(EndpointAddress peer) {
         pollGuard.checkNotClosing();
-        return roster.connect(peer.address, context.options().connectTimeout().toNanos()).peer;
+        return roster.connect(mesh.newDial(peer.address)).peer;
     }
 
     /**
@@ -100,24 +100,24 @@ public final class Endpoint implements AutoCloseable {
      * @throws RdmaException if the host's name is unknown
      */
     public PendingPeer connect(String host, int port) {
-        return connect(HandshakeDialer.Target.resolve(shared.contextState.platform, host, port));
+        return connect(TcpTarget.resolve(shared.contextState.platform, host, port));
     }
 
-    PendingPeer connect(HandshakeDialer.Target target) {
+    PendingPeer connect(TcpTarget target) {
         pollGuard.checkNotClosing();
         var pending = new PendingPeer();
-        long deadline = shared.loop.now() + context.options().connectTimeout().toNanos();
+
         fetching.add(pending);
         Consumer<RdmaException> onFailed = failure -> {
             fetching.remove(pending);
             roster.onUnreachable(failure);
             pending.fail(failure);
         };
-        mesh.directory.fetch(
+        mesh.identify(
                 target,
-                fetched -> {
+                dial -> {
                     try {
-                        pending.found(roster.connect(fetched, deadline - shared.loop.now()).peer);
+                        pending.found(roster.connect(dial).peer);
                         fetching.remove(pending);
                     } catch (RdmaException failure) {
                         onFailed.accept(failure);

@@ -9,6 +9,7 @@ import io.verbena.internal.runtime.ReadyList;
 import io.verbena.internal.util.ObjectPool;
 import io.verbena.transport.Context;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.function.Predicate;
 import java.util.zip.CRC32C;
 
@@ -17,7 +18,7 @@ final class EndpointState {
     final ContextState contextState;
     final EventLoop loop;
     final EndpointOptions options;
-    final long peerTimeoutNanos;
+    final Duration peerTimeout;
     final HandlerInvoker callbacks;
     final ReadyList readyList;
     /** Whether the endpoint is the inside of a {@link BlockingEndpoint}. */
@@ -52,7 +53,7 @@ final class EndpointState {
             boolean isBlocking) {
         this.isBlocking = isBlocking;
         this.contextState = pollGuard.contextState;
-        this.peerTimeoutNanos = context.options().peerTimeout().toNanos();
+        this.peerTimeout = context.options().peerTimeout();
         this.loop = pollGuard.loop;
         this.options = options;
         this.callbacks = new HandlerInvoker(handler, isBlocking);

@@ -1,15 +1,8 @@
 package io.verbena.messaging;
 
-import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 
-import io.verbena.base.RdmaException;
-import io.verbena.internal.connection.DeviceQueues;
-import io.verbena.internal.connection.RcConnection;
-import io.verbena.internal.pool.Block;
-import io.verbena.verbs.Region;
-import java.lang.foreign.MemorySegment;
-import java.util.ArrayDeque;
-import java.util.Queue;
+import io.verbena.internal.channel.FrameChannel;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -17,14 +10,11 @@ import org.jspecify.annotations.Nullable;
  * a poll leave at once, for latency. Later ones are gathered, and leave when their frame is full or with the next poll.
  */
 final class FrameWriter extends SendWindow {
-    // Tokens of requests.
-    static final int SENT = 1;
-    static final int READ = 2;
-    static final int FAREWELL = 3;
-    /** It is added to a token of the reply flow. */
-    static final int OF_REPLY_FLOW = 4;
-
-    static final int NO_ROOM = -1;
+    // The tokens of requests.
+    static final int NO_TOKEN = 0;
+    static final int READ = 1;
+    static final int REPLY_FLOW_READ = 2;
+    static final int LAST_FRAME = 3;
 
     private static final int SENT_AT_ONCE = 4;
     /**
@@ -36,7 +26,7 @@ final class FrameWriter extends SendWindow {
     private static final int TRAILER_BYTES = 4;
     private static final int MIN_DATA_RECORD_BYTES = 1024;
 
-    final RcConnection connection;
+    final FrameChannel channel;
     final boolean isReplyFlow;
     /** Records that have been written here. */
     long written;
@@ -45,11 +35,7 @@ final class FrameWriter extends SendWindow {
 
     private final EndpointState shared;
     private final Session session;
-    private final DeviceQueues dock;
-    private final MemorySegment scratch;
-    private final int inlineBytes;
-    /** The blocks that the device is sending, oldest first. */
-    private final Queue<Block> sending = new ArrayDeque<>(1);
+    private final int maxSmallBytes;
 
     /** The frames of the connection's other flow, whose count each immediate carries too. */
     private @Nullable FrameWriter other;
@@ -57,77 +43,60 @@ final class FrameWriter extends SendWindow {
     private int owedNotices;
 
     private long reported;
-    private @Nullable Block open;
-    private int filled;
+
+    /** Whether the channel's open frame is this flow's. A frame is opened only if the window has room for it. */
+    private boolean isGathering;
+
     private int turn;
     private int sentThisTurn;
 
-    FrameWriter(EndpointState shared, Session session, RcConnection connection, @Nullable FrameWriter ofMessages) {
+    FrameWriter(EndpointState shared, Session session, FrameChannel channel, @Nullable FrameWriter ofMessages) {
         super(shared.loop);
         this.shared = shared;
         this.isReplyFlow = ofMessages != null;
         this.other = ofMessages;
         if (ofMessages != null) ofMessages.other = this;
         this.session = session;
-        this.connection = connection;
-        this.dock = connection.dock;
-        this.scratch = dock.memory;
-        this.inlineBytes = connection.inlineBytes;
+        this.channel = channel;
+        this.maxSmallBytes = channel.maxSmallFrameBytes();
     }
 
-    int token(int request) {
-        return isReplyFlow ? request + OF_REPLY_FLOW : request;
+    int readToken() {
+        return isReplyFlow ? REPLY_FLOW_READ : READ;
     }
 
-    /** The largest record of data with which the open frame, or else the next, is full. */
+    /** Returns the largest record of data with which the open frame, or else the next, is full. */
     int dataRecordBytes() {
-        if (DATA_FRAME_BYTES - filled >= MIN_DATA_RECORD_BYTES) return DATA_FRAME_BYTES - filled;
-        return DATA_FRAME_BYTES;
+        int left = isGathering ? DATA_FRAME_BYTES - channel.frameBytes() : DATA_FRAME_BYTES;
+        return left >= MIN_DATA_RECORD_BYTES ? left : DATA_FRAME_BYTES;
     }
 
-    /** Where {@link #reserve} has found room. */
-    MemorySegment memory() {
-        Block frame = open;
-        return frame == null ? scratch : frame.segment();
-    }
-
-    /** Returns the place for a record in {@link #memory}, or {@link #NO_ROOM}. It counts only once it is committed. */
+    /** Returns the place for a record in the channel's buffer, or {@link FrameChannel#NO_ROOM}. It counts once it is committed. */
     int reserve(int bytes, boolean isMoreToCome) {
-        if (!admits(bytes)) return NO_ROOM;
-        if (open != null && (filled + bytes <= DeviceQueues.FRAME_BYTES || !flush())) {
-            return filled + bytes <= DeviceQueues.FRAME_BYTES ? filled : NO_ROOM;
+        if (!admits(bytes)) return FrameChannel.NO_ROOM;
+        if (isGathering) {
+            int offset = channel.claim(bytes);
+            if (offset >= 0 || !flush()) return offset;
         }
-        boolean mayGoInline = bytes <= inlineBytes && maySend();
-        if (mayGoInline && !isMoreToCome && isEarly()) return 0;
+        if (framesLeft() == 0 || (other != null && !other.flush())) return FrameChannel.NO_ROOM;
+        boolean mayBeSmall = bytes <= maxSmallBytes && hasRoom();
+        if (mayBeSmall && !isMoreToCome && isEarly()) return channel.claimSmall(bytes);
         // When the pool runs low, a peer that takes nothing gets no more of it. Its next acknowledgement ends the wait.
-        boolean mayLease = (sending.isEmpty() && maySend()) || shared.isStagingBelowQuarters(3);
-        if (mayLease) open = leaseFrame();
-        if (open != null || mayGoInline) return 0;
-        if (mayLease) shared.readyList.addWhenPoolMayHaveRoom(session);
-        return NO_ROOM;
-    }
-
-    /** Registering can fail, and must do so before a record is in the frame. */
-    private @Nullable Block leaseFrame() {
-        Block frame = shared.contextState.staging.tryLease(DeviceQueues.FRAME_BYTES);
-        try {
-            if (frame != null) frame.region(dock.adapter);
-            return frame;
-        } catch (RdmaException failure) {
-            if (frame != null) frame.release();
-            throw failure;
-        }
+        boolean mayUsePool = (!channel.holdsPoolMemory() && hasRoom()) || shared.isStagingBelowQuarters(3);
+        int offset = mayUsePool ? channel.claim(bytes) : FrameChannel.NO_ROOM;
+        isGathering = offset >= 0;
+        if (isGathering) return offset;
+        if (mayBeSmall) return channel.claimSmall(bytes);
+        if (mayUsePool) shared.readyList.addWhenPoolMayHaveRoom(session);
+        return FrameChannel.NO_ROOM;
     }
 
     void commit(int bytes, boolean isMoreToCome) {
         written++;
         onWritten(bytes);
-        if (open == null) {
-            connection.sendInline(dock.region, 0, bytes, nextImmediate(bytes));
-            return;
-        }
-        filled += bytes;
-        if (isMoreToCome || !isEarly() || !flush()) shared.readyList.add(session);
+        channel.append(bytes);
+        if (!isGathering) channel.commit(nextImmediate(bytes), NO_TOKEN, 0);
+        else if (isMoreToCome || !isEarly() || !flush()) shared.readyList.add(session);
     }
 
     boolean isEarly() {
@@ -138,29 +107,24 @@ final class FrameWriter extends SendWindow {
         return sentThisTurn < SENT_AT_ONCE;
     }
 
-    private boolean maySend() {
-        return framesLeft() > 0 && connection.hasRoom();
+    /** Returns whether the channel takes another frame or READ. */
+    boolean hasRoom() {
+        return channel.sendRoom() > 0;
     }
 
-    /** Sends the open frame. Returns false if it has to wait, which a frame or a completion will end. */
+    /** Sends the open frame. Returns false if it has to wait, which a completion will end. */
     boolean flush() {
-        Block frame = open;
-        if (frame == null) return true;
-        if (filled > 0 && !maySend()) return false;
-        if (filled > 0) {
-            Region region = frame.region(dock.adapter);
-            if (filled <= inlineBytes) {
-                connection.sendInline(region, frame.offset(), filled, nextImmediate(filled));
-            } else {
-                int trailer = filled == DATA_FRAME_BYTES ? TRAILER_BYTES : 0;
-                if (trailer > 0) frame.segment().set(JAVA_INT, filled, 0);
-                sending.add(frame.retain());
-                connection.send(token(SENT), region, frame.offset(), filled + trailer, nextImmediate(filled));
-            }
+        if (!isGathering) return true;
+        int bytes = channel.frameBytes();
+        if (bytes > 0 && !hasRoom()) return false;
+        isGathering = false;
+        if (bytes == DATA_FRAME_BYTES) {
+            int offset = channel.claim(TRAILER_BYTES);
+            channel.buffer().set(JAVA_INT_UNALIGNED, offset, 0);
+            channel.append(TRAILER_BYTES);
         }
-        frame.release();
-        open = null;
-        filled = 0;
+        if (bytes == 0) channel.cancelClaim();
+        else channel.commit(nextImmediate(bytes), NO_TOKEN, 0);
         return true;
     }
 
@@ -180,17 +144,13 @@ final class FrameWriter extends SendWindow {
                 : MessagingProtocol.immediate(notice, false, consumed, second.consumed);
     }
 
-    void onSent() {
-        sending.remove().release();
-    }
-
     boolean hasWork() {
-        return open != null || reported != consumed || owedNotices != 0;
+        return isGathering || reported != consumed || owedNotices != 0;
     }
 
     @Override
     boolean tryNotify(int notice) {
-        if (!connection.hasRoom()) return false;
+        if (!hasRoom()) return false;
         notify(notice);
         return true;
     }
@@ -206,23 +166,15 @@ final class FrameWriter extends SendWindow {
      * credit and no memory.
      */
     void acknowledge() {
-        for (; owedNotices != 0 && connection.hasRoom(); owedNotices &= owedNotices - 1) {
+        for (; owedNotices != 0 && hasRoom(); owedNotices &= owedNotices - 1) {
             notify(Integer.numberOfTrailingZeros(owedNotices));
         }
-        if (reported != consumed && connection.hasRoom()) notify(MessagingProtocol.PLAIN);
+        if (reported != consumed && hasRoom()) notify(MessagingProtocol.PLAIN);
     }
 
-    /** The connection has room. */
+    /** The channel has room. */
     void notify(int notice) {
-        if (notice == MessagingProtocol.CLOSED) connection.send(FAREWELL, dock.region, 0, 0, immediate(notice));
-        else connection.sendInline(dock.region, 0, 0, immediate(notice));
-    }
-
-    /** Once the connection has been retired. */
-    void release() {
-        stopIdleCheck();
-        if (open != null) open.release();
-        open = null;
-        while (!sending.isEmpty()) onSent();
+        if (notice == MessagingProtocol.CLOSED) channel.sendEmpty(immediate(notice), LAST_FRAME, FrameChannel.SIGNALED);
+        else channel.sendEmpty(immediate(notice), NO_TOKEN, 0);
     }
 }

@@ -38,7 +38,7 @@ final class LargeMessageAllocator {
         this.stallWatch = shared.loop.newTimer(this::onStallWatch);
         this.shared = shared;
         this.session = session;
-        this.adapter = frames.connection.dock.adapter;
+        this.adapter = frames.channel.adapter();
         this.pool = shared.contextState.arrivals;
         this.turns = shared.contextState.arrivalTurns;
     }
@@ -101,7 +101,7 @@ final class LargeMessageAllocator {
     }
 
     private PoolWaitQueue.Waiter waiter() {
-        if (waiter == null) waiter = new PoolWaitQueue.Waiter(shared.loop.now(), shared.peerTimeoutNanos);
+        if (waiter == null) waiter = new PoolWaitQueue.Waiter(shared.loop.now(), shared.peerTimeout.toNanos());
         return waiter;
     }
 
@@ -109,13 +109,13 @@ final class LargeMessageAllocator {
     private boolean isWorthWaiting(InboundLargeMessage transfer) {
         if (!isFragmented) fragmentedSince = shared.loop.now();
         isFragmented = pool.hasRoomFor(transfer.size);
-        return shared.loop.now() - fragmentedSince < shared.peerTimeoutNanos;
+        return shared.loop.now() - fragmentedSince < shared.peerTimeout.toNanos();
     }
 
     private void watchForStall() {
         consumedAtLook = frames.consumed;
         shortagesAtLook = pool.shortages();
-        stallWatch.start(shared.peerTimeoutNanos);
+        stallWatch.start(shared.peerTimeout.toNanos());
     }
 
     /** A sender that stops in mid-message loses its buffer, if others wait for one. */

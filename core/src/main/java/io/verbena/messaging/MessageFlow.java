@@ -23,11 +23,11 @@ final class MessageFlow {
             EstablishedConnection established,
             MessageSender outbox,
             @Nullable MessageFlow messages) {
-        this.frames =
-                new FrameWriter(shared, session, established.connection(), messages == null ? null : messages.frames);
-        this.inbox = new MessageReceiver(shared, session, frames, established.serial());
+        this.frames = new FrameWriter(shared, session, session.channel(), messages == null ? null : messages.frames);
+        this.inbox = new MessageReceiver(
+                shared, session, frames, established.peerNonce().getMostSignificantBits());
         this.outbox = outbox;
-        outbox.start(frames, established.terms());
+        outbox.start(frames, established.fields());
     }
 
     /** Takes in a frame of this flow, whose acknowledgements have been seen to. Returns false if it breaks the protocol. */
@@ -36,11 +36,6 @@ final class MessageFlow {
         if (notice == MessagingProtocol.WINDOW_GRANT && !frames.onGranted()) return false;
         if (notice == MessagingProtocol.WINDOW_RETURN && !inbox.backlog.tryNarrow()) return false;
         return inbox.onFrame(memory, offset, length);
-    }
-
-    void onCompleted(int request) {
-        if (request == FrameWriter.SENT) frames.onSent();
-        else if (request == FrameWriter.READ) inbox.onRead();
     }
 
     boolean hasWork() {
@@ -57,9 +52,9 @@ final class MessageFlow {
         return work;
     }
 
-    /** Once the connection has been retired. */
+    /** Once the connection has closed. */
     void release(RdmaException cause) {
-        frames.release();
+        frames.stopIdleCheck();
         inbox.release();
         outbox.failAll(cause);
     }

@@ -1,6 +1,5 @@
 package io.verbena.messaging;
 
-import io.verbena.internal.connection.RcConnection;
 import io.verbena.internal.pool.Block;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
@@ -314,18 +313,11 @@ final class MessageReceiver {
     }
 
     private boolean tryRead(DeferredRecord part, InboundLargeMessage transfer, Block target, long offset, int bytes) {
-        RcConnection connection = frames.connection;
-        if (!connection.hasRoom()) return false;
+        if (!frames.hasRoom()) return false;
         part.isBeingRead = true;
         transfer.reads++;
         reading.add(part);
-        connection.read(
-                frames.token(FrameWriter.READ),
-                target.region(connection.dock.adapter),
-                target.offset() + offset,
-                bytes,
-                part.address,
-                part.key);
+        frames.channel.read(frames.readToken(), target, offset, bytes, part.address, part.key);
         return true;
     }
 
@@ -408,7 +400,7 @@ final class MessageReceiver {
     }
 
     private boolean consumeRefusing(int notice) {
-        if (!frames.connection.hasRoom()) return false;
+        if (!frames.hasRoom()) return false;
         frames.consumed++;
         frames.notify(notice);
         return true;

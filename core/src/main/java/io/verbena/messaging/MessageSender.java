@@ -1,6 +1,7 @@
 package io.verbena.messaging;
 
 import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.FrameChannel;
 import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.pool.BlockPool;
@@ -87,7 +88,7 @@ final class MessageSender {
 
     void start(FrameWriter connected, HandshakeFields terms) {
         frames = connected;
-        if (RendezvousSender.arePossibleOn(connected.connection.dock.adapter))
+        if (RendezvousSender.arePossibleOn(connected.channel.adapter()))
             offers = new RendezvousSender(
                     shared, session, connected, terms.number(MessagingProtocol.FIELD_MAX_PIECE_BYTES));
         peerLimit = terms.number(MessagingProtocol.MAX_MESSAGE_BYTES);
@@ -101,14 +102,14 @@ final class MessageSender {
 
     /**
      * The short cut for a small message that nothing is ahead of. Returns where its bytes go in {@link #memory}, or
-     * {@link FrameWriter#NO_ROOM}, in which case {@link #enqueue} is next.
+     * {@link FrameChannel#NO_ROOM}, in which case {@link #enqueue} is next.
      */
     int reserveWhole(long size, int flags) {
-        return size > directLimit ? FrameWriter.NO_ROOM : reserve(flags, (int) size, false);
+        return size > directLimit ? FrameChannel.NO_ROOM : reserve(flags, (int) size, false);
     }
 
     MemorySegment memory() {
-        return Objects.requireNonNull(frames).memory();
+        return Objects.requireNonNull(frames).channel.buffer();
     }
 
     /** Returns the handle. */
@@ -130,12 +131,12 @@ final class MessageSender {
     private int reservePart(int flags, int bodyBytes) {
         return marks.size() < MessagingProtocol.MAX_PART_RECORDS
                 ? reserve(flags, bodyBytes, true)
-                : FrameWriter.NO_ROOM;
+                : FrameChannel.NO_ROOM;
     }
 
     private int reserve(int flags, int bodyBytes, boolean isMoreToCome) {
         FrameWriter writer = Objects.requireNonNull(frames);
-        if (writer.written - acknowledged >= window) return FrameWriter.NO_ROOM;
+        if (writer.written - acknowledged >= window) return FrameChannel.NO_ROOM;
         int at = writer.reserve(MessagingProtocol.recordBytes(flags, bodyBytes), isMoreToCome);
         return at < 0 ? at : at + MessagingProtocol.bodyOffset(flags);
     }
@@ -154,7 +155,7 @@ final class MessageSender {
 
     private void write(int body, long header, long idHigh, long idLow, boolean isMoreToCome) {
         FrameWriter writer = Objects.requireNonNull(frames);
-        MemorySegment memory = writer.memory();
+        MemorySegment memory = writer.channel.buffer();
         int flags = MessagingProtocol.flags(header);
         long at = body - (long) MessagingProtocol.bodyOffset(flags);
         memory.set(MessagingProtocol.WORD, at, header);

@@ -4,7 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import io.verbena.internal.connection.Connector;
-import io.verbena.internal.connection.DeviceQueues;
+import io.verbena.internal.connection.PendingConnection;
 import java.lang.foreign.ValueLayout;
 
 /**
@@ -20,8 +20,6 @@ import java.lang.foreign.ValueLayout;
  */
 final class MessagingProtocol {
     static final ValueLayout.OfLong WORD = JAVA_LONG_UNALIGNED.withOrder(LITTLE_ENDIAN);
-
-    static final int VERSION = 2;
 
     // The kinds of record.
     /** A small message. */
@@ -68,11 +66,10 @@ final class MessagingProtocol {
     static final int RESUMED = 10;
 
     // The fields of the handshake's terms.
-    static final int MAX_MESSAGE_BYTES = Connector.FIRST_OWN_TERM;
-    static final int FIELD_MAX_PIECE_BYTES = Connector.FIRST_OWN_TERM + 1;
-    static final int FORMAT_VERSION = Connector.FIRST_OWN_TERM + 2;
+    static final int MAX_MESSAGE_BYTES = PendingConnection.FIRST_TRANSPORT_FIELD;
+    static final int FIELD_MAX_PIECE_BYTES = PendingConnection.FIRST_TRANSPORT_FIELD + 1;
     /** It is 1 if the sender takes replies in the reply flow. */
-    static final int TAKES_REPLY_FLOW = Connector.FIRST_OWN_TERM + 3;
+    static final int TAKES_REPLY_FLOW = PendingConnection.FIRST_TRANSPORT_FIELD + 2;
 
     static final int HEADER_BYTES = 8;
     static final int ID_BYTES = 16;
@@ -87,8 +84,8 @@ final class MessagingProtocol {
     /** The limit on records that are not small messages. */
     static final int MAX_PART_RECORDS = 256;
 
-    static final int NARROW_WINDOW_BYTES = 2 * DeviceQueues.FRAME_BYTES;
-    static final int WIDE_WINDOW_BYTES = MAX_FRAMES * DeviceQueues.FRAME_BYTES;
+    static final int NARROW_WINDOW_BYTES = 2 * Connector.FRAME_BYTES;
+    static final int WIDE_WINDOW_BYTES = MAX_FRAMES * Connector.FRAME_BYTES;
 
     private static final int COUNT_BITS = 13;
     private static final int COUNT_MASK = (1 << COUNT_BITS) - 1;

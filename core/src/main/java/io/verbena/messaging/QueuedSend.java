@@ -2,7 +2,7 @@ package io.verbena.messaging;
 
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.DeviceQueues;
+import io.verbena.internal.connection.Connector;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.pool.BlockPool;
 import io.verbena.internal.runtime.ContextState;
@@ -42,7 +42,7 @@ final class QueuedSend {
         remaining = draft.size();
         if (remaining > OWN_BYTES && remaining <= MessagingProtocol.MAX_WHOLE_BYTES) {
             if (copies == null) return false;
-            copy = copies.tryLease(remaining <= SMALL_BLOCK_BYTES ? SMALL_BLOCK_BYTES : DeviceQueues.FRAME_BYTES);
+            copy = copies.tryLease(remaining <= SMALL_BLOCK_BYTES ? SMALL_BLOCK_BYTES : Connector.FRAME_BYTES);
             if (copy == null) return false;
         }
         if (remaining <= MessagingProtocol.MAX_WHOLE_BYTES) {

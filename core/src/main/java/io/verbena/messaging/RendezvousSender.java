@@ -43,7 +43,7 @@ final class RendezvousSender {
     RendezvousSender(EndpointState shared, Session session, FrameWriter frames, long peersPieceBytes) {
         this.shared = shared;
         this.session = session;
-        this.adapter = frames.connection.dock.adapter;
+        this.adapter = frames.channel.adapter();
         this.isMemoryShared = adapter.sharesMemoryWithPeers();
         this.staging = shared.contextState.staging;
         this.pieceBytes = adapter.fit(

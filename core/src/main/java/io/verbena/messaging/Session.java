@@ -2,12 +2,13 @@ package io.verbena.messaging;
 
 import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
-import io.verbena.internal.connection.DeviceQueues;
+import io.verbena.internal.channel.FrameChannel;
 import io.verbena.internal.connection.EstablishedConnection;
+import io.verbena.internal.connection.KeepAlive;
 import io.verbena.internal.connection.PeerAddress;
-import io.verbena.internal.connection.RcConnection;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.metrics.WireTrace;
+import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.ReadyList;
 import io.verbena.provider.spi.FlightEvents;
 import io.verbena.transport.ChosenPath;
@@ -22,7 +23,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The life of one connection with one peer: it joins the flows to the connection, and ends exactly once. */
-final class Session extends ReadyList.Entry implements RcConnection.Listener {
+final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     static final CounterSchema<Session> COUNTERS = CounterSchema.<Session>empty()
             .count("messages.accepted", ofOutboxes(it -> it.accepted))
             .count("messages.succeeded", ofOutboxes(it -> it.resolved - it.failed))
@@ -33,9 +34,7 @@ final class Session extends ReadyList.Entry implements RcConnection.Listener {
             .count("bytes.received", ofFlows(it -> it.inbox.bytesDelivered))
             .level("bytes.held", ofFlows(it -> it.inbox.backlog.memoryBytes()))
             .count("frames.sent", ofFlows(it -> it.frames.framesSent()))
-            .count(
-                    "keep_alives.sent",
-                    it -> it.messages == null ? 0 : it.connection().keepAlives());
+            .count("keep_alives.sent", it -> it.keepAlives);
 
     final Peer peer;
     final UUID identity;
@@ -57,6 +56,8 @@ final class Session extends ReadyList.Entry implements RcConnection.Listener {
     private @Nullable MessageFlow replies;
 
     private @Nullable CloseHandshake farewell;
+    private @Nullable KeepAlive keepAlive;
+    private long keepAlives;
     private int pieceLimit;
     private boolean isReceiving;
     private boolean isAnnounced;
@@ -70,7 +71,7 @@ final class Session extends ReadyList.Entry implements RcConnection.Listener {
         this.roster = roster;
         this.identity = identity;
         this.serial = serial;
-        this.tracer = tracerOf(shared.contextState.trace, roster.mesh.self.identity, identity);
+        this.tracer = tracerOf(shared.contextState.trace, roster.mesh.identity(), identity);
         this.outbox = new MessageSender(shared, this, serial, false, tracer);
         this.peer = new Peer(shared, this);
     }
@@ -107,8 +108,8 @@ final class Session extends ReadyList.Entry implements RcConnection.Listener {
         return path;
     }
 
-    RcConnection connection() {
-        return Objects.requireNonNull(established).connection();
+    FrameChannel channel() {
+        return Objects.requireNonNull(Objects.requireNonNull(established).channel());
     }
 
     boolean isReceiving() {
@@ -119,24 +120,30 @@ final class Session extends ReadyList.Entry implements RcConnection.Listener {
         return pieceLimit;
     }
 
-    static int pieceLimitOn(DeviceQueues dock) {
-        return dock.adapter.fit(MessagingProtocol.MAX_PIECE_BYTES, Limit.MESSAGE_BYTES);
+    static int pieceLimitOn(Adapter adapter) {
+        return adapter.fit(MessagingProtocol.MAX_PIECE_BYTES, Limit.MESSAGE_BYTES);
     }
 
     void start(EstablishedConnection made) {
         established = made;
-        pieceLimit = pieceLimitOn(made.connection().dock);
-        peerTakesReplyFlow = made.terms().number(MessagingProtocol.TAKES_REPLY_FLOW) != 0;
+        pieceLimit = pieceLimitOn(channel().adapter());
+        peerTakesReplyFlow = made.fields().number(MessagingProtocol.TAKES_REPLY_FLOW) != 0;
         path = made.path();
         FlightEvents.connected("messaging", this, path.device(), path.passedOver());
         isReceiving = true;
         if (state == ConnectionState.CONNECTING) state = ConnectionState.CONNECTED;
         messages = new MessageFlow(shared, this, made, outbox, null);
         shared.readyList.add(this);
-        if (made.terms().number(MessagingProtocol.FORMAT_VERSION) != MessagingProtocol.VERSION)
-            fail(
-                    RdmaException.Kind.UNSUPPORTED,
-                    this + " runs another release of Verbena. Run the same one at both ends.");
+        channel().setListener(this);
+        keepAlive = new KeepAlive(
+                shared.loop, shared.contextState.platform.random(), shared.peerTimeout, this::pingIfSilent);
+        keepAlive.start();
+    }
+
+    private void pingIfSilent() {
+        if (channel().takeHeard() || channel().sendRoom() == 0) return;
+        keepAlives++;
+        channel().ping(FrameWriter.NO_TOKEN);
     }
 
     private MessageFlow replyFlow() {
@@ -231,9 +238,9 @@ final class Session extends ReadyList.Entry implements RcConnection.Listener {
     @Override
     public void onCompleted(int token) {
         MessageFlow main = Objects.requireNonNull(messages);
-        if (token == FrameWriter.FAREWELL) end(ConnectionState.CLOSED, closedBy("This end"));
-        else if (token < FrameWriter.OF_REPLY_FLOW) main.onCompleted(token);
-        else replyFlow().onCompleted(token - FrameWriter.OF_REPLY_FLOW);
+        if (token == FrameWriter.LAST_FRAME) end(ConnectionState.CLOSED, closedBy("This end"));
+        else if (token == FrameWriter.READ) main.inbox.onRead();
+        else if (token == FrameWriter.REPLY_FLOW_READ) replyFlow().inbox.onRead();
         if (hasWork(main)) shared.readyList.add(this);
     }
 
@@ -290,7 +297,7 @@ final class Session extends ReadyList.Entry implements RcConnection.Listener {
     }
 
     private void tellIfHolding(MessageFlow main) {
-        if (isHolding == main.inbox.isHolding() || !main.frames.connection.hasRoom()) return;
+        if (isHolding == main.inbox.isHolding() || !main.frames.hasRoom()) return;
         isHolding = !isHolding;
         main.frames.notify(isHolding ? MessagingProtocol.HOLDING : MessagingProtocol.RESUMED);
     }
@@ -385,8 +392,9 @@ final class Session extends ReadyList.Entry implements RcConnection.Listener {
         isReceiving = false;
         updateDirectLimits();
         if (farewell != null) farewell.stop();
+        if (keepAlive != null) keepAlive.stop();
         roster.onEnding(this, () -> finish(cause));
-        if (messages != null) connection().retire(() -> roster.finish(this));
+        if (messages != null) channel().close(() -> roster.finish(this));
         else shared.loop.newTimer(() -> roster.finish(this)).start(0);
     }
 

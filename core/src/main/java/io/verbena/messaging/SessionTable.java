@@ -2,21 +2,21 @@ package io.verbena.messaging;
 
 import io.verbena.base.RdmaException;
 import io.verbena.internal.connection.Connector;
-import io.verbena.internal.connection.DeviceQueues;
 import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.connection.HandshakeMessage;
 import io.verbena.internal.connection.LocalIdentity;
-import io.verbena.internal.connection.PeerAddress;
-import io.verbena.internal.connection.RcConnection;
+import io.verbena.internal.connection.PeerDial;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.metrics.CounterTotals;
+import io.verbena.internal.pool.Adapter;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Context;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.SequencedMap;
+import java.util.Set;
 import java.util.UUID;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -45,7 +45,7 @@ final class SessionTable implements Connector.Owner {
     private long failed;
     private boolean isShut;
 
-    private record Predecessor(Session session, Runnable dialSuccessor) {}
+    private record Predecessor(Session session, PeerDial successor) {}
 
     SessionTable(EndpointState shared, Context context) {
         this.shared = shared;
@@ -66,20 +66,28 @@ final class SessionTable implements Connector.Owner {
                 .toList();
     }
 
-    Session connect(PeerAddress address, long timeoutNanos) {
-        UUID identity = address.identity();
+    /** Returns the session with the peer that is being called. If there is one already, the call is cancelled. */
+    Session connect(PeerDial dial) {
+        UUID identity = dial.peer();
         Session known = current.get(identity);
-        if (known != null && known.state() != ConnectionState.CLOSING) return known;
+        if (known != null && known.state() != ConnectionState.CLOSING) {
+            dial.cancel();
+            return known;
+        }
         if (whyNoRoomFor(identity) != null || predecessors.containsKey(identity)) {
+            dial.cancel();
             throw new RdmaException(
                     RdmaException.Kind.EXHAUSTED,
                     "This endpoint has its limit of %d peers, or two closing connections to this one. Wait for some to close, or raise maxPeers."
                             .formatted(shared.options.maxPeers()));
         }
         Session session = open(identity);
-        Runnable dial = () -> mesh.dial(address, timeoutNanos, session::fail);
-        if (known == null) dial.run();
-        else predecessors.put(identity, new Predecessor(known, dial));
+        if (known == null) {
+            dial.start(session::fail);
+        } else {
+            dial.postpone();
+            predecessors.put(identity, new Predecessor(known, dial));
+        }
         return session;
     }
 
@@ -91,26 +99,28 @@ final class SessionTable implements Connector.Owner {
     }
 
     @Override
-    public HandshakeFields terms(DeviceQueues dock) {
+    public HandshakeFields fieldsFor(Adapter adapter) {
         return HandshakeFields.NONE
                 .with(MessagingProtocol.MAX_MESSAGE_BYTES, shared.options.maxMessageBytes())
-                .with(MessagingProtocol.FIELD_MAX_PIECE_BYTES, Session.pieceLimitOn(dock))
-                .with(MessagingProtocol.FORMAT_VERSION, MessagingProtocol.VERSION)
+                .with(MessagingProtocol.FIELD_MAX_PIECE_BYTES, Session.pieceLimitOn(adapter))
                 .with(MessagingProtocol.TAKES_REPLY_FLOW, shared.isBlocking ? 1 : 0);
     }
 
     @Override
     public @Nullable String whyNoRoomFor(UUID peer) {
-        long newcomers = mesh.arriving()
-                .filter(other -> !other.equals(peer) && !current.containsKey(other))
-                .distinct()
-                .count();
-        boolean hasRoom = current.size() + newcomers < shared.options.maxPeers() || current.containsKey(peer);
+        int room = shared.options.maxPeers() - current.size();
+        Set<UUID> arriving = mesh.arriving();
+        boolean hasRoom = arriving.size() < room
+                || current.containsKey(peer)
+                || arriving.stream()
+                                .filter(other -> !other.equals(peer) && !current.containsKey(other))
+                                .count()
+                        < room;
         return hasRoom ? null : "it has its limit of %d peers (maxPeers)".formatted(shared.options.maxPeers());
     }
 
     @Override
-    public RcConnection.Listener onEstablished(EstablishedConnection established) {
+    public void onEstablished(EstablishedConnection established) {
         UUID identity = established.peer();
         Predecessor predecessor = predecessors.get(identity);
         Session oldest = predecessor != null ? predecessor.session : current.get(identity);
@@ -121,7 +131,6 @@ final class SessionTable implements Connector.Owner {
         Session session = oldest != null ? oldest : open(identity);
         session.start(established);
         if (isShut) session.close();
-        return session;
     }
 
     /** The session has ended. {@link #finish} is to come. */
@@ -141,10 +150,12 @@ final class SessionTable implements Connector.Owner {
                     .newTimer(() -> {
                         if (successor != null
                                 && successor.path() == null
-                                && !successor.state().hasEnded()) predecessor.dialSuccessor.run();
+                                && !successor.state().hasEnded()) predecessor.successor.start(successor::fail);
+                        else predecessor.successor.cancel();
                     })
                     .start(0);
         } else {
+            predecessor.successor.cancel();
             current.put(identity, predecessor.session);
         }
     }

@@ -3,7 +3,7 @@ package io.verbena.multirail;
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.HandshakeDialer;
+import io.verbena.internal.connection.TcpTarget;
 import io.verbena.internal.runtime.BlockingDriver;
 import io.verbena.internal.runtime.BlockingLifecycle;
 import io.verbena.internal.runtime.Promise;
@@ -105,8 +105,7 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
     }
 
     private Promise<BlockingChannel> dial(String host, int port) {
-        HandshakeDialer.Target target =
-                HandshakeDialer.Target.resolve(endpoint.shared.contextState.platform, host, port);
+        TcpTarget target = TcpTarget.resolve(endpoint.shared.contextState.platform, host, port);
         return driver.begin(connected -> wrap(endpoint.connect(target)).succeedWhenConnected(connected));
     }
 

@@ -6,7 +6,7 @@ import io.verbena.base.Counters;
 import io.verbena.base.Opcode;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.Handshake;
+import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.metrics.CounterSchema;
@@ -245,13 +245,14 @@ public final class Channel {
     }
 
     /** The handshake is over, and the search for rails begins. */
-    void onGreeted(Handshake handshake) {
-        id = (handshake.key().getLeastSignificantBits() & -2) | (isCaller ? 0 : 1);
+    void onGreeted(EstablishedConnection handshake) {
+        id = ((isCaller ? handshake.ownNonce() : handshake.peerNonce()).getLeastSignificantBits() & -2)
+                | (isCaller ? 0 : 1);
         selfLabel = '"' + PeerAddress.shortened(shared.self.identity) + '"';
         peerLabel = '"' + PeerAddress.shortened(handshake.peer()) + '"';
-        receiver.start(handshake.theirs().number(MultirailProtocol.FIRST_SEQUENCE) & MultirailProtocol.SEQUENCE_MASK);
+        receiver.start(handshake.fields().number(MultirailProtocol.FIRST_SEQUENCE) & MultirailProtocol.SEQUENCE_MASK);
         sender.notices = new RemoteBuffers(
-                Math.clamp(handshake.theirs().number(MultirailProtocol.BUFFERS), 1, MultirailProtocol.MAX_BUFFERS));
+                Math.clamp(handshake.fields().number(MultirailProtocol.BUFFERS), 1, MultirailProtocol.MAX_BUFFERS));
     }
 
     void onRailUp() {

@@ -1,22 +1,27 @@
 package io.verbena.multirail;
 
 import io.verbena.base.RdmaException;
-import io.verbena.internal.connection.Handshake;
+import io.verbena.internal.channel.VerbsFrameChannel;
+import io.verbena.internal.connection.ConnectionOwner;
+import io.verbena.internal.connection.DeviceAddress;
+import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.HandshakeAcceptor;
-import io.verbena.internal.connection.HandshakeDialer;
 import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.connection.OutboundConnection;
 import io.verbena.internal.connection.PeerAddress;
-import io.verbena.internal.pool.Adapters;
+import io.verbena.internal.connection.TcpTarget;
 import io.verbena.internal.runtime.Sockets;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** The handshakes over TCP by which channels begin. The connection ends with its handshake. */
-final class ChannelBootstrap implements HandshakeAcceptor.Host {
+final class ChannelBootstrap {
     private final MultirailState shared;
     private final List<HandshakeAcceptor> doormen = new ArrayList<>();
 
@@ -30,56 +35,72 @@ final class ChannelBootstrap implements HandshakeAcceptor.Host {
                 .with(MultirailProtocol.BUFFERS, shared.options.queueDepth());
     }
 
-    Channel connect(HandshakeDialer.Target target) {
+    Channel connect(TcpTarget target) {
         shared.checkRoom();
         var channel = new Channel(shared, true, target.toString());
         shared.add(channel);
         // A little sooner than the channel's own deadline, because it knows better what went wrong.
         Duration timeout =
                 shared.context.options().connectTimeout().multipliedBy(15).dividedBy(16);
-        var caller = new HandshakeDialer(
-                shared.loop, shared.self, target, ownTerms(), timeout, new HandshakeDialer.Outcome() {
+        var caller = new OutboundConnection(
+                shared.handshakes,
+                new ConnectionOwner() {
                     @Override
-                    public void onAdmitted(Sockets.Channel socket, Handshake handshake) {
-                        socket.close();
-                        seek(channel, handshake);
+                    public HandshakeFields fieldsFor(@Nullable VerbsFrameChannel none) {
+                        return ownTerms();
+                    }
+
+                    @Override
+                    public void onEstablished(EstablishedConnection connection) {
+                        Objects.requireNonNull(connection.socket()).close();
+                        seek(channel, connection);
                     }
 
                     @Override
                     public void onFailed(RdmaException failure) {
                         channel.fail(failure.kind(), failure.getMessage());
                     }
-                });
+                },
+                timeout);
         channel.whileGreeting(caller::cancel);
+        caller.dial(target);
         return channel;
     }
 
-    private void seek(Channel channel, Handshake handshake) {
+    private void seek(Channel channel, EstablishedConnection handshake) {
         PeerAddress peer;
         try {
-            peer = PeerAddress.fromBytes(handshake.theirs().bytes(MultirailProtocol.ADDRESS));
+            peer = PeerAddress.fromBytes(handshake.fields().bytes(MultirailProtocol.ADDRESS));
         } catch (IllegalArgumentException _) {
             channel.onViolation();
             return;
         }
         if (shared.enter(channel, handshake))
-            channel.rails.seek(peer, handshake.theirs().number(MultirailProtocol.DOORS_WITH_UC));
+            channel.rails.seek(peer, handshake.fields().number(MultirailProtocol.DOORS_WITH_UC));
         else channel.onViolation();
     }
 
     InetSocketAddress listen(InetSocketAddress address) {
-        doormen.add(new HandshakeAcceptor(
-                shared.loop, shared.self, address, shared.context.options().connectTimeout(), this));
+        doormen.add(new HandshakeAcceptor(shared.handshakes, address, socket -> new ConnectionOwner() {
+            @Override
+            public HandshakeFields fieldsFor(@Nullable VerbsFrameChannel none) {
+                return termsFor(socket);
+            }
+
+            @Override
+            public void onEstablished(EstablishedConnection connection) {
+                onAdmitted(socket, connection);
+            }
+        }));
         return doormen.getLast().address();
     }
 
-    /** Plain {@code udp} waits at the address to which the peer came by TCP. */
-    private List<RailQueues> doorsAt(InetAddress local) {
-        Adapters adapters = shared.contextState.adapters;
+    /** Plain {@code udp} waits at the address from which this host reaches the peer. */
+    private List<RailQueues> doorsAt(InetAddress peer) {
         List<RailQueues> doors = new ArrayList<>();
         for (RailQueues first : shared.firstHarbours) {
             try {
-                doors.add(adapters.followsPeers(first.adapter) ? shared.harbourOn(adapters.udpAt(local)) : first);
+                doors.add(shared.harbourOn(DeviceAddress.towards(peer, first.adapter, shared.contextState)));
             } catch (RdmaException failure) {
                 if (shared.firstHarbours.size() == 1) throw failure;
             }
@@ -87,16 +108,15 @@ final class ChannelBootstrap implements HandshakeAcceptor.Host {
         return doors;
     }
 
-    @Override
-    public HandshakeFields termsFor(Sockets.Channel socket, HandshakeFields theirs) {
+    private HandshakeFields termsFor(Sockets.Channel socket) {
         shared.checkRoom();
-        List<RailQueues> doors = doorsAt(socket.localAddress());
+        List<RailQueues> doors = doorsAt(socket.remoteAddress());
         if (!doors.isEmpty()) doors.getFirst().checkRoomForRail();
         var address = new PeerAddress(
                 shared.self.identity,
                 shared.contextState.platform.place(),
                 doors.stream()
-                        .map(harbour -> new PeerAddress.Door(harbour.adapter.kind, harbour.door.address()))
+                        .map(harbour -> new DeviceAddress(harbour.adapter.kind, harbour.door.address()))
                         .toList());
         return ownTerms()
                 .with(MultirailProtocol.ADDRESS, address.toBytes())
@@ -107,11 +127,10 @@ final class ChannelBootstrap implements HandshakeAcceptor.Host {
                                 .sum());
     }
 
-    @Override
-    public void onAdmitted(Sockets.Channel socket, Handshake handshake) {
+    private void onAdmitted(Sockets.Channel socket, EstablishedConnection handshake) {
         try (socket) {
             shared.checkRoom();
-            List<RailQueues> doors = doorsAt(socket.localAddress());
+            List<RailQueues> doors = doorsAt(socket.remoteAddress());
             var channel = new Channel(shared, false, socket.remoteAddress().getHostAddress());
             shared.add(channel);
             if (shared.enter(channel, handshake)) channel.rails.await(doors);
@@ -119,11 +138,6 @@ final class ChannelBootstrap implements HandshakeAcceptor.Host {
         } catch (RdmaException _) {
             // Another caller has taken the last place. This one's probes stay unanswered.
         }
-    }
-
-    @Override
-    public void onTurnedAway() {
-        shared.turnedAway++;
     }
 
     void close() {

@@ -4,8 +4,8 @@ import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.HandshakeDialer;
 import io.verbena.internal.connection.PeerAddress;
+import io.verbena.internal.connection.TcpTarget;
 import io.verbena.internal.runtime.PollGuard;
 import io.verbena.transport.Context;
 import java.net.InetSocketAddress;
@@ -65,10 +65,10 @@ public final class MultirailEndpoint implements AutoCloseable {
      * @throws RdmaException for an unknown host, or at {@link MultirailOptions#maxChannels}
      */
     public Channel connect(String host, int port) {
-        return connect(HandshakeDialer.Target.resolve(shared.contextState.platform, host, port));
+        return connect(TcpTarget.resolve(shared.contextState.platform, host, port));
     }
 
-    Channel connect(HandshakeDialer.Target target) {
+    Channel connect(TcpTarget target) {
         pollGuard.checkNotClosing();
         return introductions.connect(target);
     }

@@ -5,6 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
+import io.verbena.internal.connection.PendingConnection;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 
@@ -21,10 +22,10 @@ final class MultirailProtocol {
     static final int MAX_FRAGMENT_BYTES = 4096;
 
     // The fields of the handshake's terms.
-    static final int FIRST_SEQUENCE = 1;
-    static final int BUFFERS = 2;
-    static final int ADDRESS = 3;
-    static final int DOORS_WITH_UC = 4;
+    static final int FIRST_SEQUENCE = PendingConnection.FIRST_TRANSPORT_FIELD;
+    static final int BUFFERS = FIRST_SEQUENCE + 1;
+    static final int ADDRESS = FIRST_SEQUENCE + 2;
+    static final int DOORS_WITH_UC = FIRST_SEQUENCE + 3;
 
     // A control datagram begins: version:1 | kind:1 | rail:1 | flags:1 | word:4 | the receiver's channel:8
     static final byte VERSION = 2;

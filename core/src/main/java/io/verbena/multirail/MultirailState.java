@@ -3,8 +3,10 @@ package io.verbena.multirail;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import io.verbena.base.RdmaException;
-import io.verbena.internal.connection.Handshake;
+import io.verbena.internal.connection.EstablishedConnection;
+import io.verbena.internal.connection.HandshakeContext;
 import io.verbena.internal.connection.LocalIdentity;
+import io.verbena.internal.connection.PathPolicy;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.metrics.CounterTotals;
 import io.verbena.internal.pool.Adapter;
@@ -29,7 +31,7 @@ final class MultirailState {
             .level("queues.bytes", it -> it.queueMemory.bytes())
             .count("channels.opened", it -> it.opened)
             .count("channels.failed", it -> it.failed)
-            .count("handshakes.turned_away", it -> it.turnedAway);
+            .count("handshakes.turned_away", it -> it.handshakes.turnedAway());
 
     final Context context;
     final ContextState contextState;
@@ -37,6 +39,7 @@ final class MultirailState {
     final EventLoop loop;
     final ReadyList readyList;
     final LocalIdentity self;
+    final HandshakeContext handshakes;
     final MultirailOptions options;
     final ChannelHandler handler;
     final QueueMemoryBudget queueMemory;
@@ -50,7 +53,6 @@ final class MultirailState {
     final Set<Channel> channels = new LinkedHashSet<>();
 
     long failed;
-    long turnedAway;
 
     private final CounterTotals<Channel> traffic;
     private final CounterTotals<MultirailState> endpoints;
@@ -66,6 +68,8 @@ final class MultirailState {
         this.contextState = pollGuard.contextState;
         this.loop = pollGuard.loop;
         this.self = new LocalIdentity(LocalIdentity.Service.MULTIRAIL, contextState.platform, context.options());
+        this.handshakes = new HandshakeContext(
+                loop, self, PathPolicy.TCP_ONLY, context.options().connectTimeout());
         this.options = options;
         this.handler = handler;
         this.traffic = contextState.counterRegistry.totalsOf("multirail", Channel.SUMMABLE);
@@ -119,7 +123,7 @@ final class MultirailState {
     }
 
     /** Returns false if a channel has that id. */
-    boolean enter(Channel channel, Handshake handshake) {
+    boolean enter(Channel channel, EstablishedConnection handshake) {
         channel.onGreeted(handshake);
         return byId.add(channel.id, channel);
     }

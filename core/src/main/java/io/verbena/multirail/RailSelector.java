@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import io.verbena.base.Gid;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.connection.DeviceAddress;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.pool.Adapters;
@@ -40,14 +41,14 @@ final class RailSelector {
     RailSelector(Channel channel, PeerAddress peer, long doorsWithUc) {
         this.channel = channel;
         this.problems = new ArrayList<>(channel.shared.problems);
-        List<PeerAddress.Door> doors =
-                peer.doors().stream().limit(MultirailProtocol.MAX_DOORS).toList();
+        List<DeviceAddress> doors =
+                peer.devices().stream().limit(MultirailProtocol.MAX_DOORS).toList();
         for (RailQueues first : channel.shared.firstHarbours) {
             Adapter adapter = first.adapter;
-            if (doors.stream().noneMatch(door -> door.suits(adapter.kind)))
+            if (doors.stream().noneMatch(door -> suits(door, adapter)))
                 problems.add(adapter + ": the peer does not use " + adapter.kind);
             for (int door = 0; door < doors.size(); door++) {
-                if (doors.get(door).suits(adapter.kind)) add(adapter, peer, door, (doorsWithUc >>> door & 1) != 0);
+                if (suits(doors.get(door), adapter)) add(adapter, peer, door, (doorsWithUc >>> door & 1) != 0);
             }
         }
         ways.sort(Comparator.comparingInt(Way::tier)
@@ -55,22 +56,31 @@ final class RailSelector {
                 .thenComparingInt(way -> Math.abs(way.rail.localDoor - way.rail.remoteDoor)));
     }
 
+    private static boolean suits(DeviceAddress door, Adapter adapter) {
+        return (door.kind() == Adapter.Kind.SHM) == (adapter.kind == Adapter.Kind.SHM);
+    }
+
     private void add(Adapter adapter, PeerAddress peer, int remoteDoor, boolean peerHasUc) {
-        PeerAddress.Door door = peer.doors().get(remoteDoor);
+        DeviceAddress door = peer.devices().get(remoteDoor);
+        if (adapter.kind == Adapter.Kind.SHM && channel.shared.contextState.platform.isElsewhere(peer.place())) {
+            problems.add(adapter + ": the peer is on another host, or in another network namespace");
+            return;
+        }
         try {
-            RailQueues harbour = channel.shared.harbourOn(peer.reach(door, adapter, channel.shared.contextState));
+            RailQueues harbour =
+                    channel.shared.harbourOn(door.reachFrom(adapter, peer.place(), channel.shared.contextState));
             int localDoor = channel.rails.doorOf(harbour);
             if (localDoor < 0) return;
-            int mtu = Math.min(harbour.door.mtu, door.welcome().mtu().bytes());
+            int mtu = Math.min(harbour.door.mtu, door.queuePair().mtu().bytes());
             Rail rail = channel.rails.add(
                     harbour,
                     localDoor * MultirailProtocol.MAX_DOORS + remoteDoor,
-                    harbour.door.newDestination(door.welcome()),
+                    harbour.door.newDestination(door.queuePair()),
                     mtu);
             ways.add(new Way(
                     rail,
                     tierOf(adapter.kind, door.kind()),
-                    sharedBits(harbour.adapter.gid(), door.welcome().gid()),
+                    sharedBits(harbour.adapter.gid(), door.queuePair().gid()),
                     peerHasUc && harbour.hasUc() ? QueuePairType.UC : QueuePairType.RC));
         } catch (RdmaException | IllegalArgumentException failure) {
             problems.add(adapter + ": " + failure.getMessage());

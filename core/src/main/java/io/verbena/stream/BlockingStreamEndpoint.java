@@ -3,7 +3,7 @@ package io.verbena.stream;
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.HandshakeDialer;
+import io.verbena.internal.connection.TcpTarget;
 import io.verbena.internal.runtime.BlockingDriver;
 import io.verbena.internal.runtime.BlockingLifecycle;
 import io.verbena.transport.Context;
@@ -80,7 +80,7 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
 
     /** Returns when the handshake is over, within the context's connect timeout. */
     public StreamChannel connect(String host, int port, Hello hello) throws IOException {
-        HandshakeDialer.Target target = endpoint.resolve(host, port);
+        TcpTarget target = endpoint.resolve(host, port);
         var channel = new StreamChannel(this);
         driver.run(() -> channel.setSocket(endpoint.connect(target, hello, channel.events)));
         channel.awaitConnection();

@@ -1,7 +1,7 @@
 package io.verbena.stream;
 
 import io.verbena.base.RdmaException;
-import io.verbena.internal.connection.HandshakeIo;
+import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.pool.Adapter;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -12,47 +12,53 @@ final class BrpcClientHandshake implements PendingStream.Step {
     private final PendingStream opening;
     private final int layout;
     private boolean hasGreeted;
-    private boolean hasDecided;
 
     BrpcClientHandshake(PendingStream opening, InetAddress server, int layout) {
         this.opening = opening;
         this.layout = layout;
-        Adapter adapter = BrpcHello.adapterOf(opening.shared).orElse(null);
+        opening.passedOver.clear();
+        BrpcHello.adapterOf(opening.shared)
+                .ifPresentOrElse(
+                        adapter -> openChannel(server, adapter),
+                        () -> opening.passedOver.add("this end has no device for brpc"));
+    }
+
+    private void openChannel(InetAddress server, Adapter adapter) {
         try {
-            if (adapter == null) opening.passedOver.add("this end has no device for brpc");
-            else opening.tryTowards(server, adapter, true);
+            var _ = opening.openChannel(server, adapter);
         } catch (RdmaException | IllegalArgumentException failure) {
-            opening.passOver(String.valueOf(adapter), failure.getMessage());
+            opening.passOver(adapter, failure.getMessage());
         }
     }
 
     @Override
     public void proceed() throws IOException {
-        HandshakeIo courier = opening.courier();
-        RdmaDataPath attempt = opening.attempt();
-        if (attempt != null && !hasDecided) {
-            if (!hasGreeted) courier.send(BrpcHello.of(layout, attempt).toBytes());
+        VerbsFrameChannel offered = opening.channel();
+        if (offered != null) {
+            if (!hasGreeted)
+                opening.io()
+                        .send(BrpcHello.of(layout, offered, opening.shared.options)
+                                .toBytes());
             hasGreeted = true;
-            BrpcHello answer = courier.flush() ? BrpcHello.receive(courier) : null;
+            BrpcHello answer = BrpcHello.receive(opening.io());
             if (answer == null) return;
-            decide(attempt, answer);
+            decide(offered.adapter(), answer);
         }
-        if (!courier.flush()) return;
-        if (opening.attempt() != null) opening.finishOnRdma();
-        else opening.finishOnTcp(false);
+        if (opening.channel() != null) opening.finishOnRdma();
+        else opening.finishOnPlainTcp();
     }
 
-    private void decide(RdmaDataPath attempt, BrpcHello answer) throws IOException {
-        hasDecided = true;
+    private void decide(Adapter adapter, BrpcHello answer) throws IOException {
+
         try {
-            answer.connect(attempt);
+            opening.connect(answer);
         } catch (RdmaException | IllegalArgumentException failure) {
-            opening.passOver(attempt.adapter, failure.getMessage());
+            opening.passOver(adapter, failure.getMessage());
             opening.checkMayUseTcp();
         }
-        opening.courier()
+        opening.io()
                 .send(ByteBuffer.allocate(BrpcHello.ACKNOWLEDGEMENT_BYTES)
-                        .putInt(opening.attempt() != null ? BrpcHello.USE_RDMA : 0)
+                        .putInt(opening.channel() != null ? BrpcHello.USE_RDMA : 0)
                         .array());
     }
 }

@@ -5,6 +5,7 @@ import io.verbena.base.Mtu;
 import io.verbena.base.QueuePairAttributes;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.connection.HandshakeIo;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.verbs.QueuePairAddress;
@@ -40,9 +41,9 @@ record BrpcHello(int layout, boolean isWilling, QueueGeometry geometry, int lid,
 
     private static final int MAX_OLD_BLOCK_BYTES = (64 << 10) - BLOCK_HEADER_BYTES;
 
-    static BrpcHello of(int layout, RdmaDataPath carrier) {
-        QueueGeometry own = carrier.geometry();
-        QueuePairAddress address = carrier.address();
+    static BrpcHello of(int layout, VerbsFrameChannel channel, StreamOptions options) {
+        QueueGeometry own = QueueGeometry.of(channel, options);
+        QueuePairAddress address = channel.address();
         long block =
                 Math.min(own.blockBytes() - BLOCK_HEADER_BYTES, layout == 1 ? MAX_OLD_BLOCK_BYTES : Integer.MAX_VALUE);
         return new BrpcHello(
@@ -60,7 +61,7 @@ record BrpcHello(int layout, boolean isWilling, QueueGeometry geometry, int lid,
 
     /** The hello names no kind of device. Under {@code auto} it is a NIC, as brpc knows no other. */
     static Optional<Adapter> adapterOf(StreamEndpointState shared) {
-        return shared.adapters(false).stream()
+        return shared.contextState.adapters.all().stream()
                 .filter(adapter -> !shared.isAuto() || adapter.kind == Adapter.Kind.NIC)
                 .findFirst();
     }
@@ -106,14 +107,16 @@ record BrpcHello(int layout, boolean isWilling, QueueGeometry geometry, int lid,
     }
 
     /** Throws {@link RdmaException} or {@link IllegalArgumentException} if the sender of this hello cannot be had. */
-    void connect(RdmaDataPath carrier) {
+    void connect(VerbsFrameChannel channel) {
         if (!isWilling) throw new IllegalArgumentException("the peer declines, or has an unknown version");
-        carrier.connect(
-                carrier.address().toBuilder().lid(lid).gid(gid).number(number).build(), geometry);
+        geometry.check();
+        QueuePairAddress peer =
+                channel.address().toBuilder().lid(lid).gid(gid).number(number).build();
+        channel.connectBy(pair -> connect(pair, peer));
     }
 
     /** The hello has no PSN and no MTU, so brpc fixes them. */
-    static void connect(RcQueuePair pair, QueuePairAddress peer) {
+    private static void connect(RcQueuePair pair, QueuePairAddress peer) {
         QueuePairOptions options = pair.options();
         pair.modify(
                 QueuePairState.RTR,

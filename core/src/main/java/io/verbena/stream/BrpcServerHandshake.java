@@ -1,6 +1,7 @@
 package io.verbena.stream;
 
 import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.connection.HandshakeIo;
 import io.verbena.internal.pool.Adapter;
 import java.io.IOException;
@@ -17,23 +18,23 @@ final class BrpcServerHandshake implements PendingStream.Step {
     /** The magic has come. */
     BrpcServerHandshake(PendingStream opening) {
         this.opening = opening;
-        this.courier = opening.courier();
+        this.courier = opening.io();
         this.isThirdVersion = courier.received().getInt(0) == BrpcHelloV3.MAGIC;
     }
 
     @Override
     public void proceed() throws IOException {
         if (!hasAnswered) hasAnswered = isThirdVersion ? decline() : answer();
-        if (!hasAnswered || !courier.flush() || !courier.fill(BrpcHello.ACKNOWLEDGEMENT_BYTES)) return;
+        if (!hasAnswered || !courier.fill(BrpcHello.ACKNOWLEDGEMENT_BYTES)) return;
         boolean wantsRdma = (ByteBuffer.wrap(courier.take()).getInt() & BrpcHello.USE_RDMA) != 0;
-        RdmaDataPath attempt = opening.attempt();
+        VerbsFrameChannel attempt = opening.channel();
         if (wantsRdma) {
             if (attempt == null) throw new ProtocolException("it chose RDMA, which this end had declined");
             opening.finishOnRdma();
             return;
         }
-        if (attempt != null) opening.passOver(attempt.adapter, "the client declines");
-        opening.finishOnTcp(false);
+        if (attempt != null) opening.passOver(attempt.adapter(), "the client declines");
+        opening.finishOnPlainTcp();
     }
 
     private boolean decline() throws IOException {
@@ -50,15 +51,18 @@ final class BrpcServerHandshake implements PendingStream.Step {
                 .ifPresentOrElse(
                         adapter -> meet(hello, adapter),
                         () -> opening.passedOver.add("this end has no device for brpc"));
-        RdmaDataPath attempt = opening.attempt();
-        courier.send((attempt == null ? BrpcHello.refusal(hello.layout()) : BrpcHello.of(hello.layout(), attempt))
+        VerbsFrameChannel attempt = opening.channel();
+        courier.send((attempt == null
+                        ? BrpcHello.refusal(hello.layout())
+                        : BrpcHello.of(hello.layout(), attempt, opening.shared.options))
                 .toBytes());
         return true;
     }
 
     private void meet(BrpcHello hello, Adapter adapter) {
         try {
-            hello.connect(opening.tryTowards(courier.channel.remoteAddress(), adapter, true));
+            var _ = opening.openChannel(courier.socket.remoteAddress(), adapter);
+            opening.connect(hello);
         } catch (RdmaException | IllegalArgumentException failure) {
             opening.passOver(adapter, failure.getMessage());
         }

@@ -9,11 +9,10 @@ final class CreditWindow {
     private int left;
     private int owed;
 
-    // Since the last solicited or signalled message.
+    // Since the last solicited message.
     private int unsolicitedMessages;
     private int unsolicitedCredits;
     private int unsolicitedBytes;
-    private int unsignalledMessages;
 
     CreditWindow(QueueGeometry own, QueueGeometry peer) {
         this.window = own.windowTo(peer);
@@ -65,13 +64,6 @@ final class CreditWindow {
         unsolicitedMessages = 0;
         unsolicitedCredits = 0;
         unsolicitedBytes = 0;
-        return true;
-    }
-
-    /** Returns whether the message is signalled, as one in each quarter of the window is. */
-    boolean countTowardsSignal(boolean needsSignal) {
-        if (!needsSignal && ++unsignalledMessages < window / 4) return false;
-        unsignalledMessages = 0;
         return true;
     }
 }

@@ -1,9 +1,15 @@
 package io.verbena.stream;
 
 import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.VerbsFrameChannel;
+import io.verbena.internal.connection.ConnectionOwner;
+import io.verbena.internal.connection.DeviceAddress;
+import io.verbena.internal.connection.EstablishedConnection;
+import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.connection.HandshakeIo;
+import io.verbena.internal.connection.HandshakeTable;
+import io.verbena.internal.connection.PendingConnection;
 import io.verbena.internal.pool.Adapter;
-import io.verbena.internal.pool.Adapters;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Sockets;
 import io.verbena.internal.util.OptionChecks;
@@ -11,6 +17,7 @@ import io.verbena.transport.ChosenPath;
 import java.io.IOException;
 import java.net.ConnectException;
 import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.net.SocketTimeoutException;
 import java.time.Duration;
 import java.util.LinkedHashSet;
@@ -20,8 +27,11 @@ import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** A stream until its handshake is over: the TCP connection, the queue pair that is being tried, and the deadline. */
-final class PendingStream {
+/**
+ * A stream until its handshake is over. It runs the {@link Step}s of brpc's handshake and of plain TCP itself, and leaves
+ * Verbena's to a {@link PendingConnection}.
+ */
+final class PendingStream implements HandshakeTable.Entry {
     /** One side's part in one kind of handshake. */
     @FunctionalInterface
     interface Step {
@@ -32,55 +42,71 @@ final class PendingStream {
     final StreamEndpointState shared;
 
     /** For a step's own deadline. When it has stopped running, the step proceeds. */
-    final EventLoop.Timer patience;
+    final EventLoop.Timer stepDeadline;
 
     /** Why each better path was not taken. */
     final Set<String> passedOver = new LinkedHashSet<>();
 
     final Duration timeout;
+
     private final StreamSocket owner;
     private final EventLoop.Timer deadline;
     private Step step = () -> {};
     private Consumer<IOException> onFailed;
-    private @Nullable HandshakeIo courier;
-    private @Nullable RdmaDataPath attempt;
+    private Runnable onEnded = () -> {};
+    private @Nullable HandshakeIo io;
+
+    /** The channel of brpc's handshake. */
+    private @Nullable VerbsFrameChannel channel;
+
+    /** It takes the peer's bytes from the moment at which the peer may send. */
+    private @Nullable RdmaDataPath dataPath;
+
+    private @Nullable InetSocketAddress peer;
     private boolean isOver;
 
     PendingStream(StreamEndpointState shared, StreamSocket owner, Duration timeout) {
         this.shared = shared;
         this.owner = owner;
         this.timeout = timeout;
-        this.onFailed = owner::end;
-        this.patience = shared.loop.newTimer(this::proceed);
+        this.onFailed = this::fail;
+        this.stepDeadline = shared.loop.newTimer(this::poll);
         this.deadline = shared.loop.newTimer(() -> onFailed.accept(
                 new SocketTimeoutException("the handshake did not end within " + OptionChecks.time(timeout))));
         deadline.start(timeout);
     }
 
-    /** In place of failing the stream. */
+    /** Has the failure of a step, or the deadline, go to this action. */
     void onFailed(Consumer<IOException> action) {
         onFailed = action;
+    }
+
+    /** Has this action run when the handshake ends in any way. */
+    void onEnded(Runnable action) {
+        onEnded = action;
     }
 
     void fail(IOException cause) {
         owner.end(cause);
     }
 
-    void use(Sockets.Channel line) {
-        courier = new HandshakeIo(line);
-        line.onReady(owner.onLineReady);
+    void use(Sockets.Channel socket) {
+        io = new HandshakeIo(socket);
+        peer = socket.remoteEnd();
+        socket.onReady(owner.onLineReady);
     }
 
-    HandshakeIo courier() {
-        return Objects.requireNonNull(courier);
+    HandshakeIo io() {
+        return Objects.requireNonNull(io);
     }
 
     void continueWith(Step next) {
         step = next;
-        proceed();
+        poll();
     }
 
-    void proceed() {
+    @Override
+    public void poll() {
         try {
             if (!isOver) step.proceed();
         } catch (IOException failure) {
@@ -88,44 +114,56 @@ final class PendingStream {
         }
     }
 
-    /** Throws {@link RdmaException} or {@link IllegalArgumentException} for want of resources. */
-    RdmaDataPath tryOn(Adapter adapter, boolean isBrpc) {
-        dropAttempt();
-        attempt = new RdmaDataPath(shared, owner, adapter, isBrpc);
-        return attempt;
+    @Override
+    public void evict() {
+        var _ = owner.resetUnaccepted();
     }
 
-    /** As {@link #tryOn}, where plain {@code udp} takes the address from which the peer is reached. */
-    RdmaDataPath tryTowards(InetAddress peer, Adapter adapter, boolean isBrpc) {
-        Adapters adapters = shared.contextState.adapters;
-        try {
-            return tryOn(
-                    adapters.followsPeers(adapter)
-                            ? adapters.udpAt(
-                                    shared.contextState.platform.sockets().localAddressFor(peer))
-                            : adapter,
-                    isBrpc);
-        } catch (IOException failure) {
-            throw new RdmaException(
-                    RdmaException.Kind.UNAVAILABLE, "there is no way to the peer: " + failure.getMessage(), failure);
-        }
+    /** Leaves the socket and the deadline to Verbena's handshake, and returns that handshake's owner. */
+    ConnectionOwner handOver(Consumer<RdmaException> failed) {
+        deadline.stop();
+        io = null;
+        return new VerbenaHandshake(failed);
+    }
+
+    /** Takes the deadline back, to go on without Verbena's handshake. */
+    void restartDeadline(long nanos) {
+        deadline.start(nanos);
+    }
+
+    /** For brpc's handshake. Throws {@link RdmaException} or {@link IllegalArgumentException} for want of resources. */
+    VerbsFrameChannel openChannel(InetAddress towards, Adapter adapter) {
+        dropChannel();
+        channel = shared.queuePairs.take(DeviceAddress.towards(towards, adapter, shared.contextState));
+        return channel;
     }
 
     @Nullable
-    RdmaDataPath attempt() {
-        return attempt;
+    VerbsFrameChannel channel() {
+        return channel;
     }
 
-    void dropAttempt() {
-        if (attempt == null) return;
-        attempt.disconnect(false);
-        attempt.discardInput();
-        attempt = null;
+    /** Throws {@link RdmaException} or {@link IllegalArgumentException} if the sender of this hello cannot be had. */
+    void connect(BrpcHello hello) {
+        VerbsFrameChannel opened = Objects.requireNonNull(channel);
+        hello.connect(opened);
+        dataPath = new RdmaDataPath(shared, owner, opened, hello.geometry(), true);
     }
 
-    void passOver(Object device, @Nullable String why) {
-        dropAttempt();
-        passedOver.add(device + ": " + why);
+    void passOver(Adapter adapter, @Nullable String why) {
+        dropChannel();
+        passedOver.add(adapter + ": " + why);
+    }
+
+    private void dropChannel() {
+        if (dataPath != null) {
+            if (dataPath.available() > 0) shared.deliveryFailures.add(StreamErrors.neverConfirmed(peer));
+            dataPath.disconnect(false);
+            dataPath.discardInput();
+        }
+        if (channel != null) channel.close(() -> {});
+        dataPath = null;
+        channel = null;
     }
 
     /**
@@ -133,56 +171,90 @@ final class PendingStream {
      * and the device acknowledges by itself, so bytes that have come need a connected stream to account for them.
      */
     void finishIfClientHasSent() {
-        RdmaDataPath carrier = attempt;
-        if (carrier == null) return;
-        var _ = carrier.stopReceiving();
-        if (carrier.available() > 0) proceed();
+        RdmaDataPath receiving = dataPath;
+        if (receiving == null) return;
+        var _ = receiving.stopReceiving();
+        if (receiving.available() > 0) poll();
     }
 
     void finishOnRdma() {
-        RdmaDataPath carrier = Objects.requireNonNull(attempt);
-        finish(carrier, carrier.adapter.toString());
+        String device = Objects.requireNonNull(channel).adapter().toString();
+        finish(Objects.requireNonNull(dataPath), ChosenPath.of(device, List.copyOf(passedOver)), io().socket);
     }
 
-    void finishOnTcp(boolean isFramed) throws IOException {
+    void finishOnPlainTcp() throws IOException {
         checkMayUseTcp();
-        dropAttempt();
-        finish(
-                new TcpDataPath(
-                        shared, owner, courier().channel, isFramed, courier().take()),
-                TcpDataPath.NAME);
+        dropChannel();
+        var plain = new TcpDataPath(shared, owner, io().socket, false, io().take());
+        finish(plain, ChosenPath.of(PendingConnection.TCP, List.copyOf(passedOver)), io().socket);
     }
 
     void checkMayUseTcp() throws IOException {
-        if (shared.mayUseTcp()) return;
-        throw new ConnectException("%s. The device '%s' was named, so TCP is not taken; add ',tcp' to it, or use auto"
-                .formatted(String.join("; ", passedOver), shared.contextOptions.device()));
+        if (!shared.mayUseTcp()) throw new ConnectException(String.join("; ", passedOver) + ". " + shared.whyNotTcp());
     }
 
-    private void finish(StreamDataPath carrier, String device) {
+    private void finish(StreamDataPath chosen, ChosenPath path, Sockets.Channel socket) {
         stop();
-        owner.onOpened(carrier, ChosenPath.of(device, List.copyOf(passedOver)), courier().channel);
-    }
-
-    /** Lets go of the connection and the queue pair, to begin again or for good. */
-    void hangUp() {
-        patience.stop();
-        dropAttempt();
-        if (courier != null) courier.channel.close();
-        courier = null;
+        socket.onReady(owner.onLineReady);
+        owner.onOpened(chosen, path, socket);
     }
 
     void cancel() {
-        if (attempt != null && attempt.available() > 0)
-            shared.deliveryFailures.add(
-                    StreamErrors.neverConfirmed(courier().channel.remoteEnd()));
         stop();
-        hangUp();
+        dropChannel();
+        if (io != null) io.socket.close();
     }
 
     private void stop() {
         isOver = true;
-        patience.stop();
+        stepDeadline.stop();
         deadline.stop();
+        onEnded.run();
+    }
+
+    private final class VerbenaHandshake implements ConnectionOwner {
+        private final Consumer<RdmaException> failed;
+
+        VerbenaHandshake(Consumer<RdmaException> failed) {
+            this.failed = failed;
+        }
+
+        @Override
+        public HandshakeFields fieldsFor(@Nullable VerbsFrameChannel offered) {
+            return offered == null
+                    ? HandshakeFields.NONE
+                    : QueueGeometry.of(offered, shared.options).fields();
+        }
+
+        @Override
+        public void checkFields(HandshakeFields theirs) {
+            QueueGeometry.in(theirs).check();
+        }
+
+        @Override
+        public void onCommitted(VerbsFrameChannel committed, HandshakeFields theirs) {
+            dataPath = new RdmaDataPath(shared, owner, committed, QueueGeometry.in(theirs), false);
+        }
+
+        @Override
+        public void onChannelDropped() {
+            dropChannel();
+        }
+
+        @Override
+        public void onEstablished(EstablishedConnection connection) {
+            Sockets.Channel socket = Objects.requireNonNull(connection.socket());
+            if (connection.channel() != null && dataPath == null)
+                onCommitted(connection.channel(), connection.fields());
+            finish(
+                    dataPath != null ? dataPath : new TcpDataPath(shared, owner, socket, true, new byte[0]),
+                    connection.path(),
+                    socket);
+        }
+
+        @Override
+        public void onFailed(RdmaException failure) {
+            failed.accept(failure);
+        }
     }
 }

@@ -4,69 +4,78 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.DeviceQueueSet;
 import io.verbena.internal.channel.QueuePairs;
+import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.QueuePairOptions;
 import java.util.ArrayDeque;
-import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Queue;
 
-/** An endpoint's completion queues, and its pool of prepared queue pairs. */
+/** Opens the channels of an endpoint's streams, and keeps a few ready on each device, so that connecting need not make one. */
 final class PreparedQueuePairs {
     private static final int MAX_PIECES = 8;
     private static final int INLINE_BYTES = 512;
 
     /** A device's first completion queue is small, so that an endpoint with few streams costs little memory. */
-    private static final int FIRST_SEATS = 8;
+    private static final int FIRST_QUEUE_PAIRS = 8;
 
-    private static final int MAX_SEATS = 64;
-
-    /** Long enough for the handshake that has taken a pair to go first. */
+    /** Long enough for the handshake that has taken a queue pair to go first. */
     private static final long REFILL_DELAY_NANOS = MILLISECONDS.toNanos(1);
 
-    private final EventLoop loop;
+    final DeviceQueueSet queues;
+
     private final StreamOptions options;
     private final ContextOptions contextOptions;
-    private final Map<Adapter, Queue<StreamQueues.Seat>> prepared = new LinkedHashMap<>();
+    private final Map<Adapter, Queue<VerbsFrameChannel>> prepared = new LinkedHashMap<>();
     private final EventLoop.Timer refill;
-    private StreamQueues[] all = {};
     private int preparedCount;
 
-    PreparedQueuePairs(EventLoop loop, StreamOptions options, ContextOptions contextOptions) {
-        this.loop = loop;
+    PreparedQueuePairs(
+            ContextState contextState, EventLoop loop, StreamOptions options, ContextOptions contextOptions) {
+        long completions = (long) FIRST_QUEUE_PAIRS * (options.sendDepth() + options.receiveDepth());
+        this.queues = new DeviceQueueSet(
+                contextState, loop, new DeviceQueueSet.Sizes(completions, options.pollBatch(), 0, 0));
         this.options = options;
         this.contextOptions = contextOptions;
         this.refill = loop.newTimer(this::refill);
     }
 
-    /** Has pairs prepared on this device from now on. */
-    Queue<StreamQueues.Seat> stock(Adapter adapter) {
+    /** Has queue pairs prepared on this device from now on. */
+    Queue<VerbsFrameChannel> prepareOn(Adapter adapter) {
         if (!refill.isRunning()) refill.start(REFILL_DELAY_NANOS);
         return prepared.computeIfAbsent(adapter, _ -> new ArrayDeque<>());
     }
 
-    /** Throws {@link RdmaException} or {@link IllegalArgumentException} if the device has none to give. */
-    StreamQueues.Seat take(Adapter adapter) {
-        StreamQueues.Seat ready = stock(adapter).poll();
-        if (ready == null) return newSeat(adapter);
-        preparedCount--;
-        return ready;
+    /** Returns a channel with its receives posted. Throws {@link RdmaException} or {@link IllegalArgumentException}. */
+    VerbsFrameChannel take(Adapter adapter) {
+        VerbsFrameChannel channel = prepareOn(adapter).poll();
+        if (channel == null) channel = newChannel(adapter);
+        else preparedCount--;
+        try {
+            channel.postReceives(options.blockBytes());
+        } catch (RuntimeException | Error failure) {
+            channel.close(() -> {});
+            throw failure;
+        }
+        return channel;
     }
 
     int preparedCount() {
         return preparedCount;
     }
 
-    /** One pair for each device at a time, so that traffic is not held up. */
+    /** It makes one queue pair for each device at a time, so that traffic is not held up. */
     private void refill() {
-        prepared.forEach((adapter, seats) -> {
-            if (seats.size() >= options.preparedQueuePairs()) return;
+        prepared.forEach((adapter, channels) -> {
+            if (channels.size() >= options.preparedQueuePairs()) return;
             try {
-                seats.add(newSeat(adapter));
+                channels.add(newChannel(adapter));
                 preparedCount++;
                 refill.start(0);
             } catch (RdmaException | IllegalArgumentException _) {
@@ -75,21 +84,8 @@ final class PreparedQueuePairs {
         });
     }
 
-    private StreamQueues.Seat newSeat(Adapter adapter) {
-        int seats = FIRST_SEATS;
-        for (StreamQueues station : all) {
-            if (!station.adapter.equals(adapter)) continue;
-            if (station.hasRoom()) return station.newSeat();
-            seats = MAX_SEATS;
-        }
-        var station = new StreamQueues(adapter, optionsOn(adapter), loop, seats);
-        all = Arrays.copyOf(all, all.length + 1);
-        all[all.length - 1] = station;
-        return station.newSeat();
-    }
-
-    private QueuePairOptions optionsOn(Adapter adapter) {
-        return QueuePairs.optionsFor(adapter, contextOptions)
+    private VerbsFrameChannel newChannel(Adapter adapter) {
+        QueuePairOptions pairOptions = QueuePairs.optionsFor(adapter, contextOptions)
                 .sendDepth(adapter.fit(options.sendDepth(), Limit.QUEUE_DEPTH))
                 .receiveDepth(adapter.fit(options.receiveDepth(), Limit.QUEUE_DEPTH))
                 .sendPieces(adapter.fit(MAX_PIECES, Limit.PIECES))
@@ -98,19 +94,13 @@ final class PreparedQueuePairs {
                 // Credits leave no receiver unready. One that is has broken the protocol.
                 .rnrRetryCount(0)
                 .build();
+        return new VerbsFrameChannel(queues.on(adapter), pairOptions, pairOptions.sendDepth() / 4);
     }
 
-    int poll() {
-        int work = 0;
-        for (StreamQueues station : all) work += station.poll(options.pollBatch());
-        return work;
-    }
-
-    /** Every stream has given its pair up. */
+    /** Every stream has closed its channel. */
     void close() {
         refill.stop();
-        prepared.values().forEach(seats -> seats.forEach(StreamQueues.Seat::close));
         preparedCount = 0;
-        for (StreamQueues station : all) station.close();
+        queues.close();
     }
 }

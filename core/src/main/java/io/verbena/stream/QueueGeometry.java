@@ -1,6 +1,8 @@
 package io.verbena.stream;
 
-import org.jspecify.annotations.Nullable;
+import io.verbena.internal.channel.VerbsFrameChannel;
+import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.connection.PendingConnection;
 
 /** The sizes that one end of a stream tells the other. */
 record QueueGeometry(long blockBytes, long sendDepth, long receiveDepth) {
@@ -11,12 +13,34 @@ record QueueGeometry(long blockBytes, long sendDepth, long receiveDepth) {
 
     private static final int MIN_BLOCK_BYTES = 1024;
 
-    /** Why no stream can be had with these sizes, if none can. */
-    @Nullable
-    String objection() {
-        if (blockBytes >= MIN_BLOCK_BYTES && sendDepth >= MIN_DEPTH && receiveDepth >= MIN_DEPTH) return null;
-        return "blocks of %d bytes and queues of %d and %d are too small"
-                .formatted(blockBytes, sendDepth, receiveDepth);
+    // The fields of an offer and an answer.
+    private static final int BLOCK_BYTES = PendingConnection.FIRST_TRANSPORT_FIELD;
+    private static final int SEND_DEPTH = BLOCK_BYTES + 1;
+    private static final int RECEIVE_DEPTH = BLOCK_BYTES + 2;
+
+    static QueueGeometry of(VerbsFrameChannel channel, StreamOptions options) {
+        return new QueueGeometry(
+                options.blockBytes(),
+                channel.sizes().sendDepth(),
+                channel.sizes().receiveDepth());
+    }
+
+    static QueueGeometry in(HandshakeFields fields) {
+        return new QueueGeometry(fields.number(BLOCK_BYTES), fields.number(SEND_DEPTH), fields.number(RECEIVE_DEPTH));
+    }
+
+    HandshakeFields fields() {
+        return HandshakeFields.NONE
+                .with(BLOCK_BYTES, blockBytes)
+                .with(SEND_DEPTH, sendDepth)
+                .with(RECEIVE_DEPTH, receiveDepth);
+    }
+
+    /** Throws {@link IllegalArgumentException} if no stream can be had with these sizes. */
+    void check() {
+        if (blockBytes >= MIN_BLOCK_BYTES && sendDepth >= MIN_DEPTH && receiveDepth >= MIN_DEPTH) return;
+        throw new IllegalArgumentException("blocks of %d bytes and queues of %d and %d are too small"
+                .formatted(blockBytes, sendDepth, receiveDepth));
     }
 
     /** How many messages an end of these sizes may send to {@code receiver} before it needs credits. */

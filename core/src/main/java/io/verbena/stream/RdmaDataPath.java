@@ -2,128 +2,64 @@ package io.verbena.stream;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import io.verbena.base.Opcode;
-import io.verbena.base.RdmaException;
-import io.verbena.base.Status;
-import io.verbena.internal.channel.QueuePairs;
-import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.channel.FrameChannel;
+import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Sockets;
 import io.verbena.transport.Lease;
-import io.verbena.verbs.Completion;
-import io.verbena.verbs.QueuePairAddress;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** A stream on an RC queue pair, from the handshake that sets it up to its end. */
-final class RdmaDataPath implements StreamDataPath {
-    private static final int SCRATCH_BYTES = 512;
+/** A stream on a {@link FrameChannel}, with its TCP connection beside it. */
+final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
     private static final long STARVED_RETRY_NANOS = MILLISECONDS.toNanos(1);
 
     /** TCP's end can overtake what was sent by RDMA. Without a marker, the stream ends once nothing has come for this long. */
     private static final long GRACE_NANOS = MILLISECONDS.toNanos(250);
 
-    final Adapter adapter;
     private final StreamEndpointState shared;
     private final StreamSocket owner;
-    private final StreamQueues.Seat seat;
+    private final FrameChannel channel;
     private final StreamReceiver inbox;
-    private final Block scratch;
+    private final StreamSender outbox;
     private final EventLoop.Timer grace;
     private final EventLoop.Timer starvation;
     private final boolean isBrpc;
-
-    /** From {@link #connect} on. */
-    private @Nullable StreamSender outbox;
 
     /** From {@link #start} on. */
     private @Nullable ControlSocket tether;
 
     private @Nullable String problem;
     private long messagesBeforeGrace;
-    private boolean echoesProbe = true;
-    private boolean isProbed;
+
     private boolean wantsRoom;
     private boolean hasInputEnded;
     private boolean hasOutputEnded;
     private boolean isClosing;
     private boolean isDisconnected;
 
-    /** Has its receives posted. Throws {@link RdmaException} or {@link IllegalArgumentException} for want of resources. */
-    RdmaDataPath(StreamEndpointState shared, StreamSocket owner, Adapter adapter, boolean isBrpc) {
-        Block leased = shared.contextState.staging.tryLease(SCRATCH_BYTES);
-        if (leased == null) throw poolIsFull();
-        try {
-            this.seat = shared.stations.take(adapter);
-        } catch (RuntimeException | Error failure) {
-            leased.release();
-            throw failure;
-        }
+    /** Takes over a connected channel. It keeps what comes, until {@link #start} gives it the TCP connection too. */
+    RdmaDataPath(
+            StreamEndpointState shared,
+            StreamSocket owner,
+            VerbsFrameChannel channel,
+            QueueGeometry theirs,
+            boolean isBrpc) {
+        QueueGeometry own = QueueGeometry.of(channel, shared.options);
         this.shared = shared;
         this.owner = owner;
-        this.adapter = adapter;
+        this.channel = channel;
         this.isBrpc = isBrpc;
-        this.scratch = leased;
-        this.inbox = new StreamReceiver(seat, shared.contextState, shared.options, () -> outbox().onReceiveReposted());
+        this.outbox = new StreamSender(channel, own, theirs, owner.tally, isBrpc);
+        this.inbox = new StreamReceiver(
+                shared.contextState, shared.options, (int) own.receiveDepth(), outbox::onReceiveReposted);
         this.grace = shared.loop.newTimer(this::onGraceOver);
         this.starvation = shared.loop.newTimer(() -> owner.raise(StreamSocket.WRITABLE));
-        try {
-            seat.occupy(this::onCompletion);
-            inbox.postAll();
-        } catch (RuntimeException | Error failure) {
-            disconnect(false);
-            throw failure;
-        }
-    }
-
-    private static RdmaException poolIsFull() {
-        return new RdmaException(
-                RdmaException.Kind.EXHAUSTED,
-                "the pool has no room for what is to be sent; raise poolBytes (VERBENA_POOL_BYTES)");
-    }
-
-    private StreamSender outbox() {
-        return Objects.requireNonNull(outbox);
-    }
-
-    QueuePairAddress address() {
-        return seat.pair.address();
-    }
-
-    QueueGeometry geometry() {
-        return new QueueGeometry(
-                shared.options.blockBytes(),
-                seat.pair.sizes().sendDepth(),
-                seat.pair.sizes().receiveDepth());
-    }
-
-    /** Throws {@link RdmaException} or {@link IllegalArgumentException} if the peer's terms will not do. */
-    void connect(QueuePairAddress peer, QueueGeometry theirs) {
-        String objection = theirs.objection();
-        if (objection != null) throw new IllegalArgumentException(objection);
-        outbox = new StreamSender(seat, shared.contextState, scratch, geometry(), theirs, owner.tally, isBrpc);
-        if (isBrpc) BrpcHello.connect(seat.pair, peer);
-        else seat.pair.connect(peer);
-    }
-
-    /** Sends a packet of full size, which the peer answers with one. */
-    void probe() {
-        echoesProbe = false;
-        if (!outbox().probe()) throw poolIsFull();
-    }
-
-    boolean isProbed() {
-        return isProbed;
-    }
-
-    /** Why the queue pair has failed, if it has. */
-    @Nullable
-    String problem() {
-        return problem;
+        channel.setListener(this);
     }
 
     @Override
@@ -138,50 +74,35 @@ final class RdmaDataPath implements StreamDataPath {
         return !isBrpc;
     }
 
-    private void onCompletion(Completion completion) {
-        int request = (int) completion.id();
-        if (!completion.isSuccess()) {
-            onFailed(completion);
-        } else if (completion.opcode() == Opcode.RECEIVE) {
-            onMessage(request, (int) completion.length(), completion.immediate());
-        } else if (completion.isReceive()) {
-            owner.tally.unknownCompletions++;
-            inbox.post(request);
-        } else {
-            if (outbox().onSent(request)) owner.raise(StreamSocket.WRITABLE);
-            offerRoom();
-            if (hasOutputEnded && outbox().isIdle()) onOutputDelivered();
-        }
+    @Override
+    public void onCompleted(int token) {
+        if (outbox.onCompleted(token)) owner.raise(StreamSocket.WRITABLE);
+        offerRoom();
+        if (hasOutputEnded && outbox.isIdle()) onOutputDelivered();
     }
 
-    private void onMessage(int slot, int length, int immediate) {
-        int flags = isBrpc ? 0 : immediate & ~StreamSender.CREDITS;
-        if ((flags & StreamSender.PROBE) != 0) {
-            inbox.post(slot);
-            onProbe();
-            return;
-        }
-        if (length == 0 || hasInputEnded) {
-            inbox.post(slot);
-        } else {
-            inbox.add(slot, length);
+    @Override
+    public void onUnknownRequest() {
+        owner.tally.unknownCompletions++;
+    }
+
+    @Override
+    public void onFrame(MemorySegment memory, long offset, int length, int tag) {
+        if (length > 0 && !hasInputEnded) {
+            inbox.add(channel.holdFrame(), length);
             owner.tally.messagesReceived++;
             owner.raise(StreamSocket.READABLE);
         }
-        if (immediate == 0) return;
-        if (!outbox().credits.onReturned(immediate ^ flags)) fail("it returned more credits than it was owed");
+        if (tag == 0) return;
+        int flags = isBrpc ? 0 : tag & ~StreamSender.CREDITS;
+        if (!outbox.credits.onReturned(tag ^ flags)) onViolation("it returned more credits than it was owed");
         else if ((flags & StreamSender.END) != 0) onMarker();
         else offerRoom();
     }
 
-    private void onProbe() {
-        isProbed = true;
-        owner.raise(0);
-        try {
-            if (echoesProbe && tether == null) probe();
-        } catch (RdmaException failure) {
-            fail(failure.getMessage());
-        }
+    private void onViolation(String why) {
+        problem = why;
+        if (tether != null) owner.lose(why);
     }
 
     private void onMarker() {
@@ -191,24 +112,21 @@ final class RdmaDataPath implements StreamDataPath {
     }
 
     private void offerRoom() {
-        if (!wantsRoom || isDisconnected || !outbox().hasRoom()) return;
+        if (!wantsRoom || isDisconnected || !outbox.hasRoom()) return;
         wantsRoom = false;
         owner.raise(StreamSocket.WRITABLE);
     }
 
-    /** Receives end in order, so only a failed one shows that no message is left behind in the completion queue. */
-    private void onFailed(Completion completion) {
-        if (problem == null)
-            problem =
-                    completion.status() == Status.WR_FLUSH_ERR ? "its queue pair has failed" : completion.explanation();
-        if (completion.isReceive()) conclude();
-        else beginGrace();
+    /** The stream does not end yet, because the peer's last frames may still be in the completion queue. */
+    @Override
+    public void onBroken(String reason) {
+        if (problem == null) problem = reason;
+        beginGrace();
     }
 
-    private void fail(String why) {
-        problem = why;
-        if (tether == null) owner.raise(0);
-        else owner.lose(why);
+    @Override
+    public void onLastFrameDelivered() {
+        conclude();
     }
 
     @Override
@@ -224,21 +142,21 @@ final class RdmaDataPath implements StreamDataPath {
     /** Whether the peer may go now with no harm done: it lacks no bytes, and has ended its stream or this end is closing. */
     private boolean isSettled() {
         if (!isBrpc && mayHaveLostOutput()) return false;
-        return hasInputEnded || (isClosing && outbox().hasPeerReceivedAll());
+        return hasInputEnded || (isClosing && outbox.hasPeerReceivedAll());
     }
 
     @Override
     public boolean mayHaveLostOutput() {
         if (tether == null || tether.hasPeerLeftWith(ControlSocket.CLOSED)) return false;
-        return tether.hasPeerLeftWith(ControlSocket.DROPPED_INPUT) || !outbox().hasPeerReceivedAll();
+        return tether.hasPeerLeftWith(ControlSocket.DROPPED_INPUT) || !outbox.hasPeerReceivedAll();
     }
 
     @Override
     public boolean stopReceiving() {
         if (isDisconnected) return hasInputEnded;
         // The device acknowledges by itself, so it must stop before the completions can show all that it has taken.
-        QueuePairs.stop(seat.pair);
-        seat.catchUp();
+        channel.stop();
+        channel.deliverArrived();
         return hasInputEnded;
     }
 
@@ -255,7 +173,7 @@ final class RdmaDataPath implements StreamDataPath {
     }
 
     private void onGraceOver() {
-        seat.catchUp(); // This stream's last messages may wait behind those of others.
+        channel.deliverArrived(); // This stream's last messages may wait behind those of others.
         if (isDisconnected) return;
         if (owner.tally.messagesReceived != messagesBeforeGrace) beginGrace();
         else if (isBrpc && problem == null && !hasPeerGone()) onMarker();
@@ -264,10 +182,7 @@ final class RdmaDataPath implements StreamDataPath {
 
     /** Nothing more can come. Whether that is a failure depends on how the peer has left. */
     private void conclude() {
-        if (tether == null) {
-            owner.raise(0);
-            return;
-        }
+        if (tether == null) return;
         ControlSocket.State state = tether.look();
         hasInputEnded |= isBrpc && state == ControlSocket.State.ENDED;
         if (state != ControlSocket.State.OPEN && isSettled()) owner.end(null);
@@ -304,7 +219,7 @@ final class RdmaDataPath implements StreamDataPath {
     @Override
     public int append(ByteBuffer source) throws IOException {
         checkWritable();
-        int taken = outbox().append(source);
+        int taken = outbox.append(source);
         if (source.hasRemaining()) awaitRoom();
         return taken;
     }
@@ -313,7 +228,7 @@ final class RdmaDataPath implements StreamDataPath {
     public long append(Block block, long offset, long length) throws IOException {
         if (length < shared.options.copyThreshold()) return StreamDataPath.super.append(block, offset, length);
         checkWritable();
-        long taken = outbox().append(block, offset, length);
+        long taken = outbox.append(block, offset, length);
         if (taken < length) awaitRoom();
         return taken;
     }
@@ -324,17 +239,17 @@ final class RdmaDataPath implements StreamDataPath {
 
     private void awaitRoom() {
         wantsRoom = true;
-        if (outbox().isStarved()) starvation.start(STARVED_RETRY_NANOS);
+        if (outbox.isStarved()) starvation.start(STARVED_RETRY_NANOS);
     }
 
     @Override
     public void flush() {
-        outbox().flush();
+        outbox.flush();
     }
 
     @Override
     public long heldBytes() {
-        return outbox().heldBytes();
+        return outbox.heldBytes();
     }
 
     @Override
@@ -347,15 +262,15 @@ final class RdmaDataPath implements StreamDataPath {
         isClosing = true;
         if (hasPeerGone()) onLineReady();
         else if (!hasOutputEnded) endOutput(isOrderly);
-        else if (outbox().isIdle()) onOutputDelivered();
+        else if (outbox.isIdle()) onOutputDelivered();
     }
 
     private void endOutput(boolean isOrderly) {
         hasOutputEnded = true;
-        outbox().flush();
-        if (!isBrpc && isOrderly) outbox().end();
-        else if (!isBrpc) outbox().pulse();
-        if (outbox().isIdle()) onOutputDelivered();
+        outbox.flush();
+        if (!isBrpc && isOrderly) outbox.end();
+        else if (!isBrpc) outbox.ping();
+        if (outbox.isIdle()) onOutputDelivered();
     }
 
     private void onOutputDelivered() {
@@ -367,8 +282,8 @@ final class RdmaDataPath implements StreamDataPath {
     public void keepAlive(long now) {
         if (isDisconnected || tether == null) return;
         tether.keepAlive(now);
-        // brpc expects no pulse. But after its TCP has ended, only that tells whether it still reads or has died.
-        if (problem == null && (!isBrpc || tether.state() == ControlSocket.State.ENDED)) outbox().pulse();
+        // brpc expects no ping. But after its TCP has ended, only that tells whether it still reads or has died.
+        if (problem == null && (!isBrpc || tether.state() == ControlSocket.State.ENDED)) outbox.ping();
     }
 
     /** TCP ends first, so that the peer can tell a close from a failure of the queue pair. */
@@ -379,9 +294,6 @@ final class RdmaDataPath implements StreamDataPath {
         grace.stop();
         starvation.stop();
         if (tether != null) tether.close(isOrderly, owner.hasDroppedInput());
-        seat.close();
-        inbox.disconnect();
-        if (outbox != null) outbox.release();
-        scratch.release();
+        channel.close(outbox::onClosed);
     }
 }

@@ -1,141 +1,153 @@
 package io.verbena.stream;
 
-import io.verbena.internal.connection.HandshakeDialer;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import io.verbena.base.RdmaException;
+import io.verbena.internal.connection.OutboundConnection;
+import io.verbena.internal.connection.TcpDialer;
+import io.verbena.internal.connection.TcpTarget;
+import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Sockets;
-import io.verbena.internal.util.OptionChecks;
 import java.io.IOException;
 import java.net.ConnectException;
-import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
-import java.util.ArrayDeque;
-import java.util.Deque;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** Makes the TCP connection of a connecting stream, to each of the host's addresses in turn, and begins its handshake. */
+/** Connects a stream by the handshake that its {@link Hello} names, and words a failure as a socket would. */
 final class StreamDialer {
-    /** Begins a TCP connection. */
-    @FunctionalInterface
-    interface Connector {
-        Sockets.Channel connect(InetSocketAddress address) throws IOException;
-    }
+    /** A server that may be plain TCP gets this part of the time for connecting to answer the hello. */
+    private static final int SHARES_OF_TIME = 3;
 
-    private final PendingStream opening;
-    private final HandshakeDialer.Target target;
-    private final Connector connector;
-    private final Deque<InetAddress> addresses;
+    private final PendingStream stream;
+    private final StreamEndpointState shared;
+    private final TcpDialer tcp;
+    private final EventLoop.Timer plainFallback;
+    private final long startedAt;
     private Hello hello;
-    private boolean isConnected;
-    private @Nullable ClientHandshake call;
+    private PendingStream.Step firstStep = () -> {};
+    private @Nullable OutboundConnection connection;
 
-    StreamDialer(PendingStream opening, HandshakeDialer.Target target, Hello hello, Connector connector) {
-        this.opening = opening;
-        this.target = target;
+    StreamDialer(PendingStream stream, TcpTarget target, Hello hello, TcpDialer.SocketFactory sockets) {
+        this.stream = stream;
+        this.shared = stream.shared;
         this.hello = hello;
-        this.connector = connector;
-        this.addresses = new ArrayDeque<>(target.addresses());
-        opening.onFailed(this::onFailed);
+        this.plainFallback = shared.loop.newTimer(this::checkAnswered);
+        this.startedAt = shared.loop.now();
+        this.tcp = new TcpDialer(shared.loop, address -> connect(sockets, address), target, stream.timeout);
+        stream.onFailed(this::onStepFailed);
+        stream.onEnded(this::cancel);
     }
 
-    /** The hello is ready before the connection is, because a listener takes a slow client for plain TCP. */
+    /** brpc's hello is ready before the connection is, because a listener takes a slow client for plain TCP. */
+    private Sockets.Channel connect(TcpDialer.SocketFactory sockets, InetSocketAddress address) throws IOException {
+        if (hello == Hello.BRPC || hello == Hello.BRPC_V1)
+            firstStep = new BrpcClientHandshake(stream, address.getAddress(), hello == Hello.BRPC ? 2 : 1);
+        return sockets.connect(address);
+    }
+
     void dial() {
-        InetAddress address = addresses.element();
-        isConnected = false;
-        if (hasSecret() && hello != Hello.VERBENA && hello != Hello.VERBENA_OR_NONE) {
-            opening.fail(new ConnectException(
+        if (hello == Hello.VERBENA || hello == Hello.VERBENA_OR_NONE) {
+            connection =
+                    new OutboundConnection(shared.handshakes, stream.handOver(this::onHandshakeFailed), stream.timeout);
+            if (mayTryPlain()) awaitAnswer();
+            connection.dial(tcp);
+        } else if (hasSecret()) {
+            stream.fail(new ConnectException(
                     "Cannot connect to %s with Hello.%s: this end has a secret, which a server can prove only in Verbena's handshake. Use Hello.VERBENA, or a context without a secret."
-                            .formatted(target, hello)));
-            return;
-        }
-        try {
-            PendingStream.Step handshake = handshakeWith(address);
-            opening.use(connector.connect(new InetSocketAddress(address, target.port())));
-            if (addresses.size() > 1)
-                opening.patience.start(
-                        opening.timeout.dividedBy(target.addresses().size()));
-            opening.continueWith(() -> awaitConnection(handshake));
-        } catch (IOException failure) {
-            onFailed(failure);
+                            .formatted(tcp.target, hello)));
+        } else if (hello == Hello.NONE) {
+            dialPlain("the server is plain TCP");
+        } else {
+            dialTcp();
         }
     }
 
-    private PendingStream.Step handshakeWith(InetAddress address) throws IOException {
-        call = null;
-        return switch (hello) {
-            case VERBENA, VERBENA_OR_NONE -> {
-                call = new ClientHandshake(opening, address, mayTryPlain());
-                yield call;
-            }
-            case BRPC, BRPC_V1 -> new BrpcClientHandshake(opening, address, hello == Hello.BRPC ? 2 : 1);
-            case NONE -> {
-                if (opening.passedOver.isEmpty()) opening.passedOver.add("the server is plain TCP");
-                opening.checkMayUseTcp();
-                yield () -> opening.finishOnTcp(false);
-            }
-        };
+    private void dialPlain(String why) {
+        cancel();
+        hello = Hello.NONE;
+        stream.passedOver.add(why);
+        firstStep = stream::finishOnPlainTcp;
+        try {
+            stream.checkMayUseTcp();
+            dialTcp();
+        } catch (IOException deviceNamed) {
+            onStepFailed(deviceNamed);
+        }
+    }
+
+    private void dialTcp() {
+        tcp.dial(
+                socket -> {
+                    stream.use(socket);
+                    stream.continueWith(firstStep);
+                },
+                failure -> stream.fail(StreamErrors.causedBy(new ConnectException(tcp.explain(failure)), failure)));
     }
 
     private boolean mayTryPlain() {
-        return hello == Hello.VERBENA_OR_NONE && opening.shared.mayUseTcp() && !hasSecret();
+        return hello == Hello.VERBENA_OR_NONE && shared.mayUseTcp() && !hasSecret();
     }
 
     private boolean hasSecret() {
-        return opening.shared.contextOptions.secret().isPresent();
+        return shared.contextOptions.secret().isPresent();
     }
 
-    private String remedyForPlainServer() {
-        return hasSecret()
-                ? "A plain TCP server cannot prove this end's secret, and needs a context without one"
-                : "If the server is plain TCP, connect with Hello.NONE";
+    private void awaitAnswer() {
+        long nanos = Math.min(
+                NANOSECONDS.convert(stream.timeout),
+                shared.contextOptions.connectTimeout().toNanos());
+        plainFallback.start(nanos / SHARES_OF_TIME);
     }
 
-    private void awaitConnection(PendingStream.Step handshake) throws IOException {
-        isConnected = opening.courier().channel.finishConnecting();
-        if (isConnected) {
-            opening.patience.stop();
-            opening.continueWith(handshake);
-        } else if (addresses.size() > 1 && !opening.patience.isRunning()) {
-            throw new ConnectException("no answer");
+    private void checkAnswered() {
+        if (Objects.requireNonNull(connection).isUnanswered()) fallBackToPlain("it did not answer");
+        else awaitAnswer();
+    }
+
+    private void fallBackToPlain(@Nullable String why) {
+        stream.restartDeadline(NANOSECONDS.convert(stream.timeout) - (shared.loop.now() - startedAt));
+        dialPlain("the server refused the hello: " + why);
+    }
+
+    private void onHandshakeFailed(RdmaException failure) {
+        boolean hasTimedOut = failure.kind() == RdmaException.Kind.TIMED_OUT;
+        Throwable cause = failure.getCause();
+        boolean mayBePlain = Objects.requireNonNull(connection).isUnanswered() && (cause != null || hasTimedOut);
+        if (mayBePlain && cause != null && mayTryPlain()) {
+            fallBackToPlain(cause.getMessage());
+            return;
         }
+        String message = failure.getMessage();
+        if (mayBePlain && hasSecret())
+            message += " A plain TCP server cannot prove this end's secret, and needs a context without one.";
+        else if (mayBePlain) message += " If the server is plain TCP, connect with Hello.NONE.";
+        else if (failure.kind() == RdmaException.Kind.UNAVAILABLE && cause == null && !shared.mayUseTcp())
+            message += " " + shared.whyNotTcp() + ".";
+        fail(message, hasTimedOut, cause != null ? cause : failure);
     }
 
-    private void onFailed(IOException failure) {
-        boolean isUnanswered = isConnected && call != null && !call.isAnswered();
-        opening.hangUp();
-        if (failure instanceof SocketTimeoutException) {
-            opening.fail(timedOut());
-        } else if (!isConnected && addresses.size() > 1) {
-            addresses.remove();
-            opening.passedOver.clear();
-            dial();
-        } else if (isUnanswered && mayTryPlain()) {
-            hello = Hello.NONE;
-            opening.passedOver.clear();
-            opening.passedOver.add("the server refused the hello: " + failure.getMessage());
-            dial();
-        } else {
-            opening.fail(explain(failure, isUnanswered));
-        }
-    }
-
-    private IOException timedOut() {
-        String remedy = !isConnected
-                ? "Check the address and any firewall"
-                : call != null && call.isAnswered()
-                        ? "A probe of full size got no answer; check firewalls and MTUs"
-                        : "Check that it runs and accepts. " + remedyForPlainServer();
-        return new SocketTimeoutException(
-                "Cannot connect to %s within %s. %s.".formatted(target, OptionChecks.time(opening.timeout), remedy));
-    }
-
-    private IOException explain(IOException failure, boolean isUnanswered) {
-        String remedy = isUnanswered
-                ? " " + remedyForPlainServer() + "."
-                : isConnected || hello == Hello.NONE ? "" : " " + HandshakeDialer.remedyFor(failure);
-        String message = "Cannot connect to %s (%s).%s".formatted(target, failure.getMessage(), remedy);
-        return StreamErrors.causedBy(
-                failure instanceof ProtocolException ? new ProtocolException(message) : new ConnectException(message),
+    private void onStepFailed(IOException failure) {
+        String message = "Cannot connect to %s (%s).".formatted(tcp.target, failure.getMessage());
+        boolean hasTimedOut = failure instanceof SocketTimeoutException;
+        fail(
+                hasTimedOut ? message + " Check that it runs and accepts, the address, and any firewall." : message,
+                hasTimedOut,
                 failure);
+    }
+
+    private void fail(@Nullable String message, boolean hasTimedOut, Throwable cause) {
+        IOException failure = hasTimedOut
+                ? new SocketTimeoutException(message)
+                : cause instanceof ProtocolException ? new ProtocolException(message) : new ConnectException(message);
+        stream.fail(StreamErrors.causedBy(failure, cause));
+    }
+
+    private void cancel() {
+        plainFallback.stop();
+        if (connection != null) connection.cancel();
+        tcp.cancel();
     }
 }

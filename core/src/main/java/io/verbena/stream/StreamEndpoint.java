@@ -6,7 +6,9 @@ import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.HandshakeDialer;
+import io.verbena.internal.connection.HandshakeTable;
+import io.verbena.internal.connection.TcpDialer;
+import io.verbena.internal.connection.TcpTarget;
 import io.verbena.internal.runtime.BlockingDriver;
 import io.verbena.internal.runtime.PollGuard;
 import io.verbena.internal.runtime.Sockets;
@@ -42,10 +44,14 @@ public final class StreamEndpoint implements AutoCloseable {
     private final Set<StreamListener> listeners = new LinkedHashSet<>();
     private final PollGuard pollGuard;
 
+    /** The handshakes on sockets that the user has accepted, whose number is the user's to bound. */
+    private final HandshakeTable adopted;
+
     StreamEndpoint(Context context, StreamOptions options) {
         this.context = context;
         this.pollGuard = new PollGuard(InternalAccess.contextState(context), new Transport());
         this.shared = new StreamEndpointState(context, pollGuard, options);
+        this.adopted = new HandshakeTable(shared.loop);
     }
 
     public static StreamEndpoint open(Context context) {
@@ -92,15 +98,15 @@ public final class StreamEndpoint implements AutoCloseable {
         return connect(resolve(host, port), hello, handler);
     }
 
-    HandshakeDialer.Target resolve(String host, int port) throws UnknownHostException {
+    TcpTarget resolve(String host, int port) throws UnknownHostException {
         try {
-            return HandshakeDialer.Target.resolve(shared.contextState.platform, host, port);
+            return TcpTarget.resolve(shared.contextState.platform, host, port);
         } catch (RdmaException failure) {
             throw StreamErrors.causedBy(new UnknownHostException(failure.getMessage()), failure);
         }
     }
 
-    StreamSocket connect(HandshakeDialer.Target target, Hello hello, StreamHandler handler) {
+    StreamSocket connect(TcpTarget target, Hello hello, StreamHandler handler) {
         return dial(
                 target,
                 hello,
@@ -116,7 +122,7 @@ public final class StreamEndpoint implements AutoCloseable {
         if (remote.isUnresolved())
             throw new UnknownHostException(
                     "The host '" + remote.getHostString() + "' is unknown. Check its name, or give its address.");
-        var target = new HandshakeDialer.Target(remote.getHostString(), List.of(remote.getAddress()), remote.getPort());
+        var target = new TcpTarget(remote.getHostString(), List.of(remote.getAddress()), remote.getPort());
         return dial(
                 target,
                 hello,
@@ -135,11 +141,7 @@ public final class StreamEndpoint implements AutoCloseable {
     }
 
     private StreamSocket dial(
-            HandshakeDialer.Target target,
-            Hello hello,
-            Duration timeout,
-            StreamDialer.Connector connector,
-            StreamHandler handler) {
+            TcpTarget target, Hello hello, Duration timeout, TcpDialer.SocketFactory connector, StreamHandler handler) {
         pollGuard.checkOpen();
         var socket = new StreamSocket(shared, handler);
         new StreamDialer(socket.open(timeout), target, hello, connector).dial();
@@ -151,7 +153,7 @@ public final class StreamEndpoint implements AutoCloseable {
         pollGuard.checkOpen();
         Sockets.Channel line = shared.contextState.platform.sockets().adopt(accepted, null);
         var socket = new StreamSocket(shared, handler);
-        ProtocolDetector.begin(socket.open(shared.contextOptions.connectTimeout()), line);
+        ProtocolDetector.begin(socket.open(shared.contextOptions.connectTimeout()), line, adopted);
         return socket;
     }
 
@@ -236,9 +238,7 @@ public final class StreamEndpoint implements AutoCloseable {
     private final class Transport implements PollGuard.Transport {
         @Override
         public int poll() {
-            boolean isTickDue = shared.loop.isTickDue();
-            int work = shared.stations.poll() + shared.busySockets.poll();
-            if (isTickDue) work += shared.loop.tick();
+            int work = shared.busySockets.poll() + shared.queuePairs.queues.poll();
             return shared.readyList.isEmpty() ? work : work + shared.readyList.process(EVENTS_PER_SOCKET);
         }
 

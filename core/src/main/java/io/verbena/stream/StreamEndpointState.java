@@ -1,6 +1,9 @@
 package io.verbena.stream;
 
+import io.verbena.internal.connection.HandshakeContext;
+import io.verbena.internal.connection.KeepAlive;
 import io.verbena.internal.connection.LocalIdentity;
+import io.verbena.internal.connection.PathPolicy;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.metrics.CounterTotals;
 import io.verbena.internal.pool.Adapter;
@@ -15,6 +18,8 @@ import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.Collections;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -27,7 +32,7 @@ final class StreamEndpointState {
             .count("streams.tcp", it -> it.onTcp)
             .count("streams.failed", it -> it.failed)
             .count("handshakes.turned_away", it -> it.turnedAway)
-            .level("queue_pairs.prepared", it -> it.stations.preparedCount());
+            .level("queue_pairs.prepared", it -> it.queuePairs.preparedCount());
 
     final ContextState contextState;
     final ContextOptions contextOptions;
@@ -35,8 +40,8 @@ final class StreamEndpointState {
     final PollGuard pollGuard;
     final EventLoop loop;
     final ReadyList readyList;
-    final LocalIdentity party;
-    final PreparedQueuePairs stations;
+    final HandshakeContext handshakes;
+    final PreparedQueuePairs queuePairs;
     final BusyPolledSockets busySockets = new BusyPolledSockets();
     final InProcessReceipts inProcessReceipts;
     final Set<LingeringSocket> lingering = new LinkedHashSet<>();
@@ -56,8 +61,7 @@ final class StreamEndpointState {
 
     private final CounterTotals<StreamCounters> traffic;
     private final CounterTotals<StreamEndpointState> endpoints;
-    private final EventLoop.Timer keepAlive;
-    private final long keepAliveNanos;
+    private final KeepAlive keepAlive;
 
     StreamEndpointState(Context context, PollGuard pollGuard, StreamOptions options) {
         this.pollGuard = pollGuard;
@@ -66,17 +70,26 @@ final class StreamEndpointState {
         this.contextOptions = context.options();
         this.options = options;
         this.loop = pollGuard.loop;
-        this.party = new LocalIdentity(LocalIdentity.Service.STREAM, contextState.platform, contextOptions);
-        this.stations = new PreparedQueuePairs(loop, options, contextOptions);
+        this.queuePairs = new PreparedQueuePairs(contextState, loop, options, contextOptions);
+        Adapters adapters = contextState.adapters;
+        PathPolicy.Tcp tcp = isAuto()
+                ? PathPolicy.Tcp.BEFORE_UDP
+                : mayUseTcp() ? PathPolicy.Tcp.LAST_RESORT : PathPolicy.Tcp.REFUSED;
+        this.handshakes = new HandshakeContext(
+                loop,
+                new LocalIdentity(LocalIdentity.Service.STREAM, contextState.platform, contextOptions),
+                new PathPolicy(tcp, adapters.all(), adapters.problems(), queuePairs::take, contextState),
+                contextOptions.connectTimeout());
         this.inProcessReceipts = new InProcessReceipts(loop);
-        this.keepAlive = loop.newTimer(this::keepAlive);
-        this.keepAliveNanos = Math.min(
-                        contextOptions.peerTimeout().toNanos(),
-                        options.keepAliveInterval().toNanos())
-                / 2;
+        // One timer serves all streams, so that idle ones wake the thread together.
+        Duration silence = Collections.min(List.of(
+                contextOptions.peerTimeout(), options.keepAliveInterval().multipliedBy(2)));
+        this.keepAlive = new KeepAlive(loop, contextState.platform.random(), silence, this::keepAlive);
         this.traffic = contextState.counterRegistry.totalsOf("stream", StreamCounters.COUNTERS);
         this.endpoints = contextState.counterRegistry.totalsOf("stream", COUNTERS);
-        adapters(false).forEach(stations::stock);
+        adapters.all().stream()
+                .filter(adapter -> adapter.kind != Adapter.Kind.UDP || !isAuto())
+                .forEach(queuePairs::prepareOn);
         endpoints.add(this);
     }
 
@@ -90,19 +103,17 @@ final class StreamEndpointState {
         traffic.remove(socket.tally);
     }
 
-    /** The devices to try, best first. Under {@code auto}, TCP takes the place of {@code udp} unless the peer insists. */
-    List<Adapter> adapters(boolean peerInsists) {
-        return contextState.adapters.all().stream()
-                .filter(adapter -> peerInsists || adapter.kind != Adapter.Kind.UDP || !isAuto())
-                .toList();
-    }
-
     boolean isAuto() {
         return contextOptions.device().equals(Adapters.AUTO);
     }
 
     boolean mayUseTcp() {
         return contextState.adapters.allowsTcp();
+    }
+
+    String whyNotTcp() {
+        return "The device '%s' was named, so TCP is not taken; add ',tcp' to it, or use auto"
+                .formatted(contextOptions.device());
     }
 
     /** @param peer null unless it had connected */
@@ -115,17 +126,17 @@ final class StreamEndpointState {
         FlightEvents.connected("stream", StreamErrors.nameOf(peer), path.device(), path.passedOver());
         if (isRdma) onRdma++;
         else onTcp++;
-        if (!keepAlive.isRunning()) keepAlive.start(keepAliveNanos);
+        if (!keepAlive.isRunning()) keepAlive.start();
     }
 
     private void keepAlive() {
         long now = loop.now();
         for (StreamSocket socket : sockets) socket.keepAlive(now);
-        if (!sockets.isEmpty()) keepAlive.start(keepAliveNanos);
+        if (sockets.isEmpty()) keepAlive.stop();
     }
 
     void close() {
-        stations.close();
+        queuePairs.close();
         loop.close();
         sockets.forEach(socket -> traffic.remove(socket.tally));
         endpoints.remove(this);

@@ -1,7 +1,7 @@
 package io.verbena.stream;
 
 import io.verbena.base.RdmaException;
-import io.verbena.internal.connection.HandshakeDialer;
+import io.verbena.internal.connection.TcpTarget;
 import io.verbena.internal.util.OptionChecks;
 import java.io.IOException;
 import java.net.ConnectException;
@@ -21,7 +21,7 @@ final class StreamErrors {
     static String nameOf(@Nullable InetSocketAddress address) {
         return address == null
                 ? "the peer"
-                : new HandshakeDialer.Target(address.getHostString(), List.of(), address.getPort()).toString();
+                : new TcpTarget(address.getHostString(), List.of(), address.getPort()).toString();
     }
 
     static IOException lost(@Nullable InetSocketAddress peer, @Nullable String why) {
@@ -59,7 +59,7 @@ final class StreamErrors {
                         .formatted(nameOf(peer)));
     }
 
-    static IOException neverConfirmed(InetSocketAddress peer) {
+    static IOException neverConfirmed(@Nullable InetSocketAddress peer) {
         return new SocketException(
                 "%s had sent bytes, but was turned away before the end of its handshake had come. Have it send them again."
                         .formatted(nameOf(peer)));

@@ -4,13 +4,20 @@ import io.verbena.internal.connection.TcpAcceptor;
 import io.verbena.internal.runtime.Sockets;
 import java.lang.System.Logger.Level;
 import java.net.InetSocketAddress;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
 import java.util.function.Consumer;
 
 /** A port that takes Verbena, brpc and plain TCP clients. Its handler first hears of each when the handshake is over. */
 public final class StreamListener implements AutoCloseable {
     private final StreamEndpointState shared;
     private final StreamHandler handler;
-    private final TcpAcceptor lobby;
+    private final TcpAcceptor acceptor;
+
+    /** The clients of which the handler has not heard yet. */
+    private final Set<Client> pending = new LinkedHashSet<>();
+
     private final Consumer<StreamListener> onClosed;
 
     StreamListener(
@@ -21,21 +28,20 @@ public final class StreamListener implements AutoCloseable {
         this.shared = shared;
         this.handler = handler;
         this.onClosed = onClosed;
-        this.lobby = new TcpAcceptor(
-                shared.loop, shared.contextState.platform.sockets(), address, line -> new Guest().begin(line));
+        this.acceptor = new TcpAcceptor(shared.handshakes, address, socket -> new Client().begin(socket));
     }
 
     public InetSocketAddress address() {
-        return lobby.address();
+        return acceptor.address();
     }
 
     /** Until {@link #resume}, new clients wait in the system's backlog. Handshakes that have begun go on. */
     public void pause() {
-        lobby.setPaused(true);
+        acceptor.pause();
     }
 
     public void resume() {
-        lobby.setPaused(false);
+        acceptor.resume();
     }
 
     /**
@@ -44,22 +50,22 @@ public final class StreamListener implements AutoCloseable {
      */
     @Override
     public void close() {
-        lobby.close();
+        acceptor.close();
+        List.copyOf(pending).forEach(Client::turnAway);
         onClosed.accept(this);
     }
 
-    private final class Guest implements TcpAcceptor.Guest, StreamHandler {
+    private final class Client implements StreamHandler {
         private final StreamSocket socket = new StreamSocket(shared, this);
         private boolean hasArrivedWhole;
 
         void begin(Sockets.Channel line) {
-            lobby.enter(this);
-            ProtocolDetector.begin(socket.open(shared.contextOptions.connectTimeout()), line);
+            pending.add(this);
+            ProtocolDetector.begin(socket.open(shared.contextOptions.connectTimeout()), line, acceptor.handshakes);
         }
 
-        @Override
-        public void turnAway() {
-            lobby.leave(this);
+        void turnAway() {
+            pending.remove(this);
             hasArrivedWhole = socket.resetUnaccepted();
             // A blocking listener must know at once what is left to accept. A user's handler runs only in a poll.
             if (hasArrivedWhole && !shared.hasUserHandlers) onConnected(socket);
@@ -67,13 +73,13 @@ public final class StreamListener implements AutoCloseable {
 
         @Override
         public void onConnected(StreamSocket connected) {
-            if (!lobby.holds(this) && !hasArrivedWhole) return;
+            if (!pending.contains(this) && !hasArrivedWhole) return;
             if (hasArrivedWhole && !socket.isOpen()) {
                 shared.deliveryFailures.add(
                         StreamErrors.neverAccepted(socket.remoteAddress().orElseThrow()));
                 return;
             }
-            lobby.leave(this);
+            pending.remove(this);
             socket.setHandler(handler);
             handler.onConnected(socket);
         }
@@ -83,7 +89,7 @@ public final class StreamListener implements AutoCloseable {
 
         @Override
         public void onDisconnected(StreamSocket unconnected) {
-            lobby.leave(this);
+            pending.remove(this);
             shared.turnedAway++;
             socket.failure()
                     .ifPresent(failure -> System.getLogger(StreamListener.class.getName())

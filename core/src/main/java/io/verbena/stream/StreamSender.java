@@ -1,139 +1,132 @@
 package io.verbena.stream;
 
+import io.verbena.internal.channel.FrameChannel;
 import io.verbena.internal.pool.Block;
-import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.util.PowersOfTwo;
-import io.verbena.verbs.RcQueuePair;
-import io.verbena.verbs.RemoteRegion;
-import io.verbena.verbs.SendFlags;
 import java.nio.ByteBuffer;
-import java.util.ArrayDeque;
-import java.util.Queue;
 
-/** A stream's send queue: data as credits allow, acknowledgements, and the end marker. */
+/** The sending half of a stream on RDMA: data as credits allow, acknowledgements, and the end marker. */
 final class StreamSender {
-    // Between two Verbena ends, an immediate has flags above its credits.
+    // Between two Verbena ends, a frame's tag has a flag above its credits.
     static final int CREDITS = 0xFFFF;
-    static final int PROBE = 1 << 30;
     static final int END = 1 << 31;
 
-    private static final RemoteRegion NOWHERE = RemoteRegion.of(0, 0, 0);
-
     final CreditWindow credits;
-    private final StreamQueues.Seat seat;
-    private final RcQueuePair pair;
-    private final StreamCounters tally;
-    private final Block scratch;
-    private final MessageBuilder draft;
-    private final int messageBytes;
-    private final boolean signalsEveryBurst;
-    private final Queue<Block> held = new ArrayDeque<>();
 
-    // For each signalled request, by its number: how many blocks and bytes had been handed over by then.
-    private final long[] blocksUpTo;
+    private final FrameChannel channel;
+    private final StreamCounters counters;
+    private final int messageBytes;
+    private final boolean isBrpc;
+
+    /** For each request that is under way, by its token: how many bytes had been sent by then. */
     private final long[] bytesUpTo;
-    private int requests;
-    private long blocksReleased;
-    private long bytesPosted;
-    private long bytesEnded;
+
+    /** The handshake's probe was the first. */
+    private int requests = 1;
+
+    private long bytesSent;
+    private long bytesDelivered;
     private long lastSharedByte;
-    private boolean awaitsSignal;
     private boolean isEndDue;
-    private boolean isPulseDue;
+    private boolean isPingDue;
     private boolean isStarved;
 
-    /** @param signalsEveryBurst for a peer that takes no pulse, by which a close would learn that all has arrived */
-    StreamSender(
-            StreamQueues.Seat seat,
-            ContextState contextState,
-            Block scratch,
-            QueueGeometry own,
-            QueueGeometry peer,
-            StreamCounters tally,
-            boolean signalsEveryBurst) {
-        this.seat = seat;
-        this.pair = seat.pair;
-        this.tally = tally;
-        this.scratch = scratch;
-        this.signalsEveryBurst = signalsEveryBurst;
+    StreamSender(FrameChannel channel, QueueGeometry own, QueueGeometry peer, StreamCounters counters, boolean isBrpc) {
+        this.channel = channel;
+        this.counters = counters;
+        this.isBrpc = isBrpc;
         this.credits = new CreditWindow(own, peer);
         this.messageBytes = (int) Math.min(own.blockBytes(), peer.blockBytes());
-        this.draft = new MessageBuilder(seat, contextState.staging, scratch, messageBytes);
-        this.blocksUpTo = new long[PowersOfTwo.atLeast(pair.sizes().sendDepth())];
-        this.bytesUpTo = new long[blocksUpTo.length];
+        this.bytesUpTo = new long[PowersOfTwo.atLeast((int) own.sendDepth())];
+        channel.setMaxFrameBytes(messageBytes);
     }
 
     int append(ByteBuffer source) {
         int taken = 0;
         isStarved = false;
-        while (source.hasRemaining() && makeRoom(true)) {
-            int length = draft.copy(source);
-            isStarved = length == 0 && draft.bytes() == 0;
-            if (isStarved) break;
-            if (length == 0) post(true); // The pool is full, so the rest goes inline in further messages.
+        while (source.hasRemaining() && makeRoom()) {
+            int length = copy(source);
             taken += length;
+            if (length > 0) continue;
+            isStarved = channel.frameBytes() == 0;
+            if (isStarved) break;
+            commitFull();
         }
+        // The pool may be full of this stream's own blocks, which only a completion brings back.
+        if (isStarved && !isBrpc && channel.holdsPoolMemory()) ping();
         return taken;
+    }
+
+    /** Copies as much as fits into the open frame. While the pool is full that is only what needs none of it. */
+    private int copy(ByteBuffer source) {
+        int length = Math.min(source.remaining(), messageBytes - channel.frameBytes());
+        int offset = channel.claimSmall(length);
+        if (offset < 0) offset = channel.claim(length);
+        if (offset < 0) {
+            length = Math.min(length, channel.maxSmallFrameBytes() - channel.frameBytes());
+            offset = length > 0 ? channel.claimSmall(length) : FrameChannel.NO_ROOM;
+            if (offset < 0) return 0;
+        }
+        int position = source.position();
+        channel.byteBuffer().put(offset, source, position, length);
+        source.position(position + length);
+        channel.append(length);
+        return length;
     }
 
     long append(Block block, long offset, long length) {
         long taken = 0;
         isStarved = false;
-        while (taken < length && makeRoom(false)) {
-            int shared = draft.share(block, offset + taken, length - taken);
-            if (shared == 0) {
-                post(true); // The copies before it have found no block, so they go inline by themselves.
-                continue;
+        while (taken < length && makeRoom()) {
+            int bytes = (int) Math.min(length - taken, messageBytes - channel.frameBytes());
+            if (channel.tryAppend(block, offset + taken, bytes)) {
+                taken += bytes;
+                lastSharedByte = bytesSent + channel.frameBytes();
+            } else {
+                commitFull();
             }
-            taken += shared;
-            lastSharedByte = bytesPosted + draft.bytes();
         }
-        tally.bytesSentInPlace += taken;
+        counters.bytesSentInPlace += taken;
         return taken;
     }
 
-    /** Whether the last append stopped for want of room in the pool, of which no event tells. */
+    /** Returns whether the last append stopped for want of room in the pool, of which no event tells. */
     boolean isStarved() {
         return isStarved;
     }
 
-    /** A full message is posted only now, when it is known whether another follows. */
-    private boolean makeRoom(boolean isCopy) {
-        if (draft.bytes() > 0) {
-            if (draft.hasRoomFor(isCopy)) return true;
-            post(credits.left() == 1 || pair.sendRoom() <= QueueGeometry.SPARE + 1 || (isCopy && !draft.tryReserve()));
-        }
-        return hasRoom();
+    /** A full frame is committed only now, when it is known that more bytes follow. */
+    private boolean makeRoom() {
+        if (channel.frameBytes() == messageBytes) commitFull();
+        return channel.frameBytes() > 0 || hasRoom();
     }
 
     boolean hasRoom() {
-        return credits.left() > 0 && pair.sendRoom() > QueueGeometry.SPARE;
+        return credits.left() > 0 && channel.sendRoom() > QueueGeometry.SPARE;
+    }
+
+    private void commitFull() {
+        commit(credits.left() == 1 || channel.sendRoom() <= QueueGeometry.SPARE + 1);
     }
 
     void flush() {
-        if (draft.bytes() > 0) post(true);
-        draft.dropReserve();
+        if (channel.frameBytes() > 0) commit(true);
     }
 
-    /** The end of a burst is signalled if the burst holds blocks, so that an idle stream holds none. */
-    private void post(boolean endsBurst) {
-        int bytes = draft.bytes();
-        awaitsSignal |= signalsEveryBurst || !draft.isInline();
-        boolean isSignalled = credits.countTowardsSignal(endsBurst && awaitsSignal);
-        SendFlags flags = isSignalled ? SendFlags.SIGNALED : SendFlags.UNSIGNALED;
-        if (credits.spend(bytes, endsBurst)) flags = flags.and(SendFlags.SOLICITED);
-        draft.post(seat.idOf(requests), credits.settle(), flags, held);
-        bytesPosted += bytes;
-        tally.messagesSent++;
-        if (isSignalled) countSignalled();
-        else requests++;
+    /** A brpc peer takes no ping, so there each burst is signalled, by which a close learns that all has arrived. */
+    private void commit(boolean endsBurst) {
+        int bytes = channel.frameBytes();
+        int flags = !endsBurst ? FrameChannel.MORE : isBrpc ? FrameChannel.SIGNALED : 0;
+        if (credits.spend(bytes, endsBurst)) flags |= FrameChannel.SOLICITED;
+        bytesSent += bytes;
+        counters.messagesSent++;
+        channel.commit(credits.settle(), nextToken(), flags);
     }
 
-    private void countSignalled() {
-        int place = requests++ & (blocksUpTo.length - 1);
-        blocksUpTo[place] = blocksReleased + held.size();
-        bytesUpTo[place] = bytesPosted;
-        awaitsSignal = false;
+    private int nextToken() {
+        int token = requests++ & (bytesUpTo.length - 1);
+        bytesUpTo[token] = bytesSent;
+        return token;
     }
 
     void onReceiveReposted() {
@@ -147,80 +140,52 @@ final class StreamSender {
         sendControl();
     }
 
-    /** An empty WRITE, which takes no receive. Its completion shows that the peer's device lives, and has all before it. */
-    void pulse() {
-        isPulseDue = true;
+    /** Its completion shows that the peer's device lives, and has all that was sent before. */
+    void ping() {
+        isPingDue = true;
         sendControl();
     }
 
-    /** One place stays free for the draft. A queue that is that full has a completion coming, which brings this call again. */
+    /** One place stays free for the open frame. A queue that is that full has a completion coming, which calls this again. */
     private void sendControl() {
-        if (credits.isAcknowledgementDue() && pair.sendRoom() > 1) {
-            sendEmpty(credits.settle());
-            tally.acknowledgementsSent++;
+        int flags = FrameChannel.SIGNALED | FrameChannel.SOLICITED;
+        if (credits.isAcknowledgementDue() && channel.sendRoom() > 1) {
+            counters.acknowledgementsSent++;
+            channel.sendEmpty(credits.settle(), nextToken(), flags);
         }
-        if (isEndDue && pair.sendRoom() > 1) {
-            sendEmpty(END | credits.settle());
+        if (isEndDue && channel.sendRoom() > 1) {
             isEndDue = false;
+            channel.sendEmpty(END | credits.settle(), nextToken(), flags);
         }
-        if (isPulseDue && pair.sendRoom() > 1) {
-            pair.tryWrite(seat.idOf(requests), scratch.region(seat.adapter), 0, 0, NOWHERE, 0);
-            countSignalled();
-            isPulseDue = false;
+        if (isPingDue && channel.sendRoom() > 1) {
+            isPingDue = false;
+            channel.ping(nextToken());
         }
     }
 
-    private void sendEmpty(int immediate) {
-        pair.trySendWithImmediate(
-                seat.idOf(requests), scratch.region(seat.adapter), 0, 0, immediate, SendFlags.SOLICITED);
-        countSignalled();
-    }
-
-    /** Sends a packet of full size, of zeros. Returns false if the pool has no room for it. */
-    boolean probe() {
-        ByteBuffer zeros = ByteBuffer.allocate(
-                Math.min(messageBytes, pair.path().port().mtu().bytes()));
-        if (!draft.tryReserve()) return false;
-        var _ = draft.copy(zeros);
-        draft.dropReserve();
-        draft.post(seat.idOf(requests), PROBE, SendFlags.SOLICITED, held);
-        countSignalled();
-        return true;
-    }
-
-    /** A signalled request has ended, and with it all before. Returns whether a lease of the user's was among them. */
-    boolean onSent(int request) {
-        int place = request & (blocksUpTo.length - 1);
-        for (; blocksReleased < blocksUpTo[place]; blocksReleased++)
-            held.remove().release();
-        boolean wasShared = bytesEnded < lastSharedByte;
-        bytesEnded = bytesUpTo[place];
+    /** Returns whether a lease of the user's was among the requests that have ended. */
+    boolean onCompleted(int token) {
+        boolean wasShared = bytesDelivered < lastSharedByte;
+        bytesDelivered = bytesUpTo[token];
         sendControl();
         return wasShared;
     }
 
     long heldBytes() {
-        return bytesEnded >= lastSharedByte ? 0 : bytesPosted + draft.bytes() - bytesEnded;
+        return bytesDelivered >= lastSharedByte ? 0 : bytesSent + channel.frameBytes() - bytesDelivered;
     }
 
-    boolean hasUnconfirmedBytes() {
-        return bytesEnded < bytesPosted + draft.bytes();
-    }
-
-    /** Small messages are not signalled, but their credits show as well that they have arrived. */
+    /** Small frames are not signalled, but their credits show as well that they have arrived. */
     boolean hasPeerReceivedAll() {
-        return !hasUnconfirmedBytes() || (draft.bytes() == 0 && credits.areAllBack());
+        return channel.frameBytes() == 0 && (bytesDelivered == bytesSent || credits.areAllBack());
     }
 
     boolean isIdle() {
-        return pair.sendRoom() == pair.sizes().sendDepth();
+        return channel.isIdle() && !isEndDue && !isPingDue;
     }
 
-    /** The queue pair has closed. */
-    void release() {
-        draft.handOver(held);
-        draft.dropReserve();
-        while (!held.isEmpty()) held.remove().release();
+    /** The channel has closed, and has let go of every lease. */
+    void onClosed() {
         lastSharedByte = 0;
     }
 }

@@ -410,7 +410,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     private void attendLine() {
         isLineReady = false;
         if (carrier != null) carrier.onLineReady();
-        else if (opening != null) opening.proceed();
+        else if (opening != null) opening.poll();
     }
 
     /** Has the handler told at the next opportunity. With no event, it only has the handshake look again. */
@@ -421,7 +421,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
 
     /** Tells the handler of one event, so that an exception loses none. */
     private void deliverEvent() {
-        if (opening != null) opening.proceed();
+        if (opening != null) opening.poll();
         int event = opening != null ? 0 : Integer.lowestOneBit(events);
         events &= ~event;
         if (opening == null && events != 0) shared.readyList.add(readyEntry);

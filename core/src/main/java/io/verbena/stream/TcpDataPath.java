@@ -7,7 +7,6 @@ import org.jspecify.annotations.Nullable;
 
 /** A stream that has stayed on TCP. While it is busy it is {@link BusyPolledSockets polled}, and otherwise watched. */
 final class TcpDataPath implements StreamDataPath {
-    static final String NAME = "tcp";
 
     private final StreamEndpointState shared;
     private final StreamSocket owner;

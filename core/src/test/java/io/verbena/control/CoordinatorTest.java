@@ -4,10 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.Handshake;
 import io.verbena.internal.connection.HandshakeFields;
-import io.verbena.internal.connection.HandshakeMessage;
 import io.verbena.internal.connection.LocalIdentity;
+import io.verbena.internal.connection.ScriptedHandshake;
 import io.verbena.internal.pool.Adapters;
 import io.verbena.internal.runtime.Platform;
 import io.verbena.messaging.BlockingEndpoint;
@@ -76,16 +75,13 @@ class CoordinatorTest {
     }
 
     private Socket greet() throws IOException {
-        var self = new LocalIdentity(LocalIdentity.Service.COORDINATOR, Platform.real(), context.options());
-        Handshake handshake = Handshake.call(self, HandshakeMessage.NOBODY, HandshakeFields.NONE);
+
         var socket = new Socket(
                 coordinator.address().getAddress(), coordinator.address().getPort());
         socket.setTcpNoDelay(true);
-        socket.getOutputStream().write(handshake.latest());
-        assertThat(handshake.on(self.read(socket.getInputStream().readNBytes(HandshakeMessage.MIN_BYTES))))
-                .isEqualTo(Handshake.Event.ACKNOWLEDGED);
-        handshake.confirm(HandshakeFields.NONE);
-        socket.getOutputStream().write(handshake.latest());
+        var _ = new ScriptedHandshake(LocalIdentity.Service.COORDINATOR, context, socket)
+                .greet()
+                .offer(null, HandshakeFields.NONE);
         return socket;
     }
 

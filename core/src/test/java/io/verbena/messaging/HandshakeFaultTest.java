@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.base.Mtu;
+import io.verbena.internal.connection.HandshakeTable;
 import io.verbena.sim.Conditions;
 import io.verbena.sim.SimulatedDeviceOptions;
 import io.verbena.sim.Simulation;
@@ -37,9 +38,9 @@ class HandshakeFaultTest {
         return new Node(bed, bed.newContext(Testbed.options(), simulation.newDevice(device.build())), Node.options());
     }
 
-    /** The hello, the acknowledgement, the confirmation, and each packet of the probes. */
+    /** The hello, the acknowledgement, the offer, the answer, and each packet of the probes and of the confirmation. */
     @ParameterizedTest
-    @ValueSource(ints = {1, 2, 3, 4, 5, 6, 7})
+    @ValueSource(ints = {1, 2, 3, 4, 5, 6, 7, 8, 9})
     void losingAnyOnePacketStillMakesOneConnection(int which) {
         Node near = new Node(bed);
         Node far = new Node(bed);
@@ -91,17 +92,18 @@ class HandshakeFaultTest {
         simulation.cut(bed.deviceOf(server.context), bed.deviceOf(crowd));
         List<Node> callers = Stream.generate(
                         () -> new Node(bed, crowd, Node.options().maxPeers(1).receiveDepth(1)))
-                .limit(150)
+                .limit(HandshakeTable.MAX_UNCOMMITTED + 20)
                 .toList();
         callers.forEach(caller -> caller.endpoint.connect(server.endpoint.address()));
         bed.until(() -> server.endpoint.counters().get("handshakes.deferred") > 0);
         callers.forEach(Node::stopPolling);
-        assertThat(server.endpoint.counters().get("handshakes.unconfirmed")).isEqualTo(128);
+        assertThat(server.endpoint.counters().get("handshakes.unconfirmed")).isEqualTo(HandshakeTable.MAX_UNCOMMITTED);
 
         new Node(bed).connect(server);
         bed.pass(Duration.ofSeconds(11));
         assertThat(server.endpoint.counters().get("handshakes.unconfirmed")).isZero();
-        assertThat(server.endpoint.counters().get("handshakes.expired")).isGreaterThanOrEqualTo(128);
+        assertThat(server.endpoint.counters().get("handshakes.expired"))
+                .isGreaterThanOrEqualTo(HandshakeTable.MAX_UNCOMMITTED);
     }
 
     @Test
@@ -112,8 +114,10 @@ class HandshakeFaultTest {
         simulation.cut(first, bed.deviceOf(far.context));
         Node near = new Node(bed, twoRails, Node.options());
 
-        assertThat(near.connect(far).path().orElseThrow()).hasToString("sim1 (sim0: no answer)");
-        assertThat(far.peerFor(near).path().orElseThrow()).hasToString("sim2 (sim0: no answer)");
+        assertThat(near.connect(far).path().orElseThrow())
+                .hasToString("sim1 (sim0: a probe of full size got no answer)");
+        assertThat(far.peerFor(near).path().orElseThrow())
+                .hasToString("sim2 (sim0: a probe of full size got no answer)");
         long before = simulation.nanoTime();
         assertThat(new Node(bed, twoRails, Node.options())
                         .connect(far)

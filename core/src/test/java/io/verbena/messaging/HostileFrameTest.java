@@ -4,7 +4,9 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.internal.connection.RcConnection;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.channel.FrameChannel;
+import io.verbena.internal.pool.Block;
 import io.verbena.sim.PacketDump;
 import io.verbena.sim.Simulation;
 import io.verbena.transport.Lease;
@@ -28,9 +30,12 @@ class HostileFrameTest {
     private static final Pattern PIECE = Pattern.compile("0300100000000000(\\p{XDigit}{24})");
 
     private static void inject(Peer from, int immediate, long... words) {
-        RcConnection connection = from.session.connection();
-        for (int i = 0; i < words.length; i++) connection.dock.memory.setAtIndex(MessagingProtocol.WORD, i, words[i]);
-        connection.sendInline(connection.dock.region, 0, words.length * Long.BYTES, immediate);
+        FrameChannel channel = from.session.channel();
+        int offset = channel.claimSmall(words.length * Long.BYTES);
+        for (int i = 0; i < words.length; i++)
+            channel.buffer().set(MessagingProtocol.WORD, offset + (long) i * Long.BYTES, words[i]);
+        channel.append(words.length * Long.BYTES);
+        channel.commit(immediate, FrameWriter.NO_TOKEN, 0);
     }
 
     static Stream<long[]> violations() {
@@ -100,12 +105,17 @@ class HostileFrameTest {
             Peer peer = hostile.connect(victim);
             victim.peerFor(hostile).pause();
             hostile.stopPolling();
-            RcConnection connection = peer.session.connection();
-            connection.dock.memory.set(
-                    MessagingProtocol.WORD, 0, MessagingProtocol.header(MessagingProtocol.WHOLE, 0, 8000, 0));
-
-            for (int frame = 0; frame < 3; frame++)
-                connection.send(RcConnection.UNWATCHED, connection.dock.region, 0, 8008, 0);
+            FrameChannel channel = peer.session.channel();
+            for (int frame = 0; frame < 3; frame++) {
+                int offset = channel.claim(8008);
+                channel.buffer()
+                        .set(
+                                MessagingProtocol.WORD,
+                                offset,
+                                MessagingProtocol.header(MessagingProtocol.WHOLE, 0, 8000, 0));
+                channel.append(8008);
+                channel.commit(0, FrameWriter.NO_TOKEN, 0);
+            }
 
             bed.until(() -> !victim.disconnected.isEmpty());
             assertThat(victim.disconnected.getFirst().failure().orElseThrow())
@@ -120,7 +130,8 @@ class HostileFrameTest {
             Node sender = new Node(bed);
             Node curious = new Node(bed);
             Peer peer = sender.connect(curious);
-            RcConnection back = curious.peerFor(sender).session.connection();
+            FrameChannel back = curious.peerFor(sender).session.channel();
+            Block copy = InternalAccess.contextState(curious.context).leases.tryLease(1);
             List<ByteBuffer> pieces = new ArrayList<>();
             bed.simulation.observe(packet -> PIECE.matcher(PacketDump.describe(packet))
                     .results()
@@ -132,18 +143,19 @@ class HostileFrameTest {
                 peer.trySend(lease, 50_000, 100_000);
             }
             bed.until(() -> isLate ? !sender.results.isEmpty() : !pieces.isEmpty());
-            back.dock.memory.set(JAVA_BYTE, 0, (byte) 0);
+            copy.segment().set(JAVA_BYTE, 0, (byte) 0);
 
             back.read(
-                    RcConnection.UNWATCHED,
-                    back.dock.region,
+                    FrameWriter.NO_TOKEN,
+                    copy,
                     0,
                     1,
                     pieces.getFirst().getLong(0) + offset,
                     pieces.getFirst().getInt(8));
 
-            bed.until(() -> !curious.disconnected.isEmpty() || back.dock.memory.get(JAVA_BYTE, 0) == 7);
+            bed.until(() -> !curious.disconnected.isEmpty() || copy.segment().get(JAVA_BYTE, 0) == 7);
             assertThat(curious.disconnected.isEmpty()).isEqualTo(isAllowed);
+            copy.release();
             peer.abort();
         }
     }

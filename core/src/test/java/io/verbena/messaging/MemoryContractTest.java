@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.DeviceQueues;
-import io.verbena.internal.connection.RcConnection;
+import io.verbena.internal.channel.FrameChannel;
+import io.verbena.internal.connection.Connector;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.pool.BlockPool;
 import io.verbena.transport.Lease;
@@ -35,26 +35,23 @@ class MemoryContractTest extends Contract {
         Node near = node();
         Node far = node();
         Peer peer = near.connect(far);
-        RcConnection back = far.peerFor(near).session.connection();
+        FrameChannel back = far.peerFor(near).session.channel();
+        Block copy = InternalAccess.contextState(far.context).leases.tryLease(1);
         try (Lease whole =
                 isOwnMemory ? near.context.register(Arena.ofAuto().allocate(LARGE)) : near.context.lease(LARGE)) {
             whole.segment().fill((byte) 7);
             peer.trySend(whole, 0, LARGE / 2);
             near.awaitSuccesses(1);
             Block block = InternalAccess.block(whole, InternalAccess.contextState(near.context));
-            RemoteRegion slab = block.remote(peer.session.connection().dock.adapter);
-            back.dock.memory.set(JAVA_BYTE, 0, (byte) 0);
+            RemoteRegion slab = block.remote(peer.session.channel().adapter());
+            copy.segment().set(JAVA_BYTE, 0, (byte) 0);
 
-            back.read(
-                    RcConnection.UNWATCHED,
-                    back.dock.region,
-                    0,
-                    1,
-                    slab.address() + block.offset() + LARGE - 1,
-                    slab.key());
+            back.read(FrameWriter.NO_TOKEN, copy, 0, 1, slab.address() + block.offset() + LARGE - 1, slab.key());
 
-            bed.until(() -> !far.disconnected.isEmpty() || back.dock.memory.get(JAVA_BYTE, 0) == 7);
-            assertThat(back.dock.memory.get(JAVA_BYTE, 0) == 7).isEqualTo(kind == Testbed.Kind.SHM);
+            bed.until(() -> !far.disconnected.isEmpty() || copy.segment().get(JAVA_BYTE, 0) == 7);
+            assertThat(copy.segment().get(JAVA_BYTE, 0) == 7).isEqualTo(kind == Testbed.Kind.SHM);
+        } finally {
+            copy.release();
         }
     }
 
@@ -140,7 +137,7 @@ class MemoryContractTest extends Contract {
 
         near.awaitSuccesses(1);
 
-        assertThat(peer.counters().get("frames.sent") < LARGE / DeviceQueues.FRAME_BYTES)
+        assertThat(peer.counters().get("frames.sent") < LARGE / Connector.FRAME_BYTES)
                 .isEqualTo(leasesAreRead());
     }
 }

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.InstanceOfAssertFactories.type;
 
 import io.verbena.base.Access;
+import io.verbena.internal.connection.DeviceAddress;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.transport.Testbed;
@@ -46,7 +47,7 @@ class ServiceLevelTest {
             UdQueuePair door = domain.newUdQueuePair(
                     completions,
                     QueuePairOptions.builder()
-                            .queueKey(own.doors().getFirst().welcome().queueKey())
+                            .queueKey(own.devices().getFirst().queuePair().queueKey())
                             .build());
             Region memory = domain.allocate(8192, Access.LOCAL_WRITE);
             door.activate();
@@ -56,7 +57,7 @@ class ServiceLevelTest {
                     () -> completions.poll(hello -> levels.add(hello.serviceLevel()), 1), completions::join);
 
             Peer peer = caller.endpoint.connect(new EndpointAddress(new PeerAddress(
-                    new UUID(1, 2), own.place(), List.of(new PeerAddress.Door(Adapter.Kind.SHM, door.address())))));
+                    new UUID(1, 2), own.place(), List.of(new DeviceAddress(Adapter.Kind.SHM, door.address())))));
             bed.until(() -> !levels.isEmpty());
             stopPolling.run();
             peer.abort();
@@ -77,7 +78,7 @@ class ServiceLevelTest {
     }
 
     private static int levelOfQueuePair(Peer peer) {
-        RcQueuePair pair = assertThat(peer.session.connection())
+        RcQueuePair pair = assertThat(peer.session.channel())
                 .extracting("pair", type(RcQueuePair.class))
                 .actual();
         return pair.attributes().route().serviceLevel();

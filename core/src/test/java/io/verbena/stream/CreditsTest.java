@@ -23,9 +23,7 @@ class CreditsTest {
     }
 
     @Test
-    void withinABurstOneMessageInAQuarterOfTheWindowIsSignalledAndOneSolicited() {
-        assertThat(IntStream.rangeClosed(1, 100).filter(_ -> credits.countTowardsSignal(false)))
-                .containsExactly(31, 62, 93);
+    void withinABurstOneMessageInAQuarterOfTheWindowIsSolicited() {
         assertThat(IntStream.rangeClosed(1, 100).filter(_ -> credits.spend(8, false)))
                 .containsExactly(32, 64, 96);
         assertThat(credits.spend(8, true)).isTrue();

@@ -60,12 +60,12 @@ class FallbackTest {
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
             auto    | auto    | shm | shm
-            auto    | tcp     | tcp | shm: at the peer, no device suits shm
+            auto    | tcp     | tcp | shm: the peer does not use shm
             tcp     | auto    | tcp | tcp
             tcp     | tcp     | tcp | tcp
             udp     | auto    | udp | udp
-            auto    | udp     | udp | shm: at the peer
-            udp,tcp | shm,tcp | tcp | udp: at the peer, no device suits udp
+            auto    | udp     | udp | shm: the peer does not use shm
+            udp,tcp | shm,tcp | tcp | udp: the peer does not use udp
             """)
     void everyPairingTakesTheBestThatBothEndsHave(String client, String server, String device, String why)
             throws IOException {
@@ -128,8 +128,7 @@ class FallbackTest {
         Host client = on("auto");
         Host.Pair pair = client.connect(on("auto"));
         BlockPool staging = InternalAccess.contextState(client.context).staging;
-        // The probe's block must be back first, which leaves only the stream's own 512 bytes of scratch.
-        hosts.bed.until(() -> staging.leasedBytes() == 512);
+
         List<Block> hoard = new ArrayList<>();
         for (Block block = staging.tryLease(8192); block != null; block = staging.tryLease(8192)) hoard.add(block);
 
@@ -195,7 +194,7 @@ class FallbackTest {
         hosts.bed.until(() -> prepared.getAsLong() == 3);
 
         client.dial(on("auto"), Hello.VERBENA);
-        assertThat(prepared.getAsLong()).isEqualTo(2);
+        hosts.bed.until(() -> prepared.getAsLong() == 2);
         hosts.bed.until(() -> prepared.getAsLong() == 3);
     }
 

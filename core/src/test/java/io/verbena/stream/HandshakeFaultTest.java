@@ -4,14 +4,22 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.verbena.base.Access;
 import io.verbena.base.Counters;
 import io.verbena.base.Gid;
-import io.verbena.internal.connection.Handshake;
 import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.connection.HandshakeMessage;
+import io.verbena.internal.connection.LocalIdentity;
+import io.verbena.internal.connection.ScriptedHandshake;
 import io.verbena.provider.shm.ProcessResources;
 import io.verbena.testing.ByteMutator;
 import io.verbena.transport.Testbed;
+import io.verbena.verbs.Completion;
 import io.verbena.verbs.Device;
+import io.verbena.verbs.QueuePairOptions;
+import io.verbena.verbs.RcQueuePair;
+import io.verbena.verbs.Region;
+import io.verbena.verbs.SendFlags;
 import java.io.IOException;
 import java.net.ConnectException;
 import java.net.ProtocolException;
@@ -34,13 +42,29 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Verbena's handshake against a peer that stops, stalls or lies. */
 class HandshakeFaultTest {
+    private static final HandshakeFields USUAL_SIZES = new QueueGeometry(8192, 128, 128).fields();
+
     private final Device device = Device.open("shm");
+    private final RcQueuePair pair =
+            device.newDomain().newRcQueuePair(device.newCompletionQueue(1024), QueuePairOptions.defaults());
     private Loopback loopback;
-    private Scripts scripts;
 
     private void start(Duration connectTimeout) throws IOException {
         loopback = new Loopback(Testbed.options().connectTimeout(connectTimeout));
-        scripts = new Scripts(loopback, device);
+    }
+
+    private ScriptedHandshake script(Socket socket) {
+        return new ScriptedHandshake(LocalIdentity.Service.STREAM, loopback.context, socket);
+    }
+
+    /** Offers the queue pair, probes the path, and waits for the listener's probe. */
+    private void probe(ScriptedHandshake client) throws Exception {
+        Region memory = pair.domain().allocate(8192, Access.LOCAL_WRITE);
+        pair.connect(ScriptedHandshake.queuePairIn(client.offer(pair.address(), USUAL_SIZES)));
+        pair.tryReceive(0, memory, 0, memory.size());
+        pair.trySend(0, memory, 0, 1, SendFlags.UNSIGNALED);
+        assertThat(pair.receiveCompletions().await(Completion::checkSuccess, 1, Testbed.PATIENCE))
+                .isOne();
     }
 
     @AfterEach
@@ -55,19 +79,15 @@ class HandshakeFaultTest {
     void aClientThatClosesOrFallsSilentAnywhereIsTurnedAway(boolean closes) throws IOException {
         start(Duration.ofSeconds(closes ? 60 : 3));
         List<Socket> clients = new ArrayList<>();
-        byte[] hello = scripts.call(scripts.offer()).latest();
+        byte[] hello = script(null).hello();
         for (int bytes : new int[] {4, 7, 50, hello.length}) {
             clients.add(loopback.plainClient());
             clients.getLast().getOutputStream().write(hello, 0, bytes);
         }
         clients.add(loopback.plainClient());
-        clients.getLast()
-                .getOutputStream()
-                .write(
-                        scripts.greet(clients.getLast(), scripts.offer(), StreamHandshakeFields.USE_RDMA)
-                                .latest(),
-                        0,
-                        50);
+        ScriptedHandshake offering = script(clients.getLast()).greet();
+        var _ = offering.offer(pair.address(), USUAL_SIZES);
+        offering.send(Arrays.copyOf(offering.confirmation(), 50));
         assertThat(loopback.leasedBytes()).isPositive();
         loopback.assertServes();
 
@@ -84,7 +104,7 @@ class HandshakeFaultTest {
         start(closes ? Testbed.PATIENCE : Testbed.SHORT_TIMEOUT);
         Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA);
         Socket server = loopback.plainAccept();
-        byte[] answer = scripts.answer(server, scripts.offer()).latest();
+        byte[] answer = script(server).acknowledgement();
         server.getOutputStream().write(answer, 0, Math.min(bytes, answer.length));
         if (closes) server.close();
 
@@ -94,16 +114,21 @@ class HandshakeFaultTest {
     }
 
     @ParameterizedTest
-    @ValueSource(ints = {StreamHandshakeFields.USE_RDMA, StreamHandshakeFields.USE_TCP})
-    void aClientThatClosesJustAfterTheHandshakeIsAnErrorAndNoEnd(int verdict) throws IOException {
+    @ValueSource(booleans = {true, false})
+    void aClientThatClosesJustAfterTheHandshakeIsAnErrorAndNoEnd(boolean isOnRdma) throws Exception {
         start(Testbed.PATIENCE);
         try (Socket client = loopback.plainClient()) {
-            client.getOutputStream()
-                    .write(scripts.greet(client, scripts.offer(), verdict).latest());
+            ScriptedHandshake script = script(client).greet();
+            if (isOnRdma) {
+                probe(script);
+                script.send(script.confirmation());
+            } else {
+                var _ = script.offer(null, HandshakeFields.NONE);
+            }
         }
         StreamChannel served = loopback.listener.accept();
 
-        assertThat(served.path().device()).isEqualTo(verdict == StreamHandshakeFields.USE_RDMA ? "shm" : "tcp");
+        assertThat(served.path().device()).isEqualTo(isOnRdma ? "shm" : "tcp");
         assertThatThrownBy(served.inputStream()::read).hasMessageContaining("without closing the stream");
         assertThat(loopback.leasedBytes()).isZero();
     }
@@ -144,26 +169,44 @@ class HandshakeFaultTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"1, 3, versions 3 and 2", "3, 1023, too small", "4, 15, too small", "5, 15, too small"})
-    void termsThatWillNotDoLeaveBothRolesOnTheSameTcpConnection(int field, int value, String why) throws Exception {
+    @CsvSource({"1023, 128, 128", "8192, 15, 128", "8192, 128, 15"})
+    void sizesThatWillNotDoLeaveBothRolesOnTheSameTcpConnection(int block, int sends, int receives) throws Exception {
         start(Testbed.PATIENCE);
-        HandshakeFields unfit = scripts.offer().with(field, value).with(200, new byte[1000]);
-        Socket client = loopback.plainClient();
-        Handshake call = scripts.greet(client, unfit, StreamHandshakeFields.USE_TCP);
-        assertThat(call.theirs().lines(StreamHandshakeFields.REASONS).getFirst())
-                .contains(why);
-        client.getOutputStream().write(call.latest());
-        assertFramed(loopback.listener.accept(), client);
+        HandshakeFields unfit =
+                new QueueGeometry(block, sends, receives).fields().with(200, new byte[1000]);
+
+        ScriptedHandshake client = script(loopback.plainClient()).greet();
+        assertThat(ScriptedHandshake.reasonIn(client.offer(pair.address(), unfit)))
+                .contains("too small");
+        var _ = client.offer(null, HandshakeFields.NONE);
+        assertFramed(loopback.listener.accept(), client.socket);
 
         Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA);
-        Socket server = loopback.plainAccept();
-        Handshake answer = scripts.answer(server, unfit);
-        server.getOutputStream().write(answer.latest());
-        assertThat(scripts.hear(server, answer)).isEqualTo(Handshake.Event.CONFIRMED);
-        assertThat(answer.confirmation().number(StreamHandshakeFields.VERDICT))
-                .isEqualTo(StreamHandshakeFields.USE_TCP);
-        assertThat(dialled.get().path().toString()).contains(why);
-        assertFramed(dialled.get(), server);
+        ScriptedHandshake server = script(loopback.plainAccept());
+        server.send(server.acknowledgement());
+        server.answer(pair.address(), unfit);
+        server.answer(null, HandshakeFields.NONE);
+        assertThat(dialled.get().path().toString()).contains("too small");
+        assertFramed(dialled.get(), server.socket);
+    }
+
+    @Test
+    void anOlderReleaseIsRefusedInBothRolesWithTheRemedy() throws Exception {
+        start(Testbed.PATIENCE);
+
+        ScriptedHandshake client = script(loopback.plainClient());
+        client.send(withVersion1(client.hello()));
+        assertThat(client.receive(HandshakeMessage.Step.REFUSAL).text(2)).contains("older release", "same one");
+
+        Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA_OR_NONE);
+        ScriptedHandshake server = script(loopback.plainAccept());
+        server.send(withVersion1(server.acknowledgement()));
+        assertThatThrownBy(dialled::get).hasMessageContainingAll("older release", "same one");
+    }
+
+    private static byte[] withVersion1(byte[] message) {
+        message[4] = 1;
+        return message;
     }
 
     /** These bytes are the wire format. The frame of kind 7 is unknown, and skipped. */
@@ -181,15 +224,12 @@ class HandshakeFaultTest {
     }
 
     @Test
-    void choosingRdmaAfterItWasDeclinedIsAProtocolError() throws IOException {
+    void confirmingAPathThatHasNotBeenProbedIsAProtocolError() throws IOException {
         start(Testbed.PATIENCE);
         Socket client = loopback.plainClient();
-        client.getOutputStream()
-                .write(scripts.greet(
-                                client,
-                                scripts.offer().with(StreamHandshakeFields.VERSION, 9),
-                                StreamHandshakeFields.USE_RDMA)
-                        .latest());
+        ScriptedHandshake script = script(client).greet();
+        var _ = script.offer(pair.address(), USUAL_SIZES);
+        script.send(script.confirmation());
 
         Loopback.awaitClose(client);
         loopback.awaitTurnedAway(1);
@@ -210,9 +250,9 @@ class HandshakeFaultTest {
     @Test
     void damagedHellosAndTermsEndOnlyTheirOwnHandshakes() throws IOException {
         loopback = new Loopback(Testbed.options().device("shm,tcp"));
-        scripts = new Scripts(loopback, device);
+
         List<byte[]> hellos = List.of(
-                scripts.call(scripts.offer()).latest(),
+                script(null).hello(),
                 new BrpcHello(2, true, new QueueGeometry(8160, 128, 128), 0, Gid.ZERO, 17).toBytes(),
                 BrpcHelloV3.refusal());
 

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.verbena.internal.connection.ScriptedHandshake;
 import io.verbena.provider.shm.ProcessResources;
 import io.verbena.transport.Secret;
 import io.verbena.transport.Testbed;
@@ -72,7 +73,7 @@ class PlainTcpTest {
                 new Loopback(Testbed.options().connectTimeout(Duration.ofSeconds(reaction.equals("waits") ? 4 : 60)))) {
             Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA_OR_NONE);
             Socket first = loopback.plainAccept();
-            byte[] hello = Scripts.readGreeting(first);
+            byte[] hello = ScriptedHandshake.readMessage(first);
             switch (reaction) {
                 case "answers" -> first.getOutputStream().write("HTTP/1.1 400 Bad Request\r\n".getBytes(UTF_8));
                 case "echoes" -> first.getOutputStream().write(hello);

@@ -106,7 +106,7 @@ class StreamCloseContractTest extends StreamContract {
         near.send(new byte[5]).then(StreamSocket::close);
         bed.until(() -> near.disconnects == 1);
         StreamEndpointState shared = server.endpoint.shared;
-        bed.until(() -> shared.stations.poll() > 0);
+        bed.until(() -> shared.queuePairs.queues.pollQueues(true) > 0);
 
         shared.sockets.iterator().next().end(new SocketTimeoutException("The confirmation is late."));
 

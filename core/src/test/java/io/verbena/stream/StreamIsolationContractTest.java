@@ -1,14 +1,17 @@
 package io.verbena.stream;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.InstanceOfAssertFactories.type;
 import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import io.verbena.base.Access;
 import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.pool.BlockPool;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Secret;
 import io.verbena.transport.Testbed;
+import io.verbena.verbs.RcQueuePair;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -75,10 +78,13 @@ class StreamIsolationContractTest extends StreamContract {
         assumeFalse(hosts.isOnTcp, "TCP has no queue pair.");
         StreamEndpointState shared = hosts.add().endpoint.shared;
 
-        StreamQueues.Seat seat = shared.stations.take(shared.adapters(true).getFirst());
+        VerbsFrameChannel channel =
+                shared.queuePairs.take(shared.contextState.adapters.all().getFirst());
+        RcQueuePair pair =
+                assertThat(channel).extracting("pair", type(RcQueuePair.class)).actual();
 
-        assertThat(seat.pair.attributes().access()).doesNotContain(Access.REMOTE_READ, Access.REMOTE_ATOMIC);
-        seat.close();
+        assertThat(pair.attributes().access()).doesNotContain(Access.REMOTE_READ, Access.REMOTE_ATOMIC);
+        channel.close(() -> {});
     }
 
     @ParameterizedTest

@@ -1,5 +1,8 @@
 package io.verbena.internal.channel;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
 import io.verbena.base.Access;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.RdmaException;
@@ -18,8 +21,6 @@ import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.Queue;
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 /** A UD queue pair with its buffers, for handshakes and control. It drops what it cannot send now, and restarts after a failure. */
 public final class DatagramQueuePair {
@@ -74,7 +75,8 @@ public final class DatagramQueuePair {
 
     /** Returns the memory that one takes: its receives, its sends, and a slot to write to while there is no room. */
     public static long bytesFor(Adapter adapter, int depth) {
-        return (2L * depth + 1) * (UdQueuePair.HEADER_BYTES + adapter.path.port().mtu().bytes());
+        return (2L * depth + 1)
+                * (UdQueuePair.HEADER_BYTES + adapter.path.port().mtu().bytes());
     }
 
     private void start() {
@@ -84,7 +86,8 @@ public final class DatagramQueuePair {
             pair.activate();
             for (long slot = 0; slot < depth; slot++) postReceive(slot * slotBytes);
         } catch (RdmaException failure) {
-            System.getLogger(DatagramQueuePair.class.getName()).log(Level.DEBUG, "Cannot start a UD queue pair", failure);
+            System.getLogger(DatagramQueuePair.class.getName())
+                    .log(Level.DEBUG, "Cannot start a UD queue pair", failure);
             restart.start(RESTART_DELAY_NANOS);
         }
     }
@@ -139,7 +142,8 @@ public final class DatagramQueuePair {
         MemorySegment.copy(datagram, 0, memory, JAVA_BYTE, offset, datagram.length);
         AddressHandle handle = queues.adapter.domain.newAddressHandle(route);
         try {
-            Destination destination = handle.destination(queuePairNumber, pair.options().queueKey());
+            Destination destination =
+                    handle.destination(queuePairNumber, pair.options().queueKey());
             pair.trySend(OWNS_HANDLE, region, offset, datagram.length, destination);
         } catch (RuntimeException failure) {
             handle.close();

@@ -1,5 +1,8 @@
 package io.verbena.internal.channel;
 
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
+
 import io.verbena.base.Limit;
 import io.verbena.base.Mtu;
 import io.verbena.base.RdmaException;
@@ -19,8 +22,6 @@ import java.util.Objects;
 import java.util.Queue;
 import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
-import static java.util.concurrent.TimeUnit.MILLISECONDS;
-import static java.util.concurrent.TimeUnit.SECONDS;
 
 /**
  * The queues that an endpoint's queue pairs share on one device: completion queues, and perhaps a shared receive queue. It
@@ -103,7 +104,8 @@ public final class DeviceQueues {
         this.loop = loop;
         this.adapter = adapter;
         this.sizes = sizes;
-        this.sharedReceiveDepth = sizes.sharedReceives() == 0 ? 0 : fit(sizes.sharedReceives(), Limit.SHARED_RECEIVE_QUEUE_DEPTH);
+        this.sharedReceiveDepth =
+                sizes.sharedReceives() == 0 ? 0 : fit(sizes.sharedReceives(), Limit.SHARED_RECEIVE_QUEUE_DEPTH);
         this.drainCheck = loop.newTimer(this::closeDrained);
     }
 

@@ -103,6 +103,9 @@ public interface FrameChannel {
     /** Sends the open frame. Like every request, it needs {@link #sendRoom}. */
     void commit(int tag, int token, int flags);
 
+    /** Gives back the memory of a claim to which nothing has been appended. */
+    void cancelClaim();
+
     /** Sends a frame without bytes, ahead of the open frame. */
     void sendEmpty(int tag, int token, int flags);
 

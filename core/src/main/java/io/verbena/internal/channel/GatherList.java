@@ -71,7 +71,8 @@ final class GatherList {
         try {
             if (size == 1) {
                 Block block = blockOf(0, copies);
-                pair.trySendWithImmediate(id, block.region(adapter), block.offset() + offsets[0], lengths[0], tag, flags);
+                pair.trySendWithImmediate(
+                        id, block.region(adapter), block.offset() + offsets[0], lengths[0], tag, flags);
                 return;
             }
             SendRequest request = batch.send(id).immediate(tag).flags(flags);

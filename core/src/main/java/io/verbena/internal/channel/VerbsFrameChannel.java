@@ -83,6 +83,10 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
         sendZeros(queues.adapter.fit(mtu, Limit.MESSAGE_BYTES));
     }
 
+    public Listener listener() {
+        return listener;
+    }
+
     @Override
     public void setListener(Listener next) {
         listener = next;

@@ -25,8 +25,9 @@ import org.jspecify.annotations.Nullable;
  */
 abstract class VerbsFrameSender implements FrameChannel {
     private static final int INLINE = 8;
-    private static final SendFlags[] SEND_FLAGS =
-            IntStream.range(0, 2 * INLINE).mapToObj(VerbsFrameSender::sendFlagsOf).toArray(SendFlags[]::new);
+    private static final SendFlags[] SEND_FLAGS = IntStream.range(0, 2 * INLINE)
+            .mapToObj(VerbsFrameSender::sendFlagsOf)
+            .toArray(SendFlags[]::new);
     private static final RemoteRegion NOWHERE = RemoteRegion.of(0, 0, 0);
 
     /** The queues of the device that it is on. */
@@ -125,7 +126,8 @@ abstract class VerbsFrameSender implements FrameChannel {
 
     @Override
     public final int claim(int bytes) {
-        boolean fits = frameBytes + bytes <= maxFrameBytes && (!isGathering || gatherList().hasRoomForCopy());
+        boolean fits = frameBytes + bytes <= maxFrameBytes
+                && (!isGathering || gatherList().hasRoomForCopy());
         return fits && (copies != null || tryLeaseCopies()) ? copiedBytes : NO_ROOM;
     }
 
@@ -238,6 +240,12 @@ abstract class VerbsFrameSender implements FrameChannel {
     }
 
     @Override
+    public final void cancelClaim() {
+        if (copies != null) copies.release();
+        copies = null;
+    }
+
+    @Override
     public final void sendEmpty(int tag, int token, int flags) {
         post(scratchRegion, 0, 0, tag, token, flags | INLINE);
     }
@@ -314,8 +322,7 @@ abstract class VerbsFrameSender implements FrameChannel {
     /** The queue pair has closed. */
     final void releaseSendMemory() {
         if (gatherList != null) gatherList.releaseAll();
-        if (copies != null) copies.release();
-        copies = null;
+        cancelClaim();
         copiedBytes = 0;
         if (equals(queues.scratchUser)) queues.scratchUser = null;
         while (!held.isEmpty()) held.remove().release();

@@ -1,7 +1,13 @@
 package io.verbena.internal.connection;
 
+import io.verbena.base.Capability;
+import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.channel.DeviceQueueSet;
+import io.verbena.internal.channel.DeviceQueues;
+import io.verbena.internal.channel.QueuePairs;
+import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.ContextState;
@@ -9,221 +15,301 @@ import io.verbena.internal.runtime.EventLoop;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
+import io.verbena.verbs.QueuePairOptions;
 import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.util.ArrayList;
-import java.util.Arrays;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
 import java.util.UUID;
 import java.util.function.Consumer;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** One endpoint's docks, and its connecting. One thread at a time. */
+/**
+ * Connects an endpoint that keeps one channel to each peer, whichever end calls, by address or by host and port. If two
+ * endpoints call each other at once, the call of the lower identity wins. One thread at a time.
+ */
 public final class Connector {
-    public static final CounterSchema<Connector> COUNTERS = HandshakeCounters.COUNTERS
-            .<Connector>within(it -> it.tally)
-            .level("handshakes.unconfirmed", it -> it.reception.unconfirmed());
+    public static final CounterSchema<Connector> COUNTERS = HandshakeContext.COUNTERS.within(it -> it.context);
 
-    /** The first field of a handshake's terms that is the owner's. */
-    public static final int FIRST_OWN_TERM = 16;
+    /** The size of a receive. It is no power of two, so that the buffers do not all fall on the same cache sets. */
+    public static final int FRAME_BYTES = 8192 + 64;
+
+    private static final int SEND_DEPTH = 32;
+    private static final int INLINE_BYTES = 256;
+    private static final int POLL_LIMIT = 64;
+
+    /** For connections that are being replaced, or are on their way out. */
+    private static final int SPARE_CHANNELS = 16;
+
+    private static final String CLOSING = "it is closing";
 
     /** Who gets the connections. */
     public interface Owner {
-        /** What peers are told. */
-        HandshakeFields terms(DeviceQueues dock);
+        /** Returns what a peer on this device is told. */
+        HandshakeFields fieldsFor(Adapter adapter);
 
+        /** Returns why the peer cannot be taken, in words for that peer, or null if it can. */
         @Nullable
         String whyNoRoomFor(UUID peer);
 
-        /** Returns who listens to it from now on. A peer that has a connection already has given that up. */
-        RcConnection.Listener onEstablished(EstablishedConnection established);
+        /** A peer that has a connection already has given that one up. */
+        void onEstablished(EstablishedConnection connection);
     }
 
     public record Settings(LocalIdentity.Service service, int maxPeers, int receiveDepth, int connectServiceLevel) {}
 
-    public final EventLoop loop;
-    public final LocalIdentity self;
-    public final AddressExchange directory = new AddressExchange(this);
-
-    final ContextState contextState;
-    final ContextOptions options;
-    final Settings settings;
+    final HandshakeContext context;
     final Owner owner;
-    final HandshakeCounters tally = new HandshakeCounters();
-    final InboundHandshakes reception = new InboundHandshakes(this);
+    final DatagramHandshakes datagrams;
+    final Map<UUID, PeerDial> dials = new LinkedHashMap<>();
+    final Set<PeerDial> unidentified = new LinkedHashSet<>();
 
-    private final Map<UUID, PathSelector> dials = new LinkedHashMap<>();
-    private final List<String> problems;
-    private final List<DeviceQueues> firstDocks;
-    private DeviceQueues[] docks = {};
+    private final ContextState contextState;
+    private final ContextOptions options;
+    private final DeviceQueueSet queues;
+    private final List<HandshakeAcceptor> acceptors = new ArrayList<>();
+
+    /** For each peer whose offer has been taken, how many of its handshakes are under way. */
+    private final Map<UUID, Integer> arriving = new HashMap<>();
+
+    private boolean isListening = true;
 
     /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} none can. */
-    public Connector(Context context, EventLoop loop, Settings settings, Owner owner) {
-        this.contextState = InternalAccess.contextState(context);
-        this.options = context.options();
-        this.loop = loop;
-        this.settings = settings;
+    public Connector(Context shared, EventLoop loop, Settings settings, Owner owner) {
+        this.contextState = InternalAccess.contextState(shared);
+        this.options = shared.options();
         this.owner = owner;
-        this.self = new LocalIdentity(settings.service, contextState.platform, options);
+        long completions = (long) (settings.maxPeers + SPARE_CHANNELS) * SEND_DEPTH + 2 * DatagramHandshakes.DEPTH;
+        this.queues = new DeviceQueueSet(
+                contextState,
+                loop,
+                new DeviceQueueSet.Sizes(completions, POLL_LIMIT, settings.receiveDepth, FRAME_BYTES));
+        List<Adapter> usable = new ArrayList<>();
+        List<String> unusable = new ArrayList<>();
+        this.context = new HandshakeContext(
+                loop,
+                new LocalIdentity(settings.service, contextState.platform, options),
+                new PathPolicy(PathPolicy.Tcp.REFUSED, usable, unusable, this::openChannel, contextState),
+                options.connectTimeout());
+        this.datagrams = new DatagramHandshakes(
+                context,
+                this::queuesOn,
+                adapter -> QueuePairs.optionsFor(adapter, options).serviceLevel(settings.connectServiceLevel),
+                Arrival::new);
         try {
-            this.problems =
-                    contextState.adapters.setUpEach(contextState.adapters.initial(), options.device(), this::dockOn);
+            unusable.addAll(
+                    contextState.adapters.setUpEach(contextState.adapters.initial(), options.device(), adapter -> {
+                        var _ = datagrams.on(adapter);
+                        usable.add(adapter);
+                    }));
         } catch (RdmaException failure) {
-            Arrays.stream(docks).forEach(DeviceQueues::close);
+            closeQueues();
             throw failure;
         }
-        this.firstDocks = List.of(docks);
     }
 
-    DeviceQueues dockOn(Adapter adapter) {
-        for (DeviceQueues dock : docks) {
-            if (dock.adapter.equals(adapter)) return dock;
+    private DeviceQueues queuesOn(Adapter adapter) {
+        if (!adapter.device.supports(Capability.UD_QUEUE_PAIRS)
+                || !adapter.device.supports(Capability.SHARED_RECEIVE_QUEUES)
+                || adapter.device.limit(Limit.MESSAGE_BYTES) < FRAME_BYTES) {
+            throw new RdmaException(
+                    RdmaException.Kind.UNSUPPORTED,
+                    "%s lacks UD queue pairs, shared receive queues or messages of %d bytes. Use another device."
+                            .formatted(adapter, FRAME_BYTES));
         }
-        var dock = new DeviceQueues(this, adapter);
-        docks = Arrays.copyOf(docks, docks.length + 1);
-        docks[docks.length - 1] = dock;
-        return dock;
+        DeviceQueues device = queues.on(adapter);
+        if (device.sharedReceives().buffers() == 0) device.sharedReceives().addBuffers(device.sharedReceiveDepth);
+        return device;
     }
 
-    List<Adapter> adapters() {
-        return firstDocks.stream().map(dock -> dock.adapter).toList();
+    private VerbsFrameChannel openChannel(Adapter adapter) {
+        DeviceQueues device = queuesOn(adapter);
+        int sendDepth = device.fit(SEND_DEPTH, Limit.QUEUE_DEPTH);
+        QueuePairOptions pairOptions = QueuePairs.optionsFor(adapter, options)
+                .sharedReceiveQueue(device.sharedReceives().queue)
+                .sendDepth(sendDepth)
+                .receiveDepth(0)
+                .inlineBytes(INLINE_BYTES)
+                .build();
+        var channel = new VerbsFrameChannel(device, pairOptions, sendDepth / 2);
+        channel.setMaxFrameBytes(FRAME_BYTES);
+        return channel;
     }
 
-    /** Why some devices are not used at all. */
-    List<String> problems() {
-        return problems;
+    public UUID identity() {
+        return context.self.identity;
     }
 
-    public PeerAddress address() {
-        return addressOf(firstDocks);
-    }
-
-    /** For a peer that has come to {@code local} by TCP, where plain {@code udp} then waits for it. */
-    public PeerAddress addressAt(InetAddress local) {
-        List<DeviceQueues> offered = new ArrayList<>();
-        for (DeviceQueues dock : firstDocks) {
-            try {
-                offered.add(
-                        contextState.adapters.followsPeers(dock.adapter)
-                                ? dockOn(contextState.adapters.udpAt(local))
-                                : dock);
-            } catch (RdmaException failure) {
-                if (firstDocks.size() == 1) throw failure;
-            }
-        }
-        return addressOf(offered);
-    }
-
-    private PeerAddress addressOf(List<DeviceQueues> offered) {
+    /**
+     * Returns where this endpoint takes calls by datagram.
+     *
+     * @param local the address at which plain {@code udp} is to wait from now on, or null for where the context has opened it
+     */
+    public PeerAddress address(@Nullable InetAddress local) {
+        List<Adapter> adapters = context.paths.adapters();
+        if (local != null)
+            adapters.replaceAll(
+                    each -> contextState.adapters.followsPeers(each) ? contextState.adapters.udpAt(local) : each);
         return new PeerAddress(
-                self.identity,
+                identity(),
                 contextState.platform.place(),
-                offered.stream()
-                        .limit(PeerAddress.MAX_DOORS)
-                        .map(dock -> new PeerAddress.Door(dock.adapter.kind, dock.welcome.address()))
+                adapters.stream()
+                        .limit(PeerAddress.MAX_DEVICES)
+                        .map(adapter -> new DeviceAddress(
+                                adapter.kind, datagrams.on(adapter).address()))
                         .toList());
     }
 
-    /** Ends in {@link Owner#onEstablished} or in {@code onFailed}, perhaps within this call, unless it is cancelled. */
-    public void dial(PeerAddress address, long timeoutNanos, Consumer<RdmaException> onFailed) {
-        if (address.identity().equals(self.identity)) {
-            loopBack(onFailed);
-            return;
-        }
-        var dial = new PathSelector(this, address, timeoutNanos, onFailed);
-        dials.put(dial.peer, dial);
-        dial.decide();
+    /** Takes calls by TCP too. Returns where, and throws {@link RdmaException} if it cannot. */
+    public InetSocketAddress listen(InetSocketAddress local) {
+        acceptors.add(new HandshakeAcceptor(context, local, _ -> new Arrival()));
+        return acceptors.getLast().address();
+    }
+
+    /** The connect timeout runs from now. */
+    public PeerDial newDial(PeerAddress address) {
+        return new PeerDial(this, address);
+    }
+
+    /** Finds out who listens there. Exactly one of the two actions follows, in a later poll, unless this is {@link #shut} first. */
+    public void identify(TcpTarget target, Consumer<PeerDial> onIdentified, Consumer<RdmaException> onFailed) {
+        var dial = new PeerDial(this, null);
+        unidentified.add(dial);
+        context.loop
+                .newTimer(() -> {
+                    if (unidentified.contains(dial)) dial.identify(target, onIdentified, onFailed);
+                })
+                .start(0);
     }
 
     /** A queue pair can be its own peer, and needs no handshake for that. */
-    private void loopBack(Consumer<RdmaException> onFailed) {
-        DeviceQueues dock = firstDocks.getFirst();
-        RcConnection connection = null;
+    void connectToSelf(Consumer<RdmaException> onFailed) {
+        Adapter adapter = context.paths.adapters().getFirst();
+        VerbsFrameChannel channel = null;
         try {
-            connection = new RcConnection(this, dock, RcConnection.NOBODY);
-            connection.connect(connection.address());
+            channel = openChannel(adapter);
+            channel.connect(channel.address());
         } catch (RdmaException failure) {
-            if (connection != null) connection.close();
+            if (channel != null) channel.close(() -> {});
             onFailed.accept(failure);
             return;
         }
-        ChosenPath path = ChosenPath.of(dock.adapter.toString(), List.of());
-        establish(new EstablishedConnection(
-                self.identity,
-                connection,
-                owner.terms(dock),
-                contextState.platform.random().nextLong(),
-                path));
+        UUID nonce = contextState.platform.unguessable();
+        ChosenPath path = ChosenPath.of(adapter.toString(), List.of());
+        owner.onEstablished(
+                new EstablishedConnection(identity(), channel, null, owner.fieldsFor(adapter), nonce, nonce, path));
     }
 
-    /** The callers that have been let in, and are not established yet. */
-    public Stream<UUID> arriving() {
-        return reception.arriving();
+    /** Returns the peers that have been promised a place, and are not established yet. */
+    public Set<UUID> arriving() {
+        return arriving.keySet();
+    }
+
+    boolean isArriving(UUID peer) {
+        return arriving.containsKey(peer);
     }
 
     public void cancelDial(UUID peer) {
-        PathSelector dial = dials.get(peer);
+        PeerDial dial = dials.get(peer);
         if (dial != null) dial.cancel();
     }
 
-    void forget(PathSelector dial) {
-        dials.remove(dial.peer, dial);
+    void forget(PeerDial dial) {
+        dials.remove(dial.peer(), dial);
+        unidentified.remove(dial);
     }
 
-    /** Whether a peer's confirmation may go ahead. If this end has confirmed too, the lower identity's call wins. */
-    boolean makeWayFor(UUID peer) {
-        PathSelector dial = dials.get(peer);
-        if (dial == null || !dial.isProbing()) return true;
-        if (self.identity.compareTo(peer) < 0) return false;
-        dial.standBack();
-        return true;
+    void onEstablished(EstablishedConnection connection) {
+        if (connection.socket() != null) connection.socket().close();
+        if (dials.containsKey(connection.peer())) {
+            cancelDial(connection.peer());
+            // A call of the peer's that has lost must not hold up a later one of this end's.
+            for (InboundConnection loser : inbound()) {
+                if (loser.isFrom(connection.peer()) && !loser.isCommitted()) loser.finishOrRefuse(Refusal.FORGOTTEN);
+            }
+        }
+        owner.onEstablished(connection);
     }
 
-    RcConnection.Listener establish(EstablishedConnection established) {
-        cancelDial(established.peer());
-        RcConnection.Listener listener = owner.onEstablished(established);
-        established.connection().handTo(listener);
-        return listener;
+    private List<InboundConnection> inbound() {
+        List<InboundConnection> all = new ArrayList<>(datagrams.table.connections);
+        for (HandshakeAcceptor acceptor : acceptors) all.addAll(acceptor.pending());
+        return all;
     }
 
     /** Returns the work done. */
     public int poll() {
-        boolean isTick = loop.isTickDue();
-        int work = 0;
-        for (DeviceQueues dock : docks) {
-            if (isTick || dock.isPolled) work += dock.poll();
-        }
-        return isTick ? work + tick() : work;
-    }
-
-    /** A poll of {@code udp} is a system call, so a quiet device is left to the ticks while another has traffic. */
-    private int tick() {
-        boolean isAnyBusy = false;
-        for (DeviceQueues dock : docks) isAnyBusy |= dock.isBusy;
-        for (DeviceQueues dock : docks) {
-            dock.isPolled = dock.isBusy || !dock.isDrained() || (!isAnyBusy && dock.hasConnections());
-            dock.isBusy = false;
-        }
-        return loop.tick();
+        return queues.poll();
     }
 
     /** Closes the listeners, and takes no new callers. This end can still connect to others. */
     public void stopListening() {
-        directory.stopListening();
-        reception.shut();
+        isListening = false;
+        inbound().forEach(connection -> connection.finishOrRefuse(Refusal.forGood(CLOSING)));
+        acceptors.forEach(HandshakeAcceptor::close);
     }
 
-    /** Takes no new peers, and ends the fetches of addresses. Dials go on. */
+    /** Takes no new peers, and ends the calls that have yet to learn who their peer is. Other calls go on. */
     public void shut() {
-        directory.close();
-        reception.shut();
+        stopListening();
+        List.copyOf(unidentified).forEach(PeerDial::cancel);
     }
 
     public void close() {
-        directory.close();
-        loop.close();
-        for (DeviceQueues dock : docks) dock.close();
+        shut();
+        List.copyOf(dials.values()).forEach(PeerDial::cancel);
+        context.loop.close();
+        closeQueues();
+    }
+
+    private void closeQueues() {
+        datagrams.close();
+        queues.close();
+    }
+
+    /** The owner of one inbound handshake. */
+    private final class Arrival implements ConnectionOwner {
+        private @Nullable UUID admitted;
+
+        @Override
+        public boolean mayProceed(UUID peer) {
+            if (admitted != null) return true;
+            String objection = isListening ? owner.whyNoRoomFor(peer) : CLOSING;
+            if (objection != null) throw new RdmaException(RdmaException.Kind.REFUSED, objection);
+            PeerDial dial = dials.get(peer);
+            if (dial != null && dial.connection.isOffering()) {
+                if (identity().compareTo(peer) < 0) return false;
+                dial.connection.standBack();
+            }
+            admitted = peer;
+            arriving.merge(peer, 1, Integer::sum);
+            return true;
+        }
+
+        @Override
+        public HandshakeFields fieldsFor(@Nullable VerbsFrameChannel channel) {
+            return owner.fieldsFor(Objects.requireNonNull(channel).adapter());
+        }
+
+        @Override
+        public void onEstablished(EstablishedConnection connection) {
+            leave();
+            Connector.this.onEstablished(connection);
+        }
+
+        @Override
+        public void onFailed(RdmaException failure) {
+            leave();
+        }
+
+        private void leave() {
+            if (admitted != null) arriving.computeIfPresent(admitted, (_, count) -> count == 1 ? null : count - 1);
+        }
     }
 }

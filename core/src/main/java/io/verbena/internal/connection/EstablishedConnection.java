@@ -1,13 +1,24 @@
 package io.verbena.internal.connection;
 
+import io.verbena.internal.channel.VerbsFrameChannel;
+import io.verbena.internal.runtime.Sockets;
 import io.verbena.transport.ChosenPath;
 import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /**
- * A connection that is ready for use.
+ * A connection that both ends have.
  *
- * @param terms what the peer's owner said of itself
- * @param serial a random number that the peer drew for this connection
+ * @param channel null if the path is TCP
+ * @param socket the connection that carried the handshake, or null if datagrams did
+ * @param fields what the peer's transport has said
+ * @param peerNonce a random number that the peer drew for this connection, as this end drew {@code ownNonce}
  */
 public record EstablishedConnection(
-        UUID peer, RcConnection connection, HandshakeFields terms, long serial, ChosenPath path) {}
+        UUID peer,
+        @Nullable VerbsFrameChannel channel,
+        Sockets.@Nullable Channel socket,
+        HandshakeFields fields,
+        UUID ownNonce,
+        UUID peerNonce,
+        ChosenPath path) {}

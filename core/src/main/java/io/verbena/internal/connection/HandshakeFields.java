@@ -80,23 +80,41 @@ public final class HandshakeFields {
         return with(number, Arrays.copyOf(whole, Math.min(whole.length, maxBytes)));
     }
 
-    /** Empty if the field is missing. */
+    /** Each value is from 0 to 255. */
+    HandshakeFields withBytes(int number, int... values) {
+        byte[] bytes = new byte[values.length];
+        for (int i = 0; i < values.length; i++) bytes[i] = (byte) values[i];
+        return with(number, bytes);
+    }
+
+    /** Returns 0 if the field has no such byte. */
+    int byteAt(int number, int index) {
+        byte[] value = bytes(number);
+        return index < value.length ? Byte.toUnsignedInt(value[index]) : 0;
+    }
+
+    /** Returns the {@link #lines} as one line. */
+    public String text(int number) {
+        return String.join(" ", lines(number));
+    }
+
+    /** Returns no bytes if the field is missing. */
     public byte[] bytes(int number) {
         return fields.getOrDefault(number, new byte[0]);
     }
 
-    /** 0 if the field is missing. */
+    /** Returns 0 if the field is missing. */
     public long number(int number) {
         byte[] value = bytes(number);
         return value.length == Long.BYTES ? ByteBuffer.wrap(value).getLong() : 0;
     }
 
-    /** The lines of a text, with nothing in them that could forge a line of a log. */
+    /** Returns the lines of a text, with nothing in them that could forge a line of a log. */
     public List<String> lines(int number) {
         return linesOf(bytes(number));
     }
 
-    /** Likewise for any text that a peer has sent. */
+    /** Like {@link #lines}, for any text that a peer has sent. */
     public static List<String> linesOf(byte[] text) {
         return new String(text, UTF_8)
                 .lines()

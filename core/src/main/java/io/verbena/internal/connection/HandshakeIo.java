@@ -3,41 +3,34 @@ package io.verbena.internal.connection;
 import io.verbena.internal.runtime.Sockets;
 import java.io.EOFException;
 import java.io.IOException;
+import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 
-/** Carries a handshake's bytes over TCP. It reads no more than it is asked for, so the channel can be handed on whole. */
+/** Reads and writes a handshake's bytes on TCP. It reads no more than it is asked for, so the socket can be handed on whole. */
 public final class HandshakeIo {
-    public final Sockets.Channel channel;
+    public final Sockets.Channel socket;
+
     private ByteBuffer incoming = ByteBuffer.allocate(0);
-    private ByteBuffer outgoing = ByteBuffer.allocate(0);
 
-    public HandshakeIo(Sockets.Channel channel) {
-        this.channel = channel;
+    public HandshakeIo(Sockets.Channel socket) {
+        this.socket = socket;
     }
 
-    /** Queues the bytes for {@link #flush}. */
-    public void send(byte[] bytes) {
-        outgoing = ByteBuffer.allocate(outgoing.remaining() + bytes.length)
-                .put(outgoing)
-                .put(bytes)
-                .flip();
-    }
-
-    /** Returns whether all has been written. */
-    public boolean flush() throws IOException {
-        return !outgoing.hasRemaining() || channel.write(outgoing);
+    /** The two ends take turns with small messages, so the system always has room for one unless the peer does not read. */
+    public void send(byte[] message) throws IOException {
+        if (!socket.tryWrite(ByteBuffer.wrap(message))) throw new ProtocolException("it does not read the handshake");
     }
 
     /** Reads until that many bytes have been {@link #received}, and returns whether they have. */
     public boolean fill(int bytes) throws IOException {
         if (incoming.position() >= bytes) return true;
         if (incoming.capacity() != bytes) incoming = ByteBuffer.allocate(bytes).put(incoming.flip());
-        if (channel.read(incoming) < 0) throw new EOFException("it closed the connection during the handshake");
+        if (socket.read(incoming) < 0) throw new EOFException("it closed the connection during the handshake");
         return !incoming.hasRemaining();
     }
 
-    /** What has come since the last {@link #take}. */
+    /** Returns what has come since the last {@link #take}. */
     public ByteBuffer received() {
         return incoming.slice(0, incoming.position());
     }

@@ -1,80 +1,258 @@
 package io.verbena.internal.connection;
 
 import io.verbena.base.RdmaException;
-import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.channel.VerbsFrameChannel;
+import io.verbena.internal.pool.Adapter;
+import io.verbena.verbs.QueuePairAddress;
+import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.util.Objects;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
-/** The answering end of a meeting. Its queue pair is connected only once the caller has proved the secret. */
-final class InboundConnection extends PendingConnection {
-    final long cameAt;
-    private final EventLoop.Timer expiry;
-    private boolean isProbing;
+/** The listening end of a handshake. It opens a queue pair only for a caller that has proved the secret. */
+public final class InboundConnection extends PendingConnection implements HandshakeTable.Entry {
+    private static final int MAX_OFFERS = 256;
 
-    InboundConnection(Connector mesh, DeviceQueues dock, HandshakeQueuePair.Target sender, HandshakeMessage hello) {
-        super(mesh, dock, sender, terms -> Handshake.answer(mesh.self, hello, terms));
-        cameAt = mesh.loop.now();
-        expiry = mesh.loop.newTimer(this::expire);
-        expiry.start(mesh.options.connectTimeout());
+    private final HandshakeTable.Slot slot;
+    private final HandshakeTable table;
+    private byte[] acknowledgement = {};
+
+    /** The answer to the last offer, without its round and its flags. */
+    private HandshakeFields answer = HandshakeFields.NONE;
+
+    private int answerFlags;
+    private String declineReason = "";
+    private int offers;
+    private long probesAtLastAnswer;
+    private boolean isCommitted;
+
+    public InboundConnection(HandshakeContext context, ConnectionOwner owner, HandshakeTable table) {
+        super(context, owner);
+        this.table = table;
+        this.slot = table.add(this);
+        table.connections.add(this);
+        deadline.start(context.connectTimeout);
+        context.unconfirmed++;
     }
 
-    boolean isProbing() {
-        return isProbing;
+    /** Takes over a socket, from which the start of the hello may have been read. */
+    public void accept(HandshakeIo io) {
+        link = new TcpHandshakeLink(io, this);
+        link.poll();
+    }
+
+    /** Returns whether the caller may count itself as connected. Only the caller's own silence then ends the handshake. */
+    boolean isCommitted() {
+        return isCommitted;
+    }
+
+    boolean isFrom(UUID peer) {
+        return handshake != null && handshake.peer().equals(peer);
     }
 
     @Override
-    void on(Handshake.Event event) {
-        if (isOver) return;
-        switch (event) {
-            case REPEATED -> repeat();
-            case CONFIRMED -> onConfirmed();
-            case REFUSED -> giveUp(Refusal.FORGOTTEN);
-            case NONE, ACKNOWLEDGED -> {}
+    void onMessage(HandshakeMessage.Received received) {
+        HandshakeMessage message = received.message();
+        if (handshake == null && message.step() == HandshakeMessage.Step.HELLO) {
+            onHello(received);
+        } else if (handshake == null || !handshake.accepts(received)) {
+            onUnexpectedMessage();
+        } else if (message.step() == HandshakeMessage.Step.OFFER) {
+            onOffer(message.fields());
+        } else if (message.step() == HandshakeMessage.Step.CONFIRMATION && isCommitted) {
+            confirm();
+        } else if (message.step() == HandshakeMessage.Step.REFUSAL) {
+            fail(null, "the caller has given up", null);
+        } else if (message.step() == HandshakeMessage.Step.HELLO && !isOnTcp()) {
+            link().send(acknowledgement);
+        } else {
+            onUnexpectedMessage();
         }
     }
 
-    private void onConfirmed() {
-        if (isProbing || dock.isCrowded() || !mesh.makeWayFor(handshake.peer())) return;
-        String full = mesh.owner.whyNoRoomFor(handshake.peer());
-        if (full != null) {
-            giveUp(new Refusal(Refusal.Scope.PEER, full));
+    private void onHello(HandshakeMessage.Received hello) {
+        Refusal objection = self.objectionTo(hello);
+        if (objection != null) {
+            link().send(self.refuse(hello.message(), objection));
+            refuse(objection);
             return;
         }
+        handshake = Handshake.ofListener(self, hello.message());
+        peerPlace = hello.message().fields().number(PLACE);
+        int[] kinds = paths.adapters().stream()
+                .limit(PeerAddress.MAX_DEVICES)
+                .mapToInt(adapter -> PeerAddress.KINDS.indexOf(adapter.kind))
+                .toArray();
+        acknowledgement = handshake.encode(
+                HandshakeMessage.Step.ACKNOWLEDGEMENT, introduction().withBytes(DEVICE_KINDS, kinds));
+        slot.onHeard();
+        link().send(acknowledgement);
+    }
+
+    private void onOffer(HandshakeFields offer) {
+        long offered = offer.number(ROUND);
+        if (offered > round && ++offers <= MAX_OFFERS) {
+            if ((offer.byteAt(FLAGS, 0) & LAST_PROBE_FAILED) != 0) rememberFailedProbe();
+            dropChannel();
+            round = offered;
+            theirs = offer;
+            if (!tryTakeOffer()) return;
+        } else if (offered != round || round == 0) {
+            onUnexpectedMessage();
+            return;
+        }
+        if (!isCommitted) slot.onHeard();
+        sendAnswer();
+        if (answerFlags == 0 && theirs.bytes(DEVICES).length == 0) confirm();
+    }
+
+    /** Works out the answer. Returns false if it has refused the caller. */
+    private boolean tryTakeOffer() {
+        answer = HandshakeFields.NONE;
+        answerFlags = 0;
+        declineReason = "";
         try {
-            connectPair();
-            isProbing = true;
-            connection.probe();
-        } catch (RdmaException | IllegalArgumentException failure) {
-            giveUp(new Refusal(Refusal.Scope.PATH, String.valueOf(failure.getMessage())));
+            if (!owner.mayProceed(handshake().peer())) answerFlags = MUST_WAIT;
+            else if (theirs.bytes(DEVICES).length > 0) takeDevice();
+            else if (paths.tcp() != PathPolicy.Tcp.REFUSED && isOnTcp()) answer = owner.fieldsFor(null);
+            else throw new RdmaException(RdmaException.Kind.REFUSED, "it does not take TCP");
+            return true;
+        } catch (RdmaException refusal) {
+            refuse(Refusal.forGood(String.valueOf(refusal.getMessage())));
+            return false;
         }
     }
 
-    @Override
-    public void onFrame(MemorySegment memory, long offset, int length, int immediate) {
-        leave();
-        establish(handshake.confirmation().lines(PASSED_OVER));
+    private void takeDevice() {
+        try {
+            owner.checkFields(theirs);
+            int index = theirs.byteAt(DEVICES, 0);
+            int kind = theirs.byteAt(DEVICES, 1);
+            if (index >= paths.adapters().size() || kind >= PeerAddress.KINDS.size())
+                throw new IllegalArgumentException("the device is unknown");
+            var device = new DeviceAddress(
+                    PeerAddress.KINDS.get(kind), QueuePairAddress.fromBytes(theirs.bytes(QUEUE_PAIR)));
+            Adapter adapter = paths.adapters().get(index);
+            peerGid = device.queuePair().gid();
+            // A caller by datagram has come to the devices of the endpoint's address, so plain udp stays where it is.
+            if (isOnTcp()) adapter = device.reachFrom(adapter, peerPlace, contextState());
+            else device.checkReachable(adapter, peerPlace, self.platform);
+            String lately = (theirs.byteAt(FLAGS, 0) & HAS_ALTERNATIVE) != 0 ? recentFailure(adapter) : null;
+            if (lately != null) {
+                answerFlags = HAS_FAILED_LATELY;
+                throw new RdmaException(RdmaException.Kind.UNAVAILABLE, lately);
+            }
+            HandshakeFields opened = openChannel(adapter);
+            Objects.requireNonNull(channel).connect(device.queuePair());
+            answer = opened;
+        } catch (RdmaException | IllegalArgumentException failure) {
+            dropChannel();
+            declineReason = String.valueOf(failure.getMessage());
+        }
     }
 
+    private void sendAnswer() {
+        boolean isBusy =
+                channel != null && (!channel.queues.isDrained() || context.probesReceived != probesAtLastAnswer);
+        probesAtLastAnswer = context.probesReceived;
+        HandshakeFields fields = answer.with(ROUND, round).withBytes(FLAGS, answerFlags | (isBusy ? IS_BUSY : 0));
+        link().send(encode(HandshakeMessage.Step.ANSWER, fields, declineReason));
+    }
+
+    /** The first frame is the caller's probe. Any later one shows that the caller has got the probe in return. */
     @Override
-    public void onCompleted(int token) {}
+    public void onFrame(MemorySegment memory, long offset, int length, int tag) {
+        VerbsFrameChannel probed = Objects.requireNonNull(channel);
+        if (isCommitted) {
+            confirm();
+            probed.listener().onFrame(memory, offset, length, tag);
+            return;
+        }
+        isCommitted = true;
+        probesAtLastAnswer = ++context.probesReceived;
+        slot.leave();
+        deadline.start(2 * COMMITMENT_NANOS);
+        owner.onCommitted(probed, theirs);
+        probed.sendProbe();
+    }
 
     @Override
     public void onBroken(String reason) {
-        giveUp(new Refusal(Refusal.Scope.PATH, "its probe failed"));
-    }
-
-    void expire() {
-        mesh.tally.expired++;
-        giveUp(Refusal.FORGOTTEN);
+        dropChannel();
+        answer = HandshakeFields.NONE;
+        declineReason = "its probe failed";
     }
 
     @Override
-    void giveUp(Refusal why) {
-        leave();
-        super.giveUp(why);
+    void dropChannel() {
+        isCommitted = false;
+        super.dropChannel();
     }
 
-    private void leave() {
-        expiry.stop();
-        mesh.reception.remove(this);
+    private void confirm() {
+        establish(handshake().listenerNonce(), handshake().callerNonce(), theirs.lines(REASONS));
+    }
+
+    /** Takes in the message that has come by now, if one has. */
+    @Override
+    public void poll() {
+        if (link != null) link.poll();
+    }
+
+    @Override
+    void onLinkFailed(IOException failure) {
+        fail(null, failure.getMessage(), failure);
+    }
+
+    @Override
+    void onDeadline() {
+        if (isCommitted) poll(); // This process may have been paused, with the confirmation waiting.
+        if (isOver) return;
+        context.expired++;
+        fail(Refusal.FORGOTTEN, "the handshake did not end in time", null);
+    }
+
+    @Override
+    public void evict() {
+        context.expired++;
+        if (link != null && handshake == null) link.send(self.refuseUnseen());
+        fail(Refusal.FORGOTTEN, "it was too slow for a crowded listener", null);
+    }
+
+    /** Ends it now: as a connection if this end has committed, since the caller may be sending, and otherwise with the refusal. */
+    void finishOrRefuse(Refusal refusal) {
+        if (isOver) return;
+        if (isCommitted) confirm();
+        else refuse(refusal);
+    }
+
+    /** Ends it without a word. */
+    public void cancel() {
+        if (isOver) return;
+        end();
+        hangUp(null);
+    }
+
+    private void refuse(Refusal refusal) {
+        if (refusal.isFinal()) context.refused++;
+        fail(refusal, refusal.reason(), null);
+    }
+
+    private void fail(@Nullable Refusal refusal, @Nullable String why, @Nullable IOException cause) {
+        if (isOver) return;
+        // A caller that says goodbye has mostly found that it is connected already.
+        if (isOnTcp() && (refusal != null || cause != null)) context.turnedAway++;
+        end();
+        hangUp(refusal);
+        owner.onFailed(new RdmaException(RdmaException.Kind.DISCONNECTED, "Turned a caller away: " + why + ".", cause));
+    }
+
+    @Override
+    void end() {
+        super.end();
+        context.unconfirmed--;
+        slot.leave();
+        table.connections.remove(this);
     }
 }

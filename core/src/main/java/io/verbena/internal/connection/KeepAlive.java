@@ -31,6 +31,10 @@ public final class KeepAlive {
         check.run();
     }
 
+    public boolean isRunning() {
+        return timer.isRunning();
+    }
+
     public void stop() {
         timer.stop();
     }

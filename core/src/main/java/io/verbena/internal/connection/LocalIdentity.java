@@ -7,9 +7,9 @@ import java.util.Locale;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
-/** One end of handshakes: who it is, what it serves, and what it asks of its peers. */
+/** One end of handshakes: who it is, which service it is for, and the secret that its peers must know. */
 public final class LocalIdentity {
-    /** What a peer may come for. */
+    /** What a peer may connect for. The codes are on the wire. */
     public enum Service {
         MESSAGING(1),
         COORDINATOR(2),
@@ -24,6 +24,8 @@ public final class LocalIdentity {
         }
     }
 
+    static final String OLDER_RELEASE = "runs an older release of Verbena. Run the same one at both ends";
+
     public final UUID identity;
 
     final Service service;
@@ -37,39 +39,47 @@ public final class LocalIdentity {
         this.secret = options.secret().orElse(null);
     }
 
-    /** Null for anything but a whole greeting. */
+    /** Returns null for anything but a whole message. */
     public HandshakeMessage.@Nullable Received read(byte[] bytes) {
         return HandshakeMessage.decode(bytes, secret);
     }
 
-    /** Why the sender of this hello may not connect, if it may not. */
-    public @Nullable Refusal objectionTo(HandshakeMessage.Received hello) {
+    /** Returns why the sender of this hello may not connect, in words for that sender, or null if it may. */
+    @Nullable
+    Refusal objectionTo(HandshakeMessage.Received hello) {
         String reason = switch (hello.proof()) {
             case MISSING -> "it needs a secret. Give this end the same one";
             case WRONG -> "it has another secret. Give both ends the same one";
             case UNEXPECTED -> "it has no secret, and this end has one. Give both ends the same one";
-            case GOOD ->
-                hello.greeting().service() == service.code
-                        ? null
-                        : "its service is " + service.name().toLowerCase(Locale.ROOT) + ". Check the port";
+            case GOOD -> {
+                if (hello.version() < HandshakeMessage.VERSION) yield "this end " + OLDER_RELEASE;
+                if (hello.message().service() == service.code) yield null;
+                yield "its service is " + service.name().toLowerCase(Locale.ROOT) + ". Check the port";
+            }
         };
-        return reason == null ? null : new Refusal(Refusal.Scope.PEER, reason);
+        return reason == null ? null : Refusal.forGood(reason);
     }
 
-    /** The answer to a greeting that has no handshake here. It is not signed, since its reader is a stranger. */
-    public byte[] refuse(HandshakeMessage greeting, Refusal refusal) {
-        return refusal(greeting.from(), greeting.callerNonce(), greeting.answererNonce(), refusal);
+    /** Returns the reply to a message that has no handshake here. */
+    byte[] refuse(HandshakeMessage message, Refusal refusal) {
+        return refusal(message.from(), message.callerNonce(), message.listenerNonce(), refusal);
     }
 
-    byte[] refusal(UUID to, UUID callerNonce, UUID answererNonce, Refusal refusal) {
+    /** Returns what a caller is told whose hello has not come, before its connection is closed to make room. */
+    byte[] refuseUnseen() {
+        return refusal(HandshakeMessage.NOBODY, HandshakeMessage.NOBODY, HandshakeMessage.NOBODY, Refusal.FORGOTTEN);
+    }
+
+    /** A refusal is not signed, because its reader may be a stranger. */
+    byte[] refusal(UUID to, UUID callerNonce, UUID listenerNonce, Refusal refusal) {
         return new HandshakeMessage(
                         HandshakeMessage.Step.REFUSAL,
                         service.code,
                         identity,
                         to,
                         callerNonce,
-                        answererNonce,
-                        refusal.terms())
+                        listenerNonce,
+                        refusal.fields())
                 .encode(null);
     }
 }

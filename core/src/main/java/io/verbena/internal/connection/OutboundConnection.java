@@ -1,89 +1,386 @@
 package io.verbena.internal.connection;
 
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
 import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.FrameChannel;
+import io.verbena.internal.channel.VerbsFrameChannel;
+import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.util.OptionChecks;
+import io.verbena.verbs.QueuePairAddress;
+import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
+import java.util.UUID;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 
-/** The calling end of a meeting. Its dial decides when to confirm, and when to give up. */
-final class OutboundConnection extends PendingConnection {
-    enum Stage {
+/** The calling end of a handshake. It tries one path after another, and begins again if the listener has dropped the handshake. */
+public final class OutboundConnection extends PendingConnection {
+    private static final long FIRST_RETRY_NANOS = MILLISECONDS.toNanos(20);
+    private static final long MAX_RETRY_NANOS = MILLISECONDS.toNanos(300);
+
+    private enum Stage {
+        CONNECTING,
         GREETING,
-        ANSWERED,
-        PROBING
+        /** The peer is known, and the owner or the listener has put off the next offer. */
+        WAITING,
+        OFFERING,
+        PROBING,
+        /** The listener's probe has come, but an answer is still on its way, which must not be left in the socket. */
+        PROBED
     }
 
-    /** Small enough for any Ethernet, so that it is the probe which finds a path that drops full packets. */
-    private static final int MAX_CONFIRMATION_BYTES = 1024;
+    private final Duration timeout;
 
-    private final PathSelector dial;
-    private Stage stage = Stage.GREETING;
-    private long stageBeganAt;
-    private List<String> passedOver = List.of();
-    private boolean isProbed;
+    private final EventLoop.Timer retry;
+    private Stage stage = Stage.CONNECTING;
+    private String peerName = "";
+    private UUID peer = HandshakeMessage.NOBODY;
+    private Predicate<Adapter.Kind> allowsPeerKind = _ -> true;
+    private Runnable openLink = () -> {};
+    private @Nullable TcpDialer dialer;
+    private @Nullable PathSelector selector;
+    private SilentPathDetector silence = new SilentPathDetector();
+    private byte[] request = {};
+    private boolean isAnswerDue;
+    private boolean hasProbeFailed;
+    private long retryNanos = FIRST_RETRY_NANOS;
+    private long startedAt;
+    private long probedAt;
 
-    OutboundConnection(Connector mesh, PathSelector dial, DeviceQueues dock, HandshakeQueuePair.Target target) {
-        super(mesh, dock, target, terms -> Handshake.call(mesh.self, dial.peer, terms));
-        this.dial = dial;
-        this.stageBeganAt = mesh.loop.now();
+    /** The time runs from now. The owner may hear of a failure within the call that dials. */
+    public OutboundConnection(HandshakeContext context, ConnectionOwner owner, Duration timeout) {
+        super(context, owner);
+        this.timeout = timeout;
+        this.retry = loop.newTimer(this::onRetry);
+        startDeadline();
     }
 
-    Stage stage() {
-        return stage;
+    void startDeadline() {
+        startedAt = loop.now();
+        deadline.start(timeout);
     }
 
-    long nanosInStage() {
-        return mesh.loop.now() - stageBeganAt;
+    /** Dials with the platform's own sockets. */
+    public void dial(TcpTarget target) {
+        dial(new TcpDialer(loop, self.platform.sockets()::connect, target, timeout));
     }
 
-    private void enter(Stage next) {
-        stage = next;
-        stageBeganAt = mesh.loop.now();
+    public void dial(TcpDialer tcp) {
+        dialer = tcp;
+        peerName = tcp.target.toString();
+        openLink = () -> tcp.dial(
+                socket -> greet(new TcpHandshakeLink(new HandshakeIo(socket), this)),
+                failure -> fail(new RdmaException(RdmaException.Kind.UNAVAILABLE, tcp.explain(failure), failure)));
+        begin();
     }
 
-    @Override
-    void on(Handshake.Event event) {
-        if (isOver) return;
-        switch (event) {
-            case ACKNOWLEDGED -> {
-                enter(Stage.ANSWERED);
-                dial.decide();
-            }
-            case REPEATED -> repeat();
-            case REFUSED -> dial.onRefused(this, handshake.refusal());
-            case NONE, CONFIRMED -> {}
+    void dial(PeerAddress address, DatagramHandshakes datagrams) {
+        peer = address.identity();
+        peerName = PeerAddress.nameOf(peer);
+        allowsPeerKind = address.kinds()::contains;
+        openLink = () -> greet(datagrams.linkTo(address, this));
+        begin();
+    }
+
+    /** The hello is ready before the connection is, because a stream's listener takes a slow client for plain TCP. */
+    private void begin() {
+        handshake = Handshake.ofCaller(self, peer);
+        request = handshake.encode(HandshakeMessage.Step.HELLO, introduction());
+        openLink.run();
+    }
+
+    private void greet(HandshakeLink opened) {
+        link = opened;
+        stage = Stage.GREETING;
+        ask(request);
+        opened.poll();
+    }
+
+    /** Returns whether a TCP connection stands, on which the listener has yet to show that it speaks this handshake. */
+    public boolean isUnanswered() {
+        return stage == Stage.GREETING && selector == null;
+    }
+
+    /** Returns whether it is making offers, so that the listener may commit to it at any moment. */
+    boolean isOffering() {
+        return stage.compareTo(Stage.OFFERING) >= 0;
+    }
+
+    private void ask(byte[] message) {
+        request = message;
+        isAnswerDue = true;
+        link().send(message);
+        if (isOnTcp()) retry.stop();
+        else retryLater();
+    }
+
+    /** The delays vary, so that callers that came together do not repeat themselves together. */
+    private void retryLater() {
+        retry.start(self.platform.random().nextLong(retryNanos / 2, retryNanos));
+        retryNanos = Math.min(2 * retryNanos, MAX_RETRY_NANOS);
+    }
+
+    private void onRetry() {
+        switch (stage) {
+            case CONNECTING -> begin();
+            case WAITING -> offerNext();
+            default -> ask(request);
         }
     }
 
-    /** Throws {@link RdmaException} or {@link IllegalArgumentException}. */
-    void confirm(List<String> reasons) {
-        connectPair();
-        passedOver = reasons;
-        int room = Math.min(connection.mtu(), MAX_CONFIRMATION_BYTES)
-                - HandshakeMessage.MIN_BYTES
-                - HandshakeFields.FIELD_HEADER_BYTES;
-        handshake.confirm(HandshakeFields.NONE.with(PASSED_OVER, String.join("\n", reasons), room));
-        enter(Stage.PROBING);
-        repeat();
-    }
-
     @Override
-    public void onFrame(MemorySegment memory, long offset, int length, int immediate) {
-        if (isProbed) {
-            // The peer has this end's probe, although the device has yet to learn of that.
-            establish(passedOver).onFrame(memory, offset, length, immediate);
+    void onMessage(HandshakeMessage.Received received) {
+        HandshakeMessage message = received.message();
+        HandshakeFields fields = message.fields();
+        boolean isRefusal = message.step() == HandshakeMessage.Step.REFUSAL;
+        // A crowded listener may drop a TCP connection whose hello it has not seen, and then knows no nonce.
+        boolean isDroppedUnseen =
+                isRefusal && isOnTcp() && message.callerNonce().equals(HandshakeMessage.NOBODY);
+        if (!isDroppedUnseen && !handshake().accepts(received)) {
+            onUnexpectedMessage();
+        } else if (isRefusal) {
+            onRefused(Refusal.in(fields));
+        } else if (received.version() < HandshakeMessage.VERSION) {
+            fail(RdmaException.Kind.UNSUPPORTED, "%s %s.".formatted(peerName, LocalIdentity.OLDER_RELEASE));
+        } else if (message.step() == HandshakeMessage.Step.ACKNOWLEDGEMENT && stage == Stage.GREETING) {
+            onAcknowledged(fields);
+        } else if (message.step() == HandshakeMessage.Step.ANSWER) {
+            if (!isOffering() || !isAnswerDue || fields.number(ROUND) != round)
+                return; // It is to an offer that was taken back.
+            isAnswerDue = false;
+            retryNanos = FIRST_RETRY_NANOS;
+            onAnswer(fields);
         } else {
-            isProbed = true;
-            connection.probe();
+            onUnexpectedMessage();
         }
     }
 
-    @Override
-    public void onCompleted(int token) {
-        establish(passedOver);
+    private void onRefused(Refusal refusal) {
+        if (refusal.isFinal())
+            fail(RdmaException.Kind.REFUSED, "%s refuses: %s.".formatted(peerName, refusal.reason()));
+        else restart();
+    }
+
+    private void restart() {
+        hangUp(Refusal.FORGOTTEN);
+        stage = Stage.CONNECTING;
+        retryLater();
+    }
+
+    private void onAcknowledged(HandshakeFields fields) {
+        peer = handshake().peer();
+        peerPlace = fields.number(PLACE);
+        List<Adapter.@Nullable Kind> kinds = new ArrayList<>();
+        for (byte code : fields.bytes(DEVICE_KINDS)) {
+            boolean isKnown = code >= 0 && code < PeerAddress.KINDS.size();
+            kinds.add(isKnown && allowsPeerKind.test(PeerAddress.KINDS.get(code)) ? PeerAddress.KINDS.get(code) : null);
+        }
+        PathPolicy.Tcp[] policies = PathPolicy.Tcp.values();
+        PathPolicy.Tcp peerTcp = policies[Math.min(fields.byteAt(TCP_POLICY, 0), policies.length - 1)];
+        selector = new PathSelector(paths, peerTcp, kinds, self.platform.isElsewhere(peerPlace));
+        retryNanos = FIRST_RETRY_NANOS;
+        offerNext();
+    }
+
+    private PathSelector selector() {
+        return Objects.requireNonNull(selector);
+    }
+
+    /** Takes back the present offer, and makes it again when the owner allows. */
+    void standBack() {
+        dropChannel();
+        stage = Stage.WAITING;
+        retryLater();
+    }
+
+    private void offerNext() {
+        dropChannel();
+        stage = Stage.WAITING;
+        if (!owner.mayProceed(peer)) {
+            if (!isOver) retryLater();
+            return;
+        }
+        PathSelector remaining = selector();
+        for (PathCandidate path = remaining.current(); path != null; path = remaining.current()) {
+            Adapter adapter = path.adapter();
+            try {
+                InetAddress address = link().peerAddress(path.peerKind());
+                if (address != null) adapter = DeviceAddress.towards(address, adapter, contextState());
+                offer(openChannel(adapter)
+                        .withBytes(DEVICES, path.peerIndex(), PeerAddress.KINDS.indexOf(adapter.kind)));
+                return;
+            } catch (RdmaException | IllegalArgumentException failure) {
+                dropChannel();
+                remaining.passOver(adapter, failure.getMessage());
+            }
+        }
+        if (remaining.mayUseTcp()) offer(owner.fieldsFor(null));
+        else failForNoPath();
+    }
+
+    private void offer(HandshakeFields fields) {
+        int flags = (channel != null && selector().mayPostpone() ? HAS_ALTERNATIVE : 0)
+                | (hasProbeFailed ? LAST_PROBE_FAILED : 0);
+        hasProbeFailed = false;
+        stage = Stage.OFFERING;
+        HandshakeFields whole = fields.with(ROUND, ++round).withBytes(FLAGS, flags);
+        ask(encode(HandshakeMessage.Step.OFFER, whole, String.join("\n", selector().passedOver)));
+    }
+
+    private void onAnswer(HandshakeFields answer) {
+        VerbsFrameChannel offered = channel;
+        int flags = answer.byteAt(FLAGS, 0);
+        if (stage == Stage.PROBED) {
+            confirm();
+        } else if ((flags & MUST_WAIT) != 0) {
+            standBack();
+        } else if (offered == null) {
+            theirs = answer;
+            finish();
+        } else if (answer.bytes(QUEUE_PAIR).length == 0) {
+            if ((flags & HAS_FAILED_LATELY) != 0) selector().postpone();
+            passOver("at the peer, " + answer.text(REASONS));
+        } else if (stage == Stage.OFFERING) {
+            theirs = answer;
+            probe(offered);
+        } else {
+            silence.onAnswerElsewhere((flags & IS_BUSY) != 0 || !offered.queues.isDrained());
+            if (silence.isBroken(offered.adapter()) && selector().hasAlternative()) giveUpOnProbe(PROBE_UNANSWERED);
+            else retry.start(SilentPathDetector.checkNanos(timeout));
+        }
+    }
+
+    private void probe(VerbsFrameChannel offered) {
+        try {
+            owner.checkFields(theirs);
+            Adapter.Kind kind = Objects.requireNonNull(selector().current()).peerKind();
+            var device = new DeviceAddress(kind, QueuePairAddress.fromBytes(theirs.bytes(QUEUE_PAIR)));
+            device.checkReachable(offered.adapter(), peerPlace, self.platform);
+            peerGid = device.queuePair().gid();
+            String lately = selector().mayPostpone() ? recentFailure(offered.adapter()) : null;
+            if (lately != null) {
+                selector().postpone();
+                throw new RdmaException(RdmaException.Kind.UNAVAILABLE, lately);
+            }
+            offered.connect(device.queuePair());
+        } catch (RdmaException | IllegalArgumentException failure) {
+            passOver(failure.getMessage());
+            return;
+        }
+        stage = Stage.PROBING;
+        silence = new SilentPathDetector();
+        probedAt = loop.now();
+        retry.start(SilentPathDetector.checkNanos(timeout));
+        offered.sendProbe();
     }
 
     @Override
     public void onBroken(String reason) {
-        dial.onRefused(this, new Refusal(Refusal.Scope.PATH, "the probe failed: " + reason));
+        giveUpOnProbe("the probe failed: " + reason);
+    }
+
+    private void giveUpOnProbe(String why) {
+        VerbsFrameChannel offered = Objects.requireNonNull(channel);
+        hasProbeFailed = offered.adapter().kind != Adapter.Kind.SHM;
+        if (hasProbeFailed) rememberFailedProbe();
+        selector().passOver(offered.adapter(), why);
+        if (loop.now() - startedAt > NANOSECONDS.convert(timeout) / 2)
+            selector().skipToLastResort();
+        offerNext();
+    }
+
+    private void passOver(@Nullable String why) {
+        selector().passOver(Objects.requireNonNull(channel).adapter(), why);
+        offerNext();
+    }
+
+    /** The first frame is the listener's probe. */
+    @Override
+    public void onFrame(MemorySegment memory, long offset, int length, int tag) {
+        stage = Stage.PROBED;
+        if (!isAnswerDue || !isOnTcp()) confirm();
+    }
+
+    /** Among datagrams only the channel is reliable, so there an empty frame is the confirmation. */
+    private void confirm() {
+        if (loop.now() - probedAt > COMMITMENT_NANOS) {
+            restart();
+            return;
+        }
+        VerbsFrameChannel chosen = Objects.requireNonNull(channel);
+        if (isOnTcp()) link().send(handshake().encode(HandshakeMessage.Step.CONFIRMATION, HandshakeFields.NONE));
+        else chosen.sendEmpty(0, 0, FrameChannel.SIGNALED);
+        if (chosen.equals(channel)) finish();
+    }
+
+    private void finish() {
+        establish(handshake().callerNonce(), handshake().listenerNonce(), List.copyOf(selector().passedOver));
+    }
+
+    private void failForNoPath() {
+        String reasons = String.join("; ", selector().passedOver);
+        String tcp = paths.tcp() == PathPolicy.Tcp.REFUSED
+                ? ""
+                : (reasons.isEmpty() ? "" : "; ") + "the peer has named a device, and does not take TCP";
+        fail(RdmaException.Kind.UNAVAILABLE, "Cannot reach %s: %s%s.".formatted(peerName, reasons, tcp));
+    }
+
+    @Override
+    void onLinkFailed(IOException failure) {
+        String message = isOnTcp()
+                ? "Cannot connect to %s (%s). Check the address, and the listener's log."
+                : "Cannot reach %s: %s.";
+        fail(new RdmaException(
+                RdmaException.Kind.UNAVAILABLE, message.formatted(peerName, failure.getMessage()), failure));
+    }
+
+    @Override
+    void onDeadline() {
+        String time = OptionChecks.time(timeout);
+        if (dialer != null && selector == null) {
+            fail(
+                    RdmaException.Kind.TIMED_OUT,
+                    "%s did not answer within %s. Check that it runs and polls, and any firewall."
+                            .formatted(peerName, time));
+            return;
+        }
+        List<String> reasons = new ArrayList<>(selector == null ? List.of() : selector.passedOver);
+        boolean isProbing = channel != null && stage == Stage.PROBING;
+        reasons.add(channel != null && isProbing ? channel.adapter() + ": " + PROBE_UNANSWERED : "no answer");
+        fail(
+                RdmaException.Kind.TIMED_OUT,
+                "Cannot connect to %s within %s (%s). Check that it runs and polls, that the address is its present one, and firewalls and MTUs."
+                        .formatted(peerName, time, String.join("; ", reasons)));
+    }
+
+    private void fail(RdmaException.Kind kind, String message) {
+        fail(new RdmaException(kind, message));
+    }
+
+    private void fail(RdmaException failure) {
+        cancel();
+        owner.onFailed(failure);
+    }
+
+    /** Ends it with no outcome. One that has been established is left alone. */
+    public void cancel() {
+        if (isOver) return;
+        end();
+        hangUp(stage == Stage.GREETING ? null : Refusal.FORGOTTEN);
+    }
+
+    @Override
+    void end() {
+        super.end();
+        retry.stop();
+        if (dialer != null) dialer.cancel();
     }
 }

@@ -1,75 +1,203 @@
 package io.verbena.internal.connection;
 
+import static java.util.concurrent.TimeUnit.SECONDS;
+
+import io.verbena.base.Gid;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.FrameChannel;
+import io.verbena.internal.channel.VerbsFrameChannel;
+import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.Sockets;
 import io.verbena.transport.ChosenPath;
-import io.verbena.verbs.QueuePairAddress;
+import java.io.IOException;
 import java.util.List;
-import java.util.Map;
+import java.util.Objects;
 import java.util.UUID;
-import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /**
- * One end of one handshake by datagrams, with the queue pair that it is about. After the confirmation the answerer
- * sends a probe, and the caller one back: that shows that the path works, and that both ends still want it.
+ * One end of a handshake. The caller asks and the listener answers, over TCP or by datagrams alike:
+ *
+ * <ol>
+ *   <li>A hello and its acknowledgement exchange nonces, and tell the caller which devices the listener has.
+ *   <li>The caller offers a queue pair on the best path, and the listener answers with its own, or declines.
+ *   <li>The caller sends a full-size probe on that path. The listener commits to the connection, and sends a probe back.
+ *   <li>The caller is connected, and confirms that. If the path has failed, it offers the next one instead.
+ * </ol>
+ *
+ * The last offer may be the TCP connection itself, to which the listener commits by its answer. So a caller is never connected
+ * before its listener has committed.
  */
-abstract class PendingConnection implements RcConnection.Listener {
-    // The fields of the terms. The owner's begin at Mesh.FIRST_OWN_TERM.
-    static final int QUEUE_PAIR = 1;
-    static final int PASSED_OVER = 2;
+public abstract sealed class PendingConnection implements FrameChannel.Listener
+        permits InboundConnection, OutboundConnection {
+    public static final int FIRST_TRANSPORT_FIELD = 16;
 
-    final Connector mesh;
-    final DeviceQueues dock;
-    final HandshakeQueuePair.Target target;
-    final RcConnection connection;
-    final Handshake handshake;
-    /** Established or given up. */
+    /** The name of the path that is the handshake's own connection. */
+    public static final String TCP = "tcp";
+
+    // The fields of a hello and an acknowledgement.
+    static final int PLACE = 1;
+    static final int TCP_POLICY = 2;
+    static final int DEVICE_KINDS = 3;
+
+    // The fields of an offer and an answer. Each offer has a higher round, unless it only asks again.
+    static final int ROUND = 4;
+    static final int QUEUE_PAIR = 5;
+
+    /** In an offer, a byte each: the index of the listener's device, and the kind of the caller's. It is absent for TCP. */
+    static final int DEVICES = 6;
+
+    /** In an offer, a line for each better path. In an answer, why the listener declines. */
+    static final int REASONS = 7;
+
+    static final int FLAGS = 8;
+
+    // The flags of an offer.
+    static final int HAS_ALTERNATIVE = 1;
+    static final int LAST_PROBE_FAILED = 2;
+
+    // The flags of an answer.
+    static final int MUST_WAIT = 1;
+    static final int IS_BUSY = 2;
+    static final int HAS_FAILED_LATELY = 4;
+
+    static final String PROBE_UNANSWERED = "a probe of full size got no answer";
+
+    /** A caller takes the listener's probe only this long after sending its own. The listener waits twice as long. */
+    static final long COMMITMENT_NANOS = SECONDS.toNanos(10);
+
+    final HandshakeContext context;
+    final EventLoop loop;
+    final LocalIdentity self;
+    final PathPolicy paths;
+    final ConnectionOwner owner;
+    final EventLoop.Timer deadline;
+
+    @Nullable
+    HandshakeLink link;
+
+    @Nullable
+    Handshake handshake;
+
+    /** The channel that is being tried. */
+    @Nullable
+    VerbsFrameChannel channel;
+
+    /** The peer's last offer or answer. */
+    HandshakeFields theirs = HandshakeFields.NONE;
+
+    Gid peerGid = Gid.ZERO;
+    long peerPlace;
+    long round;
     boolean isOver;
 
-    PendingConnection(
-            Connector mesh,
-            DeviceQueues dock,
-            HandshakeQueuePair.Target target,
-            Function<HandshakeFields, Handshake> begin) {
-        this.mesh = mesh;
-        this.dock = dock;
-        this.target = target;
-        this.connection = new RcConnection(mesh, dock, this);
-        this.handshake = begin.apply(
-                mesh.owner.terms(dock).with(QUEUE_PAIR, connection.address().toBytes()));
+    PendingConnection(HandshakeContext context, ConnectionOwner owner) {
+        this.context = context;
+        this.loop = context.loop;
+        this.self = context.self;
+        this.paths = context.paths;
+        this.owner = owner;
+        this.deadline = loop.newTimer(this::onDeadline);
     }
 
-    /** Stays known for as long as its connection lasts, so that late repetitions are recognised. */
-    final void enter(Map<UUID, PendingConnection> known) {
-        known.put(handshake.key(), this);
-        connection.whenClosed(() -> known.remove(handshake.key(), this));
+    abstract void onMessage(HandshakeMessage.Received received);
+
+    abstract void onLinkFailed(IOException failure);
+
+    abstract void onDeadline();
+
+    final HandshakeLink link() {
+        return Objects.requireNonNull(link);
     }
 
-    abstract void on(Handshake.Event event);
-
-    final void repeat() {
-        dock.welcome.trySend(target, handshake.latest());
+    final Handshake handshake() {
+        return Objects.requireNonNull(handshake);
     }
 
-    /** Throws {@link RdmaException} or {@link IllegalArgumentException}. */
-    final void connectPair() {
-        connection.connect(QueuePairAddress.fromBytes(handshake.theirs().bytes(QUEUE_PAIR)));
+    final boolean isOnTcp() {
+        return link != null && link.socket() != null;
     }
 
-    /** Returns the connection's new listener. */
-    final RcConnection.Listener establish(List<String> passedOver) {
+    /** Over TCP, a message that is out of place ends the handshake. A datagram may just be late. */
+    final void onUnexpectedMessage() {
+        if (isOnTcp()) onLinkFailed(HandshakeMessage.foreignPeer());
+    }
+
+    @SuppressWarnings("EnumOrdinal")
+    final HandshakeFields introduction() {
+        return HandshakeFields.NONE
+                .with(PLACE, self.platform.place())
+                .withBytes(TCP_POLICY, paths.tcp().ordinal());
+    }
+
+    /** Adds the reasons, as far as the link has room for them. */
+    final byte[] encode(HandshakeMessage.Step step, HandshakeFields fields, String reasons) {
+        int room = link().maxMessageBytes()
+                - HandshakeMessage.MIN_BYTES
+                - fields.bytes()
+                - HandshakeFields.FIELD_HEADER_BYTES;
+        return handshake().encode(step, reasons.isEmpty() ? fields : fields.with(REASONS, reasons, room));
+    }
+
+    final ContextState contextState() {
+        return Objects.requireNonNull(paths.contextState());
+    }
+
+    /** Returns the fields that describe the new channel. Throws {@link RdmaException} or {@link IllegalArgumentException}. */
+    final HandshakeFields openChannel(Adapter adapter) {
+        VerbsFrameChannel opened = paths.channels().apply(adapter);
+        channel = opened;
+        opened.setListener(this);
+        return owner.fieldsFor(opened).with(QUEUE_PAIR, opened.address().toBytes());
+    }
+
+    /** Returns why the path to the peer's device has failed lately, or null if it has not. */
+    final @Nullable String recentFailure(Adapter adapter) {
+        return contextState()
+                .failedPaths
+                .recall(adapter, peerGid)
+                .map(reason -> reason + " a moment ago")
+                .orElse(null);
+    }
+
+    final void rememberFailedProbe() {
+        if (channel != null) contextState().failedPaths.remember(channel.adapter(), peerGid, PROBE_UNANSWERED);
+    }
+
+    void dropChannel() {
+        VerbsFrameChannel dropped = channel;
+        if (dropped == null) return;
+        channel = null;
+        dropped.close(() -> {});
+        owner.onChannelDropped();
+    }
+
+    /** Tells a peer that has been heard from why this handshake ends, and lets go of the link and the channel. */
+    final void hangUp(@Nullable Refusal refusal) {
+        HandshakeLink old = link;
+        link = null;
+        if (old != null) {
+            if (refusal != null && handshake != null) old.send(handshake.encode(refusal));
+            old.detach();
+            if (old.socket() instanceof Sockets.Channel socket) socket.close();
+        }
+        dropChannel();
+    }
+
+    /** Stops the timers. */
+    void end() {
         isOver = true;
-        return mesh.establish(new EstablishedConnection(
-                handshake.peer(),
-                connection,
-                handshake.theirs(),
-                handshake.peerNonce().getMostSignificantBits(),
-                ChosenPath.of(dock.adapter.toString(), passedOver)));
+        deadline.stop();
     }
 
-    void giveUp(Refusal why) {
-        if (isOver) return;
-        isOver = true;
-        dock.welcome.trySend(target, handshake.withdraw(why));
-        connection.retire(() -> {});
+    final void establish(UUID ownNonce, UUID peerNonce, List<String> passedOver) {
+        end();
+        link().detach();
+        ChosenPath path =
+                ChosenPath.of(channel == null ? TCP : channel.adapter().toString(), passedOver);
+        owner.onEstablished(new EstablishedConnection(
+                handshake().peer(), channel, link().socket(), theirs, ownNonce, peerNonce, path));
     }
 }

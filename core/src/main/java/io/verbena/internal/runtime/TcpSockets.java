@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The system's TCP. */
 final class TcpSockets implements Sockets {
-    private static final int BACKLOG = 1024;
+    private static final int BACKLOG = 4096;
     private static final int DISCARD_PORT = 9;
 
     private @Nullable SocketWatcher watcher;

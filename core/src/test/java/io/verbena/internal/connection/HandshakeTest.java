@@ -46,21 +46,22 @@ class HandshakeTest {
         String ids = IntStream.rangeClosed(1, 4).mapToObj("%032x"::formatted).collect(Collectors.joining());
 
         assertThat(HexFormat.of().formatHex(greeting.encode(null)))
-                .isEqualTo("5652424e" + "01" + "02" + "0067" + "0001" + "0".repeat(16) + ids + "0900026869"
+                .isEqualTo("5652424e" + "02" + "02" + "0067" + "0001" + "0".repeat(16) + ids + "0900026869"
                         + "0".repeat(32));
     }
 
     @Test
-    void aRecordedConfirmationDoesNotAnswerANewChallenge() {
-        Handshake call = Handshake.call(caller, answerer.identity, HandshakeFields.NONE);
-        HandshakeMessage hello = answerer.read(call.latest()).greeting();
-        Handshake first = Handshake.answer(answerer, hello, HandshakeFields.NONE);
-        assertThat(call.on(caller.read(first.latest()))).isEqualTo(Handshake.Event.ACKNOWLEDGED);
-        call.confirm(HandshakeFields.NONE);
+    void aRecordedOfferDoesNotAnswerANewChallenge() {
+        Handshake call = Handshake.ofCaller(caller, answerer.identity);
+        HandshakeMessage hello = answerer.read(call.encode(HandshakeMessage.Step.HELLO, HandshakeFields.NONE))
+                .message();
+        Handshake first = Handshake.ofListener(answerer, hello);
+        assertThat(call.accepts(caller.read(first.encode(HandshakeMessage.Step.ACKNOWLEDGEMENT, HandshakeFields.NONE))))
+                .isTrue();
+        HandshakeMessage.Received offer = answerer.read(call.encode(HandshakeMessage.Step.OFFER, HandshakeFields.NONE));
 
-        assertThat(first.on(answerer.read(call.latest()))).isEqualTo(Handshake.Event.CONFIRMED);
-        assertThat(Handshake.answer(answerer, hello, HandshakeFields.NONE).on(answerer.read(call.latest())))
-                .isEqualTo(Handshake.Event.NONE);
+        assertThat(first.accepts(offer)).isTrue();
+        assertThat(Handshake.ofListener(answerer, hello).accepts(offer)).isFalse();
     }
 
     @Test
@@ -77,16 +78,15 @@ class HandshakeTest {
         bytes[4] = 9;
         bytes[17] = 1;
 
-        assertThat(HandshakeMessage.decode(bytes, null).greeting().terms().number(1))
+        assertThat(HandshakeMessage.decode(bytes, null).message().fields().number(1))
                 .isEqualTo(7);
     }
 
     @Property
     void noDamagedGreetingPassesOrCrashesItsReader(@ForAll long seed) {
         var random = new Random(seed);
-        byte[] sound = Handshake.call(
-                        caller, answerer.identity, HandshakeFields.NONE.with(1, new byte[random.nextInt(40)]))
-                .latest();
+        byte[] sound = Handshake.ofCaller(caller, answerer.identity)
+                .encode(HandshakeMessage.Step.HELLO, HandshakeFields.NONE.with(1, new byte[random.nextInt(40)]));
         byte[] damaged = Arrays.copyOf(sound, random.nextBoolean() ? sound.length : random.nextInt(1, 200));
         damaged[random.nextInt(damaged.length)] ^= (byte) random.nextInt(1, 256);
 
@@ -96,7 +96,8 @@ class HandshakeTest {
 
     @Test
     void aPeersTextCannotForgeALineOfALog() {
-        Refusal refusal = Refusal.in(new Refusal(Refusal.Scope.PEER, "no\nSEVERE:\u001b[2J\u2028yes").terms());
+        Refusal refusal =
+                Refusal.in(Refusal.forGood("no\nSEVERE:\u001b[2J\u2028yes").fields());
 
         assertThat(refusal.reason()).isEqualTo("no SEVERE:?[2J?yes");
     }

@@ -31,7 +31,7 @@ class PeerAddressTest {
                 new UUID(0, 1),
                 2,
                 Stream.of(Adapter.Kind.SHM, Adapter.Kind.NIC, Adapter.Kind.UDP)
-                        .map(kind -> new PeerAddress.Door(kind, welcome))
+                        .map(kind -> new DeviceAddress(kind, welcome))
                         .toList());
 
         assertThat(address.toBytes()).isEqualTo(BYTES);
@@ -42,7 +42,8 @@ class PeerAddressTest {
     @Property
     void aDamagedOneIsReadOrRefused(@ForAll long seed) {
         try {
-            assertThat(PeerAddress.fromBytes(ByteMutator.mutate(BYTES, seed)).doors()).hasSizeLessThanOrEqualTo(3);
+            assertThat(PeerAddress.fromBytes(ByteMutator.mutate(BYTES, seed)).devices())
+                    .hasSizeLessThanOrEqualTo(3);
         } catch (IllegalArgumentException refusal) {
             assertThat(refusal).hasMessageStartingWith("This is not an endpoint's address");
         }

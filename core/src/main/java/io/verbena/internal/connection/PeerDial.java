@@ -1,0 +1,95 @@
+package io.verbena.internal.connection;
+
+import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.VerbsFrameChannel;
+import java.util.Objects;
+import java.util.UUID;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A {@link Connector}'s call to one peer. A call by host and port learns who the peer is before it is {@link #start}ed, so that
+ * its user can keep to a connection that it has already.
+ */
+public final class PeerDial implements ConnectionOwner {
+    final OutboundConnection connection;
+
+    private final Connector connector;
+    private final @Nullable PeerAddress address;
+    private UUID peer;
+    private Consumer<PeerDial> onIdentified = _ -> {};
+    private Consumer<RdmaException> onFailed = _ -> {};
+    private @Nullable RdmaException failure;
+    private boolean isStarted;
+
+    PeerDial(Connector connector, @Nullable PeerAddress address) {
+        this.connector = connector;
+        this.address = address;
+        this.peer = address == null ? HandshakeMessage.NOBODY : address.identity();
+        this.connection = new OutboundConnection(connector.context, this, connector.context.connectTimeout);
+    }
+
+    void identify(TcpTarget target, Consumer<PeerDial> identified, Consumer<RdmaException> failed) {
+        onIdentified = identified;
+        onFailed = failed;
+        connection.dial(target);
+    }
+
+    public UUID peer() {
+        return peer;
+    }
+
+    /** Stops the connect timeout, which then begins anew with {@link #start}. */
+    public void postpone() {
+        connection.deadline.stop();
+    }
+
+    /** Ends in {@link Connector.Owner#onEstablished} or in {@code failed}, perhaps within this call, unless it is cancelled. */
+    public void start(Consumer<RdmaException> failed) {
+        onFailed = failed;
+        if (failure != null) {
+            failed.accept(failure);
+        } else if (peer.equals(connector.context.self.identity)) {
+            cancel();
+            connector.connectToSelf(failed);
+        } else {
+            isStarted = true;
+            if (!connection.deadline.isRunning()) connection.startDeadline();
+            connector.dials.put(peer, this);
+            if (address != null) connection.dial(address, connector.datagrams);
+        }
+    }
+
+    public void cancel() {
+        connection.cancel();
+        connector.forget(this);
+    }
+
+    @Override
+    public boolean mayProceed(UUID identity) {
+        if (peer.equals(HandshakeMessage.NOBODY)) {
+            peer = identity;
+            connector.unidentified.remove(this);
+            onFailed = _ -> {};
+            onIdentified.accept(this);
+        }
+        return isStarted && !connector.isArriving(peer);
+    }
+
+    @Override
+    public HandshakeFields fieldsFor(@Nullable VerbsFrameChannel channel) {
+        return connector.owner.fieldsFor(Objects.requireNonNull(channel).adapter());
+    }
+
+    @Override
+    public void onEstablished(EstablishedConnection established) {
+        connector.onEstablished(established);
+    }
+
+    @Override
+    public void onFailed(RdmaException cause) {
+        failure = cause;
+        connector.forget(this);
+        onFailed.accept(cause);
+    }
+}

@@ -1,0 +1,38 @@
+package io.verbena.internal.connection;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import io.verbena.internal.pool.Adapter;
+import java.time.Duration;
+
+/**
+ * Decides when a silent path counts as broken. Time alone is no evidence, because either end may have been busy. What counts is
+ * that the peer keeps answering on another path, while nothing comes on this one.
+ */
+public final class SilentPathDetector {
+    /** A NIC sends a lost packet again after about a second, so the answers must span more than that. */
+    private static final long MAX_CHECK_NANOS = MILLISECONDS.toNanos(250);
+
+    private static final int IDLE_ANSWERS = 6;
+
+    /** An answer of a busy peer counts for less, but for something, since a peer may stay busy for ever. */
+    private static final int BUSY_ANSWERS_PER_IDLE = 4;
+
+    private int evidence;
+
+    /** Returns how long to leave between two answers that are counted. */
+    public static long checkNanos(Duration connectTimeout) {
+        return Math.min(MAX_CHECK_NANOS, NANOSECONDS.convert(connectTimeout) / (3 * IDLE_ANSWERS));
+    }
+
+    /** @param isBusy whether either end is behind with its queues or its other handshakes */
+    public void onAnswerElsewhere(boolean isBusy) {
+        evidence += isBusy ? 1 : BUSY_ANSWERS_PER_IDLE;
+    }
+
+    /** Silence never condemns {@code shm}, which loses nothing and reports a peer that it cannot reach. */
+    public boolean isBroken(Adapter adapter) {
+        return adapter.kind != Adapter.Kind.SHM && evidence >= IDLE_ANSWERS * BUSY_ANSWERS_PER_IDLE;
+    }
+}

@@ -1,0 +1,94 @@
+package io.verbena.internal.connection;
+
+import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.Sockets;
+import java.io.IOException;
+import java.net.ConnectException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** Makes a TCP connection to a host, by each of its addresses in turn. Its user keeps the overall deadline. */
+public final class TcpDialer {
+    /** Begins a connection. */
+    @FunctionalInterface
+    public interface SocketFactory {
+        Sockets.Channel connect(InetSocketAddress address) throws IOException;
+    }
+
+    public final TcpTarget target;
+
+    private final SocketFactory sockets;
+    private final Deque<InetAddress> addresses;
+    private final Duration timePerAddress;
+    private final Runnable signal;
+    private final EventLoop.Timer addressDeadline;
+    private Consumer<Sockets.Channel> onConnected = _ -> {};
+    private Consumer<IOException> onFailed = _ -> {};
+    private Sockets.@Nullable Channel connecting;
+
+    public TcpDialer(EventLoop loop, SocketFactory sockets, TcpTarget target, Duration timeout) {
+        this.target = target;
+        this.sockets = sockets;
+        this.addresses = new ArrayDeque<>(target.addresses());
+        this.timePerAddress = timeout.dividedBy(addresses.size());
+        this.signal = loop.newSignal(this::checkConnected);
+        this.addressDeadline = loop.newTimer(() -> onAddressFailed(new ConnectException("no answer")));
+    }
+
+    /** Ends in one of the two actions, perhaps within this call. A second dial begins at the address that has worked. */
+    public void dial(Consumer<Sockets.Channel> connected, Consumer<IOException> failed) {
+        onConnected = connected;
+        onFailed = failed;
+        try {
+            connecting = sockets.connect(new InetSocketAddress(addresses.element(), target.port()));
+            connecting.onReady(signal);
+        } catch (IOException failure) {
+            onAddressFailed(failure);
+            return;
+        }
+        if (addresses.size() > 1) addressDeadline.start(timePerAddress);
+        checkConnected();
+    }
+
+    private void checkConnected() {
+        Sockets.Channel socket = connecting;
+        try {
+            if (socket == null || !socket.finishConnecting()) return;
+        } catch (IOException failure) {
+            onAddressFailed(failure);
+            return;
+        }
+        addressDeadline.stop();
+        connecting = null;
+        onConnected.accept(socket);
+    }
+
+    private void onAddressFailed(IOException failure) {
+        cancel();
+        if (addresses.size() == 1) {
+            onFailed.accept(failure);
+        } else {
+            addresses.remove();
+            dial(onConnected, onFailed);
+        }
+    }
+
+    /** Returns the message for a connection that could not be made. The JDK gives the system's error only as text. */
+    public String explain(IOException failure) {
+        String remedy = String.valueOf(failure.getMessage()).contains("Too many open files")
+                ? "Close some, or raise `ulimit -n`."
+                : "Start the listener first, and check the address and any firewall.";
+        return "Cannot connect to %s (%s). %s".formatted(target, failure.getMessage(), remedy);
+    }
+
+    public void cancel() {
+        addressDeadline.stop();
+        if (connecting != null) connecting.close();
+        connecting = null;
+    }
+}
