@@ -17,7 +17,7 @@
   <properties>
     <module.name>io.verbena.bench</module.name>
     <maven.install.skip>true</maven.install.skip>
-    <main.class>io.verbena.bench.Compare</main.class>
+    <main.class>io.verbena.bench.CompareCommand</main.class>
   </properties>
 
   <dependencyManagement>

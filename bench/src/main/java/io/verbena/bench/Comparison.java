@@ -9,10 +9,10 @@ import java.util.stream.Stream;
  * Verbena against the best of some peers.
  *
  * @param target a bound on the ratio to that peer or, where there are meant to be no peers, on Verbena's own figure
- * @param context shown for orientation only
+ * @param references shown for orientation only
  */
 record Comparison(
-        String title, Unit unit, Contender verbena, List<Contender> peers, Target target, List<Contender> context) {
+        String title, Unit unit, Measurement verbena, List<Measurement> peers, Target target, List<Measurement> references) {
     enum Unit {
         MICROSECONDS("us", true),
         SECONDS("s", true),
@@ -24,11 +24,11 @@ record Comparison(
         THREADS("threads", true);
 
         final String symbol;
-        final boolean isLessBetter;
+        final boolean isLowerBetter;
 
-        Unit(String symbol, boolean isLessBetter) {
+        Unit(String symbol, boolean isLowerBetter) {
             this.symbol = symbol;
-            this.isLessBetter = isLessBetter;
+            this.isLowerBetter = isLowerBetter;
         }
 
         /** The figure for messages of a size, each of which takes that long. */
@@ -51,17 +51,17 @@ record Comparison(
         }
     }
 
-    Comparison beside(List<Contender> others) {
+    Comparison withReferences(List<Measurement> others) {
         return new Comparison(title, unit, verbena, peers, target, others);
     }
 
-    Stream<Contender> contenders() {
-        return Stream.of(List.of(verbena), peers, context).flatMap(List::stream);
+    Stream<Measurement> measurements() {
+        return Stream.of(List.of(verbena), peers, references).flatMap(List::stream);
     }
 
-    Optional<Contender> bestPeer() {
-        Comparator<Contender> byMedian = Comparator.comparingDouble(Contender::median);
-        return peers.stream().min(unit.isLessBetter ? byMedian : byMedian.reversed());
+    Optional<Measurement> bestPeer() {
+        Comparator<Measurement> byMedian = Comparator.comparingDouble(Measurement::median);
+        return peers.stream().min(unit.isLowerBetter ? byMedian : byMedian.reversed());
     }
 
     /** What the target bounds. Empty if the peers are not installed. */
@@ -72,6 +72,6 @@ record Comparison(
     }
 
     boolean meets(double outcome) {
-        return unit.isLessBetter ? outcome <= target.bound : outcome >= target.bound;
+        return unit.isLowerBetter ? outcome <= target.bound : outcome >= target.bound;
     }
 }

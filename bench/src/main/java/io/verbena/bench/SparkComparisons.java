@@ -21,7 +21,7 @@ import java.util.function.ToDoubleFunction;
 final class SparkComparisons {
     private static final long CAP_BYTES = 256 << 20;
 
-    private record Outcome(double fetchWaitSeconds, double wallSeconds, double percentOfCap) {}
+    private record SortResult(double fetchWaitSeconds, double wallSeconds, double percentOfCap) {}
 
     private final Path root = Path.of(System.getProperty("verbena.root"));
     private final long sortBytes;
@@ -32,29 +32,29 @@ final class SparkComparisons {
     }
 
     List<Comparison> all() {
-        var shm = new Sorts("Verbena", "shm");
+        var shm = new SortRuns("Verbena", "shm");
 
-        var netty = new Sorts("Spark's Netty shuffle", "netty");
+        var netty = new SortRuns("Spark's Netty shuffle", "netty");
         String size = ByteSizes.format(sortBytes);
         return List.of(
                 new Comparison(
                         "spark sort fetch wait, " + size,
                         SECONDS,
-                        shm.contender(Outcome::fetchWaitSeconds),
-                        List.of(netty.contender(Outcome::fetchWaitSeconds)),
+                        shm.measurement(SortResult::fetchWaitSeconds),
+                        List.of(netty.measurement(SortResult::fetchWaitSeconds)),
                         ratio(0.5),
                         List.of()),
                 new Comparison(
                         "spark sort wall time, " + size,
                         SECONDS,
-                        shm.contender(Outcome::wallSeconds),
-                        List.of(netty.contender(Outcome::wallSeconds)),
+                        shm.measurement(SortResult::wallSeconds),
+                        List.of(netty.measurement(SortResult::wallSeconds)),
                         ratio(1),
                         List.of()),
                 new Comparison(
                         "spark sort peak of a %s pool, %s".formatted(ByteSizes.format(CAP_BYTES), size),
                         PERCENT,
-                        shm.contender(Outcome::percentOfCap),
+                        shm.measurement(SortResult::percentOfCap),
                         List.of(),
                         figure(100),
                         List.of()));
@@ -66,30 +66,30 @@ final class SparkComparisons {
         String arguments = "-Dquick -Dmaven.test.skip=false -DskipTests -pl spark -am package";
         List<String> command = new ArrayList<>(List.of(root.resolve("build").toString()));
         command.addAll(List.of(arguments.split(" ")));
-        Program.lastLineOf(command, Map.of());
+        Subprocess.lastLineOf(command, Map.of());
         isBuilt = true;
     }
 
     /** The sorts by one path. A sort is slow, so each round's gives its figure to all the comparisons. */
-    private final class Sorts {
+    private final class SortRuns {
         private final String name;
         private final String path;
-        private final List<Outcome> rounds = new ArrayList<>();
+        private final List<SortResult> rounds = new ArrayList<>();
 
-        Sorts(String name, String path) {
+        SortRuns(String name, String path) {
             this.name = name;
             this.path = path;
         }
 
-        Contender contender(ToDoubleFunction<Outcome> figure) {
+        Measurement measurement(ToDoubleFunction<SortResult> figure) {
             var round = new AtomicInteger();
-            return new Contender(name, () -> {
+            return new Measurement(name, () -> {
                 if (round.get() == rounds.size()) rounds.add(sort());
                 return figure.applyAsDouble(rounds.get(round.getAndIncrement()));
             });
         }
 
-        private Outcome sort() {
+        private SortResult sort() {
             build();
             List<String> command = List.of(
                     Path.of(System.getProperty("java.home"), "bin", "java").toString(),
@@ -102,11 +102,11 @@ final class SparkComparisons {
                     Long.toString(sortBytes),
                     path,
                     Long.toString(CAP_BYTES));
-            String[] figures = Program.lastLineOf(command, Map.of()).split(" ", -1);
-            return new Outcome(
-                    Long.parseLong(figures[0]) / 1e3,
-                    Long.parseLong(figures[1]) / 1e3,
-                    100.0 * Long.parseLong(figures[2]) / CAP_BYTES);
+            String[] samples = Subprocess.lastLineOf(command, Map.of()).split(" ", -1);
+            return new SortResult(
+                    Long.parseLong(samples[0]) / 1e3,
+                    Long.parseLong(samples[1]) / 1e3,
+                    100.0 * Long.parseLong(samples[2]) / CAP_BYTES);
         }
     }
 }

@@ -8,7 +8,7 @@ import io.verbena.internal.util.ByteSizes;
 import java.util.List;
 
 /** Streams, and Netty and gRPC on them, beside TCP. */
-record StreamComparisons(Contenders contenders) {
+record StreamComparisons(MeasurementFactory measurements) {
     List<Comparison> all() {
         return List.of(
                 againstTcp("shm", "lat", 0.1),
@@ -16,18 +16,18 @@ record StreamComparisons(Contenders contenders) {
                 againstTcp("tcp", "lat", 1.1),
                 againstTcp("tcp", "bw", 0.9),
                 againstEpoll(
-                        contenders, "gRPC streaming, 64 KiB", Unit.GIB_PER_SECOND, 1, GrpcCalls.class, "streaming"),
+                        measurements, "gRPC streaming, 64 KiB", Unit.GIB_PER_SECOND, 1, GrpcBenchmark.class, "streaming"),
                 new Comparison(
                         "shm idle stream, its end's share of the pool",
                         Unit.KIBIBYTES,
-                        contenders.probe("Verbena", IdleStreams.class, "pool"),
+                        measurements.benchmark("Verbena", IdleStreamsBenchmark.class, "pool"),
                         List.of(),
                         figure(1025),
-                        List.of(contenders.probe("resident memory", IdleStreams.class, "resident"))),
-                contenders.alone(
-                        "shm idle streams, threads added by 200", Unit.THREADS, 0, IdleStreams.class, "threads"),
-                contenders.alone("shm stream heap per write and read", Unit.BYTES, 0, StreamGarbage.class),
-                contenders.alone("shm idle streams, CPU of 200", Unit.PERCENT, 1, IdleStreams.class, "cpu"));
+                        List.of(measurements.benchmark("resident memory", IdleStreamsBenchmark.class, "resident"))),
+                measurements.againstBound(
+                        "shm idle streams, threads added by 200", Unit.THREADS, 0, IdleStreamsBenchmark.class, "threads"),
+                measurements.againstBound("shm stream heap per write and read", Unit.BYTES, 0, StreamAllocationBenchmark.class),
+                measurements.againstBound("shm idle streams, CPU of 200", Unit.PERCENT, 1, IdleStreamsBenchmark.class, "cpu"));
     }
 
     private Comparison againstTcp(String path, String measure, double bound) {
@@ -36,19 +36,19 @@ record StreamComparisons(Contenders contenders) {
         return new Comparison(
                 "%s stream-%s against TCP, %s".formatted(path, measure, ByteSizes.format(size)),
                 unit,
-                contenders.perf(path, "stream-" + measure, size, unit),
-                List.of(contenders.probe("SocketChannel", LoopbackTcp.class, measure, "" + size)),
+                measurements.perf(path, "stream-" + measure, size, unit),
+                List.of(measurements.benchmark("SocketChannel", LoopbackTcpBenchmark.class, measure, "" + size)),
                 ratio(bound),
                 List.of());
     }
 
     static Comparison againstEpoll(
-            Contenders contenders, String title, Unit unit, double bound, Class<?> main, String mode) {
+            MeasurementFactory measurements, String title, Unit unit, double bound, Class<?> main, String mode) {
         return new Comparison(
                 "shm " + title,
                 unit,
-                contenders.probe("Verbena", main, "shm", mode),
-                List.of(contenders.probe("epoll", main, "epoll", mode)),
+                measurements.benchmark("Verbena", main, "shm", mode),
+                List.of(measurements.benchmark("epoll", main, "epoll", mode)),
                 ratio(bound),
                 List.of());
     }

@@ -146,13 +146,13 @@ class PerfTest {
         if (killListener) {
             try (Child listener = Cli.startProcess(listen)) {
                 var client = new CommandThread(connect + listener.awaitError("listening on "));
-                assertFailsOnceItsPeerIsKilled(client, "Leader.runRound", listener);
+                assertFailsOnceItsPeerIsKilled(client, "PerfClient.runRound", listener);
             }
         } else {
             var listener = new CommandThread(listen);
             try (Child listening = listener.child();
                     Child client = Cli.startProcess(connect + listening.awaitError("listening on "))) {
-                assertFailsOnceItsPeerIsKilled(listener, "Follower.playRound", client);
+                assertFailsOnceItsPeerIsKilled(listener, "PerfServer.serveRound", client);
             }
         }
     }

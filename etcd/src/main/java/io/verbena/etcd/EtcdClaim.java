@@ -23,31 +23,31 @@ final class EtcdClaim implements ControlPlane.Claim {
     private static final long RENEWAL_NANOS = SECONDS.toNanos(1);
 
     /** Half of what etcd takes in one transaction by default. */
-    private static final int RECORDS_PER_WRITE = 64;
+    private static final int MAX_RECORDS_PER_WRITE = 64;
 
-    private static final long RELEASE_RETRY_NANOS = Store.RETRY.toNanos();
+    private static final long RELEASE_RETRY_NANOS = EtcdClient.RETRY_DELAY.toNanos();
 
     /** It is a loss unless the holder asked for it. */
-    private record Ending(RdmaException cause, boolean isLoss) {}
+    private record EndReason(RdmaException cause, boolean isLoss) {}
 
-    private final Store store;
+    private final EtcdClient etcd;
     private final int node;
-    private final Tenure tenure;
+    private final ClaimLease lease;
     private final Consumer<EtcdClaim> onEnded;
     private final CompletableFuture<ControlPlane.Claim> granted = new CompletableFuture<>();
     private final CompletableFuture<RdmaException> lost = new CompletableFuture<>();
-    private final CompletableFuture<Ending> ending = new CompletableFuture<>();
+    private final CompletableFuture<EndReason> endReason = new CompletableFuture<>();
     private final CompletableFuture<Boolean> released = new CompletableFuture<>();
     private final Map<String, byte[]> published = new ConcurrentHashMap<>();
     private final Set<String> unwritten = ConcurrentHashMap.newKeySet();
-    private final Set<Lookout> waits = ConcurrentHashMap.newKeySet();
-    private final Semaphore news = new Semaphore(0);
+    private final Set<KeyWatcher> watchers = ConcurrentHashMap.newKeySet();
+    private final Semaphore wakeups = new Semaphore(0);
     private volatile Optional<InetAddress> localAddress = Optional.empty();
 
-    EtcdClaim(Store store, int node, Consumer<EtcdClaim> onEnded) {
-        this.store = store;
+    EtcdClaim(EtcdClient etcd, int node, Consumer<EtcdClaim> onEnded) {
+        this.etcd = etcd;
         this.node = node;
-        this.tenure = new Tenure(store, node);
+        this.lease = new ClaimLease(etcd, node);
         this.onEnded = onEnded;
     }
 
@@ -64,9 +64,9 @@ final class EtcdClaim implements ControlPlane.Claim {
         Throwable failure = null;
         try {
             acquire(timeout);
-            localAddress = store.localAddress();
-            store.threads.execute(() -> granted.complete(this));
-            keep();
+            localAddress = etcd.localAddress();
+            etcd.threads.execute(() -> granted.complete(this));
+            maintain();
         } catch (RuntimeException | InterruptedException | Error thrown) {
             failure = thrown;
         }
@@ -91,11 +91,11 @@ final class EtcdClaim implements ControlPlane.Claim {
                             "The claim of node %d has broken (%s). Join again.".formatted(node, failure),
                             failure),
                     true);
-        Ending reason = ending.join();
-        if (reason.isLoss) store.threads.execute(() -> lost.complete(reason.cause));
-        store.threads.execute(() -> waits.forEach(wait -> wait.result.completeExceptionally(reason.cause)));
+        EndReason reason = endReason.join();
+        if (reason.isLoss) etcd.threads.execute(() -> lost.complete(reason.cause));
+        etcd.threads.execute(() -> watchers.forEach(watcher -> watcher.result.completeExceptionally(reason.cause)));
         try {
-            tenure.end();
+            lease.revoke();
         } finally {
             onEnded.accept(this);
             released.complete(true);
@@ -106,85 +106,85 @@ final class EtcdClaim implements ControlPlane.Claim {
     private void acquire(Duration timeout) throws InterruptedException {
         long start = System.nanoTime();
         long heldSince = start;
-        while (!ending.isDone()) {
+        while (!endReason.isDone()) {
             RdmaException problem;
             try {
-                if (tenure.take()) return;
-                problem = held();
+                if (lease.acquire()) return;
+                problem = heldByAnother();
                 if (System.nanoTime() - heldSince > 2 * ControlPlane.CLAIM_LIFETIME.toNanos()) throw problem;
-            } catch (Store.Trouble trouble) {
-                if (trouble.isDenial) throw denied(trouble);
+            } catch (EtcdClient.CallFailure failure) {
+                if (failure.isAccessDenied) throw denied(failure);
                 heldSince = System.nanoTime();
                 problem = new RdmaException(
                         RdmaException.Kind.TIMED_OUT,
                         "%s gave no claim within %d ms (%s). Check that it runs, and the endpoints and certificates."
-                                .formatted(store, timeout.toMillis(), trouble.getMessage()),
-                        trouble);
+                                .formatted(etcd, timeout.toMillis(), failure.getMessage()),
+                        failure);
             }
             if (System.nanoTime() - start > NANOSECONDS.convert(timeout)) throw problem;
-            pause(Store.RETRY.toNanos());
+            awaitWakeup(EtcdClient.RETRY_DELAY.toNanos());
         }
-        throw ending.join().cause;
+        throw endReason.join().cause;
     }
 
-    private RdmaException held() {
+    private RdmaException heldByAnother() {
         return new RdmaException(
                 RdmaException.Kind.REFUSED,
                 "The id %d is held by a living node. Give each node an id of its own, or stop that one."
                         .formatted(node));
     }
 
-    private RdmaException denied(Store.Trouble trouble) {
+    private RdmaException denied(EtcdClient.CallFailure failure) {
         return new RdmaException(
                 RdmaException.Kind.REFUSED,
                 "%s refuses (%s). Give credentials that may read and write the prefix."
-                        .formatted(store, trouble.getMessage()),
-                trouble);
+                        .formatted(etcd, failure.getMessage()),
+                failure);
     }
 
-    private void keep() throws InterruptedException {
-        boolean isSound = true;
+    private void maintain() throws InterruptedException {
+        boolean holdsKey = true;
         long renewedAt = System.nanoTime();
         long checkedAt = renewedAt;
-        while (!ending.isDone()) {
+        while (!endReason.isDone()) {
             long now = System.nanoTime();
             if (now - checkedAt >= RENEWAL_NANOS) {
                 checkedAt = now;
-                waits.forEach(wait -> wait.resumeIfStalled(now));
+                watchers.forEach(watcher -> watcher.resumeIfStalled(now));
             }
             try {
-                if (!isSound) {
-                    if (!tenure.take()) throw held();
+                if (!holdsKey) {
+                    if (!lease.acquire()) throw heldByAnother();
                     unwritten.addAll(published.keySet());
                 }
-                isSound = writeSome();
-                if (isSound && System.nanoTime() - renewedAt >= RENEWAL_NANOS) {
+                holdsKey = writeSome();
+                if (holdsKey && System.nanoTime() - renewedAt >= RENEWAL_NANOS) {
                     renewedAt = System.nanoTime();
-                    isSound = tenure.renew();
+                    holdsKey = lease.renew();
                 }
-                if (isSound && unwritten.isEmpty()) pause(renewedAt + RENEWAL_NANOS - System.nanoTime());
-            } catch (Store.Trouble _) {
-                isSound = false;
-                pause(Store.RETRY.toNanos());
+                if (holdsKey && unwritten.isEmpty()) awaitWakeup(renewedAt + RENEWAL_NANOS - System.nanoTime());
+            } catch (EtcdClient.CallFailure _) {
+                holdsKey = false;
+                awaitWakeup(EtcdClient.RETRY_DELAY.toNanos());
             }
         }
     }
 
-    private boolean writeSome() throws Store.Trouble, InterruptedException {
+    private boolean writeSome() throws EtcdClient.CallFailure, InterruptedException {
         Map<String, byte[]> records = new HashMap<>();
-        for (String name : unwritten.stream().limit(RECORDS_PER_WRITE).toList()) {
+        for (String name : unwritten.stream().limit(MAX_RECORDS_PER_WRITE).toList()) {
             unwritten.remove(name);
-            records.put(name, published.getOrDefault(name, Tenure.WITHDRAWN));
+            records.put(name, published.getOrDefault(name, ClaimLease.WITHDRAWN));
         }
-        if (!records.isEmpty() && !tenure.write(records)) return false;
+        if (!records.isEmpty() && !lease.write(records)) return false;
         records.forEach((name, record) -> {
             if (record.length == 0) published.remove(name, record);
         });
         return true;
     }
 
-    private void pause(long nanos) throws InterruptedException {
-        if (news.tryAcquire(nanos, NANOSECONDS)) news.drainPermits();
+    private void awaitWakeup(long nanos) throws InterruptedException {
+        if (wakeups.tryAcquire(nanos, NANOSECONDS)) wakeups.drainPermits();
     }
 
     @Override
@@ -192,24 +192,24 @@ final class EtcdClaim implements ControlPlane.Claim {
         ControlPlane.checkRecord(name, record.length);
         published.put(name, record.clone());
         unwritten.add(name);
-        news.release();
+        wakeups.release();
     }
 
     @Override
     public void withdraw(String name) {
-        if (published.replace(name, Tenure.WITHDRAWN) == null) return;
+        if (published.replace(name, ClaimLease.WITHDRAWN) == null) return;
         unwritten.add(name);
-        news.release();
+        wakeups.release();
     }
 
     @Override
     public CompletableFuture<Optional<byte[]>> await(int owner, String name, byte[] known, Duration timeout) {
         ControlPlane.checkRecord(name, 1);
-        Lookout wait = Lookout.start(store, store.recordKey(owner, name), known.clone(), timeout);
-        CompletableFuture<Optional<byte[]>> result = wait.result;
-        waits.add(wait);
-        var _ = result.whenComplete((_, _) -> waits.remove(wait));
-        if (ending.isDone()) result.completeExceptionally(ending.join().cause);
+        KeyWatcher watcher = KeyWatcher.start(etcd, etcd.recordKey(owner, name), known.clone(), timeout);
+        CompletableFuture<Optional<byte[]>> result = watcher.result;
+        watchers.add(watcher);
+        var _ = result.whenComplete((_, _) -> watchers.remove(watcher));
+        if (endReason.isDone()) result.completeExceptionally(endReason.join().cause);
         return result;
     }
 
@@ -225,8 +225,8 @@ final class EtcdClaim implements ControlPlane.Claim {
 
     /** The first reason counts. The claim's thread does the rest. */
     private void end(RdmaException cause, boolean isLoss) {
-        ending.complete(new Ending(cause, isLoss));
-        news.release();
+        endReason.complete(new EndReason(cause, isLoss));
+        wakeups.release();
     }
 
     /** Ends it against its holder's will. */

@@ -14,12 +14,12 @@ import javax.net.ssl.SSLException;
 
 /** A {@link ControlPlane} whose claims are leases, and whose records are keys under them. Thread-safe. */
 public final class EtcdControlPlane implements ControlPlane, AutoCloseable {
-    private final Store store;
+    private final EtcdClient etcd;
     private final Set<EtcdClaim> claims = new HashSet<>();
     private boolean isClosed;
 
-    private EtcdControlPlane(Store store) {
-        this.store = store;
+    private EtcdControlPlane(EtcdClient etcd) {
+        this.etcd = etcd;
     }
 
     /**
@@ -34,7 +34,7 @@ public final class EtcdControlPlane implements ControlPlane, AutoCloseable {
                 .waitForReady(false)
                 .connectTimeout(CLAIM_LIFETIME)
                 .retryMaxAttempts(1);
-        options.user().ifPresent(user -> client.user(Store.bytes(user)).password(Store.bytes(options.password())));
+        options.user().ifPresent(user -> client.user(EtcdClient.bytes(user)).password(EtcdClient.bytes(options.password())));
         try {
             if (options.usesTls()) client.sslContext(tls -> configure(tls, options));
         } catch (SSLException | IllegalArgumentException failure) {
@@ -42,7 +42,7 @@ public final class EtcdControlPlane implements ControlPlane, AutoCloseable {
                     "Cannot set up TLS (%s). Give PEM files, with the key in PKCS #8.".formatted(failure.getMessage()),
                     failure);
         }
-        return new EtcdControlPlane(new Store(client.build(), options));
+        return new EtcdControlPlane(new EtcdClient(client.build(), options));
     }
 
     private static void configure(SslContextBuilder tls, EtcdOptions options) {
@@ -55,7 +55,7 @@ public final class EtcdControlPlane implements ControlPlane, AutoCloseable {
     @Override
     public synchronized CompletableFuture<Claim> claim(int node, Duration timeout) {
         if (isClosed) throw new IllegalStateException("This control plane is closed.");
-        var claim = new EtcdClaim(store, node, this::forget);
+        var claim = new EtcdClaim(etcd, node, this::forget);
         claims.add(claim);
         try {
             return claim.begin(timeout);
@@ -80,6 +80,6 @@ public final class EtcdControlPlane implements ControlPlane, AutoCloseable {
         }
         open.forEach(claim -> claim.revoke(new RdmaException(
                 RdmaException.Kind.DISCONNECTED, "Its control plane has been closed. Close nodes first.")));
-        store.client.close();
+        etcd.client.close();
     }
 }

@@ -37,7 +37,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** What every control plane does. Each test has a real server, which it may kill and start again. */
 abstract class ControlPlaneContract {
-    static final Duration PATIENCE = Duration.ofSeconds(60);
+    static final Duration TIMEOUT = Duration.ofSeconds(60);
     static final Duration BRIEFLY = Duration.ofMillis(300);
     static final byte[] NOTHING = {};
 
@@ -56,7 +56,7 @@ abstract class ControlPlaneContract {
     abstract ControlPlane newPlane();
 
     static void hold(ControlPlane plane) throws IOException {
-        ControlPlane.Claim claim = plane.claim(1, PATIENCE).join();
+        ControlPlane.Claim claim = plane.claim(1, TIMEOUT).join();
         claim.publish("name", new byte[] {1});
         var _ = claim.lost().thenAccept(cause -> System.out.println("lost " + cause.getMessage()));
         System.in.read();
@@ -80,11 +80,11 @@ abstract class ControlPlaneContract {
     }
 
     final ControlPlane.Claim claim(int node) {
-        return closeLater(newPlane().claim(node, PATIENCE).join());
+        return closeLater(newPlane().claim(node, TIMEOUT).join());
     }
 
     static byte[] next(ControlPlane.Claim reader, int node, byte... known) {
-        return reader.await(node, "name", known, PATIENCE).join().orElseThrow();
+        return reader.await(node, "name", known, TIMEOUT).join().orElseThrow();
     }
 
     static void assertFails(Future<?> future, RdmaException.Kind kind, String words) {
@@ -99,7 +99,7 @@ abstract class ControlPlaneContract {
     @Test
     void aRecordIsAwaitedBeforeOrAfterItIsPublishedAndUntilItChanges() {
         ControlPlane.Claim reader = claim(0);
-        CompletableFuture<Optional<byte[]>> early = reader.await(1, "name", NOTHING, PATIENCE);
+        CompletableFuture<Optional<byte[]>> early = reader.await(1, "name", NOTHING, TIMEOUT);
         assertThat(reader.await(1, "name", NOTHING, BRIEFLY).join()).isEmpty();
         ControlPlane.Claim writer = claim(1);
         byte[] largest = new byte[ControlPlane.MAX_RECORD_BYTES];
@@ -132,7 +132,7 @@ abstract class ControlPlaneContract {
             assertThat(value).isGreaterThan(seen);
             seen = value;
         }
-        assertThat(reader.await(1, "many/299", NOTHING, PATIENCE).join()).contains(new byte[] {(byte) 299});
+        assertThat(reader.await(1, "many/299", NOTHING, TIMEOUT).join()).contains(new byte[] {(byte) 299});
     }
 
     @Test
@@ -143,7 +143,7 @@ abstract class ControlPlaneContract {
         writer.withdraw("name");
         writer.publish("after", new byte[] {1});
         ControlPlane.Claim reader = claim(0);
-        assertThat(reader.await(1, "after", NOTHING, PATIENCE).join()).isPresent();
+        assertThat(reader.await(1, "after", NOTHING, TIMEOUT).join()).isPresent();
 
         assertThat(reader.await(1, "name", NOTHING, BRIEFLY).join()).isEmpty();
         writer.publish("name", new byte[] {2});
@@ -156,15 +156,15 @@ abstract class ControlPlaneContract {
         assertThatThrownBy(() -> claim.publish("name", new byte[ControlPlane.MAX_RECORD_BYTES + 1]))
                 .hasMessageContaining("4096");
         assertThatThrownBy(() -> claim.publish("name", NOTHING)).isInstanceOf(IllegalArgumentException.class);
-        assertThatThrownBy(() -> claim.await(1, "No Name", NOTHING, PATIENCE)).hasMessageContaining("No Name");
+        assertThatThrownBy(() -> claim.await(1, "No Name", NOTHING, TIMEOUT)).hasMessageContaining("No Name");
     }
 
     @Test
     void aLivingHolderKeepsItsIdAndOneThatClosesFreesItWithItsRecords() {
         ControlPlane.Claim first = claim(1);
         first.publish("name", new byte[] {1});
-        CompletableFuture<Optional<byte[]>> unanswered = first.await(5, "name", NOTHING, PATIENCE);
-        assertFails(newPlane().claim(1, PATIENCE), RdmaException.Kind.REFUSED, "held by a living node");
+        CompletableFuture<Optional<byte[]>> unanswered = first.await(5, "name", NOTHING, TIMEOUT);
+        assertFails(newPlane().claim(1, TIMEOUT), RdmaException.Kind.REFUSED, "held by a living node");
         assertThat(next(claim(0), 1)).containsExactly(1);
 
         first.close();
@@ -194,18 +194,18 @@ abstract class ControlPlaneContract {
         writer.publish("before", new byte[] {1});
         writer.publish("name", new byte[] {1});
         assertThat(next(reader, 1)).containsExactly(1);
-        CompletableFuture<Optional<byte[]>> waiting = reader.await(1, "name", new byte[] {1}, PATIENCE);
+        CompletableFuture<Optional<byte[]>> waiting = reader.await(1, "name", new byte[] {1}, TIMEOUT);
 
         server.kill();
         writer.publish("name", new byte[] {2});
-        CompletableFuture<ControlPlane.Claim> newcomer = newPlane().claim(2, PATIENCE);
+        CompletableFuture<ControlPlane.Claim> newcomer = newPlane().claim(2, TIMEOUT);
         assertFails(newPlane().claim(3, BRIEFLY), RdmaException.Kind.TIMED_OUT, "gave no claim");
         assertThat(waiting).isNotDone();
         server = startServer();
 
         assertThat(waiting.join()).contains(new byte[] {2});
         assertThat(closeLater(newcomer.join())
-                        .await(1, "before", NOTHING, PATIENCE)
+                        .await(1, "before", NOTHING, TIMEOUT)
                         .join())
                 .contains(new byte[] {1});
         assertFails(newPlane().claim(1, Duration.ofSeconds(3)), RdmaException.Kind.REFUSED, "held");
@@ -218,22 +218,22 @@ abstract class ControlPlaneContract {
                 closeLater(Context.open(ContextOptions.builder(Map.of()).build()));
         Deployment deployment = Deployment.builder("contract").build();
         NodeOptions options =
-                NodeOptions.builder().regionBytes(4096).joinTimeout(PATIENCE).build();
+                NodeOptions.builder().regionBytes(4096).joinTimeout(TIMEOUT).build();
         CompletableFuture<MemoryNode> joining = MemoryNode.joinAsync(context, deployment, 0, newPlane(), options);
         MemoryNode client = closeLater(MemoryNode.join(context, deployment, 1, newPlane(), options));
         MemoryNode owner = closeLater(joining.join());
         owner.openLane(0);
         Lane lane = client.openLane(0);
-        lane.awaitConnected(PATIENCE);
+        lane.awaitConnected(TIMEOUT);
 
         server.kill();
         lane.tryFetchAndAdd(1, GlobalAddress.of(0, 0), 1, Signaling.SIGNALED);
         while (owner.region().get(JAVA_LONG, 0) == 0) lane.await(new LaneHandler() {}, 16, BRIEFLY);
         lane.abort(0);
-        CompletableFuture<Long> rebuilt = lane.rebuildAsync(0, PATIENCE);
+        CompletableFuture<Long> rebuilt = lane.rebuildAsync(0, TIMEOUT);
         server = startServer();
 
-        assertThat(List.of(rebuilt.join(), lane.rebuild(0, PATIENCE))).containsOnly(2L);
+        assertThat(List.of(rebuilt.join(), lane.rebuild(0, TIMEOUT))).containsOnly(2L);
         lane.tryFetchAndAdd(2, GlobalAddress.of(0, 0), 1, Signaling.UNSIGNALED);
         lane.close();
         assertThat(owner.region().get(JAVA_LONG, 0)).isEqualTo(2);

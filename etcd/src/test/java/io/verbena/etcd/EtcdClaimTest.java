@@ -14,33 +14,33 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 
 class EtcdClaimTest {
-    private static final Duration PATIENCE = Duration.ofSeconds(60);
+    private static final Duration TIMEOUT = Duration.ofSeconds(60);
 
     /** Its client runs {@code onCall}, and then throws. */
-    private static Store storeThatFails(Runnable onCall) {
+    private static EtcdClient storeThatFails(Runnable onCall) {
         var client = (Client)
                 Proxy.newProxyInstance(Client.class.getClassLoader(), new Class<?>[] {Client.class}, (_, _, _) -> {
                     onCall.run();
                     throw new OutOfMemoryError("passing");
                 });
-        return new Store(
+        return new EtcdClient(
                 client,
                 EtcdOptions.builder("/test/", List.of("http://127.0.0.1:1")).build());
     }
 
     @Test
     void anErrorEndsTheClaimLoudlyEvenIfEndingItFailsAtFirst() {
-        Store store = storeThatFails(() -> {});
+        EtcdClient etcd = storeThatFails(() -> {});
         var endings = new AtomicInteger();
-        var claim = new EtcdClaim(store, 3, _ -> {
+        var claim = new EtcdClaim(etcd, 3, _ -> {
             if (endings.getAndIncrement() == 0) throw new OutOfMemoryError("again");
         });
 
-        assertThat(claim.begin(PATIENCE))
-                .failsWithin(PATIENCE)
+        assertThat(claim.begin(TIMEOUT))
+                .failsWithin(TIMEOUT)
                 .withThrowableOfType(ExecutionException.class)
                 .withMessageContainingAll("node 3 has broken", "passing");
-        assertThat(claim.lost()).succeedsWithin(PATIENCE);
+        assertThat(claim.lost()).succeedsWithin(TIMEOUT);
         assertThat(endings).hasValue(2);
         claim.close();
     }
@@ -48,13 +48,13 @@ class EtcdClaimTest {
     @Test
     void aWaitWhoseReadWasDroppedByAnErrorReadsAgain() throws InterruptedException {
         var reads = new CountDownLatch(2);
-        Store store = storeThatFails(reads::countDown);
-        Lookout wait = Lookout.start(store, store.recordKey(1, "name"), new byte[0], Duration.ofHours(1));
+        EtcdClient etcd = storeThatFails(reads::countDown);
+        KeyWatcher wait = KeyWatcher.start(etcd, etcd.recordKey(1, "name"), new byte[0], Duration.ofHours(1));
 
         wait.resumeIfStalled(System.nanoTime() + Duration.ofMinutes(1).toNanos());
 
-        assertThat(reads.await(PATIENCE.toSeconds(), TimeUnit.SECONDS)).isTrue();
+        assertThat(reads.await(TIMEOUT.toSeconds(), TimeUnit.SECONDS)).isTrue();
         wait.resumeIfStalled(System.nanoTime() + Duration.ofHours(2).toNanos());
-        assertThat(wait.result).succeedsWithin(PATIENCE).isEqualTo(Optional.empty());
+        assertThat(wait.result).succeedsWithin(TIMEOUT).isEqualTo(Optional.empty());
     }
 }

@@ -85,11 +85,11 @@ class EtcdContractTest extends ControlPlaneContract {
     }
 
     private void assertWorksAcrossARestart(EtcdOptions.Builder options) throws InterruptedException {
-        ControlPlane.Claim reader = plane(options).claim(0, PATIENCE).join();
-        ControlPlane.Claim writer = plane(options).claim(1, PATIENCE).join();
+        ControlPlane.Claim reader = plane(options).claim(0, TIMEOUT).join();
+        ControlPlane.Claim writer = plane(options).claim(1, TIMEOUT).join();
         writer.publish("name", new byte[] {1});
         assertThat(next(reader, 1)).containsExactly(1);
-        CompletableFuture<Optional<byte[]>> waiting = reader.await(1, "name", new byte[] {1}, PATIENCE);
+        CompletableFuture<Optional<byte[]>> waiting = reader.await(1, "name", new byte[] {1}, TIMEOUT);
         server.kill();
         server = startServer();
         writer.publish("name", new byte[] {2});
@@ -101,26 +101,26 @@ class EtcdContractTest extends ControlPlaneContract {
         try (Client admin = Client.builder().endpoints(endpoint()).build()) {
             var auth = admin.getAuthClient();
             for (String name : List.of("root", "node")) {
-                auth.userAdd(Store.bytes(name), Store.bytes("sesame")).get();
-                auth.roleAdd(Store.bytes(name)).get();
-                auth.userGrantRole(Store.bytes(name), Store.bytes(name)).get();
+                auth.userAdd(EtcdClient.bytes(name), EtcdClient.bytes("sesame")).get();
+                auth.roleAdd(EtcdClient.bytes(name)).get();
+                auth.userGrantRole(EtcdClient.bytes(name), EtcdClient.bytes(name)).get();
             }
             auth.roleGrantPermission(
-                            Store.bytes("node"),
-                            Store.bytes(PREFIX),
-                            Store.bytes("/verbena/test0"),
+                            EtcdClient.bytes("node"),
+                            EtcdClient.bytes(PREFIX),
+                            EtcdClient.bytes("/verbena/test0"),
                             Permission.Type.READWRITE)
                     .get();
             auth.authEnable().get();
         }
-        assertFails(newPlane().claim(0, PATIENCE), RdmaException.Kind.REFUSED, "credentials");
+        assertFails(newPlane().claim(0, TIMEOUT), RdmaException.Kind.REFUSED, "credentials");
         assertFails(
-                plane(options().credentials("node", "wrong")).claim(0, PATIENCE),
+                plane(options().credentials("node", "wrong")).claim(0, TIMEOUT),
                 RdmaException.Kind.REFUSED,
                 "credentials");
         assertFails(
                 plane(EtcdOptions.builder("/other", List.of(endpoint())).credentials("node", "sesame"))
-                        .claim(0, PATIENCE),
+                        .claim(0, TIMEOUT),
                 RdmaException.Kind.REFUSED,
                 "permission denied");
         assertWorksAcrossARestart(options().credentials("node", "sesame"));
@@ -201,7 +201,7 @@ class EtcdContractTest extends ControlPlaneContract {
 
     private static void use(MemoryNode node) throws InterruptedException {
         try (Lane lane = node.openLane(0)) {
-            lane.awaitConnected(PATIENCE);
+            lane.awaitConnected(TIMEOUT);
             assertThat(lane.generation(0)).isPositive();
         }
     }

@@ -18,7 +18,7 @@ public final class HelloMemory {
     private HelloMemory() {}
 
     public static void main(String[] arguments) throws Exception {
-        Duration patience = Duration.ofSeconds(10);
+        Duration timeout = Duration.ofSeconds(10);
         Deployment deployment =
                 Deployment.builder("hello").servers(1).clients(0).build();
         try (Context context = Context.open();
@@ -27,7 +27,7 @@ public final class HelloMemory {
                     Coordinator.at(context, "127.0.0.1", coordinator.address().getPort());
             try (MemoryNode node = MemoryNode.join(context, deployment, 0, plane);
                     Lane lane = node.openLane(0)) {
-                lane.awaitConnected(patience);
+                lane.awaitConnected(timeout);
                 node.region().setString(8192, "Hello, RDMA");
 
                 Set<Long> completed = new HashSet<>();
@@ -39,7 +39,7 @@ public final class HelloMemory {
                 };
                 MemorySegment buffer = node.allocateBuffer(4096);
                 lane.tryRead(1, buffer, 0, 4096, GlobalAddress.of(0, 8192)); // False while the lane is full.
-                while (!completed.contains(1L)) lane.await(handler, 16, patience); // Any event ends a wait.
+                while (!completed.contains(1L)) lane.await(handler, 16, timeout); // Any event ends a wait.
                 System.out.println(buffer.getString(0));
             }
         }

@@ -12,13 +12,13 @@ public final class HelloMessaging {
     private HelloMessaging() {}
 
     public static void main(String[] arguments) throws Exception {
-        Duration patience = Duration.ofSeconds(10);
+        Duration timeout = Duration.ofSeconds(10);
         try (BlockingEndpoint server = BlockingEndpoint.open();
                 BlockingEndpoint client = BlockingEndpoint.open()) {
             BlockingPeer peer = client.connect(server.address()); // Or server.listen(port) and connect(host, port).
-            peer.send("Hello, RDMA".getBytes(UTF_8), patience);
+            peer.send("Hello, RDMA".getBytes(UTF_8), timeout);
 
-            try (ReceivedMessage message = server.receive(patience).orElseThrow()) {
+            try (ReceivedMessage message = server.receive(timeout).orElseThrow()) {
                 System.out.println(new String(message.toByteArray(), UTF_8) + " by " + peer.path());
             }
         }

@@ -33,7 +33,7 @@ public final class LeaseAllocator extends AbstractByteBufAllocator {
 
     /** The buffer takes the lease over, and all of it is readable. */
     ByteBuf wrap(Lease lease) {
-        return toLeakAwareBuffer(new LeaseBuffer(this, lease, Integer.MAX_VALUE));
+        return toLeakAwareBuffer(new LeaseByteBuf(this, lease, Integer.MAX_VALUE));
     }
 
     @Override
@@ -41,8 +41,8 @@ public final class LeaseAllocator extends AbstractByteBufAllocator {
         Lease lease = tryLease(initialCapacity);
         return toLeakAwareBuffer(
                 lease == null
-                        ? new LeaseBuffer(this, initialCapacity, maxCapacity)
-                        : new LeaseBuffer(this, lease, maxCapacity).clear());
+                        ? new LeaseByteBuf(this, initialCapacity, maxCapacity)
+                        : new LeaseByteBuf(this, lease, maxCapacity).clear());
     }
 
     @Override

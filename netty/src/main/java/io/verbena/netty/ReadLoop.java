@@ -7,14 +7,14 @@ import io.netty.channel.RecvByteBufAllocator;
 @SuppressWarnings("deprecation") // Every transport of Netty's own uses these handles.
 abstract class ReadLoop {
     private final Channel channel;
-    private final Attachment attachment;
+    private final ChannelIoHandle ioHandle;
     private final Runnable deferredTurn = this::runDeferred;
     private boolean isRequested;
     private boolean isDeferred;
 
-    ReadLoop(Channel channel, Attachment attachment) {
+    ReadLoop(Channel channel, ChannelIoHandle ioHandle) {
         this.channel = channel;
-        this.attachment = attachment;
+        this.ioHandle = ioHandle;
     }
 
     /** Whether there may be something to read. */
@@ -24,27 +24,27 @@ abstract class ReadLoop {
     abstract void readSome(RecvByteBufAllocator.Handle handle);
 
     /** Whether to read although nobody has asked. */
-    boolean isUrgent() {
+    boolean mustReadUnasked() {
         return false;
     }
 
     final void request() {
         isRequested = true;
-        deferIfDue();
+        scheduleNextRead();
     }
 
     /** Any thread may call it. */
-    final void withdrawRequest() {
-        attachment.runAtHome(() -> isRequested = false);
+    final void cancelRequest() {
+        ioHandle.runOnEventLoop(() -> isRequested = false);
     }
 
     /** A stream tells of its bytes once, so a turn that leaves some behind arranges the next. */
     final void run() {
-        if (!isDue()) return;
+        if (!shouldRead()) return;
         RecvByteBufAllocator.Handle handle = channel.unsafe().recvBufAllocHandle();
         handle.reset(channel.config());
         readSome(handle);
-        deferIfDue();
+        scheduleNextRead();
     }
 
     final void deliver(Object message) {
@@ -52,17 +52,17 @@ abstract class ReadLoop {
         channel.pipeline().fireChannelRead(message);
     }
 
-    private boolean isDue() {
+    private boolean shouldRead() {
         return channel.isActive()
                 && channel.isRegistered()
                 && isReady()
-                && (isRequested || channel.config().isAutoRead() || isUrgent());
+                && (isRequested || channel.config().isAutoRead() || mustReadUnasked());
     }
 
-    private void deferIfDue() {
-        if (isDeferred || !isDue()) return;
+    private void scheduleNextRead() {
+        if (isDeferred || !shouldRead()) return;
         isDeferred = true;
-        attachment.handler().defer(deferredTurn);
+        ioHandle.handler().defer(deferredTurn);
     }
 
     private void runDeferred() {

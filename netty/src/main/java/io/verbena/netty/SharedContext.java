@@ -5,13 +5,13 @@ import org.jspecify.annotations.Nullable;
 
 /** The context of a factory's event loops. Unless it is the user's, it is open for as long as any of them lives. */
 final class SharedContext {
-    private final boolean isOwn;
+    private final boolean ownsContext;
     private @Nullable Context context;
     private int users;
 
     SharedContext(@Nullable Context given) {
         this.context = given;
-        this.isOwn = given == null;
+        this.ownsContext = given == null;
     }
 
     synchronized Context acquire() {
@@ -21,7 +21,7 @@ final class SharedContext {
     }
 
     synchronized void release() {
-        if (--users > 0 || !isOwn || context == null) return;
+        if (--users > 0 || !ownsContext || context == null) return;
         context.close();
         context = null;
     }

@@ -26,13 +26,13 @@ public final class VerbenaIoHandler implements IoHandler {
     final LeaseAllocator allocator;
 
     /** The closed channels whose streams are still delivering. */
-    final Set<GracefulClose> closing = new LinkedHashSet<>();
+    final Set<PendingChannelClose> pendingCloses = new LinkedHashSet<>();
 
     private final StreamOptions options;
     private final SharedContext shared;
     private final ThreadAwareExecutor executor;
     private final Poller poller = Poller.open();
-    private final Set<Registration> registrations = new LinkedHashSet<>();
+    private final Set<ChannelRegistration> registrations = new LinkedHashSet<>();
     private final Queue<Runnable> deferred = new ArrayDeque<>();
 
     /** Null from when it has broken until a channel needs another. */
@@ -115,7 +115,7 @@ public final class VerbenaIoHandler implements IoHandler {
         endpoint.abort();
         endpoint = null;
         List.copyOf(registrations).forEach(registration -> registration.handle.fail(failure));
-        List.copyOf(closing).forEach(GracefulClose::check);
+        List.copyOf(pendingCloses).forEach(PendingChannelClose::check);
         log(Level.ERROR, "The event loop's endpoint has broken, so its channels have been closed", failure);
     }
 
@@ -141,14 +141,14 @@ public final class VerbenaIoHandler implements IoHandler {
 
     @Override
     public boolean isCompatible(Class<? extends IoHandle> handleType) {
-        return handleType == Attachment.class;
+        return handleType == ChannelIoHandle.class;
     }
 
     @Override
     public IoRegistration register(IoHandle handle) {
-        if (!(handle instanceof Attachment attachment))
+        if (!(handle instanceof ChannelIoHandle attachment))
             throw new IllegalArgumentException("A Verbena event loop takes only Verbena's channels.");
-        var registration = new Registration(attachment);
+        var registration = new ChannelRegistration(attachment);
         registrations.add(registration);
         return registration;
     }
@@ -167,15 +167,15 @@ public final class VerbenaIoHandler implements IoHandler {
             // Netty completes the termination future with success, whatever is thrown here.
             log(Level.WARNING, "An event loop has shut down without delivering all that was written", undelivered);
         } finally {
-            List.copyOf(closing).forEach(GracefulClose::check);
+            List.copyOf(pendingCloses).forEach(PendingChannelClose::check);
             shared.release();
         }
     }
 
-    private final class Registration implements IoRegistration {
-        final Attachment handle;
+    private final class ChannelRegistration implements IoRegistration {
+        final ChannelIoHandle handle;
 
-        Registration(Attachment handle) {
+        ChannelRegistration(ChannelIoHandle handle) {
             this.handle = handle;
         }
 

@@ -19,8 +19,8 @@ import org.jspecify.annotations.Nullable;
 /** A port that takes Verbena, brpc and plain TCP clients. Each has its handshake on the event loop that it is given to. */
 public final class VerbenaServerSocketChannel extends AbstractServerChannel implements ServerSocketChannel {
     private final java.nio.channels.ServerSocketChannel socket = openSocket();
-    private final Attachment attachment = new Attachment(this);
-    private final Arrivals arrivals = new Arrivals();
+    private final ChannelIoHandle ioHandle = new ChannelIoHandle(this);
+    private final AcceptLoop acceptLoop = new AcceptLoop();
     private final ServerSocketChannelConfig config;
     private volatile @Nullable Acceptor acceptor;
 
@@ -28,7 +28,7 @@ public final class VerbenaServerSocketChannel extends AbstractServerChannel impl
         config = new DefaultServerSocketChannelConfig(this, socket.socket()) {
             @Override
             protected void autoReadCleared() {
-                arrivals.withdrawRequest();
+                acceptLoop.cancelRequest();
             }
         };
     }
@@ -73,28 +73,28 @@ public final class VerbenaServerSocketChannel extends AbstractServerChannel impl
 
     @Override
     protected boolean isCompatible(EventLoop loop) {
-        return Attachment.suits(loop);
+        return ChannelIoHandle.isCompatibleWith(loop);
     }
 
     @Override
     protected void doRegister(ChannelPromise promise) {
-        attachment.register(promise, promise::trySuccess);
+        ioHandle.register(promise, promise::trySuccess);
     }
 
     @Override
     protected void doDeregister() {
-        attachment.cancel();
+        ioHandle.cancel();
     }
 
     @Override
     protected void doBind(SocketAddress local) throws IOException {
         socket.bind(local, config.getBacklog());
-        acceptor = attachment.handler().endpoint().watch(socket, arrivals::onWaiting);
+        acceptor = ioHandle.handler().endpoint().watch(socket, acceptLoop::onAcceptable);
     }
 
     @Override
     protected void doBeginRead() {
-        arrivals.request();
+        acceptLoop.request();
     }
 
     @Override
@@ -105,21 +105,21 @@ public final class VerbenaServerSocketChannel extends AbstractServerChannel impl
     }
 
     @SuppressWarnings("deprecation") // The handles of receive allocators.
-    private final class Arrivals extends ReadLoop {
-        private boolean mayBeWaiting = true;
+    private final class AcceptLoop extends ReadLoop {
+        private boolean mayHaveClient = true;
 
-        Arrivals() {
-            super(VerbenaServerSocketChannel.this, attachment);
+        AcceptLoop() {
+            super(VerbenaServerSocketChannel.this, ioHandle);
         }
 
-        void onWaiting() {
-            mayBeWaiting = true;
+        void onAcceptable() {
+            mayHaveClient = true;
             run();
         }
 
         @Override
         boolean isReady() {
-            return mayBeWaiting;
+            return mayHaveClient;
         }
 
         @Override
@@ -143,9 +143,9 @@ public final class VerbenaServerSocketChannel extends AbstractServerChannel impl
 
         private boolean acceptOne() throws IOException {
             SocketChannel client = Objects.requireNonNull(acceptor).accept();
-            mayBeWaiting = client != null;
+            mayHaveClient = client != null;
             if (client != null) deliver(new VerbenaSocketChannel(VerbenaServerSocketChannel.this, client));
-            return mayBeWaiting;
+            return mayHaveClient;
         }
     }
 }

@@ -47,19 +47,19 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
     private static final ChannelMetadata METADATA = new ChannelMetadata(false, 16);
     private static final Duration NO_TIMEOUT = Duration.ofDays(365);
 
-    private final Attachment attachment = new Attachment(this);
-    private final Input input = new Input(this, attachment);
-    private final ChannelSocket tcp;
-    private final SocketConfig config;
+    private final ChannelIoHandle ioHandle = new ChannelIoHandle(this);
+    private final ChannelReader reader = new ChannelReader(this, ioHandle);
+    private final TcpSocketAdapter tcp;
+    private final VerbenaSocketChannelConfig config;
     private volatile @Nullable StreamSocket stream;
     private volatile @Nullable ChosenPath path;
     private volatile boolean isOpen = true;
-    private volatile boolean isOutputShut;
-    private volatile @Nullable GracefulClose closing;
-    private @Nullable Output output;
+    private volatile boolean isOutputShutdown;
+    private volatile @Nullable PendingChannelClose pendingClose;
+    private @Nullable ChannelWriter writer;
 
     /** That of the connect, or of an accepted channel's registration. */
-    private @Nullable ChannelPromise opening;
+    private @Nullable ChannelPromise connectPromise;
 
     public VerbenaSocketChannel() {
         this(null, openSocket());
@@ -67,8 +67,8 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
 
     VerbenaSocketChannel(@Nullable VerbenaServerSocketChannel parent, java.nio.channels.SocketChannel socket) {
         super(parent);
-        this.tcp = new ChannelSocket(socket);
-        this.config = new SocketConfig(this, tcp, input::withdrawRequest);
+        this.tcp = new TcpSocketAdapter(socket);
+        this.config = new VerbenaSocketChannelConfig(this, tcp, reader::cancelRequest);
     }
 
     private static java.nio.channels.SocketChannel openSocket() {
@@ -142,23 +142,23 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
 
     @Override
     protected boolean isCompatible(EventLoop loop) {
-        return Attachment.suits(loop);
+        return ChannelIoHandle.isCompatibleWith(loop);
     }
 
     @Override
     protected void doRegister(ChannelPromise promise) {
-        attachment.register(promise, () -> {
-            config.defaultTo(attachment.handler().allocator);
+        ioHandle.register(promise, () -> {
+            config.setDefaultAllocator(ioHandle.handler().allocator);
             if (parent() == null || stream != null) promise.trySuccess();
-            else answer(promise);
+            else acceptHandshake(promise);
         });
     }
 
     /** Handlers expect an accepted channel to be active from the start, so they are added only after the handshake. */
-    private void answer(ChannelPromise registration) {
+    private void acceptHandshake(ChannelPromise registration) {
         try {
-            stream = attachment.handler().endpoint().accept(tcp.handOver(), new Events());
-            opening = registration;
+            stream = ioHandle.handler().endpoint().accept(tcp.handOver(), new StreamEvents());
+            connectPromise = registration;
         } catch (IOException failure) {
             registration.tryFailure(failure);
         }
@@ -166,7 +166,7 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
 
     @Override
     protected void doDeregister() {
-        attachment.cancel();
+        ioHandle.cancel();
     }
 
     @Override
@@ -176,7 +176,7 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
 
     @Override
     protected void doBeginRead() {
-        input.request();
+        reader.request();
     }
 
     @Override
@@ -189,16 +189,16 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
 
     @Override
     protected void doWrite(ChannelOutboundBuffer queue) throws Exception {
-        Output writer = Objects.requireNonNull(output);
-        for (int turns = config.getWriteSpinCount(); !queue.isEmpty() && !writer.isFull(); turns--) {
+        ChannelWriter current = Objects.requireNonNull(writer);
+        for (int turns = config.getWriteSpinCount(); !queue.isEmpty() && !current.isFull(); turns--) {
             if (turns == 0) {
-                attachment.handler().defer(((Operations) unsafe())::resumeWriting);
+                ioHandle.handler().defer(((VerbenaUnsafe) unsafe())::resumeWriting);
                 return;
             }
             if (!(queue.current() instanceof FileRegion region)) {
-                writer.writeBuffers(queue);
-            } else if (writer.writeFile(region, queue) == 0
-                    && !writer.isFull()
+                current.writeBuffers(queue);
+            } else if (current.writeFile(region, queue) == 0
+                    && !current.isFull()
                     && region.equals(queue.current())
                     && region instanceof DefaultFileRegion file) {
                 validateFileRegion(file, file.transferred());
@@ -208,12 +208,12 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
 
     @Override
     public boolean isInputShutdown() {
-        return input.isShut() || !isActive();
+        return reader.isShutdown() || !isActive();
     }
 
     @Override
     public boolean isOutputShutdown() {
-        return isOutputShut || !isActive();
+        return isOutputShutdown || !isActive();
     }
 
     @Override
@@ -228,9 +228,9 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
 
     @Override
     public ChannelFuture shutdownInput(ChannelPromise promise) {
-        attachment.runAtHome(() -> {
+        ioHandle.runOnEventLoop(() -> {
             try {
-                input.shut();
+                reader.shutdown();
                 promise.trySuccess();
             } catch (IOException | NotYetConnectedException failure) {
                 promise.tryFailure(failure);
@@ -246,14 +246,14 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
 
     @Override
     public ChannelFuture shutdownOutput(ChannelPromise promise) {
-        attachment.runAtHome(() -> ((Operations) unsafe()).shutdownOutput(promise));
+        ioHandle.runOnEventLoop(() -> ((VerbenaUnsafe) unsafe()).shutdownOutput(promise));
         return promise;
     }
 
     @Override
     protected void doShutdownOutput() throws IOException {
         stream().shutdownOutput();
-        isOutputShut = true;
+        isOutputShutdown = true;
     }
 
     @Override
@@ -263,7 +263,7 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
 
     @Override
     public ChannelFuture shutdown(ChannelPromise promise) {
-        attachment.runAtHome(() -> {
+        ioHandle.runOnEventLoop(() -> {
             var both = new PromiseCombiner(eventLoop());
             both.addAll(shutdownOutput(), shutdownInput());
             both.finish(promise);
@@ -280,29 +280,29 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
     protected void doClose() throws IOException {
         isOpen = false;
         StreamSocket current = stream;
-        if (current != null && closing == null) {
-            var close = new GracefulClose(this, current, attachment.handler());
-            closing = close;
-            attachment.runAtHome(() -> close.begin(tcp.resetsOnClose()));
+        if (current != null && pendingClose == null) {
+            var close = new PendingChannelClose(this, current, ioHandle.handler());
+            pendingClose = close;
+            ioHandle.runOnEventLoop(() -> close.begin(tcp.resetsOnClose()));
         }
-        if (!isRegistered()) attachment.cancel();
-        ChannelPromise unfinished = takeOpening();
+        if (!isRegistered()) ioHandle.cancel();
+        ChannelPromise unfinished = takeConnectPromise();
         if (unfinished != null) unfinished.tryFailure(new ClosedChannelException());
         tcp.close();
     }
 
-    private @Nullable ChannelPromise takeOpening() {
-        ChannelPromise promise = opening;
-        opening = null;
+    private @Nullable ChannelPromise takeConnectPromise() {
+        ChannelPromise promise = connectPromise;
+        connectPromise = null;
         return promise;
     }
 
     @Override
     protected AbstractUnsafe newUnsafe() {
-        return new Operations();
+        return new VerbenaUnsafe();
     }
 
-    private final class Operations extends AbstractUnsafe {
+    private final class VerbenaUnsafe extends AbstractUnsafe {
         @Override
         public void connect(SocketAddress remote, @Nullable SocketAddress local, ChannelPromise promise) {
             if (promise.isDone() || !ensureOpen(promise)) return;
@@ -314,7 +314,7 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
                 if (!(remote instanceof InetSocketAddress server)) throw new UnsupportedAddressTypeException();
                 if (local != null) tcp.bind(local);
                 int millis = config.getConnectTimeoutMillis();
-                stream = attachment
+                stream = ioHandle
                         .handler()
                         .endpoint()
                         .connect(
@@ -322,15 +322,15 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
                                 server,
                                 config.hello(),
                                 millis > 0 ? Duration.ofMillis(millis) : NO_TIMEOUT,
-                                new Events());
+                                new StreamEvents());
             } catch (IOException | RuntimeException failure) {
                 promise.tryFailure(failure);
-                attachment.close();
+                ioHandle.close();
                 return;
             }
-            opening = promise;
+            connectPromise = promise;
             var _ = promise.addListener(outcome -> {
-                if (outcome.isCancelled()) attachment.close();
+                if (outcome.isCancelled()) ioHandle.close();
             });
         }
 
@@ -340,7 +340,7 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
                 super.close(promise);
             } else if (promise.setUncancellable()) {
                 super.close(newPromise().addListener(closed -> {
-                    if (closed.isSuccess()) Objects.requireNonNull(closing).reportTo(promise);
+                    if (closed.isSuccess()) Objects.requireNonNull(pendingClose).reportTo(promise);
                     else promise.tryFailure(closed.cause());
                 }));
             }
@@ -351,46 +351,46 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
         }
     }
 
-    private final class Events implements StreamHandler {
+    private final class StreamEvents implements StreamHandler {
         @Override
         @SuppressWarnings("deprecation") // A second socket has another address than the first.
         public void onConnected(StreamSocket socket) {
-            ChannelPromise promise = takeOpening();
+            ChannelPromise promise = takeConnectPromise();
             if (promise == null) return;
-            output = new Output(socket, attachment.handler().endpoint());
+            writer = new ChannelWriter(socket, ioHandle.handler().endpoint());
             path = socket.path().orElseThrow();
             invalidateLocalAddress();
             boolean isWanted = promise.trySuccess();
             if (parent() != null) return; // Its registration has told the pipeline.
             pipeline().fireChannelActive();
-            if (!isWanted) attachment.close();
+            if (!isWanted) ioHandle.close();
         }
 
         @Override
         public void onReadable(StreamSocket socket) {
-            input.run();
+            reader.run();
         }
 
         @Override
         public void onWritable(StreamSocket socket) {
-            if (output == null || !output.isFull()) return;
-            output.onRoom();
-            ((Operations) unsafe()).resumeWriting();
+            if (writer == null || !writer.isFull()) return;
+            writer.onWritable();
+            ((VerbenaUnsafe) unsafe()).resumeWriting();
         }
 
         /** A channel that was active learns of its end by reading or writing, after all that came before. */
         @Override
         public void onDisconnected(StreamSocket socket) {
-            GracefulClose close = closing;
+            PendingChannelClose close = pendingClose;
             if (close != null) close.check();
-            ChannelPromise promise = takeOpening();
+            ChannelPromise promise = takeConnectPromise();
             if (promise == null) return;
             IOException failure = socket.failure().orElseGet(ClosedChannelException::new);
             promise.tryFailure(
                     failure instanceof SocketTimeoutException
                             ? new ConnectTimeoutException(failure.getMessage())
                             : failure);
-            if (isOpen) attachment.close();
+            if (isOpen) ioHandle.close();
         }
     }
 }

@@ -30,14 +30,14 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Closes that cannot deliver, servers that prove no secret, and errors in an event loop. */
 @SuppressWarnings("FutureReturnValueIgnored")
-@ExtendWith(TimeLimit.class)
+@ExtendWith(TimeoutExtension.class)
 class ChannelFaultTest {
     @ParameterizedTest
     @ValueSource(strings = {"udp", "tcp"})
     void aCloseThatCannotDeliverFailsItsFuture(String device) throws Exception {
-        try (var loops = new Loops(
+        try (var loops = new EventLoopFixture(
                         ContextOptions.builder(Map.of()).device(device),
-                        Loops.waitingForHello().closeTimeout(Duration.ofMillis(300)));
+                        EventLoopFixture.waitingForHello().closeTimeout(Duration.ofMillis(300)));
                 Child server = Child.java(ChannelTest.class, device)) {
             var address = new InetSocketAddress(
                     InetAddress.getLoopbackAddress(), Integer.parseInt(server.awaitOutput("port ")));
@@ -53,7 +53,7 @@ class ChannelFaultTest {
     @ParameterizedTest
     @ValueSource(strings = {"shm", "udp", "tcp"})
     void shuttingAnEventLoopDownDeliversWhatItsChannelsHaveWritten(String device) throws Exception {
-        try (var loops = new Loops(device)) {
+        try (var loops = new EventLoopFixture(device)) {
             var received = new Collector(-1);
             Channel channel = connect(loops.client(), new Echo(), loops.serve(pipeline -> pipeline.addLast(received)));
             channel.writeAndFlush(Unpooled.wrappedBuffer(bytes(4 << 20))).sync();
@@ -69,7 +69,7 @@ class ChannelFaultTest {
     void aClientWithASecretNeverTalksToAPlainServer(Hello hello) throws Exception {
         var options =
                 ContextOptions.builder(Map.of()).secret(Secret.of("the secret of this test, which is long enough"));
-        try (var loops = new Loops(options, Loops.waitingForHello());
+        try (var loops = new EventLoopFixture(options, EventLoopFixture.waitingForHello());
                 var plain = new ServerSocket(0, 5, InetAddress.getLoopbackAddress())) {
             ChannelFuture connecting = loops.client()
                     .option(VerbenaSocketChannel.HELLO, hello)
@@ -86,7 +86,7 @@ class ChannelFaultTest {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void anEventLoopOutlivesAnErrorAndClosesItsChannelsIfThatBrokeItsEndpoint(boolean breaksEndpoint) throws Exception {
-        try (var loops = new Loops("shm")) {
+        try (var loops = new EventLoopFixture("shm")) {
             var served = new CompletableFuture<Collector>();
             var echo = new Collector(1);
             Channel channel = connect(loops.client(), echo, loops.serve(pipeline -> {
@@ -96,7 +96,7 @@ class ChannelFaultTest {
             }));
             served.get();
             var error = new OutOfMemoryError("for a moment");
-            var probe = new Attachment(channel);
+            var probe = new ChannelIoHandle(channel);
             var thrown = new CompletableFuture<Void>();
             channel.eventLoop()
                     .execute(() -> probe.register(

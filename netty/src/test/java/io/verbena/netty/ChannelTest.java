@@ -45,7 +45,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** What Netty's own tests do not show. */
 @SuppressWarnings("FutureReturnValueIgnored")
-@ExtendWith(TimeLimit.class)
+@ExtendWith(TimeoutExtension.class)
 class ChannelTest {
     static final class Echo extends ChannelInboundHandlerAdapter {
         @Override
@@ -99,7 +99,7 @@ class ChannelTest {
     @ParameterizedTest
     @ValueSource(strings = {"shm", "udp"})
     void theDefaultAllocatorsBuffersCrossWithoutACopy(String device) throws Exception {
-        try (var loops = new Loops(device)) {
+        try (var loops = new EventLoopFixture(device)) {
             byte[] bytes = bytes(400 * 8192);
             var echo = new Collector(bytes.length);
             VerbenaSocketChannel channel =
@@ -122,7 +122,7 @@ class ChannelTest {
 
     @Test
     void aBufferThatTheWriterKeepsIsCopiedSoThatItMayChangeAtOnce() throws Exception {
-        try (var loops = new Loops("udp")) {
+        try (var loops = new EventLoopFixture("udp")) {
             var received = new Collector(100_000);
             VerbenaSocketChannel channel =
                     connect(loops.client(), new Echo(), loops.serve(pipeline -> pipeline.addLast(received)));
@@ -139,7 +139,7 @@ class ChannelTest {
     @ValueSource(booleans = {false, true})
     @SuppressWarnings("deprecation") // It is the wrapper that hides the unreleasable buffer.
     void anUnreleasableBufferIsCopiedToo(boolean isWrapped) throws Exception {
-        try (var loops = new Loops("udp")) {
+        try (var loops = new EventLoopFixture("udp")) {
             var received = new Collector(100_000);
             VerbenaSocketChannel channel =
                     connect(loops.client(), new Echo(), loops.serve(pipeline -> pipeline.addLast(received)));
@@ -156,7 +156,7 @@ class ChannelTest {
 
     @Test
     void aFullPoolGivesOrdinaryBuffers() {
-        try (var loops = new Loops(ContextOptions.builder(Map.of()).poolBytes(4 << 20), Loops.waitingForHello())) {
+        try (var loops = new EventLoopFixture(ContextOptions.builder(Map.of()).poolBytes(4 << 20), EventLoopFixture.waitingForHello())) {
             ByteBuf buffer = new LeaseAllocator(loops.context).buffer(1000).writeBytes(bytes(1000));
             assertThat(loops.context.counters().get("pool.leased_bytes")).isEqualTo(1024);
             buffer.writeBytes(bytes(3 << 20));
@@ -170,7 +170,7 @@ class ChannelTest {
     @ParameterizedTest
     @ValueSource(strings = {"shm", "tcp"})
     void aReaderWithoutAutoReadMakesTheWriterUnwritableUntilItReads(String device) throws Exception {
-        try (var loops = new Loops(device)) {
+        try (var loops = new EventLoopFixture(device)) {
             byte[] bytes = bytes(24 << 20);
             var received = new Collector(-1);
             var reader = new CompletableFuture<Channel>();
@@ -206,9 +206,9 @@ class ChannelTest {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void aKilledPeerIsAnExceptionAndNoEnd(boolean busyPolling) throws Exception {
-        try (var loops = new Loops(
+        try (var loops = new EventLoopFixture(
                         ContextOptions.builder(Map.of()).device("shm"),
-                        Loops.waitingForHello().busyPolling(busyPolling));
+                        EventLoopFixture.waitingForHello().busyPolling(busyPolling));
                 Child server = Child.java(ChannelTest.class)) {
             var echo = new Collector(-1);
             VerbenaSocketChannel channel = connect(
@@ -227,16 +227,16 @@ class ChannelTest {
     /** An echo server in a process of its own. */
     public static void main(String[] arguments) throws InterruptedException {
         System.out.println("port "
-                + new Loops(arguments.length == 0 ? "shm" : arguments[0])
+                + new EventLoopFixture(arguments.length == 0 ? "shm" : arguments[0])
                         .serve(pipeline -> pipeline.addLast(new Echo()))
                         .getPort());
     }
 
     @Test
     void aConnectTimesOutOrIsCancelled() throws Exception {
-        try (var loops = new Loops("auto");
+        try (var loops = new EventLoopFixture("auto");
                 var silent = new ServerSocket(0, 5, InetAddress.getLoopbackAddress())) {
-            Bootstrap client = loops.client().handler(Loops.initializer(_ -> {}));
+            Bootstrap client = loops.client().handler(EventLoopFixture.initializer(_ -> {}));
             ChannelFuture cancelled = client.connect(silent.getLocalSocketAddress());
             ChannelFuture late = client.clone()
                     .option(ChannelOption.CONNECT_TIMEOUT_MILLIS, 300)
@@ -253,7 +253,7 @@ class ChannelTest {
 
     @Test
     void connectingAgainAsPlainTcpKeepsTheSocketOptions() throws Exception {
-        try (var loops = new Loops("auto");
+        try (var loops = new EventLoopFixture("auto");
                 var plain = new ServerSocket(0, 5, InetAddress.getLoopbackAddress())) {
             ChannelFuture connecting = loops.client()
                     .option(VerbenaSocketChannel.HELLO, Hello.VERBENA_OR_NONE)
@@ -278,7 +278,7 @@ class ChannelTest {
 
     @Test
     void optionsWorkWhileBytesOfAPeerThatHasClosedAreUnread() throws Exception {
-        try (var loops = new Loops("shm")) {
+        try (var loops = new EventLoopFixture("shm")) {
             var received = new Collector(-1);
             var child = new CompletableFuture<Channel>();
             InetSocketAddress server = loops.serve(pipeline -> {
@@ -301,15 +301,15 @@ class ChannelTest {
 
     @Test
     void aServerWithoutAutoReadAcceptsAndItsChildReadsOnlyOnRequest() throws Exception {
-        try (var loops = new Loops("shm")) {
+        try (var loops = new EventLoopFixture("shm")) {
             var received = new Collector(1);
             var child = new CompletableFuture<Channel>();
             Channel server = loops.server()
                     .option(ChannelOption.AUTO_READ, false)
                     .childOption(ChannelOption.AUTO_READ, false)
-                    .childHandler(Loops.initializer(pipeline ->
+                    .childHandler(EventLoopFixture.initializer(pipeline ->
                             child.complete(pipeline.addLast(received).channel())))
-                    .bind(Loops.ANY_PORT)
+                    .bind(EventLoopFixture.ANY_PORT)
                     .sync()
                     .channel();
             ChannelFuture connecting = loops.client().handler(new Echo()).connect(server.localAddress());
@@ -329,7 +329,7 @@ class ChannelTest {
 
     @Test
     void aChannelMayLeaveItsEventLoopAndComeBackButNotMove() throws Exception {
-        try (var loops = new Loops("shm")) {
+        try (var loops = new EventLoopFixture("shm")) {
             var echo = new Collector(1);
             InetSocketAddress server = loops.serve(pipeline -> pipeline.addLast(new Echo()));
             Channel channel = connect(loops.client(), echo, server);
@@ -356,7 +356,7 @@ class ChannelTest {
                 .group(group)
                 .channel(VerbenaServerSocketChannel.class)
                 .childHandler(received)
-                .bind(Loops.ANY_PORT)
+                .bind(EventLoopFixture.ANY_PORT)
                 .sync()
                 .channel();
         VerbenaSocketChannel channel = connect(
@@ -373,7 +373,7 @@ class ChannelTest {
     @ParameterizedTest
     @ValueSource(ints = {5000, 2 << 20})
     void aNewOrGrownBufferShowsNothingOfAnEarlierOne(int size) {
-        try (var loops = new Loops(ContextOptions.builder(Map.of()).poolBytes(4 << 20), Loops.waitingForHello())) {
+        try (var loops = new EventLoopFixture(ContextOptions.builder(Map.of()).poolBytes(4 << 20), EventLoopFixture.waitingForHello())) {
             var allocator = new LeaseAllocator(loops.context);
             for (int round = 0; round < 6; round++) {
                 ByteBuf buffer = round % 2 == 0

@@ -36,7 +36,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Unmodified grpc-java on Verbena's channels. */
-@ExtendWith(TimeLimit.class)
+@ExtendWith(TimeoutExtension.class)
 class GrpcTest {
     private static final MethodDescriptor.Marshaller<byte[]> BYTES = new MethodDescriptor.Marshaller<>() {
         @Override
@@ -58,7 +58,7 @@ class GrpcTest {
     private static final MethodDescriptor<byte[], byte[]> CHAT =
             method("Chat", MethodDescriptor.MethodType.BIDI_STREAMING);
 
-    private final Loops loops = new Loops("auto");
+    private final EventLoopFixture loops = new EventLoopFixture("auto");
     private final ReservedPort restartPort = new ReservedPort();
     private final Semaphore hanging = new Semaphore(0);
     private final Semaphore cancellations = new Semaphore(0);

@@ -38,7 +38,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** HTTP over TLS, for a Verbena client and for curl. */
 @SuppressWarnings("FutureReturnValueIgnored")
-@ExtendWith(TimeLimit.class)
+@ExtendWith(TimeoutExtension.class)
 class HttpTest {
     private static final String TEXT = "0123456789".repeat(100_000);
 
@@ -51,7 +51,7 @@ class HttpTest {
     }
 
     /** It answers with its path, a space, and a long text. */
-    private static InetSocketAddress serve(Loops loops, X509Bundle certificate) throws Exception {
+    private static InetSocketAddress serve(EventLoopFixture loops, X509Bundle certificate) throws Exception {
         SslContext tls =
                 SslContextBuilder.forServer(certificate.toKeyManagerFactory()).build();
         return loops.serve(pipeline -> pipeline.addLast(
@@ -81,11 +81,11 @@ class HttpTest {
         SslContext tls = SslContextBuilder.forClient()
                 .trustManager(certificate.getCertificate())
                 .build();
-        try (var loops = new Loops("auto")) {
+        try (var loops = new EventLoopFixture("auto")) {
             InetSocketAddress server = serve(loops, certificate);
             var body = new CompletableFuture<String>();
             loops.client()
-                    .handler(Loops.initializer(pipeline -> pipeline.addLast(
+                    .handler(EventLoopFixture.initializer(pipeline -> pipeline.addLast(
                             tls.newHandler(pipeline.channel().alloc(), "127.0.0.1", server.getPort()),
                             new HttpClientCodec(),
                             new HttpObjectAggregator(2 << 20),
@@ -111,7 +111,7 @@ class HttpTest {
     void curlReachesTheSameServerByTheFallback(String scheme, @TempDir Path folder) throws Exception {
         X509Bundle certificate = certificate();
         Path trusted = Files.writeString(folder.resolve("trusted.pem"), certificate.getCertificatePEM());
-        try (var loops = new Loops("auto");
+        try (var loops = new EventLoopFixture("auto");
                 Child curl = Child.start(List.of(
                         "curl",
                         "--disable",

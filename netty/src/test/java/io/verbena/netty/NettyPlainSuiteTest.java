@@ -21,13 +21,13 @@ import org.junit.jupiter.api.TestInfo;
 import org.junit.jupiter.api.extension.ExtendWith;
 
 /** Those of Netty's own socket tests that face plain sockets. A method that is overridden without {@code @Test} is left out. */
-@ExtendWith(TimeLimit.class)
+@ExtendWith(TimeoutExtension.class)
 class NettyPlainSuiteTest {
-    private static Loops tcp;
+    private static EventLoopFixture tcp;
 
     @BeforeAll
     static void startLoops() {
-        tcp = new Loops(ContextOptions.builder(Map.of()).device("tcp"), StreamOptions.builder());
+        tcp = new EventLoopFixture(ContextOptions.builder(Map.of()).device("tcp"), StreamOptions.builder());
     }
 
     @AfterAll

@@ -50,15 +50,15 @@ import org.junit.jupiter.params.provider.MethodSource;
  * Netty's own socket tests between two channels. They run on {@code shm}, named so that it cannot fall back, and on the
  * fallback. A method that is overridden without {@code @Test} is left out.
  */
-@ExtendWith(TimeLimit.class)
+@ExtendWith(TimeoutExtension.class)
 class NettySuiteTest {
-    private static Loops shm;
-    private static Loops tcp;
+    private static EventLoopFixture shm;
+    private static EventLoopFixture tcp;
 
     @BeforeAll
     static void startLoops() {
-        shm = new Loops("shm");
-        tcp = new Loops("tcp");
+        shm = new EventLoopFixture("shm");
+        tcp = new EventLoopFixture("tcp");
     }
 
     @AfterAll
@@ -67,7 +67,7 @@ class NettySuiteTest {
         tcp.stop();
     }
 
-    private record Pairing(Loops loops) implements BootstrapComboFactory<ServerBootstrap, Bootstrap> {
+    private record Pairing(EventLoopFixture loops) implements BootstrapComboFactory<ServerBootstrap, Bootstrap> {
         @Override
         public ServerBootstrap newServerInstance() {
             return loops.server();
@@ -379,7 +379,7 @@ class NettySuiteTest {
 
         @Override
         protected SocketAddress newSocketAddress() {
-            return Loops.ANY_PORT;
+            return EventLoopFixture.ANY_PORT;
         }
     }
 

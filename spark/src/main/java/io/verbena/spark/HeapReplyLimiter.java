@@ -30,12 +30,12 @@ final class HeapReplyLimiter<T> {
 
     private record Waiting<T>(UUID reader, T reply) {}
 
-    private final Map<UUID, Integer> underWay = new HashMap<>();
+    private final Map<UUID, Integer> inFlight = new HashMap<>();
     private final Queue<Waiting<T>> waiting = new ArrayDeque<>();
     private int total;
 
     synchronized Admission admit(UUID reader, T reply) {
-        if (tryTakeRoom(reader)) return Admission.ADMITTED;
+        if (tryAcquire(reader)) return Admission.ADMITTED;
         long own = waiting.stream().filter(other -> other.reader.equals(reader)).count();
         if (waiting.size() == MAX_WAITING || own == MAX_WAITING_PER_READER) return Admission.REFUSED;
         waiting.add(new Waiting<>(reader, reply));
@@ -45,19 +45,19 @@ final class HeapReplyLimiter<T> {
     /** One of the reader's replies has ended. Returns the reply that is admitted in its place, if there is one. */
     synchronized @Nullable T release(UUID reader) {
         total--;
-        underWay.computeIfPresent(reader, (_, count) -> count == 1 ? null : count - 1);
+        inFlight.computeIfPresent(reader, (_, count) -> count == 1 ? null : count - 1);
         for (Iterator<Waiting<T>> others = waiting.iterator(); others.hasNext(); ) {
             Waiting<T> next = others.next();
-            if (!tryTakeRoom(next.reader)) continue;
+            if (!tryAcquire(next.reader)) continue;
             others.remove();
             return next.reply;
         }
         return null;
     }
 
-    private boolean tryTakeRoom(UUID reader) {
-        if (total == MAX_REPLIES || underWay.getOrDefault(reader, 0) == MAX_REPLIES_PER_READER) return false;
-        underWay.merge(reader, 1, Integer::sum);
+    private boolean tryAcquire(UUID reader) {
+        if (total == MAX_REPLIES || inFlight.getOrDefault(reader, 0) == MAX_REPLIES_PER_READER) return false;
+        inFlight.merge(reader, 1, Integer::sum);
         total++;
         return true;
     }

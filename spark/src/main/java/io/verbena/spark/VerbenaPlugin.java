@@ -14,11 +14,11 @@ public final class VerbenaPlugin implements SparkPlugin {
 
     @Override
     public DriverPlugin driverPlugin() {
-        return new OnDriver();
+        return new VerbenaDriverPlugin();
     }
 
     @Override
     public ExecutorPlugin executorPlugin() {
-        return new OnExecutor();
+        return new VerbenaExecutorPlugin();
     }
 }

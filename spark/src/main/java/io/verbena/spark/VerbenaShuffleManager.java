@@ -19,23 +19,23 @@ import org.jspecify.annotations.Nullable;
  */
 public final class VerbenaShuffleManager extends SortShuffleManager {
     /** Null where everything goes by Spark's own path. */
-    private volatile @Nullable Station station;
+    private volatile @Nullable ShuffleEndpoint shuffleEndpoint;
 
     /** Spark calls this. Throws {@link IllegalArgumentException} if the plug-in is not set. */
     public VerbenaShuffleManager(SparkConf conf) {
         super(conf);
-        new Settings(conf).checkInstalled();
+        new ShuffleSettings(conf).checkInstalled();
     }
 
-    void use(Station opened) {
-        station = opened;
+    void use(ShuffleEndpoint opened) {
+        shuffleEndpoint = opened;
     }
 
     @Override
     public <K, V> ShuffleWriter<K, V> getWriter(
             ShuffleHandle handle, long mapId, TaskContext task, ShuffleWriteMetricsReporter metrics) {
-        Station current = station;
-        if (current != null) current.routes.prepareFor(handle.shuffleId());
+        ShuffleEndpoint current = shuffleEndpoint;
+        if (current != null) current.connections.preconnectFor(handle.shuffleId());
         return super.getWriter(handle, mapId, task, metrics);
     }
 
@@ -49,13 +49,13 @@ public final class VerbenaShuffleManager extends SortShuffleManager {
             int endPartition,
             TaskContext task,
             ShuffleReadMetricsReporter metrics) {
-        Station current = station;
+        ShuffleEndpoint current = shuffleEndpoint;
         if (current == null)
             return super.getReader(handle, startMap, endMap, startPartition, endPartition, task, metrics);
-        return new Reader<>(
+        return new RdmaShuffleReader<>(
                 current,
                 ((BaseShuffleHandle<K, Object, C>) handle).dependency(),
-                new Reader.Range(startMap, endMap, startPartition, endPartition),
+                new RdmaShuffleReader.ReadRange(startMap, endMap, startPartition, endPartition),
                 task,
                 metrics);
     }

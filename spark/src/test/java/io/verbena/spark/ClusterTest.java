@@ -1,7 +1,7 @@
 package io.verbena.spark;
 
-import static io.verbena.spark.Cluster.MANAGER;
-import static io.verbena.spark.Cluster.PLUGIN;
+import static io.verbena.spark.SparkCluster.MANAGER;
+import static io.verbena.spark.SparkCluster.PLUGIN;
 import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -49,7 +49,7 @@ class ClusterTest {
     @BeforeAll
     @Timeout(value = 5, unit = MINUTES)
     static void runSparksOwnShuffle() throws Exception {
-        try (Cluster cluster = Cluster.small(LOCAL)) {
+        try (SparkCluster cluster = SparkCluster.small(LOCAL)) {
             for (String job : JOBS) SPARKS_OWN.put(job, cluster.run(job));
         }
     }
@@ -60,7 +60,7 @@ class ClusterTest {
     abstract static class OnADevice {
         static final int LATE = Order.DEFAULT + 1;
 
-        Cluster cluster;
+        SparkCluster cluster;
         private final String device;
         private final long capBytes;
         private final List<String> settings;
@@ -73,7 +73,7 @@ class ClusterTest {
 
         @BeforeAll
         void startCluster() throws IOException {
-            cluster = Cluster.small(
+            cluster = SparkCluster.small(
                     Stream.concat(Stream.of(MANAGER, PLUGIN, "spark.verbena.memory=" + capBytes), settings.stream())
                             .toArray(String[]::new));
         }
@@ -228,7 +228,7 @@ class ClusterTest {
     @Nested
     class BySparksOwnPath {
         private static void assertStaysOut(String reason, String... settings) throws Exception {
-            try (Cluster cluster = Cluster.small(Stream.concat(Stream.of(MANAGER, PLUGIN), Stream.of(settings))
+            try (SparkCluster cluster = SparkCluster.small(Stream.concat(Stream.of(MANAGER, PLUGIN), Stream.of(settings))
                     .toArray(String[]::new))) {
                 assertThat(cluster.run("copy"))
                         .containsEntry("intact", (long) PinnedJobs.BLOCKS)
@@ -269,7 +269,7 @@ class ClusterTest {
 
         @Test
         void goesALocalJob() throws Exception {
-            try (Cluster local = Cluster.small(LOCAL, MANAGER, PLUGIN)) {
+            try (SparkCluster local = SparkCluster.small(LOCAL, MANAGER, PLUGIN)) {
                 assertThat(local.run("sort"))
                         .containsEntry("digest", SPARKS_OWN.get("sort").get("digest"));
                 assertThat(linesWith("in local mode", local.driver.errors())).hasSize(1);
@@ -280,7 +280,7 @@ class ClusterTest {
     @Test
     void anApplicationWithOnlyOneOfTheTwoSettingsIsToldTheOther() throws Exception {
         for (List<String> givenAndMissing : List.of(List.of(MANAGER, PLUGIN), List.of(PLUGIN, MANAGER))) {
-            try (Cluster local = Cluster.small(LOCAL, givenAndMissing.getFirst())) {
+            try (SparkCluster local = SparkCluster.small(LOCAL, givenAndMissing.getFirst())) {
                 assertThat(local.driver.awaitExit()).isNotZero();
                 assertThat(linesWith("Set " + givenAndMissing.getLast(), local.driver.errors()))
                         .isNotEmpty();

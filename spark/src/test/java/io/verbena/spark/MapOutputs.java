@@ -46,7 +46,7 @@ final class MapOutputs {
     }
 
     ManagedBuffer find(BlockId id) {
-        Block block = Block.named(id.name());
+        ShuffleBlock block = ShuffleBlock.named(id.name());
         return resolver.getContinuousBlocksData(
                 APPLICATION, EXECUTOR, block.shuffle(), block.map(), block.startPartition(), block.endPartition());
     }

@@ -1,7 +1,7 @@
 package io.verbena.spark;
 
-import static io.verbena.spark.Cluster.MANAGER;
-import static io.verbena.spark.Cluster.PLUGIN;
+import static io.verbena.spark.SparkCluster.MANAGER;
+import static io.verbena.spark.SparkCluster.PLUGIN;
 import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -17,7 +17,7 @@ class OneJobTest {
 
     @Test
     void withTheJarAndTwoSettingsEveryBlockOfAShuffleArrivesIntactOverRdma() throws Exception {
-        try (Cluster cluster = Cluster.small(MANAGER, PLUGIN)) {
+        try (SparkCluster cluster = SparkCluster.small(MANAGER, PLUGIN)) {
             assertThat(cluster.runOverRdma("copy", DEFAULT_CAP_BYTES))
                     .containsEntry("intact", (long) PinnedJobs.BLOCKS);
             assertThat(cluster.executorLogs())

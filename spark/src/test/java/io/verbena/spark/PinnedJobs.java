@@ -36,11 +36,11 @@ final class PinnedJobs {
         void after(int records) throws Exception;
     }
 
-    private final Executors executors;
+    private final ExecutorTasks executors;
     private final String owner;
     private final String reader;
 
-    PinnedJobs(Executors executors) throws InterruptedException {
+    PinnedJobs(ExecutorTasks executors) throws InterruptedException {
         List<String> ids = executors.ids();
         this.executors = executors;
         this.owner = ids.getFirst();
@@ -104,7 +104,7 @@ final class PinnedJobs {
         long before = executors.call(reader, () -> metric("blocks.fetched"));
         var lead = executors.spark.<Long>collectionAccumulator();
         long intact = read(shuffle(BLOCKS, 1), records -> {
-                    Patience.await("the fetches rest", () -> metric("fetches.active") == 0);
+                    Polling.await("the fetches rest", () -> metric("fetches.active") == 0);
                     lead.add(metric("blocks.fetched") - before - records);
                 })
                 .get("intact");
@@ -112,7 +112,7 @@ final class PinnedJobs {
     }
 
     private static long metric(String name) {
-        return Executors.metricsHere().get(name);
+        return ExecutorTasks.metricsHere().get(name);
     }
 
     private static List<File> filesOf(int shuffle) {
@@ -133,7 +133,7 @@ final class PinnedJobs {
         executors.spark.cleaner().get().doCleanupShuffle(id, true);
         for (String executor : executors.ids()) {
             executors.call(executor, () -> {
-                Patience.await("the pool is empty", () -> metric("fetches.active") + metric("pool.leased_bytes") == 0);
+                Polling.await("the pool is empty", () -> metric("fetches.active") + metric("pool.leased_bytes") == 0);
                 return true;
             });
         }
@@ -161,7 +161,7 @@ final class PinnedJobs {
 
     /** The owner stops once the reader has its first record, and goes on when Spark has declared the fetch failed. */
     Map<String, Long> stall() {
-        Victim victim = Victim.of(executors, owner);
+        ExecutorProcess victim = ExecutorProcess.of(executors, owner);
         var reviver = new SparkListener() {
             @Override
             public void onTaskEnd(SparkListenerTaskEnd event) {
@@ -178,7 +178,7 @@ final class PinnedJobs {
 
     /** The owner is stopped first, so that it is killed while the reader waits for a reply. */
     Map<String, Long> kill() {
-        Victim victim = Victim.of(executors, owner);
+        ExecutorProcess victim = ExecutorProcess.of(executors, owner);
         return read(shuffle(BLOCKS, 1), records -> {
             if (records != 1) return;
             victim.stop();
@@ -187,9 +187,9 @@ final class PinnedJobs {
         });
     }
 
-    private static void killWhenAwaited(Victim victim, Thread task) {
+    private static void killWhenAwaited(ExecutorProcess victim, Thread task) {
         try {
-            Patience.await(
+            Polling.await(
                     "the reader waits", () -> task.getState() == Thread.State.WAITING && metric("fetches.active") > 0);
             victim.kill();
         } catch (InterruptedException failure) {

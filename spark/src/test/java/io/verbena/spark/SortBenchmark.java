@@ -15,12 +15,12 @@ public final class SortBenchmark {
         boolean isVerbena = !device.equals("netty");
         List<String> settings = isVerbena
                 ? List.of(
-                        Cluster.MANAGER,
-                        Cluster.PLUGIN,
+                        SparkCluster.MANAGER,
+                        SparkCluster.PLUGIN,
                         "spark.verbena.device=" + device,
                         "spark.verbena.memory=" + arguments[2])
                 : List.of();
-        try (var cluster = new Cluster(settings)) {
+        try (var cluster = new SparkCluster(settings)) {
             Map<String, Long> figures = cluster.run("large-sort " + arguments[0]);
             long remoteBytes = figures.get("spark.remote_bytes");
             if (!figures.get("spark.records").equals(figures.get("rows"))

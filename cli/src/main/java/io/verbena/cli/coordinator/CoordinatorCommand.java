@@ -2,7 +2,7 @@ package io.verbena.cli.coordinator;
 
 import io.verbena.cli.support.HostPort;
 import io.verbena.cli.support.SecretFlag;
-import io.verbena.cli.support.Tcp;
+import io.verbena.cli.support.TcpSetup;
 import io.verbena.control.Coordinator;
 import io.verbena.transport.ContextOptions;
 import java.io.PrintWriter;
@@ -46,7 +46,7 @@ public final class CoordinatorCommand implements Callable<Integer> {
         boolean hasSecret = options.secret().isPresent();
         InetSocketAddress address = listen.host().isEmpty() && !hasSecret
                 ? new InetSocketAddress(InetAddress.getLoopbackAddress(), listen.port())
-                : Tcp.toListenOn(listen);
+                : TcpSetup.toListenOn(listen);
         try (Coordinator coordinator = Coordinator.listen(options, address)) {
             PrintWriter messages = spec.commandLine().getErr();
             messages.println(whoMayJoin(coordinator.address(), hasSecret));

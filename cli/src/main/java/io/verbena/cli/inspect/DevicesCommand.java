@@ -51,9 +51,9 @@ public final class DevicesCommand implements Callable<Integer> {
                             ? Integer.valueOf(device.numaNode().getAsInt())
                             : null);
             ArrayNode capabilities = node.putArray("capabilities");
-            device.capabilities().forEach(capability -> capabilities.add(word(capability)));
+            device.capabilities().forEach(capability -> capabilities.add(lowerCaseName(capability)));
             ObjectNode limits = node.putObject("limits");
-            for (Limit limit : Limit.values()) limits.put(word(limit), device.limit(limit));
+            for (Limit limit : Limit.values()) limits.put(lowerCaseName(limit), device.limit(limit));
             ArrayNode ports = node.putArray("ports");
             device.ports().forEach(port -> describe(port, ports.addObject()));
             return node;
@@ -64,8 +64,8 @@ public final class DevicesCommand implements Callable<Integer> {
 
     private static void describe(Port port, ObjectNode node) {
         node.put("number", port.number())
-                .put("state", word(port.state()))
-                .put("link_layer", word(port.linkLayer()))
+                .put("state", lowerCaseName(port.state()))
+                .put("link_layer", lowerCaseName(port.linkLayer()))
                 .put("mtu", port.mtu().bytes())
                 .put("lid", port.lid());
         ArrayNode gids = node.putArray("gids");
@@ -73,12 +73,12 @@ public final class DevicesCommand implements Callable<Integer> {
             gids.addObject()
                     .put("index", entry.index())
                     .put("gid", entry.gid().toString())
-                    .put("fabric", word(entry.fabric()))
+                    .put("fabric", lowerCaseName(entry.fabric()))
                     .put("interface", entry.networkInterface().orElse(null));
         }
     }
 
-    private static String word(Enum<?> value) {
+    private static String lowerCaseName(Enum<?> value) {
         return value.name().toLowerCase(Locale.ROOT);
     }
 

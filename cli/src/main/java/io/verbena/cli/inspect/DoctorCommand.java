@@ -4,7 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.verbena.base.Access;
 import io.verbena.base.RdmaException;
-import io.verbena.cli.inspect.Finding.Grade;
+import io.verbena.cli.inspect.CheckResult.Severity;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.internal.util.ByteSizes;
 import io.verbena.verbs.Completion;
@@ -31,8 +31,8 @@ import picocli.CommandLine.Spec;
         name = "doctor",
         description = "Finds what is misconfigured, and says how to mend it. Exits with 1 if a device does not work.")
 public final class DoctorCommand implements Callable<Integer> {
-    private static final int TRIAL_BYTES = 64 << 10;
-    private static final Duration TRIAL_TIME = Duration.ofSeconds(10);
+    private static final int TEST_BYTES = 64 << 10;
+    private static final Duration TEST_TIMEOUT = Duration.ofSeconds(10);
 
     @Spec
     @SuppressWarnings("NullAway.Init") // picocli sets it.
@@ -40,21 +40,21 @@ public final class DoctorCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws InterruptedException {
-        List<Finding> findings = new ArrayList<>(HostChecks.run());
-        for (String name : Device.names()) findings.add(tryOut(name));
-        findings.forEach(spec.commandLine().getOut()::println);
-        return findings.stream().anyMatch(finding -> finding.grade() == Grade.FAIL) ? ExitCode.SOFTWARE : ExitCode.OK;
+        List<CheckResult> results = new ArrayList<>(HostChecks.run());
+        for (String name : Device.names()) results.add(checkDevice(name));
+        results.forEach(spec.commandLine().getOut()::println);
+        return results.stream().anyMatch(result -> result.severity() == Severity.FAIL) ? ExitCode.SOFTWARE : ExitCode.OK;
     }
 
-    private static Finding tryOut(String name) throws InterruptedException {
+    private static CheckResult checkDevice(String name) throws InterruptedException {
         try (Device device = Device.open(name)) {
             transfer(device);
-            return new Finding(
-                    Grade.OK,
+            return new CheckResult(
+                    Severity.OK,
                     name,
-                    "wrote and read back %s on %s".formatted(ByteSizes.format(TRIAL_BYTES), device.defaultPath()));
+                    "wrote and read back %s on %s".formatted(ByteSizes.format(TEST_BYTES), device.defaultPath()));
         } catch (RdmaException | CommandFailure | IllegalArgumentException failure) {
-            return new Finding(Grade.FAIL, name, String.valueOf(failure.getMessage()));
+            return new CheckResult(Severity.FAIL, name, String.valueOf(failure.getMessage()));
         }
     }
 
@@ -67,19 +67,19 @@ public final class DoctorCommand implements Callable<Integer> {
         RcQueuePair responder = domain.newRcQueuePair(completions, options);
         requester.connect(responder.address());
         responder.connect(requester.address());
-        Region local = domain.allocate(2 * TRIAL_BYTES, Access.LOCAL_WRITE);
-        RemoteRegion remote = domain.allocate(TRIAL_BYTES, Access.LOCAL_WRITE, Access.REMOTE_WRITE, Access.REMOTE_READ)
+        Region local = domain.allocate(2 * TEST_BYTES, Access.LOCAL_WRITE);
+        RemoteRegion remote = domain.allocate(TEST_BYTES, Access.LOCAL_WRITE, Access.REMOTE_WRITE, Access.REMOTE_READ)
                 .remote();
-        MemorySegment written = local.segment().asSlice(0, TRIAL_BYTES);
-        for (long at = 0; at < TRIAL_BYTES; at += Long.BYTES) written.set(JAVA_LONG, at, ~at);
+        MemorySegment written = local.segment().asSlice(0, TEST_BYTES);
+        for (long at = 0; at < TEST_BYTES; at += Long.BYTES) written.set(JAVA_LONG, at, ~at);
 
-        requester.tryWrite(1, local, 0, TRIAL_BYTES, remote, 0, SendFlags.UNSIGNALED);
-        requester.tryRead(2, local, TRIAL_BYTES, TRIAL_BYTES, remote, 0);
+        requester.tryWrite(1, local, 0, TEST_BYTES, remote, 0, SendFlags.UNSIGNALED);
+        requester.tryRead(2, local, TEST_BYTES, TEST_BYTES, remote, 0);
 
-        if (completions.await(Completion::checkSuccess, 1, TRIAL_TIME) == 0) {
+        if (completions.await(Completion::checkSuccess, 1, TEST_TIMEOUT) == 0) {
             throw new CommandFailure("A transfer to itself did not finish. See `dmesg` and `rdma link`.");
         }
-        if (written.mismatch(local.segment().asSlice(TRIAL_BYTES)) != -1) {
+        if (written.mismatch(local.segment().asSlice(TEST_BYTES)) != -1) {
             throw new CommandFailure("A transfer to itself came back changed. Do not use this device; see `dmesg`.");
         }
     }

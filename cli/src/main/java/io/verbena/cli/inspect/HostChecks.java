@@ -1,6 +1,6 @@
 package io.verbena.cli.inspect;
 
-import io.verbena.cli.inspect.Finding.Grade;
+import io.verbena.cli.inspect.CheckResult.Severity;
 import io.verbena.verbs.Device;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -12,60 +12,60 @@ import java.util.stream.Stream;
 
 /** The settings of the JVM and the host that RDMA programs trip over. */
 final class HostChecks {
-    private static final long ENOUGH_LOCKED_BYTES = 1L << 30;
-    private static final long ENOUGH_DESCRIPTORS = 8192;
-    private static final long ENOUGH_SOCKET_BYTES = 4 << 20;
+    private static final long MIN_LOCKED_BYTES = 1L << 30;
+    private static final long MIN_DESCRIPTORS = 8192;
+    private static final long MIN_SOCKET_BYTES = 4 << 20;
 
     private HostChecks() {}
 
-    static List<Finding> run() {
-        List<Finding> findings = new ArrayList<>(List.of(nativeAccess()));
+    static List<CheckResult> run() {
+        List<CheckResult> results = new ArrayList<>(List.of(nativeAccess()));
         boolean hasNic = hasEntries(Path.of("/sys/class/infiniband"));
-        Grade forNics = hasNic ? Grade.FAIL : Grade.NOTE;
-        Device.problems().forEach(problem -> findings.add(new Finding(forNics, "NICs", problem)));
+        Severity forNics = hasNic ? Severity.FAIL : Severity.NOTE;
+        Device.problems().forEach(problem -> results.add(new CheckResult(forNics, "NICs", problem)));
         processLimit("Max locked memory")
                 .filter(_ -> hasNic)
                 .ifPresent(
-                        bytes -> findings.add(
+                        bytes -> results.add(
                                 atLeast(
                                         "locked memory",
                                         bytes,
-                                        ENOUGH_LOCKED_BYTES,
+                                        MIN_LOCKED_BYTES,
                                         "A NIC pins all that is registered. Run `ulimit -l unlimited`, or set LimitMEMLOCK=infinity in a systemd unit.")));
         processLimit("Max open files")
-                .ifPresent(count -> findings.add(atLeast(
-                        "open files", count, ENOUGH_DESCRIPTORS, "Each shm region takes one. Run `ulimit -n 65536`.")));
+                .ifPresent(count -> results.add(atLeast(
+                        "open files", count, MIN_DESCRIPTORS, "Each shm region takes one. Run `ulimit -n 65536`.")));
         for (String name : List.of("rmem_max", "wmem_max")) {
             firstWordAfter(Path.of("/proc/sys/net/core", name), "")
-                    .ifPresent(bytes -> findings.add(atLeast(
+                    .ifPresent(bytes -> results.add(atLeast(
                             "net.core." + name,
                             bytes,
-                            ENOUGH_SOCKET_BYTES,
+                            MIN_SOCKET_BYTES,
                             "Small socket buffers slow the udp device. Run `sysctl -w net.core.%s=%d`."
-                                    .formatted(name, ENOUGH_SOCKET_BYTES))));
+                                    .formatted(name, MIN_SOCKET_BYTES))));
         }
-        return findings;
+        return results;
     }
 
     /** Asked before any native call, which by default would grant the access along with a warning. */
-    private static Finding nativeAccess() {
+    private static CheckResult nativeAccess() {
         String subject = "JDK " + Runtime.version();
         return Device.class.getModule().isNativeAccessEnabled()
-                ? new Finding(
-                        Grade.OK,
+                ? new CheckResult(
+                        Severity.OK,
                         subject,
                         "native access is on. Your own programs need --enable-native-access=ALL-UNNAMED too.")
-                : new Finding(
-                        Grade.NOTE,
+                : new CheckResult(
+                        Severity.NOTE,
                         subject,
                         "native access is not enabled. Start with `java --enable-native-access=ALL-UNNAMED`.");
     }
 
-    private static Finding atLeast(String subject, long value, long enough, String advice) {
+    private static CheckResult atLeast(String subject, long value, long minimum, String advice) {
         String shown = value == Long.MAX_VALUE ? "unlimited" : Long.toString(value);
-        return value >= enough
-                ? new Finding(Grade.OK, subject, shown)
-                : new Finding(Grade.NOTE, subject, "only " + shown + ". " + advice);
+        return value >= minimum
+                ? new CheckResult(Severity.OK, subject, shown)
+                : new CheckResult(Severity.NOTE, subject, "only " + shown + ". " + advice);
     }
 
     private static Optional<Long> processLimit(String name) {

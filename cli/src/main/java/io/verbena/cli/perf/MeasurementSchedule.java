@@ -37,11 +37,11 @@ final class MeasurementSchedule {
      *
      * @param sliceSeconds how long the warm-up runs between two looks at the compilers
      */
-    record Timing(double seconds, double maxWarmUpSeconds, double sliceSeconds) {}
+    record TestTiming(double seconds, double maxWarmUpSeconds, double sliceSeconds) {}
 
     /** Returns the times of the test at {@code index}, given how long the tests before it have taken. */
-    Timing timing(int index, double elapsedSeconds) {
-        return new Timing(
+    TestTiming timing(int index, double elapsedSeconds) {
+        return new TestTiming(
                 seconds,
                 maxWarmUpSeconds(index, elapsedSeconds),
                 isOverview ? OVERVIEW_SLICE_SECONDS : NAMED_SLICE_SECONDS);

@@ -3,11 +3,11 @@ package io.verbena.cli.perf;
 import io.verbena.cli.support.DeviceChoice;
 import io.verbena.cli.support.HostPort;
 import io.verbena.cli.support.PathFlags;
-import io.verbena.cli.support.Patience;
+import io.verbena.cli.support.PeerTimeout;
 import io.verbena.cli.support.SecretFlag;
-import io.verbena.cli.support.SizeArgument;
+import io.verbena.cli.support.SizeConverter;
 import io.verbena.cli.support.StatusLine;
-import io.verbena.cli.support.Tcp;
+import io.verbena.cli.support.TcpSetup;
 import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.Device;
 import java.io.IOException;
@@ -81,7 +81,7 @@ public final class PerfCommand implements Callable<Integer> {
             names = {"-s", "--size"},
             paramLabel = "SIZE",
             split = ",",
-            converter = SizeArgument.class,
+            converter = SizeConverter.class,
             description =
                     "Such as 4096, 4k or 1MiB; with several, each test runs at each. Default: 8, or 1MiB for bw. An atomic is always 8.")
     List<Long> sizes = List.of();
@@ -123,54 +123,54 @@ public final class PerfCommand implements Callable<Integer> {
     @Nullable
     HostPort connect;
 
-    @Option(names = OwnPeer.OPTION, hidden = true)
+    @Option(names = LocalServerProcess.OPTION, hidden = true)
     boolean untilInputEnds;
 
     @Override
     public Integer call() throws IOException, InterruptedException {
-        List<Plan> plans = plans();
-        if (untilInputEnds) OwnPeer.exitWhenInputEnds();
+        List<TestPlan> plans = plans();
+        if (untilInputEnds) LocalServerProcess.exitWhenInputEnds();
         ContextOptions.Builder options = secret.options();
         if (device != null) options.device(device);
         // Its own peer gets the environment, but not this end's flag, and serves only this process.
         if (listen == null && connect == null)
             options.secret(ContextOptions.defaults().secret().orElse(null));
-        var setup = new Setup(options.build(), path);
+        var settings = new PerfSettings(options.build(), path);
         // A missing device should be said now, not once a peer has turned up.
-        if (!List.of(DeviceChoice.AUTO, "tcp").contains(setup.device())) {
-            try (Device named = Device.open(setup.device())) {
+        if (!List.of(DeviceChoice.AUTO, "tcp").contains(settings.device())) {
+            try (Device named = Device.open(settings.device())) {
                 path.check(named);
             }
         }
         if (listen != null) {
-            Follower.run(listen, setup, spec.commandLine().getErr());
+            PerfServer.run(listen, settings, spec.commandLine().getErr());
         } else if (connect != null) {
-            lead(connect, setup, plans);
+            runClient(connect, settings, plans);
         } else {
-            leadOwnPeer(setup, plans);
+            runWithLocalServer(settings, plans);
         }
         return CommandLine.ExitCode.OK;
     }
 
-    private List<Plan> plans() {
+    private List<TestPlan> plans() {
         if (listen != null && connect != null) throw usage("Give --listen or --connect, not both.");
         if (seconds != null && !(seconds > 0 && seconds <= 1e6))
             throw usage("--seconds must be above 0 and at most 1000000.");
         if (warmUpSeconds != null && !(warmUpSeconds >= 0 && warmUpSeconds <= 1e6))
             throw usage("--warm-up must be from 0 to 1000000.");
-        if (sizes.stream().anyMatch(size -> size < 1 || size > Plan.MAX_SIZE))
+        if (sizes.stream().anyMatch(size -> size < 1 || size > TestPlan.MAX_SIZE))
             throw usage("--size must be from 1 B to 2 GiB.");
         return (tests.isEmpty() ? OVERVIEW : tests)
                 .stream()
                         .map(this::parse)
                         .flatMap(test -> (sizes.isEmpty() ? List.of(test.defaultSize()) : sizes)
-                                .stream().map(size -> new Plan(test, size, verify)))
+                                .stream().map(size -> new TestPlan(test, size, verify)))
                         .toList();
     }
 
-    private Plan.Test parse(String name) {
+    private TestPlan.TestName parse(String name) {
         try {
-            return Plan.Test.parse(name);
+            return TestPlan.TestName.parse(name);
         } catch (IllegalArgumentException unknown) {
             throw usage(String.valueOf(unknown.getMessage()));
         }
@@ -180,16 +180,16 @@ public final class PerfCommand implements Callable<Integer> {
         return new ParameterException(spec.commandLine(), message);
     }
 
-    private void leadOwnPeer(Setup setup, List<Plan> plans) throws IOException, InterruptedException {
-        try (var peer = new OwnPeer(path.asArguments())) {
+    private void runWithLocalServer(PerfSettings settings, List<TestPlan> plans) throws IOException, InterruptedException {
+        try (var peer = new LocalServerProcess(path.asArguments())) {
             try {
-                HostPort address = peer.address(setup.options().connectTimeout());
+                HostPort address = peer.address(settings.options().connectTimeout());
                 // The overview does not have the time to wait until the compilers have finished for good.
                 if (tests.isEmpty()) {
-                    CompilerThreads.lowerPriority(ProcessHandle.current());
-                    CompilerThreads.lowerPriority(peer.handle());
+                    JitCompilerThreads.lowerPriority(ProcessHandle.current());
+                    JitCompilerThreads.lowerPriority(peer.handle());
                 }
-                lead(address, setup, plans);
+                runClient(address, settings, plans);
             } catch (RuntimeException failure) {
                 peer.firstWarning()
                         .ifPresent(warning -> spec.commandLine().getErr().println("peer: " + warning));
@@ -198,43 +198,43 @@ public final class PerfCommand implements Callable<Integer> {
         }
     }
 
-    private void lead(HostPort address, Setup setup, List<Plan> plans) throws IOException {
-        var patience = new Patience(setup.options().connectTimeout());
-        try (var follower = new Conversation(Tcp.connect(address, patience), patience)) {
-            follower.greet(setup.secret(), true);
-            follower.say(setup.device());
-            follower.say(plans.stream()
+    private void runClient(HostPort address, PerfSettings settings, List<TestPlan> plans) throws IOException {
+        var timeout = new PeerTimeout(settings.options().connectTimeout());
+        try (var server = new ControlConnection(TcpSetup.connect(address, timeout), timeout)) {
+            server.handshake(settings.secret(), true);
+            server.sendText(settings.device());
+            server.sendText(plans.stream()
                     .map(plan -> plan.test().toString())
                     .distinct()
                     .collect(Collectors.joining(" ")));
-            Set<Plan.Layer> layers =
+            Set<TestPlan.Layer> layers =
                     plans.stream().map(plan -> plan.test().layer()).collect(Collectors.toSet());
-            try (var session = new Session(
-                    setup, layers, follower, true, spec.commandLine().getErr())) {
-                follower.listen();
-                measureAll(session, follower, plans);
-                follower.say(Leader.END);
+            try (var workloads = new WorkloadFactory(
+                    settings, layers, server, true, spec.commandLine().getErr())) {
+                server.receiveText();
+                measureAll(workloads, server, plans);
+                server.sendText(PerfClient.END);
             } catch (RuntimeException failure) {
-                follower.reportFailure(failure);
+                server.reportFailure(failure);
                 throw failure;
             }
         }
     }
 
-    private void measureAll(Session session, Conversation follower, List<Plan> plans) {
+    private void measureAll(WorkloadFactory workloads, ControlConnection server, List<TestPlan> plans) {
         PrintWriter results = spec.commandLine().getOut();
-        if (!json) results.println(Result.tableHeader());
+        if (!json) results.println(TestResult.tableHeader());
         results.flush();
         var schedule = new MeasurementSchedule(tests.isEmpty(), plans.size(), seconds, warmUpSeconds);
         List<String> notWarmedUp = new ArrayList<>();
         long start = System.nanoTime();
         for (int index = 0; index < plans.size(); index++) {
-            Plan plan = plans.get(index);
-            Result result;
+            TestPlan plan = plans.get(index);
+            TestResult result;
             try (var status = new StatusLine(spec.commandLine().getErr())) {
-                result = Leader.measure(
-                        session,
-                        follower,
+                result = PerfClient.measure(
+                        workloads,
+                        server,
                         plan,
                         schedule.timing(index, (System.nanoTime() - start) / 1e9),
                         done -> status.show(plan.test() + " " + Math.round(100 * done) + "%"));

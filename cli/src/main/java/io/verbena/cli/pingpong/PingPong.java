@@ -10,9 +10,9 @@ import io.verbena.base.QueuePairAttributes;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.Status;
-import io.verbena.cli.pingpong.Exchange.Announcement;
+import io.verbena.cli.pingpong.AddressFormat.PingPongAddress;
 import io.verbena.cli.support.CommandFailure;
-import io.verbena.cli.support.Patience;
+import io.verbena.cli.support.PeerTimeout;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionChannel;
 import io.verbena.verbs.CompletionHandler;
@@ -42,8 +42,8 @@ final class PingPong {
 
     private final DoubleSummaryStatistics nanosBetweenReceives = new DoubleSummaryStatistics();
     private final CompletionHandler handler = this::onCompletion;
-    private final Flags flags;
-    private final Patience patience;
+    private final PingPongFlags flags;
+    private final PeerTimeout timeout;
     private final long size;
     /** A datagram's payload follows its network header. */
     private final long headerBytes;
@@ -52,7 +52,7 @@ final class PingPong {
     private final Region incoming;
     private final @Nullable CompletionChannel channel;
     private final CompletionQueue completions;
-    private final QueuePair pair;
+    private final QueuePair queuePair;
     private @Nullable Destination destination;
     private int sent;
     private int sendsEnded;
@@ -60,9 +60,9 @@ final class PingPong {
     private long lastTimestamp;
     private long finishedAt;
 
-    PingPong(Flags flags, Patience patience, Device device, LocalPath path) {
+    PingPong(PingPongFlags flags, PeerTimeout timeout, Device device, LocalPath path) {
         this.flags = flags;
-        this.patience = patience;
+        this.timeout = timeout;
         size = flags.size();
         headerBytes = flags.type == QueuePairType.UD ? UdQueuePair.HEADER_BYTES : 0;
         if (headerBytes > 0 && size > path.port().mtu().bytes()) {
@@ -91,61 +91,61 @@ final class PingPong {
                 .receiveDepth(flags.receiveDepth)
                 .serviceLevel(flags.serviceLevel)
                 .build();
-        pair = switch (flags.type) {
+        queuePair = switch (flags.type) {
             case RC -> domain.newRcQueuePair(completions, options);
             case UC -> domain.newUcQueuePair(completions, options);
             case UD -> domain.newUdQueuePair(completions, options);
         };
-        pair.initialize();
+        queuePair.initialize();
         postReceives();
         if (channel != null) completions.arm();
     }
 
     /** On InfiniBand a GID would make rdma-core add a global header, which it can do only if it was given one too. */
-    Announcement announcement() {
-        QueuePairAddress own = pair.address();
+    PingPongAddress localAddress() {
+        QueuePairAddress own = queuePair.address();
         boolean byLid = own.linkLayer() == LinkLayer.INFINIBAND && !flags.path.namesGid();
-        return new Announcement(own.lid(), own.number(), own.psn(), byLid ? Gid.ZERO : own.gid());
+        return new PingPongAddress(own.lid(), own.number(), own.psn(), byLid ? Gid.ZERO : own.gid());
     }
 
     /** Takes the single steps. Two programs on Verbena would swap {@code address().toBytes()} and call {@code connect}. */
-    void connect(Announcement announced) {
-        QueuePairAddress own = pair.address();
-        if (announced.gid().equals(Gid.ZERO) && own.linkLayer() != LinkLayer.INFINIBAND) {
+    void connect(PingPongAddress remote) {
+        QueuePairAddress own = queuePair.address();
+        if (remote.gid().equals(Gid.ZERO) && own.linkLayer() != LinkLayer.INFINIBAND) {
             throw new CommandFailure("The peer sent no GID, which it needs here. Start it with -g and a GID index.");
         }
         QueuePairAddress peer = own.toBuilder()
-                .lid(announced.lid())
-                .gid(announced.gid())
-                .number(announced.queuePair())
+                .lid(remote.lid())
+                .gid(remote.gid())
+                .number(remote.queuePair())
                 .build();
-        if (pair instanceof UdQueuePair datagrams) {
+        if (queuePair instanceof UdQueuePair datagrams) {
             datagrams.activate();
             destination = datagrams.newDestination(peer);
             return;
         }
-        boolean isReversed = flags.exchange == Exchange.SIDEWAY;
+        boolean isReversed = flags.exchange == AddressFormat.SIDEWAY;
         QueuePairAttributes.Builder receiving = QueuePairAttributes.builder()
-                .route(pair.routeTo(peer))
+                .route(queuePair.routeTo(peer))
                 .pathMtu(Mtu.of(flags.mtu))
                 .destinationQueuePair(peer.number())
-                .receivePsn(isReversed ? own.psn() : announced.psn());
+                .receivePsn(isReversed ? own.psn() : remote.psn());
         QueuePairAttributes.Builder sending =
-                QueuePairAttributes.builder().sendPsn(isReversed ? announced.psn() : own.psn());
-        if (pair instanceof RcQueuePair) {
-            QueuePairOptions defaults = pair.options();
+                QueuePairAttributes.builder().sendPsn(isReversed ? remote.psn() : own.psn());
+        if (queuePair instanceof RcQueuePair) {
+            QueuePairOptions defaults = queuePair.options();
             receiving.responderReadDepth(1).minRnrTimer(defaults.minRnrTimer());
             sending.requesterReadDepth(1)
                     .timeout(defaults.timeout())
                     .retryCount(defaults.retryCount())
                     .rnrRetryCount(defaults.rnrRetryCount());
         }
-        pair.modify(QueuePairState.RTR, receiving.build());
-        pair.modify(QueuePairState.RTS, sending.build());
+        queuePair.modify(QueuePairState.RTR, receiving.build());
+        queuePair.modify(QueuePairState.RTS, sending.build());
     }
 
     /** Returns the nanoseconds until the last message had arrived. */
-    long play() throws InterruptedException {
+    long run() throws InterruptedException {
         long start = System.nanoTime();
         while (received < flags.iterations || sendsEnded < flags.iterations) {
             boolean isOurTurn = flags.isClient() ? sent <= received : sent < received;
@@ -156,7 +156,7 @@ final class PingPong {
     }
 
     private void send() {
-        boolean posted = switch (pair) {
+        boolean posted = switch (queuePair) {
             case ConnectedQueuePair connected -> connected.trySend(sent, outgoing, 0, size);
             case UdQueuePair datagrams
             when destination != null -> datagrams.trySend(sent, outgoing, 0, size, destination);
@@ -167,14 +167,14 @@ final class PingPong {
     }
 
     private void postReceives() {
-        while (pair.receiveRoom() > 0) pair.tryReceive(0, incoming, 0, headerBytes + size);
+        while (queuePair.receiveRoom() > 0) queuePair.tryReceive(0, incoming, 0, headerBytes + size);
     }
 
     private void awaitCompletions() throws InterruptedException {
-        long deadline = System.nanoTime() + patience.duration().toNanos();
+        long deadline = System.nanoTime() + timeout.duration().toNanos();
         while (completions.poll(handler, 2) == 0) {
             long left = deadline - System.nanoTime();
-            if (left <= 0) throw silence();
+            if (left <= 0) throw timedOut();
             // An arming ignores what is queued already, which is why the loop polls once more after it.
             if (channel != null && channel.await(Duration.ofNanos(left)) != null) completions.arm();
         }
@@ -203,10 +203,10 @@ final class PingPong {
                 .formatted(received, completion, completion.explanation()));
     }
 
-    private CommandFailure silence() {
+    private CommandFailure timedOut() {
         return new CommandFailure(
                 "After %d round trips, nothing came for %s. Check that the peer runs, with the same --type, --size and --iters. %s"
-                        .formatted(received, patience, Patience.REMEDY));
+                        .formatted(received, timeout, PeerTimeout.REMEDY));
     }
 
     DoubleSummaryStatistics nanosBetweenReceives() {

@@ -1,12 +1,12 @@
 package io.verbena.cli.pingpong;
 
 import io.verbena.base.Capability;
-import io.verbena.cli.pingpong.Exchange.Announcement;
+import io.verbena.cli.pingpong.AddressFormat.PingPongAddress;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.support.DeviceChoice;
 import io.verbena.cli.support.HostPort;
-import io.verbena.cli.support.Patience;
-import io.verbena.cli.support.Tcp;
+import io.verbena.cli.support.PeerTimeout;
+import io.verbena.cli.support.TcpSetup;
 import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.Device;
 import java.io.IOException;
@@ -33,21 +33,21 @@ public final class PingPongCommand implements Callable<Integer> {
     CommandSpec spec;
 
     @Mixin
-    Flags flags = new Flags();
+    PingPongFlags flags = new PingPongFlags();
 
     @Override
     public Integer call() throws IOException, InterruptedException {
-        flags.mistake().ifPresent(mistake -> {
-            throw new ParameterException(spec.commandLine(), mistake);
+        flags.usageError().ifPresent(usageError -> {
+            throw new ParameterException(spec.commandLine(), usageError);
         });
         String name = flags.device.equals(DeviceChoice.AUTO) ? Device.names().getFirst() : flags.device;
-        var patience = new Patience(ContextOptions.defaults().connectTimeout());
+        var timeout = new PeerTimeout(ContextOptions.defaults().connectTimeout());
         checkBeforeWaiting(name);
-        try (Socket socket = openSocket(patience);
+        try (Socket socket = openSocket(timeout);
                 Device device = Device.open(name, socket.getLocalAddress())) {
-            PingPong game = meetPeer(socket, patience, device);
-            report(game, game.play());
-            return game.invalidPages().isEmpty() ? ExitCode.OK : ExitCode.SOFTWARE;
+            PingPong pingPong = connectToPeer(socket, timeout, device);
+            report(pingPong, pingPong.run());
+            return pingPong.invalidPages().isEmpty() ? ExitCode.OK : ExitCode.SOFTWARE;
         }
     }
 
@@ -60,42 +60,42 @@ public final class PingPongCommand implements Callable<Integer> {
         }
     }
 
-    private PingPong meetPeer(Socket socket, Patience patience, Device device) {
+    private PingPong connectToPeer(Socket socket, PeerTimeout timeout, Device device) {
         spec.commandLine().getErr().println("path: " + device.name());
-        var game = new PingPong(flags, patience, device, flags.path.choose(device, socket));
-        Announcement own = game.announcement();
+        var pingPong = new PingPong(flags, timeout, device, flags.path.choose(device, socket));
+        PingPongAddress own = pingPong.localAddress();
         print("  local address:  %s", describe(own));
-        Rendezvous.run(socket, patience, flags.exchange, flags.isClient(), own, peer -> {
+        PingPongHandshake.run(socket, timeout, flags.exchange, flags.isClient(), own, peer -> {
             print("  remote address: %s", describe(peer));
-            game.connect(peer);
+            pingPong.connect(peer);
         });
-        return game;
+        return pingPong;
     }
 
-    private Socket openSocket(Patience patience) throws IOException {
-        if (flags.host != null) return Tcp.connect(new HostPort(flags.host, flags.tcpPort), patience);
+    private Socket openSocket(PeerTimeout timeout) throws IOException {
+        if (flags.host != null) return TcpSetup.connect(new HostPort(flags.host, flags.tcpPort), timeout);
         try (ServerSocket listener =
-                Tcp.listen(new HostPort("", flags.tcpPort), spec.commandLine().getErr())) {
-            return Tcp.accept(listener, patience);
+                TcpSetup.listen(new HostPort("", flags.tcpPort), spec.commandLine().getErr())) {
+            return TcpSetup.accept(listener, timeout);
         }
     }
 
-    private static String describe(Announcement end) {
+    private static String describe(PingPongAddress end) {
         return "LID 0x%04x, QPN 0x%06x, PSN 0x%06x, GID %s".formatted(end.lid(), end.queuePair(), end.psn(), end.gid());
     }
 
-    private void report(PingPong game, long nanos) {
+    private void report(PingPong pingPong, long nanos) {
         long bytes = 2 * flags.size() * flags.iterations;
         double micros = nanos / 1e3;
         print("%d bytes in %.2f seconds = %.2f Mbit/sec", bytes, micros / 1e6, 8 * bytes / micros);
         print("%d iters in %.2f seconds = %.2f usec/iter", flags.iterations, micros / 1e6, micros / flags.iterations);
-        DoubleSummaryStatistics gaps = game.nanosBetweenReceives();
+        DoubleSummaryStatistics gaps = pingPong.nanosBetweenReceives();
         if (gaps.getCount() > 0) {
             print("Min time between receive completions = %.3f usec", gaps.getMin() / 1e3);
             print("Max time between receive completions = %.3f usec", gaps.getMax() / 1e3);
             print("Average time between receive completions = %.3f usec", gaps.getAverage() / 1e3);
         }
-        game.invalidPages().forEach(page -> print("invalid data in page %d", page));
+        pingPong.invalidPages().forEach(page -> print("invalid data in page %d", page));
     }
 
     @SuppressWarnings("AnnotateFormatMethod") // The annotation would be a dependency.

@@ -6,7 +6,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.verbena.base.RdmaException;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.support.HostPort;
-import io.verbena.cli.support.Tcp;
+import io.verbena.cli.support.TcpSetup;
 import io.verbena.multirail.BlockingChannel;
 import io.verbena.multirail.BlockingMultirailEndpoint;
 import io.verbena.multirail.MultirailOptions;
@@ -26,42 +26,42 @@ import java.util.concurrent.ExecutionException;
  */
 final class MultirailPipe {
     private static final int MESSAGE_BYTES = 1 << 20;
-    private static final int MESSAGES_UNDER_WAY = 16;
-    private static final int MAX_VERDICT_BYTES = 4096;
+    private static final int MESSAGES_IN_FLIGHT = 16;
+    private static final int MAX_ACK_BYTES = 4096;
     private static final MultirailOptions OPTIONS =
             MultirailOptions.builder().maxChannels(1).build();
 
-    private record Pending(Lease buffer, CompletableFuture<Long> size) {}
+    private record PostedReceive(Lease buffer, CompletableFuture<Long> size) {}
 
     private MultirailPipe() {}
 
-    static void receive(Context context, HostPort address, Output output, Progress progress)
+    static void receive(Context context, HostPort address, PipeOutput output, PipeProgress progress)
             throws InterruptedException {
         try (BlockingMultirailEndpoint endpoint = BlockingMultirailEndpoint.open(context, OPTIONS)) {
-            progress.onListening(endpoint.listen(Tcp.toListenOn(address)));
-            BlockingChannel sender = endpoint.accept(Verdicts.WHILE_IT_LIVES).orElseThrow();
+            progress.onListening(endpoint.listen(TcpSetup.toListenOn(address)));
+            BlockingChannel sender = endpoint.accept(PipeAck.NO_TIMEOUT).orElseThrow();
             progress.onConnected(sender.path());
             try {
                 copyOut(context, sender, output, progress);
             } catch (CommandFailure failure) {
-                tell(context, sender, String.valueOf(failure.getMessage()).getBytes(UTF_8));
+                sendAck(context, sender, String.valueOf(failure.getMessage()).getBytes(UTF_8));
                 throw failure;
             }
-            tell(context, sender, Verdicts.count(progress.bytes()));
+            sendAck(context, sender, PipeAck.encodeCount(progress.bytes()));
         }
     }
 
-    private static void copyOut(Context context, BlockingChannel sender, Output output, Progress progress)
+    private static void copyOut(Context context, BlockingChannel sender, PipeOutput output, PipeProgress progress)
             throws InterruptedException {
-        Queue<Pending> posted = new ArrayDeque<>();
-        for (int i = 0; i < MESSAGES_UNDER_WAY; i++) posted.add(post(sender, context.leaseUnzeroed(MESSAGE_BYTES)));
+        Queue<PostedReceive> posted = new ArrayDeque<>();
+        for (int i = 0; i < MESSAGES_IN_FLIGHT; i++) posted.add(post(sender, context.leaseUnzeroed(MESSAGE_BYTES)));
         while (true) {
-            Pending next = posted.remove();
+            PostedReceive next = posted.remove();
             long size;
             try {
                 size = next.size.get();
             } catch (ExecutionException _) {
-                throw Verdicts.incomplete(progress.bytes());
+                throw PipeAck.incomplete(progress.bytes());
             }
             if (size == 0) break;
             output.write(next.buffer.segment().asSlice(0, size));
@@ -71,13 +71,13 @@ final class MultirailPipe {
         output.finish();
     }
 
-    private static Pending post(BlockingChannel sender, Lease buffer) {
-        return new Pending(buffer, sender.receiveAsync(buffer, Verdicts.WHILE_IT_LIVES));
+    private static PostedReceive post(BlockingChannel sender, Lease buffer) {
+        return new PostedReceive(buffer, sender.receiveAsync(buffer, PipeAck.NO_TIMEOUT));
     }
 
-    private static void tell(Context context, BlockingChannel sender, byte[] verdict) throws InterruptedException {
-        try (Lease message = context.lease(Math.min(verdict.length, MAX_VERDICT_BYTES))) {
-            MemorySegment.copy(verdict, 0, message.segment(), JAVA_BYTE, 0, (int) message.size());
+    private static void sendAck(Context context, BlockingChannel sender, byte[] ack) throws InterruptedException {
+        try (Lease message = context.lease(Math.min(ack.length, MAX_ACK_BYTES))) {
+            MemorySegment.copy(ack, 0, message.segment(), JAVA_BYTE, 0, (int) message.size());
             sender.send(message, context.options().connectTimeout());
         } catch (RdmaException _) {
             // The output is what it is, whether or not the sender is still there to hear of it.
@@ -85,33 +85,33 @@ final class MultirailPipe {
     }
 
     /** The input is read on another thread, so that a listener's failure ends a sender that waits for input. */
-    static void send(Context context, HostPort address, ReadableByteChannel input, Progress progress)
+    static void send(Context context, HostPort address, ReadableByteChannel input, PipeProgress progress)
             throws InterruptedException {
         try (BlockingMultirailEndpoint endpoint = BlockingMultirailEndpoint.open(context, OPTIONS);
-                Lease verdict = context.lease(MAX_VERDICT_BYTES)) {
+                Lease ack = context.lease(MAX_ACK_BYTES)) {
             BlockingChannel listener = endpoint.connect(address.host(), address.port());
             progress.onConnected(listener.path());
-            CompletableFuture<Long> answer = listener.receiveAsync(verdict, Verdicts.WHILE_IT_LIVES);
-            var unreadable = new CompletableFuture<Long>();
-            Thread.ofPlatform().daemon().start(() -> copyIn(context, input, listener, progress, unreadable));
+            CompletableFuture<Long> answer = listener.receiveAsync(ack, PipeAck.NO_TIMEOUT);
+            var inputFailure = new CompletableFuture<Long>();
+            Thread.ofPlatform().daemon().start(() -> copyIn(context, input, listener, progress, inputFailure));
             try {
-                Verdicts.judge(
-                        verdict.segment()
+                PipeAck.check(
+                        ack.segment()
                                 .asSlice(
                                         0,
-                                        answer.applyToEither(unreadable, size -> size)
+                                        answer.applyToEither(inputFailure, size -> size)
                                                 .get())
                                 .toArray(JAVA_BYTE),
                         progress.bytes());
             } catch (ExecutionException failure) {
                 listener.abort();
-                throw Verdicts.notConfirmed(failure.getCause());
+                throw PipeAck.notConfirmed(failure.getCause());
             }
-            closeAfterVerdict(listener);
+            closeAfterAck(listener);
         }
     }
 
-    private static void closeAfterVerdict(BlockingChannel listener) {
+    private static void closeAfterAck(BlockingChannel listener) {
         try {
             listener.close();
         } catch (RdmaException _) {
@@ -123,19 +123,19 @@ final class MultirailPipe {
             Context context,
             ReadableByteChannel input,
             BlockingChannel listener,
-            Progress progress,
+            PipeProgress progress,
             CompletableFuture<Long> failed) {
-        Queue<CompletableFuture<Long>> underWay = new ArrayDeque<>();
+        Queue<CompletableFuture<Long>> inFlight = new ArrayDeque<>();
         try {
             for (int read = 0; read >= 0; ) {
-                if (underWay.size() == MESSAGES_UNDER_WAY) underWay.remove().get();
+                if (inFlight.size() == MESSAGES_IN_FLIGHT) inFlight.remove().get();
                 try (Lease buffer = context.leaseUnzeroed(MESSAGE_BYTES)) {
                     read = input.read(buffer.segment().asByteBuffer());
                     // Another process may have made the descriptor non-blocking.
                     if (read == 0) Thread.sleep(1);
                     progress.add(Math.max(0, read));
                     try (Lease message = buffer.slice(0, Math.max(0, read))) {
-                        if (read != 0) underWay.add(listener.sendAsync(message, Verdicts.WHILE_IT_LIVES));
+                        if (read != 0) inFlight.add(listener.sendAsync(message, PipeAck.NO_TIMEOUT));
                     }
                 }
             }

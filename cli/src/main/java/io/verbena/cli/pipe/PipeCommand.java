@@ -82,26 +82,26 @@ public final class PipeCommand implements Callable<Integer> {
         if (device != null) options.device(device);
         PrintWriter messages = spec.commandLine().getErr();
         try (Context context = Context.open(options.build());
-                var progress = new Progress(messages)) {
+                var progress = new PipeProgress(messages)) {
             if (listen != null) receive(context, listen, progress);
             else if (target != null) send(context, target, progress);
         }
         return CommandLine.ExitCode.OK;
     }
 
-    private void receive(Context context, HostPort address, Progress progress) throws InterruptedException {
+    private void receive(Context context, HostPort address, PipeProgress progress) throws InterruptedException {
         switch (via) {
-            case STREAM -> StreamPipe.receive(context, address, new Output(streams), progress);
-            case MESSAGING -> MessagePipe.receive(context, address, new Output(streams), progress);
-            case MULTIRAIL -> MultirailPipe.receive(context, address, new Output(streams), progress);
+            case STREAM -> StreamPipe.receive(context, address, new PipeOutput(streams), progress);
+            case MESSAGING -> MessagingPipe.receive(context, address, new PipeOutput(streams), progress);
+            case MULTIRAIL -> MultirailPipe.receive(context, address, new PipeOutput(streams), progress);
         }
     }
 
-    private void send(Context context, HostPort listener, Progress progress) throws InterruptedException {
+    private void send(Context context, HostPort listener, PipeProgress progress) throws InterruptedException {
         FileInputStream input = streams.input();
         switch (via) {
             case STREAM -> StreamPipe.send(context, listener, input.getChannel(), progress);
-            case MESSAGING -> MessagePipe.send(context, listener, input, progress);
+            case MESSAGING -> MessagingPipe.send(context, listener, input, progress);
             case MULTIRAIL -> MultirailPipe.send(context, listener, input.getChannel(), progress);
         }
     }

@@ -5,7 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.verbena.base.RdmaException;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.support.HostPort;
-import io.verbena.cli.support.Tcp;
+import io.verbena.cli.support.TcpSetup;
 import io.verbena.stream.BlockingStreamEndpoint;
 import io.verbena.stream.ServerStreamChannel;
 import io.verbena.stream.StreamChannel;
@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class StreamPipe {
     private static final int BUFFER_BYTES = 256 << 10;
-    private static final int MAX_VERDICT_BYTES = 4096;
+    private static final int MAX_ACK_BYTES = 4096;
     private static final StreamOptions OPTIONS = StreamOptions.builder()
             .blockBytes(64 << 10)
             .receiveDepth(16)
@@ -33,7 +33,7 @@ final class StreamPipe {
 
     private StreamPipe() {}
 
-    static void receive(Context context, HostPort address, Output output, Progress progress) {
+    static void receive(Context context, HostPort address, PipeOutput output, PipeProgress progress) {
         BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open(context, OPTIONS);
         try {
             ByteBuffer buffer = ByteBuffer.allocateDirect(BUFFER_BYTES);
@@ -41,16 +41,16 @@ final class StreamPipe {
             try {
                 copyOut(sender, buffer, output, progress);
             } catch (CommandFailure failure) {
-                tell(sender, String.valueOf(failure.getMessage()).getBytes(UTF_8));
+                sendAck(sender, String.valueOf(failure.getMessage()).getBytes(UTF_8));
                 throw failure;
             }
-            tell(sender, Verdicts.count(progress.bytes()));
+            sendAck(sender, PipeAck.encodeCount(progress.bytes()));
         } finally {
-            closeAfterVerdict(endpoint);
+            closeAfterAck(endpoint);
         }
     }
 
-    private static void closeAfterVerdict(BlockingStreamEndpoint endpoint) {
+    private static void closeAfterAck(BlockingStreamEndpoint endpoint) {
         try {
             endpoint.close();
         } catch (RdmaException _) {
@@ -59,8 +59,8 @@ final class StreamPipe {
     }
 
     private static StreamChannel awaitSender(
-            BlockingStreamEndpoint endpoint, HostPort address, ByteBuffer buffer, Progress progress) {
-        try (ServerStreamChannel listener = endpoint.listen(Tcp.toListenOn(address))) {
+            BlockingStreamEndpoint endpoint, HostPort address, ByteBuffer buffer, PipeProgress progress) {
+        try (ServerStreamChannel listener = endpoint.listen(TcpSetup.toListenOn(address))) {
             progress.onListening(listener.address());
             StreamChannel sender = listener.accept();
             while (!sender.isPeerVerbena() && !hasBytes(sender, buffer)) {
@@ -84,7 +84,7 @@ final class StreamPipe {
     }
 
     /** The buffer may hold the first bytes. */
-    private static void copyOut(StreamChannel sender, ByteBuffer buffer, Output output, Progress progress) {
+    private static void copyOut(StreamChannel sender, ByteBuffer buffer, PipeOutput output, PipeProgress progress) {
         try {
             while (buffer.position() > 0 || sender.read(buffer) >= 0) {
                 output.write(MemorySegment.ofBuffer(buffer.flip()));
@@ -92,37 +92,37 @@ final class StreamPipe {
                 buffer.clear();
             }
         } catch (IOException _) {
-            throw Verdicts.incomplete(progress.bytes());
+            throw PipeAck.incomplete(progress.bytes());
         }
         output.finish();
     }
 
-    private static void tell(StreamChannel sender, byte[] verdict) {
+    private static void sendAck(StreamChannel sender, byte[] ack) {
         try (sender) {
-            if (sender.isPeerVerbena()) sender.write(ByteBuffer.wrap(verdict));
+            if (sender.isPeerVerbena()) sender.write(ByteBuffer.wrap(ack));
         } catch (IOException _) {
             // The output is what it is, whether or not the sender is still there to hear of it.
         }
     }
 
     /** The input is read on another thread, so that a listener's failure ends a sender that waits for input. */
-    static void send(Context context, HostPort address, ReadableByteChannel input, Progress progress) {
+    static void send(Context context, HostPort address, ReadableByteChannel input, PipeProgress progress) {
         try (BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open(context, OPTIONS)) {
             StreamChannel listener = connect(endpoint, address);
             progress.onConnected(listener.path());
-            var unreadable = new AtomicReference<@Nullable Exception>();
-            Thread.ofPlatform().daemon().start(() -> copyIn(input, listener, progress, unreadable));
-            byte[] verdict;
+            var inputFailure = new AtomicReference<@Nullable Exception>();
+            Thread.ofPlatform().daemon().start(() -> copyIn(input, listener, progress, inputFailure));
+            byte[] ack;
             try {
-                verdict = listener.inputStream().readNBytes(MAX_VERDICT_BYTES);
+                ack = listener.inputStream().readNBytes(MAX_ACK_BYTES);
             } catch (IOException broken) {
-                Exception cause = unreadable.get();
-                throw Verdicts.notConfirmed(
+                Exception cause = inputFailure.get();
+                throw PipeAck.notConfirmed(
                         cause != null ? cause : new CommandFailure(String.valueOf(broken.getMessage()), broken));
             } finally {
                 listener.abort(); // A close would end the stream as if the input had ended.
             }
-            Verdicts.judge(verdict, progress.bytes());
+            PipeAck.check(ack, progress.bytes());
         }
     }
 
@@ -137,8 +137,8 @@ final class StreamPipe {
     private static void copyIn(
             ReadableByteChannel input,
             StreamChannel listener,
-            Progress progress,
-            AtomicReference<@Nullable Exception> unreadable) {
+            PipeProgress progress,
+            AtomicReference<@Nullable Exception> inputFailure) {
         ByteBuffer buffer = ByteBuffer.allocateDirect(BUFFER_BYTES);
         try {
             for (int read = 0; read >= 0; ) {
@@ -149,7 +149,7 @@ final class StreamPipe {
                 if (!forward(buffer.flip(), read < 0, listener)) return;
             }
         } catch (IOException | InterruptedException | RuntimeException failure) {
-            unreadable.set(failure);
+            inputFailure.set(failure);
             listener.abort();
         }
     }

@@ -13,7 +13,7 @@ public record DeviceChoice(String name, Optional<String> reason) {
 
     public static DeviceChoice forPeer(String option, Socket peer) throws SocketException {
         if (!option.equals(AUTO)) return new DeviceChoice(option, Optional.empty());
-        if (Tcp.isToThisHost(peer)) return new DeviceChoice("shm", Optional.empty());
+        if (TcpSetup.isToThisHost(peer)) return new DeviceChoice("shm", Optional.empty());
         return Device.names().stream()
                 .filter(name -> !name.equals("shm") && !name.equals("udp") && isActive(name))
                 .map(name -> new DeviceChoice(name, Optional.of("the peer is on another host")))
@@ -22,7 +22,7 @@ public record DeviceChoice(String name, Optional<String> reason) {
     }
 
     /** What suits a peer that named {@code option}: the same, but for an address that is the peer's own. */
-    public static String mirror(String option) {
+    public static String forRemoteEnd(String option) {
         return option.startsWith("udp:") ? "udp" : option;
     }
 

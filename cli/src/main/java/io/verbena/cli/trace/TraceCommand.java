@@ -32,16 +32,16 @@ public final class TraceCommand implements Callable<Integer> {
 
     @Override
     public Integer call() {
-        var summary = new Summary();
+        var summary = new TraceSummary();
         for (Path file : files) read(file, summary);
         PrintWriter results = spec.commandLine().getOut();
-        if (json) results.println(Report.json(summary));
-        else Report.print(summary, results);
+        if (json) results.println(TraceReport.json(summary));
+        else TraceReport.print(summary, results);
         results.flush();
         return CommandLine.ExitCode.OK;
     }
 
-    private static void read(Path file, Summary summary) {
+    private static void read(Path file, TraceSummary summary) {
         long recordsBefore = summary.total.records;
         boolean hasBytes;
         try (InputStream input = file.toString().equals("-") ? System.in : Files.newInputStream(file)) {

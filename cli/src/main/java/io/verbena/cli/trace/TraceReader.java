@@ -16,10 +16,10 @@ final class TraceReader {
 
     private final ObjectReader json = new ObjectMapper().reader().with(DeserializationFeature.FAIL_ON_TRAILING_TOKENS);
     private final byte[] line = new byte[MAX_LINE_BYTES];
-    private final Summary summary;
+    private final TraceSummary summary;
     private long length;
 
-    TraceReader(Summary summary) {
+    TraceReader(TraceSummary summary) {
         this.summary = summary;
     }
 
@@ -41,15 +41,15 @@ final class TraceReader {
     private void endLine() {
         if (length == 0) return;
         try {
-            if (length > line.length) summary.torn++;
-            else take(json.readTree(new ByteArrayInputStream(line, 0, (int) length)));
+            if (length > line.length) summary.tornLines++;
+            else addRecord(json.readTree(new ByteArrayInputStream(line, 0, (int) length)));
         } catch (IOException _) {
-            summary.torn++;
+            summary.tornLines++;
         }
         length = 0;
     }
 
-    private void take(JsonNode record) {
+    private void addRecord(JsonNode record) {
         if (record.isMissingNode()) return; // A blank line.
         if (record.path("v").asLong() > VERSION) {
             throw new CommandFailure("This trace has the version %s, and this release reads %d. Use a newer verbena."
@@ -57,8 +57,8 @@ final class TraceReader {
         }
         JsonNode time = record.path("t");
         JsonNode bytes = record.path("bytes");
-        if (isWhole(time)
-                && isWhole(bytes)
+        if (isLong(time)
+                && isLong(bytes)
                 && bytes.longValue() >= 0
                 && record.path("op").isTextual()
                 && isName(record.path("self"))
@@ -70,11 +70,11 @@ final class TraceReader {
                     nameIn(record, "node"),
                     bytes.longValue());
         } else {
-            summary.torn++;
+            summary.tornLines++;
         }
     }
 
-    private static boolean isWhole(JsonNode value) {
+    private static boolean isLong(JsonNode value) {
         return value.isIntegralNumber() && value.canConvertToLong();
     }
 

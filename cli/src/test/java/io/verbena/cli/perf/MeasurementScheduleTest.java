@@ -10,7 +10,7 @@ class MeasurementScheduleTest {
         var schedule = new MeasurementSchedule(/* isOverview= */ false, 2, null, null);
 
         assertThat(schedule.timing(1, /* elapsedSeconds= */ 100))
-                .isEqualTo(new MeasurementSchedule.Timing(0.5, 5, 0.2));
+                .isEqualTo(new MeasurementSchedule.TestTiming(0.5, 5, 0.2));
     }
 
     @Test
@@ -18,7 +18,7 @@ class MeasurementScheduleTest {
         var schedule = new MeasurementSchedule(/* isOverview= */ true, 9, null, null);
         double elapsed = 0;
         for (int index = 0; index < 9; index++) {
-            MeasurementSchedule.Timing timing = schedule.timing(index, elapsed);
+            MeasurementSchedule.TestTiming timing = schedule.timing(index, elapsed);
             assertThat(timing.maxWarmUpSeconds()).isPositive();
             elapsed += timing.maxWarmUpSeconds() + timing.seconds();
         }
@@ -30,7 +30,7 @@ class MeasurementScheduleTest {
     void theUsersTimesHoldInTheOverviewToo() {
         var schedule = new MeasurementSchedule(/* isOverview= */ true, 9, /* seconds= */ 2.0, /* warmUpSeconds= */ 7.0);
 
-        MeasurementSchedule.Timing timing = schedule.timing(8, /* elapsedSeconds= */ 100);
+        MeasurementSchedule.TestTiming timing = schedule.timing(8, /* elapsedSeconds= */ 100);
 
         assertThat(timing.seconds()).isEqualTo(2);
         assertThat(timing.maxWarmUpSeconds()).isEqualTo(7);

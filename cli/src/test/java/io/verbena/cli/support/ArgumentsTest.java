@@ -22,14 +22,14 @@ class ArgumentsTest {
         "2 kib, 2048"
     })
     void sizesReadAsPeopleTypeThem(String text, long bytes) {
-        assertThat(new SizeArgument().convert(text)).isEqualTo(bytes);
-        assertThat(new SizeArgument().convert(ByteSizes.format(bytes))).isEqualTo(bytes);
+        assertThat(new SizeConverter().convert(text)).isEqualTo(bytes);
+        assertThat(new SizeConverter().convert(ByteSizes.format(bytes))).isEqualTo(bytes);
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"", "k", "-1", "1.5", "1e3", "4i", "99999999999T"})
     void whatIsNoSizeIsRefused(String text) {
-        assertThatThrownBy(() -> new SizeArgument().convert(text)).isInstanceOf(TypeConversionException.class);
+        assertThatThrownBy(() -> new SizeConverter().convert(text)).isInstanceOf(TypeConversionException.class);
     }
 
     @ParameterizedTest

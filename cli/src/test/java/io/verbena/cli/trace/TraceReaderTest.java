@@ -18,7 +18,7 @@ class TraceReaderTest {
 
     @Test
     void aDamagedLineIsCountedOrTornAndForgesNoLineOfTheReport() throws IOException {
-        var summary = new Summary();
+        var summary = new TraceSummary();
         for (int seed = 0; seed < 20_000; seed++) {
             try {
                 new TraceReader(summary).read(new ByteArrayInputStream(ByteMutator.mutate(LINE, seed)));
@@ -27,10 +27,10 @@ class TraceReaderTest {
             }
         }
         var report = new StringWriter();
-        Report.print(summary, new PrintWriter(report));
+        TraceReport.print(summary, new PrintWriter(report));
 
         assertThat(summary.total.records).isPositive();
-        assertThat(summary.total.records + summary.torn).isGreaterThan(19_900);
+        assertThat(summary.total.records + summary.tornLines).isGreaterThan(19_900);
         assertThat(report.toString()).contains("2 -> n??").doesNotContain("\u2028");
     }
 }

@@ -36,14 +36,14 @@ public final class Demo {
     }
 
     private void run(List<Path> tables) throws IOException, InterruptedException {
-        start(Server.class, 0, tables.get(0).toString());
-        Process victim = start(Server.class, 1, tables.get(1).toString());
+        start(ParameterServer.class, 0, tables.get(0).toString());
+        Process victim = start(ParameterServer.class, 1, tables.get(1).toString());
         List<Process> trainers = List.of(start(Trainer.class, 2), start(Trainer.class, 3));
         relayUntil(trainers, "training");
 
         victim.destroyForcibly().waitFor();
         System.out.println("killed server 1");
-        start(Server.class, 1, tables.get(1).toString());
+        start(ParameterServer.class, 1, tables.get(1).toString());
         relayUntil(trainers, "rejoined server 1");
 
         for (Process trainer : trainers) trainer.getOutputStream().close();
@@ -66,14 +66,14 @@ public final class Demo {
         return processes.getLast();
     }
 
-    private static void relayUntil(List<Process> trainers, String news) throws IOException {
+    private static void relayUntil(List<Process> trainers, String event) throws IOException {
         for (Process trainer : trainers) {
             String line;
             do {
                 line = trainer.inputReader(UTF_8).readLine();
-                if (line == null) throw new IllegalStateException("A trainer ended before it said '" + news + "'");
+                if (line == null) throw new IllegalStateException("A trainer ended before it said '" + event + "'");
                 System.out.println(line);
-            } while (!line.endsWith(news));
+            } while (!line.endsWith(event));
         }
     }
 }

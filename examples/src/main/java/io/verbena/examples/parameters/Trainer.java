@@ -31,9 +31,9 @@ public final class Trainer implements LaneHandler {
     private final Lane lane;
     private final MemorySegment pulled;
     private final MemorySegment gradients;
-    private final float[][][] expected = new float[Layout.SERVERS][Layout.ROWS][Layout.WIDTH];
+    private final float[][][] expected = new float[RegionLayout.SERVERS][RegionLayout.ROWS][RegionLayout.WIDTH];
     private final ReadBatch batch = new ReadBatch();
-    private int asked;
+    private int currentServer;
     private long awaited;
     private boolean isAnswered;
     private boolean isBroken;
@@ -41,44 +41,44 @@ public final class Trainer implements LaneHandler {
     private Trainer(MemoryNode node, Lane lane) {
         this.id = node.id();
         this.lane = lane;
-        this.pulled = node.allocateBuffer(Layout.MAILBOXES);
-        this.gradients = node.allocateBuffer(Layout.BATCH_BYTES);
+        this.pulled = node.allocateBuffer(RegionLayout.MAILBOXES);
+        this.gradients = node.allocateBuffer(RegionLayout.BATCH_BYTES);
     }
 
     public static void main(String[] arguments) throws InterruptedException {
         try (Context context = Context.open();
                 MemoryNode node =
-                        Layout.join(context, arguments, NodeOptions.builder().regionBytes(4096));
+                        RegionLayout.join(context, arguments, NodeOptions.builder().regionBytes(4096));
                 Lane lane = node.openLane(0)) {
-            lane.awaitConnected(Layout.PATIENCE);
-            new Trainer(node, lane).train(Layout.watchInput());
+            lane.awaitConnected(RegionLayout.TIMEOUT);
+            new Trainer(node, lane).train(RegionLayout.watchInput());
         }
     }
 
     private void train(Thread input) throws InterruptedException {
         var random = new Random(id);
-        List<Integer> own = new ArrayList<>(IntStream.range(0, Layout.ROWS)
+        List<Integer> own = new ArrayList<>(IntStream.range(0, RegionLayout.ROWS)
                 .filter(row -> row % 2 == id % 2)
                 .boxed()
                 .toList());
         for (int step = 1; input.isAlive(); step++) {
             Collections.shuffle(own, random);
-            pull(step % Layout.SERVERS, own.subList(0, Layout.BATCH));
-            push(step % Layout.SERVERS, own.subList(0, Layout.BATCH), step, random);
-            if (step == STEPS_TO_WARM_UP) say("training");
+            pull(step % RegionLayout.SERVERS, own.subList(0, RegionLayout.BATCH));
+            push(step % RegionLayout.SERVERS, own.subList(0, RegionLayout.BATCH), step, random);
+            if (step == STEPS_TO_WARM_UP) log("training");
         }
-        for (int server = 0; server < Layout.SERVERS; server++) pull(server, own);
-        say("every row is right");
+        for (int server = 0; server < RegionLayout.SERVERS; server++) pull(server, own);
+        log("every row is right");
     }
 
     private void pull(int server, List<Integer> rows) throws InterruptedException {
         batch.clear();
         for (long row : rows)
             batch.add(
-                    pulled, row * Layout.ROW_BYTES, Layout.ROW_BYTES, GlobalAddress.of(server, row * Layout.ROW_BYTES));
-        untilAnswered(server, -1, () -> lane.tryRead(-1, batch, Signaling.SIGNALED));
+                    pulled, row * RegionLayout.ROW_BYTES, RegionLayout.ROW_BYTES, GlobalAddress.of(server, row * RegionLayout.ROW_BYTES));
+        retryUntilAnswered(server, -1, () -> lane.tryRead(-1, batch, Signaling.SIGNALED));
         for (int row : rows) {
-            float[] weights = pulled.asSlice((long) row * Layout.ROW_BYTES, Layout.ROW_BYTES)
+            float[] weights = pulled.asSlice((long) row * RegionLayout.ROW_BYTES, RegionLayout.ROW_BYTES)
                     .toArray(JAVA_FLOAT);
             if (!Arrays.equals(weights, expected[server][row]))
                 throw new IllegalStateException("Row %d of server %d is wrong".formatted(row, server));
@@ -90,38 +90,38 @@ public final class Trainer implements LaneHandler {
         for (int row : rows) {
             gradients.set(JAVA_LONG, entry, row);
             float[] weights = expected[server][row];
-            for (int i = 0; i < Layout.WIDTH; i++) {
+            for (int i = 0; i < RegionLayout.WIDTH; i++) {
                 float gradient = LEARNING_RATE * (weights[i] - random.nextFloat());
                 gradients.set(JAVA_FLOAT, entry + Long.BYTES + (long) i * Float.BYTES, gradient);
                 weights[i] -= gradient;
             }
-            entry += Layout.ENTRY_BYTES;
+            entry += RegionLayout.ENTRY_BYTES;
         }
-        long mailbox = GlobalAddress.of(server, Layout.mailboxOf(id));
-        untilAnswered(
+        long mailbox = GlobalAddress.of(server, RegionLayout.mailboxOf(id));
+        retryUntilAnswered(
                 server,
                 step,
                 () -> lane.tryWriteWithImmediate(
-                        step, gradients, 0, Layout.BATCH_BYTES, mailbox, step, Signaling.UNSIGNALED));
+                        step, gradients, 0, RegionLayout.BATCH_BYTES, mailbox, step, Signaling.UNSIGNALED));
     }
 
     /** Both operations may be repeated, so after any break it rebuilds the lane and tries again. */
-    private void untilAnswered(int server, long answer, BooleanSupplier operation) throws InterruptedException {
+    private void retryUntilAnswered(int server, long answer, BooleanSupplier operation) throws InterruptedException {
         awaited = answer;
-        asked = server;
+        currentServer = server;
         isAnswered = false;
         while (!isAnswered) {
             isBroken = false;
             while (!operation.getAsBoolean()) poll();
             while (!isAnswered && !isBroken) poll();
-            if (isBroken) lane.rebuild(server, Layout.PATIENCE);
+            if (isBroken) lane.rebuild(server, RegionLayout.TIMEOUT);
         }
     }
 
     private void poll() throws InterruptedException {
         long start = System.nanoTime();
-        if (lane.await(this, 16, Layout.PATIENCE) == 0 && System.nanoTime() - start >= Layout.PATIENCE.toNanos())
-            throw new IllegalStateException("Server " + asked + " does not answer");
+        if (lane.await(this, 16, RegionLayout.TIMEOUT) == 0 && System.nanoTime() - start >= RegionLayout.TIMEOUT.toNanos())
+            throw new IllegalStateException("Server " + currentServer + " does not answer");
     }
 
     @Override
@@ -142,15 +142,15 @@ public final class Trainer implements LaneHandler {
 
     @Override
     public void onBroken(int server, RdmaException cause) {
-        isBroken |= server == asked;
+        isBroken |= server == currentServer;
     }
 
     @Override
     public void onConnected(int server, long generation) {
-        if (generation > 1) say("rejoined server " + server);
+        if (generation > 1) log("rejoined server " + server);
     }
 
-    private void say(String news) {
-        System.out.println("trainer " + id + ": " + news);
+    private void log(String event) {
+        System.out.println("trainer " + id + ": " + event);
     }
 }

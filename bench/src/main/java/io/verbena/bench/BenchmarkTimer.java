@@ -1,0 +1,57 @@
+package io.verbena.bench;
+
+import io.verbena.internal.util.ThreadPinning;
+import java.lang.management.CompilationMXBean;
+import java.lang.management.ManagementFactory;
+import java.util.List;
+import java.util.function.IntConsumer;
+
+/** What the probes of the machine's limits share. */
+final class BenchmarkTimer {
+    private static final double WARM_UP_SECONDS = 0.5;
+    private static final double SLICE_SECONDS = 0.5;
+    private static final int QUIET_MILLIS = 50;
+    private static final int MAX_WARM_UP_SLICES = 50;
+
+    private BenchmarkTimer() {}
+
+    /** Warms up, then repeats batches for about that long. Returns the nanoseconds of one operation. */
+    static double nanosPerOperation(double seconds, int batch, IntConsumer operations) {
+        run(WARM_UP_SECONDS, batch, operations);
+        return run(seconds, batch, operations);
+    }
+
+    /** For much code, as in Netty and gRPC: runs until the compiler has gone quiet. */
+    static void warmUpFully(int batch, IntConsumer operations) {
+        CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
+        int quietSlices = 0;
+        for (int slice = 0; slice < MAX_WARM_UP_SLICES && quietSlices < 2; slice++) {
+            long before = compiler.getTotalCompilationTime();
+            run(SLICE_SECONDS, batch, operations);
+            quietSlices = compiler.getTotalCompilationTime() - before < QUIET_MILLIS ? quietSlices + 1 : 0;
+        }
+    }
+
+    private static double run(double seconds, int batch, IntConsumer operations) {
+        long start = System.nanoTime();
+        long count = 0;
+        long elapsed;
+        do {
+            operations.accept(batch);
+            count += batch;
+            elapsed = System.nanoTime() - start;
+        } while (elapsed < seconds * 1e9);
+        return (double) elapsed / count;
+    }
+
+    /** Starts {@code other} on the last processor, and moves the calling thread to the first. */
+    static void startPeerThread(Runnable other) {
+        List<Integer> processors = ThreadPinning.allowed();
+        if (processors.size() < 2) throw new IllegalStateException("This needs two processors.");
+        Thread.ofPlatform().daemon().start(() -> {
+            ThreadPinning.pinCurrentThread(processors.getLast());
+            other.run();
+        });
+        ThreadPinning.pinCurrentThread(processors.getFirst());
+    }
+}

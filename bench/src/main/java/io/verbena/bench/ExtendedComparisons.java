@@ -1,0 +1,206 @@
+package io.verbena.bench;
+
+import static io.verbena.bench.Comparison.Target.figure;
+import static io.verbena.bench.Comparison.Target.ratio;
+import static io.verbena.bench.Comparison.Unit.BYTES;
+import static io.verbena.bench.Comparison.Unit.GIB_PER_SECOND;
+import static io.verbena.bench.Comparison.Unit.KIBIBYTES;
+import static io.verbena.bench.Comparison.Unit.MICROSECONDS;
+import static io.verbena.bench.Comparison.Unit.MILLIONS_PER_SECOND;
+import static io.verbena.bench.Comparison.Unit.PERCENT;
+
+import io.verbena.bench.Comparison.Unit;
+import io.verbena.internal.util.ByteSizes;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** What is compared besides the {@link DefaultComparisons}: each transport's own targets, and how costs grow. */
+record ExtendedComparisons(MeasurementFactory measurements) {
+    private static final int MIB = 1 << 20;
+
+    List<Comparison> comparisons() {
+        return Stream.of(
+                        verbs(),
+                        messaging(),
+                        remoteMemory(),
+                        multirail(),
+                        new StreamComparisons(measurements).all(),
+                        new SparkComparisons(1L << 30).all(),
+                        scaling())
+                .flatMap(List::stream)
+                .toList();
+    }
+
+    private List<Comparison> verbs() {
+        return List.of(
+                new Comparison(
+                        "udp send-lat, 8 B",
+                        MICROSECONDS,
+                        perf("udp", "send-lat", 8, MICROSECONDS),
+                        List.of(benchmark("bare UDP", BareUdpBenchmark.class, "lat")),
+                        ratio(1.5),
+                        List.of()),
+                new Comparison(
+                        "udp send-rate, 8 B",
+                        MILLIONS_PER_SECOND,
+                        perf("udp", "send-rate", 8, MILLIONS_PER_SECOND),
+                        measurements.ucx(UcxPerftest.TCP, "ucp_am_bw", 8, MILLIONS_PER_SECOND),
+                        ratio(2),
+                        List.of()),
+                measurements.againstBound("shm CPU when idle", PERCENT, 1, VerbsOverheadBenchmark.class, "shm", "idle"));
+    }
+
+    private List<Comparison> scaling() {
+        return List.of(
+                atTenTimes("connecting a peer", "peers", 100),
+                atTenTimes("connecting a stream", "streams", 40),
+                atTenTimes("connecting a queue pair", "pairs", 1000),
+                atTenTimes("registering a region", "registrations", 1000),
+                atTenTimes("looking up a region", "lookups", 1000),
+                measurements.againstBound("growth, JVM start to first message", MICROSECONDS, 1e6, ScalingBenchmark.class, "start", "1"));
+    }
+
+    /** Ten times as many no longer fit the same caches, which may cost each of them a little. */
+    private Comparison atTenTimes(String title, String kind, int count) {
+        return new Comparison(
+                "growth, %s among %,d".formatted(title, 10 * count),
+                MICROSECONDS,
+                benchmark("Verbena", ScalingBenchmark.class, kind, "" + 10 * count),
+                List.of(benchmark("among %,d".formatted(count), ScalingBenchmark.class, kind, "" + count)),
+                ratio(2),
+                List.of());
+    }
+
+    private List<Comparison> messaging() {
+        return List.of(
+                pullAgainstPush("shm", 64 << 10),
+                pullAgainstPush("shm", MIB),
+                pullAgainstPush("udp", 64 << 10),
+                pullAgainstPush("udp", MIB),
+                withIdlePeers("shm"),
+                withIdlePeers("udp"),
+                measurements.againstBound("udp msg memory per idle peer", KIBIBYTES, 64, IdlePeersBenchmark.class, "udp", "1000", "memory"),
+                measurements.againstBound("shm msg heap per message", BYTES, 0, MessagingAllocationBenchmark.class, "shm"),
+                measurements.againstBound("udp msg heap per message", BYTES, 0, MessagingAllocationBenchmark.class, "udp"));
+    }
+
+    private List<Comparison> remoteMemory() {
+        return List.of(
+                againstVerbs("get-lat", "read-lat", 8, MICROSECONDS),
+                againstVerbs("get-lat", "read-lat", 4096, MICROSECONDS),
+                againstVerbs("get-bw", "read-bw", MIB, GIB_PER_SECOND),
+                againstVerbs("put-lat", "write-lat", 8, MICROSECONDS),
+                againstVerbs("put-rate", "write-rate", 8, MILLIONS_PER_SECOND),
+                againstVerbs("put-bw", "write-bw", MIB, GIB_PER_SECOND),
+                new Comparison(
+                        "shm memory get-lat against UCX, 4 KiB",
+                        MICROSECONDS,
+                        perf("shm", "get-lat", 4096, MICROSECONDS),
+                        measurements.ucx(UcxPerftest.SHARED_MEMORY, "ucp_get", 4096, MICROSECONDS),
+                        ratio(1.25),
+                        List.of()),
+                measurements.againstBound("shm memory heap per operation", BYTES, 0, RemoteMemoryAllocationBenchmark.class, "shm"));
+    }
+
+    private List<Comparison> multirail() {
+        return List.of(
+                new Comparison(
+                        "udp multirail-bw, 1 MiB",
+                        GIB_PER_SECOND,
+                        perf("udp", "multirail-bw", MIB, GIB_PER_SECOND),
+                        List.of(perf("udp", "write-bw", MIB, GIB_PER_SECOND).named("RC write-bw")),
+                        ratio(0.8),
+                        List.of()),
+                simulated(
+                        "multirail at 1 % loss against none",
+                        goodput("multirail", 1, 0.01), goodput("multirail", 1, 0), 0.8),
+                simulated("multirail at 1 % loss against RC", goodput("multirail", 1, 0.01), goodput("RC", 1, 0.01), 3),
+                simulated(
+                        "multirail on two rails against one",
+                        goodput("multirail", 2, 0),
+                        goodput("multirail", 1, 0),
+                        1.8),
+                new Comparison(
+                        "namespaces, multirail at 1 % loss",
+                        GIB_PER_SECOND,
+                        lossyLink("multirail-bw"),
+                        List.of(lossyLink("write-bw").named("RC write-bw")),
+                        ratio(0.8),
+                        List.of(lossyLink("tcp").named("TCP"))),
+                new Comparison(
+                        "udp multirail heap per chunk",
+                        BYTES,
+                        benchmark("Verbena", MultirailAllocationBenchmark.class, "chunk"),
+                        List.of(),
+                        figure(0),
+                        List.of(benchmark("per buffer, for its key", MultirailAllocationBenchmark.class, "buffer"))),
+                new Comparison(
+                        "udp multirail memory, 256 MiB at once",
+                        KIBIBYTES,
+                        benchmark("Verbena", MultirailFootprintBenchmark.class, "" + 256 * MIB),
+                        List.of(benchmark("Verbena, 4 MiB at a time", MultirailFootprintBenchmark.class, "" + 4 * MIB)),
+                        ratio(1.1),
+                        List.of()));
+    }
+
+    private static Comparison simulated(String title, Measurement verbena, Measurement peer, double bound) {
+        return new Comparison("simulated " + title, GIB_PER_SECOND, verbena, List.of(peer), ratio(bound), List.of());
+    }
+
+    /** It is the same in every round, so it is measured once. */
+    private static Measurement goodput(String transport, int rails, double loss) {
+        double[] figure = {0};
+        return new Measurement("%s, rails: %d, loss: %s".formatted(transport, rails, loss), () -> {
+            if (figure[0] == 0)
+                figure[0] = transport.equals("RC") ? SimulatedGoodput.ofRc(loss) : SimulatedGoodput.ofMultirail(rails, loss);
+            return figure[0];
+        });
+    }
+
+    private Measurement lossyLink(String test) {
+        List<String> command = new ArrayList<>(
+                List.of(MeasurementFactory.ROOT.resolve("bench/lossy-link").toString(), test, "" + measurements.seconds));
+        command.addAll(Subprocess.java(TcpBandwidthBenchmark.class, measurements.seconds));
+        return new Measurement(
+                "Verbena", () -> MeasurementFactory.field(measurements.linesOf(command).getLast(), "mib_per_s") / 1024);
+    }
+
+    private Comparison againstVerbs(String test, String raw, int size, Unit unit) {
+        return new Comparison(
+                "shm memory %s, %s".formatted(test, ByteSizes.format(size)),
+                unit,
+                perf("shm", test, size, unit),
+                List.of(perf("shm", raw, size, unit).named(raw)),
+                ratio(unit.isLowerBetter ? 1.1 : 0.9),
+                List.of());
+    }
+
+    private Comparison pullAgainstPush(String device, int size) {
+        return new Comparison(
+                "%s rendezvous, %s".formatted(device, ByteSizes.format(size)),
+                MICROSECONDS,
+                benchmark("pull", PullVersusPushBenchmark.class, device, "" + size, "pull"),
+                List.of(benchmark("push, with a key per message", PullVersusPushBenchmark.class, device, "" + size, "push")),
+                ratio(1),
+                List.of());
+    }
+
+    private Comparison withIdlePeers(String device) {
+        return new Comparison(
+                device + " msg latency beside 1,000 idle peers",
+                MICROSECONDS,
+                benchmark("Verbena", IdlePeersBenchmark.class, device, "1000", "lat"),
+                List.of(benchmark("Verbena with none", IdlePeersBenchmark.class, device, "0", "lat")),
+                ratio(1.2),
+                List.of());
+    }
+
+    private Measurement perf(String device, String test, int size, Unit unit) {
+        return measurements.perf(device, test, size, unit);
+    }
+
+    private Measurement benchmark(String name, Class<?> main, String... arguments) {
+        return measurements.benchmark(name, main, arguments);
+    }
+}

@@ -1,0 +1,89 @@
+package io.verbena.bench;
+
+import static java.util.concurrent.TimeUnit.MINUTES;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+
+/** A child process whose output goes to files, so that no thread here competes with it. */
+final class Subprocess implements AutoCloseable {
+    private static final int TIMEOUT_MINUTES = 5;
+
+    private final List<String> command;
+    private final Path output;
+    private final Path errors;
+    private final Process process;
+
+    Subprocess(List<String> command, Map<String, String> environment) {
+        try {
+            this.command = command;
+            output = Files.createTempFile("verbena-bench", ".out");
+            errors = Files.createTempFile("verbena-bench", ".err");
+            var builder =
+                    new ProcessBuilder(command).redirectOutput(output.toFile()).redirectError(errors.toFile());
+            builder.environment().putAll(environment);
+            process = builder.start();
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+
+    static List<String> java(Class<?> main, double seconds, String... arguments) {
+        return java(List.of(), main, seconds, arguments);
+    }
+
+    static List<String> java(List<String> options, Class<?> main, double seconds, String... arguments) {
+        List<String> command = new ArrayList<>(List.of(
+                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                "--enable-native-access=ALL-UNNAMED"));
+        command.addAll(options);
+        command.addAll(List.of("-cp", System.getProperty("java.class.path"), main.getName(), Double.toString(seconds)));
+        command.addAll(List.of(arguments));
+        return command;
+    }
+
+    static String lastLineOf(List<String> command, Map<String, String> environment) {
+        return linesOf(command, environment).getLast();
+    }
+
+    static List<String> linesOf(List<String> command, Map<String, String> environment) {
+        try (var process = new Subprocess(command, environment)) {
+            return process.awaitLines();
+        }
+    }
+
+    long pid() {
+        return process.pid();
+    }
+
+    /** Waits for a successful end, and returns the output, of which there is at least a line. */
+    List<String> awaitLines() {
+        try {
+            Process ended = process.onExit()
+                    .completeOnTimeout(process, TIMEOUT_MINUTES, MINUTES)
+                    .join();
+            List<String> lines = Files.readAllLines(output);
+            if (!ended.isAlive() && ended.exitValue() == 0 && !lines.isEmpty()) return lines;
+            throw new IllegalStateException(
+                    "%s failed: %s %s".formatted(String.join(" ", command), lines, Files.readString(errors)));
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+
+    @Override
+    public void close() {
+        process.destroyForcibly().onExit().join();
+        try {
+            Files.delete(output);
+            Files.delete(errors);
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+}

@@ -1,0 +1,162 @@
+package io.verbena.cli.perf;
+
+import io.verbena.base.RdmaException;
+import io.verbena.cli.support.CommandFailure;
+import io.verbena.messaging.Endpoint;
+import io.verbena.messaging.EndpointAddress;
+import io.verbena.messaging.EndpointHandler;
+import io.verbena.messaging.EndpointOptions;
+import io.verbena.messaging.Message;
+import io.verbena.messaging.Peer;
+import io.verbena.transport.ChosenPath;
+import io.verbena.transport.ConnectionState;
+import io.verbena.transport.Context;
+import io.verbena.transport.Lease;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+
+/**
+ * Messages: a ping-pong for latency, answered from within the handler, and otherwise a stream. Large ones leave from a
+ * row of slots in a lease, and arrive in the receiver's pool.
+ */
+final class MessagingWorkload implements TransportWorkload, EndpointHandler {
+    private static final long WINDOW_BYTES = 4 << 20;
+
+    private final ControlConnection control;
+    private final PayloadPattern payload;
+    private final SpinTimeout spinTimeout;
+    private final Endpoint endpoint;
+    private final Peer peer;
+    private final Lease sendBuffer;
+    private final MemorySegment outgoing;
+    private final long size;
+    private final boolean isPingPong;
+    private final boolean isLarge;
+    /** A power of two. A small message is copied at once, and needs only one. */
+    private final long slots;
+
+    private long sent;
+    private long confirmed;
+    private long received;
+    /** In a ping-pong, a message that comes is answered until this many have been sent. */
+    private long toSend;
+
+    MessagingWorkload(TestPlan plan, Context context, ControlConnection control, boolean isClient) {
+        this.control = control;
+        size = plan.size();
+        payload = new PayloadPattern(size, plan.verify());
+        spinTimeout = new SpinTimeout(control, size);
+        isPingPong = plan.test().isPingPong();
+        isLarge = size > Endpoint.EAGER_BYTES;
+        slots = isLarge ? Long.highestOneBit(Math.max(2, WINDOW_BYTES / size)) : 1;
+        sendBuffer = context.lease(isClient || isPingPong || !isLarge ? slots * size : 0);
+        outgoing = sendBuffer.segment();
+        if (!isLarge) payload.write(outgoing, 0, 1);
+        EndpointOptions.Builder options = EndpointOptions.builder().maxMessageBytes(size);
+        // A small message that has to queue is copied once more, and this sender has nothing better to do than wait.
+        if (!isLarge) options.queueDepth(1);
+        endpoint = Endpoint.open(context, options.build(), this);
+        peer = endpoint.connect(EndpointAddress.fromBytes(
+                control.exchange(endpoint.address().toBytes())));
+        while (peer.state() == ConnectionState.CONNECTING) awaitWork();
+        peer.failure().ifPresent(failure -> {
+            throw failure;
+        });
+        // The other end may have yet to hear of it, which takes no more polls at this one.
+        control.exchange(new byte[0]);
+    }
+
+    private void awaitWork() {
+        try {
+            endpoint.await(Duration.ofSeconds(1));
+        } catch (InterruptedException interrupted) {
+            Thread.currentThread().interrupt();
+            throw new CommandFailure("Interrupted while connecting.", interrupted);
+        }
+    }
+
+    @Override
+    public ChosenPath path() {
+        return peer.path().orElseThrow();
+    }
+
+    @Override
+    public void runClient(long operations) {
+        if (isPingPong) {
+            toSend += operations;
+            send();
+            while (received < toSend) poll();
+            return;
+        }
+        for (long end = sent + operations; sent < end; ) {
+            if ((isLarge && sent - confirmed == slots) || !trySend()) poll();
+        }
+        while (confirmed < sent) poll();
+    }
+
+    @Override
+    public void runServer(long operations) {
+        long end = received + operations;
+        if (isPingPong) toSend = end;
+        while (received < end || confirmed < sent) poll();
+        endRound();
+    }
+
+    @Override
+    public void endRound() {
+        control.pollUntilBothFinish(this::poll);
+    }
+
+    private void send() {
+        if (!trySend()) throw new IllegalStateException("A peer pushed back with one message under way");
+    }
+
+    private boolean trySend() {
+        long slot = (sent & (slots - 1)) * size;
+        // A large message's slot is free only now. A small one was stamped while this end had to wait anyway.
+        if (isLarge) payload.write(outgoing, slot, sent + 1);
+        if ((isLarge ? peer.trySend(sendBuffer, slot, size) : peer.trySend(outgoing, slot, size)) < 0) return false;
+        sent++;
+        if (!isLarge) payload.write(outgoing, slot, sent + 1);
+        return true;
+    }
+
+    private void poll() {
+        if (endpoint.poll() > 0) spinTimeout.onProgress();
+        else spinTimeout.onIdle();
+    }
+
+    @Override
+    public void onMessage(Message message) {
+        if (sent < toSend) send();
+        if (message.size() != size)
+            throw new CommandFailure("A message of %d bytes came. Please report it.".formatted(message.size()));
+        payload.check(message.buffer(), message.offset(), ++received);
+    }
+
+    @Override
+    public void onSent(Peer to, long handle) {
+        confirmed++;
+    }
+
+    @Override
+    public void onSendFailed(Peer to, long handle, RdmaException failure) {
+        if (!to.state().hasEnded()) throw failure;
+    }
+
+    @Override
+    public void onDisconnected(Peer gone) {
+        if (gone.failure().isPresent()) {
+            throw new CommandFailure(
+                    "The connection to the peer broke. " + gone.failure().get().getMessage());
+        }
+    }
+
+    /** Each round ends with everything confirmed, so there is nothing to wait for. */
+    @Override
+    public void close() {
+        peer.abort();
+        sendBuffer.close();
+        endpoint.close();
+    }
+}

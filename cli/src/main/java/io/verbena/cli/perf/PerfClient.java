@@ -1,0 +1,145 @@
+package io.verbena.cli.perf;
+
+import io.verbena.cli.support.CommandFailure;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.DoubleConsumer;
+import java.util.function.LongConsumer;
+import org.HdrHistogram.Histogram;
+
+/**
+ * The measuring end of one test. It works in rounds of an agreed number of operations, so that no clock is read and no
+ * word is said while one runs, and it counts a round only when the follower has found it intact.
+ */
+final class PerfClient {
+    static final String READY = "ready";
+    static final String BACKGROUND_CPU = "background";
+    static final String END = "end";
+
+    private static final double ROUND_NANOS = 50e6;
+    private static final double QUIET_SHARE = 0.1;
+    private static final long PAUSE_NANOS = 30_000_000;
+    /** So that no transport takes this end for dead. */
+    private static final int MAX_PAUSES = 30;
+
+    /** Short rounds while warming up, so that the loops are compiled as whole methods. */
+    private static final double WARM_UP_ROUND_NANOS = 2e6;
+
+    private static final double PERCENTILE_SHARE = 0.25;
+    private static final int MAX_GROWTH = 8;
+
+    private final Workload workload;
+    private final ControlConnection server;
+    private final DoubleConsumer progress;
+    private final double plannedNanos;
+    private double measuredNanos;
+    private double nanosPerOperation = ROUND_NANOS;
+    private long lastRound = 1;
+
+    private PerfClient(Workload workload, ControlConnection server, DoubleConsumer progress, double plannedNanos) {
+        this.workload = workload;
+        this.server = server;
+        this.progress = progress;
+        this.plannedNanos = plannedNanos;
+    }
+
+    /** Runs a test, and tells {@code progress} which share of it is done.  */
+    static TestResult measure(
+            WorkloadFactory workloads,
+            ControlConnection server,
+            TestPlan plan,
+            MeasurementSchedule.TestTiming timing,
+            DoubleConsumer progress) {
+        server.sendText(plan.test().toString());
+        server.sendText(Long.toString(plan.size()));
+        server.sendText(Boolean.toString(plan.verify()));
+        double nanos = timing.seconds() * 1e9;
+        double warmUpNanos = timing.maxWarmUpSeconds() * 1e9;
+        double sliceNanos = timing.sliceSeconds() * 1e9;
+        double percentileNanos = plan.test().measure() == TestPlan.Measure.LAT ? nanos * PERCENTILE_SHARE : 0;
+        try (Workload workload = workloads.open(plan)) {
+            server.receiveText();
+            var client = new PerfClient(workload, server, progress, nanos + percentileNanos);
+            var latencies = new Histogram(3);
+            boolean isWarmedUp = client.warmUp(warmUpNanos, sliceNanos, workload::runClient);
+            double mean = client.runFor(nanos, ROUND_NANOS, workload::runClient);
+            if (percentileNanos > 0) {
+                LongConsumer timed = operations -> timeEach(workload, operations, latencies);
+                client.warmUp(warmUpNanos * PERCENTILE_SHARE, sliceNanos, timed);
+                latencies.reset();
+                client.runFor(percentileNanos, ROUND_NANOS, timed);
+            }
+            server.sendText(END);
+            return new TestResult(plan, workload.device(), mean, latencies, isWarmedUp);
+        }
+    }
+
+    /** Runs until the compilers at both ends have gone quiet, and returns false if the time was over before that. */
+    private boolean warmUp(double limitNanos, double sliceNanos, LongConsumer round) {
+        long start = System.nanoTime();
+        double quietNanos = Math.max(QUIET_SHARE * sliceNanos, PAUSE_NANOS / 2.0);
+        while (System.nanoTime() - start < limitNanos) {
+            long before = backgroundNanos();
+            runFor(Math.min(sliceNanos, limitNanos), WARM_UP_ROUND_NANOS, round);
+            // Beside two polling threads the compilers may get no processor, so their work shows only in a pause.
+            for (int pauses = 0; pauses < MAX_PAUSES && areCompilersBusyDuringPause(); pauses++) {
+                if (System.nanoTime() - start >= limitNanos) return false;
+            }
+            if (backgroundNanos() - before <= quietNanos) return true;
+        }
+        return false;
+    }
+
+    private boolean areCompilersBusyDuringPause() {
+        long before = backgroundNanos();
+        LockSupport.parkNanos(PAUSE_NANOS);
+        return backgroundNanos() - before > PAUSE_NANOS / 2;
+    }
+
+    private long backgroundNanos() {
+        server.sendText(BACKGROUND_CPU);
+        return Long.parseLong(server.receiveText()) + BackgroundCpuTime.cpuNanos();
+    }
+
+    private static void timeEach(Workload workload, long operations, Histogram latencies) {
+        for (long i = 0; i < operations; i++) {
+            long start = System.nanoTime();
+            workload.runClient(1);
+            latencies.recordValue(System.nanoTime() - start);
+        }
+    }
+
+    /** Returns the mean nanoseconds of an operation. */
+    private double runFor(double nanos, double roundNanos, LongConsumer round) {
+        long start = System.nanoTime();
+        long operations = 0;
+        long elapsed = 0;
+        do {
+            long fitting = (long) (Math.min(roundNanos, nanos) / nanosPerOperation);
+            long count = Math.clamp(fitting, 1, Math.min(MAX_GROWTH * lastRound, workload.maxOperationsPerRound()));
+            long took = runRound(count, round);
+            elapsed += took;
+            operations += count;
+            if (roundNanos == ROUND_NANOS) measuredNanos += (double) took;
+            progress.accept(Math.min(1, measuredNanos / plannedNanos));
+        } while (System.nanoTime() - start < nanos);
+        return (double) elapsed / operations;
+    }
+
+    private long runRound(long count, LongConsumer round) {
+        server.sendText(Long.toString(count));
+        server.receiveText();
+        long start = System.nanoTime();
+        long elapsed;
+        try {
+            round.accept(count);
+            elapsed = Math.max(1, System.nanoTime() - start);
+            workload.endRound();
+        } catch (CommandFailure failure) {
+            throw server.peerFailureOr(failure);
+        }
+        server.receiveText();
+        nanosPerOperation = (double) elapsed / count;
+        lastRound = count;
+        return elapsed;
+    }
+}

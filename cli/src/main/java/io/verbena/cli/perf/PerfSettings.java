@@ -1,0 +1,36 @@
+package io.verbena.cli.perf;
+
+import io.verbena.cli.support.DeviceChoice;
+import io.verbena.cli.support.PathFlags;
+import io.verbena.transport.ContextOptions;
+import io.verbena.transport.Secret;
+import java.net.Socket;
+import org.jspecify.annotations.Nullable;
+
+/** What the flags and the environment say of one end. */
+record PerfSettings(ContextOptions options, PathFlags path) {
+    /** Only a cap: a test takes what its messages need. */
+    private static final long POOL_BYTES = 16 * TestPlan.MAX_SIZE;
+
+    String device() {
+        return options.device();
+    }
+
+    @Nullable
+    Secret secret() {
+        return options.secret().orElse(null);
+    }
+
+    /** Follows a leader that named {@code device}, unless this end has named its own. */
+    PerfSettings withClientDevice(String device) {
+        if (!device().equals(DeviceChoice.AUTO)) return this;
+        return new PerfSettings(options.toBuilder().device(DeviceChoice.forRemoteEnd(device)).build(), path);
+    }
+
+    ContextOptions contextFor(Socket peer) {
+        return options.toBuilder()
+                .path(path.applyTo(options.path(), peer))
+                .poolBytes(Math.max(POOL_BYTES, options.poolBytes()))
+                .build();
+    }
+}

@@ -1,0 +1,71 @@
+package io.verbena.cli.perf;
+
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+
+/** One test, as both ends run it. */
+record TestPlan(TestName test, long size, boolean verify) {
+    static final long MAX_SIZE = 1L << 31;
+
+    enum Layer {
+        SEND,
+        WRITE,
+        READ,
+        ATOMIC,
+        MSG,
+        GET,
+        PUT,
+        MULTIRAIL,
+        STREAM;
+
+        boolean isVerbs() {
+            return compareTo(MSG) < 0;
+        }
+    }
+
+    enum Measure {
+        LAT,
+        RATE,
+        BW
+    }
+
+    record TestName(Layer layer, Measure measure) {
+        static TestName parse(String name) {
+            for (Layer layer : Layer.values()) {
+                for (Measure measure : Measure.values()) {
+                    var test = new TestName(layer, measure);
+                    if (test.toString().equalsIgnoreCase(name)) return test;
+                }
+            }
+            throw new IllegalArgumentException("'%s' is not LAYER-MEASURE, with a layer of %s and a measure of %s."
+                    .formatted(name, names(Layer.values()), names(Measure.values())));
+        }
+
+        private static List<String> names(Enum<?>[] values) {
+            return Arrays.stream(values)
+                    .map(value -> value.name().toLowerCase(Locale.ROOT))
+                    .toList();
+        }
+
+        /** An operation of a ping-pong is a round trip, of which latency is half. */
+        boolean isPingPong() {
+            return measure == Measure.LAT && layer != Layer.READ && layer != Layer.ATOMIC && layer != Layer.GET;
+        }
+
+        long defaultSize() {
+            return measure == Measure.BW ? 1 << 20 : 8;
+        }
+
+        @Override
+        public String toString() {
+            return (layer + "-" + measure).toLowerCase(Locale.ROOT);
+        }
+    }
+
+    TestPlan {
+        if (size < 1 || size > MAX_SIZE)
+            throw new IllegalArgumentException("The size must be from 1 B to 2 GiB, not " + size + ".");
+        if (test.layer == Layer.ATOMIC) size = Long.BYTES;
+    }
+}

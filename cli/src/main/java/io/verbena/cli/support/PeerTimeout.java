@@ -1,0 +1,23 @@
+package io.verbena.cli.support;
+
+import java.math.BigDecimal;
+import java.time.Duration;
+
+/** How long a command waits for a silent peer: the context's connect timeout, so that one variable sets every wait. */
+public record PeerTimeout(Duration duration) {
+    /** The last sentence of a failure. Either end may be the one that runs out of patience. */
+    public static final String REMEDY = "If it is only slow, raise VERBENA_CONNECT_TIMEOUT at both ends.";
+
+    public PeerTimeout plusNanos(long nanos) {
+        return new PeerTimeout(duration.plusNanos(nanos));
+    }
+
+    public int millis() {
+        return Math.toIntExact(duration.toMillis());
+    }
+
+    @Override
+    public String toString() {
+        return BigDecimal.valueOf(millis(), 3).stripTrailingZeros().toPlainString() + " s";
+    }
+}

@@ -1,0 +1,113 @@
+package io.verbena.etcd;
+
+import io.etcd.jetcd.ByteSequence;
+import io.etcd.jetcd.KeyValue;
+import io.etcd.jetcd.kv.TxnResponse;
+import io.etcd.jetcd.op.Cmp;
+import io.etcd.jetcd.op.CmpTarget;
+import io.etcd.jetcd.op.Op;
+import io.etcd.jetcd.options.DeleteOption;
+import io.etcd.jetcd.options.GetOption;
+import io.etcd.jetcd.options.PutOption;
+import io.verbena.control.ControlPlane;
+import java.util.Map;
+import java.util.UUID;
+
+/**
+ * One node's hold on its claim key, which has the holder's token and a count. Each write is conditional on that value,
+ * and taking the key again raises the count, so a write that was given up on cannot overwrite a later one. One thread.
+ */
+final class ClaimLease {
+    /** The record that deletes its key. */
+    static final byte[] WITHDRAWN = {};
+
+    private static final long NO_LEASE = 0;
+
+    private final EtcdClient etcd;
+    private final int node;
+    private final ByteSequence key;
+    private final String token =
+            "%s pid %d #".formatted(UUID.randomUUID(), ProcessHandle.current().pid());
+    private long generation;
+    private long leaseId = NO_LEASE;
+
+    ClaimLease(EtcdClient etcd, int node) {
+        this.etcd = etcd;
+        this.node = node;
+        this.key = etcd.claimKey(node);
+    }
+
+    /** Returns false if another holds the key. All records must then be written again. */
+    boolean acquire() throws EtcdClient.CallFailure, InterruptedException {
+        if (!renew())
+            leaseId = EtcdClient.await(() -> etcd.client.getLeaseClient().grant(ControlPlane.CLAIM_LIFETIME.toSeconds()))
+                    .getID();
+        generation++;
+        TxnResponse first = putIf(new Cmp(key, Cmp.Op.EQUAL, CmpTarget.createRevision(0)));
+        if (first.isSucceeded()) return true;
+        KeyValue holder = first.getGetResponses().getFirst().getKvs().getFirst();
+        if (!holder.getValue().startsWith(EtcdClient.bytes(token))) return false;
+        if (putIf(new Cmp(key, Cmp.Op.EQUAL, CmpTarget.modRevision(holder.getModRevision())))
+                .isSucceeded()) return true;
+        throw new EtcdClient.CallFailure("the claim changed meanwhile", false, null);
+    }
+
+    private TxnResponse putIf(Cmp condition) throws EtcdClient.CallFailure, InterruptedException {
+        return EtcdClient.await(() -> etcd.client
+                .getKVClient()
+                .txn()
+                .If(condition)
+                .Then(put(key, value()))
+                .Else(Op.get(key, GetOption.DEFAULT))
+                .commit());
+    }
+
+    private Op put(ByteSequence target, ByteSequence value) {
+        return Op.put(target, value, PutOption.builder().withLeaseId(leaseId).build());
+    }
+
+    private Op change(ByteSequence target, byte[] record) {
+        return record.length == 0 ? Op.delete(target, DeleteOption.DEFAULT) : put(target, ByteSequence.from(record));
+    }
+
+    private ByteSequence value() {
+        return EtcdClient.bytes(token + generation);
+    }
+
+    /** Returns false if the lease has lapsed. */
+    boolean renew() throws EtcdClient.CallFailure, InterruptedException {
+        try {
+            return leaseId != NO_LEASE
+                    && EtcdClient.await(() -> etcd.client.getLeaseClient().keepAliveOnce(leaseId))
+                                    .getTTL()
+                            > 0;
+        } catch (EtcdClient.CallFailure failure) {
+            if (String.valueOf(failure.getMessage()).contains("lease not found")) return false;
+            throw failure;
+        }
+    }
+
+    /** Returns false, having written nothing, if the key is not as this tenure left it. */
+    boolean write(Map<String, byte[]> records) throws EtcdClient.CallFailure, InterruptedException {
+        Op[] puts = records.entrySet().stream()
+                .map(record -> change(etcd.recordKey(node, record.getKey()), record.getValue()))
+                .toArray(Op[]::new);
+        return EtcdClient.await(() -> etcd.client
+                        .getKVClient()
+                        .txn()
+                        .If(new Cmp(key, Cmp.Op.EQUAL, CmpTarget.value(value())))
+                        .Then(puts)
+                        .commit())
+                .isSucceeded();
+    }
+
+    /** If etcd does not hear of it, the lease lapses by itself. */
+    void revoke() {
+        try {
+            if (leaseId != NO_LEASE)
+                EtcdClient.await(() -> etcd.client.getLeaseClient().revoke(leaseId));
+        } catch (EtcdClient.CallFailure | InterruptedException _) {
+            leaseId = NO_LEASE;
+        }
+    }
+}

@@ -1,0 +1,98 @@
+package io.verbena.etcd;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import io.etcd.jetcd.ByteSequence;
+import io.etcd.jetcd.Client;
+import io.grpc.Status;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.URI;
+import java.nio.channels.DatagramChannel;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
+import java.util.concurrent.TimeoutException;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** The keys of one deployment, and calls to etcd that have a deadline. */
+final class EtcdClient {
+    static final Duration RETRY_DELAY = Duration.ofMillis(200);
+
+    static final Duration CALL_TIMEOUT = Duration.ofSeconds(3);
+
+    /** A call that failed, and may have taken effect. */
+    static final class CallFailure extends Exception {
+        private static final long serialVersionUID = 1;
+
+        /** The user or the password is not let in, so trying again will not help. */
+        final boolean isAccessDenied;
+
+        CallFailure(String message, boolean isAccessDenied, @Nullable Throwable cause) {
+            super(message, cause);
+            this.isAccessDenied = isAccessDenied;
+        }
+    }
+
+    final Client client;
+
+    /** For callbacks, which may block. Not virtual threads, which the user's own could keep from running. */
+    final Executor threads = Executors.newCachedThreadPool(
+            Thread.ofPlatform().daemon().name("verbena-etcd").factory());
+
+    private final EtcdOptions options;
+
+    EtcdClient(Client client, EtcdOptions options) {
+        this.client = client;
+        this.options = options;
+    }
+
+    static ByteSequence bytes(String text) {
+        return ByteSequence.from(text, UTF_8);
+    }
+
+    ByteSequence claimKey(int node) {
+        return bytes(options.prefix() + node + "/claim");
+    }
+
+    ByteSequence recordKey(int node, String name) {
+        return bytes(options.prefix() + node + "/records/" + name);
+    }
+
+    static <T> T await(Supplier<CompletableFuture<T>> call) throws CallFailure, InterruptedException {
+        try {
+            return call.get().get(CALL_TIMEOUT.toNanos(), NANOSECONDS);
+        } catch (TimeoutException failure) {
+            throw new CallFailure("no answer", false, failure);
+        } catch (ExecutionException | RuntimeException failure) {
+            Throwable root = failure;
+            while (root.getCause() != null) root = root.getCause();
+            String message = String.valueOf(root.getMessage());
+            boolean isAccessDenied = Status.fromThrowable(failure).getCode() == Status.Code.PERMISSION_DENIED
+                    || message.matches("(?s).*(authentication failed|user name is empty|permission denied).*");
+            throw new CallFailure(message, isAccessDenied, failure);
+        }
+    }
+
+    /** Nothing is sent. */
+    Optional<InetAddress> localAddress() {
+        URI first = options.endpoints().getFirst();
+        try (DatagramChannel socket = DatagramChannel.open()) {
+            socket.connect(new InetSocketAddress(InetAddress.getByName(first.getHost()), first.getPort()));
+            return Optional.of(((InetSocketAddress) socket.getLocalAddress()).getAddress());
+        } catch (IOException _) {
+            return Optional.empty();
+        }
+    }
+
+    @Override
+    public String toString() {
+        return "etcd at " + options.endpoints();
+    }
+}

@@ -1,0 +1,183 @@
+package io.verbena.spark;
+
+import io.verbena.base.RdmaException;
+import io.verbena.messaging.BlockingPeer;
+import io.verbena.messaging.Draft;
+import io.verbena.messaging.ReceivedMessage;
+import io.verbena.transport.Lease;
+import java.io.IOException;
+import java.net.ProtocolException;
+import java.util.ArrayDeque;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import org.apache.spark.network.buffer.ManagedBuffer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Fetches a batch of blocks from one executor, as one run of bytes. Spark knows their sizes only roughly, so the first
+ * reply brings the exact ones, with the first bytes. The rest comes in chunks, several at a time, each of which may
+ * hold many blocks or a part of one.
+ */
+final class BlockBatchFetcher {
+    /** What the first request asks for. So little is not worth a lease. */
+    private static final int FIRST_REQUEST_BYTES = 64 << 10;
+
+    private static final int CHUNKS_IN_FLIGHT = 4;
+
+    /** A request whose blocks begin with the batch's {@code first}. */
+    private record PendingChunk(ShuffleProtocol.Request request, int first, CompletableFuture<FetchedChunk> reply) {}
+
+    private final ShuffleEndpoint shuffleEndpoint;
+    private final BlockingPeer peer;
+    private final List<ShuffleBlock> blocks;
+    private final BlockAssembler assembler;
+    private final Consumer<ManagedBuffer> onBlock;
+    private final Queue<PendingChunk> pending = new ArrayDeque<>();
+
+    private long[] sizes = {};
+
+    /** Where each block begins in the run, and then where the run ends. */
+    private long[] starts = {};
+
+    private long requestedBytes;
+    private long receivedBytes;
+    private int finishedBlocks;
+
+    /** {@code onBlock} gets the blocks in their order, and retains those that it wants to keep. */
+    BlockBatchFetcher(ShuffleEndpoint shuffleEndpoint, BlockingPeer peer, List<ShuffleBlock> blocks, BlockAssembler assembler, Consumer<ManagedBuffer> onBlock) {
+        this.shuffleEndpoint = shuffleEndpoint;
+        this.peer = peer;
+        this.blocks = blocks;
+        this.assembler = assembler;
+        this.onBlock = onBlock;
+    }
+
+    /** Throws {@link RdmaException} if the connection fails, or a reply does not come in time. */
+    void run(BooleanSupplier isWanted) throws IOException {
+        try {
+            fetchFirstChunk();
+            while (!pending.isEmpty() && isWanted.getAsBoolean()) receiveNextChunk();
+        } finally {
+            for (PendingChunk unwanted : pending) {
+                var _ = unwanted.reply.thenAccept(FetchedChunk::close);
+            }
+        }
+    }
+
+    private void fetchFirstChunk() throws IOException {
+        var request = new ShuffleProtocol.Request(blocks, 0, FIRST_REQUEST_BYTES);
+        try (FetchedChunk reply = await(send(request))) {
+            sizes = request.parseReplySizes(reply.bytes());
+            starts = new long[sizes.length + 1];
+            for (int i = 0; i < sizes.length; i++) starts[i + 1] = starts[i] + sizes[i];
+            requestedBytes = request.length(sizes);
+            fillRequestWindow();
+            splitIntoBlocks(reply, request.payloadOffset());
+        }
+    }
+
+    private void receiveNextChunk() throws IOException {
+        PendingChunk next = pending.remove();
+        try (FetchedChunk reply = await(next.reply)) {
+            long[] stated = next.request.parseReplySizes(reply.bytes());
+            if (!Arrays.equals(stated, 0, stated.length, sizes, next.first, next.first + stated.length))
+                throw new ProtocolException("A block changed its size while it was being fetched.");
+            fillRequestWindow();
+            splitIntoBlocks(reply, next.request.payloadOffset());
+        }
+    }
+
+    private void fillRequestWindow() {
+        long total = starts[sizes.length];
+        while (requestedBytes < total && pending.size() < CHUNKS_IN_FLIGHT) {
+            int length = (int) Math.min(total - requestedBytes, ShuffleProtocol.MAX_CHUNK_BYTES);
+            int first = blockAt(requestedBytes);
+            int last = blockAt(requestedBytes + length - 1);
+            var request = new ShuffleProtocol.Request(blocks.subList(first, last + 1), requestedBytes - starts[first], length);
+            pending.add(new PendingChunk(request, first, send(request)));
+            requestedBytes += length;
+        }
+    }
+
+    private int blockAt(long position) {
+        int block = finishedBlocks;
+        while (starts[block + 1] <= position) block++;
+        return block;
+    }
+
+    /**
+     * Tasks hold their blocks for as long as they like, so waiting for the pool could deadlock. A reply that gets no
+     * lease passes through the endpoint's own buffers, which it leaves at once.
+     */
+    private CompletableFuture<FetchedChunk> send(ShuffleProtocol.Request request) {
+        shuffleEndpoint.counters.requestsSent.increment();
+        Draft draft = new Draft().add(request.toBytes());
+        Lease buffer = request.limit() > FIRST_REQUEST_BYTES ? tryLease(request.payloadOffset() + request.limit()) : null;
+        if (buffer == null) return peer.requestAsync(draft, shuffleEndpoint.timeout).thenApply(this::toHeap);
+        shuffleEndpoint.counters.updatePeakPoolBytes();
+        try {
+            return peer.requestAsync(draft, buffer, shuffleEndpoint.timeout)
+                    .thenApply(reply -> reply.size() <= buffer.size() ? inPlace(reply, buffer) : toHeap(reply))
+                    .whenComplete((_, _) -> buffer.close());
+        } catch (RuntimeException | Error failure) {
+            buffer.close();
+            throw failure;
+        }
+    }
+
+    /** Only the bytes that a reply has written are shown to the task. */
+    private @Nullable Lease tryLease(long bytes) {
+        try {
+            return shuffleEndpoint.context.tryLeaseUnzeroed(bytes);
+        } catch (RdmaException _) {
+            return null; // This executor's limits keep its pool from growing, which is no fault of the connection.
+        }
+    }
+
+    private static FetchedChunk inPlace(ReceivedMessage reply, Lease buffer) {
+        try (reply) {
+            return FetchedChunk.of(buffer.slice(0, reply.size()));
+        }
+    }
+
+    private FetchedChunk toHeap(ReceivedMessage reply) {
+        try (reply) {
+            shuffleEndpoint.counters.updatePeakPoolBytes();
+            shuffleEndpoint.counters.bytesOnHeap.add(reply.size());
+            return FetchedChunk.of(reply.toByteArray());
+        }
+    }
+
+    /** Each request has its own deadline. */
+    private static FetchedChunk await(CompletableFuture<FetchedChunk> reply) {
+        try {
+            return reply.join();
+        } catch (CompletionException wrapper) {
+            throw wrapper.getCause() instanceof RuntimeException failure ? failure : wrapper;
+        }
+    }
+
+    /** Cuts a reply's bytes at the ends of blocks, and hands over each block that is then whole. */
+    private void splitIntoBlocks(FetchedChunk reply, long offset) throws IOException {
+        for (long at = offset; finishedBlocks < sizes.length; ) {
+            long length = Math.min(starts[finishedBlocks + 1] - receivedBytes, reply.size() - at);
+            if (length > 0) assembler.add(reply.slice(at, length));
+            at += length;
+            receivedBytes += length;
+            if (receivedBytes < starts[finishedBlocks + 1]) return;
+            ManagedBuffer block = assembler.finish();
+            shuffleEndpoint.counters.blocksFetched.increment();
+            shuffleEndpoint.counters.bytesFetched.add(sizes[finishedBlocks++]);
+            try {
+                onBlock.accept(block);
+            } finally {
+                block.release();
+            }
+        }
+    }
+}

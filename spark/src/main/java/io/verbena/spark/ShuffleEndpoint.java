@@ -1,0 +1,105 @@
+package io.verbena.spark;
+
+import io.verbena.base.Counters;
+import io.verbena.base.RdmaException;
+import io.verbena.internal.util.ByteSizes;
+import io.verbena.messaging.BlockingEndpoint;
+import io.verbena.messaging.BlockingPeer;
+import io.verbena.messaging.EndpointOptions;
+import io.verbena.transport.Context;
+import io.verbena.transport.ContextOptions;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.function.Function;
+import org.apache.spark.network.buffer.ManagedBuffer;
+import org.apache.spark.network.util.TransportConf;
+import org.apache.spark.storage.BlockId;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** One executor's end of the shuffle: an endpoint by which it serves its blocks and fetches those of others. */
+final class ShuffleEndpoint implements AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(VerbenaPlugin.class);
+    private static final EndpointOptions OPTIONS = EndpointOptions.builder()
+            .maxMessageBytes(ShuffleProtocol.MAX_MESSAGE_BYTES)
+            .maxPeers(ExecutorConnections.MAX_EXECUTORS)
+            .build();
+
+    final Context context;
+    final Duration timeout;
+    final TransportConf transport;
+    final ExecutorConnections connections;
+    final ShuffleCounters counters;
+
+    private final BlockingEndpoint endpoint;
+    private final BlockServer server;
+
+    private ShuffleEndpoint(
+            String executor,
+            Context context,
+            ShuffleSettings settings,
+            ExecutorDirectory directory,
+            Function<BlockId, ManagedBuffer> blocks) {
+        this.context = context;
+        this.timeout = settings.timeout();
+        this.transport = settings.transport();
+        this.endpoint = BlockingEndpoint.open(context, OPTIONS);
+        this.counters = new ShuffleCounters(endpoint);
+        this.connections = new ExecutorConnections(executor, endpoint, directory);
+        this.server = new BlockServer(endpoint, blocks, timeout, counters);
+    }
+
+    /**
+     * Serves at once, and has told the driver so.
+     *
+     * @param blocks finds a block of this executor, or throws
+     * @throws RdmaException if the device, the host's address or the driver is not to be had
+     */
+    static ShuffleEndpoint open(
+            String executor,
+            String host,
+            ContextOptions options,
+            ShuffleSettings settings,
+            ExecutorDirectory directory,
+            Function<BlockId, ManagedBuffer> blocks) {
+        Context context = Context.open(options);
+        try {
+            var shuffleEndpoint = new ShuffleEndpoint(executor, context, settings, directory, blocks);
+            // Peers that first come by TCP get the right address of a host that has several.
+            int port = shuffleEndpoint.endpoint.listen(new InetSocketAddress(host, 0)).getPort();
+            directory.publish(
+                    executor,
+                    new ExecutorDirectory.ExecutorAddress(host, port, shuffleEndpoint.endpoint.address().identity()));
+            shuffleEndpoint.server.start();
+            LOG.info(
+                    "Serving the shuffle at {}:{} on device {}, with a pool of at most {}",
+                    host,
+                    port,
+                    options.device(),
+                    ByteSizes.format(options.poolBytes()));
+            return shuffleEndpoint;
+        } catch (IOException failure) {
+            context.abort();
+            throw new RdmaException(RdmaException.Kind.UNAVAILABLE, String.valueOf(failure.getMessage()), failure);
+        } catch (RuntimeException | Error failure) {
+            context.abort();
+            throw failure;
+        }
+    }
+
+    Counters counters() {
+        return counters.asCounters();
+    }
+
+    /**
+     * Does not wait for peers: when an application ends, they are being killed too. One that lives loses the connection,
+     * and asks Spark's own service for what it lacks.
+     */
+    @Override
+    public void close() {
+        server.stop();
+        endpoint.peers().forEach(BlockingPeer::abort);
+        context.abort();
+    }
+}

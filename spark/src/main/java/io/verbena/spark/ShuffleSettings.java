@@ -1,0 +1,130 @@
+package io.verbena.spark;
+
+import io.verbena.transport.ContextOptions;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Consumer;
+import org.apache.spark.SparkConf;
+import org.apache.spark.network.netty.SparkTransportConf;
+import org.apache.spark.network.util.TransportConf;
+import scala.Option;
+
+/** What Spark's settings mean for the plug-in. A wrong one is an {@link IllegalArgumentException} that names it. */
+record ShuffleSettings(SparkConf conf) {
+    private static final String PREFIX = "spark.verbena.";
+    private static final String DEVICE = PREFIX + "device";
+    private static final String MEMORY = PREFIX + "memory";
+    private static final List<String> SECRET_VARIABLES = List.of("VERBENA_SECRET", "VERBENA_SECRET_FILE");
+    private static final List<String> ENCRYPTION =
+            List.of("spark.network.crypto.enabled", "spark.authenticate.enableSaslEncryption", "spark.ssl.rpc.enabled");
+
+    /** The plug-in calls classes that are private to Spark, and that change with its minor releases. */
+    static void checkVersion(String version) {
+        if (version.startsWith("4.3.")) return;
+        throw new IllegalArgumentException(
+                "Verbena's shuffle works with Spark 4.3, and this is %s. Use 4.3, or take Verbena out of spark.shuffle.manager and spark.plugins."
+                        .formatted(version));
+    }
+
+    void checkInstalled() {
+        String manager = VerbenaShuffleManager.class.getName();
+        String plugin = VerbenaPlugin.class.getName();
+        if (!conf.get("spark.shuffle.manager", "").equals(manager)) {
+            throw new IllegalArgumentException(
+                    "Verbena's plug-in needs its shuffle manager. Set spark.shuffle.manager=" + manager);
+        }
+        String plugins = conf.get("spark.plugins", "") + "," + conf.get("spark.plugins.defaultList", "");
+        if (Arrays.stream(plugins.split(",")).map(String::strip).noneMatch(plugin::equals)) {
+            throw new IllegalArgumentException(
+                    "Verbena's shuffle manager needs its plug-in. Set spark.plugins=" + plugin);
+        }
+    }
+
+    /**
+     * Checks the secret that these variables give, if any. Spark's own service has the same blocks, and its client takes
+     * over whenever RDMA fails, so a secret of Verbena's alone would guard nothing.
+     */
+    void checkSecret(Map<String, String> variables) {
+        Map<String, String> secrets = new HashMap<>(variables);
+        secrets.keySet().retainAll(SECRET_VARIABLES);
+        if (ContextOptions.builder(secrets).build().secret().isPresent())
+            requireAuthentication(String.join(" and ", secrets.keySet()));
+    }
+
+    /** For the driver, which may not have the executors' files. */
+    void checkExecutorSecrets() {
+        for (String variable : SECRET_VARIABLES) {
+            String key = "spark.executorEnv." + variable;
+            if (!conf.contains(key)) continue;
+            if (conf.get(key).isBlank())
+                throw new IllegalArgumentException("Mend or unset %s: it is empty.".formatted(key));
+            requireAuthentication(key);
+        }
+    }
+
+    private void requireAuthentication(String setting) {
+        if (isOn("spark.authenticate")) return;
+        throw new IllegalArgumentException(
+                "With %s alone, Spark's own path would serve and fetch the same blocks without a secret. Set spark.authenticate=true, which guards both paths, or unset it."
+                        .formatted(setting));
+    }
+
+    /** Why nothing may go over RDMA, if that is so. */
+    Optional<String> disabledReason() {
+        if (isOn("spark.shuffle.service.enabled")) {
+            return Optional.of(
+                    isOn("spark.shuffle.push.enabled")
+                            ? "push-based shuffle keeps the blocks in an external service (spark.shuffle.push.enabled)"
+                            : "an external service serves the blocks (spark.shuffle.service.enabled)");
+        }
+        if (isOn("spark.io.encryption.enabled")) return Optional.empty();
+        return ENCRYPTION.stream()
+                .filter(this::isOn)
+                .findFirst()
+                .map(
+                        key -> key
+                                + " is on, and RDMA would carry the blocks in the clear. Set spark.io.encryption.enabled=true to use it");
+    }
+
+    private boolean isOn(String key) {
+        return conf.getBoolean(key, false);
+    }
+
+    /** Spark's settings, laid over the {@code VERBENA_*} variables. */
+    ContextOptions.Builder options() {
+        for (var setting : conf.getAllWithPrefix(PREFIX)) {
+            String key = PREFIX + setting._1();
+            if (!key.equals(DEVICE) && !key.equals(MEMORY)) {
+                throw new IllegalArgumentException(
+                        "There is no setting %s. Verbena has %s and %s.".formatted(key, DEVICE, MEMORY));
+            }
+        }
+        ContextOptions.Builder options = ContextOptions.builder();
+        read(DEVICE, key -> options.device(conf.get(key).strip()));
+        read(MEMORY, key -> options.poolBytes(conf.getSizeAsBytes(key)));
+        return options;
+    }
+
+    private void read(String key, Consumer<String> setter) {
+        try {
+            if (conf.contains(key)) setter.accept(key);
+        } catch (IllegalArgumentException wrong) {
+            throw new IllegalArgumentException(
+                    "Mend or unset %s=%s: %s".formatted(key, conf.get(key), wrong.getMessage()), wrong);
+        }
+    }
+
+    /** How long an executor whose device is alive may take to answer. */
+    Duration timeout() {
+        return Duration.ofSeconds(conf.getTimeAsSeconds("spark.network.timeout", "120s"));
+    }
+
+    /** What Spark's download files need. */
+    TransportConf transport() {
+        return SparkTransportConf.fromSparkConf(conf, "shuffle", 0, Option.empty(), Option.empty());
+    }
+}

@@ -1,0 +1,84 @@
+package io.verbena.spark;
+
+import com.codahale.metrics.Gauge;
+import io.verbena.base.Counters;
+import io.verbena.base.RdmaException;
+import io.verbena.transport.ContextOptions;
+import io.verbena.transport.Secret;
+import java.io.IOException;
+import java.util.Map;
+import java.util.Optional;
+import org.apache.spark.SecurityManager;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.api.plugin.ExecutorPlugin;
+import org.apache.spark.api.plugin.PluginContext;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** An executor's half of the plug-in: it opens the {@link ShuffleEndpoint}, or says why not. */
+final class VerbenaExecutorPlugin implements ExecutorPlugin {
+    private static final Logger LOG = LoggerFactory.getLogger(VerbenaPlugin.class);
+
+    private volatile @Nullable ShuffleEndpoint shuffleEndpoint;
+
+    @Override
+    public void init(PluginContext plugin, Map<String, String> fromDriver) {
+        var settings = new ShuffleSettings(plugin.conf());
+        boolean isLocal = plugin.executorID().equals("driver");
+        // Outside the try, because going by Spark's own path is no answer to a secret that cannot be used.
+        if (!isLocal) settings.checkSecret(System.getenv());
+        Optional<String> disabledReason =
+                isLocal ? Optional.of("in local mode there is no other executor to fetch from") : settings.disabledReason();
+        try {
+            disabledReason.ifPresentOrElse(VerbenaExecutorPlugin::logDisabled, () -> open(plugin, settings));
+        } catch (RdmaException | IllegalArgumentException unusable) {
+            logDisabled(String.valueOf(unusable.getMessage()));
+        }
+    }
+
+    private static void logDisabled(String reason) {
+        LOG.warn("The shuffle goes by Spark's own path: {}", reason);
+    }
+
+    private void open(PluginContext plugin, ShuffleSettings settings) {
+        SparkEnv spark = SparkEnv.get();
+        SecurityManager security = spark.securityManager();
+        ContextOptions.Builder options = settings.options();
+        if (security.isAuthenticationEnabled()) options.secret(Secret.of(security.getSecretKey()));
+        ShuffleEndpoint opened = ShuffleEndpoint.open(
+                plugin.executorID(),
+                spark.blockManager().blockManagerId().host(),
+                options.build(),
+                settings,
+                new ExecutorDirectory(request -> ask(plugin, request)),
+                spark.blockManager()::getLocalBlockData);
+        Counters counters = opened.counters();
+        for (String name : counters.snapshot().keySet()) {
+            plugin.metricRegistry().<Gauge<Long>>register(name, () -> counters.get(name));
+        }
+        shuffleEndpoint = opened;
+    }
+
+    private static String[] ask(PluginContext plugin, String[] request) throws IOException {
+        try {
+            return (String[]) plugin.ask(request);
+        } catch (Exception failure) {
+            if (failure instanceof InterruptedException) Thread.currentThread().interrupt();
+            throw new IOException("The driver did not say where the executors are: " + failure, failure);
+        }
+    }
+
+    /** Spark makes the shuffle manager after the plug-ins, so this is the first chance to meet it. */
+    @Override
+    public void onTaskStart() {
+        ShuffleEndpoint opened = shuffleEndpoint;
+        if (opened != null) ((VerbenaShuffleManager) SparkEnv.get().blockingShuffleManager()).use(opened);
+    }
+
+    @Override
+    public void shutdown() {
+        ShuffleEndpoint opened = shuffleEndpoint;
+        if (opened != null) opened.close();
+    }
+}
