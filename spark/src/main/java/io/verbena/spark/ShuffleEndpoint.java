@@ -2,7 +2,6 @@ package io.verbena.spark;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
-import io.verbena.internal.util.ByteSizes;
 import io.verbena.messaging.BlockingEndpoint;
 import io.verbena.messaging.BlockingPeer;
 import io.verbena.messaging.EndpointOptions;
@@ -15,6 +14,7 @@ import java.util.function.Function;
 import org.apache.spark.network.buffer.ManagedBuffer;
 import org.apache.spark.network.util.TransportConf;
 import org.apache.spark.storage.BlockId;
+import org.apache.spark.util.Utils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -77,7 +77,7 @@ final class ShuffleEndpoint implements AutoCloseable {
                     host,
                     port,
                     options.device(),
-                    ByteSizes.format(options.poolBytes()));
+                    Utils.bytesToString(options.poolBytes()));
             return shuffleEndpoint;
         } catch (IOException failure) {
             context.abort();
