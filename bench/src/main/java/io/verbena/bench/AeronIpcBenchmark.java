@@ -21,8 +21,9 @@ import org.agrona.concurrent.SleepingIdleStrategy;
 import org.agrona.concurrent.UnsafeBuffer;
 
 /**
- * Aeron IPC between two pinned threads, on exclusive publications. It takes {@code lat} or {@code rate}, and sizes with
- * commas between them, and prints a JSON line for each as {@code perf} does. Each message has a stamp, which is checked.
+ * Measures Aeron IPC between two pinned threads, on exclusive publications. The arguments are the seconds, {@code lat}
+ * or {@code rate}, and comma-separated sizes. It prints a JSON line for each size, as {@code perf} does. Each message
+ * carries a sequence number, which the receiver checks.
  */
 public final class AeronIpcBenchmark {
     static final List<String> JVM_OPTIONS = List.of(
@@ -34,7 +35,7 @@ public final class AeronIpcBenchmark {
     private static final int FRAGMENTS_PER_POLL = 256;
     private static final int TIMED_TRIPS = 100_000;
 
-    // The best of naps from 50 µs to 1 ms, and of terms from 1 to 64 MiB.
+    // These values were the fastest among sleeps from 50 µs to 1 ms, and terms from 1 to 64 MiB.
     private static final long DRIVER_SLEEP_NANOS = 1_000_000;
     private static final int PING_PONG_TERM_BYTES = 8 << 20;
     private static final int STREAMING_TERM_BYTES = 64 << 20;
@@ -43,7 +44,7 @@ public final class AeronIpcBenchmark {
 
     public static void main(String[] arguments) throws InterruptedException {
         boolean isPingPong = arguments[1].equals("lat");
-        // The driver only moves the publishers' limits on, and must leave the two processors to them.
+        // The driver only advances the publishers' limits, and must leave both processors to the publishers.
         var settings = new MediaDriver.Context()
                 .threadingMode(ThreadingMode.SHARED)
                 .sharedIdleStrategy(new SleepingIdleStrategy(DRIVER_SLEEP_NANOS))
@@ -59,7 +60,8 @@ public final class AeronIpcBenchmark {
             for (String word : arguments[2].split(",", -1)) {
                 int size = Integer.parseInt(word);
                 try (var out = new Direction(aeron, ++stream, size, term);
-                        var back = new Direction(aeron, ++stream, isPingPong ? size : Long.BYTES, PING_PONG_TERM_BYTES)) {
+                        var back =
+                                new Direction(aeron, ++stream, isPingPong ? size : Long.BYTES, PING_PONG_TERM_BYTES)) {
                     var isOver = new AtomicBoolean();
                     Thread other = Thread.ofPlatform().daemon().start(() -> {
                         ThreadPinning.pinCurrentThread(processors.getLast());
@@ -88,7 +90,7 @@ public final class AeronIpcBenchmark {
             }
         };
         int batch = Math.clamp((1 << 20) / size, 1, 1000);
-        if (size == Long.BYTES) BenchmarkTimer.warmUpFully(batch, work); // The first size.
+        if (size == Long.BYTES) BenchmarkTimer.warmUpFully(batch, work); // Only the first size needs this.
         double micros = BenchmarkTimer.nanosPerOperation(seconds, batch, work) / (isPingPong ? 2000 : 1000);
         double tail = isPingPong && size == Long.BYTES ? tailNanos(work) / 2000.0 : 0;
         System.out.printf("{\"mean_us\":%s,\"p999_us\":%s}%n", micros, tail);
@@ -105,14 +107,14 @@ public final class AeronIpcBenchmark {
         return times[times.length - times.length / 1000];
     }
 
-    /** One direction. */
+    /** A publication and its subscription, which carry messages one way. */
     private static final class Direction implements AutoCloseable {
         final Publisher publisher;
         final Subscriber subscriber;
         private final Subscription subscription;
 
         Direction(Aeron aeron, int stream, int size, int term) {
-            // A message may be an eighth of a term.
+            // Aeron limits a message to an eighth of a term.
             String channel = CommonContext.IPC_CHANNEL + "?term-length=" + Math.max(term, 8 * size);
             subscription = aeron.addSubscription(channel, stream);
             publisher = new Publisher(aeron.addExclusivePublication(channel, stream), size);
@@ -173,7 +175,7 @@ public final class AeronIpcBenchmark {
         }
     }
 
-    /** A count on a cache line of its own, since the two ends share a heap. */
+    /** A counter on a cache line of its own, which prevents false sharing between the two threads. */
     private abstract static class PaddedCounter {
         private static final int MIDDLE = 16;
         private final long[] padded = new long[2 * MIDDLE];

@@ -11,8 +11,9 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 
 /**
- * What UDP on loopback can do with no protocol: two pinned threads that busy-poll connected sockets. Prints half the
- * round trip of 8 bytes in microseconds, or the GiB a second that arrive with segmentation and receive offload.
+ * Measures UDP on loopback with no protocol on top: two pinned threads busy-poll connected sockets. With {@code lat} it
+ * prints half the round trip of 8 bytes, in microseconds. Otherwise it prints the GiB/s that arrive with segmentation
+ * offload and receive offload.
  */
 public final class BareUdpBenchmark {
     private static final MethodHandle CALL = Linker.nativeLinker()

@@ -6,7 +6,7 @@ import java.lang.management.ManagementFactory;
 import java.util.List;
 import java.util.function.IntConsumer;
 
-/** What the probes of the machine's limits share. */
+/** Warm-up, timing and thread pinning for this module's benchmarks. */
 final class BenchmarkTimer {
     private static final double WARM_UP_SECONDS = 0.5;
     private static final double SLICE_SECONDS = 0.5;
@@ -15,13 +15,13 @@ final class BenchmarkTimer {
 
     private BenchmarkTimer() {}
 
-    /** Warms up, then repeats batches for about that long. Returns the nanoseconds of one operation. */
+    /** Warms up, and then repeats batches for about {@code seconds}. Returns the nanoseconds per operation. */
     static double nanosPerOperation(double seconds, int batch, IntConsumer operations) {
         run(WARM_UP_SECONDS, batch, operations);
         return run(seconds, batch, operations);
     }
 
-    /** For much code, as in Netty and gRPC: runs until the compiler has gone quiet. */
+    /** Runs until the JIT compiler is idle, which large code bases such as Netty and gRPC need. */
     static void warmUpFully(int batch, IntConsumer operations) {
         CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
         int quietSlices = 0;

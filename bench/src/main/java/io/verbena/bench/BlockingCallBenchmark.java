@@ -18,8 +18,9 @@ import java.time.Duration;
 import java.util.concurrent.atomic.LongAdder;
 
 /**
- * Eight threads that call eight others and block, on {@code tcp}, on a {@code stream} each, or by {@code msg}. The callers share one
- * endpoint, and the others a second. Prints the microseconds from one finished round trip to the next.
+ * Measures blocking round trips between eight client threads and eight server threads, over {@code tcp}, {@code stream}
+ * or {@code msg}. The clients share one endpoint, and the servers share another. Prints the elapsed microseconds
+ * divided by the number of round trips.
  */
 public final class BlockingCallBenchmark {
     private static final int CALLERS = 8;

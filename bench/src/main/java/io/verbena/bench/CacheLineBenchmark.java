@@ -2,9 +2,9 @@ package io.verbena.bench;
 
 import java.util.concurrent.atomic.AtomicLongArray;
 
-/** The microseconds that one cache line takes from one core to another: the floor of any latency on one host. */
+/** Prints the microseconds that a cache line takes to move between cores: the floor for latency on one host. */
 public final class CacheLineBenchmark {
-    /** In the middle of the array, where nothing else shares its line. */
+    /** The index of the shared word. It is in the middle of the array, so no other object shares its cache line. */
     private static final int WORD = 32;
 
     private CacheLineBenchmark() {}
@@ -14,7 +14,8 @@ public final class CacheLineBenchmark {
         BenchmarkTimer.startPeerThread(() -> {
             while (true) pass(line, 1, 1000);
         });
-        double nanos = BenchmarkTimer.nanosPerOperation(Double.parseDouble(arguments[0]), 1000, count -> pass(line, 0, count));
+        double nanos =
+                BenchmarkTimer.nanosPerOperation(Double.parseDouble(arguments[0]), 1000, count -> pass(line, 0, count));
         System.out.println(nanos / 2 / 1000);
     }
 

@@ -13,7 +13,10 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-/** Runs every contender once a round, in turn, so that a machine whose speed drifts treats them all alike. */
+/**
+ * The entry point of {@code bench/compare}. Each round runs every measurement once, so that a drift in the machine's
+ * speed affects all of them alike.
+ */
 @Command(name = "compare", mixinStandardHelpOptions = true, description = "Compares Verbena with its peers.")
 public final class CompareCommand implements Callable<Integer> {
     @Parameters(paramLabel = "WORD", description = "Run only the comparisons whose titles contain one of these.")
@@ -34,7 +37,7 @@ public final class CompareCommand implements Callable<Integer> {
     @Option(names = "--rounds", description = "Default: 5.")
     int rounds = 5;
 
-    @Option(names = "--seconds", description = "How long each contender measures in a round. Default: 0.4.")
+    @Option(names = "--seconds", description = "How long each measurement runs in a round. Default: 0.4.")
     double seconds = 0.4;
 
     @Option(
@@ -66,7 +69,9 @@ public final class CompareCommand implements Callable<Integer> {
                         new DefaultComparisons(measurements).all(),
                         sweep.latency(),
                         sweep.bandwidth(),
-                        isAll || !words.isEmpty() ? new ExtendedComparisons(measurements).comparisons() : List.<Comparison>of())
+                        isAll || !words.isEmpty()
+                                ? new ExtendedComparisons(measurements).comparisons()
+                                : List.<Comparison>of())
                 .flatMap(List::stream)
                 .toList());
         Files.createDirectories(output);
@@ -77,7 +82,8 @@ public final class CompareCommand implements Callable<Integer> {
 
                 for (Measurement measurement : comparison.measurements().toList()) measurement.run(round);
                 System.err.printf(
-                        "round %d of %d: %s: %s%n", round, rounds, comparison.title(), ComparisonReport.verdict(comparison));
+                        "round %d of %d: %s: %s%n",
+                        round, rounds, comparison.title(), ComparisonReport.verdict(comparison));
             }
         }
         ComparisonReport.print(chosen, rounds, new PrintWriter(System.out, true, System.out.charset()));

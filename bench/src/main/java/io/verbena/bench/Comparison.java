@@ -6,13 +6,18 @@ import java.util.Optional;
 import java.util.stream.Stream;
 
 /**
- * Verbena against the best of some peers.
+ * Compares one of Verbena's figures with the best of its peers' figures.
  *
- * @param target a bound on the ratio to that peer or, where there are meant to be no peers, on Verbena's own figure
- * @param references shown for orientation only
+ * @param target a bound on the ratio to the best peer or, in a comparison without peers, on Verbena's own figure
+ * @param references further measurements, which are shown but do not affect the outcome
  */
 record Comparison(
-        String title, Unit unit, Measurement verbena, List<Measurement> peers, Target target, List<Measurement> references) {
+        String title,
+        Unit unit,
+        Measurement verbena,
+        List<Measurement> peers,
+        Target target,
+        List<Measurement> references) {
     enum Unit {
         MICROSECONDS("us", true),
         SECONDS("s", true),
@@ -31,7 +36,7 @@ record Comparison(
             this.isLowerBetter = isLowerBetter;
         }
 
-        /** The figure for messages of a size, each of which takes that long. */
+        /** Converts the microseconds per message of {@code size} bytes to this unit. */
         double of(double micros, int size) {
             return switch (this) {
                 case GIB_PER_SECOND -> size * 1e6 / micros / (1 << 30);
@@ -64,7 +69,7 @@ record Comparison(
         return peers.stream().min(unit.isLowerBetter ? byMedian : byMedian.reversed());
     }
 
-    /** What the target bounds. Empty if the peers are not installed. */
+    /** Returns the ratio or figure that the target bounds. Empty if no peer is installed. */
     Optional<Double> outcome() {
         return target.isRatio
                 ? bestPeer().map(peer -> verbena.median() / peer.median())

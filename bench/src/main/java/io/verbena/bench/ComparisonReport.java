@@ -7,7 +7,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.Collectors;
 
-/** Prints the medians, their spread and the ratios. */
+/** Prints each comparison's medians, their range and their ratio. */
 final class ComparisonReport {
     private ComparisonReport() {}
 
@@ -43,7 +43,7 @@ final class ComparisonReport {
                 .orElse("no peer is installed");
     }
 
-    /** In Markdown, with the better peer alone. */
+    /** Returns a Markdown table, which shows only the best peer of each comparison. */
     static String table(List<Comparison> comparisons) {
         return comparisons.stream()
                 .map(ComparisonReport::row)

@@ -11,7 +11,7 @@ import io.verbena.internal.util.ByteSizes;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** Verbena against the fastest peers and the machine's limits. */
+/** The comparisons that run by default: Verbena against the fastest peers, and against the machine's limits. */
 record DefaultComparisons(MeasurementFactory measurements) {
     private static final int SMALL = 8;
     private static final int BLOCK = 64 << 10;
@@ -73,7 +73,10 @@ record DefaultComparisons(MeasurementFactory measurements) {
                                         MIB,
                                         2,
                                         measurements.newestUcx(
-                                                List.of(UcxPerftest.SHARED_MEMORY, UcxPerftest.EAGER), "tag_bw", MIB, GIB_PER_SECOND)),
+                                                List.of(UcxPerftest.SHARED_MEMORY, UcxPerftest.EAGER),
+                                                "tag_bw",
+                                                MIB,
+                                                GIB_PER_SECOND)),
                                 against(
                                         "shm",
                                         "stream-bw",
@@ -92,8 +95,18 @@ record DefaultComparisons(MeasurementFactory measurements) {
         List<Measurement> bare = List.of(measurements.benchmark("bare UDP with offload", BareUdpBenchmark.class, "bw"));
         return List.of(
                 against("udp", "msg-lat", SMALL, 1, measurements.ucx(UcxPerftest.TCP, "tag_lat", SMALL, MICROSECONDS)),
-                against("udp", "msg-lat", SMALL, 1.25, List.of(measurements.benchmark("bare UDP", BareUdpBenchmark.class, "lat"))),
-                against("udp", "msg-rate", SMALL, 4, measurements.ucx(UcxPerftest.TCP, "tag_bw", SMALL, MILLIONS_PER_SECOND)),
+                against(
+                        "udp",
+                        "msg-lat",
+                        SMALL,
+                        1.25,
+                        List.of(measurements.benchmark("bare UDP", BareUdpBenchmark.class, "lat"))),
+                against(
+                        "udp",
+                        "msg-rate",
+                        SMALL,
+                        4,
+                        measurements.ucx(UcxPerftest.TCP, "tag_bw", SMALL, MILLIONS_PER_SECOND)),
                 against("udp", "write-bw", MIB, 1, tcp),
                 against("udp", "write-bw", MIB, 0.7, bare),
                 against("udp", "msg-bw", MIB, 1, tcp),

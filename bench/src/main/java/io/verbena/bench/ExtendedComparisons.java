@@ -15,7 +15,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** What is compared besides the {@link DefaultComparisons}: each transport's own targets, and how costs grow. */
+/** The comparisons that {@code --all} adds: each transport's own targets, and how costs scale. */
 record ExtendedComparisons(MeasurementFactory measurements) {
     private static final int MIB = 1 << 20;
 
@@ -48,7 +48,8 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                         measurements.ucx(UcxPerftest.TCP, "ucp_am_bw", 8, MILLIONS_PER_SECOND),
                         ratio(2),
                         List.of()),
-                measurements.againstBound("shm CPU when idle", PERCENT, 1, VerbsOverheadBenchmark.class, "shm", "idle"));
+                measurements.againstBound(
+                        "shm CPU when idle", PERCENT, 1, VerbsOverheadBenchmark.class, "shm", "idle"));
     }
 
     private List<Comparison> scaling() {
@@ -58,10 +59,11 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                 atTenTimes("connecting a queue pair", "pairs", 1000),
                 atTenTimes("registering a region", "registrations", 1000),
                 atTenTimes("looking up a region", "lookups", 1000),
-                measurements.againstBound("growth, JVM start to first message", MICROSECONDS, 1e6, ScalingBenchmark.class, "start", "1"));
+                measurements.againstBound(
+                        "growth, JVM start to first message", MICROSECONDS, 1e6, ScalingBenchmark.class, "start", "1"));
     }
 
-    /** Ten times as many no longer fit the same caches, which may cost each of them a little. */
+    /** Compares the cost per item at ten times the count. The target allows for more cache misses. */
     private Comparison atTenTimes(String title, String kind, int count) {
         return new Comparison(
                 "growth, %s among %,d".formatted(title, 10 * count),
@@ -80,9 +82,18 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                 pullAgainstPush("udp", MIB),
                 withIdlePeers("shm"),
                 withIdlePeers("udp"),
-                measurements.againstBound("udp msg memory per idle peer", KIBIBYTES, 64, IdlePeersBenchmark.class, "udp", "1000", "memory"),
-                measurements.againstBound("shm msg heap per message", BYTES, 0, MessagingAllocationBenchmark.class, "shm"),
-                measurements.againstBound("udp msg heap per message", BYTES, 0, MessagingAllocationBenchmark.class, "udp"));
+                measurements.againstBound(
+                        "udp msg memory per idle peer",
+                        KIBIBYTES,
+                        64,
+                        IdlePeersBenchmark.class,
+                        "udp",
+                        "1000",
+                        "memory"),
+                measurements.againstBound(
+                        "shm msg heap per message", BYTES, 0, MessagingAllocationBenchmark.class, "shm"),
+                measurements.againstBound(
+                        "udp msg heap per message", BYTES, 0, MessagingAllocationBenchmark.class, "udp"));
     }
 
     private List<Comparison> remoteMemory() {
@@ -100,7 +111,8 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                         measurements.ucx(UcxPerftest.SHARED_MEMORY, "ucp_get", 4096, MICROSECONDS),
                         ratio(1.25),
                         List.of()),
-                measurements.againstBound("shm memory heap per operation", BYTES, 0, RemoteMemoryAllocationBenchmark.class, "shm"));
+                measurements.againstBound(
+                        "shm memory heap per operation", BYTES, 0, RemoteMemoryAllocationBenchmark.class, "shm"));
     }
 
     private List<Comparison> multirail() {
@@ -148,22 +160,25 @@ record ExtendedComparisons(MeasurementFactory measurements) {
         return new Comparison("simulated " + title, GIB_PER_SECOND, verbena, List.of(peer), ratio(bound), List.of());
     }
 
-    /** It is the same in every round, so it is measured once. */
+    /** A simulation gives the same figure in every round, so it runs only once. */
     private static Measurement goodput(String transport, int rails, double loss) {
         double[] figure = {0};
         return new Measurement("%s, rails: %d, loss: %s".formatted(transport, rails, loss), () -> {
             if (figure[0] == 0)
-                figure[0] = transport.equals("RC") ? SimulatedGoodput.ofRc(loss) : SimulatedGoodput.ofMultirail(rails, loss);
+                figure[0] = transport.equals("RC")
+                        ? SimulatedGoodput.ofRc(loss)
+                        : SimulatedGoodput.ofMultirail(rails, loss);
             return figure[0];
         });
     }
 
     private Measurement lossyLink(String test) {
-        List<String> command = new ArrayList<>(
-                List.of(MeasurementFactory.ROOT.resolve("bench/lossy-link").toString(), test, "" + measurements.seconds));
+        List<String> command = new ArrayList<>(List.of(
+                MeasurementFactory.ROOT.resolve("bench/lossy-link").toString(), test, "" + measurements.seconds));
         command.addAll(Subprocess.java(TcpBandwidthBenchmark.class, measurements.seconds));
         return new Measurement(
-                "Verbena", () -> MeasurementFactory.field(measurements.linesOf(command).getLast(), "mib_per_s") / 1024);
+                "Verbena",
+                () -> MeasurementFactory.field(measurements.linesOf(command).getLast(), "mib_per_s") / 1024);
     }
 
     private Comparison againstVerbs(String test, String raw, int size, Unit unit) {
@@ -181,7 +196,8 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                 "%s rendezvous, %s".formatted(device, ByteSizes.format(size)),
                 MICROSECONDS,
                 benchmark("pull", PullVersusPushBenchmark.class, device, "" + size, "pull"),
-                List.of(benchmark("push, with a key per message", PullVersusPushBenchmark.class, device, "" + size, "push")),
+                List.of(benchmark(
+                        "push, with a key per message", PullVersusPushBenchmark.class, device, "" + size, "push")),
                 ratio(1),
                 List.of());
     }

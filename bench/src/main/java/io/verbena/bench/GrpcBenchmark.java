@@ -19,8 +19,8 @@ import java.util.concurrent.Semaphore;
 import java.util.function.IntConsumer;
 
 /**
- * grpc-java on the {@link NettyTransport} that is named, with direct executors. With {@code unary} it prints the
- * microseconds of a blocking call of 64 bytes, and with {@code streaming} the GiB/s of a stream of 64 KiB messages.
+ * Measures grpc-java on the named {@link NettyTransport}, with direct executors. With {@code unary} it prints the
+ * microseconds per blocking call of 64 bytes, and with {@code streaming} the GiB/s of 64 KiB messages.
  */
 public final class GrpcBenchmark {
     private static final MethodDescriptor<byte[], byte[]> ECHO = method("Echo", MethodDescriptor.MethodType.UNARY);
@@ -59,7 +59,7 @@ public final class GrpcBenchmark {
         for (int i = 0; i < count; i++) ClientCalls.blockingUnaryCall(channel, ECHO, CallOptions.DEFAULT, new byte[64]);
     }
 
-    /** Each message that arrives is a permit. */
+    /** Starts an endless stream, and returns a semaphore that gains a permit for each message received. */
     private static Semaphore flood(ManagedChannel channel) {
         var arrived = new Semaphore(0);
         ClientCalls.asyncServerStreamingCall(

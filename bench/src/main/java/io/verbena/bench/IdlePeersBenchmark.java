@@ -13,8 +13,8 @@ import java.util.function.IntConsumer;
 import java.util.stream.Stream;
 
 /**
- * A server with some idle peers beside a busy one. Prints the busy one's latency in microseconds, or the KiB of heap and
- * native memory that each end of an idle connection takes.
+ * Measures a messaging server that has many idle peers and one busy peer. Prints the busy peer's latency in
+ * microseconds or, with {@code memory}, the KiB of heap and native memory for each end of an idle connection.
  */
 public final class IdlePeersBenchmark {
     private static final int BATCH = 25;
@@ -32,7 +32,7 @@ public final class IdlePeersBenchmark {
         ContextOptions options = ContextOptions.builder().device(arguments[1]).build();
         int count = Integer.parseInt(arguments[2]);
         var benchmark = new IdlePeersBenchmark();
-        // The process ends with all of it open: a thousand graceful closes would only add to the wait.
+        // Nothing is closed, because a thousand graceful closes would only make the run longer.
         Endpoint server =
                 Endpoint.open(Context.open(options), message -> message.sender().trySend(PING));
         Endpoint busy = Endpoint.open(Context.open(options), benchmark::onEcho);
@@ -55,7 +55,7 @@ public final class IdlePeersBenchmark {
         System.out.println(figure);
     }
 
-    /** Each connects and has one message echoed. */
+    /** Connects each client, and waits until the server has echoed one message from each. */
     private List<Peer> connectAndEcho(Endpoint server, List<Endpoint> clients) {
         List<Peer> peers =
                 clients.stream().map(client -> client.connect(server.address())).toList();
@@ -83,7 +83,7 @@ public final class IdlePeersBenchmark {
             peer.trySend(PING);
             while (echoes < targetEchoes) busy.poll();
         };
-        // Long enough for the compiler, which has the handshakes' code to do too, and for keep-alives to be counted.
+        // Warm up long enough to compile the handshake code too, and measure long enough to include keep-alives.
         BenchmarkTimer.nanosPerOperation(3, ROUND_TRIPS, pingPong);
         return BenchmarkTimer.nanosPerOperation(Math.max(3, seconds), ROUND_TRIPS, pingPong) / 2000;
     }

@@ -14,8 +14,9 @@ import java.time.Duration;
 import java.util.List;
 
 /**
- * What 200 idle streams on {@code shm} cost, with both ends in this process. For one end it prints the KiB of the {@code
- * pool} or of {@code resident} memory; for all of them the {@code threads} that they added, or the {@code cpu} percent.
+ * Measures 200 idle streams on {@code shm}, with both ends in this process. With {@code pool} or {@code resident} it
+ * prints the KiB of that memory per end. With {@code threads} or {@code cpu} it prints the threads added, or the CPU
+ * percentage, for all streams together.
  */
 public final class IdleStreamsBenchmark {
     private static final int STREAMS = 200;

@@ -10,8 +10,8 @@ import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 
 /**
- * Two busy-polled {@code SocketChannel}s on loopback, pinned as in {@code perf}. It takes {@code lat}, and prints half a
- * round trip in microseconds, or {@code bw}, and prints GiB/s; and then the size.
+ * Measures two busy-polled {@code SocketChannel}s on loopback, pinned as in {@code perf}. The arguments are the
+ * seconds, {@code lat} or {@code bw}, and the size. It prints half a round trip in microseconds, or GiB/s.
  */
 public final class LoopbackTcpBenchmark {
     private LoopbackTcpBenchmark() {}

@@ -5,7 +5,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.function.DoubleSupplier;
 
-/** One way to do a job, and its figures so far. */
+/** One implementation's side of a comparison: how to measure it, and its sample from each round so far. */
 final class Measurement {
     final String name;
 
@@ -21,7 +21,7 @@ final class Measurement {
         return new Measurement(other, sampler);
     }
 
-    /** Once for each round, however many comparisons it is in. */
+    /** Takes one sample per round, even if this measurement is part of several comparisons. */
     void run(int round) {
         if (samples.size() < round) samples.add(sampler.getAsDouble());
     }

@@ -11,7 +11,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 
-/** Makes contenders, each of which runs in fresh processes. What several of them need is run once in a round. */
+/**
+ * Creates measurements, each of which runs in fresh processes. A command that several measurements need runs only once
+ * per round.
+ */
 final class MeasurementFactory {
     static final Path ROOT = Path.of(System.getProperty("verbena.root", "."));
 
@@ -20,7 +23,7 @@ final class MeasurementFactory {
     private final List<UcxPerftest> installs;
     private final Map<List<String>, List<String>> outputs;
     private final Map<List<Object>, UcxPerftest.UcxResult> ucxTimings;
-    /** These are kept from round to round. */
+    /** Unlike the other caches, this one is kept from round to round. */
     private final Map<List<Object>, Long> ucxIterations;
 
     MeasurementFactory(double seconds, List<UcxPerftest> installs) {
@@ -39,7 +42,7 @@ final class MeasurementFactory {
         this.ucxIterations = other.ucxIterations;
     }
 
-    /** Those that measure for a share of the time. */
+    /** Returns a factory that shares this one's caches, and measures for a fraction of the time. */
     MeasurementFactory shortened(double share) {
         return new MeasurementFactory(this, share * seconds);
     }
@@ -57,14 +60,14 @@ final class MeasurementFactory {
         return perf(device, test, List.of(size), size, unit);
     }
 
-    /** One size of a run through several. */
+    /** Measures one size from a single {@code perf} run over several sizes. */
     Measurement perf(String device, String test, List<Integer> sizes, int size, Unit unit) {
         return new Measurement(
                 "Verbena",
                 () -> figureIn(perfLines(device, List.of(test), sizes).get(sizes.indexOf(size)), size, unit));
     }
 
-    /** One test of a run through several, which need no compiler's profile of their own. */
+    /** Measures one test from a single {@code perf} run over tests that can share the JIT compiler's profile. */
     Measurement perf(String device, List<String> tests, String test, int size, Unit unit) {
         return new Measurement(
                 "Verbena",
@@ -103,7 +106,7 @@ final class MeasurementFactory {
         }
     }
 
-    /** One for each installation. */
+    /** Returns a measurement for each installation of UCX. */
     List<Measurement> ucx(UcxPerftest.UcxConfig config, String test, int size, Unit unit) {
         return installs.stream()
                 .map(install -> new Measurement(
@@ -112,7 +115,7 @@ final class MeasurementFactory {
                 .toList();
     }
 
-    /** The last installation alone, in each of these ways. */
+    /** Returns a measurement for each configuration, on the last installation of UCX only. */
     List<Measurement> newestUcx(List<UcxPerftest.UcxConfig> configs, String test, int size, Unit unit) {
         return configs.stream()
                 .flatMap(config ->
@@ -124,7 +127,8 @@ final class MeasurementFactory {
         return installs.stream()
                 .map(install -> new Measurement(
                         "UCX " + install.version() + " " + test,
-                        () -> timeUcx(install, UcxPerftest.SHARED_MEMORY, test, size).tailMicros()))
+                        () -> timeUcx(install, UcxPerftest.SHARED_MEMORY, test, size)
+                                .tailMicros()))
                 .toList();
     }
 
@@ -134,7 +138,7 @@ final class MeasurementFactory {
         return ucxTimings.computeIfAbsent(key, _ -> install.run(config, test, size, iterations));
     }
 
-    /** One size of a run through several, for latency if the unit is one of time. */
+    /** Measures one size from a single Aeron run over several sizes: latency for a unit of time, and else rate. */
     Measurement aeron(List<Integer> sizes, int size, Unit unit) {
         return new Measurement(
                 "Aeron IPC",
@@ -148,10 +152,11 @@ final class MeasurementFactory {
 
     private List<String> aeronLines(boolean isPingPong, List<Integer> sizes) {
         String list = sizes.stream().map(String::valueOf).collect(Collectors.joining(","));
-        return linesOf(Subprocess.java(AeronIpcBenchmark.JVM_OPTIONS, AeronIpcBenchmark.class, seconds, isPingPong ? "lat" : "rate", list));
+        return linesOf(Subprocess.java(
+                AeronIpcBenchmark.JVM_OPTIONS, AeronIpcBenchmark.class, seconds, isPingPong ? "lat" : "rate", list));
     }
 
-    /** A class of this module whose {@code main} takes the seconds and these arguments, and prints one figure. */
+    /** Runs a class of this module whose {@code main} takes the seconds and these arguments, and prints one figure. */
     Measurement benchmark(String name, Class<?> main, String... arguments) {
         return new Measurement(
                 name,
@@ -159,9 +164,14 @@ final class MeasurementFactory {
                         linesOf(Subprocess.java(main, seconds, arguments)).getLast()));
     }
 
-    /** Verbena's own figure against a bound. */
+    /** Returns a comparison without peers, whose target bounds Verbena's own figure. */
     Comparison againstBound(String title, Unit unit, double bound, Class<?> main, String... arguments) {
         return new Comparison(
-                title, unit, benchmark("Verbena", main, arguments), List.of(), Comparison.Target.figure(bound), List.of());
+                title,
+                unit,
+                benchmark("Verbena", main, arguments),
+                List.of(),
+                Comparison.Target.figure(bound),
+                List.of());
     }
 }

@@ -8,7 +8,7 @@ import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 
-/** The GiB a second of libc's {@code memcpy} of 1 MiB, going round a given number of buffers. */
+/** Prints the GiB/s of libc's {@code memcpy} of 1 MiB, cycling through a given number of buffers. */
 public final class MemcpyBenchmark {
     private static final long SIZE = 1 << 20;
     private static final MethodHandle MEMCPY = Linker.nativeLinker()

@@ -11,7 +11,7 @@ import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Lease;
 import java.lang.foreign.MemorySegment;
 
-/** The heap bytes for each message of the polled style, at both ends together: small and large, leased and not. */
+/** Prints the heap bytes that two polled endpoints allocate per message, over small, large and leased messages. */
 public final class MessagingAllocationBenchmark implements EndpointHandler {
     private static final int MESSAGES_PER_ITERATION = 12;
     private static final int ITERATIONS = 20_000;
@@ -39,7 +39,8 @@ public final class MessagingAllocationBenchmark implements EndpointHandler {
                     peer.trySend(lease);
                     peer.trySend(ordinary, 0, 4000);
                     peer.trySend(ordinary);
-                    peer.trySend(draft.clear().id(iteration, 0).add(ordinary, 0, 16).add(lease));
+                    peer.trySend(
+                            draft.clear().id(iteration, 0).add(ordinary, 0, 16).add(lease));
                     while (handler.results < end) {
                         near.poll();
                         far.poll();

@@ -12,8 +12,8 @@ import java.net.InetSocketAddress;
 import java.util.function.IntToDoubleFunction;
 
 /**
- * The heap bytes of multirail on {@code udp}, at both ends together. Messages of two sizes tell apart what each chunk
- * costs and what each buffer does.
+ * Prints the heap bytes that both ends of multirail allocate on {@code udp}. Measuring two message sizes separates the
+ * cost per chunk from the cost per buffer.
  */
 public final class MultirailAllocationBenchmark implements ChannelHandler {
     private static final int CHUNK_BYTES = 8192;
@@ -44,14 +44,15 @@ public final class MultirailAllocationBenchmark implements ChannelHandler {
             Channel back = far.channels().getFirst();
             Lease message = first.lease(MANY * CHUNK_BYTES);
             Lease buffer = second.lease(MANY * CHUNK_BYTES);
-            IntToDoubleFunction bytesPerMessage = chunks -> AllocationMeter.bytesPerIteration(ITERATIONS, iterations -> {
-                for (int iteration = 0; iteration < iterations; iteration++) {
-                    back.tryReceive(0, buffer);
-                    there.trySend(0, message, 0, (long) chunks * CHUNK_BYTES);
-                    for (long end = handler.results + 2; handler.results < end; far.poll()) near.poll();
-                }
-            });
-            var _ = bytesPerMessage.applyAsDouble(FEW); // So that the code for buffers has been compiled for both.
+            IntToDoubleFunction bytesPerMessage =
+                    chunks -> AllocationMeter.bytesPerIteration(ITERATIONS, iterations -> {
+                        for (int iteration = 0; iteration < iterations; iteration++) {
+                            back.tryReceive(0, buffer);
+                            there.trySend(0, message, 0, (long) chunks * CHUNK_BYTES);
+                            for (long end = handler.results + 2; handler.results < end; far.poll()) near.poll();
+                        }
+                    });
+            var _ = bytesPerMessage.applyAsDouble(FEW); // Warms up the per-buffer code before either size is measured.
             double many = bytesPerMessage.applyAsDouble(MANY);
             double few = bytesPerMessage.applyAsDouble(FEW);
             System.out.println(arguments[1].equals("chunk") ? Math.max(0, many - few) / (MANY - FEW) : few);

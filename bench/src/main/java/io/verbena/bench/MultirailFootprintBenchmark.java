@@ -15,8 +15,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 
 /**
- * The KiB that two multirail endpoints on {@code udp} hold while 256 MiB pass in messages of one size: the most that
- * live heap and mapped memory rise above what the contexts and the user's buffers take.
+ * Prints the KiB that two multirail endpoints on {@code udp} hold while they move 256 MiB in messages of one size. The
+ * figure is the peak of live heap plus mapped memory, less what the contexts and the user's buffers take.
  */
 public final class MultirailFootprintBenchmark implements ChannelHandler {
     private static final long TOTAL_BYTES = 256 << 20;
@@ -33,16 +33,19 @@ public final class MultirailFootprintBenchmark implements ChannelHandler {
                 Context second = Context.open(options);
                 Lease message = first.lease(TOTAL_BYTES);
                 Lease buffer = second.lease(TOTAL_BYTES)) {
-            // Classes and compiled code are not the transport's memory.
-            for (int i = 0; i < 2; i++) new MultirailFootprintBenchmark().peakBytes(first, message, second, buffer, 1 << 20);
+            // Warm up first, so that loaded classes and compiled code are not counted as the transport's memory.
+            for (int i = 0; i < 2; i++)
+                new MultirailFootprintBenchmark().peakBytes(first, message, second, buffer, 1 << 20);
             long before = bytesInUse();
             System.out.println(
-                    (new MultirailFootprintBenchmark().peakBytes(first, message, second, buffer, size) - before) / 1024.0);
+                    (new MultirailFootprintBenchmark().peakBytes(first, message, second, buffer, size) - before)
+                            / 1024.0);
         }
     }
 
     private long peakBytes(Context first, Lease message, Context second, Lease buffer, long size) throws IOException {
-        // They close with their contexts. The C library would hand what they freed to the next ones, unseen.
+        // The endpoints stay open until their contexts close. Otherwise the C library would reuse their memory for the
+        // next endpoints, and hide that memory from the measurement.
         MultirailEndpoint near = MultirailEndpoint.open(first, this);
         MultirailEndpoint far = MultirailEndpoint.open(second, this);
         InetSocketAddress address = far.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
@@ -74,7 +77,7 @@ public final class MultirailFootprintBenchmark implements ChannelHandler {
         });
     }
 
-    /** Writable mappings count whole, touched or not, since a NIC would pin them. The heap counts by what lives in it. */
+    /** Counts the live heap, and writable mappings in full even if untouched, because a NIC would pin them. */
     private static long bytesInUse() throws IOException {
         System.gc();
         var heap = ManagementFactory.getMemoryMXBean().getHeapMemoryUsage();

@@ -10,7 +10,7 @@ import io.netty.util.ReferenceCountUtil;
 import java.util.concurrent.Semaphore;
 import java.util.function.IntConsumer;
 
-/** The microseconds of a round trip of 64 bytes between two event loops of the {@link NettyTransport} that is named. */
+/** Prints the microseconds per 64-byte round trip between two event loops of the named {@link NettyTransport}. */
 public final class NettyEchoBenchmark extends ChannelInboundHandlerAdapter {
     private static final int BYTES = 64;
 

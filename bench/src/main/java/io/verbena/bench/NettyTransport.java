@@ -20,16 +20,19 @@ import io.verbena.transport.ContextOptions;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 
-/** One event loop of a Netty transport, with its default options. Each Verbena loop has a context of its own, as a process would. */
+/**
+ * One event loop of a Netty transport, with default options. Each Verbena event loop has its own context, as it would
+ * in a separate process.
+ */
 record NettyTransport(EventLoopGroup group, Class<? extends Channel> client, Class<? extends ServerChannel> server) {
     static final InetSocketAddress ANY_PORT = new InetSocketAddress(InetAddress.getLoopbackAddress(), 0);
 
     static final String BUSY_EPOLL = "epoll-busy";
 
-    /** {@code epoll}, {@link #BUSY_EPOLL}, or the name of a device. */
+    /** {@code name} is {@code epoll}, {@link #BUSY_EPOLL}, or the name of a Verbena device. */
     static NettyTransport of(String name) {
         var daemons = new DefaultThreadFactory(name, true);
-        // BUSY_WAIT asks the kernel without sleeping, and only while the loop has no tasks.
+        // BUSY_WAIT polls the kernel without sleeping, and applies only while the loop has no tasks.
         SelectStrategyFactory waiting = name.equals(BUSY_EPOLL)
                 ? () -> (now, hasTasks) -> hasTasks ? now.get() : SelectStrategy.BUSY_WAIT
                 : DefaultSelectStrategyFactory.INSTANCE;

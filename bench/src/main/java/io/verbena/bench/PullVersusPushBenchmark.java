@@ -14,9 +14,9 @@ import io.verbena.verbs.RemoteRegion;
 import io.verbena.verbs.SendFlags;
 
 /**
- * The two ways to move one large message at a time on the raw verbs, in microseconds for each. Pulling is announce,
- * READ, done. Pushing is announce, grant, WRITE, complete, done. Its grant carries a key of that
- * message's own, which is revoked before the buffer is given back, since otherwise a late WRITE could still land there.
+ * Prints the microseconds per large message for two rendezvous protocols on the raw verbs. Pulling is announce, READ,
+ * done. Pushing is announce, grant, WRITE, complete, done. The grant carries a key for that message only, which is
+ * revoked before the buffer is reused, because a late WRITE could otherwise still land there.
  */
 public final class PullVersusPushBenchmark {
     private static final int BATCH = 100;

@@ -19,7 +19,7 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 
-/** The heap bytes for each operation of remote memory, of every kind, at both ends together. */
+/** Prints the heap bytes that both ends allocate per remote-memory operation, over a mix of every kind. */
 public final class RemoteMemoryAllocationBenchmark implements LaneHandler {
     private static final int OPERATIONS_PER_ITERATION = 8;
     private static final int ITERATIONS = 100_000;
@@ -54,7 +54,8 @@ public final class RemoteMemoryAllocationBenchmark implements LaneHandler {
         long remote = GlobalAddress.of(0, 0);
         return AllocationMeter.bytesPerIteration(ITERATIONS, iterations -> {
             for (int iteration = 0; iteration < iterations; iteration++) {
-                long end = events + OPERATIONS_PER_ITERATION + 1; // One is unsignalled, and two are immediates.
+                // One operation is unsignalled, and two also raise an immediate at the far end.
+                long end = events + OPERATIONS_PER_ITERATION + 1;
                 near.tryWrite(1, local, 0, 8, remote, Signaling.UNSIGNALED);
                 near.tryWrite(2, gather.clear().add(local, 0, 16).add(local, 64, 1000), remote, Signaling.SIGNALED);
                 near.tryWriteWithImmediate(3, local, 0, 100, remote, iteration, Signaling.SIGNALED);

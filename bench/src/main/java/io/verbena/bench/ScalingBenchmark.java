@@ -27,7 +27,10 @@ import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** What one of many things costs on {@code shm}, in microseconds. It takes the kind of thing, and how many there are. */
+/**
+ * Prints the microseconds per peer, stream, queue pair, registration or lookup on {@code shm}, when there are many. The
+ * arguments are the seconds, the kind of item and the count.
+ */
 public final class ScalingBenchmark {
     private static final CompletionHandler CHECK = Completion::checkSuccess;
     private static final QueuePairOptions SHALLOW =
@@ -71,7 +74,7 @@ public final class ScalingBenchmark {
         double nanos;
         long start = System.nanoTime();
         do {
-            // The last pass counts, and has the compiler behind it.
+            // Only the last pass counts, which runs after the JIT compiler has warmed up.
             boolean isWarm = System.nanoTime() - start > MIN_WARM_UP_NANOS;
             nanos = switch (arguments[1]) {
                 case "peers" -> connectPeers(count);
@@ -131,7 +134,7 @@ public final class ScalingBenchmark {
         }
     }
 
-    /** Each is made, connected, and carries a message. */
+    /** Creates and connects each queue pair, and sends one message on it. */
     private static long connectPairs(int count) {
         try (ShmPeer near = ShmPeer.open(1);
                 ShmPeer far = ShmPeer.open(1)) {
@@ -157,7 +160,7 @@ public final class ScalingBenchmark {
         }
     }
 
-    /** A READ from each in turn. */
+    /** Registers the regions, and times one READ from each. */
     private static double lookUp(int count) {
         try (ShmPeer near = ShmPeer.open(1);
                 ShmPeer far = ShmPeer.open(count)) {
@@ -177,7 +180,7 @@ public final class ScalingBenchmark {
         }
     }
 
-    /** From the JVM's start. */
+    /** Returns the nanoseconds from the JVM's start until the first message has arrived. */
     private static double untilFirstMessage() throws InterruptedException {
         try (BlockingEndpoint server = BlockingEndpoint.open();
                 BlockingEndpoint client = BlockingEndpoint.open()) {

@@ -18,7 +18,10 @@ import io.verbena.verbs.RemoteRegion;
 import java.time.Duration;
 import java.util.stream.Stream;
 
-/** GiB/s of virtual time, for messages of 1 MiB on simulated links of 100 Gb/s with a round trip of 50 µs and an MTU of 1024. */
+/**
+ * Measures GiB/s in virtual time, for 1 MiB messages on simulated 100 Gb/s links with a round trip of 50 µs and an MTU
+ * of 1024.
+ */
 final class SimulatedGoodput {
     private static final int MIB = 1 << 20;
     private static final int IN_FLIGHT = 16;

@@ -8,7 +8,7 @@ import io.verbena.bench.Comparison.Unit;
 import io.verbena.internal.util.ByteSizes;
 import java.util.List;
 
-/** Messaging on {@code shm} by size. Each list has a comparison with UCX for each of {@link #SIZES}, with Aeron beside it. */
+/** Compares messaging on {@code shm} with UCX at each of {@link #SIZES}, and shows Aeron for reference. */
 record SizeSweep(List<Comparison> latency, List<Comparison> bandwidth) {
     static final List<Integer> SIZES = List.of(8, 256, 4 << 10, 64 << 10, 1 << 20, 16 << 20);
 
@@ -28,7 +28,9 @@ record SizeSweep(List<Comparison> latency, List<Comparison> bandwidth) {
                         unit,
                         measurements.perf("shm", "msg-" + measure, SIZES, size, unit),
                         measurements.newestUcx(
-                                size > 4 << 10 ? List.of(UcxPerftest.SHARED_MEMORY, UcxPerftest.EAGER) : List.of(UcxPerftest.SHARED_MEMORY),
+                                size > 4 << 10
+                                        ? List.of(UcxPerftest.SHARED_MEMORY, UcxPerftest.EAGER)
+                                        : List.of(UcxPerftest.SHARED_MEMORY),
                                 "tag_" + measure,
                                 size,
                                 unit),

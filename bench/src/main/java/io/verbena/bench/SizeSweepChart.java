@@ -64,7 +64,8 @@ final class SizeSweepChart {
         add("</g>");
     }
 
-    private static Series line(String name, String colour, List<Comparison> row, Function<Comparison, Measurement> pick) {
+    private static Series line(
+            String name, String colour, List<Comparison> row, Function<Comparison, Measurement> pick) {
         return new Series(
                 name, colour, row.stream().map(pick).map(Measurement::median).toList());
     }
@@ -83,7 +84,7 @@ final class SizeSweepChart {
                     x(i), BOTTOM + 18, ByteSizes.format(SizeSweep.SIZES.get(i)));
     }
 
-    /** The sizes grow by a constant factor. */
+    /** Spaces the sizes evenly, because they grow by a roughly constant factor. */
     private static double x(int size) {
         return LEFT + (RIGHT - LEFT) * size / (SizeSweep.SIZES.size() - 1.0);
     }

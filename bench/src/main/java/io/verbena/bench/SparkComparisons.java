@@ -15,8 +15,8 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.ToDoubleFunction;
 
 /**
- * A sort on two Spark executors, with Verbena's shuffle and with Spark's own. The job is a program of the {@code spark}
- * module, which is built when the first figure is wanted, so that no other comparison needs Spark.
+ * Compares a sort on two Spark executors with Verbena's shuffle and with Spark's own. The job is in the {@code spark}
+ * module, which is built only when the first figure is needed, so that no other comparison depends on Spark.
  */
 final class SparkComparisons {
     private static final long CAP_BYTES = 256 << 20;
@@ -70,7 +70,7 @@ final class SparkComparisons {
         isBuilt = true;
     }
 
-    /** The sorts by one path. A sort is slow, so each round's gives its figure to all the comparisons. */
+    /** The sorts on one shuffle path. A sort is slow, so all comparisons share one sort per round. */
     private final class SortRuns {
         private final String name;
         private final String path;

@@ -12,7 +12,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 
-/** The heap bytes for a write to a polled stream and the read of it, small and large in turn. */
+/** Prints the heap bytes allocated per write and read on a polled stream, alternating small and large writes. */
 public final class StreamAllocationBenchmark implements StreamHandler {
     private static final int ITERATIONS = 100_000;
 

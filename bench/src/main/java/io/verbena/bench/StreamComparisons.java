@@ -7,7 +7,7 @@ import io.verbena.bench.Comparison.Unit;
 import io.verbena.internal.util.ByteSizes;
 import java.util.List;
 
-/** Streams, and Netty and gRPC on them, beside TCP. */
+/** Compares streams, and Netty and gRPC on streams, with TCP. */
 record StreamComparisons(MeasurementFactory measurements) {
     List<Comparison> all() {
         return List.of(
@@ -16,7 +16,12 @@ record StreamComparisons(MeasurementFactory measurements) {
                 againstTcp("tcp", "lat", 1.1),
                 againstTcp("tcp", "bw", 0.9),
                 againstEpoll(
-                        measurements, "gRPC streaming, 64 KiB", Unit.GIB_PER_SECOND, 1, GrpcBenchmark.class, "streaming"),
+                        measurements,
+                        "gRPC streaming, 64 KiB",
+                        Unit.GIB_PER_SECOND,
+                        1,
+                        GrpcBenchmark.class,
+                        "streaming"),
                 new Comparison(
                         "shm idle stream, its end's share of the pool",
                         Unit.KIBIBYTES,
@@ -25,9 +30,15 @@ record StreamComparisons(MeasurementFactory measurements) {
                         figure(1025),
                         List.of(measurements.benchmark("resident memory", IdleStreamsBenchmark.class, "resident"))),
                 measurements.againstBound(
-                        "shm idle streams, threads added by 200", Unit.THREADS, 0, IdleStreamsBenchmark.class, "threads"),
-                measurements.againstBound("shm stream heap per write and read", Unit.BYTES, 0, StreamAllocationBenchmark.class),
-                measurements.againstBound("shm idle streams, CPU of 200", Unit.PERCENT, 1, IdleStreamsBenchmark.class, "cpu"));
+                        "shm idle streams, threads added by 200",
+                        Unit.THREADS,
+                        0,
+                        IdleStreamsBenchmark.class,
+                        "threads"),
+                measurements.againstBound(
+                        "shm stream heap per write and read", Unit.BYTES, 0, StreamAllocationBenchmark.class),
+                measurements.againstBound(
+                        "shm idle streams, CPU of 200", Unit.PERCENT, 1, IdleStreamsBenchmark.class, "cpu"));
     }
 
     private Comparison againstTcp(String path, String measure, double bound) {

@@ -10,7 +10,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 
-/** A child process whose output goes to files, so that no thread here competes with it. */
+/** A child process whose output goes to files, so that no reader thread in this JVM competes with it for a core. */
 final class Subprocess implements AutoCloseable {
     private static final int TIMEOUT_MINUTES = 5;
 
@@ -61,7 +61,7 @@ final class Subprocess implements AutoCloseable {
         return process.pid();
     }
 
-    /** Waits for a successful end, and returns the output, of which there is at least a line. */
+    /** Waits for the process to exit, and returns its output. Throws if the process failed or printed nothing. */
     List<String> awaitLines() {
         try {
             Process ended = process.onExit()

@@ -7,7 +7,10 @@ import java.nio.ByteBuffer;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 
-/** One TCP stream of 1 MiB writes. After the seconds it takes {@code listen} or {@code connect}, a host and a port. */
+/**
+ * Measures the bandwidth of one TCP connection with 1 MiB writes. The arguments are the seconds, {@code listen} or
+ * {@code connect}, a host and a port.
+ */
 public final class TcpBandwidthBenchmark {
     private static final int MIB = 1 << 20;
 
@@ -26,7 +29,8 @@ public final class TcpBandwidthBenchmark {
             return;
         }
         try (SocketChannel socket = SocketChannel.open(address)) {
-            double nanos = BenchmarkTimer.nanosPerOperation(Double.parseDouble(arguments[0]), 1, _ -> write(socket, block));
+            double nanos =
+                    BenchmarkTimer.nanosPerOperation(Double.parseDouble(arguments[0]), 1, _ -> write(socket, block));
             System.out.println("{\"mib_per_s\":" + 1e9 / nanos + "}");
         }
     }

@@ -17,16 +17,18 @@ import java.util.stream.Stream;
 
 /** One installation of {@code ucx_perftest}, run with both ends pinned, on 127.0.0.1. */
 record UcxPerftest(Path folder, String version) {
-    /** @param label what tells it from the defaults, in a contender's name */
+    /** @param label distinguishes this configuration from the default in a measurement's name */
     record UcxConfig(String label, Map<String, String> environment, List<String> flags) {}
 
     static final UcxConfig SHARED_MEMORY = new UcxConfig("", Map.of("UCX_TLS", "sm,self"), List.of());
 
-    /** Large messages too go through its shared buffers, where by default the kernel copies them. */
-    static final UcxConfig EAGER = new UcxConfig(", eager", Map.of("UCX_TLS", "sm,self", "UCX_RNDV_THRESH", "inf"), List.of());
+    /** Sends large messages through UCX's shared buffers too. By default the kernel copies them. */
+    static final UcxConfig EAGER =
+            new UcxConfig(", eager", Map.of("UCX_TLS", "sm,self", "UCX_RNDV_THRESH", "inf"), List.of());
 
-    /** A stream's bytes are taken where they lie. */
-    static final UcxConfig IN_PLACE = new UcxConfig(", in place", SHARED_MEMORY.environment, List.of("-r", "recv_data"));
+    /** Receives a stream's bytes in place, without a copy. */
+    static final UcxConfig IN_PLACE =
+            new UcxConfig(", in place", SHARED_MEMORY.environment, List.of("-r", "recv_data"));
 
     static final UcxConfig TCP = new UcxConfig("", Map.of("UCX_TLS", "tcp", "UCX_NET_DEVICES", "lo"), List.of());
 
@@ -59,10 +61,10 @@ record UcxPerftest(Path folder, String version) {
         }
     }
 
-    /** @param tailMicros the 99.9th percentile of its last 2,048 iterations, which are all that it keeps */
+    /** @param tailMicros the 99.9th percentile of the last 2,048 iterations, which are all that UCX keeps */
     record UcxResult(double meanMicros, double tailMicros) {}
 
-    /** It takes a count and not a time, so a short trial finds the count. */
+    /** {@code ucx_perftest} takes a count and not a time, so a short trial run estimates the count. */
     long iterationsFor(UcxConfig config, String test, int size, double seconds) {
         double trialMicros = run(config, test, size, Math.min(TRIAL_ITERATIONS, TRIAL_BYTES / size)).meanMicros;
         double messagesPerIteration = test.endsWith("_lat") ? 2 : 1;
@@ -73,21 +75,21 @@ record UcxPerftest(Path folder, String version) {
         int port = freePort();
         List<Integer> processors = ThreadPinning.allowed();
         String perftest = folder.resolve(PERFTEST).toString();
-        try (var _ =
-                new Subprocess(List.of(perftest, "-p", "" + port, "-c", "" + processors.getLast()), config.environment)) {
+        try (var _ = new Subprocess(
+                List.of(perftest, "-p", "" + port, "-c", "" + processors.getLast()), config.environment)) {
             for (int i = 0; i < LISTEN_CHECKS && !isListening(port); i++) LockSupport.parkNanos(10_000_000);
             List<String> client =
                     new ArrayList<>(List.of(perftest, "127.0.0.1", "-p", "" + port, "-c", "" + processors.getFirst()));
             client.addAll(List.of("-t", test, "-s", "" + size, "-n", "" + iterations, "-R", "99.9", "-f", "-v"));
             client.addAll(List.of("-w", "" + Math.clamp(iterations / 10, 1, MAX_WARM_UP_ITERATIONS)));
             client.addAll(config.flags);
-            // The last column is the overall message rate, which has more digits than the latency beside it.
+            // The last column is the overall message rate, which has more digits than the latency columns.
             String[] row = Subprocess.lastLineOf(client, config.environment).split(",", -1);
             return new UcxResult(1e6 / Double.parseDouble(row[row.length - 1]), Double.parseDouble(row[1]));
         }
     }
 
-    /** The server takes the first connection for its client, so it cannot be probed by connecting. */
+    /** The server treats the first connection as its client, so this check must not connect. */
     private static boolean isListening(int port) {
         try (Stream<String> sockets = Files.lines(Path.of("/proc/net/tcp"))) {
             return sockets.anyMatch(socket -> socket.contains(":%04X 00000000:0000 0A".formatted(port)));

@@ -15,7 +15,10 @@ import java.util.List;
 import java.util.function.IntConsumer;
 import java.util.stream.Stream;
 
-/** What two connected devices of each kind that is named cost: heap bytes for each operation, or the JVM's CPU percent while idle. */
+/**
+ * Measures the overhead of the verbs on two connected devices of each named kind. With {@code heap} it prints the bytes
+ * allocated per operation, and otherwise the JVM's CPU percentage while idle.
+ */
 public final class VerbsOverheadBenchmark {
     private static final CompletionHandler CHECK = Completion::checkSuccess;
     private static final int OPERATIONS_PER_ITERATION = 5;
@@ -37,8 +40,9 @@ public final class VerbsOverheadBenchmark {
     private VerbsOverheadBenchmark() {}
 
     public static void main(String[] arguments) throws InterruptedException {
-        List<IntConsumer> works =
-                Stream.of(arguments[1].split(",", -1)).map(VerbsOverheadBenchmark::workOn).toList();
+        List<IntConsumer> works = Stream.of(arguments[1].split(",", -1))
+                .map(VerbsOverheadBenchmark::workOn)
+                .toList();
         IntConsumer work = iterations -> {
             for (int i = 0; i < works.size(); i++) works.get(i).accept(iterations);
         };
@@ -48,7 +52,7 @@ public final class VerbsOverheadBenchmark {
                         : idlePercent(work));
     }
 
-    /** The process ends with the devices open. */
+    /** Returns a workload on two new devices, which stay open until the process exits. */
     private static IntConsumer workOn(String device) {
         VerbsPeer near = VerbsPeer.on(Device.open(device));
         VerbsPeer far = VerbsPeer.on(Device.open(device));

@@ -1,4 +1,4 @@
-/** {@code bench/compare}: Verbena beside its peers and the machine's limits, in one run. */
+/** {@code bench/compare}, which measures Verbena, its peers and the machine's limits in one run. */
 @NullMarked
 package io.verbena.bench;
 

@@ -19,7 +19,7 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.ScopeType;
 
-/** The entry point. It turns every failure into a line or two and an exit status. */
+/** The entry point of the command line. It turns every failure into a short message and an exit status. */
 @Command(
         name = "verbena",
         description = "RDMA for the JVM.",

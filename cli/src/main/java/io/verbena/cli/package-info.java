@@ -1,4 +1,4 @@
-/** The {@code verbena} command. It uses only the public API. */
+/** The {@code verbena} command. It uses core's public API, and two utilities from {@code internal.util}. */
 @NullMarked
 package io.verbena.cli;
 

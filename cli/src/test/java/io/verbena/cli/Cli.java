@@ -33,7 +33,7 @@ final class Cli {
         return Integer.parseInt(address.substring(address.lastIndexOf(':') + 1));
     }
 
-    /** A failure is its status and one or two lines. */
+    /** Checks that a failure consists of its exit status and one or two lines. */
     static void assertFails(Child child, int status, String hint) throws InterruptedException {
         assertThat(child.awaitExit()).as("%s", child).isEqualTo(status);
         List<String> lines = child.errors().stream()

@@ -31,7 +31,7 @@ final class CommandThread extends Process {
     /** The threads that a command starts inherit this, so their log records count as its standard error too. */
     private static final InheritableThreadLocal<PrintWriter> STANDARD_ERROR = new InheritableThreadLocal<>();
 
-    /** They join this group as well, so that the death of any of them shows in standard error, as in a process. */
+    /** Those threads also join this group, so that an uncaught exception shows in standard error, as in a process. */
     private static final ThreadGroup COMMANDS = new ThreadGroup("commands") {
         @Override
         public void uncaughtException(Thread thread, Throwable failure) {
@@ -133,7 +133,7 @@ final class CommandThread extends Process {
         thread.interrupt();
     }
 
-    /** It is done at once, so that closing a {@link Child} never waits for such a thread. */
+    /** The future is already complete, so that closing a {@link Child} never waits for a thread that is stuck. */
     @Override
     public CompletableFuture<Process> onExit() {
         return CompletableFuture.completedFuture(this);

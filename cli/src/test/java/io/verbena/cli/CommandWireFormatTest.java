@@ -67,12 +67,12 @@ class CommandWireFormatTest {
         try (BlockingChannel channel = BlockingMultirailEndpoint.open(context).connect("127.0.0.1", port);
                 Lease text = context.lease(TEXT.length);
                 Lease end = context.lease(0);
-                Lease verdict = context.lease(COUNT.length)) {
+                Lease ack = context.lease(COUNT.length)) {
             text.segment().copyFrom(MemorySegment.ofArray(TEXT));
             channel.send(text, TIMEOUT);
             channel.send(end, TIMEOUT);
-            channel.receive(verdict, TIMEOUT);
-            assertThat(verdict.segment().toArray(JAVA_BYTE)).isEqualTo(COUNT);
+            channel.receive(ack, TIMEOUT);
+            assertThat(ack.segment().toArray(JAVA_BYTE)).isEqualTo(COUNT);
         }
     }
 

@@ -21,7 +21,8 @@ class DefaultPipeTest {
                 Child sender = Child.start(List.of(
                         "sh",
                         "-c",
-                        "echo text | " + SoftRoceGuest.quote(Cli.command("pipe " + listener.awaitError("listening on ")))))) {
+                        "echo text | "
+                                + SoftRoceGuest.quote(Cli.command("pipe " + listener.awaitError("listening on ")))))) {
             assertThat(sender.awaitSuccess().errors())
                     .containsExactly("path: tcp (shm: at the peer, no device suits shm)");
             assertThat(listener.awaitSuccess().output()).containsExactly("text");
@@ -40,7 +41,7 @@ class DefaultPipeTest {
     }
 
     @Test
-    void aPlainTcpSenderIsServedAndGetsNoVerdict() throws Exception {
+    void aPlainTcpSenderIsServedAndGetsNoAck() throws Exception {
         try (Child listener = Cli.startProcess("pipe --listen 127.0.0.1:0");
                 var sender = new Socket(InetAddress.getLoopbackAddress(), Cli.portOf(listener))) {
             sender.getOutputStream().write("text".getBytes(UTF_8));

@@ -10,7 +10,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** All four transports, where people deploy. */
+/** Runs all four transports in the kinds of environment where people deploy. */
 @Tag("system")
 class DeploymentTest {
     private static final String PERF =

@@ -37,7 +37,8 @@ class NicToolsTest {
 
     @Test
     void perfDevicesAndDoctorWorkAndEachMisconfigurationIsNamedWithItsRemedy() throws InterruptedException {
-        String output = String.join("\n", inGuest("""
+        String output =
+                String.join("\n", inGuest("""
                 verbena perf -d rxe0 send-lat send-bw write-lat write-bw read-bw atomic-lat -s 5000 --seconds 0.05 --warm-up 0 --verify --json
                 verbena devices
                 verbena doctor

@@ -84,9 +84,9 @@ class PerfTest {
     void theOverviewRunsTheCompilersOfBothEndsAtTheLowestPriority() throws Exception {
         try (Child perf = Cli.startProcess("perf" + FOR_LONG)) {
             perf.awaitOutput("test ");
-            ProcessHandle leader = ProcessHandle.of(perf.pid()).orElseThrow();
+            ProcessHandle client = ProcessHandle.of(perf.pid()).orElseThrow();
 
-            for (ProcessHandle end : List.of(leader, leader.children().findAny().orElseThrow())) {
+            for (ProcessHandle end : List.of(client, client.children().findAny().orElseThrow())) {
                 assertThat(compilerNiceValues(end)).isNotEmpty().containsOnly("19");
             }
         }

@@ -94,7 +94,8 @@ class UdpNetworkTest {
     private List<String> besideGuest(String inGuest, String onHost) throws IOException, InterruptedException {
         Files.writeString(folder.resolve("guest.sh"), PRELUDE + inGuest);
         // The guest gets an empty /tmp, so it must be shown a checkout that lies there.
-        List<String> rig = Child.under(SoftRoceGuest.launcher(), List.of("--share", System.getProperty("verbena.root")));
+        List<String> rig =
+                Child.under(SoftRoceGuest.launcher(), List.of("--share", System.getProperty("verbena.root")));
         return inNamespace("""
                 %s --tap rxetap -- bash guest.sh & guest=$!
                 export VERBENA_CONNECT_TIMEOUT=120s # An emulated JVM is silent for long while it loads classes.

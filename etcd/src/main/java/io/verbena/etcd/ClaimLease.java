@@ -14,11 +14,12 @@ import java.util.Map;
 import java.util.UUID;
 
 /**
- * One node's hold on its claim key, which has the holder's token and a count. Each write is conditional on that value,
- * and taking the key again raises the count, so a write that was given up on cannot overwrite a later one. One thread.
+ * The etcd lease behind a claim, and the claim's key. The key's value is the holder's token and a generation. Each
+ * write is conditional on that value, and each {@link #acquire} raises the generation, so a write that has timed out
+ * cannot overwrite a later one. Not thread-safe.
  */
 final class ClaimLease {
-    /** The record that deletes its key. */
+    /** The empty record. Writing it deletes the record's key. */
     static final byte[] WITHDRAWN = {};
 
     private static final long NO_LEASE = 0;
@@ -37,10 +38,11 @@ final class ClaimLease {
         this.key = etcd.claimKey(node);
     }
 
-    /** Returns false if another holds the key. All records must then be written again. */
+    /** Returns false if another process holds the key. After a success, the caller must rewrite every record. */
     boolean acquire() throws EtcdClient.CallFailure, InterruptedException {
         if (!renew())
-            leaseId = EtcdClient.await(() -> etcd.client.getLeaseClient().grant(ControlPlane.CLAIM_LIFETIME.toSeconds()))
+            leaseId = EtcdClient.await(
+                            () -> etcd.client.getLeaseClient().grant(ControlPlane.CLAIM_LIFETIME.toSeconds()))
                     .getID();
         generation++;
         TxnResponse first = putIf(new Cmp(key, Cmp.Op.EQUAL, CmpTarget.createRevision(0)));
@@ -74,7 +76,7 @@ final class ClaimLease {
         return EtcdClient.bytes(token + generation);
     }
 
-    /** Returns false if the lease has lapsed. */
+    /** Returns false if the lease has expired. */
     boolean renew() throws EtcdClient.CallFailure, InterruptedException {
         try {
             return leaseId != NO_LEASE
@@ -87,7 +89,7 @@ final class ClaimLease {
         }
     }
 
-    /** Returns false, having written nothing, if the key is not as this tenure left it. */
+    /** Returns false, having written nothing, if the claim's key has changed since {@link #acquire}. */
     boolean write(Map<String, byte[]> records) throws EtcdClient.CallFailure, InterruptedException {
         Op[] puts = records.entrySet().stream()
                 .map(record -> change(etcd.recordKey(node, record.getKey()), record.getValue()))
@@ -101,7 +103,7 @@ final class ClaimLease {
                 .isSucceeded();
     }
 
-    /** If etcd does not hear of it, the lease lapses by itself. */
+    /** Ignores failures, because the lease expires by itself. */
     void revoke() {
         try {
             if (leaseId != NO_LEASE)

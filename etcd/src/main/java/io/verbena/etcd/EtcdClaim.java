@@ -18,16 +18,19 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** A claim, kept by a thread of its own. After any trouble it takes its key again, and publishes all anew. */
+/**
+ * A node's claim on its id, maintained by a dedicated thread. After any failed call to etcd, the thread acquires the
+ * claim's key again and rewrites every record.
+ */
 final class EtcdClaim implements ControlPlane.Claim {
     private static final long RENEWAL_NANOS = SECONDS.toNanos(1);
 
-    /** Half of what etcd takes in one transaction by default. */
+    /** Half of etcd's default limit on the operations in one transaction. */
     private static final int MAX_RECORDS_PER_WRITE = 64;
 
     private static final long RELEASE_RETRY_NANOS = EtcdClient.RETRY_DELAY.toNanos();
 
-    /** It is a loss unless the holder asked for it. */
+    /** Why the claim ended. The end counts as a loss unless the holder asked for it. */
     private record EndReason(RdmaException cause, boolean isLoss) {}
 
     private final EtcdClient etcd;
@@ -52,7 +55,7 @@ final class EtcdClaim implements ControlPlane.Claim {
     }
 
     CompletableFuture<ControlPlane.Claim> begin(Duration timeout) {
-        // Not a virtual one: busy virtual threads of the user's could keep it from renewing the lease.
+        // A platform thread, because the user's busy virtual threads could keep a virtual one from renewing the lease.
         Thread.ofPlatform().daemon().name("verbena-etcd-claim").start(() -> run(timeout));
         var _ = granted.whenComplete((_, failure) -> {
             if (failure != null) end(closed(), false);
@@ -75,13 +78,13 @@ final class EtcdClaim implements ControlPlane.Claim {
                 release(failure);
                 return;
             } catch (VirtualMachineError _) {
-                // Memory or threads are short. The holder must still be told, or it would go on without its id.
+                // The JVM is out of memory or threads. Retry, or the holder would carry on without owning its id.
                 LockSupport.parkNanos(RELEASE_RETRY_NANOS);
             }
         }
     }
 
-    /** Each step bears being run again. */
+    /** Tells the holder and revokes the lease. Every step is idempotent, because the caller may retry. */
     private void release(@Nullable Throwable failure) {
         if (failure instanceof RdmaException known) end(known, true);
         else if (failure != null)
@@ -223,13 +226,13 @@ final class EtcdClaim implements ControlPlane.Claim {
         return localAddress;
     }
 
-    /** The first reason counts. The claim's thread does the rest. */
+    /** Records why the claim ends, unless a reason is already recorded. The claim's thread then releases it. */
     private void end(RdmaException cause, boolean isLoss) {
         endReason.complete(new EndReason(cause, isLoss));
         wakeups.release();
     }
 
-    /** Ends it against its holder's will. */
+    /** Ends the claim, and reports it to the holder as lost. */
     void revoke(RdmaException cause) {
         end(cause, true);
         released.join();

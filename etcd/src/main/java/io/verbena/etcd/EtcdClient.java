@@ -21,17 +21,17 @@ import java.util.concurrent.TimeoutException;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** The keys of one deployment, and calls to etcd that have a deadline. */
+/** Wraps jetcd's client with one deployment's key names, and with a timeout for each call. */
 final class EtcdClient {
     static final Duration RETRY_DELAY = Duration.ofMillis(200);
 
     static final Duration CALL_TIMEOUT = Duration.ofSeconds(3);
 
-    /** A call that failed, and may have taken effect. */
+    /** A call failed, but may still have taken effect. */
     static final class CallFailure extends Exception {
         private static final long serialVersionUID = 1;
 
-        /** The user or the password is not let in, so trying again will not help. */
+        /** Whether etcd rejected the credentials, in which case retrying will not help. */
         final boolean isAccessDenied;
 
         CallFailure(String message, boolean isAccessDenied, @Nullable Throwable cause) {
@@ -42,7 +42,7 @@ final class EtcdClient {
 
     final Client client;
 
-    /** For callbacks, which may block. Not virtual threads, which the user's own could keep from running. */
+    /** Runs callbacks, which may block. These are platform threads, which busy virtual threads cannot starve. */
     final Executor threads = Executors.newCachedThreadPool(
             Thread.ofPlatform().daemon().name("verbena-etcd").factory());
 
@@ -80,7 +80,7 @@ final class EtcdClient {
         }
     }
 
-    /** Nothing is sent. */
+    /** Returns the local address that routes to etcd. Connecting a UDP socket finds it without sending a packet. */
     Optional<InetAddress> localAddress() {
         URI first = options.endpoints().getFirst();
         try (DatagramChannel socket = DatagramChannel.open()) {

@@ -23,18 +23,19 @@ public final class EtcdControlPlane implements ControlPlane, AutoCloseable {
     }
 
     /**
-     * Does not wait for the cluster, which need not be up yet.
+     * Returns without waiting for the cluster, which need not be up yet.
      *
      * @throws IllegalArgumentException if a certificate or the key cannot be read
      */
     public static EtcdControlPlane open(EtcdOptions options) {
-        // Claims and waits try again by themselves, and know what must be redone first.
+        // The client must not retry: claims and watchers retry by themselves, and know what must be redone first.
         ClientBuilder client = Client.builder()
                 .endpoints(options.endpoints())
                 .waitForReady(false)
                 .connectTimeout(CLAIM_LIFETIME)
                 .retryMaxAttempts(1);
-        options.user().ifPresent(user -> client.user(EtcdClient.bytes(user)).password(EtcdClient.bytes(options.password())));
+        options.user()
+                .ifPresent(user -> client.user(EtcdClient.bytes(user)).password(EtcdClient.bytes(options.password())));
         try {
             if (options.usesTls()) client.sslContext(tls -> configure(tls, options));
         } catch (SSLException | IllegalArgumentException failure) {
@@ -60,7 +61,7 @@ public final class EtcdControlPlane implements ControlPlane, AutoCloseable {
         try {
             return claim.begin(timeout);
         } catch (RuntimeException | Error failure) {
-            claims.remove(claim); // It may have no thread, and closing would wait for one.
+            claims.remove(claim); // The claim's thread may not have started, and close() would wait for it.
             throw failure;
         }
     }
@@ -69,7 +70,7 @@ public final class EtcdControlPlane implements ControlPlane, AutoCloseable {
         claims.remove(claim);
     }
 
-    /** Ends the claims that are still held, so close their nodes first. */
+    /** Ends any claims that are still held, so close their nodes first. */
     @Override
     public void close() {
         List<EtcdClaim> open;

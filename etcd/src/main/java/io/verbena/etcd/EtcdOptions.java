@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** Where an etcd cluster is, and how to be let in. */
+/** The address of an etcd cluster, and the credentials for it. */
 public final class EtcdOptions {
     private final Builder values;
 
@@ -28,7 +28,7 @@ public final class EtcdOptions {
         return values.copy();
     }
 
-    /** It ends with a slash. */
+    /** Returns the prefix of this deployment's keys, which ends with a slash. */
     public String prefix() {
         return values.prefix;
     }
@@ -37,7 +37,7 @@ public final class EtcdOptions {
         return values.endpoints;
     }
 
-    /** One who may read and write the prefix. None by default. */
+    /** Returns the etcd user, who must be allowed to read and write the prefix. There is none by default. */
     public Optional<String> user() {
         return Optional.ofNullable(values.user);
     }
@@ -46,17 +46,17 @@ public final class EtcdOptions {
         return values.password;
     }
 
-    /** The PEM file of the authorities that vouch for etcd: by default the JDK's. */
+    /** Returns the PEM file of the authorities that may sign etcd's certificate. By default the JDK's are trusted. */
     public Optional<Path> trustedCertificates() {
         return Optional.ofNullable(values.trustedCertificates);
     }
 
-    /** This end's certificate chain, in PEM, for a cluster that asks for one. */
+    /** Returns the client's certificate chain, in PEM, for a cluster that requires one. */
     public Optional<Path> certificate() {
         return Optional.ofNullable(values.certificate);
     }
 
-    /** Its private key, in PEM and PKCS #8. */
+    /** Returns the private key of {@link #certificate()}, in PEM and PKCS #8. */
     public Optional<Path> key() {
         return Optional.ofNullable(values.key);
     }

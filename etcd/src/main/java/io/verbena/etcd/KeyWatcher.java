@@ -12,12 +12,15 @@ import java.util.Arrays;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
-/** Waits for one key to change: reads it, watches from that revision on, and reads again after whatever the watch says. */
+/**
+ * Waits for one key to change. It reads the key, watches from that revision on, and reads the key again after any event
+ * or failure of the watch.
+ */
 final class KeyWatcher {
-    /** A watch on a member that has been cut off says nothing, so it is not trusted for longer. */
+    /** A watch on a partitioned etcd member stays silent, so each watch is replaced after this time. */
     private static final Duration WATCH_LIFETIME = Duration.ofSeconds(15);
 
-    /** A read, a watch and the pause after them take less than this. */
+    /** An upper bound on one read, one watch and the retry delay after them. */
     private static final Duration MAX_ROUND_TIME = WATCH_LIFETIME.plus(EtcdClient.CALL_TIMEOUT.multipliedBy(2));
 
     final CompletableFuture<Optional<byte[]>> result = new CompletableFuture<>();
@@ -50,7 +53,7 @@ final class KeyWatcher {
         return watcher;
     }
 
-    /** An {@link Error} between two steps, as when no thread can be started, drops the next one. This makes up for it. */
+    /** Restarts the watcher if an {@link Error}, such as a failure to start a thread, has dropped its next step. */
     void resumeIfStalled(long now) {
         if (now - startedAt > timeoutNanos) {
             etcd.threads.execute(() -> result.complete(Optional.empty()));
@@ -73,7 +76,7 @@ final class KeyWatcher {
                         .execute(this::readKey));
     }
 
-    /** Completes when it is time to read again. */
+    /** Checks the value that was read, and watches the key. The future completes when the key should be read again. */
     private CompletableFuture<Boolean> watchAfter(GetResponse found) {
         for (KeyValue entry : found.getKvs()) {
             byte[] record = entry.getValue().getBytes();

@@ -103,7 +103,8 @@ class EtcdContractTest extends ControlPlaneContract {
             for (String name : List.of("root", "node")) {
                 auth.userAdd(EtcdClient.bytes(name), EtcdClient.bytes("sesame")).get();
                 auth.roleAdd(EtcdClient.bytes(name)).get();
-                auth.userGrantRole(EtcdClient.bytes(name), EtcdClient.bytes(name)).get();
+                auth.userGrantRole(EtcdClient.bytes(name), EtcdClient.bytes(name))
+                        .get();
             }
             auth.roleGrantPermission(
                             EtcdClient.bytes("node"),

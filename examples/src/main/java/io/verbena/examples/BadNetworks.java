@@ -12,7 +12,7 @@ import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.Region;
 import java.time.Duration;
 
-/** A test of a program on the verbs: over a hundred bad networks, an atomic must count once. */
+/** Tests a program on the verbs in 100 simulated faulty networks: each atomic must take effect exactly once. */
 public final class BadNetworks {
     private BadNetworks() {}
 

@@ -10,7 +10,10 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.Optional;
 
-/** Prints each message that it gets. On SIGTERM or Ctrl-C it first finishes all that its clients were told had arrived. */
+/**
+ * Prints each message that it receives. On SIGTERM or Ctrl-C it first processes every message that its clients were
+ * told had arrived.
+ */
 public final class GracefulServer {
     private GracefulServer() {}
 

@@ -12,7 +12,10 @@ import io.verbena.transport.Lease;
 import io.verbena.verbs.Device;
 import java.time.Duration;
 
-/** A transfer over two rails of a lossy simulated network, one of which is cut on the way. Real devices need only another context. */
+/**
+ * A transfer over two rails of a lossy simulated network, one of which is cut during the transfer. To run on real
+ * devices, change only the contexts.
+ */
 public final class TwoRails {
     private static final int BYTES = 16 << 20;
 

@@ -15,8 +15,8 @@ import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 
 /**
- * Shows counters as meters that are named {@code verbena.SOURCE.COUNTER}. A level becomes a gauge. The meters last until
- * {@link #close}, and only while this binder or the context is reachable. Thread-safe.
+ * Publishes Verbena's counters as meters named {@code verbena.SOURCE.COUNTER}. A counter that is a level becomes a
+ * gauge. The meters last until {@link #close}, and only while this binder or the context is reachable. Thread-safe.
  */
 public final class VerbenaMetrics implements MeterBinder, AutoCloseable {
     private record Binding(MeterRegistry registry, Meter meter, Counters keptReachable) {}
@@ -31,12 +31,15 @@ public final class VerbenaMetrics implements MeterBinder, AutoCloseable {
         this.tags = tags;
     }
 
-    /** All that {@link Context#watchCounters} tells of: the pool, the devices, and each transport once it is used. */
+    /**
+     * Returns a binder for every source that {@link Context#watchCounters} reports: the pool, the devices, and each
+     * transport once it is used.
+     */
     public static VerbenaMetrics of(Context context, Tag... tags) {
         return new VerbenaMetrics(context::watchCounters, Tags.of(tags));
     }
 
-    /** Those of one thing, such as a device that was opened by itself, a peer or a coordinator. */
+    /** Returns a binder for one source, such as a device opened without a context, a peer or a coordinator. */
     public static VerbenaMetrics of(String source, Counters counters, Tag... tags) {
         return new VerbenaMetrics(watcher -> watcher.accept(source, counters), Tags.of(tags));
     }
@@ -61,7 +64,7 @@ public final class VerbenaMetrics implements MeterBinder, AutoCloseable {
         }
     }
 
-    /** Takes its meters out of their registries. */
+    /** Removes this binder's meters from their registries. */
     @Override
     public synchronized void close() {
         isClosed = true;

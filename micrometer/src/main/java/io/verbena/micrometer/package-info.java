@@ -1,4 +1,4 @@
-/** Verbena's counters as Micrometer's meters. */
+/** Publishes Verbena's counters as Micrometer meters. */
 @NullMarked
 package io.verbena.micrometer;
 

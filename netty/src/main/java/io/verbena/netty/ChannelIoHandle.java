@@ -11,7 +11,10 @@ import io.netty.util.concurrent.Future;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** A channel's tie to its event loop. A queue pair cannot move, so neither can a channel. */
+/**
+ * Registers a channel with its event loop. A queue pair cannot move between event loops, so a channel stays with the
+ * first event loop that it was registered on.
+ */
 final class ChannelIoHandle implements IoHandle {
     private final Channel channel;
     private @Nullable VerbenaIoHandler handler;
@@ -25,7 +28,7 @@ final class ChannelIoHandle implements IoHandle {
         return loop instanceof IoEventLoop io && io.isCompatible(ChannelIoHandle.class);
     }
 
-    /** Runs {@code next} once the event loop knows the channel, or else fails the promise. */
+    /** Runs {@code next} once the channel is registered, or fails the promise if it cannot be. */
     void register(ChannelPromise promise, Runnable next) {
         Future<IoRegistration> outcome = ((IoEventLoop) channel.eventLoop()).register(this);
         var _ = outcome.addListener(_ -> {
@@ -50,7 +53,7 @@ final class ChannelIoHandle implements IoHandle {
         return Objects.requireNonNull(handler);
     }
 
-    /** Runs it on the event loop that the channel first had, or here if it has had none. */
+    /** Runs the action on the channel's event loop, or on this thread if the channel was never registered. */
     void runOnEventLoop(Runnable action) {
         if (handler == null) action.run();
         else handler.execute(action);
@@ -61,11 +64,11 @@ final class ChannelIoHandle implements IoHandle {
         registration = null;
     }
 
-    /** The endpoint calls the channel itself. */
+    /** Does nothing, because the stream endpoint calls the channel's {@code StreamHandler} directly. */
     @Override
     public void handle(IoRegistration ignored, IoEvent event) {}
 
-    /** The event loop's endpoint has broken, and has taken the channel's stream with it. */
+    /** Reports that the event loop's endpoint has failed, and the channel's stream with it. Closes the channel. */
     void fail(Throwable cause) {
         channel.pipeline().fireExceptionCaught(cause);
         close();

@@ -9,8 +9,8 @@ import io.verbena.transport.Lease;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
-/** Passes a stream's bytes, and its end, to a channel's pipeline. */
-@SuppressWarnings("deprecation") // The handles of receive allocators.
+/** Reads a channel's stream, and passes the bytes and the end of input to the pipeline. */
+@SuppressWarnings("deprecation") // Netty deprecates RecvByteBufAllocator.Handle, but still requires it.
 final class ChannelReader extends ReadLoop {
     private final VerbenaSocketChannel channel;
     private final ChannelIoHandle ioHandle;
@@ -38,7 +38,7 @@ final class ChannelReader extends ReadLoop {
         return !hasEnded && channel.stream().isReadable();
     }
 
-    /** As on epoll, an end with no bytes before it is told at once. */
+    /** As on epoll, an end of input with no bytes before it is reported without waiting for a read request. */
     @Override
     boolean mustReadUnasked() {
         return !isShutdown && channel.stream().available() == 0;
@@ -63,7 +63,7 @@ final class ChannelReader extends ReadLoop {
         if (hasEnded) onEndOfStream();
     }
 
-    /** Returns whether there were bytes. */
+    /** Reads one buffer into the pipeline. Returns false if there were no bytes. */
     private boolean readOne(RecvByteBufAllocator.Handle handle) throws IOException {
         Lease block = channel.stream().tryTake();
         ByteBuf buffer =

@@ -14,8 +14,8 @@ import java.nio.ByteBuffer;
 import java.nio.channels.WritableByteChannel;
 
 /**
- * Moves a channel's flushed messages into its stream. A buffer goes without a copy only if the channel has the last
- * reference to it: then nobody can change it after its promise has been kept.
+ * Writes a channel's flushed messages to its stream. A buffer is sent without a copy only if the channel holds the last
+ * reference to it, so that nobody can change the buffer after its promise has completed.
  */
 final class ChannelWriter {
     private final StreamSocket stream;
@@ -31,7 +31,7 @@ final class ChannelWriter {
         this.copyThreshold = endpoint.options().copyThreshold();
     }
 
-    /** Whether the stream has refused bytes, and will say when it has room. */
+    /** Whether the stream has refused bytes. If so, the stream calls {@code onWritable} when it has room again. */
     boolean isFull() {
         return isFull;
     }
@@ -40,7 +40,7 @@ final class ChannelWriter {
         isFull = false;
     }
 
-    /** Writes the buffers at the head of the queue together, and only then keeps their promises. */
+    /** Writes the buffers at the head of the queue as one batch, and only then completes their promises. */
     void writeBuffers(ChannelOutboundBuffer queue) throws Exception {
         long before = stream.bytesWritten();
         stream.cork();
@@ -58,7 +58,7 @@ final class ChannelWriter {
         return !isFull;
     }
 
-    /** Returns whether all was taken. */
+    /** Returns whether the stream accepted the whole buffer. */
     private boolean write(ByteBuf buffer) throws IOException {
         int length = buffer.readableBytes();
         if (length == 0) return true;
@@ -82,7 +82,7 @@ final class ChannelWriter {
         return stream.write(buffer.internalNioBuffer(buffer.readerIndex(), length)) == length;
     }
 
-    /** Returns the bytes that it moved. */
+    /** Returns the number of bytes written. */
     long writeFile(FileRegion region, ChannelOutboundBuffer queue) throws IOException {
         long moved = 0;
         stream.cork();

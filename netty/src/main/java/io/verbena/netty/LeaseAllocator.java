@@ -9,8 +9,9 @@ import io.verbena.transport.Lease;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Makes direct buffers from a context's pool, which its channels send without a copy. It is a Verbena channel's default.
- * While the pool is full, and above 16 MiB, it makes ordinary direct buffers. A new buffer holds only zeros.
+ * Allocates direct buffers from a context's pool. The context's channels send these buffers without a copy, and use
+ * this allocator by default. While the pool is full, and above 16 MiB, it allocates ordinary direct buffers. A new
+ * buffer holds only zeros.
  */
 public final class LeaseAllocator extends AbstractByteBufAllocator {
     private static final int MAX_LEASE_BYTES = 16 << 20;
@@ -27,11 +28,11 @@ public final class LeaseAllocator extends AbstractByteBufAllocator {
         try {
             return bytes > MAX_LEASE_BYTES ? null : context.tryLease(bytes);
         } catch (RdmaException | IllegalStateException _) {
-            return null; // The pool is smaller than that, cannot grow, or has closed.
+            return null; // The pool is too small for the request, cannot grow, or has closed.
         }
     }
 
-    /** The buffer takes the lease over, and all of it is readable. */
+    /** Returns a buffer that owns the lease, with all of the lease's bytes readable. */
     ByteBuf wrap(Lease lease) {
         return toLeakAwareBuffer(new LeaseByteBuf(this, lease, Integer.MAX_VALUE));
     }

@@ -10,12 +10,12 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
-/** A Netty buffer whose memory is a lease, unless the pool had none to give. */
+/** A Netty buffer backed by a lease, or by ordinary direct memory if the pool had no lease to give. */
 final class LeaseByteBuf extends UnpooledDirectByteBuf {
     private static final Class<?> UNRELEASABLE =
             Unpooled.unreleasableBuffer(Unpooled.buffer(1)).getClass();
 
-    /** It has no initializer, because in some versions of Netty the superclass's constructor sets it. */
+    /** Must have no initializer, because in some versions of Netty the superclass's constructor sets this field. */
     private @Nullable Lease lease;
 
     LeaseByteBuf(LeaseAllocator allocator, int initialCapacity, int maxCapacity) {
@@ -23,13 +23,16 @@ final class LeaseByteBuf extends UnpooledDirectByteBuf {
         zeroFrom(0);
     }
 
-    /** All of the lease is readable. */
+    /** Takes ownership of the lease, and makes all of its bytes readable. */
     LeaseByteBuf(LeaseAllocator allocator, Lease lease, int maxCapacity) {
         super(allocator, lease.segment().asByteBuffer(), maxCapacity);
         this.lease = lease;
     }
 
-    /** The lease behind a buffer or a view of one, if it is of this context and nobody else has a reference to it. */
+    /**
+     * Returns the lease behind a buffer or a view of a buffer. Returns null unless the lease belongs to this context
+     * and the caller holds the only reference to the buffer.
+     */
     static @Nullable Lease exclusiveLeaseOf(ByteBuf buffer, Context context) {
         ByteBuf root = buffer;
         for (; root.unwrap() != null; root = root.unwrap()) {
@@ -42,7 +45,7 @@ final class LeaseByteBuf extends UnpooledDirectByteBuf {
                 : null;
     }
 
-    /** The owner of such a buffer keeps it without counting a reference. */
+    /** The owner of an unreleasable buffer keeps using it without holding a counted reference. */
     static boolean isUnreleasable(ByteBuf buffer) {
         return UNRELEASABLE.isInstance(buffer);
     }
@@ -83,7 +86,7 @@ final class LeaseByteBuf extends UnpooledDirectByteBuf {
         if (lease != null) lease.close();
     }
 
-    /** Its buffer closes the lease, as it does one that it has received. */
+    /** Needs no cleaning, because {@link LeaseByteBuf} closes the lease itself. */
     private record LeasedMemory(ByteBuffer buffer) implements CleanableDirectBuffer {
         @Override
         public void clean() {}

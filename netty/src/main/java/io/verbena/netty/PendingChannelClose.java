@@ -7,7 +7,7 @@ import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.util.concurrent.CompletableFuture;
 
-/** Follows a closed channel's stream until it has delivered what was written, and reports it if it could not. */
+/** Tracks a closed channel's stream until the written bytes are delivered, and reports a failure to deliver them. */
 final class PendingChannelClose {
     private final Channel channel;
     private final StreamSocket stream;
@@ -20,7 +20,7 @@ final class PendingChannelClose {
         this.handler = handler;
     }
 
-    /** Call it on the stream's event loop. */
+    /** Closes or resets the stream. Call this on the stream's event loop. */
     void begin(boolean resets) {
         handler.pendingCloses.add(this);
         if (resets) stream.abort();
@@ -28,7 +28,7 @@ final class PendingChannelClose {
         check();
     }
 
-    /** Call it on the stream's event loop, whenever the stream may have ended. */
+    /** Completes the close if the stream has ended. Call this on the stream's event loop. */
     void check() {
         if (!stream.state().hasEnded() || !handler.pendingCloses.remove(this)) return;
         IOException failure = stream.closeFailure().orElse(null);
@@ -36,7 +36,7 @@ final class PendingChannelClose {
             outcome.complete(null);
             return;
         }
-        // Most closes have nobody listening to their futures.
+        // Most callers ignore the close future, so the failure is logged as well.
         VerbenaIoHandler.log(Level.WARNING, channel + " has closed without delivering all that was written", failure);
         outcome.completeExceptionally(failure);
     }

@@ -3,8 +3,8 @@ package io.verbena.netty;
 import io.netty.channel.Channel;
 import io.netty.channel.RecvByteBufAllocator;
 
-/** When a channel reads, by Netty's rules: on request or with auto-read, and only so much in one turn. */
-@SuppressWarnings("deprecation") // Every transport of Netty's own uses these handles.
+/** Decides when a channel reads, by Netty's rules: on request or with auto-read, and a limited amount per pass. */
+@SuppressWarnings("deprecation") // Netty deprecates RecvByteBufAllocator.Handle, but still requires it.
 abstract class ReadLoop {
     private final Channel channel;
     private final ChannelIoHandle ioHandle;
@@ -20,10 +20,10 @@ abstract class ReadLoop {
     /** Whether there may be something to read. */
     abstract boolean isReady();
 
-    /** Reads for one turn, as far as the handle allows. It passes each message to {@link #deliver}. */
+    /** Reads as much as the handle allows for one pass, and gives each message to {@link #deliver}. */
     abstract void readSome(RecvByteBufAllocator.Handle handle);
 
-    /** Whether to read although nobody has asked. */
+    /** Whether to read even though there is no request and auto-read is off. */
     boolean mustReadUnasked() {
         return false;
     }
@@ -33,12 +33,12 @@ abstract class ReadLoop {
         scheduleNextRead();
     }
 
-    /** Any thread may call it. */
+    /** Cancels a pending read request. Any thread may call this. */
     final void cancelRequest() {
         ioHandle.runOnEventLoop(() -> isRequested = false);
     }
 
-    /** A stream tells of its bytes once, so a turn that leaves some behind arranges the next. */
+    /** Reads one pass. A stream announces new bytes only once, so a pass that leaves bytes unread schedules another. */
     final void run() {
         if (!shouldRead()) return;
         RecvByteBufAllocator.Handle handle = channel.unsafe().recvBufAllocHandle();

@@ -3,7 +3,10 @@ package io.verbena.netty;
 import io.verbena.transport.Context;
 import org.jspecify.annotations.Nullable;
 
-/** The context of a factory's event loops. Unless it is the user's, it is open for as long as any of them lives. */
+/**
+ * The context that one factory's event loops share. Unless the user supplied the context, the first event loop opens it
+ * and the last one closes it.
+ */
 final class SharedContext {
     private final boolean ownsContext;
     private @Nullable Context context;

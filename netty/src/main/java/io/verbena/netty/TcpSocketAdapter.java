@@ -14,8 +14,8 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A channel's TCP socket, in the form that Netty's configuration takes. It remembers the options, because connecting again
- * as plain TCP needs a new socket.
+ * Presents a channel's TCP socket as the {@link Socket} that Netty's configuration classes expect. It remembers the
+ * options that were set, because reconnecting as plain TCP needs a new socket with the same options.
  */
 final class TcpSocketAdapter extends Socket {
     private final Map<SocketOption<?>, Object> options = new ConcurrentHashMap<>();
@@ -27,7 +27,7 @@ final class TcpSocketAdapter extends Socket {
         this.current = socket;
     }
 
-    /** The socket is the stream's from now on. A second call makes another like it. */
+    /** Passes ownership of the socket to the stream. A later call opens a new socket with the same options. */
     SocketChannel handOver() throws IOException {
         if (isHandedOver) renew();
         isHandedOver = true;
@@ -38,7 +38,7 @@ final class TcpSocketAdapter extends Socket {
         current = SocketChannel.open();
         try {
             for (SocketOption<?> option : options.keySet()) apply(option);
-            // The port may be in TIME_WAIT.
+            // The old port may be in TIME_WAIT, so only the address is kept.
             if (boundTo instanceof InetSocketAddress local) current.bind(new InetSocketAddress(local.getAddress(), 0));
         } catch (IOException failure) {
             current.close();
@@ -79,14 +79,15 @@ final class TcpSocketAdapter extends Socket {
         try {
             current.setOption(option, value);
         } catch (ClosedChannelException _) {
-            // The stream closes the socket when its peer has gone, but the channel stays open until all has been read.
+            // The stream closes the socket when the peer has gone, but the channel stays open until every byte has been
+            // read.
         } catch (IOException failure) {
             throw new SocketException("Cannot set " + option, failure);
         }
         options.put(option, value);
     }
 
-    /** Once the socket has closed, it gives what was set, or else {@code unset}. */
+    /** After the socket has closed, returns the value that was last set, or {@code unset} if there was none. */
     private <T> T get(SocketOption<T> option, T unset) throws SocketException {
         try {
             return current.getOption(option);

@@ -35,7 +35,7 @@ public final class VerbenaIoHandler implements IoHandler {
     private final Set<ChannelRegistration> registrations = new LinkedHashSet<>();
     private final Queue<Runnable> deferred = new ArrayDeque<>();
 
-    /** Null from when it has broken until a channel needs another. */
+    /** Null after the endpoint has failed, until a channel needs a new one. */
     private @Nullable StreamEndpoint endpoint;
 
     private VerbenaIoHandler(SharedContext shared, StreamOptions options, ThreadAwareExecutor executor) {
@@ -55,12 +55,15 @@ public final class VerbenaIoHandler implements IoHandler {
         return endpoint;
     }
 
-    /** On a context of its own, with the options that the environment gives. That closes with the last event loop. */
+    /**
+     * Returns a factory whose event loops share a new context, configured from the environment. The context closes with
+     * the last event loop.
+     */
     public static IoHandlerFactory newFactory() {
         return factoryOn(new SharedContext(null), StreamOptions.defaults());
     }
 
-    /** Close the context only after the event loops have terminated. */
+    /** Returns a factory on the given context. Close the context only after the event loops have terminated. */
     public static IoHandlerFactory newFactory(Context context) {
         return newFactory(context, StreamOptions.defaults());
     }
@@ -74,7 +77,7 @@ public final class VerbenaIoHandler implements IoHandler {
     }
 
     @Override
-    @SuppressWarnings("ThreadPriorityCheck") // A thread that the loop has just woken may be waiting for its processor.
+    @SuppressWarnings("ThreadPriorityCheck") // A thread that this loop has just woken may need this processor.
     public int run(IoHandlerContext context) {
         int work = poll(context);
         if (work > 0 || !context.canBlock()) return work;
@@ -106,7 +109,10 @@ public final class VerbenaIoHandler implements IoHandler {
         return work;
     }
 
-    /** The loop lives on. If the endpoint has broken, its channels hear of it and close, and new ones get a new endpoint. */
+    /**
+     * Keeps the event loop running. If the endpoint has failed, its channels get the exception and close, and later
+     * channels get a new endpoint.
+     */
     private void onFailed(Throwable failure) {
         if (endpoint == null || endpoint.isOpen()) {
             log(Level.WARNING, "A channel has failed in its event loop", failure);
@@ -123,13 +129,13 @@ public final class VerbenaIoHandler implements IoHandler {
         System.getLogger(VerbenaIoHandler.class.getName()).log(level, message, failure);
     }
 
-    /** Runs it on this event loop: at once, if that is the caller. */
+    /** Runs the action on this event loop, and does so at once if called from the event loop. */
     void execute(Runnable action) {
         if (executor.isExecutorThread(Thread.currentThread())) action.run();
         else executor.execute(action);
     }
 
-    /** Runs it in the next turn. Unlike a task that renews itself, it lets the other channels have theirs. */
+    /** Runs the action in the loop's next pass. Unlike a task that resubmits itself, this cannot starve I/O. */
     void defer(Runnable action) {
         deferred.add(action);
     }

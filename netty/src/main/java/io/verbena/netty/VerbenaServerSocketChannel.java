@@ -16,7 +16,10 @@ import java.nio.channels.SocketChannel;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** A port that takes Verbena, brpc and plain TCP clients. Each has its handshake on the event loop that it is given to. */
+/**
+ * A listening channel that accepts Verbena, brpc and plain TCP clients. Each client's handshake runs on the event loop
+ * that the child channel is registered with.
+ */
 public final class VerbenaServerSocketChannel extends AbstractServerChannel implements ServerSocketChannel {
     private final java.nio.channels.ServerSocketChannel socket = openSocket();
     private final ChannelIoHandle ioHandle = new ChannelIoHandle(this);
@@ -104,7 +107,7 @@ public final class VerbenaServerSocketChannel extends AbstractServerChannel impl
         else socket.close();
     }
 
-    @SuppressWarnings("deprecation") // The handles of receive allocators.
+    @SuppressWarnings("deprecation") // Netty deprecates RecvByteBufAllocator.Handle.
     private final class AcceptLoop extends ReadLoop {
         private boolean mayHaveClient = true;
 

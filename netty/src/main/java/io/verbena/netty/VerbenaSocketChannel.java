@@ -36,12 +36,12 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A connection on RDMA, or on TCP where that cannot be had. It becomes active when its handshake is over, and an accepted
- * one is registered only then. The future of {@link #close} completes when what was written has been delivered, and fails
- * if that could not be done.
+ * A connection over RDMA, or over TCP where RDMA is unavailable. The channel becomes active when its handshake is over,
+ * and an accepted channel is registered only then. The future of {@link #close} completes when the written bytes have
+ * been delivered, and fails if they could not be.
  */
 public final class VerbenaSocketChannel extends AbstractChannel implements SocketChannel {
-    /** How it opens its connection: {@link Hello#VERBENA} by default. */
+    /** The hello with which the channel opens its connection: {@link Hello#VERBENA} by default. */
     public static final ChannelOption<Hello> HELLO = ChannelOption.valueOf(VerbenaSocketChannel.class, "HELLO");
 
     private static final ChannelMetadata METADATA = new ChannelMetadata(false, 16);
@@ -58,7 +58,7 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
     private volatile @Nullable PendingChannelClose pendingClose;
     private @Nullable ChannelWriter writer;
 
-    /** That of the connect, or of an accepted channel's registration. */
+    /** The promise that the handshake completes: that of {@code connect}, or of an accepted channel's registration. */
     private @Nullable ChannelPromise connectPromise;
 
     public VerbenaSocketChannel() {
@@ -79,12 +79,12 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
         }
     }
 
-    /** The device that it got, or {@code tcp}, and why not a better one. Empty until it is active. */
+    /** Returns the device in use, or {@code tcp}, and why no better one was. Empty until the channel is active. */
     public Optional<ChosenPath> path() {
         return Optional.ofNullable(path);
     }
 
-    /** Those of its stream. Empty until it begins to connect. */
+    /** Returns the stream's counters. Empty until the channel begins to connect. */
     public Optional<Counters> counters() {
         return Optional.ofNullable(stream).map(StreamSocket::counters);
     }
@@ -314,8 +314,7 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
                 if (!(remote instanceof InetSocketAddress server)) throw new UnsupportedAddressTypeException();
                 if (local != null) tcp.bind(local);
                 int millis = config.getConnectTimeoutMillis();
-                stream = ioHandle
-                        .handler()
+                stream = ioHandle.handler()
                         .endpoint()
                         .connect(
                                 tcp::handOver,
@@ -353,7 +352,7 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
 
     private final class StreamEvents implements StreamHandler {
         @Override
-        @SuppressWarnings("deprecation") // A second socket has another address than the first.
+        @SuppressWarnings("deprecation") // A reconnect uses a new socket, with another local address.
         public void onConnected(StreamSocket socket) {
             ChannelPromise promise = takeConnectPromise();
             if (promise == null) return;
@@ -361,7 +360,7 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
             path = socket.path().orElseThrow();
             invalidateLocalAddress();
             boolean isWanted = promise.trySuccess();
-            if (parent() != null) return; // Its registration has told the pipeline.
+            if (parent() != null) return; // Completing the registration has fired channelActive.
             pipeline().fireChannelActive();
             if (!isWanted) ioHandle.close();
         }
@@ -378,7 +377,7 @@ public final class VerbenaSocketChannel extends AbstractChannel implements Socke
             ((VerbenaUnsafe) unsafe()).resumeWriting();
         }
 
-        /** A channel that was active learns of its end by reading or writing, after all that came before. */
+        /** An active channel learns of the disconnect by reading or writing, so that earlier bytes are read first. */
         @Override
         public void onDisconnected(StreamSocket socket) {
             PendingChannelClose close = pendingClose;

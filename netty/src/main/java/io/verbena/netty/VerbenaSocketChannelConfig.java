@@ -8,7 +8,7 @@ import io.netty.channel.socket.SocketChannelConfig;
 import io.verbena.stream.Hello;
 import java.util.Map;
 
-/** The usual socket options, which go to the TCP connection, and {@link VerbenaSocketChannel#HELLO}. */
+/** The standard socket options, which apply to the TCP connection, and {@link VerbenaSocketChannel#HELLO}. */
 final class VerbenaSocketChannelConfig extends DefaultSocketChannelConfig {
     private final Runnable onAutoReadCleared;
     private volatile Hello hello = Hello.VERBENA;
@@ -23,7 +23,7 @@ final class VerbenaSocketChannelConfig extends DefaultSocketChannelConfig {
         return hello;
     }
 
-    /** The pool is known only once the channel has an event loop. */
+    /** Sets the allocator unless the user has chosen one. The pool is known only once the channel is registered. */
     void setDefaultAllocator(ByteBufAllocator allocator) {
         if (!isAllocatorChosen) super.setAllocator(allocator);
     }

@@ -156,7 +156,8 @@ class ChannelTest {
 
     @Test
     void aFullPoolGivesOrdinaryBuffers() {
-        try (var loops = new EventLoopFixture(ContextOptions.builder(Map.of()).poolBytes(4 << 20), EventLoopFixture.waitingForHello())) {
+        try (var loops = new EventLoopFixture(
+                ContextOptions.builder(Map.of()).poolBytes(4 << 20), EventLoopFixture.waitingForHello())) {
             ByteBuf buffer = new LeaseAllocator(loops.context).buffer(1000).writeBytes(bytes(1000));
             assertThat(loops.context.counters().get("pool.leased_bytes")).isEqualTo(1024);
             buffer.writeBytes(bytes(3 << 20));
@@ -373,7 +374,8 @@ class ChannelTest {
     @ParameterizedTest
     @ValueSource(ints = {5000, 2 << 20})
     void aNewOrGrownBufferShowsNothingOfAnEarlierOne(int size) {
-        try (var loops = new EventLoopFixture(ContextOptions.builder(Map.of()).poolBytes(4 << 20), EventLoopFixture.waitingForHello())) {
+        try (var loops = new EventLoopFixture(
+                ContextOptions.builder(Map.of()).poolBytes(4 << 20), EventLoopFixture.waitingForHello())) {
             var allocator = new LeaseAllocator(loops.context);
             for (int round = 0; round < 6; round++) {
                 ByteBuf buffer = round % 2 == 0

@@ -20,7 +20,10 @@ import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.TestInfo;
 import org.junit.jupiter.api.extension.ExtendWith;
 
-/** Those of Netty's own socket tests that face plain sockets. A method that is overridden without {@code @Test} is left out. */
+/**
+ * Netty's own socket tests in which the peer is a plain socket. A method that is overridden without {@code @Test} is
+ * left out.
+ */
 @ExtendWith(TimeoutExtension.class)
 class NettyPlainSuiteTest {
     private static EventLoopFixture tcp;
@@ -50,7 +53,7 @@ class NettyPlainSuiteTest {
         @Override
         public void testConnectTimeout(TestInfo test) {}
 
-        /** Likewise. */
+        /** This case dials an address beyond this host too. */
         @Override
         public void testConnectCancellation(TestInfo test) {}
     }

@@ -11,12 +11,12 @@ import org.apache.spark.network.shuffle.DownloadFileWritableChannel;
 import org.apache.spark.network.util.TransportConf;
 import org.jspecify.annotations.Nullable;
 
-/** Gathers the chunks of one block after another. Closing it drops the block that is unfinished. */
+/** Assembles fetched chunks into blocks, one block at a time. Closing it discards the unfinished block. */
 interface BlockAssembler extends AutoCloseable {
-    /** Takes the chunk over. */
+    /** Appends a chunk to the current block, and takes ownership of the chunk. */
     void add(FetchedChunk chunk) throws IOException;
 
-    /** Ends the block, which the caller must release. */
+    /** Completes the current block and returns it. The caller must release the block. */
     ManagedBuffer finish() throws IOException;
 
     @Override
@@ -43,7 +43,7 @@ interface BlockAssembler extends AutoCloseable {
         }
     }
 
-    /** For what Spark finds too large for memory. Spark makes the files, and deletes the finished ones. */
+    /** Writes blocks that Spark finds too large for memory to files. Spark deletes the finished files. */
     final class OnDisk implements BlockAssembler {
         private record Download(DownloadFile file, DownloadFileWritableChannel channel) {}
 

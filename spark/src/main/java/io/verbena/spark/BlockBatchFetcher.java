@@ -19,17 +19,17 @@ import org.apache.spark.network.buffer.ManagedBuffer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Fetches a batch of blocks from one executor, as one run of bytes. Spark knows their sizes only roughly, so the first
- * reply brings the exact ones, with the first bytes. The rest comes in chunks, several at a time, each of which may
- * hold many blocks or a part of one.
+ * Fetches a batch of blocks from one executor, treating them as one concatenated byte range. Spark knows the blocks'
+ * sizes only roughly, so the first reply carries the exact sizes along with the first bytes. The remaining bytes are
+ * requested in chunks, several at a time. A chunk may hold many blocks, or part of one block.
  */
 final class BlockBatchFetcher {
-    /** What the first request asks for. So little is not worth a lease. */
+    /** How much the first request asks for. A reply this small is not worth a lease. */
     private static final int FIRST_REQUEST_BYTES = 64 << 10;
 
     private static final int CHUNKS_IN_FLIGHT = 4;
 
-    /** A request whose blocks begin with the batch's {@code first}. */
+    /** A request in flight. {@code first} is the index in the batch of the request's first block. */
     private record PendingChunk(ShuffleProtocol.Request request, int first, CompletableFuture<FetchedChunk> reply) {}
 
     private final ShuffleEndpoint shuffleEndpoint;
@@ -41,15 +41,20 @@ final class BlockBatchFetcher {
 
     private long[] sizes = {};
 
-    /** Where each block begins in the run, and then where the run ends. */
+    /** The offset of each block in the concatenated range, followed by the range's length. */
     private long[] starts = {};
 
     private long requestedBytes;
     private long receivedBytes;
     private int finishedBlocks;
 
-    /** {@code onBlock} gets the blocks in their order, and retains those that it wants to keep. */
-    BlockBatchFetcher(ShuffleEndpoint shuffleEndpoint, BlockingPeer peer, List<ShuffleBlock> blocks, BlockAssembler assembler, Consumer<ManagedBuffer> onBlock) {
+    /** {@code onBlock} receives the blocks in order, and must retain any block that it keeps. */
+    BlockBatchFetcher(
+            ShuffleEndpoint shuffleEndpoint,
+            BlockingPeer peer,
+            List<ShuffleBlock> blocks,
+            BlockAssembler assembler,
+            Consumer<ManagedBuffer> onBlock) {
         this.shuffleEndpoint = shuffleEndpoint;
         this.peer = peer;
         this.blocks = blocks;
@@ -98,7 +103,8 @@ final class BlockBatchFetcher {
             int length = (int) Math.min(total - requestedBytes, ShuffleProtocol.MAX_CHUNK_BYTES);
             int first = blockAt(requestedBytes);
             int last = blockAt(requestedBytes + length - 1);
-            var request = new ShuffleProtocol.Request(blocks.subList(first, last + 1), requestedBytes - starts[first], length);
+            var request = new ShuffleProtocol.Request(
+                    blocks.subList(first, last + 1), requestedBytes - starts[first], length);
             pending.add(new PendingChunk(request, first, send(request)));
             requestedBytes += length;
         }
@@ -111,14 +117,16 @@ final class BlockBatchFetcher {
     }
 
     /**
-     * Tasks hold their blocks for as long as they like, so waiting for the pool could deadlock. A reply that gets no
-     * lease passes through the endpoint's own buffers, which it leaves at once.
+     * Sends a request without waiting for the pool: tasks hold their blocks indefinitely, so waiting could deadlock. If
+     * no lease is free, the reply arrives in the endpoint's own buffers and is copied to the heap at once.
      */
     private CompletableFuture<FetchedChunk> send(ShuffleProtocol.Request request) {
         shuffleEndpoint.counters.requestsSent.increment();
         Draft draft = new Draft().add(request.toBytes());
-        Lease buffer = request.limit() > FIRST_REQUEST_BYTES ? tryLease(request.payloadOffset() + request.limit()) : null;
-        if (buffer == null) return peer.requestAsync(draft, shuffleEndpoint.timeout).thenApply(this::toHeap);
+        Lease buffer =
+                request.limit() > FIRST_REQUEST_BYTES ? tryLease(request.payloadOffset() + request.limit()) : null;
+        if (buffer == null)
+            return peer.requestAsync(draft, shuffleEndpoint.timeout).thenApply(this::toHeap);
         shuffleEndpoint.counters.updatePeakPoolBytes();
         try {
             return peer.requestAsync(draft, buffer, shuffleEndpoint.timeout)
@@ -130,12 +138,12 @@ final class BlockBatchFetcher {
         }
     }
 
-    /** Only the bytes that a reply has written are shown to the task. */
+    /** The lease need not be zeroed, because the task sees only the bytes that the reply has written. */
     private @Nullable Lease tryLease(long bytes) {
         try {
             return shuffleEndpoint.context.tryLeaseUnzeroed(bytes);
         } catch (RdmaException _) {
-            return null; // This executor's limits keep its pool from growing, which is no fault of the connection.
+            return null; // The pool cannot grow. That is a local limit, and must not fail the connection.
         }
     }
 
@@ -153,7 +161,7 @@ final class BlockBatchFetcher {
         }
     }
 
-    /** Each request has its own deadline. */
+    /** Needs no timeout, because each request has its own deadline. */
     private static FetchedChunk await(CompletableFuture<FetchedChunk> reply) {
         try {
             return reply.join();
@@ -162,7 +170,7 @@ final class BlockBatchFetcher {
         }
     }
 
-    /** Cuts a reply's bytes at the ends of blocks, and hands over each block that is then whole. */
+    /** Splits a reply's payload at block boundaries, and delivers each block that is now complete. */
     private void splitIntoBlocks(FetchedChunk reply, long offset) throws IOException {
         for (long at = offset; finishedBlocks < sizes.length; ) {
             long length = Math.min(starts[finishedBlocks + 1] - receivedBytes, reply.size() - at);

@@ -35,20 +35,22 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Reads what other executors ask for from Spark's files into the pool, from where they pull it. It keeps nothing from
- * one request to the next, so neither a dead reader nor an unregistered shuffle leaves anything behind.
+ * Serves this executor's blocks. It reads the requested bytes from Spark's shuffle files into the pool, and the
+ * requesting executor pulls them from there. The server keeps no state between requests, so neither a dead reader nor
+ * an unregistered shuffle leaks anything.
  */
 final class BlockServer {
     static final int THREADS = Math.clamp(Runtime.getRuntime().availableProcessors(), 2, 16);
 
-    /** Beyond so many replies under way, the server's own threads wait for the endpoint to take one more. */
+    /** With this many replies in flight, the server's threads send by themselves, and so feel back pressure. */
     private static final int MAX_SENDING_THREADS = 4096;
 
     private static final long PAUSE_AFTER_FAILURE_NANOS = 100_000_000;
     private static final Logger LOG = LoggerFactory.getLogger(VerbenaPlugin.class);
 
-    /** A request that has been taken in, and whose blocks have been found. */
-    private record Reply(BlockingPeer reader, UUID id, ShuffleProtocol.Request request, List<FileSegmentManagedBuffer> segments) {
+    /** A parsed request, and the file segments that hold its blocks. */
+    private record Reply(
+            BlockingPeer reader, UUID id, ShuffleProtocol.Request request, List<FileSegmentManagedBuffer> segments) {
         long[] sizes() {
             return segments.stream().mapToLong(ManagedBuffer::size).toArray();
         }
@@ -66,15 +68,19 @@ final class BlockServer {
     private final AtomicInteger repliesInFlight = new AtomicInteger();
     private final AtomicBoolean hasEnded = new AtomicBoolean();
 
-    /** The platform's threads, since a slow disk would hold a virtual one's carrier. */
+    /** Makes platform threads, because a slow disk would block a virtual thread's carrier. */
     private final ThreadFactory threads =
             Thread.ofPlatform().daemon().name("verbena-shuffle-server-", 0).factory();
 
-    /** For the replies that had to wait for room, of which the limiter admits only so many. */
+    /** Sends the replies that had to wait in {@link #heapLimiter}. The limiter bounds this executor's queue. */
     private final ThreadPoolExecutor delayedReplies =
             new ThreadPoolExecutor(THREADS, THREADS, 1, SECONDS, new LinkedBlockingQueue<>(), threads);
 
-    BlockServer(BlockingEndpoint endpoint, Function<BlockId, ManagedBuffer> blocks, Duration timeout, ShuffleCounters counters) {
+    BlockServer(
+            BlockingEndpoint endpoint,
+            Function<BlockId, ManagedBuffer> blocks,
+            Duration timeout,
+            ShuffleCounters counters) {
         this.endpoint = endpoint;
         this.blocks = blocks;
         this.timeout = timeout;
@@ -82,12 +88,12 @@ final class BlockServer {
         delayedReplies.allowCoreThreadTimeOut(true);
     }
 
-    /** Its threads end with the endpoint, and with nothing else. */
+    /** Starts the server's threads. They survive any failure, and end only when the endpoint does. */
     void start() {
         for (int i = 0; i < THREADS; i++) threads.newThread(this::serve).start();
     }
 
-    /** The endpoint is about to be closed on purpose. */
+    /** Call this before closing the endpoint, so that the server does not log the close as a failure. */
     void stop() {
         int unfinished = repliesInFlight.get();
         if (!hasEnded.getAndSet(true) && unfinished > 0)
@@ -108,7 +114,7 @@ final class BlockServer {
                 }
                 serveNext();
             } catch (Throwable thrown) {
-                failure = thrown; // Logging needs memory too, so it happens inside the try.
+                failure = thrown; // Logging can run out of memory too, so the next pass logs inside the try.
             }
         }
     }
@@ -117,7 +123,7 @@ final class BlockServer {
         try {
             LOG.error("A thread of the shuffle's server has failed, and goes on", failure);
         } catch (OutOfMemoryError _) {
-            // The reader has lost its connection, and logs that.
+            // The reader has lost its connection, and logs the failure at its end.
         }
     }
 
@@ -140,7 +146,7 @@ final class BlockServer {
         try {
             var request = ShuffleProtocol.Request.parse(message.toByteArray());
             send(new Reply(reader, message.id(), request, find(request.blocks())));
-        } catch (Exception failure) { // Spark's resolver is Scala, and throws what it does not declare.
+        } catch (Exception failure) { // Spark's resolver is Scala, and throws undeclared checked exceptions.
             refuse(reader, message.id(), failure);
         } catch (Error failure) {
             reader.abort(); // Otherwise the reader would wait out its timeout.
@@ -148,7 +154,10 @@ final class BlockServer {
         }
     }
 
-    /** This executor's own tasks may hold the whole pool while they wait for the reader's, so it never waits for that. */
+    /**
+     * Sends from the pool, or from the heap if the pool is full. Waiting for the pool could deadlock, because this
+     * executor's tasks may hold all of it while they wait for blocks from the reader.
+     */
     private void send(Reply reply) throws IOException {
         try (Lease lease = endpoint.context().tryLeaseUnzeroed(reply.bytes())) {
             counters.updatePeakPoolBytes();
@@ -166,7 +175,7 @@ final class BlockServer {
         }
     }
 
-    /** Gives the reply's room back, however it ends. */
+    /** Sends a reply that the limiter has admitted, and releases its place whether or not the send succeeds. */
     private void sendFromHeap(Reply reply) {
         boolean isInFlight = false;
         try {
@@ -189,7 +198,7 @@ final class BlockServer {
         while (next != null && !tryResume(next)) next = heapLimiter.release(next.reader.identity());
     }
 
-    /** Returns false if the reply is given up. */
+    /** Schedules a reply that has waited. Returns false if the reply is dropped instead. */
     private boolean tryResume(Reply reply) {
         if (reply.reader.state() != ConnectionState.CONNECTED) return false;
         try {
@@ -205,11 +214,11 @@ final class BlockServer {
         try {
             sendFromHeap(reply);
         } catch (RuntimeException | Error failure) {
-            logFailure(failure); // Spark would end the executor if this thread died of it.
+            logFailure(failure); // Spark would end the executor if this thread died of the failure.
         }
     }
 
-    /** Writes every byte of {@code out}, or throws, so nothing that a lease held before is sent. */
+    /** Writes every byte of {@code out} or throws, so that an unzeroed lease never leaks its earlier contents. */
     private void fill(Reply reply, ByteBuffer out) throws IOException {
         ShuffleProtocol.beginReply(out, reply.sizes());
         int length = out.remaining();
@@ -232,7 +241,7 @@ final class BlockServer {
         return segments;
     }
 
-    /** Fills what remains of {@code out} from the segments laid end to end. */
+    /** Fills the rest of {@code out}, starting at {@code offset} in the concatenated segments. */
     private static void read(List<FileSegmentManagedBuffer> segments, long offset, ByteBuffer out) throws IOException {
         long skip = offset;
         for (FileSegmentManagedBuffer segment : segments) {
@@ -256,7 +265,7 @@ final class BlockServer {
         return transmit(reader, () -> reader.sendAsync(new Draft().add(reply).replyTo(id), timeout));
     }
 
-    /** Closes the lease once the endpoint has taken it, or cannot. */
+    /** Closes the lease once the endpoint has accepted or refused the reply. */
     private CompletableFuture<Long> transmit(BlockingPeer reader, UUID id, Lease reply) {
         try {
             return transmit(reader, () -> {
@@ -271,8 +280,9 @@ final class BlockServer {
     }
 
     /**
-     * Does not wait for the reader. A send blocks under back pressure, so it runs on a virtual thread, where a slow reader
-     * holds up no other. A reader that misses a reply loses the connection, and so learns of it.
+     * Sends without waiting for the reader. A send blocks under back pressure, so it runs on a virtual thread, where a
+     * slow reader delays no other reader. If the send fails, the connection is aborted, so that the reader finds out at
+     * once.
      */
     private CompletableFuture<Long> transmit(BlockingPeer reader, Supplier<CompletableFuture<Long>> send) {
         Executor sender = repliesInFlight.get() < MAX_SENDING_THREADS ? Thread::startVirtualThread : Runnable::run;

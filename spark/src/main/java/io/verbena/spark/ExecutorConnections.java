@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The connections to other executors, and the memory of those that RDMA does not reach. Thread-safe. */
+/** The connections to other executors, with a reconnect backoff for those that RDMA cannot reach. Thread-safe. */
 final class ExecutorConnections {
     static final int MAX_EXECUTORS = 16_384;
 
@@ -26,7 +26,7 @@ final class ExecutorConnections {
     private final ExecutorDirectory directory;
     private final AtomicInteger newestShuffle = new AtomicInteger(-1);
 
-    /** In the order of use, so that those of dead executors drop out. */
+    /** Kept in order of last use, so that the entries of dead executors are evicted first. */
     private final SequencedMap<String, ExecutorConnection> connections = new LinkedHashMap<>();
 
     ExecutorConnections(String localExecutor, BlockingEndpoint endpoint, ExecutorDirectory directory) {
@@ -42,7 +42,7 @@ final class ExecutorConnections {
         return connection;
     }
 
-    /** Connects in the background while a shuffle is being written, so that its readers need not wait for that. */
+    /** Connects in the background while a shuffle is being written, so that its readers need not wait to connect. */
     void preconnectFor(int shuffle) {
         if (newestShuffle.getAndAccumulate(shuffle, Math::max) >= shuffle) return;
         Thread.startVirtualThread(() -> {
@@ -56,7 +56,7 @@ final class ExecutorConnections {
         });
     }
 
-    /** The way to one executor. */
+    /** The connection to one executor, and its backoff while the executor is unreachable. */
     final class ExecutorConnection {
         private final String executor;
         private @Nullable BlockingPeer peer;
@@ -70,8 +70,8 @@ final class ExecutorConnections {
         }
 
         /**
-         * Empty if the executor's blocks are to go by Spark's own path. Callers wait for a first attempt to connect.
-         * Once one has failed, the later ones are made in the background.
+         * Returns the connected peer, or empty if the executor's blocks must be fetched by Spark's own client. Callers
+         * wait for the first attempt to connect. After a failure, later attempts run in the background.
          */
         synchronized Optional<BlockingPeer> peer() {
             if (!isDown && (peer == null || peer.state() != ConnectionState.CONNECTED)) {
@@ -121,7 +121,7 @@ final class ExecutorConnections {
             if (wasUp) LOG.warn("The blocks of executor {} go by Spark's own path: {}", executor, reason);
         }
 
-        /** Ends a connection that has let a fetch down, so that the other fetches on it wait no longer. */
+        /** Aborts a connection on which a fetch has failed, so that the other fetches on it stop waiting. */
         synchronized void abort(BlockingPeer failed, String reason) {
             try {
                 if (failed.equals(peer)) onUnreachable(reason);

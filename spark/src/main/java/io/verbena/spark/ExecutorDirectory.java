@@ -9,8 +9,8 @@ import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
 
 /**
- * Where the executors listen, as the driver knows it. Questions and answers are arrays of strings, which Spark's RPC
- * can read whichever class loader has this jar.
+ * Publishes and looks up executors' addresses at the driver. Requests and replies are arrays of strings, which Spark's
+ * RPC can deserialize whichever class loader has loaded this jar.
  */
 record ExecutorDirectory(DriverRpc driver) {
     private static final String VERSION = "1";
@@ -19,12 +19,12 @@ record ExecutorDirectory(DriverRpc driver) {
     private static final String LIST = "list";
     private static final int MAX_LISTED = 64;
 
-    /** Carries a question to the driver's {@link Registry}. */
+    /** Sends a request to the driver's {@link Registry}, and returns the reply. */
     interface DriverRpc {
         String[] ask(String... request) throws IOException;
     }
 
-    /** The identity tells the executor from whoever gets its port after it has died. */
+    /** The identity distinguishes the executor from a process that reuses its port after it has died. */
     record ExecutorAddress(String host, int port, UUID identity) {}
 
     void publish(String executor, ExecutorAddress entry) throws IOException {
@@ -37,12 +37,12 @@ record ExecutorDirectory(DriverRpc driver) {
         return Optional.of(new ExecutorAddress(fields[0], Integer.parseInt(fields[1]), UUID.fromString(fields[2])));
     }
 
-    /** All executors of a small application, and some of a large one. */
+    /** Returns the ids of up to {@link #MAX_LISTED} executors. */
     List<String> listExecutors() throws IOException {
         return List.of(driver.ask(VERSION, LIST));
     }
 
-    /** The driver's end. Thread-safe. */
+    /** The driver's table of addresses, which answers the requests. Thread-safe. */
     static final class Registry {
         private final Map<String, String[]> entries = new ConcurrentHashMap<>();
 

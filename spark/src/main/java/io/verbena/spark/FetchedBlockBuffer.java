@@ -13,13 +13,13 @@ import java.util.Objects;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.spark.network.buffer.ManagedBuffer;
 
-/** A fetched block, read where its chunks landed. They go back to the pool with its last release. */
+/** A fetched block, read in place from its chunks. The last release returns the chunks to the pool. */
 final class FetchedBlockBuffer extends ManagedBuffer {
     private final List<FetchedChunk> chunks;
     private final long size;
     private final AtomicInteger references = new AtomicInteger(1);
 
-    /** Takes the chunks over. The caller is the first holder. */
+    /** Takes ownership of the chunks. The caller holds the first reference. */
     FetchedBlockBuffer(List<FetchedChunk> chunks) {
         this.chunks = List.copyOf(chunks);
         this.size = chunks.stream().mapToLong(FetchedChunk::size).sum();
@@ -47,7 +47,7 @@ final class FetchedBlockBuffer extends ManagedBuffer {
         return new ChunkInputStream();
     }
 
-    /** A copy. Spark's reader takes only the stream. */
+    /** Copies the block. Spark's shuffle reader never calls this, because it reads the stream. */
     @Override
     public ByteBuffer nioByteBuffer() throws IOException {
         if (size > Integer.MAX_VALUE) throw new IOException("A block of " + size + " bytes can only be streamed.");
@@ -70,7 +70,7 @@ final class FetchedBlockBuffer extends ManagedBuffer {
         private long position;
         private long remaining = size;
 
-        /** Moves on to the next byte, if there is one. */
+        /** Moves to the chunk that holds the next byte. Returns false at the end of the block. */
         private boolean advance() throws IOException {
             if (remaining == 0) return false;
             if (references.get() <= 0) throw new IOException("This block has been released, as when its task ends.");

@@ -4,9 +4,9 @@ import io.verbena.transport.Lease;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
-/** Fetched bytes: in the pool if there is a lease, and else on the heap. */
+/** Bytes fetched from another executor. They are in the pool if {@code lease} is set, and on the heap otherwise. */
 record FetchedChunk(MemorySegment bytes, @Nullable Lease lease) implements AutoCloseable {
-    /** Takes the lease over. */
+    /** Takes ownership of the lease. */
     static FetchedChunk of(Lease lease) {
         return new FetchedChunk(lease.segment(), lease);
     }
@@ -19,7 +19,7 @@ record FetchedChunk(MemorySegment bytes, @Nullable Lease lease) implements AutoC
         return bytes.byteSize();
     }
 
-    /** A chunk of its own on a part of the same memory. */
+    /** Returns a view of part of this chunk. The view must be closed separately. */
     FetchedChunk slice(long offset, long length) {
         return lease != null ? of(lease.slice(offset, length)) : new FetchedChunk(bytes.asSlice(offset, length), null);
     }

@@ -9,8 +9,9 @@ import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Bounds the replies that lie on the heap until their readers have them. A reply that finds no room waits here, where it
- * holds no thread, and a slow reader takes only a part of the room. Thread-safe.
+ * Limits how many replies are held on the heap until their readers have pulled them. A reply over the limit is queued
+ * here, where it occupies no thread. Each reader has a lower limit of its own, so that a slow reader cannot starve the
+ * others. Thread-safe.
  *
  * @param <T> a reply that has yet to be read from disk
  */
@@ -42,7 +43,7 @@ final class HeapReplyLimiter<T> {
         return Admission.WAITING;
     }
 
-    /** One of the reader's replies has ended. Returns the reply that is admitted in its place, if there is one. */
+    /** Ends one of the reader's replies. Returns the queued reply that is admitted in its place, or null. */
     synchronized @Nullable T release(UUID reader) {
         total--;
         inFlight.computeIfPresent(reader, (_, count) -> count == 1 ? null : count - 1);

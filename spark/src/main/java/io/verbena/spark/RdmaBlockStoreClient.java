@@ -19,9 +19,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Where one task gets the blocks of other executors. What RDMA does not bring is diverted to Spark's own client, which
- * alone declares a fetch failed: so a broken link or a long pause costs no stage, and a dead executor fails just as it
- * does without the plug-in.
+ * Fetches other executors' blocks for one task. Blocks that RDMA fails to deliver are passed to Spark's own client, and
+ * only that client declares a fetch failed. So a broken link or a long pause does not fail a stage, and a dead executor
+ * is handled exactly as it is without the plug-in.
  */
 final class RdmaBlockStoreClient extends BlockStoreClient {
     private static final Logger LOG = LoggerFactory.getLogger(VerbenaPlugin.class);
@@ -38,7 +38,7 @@ final class RdmaBlockStoreClient extends BlockStoreClient {
         this.isTaskRunning = isTaskRunning;
     }
 
-    /** Returns at once. Spark's limits on what is in flight bound how many of these are under way. */
+    /** Starts the fetch on a virtual thread. Spark's in-flight limits bound how many fetches run at once. */
     @Override
     public void fetchBlocks(
             String host,
@@ -65,11 +65,14 @@ final class RdmaBlockStoreClient extends BlockStoreClient {
         return fallback.diagnoseCorruption(host, port, executor, shuffle, map, reduce, checksum, algorithm);
     }
 
-    /** It owns nothing. */
+    /** The endpoint and the fallback client outlive this client, so there is nothing to close. */
     @Override
     public void close() {}
 
-    /** One call's blocks. While the task runs, the listener must hear of each exactly once: it waits for ever. */
+    /**
+     * Fetches the blocks of one {@code fetchBlocks} call. While the Spark task runs, the listener must be called
+     * exactly once for each block, because Spark waits for that call with no timeout.
+     */
     private final class FetchTask implements Runnable {
         private final String host;
         private final int port;
@@ -106,7 +109,7 @@ final class RdmaBlockStoreClient extends BlockStoreClient {
             }
         }
 
-        /** Telling the listener needs memory too, which may be what has run out, so it is tried until the task ends. */
+        /** Calling the listener allocates, and the heap may be exhausted, so this retries until the task ends. */
         private void failRemaining(Throwable failure) {
             while (isUnfinished()) {
                 try {
@@ -123,7 +126,9 @@ final class RdmaBlockStoreClient extends BlockStoreClient {
         }
 
         private void fetch(ExecutorConnections.ExecutorConnection connection, BlockingPeer peer) {
-            try (BlockAssembler assembler = files == null ? new BlockAssembler.InMemory() : new BlockAssembler.OnDisk(files, shuffleEndpoint.transport)) {
+            try (BlockAssembler assembler = files == null
+                    ? new BlockAssembler.InMemory()
+                    : new BlockAssembler.OnDisk(files, shuffleEndpoint.transport)) {
                 while (isUnfinished()) {
                     List<ShuffleBlock> batch = remaining.stream()
                             .limit(ShuffleProtocol.MAX_BLOCKS)

@@ -26,13 +26,13 @@ import scala.collection.Iterator;
 import scala.runtime.BoxedUnit;
 
 /**
- * Puts Spark's own fetcher, serializer, aggregator and sorter together around a {@link RdmaBlockStoreClient}, since Spark's reader
- * takes no client but its own. The fetcher keeps the limits on what is in flight, and the metrics.
+ * Combines Spark's own fetcher, serializer, aggregator and sorter with a {@link RdmaBlockStoreClient}, because Spark's
+ * reader cannot be given another client. Spark's fetcher still enforces the in-flight limits and records the metrics.
  */
 final class RdmaShuffleReader<K, C> implements ShuffleReader<K, C> {
     private static final package$ KEYS = package$.MODULE$;
 
-    /** The map outputs and partitions to read. The ends are excluded. */
+    /** The map outputs and partitions to read. Both ranges exclude their ends. */
     record ReadRange(int startMap, int endMap, int startPartition, int endPartition) {}
 
     private final SparkEnv spark = SparkEnv.get();
@@ -65,7 +65,8 @@ final class RdmaShuffleReader<K, C> implements ShuffleReader<K, C> {
     }
 
     private Iterator<Tuple2<BlockId, InputStream>> blocks() {
-        var client = new RdmaBlockStoreClient(shuffleEndpoint, spark.blockManager().blockStoreClient(), () -> !task.isCompleted());
+        var client = new RdmaBlockStoreClient(
+                shuffleEndpoint, spark.blockManager().blockStoreClient(), () -> !task.isCompleted());
         return new ShuffleBlockFetcherIterator(
                         task,
                         client,
@@ -79,7 +80,7 @@ final class RdmaShuffleReader<K, C> implements ShuffleReader<K, C> {
                                         range.startPartition,
                                         range.endPartition),
                         spark.serializerManager()::wrapStream,
-                        (long) conf.get(KEYS.REDUCER_MAX_SIZE_IN_FLIGHT()) << 20, // It is in MiB.
+                        (long) conf.get(KEYS.REDUCER_MAX_SIZE_IN_FLIGHT()) << 20, // The setting is in MiB.
                         (int) conf.get(KEYS.REDUCER_MAX_REQS_IN_FLIGHT()),
                         (int) conf.get(KEYS.REDUCER_MAX_BLOCKS_IN_FLIGHT_PER_ADDRESS()),
                         (long) conf.get(KEYS.MAX_REMOTE_BLOCK_SIZE_FETCH_TO_MEM()),
@@ -94,7 +95,7 @@ final class RdmaShuffleReader<K, C> implements ShuffleReader<K, C> {
                 .toCompletionIterator();
     }
 
-    /** Only if their streams, laid end to end, are one valid stream. */
+    /** Adjacent blocks can be read as one only if their concatenated streams form a valid stream. */
     private boolean canReadAdjacentBlocksAsOne() {
         CompressionCodec$ codecs = CompressionCodec$.MODULE$;
         return SortShuffleManager.canUseBatchFetch(range.startPartition, range.endPartition, task)
@@ -141,7 +142,7 @@ final class RdmaShuffleReader<K, C> implements ShuffleReader<K, C> {
                 .insertAllAndUpdateMetrics(records);
     }
 
-    /** For values that the map side has combined already. */
+    /** Returns an aggregator for values that the map side has already combined. */
     @SuppressWarnings("unchecked")
     private Aggregator<K, Object, C> ofCombiners(Aggregator<K, Object, C> ofValues) {
         var merge = ofValues.mergeCombiners();

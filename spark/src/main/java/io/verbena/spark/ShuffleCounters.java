@@ -9,7 +9,7 @@ import java.util.concurrent.atomic.LongAccumulator;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.LongSupplier;
 
-/** What a {@link ShuffleEndpoint} has done. Each counter becomes one of Spark's metrics. Thread-safe. */
+/** The counters of a {@link ShuffleEndpoint}. Each counter becomes one of Spark's metrics. Thread-safe. */
 final class ShuffleCounters {
     final LongAdder blocksFetched = new LongAdder();
     final LongAdder blocksDiverted = new LongAdder();
@@ -28,7 +28,7 @@ final class ShuffleCounters {
         this.pool = endpoint.context().counters();
     }
 
-    /** Returns the most that the pool has been seen to map. Call it whenever the pool may have grown. */
+    /** Samples the pool's mapped bytes, and returns the peak so far. Call it whenever the pool may have grown. */
     long updatePeakPoolBytes() {
         peakBytes.accumulate(pool.get("pool.mapped_bytes"));
         return peakBytes.get();

@@ -18,7 +18,7 @@ import org.apache.spark.util.Utils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One executor's end of the shuffle: an endpoint by which it serves its blocks and fetches those of others. */
+/** An executor's messaging endpoint, through which it serves its own blocks and fetches those of others. */
 final class ShuffleEndpoint implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(VerbenaPlugin.class);
     private static final EndpointOptions OPTIONS = EndpointOptions.builder()
@@ -51,10 +51,10 @@ final class ShuffleEndpoint implements AutoCloseable {
     }
 
     /**
-     * Serves at once, and has told the driver so.
+     * Opens the endpoint, publishes its address at the driver, and starts serving.
      *
      * @param blocks finds a block of this executor, or throws
-     * @throws RdmaException if the device, the host's address or the driver is not to be had
+     * @throws RdmaException if the device, the host's address or the driver is unavailable
      */
     static ShuffleEndpoint open(
             String executor,
@@ -66,11 +66,15 @@ final class ShuffleEndpoint implements AutoCloseable {
         Context context = Context.open(options);
         try {
             var shuffleEndpoint = new ShuffleEndpoint(executor, context, settings, directory, blocks);
-            // Peers that first come by TCP get the right address of a host that has several.
-            int port = shuffleEndpoint.endpoint.listen(new InetSocketAddress(host, 0)).getPort();
+            // Peers connect by TCP first, which picks the right address on a host that has several.
+            int port = shuffleEndpoint
+                    .endpoint
+                    .listen(new InetSocketAddress(host, 0))
+                    .getPort();
             directory.publish(
                     executor,
-                    new ExecutorDirectory.ExecutorAddress(host, port, shuffleEndpoint.endpoint.address().identity()));
+                    new ExecutorDirectory.ExecutorAddress(
+                            host, port, shuffleEndpoint.endpoint.address().identity()));
             shuffleEndpoint.server.start();
             LOG.info(
                     "Serving the shuffle at {}:{} on device {}, with a pool of at most {}",
@@ -93,8 +97,8 @@ final class ShuffleEndpoint implements AutoCloseable {
     }
 
     /**
-     * Does not wait for peers: when an application ends, they are being killed too. One that lives loses the connection,
-     * and asks Spark's own service for what it lacks.
+     * Does not wait for peers, because they are being killed too when an application ends. A peer that lives on loses
+     * its connection, and fetches the remaining blocks from Spark's own service.
      */
     @Override
     public void close() {

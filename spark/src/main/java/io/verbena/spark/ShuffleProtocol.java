@@ -11,8 +11,8 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * The one request and its replies, big-endian. Each begins with the version (1 byte), its kind (1) and a count of
- * blocks (2).
+ * The wire format of a block request and its replies, big-endian. Each message begins with the version (1 byte), its
+ * kind (1) and a count of blocks (2).
  *
  * <pre>
  * request  limit (4), offset (8); for each block: shuffle (4), map (8), start partition (4), end partition (4)
@@ -23,10 +23,10 @@ import java.util.List;
 final class ShuffleProtocol {
     static final int MAX_MESSAGE_BYTES = 1 << 20;
 
-    /** With so many, a request is still a small message. */
+    /** The limit keeps a request small enough to be sent eagerly. */
     static final int MAX_BLOCKS = 400;
 
-    /** Leaves room for the sizes, so that a full reply fills one of the pool's buffers and no more. */
+    /** Leaves room for the header and the block sizes, so that a full reply fits one 1 MiB pool buffer. */
     static final int MAX_CHUNK_BYTES = MAX_MESSAGE_BYTES - 4096;
 
     private static final byte VERSION = 1;
@@ -34,7 +34,7 @@ final class ShuffleProtocol {
     private static final byte BYTES = 2;
     private static final byte REFUSAL = 3;
 
-    /** What could forge a line of a log. */
+    /** Matches the characters with which a peer could forge a line in the log. */
     private static final String UNPRINTABLE = "[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}]";
 
     private static final int HEADER_BYTES = 4;
@@ -44,7 +44,7 @@ final class ShuffleProtocol {
 
     private ShuffleProtocol() {}
 
-    /** The other executor is well, but will not serve this request. */
+    /** The other executor is healthy, but refuses this request. */
     static final class RefusedException extends IOException {
         private static final long serialVersionUID = 1;
 
@@ -53,7 +53,7 @@ final class ShuffleProtocol {
         }
     }
 
-    /** Asks for up to {@code limit} bytes from {@code offset} on, of these blocks laid end to end. */
+    /** Asks for up to {@code limit} bytes of the concatenated blocks, starting at {@code offset}. */
     record Request(List<ShuffleBlock> blocks, long offset, int limit) {
         byte[] toBytes() {
             ByteBuffer out = ByteBuffer.allocate(HEADER_BYTES + RANGE_BYTES + blocks.size() * BLOCK_BYTES);
@@ -84,12 +84,12 @@ final class ShuffleProtocol {
             return new Request(blocks, offset, limit);
         }
 
-        /** Where the blocks' bytes begin in the reply. */
+        /** Returns the offset in the reply at which the blocks' bytes begin. */
         int payloadOffset() {
             return HEADER_BYTES + blocks.size() * Long.BYTES;
         }
 
-        /** How many of them the reply has, if the blocks have these sizes. */
+        /** Returns the length of the reply's payload, given the blocks' sizes. */
         int length(long[] sizes) throws ProtocolException {
             long total = 0;
             for (long size : sizes) {
@@ -100,7 +100,7 @@ final class ShuffleProtocol {
             return (int) Math.min(limit, total - offset);
         }
 
-        /** The sizes that a reply to this request states, once it has been found to have just the bytes it should. */
+        /** Validates a reply to this request, including its length, and returns the block sizes that it states. */
         long[] parseReplySizes(MemorySegment reply) throws IOException {
             ByteBuffer in = reply.asByteBuffer();
             byte kind = kindOf(in);
@@ -116,7 +116,7 @@ final class ShuffleProtocol {
         }
     }
 
-    /** Writes all of a reply but the blocks' bytes. */
+    /** Writes a reply's header and block sizes. The caller appends the payload. */
     static void beginReply(ByteBuffer out, long[] sizes) {
         putHeader(out, BYTES, sizes.length);
         for (long size : sizes) out.putLong(size);
@@ -141,7 +141,6 @@ final class ShuffleProtocol {
     }
 
     private static void check(boolean holds, String problem) throws ProtocolException {
-        if (!holds)
-            throw new ProtocolException("A message " + problem + ". Give all executors the same Verbena jar.");
+        if (!holds) throw new ProtocolException("A message " + problem + ". Give all executors the same Verbena jar.");
     }
 }

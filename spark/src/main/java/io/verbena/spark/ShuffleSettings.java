@@ -13,7 +13,10 @@ import org.apache.spark.network.netty.SparkTransportConf;
 import org.apache.spark.network.util.TransportConf;
 import scala.Option;
 
-/** What Spark's settings mean for the plug-in. A wrong one is an {@link IllegalArgumentException} that names it. */
+/**
+ * Reads and checks the Spark settings that affect the plug-in. An invalid setting causes an
+ * {@link IllegalArgumentException} that names it.
+ */
 record ShuffleSettings(SparkConf conf) {
     private static final String PREFIX = "spark.verbena.";
     private static final String DEVICE = PREFIX + "device";
@@ -45,8 +48,9 @@ record ShuffleSettings(SparkConf conf) {
     }
 
     /**
-     * Checks the secret that these variables give, if any. Spark's own service has the same blocks, and its client takes
-     * over whenever RDMA fails, so a secret of Verbena's alone would guard nothing.
+     * Checks the secret in these environment variables, if there is one. Spark's own service serves the same blocks,
+     * and Spark's client takes over whenever RDMA fails, so Verbena's secret protects nothing unless Spark
+     * authenticates too.
      */
     void checkSecret(Map<String, String> variables) {
         Map<String, String> secrets = new HashMap<>(variables);
@@ -55,7 +59,7 @@ record ShuffleSettings(SparkConf conf) {
             requireAuthentication(String.join(" and ", secrets.keySet()));
     }
 
-    /** For the driver, which may not have the executors' files. */
+    /** Checks the executors' secret settings on the driver, which may be unable to read their secret files. */
     void checkExecutorSecrets() {
         for (String variable : SECRET_VARIABLES) {
             String key = "spark.executorEnv." + variable;
@@ -73,7 +77,7 @@ record ShuffleSettings(SparkConf conf) {
                         .formatted(setting));
     }
 
-    /** Why nothing may go over RDMA, if that is so. */
+    /** Returns the reason why these settings rule out RDMA, or empty if they allow it. */
     Optional<String> disabledReason() {
         if (isOn("spark.shuffle.service.enabled")) {
             return Optional.of(
@@ -94,7 +98,7 @@ record ShuffleSettings(SparkConf conf) {
         return conf.getBoolean(key, false);
     }
 
-    /** Spark's settings, laid over the {@code VERBENA_*} variables. */
+    /** Returns the context's options. Spark's settings override the {@code VERBENA_*} variables. */
     ContextOptions.Builder options() {
         for (var setting : conf.getAllWithPrefix(PREFIX)) {
             String key = PREFIX + setting._1();
@@ -118,12 +122,12 @@ record ShuffleSettings(SparkConf conf) {
         }
     }
 
-    /** How long an executor whose device is alive may take to answer. */
+    /** Returns how long a connected executor may take to answer a request. */
     Duration timeout() {
         return Duration.ofSeconds(conf.getTimeAsSeconds("spark.network.timeout", "120s"));
     }
 
-    /** What Spark's download files need. */
+    /** Returns the configuration that Spark needs to create its download files. */
     TransportConf transport() {
         return SparkTransportConf.fromSparkConf(conf, "shuffle", 0, Option.empty(), Option.empty());
     }

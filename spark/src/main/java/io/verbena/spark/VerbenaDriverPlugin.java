@@ -7,7 +7,10 @@ import org.apache.spark.api.plugin.PluginContext;
 import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerExecutorRemoved;
 
-/** The driver's half of the plug-in: it checks the settings before any executor starts, and keeps the register. */
+/**
+ * The driver's half of the plug-in. It checks the settings before any executor starts, and stores the executors'
+ * addresses.
+ */
 final class VerbenaDriverPlugin implements DriverPlugin {
     private final ExecutorDirectory.Registry registry = new ExecutorDirectory.Registry();
 

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** An executor's half of the plug-in: it opens the {@link ShuffleEndpoint}, or says why not. */
+/** An executor's half of the plug-in. It opens the {@link ShuffleEndpoint}, or logs why RDMA is not used. */
 final class VerbenaExecutorPlugin implements ExecutorPlugin {
     private static final Logger LOG = LoggerFactory.getLogger(VerbenaPlugin.class);
 
@@ -26,10 +26,11 @@ final class VerbenaExecutorPlugin implements ExecutorPlugin {
     public void init(PluginContext plugin, Map<String, String> fromDriver) {
         var settings = new ShuffleSettings(plugin.conf());
         boolean isLocal = plugin.executorID().equals("driver");
-        // Outside the try, because going by Spark's own path is no answer to a secret that cannot be used.
+        // An unusable secret must fail the executor and not cause a fallback, so this check is outside the try.
         if (!isLocal) settings.checkSecret(System.getenv());
-        Optional<String> disabledReason =
-                isLocal ? Optional.of("in local mode there is no other executor to fetch from") : settings.disabledReason();
+        Optional<String> disabledReason = isLocal
+                ? Optional.of("in local mode there is no other executor to fetch from")
+                : settings.disabledReason();
         try {
             disabledReason.ifPresentOrElse(VerbenaExecutorPlugin::logDisabled, () -> open(plugin, settings));
         } catch (RdmaException | IllegalArgumentException unusable) {
@@ -69,7 +70,7 @@ final class VerbenaExecutorPlugin implements ExecutorPlugin {
         }
     }
 
-    /** Spark makes the shuffle manager after the plug-ins, so this is the first chance to meet it. */
+    /** Spark creates the shuffle manager after the plug-ins, so the manager can be given the endpoint only now. */
     @Override
     public void onTaskStart() {
         ShuffleEndpoint opened = shuffleEndpoint;

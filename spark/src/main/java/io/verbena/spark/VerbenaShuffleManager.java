@@ -12,13 +12,13 @@ import org.apache.spark.shuffle.sort.SortShuffleManager;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The value for {@code spark.shuffle.manager}: Spark's own shuffle, but for the fetch of blocks from other executors.
- * It needs {@link VerbenaPlugin}.
+ * The value for {@code spark.shuffle.manager}. It is Spark's own sort shuffle, except that blocks from other executors
+ * are fetched over RDMA. It needs {@link VerbenaPlugin}.
  *
  * <p>It extends Spark's manager rather than wrap it, because Spark SQL copies every row for a manager of another type.
  */
 public final class VerbenaShuffleManager extends SortShuffleManager {
-    /** Null where everything goes by Spark's own path. */
+    /** Null on the driver, and on an executor that does not use RDMA. */
     private volatile @Nullable ShuffleEndpoint shuffleEndpoint;
 
     /** Spark calls this. Throws {@link IllegalArgumentException} if the plug-in is not set. */
@@ -40,7 +40,7 @@ public final class VerbenaShuffleManager extends SortShuffleManager {
     }
 
     @Override
-    @SuppressWarnings("unchecked") // As in Spark, the types of keys and values are the caller's word.
+    @SuppressWarnings("unchecked") // As in Spark, the caller's key and value types are trusted.
     public <K, C> ShuffleReader<K, C> getReader(
             ShuffleHandle handle,
             int startMap,

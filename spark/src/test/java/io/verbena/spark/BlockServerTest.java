@@ -25,7 +25,7 @@ import org.junit.jupiter.api.Test;
 
 /** The server under slow readers and failures. */
 class BlockServerTest extends TwoExecutorFixture {
-    /** Returns an endpoint that has asked so many times for the start of a block, and that nobody polls. */
+    /** Returns an endpoint that has asked repeatedly for the start of a block, and that nobody polls. */
     private Endpoint askWithoutPolling(String block, int bytes, int times) throws Exception {
         byte[] request = new ShuffleProtocol.Request(List.of(ShuffleBlock.named(block)), 0, bytes).toBytes();
         Context context = Context.open(on("shm").build());

@@ -228,8 +228,9 @@ class ClusterTest {
     @Nested
     class BySparksOwnPath {
         private static void assertStaysOut(String reason, String... settings) throws Exception {
-            try (SparkCluster cluster = SparkCluster.small(Stream.concat(Stream.of(MANAGER, PLUGIN), Stream.of(settings))
-                    .toArray(String[]::new))) {
+            try (SparkCluster cluster =
+                    SparkCluster.small(Stream.concat(Stream.of(MANAGER, PLUGIN), Stream.of(settings))
+                            .toArray(String[]::new))) {
                 assertThat(cluster.run("copy"))
                         .containsEntry("intact", (long) PinnedJobs.BLOCKS)
                         .containsEntry("spark.remote_blocks", (long) PinnedJobs.BLOCKS)

@@ -25,14 +25,14 @@ final class ExecutorTasks {
         spark = session.sparkContext();
     }
 
-    /** Waits for both, of which one may be a replacement. In local mode there are none. */
+    /** Waits for both executors, one of which may be a replacement. Local mode has none. */
     List<String> ids() throws InterruptedException {
         if (spark.isLocal()) return List.of();
         Polling.await("there are two executors", () -> spark.getExecutorIds().size() == 2);
         return asJava(spark.getExecutorIds()).stream().sorted().toList();
     }
 
-    /** So many partitions of one element, all of which prefer that executor. */
+    /** Returns an RDD of one-element partitions, all of which prefer the given executor. */
     JavaRDD<String> tasksOn(String executor, int count) {
         Seq<String> place = asScala(List.of("executor_127.0.0.1_" + executor)).toSeq();
         ClassTag<String> tag = ClassTag.apply(String.class);
@@ -56,7 +56,7 @@ final class ExecutorTasks {
         return metrics;
     }
 
-    /** The plug-in's, as Spark's metrics system has them. */
+    /** Returns the plug-in's metrics from Spark's metrics system. */
     static Map<String, Long> metricsHere() {
         Map<String, Long> metrics = new HashMap<>();
         for (Source source :

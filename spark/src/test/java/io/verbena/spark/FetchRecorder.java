@@ -9,7 +9,7 @@ import java.util.concurrent.Semaphore;
 import org.apache.spark.network.buffer.ManagedBuffer;
 import org.apache.spark.network.shuffle.BlockFetchingListener;
 
-/** Holds on to fetched blocks as Spark's fetcher does, until it is closed. */
+/** Records fetched blocks, and retains them as Spark's fetcher does until it is closed. */
 final class FetchRecorder implements BlockFetchingListener, AutoCloseable {
     final Map<String, ManagedBuffer> blocks = new ConcurrentHashMap<>();
     final Map<String, Throwable> failures = new ConcurrentHashMap<>();

@@ -31,7 +31,7 @@ final class PinnedJobs {
     private static final int MIB = 1 << 20;
     private static final byte[] NOISE = noise();
 
-    /** Runs in the reader's first attempt, once it has had so many records. */
+    /** Runs in the reader's first attempt, after the given number of records. */
     private interface Step extends Serializable {
         void after(int records) throws Exception;
     }
@@ -53,7 +53,7 @@ final class PinnedJobs {
         return bytes;
     }
 
-    /** It does not compress, and each key's differs from the others' throughout. */
+    /** The value does not compress, and differs throughout from the value of any other key. */
     private static byte[] payload(int key) {
         return Arrays.copyOfRange(NOISE, key, key + MIB);
     }
@@ -99,7 +99,7 @@ final class PinnedJobs {
         return read(shuffle(1, RECORDS_IN_HUGE_BLOCK));
     }
 
-    /** After each record it lets the fetches run as far as they will, and sees how many blocks they are ahead. */
+    /** After each record, lets the fetches run as far as they can, and measures how many blocks they are ahead. */
     Map<String, Long> slowReader() {
         long before = executors.call(reader, () -> metric("blocks.fetched"));
         var lead = executors.spark.<Long>collectionAccumulator();

@@ -3,7 +3,7 @@ package io.verbena.spark;
 import java.time.Duration;
 import java.util.function.BooleanSupplier;
 
-/** Waits for what nothing signals. It needs no library, so that jobs can use it. */
+/** Polls a condition that nothing signals. It uses no library, so that Spark jobs can call it. */
 final class Polling {
     private static final Duration LIMIT = Duration.ofSeconds(90);
 

@@ -114,7 +114,8 @@ class RdmaBlockStoreClientTest extends TwoExecutorFixture {
 
         thaw.complete(null);
         Polling.await(
-                "the route is back", () -> reader.connections.to(EXECUTOR).peer().isPresent());
+                "the route is back",
+                () -> reader.connections.to(EXECUTOR).peer().isPresent());
         fetchIntact(names).close();
         assertThat(count("blocks.fetched")).isEqualTo(3);
         awaitEmptyPools();

@@ -17,7 +17,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class ShuffleProtocolTest {
-    private static final ShuffleProtocol.Request REQUEST = new ShuffleProtocol.Request(List.of(new ShuffleBlock(7, 8, 9, 11)), 1L << 32, 2);
+    private static final ShuffleProtocol.Request REQUEST =
+            new ShuffleProtocol.Request(List.of(new ShuffleBlock(7, 8, 9, 11)), 1L << 32, 2);
 
     private static byte[] bytes(String hex) {
         return HexFormat.of().parseHex(hex.replace(" ", ""));
@@ -51,8 +52,10 @@ class ShuffleProtocolTest {
 
     @Test
     void theLargestRequestIsASmallMessageAndItsReplyFits() {
-        var largest =
-                new ShuffleProtocol.Request(Collections.nCopies(ShuffleProtocol.MAX_BLOCKS, new ShuffleBlock(0, 0, 0, 1)), 0, ShuffleProtocol.MAX_CHUNK_BYTES);
+        var largest = new ShuffleProtocol.Request(
+                Collections.nCopies(ShuffleProtocol.MAX_BLOCKS, new ShuffleBlock(0, 0, 0, 1)),
+                0,
+                ShuffleProtocol.MAX_CHUNK_BYTES);
 
         assertThat(largest.toBytes()).hasSizeLessThanOrEqualTo(Endpoint.EAGER_BYTES);
         assertThat(largest.payloadOffset() + largest.limit()).isLessThanOrEqualTo(ShuffleProtocol.MAX_MESSAGE_BYTES);
@@ -93,7 +96,8 @@ class ShuffleProtocolTest {
 
     @Test
     void aRefusalCannotForgeALineOfALog() {
-        assertThatThrownBy(() -> REQUEST.parseReplySizes(MemorySegment.ofArray(ShuffleProtocol.refusal("no\nERROR\u2028"))))
+        assertThatThrownBy(() ->
+                        REQUEST.parseReplySizes(MemorySegment.ofArray(ShuffleProtocol.refusal("no\nERROR\u2028"))))
                 .hasMessage("no?ERROR?");
     }
 

@@ -4,8 +4,9 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * For {@code bench/compare}: sorts so many bytes in a fresh cluster, with a device and a cap or with {@code netty}.
- * Prints the fetch wait and the application's wall time in milliseconds, and the larger of the pools' peaks in bytes.
+ * Sorts the given number of bytes in a fresh cluster for {@code bench/compare}, either on a device with a pool cap or
+ * with {@code netty}. Prints the fetch wait and the application's wall time in milliseconds, and the larger of the
+ * pools' peaks in bytes.
  */
 public final class SortBenchmark {
     private SortBenchmark() {}

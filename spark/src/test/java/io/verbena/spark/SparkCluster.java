@@ -17,15 +17,18 @@ import java.util.Map;
 import java.util.stream.Stream;
 
 /**
- * An {@link JobRunner} submitted to two executor processes on loopback. Spark has only its own jars, and gets
- * Verbena as a user gives it: the one jar, by {@code --jars}.
+ * A {@link JobRunner} submitted to two executor processes on loopback. Spark has only its own jars, and gets Verbena as
+ * a user would supply it: as one jar, by {@code --jars}.
  */
 final class SparkCluster implements AutoCloseable {
     static final String MANAGER = "spark.shuffle.manager=io.verbena.spark.VerbenaShuffleManager";
     static final String PLUGIN = "spark.plugins=io.verbena.spark.VerbenaPlugin";
 
-    private static final Path CLASSES = Path.of(URI.create(
-            SparkCluster.class.getProtectionDomain().getCodeSource().getLocation().toString()));
+    private static final Path CLASSES = Path.of(URI.create(SparkCluster.class
+            .getProtectionDomain()
+            .getCodeSource()
+            .getLocation()
+            .toString()));
 
     private static final List<String> ON_LOOPBACK = List.of(
             "spark.master=local-cluster[2,1,1024]",
@@ -133,7 +136,7 @@ final class SparkCluster implements AutoCloseable {
         return figures;
     }
 
-    /** The lines of each executor that there has been. */
+    /** Returns the log lines of every executor, including those that have died. */
     List<List<String>> executorLogs() throws IOException {
         List<List<String>> logs = new ArrayList<>();
         try (Stream<Path> files = Files.find(home.resolve("work"), 3, (file, _) -> file.endsWith("stderr"))) {
@@ -144,7 +147,7 @@ final class SparkCluster implements AutoCloseable {
 
     @Override
     public void close() throws IOException {
-        // The driver first: its workers would replace an executor that died before it.
+        // Kill the driver first, because its workers would replace an executor that died before it.
         List<ProcessHandle> executors = driver.handle().descendants().toList();
         driver.handle().destroyForcibly();
         executors.forEach(ProcessHandle::destroyForcibly);

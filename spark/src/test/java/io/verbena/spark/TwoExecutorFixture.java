@@ -26,7 +26,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Two stations in one process. Spark's own client and service stand behind them, on the same files. */
+/** Two shuffle endpoints in one process, with Spark's own client and service as the fallback on the same files. */
 abstract class TwoExecutorFixture {
     static final int MIB = 1 << 20;
     static final int CHUNK = ShuffleProtocol.MAX_CHUNK_BYTES;
@@ -73,7 +73,8 @@ abstract class TwoExecutorFixture {
     }
 
     ShuffleEndpoint open(String executor, ContextOptions.Builder options, Function<BlockId, ManagedBuffer> blocks) {
-        return closedLater(ShuffleEndpoint.open(executor, HOST, options.build(), new ShuffleSettings(conf), directory, blocks));
+        return closedLater(
+                ShuffleEndpoint.open(executor, HOST, options.build(), new ShuffleSettings(conf), directory, blocks));
     }
 
     void openBoth(ContextOptions.Builder ofOwner, ContextOptions.Builder ofReader) {
@@ -121,7 +122,7 @@ abstract class TwoExecutorFixture {
                 .toList();
     }
 
-    /** An owner whose disk answers so many look-ups, and then hangs until the returned future is completed. */
+    /** Opens an owner whose disk answers the given number of look-ups, and then hangs until the future is completed. */
     CompletableFuture<Void> openWithDiskThatHangsAfter(int lookUps) {
         var thaw = new CompletableFuture<Void>();
         var left = new AtomicInteger(lookUps);

@@ -22,7 +22,7 @@ public final class Child implements AutoCloseable {
     private final Lines output;
     private final Lines errors;
 
-    /** Follows a process that runs already. The command only names it in failures. */
+    /** Wraps a process that is already running. The command is used only in failure messages. */
     public Child(List<String> command, Process process) {
         this.command = command;
         this.process = process;
@@ -46,7 +46,7 @@ public final class Child implements AutoCloseable {
         return start(javaCommand(main, arguments));
     }
 
-    /** Runs {@code main} on this JDK and class path, in a JVM that starts quickly. */
+    /** Returns the command that runs {@code main} on this JDK and class path, in a JVM tuned to start quickly. */
     public static List<String> javaCommand(Class<?> main, String... arguments) {
         List<String> command = new ArrayList<>(List.of(
                 javaExecutable(),
@@ -65,7 +65,7 @@ public final class Child implements AutoCloseable {
         return Path.of(System.getProperty("java.home"), "bin", "java").toString();
     }
 
-    /** A command behind a wrapper, such as {@code unshare -n}. */
+    /** Returns the command prefixed with a wrapper, such as {@code unshare -n}. */
     public static List<String> under(List<String> wrapper, List<String> command) {
         return Stream.concat(wrapper.stream(), command.stream()).toList();
     }
@@ -88,7 +88,7 @@ public final class Child implements AutoCloseable {
         return output.await(prefix);
     }
 
-    /** Likewise for standard error. */
+    /** Like {@link #awaitOutput}, for standard error. */
     public String awaitError(String prefix) throws InterruptedException {
         return errors.await(prefix);
     }
@@ -113,13 +113,13 @@ public final class Child implements AutoCloseable {
         return process.exitValue();
     }
 
-    /** Waits for status 0. */
+    /** Waits for the process to exit, and fails unless its status is 0. */
     public Child awaitSuccess() throws InterruptedException {
         if (awaitExit() != 0) throw new AssertionError("Exit status " + process.exitValue() + ": " + this);
         return this;
     }
 
-    /** As {@code kill -9}. */
+    /** Sends SIGKILL, and waits for the process to exit. */
     public void kill() throws InterruptedException {
         process.toHandle().destroyForcibly();
         awaitExit();
@@ -170,7 +170,7 @@ public final class Child implements AutoCloseable {
                 .formatted(String.join(" ", shortened), String.join("\n", output()), String.join("\n", errors()));
     }
 
-    /** One stream of the child, read as it comes. */
+    /** Collects the lines of one of the child's output streams, on a thread of its own. */
     private final class Lines {
         private final List<String> lines = new ArrayList<>();
         private final Thread reader;

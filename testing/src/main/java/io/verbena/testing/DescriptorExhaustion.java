@@ -10,7 +10,7 @@ import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
 
-/** Holds every descriptor that this process has left. It is for a child with a low limit. */
+/** Holds every file descriptor that this process has left, until closed. Use it in a {@link #startChild} process. */
 public final class DescriptorExhaustion implements AutoCloseable {
     private static final int MAX_FILES = 1000;
 
@@ -22,16 +22,17 @@ public final class DescriptorExhaustion implements AutoCloseable {
         } catch (FileNotFoundException _) {
             return;
         }
-        throw new IllegalStateException("There is no low limit. Start this process with DescriptorExhaustion.startChild.");
+        throw new IllegalStateException(
+                "There is no low limit. Start this process with DescriptorExhaustion.startChild.");
     }
 
-    /** A JVM with few descriptors and no locked memory. */
+    /** Starts a JVM with a low limit on file descriptors, and no lockable memory. */
     public static Child startChild(Class<?> main, String... arguments) {
         return Child.start(Child.under(
                 List.of("bash", "-c", "ulimit -n 120 -l 0 && exec \"$@\"", "-"), Child.javaCommand(main, arguments)));
     }
 
-    /** Loads all of Verbena's classes in the folder of this one, because loading one takes a descriptor too. */
+    /** Loads every Verbena class in the same class folder as {@code type}, since loading takes a descriptor too. */
     public static void preloadClasses(Class<?> type) throws IOException, URISyntaxException {
         Path root =
                 Path.of(type.getProtectionDomain().getCodeSource().getLocation().toURI());

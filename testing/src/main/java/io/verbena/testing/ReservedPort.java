@@ -7,11 +7,11 @@ import java.net.InetSocketAddress;
 import java.net.Socket;
 
 /**
- * A TCP port on loopback that the system gives to nobody else until this is closed. A test's server may listen on it,
- * stop and listen again, and while none listens a connection is refused.
+ * A TCP port on loopback that the system gives to no other socket until this object is closed. A test's server may
+ * listen on the port, stop and listen again. While no server listens, connections are refused.
  *
- * <p>It is held by a socket that is bound and does not listen. Linux lets a listener share the port with such a socket
- * if both set {@code SO_REUSEADDR}, as Java's and Go's listeners do.
+ * <p>The port is held by a socket that is bound but not listening. Linux lets a listener share the port with such a
+ * socket if both set {@code SO_REUSEADDR}, as Java's and Go's listeners do.
  */
 public final class ReservedPort implements AutoCloseable {
     private final Socket holder = new Socket();

@@ -17,7 +17,7 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
 
-/** The embedded control plane, in a process of its own. */
+/** {@code verbena coordinator}: runs the embedded control plane in a process of its own. */
 @Command(
         name = "coordinator",
         description = "Serves the control plane of one remote-memory deployment, until it is stopped.",

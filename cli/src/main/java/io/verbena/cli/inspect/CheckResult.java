@@ -2,11 +2,11 @@ package io.verbena.cli.inspect;
 
 import java.util.Locale;
 
-/** One result of the doctor's. Unless it is fine, the text has the command that mends it. */
+/** The result of one check by {@code doctor}. Unless the check passed, the text includes the remedy. */
 record CheckResult(Severity severity, String subject, String text) {
     enum Severity {
         OK,
-        /** Something is unavailable or slower than it could be, but what is here works. */
+        /** Something is unavailable or slower than it could be, but the devices that exist work. */
         NOTE,
         FAIL
     }
@@ -14,6 +14,7 @@ record CheckResult(Severity severity, String subject, String text) {
     @Override
     public String toString() {
         return "%-4s  %s: %s"
-                .formatted(severity == Severity.FAIL ? "FAIL" : severity.name().toLowerCase(Locale.ROOT), subject, text);
+                .formatted(
+                        severity == Severity.FAIL ? "FAIL" : severity.name().toLowerCase(Locale.ROOT), subject, text);
     }
 }

@@ -19,7 +19,7 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
 
-/** Lists the devices. The text is drawn from the JSON, so the two always say the same. */
+/** {@code verbena devices}: lists the devices. The text is rendered from the JSON, so the two always agree. */
 @Command(name = "devices", description = "Shows every device, with its ports, GIDs and limits.")
 public final class DevicesCommand implements Callable<Integer> {
     @Spec

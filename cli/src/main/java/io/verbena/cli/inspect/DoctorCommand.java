@@ -26,7 +26,7 @@ import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Spec;
 
-/** Checks the host, and then each device with a real transfer. */
+/** {@code verbena doctor}: checks the host, and then tests each device with a real transfer. */
 @Command(
         name = "doctor",
         description = "Finds what is misconfigured, and says how to mend it. Exits with 1 if a device does not work.")
@@ -43,7 +43,9 @@ public final class DoctorCommand implements Callable<Integer> {
         List<CheckResult> results = new ArrayList<>(HostChecks.run());
         for (String name : Device.names()) results.add(checkDevice(name));
         results.forEach(spec.commandLine().getOut()::println);
-        return results.stream().anyMatch(result -> result.severity() == Severity.FAIL) ? ExitCode.SOFTWARE : ExitCode.OK;
+        return results.stream().anyMatch(result -> result.severity() == Severity.FAIL)
+                ? ExitCode.SOFTWARE
+                : ExitCode.OK;
     }
 
     private static CheckResult checkDevice(String name) throws InterruptedException {

@@ -10,7 +10,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
 
-/** The settings of the JVM and the host that RDMA programs trip over. */
+/** Checks the JVM and host settings that commonly break or slow down RDMA programs. */
 final class HostChecks {
     private static final long MIN_LOCKED_BYTES = 1L << 30;
     private static final long MIN_DESCRIPTORS = 8192;
@@ -47,7 +47,7 @@ final class HostChecks {
         return results;
     }
 
-    /** Asked before any native call, which by default would grant the access along with a warning. */
+    /** Must run before any native call, because by default the first call enables native access, with a warning. */
     private static CheckResult nativeAccess() {
         String subject = "JDK " + Runtime.version();
         return Device.class.getModule().isNativeAccessEnabled()
@@ -72,7 +72,7 @@ final class HostChecks {
         return firstWordAfter(Path.of("/proc/self/limits"), name);
     }
 
-    /** Empty where the file is missing, as it is on other systems and in some containers. */
+    /** Returns empty if the file is missing, as it is on other systems and in some containers. */
     private static Optional<Long> firstWordAfter(Path file, String label) {
         try (Stream<String> lines = Files.lines(file)) {
             return lines.filter(line -> line.startsWith(label))

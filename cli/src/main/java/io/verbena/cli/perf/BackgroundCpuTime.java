@@ -3,7 +3,7 @@ package io.verbena.cli.perf;
 import java.lang.management.ManagementFactory;
 import java.time.Duration;
 
-/** The processor time of all of this JVM's threads but the calling one: mostly the JIT compiler's. */
+/** Measures the CPU time of all threads but the caller. Most of that time is the JIT compiler's. */
 final class BackgroundCpuTime {
     private BackgroundCpuTime() {}
 

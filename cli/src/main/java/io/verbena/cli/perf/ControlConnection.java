@@ -3,8 +3,8 @@ package io.verbena.cli.perf;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.cli.support.CommandFailure;
-import io.verbena.cli.support.PeerTimeout;
 import io.verbena.cli.support.PeerText;
+import io.verbena.cli.support.PeerTimeout;
 import io.verbena.transport.Secret;
 import java.io.BufferedInputStream;
 import java.io.DataInputStream;
@@ -20,8 +20,8 @@ import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The TCP connection between the two ends of {@code perf}. After a greeting, a frame is a 16-bit length, a byte that is
- * 1 if the rest is the text of the sender's failure, and the rest.
+ * The TCP connection on which the client and server of {@code perf} coordinate. After the hello, each frame is a 16-bit
+ * length, a flag byte and a body. A flag of 1 means that the body describes the sender's failure.
  */
 final class ControlConnection implements AutoCloseable {
     private static final int POLLS_PER_CHECK = 16;
@@ -39,7 +39,7 @@ final class ControlConnection implements AutoCloseable {
         this.input = new DataInputStream(new BufferedInputStream(socket.getInputStream()));
     }
 
-    /** Throws unless the peer is a {@code perf} with the same secret, or both have none. */
+    /** Throws unless the peer is a {@code perf} with the same secret, or neither end has a secret. */
     void handshake(@Nullable Secret secret, boolean isClient) {
         try {
             socket.getOutputStream().write(HELLO);
@@ -55,7 +55,7 @@ final class ControlConnection implements AutoCloseable {
         throw new CommandFailure("The peer's secret is not this end's. Give both the same --secret-file.");
     }
 
-    /** The role is signed too, so that an end's own proof cannot be handed back to it. */
+    /** The role is signed too, so that an attacker cannot reflect an end's own proof back to it. */
     private static byte[] proof(@Nullable Secret secret, boolean isClient, byte[] challenge) {
         if (secret == null) return new byte[0];
         return secret.sign(ByteBuffer.allocate(HELLO.length + 1 + challenge.length)
@@ -65,7 +65,7 @@ final class ControlConnection implements AutoCloseable {
                 .array());
     }
 
-    /** Sends a record, and returns the peer's. */
+    /** Sends this end's bytes, and returns the bytes that the peer sent. */
     byte[] exchange(byte[] own) {
         send(false, own);
         return receive();
@@ -87,7 +87,7 @@ final class ControlConnection implements AutoCloseable {
         return PeerText.printable(receive());
     }
 
-    /** Whether {@link #receiveText} has something to return. */
+    /** Whether {@link #receiveText} has input waiting. */
     boolean hasInput() {
         try {
             return input.available() > 0;
@@ -96,7 +96,7 @@ final class ControlConnection implements AutoCloseable {
         }
     }
 
-    /** Tells the peer why this end gives up, if it still listens. */
+    /** Tells the peer why this end has failed, if the peer is still connected. */
     void reportFailure(RuntimeException failure) {
         String message = String.valueOf(failure.getMessage());
         try {
@@ -109,7 +109,7 @@ final class ControlConnection implements AutoCloseable {
         }
     }
 
-    /** When a test breaks because the peer gave up, the peer's reason says more than the broken connection. */
+    /** Returns the failure that the peer has reported, if any, because it says more than the local symptom. */
     CommandFailure peerFailureOr(CommandFailure symptom) {
         try {
             while (input.available() > 0) {
@@ -122,7 +122,7 @@ final class ControlConnection implements AutoCloseable {
         return symptom;
     }
 
-    /** Waits for the peer's next word. Gives its failure, or that of the wait, or else nothing. */
+    /** Waits for the next frame. Returns the peer's failure or the connection's, or empty for an ordinary frame. */
     Optional<CommandFailure> awaitFailure() {
         try {
             receive();
@@ -169,7 +169,10 @@ final class ControlConnection implements AutoCloseable {
         socket.close();
     }
 
-    /** Says that this end has finished, and polls until the other has too: what is under way there may need that. */
+    /**
+     * Tells the peer that this end has finished the round, and keeps polling until the peer has finished too, because
+     * the peer's operations may need this end's polls to complete.
+     */
     void pollUntilBothFinish(Runnable poll) {
         sendText(PerfClient.END);
         for (int polls = 0; polls % POLLS_PER_CHECK != 0 || !hasInput(); polls++) poll.run();

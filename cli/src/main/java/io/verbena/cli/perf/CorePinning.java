@@ -6,9 +6,12 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 
-/** Puts the two ends on different cores. Call it after the device has been opened and the peer started. */
+/**
+ * Pins the client and the server to different cores. Pin only after opening the device and starting the peer, because
+ * new threads and processes inherit the pinning.
+ */
 final class CorePinning {
-    /** Found before any pinning, after which the JVM would count one processor. */
+    /** Evaluated before any pinning, because a pinned thread sees only one processor. */
     static final boolean HAS_ONE_PROCESSOR = Runtime.getRuntime().availableProcessors() == 1;
 
     private CorePinning() {}
@@ -24,7 +27,7 @@ final class CorePinning {
         ThreadPinning.pinCurrentThread(isClient ? first : second);
     }
 
-    /** The same text for all hardware threads of one core. */
+    /** Returns a string that is equal for all hardware threads of one core. */
     private static String siblingsOf(int processor) {
         try {
             return Files.readString(

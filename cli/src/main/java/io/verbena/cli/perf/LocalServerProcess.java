@@ -22,7 +22,7 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeoutException;
 import org.jspecify.annotations.Nullable;
 
-/** A follower in a second JVM on this host. It ends when its standard input does, and so never outlives this one. */
+/** A {@link PerfServer} in a child JVM. The child exits when its standard input ends, so it never outlives this JVM. */
 final class LocalServerProcess implements AutoCloseable {
     static final String OPTION = "--until-input-ends";
 
@@ -37,7 +37,7 @@ final class LocalServerProcess implements AutoCloseable {
     LocalServerProcess(List<String> flags) throws IOException {
         List<String> command = new ArrayList<>(
                 List.of(Path.of(System.getProperty("java.home"), "bin", "java").toString()));
-        // Tuning goes for both ends. Agents and recordings, which hold ports and files, do not.
+        // Tuning options apply to both ends. Agents and recordings are left out, because they hold ports and files.
         ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
                 .filter(option ->
                         option.matches("-(X|D(?!com\\.sun\\.management)).*") && !option.contains("FlightRecord"))
@@ -51,19 +51,22 @@ final class LocalServerProcess implements AutoCloseable {
         Thread.ofPlatform().daemon().start(this::readOutput);
     }
 
-    /** For the follower's process. */
+    /** Called in the child process. */
     static void exitWhenInputEnds() {
         Thread.ofPlatform().daemon().start(() -> {
             try {
                 System.in.transferTo(OutputStream.nullOutputStream());
             } catch (IOException _) {
-                // That is an end too.
+                // A read error also means that the parent has gone.
             }
             System.exit(1);
         });
     }
 
-    /** Once the peer listens, its failures reach the leader over TCP. Its devices' warnings do not. */
+    /**
+     * Collects the child's address and its first warning. Once the child listens, its failures reach the client over
+     * TCP, but its devices' warnings appear only in this output.
+     */
     private void readOutput() {
         String last = "it printed nothing";
         try (BufferedReader output = process.inputReader(UTF_8)) {

@@ -14,9 +14,9 @@ final class MeasurementSchedule {
 
     private static final double OVERVIEW_TEST_SECONDS = 0.1;
     private static final double OVERVIEW_SLICE_SECONDS = 0.04;
-    /** What the deadline allows each test besides measuring. The whole overview then takes less than 20 s. */
+    /** The time that the deadline allows each test besides measuring. The overview then takes less than 20 s. */
     private static final double OVERVIEW_AVERAGE_SECONDS = 1.75;
-    /** What a slow test must leave to each later one, which is also the shortest wait that any test gets. */
+    /** The warm-up time that a slow test must leave for each later test, and the least that any test gets. */
     private static final double OVERVIEW_RESERVE_SECONDS = 0.3;
 
     private final boolean isOverview;
@@ -33,9 +33,9 @@ final class MeasurementSchedule {
     }
 
     /**
-     * The times of one test.
+     * The time limits of one test.
      *
-     * @param sliceSeconds how long the warm-up runs between two looks at the compilers
+     * @param sliceSeconds how long the warm-up runs between two checks of the compilers
      */
     record TestTiming(double seconds, double maxWarmUpSeconds, double sliceSeconds) {}
 

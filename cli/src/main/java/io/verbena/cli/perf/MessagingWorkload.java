@@ -16,8 +16,8 @@ import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 
 /**
- * Messages: a ping-pong for latency, answered from within the handler, and otherwise a stream. Large ones leave from a
- * row of slots in a lease, and arrive in the receiver's pool.
+ * The {@code msg} tests: a ping-pong for latency, answered from within the handler, and otherwise a one-way flow. Large
+ * messages are sent from a row of slots in a lease, and arrive in the receiver's pool.
  */
 final class MessagingWorkload implements TransportWorkload, EndpointHandler {
     private static final long WINDOW_BYTES = 4 << 20;
@@ -32,13 +32,13 @@ final class MessagingWorkload implements TransportWorkload, EndpointHandler {
     private final long size;
     private final boolean isPingPong;
     private final boolean isLarge;
-    /** A power of two. A small message is copied at once, and needs only one. */
+    /** The number of send slots, a power of two. Small messages are copied at once, and so need only one slot. */
     private final long slots;
 
     private long sent;
     private long confirmed;
     private long received;
-    /** In a ping-pong, a message that comes is answered until this many have been sent. */
+    /** In a ping-pong, this end answers each message until it has sent this many. */
     private long toSend;
 
     MessagingWorkload(TestPlan plan, Context context, ControlConnection control, boolean isClient) {
@@ -53,16 +53,16 @@ final class MessagingWorkload implements TransportWorkload, EndpointHandler {
         outgoing = sendBuffer.segment();
         if (!isLarge) payload.write(outgoing, 0, 1);
         EndpointOptions.Builder options = EndpointOptions.builder().maxMessageBytes(size);
-        // A small message that has to queue is copied once more, and this sender has nothing better to do than wait.
+        // A queued small message is copied once more, so it is faster for this sender to wait than to queue.
         if (!isLarge) options.queueDepth(1);
         endpoint = Endpoint.open(context, options.build(), this);
-        peer = endpoint.connect(EndpointAddress.fromBytes(
-                control.exchange(endpoint.address().toBytes())));
+        peer = endpoint.connect(
+                EndpointAddress.fromBytes(control.exchange(endpoint.address().toBytes())));
         while (peer.state() == ConnectionState.CONNECTING) awaitWork();
         peer.failure().ifPresent(failure -> {
             throw failure;
         });
-        // The other end may have yet to hear of it, which takes no more polls at this one.
+        // Wait until the peer is connected too. That needs no more polls at this end.
         control.exchange(new byte[0]);
     }
 
@@ -113,7 +113,7 @@ final class MessagingWorkload implements TransportWorkload, EndpointHandler {
 
     private boolean trySend() {
         long slot = (sent & (slots - 1)) * size;
-        // A large message's slot is free only now. A small one was stamped while this end had to wait anyway.
+        // A large message's slot is free only now. A small message was written earlier, while this end was waiting.
         if (isLarge) payload.write(outgoing, slot, sent + 1);
         if ((isLarge ? peer.trySend(sendBuffer, slot, size) : peer.trySend(outgoing, slot, size)) < 0) return false;
         sent++;
@@ -152,7 +152,7 @@ final class MessagingWorkload implements TransportWorkload, EndpointHandler {
         }
     }
 
-    /** Each round ends with everything confirmed, so there is nothing to wait for. */
+    /** Aborts, because every message was confirmed at the end of its round. */
     @Override
     public void close() {
         peer.abort();

@@ -14,7 +14,10 @@ import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.net.Socket;
 
-/** Multirail: a ping-pong for latency, and otherwise a stream. Each end keeps a row of buffers posted. The follower listens. */
+/**
+ * The {@code multirail} tests: a ping-pong for latency, and otherwise a one-way flow. Each receiving end keeps a row of
+ * buffers posted.
+ */
 final class MultirailWorkload implements TransportWorkload, ChannelHandler {
     private static final int MAX_SLOTS = 64;
 
@@ -36,7 +39,7 @@ final class MultirailWorkload implements TransportWorkload, ChannelHandler {
     private long received;
     private boolean isClosing;
 
-    /** In a ping-pong, a message that comes is answered until this many have been sent. */
+    /** In a ping-pong, this end answers each message until it has sent this many. */
     private long toSend;
 
     MultirailWorkload(TestPlan plan, Context context, ControlConnection control, boolean isClient) {
@@ -54,14 +57,16 @@ final class MultirailWorkload implements TransportWorkload, ChannelHandler {
                 context, MultirailOptions.builder().maxChannels(1).build(), this);
 
         Socket socket = control.socket;
-        if (isClient) endpoint.connect(socket.getInetAddress().getHostAddress(), Integer.parseInt(control.receiveText()));
+        if (isClient)
+            endpoint.connect(socket.getInetAddress().getHostAddress(), Integer.parseInt(control.receiveText()));
         else
             control.sendText(Integer.toString(endpoint.listen(new InetSocketAddress(socket.getLocalAddress(), 0))
                     .getPort()));
         while (endpoint.channels().stream().noneMatch(each -> each.state() == ConnectionState.CONNECTED)) poll();
         channel = endpoint.channels().getFirst();
         finishRound();
-        for (int slot = 0; slot < slots && receiveBuffer.size() > 0; slot++) channel.tryReceive(slot, receiveBuffer, slot * size, size);
+        for (int slot = 0; slot < slots && receiveBuffer.size() > 0; slot++)
+            channel.tryReceive(slot, receiveBuffer, slot * size, size);
     }
 
     @Override
@@ -85,7 +90,7 @@ final class MultirailWorkload implements TransportWorkload, ChannelHandler {
         while (confirmed < sent) poll();
     }
 
-    /** Acknowledging takes polls, so this end goes on until the other has all of its results. */
+    /** Acknowledgements are sent only by polling, so this end polls until the peer has all of its results. */
     @Override
     public void endRound() {
         finishRound();

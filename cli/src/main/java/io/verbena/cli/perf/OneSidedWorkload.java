@@ -10,12 +10,12 @@ import io.verbena.verbs.LocalPath;
 import io.verbena.verbs.SendFlags;
 
 /**
- * READs, atomics and streams of WRITEs, in which the follower has no part until an empty SEND ends the round. The leader
- * checks all that it fetches. The follower checks the last WRITE into each slot, so with {@code --verify} a round is one
- * window long.
+ * The tests of READ, of atomics, and of WRITE's rate and bandwidth. The server is passive until an empty SEND ends the
+ * round. The client checks everything that it fetches. The server can check only the last WRITE into each slot, so with
+ * {@code --verify} a round is one window long.
  */
 final class OneSidedWorkload extends VerbsWorkload {
-    /** The id of the SEND that ends a round, which takes no sequence number. */
+    /** The id of the SEND that ends a round. No sequence number has this value. */
     private static final long END_OF_ROUND = 0;
 
     private final TestPlan.Layer layer;
@@ -52,7 +52,7 @@ final class OneSidedWorkload extends VerbsWorkload {
             payload.write(outgoing, slot, sequence);
             checkPosted(queuePair.tryWrite(sequence, sendBuffer, slot, size, peerReceiveBuffer, slot, flags));
         } else if (layer == TestPlan.Layer.READ) {
-            // Spoil what the last READ left, so that only a new one passes the check.
+            // Overwrite the previous READ's result, so that only a new READ passes the check.
             if (plan.verify()) payload.write(incoming, slot, -1 - sequence);
             else incoming.set(JAVA_BYTE, slot + size - 1, (byte) ~(sequence & (window - 1)));
             checkPosted(queuePair.tryRead(sequence, receiveBuffer, slot, size, peerSendBuffer, slot, flags));
@@ -65,7 +65,8 @@ final class OneSidedWorkload extends VerbsWorkload {
     void onCompleted(long sequence) {
         if (sequence == END_OF_ROUND) hasRoundEnded = true;
         for (; nextCompleted <= sequence; nextCompleted++) {
-            if (layer == TestPlan.Layer.READ) payload.check(incoming, slotOf(nextCompleted), nextCompleted & (window - 1));
+            if (layer == TestPlan.Layer.READ)
+                payload.check(incoming, slotOf(nextCompleted), nextCompleted & (window - 1));
             else if (layer == TestPlan.Layer.ATOMIC) checkCounter(slotOf(nextCompleted), nextCompleted - 1);
         }
     }

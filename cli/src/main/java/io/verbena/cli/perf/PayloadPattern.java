@@ -9,8 +9,9 @@ import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 
 /**
- * Writes and checks messages. Each ends with its sequence number, lowest byte last, so that its last byte differs from
- * the message before. With {@code verify}, the rest is a pattern that depends on the number and the position.
+ * Writes and checks the contents of messages. Each message ends with its sequence number, lowest byte last, so that its
+ * last byte differs from that of the previous message. With {@code verify}, the bytes before the number hold a pattern
+ * that depends on the number and the position.
  */
 record PayloadPattern(long size, boolean verify) {
     private static final ValueLayout.OfLong WORD = JAVA_LONG_UNALIGNED.withOrder(BIG_ENDIAN);

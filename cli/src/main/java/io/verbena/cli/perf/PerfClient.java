@@ -7,8 +7,8 @@ import java.util.function.LongConsumer;
 import org.HdrHistogram.Histogram;
 
 /**
- * The measuring end of one test. It works in rounds of an agreed number of operations, so that no clock is read and no
- * word is said while one runs, and it counts a round only when the follower has found it intact.
+ * The measuring end of one test. It works in rounds of an agreed number of operations, so that it neither reads the
+ * clock nor uses the control connection during a round. A round counts only if the server found its data intact.
  */
 final class PerfClient {
     static final String READY = "ready";
@@ -18,10 +18,10 @@ final class PerfClient {
     private static final double ROUND_NANOS = 50e6;
     private static final double QUIET_SHARE = 0.1;
     private static final long PAUSE_NANOS = 30_000_000;
-    /** So that no transport takes this end for dead. */
+    /** Limits a pause in polling, so that no transport takes this end for dead. */
     private static final int MAX_PAUSES = 30;
 
-    /** Short rounds while warming up, so that the loops are compiled as whole methods. */
+    /** Rounds are short during warm-up, so that the loops are compiled as whole methods. */
     private static final double WARM_UP_ROUND_NANOS = 2e6;
 
     private static final double PERCENTILE_SHARE = 0.25;
@@ -42,7 +42,7 @@ final class PerfClient {
         this.plannedNanos = plannedNanos;
     }
 
-    /** Runs a test, and tells {@code progress} which share of it is done.  */
+    /** Runs a test, and passes the fraction that is done to {@code progress}. */
     static TestResult measure(
             WorkloadFactory workloads,
             ControlConnection server,
@@ -73,14 +73,14 @@ final class PerfClient {
         }
     }
 
-    /** Runs until the compilers at both ends have gone quiet, and returns false if the time was over before that. */
+    /** Runs until the JIT compilers at both ends are idle. Returns false if the time limit came first. */
     private boolean warmUp(double limitNanos, double sliceNanos, LongConsumer round) {
         long start = System.nanoTime();
         double quietNanos = Math.max(QUIET_SHARE * sliceNanos, PAUSE_NANOS / 2.0);
         while (System.nanoTime() - start < limitNanos) {
             long before = backgroundNanos();
             runFor(Math.min(sliceNanos, limitNanos), WARM_UP_ROUND_NANOS, round);
-            // Beside two polling threads the compilers may get no processor, so their work shows only in a pause.
+            // Two polling threads may starve the compilers, so their remaining work shows only during a pause.
             for (int pauses = 0; pauses < MAX_PAUSES && areCompilersBusyDuringPause(); pauses++) {
                 if (System.nanoTime() - start >= limitNanos) return false;
             }

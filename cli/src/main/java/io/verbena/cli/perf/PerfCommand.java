@@ -27,7 +27,7 @@ import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
 
-/** The arguments of {@code perf}, and its run through the tests. */
+/** {@code verbena perf}: parses the arguments, and runs the chosen tests as the client or the server. */
 @Command(
         name = "perf",
         description = "Measures latency, message rate and bandwidth between two processes.",
@@ -39,8 +39,8 @@ import picocli.CommandLine.Spec;
         sortOptions = false)
 public final class PerfCommand implements Callable<Integer> {
     /**
-     * Each test costs a second or two of compiling, so the overview has only two for the verbs and for each transport at most. The
-     * bandwidths come last because they suffer least if a slow machine leaves no time to warm them up.
+     * The default tests. Each test costs a second or two of JIT compiling, so the verbs and each transport get at most
+     * two. The bandwidth tests come last because they suffer least if a slow machine leaves no time to warm up.
      */
     private static final List<String> OVERVIEW = List.of(
             "send-lat",
@@ -132,11 +132,11 @@ public final class PerfCommand implements Callable<Integer> {
         if (untilInputEnds) LocalServerProcess.exitWhenInputEnds();
         ContextOptions.Builder options = secret.options();
         if (device != null) options.device(device);
-        // Its own peer gets the environment, but not this end's flag, and serves only this process.
+        // A local server inherits the environment but not --secret-file, so both ends use the environment's secret.
         if (listen == null && connect == null)
             options.secret(ContextOptions.defaults().secret().orElse(null));
         var settings = new PerfSettings(options.build(), path);
-        // A missing device should be said now, not once a peer has turned up.
+        // Report a missing device now, and not only after a peer has connected.
         if (!List.of(DeviceChoice.AUTO, "tcp").contains(settings.device())) {
             try (Device named = Device.open(settings.device())) {
                 path.check(named);
@@ -180,11 +180,12 @@ public final class PerfCommand implements Callable<Integer> {
         return new ParameterException(spec.commandLine(), message);
     }
 
-    private void runWithLocalServer(PerfSettings settings, List<TestPlan> plans) throws IOException, InterruptedException {
+    private void runWithLocalServer(PerfSettings settings, List<TestPlan> plans)
+            throws IOException, InterruptedException {
         try (var peer = new LocalServerProcess(path.asArguments())) {
             try {
                 HostPort address = peer.address(settings.options().connectTimeout());
-                // The overview does not have the time to wait until the compilers have finished for good.
+                // The overview has no time to wait until the compilers have finished.
                 if (tests.isEmpty()) {
                     JitCompilerThreads.lowerPriority(ProcessHandle.current());
                     JitCompilerThreads.lowerPriority(peer.handle());

@@ -11,7 +11,7 @@ import java.util.Arrays;
 import java.util.Set;
 import java.util.stream.Collectors;
 
-/** The listening end. It plays its part in whatever one leader asks for, and ends when that leader does. */
+/** The listening end of {@code perf}. It serves the tests that one client asks for, and ends when the client does. */
 final class PerfServer {
     private PerfServer() {}
 
@@ -24,7 +24,9 @@ final class PerfServer {
                         .collect(Collectors.toSet());
                 try (var workloads = new WorkloadFactory(settings, layers, client, false, messages)) {
                     client.sendText(PerfClient.READY);
-                    for (String test = client.receiveText(); !test.equals(PerfClient.END); test = client.receiveText()) {
+                    for (String test = client.receiveText();
+                            !test.equals(PerfClient.END);
+                            test = client.receiveText()) {
                         serveTest(
                                 workloads,
                                 new TestPlan(
@@ -41,7 +43,8 @@ final class PerfServer {
         }
     }
 
-    private static ControlConnection acceptClient(HostPort address, PerfSettings local, PrintWriter messages) throws IOException {
+    private static ControlConnection acceptClient(HostPort address, PerfSettings local, PrintWriter messages)
+            throws IOException {
         var timeout = new PeerTimeout(local.options().connectTimeout());
         try (ServerSocket listener = TcpSetup.listen(address, messages)) {
             while (true) {

@@ -7,9 +7,9 @@ import io.verbena.transport.Secret;
 import java.net.Socket;
 import org.jspecify.annotations.Nullable;
 
-/** What the flags and the environment say of one end. */
+/** One end's settings, from the flags and the environment. */
 record PerfSettings(ContextOptions options, PathFlags path) {
-    /** Only a cap: a test takes what its messages need. */
+    /** The pool's cap. A test maps only as much as its messages need. */
     private static final long POOL_BYTES = 16 * TestPlan.MAX_SIZE;
 
     String device() {
@@ -21,10 +21,11 @@ record PerfSettings(ContextOptions options, PathFlags path) {
         return options.secret().orElse(null);
     }
 
-    /** Follows a leader that named {@code device}, unless this end has named its own. */
+    /** Returns these settings with the device that the client named, unless this end has named its own. */
     PerfSettings withClientDevice(String device) {
         if (!device().equals(DeviceChoice.AUTO)) return this;
-        return new PerfSettings(options.toBuilder().device(DeviceChoice.forRemoteEnd(device)).build(), path);
+        return new PerfSettings(
+                options.toBuilder().device(DeviceChoice.forRemoteEnd(device)).build(), path);
     }
 
     ContextOptions contextFor(Socket peer) {

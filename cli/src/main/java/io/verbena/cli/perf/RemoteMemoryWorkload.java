@@ -25,8 +25,9 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Remote memory, step for step as {@link OneSidedWorkload} and {@link WriteLatencyWorkload} use the verbs. Each node's region
- * is two rows of slots: the inbox, and then the outbox. The follower is the server, and hosts the coordinator.
+ * The {@code get} and {@code put} tests, which mirror {@link OneSidedWorkload} and {@link WriteLatencyWorkload} step
+ * for step. Each node's region holds a row of receive slots, and then a row of send slots. The server hosts the
+ * coordinator.
  */
 final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
     private static final int POLL_LIMIT = 64;
@@ -128,7 +129,7 @@ final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
         long slot = slotOf(sequence);
         Signaling signaling = isAwaited || (sequence & signalMask) == 0 ? Signaling.SIGNALED : Signaling.UNSIGNALED;
         if (isGet) {
-            // Spoil what the last read left, so that only a new one passes the check.
+            // Overwrite the previous read's result, so that only a new read passes the check.
             if (plan.verify()) payload.write(memory, slot, -1 - sequence);
             else memory.set(JAVA_BYTE, slot + size - 1, (byte) ~(sequence & (window - 1)));
             while (!lane.tryRead(sequence, memory, slot, size, peerBase + sendOffset + remoteSlot, signaling)) poll();
@@ -210,7 +211,7 @@ final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
         throw new CommandFailure("The connection to the peer broke. " + cause.getMessage(), cause);
     }
 
-    /** The other end has checked each round, so there is nothing to wait for. */
+    /** Aborts, because the peer has already checked every round. */
     @Override
     public void close() {
         node.abort();

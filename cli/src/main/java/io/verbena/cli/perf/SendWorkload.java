@@ -6,8 +6,8 @@ import io.verbena.verbs.Device;
 import io.verbena.verbs.LocalPath;
 
 /**
- * SENDs: a ping-pong for latency, otherwise a stream. Stamping the next message, checking the last and posting its
- * buffer again are done while an end has to wait anyway, not between a message and its reply.
+ * The SEND tests: a ping-pong for latency, and otherwise a one-way flow. An end writes its next message, checks the
+ * last one and reposts its buffer while it has to wait anyway, never between a message and the reply.
  */
 final class SendWorkload extends VerbsWorkload {
     private final boolean isPingPong;

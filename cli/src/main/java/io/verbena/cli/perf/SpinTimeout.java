@@ -4,7 +4,7 @@ import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.support.PeerTimeout;
 import java.util.concurrent.locks.LockSupport;
 
-/** Gives busy-polling a deadline, without reading the clock while things move. */
+/** Fails a busy-polling loop that makes no progress in time. It does not read the clock while there is progress. */
 final class SpinTimeout {
     private static final int SPINS_PER_CLOCK_READ = 1 << 14;
     private static final long MAX_NANOS_PER_BYTE = 100;

@@ -17,8 +17,8 @@ import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Streams: a ping-pong for latency, and otherwise a flow. It writes from a lease, and takes large arrivals without a copy,
- * of which it copies only what it checks. The follower listens.
+ * The {@code stream} tests: a ping-pong for latency, and otherwise a one-way flow. The sender writes from a lease. The
+ * receiver takes large blocks without a copy, and copies out only the bytes that it checks.
  */
 final class StreamWorkload implements TransportWorkload, StreamHandler {
     private static final int MAX_SLOTS = 16;
@@ -66,7 +66,7 @@ final class StreamWorkload implements TransportWorkload, StreamHandler {
         endRound();
     }
 
-    /** Few large blocks for large messages, so that they stay in the cache. */
+    /** Large messages get a few large blocks, so that the blocks stay in the cache. */
     private static StreamOptions optionsFor(long size) {
         StreamOptions usual = StreamOptions.defaults();
         return size <= usual.blockBytes()
@@ -80,10 +80,9 @@ final class StreamWorkload implements TransportWorkload, StreamHandler {
             if (isClient)
                 endpoint.connect(tcp.getInetAddress().getHostAddress(), Integer.parseInt(control.receiveText()), this);
             else
-                control.sendText(
-                        Integer.toString(endpoint.listen(new InetSocketAddress(tcp.getLocalAddress(), 0), this)
-                                .address()
-                                .getPort()));
+                control.sendText(Integer.toString(endpoint.listen(new InetSocketAddress(tcp.getLocalAddress(), 0), this)
+                        .address()
+                        .getPort()));
         } catch (IOException failure) {
             throw broken(failure);
         }
@@ -105,7 +104,7 @@ final class StreamWorkload implements TransportWorkload, StreamHandler {
         if (!isPingPong) awaitAck();
     }
 
-    /** A flow counts only what has arrived, so the follower answers each round with a byte. */
+    /** A one-way flow counts only bytes that have arrived, so the server acknowledges each round with one byte. */
     private void awaitAck() {
         try {
             while (socket.read(readBuffer.clear().limit(1)) <= 0) poll();
@@ -134,7 +133,7 @@ final class StreamWorkload implements TransportWorkload, StreamHandler {
     }
 
     private void send() {
-        // Like a pool, it goes back to the warmest slot whenever all are free.
+        // Like a pool, return to the first slot whenever all are free, because it is likeliest to be in the cache.
         nextSlot = socket.bytesReleased() == socket.bytesWritten() ? 0 : (nextSlot + 1) % slots;
         long slot = nextSlot * size;
         while (socket.bytesWritten() - socket.bytesReleased() > (slots - 1) * size) poll();
@@ -163,7 +162,7 @@ final class StreamWorkload implements TransportWorkload, StreamHandler {
     }
 
     private long receiveAt(long position) throws IOException {
-        // A block may end beyond the message, unless the message has room for all that is there, or for a whole block.
+        // Take a whole block only if it cannot extend past the end of this message.
         boolean mayTake = !isSmall
                 && size - position
                         >= Math.min(socket.available(), endpoint.options().blockBytes());

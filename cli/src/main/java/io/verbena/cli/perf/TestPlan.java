@@ -4,7 +4,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 
-/** One test, as both ends run it. */
+/** The parameters of one test, which both ends share. */
 record TestPlan(TestName test, long size, boolean verify) {
     static final long MAX_SIZE = 1L << 31;
 
@@ -48,7 +48,7 @@ record TestPlan(TestName test, long size, boolean verify) {
                     .toList();
         }
 
-        /** An operation of a ping-pong is a round trip, of which latency is half. */
+        /** Whether an operation is a round trip, in which case the reported latency is half of it. */
         boolean isPingPong() {
             return measure == Measure.LAT && layer != Layer.READ && layer != Layer.ATOMIC && layer != Layer.GET;
         }

@@ -8,7 +8,7 @@ import java.math.MathContext;
 import java.util.Locale;
 import org.HdrHistogram.Histogram;
 
-/** What one test measured, and the two ways to print it. Times are per operation, in nanoseconds. */
+/** The result of one test, printable as a table row or as JSON. Times are per operation, in nanoseconds. */
 record TestResult(TestPlan plan, String device, double meanNanos, Histogram latencies, boolean isWarmedUp) {
     private static final String ROW = "%-15s %-8s %9s %10s %10s %10s %10s %14s %10s";
     private static final MathContext DIGITS = new MathContext(6);

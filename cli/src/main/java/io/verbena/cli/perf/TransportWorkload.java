@@ -2,7 +2,7 @@ package io.verbena.cli.perf;
 
 import io.verbena.transport.ChosenPath;
 
-/** A test of a transport, which chooses its device by itself. */
+/** A workload on one of the transports, which choose their own device. */
 interface TransportWorkload extends Workload {
     ChosenPath path();
 

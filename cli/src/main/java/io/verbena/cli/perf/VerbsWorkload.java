@@ -19,8 +19,8 @@ import io.verbena.verbs.SendFlags;
 import java.lang.foreign.MemorySegment;
 
 /**
- * What every test of the verbs stands on: a connected RC queue pair, and two rows of message slots. Message {@code n}
- * leaves from slot {@code n % window} of the outbox and lands in that slot of the other end's inbox.
+ * The base of the verbs tests: a connected RC queue pair, and two rows of message slots. Message {@code n} is sent from
+ * slot {@code n % window} of the send buffer into the same slot of the peer's receive buffer.
  */
 abstract class VerbsWorkload implements Workload, CompletionHandler {
     private static final int MAX_WINDOW = 1024;
@@ -31,7 +31,7 @@ abstract class VerbsWorkload implements Workload, CompletionHandler {
     final TestPlan plan;
     final PayloadPattern payload;
     final long size;
-    /** How many messages may be under way. A power of two. */
+    /** How many messages may be in flight. It is a power of two. */
     final int window;
 
     final RcQueuePair queuePair;
@@ -86,13 +86,16 @@ abstract class VerbsWorkload implements Workload, CompletionHandler {
                 plan.test().layer() == TestPlan.Layer.SEND || plan.test().layer() == TestPlan.Layer.WRITE;
         signaled = sendsData && size <= queuePair.sizes().inlineBytes() ? SendFlags.INLINE : SendFlags.SIGNALED;
         unsignaled = signaled.and(SendFlags.UNSIGNALED);
-        queuePair.connect(QueuePairAddress.fromBytes(peer.exchange(queuePair.address().toBytes())));
-        peerSendBuffer = RemoteRegion.fromBytes(peer.exchange(sendBuffer.remote().toBytes()));
-        peerReceiveBuffer = RemoteRegion.fromBytes(peer.exchange(receiveBuffer.remote().toBytes()));
+        queuePair.connect(
+                QueuePairAddress.fromBytes(peer.exchange(queuePair.address().toBytes())));
+        peerSendBuffer =
+                RemoteRegion.fromBytes(peer.exchange(sendBuffer.remote().toBytes()));
+        peerReceiveBuffer =
+                RemoteRegion.fromBytes(peer.exchange(receiveBuffer.remote().toBytes()));
         peer.checkSame("window", window);
     }
 
-    /** As far as the device allows. */
+    /** Returns the window for a test, which is at most {@code depth}. */
     static int windowFor(TestPlan plan, long depth) {
         long most = plan.test().measure() == TestPlan.Measure.LAT ? LATENCY_WINDOW : MAX_WINDOW;
         return (int) Long.highestOneBit(Math.min(Math.clamp(WINDOW_BYTES / plan.size(), 2, most), depth));
@@ -118,7 +121,7 @@ abstract class VerbsWorkload implements Workload, CompletionHandler {
         return (sequence & (window - 1)) * stride;
     }
 
-    /** One request in a quarter of the window is signalled, and any that will be waited for. */
+    /** Signals one request in each quarter of the window, and any request that the caller will wait for. */
     final SendFlags flagsFor(long sequence, boolean isAwaited) {
         return isAwaited || (sequence & signalMask) == 0 ? signaled : unsignaled;
     }
@@ -131,7 +134,7 @@ abstract class VerbsWorkload implements Workload, CompletionHandler {
         while (nextCompleted < nextPosted) poll();
     }
 
-    /** For the result of a {@code try...} call, where the window has made sure of room. */
+    /** Checks the result of a {@code try...} call for which the window guarantees room. */
     static void checkPosted(boolean posted) {
         if (!posted) throw new IllegalStateException("A queue was full within its window");
     }
@@ -153,7 +156,7 @@ abstract class VerbsWorkload implements Workload, CompletionHandler {
                 .formatted(completion, completion.explanation()));
     }
 
-    /** The request with this sequence number has completed, and all before it. */
+    /** Called when the request with this sequence number has completed, and so have all earlier requests. */
     void onCompleted(long sequence) {
         nextCompleted = sequence + 1;
     }

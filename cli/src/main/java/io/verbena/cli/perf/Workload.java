@@ -1,16 +1,19 @@
 package io.verbena.cli.perf;
 
-/** One end of a running test. In each round the leader's calls add up to the number that the follower was given. */
+/**
+ * One end of a running test. In each round, the counts passed to {@link #runClient} add up to the count that the other
+ * end passes to {@link #runServer}.
+ */
 interface Workload extends AutoCloseable {
     String device();
 
-    /** Does that many operations, and returns when they have arrived. This is what is timed. */
+    /** Performs the operations, and returns when they have completed. This is the call that is timed. */
     void runClient(long operations);
 
-    /** Ends the leader's round, off the clock. */
+    /** Ends the client's round. This call is not timed. */
     default void endRound() {}
 
-    /** Plays the other end for a whole round, and checks what it got. */
+    /** Serves a whole round, and checks the data that arrived. */
     void runServer(long operations);
 
     default long maxOperationsPerRound() {

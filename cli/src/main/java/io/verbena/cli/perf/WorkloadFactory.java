@@ -14,7 +14,7 @@ import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** One end's devices, opened for a peer, on a pinned thread. */
+/** Opens the device and the context that one end needs, pins the thread, and creates a workload for each test. */
 final class WorkloadFactory implements AutoCloseable {
     private final ControlConnection peer;
     private final boolean isClient;
@@ -24,15 +24,21 @@ final class WorkloadFactory implements AutoCloseable {
     private @Nullable LocalPath path;
     private @Nullable Context context;
 
-    /** Opens what the layers need before it pins, because a device's thread would inherit the pin. */
-    WorkloadFactory(PerfSettings settings, Set<TestPlan.Layer> layers, ControlConnection peer, boolean isClient, PrintWriter messages)
+    /** Opens everything before pinning, because a device's service thread would inherit the pinning. */
+    WorkloadFactory(
+            PerfSettings settings,
+            Set<TestPlan.Layer> layers,
+            ControlConnection peer,
+            boolean isClient,
+            PrintWriter messages)
             throws IOException {
         this.peer = peer;
         this.isClient = isClient;
         this.messages = messages;
         try {
             if (layers.stream().anyMatch(TestPlan.Layer::isVerbs)) openDevice(settings);
-            if (!layers.stream().allMatch(TestPlan.Layer::isVerbs)) context = Context.open(settings.contextFor(peer.socket));
+            if (!layers.stream().allMatch(TestPlan.Layer::isVerbs))
+                context = Context.open(settings.contextFor(peer.socket));
         } catch (RuntimeException failure) {
             close();
             throw failure;
@@ -54,13 +60,14 @@ final class WorkloadFactory implements AutoCloseable {
 
     Workload open(TestPlan plan) {
         if (plan.test().layer().isVerbs()) {
-            return VerbsWorkload.open(plan, Objects.requireNonNull(device), Objects.requireNonNull(path), peer, isClient);
+            return VerbsWorkload.open(
+                    plan, Objects.requireNonNull(device), Objects.requireNonNull(path), peer, isClient);
         }
         try {
             return openTransport(plan, Objects.requireNonNull(context));
         } catch (RdmaException failure) {
             String message = "Cannot set up %s with the peer. %s".formatted(plan.test(), failure.getMessage());
-            // A timeout seldom knows its cause. The follower tells how its own setting up has ended.
+            // A timeout seldom shows its cause, so add the failure that the server reports.
             if (isClient && failure.kind() == RdmaException.Kind.TIMED_OUT)
                 message += peer.awaitFailure()
                         .map(theirs -> " " + theirs.getMessage())

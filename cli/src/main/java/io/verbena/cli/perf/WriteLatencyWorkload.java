@@ -6,7 +6,7 @@ import io.verbena.verbs.Device;
 import io.verbena.verbs.LocalPath;
 import java.lang.invoke.VarHandle;
 
-/** WRITE latency, as perftest measures it: each end watches the last byte of its inbox, and answers when it changes. */
+/** WRITE latency, as perftest measures it: each end spins on the last byte of its buffer, and answers a change. */
 final class WriteLatencyWorkload extends VerbsWorkload {
     private static final int SPINS_PER_POLL = 16;
 
@@ -34,7 +34,8 @@ final class WriteLatencyWorkload extends VerbsWorkload {
         awaitFreeSlot();
         long sequence = nextPosted++;
         payload.write(outgoing, slotOf(sequence), sequence);
-        checkPosted(queuePair.tryWrite(sequence, sendBuffer, slotOf(sequence), size, peerReceiveBuffer, 0, flagsFor(sequence, false)));
+        checkPosted(queuePair.tryWrite(
+                sequence, sendBuffer, slotOf(sequence), size, peerReceiveBuffer, 0, flagsFor(sequence, false)));
     }
 
     private void awaitMessage(long sequence) {

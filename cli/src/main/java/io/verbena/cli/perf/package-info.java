@@ -1,4 +1,4 @@
-/** {@code verbena perf}. A leader measures, and a follower plays the other end; they agree on each round over TCP. */
+/** {@code verbena perf}. The client measures, the server plays the other end, and they agree on each round over TCP. */
 @NullMarked
 package io.verbena.cli.perf;
 

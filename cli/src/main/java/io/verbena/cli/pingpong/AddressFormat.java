@@ -16,7 +16,7 @@ import java.util.regex.Pattern;
 
 /** The two formats in which ping-pong programs tell each other their addresses over TCP. */
 enum AddressFormat {
-    /** {@code LLLL:QQQQQQ:PPPPPP:GID} in hex, and a NUL. The PSN is the one that the sender will send first. */
+    /** {@code LLLL:QQQQQQ:PPPPPP:GID} in hex, and a NUL. The PSN is the first that the sender will send. */
     RDMA_CORE("rdma-core") {
         @Override
         byte[] encode(PingPongAddress own) {
@@ -31,7 +31,7 @@ enum AddressFormat {
             byte[] record = new byte[RDMA_CORE_BYTES];
             for (int i = 0; i < record.length; i++) {
                 record[i] = input.readByte();
-                // A foreign record may be shorter than this one, so do not wait for the rest of it.
+                // A record in another format may be shorter, so fail at the first wrong byte and do not wait for more.
                 if (i < record.length - 1 && record[i] != ':' && !HexFormat.isHexDigit(record[i])) throw wrongFormat();
             }
             Matcher fields = RDMA_CORE_RECORD.matcher(new String(record, StandardCharsets.US_ASCII));
@@ -44,7 +44,7 @@ enum AddressFormat {
         }
     },
 
-    /** An 8-byte length, three varints and the GID. The PSN is the one that the sender expects to receive first. */
+    /** An 8-byte length, three varints and the GID. The PSN is the first that the sender expects to receive. */
     SIDEWAY("sideway") {
         @Override
         byte[] encode(PingPongAddress own) {

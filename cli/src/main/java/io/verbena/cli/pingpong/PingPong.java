@@ -35,7 +35,7 @@ import java.util.List;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
-/** One end of a ping-pong. Closing the device closes all that it makes. */
+/** One end of a ping-pong on the verbs. Closing the device closes every resource that this class creates. */
 final class PingPong {
     private static final long PAGE = 4096;
     private static final byte FILLER = 0x7B;
@@ -74,7 +74,7 @@ final class PingPong {
         incoming = domain.allocate(Math.max(1, headerBytes + size), Access.LOCAL_WRITE);
         outgoing.segment().fill(FILLER);
         incoming.segment().fill(FILLER);
-        // rdma-core's check: the first byte of each page goes out as zero.
+        // As rdma-core's --chk expects, the first byte of each page is sent as zero.
         for (long page = 0; flags.check && page < size; page += PAGE)
             outgoing.segment().set(JAVA_BYTE, page, (byte) 0);
 
@@ -101,14 +101,20 @@ final class PingPong {
         if (channel != null) completions.arm();
     }
 
-    /** On InfiniBand a GID would make rdma-core add a global header, which it can do only if it was given one too. */
+    /**
+     * Returns the address to send to the peer. On InfiniBand the GID is left out unless -g was given: a GID makes
+     * rdma-core add a global header, which it can do only if it was started with a GID index too.
+     */
     PingPongAddress localAddress() {
         QueuePairAddress own = queuePair.address();
         boolean byLid = own.linkLayer() == LinkLayer.INFINIBAND && !flags.path.namesGid();
         return new PingPongAddress(own.lid(), own.number(), own.psn(), byLid ? Gid.ZERO : own.gid());
     }
 
-    /** Takes the single steps. Two programs on Verbena would swap {@code address().toBytes()} and call {@code connect}. */
+    /**
+     * Makes each state transition by hand, because the peer's address is in another program's format. Two programs on
+     * Verbena would swap {@code address().toBytes()} and call {@code connect}.
+     */
     void connect(PingPongAddress remote) {
         QueuePairAddress own = queuePair.address();
         if (remote.gid().equals(Gid.ZERO) && own.linkLayer() != LinkLayer.INFINIBAND) {
@@ -144,7 +150,7 @@ final class PingPong {
         queuePair.modify(QueuePairState.RTS, sending.build());
     }
 
-    /** Returns the nanoseconds until the last message had arrived. */
+    /** Runs every round trip, and returns the nanoseconds until the last message arrived. */
     long run() throws InterruptedException {
         long start = System.nanoTime();
         while (received < flags.iterations || sendsEnded < flags.iterations) {
@@ -175,7 +181,7 @@ final class PingPong {
         while (completions.poll(handler, 2) == 0) {
             long left = deadline - System.nanoTime();
             if (left <= 0) throw timedOut();
-            // An arming ignores what is queued already, which is why the loop polls once more after it.
+            // Arming ignores completions that are already queued, so the loop polls again after arming.
             if (channel != null && channel.await(Duration.ofNanos(left)) != null) completions.arm();
         }
     }
@@ -191,7 +197,7 @@ final class PingPong {
         postReceives();
     }
 
-    /** There is no closing handshake, so a peer that has all it wants may leave before its last acknowledgement. */
+    /** There is no closing handshake, so a peer that has every message may exit before it acknowledges the last. */
     private boolean isPeerLeaving(Completion failure) {
         return received >= flags.iterations
                 && sent == flags.iterations

@@ -22,7 +22,7 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.Spec;
 
-/** Finds the peer, runs a {@link PingPong}, and prints what rdma-core's programs print. */
+/** {@code verbena pingpong}: connects, runs a {@link PingPong}, and prints the same lines as rdma-core's programs. */
 @Command(
         name = "pingpong",
         description = "The classic ping-pong, also against ibv_rc_pingpong and its kin.",
@@ -74,8 +74,8 @@ public final class PingPongCommand implements Callable<Integer> {
 
     private Socket openSocket(PeerTimeout timeout) throws IOException {
         if (flags.host != null) return TcpSetup.connect(new HostPort(flags.host, flags.tcpPort), timeout);
-        try (ServerSocket listener =
-                TcpSetup.listen(new HostPort("", flags.tcpPort), spec.commandLine().getErr())) {
+        try (ServerSocket listener = TcpSetup.listen(
+                new HostPort("", flags.tcpPort), spec.commandLine().getErr())) {
             return TcpSetup.accept(listener, timeout);
         }
     }

@@ -9,7 +9,7 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-/** The flags of rdma-core's {@code ibv_rc_pingpong}, and two more. */
+/** The flags of rdma-core's {@code ibv_rc_pingpong}, plus {@code --type} and {@code --exchange}. */
 final class PingPongFlags {
     @Parameters(arity = "0..1", paramLabel = "HOST", description = "The server. Without one, this is the server.")
     @Nullable
@@ -94,7 +94,7 @@ final class PingPongFlags {
         return size != null ? size : type == QueuePairType.UD || exchange == AddressFormat.SIDEWAY ? 1024 : 4096;
     }
 
-    /** What is wrong with the flags, if anything. */
+    /** Returns the message for the first invalid flag, or empty if all are valid. */
     Optional<String> usageError() {
         if (tcpPort < (isClient() ? 1 : 0) || tcpPort > 0xFFFF)
             return Optional.of("--port must be from 1 to 65535, or 0 on a server.");

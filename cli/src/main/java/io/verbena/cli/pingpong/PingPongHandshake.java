@@ -17,7 +17,7 @@ final class PingPongHandshake {
 
     private PingPongHandshake() {}
 
-    /** Calls {@code bringUp} with the peer's address. rdma-core's server does so before it answers. */
+    /** Calls {@code bringUp} with the peer's address. Like rdma-core's, the server does so before it sends its own. */
     static void run(
             Socket socket,
             PeerTimeout timeout,
@@ -28,7 +28,7 @@ final class PingPongHandshake {
         try {
             var input = new DataInputStream(socket.getInputStream());
             boolean answersLast = format == AddressFormat.RDMA_CORE && !isClient;
-            // The peer makes one read for a record, so each goes in one write.
+            // The peer reads an address with a single read, so each address is sent in a single write.
             if (!answersLast) socket.getOutputStream().write(format.encode(own));
             PingPongAddress peer = format.decode(input);
             if (format == AddressFormat.RDMA_CORE && isClient)

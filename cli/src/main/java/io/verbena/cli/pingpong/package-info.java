@@ -1,4 +1,7 @@
-/** {@code verbena pingpong}, which can face rdma-core's and sideway's. {@code PingPong} is a model program on the verbs. */
+/**
+ * {@code verbena pingpong}, which interoperates with the ping-pong programs of rdma-core and sideway. {@code PingPong}
+ * is a good model for a program on the verbs.
+ */
 @NullMarked
 package io.verbena.cli.pingpong;
 

@@ -30,8 +30,9 @@ import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeoutException;
 
 /**
- * A pipe over messaging. The bytes travel as plain messages. Then comes a request with their count (8 bytes, big-endian),
- * to which the listener sends an empty reply once it has written them all out. A listener that fails sends its reason.
+ * A pipe over messaging. The data travels as plain messages, followed by a request that holds the byte count (8 bytes,
+ * big-endian). The listener sends an empty reply once it has written everything out. A listener that fails sends a
+ * message with the reason.
  */
 final class MessagingPipe {
     private static final int CHUNK_BYTES = 256 << 10;
@@ -64,7 +65,7 @@ final class MessagingPipe {
         }
     }
 
-    /** Else closing would warn of it. */
+    /** Closing the endpoint would otherwise warn about unread messages. */
     private static void discardQueuedMessages(BlockingEndpoint endpoint) throws InterruptedException {
         Optional<ReceivedMessage> next;
         do {
@@ -105,7 +106,7 @@ final class MessagingPipe {
         try {
             end.reply(new byte[0], timeout);
         } catch (RdmaException _) {
-            // Every byte is out, whether or not the sender is still there to hear of it.
+            // Every byte has been written, so it does not matter whether the sender gets the reply.
         }
     }
 
@@ -119,7 +120,7 @@ final class MessagingPipe {
         sender.abort();
     }
 
-    /** The input is read on another thread, so that a listener's failure ends a sender that waits for input. */
+    /** Reads the input on another thread, so that the listener's failure can end a sender that is waiting for input. */
     static void send(Context context, HostPort address, InputStream input, PipeProgress progress)
             throws InterruptedException {
         try (BlockingEndpoint endpoint = BlockingEndpoint.open(context, OPTIONS)) {
@@ -137,7 +138,7 @@ final class MessagingPipe {
     private static void awaitConfirmation(BlockingEndpoint endpoint, BlockingPeer listener, Future<Void> copying)
             throws InterruptedException {
         for (int pollsSinceDisconnect = 0; pollsSinceDisconnect < 2; ) {
-            // A listener that has confirmed closes at once, so its end alone is no failure.
+            // A listener closes right after it confirms, so a disconnect alone is not yet a failure.
             if (listener.state().hasEnded()) pollsSinceDisconnect++;
             try {
                 copying.get(POLL_INTERVAL.toMillis(), MILLISECONDS);
@@ -169,8 +170,8 @@ final class MessagingPipe {
             if (inFlight.size() == CHUNKS_IN_FLIGHT) PipeAck.await(inFlight.remove());
             int read = input.read(buffers[turn]);
             if (read < 0) break;
-            inFlight.add(listener.sendAsync(
-                    new Draft().add(ByteBuffer.wrap(buffers[turn], 0, read)), PipeAck.NO_TIMEOUT));
+            inFlight.add(
+                    listener.sendAsync(new Draft().add(ByteBuffer.wrap(buffers[turn], 0, read)), PipeAck.NO_TIMEOUT));
             progress.add(read);
         }
         for (CompletableFuture<Long> sent : inFlight) PipeAck.await(sent);

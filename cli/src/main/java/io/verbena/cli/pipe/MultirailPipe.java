@@ -21,8 +21,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 
 /**
- * A pipe over multirail. The bytes travel as messages of up to 1 MiB, and an empty one ends them. The listener sends one
- * verdict: the count of bytes (8, big-endian) once it has written them all out, or else the reason why it cannot.
+ * A pipe over multirail. The data travels as messages of up to 1 MiB, and an empty message ends it. The listener
+ * answers with one {@link PipeAck}.
  */
 final class MultirailPipe {
     private static final int MESSAGE_BYTES = 1 << 20;
@@ -80,11 +80,11 @@ final class MultirailPipe {
             MemorySegment.copy(ack, 0, message.segment(), JAVA_BYTE, 0, (int) message.size());
             sender.send(message, context.options().connectTimeout());
         } catch (RdmaException _) {
-            // The output is what it is, whether or not the sender is still there to hear of it.
+            // The output is unaffected if the sender has gone.
         }
     }
 
-    /** The input is read on another thread, so that a listener's failure ends a sender that waits for input. */
+    /** Reads the input on another thread, so that the listener's failure can end a sender that is waiting for input. */
     static void send(Context context, HostPort address, ReadableByteChannel input, PipeProgress progress)
             throws InterruptedException {
         try (BlockingMultirailEndpoint endpoint = BlockingMultirailEndpoint.open(context, OPTIONS);
@@ -115,7 +115,7 @@ final class MultirailPipe {
         try {
             listener.close();
         } catch (RdmaException _) {
-            // The verdict has confirmed every byte, even if the last acknowledgement was lost.
+            // The listener has confirmed every byte, so a failure to close cleanly loses nothing.
         }
     }
 
@@ -140,7 +140,7 @@ final class MultirailPipe {
                 }
             }
         } catch (ExecutionException _) {
-            // The channel has ended, which the wait for the verdict tells better.
+            // The channel has ended. The thread that waits for the acknowledgement reports the reason.
         } catch (IOException | InterruptedException | RuntimeException failure) {
             failed.completeExceptionally(failure);
         }

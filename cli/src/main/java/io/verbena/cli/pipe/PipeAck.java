@@ -11,9 +11,12 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import org.jspecify.annotations.Nullable;
 
-/** How a pipe ends, over any transport. */
+/**
+ * The listener's final acknowledgement, and the failures for a missing one. The acknowledgement is the count of bytes
+ * written out (8 bytes, big-endian), or else the text of the listener's failure.
+ */
 final class PipeAck {
-    /** A pipe waits for its reader for as long as the peer lives, which keep-alive watches. */
+    /** A pipe waits for a slow reader indefinitely. The transport's keep-alive detects a dead peer. */
     static final Duration NO_TIMEOUT = Duration.ofDays(3650);
 
     private PipeAck() {}

@@ -17,7 +17,7 @@ import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
 
-/** The arguments of {@code pipe}. */
+/** {@code verbena pipe}: parses the arguments, and runs the sender or the listener on the chosen transport. */
 @Command(
         name = "pipe",
         description = "Like netcat: the connecting side's standard input comes out of the listener's standard output.",

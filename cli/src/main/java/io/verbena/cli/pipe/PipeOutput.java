@@ -9,7 +9,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.concurrent.locks.LockSupport;
 
-/** Writes what the listener has received, and names the cause if that fails. */
+/** Writes the received bytes to standard output, and explains a failure to do so. */
 final class PipeOutput {
     private final FileChannel channel;
     private final Path path;
@@ -30,7 +30,7 @@ final class PipeOutput {
         }
     }
 
-    /** Some file systems tell of a full disk only now. */
+    /** Syncs a regular file, because some file systems report a full disk only then. */
     void finish() {
         try {
             if (Files.isRegularFile(path)) channel.force(false);

@@ -7,7 +7,7 @@ import java.io.PrintWriter;
 import java.net.InetSocketAddress;
 import java.util.Locale;
 
-/** What a pipe says on standard error: where it listens, its path and, on a terminal, its bytes and rate. */
+/** Prints a pipe's address and path on standard error and, on a terminal, its byte count and rate. */
 final class PipeProgress implements AutoCloseable {
     private static final double MIB = 1 << 20;
 

@@ -6,7 +6,7 @@ import java.io.FileOutputStream;
 import java.nio.file.Path;
 
 /**
- * The input and output of {@code pipe} as files, because {@code System.out} hides its failures.
+ * Standard input and output as file streams, because {@code System.out} hides write failures.
  *
  * @param outputPath names the output, so that {@code pipe} can tell whether it is a file that has to be synced
  */

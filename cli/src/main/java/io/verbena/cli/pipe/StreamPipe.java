@@ -19,8 +19,8 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A pipe over a stream. The sender shuts its output after the last byte. The listener sends one verdict: the count of bytes
- * (8, big-endian) once it has written them all out, or else the reason why it cannot. A plain TCP sender gets none.
+ * A pipe over a stream. The sender shuts down its output after the last byte, and the listener answers with one
+ * {@link PipeAck}. A plain TCP sender gets no answer.
  */
 final class StreamPipe {
     private static final int BUFFER_BYTES = 256 << 10;
@@ -54,7 +54,7 @@ final class StreamPipe {
         try {
             endpoint.close();
         } catch (RdmaException _) {
-            // A sender that gets no verdict fails by itself, and the output is what it is.
+            // A sender that gets no acknowledgement fails by itself, and the output is unaffected.
         }
     }
 
@@ -74,7 +74,7 @@ final class StreamPipe {
         }
     }
 
-    /** A plain client that leaves without a byte is a port probe, or a sender that died before its hello. */
+    /** A plain client that closes without sending a byte is a port probe, or a sender that died before its hello. */
     private static boolean hasBytes(StreamChannel client, ByteBuffer buffer) {
         try {
             return client.read(buffer) > 0;
@@ -83,7 +83,7 @@ final class StreamPipe {
         }
     }
 
-    /** The buffer may hold the first bytes. */
+    /** {@code buffer} may already hold the first bytes, which {@link #hasBytes} has read. */
     private static void copyOut(StreamChannel sender, ByteBuffer buffer, PipeOutput output, PipeProgress progress) {
         try {
             while (buffer.position() > 0 || sender.read(buffer) >= 0) {
@@ -101,11 +101,11 @@ final class StreamPipe {
         try (sender) {
             if (sender.isPeerVerbena()) sender.write(ByteBuffer.wrap(ack));
         } catch (IOException _) {
-            // The output is what it is, whether or not the sender is still there to hear of it.
+            // The output is unaffected if the sender has gone.
         }
     }
 
-    /** The input is read on another thread, so that a listener's failure ends a sender that waits for input. */
+    /** Reads the input on another thread, so that the listener's failure can end a sender that is waiting for input. */
     static void send(Context context, HostPort address, ReadableByteChannel input, PipeProgress progress) {
         try (BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open(context, OPTIONS)) {
             StreamChannel listener = connect(endpoint, address);
@@ -154,7 +154,7 @@ final class StreamPipe {
         }
     }
 
-    /** Returns false if the stream has ended, which the wait for the verdict tells better. */
+    /** Returns false if the stream has ended. The thread that waits for the acknowledgement reports the reason. */
     private static boolean forward(ByteBuffer bytes, boolean isLast, StreamChannel listener) {
         try {
             listener.write(bytes);

@@ -7,7 +7,7 @@ import java.net.Socket;
 import java.net.SocketException;
 import java.util.Optional;
 
-/** The device that {@code -d} comes to for the verbs, and why a better one was passed over. */
+/** The device that {@code -d} resolves to for the verbs, and the reason why a better device was not used. */
 public record DeviceChoice(String name, Optional<String> reason) {
     public static final String AUTO = "auto";
 
@@ -21,7 +21,7 @@ public record DeviceChoice(String name, Optional<String> reason) {
                 .orElse(new DeviceChoice("udp", Optional.of("the peer is on another host, and no NIC here is active")));
     }
 
-    /** What suits a peer that named {@code option}: the same, but for an address that is the peer's own. */
+    /** Returns the device name for the peer of an end that named {@code option}. A local UDP address is dropped. */
     public static String forRemoteEnd(String option) {
         return option.startsWith("udp:") ? "udp" : option;
     }

@@ -3,7 +3,7 @@ package io.verbena.cli.support;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 
-/** Where JSON output begins. A node prints as one line. */
+/** Creates the nodes for JSON output. A node's {@code toString} is one line. */
 public final class Json {
     private Json() {}
 

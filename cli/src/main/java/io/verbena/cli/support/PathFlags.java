@@ -34,7 +34,7 @@ public final class PathFlags {
         return gidIndex != null;
     }
 
-    /** Null before there is a peer, to find a mistake early. */
+    /** Chooses the local path. {@code peer} is null when the flags are checked before connecting. */
     public LocalPath choose(Device device, @Nullable Socket peer) {
         return device.choosePath(applyTo(PathOptions.defaults(), peer));
     }
@@ -48,7 +48,7 @@ public final class PathFlags {
         return options.build();
     }
 
-    /** The same flags, for a peer on the same device. */
+    /** Returns the same flags as arguments, for a peer process on the same device. */
     public List<String> asArguments() {
         return Stream.of("-i=" + port, "-g=" + gidIndex, "--fabric=" + fabric)
                 .filter(flag -> !flag.endsWith("=null"))

@@ -15,7 +15,7 @@ public final class SecretFlag {
     @Nullable
     Path file;
 
-    /** The environment's options, with this flag's secret. */
+    /** Returns the options from the environment, with this flag's secret if the flag was given. */
     public ContextOptions.Builder options() {
         ContextOptions.Builder options = ContextOptions.builder();
         return file == null ? options : options.secret(Secret.read(file));

@@ -4,7 +4,7 @@ import io.verbena.internal.util.ByteSizes;
 import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.TypeConversionException;
 
-/** Reads a size on the command line. */
+/** Parses a size argument, such as {@code 4096} or {@code 1MiB}. */
 public final class SizeConverter implements ITypeConverter<Long> {
     @Override
     public Long convert(String text) {

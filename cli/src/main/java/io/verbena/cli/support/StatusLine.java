@@ -18,7 +18,7 @@ public final class StatusLine implements AutoCloseable {
         this.errors = errors;
     }
 
-    /** The JDK's console tells only of standard input and output, which may be redirected while this one is not. */
+    /** The JDK's console describes only standard input and output, which may be redirected while this is not. */
     private static boolean isErrorATerminal() {
         try {
             return Files.readSymbolicLink(Path.of("/proc/self/fd/2")).toString().matches("/dev/(pts/|tty).*");

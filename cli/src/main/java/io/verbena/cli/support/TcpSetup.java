@@ -10,7 +10,7 @@ import java.net.Socket;
 import java.net.SocketException;
 import java.net.UnknownHostException;
 
-/** The TCP connection over which two commands find each other. */
+/** Listens for, accepts and makes the plain TCP connection between two commands. */
 public final class TcpSetup {
     private TcpSetup() {}
 
@@ -18,7 +18,7 @@ public final class TcpSetup {
         return new InetSocketAddress(address.host().isEmpty() ? null : resolve(address.host())[0], address.port());
     }
 
-    /** Binds, and says so. */
+    /** Binds a listening socket, and prints its address. */
     public static ServerSocket listen(HostPort address, PrintWriter messages) {
         InetAddress host = toListenOn(address).getAddress();
         try {
@@ -38,7 +38,7 @@ public final class TcpSetup {
         return prepare(listener.accept(), timeout);
     }
 
-    /** Tries each of the host's addresses, within {@code timeout} in all. */
+    /** Tries each of the host's addresses, and divides the timeout between them. */
     public static Socket connect(HostPort address, PeerTimeout timeout) {
         InetAddress[] hosts = resolve(address.host());
         IOException last = null;

@@ -1,4 +1,4 @@
-/** What the commands share: the forms of their arguments, their errors, and plain TCP. */
+/** Code that the commands share: argument types, errors, and plain TCP connections. */
 @NullMarked
 package io.verbena.cli.support;
 

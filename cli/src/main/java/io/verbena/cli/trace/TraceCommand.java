@@ -17,7 +17,7 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
 
-/** The arguments of {@code trace}. */
+/** {@code verbena trace}: reads wire traces, and prints their totals. */
 @Command(name = "trace", description = "Sums up the wire traces that VERBENA_TRACE=FILE writes.", sortOptions = false)
 public final class TraceCommand implements Callable<Integer> {
     @Spec

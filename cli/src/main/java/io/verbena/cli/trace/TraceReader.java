@@ -9,7 +9,7 @@ import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 
-/** Reads a trace of any size in bounded memory. A line that is no whole record counts as torn. */
+/** Reads a trace of any size in bounded memory. A line that is not a complete record counts as torn. */
 final class TraceReader {
     private static final int MAX_LINE_BYTES = 1 << 16;
     private static final int VERSION = 1;
@@ -23,7 +23,7 @@ final class TraceReader {
         this.summary = summary;
     }
 
-    /** Takes LF, CRLF and CR as line ends. Returns whether the input had any byte. */
+    /** Accepts LF, CRLF and CR as line ends. Returns false if the input was empty. */
     boolean read(InputStream input) throws IOException {
         boolean hasBytes = false;
         byte[] chunk = new byte[1 << 16];

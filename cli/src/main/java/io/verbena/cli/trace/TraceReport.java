@@ -13,7 +13,7 @@ import java.util.Map;
 import java.util.function.Function;
 import java.util.stream.Stream;
 
-/** A summary for people, or as JSON. Rows with the most bytes come first. */
+/** Prints a {@link TraceSummary} as tables or as JSON. Rows with the most bytes come first. */
 final class TraceReport {
     private static final int MAX_ROWS_SHOWN = 50;
     private static final int BAR_WIDTH = 30;

@@ -5,9 +5,9 @@ import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
 
-/** The sums of some traces. */
+/** Totals of trace records: by operation, by pair of nodes, and by time interval. */
 final class TraceSummary {
-    /** What the names beyond the first {@link #MAX_ROWS} are summed under. */
+    /** The row that collects every name beyond the first {@link #MAX_ROWS}. */
     static final String OTHERS = "(others)";
 
     private static final int MAX_ROWS = 100_000;
@@ -16,7 +16,7 @@ final class TraceSummary {
     static final class Sum {
         long records;
 
-        /** Sizes are not to be trusted, so it stops at the largest {@code long}. */
+        /** Saturates at {@link Long#MAX_VALUE}, because a trace's sizes are not trusted. */
         long bytes;
 
         void add(long moreRecords, long moreBytes) {
@@ -31,7 +31,7 @@ final class TraceSummary {
     final Map<String, Sum> byOperation = new HashMap<>();
     final Map<NodePair, Sum> byPair = new HashMap<>();
 
-    /** By the time divided by {@link #intervalNanos}, which widens as needed. Records may come in any order. */
+    /** Keyed by time divided by {@link #intervalNanos}, which grows as needed. Records may come in any order. */
     NavigableMap<Long, Sum> byInterval = new TreeMap<>();
 
     long intervalNanos = 1_000_000;
@@ -55,7 +55,7 @@ final class TraceSummary {
         return rows.computeIfAbsent(rows.size() < MAX_ROWS || rows.containsKey(key) ? key : others, _ -> new Sum());
     }
 
-    /** From 1 ms to 5, 10, 50, 100 and so on. */
+    /** Merges the intervals into longer ones: from 1 ms to 5, 10, 50, 100 and so on. */
     private void widen() {
         int factor = Long.toString(intervalNanos).startsWith("1") ? 5 : 2;
         NavigableMap<Long, Sum> wider = new TreeMap<>();
@@ -69,7 +69,7 @@ final class TraceSummary {
         return total.records == 0 ? 0 : ((double) last - (double) first) / 1e9;
     }
 
-    /** From the start of the first interval to that of this one. */
+    /** Returns the seconds from the start of the first interval to the start of the given one. */
     double secondsTo(long interval) {
         return (double) (interval - byInterval.firstKey()) * intervalSeconds();
     }

@@ -23,7 +23,8 @@ class ControlConnectionTest {
         var ample = new PeerTimeout(Duration.ofSeconds(60));
         var brief = new PeerTimeout(Duration.ofMillis(50));
         try (var listener = new ServerSocket(0, 1, InetAddress.ofLiteral("127.0.0.1"))) {
-            client = new ControlConnection(TcpSetup.connect(new HostPort("127.0.0.1", listener.getLocalPort()), ample), ample);
+            client = new ControlConnection(
+                    TcpSetup.connect(new HostPort("127.0.0.1", listener.getLocalPort()), ample), ample);
             server = new ControlConnection(TcpSetup.accept(listener, brief), brief);
         }
     }

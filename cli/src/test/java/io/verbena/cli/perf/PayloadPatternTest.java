@@ -17,7 +17,8 @@ class PayloadPatternTest {
         var verifying = new PayloadPattern(size, true);
         verifying.write(memory, 0, 300);
         verifying.check(memory, 0, 300);
-        assertThatThrownBy(() -> new PayloadPattern(size, false).check(memory, 0, 301)).isInstanceOf(CommandFailure.class);
+        assertThatThrownBy(() -> new PayloadPattern(size, false).check(memory, 0, 301))
+                .isInstanceOf(CommandFailure.class);
 
         for (int at = 0; at < size; at++) {
             verifying.write(memory, 0, 300);

@@ -11,7 +11,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Runs two servers and two trainers, each in a process of its own. It kills a server while they train, and starts it again. */
+/** Runs two servers and two trainers, each in its own process. It kills and restarts a server during training. */
 public final class Demo {
     private final List<Process> processes = new ArrayList<>();
     private final int port;

@@ -20,8 +20,8 @@ import java.nio.file.StandardOpenOption;
 import java.time.Duration;
 
 /**
- * Holds a table of embeddings in a mapped file. Trainers read it without this process's help. It only applies their
- * gradients, each batch exactly once, wherever it is killed.
+ * Holds a table of embeddings in a mapped file. Trainers read the table without this process's help. The server only
+ * applies their gradients, each batch exactly once, even if it is killed at any point.
  */
 public final class ParameterServer implements LaneHandler {
     private final MemorySegment memory;
@@ -51,14 +51,14 @@ public final class ParameterServer implements LaneHandler {
         }
     }
 
-    /** A trainer has filled its mailbox. It does so again if it misses the answer. */
+    /** Called when a trainer has filled its mailbox. A trainer that misses the answer sends the same step again. */
     @Override
     public void onImmediate(int trainer, int step, long length) {
         if (step > memory.get(JAVA_LONG, RegionLayout.stepOf(trainer))) {
             writeJournal(trainer, step);
             replayJournal(memory);
         }
-        // A trainer has one step under way, so there is always room, unless its lane is breaking.
+        // A trainer has one step in flight, so there is always room, unless its lane is breaking.
         var _ = lane.tryDoorbell(step, trainer, step, Signaling.UNSIGNALED);
     }
 

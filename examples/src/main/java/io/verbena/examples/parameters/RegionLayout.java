@@ -12,7 +12,7 @@ import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.time.Duration;
 
-/** What servers and trainers agree on: the deployment, and where things lie in a server's region. */
+/** What servers and trainers agree on: the deployment, and the layout of a server's region. */
 final class RegionLayout {
     static final int SERVERS = 2;
     static final int TRAINERS = 2;
@@ -21,7 +21,7 @@ final class RegionLayout {
     static final int ROW_BYTES = WIDTH * Float.BYTES;
     static final int BATCH = 32;
 
-    /** An entry is a row's number, and a value for each of its weights. A batch is that many entries. */
+    /** An entry is a row's number, and a value for each of the row's weights. A batch has {@link #BATCH} entries. */
     static final int ENTRY_BYTES = Long.BYTES + ROW_BYTES;
 
     static final int BATCH_BYTES = BATCH * ENTRY_BYTES;
@@ -65,7 +65,7 @@ final class RegionLayout {
                 options.joinTimeout(TIMEOUT).build());
     }
 
-    /** Ends with this process's standard input, by which the demo stops it. */
+    /** Returns a thread that ends when standard input does, which is how the demo stops this process. */
     static Thread watchInput() {
         return Thread.startVirtualThread(() -> {
             try {

@@ -22,7 +22,10 @@ import java.util.Random;
 import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 
-/** Pulls rows, pushes gradients for them, and checks all that it pulls against a copy of its own. It trains every other row. */
+/**
+ * Pulls rows, pushes gradients for them, and checks each row that it pulls against a local copy. Each of the two
+ * trainers trains every other row.
+ */
 public final class Trainer implements LaneHandler {
     private static final float LEARNING_RATE = 0.25f;
     private static final int STEPS_TO_WARM_UP = 200;
@@ -47,8 +50,8 @@ public final class Trainer implements LaneHandler {
 
     public static void main(String[] arguments) throws InterruptedException {
         try (Context context = Context.open();
-                MemoryNode node =
-                        RegionLayout.join(context, arguments, NodeOptions.builder().regionBytes(4096));
+                MemoryNode node = RegionLayout.join(
+                        context, arguments, NodeOptions.builder().regionBytes(4096));
                 Lane lane = node.openLane(0)) {
             lane.awaitConnected(RegionLayout.TIMEOUT);
             new Trainer(node, lane).train(RegionLayout.watchInput());
@@ -75,7 +78,10 @@ public final class Trainer implements LaneHandler {
         batch.clear();
         for (long row : rows)
             batch.add(
-                    pulled, row * RegionLayout.ROW_BYTES, RegionLayout.ROW_BYTES, GlobalAddress.of(server, row * RegionLayout.ROW_BYTES));
+                    pulled,
+                    row * RegionLayout.ROW_BYTES,
+                    RegionLayout.ROW_BYTES,
+                    GlobalAddress.of(server, row * RegionLayout.ROW_BYTES));
         retryUntilAnswered(server, -1, () -> lane.tryRead(-1, batch, Signaling.SIGNALED));
         for (int row : rows) {
             float[] weights = pulled.asSlice((long) row * RegionLayout.ROW_BYTES, RegionLayout.ROW_BYTES)
@@ -105,7 +111,7 @@ public final class Trainer implements LaneHandler {
                         step, gradients, 0, RegionLayout.BATCH_BYTES, mailbox, step, Signaling.UNSIGNALED));
     }
 
-    /** Both operations may be repeated, so after any break it rebuilds the lane and tries again. */
+    /** Pulls and pushes are idempotent, so after any break this rebuilds the lane and tries again. */
     private void retryUntilAnswered(int server, long answer, BooleanSupplier operation) throws InterruptedException {
         awaited = answer;
         currentServer = server;
@@ -120,7 +126,8 @@ public final class Trainer implements LaneHandler {
 
     private void poll() throws InterruptedException {
         long start = System.nanoTime();
-        if (lane.await(this, 16, RegionLayout.TIMEOUT) == 0 && System.nanoTime() - start >= RegionLayout.TIMEOUT.toNanos())
+        if (lane.await(this, 16, RegionLayout.TIMEOUT) == 0
+                && System.nanoTime() - start >= RegionLayout.TIMEOUT.toNanos())
             throw new IllegalStateException("Server " + currentServer + " does not answer");
     }
 
