@@ -59,9 +59,9 @@ public final class AeronIpcBenchmark {
             int term = isPingPong ? PING_PONG_TERM_BYTES : STREAMING_TERM_BYTES;
             for (String word : arguments[2].split(",", -1)) {
                 int size = Integer.parseInt(word);
-                try (var out = new Direction(aeron, ++stream, size, term);
+                try (var out = new IpcChannel(aeron, ++stream, size, term);
                         var back =
-                                new Direction(aeron, ++stream, isPingPong ? size : Long.BYTES, PING_PONG_TERM_BYTES)) {
+                                new IpcChannel(aeron, ++stream, isPingPong ? size : Long.BYTES, PING_PONG_TERM_BYTES)) {
                     var isOver = new AtomicBoolean();
                     Thread other = Thread.ofPlatform().daemon().start(() -> {
                         ThreadPinning.pinCurrentThread(processors.getLast());
@@ -75,13 +75,13 @@ public final class AeronIpcBenchmark {
         }
     }
 
-    private static void runServer(Direction out, Direction back, boolean isPingPong, AtomicBoolean isOver) {
+    private static void runServer(IpcChannel out, IpcChannel back, boolean isPingPong, AtomicBoolean isOver) {
         while (!isOver.getOpaque()) {
             if (out.subscriber.poll() && isPingPong) back.publisher.send();
         }
     }
 
-    private static void runClient(Direction out, Direction back, boolean isPingPong, double seconds) {
+    private static void runClient(IpcChannel out, IpcChannel back, boolean isPingPong, double seconds) {
         int size = out.publisher.size;
         IntConsumer work = count -> {
             for (int i = 0; i < count; i++) {
@@ -108,12 +108,12 @@ public final class AeronIpcBenchmark {
     }
 
     /** A publication and its subscription, which carry messages one way. */
-    private static final class Direction implements AutoCloseable {
+    private static final class IpcChannel implements AutoCloseable {
         final Publisher publisher;
         final Subscriber subscriber;
         private final Subscription subscription;
 
-        Direction(Aeron aeron, int stream, int size, int term) {
+        IpcChannel(Aeron aeron, int stream, int size, int term) {
             // Aeron limits a message to an eighth of a term.
             String channel = CommonContext.IPC_CHANNEL + "?term-length=" + Math.max(term, 8 * size);
             subscription = aeron.addSubscription(channel, stream);

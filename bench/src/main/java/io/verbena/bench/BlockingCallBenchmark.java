@@ -29,7 +29,7 @@ public final class BlockingCallBenchmark {
     private static final Duration TIMEOUT = Duration.ofSeconds(30);
     private static final InetSocketAddress ANY_PORT = new InetSocketAddress(InetAddress.getLoopbackAddress(), 0);
 
-    private interface Step {
+    private interface BlockingAction {
         void run() throws IOException, InterruptedException;
     }
 
@@ -101,10 +101,10 @@ public final class BlockingCallBenchmark {
         }
     }
 
-    private static void repeat(Step step) {
+    private static void repeat(BlockingAction action) {
         Thread.ofPlatform().daemon().start(() -> {
             try {
-                while (true) step.run();
+                while (true) action.run();
             } catch (IOException | InterruptedException | RuntimeException failure) {
                 System.err.println("A caller has failed: " + failure);
                 Runtime.getRuntime().halt(1);

@@ -16,7 +16,7 @@ record Comparison(
         Unit unit,
         Measurement verbena,
         List<Measurement> peers,
-        Target target,
+        TargetBound target,
         List<Measurement> references) {
     enum Unit {
         MICROSECONDS("us", true),
@@ -46,13 +46,13 @@ record Comparison(
         }
     }
 
-    record Target(double bound, boolean isRatio) {
-        static Target ratio(double bound) {
-            return new Target(bound, true);
+    record TargetBound(double bound, boolean isRatio) {
+        static TargetBound ratio(double bound) {
+            return new TargetBound(bound, true);
         }
 
-        static Target figure(double bound) {
-            return new Target(bound, false);
+        static TargetBound figure(double bound) {
+            return new TargetBound(bound, false);
         }
     }
 

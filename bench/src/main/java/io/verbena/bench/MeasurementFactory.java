@@ -171,7 +171,7 @@ final class MeasurementFactory {
                 unit,
                 benchmark("Verbena", main, arguments),
                 List.of(),
-                Comparison.Target.figure(bound),
+                Comparison.TargetBound.figure(bound),
                 List.of());
     }
 }

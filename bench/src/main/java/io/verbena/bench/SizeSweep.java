@@ -1,6 +1,6 @@
 package io.verbena.bench;
 
-import static io.verbena.bench.Comparison.Target.ratio;
+import static io.verbena.bench.Comparison.TargetBound.ratio;
 import static io.verbena.bench.Comparison.Unit.GIB_PER_SECOND;
 import static io.verbena.bench.Comparison.Unit.MICROSECONDS;
 

@@ -1,7 +1,7 @@
 package io.verbena.bench;
 
-import static io.verbena.bench.Comparison.Target.figure;
-import static io.verbena.bench.Comparison.Target.ratio;
+import static io.verbena.bench.Comparison.TargetBound.figure;
+import static io.verbena.bench.Comparison.TargetBound.ratio;
 import static io.verbena.bench.Comparison.Unit.PERCENT;
 import static io.verbena.bench.Comparison.Unit.SECONDS;
 

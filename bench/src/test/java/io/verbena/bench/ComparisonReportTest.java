@@ -2,7 +2,7 @@ package io.verbena.bench;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.bench.Comparison.Target;
+import io.verbena.bench.Comparison.TargetBound;
 import io.verbena.bench.Comparison.Unit;
 import java.util.List;
 import java.util.PrimitiveIterator;
@@ -19,7 +19,7 @@ class ComparisonReportTest {
 
     private static String verdict(Unit unit, List<Measurement> peers) {
         return ComparisonReport.verdict(
-                new Comparison("test", unit, measured("ours", 9, 3, 1), peers, Target.ratio(1.25), List.of()));
+                new Comparison("test", unit, measured("ours", 9, 3, 1), peers, TargetBound.ratio(1.25), List.of()));
     }
 
     @Test
@@ -38,7 +38,7 @@ class ComparisonReportTest {
                 Unit.MICROSECONDS,
                 measured("ours", 9, 3, 1),
                 List.of(measured("theirs", 2)),
-                Target.ratio(1.25),
+                TargetBound.ratio(1.25),
                 List.of());
         assertThat(ComparisonReport.table(List.of(comparison)).lines())
                 .endsWith("| test | 3 us (1 to 9) | theirs, 2 us (2 to 2) | 1.5 | at most 1.25: **missed** |");

@@ -30,7 +30,8 @@ final class BlockBatchFetcher {
     private static final int CHUNKS_IN_FLIGHT = 4;
 
     /** A request in flight. {@code first} is the index in the batch of the request's first block. */
-    private record PendingChunk(ShuffleProtocol.Request request, int first, CompletableFuture<FetchedChunk> reply) {}
+    private record PendingChunk(
+            ShuffleProtocol.BlockRequest request, int first, CompletableFuture<FetchedChunk> reply) {}
 
     private final ShuffleEndpoint shuffleEndpoint;
     private final BlockingPeer peer;
@@ -75,7 +76,7 @@ final class BlockBatchFetcher {
     }
 
     private void fetchFirstChunk() throws IOException {
-        var request = new ShuffleProtocol.Request(blocks, 0, FIRST_REQUEST_BYTES);
+        var request = new ShuffleProtocol.BlockRequest(blocks, 0, FIRST_REQUEST_BYTES);
         try (FetchedChunk reply = await(send(request))) {
             sizes = request.parseReplySizes(reply.bytes());
             starts = new long[sizes.length + 1];
@@ -103,7 +104,7 @@ final class BlockBatchFetcher {
             int length = (int) Math.min(total - requestedBytes, ShuffleProtocol.MAX_CHUNK_BYTES);
             int first = blockAt(requestedBytes);
             int last = blockAt(requestedBytes + length - 1);
-            var request = new ShuffleProtocol.Request(
+            var request = new ShuffleProtocol.BlockRequest(
                     blocks.subList(first, last + 1), requestedBytes - starts[first], length);
             pending.add(new PendingChunk(request, first, send(request)));
             requestedBytes += length;
@@ -120,7 +121,7 @@ final class BlockBatchFetcher {
      * Sends a request without waiting for the pool: tasks hold their blocks indefinitely, so waiting could deadlock. If
      * no lease is free, the reply arrives in the endpoint's own buffers and is copied to the heap at once.
      */
-    private CompletableFuture<FetchedChunk> send(ShuffleProtocol.Request request) {
+    private CompletableFuture<FetchedChunk> send(ShuffleProtocol.BlockRequest request) {
         shuffleEndpoint.counters.requestsSent.increment();
         Draft draft = new Draft().add(request.toBytes());
         Lease buffer =

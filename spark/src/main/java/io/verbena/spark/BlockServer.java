@@ -50,7 +50,10 @@ final class BlockServer {
 
     /** A parsed request, and the file segments that hold its blocks. */
     private record Reply(
-            BlockingPeer reader, UUID id, ShuffleProtocol.Request request, List<FileSegmentManagedBuffer> segments) {
+            BlockingPeer reader,
+            UUID id,
+            ShuffleProtocol.BlockRequest request,
+            List<FileSegmentManagedBuffer> segments) {
         long[] sizes() {
             return segments.stream().mapToLong(ManagedBuffer::size).toArray();
         }
@@ -144,7 +147,7 @@ final class BlockServer {
     private void answer(ReceivedMessage message) {
         BlockingPeer reader = message.sender();
         try {
-            var request = ShuffleProtocol.Request.parse(message.toByteArray());
+            var request = ShuffleProtocol.BlockRequest.parse(message.toByteArray());
             send(new Reply(reader, message.id(), request, find(request.blocks())));
         } catch (Exception failure) { // Spark's resolver is Scala, and throws undeclared checked exceptions.
             refuse(reader, message.id(), failure);

@@ -54,7 +54,7 @@ final class ShuffleProtocol {
     }
 
     /** Asks for up to {@code limit} bytes of the concatenated blocks, starting at {@code offset}. */
-    record Request(List<ShuffleBlock> blocks, long offset, int limit) {
+    record BlockRequest(List<ShuffleBlock> blocks, long offset, int limit) {
         byte[] toBytes() {
             ByteBuffer out = ByteBuffer.allocate(HEADER_BYTES + RANGE_BYTES + blocks.size() * BLOCK_BYTES);
             putHeader(out, REQUEST, blocks.size()).putInt(limit).putLong(offset);
@@ -65,7 +65,7 @@ final class ShuffleProtocol {
             return out.array();
         }
 
-        static Request parse(byte[] bytes) throws ProtocolException {
+        static BlockRequest parse(byte[] bytes) throws ProtocolException {
             ByteBuffer in = ByteBuffer.wrap(bytes);
             check(kindOf(in) == REQUEST, "is no request");
             int count = in.getChar();
@@ -81,7 +81,7 @@ final class ShuffleProtocol {
                         "names no partition");
                 blocks.add(block);
             }
-            return new Request(blocks, offset, limit);
+            return new BlockRequest(blocks, offset, limit);
         }
 
         /** Returns the offset in the reply at which the blocks' bytes begin. */

@@ -27,7 +27,7 @@ import org.junit.jupiter.api.Test;
 class BlockServerTest extends TwoExecutorFixture {
     /** Returns an endpoint that has asked repeatedly for the start of a block, and that nobody polls. */
     private Endpoint askWithoutPolling(String block, int bytes, int times) throws Exception {
-        byte[] request = new ShuffleProtocol.Request(List.of(ShuffleBlock.named(block)), 0, bytes).toBytes();
+        byte[] request = new ShuffleProtocol.BlockRequest(List.of(ShuffleBlock.named(block)), 0, bytes).toBytes();
         Context context = Context.open(on("shm").build());
         opened.push(context::abort);
         Endpoint slow = Endpoint.open(context, _ -> {});
@@ -120,7 +120,7 @@ class BlockServerTest extends TwoExecutorFixture {
         });
         reader = open("reader", on("shm"), outputs::find);
         String[] names = outputs.write(0, MIB);
-        byte[] request = new ShuffleProtocol.Request(List.of(ShuffleBlock.named(names[0])), 0, 1).toBytes();
+        byte[] request = new ShuffleProtocol.BlockRequest(List.of(ShuffleBlock.named(names[0])), 0, 1).toBytes();
         BlockingEndpoint asker = closedLater(BlockingEndpoint.open(reader.context));
 
         while (errorsLeft.get() > 0) {

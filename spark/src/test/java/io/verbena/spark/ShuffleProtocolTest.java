@@ -17,8 +17,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class ShuffleProtocolTest {
-    private static final ShuffleProtocol.Request REQUEST =
-            new ShuffleProtocol.Request(List.of(new ShuffleBlock(7, 8, 9, 11)), 1L << 32, 2);
+    private static final ShuffleProtocol.BlockRequest REQUEST =
+            new ShuffleProtocol.BlockRequest(List.of(new ShuffleBlock(7, 8, 9, 11)), 1L << 32, 2);
 
     private static byte[] bytes(String hex) {
         return HexFormat.of().parseHex(hex.replace(" ", ""));
@@ -29,7 +29,7 @@ class ShuffleProtocolTest {
         byte[] expected = bytes("01 01 0001 00000002 0000000100000000 00000007 0000000000000008 00000009 0000000b");
 
         assertThat(REQUEST.toBytes()).isEqualTo(expected);
-        assertThat(ShuffleProtocol.Request.parse(expected)).isEqualTo(REQUEST);
+        assertThat(ShuffleProtocol.BlockRequest.parse(expected)).isEqualTo(REQUEST);
     }
 
     @Test
@@ -52,7 +52,7 @@ class ShuffleProtocolTest {
 
     @Test
     void theLargestRequestIsASmallMessageAndItsReplyFits() {
-        var largest = new ShuffleProtocol.Request(
+        var largest = new ShuffleProtocol.BlockRequest(
                 Collections.nCopies(ShuffleProtocol.MAX_BLOCKS, new ShuffleBlock(0, 0, 0, 1)),
                 0,
                 ShuffleProtocol.MAX_CHUNK_BYTES);
@@ -73,7 +73,7 @@ class ShuffleProtocolTest {
         "01 01 0001 00000000 0000000000000000 00000000 0000000000000000 00000002 00000002, names no partition"
     })
     void aBadRequestIsNamed(String hex, String complaint) {
-        assertThatThrownBy(() -> ShuffleProtocol.Request.parse(bytes(hex)))
+        assertThatThrownBy(() -> ShuffleProtocol.BlockRequest.parse(bytes(hex)))
                 .isInstanceOf(ProtocolException.class)
                 .hasMessageContaining(complaint);
     }
@@ -107,7 +107,7 @@ class ShuffleProtocolTest {
         for (int seed = 0; seed < 10_000; seed++) {
             try {
                 if (seed % 2 == 0)
-                    assertThat(ShuffleProtocol.Request.parse(ByteMutator.mutate(REQUEST.toBytes(), seed))
+                    assertThat(ShuffleProtocol.BlockRequest.parse(ByteMutator.mutate(REQUEST.toBytes(), seed))
                                     .limit())
                             .isBetween(0, ShuffleProtocol.MAX_CHUNK_BYTES);
                 else
