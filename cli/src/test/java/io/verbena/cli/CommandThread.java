@@ -56,7 +56,7 @@ final class CommandThread extends Process {
         this(arguments, DEV_NULL, DEV_NULL);
     }
 
-    /** The two files stand in for the bytes that {@code pipe} reads from standard input and writes to standard output. */
+    /** The two files stand in for the standard input and standard output of {@code pipe}. */
     CommandThread(String arguments, Path from, Path to) {
         thread = Thread.ofPlatform().group(COMMANDS).daemon().start(() -> run(arguments.split(" ", -1), from, to));
         child = new Child(List.of("verbena", arguments), this);

@@ -15,9 +15,10 @@ public final class EtcdOptions {
     }
 
     /**
-     * Starts with no credentials.
+     * Returns a builder with no credentials.
      *
-     * @param prefix what this deployment's keys begin with, such as {@code /verbena/ranker/}. Give each deployment its own
+     * @param prefix the start of this deployment's keys, such as {@code /verbena/ranker/}. Each deployment needs
+     *     its own
      * @param endpoints such as {@code http://10.0.0.1:2379}, or with {@code https} for TLS
      */
     public static Builder builder(String prefix, List<String> endpoints) {

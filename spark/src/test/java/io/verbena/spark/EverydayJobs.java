@@ -50,7 +50,10 @@ record EverydayJobs(SparkSession spark) {
                 .collect());
     }
 
-    /** Each way in which a reader can combine: after the map side or alone, and sorted or not. And no records at all. */
+    /**
+     * Covers each way in which a reader can combine: with or without the map side, sorted or not, and with no records
+     * at all.
+     */
     Map<String, Long> aggregation() {
         JavaPairRDD<Integer, Long> pairs = randomPairs(5000, 2000);
         return digest(List.of(

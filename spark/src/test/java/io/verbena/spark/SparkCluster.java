@@ -105,7 +105,10 @@ final class SparkCluster implements AutoCloseable {
                 Stream.concat(SMALL_AND_QUICK.stream(), Stream.of(settings)).toList());
     }
 
-    /** Runs a job all of whose remote bytes must go over RDMA, within the pool's cap, and be the ones that Spark reports. */
+    /**
+     * Runs a job, and checks that all of its remote bytes went over RDMA, within the pool's cap, and match what Spark
+     * reports.
+     */
     Map<String, Long> runOverRdma(String job, long capBytes) throws IOException, InterruptedException {
         Map<String, Long> figures = run(job);
         long remoteBytes = figures.get("spark.remote_bytes");
