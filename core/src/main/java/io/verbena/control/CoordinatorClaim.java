@@ -22,8 +22,8 @@ import io.verbena.internal.connection.TcpTarget;
 import io.verbena.internal.runtime.BackgroundLoop;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;
-import io.verbena.internal.runtime.Futures;
-import io.verbena.internal.runtime.PendingFutures;
+import io.verbena.internal.runtime.Promise;
+import io.verbena.internal.runtime.PromiseOwner;
 import io.verbena.internal.runtime.Sockets;
 import io.verbena.internal.util.OptionChecks;
 import io.verbena.transport.Context;
@@ -61,9 +61,9 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private final byte[] token;
     private final WatchedRecords watchedRecords;
     private final Map<RecordKey, byte[]> published = new LinkedHashMap<>();
-    private final CompletableFuture<ControlPlane.Claim> granted = new CompletableFuture<>();
+    private final Promise<ControlPlane.Claim> granted;
     private final CompletableFuture<RdmaException> lost = new CompletableFuture<>();
-    private final PendingFutures pending;
+    private final PromiseOwner promises;
     private final EventLoop.Timer retry;
     private final EventLoop.Timer deadline;
     private final EventLoop.Timer conflictDeadline;
@@ -88,7 +88,8 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         this.node = node;
         this.token = self.identity.toString().getBytes(UTF_8);
         this.watchedRecords = new WatchedRecords(background, key -> send(UNWATCH, key, new byte[0]));
-        this.pending = new PendingFutures(contextState.platform);
+        this.promises = background.newPromiseOwner();
+        this.granted = promises.newPromise();
         this.retry = background.loop.newTimer(this::tryAgain);
         this.deadline = background.loop.newTimer(this::giveUp);
         this.conflictDeadline = background.loop.newTimer(this::giveUp);
@@ -99,13 +100,13 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         timeout = limit;
         deadline.start(limit);
         retry.start(0);
-        var _ = pending.add(granted);
+        CompletableFuture<ControlPlane.Claim> future = granted.future();
         background.onFailure(this::onBroken);
         background.start();
-        var _ = granted.whenComplete((_, failure) -> {
+        var _ = future.whenComplete((_, failure) -> {
             if (failure != null) close();
         });
-        return granted;
+        return future;
     }
 
     private void tryAgain() {
@@ -192,10 +193,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         List.of(retry, deadline, conflictDeadline).forEach(EventLoop.Timer::stop);
         published.forEach((key, record) -> send(RECORD, key, record));
         watchedRecords.watched().forEach(key -> send(WATCH, key, new byte[0]));
-        if (!hasBeenGranted)
-            contextState.platform.apart(() -> {
-                if (!granted.complete(this)) close();
-            });
+        granted.succeed(this);
         hasBeenGranted = true;
     }
 
@@ -241,12 +239,12 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         ControlPlane.checkRecord(name, 1);
         var key = new RecordKey(owner, name);
         byte[] copy = known.clone();
-        CompletableFuture<Optional<byte[]>> result = pending.add(new CompletableFuture<>());
+        Promise<Optional<byte[]>> result = promises.newPromise();
         background.execute(() -> {
             if (!watchedRecords.watched().contains(key)) send(WATCH, key, new byte[0]);
             watchedRecords.await(key, copy, limit, result);
         });
-        return result;
+        return result.future();
     }
 
     @Override
@@ -268,7 +266,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     /** Runs on the background loop, and stops it last, so that the loop can try again if this runs out of memory. */
     private void end(RdmaException cause, boolean isLoss) {
         release(cause);
-        if (isLoss) Futures.succeed(contextState.platform, lost, cause);
+        if (isLoss) contextState.platform.runCallback(() -> lost.complete(cause));
         background.stop(() -> {});
         child.leave();
     }
@@ -277,6 +275,6 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         List.of(retry, deadline, conflictDeadline).forEach(EventLoop.Timer::stop);
         if (dialer != null) dialer.cancel();
         if (connection != null) connection.close();
-        pending.failAll(cause);
+        promises.failAll(cause);
     }
 }

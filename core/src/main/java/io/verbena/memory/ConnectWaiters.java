@@ -1,9 +1,7 @@
 package io.verbena.memory;
 
 import io.verbena.base.RdmaException;
-import io.verbena.internal.runtime.BackgroundLoop;
-import io.verbena.internal.runtime.EventLoop;
-import io.verbena.internal.runtime.Futures;
+import io.verbena.internal.runtime.Promise;
 import io.verbena.internal.util.OptionChecks;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -14,14 +12,14 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.StringJoiner;
-import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** The pending calls that wait for a lane to connect. Used on the background loop, under the lane's lock. */
 final class ConnectWaiters {
+    private record Waiter(List<RemoteNodeState> peers, Promise<Boolean> result) {}
+
     private final LaneState state;
-    private final BackgroundLoop background;
     private final List<Waiter> waiters = new ArrayList<>();
 
     /** One poll may find that a node connected and then left. Its waiters still succeed, and then hear of the break. */
@@ -29,19 +27,18 @@ final class ConnectWaiters {
 
     ConnectWaiters(LaneState state) {
         this.state = state;
-        this.background = state.resources.background();
     }
 
-    void add(List<RemoteNodeState> peers, Duration timeout, CompletableFuture<Boolean> result) {
-        var waiter = new Waiter(peers, timeout, result);
+    void add(List<RemoteNodeState> peers, Duration timeout, Promise<Boolean> result) {
+        var waiter = new Waiter(peers, result);
         waiters.add(waiter);
-        waiter.deadline.start(timeout);
-        var _ = result.whenComplete((_, _) -> background.execute(() -> state.locked(waiter::remove)));
+        result.whenDone(() -> state.locked(() -> waiters.remove(waiter)));
+        result.onTimeout(timeout, () -> state.runInBackground(() -> expire(waiter, timeout)));
     }
 
     /** Completes each wait whose nodes have all connected, and fails each wait that a node has refused. */
     void check() {
-        List.copyOf(waiters).forEach(Waiter::check);
+        waiters.removeIf(this::tryEnd);
         justConnected.clear();
     }
 
@@ -50,57 +47,29 @@ final class ConnectWaiters {
         if (!waiters.isEmpty()) justConnected.add(peer);
     }
 
-    void close() {
-        List.copyOf(waiters).forEach(Waiter::remove);
+    /** Returns whether the wait has ended. */
+    private boolean tryEnd(Waiter waiter) {
+        Optional<RdmaException> refusal = waiter.peers.stream()
+                .filter(peer -> !peer.isUp)
+                .flatMap(peer -> Stream.ofNullable(peer.exchange.refusal()))
+                .findFirst();
+        if (refusal.isPresent()) waiter.result.fail(refusal.get());
+        else if (waiter.peers.stream().allMatch(peer -> peer.isUp || justConnected.contains(peer)))
+            waiter.result.succeed(true);
+        return waiter.result.isDone();
     }
 
-    private final class Waiter {
-        final EventLoop.Timer deadline = background.loop.newTimer(() -> state.runInBackground(this::expire));
-        private final List<RemoteNodeState> peers;
-        private final Duration timeout;
-        private final CompletableFuture<Boolean> result;
-
-        Waiter(List<RemoteNodeState> peers, Duration timeout, CompletableFuture<Boolean> result) {
-            this.peers = peers;
-            this.timeout = timeout;
-            this.result = result;
-        }
-
-        void check() {
-            Optional<RdmaException> refusal = peers.stream()
-                    .filter(peer -> !peer.isUp)
-                    .flatMap(peer -> Stream.ofNullable(peer.exchange.refusal()))
-                    .findFirst();
-            if (refusal.isPresent()) {
-                remove();
-                Futures.fail(background.platform, result, refusal.get());
-            } else if (peers.stream().allMatch(peer -> peer.isUp || justConnected.contains(peer))) {
-                remove();
-
-                Futures.succeed(background.platform, result, true);
-            }
-        }
-
-        private void expire() {
-            check();
-            if (!waiters.contains(this)) return;
-            remove();
-            Map<String, List<Integer>> byCause = peers.stream()
-                    .filter(peer -> !peer.isUp)
-                    .collect(Collectors.groupingBy(
-                            peer -> peer.exchange.describeDelay(),
-                            LinkedHashMap::new,
-                            Collectors.mapping(peer -> peer.node, Collectors.toList())));
-            var message = new StringJoiner(" ")
-                    .add("Lane %d did not connect within %s.".formatted(state.number, OptionChecks.time(timeout)));
-            byCause.forEach((describeDelay, nodes) -> message.add("The nodes " + nodes + " " + describeDelay));
-            Futures.fail(
-                    background.platform, result, new RdmaException(RdmaException.Kind.TIMED_OUT, message.toString()));
-        }
-
-        void remove() {
-            deadline.stop();
-            waiters.remove(this);
-        }
+    private void expire(Waiter waiter, Duration timeout) {
+        if (tryEnd(waiter)) return;
+        Map<String, List<Integer>> byCause = waiter.peers.stream()
+                .filter(peer -> !peer.isUp)
+                .collect(Collectors.groupingBy(
+                        peer -> peer.exchange.describeDelay(),
+                        LinkedHashMap::new,
+                        Collectors.mapping(peer -> peer.node, Collectors.toList())));
+        var message = new StringJoiner(" ")
+                .add("Lane %d did not connect within %s.".formatted(state.number, OptionChecks.time(timeout)));
+        byCause.forEach((cause, nodes) -> message.add("The nodes " + nodes + " " + cause));
+        waiter.result.fail(new RdmaException(RdmaException.Kind.TIMED_OUT, message.toString()));
     }
 }

@@ -3,7 +3,6 @@ package io.verbena.memory;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.pool.Adapter;
-import io.verbena.internal.runtime.Futures;
 import io.verbena.internal.runtime.Platform;
 import io.verbena.transport.Context;
 import java.io.IOException;
@@ -180,7 +179,7 @@ final class DeviceNegotiation {
                 failure -> membership
                         .background()
                         .execute(() -> step(() -> {
-                            throw Futures.causeOf(failure);
+                            throw NodeBootstrap.causeOf(failure);
                         })));
     }
 

@@ -4,7 +4,7 @@ import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.metrics.CounterSchema;
-import io.verbena.internal.runtime.Futures;
+import io.verbena.internal.runtime.Promise;
 import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
@@ -143,7 +143,7 @@ public final class Lane implements AutoCloseable {
      * @throws RdmaException of kind {@code TIMED_OUT}, which names the missing nodes and the cause, or {@code REFUSED}
      */
     public void awaitConnected(Duration timeout) throws InterruptedException {
-        Futures.await(state.resources.contextState.platform, whenUp(state.peers, timeout, () -> {}));
+        whenUp(state.peers, timeout, () -> {}).await();
         acknowledge(state.peers);
     }
 
@@ -179,8 +179,10 @@ public final class Lane implements AutoCloseable {
      *     of its end
      */
     public long rebuild(int node, Duration timeout) throws InterruptedException {
-        long generation = Futures.await(state.resources.contextState.platform, rebuildAsync(node, timeout));
-        acknowledge(List.of(submitter.peerOf(node)));
+        RemoteNodeState peer = submitter.peerOf(node);
+        whenUp(List.of(peer), timeout, peer.exchange::rebuild).await();
+        long generation = peer.generation;
+        acknowledge(List.of(peer));
         return generation;
     }
 
@@ -191,11 +193,11 @@ public final class Lane implements AutoCloseable {
     /** Like {@link #rebuild}, except that operations go on failing until a poll has told of the break. */
     public CompletableFuture<Long> rebuildAsync(int node, Duration timeout) {
         RemoteNodeState peer = submitter.peerOf(node);
-        return whenUp(List.of(peer), timeout, peer.exchange::rebuild).thenApply(_ -> peer.generation);
+        return whenUp(List.of(peer), timeout, peer.exchange::rebuild).future().thenApply(_ -> peer.generation);
     }
 
-    private CompletableFuture<Boolean> whenUp(List<RemoteNodeState> peers, Duration timeout, Runnable first) {
-        CompletableFuture<Boolean> result = state.pendingFutures.add(new CompletableFuture<>());
+    private Promise<Boolean> whenUp(List<RemoteNodeState> peers, Duration timeout, Runnable first) {
+        Promise<Boolean> result = state.promises.newPromise();
         state.resources
                 .background()
                 .execute(() -> state.runInBackground(() -> {

@@ -7,7 +7,7 @@ import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.connection.KeepAlive;
 import io.verbena.internal.pool.Adapter;
-import io.verbena.internal.runtime.PendingFutures;
+import io.verbena.internal.runtime.PromiseOwner;
 import io.verbena.internal.util.BiasedLock;
 import io.verbena.internal.util.PowersOfTwo;
 import io.verbena.verbs.Completion;
@@ -55,7 +55,7 @@ final class LaneState implements CompletionHandler {
     final CompletionChannel channel;
     final CompletionQueue completions;
     final ConnectWaiters waiters;
-    final PendingFutures pendingFutures;
+    final PromiseOwner promises;
     final List<Poller.Membership> pollers = new CopyOnWriteArrayList<>();
 
     final LaneEventQueue pending = new LaneEventQueue();
@@ -82,7 +82,7 @@ final class LaneState implements CompletionHandler {
         this.pairsNeeded = pairsInUse + nodes.size();
         this.awaitingRepost = new ArrayList<>(2 * nodes.size());
         this.waiters = new ConnectWaiters(this);
-        this.pendingFutures = new PendingFutures(resources.contextState.platform);
+        this.promises = resources.background().newPromiseOwner();
         this.keepAlive = new KeepAlive(
                 resources.background().loop,
                 resources.contextState.platform.random(),
@@ -245,10 +245,9 @@ final class LaneState implements CompletionHandler {
             poller.wakeup();
         }
         resources.closedLanes.add(this);
-        pendingFutures.failAll(new RdmaException(RdmaException.Kind.DISCONNECTED, "This lane is closed."));
+        promises.failAll(new RdmaException(RdmaException.Kind.DISCONNECTED, "This lane is closed."));
         resources.background().execute(() -> {
             keepAlive.stop();
-            waiters.close();
             peers.forEach(peer -> peer.exchange.leave());
         });
     }

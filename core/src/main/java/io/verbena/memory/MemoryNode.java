@@ -3,10 +3,8 @@ package io.verbena.memory;
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
-import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.metrics.CounterTotals;
 import io.verbena.internal.runtime.ContextState;
-import io.verbena.internal.runtime.Futures;
 import io.verbena.internal.util.OptionChecks;
 import io.verbena.provider.spi.FlightEvents;
 import io.verbena.transport.ChosenPath;
@@ -67,14 +65,17 @@ public final class MemoryNode implements AutoCloseable {
     public static MemoryNode join(
             Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options)
             throws InterruptedException {
-        return Futures.await(
-                InternalAccess.contextState(context).platform, joinAsync(context, deployment, id, plane, options));
+        return new NodeBootstrap(context, deployment, id, plane, options)
+                .begin()
+                .await();
     }
 
     /** Joins without blocking, so that one thread can start several nodes. Cancelling the future gives up the id. */
     public static CompletableFuture<MemoryNode> joinAsync(
             Context context, Deployment deployment, int id, ControlPlane plane, NodeOptions options) {
-        return new NodeBootstrap(context, deployment, id, plane, options).begin();
+        return new NodeBootstrap(context, deployment, id, plane, options)
+                .begin()
+                .future();
     }
 
     public Context context() {
@@ -236,7 +237,7 @@ public final class MemoryNode implements AutoCloseable {
                         cause);
         resources.failure = failure;
         for (Lane lane : lanes()) {
-            lane.state.pendingFutures.failAll(failure);
+            lane.state.promises.failAll(failure);
             try {
                 lane.state.locked(() -> lane.state.peers.forEach(peer -> peer.disconnect(failure.getMessage())));
                 lane.state.advanceAll();

@@ -7,7 +7,7 @@ import io.verbena.internal.connection.RecordCipher;
 import io.verbena.internal.runtime.BackgroundLoop;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;
-import io.verbena.internal.runtime.Futures;
+import io.verbena.internal.runtime.Promise;
 import io.verbena.internal.util.OptionChecks;
 import io.verbena.provider.spi.FlightEvents;
 import io.verbena.transport.ChosenPath;
@@ -16,6 +16,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import org.jspecify.annotations.Nullable;
 
 /** Creates a {@link MemoryNode}: claims the id, negotiates the device and registers the region, under one deadline. */
@@ -29,7 +30,7 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
     private final Duration timeout;
     private final EventLoop.Timer deadline;
     private final ContextState.Child child;
-    private final CompletableFuture<MemoryNode> result = new CompletableFuture<>();
+    private final Promise<MemoryNode> result;
     private final CompletableFuture<ControlPlane.Claim> claiming;
     private final long startedAt;
     private @Nullable Membership membership;
@@ -47,6 +48,7 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
         this.options = options;
         this.candidates = new DeviceCandidates(context, options);
         this.background = new BackgroundLoop(contextState.platform, "node-" + id);
+        this.result = background.newPromiseOwner().newPromise();
         this.timeout = options.joinTimeout().orElse(context.options().connectTimeout());
         this.deadline = background.loop.newTimer(this::onDeadline);
         this.startedAt = contextState.platform.nanoTime();
@@ -56,22 +58,30 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
                 () -> release(new RdmaException(RdmaException.Kind.DISCONNECTED, "The context has closed."))));
     }
 
-    @SuppressWarnings("FutureReturnValueIgnored")
-    CompletableFuture<MemoryNode> begin() {
+    Promise<MemoryNode> begin() {
         background.onFailure(failure -> onFailed(new RdmaException(
                 RdmaException.Kind.FAILED,
                 "Node %d cannot join: %s. Remove that cause, and join again.".formatted(id, failure),
                 failure)));
         background.start();
-        claiming.whenComplete((claim, failure) -> background.execute(() -> {
+        var _ = claiming.whenComplete((claim, failure) -> background.execute(() -> {
             if (failure == null) onClaimed(claim);
-            else onFailed(Futures.causeOf(failure));
+            else onFailed(causeOf(failure));
         }));
-        result.exceptionally(failure -> {
-            background.execute(() -> onFailed(Futures.causeOf(failure)));
-            return null;
+        result.whenDone(() -> {
+            RuntimeException givenUp = result.failure();
+            if (givenUp != null) onFailed(givenUp);
         });
         return result;
+    }
+
+    /** Returns the failure that a stage of a future was given, without its wrapping. */
+    static RuntimeException causeOf(Throwable failure) {
+        Throwable cause =
+                failure instanceof CompletionException && failure.getCause() != null ? failure.getCause() : failure;
+        return cause instanceof RuntimeException unchecked
+                ? unchecked
+                : new RdmaException(RdmaException.Kind.FAILED, String.valueOf(cause), cause);
     }
 
     private void onClaimed(ControlPlane.Claim claim) {
@@ -108,9 +118,7 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
         }
         hasJoined = true;
         child.leave();
-        Futures.complete(background.platform, () -> {
-            if (!result.complete(node)) node.close();
-        });
+        if (!result.succeed(node)) background.platform.runCallback(node::close);
     }
 
     @Override
@@ -130,7 +138,7 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
         } finally {
             var _ = claiming.thenAccept(ControlPlane.Claim::close);
             child.leave();
-            Futures.fail(background.platform, result, failure);
+            result.fail(failure);
         }
     }
 }

@@ -2,7 +2,6 @@ package io.verbena.memory;
 
 import io.verbena.control.ControlPlane;
 import io.verbena.control.Coordinator;
-import io.verbena.internal.runtime.Futures;
 import io.verbena.testing.ReservedPort;
 import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
@@ -63,7 +62,7 @@ final class Cluster implements AutoCloseable {
     <T> T await(CompletableFuture<T> future) {
         var _ = future.whenComplete((_, _) -> bed.poller.wakeup());
         bed.until(future::isDone);
-        if (future.isCompletedExceptionally()) throw Futures.causeOf(future.exceptionNow());
+        if (future.isCompletedExceptionally()) throw NodeBootstrap.causeOf(future.exceptionNow());
         return future.join();
     }
 

@@ -3,6 +3,7 @@ package io.verbena.internal.runtime;
 import io.verbena.base.Poller;
 import io.verbena.internal.util.FailureLog;
 import io.verbena.internal.util.Threads;
+import java.time.Duration;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.locks.LockSupport;
@@ -73,6 +74,30 @@ public final class BackgroundLoop {
         if (isStopped) return;
         tasks.add(task);
         signal.run();
+    }
+
+    /** Returns an owner of promises whose timeouts and clean-ups run on this loop. */
+    public PromiseOwner newPromiseOwner() {
+        return new PromiseOwner(loop, platform::runCallback) {
+            @Override
+            void runCleanUp(Runnable cleanUp) {
+                execute(cleanUp);
+            }
+
+            @Override
+            void pollFor(Promise<?> promise) {
+                if (!platform.hasThreads()) passVirtualTime(promise);
+            }
+        };
+    }
+
+    private void passVirtualTime(Promise<?> awaited) {
+        try (Poller clock = platform.pollers().get()) {
+            awaited.onReported(clock::wakeup);
+            while (!awaited.isDone()) clock.await(Duration.ofHours(1));
+        } catch (InterruptedException _) {
+            Thread.currentThread().interrupt();
+        }
     }
 
     private void runTasks() {

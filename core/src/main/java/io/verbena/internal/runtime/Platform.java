@@ -88,9 +88,13 @@ public record Platform(
         Objects.requireNonNull(timeline).after(nanos, action);
     }
 
-    /** Runs the action soon, where it may block and holds no lock. */
-    public void apart(Runnable action) {
-        callbacks.execute(action);
+    /** Runs an action that may block. If no thread can be started, running it here beats a future that never ends. */
+    public void runCallback(Runnable action) {
+        try {
+            callbacks.execute(action);
+        } catch (OutOfMemoryError _) {
+            action.run();
+        }
     }
 
     public UUID unguessable() {
