@@ -139,16 +139,16 @@ public final class BlockingEndpoint implements AutoCloseable {
      * Returns the next message of any peer, replies aside, or empty if none comes in time. After a close it still
      * returns every message that its sender was told had arrived.
      *
-     * @throws RdmaException when no such message is left: of kind {@code DISCONNECTED}, or {@code FAILED} if the endpoint
-     *     broke
+     * @throws RdmaException when no such message is left: of kind {@code DISCONNECTED}, or {@code FAILED} if the
+     *     endpoint broke
      */
     public Optional<ReceivedMessage> receive(Duration timeout) throws InterruptedException {
         return beginReceive(timeout).await();
     }
 
     /**
-     * Cancelling the future loses no message: if one has come, {@code cancel} returns false and the future has it. The futures
-     * complete one after another, in the order of the calls, so chain slow work with an {@code Async} method.
+     * Cancelling the future loses no message: if one has come, {@code cancel} returns false and the future has it. The
+     * futures complete one after another, in the order of the calls, so chain slow work with an {@code Async} method.
      */
     public CompletableFuture<Optional<ReceivedMessage>> receiveAsync(Duration timeout) {
         return beginReceive(timeout).future(receiveOrder);
@@ -164,9 +164,9 @@ public final class BlockingEndpoint implements AutoCloseable {
     }
 
     /**
-     * Shuts a server down without losing work, also from a shutdown hook. It stops listening and refuses new messages, whose
-     * senders get {@code REFUSED}. It waits while other threads {@link #receive} the rest, until each received message has
-     * been closed or answered, and then it {@link #close}s.
+     * Shuts a server down without losing work, also from a shutdown hook. It stops listening and refuses new messages,
+     * whose senders get {@code REFUSED}. It waits while other threads {@link #receive} the rest, until each received
+     * message has been closed or answered, and then it {@link #close}s.
      *
      * @return false if some message was still unfinished after {@code timeout}, or on an interrupt
      */
@@ -180,8 +180,8 @@ public final class BlockingEndpoint implements AutoCloseable {
     }
 
     /**
-     * Closes each peer gracefully, as {@link Endpoint#close} does, and then ends every call that still waits. Messages that
-     * have arrived can still be {@link #receive}d, but not answered. A server wants {@link #shutdown}.
+     * Closes each peer gracefully, as {@link Endpoint#close} does, and then ends every call that still waits. Messages
+     * that have arrived can still be {@link #receive}d, but not answered. A server wants {@link #shutdown}.
      */
     @Override
     public void close() {

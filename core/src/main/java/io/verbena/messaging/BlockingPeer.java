@@ -24,8 +24,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>A failure is an {@link RdmaException}, thrown or in the future. After a timeout, an interrupt or a cancellation
  * the message may still arrive, but only as it was sent. An {@code Async} method blocks only while the peer's queue is
- * full. Leave the bytes of a message of more than {@link Endpoint#EAGER_BYTES} unchanged until its call or its future has
- * ended, in whichever way. From then on they are yours again.
+ * full. Leave the bytes of a message of more than {@link Endpoint#EAGER_BYTES} unchanged until its call or its future
+ * has ended, in whichever way. From then on they are yours again.
  */
 public final class BlockingPeer implements AutoCloseable {
     final PendingCalls pendingCalls;

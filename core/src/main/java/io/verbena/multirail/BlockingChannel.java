@@ -19,14 +19,16 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.IntPredicate;
 
 /**
- * One channel of a {@link BlockingMultirailEndpoint}. Thread-safe. The n-th send of one end goes into the n-th buffer of the other.
+ * One channel of a {@link BlockingMultirailEndpoint}. Thread-safe. The n-th send of one end goes into the n-th buffer
+ * of the other.
  *
  * <p>A failure is an {@link RdmaException}, thrown or in the future: of kind {@code REFUSED} if the message is larger
  * than its buffer, and {@code EXHAUSTED} beyond {@link MultirailOptions#queueDepth} sends or receives at once.
  *
- * <p>A lease is the caller's again when its call or future has ended in any way. A timeout, an interrupt or a cancellation
- * takes the transfer back, and the channel goes on as if it had never been made. The exception is a send of which the
- * peer may have a part: giving that up aborts the channel. The futures of sends complete in order, as do those of receives.
+ * <p>A lease is the caller's again when its call or future has ended in any way. A timeout, an interrupt or a
+ * cancellation takes the transfer back, and the channel goes on as if it had never been made. The exception is a send
+ * of which the peer may have a part: giving that up aborts the channel. The futures of sends complete in order, as do
+ * those of receives.
  */
 public final class BlockingChannel implements AutoCloseable {
     // The transfers that the channel has taken. Their results come in these orders.
@@ -82,8 +84,8 @@ public final class BlockingChannel implements AutoCloseable {
     }
 
     /**
-     * Returns the size of the message that has filled the buffer. The timeout is for the wait for a message: it is put off
-     * while a message of this channel is arriving. After a failure the buffer may hold a part of a message.
+     * Returns the size of the message that has filled the buffer. The timeout is for the wait for a message: it is put
+     * off while a message of this channel is arriving. After a failure the buffer may hold a part of a message.
      */
     public long receive(Lease buffer, Duration timeout) throws InterruptedException {
         return beginReceive(buffer, timeout).await();
@@ -178,7 +180,8 @@ public final class BlockingChannel implements AutoCloseable {
     /**
      * Closes gracefully, as {@link Channel#close} says, and waits for the end. An interrupt aborts.
      *
-     * @throws RdmaException if sends were under way and the peer did not confirm them all. The channel is closed all the same
+     * @throws RdmaException if sends were under way and the peer did not confirm them all. The channel is closed all
+     *     the same
      */
     @Override
     public void close() {

@@ -124,7 +124,8 @@ public final class BlockingMultirailEndpoint implements AutoCloseable {
     /**
      * Stops listening, closes each channel gracefully, and then ends every call that still waits. An interrupt aborts.
      *
-     * @throws RdmaException if sends were under way and their peers did not confirm them all. The endpoint is closed all the same
+     * @throws RdmaException if sends were under way and their peers did not confirm them all. The endpoint is closed
+     *     all the same
      */
     @Override
     public void close() {

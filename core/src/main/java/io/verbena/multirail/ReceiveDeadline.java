@@ -7,7 +7,8 @@ import java.time.Duration;
 
 /**
  * The timeout of a blocking receive. Withdrawing a buffer makes the peer start its message again, so a loop of short
- * receives would never get a long message. The deadline therefore waits while a message is on its way and makes progress.
+ * receives would never get a long message. The deadline therefore waits while a message is on its way and makes
+ * progress.
  */
 final class ReceiveDeadline {
     private static final long CHECK_NANOS = MILLISECONDS.toNanos(5);

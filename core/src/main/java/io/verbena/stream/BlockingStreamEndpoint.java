@@ -113,9 +113,9 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
     }
 
     /**
-     * Closes the listeners and the streams that are still open, and wakes whoever waits. It returns when all streams have
-     * delivered what was written; on TCP, when their peers have confirmed it. That takes at most twice {@link
-     * StreamOptions#closeTimeout}, and an interrupt ends it.
+     * Closes the listeners and the streams that are still open, and wakes whoever waits. It returns when all streams
+     * have delivered what was written; on TCP, when their peers have confirmed it. That takes at most twice
+     * {@link StreamOptions#closeTimeout}, and an interrupt ends it.
      *
      * @throws RdmaException if bytes may not have arrived and no call has said so, or if a client's whole stream had
      *     arrived and nobody accepted it. The endpoint is closed all the same.

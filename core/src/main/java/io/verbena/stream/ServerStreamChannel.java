@@ -11,7 +11,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Queue;
 
-/** A port that takes Verbena, brpc and plain TCP clients. Handshakes go on whether or not a thread accepts. Thread-safe. */
+/**
+ * A port that takes Verbena, brpc and plain TCP clients. Handshakes go on whether or not a thread accepts. Thread-safe.
+ */
 public final class ServerStreamChannel implements Channel {
     /** With this many streams connected and not accepted, further clients wait in the system's backlog. */
     private static final int BACKLOG = 128;
@@ -34,12 +36,18 @@ public final class ServerStreamChannel implements Channel {
         return listener.address();
     }
 
-    /** How long {@link #accept} waits before it throws {@link SocketTimeoutException}. By default, or with zero, until it is closed. */
+    /**
+     * How long {@link #accept} waits before it throws {@link SocketTimeoutException}. By default, or with zero, it
+     * waits until this channel is closed.
+     */
     public void setAcceptTimeout(Duration timeout) {
         accepting.setTimeout(timeout);
     }
 
-    /** After {@link #close} it yields the streams that had arrived whole, and then throws {@link ClosedChannelException}. */
+    /**
+     * After {@link #close} this method returns the streams that had arrived whole, and then throws
+     * {@link ClosedChannelException}.
+     */
     public StreamChannel accept() throws IOException {
         List<StreamChannel> accepted = new ArrayList<>(1);
         accepting.retry(() -> {
@@ -58,8 +66,8 @@ public final class ServerStreamChannel implements Channel {
     }
 
     /**
-     * Stops listening, wakes whoever waits here, and resets the streams that nobody has accepted. A client that had sent all
-     * its bytes may count them as delivered, so {@link #accept} still yields such a stream to be read.
+     * Stops listening, wakes whoever waits here, and resets the streams that nobody has accepted. A client that had
+     * sent all its bytes may count them as delivered, so {@link #accept} still yields such a stream to be read.
      */
     @Override
     public void close() {

@@ -27,8 +27,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One end of a stream, whose calls block as a socket's do. Thread-safe: one thread reads and one writes at a time, and
- * any may close. After a timeout or an interrupt, which throw {@link InterruptedIOException}, the stream stays usable, and
- * the buffers' positions tell what was moved. For a write, so does {@link InterruptedIOException#bytesTransferred}.
+ * any may close. After a timeout or an interrupt, which throw {@link InterruptedIOException}, the stream stays usable,
+ * and the buffers' positions tell what was moved. For a write, so does {@link InterruptedIOException#bytesTransferred}.
  */
 public final class StreamChannel implements ByteChannel, ScatteringByteChannel, GatheringByteChannel {
     /** What an attempt returns to {@link BlockingWait} when it has finished but has no count to give. */
@@ -92,7 +92,10 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
         return driver.locked(() -> socket.remoteAddress().orElseThrow());
     }
 
-    /** Whether it has connected by Verbena's handshake. With a plain TCP or brpc peer, a death may look like the end of the stream. */
+    /**
+     * Whether the stream has connected by Verbena's handshake. With a plain TCP or brpc peer, a death may look like the
+     * end of the stream.
+     */
     public boolean isPeerVerbena() {
         return driver.locked(socket::isPeerVerbena);
     }
@@ -101,7 +104,10 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
         return socket.counters();
     }
 
-    /** How long a read waits before it throws {@link SocketTimeoutException}. By default, or with zero, while the peer lives. */
+    /**
+     * How long a read waits before it throws {@link SocketTimeoutException}. By default, or with zero, a read waits for
+     * as long as the peer lives.
+     */
     public void setReadTimeout(Duration timeout) {
         reading.setTimeout(timeout);
     }
@@ -150,8 +156,8 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
     }
 
     /**
-     * Waits for the next bytes, and returns them in a lease that the caller closes: the block that they arrived in, or else
-     * a copy. Empty at the end of the stream.
+     * Waits for the next bytes, and returns them in a lease that the caller closes: the block that they arrived in, or
+     * else a copy. Empty at the end of the stream.
      *
      * @throws RdmaException if a copy is needed and the pool has no room
      */
@@ -214,9 +220,9 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
     }
 
     /**
-     * Writes a lease of this endpoint's context without a copy. However the call ends, the bytes may be changed again at
-     * once. So a timeout, an interrupt or a close waits until the device has sent the part that was taken, which does not
-     * depend on the reader, and takes about the peer timeout if the peer has stopped.
+     * Writes a lease of this endpoint's context without a copy. However the call ends, the bytes may be changed again
+     * at once. So a timeout, an interrupt or a close waits until the device has sent the part that was taken, which
+     * does not depend on the reader, and takes about the peer timeout if the peer has stopped.
      */
     public void write(Lease source) throws IOException {
         var written = new AtomicLong();
@@ -279,10 +285,11 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
     }
 
     /**
-     * Wakes whoever waits here, and returns when the peer's device, or this host's TCP, has all that was written, so that
-     * the program may exit once it has closed the endpoint too.
+     * Wakes whoever waits here, and returns when the peer's device, or this host's TCP, has all that was written, so
+     * that the program may exit once it has closed the endpoint too.
      *
-     * @throws IOException if that could not be done and no read or write has said so; the channel is closed all the same
+     * @throws IOException if the bytes could not be delivered and no read or write has said so; the channel is closed
+     *     all the same
      */
     @Override
     public void close() throws IOException {

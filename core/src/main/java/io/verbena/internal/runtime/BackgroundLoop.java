@@ -56,7 +56,9 @@ public final class BackgroundLoop {
         start(poll);
     }
 
-    /** Starts the loop for an owner that has queues to poll. {@code ownPoll} ticks the loop, and returns the work done. */
+    /**
+     * Starts the loop for an owner that has queues to poll. {@code ownPoll} ticks the loop, and returns the work done.
+     */
     public void start(IntSupplier ownPoll) {
         poll = ownPoll;
         if (platform.hasThreads()) {

@@ -92,7 +92,9 @@ final class SocketWatcher {
             if ((key.interestOpsOr(operation) & operation) == 0) selector.wakeup();
         }
 
-        /** A watched socket keeps its descriptor, and its port, until the next selection, so this method selects once. */
+        /**
+         * A watched socket keeps its descriptor, and its port, until the next selection, so this method selects once.
+         */
         void closeSocket() {
             selectionGate.lock();
             try {
