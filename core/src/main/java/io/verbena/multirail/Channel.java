@@ -53,7 +53,7 @@ public final class Channel {
         @Override
         protected int process() {
             try {
-                return takeTurn();
+                return processReady();
             } catch (Throwable thrown) {
                 markReady(); // A handler that throws must not cost the channel its remaining results.
                 throw thrown;
@@ -65,11 +65,11 @@ public final class Channel {
     long undelivered;
 
     private final AckReports reports;
-    private final ChannelEventDispatcher results;
+    private final ChannelEventDispatcher events;
     private final EventLoop.Timer deadline;
     private volatile ConnectionState state = ConnectionState.CONNECTING;
     private volatile @Nullable RdmaException failure;
-    private @Nullable CloseNotifier farewell;
+    private @Nullable CloseNotifier closeNotifier;
     private @Nullable Object attachment;
     private Runnable cancelHandshake = () -> {};
     private String selfLabel = "\"\"";
@@ -84,7 +84,7 @@ public final class Channel {
         this.sender = new ChunkSender(this, shared.firstSequence);
         this.receiver = new ChunkReceiver(this);
         this.reports = new AckReports(this);
-        this.results = new ChannelEventDispatcher(this);
+        this.events = new ChannelEventDispatcher(this);
         this.deadline = shared.loop.newTimer(this::onDeadline);
         deadline.start(shared.context.options().connectTimeout());
     }
@@ -108,7 +108,7 @@ public final class Channel {
      * the rails, knows why others were passed over.
      */
     public Optional<ChosenPath> path() {
-        return Optional.ofNullable(results.passedOver)
+        return Optional.ofNullable(events.passedOver)
                 .map(reasons -> ChosenPath.of(
                         rails().stream().map(Rail::device).distinct().collect(Collectors.joining(",")), reasons));
     }
@@ -127,13 +127,13 @@ public final class Channel {
     }
 
     private static CounterSchema<Channel> summable() {
-        CounterSchema<Channel> sheet = CounterSchema.<Channel>empty()
+        CounterSchema<Channel> schema = CounterSchema.<Channel>empty()
                 .level("chunks.pending", it -> it.sender.pending)
                 .count("reports.sent", it -> it.reports.sent);
         for (String name :
                 List.of("chunks.sent", "chunks.acknowledged", "chunks.resent", "chunks.duplicates", "timeouts"))
-            sheet = sheet.count(name, it -> it.ofRails(name).sum());
-        return sheet;
+            schema = schema.count(name, it -> it.ofRails(name).sum());
+        return schema;
     }
 
     private LongStream ofRails(String name) {
@@ -162,7 +162,7 @@ public final class Channel {
         try {
             if (shared.contextState.trace != null)
                 shared.contextState.trace.record("transfer", selfLabel, peerLabel, length);
-            sender.pump();
+            sender.sendChunks();
         } catch (Error error) {
             shared.pollGuard.breakInNextPoll(error);
             throw error;
@@ -251,13 +251,13 @@ public final class Channel {
         selfLabel = '"' + PeerAddress.shortened(shared.self.identity) + '"';
         peerLabel = '"' + PeerAddress.shortened(handshake.peer()) + '"';
         receiver.start(handshake.fields().number(MultirailProtocol.FIRST_SEQUENCE) & MultirailProtocol.SEQUENCE_MASK);
-        sender.notices = new RemoteBuffers(
+        sender.remoteBuffers = new RemoteBuffers(
                 Math.clamp(handshake.fields().number(MultirailProtocol.BUFFERS), 1, MultirailProtocol.MAX_BUFFERS));
     }
 
     void onRailUp() {
-        if (results.passedOver == null) {
-            results.passedOver = rails.passedOver();
+        if (events.passedOver == null) {
+            events.passedOver = rails.passedOver();
             path().ifPresent(path -> FlightEvents.connected("multirail", peerName, path.device(), path.passedOver()));
             deadline.stop();
             if (state == ConnectionState.CONNECTING) state = ConnectionState.CONNECTED;
@@ -292,21 +292,21 @@ public final class Channel {
         }
     }
 
-    void onCompletion(DataQueuePair strand, Completion completion, ReceiveBuffers receives) {
+    void onCompletion(DataQueuePair dataPair, Completion completion, ReceiveBuffers receives) {
         markReady();
-        Rail rail = strand.rail;
+        Rail rail = dataPair.rail;
         if (!completion.isSuccess()) {
-            rail.coupling.onBroken(completion.explanation());
+            rail.handshake.onBroken(completion.explanation());
         } else if (!completion.isReceive()) {
-            strand.completed = completion.id();
+            dataPair.completed = completion.id();
         } else if (completion.hasImmediate()) {
-            rail.coupling.onChunk();
+            rail.handshake.onChunk();
             reports.onHeard(rail);
             if (completion.opcode() == Opcode.RECEIVE_WRITE)
                 receiver.onWritten(rail, completion.immediate(), (int) completion.length());
             else
                 receiver.onFragment(
-                        strand,
+                        dataPair,
                         completion.immediate(),
                         receives.segmentOf(completion.id()),
                         ReceiveBuffers.offsetOf(completion.id()),
@@ -333,7 +333,7 @@ public final class Channel {
 
     private void onEnd(Rail rail, MemorySegment memory, long at, int length) {
         int flags = MultirailProtocol.unsigned(memory, at + MultirailProtocol.FLAGS);
-        if ((flags & MultirailProtocol.ASKS) != 0 && !state.hasEnded()) {
+        if ((flags & MultirailProtocol.WANTS_ANSWER) != 0 && !state.hasEnded()) {
             sender.onLastAcknowledgement(
                     MultirailProtocol.countOf(
                             memory.get(MultirailProtocol.INT, at + MultirailProtocol.WORD), sender.acknowledged),
@@ -351,9 +351,9 @@ public final class Channel {
                                 "%s has ended the channel: %s".formatted(peerName, reason)),
                         "");
         }
-        if (farewell == null) return;
-        if ((flags & MultirailProtocol.ASKS) != 0) farewell.say(rail, 0);
-        farewell.finish();
+        if (closeNotifier == null) return;
+        if ((flags & MultirailProtocol.WANTS_ANSWER) != 0) closeNotifier.send(rail, 0);
+        closeNotifier.finish();
     }
 
     void markReady() {
@@ -361,10 +361,10 @@ public final class Channel {
     }
 
     /** The results come before the reports, so that a buffer that is posted again rides along. */
-    private int takeTurn() {
-        int work = state.hasEnded() ? 0 : sender.pump();
+    private int processReady() {
+        int work = state.hasEnded() ? 0 : sender.sendChunks();
         if (!state.hasEnded()) sender.release();
-        work += results.deliver();
+        work += events.deliver();
         if (state == ConnectionState.CLOSING && sender.acknowledged == sender.accepted)
             end(ConnectionState.CLOSED, closedBy("This end"), "");
         return state.hasEnded() ? work : work + reports.flush();
@@ -372,7 +372,7 @@ public final class Channel {
 
     /** For a channel that has ended with {@link #undelivered} sends. */
     RdmaException notDelivered() {
-        RdmaException cause = ChannelEventDispatcher.lost(Objects.requireNonNull(results.cause));
+        RdmaException cause = ChannelEventDispatcher.lost(Objects.requireNonNull(events.cause));
         return new RdmaException(
                 cause.kind(),
                 "The %s closed with %d sends that the peer did not confirm. %s"
@@ -396,7 +396,7 @@ public final class Channel {
     }
 
     private void end(ConnectionState last, RdmaException cause, String reason) {
-        if (farewell == null) stop(last, cause, reason).repeat();
+        if (closeNotifier == null) stop(last, cause, reason).repeat();
     }
 
     /** Ends it because its endpoint has broken. */
@@ -421,10 +421,10 @@ public final class Channel {
         sender.stop();
         rails.stop();
         receiver.revokeAll();
-        results.cause = cause;
+        events.cause = cause;
         markReady();
-        farewell = new CloseNotifier(this, reason);
-        return farewell;
+        closeNotifier = new CloseNotifier(this, reason);
+        return closeNotifier;
     }
 
     @Override

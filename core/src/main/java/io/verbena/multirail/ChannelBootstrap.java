@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
 /** The handshakes over TCP by which channels begin. The connection ends with its handshake. */
 final class ChannelBootstrap {
     private final MultirailState shared;
-    private final List<HandshakeAcceptor> doormen = new ArrayList<>();
+    private final List<HandshakeAcceptor> acceptors = new ArrayList<>();
 
     ChannelBootstrap(MultirailState shared) {
         this.shared = shared;
@@ -76,12 +76,12 @@ final class ChannelBootstrap {
             return;
         }
         if (shared.enter(channel, handshake))
-            channel.rails.seek(peer, handshake.fields().number(MultirailProtocol.DOORS_WITH_UC));
+            channel.rails.seek(peer, handshake.fields().number(MultirailProtocol.DEVICES_WITH_UC));
         else channel.onViolation();
     }
 
     InetSocketAddress listen(InetSocketAddress address) {
-        doormen.add(new HandshakeAcceptor(shared.handshakes, address, socket -> new ConnectionOwner() {
+        acceptors.add(new HandshakeAcceptor(shared.handshakes, address, socket -> new ConnectionOwner() {
             @Override
             public HandshakeFields fieldsFor(@Nullable VerbsFrameChannel none) {
                 return termsFor(socket);
@@ -92,48 +92,48 @@ final class ChannelBootstrap {
                 onAdmitted(socket, connection);
             }
         }));
-        return doormen.getLast().address();
+        return acceptors.getLast().address();
     }
 
     /** Plain {@code udp} waits at the address from which this host reaches the peer. */
-    private List<RailQueues> doorsAt(InetAddress peer) {
-        List<RailQueues> doors = new ArrayList<>();
-        for (RailQueues first : shared.firstHarbours) {
+    private List<RailDevice> devicesTowards(InetAddress peer) {
+        List<RailDevice> devices = new ArrayList<>();
+        for (RailDevice first : shared.initialDevices) {
             try {
-                doors.add(shared.harbourOn(DeviceAddress.towards(peer, first.adapter, shared.contextState)));
+                devices.add(shared.deviceFor(DeviceAddress.towards(peer, first.adapter, shared.contextState)));
             } catch (RdmaException failure) {
-                if (shared.firstHarbours.size() == 1) throw failure;
+                if (shared.initialDevices.size() == 1) throw failure;
             }
         }
-        return doors;
+        return devices;
     }
 
     private HandshakeFields termsFor(Sockets.Channel socket) {
         shared.checkRoom();
-        List<RailQueues> doors = doorsAt(socket.remoteAddress());
-        if (!doors.isEmpty()) doors.getFirst().checkRoomForRail();
+        List<RailDevice> devices = devicesTowards(socket.remoteAddress());
+        if (!devices.isEmpty()) devices.getFirst().checkRoomForRail();
         var address = new PeerAddress(
                 shared.self.identity,
                 shared.contextState.platform.place(),
-                doors.stream()
-                        .map(harbour -> new DeviceAddress(harbour.adapter.kind, harbour.door.address()))
+                devices.stream()
+                        .map(device -> new DeviceAddress(device.adapter.kind, device.probePair.address()))
                         .toList());
         return ownTerms()
                 .with(MultirailProtocol.ADDRESS, address.toBytes())
                 .with(
-                        MultirailProtocol.DOORS_WITH_UC,
-                        IntStream.range(0, doors.size())
-                                .map(door -> doors.get(door).hasUc() ? 1 << door : 0)
+                        MultirailProtocol.DEVICES_WITH_UC,
+                        IntStream.range(0, devices.size())
+                                .map(door -> devices.get(door).hasUc() ? 1 << door : 0)
                                 .sum());
     }
 
     private void onAdmitted(Sockets.Channel socket, EstablishedConnection handshake) {
         try (socket) {
             shared.checkRoom();
-            List<RailQueues> doors = doorsAt(socket.remoteAddress());
+            List<RailDevice> devices = devicesTowards(socket.remoteAddress());
             var channel = new Channel(shared, false, socket.remoteAddress().getHostAddress());
             shared.add(channel);
-            if (shared.enter(channel, handshake)) channel.rails.await(doors);
+            if (shared.enter(channel, handshake)) channel.rails.await(devices);
             else channel.onViolation();
         } catch (RdmaException _) {
             // Another caller has taken the last place. This one's probes stay unanswered.
@@ -141,6 +141,6 @@ final class ChannelBootstrap {
     }
 
     void close() {
-        doormen.forEach(HandshakeAcceptor::close);
+        acceptors.forEach(HandshakeAcceptor::close);
     }
 }

@@ -15,8 +15,8 @@ final class ChannelEventDispatcher {
     RdmaException cause;
 
     private final Channel channel;
-    private boolean isAnnounced;
-    private boolean isOver;
+    private boolean isConnectDelivered;
+    private boolean isDisconnectDelivered;
 
     ChannelEventDispatcher(Channel channel) {
         this.channel = channel;
@@ -42,17 +42,17 @@ final class ChannelEventDispatcher {
         ChunkSender sender = channel.sender;
         ChunkReceiver receiver = channel.receiver;
         RdmaException end = cause;
-        if (!isAnnounced && passedOver != null) {
-            isAnnounced = true;
+        if (!isConnectDelivered && passedOver != null) {
+            isConnectDelivered = true;
             handler().onConnected(channel);
         } else if (receiver.reported < (end == null ? receiver.completed : receiver.posted)) {
             deliverReceive(receiver);
         } else if (sender.reported < (end == null ? sender.released : sender.accepted)) {
             deliverSend(sender);
-        } else if (end != null && !isOver) {
-            isOver = true;
+        } else if (end != null && !isDisconnectDelivered) {
+            isDisconnectDelivered = true;
             // The user has never heard of a caller that did not get as far as connecting.
-            if (isAnnounced || channel.isCaller) handler().onDisconnected(channel);
+            if (isConnectDelivered || channel.isCaller) handler().onDisconnected(channel);
         } else {
             return false;
         }

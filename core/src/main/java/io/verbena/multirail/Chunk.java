@@ -16,7 +16,7 @@ final class Chunk {
     boolean isAcknowledged;
 
     /** The size at which its rail was cutting. */
-    int grain;
+    int sizeLimit;
 
     /** The payload of its fragments. It never changes, so that those of all attempts add up. */
     int fragmentBytes;
@@ -25,31 +25,31 @@ final class Chunk {
 
     // Of its latest sending.
     @Nullable
-    DataQueuePair strand;
+    DataQueuePair dataPair;
 
     long serial;
     long sentAt;
 
     // The line's own.
     @Nullable
-    Line line;
+    Queue queue;
 
     @Nullable
-    Chunk before;
+    Chunk previous;
 
     @Nullable
-    Chunk after;
+    Chunk next;
 
     int fragments() {
         return Math.max(1, Math.ceilDiv(bytes, fragmentBytes));
     }
 
-    void leaveLine() {
-        if (line != null) line.remove(this);
+    void dequeue() {
+        if (queue != null) queue.remove(this);
     }
 
     /** Chunks in order, of which any can leave at once. Each is in one line at most. */
-    static final class Line {
+    static final class Queue {
         private @Nullable Chunk first;
         private @Nullable Chunk last;
 
@@ -59,21 +59,21 @@ final class Chunk {
         }
 
         void add(Chunk chunk) {
-            chunk.line = this;
-            chunk.before = last;
+            chunk.queue = this;
+            chunk.previous = last;
             if (last == null) first = chunk;
-            else last.after = chunk;
+            else last.next = chunk;
             last = chunk;
         }
 
         private void remove(Chunk chunk) {
-            if (chunk.before == null) first = chunk.after;
-            else chunk.before.after = chunk.after;
-            if (chunk.after == null) last = chunk.before;
-            else chunk.after.before = chunk.before;
-            chunk.line = null;
-            chunk.before = null;
-            chunk.after = null;
+            if (chunk.previous == null) first = chunk.next;
+            else chunk.previous.next = chunk.next;
+            if (chunk.next == null) last = chunk.previous;
+            else chunk.next.previous = chunk.previous;
+            chunk.queue = null;
+            chunk.previous = null;
+            chunk.next = null;
         }
     }
 }

@@ -35,7 +35,7 @@ final class ChunkReceiver {
     long cumulative;
 
     /** The one after the highest that has come. */
-    long horizon;
+    long receivedEnd;
 
     int restarts;
 
@@ -50,7 +50,7 @@ final class ChunkReceiver {
     private final Channel channel;
 
     // By sequence number: whether the chunk has come, and its fragments, length and immediate.
-    private final boolean[] hasCome = new boolean[MultirailProtocol.MAX_WINDOW];
+    private final boolean[] hasArrived = new boolean[MultirailProtocol.MAX_WINDOW];
     private final long[] fragments = new long[MultirailProtocol.MAX_WINDOW];
     private final int[] lengths = new int[MultirailProtocol.MAX_WINDOW];
     private final boolean[] isLast = new boolean[MultirailProtocol.MAX_WINDOW];
@@ -64,7 +64,7 @@ final class ChunkReceiver {
     }
 
     void start(long firstSequence) {
-        cumulative = horizon = firstSequence;
+        cumulative = receivedEnd = firstSequence;
     }
 
     /** Returns whether there were any that the peer has yet to be told of. */
@@ -72,14 +72,14 @@ final class ChunkReceiver {
         if (exposed == posted || isRestarting) return false;
         for (; exposed < posted; exposed++) {
             Transfer buffer = buffers.at(exposed);
-            for (int door = 0; door < channel.rails.doors.size() && buffer.size > MAX_UNEXPOSED_BYTES; door++)
-                expose(buffer, door);
+            for (int deviceIndex = 0; deviceIndex < channel.rails.devices.size() && buffer.size > MAX_UNEXPOSED_BYTES; deviceIndex++)
+                expose(buffer, deviceIndex);
         }
         return true;
     }
 
-    private void expose(Transfer buffer, int door) {
-        Adapter adapter = channel.rails.doors.get(door).adapter;
+    private void expose(Transfer buffer, int deviceIndex) {
+        Adapter adapter = channel.rails.devices.get(deviceIndex).adapter;
         if (!channel.rails.uses(adapter.kind)) return;
         try {
             Region key = adapter.domain.register(
@@ -88,8 +88,8 @@ final class ChunkReceiver {
                     buffer.size,
                     Access.LOCAL_WRITE,
                     Access.REMOTE_WRITE);
-            buffer.keys[door] = key;
-            buffer.remoteKeys[door] = key.remote().key();
+            buffer.keys[deviceIndex] = key;
+            buffer.remoteKeys[deviceIndex] = key.remote().key();
         } catch (RdmaException | IllegalArgumentException failure) {
             // Without a key the chunks come as fragments, which is slower but as good.
             System.getLogger(MultirailEndpoint.class.getName()).log(Level.DEBUG, "Cannot expose a buffer", failure);
@@ -99,12 +99,12 @@ final class ChunkReceiver {
     /** A WRITE has put a whole chunk in place. */
     void onWritten(Rail rail, int immediate, int length) {
         long sequence = MultirailProtocol.sequenceOf(immediate, cumulative);
-        if (isMissing(sequence)) take(rail, sequence, MultirailProtocol.isLast(immediate), length);
+        if (isMissing(sequence)) onChunkComplete(rail, sequence, MultirailProtocol.isLast(immediate), length);
         else onDuplicate(rail);
     }
 
     private boolean isMissing(long sequence) {
-        return sequence >= cumulative && sequence - cumulative <= MASK && !hasCome[(int) sequence & MASK];
+        return sequence >= cumulative && sequence - cumulative <= MASK && !hasArrived[(int) sequence & MASK];
     }
 
     private static void onDuplicate(Rail rail) {
@@ -112,24 +112,24 @@ final class ChunkReceiver {
         rail.isReportDue = true;
     }
 
-    void onFragment(DataQueuePair strand, int immediate, MemorySegment memory, long at, int length) {
+    void onFragment(DataQueuePair dataPair, int immediate, MemorySegment memory, long at, int length) {
         if (length < MultirailProtocol.FRAGMENT_HEADER_BYTES || memory.get(MultirailProtocol.LONG, at) != channel.id)
             return;
-        int place = memory.get(MultirailProtocol.INT, at + MultirailProtocol.FRAGMENT_PLACE);
-        int index = place & 0xFF;
-        int count = place >>> 8 & 0xFF;
+        int position = memory.get(MultirailProtocol.INT, at + MultirailProtocol.FRAGMENT_POSITION);
+        int index = position & 0xFF;
+        int count = position >>> 8 & 0xFF;
         int bytes = length - MultirailProtocol.FRAGMENT_HEADER_BYTES;
         int chunkBytes = memory.get(MultirailProtocol.INT, at + MultirailProtocol.FRAGMENT_CHUNK_BYTES);
         long sequence = MultirailProtocol.sequenceOf(immediate, cumulative);
         // What is wrong in itself is dropped before it changes anything. The real chunk is then still missing.
         if (index >= count || count >= Long.SIZE || (count == 1 ? bytes != chunkBytes : bytes >= chunkBytes)) return;
-        if (sequence - cumulative > MASK || (isMissing(sequence) && !place(memory, at, bytes, place >>> 16 != 0)))
+        if (sequence - cumulative > MASK || (isMissing(sequence) && !copyFragment(memory, at, bytes, position >>> 16 != 0)))
             return;
         if (index == count - 1) {
             int serial = memory.get(MultirailProtocol.INT, at + MultirailProtocol.FRAGMENT_SERIAL);
-            if (strand.echo == 0 || serial - strand.echo > 0) strand.echo = serial;
-            strand.rail.isReportDue = true;
-            if (!isMissing(sequence)) onDuplicate(strand.rail);
+            if (dataPair.echoSerial == 0 || serial - dataPair.echoSerial > 0) dataPair.echoSerial = serial;
+            dataPair.rail.isReportDue = true;
+            if (!isMissing(sequence)) onDuplicate(dataPair.rail);
         }
         if (!isMissing(sequence)) return;
         int slot = (int) sequence & MASK;
@@ -140,12 +140,12 @@ final class ChunkReceiver {
             channel.onViolation();
             return;
         }
-        strand.rail.isReportDue = true;
-        take(strand.rail, sequence, MultirailProtocol.isLast(immediate), lengths[slot]);
+        dataPair.rail.isReportDue = true;
+        onChunkComplete(dataPair.rail, sequence, MultirailProtocol.isLast(immediate), lengths[slot]);
     }
 
     /** Returns false unless the fragment lies in a buffer that is still open. */
-    private boolean place(MemorySegment memory, long at, int bytes, boolean isTooLarge) {
+    private boolean copyFragment(MemorySegment memory, long at, int bytes, boolean isTooLarge) {
         long message = MultirailProtocol.countOf(
                 memory.get(MultirailProtocol.INT, at + MultirailProtocol.FRAGMENT_MESSAGE), completed);
         if (message < completed || message >= exposed) return false;
@@ -160,25 +160,25 @@ final class ChunkReceiver {
         return true;
     }
 
-    private void take(Rail rail, long sequence, boolean endsMessage, int length) {
+    private void onChunkComplete(Rail rail, long sequence, boolean endsMessage, int length) {
         int slot = (int) sequence & MASK;
         chunksTaken++;
-        hasCome[slot] = true;
+        hasArrived[slot] = true;
         lengths[slot] = length;
         isLast[slot] = endsMessage;
         rail.unreported++;
-        rail.isReportDue |= sequence > horizon || endsMessage;
-        horizon = Math.max(horizon, sequence + 1);
-        while (hasCome[(int) cumulative & MASK] && !channel.state().hasEnded()) pass((int) cumulative & MASK, rail);
+        rail.isReportDue |= sequence > receivedEnd || endsMessage;
+        receivedEnd = Math.max(receivedEnd, sequence + 1);
+        while (hasArrived[(int) cumulative & MASK] && !channel.state().hasEnded()) advance((int) cumulative & MASK, rail);
     }
 
-    private void pass(int slot, Rail rail) {
+    private void advance(int slot, Rail rail) {
         if (completed == exposed || lengths[slot] < 0 || lengths[slot] > buffers.at(completed).size - filled) {
             channel.onViolation();
             return;
         }
         filled += lengths[slot];
-        hasCome[slot] = false;
+        hasArrived[slot] = false;
         fragments[slot] = 0;
         cumulative++;
         if (!isLast[slot]) return;
@@ -193,15 +193,15 @@ final class ChunkReceiver {
     /** Which of the 64 chunks from {@code first} on have come. */
     long bitsFrom(long first) {
         long bits = 0;
-        for (int i = 0; i < Long.SIZE && first + i < horizon; i++) {
-            if (hasCome[(int) (first + i) & MASK]) bits |= 1L << i;
+        for (int i = 0; i < Long.SIZE && first + i < receivedEnd; i++) {
+            if (hasArrived[(int) (first + i) & MASK]) bits |= 1L << i;
         }
         return bits;
     }
 
     /** Whether the peer is known to be sending a message, or to be waiting with one for a buffer. */
     boolean isMessageOnItsWay() {
-        return offered > completed || filled > 0 || horizon > cumulative;
+        return offered > completed || filled > 0 || receivedEnd > cumulative;
     }
 
     /** Takes back a buffer that is not complete, with no result. Returns whether that has begun a restart. */
@@ -218,7 +218,7 @@ final class ChunkReceiver {
         revokeAll();
         for (long number = completed; number < exposed; number++) buffers.at(number).messageSize = 0;
         exposed = confirmed = completed;
-        Arrays.fill(hasCome, false);
+        Arrays.fill(hasArrived, false);
         Arrays.fill(fragments, 0);
         filled = 0;
         start(cumulative + MultirailProtocol.MAX_WINDOW);

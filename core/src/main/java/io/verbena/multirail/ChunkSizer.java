@@ -2,22 +2,22 @@ package io.verbena.multirail;
 
 /** The size of a rail's chunks. UC drops a whole chunk with one packet, so it halves while many are lost. */
 final class ChunkSizer {
-    private static final int LOSSES_TO_JUDGE = 8;
-    private static final int CHUNKS_TO_JUDGE = 256;
+    private static final int LOSSES_PER_SAMPLE = 8;
+    private static final int CHUNKS_PER_SAMPLE = 256;
 
     /** That many losses among fewer chunks than this are too many. */
-    private static final int TOLERABLE_CHUNKS = 64;
+    private static final int MIN_CHUNKS_PER_SAMPLE = 64;
 
-    private final int least;
-    private final int most;
+    private final int minBytes;
+    private final int maxBytes;
     private int bytes;
     private int chunks;
     private int losses;
 
     ChunkSizer(int mtu, int chunkBytes) {
-        most = Math.min(chunkBytes, mtu * MultirailProtocol.MAX_PACKETS_PER_CHUNK);
-        least = Math.min(most, mtu);
-        bytes = most;
+        maxBytes = Math.min(chunkBytes, mtu * MultirailProtocol.MAX_PACKETS_PER_CHUNK);
+        minBytes = Math.min(maxBytes, mtu);
+        bytes = maxBytes;
     }
 
     int bytes() {
@@ -25,13 +25,13 @@ final class ChunkSizer {
     }
 
     /** The fate of a chunk's first sending, which was cut at this grain. Those from before a halving say nothing new. */
-    void onOutcome(int grain, boolean isLost) {
-        if (grain > bytes) return;
+    void onOutcome(int sizeLimit, boolean isLost) {
+        if (sizeLimit > bytes) return;
         chunks++;
         if (isLost) losses++;
-        if (losses < LOSSES_TO_JUDGE && chunks < CHUNKS_TO_JUDGE) return;
-        if (chunks < TOLERABLE_CHUNKS) bytes = Math.max(least, bytes / 2);
-        else if (losses < LOSSES_TO_JUDGE) bytes = Math.min(most, 2 * bytes);
+        if (losses < LOSSES_PER_SAMPLE && chunks < CHUNKS_PER_SAMPLE) return;
+        if (chunks < MIN_CHUNKS_PER_SAMPLE) bytes = Math.max(minBytes, bytes / 2);
+        else if (losses < LOSSES_PER_SAMPLE) bytes = Math.min(maxBytes, 2 * bytes);
         chunks = losses = 0;
     }
 }

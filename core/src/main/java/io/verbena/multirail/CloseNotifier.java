@@ -19,7 +19,7 @@ final class CloseNotifier {
 
     private final Channel channel;
     private final byte[] reason;
-    private final EventLoop.Timer repeater;
+    private final EventLoop.Timer resendTimer;
     private int repeats;
 
     /** Without a reason the end is an orderly one. */
@@ -27,7 +27,7 @@ final class CloseNotifier {
         byte[] whole = reason.getBytes(UTF_8);
         this.channel = channel;
         this.reason = Arrays.copyOf(whole, Math.min(whole.length, MAX_REASON_BYTES));
-        this.repeater = channel.shared.loop.newTimer(this::repeat);
+        this.resendTimer = channel.shared.loop.newTimer(this::repeat);
     }
 
     void repeat() {
@@ -36,12 +36,12 @@ final class CloseNotifier {
             return;
         }
         for (Rail rail : channel.rails.used.isEmpty() ? channel.rails.all() : channel.rails.used)
-            say(rail, MultirailProtocol.ASKS);
-        repeater.start(REPEAT_NANOS);
+            send(rail, MultirailProtocol.WANTS_ANSWER);
+        resendTimer.start(REPEAT_NANOS);
     }
 
-    void say(Rail rail, int flags) {
-        ControlQueuePair control = rail.coupling.control();
+    void send(Rail rail, int flags) {
+        ControlQueuePair control = rail.handshake.control();
         long at = control.begin(
                 MultirailProtocol.END,
                 rail.id,
@@ -49,11 +49,11 @@ final class CloseNotifier {
                 (int) channel.receiver.completed,
                 channel.peerId());
         MemorySegment.copy(reason, 0, control.memory, JAVA_BYTE, at + MultirailProtocol.HEADER_BYTES, reason.length);
-        control.send(at, MultirailProtocol.HEADER_BYTES + reason.length, rail.coupling.destination);
+        control.send(at, MultirailProtocol.HEADER_BYTES + reason.length, rail.handshake.destination);
     }
 
     void finish() {
-        repeater.stop();
+        resendTimer.stop();
         channel.shared.forget(channel);
     }
 }

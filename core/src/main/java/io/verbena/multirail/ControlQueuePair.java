@@ -28,7 +28,7 @@ final class ControlQueuePair {
 
     final MemorySegment memory;
     final int mtu;
-    final RailQueues harbour;
+    final RailDevice device;
     final UdQueuePair pair;
 
     /** Runs once the queue pair has closed. */
@@ -40,14 +40,14 @@ final class ControlQueuePair {
     private final int slotBytes;
     private long sent;
 
-    ControlQueuePair(RailQueues harbour, CompletionQueue completions, QueuePairOptions.Builder options, int depth) {
-        Adapter adapter = harbour.adapter;
-        this.harbour = harbour;
+    ControlQueuePair(RailDevice device, CompletionQueue completions, QueuePairOptions.Builder options, int depth) {
+        Adapter adapter = device.adapter;
+        this.device = device;
         this.depth = depth;
         this.mtu = adapter.path.port().mtu().bytes();
         this.slotBytes = UdQueuePair.HEADER_BYTES + mtu;
-        this.restart = harbour.shared.loop.newTimer(this::start);
-        this.region = allocate(harbour, bytesFor(adapter, depth));
+        this.restart = device.shared.loop.newTimer(this::start);
+        this.region = allocate(device, bytesFor(adapter, depth));
         try {
             this.pair = adapter.domain.newUdQueuePair(
                     completions,
@@ -69,19 +69,19 @@ final class ControlQueuePair {
                 * (UdQueuePair.HEADER_BYTES + adapter.path.port().mtu().bytes());
     }
 
-    private static Region allocate(RailQueues harbour, long bytes) {
-        harbour.shared.queueMemory.add(bytes);
+    private static Region allocate(RailDevice device, long bytes) {
+        device.shared.queueMemory.add(bytes);
         try {
-            return harbour.adapter.domain.allocate(bytes, Access.LOCAL_WRITE);
+            return device.adapter.domain.allocate(bytes, Access.LOCAL_WRITE);
         } catch (RuntimeException failure) {
-            harbour.shared.queueMemory.remove(bytes);
+            device.shared.queueMemory.remove(bytes);
             throw failure;
         }
     }
 
     private void free() {
         region.close();
-        harbour.shared.queueMemory.remove(region.size());
+        device.shared.queueMemory.remove(region.size());
     }
 
     private void start() {
@@ -153,7 +153,7 @@ final class ControlQueuePair {
             if (!restart.isRunning()) restart.start(RESTART_DELAY_NANOS);
         } else if (completion.isReceive()) {
             long slot = ~completion.id();
-            harbour.shared.onDatagram(
+            device.shared.onDatagram(
                     this,
                     completion,
                     slot + UdQueuePair.HEADER_BYTES,

@@ -20,7 +20,7 @@ final class DataQueuePair {
     final boolean isReliable;
 
     /** The chunks under way, in the order in which they were sent. */
-    final Chunk.Line flight = new Chunk.Line();
+    final Chunk.Queue inFlight = new Chunk.Queue();
 
     /** All that was sent up to this serial has arrived, or never will. */
     long settledSerial;
@@ -30,7 +30,7 @@ final class DataQueuePair {
     long resentAt;
 
     /** The serial of the newest resend whose last fragment has come from the peer. */
-    int echo;
+    int echoSerial;
 
     /** How many requests the device has finished with. A request's id is its number, from 1. */
     long completed;
@@ -46,14 +46,14 @@ final class DataQueuePair {
 
     /** Throws {@link RdmaException} if the device has no queue pair to give. */
     DataQueuePair(Rail rail, QueuePairType type) {
-        RailQueues harbour = rail.harbour;
+        RailDevice device = rail.device;
         this.rail = rail;
         this.isReliable = type == QueuePairType.RC;
-        this.depth = harbour.sendDepth;
-        this.completions = harbour.completionsWithRoom();
-        this.headers = harbour.adapter.domain.allocate((long) depth * MultirailProtocol.FRAGMENT_HEADER_BYTES);
+        this.depth = device.sendDepth;
+        this.completions = device.completionsWithRoom();
+        this.headers = device.adapter.domain.allocate((long) depth * MultirailProtocol.FRAGMENT_HEADER_BYTES);
         try {
-            this.pair = harbour.newPair(type, completions.queue);
+            this.pair = device.newPair(type, completions.queue);
         } catch (RuntimeException failure) {
             headers.close();
             throw failure;
@@ -61,7 +61,7 @@ final class DataQueuePair {
         this.headerMemory = headers.segment();
         this.batch = pair.newSendBatch(MAX_REQUESTS);
         completions.onPairOpened();
-        harbour.add(this);
+        device.add(this);
     }
 
     boolean hasRoom() {
@@ -70,7 +70,7 @@ final class DataQueuePair {
 
     /** Throws {@link RdmaException}, as {@link #send} does. */
     void write(Chunk chunk, Transfer source, long address, int key) {
-        Region region = source.region(rail.harbour.adapter);
+        Region region = source.region(rail.device.adapter);
         finish(
                 batch.write(posted + 1, address + chunk.offset, key)
                         .add(region, source.regionOffset() + chunk.offset, chunk.bytes),
@@ -80,7 +80,7 @@ final class DataQueuePair {
 
     /** Each fragment is one packet, so that a lost one does not take the others with it. */
     void send(Chunk chunk, Transfer source, long channel) {
-        Region region = source.region(rail.harbour.adapter);
+        Region region = source.region(rail.device.adapter);
         int count = chunk.fragments();
         for (int index = 0; index < count; index++) {
             int start = index * chunk.fragmentBytes;
@@ -92,7 +92,7 @@ final class DataQueuePair {
             headerMemory.set(MultirailProtocol.INT, header + MultirailProtocol.FRAGMENT_CHUNK_BYTES, chunk.bytes);
             headerMemory.set(
                     MultirailProtocol.INT,
-                    header + MultirailProtocol.FRAGMENT_PLACE,
+                    header + MultirailProtocol.FRAGMENT_POSITION,
                     index | count << 8 | (chunk.isTooLarge ? 1 << 16 : 0));
             SendRequest request = batch.send(posted + 1).add(headers, header, MultirailProtocol.FRAGMENT_HEADER_BYTES);
             if (chunk.bytes > 0)
@@ -127,14 +127,14 @@ final class DataQueuePair {
         try {
             if (lastSignaled < fence && pair.trySend(posted + 1, headers, 0, 0)) lastSignaled = ++posted;
         } catch (RdmaException refusal) {
-            rail.coupling.onBroken(refusal.getMessage());
+            rail.handshake.onBroken(refusal.getMessage());
         }
     }
 
     /** The device stops at once, and the queue pair is closed in a later tick. */
     void retire() {
         QueuePairs.stop(pair);
-        rail.harbour.retire(this);
+        rail.device.retire(this);
     }
 
     void close() {

@@ -20,13 +20,13 @@ import org.jspecify.annotations.Nullable;
  */
 public final class MultirailEndpoint implements AutoCloseable {
     final MultirailState shared;
-    private final ChannelBootstrap introductions;
+    private final ChannelBootstrap bootstrap;
     private final PollGuard pollGuard;
 
     MultirailEndpoint(Context context, MultirailOptions options, ChannelHandler handler) {
         this.pollGuard = new PollGuard(InternalAccess.contextState(context), new Transport());
         this.shared = new MultirailState(context, pollGuard, options, handler);
-        this.introductions = new ChannelBootstrap(shared);
+        this.bootstrap = new ChannelBootstrap(shared);
     }
 
     public static MultirailEndpoint open(Context context, ChannelHandler handler) {
@@ -56,7 +56,7 @@ public final class MultirailEndpoint implements AutoCloseable {
     /** Returns where it listens. Throws {@link RdmaException} if it cannot. */
     public InetSocketAddress listen(InetSocketAddress local) {
         pollGuard.checkNotClosing();
-        return introductions.listen(local);
+        return bootstrap.listen(local);
     }
 
     /**
@@ -70,7 +70,7 @@ public final class MultirailEndpoint implements AutoCloseable {
 
     Channel connect(TcpTarget target) {
         pollGuard.checkNotClosing();
-        return introductions.connect(target);
+        return bootstrap.connect(target);
     }
 
     /** Those that have connected or that this end is connecting, and that have not ended. */
@@ -136,14 +136,14 @@ public final class MultirailEndpoint implements AutoCloseable {
 
         @Override
         public boolean drain() {
-            introductions.close();
+            bootstrap.close();
             List.copyOf(shared.channels).forEach(Channel::close);
             return shared.channels.isEmpty() && shared.readyList.isEmpty();
         }
 
         @Override
         public void release(@Nullable RdmaException cause) {
-            introductions.close();
+            bootstrap.close();
             for (Channel channel : List.copyOf(shared.channels)) {
                 if (cause == null) channel.abort();
                 else channel.fail(cause);

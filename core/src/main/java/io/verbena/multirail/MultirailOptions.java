@@ -138,7 +138,7 @@ public final class MultirailOptions {
         }
 
         public Builder queuePairsPerRail(int value) {
-            queuePairsPerRail = OptionChecks.check("queuePairsPerRail", value, 1, MultirailProtocol.MAX_STRANDS);
+            queuePairsPerRail = OptionChecks.check("queuePairsPerRail", value, 1, MultirailProtocol.MAX_DATA_PAIRS);
             return this;
         }
 

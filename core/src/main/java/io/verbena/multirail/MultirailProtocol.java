@@ -16,8 +16,8 @@ final class MultirailProtocol {
 
     static final int MAX_WINDOW = 1024;
     static final int MAX_BUFFERS = 1024;
-    static final int MAX_DOORS = 8;
-    static final int MAX_STRANDS = 4;
+    static final int MAX_DEVICES = 8;
+    static final int MAX_DATA_PAIRS = 4;
     static final int MAX_PACKETS_PER_CHUNK = 32;
     static final int MAX_FRAGMENT_BYTES = 4096;
 
@@ -25,7 +25,7 @@ final class MultirailProtocol {
     static final int FIRST_SEQUENCE = PendingConnection.FIRST_TRANSPORT_FIELD;
     static final int BUFFERS = FIRST_SEQUENCE + 1;
     static final int ADDRESS = FIRST_SEQUENCE + 2;
-    static final int DOORS_WITH_UC = FIRST_SEQUENCE + 3;
+    static final int DEVICES_WITH_UC = FIRST_SEQUENCE + 3;
 
     // A control datagram begins: version:1 | kind:1 | rail:1 | flags:1 | word:4 | the receiver's channel:8
     static final byte VERSION = 2;
@@ -42,7 +42,7 @@ final class MultirailProtocol {
     static final int END = 3;
 
     // Its flags.
-    static final int ASKS = 1;
+    static final int WANTS_ANSWER = 1;
     static final int CONNECTED = 2;
     static final int FAILED = 4;
     static final int OWN_PAIR = 8;
@@ -53,7 +53,7 @@ final class MultirailProtocol {
     static final long FRAGMENT_MESSAGE = 16;
     static final long FRAGMENT_SERIAL = 20;
     static final long FRAGMENT_CHUNK_BYTES = 24;
-    static final long FRAGMENT_PLACE = 28;
+    static final long FRAGMENT_POSITION = 28;
     static final int FRAGMENT_HEADER_BYTES = 32;
 
     /** An immediate is a sequence number of 31 bits, and above it whether the chunk ends its message. */

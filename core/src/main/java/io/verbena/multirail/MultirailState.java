@@ -44,7 +44,7 @@ final class MultirailState {
     final ChannelHandler handler;
     final QueueMemoryBudget queueMemory;
     final int firstSequence;
-    final List<RailQueues> firstHarbours;
+    final List<RailDevice> initialDevices;
 
     /** Why some devices are not used at all. */
     final List<String> problems;
@@ -57,7 +57,7 @@ final class MultirailState {
     private final CounterTotals<Channel> traffic;
     private final CounterTotals<MultirailState> endpoints;
     private final LongMap<Channel> byId = new LongMap<>();
-    private RailQueues[] harbours = {};
+    private RailDevice[] devices = {};
     private long opened;
 
     /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} none can. */
@@ -78,15 +78,15 @@ final class MultirailState {
                 .orElseGet(() -> contextState.platform.random().nextInt() & MultirailProtocol.SEQUENCE_MASK);
         List<Adapter> adapters = nicsFirst();
         this.queueMemory =
-                new QueueMemoryBudget(contextState.arrivals, Math.min(adapters.size(), MultirailProtocol.MAX_DOORS));
+                new QueueMemoryBudget(contextState.arrivals, Math.min(adapters.size(), MultirailProtocol.MAX_DEVICES));
         try {
             this.problems =
-                    contextState.adapters.setUpEach(adapters, context.options().device(), this::addFirstHarbour);
+                    contextState.adapters.setUpEach(adapters, context.options().device(), this::addInitialDevice);
         } catch (RdmaException failure) {
             close();
             throw failure;
         }
-        this.firstHarbours = List.of(harbours);
+        this.initialDevices = List.of(devices);
         endpoints.add(this);
     }
 
@@ -96,22 +96,22 @@ final class MultirailState {
                 .toList();
     }
 
-    private void addFirstHarbour(Adapter adapter) {
-        if (harbours.length == MultirailProtocol.MAX_DOORS)
+    private void addInitialDevice(Adapter adapter) {
+        if (devices.length == MultirailProtocol.MAX_DEVICES)
             throw new RdmaException(
                     RdmaException.Kind.EXHAUSTED,
-                    "Multirail uses up to " + MultirailProtocol.MAX_DOORS + " devices. Name those that it is to use.");
-        harbourOn(adapter);
+                    "Multirail uses up to " + MultirailProtocol.MAX_DEVICES + " devices. Name those that it is to use.");
+        deviceFor(adapter);
     }
 
-    RailQueues harbourOn(Adapter adapter) {
-        for (RailQueues harbour : harbours) {
-            if (harbour.adapter.equals(adapter)) return harbour;
+    RailDevice deviceFor(Adapter adapter) {
+        for (RailDevice device : devices) {
+            if (device.adapter.equals(adapter)) return device;
         }
-        var harbour = new RailQueues(this, adapter);
-        harbours = Arrays.copyOf(harbours, harbours.length + 1);
-        harbours[harbours.length - 1] = harbour;
-        return harbour;
+        var device = new RailDevice(this, adapter);
+        devices = Arrays.copyOf(devices, devices.length + 1);
+        devices[devices.length - 1] = device;
+        return device;
     }
 
     void checkRoom() {
@@ -154,9 +154,9 @@ final class MultirailState {
         boolean isTick = loop.isTickDue();
         // A poll of udp is a system call, so a queue without rails is left to the ticks while another has some.
         boolean isAnyBusy = false;
-        for (RailQueues harbour : harbours) isAnyBusy |= harbour.isBusy();
+        for (RailDevice device : devices) isAnyBusy |= device.isBusy();
         int work = 0;
-        for (RailQueues harbour : harbours) work += harbour.poll(isTick || !isAnyBusy);
+        for (RailDevice device : devices) work += device.poll(isTick || !isAnyBusy);
         if (isTick) work += loop.tick();
         return work + readyList.process();
     }
@@ -166,7 +166,7 @@ final class MultirailState {
         List.copyOf(channels).forEach(this::forget);
         endpoints.remove(this);
         loop.close();
-        for (RailQueues harbour : harbours) harbour.close();
+        for (RailDevice device : devices) device.close();
         queueMemory.remove(queueMemory.bytes());
     }
 }

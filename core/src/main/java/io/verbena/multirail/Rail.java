@@ -21,8 +21,8 @@ public final class Rail {
     private static final int TIMEOUTS_TO_RENEW = 6;
 
     // A dropped rail rests, and twice as long each time that it has carried nothing since.
-    private static final long FIRST_REST_NANOS = MILLISECONDS.toNanos(100);
-    private static final long LAST_REST_NANOS = SECONDS.toNanos(10);
+    private static final long MIN_HOLD_DOWN_NANOS = MILLISECONDS.toNanos(100);
+    private static final long MAX_HOLD_DOWN_NANOS = SECONDS.toNanos(10);
 
     private static final long MIN_CHUNKS_PER_WINDOW = 4;
 
@@ -34,27 +34,27 @@ public final class Rail {
             .count("timeouts", it -> it.timeouts)
             .count("drops", it -> it.drops)
             .level("chunks.pending", it -> it.pending)
-            .level("round_trip_nanos", it -> it.roundTrips.smoothedNanos())
-            .level("timeout_nanos", it -> it.roundTrips.timeoutNanos())
+            .level("round_trip_nanos", it -> it.rtt.smoothedNanos())
+            .level("timeout_nanos", it -> it.rtt.timeoutNanos())
             .level("window_bytes", it -> it.congestion.windowBytes())
             .level("chunk_bytes", Rail::chunkBytes);
 
     final Channel channel;
-    final RailQueues harbour;
+    final RailDevice device;
 
     /** The same at both ends: the door of the end that connected, times 8, plus that of the other. */
     final int id;
 
-    final int localDoor;
-    final int remoteDoor;
-    final RailHandshake coupling;
-    final RttEstimator roundTrips;
+    final int localIndex;
+    final int remoteIndex;
+    final RailHandshake handshake;
+    final RttEstimator rtt;
 
     CongestionWindow congestion = new CongestionWindow();
-    ChunkSizer grain;
+    ChunkSizer sizer;
 
     /** The bytes under way. */
-    long flying;
+    long bytesInFlight;
 
     // What it owes the peer: how many chunks have come since its last report, and whether one is due now.
     int unreported;
@@ -66,11 +66,11 @@ public final class Rail {
     private final String name;
     private volatile boolean isUp;
     private long serial;
-    private int turn;
+    private int lastPairIndex;
     private long progressAt;
     private long timedOutAt;
-    private long restingSince;
-    private long restNanos;
+    private long droppedAt;
+    private long holdDownNanos;
     private int timeoutsInARow;
     private long sent;
     private long acknowledged;
@@ -79,18 +79,18 @@ public final class Rail {
     private long pending;
     private long drops;
 
-    Rail(Channel channel, RailQueues harbour, int id, Destination destination, int probeBytes) {
+    Rail(Channel channel, RailDevice device, int id, Destination destination, int probeBytes) {
         this.channel = channel;
-        this.harbour = harbour;
+        this.device = device;
         this.id = id;
-        this.localDoor = channel.isCaller ? id / MultirailProtocol.MAX_DOORS : id % MultirailProtocol.MAX_DOORS;
-        this.remoteDoor = channel.isCaller ? id % MultirailProtocol.MAX_DOORS : id / MultirailProtocol.MAX_DOORS;
-        this.coupling = new RailHandshake(this, destination, probeBytes);
-        this.roundTrips = new RttEstimator(channel.shared.options);
-        this.grain = newGrain();
+        this.localIndex = channel.isCaller ? id / MultirailProtocol.MAX_DEVICES : id % MultirailProtocol.MAX_DEVICES;
+        this.remoteIndex = channel.isCaller ? id % MultirailProtocol.MAX_DEVICES : id / MultirailProtocol.MAX_DEVICES;
+        this.handshake = new RailHandshake(this, destination, probeBytes);
+        this.rtt = new RttEstimator(channel.shared.options);
+        this.sizer = newSizer();
         this.timer = channel.shared.loop.newTimer(this::onTimer);
         this.name =
-                harbour.adapter + " to " + nameOf(destination.addressHandle().route());
+                device.adapter + " to " + nameOf(destination.addressHandle().route());
     }
 
     private static String nameOf(Route route) {
@@ -99,14 +99,14 @@ public final class Rail {
                 .orElse("LID " + route.destinationLid());
     }
 
-    private ChunkSizer newGrain() {
+    private ChunkSizer newSizer() {
         return new ChunkSizer(
-                coupling.mtu, harbour.adapter.fit(channel.shared.options.chunkBytes(), Limit.MESSAGE_BYTES));
+                handshake.mtu, device.adapter.fit(channel.shared.options.chunkBytes(), Limit.MESSAGE_BYTES));
     }
 
     /** The name of this end's device. */
     public String device() {
-        return harbour.adapter.toString();
+        return device.adapter.toString();
     }
 
     /** Whether it carries chunks. One that has been dropped is taken back when it answers again. */
@@ -121,50 +121,50 @@ public final class Rail {
 
     /** The next strand in turn that has room, if any has. */
     @Nullable
-    DataQueuePair strandWithRoom() {
-        DataQueuePair[] strands = coupling.strands;
-        for (int i = 1; i <= strands.length; i++) {
-            DataQueuePair strand = strands[(turn + i) % strands.length];
-            if (strand.hasRoom()) return strand;
+    DataQueuePair dataPairWithRoom() {
+        DataQueuePair[] dataPairs = handshake.dataPairs;
+        for (int i = 1; i <= dataPairs.length; i++) {
+            DataQueuePair dataPair = dataPairs[(lastPairIndex + i) % dataPairs.length];
+            if (dataPair.hasRoom()) return dataPair;
         }
         return null;
     }
 
-    void onSending(Chunk chunk, DataQueuePair strand, long now) {
-        turn = (turn + 1) % coupling.strands.length;
-        chunk.strand = strand;
+    void onSending(Chunk chunk, DataQueuePair dataPair, long now) {
+        lastPairIndex = (lastPairIndex + 1) % handshake.dataPairs.length;
+        chunk.dataPair = dataPair;
         chunk.serial = ++serial;
         chunk.sentAt = now;
-        strand.flight.add(chunk);
+        dataPair.inFlight.add(chunk);
         if (chunk.resends == 0) {
             sent++;
         } else {
             resent++;
-            strand.resentSerial = serial;
-            strand.resentAt = now;
+            dataPair.resentSerial = serial;
+            dataPair.resentAt = now;
         }
         if (pending++ == 0) progressAt = now;
-        flying += chunk.bytes;
+        bytesInFlight += chunk.bytes;
         // A small window makes small chunks, which must not keep it from being found too small.
-        if (flying >= congestion.windowBytes() || chunk.grain < grain.bytes()) congestion.onFull();
-        if (!timer.isRunning()) timer.start(roundTrips.timeoutNanos());
+        if (bytesInFlight >= congestion.windowBytes() || chunk.sizeLimit < sizer.bytes()) congestion.onFull();
+        if (!timer.isRunning()) timer.start(rtt.timeoutNanos());
     }
 
     /** It is no longer under way here. */
-    void onLanded(Chunk chunk) {
-        chunk.leaveLine();
+    void removeInFlight(Chunk chunk) {
+        chunk.dequeue();
         pending--;
-        flying -= chunk.bytes;
+        bytesInFlight -= chunk.bytes;
     }
 
     void onAcknowledged(Chunk chunk, long now) {
         acknowledged++;
-        if (isUp) restNanos = 0;
+        if (isUp) holdDownNanos = 0;
         progressAt = now;
         timeoutsInARow = 0;
         congestion.onDelivered(chunk.bytes);
         if (chunk.resends > 0) return;
-        grain.onOutcome(chunk.grain, false);
+        sizer.onOutcome(chunk.sizeLimit, false);
         if (timeouts > 0 && chunk.sentAt - timedOutAt < 0) congestion.onLate();
     }
 
@@ -172,40 +172,40 @@ public final class Rail {
     void onRoundTrip(long sentAt, long now) {
         if (timeouts > 0 && sentAt - timedOutAt < 0) return;
         long nanos = now - sentAt;
-        long before = roundTrips.timeoutNanos();
-        roundTrips.sample(nanos);
+        long before = rtt.timeoutNanos();
+        rtt.sample(nanos);
         congestion.onRoundTrip(nanos);
-        hastenTimer(before);
+        restartTimerIfSooner(before);
     }
 
     /** The last fragment of the resend with these low bits of its serial has come by this strand. */
-    void onEcho(DataQueuePair strand, int bits, long now) {
+    void onEcho(DataQueuePair dataPair, int bits, long now) {
         long echoed = MultirailProtocol.countOf(bits, serial);
-        if (bits == 0 || echoed > serial || echoed <= strand.settledSerial) return;
-        strand.settledSerial = echoed;
-        if (echoed != strand.resentSerial) return;
-        long before = roundTrips.timeoutNanos();
-        roundTrips.onAnswered(now - strand.resentAt);
+        if (bits == 0 || echoed > serial || echoed <= dataPair.settledSerial) return;
+        dataPair.settledSerial = echoed;
+        if (echoed != dataPair.resentSerial) return;
+        long before = rtt.timeoutNanos();
+        rtt.onAnswered(now - dataPair.resentAt);
         timeoutsInARow = 0;
-        hastenTimer(before);
+        restartTimerIfSooner(before);
     }
 
-    private void hastenTimer(long timeoutBefore) {
-        if (isUp && 2 * roundTrips.timeoutNanos() <= timeoutBefore) timer.start(roundTrips.timeoutNanos());
+    private void restartTimerIfSooner(long timeoutBefore) {
+        if (isUp && 2 * rtt.timeoutNanos() <= timeoutBefore) timer.start(rtt.timeoutNanos());
     }
 
     /** Several chunks fit the window, so that a later one can show that an earlier one is lost. */
     int chunkBytes() {
         return (int) Math.min(
-                grain.bytes(),
-                Math.ceilDiv(congestion.windowBytes(), MIN_CHUNKS_PER_WINDOW * coupling.mtu) * coupling.mtu);
+                sizer.bytes(),
+                Math.ceilDiv(congestion.windowBytes(), MIN_CHUNKS_PER_WINDOW * handshake.mtu) * handshake.mtu);
     }
 
     /** The timer is not moved with each acknowledgement, so it often finds that it has come early. */
     private void onTimer() {
         if (pending == 0) return;
         long now = channel.shared.loop.now();
-        long left = progressAt + roundTrips.timeoutNanos() - now;
+        long left = progressAt + rtt.timeoutNanos() - now;
         if (left > 0) {
             timer.start(left);
             return;
@@ -214,16 +214,16 @@ public final class Rail {
         FlightEvents.timedOut("multirail", this);
         progressAt = timedOutAt = now;
         congestion.onTimeout();
-        roundTrips.backOff();
-        timer.start(roundTrips.timeoutNanos());
+        rtt.backOff();
+        timer.start(rtt.timeoutNanos());
         timeoutsInARow++;
-        if (!channel.rails.hasAnotherThan(this)) {
-            if (timeoutsInARow >= TIMEOUTS_TO_RENEW) coupling.ask();
+        if (!channel.rails.isAnyUpExcept(this)) {
+            if (timeoutsInARow >= TIMEOUTS_TO_RENEW) handshake.probe();
             channel.sender.onTimeoutOfLastRail();
         } else if (timeoutsInARow >= TIMEOUTS_TO_DROP) {
-            restNanos = Math.clamp(2 * restNanos, FIRST_REST_NANOS, LAST_REST_NANOS);
-            restingSince = now;
-            coupling.onBroken("its chunks were not acknowledged");
+            holdDownNanos = Math.clamp(2 * holdDownNanos, MIN_HOLD_DOWN_NANOS, MAX_HOLD_DOWN_NANOS);
+            droppedAt = now;
+            handshake.onBroken("its chunks were not acknowledged");
         }
         channel.sender.onTimeout(this, now);
     }
@@ -231,21 +231,21 @@ public final class Rail {
     /** A probe has come back. If chunks do not, a queue pair has failed or has a bad route of its own, and a new one may not. */
     void onAnswer() {
         if (isUp && timeoutsInARow >= TIMEOUTS_TO_RENEW)
-            coupling.onBroken("its probes were answered, and its chunks were not");
-        else takeUp();
+            handshake.onBroken("its probes were answered, and its chunks were not");
+        else bringUp();
     }
 
     /** It starts afresh, since the path may be another. */
-    void takeUp() {
+    void bringUp() {
         if (isUp
-                || (channel.shared.loop.now() - restingSince < restNanos
-                        && restNanos > 0
-                        && channel.rails.hasAnotherThan(this))) return;
+                || (channel.shared.loop.now() - droppedAt < holdDownNanos
+                        && holdDownNanos > 0
+                        && channel.rails.isAnyUpExcept(this))) return;
         isUp = true;
         timeoutsInARow = 0;
-        roundTrips.recompute();
+        rtt.recompute();
         congestion = new CongestionWindow();
-        grain = newGrain();
+        sizer = newSizer();
         channel.rails.onUp(this);
     }
 
@@ -255,14 +255,14 @@ public final class Rail {
         isUp = false;
         drops++;
         timer.stop();
-        channel.sender.evacuate(this);
+        channel.sender.requeueChunksOf(this);
         channel.rails.onDown();
     }
 
     void stop() {
         isUp = false;
         timer.stop();
-        coupling.uncouple();
+        handshake.closeDataPairs();
     }
 
     @Override

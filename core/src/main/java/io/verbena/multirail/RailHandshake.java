@@ -29,7 +29,7 @@ final class RailHandshake {
     /** That of both ends. A probe fills a packet, because some paths drop only those. */
     final int mtu;
 
-    DataQueuePair[] strands = NONE;
+    DataQueuePair[] dataPairs = NONE;
     boolean hasAnswered;
     long silentNanos;
 
@@ -44,7 +44,7 @@ final class RailHandshake {
     private int epoch;
 
     /** Both ends' queue pairs are connected. */
-    private boolean isCoupled;
+    private boolean isEstablished;
 
     RailHandshake(Rail rail, Destination destination, int mtu) {
         this.rail = rail;
@@ -55,47 +55,47 @@ final class RailHandshake {
 
     /** What this rail's datagrams leave by. */
     ControlQueuePair control() {
-        return ownControl != null ? ownControl : rail.harbour.door;
+        return ownControl != null ? ownControl : rail.device.probePair;
     }
 
     boolean listensAt(ControlQueuePair control) {
-        return control.equals(ownControl) || control.equals(rail.harbour.door);
+        return control.equals(ownControl) || control.equals(rail.device.probePair);
     }
 
     /** At the end that connected. Over RC one pair is enough, since the device resends by itself. */
     void offer(QueuePairType type) {
-        if (strands.length > 0) return;
+        if (dataPairs.length > 0) return;
         epoch++;
         open(type, type == QueuePairType.RC ? 1 : rail.channel.shared.options.queuePairsPerRail());
     }
 
     private void open(QueuePairType type, int count) {
         try {
-            if (ownControl == null) ownControl = rail.harbour.newControlPair();
-            while (strands.length < count) {
-                var strand = new DataQueuePair(rail, type);
-                strands = Arrays.copyOf(strands, strands.length + 1);
-                strands[strands.length - 1] = strand;
+            if (ownControl == null) ownControl = rail.device.newControlPair();
+            while (dataPairs.length < count) {
+                var dataPair = new DataQueuePair(rail, type);
+                dataPairs = Arrays.copyOf(dataPairs, dataPairs.length + 1);
+                dataPairs[dataPairs.length - 1] = dataPair;
             }
         } catch (RdmaException failure) {
             onBroken(failure.getMessage());
         }
     }
 
-    void ask() {
-        send(MultirailProtocol.ASKS);
+    void probe() {
+        send(MultirailProtocol.WANTS_ANSWER);
     }
 
     private void send(int flags) {
         ControlQueuePair control = control();
         int state =
-                (isCoupled ? MultirailProtocol.CONNECTED : 0) | (ownControl != null ? MultirailProtocol.OWN_PAIR : 0);
+                (isEstablished ? MultirailProtocol.CONNECTED : 0) | (ownControl != null ? MultirailProtocol.OWN_PAIR : 0);
         long at = control.begin(MultirailProtocol.PROBE, rail.id, flags | state, epoch, rail.channel.peerId());
         control.memory.asSlice(at + COUNT, mtu - COUNT).fill((byte) 0);
-        control.memory.set(JAVA_BYTE, at + COUNT, (byte) strands.length);
-        for (int i = 0; i < strands.length && !isCoupled; i++) {
+        control.memory.set(JAVA_BYTE, at + COUNT, (byte) dataPairs.length);
+        for (int i = 0; i < dataPairs.length && !isEstablished; i++) {
             MemorySegment.copy(
-                    strands[i].pair.address().toBytes(),
+                    dataPairs[i].pair.address().toBytes(),
                     0,
                     control.memory,
                     JAVA_BYTE,
@@ -106,15 +106,15 @@ final class RailHandshake {
     }
 
     void onProbe(int source, MemorySegment memory, long at, int length) {
-        if (length < ADDRESSES + MultirailProtocol.MAX_STRANDS * QueuePairAddress.BYTES) return;
+        if (length < ADDRESSES + MultirailProtocol.MAX_DATA_PAIRS * QueuePairAddress.BYTES) return;
         int flags = MultirailProtocol.unsigned(memory, at + MultirailProtocol.FLAGS);
         int theirEpoch = memory.get(MultirailProtocol.INT, at + MultirailProtocol.WORD);
-        int count = Math.min(MultirailProtocol.unsigned(memory, at + COUNT), MultirailProtocol.MAX_STRANDS);
-        boolean isPeerCoupled = (flags & MultirailProtocol.CONNECTED) != 0;
-        boolean isAnswer = (flags & MultirailProtocol.ASKS) == 0;
+        int count = Math.min(MultirailProtocol.unsigned(memory, at + COUNT), MultirailProtocol.MAX_DATA_PAIRS);
+        boolean isPeerConnected = (flags & MultirailProtocol.CONNECTED) != 0;
+        boolean isAnswer = (flags & MultirailProtocol.WANTS_ANSWER) == 0;
         List<QueuePairAddress> theirs;
         try {
-            theirs = isPeerCoupled ? List.of() : addressesIn(memory, at, count);
+            theirs = isPeerConnected ? List.of() : addressesIn(memory, at, count);
         } catch (IllegalArgumentException _) {
             return; // A malformed probe must not cost the rail its queue pairs.
         }
@@ -126,7 +126,7 @@ final class RailHandshake {
 
         try {
             if (!isCaller && theirEpoch - epoch > 0 && !theirs.isEmpty()) accept(theirEpoch, theirs);
-            else if (theirEpoch == epoch && strands.length > 0) onNews(theirs, count, isPeerCoupled, isAnswer);
+            else if (theirEpoch == epoch && dataPairs.length > 0) onNews(theirs, count, isPeerConnected, isAnswer);
         } catch (RdmaException | IllegalArgumentException failure) {
             onBroken(String.valueOf(failure.getMessage()));
         }
@@ -143,58 +143,58 @@ final class RailHandshake {
 
     private void accept(int theirEpoch, List<QueuePairAddress> theirs) {
         rail.drop();
-        uncouple();
+        closeDataPairs();
         epoch = theirEpoch;
         open(theirs.getFirst().type(), theirs.size());
         connectTo(theirs);
     }
 
     private void connectTo(List<QueuePairAddress> theirs) {
-        for (int i = 0; i < strands.length; i++) strands[i].pair.connect(theirs.get(i));
+        for (int i = 0; i < dataPairs.length; i++) dataPairs[i].pair.connect(theirs.get(i));
     }
 
-    private void onNews(List<QueuePairAddress> theirs, int count, boolean isPeerCoupled, boolean isAnswer) {
-        if (count != strands.length) {
+    private void onNews(List<QueuePairAddress> theirs, int count, boolean isPeerConnected, boolean isAnswer) {
+        if (count != dataPairs.length) {
             onBroken("the peer has no queue pairs for it");
-        } else if (isCoupled) {
+        } else if (isEstablished) {
             if (isAnswer) rail.onAnswer();
         } else if (isCaller) {
-            if (isPeerCoupled) return; // It cannot be before this end is, and it has sent no addresses.
+            if (isPeerConnected) return; // It cannot be before this end is, and it has sent no addresses.
             connectTo(theirs);
-            couple();
-            ask();
-        } else if (isPeerCoupled) {
-            couple();
+            establish();
+            probe();
+        } else if (isPeerConnected) {
+            establish();
         }
     }
 
     /** At the end that listened, a chunk shows as well as a probe that the other has connected. */
     void onChunk() {
-        if (!isCaller) couple();
+        if (!isCaller) establish();
     }
 
-    private void couple() {
-        if (isCoupled) return;
-        isCoupled = true;
-        rail.takeUp();
+    private void establish() {
+        if (isEstablished) return;
+        isEstablished = true;
+        rail.bringUp();
     }
 
     /** The end that connected offers new pairs with its next probe. */
     void onBroken(String why) {
         problem = why;
         rail.drop();
-        uncouple();
+        closeDataPairs();
     }
 
-    void uncouple() {
-        for (DataQueuePair strand : strands) strand.retire();
-        strands = NONE;
-        isCoupled = false;
+    void closeDataPairs() {
+        for (DataQueuePair dataPair : dataPairs) dataPair.retire();
+        dataPairs = NONE;
+        isEstablished = false;
     }
 
     /** The channel has said its last word. */
     void close() {
-        if (ownControl != null) rail.harbour.retire(ownControl);
-        rail.harbour.closeLater(destination.addressHandle()::close);
+        if (ownControl != null) rail.device.retire(ownControl);
+        rail.device.closeLater(destination.addressHandle()::close);
     }
 }

@@ -29,59 +29,59 @@ final class RailSelector {
      * @param affinity how many leading bits the two GIDs share. Linux sends by the route to the target, so a way from one
      *     subnet to another would depend on both links
      */
-    private record Way(Rail rail, int tier, int affinity, QueuePairType type) {}
+    private record Candidate(Rail rail, int tier, int affinity, QueuePairType type) {}
 
     private final Channel channel;
-    private final List<Way> ways = new ArrayList<>();
-    private final List<Way> chosen = new ArrayList<>();
+    private final List<Candidate> candidates = new ArrayList<>();
+    private final List<Candidate> chosen = new ArrayList<>();
     private final List<String> problems;
     private long waitingSince;
     private boolean isWaiting;
 
-    RailSelector(Channel channel, PeerAddress peer, long doorsWithUc) {
+    RailSelector(Channel channel, PeerAddress peer, long devicesWithUc) {
         this.channel = channel;
         this.problems = new ArrayList<>(channel.shared.problems);
-        List<DeviceAddress> doors =
-                peer.devices().stream().limit(MultirailProtocol.MAX_DOORS).toList();
-        for (RailQueues first : channel.shared.firstHarbours) {
+        List<DeviceAddress> peerDevices =
+                peer.devices().stream().limit(MultirailProtocol.MAX_DEVICES).toList();
+        for (RailDevice first : channel.shared.initialDevices) {
             Adapter adapter = first.adapter;
-            if (doors.stream().noneMatch(door -> suits(door, adapter)))
+            if (peerDevices.stream().noneMatch(peerDevice -> suits(peerDevice, adapter)))
                 problems.add(adapter + ": the peer does not use " + adapter.kind);
-            for (int door = 0; door < doors.size(); door++) {
-                if (suits(doors.get(door), adapter)) add(adapter, peer, door, (doorsWithUc >>> door & 1) != 0);
+            for (int peerDevice = 0; peerDevice < peerDevices.size(); peerDevice++) {
+                if (suits(peerDevices.get(peerDevice), adapter)) add(adapter, peer, peerDevice, (devicesWithUc >>> peerDevice & 1) != 0);
             }
         }
-        ways.sort(Comparator.comparingInt(Way::tier)
-                .thenComparingInt(way -> -way.affinity)
-                .thenComparingInt(way -> Math.abs(way.rail.localDoor - way.rail.remoteDoor)));
+        candidates.sort(Comparator.comparingInt(Candidate::tier)
+                .thenComparingInt(candidate -> -candidate.affinity)
+                .thenComparingInt(candidate -> Math.abs(candidate.rail.localIndex - candidate.rail.remoteIndex)));
     }
 
-    private static boolean suits(DeviceAddress door, Adapter adapter) {
-        return (door.kind() == Adapter.Kind.SHM) == (adapter.kind == Adapter.Kind.SHM);
+    private static boolean suits(DeviceAddress peerDevice, Adapter adapter) {
+        return (peerDevice.kind() == Adapter.Kind.SHM) == (adapter.kind == Adapter.Kind.SHM);
     }
 
-    private void add(Adapter adapter, PeerAddress peer, int remoteDoor, boolean peerHasUc) {
-        DeviceAddress door = peer.devices().get(remoteDoor);
+    private void add(Adapter adapter, PeerAddress peer, int remoteIndex, boolean peerHasUc) {
+        DeviceAddress peerDevice = peer.devices().get(remoteIndex);
         if (adapter.kind == Adapter.Kind.SHM && channel.shared.contextState.platform.isElsewhere(peer.place())) {
             problems.add(adapter + ": the peer is on another host, or in another network namespace");
             return;
         }
         try {
-            RailQueues harbour =
-                    channel.shared.harbourOn(door.reachFrom(adapter, peer.place(), channel.shared.contextState));
-            int localDoor = channel.rails.doorOf(harbour);
-            if (localDoor < 0) return;
-            int mtu = Math.min(harbour.door.mtu, door.queuePair().mtu().bytes());
+            RailDevice device =
+                    channel.shared.deviceFor(peerDevice.reachFrom(adapter, peer.place(), channel.shared.contextState));
+            int localIndex = channel.rails.indexOf(device);
+            if (localIndex < 0) return;
+            int mtu = Math.min(device.probePair.mtu, peerDevice.queuePair().mtu().bytes());
             Rail rail = channel.rails.add(
-                    harbour,
-                    localDoor * MultirailProtocol.MAX_DOORS + remoteDoor,
-                    harbour.door.newDestination(door.queuePair()),
+                    device,
+                    localIndex * MultirailProtocol.MAX_DEVICES + remoteIndex,
+                    device.probePair.newDestination(peerDevice.queuePair()),
                     mtu);
-            ways.add(new Way(
+            candidates.add(new Candidate(
                     rail,
-                    tierOf(adapter.kind, door.kind()),
-                    sharedBits(harbour.adapter.gid(), door.queuePair().gid()),
-                    peerHasUc && harbour.hasUc() ? QueuePairType.UC : QueuePairType.RC));
+                    tierOf(adapter.kind, peerDevice.kind()),
+                    sharedBits(device.adapter.gid(), peerDevice.queuePair().gid()),
+                    peerHasUc && device.hasUc() ? QueuePairType.UC : QueuePairType.RC));
         } catch (RdmaException | IllegalArgumentException failure) {
             problems.add(adapter + ": " + failure.getMessage());
         }
@@ -105,16 +105,16 @@ final class RailSelector {
                                 one.isIpv4() ? Long.SIZE - Byte.SIZE : 0);
     }
 
-    boolean hasWays() {
-        return !ways.isEmpty();
+    boolean hasCandidates() {
+        return !candidates.isEmpty();
     }
 
     /** Probes the chosen ways, and those that would bring another device in. */
-    void pulse() {
+    void probeRound() {
         decide();
-        for (Way way : ways) {
-            if (chosen.contains(way)) way.rail.coupling.offer(way.type);
-            if (chosen.contains(way) || isWanted(way, chosen)) way.rail.coupling.ask();
+        for (Candidate candidate : candidates) {
+            if (chosen.contains(candidate)) candidate.rail.handshake.offer(candidate.type);
+            if (chosen.contains(candidate) || isWanted(candidate, chosen)) candidate.rail.handshake.probe();
         }
     }
 
@@ -124,55 +124,55 @@ final class RailSelector {
     }
 
     void decide() {
-        List<Way> answered = choose(way -> way.rail.coupling.hasAnswered);
+        List<Candidate> answered = choose(candidate -> candidate.rail.handshake.hasAnswered);
         if (answered.size() == chosen.size()) return;
         long now = channel.shared.loop.now();
         if (!isWaiting) waitingSince = now;
         isWaiting = now - waitingSince < GRACE_NANOS && !answered.equals(choose(_ -> true));
         if (isWaiting) return;
-        for (Way way : answered.subList(chosen.size(), answered.size())) {
-            chosen.add(way);
-            way.rail.coupling.offer(way.type);
-            way.rail.coupling.ask();
+        for (Candidate candidate : answered.subList(chosen.size(), answered.size())) {
+            chosen.add(candidate);
+            candidate.rail.handshake.offer(candidate.type);
+            candidate.rail.handshake.probe();
         }
     }
 
     /** The chosen ways, then those between two unused devices, and then those that share the least used one. */
-    private List<Way> choose(Predicate<Way> works) {
-        List<Way> choice = new ArrayList<>(chosen);
+    private List<Candidate> choose(Predicate<Candidate> works) {
+        List<Candidate> choice = new ArrayList<>(chosen);
         while (true) {
-            Optional<Way> next = ways.stream()
-                    .filter(way -> works.test(way) && isWanted(way, choice))
-                    .min(Comparator.comparingInt(Way::tier)
-                            .thenComparingLong(way -> uses(choice, way, true) + uses(choice, way, false)));
+            Optional<Candidate> next = candidates.stream()
+                    .filter(candidate -> works.test(candidate) && isWanted(candidate, choice))
+                    .min(Comparator.comparingInt(Candidate::tier)
+                            .thenComparingLong(candidate -> uses(choice, candidate, true) + uses(choice, candidate, false)));
             if (next.isEmpty()) return choice;
             choice.add(next.get());
         }
     }
 
-    private static boolean isWanted(Way way, List<Way> choice) {
+    private static boolean isWanted(Candidate candidate, List<Candidate> choice) {
         return choice.isEmpty()
-                || (way.tier == choice.getFirst().tier
-                        && (uses(choice, way, true) == 0 || uses(choice, way, false) == 0));
+                || (candidate.tier == choice.getFirst().tier
+                        && (uses(choice, candidate, true) == 0 || uses(choice, candidate, false) == 0));
     }
 
-    private static long uses(List<Way> choice, Way way, boolean isLocal) {
+    private static long uses(List<Candidate> choice, Candidate candidate, boolean isLocal) {
         return choice.stream()
                 .filter(other -> isLocal
-                        ? other.rail.localDoor == way.rail.localDoor
-                        : other.rail.remoteDoor == way.rail.remoteDoor)
+                        ? other.rail.localIndex == candidate.rail.localIndex
+                        : other.rail.remoteIndex == candidate.rail.remoteIndex)
                 .count();
     }
 
     /** Why the better kinds of device were not taken; or, before any rail works, why none does. */
     List<String> passedOver() {
         int tier = chosen.isEmpty() ? Integer.MAX_VALUE : chosen.getFirst().tier;
-        Stream<String> silent = ways.stream()
-                .filter(way -> way.tier < tier)
-                .map(way -> way.rail + ": a probe of full size got no answer");
+        Stream<String> silent = candidates.stream()
+                .filter(candidate -> candidate.tier < tier)
+                .map(candidate -> candidate.rail + ": a probe of full size got no answer");
         Stream<String> broken = chosen.stream()
-                .filter(way -> way.rail.coupling.problem != null)
-                .map(way -> way.rail + ": " + way.rail.coupling.problem);
+                .filter(candidate -> candidate.rail.handshake.problem != null)
+                .map(candidate -> candidate.rail + ": " + candidate.rail.handshake.problem);
         Stream<String> barred =
                 problems.stream().filter(problem -> chosen.isEmpty() || (tier > 1 && !problem.startsWith("udp")));
         return Stream.of(barred, silent, broken)

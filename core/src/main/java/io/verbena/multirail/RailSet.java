@@ -18,37 +18,37 @@ import org.jspecify.annotations.Nullable;
 
 /** A channel's rails, and the pulse that probes them and notices a dead peer. */
 final class RailSet {
-    private static final long FIRST_PULSE_NANOS = MILLISECONDS.toNanos(2);
-    private static final long SEEKING_PULSE_NANOS = MILLISECONDS.toNanos(50);
-    private static final int PULSES_PER_PEER_TIMEOUT = 16;
+    private static final long MIN_PERIOD_NANOS = MILLISECONDS.toNanos(2);
+    private static final long MAX_SEARCH_PERIOD_NANOS = MILLISECONDS.toNanos(50);
+    private static final int ROUNDS_PER_PEER_TIMEOUT = 16;
 
     /** This end's devices. A rail's id and a buffer's keys name them by their places. */
-    final List<RailQueues> doors = new ArrayList<>();
+    final List<RailDevice> devices = new ArrayList<>();
 
     /** Those that have been up. */
     volatile List<Rail> used = List.of();
 
     private final Channel channel;
     private final MultirailState shared;
-    private final @Nullable Rail[] byId = new Rail[MultirailProtocol.MAX_DOORS * MultirailProtocol.MAX_DOORS];
+    private final @Nullable Rail[] byId = new Rail[MultirailProtocol.MAX_DEVICES * MultirailProtocol.MAX_DEVICES];
     private final List<Rail> all = new ArrayList<>();
-    private final EventLoop.Timer pulse;
-    private final long patienceNanos;
-    private @Nullable RailSelector matchmaker;
+    private final EventLoop.Timer probeRound;
+    private final long peerTimeoutNanos;
+    private @Nullable RailSelector selector;
     private long periodNanos;
-    private long railessNanos;
+    private long allDownNanos;
 
     RailSet(Channel channel) {
         this.channel = channel;
         this.shared = channel.shared;
-        this.pulse = shared.loop.newTimer(this::pulse);
-        this.patienceNanos = shared.context.options().peerTimeout().toNanos();
+        this.probeRound = shared.loop.newTimer(this::probeRound);
+        this.peerTimeoutNanos = shared.context.options().peerTimeout().toNanos();
     }
 
     /** At the end that connected. */
-    void seek(PeerAddress peer, long doorsWithUc) {
-        matchmaker = new RailSelector(channel, peer, doorsWithUc);
-        if (matchmaker.hasWays()) pulse();
+    void seek(PeerAddress peer, long devicesWithUc) {
+        selector = new RailSelector(channel, peer, devicesWithUc);
+        if (selector.hasCandidates()) probeRound();
         else
             channel.fail(
                     RdmaException.Kind.UNAVAILABLE,
@@ -56,19 +56,19 @@ final class RailSet {
     }
 
     /** At the end that listened. */
-    void await(List<RailQueues> offered) {
-        doors.addAll(offered);
-        pulse();
+    void await(List<RailDevice> offered) {
+        devices.addAll(offered);
+        probeRound();
     }
 
     /** -1 if there are too many. */
-    int doorOf(RailQueues harbour) {
-        if (!doors.contains(harbour) && doors.size() < MultirailProtocol.MAX_DOORS) doors.add(harbour);
-        return doors.indexOf(harbour);
+    int indexOf(RailDevice device) {
+        if (!devices.contains(device) && devices.size() < MultirailProtocol.MAX_DEVICES) devices.add(device);
+        return devices.indexOf(device);
     }
 
-    Rail add(RailQueues harbour, int id, Destination destination, int mtu) {
-        var rail = new Rail(channel, harbour, id, destination, mtu);
+    Rail add(RailDevice device, int id, Destination destination, int mtu) {
+        var rail = new Rail(channel, device, id, destination, mtu);
         byId[id] = rail;
         all.add(rail);
         return rail;
@@ -77,39 +77,39 @@ final class RailSet {
     /** The rail that a datagram came by. At the end that listened, a probe makes one. */
     @Nullable
     Rail of(ControlQueuePair control, Completion datagram, int id, int probeBytes) {
-        RailQueues harbour = control.harbour;
+        RailDevice device = control.device;
         if (id >= byId.length) return null;
         Rail known = byId[id];
-        if (known != null) return known.coupling.listensAt(control) ? known : null;
+        if (known != null) return known.handshake.listensAt(control) ? known : null;
         if (channel.isCaller
                 || probeBytes < Mtu.MTU_256.bytes()
-                || doors.indexOf(harbour) != id % MultirailProtocol.MAX_DOORS) return null;
+                || devices.indexOf(device) != id % MultirailProtocol.MAX_DEVICES) return null;
         try {
-            return add(harbour, id, control.newDestination(datagram), probeBytes);
+            return add(device, id, control.newDestination(datagram), probeBytes);
         } catch (RdmaException | IllegalArgumentException _) {
             return null; // The peer's probe stays unanswered.
         }
     }
 
     void onProbe(Rail rail, int source, MemorySegment memory, long at, int length) {
-        boolean hadAnswered = rail.coupling.hasAnswered;
-        rail.coupling.onProbe(source, memory, at, length);
-        if (matchmaker != null && rail.coupling.hasAnswered != hadAnswered) matchmaker.decide();
+        boolean hadAnswered = rail.handshake.hasAnswered;
+        rail.handshake.onProbe(source, memory, at, length);
+        if (selector != null && rail.handshake.hasAnswered != hadAnswered) selector.decide();
     }
 
     void onUp(Rail rail) {
         if (!used.contains(rail))
             used = Stream.concat(used.stream(), Stream.of(rail)).toList();
-        railessNanos = 0;
+        allDownNanos = 0;
         channel.onRailUp();
     }
 
     void onDown() {
-        periodNanos = Math.min(periodNanos, FIRST_PULSE_NANOS);
-        pulse.start(periodNanos);
+        periodNanos = Math.min(periodNanos, MIN_PERIOD_NANOS);
+        probeRound.start(periodNanos);
     }
 
-    boolean hasAnotherThan(Rail rail) {
+    boolean isAnyUpExcept(Rail rail) {
         return used.stream().anyMatch(other -> other.isUp() && !other.equals(rail));
     }
 
@@ -117,21 +117,21 @@ final class RailSet {
     boolean uses(Adapter.Kind kind) {
         List<Rail> rails = used;
         for (int i = 0; i < rails.size(); i++) {
-            if (rails.get(i).harbour.adapter.kind == kind) return true;
+            if (rails.get(i).device.adapter.kind == kind) return true;
         }
         return false;
     }
 
     /** Silence is counted in pulses, so that a pause of this process is not held against the peer. */
-    private void pulse() {
+    private void probeRound() {
         for (Rail rail : used) {
-            rail.coupling.silentNanos += periodNanos;
-            if (rail.coupling.silentNanos > patienceNanos / 2 && hasAnotherThan(rail)) rail.drop();
+            rail.handshake.silentNanos += periodNanos;
+            if (rail.handshake.silentNanos > peerTimeoutNanos / 2 && isAnyUpExcept(rail)) rail.drop();
         }
-        railessNanos = used.stream().anyMatch(Rail::isUp) || used.isEmpty() ? 0 : railessNanos + periodNanos;
+        allDownNanos = used.stream().anyMatch(Rail::isUp) || used.isEmpty() ? 0 : allDownNanos + periodNanos;
         if (!used.isEmpty()
-                && (railessNanos > patienceNanos
-                        || used.stream().allMatch(rail -> rail.coupling.silentNanos > patienceNanos))) {
+                && (allDownNanos > peerTimeoutNanos
+                        || used.stream().allMatch(rail -> rail.handshake.silentNanos > peerTimeoutNanos))) {
             channel.fail(
                     RdmaException.Kind.DISCONNECTED,
                     "Lost %s: no rail has worked for %s. Check that it runs and polls, and the links."
@@ -140,19 +140,19 @@ final class RailSet {
                                     OptionChecks.time(shared.context.options().peerTimeout())));
             return;
         }
-        if (matchmaker != null) matchmaker.pulse();
-        else used.forEach(rail -> rail.coupling.ask());
-        boolean isSeeking = (matchmaker != null && matchmaker.isBusy())
+        if (selector != null) selector.probeRound();
+        else used.forEach(rail -> rail.handshake.probe());
+        boolean isSeeking = (selector != null && selector.isBusy())
                 || all.stream()
-                        .anyMatch(rail -> !rail.isUp() && (rail.coupling.strands.length > 0 || used.contains(rail)));
-        long slowest = patienceNanos / PULSES_PER_PEER_TIMEOUT;
+                        .anyMatch(rail -> !rail.isUp() && (rail.handshake.dataPairs.length > 0 || used.contains(rail)));
+        long slowest = peerTimeoutNanos / ROUNDS_PER_PEER_TIMEOUT;
         periodNanos = Math.min(
-                isSeeking ? Math.clamp(2 * periodNanos, FIRST_PULSE_NANOS, SEEKING_PULSE_NANOS) : slowest, slowest);
-        pulse.start(periodNanos);
+                isSeeking ? Math.clamp(2 * periodNanos, MIN_PERIOD_NANOS, MAX_SEARCH_PERIOD_NANOS) : slowest, slowest);
+        probeRound.start(periodNanos);
     }
 
     List<String> passedOver() {
-        return matchmaker == null ? List.of() : matchmaker.passedOver();
+        return selector == null ? List.of() : selector.passedOver();
     }
 
     /** Those by which the peer can be told of the end. */
@@ -161,11 +161,11 @@ final class RailSet {
     }
 
     void stop() {
-        pulse.stop();
+        probeRound.stop();
         all.forEach(Rail::stop);
     }
 
     void close() {
-        all.forEach(rail -> rail.coupling.close());
+        all.forEach(rail -> rail.handshake.close());
     }
 }

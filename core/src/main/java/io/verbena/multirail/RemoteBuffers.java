@@ -7,7 +7,7 @@ import java.lang.foreign.MemorySegment;
 
 /** What a sender has been told of the peer's buffers. A notice is a size (8), an address (8), a mask of doors (1) and their keys (4 each). */
 final class RemoteBuffers {
-    static final int MIN_BYTES = 17;
+    static final int DESCRIPTOR_BYTES = 17;
 
     /** How many it has been told of. */
     long known;
@@ -15,7 +15,7 @@ final class RemoteBuffers {
     private final int mask;
     private final long[] sizes;
     private final long[] addresses;
-    private final int[] doors;
+    private final int[] deviceMasks;
     private final int[] keys;
 
     RemoteBuffers(int depth) {
@@ -23,23 +23,23 @@ final class RemoteBuffers {
         mask = slots - 1;
         sizes = new long[slots];
         addresses = new long[slots];
-        doors = new int[slots];
-        keys = new int[slots * MultirailProtocol.MAX_DOORS];
+        deviceMasks = new int[slots];
+        keys = new int[slots * MultirailProtocol.MAX_DEVICES];
     }
 
     /** Returns the end of what it wrote, or {@code at} if that would pass {@code limit}. */
     static long write(Transfer buffer, MemorySegment memory, long at, long limit) {
-        int keyed = 0;
-        for (int door = 0; door < MultirailProtocol.MAX_DOORS; door++)
-            keyed |= buffer.keys[door] == null ? 0 : 1 << door;
-        if (at + MIN_BYTES + (long) Integer.BYTES * Integer.bitCount(keyed) > limit) return at;
+        int deviceMask = 0;
+        for (int deviceIndex = 0; deviceIndex < MultirailProtocol.MAX_DEVICES; deviceIndex++)
+            deviceMask |= buffer.keys[deviceIndex] == null ? 0 : 1 << deviceIndex;
+        if (at + DESCRIPTOR_BYTES + (long) Integer.BYTES * Integer.bitCount(deviceMask) > limit) return at;
         memory.set(MultirailProtocol.LONG, at, buffer.size);
-        memory.set(MultirailProtocol.LONG, at + Long.BYTES, keyed == 0 ? 0 : buffer.address());
-        memory.set(JAVA_BYTE, at + 2 * Long.BYTES, (byte) keyed);
-        long end = at + MIN_BYTES;
-        for (int door = 0; door < MultirailProtocol.MAX_DOORS; door++) {
-            if ((keyed >>> door & 1) == 0) continue;
-            memory.set(MultirailProtocol.INT, end, buffer.remoteKeys[door]);
+        memory.set(MultirailProtocol.LONG, at + Long.BYTES, deviceMask == 0 ? 0 : buffer.address());
+        memory.set(JAVA_BYTE, at + 2 * Long.BYTES, (byte) deviceMask);
+        long end = at + DESCRIPTOR_BYTES;
+        for (int deviceIndex = 0; deviceIndex < MultirailProtocol.MAX_DEVICES; deviceIndex++) {
+            if ((deviceMask >>> deviceIndex & 1) == 0) continue;
+            memory.set(MultirailProtocol.INT, end, buffer.remoteKeys[deviceIndex]);
             end += Integer.BYTES;
         }
         return end;
@@ -48,23 +48,23 @@ final class RemoteBuffers {
     /** Takes the notices from number {@code first} on, as far as they are new and the messages before {@code inUse} leave room. */
     void read(long first, MemorySegment memory, long start, long limit, long inUse) {
         long at = start;
-        for (long number = first; number <= known && at + MIN_BYTES <= limit; number++) {
-            int keyed = MultirailProtocol.unsigned(memory, at + 2 * Long.BYTES);
-            long end = at + MIN_BYTES + (long) Integer.BYTES * Integer.bitCount(keyed);
+        for (long number = first; number <= known && at + DESCRIPTOR_BYTES <= limit; number++) {
+            int deviceMask = MultirailProtocol.unsigned(memory, at + 2 * Long.BYTES);
+            long end = at + DESCRIPTOR_BYTES + (long) Integer.BYTES * Integer.bitCount(deviceMask);
             if (end > limit || known - inUse > mask) return;
-            if (number == known) store(memory, at, keyed);
+            if (number == known) store(memory, at, deviceMask);
             at = end;
         }
     }
 
-    private void store(MemorySegment memory, long at, int keyed) {
+    private void store(MemorySegment memory, long at, int deviceMask) {
         int slot = (int) known++ & mask;
         sizes[slot] = memory.get(MultirailProtocol.LONG, at);
         addresses[slot] = memory.get(MultirailProtocol.LONG, at + Long.BYTES);
-        doors[slot] = keyed;
-        long key = at + MIN_BYTES;
-        for (int left = keyed; left != 0; left &= left - 1, key += Integer.BYTES) {
-            keys[slot * MultirailProtocol.MAX_DOORS + Integer.numberOfTrailingZeros(left)] =
+        deviceMasks[slot] = deviceMask;
+        long key = at + DESCRIPTOR_BYTES;
+        for (int left = deviceMask; left != 0; left &= left - 1, key += Integer.BYTES) {
+            keys[slot * MultirailProtocol.MAX_DEVICES + Integer.numberOfTrailingZeros(left)] =
                     memory.get(MultirailProtocol.INT, key);
         }
     }
@@ -77,11 +77,11 @@ final class RemoteBuffers {
         return addresses[(int) message & mask];
     }
 
-    boolean hasKey(long message, int door) {
-        return (doors[(int) message & mask] >>> door & 1) != 0;
+    boolean hasKey(long message, int deviceIndex) {
+        return (deviceMasks[(int) message & mask] >>> deviceIndex & 1) != 0;
     }
 
-    int key(long message, int door) {
-        return keys[((int) message & mask) * MultirailProtocol.MAX_DOORS + door];
+    int key(long message, int deviceIndex) {
+        return keys[((int) message & mask) * MultirailProtocol.MAX_DEVICES + deviceIndex];
     }
 }

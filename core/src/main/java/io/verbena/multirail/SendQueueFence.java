@@ -11,7 +11,7 @@ import java.util.List;
  * after its owner had got it back.
  */
 final class SendQueueFence {
-    private static final long PATIENCE_NANOS = SECONDS.toNanos(1);
+    private static final long TIMEOUT_NANOS = SECONDS.toNanos(1);
 
     private final Channel channel;
     private final EventLoop.Timer deadline;
@@ -25,7 +25,7 @@ final class SendQueueFence {
     void raise() {
         List<Rail> rails = channel.rails.used;
         for (int i = 0; i < rails.size(); i++) {
-            for (DataQueuePair strand : rails.get(i).coupling.strands) strand.raiseFence();
+            for (DataQueuePair dataPair : rails.get(i).handshake.dataPairs) dataPair.raiseFence();
         }
     }
 
@@ -35,20 +35,20 @@ final class SendQueueFence {
         List<Rail> rails = channel.rails.used;
         for (int i = 0; i < rails.size(); i++) hasPassed &= hasPassed(rails.get(i));
         if (hasPassed) deadline.stop();
-        else if (!deadline.isRunning()) deadline.start(PATIENCE_NANOS);
+        else if (!deadline.isRunning()) deadline.start(TIMEOUT_NANOS);
         return hasPassed;
     }
 
     private static boolean hasPassed(Rail rail) {
         boolean hasPassed = true;
-        for (DataQueuePair strand : rail.coupling.strands) hasPassed &= strand.hasPassedFence();
+        for (DataQueuePair dataPair : rail.handshake.dataPairs) hasPassed &= dataPair.hasPassedFence();
         return hasPassed;
     }
 
     /** Stops the queue pairs that have not passed the fence. Their rails get new ones. */
     void force() {
         for (Rail rail : channel.rails.used) {
-            if (!hasPassed(rail)) rail.coupling.onBroken("its send queue did not drain");
+            if (!hasPassed(rail)) rail.handshake.onBroken("its send queue did not drain");
         }
         channel.markReady();
     }

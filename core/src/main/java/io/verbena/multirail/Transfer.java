@@ -26,9 +26,9 @@ final class Transfer {
     boolean needsFence;
 
     /** Of a receive: the keys under which it can be written, by door. */
-    final @Nullable Region[] keys = new Region[MultirailProtocol.MAX_DOORS];
+    final @Nullable Region[] keys = new Region[MultirailProtocol.MAX_DEVICES];
 
-    final int[] remoteKeys = new int[MultirailProtocol.MAX_DOORS];
+    final int[] remoteKeys = new int[MultirailProtocol.MAX_DEVICES];
 
     private @Nullable Block block;
     private long offset;
@@ -91,10 +91,10 @@ final class Transfer {
 
     /** When this returns, no device writes to the buffer any more. */
     void revoke() {
-        for (int door = 0; door < keys.length; door++) {
-            Region key = keys[door];
+        for (int deviceIndex = 0; deviceIndex < keys.length; deviceIndex++) {
+            Region key = keys[deviceIndex];
             if (key != null) key.close();
-            keys[door] = null;
+            keys[deviceIndex] = null;
         }
     }
 

@@ -27,8 +27,8 @@ class AutoTest {
                     var server = BlockingEndpoint.open(theirs)) {
                 ofMessaging = client.connect(server.address()).path().device();
             }
-            var near = new End(bed, own, End.options());
-            var far = new End(bed, theirs, End.options());
+            var near = new RecordingEndpoint(bed, own, RecordingEndpoint.options());
+            var far = new RecordingEndpoint(bed, theirs, RecordingEndpoint.options());
             try {
                 Channel there = near.connect(far);
                 near.transfer(there, far, far.connected.getFirst(), 4, 1 << 20);

@@ -48,8 +48,8 @@ class BlockingChannelContractTest {
     void connect() throws InterruptedException {
         bed = new Testbed(kind);
         server = BlockingMultirailEndpoint.open(
-                bed.newContext(), End.options().maxChannels(8).queueDepth(2).build());
-        client = BlockingMultirailEndpoint.open(bed.newContext(), End.options().build());
+                bed.newContext(), RecordingEndpoint.options().maxChannels(8).queueDepth(2).build());
+        client = BlockingMultirailEndpoint.open(bed.newContext(), RecordingEndpoint.options().build());
         port = server.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0))
                 .getPort();
         assertThat(server.accept(Duration.ofMillis(10))).isEmpty();
@@ -65,7 +65,7 @@ class BlockingChannelContractTest {
     @Test
     void closingDeliversWhatWasSent() throws InterruptedException {
         Lease message = client.context().lease(500_000);
-        message.segment().copyFrom(MemorySegment.ofArray(End.bytes(1, 500_000)));
+        message.segment().copyFrom(MemorySegment.ofArray(RecordingEndpoint.bytes(1, 500_000)));
         Lease buffer = server.context().lease(600_000);
         CompletableFuture<Long> sent = there.sendAsync(message, PATIENCE);
         Thread closing = Thread.startVirtualThread(client::close);
@@ -90,12 +90,12 @@ class BlockingChannelContractTest {
 
     private Lease message(long seed, int size) {
         Lease message = client.context().lease(size);
-        message.segment().copyFrom(MemorySegment.ofArray(End.bytes(seed, size)));
+        message.segment().copyFrom(MemorySegment.ofArray(RecordingEndpoint.bytes(seed, size)));
         return message;
     }
 
     private static void assertHolds(Lease buffer, long size, long seed) {
-        assertThat(buffer.segment().asSlice(0, size).mismatch(MemorySegment.ofArray(End.bytes(seed, size))))
+        assertThat(buffer.segment().asSlice(0, size).mismatch(MemorySegment.ofArray(RecordingEndpoint.bytes(seed, size))))
                 .as("the first wrong byte of message %d", seed)
                 .isEqualTo(-1);
     }
@@ -205,7 +205,7 @@ class BlockingChannelContractTest {
     @Test
     void everyCloseThatCannotDeliverSaysSoAndAnAbortDoesNot() throws InterruptedException {
         MultirailOptions impatient =
-                End.options().closeTimeout(Duration.ofMillis(10)).build();
+                RecordingEndpoint.options().closeTimeout(Duration.ofMillis(10)).build();
         Context context = bed.newContext();
         Lease message = context.lease(8);
         var endpoint = BlockingMultirailEndpoint.open(context, impatient);
@@ -262,7 +262,7 @@ class BlockingChannelContractTest {
     @Test
     void aConnectThatIsRefusedFailsItsFuture() {
         try (var full = BlockingMultirailEndpoint.open(
-                client.context(), End.options().maxChannels(1).build())) {
+                client.context(), RecordingEndpoint.options().maxChannels(1).build())) {
             CompletableFuture<BlockingChannel> first = full.connectAsync("127.0.0.1", port);
 
             assertThatThrownBy(full.connectAsync("127.0.0.1", port)::join).hasMessageContaining("maxChannels");

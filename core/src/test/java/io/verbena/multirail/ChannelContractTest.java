@@ -31,23 +31,23 @@ class ChannelContractTest {
     @Parameter
     Testbed.Kind kind;
 
-    private final List<End> ends = new ArrayList<>();
+    private final List<RecordingEndpoint> ends = new ArrayList<>();
     private Testbed bed;
-    private End near;
-    private End far;
+    private RecordingEndpoint near;
+    private RecordingEndpoint far;
     private Channel there;
     private Channel back;
 
-    private End end(ContextOptions.Builder context, MultirailOptions.Builder options) {
-        ends.add(new End(bed, bed.newContext(context), options));
+    private RecordingEndpoint end(ContextOptions.Builder context, MultirailOptions.Builder options) {
+        ends.add(new RecordingEndpoint(bed, bed.newContext(context), options));
         return ends.getLast();
     }
 
     @BeforeEach
     void connect() {
         bed = new Testbed(kind);
-        near = end(Testbed.options(), End.options().queueDepth(16));
-        far = end(Testbed.options(), End.options());
+        near = end(Testbed.options(), RecordingEndpoint.options().queueDepth(16));
+        far = end(Testbed.options(), RecordingEndpoint.options());
         there = near.connect(far);
         back = far.connected.getFirst();
     }
@@ -55,12 +55,12 @@ class ChannelContractTest {
     @AfterEach
     void everyBufferComesBack() {
         try (Testbed _ = bed) {
-            for (End end : ends) end.endpoint.abort();
+            for (RecordingEndpoint end : ends) end.endpoint.abort();
             assertThat(ends).allMatch(end -> end.leasedBytes() == 0);
         }
     }
 
-    private static void assertFailed(End.Result result, RdmaException.Kind kind, String... words) {
+    private static void assertFailed(RecordingEndpoint.Result result, RdmaException.Kind kind, String... words) {
         assertThat(result.failure()).hasMessageContainingAll(words);
         assertThat(result.failure().kind()).isEqualTo(kind);
     }
@@ -77,11 +77,11 @@ class ChannelContractTest {
         bed.until(() ->
                 ends.stream().allMatch(end -> end.sent.size() == sizes.size() && end.received.size() == sizes.size()));
 
-        for (End end : ends) {
-            assertThat(end.received).extracting(End.Result::size).isEqualTo(sizes);
+        for (RecordingEndpoint end : ends) {
+            assertThat(end.received).extracting(RecordingEndpoint.Result::size).isEqualTo(sizes);
             assertThat(end.sent)
                     .allMatch(result -> result.failure() == null)
-                    .extracting(End.Result::id)
+                    .extracting(RecordingEndpoint.Result::id)
                     .isSorted();
         }
         assertThat(there.counters().get("chunks.acknowledged"))
@@ -126,7 +126,7 @@ class ChannelContractTest {
         second.abort();
         far.post(back, 100, 300_000);
         bed.until(() -> near.sent.size() == 9);
-        assertThat(near.sent.getLast()).isEqualTo(new End.Result(there, 100, 0, null));
+        assertThat(near.sent.getLast()).isEqualTo(new RecordingEndpoint.Result(there, 100, 0, null));
     }
 
     @Test
@@ -174,8 +174,8 @@ class ChannelContractTest {
 
     @Test
     void aStrangerAndOneTooManyAreToldWhy() {
-        End guarded = end(Testbed.options().secret(Secret.of("right")), End.options());
-        End full = end(Testbed.options(), End.options().maxChannels(1));
+        RecordingEndpoint guarded = end(Testbed.options().secret(Secret.of("right")), RecordingEndpoint.options());
+        RecordingEndpoint full = end(Testbed.options(), RecordingEndpoint.options().maxChannels(1));
         near.connect(full);
         List<Channel> refused = List.of(near.dial(guarded), near.dial(full));
         bed.until(() -> near.disconnected.size() == 2);
@@ -186,7 +186,7 @@ class ChannelContractTest {
 
     @Test
     void aCallerWithASecretDoesNotJoinAListenerWithout() {
-        End guarded = end(Testbed.options().secret(Secret.of("right")), End.options());
+        RecordingEndpoint guarded = end(Testbed.options().secret(Secret.of("right")), RecordingEndpoint.options());
         Channel channel = guarded.dial(far);
         bed.until(() -> guarded.disconnected.contains(channel));
 
@@ -207,7 +207,7 @@ class ChannelContractTest {
 
     @Test
     void aBufferWithdrawnInMidMessageIsLeftAloneAndTheMessageArrivesInTheNext() {
-        End slow = end(Testbed.options(), End.options().chunkBytes(4096).window(2));
+        RecordingEndpoint slow = end(Testbed.options(), RecordingEndpoint.options().chunkBytes(4096).window(2));
         Channel out = slow.connect(far);
         Channel in = far.connected.getLast();
         far.post(in, 1, 200_000);
@@ -219,13 +219,13 @@ class ChannelContractTest {
             bed.until(() -> slow.sent.size() + far.received.size() == 2);
             assertThat(withdrawn.segment().toArray(JAVA_BYTE)).containsOnly(0);
         }
-        assertThat(far.received).containsExactly(new End.Result(in, 1, 200_000, null));
+        assertThat(far.received).containsExactly(new RecordingEndpoint.Result(in, 1, 200_000, null));
         assertThat(slow.sent.getFirst().failure()).isNull();
     }
 
     @Test
     void aMessageWhoseLeaseIsRefilledAfterAnAbortDoesNotArrive() {
-        End slow = end(Testbed.options(), End.options().chunkBytes(4096).window(2));
+        RecordingEndpoint slow = end(Testbed.options(), RecordingEndpoint.options().chunkBytes(4096).window(2));
         Channel out = slow.connect(far);
         Channel in = far.connected.getLast();
         far.post(in, 1, 200_000);
@@ -246,7 +246,7 @@ class ChannelContractTest {
                 Lease whole = far.context.register(arena.allocate(100_000))) {
             back.tryReceive(1, whole, 10_000, 20_000);
             bed.until(() -> back.receiver.exposed == 1);
-            Region key = back.receiver.buffers.at(0).keys[back.rails().getFirst().localDoor];
+            Region key = back.receiver.buffers.at(0).keys[back.rails().getFirst().localIndex];
 
             assertThat(key.remote().address()).isEqualTo(whole.segment().address() + 10_000);
             assertThat(key.remote().size()).isEqualTo(20_000);
@@ -292,7 +292,7 @@ class ChannelContractTest {
     @Test
     void whatAHandlerThrowsLeavesTheEndpointWorking() {
         var error = new OutOfMemoryError("thrown by the test");
-        End throwing = new End(bed, bed.newContext(), End.options()) {
+        RecordingEndpoint throwing = new RecordingEndpoint(bed, bed.newContext(), RecordingEndpoint.options()) {
             @Override
             public void onConnected(Channel channel) {
                 throw error;

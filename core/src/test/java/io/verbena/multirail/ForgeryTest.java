@@ -27,10 +27,10 @@ class ForgeryTest {
     private static final int BUFFER_BYTES = 10_000;
     private static final byte FORGED = 0x55;
 
-    private final Network network = Network.of(2, 2, End.options()).connect();
-    private final Rail rail = network.there.rails().getFirst();
+    private final TwoHosts hosts = TwoHosts.of(2, 2, RecordingEndpoint.options()).connect();
+    private final Rail rail = hosts.there.rails().getFirst();
 
-    private final Lease buffer = network.far.post(network.back, 0, BUFFER_BYTES);
+    private final Lease buffer = hosts.far.post(hosts.back, 0, BUFFER_BYTES);
 
     /** As it stands, the first eight bytes of the posted buffer. */
     static final class Fragment {
@@ -50,7 +50,7 @@ class ForgeryTest {
         int version = MultirailProtocol.VERSION;
         int kind = MultirailProtocol.END;
         int rail;
-        int flags = MultirailProtocol.ASKS | MultirailProtocol.FAILED;
+        int flags = MultirailProtocol.WANTS_ANSWER | MultirailProtocol.FAILED;
         int word;
         long channel;
         int length = MultirailProtocol.HEADER_BYTES;
@@ -65,18 +65,18 @@ class ForgeryTest {
 
     @AfterEach
     void close() {
-        network.close();
+        hosts.close();
     }
 
     private void settle() {
-        network.bed.pass(Duration.ofMillis(1));
+        hosts.bed.pass(Duration.ofMillis(1));
     }
 
     private void sendFragment(Consumer<Fragment> change) {
         var fragment = new Fragment();
-        fragment.channel = network.there.peerId();
+        fragment.channel = hosts.there.peerId();
         change.accept(fragment);
-        Region region = rail.harbour.adapter.domain.allocate(1024);
+        Region region = rail.device.adapter.domain.allocate(1024);
         MemorySegment memory = region.segment().fill(FORGED);
         memory.set(MultirailProtocol.LONG, 0, fragment.channel);
         memory.set(MultirailProtocol.LONG, MultirailProtocol.FRAGMENT_OFFSET, fragment.offset);
@@ -84,10 +84,10 @@ class ForgeryTest {
         memory.set(MultirailProtocol.INT, MultirailProtocol.FRAGMENT_CHUNK_BYTES, fragment.chunkBytes);
         memory.set(
                 MultirailProtocol.INT,
-                MultirailProtocol.FRAGMENT_PLACE,
+                MultirailProtocol.FRAGMENT_POSITION,
                 fragment.index | fragment.count << 8 | fragment.tooLarge << 16);
-        int immediate = MultirailProtocol.immediate(network.there.sender.base + fragment.ahead, false);
-        assertThat(rail.coupling.strands[0].pair.trySendWithImmediate(
+        int immediate = MultirailProtocol.immediate(hosts.there.sender.base + fragment.ahead, false);
+        assertThat(rail.handshake.dataPairs[0].pair.trySendWithImmediate(
                         0, region, 0, fragment.length, immediate, SendFlags.SIGNALED))
                 .isTrue();
         settle();
@@ -96,41 +96,41 @@ class ForgeryTest {
     private void sendDatagram(Consumer<Datagram> change) {
         var datagram = new Datagram();
         datagram.rail = rail.id;
-        datagram.word = MultirailProtocol.immediate(network.back.sender.base, false);
-        datagram.channel = network.there.peerId();
+        datagram.word = MultirailProtocol.immediate(hosts.back.sender.base, false);
+        datagram.channel = hosts.there.peerId();
         change.accept(datagram);
-        ControlQueuePair control = rail.coupling.control();
+        ControlQueuePair control = rail.handshake.control();
         long at = control.begin(datagram.kind, datagram.rail, datagram.flags, datagram.word, datagram.channel);
         control.memory.set(JAVA_BYTE, at, (byte) datagram.version);
         control.memory
                 .asSlice(at + MultirailProtocol.HEADER_BYTES, control.mtu - MultirailProtocol.HEADER_BYTES)
                 .fill(datagram.filling);
-        control.send(at, datagram.length, rail.coupling.destination);
+        control.send(at, datagram.length, rail.handshake.destination);
         settle();
     }
 
-    private void assertUnharmed() {
+    private void assertChannelUnaffected() {
         assertThat(buffer.segment().toArray(JAVA_BYTE)).containsOnly(0);
-        assertThat(network.back.rails())
-                .flatMap(each -> List.of(each.coupling.strands))
-                .allMatch(strand -> strand.echo == 0);
-        network.near.send(network.there, 0, BUFFER_BYTES);
-        network.bed.until(() -> !network.near.sent.isEmpty() && !network.far.received.isEmpty());
-        assertThat(network.far.received).containsExactly(new End.Result(network.back, 0, BUFFER_BYTES, null));
-        network.transfer(2, 1 << 20);
-        network.far.transfer(network.back, network.near, network.there, 2, 1 << 20);
-        for (Channel channel : List.of(network.there, network.back)) {
+        assertThat(hosts.back.rails())
+                .flatMap(each -> List.of(each.handshake.dataPairs))
+                .allMatch(dataPair -> dataPair.echoSerial == 0);
+        hosts.near.send(hosts.there, 0, BUFFER_BYTES);
+        hosts.bed.until(() -> !hosts.near.sent.isEmpty() && !hosts.far.received.isEmpty());
+        assertThat(hosts.far.received).containsExactly(new RecordingEndpoint.Result(hosts.back, 0, BUFFER_BYTES, null));
+        hosts.transfer(2, 1 << 20);
+        hosts.far.transfer(hosts.back, hosts.near, hosts.there, 2, 1 << 20);
+        for (Channel channel : List.of(hosts.there, hosts.back)) {
             assertThat(channel.counters().get("chunks.resent")).isZero();
             assertThat(channel.rails()).allMatch(each -> each.counters().get("drops") == 0);
         }
     }
 
     @Test
-    void aSoundFragmentAndASoundDatagramDoArrive() {
+    void aValidFragmentAndAValidDatagramDoArrive() {
         sendFragment(_ -> {});
         assertThat(buffer.segment().asSlice(0, 8).toArray(JAVA_BYTE)).containsOnly(FORGED);
         sendDatagram(_ -> {});
-        assertThat(network.back.state()).isEqualTo(ConnectionState.FAILED);
+        assertThat(hosts.back.state()).isEqualTo(ConnectionState.FAILED);
     }
 
     static Stream<Named<Consumer<Fragment>>> wrongFragments() {
@@ -159,7 +159,7 @@ class ForgeryTest {
     @MethodSource("wrongFragments")
     void aWrongFragmentIsDropped(Consumer<Fragment> change) {
         sendFragment(change);
-        assertUnharmed();
+        assertChannelUnaffected();
     }
 
     private static Consumer<Datagram> of(int kind, int length, int filling, int wordAhead) {
@@ -179,7 +179,7 @@ class ForgeryTest {
                 named("of an unknown kind", datagram -> datagram.kind = 99),
                 named("of a rail that there is not", datagram -> datagram.rail = 63),
                 named("of a rail that there cannot be", datagram -> datagram.rail = 255),
-                named("of the other rail", datagram -> datagram.rail ^= MultirailProtocol.MAX_DOORS + 1),
+                named("of the other rail", datagram -> datagram.rail ^= MultirailProtocol.MAX_DEVICES + 1),
                 named("empty", datagram -> datagram.length = 0),
                 named("cut short", datagram -> datagram.length--),
                 named("a report cut short", of(MultirailProtocol.REPORT, 30, 0, 0)),
@@ -197,17 +197,17 @@ class ForgeryTest {
     @MethodSource("wrongDatagrams")
     void aWrongDatagramIsDropped(Consumer<Datagram> change) {
         sendDatagram(change);
-        assertUnharmed();
+        assertChannelUnaffected();
     }
 
     @ParameterizedTest
     @ValueSource(longs = {1, 2, 3, 4, 5, 6, 7, 8})
     void randomFragmentsAndDatagramsReachNothingButThePostedBuffer(long seed) {
         var random = new SplittableRandom(seed);
-        try (Lease neighbour = network.far.context.lease(BUFFER_BYTES)) {
+        try (Lease neighbour = hosts.far.context.lease(BUFFER_BYTES)) {
             neighbour.segment().fill((byte) 0);
             for (int i = 0;
-                    i < 200 && network.back.state() == ConnectionState.CONNECTED && rail.coupling.strands.length > 0;
+                    i < 200 && hosts.back.state() == ConnectionState.CONNECTED && rail.handshake.dataPairs.length > 0;
                     i++) {
                 if (random.nextBoolean()) sendFragment(fragment -> randomize(fragment, random));
                 else
@@ -220,8 +220,8 @@ class ForgeryTest {
 
             assertThat(neighbour.segment().toArray(JAVA_BYTE)).containsOnly(0);
         }
-        network.there.abort();
-        network.connect().transfer(1, 1 << 20);
+        hosts.there.abort();
+        hosts.connect().transfer(1, 1 << 20);
     }
 
     private static void randomize(Fragment fragment, SplittableRandom random) {

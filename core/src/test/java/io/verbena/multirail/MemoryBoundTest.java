@@ -19,78 +19,78 @@ import org.junit.jupiter.params.provider.ValueSource;
 class MemoryBoundTest {
     private static final int WINDOW = 32;
 
-    private static List<Long> poolsOf(Network network) {
+    private static List<Long> poolsOf(TwoHosts hosts) {
         return List.of(
-                network.near.context.counters().get("pool.mapped_bytes"),
-                network.far.context.counters().get("pool.mapped_bytes"),
-                network.near.leasedBytes(),
-                network.far.leasedBytes());
+                hosts.near.context.counters().get("pool.mapped_bytes"),
+                hosts.far.context.counters().get("pool.mapped_bytes"),
+                hosts.near.leasedBytes(),
+                hosts.far.leasedBytes());
     }
 
     @ParameterizedTest
     @ValueSource(ints = {1 << 20, 32 << 20})
     void underLossNoMoreThanTheWindowIsKeptAndNothingIsCopiedAside(int size) {
-        try (Network network = Network.of(2, 2, End.options().window(WINDOW).chunkBytes(4096))
+        try (TwoHosts hosts = TwoHosts.of(2, 2, RecordingEndpoint.options().window(WINDOW).chunkBytes(4096))
                         .connect();
-                Lease message = network.near.context.lease(size)) {
-            network.simulation.setConditions(
+                Lease message = hosts.near.context.lease(size)) {
+            hosts.simulation.setConditions(
                     Conditions.builder().loss(0.02).reordering(0.02).build());
-            message.segment().copyFrom(MemorySegment.ofArray(End.bytes(1, size)));
-            network.far.post(network.back, 1, size);
-            List<Long> usersOwn = poolsOf(network);
-            Counters counters = network.there.counters();
-            ChunkReceiver receiver = network.back.receiver;
+            message.segment().copyFrom(MemorySegment.ofArray(RecordingEndpoint.bytes(1, size)));
+            hosts.far.post(hosts.back, 1, size);
+            List<Long> usersOwn = poolsOf(hosts);
+            Counters counters = hosts.there.counters();
+            ChunkReceiver receiver = hosts.back.receiver;
             long[] maxPending = {0};
 
-            network.there.trySend(1, message);
-            network.bed.until(() -> {
-                if (!network.far.received.isEmpty()) return true;
+            hosts.there.trySend(1, message);
+            hosts.bed.until(() -> {
+                if (!hosts.far.received.isEmpty()) return true;
                 maxPending[0] = Math.max(maxPending[0], counters.get("chunks.pending"));
-                assertThat(receiver.horizon - receiver.cumulative).isLessThanOrEqualTo(WINDOW);
-                assertThat(poolsOf(network)).isEqualTo(usersOwn);
+                assertThat(receiver.receivedEnd - receiver.cumulative).isLessThanOrEqualTo(WINDOW);
+                assertThat(poolsOf(hosts)).isEqualTo(usersOwn);
                 return false;
             });
 
-            assertThat(network.far.received.getFirst().failure()).isNull();
+            assertThat(hosts.far.received.getFirst().failure()).isNull();
             assertThat(maxPending[0]).isEqualTo(WINDOW);
             assertThat(counters.get("chunks.sent")).isGreaterThanOrEqualTo(size / 4096);
             assertThat(counters.get("chunks.resent")).isPositive();
         }
     }
 
-    private static long queueBytes(End end) {
+    private static long queueBytes(RecordingEndpoint end) {
         return end.endpoint.counters().get("queues.bytes");
     }
 
     @Test
     void queuesAreMadeAsChannelsNeedThem() {
-        try (Network network = Network.of(1, 1, MultirailOptions.builder())) {
-            assertThat(queueBytes(network.far)).isBetween(1L, 1L << 20);
-            network.connect().transfer(1, 100_000);
-            assertThat(queueBytes(network.far)).isBetween(1L << 20, 4L << 20);
+        try (TwoHosts hosts = TwoHosts.of(1, 1, MultirailOptions.builder())) {
+            assertThat(queueBytes(hosts.far)).isBetween(1L, 1L << 20);
+            hosts.connect().transfer(1, 100_000);
+            assertThat(queueBytes(hosts.far)).isBetween(1L << 20, 4L << 20);
 
             // These need more queue pairs than the first completion queue serves.
-            for (int channel = 0; channel < 8; channel++) network.connect().transfer(1, 100_000);
+            for (int channel = 0; channel < 8; channel++) hosts.connect().transfer(1, 100_000);
         }
     }
 
     @Test
     void peersCannotMakeAnEndpointOutgrowItsPoolAndEndedChannelsGiveTheirMemoryBack() {
-        try (Network network = Network.of(1, 1, MultirailOptions.builder().maxChannels(100))) {
-            Context context = network.bed.newContext(Testbed.options().poolBytes(4 << 20));
-            var small = new End(network.bed, context, MultirailOptions.builder().maxChannels(100));
+        try (TwoHosts hosts = TwoHosts.of(1, 1, MultirailOptions.builder().maxChannels(100))) {
+            Context context = hosts.bed.newContext(Testbed.options().poolBytes(4 << 20));
+            var small = new RecordingEndpoint(hosts.bed, context, MultirailOptions.builder().maxChannels(100));
             Channel last;
             do {
-                Channel channel = network.near.dial(small);
+                Channel channel = hosts.near.dial(small);
                 last = channel;
-                network.bed.until(() -> channel.state() != ConnectionState.CONNECTING);
+                hosts.bed.until(() -> channel.state() != ConnectionState.CONNECTING);
             } while (last.failure().isEmpty());
 
             assertThat(last.failure().orElseThrow()).hasMessageContaining("raise poolBytes");
             assertThat(queueBytes(small)).isLessThan(10 << 20);
-            network.near.endpoint.channels().getFirst().abort();
-            network.bed.pass(Duration.ofSeconds(1));
-            network.near.connect(small);
+            hosts.near.endpoint.channels().getFirst().abort();
+            hosts.bed.pass(Duration.ofSeconds(1));
+            hosts.near.connect(small);
             small.endpoint.abort();
             assertThat(queueBytes(small)).isZero();
         }

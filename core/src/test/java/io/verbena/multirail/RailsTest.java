@@ -27,15 +27,15 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Finding, losing and regaining rails. */
 class RailsTest {
-    private Network network;
+    private TwoHosts hosts;
 
     @AfterEach
     void close() {
-        network.close();
+        hosts.close();
     }
 
     private List<Rail> railsInOrder() {
-        return network.there.rails().stream()
+        return hosts.there.rails().stream()
                 .sorted(Comparator.comparingInt(rail -> rail.id))
                 .toList();
     }
@@ -49,112 +49,112 @@ class RailsTest {
     @ParameterizedTest
     @CsvSource({"2, 2, 2", "1, 3, 3", "3, 2, 3", "2, 4, 4"})
     void everyDeviceOfBothEndsGetsARailAndItsShare(int near, int far, int rails) {
-        network = Network.of(near, far, End.options()).connect();
-        network.transfer(16, 1 << 20);
+        hosts = TwoHosts.of(near, far, RecordingEndpoint.options()).connect();
+        hosts.transfer(16, 1 << 20);
 
-        assertThat(network.there.rails())
+        assertThat(hosts.there.rails())
                 .hasSize(rails)
                 .extracting(Rail::device)
-                .containsAll(network.nearDevices.stream().map(Device::name).toList());
-        assertThat(network.back.rails())
+                .containsAll(hosts.nearDevices.stream().map(Device::name).toList());
+        assertThat(hosts.back.rails())
                 .hasSize(rails)
                 .extracting(Rail::device)
-                .containsAll(network.farDevices.stream().map(Device::name).toList());
+                .containsAll(hosts.farDevices.stream().map(Device::name).toList());
         assertThat(chunksByRail()).allMatch(chunks -> chunks > 512 / rails / 3);
     }
 
     @Test
     void railsArePairedByWhatAnswers() {
-        network = Network.of(3, 3, End.options());
-        network.simulation.cut(network.nearDevices.get(1), network.farDevices.get(1));
-        network.simulation.cut(network.farDevices.get(2), network.nearDevices.get(2));
-        network.connect().transfer(4, 1 << 20);
+        hosts = TwoHosts.of(3, 3, RecordingEndpoint.options());
+        hosts.simulation.cut(hosts.nearDevices.get(1), hosts.farDevices.get(1));
+        hosts.simulation.cut(hosts.farDevices.get(2), hosts.nearDevices.get(2));
+        hosts.connect().transfer(4, 1 << 20);
 
-        assertThat(network.there.rails())
-                .extracting(rail -> rail.localDoor + " " + rail.remoteDoor)
+        assertThat(hosts.there.rails())
+                .extracting(rail -> rail.localIndex + " " + rail.remoteIndex)
                 .containsExactlyInAnyOrder("0 0", "1 2", "2 1");
     }
 
     @Test
     void aDeadRailIsDroppedItsChunksMoveAndItIsTakenBack() {
-        network = Network.of(2, 2, End.options()).connect();
-        Rail doomed = railsInOrder().getLast();
-        network.simulation.schedule(Duration.ofNanos(200_000), () -> network.cut(1));
-        network.transfer(32, 1 << 20);
-        assertThat(doomed.isUp()).isFalse();
-        assertThat(List.of(doomed.counters().get("drops"), doomed.counters().get("chunks.pending")))
+        hosts = TwoHosts.of(2, 2, RecordingEndpoint.options()).connect();
+        Rail failing = railsInOrder().getLast();
+        hosts.simulation.schedule(Duration.ofNanos(200_000), () -> hosts.cut(1));
+        hosts.transfer(32, 1 << 20);
+        assertThat(failing.isUp()).isFalse();
+        assertThat(List.of(failing.counters().get("drops"), failing.counters().get("chunks.pending")))
                 .containsExactly(1L, 0L);
-        network.bed.pass(Duration.ofSeconds(20));
+        hosts.bed.pass(Duration.ofSeconds(20));
 
-        network.heal(1);
-        network.bed.pass(Duration.ofSeconds(1));
-        long before = doomed.counters().get("chunks.acknowledged");
-        network.transfer(8, 1 << 20);
-        assertThat(doomed.counters().get("chunks.acknowledged") - before).isGreaterThan(80);
-        assertThat(network.back.rails()).allMatch(Rail::isUp);
+        hosts.heal(1);
+        hosts.bed.pass(Duration.ofSeconds(1));
+        long before = failing.counters().get("chunks.acknowledged");
+        hosts.transfer(8, 1 << 20);
+        assertThat(failing.counters().get("chunks.acknowledged") - before).isGreaterThan(80);
+        assertThat(hosts.back.rails()).allMatch(Rail::isUp);
     }
 
     @Test
     void aRailThatWasDownAtTheStartJoinsLaterAndOutlivesTheFirst() {
-        network = Network.of(2, 1, End.options());
-        network.cut(1);
-        network.connect();
-        assertThat(network.there.rails()).hasSize(1);
-        network.heal(1);
-        network.bed.pass(Duration.ofSeconds(2));
+        hosts = TwoHosts.of(2, 1, RecordingEndpoint.options());
+        hosts.cut(1);
+        hosts.connect();
+        assertThat(hosts.there.rails()).hasSize(1);
+        hosts.heal(1);
+        hosts.bed.pass(Duration.ofSeconds(2));
 
-        network.cut(0);
-        network.transfer(8, 1 << 20);
-        assertThat(network.there.rails()).extracting(Rail::isUp).containsExactly(false, true);
+        hosts.cut(0);
+        hosts.transfer(8, 1 << 20);
+        assertThat(hosts.there.rails()).extracting(Rail::isUp).containsExactly(false, true);
     }
 
     @Test
     void aSlowRailGetsLess() {
-        network = Network.of(2, 2, End.options()).connect();
-        Device slow = network.nearDevices.get(1);
+        hosts = TwoHosts.of(2, 2, RecordingEndpoint.options()).connect();
+        Device slow = hosts.nearDevices.get(1);
         for (int i = 0; i < 100; i++)
-            network.simulation.schedule(
+            hosts.simulation.schedule(
                     Duration.ofMillis(i),
-                    () -> network.simulation.stall(slow, network.farDevices.get(1), Duration.ofNanos(900_000)));
-        network.transfer(48, 1 << 20);
+                    () -> hosts.simulation.stall(slow, hosts.farDevices.get(1), Duration.ofNanos(900_000)));
+        hosts.transfer(48, 1 << 20);
 
         assertThat(chunksByRail().getFirst()).isGreaterThan(2 * chunksByRail().getLast());
     }
 
     @Test
     void aQueuePairThatFailsIsReplaced() {
-        network = Network.of(1, 1, End.options()).connect();
-        for (Channel channel : List.of(network.there, network.back)) {
-            network.simulation.schedule(
+        hosts = TwoHosts.of(1, 1, RecordingEndpoint.options()).connect();
+        for (Channel channel : List.of(hosts.there, hosts.back)) {
+            hosts.simulation.schedule(
                     Duration.ofNanos(50_000),
-                    () -> channel.rails().getFirst().coupling.strands[0].pair.modify(QueuePairState.ERROR));
-            network.transfer(4, 1 << 20);
+                    () -> channel.rails().getFirst().handshake.dataPairs[0].pair.modify(QueuePairState.ERROR));
+            hosts.transfer(4, 1 << 20);
         }
-        assertThat(network.there.rails().getFirst().counters().get("drops")).isEqualTo(2);
+        assertThat(hosts.there.rails().getFirst().counters().get("drops")).isEqualTo(2);
     }
 
     @Test
     void withoutUcTheSameProtocolRunsOverRc() {
-        network = new Network(
+        hosts = new TwoHosts(
                         Simulation.withSeed(1),
                         2,
                         2,
                         SimulatedDeviceOptions.builder()
                                 .lacking(Set.of(Capability.UC_QUEUE_PAIRS))
                                 .build(),
-                        End.options())
+                        RecordingEndpoint.options())
                 .connect();
-        network.simulation.setConditions(Conditions.builder().loss(0.02).build());
-        network.simulation.schedule(Duration.ofNanos(200_000), () -> network.cut(1));
-        network.transfer(8, 1 << 20);
-        network.heal(1);
-        network.bed.pass(Duration.ofSeconds(2));
-        network.transfer(8, 1 << 20);
+        hosts.simulation.setConditions(Conditions.builder().loss(0.02).build());
+        hosts.simulation.schedule(Duration.ofNanos(200_000), () -> hosts.cut(1));
+        hosts.transfer(8, 1 << 20);
+        hosts.heal(1);
+        hosts.bed.pass(Duration.ofSeconds(2));
+        hosts.transfer(8, 1 << 20);
 
-        assertThat(network.there.rails())
+        assertThat(hosts.there.rails())
                 .hasSize(2)
-                .allMatch(rail -> rail.isUp() && rail.coupling.strands[0].pair.type() == QueuePairType.RC);
-        assertThat(network.count("chunks.resent")).isPositive();
+                .allMatch(rail -> rail.isUp() && rail.handshake.dataPairs[0].pair.type() == QueuePairType.RC);
+        assertThat(hosts.count("chunks.resent")).isPositive();
     }
 
     @Test
@@ -162,90 +162,90 @@ class RailsTest {
         SimulatedDeviceOptions withoutUc = SimulatedDeviceOptions.builder()
                 .lacking(Set.of(Capability.UC_QUEUE_PAIRS))
                 .build();
-        network = new Network(Simulation.withSeed(1), 1, 1, withoutUc, End.options()).connect();
+        hosts = new TwoHosts(Simulation.withSeed(1), 1, 1, withoutUc, RecordingEndpoint.options()).connect();
         List<Boolean> wasOverAtWrite = new ArrayList<>();
-        network.simulation.observe(packet -> {
-            if (packet.kind().startsWith("WRITE")) wasOverAtWrite.add(!network.near.sent.isEmpty());
+        hosts.simulation.observe(packet -> {
+            if (packet.kind().startsWith("WRITE")) wasOverAtWrite.add(!hosts.near.sent.isEmpty());
             if (packet.kind().startsWith("ACK") && wasOverAtWrite.size() < 2)
-                network.simulation.dropNext(packet::equals);
+                hosts.simulation.dropNext(packet::equals);
         });
-        network.far.post(network.back, 1, 10_000);
-        network.near.send(network.there, 1, 100);
-        network.bed.pass(Duration.ofSeconds(1));
+        hosts.far.post(hosts.back, 1, 10_000);
+        hosts.near.send(hosts.there, 1, 100);
+        hosts.bed.pass(Duration.ofSeconds(1));
 
-        assertThat(network.near.sent).containsExactly(new End.Result(network.there, 1, 0, null));
+        assertThat(hosts.near.sent).containsExactly(new RecordingEndpoint.Result(hosts.there, 1, 0, null));
         assertThat(wasOverAtWrite).as("the device sent the chunk again").containsExactly(false, false);
     }
 
     @Test
     void aDeviceThatIsOutOfKeysStillReceives() {
-        network = new Network(
+        hosts = new TwoHosts(
                         Simulation.withSeed(1),
                         1,
                         1,
                         SimulatedDeviceOptions.builder()
                                 .limits(Map.of(Limit.REGIONS, 8L))
                                 .build(),
-                        End.options())
+                        RecordingEndpoint.options())
                 .connect();
         List<String> kinds = new ArrayList<>();
-        network.simulation.observe(packet -> kinds.add(packet.kind()));
-        network.transfer(8, 10_000);
+        hosts.simulation.observe(packet -> kinds.add(packet.kind()));
+        hosts.transfer(8, 10_000);
         assertThat(kinds).contains("WRITE_FIRST", "SEND_ONLY_WITH_IMMEDIATE");
     }
 
     @Test
     void whenNoProbeIsAnsweredConnectingSaysSo() {
-        network = Network.of(1, 1, End.options());
-        for (int i = 0; i < 1000; i++) network.simulation.dropNext(_ -> true);
-        Channel channel = network.near.dial(network.far);
-        network.bed.until(() -> channel.state().hasEnded());
+        hosts = TwoHosts.of(1, 1, RecordingEndpoint.options());
+        for (int i = 0; i < 1000; i++) hosts.simulation.dropNext(_ -> true);
+        Channel channel = hosts.near.dial(hosts.far);
+        hosts.bed.until(() -> channel.state().hasEnded());
         assertThat(channel.failure().orElseThrow())
                 .hasMessageContainingAll("sim0 to", "probe of full size got no answer");
-        assertThat(network.far.connected).isEmpty();
+        assertThat(hosts.far.connected).isEmpty();
     }
 
-    private void swallow(Predicate<SimulatedPacket> rule) {
-        network.simulation.observe(packet -> {
-            if (rule.test(packet)) network.simulation.dropNext(packet::equals);
+    private void dropAll(Predicate<SimulatedPacket> rule) {
+        hosts.simulation.observe(packet -> {
+            if (rule.test(packet)) hosts.simulation.dropNext(packet::equals);
         });
     }
 
     @Test
     void aQueuePairWhoseRouteIsDeadIsReplacedOnTheLastRailToo() {
-        network = Network.of(1, 1, End.options()).connect();
-        int dead = network.back.rails().getFirst().coupling.strands[0].pair.number();
-        swallow(packet -> packet.targetQueuePair() == dead);
-        long start = network.simulation.nanoTime();
+        hosts = TwoHosts.of(1, 1, RecordingEndpoint.options()).connect();
+        int dead = hosts.back.rails().getFirst().handshake.dataPairs[0].pair.number();
+        dropAll(packet -> packet.targetQueuePair() == dead);
+        long start = hosts.simulation.nanoTime();
 
-        network.transfer(4, 1 << 20);
-        assertThat(network.dropped()).isPositive();
-        assertThat(Duration.ofNanos(network.simulation.nanoTime() - start)).isLessThan(Duration.ofSeconds(3));
+        hosts.transfer(4, 1 << 20);
+        assertThat(hosts.dropped()).isPositive();
+        assertThat(Duration.ofNanos(hosts.simulation.nanoTime() - start)).isLessThan(Duration.ofSeconds(3));
     }
 
     @Test
-    void aRailThatPassesOnlyProbesRestsLongerAndLongerAndAsTheLastFailsTheChannel() {
-        network = Network.of(2, 2, End.options()).connect();
-        Set<Device> deaf = new HashSet<>(Set.of(network.farDevices.get(1)));
-        swallow(packet -> deaf.contains(packet.target()) && !packet.kind().equals("SEND_ONLY"));
+    void aRailThatPassesOnlyProbesIsHeldDownEverLongerAndAsTheLastFailsTheChannel() {
+        hosts = TwoHosts.of(2, 2, RecordingEndpoint.options()).connect();
+        Set<Device> unreachable = new HashSet<>(Set.of(hosts.farDevices.get(1)));
+        dropAll(packet -> unreachable.contains(packet.target()) && !packet.kind().equals("SEND_ONLY"));
         for (int batch = 0; batch < 20; batch++) {
-            network.transfer(1, 1 << 20);
-            network.bed.pass(Duration.ofMillis(100));
+            hosts.transfer(1, 1 << 20);
+            hosts.bed.pass(Duration.ofMillis(100));
         }
         assertThat(railsInOrder().getLast().counters().get("drops")).isBetween(2L, 6L);
 
-        deaf.add(network.farDevices.getFirst());
-        network.far.post(network.back, 1, 4 << 20);
-        network.near.send(network.there, 1, 4 << 20);
-        network.bed.pass(Duration.ofSeconds(20));
-        assertThat(network.there.failure().orElseThrow()).hasMessageContaining("retryLimit");
+        unreachable.add(hosts.farDevices.getFirst());
+        hosts.far.post(hosts.back, 1, 4 << 20);
+        hosts.near.send(hosts.there, 1, 4 << 20);
+        hosts.bed.pass(Duration.ofSeconds(20));
+        assertThat(hosts.there.failure().orElseThrow()).hasMessageContaining("retryLimit");
     }
 
     @Test
     void maxChannelsCanBeReachedWithManyRailsOnOneDevice() {
-        network = Network.of(1, 8, End.options());
+        hosts = TwoHosts.of(1, 8, RecordingEndpoint.options());
         for (int channel = 0; channel < 4; channel++)
-            assertThat(network.connect().there.rails()).hasSize(8);
+            assertThat(hosts.connect().there.rails()).hasSize(8);
     }
 
     @ParameterizedTest
@@ -254,12 +254,12 @@ class RailsTest {
         SimulatedDeviceOptions scarce = SimulatedDeviceOptions.builder()
                 .limits(Map.of(Limit.QUEUE_PAIRS, limit))
                 .build();
-        network =
-                new Network(Simulation.withSeed(1), 1, 1, scarce, End.options().queuePairsPerRail(4)).connect();
-        Channel second = network.near.dial(network.far);
-        network.bed.until(() -> second.state().hasEnded());
+        hosts =
+                new TwoHosts(Simulation.withSeed(1), 1, 1, scarce, RecordingEndpoint.options().queuePairsPerRail(4)).connect();
+        Channel second = hosts.near.dial(hosts.far);
+        hosts.bed.until(() -> second.state().hasEnded());
 
         assertThat(second.failure().orElseThrow()).hasMessageContaining("QUEUE_PAIRS");
-        network.transfer(4, 1 << 20);
+        hosts.transfer(4, 1 << 20);
     }
 }

@@ -35,21 +35,21 @@ class SeededMultirailTest {
     private static final int BUFFER_BYTES = 150_000;
     private static final byte MARK = 0x5A;
 
-    private static final class Streamer implements ChannelHandler {
+    private static final class StreamingEndpoint implements ChannelHandler {
         final MultirailEndpoint endpoint;
         final Queue<Lease> posted = new ArrayDeque<>();
-        final Queue<Lease> resting = new ArrayDeque<>();
+        final Queue<Lease> returned = new ArrayDeque<>();
         Channel channel;
-        Streamer peer;
+        StreamingEndpoint peer;
         long sent;
         long confirmed;
         long received;
         long withdrawn;
 
-        Streamer(Testbed bed, Context context, MultirailOptions options) {
+        StreamingEndpoint(Testbed bed, Context context, MultirailOptions options) {
             endpoint = MultirailEndpoint.open(context, options, this);
             bed.keepPolling(endpoint::poll, endpoint::join);
-            for (int i = 0; i < BUFFERS; i++) rest(context.lease(BUFFER_BYTES));
+            for (int i = 0; i < BUFFERS; i++) markReturned(context.lease(BUFFER_BYTES));
         }
 
         static int sizeOf(long id) {
@@ -57,13 +57,13 @@ class SeededMultirailTest {
             return random.nextInt(List.of(2, 3000, 20_000, BUFFER_BYTES).get(random.nextInt(4)));
         }
 
-        void rest(Lease buffer) {
+        void markReturned(Lease buffer) {
             buffer.segment().fill(MARK);
-            resting.add(buffer);
+            returned.add(buffer);
         }
 
-        void checkResting() {
-            for (Lease buffer : resting) {
+        void checkReturnedBuffers() {
+            for (Lease buffer : returned) {
                 MemorySegment bytes = buffer.segment();
                 assertThat(bytes.get(JAVA_BYTE, 0) == MARK
                                 && MemorySegment.mismatch(bytes, 0, BUFFER_BYTES - 1, bytes, 1, BUFFER_BYTES) == -1)
@@ -78,7 +78,7 @@ class SeededMultirailTest {
             if (index >= posted.size() || !channel.withdrawReceive(index)) return;
             Lease buffer = List.copyOf(posted).get(index);
             posted.remove(buffer);
-            rest(buffer);
+            markReturned(buffer);
             withdrawn++;
         }
 
@@ -90,15 +90,15 @@ class SeededMultirailTest {
         }
 
         void step() {
-            checkResting();
+            checkReturnedBuffers();
             while (posted.size() < BUFFERS / 3) {
-                assertThat(channel.tryReceive(received + posted.size(), resting.element()))
+                assertThat(channel.tryReceive(received + posted.size(), returned.element()))
                         .isTrue();
-                posted.add(resting.remove());
+                posted.add(returned.remove());
             }
             for (; sent - confirmed < BUFFERS / 3; sent++) {
                 try (Lease message = endpoint.context().lease(sizeOf(sent))) {
-                    message.segment().copyFrom(MemorySegment.ofArray(End.bytes(sent, sizeOf(sent))));
+                    message.segment().copyFrom(MemorySegment.ofArray(RecordingEndpoint.bytes(sent, sizeOf(sent))));
                     assertThat(channel.trySend(sent, message)).isTrue();
                 }
             }
@@ -116,9 +116,9 @@ class SeededMultirailTest {
             assertThat(posted.element()
                             .segment()
                             .asSlice(0, size)
-                            .mismatch(MemorySegment.ofArray(End.bytes(number, sizeOf(number)))))
+                            .mismatch(MemorySegment.ofArray(RecordingEndpoint.bytes(number, sizeOf(number)))))
                     .isEqualTo(-1);
-            rest(posted.remove());
+            markReturned(posted.remove());
         }
 
         @Override
@@ -144,7 +144,7 @@ class SeededMultirailTest {
             SimulatedDeviceOptions device = SimulatedDeviceOptions.builder()
                     .lacking(simulation.seed() % 6 == 0 ? Set.of(Capability.UC_QUEUE_PAIRS) : Set.of())
                     .build();
-            MultirailOptions options = End.options()
+            MultirailOptions options = RecordingEndpoint.options()
                     .chunkBytes(1024 << random.nextInt(6))
                     .window(4 << random.nextInt(9))
                     .queuePairsPerRail(1 + random.nextInt(4))
@@ -157,8 +157,8 @@ class SeededMultirailTest {
             List<Device> far = Stream.generate(() -> simulation.newDevice(device))
                     .limit(1 + random.nextInt(3))
                     .toList();
-            List<Streamer> ends = Stream.of(near, far)
-                    .map(devices -> new Streamer(
+            List<StreamingEndpoint> ends = Stream.of(near, far)
+                    .map(devices -> new StreamingEndpoint(
                             bed, bed.newContext(Testbed.options(), devices.toArray(Device[]::new)), options))
                     .toList();
             ends.getFirst().peer = ends.getLast();
@@ -172,28 +172,28 @@ class SeededMultirailTest {
                             ends.getLast().endpoint.listen(0).getPort());
             bed.until(() -> ends.stream().allMatch(end -> end.channel != null));
             for (int round = 0; round < 8; round++) {
-                stormOnce(simulation, near, far);
+                injectFaults(simulation, near, far);
                 for (int step = 0; step < 25; step++) {
-                    ends.forEach(Streamer::step);
+                    ends.forEach(StreamingEndpoint::step);
                     bed.pass(Duration.ofNanos(random.nextLong(20_000_000)));
                     if (withdraws && step % 3 == 0) ends.get(random.nextInt(2)).withdraw(random);
                     if (!withdraws) continue;
                     // A restart may be under way, or may have just been followed, which frees sends that had begun.
                     bed.pass(Duration.ofNanos(random.nextLong(200_000)));
-                    for (Streamer end : ends) {
+                    for (StreamingEndpoint end : ends) {
                         while (random.nextInt(4) > 0 && end.withdrawSend()) withdrawnSends.incrementAndGet();
                     }
                 }
             }
             simulation.setConditions(Conditions.defaults());
-            ends.forEach(Streamer::step);
+            ends.forEach(StreamingEndpoint::step);
             bed.until(() -> ends.stream()
                     .allMatch(end ->
                             end.confirmed == end.sent || end.channel.state().hasEnded()));
             bed.pass(Duration.ofSeconds(3));
 
-            for (Streamer end : ends) {
-                end.checkResting();
+            for (StreamingEndpoint end : ends) {
+                end.checkReturnedBuffers();
                 assertThat(end.channel.receiver.restarts > 0).isEqualTo(withdraws);
                 assertThat(end.channel.failure()).isEmpty();
                 assertThat(end.peer.received).isEqualTo(end.sent);
@@ -218,7 +218,7 @@ class SeededMultirailTest {
     }
 
     /** New conditions, and one link is cut or holds everything back for long. */
-    private static void stormOnce(Simulation simulation, List<Device> near, List<Device> far) {
+    private static void injectFaults(Simulation simulation, List<Device> near, List<Device> far) {
         RandomGenerator random = simulation.random();
         simulation.setConditions(badConditions(random, 0.2 * random.nextDouble()));
         Device one = near.get(random.nextInt(near.size()));
@@ -235,29 +235,29 @@ class SeededMultirailTest {
 
     @Test
     void aDelayedOriginalIsStoppedByItsRevokedKey() {
-        try (Network network = Network.of(2, 2, End.options()).connect()) {
+        try (TwoHosts hosts = TwoHosts.of(2, 2, RecordingEndpoint.options()).connect()) {
             var handler =
-                    new Streamer(network.bed, network.far.context, End.options().build());
-            Channel there = network.near.endpoint.connect(
-                    network.farDevices.getFirst().name(),
+                    new StreamingEndpoint(hosts.bed, hosts.far.context, RecordingEndpoint.options().build());
+            Channel there = hosts.near.endpoint.connect(
+                    hosts.farDevices.getFirst().name(),
                     handler.endpoint.listen(0).getPort());
-            network.bed.pass(Duration.ofSeconds(1));
-            Device target = network.farDevices.get(1);
-            network.simulation.stall(network.nearDevices.get(1), target, Duration.ofSeconds(2));
+            hosts.bed.pass(Duration.ofSeconds(1));
+            Device target = hosts.farDevices.get(1);
+            hosts.simulation.stall(hosts.nearDevices.get(1), target, Duration.ofSeconds(2));
             long id = LongStream.range(0, 1000)
-                    .filter(each -> Streamer.sizeOf(each) > 100_000)
+                    .filter(each -> StreamingEndpoint.sizeOf(each) > 100_000)
                     .findFirst()
                     .orElseThrow();
             handler.received = id;
-            handler.posted.add(handler.resting.remove());
+            handler.posted.add(handler.returned.remove());
             handler.channel.tryReceive(id, handler.posted.element());
-            network.near.send(there, id, Streamer.sizeOf(id));
-            network.bed.until(() -> handler.posted.isEmpty());
+            hosts.near.send(there, id, StreamingEndpoint.sizeOf(id));
+            hosts.bed.until(() -> handler.posted.isEmpty());
             assertThat(target.counters().get("dropped.forbidden")).isZero();
 
-            network.bed.pass(Duration.ofSeconds(3));
+            hosts.bed.pass(Duration.ofSeconds(3));
             assertThat(target.counters().get("dropped.forbidden")).isPositive();
-            handler.checkResting();
+            handler.checkReturnedBuffers();
             handler.endpoint.abort();
         }
     }

@@ -9,17 +9,17 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /** Two simulated hosts with some devices each, and a channel between them. */
-final class Network implements AutoCloseable {
+final class TwoHosts implements AutoCloseable {
     final Simulation simulation;
     final Testbed bed;
     final List<Device> nearDevices;
     final List<Device> farDevices;
-    final End near;
-    final End far;
+    final RecordingEndpoint near;
+    final RecordingEndpoint far;
     Channel there;
     Channel back;
 
-    Network(
+    TwoHosts(
             Simulation simulation,
             int nearCount,
             int farCount,
@@ -33,16 +33,16 @@ final class Network implements AutoCloseable {
         this.farDevices = Stream.generate(() -> simulation.newDevice(device))
                 .limit(farCount)
                 .toList();
-        this.near = new End(bed, bed.newContext(Testbed.options(), nearDevices.toArray(Device[]::new)), options);
-        this.far = new End(bed, bed.newContext(Testbed.options(), farDevices.toArray(Device[]::new)), options);
+        this.near = new RecordingEndpoint(bed, bed.newContext(Testbed.options(), nearDevices.toArray(Device[]::new)), options);
+        this.far = new RecordingEndpoint(bed, bed.newContext(Testbed.options(), farDevices.toArray(Device[]::new)), options);
     }
 
-    static Network of(int nearCount, int farCount, MultirailOptions.Builder options) {
-        return new Network(Simulation.withSeed(1), nearCount, farCount, SimulatedDeviceOptions.defaults(), options);
+    static TwoHosts of(int nearCount, int farCount, MultirailOptions.Builder options) {
+        return new TwoHosts(Simulation.withSeed(1), nearCount, farCount, SimulatedDeviceOptions.defaults(), options);
     }
 
     /** Waits until all rails have been found. */
-    Network connect() {
+    TwoHosts connect() {
         there = near.connect(far);
         back = far.connected.getLast();
         bed.pass(Duration.ofSeconds(1));

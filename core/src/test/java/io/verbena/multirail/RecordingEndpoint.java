@@ -16,7 +16,7 @@ import java.util.SplittableRandom;
 import java.util.stream.Stream;
 
 /** An endpoint on a testbed, with a record of all that its handler has heard. */
-class End implements ChannelHandler {
+class RecordingEndpoint implements ChannelHandler {
     record Result(Channel channel, long id, long size, RdmaException failure) {}
 
     final Context context;
@@ -30,7 +30,7 @@ class End implements ChannelHandler {
     private final InetSocketAddress address;
     private Runnable stopPolling;
 
-    End(Testbed bed, Context context, MultirailOptions.Builder options) {
+    RecordingEndpoint(Testbed bed, Context context, MultirailOptions.Builder options) {
         this.bed = bed;
         this.context = context;
         this.endpoint = MultirailEndpoint.open(context, options.build(), this);
@@ -57,12 +57,12 @@ class End implements ChannelHandler {
         stopPolling.run();
     }
 
-    Channel dial(End other) {
+    Channel dial(RecordingEndpoint other) {
         return endpoint.connect(other.address.getAddress().getHostAddress(), other.address.getPort());
     }
 
     /** Returns this end's channel. The other's is the last that it has heard of. */
-    Channel connect(End other) {
+    Channel connect(RecordingEndpoint other) {
         int before = other.connected.size();
         Channel channel = dial(other);
         bed.until(() -> channel.state().hasEnded() || (connected.contains(channel) && other.connected.size() > before));
@@ -93,7 +93,7 @@ class End implements ChannelHandler {
     }
 
     /** Sends so many messages into buffers that just fit, and checks them. */
-    void transfer(Channel channel, End to, Channel back, int count, long size) {
+    void transfer(Channel channel, RecordingEndpoint to, Channel back, int count, long size) {
         int sentBefore = sent.size();
         int receivedBefore = to.received.size();
         for (int id = 0; id < count; id++) {

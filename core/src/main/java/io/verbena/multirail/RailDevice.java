@@ -20,10 +20,10 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** An endpoint's queues on one device, which all of its rails there share. Only the door is made before a rail needs it. */
-final class RailQueues implements CompletionHandler {
+final class RailDevice implements CompletionHandler {
     private static final int RECEIVE_DEPTH = 2048;
     private static final int SEND_DEPTH = 128;
-    private static final int DOOR_DEPTH = 64;
+    private static final int PROBE_DEPTH = 64;
     private static final int PAIRS_PER_CHANNEL = 24;
     private static final int MIN_DEPTH = 64;
     private static final long RETIREMENT_NANOS = MILLISECONDS.toNanos(10);
@@ -33,37 +33,37 @@ final class RailQueues implements CompletionHandler {
 
     final MultirailState shared;
     final Adapter adapter;
-    final ControlQueuePair door;
+    final ControlQueuePair probePair;
     final int sendDepth;
 
     private final CompletionQueues completions;
     private final int receiveDepth;
-    private final LongMap<DataQueuePair> strands = new LongMap<>();
+    private final LongMap<DataQueuePair> dataPairs = new LongMap<>();
     private final LongMap<ControlQueuePair> controls = new LongMap<>();
     private final Set<Runnable> retiring = new LinkedHashSet<>();
     private @Nullable ReceiveBuffers receives;
 
-    RailQueues(MultirailState shared, Adapter adapter) {
+    RailDevice(MultirailState shared, Adapter adapter) {
         this.shared = shared;
         this.adapter = adapter;
         checkAble(adapter);
         long capacity = adapter.device.limit(Limit.COMPLETION_QUEUE_CAPACITY);
-        int doorDepth = adapter.fit(Math.min(DOOR_DEPTH, capacity / 8), Limit.QUEUE_DEPTH);
+        int probeDepth = adapter.fit(Math.min(PROBE_DEPTH, capacity / 8), Limit.QUEUE_DEPTH);
         receiveDepth = adapter.fit(Math.min(RECEIVE_DEPTH, capacity / 4), Limit.SHARED_RECEIVE_QUEUE_DEPTH);
         sendDepth = adapter.fit(SEND_DEPTH, Limit.QUEUE_DEPTH);
         long wanted = (long) shared.options.maxChannels() * PAIRS_PER_CHANNEL
-                + MultirailProtocol.MAX_DOORS * (MultirailProtocol.MAX_STRANDS + 1);
+                + MultirailProtocol.MAX_DEVICES * (MultirailProtocol.MAX_DATA_PAIRS + 1);
         int maxPairs = (int) Math.min(wanted, (capacity - receiveDepth) / sendDepth);
         completions = new CompletionQueues(adapter.device, shared.loop, receiveDepth, sendDepth, maxPairs);
-        CompletionQueue doorQueue = adapter.device.newCompletionQueue(2 * doorDepth);
+        CompletionQueue doorQueue = adapter.device.newCompletionQueue(2 * probeDepth);
         try {
-            door = new ControlQueuePair(
-                    this, doorQueue, QueuePairs.optionsFor(adapter, shared.context.options()), doorDepth);
+            probePair = new ControlQueuePair(
+                    this, doorQueue, QueuePairs.optionsFor(adapter, shared.context.options()), probeDepth);
         } catch (RuntimeException failure) {
             doorQueue.close();
             throw failure;
         }
-        controls.add(door.pair.number(), door);
+        controls.add(probePair.pair.number(), probePair);
         completions.addDoorQueue(doorQueue);
     }
 
@@ -131,13 +131,13 @@ final class RailQueues implements CompletionHandler {
                 : adapter.domain.newRcQueuePair(queue, options);
     }
 
-    void add(DataQueuePair strand) {
-        strands.add(strand.pair.number(), strand);
+    void add(DataQueuePair dataPair) {
+        dataPairs.add(dataPair.pair.number(), dataPair);
     }
 
-    void retire(DataQueuePair strand) {
-        strands.remove(strand.pair.number());
-        closeLater(strand::close);
+    void retire(DataQueuePair dataPair) {
+        dataPairs.remove(dataPair.pair.number());
+        closeLater(dataPair::close);
     }
 
     /** For what the device may still be using. A NIC also forgets the shared receives of a pair that is closed too soon. */
@@ -167,15 +167,15 @@ final class RailQueues implements CompletionHandler {
             if (control != null) control.onCompletion(completion);
             return;
         }
-        DataQueuePair strand = strands.get(completion.queuePairNumber());
+        DataQueuePair dataPair = dataPairs.get(completion.queuePairNumber());
         ReceiveBuffers buffers = receives();
-        if (strand != null) strand.rail.channel.onCompletion(strand, completion, buffers);
+        if (dataPair != null) dataPair.rail.channel.onCompletion(dataPair, completion, buffers);
         if (completion.isReceive()) buffers.repost(completion.id());
     }
 
     /** Its channels have ended. */
     void close() {
-        door.close();
+        probePair.close();
         retiring.forEach(Runnable::run);
         retiring.clear();
         if (receives != null) receives.close();
