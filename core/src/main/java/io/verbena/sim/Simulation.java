@@ -113,8 +113,12 @@ public final class Simulation implements AutoCloseable {
     }
 
     public Device newDevice(SimulatedDeviceOptions options) {
-        int index = network.devices.size();
-        return start("sim" + index, Gid.of(0, FIRST_ADDRESS + index), options);
+        return newDevice("sim" + network.devices.size(), options);
+    }
+
+    /** Transports tell a device's kind from its name, so tests can have a device stand in for {@code shm}. */
+    Device newDevice(String name, SimulatedDeviceOptions options) {
+        return start(name, Gid.of(0, FIRST_ADDRESS + network.devices.size()), options);
     }
 
     private Device start(String name, Gid gid, SimulatedDeviceOptions options) {

@@ -60,7 +60,8 @@ public final class DeviceQueueSet {
         boolean isAnyBusy = false;
         for (DeviceQueues queues : all) isAnyBusy |= queues.isBusy;
         for (DeviceQueues queues : all) {
-            queues.isPolled = queues.isBusy || !queues.isDrained() || (!isAnyBusy && queues.hasConnectedPairs());
+            boolean mayGetTraffic = queues.hasConnectedPairs() && (!isAnyBusy || queues.isPolledWhenQuiet);
+            queues.isPolled = queues.isBusy || !queues.isDrained() || mayGetTraffic;
             queues.isBusy = false;
         }
         return loop.tick();

@@ -55,6 +55,9 @@ public final class DeviceQueues {
     /** Whether anything has been sent or has completed since the last tick. */
     boolean isBusy;
 
+    /** Whether the device is polled even while it is quiet and another has traffic, if it has a connected pair. */
+    boolean isPolledWhenQuiet;
+
     private final DeviceQueueSet.Sizes sizes;
     private final CompletionHandler dispatcher = this::dispatch;
     private final LongMap<Member> members = new LongMap<>();
@@ -97,7 +100,7 @@ public final class DeviceQueues {
         }
     }
 
-    private record Closing(QueuePair pair, Runnable then, long beganAt) {}
+    private record Closing(Runnable closePair, Runnable then, long beganAt) {}
 
     DeviceQueues(ContextState contextState, EventLoop loop, Adapter adapter, DeviceQueueSet.Sizes sizes) {
         this.contextState = contextState;
@@ -179,6 +182,11 @@ public final class DeviceQueues {
         isBusy = isPolled = true;
     }
 
+    /** Has every poll look here while a queue pair is connected, for a transport that uses its devices together. */
+    public void pollWhenQuiet() {
+        isPolledWhenQuiet = true;
+    }
+
     boolean hasConnectedPairs() {
         return connectedPairs > 0;
     }
@@ -244,14 +252,23 @@ public final class DeviceQueues {
             lastHandler = null;
             if (member.isConnected && pair.options().sharedReceiveQueue().isPresent()) {
                 QueuePairs.stop(pair);
-                closing.add(new Closing(pair, () -> free(member, then), loop.now()));
-                if (!drainCheck.isRunning()) drainCheck.start(DRAIN_CHECK_NANOS);
+                defer(pair::close, () -> free(member, then));
                 return;
             }
             member.completions.entriesToFree += entriesOf(pair.options());
         }
         pair.close();
         then.run();
+    }
+
+    /** Runs the action once the device has had time to send what is posted, or else when the queues close. */
+    public void runAfterDrain(Runnable action) {
+        defer(() -> {}, action);
+    }
+
+    private void defer(Runnable closePair, Runnable then) {
+        closing.add(new Closing(closePair, then, loop.now()));
+        if (!drainCheck.isRunning()) drainCheck.start(DRAIN_CHECK_NANOS);
     }
 
     private static void free(Member closed, Runnable then) {
@@ -264,7 +281,7 @@ public final class DeviceQueues {
         long now = loop.now();
         drainCheck.start(DRAIN_CHECK_NANOS);
         while (!closing.isEmpty() && now - closing.element().beganAt >= minNanos) {
-            closing.element().pair.close();
+            closing.element().closePair.run();
             closing.remove().then.run();
         }
         if (closing.isEmpty()) drainCheck.stop();
@@ -274,7 +291,7 @@ public final class DeviceQueues {
     void close() {
         drainCheck.stop();
         members.values().forEach(member -> member.pair.close());
-        closing.forEach(each -> each.pair.close());
+        closing.forEach(each -> each.closePair.run());
         if (sharedReceives != null) sharedReceives.close();
         for (Completions each : completions) each.queue.close();
         if (scratch != null) scratch.close();

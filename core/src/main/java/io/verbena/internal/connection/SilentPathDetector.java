@@ -19,7 +19,11 @@ public final class SilentPathDetector {
     /** An answer of a busy peer counts for less, but for something, since a peer may stay busy for ever. */
     private static final int BUSY_ANSWERS_PER_IDLE = 4;
 
+    /** With the default timeout these span 3.5 s, so a pause of 3 s does not count against {@code shm}. */
+    private static final int SHM_ANSWERS = 14;
+
     private int evidence;
+    private int answers;
 
     /** Returns how long to leave between two answers that are counted. */
     public static long checkNanos(Duration connectTimeout) {
@@ -28,11 +32,21 @@ public final class SilentPathDetector {
 
     /** @param isBusy whether either end is behind with its queues or its other handshakes */
     public void onAnswerElsewhere(boolean isBusy) {
+        answers++;
         evidence += isBusy ? 1 : BUSY_ANSWERS_PER_IDLE;
     }
 
     /** Silence never condemns {@code shm}, which loses nothing and reports a peer that it cannot reach. */
     public boolean isBroken(Adapter adapter) {
         return adapter.kind != Adapter.Kind.SHM && evidence >= IDLE_ANSWERS * BUSY_ANSWERS_PER_IDLE;
+    }
+
+    /**
+     * Like {@link #isBroken}, for a path that is probed by datagrams, which {@code shm} drops without a report. There
+     * it takes more answers, because a peer's first datagram waits for a service thread, which may be late.
+     */
+    public boolean isBrokenForDatagrams(Adapter adapter) {
+        return evidence >= IDLE_ANSWERS * BUSY_ANSWERS_PER_IDLE
+                && (adapter.kind != Adapter.Kind.SHM || answers >= SHM_ANSWERS);
     }
 }
