@@ -13,6 +13,7 @@ import io.verbena.verbs.RemoteRegion;
  * @param fabric the digest of the device's kind and fabric
  * @param token a random name for the queue pair
  * @param partner the token of the queue pair that this one is connected to, or {@link #NOBODY}
+ * @param wireVersion that of the node's release, which is 1 in a record that does not say
  */
 record LaneRecord(
         String fabric,
@@ -22,7 +23,8 @@ record LaneRecord(
         long partner,
         QueuePairAddress pair,
         RemoteRegion region,
-        long baseOffset) {
+        long baseOffset,
+        long wireVersion) {
     static final long NOBODY = 0;
 
     private static final int FABRIC = Membership.FIRST_OWN_FIELD;
@@ -33,6 +35,7 @@ record LaneRecord(
     private static final int PAIR = FABRIC + 5;
     private static final int REGION = FABRIC + 6;
     private static final int BASE_OFFSET = FABRIC + 7;
+    private static final int WIRE_VERSION = FABRIC + 8;
 
     /** Returns the name under which a node publishes the record of its lane towards {@code peer}. */
     static String nameOf(int lane, int peer) {
@@ -48,7 +51,8 @@ record LaneRecord(
                 .with(PARTNER, partner)
                 .with(PAIR, pair.toBytes())
                 .with(REGION, region.toBytes())
-                .with(BASE_OFFSET, baseOffset);
+                .with(BASE_OFFSET, baseOffset)
+                .with(WIRE_VERSION, wireVersion);
     }
 
     /** Throws {@link IllegalArgumentException} for a damaged record. */
@@ -61,6 +65,7 @@ record LaneRecord(
                 fields.number(PARTNER),
                 QueuePairAddress.fromBytes(fields.bytes(PAIR)),
                 RemoteRegion.fromBytes(fields.bytes(REGION)),
-                OptionChecks.check("its base offset", fields.number(BASE_OFFSET), 0L, GlobalAddress.MAX_OFFSET));
+                OptionChecks.check("its base offset", fields.number(BASE_OFFSET), 0L, GlobalAddress.MAX_OFFSET),
+                Math.max(1, fields.number(WIRE_VERSION)));
     }
 }

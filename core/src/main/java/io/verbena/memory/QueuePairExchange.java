@@ -4,6 +4,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.verbena.base.RdmaException;
+import io.verbena.internal.connection.HandshakeMessage;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.RcQueuePair;
@@ -53,8 +54,6 @@ final class QueuePairExchange {
     /** Whether a probe has been sent, on this queue pair or an earlier one, since the lane was last connected. */
     private boolean isProbing;
 
-    private long probeUnansweredAt;
-
     QueuePairExchange(LaneState state, RemoteNodeState peer) {
         this.state = state;
         this.peer = peer;
@@ -99,7 +98,8 @@ final class QueuePairExchange {
                 partner,
                 Objects.requireNonNull(address),
                 resources.region.remote(),
-                resources.options.baseOffset());
+                resources.options.baseOffset(),
+                HandshakeMessage.VERSION);
         if (isSelf()) remoteRecord = localRecord;
         else resources.membership.publish(LaneRecord.nameOf(state.number, peer.node), localRecord.toFields());
     }
@@ -116,6 +116,9 @@ final class QueuePairExchange {
     }
 
     private LaneRecord checked(LaneRecord record) {
+        // A node that has since been upgraded may have left the record, so it may yet be replaced.
+        if (record.wireVersion() < HandshakeMessage.VERSION)
+            throw new Membership.Mismatch(peer.node, "release of Verbena", "an older one", "a newer one", true);
         if (record.pair().linkLayer() != resources.linkLayer)
             throw new Membership.Mismatch(
                     peer.node, "link layer", record.pair().linkLayer(), resources.linkLayer, false);
@@ -201,17 +204,13 @@ final class QueuePairExchange {
      * Starts or polls the probe. The background loop polls, because the lane's user may be waiting in awaitConnected.
      */
     private void probe(LaneConnection connection) {
-        long now = resources.contextState.platform.nanoTime();
         if (!connection.hasPosted()) {
             isProbing = true;
             pollNanos = MIN_POLL_NANOS;
             connection.startProbe();
         }
-        if (!connection.isProbeAnswered()) probeUnansweredAt = now;
+
         state.pollCompletions();
-        // A node of release 0.1.0 never confirms. Any other node whose probe fails replaces its queue pair sooner.
-        long graceNanos = resources.context.options().peerTimeout().toNanos() * 3 / 2 + RETRY_NANOS;
-        if (!peer.isUp && !connection.isStopped() && now - probeUnansweredAt > graceNanos) onPathVerified();
     }
 
     /** Any thread may call this, under the lane's lock. */

@@ -58,7 +58,7 @@ final class PreparedQueuePairs {
         if (channel == null) channel = newChannel(adapter);
         else preparedCount--;
         try {
-            channel.postReceives(options.blockBytes());
+            channel.leaseBuffers(options.blockBytes());
         } catch (RuntimeException | Error failure) {
             channel.close(() -> {});
             throw failure;

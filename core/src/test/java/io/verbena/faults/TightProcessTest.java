@@ -45,7 +45,7 @@ class TightProcessTest {
                         "messaging.HostileFrameTest",
                         "multirail.ForgeryTest",
                         "stream.BrpcTest",
-                        "shm.HostilePeerTest"),
+                        "provider.shm.HostilePeerTest"),
                 PROPERTIES);
         List<String> command = new ArrayList<>(suite.command());
         command.addAll(1, List.of("-Xmx64m", "-XX:MaxDirectMemorySize=1g", "-XX:+ExitOnOutOfMemoryError"));

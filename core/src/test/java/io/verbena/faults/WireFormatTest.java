@@ -25,15 +25,19 @@ import org.junit.jupiter.params.provider.EnumSource;
 class WireFormatTest {
     private static final String UNSIGNED = " (00){16}";
     private static final String HOST = "(00){10}ffff";
+    private static final String FIRST_ROUND = "040008 0000000000000001";
+    private static final String MESSAGE_LIMITS = "100008 0000000010000000 110008 0000000000100000";
 
     private static List<String> packetsOf(TransportKind transport) {
         return switch (transport) {
             case MESSAGING ->
                 List.of(
-                        "SEND_ONLY - " + greeting("01", "00b6", "0001") + "<48> (00){16} 010025 0100010400 0000" + HOST
-                                + "0a000001 <8> 000000001010 1000080000000010000000 1100080000000000100000 1200080000000000000002 1300080000000000000000"
-                                + UNSIGNED,
-                        "SEND_ONLY - " + greeting("03", "0065", "0001") + "<64> 020000" + UNSIGNED,
+                        "SEND_ONLY - " + message("01", "0001") + "010008 <8> 020001 00" + UNSIGNED,
+                        "SEND_ONLY - " + message("02", "0001") + "010008 <8> 020001 00 030001 01" + UNSIGNED,
+                        "SEND_ONLY - " + message("03", "0001") + FIRST_ROUND + "050025 0100010400 0000" + HOST
+                                + "0a000001 <8> 000000001010 060002 0001 080001 00" + MESSAGE_LIMITS
+                                + "120008 0000000000000000" + UNSIGNED,
+                        "SEND_ONLY_WITH_IMMEDIATE 00000000 (00){1024}",
                         "SEND_ONLY_WITH_IMMEDIATE 00000000 0100 0200 00000000 6869 000000000000",
                         "SEND_ONLY_WITH_IMMEDIATE 00000001",
                         "SEND_FIRST - 0200 0800 00000000 2823000000000000 0600 e01f 00000000 (00)+",
@@ -54,14 +58,15 @@ class WireFormatTest {
                         "SEND_ONLY - 02 03 00 00 <12>");
             case STREAM ->
                 List.of(
-                        "SEND_ONLY_WITH_IMMEDIATE 40000000 (00)+",
+                        "SEND_ONLY_WITH_IMMEDIATE 00000000 (00){1024}",
                         "SEND_ONLY_WITH_IMMEDIATE 00000000 6869",
                         "SEND_ONLY_WITH_IMMEDIATE 80000000");
         };
     }
 
-    private static String greeting(String kind, String length, String service) {
-        return "5652424e 01" + kind + length + service + "0000000000000000";
+    /** Returns a handshake message up to its fields. */
+    private static String message(String step, String service) {
+        return "5652424e 02" + step + "<2>" + service + "0000000000000000 <64>";
     }
 
     @ParameterizedTest
@@ -85,38 +90,38 @@ class WireFormatTest {
             assertThat(packets).as(pattern).anyMatch(compile(pattern).asMatchPredicate());
     }
 
-    /** What the caller sends, and what the listener does. */
+    /** Returns what the caller sends, and what the listener does. */
     private static List<String> handshakeOf(TransportKind transport) {
-        String called = "<16> (00){16} <16> (00){16}";
-        String pair = HOST + "7f000001 <8> 00000000";
-        String door = HOST + "7f000001 <4> 00000000";
-        String sequence = "010008 00000000<4> 020008 0000000000000040";
-        String stream = "010008 0000000000000002 020041 01<24>01 0225 0100011000 <2>" + pair
-                + "0000 030008 0000000000002000 040008 0000000000000080 050008 0000000000000080 060008 0000000000000001";
+        String pair = "050025 0100011000 <2>" + HOST + "7f000001 <8> 00000000";
+        String messaging = MESSAGE_LIMITS + "120008 0000000000000001";
+        String stream = "100008 0000000000002000 110008 0000000000000080 120008 0000000000000080";
+        String multirail = "100008 00000000<4> 110008 0000000000000040";
+        String devices = "120041 01<24>01 0225 0102011000 <2>" + HOST
+                + "7f000001 <4> 00000000 56524d52 1010 130008 0000000000000001";
         return switch (transport) {
-            case MESSAGING ->
-                List.of(
-                        greeting("01", "0062", "0001") + called + UNSIGNED + greeting("03", "0062", "0001") + "<64>"
-                                + UNSIGNED,
-                        greeting("02", "00a6", "0001") + "<64> 010041 01<24>01 0225 0102011000 <2>" + door
-                                + "5652424e 1010" + UNSIGNED);
-            case MEMORY ->
-                List.of(
-                        greeting("01", "0062", "0002") + called + UNSIGNED + greeting("03", "0062", "0002") + "<64>"
-                                + UNSIGNED + "02 0032",
-                        greeting("02", "0062", "0002") + "<64>" + UNSIGNED + "03 000e 010008 0000000000000001 030000");
-            case MULTIRAIL ->
-                List.of(
-                        greeting("01", "0078", "0004") + called + sequence + UNSIGNED + greeting("03", "0062", "0004")
-                                + "<64>" + UNSIGNED,
-                        greeting("02", "00c7", "0004") + "<64>" + sequence + "030041 01<24>01 0225 0102011000 <2>"
-                                + door + "56524d52 1010 040008 0000000000000001" + UNSIGNED);
-            case STREAM ->
-                List.of(
-                        greeting("01", "00dd", "0005") + called + stream + UNSIGNED + greeting("03", "0073", "0005")
-                                + "<64> 080000 090008 0000000000000001 0a0000" + UNSIGNED,
-                        greeting("02", "00e8", "0005") + "<64>" + stream + "070008 0000000000000000" + UNSIGNED);
+            case MESSAGING -> onUdp("0001", pair + "1010", messaging);
+            case MEMORY -> onTcp("0002", "", "", "02 0032", "03 000e 010008 0000000000000001 030000");
+            case MULTIRAIL -> onTcp("0004", multirail, multirail + devices, "", "");
+            case STREAM -> onUdp("0005", pair + "0000", stream);
         };
+    }
+
+    private static List<String> onUdp(String service, String pair, String fields) {
+        return List.of(
+                message("01", service) + "010008 <8> 020001 00" + UNSIGNED
+                        + message("03", service) + FIRST_ROUND + pair + "060002 0002 080001 00" + fields + UNSIGNED
+                        + ".*" + message("06", service) + UNSIGNED,
+                message("02", service) + "010008 <8> 020001 00 030001 02" + UNSIGNED + message("05", service)
+                        + FIRST_ROUND + pair + "080001 00" + fields + UNSIGNED);
+    }
+
+    private static List<String> onTcp(
+            String service, String offer, String answer, String fromCaller, String fromListener) {
+        return List.of(
+                message("01", service) + "010008 <8> 020001 01" + UNSIGNED + message("03", service) + FIRST_ROUND
+                        + "080001 00" + offer + UNSIGNED + fromCaller,
+                message("02", service) + "010008 <8> 020001 01 030000" + UNSIGNED + message("05", service) + FIRST_ROUND
+                        + "080001 00" + answer + UNSIGNED + fromListener);
     }
 
     @ParameterizedTest

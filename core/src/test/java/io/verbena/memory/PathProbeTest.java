@@ -167,19 +167,17 @@ class PathProbeTest {
         });
     }
 
-    /** The client stands in for a node of release 0.1.0: its confirmation never arrives, and it keeps its queue pair. */
     @Test
-    void aPeerThatAnswersTheProbeAndNeverConfirmsIsConnectedInTheEnd() {
+    void aPeerThatAnswersTheProbeAndNeverConfirmsIsNotConnected() {
         check(Duration.ofMinutes(5), network -> {
             network.filter = packet ->
                     packet.source() == network.device(1) && packet.kind().contains("SEND");
             User server = network.open(0);
             network.openLane(1);
 
-            network.bed.pass(Duration.ofSeconds(8));
+            network.bed.pass(Duration.ofSeconds(30));
+
             assertThat(server.events).isEmpty();
-            network.bed.pass(Duration.ofSeconds(1));
-            assertThat(server.events).containsExactly(new User.Connected(1, 1));
             assertThat(network.dropped()).isPositive();
         });
     }

@@ -63,9 +63,10 @@ class RecordFormatTest {
                         .number(6)
                         .build(),
                 RemoteRegion.of(7, 8, 9),
-                10);
+                10,
+                1);
         assertThat(HexFormat.of().formatHex(membership.encode(record.toFields())))
-                .isEqualTo(LANE);
+                .isEqualTo(LANE + "1800080000000000000001");
         assertThat(LaneRecord.of(membership.decode(1, HexFormat.of().parseHex(LANE))))
                 .isEqualTo(record);
     }

@@ -189,11 +189,12 @@ class FallbackTest {
 
     @Test
     void queuePairsArePreparedAheadAndReplaced() throws IOException {
+        var _ = simulate();
         Host client = hosts.add(Host.options().preparedQueuePairs(3));
         LongSupplier prepared = () -> client.endpoint.counters().get("queue_pairs.prepared");
         hosts.bed.until(() -> prepared.getAsLong() == 3);
 
-        client.dial(on("auto"), Hello.VERBENA);
+        client.dial(hosts.add(), Hello.VERBENA);
         hosts.bed.until(() -> prepared.getAsLong() == 2);
         hosts.bed.until(() -> prepared.getAsLong() == 3);
     }

@@ -32,7 +32,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class DeviceQueues {
     /** The part of {@link #scratch} that senders write to. The rest stays zero, for probes. */
-    static final int SCRATCH_BYTES = 1024;
+    static final int SCRATCH_BYTES = 512;
 
     private static final int GROWTH = 7;
     private static final long DRAIN_CHECK_NANOS = MILLISECONDS.toNanos(1);
@@ -44,10 +44,6 @@ public final class DeviceQueues {
 
     /** The depth of the shared receive queue, fitted to the device. */
     public final int sharedReceiveDepth;
-
-    /** The channel whose open frame may lie in {@link #scratch}. */
-    @Nullable
-    VerbsFrameSender scratchUser;
 
     /** Whether every poll of the endpoint looks here, and not only its ticks. */
     boolean isPolled;

@@ -70,12 +70,14 @@ public interface FrameChannel {
     /** Returns the size of the largest frame that needs no memory of the pool. */
     int maxSmallFrameBytes();
 
-    /** Like {@link #claim}, for a frame that stays within {@link #maxSmallFrameBytes}. */
+    /**
+     * Like {@link #claim}, for a frame that stays within {@link #maxSmallFrameBytes}. Unless the channel has buffers of its own,
+     * commit the frame before using another channel.
+     */
     int claimSmall(int bytes);
 
     /**
-     * Finds room at the end of the open frame, and returns its offset in {@link #buffer}. Write there before any other call
-     * on the endpoint's channels.
+     * Finds room at the end of the open frame, and returns its offset in {@link #buffer}.
      *
      * @return {@link #NO_ROOM} if the frame or the pool is full
      * @throws RdmaException if the device cannot register the pool's memory
@@ -124,7 +126,7 @@ public interface FrameChannel {
     /** Returns whether every request has been reported. */
     boolean isIdle();
 
-    /** Keeps the frame of the present {@link Listener#onFrame} call. Only a channel with receive buffers of its own can. */
+    /** Keeps the frame of the present {@link Listener#onFrame} call. Only a channel with buffers of its own can. */
     HeldFrame holdFrame();
 
     /** Shows the listener every frame that has arrived by now. Do not call it from within a listener. */

@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A {@link FrameChannel} on an RC queue pair: a frame is one SEND, and its tag is the immediate. It receives into the device's
- * shared receive queue if its options name that, and otherwise into {@link #postReceives blocks of its own}.
+ * shared receive queue if its options name that, and otherwise into {@link #leaseBuffers blocks of its own}.
  */
 public final class VerbsFrameChannel extends VerbsFrameSender {
     private static final Listener NOBODY = (_, _, _, _) -> {};
@@ -41,11 +41,12 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
     }
 
     /**
-     * Fills the receive queue with blocks of the pool. The peer may only send frames and pings on such a channel.
+     * Gives the channel buffers of its own, from the pool. Its peer may then only send frames and pings.
      *
      * @throws RdmaException if the pool has too little room. Close the channel then
      */
-    public void postReceives(int blockBytes) {
+    public void leaseBuffers(int blockBytes) {
+        leaseScratch();
         pair.modify(
                 QueuePairState.INIT,
                 QueuePairAttributes.builder()

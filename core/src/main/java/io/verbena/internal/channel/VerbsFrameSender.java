@@ -18,7 +18,7 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The sending half of a {@link VerbsFrameChannel}. A small frame goes inline from the device's scratch memory. A larger one
+ * The sending half of a {@link VerbsFrameChannel}. A small frame goes inline from scratch memory. A larger one
  * lies in a block of the pool, or is gathered from several, which are held until the device has sent them.
  *
  * <p>The channel extends this class, so that a send follows no further reference.
@@ -38,21 +38,21 @@ abstract class VerbsFrameSender implements FrameChannel {
     /** Whether it is connected, and has neither broken nor closed. */
     boolean isUp;
 
-    private final Region scratchRegion;
-    private final MemorySegment scratch;
-    private final ByteBuffer scratchView;
+    private final Region deviceScratch;
     private final int inlineBytes;
     private final int signalInterval;
     private final Queue<Block> held = new ArrayDeque<>(1);
+    private Region scratchRegion;
+    private MemorySegment scratch;
+    private long scratchOffset;
+    private @Nullable Block ownScratch;
+    private ByteBuffer scratchView;
     private int maxFrameBytes;
     private int frameBytes;
     private int copiedBytes;
 
     /** Holds the open frame's copied bytes, unless they are in the scratch memory. */
     private @Nullable Block copies;
-
-    /** Holds the open frame's bytes while another channel uses the scratch memory. */
-    private byte @Nullable [] displaced;
 
     private @Nullable GatherList gatherList;
     private boolean isGathering;
@@ -65,12 +65,28 @@ abstract class VerbsFrameSender implements FrameChannel {
 
     VerbsFrameSender(DeviceQueues queues, QueuePairOptions options, int signalInterval) {
         this.queues = queues;
-        this.scratchRegion = queues.scratch();
+        this.deviceScratch = queues.scratch();
+        this.scratchRegion = deviceScratch;
         this.scratch = scratchRegion.segment();
         this.scratchView = scratch.asByteBuffer();
         this.pair = queues.open(options, queues.adapter.domain::newRcQueuePair, this::onCompletion);
         this.inlineBytes = Math.min(pair.sizes().inlineBytes(), DeviceQueues.SCRATCH_BYTES);
         this.signalInterval = Math.max(1, signalInterval);
+    }
+
+    /** Takes scratch memory from the pool in place of the device's, so that a small frame can stay open. */
+    final void leaseScratch() {
+        Block block = queues.contextState.staging.tryLease(DeviceQueues.SCRATCH_BYTES);
+        if (block == null) {
+            throw new RdmaException(
+                    RdmaException.Kind.EXHAUSTED,
+                    "the pool has no room for what is to be sent; raise poolBytes (VERBENA_POOL_BYTES)");
+        }
+        ownScratch = block;
+        scratchRegion = block.region(queues.adapter);
+        scratchOffset = block.offset();
+        scratch = block.segment();
+        scratchView = block.view();
     }
 
     private static SendFlags sendFlagsOf(int bits) {
@@ -105,23 +121,7 @@ abstract class VerbsFrameSender implements FrameChannel {
 
     @Override
     public final int claimSmall(int bytes) {
-        if (copiedBytes + bytes > inlineBytes || isGathering) return NO_ROOM;
-        if (copies == null) takeScratch();
-        return copiedBytes;
-    }
-
-    /** A frame stays open in the scratch memory only on a corked stream, so it is seldom displaced. */
-    @SuppressWarnings("ReferenceEquality")
-    private void takeScratch() {
-        VerbsFrameSender user = queues.scratchUser;
-        if (user == this) return;
-        if (user != null && user.copies == null && user.copiedBytes > 0) {
-            user.displaced = new byte[user.copiedBytes];
-            scratchView.get(0, user.displaced);
-        }
-        queues.scratchUser = this;
-        if (displaced != null) scratchView.put(0, displaced);
-        displaced = null;
+        return copiedBytes + bytes > inlineBytes || isGathering ? NO_ROOM : copiedBytes;
     }
 
     @Override
@@ -140,10 +140,7 @@ abstract class VerbsFrameSender implements FrameChannel {
             block.release();
             throw failure;
         }
-        if (copiedBytes > 0) {
-            takeScratch();
-            block.view().put(0, scratchView, 0, copiedBytes);
-        }
+        if (copiedBytes > 0) block.view().put(0, scratchView, 0, copiedBytes);
         copies = block;
         return true;
     }
@@ -194,14 +191,9 @@ abstract class VerbsFrameSender implements FrameChannel {
     @Override
     public final void commit(int tag, int token, int flags) {
         int bytes = frameBytes;
-        if (copies == null && !isGathering) {
-            takeScratch();
-            frameBytes = copiedBytes = 0;
-            post(scratchRegion, 0, bytes, tag, token, flags | INLINE);
-        } else {
-            frameBytes = copiedBytes = 0;
-            commitBlocks(bytes, tag, token, flags);
-        }
+        frameBytes = copiedBytes = 0;
+        if (copies == null && !isGathering) post(scratchRegion, scratchOffset, bytes, tag, token, flags | INLINE);
+        else commitBlocks(bytes, tag, token, flags);
     }
 
     private void commitBlocks(int bytes, int tag, int token, int flags) {
@@ -252,7 +244,7 @@ abstract class VerbsFrameSender implements FrameChannel {
 
     /** Sends a frame of zeros. It is signalled, so that an idle channel has no request outstanding. */
     final void sendZeros(int bytes) {
-        post(scratchRegion, DeviceQueues.SCRATCH_BYTES, bytes, 0, 0, SIGNALED | SOLICITED);
+        post(deviceScratch, DeviceQueues.SCRATCH_BYTES, bytes, 0, 0, SIGNALED | SOLICITED);
     }
 
     private void post(Region region, long offset, int bytes, int tag, int token, int flags) {
@@ -323,8 +315,8 @@ abstract class VerbsFrameSender implements FrameChannel {
     final void releaseSendMemory() {
         if (gatherList != null) gatherList.releaseAll();
         cancelClaim();
-        copiedBytes = 0;
-        if (equals(queues.scratchUser)) queues.scratchUser = null;
+        if (ownScratch != null) ownScratch.release();
+        ownScratch = null;
         while (!held.isEmpty()) held.remove().release();
     }
 }

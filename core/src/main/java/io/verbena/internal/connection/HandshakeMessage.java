@@ -48,7 +48,7 @@ public record HandshakeMessage(
     static final int PREFIX_BYTES = 8;
 
     /** The version of all of Verbena's own wire formats: the handshake's, and those of the transports after it. */
-    static final int VERSION = 2;
+    public static final int VERSION = 2;
 
     private static final long FEATURES = 0;
     private static final int PROOF_BYTES = 16;

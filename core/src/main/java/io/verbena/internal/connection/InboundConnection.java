@@ -144,6 +144,7 @@ public final class InboundConnection extends PendingConnection implements Handsh
                 throw new RdmaException(RdmaException.Kind.UNAVAILABLE, lately);
             }
             HandshakeFields opened = openChannel(adapter);
+            probesAtLastAnswer = context.probesReceived;
             Objects.requireNonNull(channel).connect(device.queuePair());
             answer = opened;
         } catch (RdmaException | IllegalArgumentException failure) {
@@ -216,7 +217,7 @@ public final class InboundConnection extends PendingConnection implements Handsh
     @Override
     public void evict() {
         context.expired++;
-        if (link != null && handshake == null) link.send(self.refuseUnseen());
+
         fail(Refusal.FORGOTTEN, "it was too slow for a crowded listener", null);
     }
 

@@ -65,11 +65,6 @@ public final class LocalIdentity {
         return refusal(message.from(), message.callerNonce(), message.listenerNonce(), refusal);
     }
 
-    /** Returns what a caller is told whose hello has not come, before its connection is closed to make room. */
-    byte[] refuseUnseen() {
-        return refusal(HandshakeMessage.NOBODY, HandshakeMessage.NOBODY, HandshakeMessage.NOBODY, Refusal.FORGOTTEN);
-    }
-
     /** A refusal is not signed, because its reader may be a stranger. */
     byte[] refusal(UUID to, UUID callerNonce, UUID listenerNonce, Refusal refusal) {
         return new HandshakeMessage(

@@ -8,6 +8,7 @@ import io.verbena.internal.channel.FrameChannel;
 import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.Sockets;
 import io.verbena.internal.util.OptionChecks;
 import io.verbena.verbs.QueuePairAddress;
 import java.io.IOException;
@@ -25,6 +26,11 @@ import org.jspecify.annotations.Nullable;
 public final class OutboundConnection extends PendingConnection {
     private static final long FIRST_RETRY_NANOS = MILLISECONDS.toNanos(20);
     private static final long MAX_RETRY_NANOS = MILLISECONDS.toNanos(300);
+
+    private static final long MAX_HELLO_DELAY_NANOS = MILLISECONDS.toNanos(900);
+
+    /** The network may be what is slow, and then a new connection is no quicker. */
+    private static final int MAX_LATE_HELLOS = 2;
 
     private enum Stage {
         CONNECTING,
@@ -52,6 +58,7 @@ public final class OutboundConnection extends PendingConnection {
     private boolean isAnswerDue;
     private boolean hasProbeFailed;
     private long retryNanos = FIRST_RETRY_NANOS;
+    private int lateHellos;
     private long startedAt;
     private long probedAt;
 
@@ -77,7 +84,7 @@ public final class OutboundConnection extends PendingConnection {
         dialer = tcp;
         peerName = tcp.target.toString();
         openLink = () -> tcp.dial(
-                socket -> greet(new TcpHandshakeLink(new HandshakeIo(socket), this)),
+                socket -> onConnected(socket, tcp.nanosSinceConnect()),
                 failure -> fail(new RdmaException(RdmaException.Kind.UNAVAILABLE, tcp.explain(failure), failure)));
         begin();
     }
@@ -95,6 +102,19 @@ public final class OutboundConnection extends PendingConnection {
         handshake = Handshake.ofCaller(self, peer);
         request = handshake.encode(HandshakeMessage.Step.HELLO, introduction());
         openLink.run();
+    }
+
+    /**
+     * A listener drops a silent caller after a second if it is crowded, and a stream's listener takes it for plain TCP. So a
+     * caller that has been too busy to notice its connection in time makes a new one, rather than send a late hello.
+     */
+    private void onConnected(Sockets.Channel socket, long nanosSinceConnect) {
+        if (nanosSinceConnect > MAX_HELLO_DELAY_NANOS && lateHellos++ < MAX_LATE_HELLOS) {
+            socket.reset();
+            restart();
+        } else {
+            greet(new TcpHandshakeLink(new HandshakeIo(socket), this));
+        }
     }
 
     private void greet(HandshakeLink opened) {
@@ -140,13 +160,10 @@ public final class OutboundConnection extends PendingConnection {
     void onMessage(HandshakeMessage.Received received) {
         HandshakeMessage message = received.message();
         HandshakeFields fields = message.fields();
-        boolean isRefusal = message.step() == HandshakeMessage.Step.REFUSAL;
-        // A crowded listener may drop a TCP connection whose hello it has not seen, and then knows no nonce.
-        boolean isDroppedUnseen =
-                isRefusal && isOnTcp() && message.callerNonce().equals(HandshakeMessage.NOBODY);
-        if (!isDroppedUnseen && !handshake().accepts(received)) {
+
+        if (!handshake().accepts(received)) {
             onUnexpectedMessage();
-        } else if (isRefusal) {
+        } else if (message.step() == HandshakeMessage.Step.REFUSAL) {
             onRefused(Refusal.in(fields));
         } else if (received.version() < HandshakeMessage.VERSION) {
             fail(RdmaException.Kind.UNSUPPORTED, "%s %s.".formatted(peerName, LocalIdentity.OLDER_RELEASE));

@@ -181,7 +181,8 @@ public abstract sealed class PendingConnection implements FrameChannel.Listener
         if (old != null) {
             if (refusal != null && handshake != null) old.send(handshake.encode(refusal));
             old.detach();
-            if (old.socket() instanceof Sockets.Channel socket) socket.close();
+            Sockets.Channel socket = old.socket();
+            if (socket != null) socket.close();
         }
         dropChannel();
     }

@@ -22,6 +22,7 @@ public final class TcpDialer {
 
     public final TcpTarget target;
 
+    private final EventLoop loop;
     private final SocketFactory sockets;
     private final Deque<InetAddress> addresses;
     private final Duration timePerAddress;
@@ -30,9 +31,11 @@ public final class TcpDialer {
     private Consumer<Sockets.Channel> onConnected = _ -> {};
     private Consumer<IOException> onFailed = _ -> {};
     private Sockets.@Nullable Channel connecting;
+    private long connectCalledAt;
 
     public TcpDialer(EventLoop loop, SocketFactory sockets, TcpTarget target, Duration timeout) {
         this.target = target;
+        this.loop = loop;
         this.sockets = sockets;
         this.addresses = new ArrayDeque<>(target.addresses());
         this.timePerAddress = timeout.dividedBy(addresses.size());
@@ -47,12 +50,18 @@ public final class TcpDialer {
         try {
             connecting = sockets.connect(new InetSocketAddress(addresses.element(), target.port()));
             connecting.onReady(signal);
+            connectCalledAt = loop.now();
         } catch (IOException failure) {
             onAddressFailed(failure);
             return;
         }
         if (addresses.size() > 1) addressDeadline.start(timePerAddress);
         checkConnected();
+    }
+
+    /** Returns how long ago the latest connection was begun. */
+    long nanosSinceConnect() {
+        return loop.now() - connectCalledAt;
     }
 
     private void checkConnected() {

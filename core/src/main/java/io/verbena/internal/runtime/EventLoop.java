@@ -24,7 +24,7 @@ public final class EventLoop {
     private final TimerHeap timers = new TimerHeap();
     private final Queue<Signal> raised = new ConcurrentLinkedQueue<>();
     private final List<Joined> joined = new CopyOnWriteArrayList<>();
-    private final List<Source> sources = new ArrayList<>();
+    private final List<Function<Poller, Poller.Membership>> sources = new ArrayList<>();
     private Runnable onSignal = () -> {};
     private long timersStarted;
     private long clockReadAt;
@@ -87,19 +87,17 @@ public final class EventLoop {
     public Poller.Membership join(Poller poller, Poller.Source owner) {
         joined.removeIf(old -> !old.membership.isOpen());
         Poller.Membership membership = poller.add(owner);
-        for (Source source : sources) source.join(poller, membership);
+        sources.forEach(source -> membership.include(source.apply(poller)));
         joined.add(new Joined(poller, membership));
         return membership;
     }
 
     /** Has every poller that the loop joins wait for a queue too, given the queue's {@code join} method. */
-    public Source addSource(Function<Poller, Poller.Membership> join) {
-        var source = new Source(join);
+    public void addSource(Function<Poller, Poller.Membership> source) {
         sources.add(source);
         for (Joined each : joined) {
-            if (each.membership.isOpen()) source.join(each.poller, each.membership);
+            if (each.membership.isOpen()) each.membership.include(source.apply(each.poller));
         }
-        return source;
     }
 
     /** Has {@code action} run whenever a signal is raised, for an owner that has no poller to wake. */
@@ -122,30 +120,6 @@ public final class EventLoop {
     /** Returns a signal. Any thread may run the signal, and {@code action} then runs in the loop's next tick. */
     public Runnable newSignal(Runnable action) {
         return new Signal(action);
-    }
-
-    /** A queue that the loop's pollers wait for. */
-    public final class Source {
-        private final Function<Poller, Poller.Membership> join;
-        private final List<Poller.Membership> memberships = new ArrayList<>(1);
-
-        private Source(Function<Poller, Poller.Membership> join) {
-            this.join = join;
-        }
-
-        private void join(Poller poller, Poller.Membership owner) {
-            memberships.removeIf(old -> !old.isOpen());
-            Poller.Membership membership = join.apply(poller);
-            owner.include(membership);
-            memberships.add(membership);
-        }
-
-        /** Takes the queue out of every poller. Call this before closing the queue. */
-        public void remove() {
-            sources.remove(this);
-            memberships.forEach(Poller.Membership::close);
-            memberships.clear();
-        }
     }
 
     /** A reusable timer. Timers with the same deadline run in the order in which they were started. */

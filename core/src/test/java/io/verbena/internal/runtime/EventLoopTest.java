@@ -9,7 +9,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -54,23 +53,5 @@ class EventLoopTest {
                         .sorted(Map.Entry.comparingByValue())
                         .map(Map.Entry::getKey)
                         .toList());
-    }
-
-    @Test
-    void aRemovedSourceLeavesItsPollersAndJoinsNoLaterOne() {
-        List<Poller.Membership> memberships = new ArrayList<>();
-        EventLoop.Source source = loop.addSource(poller -> {
-            memberships.add(poller.add(() -> Long.MAX_VALUE));
-            return memberships.getLast();
-        });
-        try (Poller first = Poller.open();
-                Poller second = Poller.open()) {
-            Poller.Membership own = loop.join(first, loop::prepareToSleep);
-            source.remove();
-            var _ = loop.join(second, loop::prepareToSleep);
-
-            assertThat(memberships).hasSize(1).noneMatch(Poller.Membership::isOpen);
-            assertThat(own.isOpen()).isTrue();
-        }
     }
 }

@@ -36,7 +36,7 @@ class SoftRoceTest {
             Suite.matching("contracts", "\\w+\\.\\w+ContractTest", ON_SOFT_ROCE),
             Suite.matching("auto", "\\w+\\.AutoOnNicsChecks"),
             // These checks come last, because they change the guest's interfaces and limits.
-            Suite.of("what only a NIC does", List.of("ibverbs.NicChecks")));
+            Suite.of("what only a NIC does", List.of("provider.ibverbs.NicChecks")));
 
     private static Child guest;
     private static int exitStatus;
