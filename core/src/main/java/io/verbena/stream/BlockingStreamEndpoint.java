@@ -101,7 +101,7 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
 
     /** The callers that this wakes get the lock only after the streams have begun to close. */
     private void beginClose() {
-        List.copyOf(listeners).forEach(listener -> listener.closeForGood(endpoint.shared.deliveryFailures));
+        List.copyOf(listeners).forEach(listener -> listener.closeWithEndpoint(endpoint.shared.deliveryFailures));
         for (StreamSocket socket : List.copyOf(endpoint.shared.sockets)) {
             if (socket.attachment() instanceof StreamChannel channel) channel.wakeCallers();
         }

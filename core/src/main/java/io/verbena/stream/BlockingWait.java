@@ -27,7 +27,7 @@ final class BlockingWait {
     private final BlockingStreamEndpoint endpoint;
     private final BlockingDriver driver;
     private final String action;
-    private final ReentrantLock turn = new ReentrantLock();
+    private final ReentrantLock callerLock = new ReentrantLock();
     private @Nullable Promise<Boolean> waiter;
     private volatile long timeoutNanos = Long.MAX_VALUE;
 
@@ -55,11 +55,11 @@ final class BlockingWait {
         long nanos = timeoutNanos;
         long start = nanos == Long.MAX_VALUE ? 0 : System.nanoTime();
         try {
-            if (!turn.tryLock() && !turn.tryLock(nanos, NANOSECONDS)) throw timedOut(nanos);
+            if (!callerLock.tryLock() && !callerLock.tryLock(nanos, NANOSECONDS)) throw timedOut(nanos);
             try {
                 return keepTrying(attempt, start, nanos);
             } finally {
-                turn.unlock();
+                callerLock.unlock();
             }
         } catch (InterruptedException interrupted) {
             Thread.currentThread().interrupt();

@@ -9,56 +9,56 @@ import java.nio.ByteBuffer;
 
 /** The connecting side of brpc's handshake. Without a queue pair to offer it sends no hello, and is plain TCP. */
 final class BrpcClientHandshake implements PendingStream.Step {
-    private final PendingStream opening;
+    private final PendingStream pending;
     private final int layout;
-    private boolean hasGreeted;
+    private boolean hasSentHello;
 
-    BrpcClientHandshake(PendingStream opening, InetAddress server, int layout) {
-        this.opening = opening;
+    BrpcClientHandshake(PendingStream pending, InetAddress server, int layout) {
+        this.pending = pending;
         this.layout = layout;
-        opening.passedOver.clear();
-        BrpcHello.adapterOf(opening.shared)
+        pending.passedOver.clear();
+        BrpcHello.adapterOf(pending.shared)
                 .ifPresentOrElse(
                         adapter -> openChannel(server, adapter),
-                        () -> opening.passedOver.add("this end has no device for brpc"));
+                        () -> pending.passedOver.add("this end has no device for brpc"));
     }
 
     private void openChannel(InetAddress server, Adapter adapter) {
         try {
-            var _ = opening.openChannel(server, adapter);
+            var _ = pending.openChannel(server, adapter);
         } catch (RdmaException | IllegalArgumentException failure) {
-            opening.passOver(adapter, failure.getMessage());
+            pending.passOver(adapter, failure.getMessage());
         }
     }
 
     @Override
     public void proceed() throws IOException {
-        VerbsFrameChannel offered = opening.channel();
+        VerbsFrameChannel offered = pending.channel();
         if (offered != null) {
-            if (!hasGreeted)
-                opening.io()
-                        .send(BrpcHello.of(layout, offered, opening.shared.options)
+            if (!hasSentHello)
+                pending.io()
+                        .send(BrpcHello.of(layout, offered, pending.shared.options)
                                 .toBytes());
-            hasGreeted = true;
-            BrpcHello answer = BrpcHello.receive(opening.io());
+            hasSentHello = true;
+            BrpcHello answer = BrpcHello.receive(pending.io());
             if (answer == null) return;
             decide(offered.adapter(), answer);
         }
-        if (opening.channel() != null) opening.finishOnRdma();
-        else opening.finishOnPlainTcp();
+        if (pending.channel() != null) pending.finishOnRdma();
+        else pending.finishOnPlainTcp();
     }
 
     private void decide(Adapter adapter, BrpcHello answer) throws IOException {
 
         try {
-            opening.connect(answer);
+            pending.connect(answer);
         } catch (RdmaException | IllegalArgumentException failure) {
-            opening.passOver(adapter, failure.getMessage());
-            opening.checkMayUseTcp();
+            pending.passOver(adapter, failure.getMessage());
+            pending.checkMayUseTcp();
         }
-        opening.io()
+        pending.io()
                 .send(ByteBuffer.allocate(BrpcHello.ACKNOWLEDGEMENT_BYTES)
-                        .putInt(opening.channel() != null ? BrpcHello.USE_RDMA : 0)
+                        .putInt(pending.channel() != null ? BrpcHello.USE_RDMA : 0)
                         .array());
     }
 }

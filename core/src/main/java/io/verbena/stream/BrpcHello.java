@@ -23,9 +23,9 @@ import org.jspecify.annotations.Nullable;
  * pair number (4).
  *
  * @param layout 1 for 38 bytes, or 2 for 40
- * @param isWilling whether both versions are the ones that go with the layout; a refusal has others
+ * @param acceptsRdma whether both versions are the ones that go with the layout; a refusal has others
  */
-record BrpcHello(int layout, boolean isWilling, QueueGeometry geometry, int lid, Gid gid, int number) {
+record BrpcHello(int layout, boolean acceptsRdma, StreamQueueSizes sizes, int lid, Gid gid, int number) {
     static final int MAGIC = 0x5244_4D41;
     static final int ACKNOWLEDGEMENT_BYTES = 4;
     static final int USE_RDMA = 1;
@@ -42,21 +42,21 @@ record BrpcHello(int layout, boolean isWilling, QueueGeometry geometry, int lid,
     private static final int MAX_OLD_BLOCK_BYTES = (64 << 10) - BLOCK_HEADER_BYTES;
 
     static BrpcHello of(int layout, VerbsFrameChannel channel, StreamOptions options) {
-        QueueGeometry own = QueueGeometry.of(channel, options);
+        StreamQueueSizes own = StreamQueueSizes.of(channel, options);
         QueuePairAddress address = channel.address();
         long block =
                 Math.min(own.blockBytes() - BLOCK_HEADER_BYTES, layout == 1 ? MAX_OLD_BLOCK_BYTES : Integer.MAX_VALUE);
         return new BrpcHello(
                 layout,
                 true,
-                new QueueGeometry(block, own.sendDepth(), own.receiveDepth()),
+                new StreamQueueSizes(block, own.sendDepth(), own.receiveDepth()),
                 address.lid(),
                 address.gid(),
                 address.number());
     }
 
     static BrpcHello refusal(int layout) {
-        return new BrpcHello(layout, false, new QueueGeometry(0, 0, 0), 0, Gid.ZERO, 0);
+        return new BrpcHello(layout, false, new StreamQueueSizes(0, 0, 0), 0, Gid.ZERO, 0);
     }
 
     /** The hello names no kind of device. Under {@code auto} it is a NIC, as brpc knows no other. */
@@ -71,12 +71,12 @@ record BrpcHello(int layout, boolean isWilling, QueueGeometry geometry, int lid,
         ByteBuffer target = ByteBuffer.allocate(length)
                 .putInt(MAGIC)
                 .putChar((char) length)
-                .putChar((char) (isWilling ? layout : 0))
-                .putChar((char) (isWilling ? IMPLEMENTATION_VERSION : 0));
-        if (layout == 1) target.putChar((char) geometry.blockBytes());
-        else target.putInt((int) geometry.blockBytes());
-        return target.putChar((char) geometry.sendDepth())
-                .putChar((char) geometry.receiveDepth())
+                .putChar((char) (acceptsRdma ? layout : 0))
+                .putChar((char) (acceptsRdma ? IMPLEMENTATION_VERSION : 0));
+        if (layout == 1) target.putChar((char) sizes.blockBytes());
+        else target.putInt((int) sizes.blockBytes());
+        return target.putChar((char) sizes.sendDepth())
+                .putChar((char) sizes.receiveDepth())
                 .putChar((char) lid)
                 .put(gid.toBytes())
                 .putInt(number)
@@ -84,15 +84,15 @@ record BrpcHello(int layout, boolean isWilling, QueueGeometry geometry, int lid,
     }
 
     /** Null until it has all come. Bytes beyond the known fields are skipped. */
-    static @Nullable BrpcHello receive(HandshakeIo courier) throws IOException {
-        if (!courier.fill(Integer.BYTES)) return null;
-        if (courier.received().getInt(0) != MAGIC) throw new ProtocolException("it does not speak brpc's handshake");
-        if (!courier.fill(PREFIX_BYTES)) return null;
-        int length = courier.received().getChar(Integer.BYTES);
+    static @Nullable BrpcHello receive(HandshakeIo io) throws IOException {
+        if (!io.fill(Integer.BYTES)) return null;
+        if (io.received().getInt(0) != MAGIC) throw new ProtocolException("it does not speak brpc's handshake");
+        if (!io.fill(PREFIX_BYTES)) return null;
+        int length = io.received().getChar(Integer.BYTES);
         if (length != OLD_BYTES && (length < BYTES || length > MAX_BYTES))
             throw new ProtocolException("its hello claims " + length + " bytes");
-        if (!courier.fill(length)) return null;
-        ByteBuffer source = ByteBuffer.wrap(courier.take()).position(PREFIX_BYTES);
+        if (!io.fill(length)) return null;
+        ByteBuffer source = ByteBuffer.wrap(io.take()).position(PREFIX_BYTES);
         int layout = length == OLD_BYTES ? 1 : 2;
         int helloVersion = source.getChar();
         int implementationVersion = source.getChar();
@@ -100,7 +100,7 @@ record BrpcHello(int layout, boolean isWilling, QueueGeometry geometry, int lid,
         return new BrpcHello(
                 layout,
                 helloVersion == layout && implementationVersion == IMPLEMENTATION_VERSION,
-                new QueueGeometry(block, source.getChar(), source.getChar()),
+                new StreamQueueSizes(block, source.getChar(), source.getChar()),
                 source.getChar(),
                 Gid.of(source.getLong(), source.getLong()),
                 source.getInt());
@@ -108,8 +108,8 @@ record BrpcHello(int layout, boolean isWilling, QueueGeometry geometry, int lid,
 
     /** Throws {@link RdmaException} or {@link IllegalArgumentException} if the sender of this hello cannot be had. */
     void connect(VerbsFrameChannel channel) {
-        if (!isWilling) throw new IllegalArgumentException("the peer declines, or has an unknown version");
-        geometry.check();
+        if (!acceptsRdma) throw new IllegalArgumentException("the peer declines, or has an unknown version");
+        sizes.check();
         QueuePairAddress peer =
                 channel.address().toBuilder().lid(lid).gid(gid).number(number).build();
         channel.connectBy(pair -> connect(pair, peer));

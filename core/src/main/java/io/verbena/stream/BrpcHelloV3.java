@@ -41,18 +41,18 @@ final class BrpcHelloV3 {
     }
 
     /** Returns false until it has all come. */
-    static boolean skip(HandshakeIo courier) throws IOException {
-        if (!courier.fill(PREFIX_BYTES)) return false;
-        int size = courier.received().getInt(Integer.BYTES);
+    static boolean skip(HandshakeIo io) throws IOException {
+        if (!io.fill(PREFIX_BYTES)) return false;
+        int size = io.received().getInt(Integer.BYTES);
         if (size < 1 || size > MAX_BYTES)
             throw new ProtocolException("its hello claims " + Integer.toUnsignedString(size) + " bytes");
-        if (!courier.fill(PREFIX_BYTES + size)) return false;
-        if (!isSound(ByteBuffer.wrap(courier.take()).position(PREFIX_BYTES)))
+        if (!io.fill(PREFIX_BYTES + size)) return false;
+        if (!isWellFormed(ByteBuffer.wrap(io.take()).position(PREFIX_BYTES)))
             throw new ProtocolException("its hello cannot be parsed");
         return true;
     }
 
-    private static boolean isSound(ByteBuffer message) {
+    private static boolean isWellFormed(ByteBuffer message) {
         var missing = new BitSet();
         missing.set(1, LAST_REQUIRED_FIELD + 1);
         try {

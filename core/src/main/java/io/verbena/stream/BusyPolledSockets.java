@@ -10,33 +10,33 @@ final class BusyPolledSockets {
     /** After this many polls in vain they are left to that thread, and a poll makes no system call again. */
     private static final int MAX_IDLE_POLLS = 4096;
 
-    private final List<TcpDataPath> carriers = new ArrayList<>();
+    private final List<TcpDataPath> dataPaths = new ArrayList<>();
     private int idlePolls;
 
-    void add(TcpDataPath carrier) {
+    void add(TcpDataPath dataPath) {
         idlePolls = 0;
-        if (carriers.contains(carrier)) return;
-        if (carriers.size() == MAX_SOCKETS) carriers.removeFirst().watch();
-        carriers.add(carrier);
+        if (dataPaths.contains(dataPath)) return;
+        if (dataPaths.size() == MAX_SOCKETS) dataPaths.removeFirst().watch();
+        dataPaths.add(dataPath);
     }
 
-    void remove(TcpDataPath carrier) {
-        carriers.remove(carrier);
+    void remove(TcpDataPath dataPath) {
+        dataPaths.remove(dataPath);
     }
 
     int poll() {
-        if (carriers.isEmpty()) return 0;
+        if (dataPaths.isEmpty()) return 0;
         int work = 0;
         // Backwards, because a carrier may remove itself.
-        for (int i = carriers.size() - 1; i >= 0; i--) {
-            if (carriers.get(i).poll()) work++;
+        for (int i = dataPaths.size() - 1; i >= 0; i--) {
+            if (dataPaths.get(i).poll()) work++;
         }
         idlePolls = work > 0 ? 0 : idlePolls + 1;
-        if (idlePolls >= MAX_IDLE_POLLS) rest();
+        if (idlePolls >= MAX_IDLE_POLLS) stopPolling();
         return work;
     }
 
-    void rest() {
-        while (!carriers.isEmpty()) carriers.removeLast().watch();
+    void stopPolling() {
+        while (!dataPaths.isEmpty()) dataPaths.removeLast().watch();
     }
 }

@@ -11,29 +11,29 @@ final class ControlSocket {
         ENDED,
         RESET,
         /** A brpc peer has sent bytes. */
-        MISUSED
+        UNEXPECTED_DATA
     }
 
     // The last byte that a Verbena end sends. A dead one sends neither, and a keep-alive is 0.
     static final byte CLOSED = 1;
     static final byte DROPPED_INPUT = 2;
 
-    private static final int MAX_BYTES_PER_LOOK = 256;
+    private static final int MAX_BYTES_PER_POLL = 256;
 
-    final Sockets.Channel line;
+    final Sockets.Channel tcp;
     private final boolean isBrpc;
     private final long keepAliveNanos;
-    private long keptAliveAt;
+    private long lastKeepAliveAt;
     private State state = State.OPEN;
     private byte lastByte;
 
-    ControlSocket(Sockets.Channel line, boolean isBrpc, StreamEndpointState shared) {
-        this.line = line;
+    ControlSocket(Sockets.Channel tcp, boolean isBrpc, StreamEndpointState shared) {
+        this.tcp = tcp;
         this.isBrpc = isBrpc;
         this.keepAliveNanos = shared.options.keepAliveInterval().toNanos();
-        this.keptAliveAt = shared.loop.now();
+        this.lastKeepAliveAt = shared.loop.now();
         // brpc takes no bytes, so there the system's probes must do.
-        if (isBrpc) line.keepAlive(shared.contextOptions.peerTimeout());
+        if (isBrpc) tcp.keepAlive(shared.contextOptions.peerTimeout());
     }
 
     State state() {
@@ -41,19 +41,19 @@ final class ControlSocket {
     }
 
     /** Returns whether a Verbena peer has left with {@link #CLOSED} or {@link #DROPPED_INPUT}, whichever is given. */
-    boolean hasPeerLeftWith(byte reason) {
+    boolean hasPeerClosedWith(byte reason) {
         return lastByte == reason;
     }
 
-    State look() {
+    State poll() {
         if (state != State.OPEN) return state;
         try {
-            ByteBuffer received = ByteBuffer.allocate(MAX_BYTES_PER_LOOK);
-            long read = line.tryRead(received);
+            ByteBuffer received = ByteBuffer.allocate(MAX_BYTES_PER_POLL);
+            long read = tcp.tryRead(received);
             if (read > 0 && !isBrpc) lastByte = received.get((int) read - 1);
             if (read < 0 || lastByte == CLOSED || lastByte == DROPPED_INPUT) state = State.ENDED;
-            else if (read > 0 && isBrpc) state = State.MISUSED;
-            else line.awaitReadable();
+            else if (read > 0 && isBrpc) state = State.UNEXPECTED_DATA;
+            else tcp.awaitReadable();
         } catch (IOException _) {
             state = State.RESET;
         }
@@ -61,8 +61,8 @@ final class ControlSocket {
     }
 
     void keepAlive(long now) {
-        if (isBrpc || now - keptAliveAt < keepAliveNanos) return;
-        keptAliveAt = now;
+        if (isBrpc || now - lastKeepAliveAt < keepAliveNanos) return;
+        lastKeepAliveAt = now;
         send((byte) 0);
     }
 
@@ -71,14 +71,14 @@ final class ControlSocket {
         try {
             if (!isBrpc && (isOrderly || hasDroppedInput)) send(hasDroppedInput ? DROPPED_INPUT : CLOSED);
         } finally {
-            if (isOrderly) line.close();
-            else line.reset();
+            if (isOrderly) tcp.close();
+            else tcp.reset();
         }
     }
 
     private void send(byte value) {
         try {
-            var _ = line.tryWrite(ByteBuffer.wrap(new byte[] {value}));
+            var _ = tcp.tryWrite(ByteBuffer.wrap(new byte[] {value}));
         } catch (IOException _) {
             // The next look finds the end.
         }

@@ -14,7 +14,7 @@ final class CreditWindow {
     private int unsolicitedCredits;
     private int unsolicitedBytes;
 
-    CreditWindow(QueueGeometry own, QueueGeometry peer) {
+    CreditWindow(StreamQueueSizes own, StreamQueueSizes peer) {
         this.window = own.windowTo(peer);
         this.peerWindow = peer.windowTo(own);
         this.left = window;
@@ -46,13 +46,13 @@ final class CreditWindow {
     }
 
     /** What the next immediate returns. */
-    int settle() {
+    int takeOwed() {
         int credits = owed;
         owed = 0;
         return credits;
     }
 
-    /** Spends a credit, before {@link #settle}. Returns whether the message must wake a peer that waits for solicited ones. */
+    /** Spends a credit, before {@link #takeOwed}. Returns whether the message must wake a peer that waits for solicited ones. */
     boolean spend(int bytes, boolean endsBurst) {
         left--;
         unsolicitedCredits += owed;

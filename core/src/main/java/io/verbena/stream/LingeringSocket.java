@@ -18,69 +18,69 @@ final class LingeringSocket {
     private static final long PLAIN_SILENCE_NANOS = MILLISECONDS.toNanos(250);
 
     private final StreamEndpointState shared;
-    private final Sockets.Channel line;
+    private final Sockets.Channel tcp;
     private final InetSocketAddress peer;
     private final TcpReader reader;
     private final TcpWriter writer;
     private final boolean isFramed;
     private final boolean hasWritten;
     private final EventLoop.Timer deadline;
-    private final EventLoop.Timer silence;
+    private final EventLoop.Timer plainSilenceTimer;
     private boolean isOutputShut;
 
     LingeringSocket(
             StreamEndpointState shared,
-            Sockets.Channel line,
+            Sockets.Channel tcp,
             TcpReader reader,
             TcpWriter writer,
             boolean isFramed,
             boolean hasWritten) {
         this.shared = shared;
-        this.line = line;
-        this.peer = line.remoteEnd();
+        this.tcp = tcp;
+        this.peer = tcp.remoteEnd();
         this.reader = reader;
         this.writer = writer;
         this.isFramed = isFramed;
         this.hasWritten = hasWritten;
         this.deadline =
                 shared.loop.newTimer(() -> close(StreamErrors.unconfirmed(peer, shared.options.closeTimeout())));
-        this.silence = shared.loop.newTimer(() -> close(null));
+        this.plainSilenceTimer = shared.loop.newTimer(() -> close(null));
     }
 
     void begin() {
         shared.lingering.add(this);
         deadline.start(shared.options.closeTimeout());
-        if (!isFramed) silence.start(PLAIN_SILENCE_NANOS);
-        line.onReady(shared.loop.newSignal(this::look));
-        look();
+        if (!isFramed) plainSilenceTimer.start(PLAIN_SILENCE_NANOS);
+        tcp.onReady(shared.loop.newSignal(this::poll));
+        poll();
     }
 
-    private void look() {
+    private void poll() {
         if (!deadline.isRunning()) return;
         try {
-            if (reader.discardArrived(line, TcpReader.DISCARDING_READS_PER_TURN) && !isFramed)
-                silence.start(PLAIN_SILENCE_NANOS);
+            if (reader.discardArrived(tcp, TcpReader.DISCARDING_READS_PER_TURN) && !isFramed)
+                plainSilenceTimer.start(PLAIN_SILENCE_NANOS);
             if (!isOutputShut && tryFlush()) {
                 isOutputShut = true;
-                line.shutdownOutput();
-                if (isFramed && !isConfirmed()) shared.inProcessReceipts.add(line, () -> close(null));
+                tcp.shutdownOutput();
+                if (isFramed && !isConfirmed()) shared.inProcessDeliveryCheck.add(tcp, () -> close(null));
             }
         } catch (IOException failure) {
             close(StreamErrors.lost(peer, failure.getMessage()));
             return;
         }
-        if (isOutputShut && (isConfirmed() || reader.hasLineEnded())) {
+        if (isOutputShut && (isConfirmed() || reader.hasTcpEnded())) {
             close(isFramed ? StreamErrors.lost(peer, "it went away without reading everything") : null);
             return;
         }
-        if (!isOutputShut) line.awaitWritable();
-        if (!reader.hasLineEnded()) line.awaitReadable();
+        if (!isOutputShut) tcp.awaitWritable();
+        if (!reader.hasTcpEnded()) tcp.awaitReadable();
     }
 
     /** Returns whether the system has taken all that it will. The receipt may still be among the unread bytes. */
     private boolean tryFlush() {
         try {
-            return writer.flush(line);
+            return writer.flush(tcp);
         } catch (IOException _) {
             return true;
         }
@@ -92,17 +92,17 @@ final class LingeringSocket {
 
     /** The endpoint will not be polled again. */
     void drop() {
-        look();
-        close(isFramed ? StreamErrors.cutShort(peer) : null);
+        poll();
+        close(isFramed ? StreamErrors.abortedBeforeDelivery(peer) : null);
     }
 
     /** @param failure counts unless the peer has confirmed what was written */
     private void close(@Nullable IOException failure) {
         if (!shared.lingering.remove(this)) return;
         deadline.stop();
-        silence.stop();
-        shared.inProcessReceipts.remove(line);
-        line.close();
+        plainSilenceTimer.stop();
+        shared.inProcessDeliveryCheck.remove(tcp);
+        tcp.close();
         writer.release();
         // A plain peer may reset a connection that it has read to the end, which must not fail a much later close.
         if (failure == null || isConfirmed() || (!isFramed && !shared.pollGuard.isClosing())) return;

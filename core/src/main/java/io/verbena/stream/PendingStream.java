@@ -93,7 +93,7 @@ final class PendingStream implements HandshakeTable.Entry {
     void use(Sockets.Channel socket) {
         io = new HandshakeIo(socket);
         peer = socket.remoteEnd();
-        socket.onReady(owner.onLineReady);
+        socket.onReady(owner.onTcpReady);
     }
 
     HandshakeIo io() {
@@ -147,7 +147,7 @@ final class PendingStream implements HandshakeTable.Entry {
     void connect(BrpcHello hello) {
         VerbsFrameChannel opened = Objects.requireNonNull(channel);
         hello.connect(opened);
-        dataPath = new RdmaDataPath(shared, owner, opened, hello.geometry(), true);
+        dataPath = new RdmaDataPath(shared, owner, opened, hello.sizes(), true);
     }
 
     void passOver(Adapter adapter, @Nullable String why) {
@@ -195,8 +195,8 @@ final class PendingStream implements HandshakeTable.Entry {
 
     private void finish(StreamDataPath chosen, ChosenPath path, Sockets.Channel socket) {
         stop();
-        socket.onReady(owner.onLineReady);
-        owner.onOpened(chosen, path, socket);
+        socket.onReady(owner.onTcpReady);
+        owner.onHandshakeDone(chosen, path, socket);
     }
 
     void cancel() {
@@ -223,17 +223,17 @@ final class PendingStream implements HandshakeTable.Entry {
         public HandshakeFields fieldsFor(@Nullable VerbsFrameChannel offered) {
             return offered == null
                     ? HandshakeFields.NONE
-                    : QueueGeometry.of(offered, shared.options).fields();
+                    : StreamQueueSizes.of(offered, shared.options).fields();
         }
 
         @Override
         public void checkFields(HandshakeFields theirs) {
-            QueueGeometry.in(theirs).check();
+            StreamQueueSizes.in(theirs).check();
         }
 
         @Override
         public void onCommitted(VerbsFrameChannel committed, HandshakeFields theirs) {
-            dataPath = new RdmaDataPath(shared, owner, committed, QueueGeometry.in(theirs), false);
+            dataPath = new RdmaDataPath(shared, owner, committed, StreamQueueSizes.in(theirs), false);
         }
 
         @Override

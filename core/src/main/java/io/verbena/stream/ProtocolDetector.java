@@ -16,56 +16,56 @@ import java.util.List;
 final class ProtocolDetector implements PendingStream.Step {
     private static final List<Integer> MAGICS = List.of(HandshakeMessage.MAGIC, BrpcHello.MAGIC, BrpcHelloV3.MAGIC);
 
-    private final PendingStream opening;
+    private final PendingStream pending;
     private final StreamEndpointState shared;
 
     private final HandshakeTable handshakes;
     private final HandshakeTable.Slot slot;
 
-    private ProtocolDetector(PendingStream opening, HandshakeTable handshakes) {
-        this.opening = opening;
-        this.shared = opening.shared;
+    private ProtocolDetector(PendingStream pending, HandshakeTable handshakes) {
+        this.pending = pending;
+        this.shared = pending.shared;
         this.handshakes = handshakes;
-        this.slot = handshakes.add(opening);
-        opening.onEnded(slot::leave);
+        this.slot = handshakes.add(pending);
+        pending.onEnded(slot::leave);
     }
 
-    static void begin(PendingStream opening, Sockets.Channel socket, HandshakeTable handshakes) {
-        StreamEndpointState shared = opening.shared;
-        var detector = new ProtocolDetector(opening, handshakes);
-        opening.use(socket);
+    static void begin(PendingStream pending, Sockets.Channel socket, HandshakeTable handshakes) {
+        StreamEndpointState shared = pending.shared;
+        var detector = new ProtocolDetector(pending, handshakes);
+        pending.use(socket);
         // Only a Verbena client can prove a secret.
         if (shared.contextOptions.secret().isPresent()) {
             detector.acceptVerbena();
             return;
         }
         // Where plain TCP would only be turned away, a slow client has all the time there is.
-        opening.stepDeadline.start(
+        pending.stepDeadline.start(
                 shared.mayUseTcp() ? shared.options.plainTcpDelay().toNanos() : Long.MAX_VALUE);
-        opening.continueWith(detector);
+        pending.continueWith(detector);
     }
 
     private void acceptVerbena() {
-        HandshakeIo io = opening.io();
-        ConnectionOwner owner = opening.handOver(
-                failure -> opening.fail(StreamErrors.causedBy(new ConnectException(failure.getMessage()), failure)));
+        HandshakeIo io = pending.io();
+        ConnectionOwner owner = pending.handOver(
+                failure -> pending.fail(StreamErrors.causedBy(new ConnectException(failure.getMessage()), failure)));
         slot.leave();
         var connection = new InboundConnection(shared.handshakes, owner, handshakes);
-        opening.onEnded(connection::cancel);
-        opening.continueWith(connection::poll);
+        pending.onEnded(connection::cancel);
+        pending.continueWith(connection::poll);
         connection.accept(io);
     }
 
     @Override
     public void proceed() throws IOException {
-        HandshakeIo courier = opening.io();
-        boolean mayGoOn = opening.stepDeadline.isRunning();
+        HandshakeIo io = pending.io();
+        boolean mayGoOn = pending.stepDeadline.isRunning();
         try {
-            var _ = courier.fill(Integer.BYTES);
+            var _ = io.fill(Integer.BYTES);
         } catch (EOFException _) {
             mayGoOn = false;
         }
-        ByteBuffer start = courier.received();
+        ByteBuffer start = io.received();
         boolean isMagic = MAGICS.stream()
                 .anyMatch(magic -> ByteBuffer.allocate(Integer.BYTES)
                         .putInt(0, magic)
@@ -73,14 +73,14 @@ final class ProtocolDetector implements PendingStream.Step {
                         .equals(start));
         boolean isWhole = start.limit() == Integer.BYTES;
         if (isMagic && !isWhole && mayGoOn) return;
-        opening.stepDeadline.stop();
+        pending.stepDeadline.stop();
         if (isMagic && isWhole && start.getInt(0) == HandshakeMessage.MAGIC) {
             acceptVerbena();
         } else if (isMagic && isWhole) {
-            opening.continueWith(new BrpcServerHandshake(opening));
+            pending.continueWith(new BrpcServerHandshake(pending));
         } else {
-            opening.passedOver.add("the client is plain TCP");
-            opening.finishOnPlainTcp();
+            pending.passedOver.add("the client is plain TCP");
+            pending.finishOnPlainTcp();
         }
     }
 }

@@ -16,27 +16,27 @@ import org.jspecify.annotations.Nullable;
 
 /** A stream on a {@link FrameChannel}, with its TCP connection beside it. */
 final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
-    private static final long STARVED_RETRY_NANOS = MILLISECONDS.toNanos(1);
+    private static final long POOL_RETRY_NANOS = MILLISECONDS.toNanos(1);
 
     /** TCP's end can overtake what was sent by RDMA. Without a marker, the stream ends once nothing has come for this long. */
-    private static final long GRACE_NANOS = MILLISECONDS.toNanos(250);
+    private static final long LATE_FRAME_NANOS = MILLISECONDS.toNanos(250);
 
     private final StreamEndpointState shared;
     private final StreamSocket owner;
     private final FrameChannel channel;
-    private final StreamReceiver inbox;
-    private final StreamSender outbox;
-    private final EventLoop.Timer grace;
-    private final EventLoop.Timer starvation;
+    private final StreamReceiver receiver;
+    private final StreamSender sender;
+    private final EventLoop.Timer lateFrameTimer;
+    private final EventLoop.Timer poolRetry;
     private final boolean isBrpc;
 
     /** From {@link #start} on. */
-    private @Nullable ControlSocket tether;
+    private @Nullable ControlSocket controlSocket;
 
-    private @Nullable String problem;
-    private long messagesBeforeGrace;
+    private @Nullable String brokenReason;
+    private long messagesBeforeWait;
 
-    private boolean wantsRoom;
+    private boolean isWriterWaiting;
     private boolean hasInputEnded;
     private boolean hasOutputEnded;
     private boolean isClosing;
@@ -47,26 +47,26 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
             StreamEndpointState shared,
             StreamSocket owner,
             VerbsFrameChannel channel,
-            QueueGeometry theirs,
+            StreamQueueSizes theirs,
             boolean isBrpc) {
-        QueueGeometry own = QueueGeometry.of(channel, shared.options);
+        StreamQueueSizes own = StreamQueueSizes.of(channel, shared.options);
         this.shared = shared;
         this.owner = owner;
         this.channel = channel;
         this.isBrpc = isBrpc;
-        this.outbox = new StreamSender(channel, own, theirs, owner.tally, isBrpc);
-        this.inbox = new StreamReceiver(
-                shared.contextState, shared.options, (int) own.receiveDepth(), outbox::onReceiveReposted);
-        this.grace = shared.loop.newTimer(this::onGraceOver);
-        this.starvation = shared.loop.newTimer(() -> owner.raise(StreamSocket.WRITABLE));
+        this.sender = new StreamSender(channel, own, theirs, owner.counters, isBrpc);
+        this.receiver = new StreamReceiver(
+                shared.contextState, shared.options, (int) own.receiveDepth(), sender::onReceiveReposted);
+        this.lateFrameTimer = shared.loop.newTimer(this::onLateFrameTimeout);
+        this.poolRetry = shared.loop.newTimer(() -> owner.raise(StreamSocket.WRITABLE));
         channel.setListener(this);
     }
 
     @Override
-    public void start(Sockets.Channel line) {
-        tether = new ControlSocket(line, isBrpc, shared);
-        if (problem != null) conclude();
-        else onLineReady();
+    public void start(Sockets.Channel tcp) {
+        controlSocket = new ControlSocket(tcp, isBrpc, shared);
+        if (brokenReason != null) endStream();
+        else onTcpReady();
     }
 
     @Override
@@ -76,79 +76,79 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
 
     @Override
     public void onCompleted(int token) {
-        if (outbox.onCompleted(token)) owner.raise(StreamSocket.WRITABLE);
-        offerRoom();
-        if (hasOutputEnded && outbox.isIdle()) onOutputDelivered();
+        if (sender.onCompleted(token)) owner.raise(StreamSocket.WRITABLE);
+        notifyIfWritable();
+        if (hasOutputEnded && sender.isIdle()) onOutputDelivered();
     }
 
     @Override
     public void onUnknownRequest() {
-        owner.tally.unknownCompletions++;
+        owner.counters.unknownCompletions++;
     }
 
     @Override
     public void onFrame(MemorySegment memory, long offset, int length, int tag) {
         if (length > 0 && !hasInputEnded) {
-            inbox.add(channel.holdFrame(), length);
-            owner.tally.messagesReceived++;
+            receiver.add(channel.holdFrame(), length);
+            owner.counters.messagesReceived++;
             owner.raise(StreamSocket.READABLE);
         }
         if (tag == 0) return;
         int flags = isBrpc ? 0 : tag & ~StreamSender.CREDITS;
-        if (!outbox.credits.onReturned(tag ^ flags)) onViolation("it returned more credits than it was owed");
-        else if ((flags & StreamSender.END) != 0) onMarker();
-        else offerRoom();
+        if (!sender.credits.onReturned(tag ^ flags)) onViolation("it returned more credits than it was owed");
+        else if ((flags & StreamSender.END) != 0) onEndMarker();
+        else notifyIfWritable();
     }
 
     private void onViolation(String why) {
-        problem = why;
-        if (tether != null) owner.lose(why);
+        brokenReason = why;
+        if (controlSocket != null) owner.endAsLost(why);
     }
 
-    private void onMarker() {
+    private void onEndMarker() {
         hasInputEnded = true;
         owner.raise(StreamSocket.READABLE);
-        if (hasPeerGone()) conclude();
+        if (hasPeerGone()) endStream();
     }
 
-    private void offerRoom() {
-        if (!wantsRoom || isDisconnected || !outbox.hasRoom()) return;
-        wantsRoom = false;
+    private void notifyIfWritable() {
+        if (!isWriterWaiting || isDisconnected || !sender.hasRoom()) return;
+        isWriterWaiting = false;
         owner.raise(StreamSocket.WRITABLE);
     }
 
     /** The stream does not end yet, because the peer's last frames may still be in the completion queue. */
     @Override
     public void onBroken(String reason) {
-        if (problem == null) problem = reason;
-        beginGrace();
+        if (brokenReason == null) brokenReason = reason;
+        awaitLateFrames();
     }
 
     @Override
     public void onLastFrameDelivered() {
-        conclude();
+        endStream();
     }
 
     @Override
-    public void onLineReady() {
-        if (isDisconnected || tether == null) return;
-        ControlSocket.State state = tether.look();
-        if (state == ControlSocket.State.MISUSED)
+    public void onTcpReady() {
+        if (isDisconnected || controlSocket == null) return;
+        ControlSocket.State state = controlSocket.poll();
+        if (state == ControlSocket.State.UNEXPECTED_DATA)
             owner.end(new ProtocolException("The brpc peer sent bytes by TCP while the stream was on RDMA."));
-        else if (hasPeerGone() && isSettled()) conclude();
-        else if (hasPeerGone() || (state != ControlSocket.State.OPEN && !hasInputEnded)) beginGrace();
+        else if (hasPeerGone() && mayEndCleanly()) endStream();
+        else if (hasPeerGone() || (state != ControlSocket.State.OPEN && !hasInputEnded)) awaitLateFrames();
     }
 
     /** Whether the peer may go now with no harm done: it lacks no bytes, and has ended its stream or this end is closing. */
-    private boolean isSettled() {
+    private boolean mayEndCleanly() {
         if (!isBrpc && mayHaveLostOutput()) return false;
-        return hasInputEnded || (isClosing && outbox.hasPeerReceivedAll());
+        return hasInputEnded || (isClosing && sender.hasPeerReceivedAll());
     }
 
     @Override
     public boolean mayHaveLostOutput() {
-        if (tether == null || tether.hasPeerLeftWith(ControlSocket.CLOSED)) return false;
-        return tether.hasPeerLeftWith(ControlSocket.DROPPED_INPUT) || !outbox.hasPeerReceivedAll();
+        if (controlSocket == null || controlSocket.hasPeerClosedWith(ControlSocket.CLOSED)) return false;
+        return controlSocket.hasPeerClosedWith(ControlSocket.DROPPED_INPUT) || !sender.hasPeerReceivedAll();
     }
 
     @Override
@@ -162,53 +162,53 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
 
     /** A brpc peer that has ended its TCP may still be reading. */
     private boolean hasPeerGone() {
-        return tether != null
-                && (tether.state() == ControlSocket.State.RESET
-                        || (tether.state() == ControlSocket.State.ENDED && !isBrpc));
+        return controlSocket != null
+                && (controlSocket.state() == ControlSocket.State.RESET
+                        || (controlSocket.state() == ControlSocket.State.ENDED && !isBrpc));
     }
 
-    private void beginGrace() {
-        messagesBeforeGrace = owner.tally.messagesReceived;
-        grace.start(GRACE_NANOS);
+    private void awaitLateFrames() {
+        messagesBeforeWait = owner.counters.messagesReceived;
+        lateFrameTimer.start(LATE_FRAME_NANOS);
     }
 
-    private void onGraceOver() {
+    private void onLateFrameTimeout() {
         channel.deliverArrived(); // This stream's last messages may wait behind those of others.
         if (isDisconnected) return;
-        if (owner.tally.messagesReceived != messagesBeforeGrace) beginGrace();
-        else if (isBrpc && problem == null && !hasPeerGone()) onMarker();
-        else conclude();
+        if (owner.counters.messagesReceived != messagesBeforeWait) awaitLateFrames();
+        else if (isBrpc && brokenReason == null && !hasPeerGone()) onEndMarker();
+        else endStream();
     }
 
     /** Nothing more can come. Whether that is a failure depends on how the peer has left. */
-    private void conclude() {
-        if (tether == null) return;
-        ControlSocket.State state = tether.look();
+    private void endStream() {
+        if (controlSocket == null) return;
+        ControlSocket.State state = controlSocket.poll();
         hasInputEnded |= isBrpc && state == ControlSocket.State.ENDED;
-        if (state != ControlSocket.State.OPEN && isSettled()) owner.end(null);
-        else if (tether.hasPeerLeftWith(ControlSocket.DROPPED_INPUT))
-            owner.lose("it went away without reading everything");
-        else owner.lose(problem != null ? problem : "it went away without closing the stream");
+        if (state != ControlSocket.State.OPEN && mayEndCleanly()) owner.end(null);
+        else if (controlSocket.hasPeerClosedWith(ControlSocket.DROPPED_INPUT))
+            owner.endAsLost("it went away without reading everything");
+        else owner.endAsLost(brokenReason != null ? brokenReason : "it went away without closing the stream");
     }
 
     @Override
     public long available() {
-        return inbox.available();
+        return receiver.available();
     }
 
     @Override
     public int read(ByteBuffer target) {
-        return inbox.read(target);
+        return receiver.read(target);
     }
 
     @Override
     public @Nullable Lease take() {
-        return inbox.take();
+        return receiver.take();
     }
 
     @Override
     public void discardInput() {
-        inbox.discard();
+        receiver.discard();
     }
 
     @Override
@@ -219,7 +219,7 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
     @Override
     public int append(ByteBuffer source) throws IOException {
         checkWritable();
-        int taken = outbox.append(source);
+        int taken = sender.append(source);
         if (source.hasRemaining()) awaitRoom();
         return taken;
     }
@@ -228,28 +228,28 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
     public long append(Block block, long offset, long length) throws IOException {
         if (length < shared.options.copyThreshold()) return StreamDataPath.super.append(block, offset, length);
         checkWritable();
-        long taken = outbox.append(block, offset, length);
+        long taken = sender.append(block, offset, length);
         if (taken < length) awaitRoom();
         return taken;
     }
 
     private void checkWritable() throws IOException {
-        if (problem != null || hasPeerGone()) throw owner.brokenPipe(problem);
+        if (brokenReason != null || hasPeerGone()) throw owner.brokenPipe(brokenReason);
     }
 
     private void awaitRoom() {
-        wantsRoom = true;
-        if (outbox.isStarved()) starvation.start(STARVED_RETRY_NANOS);
+        isWriterWaiting = true;
+        if (sender.isOutOfBlocks()) poolRetry.start(POOL_RETRY_NANOS);
     }
 
     @Override
     public void flush() {
-        outbox.flush();
+        sender.flush();
     }
 
     @Override
     public long heldBytes() {
-        return outbox.heldBytes();
+        return sender.heldBytes();
     }
 
     @Override
@@ -260,30 +260,30 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
     @Override
     public void close(boolean isOrderly) {
         isClosing = true;
-        if (hasPeerGone()) onLineReady();
+        if (hasPeerGone()) onTcpReady();
         else if (!hasOutputEnded) endOutput(isOrderly);
-        else if (outbox.isIdle()) onOutputDelivered();
+        else if (sender.isIdle()) onOutputDelivered();
     }
 
     private void endOutput(boolean isOrderly) {
         hasOutputEnded = true;
-        outbox.flush();
-        if (!isBrpc && isOrderly) outbox.end();
-        else if (!isBrpc) outbox.ping();
-        if (outbox.isIdle()) onOutputDelivered();
+        sender.flush();
+        if (!isBrpc && isOrderly) sender.end();
+        else if (!isBrpc) sender.ping();
+        if (sender.isIdle()) onOutputDelivered();
     }
 
     private void onOutputDelivered() {
         if (isClosing) owner.end(null);
-        else if (isBrpc && tether != null) tether.line.shutdownOutput();
+        else if (isBrpc && controlSocket != null) controlSocket.tcp.shutdownOutput();
     }
 
     @Override
     public void keepAlive(long now) {
-        if (isDisconnected || tether == null) return;
-        tether.keepAlive(now);
+        if (isDisconnected || controlSocket == null) return;
+        controlSocket.keepAlive(now);
         // brpc expects no ping. But after its TCP has ended, only that tells whether it still reads or has died.
-        if (problem == null && (!isBrpc || tether.state() == ControlSocket.State.ENDED)) outbox.ping();
+        if (brokenReason == null && (!isBrpc || controlSocket.state() == ControlSocket.State.ENDED)) sender.ping();
     }
 
     /** TCP ends first, so that the peer can tell a close from a failure of the queue pair. */
@@ -291,9 +291,9 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
     public void disconnect(boolean isOrderly) {
         if (isDisconnected) return;
         isDisconnected = true;
-        grace.stop();
-        starvation.stop();
-        if (tether != null) tether.close(isOrderly, owner.hasDroppedInput());
-        channel.close(outbox::onClosed);
+        lateFrameTimer.stop();
+        poolRetry.stop();
+        if (controlSocket != null) controlSocket.close(isOrderly, owner.hasDroppedInput());
+        channel.close(sender::onClosed);
     }
 }

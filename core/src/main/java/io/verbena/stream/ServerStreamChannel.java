@@ -87,7 +87,7 @@ public final class ServerStreamChannel implements Channel {
     }
 
     /** The endpoint is closing, so nobody can accept what is left. Hold the driver's lock. */
-    void closeForGood(DeliveryFailures failures) {
+    void closeWithEndpoint(DeliveryFailures failures) {
         stopListening();
         for (StreamChannel channel : unaccepted) failures.add(StreamErrors.neverAccepted(channel.remoteAddress()));
         unaccepted.clear();

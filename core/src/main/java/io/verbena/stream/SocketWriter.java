@@ -11,55 +11,55 @@ import org.jspecify.annotations.Nullable;
 final class SocketWriter {
     boolean isCorked;
     private final StreamSocket owner;
-    private final StreamCounters tally;
+    private final StreamCounters counters;
     private final @Nullable WireTrace trace;
 
     SocketWriter(StreamSocket owner, @Nullable WireTrace trace) {
         this.owner = owner;
-        this.tally = owner.tally;
+        this.counters = owner.counters;
         this.trace = trace;
     }
 
-    int write(StreamDataPath carrier, ByteBuffer source) throws IOException {
-        int written = append(carrier, source);
-        flush(carrier);
+    int write(StreamDataPath dataPath, ByteBuffer source) throws IOException {
+        int written = append(dataPath, source);
+        flush(dataPath);
         return written;
     }
 
-    long write(StreamDataPath carrier, ByteBuffer[] sources, int offset, int length) throws IOException {
+    long write(StreamDataPath dataPath, ByteBuffer[] sources, int offset, int length) throws IOException {
         long total = 0;
         for (int i = offset; i < offset + length; i++) {
-            total += append(carrier, sources[i]);
+            total += append(dataPath, sources[i]);
             if (sources[i].hasRemaining()) break;
         }
-        flush(carrier);
+        flush(dataPath);
         return total;
     }
 
-    long write(StreamDataPath carrier, Block block, long offset, long length) throws IOException {
+    long write(StreamDataPath dataPath, Block block, long offset, long length) throws IOException {
         long written;
         try {
-            written = onWritten(carrier.append(block, offset, length));
+            written = onWritten(dataPath.append(block, offset, length));
         } catch (IOException | RuntimeException | Error thrown) {
             throw onFailed(thrown);
         }
-        flush(carrier);
+        flush(dataPath);
         return written;
     }
 
-    private int append(StreamDataPath carrier, ByteBuffer source) throws IOException {
+    private int append(StreamDataPath dataPath, ByteBuffer source) throws IOException {
         Objects.requireNonNull(source);
         try {
-            return (int) onWritten(carrier.append(source));
+            return (int) onWritten(dataPath.append(source));
         } catch (IOException | RuntimeException | Error thrown) {
             throw onFailed(thrown);
         }
     }
 
     /** Does nothing while the socket is corked. */
-    void flush(StreamDataPath carrier) throws IOException {
+    void flush(StreamDataPath dataPath) throws IOException {
         try {
-            if (!isCorked) carrier.flush();
+            if (!isCorked) dataPath.flush();
         } catch (IOException | RuntimeException | Error thrown) {
             throw onFailed(thrown);
         }
@@ -75,7 +75,7 @@ final class SocketWriter {
     }
 
     private long onWritten(long bytes) {
-        tally.bytesWritten += bytes;
+        counters.bytesWritten += bytes;
         if (trace != null && bytes > 0)
             trace.record(
                     "stream",

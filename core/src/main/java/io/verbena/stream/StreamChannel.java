@@ -70,7 +70,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
             stateChange.retry(() -> {
                 if (socket.path().isPresent()) return DONE;
                 if (socket.state() == ConnectionState.CONNECTING) return 0;
-                throw socket.failure().map(StreamErrors::again).orElseGet(ClosedChannelException::new);
+                throw socket.failure().map(StreamErrors::withCallerStack).orElseGet(ClosedChannelException::new);
             });
         } catch (IOException failure) {
             driver.run(socket::abort);
@@ -300,7 +300,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
             // The endpoint has closed meanwhile, which has ended the stream in one way or the other.
         }
         Optional<IOException> failure = driver.locked(
-                () -> socket.closeFailure().map(StreamErrors::again).map(socket::reported));
+                () -> socket.closeFailure().map(StreamErrors::withCallerStack).map(socket::reported));
         if (failure.isPresent()) throw failure.get();
     }
 

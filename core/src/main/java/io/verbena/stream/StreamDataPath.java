@@ -10,13 +10,13 @@ import org.jspecify.annotations.Nullable;
 /** How a stream's bytes travel. It raises its socket's events, and tells it of the end. */
 interface StreamDataPath {
     /** The handshake is over, and the TCP connection is now this carrier's. */
-    void start(Sockets.Channel line);
+    void start(Sockets.Channel tcp);
 
     /** Whether the stream ends in a marker. */
     boolean isPeerVerbena();
 
     /** The TCP connection may have something new. */
-    void onLineReady();
+    void onTcpReady();
 
     /** How many bytes a read is sure to find. */
     long available();

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 /** Connects a stream by the handshake that its {@link Hello} names, and words a failure as a socket would. */
 final class StreamDialer {
     /** A server that may be plain TCP gets this part of the time for connecting to answer the hello. */
-    private static final int SHARES_OF_TIME = 3;
+    private static final int ANSWER_TIMEOUT_DIVISOR = 3;
 
     private final PendingStream stream;
     private final StreamEndpointState shared;
@@ -99,7 +99,7 @@ final class StreamDialer {
         long nanos = Math.min(
                 NANOSECONDS.convert(stream.timeout),
                 shared.contextOptions.connectTimeout().toNanos());
-        plainFallback.start(nanos / SHARES_OF_TIME);
+        plainFallback.start(nanos / ANSWER_TIMEOUT_DIVISOR);
     }
 
     private void checkAnswered() {

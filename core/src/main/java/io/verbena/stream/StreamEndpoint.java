@@ -144,16 +144,16 @@ public final class StreamEndpoint implements AutoCloseable {
             TcpTarget target, Hello hello, Duration timeout, TcpDialer.SocketFactory connector, StreamHandler handler) {
         pollGuard.checkOpen();
         var socket = new StreamSocket(shared, handler);
-        new StreamDialer(socket.open(timeout), target, hello, connector).dial();
+        new StreamDialer(socket.beginHandshake(timeout), target, hello, connector).dial();
         return socket;
     }
 
     /** Takes over a connection that the caller has accepted, and returns a socket that is in its handshake. */
     public StreamSocket accept(SocketChannel accepted, StreamHandler handler) throws IOException {
         pollGuard.checkOpen();
-        Sockets.Channel line = shared.contextState.platform.sockets().adopt(accepted, null);
+        Sockets.Channel tcp = shared.contextState.platform.sockets().adopt(accepted, null);
         var socket = new StreamSocket(shared, handler);
-        ProtocolDetector.begin(socket.open(shared.contextOptions.connectTimeout()), line, adopted);
+        ProtocolDetector.begin(socket.beginHandshake(shared.contextOptions.connectTimeout()), tcp, adopted);
         return socket;
     }
 
@@ -244,14 +244,14 @@ public final class StreamEndpoint implements AutoCloseable {
 
         @Override
         public void prepareToSleep() {
-            shared.busySockets.rest();
+            shared.busySockets.stopPolling();
         }
 
         @Override
         public boolean drain() {
             List.copyOf(listeners).forEach(StreamListener::close);
             List.copyOf(shared.sockets).forEach(StreamSocket::close);
-            if (shared.contextState.platform.hasThreads()) shared.inProcessReceipts.scheduleCheck();
+            if (shared.contextState.platform.hasThreads()) shared.inProcessDeliveryCheck.scheduleCheck();
             return shared.sockets.isEmpty() && shared.lingering.isEmpty();
         }
 

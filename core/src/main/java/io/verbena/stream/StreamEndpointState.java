@@ -43,7 +43,7 @@ final class StreamEndpointState {
     final HandshakeContext handshakes;
     final PreparedQueuePairs queuePairs;
     final BusyPolledSockets busySockets = new BusyPolledSockets();
-    final InProcessReceipts inProcessReceipts;
+    final InProcessDeliveryCheck inProcessDeliveryCheck;
     final Set<LingeringSocket> lingering = new LinkedHashSet<>();
 
     /** Those that have a connection, unread bytes or an event to come. */
@@ -80,7 +80,7 @@ final class StreamEndpointState {
                 new LocalIdentity(LocalIdentity.Service.STREAM, contextState.platform, contextOptions),
                 new PathPolicy(tcp, adapters.all(), adapters.problems(), queuePairs::take, contextState),
                 contextOptions.connectTimeout());
-        this.inProcessReceipts = new InProcessReceipts(loop);
+        this.inProcessDeliveryCheck = new InProcessDeliveryCheck(loop);
         // One timer serves all streams, so that idle ones wake the thread together.
         Duration silence = Collections.min(List.of(
                 contextOptions.peerTimeout(), options.keepAliveInterval().multipliedBy(2)));
@@ -95,12 +95,12 @@ final class StreamEndpointState {
 
     void add(StreamSocket socket) {
         sockets.add(socket);
-        traffic.add(socket.tally);
+        traffic.add(socket.counters);
     }
 
     void remove(StreamSocket socket) {
         sockets.remove(socket);
-        traffic.remove(socket.tally);
+        traffic.remove(socket.counters);
     }
 
     boolean isAuto() {
@@ -138,7 +138,7 @@ final class StreamEndpointState {
     void close() {
         queuePairs.close();
         loop.close();
-        sockets.forEach(socket -> traffic.remove(socket.tally));
+        sockets.forEach(socket -> traffic.remove(socket.counters));
         endpoints.remove(this);
     }
 }

@@ -47,7 +47,7 @@ final class StreamErrors {
                         .formatted(nameOf(peer), OptionChecks.time(timeout)));
     }
 
-    static IOException cutShort(@Nullable InetSocketAddress peer) {
+    static IOException abortedBeforeDelivery(@Nullable InetSocketAddress peer) {
         return new SocketException(
                 "The endpoint was aborted or interrupted before %s had confirmed the last bytes. Send them again."
                         .formatted(nameOf(peer)));
@@ -71,7 +71,7 @@ final class StreamErrors {
     }
 
     /** The same failure, with the stack of the call that has met it. */
-    static IOException again(IOException failure) {
+    static IOException withCallerStack(IOException failure) {
         String message = failure.getMessage();
         IOException copy = switch (failure) {
             case ConnectException _ -> new ConnectException(message);

@@ -59,9 +59,10 @@ public final class StreamListener implements AutoCloseable {
         private final StreamSocket socket = new StreamSocket(shared, this);
         private boolean hasArrivedWhole;
 
-        void begin(Sockets.Channel line) {
+        void begin(Sockets.Channel tcp) {
             pending.add(this);
-            ProtocolDetector.begin(socket.open(shared.contextOptions.connectTimeout()), line, acceptor.handshakes);
+            ProtocolDetector.begin(
+                    socket.beginHandshake(shared.contextOptions.connectTimeout()), tcp, acceptor.handshakes);
         }
 
         void turnAway() {

@@ -96,12 +96,12 @@ public final class StreamOptions {
         private Builder() {}
 
         public Builder sendDepth(int value) {
-            sendDepth = OptionChecks.check("sendDepth", value, QueueGeometry.MIN_DEPTH, MAX_DEPTH);
+            sendDepth = OptionChecks.check("sendDepth", value, StreamQueueSizes.MIN_DEPTH, MAX_DEPTH);
             return this;
         }
 
         public Builder receiveDepth(int value) {
-            receiveDepth = OptionChecks.check("receiveDepth", value, QueueGeometry.MIN_DEPTH, MAX_DEPTH);
+            receiveDepth = OptionChecks.check("receiveDepth", value, StreamQueueSizes.MIN_DEPTH, MAX_DEPTH);
             return this;
         }
 

@@ -29,9 +29,14 @@ final class StreamSender {
     private long lastSharedByte;
     private boolean isEndDue;
     private boolean isPingDue;
-    private boolean isStarved;
+    private boolean isOutOfBlocks;
 
-    StreamSender(FrameChannel channel, QueueGeometry own, QueueGeometry peer, StreamCounters counters, boolean isBrpc) {
+    StreamSender(
+            FrameChannel channel,
+            StreamQueueSizes own,
+            StreamQueueSizes peer,
+            StreamCounters counters,
+            boolean isBrpc) {
         this.channel = channel;
         this.counters = counters;
         this.isBrpc = isBrpc;
@@ -43,17 +48,17 @@ final class StreamSender {
 
     int append(ByteBuffer source) {
         int taken = 0;
-        isStarved = false;
+        isOutOfBlocks = false;
         while (source.hasRemaining() && makeRoom()) {
             int length = copy(source);
             taken += length;
             if (length > 0) continue;
-            isStarved = channel.frameBytes() == 0;
-            if (isStarved) break;
+            isOutOfBlocks = channel.frameBytes() == 0;
+            if (isOutOfBlocks) break;
             commitFull();
         }
         // The pool may be full of this stream's own blocks, which only a completion brings back.
-        if (isStarved && !isBrpc && channel.holdsPoolMemory()) ping();
+        if (isOutOfBlocks && !isBrpc && channel.holdsPoolMemory()) ping();
         return taken;
     }
 
@@ -76,7 +81,7 @@ final class StreamSender {
 
     long append(Block block, long offset, long length) {
         long taken = 0;
-        isStarved = false;
+        isOutOfBlocks = false;
         while (taken < length && makeRoom()) {
             int bytes = (int) Math.min(length - taken, messageBytes - channel.frameBytes());
             if (channel.tryAppend(block, offset + taken, bytes)) {
@@ -91,8 +96,8 @@ final class StreamSender {
     }
 
     /** Returns whether the last append stopped for want of room in the pool, of which no event tells. */
-    boolean isStarved() {
-        return isStarved;
+    boolean isOutOfBlocks() {
+        return isOutOfBlocks;
     }
 
     /** A full frame is committed only now, when it is known that more bytes follow. */
@@ -102,11 +107,11 @@ final class StreamSender {
     }
 
     boolean hasRoom() {
-        return credits.left() > 0 && channel.sendRoom() > QueueGeometry.SPARE;
+        return credits.left() > 0 && channel.sendRoom() > StreamQueueSizes.SPARE_SLOTS;
     }
 
     private void commitFull() {
-        commit(credits.left() == 1 || channel.sendRoom() <= QueueGeometry.SPARE + 1);
+        commit(credits.left() == 1 || channel.sendRoom() <= StreamQueueSizes.SPARE_SLOTS + 1);
     }
 
     void flush() {
@@ -120,7 +125,7 @@ final class StreamSender {
         if (credits.spend(bytes, endsBurst)) flags |= FrameChannel.SOLICITED;
         bytesSent += bytes;
         counters.messagesSent++;
-        channel.commit(credits.settle(), nextToken(), flags);
+        channel.commit(credits.takeOwed(), nextToken(), flags);
     }
 
     private int nextToken() {
@@ -151,11 +156,11 @@ final class StreamSender {
         int flags = FrameChannel.SIGNALED | FrameChannel.SOLICITED;
         if (credits.isAcknowledgementDue() && channel.sendRoom() > 1) {
             counters.acknowledgementsSent++;
-            channel.sendEmpty(credits.settle(), nextToken(), flags);
+            channel.sendEmpty(credits.takeOwed(), nextToken(), flags);
         }
         if (isEndDue && channel.sendRoom() > 1) {
             isEndDue = false;
-            channel.sendEmpty(END | credits.settle(), nextToken(), flags);
+            channel.sendEmpty(END | credits.takeOwed(), nextToken(), flags);
         }
         if (isPingDue && channel.sendRoom() > 1) {
             isPingDue = false;

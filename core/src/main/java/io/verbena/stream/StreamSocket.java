@@ -32,7 +32,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     static final int WRITABLE = 4;
     static final int DISCONNECTED = 8;
 
-    final StreamCounters tally = new StreamCounters();
+    final StreamCounters counters = new StreamCounters();
     private final ReadyList.Entry readyEntry = new ReadyList.Entry() {
         @Override
         protected int process() {
@@ -42,22 +42,22 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     };
 
     /** For the TCP connection to run, on any thread. */
-    final Runnable onLineReady;
+    final Runnable onTcpReady;
 
     private final StreamEndpointState shared;
     private final SocketWriter output;
-    private final CloseFailure closeFailure;
+    private final CloseFailureHolder closeFailure;
     private final EventLoop.Timer closeDeadline;
     private StreamHandler handler;
-    private @Nullable PendingStream opening;
-    private @Nullable StreamDataPath carrier;
+    private @Nullable PendingStream pending;
+    private @Nullable StreamDataPath dataPath;
     private @Nullable ChosenPath path;
     private @Nullable InetSocketAddress localAddress;
     private @Nullable InetSocketAddress remoteAddress;
     private @Nullable IOException failure;
     private @Nullable Object attachment;
     private ConnectionState state = ConnectionState.CONNECTING;
-    private volatile boolean isLineReady;
+    private volatile boolean isTcpReady;
     private int events;
     private boolean isInputShut;
     private boolean isOutputShut;
@@ -71,12 +71,12 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         this.shared = shared;
         this.handler = handler;
         this.output = new SocketWriter(this, shared.contextState.trace);
-        this.closeFailure = new CloseFailure(shared.deliveryFailures);
+        this.closeFailure = new CloseFailureHolder(shared.deliveryFailures);
         this.closeDeadline =
                 shared.loop.newTimer(() -> end(StreamErrors.undelivered(remoteAddress, shared.options.closeTimeout())));
-        Runnable signal = shared.loop.newSignal(this::attendLine);
-        this.onLineReady = () -> {
-            isLineReady = true;
+        Runnable signal = shared.loop.newSignal(this::pollTcp);
+        this.onTcpReady = () -> {
+            isTcpReady = true;
             signal.run();
         };
         shared.add(this);
@@ -116,12 +116,12 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
 
     /** Whether it has connected by Verbena's handshake. With a plain TCP or brpc peer, a death may look like the end of the stream. */
     public boolean isPeerVerbena() {
-        return carrier != null && carrier.isPeerVerbena();
+        return dataPath != null && dataPath.isPeerVerbena();
     }
 
     /** Any thread may read them. */
     public Counters counters() {
-        return StreamCounters.COUNTERS.of(tally);
+        return StreamCounters.COUNTERS.of(counters);
     }
 
     public @Nullable Object attachment() {
@@ -135,14 +135,14 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
 
     /** How many bytes a read is sure to find. */
     public long available() {
-        return carrier == null || !isOpen || isInputShut ? 0 : carrier.available();
+        return dataPath == null || !isOpen || isInputShut ? 0 : dataPath.available();
     }
 
     /** Whether a read is sure to find bytes, the end or a failure. While it is not, {@link StreamHandler#onReadable} will tell. */
     public boolean isReadable() {
-        return carrier != null
+        return dataPath != null
                 && isOpen
-                && (carrier.available() > 0 || isInputShut || carrier.hasInputEnded() || failure != null);
+                && (dataPath.available() > 0 || isInputShut || dataPath.hasInputEnded() || failure != null);
     }
 
     /**
@@ -156,10 +156,10 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         if (target.isReadOnly()) throw new IllegalArgumentException("Cannot read into a read-only buffer.");
         if (isInputShut) return -1;
         int read = current.read(target);
-        tally.bytesRead += read;
+        counters.bytesRead += read;
         if (read > 0 || !target.hasRemaining()) return read;
         if (current.hasInputEnded()) return -1;
-        if (failure != null) throw reported(StreamErrors.again(failure));
+        if (failure != null) throw reported(StreamErrors.withCallerStack(failure));
         return 0;
     }
 
@@ -190,8 +190,8 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         StreamDataPath current = connected();
         Lease lease = isInputShut ? null : current.take();
         if (lease == null) return null;
-        tally.bytesRead += lease.size();
-        tally.bytesReadInPlace += lease.size();
+        counters.bytesRead += lease.size();
+        counters.bytesReadInPlace += lease.size();
         return lease;
     }
 
@@ -235,16 +235,16 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
 
     public void uncork() throws IOException {
         output.isCorked = false;
-        if (carrier != null && state == ConnectionState.CONNECTED) output.flush(carrier);
+        if (dataPath != null && state == ConnectionState.CONNECTED) output.flush(dataPath);
     }
 
     public long bytesWritten() {
-        return tally.bytesWritten;
+        return counters.bytesWritten;
     }
 
     /** How many of the bytes written the stream has finished with. It reaches {@link #bytesWritten} whether or not the peer reads. */
     public long bytesReleased() {
-        return tally.bytesWritten - (carrier == null ? 0 : carrier.heldBytes());
+        return counters.bytesWritten - (dataPath == null ? 0 : dataPath.heldBytes());
     }
 
     /** Has the peer read the end of the stream after what was written. This end can go on reading. */
@@ -265,16 +265,17 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
 
     private StreamDataPath connected() throws IOException {
         if (!isOpen) throw StreamErrors.closed(shared.pollGuard.failure());
-        if (carrier != null) return carrier;
-        if (failure != null) throw StreamErrors.again(failure);
+        if (dataPath != null) return dataPath;
+        if (failure != null) throw StreamErrors.withCallerStack(failure);
         throw new NotYetConnectedException();
     }
 
     private StreamDataPath writable() throws IOException {
         StreamDataPath current = connected();
         if (isOutputShut) throw new ClosedChannelException();
-        if (isLineReady) attendLine(); // A writer that never polls must still learn that the peer has gone.
-        if (state.hasEnded()) throw reported(failure != null ? StreamErrors.again(failure) : brokenPipe(null));
+        if (isTcpReady) pollTcp(); // A writer that never polls must still learn that the peer has gone.
+        if (state.hasEnded())
+            throw reported(failure != null ? StreamErrors.withCallerStack(failure) : brokenPipe(null));
         return current;
     }
 
@@ -309,12 +310,12 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         discardInput();
         if (state.hasEnded()) {
             if (!readyEntry.isInReadyList()) shared.remove(this);
-        } else if (carrier == null) {
+        } else if (dataPath == null) {
             end(null);
         } else {
             state = ConnectionState.CLOSING;
             closeDeadline.start(shared.options.closeTimeout());
-            carrier.close(orderly);
+            dataPath.close(orderly);
         }
     }
 
@@ -324,9 +325,9 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     }
 
     private void discardInput() {
-        if (carrier == null) return;
-        hasDroppedInput |= !isOrderly && !isInputShut && carrier.available() > 0;
-        carrier.discardInput();
+        if (dataPath == null) return;
+        hasDroppedInput |= !isOrderly && !isInputShut && dataPath.available() > 0;
+        dataPath.discardInput();
     }
 
     boolean hasDroppedInput() {
@@ -338,51 +339,51 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         closeFailure.dismiss();
         isOrderly = false;
         hasDroppedInput = true;
-        if (opening != null) opening.finishIfClientHasSent();
-        boolean isKept = carrier != null && carrier.stopReceiving() && carrier.available() > 0;
-        if (carrier != null) lose("its listener has closed");
+        if (pending != null) pending.finishIfClientHasSent();
+        boolean isKept = dataPath != null && dataPath.stopReceiving() && dataPath.available() > 0;
+        if (dataPath != null) endAsLost("its listener has closed");
         if (!isKept) abort();
         return isKept;
     }
 
     /** The endpoint will not be polled again. */
     void drop() {
-        boolean isCutShort = isDelivering() || shared.pollGuard.failure() != null;
+        boolean isFailure = isDelivering() || shared.pollGuard.failure() != null;
         hasDroppedInput |= available() > 0;
         isOpen = false;
-        if (!isCutShort) isOrderly = false;
+        if (!isFailure) isOrderly = false;
         end(
-                !isCutShort
+                !isFailure
                         ? null
                         : shared.pollGuard.failure() != null
                                 ? StreamErrors.closed(shared.pollGuard.failure())
-                                : StreamErrors.cutShort(remoteAddress));
-        if (carrier != null) carrier.disconnect(false); // An Error may have cut an earlier end short.
+                                : StreamErrors.abortedBeforeDelivery(remoteAddress));
+        if (dataPath != null) dataPath.disconnect(false); // An Error may have cut an earlier end short.
         discardInput();
     }
 
-    PendingStream open(Duration timeout) {
-        opening = new PendingStream(shared, this, timeout);
-        return opening;
+    PendingStream beginHandshake(Duration timeout) {
+        pending = new PendingStream(shared, this, timeout);
+        return pending;
     }
 
     void setHandler(StreamHandler next) {
         handler = next;
     }
 
-    void onOpened(StreamDataPath chosen, ChosenPath chosenPath, Sockets.Channel line) {
-        opening = null;
-        carrier = chosen;
+    void onHandshakeDone(StreamDataPath chosen, ChosenPath chosenPath, Sockets.Channel tcp) {
+        pending = null;
+        dataPath = chosen;
         path = chosenPath;
-        localAddress = line.localEnd();
-        remoteAddress = line.remoteEnd();
+        localAddress = tcp.localEnd();
+        remoteAddress = tcp.remoteEnd();
         state = ConnectionState.CONNECTED;
-        shared.onConnected(chosen instanceof RdmaDataPath, line.remoteEnd(), chosenPath);
+        shared.onConnected(chosen instanceof RdmaDataPath, tcp.remoteEnd(), chosenPath);
         raise(CONNECTED);
-        chosen.start(line);
+        chosen.start(tcp);
     }
 
-    void lose(@Nullable String why) {
+    void endAsLost(@Nullable String why) {
         end(StreamErrors.lost(remoteAddress, why));
     }
 
@@ -393,24 +394,24 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         failure = cause;
         state = cause == null ? ConnectionState.CLOSED : ConnectionState.FAILED;
         closeDeadline.stop();
-        if (opening != null) opening.cancel();
-        opening = null;
-        if (carrier != null) carrier.disconnect(isOrderly && cause == null);
+        if (pending != null) pending.cancel();
+        pending = null;
+        if (dataPath != null) dataPath.disconnect(isOrderly && cause == null);
         if (cause != null) shared.onFailed(remoteAddress, cause);
-        boolean hasLostBytes = carrier != null && tally.bytesWritten > 0 && carrier.mayHaveLostOutput();
+        boolean hasLostBytes = dataPath != null && counters.bytesWritten > 0 && dataPath.mayHaveLostOutput();
         if (cause != null && (hasLostBytes || wasDelivering)) closeFailure.set(cause, hasLostBytes);
-        events = carrier == null ? 0 : events | READABLE | WRITABLE;
+        events = dataPath == null ? 0 : events | READABLE | WRITABLE;
         raise(DISCONNECTED);
     }
 
     void keepAlive(long now) {
-        if (carrier != null) carrier.keepAlive(now);
+        if (dataPath != null) dataPath.keepAlive(now);
     }
 
-    private void attendLine() {
-        isLineReady = false;
-        if (carrier != null) carrier.onLineReady();
-        else if (opening != null) opening.poll();
+    private void pollTcp() {
+        isTcpReady = false;
+        if (dataPath != null) dataPath.onTcpReady();
+        else if (pending != null) pending.poll();
     }
 
     /** Has the handler told at the next opportunity. With no event, it only has the handshake look again. */
@@ -421,10 +422,10 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
 
     /** Tells the handler of one event, so that an exception loses none. */
     private void deliverEvent() {
-        if (opening != null) opening.poll();
-        int event = opening != null ? 0 : Integer.lowestOneBit(events);
+        if (pending != null) pending.poll();
+        int event = pending != null ? 0 : Integer.lowestOneBit(events);
         events &= ~event;
-        if (opening == null && events != 0) shared.readyList.add(readyEntry);
+        if (pending == null && events != 0) shared.readyList.add(readyEntry);
         else if (state.hasEnded() && available() == 0) shared.remove(this);
         if (isInputShut || !isOpen) discardInput();
         if (event == DISCONNECTED && shared.hasUserHandlers && !shared.pollGuard.isClosing())

@@ -10,11 +10,11 @@ final class TcpDataPath implements StreamDataPath {
 
     private final StreamEndpointState shared;
     private final StreamSocket owner;
-    private final Sockets.Channel line;
+    private final Sockets.Channel tcp;
     private final boolean isFramed;
     private final TcpReader reader;
     private final TcpWriter writer;
-    private final StalledReadAhead stalledReadAhead;
+    private final TcpReadBufferGrower readBufferGrower;
 
     /** The input goes on after that, for the peer may have answered before it closed. */
     private @Nullable IOException writeFailure;
@@ -28,21 +28,21 @@ final class TcpDataPath implements StreamDataPath {
     private boolean awaitsReceipt;
     private boolean isDisconnected;
 
-    TcpDataPath(StreamEndpointState shared, StreamSocket owner, Sockets.Channel line, boolean isFramed, byte[] unread) {
+    TcpDataPath(StreamEndpointState shared, StreamSocket owner, Sockets.Channel tcp, boolean isFramed, byte[] unread) {
         this.shared = shared;
         this.owner = owner;
-        this.line = line;
+        this.tcp = tcp;
         this.isFramed = isFramed;
         this.reader = new TcpReader(isFramed, unread);
         this.writer = new TcpWriter(isFramed, shared.contextState.staging);
-        this.stalledReadAhead = new StalledReadAhead(shared, reader, owner.tally, this::onLineReady);
+        this.readBufferGrower = new TcpReadBufferGrower(shared, reader, owner.counters, this::onTcpReady);
     }
 
     @Override
-    public void start(Sockets.Channel sameLine) {
-        if (isFramed) line.keepAlive(shared.contextOptions.peerTimeout());
+    public void start(Sockets.Channel sameTcp) {
+        if (isFramed) tcp.keepAlive(shared.contextOptions.peerTimeout());
         if (reader.available() > 0) owner.raise(StreamSocket.READABLE);
-        onLineReady();
+        onTcpReady();
     }
 
     @Override
@@ -51,7 +51,7 @@ final class TcpDataPath implements StreamDataPath {
     }
 
     @Override
-    public void onLineReady() {
+    public void onTcpReady() {
         var _ = poll();
         if (!isDisconnected) shared.busySockets.add(this);
     }
@@ -59,34 +59,34 @@ final class TcpDataPath implements StreamDataPath {
     /** Returns whether anything happened. */
     boolean poll() {
         if (isDisconnected) return false;
-        boolean hasWritten = isHeldUp() && resumeWriting();
+        boolean hasWritten = isWriteBlocked() && resumeWriting();
         return (wantsInput() && readAhead()) || hasWritten;
     }
 
     /** It is no longer polled. */
     void watch() {
-        if (wantsInput()) line.awaitReadable();
-        if (isHeldUp()) line.awaitWritable();
+        if (wantsInput()) tcp.awaitReadable();
+        if (isWriteBlocked()) tcp.awaitWritable();
     }
 
     /** A framed stream looks beyond unread bytes, so that a peer that closes need not wait until they are read. */
     private boolean wantsInput() {
-        return !isDisconnected && !hasLineEnded() && (isFramed ? reader.hasRoom() : reader.available() == 0);
+        return !isDisconnected && !hasTcpEnded() && (isFramed ? reader.hasRoom() : reader.available() == 0);
     }
 
-    private boolean hasLineEnded() {
-        return reader.hasLineEnded() || readFailure != null;
+    private boolean hasTcpEnded() {
+        return reader.hasTcpEnded() || readFailure != null;
     }
 
-    private boolean isHeldUp() {
+    private boolean isWriteBlocked() {
         return !isDisconnected && writer.isBlocked() && writeFailure == null;
     }
 
     private boolean readAhead() {
         try {
-            if (!reader.readAhead(line)) return false;
+            if (!reader.readAhead(tcp)) return false;
             if (reader.available() > 0 || reader.hasInputEnded()) owner.raise(StreamSocket.READABLE);
-            if (isFramed && !reader.hasRoom()) stalledReadAhead.onFull();
+            if (isFramed && !reader.hasRoom()) readBufferGrower.onFull();
         } catch (IOException failure) {
             readFailure = failure;
         }
@@ -96,17 +96,17 @@ final class TcpDataPath implements StreamDataPath {
 
     private void checkEnd() {
         if (isDisconnected) return;
-        if ((reader.hasMarker() || reader.hasLineEnded()) && appendReceipt()) tryFlush();
+        if ((reader.hasEndMarker() || reader.hasTcpEnded()) && appendReceipt()) tryFlush();
         if (awaitsReceipt && reader.hasReceipt()) owner.end(null);
-        if (reader.available() > 0 || (isFramed ? !hasLineEnded() : readFailure == null)) return;
-        if (reader.hasMarker() && !mayHaveLostOutput()) owner.end(null);
-        else owner.lose(whyItEnded());
+        if (reader.available() > 0 || (isFramed ? !hasTcpEnded() : readFailure == null)) return;
+        if (reader.hasEndMarker() && !mayHaveLostOutput()) owner.end(null);
+        else owner.endAsLost(whyItEnded());
     }
 
     private @Nullable String whyItEnded() {
         IOException failure = readFailure != null ? readFailure : writeFailure;
         if (failure != null) return failure.getMessage();
-        return reader.hasMarker()
+        return reader.hasEndMarker()
                 ? "it went away without reading everything"
                 : "it went away without closing the stream";
     }
@@ -148,14 +148,14 @@ final class TcpDataPath implements StreamDataPath {
         boolean hadEnded = reader.hasInputEnded();
         try {
             if (isDisconnected || readFailure != null) reader.copyTo(target);
-            else reader.read(line, target);
+            else reader.read(tcp, target);
         } catch (IOException failure) {
             readFailure = failure;
         }
         if (!isDisconnected && !hadEnded && reader.hasInputEnded()) owner.raise(StreamSocket.READABLE);
         checkEnd();
         if (wantsInput()) shared.busySockets.add(this);
-        else if (isFramed && !isDisconnected && !reader.hasRoom()) stalledReadAhead.onFull();
+        else if (isFramed && !isDisconnected && !reader.hasRoom()) readBufferGrower.onFull();
         return target.position() - begin;
     }
 
@@ -174,9 +174,9 @@ final class TcpDataPath implements StreamDataPath {
     @Override
     public int append(ByteBuffer source) throws IOException {
         if (writeFailure != null) throw owner.brokenPipe(writeFailure.getMessage());
-        if (isFramed && hasLineEnded()) throw owner.brokenPipe(null);
+        if (isFramed && hasTcpEnded()) throw owner.brokenPipe(null);
         try {
-            int taken = writer.append(line, source);
+            int taken = writer.append(tcp, source);
             if (writer.isBlocked()) awaitRoom();
             return taken;
         } catch (IOException failure) {
@@ -188,7 +188,7 @@ final class TcpDataPath implements StreamDataPath {
     public void flush() throws IOException {
         if (writeFailure != null || writer.isBlocked()) return;
         try {
-            if (!writer.flush(line)) awaitRoom();
+            if (!writer.flush(tcp)) awaitRoom();
         } catch (IOException failure) {
             throw onWriteFailed(failure);
         }
@@ -197,12 +197,12 @@ final class TcpDataPath implements StreamDataPath {
     /** It is watched as well, since the writer may not be the thread that polls. */
     private void awaitRoom() {
         shared.busySockets.add(this);
-        line.awaitWritable();
+        tcp.awaitWritable();
     }
 
     private boolean resumeWriting() {
         try {
-            if (!writer.flush(line)) return false;
+            if (!writer.flush(tcp)) return false;
             owner.raise(StreamSocket.WRITABLE);
             if (hasOutputEnded) onOutputDelivered();
         } catch (IOException failure) {
@@ -228,7 +228,7 @@ final class TcpDataPath implements StreamDataPath {
 
     private void onOutputDelivered() {
         if (isClosing) finishClose();
-        else if (!isFramed) line.shutdownOutput();
+        else if (!isFramed) tcp.shutdownOutput();
     }
 
     @Override
@@ -243,7 +243,7 @@ final class TcpDataPath implements StreamDataPath {
         var _ = appendReceipt();
         tryFlush();
         isClosing = true;
-        if (!isHeldUp()) finishClose();
+        if (!isWriteBlocked()) finishClose();
     }
 
     /** The system has all that it will take. What has come meanwhile may show that the peer will never read it. */
@@ -252,12 +252,12 @@ final class TcpDataPath implements StreamDataPath {
         try {
             // A broken connection has only so much left to read, and the receipt is at the end of it.
             var _ = reader.discardArrived(
-                    line, writeFailure == null ? TcpReader.DISCARDING_READS_PER_TURN : Integer.MAX_VALUE);
+                    tcp, writeFailure == null ? TcpReader.DISCARDING_READS_PER_TURN : Integer.MAX_VALUE);
         } catch (IOException failure) {
             readFailure = failure;
         }
-        boolean isPeerGone = readFailure != null || writeFailure != null || (isFramed && reader.hasLineEnded());
-        if (isPeerGone && mayHaveLostOutput()) owner.lose(whyItEnded());
+        boolean isPeerGone = readFailure != null || writeFailure != null || (isFramed && reader.hasTcpEnded());
+        if (isPeerGone && mayHaveLostOutput()) owner.endAsLost(whyItEnded());
         else if (isFramed && shared.hasUserHandlers && mayHaveLostOutput()) awaitReceipt();
         else owner.end(null);
     }
@@ -265,9 +265,9 @@ final class TcpDataPath implements StreamDataPath {
     /** No thread waits for a polled socket, so it stays closing until its handler can be told the whole outcome. */
     private void awaitReceipt() {
         awaitsReceipt = true;
-        line.shutdownOutput();
+        tcp.shutdownOutput();
         shared.busySockets.add(this);
-        shared.inProcessReceipts.add(line, () -> {
+        shared.inProcessDeliveryCheck.add(tcp, () -> {
             reader.assumeReceipt();
             checkEnd();
         });
@@ -283,12 +283,12 @@ final class TcpDataPath implements StreamDataPath {
         if (isDisconnected) return;
         isDisconnected = true;
         shared.busySockets.remove(this);
-        shared.inProcessReceipts.remove(line);
-        stalledReadAhead.stop();
+        shared.inProcessDeliveryCheck.remove(tcp);
+        readBufferGrower.stop();
         if (isOrderly) {
-            new LingeringSocket(shared, line, reader, writer, isFramed, owner.bytesWritten() > 0).begin();
+            new LingeringSocket(shared, tcp, reader, writer, isFramed, owner.bytesWritten() > 0).begin();
         } else {
-            line.reset();
+            tcp.reset();
             writer.release();
         }
     }

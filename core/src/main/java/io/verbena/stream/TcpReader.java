@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Reads a stream from TCP, framed or plain. It reads a little ahead, and the bulk of a long frame straight into its target. */
 final class TcpReader {
-    private static final int AHEAD_BYTES = 2048;
+    private static final int READ_AHEAD_BYTES = 2048;
 
     /** The JDK reads into a heap buffer by way of a direct one of the same size, which it keeps. */
     private static final int MAX_READ_BYTES = 256 << 10;
@@ -17,18 +17,18 @@ final class TcpReader {
     static final int DISCARDING_READS_PER_TURN = 32;
 
     private final boolean isFramed;
-    private final ByteBuffer own = ByteBuffer.allocate(AHEAD_BYTES);
-    private final ByteBuffer[] scatter = {own, own};
-    private ByteBuffer ahead = own;
+    private final ByteBuffer heapBuffer = ByteBuffer.allocate(READ_AHEAD_BYTES);
+    private final ByteBuffer[] scatter = {heapBuffer, heapBuffer};
+    private ByteBuffer readAheadBuffer = heapBuffer;
 
-    /** The block in which {@link #ahead} lies while the user does not read. It is only appended to. */
-    private @Nullable Block held;
+    /** The block in which {@link #readAheadBuffer} lies while the user does not read. It is only appended to. */
+    private @Nullable Block pooledBlock;
 
     private long frameLeft;
     private boolean isSkipping;
-    private boolean hasMarker;
+    private boolean hasEndMarker;
     private boolean hasReceipt;
-    private boolean hasLineEnded;
+    private boolean hasTcpEnded;
 
     /** The last read emptied the system's buffer. */
     private boolean isDrained;
@@ -37,15 +37,15 @@ final class TcpReader {
     TcpReader(boolean isFramed, byte[] unread) {
         this.isFramed = isFramed;
         this.frameLeft = isFramed ? 0 : Long.MAX_VALUE;
-        ahead.put(unread).flip();
+        readAheadBuffer.put(unread).flip();
     }
 
     int available() {
-        return (int) Math.min(frameLeft, ahead.remaining());
+        return (int) Math.min(frameLeft, readAheadBuffer.remaining());
     }
 
-    boolean hasMarker() {
-        return hasMarker;
+    boolean hasEndMarker() {
+        return hasEndMarker;
     }
 
     boolean hasReceipt() {
@@ -58,52 +58,54 @@ final class TcpReader {
     }
 
     boolean hasRoom() {
-        return (held == null ? ahead.remaining() : ahead.limit()) < ahead.capacity();
+        return (pooledBlock == null ? readAheadBuffer.remaining() : readAheadBuffer.limit())
+                < readAheadBuffer.capacity();
     }
 
     int capacity() {
-        return ahead.capacity();
+        return readAheadBuffer.capacity();
     }
 
     /** Reads ahead into this larger block, which it takes over, until the user has nearly caught up. */
     void moveTo(Block block) {
         replaceBuffer(block.segment().asByteBuffer());
-        held = block;
+        pooledBlock = block;
     }
 
     private void replaceBuffer(ByteBuffer next) {
-        ahead = next.clear().put(ahead).flip();
-        if (held != null) held.release();
-        held = null;
+        readAheadBuffer = next.clear().put(readAheadBuffer).flip();
+        if (pooledBlock != null) pooledBlock.release();
+        pooledBlock = null;
     }
 
-    boolean hasLineEnded() {
-        return hasLineEnded;
+    boolean hasTcpEnded() {
+        return hasTcpEnded;
     }
 
     boolean hasInputEnded() {
-        return isFramed ? hasMarker : hasLineEnded;
+        return isFramed ? hasEndMarker : hasTcpEnded;
     }
 
     /** Moves the target's position, also when it then throws. */
-    void read(Sockets.Channel line, ByteBuffer target) throws IOException {
+    void read(Sockets.Channel tcp, ByteBuffer target) throws IOException {
         int begin = target.position();
         while (target.hasRemaining()) {
             if (available() > 0) copyTo(target);
-            else if (hasLineEnded || (isDrained && target.position() > begin)) return;
-            else if (!readMore(line, target)) return;
+            else if (hasTcpEnded || (isDrained && target.position() > begin)) return;
+            else if (!readMore(tcp, target)) return;
         }
     }
 
-    private boolean readMore(Sockets.Channel line, ByteBuffer target) throws IOException {
-        boolean isLong = frameLeft > AHEAD_BYTES && !isSkipping;
-        return isLong ? readInto(line, target) : readAhead(line);
+    private boolean readMore(Sockets.Channel tcp, ByteBuffer target) throws IOException {
+        boolean isLong = frameLeft > READ_AHEAD_BYTES && !isSkipping;
+        return isLong ? readInto(tcp, target) : readAhead(tcp);
     }
 
     void copyTo(ByteBuffer target) {
         int length = Math.min(available(), target.remaining());
-        target.put(target.position(), ahead, ahead.position(), length).position(target.position() + length);
-        ahead.position(ahead.position() + length);
+        target.put(target.position(), readAheadBuffer, readAheadBuffer.position(), length)
+                .position(target.position() + length);
+        readAheadBuffer.position(readAheadBuffer.position() + length);
         frameLeft -= length;
         findData();
     }
@@ -111,45 +113,45 @@ final class TcpReader {
     /** Drops the data that has been read ahead. */
     void discard() {
         for (int length = available(); length > 0; length = available()) {
-            ahead.position(ahead.position() + length);
+            readAheadBuffer.position(readAheadBuffer.position() + length);
             frameLeft -= length;
             findData();
         }
     }
 
     /** Drops what the system has received too, in at most that many reads. Returns whether there was anything. */
-    boolean discardArrived(Sockets.Channel line, int maxReads) throws IOException {
+    boolean discardArrived(Sockets.Channel tcp, int maxReads) throws IOException {
         int reads = 0;
-        for (discard(); reads < maxReads && !hasLineEnded && readAhead(line); discard()) reads++;
+        for (discard(); reads < maxReads && !hasTcpEnded && readAhead(tcp); discard()) reads++;
         return reads > 0;
     }
 
     /** Returns whether anything came, the end included. */
-    boolean readAhead(Sockets.Channel line) throws IOException {
-        if (held == null) ahead.compact().flip();
-        int start = ahead.position();
-        ahead.position(ahead.limit()).limit(ahead.capacity());
+    boolean readAhead(Sockets.Channel tcp) throws IOException {
+        if (pooledBlock == null) readAheadBuffer.compact().flip();
+        int start = readAheadBuffer.position();
+        readAheadBuffer.position(readAheadBuffer.limit()).limit(readAheadBuffer.capacity());
         long read;
         try {
-            read = line.tryRead(ahead);
-            isDrained = ahead.hasRemaining();
+            read = tcp.tryRead(readAheadBuffer);
+            isDrained = readAheadBuffer.hasRemaining();
         } finally {
-            ahead.flip().position(start);
+            readAheadBuffer.flip().position(start);
         }
         return onRead(read);
     }
 
-    private boolean readInto(Sockets.Channel line, ByteBuffer target) throws IOException {
+    private boolean readInto(Sockets.Channel tcp, ByteBuffer target) throws IOException {
         int begin = target.position();
         int limit = target.limit();
         scatter[0] = target.limit(begin + (int) Math.min(Math.min(target.remaining(), MAX_READ_BYTES), frameLeft));
-        ahead.clear();
+        readAheadBuffer.clear();
         long read;
         try {
-            read = line.tryRead(scatter);
-            isDrained = ahead.hasRemaining();
+            read = tcp.tryRead(scatter);
+            isDrained = readAheadBuffer.hasRemaining();
         } finally {
-            scatter[0] = ahead.flip();
+            scatter[0] = readAheadBuffer.flip();
             target.limit(limit);
         }
         frameLeft -= target.position() - begin;
@@ -157,27 +159,27 @@ final class TcpReader {
     }
 
     private boolean onRead(long bytes) {
-        hasLineEnded = bytes < 0;
+        hasTcpEnded = bytes < 0;
         findData();
         return bytes != 0;
     }
 
     private void findData() {
         skipToData();
-        if (held != null && ahead.remaining() < AHEAD_BYTES) replaceBuffer(own);
+        if (pooledBlock != null && readAheadBuffer.remaining() < READ_AHEAD_BYTES) replaceBuffer(heapBuffer);
     }
 
     /** Passes over headers, and over all that is not data. */
     private void skipToData() {
         while (frameLeft == 0 || isSkipping) {
             int skipped = available();
-            ahead.position(ahead.position() + skipped);
+            readAheadBuffer.position(readAheadBuffer.position() + skipped);
             frameLeft -= skipped;
-            if (frameLeft > 0 || ahead.remaining() < TcpFraming.HEADER_BYTES) return;
-            int header = ahead.getInt();
-            hasMarker |= TcpFraming.kindOf(header) == TcpFraming.END;
+            if (frameLeft > 0 || readAheadBuffer.remaining() < TcpFraming.HEADER_BYTES) return;
+            int header = readAheadBuffer.getInt();
+            hasEndMarker |= TcpFraming.kindOf(header) == TcpFraming.END;
             hasReceipt |= TcpFraming.kindOf(header) == TcpFraming.RECEIPT;
-            isSkipping = hasMarker || TcpFraming.kindOf(header) != TcpFraming.DATA;
+            isSkipping = hasEndMarker || TcpFraming.kindOf(header) != TcpFraming.DATA;
             frameLeft = TcpFraming.lengthOf(header);
         }
     }

@@ -30,7 +30,7 @@ final class TcpWriter {
     private ByteBuffer pending = ByteBuffer.allocate(0);
 
     /** The block in which {@link #pending} lies, if it does. */
-    private @Nullable Block held;
+    private @Nullable Block pooledBlock;
 
     private boolean isPoolRefused;
 
@@ -46,19 +46,19 @@ final class TcpWriter {
         return isBlocked;
     }
 
-    int append(Sockets.Channel line, ByteBuffer source) throws IOException {
+    int append(Sockets.Channel tcp, ByteBuffer source) throws IOException {
         int begin = source.position();
-        while (source.hasRemaining() && (!isBlocked || flush(line))) {
+        while (source.hasRemaining() && (!isBlocked || flush(tcp))) {
             Block spare = source.remaining() > SMALL_FRAME_BYTES ? tryLease() : null;
             int length = Math.min(source.remaining(), spare == null ? SMALL_FRAME_BYTES : MAX_FRAME_BYTES);
             int limit = source.limit();
             source.limit(source.position() + length);
             try {
                 if (isFramed) makeRoom(TcpFraming.HEADER_BYTES).putInt(TcpFraming.header(TcpFraming.DATA, length));
-                if (pending.position() + length > GATHER_BYTES) writeWith(line, source);
+                if (pending.position() + length > GATHER_BYTES) writeWith(tcp, source);
                 if (spare != null && source.hasRemaining()) {
                     pending = spare.segment().asByteBuffer().put(pending.flip());
-                    held = spare.retain();
+                    pooledBlock = spare.retain();
                 }
                 makeRoom(source.remaining()).put(source);
             } finally {
@@ -80,11 +80,11 @@ final class TcpWriter {
         }
     }
 
-    private void writeWith(Sockets.Channel line, ByteBuffer source) throws IOException {
+    private void writeWith(Sockets.Channel tcp, ByteBuffer source) throws IOException {
         gather[0] = pending.flip();
         gather[1] = source;
         try {
-            isBlocked = !line.tryWrite(gather);
+            isBlocked = !tcp.tryWrite(gather);
         } finally {
             gather[1] = pending.compact();
         }
@@ -102,10 +102,10 @@ final class TcpWriter {
     }
 
     /** Returns whether the system has everything. */
-    boolean flush(Sockets.Channel line) throws IOException {
+    boolean flush(Sockets.Channel tcp) throws IOException {
         if (pending.position() == 0) return true;
         try {
-            isBlocked = !line.tryWrite(pending.flip());
+            isBlocked = !tcp.tryWrite(pending.flip());
         } finally {
             pending.compact();
         }
@@ -115,10 +115,10 @@ final class TcpWriter {
 
     /** Gives the block back, with whatever is unsent in it. */
     void release() {
-        if (held == null) return;
+        if (pooledBlock == null) return;
         pending = ByteBuffer.allocate(0);
-        held.release();
-        held = null;
+        pooledBlock.release();
+        pooledBlock = null;
     }
 
     /** Gives back the room that a stall has taken. */

@@ -43,13 +43,13 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** The blocking layer behaves as a socket does. */
 @ParameterizedClass
-@MethodSource("io.verbena.stream.Hosts#threadedPaths")
+@MethodSource("io.verbena.stream.PolledHosts#threadedPaths")
 @Tag("race")
 class BlockingStreamContractTest {
     private static final Duration SHORT = Duration.ofMillis(100);
     private static final int TOO_MUCH = 32 << 20;
 
-    private final Hosts hosts;
+    private final PolledHosts hosts;
     private BlockingStreamEndpoint client;
     private BlockingStreamEndpoint server;
     private ServerStreamChannel listener;
@@ -57,13 +57,13 @@ class BlockingStreamContractTest {
     private StreamChannel far;
 
     BlockingStreamContractTest(String path) {
-        hosts = new Hosts(path);
+        hosts = new PolledHosts(path);
     }
 
     private void connect(StreamOptions.Builder options) throws IOException {
         client = BlockingStreamEndpoint.open(hosts.newContext(Testbed.options()), options.build());
         server = BlockingStreamEndpoint.open(
-                hosts.newContext(Testbed.options()), Host.options().build());
+                hosts.newContext(Testbed.options()), PolledHost.options().build());
         listener = server.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
         near = client.connect("127.0.0.1", listener.address().getPort());
         far = listener.accept();
@@ -91,8 +91,8 @@ class BlockingStreamContractTest {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void theViewsCarryAnEchoThatIsLargerThanAllBuffers(boolean busyPolling) throws Exception {
-        connect(Host.options().busyPolling(busyPolling));
-        byte[] bytes = End.bytes(1, 3_000_000);
+        connect(PolledHost.options().busyPolling(busyPolling));
+        byte[] bytes = RecordingSocket.bytes(1, 3_000_000);
         Future<Long> echoed = inBackground(() -> {
             try (OutputStream output = far.outputStream()) {
                 return far.inputStream().transferTo(output);
@@ -112,7 +112,7 @@ class BlockingStreamContractTest {
 
     @Test
     void aLeaseMayBeFilledAgainAsSoonAsItsWriteReturns() throws Exception {
-        connect(Host.options());
+        connect(PolledHost.options());
         Future<byte[]> taken = inBackground(() -> {
             var all = new ByteArrayOutputStream();
             for (Optional<Lease> next = far.take(); next.isPresent(); next = far.take()) {
@@ -122,7 +122,7 @@ class BlockingStreamContractTest {
             }
             return all.toByteArray();
         });
-        byte[] bytes = End.bytes(2, 10 * 200_100);
+        byte[] bytes = RecordingSocket.bytes(2, 10 * 200_100);
         try (Lease lease = client.context().lease(200_100)) {
             for (int i = 0; i < 10; i++) {
                 MemorySegment.copy(bytes, i * 200_100, lease.segment(), JAVA_BYTE, 0, 200_100);
@@ -137,11 +137,11 @@ class BlockingStreamContractTest {
 
     @Test
     void timeoutsLeaveTheStreamUsable() throws Exception {
-        connect(Host.options());
+        connect(PolledHost.options());
         near.setReadTimeout(SHORT);
         near.setWriteTimeout(SHORT);
         listener.setAcceptTimeout(SHORT);
-        byte[] bytes = End.bytes(3, TOO_MUCH);
+        byte[] bytes = RecordingSocket.bytes(3, TOO_MUCH);
         ByteBuffer source = ByteBuffer.wrap(bytes);
 
         assertThatThrownBy(listener::accept).isInstanceOf(SocketTimeoutException.class);
@@ -162,7 +162,7 @@ class BlockingStreamContractTest {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void aCloseWakesAReadAWriteAndAnAccept(boolean closesEndpoints) throws Exception {
-        connect(Host.options());
+        connect(PolledHost.options());
         List<Future<?>> calls = List.of(
                 blocked(near.inputStream()::read),
                 blocked(() -> near.write(ByteBuffer.allocate(TOO_MUCH))),
@@ -182,7 +182,7 @@ class BlockingStreamContractTest {
 
     @Test
     void anOrderlyCloseWakesAReadAndAWriteAndDeliversWhatWasTaken() throws Exception {
-        connect(Host.options());
+        connect(PolledHost.options());
         ByteBuffer source = ByteBuffer.allocate(TOO_MUCH);
         List<Future<?>> calls = List.of(blocked(near.inputStream()::read), blocked(() -> near.write(source)));
         Future<?> closed = inBackground(
@@ -194,7 +194,7 @@ class BlockingStreamContractTest {
 
     @Test
     void aReaderThatEndsItsOwnOutputLateStillGetsAllFromAnEndpointThatHasClosed() throws Exception {
-        connect(Host.options().receiveDepth(128).sendDepth(128));
+        connect(PolledHost.options().receiveDepth(128).sendDepth(128));
         near.setWriteTimeout(SHORT.multipliedBy(5));
         ByteBuffer source = ByteBuffer.allocate(TOO_MUCH);
         assertThatThrownBy(() -> near.write(source)).isInstanceOf(SocketTimeoutException.class);
@@ -212,7 +212,7 @@ class BlockingStreamContractTest {
 
     @Test
     void takingNeedsNoRoomInThePoolToWaitOrToFindTheEnd() throws Exception {
-        connect(Host.options());
+        connect(PolledHost.options());
         List<Lease> all = new ArrayList<>();
         for (long size = 1 << 24; size >= 256; size /= 2) {
             for (Lease lease = server.context().tryLease(size);
@@ -227,7 +227,7 @@ class BlockingStreamContractTest {
 
     @Test
     void theCopyThresholdDecidesWhatIsShared() throws Exception {
-        connect(Host.options().copyThreshold(2000));
+        connect(PolledHost.options().copyThreshold(2000));
         try (Lease lease = client.context().lease(2000);
                 Lease less = lease.slice(0, 1999)) {
             near.write(less);
@@ -239,7 +239,7 @@ class BlockingStreamContractTest {
 
     @Test
     void aPeersCloseWakesABlockedWriteAndShuttingTheInputABlockedRead() throws Exception {
-        connect(Host.options());
+        connect(PolledHost.options());
         Future<?> read = blocked(near.inputStream()::read);
         Future<?> write = blocked(() -> near.write(ByteBuffer.allocate(TOO_MUCH)));
 
@@ -251,7 +251,7 @@ class BlockingStreamContractTest {
 
     @Test
     void anInterruptEndsAWaitAndLosesNothing() throws Exception {
-        connect(Host.options().busyPolling(true));
+        connect(PolledHost.options().busyPolling(true));
         Thread.currentThread().interrupt();
         assertThatThrownBy(near.inputStream()::read).isExactlyInstanceOf(InterruptedIOException.class);
         assertThat(Thread.interrupted()).isTrue();
@@ -266,7 +266,7 @@ class BlockingStreamContractTest {
         Duration never = Duration.ofMinutes(10);
         server = BlockingStreamEndpoint.open(
                 hosts.newContext(Testbed.options().peerTimeout(never)),
-                Host.options().keepAliveInterval(never).build());
+                PolledHost.options().keepAliveInterval(never).build());
         listener = server.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
         near = server.connect("127.0.0.1", listener.address().getPort());
         far = listener.accept();
@@ -282,7 +282,7 @@ class BlockingStreamContractTest {
 
     @Test
     void closingAListenerAbortsTheStreamsThatNobodyHasAccepted() throws Exception {
-        connect(Host.options());
+        connect(PolledHost.options());
         StreamChannel unwanted = client.connect("127.0.0.1", listener.address().getPort());
         listener.close();
 
@@ -295,7 +295,7 @@ class BlockingStreamContractTest {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void closingAnEndpointOrItsContextWakesAWriteAndDeliversWhatWasTaken(boolean closesContext) throws Exception {
-        connect(Host.options());
+        connect(PolledHost.options());
         ByteBuffer source = ByteBuffer.allocate(TOO_MUCH);
         Future<?> write = blocked(() -> near.write(source));
 
@@ -309,18 +309,18 @@ class BlockingStreamContractTest {
     @ParameterizedTest
     @ValueSource(ints = {0, 3, 900_000})
     void closingAnEndpointDoesNotWaitForAPeerThatStaysOpenAndDoesNotRead(int size) throws Exception {
-        connect(Host.options().closeTimeout(Duration.ofDays(1)));
-        near.outputStream().write(End.bytes(4, size));
+        connect(PolledHost.options().closeTimeout(Duration.ofDays(1)));
+        near.outputStream().write(RecordingSocket.bytes(4, size));
 
         client.close();
 
-        assertThat(far.inputStream().readAllBytes()).isEqualTo(End.bytes(4, size));
+        assertThat(far.inputStream().readAllBytes()).isEqualTo(RecordingSocket.bytes(4, size));
     }
 
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void aCloseThrowsOnceIfAPeerHasDroppedBytesBeforeIt(boolean closesChannel) throws Exception {
-        connect(Host.options());
+        connect(PolledHost.options());
         near.outputStream().write(new byte[5000]);
         ProcessResources.await(() -> far.available() > 0);
         server.abort();
@@ -335,7 +335,7 @@ class BlockingStreamContractTest {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void aStreamThatHadArrivedWholeIsAcceptedAfterItsListenerHasClosedOrElseReported(boolean accepts) throws Exception {
-        connect(Host.options());
+        connect(PolledHost.options());
         BlockingStreamEndpoint sender = BlockingStreamEndpoint.open(client.context());
         StreamChannel whole = sender.connect("127.0.0.1", listener.address().getPort());
         StreamChannel partial = client.connect("127.0.0.1", listener.address().getPort());
@@ -359,10 +359,10 @@ class BlockingStreamContractTest {
 
     @Test
     void aStreamThatWasConfirmedDuringItsHandshakeIsAcceptedAfterItsListenerHasClosed() throws Exception {
-        connect(Host.options());
-        Host sender = hosts.add();
-        End whole =
-                new End(sender.endpoint.connect("127.0.0.1", listener.address().getPort(), sender), true);
+        connect(PolledHost.options());
+        PolledHost sender = hosts.add();
+        RecordingSocket whole = new RecordingSocket(
+                sender.endpoint.connect("127.0.0.1", listener.address().getPort(), sender), true);
         sender.stopPolling.run();
         // The sender confirms in a poll, so the server is held still from that poll on.
         boolean[] isHeld = {false};
@@ -392,24 +392,24 @@ class BlockingStreamContractTest {
 
     @Test
     void closingAnEndpointDoesNotWaitForAPeerThatOnlyTheSameThreadPolls() throws Exception {
-        Host polled = hosts.add();
+        PolledHost polled = hosts.add();
         client = BlockingStreamEndpoint.open(hosts.newContext(Testbed.options()));
         Future<StreamChannel> dialled =
                 inBackground(() -> client.connect(polled.address.getHostString(), polled.address.getPort()));
         hosts.bed.until(() -> !polled.accepted.isEmpty());
-        dialled.get().outputStream().write(End.bytes(5, 5000));
+        dialled.get().outputStream().write(RecordingSocket.bytes(5, 5000));
 
         client.close();
 
-        End reader = polled.accepted.getFirst();
+        RecordingSocket reader = polled.accepted.getFirst();
         hosts.bed.until(reader::isOver);
-        assertThat(reader.received.toByteArray()).isEqualTo(End.bytes(5, 5000));
+        assertThat(reader.received.toByteArray()).isEqualTo(RecordingSocket.bytes(5, 5000));
         assertThat(reader.hasSeenEnd).isTrue();
     }
 
     @Test
     void anErrorInTheEndpointsThreadFailsItsCallsAndItsPeers() throws Exception {
-        connect(Host.options());
+        connect(PolledHost.options());
         Future<?> read = blocked(near.inputStream()::read);
 
         client.driver.run(() -> near.socket().setHandler(_ -> {

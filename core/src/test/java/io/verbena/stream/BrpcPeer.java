@@ -109,11 +109,11 @@ final class BrpcPeer implements AutoCloseable {
             int length = Math.min(BLOCK, bytes.length - start);
             MemorySegment.copy(bytes, start, memory.segment(), JAVA_BYTE, (long) DEPTH * BLOCK, length);
             credits--;
-            sendMessage(length, settle());
+            sendMessage(length, takeOwed());
         }
     }
 
-    private int settle() {
+    private int takeOwed() {
         int returned = owed;
         peerCredits += owed;
         owed = 0;
@@ -159,7 +159,7 @@ final class BrpcPeer implements AutoCloseable {
         }
         piggybackedCredits += message.immediate();
         assertThat(--peerCredits).as("the sender's credits").isNotNegative();
-        if (owed++ > WINDOW / 2) sendMessage(0, settle());
+        if (owed++ > WINDOW / 2) sendMessage(0, takeOwed());
     }
 
     @Override

@@ -32,7 +32,7 @@ class BrpcTest {
     private static final byte[] USE_TCP = {0, 0, 0, 0};
     private static final String REFUSAL = "52444d410028" + "00".repeat(34);
 
-    private final Loopback loopback = new Loopback(Testbed.options().device("udp,tcp"));
+    private final LoopbackServer loopback = new LoopbackServer(Testbed.options().device("udp,tcp"));
     private final BrpcPeer peer = new BrpcPeer();
     private Socket tcp;
 
@@ -63,7 +63,7 @@ class BrpcTest {
     private StreamChannel connect(boolean isClient, int length) throws Exception {
         Future<StreamChannel> channel = isClient
                 ? loopback.dial(length == 38 ? Hello.BRPC_V1 : Hello.BRPC)
-                : Loopback.inBackground(loopback.listener::accept);
+                : LoopbackServer.inBackground(loopback.listener::accept);
         tcp = isClient ? loopback.plainAccept() : loopback.plainClient();
         if (!isClient) writeSlowly(peer.hello(length));
         byte[] theirs = read(Math.min(length, 40));
@@ -87,13 +87,13 @@ class BrpcTest {
     void bothRolesKeepBrpcsRulesWithEitherHelloAndSkipWhatALongerOneAdds(boolean isClient, int length)
             throws Exception {
         StreamChannel channel = connect(isClient, length);
-        byte[] bytes = End.bytes(length, 300 * BrpcPeer.BLOCK + 17);
+        byte[] bytes = RecordingSocket.bytes(length, 300 * BrpcPeer.BLOCK + 17);
 
         Future<byte[]> inward =
-                Loopback.inBackground(() -> channel.inputStream().readNBytes(bytes.length));
+                LoopbackServer.inBackground(() -> channel.inputStream().readNBytes(bytes.length));
         peer.send(bytes);
         assertThat(inward.get()).isEqualTo(bytes);
-        Future<Integer> outward = Loopback.inBackground(() -> channel.write(ByteBuffer.wrap(bytes)));
+        Future<Integer> outward = LoopbackServer.inBackground(() -> channel.write(ByteBuffer.wrap(bytes)));
         peer.receive(bytes.length);
         assertThat(outward.get()).isEqualTo(bytes.length);
         assertThat(peer.received.toByteArray()).isEqualTo(bytes);
@@ -109,28 +109,28 @@ class BrpcTest {
     /** The server is polled, and not while the peer sends, so its wait for late messages cannot run out on a slow machine. */
     @Test
     void tcpsEndIsTheEndButNotBeforeWhatWasSentByRdma() throws Exception {
-        try (var hosts = new Hosts("UDP")) {
-            Host server = hosts.add(
-                    hosts.on("udp,tcp", Testbed.options()), Host.options().preparedQueuePairs(0));
+        try (var hosts = new PolledHosts("UDP")) {
+            PolledHost server = hosts.add(
+                    hosts.on("udp,tcp", Testbed.options()), PolledHost.options().preparedQueuePairs(0));
             try (var client = new Socket(server.address.getAddress(), server.address.getPort())) {
                 client.getOutputStream().write(peer.hello(40));
-                Future<byte[]> hello =
-                        Loopback.inBackground(() -> client.getInputStream().readNBytes(40));
+                Future<byte[]> hello = LoopbackServer.inBackground(
+                        () -> client.getInputStream().readNBytes(40));
                 while (!hello.isDone()) hosts.bed.pass(Duration.ofMillis(1));
                 peer.connect(hello.get());
                 client.getOutputStream().write(USE_RDMA);
                 hosts.bed.until(() -> !server.accepted.isEmpty());
             }
-            End served = server.accepted.getFirst();
+            RecordingSocket served = server.accepted.getFirst();
             // TCP's end starts the wait for late messages, which is the only timer that is this short.
             do server.endpoint.await(Testbed.PATIENCE);
             while (server.endpoint.nanosToDeadline() > Duration.ofMillis(250).toNanos());
 
-            peer.send(End.bytes(1, 100_000));
+            peer.send(RecordingSocket.bytes(1, 100_000));
 
             hosts.bed.until(served::isOver);
             assertThat(served.readFailure).isNull();
-            assertThat(served.received.toByteArray()).isEqualTo(End.bytes(1, 100_000));
+            assertThat(served.received.toByteArray()).isEqualTo(RecordingSocket.bytes(1, 100_000));
         }
     }
 
@@ -183,8 +183,8 @@ class BrpcTest {
     @Test
     void anErrorCompletionEndsEveryCall() throws Exception {
         StreamChannel channel = connect(false, 40);
-        Future<Integer> read = Loopback.inBackground(channel.inputStream()::read);
-        Future<Integer> write = Loopback.inBackground(() -> channel.write(ByteBuffer.allocate(4 << 20)));
+        Future<Integer> read = LoopbackServer.inBackground(channel.inputStream()::read);
+        Future<Integer> write = LoopbackServer.inBackground(() -> channel.write(ByteBuffer.allocate(4 << 20)));
         peer.pair.trySendWithImmediate(0, peer.memory, 0, 10_000, 0, SendFlags.SOLICITED);
 
         assertThatThrownBy(read::get).hasCauseInstanceOf(SocketException.class);
@@ -202,14 +202,14 @@ class BrpcTest {
         write(new byte[] {0, 0, 0, 0, 42});
         StreamChannel served = loopback.listener.accept();
         assertThat(served.inputStream().read()).isEqualTo(42);
-        Loopback.assertCarries(served, tcp);
+        LoopbackServer.assertCarries(served, tcp);
 
         Future<StreamChannel> dialled = loopback.dial(Hello.BRPC);
         tcp = loopback.plainAccept();
         assertHello(read(40));
         write(unfit);
         assertThat(read(4)).isEqualTo(USE_TCP);
-        Loopback.assertCarries(dialled.get(), tcp);
+        LoopbackServer.assertCarries(dialled.get(), tcp);
     }
 
     @Test
@@ -221,7 +221,7 @@ class BrpcTest {
         StreamChannel served = loopback.listener.accept();
 
         assertThat(loopback.leasedBytes()).isZero();
-        Loopback.assertCarries(served, tcp);
+        LoopbackServer.assertCarries(served, tcp);
     }
 
     @Test
@@ -233,7 +233,7 @@ class BrpcTest {
         assertThat(HexFormat.of().formatHex(read(20))).isEqualTo("52444d330000000c" + "08001000180020002a003000");
         write(USE_TCP);
 
-        Loopback.assertCarries(loopback.listener.accept(), tcp);
+        LoopbackServer.assertCarries(loopback.listener.accept(), tcp);
     }
 
     @Test
@@ -243,37 +243,37 @@ class BrpcTest {
         assertThat(HexFormat.of().formatHex(read(40))).isEqualTo(REFUSAL);
         write(USE_RDMA);
 
-        Loopback.awaitClose(tcp);
+        LoopbackServer.awaitClose(tcp);
         loopback.awaitTurnedAway(1);
     }
 
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
     void aPeerThatClosesOrFallsSilentAnywhereEndsOnlyItsOwnHandshake(boolean closes) throws Exception {
-        try (var hasty = new Loopback(Testbed.options()
+        try (var shortTimeout = new LoopbackServer(Testbed.options()
                 .device("udp,tcp")
                 .connectTimeout(closes ? Testbed.PATIENCE : Testbed.SHORT_TIMEOUT))) {
             byte[] whole = Arrays.copyOf(peer.hello(40), 44);
             List<Socket> sockets = new ArrayList<>();
             List<Future<StreamChannel>> calls = new ArrayList<>();
             for (int bytes : new int[] {4, 20, 40, 42}) {
-                sockets.add(hasty.plainClient());
+                sockets.add(shortTimeout.plainClient());
                 sockets.getLast().getOutputStream().write(whole, 0, bytes);
                 if (bytes >= 40) continue;
-                calls.add(hasty.dial(Hello.BRPC));
-                sockets.add(hasty.plainAccept());
+                calls.add(shortTimeout.dial(Hello.BRPC));
+                sockets.add(shortTimeout.plainAccept());
                 sockets.getLast().getOutputStream().write(whole, 0, bytes);
             }
-            hasty.assertServes();
+            shortTimeout.assertServes();
             for (Socket socket : sockets) {
                 if (closes) socket.close();
-                else Loopback.awaitClose(socket);
+                else LoopbackServer.awaitClose(socket);
             }
 
             for (Future<StreamChannel> call : calls)
                 assertThatThrownBy(call::get)
                         .hasCauseInstanceOf(closes ? ConnectException.class : SocketTimeoutException.class);
-            hasty.awaitTurnedAway(4);
+            shortTimeout.awaitTurnedAway(4);
         }
     }
 }

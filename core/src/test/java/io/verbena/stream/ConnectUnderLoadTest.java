@@ -29,14 +29,14 @@ class ConnectUnderLoadTest {
     void allGetTheBestPathAndCanSend(long clientQueueDepth, String path) {
         Simulation.check(2, simulation -> {
             simulation.setConditions(Conditions.builder().loss(0.01).build());
-            try (var hosts = new Hosts(simulation)) {
-                StreamOptions.Builder small = Host.options().sendDepth(16).receiveDepth(16);
-                Host server = hosts.add(small);
+            try (var hosts = new PolledHosts(simulation)) {
+                StreamOptions.Builder small = PolledHost.options().sendDepth(16).receiveDepth(16);
+                PolledHost server = hosts.add(small);
                 Device device = simulation.newDevice(SimulatedDeviceOptions.builder()
                         .limits(Map.of(Limit.QUEUE_DEPTH, clientQueueDepth))
                         .build());
-                Host client = hosts.add(Testbed.options(), device);
-                List<End> ends = new ArrayList<>();
+                PolledHost client = hosts.add(Testbed.options(), device);
+                List<RecordingSocket> ends = new ArrayList<>();
                 for (int i = 0; i < CLIENTS; i++) ends.add(client.dial(server, Hello.VERBENA));
 
                 hosts.bed.until(() -> server.endpoint.shared.sockets.size() >= HandshakeTable.MAX_UNCOMMITTED);
@@ -47,7 +47,7 @@ class ConnectUnderLoadTest {
                 hosts.bed.until(() -> ends.stream().allMatch(end -> end.isConnected || end.disconnects > 0));
 
                 assertThat(turnedAway).as("the clients that had to make way").isPositive();
-                for (End end : ends) {
+                for (RecordingSocket end : ends) {
                     assertThat(end.socket.failure()).isEmpty();
                     assertThat(end.device()).startsWith(path);
                     end.send(new byte[5]);
@@ -63,7 +63,7 @@ class ConnectUnderLoadTest {
         });
     }
 
-    private static void pause(Host host, Testbed bed, Simulation simulation) {
+    private static void pause(PolledHost host, Testbed bed, Simulation simulation) {
         host.stopPolling.run();
         bed.pass(Duration.ofMillis(simulation.random().nextInt(1100, 3000)));
         var _ = bed.keepPolling(host.endpoint::poll, host.endpoint::join);

@@ -31,25 +31,25 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Which path a stream takes, and what it says of the others. */
 class FallbackTest {
-    private Hosts hosts = new Hosts("SHM");
+    private PolledHosts hosts = new PolledHosts("SHM");
 
     @AfterEach
     void everyBufferComesBack() {
         hosts.close();
     }
 
-    private Host on(String device) throws IOException {
-        return hosts.add(hosts.on(device, Testbed.options()), Host.options());
+    private PolledHost on(String device) throws IOException {
+        return hosts.add(hosts.on(device, Testbed.options()), PolledHost.options());
     }
 
     private Simulation simulate() {
         hosts.close();
-        hosts = new Hosts("SIMULATED");
+        hosts = new PolledHosts("SIMULATED");
         return hosts.bed.simulation;
     }
 
-    private void assertPath(Host.Pair pair, String device, String why) {
-        for (End end : List.of(pair.near(), pair.far())) {
+    private void assertPath(PolledHost.Pair pair, String device, String why) {
+        for (RecordingSocket end : List.of(pair.near(), pair.far())) {
             assertThat(end.socket.path().orElseThrow().toString())
                     .matches(device + ".*")
                     .contains(why);
@@ -81,7 +81,7 @@ class FallbackTest {
             tcp | shm | VERBENA         | does not take TCP
             """)
     void aNamedDeviceNeverFallsBack(String client, String server, Hello hello, String why) throws IOException {
-        Host listener = on(server);
+        PolledHost listener = on(server);
 
         assertThat(on(client).failToConnect(listener, hello))
                 .isInstanceOf(ConnectException.class)
@@ -97,14 +97,14 @@ class FallbackTest {
         Device small = simulation.newDevice(SimulatedDeviceOptions.builder()
                 .limits(Map.of(limit, limit == Limit.QUEUE_PAIRS ? 1L : 2L))
                 .build());
-        CompletionQueue hoarded = small.newCompletionQueue(256);
+        CompletionQueue occupiedQueue = small.newCompletionQueue(256);
         AutoCloseable last = limit == Limit.QUEUE_PAIRS
-                ? small.newDomain().newRcQueuePair(hoarded, QueuePairOptions.defaults())
+                ? small.newDomain().newRcQueuePair(occupiedQueue, QueuePairOptions.defaults())
                 : small.newCompletionQueue(1);
-        Host poor = hosts.add(Testbed.options(), small);
-        Host rich = hosts.add();
-        Host client = isClientShort ? poor : rich;
-        Host server = isClientShort ? rich : poor;
+        PolledHost limited = hosts.add(Testbed.options(), small);
+        PolledHost unlimited = hosts.add();
+        PolledHost client = isClientShort ? limited : unlimited;
+        PolledHost server = isClientShort ? unlimited : limited;
 
         assertPath(client.connect(server), "tcp", limit.name());
         assertThat(client.leasedBytes() + server.leasedBytes()).isZero();
@@ -114,9 +114,9 @@ class FallbackTest {
 
     @Test
     void aFullPoolFallsBackAndServesAgainAfterARelease() throws IOException {
-        Host server = hosts.add(hosts.on("auto", Testbed.options().poolBytes(4 << 20)), Host.options());
-        Host client = on("auto");
-        Host.Pair first = client.connect(server);
+        PolledHost server = hosts.add(hosts.on("auto", Testbed.options().poolBytes(4 << 20)), PolledHost.options());
+        PolledHost client = on("auto");
+        PolledHost.Pair first = client.connect(server);
 
         assertPath(client.connect(server), "tcp", "raise poolBytes");
         assertPath(first, "shm", "");
@@ -125,18 +125,19 @@ class FallbackTest {
 
     @Test
     void aWriterWhoseShareOfThePoolIsUsedUpGoesOnInSmallMessages() throws IOException {
-        Host client = on("auto");
-        Host.Pair pair = client.connect(on("auto"));
+        PolledHost client = on("auto");
+        PolledHost.Pair pair = client.connect(on("auto"));
         BlockPool staging = InternalAccess.contextState(client.context).staging;
 
-        List<Block> hoard = new ArrayList<>();
-        for (Block block = staging.tryLease(8192); block != null; block = staging.tryLease(8192)) hoard.add(block);
+        List<Block> leasedBlocks = new ArrayList<>();
+        for (Block block = staging.tryLease(8192); block != null; block = staging.tryLease(8192))
+            leasedBlocks.add(block);
 
-        pair.near().send(End.bytes(1, 100_000));
+        pair.near().send(RecordingSocket.bytes(1, 100_000));
         hosts.bed.until(() -> pair.far().received.size() == 100_000);
-        hoard.forEach(Block::release);
+        leasedBlocks.forEach(Block::release);
 
-        assertThat(pair.far().received.toByteArray()).isEqualTo(End.bytes(1, 100_000));
+        assertThat(pair.far().received.toByteArray()).isEqualTo(RecordingSocket.bytes(1, 100_000));
         assertThat(pair.near().count("messages.sent")).isGreaterThan(100_000 / 512);
     }
 
@@ -152,8 +153,8 @@ class FallbackTest {
         Simulation simulation = simulate();
         Device near = simulation.newDevice();
         Device far = simulation.newDevice();
-        Host client = hosts.add(Testbed.options(), near);
-        Host server = hosts.add(Testbed.options(), far);
+        PolledHost client = hosts.add(Testbed.options(), near);
+        PolledHost server = hosts.add(Testbed.options(), far);
         dropFullPackets(simulation, isOutward ? near : far, isOutward ? far : near);
 
         assertPath(client.connect(server), "tcp", "a probe of full size got no answer");
@@ -167,11 +168,11 @@ class FallbackTest {
         Simulation simulation = simulate();
         Device near = simulation.newDevice();
         Device broken = simulation.newDevice();
-        Device sound = simulation.newDevice();
+        Device intact = simulation.newDevice();
         dropFullPackets(simulation, near, broken);
-        Host.Pair pair = hosts.add(Testbed.options(), near).connect(hosts.add(Testbed.options(), broken, sound));
+        PolledHost.Pair pair = hosts.add(Testbed.options(), near).connect(hosts.add(Testbed.options(), broken, intact));
 
-        assertThat(pair.far().device()).isEqualTo(sound.name());
+        assertThat(pair.far().device()).isEqualTo(intact.name());
         assertPath(pair, "sim", "a probe of full size");
     }
 
@@ -190,7 +191,7 @@ class FallbackTest {
     @Test
     void queuePairsArePreparedAheadAndReplaced() throws IOException {
         var _ = simulate();
-        Host client = hosts.add(Host.options().preparedQueuePairs(3));
+        PolledHost client = hosts.add(PolledHost.options().preparedQueuePairs(3));
         LongSupplier prepared = () -> client.endpoint.counters().get("queue_pairs.prepared");
         hosts.bed.until(() -> prepared.getAsLong() == 3);
 

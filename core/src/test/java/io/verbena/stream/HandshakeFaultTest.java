@@ -42,15 +42,15 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Verbena's handshake against a peer that stops, stalls or lies. */
 class HandshakeFaultTest {
-    private static final HandshakeFields USUAL_SIZES = new QueueGeometry(8192, 128, 128).fields();
+    private static final HandshakeFields USUAL_SIZES = new StreamQueueSizes(8192, 128, 128).fields();
 
     private final Device device = Device.open("shm");
     private final RcQueuePair pair =
             device.newDomain().newRcQueuePair(device.newCompletionQueue(1024), QueuePairOptions.defaults());
-    private Loopback loopback;
+    private LoopbackServer loopback;
 
     private void start(Duration connectTimeout) throws IOException {
-        loopback = new Loopback(Testbed.options().connectTimeout(connectTimeout));
+        loopback = new LoopbackServer(Testbed.options().connectTimeout(connectTimeout));
     }
 
     private ScriptedHandshake script(Socket socket) {
@@ -93,14 +93,14 @@ class HandshakeFaultTest {
 
         for (Socket client : clients) {
             if (closes) client.close();
-            else Loopback.awaitClose(client);
+            else LoopbackServer.awaitClose(client);
         }
         loopback.awaitTurnedAway(clients.size());
     }
 
     @ParameterizedTest
     @CsvSource({"0, true", "4, true", "50, true", "4096, true", "0, false", "4, false", "50, false"})
-    void aServerThatClosesOrFallsSilentAnywhereFailsTheCall(int bytes, boolean closes) throws IOException {
+    void aServerThatClosesOrFallsSilentAnywhereFailsTheConnect(int bytes, boolean closes) throws IOException {
         start(closes ? Testbed.PATIENCE : Testbed.SHORT_TIMEOUT);
         Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA);
         Socket server = loopback.plainAccept();
@@ -136,7 +136,7 @@ class HandshakeFaultTest {
     @ParameterizedTest
     @EnumSource(names = {"VERBENA", "BRPC"})
     void aWrongMagicFromTheServerIsAProtocolError(Hello hello) throws IOException {
-        loopback = new Loopback(Testbed.options().device("shm,tcp"));
+        loopback = new LoopbackServer(Testbed.options().device("shm,tcp"));
         Future<StreamChannel> dialled = loopback.dial(hello);
         loopback.plainAccept().getOutputStream().write("SSH-2.0-other\r\n".getBytes(UTF_8));
 
@@ -164,16 +164,16 @@ class HandshakeFaultTest {
         Socket client = loopback.plainClient();
         client.getOutputStream().write(HexFormat.of().parseHex(hex));
 
-        Loopback.awaitClose(client);
+        LoopbackServer.awaitClose(client);
         loopback.awaitTurnedAway(1);
     }
 
     @ParameterizedTest
     @CsvSource({"1023, 128, 128", "8192, 15, 128", "8192, 128, 15"})
-    void sizesThatWillNotDoLeaveBothRolesOnTheSameTcpConnection(int block, int sends, int receives) throws Exception {
+    void sizesThatAreTooSmallLeaveBothRolesOnTheSameTcpConnection(int block, int sends, int receives) throws Exception {
         start(Testbed.PATIENCE);
         HandshakeFields unfit =
-                new QueueGeometry(block, sends, receives).fields().with(200, new byte[1000]);
+                new StreamQueueSizes(block, sends, receives).fields().with(200, new byte[1000]);
 
         ScriptedHandshake client = script(loopback.plainClient()).greet();
         assertThat(ScriptedHandshake.reasonIn(client.offer(pair.address(), unfit)))
@@ -231,39 +231,40 @@ class HandshakeFaultTest {
         var _ = script.offer(pair.address(), USUAL_SIZES);
         script.send(script.confirmation());
 
-        Loopback.awaitClose(client);
+        LoopbackServer.awaitClose(client);
         loopback.awaitTurnedAway(1);
     }
 
     @Test
     void aCloseThatCannotDeliverSaysSoAndThePeerGetsAnError() throws Exception {
-        loopback = new Loopback(Testbed.options().device("tcp"), Host.options().closeTimeout(Duration.ofMillis(200)));
+        loopback = new LoopbackServer(
+                Testbed.options().device("tcp"), PolledHost.options().closeTimeout(Duration.ofMillis(200)));
         StreamChannel near = loopback.endpoint.connect(
                 "127.0.0.1", loopback.listener.address().getPort());
         StreamChannel far = loopback.listener.accept();
-        Loopback.fillEveryBuffer(near);
+        LoopbackServer.fillEveryBuffer(near);
 
         assertThatThrownBy(near::close).hasMessageContaining("closeTimeout");
         assertThatThrownBy(far.inputStream()::readAllBytes).isInstanceOf(SocketException.class);
     }
 
     @Test
-    void damagedHellosAndTermsEndOnlyTheirOwnHandshakes() throws IOException {
-        loopback = new Loopback(Testbed.options().device("shm,tcp"));
+    void damagedHellosEndOnlyTheirOwnHandshakes() throws IOException {
+        loopback = new LoopbackServer(Testbed.options().device("shm,tcp"));
 
         List<byte[]> hellos = List.of(
                 script(null).hello(),
-                new BrpcHello(2, true, new QueueGeometry(8160, 128, 128), 0, Gid.ZERO, 17).toBytes(),
+                new BrpcHello(2, true, new StreamQueueSizes(8160, 128, 128), 0, Gid.ZERO, 17).toBytes(),
                 BrpcHelloV3.refusal());
 
         for (int seed = 0; seed < 300; seed++) {
-            byte[] sound = hellos.get(seed % hellos.size());
+            byte[] intact = hellos.get(seed % hellos.size());
             // With another magic it would be a plain client.
-            byte[] damaged = ByteMutator.mutate(Arrays.copyOfRange(sound, 4, sound.length), seed);
+            byte[] damaged = ByteMutator.mutate(Arrays.copyOfRange(intact, 4, intact.length), seed);
             try (Socket client = loopback.plainClient()) {
                 client.getOutputStream()
                         .write(ByteBuffer.allocate(4 + damaged.length)
-                                .put(sound, 0, 4)
+                                .put(intact, 0, 4)
                                 .put(damaged)
                                 .array());
             }

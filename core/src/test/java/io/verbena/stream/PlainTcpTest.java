@@ -28,7 +28,7 @@ class PlainTcpTest {
     @ParameterizedTest
     @ValueSource(strings = {"", "V", "VRB", "RDM", "GET / HTTP/1.1", "VRBX and on"})
     void aClientThatSendsAndClosesLosesNoByte(String text) throws IOException {
-        try (var loopback = new Loopback(Testbed.options())) {
+        try (var loopback = new LoopbackServer(Testbed.options())) {
             Socket client = loopback.plainClient();
             client.getOutputStream().write(text.getBytes(UTF_8));
             client.shutdownOutput();
@@ -46,8 +46,8 @@ class PlainTcpTest {
     @ValueSource(strings = {"", "RD", "x"})
     void aClientThatSendsLessThanTheMagicAndWaitsIsServed(String text) throws IOException {
         // Only what might become a magic has to wait.
-        try (var loopback =
-                new Loopback(Testbed.options(), text.equals("x") ? Host.options() : StreamOptions.builder())) {
+        try (var loopback = new LoopbackServer(
+                Testbed.options(), text.equals("x") ? PolledHost.options() : StreamOptions.builder())) {
             Socket client = loopback.plainClient();
             client.getOutputStream().write(text.getBytes(UTF_8));
             StreamChannel served = loopback.listener.accept();
@@ -55,22 +55,22 @@ class PlainTcpTest {
             assertThat(served.inputStream().readNBytes(text.length()))
                     .asString(UTF_8)
                     .isEqualTo(text);
-            Loopback.assertCarries(served, client);
+            LoopbackServer.assertCarries(served, client);
         }
     }
 
     @Test
     void aServerThatIsKnownToBePlainGetsNoHello() throws Exception {
-        try (var loopback = new Loopback(Testbed.options())) {
-            Loopback.assertCarries(loopback.dial(Hello.NONE).get(), loopback.plainAccept());
+        try (var loopback = new LoopbackServer(Testbed.options())) {
+            LoopbackServer.assertCarries(loopback.dial(Hello.NONE).get(), loopback.plainAccept());
         }
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"closes", "resets", "answers", "echoes", "waits"})
     void aRefusedHelloIsFollowedByAPlainConnection(String reaction) throws Exception {
-        try (var loopback =
-                new Loopback(Testbed.options().connectTimeout(Duration.ofSeconds(reaction.equals("waits") ? 4 : 60)))) {
+        try (var loopback = new LoopbackServer(
+                Testbed.options().connectTimeout(Duration.ofSeconds(reaction.equals("waits") ? 4 : 60)))) {
             Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA_OR_NONE);
             Socket first = loopback.plainAccept();
             byte[] hello = ScriptedHandshake.readMessage(first);
@@ -85,20 +85,20 @@ class PlainTcpTest {
             Socket second = loopback.plainAccept();
             assertThat(dialled.get().path().toString()).contains("refused the hello");
             assertThat(loopback.leasedBytes()).isZero();
-            Loopback.assertCarries(dialled.get(), second);
+            LoopbackServer.assertCarries(dialled.get(), second);
         }
     }
 
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
     void aListenerWithASecretOrANamedDeviceRefusesPlainTcp(boolean hasSecret) throws Exception {
-        try (var loopback = new Loopback(
+        try (var loopback = new LoopbackServer(
                 hasSecret
                         ? Testbed.options().secret(Secret.of("sesame"))
                         : Testbed.options().device("shm"))) {
             Socket client = loopback.plainClient();
             client.getOutputStream().write("GET /".getBytes(UTF_8));
-            Loopback.awaitClose(client);
+            LoopbackServer.awaitClose(client);
 
             loopback.awaitTurnedAway(1);
             loopback.assertServes();
@@ -107,25 +107,25 @@ class PlainTcpTest {
 
     @Test
     void aListenerWithASecretRefusesBrpcAndAWrongSecret() throws Exception {
-        try (var loopback = new Loopback(Testbed.options().secret(Secret.of("sesame")));
-                var stranger = new Loopback(Testbed.options().device("shm,tcp"))) {
+        try (var loopback = new LoopbackServer(Testbed.options().secret(Secret.of("sesame")));
+                var withoutSecret = new LoopbackServer(Testbed.options().device("shm,tcp"))) {
             int port = loopback.listener.address().getPort();
 
-            assertThatThrownBy(() -> stranger.endpoint.connect("127.0.0.1", port, Hello.VERBENA_OR_NONE))
+            assertThatThrownBy(() -> withoutSecret.endpoint.connect("127.0.0.1", port, Hello.VERBENA_OR_NONE))
                     .isInstanceOf(ConnectException.class)
                     .hasMessageContaining("needs a secret");
-            assertThatThrownBy(() -> stranger.endpoint.connect("127.0.0.1", port, Hello.BRPC))
+            assertThatThrownBy(() -> withoutSecret.endpoint.connect("127.0.0.1", port, Hello.BRPC))
                     .isInstanceOf(ConnectException.class);
             loopback.awaitTurnedAway(2);
         }
     }
 
     /** It forwards both ways, and cuts a connection that is silent for {@link Testbed#SHORT_TIMEOUT}. */
-    private static void proxy(Loopback loopback, AtomicInteger forwarded) throws IOException {
+    private static void proxy(LoopbackServer loopback, AtomicInteger forwarded) throws IOException {
         Socket near = loopback.plainAccept();
         Socket far = loopback.plainClient();
         for (Socket from : List.of(near, far)) {
-            var _ = Loopback.inBackground(() -> {
+            var _ = LoopbackServer.inBackground(() -> {
                 try (near;
                         far) {
                     byte[] bytes = new byte[4096];
@@ -144,7 +144,8 @@ class PlainTcpTest {
 
     @Test
     void anIdleStreamOutlivesAProxyThatCutsIdleConnections() throws Exception {
-        try (var loopback = new Loopback(Testbed.options(), Host.options().keepAliveInterval(Duration.ofMillis(100)))) {
+        try (var loopback =
+                new LoopbackServer(Testbed.options(), PolledHost.options().keepAliveInterval(Duration.ofMillis(100)))) {
             var keepAlives = new AtomicInteger();
             Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA);
             proxy(loopback, keepAlives);
@@ -160,7 +161,7 @@ class PlainTcpTest {
 
     @Test
     void streamsThatNobodyAcceptsAreBoundedAndNoneIsLost() throws IOException {
-        try (var crowded = new Loopback(Testbed.options().device("tcp"))) {
+        try (var crowded = new LoopbackServer(Testbed.options().device("tcp"))) {
             for (int client = 1; client <= 150; client++) {
                 crowded.plainClient().getOutputStream().write(new byte[] {0, (byte) client});
                 long taken = Math.min(client, 128);
@@ -179,7 +180,7 @@ class PlainTcpTest {
 
     @Test
     void aClientWithASecretDoesNotConnectAgainAsPlainTcp() throws Exception {
-        try (var loopback = new Loopback(Testbed.options().secret(Secret.of("sesame")))) {
+        try (var loopback = new LoopbackServer(Testbed.options().secret(Secret.of("sesame")))) {
             Future<StreamChannel> dialled = loopback.dial(Hello.VERBENA_OR_NONE);
             loopback.plainAccept().close();
 
@@ -190,7 +191,7 @@ class PlainTcpTest {
     /** A socket that closes with unread bytes resets its connection, and drops what the system has still to send. */
     @Test
     void aCloseDeliversAlthoughThePlainPeersBytesAreUnread() throws Exception {
-        try (var loopback = new Loopback(Testbed.options())) {
+        try (var loopback = new LoopbackServer(Testbed.options())) {
             Socket client = loopback.plainClient();
             client.getOutputStream().write(new byte[10_000]);
             StreamChannel served = loopback.listener.accept();

@@ -36,15 +36,15 @@ class ProcessFaultTest {
 
     @Test
     void aPauseLosesNothingAndAKilledPeerIsAnErrorAndNoEnd() throws Exception {
-        try (var loopback = new Loopback(Testbed.options().device(device));
-                Child child = Child.java(StreamProcess.class, device)) {
+        try (var loopback = new LoopbackServer(Testbed.options().device(device));
+                Child child = Child.java(StreamServerProcess.class, device)) {
             StreamChannel channel =
                     loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
-            byte[] bytes = End.bytes(1, 4 << 20);
+            byte[] bytes = RecordingSocket.bytes(1, 4 << 20);
             child.pause();
-            var _ = Loopback.inBackground(() -> channel.write(ByteBuffer.wrap(bytes)));
+            var _ = LoopbackServer.inBackground(() -> channel.write(ByteBuffer.wrap(bytes)));
             Future<byte[]> echo =
-                    Loopback.inBackground(() -> channel.inputStream().readNBytes(bytes.length));
+                    LoopbackServer.inBackground(() -> channel.inputStream().readNBytes(bytes.length));
             assertThatThrownBy(() -> echo.get(3, SECONDS)).isInstanceOf(TimeoutException.class);
             child.resume();
             assertThat(echo.get()).isEqualTo(bytes);
@@ -57,14 +57,14 @@ class ProcessFaultTest {
 
     @Test
     void aCloseFailsIfThePeerDiesBeforeItHasEverything() throws Exception {
-        try (var loopback = new Loopback(Testbed.options().device(device));
-                Child child = Child.java(StreamProcess.class, device)) {
+        try (var loopback = new LoopbackServer(Testbed.options().device(device));
+                Child child = Child.java(StreamServerProcess.class, device)) {
             StreamChannel channel =
                     loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
             child.pause();
-            Loopback.fillEveryBuffer(channel);
+            LoopbackServer.fillEveryBuffer(channel);
 
-            Future<Boolean> closed = Loopback.inBackground(() -> {
+            Future<Boolean> closed = LoopbackServer.inBackground(() -> {
                 channel.close();
                 return true;
             });
@@ -76,15 +76,15 @@ class ProcessFaultTest {
 
     @Test
     void aPeerThatExitsRightAfterItsCloseHasDeliveredEverything() throws Exception {
-        try (var loopback = new Loopback(Testbed.options().device(device));
-                Child child = Child.java(StreamProcess.class, device)) {
+        try (var loopback = new LoopbackServer(Testbed.options().device(device));
+                Child child = Child.java(StreamServerProcess.class, device)) {
             StreamChannel channel =
                     loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
-            channel.outputStream().write(End.bytes(2, 50_000));
+            channel.outputStream().write(RecordingSocket.bytes(2, 50_000));
             channel.shutdownOutput();
             child.awaitSuccess();
 
-            assertThat(channel.inputStream().readAllBytes()).isEqualTo(End.bytes(2, 50_000));
+            assertThat(channel.inputStream().readAllBytes()).isEqualTo(RecordingSocket.bytes(2, 50_000));
         }
     }
 
@@ -103,16 +103,16 @@ class ProcessFaultTest {
     private void refillWhileThePeerIsStopped(boolean pauseOutlastsStream) throws Exception {
         var options = Testbed.options().device(device);
         if (pauseOutlastsStream) options.peerTimeout(Testbed.SHORT_TIMEOUT);
-        try (var loopback = new Loopback(
-                        options, Host.options().blockBytes(64 << 10).receiveDepth(16));
-                Child child = Child.java(StreamProcess.class, device, "count");
+        try (var loopback = new LoopbackServer(
+                        options, PolledHost.options().blockBytes(64 << 10).receiveDepth(16));
+                Child child = Child.java(StreamServerProcess.class, device, "count");
                 Lease lease = loopback.context.lease(16 << 20)) {
             StreamChannel channel =
                     loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
             child.awaitOutput("accepted");
             child.pause();
             channel.setWriteTimeout(Duration.ofMillis(50));
-            Future<Integer> taken = Loopback.inBackground(() -> {
+            Future<Integer> taken = LoopbackServer.inBackground(() -> {
                 var late = catchThrowableOfType(SocketTimeoutException.class, () -> channel.write(lease));
                 lease.segment().fill((byte) 1);
                 return late.bytesTransferred;
@@ -135,13 +135,13 @@ class ProcessFaultTest {
 
     @Test
     void closingAnEndpointThrowsIfThePeerDiesBeforeItHasEverything() throws Exception {
-        try (var loopback = new Loopback(Testbed.options().device(device));
-                Child child = Child.java(StreamProcess.class, device)) {
+        try (var loopback = new LoopbackServer(Testbed.options().device(device));
+                Child child = Child.java(StreamServerProcess.class, device)) {
             StreamChannel channel =
                     loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
             child.pause();
             channel.outputStream().write(new byte[500_000]);
-            Future<Object> closed = Loopback.inBackground(Executors.callable(loopback.endpoint::close));
+            Future<Object> closed = LoopbackServer.inBackground(Executors.callable(loopback.endpoint::close));
             ProcessResources.await(() -> !channel.isOpen());
 
             child.kill();
@@ -155,12 +155,12 @@ class ProcessFaultTest {
     @Test
     @Tag("slow")
     void aShutdownHookThatClosesTheContextDeliversEverything() throws Exception {
-        try (var loopback = new Loopback(Testbed.options().device(device));
-                Child child = Child.java(StreamProcess.class, device, "exit")) {
+        try (var loopback = new LoopbackServer(Testbed.options().device(device));
+                Child child = Child.java(StreamServerProcess.class, device, "exit")) {
             StreamChannel channel =
                     loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
 
-            assertThat(channel.inputStream().readAllBytes()).isEqualTo(End.bytes(3, 4 << 20));
+            assertThat(channel.inputStream().readAllBytes()).isEqualTo(RecordingSocket.bytes(3, 4 << 20));
             child.awaitSuccess();
         }
     }
@@ -169,8 +169,8 @@ class ProcessFaultTest {
     @Tag("slow")
     @Timeout(300)
     void fiveThousandConnectionsLeaveNothingBehind() throws Exception {
-        try (var loopback =
-                new Loopback(Testbed.options().device(device), Host.options().preparedQueuePairs(0))) {
+        try (var loopback = new LoopbackServer(
+                Testbed.options().device(device), PolledHost.options().preparedQueuePairs(0))) {
             connectAndClose(loopback, 100);
             List<String> before = ProcessResources.now();
             long mapped = loopback.context.counters().get("pool.mapped_bytes");
@@ -187,7 +187,7 @@ class ProcessFaultTest {
         }
     }
 
-    private static void connectAndClose(Loopback loopback, int cycles) throws Exception {
+    private static void connectAndClose(LoopbackServer loopback, int cycles) throws Exception {
         for (int i = 0; i < cycles; i++) loopback.assertServes();
         ProcessResources.await(() -> loopback.leasedBytes() == 0);
         assertThat(loopback.leasedBytes()).isZero();

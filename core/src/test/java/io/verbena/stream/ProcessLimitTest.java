@@ -11,7 +11,7 @@ import org.junit.jupiter.api.Test;
 class ProcessLimitTest {
     @Test
     void outOfDescriptorsAConnectNamesTheLimitAndWorksAgainAfterARelease() throws Exception {
-        try (var loopback = new Loopback(Testbed.options());
+        try (var loopback = new LoopbackServer(Testbed.options());
                 Child child = DescriptorExhaustion.startChild(
                         ProcessLimitTest.class, "" + loopback.listener.address().getPort())) {
             assertThat(child.awaitOutput("with none: ")).contains("ulimit -n");

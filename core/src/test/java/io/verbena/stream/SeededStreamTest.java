@@ -22,13 +22,13 @@ class SeededStreamTest {
     private static final int STREAMS = 12;
 
     /** The timeline runs within polls, where a test must not touch a socket. */
-    private final Queue<Runnable> errands = new ArrayDeque<>();
+    private final Queue<Runnable> deferredActions = new ArrayDeque<>();
 
     private static byte[] textOf(int stream, boolean isClient) {
-        return End.bytes(2 * stream + (isClient ? 1 : 0), new SplittableRandom(stream).nextInt(400_000));
+        return RecordingSocket.bytes(2 * stream + (isClient ? 1 : 0), new SplittableRandom(stream).nextInt(400_000));
     }
 
-    private void speak(Hosts hosts, End end, byte[] text) {
+    private void speak(PolledHosts hosts, RecordingSocket end, byte[] text) {
         Simulation simulation = hosts.bed.simulation;
         RandomGenerator random = simulation.random();
         long millis = 0;
@@ -42,8 +42,8 @@ class SeededStreamTest {
                 Duration.ofMillis(millis + 1), () -> later(hosts, () -> end.then(StreamSocket::shutdownOutput)));
     }
 
-    private void later(Hosts hosts, Runnable errand) {
-        errands.add(errand);
+    private void later(PolledHosts hosts, Runnable action) {
+        deferredActions.add(action);
         hosts.bed.poller.wakeup();
     }
 
@@ -52,7 +52,7 @@ class SeededStreamTest {
         var whole = new AtomicInteger();
         var broken = new AtomicInteger();
         Simulation.check(Long.getLong("verbena.seeds", 12), simulation -> {
-            try (var hosts = new Hosts(simulation)) {
+            try (var hosts = new PolledHosts(simulation)) {
                 run(simulation, hosts, whole, broken);
             }
         });
@@ -60,22 +60,23 @@ class SeededStreamTest {
         assertThat(broken).as("streams that a crash has broken").hasPositiveValue();
     }
 
-    private void run(Simulation simulation, Hosts hosts, AtomicInteger whole, AtomicInteger broken) throws IOException {
-        errands.clear();
+    private void run(Simulation simulation, PolledHosts hosts, AtomicInteger whole, AtomicInteger broken)
+            throws IOException {
+        deferredActions.clear();
         RandomGenerator random = simulation.random();
-        List<Host> all = new ArrayList<>();
+        List<PolledHost> all = new ArrayList<>();
         for (int i = 0; i < 4; i++)
-            all.add(hosts.add(Host.options()
+            all.add(hosts.add(PolledHost.options()
                     .sendDepth(random.nextInt(16, 40))
                     .receiveDepth(random.nextInt(16, 40))
                     .pollBatch(random.nextInt(1, 33))));
         @SuppressWarnings("ArrayRecordComponent") // Never compared.
-        record Direction(Host home, End reader, byte[] text) {}
+        record Direction(PolledHost host, RecordingSocket reader, byte[] text) {}
         List<Direction> directions = new ArrayList<>();
         for (int i = 0; i < STREAMS; i++) {
-            Host client = all.get(i % 4);
-            Host server = all.get((i + 1 + i / 4) % 4);
-            Host.Pair pair = client.connect(server);
+            PolledHost client = all.get(i % 4);
+            PolledHost server = all.get((i + 1 + i / 4) % 4);
+            PolledHost.Pair pair = client.connect(server);
             directions.add(new Direction(server, pair.far(), textOf(i, true)));
             directions.add(new Direction(client, pair.near(), textOf(i, false)));
         }
@@ -84,15 +85,15 @@ class SeededStreamTest {
         simulation.unleashFaults(Duration.ofSeconds(3), (int) (simulation.seed() % 2));
 
         Predicate<Direction> isAlive =
-                direction -> !simulation.hasCrashed(hosts.bed.deviceOf(direction.home().context));
+                direction -> !simulation.hasCrashed(hosts.bed.deviceOf(direction.host().context));
         hosts.bed.until(() -> {
-            while (!errands.isEmpty()) errands.remove().run();
+            while (!deferredActions.isEmpty()) deferredActions.remove().run();
             return directions.stream()
                     .filter(isAlive)
                     .allMatch(direction -> direction.reader().isOver());
         });
         for (Direction direction : directions) {
-            End reader = direction.reader();
+            RecordingSocket reader = direction.reader();
             assertThat(reader.received.toByteArray())
                     .isEqualTo(
                             reader.hasSeenEnd
@@ -105,10 +106,10 @@ class SeededStreamTest {
 
     @Test
     void anIdleStreamRidesOutAPauseAndFindsADeadPeerWithinTenSeconds() throws IOException {
-        try (var hosts = new Hosts("SIMULATED")) {
+        try (var hosts = new PolledHosts("SIMULATED")) {
             Simulation simulation = hosts.bed.simulation;
-            Host server = hosts.add();
-            End near = hosts.add().connect(server).near();
+            PolledHost server = hosts.add();
+            RecordingSocket near = hosts.add().connect(server).near();
             hosts.bed.pass(Duration.ofSeconds(2));
             simulation.pause(hosts.bed.deviceOf(server.context), Duration.ofSeconds(3));
             hosts.bed.pass(Duration.ofMillis(18_100));

@@ -21,8 +21,8 @@ class StreamCloseContractTest extends StreamContract {
 
     @Test
     void abortingAnEndpointResetsWhatIsStillOpen() throws IOException {
-        Host client = hosts.add();
-        Host.Pair pair = client.connect(hosts.add());
+        PolledHost client = hosts.add();
+        PolledHost.Pair pair = client.connect(hosts.add());
 
         client.stopPolling.run();
         client.endpoint.abort();
@@ -34,24 +34,24 @@ class StreamCloseContractTest extends StreamContract {
     @Test
     void closingAnEndpointDeliversWhatItsOpenStreamsHaveTaken() throws IOException {
         int size = hosts.isOnTcp ? 20_000 : 300_000; // The peer is not polled, so its system must hold all of it.
-        Host client = hosts.add();
-        Host.Pair idle = client.connect(hosts.add());
-        Host.Pair busy = client.connect(hosts.add());
-        busy.near().send(End.bytes(11, size));
+        PolledHost client = hosts.add();
+        PolledHost.Pair idle = client.connect(hosts.add());
+        PolledHost.Pair busy = client.connect(hosts.add());
+        busy.near().send(RecordingSocket.bytes(11, size));
 
         client.stopPolling.run();
         client.endpoint.close();
         bed.until(() -> idle.far().isOver() && busy.far().isOver());
 
         assertThat(List.of(idle, busy)).allMatch(pair -> pair.far().hasSeenEnd && pair.near().disconnects == 1);
-        assertThat(busy.far().received.toByteArray()).isEqualTo(End.bytes(11, size));
+        assertThat(busy.far().received.toByteArray()).isEqualTo(RecordingSocket.bytes(11, size));
     }
 
     @Test
     void oneThreadClosesBothEndpointsInTurnAfterBothHaveWritten() throws IOException {
-        Host client = hosts.add();
-        Host server = hosts.add();
-        Host.Pair pair = client.connect(server);
+        PolledHost client = hosts.add();
+        PolledHost server = hosts.add();
+        PolledHost.Pair pair = client.connect(server);
         pair.near().send(new byte[5000]);
         pair.far().send(new byte[5000]);
 
@@ -65,10 +65,10 @@ class StreamCloseContractTest extends StreamContract {
     }
 
     /** Returns a client that has connected, and whose confirmation the server has not read. */
-    private End connectAhead(Host client, Host server) throws IOException {
+    private RecordingSocket connectAhead(PolledHost client, PolledHost server) throws IOException {
         assumeFalse(hosts.isOnTcp, "On TCP nothing is confirmed before the server has finished its handshake.");
         server.stopPolling.run();
-        End near = client.dial(server, Hello.VERBENA);
+        RecordingSocket near = client.dial(server, Hello.VERBENA);
         Runnable stopPolling =
                 bed.keepPolling(() -> near.isConnected ? 0 : server.endpoint.poll(), server.endpoint::join);
         bed.until(() -> near.isConnected);
@@ -80,10 +80,10 @@ class StreamCloseContractTest extends StreamContract {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void aStreamThatArrivedWholeDuringItsHandshakeOutlivesTheListenerOrIsReported(boolean polls) throws IOException {
-        Host server = hosts.add();
-        Host client = hosts.add();
-        End near = connectAhead(client, server);
-        near.send(End.bytes(12, 20_000)).then(StreamSocket::close);
+        PolledHost server = hosts.add();
+        PolledHost client = hosts.add();
+        RecordingSocket near = connectAhead(client, server);
+        near.send(RecordingSocket.bytes(12, 20_000)).then(StreamSocket::close);
         bed.until(() -> near.disconnects == 1);
         assertThat(near.socket.closeFailure()).isEmpty();
 
@@ -94,15 +94,15 @@ class StreamCloseContractTest extends StreamContract {
             return;
         }
         server.endpoint.poll();
-        assertThat(server.accepted.getFirst().received.toByteArray()).isEqualTo(End.bytes(12, 20_000));
+        assertThat(server.accepted.getFirst().received.toByteArray()).isEqualTo(RecordingSocket.bytes(12, 20_000));
         assertThat(server.accepted.getFirst().hasSeenEnd).isTrue();
         server.endpoint.close();
     }
 
     @Test
     void bytesThatArrivedDuringAHandshakeWhichThenFailsAreReported() throws IOException {
-        Host server = hosts.add();
-        End near = connectAhead(hosts.add(), server);
+        PolledHost server = hosts.add();
+        RecordingSocket near = connectAhead(hosts.add(), server);
         near.send(new byte[5]).then(StreamSocket::close);
         bed.until(() -> near.disconnects == 1);
         StreamEndpointState shared = server.endpoint.shared;
@@ -115,10 +115,10 @@ class StreamCloseContractTest extends StreamContract {
 
     @Test
     void aClientLearnsThatTheBytesWhichArrivedDuringItsHandshakeWereDropped() throws IOException {
-        Host server = hosts.add();
-        Host client = hosts.add();
+        PolledHost server = hosts.add();
+        PolledHost client = hosts.add();
         client.readsAtOnce = false; // A read that throws would leave nothing for the close to report.
-        End near = connectAhead(client, server);
+        RecordingSocket near = connectAhead(client, server);
         try (Lease lease = client.context.lease(5000)) {
             assertThat(near.socket.write(lease, 0, 5000)).isEqualTo(5000);
         }
@@ -132,7 +132,7 @@ class StreamCloseContractTest extends StreamContract {
 
     @Test
     void aPeerThatEndsItsOutputAndThenDropsUnreadBytesIsAFailureOfTheWriter() throws IOException {
-        Host.Pair pair = withIdleReader();
+        PolledHost.Pair pair = withIdleReader();
         pair.far().then(StreamSocket::shutdownOutput);
         pair.near().send(new byte[5000]);
         bed.until(() -> pair.near().hasSeenEnd && pair.far().socket.available() > 0);
@@ -145,7 +145,7 @@ class StreamCloseContractTest extends StreamContract {
 
     @Test
     void aPeerThatAnswersAndClosesHasLostNothing() throws IOException {
-        Host.Pair pair = hosts.add().connect(hosts.add());
+        PolledHost.Pair pair = hosts.add().connect(hosts.add());
         pair.far().then(StreamSocket::shutdownOutput);
         pair.near().send(new byte[5]);
         bed.until(() -> pair.far().received.size() == 5);

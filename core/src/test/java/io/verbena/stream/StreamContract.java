@@ -8,13 +8,13 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** The base of the suites that run on every path. After each test, every buffer must come back. */
 @ParameterizedClass
-@MethodSource("io.verbena.stream.Hosts#paths")
+@MethodSource("io.verbena.stream.PolledHosts#paths")
 abstract class StreamContract {
-    final Hosts hosts;
+    final PolledHosts hosts;
     final Testbed bed;
 
     StreamContract(String path) {
-        hosts = new Hosts(path);
+        hosts = new PolledHosts(path);
         bed = hosts.bed;
     }
 
@@ -23,8 +23,8 @@ abstract class StreamContract {
         hosts.close();
     }
 
-    Host.Pair withIdleReader() throws IOException {
-        Host server = hosts.add();
+    PolledHost.Pair withIdleReader() throws IOException {
+        PolledHost server = hosts.add();
         server.readsAtOnce = false;
         return hosts.add().connect(server);
     }

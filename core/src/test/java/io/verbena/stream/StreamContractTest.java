@@ -29,8 +29,8 @@ class StreamContractTest extends StreamContract {
     }
 
     /** Writes until nothing more has been taken for a while, and returns what was. */
-    private byte[] fill(End writer) throws IOException {
-        ByteBuffer source = ByteBuffer.wrap(End.bytes(3, 24 << 20));
+    private byte[] fill(RecordingSocket writer) throws IOException {
+        ByteBuffer source = ByteBuffer.wrap(RecordingSocket.bytes(3, 24 << 20));
         while (writer.socket.write(source) > 0) bed.pass(Duration.ofMillis(30));
         assertThat(source.hasRemaining()).as("the writer was held back").isTrue();
         return Arrays.copyOf(source.array(), source.position());
@@ -45,13 +45,14 @@ class StreamContractTest extends StreamContract {
     })
     void bytesCrossBothWaysWhateverTheSizesOfTheTwoEnds(int block, int depth, int otherBlock, int otherDepth, int size)
             throws IOException {
-        Host client = hosts.add(Host.options()
+        PolledHost client = hosts.add(PolledHost.options()
                 .blockBytes(block)
                 .sendDepth(depth)
                 .receiveDepth(depth)
                 .pollBatch(1));
-        Host server = hosts.add(Host.options().blockBytes(otherBlock).receiveDepth(otherDepth));
-        Host.Pair pair = client.connect(server);
+        PolledHost server =
+                hosts.add(PolledHost.options().blockBytes(otherBlock).receiveDepth(otherDepth));
+        PolledHost.Pair pair = client.connect(server);
 
         assertThat(pair.near().device().equals("tcp")).isEqualTo(hosts.isOnTcp);
         assertThat(pair.near().socket.localAddress())
@@ -65,9 +66,12 @@ class StreamContractTest extends StreamContract {
     @ParameterizedTest
     @EnumSource(names = {"BRPC", "BRPC_V1"})
     void brpcModeCarriesBytesToo(Hello hello) throws IOException {
-        Host.Pair pair = hosts.add()
+        PolledHost.Pair pair = hosts.add()
                 .connect(
-                        hosts.add(hosts.isOnTcp ? Host.options().plainTcpDelay(Duration.ofMillis(10)) : Host.options()),
+                        hosts.add(
+                                hosts.isOnTcp
+                                        ? PolledHost.options().plainTcpDelay(Duration.ofMillis(10))
+                                        : PolledHost.options()),
                         hello);
 
         assertThat(pair.far().device().equals("tcp")).isEqualTo(hosts.isOnTcp);
@@ -76,11 +80,11 @@ class StreamContractTest extends StreamContract {
 
     @Test
     void twoFullDirectionsHoldTheirWritersBackAndThenLoseNothing() throws IOException {
-        Host client = hosts.add(Host.options().sendDepth(16).receiveDepth(16));
-        Host server = hosts.add(Host.options().sendDepth(16).receiveDepth(16));
+        PolledHost client = hosts.add(PolledHost.options().sendDepth(16).receiveDepth(16));
+        PolledHost server = hosts.add(PolledHost.options().sendDepth(16).receiveDepth(16));
         client.readsAtOnce = false;
         server.readsAtOnce = false;
-        Host.Pair pair = client.connect(server);
+        PolledHost.Pair pair = client.connect(server);
         byte[] there = fill(pair.near());
         byte[] back = fill(pair.far());
         if (!hosts.isOnTcp) assertThat(there).hasSize(13 * 8192);
@@ -102,11 +106,11 @@ class StreamContractTest extends StreamContract {
 
     @Test
     void twoEndsThatCloseWithFullDirectionsDoNotWaitForEachOther() throws IOException {
-        Host client = hosts.add(Host.options().closeTimeout(Duration.ofSeconds(20)));
-        Host server = hosts.add(Host.options().closeTimeout(Duration.ofSeconds(20)));
+        PolledHost client = hosts.add(PolledHost.options().closeTimeout(Duration.ofSeconds(20)));
+        PolledHost server = hosts.add(PolledHost.options().closeTimeout(Duration.ofSeconds(20)));
         client.readsAtOnce = false;
         server.readsAtOnce = false;
-        Host.Pair pair = client.connect(server);
+        PolledHost.Pair pair = client.connect(server);
         var _ = fill(pair.near());
         var _ = fill(pair.far());
 
@@ -120,8 +124,8 @@ class StreamContractTest extends StreamContract {
 
     @Test
     void manyMoreSmallWritesThanCreditsAreTakenBeforeAnyIsRead() throws IOException {
-        Host.Pair pair = withIdleReader();
-        byte[] all = End.bytes(4, 3000);
+        PolledHost.Pair pair = withIdleReader();
+        byte[] all = RecordingSocket.bytes(4, 3000);
         for (int i = 0; i < all.length; i += 3) pair.near().send(Arrays.copyOfRange(all, i, i + 3));
         bed.until(() -> pair.near().socket.bytesWritten() == all.length);
 
@@ -132,7 +136,7 @@ class StreamContractTest extends StreamContract {
 
     @Test
     void aCloseDeliversToAPeerThatReadsOnlyLaterAndThenItsWritesFail() throws IOException {
-        Host.Pair pair = withIdleReader();
+        PolledHost.Pair pair = withIdleReader();
         byte[] sent = fill(pair.near());
         pair.near().socket.close();
         bed.pass(Duration.ofMillis(400));
@@ -150,55 +154,55 @@ class StreamContractTest extends StreamContract {
     @EnumSource(names = {"VERBENA", "BRPC"})
     void theLastBytesCountAlthoughTheyWaitBehindThoseOfAnotherStream(Hello hello) throws IOException {
         assumeFalse(hosts.isOnTcp, "Only queue pairs share a completion queue.");
-        Host client = hosts.add();
-        Host server = hosts.add(Host.options().pollBatch(1));
-        Host.Pair busy = client.connect(server);
-        Host.Pair brief = client.connect(server, hello);
+        PolledHost client = hosts.add();
+        PolledHost server = hosts.add(PolledHost.options().pollBatch(1));
+        PolledHost.Pair busy = client.connect(server);
+        PolledHost.Pair shortStream = client.connect(server, hello);
         server.stopPolling.run();
         busy.near().send(new byte[30 * 8192]).then(StreamSocket::close);
         bed.until(() -> busy.near().disconnects == 1);
-        brief.near().send(End.bytes(10, 100)).then(StreamSocket::close);
-        bed.until(() -> brief.near().disconnects == 1);
+        shortStream.near().send(RecordingSocket.bytes(10, 100)).then(StreamSocket::close);
+        bed.until(() -> shortStream.near().disconnects == 1);
 
-        for (int polls = 0; polls < 200 && !brief.far().isOver(); polls++) {
+        for (int polls = 0; polls < 200 && !shortStream.far().isOver(); polls++) {
             server.endpoint.poll();
             bed.pass(Duration.ofMillis(50));
         }
 
-        assertThat(brief.far().received.toByteArray()).isEqualTo(End.bytes(10, 100));
-        assertThat(brief.far().hasSeenEnd).isTrue();
+        assertThat(shortStream.far().received.toByteArray()).isEqualTo(RecordingSocket.bytes(10, 100));
+        assertThat(shortStream.far().hasSeenEnd).isTrue();
     }
 
     @Test
     void anAbortIsAnErrorAfterTheBytesBeforeIt() throws IOException {
-        Host.Pair pair = withIdleReader();
-        pair.near().send(End.bytes(5, 9000)).then(StreamSocket::abort);
+        PolledHost.Pair pair = withIdleReader();
+        pair.near().send(RecordingSocket.bytes(5, 9000)).then(StreamSocket::abort);
         bed.until(() -> pair.near().disconnects == 1);
 
         pair.far().setReading(true);
         bed.until(pair.far()::isOver);
-        assertThat(pair.far().received.toByteArray()).isEqualTo(End.bytes(5, 9000));
+        assertThat(pair.far().received.toByteArray()).isEqualTo(RecordingSocket.bytes(5, 9000));
         assertThat(pair.far().readFailure).isInstanceOf(SocketException.class).hasMessageContaining("lost the stream");
         assertThat(pair.far().hasSeenEnd).isFalse();
     }
 
     @Test
     void anEndThatHasShutItsOutputStillReads() throws IOException {
-        Host.Pair pair = hosts.add().connect(hosts.add());
-        pair.near().send(End.bytes(6, 10)).then(StreamSocket::shutdownOutput);
+        PolledHost.Pair pair = hosts.add().connect(hosts.add());
+        pair.near().send(RecordingSocket.bytes(6, 10)).then(StreamSocket::shutdownOutput);
         bed.until(pair.far()::isOver);
         assertThatThrownBy(() -> pair.near().socket.write(ByteBuffer.allocate(1)))
                 .isInstanceOf(ClosedChannelException.class);
 
-        pair.far().send(End.bytes(7, 1_500_000)).then(StreamSocket::close);
+        pair.far().send(RecordingSocket.bytes(7, 1_500_000)).then(StreamSocket::close);
         bed.until(pair.near()::isOver);
-        assertThat(pair.near().received.toByteArray()).isEqualTo(End.bytes(7, 1_500_000));
+        assertThat(pair.near().received.toByteArray()).isEqualTo(RecordingSocket.bytes(7, 1_500_000));
         assertThat(pair.near().hasSeenEnd).isTrue();
     }
 
     @Test
     void aShutInputEndsAtOnceAndTheOutputGoesOn() throws IOException {
-        Host.Pair pair = withIdleReader();
+        PolledHost.Pair pair = withIdleReader();
         pair.near().send(new byte[10]);
         bed.until(pair.far().socket::isReadable);
         pair.far().socket.shutdownInput();
@@ -210,12 +214,12 @@ class StreamContractTest extends StreamContract {
 
     @Test
     void buffersAndLeasesAreGatheredIntoOneMessageAndScatteredAgain() throws IOException {
-        Host client = hosts.add();
-        Host server = hosts.add();
+        PolledHost client = hosts.add();
+        PolledHost server = hosts.add();
         server.readsAtOnce = false;
-        Host.Pair pair = client.connect(server);
+        PolledHost.Pair pair = client.connect(server);
         StreamSocket socket = pair.near().socket;
-        byte[] all = End.bytes(8, 1800);
+        byte[] all = RecordingSocket.bytes(8, 1800);
         try (Lease lease = client.context.lease(all.length)) {
             lease.segment().copyFrom(MemorySegment.ofArray(all));
             socket.cork();
@@ -247,27 +251,27 @@ class StreamContractTest extends StreamContract {
 
     @Test
     void aLargeReadTakesItsBlockWhichOutlivesTheStreamAndASmallOneDoesNot() throws IOException {
-        Host.Pair pair = withIdleReader();
+        PolledHost.Pair pair = withIdleReader();
         StreamSocket socket = pair.far().socket;
-        pair.near().send(End.bytes(9, 511));
+        pair.near().send(RecordingSocket.bytes(9, 511));
         bed.until(() -> socket.available() == 511);
         assertThat(socket.tryTake()).isNull();
         assertThat(socket.read(ByteBuffer.allocate(511))).isEqualTo(511);
 
-        pair.near().send(End.bytes(9, 512));
+        pair.near().send(RecordingSocket.bytes(9, 512));
         bed.until(() -> socket.available() == 512);
         try (Lease block = socket.tryTake()) {
             assertThat(block == null).isEqualTo(hosts.isOnTcp);
             if (block == null) return;
             hosts.exchange(pair, 1_200_000);
-            assertThat(block.segment().toArray(JAVA_BYTE)).isEqualTo(End.bytes(9, 512));
+            assertThat(block.segment().toArray(JAVA_BYTE)).isEqualTo(RecordingSocket.bytes(9, 512));
         }
     }
 
     @Test
     void anIdleStreamHoldsOnlyItsReceiveBlocks() throws IOException {
-        Host client = hosts.add();
-        Host.Pair pair = client.connect(hosts.add());
+        PolledHost client = hosts.add();
+        PolledHost.Pair pair = client.connect(hosts.add());
         long idle = hosts.isOnTcp ? 0 : 128 * 8192 + 512;
         bed.until(() -> client.leasedBytes() == idle);
 
@@ -277,7 +281,7 @@ class StreamContractTest extends StreamContract {
 
     @Test
     void aWriteThatFailsInItsSourceBreaksTheStreamAtBothEnds() throws IOException {
-        Host.Pair pair = hosts.add().connect(hosts.add());
+        PolledHost.Pair pair = hosts.add().connect(hosts.add());
         ByteBuffer freed;
         try (Arena arena = Arena.ofConfined()) {
             freed = arena.allocate(100).asByteBuffer();
@@ -292,13 +296,13 @@ class StreamContractTest extends StreamContract {
 
     @Test
     void anErrorInAPollBreaksTheEndpointAtBothEndsUnlessAHandlerThrewIt() throws IOException {
-        Host client = hosts.add();
-        Host server = hosts.add();
+        PolledHost client = hosts.add();
+        PolledHost server = hosts.add();
         var error = new OutOfMemoryError("for a moment");
         server.onAccepted = _ -> {
             throw error;
         };
-        End near = client.dial(server, Hello.VERBENA);
+        RecordingSocket near = client.dial(server, Hello.VERBENA);
         assertThatThrownBy(() -> bed.until(() -> false)).isSameAs(error);
         near.send(new byte[3]);
         bed.until(() -> server.accepted.getFirst().received.size() == 3);

@@ -28,13 +28,13 @@ class StreamIsolationContractTest extends StreamContract {
     @Test
     void neitherIdleStreamsNorTakenBlocksFillTheShareThatMessagesArriveIn() throws IOException {
         assumeFalse(hosts.isOnTcp, "Only queue pairs have receive blocks.");
-        Host server = hosts.add(
+        PolledHost server = hosts.add(
                 hosts.newContext(Testbed.options().poolBytes(4 << 20)),
-                Host.options().receiveDepth(16));
+                PolledHost.options().receiveDepth(16));
         server.readsAtOnce = false;
-        Host client = hosts.add();
+        PolledHost client = hosts.add();
         BlockPool arrivals = InternalAccess.contextState(server.context).arrivals;
-        Host.Pair pair = client.connect(server);
+        PolledHost.Pair pair = client.connect(server);
         List<Lease> taken = new ArrayList<>();
         for (boolean isTaken = true; isTaken; ) {
             pair.near().send(new byte[8192]);
@@ -44,9 +44,9 @@ class StreamIsolationContractTest extends StreamContract {
         }
         long withTakenBlocks = arrivals.leasedBytes();
         taken.forEach(Lease::close);
-        End last;
+        RecordingSocket last;
         do {
-            End dialled = client.dial(server, Hello.VERBENA);
+            RecordingSocket dialled = client.dial(server, Hello.VERBENA);
             bed.until(() -> dialled.isConnected || dialled.disconnects > 0);
             last = dialled;
         } while (last.isConnected && !last.device().equals("tcp"));
@@ -57,9 +57,9 @@ class StreamIsolationContractTest extends StreamContract {
 
     @Test
     void stalledStreamsLeaveTheShareForCopiesToOthers() throws IOException {
-        StreamOptions.Builder shallow = Host.options().receiveDepth(16);
-        Host client = hosts.add(hosts.newContext(Testbed.options().poolBytes(16 << 20)), shallow);
-        Host server = hosts.add(shallow);
+        StreamOptions.Builder smallQueues = PolledHost.options().receiveDepth(16);
+        PolledHost client = hosts.add(hosts.newContext(Testbed.options().poolBytes(16 << 20)), smallQueues);
+        PolledHost server = hosts.add(smallQueues);
         server.readsAtOnce = false;
         BlockPool staging = InternalAccess.contextState(client.context).staging;
         byte[] tooMuch = new byte[16 << 20];
@@ -91,14 +91,14 @@ class StreamIsolationContractTest extends StreamContract {
     @EnumSource
     void aClientWithASecretConnectsOnlyToAServerThatProvesIt(Hello hello) throws IOException {
         Secret secret = Secret.of("the secret of this test, which is long enough");
-        Host client = hosts.add(hosts.newContext(Testbed.options().secret(secret)), Host.options());
-        Host stranger = hosts.add();
+        PolledHost client = hosts.add(hosts.newContext(Testbed.options().secret(secret)), PolledHost.options());
+        PolledHost withoutSecret = hosts.add();
 
-        assertThat(client.failToConnect(stranger, hello)).hasMessageContaining("secret");
+        assertThat(client.failToConnect(withoutSecret, hello)).hasMessageContaining("secret");
 
-        assertThat(stranger.accepted).isEmpty();
+        assertThat(withoutSecret.accepted).isEmpty();
         if (hello != Hello.VERBENA_OR_NONE) return;
-        Host friend = hosts.add(hosts.newContext(Testbed.options().secret(secret)), Host.options());
-        hosts.exchange(client.connect(friend, hello), 100);
+        PolledHost withSecret = hosts.add(hosts.newContext(Testbed.options().secret(secret)), PolledHost.options());
+        hosts.exchange(client.connect(withSecret, hello), 100);
     }
 }

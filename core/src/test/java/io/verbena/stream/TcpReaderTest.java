@@ -13,7 +13,7 @@ class TcpReaderTest {
             .parseHex("000000020a0b" + "07000003ffffff" + "00000000" + "000000010c" + "01000000" + "000000010d");
 
     @Property
-    void itGivesWhatTheDataFramesBeforeTheMarkerHold(@ForAll long seed) {
+    void readsExactlyTheDataFramesBeforeTheEndMarker(@ForAll long seed) {
         byte[] bytes = ByteMutator.mutate(FRAMES, seed);
         var reader = new TcpReader(true, bytes);
         ByteBuffer target = ByteBuffer.allocate(bytes.length);

@@ -11,18 +11,18 @@ import java.util.List;
 import java.util.function.Consumer;
 
 /** A polled endpoint that listens, on a testbed. */
-final class Host implements StreamHandler {
+final class PolledHost implements StreamHandler {
     final Context context;
     final StreamEndpoint endpoint;
     final StreamListener listener;
     final InetSocketAddress address;
-    final List<End> accepted = new ArrayList<>();
+    final List<RecordingSocket> accepted = new ArrayList<>();
     final Runnable stopPolling;
     boolean readsAtOnce = true;
-    Consumer<End> onAccepted = _ -> {};
+    Consumer<RecordingSocket> onAccepted = _ -> {};
     private final Testbed bed;
 
-    Host(Testbed bed, Context context, StreamOptions.Builder options) throws IOException {
+    PolledHost(Testbed bed, Context context, StreamOptions.Builder options) throws IOException {
         this.bed = bed;
         this.context = context;
         this.endpoint = StreamEndpoint.open(context, options.build());
@@ -36,28 +36,28 @@ final class Host implements StreamHandler {
         return StreamOptions.builder().plainTcpDelay(Testbed.PATIENCE);
     }
 
-    End dial(Host server, Hello hello) throws IOException {
-        return new End(
+    RecordingSocket dial(PolledHost server, Hello hello) throws IOException {
+        return new RecordingSocket(
                 endpoint.connect(server.address.getAddress().getHostAddress(), server.address.getPort(), hello, this),
                 readsAtOnce);
     }
 
-    record Pair(End near, End far) {}
+    record Pair(RecordingSocket near, RecordingSocket far) {}
 
-    Pair connect(Host server) throws IOException {
+    Pair connect(PolledHost server) throws IOException {
         return connect(server, Hello.VERBENA);
     }
 
-    Pair connect(Host server, Hello hello) throws IOException {
+    Pair connect(PolledHost server, Hello hello) throws IOException {
         int before = server.accepted.size();
-        End near = dial(server, hello);
+        RecordingSocket near = dial(server, hello);
         bed.until(() -> near.disconnects > 0 || (near.isConnected && server.accepted.size() > before));
         assertThat(near.socket.failure()).isEmpty();
         return new Pair(near, server.accepted.getLast());
     }
 
-    IOException failToConnect(Host server, Hello hello) throws IOException {
-        End near = dial(server, hello);
+    IOException failToConnect(PolledHost server, Hello hello) throws IOException {
+        RecordingSocket near = dial(server, hello);
         bed.until(() -> near.disconnects > 0);
         assertThat(near.isConnected).isFalse();
         return near.socket.failure().orElseThrow();
@@ -67,14 +67,14 @@ final class Host implements StreamHandler {
         return context.counters().get("pool.leased_bytes");
     }
 
-    private static End endOf(StreamSocket socket) {
-        return (End) socket.attachment();
+    private static RecordingSocket endOf(StreamSocket socket) {
+        return (RecordingSocket) socket.attachment();
     }
 
     @Override
     public void onConnected(StreamSocket socket) {
         boolean isAccepted = socket.attachment() == null;
-        if (isAccepted) accepted.add(new End(socket, readsAtOnce));
+        if (isAccepted) accepted.add(new RecordingSocket(socket, readsAtOnce));
         endOf(socket).isConnected = true;
         if (isAccepted) onAccepted.accept(endOf(socket));
         endOf(socket).write();

@@ -11,36 +11,36 @@ import io.verbena.internal.runtime.EventLoop;
  * Lends a TCP stream whose user does not read a larger buffer from the pool. Its peer may be closing and waiting for the
  * receipt, which can then be sent for as many unread bytes as a stream on RDMA holds by default.
  */
-final class StalledReadAhead {
+final class TcpReadBufferGrower {
     private static final long STALL_NANOS = MILLISECONDS.toNanos(50);
     private static final int FIRST_BYTES = 64 << 10;
     private static final int MAX_BYTES = 1 << 20;
 
     private final BlockPool arrivals;
     private final TcpReader reader;
-    private final StreamCounters tally;
+    private final StreamCounters counters;
     private final Runnable onRoom;
-    private final EventLoop.Timer stall;
+    private final EventLoop.Timer stallTimer;
     private long bytesReadBefore;
 
-    StalledReadAhead(StreamEndpointState shared, TcpReader reader, StreamCounters tally, Runnable onRoom) {
+    TcpReadBufferGrower(StreamEndpointState shared, TcpReader reader, StreamCounters counters, Runnable onRoom) {
         this.arrivals = shared.contextState.arrivals;
         this.reader = reader;
-        this.tally = tally;
+        this.counters = counters;
         this.onRoom = onRoom;
-        this.stall = shared.loop.newTimer(this::check);
+        this.stallTimer = shared.loop.newTimer(this::check);
     }
 
     /** The reader's buffer is full. */
     void onFull() {
-        if (stall.isRunning() || reader.capacity() >= MAX_BYTES) return;
-        bytesReadBefore = tally.bytesRead;
-        stall.start(STALL_NANOS);
+        if (stallTimer.isRunning() || reader.capacity() >= MAX_BYTES) return;
+        bytesReadBefore = counters.bytesRead;
+        stallTimer.start(STALL_NANOS);
     }
 
     private void check() {
         if (reader.hasRoom()) return;
-        if (tally.bytesRead != bytesReadBefore) onFull();
+        if (counters.bytesRead != bytesReadBefore) onFull();
         else if (tryGrow()) onRoom.run();
     }
 
@@ -58,6 +58,6 @@ final class StalledReadAhead {
     }
 
     void stop() {
-        stall.stop();
+        stallTimer.stop();
     }
 }

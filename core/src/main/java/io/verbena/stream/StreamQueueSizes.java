@@ -5,11 +5,11 @@ import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.connection.PendingConnection;
 
 /** The sizes that one end of a stream tells the other. */
-record QueueGeometry(long blockBytes, long sendDepth, long receiveDepth) {
+record StreamQueueSizes(long blockBytes, long sendDepth, long receiveDepth) {
     static final int MIN_DEPTH = 16;
 
     /** The places in each queue that data never takes, so that there is always room for an acknowledgement. */
-    static final int SPARE = 3;
+    static final int SPARE_SLOTS = 3;
 
     private static final int MIN_BLOCK_BYTES = 1024;
 
@@ -18,15 +18,16 @@ record QueueGeometry(long blockBytes, long sendDepth, long receiveDepth) {
     private static final int SEND_DEPTH = BLOCK_BYTES + 1;
     private static final int RECEIVE_DEPTH = BLOCK_BYTES + 2;
 
-    static QueueGeometry of(VerbsFrameChannel channel, StreamOptions options) {
-        return new QueueGeometry(
+    static StreamQueueSizes of(VerbsFrameChannel channel, StreamOptions options) {
+        return new StreamQueueSizes(
                 options.blockBytes(),
                 channel.sizes().sendDepth(),
                 channel.sizes().receiveDepth());
     }
 
-    static QueueGeometry in(HandshakeFields fields) {
-        return new QueueGeometry(fields.number(BLOCK_BYTES), fields.number(SEND_DEPTH), fields.number(RECEIVE_DEPTH));
+    static StreamQueueSizes in(HandshakeFields fields) {
+        return new StreamQueueSizes(
+                fields.number(BLOCK_BYTES), fields.number(SEND_DEPTH), fields.number(RECEIVE_DEPTH));
     }
 
     HandshakeFields fields() {
@@ -44,7 +45,7 @@ record QueueGeometry(long blockBytes, long sendDepth, long receiveDepth) {
     }
 
     /** How many messages an end of these sizes may send to {@code receiver} before it needs credits. */
-    int windowTo(QueueGeometry receiver) {
-        return (int) Math.min(sendDepth, receiver.receiveDepth) - SPARE;
+    int windowTo(StreamQueueSizes receiver) {
+        return (int) Math.min(sendDepth, receiver.receiveDepth) - SPARE_SLOTS;
     }
 }

@@ -5,14 +5,14 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** Why one stream may have lost bytes. It is among its endpoint's {@link DeliveryFailures} until the user has been told. */
-final class CloseFailure {
-    private final DeliveryFailures ofEndpoint;
+final class CloseFailureHolder {
+    private final DeliveryFailures endpointFailures;
     private @Nullable IOException cause;
     private boolean isListed;
     private boolean isDismissed;
 
-    CloseFailure(DeliveryFailures ofEndpoint) {
-        this.ofEndpoint = ofEndpoint;
+    CloseFailureHolder(DeliveryFailures endpointFailures) {
+        this.endpointFailures = endpointFailures;
     }
 
     Optional<IOException> get() {
@@ -24,12 +24,12 @@ final class CloseFailure {
         if (isDismissed) return;
         cause = failure;
         isListed = hasLostBytes;
-        if (isListed) ofEndpoint.add(failure);
+        if (isListed) endpointFailures.add(failure);
     }
 
     /** The handler can still ask for the cause, but the endpoint need not repeat it. */
     void onHandlerTold() {
-        if (isListed && cause != null) ofEndpoint.remove(cause);
+        if (isListed && cause != null) endpointFailures.remove(cause);
         isListed = false;
     }
 

@@ -23,7 +23,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 
 /** A blocking endpoint that listens on loopback, and plain sockets to face it. When it has closed, every buffer must be back. */
-final class Loopback implements AutoCloseable {
+final class LoopbackServer implements AutoCloseable {
     static final InetAddress ADDRESS = InetAddress.getLoopbackAddress();
 
     final Context context;
@@ -32,7 +32,7 @@ final class Loopback implements AutoCloseable {
     final ServerSocket plainListener = new ServerSocket(0, 50, ADDRESS);
     private final List<Socket> sockets = new CopyOnWriteArrayList<>();
 
-    Loopback(ContextOptions.Builder options, StreamOptions.Builder streamOptions) throws IOException {
+    LoopbackServer(ContextOptions.Builder options, StreamOptions.Builder streamOptions) throws IOException {
         context = Context.open(options.build());
         endpoint = BlockingStreamEndpoint.open(context, streamOptions.build());
         listener = endpoint.listen(new InetSocketAddress(ADDRESS, 0));
@@ -40,8 +40,8 @@ final class Loopback implements AutoCloseable {
         plainListener.setSoTimeout((int) Testbed.PATIENCE.toMillis());
     }
 
-    Loopback(ContextOptions.Builder options) throws IOException {
-        this(options, Host.options());
+    LoopbackServer(ContextOptions.Builder options) throws IOException {
+        this(options, PolledHost.options());
     }
 
     Socket plainClient() throws IOException {

@@ -25,7 +25,7 @@ import java.util.Set;
  * that polls them. Linux shows a socket in CLOSE_WAIT once it has received its whole stream. That proves nothing of a socket
  * in another process, which may be a proxy's.
  */
-final class InProcessReceipts {
+final class InProcessDeliveryCheck {
     private static final long CHECK_NANOS = MILLISECONDS.toNanos(100);
     private static final List<Path> TABLES = List.of(Path.of("/proc/net/tcp"), Path.of("/proc/net/tcp6"));
     private static final String CLOSE_WAIT = "08";
@@ -43,20 +43,20 @@ final class InProcessReceipts {
     private final Map<Sockets.Channel, Waiter> waiters = new LinkedHashMap<>();
     private final EventLoop.Timer nextCheck;
 
-    InProcessReceipts(EventLoop loop) {
+    InProcessDeliveryCheck(EventLoop loop) {
         this.nextCheck = loop.newTimer(this::check);
     }
 
     /** The line's output has been shut, and its receipt has not come. */
-    void add(Sockets.Channel line, Runnable onReceived) {
-        var peer = new SocketEnds(/* local= */ line.remoteEnd(), /* remote= */ line.localEnd());
+    void add(Sockets.Channel tcp, Runnable onReceived) {
+        var peer = new SocketEnds(/* local= */ tcp.remoteEnd(), /* remote= */ tcp.localEnd());
         InetAddress host = peer.local().getAddress();
         if (host.isLoopbackAddress() || host.equals(peer.remote().getAddress()))
-            waiters.put(line, new Waiter(peer, onReceived));
+            waiters.put(tcp, new Waiter(peer, onReceived));
     }
 
-    void remove(Sockets.Channel line) {
-        waiters.remove(line);
+    void remove(Sockets.Channel tcp) {
+        waiters.remove(tcp);
     }
 
     /** A peer that is polled has sent its own receipt by the time of the check. */

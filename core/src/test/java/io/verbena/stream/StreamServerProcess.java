@@ -11,15 +11,15 @@ import java.nio.ByteBuffer;
  * A server in a process of its own, on the device that is its first argument. It echoes to one client, unless a second
  * argument has it {@code count} the bytes that are not zero, or write and {@code exit} with a shutdown hook.
  */
-final class StreamProcess {
-    private StreamProcess() {}
+final class StreamServerProcess {
+    private StreamServerProcess() {}
 
     public static void main(String[] arguments) throws IOException {
         try (Context context =
                 Context.open(Testbed.options().device(arguments[0]).build())) {
             ServerStreamChannel listener = BlockingStreamEndpoint.open(
                             context,
-                            Host.options()
+                            PolledHost.options()
                                     .blockBytes(arguments.length > 1 ? 64 << 10 : 8 << 10)
                                     .build())
                     .listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
@@ -50,7 +50,7 @@ final class StreamProcess {
 
     private static void writeAndExit(StreamChannel client, Context context) throws IOException {
         Runtime.getRuntime().addShutdownHook(new Thread(context::close));
-        client.outputStream().write(End.bytes(3, 4 << 20));
+        client.outputStream().write(RecordingSocket.bytes(3, 4 << 20));
         System.exit(0);
     }
 }

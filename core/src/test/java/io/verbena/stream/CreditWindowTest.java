@@ -8,17 +8,17 @@ import net.jqwik.api.Property;
 import net.jqwik.api.constraints.IntRange;
 import org.junit.jupiter.api.Test;
 
-class CreditsTest {
-    private static final QueueGeometry USUAL = new QueueGeometry(8192, 128, 128);
+class CreditWindowTest {
+    private static final StreamQueueSizes USUAL = new StreamQueueSizes(8192, 128, 128);
 
     private final CreditWindow credits = new CreditWindow(USUAL, USUAL);
 
     @Test
     void theWindowIsTheSmallerQueueLessThree() {
         assertThat(credits.left()).isEqualTo(125);
-        assertThat(new CreditWindow(new QueueGeometry(8192, 64, 16), USUAL).left())
+        assertThat(new CreditWindow(new StreamQueueSizes(8192, 64, 16), USUAL).left())
                 .isEqualTo(61);
-        assertThat(new CreditWindow(USUAL, new QueueGeometry(8192, 4096, 20)).left())
+        assertThat(new CreditWindow(USUAL, new StreamQueueSizes(8192, 4096, 20)).left())
                 .isEqualTo(17);
     }
 
@@ -35,13 +35,13 @@ class CreditsTest {
         assertThat(credits.spend(1, false)).isTrue();
         for (int i = 0; i < 32; i++) credits.onReceiveReposted();
         assertThat(credits.spend(1, false)).isTrue();
-        assertThat(credits.settle()).isEqualTo(32);
+        assertThat(credits.takeOwed()).isEqualTo(32);
     }
 
     @Property
     void noImmediateGivesMoreCreditsThanTheWindow(@ForAll int returned, @ForAll @IntRange(max = 13) int spent) {
-        var geometry = new QueueGeometry(8192, 16, 16);
-        var credits = new CreditWindow(geometry, geometry);
+        var sizes = new StreamQueueSizes(8192, 16, 16);
+        var credits = new CreditWindow(sizes, sizes);
         for (int i = 0; i < spent; i++) credits.spend(1, true);
 
         assertThat(credits.onReturned(returned)).isEqualTo(returned >= 0 && returned <= spent);

@@ -8,7 +8,7 @@ import java.util.Queue;
 import java.util.SplittableRandom;
 
 /** A test's end of a stream. It moves only on events, so a lost one stalls the test. */
-final class End {
+final class RecordingSocket {
     final StreamSocket socket;
     final ByteArrayOutputStream received = new ByteArrayOutputStream();
     boolean isConnected;
@@ -26,7 +26,7 @@ final class End {
         void run(StreamSocket socket) throws IOException;
     }
 
-    End(StreamSocket socket, boolean isReading) {
+    RecordingSocket(StreamSocket socket, boolean isReading) {
         this.socket = socket;
         this.isReading = isReading;
         socket.attach(this);
@@ -46,7 +46,7 @@ final class End {
         return socket.counters().get(counter);
     }
 
-    End send(byte[] bytes) {
+    RecordingSocket send(byte[] bytes) {
         unsent.add(ByteBuffer.wrap(bytes));
         write();
         return this;

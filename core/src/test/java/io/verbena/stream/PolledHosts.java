@@ -14,20 +14,20 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /** A test's hosts. When they have closed, every buffer must be back. */
-final class Hosts implements AutoCloseable {
+final class PolledHosts implements AutoCloseable {
     static final String TCP = "TCP";
 
     final Testbed bed;
     final boolean isOnTcp;
     private final List<Context> contexts = new ArrayList<>();
-    private final List<Host> hosts = new ArrayList<>();
+    private final List<PolledHost> hosts = new ArrayList<>();
 
-    Hosts(String path) {
+    PolledHosts(String path) {
         this.isOnTcp = path.equals(TCP);
         this.bed = new Testbed(isOnTcp ? Testbed.Kind.SHM : Testbed.Kind.valueOf(path));
     }
 
-    Hosts(Simulation simulation) {
+    PolledHosts(Simulation simulation) {
         this.isOnTcp = false;
         this.bed = new Testbed(simulation);
     }
@@ -59,28 +59,28 @@ final class Hosts implements AutoCloseable {
         return context;
     }
 
-    Host add() throws IOException {
-        return add(Host.options());
+    PolledHost add() throws IOException {
+        return add(PolledHost.options());
     }
 
-    Host add(StreamOptions.Builder options) throws IOException {
+    PolledHost add(StreamOptions.Builder options) throws IOException {
         return add(newContext(Testbed.options()), options);
     }
 
-    Host add(Context context, StreamOptions.Builder options) throws IOException {
-        hosts.add(new Host(bed, context, options));
+    PolledHost add(Context context, StreamOptions.Builder options) throws IOException {
+        hosts.add(new PolledHost(bed, context, options));
         return hosts.getLast();
     }
 
     /** In a simulation. */
-    Host add(ContextOptions.Builder options, Device... devices) throws IOException {
-        return add(keep(bed.newContext(options, devices)), Host.options());
+    PolledHost add(ContextOptions.Builder options, Device... devices) throws IOException {
+        return add(keep(bed.newContext(options, devices)), PolledHost.options());
     }
 
     /** Sends that much each way, and has both ends close. */
-    void exchange(Host.Pair pair, int size) {
-        byte[] there = End.bytes(1, size);
-        byte[] back = End.bytes(2, size);
+    void exchange(PolledHost.Pair pair, int size) {
+        byte[] there = RecordingSocket.bytes(1, size);
+        byte[] back = RecordingSocket.bytes(2, size);
         pair.near().send(there).then(StreamSocket::shutdownOutput);
         pair.far().send(back).then(StreamSocket::shutdownOutput);
         pair.near().setReading(true);
