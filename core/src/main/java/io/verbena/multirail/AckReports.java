@@ -69,7 +69,8 @@ final class AckReports {
             hasUnreported |= rail.unreported > 0;
         }
         if ((hasNewBuffers || hasWithdrawn) && sent == before) send(preferredRail());
-        if ((hasUnreported || owesConfirmation) && !ackTimer.isRunning()) ackTimer.start(options.acknowledgementDelay());
+        if ((hasUnreported || owesConfirmation) && !ackTimer.isRunning())
+            ackTimer.start(options.acknowledgementDelay());
         if (awaitsConfirmation() && !resendTimer.isRunning())
             resendAfter(preferredRail().rtt.smoothedNanos() * 2);
         return (int) (sent - before);
@@ -110,14 +111,11 @@ final class AckReports {
 
     private void send(Rail rail) {
         ChunkReceiver receiver = channel.receiver;
-        ControlQueuePair control = rail.handshake.control();
-        MemorySegment memory = control.memory;
-        long at = control.begin(
+        MemorySegment memory = rail.handshake.control().memory;
+        long at = rail.handshake.beginDatagram(
                 MultirailProtocol.REPORT,
-                rail.id,
                 receiver.isRestarting ? MultirailProtocol.WANTS_ANSWER : 0,
-                MultirailProtocol.immediate(receiver.cumulative, false),
-                channel.peerId());
+                MultirailProtocol.immediate(receiver.cumulative, false));
         memory.set(MultirailProtocol.INT, at + BUFFERS_KNOWN, (int) channel.sender.remoteBuffers.known);
         memory.set(MultirailProtocol.INT, at + FIRST_BUFFER, (int) receiver.confirmed);
         memory.set(MultirailProtocol.INT, at + MESSAGES_OFFERED, (int) channel.sender.accepted);
@@ -139,7 +137,7 @@ final class AckReports {
             if (after == end) break;
             end = after;
         }
-        control.send(at, end - at, rail.handshake.destination);
+        rail.handshake.sendDatagram(at, end - at);
         sent++;
         rail.unreported = 0;
         rail.isReportDue = owesConfirmation = hasWithdrawn = false;
@@ -153,8 +151,8 @@ final class AckReports {
                 memory.get(MultirailProtocol.INT, at + MultirailProtocol.WORD), sender.base);
         long now = channel.shared.loop.now();
         if (descriptorsAt > length) return;
-        long firstBuffer =
-                MultirailProtocol.countOf(memory.get(MultirailProtocol.INT, at + FIRST_BUFFER), sender.remoteBuffers.known);
+        long firstBuffer = MultirailProtocol.countOf(
+                memory.get(MultirailProtocol.INT, at + FIRST_BUFFER), sender.remoteBuffers.known);
         // A restart is not followed by another before it has been confirmed, so any other count is of a late report.
         int restarts = memory.get(MultirailProtocol.INT, at + RESTARTS) - sender.restarts;
         if (restarts != 0 && (restarts != 1 || !sender.onRestart(firstBuffer, cumulative, rail, now))) return;
@@ -169,7 +167,8 @@ final class AckReports {
 
         sender.remoteBuffers.read(firstBuffer, memory, at + descriptorsAt, at + length, sender.issued);
         owesConfirmation |= length > descriptorsAt
-                || (MultirailProtocol.unsigned(memory, at + MultirailProtocol.FLAGS) & MultirailProtocol.WANTS_ANSWER) != 0;
+                || (MultirailProtocol.unsigned(memory, at + MultirailProtocol.FLAGS) & MultirailProtocol.WANTS_ANSWER)
+                        != 0;
 
         ChunkReceiver receiver = channel.receiver;
         if (memory.get(MultirailProtocol.INT, at + RESTARTS_FOLLOWED) != receiver.restarts) return;

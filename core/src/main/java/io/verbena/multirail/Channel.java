@@ -1,13 +1,13 @@
 package io.verbena.multirail;
 
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static io.verbena.multirail.MultirailProtocol.INT;
 
 import io.verbena.base.Counters;
-import io.verbena.base.Opcode;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.channel.DatagramQueuePair;
 import io.verbena.internal.connection.EstablishedConnection;
-import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.connection.GracefulClose;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.runtime.EventLoop;
@@ -45,6 +45,7 @@ public final class Channel {
     final RailSet rails;
     final ChunkSender sender;
     final ChunkReceiver receiver;
+    final AckReports reports;
 
     /** What datagrams to this end carry. The peer's differs in the lowest bit. */
     long id;
@@ -64,17 +65,19 @@ public final class Channel {
     /** How many sends a graceful close has left undelivered. */
     long undelivered;
 
-    private final AckReports reports;
+    Runnable cancelHandshake = () -> {};
+
     private final ChannelEventDispatcher events;
-    private final EventLoop.Timer deadline;
+    private final EventLoop.Timer connectDeadline;
+    private final GracefulClose gracefulClose;
+    private final long createdAt;
     private volatile ConnectionState state = ConnectionState.CONNECTING;
     private volatile @Nullable RdmaException failure;
     private @Nullable CloseNotifier closeNotifier;
     private @Nullable Object attachment;
-    private Runnable cancelHandshake = () -> {};
+
     private String selfLabel = "\"\"";
     private String peerLabel = "\"\"";
-    private long chunksAtLook;
 
     Channel(MultirailState shared, boolean isCaller, String peerName) {
         this.shared = shared;
@@ -85,8 +88,14 @@ public final class Channel {
         this.receiver = new ChunkReceiver(this);
         this.reports = new AckReports(this);
         this.events = new ChannelEventDispatcher(this);
-        this.deadline = shared.loop.newTimer(this::onDeadline);
-        deadline.start(shared.context.options().connectTimeout());
+        this.connectDeadline = shared.loop.newTimer(this::onConnectTimeout);
+        this.gracefulClose = new GracefulClose(
+                shared.loop,
+                shared.options.closeTimeout(),
+                () -> sender.chunksAcknowledged,
+                () -> {},
+                this::onCloseTimeout);
+        this.createdAt = shared.loop.now();
     }
 
     public ConnectionState state() {
@@ -227,7 +236,7 @@ public final class Channel {
     public void close() {
         if (state == ConnectionState.CLOSING || state.hasEnded()) return;
         state = ConnectionState.CLOSING;
-        if (!rails.used.isEmpty()) watchClosing();
+        if (!rails.used.isEmpty()) gracefulClose.start();
         markReady();
     }
 
@@ -240,12 +249,10 @@ public final class Channel {
         return id ^ 1;
     }
 
-    void whileGreeting(Runnable cancel) {
-        cancelHandshake = cancel;
-    }
-
-    /** The handshake is over, and the search for rails begins. */
-    void onGreeted(EstablishedConnection handshake) {
+    /** Takes over from the TCP handshake, which has kept the connect deadline so far. Returns false if it has failed. */
+    boolean tryStart(EstablishedConnection handshake) {
+        Objects.requireNonNull(handshake.socket()).close();
+        connectDeadline.start(shared.handshakes.connectTimeout.minusNanos(shared.loop.now() - createdAt));
         id = ((isCaller ? handshake.ownNonce() : handshake.peerNonce()).getLeastSignificantBits() & -2)
                 | (isCaller ? 0 : 1);
         selfLabel = '"' + PeerAddress.shortened(shared.self.identity) + '"';
@@ -253,107 +260,79 @@ public final class Channel {
         receiver.start(handshake.fields().number(MultirailProtocol.FIRST_SEQUENCE) & MultirailProtocol.SEQUENCE_MASK);
         sender.remoteBuffers = new RemoteBuffers(
                 Math.clamp(handshake.fields().number(MultirailProtocol.BUFFERS), 1, MultirailProtocol.MAX_BUFFERS));
+        if (!shared.tryRegister(this)) onViolation();
+        return !state.hasEnded();
+    }
+
+    /** Returns whether the channel is still waiting for its first rail. It may be closing meanwhile. */
+    boolean isSearching() {
+        return rails.used.isEmpty() && !state.hasEnded();
     }
 
     void onRailUp() {
         if (events.passedOver == null) {
             events.passedOver = rails.passedOver();
             path().ifPresent(path -> FlightEvents.connected("multirail", peerName, path.device(), path.passedOver()));
-            deadline.stop();
+            connectDeadline.stop();
+            shared.lastConnectedAt = shared.loop.now();
             if (state == ConnectionState.CONNECTING) state = ConnectionState.CONNECTED;
-            else watchClosing();
+            else gracefulClose.start();
         }
         markReady();
     }
 
-    private void watchClosing() {
-        chunksAtLook = sender.chunksAcknowledged;
-        deadline.start(shared.options.closeTimeout());
+    private void onConnectTimeout() {
+        List<String> reasons = rails.passedOver();
+        fail(
+                RdmaException.Kind.TIMED_OUT,
+                "Cannot connect to %s within %s (%s). Check that it polls, and firewalls and MTUs."
+                        .formatted(
+                                peerName,
+                                OptionChecks.time(shared.handshakes.connectTimeout),
+                                reasons.isEmpty() ? "no answer" : String.join("; ", reasons)));
     }
 
-    private void onDeadline() {
-        if (rails.used.isEmpty()) {
-            fail(
-                    RdmaException.Kind.TIMED_OUT,
-                    "Cannot connect to %s within %s (%s). Check that it polls, and firewalls and MTUs."
-                            .formatted(
-                                    peerName,
-                                    OptionChecks.time(shared.context.options().connectTimeout()),
-                                    rails.passedOver().isEmpty()
-                                            ? "no answer"
-                                            : String.join("; ", rails.passedOver())));
-        } else if (sender.chunksAcknowledged != chunksAtLook) {
-            watchClosing();
-        } else {
-            fail(
-                    RdmaException.Kind.TIMED_OUT,
-                    "Gave up closing gracefully: %s took nothing for %s. Check that it posts buffers, or raise closeTimeout."
-                            .formatted(peerName, OptionChecks.time(shared.options.closeTimeout())));
-        }
+    private void onCloseTimeout() {
+        fail(
+                RdmaException.Kind.TIMED_OUT,
+                "Gave up closing gracefully: %s took nothing for %s. Check that it posts buffers, or raise closeTimeout."
+                        .formatted(peerName, OptionChecks.time(shared.options.closeTimeout())));
     }
 
-    void onCompletion(DataQueuePair dataPair, Completion completion, ReceiveBuffers receives) {
-        markReady();
-        Rail rail = dataPair.rail;
-        if (!completion.isSuccess()) {
-            rail.handshake.onBroken(completion.explanation());
-        } else if (!completion.isReceive()) {
-            dataPair.completed = completion.id();
-        } else if (completion.hasImmediate()) {
-            rail.handshake.onChunk();
-            reports.onHeard(rail);
-            if (completion.opcode() == Opcode.RECEIVE_WRITE)
-                receiver.onWritten(rail, completion.immediate(), (int) completion.length());
-            else
-                receiver.onFragment(
-                        dataPair,
-                        completion.immediate(),
-                        receives.segmentOf(completion.id()),
-                        ReceiveBuffers.offsetOf(completion.id()),
-                        (int) completion.length());
-        }
-    }
-
-    void onDatagram(ControlQueuePair control, Completion datagram, long at, int length) {
+    void onDatagram(DatagramQueuePair control, Completion datagram, long at, int length) {
         MemorySegment memory = control.memory;
         int kind = MultirailProtocol.unsigned(memory, at + MultirailProtocol.KIND);
-        Rail rail = rails.of(
-                control,
-                datagram,
-                MultirailProtocol.unsigned(memory, at + MultirailProtocol.RAIL),
-                kind == MultirailProtocol.PROBE && !state.hasEnded() ? length : 0);
+        int railId = MultirailProtocol.unsigned(memory, at + MultirailProtocol.RAIL);
+        Rail rail = rails.find(control, datagram, railId, kind == MultirailProtocol.PROBE ? length : 0);
         if (rail == null) return;
         if (kind == MultirailProtocol.END) onEnd(rail, memory, at, length);
         if (state.hasEnded()) return;
         reports.onHeard(rail);
-        if (kind == MultirailProtocol.PROBE) rails.onProbe(rail, datagram.sourceQueuePairNumber(), memory, at, length);
-        else if (kind == MultirailProtocol.REPORT) reports.onReport(rail, memory, at, length);
+        if (kind == MultirailProtocol.REPORT) reports.onReport(rail, memory, at, length);
+        else if (kind == MultirailProtocol.PROBE)
+            rails.onProbe(rail, datagram.sourceQueuePairNumber(), memory.asSlice(at, length));
         markReady();
     }
 
     private void onEnd(Rail rail, MemorySegment memory, long at, int length) {
         int flags = MultirailProtocol.unsigned(memory, at + MultirailProtocol.FLAGS);
         if ((flags & MultirailProtocol.WANTS_ANSWER) != 0 && !state.hasEnded()) {
-            sender.onLastAcknowledgement(
-                    MultirailProtocol.countOf(
-                            memory.get(MultirailProtocol.INT, at + MultirailProtocol.WORD), sender.acknowledged),
-                    rail,
-                    shared.loop.now());
-            byte[] text = memory.asSlice(at + MultirailProtocol.HEADER_BYTES, length - MultirailProtocol.HEADER_BYTES)
-                    .toArray(JAVA_BYTE);
-            String reason = String.join(" ", HandshakeFields.linesOf(text));
-            if ((flags & MultirailProtocol.FAILED) == 0) stop(ConnectionState.CLOSED, closedBy("The peer"), "");
-            else
-                stop(
-                        ConnectionState.FAILED,
-                        new RdmaException(
-                                RdmaException.Kind.DISCONNECTED,
-                                "%s has ended the channel: %s".formatted(peerName, reason)),
-                        "");
+            long arrived = MultirailProtocol.countOf(memory.get(INT, at + MultirailProtocol.WORD), sender.acknowledged);
+            sender.onLastAcknowledgement(arrived, rail, shared.loop.now());
+            String reason = MultirailProtocol.textOf(memory, at + MultirailProtocol.HEADER_BYTES, at + length);
+            boolean hasFailed = (flags & MultirailProtocol.FAILED) != 0;
+            if (isCaller && isSearching())
+                onPeerFailed(RdmaException.Kind.REFUSED, " refuses: " + (hasFailed ? reason : "it is closing."));
+            else if (hasFailed) onPeerFailed(RdmaException.Kind.DISCONNECTED, " has ended the channel: " + reason);
+            else stop(ConnectionState.CLOSED, closedBy("The peer"), "");
         }
         if (closeNotifier == null) return;
         if ((flags & MultirailProtocol.WANTS_ANSWER) != 0) closeNotifier.send(rail, 0);
         closeNotifier.finish();
+    }
+
+    private void onPeerFailed(RdmaException.Kind kind, String what) {
+        stop(ConnectionState.FAILED, new RdmaException(kind, peerName + what), "");
     }
 
     void markReady() {
@@ -399,7 +378,6 @@ public final class Channel {
         if (closeNotifier == null) stop(last, cause, reason).repeat();
     }
 
-    /** Ends it because its endpoint has broken. */
     void fail(RdmaException cause) {
         end(ConnectionState.FAILED, cause, cause.getMessage());
     }
@@ -414,9 +392,11 @@ public final class Channel {
                 FlightEvents.failed("multirail", peerName, cause);
             }
             state = last;
+            shared.liveChannels--;
         }
         cancelHandshake.run();
-        deadline.stop();
+        connectDeadline.stop();
+        gracefulClose.stop();
         reports.stop();
         sender.stop();
         rails.stop();

@@ -10,17 +10,18 @@ import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.connection.OutboundConnection;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.connection.TcpTarget;
-import io.verbena.internal.runtime.Sockets;
+import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.runtime.EventLoop;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** The handshakes over TCP by which channels begin. The connection ends with its handshake. */
+/**
+ * Begins channels with the handshake that all transports share. The handshake runs over TCP, and tells the caller where
+ * the listener's devices wait for probes. Its connection is then closed, and {@link RailHandshake} does the rest.
+ */
 final class ChannelBootstrap {
     private final MultirailState shared;
     private final List<HandshakeAcceptor> acceptors = new ArrayList<>();
@@ -29,118 +30,102 @@ final class ChannelBootstrap {
         this.shared = shared;
     }
 
-    private HandshakeFields ownTerms() {
+    Channel connect(TcpTarget target) {
+        shared.checkRoom();
+        Channel channel = shared.newChannel(true, target.toString());
+        var handshake =
+                new OutboundConnection(shared.handshakes, new Caller(channel), shared.handshakes.connectTimeout);
+        // A dial can fail at once. It waits for the next poll, so that the new channel takes sends in any case.
+        EventLoop.Timer dial = shared.loop.newTimer(() -> handshake.dial(target));
+        channel.cancelHandshake = () -> {
+            dial.stop();
+            handshake.cancel();
+        };
+        dial.start(0);
+        return channel;
+    }
+
+    InetSocketAddress listen(InetSocketAddress address) {
+        acceptors.add(
+                new HandshakeAcceptor(shared.handshakes, address, socket -> new Listener(socket.remoteAddress())));
+        return acceptors.getLast().address();
+    }
+
+    void close() {
+        acceptors.forEach(HandshakeAcceptor::close);
+    }
+
+    private HandshakeFields commonFields() {
         return HandshakeFields.NONE
                 .with(MultirailProtocol.FIRST_SEQUENCE, shared.firstSequence)
                 .with(MultirailProtocol.BUFFERS, shared.options.queueDepth());
     }
 
-    Channel connect(TcpTarget target) {
-        shared.checkRoom();
-        var channel = new Channel(shared, true, target.toString());
-        shared.add(channel);
-        // A little sooner than the channel's own deadline, because it knows better what went wrong.
-        Duration timeout =
-                shared.context.options().connectTimeout().multipliedBy(15).dividedBy(16);
-        var caller = new OutboundConnection(
-                shared.handshakes,
-                new ConnectionOwner() {
-                    @Override
-                    public HandshakeFields fieldsFor(@Nullable VerbsFrameChannel none) {
-                        return ownTerms();
-                    }
+    private final class Caller implements ConnectionOwner {
+        private final Channel channel;
 
-                    @Override
-                    public void onEstablished(EstablishedConnection connection) {
-                        Objects.requireNonNull(connection.socket()).close();
-                        seek(channel, connection);
-                    }
-
-                    @Override
-                    public void onFailed(RdmaException failure) {
-                        channel.fail(failure.kind(), failure.getMessage());
-                    }
-                },
-                timeout);
-        channel.whileGreeting(caller::cancel);
-        caller.dial(target);
-        return channel;
-    }
-
-    private void seek(Channel channel, EstablishedConnection handshake) {
-        PeerAddress peer;
-        try {
-            peer = PeerAddress.fromBytes(handshake.fields().bytes(MultirailProtocol.ADDRESS));
-        } catch (IllegalArgumentException _) {
-            channel.onViolation();
-            return;
+        Caller(Channel channel) {
+            this.channel = channel;
         }
-        if (shared.enter(channel, handshake))
-            channel.rails.seek(peer, handshake.fields().number(MultirailProtocol.DEVICES_WITH_UC));
-        else channel.onViolation();
-    }
 
-    InetSocketAddress listen(InetSocketAddress address) {
-        acceptors.add(new HandshakeAcceptor(shared.handshakes, address, socket -> new ConnectionOwner() {
-            @Override
-            public HandshakeFields fieldsFor(@Nullable VerbsFrameChannel none) {
-                return termsFor(socket);
-            }
+        @Override
+        public HandshakeFields fieldsFor(@Nullable VerbsFrameChannel none) {
+            return commonFields();
+        }
 
-            @Override
-            public void onEstablished(EstablishedConnection connection) {
-                onAdmitted(socket, connection);
-            }
-        }));
-        return acceptors.getLast().address();
-    }
-
-    /** Plain {@code udp} waits at the address from which this host reaches the peer. */
-    private List<RailDevice> devicesTowards(InetAddress peer) {
-        List<RailDevice> devices = new ArrayList<>();
-        for (RailDevice first : shared.initialDevices) {
+        @Override
+        public void onEstablished(EstablishedConnection connection) {
+            if (!channel.tryStart(connection)) return;
+            PeerAddress peer;
             try {
-                devices.add(shared.deviceFor(DeviceAddress.towards(peer, first.adapter, shared.contextState)));
-            } catch (RdmaException failure) {
-                if (shared.initialDevices.size() == 1) throw failure;
+                peer = PeerAddress.fromBytes(connection.fields().bytes(MultirailProtocol.ADDRESS));
+            } catch (IllegalArgumentException _) {
+                channel.onViolation();
+                return;
             }
+            channel.rails.startAsCaller(peer, connection.fields().number(MultirailProtocol.DEVICES_WITH_UC));
         }
-        return devices;
+
+        @Override
+        public void onFailed(RdmaException failure) {
+            channel.fail(failure);
+        }
     }
 
-    private HandshakeFields termsFor(Sockets.Channel socket) {
-        shared.checkRoom();
-        List<RailDevice> devices = devicesTowards(socket.remoteAddress());
-        if (!devices.isEmpty()) devices.getFirst().checkRoomForRail();
-        var address = new PeerAddress(
-                shared.self.identity,
-                shared.contextState.platform.place(),
-                devices.stream()
-                        .map(device -> new DeviceAddress(device.adapter.kind, device.probePair.address()))
-                        .toList());
-        return ownTerms()
-                .with(MultirailProtocol.ADDRESS, address.toBytes())
-                .with(
-                        MultirailProtocol.DEVICES_WITH_UC,
-                        IntStream.range(0, devices.size())
-                                .map(door -> devices.get(door).hasUc() ? 1 << door : 0)
-                                .sum());
-    }
+    /** Its two methods run within one call, so no other caller can take the place that the answer has promised. */
+    private final class Listener implements ConnectionOwner {
+        private final InetAddress caller;
+        private final List<RailDevice> devices = new ArrayList<>();
 
-    private void onAdmitted(Sockets.Channel socket, EstablishedConnection handshake) {
-        try (socket) {
+        Listener(InetAddress caller) {
+            this.caller = caller;
+        }
+
+        @Override
+        public HandshakeFields fieldsFor(@Nullable VerbsFrameChannel none) {
             shared.checkRoom();
-            List<RailDevice> devices = devicesTowards(socket.remoteAddress());
-            var channel = new Channel(shared, false, socket.remoteAddress().getHostAddress());
-            shared.add(channel);
-            if (shared.enter(channel, handshake)) channel.rails.await(devices);
-            else channel.onViolation();
-        } catch (RdmaException _) {
-            // Another caller has taken the last place. This one's probes stay unanswered.
+            List<DeviceAddress> addresses = new ArrayList<>();
+            long devicesWithUc = 0;
+            for (Adapter adapter : shared.adapters) {
+                try {
+                    RailDevice device = shared.deviceFor(DeviceAddress.towards(caller, adapter, shared.contextState));
+                    if (device.hasUc()) devicesWithUc |= 1L << devices.size();
+                    devices.add(device);
+                    addresses.add(new DeviceAddress(adapter.kind, device.probePair.address()));
+                } catch (RdmaException failure) {
+                    if (shared.adapters.size() == 1) throw failure;
+                }
+            }
+            var address = new PeerAddress(shared.self.identity, shared.contextState.platform.place(), addresses);
+            return commonFields()
+                    .with(MultirailProtocol.ADDRESS, address.toBytes())
+                    .with(MultirailProtocol.DEVICES_WITH_UC, devicesWithUc);
         }
-    }
 
-    void close() {
-        acceptors.forEach(HandshakeAcceptor::close);
+        @Override
+        public void onEstablished(EstablishedConnection connection) {
+            Channel channel = shared.newChannel(false, caller.getHostAddress());
+            if (channel.tryStart(connection)) channel.rails.startAsListener(devices);
+        }
     }
 }

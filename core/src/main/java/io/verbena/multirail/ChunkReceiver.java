@@ -72,8 +72,9 @@ final class ChunkReceiver {
         if (exposed == posted || isRestarting) return false;
         for (; exposed < posted; exposed++) {
             Transfer buffer = buffers.at(exposed);
-            for (int deviceIndex = 0; deviceIndex < channel.rails.devices.size() && buffer.size > MAX_UNEXPOSED_BYTES; deviceIndex++)
-                expose(buffer, deviceIndex);
+            for (int deviceIndex = 0;
+                    deviceIndex < channel.rails.devices.size() && buffer.size > MAX_UNEXPOSED_BYTES;
+                    deviceIndex++) expose(buffer, deviceIndex);
         }
         return true;
     }
@@ -123,8 +124,8 @@ final class ChunkReceiver {
         long sequence = MultirailProtocol.sequenceOf(immediate, cumulative);
         // What is wrong in itself is dropped before it changes anything. The real chunk is then still missing.
         if (index >= count || count >= Long.SIZE || (count == 1 ? bytes != chunkBytes : bytes >= chunkBytes)) return;
-        if (sequence - cumulative > MASK || (isMissing(sequence) && !copyFragment(memory, at, bytes, position >>> 16 != 0)))
-            return;
+        if (sequence - cumulative > MASK
+                || (isMissing(sequence) && !copyFragment(memory, at, bytes, position >>> 16 != 0))) return;
         if (index == count - 1) {
             int serial = memory.get(MultirailProtocol.INT, at + MultirailProtocol.FRAGMENT_SERIAL);
             if (dataPair.echoSerial == 0 || serial - dataPair.echoSerial > 0) dataPair.echoSerial = serial;
@@ -169,7 +170,8 @@ final class ChunkReceiver {
         rail.unreported++;
         rail.isReportDue |= sequence > receivedEnd || endsMessage;
         receivedEnd = Math.max(receivedEnd, sequence + 1);
-        while (hasArrived[(int) cumulative & MASK] && !channel.state().hasEnded()) advance((int) cumulative & MASK, rail);
+        while (hasArrived[(int) cumulative & MASK] && !channel.state().hasEnded())
+            advance((int) cumulative & MASK, rail);
     }
 
     private void advance(int slot, Rail rail) {

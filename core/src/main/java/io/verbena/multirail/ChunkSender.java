@@ -152,7 +152,10 @@ final class ChunkSender {
         try {
             if (chunk.resends == 0 && chunk.bytes > 0 && remoteBuffers.hasKey(chunk.message, rail.remoteIndex)) {
                 dataPair.write(
-                        chunk, source, remoteBuffers.address(chunk.message), remoteBuffers.key(chunk.message, rail.remoteIndex));
+                        chunk,
+                        source,
+                        remoteBuffers.address(chunk.message),
+                        remoteBuffers.key(chunk.message, rail.remoteIndex));
             } else {
                 dataPair.send(chunk, source, channel.peerId());
             }
@@ -172,7 +175,8 @@ final class ChunkSender {
 
     /** The peer has ended the channel, with this many messages in its buffers. */
     void onLastAcknowledgement(long messages, Rail reportRail, long now) {
-        if (messages > acknowledged && messages <= issued) onCumulative(transfers.at(messages - 1).end, reportRail, now);
+        if (messages > acknowledged && messages <= issued)
+            onCumulative(transfers.at(messages - 1).end, reportRail, now);
     }
 
     /**

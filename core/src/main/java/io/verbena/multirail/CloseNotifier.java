@@ -9,8 +9,8 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 
 /**
- * Tells the peer that a channel has ended, and why, until it answers or a second has passed. The word counts the
- * messages that have arrived, so that losing the report before it does not fail a send that has arrived.
+ * Tells the peer that a channel has ended, and why, until the peer answers or a second has passed. The datagram counts
+ * the messages that have arrived, so that a lost last report does not fail a send that has succeeded.
  */
 final class CloseNotifier {
     private static final long REPEAT_NANOS = MILLISECONDS.toNanos(20);
@@ -22,7 +22,7 @@ final class CloseNotifier {
     private final EventLoop.Timer resendTimer;
     private int repeats;
 
-    /** Without a reason the end is an orderly one. */
+    /** @param reason empty for a graceful close */
     CloseNotifier(Channel channel, String reason) {
         byte[] whole = reason.getBytes(UTF_8);
         this.channel = channel;
@@ -30,30 +30,27 @@ final class CloseNotifier {
         this.resendTimer = channel.shared.loop.newTimer(this::repeat);
     }
 
+    /** A listener that has no rail yet waits for the caller's first probe, so that the caller learns the reason. */
     void repeat() {
-        if (repeats++ == MAX_REPEATS || channel.rails.all().isEmpty()) {
+        RailSet rails = channel.rails;
+        if (repeats++ == MAX_REPEATS || (channel.isCaller && rails.all.isEmpty())) {
             finish();
             return;
         }
-        for (Rail rail : channel.rails.used.isEmpty() ? channel.rails.all() : channel.rails.used)
-            send(rail, MultirailProtocol.WANTS_ANSWER);
+        for (Rail rail : rails.used.isEmpty() ? rails.all : rails.used) send(rail, MultirailProtocol.WANTS_ANSWER);
         resendTimer.start(REPEAT_NANOS);
     }
 
     void send(Rail rail, int flags) {
-        ControlQueuePair control = rail.handshake.control();
-        long at = control.begin(
-                MultirailProtocol.END,
-                rail.id,
-                flags | (reason.length > 0 ? MultirailProtocol.FAILED : 0),
-                (int) channel.receiver.completed,
-                channel.peerId());
-        MemorySegment.copy(reason, 0, control.memory, JAVA_BYTE, at + MultirailProtocol.HEADER_BYTES, reason.length);
-        control.send(at, MultirailProtocol.HEADER_BYTES + reason.length, rail.handshake.destination);
+        int failed = reason.length > 0 ? MultirailProtocol.FAILED : 0;
+        long at = rail.handshake.beginDatagram(MultirailProtocol.END, flags | failed, (int) channel.receiver.completed);
+        MemorySegment memory = rail.handshake.control().memory;
+        MemorySegment.copy(reason, 0, memory, JAVA_BYTE, at + MultirailProtocol.HEADER_BYTES, reason.length);
+        rail.handshake.sendDatagram(at, MultirailProtocol.HEADER_BYTES + reason.length);
     }
 
     void finish() {
         resendTimer.stop();
-        channel.shared.forget(channel);
+        channel.shared.remove(channel);
     }
 }

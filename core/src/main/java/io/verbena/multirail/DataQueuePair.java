@@ -1,9 +1,12 @@
 package io.verbena.multirail;
 
+import io.verbena.base.Opcode;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
-import io.verbena.internal.channel.QueuePairs;
+import io.verbena.internal.channel.SharedReceiveBuffers;
+import io.verbena.verbs.Completion;
 import io.verbena.verbs.ConnectedQueuePair;
+import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.Region;
 import io.verbena.verbs.SendBatch;
 import io.verbena.verbs.SendFlags;
@@ -35,7 +38,6 @@ final class DataQueuePair {
     /** How many requests the device has finished with. A request's id is its number, from 1. */
     long completed;
 
-    private final CompletionQueues.Entry completions;
     private final Region headers;
     private final MemorySegment headerMemory;
     private final SendBatch batch;
@@ -50,18 +52,43 @@ final class DataQueuePair {
         this.rail = rail;
         this.isReliable = type == QueuePairType.RC;
         this.depth = device.sendDepth;
-        this.completions = device.completionsWithRoom();
+
         this.headers = device.adapter.domain.allocate((long) depth * MultirailProtocol.FRAGMENT_HEADER_BYTES);
         try {
-            this.pair = device.newPair(type, completions.queue);
+            this.pair = device.newDataPair(type, this::onCompletion);
         } catch (RuntimeException failure) {
             headers.close();
             throw failure;
         }
         this.headerMemory = headers.segment();
         this.batch = pair.newSendBatch(MAX_REQUESTS);
-        completions.onPairOpened();
-        device.add(this);
+    }
+
+    void connect(QueuePairAddress peer) {
+        rail.device.queues.markConnected(pair);
+        pair.connect(peer);
+    }
+
+    private void onCompletion(Completion completion) {
+        rail.channel.markReady();
+        if (!completion.isSuccess()) rail.handshake.onBroken(completion.explanation());
+        else if (!completion.isReceive()) completed = completion.id();
+        else if (completion.hasImmediate()) onChunk(completion);
+    }
+
+    private void onChunk(Completion completion) {
+        rail.handshake.establish(); // Like a probe, a chunk shows that the peer has connected its queue pairs.
+        rail.channel.reports.onHeard(rail);
+        ChunkReceiver receiver = rail.channel.receiver;
+        int length = (int) completion.length();
+        if (completion.opcode() == Opcode.RECEIVE_WRITE) {
+            receiver.onWritten(rail, completion.immediate(), length);
+        } else {
+            MemorySegment slab = rail.device.queues.sharedReceives().memoryOf(completion.id());
+            receiver.onFragment(
+                    this, completion.immediate(), slab, SharedReceiveBuffers.offsetOf(completion.id()), length);
+        }
+        rail.device.onReceive();
     }
 
     boolean hasRoom() {
@@ -131,15 +158,7 @@ final class DataQueuePair {
         }
     }
 
-    /** The device stops at once, and the queue pair is closed in a later tick. */
-    void retire() {
-        QueuePairs.stop(pair);
-        rail.device.retire(this);
-    }
-
     void close() {
-        pair.close();
-        headers.close();
-        completions.onPairClosed();
+        rail.device.closeDataPair(pair, headers::close);
     }
 }

@@ -129,15 +129,20 @@ public final class MultirailEndpoint implements AutoCloseable {
     }
 
     private final class Transport implements PollGuard.Transport {
+        private boolean isDraining;
+
         @Override
         public int poll() {
-            return shared.poll();
+            return shared.queues.poll() + shared.readyList.process();
         }
 
         @Override
         public boolean drain() {
-            bootstrap.close();
-            List.copyOf(shared.channels).forEach(Channel::close);
+            if (!isDraining) {
+                bootstrap.close();
+                List.copyOf(shared.channels).forEach(Channel::close);
+                isDraining = true;
+            }
             return shared.channels.isEmpty() && shared.readyList.isEmpty();
         }
 

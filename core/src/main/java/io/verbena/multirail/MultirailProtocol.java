@@ -5,6 +5,8 @@ import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
+import io.verbena.internal.channel.DatagramQueuePair;
+import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.connection.PendingConnection;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
@@ -28,7 +30,7 @@ final class MultirailProtocol {
     static final int DEVICES_WITH_UC = FIRST_SEQUENCE + 3;
 
     // A control datagram begins: version:1 | kind:1 | rail:1 | flags:1 | word:4 | the receiver's channel:8
-    static final byte VERSION = 2;
+    static final byte VERSION = 3;
     static final long KIND = 1;
     static final long RAIL = 2;
     static final long FLAGS = 3;
@@ -46,6 +48,7 @@ final class MultirailProtocol {
     static final int CONNECTED = 2;
     static final int FAILED = 4;
     static final int OWN_PAIR = 8;
+    static final int BUSY = 16;
 
     // A fragment begins: channel:8 | offset:8 | message:4 | serial:4 | chunk's length:4 | index:1 | count:1 | too
     // large:2
@@ -60,6 +63,23 @@ final class MultirailProtocol {
     static final int SEQUENCE_MASK = Integer.MAX_VALUE;
 
     private MultirailProtocol() {}
+
+    /** Writes a header into the pair's next send buffer, and returns where in the pair's memory the datagram begins. */
+    static long beginDatagram(DatagramQueuePair pair, int kind, int rail, int flags, int word, long channel) {
+        long at = pair.claim();
+        pair.memory.set(INT, at, VERSION | kind << 8 | rail << 16 | flags << 24);
+        pair.memory.set(INT, at + WORD, word);
+        pair.memory.set(LONG, at + CHANNEL, channel);
+        return at;
+    }
+
+    /** Returns a peer's text, without its padding and without anything that could forge a line of a log. */
+    static String textOf(MemorySegment memory, long from, long to) {
+        long end = to;
+        while (end > from && unsigned(memory, end - 1) == 0) end--;
+        return String.join(
+                " ", HandshakeFields.linesOf(memory.asSlice(from, end - from).toArray(JAVA_BYTE)));
+    }
 
     static int immediate(long sequence, boolean isLast) {
         return ((int) sequence & SEQUENCE_MASK) | (isLast ? Integer.MIN_VALUE : 0);

@@ -1,9 +1,11 @@
 package io.verbena.multirail;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import io.verbena.base.RdmaException;
-import io.verbena.internal.connection.EstablishedConnection;
+import io.verbena.internal.channel.DatagramQueuePair;
+import io.verbena.internal.channel.DeviceQueueSet;
 import io.verbena.internal.connection.HandshakeContext;
 import io.verbena.internal.connection.LocalIdentity;
 import io.verbena.internal.connection.PathPolicy;
@@ -18,14 +20,17 @@ import io.verbena.internal.util.LongMap;
 import io.verbena.transport.Context;
 import io.verbena.verbs.Completion;
 import java.lang.foreign.MemorySegment;
-import java.util.Arrays;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 
-/** What all of an endpoint's channels share: its harbours, its loop, and the list of those that have something to do. */
+/** What all channels of an endpoint share: the devices, the event loop, the options and the table of channels. */
 final class MultirailState {
+    /** An endpoint counts as busy for this long after it has connected a channel, since more may be queued behind. */
+    private static final long BUSY_NANOS = MILLISECONDS.toNanos(250);
+
     static final CounterSchema<MultirailState> COUNTERS = CounterSchema.<MultirailState>empty()
             .level("channels.current", it -> it.channels.size())
             .level("queues.bytes", it -> it.queueMemory.bytes())
@@ -44,20 +49,27 @@ final class MultirailState {
     final ChannelHandler handler;
     final QueueMemoryBudget queueMemory;
     final int firstSequence;
-    final List<RailDevice> initialDevices;
+    final DeviceQueueSet queues;
+
+    /** The usable devices that the context began with. Plain {@code udp} may add one for each local address. */
+    final List<Adapter> adapters;
 
     /** Why some devices are not used at all. */
     final List<String> problems;
 
-    /** Those that have not ended, or are still saying so. */
+    /** The channels that have not ended, or are still telling their peers that they have. */
     final Set<Channel> channels = new LinkedHashSet<>();
 
+    /** How many channels have not ended. */
+    int liveChannels;
+
     long failed;
+    long lastConnectedAt;
 
     private final CounterTotals<Channel> traffic;
     private final CounterTotals<MultirailState> endpoints;
     private final LongMap<Channel> byId = new LongMap<>();
-    private RailDevice[] devices = {};
+    private final List<RailDevice> devices = new ArrayList<>();
     private long opened;
 
     /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} none can. */
@@ -76,31 +88,30 @@ final class MultirailState {
         this.endpoints = contextState.counterRegistry.totalsOf("multirail", COUNTERS);
         this.firstSequence = options.firstSequence()
                 .orElseGet(() -> contextState.platform.random().nextInt() & MultirailProtocol.SEQUENCE_MASK);
-        List<Adapter> adapters = nicsFirst();
+        this.lastConnectedAt = loop.now() - BUSY_NANOS;
+        this.queues = new DeviceQueueSet(contextState, loop, RailDevice.SIZES);
+        List<Adapter> nicsFirst = contextState.adapters.initial().stream()
+                .sorted(Comparator.comparing(adapter -> adapter.kind != Adapter.Kind.NIC))
+                .toList();
         this.queueMemory =
-                new QueueMemoryBudget(contextState.arrivals, Math.min(adapters.size(), MultirailProtocol.MAX_DEVICES));
+                new QueueMemoryBudget(contextState.arrivals, Math.min(nicsFirst.size(), MultirailProtocol.MAX_DEVICES));
         try {
             this.problems =
-                    contextState.adapters.setUpEach(adapters, context.options().device(), this::addInitialDevice);
+                    contextState.adapters.setUpEach(nicsFirst, context.options().device(), this::addInitialDevice);
         } catch (RdmaException failure) {
             close();
             throw failure;
         }
-        this.initialDevices = List.of(devices);
+        this.adapters = devices.stream().map(device -> device.adapter).toList();
         endpoints.add(this);
     }
 
-    private List<Adapter> nicsFirst() {
-        return contextState.adapters.initial().stream()
-                .sorted(Comparator.comparing(adapter -> adapter.kind != Adapter.Kind.NIC))
-                .toList();
-    }
-
     private void addInitialDevice(Adapter adapter) {
-        if (devices.length == MultirailProtocol.MAX_DEVICES)
+        if (devices.size() == MultirailProtocol.MAX_DEVICES)
             throw new RdmaException(
                     RdmaException.Kind.EXHAUSTED,
-                    "Multirail uses up to " + MultirailProtocol.MAX_DEVICES + " devices. Name those that it is to use.");
+                    "Multirail uses up to " + MultirailProtocol.MAX_DEVICES
+                            + " devices. Name those that it is to use.");
         deviceFor(adapter);
     }
 
@@ -108,33 +119,33 @@ final class MultirailState {
         for (RailDevice device : devices) {
             if (device.adapter.equals(adapter)) return device;
         }
-        var device = new RailDevice(this, adapter);
-        devices = Arrays.copyOf(devices, devices.length + 1);
-        devices[devices.length - 1] = device;
-        return device;
+        devices.add(new RailDevice(this, adapter));
+        return devices.getLast();
     }
 
     void checkRoom() {
-        if (channels.stream().filter(channel -> !channel.state().hasEnded()).count() < options.maxChannels()) return;
+        if (liveChannels < options.maxChannels()) return;
         throw new RdmaException(
                 RdmaException.Kind.EXHAUSTED,
                 "The endpoint has its limit of %d channels. Close some, or raise maxChannels"
                         .formatted(options.maxChannels()));
     }
 
-    /** Returns false if a channel has that id. */
-    boolean enter(Channel channel, EstablishedConnection handshake) {
-        channel.onGreeted(handshake);
+    Channel newChannel(boolean isCaller, String peerName) {
+        var channel = new Channel(this, isCaller, peerName);
+        channels.add(channel);
+        liveChannels++;
+        opened++;
+        traffic.add(channel);
+        return channel;
+    }
+
+    /** Has the channel receive the datagrams that carry its id. Returns false if another channel has that id. */
+    boolean tryRegister(Channel channel) {
         return byId.add(channel.id, channel);
     }
 
-    void add(Channel channel) {
-        channels.add(channel);
-        traffic.add(channel);
-        opened++;
-    }
-
-    void forget(Channel channel) {
+    void remove(Channel channel) {
         if (!channels.contains(channel)) return;
         channel.rails.close();
         channels.remove(channel);
@@ -142,31 +153,28 @@ final class MultirailState {
         if (channel.equals(byId.get(channel.id))) byId.remove(channel.id);
     }
 
-    void onDatagram(ControlQueuePair control, Completion datagram, long at, int length) {
+    void onDatagram(DatagramQueuePair control, Completion datagram, long at, int length) {
         MemorySegment memory = control.memory;
         if (length < MultirailProtocol.HEADER_BYTES || memory.get(JAVA_BYTE, at) != MultirailProtocol.VERSION) return;
         Channel channel = byId.get(memory.get(MultirailProtocol.LONG, at + MultirailProtocol.CHANNEL));
         if (channel != null) channel.onDatagram(control, datagram, at, length);
     }
 
-    /** Returns the work done. */
-    int poll() {
-        boolean isTick = loop.isTickDue();
-        // A poll of udp is a system call, so a queue without rails is left to the ticks while another has some.
-        boolean isAnyBusy = false;
-        for (RailDevice device : devices) isAnyBusy |= device.isBusy();
-        int work = 0;
-        for (RailDevice device : devices) work += device.poll(isTick || !isAnyBusy);
-        if (isTick) work += loop.tick();
-        return work + readyList.process();
+    /** Returns whether a probe may be waiting its turn here, behind other completions or other callers. */
+    boolean isBusy() {
+        for (RailDevice device : devices) {
+            if (!device.queues.isDrained()) return true;
+        }
+        return loop.now() - lastConnectedAt < BUSY_NANOS;
     }
 
-    /** The channels have ended. */
+    /** Call this only after every channel has ended. */
     void close() {
-        List.copyOf(channels).forEach(this::forget);
+        List.copyOf(channels).forEach(this::remove);
         endpoints.remove(this);
         loop.close();
-        for (RailDevice device : devices) device.close();
+        for (RailDevice device : devices) device.probePair.close();
+        queues.close();
         queueMemory.remove(queueMemory.bytes());
     }
 }

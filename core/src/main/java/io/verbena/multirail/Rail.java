@@ -89,8 +89,7 @@ public final class Rail {
         this.rtt = new RttEstimator(channel.shared.options);
         this.sizer = newSizer();
         this.timer = channel.shared.loop.newTimer(this::onTimer);
-        this.name =
-                device.adapter + " to " + nameOf(destination.addressHandle().route());
+        this.name = device.adapter + " to " + nameOf(destination.addressHandle().route());
     }
 
     private static String nameOf(Route route) {

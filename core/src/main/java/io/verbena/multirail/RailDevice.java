@@ -1,73 +1,69 @@
 package io.verbena.multirail;
 
-import static java.util.concurrent.TimeUnit.MILLISECONDS;
-
 import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.DatagramQueuePair;
+import io.verbena.internal.channel.DeviceQueueSet;
+import io.verbena.internal.channel.DeviceQueues;
 import io.verbena.internal.channel.QueuePairs;
 import io.verbena.internal.pool.Adapter;
-import io.verbena.internal.util.LongMap;
-import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionHandler;
-import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.ConnectedQueuePair;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.QueuePairOptions;
-import java.util.LinkedHashSet;
-import java.util.Set;
-import org.jspecify.annotations.Nullable;
 
-/** An endpoint's queues on one device, which all of its rails there share. Only the door is made before a rail needs it. */
-final class RailDevice implements CompletionHandler {
-    private static final int RECEIVE_DEPTH = 2048;
+/**
+ * What an endpoint's rails share on one device. It makes their queue pairs, and keeps the number and the memory of
+ * those within the endpoint's limits.
+ */
+final class RailDevice {
+    private static final int POLL_LIMIT = 64;
     private static final int SEND_DEPTH = 128;
-    private static final int PROBE_DEPTH = 64;
-    private static final int PAIRS_PER_CHANNEL = 24;
+    private static final int RECEIVE_DEPTH = 2048;
+    private static final int RECEIVES_PER_SLAB = 512;
     private static final int MIN_DEPTH = 64;
-    private static final long RETIREMENT_NANOS = MILLISECONDS.toNanos(10);
+    private static final int FIRST_PAIRS = 16;
+    private static final int PAIRS_PER_CHANNEL = 24;
+    private static final int QUEUE_KEY = 0x5652_4D52;
 
-    /** An RC pair gives up after half a second, and its rail is then paired anew. */
+    /** An RC pair gives up after half a second, and its rail then gets new queue pairs. */
     private static final int RC_TIMEOUT = 14;
 
-    final MultirailState shared;
+    static final DeviceQueueSet.Sizes SIZES = new DeviceQueueSet.Sizes(
+            (FIRST_PAIRS + 1) * SEND_DEPTH, POLL_LIMIT, RECEIVE_DEPTH, MultirailProtocol.MAX_FRAGMENT_BYTES);
+
     final Adapter adapter;
-    final ControlQueuePair probePair;
+    final DeviceQueues queues;
     final int sendDepth;
 
-    private final CompletionQueues completions;
-    private final int receiveDepth;
-    private final LongMap<DataQueuePair> dataPairs = new LongMap<>();
-    private final LongMap<ControlQueuePair> controls = new LongMap<>();
-    private final Set<Runnable> retiring = new LinkedHashSet<>();
-    private @Nullable ReceiveBuffers receives;
+    /** Sends and receives the probes of the rails that have no control queue pair of their own yet. */
+    final DatagramQueuePair probePair;
 
+    private final MultirailState shared;
+    private final int controlDepth;
+    private final int maxPairs;
+    private int pairs;
+
+    /** About how many receives have completed since the completion queues were last empty. */
+    private int backlog;
+
+    /** Throws {@link RdmaException} if the device cannot carry rails. */
     RailDevice(MultirailState shared, Adapter adapter) {
+        checkCapabilities(adapter);
         this.shared = shared;
         this.adapter = adapter;
-        checkAble(adapter);
-        long capacity = adapter.device.limit(Limit.COMPLETION_QUEUE_CAPACITY);
-        int probeDepth = adapter.fit(Math.min(PROBE_DEPTH, capacity / 8), Limit.QUEUE_DEPTH);
-        receiveDepth = adapter.fit(Math.min(RECEIVE_DEPTH, capacity / 4), Limit.SHARED_RECEIVE_QUEUE_DEPTH);
-        sendDepth = adapter.fit(SEND_DEPTH, Limit.QUEUE_DEPTH);
-        long wanted = (long) shared.options.maxChannels() * PAIRS_PER_CHANNEL
+        this.queues = shared.queues.on(adapter);
+        this.sendDepth = adapter.fit(SEND_DEPTH, Limit.QUEUE_DEPTH);
+        this.controlDepth = queues.fit(sendDepth / 2, Limit.QUEUE_DEPTH);
+        this.maxPairs = shared.options.maxChannels() * PAIRS_PER_CHANNEL
                 + MultirailProtocol.MAX_DEVICES * (MultirailProtocol.MAX_DATA_PAIRS + 1);
-        int maxPairs = (int) Math.min(wanted, (capacity - receiveDepth) / sendDepth);
-        completions = new CompletionQueues(adapter.device, shared.loop, receiveDepth, sendDepth, maxPairs);
-        CompletionQueue doorQueue = adapter.device.newCompletionQueue(2 * probeDepth);
-        try {
-            probePair = new ControlQueuePair(
-                    this, doorQueue, QueuePairs.optionsFor(adapter, shared.context.options()), probeDepth);
-        } catch (RuntimeException failure) {
-            doorQueue.close();
-            throw failure;
-        }
-        controls.add(probePair.pair.number(), probePair);
-        completions.addDoorQueue(doorQueue);
+        this.probePair = newControlPair();
+        queues.pollWhenQuiet();
     }
 
-    private static void checkAble(Adapter adapter) {
+    private static void checkCapabilities(Adapter adapter) {
         Device device = adapter.device;
         if (device.supports(Capability.UD_QUEUE_PAIRS)
                 && device.supports(Capability.SHARED_RECEIVE_QUEUES)
@@ -84,101 +80,89 @@ final class RailDevice implements CompletionHandler {
         return adapter.device.supports(Capability.UC_QUEUE_PAIRS);
     }
 
-    /** Throws {@link RdmaException} if the pool has no room for one more rail. */
-    void checkRoomForRail() {
-        long bytes = ControlQueuePair.bytesFor(adapter, sendDepth / 2);
+    private QueuePairOptions.Builder optionsForNewPair() {
+        if (pairs < maxPairs) return QueuePairs.optionsFor(adapter, shared.context.options());
+        throw new RdmaException(
+                RdmaException.Kind.EXHAUSTED,
+                "%s has its limit of %d queue pairs. Raise maxChannels, or lower queuePairsPerRail."
+                        .formatted(adapter, maxPairs));
+    }
+
+    /** Throws {@link RdmaException} if the device or the pool has no room. */
+    DatagramQueuePair newControlPair() {
+        QueuePairOptions.Builder options = optionsForNewPair().queueKey(QUEUE_KEY);
+        long bytes = DatagramQueuePair.bytesFor(adapter, controlDepth);
         shared.queueMemory.add(bytes);
-        shared.queueMemory.remove(bytes);
+        try {
+            var control = new DatagramQueuePair(queues, options, controlDepth, shared::onDatagram);
+            pairs++;
+            return control;
+        } catch (RuntimeException failure) {
+            shared.queueMemory.remove(bytes);
+            throw failure;
+        }
     }
 
-    private ReceiveBuffers receives() {
-        if (receives == null) receives = new ReceiveBuffers(adapter, shared.queueMemory, receiveDepth);
-        return receives;
+    void closeControlPair(DatagramQueuePair control) {
+        control.close();
+        pairs--;
+        shared.queueMemory.remove(DatagramQueuePair.bytesFor(adapter, controlDepth));
     }
 
-    /** Throws {@link RdmaException} at the limit of queue pairs. */
-    CompletionQueues.Entry completionsWithRoom() {
-        return completions.withRoom();
-    }
-
-    /** For one rail. Its sends and receives together take as much of a completion queue as a strand. */
-    ControlQueuePair newControlPair() {
-        CompletionQueues.Entry entry = completions.withRoom();
-        var control = new ControlQueuePair(
-                this, entry.queue, QueuePairs.optionsFor(adapter, shared.context.options()), sendDepth / 2);
-        controls.add(control.pair.number(), control);
-        control.onClosed = entry::onPairClosed;
-        entry.onPairOpened();
-        return control;
-    }
-
-    void retire(ControlQueuePair control) {
-        controls.remove(control.pair.number());
-        closeLater(control::close);
-    }
-
-    ConnectedQueuePair newPair(QueuePairType type, CompletionQueue queue) {
-        QueuePairOptions options = QueuePairs.optionsFor(adapter, shared.context.options())
+    /** Throws {@link RdmaException} if the device or the pool has no room. */
+    ConnectedQueuePair newDataPair(QueuePairType type, CompletionHandler handler) {
+        QueuePairOptions options = optionsForNewPair()
                 .timeout(RC_TIMEOUT)
-                .sharedReceiveQueue(receives().queue)
+                .sharedReceiveQueue(queues.sharedReceives().queue)
                 .sendDepth(sendDepth)
                 .sendPieces(2)
                 .receiveDepth(0)
                 .inlineBytes(0)
                 .build();
-        return type == QueuePairType.UC
-                ? adapter.domain.newUcQueuePair(queue, options)
-                : adapter.domain.newRcQueuePair(queue, options);
-    }
-
-    void add(DataQueuePair dataPair) {
-        dataPairs.add(dataPair.pair.number(), dataPair);
-    }
-
-    void retire(DataQueuePair dataPair) {
-        dataPairs.remove(dataPair.pair.number());
-        closeLater(dataPair::close);
-    }
-
-    /** For what the device may still be using. A NIC also forgets the shared receives of a pair that is closed too soon. */
-    void closeLater(Runnable closer) {
-        retiring.add(closer);
-        shared.loop
-                .newTimer(() -> {
-                    if (retiring.remove(closer)) closer.run();
-                })
-                .start(RETIREMENT_NANOS);
-    }
-
-    boolean isBusy() {
-        return completions.isBusy();
-    }
-
-    int poll(boolean includesIdle) {
-        int polled = completions.poll(this, includesIdle);
-        if (receives != null && !CompletionQueues.mayHaveMore(polled)) receives.onDrained();
-        return polled;
-    }
-
-    @Override
-    public void onCompletion(Completion completion) {
-        if (ControlQueuePair.isOfAny(completion)) {
-            ControlQueuePair control = controls.get(completion.queuePairNumber());
-            if (control != null) control.onCompletion(completion);
-            return;
+        if (queues.sharedReceives().buffers() == 0) {
+            shared.queueMemory.add(nextSlabBytes());
+            addSlab();
         }
-        DataQueuePair dataPair = dataPairs.get(completion.queuePairNumber());
-        ReceiveBuffers buffers = receives();
-        if (dataPair != null) dataPair.rail.channel.onCompletion(dataPair, completion, buffers);
-        if (completion.isReceive()) buffers.repost(completion.id());
+        ConnectedQueuePair pair = type == QueuePairType.UC
+                ? queues.open(options, adapter.domain::newUcQueuePair, handler)
+                : queues.open(options, adapter.domain::newRcQueuePair, handler);
+        pairs++;
+        return pair;
     }
 
-    /** Its channels have ended. */
-    void close() {
-        probePair.close();
-        retiring.forEach(Runnable::run);
-        retiring.clear();
-        if (receives != null) receives.close();
-        completions.close();
+    /** The device stops the pair's work at once, and {@code onClosed} may run in a later tick. */
+    void closeDataPair(ConnectedQueuePair pair, Runnable onClosed) {
+        queues.close(pair, () -> {
+            pairs--;
+            onClosed.run();
+        });
+    }
+
+    /** UC drops a chunk that finds no receive, so more are added when a quarter of them wait to be polled. */
+    void onReceive() {
+        backlog = queues.isDrained() ? POLL_LIMIT : backlog + 1;
+        if (backlog <= queues.sharedReceives().buffers() / 4) return;
+        backlog = 0;
+        try {
+            if (nextSlabBytes() > 0 && shared.queueMemory.tryAddOptional(nextSlabBytes())) addSlab();
+        } catch (RdmaException _) {
+            // With fewer receives a burst loses chunks, which are sent again.
+        }
+    }
+
+    private long nextSlabBytes() {
+        int missing = queues.sharedReceiveDepth - queues.sharedReceives().buffers();
+        return (long) Math.min(RECEIVES_PER_SLAB, missing) * MultirailProtocol.MAX_FRAGMENT_BYTES;
+    }
+
+    /** The caller has added the slab's bytes to the budget. */
+    private void addSlab() {
+        long bytes = nextSlabBytes();
+        try {
+            queues.sharedReceives().addBuffers((int) (bytes / MultirailProtocol.MAX_FRAGMENT_BYTES));
+        } catch (RdmaException failure) {
+            shared.queueMemory.remove(bytes);
+            throw failure;
+        }
     }
 }

@@ -1,9 +1,12 @@
 package io.verbena.multirail;
 
+import static io.verbena.multirail.MultirailProtocol.INT;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.DatagramQueuePair;
 import io.verbena.verbs.Destination;
 import io.verbena.verbs.QueuePairAddress;
 import java.lang.foreign.MemorySegment;
@@ -13,38 +16,52 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A rail's probes, and the pairing of its queue pairs by them. The end that connected offers pairs under a new epoch,
- * and the other answers with its own. Each probe repeats all that, so any may be lost.
+ * Sends a rail's control datagrams, and connects the rail's data queue pairs by means of probes:
  *
- * <p>A rail gets its own control pair with its first strands, and keeps it. Until then, the device's door stands in.
+ * <ol>
+ *   <li>The caller offers queue pairs under a new epoch. The listener answers with its own, or says why it has none.
+ *   <li>The caller connects its queue pairs, and says so. The listener brings the rail up, and says so in its answer.
+ *   <li>The caller brings the rail up. So a caller's channel is never connected before the listener's.
+ * </ol>
+ *
+ * Each probe repeats the whole state of its sender, so any probe may be lost. A rail gets a control queue pair of its
+ * own with its first data queue pairs, and keeps it. Until then it uses its device's probe queue pair.
  */
 final class RailHandshake {
     private static final DataQueuePair[] NONE = {};
     private static final long COUNT = MultirailProtocol.HEADER_BYTES;
-    private static final long ADDRESSES = COUNT + 1;
+    private static final long BODY = COUNT + 1;
 
-    /** The peer's door, until a probe has come from its own pair for this rail. */
+    private enum State {
+        EXCHANGING_ADDRESSES,
+        /** The caller has connected its queue pairs, and the listener has yet to bring the rail up. */
+        AWAITING_LISTENER,
+        ESTABLISHED
+    }
+
+    /** The peer's probe queue pair, until a probe has come from the peer's control queue pair for this rail. */
     Destination destination;
 
-    /** That of both ends. A probe fills a packet, because some paths drop only those. */
+    /** The MTU that both ends have. A probe fills a packet, because some paths drop only full packets. */
     final int mtu;
 
     DataQueuePair[] dataPairs = NONE;
     boolean hasAnswered;
     long silentNanos;
 
-    /** Why its queue pairs last failed. */
+    /** Why the rail last lost its data queue pairs, or got none. */
     @Nullable
     String problem;
 
+    /** Whether the peer has ever declined an offer. */
+    boolean wasDeclined;
+
     private final Rail rail;
     private final boolean isCaller;
-    private @Nullable ControlQueuePair ownControl;
-    private boolean knowsTheirControl;
+    private @Nullable DatagramQueuePair ownControl;
+    private boolean knowsPeerControl;
     private int epoch;
-
-    /** Both ends' queue pairs are connected. */
-    private boolean isEstablished;
+    private State state = State.EXCHANGING_ADDRESSES;
 
     RailHandshake(Rail rail, Destination destination, int mtu) {
         this.rail = rail;
@@ -53,16 +70,25 @@ final class RailHandshake {
         this.mtu = mtu;
     }
 
-    /** What this rail's datagrams leave by. */
-    ControlQueuePair control() {
+    /** Returns the queue pair that sends this rail's datagrams. */
+    DatagramQueuePair control() {
         return ownControl != null ? ownControl : rail.device.probePair;
     }
 
-    boolean listensAt(ControlQueuePair control) {
+    boolean receivesOn(DatagramQueuePair control) {
         return control.equals(ownControl) || control.equals(rail.device.probePair);
     }
 
-    /** At the end that connected. Over RC one pair is enough, since the device resends by itself. */
+    /** Writes a header, and returns where in the memory of {@link #control} the datagram begins. */
+    long beginDatagram(int kind, int flags, int word) {
+        return MultirailProtocol.beginDatagram(control(), kind, rail.id, flags, word, rail.channel.peerId());
+    }
+
+    void sendDatagram(long at, long bytes) {
+        control().send(at, bytes, destination);
+    }
+
+    /** Has the caller's probes offer queue pairs. One RC pair is enough, because the device resends by itself. */
     void offer(QueuePairType type) {
         if (dataPairs.length > 0) return;
         epoch++;
@@ -83,103 +109,107 @@ final class RailHandshake {
     }
 
     void probe() {
-        send(MultirailProtocol.WANTS_ANSWER);
+        sendProbe(MultirailProtocol.WANTS_ANSWER);
     }
 
-    private void send(int flags) {
-        ControlQueuePair control = control();
-        int state =
-                (isEstablished ? MultirailProtocol.CONNECTED : 0) | (ownControl != null ? MultirailProtocol.OWN_PAIR : 0);
-        long at = control.begin(MultirailProtocol.PROBE, rail.id, flags | state, epoch, rail.channel.peerId());
-        control.memory.asSlice(at + COUNT, mtu - COUNT).fill((byte) 0);
-        control.memory.set(JAVA_BYTE, at + COUNT, (byte) dataPairs.length);
-        for (int i = 0; i < dataPairs.length && !isEstablished; i++) {
-            MemorySegment.copy(
-                    dataPairs[i].pair.address().toBytes(),
-                    0,
-                    control.memory,
-                    JAVA_BYTE,
-                    at + ADDRESSES + (long) i * QueuePairAddress.BYTES,
-                    QueuePairAddress.BYTES);
+    private void sendProbe(int flags) {
+        boolean isConnected = state != State.EXCHANGING_ADDRESSES;
+        int stateFlags =
+                (isConnected ? MultirailProtocol.CONNECTED : 0) | (ownControl != null ? MultirailProtocol.OWN_PAIR : 0);
+        long at = beginDatagram(MultirailProtocol.PROBE, flags | stateFlags, epoch);
+        MemorySegment probe = control().memory.asSlice(at, mtu);
+        probe.asSlice(COUNT).fill((byte) 0).set(JAVA_BYTE, 0, (byte) dataPairs.length);
+        for (int i = 0; i < dataPairs.length && !isConnected; i++)
+            addressAt(probe, i)
+                    .copyFrom(MemorySegment.ofArray(dataPairs[i].pair.address().toBytes()));
+        if (!isCaller && dataPairs.length == 0 && problem != null) {
+            byte[] text = problem.getBytes(UTF_8);
+            MemorySegment.copy(text, 0, probe, JAVA_BYTE, BODY, (int) Math.min(text.length, mtu - BODY));
         }
-        control.send(at, mtu, destination);
+        sendDatagram(at, mtu);
     }
 
-    void onProbe(int source, MemorySegment memory, long at, int length) {
-        if (length < ADDRESSES + MultirailProtocol.MAX_DATA_PAIRS * QueuePairAddress.BYTES) return;
-        int flags = MultirailProtocol.unsigned(memory, at + MultirailProtocol.FLAGS);
-        int theirEpoch = memory.get(MultirailProtocol.INT, at + MultirailProtocol.WORD);
-        int count = Math.min(MultirailProtocol.unsigned(memory, at + COUNT), MultirailProtocol.MAX_DATA_PAIRS);
+    private static MemorySegment addressAt(MemorySegment probe, int index) {
+        return probe.asSlice(BODY + (long) index * QueuePairAddress.BYTES, QueuePairAddress.BYTES);
+    }
+
+    /** @param source the number of the queue pair that sent the probe */
+    void onProbe(int source, MemorySegment probe) {
+        if (probe.byteSize() < BODY + MultirailProtocol.MAX_DATA_PAIRS * QueuePairAddress.BYTES) return;
+        int flags = MultirailProtocol.unsigned(probe, MultirailProtocol.FLAGS);
+        int peerEpoch = probe.get(INT, MultirailProtocol.WORD);
+        int count = Math.min(MultirailProtocol.unsigned(probe, COUNT), MultirailProtocol.MAX_DATA_PAIRS);
         boolean isPeerConnected = (flags & MultirailProtocol.CONNECTED) != 0;
         boolean isAnswer = (flags & MultirailProtocol.WANTS_ANSWER) == 0;
         List<QueuePairAddress> theirs;
         try {
-            theirs = isPeerConnected ? List.of() : addressesIn(memory, at, count);
+            theirs = isPeerConnected ? List.of() : addressesIn(probe, count);
         } catch (IllegalArgumentException _) {
             return; // A malformed probe must not cost the rail its queue pairs.
         }
         hasAnswered |= isAnswer;
-        if ((flags & MultirailProtocol.OWN_PAIR) != 0 && !knowsTheirControl) {
-            knowsTheirControl = true;
+        if ((flags & MultirailProtocol.OWN_PAIR) != 0 && !knowsPeerControl) {
+            knowsPeerControl = true;
             destination = destination.addressHandle().destination(source, destination.queueKey());
         }
-
         try {
-            if (!isCaller && theirEpoch - epoch > 0 && !theirs.isEmpty()) accept(theirEpoch, theirs);
-            else if (theirEpoch == epoch && dataPairs.length > 0) onNews(theirs, count, isPeerConnected, isAnswer);
+            if (!isCaller && peerEpoch - epoch > 0 && !theirs.isEmpty()) {
+                accept(peerEpoch, theirs);
+            } else if (peerEpoch == epoch && dataPairs.length > 0) {
+                if (count == dataPairs.length) advance(theirs, isPeerConnected, isAnswer);
+                else onDeclined(count == 0 ? MultirailProtocol.textOf(probe, BODY, probe.byteSize()) : "");
+            }
         } catch (RdmaException | IllegalArgumentException failure) {
             onBroken(String.valueOf(failure.getMessage()));
         }
-        if (!isAnswer) send(0);
+        if (!isAnswer) sendProbe(rail.channel.shared.isBusy() ? MultirailProtocol.BUSY : 0);
     }
 
-    private static List<QueuePairAddress> addressesIn(MemorySegment memory, long at, int count) {
+    private static List<QueuePairAddress> addressesIn(MemorySegment probe, int count) {
         return IntStream.range(0, count)
-                .mapToObj(i -> QueuePairAddress.fromBytes(
-                        memory.asSlice(at + ADDRESSES + (long) i * QueuePairAddress.BYTES, QueuePairAddress.BYTES)
-                                .toArray(JAVA_BYTE)))
+                .mapToObj(i -> QueuePairAddress.fromBytes(addressAt(probe, i).toArray(JAVA_BYTE)))
                 .toList();
     }
 
-    private void accept(int theirEpoch, List<QueuePairAddress> theirs) {
+    private void accept(int peerEpoch, List<QueuePairAddress> theirs) {
         rail.drop();
         closeDataPairs();
-        epoch = theirEpoch;
+        epoch = peerEpoch;
         open(theirs.getFirst().type(), theirs.size());
         connectTo(theirs);
     }
 
     private void connectTo(List<QueuePairAddress> theirs) {
-        for (int i = 0; i < dataPairs.length; i++) dataPairs[i].pair.connect(theirs.get(i));
+        for (int i = 0; i < dataPairs.length; i++) dataPairs[i].connect(theirs.get(i));
     }
 
-    private void onNews(List<QueuePairAddress> theirs, int count, boolean isPeerConnected, boolean isAnswer) {
-        if (count != dataPairs.length) {
-            onBroken("the peer has no queue pairs for it");
-        } else if (isEstablished) {
+    private void advance(List<QueuePairAddress> theirs, boolean isPeerConnected, boolean isAnswer) {
+        if (state == State.ESTABLISHED) {
             if (isAnswer) rail.onAnswer();
-        } else if (isCaller) {
-            if (isPeerConnected) return; // It cannot be before this end is, and it has sent no addresses.
+        } else if (isCaller && state == State.EXCHANGING_ADDRESSES) {
+            if (isPeerConnected)
+                return; // No listener says that before its caller does, and the probe has no addresses.
             connectTo(theirs);
-            establish();
+            state = State.AWAITING_LISTENER;
             probe();
         } else if (isPeerConnected) {
             establish();
         }
     }
 
-    /** At the end that listened, a chunk shows as well as a probe that the other has connected. */
-    void onChunk() {
-        if (!isCaller) establish();
-    }
-
-    private void establish() {
-        if (isEstablished) return;
-        isEstablished = true;
+    /** The peer is known to have connected its queue pairs. */
+    void establish() {
+        if (state == State.ESTABLISHED) return;
+        state = State.ESTABLISHED;
         rail.bringUp();
     }
 
-    /** The end that connected offers new pairs with its next probe. */
+    private void onDeclined(String reason) {
+        wasDeclined = true;
+        onBroken(reason.isEmpty() ? "the peer has no queue pairs for it" : "at the peer, " + reason);
+    }
+
+    /** Drops the rail. The caller offers new queue pairs with its next probe. */
     void onBroken(String why) {
         problem = why;
         rail.drop();
@@ -187,14 +217,16 @@ final class RailHandshake {
     }
 
     void closeDataPairs() {
-        for (DataQueuePair dataPair : dataPairs) dataPair.retire();
+        for (DataQueuePair dataPair : dataPairs) dataPair.close();
         dataPairs = NONE;
-        isEstablished = false;
+        state = State.EXCHANGING_ADDRESSES;
     }
 
-    /** The channel has said its last word. */
+    /** The channel's last datagram may still be in the send queue, so the closing waits for the device. */
     void close() {
-        if (ownControl != null) rail.device.retire(ownControl);
-        rail.device.closeLater(destination.addressHandle()::close);
+        rail.device.queues.runAfterDrain(() -> {
+            if (ownControl != null) rail.device.closeControlPair(ownControl);
+            destination.addressHandle().close();
+        });
     }
 }

@@ -6,130 +6,192 @@ import io.verbena.base.Gid;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.connection.DeviceAddress;
+import io.verbena.internal.connection.PathCandidate;
 import io.verbena.internal.connection.PeerAddress;
+import io.verbena.internal.connection.SilentPathDetector;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.pool.Adapters;
+import io.verbena.internal.runtime.EventLoop;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.NavigableMap;
 import java.util.Optional;
+import java.util.TreeMap;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
- * At the end that connected: probes every way from a device here to a door of the peer, and chooses the rails. Each
- * device at either end gets one, as far as some way to it answers.
+ * Chooses a caller's rails. It probes the paths from the devices here to those of the peer, and gives each device at
+ * either end a rail, as far as some path to that device answers.
+ *
+ * <p>Under {@code auto} the paths fall into tiers by their kind of device, and a channel uses one tier. The selector
+ * gives up a tier only if its rails cannot get queue pairs, or if it stays silent while the peer answers on a slower one.
  */
 final class RailSelector {
-    /** How long ways that have answered wait for better ones. */
-    private static final long GRACE_NANOS = MILLISECONDS.toNanos(500);
+    /** How long a path that has answered waits for a better pairing of the same tier's devices. */
+    private static final long PAIRING_NANOS = MILLISECONDS.toNanos(500);
+
+    /** The tiers, best first. A last tier has the paths between a NIC and {@code udp}. */
+    private static final List<Adapter.Kind> TIERS = List.of(Adapter.Kind.NIC, Adapter.Kind.SHM, Adapter.Kind.UDP);
 
     /**
-     * @param tier under {@code auto}, only the lowest that answers is used
-     * @param affinity how many leading bits the two GIDs share. Linux sends by the route to the target, so a way from one
-     *     subnet to another would depend on both links
+     * @param affinity how many leading bits the two GIDs share. Linux sends by the route to the target, so a path from
+     *     one subnet to another would depend on both links
      */
-    private record Candidate(Rail rail, int tier, int affinity, QueuePairType type) {}
+    private record Candidate(Rail rail, int affinity, QueuePairType type) {}
+
+    private static final class Tier {
+        final List<Candidate> candidates = new ArrayList<>();
+        SilentPathDetector silence = new SilentPathDetector();
+
+        /** Whether the next answer on a slower tier counts against this one. One answer counts for each check. */
+        boolean isCheckDue;
+    }
 
     private final Channel channel;
-    private final List<Candidate> candidates = new ArrayList<>();
+    private final MultirailState shared;
+
+    /** The tiers that have not been given up, by rank. The first is in use. */
+    private final NavigableMap<Integer, Tier> tiers = new TreeMap<>();
+
     private final List<Candidate> chosen = new ArrayList<>();
-    private final List<String> problems;
-    private long waitingSince;
-    private boolean isWaiting;
+    private final List<String> unusable;
+    private final List<String> givenUp = new ArrayList<>();
+    private final EventLoop.Timer silenceCheck;
+    private long pairingSince;
+    private boolean isPairing;
 
     RailSelector(Channel channel, PeerAddress peer, long devicesWithUc) {
         this.channel = channel;
-        this.problems = new ArrayList<>(channel.shared.problems);
-        List<DeviceAddress> peerDevices =
-                peer.devices().stream().limit(MultirailProtocol.MAX_DEVICES).toList();
-        for (RailDevice first : channel.shared.initialDevices) {
-            Adapter adapter = first.adapter;
-            if (peerDevices.stream().noneMatch(peerDevice -> suits(peerDevice, adapter)))
-                problems.add(adapter + ": the peer does not use " + adapter.kind);
-            for (int peerDevice = 0; peerDevice < peerDevices.size(); peerDevice++) {
-                if (suits(peerDevices.get(peerDevice), adapter)) add(adapter, peer, peerDevice, (devicesWithUc >>> peerDevice & 1) != 0);
-            }
+        this.shared = channel.shared;
+        this.unusable = new ArrayList<>(shared.problems);
+        this.silenceCheck = shared.loop.newTimer(this::probeSlowerTiers);
+        for (PathCandidate path : PathCandidate.list(
+                shared.adapters,
+                peer.devices().stream()
+                        .map(DeviceAddress::kind)
+                        .limit(MultirailProtocol.MAX_DEVICES)
+                        .toList(),
+                shared.contextState.platform.isElsewhere(peer.place()))) {
+            if (path.obstacle() != null) unusable.add(path.adapter() + ": " + path.obstacle());
+            else add(path, peer, (devicesWithUc >>> path.peerIndex() & 1) != 0);
         }
-        candidates.sort(Comparator.comparingInt(Candidate::tier)
-                .thenComparingInt(candidate -> -candidate.affinity)
-                .thenComparingInt(candidate -> Math.abs(candidate.rail.localIndex - candidate.rail.remoteIndex)));
+        for (Tier tier : tiers.values())
+            tier.candidates.sort(Comparator.comparingInt((Candidate each) -> -each.affinity)
+                    .thenComparingInt(each -> Math.abs(each.rail.localIndex - each.rail.remoteIndex)));
+        scheduleSilenceCheck();
     }
 
-    private static boolean suits(DeviceAddress peerDevice, Adapter adapter) {
-        return (peerDevice.kind() == Adapter.Kind.SHM) == (adapter.kind == Adapter.Kind.SHM);
-    }
-
-    private void add(Adapter adapter, PeerAddress peer, int remoteIndex, boolean peerHasUc) {
-        DeviceAddress peerDevice = peer.devices().get(remoteIndex);
-        if (adapter.kind == Adapter.Kind.SHM && channel.shared.contextState.platform.isElsewhere(peer.place())) {
-            problems.add(adapter + ": the peer is on another host, or in another network namespace");
-            return;
-        }
+    private void add(PathCandidate path, PeerAddress peer, boolean peerHasUc) {
+        DeviceAddress theirs = peer.devices().get(path.peerIndex());
         try {
-            RailDevice device =
-                    channel.shared.deviceFor(peerDevice.reachFrom(adapter, peer.place(), channel.shared.contextState));
+            RailDevice device = shared.deviceFor(theirs.reachFrom(path.adapter(), peer.place(), shared.contextState));
             int localIndex = channel.rails.indexOf(device);
             if (localIndex < 0) return;
-            int mtu = Math.min(device.probePair.mtu, peerDevice.queuePair().mtu().bytes());
             Rail rail = channel.rails.add(
                     device,
-                    localIndex * MultirailProtocol.MAX_DEVICES + remoteIndex,
-                    device.probePair.newDestination(peerDevice.queuePair()),
-                    mtu);
-            candidates.add(new Candidate(
-                    rail,
-                    tierOf(adapter.kind, peerDevice.kind()),
-                    sharedBits(device.adapter.gid(), peerDevice.queuePair().gid()),
-                    peerHasUc && device.hasUc() ? QueuePairType.UC : QueuePairType.RC));
+                    localIndex * MultirailProtocol.MAX_DEVICES + path.peerIndex(),
+                    device.probePair.pair.newDestination(theirs.queuePair()),
+                    Math.min(device.probePair.mtu, theirs.queuePair().mtu().bytes()));
+            int affinity = sharedBits(device.adapter.gid(), theirs.queuePair().gid());
+            QueuePairType type = peerHasUc && device.hasUc() ? QueuePairType.UC : QueuePairType.RC;
+            tiers.computeIfAbsent(rankOf(path), _ -> new Tier()).candidates.add(new Candidate(rail, affinity, type));
         } catch (RdmaException | IllegalArgumentException failure) {
-            problems.add(adapter + ": " + failure.getMessage());
+            unusable.add(path.adapter() + ": " + failure.getMessage());
         }
     }
 
-    private int tierOf(Adapter.Kind own, Adapter.Kind theirs) {
-        if (!channel.shared.context.options().device().equals(Adapters.AUTO)) return 0;
-        return own != theirs
-                ? 3
-                : List.of(Adapter.Kind.NIC, Adapter.Kind.SHM, Adapter.Kind.UDP).indexOf(own);
+    private int rankOf(PathCandidate path) {
+        if (!shared.context.options().device().equals(Adapters.AUTO)) return 0;
+        return path.adapter().kind == path.peerKind() ? TIERS.indexOf(path.peerKind()) : TIERS.size();
     }
 
     /** Hosts of one IPv4 subnet count as equally near, whatever their last bytes. */
     private static int sharedBits(Gid one, Gid other) {
         long high = one.high() ^ other.high();
-        return high != 0
-                ? Long.numberOfLeadingZeros(high)
-                : Long.SIZE
-                        + Math.min(
-                                Long.numberOfLeadingZeros(one.low() ^ other.low()),
-                                one.isIpv4() ? Long.SIZE - Byte.SIZE : 0);
+        if (high != 0) return Long.numberOfLeadingZeros(high);
+        int maxLowBits = one.isIpv4() ? Long.SIZE - Byte.SIZE : 0;
+        return Long.SIZE + Math.min(Long.numberOfLeadingZeros(one.low() ^ other.low()), maxLowBits);
     }
 
-    boolean hasCandidates() {
-        return !candidates.isEmpty();
+    private List<Candidate> candidates() {
+        return tiers.isEmpty() ? List.of() : tiers.firstEntry().getValue().candidates;
     }
 
-    /** Probes the chosen ways, and those that would bring another device in. */
-    void probeRound() {
-        decide();
-        for (Candidate candidate : candidates) {
+    /** Probes the chosen rails, and the paths that would bring in another device. It may fail the channel. */
+    void probe() {
+        update();
+        for (Candidate candidate : candidates()) {
             if (chosen.contains(candidate)) candidate.rail.handshake.offer(candidate.type);
-            if (chosen.contains(candidate) || isWanted(candidate, chosen)) candidate.rail.handshake.probe();
+            if (chosen.contains(candidate) || addsDevice(candidate, chosen)) candidate.rail.handshake.probe();
         }
     }
 
-    /** Whether it waits for answers that it may still act on soon. */
-    boolean isBusy() {
-        return isWaiting || chosen.isEmpty();
+    private void scheduleSilenceCheck() {
+        if (tiers.size() > 1)
+            silenceCheck.start(
+                    SilentPathDetector.checkNanos(shared.context.options().connectTimeout()));
     }
 
-    void decide() {
+    /** The slower tiers are probed seldom, and mostly never, so that a crowd of callers does not flood them. */
+    private void probeSlowerTiers() {
+        if (!channel.isSearching()) return;
+        for (Tier tier : tiers.values()) tier.isCheckDue = true;
+        for (Tier tier : tiers.tailMap(tiers.firstKey(), false).values())
+            tier.candidates.forEach(candidate -> candidate.rail.handshake.probe());
+        scheduleSilenceCheck();
+    }
+
+    /** Returns whether answers are outstanding on which the selector would act. */
+    boolean awaitsAnswers() {
+        return isPairing || chosen.isEmpty();
+    }
+
+    /** The peer has answered a probe on this rail. It may fail the channel. */
+    void onAnswer(Rail rail, boolean isPeerBusy) {
+        tiers.forEach((rank, tier) -> {
+            if (tier.candidates.stream().noneMatch(candidate -> candidate.rail.equals(rail))) return;
+            tier.silence = new SilentPathDetector();
+            for (Tier better : tiers.headMap(rank).values()) {
+                if (better.isCheckDue) better.silence.onAnswerElsewhere(isPeerBusy || shared.isBusy());
+                better.isCheckDue = false;
+            }
+        });
+        update();
+    }
+
+    private void update() {
+        boolean wasDeclined = chosen.stream().anyMatch(candidate -> candidate.rail.handshake.wasDeclined);
+        while (channel.isSearching() && !tiers.isEmpty() && hasTierFailed()) giveUpTier();
+        if (!tiers.isEmpty()) chooseRails();
+        else
+            channel.fail(
+                    wasDeclined ? RdmaException.Kind.REFUSED : RdmaException.Kind.UNAVAILABLE,
+                    "Cannot reach %s: %s.".formatted(channel.peerName, String.join("; ", passedOver())));
+    }
+
+    private boolean hasTierFailed() {
+        Tier tier = tiers.firstEntry().getValue();
+        return tier.silence.isBrokenForDatagrams(tier.candidates.getFirst().rail.device.adapter)
+                || (!chosen.isEmpty() && chosen.stream().allMatch(each -> each.rail.handshake.problem != null));
+    }
+
+    private void giveUpTier() {
+        givenUp.addAll(reasonsOfTier());
+        for (Candidate candidate : chosen) candidate.rail.handshake.closeDataPairs();
+        chosen.clear();
+        isPairing = false;
+        tiers.pollFirstEntry();
+    }
+
+    private void chooseRails() {
         List<Candidate> answered = choose(candidate -> candidate.rail.handshake.hasAnswered);
         if (answered.size() == chosen.size()) return;
-        long now = channel.shared.loop.now();
-        if (!isWaiting) waitingSince = now;
-        isWaiting = now - waitingSince < GRACE_NANOS && !answered.equals(choose(_ -> true));
-        if (isWaiting) return;
+        long now = shared.loop.now();
+        if (!isPairing) pairingSince = now;
+        isPairing = now - pairingSince < PAIRING_NANOS && !answered.equals(choose(_ -> true));
+        if (isPairing) return;
         for (Candidate candidate : answered.subList(chosen.size(), answered.size())) {
             chosen.add(candidate);
             candidate.rail.handshake.offer(candidate.type);
@@ -137,46 +199,51 @@ final class RailSelector {
         }
     }
 
-    /** The chosen ways, then those between two unused devices, and then those that share the least used one. */
+    /** Returns the chosen paths, then those between two unused devices, and then those that share a least used one. */
     private List<Candidate> choose(Predicate<Candidate> works) {
         List<Candidate> choice = new ArrayList<>(chosen);
         while (true) {
-            Optional<Candidate> next = candidates.stream()
-                    .filter(candidate -> works.test(candidate) && isWanted(candidate, choice))
-                    .min(Comparator.comparingInt(Candidate::tier)
-                            .thenComparingLong(candidate -> uses(choice, candidate, true) + uses(choice, candidate, false)));
+            Optional<Candidate> next = candidates().stream()
+                    .filter(each -> works.test(each) && addsDevice(each, choice))
+                    .min(Comparator.comparingLong(each -> localUses(each, choice) + remoteUses(each, choice)));
             if (next.isEmpty()) return choice;
             choice.add(next.get());
         }
     }
 
-    private static boolean isWanted(Candidate candidate, List<Candidate> choice) {
-        return choice.isEmpty()
-                || (candidate.tier == choice.getFirst().tier
-                        && (uses(choice, candidate, true) == 0 || uses(choice, candidate, false) == 0));
+    private static boolean addsDevice(Candidate candidate, List<Candidate> choice) {
+        return localUses(candidate, choice) == 0 || remoteUses(candidate, choice) == 0;
     }
 
-    private static long uses(List<Candidate> choice, Candidate candidate, boolean isLocal) {
+    private static long localUses(Candidate candidate, List<Candidate> choice) {
         return choice.stream()
-                .filter(other -> isLocal
-                        ? other.rail.localIndex == candidate.rail.localIndex
-                        : other.rail.remoteIndex == candidate.rail.remoteIndex)
+                .filter(each -> each.rail.localIndex == candidate.rail.localIndex)
                 .count();
     }
 
-    /** Why the better kinds of device were not taken; or, before any rail works, why none does. */
+    private static long remoteUses(Candidate candidate, List<Candidate> choice) {
+        return choice.stream()
+                .filter(each -> each.rail.remoteIndex == candidate.rail.remoteIndex)
+                .count();
+    }
+
+    /** Returns why the tier in use has no rail, or once it has one, why some of its chosen rails have failed. */
+    private List<String> reasonsOfTier() {
+        List<String> reasons = new ArrayList<>();
+        for (Candidate candidate : chosen.isEmpty() ? candidates() : chosen) {
+            String problem = candidate.rail.handshake.problem;
+            if (problem != null) reasons.add(candidate.rail + ": " + problem);
+            else if (channel.isSearching()) reasons.add(candidate.rail + ": a probe of full size got no answer");
+        }
+        return reasons;
+    }
+
+    /** Returns why the better kinds of device were not taken, or, before any rail works, why none does. */
     List<String> passedOver() {
-        int tier = chosen.isEmpty() ? Integer.MAX_VALUE : chosen.getFirst().tier;
-        Stream<String> silent = candidates.stream()
-                .filter(candidate -> candidate.tier < tier)
-                .map(candidate -> candidate.rail + ": a probe of full size got no answer");
-        Stream<String> broken = chosen.stream()
-                .filter(candidate -> candidate.rail.handshake.problem != null)
-                .map(candidate -> candidate.rail + ": " + candidate.rail.handshake.problem);
-        Stream<String> barred =
-                problems.stream().filter(problem -> chosen.isEmpty() || (tier > 1 && !problem.startsWith("udp")));
-        return Stream.of(barred, silent, broken)
-                .flatMap(reasons -> reasons)
+        boolean isSlowTier = !tiers.isEmpty() && tiers.firstKey() >= TIERS.indexOf(Adapter.Kind.UDP);
+        Stream<String> relevant =
+                unusable.stream().filter(reason -> chosen.isEmpty() || (isSlowTier && !reason.startsWith("udp")));
+        return Stream.concat(relevant, Stream.concat(givenUp.stream(), reasonsOfTier().stream()))
                 .distinct()
                 .toList();
     }

@@ -4,6 +4,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import io.verbena.base.Mtu;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.DatagramQueuePair;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.EventLoop;
@@ -11,57 +12,55 @@ import io.verbena.internal.util.OptionChecks;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.Destination;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A channel's rails, and the pulse that probes them and notices a dead peer. */
+/** A channel's rails, and the rounds of probes that find rails, bring them back, and notice a dead peer. */
 final class RailSet {
     private static final long MIN_PERIOD_NANOS = MILLISECONDS.toNanos(2);
     private static final long MAX_SEARCH_PERIOD_NANOS = MILLISECONDS.toNanos(50);
     private static final int ROUNDS_PER_PEER_TIMEOUT = 16;
 
-    /** This end's devices. A rail's id and a buffer's keys name them by their places. */
+    /** This end's devices. A rail's id and a buffer's keys name a device by its index in this list. */
     final List<RailDevice> devices = new ArrayList<>();
 
-    /** Those that have been up. */
+    /** Every path that is known, whether or not it has been chosen. */
+    final List<Rail> all = new ArrayList<>();
+
+    /** The rails that are up, or have been. */
     volatile List<Rail> used = List.of();
 
     private final Channel channel;
-    private final MultirailState shared;
     private final @Nullable Rail[] byId = new Rail[MultirailProtocol.MAX_DEVICES * MultirailProtocol.MAX_DEVICES];
-    private final List<Rail> all = new ArrayList<>();
-    private final EventLoop.Timer probeRound;
-    private final long peerTimeoutNanos;
+    private final EventLoop.Timer probeTimer;
+    private final Duration peerTimeout;
+
+    /** Only a caller has a selector. */
     private @Nullable RailSelector selector;
+
     private long periodNanos;
     private long allDownNanos;
 
     RailSet(Channel channel) {
         this.channel = channel;
-        this.shared = channel.shared;
-        this.probeRound = shared.loop.newTimer(this::probeRound);
-        this.peerTimeoutNanos = shared.context.options().peerTimeout().toNanos();
+        this.probeTimer = channel.shared.loop.newTimer(this::probeRound);
+        this.peerTimeout = channel.shared.context.options().peerTimeout();
     }
 
-    /** At the end that connected. */
-    void seek(PeerAddress peer, long devicesWithUc) {
+    void startAsCaller(PeerAddress peer, long devicesWithUc) {
         selector = new RailSelector(channel, peer, devicesWithUc);
-        if (selector.hasCandidates()) probeRound();
-        else
-            channel.fail(
-                    RdmaException.Kind.UNAVAILABLE,
-                    "Cannot reach %s: %s.".formatted(channel.peerName, String.join("; ", passedOver())));
+        probeRound();
     }
 
-    /** At the end that listened. */
-    void await(List<RailDevice> offered) {
+    void startAsListener(List<RailDevice> offered) {
         devices.addAll(offered);
         probeRound();
     }
 
-    /** -1 if there are too many. */
+    /** Adds the device if it is new. Returns -1 if there are too many. */
     int indexOf(RailDevice device) {
         if (!devices.contains(device) && devices.size() < MultirailProtocol.MAX_DEVICES) devices.add(device);
         return devices.indexOf(device);
@@ -74,27 +73,32 @@ final class RailSet {
         return rail;
     }
 
-    /** The rail that a datagram came by. At the end that listened, a probe makes one. */
+    /**
+     * Returns the rail by which a datagram came, or null. At the listener, a path's first probe makes its rail.
+     *
+     * @param probeBytes the datagram's length if it is a probe, and otherwise 0
+     */
     @Nullable
-    Rail of(ControlQueuePair control, Completion datagram, int id, int probeBytes) {
-        RailDevice device = control.device;
+    Rail find(DatagramQueuePair control, Completion datagram, int id, int probeBytes) {
         if (id >= byId.length) return null;
         Rail known = byId[id];
-        if (known != null) return known.handshake.listensAt(control) ? known : null;
-        if (channel.isCaller
-                || probeBytes < Mtu.MTU_256.bytes()
-                || devices.indexOf(device) != id % MultirailProtocol.MAX_DEVICES) return null;
+        if (known != null) return known.handshake.receivesOn(control) ? known : null;
+        int index = id % MultirailProtocol.MAX_DEVICES;
+        if (channel.isCaller || probeBytes < Mtu.MTU_256.bytes() || index >= devices.size()) return null;
+        if (!devices.get(index).probePair.equals(control)) return null;
         try {
-            return add(device, id, control.newDestination(datagram), probeBytes);
+            return add(devices.get(index), id, control.newDestinationOfSender(datagram), probeBytes);
         } catch (RdmaException | IllegalArgumentException _) {
-            return null; // The peer's probe stays unanswered.
+            return null; // There is no route back, so the probe stays unanswered.
         }
     }
 
-    void onProbe(Rail rail, int source, MemorySegment memory, long at, int length) {
+    void onProbe(Rail rail, int source, MemorySegment probe) {
         boolean hadAnswered = rail.handshake.hasAnswered;
-        rail.handshake.onProbe(source, memory, at, length);
-        if (selector != null && rail.handshake.hasAnswered != hadAnswered) selector.decide();
+        rail.handshake.onProbe(source, probe);
+        if (selector == null || !rail.handshake.hasAnswered || (hadAnswered && !channel.isSearching())) return;
+        selector.onAnswer(
+                rail, (MultirailProtocol.unsigned(probe, MultirailProtocol.FLAGS) & MultirailProtocol.BUSY) != 0);
     }
 
     void onUp(Rail rail) {
@@ -106,14 +110,14 @@ final class RailSet {
 
     void onDown() {
         periodNanos = Math.min(periodNanos, MIN_PERIOD_NANOS);
-        probeRound.start(periodNanos);
+        probeTimer.start(periodNanos);
     }
 
     boolean isAnyUpExcept(Rail rail) {
         return used.stream().anyMatch(other -> other.isUp() && !other.equals(rail));
     }
 
-    /** Whether a rail that has been up is on this kind of device. */
+    /** Returns whether a rail on this kind of device is up, or has been. */
     boolean uses(Adapter.Kind kind) {
         List<Rail> rails = used;
         for (int i = 0; i < rails.size(); i++) {
@@ -122,46 +126,45 @@ final class RailSet {
         return false;
     }
 
-    /** Silence is counted in pulses, so that a pause of this process is not held against the peer. */
     private void probeRound() {
+        if (!used.isEmpty()) checkSilence();
+        if (channel.state().hasEnded()) return;
+        if (selector != null) selector.probe();
+        else used.forEach(rail -> rail.handshake.probe());
+        if (channel.state().hasEnded()) return;
+        boolean isSearching =
+                (selector != null && selector.awaitsAnswers()) || all.stream().anyMatch(this::isAwaited);
+        long maxNanos = peerTimeout.toNanos() / ROUNDS_PER_PEER_TIMEOUT;
+        long searchNanos = Math.clamp(2 * periodNanos, MIN_PERIOD_NANOS, MAX_SEARCH_PERIOD_NANOS);
+        periodNanos = isSearching ? Math.min(searchNanos, maxNanos) : maxNanos;
+        probeTimer.start(periodNanos);
+    }
+
+    private boolean isAwaited(Rail rail) {
+        return !rail.isUp() && (used.contains(rail) || (channel.isCaller && rail.handshake.dataPairs.length > 0));
+    }
+
+    /** Silence is counted in rounds, so that a pause of this process is not held against the peer. */
+    private void checkSilence() {
+        long timeoutNanos = peerTimeout.toNanos();
         for (Rail rail : used) {
             rail.handshake.silentNanos += periodNanos;
-            if (rail.handshake.silentNanos > peerTimeoutNanos / 2 && isAnyUpExcept(rail)) rail.drop();
+            if (rail.handshake.silentNanos > timeoutNanos / 2 && isAnyUpExcept(rail)) rail.drop();
         }
-        allDownNanos = used.stream().anyMatch(Rail::isUp) || used.isEmpty() ? 0 : allDownNanos + periodNanos;
-        if (!used.isEmpty()
-                && (allDownNanos > peerTimeoutNanos
-                        || used.stream().allMatch(rail -> rail.handshake.silentNanos > peerTimeoutNanos))) {
+        allDownNanos = used.stream().anyMatch(Rail::isUp) ? 0 : allDownNanos + periodNanos;
+        if (allDownNanos > timeoutNanos || used.stream().allMatch(rail -> rail.handshake.silentNanos > timeoutNanos))
             channel.fail(
                     RdmaException.Kind.DISCONNECTED,
                     "Lost %s: no rail has worked for %s. Check that it runs and polls, and the links."
-                            .formatted(
-                                    channel.peerName,
-                                    OptionChecks.time(shared.context.options().peerTimeout())));
-            return;
-        }
-        if (selector != null) selector.probeRound();
-        else used.forEach(rail -> rail.handshake.probe());
-        boolean isSeeking = (selector != null && selector.isBusy())
-                || all.stream()
-                        .anyMatch(rail -> !rail.isUp() && (rail.handshake.dataPairs.length > 0 || used.contains(rail)));
-        long slowest = peerTimeoutNanos / ROUNDS_PER_PEER_TIMEOUT;
-        periodNanos = Math.min(
-                isSeeking ? Math.clamp(2 * periodNanos, MIN_PERIOD_NANOS, MAX_SEARCH_PERIOD_NANOS) : slowest, slowest);
-        probeRound.start(periodNanos);
+                            .formatted(channel.peerName, OptionChecks.time(peerTimeout)));
     }
 
     List<String> passedOver() {
         return selector == null ? List.of() : selector.passedOver();
     }
 
-    /** Those by which the peer can be told of the end. */
-    List<Rail> all() {
-        return all;
-    }
-
     void stop() {
-        probeRound.stop();
+        probeTimer.stop();
         all.forEach(Rail::stop);
     }
 

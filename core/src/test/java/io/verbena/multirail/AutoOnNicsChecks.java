@@ -11,8 +11,10 @@ class AutoOnNicsChecks {
     @Test
     void autoTakesEveryActiveNicAndNothingElseAndEachCarriesChunks() {
         try (var bed = new Testbed(Testbed.Kind.RXE)) {
-            var near = new RecordingEndpoint(bed, bed.newContextOn("auto", Testbed.options()), RecordingEndpoint.options());
-            var far = new RecordingEndpoint(bed, bed.newContextOn("auto", Testbed.options()), RecordingEndpoint.options());
+            var near = new RecordingEndpoint(
+                    bed, bed.newContextOn("auto", Testbed.options()), RecordingEndpoint.options());
+            var far = new RecordingEndpoint(
+                    bed, bed.newContextOn("auto", Testbed.options()), RecordingEndpoint.options());
             try {
                 Channel there = near.connect(far);
                 Channel back = far.connected.getFirst();

@@ -48,8 +48,10 @@ class BlockingChannelContractTest {
     void connect() throws InterruptedException {
         bed = new Testbed(kind);
         server = BlockingMultirailEndpoint.open(
-                bed.newContext(), RecordingEndpoint.options().maxChannels(8).queueDepth(2).build());
-        client = BlockingMultirailEndpoint.open(bed.newContext(), RecordingEndpoint.options().build());
+                bed.newContext(),
+                RecordingEndpoint.options().maxChannels(8).queueDepth(2).build());
+        client = BlockingMultirailEndpoint.open(
+                bed.newContext(), RecordingEndpoint.options().build());
         port = server.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0))
                 .getPort();
         assertThat(server.accept(Duration.ofMillis(10))).isEmpty();
@@ -95,7 +97,9 @@ class BlockingChannelContractTest {
     }
 
     private static void assertHolds(Lease buffer, long size, long seed) {
-        assertThat(buffer.segment().asSlice(0, size).mismatch(MemorySegment.ofArray(RecordingEndpoint.bytes(seed, size))))
+        assertThat(buffer.segment()
+                        .asSlice(0, size)
+                        .mismatch(MemorySegment.ofArray(RecordingEndpoint.bytes(seed, size))))
                 .as("the first wrong byte of message %d", seed)
                 .isEqualTo(-1);
     }

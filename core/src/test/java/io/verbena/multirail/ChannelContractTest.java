@@ -175,7 +175,8 @@ class ChannelContractTest {
     @Test
     void aStrangerAndOneTooManyAreToldWhy() {
         RecordingEndpoint guarded = end(Testbed.options().secret(Secret.of("right")), RecordingEndpoint.options());
-        RecordingEndpoint full = end(Testbed.options(), RecordingEndpoint.options().maxChannels(1));
+        RecordingEndpoint full =
+                end(Testbed.options(), RecordingEndpoint.options().maxChannels(1));
         near.connect(full);
         List<Channel> refused = List.of(near.dial(guarded), near.dial(full));
         bed.until(() -> near.disconnected.size() == 2);
@@ -207,7 +208,8 @@ class ChannelContractTest {
 
     @Test
     void aBufferWithdrawnInMidMessageIsLeftAloneAndTheMessageArrivesInTheNext() {
-        RecordingEndpoint slow = end(Testbed.options(), RecordingEndpoint.options().chunkBytes(4096).window(2));
+        RecordingEndpoint slow = end(
+                Testbed.options(), RecordingEndpoint.options().chunkBytes(4096).window(2));
         Channel out = slow.connect(far);
         Channel in = far.connected.getLast();
         far.post(in, 1, 200_000);
@@ -225,7 +227,8 @@ class ChannelContractTest {
 
     @Test
     void aMessageWhoseLeaseIsRefilledAfterAnAbortDoesNotArrive() {
-        RecordingEndpoint slow = end(Testbed.options(), RecordingEndpoint.options().chunkBytes(4096).window(2));
+        RecordingEndpoint slow = end(
+                Testbed.options(), RecordingEndpoint.options().chunkBytes(4096).window(2));
         Channel out = slow.connect(far);
         Channel in = far.connected.getLast();
         far.post(in, 1, 200_000);

@@ -16,7 +16,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Two rails that share the sender's one device, and still no queue pair. */
 class ControlQueuePairTest {
-    private final TwoHosts hosts = TwoHosts.of(1, 2, RecordingEndpoint.options()).connect();
+    private final TwoHosts hosts =
+            TwoHosts.of(1, 2, RecordingEndpoint.options()).connect();
 
     @AfterEach
     void close() {

@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Named.named;
 
+import io.verbena.internal.channel.DatagramQueuePair;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
 import io.verbena.verbs.Region;
@@ -27,7 +28,8 @@ class ForgeryTest {
     private static final int BUFFER_BYTES = 10_000;
     private static final byte FORGED = 0x55;
 
-    private final TwoHosts hosts = TwoHosts.of(2, 2, RecordingEndpoint.options()).connect();
+    private final TwoHosts hosts =
+            TwoHosts.of(2, 2, RecordingEndpoint.options()).connect();
     private final Rail rail = hosts.there.rails().getFirst();
 
     private final Lease buffer = hosts.far.post(hosts.back, 0, BUFFER_BYTES);
@@ -99,8 +101,9 @@ class ForgeryTest {
         datagram.word = MultirailProtocol.immediate(hosts.back.sender.base, false);
         datagram.channel = hosts.there.peerId();
         change.accept(datagram);
-        ControlQueuePair control = rail.handshake.control();
-        long at = control.begin(datagram.kind, datagram.rail, datagram.flags, datagram.word, datagram.channel);
+        DatagramQueuePair control = rail.handshake.control();
+        long at = MultirailProtocol.beginDatagram(
+                control, datagram.kind, datagram.rail, datagram.flags, datagram.word, datagram.channel);
         control.memory.set(JAVA_BYTE, at, (byte) datagram.version);
         control.memory
                 .asSlice(at + MultirailProtocol.HEADER_BYTES, control.mtu - MultirailProtocol.HEADER_BYTES)

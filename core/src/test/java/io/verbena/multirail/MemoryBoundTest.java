@@ -30,7 +30,8 @@ class MemoryBoundTest {
     @ParameterizedTest
     @ValueSource(ints = {1 << 20, 32 << 20})
     void underLossNoMoreThanTheWindowIsKeptAndNothingIsCopiedAside(int size) {
-        try (TwoHosts hosts = TwoHosts.of(2, 2, RecordingEndpoint.options().window(WINDOW).chunkBytes(4096))
+        try (TwoHosts hosts = TwoHosts.of(
+                                2, 2, RecordingEndpoint.options().window(WINDOW).chunkBytes(4096))
                         .connect();
                 Lease message = hosts.near.context.lease(size)) {
             hosts.simulation.setConditions(
@@ -78,7 +79,8 @@ class MemoryBoundTest {
     void peersCannotMakeAnEndpointOutgrowItsPoolAndEndedChannelsGiveTheirMemoryBack() {
         try (TwoHosts hosts = TwoHosts.of(1, 1, MultirailOptions.builder().maxChannels(100))) {
             Context context = hosts.bed.newContext(Testbed.options().poolBytes(4 << 20));
-            var small = new RecordingEndpoint(hosts.bed, context, MultirailOptions.builder().maxChannels(100));
+            var small = new RecordingEndpoint(
+                    hosts.bed, context, MultirailOptions.builder().maxChannels(100));
             Channel last;
             do {
                 Channel channel = hosts.near.dial(small);

@@ -166,8 +166,7 @@ class RailsTest {
         List<Boolean> wasOverAtWrite = new ArrayList<>();
         hosts.simulation.observe(packet -> {
             if (packet.kind().startsWith("WRITE")) wasOverAtWrite.add(!hosts.near.sent.isEmpty());
-            if (packet.kind().startsWith("ACK") && wasOverAtWrite.size() < 2)
-                hosts.simulation.dropNext(packet::equals);
+            if (packet.kind().startsWith("ACK") && wasOverAtWrite.size() < 2) hosts.simulation.dropNext(packet::equals);
         });
         hosts.far.post(hosts.back, 1, 10_000);
         hosts.near.send(hosts.there, 1, 100);
@@ -227,7 +226,8 @@ class RailsTest {
     void aRailThatPassesOnlyProbesIsHeldDownEverLongerAndAsTheLastFailsTheChannel() {
         hosts = TwoHosts.of(2, 2, RecordingEndpoint.options()).connect();
         Set<Device> unreachable = new HashSet<>(Set.of(hosts.farDevices.get(1)));
-        dropAll(packet -> unreachable.contains(packet.target()) && !packet.kind().equals("SEND_ONLY"));
+        dropAll(packet ->
+                unreachable.contains(packet.target()) && !packet.kind().equals("SEND_ONLY"));
         for (int batch = 0; batch < 20; batch++) {
             hosts.transfer(1, 1 << 20);
             hosts.bed.pass(Duration.ofMillis(100));
@@ -254,8 +254,13 @@ class RailsTest {
         SimulatedDeviceOptions scarce = SimulatedDeviceOptions.builder()
                 .limits(Map.of(Limit.QUEUE_PAIRS, limit))
                 .build();
-        hosts =
-                new TwoHosts(Simulation.withSeed(1), 1, 1, scarce, RecordingEndpoint.options().queuePairsPerRail(4)).connect();
+        hosts = new TwoHosts(
+                        Simulation.withSeed(1),
+                        1,
+                        1,
+                        scarce,
+                        RecordingEndpoint.options().queuePairsPerRail(4))
+                .connect();
         Channel second = hosts.near.dial(hosts.far);
         hosts.bed.until(() -> second.state().hasEnded());
 

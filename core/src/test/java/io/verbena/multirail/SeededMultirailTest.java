@@ -236,8 +236,8 @@ class SeededMultirailTest {
     @Test
     void aDelayedOriginalIsStoppedByItsRevokedKey() {
         try (TwoHosts hosts = TwoHosts.of(2, 2, RecordingEndpoint.options()).connect()) {
-            var handler =
-                    new StreamingEndpoint(hosts.bed, hosts.far.context, RecordingEndpoint.options().build());
+            var handler = new StreamingEndpoint(
+                    hosts.bed, hosts.far.context, RecordingEndpoint.options().build());
             Channel there = hosts.near.endpoint.connect(
                     hosts.farDevices.getFirst().name(),
                     handler.endpoint.listen(0).getPort());

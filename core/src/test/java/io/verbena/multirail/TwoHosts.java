@@ -33,8 +33,10 @@ final class TwoHosts implements AutoCloseable {
         this.farDevices = Stream.generate(() -> simulation.newDevice(device))
                 .limit(farCount)
                 .toList();
-        this.near = new RecordingEndpoint(bed, bed.newContext(Testbed.options(), nearDevices.toArray(Device[]::new)), options);
-        this.far = new RecordingEndpoint(bed, bed.newContext(Testbed.options(), farDevices.toArray(Device[]::new)), options);
+        this.near = new RecordingEndpoint(
+                bed, bed.newContext(Testbed.options(), nearDevices.toArray(Device[]::new)), options);
+        this.far = new RecordingEndpoint(
+                bed, bed.newContext(Testbed.options(), farDevices.toArray(Device[]::new)), options);
     }
 
     static TwoHosts of(int nearCount, int farCount, MultirailOptions.Builder options) {
