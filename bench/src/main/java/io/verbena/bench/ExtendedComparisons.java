@@ -54,22 +54,25 @@ record ExtendedComparisons(MeasurementFactory measurements) {
 
     private List<Comparison> scaling() {
         return List.of(
-                atTenTimes("connecting a peer", "peers", 100),
-                atTenTimes("connecting a stream", "streams", 40),
-                atTenTimes("connecting a queue pair", "pairs", 1000),
-                atTenTimes("registering a region", "registrations", 1000),
-                atTenTimes("looking up a region", "lookups", 1000),
+                atTenTimes("connecting a peer", ScalingBenchmark.class, "peers", 100),
+                atTenTimes("connecting at once by host and port", ConnectStormBenchmark.class, "tcp", 400),
+atTenTimes("connecting at once by address", ConnectStormBenchmark.class, "address", 400),
+atTenTimes("closing at once", ConnectStormBenchmark.class, "close", 400),
+atTenTimes("connecting a stream", ScalingBenchmark.class, "streams", 40),
+                atTenTimes("connecting a queue pair", ScalingBenchmark.class, "pairs", 1000),
+                atTenTimes("registering a region", ScalingBenchmark.class, "registrations", 1000),
+                atTenTimes("looking up a region", ScalingBenchmark.class, "lookups", 1000),
                 measurements.againstBound(
                         "growth, JVM start to first message", MICROSECONDS, 1e6, ScalingBenchmark.class, "start", "1"));
     }
 
     /** Compares the cost per item at ten times the count. The target allows for more cache misses. */
-    private Comparison atTenTimes(String title, String kind, int count) {
+    private Comparison atTenTimes(String title, Class<?> program, String kind, int count) {
         return new Comparison(
                 "growth, %s among %,d".formatted(title, 10 * count),
                 MICROSECONDS,
-                benchmark("Verbena", ScalingBenchmark.class, kind, "" + 10 * count),
-                List.of(benchmark("among %,d".formatted(count), ScalingBenchmark.class, kind, "" + count)),
+                benchmark("Verbena", program, kind, "" + 10 * count),
+                List.of(benchmark("among %,d".formatted(count), program, kind, "" + count)),
                 ratio(2),
                 List.of());
     }
