@@ -12,6 +12,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.function.BooleanSupplier;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
@@ -20,7 +21,10 @@ import java.util.stream.Stream;
  * {@code close}; and the count.
  */
 public final class ConnectStormBenchmark implements EndpointHandler {
-    private int connected;
+    /** Each context stands for a process, with its own devices and their threads. */
+private static final int CALLERS_PER_CONTEXT = 100;
+
+private int connected;
     private int disconnected;
 
     private ConnectStormBenchmark() {}
@@ -31,13 +35,13 @@ public final class ConnectStormBenchmark implements EndpointHandler {
     }
 
     private long run(String kind, int count) {
-        try (Context near = Context.open();
-                Context far = Context.open()) {
+        List<Context> hosts = Stream.generate(Context::open).limit(Math.ceilDiv(count, CALLERS_PER_CONTEXT)).toList();
+try (Context far = Context.open()) {
             BlockingEndpoint listener = BlockingEndpoint.open(far, EndpointOptions.builder().maxPeers(count).build());
             int port = listener.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0)).getPort();
             EndpointAddress address = listener.address();
             EndpointOptions small = EndpointOptions.builder().maxPeers(1).receiveDepth(2).build();
-            List<Endpoint> callers = Stream.generate(() -> Endpoint.open(near, small, this)).limit(count).toList();
+            List<Endpoint> callers = IntStream.range(0, count).mapToObj(i -> Endpoint.open(hosts.get(i / CALLERS_PER_CONTEXT), small, this)).toList();
 
             long start = System.nanoTime();
             for (Endpoint caller : callers) {
@@ -49,7 +53,9 @@ public final class ConnectStormBenchmark implements EndpointHandler {
             callers.forEach(caller -> caller.peers().forEach(Peer::close));
             pollUntil(callers, () -> disconnected == count && listener.counters().get("peers.current") == 0);
             return kind.equals("close") ? System.nanoTime() - connectedAt : connectedAt - start;
-        }
+} finally {
+hosts.forEach(Context::abort);
+}
     }
 
     /** The connect and close timeouts bound the wait, because a failure throws. */

@@ -51,7 +51,7 @@ public final class StreamEndpoint implements AutoCloseable {
         this.context = context;
         this.pollGuard = new PollGuard(InternalAccess.contextState(context), new Transport());
         this.shared = new StreamEndpointState(context, pollGuard, options);
-        this.adopted = new HandshakeTable(shared.loop);
+        this.adopted = new HandshakeTable(shared.handshakes);
     }
 
     public static StreamEndpoint open(Context context) {

@@ -105,7 +105,7 @@ class ListenerFaultTest {
     void aCrowdThatNeverFinishesItsHellosKeepsNobodyOut() throws Exception {
         List<Socket> crowd = new ArrayList<>();
         try {
-            for (int i = 0; i < HandshakeTable.MAX_UNCOMMITTED + 20; i++)
+            for (int i = 0; i < HandshakeTable.MAX_WITHOUT_HELLO + 20; i++)
                 crowd.add(stray(HexFormat.of().parseHex("5652424e01011000")));
 
             service.call(options().connectTimeout(Testbed.PATIENCE), service.port());

@@ -25,7 +25,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 @ParameterizedClass
 @ValueSource(booleans = {false, true})
 class ConnectUnderLoadTest {
-    private static final int CALLERS = 2 * HandshakeTable.MAX_UNCOMMITTED + 50;
+    private static final int CALLERS = 2 * HandshakeTable.MAX_WITHOUT_HELLO + 50;
 
     private final boolean isByTcp;
 

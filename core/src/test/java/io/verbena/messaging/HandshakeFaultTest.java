@@ -92,18 +92,18 @@ class HandshakeFaultTest {
         simulation.cut(bed.deviceOf(server.context), bed.deviceOf(crowd));
         List<Node> callers = Stream.generate(
                         () -> new Node(bed, crowd, Node.options().maxPeers(1).receiveDepth(1)))
-                .limit(HandshakeTable.MAX_UNCOMMITTED + 20)
+                .limit(HandshakeTable.MAX_WITHOUT_HELLO + 20)
                 .toList();
         callers.forEach(caller -> caller.endpoint.connect(server.endpoint.address()));
         bed.until(() -> server.endpoint.counters().get("handshakes.deferred") > 0);
         callers.forEach(Node::stopPolling);
-        assertThat(server.endpoint.counters().get("handshakes.unconfirmed")).isEqualTo(HandshakeTable.MAX_UNCOMMITTED);
+        assertThat(server.endpoint.counters().get("handshakes.unconfirmed")).isEqualTo(HandshakeTable.MAX_WITHOUT_HELLO);
 
         new Node(bed).connect(server);
         bed.pass(Duration.ofSeconds(11));
         assertThat(server.endpoint.counters().get("handshakes.unconfirmed")).isZero();
         assertThat(server.endpoint.counters().get("handshakes.expired"))
-                .isGreaterThanOrEqualTo(HandshakeTable.MAX_UNCOMMITTED);
+                .isGreaterThanOrEqualTo(HandshakeTable.MAX_WITHOUT_HELLO);
     }
 
     @Test

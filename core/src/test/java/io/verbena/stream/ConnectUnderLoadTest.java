@@ -22,7 +22,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 /** A crowd of clients in the simulator, in which first the clients and then the listener are slow. Queues of 8 leave only TCP. */
 @Tag("slow")
 class ConnectUnderLoadTest {
-    private static final int CLIENTS = HandshakeTable.MAX_UNCOMMITTED + 50;
+    private static final int CLIENTS = HandshakeTable.MAX_WITHOUT_HELLO + 50;
 
     @ParameterizedTest
     @CsvSource({"16, sim", "8, tcp"})
@@ -39,7 +39,7 @@ class ConnectUnderLoadTest {
                 List<RecordingSocket> ends = new ArrayList<>();
                 for (int i = 0; i < CLIENTS; i++) ends.add(client.dial(server, Hello.VERBENA));
 
-                hosts.bed.until(() -> server.endpoint.shared.sockets.size() >= HandshakeTable.MAX_UNCOMMITTED);
+                hosts.bed.until(() -> server.endpoint.shared.sockets.size() >= HandshakeTable.MAX_WITHOUT_HELLO);
                 client.endpoint.poll();
                 pause(client, hosts.bed, simulation);
                 long turnedAway = server.endpoint.counters().get("handshakes.turned_away");

@@ -97,7 +97,8 @@ public final class Connector {
                 new LocalIdentity(settings.service, contextState.platform, options),
                 new PathPolicy(PathPolicy.Tcp.REFUSED, usable, unusable, this::openChannel, contextState),
                 options.connectTimeout());
-        this.datagrams = new DatagramHandshakes(
+        context.maxPastHello = Math.max(HandshakeTable.MAX_WITHOUT_HELLO, settings.maxPeers);
+this.datagrams = new DatagramHandshakes(
                 context,
                 this::queuesOn,
                 adapter -> QueuePairs.optionsFor(adapter, options).serviceLevel(settings.connectServiceLevel),

@@ -63,7 +63,7 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
         this.queues = queues;
         this.options = options;
         this.owners = owners;
-        this.table = new HandshakeTable(context.loop);
+        this.table = new HandshakeTable(context);
     }
 
     /** Throws {@link RdmaException} if the device has none to give. */

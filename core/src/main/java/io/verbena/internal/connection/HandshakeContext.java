@@ -21,7 +21,10 @@ public final class HandshakeContext {
     public final PathPolicy paths;
     public final Duration connectTimeout;
 
-    long malformed;
+    /** The limit of each {@link HandshakeTable}. */
+int maxPastHello = 4096;
+
+long malformed;
     long misdirected;
     long refused;
     long deferred;

@@ -1,18 +1,17 @@
 package io.verbena.internal.connection;
 
-import static java.util.concurrent.TimeUnit.SECONDS;
-
-import io.verbena.internal.runtime.EventLoop;
 import java.util.LinkedHashSet;
 import java.util.SequencedSet;
 import java.util.Set;
+import static java.util.concurrent.TimeUnit.SECONDS;
 
 /**
- * The handshakes that a listener has under way. Only so many may be uncommitted, and further callers wait their turn. In a
- * crowd, a caller that has been silent for a second makes way, and begins again if it was only slow.
+ * The handshakes that a listener has under way and has not committed to. Few callers may have yet to send their hello, and many
+ * may be past it, so that strays keep nobody out and slow callers need not wait for each other. While either kind is at its
+ * limit, further callers wait, and one that has been silent for a second makes way. It begins again if it was only slow.
  */
 public final class HandshakeTable {
-    public static final int MAX_UNCOMMITTED = 256;
+    public static final int MAX_WITHOUT_HELLO = 256;
 
     private static final long MAX_CROWDED_SILENCE_NANOS = SECONDS.toNanos(1);
 
@@ -28,51 +27,58 @@ public final class HandshakeTable {
     /** Those that speak Verbena's handshake, committed or not. */
     final Set<InboundConnection> connections = new LinkedHashSet<>();
 
-    private final EventLoop loop;
+    private final HandshakeContext context;
 
-    /** The one that has been silent longest comes first. */
-    private final SequencedSet<Slot> uncommitted = new LinkedHashSet<>();
+    // In each of these, the one that has been silent longest comes first.
+    private final SequencedSet<Slot> withoutHello = new LinkedHashSet<>();
+    private final SequencedSet<Slot> pastHello = new LinkedHashSet<>();
 
-    public HandshakeTable(EventLoop loop) {
-        this.loop = loop;
+    public HandshakeTable(HandshakeContext context) {
+        this.context = context;
     }
 
     public Slot add(Entry entry) {
         var slot = new Slot(entry);
-        slot.onHeard();
+        withoutHello.add(slot);
         return slot;
     }
 
     /** Returns whether there is room for one more. */
     boolean makeRoom() {
-        if (uncommitted.size() < MAX_UNCOMMITTED) return true;
-        Slot oldest = uncommitted.getFirst();
+        return makeRoomIn(withoutHello, MAX_WITHOUT_HELLO) && makeRoomIn(pastHello, context.maxPastHello);
+    }
+
+    private static boolean makeRoomIn(SequencedSet<Slot> slots, int limit) {
+        if (slots.size() < limit) return true;
+        Slot oldest = slots.getFirst();
         if (oldest.isStale()) oldest.entry.poll();
-        if (oldest.isStale() && uncommitted.contains(oldest)) oldest.entry.evict();
-        return uncommitted.size() < MAX_UNCOMMITTED;
+        if (oldest.isStale() && slots.contains(oldest)) oldest.entry.evict();
+        return slots.size() < limit;
     }
 
     /** A handshake's place in the table. */
     public final class Slot {
         private final Entry entry;
-        private long heardAt;
+        private long heardAt = context.loop.now();
 
         private Slot(Entry entry) {
             this.entry = entry;
         }
 
         void onHeard() {
-            heardAt = loop.now();
-            uncommitted.addLast(this);
+            heardAt = context.loop.now();
+            withoutHello.remove(this);
+            pastHello.addLast(this);
         }
 
         private boolean isStale() {
-            return loop.now() - heardAt >= MAX_CROWDED_SILENCE_NANOS;
+            return context.loop.now() - heardAt >= MAX_CROWDED_SILENCE_NANOS;
         }
 
         /** The handshake has ended, or its listener has committed to it. */
         public void leave() {
-            uncommitted.remove(this);
+            withoutHello.remove(this);
+            pastHello.remove(this);
         }
     }
 }

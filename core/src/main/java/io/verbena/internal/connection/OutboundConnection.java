@@ -271,7 +271,7 @@ public final class OutboundConnection extends PendingConnection {
         } else {
             silence.onAnswerElsewhere((flags & IS_BUSY) != 0 || !offered.queues.isDrained());
             if (silence.isBroken(offered.adapter()) && selector().hasAlternative()) giveUpOnProbe(PROBE_UNANSWERED);
-            else retry.start(SilentPathDetector.checkNanos(timeout));
+            else askAgainLater(offered);
         }
     }
 
@@ -295,8 +295,14 @@ public final class OutboundConnection extends PendingConnection {
         stage = Stage.PROBING;
         silence = new SilentPathDetector();
         probedAt = loop.now();
-        retry.start(SilentPathDetector.checkNanos(timeout));
+        askAgainLater(offered);
         offered.sendProbe();
+    }
+
+    /** Where silence cannot lead to another path, asking only shows that both ends still have the handshake. */
+    private void askAgainLater(VerbsFrameChannel offered) {
+        boolean isGatheringEvidence = offered.adapter().kind != Adapter.Kind.SHM && selector().hasAlternative();
+        retry.start(SilentPathDetector.checkNanos(timeout) * (isGatheringEvidence ? 1 : 3));
     }
 
     @Override

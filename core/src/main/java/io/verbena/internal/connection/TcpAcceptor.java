@@ -15,6 +15,9 @@ import java.util.function.Consumer;
 public final class TcpAcceptor {
     private static final long RETRY_NANOS = MILLISECONDS.toNanos(10);
 
+/** It is small, so that a listener that cannot keep up finishes the handshakes that it has begun. */
+private static final int ACCEPTS_PER_TICK = 16;
+
     public final HandshakeTable handshakes;
 
     private final Consumer<Sockets.Channel> onAccepted;
@@ -26,7 +29,7 @@ public final class TcpAcceptor {
 
     /** @param onAccepted begins a handshake, which it adds to {@link #handshakes} */
     public TcpAcceptor(HandshakeContext context, InetSocketAddress address, Consumer<Sockets.Channel> onAccepted) {
-        this.handshakes = new HandshakeTable(context.loop);
+        this.handshakes = new HandshakeTable(context);
         this.onAccepted = onAccepted;
         this.retry = context.loop.newTimer(this::acceptWaiting);
         this.signal = context.loop.newSignal(this::acceptWaiting);
@@ -58,9 +61,11 @@ public final class TcpAcceptor {
 
     private void acceptWaiting() {
         try {
-            for (int i = 0; i < HandshakeTable.MAX_UNCOMMITTED; i++) {
-                if (isClosed || isPaused) return;
-                if (!handshakes.makeRoom()) break;
+            for (int accepted = 0; !isClosed && !isPaused && handshakes.makeRoom(); accepted++) {
+                if (accepted == ACCEPTS_PER_TICK) {
+                    signal.run();
+                    return;
+                }
                 Sockets.Channel socket = listener.accept();
                 if (socket == null) return;
                 onAccepted.accept(socket);
@@ -68,7 +73,7 @@ public final class TcpAcceptor {
         } catch (IOException failure) {
             System.getLogger(TcpAcceptor.class.getName()).log(Level.DEBUG, "Cannot accept; trying again", failure);
         }
-        retry.start(RETRY_NANOS);
+        if (!isClosed && !isPaused) retry.start(RETRY_NANOS);
     }
 
     public void close() {
