@@ -30,6 +30,9 @@ final class DeviceProber implements Connector.Owner {
     private final Connector connector;
     private final BiConsumer<Adapter, ChosenPath> onEstablished;
 
+    /** It stays open, because a caller's confirmation may still be on its way. */
+    private @Nullable FrameChannel latest;
+
     /** The two actions run on a background loop of its own. */
     DeviceProber(
             Context context,
@@ -68,6 +71,8 @@ final class DeviceProber implements Connector.Owner {
     public void onEstablished(EstablishedConnection connection) {
         FrameChannel channel = Objects.requireNonNull(connection.channel());
         channel.setListener((_, _, _, _) -> {});
+        if (latest != null) latest.close(() -> {});
+        latest = channel;
         onEstablished.accept(channel.adapter(), connection.path());
     }
 

@@ -5,7 +5,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
 import io.verbena.internal.connection.HandshakeFields;
-import io.verbena.internal.connection.RecordCipher;
 import io.verbena.internal.runtime.BackgroundLoop;
 import java.nio.ByteBuffer;
 import java.util.Arrays;

@@ -3,7 +3,6 @@ package io.verbena.memory;
 import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.RecordCipher;
 import io.verbena.internal.runtime.BackgroundLoop;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.internal.connection.HandshakeFields;
-import io.verbena.internal.connection.RecordCipher;
 import io.verbena.transport.Secret;
 import java.util.HexFormat;
 import org.junit.jupiter.api.Test;

@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.internal.connection.HandshakeFields;
-import io.verbena.internal.connection.RecordCipher;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Secret;
 import io.verbena.transport.Testbed;

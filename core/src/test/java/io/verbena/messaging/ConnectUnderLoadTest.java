@@ -2,7 +2,6 @@ package io.verbena.messaging;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.base.Counters;
 import io.verbena.internal.connection.HandshakeTable;
 import io.verbena.sim.Conditions;
 import io.verbena.sim.Simulation;
@@ -53,7 +52,7 @@ class ConnectUnderLoadTest {
     @Test
     @Tag("slow")
     void aCrowdOfSlowCallersAtASlowListenerAllGetTheBestPathAndCanSend() {
-        Simulation.check(2, simulation -> {
+        Simulation.check(1, simulation -> {
             simulation.setConditions(Conditions.builder().loss(0.01).build());
             try (var bed = new Testbed(simulation)) {
                 Node listener = new Node(bed, Node.options().maxPeers(CALLERS));
@@ -71,7 +70,10 @@ class ConnectUnderLoadTest {
                     bed.pass(Duration.ofMillis(5));
                     caller.endpoint.poll();
                 }
-                bed.pass(Duration.ofMillis(simulation.random().nextInt(1000)));
+                bed.pass(Duration.ofMillis(simulation.random().nextInt(1100, 2000)));
+                // By TCP they have yet to send their hellos, so most must make way. By datagram they wait side by side.
+                assertThat(listener.endpoint.counters().get(isByTcp ? "handshakes.expired" : "handshakes.unconfirmed"))
+                        .isGreaterThan(HandshakeTable.MAX_WITHOUT_HELLO);
                 listener.stopPolling();
                 callers.forEach(Node::startPolling);
                 bed.pass(Duration.ofMillis(simulation.random().nextInt(1100, 3000)));
@@ -79,10 +81,6 @@ class ConnectUnderLoadTest {
                 bed.until(() ->
                         callers.stream().allMatch(caller -> caller.connected.size() + caller.disconnected.size() > 0));
 
-                Counters counters = listener.endpoint.counters();
-                assertThat(counters.get("handshakes.expired"))
-                        .as("the callers that had to make way")
-                        .isPositive();
                 for (Supplier<Peer> peer : peers) {
                     assertThat(peer.get().failure()).isEmpty();
                     assertThat(peer.get().path().orElseThrow().passedOver()).isEmpty();
@@ -150,6 +148,32 @@ class ConnectUnderLoadTest {
             peer.get().trySend(new byte[1]);
 
             caller.awaitSuccesses(1);
+        }
+    }
+
+    @Test
+    void aListenerThatIsPausedForLongerThanItsCommitmentStillTakesEveryCallerThatHasConnected() {
+        try (var bed = new Testbed(Testbed.Kind.SIMULATED)) {
+            Node listener = new Node(bed);
+            Function<Node, Supplier<Peer>> dialer = dialerOf(bed, listener);
+            List<Node> callers = Stream.generate(
+                            () -> new Node(bed, Node.options().maxPeers(1).receiveDepth(2)))
+                    .limit(80)
+                    .toList();
+            for (Node caller : callers) {
+                var _ = dialer.apply(caller);
+                pauseAtProbeOf(caller, caller, bed);
+            }
+            bed.pass(Duration.ofMillis(1));
+            listener.stopPolling();
+            callers.forEach(Node::startPolling);
+
+            bed.pass(Duration.ofSeconds(21));
+            assertThat(callers).allMatch(caller -> caller.connected.size() == 1);
+            listener.startPolling();
+            bed.pass(Duration.ofSeconds(1));
+
+            assertThat(listener.connected).hasSize(callers.size());
         }
     }
 

@@ -8,8 +8,10 @@ import io.verbena.base.Limit;
 import io.verbena.base.Mtu;
 import io.verbena.internal.connection.HandshakeTable;
 import io.verbena.sim.Conditions;
+import io.verbena.sim.PacketDump;
 import io.verbena.sim.SimulatedDeviceOptions;
 import io.verbena.sim.Simulation;
+import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
 import io.verbena.verbs.Device;
@@ -17,6 +19,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
@@ -87,7 +90,7 @@ class HandshakeFaultTest {
 
     @Test
     void unconfirmedConnectionsAreCappedAndExpire() {
-        Node server = new Node(bed, Node.options().maxPeers(1000));
+        Node server = new Node(bed);
         Context crowd = bed.newContext();
         simulation.cut(bed.deviceOf(server.context), bed.deviceOf(crowd));
         List<Node> callers = Stream.generate(
@@ -97,13 +100,50 @@ class HandshakeFaultTest {
         callers.forEach(caller -> caller.endpoint.connect(server.endpoint.address()));
         bed.until(() -> server.endpoint.counters().get("handshakes.deferred") > 0);
         callers.forEach(Node::stopPolling);
-        assertThat(server.endpoint.counters().get("handshakes.unconfirmed")).isEqualTo(HandshakeTable.MAX_WITHOUT_HELLO);
+        assertThat(server.endpoint.counters().get("handshakes.unconfirmed"))
+                .isEqualTo(HandshakeTable.MAX_WITHOUT_HELLO);
 
         new Node(bed).connect(server);
         bed.pass(Duration.ofSeconds(11));
         assertThat(server.endpoint.counters().get("handshakes.unconfirmed")).isZero();
         assertThat(server.endpoint.counters().get("handshakes.expired"))
                 .isGreaterThanOrEqualTo(HandshakeTable.MAX_WITHOUT_HELLO);
+    }
+
+    /** Leaves the listener committed to a call that its caller has given up, with that many goodbyes lost. */
+    private void abandonCall(Node caller, Node listener, int lostGoodbyes) {
+        var isCommitted = new AtomicBoolean();
+        simulation.observe(packet -> isCommitted.compareAndSet(
+                false, packet.source().equals(bed.deviceOf(listener.context)) && packet.payloadBytes() >= 1024));
+        Peer peer = caller.endpoint.connect(listener.endpoint.address());
+        bed.until(isCommitted::get);
+        for (int i = 0; i < lostGoodbyes; i++)
+            simulation.dropNext(packet -> PacketDump.describe(packet).contains("5652424e0204"));
+        peer.abort();
+        bed.pass(Duration.ofSeconds(2));
+        assertThat(simulation.counters().get("dropped.chosen")).isEqualTo(lostGoodbyes);
+    }
+
+    @Test
+    void aLostGoodbyeIsRepeatedSoThatItsCallerHoldsNoPlace() {
+        Node listener = new Node(bed, Node.options().maxPeers(1));
+        abandonCall(new Node(bed), listener, 2);
+
+        assertThat(new Node(bed).connect(listener).state()).isEqualTo(ConnectionState.CONNECTED);
+    }
+
+    @Test
+    void anAbandonedCallNeverReplacesTheConnectionThatFollowedIt() {
+        Node caller = new Node(bed);
+        Node listener = new Node(bed);
+        abandonCall(caller, listener, 4);
+        assertThat(listener.endpoint.counters().get("handshakes.unconfirmed")).isOne();
+
+        var _ = caller.connect(listener);
+        listener.endpoint.stopAccepting();
+        bed.pass(Duration.ofSeconds(1));
+
+        assertThat(listener.connected).extracting(Peer::state).containsExactly(ConnectionState.CONNECTED);
     }
 
     @Test

@@ -1,7 +1,6 @@
 package io.verbena.internal.channel;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
-import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.verbena.base.Limit;
 import io.verbena.base.Mtu;
@@ -36,7 +35,6 @@ public final class DeviceQueues {
 
     private static final int GROWTH = 7;
     private static final long DRAIN_CHECK_NANOS = MILLISECONDS.toNanos(1);
-    private static final long MAX_DRAIN_NANOS = SECONDS.toNanos(1);
 
     public final ContextState contextState;
     public final EventLoop loop;
@@ -273,10 +271,11 @@ public final class DeviceQueues {
     }
 
     private void closeDrained() {
-        long minNanos = isDrained ? DRAIN_CHECK_NANOS : MAX_DRAIN_NANOS;
+
         long now = loop.now();
         drainCheck.start(DRAIN_CHECK_NANOS);
-        while (!closing.isEmpty() && now - closing.element().beganAt >= minNanos) {
+        pollUntilDrained();
+        while (!closing.isEmpty() && now - closing.element().beganAt >= DRAIN_CHECK_NANOS) {
             closing.element().closePair.run();
             closing.remove().then.run();
         }

@@ -68,7 +68,9 @@ public final class Connector {
     final Owner owner;
     final DatagramHandshakes datagrams;
     final Map<UUID, PeerDial> dials = new LinkedHashMap<>();
-    final Set<PeerDial> unidentified = new LinkedHashSet<>();
+
+    /** Every call that has not ended. Those in {@link #dials} have been started too. */
+    final Set<PeerDial> allDials = new LinkedHashSet<>();
 
     private final ContextState contextState;
     private final ContextOptions options;
@@ -98,7 +100,8 @@ public final class Connector {
                 new PathPolicy(PathPolicy.Tcp.REFUSED, usable, unusable, this::openChannel, contextState),
                 options.connectTimeout());
         context.maxPastHello = Math.max(HandshakeTable.MAX_WITHOUT_HELLO, settings.maxPeers);
-this.datagrams = new DatagramHandshakes(
+        context.hasOneConnectionPerPeer = true;
+        this.datagrams = new DatagramHandshakes(
                 context,
                 this::queuesOn,
                 adapter -> QueuePairs.optionsFor(adapter, options).serviceLevel(settings.connectServiceLevel),
@@ -181,10 +184,10 @@ this.datagrams = new DatagramHandshakes(
     /** Finds out who listens there. Exactly one of the two actions follows, in a later poll, unless this is {@link #shut} first. */
     public void identify(TcpTarget target, Consumer<PeerDial> onIdentified, Consumer<RdmaException> onFailed) {
         var dial = new PeerDial(this, null);
-        unidentified.add(dial);
+
         context.loop
                 .newTimer(() -> {
-                    if (unidentified.contains(dial)) dial.identify(target, onIdentified, onFailed);
+                    if (allDials.contains(dial)) dial.identify(target, onIdentified, onFailed);
                 })
                 .start(0);
     }
@@ -212,10 +215,6 @@ this.datagrams = new DatagramHandshakes(
         return arriving.keySet();
     }
 
-    boolean isArriving(UUID peer) {
-        return arriving.containsKey(peer);
-    }
-
     public void cancelDial(UUID peer) {
         PeerDial dial = dials.get(peer);
         if (dial != null) dial.cancel();
@@ -223,25 +222,13 @@ this.datagrams = new DatagramHandshakes(
 
     void forget(PeerDial dial) {
         dials.remove(dial.peer(), dial);
-        unidentified.remove(dial);
+        allDials.remove(dial);
     }
 
     void onEstablished(EstablishedConnection connection) {
         if (connection.socket() != null) connection.socket().close();
-        if (dials.containsKey(connection.peer())) {
-            cancelDial(connection.peer());
-            // A call of the peer's that has lost must not hold up a later one of this end's.
-            for (InboundConnection loser : inbound()) {
-                if (loser.isFrom(connection.peer()) && !loser.isCommitted()) loser.finishOrRefuse(Refusal.FORGOTTEN);
-            }
-        }
+        cancelDial(connection.peer());
         owner.onEstablished(connection);
-    }
-
-    private List<InboundConnection> inbound() {
-        List<InboundConnection> all = new ArrayList<>(datagrams.table.connections);
-        for (HandshakeAcceptor acceptor : acceptors) all.addAll(acceptor.pending());
-        return all;
     }
 
     /** Returns the work done. */
@@ -252,19 +239,22 @@ this.datagrams = new DatagramHandshakes(
     /** Closes the listeners, and takes no new callers. This end can still connect to others. */
     public void stopListening() {
         isListening = false;
-        inbound().forEach(connection -> connection.finishOrRefuse(Refusal.forGood(CLOSING)));
-        acceptors.forEach(HandshakeAcceptor::close);
+        datagrams.table.finishOrRefuseAll(Refusal.forGood(CLOSING));
+        acceptors.forEach(acceptor -> acceptor.close(Refusal.forGood(CLOSING)));
     }
 
     /** Takes no new peers, and ends the calls that have yet to learn who their peer is. Other calls go on. */
     public void shut() {
         stopListening();
-        List.copyOf(unidentified).forEach(PeerDial::cancel);
+        allDials.stream()
+                .filter(dial -> dial.peer().equals(HandshakeMessage.NOBODY))
+                .toList()
+                .forEach(PeerDial::cancel);
     }
 
     public void close() {
         shut();
-        List.copyOf(dials.values()).forEach(PeerDial::cancel);
+        List.copyOf(allDials).forEach(PeerDial::cancel);
         context.loop.close();
         closeQueues();
     }

@@ -16,6 +16,7 @@ import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.QueuePairOptions;
 import java.io.IOException;
 import java.net.InetAddress;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.Iterator;
@@ -38,6 +39,9 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
 
     /** Small enough for any Ethernet, so that it is the probe which finds a path that drops full packets. */
     private static final int MAX_MESSAGE_BYTES = 1024;
+
+    private static final List<Duration> LAST_MESSAGE_REPEATS =
+            List.of(Duration.ofMillis(20), Duration.ofMillis(200), Duration.ofSeconds(1));
 
     final HandshakeTable table;
 
@@ -200,6 +204,15 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
                 each.remove();
             }
             hasSent = true;
+        }
+
+        /** A listener keeps a place for a caller that has made an offer, so that caller's goodbye must not get lost. */
+        @Override
+        public void sendLast(byte[] message) {
+            send(message);
+            if (pending instanceof InboundConnection || pending.round == 0) return;
+            for (Duration delay : LAST_MESSAGE_REPEATS)
+                context.loop.newTimer(() -> send(message)).start(delay);
         }
 
         @Override

@@ -3,8 +3,6 @@ package io.verbena.internal.connection;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.runtime.Sockets;
 import java.net.InetSocketAddress;
-import java.util.List;
-import java.util.Set;
 import java.util.function.Function;
 
 /** A TCP listener on which every caller must speak Verbena's handshake. */
@@ -35,12 +33,13 @@ public final class HandshakeAcceptor {
         acceptor.resume();
     }
 
-    Set<InboundConnection> pending() {
-        return acceptor.handshakes.connections;
+    /** Callers that are in their handshakes dial again, and so find out whether another listener has taken over. */
+    public void close() {
+        close(Refusal.FORGOTTEN);
     }
 
-    public void close() {
+    void close(Refusal refusal) {
         acceptor.close();
-        List.copyOf(pending()).forEach(connection -> connection.finishOrRefuse(Refusal.FORGOTTEN));
+        acceptor.handshakes.finishOrRefuseAll(refusal);
     }
 }

@@ -3,6 +3,12 @@ package io.verbena.internal.connection;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.runtime.EventLoop;
 import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /** What all handshakes of one endpoint share, and the counts of those that made no connection. */
 public final class HandshakeContext {
@@ -21,10 +27,16 @@ public final class HandshakeContext {
     public final PathPolicy paths;
     public final Duration connectTimeout;
 
-    /** The limit of each {@link HandshakeTable}. */
-int maxPastHello = 4096;
+    /** The inbound handshakes of each peer, oldest first, once their hellos have come. */
+    final Map<UUID, Set<InboundConnection>> inboundByPeer = new HashMap<>();
 
-long malformed;
+    /** Whether a peer that is committed to has thereby given up its earlier calls. */
+    boolean hasOneConnectionPerPeer;
+
+    /** The limit of each {@link HandshakeTable}. */
+    int maxPastHello = 4096;
+
+    long malformed;
     long misdirected;
     long refused;
     long deferred;
@@ -41,6 +53,14 @@ long malformed;
         this.self = self;
         this.paths = paths;
         this.connectTimeout = connectTimeout;
+    }
+
+    /** Ends the peer's inbound handshakes that began before this one, or for null all of them. */
+    void dropInboundBefore(UUID peer, @Nullable InboundConnection latest) {
+        for (InboundConnection earlier : List.copyOf(inboundByPeer.getOrDefault(peer, Set.of()))) {
+            if (earlier.equals(latest)) return;
+            earlier.refuse(Refusal.FORGOTTEN);
+        }
     }
 
     /** Returns how many callers by TCP were silent, foreign or refused, or went away. */

@@ -10,6 +10,11 @@ interface HandshakeLink {
     /** Never throws, and never calls back. A failure is reported later. */
     void send(byte[] message);
 
+    /** Sends a message that gets no reply. */
+    default void sendLast(byte[] message) {
+        send(message);
+    }
+
     int maxMessageBytes();
 
     /** Returns null for datagrams, which may be lost, repeated or late. */

@@ -1,9 +1,11 @@
 package io.verbena.internal.connection;
 
+import static java.util.concurrent.TimeUnit.SECONDS;
+
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.SequencedSet;
 import java.util.Set;
-import static java.util.concurrent.TimeUnit.SECONDS;
 
 /**
  * The handshakes that a listener has under way and has not committed to. Few callers may have yet to send their hello, and many
@@ -41,6 +43,10 @@ public final class HandshakeTable {
         var slot = new Slot(entry);
         withoutHello.add(slot);
         return slot;
+    }
+
+    void finishOrRefuseAll(Refusal refusal) {
+        List.copyOf(connections).forEach(connection -> connection.finishOrRefuse(refusal));
     }
 
     /** Returns whether there is room for one more. */

@@ -6,8 +6,8 @@ import io.verbena.internal.pool.Adapter;
 import io.verbena.verbs.QueuePairAddress;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.util.LinkedHashSet;
 import java.util.Objects;
-import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** The listening end of a handshake. It opens a queue pair only for a caller that has proved the secret. */
@@ -25,6 +25,8 @@ public final class InboundConnection extends PendingConnection implements Handsh
     private String declineReason = "";
     private int offers;
     private long probesAtLastAnswer;
+
+    /** Whether the caller may count itself as connected. */
     private boolean isCommitted;
 
     public InboundConnection(HandshakeContext context, ConnectionOwner owner, HandshakeTable table) {
@@ -40,15 +42,6 @@ public final class InboundConnection extends PendingConnection implements Handsh
     public void accept(HandshakeIo io) {
         link = new TcpHandshakeLink(io, this);
         link.poll();
-    }
-
-    /** Returns whether the caller may count itself as connected. Only the caller's own silence then ends the handshake. */
-    boolean isCommitted() {
-        return isCommitted;
-    }
-
-    boolean isFrom(UUID peer) {
-        return handshake != null && handshake.peer().equals(peer);
     }
 
     @Override
@@ -79,6 +72,9 @@ public final class InboundConnection extends PendingConnection implements Handsh
             return;
         }
         handshake = Handshake.ofListener(self, hello.message());
+        context.inboundByPeer
+                .computeIfAbsent(handshake.peer(), _ -> new LinkedHashSet<>())
+                .add(this);
         peerPlace = hello.message().fields().number(PLACE);
         int[] kinds = paths.adapters().stream()
                 .limit(PeerAddress.MAX_DEVICES)
@@ -174,6 +170,8 @@ public final class InboundConnection extends PendingConnection implements Handsh
         probesAtLastAnswer = ++context.probesReceived;
         slot.leave();
         deadline.start(2 * COMMITMENT_NANOS);
+        if (context.hasOneConnectionPerPeer)
+            context.dropInboundBefore(handshake().peer(), this);
         owner.onCommitted(probed, theirs);
         probed.sendProbe();
     }
@@ -208,7 +206,9 @@ public final class InboundConnection extends PendingConnection implements Handsh
 
     @Override
     void onDeadline() {
-        if (isCommitted) poll(); // This process may have been paused, with the confirmation waiting.
+        // This process may have been paused, with the confirmation waiting.
+        if (isCommitted) Objects.requireNonNull(channel).deliverArrived();
+        if (isCommitted && !isOver) poll();
         if (isOver) return;
         context.expired++;
         fail(Refusal.FORGOTTEN, "the handshake did not end in time", null);
@@ -235,7 +235,7 @@ public final class InboundConnection extends PendingConnection implements Handsh
         hangUp(null);
     }
 
-    private void refuse(Refusal refusal) {
+    void refuse(Refusal refusal) {
         if (refusal.isFinal()) context.refused++;
         fail(refusal, refusal.reason(), null);
     }
@@ -255,5 +255,8 @@ public final class InboundConnection extends PendingConnection implements Handsh
         context.unconfirmed--;
         slot.leave();
         table.connections.remove(this);
+        if (handshake != null)
+            context.inboundByPeer.computeIfPresent(
+                    handshake.peer(), (_, all) -> all.remove(this) && all.isEmpty() ? null : all);
     }
 }

@@ -152,7 +152,10 @@ public final class OutboundConnection extends PendingConnection {
         switch (stage) {
             case CONNECTING -> begin();
             case WAITING -> offerNext();
-            default -> ask(request);
+            default -> {
+                ask(request);
+                link().poll();
+            }
         }
     }
 
@@ -173,7 +176,7 @@ public final class OutboundConnection extends PendingConnection {
             if (!isOffering() || !isAnswerDue || fields.number(ROUND) != round)
                 return; // It is to an offer that was taken back.
             isAnswerDue = false;
-            retryNanos = FIRST_RETRY_NANOS;
+            if ((fields.byteAt(FLAGS, 0) & MUST_WAIT) == 0) retryNanos = FIRST_RETRY_NANOS;
             onAnswer(fields);
         } else {
             onUnexpectedMessage();
@@ -255,7 +258,7 @@ public final class OutboundConnection extends PendingConnection {
     private void onAnswer(HandshakeFields answer) {
         VerbsFrameChannel offered = channel;
         int flags = answer.byteAt(FLAGS, 0);
-        if (stage == Stage.PROBED) {
+        if (stage == Stage.PROBED && answer.bytes(QUEUE_PAIR).length > 0) {
             confirm();
         } else if ((flags & MUST_WAIT) != 0) {
             standBack();
@@ -301,7 +304,8 @@ public final class OutboundConnection extends PendingConnection {
 
     /** Where silence cannot lead to another path, asking only shows that both ends still have the handshake. */
     private void askAgainLater(VerbsFrameChannel offered) {
-        boolean isGatheringEvidence = offered.adapter().kind != Adapter.Kind.SHM && selector().hasAlternative();
+        boolean isGatheringEvidence =
+                offered.adapter().kind != Adapter.Kind.SHM && selector().hasAlternative();
         retry.start(SilentPathDetector.checkNanos(timeout) * (isGatheringEvidence ? 1 : 3));
     }
 

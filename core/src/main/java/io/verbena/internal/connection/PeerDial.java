@@ -27,6 +27,7 @@ public final class PeerDial implements ConnectionOwner {
         this.address = address;
         this.peer = address == null ? HandshakeMessage.NOBODY : address.identity();
         this.connection = new OutboundConnection(connector.context, this, connector.context.connectTimeout);
+        connector.allDials.add(this);
     }
 
     void identify(TcpTarget target, Consumer<PeerDial> identified, Consumer<RdmaException> failed) {
@@ -69,11 +70,11 @@ public final class PeerDial implements ConnectionOwner {
     public boolean mayProceed(UUID identity) {
         if (peer.equals(HandshakeMessage.NOBODY)) {
             peer = identity;
-            connector.unidentified.remove(this);
+
             onFailed = _ -> {};
             onIdentified.accept(this);
         }
-        return isStarted && !connector.isArriving(peer);
+        return isStarted && !connector.arriving().contains(peer);
     }
 
     @Override
@@ -83,6 +84,8 @@ public final class PeerDial implements ConnectionOwner {
 
     @Override
     public void onEstablished(EstablishedConnection established) {
+        // A call of the peer's that has lost must not hold up a later one of this end's.
+        connector.context.dropInboundBefore(peer, null);
         connector.onEstablished(established);
     }
 

@@ -179,7 +179,7 @@ public abstract sealed class PendingConnection implements FrameChannel.Listener
         HandshakeLink old = link;
         link = null;
         if (old != null) {
-            if (refusal != null && handshake != null) old.send(handshake.encode(refusal));
+            if (refusal != null && handshake != null) old.sendLast(handshake.encode(refusal));
             old.detach();
             Sockets.Channel socket = old.socket();
             if (socket != null) socket.close();

@@ -15,8 +15,8 @@ import java.util.function.Consumer;
 public final class TcpAcceptor {
     private static final long RETRY_NANOS = MILLISECONDS.toNanos(10);
 
-/** It is small, so that a listener that cannot keep up finishes the handshakes that it has begun. */
-private static final int ACCEPTS_PER_TICK = 16;
+    /** It is small, so that a listener that cannot keep up finishes the handshakes that it has begun. */
+    private static final int ACCEPTS_PER_TICK = 16;
 
     public final HandshakeTable handshakes;
 

@@ -1,4 +1,4 @@
-package io.verbena.internal.connection;
+package io.verbena.memory;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -17,20 +17,20 @@ import org.jspecify.annotations.Nullable;
  * Encrypts and signs what a node leaves in a control plane, which may be open to those who lack the secret. It is
  * AES-256-GCM. The nonce is derived from the content, so a record that is published again has the same bytes.
  */
-public final class RecordCipher {
+final class RecordCipher {
     private static final int NONCE_BYTES = 12;
     private static final int TAG_BYTES = 16;
 
     private final Secret secret;
     private final SecretKeySpec key;
 
-    public RecordCipher(Secret secret) {
+    RecordCipher(Secret secret) {
         this.secret = secret;
         this.key = new SecretKeySpec(InternalAccess.prove(secret, "record key".getBytes(UTF_8)), "AES");
     }
 
     /** Returns the nonce, the ciphertext and the tag, which also covers {@code context}. */
-    public byte[] seal(String context, byte[] plain) {
+    byte[] seal(String context, byte[] plain) {
         byte[] label = ("record nonce " + plain.length + " " + context).getBytes(UTF_8);
         byte[] nonce = Arrays.copyOf(InternalAccess.prove(secret, join(label, plain)), NONCE_BYTES);
         try {
@@ -41,7 +41,7 @@ public final class RecordCipher {
     }
 
     /** Returns null unless the bytes were sealed with this secret and this context. */
-    public byte @Nullable [] open(String context, byte[] sealed) {
+    byte @Nullable [] open(String context, byte[] sealed) {
         if (sealed.length < NONCE_BYTES + TAG_BYTES) return null;
         try {
             return cipher(Cipher.DECRYPT_MODE, sealed, context)
