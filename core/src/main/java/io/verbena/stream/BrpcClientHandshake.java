@@ -3,6 +3,7 @@ package io.verbena.stream;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.connection.HandshakeIo;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.nio.ByteBuffer;
@@ -17,48 +18,27 @@ final class BrpcClientHandshake implements PendingStream.Step {
         this.pending = pending;
         this.layout = layout;
         pending.passedOver.clear();
-        BrpcHello.adapterOf(pending.shared)
-                .ifPresentOrElse(
-                        adapter -> openChannel(server, adapter),
-                        () -> pending.passedOver.add("this end has no device for brpc"));
-    }
-
-    private void openChannel(InetAddress server, Adapter adapter) {
-        try {
-            var _ = pending.openChannel(server, adapter);
-        } catch (RdmaException | IllegalArgumentException failure) {
-            pending.passOver(adapter, failure.getMessage());
-        }
+        pending.openBrpcChannel(server);
     }
 
     @Override
     public void proceed() throws IOException {
         VerbsFrameChannel offered = pending.channel();
-        if (offered != null) {
-            if (!hasSentHello)
-                pending.io()
-                        .send(BrpcHello.of(layout, offered, pending.shared.options)
-                                .toBytes());
-            hasSentHello = true;
-            BrpcHello answer = BrpcHello.receive(pending.io());
-            if (answer == null) return;
-            decide(offered.adapter(), answer);
+        if (offered == null) {
+            pending.finishOnPlainTcp();
+            return;
         }
-        if (pending.channel() != null) pending.finishOnRdma();
+        HandshakeIo io = pending.io();
+        if (!hasSentHello) io.send(BrpcHello.of(layout, offered, pending.shared.options).toBytes());
+        hasSentHello = true;
+        BrpcHello answer = BrpcHello.receive(io);
+        if (answer == null) return;
+        pending.connect(answer);
+        boolean isOnRdma = pending.channel() != null;
+        if (!isOnRdma) pending.checkMayUseTcp();
+        ByteBuffer acknowledgement = ByteBuffer.allocate(BrpcHello.ACKNOWLEDGEMENT_BYTES);
+        io.send(acknowledgement.putInt(isOnRdma ? BrpcHello.USE_RDMA : 0).array());
+        if (isOnRdma) pending.finishOnRdma();
         else pending.finishOnPlainTcp();
-    }
-
-    private void decide(Adapter adapter, BrpcHello answer) throws IOException {
-
-        try {
-            pending.connect(answer);
-        } catch (RdmaException | IllegalArgumentException failure) {
-            pending.passOver(adapter, failure.getMessage());
-            pending.checkMayUseTcp();
-        }
-        pending.io()
-                .send(ByteBuffer.allocate(BrpcHello.ACKNOWLEDGEMENT_BYTES)
-                        .putInt(pending.channel() != null ? BrpcHello.USE_RDMA : 0)
-                        .array());
     }
 }

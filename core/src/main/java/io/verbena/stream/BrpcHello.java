@@ -59,13 +59,6 @@ record BrpcHello(int layout, boolean acceptsRdma, StreamQueueSizes sizes, int li
         return new BrpcHello(layout, false, new StreamQueueSizes(0, 0, 0), 0, Gid.ZERO, 0);
     }
 
-    /** The hello names no kind of device. Under {@code auto} it is a NIC, as brpc knows no other. */
-    static Optional<Adapter> adapterOf(StreamEndpointState shared) {
-        return shared.contextState.adapters.all().stream()
-                .filter(adapter -> !shared.isAuto() || adapter.kind == Adapter.Kind.NIC)
-                .findFirst();
-    }
-
     byte[] toBytes() {
         int length = layout == 1 ? OLD_BYTES : BYTES;
         ByteBuffer target = ByteBuffer.allocate(length)

@@ -27,14 +27,14 @@ final class BrpcServerHandshake implements PendingStream.Step {
         if (!hasAnswered) hasAnswered = isThirdVersion ? decline() : answer();
         if (!hasAnswered || !io.fill(BrpcHello.ACKNOWLEDGEMENT_BYTES)) return;
         boolean wantsRdma = (ByteBuffer.wrap(io.take()).getInt() & BrpcHello.USE_RDMA) != 0;
-        VerbsFrameChannel attempt = pending.channel();
-        if (wantsRdma) {
-            if (attempt == null) throw new ProtocolException("it chose RDMA, which this end had declined");
+        if (!wantsRdma) {
+            pending.passOverChannel("the client declines");
+            pending.finishOnPlainTcp();
+        } else if (pending.channel() != null) {
             pending.finishOnRdma();
-            return;
+        } else {
+            throw new ProtocolException("it chose RDMA, which this end had declined");
         }
-        if (attempt != null) pending.passOver(attempt.adapter(), "the client declines");
-        pending.finishOnPlainTcp();
     }
 
     private boolean decline() throws IOException {
@@ -47,24 +47,12 @@ final class BrpcServerHandshake implements PendingStream.Step {
     private boolean answer() throws IOException {
         BrpcHello hello = BrpcHello.receive(io);
         if (hello == null) return false;
-        BrpcHello.adapterOf(pending.shared)
-                .ifPresentOrElse(
-                        adapter -> meet(hello, adapter),
-                        () -> pending.passedOver.add("this end has no device for brpc"));
-        VerbsFrameChannel attempt = pending.channel();
-        io.send((attempt == null
-                        ? BrpcHello.refusal(hello.layout())
-                        : BrpcHello.of(hello.layout(), attempt, pending.shared.options))
-                .toBytes());
+        pending.openBrpcChannel(io.socket.remoteAddress());
+        pending.connect(hello);
+        VerbsFrameChannel channel = pending.channel();
+        int layout = hello.layout();
+        BrpcHello answer = channel == null ? BrpcHello.refusal(layout) : BrpcHello.of(layout, channel, pending.shared.options);
+        io.send(answer.toBytes());
         return true;
-    }
-
-    private void meet(BrpcHello hello, Adapter adapter) {
-        try {
-            var _ = pending.openChannel(io.socket.remoteAddress(), adapter);
-            pending.connect(hello);
-        } catch (RdmaException | IllegalArgumentException failure) {
-            pending.passOver(adapter, failure.getMessage());
-        }
     }
 }

@@ -131,11 +131,22 @@ final class PendingStream implements HandshakeTable.Entry {
         deadline.start(nanos);
     }
 
-    /** For brpc's handshake. Throws {@link RdmaException} or {@link IllegalArgumentException} for want of resources. */
-    VerbsFrameChannel openChannel(InetAddress towards, Adapter adapter) {
+    /**
+     * Opens the channel of brpc's handshake, or notes why there is none. brpc's hello names no kind of device, so under
+     * {@code auto} only a NIC will do.
+     */
+    void openBrpcChannel(InetAddress towards) {
         dropChannel();
-        channel = shared.queuePairs.take(DeviceAddress.towards(towards, adapter, shared.contextState));
-        return channel;
+        for (Adapter adapter : shared.contextState.adapters.all()) {
+            if (shared.isAuto() && adapter.kind != Adapter.Kind.NIC) continue;
+            try {
+                channel = shared.queuePairs.take(DeviceAddress.towards(towards, adapter, shared.contextState));
+            } catch (RdmaException | IllegalArgumentException failure) {
+                passedOver.add(adapter + ": " + failure.getMessage());
+            }
+            return;
+        }
+        passedOver.add("this end has no device for brpc");
     }
 
     @Nullable
@@ -143,16 +154,21 @@ final class PendingStream implements HandshakeTable.Entry {
         return channel;
     }
 
-    /** Throws {@link RdmaException} or {@link IllegalArgumentException} if the sender of this hello cannot be had. */
+    /** Connects brpc's channel, if there is one, to the sender of this hello. A channel that fails is passed over. */
     void connect(BrpcHello hello) {
-        VerbsFrameChannel opened = Objects.requireNonNull(channel);
-        hello.connect(opened);
-        dataPath = new RdmaDataPath(shared, owner, opened, hello.sizes(), true);
+        if (channel == null) return;
+        try {
+            hello.connect(channel);
+            dataPath = new RdmaDataPath(shared, owner, channel, hello.sizes(), true);
+        } catch (RdmaException | IllegalArgumentException failure) {
+            passOverChannel(failure.getMessage());
+        }
     }
 
-    void passOver(Adapter adapter, @Nullable String why) {
+    /** Closes brpc's channel, if there is one, and notes the reason. */
+    void passOverChannel(@Nullable String why) {
+        if (channel != null) passedOver.add(channel.adapter() + ": " + why);
         dropChannel();
-        passedOver.add(adapter + ": " + why);
     }
 
     private void dropChannel() {

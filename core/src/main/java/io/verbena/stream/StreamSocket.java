@@ -9,6 +9,7 @@ import io.verbena.internal.runtime.Sockets;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
+import io.verbena.internal.metrics.WireTrace;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
@@ -45,7 +46,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     final Runnable onTcpReady;
 
     private final StreamEndpointState shared;
-    private final SocketWriter output;
+    private final @Nullable WireTrace trace;
     private final CloseFailureHolder closeFailure;
     private final EventLoop.Timer closeDeadline;
     private StreamHandler handler;
@@ -59,6 +60,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     private ConnectionState state = ConnectionState.CONNECTING;
     private volatile boolean isTcpReady;
     private int events;
+    private boolean isCorked;
     private boolean isInputShut;
     private boolean isOutputShut;
     private boolean isOpen = true;
@@ -70,7 +72,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     StreamSocket(StreamEndpointState shared, StreamHandler handler) {
         this.shared = shared;
         this.handler = handler;
-        this.output = new SocketWriter(this, shared.contextState.trace);
+        this.trace = shared.contextState.trace;
         this.closeFailure = new CloseFailureHolder(shared.deliveryFailures);
         this.closeDeadline =
                 shared.loop.newTimer(() -> end(StreamErrors.undelivered(remoteAddress, shared.options.closeTimeout())));
@@ -198,7 +200,10 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     /** Takes what there is room for, which may be nothing. The source is free again at once. */
     @Override
     public int write(ByteBuffer source) throws IOException {
-        return output.write(writable(), source);
+        StreamDataPath current = writable();
+        int written = append(current, source);
+        flush(current);
+        return written;
     }
 
     @Override
@@ -209,7 +214,14 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     @Override
     public long write(ByteBuffer[] sources, int offset, int length) throws IOException {
         Objects.checkFromIndexSize(offset, length, sources.length);
-        return output.write(writable(), sources, offset, length);
+        StreamDataPath current = writable();
+        long total = 0;
+        for (int i = offset; i < offset + length; i++) {
+            total += append(current, sources[i]);
+            if (sources[i].hasRemaining()) break;
+        }
+        flush(current);
+        return total;
     }
 
     /**
@@ -219,7 +231,53 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     public long write(Lease source, long offset, long length) throws IOException {
         Objects.checkFromIndexSize(offset, length, source.size());
         Block block = InternalAccess.block(source, shared.contextState);
-        return output.write(writable(), block, InternalAccess.offset(source) + offset, length);
+        StreamDataPath current = writable();
+        long start = InternalAccess.offset(source) + offset;
+        long written;
+        try {
+            written = onWritten(current.append(block, start, length));
+        } catch (IOException | RuntimeException | Error thrown) {
+            throw onWriteFailed(thrown);
+        }
+        flush(current);
+        return written;
+    }
+
+    private int append(StreamDataPath current, ByteBuffer source) throws IOException {
+        Objects.requireNonNull(source);
+        try {
+            return (int) onWritten(current.append(source));
+        } catch (IOException | RuntimeException | Error thrown) {
+            throw onWriteFailed(thrown);
+        }
+    }
+
+    private void flush(StreamDataPath current) throws IOException {
+        try {
+            if (!isCorked) current.flush();
+        } catch (IOException | RuntimeException | Error thrown) {
+            throw onWriteFailed(thrown);
+        }
+    }
+
+    private long onWritten(long bytes) {
+        counters.bytesWritten += bytes;
+        if (trace != null && bytes > 0) traceWrite(trace, bytes);
+        return bytes;
+    }
+
+    private void traceWrite(WireTrace target, long bytes) {
+        String from = WireTrace.quoted(StreamErrors.nameOf(localAddress));
+        target.record("stream", from, WireTrace.quoted(StreamErrors.nameOf(remoteAddress)), bytes);
+    }
+
+    /** A local failure may have left half a write or half a frame behind, so it ends the stream. */
+    private IOException onWriteFailed(Throwable thrown) {
+        if (thrown instanceof IOException broken) return reported(broken);
+        var broken = new IOException("Cannot write to the stream. " + thrown.getMessage(), thrown);
+        end(reported(broken));
+        if (thrown instanceof Error error) throw error;
+        return broken;
     }
 
     /** Notes that the user is about to get this failure of the stream, and returns it. */
@@ -230,12 +288,12 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
 
     /** Until {@link #uncork}, writes are gathered into as few messages as may be, and the last waits. */
     public void cork() {
-        output.isCorked = true;
+        isCorked = true;
     }
 
     public void uncork() throws IOException {
-        output.isCorked = false;
-        if (dataPath != null && state == ConnectionState.CONNECTED) output.flush(dataPath);
+        isCorked = false;
+        if (dataPath != null && state == ConnectionState.CONNECTED) flush(dataPath);
     }
 
     public long bytesWritten() {
@@ -348,16 +406,13 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
 
     /** The endpoint will not be polled again. */
     void drop() {
-        boolean isFailure = isDelivering() || shared.pollGuard.failure() != null;
+        IOException cause = null;
+        if (shared.pollGuard.failure() != null) cause = StreamErrors.closed(shared.pollGuard.failure());
+        else if (isDelivering()) cause = StreamErrors.abortedBeforeDelivery(remoteAddress);
+        else isOrderly = false;
         hasDroppedInput |= available() > 0;
         isOpen = false;
-        if (!isFailure) isOrderly = false;
-        end(
-                !isFailure
-                        ? null
-                        : shared.pollGuard.failure() != null
-                                ? StreamErrors.closed(shared.pollGuard.failure())
-                                : StreamErrors.abortedBeforeDelivery(remoteAddress));
+        end(cause);
         if (dataPath != null) dataPath.disconnect(false); // An Error may have cut an earlier end short.
         discardInput();
     }
