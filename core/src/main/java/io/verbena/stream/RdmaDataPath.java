@@ -78,7 +78,7 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
     public void onCompleted(int token) {
         if (sender.onCompleted(token)) owner.raise(StreamSocket.WRITABLE);
         notifyIfWritable();
-        if (hasOutputEnded && sender.isIdle()) onOutputDelivered();
+        if (hasOutputEnded) checkOutputDelivered();
     }
 
     @Override
@@ -262,7 +262,7 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
         isClosing = true;
         if (hasPeerGone()) onTcpReady();
         else if (!hasOutputEnded) endOutput(isOrderly);
-        else if (sender.isIdle()) onOutputDelivered();
+        else checkOutputDelivered();
     }
 
     private void endOutput(boolean isOrderly) {
@@ -270,10 +270,12 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
         sender.flush();
         if (!isBrpc && isOrderly) sender.end();
         else if (!isBrpc) sender.ping();
-        if (sender.isIdle()) onOutputDelivered();
+        checkOutputDelivered();
     }
 
-    private void onOutputDelivered() {
+    /** A broken channel becomes idle too, because its requests fail. {@link #endStream} then decides the outcome. */
+    private void checkOutputDelivered() {
+        if (!sender.isIdle() || brokenReason != null) return;
         if (isClosing) owner.end(null);
         else if (isBrpc && controlSocket != null) controlSocket.tcp.shutdownOutput();
     }

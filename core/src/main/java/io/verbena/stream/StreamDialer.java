@@ -45,6 +45,7 @@ final class StreamDialer {
     private Sockets.Channel connect(TcpDialer.SocketFactory sockets, InetSocketAddress address) throws IOException {
         if (hello == Hello.BRPC || hello == Hello.BRPC_V1)
             firstStep = new BrpcClientHandshake(stream, address.getAddress(), hello == Hello.BRPC ? 2 : 1);
+        else if (mayTryPlain()) awaitAnswer(); // Each address, and each new attempt, gets the whole time to answer.
         return sockets.connect(address);
     }
 
@@ -52,7 +53,6 @@ final class StreamDialer {
         if (hello == Hello.VERBENA || hello == Hello.VERBENA_OR_NONE) {
             connection =
                     new OutboundConnection(shared.handshakes, stream.handOver(this::onHandshakeFailed), stream.timeout);
-            if (mayTryPlain()) awaitAnswer();
             connection.dial(tcp);
         } else if (hasSecret()) {
             stream.fail(new ConnectException(

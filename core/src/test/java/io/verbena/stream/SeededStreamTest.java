@@ -16,6 +16,8 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Predicate;
 import java.util.random.RandomGenerator;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 
 /** Streams on bad networks. Whatever happens, a reader gets a prefix of what was written, and an end only after all of it. */
 class SeededStreamTest {
@@ -101,6 +103,33 @@ class SeededStreamTest {
                                     : Arrays.copyOf(direction.text(), reader.received.size()));
             assertThat(reader.disconnects).isLessThanOrEqualTo(1);
             if (reader.isOver()) (reader.hasSeenEnd ? whole : broken).incrementAndGet();
+        }
+    }
+
+    /** The poll takes one completion at a time, so the close falls between each two of the queue pair's failures. */
+    @ParameterizedTest
+    @EnumSource(names = {"VERBENA", "BRPC"})
+    void aCloseJustAfterTheQueuePairHasFailedReportsTheLostBytes(Hello hello) throws IOException {
+        for (int polls = 0; polls < 6; polls++) {
+            try (var hosts = new PolledHosts("SIMULATED")) {
+                PolledHost client = hosts.add(PolledHost.options().pollBatch(1));
+                PolledHost server = hosts.add();
+                RecordingSocket near = client.connect(server, hello).near();
+                assertThat(near.device()).isNotEqualTo("tcp");
+                hosts.bed.pass(Duration.ofMillis(10));
+                client.stopPolling.run();
+                near.setReading(false); // A read that throws would leave nothing for the close to report.
+                hosts.bed.simulation.cut(hosts.bed.deviceOf(client.context), hosts.bed.deviceOf(server.context));
+                near.send(new byte[5000]).then(StreamSocket::shutdownOutput);
+                hosts.bed.pass(Duration.ofSeconds(30));
+
+                for (int i = 0; i < polls; i++) client.endpoint.shared.queuePairs.queues.pollQueues(true);
+                near.socket.close();
+
+                hosts.bed.keepPolling(client.endpoint::poll, client.endpoint::join);
+                hosts.bed.until(() -> near.disconnects == 1);
+                assertThat(near.socket.closeFailure()).as("after %d polls", polls).isPresent();
+            }
         }
     }
 
