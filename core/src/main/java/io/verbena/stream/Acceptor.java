@@ -7,8 +7,8 @@ import java.nio.channels.SocketChannel;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Watches a server socket of the caller's own, for a server that spreads its connections over several endpoints: it
- * passes each to {@link StreamEndpoint#accept} on the thread of its choice.
+ * Watches a server socket that the caller has opened, for a server that spreads its connections over several endpoints.
+ * The server passes each connection to {@link StreamEndpoint#accept} on the thread of its choice.
  */
 public final class Acceptor implements AutoCloseable {
     private final ServerSocketChannel server;
@@ -19,7 +19,10 @@ public final class Acceptor implements AutoCloseable {
         this.listener = listener;
     }
 
-    /** Null if nobody is waiting. Only then is the acceptor's action run again, once somebody is. */
+    /**
+     * Returns the next connection, or null if no client is waiting. The action that was given to
+     * {@link StreamEndpoint#watch} runs again only after this method has returned null.
+     */
     public @Nullable SocketChannel accept() throws IOException {
         SocketChannel accepted = server.accept();
         if (accepted == null) listener.awaitCaller();

@@ -99,7 +99,7 @@ public final class BlockingStreamEndpoint implements AutoCloseable {
         if (hasEvents) driver.wake();
     }
 
-    /** The callers that this wakes get the lock only after the streams have begun to close. */
+    /** Wakes the blocked callers. They get the lock only after the streams have begun to close. */
     private void beginClose() {
         List.copyOf(listeners).forEach(listener -> listener.closeWithEndpoint(endpoint.shared.deliveryFailures));
         for (StreamSocket socket : List.copyOf(endpoint.shared.sockets)) {

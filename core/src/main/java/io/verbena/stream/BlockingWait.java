@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Makes one kind of non-blocking stream call block, as a socket's would: it retries the call after each event. */
 final class BlockingWait {
-    /** One try, under the driver's lock. */
+    /** One try of the call. It runs under the driver's lock. */
     @FunctionalInterface
     interface Attempt {
         /** Returns 0 to wait and be tried again. */

@@ -1,14 +1,12 @@
 package io.verbena.stream;
 
-import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.VerbsFrameChannel;
-import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.connection.HandshakeIo;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.nio.ByteBuffer;
 
-/** The connecting side of brpc's handshake. Without a queue pair to offer it sends no hello, and is plain TCP. */
+/** The connecting side of brpc's handshake. A client with no queue pair to offer sends no hello, and uses plain TCP. */
 final class BrpcClientHandshake implements PendingStream.Step {
     private final PendingStream pending;
     private final int layout;
@@ -29,7 +27,8 @@ final class BrpcClientHandshake implements PendingStream.Step {
             return;
         }
         HandshakeIo io = pending.io();
-        if (!hasSentHello) io.send(BrpcHello.of(layout, offered, pending.shared.options).toBytes());
+        if (!hasSentHello)
+            io.send(BrpcHello.of(layout, offered, pending.shared.options).toBytes());
         hasSentHello = true;
         BrpcHello answer = BrpcHello.receive(io);
         if (answer == null) return;

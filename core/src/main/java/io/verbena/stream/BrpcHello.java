@@ -7,20 +7,18 @@ import io.verbena.base.QueuePairState;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.connection.HandshakeIo;
-import io.verbena.internal.pool.Adapter;
 import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcQueuePair;
 import java.io.IOException;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * brpc's hello. Big-endian: {@code RDMA}, the length of it all (2), the versions of the hello and of the data path (2 each),
- * the block size (4, or 2 in version 1), the sizes of the send and the receive queue (2 each), LID (2), GID (16) and queue
- * pair number (4).
+ * brpc's hello. Big-endian: {@code RDMA}, the length of it all (2), the versions of the hello and of the data path (2
+ * each), the block size (4, or 2 in version 1), the sizes of the send and the receive queue (2 each), LID (2), GID (16)
+ * and queue pair number (4).
  *
  * @param layout 1 for 38 bytes, or 2 for 40
  * @param acceptsRdma whether both versions are the ones that go with the layout; a refusal has others
@@ -36,7 +34,7 @@ record BrpcHello(int layout, boolean acceptsRdma, StreamQueueSizes sizes, int li
     private static final int BYTES = 40;
     private static final int MAX_BYTES = 4096;
 
-    /** brpc keeps a header in each block, and announces the rest. */
+    /** brpc keeps a header in each block, and announces only the size of the rest. */
     private static final int BLOCK_HEADER_BYTES = 32;
 
     private static final int MAX_OLD_BLOCK_BYTES = (64 << 10) - BLOCK_HEADER_BYTES;
@@ -76,7 +74,7 @@ record BrpcHello(int layout, boolean acceptsRdma, StreamQueueSizes sizes, int li
                 .array();
     }
 
-    /** Null until it has all come. Bytes beyond the known fields are skipped. */
+    /** Returns the peer's hello, or null until all of it has arrived. Bytes beyond the known fields are skipped. */
     static @Nullable BrpcHello receive(HandshakeIo io) throws IOException {
         if (!io.fill(Integer.BYTES)) return null;
         if (io.received().getInt(0) != MAGIC) throw new ProtocolException("it does not speak brpc's handshake");
@@ -99,7 +97,9 @@ record BrpcHello(int layout, boolean acceptsRdma, StreamQueueSizes sizes, int li
                 source.getInt());
     }
 
-    /** Throws {@link RdmaException} or {@link IllegalArgumentException} if the sender of this hello cannot be had. */
+    /**
+     * Connects the channel to this hello's sender, or throws {@link RdmaException} or {@link IllegalArgumentException}.
+     */
     void connect(VerbsFrameChannel channel) {
         if (!acceptsRdma) throw new IllegalArgumentException("the peer declines, or has an unknown version");
         sizes.check();

@@ -8,8 +8,8 @@ import java.nio.ByteBuffer;
 import java.util.BitSet;
 
 /**
- * brpc's third hello: {@code RDM3}, a size (4, big-endian), and a protobuf message whose fields 1 to 6 are required. It is
- * only recognised and declined, so that its sender goes on over TCP.
+ * Version 3 of brpc's hello: {@code RDM3}, a size (4 bytes, big-endian), and a protobuf message whose fields 1 to 6 are
+ * required. Verbena only recognises and declines it, so that the client goes on over TCP.
  */
 final class BrpcHelloV3 {
     static final int MAGIC = 0x5244_4D33;
@@ -28,7 +28,7 @@ final class BrpcHelloV3 {
 
     private BrpcHelloV3() {}
 
-    /** Every field is 0 or empty, which no client accepts. */
+    /** Returns a hello whose fields are all 0 or empty, which no client accepts. */
     static byte[] refusal() {
         ByteBuffer target = ByteBuffer.allocate(PREFIX_BYTES + 2 * LAST_REQUIRED_FIELD)
                 .putInt(MAGIC)
@@ -40,7 +40,7 @@ final class BrpcHelloV3 {
         return target.array();
     }
 
-    /** Returns false until it has all come. */
+    /** Reads the hello and drops it. Returns false until all of it has arrived. */
     static boolean skip(HandshakeIo io) throws IOException {
         if (!io.fill(PREFIX_BYTES)) return false;
         int size = io.received().getInt(Integer.BYTES);

@@ -1,9 +1,7 @@
 package io.verbena.stream;
 
-import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.connection.HandshakeIo;
-import io.verbena.internal.pool.Adapter;
 import java.io.IOException;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
@@ -15,7 +13,7 @@ final class BrpcServerHandshake implements PendingStream.Step {
     private final boolean isThirdVersion;
     private boolean hasAnswered;
 
-    /** The magic has come. */
+    /** The first four bytes of the client's hello must have been received. */
     BrpcServerHandshake(PendingStream pending) {
         this.pending = pending;
         this.io = pending.io();
@@ -51,7 +49,8 @@ final class BrpcServerHandshake implements PendingStream.Step {
         pending.connect(hello);
         VerbsFrameChannel channel = pending.channel();
         int layout = hello.layout();
-        BrpcHello answer = channel == null ? BrpcHello.refusal(layout) : BrpcHello.of(layout, channel, pending.shared.options);
+        BrpcHello answer =
+                channel == null ? BrpcHello.refusal(layout) : BrpcHello.of(layout, channel, pending.shared.options);
         io.send(answer.toBytes());
         return true;
     }

@@ -3,11 +3,14 @@ package io.verbena.stream;
 import java.util.ArrayList;
 import java.util.List;
 
-/** The few TCP streams that were busy last. Polling them saves the way through the thread that watches all others. */
+/**
+ * The few TCP streams that were busy last. The endpoint polls them directly, which is quicker than waiting for the
+ * selector thread that watches all other sockets.
+ */
 final class BusyPolledSockets {
     private static final int MAX_SOCKETS = 4;
 
-    /** After this many polls in vain they are left to that thread, and a poll makes no system call again. */
+    /** After this many idle polls the sockets go back to the selector thread, so that a poll makes no system call. */
     private static final int MAX_IDLE_POLLS = 4096;
 
     private final List<TcpDataPath> dataPaths = new ArrayList<>();
@@ -27,7 +30,7 @@ final class BusyPolledSockets {
     int poll() {
         if (dataPaths.isEmpty()) return 0;
         int work = 0;
-        // Backwards, because a carrier may remove itself.
+        // The loop runs backwards, because a data path may remove itself.
         for (int i = dataPaths.size() - 1; i >= 0; i--) {
             if (dataPaths.get(i).poll()) work++;
         }

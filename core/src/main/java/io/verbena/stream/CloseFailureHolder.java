@@ -4,7 +4,10 @@ import java.io.IOException;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** Why one stream may have lost bytes. It is among its endpoint's {@link DeliveryFailures} until the user has been told. */
+/**
+ * Holds the reason why one stream may have lost bytes, and keeps it in the endpoint's {@link DeliveryFailures} until
+ * the user has been told.
+ */
 final class CloseFailureHolder {
     private final DeliveryFailures endpointFailures;
     private @Nullable IOException cause;
@@ -19,7 +22,9 @@ final class CloseFailureHolder {
         return Optional.ofNullable(cause);
     }
 
-    /** If only the end of the stream was lost, that is for the stream's own close to report, and not for the endpoint's. */
+    /**
+     * If only the end marker was lost, the stream's own close reports the failure, and the endpoint's close does not.
+     */
     void set(IOException failure, boolean hasLostBytes) {
         if (isDismissed) return;
         cause = failure;
@@ -27,7 +32,7 @@ final class CloseFailureHolder {
         if (isListed) endpointFailures.add(failure);
     }
 
-    /** The handler can still ask for the cause, but the endpoint need not repeat it. */
+    /** The handler can still ask for the cause, but the endpoint's close need not repeat it. */
     void onHandlerTold() {
         if (isListed && cause != null) endpointFailures.remove(cause);
         isListed = false;

@@ -4,7 +4,7 @@ import io.verbena.internal.runtime.Sockets;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 
-/** The TCP connection beside a stream that is on RDMA. It carries no data, and its end ends the stream. */
+/** The TCP connection of a stream that is on RDMA. It carries no data, and the stream ends when it closes. */
 final class ControlSocket {
     enum State {
         OPEN,
@@ -14,7 +14,7 @@ final class ControlSocket {
         UNEXPECTED_DATA
     }
 
-    // The last byte that a Verbena end sends. A dead one sends neither, and a keep-alive is 0.
+    // A Verbena peer's last byte says how it has closed. A dead peer sends neither, and a keep-alive byte is 0.
     static final byte CLOSED = 1;
     static final byte DROPPED_INPUT = 2;
 
@@ -32,7 +32,7 @@ final class ControlSocket {
         this.isBrpc = isBrpc;
         this.keepAliveNanos = shared.options.keepAliveInterval().toNanos();
         this.lastKeepAliveAt = shared.loop.now();
-        // brpc takes no bytes, so there the system's probes must do.
+        // brpc allows no keep-alive bytes, so TCP's own keep-alive probes take their place.
         if (isBrpc) tcp.keepAlive(shared.contextOptions.peerTimeout());
     }
 
@@ -40,7 +40,7 @@ final class ControlSocket {
         return state;
     }
 
-    /** Returns whether a Verbena peer has left with {@link #CLOSED} or {@link #DROPPED_INPUT}, whichever is given. */
+    /** Returns whether a Verbena peer's last byte was this one: {@link #CLOSED} or {@link #DROPPED_INPUT}. */
     boolean hasPeerClosedWith(byte reason) {
         return lastByte == reason;
     }
@@ -80,7 +80,7 @@ final class ControlSocket {
         try {
             var _ = tcp.tryWrite(ByteBuffer.wrap(new byte[] {value}));
         } catch (IOException _) {
-            // The next look finds the end.
+            // The next poll finds that the connection has failed.
         }
     }
 }

@@ -1,6 +1,9 @@
 package io.verbena.stream;
 
-/** The flow control of one end, by brpc's rules. It only decides. A message with data costs a credit, and an immediate returns them. */
+/**
+ * The flow control of one end, by brpc's rules. A message with data costs a credit, and the peer returns credits in the
+ * immediate of its own messages. This class only counts; {@link StreamSender} does the sending.
+ */
 final class CreditWindow {
     private static final int MAX_UNSOLICITED_BYTES = 1 << 20;
 
@@ -9,7 +12,7 @@ final class CreditWindow {
     private int left;
     private int owed;
 
-    // Since the last solicited message.
+    // These count what has been sent since the last solicited message.
     private int unsolicitedMessages;
     private int unsolicitedCredits;
     private int unsolicitedBytes;
@@ -29,7 +32,7 @@ final class CreditWindow {
         return left == window;
     }
 
-    /** Returns false for more than were spent. */
+    /** Returns false if the peer has returned more credits than were spent. */
     boolean onReturned(int credits) {
         if (credits < 0 || credits > window - left) return false;
         left += credits;
@@ -40,19 +43,24 @@ final class CreditWindow {
         owed++;
     }
 
-    /** No sooner: at most one is then on its way, which a spare receive takes. */
+    /**
+     * Waiting for more than half the window keeps at most one acknowledgement in flight, which a spare receive takes.
+     */
     boolean isAcknowledgementDue() {
         return owed - 1 > peerWindow / 2;
     }
 
-    /** What the next immediate returns. */
+    /** Returns the credits to put in the next immediate, and counts them as returned. */
     int takeOwed() {
         int credits = owed;
         owed = 0;
         return credits;
     }
 
-    /** Spends a credit, before {@link #takeOwed}. Returns whether the message must wake a peer that waits for solicited ones. */
+    /**
+     * Spends a credit; call it before {@link #takeOwed}. Returns whether the message must be solicited, to wake a peer
+     * that waits only for solicited completions.
+     */
     boolean spend(int bytes, boolean endsBurst) {
         left--;
         unsolicitedCredits += owed;

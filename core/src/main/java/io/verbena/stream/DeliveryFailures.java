@@ -6,7 +6,10 @@ import java.net.SocketTimeoutException;
 import java.util.ArrayList;
 import java.util.List;
 
-/** The streams of an endpoint that may have lost bytes, and whose users have not been told. Closing the endpoint tells. */
+/**
+ * Collects the streams that may have lost bytes without their users having been told. The endpoint's close reports
+ * them.
+ */
 final class DeliveryFailures {
     private static final int MAX_CAUSES = 8;
 

@@ -1,13 +1,17 @@
 package io.verbena.stream;
 
 /**
- * How a connecting end opens. A listener recognises each by itself. Only Verbena's handshake proves a secret, so a client
- * that has one never falls back to plain TCP, and cannot connect with the other members. Later releases may add members.
+ * The handshake with which a client opens a stream. A listener recognises each of them by itself. Only Verbena's
+ * handshake proves a secret, so a client that has a secret never falls back to plain TCP, and cannot connect with the
+ * other members. Later releases may add members.
  */
 public enum Hello {
     /** Verbena's handshake. Connecting fails if the server does not speak it. */
     VERBENA,
-    /** For rolling upgrades: if the server closes on that hello, answers otherwise or stays silent, connect again with {@link #NONE}. */
+    /**
+     * For rolling upgrades: the client connects again with {@link #NONE} if the server closes on Verbena's hello,
+     * answers with something else, or stays silent.
+     */
     VERBENA_OR_NONE,
     /** The server is plain TCP. */
     NONE,

@@ -21,9 +21,9 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * Stands in for the receipts of TCP peers in this process while an endpoint closes, because the closing thread may be the one
- * that polls them. Linux shows a socket in CLOSE_WAIT once it has received its whole stream. That proves nothing of a socket
- * in another process, which may be a proxy's.
+ * Confirms delivery to TCP peers in this process while an endpoint closes. Such a peer may never send its receipt,
+ * because the closing thread may be the only one that polls it. Linux shows a socket in CLOSE_WAIT once the socket has
+ * received its whole stream. That proves nothing for a socket of another process, which may be a proxy.
  */
 final class InProcessDeliveryCheck {
     private static final long CHECK_NANOS = MILLISECONDS.toNanos(100);
@@ -47,7 +47,7 @@ final class InProcessDeliveryCheck {
         this.nextCheck = loop.newTimer(this::check);
     }
 
-    /** The line's output has been shut, and its receipt has not come. */
+    /** Watches a connection whose output has been shut down, and whose receipt has not arrived. */
     void add(Sockets.Channel tcp, Runnable onReceived) {
         var peer = new SocketEnds(/* local= */ tcp.remoteEnd(), /* remote= */ tcp.localEnd());
         InetAddress host = peer.local().getAddress();
@@ -59,7 +59,7 @@ final class InProcessDeliveryCheck {
         waiters.remove(tcp);
     }
 
-    /** A peer that is polled has sent its own receipt by the time of the check. */
+    /** The check is delayed, so that a peer that is being polled sends its own receipt first. */
     void scheduleCheck() {
         if (!waiters.isEmpty() && !nextCheck.isRunning()) nextCheck.start(CHECK_NANOS);
     }
@@ -98,7 +98,7 @@ final class InProcessDeliveryCheck {
                 try {
                     targets.add(Files.readSymbolicLink(link).toString());
                 } catch (IOException _) {
-                    // It has been closed meanwhile.
+                    // The descriptor has been closed meanwhile.
                 }
             }
         } catch (IOException | DirectoryIteratorException _) {
@@ -107,7 +107,7 @@ final class InProcessDeliveryCheck {
         return targets;
     }
 
-    /** The address is printed as words of 32 bits in the host's order, and the port follows a colon. */
+    /** Linux prints the address as 32-bit words in the host's byte order, then a colon and the port. */
     private static InetSocketAddress parseAddress(String cell) throws IOException {
         int colon = cell.indexOf(':');
         ByteBuffer address = ByteBuffer.allocate(colon / 2).order(ByteOrder.nativeOrder());

@@ -10,11 +10,11 @@ import java.net.InetSocketAddress;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A closed stream's TCP connection, until the peer's receipt has come. If any byte from the peer found the socket closed,
- * the system would reset the connection, and drop what it had still to send.
+ * Keeps a closed stream's TCP connection open until the peer's receipt has arrived. If a byte from the peer found the
+ * socket closed, the kernel would reset the connection, and drop what it had still to send.
  */
 final class LingeringSocket {
-    /** A plain peer sends no receipt. The system is left to deliver once that peer has been silent for this long. */
+    /** A plain peer sends no receipt, so delivery is left to the kernel once that peer has been silent this long. */
     private static final long PLAIN_SILENCE_NANOS = MILLISECONDS.toNanos(250);
 
     private final StreamEndpointState shared;
@@ -77,7 +77,9 @@ final class LingeringSocket {
         if (!reader.hasTcpEnded()) tcp.awaitReadable();
     }
 
-    /** Returns whether the system has taken all that it will. The receipt may still be among the unread bytes. */
+    /**
+     * Returns whether nothing more can be written. After a failed write, the receipt may still be waiting to be read.
+     */
     private boolean tryFlush() {
         try {
             return writer.flush(tcp);
@@ -90,13 +92,13 @@ final class LingeringSocket {
         return !hasWritten || reader.hasReceipt();
     }
 
-    /** The endpoint will not be polled again. */
+    /** Closes now, because the endpoint will not be polled again. */
     void drop() {
         poll();
         close(isFramed ? StreamErrors.abortedBeforeDelivery(peer) : null);
     }
 
-    /** @param failure counts unless the peer has confirmed what was written */
+    /** Closes the connection, and reports the failure unless the peer has confirmed what was written. */
     private void close(@Nullable IOException failure) {
         if (!shared.lingering.remove(this)) return;
         deadline.stop();

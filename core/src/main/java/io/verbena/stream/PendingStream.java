@@ -28,8 +28,8 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A stream until its handshake is over. It runs the {@link Step}s of brpc's handshake and of plain TCP itself, and leaves
- * Verbena's to a {@link PendingConnection}.
+ * A stream until its handshake is over. It runs the {@link Step}s of brpc's handshake and of plain TCP itself, and
+ * leaves Verbena's to a {@link PendingConnection}.
  */
 final class PendingStream implements HandshakeTable.Entry {
     /** One side's part in one kind of handshake. */
@@ -41,7 +41,7 @@ final class PendingStream implements HandshakeTable.Entry {
 
     final StreamEndpointState shared;
 
-    /** For a step's own deadline. When it has stopped running, the step proceeds. */
+    /** A timer for the current step's own use. The step proceeds when it fires. */
     final EventLoop.Timer stepDeadline;
 
     /** Why each better path was not taken. */
@@ -56,10 +56,10 @@ final class PendingStream implements HandshakeTable.Entry {
     private Runnable onEnded = () -> {};
     private @Nullable HandshakeIo io;
 
-    /** The channel of brpc's handshake. */
+    /** The channel of brpc's handshake. In Verbena's handshake, the {@link PendingConnection} owns the channel. */
     private @Nullable VerbsFrameChannel channel;
 
-    /** It takes the peer's bytes from the moment at which the peer may send. */
+    /** Exists from the moment at which the peer may send, so that bytes that overtake the handshake's end are kept. */
     private @Nullable RdmaDataPath dataPath;
 
     private @Nullable InetSocketAddress peer;
@@ -76,12 +76,12 @@ final class PendingStream implements HandshakeTable.Entry {
         deadline.start(timeout);
     }
 
-    /** Has the failure of a step, or the deadline, go to this action. */
+    /** Sets the action that gets a step's failure, or the timeout. By default these fail the stream. */
     void onFailed(Consumer<IOException> action) {
         onFailed = action;
     }
 
-    /** Has this action run when the handshake ends in any way. */
+    /** Sets the action that runs when the handshake ends, whatever the outcome. */
     void onEnded(Runnable action) {
         onEnded = action;
     }
@@ -119,7 +119,7 @@ final class PendingStream implements HandshakeTable.Entry {
         var _ = owner.resetUnaccepted();
     }
 
-    /** Leaves the socket and the deadline to Verbena's handshake, and returns that handshake's owner. */
+    /** Leaves the socket and the deadline to Verbena's handshake, and returns the callbacks for that handshake. */
     ConnectionOwner handOver(Consumer<RdmaException> failed) {
         deadline.stop();
         io = null;
@@ -183,8 +183,9 @@ final class PendingStream implements HandshakeTable.Entry {
     }
 
     /**
-     * Stops the queue pair of a client that is being turned away. That client writes as soon as it has sent its confirmation,
-     * and the device acknowledges by itself, so bytes that have come need a connected stream to account for them.
+     * Stops the queue pair of a client that is being turned away. The client writes as soon as it has sent its
+     * confirmation, and the device acknowledges by itself. So if bytes have arrived, the handshake is finished, to give
+     * them a connected stream that accounts for them.
      */
     void finishIfClientHasSent() {
         RdmaDataPath receiving = dataPath;

@@ -17,7 +17,10 @@ import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Queue;
 
-/** Opens the channels of an endpoint's streams, and keeps a few ready on each device, so that connecting need not make one. */
+/**
+ * Opens the channels of an endpoint's streams, and keeps a few ready on each device, so that connecting need not make
+ * one.
+ */
 final class PreparedQueuePairs {
     private static final int MAX_PIECES = 8;
     private static final int INLINE_BYTES = 512;
@@ -25,7 +28,7 @@ final class PreparedQueuePairs {
     /** A device's first completion queue is small, so that an endpoint with few streams costs little memory. */
     private static final int FIRST_QUEUE_PAIRS = 8;
 
-    /** Long enough for the handshake that has taken a queue pair to go first. */
+    /** The delay lets the handshake that has just taken a queue pair go first. */
     private static final long REFILL_DELAY_NANOS = MILLISECONDS.toNanos(1);
 
     final DeviceQueueSet queues;
@@ -46,7 +49,7 @@ final class PreparedQueuePairs {
         this.refill = loop.newTimer(this::refill);
     }
 
-    /** Has queue pairs prepared on this device from now on. */
+    /** Starts to prepare queue pairs on this device, and returns those that are ready. */
     Queue<VerbsFrameChannel> prepareOn(Adapter adapter) {
         if (!refill.isRunning()) refill.start(REFILL_DELAY_NANOS);
         return prepared.computeIfAbsent(adapter, _ -> new ArrayDeque<>());
@@ -70,7 +73,7 @@ final class PreparedQueuePairs {
         return preparedCount;
     }
 
-    /** It makes one queue pair for each device at a time, so that traffic is not held up. */
+    /** Makes at most one queue pair per device in each run, so that traffic is not held up. */
     private void refill() {
         prepared.forEach((adapter, channels) -> {
             if (channels.size() >= options.preparedQueuePairs()) return;
@@ -91,13 +94,13 @@ final class PreparedQueuePairs {
                 .sendPieces(adapter.fit(MAX_PIECES, Limit.PIECES))
                 .inlineBytes(INLINE_BYTES)
                 .readDepth(0)
-                // Credits leave no receiver unready. One that is has broken the protocol.
+                // Credits ensure that a receive is always posted, so an RNR NAK means a broken protocol.
                 .rnrRetryCount(0)
                 .build();
         return new VerbsFrameChannel(queues.on(adapter), pairOptions, pairOptions.sendDepth() / 4);
     }
 
-    /** Every stream has closed its channel. */
+    /** Call this after every stream has closed its channel. */
     void close() {
         refill.stop();
         preparedCount = 0;

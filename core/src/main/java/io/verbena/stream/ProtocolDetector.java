@@ -39,7 +39,7 @@ final class ProtocolDetector implements PendingStream.Step {
             detector.acceptVerbena();
             return;
         }
-        // Where plain TCP would only be turned away, a slow client has all the time there is.
+        // If plain TCP would only be turned away, a slow client may take the whole connect timeout.
         pending.stepDeadline.start(
                 shared.mayUseTcp() ? shared.options.plainTcpDelay().toNanos() : Long.MAX_VALUE);
         pending.continueWith(detector);

@@ -14,11 +14,13 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
-/** A stream on a {@link FrameChannel}, with its TCP connection beside it. */
+/**
+ * Carries a stream on a {@link FrameChannel}, and decides from the channel and the {@link ControlSocket} how it ends.
+ */
 final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
     private static final long POOL_RETRY_NANOS = MILLISECONDS.toNanos(1);
 
-    /** TCP's end can overtake what was sent by RDMA. Without a marker, the stream ends once nothing has come for this long. */
+    /** TCP's close can overtake frames, so a stream without an end marker ends only after this much silence. */
     private static final long LATE_FRAME_NANOS = MILLISECONDS.toNanos(250);
 
     private final StreamEndpointState shared;
@@ -30,7 +32,7 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
     private final EventLoop.Timer poolRetry;
     private final boolean isBrpc;
 
-    /** From {@link #start} on. */
+    /** Null until {@link #start}. */
     private @Nullable ControlSocket controlSocket;
 
     private @Nullable String brokenReason;
@@ -42,7 +44,7 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
     private boolean isClosing;
     private boolean isDisconnected;
 
-    /** Takes over a connected channel. It keeps what comes, until {@link #start} gives it the TCP connection too. */
+    /** Takes over a connected channel, and keeps the frames that arrive before {@link #start}. */
     RdmaDataPath(
             StreamEndpointState shared,
             StreamSocket owner,
@@ -139,7 +141,10 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
         else if (hasPeerGone() || (state != ControlSocket.State.OPEN && !hasInputEnded)) awaitLateFrames();
     }
 
-    /** Whether the peer may go now with no harm done: it lacks no bytes, and has ended its stream or this end is closing. */
+    /**
+     * Returns whether the peer may disconnect now without a failure: it lacks no bytes, and either it has ended its
+     * stream or this end is closing.
+     */
     private boolean mayEndCleanly() {
         if (!isBrpc && mayHaveLostOutput()) return false;
         return hasInputEnded || (isClosing && sender.hasPeerReceivedAll());
@@ -154,13 +159,13 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
     @Override
     public boolean stopReceiving() {
         if (isDisconnected) return hasInputEnded;
-        // The device acknowledges by itself, so it must stop before the completions can show all that it has taken.
+        // The device acknowledges by itself, so the completions show all that it has taken only once it has stopped.
         channel.stop();
         channel.deliverArrived();
         return hasInputEnded;
     }
 
-    /** A brpc peer that has ended its TCP may still be reading. */
+    /** A brpc peer that has shut down its TCP output may still be reading, so it does not count as gone. */
     private boolean hasPeerGone() {
         return controlSocket != null
                 && (controlSocket.state() == ControlSocket.State.RESET
@@ -180,7 +185,9 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
         else endStream();
     }
 
-    /** Nothing more can come. Whether that is a failure depends on how the peer has left. */
+    /**
+     * Ends the stream when no further frame can arrive. Whether that is a failure depends on how the peer has closed.
+     */
     private void endStream() {
         if (controlSocket == null) return;
         ControlSocket.State state = controlSocket.poll();
@@ -284,11 +291,11 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
     public void keepAlive(long now) {
         if (isDisconnected || controlSocket == null) return;
         controlSocket.keepAlive(now);
-        // brpc expects no ping. But after its TCP has ended, only that tells whether it still reads or has died.
+        // brpc expects no ping. But after its TCP has ended, only a ping tells whether it still reads or has died.
         if (brokenReason == null && (!isBrpc || controlSocket.state() == ControlSocket.State.ENDED)) sender.ping();
     }
 
-    /** TCP ends first, so that the peer can tell a close from a failure of the queue pair. */
+    /** The TCP connection closes first, so that the peer can tell a close from a failure of the queue pair. */
     @Override
     public void disconnect(boolean isOrderly) {
         if (isDisconnected) return;

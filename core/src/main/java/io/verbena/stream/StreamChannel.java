@@ -64,7 +64,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
         return socket;
     }
 
-    /** Needs no timeout, because the handshake has its own deadline. */
+    /** This wait needs no timeout, because the handshake has its own deadline. */
     void awaitConnection() throws IOException {
         try {
             stateChange.retry(() -> {
@@ -230,7 +230,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
         try {
             writing.retry(() -> {
                 long rest = source.size() - written.get();
-                // With nothing left to write it only learns whether the stream has broken.
+                // With nothing left to write, the call only finds out whether the stream has broken.
                 if (rest > 0 || socket.state() == ConnectionState.FAILED || !socket.isOpen())
                     written.addAndGet(socket.write(source, written.get(), rest));
                 lastByte.setPlain(socket.bytesWritten());
@@ -243,7 +243,10 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
         }
     }
 
-    /** Ends at the latest when the queue pair's retries run out, which ends the stream. An interrupt is kept. */
+    /**
+     * Waits until the device has released that many bytes, at the latest until the queue pair's retries run out and end
+     * the stream. An interrupt does not end the wait, but stays set.
+     */
     private void awaitRelease(long bytes) {
         boolean isInterrupted = false;
         while (driver.call(() -> socket.bytesReleased() < bytes)) {
@@ -253,17 +256,17 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
         if (isInterrupted) Thread.currentThread().interrupt();
     }
 
-    /** A view that reads from this channel. Closing it closes the channel. */
+    /** Returns a view that reads from this channel. Closing the view closes the channel. */
     public InputStream inputStream() {
         return new StreamChannelInputStream(this);
     }
 
-    /** A view that writes to this channel at once. Closing it closes the channel. */
+    /** Returns an unbuffered view that writes to this channel. Closing the view closes the channel. */
     public OutputStream outputStream() {
         return new StreamChannelOutputStream(this);
     }
 
-    /** Has the peer read the end of the stream after what was written. This end can go on reading. */
+    /** Sends the end of the stream after what was written. This end can go on reading. */
     public void shutdownOutput() throws IOException {
         stateChange.retry(() -> {
             socket.shutdownOutput();
@@ -271,7 +274,7 @@ public final class StreamChannel implements ByteChannel, ScatteringByteChannel, 
         });
     }
 
-    /** From now on a read finds the end of the stream, also one that is waiting. */
+    /** Makes every read return the end of the stream, also a read that is waiting. */
     public void shutdownInput() throws IOException {
         stateChange.retry(() -> {
             socket.shutdownInput();

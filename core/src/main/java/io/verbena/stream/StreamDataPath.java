@@ -7,34 +7,36 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
-/** How a stream's bytes travel. It raises its socket's events, and tells it of the end. */
+/**
+ * Moves a stream's bytes, by RDMA or by TCP. It raises the events of its {@link StreamSocket}, and ends that socket.
+ */
 interface StreamDataPath {
-    /** The handshake is over, and the TCP connection is now this carrier's. */
+    /** Takes over the TCP connection when the handshake has ended. */
     void start(Sockets.Channel tcp);
 
-    /** Whether the stream ends in a marker. */
+    /** Returns whether the peer is Verbena, and so ends its stream with an end marker. */
     boolean isPeerVerbena();
 
-    /** The TCP connection may have something new. */
+    /** Called when the TCP connection may have become readable or writable. */
     void onTcpReady();
 
-    /** How many bytes a read is sure to find. */
+    /** Returns how many bytes a read is sure to find. */
     long available();
 
     int read(ByteBuffer target);
 
-    /** The next bytes without a copy, where that is possible and pays. */
+    /** Returns the next bytes without a copy, or null if that is impossible or would cost more than a copy. */
     default @Nullable Lease take() {
         return null;
     }
 
-    /** Drops what has come, so that the peer is not held up. */
+    /** Drops the unread bytes, so that the peer is not held up. */
     void discardInput();
 
-    /** Whether the peer has said that nothing follows what has come. */
+    /** Returns whether the peer's end of the stream has arrived. Bytes before it may still be unread. */
     boolean hasInputEnded();
 
-    /** Takes what there is room for. Some of it may wait for {@link #flush}. */
+    /** Takes as many bytes as there is room for. The last of them may wait for {@link #flush}. */
     int append(ByteBuffer source) throws IOException;
 
     default long append(Block block, long offset, long length) throws IOException {
@@ -45,25 +47,27 @@ interface StreamDataPath {
 
     void flush() throws IOException;
 
-    /** How many of the last bytes written reach back to a lease that is still in use. */
+    /** Returns how many of the last bytes written are not released yet, because the device may still read a lease. */
     default long heldBytes() {
         return 0;
     }
 
     void shutdownOutput() throws IOException;
 
-    /** Ends the connection once what was written is on its way. Unless it is orderly, the peer gets an error. */
+    /**
+     * Ends the connection once the written bytes are on their way. If the close is not orderly, the peer gets an error.
+     */
     void close(boolean isOrderly);
 
-    /** Whether the peer may lack some of what was written, should the connection fail now. */
+    /** Returns whether the peer may lack some of the written bytes, should the connection fail now. */
     boolean mayHaveLostOutput();
 
-    /** Takes in nothing more. Returns whether the peer may already have been told that its whole stream has arrived. */
+    /** Stops receiving. Returns whether the peer may already have been told that its whole stream has arrived. */
     boolean stopReceiving();
 
-    /** Called regularly. */
+    /** Called at each tick of the endpoint's keep-alive timer. */
     default void keepAlive(long now) {}
 
-    /** Lets go of the connection at once. What has come stays readable. */
+    /** Releases the connection at once. The bytes that have arrived stay readable. */
     void disconnect(boolean isOrderly);
 }

@@ -16,9 +16,9 @@ import java.net.SocketTimeoutException;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** Connects a stream by the handshake that its {@link Hello} names, and words a failure as a socket would. */
+/** Connects a stream by the handshake that its {@link Hello} names, and reports a failure as a socket would. */
 final class StreamDialer {
-    /** A server that may be plain TCP gets this part of the time for connecting to answer the hello. */
+    /** A server that may be plain TCP gets the connect timeout divided by this number to answer the hello. */
     private static final int ANSWER_TIMEOUT_DIVISOR = 3;
 
     private final PendingStream stream;
@@ -41,7 +41,7 @@ final class StreamDialer {
         stream.onEnded(this::cancel);
     }
 
-    /** brpc's hello is ready before the connection is, because a listener takes a slow client for plain TCP. */
+    /** Prepares brpc's hello before it connects, because a listener takes a slow client for plain TCP. */
     private Sockets.Channel connect(TcpDialer.SocketFactory sockets, InetSocketAddress address) throws IOException {
         if (hello == Hello.BRPC || hello == Hello.BRPC_V1)
             firstStep = new BrpcClientHandshake(stream, address.getAddress(), hello == Hello.BRPC ? 2 : 1);

@@ -26,8 +26,8 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Any number of streams and listeners on one thread, for an event loop. Nothing happens but in {@link #poll}, which calls
- * their {@link StreamHandler}s. {@link BlockingStreamEndpoint} is the thread-safe one.
+ * Runs any number of streams and listeners on one thread, for an event loop. They make progress only in {@link #poll},
+ * which calls their {@link StreamHandler}s. {@link BlockingStreamEndpoint} is the thread-safe endpoint.
  */
 public final class StreamEndpoint implements AutoCloseable {
     /** Makes unconnected sockets, bound and with options as the caller wants them. */
@@ -36,7 +36,7 @@ public final class StreamEndpoint implements AutoCloseable {
         SocketChannel open() throws IOException;
     }
 
-    /** So that one poll tells a stream of its connection, its input, its room and its end. */
+    /** This many events let one poll tell a stream that it is connected, readable, writable and disconnected. */
     private static final int EVENTS_PER_SOCKET = 4;
 
     final StreamEndpointState shared;
@@ -44,7 +44,7 @@ public final class StreamEndpoint implements AutoCloseable {
     private final Set<StreamListener> listeners = new LinkedHashSet<>();
     private final PollGuard pollGuard;
 
-    /** The handshakes on sockets that the user has accepted, whose number is the user's to bound. */
+    /** The handshakes on the sockets that the user has accepted. The user bounds their number. */
     private final HandshakeTable adopted;
 
     StreamEndpoint(Context context, StreamOptions options) {
@@ -115,7 +115,10 @@ public final class StreamEndpoint implements AutoCloseable {
                 handler);
     }
 
-    /** Connects on a socket of the caller's own, which it takes over. It asks for a second one to connect again as plain TCP. */
+    /**
+     * Connects on a socket from {@code source}, which the stream takes over. The endpoint asks for a further socket if
+     * it has to begin the handshake again, or to connect again as plain TCP.
+     */
     public StreamSocket connect(
             SocketSource source, InetSocketAddress remote, Hello hello, Duration timeout, StreamHandler handler)
             throws UnknownHostException {
@@ -131,7 +134,7 @@ public final class StreamEndpoint implements AutoCloseable {
                 handler);
     }
 
-    /** The second socket is asked for within a poll, where a failing source must end only its own stream. */
+    /** A further socket is asked for within a poll, where a failing source must end only its own stream. */
     private static SocketChannel open(SocketSource source) throws IOException {
         try {
             return source.open();
@@ -157,7 +160,10 @@ public final class StreamEndpoint implements AutoCloseable {
         return socket;
     }
 
-    /** Takes over a bound server socket. {@code onWaiting} runs in {@link #poll}, when it is worth asking the acceptor again. */
+    /**
+     * Takes over a bound server socket. {@code onWaiting} runs in {@link #poll} when a client may be waiting for
+     * {@link Acceptor#accept}.
+     */
     public Acceptor watch(ServerSocketChannel server, Runnable onWaiting) throws IOException {
         pollGuard.checkOpen();
         Runnable signal = shared.loop.newSignal(() -> {
@@ -190,7 +196,7 @@ public final class StreamEndpoint implements AutoCloseable {
         return pollGuard.await(Duration.ofNanos(nanos - spinNanos));
     }
 
-    /** How long a loop should go on polling in vain before it sleeps, by {@link StreamOptions#busyPolling}. */
+    /** Returns how long an idle loop should go on polling before it sleeps, by {@link StreamOptions#busyPolling}. */
     public long spinNanos() {
         return shared.options.busyPolling() ? Long.MAX_VALUE : BlockingDriver.SPIN_NANOS;
     }
@@ -200,27 +206,31 @@ public final class StreamEndpoint implements AutoCloseable {
         return pollGuard.join(poller);
     }
 
-    /** How long until {@link #poll} has work even if nothing arrives. A loop that sleeps by its own means calls this first. */
+    /**
+     * Returns how long it is until {@link #poll} has work even if nothing arrives. A loop that sleeps by its own means
+     * calls this method first.
+     */
     public long nanosToDeadline() {
         return pollGuard.nanosToDeadline();
     }
 
-    /** How many streams got which path, and what became of others. Each {@link StreamSocket} counts its own bytes. */
+    /** Counts the streams on each path, and those that failed. Each {@link StreamSocket} counts its own bytes. */
     public Counters counters() {
         return StreamEndpointState.COUNTERS.of(shared);
     }
 
-    /** Returns false once it has closed, been aborted, or broken in a {@link #poll}. */
+    /** Returns false once the endpoint has closed, been aborted, or broken in a {@link #poll}. */
     public boolean isOpen() {
         return !pollGuard.isClosed();
     }
 
     /**
-     * Closes the listeners and the streams that are still open, and polls until all streams have delivered what was written;
-     * on TCP, until their peers have confirmed it. That takes at most twice {@link StreamOptions#closeTimeout}, and an interrupt ends it.
+     * Closes the listeners and the streams that are still open, and polls until all streams have delivered what was
+     * written; on TCP, until their peers have confirmed it. That takes at most twice
+     * {@link StreamOptions#closeTimeout}, and an interrupt ends it.
      *
-     * @throws RdmaException if bytes may not have arrived, and no handler has heard of that before. The endpoint is closed
-     *     all the same.
+     * @throws RdmaException if bytes may not have arrived, and no handler has heard of that before. The endpoint is
+     *     closed all the same.
      */
     @Override
     public void close() {

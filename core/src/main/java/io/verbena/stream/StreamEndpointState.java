@@ -46,12 +46,12 @@ final class StreamEndpointState {
     final InProcessDeliveryCheck inProcessDeliveryCheck;
     final Set<LingeringSocket> lingering = new LinkedHashSet<>();
 
-    /** Those that have a connection, unread bytes or an event to come. */
+    /** The streams that have a connection, unread bytes or an undelivered event. */
     final Set<StreamSocket> sockets = new LinkedHashSet<>();
 
     final DeliveryFailures deliveryFailures = new DeliveryFailures();
 
-    /** Whether the handlers are the user's, so that telling one of a failure tells the user. */
+    /** Whether the handlers are the user's and not the blocking layer's, so that a failure told to one is reported. */
     boolean hasUserHandlers;
 
     long onRdma;
@@ -116,7 +116,7 @@ final class StreamEndpointState {
                 .formatted(contextOptions.device());
     }
 
-    /** @param peer null unless it had connected */
+    /** Counts a failed stream. The peer is null if the stream had not connected. */
     void onFailed(@Nullable InetSocketAddress peer, IOException cause) {
         failed++;
         FlightEvents.failed("stream", peer == null ? "" : StreamErrors.nameOf(peer), cause);

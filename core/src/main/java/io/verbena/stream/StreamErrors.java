@@ -70,7 +70,7 @@ final class StreamErrors {
         return broken == null ? new ClosedChannelException() : new IOException(broken.getMessage(), broken);
     }
 
-    /** The same failure, with the stack of the call that has met it. */
+    /** Returns a copy of the failure, with the stack trace of the call that is about to throw it. */
     static IOException withCallerStack(IOException failure) {
         String message = failure.getMessage();
         IOException copy = switch (failure) {

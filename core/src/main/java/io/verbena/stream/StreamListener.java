@@ -9,7 +9,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
 
-/** A port that takes Verbena, brpc and plain TCP clients. Its handler first hears of each when the handshake is over. */
+/** A port that takes Verbena, brpc and plain TCP clients. Its handler hears of a client once the handshake is over. */
 public final class StreamListener implements AutoCloseable {
     private final StreamEndpointState shared;
     private final StreamHandler handler;
@@ -45,8 +45,8 @@ public final class StreamListener implements AutoCloseable {
     }
 
     /**
-     * Turns away those who are in their handshakes. Streams that have connected go on. A client that had sent all its bytes
-     * may count them as delivered, so the handler still gets such a stream to be read, in the next poll.
+     * Stops listening, and turns away the clients that are in their handshakes. Connected streams go on. A client that
+     * had sent all its bytes may count them as delivered, so the handler still gets such a stream, in the next poll.
      */
     @Override
     public void close() {

@@ -45,7 +45,7 @@ public final class StreamOptions {
         return values.blockBytes;
     }
 
-    /** Fewer bytes than this are copied even where they need not be, which costs less than sharing them: 512 by default. */
+    /** Reads and writes of fewer bytes are always copied, which costs less than sharing their block: 512 by default. */
     public int copyThreshold() {
         return values.copyThreshold;
     }
@@ -60,12 +60,17 @@ public final class StreamOptions {
         return values.preparedQueuePairs;
     }
 
-    /** Whether a wait polls throughout, at the cost of a processor. By default, and on a virtual thread, it polls for 50 µs and then sleeps. */
+    /**
+     * Whether a wait polls throughout, at the cost of a processor. By default, and on a virtual thread, it polls for 50
+     * µs and then sleeps.
+     */
     public boolean busyPolling() {
         return values.busyPolling;
     }
 
-    /** How often a byte goes over the TCP connection beside RDMA, so that no proxy takes it for idle: 20 s by default. */
+    /**
+     * How often a byte goes over the TCP connection beside RDMA, so that no proxy takes it for idle: 20 s by default.
+     */
     public Duration keepAliveInterval() {
         return values.keepAliveInterval;
     }

@@ -8,7 +8,7 @@ import io.verbena.internal.connection.PendingConnection;
 record StreamQueueSizes(long blockBytes, long sendDepth, long receiveDepth) {
     static final int MIN_DEPTH = 16;
 
-    /** The places in each queue that data never takes, so that there is always room for an acknowledgement. */
+    /** The slots in each queue that data never takes, so that there is always room for an acknowledgement. */
     static final int SPARE_SLOTS = 3;
 
     private static final int MIN_BLOCK_BYTES = 1024;
@@ -37,14 +37,14 @@ record StreamQueueSizes(long blockBytes, long sendDepth, long receiveDepth) {
                 .with(RECEIVE_DEPTH, receiveDepth);
     }
 
-    /** Throws {@link IllegalArgumentException} if no stream can be had with these sizes. */
+    /** Throws {@link IllegalArgumentException} if these sizes are too small for a stream. */
     void check() {
         if (blockBytes >= MIN_BLOCK_BYTES && sendDepth >= MIN_DEPTH && receiveDepth >= MIN_DEPTH) return;
         throw new IllegalArgumentException("blocks of %d bytes and queues of %d and %d are too small"
                 .formatted(blockBytes, sendDepth, receiveDepth));
     }
 
-    /** How many messages an end of these sizes may send to {@code receiver} before it needs credits. */
+    /** Returns how many messages an end of these sizes may send to {@code receiver} before it needs credits back. */
     int windowTo(StreamQueueSizes receiver) {
         return (int) Math.min(sendDepth, receiver.receiveDepth) - SPARE_SLOTS;
     }

@@ -9,7 +9,9 @@ import io.verbena.transport.Lease;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
-/** The receiving half of a stream on RDMA. It holds frames where they have arrived, until their bytes have been read. */
+/**
+ * The receiving half of a stream on RDMA. It holds frames where they have arrived, until their bytes have been read.
+ */
 final class StreamReceiver {
     private final ContextState contextState;
     private final int blockBytes;
@@ -40,8 +42,9 @@ final class StreamReceiver {
     }
 
     /**
-     * A small frame joins the one before it, and is released at once. So does any that fits while the reader is behind. A
-     * writer is thus held back by bytes, as on a socket, and not by how often it writes.
+     * Keeps a frame until it has been read. A small frame is copied behind the previous frame and released at once, and
+     * so is any frame that fits there while the reader is behind. A writer is thus held back by its bytes, as on a
+     * socket, and not by the number of its writes.
      */
     @SuppressWarnings("ReferenceEquality")
     void add(FrameChannel.HeldFrame frame, int length) {
@@ -85,7 +88,9 @@ final class StreamReceiver {
         return position - begin;
     }
 
-    /** Hands out the rest of the first frame in its block, unless that is small, or the channel cannot spare the block. */
+    /**
+     * Hands out the rest of the first frame in its block, unless that is small, or the channel cannot spare the block.
+     */
     @Nullable
     Lease take() {
         int length = count == 0 ? 0 : lengths[indexOf(0)] - start;

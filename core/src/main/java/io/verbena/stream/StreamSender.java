@@ -5,7 +5,7 @@ import io.verbena.internal.pool.Block;
 import io.verbena.internal.util.PowersOfTwo;
 import java.nio.ByteBuffer;
 
-/** The sending half of a stream on RDMA: data as credits allow, acknowledgements, and the end marker. */
+/** The sending half of a stream on RDMA. It sends data as the credits allow, acknowledgements, and the end marker. */
 final class StreamSender {
     // Between two Verbena ends, a frame's tag has a flag above its credits.
     static final int CREDITS = 0xFFFF;
@@ -18,10 +18,10 @@ final class StreamSender {
     private final int messageBytes;
     private final boolean isBrpc;
 
-    /** For each request that is under way, by its token: how many bytes had been sent by then. */
+    /** For each outstanding request, by its token: how many bytes had been sent up to and including that request. */
     private final long[] bytesUpTo;
 
-    /** The handshake's probe was the first. */
+    /** Starts at 1, because the handshake's probe has token 0 and may still be outstanding. */
     private int requests = 1;
 
     private long bytesSent;
@@ -62,7 +62,7 @@ final class StreamSender {
         return taken;
     }
 
-    /** Copies as much as fits into the open frame. While the pool is full that is only what needs none of it. */
+    /** Copies as much as fits into the open frame. While the pool is full, only a small frame can be filled. */
     private int copy(ByteBuffer source) {
         int length = Math.min(source.remaining(), messageBytes - channel.frameBytes());
         int offset = channel.claimSmall(length);
@@ -95,12 +95,12 @@ final class StreamSender {
         return taken;
     }
 
-    /** Returns whether the last append stopped for want of room in the pool, of which no event tells. */
+    /** Returns whether the last append stopped because the pool was full. No event tells when it has room again. */
     boolean isOutOfBlocks() {
         return isOutOfBlocks;
     }
 
-    /** A full frame is committed only now, when it is known that more bytes follow. */
+    /** Returns whether a frame can take more bytes. A full frame is committed only here, once more bytes follow it. */
     private boolean makeRoom() {
         if (channel.frameBytes() == messageBytes) commitFull();
         return channel.frameBytes() > 0 || hasRoom();
@@ -118,7 +118,7 @@ final class StreamSender {
         if (channel.frameBytes() > 0) commit(true);
     }
 
-    /** A brpc peer takes no ping, so there each burst is signalled, by which a close learns that all has arrived. */
+    /** A brpc peer takes no ping, so each burst to it is signalled, from which a close learns that all has arrived. */
     private void commit(boolean endsBurst) {
         int bytes = channel.frameBytes();
         int flags = !endsBurst ? FrameChannel.MORE : isBrpc ? FrameChannel.SIGNALED : 0;
@@ -145,13 +145,16 @@ final class StreamSender {
         sendControl();
     }
 
-    /** Its completion shows that the peer's device lives, and has all that was sent before. */
+    /** A ping's completion shows that the peer's device lives, and has received all that was sent before. */
     void ping() {
         isPingDue = true;
         sendControl();
     }
 
-    /** One place stays free for the open frame. A queue that is that full has a completion coming, which calls this again. */
+    /**
+     * Sends the control frames that are due, but keeps one slot free for the open frame. A send queue that is too full
+     * has a completion coming, which calls this method again.
+     */
     private void sendControl() {
         int flags = FrameChannel.SIGNALED | FrameChannel.SOLICITED;
         if (credits.isAcknowledgementDue() && channel.sendRoom() > 1) {

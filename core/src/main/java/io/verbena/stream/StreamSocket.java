@@ -2,6 +2,7 @@ package io.verbena.stream;
 
 import io.verbena.base.Counters;
 import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.metrics.WireTrace;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.ReadyList;
@@ -9,7 +10,6 @@ import io.verbena.internal.runtime.Sockets;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
-import io.verbena.internal.metrics.WireTrace;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
@@ -42,7 +42,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         }
     };
 
-    /** For the TCP connection to run, on any thread. */
+    /** The TCP connection runs this action when it is ready, on any thread. */
     final Runnable onTcpReady;
 
     private final StreamEndpointState shared;
@@ -89,25 +89,26 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         return state;
     }
 
-    /** Why it has {@code FAILED}. */
+    /** Returns why the stream has {@code FAILED}. */
     public Optional<IOException> failure() {
         return Optional.ofNullable(failure);
     }
 
     /**
-     * Why bytes that a write took, or the end after them, may not have arrived, once the connection has ended. It is empty after {@link #abort}, and
-     * once a read or a write has thrown that failure, so it is what a close has left to report.
+     * Returns why written bytes, or the end after them, may not have arrived, once the connection has ended. It is
+     * empty after {@link #abort}, and once a read or a write has thrown that failure, so it is what a close has left to
+     * report.
      */
     public Optional<IOException> closeFailure() {
         return closeFailure.get();
     }
 
-    /** The device that it got, or {@code tcp}, and why not a better one. Empty until it has connected. */
+    /** Returns the stream's device, or {@code tcp}, and why better devices were passed over. Empty until connected. */
     public Optional<ChosenPath> path() {
         return Optional.ofNullable(path);
     }
 
-    /** That of the TCP connection. Empty until it has connected. */
+    /** Returns the local address of the TCP connection. Empty until the stream has connected. */
     public Optional<InetSocketAddress> localAddress() {
         return Optional.ofNullable(localAddress);
     }
@@ -116,12 +117,15 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         return Optional.ofNullable(remoteAddress);
     }
 
-    /** Whether it has connected by Verbena's handshake. With a plain TCP or brpc peer, a death may look like the end of the stream. */
+    /**
+     * Whether the stream has connected by Verbena's handshake. With a plain TCP or brpc peer, a death may look like the
+     * end of the stream.
+     */
     public boolean isPeerVerbena() {
         return dataPath != null && dataPath.isPeerVerbena();
     }
 
-    /** Any thread may read them. */
+    /** Returns this stream's counters, which any thread may read. */
     public Counters counters() {
         return StreamCounters.COUNTERS.of(counters);
     }
@@ -130,7 +134,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         return attachment;
     }
 
-    /** Keeps anything of the caller's with the socket. */
+    /** Keeps an object of the caller's with the socket. */
     public void attach(@Nullable Object value) {
         attachment = value;
     }
@@ -140,7 +144,10 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         return dataPath == null || !isOpen || isInputShut ? 0 : dataPath.available();
     }
 
-    /** Whether a read is sure to find bytes, the end or a failure. While it is not, {@link StreamHandler#onReadable} will tell. */
+    /**
+     * Whether a read is sure to find bytes, the end or a failure. If not, {@link StreamHandler#onReadable} tells when
+     * that changes.
+     */
     public boolean isReadable() {
         return dataPath != null
                 && isOpen
@@ -185,8 +192,9 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     }
 
     /**
-     * Takes the next bytes in the block that they arrived in, which the caller closes. Null means that {@link #read} must
-     * tell: there are fewer than {@link StreamOptions#copyThreshold}, the pool is full, or the stream is on TCP.
+     * Returns the next bytes in the block that they arrived in, as a lease that the caller closes. After null, use
+     * {@link #read}: there are fewer bytes than {@link StreamOptions#copyThreshold}, the pool is full, or the stream is
+     * on TCP.
      */
     public @Nullable Lease tryTake() throws IOException {
         StreamDataPath current = connected();
@@ -197,7 +205,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         return lease;
     }
 
-    /** Takes what there is room for, which may be nothing. The source is free again at once. */
+    /** Takes as many bytes as there is room for, which may be none. The source may be changed again at once. */
     @Override
     public int write(ByteBuffer source) throws IOException {
         StreamDataPath current = writable();
@@ -225,8 +233,8 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     }
 
     /**
-     * Writes part of a lease of this endpoint's context without a copy, and returns how much was taken. The lease may be
-     * closed at once, but those bytes must not change before {@link #bytesReleased} has passed them.
+     * Writes part of a lease of this endpoint's context without a copy, and returns how much was taken. The lease may
+     * be closed at once, but those bytes must not change before {@link #bytesReleased} has passed them.
      */
     public long write(Lease source, long offset, long length) throws IOException {
         Objects.checkFromIndexSize(offset, length, source.size());
@@ -286,7 +294,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         return thrown;
     }
 
-    /** Until {@link #uncork}, writes are gathered into as few messages as may be, and the last waits. */
+    /** Gathers writes into as few messages as possible. The last message waits for {@link #uncork}. */
     public void cork() {
         isCorked = true;
     }
@@ -300,12 +308,15 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         return counters.bytesWritten;
     }
 
-    /** How many of the bytes written the stream has finished with. It reaches {@link #bytesWritten} whether or not the peer reads. */
+    /**
+     * Returns how many of the written bytes the stream no longer reads from their source. The count reaches
+     * {@link #bytesWritten} whether or not the peer reads.
+     */
     public long bytesReleased() {
         return counters.bytesWritten - (dataPath == null ? 0 : dataPath.heldBytes());
     }
 
-    /** Has the peer read the end of the stream after what was written. This end can go on reading. */
+    /** Sends the end of the stream after what was written. This end can go on reading. */
     public void shutdownOutput() throws IOException {
         StreamDataPath current = connected();
         if (isOutputShut) return;
@@ -314,7 +325,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         if (!state.hasEnded()) current.shutdownOutput();
     }
 
-    /** From now on a read finds the end of the stream. The peer is not told. */
+    /** Makes every read return the end of the stream. The peer is not told. */
     public void shutdownInput() throws IOException {
         var _ = connected();
         isInputShut = true;
@@ -347,8 +358,8 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     }
 
     /**
-     * Returns at once. What was written is delivered as the endpoint is polled, and then the end of the stream. By {@link
-     * StreamHandler#onDisconnected}, {@link #closeFailure} tells if that has failed.
+     * Returns at once. What was written is delivered as the endpoint is polled, and then the end of the stream. By
+     * {@link StreamHandler#onDisconnected}, {@link #closeFailure} tells if that has failed.
      */
     @Override
     public void close() {
@@ -377,7 +388,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         }
     }
 
-    /** Whether it is closing, and still has to deliver. */
+    /** Returns whether an orderly close is still delivering the written bytes. */
     boolean isDelivering() {
         return state == ConnectionState.CLOSING && isOrderly;
     }
@@ -392,7 +403,9 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         return hasDroppedInput;
     }
 
-    /** Resets a stream that nobody has accepted. Returns whether it keeps bytes that its peer may count as delivered. */
+    /**
+     * Resets a stream that nobody has accepted. Returns whether it keeps bytes that its peer may count as delivered.
+     */
     boolean resetUnaccepted() {
         closeFailure.dismiss();
         isOrderly = false;
@@ -404,7 +417,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         return isKept;
     }
 
-    /** The endpoint will not be polled again. */
+    /** Ends the stream now, because the endpoint will not be polled again. */
     void drop() {
         IOException cause = null;
         if (shared.pollGuard.failure() != null) cause = StreamErrors.closed(shared.pollGuard.failure());
@@ -413,7 +426,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         hasDroppedInput |= available() > 0;
         isOpen = false;
         end(cause);
-        if (dataPath != null) dataPath.disconnect(false); // An Error may have cut an earlier end short.
+        if (dataPath != null) dataPath.disconnect(false); // An Error may have interrupted an earlier end().
         discardInput();
     }
 
@@ -442,7 +455,7 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         end(StreamErrors.lost(remoteAddress, why));
     }
 
-    /** The connection has ended, with this failure or without one. Only the first call counts. */
+    /** Ends the connection, with this failure or without one. Only the first call counts. */
     void end(@Nullable IOException cause) {
         if (state.hasEnded()) return;
         boolean wasDelivering = isDelivering();
@@ -469,13 +482,13 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         else if (pending != null) pending.poll();
     }
 
-    /** Has the handler told at the next opportunity. With no event, it only has the handshake look again. */
+    /** Queues an event, which the endpoint's poll delivers to the handler. */
     void raise(int event) {
         events |= event;
         shared.readyList.add(readyEntry);
     }
 
-    /** Tells the handler of one event, so that an exception loses none. */
+    /** Delivers only one event, so that a handler's exception loses no other. Events wait for the handshake's end. */
     private void deliverEvent() {
         if (pending != null) pending.poll();
         int event = pending != null ? 0 : Integer.lowestOneBit(events);

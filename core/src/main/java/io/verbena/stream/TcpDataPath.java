@@ -5,7 +5,10 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
-/** A stream that has stayed on TCP. While it is busy it is {@link BusyPolledSockets polled}, and otherwise watched. */
+/**
+ * Carries a stream that has stayed on TCP. The endpoint {@link BusyPolledSockets polls} its socket while it is busy,
+ * and otherwise the selector thread watches it.
+ */
 final class TcpDataPath implements StreamDataPath {
 
     private final StreamEndpointState shared;
@@ -16,10 +19,10 @@ final class TcpDataPath implements StreamDataPath {
     private final TcpWriter writer;
     private final TcpReadBufferGrower readBufferGrower;
 
-    /** The input goes on after that, for the peer may have answered before it closed. */
+    /** Reading goes on after a write has failed, because the peer may have answered before it closed. */
     private @Nullable IOException writeFailure;
 
-    /** It counts only once the bytes that came before it have been read. */
+    /** This failure is reported only once the bytes that arrived before it have been read. */
     private @Nullable IOException readFailure;
 
     private boolean hasSentReceipt;
@@ -63,13 +66,15 @@ final class TcpDataPath implements StreamDataPath {
         return (wantsInput() && readAhead()) || hasWritten;
     }
 
-    /** It is no longer polled. */
+    /** Has the selector thread watch the socket, which the endpoint no longer polls. */
     void watch() {
         if (wantsInput()) tcp.awaitReadable();
         if (isWriteBlocked()) tcp.awaitWritable();
     }
 
-    /** A framed stream looks beyond unread bytes, so that a peer that closes need not wait until they are read. */
+    /**
+     * A framed stream reads beyond its unread bytes, so that a closing peer need not wait until the user reads them.
+     */
     private boolean wantsInput() {
         return !isDisconnected && !hasTcpEnded() && (isFramed ? reader.hasRoom() : reader.available() == 0);
     }
@@ -111,7 +116,7 @@ final class TcpDataPath implements StreamDataPath {
                 : "it went away without closing the stream";
     }
 
-    /** Returns whether one was due. */
+    /** Appends the receipt if it is due, and returns whether it was. */
     private boolean appendReceipt() {
         if (!isFramed || hasSentReceipt || owner.hasDroppedInput()) return false;
         hasSentReceipt = true;
@@ -194,7 +199,7 @@ final class TcpDataPath implements StreamDataPath {
         }
     }
 
-    /** It is watched as well, since the writer may not be the thread that polls. */
+    /** The selector thread watches the socket too, since the writer may not be the thread that polls. */
     private void awaitRoom() {
         shared.busySockets.add(this);
         tcp.awaitWritable();
@@ -246,7 +251,7 @@ final class TcpDataPath implements StreamDataPath {
         if (!isWriteBlocked()) finishClose();
     }
 
-    /** The system has all that it will take. What has come meanwhile may show that the peer will never read it. */
+    /** Runs when nothing more can be written. The input may show that the peer will never read what was written. */
     private void finishClose() {
         if (isDisconnected) return;
         try {

@@ -9,7 +9,7 @@ final class TcpFraming {
     static final int DATA = 0;
     static final int END = 1;
 
-    /** Its sender needs no more bytes: it has all of them, or its user has closed the stream. It may follow the end. */
+    /** The receipt's sender needs no more bytes: it has them all, or has closed. A receipt may follow {@link #END}. */
     static final int RECEIPT = 2;
 
     private static final int LENGTH_BITS = 24;

@@ -8,8 +8,8 @@ import io.verbena.internal.pool.BlockPool;
 import io.verbena.internal.runtime.EventLoop;
 
 /**
- * Lends a TCP stream whose user does not read a larger buffer from the pool. Its peer may be closing and waiting for the
- * receipt, which can then be sent for as many unread bytes as a stream on RDMA holds by default.
+ * Gives a {@link TcpReader} a larger buffer from the pool while the user does not read. The peer may be closing and
+ * waiting for its receipt, which can then be sent with as many bytes unread as a stream on RDMA holds by default.
  */
 final class TcpReadBufferGrower {
     private static final long STALL_NANOS = MILLISECONDS.toNanos(50);
@@ -31,7 +31,7 @@ final class TcpReadBufferGrower {
         this.stallTimer = shared.loop.newTimer(this::check);
     }
 
-    /** The reader's buffer is full. */
+    /** Call this when the reader's buffer is full. The buffer grows if the user then reads nothing for a while. */
     void onFull() {
         if (stallTimer.isRunning() || reader.capacity() >= MAX_BYTES) return;
         bytesReadBefore = counters.bytesRead;
@@ -44,7 +44,7 @@ final class TcpReadBufferGrower {
         else if (tryGrow()) onRoom.run();
     }
 
-    /** The stream works without a block, so it leaves half of the share to those that do not. */
+    /** A TCP stream works without a block, so it leaves half of the pool's share to the streams that need blocks. */
     private boolean tryGrow() {
         int bytes = reader.capacity() < FIRST_BYTES ? FIRST_BYTES : MAX_BYTES;
         if (arrivals.leasedBytes() + bytes > arrivals.capacity() / 2) return false;

@@ -6,14 +6,17 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
-/** Reads a stream from TCP, framed or plain. It reads a little ahead, and the bulk of a long frame straight into its target. */
+/**
+ * Reads a stream from TCP, framed or plain. It reads a little ahead, and the bulk of a long frame straight into its
+ * target.
+ */
 final class TcpReader {
     private static final int READ_AHEAD_BYTES = 2048;
 
-    /** The JDK reads into a heap buffer by way of a direct one of the same size, which it keeps. */
+    /** The JDK reads into a heap buffer through a direct buffer of the same size, which it then keeps. */
     private static final int MAX_READ_BYTES = 256 << 10;
 
-    /** So that a fast sender whose bytes are dropped cannot hold the thread. */
+    /** This bound keeps a fast sender whose bytes are being dropped from holding the thread. */
     static final int DISCARDING_READS_PER_TURN = 32;
 
     private final boolean isFramed;
@@ -21,7 +24,7 @@ final class TcpReader {
     private final ByteBuffer[] scatter = {heapBuffer, heapBuffer};
     private ByteBuffer readAheadBuffer = heapBuffer;
 
-    /** The block in which {@link #readAheadBuffer} lies while the user does not read. It is only appended to. */
+    /** The block that backs {@link #readAheadBuffer} while the user does not read. It is never compacted. */
     private @Nullable Block pooledBlock;
 
     private long frameLeft;
@@ -30,7 +33,7 @@ final class TcpReader {
     private boolean hasReceipt;
     private boolean hasTcpEnded;
 
-    /** The last read emptied the system's buffer. */
+    /** Whether the last read emptied the kernel's buffer. */
     private boolean isDrained;
 
     /** @param unread what the handshake has read of a plain stream */
@@ -52,7 +55,7 @@ final class TcpReader {
         return hasReceipt;
     }
 
-    /** The peer is known by other means to have the whole stream. */
+    /** Notes that the peer is known, without a receipt, to have the whole stream. */
     void assumeReceipt() {
         hasReceipt = true;
     }
@@ -66,7 +69,7 @@ final class TcpReader {
         return readAheadBuffer.capacity();
     }
 
-    /** Reads ahead into this larger block, which it takes over, until the user has nearly caught up. */
+    /** Takes over a larger block, and reads ahead into it until the user has nearly caught up. */
     void moveTo(Block block) {
         replaceBuffer(block.segment().asByteBuffer());
         pooledBlock = block;
@@ -86,7 +89,7 @@ final class TcpReader {
         return isFramed ? hasEndMarker : hasTcpEnded;
     }
 
-    /** Moves the target's position, also when it then throws. */
+    /** Reads into the target. Its position covers the bytes read even if this method throws. */
     void read(Sockets.Channel tcp, ByteBuffer target) throws IOException {
         int begin = target.position();
         while (target.hasRemaining()) {
@@ -119,14 +122,16 @@ final class TcpReader {
         }
     }
 
-    /** Drops what the system has received too, in at most that many reads. Returns whether there was anything. */
+    /**
+     * Like {@link #discard}, and also drops up to that many reads from the socket. Returns whether it read anything.
+     */
     boolean discardArrived(Sockets.Channel tcp, int maxReads) throws IOException {
         int reads = 0;
         for (discard(); reads < maxReads && !hasTcpEnded && readAhead(tcp); discard()) reads++;
         return reads > 0;
     }
 
-    /** Returns whether anything came, the end included. */
+    /** Returns whether bytes or the end of the connection have arrived. */
     boolean readAhead(Sockets.Channel tcp) throws IOException {
         if (pooledBlock == null) readAheadBuffer.compact().flip();
         int start = readAheadBuffer.position();
@@ -169,7 +174,7 @@ final class TcpReader {
         if (pooledBlock != null && readAheadBuffer.remaining() < READ_AHEAD_BYTES) replaceBuffer(heapBuffer);
     }
 
-    /** Passes over headers, and over all that is not data. */
+    /** Skips headers, and frames that are not data. */
     private void skipToData() {
         while (frameLeft == 0 || isSkipping) {
             int skipped = available();

@@ -10,18 +10,18 @@ import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Writes a stream to TCP, framed or plain. Small pieces are gathered, and large ones go straight from their source. What
- * the system does not take of a frame is kept, so that the marker can always follow: in a block of the pool if the
+ * Writes a stream to TCP, framed or plain. Small pieces are gathered, and large ones go straight from their source.
+ * What the system does not take of a frame is kept, so that the marker can always follow: in a block of the pool if the
  * frame is large, and otherwise on the heap.
  */
 final class TcpWriter {
     private static final int GATHER_BYTES = 4096;
     private static final int MAX_FRAME_BYTES = 256 << 10;
 
-    /** The largest frame that needs no block, which bounds a stalled stream's heap. */
+    /** The largest frame that needs no block. It bounds the heap that a stalled stream takes. */
     private static final int SMALL_FRAME_BYTES = 16 << 10;
 
-    /** For a frame, what was gathered before it, and the empty frames that may follow. */
+    /** A block holds a frame, the bytes gathered before it, and the empty frames that may follow. */
     private static final int BLOCK_BYTES = MAX_FRAME_BYTES + 2 * GATHER_BYTES;
 
     private final boolean isFramed;
@@ -29,12 +29,12 @@ final class TcpWriter {
     private final ByteBuffer[] gather = new ByteBuffer[2];
     private ByteBuffer pending = ByteBuffer.allocate(0);
 
-    /** The block in which {@link #pending} lies, if it does. */
+    /** The block that backs {@link #pending}, or null if that buffer is on the heap. */
     private @Nullable Block pooledBlock;
 
     private boolean isPoolRefused;
 
-    /** The system's buffer was full at the last attempt. */
+    /** Whether the kernel's buffer was full at the last write. */
     private boolean isBlocked;
 
     TcpWriter(boolean isFramed, BlockPool staging) {
@@ -69,7 +69,10 @@ final class TcpWriter {
         return source.position() - begin;
     }
 
-    /** A stalled stream holds its block for as long as its reader likes, so all such streams get only a quarter of the share. */
+    /**
+     * A stalled stream holds its block for as long as its reader likes, so all such streams get only a quarter of the
+     * share.
+     */
     private @Nullable Block tryLease() {
         if (isPoolRefused || staging.leasedBytes() + BLOCK_BYTES > staging.capacity() / 4) return null;
         try {
@@ -101,7 +104,7 @@ final class TcpWriter {
         if (isFramed) makeRoom(TcpFraming.HEADER_BYTES).putInt(TcpFraming.header(kind, 0));
     }
 
-    /** Returns whether the system has everything. */
+    /** Returns whether the kernel has taken all pending bytes. */
     boolean flush(Sockets.Channel tcp) throws IOException {
         if (pending.position() == 0) return true;
         try {
@@ -121,7 +124,7 @@ final class TcpWriter {
         pooledBlock = null;
     }
 
-    /** Gives back the room that a stall has taken. */
+    /** Frees the heap buffer if a stall has enlarged it. */
     void shrink() {
         if (pending.position() == 0 && pending.capacity() > GATHER_BYTES) pending = ByteBuffer.allocate(0);
     }

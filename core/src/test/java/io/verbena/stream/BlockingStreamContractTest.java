@@ -74,7 +74,7 @@ class BlockingStreamContractTest {
         hosts.close();
     }
 
-    /** On a virtual thread. */
+    /** Runs the call on a virtual thread. */
     private static <T> Future<T> inBackground(Callable<T> action) {
         var task = new FutureTask<>(action);
         Thread.startVirtualThread(task);
@@ -198,7 +198,7 @@ class BlockingStreamContractTest {
         near.setWriteTimeout(SHORT.multipliedBy(5));
         ByteBuffer source = ByteBuffer.allocate(TOO_MUCH);
         assertThatThrownBy(() -> near.write(source)).isInstanceOf(SocketTimeoutException.class);
-        // Enough for the close to hand the rest to the system, but not for that to send it.
+        // This is enough for the close to hand the rest to the kernel, but not for the kernel to send it.
         int early = far.inputStream().readNBytes(source.position() / 2).length;
         near.close();
         var closed = new FutureTask<>(client::close, true);

@@ -30,8 +30,8 @@ import java.util.HexFormat;
 import java.util.List;
 
 /**
- * A peer that follows brpc's rules on raw verbs, and fails the test if the other end breaks one. Like brpc, it wakes only
- * for solicited messages, and never retries for want of a receive.
+ * A peer that follows brpc's rules on raw verbs, and fails the test if the other end breaks one. Like brpc, it wakes
+ * only for solicited messages, and never retries for want of a receive.
  */
 final class BrpcPeer implements AutoCloseable {
     static final int BLOCK = 8160;
@@ -66,7 +66,7 @@ final class BrpcPeer implements AutoCloseable {
         pair.tryReceive(slot, memory, slot * BLOCK, BLOCK);
     }
 
-    /** Written out by hand, so that it does not share the product's mistakes. */
+    /** The hello is spelled out here, so that it cannot share a mistake with the product. */
     byte[] hello(int length) {
         QueuePairAddress own = pair.address();
         String sizes = length == 38 ? "0001 0001 1fe0 0080 0080" : "0002 0001 00001fe0 0080 0080";

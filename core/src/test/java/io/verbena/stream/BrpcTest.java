@@ -53,7 +53,7 @@ class BrpcTest {
         tcp.getOutputStream().write(bytes);
     }
 
-    /** All but the LID and the queue pair's number is fixed. */
+    /** Every field but the LID and the queue pair's number is fixed. */
     private static void assertHello(byte[] hello) {
         String start = hello.length == 38 ? "52444d41002600010001" + "1fe0" : "52444d41002800020001" + "00001fe0";
         assertThat(HexFormat.of().formatHex(hello))
@@ -106,7 +106,10 @@ class BrpcTest {
         assertThat(tcp.getInputStream().readAllBytes()).isEmpty();
     }
 
-    /** The server is polled, and not while the peer sends, so its wait for late messages cannot run out on a slow machine. */
+    /**
+     * The server is polled, and not while the peer sends, so its wait for late messages cannot run out on a slow
+     * machine.
+     */
     @Test
     void tcpsEndIsTheEndButNotBeforeWhatWasSentByRdma() throws Exception {
         try (var hosts = new PolledHosts("UDP")) {

@@ -19,7 +19,10 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** A crowd of clients in the simulator, in which first the clients and then the listener are slow. Queues of 8 leave only TCP. */
+/**
+ * A crowd of clients in the simulator, in which first the clients and then the listener are slow. Queues of 8 leave
+ * only TCP.
+ */
 @Tag("slow")
 class ConnectUnderLoadTest {
     private static final int CLIENTS = HandshakeTable.MAX_WITHOUT_HELLO + 50;

@@ -259,7 +259,7 @@ class HandshakeFaultTest {
 
         for (int seed = 0; seed < 300; seed++) {
             byte[] intact = hellos.get(seed % hellos.size());
-            // With another magic it would be a plain client.
+            // The magic stays, because any other would make this a plain client.
             byte[] damaged = ByteMutator.mutate(Arrays.copyOfRange(intact, 4, intact.length), seed);
             try (Socket client = loopback.plainClient()) {
                 client.getOutputStream()
@@ -270,7 +270,7 @@ class HandshakeFaultTest {
             }
         }
 
-        // Some damage leaves a sound hello, whose client falls back to TCP.
+        // Some damage leaves a valid hello, whose client falls back to TCP.
         Counters counters = loopback.endpoint.counters();
         ProcessResources.await(() -> counters.get("handshakes.turned_away") + counters.get("streams.tcp") == 300);
         long survivors = counters.get("streams.tcp");

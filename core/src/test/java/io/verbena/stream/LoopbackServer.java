@@ -22,7 +22,10 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 
-/** A blocking endpoint that listens on loopback, and plain sockets to face it. When it has closed, every buffer must be back. */
+/**
+ * A blocking endpoint that listens on loopback, with plain sockets to act as its peers. Closing checks that every
+ * buffer is back in the pool.
+ */
 final class LoopbackServer implements AutoCloseable {
     static final InetAddress ADDRESS = InetAddress.getLoopbackAddress();
 
@@ -59,7 +62,7 @@ final class LoopbackServer implements AutoCloseable {
         return socket;
     }
 
-    /** To the plain listener. */
+    /** Connects to the plain listener, on another thread. */
     Future<StreamChannel> dial(Hello hello) {
         return inBackground(() -> endpoint.connect("127.0.0.1", plainListener.getLocalPort(), hello));
     }
@@ -75,7 +78,7 @@ final class LoopbackServer implements AutoCloseable {
         try {
             socket.getInputStream().readAllBytes();
         } catch (SocketException _) {
-            // A reset, which a timeout is not.
+            // The peer has reset the connection. A timeout is no SocketException, and fails the test.
         }
     }
 

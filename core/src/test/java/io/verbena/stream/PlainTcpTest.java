@@ -120,7 +120,9 @@ class PlainTcpTest {
         }
     }
 
-    /** It forwards both ways, and cuts a connection that is silent for {@link Testbed#SHORT_TIMEOUT}. */
+    /**
+     * A proxy that forwards both directions, and cuts a connection that is silent for {@link Testbed#SHORT_TIMEOUT}.
+     */
     private static void proxy(LoopbackServer loopback, AtomicInteger forwarded) throws IOException {
         Socket near = loopback.plainAccept();
         Socket far = loopback.plainClient();
@@ -165,7 +167,7 @@ class PlainTcpTest {
             for (int client = 1; client <= 150; client++) {
                 crowded.plainClient().getOutputStream().write(new byte[] {0, (byte) client});
                 long taken = Math.min(client, 128);
-                // Under the lock, because the poll that counts a stream pauses the listener only afterwards.
+                // This reads under the lock, because the poll that counts a stream pauses the listener only afterwards.
                 ProcessResources.await(() -> crowded.endpoint.driver.locked(
                         () -> crowded.endpoint.counters().get("streams.tcp") >= taken));
             }

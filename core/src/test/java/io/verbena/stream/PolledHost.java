@@ -10,7 +10,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
 
-/** A polled endpoint that listens, on a testbed. */
+/** One host of a test: a polled endpoint with a listener, on a testbed. */
 final class PolledHost implements StreamHandler {
     final Context context;
     final StreamEndpoint endpoint;
@@ -31,7 +31,7 @@ final class PolledHost implements StreamHandler {
         this.stopPolling = bed.keepPolling(endpoint::poll, endpoint::join);
     }
 
-    /** One thread polls both ends, and under emulation it may take longer than a second over one. */
+    /** The delay is long, because one thread polls both ends, and under emulation one end may take over a second. */
     static StreamOptions.Builder options() {
         return StreamOptions.builder().plainTcpDelay(Testbed.PATIENCE);
     }

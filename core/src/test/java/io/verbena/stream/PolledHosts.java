@@ -13,7 +13,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** A test's hosts. When they have closed, every buffer must be back. */
+/** Makes a test's hosts, and checks on closing that every buffer is back in its pool. */
 final class PolledHosts implements AutoCloseable {
     static final String TCP = "TCP";
 
@@ -49,7 +49,7 @@ final class PolledHosts implements AutoCloseable {
         return isOnTcp ? on("tcp", options) : keep(bed.newContext(options));
     }
 
-    /** On real devices. */
+    /** Opens a context on real devices. */
     Context on(String device, ContextOptions.Builder options) {
         return keep(Context.open(options.device(device).build()));
     }
@@ -72,12 +72,12 @@ final class PolledHosts implements AutoCloseable {
         return hosts.getLast();
     }
 
-    /** In a simulation. */
+    /** Adds a host on these simulated devices. */
     PolledHost add(ContextOptions.Builder options, Device... devices) throws IOException {
         return add(keep(bed.newContext(options, devices)), PolledHost.options());
     }
 
-    /** Sends that much each way, and has both ends close. */
+    /** Sends that many bytes in each direction, checks them, and has both ends close. */
     void exchange(PolledHost.Pair pair, int size) {
         byte[] there = RecordingSocket.bytes(1, size);
         byte[] back = RecordingSocket.bytes(2, size);

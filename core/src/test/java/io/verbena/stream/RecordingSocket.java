@@ -7,7 +7,7 @@ import java.util.ArrayDeque;
 import java.util.Queue;
 import java.util.SplittableRandom;
 
-/** A test's end of a stream. It moves only on events, so a lost one stalls the test. */
+/** Drives one end of a stream, and records what arrives. It acts only on events, so a lost event stalls the test. */
 final class RecordingSocket {
     final StreamSocket socket;
     final ByteArrayOutputStream received = new ByteArrayOutputStream();
@@ -52,7 +52,7 @@ final class RecordingSocket {
         return this;
     }
 
-    /** Once all has been taken. */
+    /** Runs the action once the stream has taken all that was sent. */
     void then(Action action) {
         whenSent = action;
         write();

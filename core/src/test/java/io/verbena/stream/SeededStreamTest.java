@@ -19,11 +19,14 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** Streams on bad networks. Whatever happens, a reader gets a prefix of what was written, and an end only after all of it. */
+/**
+ * Streams on bad networks. Whatever happens, a reader gets a prefix of what was written, and an end only after all of
+ * it.
+ */
 class SeededStreamTest {
     private static final int STREAMS = 12;
 
-    /** The timeline runs within polls, where a test must not touch a socket. */
+    /** Scheduled actions run within polls, where a test must not touch a socket, so they are deferred to here. */
     private final Queue<Runnable> deferredActions = new ArrayDeque<>();
 
     private static byte[] textOf(int stream, boolean isClient) {
@@ -128,7 +131,9 @@ class SeededStreamTest {
 
                 hosts.bed.keepPolling(client.endpoint::poll, client.endpoint::join);
                 hosts.bed.until(() -> near.disconnects == 1);
-                assertThat(near.socket.closeFailure()).as("after %d polls", polls).isPresent();
+                assertThat(near.socket.closeFailure())
+                        .as("after %d polls", polls)
+                        .isPresent();
             }
         }
     }

@@ -22,13 +22,16 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** What a stream means, on every path. Queue pairs never retry for want of a receive, so a wrong credit breaks the stream. */
+/**
+ * What a stream means, on every path. Queue pairs never retry for want of a receive, so a wrong credit breaks the
+ * stream.
+ */
 class StreamContractTest extends StreamContract {
     StreamContractTest(String path) {
         super(path);
     }
 
-    /** Writes until nothing more has been taken for a while, and returns what was. */
+    /** Writes until the stream has taken nothing for a while, and returns what it has taken. */
     private byte[] fill(RecordingSocket writer) throws IOException {
         ByteBuffer source = ByteBuffer.wrap(RecordingSocket.bytes(3, 24 << 20));
         while (writer.socket.write(source) > 0) bed.pass(Duration.ofMillis(30));
