@@ -21,7 +21,7 @@ public final class Acceptor implements AutoCloseable {
 
     /**
      * Returns the next connection, or null if no client is waiting. The action that was given to
-     * {@link StreamEndpoint#watch} runs again only after this method has returned null.
+     * {@link StreamEndpoint#watch} runs only after this method has returned null.
      */
     public @Nullable SocketChannel accept() throws IOException {
         SocketChannel accepted = server.accept();
