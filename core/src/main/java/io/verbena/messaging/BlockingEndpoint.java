@@ -38,7 +38,7 @@ public final class BlockingEndpoint implements AutoCloseable {
         this.endpoint = new Endpoint(context, options, new Events(), true);
         this.inbox = new ReceivedMessageQueue(endpoint.shared);
         endpoint.shared.isAwaitedReply =
-                reply -> wrap(reply.sender()).pendingCalls.awaits(reply);
+                reply -> wrap(reply.sender()).calls.awaits(reply);
         this.lifecycle = new BlockingLifecycle(endpoint.pollGuard, "messaging", ownsContext);
         this.driver = lifecycle.driver;
         lifecycle.start(() -> {}, this::onReleased);
@@ -109,7 +109,7 @@ public final class BlockingEndpoint implements AutoCloseable {
     private Promise<BlockingPeer> dial(String host, int port) {
         TcpTarget target = TcpTarget.resolve(endpoint.shared.contextState.platform, host, port);
         return driver.begin(promise ->
-                endpoint.connect(target).whenFetched(peer -> wrap(peer).succeedWhenConnected(promise), promise::fail));
+                endpoint.connect(target).whenIdentified(peer -> wrap(peer).succeedWhenConnected(promise), promise::fail));
     }
 
     private BlockingPeer wrap(Peer peer) {
@@ -213,28 +213,28 @@ public final class BlockingEndpoint implements AutoCloseable {
         @Override
         public void onMessage(Message message) {
             BlockingPeer sender = wrap(message.sender());
-            if (message.isReply()) sender.pendingCalls.onReply(message, sender);
+            if (message.isReply()) sender.calls.onReply(message, sender);
             else inbox.add(sender, message);
         }
 
         @Override
         public @Nullable Lease bufferFor(Message announced) {
-            return announced.isReply() ? wrap(announced.sender()).pendingCalls.bufferFor(announced) : null;
+            return announced.isReply() ? wrap(announced.sender()).calls.bufferFor(announced) : null;
         }
 
         @Override
         public void onSent(Peer peer, long handle) {
-            wrap(peer).pendingCalls.onResult(handle, null);
+            wrap(peer).calls.onResult(handle, null);
         }
 
         @Override
         public void onSendFailed(Peer peer, long handle, RdmaException failure) {
-            wrap(peer).pendingCalls.onResult(handle, failure);
+            wrap(peer).calls.onResult(handle, failure);
         }
 
         @Override
         public void onWritable(Peer peer) {
-            wrap(peer).pendingCalls.offerWaiting();
+            wrap(peer).calls.retryWaiting();
         }
 
         @Override

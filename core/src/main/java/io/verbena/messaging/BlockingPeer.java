@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
  * has ended, in whichever way. From then on they are yours again.
  */
 public final class BlockingPeer implements AutoCloseable {
-    final PendingCalls pendingCalls;
+    final BlockingCalls calls;
 
     private final BlockingDriver driver;
     private final ContextState contextState;
@@ -42,7 +42,7 @@ public final class BlockingPeer implements AutoCloseable {
         this.driver = driver;
         this.contextState = contextState;
         this.peer = peer;
-        this.pendingCalls = new PendingCalls(driver, peer);
+        this.calls = new BlockingCalls(driver, peer);
         this.waiters = new ConnectionWaiters<>(driver, this);
         this.requestIdPrefix = contextState.platform.random().nextLong();
     }
@@ -75,7 +75,7 @@ public final class BlockingPeer implements AutoCloseable {
 
     /** Returns when the peer's endpoint has the message: in its handler, or in its inbox if it is a blocking one. */
     public void send(Draft draft, Duration timeout) throws InterruptedException {
-        beginSend(new PendingSends.Send(draft.shareable(), timeout)).await();
+        beginSend(new BlockingSendQueue.Send(draft.shareable(), timeout)).await();
     }
 
     public CompletableFuture<Long> sendAsync(byte[] bytes, Duration timeout) {
@@ -84,12 +84,12 @@ public final class BlockingPeer implements AutoCloseable {
 
     /** The future gives the send's handle. One peer's futures complete one after another, in the order of the sends. */
     public CompletableFuture<Long> sendAsync(Draft draft, Duration timeout) {
-        var send = new PendingSends.Send(draft.shareable(), timeout);
+        var send = new BlockingSendQueue.Send(draft.shareable(), timeout);
         return send.awaitRoom(beginSend(send)).future(resultOrder);
     }
 
-    private Promise<Long> beginSend(PendingSends.Send send) {
-        return driver.begin(result -> pendingCalls.send(send, result));
+    private Promise<Long> beginSend(BlockingSendQueue.Send send) {
+        return driver.begin(result -> calls.send(send, result));
     }
 
     public ReceivedMessage request(byte[] bytes, Duration timeout) throws InterruptedException {
@@ -106,7 +106,7 @@ public final class BlockingPeer implements AutoCloseable {
     }
 
     public CompletableFuture<ReceivedMessage> requestAsync(Draft draft, Duration timeout) {
-        PendingSends.Send send = newRequest(draft, timeout);
+        BlockingSendQueue.Send send = newRequest(draft, timeout);
         return send.awaitRoom(beginRequest(send, null)).future();
     }
 
@@ -122,19 +122,19 @@ public final class BlockingPeer implements AutoCloseable {
     public CompletableFuture<ReceivedMessage> requestAsync(Draft draft, Lease buffer, Duration timeout) {
         if (InternalAccess.block(buffer, contextState).segment().isReadOnly())
             throw new IllegalArgumentException("A reply cannot land in read-only memory. Give a writable lease.");
-        PendingSends.Send send = newRequest(draft, timeout);
+        BlockingSendQueue.Send send = newRequest(draft, timeout);
         return send.awaitRoom(beginRequest(send, buffer)).future();
     }
 
-    private PendingSends.Send newRequest(Draft draft, Duration timeout) {
+    private BlockingSendQueue.Send newRequest(Draft draft, Duration timeout) {
         UUID id = (draft.flags & MessagingProtocol.HAS_ID) != 0
                 ? new UUID(draft.idHigh, draft.idLow)
                 : new UUID(requestIdPrefix, requestCount.incrementAndGet());
-        return new PendingSends.Send(draft.shareable().request(id), timeout);
+        return new BlockingSendQueue.Send(draft.shareable().request(id), timeout);
     }
 
-    private Promise<ReceivedMessage> beginRequest(PendingSends.Send send, @Nullable Lease buffer) {
-        return driver.begin(reply -> pendingCalls.request(send, buffer, reply));
+    private Promise<ReceivedMessage> beginRequest(BlockingSendQueue.Send send, @Nullable Lease buffer) {
+        return driver.begin(reply -> calls.request(send, buffer, reply));
     }
 
     /** Completes when the connection has ended in any way, and every send has its result. */
@@ -152,7 +152,7 @@ public final class BlockingPeer implements AutoCloseable {
     }
 
     void onDisconnected() {
-        pendingCalls.onDisconnected();
+        calls.onDisconnected();
         waiters.onDisconnected(peer.failure().orElseGet(PollGuard::closed));
     }
 

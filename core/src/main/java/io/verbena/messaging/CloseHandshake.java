@@ -15,15 +15,15 @@ final class CloseHandshake {
     private final GracefulClose deadline;
 
     /** How long a peer that shows no sign of having anything to send is waited for. It may be pausing. */
-    private final long quietNanos;
+    private final long idlePeerNanos;
 
-    private boolean hasFinished;
-    private boolean isSaid;
+    private boolean hasSentFinish;
+    private boolean hasSentClosed;
 
     CloseHandshake(EndpointState shared, Session session) {
         Duration timeout = shared.options.closeTimeout();
         this.session = session;
-        this.quietNanos = shared.peerTimeout.toNanos();
+        this.idlePeerNanos = shared.peerTimeout.toNanos();
         this.deadline = new GracefulClose(
                 shared.loop,
                 timeout,
@@ -37,25 +37,25 @@ final class CloseHandshake {
     }
 
     /** Returns true when it has sent the last frame. */
-    boolean proceed(MessageFlow messages, @Nullable MessageFlow replies) {
-        FrameWriter frames = messages.frames;
-        MessageReceiver inbox = messages.inbox;
+    boolean advance(MessageFlow messages, @Nullable MessageFlow replies) {
+        FrameWriter frameWriter = messages.frameWriter;
+        MessageReceiver receiver = messages.receiver;
         // The peer ends the connection once it has FINISH, which must therefore not pass a reply.
-        if (!hasFinished && !inbox.hasFinished && (replies == null || replies.outbox.isSettled()))
-            hasFinished = messages.outbox.issueFinish();
-        boolean isReplyArriving = replies != null && replies.inbox.isInMidMessage();
-        boolean isPeerIdle = (session.isPaused || inbox.isHolding())
+        if (!hasSentFinish && !receiver.hasPeerFinished && (replies == null || replies.sender.isDrained()))
+            hasSentFinish = messages.sender.issueFinish();
+        boolean isReplyArriving = replies != null && replies.receiver.isInMidMessage();
+        boolean isPeerIdle = (session.isPaused || receiver.isHoldingBack())
                 ? deadline.hasStalledFor(1)
-                : deadline.hasStalledFor(quietNanos) && !inbox.isInMidMessage() && !isReplyArriving;
-        boolean isTime = session.isSettled() && (inbox.hasFinished || isPeerIdle);
-        if (!isTime || !frames.flush() || !frames.hasRoom()) return false;
-        isSaid = true;
-        frames.notify(MessagingProtocol.CLOSED);
+                : deadline.hasStalledFor(idlePeerNanos) && !receiver.isInMidMessage() && !isReplyArriving;
+        boolean mayClose = session.isDrained() && (receiver.hasPeerFinished || isPeerIdle);
+        if (!mayClose || !frameWriter.flush() || !frameWriter.hasRoom()) return false;
+        hasSentClosed = true;
+        frameWriter.sendControl(MessagingProtocol.CLOSED);
         return true;
     }
 
-    boolean isSaid() {
-        return isSaid;
+    boolean hasSentClosed() {
+        return hasSentClosed;
     }
 
     void stop() {

@@ -8,7 +8,7 @@ final class DeferredRecord {
     long header;
     /** The large message that the record is part of. */
     @Nullable
-    InboundLargeMessage transfer;
+    InboundLargeMessage large;
 
     // Of a run of small messages: how many are left, and the number of the next among the flow's messages.
     int messages;

@@ -114,7 +114,7 @@ public final class Draft {
     }
 
     /** Empties it, and takes the id and the role of {@code other}. */
-    Draft headedAs(Draft other) {
+    Draft resetToHeaderOf(Draft other) {
         clear();
         flags = other.flags;
         idHigh = other.idHigh;
@@ -136,7 +136,7 @@ public final class Draft {
 
     /** A copy that any thread may read, for which confined memory is copied to the heap. */
     Draft shareable() {
-        Draft copy = new Draft().headedAs(this);
+        Draft copy = new Draft().resetToHeaderOf(this);
         for (int i = 0; i < count; i++) {
             if (sources[i] instanceof MemorySegment memory && Threads.isConfined(memory)) {
                 MemorySegment shared =

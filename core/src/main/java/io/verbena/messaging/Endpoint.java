@@ -24,26 +24,26 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Endpoint implements AutoCloseable {
     /** The largest message that is copied and sent at once. A larger one is announced, and follows in parts. */
-    public static final int EAGER_BYTES = MessagingProtocol.MAX_WHOLE_BYTES;
+    public static final int EAGER_BYTES = MessagingProtocol.MAX_EAGER_BYTES;
 
     final EndpointState shared;
     final PollGuard pollGuard;
 
     private final Context context;
-    private final SessionTable roster;
-    private final Connector mesh;
+    private final SessionTable sessionTable;
+    private final Connector connector;
     private final ReadyList readyList;
     private final EndpointAddress address;
-    private final Set<PendingPeer> fetching = new LinkedHashSet<>();
+    private final Set<PendingPeer> unidentified = new LinkedHashSet<>();
 
     Endpoint(Context context, EndpointOptions options, EndpointHandler handler, boolean isBlocking) {
         this.context = context;
         this.pollGuard = new PollGuard(InternalAccess.contextState(context), new Transport());
         this.shared = new EndpointState(context, pollGuard, options, handler, isBlocking);
-        this.roster = new SessionTable(shared, context);
-        this.mesh = roster.mesh;
+        this.sessionTable = new SessionTable(shared, context);
+        this.connector = sessionTable.connector;
         this.readyList = shared.readyList;
-        this.address = new EndpointAddress(mesh.address(null));
+        this.address = new EndpointAddress(connector.address(null));
     }
 
     public static Endpoint open(Context context, EndpointHandler handler) {
@@ -80,7 +80,7 @@ public final class Endpoint implements AutoCloseable {
         pollGuard.checkNotClosing();
         if (!shared.isAccepting)
             throw new IllegalStateException("This endpoint has stopped accepting. Open a new one.");
-        return mesh.listen(local);
+        return connector.listen(local);
     }
 
     /**
@@ -90,7 +90,7 @@ public final class Endpoint implements AutoCloseable {
      */
     public Peer connect(EndpointAddress peer) {
         pollGuard.checkNotClosing();
-        return roster.connect(mesh.newDial(peer.address)).peer;
+        return sessionTable.connect(connector.newDial(peer.address)).peer;
     }
 
     /**
@@ -107,18 +107,18 @@ public final class Endpoint implements AutoCloseable {
         pollGuard.checkNotClosing();
         var pending = new PendingPeer();
 
-        fetching.add(pending);
+        unidentified.add(pending);
         Consumer<RdmaException> onFailed = failure -> {
-            fetching.remove(pending);
-            roster.onUnreachable(failure);
+            unidentified.remove(pending);
+            sessionTable.onUnreachable(failure);
             pending.fail(failure);
         };
-        mesh.identify(
+        connector.identify(
                 target,
                 dial -> {
                     try {
-                        pending.found(roster.connect(dial).peer);
-                        fetching.remove(pending);
+                        pending.onIdentified(sessionTable.connect(dial).peer);
+                        unidentified.remove(pending);
                     } catch (RdmaException failure) {
                         onFailed.accept(failure);
                     }
@@ -129,7 +129,7 @@ public final class Endpoint implements AutoCloseable {
 
     /** Those that have not ended. */
     public List<Peer> peers() {
-        return roster.sessions().stream().map(session -> session.peer).toList();
+        return sessionTable.sessions().stream().map(session -> session.peer).toList();
     }
 
     /**
@@ -161,7 +161,7 @@ public final class Endpoint implements AutoCloseable {
 
     /** What became of peers and handshakes. Each {@link Peer} counts its own messages. */
     public Counters counters() {
-        return SessionTable.COUNTERS.of(roster);
+        return SessionTable.COUNTERS.of(sessionTable);
     }
 
     /**
@@ -172,8 +172,8 @@ public final class Endpoint implements AutoCloseable {
     public void stopAccepting() {
         pollGuard.checkOpen();
         shared.isAccepting = false;
-        mesh.stopListening();
-        roster.sessions().forEach(Session::resume);
+        connector.stopListening();
+        sessionTable.sessions().forEach(Session::resume);
     }
 
     /**
@@ -198,9 +198,9 @@ public final class Endpoint implements AutoCloseable {
     private final class Transport implements PollGuard.Transport {
         @Override
         public int poll() {
-            shared.turn++;
+            shared.pollCount++;
             int work = readyList.isEmpty() ? 0 : readyList.process();
-            work += mesh.poll();
+            work += connector.poll();
             if (!readyList.isEmpty()) work += readyList.process();
             pollGuard.enterUserCode();
             shared.callbacks.rethrow();
@@ -210,11 +210,11 @@ public final class Endpoint implements AutoCloseable {
 
         @Override
         public boolean drain() {
-            shared.callbacks.hold();
-            for (PendingPeer pending : fetching) pending.fail(PollGuard.closed());
-            fetching.clear();
-            roster.shut();
-            return roster.isEmpty();
+            shared.callbacks.suspendRethrow();
+            for (PendingPeer pending : unidentified) pending.fail(PollGuard.closed());
+            unidentified.clear();
+            sessionTable.closeGracefully();
+            return sessionTable.isEmpty();
         }
 
         @Override
@@ -222,9 +222,9 @@ public final class Endpoint implements AutoCloseable {
             try {
                 var _ = drain();
             } finally {
-                roster.close(cause);
+                sessionTable.close(cause);
             }
-            if (cause == null) shared.callbacks.letGo();
+            if (cause == null) shared.callbacks.resumeRethrow();
         }
     }
 }

@@ -25,18 +25,18 @@ final class EndpointState {
     final boolean isBlocking;
 
     final Message message;
-    final ObjectPool<QueuedSend> parcels;
-    final ObjectPool<MessageSender.Mark> marks =
-            new ObjectPool<>(MessageSender.Mark::new, MessagingProtocol.MAX_RECORDS);
-    final ObjectPool<DeferredRecord> spareArrivals =
+    final ObjectPool<QueuedSend> queuedSendPool;
+    final ObjectPool<MessageSender.InFlightRecord> inFlightRecordPool =
+            new ObjectPool<>(MessageSender.InFlightRecord::new, MessagingProtocol.MAX_RECORDS);
+    final ObjectPool<DeferredRecord> deferredRecordPool =
             new ObjectPool<>(DeferredRecord::new, MessagingProtocol.MAX_RECORDS);
-    final ObjectPool<InboundLargeMessage> transfers =
+    final ObjectPool<InboundLargeMessage> largeMessagePool =
             new ObjectPool<>(InboundLargeMessage::new, MessagingProtocol.MAX_RECORDS);
     /** For the send methods that take one buffer. */
     final Draft draft = new Draft();
 
     /** Counts the polls. */
-    int turn;
+    int pollCount;
     /** Once it is false, every message but a reply is refused. */
     boolean isAccepting = true;
     /** Whether anybody still waits for a large reply that has been announced. One that nobody does is skipped. */
@@ -59,7 +59,7 @@ final class EndpointState {
         this.callbacks = new HandlerInvoker(handler, isBlocking);
         this.readyList = pollGuard.readyList;
         this.message = new Message(contextState);
-        this.parcels = new ObjectPool<>(QueuedSend::new, Math.max(1024, options.queueDepth()));
+        this.queuedSendPool = new ObjectPool<>(QueuedSend::new, Math.max(1024, options.queueDepth()));
     }
 
     /** Whether less than that many quarters of the pool's share for outgoing copies are in use. */

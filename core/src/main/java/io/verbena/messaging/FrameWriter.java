@@ -16,7 +16,7 @@ final class FrameWriter extends SendWindow {
     static final int REPLY_FLOW_READ = 2;
     static final int LAST_FRAME = 3;
 
-    private static final int SENT_AT_ONCE = 4;
+    private static final int MAX_UNBATCHED_FRAMES = 4;
     /**
      * A frame of a large message's data has this many bytes of records, and then a {@link #TRAILER_BYTES}. With its
      * immediate that makes packets of one length at any MTU, which segmentation offload can send together.
@@ -38,24 +38,24 @@ final class FrameWriter extends SendWindow {
     private final int maxSmallBytes;
 
     /** The frames of the connection's other flow, whose count each immediate carries too. */
-    private @Nullable FrameWriter other;
+    private @Nullable FrameWriter otherFlow;
     /** A bit for each notice that waits for room in the connection. */
-    private int owedNotices;
+    private int queuedControls;
 
     private long reported;
 
     /** Whether the channel's open frame is this flow's. A frame is opened only if the window has room for it. */
-    private boolean isGathering;
+    private boolean isBatching;
 
-    private int turn;
-    private int sentThisTurn;
+    private int lastPoll;
+    private int sentSincePoll;
 
-    FrameWriter(EndpointState shared, Session session, FrameChannel channel, @Nullable FrameWriter ofMessages) {
+    FrameWriter(EndpointState shared, Session session, FrameChannel channel, @Nullable FrameWriter messageFlow) {
         super(shared.loop);
         this.shared = shared;
-        this.isReplyFlow = ofMessages != null;
-        this.other = ofMessages;
-        if (ofMessages != null) ofMessages.other = this;
+        this.isReplyFlow = messageFlow != null;
+        this.otherFlow = messageFlow;
+        if (messageFlow != null) messageFlow.otherFlow = this;
         this.session = session;
         this.channel = channel;
         this.maxSmallBytes = channel.maxSmallFrameBytes();
@@ -67,44 +67,44 @@ final class FrameWriter extends SendWindow {
 
     /** Returns the largest record of data with which the open frame, or else the next, is full. */
     int dataRecordBytes() {
-        int left = isGathering ? DATA_FRAME_BYTES - channel.frameBytes() : DATA_FRAME_BYTES;
+        int left = isBatching ? DATA_FRAME_BYTES - channel.frameBytes() : DATA_FRAME_BYTES;
         return left >= MIN_DATA_RECORD_BYTES ? left : DATA_FRAME_BYTES;
     }
 
     /** Returns the place for a record in the channel's buffer, or {@link FrameChannel#NO_ROOM}. It counts once it is committed. */
-    int reserve(int bytes, boolean isMoreToCome) {
+    int reserve(int bytes, boolean hasMore) {
         if (!admits(bytes)) return FrameChannel.NO_ROOM;
-        if (isGathering) {
+        if (isBatching) {
             int offset = channel.claim(bytes);
             if (offset >= 0 || !flush()) return offset;
         }
-        if (framesLeft() == 0 || (other != null && !other.flush())) return FrameChannel.NO_ROOM;
+        if (framesLeft() == 0 || (otherFlow != null && !otherFlow.flush())) return FrameChannel.NO_ROOM;
         boolean mayBeSmall = bytes <= maxSmallBytes && hasRoom();
-        if (mayBeSmall && !isMoreToCome && isEarly()) return channel.claimSmall(bytes);
+        if (mayBeSmall && !hasMore && maySendAtOnce()) return channel.claimSmall(bytes);
         // When the pool runs low, a peer that takes nothing gets no more of it. Its next acknowledgement ends the wait.
         boolean mayUsePool = (!channel.holdsPoolMemory() && hasRoom()) || shared.isStagingBelowQuarters(3);
         int offset = mayUsePool ? channel.claim(bytes) : FrameChannel.NO_ROOM;
-        isGathering = offset >= 0;
-        if (isGathering) return offset;
+        isBatching = offset >= 0;
+        if (isBatching) return offset;
         if (mayBeSmall) return channel.claimSmall(bytes);
         if (mayUsePool) shared.readyList.addWhenPoolMayHaveRoom(session);
         return FrameChannel.NO_ROOM;
     }
 
-    void commit(int bytes, boolean isMoreToCome) {
+    void commit(int bytes, boolean hasMore) {
         written++;
         onWritten(bytes);
         channel.append(bytes);
-        if (!isGathering) channel.commit(nextImmediate(bytes), NO_TOKEN, 0);
-        else if (isMoreToCome || !isEarly() || !flush()) shared.readyList.add(session);
+        if (!isBatching) channel.commit(nextTag(bytes), NO_TOKEN, 0);
+        else if (hasMore || !maySendAtOnce() || !flush()) shared.readyList.add(session);
     }
 
-    boolean isEarly() {
-        if (turn != shared.turn) {
-            turn = shared.turn;
-            sentThisTurn = 0;
+    boolean maySendAtOnce() {
+        if (lastPoll != shared.pollCount) {
+            lastPoll = shared.pollCount;
+            sentSincePoll = 0;
         }
-        return sentThisTurn < SENT_AT_ONCE;
+        return sentSincePoll < MAX_UNBATCHED_FRAMES;
     }
 
     /** Returns whether the channel takes another frame or READ. */
@@ -114,50 +114,50 @@ final class FrameWriter extends SendWindow {
 
     /** Sends the open frame. Returns false if it has to wait, which a completion will end. */
     boolean flush() {
-        if (!isGathering) return true;
+        if (!isBatching) return true;
         int bytes = channel.frameBytes();
         if (bytes > 0 && !hasRoom()) return false;
-        isGathering = false;
+        isBatching = false;
         if (bytes == DATA_FRAME_BYTES) {
             int offset = channel.claim(TRAILER_BYTES);
             channel.buffer().set(JAVA_INT_UNALIGNED, offset, 0);
             channel.append(TRAILER_BYTES);
         }
         if (bytes == 0) channel.cancelClaim();
-        else channel.commit(nextImmediate(bytes), NO_TOKEN, 0);
+        else channel.commit(nextTag(bytes), NO_TOKEN, 0);
         return true;
     }
 
-    private int nextImmediate(int bytes) {
+    private int nextTag(int bytes) {
         onFrameSent(written, bytes);
-        sentThisTurn++;
-        return immediate(MessagingProtocol.PLAIN);
+        sentSincePoll++;
+        return tag(MessagingProtocol.NONE);
     }
 
-    private int immediate(int notice) {
+    private int tag(int control) {
         reported = consumed;
-        FrameWriter second = other;
-        if (second == null) return MessagingProtocol.immediate(notice, consumed);
-        second.reported = second.consumed;
+        FrameWriter other = otherFlow;
+        if (other == null) return MessagingProtocol.tag(control, consumed);
+        other.reported = other.consumed;
         return isReplyFlow
-                ? MessagingProtocol.immediate(notice, true, second.consumed, consumed)
-                : MessagingProtocol.immediate(notice, false, consumed, second.consumed);
+                ? MessagingProtocol.tag(control, true, other.consumed, consumed)
+                : MessagingProtocol.tag(control, false, consumed, other.consumed);
     }
 
     boolean hasWork() {
-        return isGathering || reported != consumed || owedNotices != 0;
+        return isBatching || reported != consumed || queuedControls != 0;
     }
 
     @Override
-    boolean tryNotify(int notice) {
+    boolean trySendControl(int control) {
         if (!hasRoom()) return false;
-        notify(notice);
+        sendControl(control);
         return true;
     }
 
     @Override
-    void owe(int notice) {
-        owedNotices |= 1 << notice;
+    void queueControl(int control) {
+        queuedControls |= 1 << control;
         shared.readyList.add(session);
     }
 
@@ -166,15 +166,15 @@ final class FrameWriter extends SendWindow {
      * credit and no memory.
      */
     void acknowledge() {
-        for (; owedNotices != 0 && hasRoom(); owedNotices &= owedNotices - 1) {
-            notify(Integer.numberOfTrailingZeros(owedNotices));
+        for (; queuedControls != 0 && hasRoom(); queuedControls &= queuedControls - 1) {
+            sendControl(Integer.numberOfTrailingZeros(queuedControls));
         }
-        if (reported != consumed && hasRoom()) notify(MessagingProtocol.PLAIN);
+        if (reported != consumed && hasRoom()) sendControl(MessagingProtocol.NONE);
     }
 
     /** The channel has room. */
-    void notify(int notice) {
-        if (notice == MessagingProtocol.CLOSED) channel.sendEmpty(immediate(notice), LAST_FRAME, FrameChannel.SIGNALED);
-        else channel.sendEmpty(immediate(notice), NO_TOKEN, 0);
+    void sendControl(int control) {
+        if (control == MessagingProtocol.CLOSED) channel.sendEmpty(tag(control), LAST_FRAME, FrameChannel.SIGNALED);
+        else channel.sendEmpty(tag(control), NO_TOKEN, 0);
     }
 }

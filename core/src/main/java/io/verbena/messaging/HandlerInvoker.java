@@ -12,13 +12,13 @@ final class HandlerInvoker {
     private static final int MAX_SUPPRESSED = 8;
 
     private final EndpointHandler handler;
-    private final boolean isOwnHandler;
+    private final boolean isInternalHandler;
     private @Nullable Throwable thrown;
-    private boolean isHeld;
+    private boolean isRethrowSuspended;
 
-    /** @param isOwnHandler the handler is a blocking endpoint's, whose failure must not be acknowledged as a delivery */
-    HandlerInvoker(EndpointHandler handler, boolean isOwnHandler) {
-        this.isOwnHandler = isOwnHandler;
+    /** @param isInternalHandler the handler is a blocking endpoint's, whose failure must not be acknowledged as a delivery */
+    HandlerInvoker(EndpointHandler handler, boolean isInternalHandler) {
+        this.isInternalHandler = isInternalHandler;
         this.handler = handler;
     }
 
@@ -26,7 +26,7 @@ final class HandlerInvoker {
         try {
             handler.onMessage(message);
         } catch (Throwable failure) {
-            keep(failure);
+            saveFailure(failure);
         }
         message.expire();
     }
@@ -35,8 +35,8 @@ final class HandlerInvoker {
         try {
             if (failure == null) handler.onSent(peer, handle);
             else handler.onSendFailed(peer, handle, failure);
-        } catch (Throwable own) {
-            keep(own);
+        } catch (Throwable thrownByHandler) {
+            saveFailure(thrownByHandler);
         }
     }
 
@@ -44,12 +44,12 @@ final class HandlerInvoker {
         try {
             handler.onWritable(peer);
         } catch (Throwable failure) {
-            keep(failure);
+            saveFailure(failure);
         }
     }
 
     void onAbandoned(Message announced) {
-        call(own -> own.onAbandoned(announced));
+        call(target -> target.onAbandoned(announced));
         announced.expire();
     }
 
@@ -58,41 +58,41 @@ final class HandlerInvoker {
         try {
             call.accept(handler);
         } catch (Throwable failure) {
-            keep(failure);
+            saveFailure(failure);
         }
     }
 
     /** Has the transfer use the handler's buffer, if that gives one. A failure refuses the message. */
-    void askForBuffer(Message announced, InboundLargeMessage transfer, ContextState contextState) {
+    void askForBuffer(Message announced, InboundLargeMessage large, ContextState contextState) {
         try (Lease lease = handler.bufferFor(announced)) {
-            if (lease != null) transfer.use(lease, contextState);
+            if (lease != null) large.use(lease, contextState);
         } catch (Throwable failure) {
-            transfer.refusal = MessagingProtocol.NO_BUFFER;
-            keep(failure);
+            large.refusal = MessagingProtocol.NO_BUFFER;
+            saveFailure(failure);
         }
         announced.expire();
     }
 
     @SuppressWarnings("ReferenceEquality")
-    private void keep(Throwable failure) {
-        if (isOwnHandler) throw Linux.unchecked(failure);
+    private void saveFailure(Throwable failure) {
+        if (isInternalHandler) throw Linux.unchecked(failure);
         if (thrown == null) thrown = failure;
         else if (thrown != failure && thrown.getSuppressed().length < MAX_SUPPRESSED) thrown.addSuppressed(failure);
     }
 
     /** While the endpoint closes, which no handler's failure should cut short. */
-    void hold() {
-        isHeld = true;
+    void suspendRethrow() {
+        isRethrowSuspended = true;
     }
 
-    void letGo() {
-        isHeld = false;
+    void resumeRethrow() {
+        isRethrowSuspended = false;
         rethrow();
     }
 
     void rethrow() {
         Throwable failure = thrown;
-        if (failure == null || isHeld) return;
+        if (failure == null || isRethrowSuspended) return;
         thrown = null;
         throw Linux.unchecked(failure);
     }

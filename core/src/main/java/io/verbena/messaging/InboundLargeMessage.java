@@ -13,7 +13,7 @@ final class InboundLargeMessage {
     long idLow;
     long size;
     /** The bytes of the pieces that have been offered. */
-    long offered;
+    long bytesSeen;
 
     boolean hasAskedHandler;
     /** The block is the handler's, which has yet to hear what became of it. */
@@ -22,7 +22,7 @@ final class InboundLargeMessage {
     /** The notice that refuses it, once it is refused. */
     int refusal;
 
-    boolean hasToldRefusal;
+    boolean hasSentRefusal;
     /** Its sender has given it up, or nobody waits for it any more, so it needs no buffer. */
     boolean isUnwanted;
     /** The block is the pool's. */
@@ -43,11 +43,11 @@ final class InboundLargeMessage {
         idHigh = high;
         idLow = low;
         size = bytes;
-        offered = 0;
+        bytesSeen = 0;
         offset = 0;
         hasAskedHandler = false;
-        refusal = MessagingProtocol.PLAIN;
-        hasToldRefusal = false;
+        refusal = MessagingProtocol.NONE;
+        hasSentRefusal = false;
         isUnwanted = false;
         reads = 0;
         return this;
@@ -56,7 +56,7 @@ final class InboundLargeMessage {
     /** Where its bytes go, or null if they are to be skipped. */
     @Nullable
     Block target() {
-        return refusal == MessagingProtocol.PLAIN && !isUnwanted ? block : null;
+        return refusal == MessagingProtocol.NONE && !isUnwanted ? block : null;
     }
 
     void use(Lease lease, ContextState contextState) {

@@ -16,14 +16,14 @@ final class LargeMessageAllocator {
     private final Session session;
     private final Adapter adapter;
     private final BlockPool pool;
-    private final PoolWaitQueue turns;
-    private final FrameWriter frames;
+    private final PoolWaitQueue waitQueue;
+    private final FrameWriter frameWriter;
     private final Supplier<@Nullable InboundLargeMessage> awaitingSender;
-    private final EventLoop.Timer stallWatch;
+    private final EventLoop.Timer stallCheck;
     private PoolWaitQueue.@Nullable Waiter waiter;
     private int leasedBlocks;
-    private long consumedAtLook;
-    private long shortagesAtLook;
+    private long consumedAtLastCheck;
+    private long shortagesAtLastCheck;
     private boolean isFragmented;
     private long fragmentedSince;
 
@@ -31,62 +31,62 @@ final class LargeMessageAllocator {
     LargeMessageAllocator(
             EndpointState shared,
             Session session,
-            FrameWriter frames,
+            FrameWriter frameWriter,
             Supplier<@Nullable InboundLargeMessage> awaitingSender) {
-        this.frames = frames;
+        this.frameWriter = frameWriter;
         this.awaitingSender = awaitingSender;
-        this.stallWatch = shared.loop.newTimer(this::onStallWatch);
+        this.stallCheck = shared.loop.newTimer(this::checkForStall);
         this.shared = shared;
         this.session = session;
-        this.adapter = frames.channel.adapter();
+        this.adapter = frameWriter.channel.adapter();
         this.pool = shared.contextState.arrivals;
-        this.turns = shared.contextState.arrivalTurns;
+        this.waitQueue = shared.contextState.arrivalTurns;
     }
 
     /** Gives the transfer a block or a refusal, unless it needs neither. Returns false while it has to wait. */
-    boolean find(InboundLargeMessage transfer) {
+    boolean find(InboundLargeMessage large) {
         try {
-            if (needsBlock(transfer) && isReplyToBlockingCall(transfer)) {
-                transfer.isUnwanted = !shared.isAwaitedReply.test(describe(transfer));
+            if (needsBlock(large) && isReplyToBlockingCall(large)) {
+                large.isUnwanted = !shared.isAwaitedReply.test(describe(large));
             }
-            if (needsBlock(transfer) && !transfer.hasAskedHandler)
-                shared.callbacks.askForBuffer(describe(transfer), transfer, shared.contextState);
-            transfer.hasAskedHandler = true;
-            if (needsBlock(transfer) && !lease(transfer)) return false;
-            if (transfer.block != null && adapter.sharesMemoryWithPeers()) transfer.block.region(adapter);
+            if (needsBlock(large) && !large.hasAskedHandler)
+                shared.callbacks.askForBuffer(describe(large), large, shared.contextState);
+            large.hasAskedHandler = true;
+            if (needsBlock(large) && !lease(large)) return false;
+            if (large.block != null && adapter.sharesMemoryWithPeers()) large.block.region(adapter);
         } catch (RdmaException failure) {
             System.getLogger(Endpoint.class.getName())
                     .log(Level.WARNING, "Refusing a message: " + failure.getMessage());
-            transfer.refusal = MessagingProtocol.NO_BUFFER;
+            large.refusal = MessagingProtocol.NO_BUFFER;
         }
         stopWaiting();
         return true;
     }
 
-    private static boolean needsBlock(InboundLargeMessage transfer) {
-        return transfer.block == null && transfer.refusal == MessagingProtocol.PLAIN && !transfer.isUnwanted;
+    private static boolean needsBlock(InboundLargeMessage large) {
+        return large.block == null && large.refusal == MessagingProtocol.NONE && !large.isUnwanted;
     }
 
-    private boolean isReplyToBlockingCall(InboundLargeMessage transfer) {
-        return shared.isBlocking && (transfer.flags & MessagingProtocol.REPLY) != 0;
+    private boolean isReplyToBlockingCall(InboundLargeMessage large) {
+        return shared.isBlocking && (large.flags & MessagingProtocol.REPLY) != 0;
     }
 
-    private boolean lease(InboundLargeMessage transfer) {
-        boolean isReply = isReplyToBlockingCall(transfer);
-        boolean fits = pool.canEverLease(transfer.size);
-        boolean hasTurn = isReply || !turns.isClaimed() || turns.letsPass(waiter(), shared.loop.now());
-        if (fits && hasTurn) transfer.block = pool.tryLease(transfer.size);
-        if (transfer.block == null && isReply) transfer.block = borrow(transfer.size);
-        if (transfer.block != null) {
-            transfer.isLeased = true;
+    private boolean lease(InboundLargeMessage large) {
+        boolean isReply = isReplyToBlockingCall(large);
+        boolean fits = pool.canEverLease(large.size);
+        boolean hasTurn = isReply || !waitQueue.isClaimed() || waitQueue.letsPass(waiter(), shared.loop.now());
+        if (fits && hasTurn) large.block = pool.tryLease(large.size);
+        if (large.block == null && isReply) large.block = borrow(large.size);
+        if (large.block != null) {
+            large.isLeased = true;
             leasedBlocks++;
-            if (!stallWatch.isRunning()) watchForStall();
-        } else if (fits && (!hasTurn || isWorthWaiting(transfer))) {
-            turns.claim(waiter(), shared.loop.now());
+            if (!stallCheck.isRunning()) startStallCheck();
+        } else if (fits && (!hasTurn || isWorthWaiting(large))) {
+            waitQueue.claim(waiter(), shared.loop.now());
             shared.readyList.addWhenPoolMayHaveRoom(session);
             return false;
         } else {
-            transfer.refusal = MessagingProtocol.NO_BUFFER;
+            large.refusal = MessagingProtocol.NO_BUFFER;
         }
         return true;
     }
@@ -106,50 +106,50 @@ final class LargeMessageAllocator {
     }
 
     /** A full pool empties as messages are closed. One whose slabs are each kept by a few small blocks may never. */
-    private boolean isWorthWaiting(InboundLargeMessage transfer) {
+    private boolean isWorthWaiting(InboundLargeMessage large) {
         if (!isFragmented) fragmentedSince = shared.loop.now();
-        isFragmented = pool.hasRoomFor(transfer.size);
+        isFragmented = pool.hasRoomFor(large.size);
         return shared.loop.now() - fragmentedSince < shared.peerTimeout.toNanos();
     }
 
-    private void watchForStall() {
-        consumedAtLook = frames.consumed;
-        shortagesAtLook = pool.shortages();
-        stallWatch.start(shared.peerTimeout.toNanos());
+    private void startStallCheck() {
+        consumedAtLastCheck = frameWriter.consumed;
+        shortagesAtLastCheck = pool.shortages();
+        stallCheck.start(shared.peerTimeout.toNanos());
     }
 
     /** A sender that stops in mid-message loses its buffer, if others wait for one. */
-    private void onStallWatch() {
-        InboundLargeMessage transfer = awaitingSender.get();
-        boolean isAwaited = pool.shortages() != shortagesAtLook;
-        if (transfer != null && transfer.isLeased && frames.consumed == consumedAtLook && isAwaited) {
-            transfer.refusal = MessagingProtocol.NO_BUFFER;
-            release(transfer);
+    private void checkForStall() {
+        InboundLargeMessage large = awaitingSender.get();
+        boolean isAwaited = pool.shortages() != shortagesAtLastCheck;
+        if (large != null && large.isLeased && frameWriter.consumed == consumedAtLastCheck && isAwaited) {
+            large.refusal = MessagingProtocol.NO_BUFFER;
+            release(large);
         }
-        if (leasedBlocks > 0) watchForStall();
+        if (leasedBlocks > 0) startStallCheck();
     }
 
     /** Gives up this flow's turn at the pool. */
     void stopWaiting() {
-        if (waiter != null) turns.leave(waiter);
+        if (waiter != null) waitQueue.leave(waiter);
         waiter = null;
         isFragmented = false;
     }
 
     void close() {
         stopWaiting();
-        stallWatch.stop();
+        stallCheck.stop();
     }
 
-    void release(InboundLargeMessage transfer) {
-        if (transfer.isSupplied) shared.callbacks.onAbandoned(describe(transfer));
-        if (transfer.isLeased) leasedBlocks--;
-        transfer.isLeased = false;
-        transfer.release();
+    void release(InboundLargeMessage large) {
+        if (large.isSupplied) shared.callbacks.onAbandoned(describe(large));
+        if (large.isLeased) leasedBlocks--;
+        large.isLeased = false;
+        large.release();
         shared.readyList.retryStarved();
     }
 
-    Message describe(InboundLargeMessage transfer) {
-        return shared.message.of(session.peer, transfer.flags, transfer.idHigh, transfer.idLow, transfer.size);
+    Message describe(InboundLargeMessage large) {
+        return shared.message.of(session.peer, large.flags, large.idHigh, large.idLow, large.size);
     }
 }

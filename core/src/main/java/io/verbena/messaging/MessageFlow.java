@@ -10,9 +10,9 @@ import org.jspecify.annotations.Nullable;
  * message flow. Replies to a blocking endpoint take a second one, so that they move while its inbox is full.
  */
 final class MessageFlow {
-    final FrameWriter frames;
-    final MessageReceiver inbox;
-    final MessageSender outbox;
+    final FrameWriter frameWriter;
+    final MessageReceiver receiver;
+    final MessageSender sender;
 
     private boolean isWindowRequested;
 
@@ -21,41 +21,41 @@ final class MessageFlow {
             EndpointState shared,
             Session session,
             EstablishedConnection established,
-            MessageSender outbox,
+            MessageSender sender,
             @Nullable MessageFlow messages) {
-        this.frames = new FrameWriter(shared, session, session.channel(), messages == null ? null : messages.frames);
-        this.inbox = new MessageReceiver(
-                shared, session, frames, established.peerNonce().getMostSignificantBits());
-        this.outbox = outbox;
-        outbox.start(frames, established.fields());
+        this.frameWriter = new FrameWriter(shared, session, session.channel(), messages == null ? null : messages.frameWriter);
+        this.receiver = new MessageReceiver(
+                shared, session, frameWriter, established.peerNonce().getMostSignificantBits());
+        this.sender = sender;
+        sender.start(frameWriter, established.fields());
     }
 
     /** Takes in a frame of this flow, whose acknowledgements have been seen to. Returns false if it breaks the protocol. */
-    boolean onFrame(MemorySegment memory, long offset, int length, int notice) {
-        if (notice == MessagingProtocol.WINDOW_REQUEST) isWindowRequested = true;
-        if (notice == MessagingProtocol.WINDOW_GRANT && !frames.onGranted()) return false;
-        if (notice == MessagingProtocol.WINDOW_RETURN && !inbox.backlog.tryNarrow()) return false;
-        return inbox.onFrame(memory, offset, length);
+    boolean onFrame(MemorySegment memory, long offset, int length, int control) {
+        if (control == MessagingProtocol.WINDOW_REQUEST) isWindowRequested = true;
+        if (control == MessagingProtocol.WINDOW_GRANT && !frameWriter.onGranted()) return false;
+        if (control == MessagingProtocol.WINDOW_RETURN && !receiver.backlog.tryNarrow()) return false;
+        return receiver.onFrame(memory, offset, length);
     }
 
     boolean hasWork() {
-        return frames.hasWork() || inbox.hasPending() || outbox.hasWork() || isWindowRequested;
+        return frameWriter.hasWork() || receiver.hasPending() || sender.hasWork() || isWindowRequested;
     }
 
     /** Returns the work done. */
     int receive() {
-        int work = inbox.hasPending() ? inbox.advance() : 0;
-        if (isWindowRequested && !inbox.isHolding() && inbox.backlog.tryWiden()) {
+        int work = receiver.hasPending() ? receiver.advance() : 0;
+        if (isWindowRequested && !receiver.isHoldingBack() && receiver.backlog.tryWiden()) {
             isWindowRequested = false;
-            frames.owe(MessagingProtocol.WINDOW_GRANT);
+            frameWriter.queueControl(MessagingProtocol.WINDOW_GRANT);
         }
         return work;
     }
 
     /** Once the connection has closed. */
     void release(RdmaException cause) {
-        frames.stopIdleCheck();
-        inbox.release();
-        outbox.failAll(cause);
+        frameWriter.stopIdleCheck();
+        receiver.release();
+        sender.failAll(cause);
     }
 }

@@ -18,20 +18,20 @@ final class MessageReceiver {
     /** Reading further ahead of the handler would only push the buffers out of the cache. */
     private static final int MAX_BYTES_AHEAD = 2 << 20;
     /** A run of small messages can lie on either side of each other record. */
-    private static final int MAX_ARRIVALS = 2 * MessagingProtocol.MAX_PART_RECORDS + 1;
+    private static final int MAX_DEFERRED_RECORDS = 2 * MessagingProtocol.MAX_PART_RECORDS + 1;
 
     final DeferredRecordBuffer backlog;
     long delivered;
     long bytesDelivered;
     /** The peer has said that it has no more messages, and all have been consumed. */
-    boolean hasFinished;
+    boolean hasPeerFinished;
 
     private final EndpointState shared;
     private final Session session;
-    private final FrameWriter frames;
-    private final LargeMessageAllocator buffers;
-    private final long serial;
-    private final long limit;
+    private final FrameWriter frameWriter;
+    private final LargeMessageAllocator allocator;
+    private final long defaultIdHigh;
+    private final long maxMessageBytes;
     private final int requiredFlags;
     private final ArrayDeque<DeferredRecord> waiting = new ArrayDeque<>(1);
     private final ArrayDeque<DeferredRecord> started = new ArrayDeque<>(1);
@@ -39,46 +39,46 @@ final class MessageReceiver {
     private long messagesSeen;
     /** The message whose parts are still coming. */
     private @Nullable InboundLargeMessage incomplete;
-    /** Where the oldest message's {@link LeaseGuard} is read to. */
-    private @Nullable Block guardCopy;
+    /** Where the oldest message's {@link LeaseValidityWord} is read to. */
+    private @Nullable Block validityWord;
 
     /** How many arrivals are waiting or started. */
-    private int pending;
+    private int deferredCount;
 
     /** The largest message that goes straight from its frame to the handler, or -1 while none does. */
-    private long directLimit;
+    private long fastPathLimit;
 
     private long bytesAhead;
     private boolean lacksBuffer;
 
     /** The serial is the first half of the ids that the sender leaves open. The second counts its messages. */
-    MessageReceiver(EndpointState shared, Session session, FrameWriter frames, long serial) {
+    MessageReceiver(EndpointState shared, Session session, FrameWriter frameWriter, long defaultIdHigh) {
         this.shared = shared;
         this.session = session;
-        this.frames = frames;
-        this.serial = serial;
-        this.limit = shared.options.maxMessageBytes();
-        this.requiredFlags = frames.isReplyFlow ? MessagingProtocol.REPLY : 0;
+        this.frameWriter = frameWriter;
+        this.defaultIdHigh = defaultIdHigh;
+        this.maxMessageBytes = shared.options.maxMessageBytes();
+        this.requiredFlags = frameWriter.isReplyFlow ? MessagingProtocol.REPLY : 0;
         this.backlog = new DeferredRecordBuffer(shared.contextState.backlogs);
-        this.buffers = new LargeMessageAllocator(shared, session, frames, () -> pending > 0 ? null : incomplete);
-        updateDirectLimit();
+        this.allocator = new LargeMessageAllocator(shared, session, frameWriter, () -> deferredCount > 0 ? null : incomplete);
+        updateFastPath();
     }
 
     boolean hasPending() {
-        return pending > 0;
+        return deferredCount > 0;
     }
 
     boolean isInMidMessage() {
-        return pending > 0 || incomplete != null;
+        return deferredCount > 0 || incomplete != null;
     }
 
     /** Whether records wait for this end's program, which has to resume the peer or to free memory. */
-    boolean isHolding() {
-        return pending > 0 && (isPaused() || lacksBuffer);
+    boolean isHoldingBack() {
+        return deferredCount > 0 && (isPaused() || lacksBuffer);
     }
 
     private boolean isPaused() {
-        return session.isPaused && !frames.isReplyFlow;
+        return session.isPaused && !frameWriter.isReplyFlow;
     }
 
     private boolean refuses(int flags) {
@@ -93,38 +93,38 @@ final class MessageReceiver {
             long header = memory.get(MessagingProtocol.WORD, at);
             long next = at + MessagingProtocol.recordBytes(header);
             if (next > end) return false;
-            if (isDirect(header) && shared.isIntact(header, memory, at)) {
+            if (isFastPath(header) && shared.isIntact(header, memory, at)) {
                 // The handler is called from here, because the JIT compiler inlines only so deep into what it sends.
-                callbacks.onMessage(consumeSmall(header, memory, at, messagesSeen++));
+                callbacks.onMessage(consumeEager(header, memory, at, messagesSeen++));
             } else {
-                boolean isSound = onIndirect(header, memory, at);
-                updateDirectLimit();
-                if (!isSound) return false;
+                boolean isValid = onSlowPathRecord(header, memory, at);
+                updateFastPath();
+                if (!isValid) return false;
             }
             at = next;
         }
         return true;
     }
 
-    private boolean isDirect(long header) {
-        return MessagingProtocol.kind(header) == MessagingProtocol.WHOLE
-                && MessagingProtocol.bodyBytes(header) <= directLimit
+    private boolean isFastPath(long header) {
+        return MessagingProtocol.kind(header) == MessagingProtocol.EAGER
+                && MessagingProtocol.bodyBytes(header) <= fastPathLimit
                 && (MessagingProtocol.flags(header) & requiredFlags) == requiredFlags;
     }
 
     /** Call it when the peer has been paused or resumed, or the endpoint has stopped accepting. */
-    void updateDirectLimit() {
-        directLimit = isInMidMessage() || isPaused() || !shared.isAccepting ? -1 : limit;
+    void updateFastPath() {
+        fastPathLimit = isInMidMessage() || isPaused() || !shared.isAccepting ? -1 : maxMessageBytes;
     }
 
     private boolean isAllowed(long header) {
-        return MessagingProtocol.bodyBytes(header) <= limit
+        return MessagingProtocol.bodyBytes(header) <= maxMessageBytes
                 && (MessagingProtocol.flags(header) & requiredFlags) == requiredFlags;
     }
 
     private long idHigh(int flags, MemorySegment memory, long at) {
         return (flags & MessagingProtocol.HAS_ID) == 0
-                ? serial
+                ? defaultIdHigh
                 : memory.get(MessagingProtocol.WORD, at + MessagingProtocol.HEADER_BYTES);
     }
 
@@ -135,7 +135,7 @@ final class MessageReceiver {
     }
 
     /** Returns the message, for the handler. */
-    private Message consumeSmall(long header, MemorySegment memory, long at, long number) {
+    private Message consumeEager(long header, MemorySegment memory, long at, long number) {
         int flags = MessagingProtocol.flags(header);
         int size = MessagingProtocol.bodyBytes(header);
         long idHigh = idHigh(flags, memory, at);
@@ -148,62 +148,62 @@ final class MessageReceiver {
 
     /** The record counts as consumed before the handler runs, so that a reply from within the handler acknowledges it. */
     private void countDelivery(long size) {
-        frames.consumed++;
+        frameWriter.consumed++;
         delivered++;
         bytesDelivered += size;
     }
 
-    private boolean onIndirect(long header, MemorySegment memory, long at) {
-        if (pending > MAX_ARRIVALS) return false;
-        InboundLargeMessage transfer = incomplete;
+    private boolean onSlowPathRecord(long header, MemorySegment memory, long at) {
+        if (deferredCount > MAX_DEFERRED_RECORDS) return false;
+        InboundLargeMessage large = incomplete;
         int bodyBytes = MessagingProtocol.bodyBytes(header);
         long body = at + MessagingProtocol.bodyOffset(MessagingProtocol.flags(header));
         return switch (MessagingProtocol.kind(header)) {
-            case MessagingProtocol.WHOLE -> transfer == null && isAllowed(header) && deferWhole(header, memory, at);
+            case MessagingProtocol.EAGER -> large == null && isAllowed(header) && deferEager(header, memory, at);
             case MessagingProtocol.ANNOUNCEMENT ->
-                transfer == null && bodyBytes >= Long.BYTES && onAnnounced(header, memory, at);
-            case MessagingProtocol.PIECE ->
-                transfer != null
-                        && bodyBytes >= MessagingProtocol.PIECE_BODY_BYTES
-                        && onPiece(header, transfer, memory, body);
-            case MessagingProtocol.DATA -> transfer != null && onData(header, transfer, memory, at);
+                large == null && bodyBytes >= Long.BYTES && onAnnounced(header, memory, at);
+            case MessagingProtocol.CHUNK ->
+                large != null
+                        && bodyBytes >= MessagingProtocol.CHUNK_BODY_BYTES
+                        && onChunk(header, large, memory, body);
+            case MessagingProtocol.DATA -> large != null && onData(header, large, memory, at);
             case MessagingProtocol.END -> {
-                if (transfer == null || transfer.offered != transfer.size) yield false;
-                DeferredRecord end = defer(header, transfer);
-                if (bodyBytes >= MessagingProtocol.GUARD_BODY_BYTES) end.readAddress(memory, body);
+                if (large == null || large.bytesSeen != large.size) yield false;
+                DeferredRecord end = defer(header, large);
+                if (bodyBytes >= MessagingProtocol.END_BODY_BYTES) end.readAddress(memory, body);
                 incomplete = null;
                 yield true;
             }
-            case MessagingProtocol.VOID -> {
-                if (transfer == null) messagesSeen++;
-                else transfer.isUnwanted = true;
-                defer(header, transfer);
+            case MessagingProtocol.CANCEL -> {
+                if (large == null) messagesSeen++;
+                else large.isUnwanted = true;
+                defer(header, large);
                 incomplete = null;
                 yield true;
             }
             case MessagingProtocol.FINISH -> {
                 defer(header, null);
-                yield transfer == null;
+                yield large == null;
             }
             default -> false;
         };
     }
 
-    private DeferredRecord defer(long header, @Nullable InboundLargeMessage transfer) {
-        DeferredRecord arrival = shared.spareArrivals.take();
-        arrival.header = header;
-        arrival.transfer = transfer;
-        arrival.bytes = arrival.messages = 0;
-        arrival.isBeingRead = arrival.hasBeenRead = false;
-        waiting.add(arrival);
-        pending++;
-        return arrival;
+    private DeferredRecord defer(long header, @Nullable InboundLargeMessage large) {
+        DeferredRecord record = shared.deferredRecordPool.take();
+        record.header = header;
+        record.large = large;
+        record.bytes = record.messages = 0;
+        record.isBeingRead = record.hasBeenRead = false;
+        waiting.add(record);
+        deferredCount++;
+        return record;
     }
 
-    private boolean deferWhole(long header, MemorySegment memory, long at) {
+    private boolean deferEager(long header, MemorySegment memory, long at) {
         if (!backlog.add(memory, at, MessagingProtocol.recordBytes(header))) return false;
         DeferredRecord run = waiting.isEmpty() ? started.peekLast() : waiting.getLast();
-        if (run == null || run.kind() != MessagingProtocol.WHOLE) {
+        if (run == null || run.kind() != MessagingProtocol.EAGER) {
             run = defer(header, null);
             run.number = messagesSeen;
         }
@@ -215,55 +215,55 @@ final class MessageReceiver {
     private boolean onAnnounced(long header, MemorySegment memory, long at) {
         int flags = MessagingProtocol.flags(header);
         long size = memory.get(MessagingProtocol.WORD, at + MessagingProtocol.bodyOffset(flags));
-        incomplete = shared.transfers
+        incomplete = shared.largeMessagePool
                 .take()
                 .begin(flags, idHigh(flags, memory, at), idLow(flags, memory, at, messagesSeen++), size);
         defer(header, incomplete);
-        return size > 0 && size <= limit && (flags & requiredFlags) == requiredFlags;
+        return size > 0 && size <= maxMessageBytes && (flags & requiredFlags) == requiredFlags;
     }
 
-    private boolean onPiece(long header, InboundLargeMessage transfer, MemorySegment memory, long body) {
-        DeferredRecord piece = defer(header, transfer);
-        piece.bytes = piece.readAddress(memory, body);
-        piece.position = transfer.offered;
-        transfer.offered += piece.bytes;
-        return piece.bytes > 0 && piece.bytes <= session.pieceLimit() && transfer.offered <= transfer.size;
+    private boolean onChunk(long header, InboundLargeMessage large, MemorySegment memory, long body) {
+        DeferredRecord chunk = defer(header, large);
+        chunk.bytes = chunk.readAddress(memory, body);
+        chunk.position = large.bytesSeen;
+        large.bytesSeen += chunk.bytes;
+        return chunk.bytes > 0 && chunk.bytes <= session.maxChunkBytes() && large.bytesSeen <= large.size;
     }
 
-    private boolean onData(long header, InboundLargeMessage transfer, MemorySegment memory, long at) {
+    private boolean onData(long header, InboundLargeMessage large, MemorySegment memory, long at) {
         int bytes = MessagingProtocol.bodyBytes(header);
-        long position = transfer.offered;
-        transfer.offered += bytes;
-        if (bytes == 0 || transfer.offered > transfer.size) return false;
+        long position = large.bytesSeen;
+        large.bytesSeen += bytes;
+        if (bytes == 0 || large.bytesSeen > large.size) return false;
         // The announcement is most likely all that is ahead, and consuming it spares the data a copy.
-        if (pending > 0) advance();
-        if (pending == 0) {
-            place(header, transfer, position, memory, at);
-            frames.consumed++;
+        if (deferredCount > 0) advance();
+        if (deferredCount == 0) {
+            copyData(header, large, position, memory, at);
+            frameWriter.consumed++;
             return true;
         }
         if (!backlog.add(memory, at, MessagingProtocol.recordBytes(header))) return false;
-        DeferredRecord data = defer(header, transfer);
+        DeferredRecord data = defer(header, large);
         data.position = position;
         data.bytes = bytes;
         return true;
     }
 
-    private void place(long header, InboundLargeMessage transfer, long position, MemorySegment memory, long at) {
-        Block target = transfer.target();
+    private void copyData(long header, InboundLargeMessage large, long position, MemorySegment memory, long at) {
+        Block target = large.target();
         if (target == null) return;
-        if (!shared.isIntact(header, memory, at)) transfer.refusal = MessagingProtocol.CORRUPT;
+        if (!shared.isIntact(header, memory, at)) large.refusal = MessagingProtocol.CORRUPT;
         long body = at + MessagingProtocol.bodyOffset(MessagingProtocol.flags(header));
         MemorySegment.copy(
-                memory, body, target.segment(), transfer.offset + position, MessagingProtocol.bodyBytes(header));
+                memory, body, target.segment(), large.offset + position, MessagingProtocol.bodyBytes(header));
     }
 
     void onRead() {
         DeferredRecord part = reading.remove();
         part.isBeingRead = false;
         part.hasBeenRead = true;
-        InboundLargeMessage transfer = Objects.requireNonNull(part.transfer);
-        if (--transfer.reads == 0 && transfer.onReleased != null) buffers.release(transfer);
+        InboundLargeMessage large = Objects.requireNonNull(part.large);
+        if (--large.reads == 0 && large.onReleased != null) allocator.release(large);
     }
 
     /** Starts and consumes what it can. Returns the work done. */
@@ -271,7 +271,7 @@ final class MessageReceiver {
         int work = 0;
         while (session.isReceiving()) {
             if (!started.isEmpty() && consume(started.element())) {
-                if (started.element().messages == 0) finish(started.remove());
+                if (started.element().messages == 0) recycle(started.remove());
             } else if (!waiting.isEmpty() && start(waiting.element())) {
                 bytesAhead += waiting.element().bytes;
                 started.add(waiting.remove());
@@ -281,135 +281,135 @@ final class MessageReceiver {
             work++;
         }
         backlog.trim();
-        updateDirectLimit();
+        updateFastPath();
         return work;
     }
 
-    private void finish(DeferredRecord done) {
-        pending--;
+    private void recycle(DeferredRecord done) {
+        deferredCount--;
         bytesAhead -= done.bytes;
-        done.transfer = null;
-        shared.spareArrivals.put(done);
+        done.large = null;
+        shared.deferredRecordPool.put(done);
     }
 
-    private boolean start(DeferredRecord arrival) {
-        InboundLargeMessage transfer = arrival.transfer;
-        if (transfer == null
-                || (arrival.kind() != MessagingProtocol.ANNOUNCEMENT && arrival.kind() != MessagingProtocol.PIECE))
+    private boolean start(DeferredRecord record) {
+        InboundLargeMessage large = record.large;
+        if (large == null
+                || (record.kind() != MessagingProtocol.ANNOUNCEMENT && record.kind() != MessagingProtocol.CHUNK))
             return true;
         if (bytesAhead >= MAX_BYTES_AHEAD) return false;
-        if (arrival.kind() == MessagingProtocol.ANNOUNCEMENT) return startTransfer(transfer);
-        Block target = transfer.target();
-        return target == null || tryRead(arrival, transfer, target, transfer.offset + arrival.position, arrival.bytes);
+        if (record.kind() == MessagingProtocol.ANNOUNCEMENT) return startLargeMessage(large);
+        Block target = large.target();
+        return target == null || tryRead(record, large, target, large.offset + record.position, record.bytes);
     }
 
-    private boolean startTransfer(InboundLargeMessage transfer) {
+    private boolean startLargeMessage(InboundLargeMessage large) {
         // Delivering a message ahead of it may pause this peer, which should then hold little of the pool.
-        if (isPaused()) buffers.stopWaiting();
-        if (isPaused() || (transfer.size > MAX_BYTES_AHEAD && !started.isEmpty())) return false;
-        if (refuses(transfer.flags)) transfer.refusal = MessagingProtocol.NOT_ACCEPTING;
-        lacksBuffer = !buffers.find(transfer);
+        if (isPaused()) allocator.stopWaiting();
+        if (isPaused() || (large.size > MAX_BYTES_AHEAD && !started.isEmpty())) return false;
+        if (refuses(large.flags)) large.refusal = MessagingProtocol.NOT_ACCEPTING;
+        lacksBuffer = !allocator.find(large);
         return !lacksBuffer;
     }
 
-    private boolean tryRead(DeferredRecord part, InboundLargeMessage transfer, Block target, long offset, int bytes) {
-        if (!frames.hasRoom()) return false;
+    private boolean tryRead(DeferredRecord part, InboundLargeMessage large, Block target, long offset, int bytes) {
+        if (!frameWriter.hasRoom()) return false;
         part.isBeingRead = true;
-        transfer.reads++;
+        large.reads++;
         reading.add(part);
-        frames.channel.read(frames.readToken(), target, offset, bytes, part.address, part.key);
+        frameWriter.channel.read(frameWriter.readToken(), target, offset, bytes, part.address, part.key);
         return true;
     }
 
     /** Returns false if it has to wait. Of a run of small messages it consumes one. */
-    private boolean consume(DeferredRecord arrival) {
-        if (arrival.transfer != null) return !arrival.isBeingRead && consumePart(arrival, arrival.transfer);
-        if (arrival.kind() == MessagingProtocol.WHOLE) return !isPaused() && consumeWhole(arrival);
-        hasFinished |= arrival.kind() == MessagingProtocol.FINISH;
-        frames.consumed++;
+    private boolean consume(DeferredRecord record) {
+        if (record.large != null) return !record.isBeingRead && consumePart(record, record.large);
+        if (record.kind() == MessagingProtocol.EAGER) return !isPaused() && consumeDeferredEager(record);
+        hasPeerFinished |= record.kind() == MessagingProtocol.FINISH;
+        frameWriter.consumed++;
         return true;
     }
 
-    private boolean consumeWhole(DeferredRecord run) {
+    private boolean consumeDeferredEager(DeferredRecord run) {
         MemorySegment memory = backlog.memory();
         int at = backlog.head();
         long header = memory.get(MessagingProtocol.WORD, at);
         int refusal = refuses(MessagingProtocol.flags(header))
                 ? MessagingProtocol.NOT_ACCEPTING
-                : shared.isIntact(header, memory, at) ? MessagingProtocol.PLAIN : MessagingProtocol.CORRUPT;
-        if (refusal != MessagingProtocol.PLAIN && !consumeRefusing(refusal)) return false;
+                : shared.isIntact(header, memory, at) ? MessagingProtocol.NONE : MessagingProtocol.CORRUPT;
+        if (refusal != MessagingProtocol.NONE && !consumeAndRefuse(refusal)) return false;
         backlog.remove(MessagingProtocol.recordBytes(header));
         run.messages--;
         long number = run.number++;
-        if (refusal == MessagingProtocol.PLAIN) shared.callbacks.onMessage(consumeSmall(header, memory, at, number));
+        if (refusal == MessagingProtocol.NONE) shared.callbacks.onMessage(consumeEager(header, memory, at, number));
         return true;
     }
 
-    private boolean consumePart(DeferredRecord part, InboundLargeMessage transfer) {
-        if (!check(part, transfer)) return false;
-        Block target = transfer.target();
+    private boolean consumePart(DeferredRecord part, InboundLargeMessage large) {
+        if (!verifyPart(part, large)) return false;
+        Block target = large.target();
         if (part.kind() == MessagingProtocol.END && target != null) {
             if (isPaused()) return false;
-            transfer.isSupplied = false;
-            countDelivery(transfer.size);
-            shared.callbacks.onMessage(buffers.describe(transfer).at(target.readOnly, transfer.offset, target));
-        } else if (transfer.refusal != MessagingProtocol.PLAIN && !transfer.hasToldRefusal) {
-            if (!consumeRefusing(transfer.refusal)) return false;
-            transfer.hasToldRefusal = true;
+            large.isSupplied = false;
+            countDelivery(large.size);
+            shared.callbacks.onMessage(allocator.describe(large).at(target.readOnly, large.offset, target));
+        } else if (large.refusal != MessagingProtocol.NONE && !large.hasSentRefusal) {
+            if (!consumeAndRefuse(large.refusal)) return false;
+            large.hasSentRefusal = true;
         } else {
-            frames.consumed++;
+            frameWriter.consumed++;
         }
         if (part.kind() == MessagingProtocol.DATA) backlog.remove(MessagingProtocol.recordBytes(part.header));
-        if (part.kind() == MessagingProtocol.END || part.kind() == MessagingProtocol.VOID) {
-            buffers.release(transfer);
-            shared.transfers.put(transfer);
+        if (part.kind() == MessagingProtocol.END || part.kind() == MessagingProtocol.CANCEL) {
+            allocator.release(large);
+            shared.largeMessagePool.put(large);
         }
         return true;
     }
 
     /** Places and checks the part's bytes, which may refuse the message. Returns false if it has to wait. */
-    private boolean check(DeferredRecord part, InboundLargeMessage transfer) {
-        Block target = transfer.target();
+    private boolean verifyPart(DeferredRecord part, InboundLargeMessage large) {
+        Block target = large.target();
         if (part.kind() == MessagingProtocol.DATA) {
-            place(part.header, transfer, part.position, backlog.memory(), backlog.head());
-        } else if (part.kind() == MessagingProtocol.PIECE && target != null) {
-            if (!shared.isIntact(part.header, target.segment(), transfer.offset + part.position, part.bytes))
-                transfer.refusal = MessagingProtocol.CORRUPT;
+            copyData(part.header, large, part.position, backlog.memory(), backlog.head());
+        } else if (part.kind() == MessagingProtocol.CHUNK && target != null) {
+            if (!shared.isIntact(part.header, target.segment(), large.offset + part.position, part.bytes))
+                large.refusal = MessagingProtocol.CORRUPT;
         } else if (part.kind() == MessagingProtocol.END) {
-            if (target != null && refuses(transfer.flags)) transfer.refusal = MessagingProtocol.NOT_ACCEPTING;
-            return MessagingProtocol.bodyBytes(part.header) < MessagingProtocol.GUARD_BODY_BYTES
-                    || checkGuard(part, transfer);
+            if (target != null && refuses(large.flags)) large.refusal = MessagingProtocol.NOT_ACCEPTING;
+            return MessagingProtocol.bodyBytes(part.header) < MessagingProtocol.END_BODY_BYTES
+                    || checkValidityWord(part, large);
         }
         return true;
     }
 
-    private boolean checkGuard(DeferredRecord end, InboundLargeMessage transfer) {
-        if (!end.hasBeenRead && transfer.target() != null) {
-            if (guardCopy == null) guardCopy = shared.contextState.staging.tryLease(LeaseGuard.BYTES);
+    private boolean checkValidityWord(DeferredRecord end, InboundLargeMessage large) {
+        if (!end.hasBeenRead && large.target() != null) {
+            if (validityWord == null) validityWord = shared.contextState.staging.tryLease(LeaseValidityWord.BYTES);
             VarHandle.acquireFence();
-            if (guardCopy == null) shared.readyList.addWhenPoolMayHaveRoom(session);
-            else tryRead(end, transfer, guardCopy, 0, LeaseGuard.BYTES);
+            if (validityWord == null) shared.readyList.addWhenPoolMayHaveRoom(session);
+            else tryRead(end, large, validityWord, 0, LeaseValidityWord.BYTES);
             return false;
         }
-        if (guardCopy == null) return true;
-        if (transfer.target() != null && !LeaseGuard.isIntact(guardCopy))
-            transfer.refusal = MessagingProtocol.WITHDRAWN;
-        guardCopy.release();
-        guardCopy = null;
+        if (validityWord == null) return true;
+        if (large.target() != null && !LeaseValidityWord.isIntact(validityWord))
+            large.refusal = MessagingProtocol.WITHDRAWN;
+        validityWord.release();
+        validityWord = null;
         return true;
     }
 
-    private boolean consumeRefusing(int notice) {
-        if (!frames.hasRoom()) return false;
-        frames.consumed++;
-        frames.notify(notice);
+    private boolean consumeAndRefuse(int control) {
+        if (!frameWriter.hasRoom()) return false;
+        frameWriter.consumed++;
+        frameWriter.sendControl(control);
         return true;
     }
 
     /** The large messages that have been announced and not finished. Some come more than once. */
-    private Stream<InboundLargeMessage> transfers() {
+    private Stream<InboundLargeMessage> largeMessages() {
         return Stream.concat(
-                        Stream.concat(started.stream(), waiting.stream()).map(arrival -> arrival.transfer),
+                        Stream.concat(started.stream(), waiting.stream()).map(record -> record.large),
                         Stream.ofNullable(incomplete))
                 .filter(Objects::nonNull);
     }
@@ -419,24 +419,24 @@ final class MessageReceiver {
      * there any more. Returns false if there is none.
      */
     boolean discard(UUID id, Runnable then) {
-        InboundLargeMessage transfer = transfers()
+        InboundLargeMessage large = largeMessages()
                 .filter(each -> each.isSupplied && id.equals(new UUID(each.idHigh, each.idLow)))
                 .findFirst()
                 .orElse(null);
-        if (transfer == null) return false;
-        transfer.isSupplied = false;
-        transfer.isUnwanted = true;
-        transfer.onReleased = then;
-        if (transfer.reads == 0) buffers.release(transfer);
+        if (large == null) return false;
+        large.isSupplied = false;
+        large.isUnwanted = true;
+        large.onReleased = then;
+        if (large.reads == 0) allocator.release(large);
         return true;
     }
 
     /** Once the connection has been retired. What was not delivered has not been acknowledged either. */
     void release() {
-        transfers().toList().forEach(buffers::release);
-        buffers.close();
-        if (guardCopy != null) guardCopy.release();
-        guardCopy = null;
+        largeMessages().toList().forEach(allocator::release);
+        allocator.close();
+        if (validityWord != null) validityWord.release();
+        validityWord = null;
         incomplete = null;
         backlog.release();
         List.of(waiting, started, reading).forEach(ArrayDeque::clear);

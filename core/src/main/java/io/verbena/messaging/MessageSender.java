@@ -22,14 +22,14 @@ final class MessageSender {
     private static final int SPARE_FRAMES = 2;
 
     /** A record in flight that is anything but a whole message. */
-    static final class Mark {
+    static final class InFlightRecord {
         /** The count of records that it made. */
         long count;
 
         boolean endsMessage;
         /** The message that it ends. */
         long number;
-        /** A piece's bytes, or the {@link LeaseGuard} of the message that it ends. */
+        /** A piece's bytes, or the {@link LeaseValidityWord} of the message that it ends. */
         @Nullable
         Block block;
         /** The key to a piece, if that has one of its own. */
@@ -44,33 +44,33 @@ final class MessageSender {
 
     // Counts of messages.
     long accepted;
-    long resolved;
+    long completed;
     long failed;
-    long pushedBack;
+    long backPressured;
     long bytesAccepted;
 
     /** Takes the results, once they have to be merged with those of the other flow. */
     @Nullable
-    SendResultSequencer resultOrder;
+    SendResultSequencer resultSequencer;
 
     private final EndpointState shared;
     private final Session session;
     private final long handleBase;
     private final boolean isReplyFlow;
-    private final int window;
+    private final int maxInFlight;
     private final int checksumFlag;
     private final @Nullable LongConsumer tracer;
     private final ArrayDeque<QueuedSend> queue = new ArrayDeque<>(1);
-    private final ArrayDeque<Mark> marks = new ArrayDeque<>(1);
-    private @Nullable FrameWriter frames;
+    private final ArrayDeque<InFlightRecord> inFlight = new ArrayDeque<>(1);
+    private @Nullable FrameWriter frameWriter;
     /** It is null where peers get no key to this end's memory, so that all large messages are sent in frames. */
-    private @Nullable RendezvousSender offers;
+    private @Nullable RendezvousSender rendezvous;
 
-    private long peerLimit;
-    /** The most that {@link #reserveWhole} takes, or -1 while it takes nothing. */
-    private long directLimit = -1;
+    private long peerMaxMessageBytes;
+    /** The most that {@link #reserveEager} takes, or -1 while it takes nothing. */
+    private long fastPathLimit = -1;
 
-    private boolean owesWritable;
+    private boolean isWritablePending;
     private long acknowledged;
     /** What the peer has said against the oldest message. */
     private @Nullable RdmaException refusal;
@@ -82,79 +82,79 @@ final class MessageSender {
         this.shared = shared;
         this.session = session;
         this.handleBase = ((serial << MESSAGE_BITS) & Long.MAX_VALUE) | (isReplyFlow ? REPLY_FLOW : 0);
-        this.window = shared.options.maxInFlight();
+        this.maxInFlight = shared.options.maxInFlight();
         this.checksumFlag = shared.options.checksums() ? MessagingProtocol.HAS_CHECKSUM : 0;
     }
 
-    void start(FrameWriter connected, HandshakeFields terms) {
-        frames = connected;
-        if (RendezvousSender.arePossibleOn(connected.channel.adapter()))
-            offers = new RendezvousSender(
-                    shared, session, connected, terms.number(MessagingProtocol.FIELD_MAX_PIECE_BYTES));
-        peerLimit = terms.number(MessagingProtocol.MAX_MESSAGE_BYTES);
-        updateDirectLimit();
+    void start(FrameWriter connected, HandshakeFields peerFields) {
+        frameWriter = connected;
+        if (RendezvousSender.isSupportedOn(connected.channel.adapter()))
+            rendezvous = new RendezvousSender(
+                    shared, session, connected, peerFields.number(MessagingProtocol.FIELD_MAX_CHUNK_BYTES));
+        peerMaxMessageBytes = peerFields.number(MessagingProtocol.FIELD_MAX_MESSAGE_BYTES);
+        updateFastPath();
     }
 
-    void updateDirectLimit() {
-        boolean isDirect = frames != null && queue.isEmpty() && session.state() == ConnectionState.CONNECTED;
-        directLimit = isDirect ? Math.min(MessagingProtocol.MAX_WHOLE_BYTES, peerLimit) : -1;
+    void updateFastPath() {
+        boolean isFastPath = frameWriter != null && queue.isEmpty() && session.state() == ConnectionState.CONNECTED;
+        fastPathLimit = isFastPath ? Math.min(MessagingProtocol.MAX_EAGER_BYTES, peerMaxMessageBytes) : -1;
     }
 
     /**
      * The short cut for a small message that nothing is ahead of. Returns where its bytes go in {@link #memory}, or
      * {@link FrameChannel#NO_ROOM}, in which case {@link #enqueue} is next.
      */
-    int reserveWhole(long size, int flags) {
-        return size > directLimit ? FrameChannel.NO_ROOM : reserve(flags, (int) size, false);
+    int reserveEager(long size, int flags) {
+        return size > fastPathLimit ? FrameChannel.NO_ROOM : reserve(flags, (int) size, false);
     }
 
     MemorySegment memory() {
-        return Objects.requireNonNull(frames).channel.buffer();
+        return Objects.requireNonNull(frameWriter).channel.buffer();
     }
 
     /** Returns the handle. */
-    long commitWhole(int body, int size, int flags, long idHigh, long idLow) {
-        writeBytes(MessagingProtocol.WHOLE, body, size, flags, idHigh, idLow, false);
+    long commitEager(int body, int size, int flags, long idHigh, long idLow) {
+        writeWithChecksum(MessagingProtocol.EAGER, body, size, flags, idHigh, idLow, false);
         onAccepted(size);
         return handleOf(accepted++);
     }
 
     /** Returns the handle, or {@link Peer#BACK_PRESSURED}. */
     long trySend(Draft draft) {
-        int body = reserveWhole(draft.size(), draft.flags);
+        int body = reserveEager(draft.size(), draft.flags);
         if (body < 0) return enqueue(draft);
         draft.gather(shared.contextState, memory(), body);
-        return commitWhole(body, (int) draft.size(), draft.flags, draft.idHigh, draft.idLow);
+        return commitEager(body, (int) draft.size(), draft.flags, draft.idHigh, draft.idLow);
     }
 
     /** Reserves room for any record but a small message. */
     private int reservePart(int flags, int bodyBytes) {
-        return marks.size() < MessagingProtocol.MAX_PART_RECORDS
+        return inFlight.size() < MessagingProtocol.MAX_PART_RECORDS
                 ? reserve(flags, bodyBytes, true)
                 : FrameChannel.NO_ROOM;
     }
 
-    private int reserve(int flags, int bodyBytes, boolean isMoreToCome) {
-        FrameWriter writer = Objects.requireNonNull(frames);
-        if (writer.written - acknowledged >= window) return FrameChannel.NO_ROOM;
-        int at = writer.reserve(MessagingProtocol.recordBytes(flags, bodyBytes), isMoreToCome);
+    private int reserve(int flags, int bodyBytes, boolean hasMore) {
+        FrameWriter writer = Objects.requireNonNull(frameWriter);
+        if (writer.written - acknowledged >= maxInFlight) return FrameChannel.NO_ROOM;
+        int at = writer.reserve(MessagingProtocol.recordBytes(flags, bodyBytes), hasMore);
         return at < 0 ? at : at + MessagingProtocol.bodyOffset(flags);
     }
 
-    private void writeBytes(int kind, int body, int size, int flags, long idHigh, long idLow, boolean isMoreToCome) {
+    private void writeWithChecksum(int kind, int body, int size, int flags, long idHigh, long idLow, boolean hasMore) {
         MemorySegment memory = memory();
         int checksum = checksumFlag == 0 ? 0 : shared.checksum(memory, body, size);
         // The padding would otherwise show what the buffer last held.
         if ((size & 7) != 0) memory.set(MessagingProtocol.WORD, body + (size & -8L), lastWord(memory, body, size));
-        write(body, MessagingProtocol.header(kind, flags | checksumFlag, size, checksum), idHigh, idLow, isMoreToCome);
+        write(body, MessagingProtocol.header(kind, flags | checksumFlag, size, checksum), idHigh, idLow, hasMore);
     }
 
     private static long lastWord(MemorySegment memory, int body, int size) {
         return memory.get(MessagingProtocol.WORD, body + (size & -8L)) & ((1L << (8 * (size & 7))) - 1);
     }
 
-    private void write(int body, long header, long idHigh, long idLow, boolean isMoreToCome) {
-        FrameWriter writer = Objects.requireNonNull(frames);
+    private void write(int body, long header, long idHigh, long idLow, boolean hasMore) {
+        FrameWriter writer = Objects.requireNonNull(frameWriter);
         MemorySegment memory = writer.channel.buffer();
         int flags = MessagingProtocol.flags(header);
         long at = body - (long) MessagingProtocol.bodyOffset(flags);
@@ -163,7 +163,7 @@ final class MessageSender {
             memory.set(MessagingProtocol.WORD, at + MessagingProtocol.HEADER_BYTES, idHigh);
             memory.set(MessagingProtocol.WORD, at + MessagingProtocol.HEADER_BYTES + Long.BYTES, idLow);
         }
-        writer.commit(MessagingProtocol.recordBytes(header), isMoreToCome);
+        writer.commit(MessagingProtocol.recordBytes(header), hasMore);
     }
 
     private void onAccepted(long bytes) {
@@ -183,20 +183,20 @@ final class MessageSender {
     long enqueue(Draft draft) {
         session.checkAccepting();
         if (queue.size() >= shared.options.queueDepth()) return pushBack();
-        QueuedSend parcel = shared.parcels.take();
+        QueuedSend send = shared.queuedSendPool.take();
         boolean isTaken = false;
         try {
-            isTaken = parcel.take(draft, shared.contextState, poolForCopy());
+            isTaken = send.tryCapture(draft, shared.contextState, poolForCopy());
         } finally {
-            if (!isTaken) parcel.release();
+            if (!isTaken) send.release();
         }
         if (!isTaken) return pushBack();
-        parcel.number = accepted++;
-        parcel.messagesBefore = session.outbox.accepted;
+        send.number = accepted++;
+        send.messagesBefore = session.sender.accepted;
         onAccepted(draft.size());
-        queue.add(parcel);
-        directLimit = -1;
-        if (queue.size() == 1 && frames != null && frames.isEarly()) session.sendQueued();
+        queue.add(send);
+        fastPathLimit = -1;
+        if (queue.size() == 1 && frameWriter != null && frameWriter.maySendAtOnce()) session.sendQueued();
         else shared.readyList.add(session);
         return handleOf(accepted - 1);
     }
@@ -212,105 +212,105 @@ final class MessageSender {
     }
 
     private long pushBack() {
-        pushedBack++;
-        owesWritable = true;
+        backPressured++;
+        isWritablePending = true;
         if (queue.size() < shared.options.queueDepth()) shared.readyList.addWhenPoolMayHaveRoom(session);
         return Peer.BACK_PRESSURED;
     }
 
     /** Lets the caller have a message's memory back. The message then arrives as it was sent, or not at all. */
     void withdraw(long handle, RdmaException why) {
-        for (QueuedSend parcel : queue) {
-            if (handleOf(parcel.number) != handle) continue;
-            RdmaException failure = Objects.requireNonNullElse(parcel.failure, why);
+        for (QueuedSend send : queue) {
+            if (handleOf(send.number) != handle) continue;
+            RdmaException failure = Objects.requireNonNullElse(send.failure, why);
             // Its place in the queue may be kept for long, and must not keep the caller's leases.
-            parcel.release();
-            parcel.failure = failure;
+            send.release();
+            send.failure = failure;
         }
-        for (Mark mark : marks) {
-            if (mark.endsMessage && mark.block != null && handleOf(mark.number) == handle) LeaseGuard.clear(mark.block);
+        for (InFlightRecord record : inFlight) {
+            if (record.endsMessage && record.block != null && handleOf(record.number) == handle) LeaseValidityWord.clear(record.block);
         }
         shared.readyList.add(session);
     }
 
     /** Issues what the window allows. Returns the work done. */
-    int pump() {
-        FrameWriter writer = frames;
+    int issueQueued() {
+        FrameWriter writer = frameWriter;
         if (writer == null || queue.isEmpty()) return 0;
         long before = writer.written;
-        if (offers != null) offers.beginTurn();
+        if (rendezvous != null) rendezvous.beginPass();
         while (!queue.isEmpty() && issue(queue.element(), writer)) {
-            QueuedSend parcel = queue.remove();
-            parcel.release();
-            shared.parcels.put(parcel);
+            QueuedSend send = queue.remove();
+            send.release();
+            shared.queuedSendPool.put(send);
         }
-        updateDirectLimit();
+        updateFastPath();
         return (int) (writer.written - before);
     }
 
     /** Returns whether the parcel's last record has been written. */
-    private boolean issue(QueuedSend parcel, FrameWriter writer) {
-        Draft contents = parcel.contents;
-        if (parcel.failure == null && contents.size() > peerLimit) parcel.failure = tooLarge(contents.size());
-        if (parcel.failure != null) return issueBare(MessagingProtocol.VOID, parcel.failure);
-        if (isReplyFlow && parcel.announcedAt == 0 && !session.mayReplyAfter(parcel.messagesBefore)) return false;
-        if (contents.size() <= MessagingProtocol.MAX_WHOLE_BYTES) return issueWhole(contents);
-        if (parcel.announcedAt == 0 && !announce(parcel)) return false;
-        boolean peerHasBuffer = acknowledged >= parcel.announcedAt;
-        RendezvousSender toRead = offers != null && offers.isWorthReading(contents.size()) ? offers : null;
-        while (parcel.remaining() > 0) {
+    private boolean issue(QueuedSend send, FrameWriter writer) {
+        Draft contents = send.contents;
+        if (send.failure == null && contents.size() > peerMaxMessageBytes) send.failure = tooLarge(contents.size());
+        if (send.failure != null) return issueEmpty(MessagingProtocol.CANCEL, send.failure);
+        if (isReplyFlow && send.announcedAt == 0 && !session.mayReplyAfter(send.messagesBefore)) return false;
+        if (contents.size() <= MessagingProtocol.MAX_EAGER_BYTES) return issueEager(contents);
+        if (send.announcedAt == 0 && !announce(send)) return false;
+        boolean peerHasBuffer = acknowledged >= send.announcedAt;
+        RendezvousSender toRead = rendezvous != null && rendezvous.isWorthReading(contents.size()) ? rendezvous : null;
+        while (send.remaining() > 0) {
             boolean isIssued = toRead == null
-                    ? issueData(parcel, peerHasBuffer, writer)
-                    : issuePiece(parcel, peerHasBuffer, toRead);
-            if (!isIssued) return parcel.failure != null && issueBare(MessagingProtocol.VOID, parcel.failure);
+                    ? issueData(send, peerHasBuffer, writer)
+                    : issueChunk(send, peerHasBuffer, toRead);
+            if (!isIssued) return send.failure != null && issueEmpty(MessagingProtocol.CANCEL, send.failure);
         }
-        return issueEnd(parcel);
+        return issueEnd(send);
     }
 
     /** Returns false if it has to wait, or the parcel has failed. */
-    private boolean issueData(QueuedSend parcel, boolean peerHasBuffer, FrameWriter writer) {
+    private boolean issueData(QueuedSend send, boolean peerHasBuffer, FrameWriter writer) {
         if (!peerHasBuffer && writer.framesLeft() <= SPARE_FRAMES) return false;
-        int bytes = (int) Math.min(parcel.remaining(), writer.dataRecordBytes() - MessagingProtocol.HEADER_BYTES);
+        int bytes = (int) Math.min(send.remaining(), writer.dataRecordBytes() - MessagingProtocol.HEADER_BYTES);
         int body = reservePart(0, bytes);
         if (body < 0) return false;
         try {
-            parcel.copyTo(memory(), body, bytes);
+            send.copyTo(memory(), body, bytes);
         } catch (IllegalStateException | WrongThreadException failure) {
-            parcel.failForItsMemory(failure);
+            send.failForUnusableMemory(failure);
             return false;
         }
-        writeBytes(MessagingProtocol.DATA, body, bytes, 0, 0, 0, true);
-        mark(shared.marks.take(), false, null);
+        writeWithChecksum(MessagingProtocol.DATA, body, bytes, 0, 0, 0, true);
+        track(shared.inFlightRecordPool.take(), false, null);
         return true;
     }
 
     /** Returns false if it has to wait, or the parcel has failed. */
-    private boolean issuePiece(QueuedSend parcel, boolean peerHasBuffer, RendezvousSender large) {
-        int body = reservePart(0, MessagingProtocol.PIECE_BODY_BYTES);
-        Mark piece = body < 0 ? null : large.offerNext(parcel, peerHasBuffer, memory(), body);
-        if (piece == null) return false;
+    private boolean issueChunk(QueuedSend send, boolean peerHasBuffer, RendezvousSender reader) {
+        int body = reservePart(0, MessagingProtocol.CHUNK_BODY_BYTES);
+        InFlightRecord chunk = body < 0 ? null : reader.writeNextChunk(send, peerHasBuffer, memory(), body);
+        if (chunk == null) return false;
         write(
                 body,
                 MessagingProtocol.header(
-                        MessagingProtocol.PIECE, checksumFlag, MessagingProtocol.PIECE_BODY_BYTES, large.checksum()),
+                        MessagingProtocol.CHUNK, checksumFlag, MessagingProtocol.CHUNK_BODY_BYTES, reader.checksum()),
                 0,
                 0,
                 true);
-        mark(piece, false, null);
+        track(chunk, false, null);
         return true;
     }
 
-    private boolean issueEnd(QueuedSend parcel) {
+    private boolean issueEnd(QueuedSend send) {
         // Only a blocking send can end before its result has come.
-        RendezvousSender guarding = shared.isBlocking && parcel.hasOfferedLease ? offers : null;
-        int bodyBytes = guarding == null ? 0 : MessagingProtocol.GUARD_BODY_BYTES;
+        RendezvousSender withWord = shared.isBlocking && send.hasExposedLease ? rendezvous : null;
+        int bodyBytes = withWord == null ? 0 : MessagingProtocol.END_BODY_BYTES;
         int body = reservePart(0, bodyBytes);
         if (body < 0) return false;
-        Mark end = guarding == null ? shared.marks.take() : guarding.guard(memory(), body);
+        InFlightRecord end = withWord == null ? shared.inFlightRecordPool.take() : withWord.writeValidityWord(memory(), body);
         if (end == null) return false;
         write(body, MessagingProtocol.header(MessagingProtocol.END, 0, bodyBytes, 0), 0, 0, true);
-        end.number = parcel.number;
-        mark(end, true, null);
+        end.number = send.number;
+        track(end, true, null);
         return true;
     }
 
@@ -318,20 +318,20 @@ final class MessageSender {
         return new RdmaException(
                 RdmaException.Kind.REFUSED,
                 "A message of %d bytes was not sent: %s takes at most %d. Split it, or raise maxMessageBytes there."
-                        .formatted(size, session, peerLimit));
+                        .formatted(size, session, peerMaxMessageBytes));
     }
 
-    private boolean issueWhole(Draft contents) {
+    private boolean issueEager(Draft contents) {
         int size = (int) contents.size();
         int body = reserve(contents.flags, size, true);
         if (body < 0) return false;
         contents.gather(shared.contextState, memory(), body);
-        writeBytes(MessagingProtocol.WHOLE, body, size, contents.flags, contents.idHigh, contents.idLow, true);
+        writeWithChecksum(MessagingProtocol.EAGER, body, size, contents.flags, contents.idHigh, contents.idLow, true);
         return true;
     }
 
-    private boolean announce(QueuedSend parcel) {
-        Draft contents = parcel.contents;
+    private boolean announce(QueuedSend send) {
+        Draft contents = send.contents;
         int body = reservePart(contents.flags, Long.BYTES);
         if (body < 0) return false;
         memory().set(MessagingProtocol.WORD, body, contents.size());
@@ -341,57 +341,57 @@ final class MessageSender {
                 contents.idHigh,
                 contents.idLow,
                 true);
-        parcel.announcedAt = mark(shared.marks.take(), false, null);
+        send.announcedAt = track(shared.inFlightRecordPool.take(), false, null);
         return true;
     }
 
     /** Returns false while a message is ahead of it, or there is no room. */
     boolean issueFinish() {
-        return queue.isEmpty() && issueBare(MessagingProtocol.FINISH, null);
+        return queue.isEmpty() && issueEmpty(MessagingProtocol.FINISH, null);
     }
 
-    private boolean issueBare(int kind, @Nullable RdmaException failure) {
+    private boolean issueEmpty(int kind, @Nullable RdmaException failure) {
         int body = reservePart(0, 0);
         if (body < 0) return false;
         write(body, MessagingProtocol.header(kind, 0, 0, 0), 0, 0, true);
-        mark(shared.marks.take(), failure != null, failure);
+        track(shared.inFlightRecordPool.take(), failure != null, failure);
         return true;
     }
 
-    private long mark(Mark mark, boolean endsMessage, @Nullable RdmaException failure) {
-        mark.count = Objects.requireNonNull(frames).written;
-        mark.endsMessage = endsMessage;
-        mark.failure = failure;
-        marks.add(mark);
-        return mark.count;
+    private long track(InFlightRecord record, boolean endsMessage, @Nullable RdmaException failure) {
+        record.count = Objects.requireNonNull(frameWriter).written;
+        record.endsMessage = endsMessage;
+        record.failure = failure;
+        inFlight.add(record);
+        return record.count;
     }
 
     /** Takes in the immediate of a frame of either flow. Returns false if that breaks the protocol. */
-    boolean onImmediate(int immediate, FrameWriter writer) {
-        long count = acknowledged + MessagingProtocol.consumedSince(acknowledged, immediate, isReplyFlow);
-        int notice = MessagingProtocol.notice(immediate);
+    boolean onTag(int tag, FrameWriter writer) {
+        long count = acknowledged + MessagingProtocol.consumedSince(acknowledged, tag, isReplyFlow);
+        int control = MessagingProtocol.control(tag);
         boolean isRefusal =
-                MessagingProtocol.isRefusal(notice) && MessagingProtocol.isReplyFlow(immediate) == isReplyFlow;
+                MessagingProtocol.isRefusal(control) && MessagingProtocol.isReplyFlow(tag) == isReplyFlow;
         if (count == acknowledged) return !isRefusal;
-        if (count > writer.departed()) return false;
+        if (count > writer.recordsSent()) return false;
         writer.onAcknowledged(count);
-        if (marks.isEmpty() && !isRefusal && refusal == null) {
+        if (inFlight.isEmpty() && !isRefusal && refusal == null) {
             // The fast path is for records that are all small messages, and have all been delivered.
             int messages = (int) (count - acknowledged);
             acknowledged = count;
             for (int i = 0; i < messages; i++) report(null);
         }
         while (acknowledged < count) {
-            if (++acknowledged == count && isRefusal) onRefused(notice);
-            Mark mark = marks.peek();
-            if (mark == null || mark.count != acknowledged) resolve(null);
-            else retire(marks.remove());
+            if (++acknowledged == count && isRefusal) onRefused(control);
+            InFlightRecord record = inFlight.peek();
+            if (record == null || record.count != acknowledged) complete(null);
+            else retire(inFlight.remove());
         }
         return true;
     }
 
-    private void onRefused(int notice) {
-        String why = switch (notice) {
+    private void onRefused(int control) {
+        String why = switch (control) {
             case MessagingProtocol.CORRUPT ->
                 "its checksum was wrong. Do not change a message's bytes before its result; else suspect the hardware";
             case MessagingProtocol.WITHDRAWN -> "its send had ended before it was read";
@@ -402,23 +402,23 @@ final class MessageSender {
         };
         refusal = new RdmaException(RdmaException.Kind.REFUSED, "%s refused a message: %s.".formatted(session, why));
         QueuedSend head = queue.peek();
-        if (head != null && head.number == resolved) head.failure = refusal;
+        if (head != null && head.number == completed) head.failure = refusal;
     }
 
-    private void retire(Mark mark) {
-        boolean endsMessage = mark.endsMessage;
-        RdmaException failure = mark.failure;
-        release(mark);
-        if (endsMessage) resolve(failure);
+    private void retire(InFlightRecord record) {
+        boolean endsMessage = record.endsMessage;
+        RdmaException failure = record.failure;
+        release(record);
+        if (endsMessage) complete(failure);
     }
 
-    private void release(Mark mark) {
-        if (offers != null) offers.release(mark);
-        mark.failure = null;
-        shared.marks.put(mark);
+    private void release(InFlightRecord record) {
+        if (rendezvous != null) rendezvous.release(record);
+        record.failure = null;
+        shared.inFlightRecordPool.put(record);
     }
 
-    private void resolve(@Nullable RdmaException own) {
+    private void complete(@Nullable RdmaException own) {
         RdmaException failure = own != null ? own : refusal;
         if (failure != null) {
             failed++;
@@ -428,24 +428,24 @@ final class MessageSender {
     }
 
     private void report(@Nullable RdmaException failure) {
-        if (resultOrder == null) shared.callbacks.onResult(session.peer, handleOf(resolved++), failure);
-        else resultOrder.onResult(handleOf(resolved++), failure);
+        if (resultSequencer == null) shared.callbacks.onResult(session.peer, handleOf(completed++), failure);
+        else resultSequencer.onResult(handleOf(completed++), failure);
     }
 
     boolean hasWork() {
-        return !queue.isEmpty() || owesWritable;
+        return !queue.isEmpty() || isWritablePending;
     }
 
     /** Whether every message has its result. */
-    boolean isSettled() {
-        return resolved == accepted;
+    boolean isDrained() {
+        return completed == accepted;
     }
 
     /** Whether to tell the handler now that back pressure has ended. */
     boolean takeWritable() {
-        if (!owesWritable || queue.size() >= shared.options.queueDepth()) return false;
-        if (poolForCopy() == null && !isSettled()) return false;
-        owesWritable = false;
+        if (!isWritablePending || queue.size() >= shared.options.queueDepth()) return false;
+        if (poolForCopy() == null && !isDrained()) return false;
+        isWritablePending = false;
         return true;
     }
 
@@ -455,8 +455,8 @@ final class MessageSender {
 
     /** Once the peer can no longer read: frees everything, and fails each message that has no result. */
     void failAll(RdmaException cause) {
-        while (!marks.isEmpty()) release(marks.remove());
+        while (!inFlight.isEmpty()) release(inFlight.remove());
         while (!queue.isEmpty()) queue.remove().release();
-        while (resolved < accepted) resolve(cause);
+        while (completed < accepted) complete(cause);
     }
 }

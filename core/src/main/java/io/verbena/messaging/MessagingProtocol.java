@@ -23,18 +23,18 @@ final class MessagingProtocol {
 
     // The kinds of record.
     /** A small message. */
-    static final int WHOLE = 1;
+    static final int EAGER = 1;
     /** A large message follows. The body is its size. */
     static final int ANNOUNCEMENT = 2;
     /** The next part of it can be read. The body is an address (8), a key (4) and a length (4). */
-    static final int PIECE = 3;
+    static final int CHUNK = 3;
     /** The sender gives up the message that it has announced, or else the next. */
-    static final int VOID = 4;
+    static final int CANCEL = 4;
     /** The sender is closing, and has no more messages. */
     static final int FINISH = 5;
     /** The body is the next part of the announced message. */
     static final int DATA = 6;
-    /** The announced message is whole. A body is the address (8) and the key (8) of its {@link LeaseGuard}. */
+    /** The announced message is whole. A body is the address (8) and the key (8) of its {@link LeaseValidityWord}. */
     static final int END = 7;
 
     static final int HAS_ID = 1;
@@ -43,7 +43,7 @@ final class MessagingProtocol {
     static final int REPLY = 8;
 
     // The notices.
-    static final int PLAIN = 0;
+    static final int NONE = 0;
     /** The message of the last consumed record is not delivered, for want of a buffer. */
     static final int NO_BUFFER = 1;
     /** Likewise, because its checksum was wrong. */
@@ -61,22 +61,22 @@ final class MessagingProtocol {
     /** This end has nothing unconsumed, and goes back to the narrow window. */
     static final int WINDOW_RETURN = 8;
     /** This end holds back the message flow, so replies should not wait for that. */
-    static final int HOLDING = 9;
+    static final int HOLDING_BACK = 9;
 
     static final int RESUMED = 10;
 
     // The fields of the handshake's terms.
-    static final int MAX_MESSAGE_BYTES = PendingConnection.FIRST_TRANSPORT_FIELD;
-    static final int FIELD_MAX_PIECE_BYTES = PendingConnection.FIRST_TRANSPORT_FIELD + 1;
+    static final int FIELD_MAX_MESSAGE_BYTES = PendingConnection.FIRST_TRANSPORT_FIELD;
+    static final int FIELD_MAX_CHUNK_BYTES = PendingConnection.FIRST_TRANSPORT_FIELD + 1;
     /** It is 1 if the sender takes replies in the reply flow. */
-    static final int TAKES_REPLY_FLOW = PendingConnection.FIRST_TRANSPORT_FIELD + 2;
+    static final int FIELD_TAKES_REPLY_FLOW = PendingConnection.FIRST_TRANSPORT_FIELD + 2;
 
     static final int HEADER_BYTES = 8;
     static final int ID_BYTES = 16;
-    static final int PIECE_BODY_BYTES = 16;
-    static final int MAX_WHOLE_BYTES = 8192;
-    static final int MAX_PIECE_BYTES = 1 << 20;
-    static final int GUARD_BODY_BYTES = 16;
+    static final int CHUNK_BODY_BYTES = 16;
+    static final int MAX_EAGER_BYTES = 8192;
+    static final int MAX_CHUNK_BYTES = 1 << 20;
+    static final int END_BODY_BYTES = 16;
 
     // What a sender may have unconsumed in one flow.
     static final int MAX_RECORDS = 4096;
@@ -90,41 +90,41 @@ final class MessagingProtocol {
     private static final int COUNT_BITS = 13;
     private static final int COUNT_MASK = (1 << COUNT_BITS) - 1;
     private static final int REPLY_FLOW = 1 << (2 * COUNT_BITS);
-    private static final int NOTICE_SHIFT = 2 * COUNT_BITS + 1;
+    private static final int CONTROL_SHIFT = 2 * COUNT_BITS + 1;
 
     private MessagingProtocol() {}
 
     /** Returns the immediate of a frame of the message flow, without the count of the reply flow. */
-    static int immediate(int notice, long consumed) {
-        return notice << NOTICE_SHIFT | ((int) consumed & COUNT_MASK);
+    static int tag(int control, long consumed) {
+        return control << CONTROL_SHIFT | ((int) consumed & COUNT_MASK);
     }
 
-    static int immediate(int notice, boolean isReplyFlow, long messagesConsumed, long repliesConsumed) {
-        return immediate(notice, messagesConsumed)
+    static int tag(int control, boolean isReplyFlow, long messagesConsumed, long repliesConsumed) {
+        return tag(control, messagesConsumed)
                 | (isReplyFlow ? REPLY_FLOW : 0)
                 | ((int) repliesConsumed & COUNT_MASK) << COUNT_BITS;
     }
 
-    static int notice(int immediate) {
-        return immediate >>> NOTICE_SHIFT;
+    static int control(int tag) {
+        return tag >>> CONTROL_SHIFT;
     }
 
     /** Whether it is of the message flow, and has no notice. */
-    static boolean isPlain(int immediate) {
-        return immediate >>> (2 * COUNT_BITS) == 0;
+    static boolean isPlain(int tag) {
+        return tag >>> (2 * COUNT_BITS) == 0;
     }
 
-    static boolean isRefusal(int notice) {
-        return notice >= NO_BUFFER && notice <= NOT_ACCEPTING;
+    static boolean isRefusal(int control) {
+        return control >= NO_BUFFER && control <= NOT_ACCEPTING;
     }
 
-    static boolean isReplyFlow(int immediate) {
-        return (immediate & REPLY_FLOW) != 0;
+    static boolean isReplyFlow(int tag) {
+        return (tag & REPLY_FLOW) != 0;
     }
 
     /** How many more records of one flow the immediate counts than {@code before}. */
-    static int consumedSince(long before, int immediate, boolean isReplyFlow) {
-        return ((isReplyFlow ? immediate >>> COUNT_BITS : immediate) - (int) before) & COUNT_MASK;
+    static int consumedSince(long before, int tag, boolean isReplyFlow) {
+        return ((isReplyFlow ? tag >>> COUNT_BITS : tag) - (int) before) & COUNT_MASK;
     }
 
     static long header(int kind, int flags, int bodyBytes, int checksum) {

@@ -33,13 +33,13 @@ public final class Peer {
     final Session session;
 
     private final EndpointState shared;
-    private final MessageSender outbox;
+    private final MessageSender sender;
     private @Nullable Object attachment;
 
     Peer(EndpointState shared, Session session) {
         this.shared = shared;
         this.session = session;
-        this.outbox = session.outbox;
+        this.sender = session.sender;
     }
 
     /** That of the other endpoint. */
@@ -75,10 +75,10 @@ public final class Peer {
     }
 
     public long trySend(byte[] bytes) {
-        int body = outbox.reserveWhole(bytes.length, 0);
+        int body = sender.reserveEager(bytes.length, 0);
         if (body < 0) return enqueue(shared.draft.add(bytes));
-        MemorySegment.copy(bytes, 0, outbox.memory(), JAVA_BYTE, body, bytes.length);
-        return outbox.commitWhole(body, bytes.length, 0, 0, 0);
+        MemorySegment.copy(bytes, 0, sender.memory(), JAVA_BYTE, body, bytes.length);
+        return sender.commitEager(body, bytes.length, 0, 0, 0);
     }
 
     /** Sends the bytes that remain. The buffer's position stays as it is. */
@@ -92,13 +92,13 @@ public final class Peer {
 
     public long trySend(MemorySegment bytes, long offset, long length) {
         Objects.checkFromIndexSize(offset, length, bytes.byteSize());
-        int body = outbox.reserveWhole(length, 0);
+        int body = sender.reserveEager(length, 0);
         if (body < 0) return enqueue(shared.draft.add(bytes, offset, length));
-        MemorySegment memory = outbox.memory();
+        MemorySegment memory = sender.memory();
         // One word is the commonest of small messages, and a copy of unknown length costs several times as much.
         if (length == Long.BYTES) memory.set(JAVA_LONG_UNALIGNED, body, bytes.get(JAVA_LONG_UNALIGNED, offset));
         else MemorySegment.copy(bytes, offset, memory, body, length);
-        return outbox.commitWhole(body, (int) length, 0, 0, 0);
+        return sender.commitEager(body, (int) length, 0, 0, 0);
     }
 
     /** A large lease is read where it lies, except on a NIC. It may go to many peers at once, and may be closed as soon as this returns. */
@@ -109,18 +109,18 @@ public final class Peer {
     public long trySend(Lease lease, long offset, long length) {
         MemorySegment bytes = InternalAccess.block(lease, shared.contextState).segment();
         Objects.checkFromIndexSize(offset, length, lease.size());
-        return length <= MessagingProtocol.MAX_WHOLE_BYTES
+        return length <= MessagingProtocol.MAX_EAGER_BYTES
                 ? trySend(bytes, InternalAccess.offset(lease) + offset, length)
                 : enqueue(shared.draft.add(lease, offset, length));
     }
 
     public long trySend(Draft draft) {
-        return session.takesReplyFlow(draft) ? session.trySendReply(draft) : outbox.trySend(draft);
+        return session.takesReplyFlow(draft) ? session.trySendReply(draft) : sender.trySend(draft);
     }
 
     private long enqueue(Draft shared) {
         try {
-            return outbox.enqueue(shared);
+            return sender.enqueue(shared);
         } finally {
             shared.clear();
         }

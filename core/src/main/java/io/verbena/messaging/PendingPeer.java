@@ -8,25 +8,25 @@ import org.jspecify.annotations.Nullable;
 public final class PendingPeer {
     private @Nullable Peer peer;
     private @Nullable RdmaException failure;
-    private Consumer<Peer> onFound = _ -> {};
-    private Consumer<RdmaException> onFailed = _ -> {};
+    private Consumer<Peer> identifiedListener = _ -> {};
+    private Consumer<RdmaException> failureListener = _ -> {};
 
     PendingPeer() {}
 
     /** The address has been fetched. */
-    void found(Peer known) {
+    void onIdentified(Peer known) {
         peer = known;
-        onFound.accept(known);
+        identifiedListener.accept(known);
     }
 
     void fail(RdmaException cause) {
         failure = cause;
-        onFailed.accept(cause);
+        failureListener.accept(cause);
     }
 
-    void whenFetched(Consumer<Peer> found, Consumer<RdmaException> failed) {
-        onFound = found;
-        onFailed = failed;
+    void whenIdentified(Consumer<Peer> identified, Consumer<RdmaException> failed) {
+        identifiedListener = identified;
+        failureListener = failed;
     }
 
     /** Whether it has connected or failed. */

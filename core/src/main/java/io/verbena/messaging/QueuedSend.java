@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 /** A message that has been accepted and waits in a peer's queue, with how far it has been issued. Reusable. */
 final class QueuedSend {
     /** A copy of up to this size is kept in the parcel. */
-    private static final int OWN_BYTES = 64;
+    private static final int INLINE_BYTES = 64;
     /** Larger copies take one of two sizes of block, because each size keeps slabs that frames cannot use. */
     private static final int SMALL_BLOCK_BYTES = 1024;
 
@@ -25,28 +25,28 @@ final class QueuedSend {
     /** For a reply, how many messages of the other flow were accepted before it. */
     long messagesBefore;
     /** Its receiver has been told to read a lease of the user's. */
-    boolean hasOfferedLease;
+    boolean hasExposedLease;
     /** Why it is given up, once it is. */
     @Nullable
     RdmaException failure;
 
-    private final MemorySegment own = MemorySegment.ofArray(new byte[OWN_BYTES]);
+    private final MemorySegment inline = MemorySegment.ofArray(new byte[INLINE_BYTES]);
     private @Nullable Block copy;
-    private int piece;
-    private long offsetInPiece;
+    private int sourceIndex;
+    private long offsetInSource;
     private long remaining;
 
     /** A small message is copied. Of a large one, the leases are held on to. Returns false if a copy finds no room. */
-    boolean take(Draft draft, ContextState contextState, @Nullable BlockPool copies) {
-        contents.headedAs(draft);
+    boolean tryCapture(Draft draft, ContextState contextState, @Nullable BlockPool copies) {
+        contents.resetToHeaderOf(draft);
         remaining = draft.size();
-        if (remaining > OWN_BYTES && remaining <= MessagingProtocol.MAX_WHOLE_BYTES) {
+        if (remaining > INLINE_BYTES && remaining <= MessagingProtocol.MAX_EAGER_BYTES) {
             if (copies == null) return false;
             copy = copies.tryLease(remaining <= SMALL_BLOCK_BYTES ? SMALL_BLOCK_BYTES : Connector.FRAME_BYTES);
             if (copy == null) return false;
         }
-        if (remaining <= MessagingProtocol.MAX_WHOLE_BYTES) {
-            MemorySegment bytes = copy == null ? own : copy.segment();
+        if (remaining <= MessagingProtocol.MAX_EAGER_BYTES) {
+            MemorySegment bytes = copy == null ? inline : copy.segment();
             draft.gather(contextState, bytes, 0);
             contents.append(bytes, 0, remaining);
             return true;
@@ -70,19 +70,19 @@ final class QueuedSend {
     /** The block of the next bytes, or null if they are in ordinary memory. */
     @Nullable
     Block block() {
-        return contents.sources[piece] instanceof Block block ? block : null;
+        return contents.sources[sourceIndex] instanceof Block block ? block : null;
     }
 
     /** Where the next bytes are in their block. */
     long offset() {
-        return contents.offsets[piece] + offsetInPiece;
+        return contents.offsets[sourceIndex] + offsetInSource;
     }
 
-    /** How many of the next bytes, up to {@code most}, lie together in a block, or one after another in ordinary memory. */
-    int run(int most) {
-        long bytes = contents.lengths[piece] - offsetInPiece;
-        for (int i = piece + 1; bytes < most && isOrdinary(piece) && isOrdinary(i); i++) bytes += contents.lengths[i];
-        return (int) Math.min(bytes, most);
+    /** How many of the next bytes, up to {@code maxBytes}, lie together in a block, or one after another in ordinary memory. */
+    int contiguousBytes(int maxBytes) {
+        long bytes = contents.lengths[sourceIndex] - offsetInSource;
+        for (int i = sourceIndex + 1; bytes < maxBytes && isOrdinary(sourceIndex) && isOrdinary(i); i++) bytes += contents.lengths[i];
+        return (int) Math.min(bytes, maxBytes);
     }
 
     private boolean isOrdinary(int index) {
@@ -92,26 +92,26 @@ final class QueuedSend {
     /** Copies the next bytes, and passes them. Throws if the user has freed them. */
     void copyTo(MemorySegment target, long start, int bytes) {
         for (long copied = 0; copied < bytes; ) {
-            long length = Math.min(bytes - copied, contents.lengths[piece] - offsetInPiece);
+            long length = Math.min(bytes - copied, contents.lengths[sourceIndex] - offsetInSource);
             Block block = block();
-            MemorySegment source = block != null ? block.segment() : (MemorySegment) contents.sources[piece];
+            MemorySegment source = block != null ? block.segment() : (MemorySegment) contents.sources[sourceIndex];
             MemorySegment.copy(source, offset(), target, start + copied, length);
             copied += length;
-            pass(length);
+            advance(length);
         }
     }
 
-    void failForItsMemory(RuntimeException cause) {
+    void failForUnusableMemory(RuntimeException cause) {
         failure = new RdmaException(
                 RdmaException.Kind.REFUSED, "A message's memory could not be used: " + cause.getMessage(), cause);
     }
 
-    void pass(long bytes) {
+    void advance(long bytes) {
         remaining -= bytes;
-        offsetInPiece += bytes;
-        if (offsetInPiece < contents.lengths[piece]) return;
-        piece++;
-        offsetInPiece = 0;
+        offsetInSource += bytes;
+        if (offsetInSource < contents.lengths[sourceIndex]) return;
+        sourceIndex++;
+        offsetInSource = 0;
     }
 
     void release() {
@@ -121,10 +121,10 @@ final class QueuedSend {
         if (copy != null) copy.release();
         copy = null;
         contents.clear();
-        hasOfferedLease = false;
+        hasExposedLease = false;
         announcedAt = 0;
         failure = null;
-        piece = 0;
-        offsetInPiece = 0;
+        sourceIndex = 0;
+        offsetInSource = 0;
     }
 }

@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Gives a handler the results of a peer's two flows in the order of its sends. A result that is early waits here. */
 final class SendResultSequencer {
-    private static final int MAX_SPARES = 64;
+    private static final int MAX_POOLED_RUNS = 64;
 
     /** Replies that were accepted with no other message between them. */
     private static final class ReplyRun {
@@ -22,7 +22,7 @@ final class SendResultSequencer {
     private final MessageSender messages;
     private final MessageSender replies;
     private final ArrayDeque<ReplyRun> runs = new ArrayDeque<>(1);
-    private final ObjectPool<ReplyRun> spares = new ObjectPool<>(ReplyRun::new, MAX_SPARES);
+    private final ObjectPool<ReplyRun> runPool = new ObjectPool<>(ReplyRun::new, MAX_POOLED_RUNS);
     private final Map<Long, RdmaException> failures = new HashMap<>();
     private long messagesReported;
     private long repliesReported;
@@ -32,13 +32,13 @@ final class SendResultSequencer {
         this.peer = peer;
         this.messages = messages;
         this.replies = replies;
-        this.messagesReported = messages.resolved;
+        this.messagesReported = messages.completed;
     }
 
     void onReplyAccepted() {
         ReplyRun run = runs.peekLast();
         if (run == null || run.messagesBefore != messages.accepted) {
-            run = spares.take();
+            run = runPool.take();
             run.messagesBefore = messages.accepted;
             runs.add(run);
         }
@@ -51,11 +51,11 @@ final class SendResultSequencer {
         while (true) {
             ReplyRun run = runs.peek();
             if (run == null || messagesReported < run.messagesBefore) {
-                if (messagesReported == messages.resolved) return;
+                if (messagesReported == messages.completed) return;
                 report(messages.handleOf(messagesReported++));
             } else {
-                if (repliesReported == replies.resolved) return;
-                if (repliesReported + 1 == run.repliesAfter) spares.put(runs.remove());
+                if (repliesReported == replies.completed) return;
+                if (repliesReported + 1 == run.repliesAfter) runPool.put(runs.remove());
                 report(replies.handleOf(repliesReported++));
             }
         }

@@ -37,10 +37,10 @@ abstract class SendWindow {
     }
 
     /** Has the notice sent in this flow's next turn. */
-    abstract void owe(int notice);
+    abstract void queueControl(int control);
 
     /** Sends the notice at once, or returns false if the connection has no room. */
-    abstract boolean tryNotify(int notice);
+    abstract boolean trySendControl(int control);
 
     long framesSent() {
         return framesSent;
@@ -55,7 +55,7 @@ abstract class SendWindow {
         if (bytes <= room) return true;
         if (state == State.NARROW) {
             state = State.REQUESTED;
-            owe(MessagingProtocol.WINDOW_REQUEST);
+            queueControl(MessagingProtocol.WINDOW_REQUEST);
         }
         return false;
     }
@@ -76,7 +76,7 @@ abstract class SendWindow {
     }
 
     /** The records that have left. A peer that counts more than these is lying. */
-    long departed() {
+    long recordsSent() {
         return framesSent == 0 ? 0 : unconsumed[slotOf(framesSent - 1)];
     }
 
@@ -98,7 +98,7 @@ abstract class SendWindow {
     private void returnIfIdle() {
         if (hasNeededWide
                 || room < MessagingProtocol.WIDE_WINDOW_BYTES
-                || !tryNotify(MessagingProtocol.WINDOW_RETURN)) {
+                || !trySendControl(MessagingProtocol.WINDOW_RETURN)) {
             hasNeededWide = false;
             idleCheck.start(IDLE_NANOS);
             return;

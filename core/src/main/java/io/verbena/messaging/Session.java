@@ -25,26 +25,26 @@ import org.jspecify.annotations.Nullable;
 /** The life of one connection with one peer: it joins the flows to the connection, and ends exactly once. */
 final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     static final CounterSchema<Session> COUNTERS = CounterSchema.<Session>empty()
-            .count("messages.accepted", ofOutboxes(it -> it.accepted))
-            .count("messages.succeeded", ofOutboxes(it -> it.resolved - it.failed))
-            .count("messages.failed", ofOutboxes(it -> it.failed))
-            .count("messages.back_pressured", ofOutboxes(it -> it.pushedBack))
-            .count("messages.received", ofFlows(it -> it.inbox.delivered))
-            .count("bytes.accepted", ofOutboxes(it -> it.bytesAccepted))
-            .count("bytes.received", ofFlows(it -> it.inbox.bytesDelivered))
-            .level("bytes.held", ofFlows(it -> it.inbox.backlog.memoryBytes()))
-            .count("frames.sent", ofFlows(it -> it.frames.framesSent()))
+            .count("messages.accepted", ofSenders(it -> it.accepted))
+            .count("messages.succeeded", ofSenders(it -> it.completed - it.failed))
+            .count("messages.failed", ofSenders(it -> it.failed))
+            .count("messages.back_pressured", ofSenders(it -> it.backPressured))
+            .count("messages.received", ofFlows(it -> it.receiver.delivered))
+            .count("bytes.accepted", ofSenders(it -> it.bytesAccepted))
+            .count("bytes.received", ofFlows(it -> it.receiver.bytesDelivered))
+            .level("bytes.held", ofFlows(it -> it.receiver.backlog.memoryBytes()))
+            .count("frames.sent", ofFlows(it -> it.frameWriter.framesSent()))
             .count("keep_alives.sent", it -> it.keepAlives);
 
     final Peer peer;
     final UUID identity;
     /** The outbox of the message flow, which takes sends while the peer is still connecting. */
-    final MessageSender outbox;
+    final MessageSender sender;
 
     boolean isPaused;
 
     private final EndpointState shared;
-    private final SessionTable roster;
+    private final SessionTable sessionTable;
     private final long serial;
     private final @Nullable LongConsumer tracer;
     private volatile ConnectionState state = ConnectionState.CONNECTING;
@@ -55,35 +55,35 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     /** It is made when either end first uses it. */
     private @Nullable MessageFlow replies;
 
-    private @Nullable CloseHandshake farewell;
+    private @Nullable CloseHandshake closeHandshake;
     private @Nullable KeepAlive keepAlive;
     private long keepAlives;
-    private int pieceLimit;
+    private int maxChunkBytes;
     private boolean isReceiving;
-    private boolean isAnnounced;
+    private boolean hasReportedConnected;
     private boolean peerTakesReplyFlow;
     // What each end last said of holding back the other's message flow.
-    private boolean isPeerHolding;
-    private boolean isHolding;
+    private boolean isPeerHoldingBack;
+    private boolean isHoldingBack;
 
-    Session(EndpointState shared, SessionTable roster, UUID identity, long serial) {
+    Session(EndpointState shared, SessionTable sessionTable, UUID identity, long serial) {
         this.shared = shared;
-        this.roster = roster;
+        this.sessionTable = sessionTable;
         this.identity = identity;
         this.serial = serial;
-        this.tracer = tracerOf(shared.contextState.trace, roster.mesh.identity(), identity);
-        this.outbox = new MessageSender(shared, this, serial, false, tracer);
+        this.tracer = tracerOf(shared.contextState.trace, sessionTable.connector.identity(), identity);
+        this.sender = new MessageSender(shared, this, serial, false, tracer);
         this.peer = new Peer(shared, this);
     }
 
-    private static ToLongFunction<Session> ofOutboxes(ToLongFunction<MessageSender> figure) {
-        return it -> figure.applyAsLong(it.outbox) + (it.replies == null ? 0 : figure.applyAsLong(it.replies.outbox));
+    private static ToLongFunction<Session> ofSenders(ToLongFunction<MessageSender> counter) {
+        return it -> counter.applyAsLong(it.sender) + (it.replies == null ? 0 : counter.applyAsLong(it.replies.sender));
     }
 
-    private static ToLongFunction<Session> ofFlows(ToLongFunction<MessageFlow> figure) {
+    private static ToLongFunction<Session> ofFlows(ToLongFunction<MessageFlow> counter) {
         return it -> Stream.of(it.messages, it.replies)
                 .filter(Objects::nonNull)
-                .mapToLong(figure)
+                .mapToLong(counter)
                 .sum();
     }
 
@@ -116,23 +116,23 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         return isReceiving;
     }
 
-    int pieceLimit() {
-        return pieceLimit;
+    int maxChunkBytes() {
+        return maxChunkBytes;
     }
 
-    static int pieceLimitOn(Adapter adapter) {
-        return adapter.fit(MessagingProtocol.MAX_PIECE_BYTES, Limit.MESSAGE_BYTES);
+    static int maxChunkBytesOn(Adapter adapter) {
+        return adapter.fit(MessagingProtocol.MAX_CHUNK_BYTES, Limit.MESSAGE_BYTES);
     }
 
-    void start(EstablishedConnection made) {
-        established = made;
-        pieceLimit = pieceLimitOn(channel().adapter());
-        peerTakesReplyFlow = made.fields().number(MessagingProtocol.TAKES_REPLY_FLOW) != 0;
-        path = made.path();
+    void start(EstablishedConnection connection) {
+        established = connection;
+        maxChunkBytes = maxChunkBytesOn(channel().adapter());
+        peerTakesReplyFlow = connection.fields().number(MessagingProtocol.FIELD_TAKES_REPLY_FLOW) != 0;
+        path = connection.path();
         FlightEvents.connected("messaging", this, path.device(), path.passedOver());
         isReceiving = true;
         if (state == ConnectionState.CONNECTING) state = ConnectionState.CONNECTED;
-        messages = new MessageFlow(shared, this, made, outbox, null);
+        messages = new MessageFlow(shared, this, connection, sender, null);
         shared.readyList.add(this);
         channel().setListener(this);
         keepAlive = new KeepAlive(
@@ -148,12 +148,12 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
 
     private MessageFlow replyFlow() {
         if (replies != null) return replies;
-        var replyOutbox = new MessageSender(shared, this, serial, true, tracer);
-        replies = new MessageFlow(shared, this, Objects.requireNonNull(established), replyOutbox, messages);
+        var replySender = new MessageSender(shared, this, serial, true, tracer);
+        replies = new MessageFlow(shared, this, Objects.requireNonNull(established), replySender, messages);
         // A blocking reply must return while earlier messages are held back, so its result does not wait for theirs.
         if (!shared.isBlocking)
-            outbox.resultOrder =
-                    replyOutbox.resultOrder = new SendResultSequencer(shared.callbacks, peer, outbox, replyOutbox);
+            sender.resultSequencer =
+                    replySender.resultSequencer = new SendResultSequencer(shared.callbacks, peer, sender, replySender);
         return replies;
     }
 
@@ -163,46 +163,46 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
 
     long trySendReply(Draft draft) {
         if (replies == null) checkAccepting();
-        MessageSender replyOutbox = replyFlow().outbox;
-        long handle = mayReplyAfter(outbox.accepted) ? replyOutbox.trySend(draft) : replyOutbox.enqueue(draft);
-        if (outbox.resultOrder != null && handle != Peer.BACK_PRESSURED) outbox.resultOrder.onReplyAccepted();
+        MessageSender replySender = replyFlow().sender;
+        long handle = mayReplyAfter(sender.accepted) ? replySender.trySend(draft) : replySender.enqueue(draft);
+        if (sender.resultSequencer != null && handle != Peer.BACK_PRESSURED) sender.resultSequencer.onReplyAccepted();
         return handle;
     }
 
     /** A reply passes the messages that were sent before it only while the peer holds those back. */
     boolean mayReplyAfter(long messagesBefore) {
-        return outbox.resolved >= messagesBefore || isPeerHolding;
+        return sender.completed >= messagesBefore || isPeerHoldingBack;
     }
 
     /** See {@link MessageSender#withdraw}. */
     void withdraw(long handle, RdmaException why) {
-        (MessageSender.isOfReplyFlow(handle) ? replyFlow().outbox : outbox).withdraw(handle, why);
+        (MessageSender.isOfReplyFlow(handle) ? replyFlow().sender : sender).withdraw(handle, why);
     }
 
     /** Drops the reply that is arriving in the handler's buffer, and runs {@code then} once nothing writes there. */
     void discardReply(UUID id, Runnable then) {
-        if (replies != null && replies.inbox.discard(id, then)) return;
-        if (messages == null || !messages.inbox.discard(id, then)) then.run();
+        if (replies != null && replies.receiver.discard(id, then)) return;
+        if (messages == null || !messages.receiver.discard(id, then)) then.run();
     }
 
     /** Not in {@link #start}, which may run outside a poll. */
-    private void announce() {
-        isAnnounced = true;
+    private void reportConnected() {
+        hasReportedConnected = true;
         shared.callbacks.call(handler -> handler.onConnected(peer));
     }
 
     @Override
-    public void onFrame(MemorySegment memory, long offset, int length, int immediate) {
+    public void onFrame(MemorySegment memory, long offset, int length, int tag) {
         MessageFlow main = Objects.requireNonNull(messages);
-        FrameWriter writer = main.frames;
-        MessageReceiver reader = main.inbox;
-        if (!isAnnounced) announce();
+        FrameWriter writer = main.frameWriter;
+        MessageReceiver receiver = main.receiver;
+        if (!hasReportedConnected) reportConnected();
         try {
             // The fast path is for a frame that has no notice, on a connection that has one flow.
-            boolean isSound = (MessagingProtocol.isPlain(immediate) && replies == null)
-                    ? outbox.onImmediate(immediate, writer) && reader.onFrame(memory, offset, length)
-                    : take(main, memory, offset, length, immediate);
-            if (!isSound) failForProtocol();
+            boolean isValid = (MessagingProtocol.isPlain(tag) && replies == null)
+                    ? sender.onTag(tag, writer) && receiver.onFrame(memory, offset, length)
+                    : onSlowPathFrame(main, memory, offset, length, tag);
+            if (!isValid) failForProtocol();
         } catch (RdmaException cause) {
             fail(cause);
         }
@@ -214,33 +214,33 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     }
 
     /** Takes in a frame of either flow, and its notice. Returns false if it breaks the protocol. */
-    private boolean take(MessageFlow main, MemorySegment memory, long offset, int length, int immediate) {
-        int notice = MessagingProtocol.notice(immediate);
-        boolean isReplyFlow = MessagingProtocol.isReplyFlow(immediate);
+    private boolean onSlowPathFrame(MessageFlow main, MemorySegment memory, long offset, int length, int tag) {
+        int control = MessagingProtocol.control(tag);
+        boolean isReplyFlow = MessagingProtocol.isReplyFlow(tag);
         if (isReplyFlow && !shared.isBlocking && (length > 0 || replies == null)) return false;
         MessageFlow flow = isReplyFlow ? replyFlow() : main;
-        boolean isSound = outbox.onImmediate(immediate, main.frames)
-                && (replies == null || replies.outbox.onImmediate(immediate, replies.frames))
-                && flow.onFrame(memory, offset, length, notice);
-        if (notice == MessagingProtocol.HOLDING || notice == MessagingProtocol.RESUMED)
-            isPeerHolding = notice == MessagingProtocol.HOLDING;
-        if (isSound && notice == MessagingProtocol.CLOSED) end(ConnectionState.CLOSED, closedBy("The peer"));
-        return isSound;
+        boolean isValid = sender.onTag(tag, main.frameWriter)
+                && (replies == null || replies.sender.onTag(tag, replies.frameWriter))
+                && flow.onFrame(memory, offset, length, control);
+        if (control == MessagingProtocol.HOLDING_BACK || control == MessagingProtocol.RESUMED)
+            isPeerHoldingBack = control == MessagingProtocol.HOLDING_BACK;
+        if (isValid && control == MessagingProtocol.CLOSED) end(ConnectionState.CLOSED, closedBy("The peer"));
+        return isValid;
     }
 
     private boolean hasWork(MessageFlow main) {
         return main.hasWork()
                 || (replies != null && replies.hasWork())
-                || farewell != null
-                || (isHolding && !main.inbox.isHolding());
+                || closeHandshake != null
+                || (isHoldingBack && !main.receiver.isHoldingBack());
     }
 
     @Override
     public void onCompleted(int token) {
         MessageFlow main = Objects.requireNonNull(messages);
         if (token == FrameWriter.LAST_FRAME) end(ConnectionState.CLOSED, closedBy("This end"));
-        else if (token == FrameWriter.READ) main.inbox.onRead();
-        else if (token == FrameWriter.REPLY_FLOW_READ) replyFlow().inbox.onRead();
+        else if (token == FrameWriter.READ) main.receiver.onRead();
+        else if (token == FrameWriter.REPLY_FLOW_READ) replyFlow().receiver.onRead();
         if (hasWork(main)) shared.readyList.add(this);
     }
 
@@ -255,22 +255,22 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     protected int process() {
         MessageFlow main = messages;
         if (main == null) return 0;
-        if (!isAnnounced) announce();
+        if (!hasReportedConnected) reportConnected();
         if (!isReceiving) return 0;
         long framesBefore = framesSent(main);
         int work = 0;
         try {
             if (replies != null) work = replies.receive();
             work += main.receive();
-            if (main.inbox.hasFinished) close();
+            if (main.receiver.hasPeerFinished) close();
             if (!isReceiving) return work;
-            work += pump();
+            work += issueQueued();
             if (state == ConnectionState.CONNECTED && takeWritable()) shared.callbacks.onWritable(peer);
-            if (farewell != null && farewell.proceed(main, replies)) isReceiving = false;
+            if (closeHandshake != null && closeHandshake.advance(main, replies)) isReceiving = false;
             flush(main);
-            if (shared.isBlocking) tellIfHolding(main);
-            if (replies != null) replies.frames.acknowledge();
-            main.frames.acknowledge();
+            if (shared.isBlocking) reportHoldingBack(main);
+            if (replies != null) replies.frameWriter.acknowledge();
+            main.frameWriter.acknowledge();
         } catch (RdmaException cause) {
             fail(cause);
         }
@@ -278,28 +278,28 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     }
 
     private long framesSent(MessageFlow main) {
-        return main.frames.framesSent() + (replies == null ? 0 : replies.frames.framesSent());
+        return main.frameWriter.framesSent() + (replies == null ? 0 : replies.frameWriter.framesSent());
     }
 
     /** Replies go first, because the flows share a send queue and somebody waits for each reply. */
-    private int pump() {
-        return (replies == null ? 0 : replies.outbox.pump()) + outbox.pump();
+    private int issueQueued() {
+        return (replies == null ? 0 : replies.sender.issueQueued()) + sender.issueQueued();
     }
 
     private void flush(MessageFlow main) {
-        if (replies != null) replies.frames.flush();
-        main.frames.flush();
+        if (replies != null) replies.frameWriter.flush();
+        main.frameWriter.flush();
     }
 
     private boolean takeWritable() {
-        boolean takesReplies = replies != null && replies.outbox.takeWritable();
-        return outbox.takeWritable() || takesReplies;
+        boolean takesReplies = replies != null && replies.sender.takeWritable();
+        return sender.takeWritable() || takesReplies;
     }
 
-    private void tellIfHolding(MessageFlow main) {
-        if (isHolding == main.inbox.isHolding() || !main.frames.hasRoom()) return;
-        isHolding = !isHolding;
-        main.frames.notify(isHolding ? MessagingProtocol.HOLDING : MessagingProtocol.RESUMED);
+    private void reportHoldingBack(MessageFlow main) {
+        if (isHoldingBack == main.receiver.isHoldingBack() || !main.frameWriter.hasRoom()) return;
+        isHoldingBack = !isHoldingBack;
+        main.frameWriter.sendControl(isHoldingBack ? MessagingProtocol.HOLDING_BACK : MessagingProtocol.RESUMED);
     }
 
     /** Sends what waits, and calls no handler. */
@@ -307,16 +307,16 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         MessageFlow main = messages;
         if (main == null || !isReceiving) return;
         try {
-            if (pump() > 0) shared.readyList.add(this);
+            if (issueQueued() > 0) shared.readyList.add(this);
             flush(main);
         } catch (RdmaException cause) {
             fail(cause);
         }
     }
 
-    private void updateDirectLimits() {
-        outbox.updateDirectLimit();
-        if (replies != null) replies.outbox.updateDirectLimit();
+    private void updateFastPaths() {
+        sender.updateFastPath();
+        if (replies != null) replies.sender.updateFastPath();
     }
 
     void checkAccepting() {
@@ -332,37 +332,37 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
 
     void pause() {
         isPaused = true;
-        if (messages != null) messages.inbox.updateDirectLimit();
+        if (messages != null) messages.receiver.updateFastPath();
     }
 
     void resume() {
         isPaused = false;
-        if (messages != null) messages.inbox.updateDirectLimit();
+        if (messages != null) messages.receiver.updateFastPath();
         shared.readyList.add(this);
     }
 
     void close() {
-        if (farewell != null || state.hasEnded()) return;
-        if (messages == null && outbox.isSettled()) {
+        if (closeHandshake != null || state.hasEnded()) return;
+        if (messages == null && sender.isDrained()) {
             end(ConnectionState.CLOSED, closedBy("This end"));
             return;
         }
         state = ConnectionState.CLOSING;
-        updateDirectLimits();
-        farewell = new CloseHandshake(shared, this);
+        updateFastPaths();
+        closeHandshake = new CloseHandshake(shared, this);
         shared.readyList.add(this);
     }
 
     /** Changes whenever a close comes nearer. What the peer sends counts only once it has taken all of this end's. */
     long progress() {
         if (messages == null) return 0;
-        long sent = outbox.acknowledged() + (replies == null ? 0 : replies.outbox.acknowledged());
-        return isSettled() ? sent + messages.frames.consumed + (replies == null ? 0 : replies.frames.consumed) : sent;
+        long sent = sender.acknowledged() + (replies == null ? 0 : replies.sender.acknowledged());
+        return isDrained() ? sent + messages.frameWriter.consumed + (replies == null ? 0 : replies.frameWriter.consumed) : sent;
     }
 
     /** Whether every send has its result. */
-    boolean isSettled() {
-        return outbox.isSettled() && (replies == null || replies.outbox.isSettled());
+    boolean isDrained() {
+        return sender.isDrained() && (replies == null || replies.sender.isDrained());
     }
 
     RdmaException closedBy(String who) {
@@ -377,33 +377,33 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
 
     /** A peer that goes while both ends have nothing left to say has done no harm. */
     void fail(RdmaException cause) {
-        boolean isHarmless = farewell != null && farewell.isSaid();
+        boolean isHarmless = closeHandshake != null && closeHandshake.hasSentClosed();
         end(isHarmless ? ConnectionState.CLOSED : ConnectionState.FAILED, cause);
     }
 
     /** Sends that have no result fail with {@code cause}, in a later poll, when their memory is safe. */
-    void end(ConnectionState last, RdmaException cause) {
+    void end(ConnectionState finalState, RdmaException cause) {
         if (state.hasEnded()) return;
-        if (last == ConnectionState.FAILED) {
+        if (finalState == ConnectionState.FAILED) {
             failure = cause;
             FlightEvents.failed("messaging", this, cause);
         }
-        state = last;
+        state = finalState;
         isReceiving = false;
-        updateDirectLimits();
-        if (farewell != null) farewell.stop();
+        updateFastPaths();
+        if (closeHandshake != null) closeHandshake.stop();
         if (keepAlive != null) keepAlive.stop();
-        roster.onEnding(this, () -> finish(cause));
-        if (messages != null) channel().close(() -> roster.finish(this));
-        else shared.loop.newTimer(() -> roster.finish(this)).start(0);
+        sessionTable.onEnding(this, () -> finish(cause));
+        if (messages != null) channel().close(() -> sessionTable.finish(this));
+        else shared.loop.newTimer(() -> sessionTable.finish(this)).start(0);
     }
 
     private void finish(RdmaException cause) {
-        if (messages != null && !isAnnounced) announce();
-        if (messages == null) outbox.failAll(cause);
+        if (messages != null && !hasReportedConnected) reportConnected();
+        if (messages == null) sender.failAll(cause);
         else messages.release(cause);
         if (replies != null) replies.release(cause);
-        roster.traffic.remove(this);
+        sessionTable.traffic.remove(this);
         shared.callbacks.call(handler -> handler.onDisconnected(peer));
     }
 

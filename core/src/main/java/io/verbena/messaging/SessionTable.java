@@ -24,12 +24,12 @@ import org.jspecify.annotations.Nullable;
 /** An endpoint's sessions: at most one for each peer that takes messages, and those that are on their way out. */
 final class SessionTable implements Connector.Owner {
     static final CounterSchema<SessionTable> COUNTERS = Connector.COUNTERS
-            .<SessionTable>within(it -> it.mesh)
+            .<SessionTable>within(it -> it.connector)
             .level("peers.current", it -> it.current.size())
             .count("peers.opened", it -> it.opened)
             .count("peers.failed", it -> it.failed);
 
-    final Connector mesh;
+    final Connector connector;
     final CounterTotals<Session> traffic;
     private final CounterTotals<SessionTable> endpoints;
 
@@ -43,7 +43,7 @@ final class SessionTable implements Connector.Owner {
 
     private long opened;
     private long failed;
-    private boolean isShut;
+    private boolean isClosing;
 
     private record Predecessor(Session session, PeerDial successor) {}
 
@@ -57,7 +57,7 @@ final class SessionTable implements Connector.Owner {
                 options.connectServiceLevel());
         this.traffic = shared.contextState.counterRegistry.totalsOf("messaging", Session.COUNTERS);
         this.endpoints = shared.contextState.counterRegistry.totalsOf("messaging", COUNTERS);
-        this.mesh = new Connector(context, shared.loop, settings, this);
+        this.connector = new Connector(context, shared.loop, settings, this);
         endpoints.add(this);
     }
 
@@ -101,15 +101,15 @@ final class SessionTable implements Connector.Owner {
     @Override
     public HandshakeFields fieldsFor(Adapter adapter) {
         return HandshakeFields.NONE
-                .with(MessagingProtocol.MAX_MESSAGE_BYTES, shared.options.maxMessageBytes())
-                .with(MessagingProtocol.FIELD_MAX_PIECE_BYTES, Session.pieceLimitOn(adapter))
-                .with(MessagingProtocol.TAKES_REPLY_FLOW, shared.isBlocking ? 1 : 0);
+                .with(MessagingProtocol.FIELD_MAX_MESSAGE_BYTES, shared.options.maxMessageBytes())
+                .with(MessagingProtocol.FIELD_MAX_CHUNK_BYTES, Session.maxChunkBytesOn(adapter))
+                .with(MessagingProtocol.FIELD_TAKES_REPLY_FLOW, shared.isBlocking ? 1 : 0);
     }
 
     @Override
     public @Nullable String whyNoRoomFor(UUID peer) {
         int room = shared.options.maxPeers() - current.size();
-        Set<UUID> arriving = mesh.arriving();
+        Set<UUID> arriving = connector.arriving();
         boolean hasRoom = arriving.size() < room
                 || current.containsKey(peer)
                 || arriving.stream()
@@ -130,7 +130,7 @@ final class SessionTable implements Connector.Owner {
         }
         Session session = oldest != null ? oldest : open(identity);
         session.start(established);
-        if (isShut) session.close();
+        if (isClosing) session.close();
     }
 
     /** The session has ended. {@link #finish} is to come. */
@@ -141,9 +141,9 @@ final class SessionTable implements Connector.Owner {
         Predecessor predecessor = predecessors.remove(identity);
         if (predecessor == null) {
             current.remove(identity);
-            mesh.cancelDial(identity);
+            connector.cancelDial(identity);
         } else if (predecessor.session.equals(session)) {
-            mesh.cancelDial(identity);
+            connector.cancelDial(identity);
             Session successor = current.get(identity);
             // Later, because the peer's own new connection may be what has ended this one.
             shared.loop
@@ -170,10 +170,10 @@ final class SessionTable implements Connector.Owner {
     }
 
     /** Takes no new peers, and closes each gracefully. */
-    void shut() {
-        if (isShut) return;
-        isShut = true;
-        mesh.shut();
+    void closeGracefully() {
+        if (isClosing) return;
+        isClosing = true;
+        connector.shut();
         sessions().forEach(Session::close);
     }
 
@@ -185,7 +185,7 @@ final class SessionTable implements Connector.Owner {
                 else session.end(ConnectionState.FAILED, cause);
             }
         } finally {
-            mesh.close();
+            connector.close();
             endpoints.remove(this);
         }
         while (!ending.isEmpty()) finish(ending.firstEntry().getKey());

@@ -14,7 +14,7 @@ import org.junit.jupiter.api.Test;
 
 /** What {@code auto} does on a host with NICs. {@code SoftRoceTest} runs it in the rig's guest. */
 class AutoOnNicsChecks {
-    private static final List<Integer> SIZES = List.of(8, Contract.LARGE, 0, 5000);
+    private static final List<Integer> SIZES = List.of(8, MessagingContract.LARGE, 0, 5000);
 
     private final Testbed bed = new Testbed(Testbed.Kind.RXE);
     private final List<Node> nodes = new ArrayList<>();

@@ -20,7 +20,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** A full inbox holds back messages, but never a reply, and no sender for ever. */
-class BlockingBackPressureContractTest extends BlockingContract {
+class BlockingBackPressureContractTest extends BlockingMessagingContract {
     private static final int SMALL_POOL = 4 << 20;
 
     @ParameterizedTest

@@ -15,7 +15,7 @@ import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 
 /** A buffer is its caller's again the moment that a call ends, in whichever way. */
-class BlockingBufferContractTest extends BlockingContract {
+class BlockingBufferContractTest extends BlockingMessagingContract {
     private enum Ending {
         TIMEOUT,
         INTERRUPT,
@@ -123,7 +123,7 @@ class BlockingBufferContractTest extends BlockingContract {
     }
 
     @Test
-    void aSendThatIsGivenUpInTheQueueLetsGoOfItsLease() {
+    void aSendThatIsCancelledInTheQueueReleasesItsLease() {
         BlockingEndpoint client = blocking(Node.options().maxInFlight(1));
         BlockingPeer peer = connect(client, new Node(bed));
         var _ = peer.sendAsync(new byte[1], PATIENCE);

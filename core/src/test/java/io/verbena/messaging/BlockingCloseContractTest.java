@@ -16,7 +16,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
 /** What an endpoint has acknowledged can be received, however it ends. */
-class BlockingCloseContractTest extends BlockingContract {
+class BlockingCloseContractTest extends BlockingMessagingContract {
     private BlockingEndpoint server;
     private BlockingPeer peer;
 
@@ -56,7 +56,7 @@ class BlockingCloseContractTest extends BlockingContract {
     }
 
     @Test
-    void afterAnErrorThatThePeerHearsOfToo() throws Exception {
+    void afterAnErrorThatAlsoFailsThePeer() throws Exception {
         CompletableFuture<ReceivedMessage> unanswered =
                 server.peers().getFirst().requestAsync(new byte[1], PATIENCE);
 

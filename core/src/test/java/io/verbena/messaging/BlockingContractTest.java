@@ -30,7 +30,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
-class BlockingContractTest extends BlockingContract {
+class BlockingContractTest extends BlockingMessagingContract {
     private BlockingEndpoint server;
     private BlockingEndpoint client;
     private BlockingPeer peer;
@@ -156,7 +156,7 @@ class BlockingContractTest extends BlockingContract {
     }
 
     @Test
-    void aSendThatTimesOutLetsGoOfItsMemoryAndArrivesNotAtAll() throws Exception {
+    void aSendThatTimesOutReleasesItsMemoryAndNeverArrives() throws Exception {
         for (int i = 0; i < 4; i++) peer.send(new byte[1], PATIENCE);
         assertThatThrownBy(() -> peer.send(new byte[8 << 20], BRIEFLY)).hasMessageContaining("did not take");
         CompletableFuture<Long> after = peer.sendAsync(new byte[2], PATIENCE);
@@ -201,7 +201,7 @@ class BlockingContractTest extends BlockingContract {
     }
 
     @Test
-    void arrivalsAndEndsAreHeard() throws Exception {
+    void connectsAndDisconnectsAreReported() throws Exception {
         ProcessResources.await(() -> !server.peers().isEmpty());
         var arrival = new CompletableFuture<BlockingPeer>();
         server.onConnected(arrival::complete);

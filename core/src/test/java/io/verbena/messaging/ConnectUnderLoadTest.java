@@ -51,7 +51,7 @@ class ConnectUnderLoadTest {
 
     @Test
     @Tag("slow")
-    void aCrowdOfSlowCallersAtASlowListenerAllGetTheBestPathAndCanSend() {
+    void manySlowCallersAtASlowListenerAllGetTheBestPathAndCanSend() {
         Simulation.check(1, simulation -> {
             simulation.setConditions(Conditions.builder().loss(0.01).build());
             try (var bed = new Testbed(simulation)) {

@@ -16,7 +16,7 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-class ConnectionContractTest extends Contract {
+class ConnectionContractTest extends MessagingContract {
     private PendingPeer connectByTcp(Node from, Node to) {
         InetSocketAddress listening = to.endpoint.listen(new InetSocketAddress(bed.addressOf(to.context), 0));
         return from.endpoint.connect(listening.getAddress().getHostAddress(), listening.getPort());
@@ -259,7 +259,7 @@ class ConnectionContractTest extends Contract {
     }
 
     @Test
-    void theLastPlaceCanBeTakenFromBothEndsAtOnceAndTakenAgain() {
+    void atThePeerLimitBothEndsCanConnectAtOnceAndReconnect() {
         Node near = node(Node.options().maxPeers(1));
         Node far = node(Node.options().maxPeers(1));
         Peer there = near.endpoint.connect(far.endpoint.address());

@@ -20,7 +20,7 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-class DeliveryContractTest extends Contract {
+class DeliveryContractTest extends MessagingContract {
     @Test
     void messagesOfEverySizeArriveOnceAndInOrderWithOneResultEach() {
         Node near = node();
@@ -139,7 +139,7 @@ class DeliveryContractTest extends Contract {
     }
 
     @Test
-    void aDraftServesAgainAtOnce() {
+    void aDraftCanBeReusedAtOnce() {
         Node far = node();
         Peer peer = node().connect(far);
         var draft = new Draft();

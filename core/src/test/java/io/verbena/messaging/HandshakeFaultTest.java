@@ -59,25 +59,25 @@ class HandshakeFaultTest {
 
     @Test
     void crossingHandshakesWithLossAndLateRepetitionsMakeOneConnection() {
-        Simulation.check(200, platform -> {
-            platform.setConditions(Conditions.builder()
+        Simulation.check(200, seeded -> {
+            seeded.setConditions(Conditions.builder()
                     .loss(0.2)
                     .duplication(0.3)
                     .reordering(0.3)
                     .lateness(Duration.ofMillis(60))
                     .build());
-            try (var hosts = new Testbed(platform)) {
+            try (var hosts = new Testbed(seeded)) {
                 Node near = new Node(hosts, Node.options().receiveDepth(4));
                 Node far = new Node(hosts, Node.options().receiveDepth(4));
                 near.endpoint.connect(far.endpoint.address()).trySend(new byte[1]);
                 hosts.pass(Duration.ofNanos(
-                        platform.random().nextInt(1 << platform.random().nextInt(26))));
+                        seeded.random().nextInt(1 << seeded.random().nextInt(26))));
                 far.endpoint.connect(near.endpoint.address()).trySend(new byte[1]);
                 near.awaitSuccesses(1);
                 far.awaitSuccesses(1);
                 hosts.pass(Duration.ofSeconds(12));
 
-                assertThat(platform.counters().get("packets.duplicated")).isPositive();
+                assertThat(seeded.counters().get("packets.duplicated")).isPositive();
                 for (Node node : List.of(near, far)) {
                     assertThat(node.connected).hasSize(1);
                     assertThat(node.disconnected).isEmpty();
@@ -91,10 +91,10 @@ class HandshakeFaultTest {
     @Test
     void unconfirmedConnectionsAreCappedAndExpire() {
         Node server = new Node(bed);
-        Context crowd = bed.newContext();
-        simulation.cut(bed.deviceOf(server.context), bed.deviceOf(crowd));
+        Context callerContext = bed.newContext();
+        simulation.cut(bed.deviceOf(server.context), bed.deviceOf(callerContext));
         List<Node> callers = Stream.generate(
-                        () -> new Node(bed, crowd, Node.options().maxPeers(1).receiveDepth(1)))
+                        () -> new Node(bed, callerContext, Node.options().maxPeers(1).receiveDepth(1)))
                 .limit(HandshakeTable.MAX_WITHOUT_HELLO + 20)
                 .toList();
         callers.forEach(caller -> caller.endpoint.connect(server.endpoint.address()));

@@ -27,29 +27,29 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** A peer that has connected properly, and then sends whatever it likes. */
 class HostileFrameTest {
-    private static final Pattern PIECE = Pattern.compile("0300100000000000(\\p{XDigit}{24})");
+    private static final Pattern CHUNK = Pattern.compile("0300100000000000(\\p{XDigit}{24})");
 
-    private static void inject(Peer from, int immediate, long... words) {
+    private static void inject(Peer from, int tag, long... words) {
         FrameChannel channel = from.session.channel();
         int offset = channel.claimSmall(words.length * Long.BYTES);
         for (int i = 0; i < words.length; i++)
             channel.buffer().set(MessagingProtocol.WORD, offset + (long) i * Long.BYTES, words[i]);
         channel.append(words.length * Long.BYTES);
-        channel.commit(immediate, FrameWriter.NO_TOKEN, 0);
+        channel.commit(tag, FrameWriter.NO_TOKEN, 0);
     }
 
     static Stream<long[]> violations() {
         long announcement = MessagingProtocol.header(MessagingProtocol.ANNOUNCEMENT, 0, 8, 0);
-        long piece = MessagingProtocol.header(MessagingProtocol.PIECE, 0, 16, 0);
+        long chunk = MessagingProtocol.header(MessagingProtocol.CHUNK, 0, 16, 0);
         return Stream.of(
                 new long[] {MessagingProtocol.header(99, 0, 0, 0)},
-                new long[] {MessagingProtocol.header(MessagingProtocol.WHOLE, 0, 9, 0), 0},
+                new long[] {MessagingProtocol.header(MessagingProtocol.EAGER, 0, 9, 0), 0},
                 new long[] {announcement, -1},
                 new long[] {announcement, (256L << 20) + 1},
-                new long[] {piece, 0, 1L << 32},
-                new long[] {announcement, 10_000, piece, 0, 10_001L << 32},
-                new long[] {announcement, 10_000, piece, 0, -1L << 32},
-                new long[] {announcement, 10_000, MessagingProtocol.header(MessagingProtocol.WHOLE, 0, 0, 0)},
+                new long[] {chunk, 0, 1L << 32},
+                new long[] {announcement, 10_000, chunk, 0, 10_001L << 32},
+                new long[] {announcement, 10_000, chunk, 0, -1L << 32},
+                new long[] {announcement, 10_000, MessagingProtocol.header(MessagingProtocol.EAGER, 0, 0, 0)},
                 new long[] {MessagingProtocol.header(MessagingProtocol.DATA, 0, 8, 0), 0},
                 new long[] {announcement, 4, MessagingProtocol.header(MessagingProtocol.DATA, 0, 8, 0), 0},
                 new long[] {announcement, 10_000, MessagingProtocol.header(MessagingProtocol.END, 0, 0, 0)});
@@ -79,7 +79,7 @@ class HostileFrameTest {
             hostile.stopPolling();
             int checksum = hostile.endpoint.shared.checksum(MemorySegment.ofArray(new byte[8]), 0, 8) + error;
             long data = MessagingProtocol.header(MessagingProtocol.DATA, MessagingProtocol.HAS_CHECKSUM, 8, checksum);
-            long marker = MessagingProtocol.header(MessagingProtocol.WHOLE, 0, 0, 0);
+            long marker = MessagingProtocol.header(MessagingProtocol.EAGER, 0, 0, 0);
 
             inject(
                     peer,
@@ -112,7 +112,7 @@ class HostileFrameTest {
                         .set(
                                 MessagingProtocol.WORD,
                                 offset,
-                                MessagingProtocol.header(MessagingProtocol.WHOLE, 0, 8000, 0));
+                                MessagingProtocol.header(MessagingProtocol.EAGER, 0, 8000, 0));
                 channel.append(8008);
                 channel.commit(0, FrameWriter.NO_TOKEN, 0);
             }
@@ -125,24 +125,24 @@ class HostileFrameTest {
 
     @ParameterizedTest
     @CsvSource({"0, false, true", "99999, false, true", "-1, false, false", "100000, false, false", "0, true, false"})
-    void theKeyOfAPieceReadsOnlyThatPieceAndOnlyUntilItsResult(int offset, boolean isLate, boolean isAllowed) {
+    void theKeyOfAChunkReadsOnlyThatChunkAndOnlyUntilItsResult(int offset, boolean isLate, boolean isAllowed) {
         try (var bed = new Testbed(Testbed.Kind.SIMULATED)) {
             Node sender = new Node(bed);
-            Node curious = new Node(bed);
-            Peer peer = sender.connect(curious);
-            FrameChannel back = curious.peerFor(sender).session.channel();
-            Block copy = InternalAccess.contextState(curious.context).leases.tryLease(1);
-            List<ByteBuffer> pieces = new ArrayList<>();
-            bed.simulation.observe(packet -> PIECE.matcher(PacketDump.describe(packet))
+            Node receiver = new Node(bed);
+            Peer peer = sender.connect(receiver);
+            FrameChannel back = receiver.peerFor(sender).session.channel();
+            Block copy = InternalAccess.contextState(receiver.context).leases.tryLease(1);
+            List<ByteBuffer> chunks = new ArrayList<>();
+            bed.simulation.observe(packet -> CHUNK.matcher(PacketDump.describe(packet))
                     .results()
-                    .forEach(piece -> pieces.add(ByteBuffer.wrap(HexFormat.of().parseHex(piece.group(1)))
+                    .forEach(chunk -> chunks.add(ByteBuffer.wrap(HexFormat.of().parseHex(chunk.group(1)))
                             .order(LITTLE_ENDIAN))));
-            if (!isLate) curious.peerFor(sender).pause();
+            if (!isLate) receiver.peerFor(sender).pause();
             try (Lease lease = sender.context.lease(200_000)) {
                 lease.segment().fill((byte) 7);
                 peer.trySend(lease, 50_000, 100_000);
             }
-            bed.until(() -> isLate ? !sender.results.isEmpty() : !pieces.isEmpty());
+            bed.until(() -> isLate ? !sender.results.isEmpty() : !chunks.isEmpty());
             copy.segment().set(JAVA_BYTE, 0, (byte) 0);
 
             back.read(
@@ -150,11 +150,11 @@ class HostileFrameTest {
                     copy,
                     0,
                     1,
-                    pieces.getFirst().getLong(0) + offset,
-                    pieces.getFirst().getInt(8));
+                    chunks.getFirst().getLong(0) + offset,
+                    chunks.getFirst().getInt(8));
 
-            bed.until(() -> !curious.disconnected.isEmpty() || copy.segment().get(JAVA_BYTE, 0) == 7);
-            assertThat(curious.disconnected.isEmpty()).isEqualTo(isAllowed);
+            bed.until(() -> !receiver.disconnected.isEmpty() || copy.segment().get(JAVA_BYTE, 0) == 7);
+            assertThat(receiver.disconnected.isEmpty()).isEqualTo(isAllowed);
             copy.release();
             peer.abort();
         }
@@ -171,13 +171,13 @@ class HostileFrameTest {
                 hostile.stopPolling();
                 for (int i = 0; i < 3; i++) victim.peerFor(hostile).trySend(new byte[i * 10_000]);
                 for (int frame = 0; frame < 8; frame++) {
-                    int immediate = random.nextInt(4) > 0
+                    int tag = random.nextInt(4) > 0
                             ? 0
-                            : MessagingProtocol.immediate(
+                            : MessagingProtocol.tag(
                                     random.nextInt(12), random.nextInt(4) == 0, random.nextInt(8), 0);
                     inject(
                             peer,
-                            immediate,
+                            tag,
                             Stream.generate(() -> record(random))
                                     .limit(random.nextInt(4))
                                     .flatMapToLong(Arrays::stream)

@@ -22,7 +22,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a peer can reach of an endpoint's memory, and how much of it a peer can take. */
-class MemoryContractTest extends Contract {
+class MemoryContractTest extends MessagingContract {
     private static final int SMALL_POOL = 16 << 20;
 
     private Node nodeWithSmallPool() {

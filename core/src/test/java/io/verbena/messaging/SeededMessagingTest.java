@@ -24,31 +24,31 @@ import org.junit.jupiter.api.Test;
 /** Many peers on bad networks. Every choice comes from the seed. */
 class SeededMessagingTest {
     private static final int PEERS = 64;
-    private static final Duration STORM = Duration.ofSeconds(8);
+    private static final Duration FAULT_PERIOD = Duration.ofSeconds(8);
 
     /** What one connection has carried. A message's id is its sender's flow and its number in that. */
-    private static final class Flow {
+    private static final class SendLog {
         final int index;
-        final Queue<Long> unresolved = new ArrayDeque<>();
+        final Queue<Long> pending = new ArrayDeque<>();
         int sent;
         int delivered;
 
-        Flow(int index) {
+        SendLog(int index) {
             this.index = index;
         }
     }
 
-    private static final class World {
+    private static final class Cluster {
         final Simulation simulation;
         final RandomGenerator random;
         final Testbed bed;
-        final List<Flow> flows = new ArrayList<>();
+        final List<SendLog> logs = new ArrayList<>();
         final List<Member> members = new ArrayList<>();
         final List<Member> dead = new ArrayList<>();
         long successes;
         long failures;
 
-        World(Simulation simulation) {
+        Cluster(Simulation simulation) {
             this.simulation = simulation;
             this.random = simulation.random();
             this.bed = new Testbed(simulation);
@@ -82,19 +82,19 @@ class SeededMessagingTest {
             simulation.schedule(Duration.ofMillis(random.nextInt(3000)), () -> simulation.heal(one, other));
         }
 
-        boolean isSettled() {
-            return members.stream().allMatch(member -> member.unresolved == 0);
+        boolean isDrained() {
+            return members.stream().allMatch(member -> member.pending == 0);
         }
     }
 
     private static final class Member extends Node {
-        private final World platform;
-        int unresolved;
+        private final Cluster cluster;
+        int pending;
 
-        Member(World platform, Device device) {
+        Member(Cluster cluster, Device device) {
             super(
-                    platform.bed,
-                    platform.bed.newContext(
+                    cluster.bed,
+                    cluster.bed.newContext(
                             Testbed.options()
                                     .poolBytes(4 << 20)
                                     .peerTimeout(Duration.ofSeconds(1))
@@ -103,14 +103,14 @@ class SeededMessagingTest {
                     Node.options()
                             .maxPeers(16)
                             .receiveDepth(8)
-                            .maxInFlight(1 + platform.random.nextInt(32))
+                            .maxInFlight(1 + cluster.random.nextInt(32))
                             .queueDepth(16)
-                            .checksums(platform.random.nextBoolean()));
-            this.platform = platform;
+                            .checksums(cluster.random.nextBoolean()));
+            this.cluster = cluster;
         }
 
-        static int sizeOf(long flow, long number) {
-            var random = new SplittableRandom(flow << 32 | number);
+        static int sizeOf(long log, long number) {
+            var random = new SplittableRandom(log << 32 | number);
             return random.nextInt(random.nextInt(8) == 0 ? 100_000 : random.nextBoolean() ? 9000 : 100);
         }
 
@@ -121,31 +121,31 @@ class SeededMessagingTest {
                     .findFirst()
                     .orElseGet(() -> endpoint.connect(other.endpoint.address()));
             if (peer.attachment() == null) {
-                platform.flows.add(new Flow(platform.flows.size()));
-                peer.attach(platform.flows.getLast());
+                cluster.logs.add(new SendLog(cluster.logs.size()));
+                peer.attach(cluster.logs.getLast());
             }
             for (int i = 0; i < count && peer.state() != ConnectionState.CLOSING; i++)
-                sendNext(peer, (Flow) peer.attachment());
+                sendNext(peer, (SendLog) peer.attachment());
             return peer;
         }
 
-        private void sendNext(Peer peer, Flow flow) {
-            byte[] bytes = bytes((long) flow.index << 32 | flow.sent, sizeOf(flow.index, flow.sent));
-            Draft draft = new Draft().id(flow.index, flow.sent);
-            try (Lease lease = platform.random.nextBoolean() ? context.tryLease(bytes.length) : null) {
+        private void sendNext(Peer peer, SendLog log) {
+            byte[] bytes = bytes((long) log.index << 32 | log.sent, sizeOf(log.index, log.sent));
+            Draft draft = new Draft().id(log.index, log.sent);
+            try (Lease lease = cluster.random.nextBoolean() ? context.tryLease(bytes.length) : null) {
                 if (lease != null) lease.segment().copyFrom(MemorySegment.ofArray(bytes));
                 long handle = peer.trySend(lease != null ? draft.add(lease) : draft.add(bytes));
                 if (handle == Peer.BACK_PRESSURED) return;
-                flow.unresolved.add(handle);
-                flow.sent++;
-                unresolved++;
+                log.pending.add(handle);
+                log.sent++;
+                pending++;
             }
         }
 
         @Override
         public void onMessage(Message message) {
-            Flow flow = platform.flows.get((int) message.idHigh());
-            assertThat(message.idLow()).as("once and in order").isEqualTo(flow.delivered++);
+            SendLog log = cluster.logs.get((int) message.idHigh());
+            assertThat(message.idLow()).as("once and in order").isEqualTo(log.delivered++);
             byte[] expected =
                     bytes(message.idHigh() << 32 | message.idLow(), sizeOf(message.idHigh(), message.idLow()));
             assertThat(Arrays.equals(message.toByteArray(), expected))
@@ -155,77 +155,77 @@ class SeededMessagingTest {
 
         @Override
         public void onSent(Peer peer, long handle) {
-            Flow flow = resolve(peer, handle);
-            assertThat(flow.delivered)
+            SendLog log = complete(peer, handle);
+            assertThat(log.delivered)
                     .as("a success was delivered")
-                    .isGreaterThanOrEqualTo(flow.sent - flow.unresolved.size());
-            platform.successes++;
+                    .isGreaterThanOrEqualTo(log.sent - log.pending.size());
+            cluster.successes++;
         }
 
         @Override
         public void onSendFailed(Peer peer, long handle, RdmaException failure) {
-            resolve(peer, handle);
+            complete(peer, handle);
             assertThat(peer.state().hasEnded()).as("%s", failure).isTrue();
-            platform.failures++;
+            cluster.failures++;
         }
 
-        private Flow resolve(Peer peer, long handle) {
-            Flow flow = (Flow) peer.attachment();
-            assertThat(flow.unresolved.remove()).as("one result each, in order").isEqualTo(handle);
-            unresolved--;
-            return flow;
+        private SendLog complete(Peer peer, long handle) {
+            SendLog log = (SendLog) peer.attachment();
+            assertThat(log.pending.remove()).as("one result each, in order").isEqualTo(handle);
+            pending--;
+            return log;
         }
     }
 
     @Test
     void sixtyFourPeersSurviveLossPartitionsAndRestarts() {
         Simulation.check(Long.getLong("verbena.seeds", 3), simulation -> {
-            var platform = new World(simulation);
+            var cluster = new Cluster(simulation);
             simulation.setConditions(Conditions.builder().loss(0.1).build());
-            while (simulation.nanoTime() < STORM.toNanos() / 4) step(platform);
-            simulation.unleashFaults(STORM.minusNanos(simulation.nanoTime()), 0);
-            while (simulation.nanoTime() < STORM.toNanos()) step(platform);
-            platform.bed.pass(Duration.ofSeconds(6));
-            platform.bed.until(platform::isSettled);
-            assertThat(platform.dead).isNotEmpty();
-            assertThat(platform.failures).isPositive();
+            while (simulation.nanoTime() < FAULT_PERIOD.toNanos() / 4) step(cluster);
+            simulation.unleashFaults(FAULT_PERIOD.minusNanos(simulation.nanoTime()), 0);
+            while (simulation.nanoTime() < FAULT_PERIOD.toNanos()) step(cluster);
+            cluster.bed.pass(Duration.ofSeconds(6));
+            cluster.bed.until(cluster::isDrained);
+            assertThat(cluster.dead).isNotEmpty();
+            assertThat(cluster.failures).isPositive();
             assertThat(simulation.counters().get("dropped.lost")).isPositive();
             assertThat(simulation.counters().get("dropped.unreachable")).isPositive();
 
-            long failuresInTheStorm = platform.failures;
-            long successes = platform.successes;
-            for (Member member : platform.members) member.sendTo(platform.neighbourOf(member), 4);
-            platform.bed.until(platform::isSettled);
-            assertThat(platform.failures)
+            long failuresUnderFaults = cluster.failures;
+            long successes = cluster.successes;
+            for (Member member : cluster.members) member.sendTo(cluster.neighbourOf(member), 4);
+            cluster.bed.until(cluster::isDrained);
+            assertThat(cluster.failures)
                     .as("failures once the faults are over")
-                    .isEqualTo(failuresInTheStorm);
-            assertThat(platform.successes - successes).isEqualTo(4 * PEERS);
+                    .isEqualTo(failuresUnderFaults);
+            assertThat(cluster.successes - successes).isEqualTo(4 * PEERS);
 
-            for (Member member : platform.members) member.endpoint.peers().forEach(Peer::close);
-            platform.bed.until(() -> platform.members.stream()
+            for (Member member : cluster.members) member.endpoint.peers().forEach(Peer::close);
+            cluster.bed.until(() -> cluster.members.stream()
                     .allMatch(member -> member.endpoint.peers().isEmpty()));
-            for (Member member : platform.dead) member.endpoint.peers().forEach(Peer::abort);
-            platform.bed.close();
-            Stream.concat(platform.members.stream(), platform.dead.stream()).forEach(member -> {
-                assertThat(member.unresolved).isZero();
+            for (Member member : cluster.dead) member.endpoint.peers().forEach(Peer::abort);
+            cluster.bed.close();
+            Stream.concat(cluster.members.stream(), cluster.dead.stream()).forEach(member -> {
+                assertThat(member.pending).isZero();
                 assertThat(member.leasedBytes()).as("every buffer came back").isZero();
             });
         });
     }
 
-    private static void step(World platform) {
-        RandomGenerator random = platform.random;
+    private static void step(Cluster cluster) {
+        RandomGenerator random = cluster.random;
         for (int i = 0; i < 4; i++) {
-            Member member = platform.any();
-            Member other = platform.neighbourOf(member);
+            Member member = cluster.any();
+            Member other = cluster.neighbourOf(member);
             Peer peer = member.sendTo(other, 1 + random.nextInt(12));
             if (random.nextInt(4) == 0) other.sendTo(member, 1);
-            int fate = random.nextInt(30);
-            if (fate == 0) peer.close();
-            else if (fate == 1) peer.abort();
+            int action = random.nextInt(30);
+            if (action == 0) peer.close();
+            else if (action == 1) peer.abort();
         }
-        if (random.nextInt(15) == 0) platform.restart(platform.any());
-        if (random.nextInt(8) == 0) platform.partition();
-        platform.bed.pass(Duration.ofMillis(random.nextInt(80)));
+        if (random.nextInt(15) == 0) cluster.restart(cluster.any());
+        if (random.nextInt(8) == 0) cluster.partition();
+        cluster.bed.pass(Duration.ofMillis(random.nextInt(80)));
     }
 }

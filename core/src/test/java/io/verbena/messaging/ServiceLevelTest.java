@@ -39,25 +39,25 @@ class ServiceLevelTest {
     }
 
     @Test
-    void aHelloTravelsAtTheLevelForConnecting() {
+    void aHelloTravelsAtTheConnectServiceLevel() {
         PeerAddress own = caller.endpoint.address().address;
         try (Device device = Device.open("shm")) {
             ProtectionDomain domain = device.newDomain();
             CompletionQueue completions = device.newCompletionQueue(1024);
-            UdQueuePair door = domain.newUdQueuePair(
+            UdQueuePair listener = domain.newUdQueuePair(
                     completions,
                     QueuePairOptions.builder()
                             .queueKey(own.devices().getFirst().queuePair().queueKey())
                             .build());
             Region memory = domain.allocate(8192, Access.LOCAL_WRITE);
-            door.activate();
-            door.tryReceive(0, memory, 0, memory.size());
+            listener.activate();
+            listener.tryReceive(0, memory, 0, memory.size());
             List<Integer> levels = new ArrayList<>();
             Runnable stopPolling = bed.keepPolling(
                     () -> completions.poll(hello -> levels.add(hello.serviceLevel()), 1), completions::join);
 
             Peer peer = caller.endpoint.connect(new EndpointAddress(new PeerAddress(
-                    new UUID(1, 2), own.place(), List.of(new DeviceAddress(Adapter.Kind.SHM, door.address())))));
+                    new UUID(1, 2), own.place(), List.of(new DeviceAddress(Adapter.Kind.SHM, listener.address())))));
             bed.until(() -> !levels.isEmpty());
             stopPolling.run();
             peer.abort();

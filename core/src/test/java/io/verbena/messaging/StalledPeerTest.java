@@ -58,12 +58,12 @@ class StalledPeerTest {
         slow.startPolling();
         fromSlow.trySend(new byte[1]);
         bed.until(() -> slow.results.size() == 2);
-        Contract.assertFailed(slow.results.getFirst(), RdmaException.Kind.REFUSED, "keep polling");
+        MessagingContract.assertFailed(slow.results.getFirst(), RdmaException.Kind.REFUSED, "keep polling");
         assertThat(slow.results.getLast().failure()).isNull();
     }
 
     @Test
-    void aPeerThatTalksButTakesNothingCannotKeepACloseWaiting() {
+    void aPeerThatSendsButConsumesNothingCannotKeepACloseWaiting() {
         toSlow.pause();
         fromSlow.trySend(new byte[1]);
         fromSlow.close();
@@ -72,7 +72,7 @@ class StalledPeerTest {
             bed.pass(Duration.ofSeconds(1));
         }
         assertThat(slow.received).hasSizeGreaterThan(5);
-        Contract.assertFailed(slow.results.getFirst(), RdmaException.Kind.TIMED_OUT, "closeTimeout");
+        MessagingContract.assertFailed(slow.results.getFirst(), RdmaException.Kind.TIMED_OUT, "closeTimeout");
     }
 
     @Test
@@ -133,7 +133,7 @@ class StalledPeerTest {
         fromSlow.trySend(new byte[QUARTER_OF_THE_POOL]);
 
         bed.until(() -> slow.results.size() == 101);
-        Contract.assertFailed(slow.results.getLast(), RdmaException.Kind.REFUSED, "poolBytes");
+        MessagingContract.assertFailed(slow.results.getLast(), RdmaException.Kind.REFUSED, "poolBytes");
         kept.forEach(Lease::close);
     }
 
@@ -157,7 +157,7 @@ class StalledPeerTest {
     }
 
     @Test
-    void aMessageThatKeptOnesLeaveNoRoomForLetsSmallerOnesPassInTheEnd() {
+    void aMessageThatCannotGetABufferEventuallyLetsSmallerOnesPass() {
         List<Lease> kept = new ArrayList<>();
         receiver.onMessage = message -> kept.add(message.keep());
         for (int i = 0; i < 2; i++) fromSlow.trySend(new byte[QUARTER_OF_THE_POOL]);

@@ -26,7 +26,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
 /** Real TCP, and what {@code auto} chooses on one host. */
-class ListenerTest {
+class TcpConnectTest {
     private static final InetSocketAddress LOOPBACK = new InetSocketAddress(InetAddress.getLoopbackAddress(), 0);
 
     private final List<String> before = ProcessResources.now();
@@ -53,7 +53,7 @@ class ListenerTest {
     }
 
     @Test
-    void straysAreTurnedAwayAndDisturbNobody() throws Exception {
+    void foreignClientsAreRejectedAndDisturbNobody() throws Exception {
         BlockingEndpoint server = endpoint(Testbed.options().connectTimeout(Testbed.SHORT_TIMEOUT));
         InetSocketAddress address = server.listen(LOOPBACK);
         List<byte[]> openings = List.of(
@@ -63,10 +63,10 @@ class ListenerTest {
                 HexFormat.of().parseHex("5652424e0101ffff"),
                 HexFormat.of().parseHex("5652424e01010001"),
                 HexFormat.of().parseHex("5652424e0101006200"));
-        List<Socket> strays = new ArrayList<>();
+        List<Socket> foreignClients = new ArrayList<>();
         for (byte[] opening : openings) {
-            strays.add(socketTo(address));
-            strays.getLast().getOutputStream().write(opening);
+            foreignClients.add(socketTo(address));
+            foreignClients.getLast().getOutputStream().write(opening);
             try (Socket leaving = socketTo(address)) {
                 leaving.getOutputStream().write(opening);
             }
@@ -74,7 +74,7 @@ class ListenerTest {
 
         endpoint(Testbed.options()).connect("localhost", address.getPort()).send(new byte[1], Testbed.PATIENCE);
         server.receive(Duration.ZERO).orElseThrow().close();
-        for (Socket stray : strays) assertThat(stray.getInputStream().read()).isEqualTo(-1);
+        for (Socket foreign : foreignClients) assertThat(foreign.getInputStream().read()).isEqualTo(-1);
         ProcessResources.await(() -> server.counters().get("handshakes.turned_away") == 2L * openings.size());
         assertThat(server.counters().get("handshakes.turned_away")).isEqualTo(2L * openings.size());
     }
@@ -82,7 +82,7 @@ class ListenerTest {
     @Test
     void aServerThatIsSilentForeignOrMissingIsNamed() throws Exception {
         BlockingEndpoint client = endpoint(Testbed.options());
-        BlockingEndpoint hasty = endpoint(Testbed.options().connectTimeout(Duration.ofMillis(500)));
+        BlockingEndpoint shortTimeout = endpoint(Testbed.options().connectTimeout(Duration.ofMillis(500)));
         var reserved = new ReservedPort();
         open.add(reserved);
         int port = reserved.number();
@@ -92,7 +92,7 @@ class ListenerTest {
                 foreign.getOutputStream().write("SSH-2.0-other\r\n".getBytes(US_ASCII));
                 assertThatThrownBy(toForeign::join).hasMessageContaining("does not speak");
             }
-            assertThatThrownBy(() -> hasty.connect("127.0.0.1", port))
+            assertThatThrownBy(() -> shortTimeout.connect("127.0.0.1", port))
                     .hasMessageContaining("did not answer within 500 ms");
             assertThatThrownBy(() -> client.listen(new InetSocketAddress(LOOPBACK.getAddress(), port)))
                     .hasMessageContaining("Use a free port");
@@ -141,15 +141,15 @@ class ListenerTest {
     @Test
     void aDamagedAddressIsRefusedOrFailsToConnect() {
         BlockingEndpoint client = endpoint(Testbed.options().device("shm").connectTimeout(Duration.ofMillis(50)));
-        byte[] sound;
+        byte[] intact;
         try (BlockingEndpoint gone = BlockingEndpoint.open(client.context())) {
-            sound = gone.address().toBytes();
+            intact = gone.address().toBytes();
         }
         List<CompletableFuture<BlockingPeer>> attempts = new ArrayList<>();
-        for (int i = 0; i < sound.length; i++) {
-            byte[] cut = Arrays.copyOf(sound, i);
+        for (int i = 0; i < intact.length; i++) {
+            byte[] cut = Arrays.copyOf(intact, i);
             assertThatThrownBy(() -> EndpointAddress.fromBytes(cut)).hasMessageContaining("not an endpoint's address");
-            byte[] changed = sound.clone();
+            byte[] changed = intact.clone();
             changed[1] = (byte) i;
             changed[i] ^= 2;
             try {

@@ -20,10 +20,10 @@ import org.junit.jupiter.params.provider.MethodSource;
 @ParameterizedClass
 @MethodSource("io.verbena.transport.Testbed$Kind#threaded")
 @Tag("race")
-abstract class BlockingContract {
+abstract class BlockingMessagingContract {
     static final Duration PATIENCE = Testbed.PATIENCE;
     static final Duration BRIEFLY = Duration.ofMillis(100);
-    static final int LARGE = Contract.LARGE;
+    static final int LARGE = MessagingContract.LARGE;
 
     @Parameter
     Testbed.Kind kind;

@@ -14,7 +14,7 @@ import org.junit.jupiter.api.Timeout;
 
 @Tag("system")
 @Timeout(value = 5, unit = MINUTES)
-class CountWrapTest {
+class RecordCountWrapTest {
     private static final long MESSAGES = (1L << 29) + 100_000;
     private long received;
 

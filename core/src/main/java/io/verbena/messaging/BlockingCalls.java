@@ -11,30 +11,30 @@ import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** A blocking peer's sends and requests that have not ended. Hold the driver's lock. */
-final class PendingCalls {
+final class BlockingCalls {
     private final Peer peer;
-    private final PendingSends messages;
-    private final PendingSends replies;
-    private final Map<UUID, PendingRequest> requests = new HashMap<>();
+    private final BlockingSendQueue messages;
+    private final BlockingSendQueue replies;
+    private final Map<UUID, BlockingRequest> requests = new HashMap<>();
 
-    PendingCalls(BlockingDriver driver, Peer peer) {
+    BlockingCalls(BlockingDriver driver, Peer peer) {
         this.peer = peer;
-        this.messages = new PendingSends(driver, peer);
-        this.replies = new PendingSends(driver, peer);
+        this.messages = new BlockingSendQueue(driver, peer);
+        this.replies = new BlockingSendQueue(driver, peer);
     }
 
-    void send(PendingSends.Send send, Promise<Long> result) {
-        PendingSends flow = peer.session.takesReplyFlow(send.draft) ? replies : messages;
+    void send(BlockingSendQueue.Send send, Promise<Long> result) {
+        BlockingSendQueue flow = peer.session.takesReplyFlow(send.draft) ? replies : messages;
         flow.begin(send, result, result::succeed, "did not take a message");
     }
 
-    void request(PendingSends.Send send, @Nullable Lease buffer, Promise<ReceivedMessage> reply) {
+    void request(BlockingSendQueue.Send send, @Nullable Lease buffer, Promise<ReceivedMessage> reply) {
         var id = new UUID(send.draft.idHigh, send.draft.idLow);
         if (requests.containsKey(id)) {
             throw new IllegalArgumentException(
                     "A request with the id %s is under way. Leave the id out.".formatted(id));
         }
-        requests.put(id, new PendingRequest(peer.session, id, reply, buffer));
+        requests.put(id, new BlockingRequest(peer.session, id, reply, buffer));
         reply.whenDone(() -> requests.remove(id));
         messages.begin(send, reply, _ -> {}, "did not reply");
     }
@@ -43,9 +43,9 @@ final class PendingCalls {
         (MessageSender.isOfReplyFlow(handle) ? replies : messages).onResult(handle, failure);
     }
 
-    void offerWaiting() {
-        replies.offerWaiting();
-        messages.offerWaiting();
+    void retryWaiting() {
+        replies.retryWaiting();
+        messages.retryWaiting();
     }
 
     boolean awaits(Message reply) {
@@ -54,18 +54,18 @@ final class PendingCalls {
 
     /** A reply that nobody waits for any more is dropped. */
     void onReply(Message reply, BlockingPeer sender) {
-        PendingRequest request = requests.get(reply.id());
+        BlockingRequest request = requests.get(reply.id());
         if (request != null) request.onReply(reply, sender);
     }
 
     @Nullable
     Lease bufferFor(Message announcedReply) {
-        PendingRequest request = requests.get(announcedReply.id());
+        BlockingRequest request = requests.get(announcedReply.id());
         return request == null ? null : request.bufferFor(announcedReply);
     }
 
     void onDisconnected() {
-        offerWaiting();
+        retryWaiting();
         RdmaException cause = peer.failure()
                 .orElseGet(() -> new RdmaException(
                         RdmaException.Kind.DISCONNECTED,

@@ -7,14 +7,14 @@ import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** A blocking peer's request that awaits its reply, with the caller's buffer for it. Hold the driver's lock. */
-final class PendingRequest {
+final class BlockingRequest {
     final Promise<ReceivedMessage> reply;
 
     private final @Nullable Lease buffer;
     private boolean isLent;
 
     /** Keeps a share of the buffer until the reply has come or is given up. */
-    PendingRequest(Session session, UUID id, Promise<ReceivedMessage> reply, @Nullable Lease buffer) {
+    BlockingRequest(Session session, UUID id, Promise<ReceivedMessage> reply, @Nullable Lease buffer) {
         this.reply = reply;
         this.buffer = buffer == null ? null : buffer.slice(0, buffer.size());
         if (this.buffer == null) return;

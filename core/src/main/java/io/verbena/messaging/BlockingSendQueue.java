@@ -13,7 +13,7 @@ import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** A blocking peer's sends in one flow that have no result yet. Hold the driver's lock. */
-final class PendingSends {
+final class BlockingSendQueue {
     /** One message or request. Its caller makes it before taking the lock. */
     static final class Send {
         final Draft draft;
@@ -57,13 +57,13 @@ final class PendingSends {
     /** The sends that the peer has accepted. Their results come in this order. */
     private final Queue<Send> accepted = new ArrayDeque<>(1);
 
-    PendingSends(BlockingDriver driver, Peer peer) {
+    BlockingSendQueue(BlockingDriver driver, Peer peer) {
         this.driver = driver;
         this.peer = peer;
     }
 
-    /** @param complaint what the peer failed to do, for the message of a timeout */
-    void begin(Send send, Promise<?> outcome, LongConsumer onSent, String complaint) {
+    /** @param timeoutText what the peer failed to do, for the message of a timeout */
+    void begin(Send send, Promise<?> outcome, LongConsumer onSent, String timeoutText) {
         send.outcome = outcome;
         send.onSent = onSent;
         outcome.whenDone(() -> forget(send));
@@ -72,15 +72,15 @@ final class PendingSends {
                 () -> outcome.fail(new RdmaException(
                         RdmaException.Kind.TIMED_OUT,
                         "%s %s within %s. It may be slow or stuck; check it, or allow longer."
-                                .formatted(peer, complaint, OptionChecks.time(send.timeout)))));
+                                .formatted(peer, timeoutText, OptionChecks.time(send.timeout)))));
         // If the draft's memory cannot be sent, offer() throws to the caller, whose mistake that is.
-        if (waiting.isEmpty() && offer(send)) return;
+        if (waiting.isEmpty() && trySend(send)) return;
         send.room = driver.newPromise();
         waiting.add(send);
     }
 
     /** Returns false under back pressure. */
-    private boolean offer(Send send) {
+    private boolean trySend(Send send) {
         try {
             send.handle = peer.trySend(send.draft);
         } catch (RdmaException failure) {
@@ -113,11 +113,11 @@ final class PendingSends {
         else send.outcome.fail(failure);
     }
 
-    void offerWaiting() {
+    void retryWaiting() {
         while (!waiting.isEmpty()) {
             Send send = waiting.getFirst();
             try {
-                if (!offer(send)) return;
+                if (!trySend(send)) return;
             } catch (RuntimeException mistake) {
                 send.outcome.fail(new RdmaException(
                         RdmaException.Kind.REFUSED,

@@ -13,26 +13,26 @@ import org.jspecify.annotations.Nullable;
  * timeout while its lease is being read. The sender then clears the word before its caller can refill the lease, and the
  * receiver reads the word after the last of the message's bytes.
  */
-final class LeaseGuard {
+final class LeaseValidityWord {
     static final int BYTES = Long.BYTES;
 
     private static final long INTACT = 1;
 
-    private LeaseGuard() {}
+    private LeaseValidityWord() {}
 
     /** Makes a guard, and writes the body of the record that names it. Returns null while the pool has no room. */
-    static @Nullable Block create(BlockPool pool, Adapter adapter, MemorySegment record, int body) {
-        Block guard = pool.tryLease(BYTES);
-        if (guard == null) return null;
-        guard.segment().set(MessagingProtocol.WORD, 0, INTACT);
-        RemoteRegion remote = guard.remote(adapter);
-        record.set(MessagingProtocol.WORD, body, remote.address() + guard.offset());
-        record.set(MessagingProtocol.WORD, body + (long) Long.BYTES, Integer.toUnsignedLong(remote.key()));
-        return guard;
+    static @Nullable Block create(BlockPool pool, Adapter adapter, MemorySegment frame, int body) {
+        Block word = pool.tryLease(BYTES);
+        if (word == null) return null;
+        word.segment().set(MessagingProtocol.WORD, 0, INTACT);
+        RemoteRegion remote = word.remote(adapter);
+        frame.set(MessagingProtocol.WORD, body, remote.address() + word.offset());
+        frame.set(MessagingProtocol.WORD, body + (long) Long.BYTES, Integer.toUnsignedLong(remote.key()));
+        return word;
     }
 
-    static void clear(Block guard) {
-        guard.segment().set(MessagingProtocol.WORD, 0, 0);
+    static void clear(Block word) {
+        word.segment().set(MessagingProtocol.WORD, 0, 0);
         VarHandle.fullFence();
     }
 

@@ -17,7 +17,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** The base of the suite that states what messaging means. After each test, every buffer must come back. */
 @ParameterizedClass
 @MethodSource("io.verbena.transport.Testbed$Kind#chosen")
-abstract class Contract {
+abstract class MessagingContract {
     static final int LARGE = 300_000;
 
     @Parameter
