@@ -119,10 +119,7 @@ final class BlockingSendQueue {
             try {
                 if (!trySend(send)) return;
             } catch (RuntimeException mistake) {
-                send.outcome.fail(new RdmaException(
-                        RdmaException.Kind.REFUSED,
-                        "A message's memory could not be used: " + mistake.getMessage(),
-                        mistake));
+                send.outcome.fail(QueuedSend.unusableMemory(mistake));
             }
             waiting.remove(send);
         }

@@ -50,7 +50,7 @@ final class CloseHandshake {
         boolean mayClose = session.isDrained() && (receiver.hasPeerFinished || isPeerIdle);
         if (!mayClose || !frameWriter.flush() || !frameWriter.hasRoom()) return false;
         hasSentClosed = true;
-        frameWriter.sendControl(MessagingProtocol.CLOSED);
+        frameWriter.sendControl(FrameTag.CLOSED);
         return true;
     }
 

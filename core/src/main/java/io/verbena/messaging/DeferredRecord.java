@@ -24,13 +24,13 @@ final class DeferredRecord {
 
     /** Takes the address and the key from a record's body, and returns the length that follows them. */
     int readAddress(MemorySegment memory, long body) {
-        long bytesAndKey = memory.get(MessagingProtocol.WORD, body + Long.BYTES);
-        address = memory.get(MessagingProtocol.WORD, body);
+        long bytesAndKey = memory.get(Records.WORD, body + Long.BYTES);
+        address = memory.get(Records.WORD, body);
         key = (int) bytesAndKey;
         return (int) (bytesAndKey >>> 32);
     }
 
     int kind() {
-        return MessagingProtocol.kind(header);
+        return Records.kind(header);
     }
 }

@@ -41,7 +41,7 @@ final class DeferredRecordBuffer {
     /** Returns false if the sender has exceeded its window. Throws {@link RdmaException} if memory is refused. */
     boolean add(MemorySegment frame, long offset, int bytes) {
         if (tail - head + bytes
-                > (isWide ? MessagingProtocol.WIDE_WINDOW_BYTES : MessagingProtocol.NARROW_WINDOW_BYTES)) return false;
+                > (isWide ? SendWindow.WIDE_BYTES : SendWindow.NARROW_BYTES)) return false;
         if (memory.byteSize() == 0) allocate();
         if (tail + bytes > memory.byteSize()) {
             MemorySegment.copy(memory, head, memory, 0, tail - head);
@@ -68,7 +68,7 @@ final class DeferredRecordBuffer {
 
     private static MemorySegment allocateNarrow() {
         try {
-            return Arena.ofAuto().allocate(MessagingProtocol.NARROW_WINDOW_BYTES, Long.BYTES);
+            return Arena.ofAuto().allocate(SendWindow.NARROW_BYTES, Long.BYTES);
         } catch (OutOfMemoryError failure) {
             throw new RdmaException(
                     RdmaException.Kind.EXHAUSTED,

@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Endpoint implements AutoCloseable {
     /** The largest message that is copied and sent at once. A larger one is announced, and follows in parts. */
-    public static final int EAGER_BYTES = MessagingProtocol.MAX_EAGER_BYTES;
+    public static final int EAGER_BYTES = Records.MAX_EAGER_BYTES;
 
     final EndpointState shared;
     final PollGuard pollGuard;
@@ -106,7 +106,6 @@ public final class Endpoint implements AutoCloseable {
     PendingPeer connect(TcpTarget target) {
         pollGuard.checkNotClosing();
         var pending = new PendingPeer();
-
         unidentified.add(pending);
         Consumer<RdmaException> onFailed = failure -> {
             unidentified.remove(pending);

@@ -81,7 +81,7 @@ public final class EndpointOptions {
 
         private long maxMessageBytes = 256 << 20;
         private int maxPeers = 2000;
-        private int maxInFlight = MessagingProtocol.MAX_RECORDS;
+        private int maxInFlight = SendWindow.MAX_RECORDS;
         private int queueDepth = 256;
         private int receiveDepth = 256;
         private boolean checksums;
@@ -102,7 +102,7 @@ public final class EndpointOptions {
         }
 
         public Builder maxInFlight(int value) {
-            maxInFlight = OptionChecks.check("maxInFlight", value, 1, MessagingProtocol.MAX_RECORDS);
+            maxInFlight = OptionChecks.check("maxInFlight", value, 1, SendWindow.MAX_RECORDS);
             return this;
         }
 

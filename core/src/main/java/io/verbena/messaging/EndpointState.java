@@ -26,12 +26,12 @@ final class EndpointState {
 
     final Message message;
     final ObjectPool<QueuedSend> queuedSendPool;
-    final ObjectPool<MessageSender.InFlightRecord> inFlightRecordPool =
-            new ObjectPool<>(MessageSender.InFlightRecord::new, MessagingProtocol.MAX_RECORDS);
+    final ObjectPool<InFlightRecord> inFlightRecordPool =
+            new ObjectPool<>(InFlightRecord::new, SendWindow.MAX_RECORDS);
     final ObjectPool<DeferredRecord> deferredRecordPool =
-            new ObjectPool<>(DeferredRecord::new, MessagingProtocol.MAX_RECORDS);
+            new ObjectPool<>(DeferredRecord::new, SendWindow.MAX_RECORDS);
     final ObjectPool<InboundLargeMessage> largeMessagePool =
-            new ObjectPool<>(InboundLargeMessage::new, MessagingProtocol.MAX_RECORDS);
+            new ObjectPool<>(InboundLargeMessage::new, SendWindow.MAX_RECORDS);
     /** For the send methods that take one buffer. */
     final Draft draft = new Draft();
 
@@ -69,17 +69,13 @@ final class EndpointState {
 
     /** Checks the record at {@code at}, which has its bytes in its body. */
     boolean isIntact(long header, MemorySegment memory, long at) {
-        return isIntact(
-                header,
-                memory,
-                at + MessagingProtocol.bodyOffset(MessagingProtocol.flags(header)),
-                MessagingProtocol.bodyBytes(header));
+ return isIntact(header, memory, at + Records.bodyOffset(Records.flags(header)), Records.bodyBytes(header));
     }
 
     /** Whether the bytes have the record's checksum, if the record has one. */
     boolean isIntact(long header, MemorySegment memory, long offset, int bytes) {
-        return (MessagingProtocol.flags(header) & MessagingProtocol.HAS_CHECKSUM) == 0
-                || checksum(memory, offset, bytes) == MessagingProtocol.checksum(header);
+        return (Records.flags(header) & Records.HAS_CHECKSUM) == 0
+                || checksum(memory, offset, bytes) == Records.checksum(header);
     }
 
     /** By way of an array, because a buffer for each message would be garbage. */

@@ -131,17 +131,17 @@ final class FrameWriter extends SendWindow {
     private int nextTag(int bytes) {
         onFrameSent(written, bytes);
         sentSincePoll++;
-        return tag(MessagingProtocol.NONE);
+        return tag(FrameTag.NONE);
     }
 
     private int tag(int control) {
         reported = consumed;
         FrameWriter other = otherFlow;
-        if (other == null) return MessagingProtocol.tag(control, consumed);
+        if (other == null) return FrameTag.of(control, consumed);
         other.reported = other.consumed;
         return isReplyFlow
-                ? MessagingProtocol.tag(control, true, other.consumed, consumed)
-                : MessagingProtocol.tag(control, false, consumed, other.consumed);
+                ? FrameTag.of(control, true, other.consumed, consumed)
+                : FrameTag.of(control, false, consumed, other.consumed);
     }
 
     boolean hasWork() {
@@ -169,12 +169,12 @@ final class FrameWriter extends SendWindow {
         for (; queuedControls != 0 && hasRoom(); queuedControls &= queuedControls - 1) {
             sendControl(Integer.numberOfTrailingZeros(queuedControls));
         }
-        if (reported != consumed && hasRoom()) sendControl(MessagingProtocol.NONE);
+        if (reported != consumed && hasRoom()) sendControl(FrameTag.NONE);
     }
 
     /** The channel has room. */
     void sendControl(int control) {
-        if (control == MessagingProtocol.CLOSED) channel.sendEmpty(tag(control), LAST_FRAME, FrameChannel.SIGNALED);
+        if (control == FrameTag.CLOSED) channel.sendEmpty(tag(control), LAST_FRAME, FrameChannel.SIGNALED);
         else channel.sendEmpty(tag(control), NO_TOKEN, 0);
     }
 }

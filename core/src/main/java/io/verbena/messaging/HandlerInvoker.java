@@ -67,7 +67,7 @@ final class HandlerInvoker {
         try (Lease lease = handler.bufferFor(announced)) {
             if (lease != null) large.use(lease, contextState);
         } catch (Throwable failure) {
-            large.refusal = MessagingProtocol.NO_BUFFER;
+            large.refusal = FrameTag.NO_BUFFER;
             saveFailure(failure);
         }
         announced.expire();

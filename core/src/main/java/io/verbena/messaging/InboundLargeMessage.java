@@ -46,7 +46,7 @@ final class InboundLargeMessage {
         bytesSeen = 0;
         offset = 0;
         hasAskedHandler = false;
-        refusal = MessagingProtocol.NONE;
+        refusal = FrameTag.NONE;
         hasSentRefusal = false;
         isUnwanted = false;
         reads = 0;
@@ -56,13 +56,13 @@ final class InboundLargeMessage {
     /** Where its bytes go, or null if they are to be skipped. */
     @Nullable
     Block target() {
-        return refusal == MessagingProtocol.NONE && !isUnwanted ? block : null;
+        return refusal == FrameTag.NONE && !isUnwanted ? block : null;
     }
 
     void use(Lease lease, ContextState contextState) {
         Block given = InternalAccess.block(lease, contextState);
         if (lease.size() < size || given.segment().isReadOnly()) {
-            refusal = MessagingProtocol.NO_BUFFER;
+            refusal = FrameTag.NO_BUFFER;
         } else {
             block = given.retain();
             isSupplied = true;

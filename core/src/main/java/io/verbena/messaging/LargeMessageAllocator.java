@@ -57,18 +57,18 @@ final class LargeMessageAllocator {
         } catch (RdmaException failure) {
             System.getLogger(Endpoint.class.getName())
                     .log(Level.WARNING, "Refusing a message: " + failure.getMessage());
-            large.refusal = MessagingProtocol.NO_BUFFER;
+            large.refusal = FrameTag.NO_BUFFER;
         }
         stopWaiting();
         return true;
     }
 
     private static boolean needsBlock(InboundLargeMessage large) {
-        return large.block == null && large.refusal == MessagingProtocol.NONE && !large.isUnwanted;
+        return large.block == null && large.refusal == FrameTag.NONE && !large.isUnwanted;
     }
 
     private boolean isReplyToBlockingCall(InboundLargeMessage large) {
-        return shared.isBlocking && (large.flags & MessagingProtocol.REPLY) != 0;
+        return shared.isBlocking && (large.flags & Records.REPLY) != 0;
     }
 
     private boolean lease(InboundLargeMessage large) {
@@ -86,7 +86,7 @@ final class LargeMessageAllocator {
             shared.readyList.addWhenPoolMayHaveRoom(session);
             return false;
         } else {
-            large.refusal = MessagingProtocol.NO_BUFFER;
+            large.refusal = FrameTag.NO_BUFFER;
         }
         return true;
     }
@@ -123,7 +123,7 @@ final class LargeMessageAllocator {
         InboundLargeMessage large = awaitingSender.get();
         boolean isAwaited = pool.shortages() != shortagesAtLastCheck;
         if (large != null && large.isLeased && frameWriter.consumed == consumedAtLastCheck && isAwaited) {
-            large.refusal = MessagingProtocol.NO_BUFFER;
+            large.refusal = FrameTag.NO_BUFFER;
             release(large);
         }
         if (leasedBlocks > 0) startStallCheck();

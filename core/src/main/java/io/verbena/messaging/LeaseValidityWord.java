@@ -24,20 +24,20 @@ final class LeaseValidityWord {
     static @Nullable Block create(BlockPool pool, Adapter adapter, MemorySegment frame, int body) {
         Block word = pool.tryLease(BYTES);
         if (word == null) return null;
-        word.segment().set(MessagingProtocol.WORD, 0, INTACT);
+        word.segment().set(Records.WORD, 0, INTACT);
         RemoteRegion remote = word.remote(adapter);
-        frame.set(MessagingProtocol.WORD, body, remote.address() + word.offset());
-        frame.set(MessagingProtocol.WORD, body + (long) Long.BYTES, Integer.toUnsignedLong(remote.key()));
+        frame.set(Records.WORD, body, remote.address() + word.offset());
+        frame.set(Records.WORD, body + (long) Long.BYTES, Integer.toUnsignedLong(remote.key()));
         return word;
     }
 
     static void clear(Block word) {
-        word.segment().set(MessagingProtocol.WORD, 0, 0);
+        word.segment().set(Records.WORD, 0, 0);
         VarHandle.fullFence();
     }
 
     /** For the receiver's copy of the word. */
     static boolean isIntact(Block copy) {
-        return copy.segment().get(MessagingProtocol.WORD, 0) == INTACT;
+        return copy.segment().get(Records.WORD, 0) == INTACT;
     }
 }

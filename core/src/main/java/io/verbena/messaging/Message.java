@@ -89,13 +89,13 @@ public final class Message {
     /** Whether the sender awaits a {@link Draft#replyTo} its id. */
     public boolean isRequest() {
         check(isValid);
-        return (flags & MessagingProtocol.REQUEST) != 0;
+        return (flags & Records.REQUEST) != 0;
     }
 
     /** Whether it answers the request with the same id. */
     public boolean isReply() {
         check(isValid);
-        return (flags & MessagingProtocol.REPLY) != 0;
+        return (flags & Records.REPLY) != 0;
     }
 
     /** Exactly the message's bytes, read-only, in native memory. They are aligned to 8, unless they lie in a buffer that the handler gave. */

@@ -32,22 +32,22 @@ final class MessageFlow {
 
     /** Takes in a frame of this flow, whose acknowledgements have been seen to. Returns false if it breaks the protocol. */
     boolean onFrame(MemorySegment memory, long offset, int length, int control) {
-        if (control == MessagingProtocol.WINDOW_REQUEST) isWindowRequested = true;
-        if (control == MessagingProtocol.WINDOW_GRANT && !frameWriter.onGranted()) return false;
-        if (control == MessagingProtocol.WINDOW_RETURN && !receiver.backlog.tryNarrow()) return false;
+        if (control == FrameTag.WINDOW_REQUEST) isWindowRequested = true;
+        if (control == FrameTag.WINDOW_GRANT && !frameWriter.onGranted()) return false;
+        if (control == FrameTag.WINDOW_RETURN && !receiver.backlog.tryNarrow()) return false;
         return receiver.onFrame(memory, offset, length);
     }
 
     boolean hasWork() {
-        return frameWriter.hasWork() || receiver.hasPending() || sender.hasWork() || isWindowRequested;
+        return frameWriter.hasWork() || receiver.hasDeferred() || sender.hasWork() || isWindowRequested;
     }
 
     /** Returns the work done. */
     int receive() {
-        int work = receiver.hasPending() ? receiver.advance() : 0;
+        int work = receiver.hasDeferred() ? receiver.advance() : 0;
         if (isWindowRequested && !receiver.isHoldingBack() && receiver.backlog.tryWiden()) {
             isWindowRequested = false;
-            frameWriter.queueControl(MessagingProtocol.WINDOW_GRANT);
+            frameWriter.queueControl(FrameTag.WINDOW_GRANT);
         }
         return work;
     }

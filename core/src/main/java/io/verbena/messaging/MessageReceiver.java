@@ -1,4 +1,6 @@
 package io.verbena.messaging;
+import io.verbena.base.Limit;
+import io.verbena.internal.pool.Adapter;
 
 import io.verbena.internal.pool.Block;
 import java.lang.foreign.MemorySegment;
@@ -18,7 +20,7 @@ final class MessageReceiver {
     /** Reading further ahead of the handler would only push the buffers out of the cache. */
     private static final int MAX_BYTES_AHEAD = 2 << 20;
     /** A run of small messages can lie on either side of each other record. */
-    private static final int MAX_DEFERRED_RECORDS = 2 * MessagingProtocol.MAX_PART_RECORDS + 1;
+    private static final int MAX_DEFERRED_RECORDS = 2 * SendWindow.MAX_NON_EAGER_RECORDS + 1;
 
     final DeferredRecordBuffer backlog;
     long delivered;
@@ -32,6 +34,7 @@ final class MessageReceiver {
     private final LargeMessageAllocator allocator;
     private final long defaultIdHigh;
     private final long maxMessageBytes;
+    private final int maxChunkBytes;
     private final int requiredFlags;
     private final ArrayDeque<DeferredRecord> waiting = new ArrayDeque<>(1);
     private final ArrayDeque<DeferredRecord> started = new ArrayDeque<>(1);
@@ -58,13 +61,18 @@ final class MessageReceiver {
         this.frameWriter = frameWriter;
         this.defaultIdHigh = defaultIdHigh;
         this.maxMessageBytes = shared.options.maxMessageBytes();
-        this.requiredFlags = frameWriter.isReplyFlow ? MessagingProtocol.REPLY : 0;
+        this.maxChunkBytes = maxChunkBytesOn(frameWriter.channel.adapter());
+ this.requiredFlags = frameWriter.isReplyFlow ? Records.REPLY : 0;
         this.backlog = new DeferredRecordBuffer(shared.contextState.backlogs);
         this.allocator = new LargeMessageAllocator(shared, session, frameWriter, () -> deferredCount > 0 ? null : incomplete);
         updateFastPath();
     }
 
-    boolean hasPending() {
+    static int maxChunkBytesOn(Adapter adapter) {
+        return adapter.fit(Records.MAX_CHUNK_BYTES, Limit.MESSAGE_BYTES);
+    }
+
+    boolean hasDeferred() {
         return deferredCount > 0;
     }
 
@@ -82,16 +90,16 @@ final class MessageReceiver {
     }
 
     private boolean refuses(int flags) {
-        return !shared.isAccepting && (flags & MessagingProtocol.REPLY) == 0;
+        return !shared.isAccepting && (flags & Records.REPLY) == 0;
     }
 
     /** Returns false if the frame breaks the protocol. */
     boolean onFrame(MemorySegment memory, long offset, int length) {
         HandlerInvoker callbacks = shared.callbacks;
         long end = offset + (length & -Long.BYTES);
-        for (long at = offset; at < end && session.isReceiving(); ) {
-            long header = memory.get(MessagingProtocol.WORD, at);
-            long next = at + MessagingProtocol.recordBytes(header);
+        for (long at = offset; at < end && session.isReceiving; ) {
+            long header = memory.get(Records.WORD, at);
+            long next = at + Records.recordBytes(header);
             if (next > end) return false;
             if (isFastPath(header) && shared.isIntact(header, memory, at)) {
                 // The handler is called from here, because the JIT compiler inlines only so deep into what it sends.
@@ -107,9 +115,9 @@ final class MessageReceiver {
     }
 
     private boolean isFastPath(long header) {
-        return MessagingProtocol.kind(header) == MessagingProtocol.EAGER
-                && MessagingProtocol.bodyBytes(header) <= fastPathLimit
-                && (MessagingProtocol.flags(header) & requiredFlags) == requiredFlags;
+        return Records.kind(header) == Records.EAGER
+                && Records.bodyBytes(header) <= fastPathLimit
+                && (Records.flags(header) & requiredFlags) == requiredFlags;
     }
 
     /** Call it when the peer has been paused or resumed, or the endpoint has stopped accepting. */
@@ -118,32 +126,32 @@ final class MessageReceiver {
     }
 
     private boolean isAllowed(long header) {
-        return MessagingProtocol.bodyBytes(header) <= maxMessageBytes
-                && (MessagingProtocol.flags(header) & requiredFlags) == requiredFlags;
+        return Records.bodyBytes(header) <= maxMessageBytes
+                && (Records.flags(header) & requiredFlags) == requiredFlags;
     }
 
     private long idHigh(int flags, MemorySegment memory, long at) {
-        return (flags & MessagingProtocol.HAS_ID) == 0
+        return (flags & Records.HAS_ID) == 0
                 ? defaultIdHigh
-                : memory.get(MessagingProtocol.WORD, at + MessagingProtocol.HEADER_BYTES);
+                : memory.get(Records.WORD, at + Records.HEADER_BYTES);
     }
 
     private static long idLow(int flags, MemorySegment memory, long at, long number) {
-        return (flags & MessagingProtocol.HAS_ID) == 0
+        return (flags & Records.HAS_ID) == 0
                 ? number
-                : memory.get(MessagingProtocol.WORD, at + MessagingProtocol.HEADER_BYTES + Long.BYTES);
+                : memory.get(Records.WORD, at + Records.HEADER_BYTES + Long.BYTES);
     }
 
     /** Returns the message, for the handler. */
     private Message consumeEager(long header, MemorySegment memory, long at, long number) {
-        int flags = MessagingProtocol.flags(header);
-        int size = MessagingProtocol.bodyBytes(header);
+        int flags = Records.flags(header);
+        int size = Records.bodyBytes(header);
         long idHigh = idHigh(flags, memory, at);
         long idLow = idLow(flags, memory, at, number);
         Message message = shared.message;
         Peer peer = session.peer;
         countDelivery(size);
-        return message.of(peer, flags, idHigh, idLow, size).at(memory, at + MessagingProtocol.bodyOffset(flags), null);
+        return message.of(peer, flags, idHigh, idLow, size).at(memory, at + Records.bodyOffset(flags), null);
     }
 
     /** The record counts as consumed before the handler runs, so that a reply from within the handler acknowledges it. */
@@ -156,32 +164,32 @@ final class MessageReceiver {
     private boolean onSlowPathRecord(long header, MemorySegment memory, long at) {
         if (deferredCount > MAX_DEFERRED_RECORDS) return false;
         InboundLargeMessage large = incomplete;
-        int bodyBytes = MessagingProtocol.bodyBytes(header);
-        long body = at + MessagingProtocol.bodyOffset(MessagingProtocol.flags(header));
-        return switch (MessagingProtocol.kind(header)) {
-            case MessagingProtocol.EAGER -> large == null && isAllowed(header) && deferEager(header, memory, at);
-            case MessagingProtocol.ANNOUNCEMENT ->
+        int bodyBytes = Records.bodyBytes(header);
+        long body = at + Records.bodyOffset(Records.flags(header));
+        return switch (Records.kind(header)) {
+            case Records.EAGER -> large == null && isAllowed(header) && deferEager(header, memory, at);
+            case Records.ANNOUNCEMENT ->
                 large == null && bodyBytes >= Long.BYTES && onAnnounced(header, memory, at);
-            case MessagingProtocol.CHUNK ->
+            case Records.CHUNK ->
                 large != null
-                        && bodyBytes >= MessagingProtocol.CHUNK_BODY_BYTES
+                        && bodyBytes >= Records.CHUNK_BODY_BYTES
                         && onChunk(header, large, memory, body);
-            case MessagingProtocol.DATA -> large != null && onData(header, large, memory, at);
-            case MessagingProtocol.END -> {
+            case Records.DATA -> large != null && onData(header, large, memory, at);
+            case Records.END -> {
                 if (large == null || large.bytesSeen != large.size) yield false;
                 DeferredRecord end = defer(header, large);
-                if (bodyBytes >= MessagingProtocol.END_BODY_BYTES) end.readAddress(memory, body);
+                if (bodyBytes >= Records.END_BODY_BYTES) end.readAddress(memory, body);
                 incomplete = null;
                 yield true;
             }
-            case MessagingProtocol.CANCEL -> {
+            case Records.CANCEL -> {
                 if (large == null) messagesSeen++;
                 else large.isUnwanted = true;
                 defer(header, large);
                 incomplete = null;
                 yield true;
             }
-            case MessagingProtocol.FINISH -> {
+            case Records.FINISH -> {
                 defer(header, null);
                 yield large == null;
             }
@@ -201,9 +209,9 @@ final class MessageReceiver {
     }
 
     private boolean deferEager(long header, MemorySegment memory, long at) {
-        if (!backlog.add(memory, at, MessagingProtocol.recordBytes(header))) return false;
+        if (!backlog.add(memory, at, Records.recordBytes(header))) return false;
         DeferredRecord run = waiting.isEmpty() ? started.peekLast() : waiting.getLast();
-        if (run == null || run.kind() != MessagingProtocol.EAGER) {
+        if (run == null || run.kind() != Records.EAGER) {
             run = defer(header, null);
             run.number = messagesSeen;
         }
@@ -213,8 +221,8 @@ final class MessageReceiver {
     }
 
     private boolean onAnnounced(long header, MemorySegment memory, long at) {
-        int flags = MessagingProtocol.flags(header);
-        long size = memory.get(MessagingProtocol.WORD, at + MessagingProtocol.bodyOffset(flags));
+        int flags = Records.flags(header);
+        long size = memory.get(Records.WORD, at + Records.bodyOffset(flags));
         incomplete = shared.largeMessagePool
                 .take()
                 .begin(flags, idHigh(flags, memory, at), idLow(flags, memory, at, messagesSeen++), size);
@@ -227,11 +235,11 @@ final class MessageReceiver {
         chunk.bytes = chunk.readAddress(memory, body);
         chunk.position = large.bytesSeen;
         large.bytesSeen += chunk.bytes;
-        return chunk.bytes > 0 && chunk.bytes <= session.maxChunkBytes() && large.bytesSeen <= large.size;
+        return chunk.bytes > 0 && chunk.bytes <= maxChunkBytes && large.bytesSeen <= large.size;
     }
 
     private boolean onData(long header, InboundLargeMessage large, MemorySegment memory, long at) {
-        int bytes = MessagingProtocol.bodyBytes(header);
+        int bytes = Records.bodyBytes(header);
         long position = large.bytesSeen;
         large.bytesSeen += bytes;
         if (bytes == 0 || large.bytesSeen > large.size) return false;
@@ -242,7 +250,7 @@ final class MessageReceiver {
             frameWriter.consumed++;
             return true;
         }
-        if (!backlog.add(memory, at, MessagingProtocol.recordBytes(header))) return false;
+        if (!backlog.add(memory, at, Records.recordBytes(header))) return false;
         DeferredRecord data = defer(header, large);
         data.position = position;
         data.bytes = bytes;
@@ -252,10 +260,10 @@ final class MessageReceiver {
     private void copyData(long header, InboundLargeMessage large, long position, MemorySegment memory, long at) {
         Block target = large.target();
         if (target == null) return;
-        if (!shared.isIntact(header, memory, at)) large.refusal = MessagingProtocol.CORRUPT;
-        long body = at + MessagingProtocol.bodyOffset(MessagingProtocol.flags(header));
+        if (!shared.isIntact(header, memory, at)) large.refusal = FrameTag.CORRUPT;
+        long body = at + Records.bodyOffset(Records.flags(header));
         MemorySegment.copy(
-                memory, body, target.segment(), large.offset + position, MessagingProtocol.bodyBytes(header));
+                memory, body, target.segment(), large.offset + position, Records.bodyBytes(header));
     }
 
     void onRead() {
@@ -269,7 +277,7 @@ final class MessageReceiver {
     /** Starts and consumes what it can. Returns the work done. */
     int advance() {
         int work = 0;
-        while (session.isReceiving()) {
+        while (session.isReceiving) {
             if (!started.isEmpty() && consume(started.element())) {
                 if (started.element().messages == 0) recycle(started.remove());
             } else if (!waiting.isEmpty() && start(waiting.element())) {
@@ -294,11 +302,10 @@ final class MessageReceiver {
 
     private boolean start(DeferredRecord record) {
         InboundLargeMessage large = record.large;
-        if (large == null
-                || (record.kind() != MessagingProtocol.ANNOUNCEMENT && record.kind() != MessagingProtocol.CHUNK))
-            return true;
+        int kind = record.kind();
+ if (large == null || (kind != Records.ANNOUNCEMENT && kind != Records.CHUNK)) return true;
         if (bytesAhead >= MAX_BYTES_AHEAD) return false;
-        if (record.kind() == MessagingProtocol.ANNOUNCEMENT) return startLargeMessage(large);
+        if (kind == Records.ANNOUNCEMENT) return startLargeMessage(large);
         Block target = large.target();
         return target == null || tryRead(record, large, target, large.offset + record.position, record.bytes);
     }
@@ -307,7 +314,7 @@ final class MessageReceiver {
         // Delivering a message ahead of it may pause this peer, which should then hold little of the pool.
         if (isPaused()) allocator.stopWaiting();
         if (isPaused() || (large.size > MAX_BYTES_AHEAD && !started.isEmpty())) return false;
-        if (refuses(large.flags)) large.refusal = MessagingProtocol.NOT_ACCEPTING;
+        if (refuses(large.flags)) large.refusal = FrameTag.NOT_ACCEPTING;
         lacksBuffer = !allocator.find(large);
         return !lacksBuffer;
     }
@@ -324,8 +331,8 @@ final class MessageReceiver {
     /** Returns false if it has to wait. Of a run of small messages it consumes one. */
     private boolean consume(DeferredRecord record) {
         if (record.large != null) return !record.isBeingRead && consumePart(record, record.large);
-        if (record.kind() == MessagingProtocol.EAGER) return !isPaused() && consumeDeferredEager(record);
-        hasPeerFinished |= record.kind() == MessagingProtocol.FINISH;
+        if (record.kind() == Records.EAGER) return !isPaused() && consumeDeferredEager(record);
+        hasPeerFinished |= record.kind() == Records.FINISH;
         frameWriter.consumed++;
         return true;
     }
@@ -333,34 +340,34 @@ final class MessageReceiver {
     private boolean consumeDeferredEager(DeferredRecord run) {
         MemorySegment memory = backlog.memory();
         int at = backlog.head();
-        long header = memory.get(MessagingProtocol.WORD, at);
-        int refusal = refuses(MessagingProtocol.flags(header))
-                ? MessagingProtocol.NOT_ACCEPTING
-                : shared.isIntact(header, memory, at) ? MessagingProtocol.NONE : MessagingProtocol.CORRUPT;
-        if (refusal != MessagingProtocol.NONE && !consumeAndRefuse(refusal)) return false;
-        backlog.remove(MessagingProtocol.recordBytes(header));
+        long header = memory.get(Records.WORD, at);
+        int refusal = refuses(Records.flags(header))
+                ? FrameTag.NOT_ACCEPTING
+                : shared.isIntact(header, memory, at) ? FrameTag.NONE : FrameTag.CORRUPT;
+        if (refusal != FrameTag.NONE && !consumeAndRefuse(refusal)) return false;
+        backlog.remove(Records.recordBytes(header));
         run.messages--;
         long number = run.number++;
-        if (refusal == MessagingProtocol.NONE) shared.callbacks.onMessage(consumeEager(header, memory, at, number));
+        if (refusal == FrameTag.NONE) shared.callbacks.onMessage(consumeEager(header, memory, at, number));
         return true;
     }
 
     private boolean consumePart(DeferredRecord part, InboundLargeMessage large) {
         if (!verifyPart(part, large)) return false;
         Block target = large.target();
-        if (part.kind() == MessagingProtocol.END && target != null) {
+        if (part.kind() == Records.END && target != null) {
             if (isPaused()) return false;
             large.isSupplied = false;
             countDelivery(large.size);
             shared.callbacks.onMessage(allocator.describe(large).at(target.readOnly, large.offset, target));
-        } else if (large.refusal != MessagingProtocol.NONE && !large.hasSentRefusal) {
+        } else if (large.refusal != FrameTag.NONE && !large.hasSentRefusal) {
             if (!consumeAndRefuse(large.refusal)) return false;
             large.hasSentRefusal = true;
         } else {
             frameWriter.consumed++;
         }
-        if (part.kind() == MessagingProtocol.DATA) backlog.remove(MessagingProtocol.recordBytes(part.header));
-        if (part.kind() == MessagingProtocol.END || part.kind() == MessagingProtocol.CANCEL) {
+        if (part.kind() == Records.DATA) backlog.remove(Records.recordBytes(part.header));
+        if (part.kind() == Records.END || part.kind() == Records.CANCEL) {
             allocator.release(large);
             shared.largeMessagePool.put(large);
         }
@@ -370,14 +377,14 @@ final class MessageReceiver {
     /** Places and checks the part's bytes, which may refuse the message. Returns false if it has to wait. */
     private boolean verifyPart(DeferredRecord part, InboundLargeMessage large) {
         Block target = large.target();
-        if (part.kind() == MessagingProtocol.DATA) {
+        if (part.kind() == Records.DATA) {
             copyData(part.header, large, part.position, backlog.memory(), backlog.head());
-        } else if (part.kind() == MessagingProtocol.CHUNK && target != null) {
+        } else if (part.kind() == Records.CHUNK && target != null) {
             if (!shared.isIntact(part.header, target.segment(), large.offset + part.position, part.bytes))
-                large.refusal = MessagingProtocol.CORRUPT;
-        } else if (part.kind() == MessagingProtocol.END) {
-            if (target != null && refuses(large.flags)) large.refusal = MessagingProtocol.NOT_ACCEPTING;
-            return MessagingProtocol.bodyBytes(part.header) < MessagingProtocol.END_BODY_BYTES
+                large.refusal = FrameTag.CORRUPT;
+        } else if (part.kind() == Records.END) {
+            if (target != null && refuses(large.flags)) large.refusal = FrameTag.NOT_ACCEPTING;
+            return Records.bodyBytes(part.header) < Records.END_BODY_BYTES
                     || checkValidityWord(part, large);
         }
         return true;
@@ -393,7 +400,7 @@ final class MessageReceiver {
         }
         if (validityWord == null) return true;
         if (large.target() != null && !LeaseValidityWord.isIntact(validityWord))
-            large.refusal = MessagingProtocol.WITHDRAWN;
+            large.refusal = FrameTag.WITHDRAWN;
         validityWord.release();
         validityWord = null;
         return true;

@@ -21,33 +21,14 @@ final class MessageSender {
     /** Data that the peer has no buffer for leaves these frames of the window free, so that it can still be withdrawn. */
     private static final int SPARE_FRAMES = 2;
 
-    /** A record in flight that is anything but a whole message. */
-    static final class InFlightRecord {
-        /** The count of records that it made. */
-        long count;
-
-        boolean endsMessage;
-        /** The message that it ends. */
-        long number;
-        /** A piece's bytes, or the {@link LeaseValidityWord} of the message that it ends. */
-        @Nullable
-        Block block;
-        /** The key to a piece, if that has one of its own. */
-        @Nullable
-        Region slice;
-        /** The bytes of the block, if that is a copy. */
-        int stagedBytes;
-
-        @Nullable
-        RdmaException failure;
-    }
-
     // Counts of messages.
     long accepted;
     long completed;
     long failed;
     long backPressured;
     long bytesAccepted;
+    /** How many records the peer has consumed. */
+    long acknowledged;
 
     /** Takes the results, once they have to be merged with those of the other flow. */
     @Nullable
@@ -71,7 +52,6 @@ final class MessageSender {
     private long fastPathLimit = -1;
 
     private boolean isWritablePending;
-    private long acknowledged;
     /** What the peer has said against the oldest message. */
     private @Nullable RdmaException refusal;
 
@@ -83,21 +63,21 @@ final class MessageSender {
         this.session = session;
         this.handleBase = ((serial << MESSAGE_BITS) & Long.MAX_VALUE) | (isReplyFlow ? REPLY_FLOW : 0);
         this.maxInFlight = shared.options.maxInFlight();
-        this.checksumFlag = shared.options.checksums() ? MessagingProtocol.HAS_CHECKSUM : 0;
+        this.checksumFlag = shared.options.checksums() ? Records.HAS_CHECKSUM : 0;
     }
 
     void start(FrameWriter connected, HandshakeFields peerFields) {
         frameWriter = connected;
         if (RendezvousSender.isSupportedOn(connected.channel.adapter()))
             rendezvous = new RendezvousSender(
-                    shared, session, connected, peerFields.number(MessagingProtocol.FIELD_MAX_CHUNK_BYTES));
-        peerMaxMessageBytes = peerFields.number(MessagingProtocol.FIELD_MAX_MESSAGE_BYTES);
+                    shared, session, connected, peerFields.number(Session.FIELD_MAX_CHUNK_BYTES));
+        peerMaxMessageBytes = peerFields.number(Session.FIELD_MAX_MESSAGE_BYTES);
         updateFastPath();
     }
 
     void updateFastPath() {
         boolean isFastPath = frameWriter != null && queue.isEmpty() && session.state() == ConnectionState.CONNECTED;
-        fastPathLimit = isFastPath ? Math.min(MessagingProtocol.MAX_EAGER_BYTES, peerMaxMessageBytes) : -1;
+        fastPathLimit = isFastPath ? Math.min(Records.MAX_EAGER_BYTES, peerMaxMessageBytes) : -1;
     }
 
     /**
@@ -114,7 +94,7 @@ final class MessageSender {
 
     /** Returns the handle. */
     long commitEager(int body, int size, int flags, long idHigh, long idLow) {
-        writeWithChecksum(MessagingProtocol.EAGER, body, size, flags, idHigh, idLow, false);
+        writeWithChecksum(Records.EAGER, body, size, flags, idHigh, idLow, false);
         onAccepted(size);
         return handleOf(accepted++);
     }
@@ -129,7 +109,7 @@ final class MessageSender {
 
     /** Reserves room for any record but a small message. */
     private int reservePart(int flags, int bodyBytes) {
-        return inFlight.size() < MessagingProtocol.MAX_PART_RECORDS
+        return inFlight.size() < SendWindow.MAX_NON_EAGER_RECORDS
                 ? reserve(flags, bodyBytes, true)
                 : FrameChannel.NO_ROOM;
     }
@@ -137,33 +117,33 @@ final class MessageSender {
     private int reserve(int flags, int bodyBytes, boolean hasMore) {
         FrameWriter writer = Objects.requireNonNull(frameWriter);
         if (writer.written - acknowledged >= maxInFlight) return FrameChannel.NO_ROOM;
-        int at = writer.reserve(MessagingProtocol.recordBytes(flags, bodyBytes), hasMore);
-        return at < 0 ? at : at + MessagingProtocol.bodyOffset(flags);
+        int at = writer.reserve(Records.recordBytes(flags, bodyBytes), hasMore);
+        return at < 0 ? at : at + Records.bodyOffset(flags);
     }
 
     private void writeWithChecksum(int kind, int body, int size, int flags, long idHigh, long idLow, boolean hasMore) {
         MemorySegment memory = memory();
         int checksum = checksumFlag == 0 ? 0 : shared.checksum(memory, body, size);
         // The padding would otherwise show what the buffer last held.
-        if ((size & 7) != 0) memory.set(MessagingProtocol.WORD, body + (size & -8L), lastWord(memory, body, size));
-        write(body, MessagingProtocol.header(kind, flags | checksumFlag, size, checksum), idHigh, idLow, hasMore);
+        if ((size & 7) != 0) memory.set(Records.WORD, body + (size & -8L), lastWord(memory, body, size));
+        write(body, Records.header(kind, flags | checksumFlag, size, checksum), idHigh, idLow, hasMore);
     }
 
     private static long lastWord(MemorySegment memory, int body, int size) {
-        return memory.get(MessagingProtocol.WORD, body + (size & -8L)) & ((1L << (8 * (size & 7))) - 1);
+        return memory.get(Records.WORD, body + (size & -8L)) & ((1L << (8 * (size & 7))) - 1);
     }
 
     private void write(int body, long header, long idHigh, long idLow, boolean hasMore) {
         FrameWriter writer = Objects.requireNonNull(frameWriter);
         MemorySegment memory = writer.channel.buffer();
-        int flags = MessagingProtocol.flags(header);
-        long at = body - (long) MessagingProtocol.bodyOffset(flags);
-        memory.set(MessagingProtocol.WORD, at, header);
-        if ((flags & MessagingProtocol.HAS_ID) != 0) {
-            memory.set(MessagingProtocol.WORD, at + MessagingProtocol.HEADER_BYTES, idHigh);
-            memory.set(MessagingProtocol.WORD, at + MessagingProtocol.HEADER_BYTES + Long.BYTES, idLow);
+        int flags = Records.flags(header);
+        long at = body - (long) Records.bodyOffset(flags);
+        memory.set(Records.WORD, at, header);
+        if ((flags & Records.HAS_ID) != 0) {
+            memory.set(Records.WORD, at + Records.HEADER_BYTES, idHigh);
+            memory.set(Records.WORD, at + Records.HEADER_BYTES + Long.BYTES, idLow);
         }
-        writer.commit(MessagingProtocol.recordBytes(header), hasMore);
+        writer.commit(Records.recordBytes(header), hasMore);
     }
 
     private void onAccepted(long bytes) {
@@ -252,17 +232,17 @@ final class MessageSender {
     private boolean issue(QueuedSend send, FrameWriter writer) {
         Draft contents = send.contents;
         if (send.failure == null && contents.size() > peerMaxMessageBytes) send.failure = tooLarge(contents.size());
-        if (send.failure != null) return issueEmpty(MessagingProtocol.CANCEL, send.failure);
+        if (send.failure != null) return issueEmpty(Records.CANCEL, send.failure);
         if (isReplyFlow && send.announcedAt == 0 && !session.mayReplyAfter(send.messagesBefore)) return false;
-        if (contents.size() <= MessagingProtocol.MAX_EAGER_BYTES) return issueEager(contents);
+        if (contents.size() <= Records.MAX_EAGER_BYTES) return issueEager(contents);
         if (send.announcedAt == 0 && !announce(send)) return false;
         boolean peerHasBuffer = acknowledged >= send.announcedAt;
-        RendezvousSender toRead = rendezvous != null && rendezvous.isWorthReading(contents.size()) ? rendezvous : null;
+        RendezvousSender chunks = rendezvous != null && rendezvous.isWorthReading(contents.size()) ? rendezvous : null;
         while (send.remaining() > 0) {
-            boolean isIssued = toRead == null
+            boolean isIssued = chunks == null
                     ? issueData(send, peerHasBuffer, writer)
-                    : issueChunk(send, peerHasBuffer, toRead);
-            if (!isIssued) return send.failure != null && issueEmpty(MessagingProtocol.CANCEL, send.failure);
+                    : issueChunk(send, peerHasBuffer, chunks);
+            if (!isIssued) return send.failure != null && issueEmpty(Records.CANCEL, send.failure);
         }
         return issueEnd(send);
     }
@@ -270,32 +250,27 @@ final class MessageSender {
     /** Returns false if it has to wait, or the parcel has failed. */
     private boolean issueData(QueuedSend send, boolean peerHasBuffer, FrameWriter writer) {
         if (!peerHasBuffer && writer.framesLeft() <= SPARE_FRAMES) return false;
-        int bytes = (int) Math.min(send.remaining(), writer.dataRecordBytes() - MessagingProtocol.HEADER_BYTES);
+        int bytes = (int) Math.min(send.remaining(), writer.dataRecordBytes() - Records.HEADER_BYTES);
         int body = reservePart(0, bytes);
         if (body < 0) return false;
         try {
             send.copyTo(memory(), body, bytes);
         } catch (IllegalStateException | WrongThreadException failure) {
-            send.failForUnusableMemory(failure);
+            send.failure = QueuedSend.unusableMemory(failure);
             return false;
         }
-        writeWithChecksum(MessagingProtocol.DATA, body, bytes, 0, 0, 0, true);
+        writeWithChecksum(Records.DATA, body, bytes, 0, 0, 0, true);
         track(shared.inFlightRecordPool.take(), false, null);
         return true;
     }
 
     /** Returns false if it has to wait, or the parcel has failed. */
-    private boolean issueChunk(QueuedSend send, boolean peerHasBuffer, RendezvousSender reader) {
-        int body = reservePart(0, MessagingProtocol.CHUNK_BODY_BYTES);
-        InFlightRecord chunk = body < 0 ? null : reader.writeNextChunk(send, peerHasBuffer, memory(), body);
+    private boolean issueChunk(QueuedSend send, boolean peerHasBuffer, RendezvousSender chunks) {
+        int body = reservePart(0, Records.CHUNK_BODY_BYTES);
+        InFlightRecord chunk = body < 0 ? null : chunks.writeNextChunk(send, peerHasBuffer, memory(), body);
         if (chunk == null) return false;
-        write(
-                body,
-                MessagingProtocol.header(
-                        MessagingProtocol.CHUNK, checksumFlag, MessagingProtocol.CHUNK_BODY_BYTES, reader.checksum()),
-                0,
-                0,
-                true);
+        long header = Records.header(Records.CHUNK, checksumFlag, Records.CHUNK_BODY_BYTES, chunks.checksum());
+ write(body, header, 0, 0, true);
         track(chunk, false, null);
         return true;
     }
@@ -303,12 +278,12 @@ final class MessageSender {
     private boolean issueEnd(QueuedSend send) {
         // Only a blocking send can end before its result has come.
         RendezvousSender withWord = shared.isBlocking && send.hasExposedLease ? rendezvous : null;
-        int bodyBytes = withWord == null ? 0 : MessagingProtocol.END_BODY_BYTES;
+        int bodyBytes = withWord == null ? 0 : Records.END_BODY_BYTES;
         int body = reservePart(0, bodyBytes);
         if (body < 0) return false;
         InFlightRecord end = withWord == null ? shared.inFlightRecordPool.take() : withWord.writeValidityWord(memory(), body);
         if (end == null) return false;
-        write(body, MessagingProtocol.header(MessagingProtocol.END, 0, bodyBytes, 0), 0, 0, true);
+        write(body, Records.header(Records.END, 0, bodyBytes, 0), 0, 0, true);
         end.number = send.number;
         track(end, true, null);
         return true;
@@ -326,7 +301,7 @@ final class MessageSender {
         int body = reserve(contents.flags, size, true);
         if (body < 0) return false;
         contents.gather(shared.contextState, memory(), body);
-        writeWithChecksum(MessagingProtocol.EAGER, body, size, contents.flags, contents.idHigh, contents.idLow, true);
+        writeWithChecksum(Records.EAGER, body, size, contents.flags, contents.idHigh, contents.idLow, true);
         return true;
     }
 
@@ -334,26 +309,22 @@ final class MessageSender {
         Draft contents = send.contents;
         int body = reservePart(contents.flags, Long.BYTES);
         if (body < 0) return false;
-        memory().set(MessagingProtocol.WORD, body, contents.size());
-        write(
-                body,
-                MessagingProtocol.header(MessagingProtocol.ANNOUNCEMENT, contents.flags, Long.BYTES, 0),
-                contents.idHigh,
-                contents.idLow,
-                true);
+        memory().set(Records.WORD, body, contents.size());
+        long header = Records.header(Records.ANNOUNCEMENT, contents.flags, Long.BYTES, 0);
+ write(body, header, contents.idHigh, contents.idLow, true);
         send.announcedAt = track(shared.inFlightRecordPool.take(), false, null);
         return true;
     }
 
     /** Returns false while a message is ahead of it, or there is no room. */
     boolean issueFinish() {
-        return queue.isEmpty() && issueEmpty(MessagingProtocol.FINISH, null);
+        return queue.isEmpty() && issueEmpty(Records.FINISH, null);
     }
 
     private boolean issueEmpty(int kind, @Nullable RdmaException failure) {
         int body = reservePart(0, 0);
         if (body < 0) return false;
-        write(body, MessagingProtocol.header(kind, 0, 0, 0), 0, 0, true);
+        write(body, Records.header(kind, 0, 0, 0), 0, 0, true);
         track(shared.inFlightRecordPool.take(), failure != null, failure);
         return true;
     }
@@ -368,10 +339,10 @@ final class MessageSender {
 
     /** Takes in the immediate of a frame of either flow. Returns false if that breaks the protocol. */
     boolean onTag(int tag, FrameWriter writer) {
-        long count = acknowledged + MessagingProtocol.consumedSince(acknowledged, tag, isReplyFlow);
-        int control = MessagingProtocol.control(tag);
+        long count = acknowledged + FrameTag.consumedSince(acknowledged, tag, isReplyFlow);
+        int control = FrameTag.control(tag);
         boolean isRefusal =
-                MessagingProtocol.isRefusal(control) && MessagingProtocol.isReplyFlow(tag) == isReplyFlow;
+                FrameTag.isRefusal(control) && FrameTag.isReplyFlow(tag) == isReplyFlow;
         if (count == acknowledged) return !isRefusal;
         if (count > writer.recordsSent()) return false;
         writer.onAcknowledged(count);
@@ -392,10 +363,10 @@ final class MessageSender {
 
     private void onRefused(int control) {
         String why = switch (control) {
-            case MessagingProtocol.CORRUPT ->
+            case FrameTag.CORRUPT ->
                 "its checksum was wrong. Do not change a message's bytes before its result; else suspect the hardware";
-            case MessagingProtocol.WITHDRAWN -> "its send had ended before it was read";
-            case MessagingProtocol.NOT_ACCEPTING ->
+            case FrameTag.WITHDRAWN -> "its send had ended before it was read";
+            case FrameTag.NOT_ACCEPTING ->
                 "it is shutting down. Send the message to another endpoint, or connect again later";
             default ->
                 "it had no buffer to spare for it. Split the message, keep polling while it travels, or raise poolBytes there";
@@ -449,9 +420,7 @@ final class MessageSender {
         return true;
     }
 
-    long acknowledged() {
-        return acknowledged;
-    }
+    
 
     /** Once the peer can no longer read: frees everything, and fails each message that has no result. */
     void failAll(RdmaException cause) {

@@ -109,7 +109,7 @@ public final class Peer {
     public long trySend(Lease lease, long offset, long length) {
         MemorySegment bytes = InternalAccess.block(lease, shared.contextState).segment();
         Objects.checkFromIndexSize(offset, length, lease.size());
-        return length <= MessagingProtocol.MAX_EAGER_BYTES
+        return length <= Records.MAX_EAGER_BYTES
                 ? trySend(bytes, InternalAccess.offset(lease) + offset, length)
                 : enqueue(shared.draft.add(lease, offset, length));
     }
@@ -118,11 +118,7 @@ public final class Peer {
         return session.takesReplyFlow(draft) ? session.trySendReply(draft) : sender.trySend(draft);
     }
 
-    private long enqueue(Draft shared) {
-        try {
-            return sender.enqueue(shared);
-        } finally {
-            shared.clear();
+    private long enqueue(Draft scratch) { try { return sender.enqueue(scratch); } finally { scratch.clear();
         }
     }
 
@@ -153,7 +149,7 @@ public final class Peer {
 
     /** Closes at once. Sends that have no result fail, and the peer finds the connection dead. */
     public void abort() {
-        session.end(ConnectionState.CLOSED, session.closedBy("This end"));
+        session.abort();
     }
 
     @Override

@@ -40,12 +40,12 @@ final class QueuedSend {
     boolean tryCapture(Draft draft, ContextState contextState, @Nullable BlockPool copies) {
         contents.resetToHeaderOf(draft);
         remaining = draft.size();
-        if (remaining > INLINE_BYTES && remaining <= MessagingProtocol.MAX_EAGER_BYTES) {
+        if (remaining > INLINE_BYTES && remaining <= Records.MAX_EAGER_BYTES) {
             if (copies == null) return false;
             copy = copies.tryLease(remaining <= SMALL_BLOCK_BYTES ? SMALL_BLOCK_BYTES : Connector.FRAME_BYTES);
             if (copy == null) return false;
         }
-        if (remaining <= MessagingProtocol.MAX_EAGER_BYTES) {
+        if (remaining <= Records.MAX_EAGER_BYTES) {
             MemorySegment bytes = copy == null ? inline : copy.segment();
             draft.gather(contextState, bytes, 0);
             contents.append(bytes, 0, remaining);
@@ -101,8 +101,8 @@ final class QueuedSend {
         }
     }
 
-    void failForUnusableMemory(RuntimeException cause) {
-        failure = new RdmaException(
+    static RdmaException unusableMemory(RuntimeException cause) {
+ return new RdmaException(
                 RdmaException.Kind.REFUSED, "A message's memory could not be used: " + cause.getMessage(), cause);
     }
 

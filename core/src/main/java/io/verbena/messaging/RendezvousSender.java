@@ -46,9 +46,7 @@ final class RendezvousSender {
         this.adapter = frameWriter.channel.adapter();
         this.isMemoryShared = adapter.sharesMemoryWithPeers();
         this.staging = shared.contextState.staging;
-        this.maxChunkBytes = adapter.fit(
-                Math.clamp(peerMaxChunkBytes, MessagingProtocol.MAX_EAGER_BYTES, MessagingProtocol.MAX_CHUNK_BYTES),
-                Limit.MESSAGE_BYTES);
+        this.maxChunkBytes = adapter.fit(Math.clamp(peerMaxChunkBytes, Records.MAX_EAGER_BYTES, Records.MAX_CHUNK_BYTES), Limit.MESSAGE_BYTES);
         this.maxCopyBytes = (int) Math.min(Math.min(maxChunkBytes, MAX_COPY_BYTES), staging.capacity() / MIN_COPIES_IN_POOL);
     }
 
@@ -76,7 +74,7 @@ final class RendezvousSender {
      *
      * @param peerHasBuffer whether the peer has found a buffer for the message
      */
-    MessageSender.@Nullable InFlightRecord writeNextChunk(QueuedSend send, boolean peerHasBuffer, MemorySegment frame, int body) {
+    @Nullable InFlightRecord writeNextChunk(QueuedSend send, boolean peerHasBuffer, MemorySegment frame, int body) {
         if (budgetBytes <= 0) {
             shared.readyList.add(session);
             return null;
@@ -100,19 +98,17 @@ final class RendezvousSender {
             if (!isMemoryShared)
                 slice = adapter.domain.register(block.region(adapter), start, bytes, Access.REMOTE_READ);
             RemoteRegion remote = slice == null ? block.remote(adapter) : slice.remote();
-            frame.set(MessagingProtocol.WORD, body, remote.address() + (slice == null ? start : 0));
-            frame.set(
-                    MessagingProtocol.WORD,
-                    body + (long) Long.BYTES,
-                    (long) bytes << 32 | Integer.toUnsignedLong(remote.key()));
+            frame.set(Records.WORD, body, remote.address() + (slice == null ? start : 0));
+            long bytesAndKey = (long) bytes << 32 | Integer.toUnsignedLong(remote.key());
+ frame.set(Records.WORD, body + (long) Long.BYTES, bytesAndKey);
         } catch (RdmaException | IllegalStateException | WrongThreadException failure) {
             if (block != null) block.release();
-            send.failForUnusableMemory(failure);
+            send.failure = QueuedSend.unusableMemory(failure);
             return null;
         }
         if (shared.options.checksums()) checksum = shared.checksum(block.segment(), offset, bytes);
         if (leased == null || shared.options.checksums()) budgetBytes -= bytes;
-        MessageSender.InFlightRecord record = shared.inFlightRecordPool.take();
+        InFlightRecord record = shared.inFlightRecordPool.take();
         record.block = block;
         record.slice = slice;
         record.stagedBytes = leased != null ? 0 : bytes;
@@ -121,13 +117,13 @@ final class RendezvousSender {
     }
 
     /** Writes the body of the record that ends a message with a {@link LeaseValidityWord}. Returns null if it has to wait. */
-    MessageSender.@Nullable InFlightRecord writeValidityWord(MemorySegment frame, int body) {
+    @Nullable InFlightRecord writeValidityWord(MemorySegment frame, int body) {
         Block word = LeaseValidityWord.create(staging, adapter, frame, body);
         if (word == null) {
             shared.readyList.addWhenPoolMayHaveRoom(session);
             return null;
         }
-        MessageSender.InFlightRecord record = shared.inFlightRecordPool.take();
+        InFlightRecord record = shared.inFlightRecordPool.take();
         record.block = word;
         record.stagedBytes = 0;
         return record;
@@ -146,7 +142,7 @@ final class RendezvousSender {
         return block;
     }
 
-    void release(MessageSender.InFlightRecord record) {
+    void release(InFlightRecord record) {
         if (record.block == null) return;
         if (record.slice != null) record.slice.close();
         record.slice = null;

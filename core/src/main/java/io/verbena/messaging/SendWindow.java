@@ -1,4 +1,5 @@
 package io.verbena.messaging;
+import io.verbena.internal.connection.Connector;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 
@@ -12,9 +13,16 @@ import io.verbena.internal.runtime.EventLoop;
  * <p>{@link FrameWriter} extends it, so that a send follows no further reference.
  */
 abstract class SendWindow {
+    // The limits on what a sender may have unconsumed in one flow. They are part of the protocol.
+    static final int MAX_RECORDS = 4096;
+    static final int MAX_NON_EAGER_RECORDS = 256;
+    static final int MAX_FRAMES = 32;
+    static final int NARROW_BYTES = 2 * Connector.FRAME_BYTES;
+    static final int WIDE_BYTES = MAX_FRAMES * Connector.FRAME_BYTES;
+
     private static final long IDLE_NANOS = SECONDS.toNanos(1);
     private static final int WIDENING_BYTES =
-            MessagingProtocol.WIDE_WINDOW_BYTES - MessagingProtocol.NARROW_WINDOW_BYTES;
+            WIDE_BYTES - NARROW_BYTES;
 
     private enum State {
         NARROW,
@@ -24,10 +32,10 @@ abstract class SendWindow {
 
     private final EventLoop.Timer idleCheck;
     /** Two words for each frame that the peer has not consumed whole: the records written up to its end, and its bytes. */
-    private final long[] unconsumed = new long[2 * MessagingProtocol.MAX_FRAMES];
+    private final long[] unconsumed = new long[2 * MAX_FRAMES];
 
     private State state = State.NARROW;
-    private int room = MessagingProtocol.NARROW_WINDOW_BYTES;
+    private int room = NARROW_BYTES;
     private boolean hasNeededWide;
     private long framesSent;
     private long framesConsumed;
@@ -47,7 +55,7 @@ abstract class SendWindow {
     }
 
     int framesLeft() {
-        return MessagingProtocol.MAX_FRAMES - (int) (framesSent - framesConsumed);
+        return MAX_FRAMES - (int) (framesSent - framesConsumed);
     }
 
     /** Whether a record of this size may be written. If it may not, an acknowledgement or a grant will come. */
@@ -55,7 +63,7 @@ abstract class SendWindow {
         if (bytes <= room) return true;
         if (state == State.NARROW) {
             state = State.REQUESTED;
-            queueControl(MessagingProtocol.WINDOW_REQUEST);
+            queueControl(FrameTag.WINDOW_REQUEST);
         }
         return false;
     }
@@ -72,7 +80,7 @@ abstract class SendWindow {
     }
 
     private static int slotOf(long frame) {
-        return 2 * ((int) frame & (MessagingProtocol.MAX_FRAMES - 1));
+        return 2 * ((int) frame & (MAX_FRAMES - 1));
     }
 
     /** The records that have left. A peer that counts more than these is lying. */
@@ -97,14 +105,14 @@ abstract class SendWindow {
 
     private void returnIfIdle() {
         if (hasNeededWide
-                || room < MessagingProtocol.WIDE_WINDOW_BYTES
-                || !trySendControl(MessagingProtocol.WINDOW_RETURN)) {
+                || room < WIDE_BYTES
+                || !trySendControl(FrameTag.WINDOW_RETURN)) {
             hasNeededWide = false;
             idleCheck.start(IDLE_NANOS);
             return;
         }
         state = State.NARROW;
-        room = MessagingProtocol.NARROW_WINDOW_BYTES;
+        room = NARROW_BYTES;
     }
 
     void stopIdleCheck() {

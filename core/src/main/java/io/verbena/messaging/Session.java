@@ -1,4 +1,5 @@
 package io.verbena.messaging;
+import io.verbena.internal.connection.PendingConnection;
 
 import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
@@ -36,12 +37,19 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
             .count("frames.sent", ofFlows(it -> it.frameWriter.framesSent()))
             .count("keep_alives.sent", it -> it.keepAlives);
 
+    // Messaging's fields in the handshake's offer and answer. Each describes the end that sends it.
+    static final int FIELD_MAX_MESSAGE_BYTES = PendingConnection.FIRST_TRANSPORT_FIELD;
+    static final int FIELD_MAX_CHUNK_BYTES = PendingConnection.FIRST_TRANSPORT_FIELD + 1;
+    static final int FIELD_TAKES_REPLY_FLOW = PendingConnection.FIRST_TRANSPORT_FIELD + 2;
+
     final Peer peer;
     final UUID identity;
     /** The outbox of the message flow, which takes sends while the peer is still connecting. */
     final MessageSender sender;
 
     boolean isPaused;
+    /** Whether records are still consumed: from {@link #start} until this end has sent CLOSED or has ended. */
+    boolean isReceiving;
 
     private final EndpointState shared;
     private final SessionTable sessionTable;
@@ -58,8 +66,6 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     private @Nullable CloseHandshake closeHandshake;
     private @Nullable KeepAlive keepAlive;
     private long keepAlives;
-    private int maxChunkBytes;
-    private boolean isReceiving;
     private boolean hasReportedConnected;
     private boolean peerTakesReplyFlow;
     // What each end last said of holding back the other's message flow.
@@ -112,22 +118,13 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         return Objects.requireNonNull(Objects.requireNonNull(established).channel());
     }
 
-    boolean isReceiving() {
-        return isReceiving;
-    }
+    
 
-    int maxChunkBytes() {
-        return maxChunkBytes;
-    }
-
-    static int maxChunkBytesOn(Adapter adapter) {
-        return adapter.fit(MessagingProtocol.MAX_CHUNK_BYTES, Limit.MESSAGE_BYTES);
-    }
+    
 
     void start(EstablishedConnection connection) {
         established = connection;
-        maxChunkBytes = maxChunkBytesOn(channel().adapter());
-        peerTakesReplyFlow = connection.fields().number(MessagingProtocol.FIELD_TAKES_REPLY_FLOW) != 0;
+        peerTakesReplyFlow = connection.fields().number(FIELD_TAKES_REPLY_FLOW) != 0;
         path = connection.path();
         FlightEvents.connected("messaging", this, path.device(), path.passedOver());
         isReceiving = true;
@@ -152,13 +149,15 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         replies = new MessageFlow(shared, this, Objects.requireNonNull(established), replySender, messages);
         // A blocking reply must return while earlier messages are held back, so its result does not wait for theirs.
         if (!shared.isBlocking)
-            sender.resultSequencer =
-                    replySender.resultSequencer = new SendResultSequencer(shared.callbacks, peer, sender, replySender);
+            {
+            sender.resultSequencer = new SendResultSequencer(shared.callbacks, peer, sender, replySender);
+            replySender.resultSequencer = sender.resultSequencer;
+        }
         return replies;
     }
 
     boolean takesReplyFlow(Draft draft) {
-        return peerTakesReplyFlow && (draft.flags & MessagingProtocol.REPLY) != 0;
+        return peerTakesReplyFlow && (draft.flags & Records.REPLY) != 0;
     }
 
     long trySendReply(Draft draft) {
@@ -199,7 +198,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         if (!hasReportedConnected) reportConnected();
         try {
             // The fast path is for a frame that has no notice, on a connection that has one flow.
-            boolean isValid = (MessagingProtocol.isPlain(tag) && replies == null)
+            boolean isValid = (FrameTag.isPlain(tag) && replies == null)
                     ? sender.onTag(tag, writer) && receiver.onFrame(memory, offset, length)
                     : onSlowPathFrame(main, memory, offset, length, tag);
             if (!isValid) failForProtocol();
@@ -215,16 +214,16 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
 
     /** Takes in a frame of either flow, and its notice. Returns false if it breaks the protocol. */
     private boolean onSlowPathFrame(MessageFlow main, MemorySegment memory, long offset, int length, int tag) {
-        int control = MessagingProtocol.control(tag);
-        boolean isReplyFlow = MessagingProtocol.isReplyFlow(tag);
+        int control = FrameTag.control(tag);
+        boolean isReplyFlow = FrameTag.isReplyFlow(tag);
         if (isReplyFlow && !shared.isBlocking && (length > 0 || replies == null)) return false;
         MessageFlow flow = isReplyFlow ? replyFlow() : main;
         boolean isValid = sender.onTag(tag, main.frameWriter)
                 && (replies == null || replies.sender.onTag(tag, replies.frameWriter))
                 && flow.onFrame(memory, offset, length, control);
-        if (control == MessagingProtocol.HOLDING_BACK || control == MessagingProtocol.RESUMED)
-            isPeerHoldingBack = control == MessagingProtocol.HOLDING_BACK;
-        if (isValid && control == MessagingProtocol.CLOSED) end(ConnectionState.CLOSED, closedBy("The peer"));
+        if (control == FrameTag.HOLDING_BACK || control == FrameTag.RESUMED)
+            isPeerHoldingBack = control == FrameTag.HOLDING_BACK;
+        if (isValid && control == FrameTag.CLOSED) end(ConnectionState.CLOSED, closedBy("The peer"));
         return isValid;
     }
 
@@ -238,7 +237,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     @Override
     public void onCompleted(int token) {
         MessageFlow main = Objects.requireNonNull(messages);
-        if (token == FrameWriter.LAST_FRAME) end(ConnectionState.CLOSED, closedBy("This end"));
+        if (token == FrameWriter.LAST_FRAME) abort();
         else if (token == FrameWriter.READ) main.receiver.onRead();
         else if (token == FrameWriter.REPLY_FLOW_READ) replyFlow().receiver.onRead();
         if (hasWork(main)) shared.readyList.add(this);
@@ -299,7 +298,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     private void reportHoldingBack(MessageFlow main) {
         if (isHoldingBack == main.receiver.isHoldingBack() || !main.frameWriter.hasRoom()) return;
         isHoldingBack = !isHoldingBack;
-        main.frameWriter.sendControl(isHoldingBack ? MessagingProtocol.HOLDING_BACK : MessagingProtocol.RESUMED);
+        main.frameWriter.sendControl(isHoldingBack ? FrameTag.HOLDING_BACK : FrameTag.RESUMED);
     }
 
     /** Sends what waits, and calls no handler. */
@@ -344,7 +343,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     void close() {
         if (closeHandshake != null || state.hasEnded()) return;
         if (messages == null && sender.isDrained()) {
-            end(ConnectionState.CLOSED, closedBy("This end"));
+            abort();
             return;
         }
         state = ConnectionState.CLOSING;
@@ -356,7 +355,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     /** Changes whenever a close comes nearer. What the peer sends counts only once it has taken all of this end's. */
     long progress() {
         if (messages == null) return 0;
-        long sent = sender.acknowledged() + (replies == null ? 0 : replies.sender.acknowledged());
+        long sent = sender.acknowledged + (replies == null ? 0 : replies.sender.acknowledged);
         return isDrained() ? sent + messages.frameWriter.consumed + (replies == null ? 0 : replies.frameWriter.consumed) : sent;
     }
 
@@ -365,7 +364,11 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         return sender.isDrained() && (replies == null || replies.sender.isDrained());
     }
 
-    RdmaException closedBy(String who) {
+    void abort() {
+        end(ConnectionState.CLOSED, closedBy("This end"));
+    }
+
+    private RdmaException closedBy(String who) {
         return new RdmaException(
                 RdmaException.Kind.DISCONNECTED,
                 "%s closed the connection to %s before the message was acknowledged.".formatted(who, this));
@@ -393,12 +396,13 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         updateFastPaths();
         if (closeHandshake != null) closeHandshake.stop();
         if (keepAlive != null) keepAlive.stop();
-        sessionTable.onEnding(this, () -> finish(cause));
+        sessionTable.onEnding(this, cause);
         if (messages != null) channel().close(() -> sessionTable.finish(this));
         else shared.loop.newTimer(() -> sessionTable.finish(this)).start(0);
     }
 
-    private void finish(RdmaException cause) {
+    /** Frees the flows' memory and makes the last handler calls, once the channel has closed. */
+    void finish(RdmaException cause) {
         if (messages != null && !hasReportedConnected) reportConnected();
         if (messages == null) sender.failAll(cause);
         else messages.release(cause);

@@ -39,13 +39,13 @@ final class SessionTable implements Connector.Owner {
     /** Sessions that are closing while the user has asked for a new one, which is dialled when they have ended. */
     private final Map<UUID, Predecessor> predecessors = new LinkedHashMap<>();
     /** What is left to do for each session that has ended. */
-    private final SequencedMap<Session, Runnable> ending = new LinkedHashMap<>();
+    private final SequencedMap<Session, RdmaException> ending = new LinkedHashMap<>();
 
     private long opened;
     private long failed;
     private boolean isClosing;
 
-    private record Predecessor(Session session, PeerDial successor) {}
+    private record Predecessor(Session session, PeerDial nextDial) {}
 
     SessionTable(EndpointState shared, Context context) {
         this.shared = shared;
@@ -101,9 +101,9 @@ final class SessionTable implements Connector.Owner {
     @Override
     public HandshakeFields fieldsFor(Adapter adapter) {
         return HandshakeFields.NONE
-                .with(MessagingProtocol.FIELD_MAX_MESSAGE_BYTES, shared.options.maxMessageBytes())
-                .with(MessagingProtocol.FIELD_MAX_CHUNK_BYTES, Session.maxChunkBytesOn(adapter))
-                .with(MessagingProtocol.FIELD_TAKES_REPLY_FLOW, shared.isBlocking ? 1 : 0);
+                .with(Session.FIELD_MAX_MESSAGE_BYTES, shared.options.maxMessageBytes())
+                .with(Session.FIELD_MAX_CHUNK_BYTES, MessageReceiver.maxChunkBytesOn(adapter))
+                .with(Session.FIELD_TAKES_REPLY_FLOW, shared.isBlocking ? 1 : 0);
     }
 
     @Override
@@ -134,9 +134,9 @@ final class SessionTable implements Connector.Owner {
     }
 
     /** The session has ended. {@link #finish} is to come. */
-    void onEnding(Session session, Runnable finish) {
+    void onEnding(Session session, RdmaException cause) {
         UUID identity = session.identity;
-        ending.put(session, finish);
+        ending.put(session, cause);
         if (session.state() == ConnectionState.FAILED) failed++;
         Predecessor predecessor = predecessors.remove(identity);
         if (predecessor == null) {
@@ -146,23 +146,21 @@ final class SessionTable implements Connector.Owner {
             connector.cancelDial(identity);
             Session successor = current.get(identity);
             // Later, because the peer's own new connection may be what has ended this one.
-            shared.loop
-                    .newTimer(() -> {
-                        if (successor != null
-                                && successor.path() == null
-                                && !successor.state().hasEnded()) predecessor.successor.start(successor::fail);
-                        else predecessor.successor.cancel();
-                    })
-                    .start(0);
+            shared.loop.newTimer(() -> dialIfUnconnected(successor, predecessor.nextDial)).start(0);
         } else {
-            predecessor.successor.cancel();
+            predecessor.nextDial.cancel();
             current.put(identity, predecessor.session);
         }
     }
 
+    private static void dialIfUnconnected(@Nullable Session session, PeerDial dial) {
+        if (session != null && session.path() == null && !session.state().hasEnded()) dial.start(session::fail);
+        else dial.cancel();
+    }
+
     void finish(Session session) {
-        Runnable finish = ending.remove(session);
-        if (finish != null) finish.run();
+        RdmaException cause = ending.remove(session);
+ if (cause != null) session.finish(cause);
     }
 
     boolean isEmpty() {
@@ -181,7 +179,7 @@ final class SessionTable implements Connector.Owner {
     void close(@Nullable RdmaException cause) {
         try {
             for (Session session : sessions().reversed()) {
-                if (cause == null) session.end(ConnectionState.CLOSED, session.closedBy("This end"));
+                if (cause == null) session.abort();
                 else session.end(ConnectionState.FAILED, cause);
             }
         } finally {

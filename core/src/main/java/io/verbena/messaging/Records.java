@@ -1,0 +1,80 @@
+package io.verbena.messaging;
+
+import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import java.lang.foreign.ValueLayout;
+
+/**
+ * The wire format of the records in a frame; docs/messaging.md has the whole protocol. A record is little-endian, and
+ * padded to 8 bytes:
+ *
+ * <pre>
+ * kind:1 | flags:1 | length of the body:2 | checksum:4 | id:16, if flagged | body
+ * </pre>
+ */
+final class Records {
+    static final ValueLayout.OfLong WORD = JAVA_LONG_UNALIGNED.withOrder(LITTLE_ENDIAN);
+
+    /** The body is a whole small message. */
+    static final int EAGER = 1;
+    /** A large message follows. The body is its size. */
+    static final int ANNOUNCEMENT = 2;
+    /** The receiver may READ the message's next bytes. The body is an address (8), a key (4) and a length (4). */
+    static final int CHUNK = 3;
+    /** The sender cancels the announced message, or its next message if none is announced. */
+    static final int CANCEL = 4;
+    /** The sender is closing, and has no more messages. */
+    static final int FINISH = 5;
+    /** The body is the next bytes of the announced message. */
+    static final int DATA = 6;
+    /** The announced message is complete. A body is the address (8) and key (8) of its {@link LeaseValidityWord}. */
+    static final int END = 7;
+
+    // The flags.
+    static final int HAS_ID = 1;
+    static final int HAS_CHECKSUM = 2;
+    static final int REQUEST = 4;
+    static final int REPLY = 8;
+
+    static final int HEADER_BYTES = 8;
+    static final int ID_BYTES = 16;
+    static final int CHUNK_BODY_BYTES = 16;
+    static final int END_BODY_BYTES = 16;
+    static final int MAX_EAGER_BYTES = 8192;
+    static final int MAX_CHUNK_BYTES = 1 << 20;
+
+    private Records() {}
+
+    static long header(int kind, int flags, int bodyBytes, int checksum) {
+        return (long) checksum << 32 | (long) bodyBytes << 16 | (long) flags << 8 | kind;
+    }
+
+    static int kind(long header) {
+        return (int) header & 0xFF;
+    }
+
+    static int flags(long header) {
+        return (int) header >>> 8 & 0xFF;
+    }
+
+    static int bodyBytes(long header) {
+        return (int) header >>> 16;
+    }
+
+    static int checksum(long header) {
+        return (int) (header >>> 32);
+    }
+
+    static int bodyOffset(int flags) {
+        return HEADER_BYTES + (flags & HAS_ID) * ID_BYTES;
+    }
+
+    static int recordBytes(long header) {
+        return recordBytes(flags(header), bodyBytes(header));
+    }
+
+    static int recordBytes(int flags, int bodyBytes) {
+        return bodyOffset(flags) + ((bodyBytes + 7) & -8);
+    }
+}
