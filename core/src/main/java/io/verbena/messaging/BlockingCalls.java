@@ -10,7 +10,7 @@ import java.util.Map;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
-/** A blocking peer's sends and requests that have not ended. Hold the driver's lock. */
+/** A blocking peer's sends and requests that have not ended. Callers hold the driver's lock. */
 final class BlockingCalls {
     private final Peer peer;
     private final BlockingSendQueue messages;

@@ -73,7 +73,7 @@ public final class BlockingEndpoint implements AutoCloseable {
         return endpoint.address();
     }
 
-    /** Serves {@link #address} on a TCP port of all of this host's addresses. Port 0 takes a free port. */
+    /** Accepts connections on a TCP port of all of this host's addresses. Port 0 takes a free port. */
     public InetSocketAddress listen(int port) {
         return listen(new InetSocketAddress(port));
     }
@@ -88,7 +88,7 @@ public final class BlockingEndpoint implements AutoCloseable {
         return dial(address).await();
     }
 
-    /** Fetches the address from an endpoint that {@link #listen}s, and connects. */
+    /** Connects to an endpoint that {@link #listen}s. The handshake runs over TCP. */
     public BlockingPeer connect(String host, int port) throws InterruptedException {
         return dial(host, port).await();
     }
@@ -128,8 +128,8 @@ public final class BlockingEndpoint implements AutoCloseable {
     }
 
     /**
-     * Has the listener hear of each peer that connects from now on, whichever end began it, on a virtual thread of its
-     * own. {@link BlockingPeer#ended} tells of the end.
+     * Calls the listener, on a new virtual thread, for each peer that connects from now on, whichever end called.
+     * {@link BlockingPeer#ended} reports the disconnection.
      */
     public void onConnected(Consumer<BlockingPeer> listener) {
         connectListener = listener;

@@ -6,7 +6,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
-/** A blocking peer's request that awaits its reply, with the caller's buffer for it. Hold the driver's lock. */
+/** A blocking peer's request that awaits its reply, and the buffer for that. Callers hold the driver's lock. */
 final class BlockingRequest {
     final Promise<ReceivedMessage> reply;
 

@@ -12,7 +12,7 @@ import java.util.SequencedSet;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
-/** A blocking peer's sends in one flow that have no result yet. Hold the driver's lock. */
+/** A blocking peer's sends in one flow that have no result yet. Callers hold the driver's lock. */
 final class BlockingSendQueue {
     /** One message or request. Its caller makes it before taking the lock. */
     static final class Send {
@@ -73,7 +73,7 @@ final class BlockingSendQueue {
                         RdmaException.Kind.TIMED_OUT,
                         "%s %s within %s. It may be slow or stuck; check it, or allow longer."
                                 .formatted(peer, timeoutText, OptionChecks.time(send.timeout)))));
-        // If the draft's memory cannot be sent, offer() throws to the caller, whose mistake that is.
+        // If the draft's memory cannot be sent, trySend() throws to the caller, who made that mistake.
         if (waiting.isEmpty() && trySend(send)) return;
         send.room = driver.newPromise();
         waiting.add(send);

@@ -7,14 +7,15 @@ import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A graceful close. After its last message this end sends FINISH, on which the peer closes too. Once all of its own
- * messages have their results, and the peer has finished, it sends the notice CLOSED, which ends the connection.
+ * The protocol of a graceful close. After its last message this end sends a FINISH record, which makes the peer close
+ * too. Once all of this end's messages have their results and the peer has finished, this end sends the control code
+ * CLOSED, which ends the connection.
  */
 final class CloseHandshake {
     private final Session session;
     private final GracefulClose deadline;
 
-    /** How long a peer that shows no sign of having anything to send is waited for. It may be pausing. */
+    /** How long to wait for a peer that sends neither messages nor FINISH. Its process may only be paused. */
     private final long idlePeerNanos;
 
     private boolean hasSentFinish;
@@ -36,11 +37,11 @@ final class CloseHandshake {
         deadline.start();
     }
 
-    /** Returns true when it has sent the last frame. */
+    /** Sends FINISH and CLOSED when they are due. Returns true once it has sent CLOSED. */
     boolean advance(MessageFlow messages, @Nullable MessageFlow replies) {
         FrameWriter frameWriter = messages.frameWriter;
         MessageReceiver receiver = messages.receiver;
-        // The peer ends the connection once it has FINISH, which must therefore not pass a reply.
+        // The peer ends the connection once it has FINISH, so FINISH must not overtake a reply.
         if (!hasSentFinish && !receiver.hasPeerFinished && (replies == null || replies.sender.isDrained()))
             hasSentFinish = messages.sender.issueFinish();
         boolean isReplyArriving = replies != null && replies.receiver.isInMidMessage();

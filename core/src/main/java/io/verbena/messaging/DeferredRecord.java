@@ -3,18 +3,21 @@ package io.verbena.messaging;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
-/** A record that has come and cannot be consumed yet, or a run of small messages that lie in the {@link DeferredRecordBuffer}. Reusable. */
+/**
+ * A received record that cannot be consumed yet, or a run of eager messages that wait in the
+ * {@link DeferredRecordBuffer}. Instances are pooled.
+ */
 final class DeferredRecord {
     long header;
     /** The large message that the record is part of. */
     @Nullable
     InboundLargeMessage large;
 
-    // Of a run of small messages: how many are left, and the number of the next among the flow's messages.
+    // For a run of eager messages: how many are left, and the next message's number in the flow.
     int messages;
     long number;
 
-    // Of a piece or of data. The address and the key may also be a guard's.
+    // For a CHUNK or DATA record. In an END record, the address and key are those of the validity word.
     long address;
     int key;
     int bytes;
@@ -22,7 +25,7 @@ final class DeferredRecord {
     boolean isBeingRead;
     boolean hasBeenRead;
 
-    /** Takes the address and the key from a record's body, and returns the length that follows them. */
+    /** Reads the address and the key from a record's body, and returns the length that follows them. */
     int readAddress(MemorySegment memory, long body) {
         long bytesAndKey = memory.get(Records.WORD, body + Long.BYTES);
         address = memory.get(Records.WORD, body);

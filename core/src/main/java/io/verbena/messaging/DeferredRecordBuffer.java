@@ -8,12 +8,12 @@ import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Stores the records of a flow that have come and cannot be consumed yet, oldest first, since their frames' buffers must
- * serve other peers meanwhile. It always has room for the sender's window. The narrow window is the connection's own
- * memory, and the wide one is granted only against a reservation in the pool.
+ * Stores copies of a flow's received records that cannot be consumed yet, oldest first, because other peers need the
+ * receive buffers. The buffer always has room for the sender's window: the narrow window is in the connection's own
+ * memory, and the wide window is granted only after a block has been reserved in the pool.
  */
 final class DeferredRecordBuffer {
-    /** The pool's smallest size of block that holds the wide window. */
+    /** The pool's smallest block size that holds the wide window. */
     private static final int BLOCK_BYTES = 320 << 10;
 
     private final BlockPool pool;
@@ -29,7 +29,10 @@ final class DeferredRecordBuffer {
         this.pool = pool;
     }
 
-    /** Holds the oldest record at {@link #head}. A record that has been removed stays until the next other call. */
+    /**
+     * Returns the memory that has the oldest record at {@link #head}. A {@link #remove}d record stays readable until
+     * another method changes the buffer.
+     */
     MemorySegment memory() {
         return readOnly;
     }
@@ -77,7 +80,7 @@ final class DeferredRecordBuffer {
         }
     }
 
-    /** The memory that it has at present, in the pool and beside it. */
+    /** Returns how much memory the buffer holds now, in the pool and outside it. */
     long memoryBytes() {
         return narrow.byteSize() + (block == null ? 0 : BLOCK_BYTES);
     }
@@ -86,7 +89,7 @@ final class DeferredRecordBuffer {
         head += bytes;
     }
 
-    /** Gives the pool its block back, if that holds no record. */
+    /** Returns the block to the pool if the buffer is empty. The reservation stays. */
     void trim() {
         if (head != tail) return;
         head = tail = 0;
@@ -100,7 +103,9 @@ final class DeferredRecordBuffer {
         head = tail = 0;
     }
 
-    /** Returns false while it holds records, or the pool is spoken for. */
+    /**
+     * Reserves memory for the wide window. Returns false unless the buffer is narrow and empty, and the pool has room.
+     */
     boolean tryWiden() {
         if (isWide || head != tail || !pool.tryReserve(BLOCK_BYTES)) return false;
         dropMemory();
@@ -108,7 +113,7 @@ final class DeferredRecordBuffer {
         return true;
     }
 
-    /** Returns false unless it is wide and empty. */
+    /** Gives up the wide window's reservation. Returns false unless the buffer is wide and empty. */
     boolean tryNarrow() {
         if (!isWide || head != tail) return false;
         dropMemory();

@@ -12,16 +12,18 @@ import java.util.Objects;
 import java.util.UUID;
 
 /**
- * A message with more to it than one buffer: a list of pieces, an id, or a part in a request. It can be sent any number
- * of times, and changed or cleared as soon as a send has returned. Adding segments and leases allocates nothing once it
- * has grown. One thread at a time.
+ * A message to send that is more than one buffer: it may have several pieces and an id, and may be a request or a
+ * reply. A draft can be sent any number of times, and changed or cleared as soon as a send has returned. Adding
+ * segments and leases allocates nothing once the draft has grown. One thread at a time.
  *
  * {@snippet :
  * peer.trySend(draft.clear().id(orderId).add(header).add(body));
  * }
  */
 public final class Draft {
-    /** Each a {@link MemorySegment}, a {@link Lease}, or once the endpoint has taken it, that lease's {@link Block}. */
+    /**
+     * Each source is a {@link MemorySegment} or a {@link Lease}. A {@link QueuedSend} has the lease's {@link Block}.
+     */
     Object[] sources = new Object[2];
 
     long[] offsets = new long[2];
@@ -32,7 +34,7 @@ public final class Draft {
     long idLow;
     private long size;
 
-    /** An empty message. */
+    /** Creates an empty message. */
     public Draft() {}
 
     public Draft clear() {
@@ -64,7 +66,7 @@ public final class Draft {
         return id(id);
     }
 
-    /** Makes it the reply to the request with this id. */
+    /** Makes this message the reply to the request with this id. */
     public Draft replyTo(UUID id) {
         return replyTo(id.getMostSignificantBits(), id.getLeastSignificantBits());
     }
@@ -78,7 +80,7 @@ public final class Draft {
         return add(MemorySegment.ofArray(bytes));
     }
 
-    /** The bytes that remain. The buffer's position stays as it is. */
+    /** Adds the buffer's remaining bytes. The buffer's position stays as it is. */
     public Draft add(ByteBuffer bytes) {
         return add(MemorySegment.ofBuffer(bytes));
     }
@@ -113,7 +115,7 @@ public final class Draft {
         return this;
     }
 
-    /** Empties it, and takes the id and the role of {@code other}. */
+    /** Clears this draft, and copies the id and the flags of {@code other}. */
     Draft resetToHeaderOf(Draft other) {
         clear();
         flags = other.flags;
@@ -122,7 +124,7 @@ public final class Draft {
         return this;
     }
 
-    /** Copies all of the bytes. */
+    /** Copies all of the pieces to {@code target}, one after another. */
     void gather(ContextState contextState, MemorySegment target, long start) {
         for (int i = 0; i < count; start += lengths[i++]) {
             if (sources[i] instanceof Lease lease) {
@@ -134,7 +136,7 @@ public final class Draft {
         }
     }
 
-    /** A copy that any thread may read, for which confined memory is copied to the heap. */
+    /** Returns a draft that any thread may read. Only confined memory is copied, to the heap. */
     Draft shareable() {
         Draft copy = new Draft().resetToHeaderOf(this);
         for (int i = 0; i < count; i++) {

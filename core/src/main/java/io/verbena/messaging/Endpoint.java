@@ -19,11 +19,11 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Client and server at once, for reliable messages of any size. Nothing happens but in {@link #poll}, which calls the
- * {@link EndpointHandler}. One thread at a time; {@link BlockingEndpoint} is the thread-safe one.
+ * Client and server at once, for reliable messages of any size. The endpoint makes progress only in {@link #poll},
+ * which calls the {@link EndpointHandler}. One thread at a time; {@link BlockingEndpoint} is thread-safe.
  */
 public final class Endpoint implements AutoCloseable {
-    /** The largest message that is copied and sent at once. A larger one is announced, and follows in parts. */
+    /** The largest message that is copied and sent at once. A larger message is announced, and follows in parts. */
     public static final int EAGER_BYTES = Records.MAX_EAGER_BYTES;
 
     final EndpointState shared;
@@ -34,6 +34,7 @@ public final class Endpoint implements AutoCloseable {
     private final Connector connector;
     private final ReadyList readyList;
     private final EndpointAddress address;
+    /** The calls by host and port whose listener has not said who it is yet. */
     private final Set<PendingPeer> unidentified = new LinkedHashSet<>();
 
     Endpoint(Context context, EndpointOptions options, EndpointHandler handler, boolean isBlocking) {
@@ -50,7 +51,7 @@ public final class Endpoint implements AutoCloseable {
         return open(context, EndpointOptions.defaults(), handler);
     }
 
-    /** Throws {@link RdmaException} if a named device cannot serve it, or under {@code auto} none can. */
+    /** Throws {@link RdmaException} if the named device cannot be used, or under {@code auto} if no device can. */
     public static Endpoint open(Context context, EndpointOptions options, EndpointHandler handler) {
         var endpoint = new Endpoint(context, options, handler, false);
         endpoint.pollGuard.closeWithContext(endpoint::close);
@@ -65,17 +66,17 @@ public final class Endpoint implements AutoCloseable {
         return shared.options;
     }
 
-    /** Whoever has it, and the context's secret, can connect. No {@link #listen} is needed for that. */
+    /** Whoever has this address and the context's secret can connect, even without {@link #listen}. */
     public EndpointAddress address() {
         return address;
     }
 
-    /** Hands out the address on a TCP port of all of this host's addresses. Port 0 takes a free one. */
+    /** Accepts connections on a TCP port of all of this host's addresses. Port 0 takes a free port. */
     public InetSocketAddress listen(int port) {
         return listen(new InetSocketAddress(port));
     }
 
-    /** Returns where it listens. Throws {@link RdmaException} if it cannot. */
+    /** Returns the bound address. Throws {@link RdmaException} if the port cannot be bound. */
     public InetSocketAddress listen(InetSocketAddress local) {
         pollGuard.checkNotClosing();
         if (!shared.isAccepting)
@@ -84,7 +85,7 @@ public final class Endpoint implements AutoCloseable {
     }
 
     /**
-     * Returns the peer at once: the known one, or one that is connecting and takes sends already.
+     * Returns at once: the known peer, or a new peer that queues sends while it connects.
      *
      * @throws RdmaException of kind {@code EXHAUSTED} at {@link EndpointOptions#maxPeers}
      */
@@ -94,8 +95,9 @@ public final class Endpoint implements AutoCloseable {
     }
 
     /**
-     * Fetches the address from an endpoint that {@link #listen}s, and connects. Only looking up the name may block. A
-     * failure also comes to {@link EndpointHandler#onDisconnected}, with an identity of zeros if nobody answered.
+     * Connects to an endpoint that {@link #listen}s. The handshake runs over TCP, and only looking up the host name may
+     * block. A failure is also reported to {@link EndpointHandler#onDisconnected}, where the peer's identity is all
+     * zeros if nobody answered.
      *
      * @throws RdmaException if the host's name is unknown
      */
@@ -126,15 +128,15 @@ public final class Endpoint implements AutoCloseable {
         return pending;
     }
 
-    /** Those that have not ended. */
+    /** Returns the peers that have not ended. */
     public List<Peer> peers() {
         return sessionTable.sessions().stream().map(session -> session.peer).toList();
     }
 
     /**
-     * Does what can be done without waiting, and returns how much that was. It allocates nothing for messages, but for
-     * the keys of large ones on {@code udp}. If anything
-     * but the handler throws, such as for want of heap, the endpoint fails all of its peers and closes.
+     * Does the work that needs no waiting, and returns how much that was. Polling allocates nothing for messages,
+     * except the keys of large messages on {@code udp}. If anything but the handler throws, for example because the
+     * heap is full, the endpoint fails all of its peers and closes.
      */
     public int poll() {
         return pollGuard.poll();
@@ -145,28 +147,29 @@ public final class Endpoint implements AutoCloseable {
         return pollGuard.await(timeout);
     }
 
-    /** Has {@code poller} wake whenever {@link #poll} may have work. The polling thread does the waiting. */
+    /** Makes {@code poller} wake whenever {@link #poll} may have work. The polling thread does the waiting. */
     public Poller.Membership join(Poller poller) {
         return pollGuard.join(poller);
     }
 
     /**
-     * How long until {@link #poll} has work even if nothing arrives, or {@link Long#MAX_VALUE}. A loop that sleeps by its
-     * own means calls this first: after a busy spell, only every 16th poll reads the clock.
+     * Returns how long it is until {@link #poll} has work even if nothing arrives, or {@link Long#MAX_VALUE}. A loop
+     * that sleeps by its own means must call this first, because a busy endpoint reads the clock only in every 16th
+     * poll.
      */
     public long nanosToDeadline() {
         return pollGuard.nanosToDeadline();
     }
 
-    /** What became of peers and handshakes. Each {@link Peer} counts its own messages. */
+    /** Counts peers and handshakes. Each {@link Peer} counts its own messages. */
     public Counters counters() {
         return SessionTable.COUNTERS.of(sessionTable);
     }
 
     /**
      * Begins a server's shutdown: closes the listeners, and refuses new peers and every message that has not been
-     * delivered yet, so that its sender gets {@code REFUSED}. This end can still send, and still gets replies. Finish the
-     * work that has come, and then {@link #close}.
+     * delivered yet, whose sender gets {@code REFUSED}. This end can still send, and still gets replies. Finish the
+     * work that has arrived, and then {@link #close}.
      */
     public void stopAccepting() {
         pollGuard.checkOpen();
@@ -176,8 +179,8 @@ public final class Endpoint implements AutoCloseable {
     }
 
     /**
-     * Closes each peer gracefully, and polls until all have ended, so that every send has its result. A peer that takes
-     * nothing is given up after {@link EndpointOptions#closeTimeout}, and all are on an interrupt.
+     * Closes each peer gracefully, and polls until all have ended, so that every send has its result. A peer that
+     * consumes nothing is given up after {@link EndpointOptions#closeTimeout}. An interrupt gives up all peers.
      */
     @Override
     public void close() {

@@ -5,7 +5,7 @@ import java.util.Base64;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
-/** All that is needed to connect to an endpoint, for as long as that stays open. Pass it by any means. */
+/** Everything that a peer needs to connect to an endpoint, while that endpoint is open. Pass it by any means. */
 public final class EndpointAddress {
     final PeerAddress address;
 
@@ -27,12 +27,12 @@ public final class EndpointAddress {
         return fromBytes(Base64.getUrlDecoder().decode(text.strip()));
     }
 
-    /** The endpoint's identity, which it draws at random when it opens. */
+    /** Returns the identity that the endpoint drew at random when it opened. */
     public UUID identity() {
         return address.identity();
     }
 
-    /** 26 bytes, and 39 for each device. */
+    /** Returns 26 bytes, and 39 more for each device. */
     public byte[] toBytes() {
         return address.toBytes();
     }
@@ -47,7 +47,7 @@ public final class EndpointAddress {
         return address.hashCode();
     }
 
-    /** One word that is safe in a URL, a file name and a shell. */
+    /** Returns one word that is safe in a URL, a file name and a shell. */
     @Override
     public String toString() {
         return Base64.getUrlEncoder().withoutPadding().encodeToString(toBytes());

@@ -5,7 +5,7 @@ import io.verbena.internal.util.OptionChecks;
 import io.verbena.transport.ContextOptions;
 import java.time.Duration;
 
-/** The options of a messaging endpoint, beside those of its context. */
+/** The options of a messaging endpoint. Its context has further options. */
 public final class EndpointOptions {
     private static final EndpointOptions DEFAULTS = builder().build();
 
@@ -28,24 +28,27 @@ public final class EndpointOptions {
     }
 
     /**
-     * The largest message that this endpoint takes: 256 MiB by default. One that gets no buffer from {@link
-     * EndpointHandler#bufferFor} must also fit the pool's share for arrivals; see {@link ContextOptions#poolBytes}.
+     * The largest message that this endpoint accepts: 256 MiB by default. A message that gets no buffer from
+     * {@link EndpointHandler#bufferFor} must also fit the pool's share for arrivals; see
+     * {@link ContextOptions#poolBytes}.
      */
     public long maxMessageBytes() {
         return values.maxMessageBytes;
     }
 
-    /** How many peers it has at a time, connecting ones included: 2,000 by default. */
+    /** How many peers the endpoint may have at a time, including those that are connecting: 2,000 by default. */
     public int maxPeers() {
         return values.maxPeers;
     }
 
-    /** How many sends to one peer are in flight: by default the most, 4,096. Each piece of a large one counts. */
+    /**
+     * How many sends to one peer may be in flight: by default the maximum, 4,096. Each part of a large message counts.
+     */
     public int maxInFlight() {
         return values.maxInFlight;
     }
 
-    /** How many sends to one peer wait behind those, before it pushes back: 256 by default. */
+    /** How many more sends to one peer may be queued before the peer pushes back: 256 by default. */
     public int queueDepth() {
         return values.queueDepth;
     }
@@ -55,17 +58,17 @@ public final class EndpointOptions {
         return values.receiveDepth;
     }
 
-    /** Whether its messages carry a CRC-32C, which the receiving endpoint checks. Off by default. */
+    /** Whether this endpoint's messages carry a CRC-32C, which the receiving endpoint checks. Off by default. */
     public boolean checksums() {
         return values.checksums;
     }
 
-    /** The service level of its handshakes: 0 by default. The context has that of the traffic. */
+    /** The service level of the handshake's datagrams: 0 by default. Messages use the context's service level. */
     public int connectServiceLevel() {
         return values.connectServiceLevel;
     }
 
-    /** How long a graceful close waits for a peer that takes nothing: 10 s by default. */
+    /** How long a graceful close waits for a peer that consumes nothing: 10 s by default. */
     public Duration closeTimeout() {
         return values.closeTimeout;
     }
@@ -122,7 +125,7 @@ public final class EndpointOptions {
         }
 
         public Builder connectServiceLevel(int value) {
-            Route.builder().serviceLevel(value); // It knows the range.
+            Route.builder().serviceLevel(value); // The builder checks the range.
             connectServiceLevel = value;
             return this;
         }

@@ -13,7 +13,7 @@ import java.time.Duration;
 import java.util.function.Predicate;
 import java.util.zip.CRC32C;
 
-/** What all of an endpoint's sessions share. */
+/** The state that all of an endpoint's sessions share. */
 final class EndpointState {
     final ContextState contextState;
     final EventLoop loop;
@@ -21,7 +21,7 @@ final class EndpointState {
     final Duration peerTimeout;
     final HandlerInvoker callbacks;
     final ReadyList readyList;
-    /** Whether the endpoint is the inside of a {@link BlockingEndpoint}. */
+    /** Whether a {@link BlockingEndpoint} drives this endpoint. */
     final boolean isBlocking;
 
     final Message message;
@@ -32,14 +32,13 @@ final class EndpointState {
             new ObjectPool<>(DeferredRecord::new, SendWindow.MAX_RECORDS);
     final ObjectPool<InboundLargeMessage> largeMessagePool =
             new ObjectPool<>(InboundLargeMessage::new, SendWindow.MAX_RECORDS);
-    /** For the send methods that take one buffer. */
+    /** A scratch draft, for the send methods that take one buffer. */
     final Draft draft = new Draft();
 
-    /** Counts the polls. */
     int pollCount;
-    /** Once it is false, every message but a reply is refused. */
+    /** Once this is false, every message but a reply is refused. */
     boolean isAccepting = true;
-    /** Whether anybody still waits for a large reply that has been announced. One that nobody does is skipped. */
+    /** Tells whether a caller still waits for an announced large reply. If none does, the reply's bytes are skipped. */
     Predicate<Message> isAwaitedReply = _ -> true;
 
     private final CRC32C crc = new CRC32C();
@@ -62,23 +61,23 @@ final class EndpointState {
         this.queuedSendPool = new ObjectPool<>(QueuedSend::new, Math.max(1024, options.queueDepth()));
     }
 
-    /** Whether less than that many quarters of the pool's share for outgoing copies are in use. */
+    /** Returns whether less than that many quarters of the pool's share for outgoing copies are in use. */
     boolean isStagingBelowQuarters(int quarters) {
         return contextState.staging.leasedBytes() < contextState.staging.capacity() / 4 * quarters;
     }
 
-    /** Checks the record at {@code at}, which has its bytes in its body. */
+    /** Verifies the checksum of the EAGER or DATA record at {@code at}. */
     boolean isIntact(long header, MemorySegment memory, long at) {
  return isIntact(header, memory, at + Records.bodyOffset(Records.flags(header)), Records.bodyBytes(header));
     }
 
-    /** Whether the bytes have the record's checksum, if the record has one. */
+    /** Returns whether the bytes match the record's checksum, or the record has none. */
     boolean isIntact(long header, MemorySegment memory, long offset, int bytes) {
         return (Records.flags(header) & Records.HAS_CHECKSUM) == 0
                 || checksum(memory, offset, bytes) == Records.checksum(header);
     }
 
-    /** By way of an array, because a buffer for each message would be garbage. */
+    /** Copies the bytes through an array, because wrapping each message in a ByteBuffer would allocate. */
     int checksum(MemorySegment memory, long offset, int bytes) {
         crc.reset();
         for (int done = 0; done < bytes; done += crcInput.length) {

@@ -6,11 +6,11 @@ import io.verbena.internal.channel.FrameChannel;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Puts a flow's records into frames, and its acknowledgements into their immediates. The first few records after
- * a poll leave at once, for latency. Later ones are gathered, and leave when their frame is full or with the next poll.
+ * Packs a flow's records into frames, and its acknowledgements into the frames' tags. The first few records after a
+ * poll are sent at once, for latency. Later records are batched until their frame is full, or until the next poll.
  */
 final class FrameWriter extends SendWindow {
-    // The tokens of requests.
+    // The tokens that identify this end's requests to the channel.
     static final int NO_TOKEN = 0;
     static final int READ = 1;
     static final int REPLY_FLOW_READ = 2;
@@ -18,8 +18,8 @@ final class FrameWriter extends SendWindow {
 
     private static final int MAX_UNBATCHED_FRAMES = 4;
     /**
-     * A frame of a large message's data has this many bytes of records, and then a {@link #TRAILER_BYTES}. With its
-     * immediate that makes packets of one length at any MTU, which segmentation offload can send together.
+     * A frame of a large message's data has this many bytes of records, and then {@link #TRAILER_BYTES}. Together with
+     * the tag, that fills packets of equal length at any MTU, which segmentation offload can send in one call.
      */
     private static final int DATA_FRAME_BYTES = 8184;
 
@@ -28,23 +28,24 @@ final class FrameWriter extends SendWindow {
 
     final FrameChannel channel;
     final boolean isReplyFlow;
-    /** Records that have been written here. */
+    /** How many records this end has written. */
     long written;
-    /** The peer's records that have been consumed here. */
+    /** How many of the peer's records this end has consumed. */
     long consumed;
 
     private final EndpointState shared;
     private final Session session;
     private final int maxSmallBytes;
 
-    /** The frames of the connection's other flow, whose count each immediate carries too. */
+    /** The writer of the connection's other flow, whose count each tag carries too. */
     private @Nullable FrameWriter otherFlow;
-    /** A bit for each notice that waits for room in the connection. */
+    /** Has a bit set for each control code that waits for room in the channel. */
     private int queuedControls;
 
+    /** The value of {@link #consumed} that the peer was last told. */
     private long reported;
 
-    /** Whether the channel's open frame is this flow's. A frame is opened only if the window has room for it. */
+    /** Whether the channel's open frame is this flow's batch. A frame is opened only if the window has room for it. */
     private boolean isBatching;
 
     private int lastPoll;
@@ -65,13 +66,13 @@ final class FrameWriter extends SendWindow {
         return isReplyFlow ? REPLY_FLOW_READ : READ;
     }
 
-    /** Returns the largest record of data with which the open frame, or else the next, is full. */
+    /** Returns the size of the DATA record that fills the open frame, or the next frame if little room is left. */
     int dataRecordBytes() {
         int left = isBatching ? DATA_FRAME_BYTES - channel.frameBytes() : DATA_FRAME_BYTES;
         return left >= MIN_DATA_RECORD_BYTES ? left : DATA_FRAME_BYTES;
     }
 
-    /** Returns the place for a record in the channel's buffer, or {@link FrameChannel#NO_ROOM}. It counts once it is committed. */
+    /** Returns a record's offset in the channel's buffer, or {@link FrameChannel#NO_ROOM}. {@link #commit} follows. */
     int reserve(int bytes, boolean hasMore) {
         if (!admits(bytes)) return FrameChannel.NO_ROOM;
         if (isBatching) {
@@ -81,7 +82,7 @@ final class FrameWriter extends SendWindow {
         if (framesLeft() == 0 || (otherFlow != null && !otherFlow.flush())) return FrameChannel.NO_ROOM;
         boolean mayBeSmall = bytes <= maxSmallBytes && hasRoom();
         if (mayBeSmall && !hasMore && maySendAtOnce()) return channel.claimSmall(bytes);
-        // When the pool runs low, a peer that takes nothing gets no more of it. Its next acknowledgement ends the wait.
+        // When the pool runs low, a peer that consumes nothing gets no more of it, until its next acknowledgement.
         boolean mayUsePool = (!channel.holdsPoolMemory() && hasRoom()) || shared.isStagingBelowQuarters(3);
         int offset = mayUsePool ? channel.claim(bytes) : FrameChannel.NO_ROOM;
         isBatching = offset >= 0;
@@ -112,7 +113,7 @@ final class FrameWriter extends SendWindow {
         return channel.sendRoom() > 0;
     }
 
-    /** Sends the open frame. Returns false if it has to wait, which a completion will end. */
+    /** Sends the open frame. Returns false if the channel has no room, which it has again after a completion. */
     boolean flush() {
         if (!isBatching) return true;
         int bytes = channel.frameBytes();
@@ -162,8 +163,8 @@ final class FrameWriter extends SendWindow {
     }
 
     /**
-     * Sends empty frames for the notices that are owed, or if the peer has yet to learn of consumed records. They need no
-     * credit and no memory.
+     * Sends empty frames for the queued control codes, or to acknowledge consumed records that no frame has reported
+     * yet. Empty frames need no credit and no memory.
      */
     void acknowledge() {
         for (; queuedControls != 0 && hasRoom(); queuedControls &= queuedControls - 1) {
@@ -172,7 +173,7 @@ final class FrameWriter extends SendWindow {
         if (reported != consumed && hasRoom()) sendControl(FrameTag.NONE);
     }
 
-    /** The channel has room. */
+    /** Sends an empty frame with the control code. The caller has checked {@link #hasRoom}. */
     void sendControl(int control) {
         if (control == FrameTag.CLOSED) channel.sendEmpty(tag(control), LAST_FRAME, FrameChannel.SIGNALED);
         else channel.sendEmpty(tag(control), NO_TOKEN, 0);

@@ -7,7 +7,7 @@ import io.verbena.transport.Lease;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Calls the user's handler, and keeps what that throws until the endpoint is in order again. */
+/** Calls the user's handler, and saves its exceptions until the endpoint's state is consistent again. */
 final class HandlerInvoker {
     private static final int MAX_SUPPRESSED = 8;
 
@@ -16,7 +16,10 @@ final class HandlerInvoker {
     private @Nullable Throwable thrown;
     private boolean isRethrowSuspended;
 
-    /** @param isInternalHandler the handler is a blocking endpoint's, whose failure must not be acknowledged as a delivery */
+    /**
+     * @param isInternalHandler the handler is a blocking endpoint's, so an exception is thrown at once: otherwise a
+     *     lost message would be acknowledged
+     */
     HandlerInvoker(EndpointHandler handler, boolean isInternalHandler) {
         this.isInternalHandler = isInternalHandler;
         this.handler = handler;
@@ -53,7 +56,7 @@ final class HandlerInvoker {
         announced.expire();
     }
 
-    /** For the rare calls. */
+    /** Serves the rare events, for which allocating a lambda does not matter. */
     void call(Consumer<EndpointHandler> call) {
         try {
             call.accept(handler);
@@ -62,7 +65,7 @@ final class HandlerInvoker {
         }
     }
 
-    /** Has the transfer use the handler's buffer, if that gives one. A failure refuses the message. */
+    /** Gives the message the handler's buffer, if the handler returns one. An exception refuses the message. */
     void askForBuffer(Message announced, InboundLargeMessage large, ContextState contextState) {
         try (Lease lease = handler.bufferFor(announced)) {
             if (lease != null) large.use(lease, contextState);
@@ -80,7 +83,7 @@ final class HandlerInvoker {
         else if (thrown != failure && thrown.getSuppressed().length < MAX_SUPPRESSED) thrown.addSuppressed(failure);
     }
 
-    /** While the endpoint closes, which no handler's failure should cut short. */
+    /** Stops {@link #rethrow} from throwing, so that a handler's exception cannot cut a close short. */
     void suspendRethrow() {
         isRethrowSuspended = true;
     }

@@ -6,28 +6,28 @@ import io.verbena.internal.runtime.ContextState;
 import io.verbena.transport.Lease;
 import org.jspecify.annotations.Nullable;
 
-/** A large message on its way in. Reusable. */
+/** The receiver's state of one large message, from its announcement to its end. Instances are pooled. */
 final class InboundLargeMessage {
     int flags;
     long idHigh;
     long idLow;
     long size;
-    /** The bytes of the pieces that have been offered. */
+    /** How many bytes its CHUNK and DATA records have covered so far. */
     long bytesSeen;
 
     boolean hasAskedHandler;
-    /** The block is the handler's, which has yet to hear what became of it. */
+    /** Whether the handler supplied the block, and has not yet had {@code onMessage} or {@code onAbandoned} for it. */
     boolean isSupplied;
 
-    /** The notice that refuses it, once it is refused. */
+    /** The control code that refuses the message, or {@link FrameTag#NONE}. */
     int refusal;
 
     boolean hasSentRefusal;
-    /** Its sender has given it up, or nobody waits for it any more, so it needs no buffer. */
+    /** Whether the sender has cancelled the message or nobody waits for it any more, so that it needs no buffer. */
     boolean isUnwanted;
-    /** The block is the pool's. */
+    /** Whether the block was leased from the pool. */
     boolean isLeased;
-    /** The READs into its block that have not completed. */
+    /** How many READs into the block have not completed. */
     int reads;
     /** Runs once nothing writes to the block any more. */
     @Nullable
@@ -35,7 +35,7 @@ final class InboundLargeMessage {
 
     @Nullable
     Block block;
-    /** Where it begins in the block. */
+    /** Where the message begins in the block. */
     long offset;
 
     InboundLargeMessage begin(int recordFlags, long high, long low, long bytes) {
@@ -53,7 +53,7 @@ final class InboundLargeMessage {
         return this;
     }
 
-    /** Where its bytes go, or null if they are to be skipped. */
+    /** Returns the block for the message's bytes, or null if they are to be skipped. */
     @Nullable
     Block target() {
         return refusal == FrameTag.NONE && !isUnwanted ? block : null;

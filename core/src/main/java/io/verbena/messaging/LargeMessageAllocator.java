@@ -10,7 +10,7 @@ import java.lang.System.Logger.Level;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** Finds the buffers for a flow's large messages, one at a time, and gives them back. */
+/** Allocates the receive buffers of a flow's large messages, one at a time, and releases them. */
 final class LargeMessageAllocator {
     private final EndpointState shared;
     private final Session session;
@@ -27,7 +27,7 @@ final class LargeMessageAllocator {
     private boolean isFragmented;
     private long fragmentedSince;
 
-    /** @param awaitingSender gives the message that only its sender can move on, if there is one */
+    /** @param awaitingSender returns the message that waits for nothing but its sender's next record, or null */
     LargeMessageAllocator(
             EndpointState shared,
             Session session,
@@ -43,7 +43,9 @@ final class LargeMessageAllocator {
         this.waitQueue = shared.contextState.arrivalTurns;
     }
 
-    /** Gives the transfer a block or a refusal, unless it needs neither. Returns false while it has to wait. */
+    /**
+     * Gives the message a block or a refusal, unless it needs neither. Returns false while it must wait for the pool.
+     */
     boolean find(InboundLargeMessage large) {
         try {
             if (needsBlock(large) && isReplyToBlockingCall(large)) {
@@ -92,8 +94,8 @@ final class LargeMessageAllocator {
     }
 
     /**
-     * Requests can fill the share for arrivals while those who serve them wait for replies. A reply is something that the
-     * program has asked for, so it may use the share for the program's leases, of which it leaves a quarter.
+     * Leases a reply's block from the share for the program's leases, but leaves a quarter of that share free. Requests
+     * can fill the share for arrivals while the threads that serve them wait for replies, which would be a deadlock.
      */
     private @Nullable Block borrow(long bytes) {
         BlockPool leases = shared.contextState.leases;
@@ -105,7 +107,9 @@ final class LargeMessageAllocator {
         return waiter;
     }
 
-    /** A full pool empties as messages are closed. One whose slabs are each kept by a few small blocks may never. */
+    /**
+     * A full pool empties as messages are closed. A fragmented pool may never, so that wait ends at the peer timeout.
+     */
     private boolean isWorthWaiting(InboundLargeMessage large) {
         if (!isFragmented) fragmentedSince = shared.loop.now();
         isFragmented = pool.hasRoomFor(large.size);
@@ -118,7 +122,7 @@ final class LargeMessageAllocator {
         stallCheck.start(shared.peerTimeout.toNanos());
     }
 
-    /** A sender that stops in mid-message loses its buffer, if others wait for one. */
+    /** Takes the buffer from a message whose sender has stopped in the middle, if other messages wait for the pool. */
     private void checkForStall() {
         InboundLargeMessage large = awaitingSender.get();
         boolean isAwaited = pool.shortages() != shortagesAtLastCheck;
@@ -129,7 +133,7 @@ final class LargeMessageAllocator {
         if (leasedBlocks > 0) startStallCheck();
     }
 
-    /** Gives up this flow's turn at the pool. */
+    /** Gives up this flow's place in the pool's wait queue. */
     void stopWaiting() {
         if (waiter != null) waitQueue.leave(waiter);
         waiter = null;

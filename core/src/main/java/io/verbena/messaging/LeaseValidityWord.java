@@ -9,9 +9,9 @@ import java.lang.invoke.VarHandle;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A word that tells a receiver whether the lease that it has read was still the message's. A blocking send may end by a
- * timeout while its lease is being read. The sender then clears the word before its caller can refill the lease, and the
- * receiver reads the word after the last of the message's bytes.
+ * A word in the sender's memory that tells a receiver whether the lease that it has read still held the message. A
+ * blocking send may time out while its lease is being read. The sender then clears the word before its caller can
+ * refill the lease, and the receiver reads the word after the message's last bytes.
  */
 final class LeaseValidityWord {
     static final int BYTES = Long.BYTES;
@@ -20,7 +20,7 @@ final class LeaseValidityWord {
 
     private LeaseValidityWord() {}
 
-    /** Makes a guard, and writes the body of the record that names it. Returns null while the pool has no room. */
+    /** Allocates a word, and writes its address and key into an END record. Returns null while the pool has no room. */
     static @Nullable Block create(BlockPool pool, Adapter adapter, MemorySegment frame, int body) {
         Block word = pool.tryLease(BYTES);
         if (word == null) return null;
@@ -36,7 +36,7 @@ final class LeaseValidityWord {
         VarHandle.fullFence();
     }
 
-    /** For the receiver's copy of the word. */
+    /** Checks the copy of the word that the receiver has read. */
     static boolean isIntact(Block copy) {
         return copy.segment().get(Records.WORD, 0) == INTACT;
     }

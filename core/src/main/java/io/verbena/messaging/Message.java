@@ -12,7 +12,9 @@ import java.util.Objects;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
-/** A message that has come. The endpoint reuses this object, so it and its bytes are valid only during the handler's call. */
+/**
+ * A received message. The endpoint reuses this object, so it and its bytes are valid only during the handler's call.
+ */
 public final class Message {
     private final ContextState contextState;
     private @Nullable Peer sender;
@@ -30,7 +32,7 @@ public final class Message {
         this.contextState = contextState;
     }
 
-    /** A reference is stored only if it differs, which spares the collector's write barrier. */
+    /** Stores a reference only if it differs, which spares the garbage collector's write barrier. */
     @SuppressWarnings("ReferenceEquality")
     Message of(Peer from, int recordFlags, long high, long low, long bytes) {
         if (sender != from) sender = from;
@@ -42,7 +44,7 @@ public final class Message {
         return this;
     }
 
-    /** The block, if there is one, is what {@code memory} is. */
+    /** Sets where the bytes are. {@code owner} is the block whose memory that is, and is null for a small message. */
     @SuppressWarnings({"ReferenceEquality", "MemorySegmentReferenceEquality"})
     Message at(MemorySegment memory, long start, @Nullable Block owner) {
         if (buffer != memory) buffer = memory;
@@ -70,12 +72,12 @@ public final class Message {
         return size;
     }
 
-    /** The one that the sender chose, or else one that no other message has. */
+    /** Returns the id that the sender chose, or else a unique id. */
     public UUID id() {
         return new UUID(idHigh(), idLow());
     }
 
-    /** The first half of the {@link #id}. */
+    /** Returns the first half of the {@link #id}. */
     public long idHigh() {
         check(isValid);
         return idHigh;
@@ -92,18 +94,23 @@ public final class Message {
         return (flags & Records.REQUEST) != 0;
     }
 
-    /** Whether it answers the request with the same id. */
+    /** Whether this message answers the request with the same id. */
     public boolean isReply() {
         check(isValid);
         return (flags & Records.REPLY) != 0;
     }
 
-    /** Exactly the message's bytes, read-only, in native memory. They are aligned to 8, unless they lie in a buffer that the handler gave. */
+    /**
+     * Returns exactly the message's bytes, read-only, in native memory. They are aligned to 8, unless they lie in a
+     * buffer that the handler gave.
+     */
     public MemorySegment segment() {
         return buffer().asSlice(offset, size);
     }
 
-    /** Holds the bytes at {@link #offset}, among others. Unlike {@link #segment}, it never allocates. */
+    /**
+     * Returns a larger segment that has the bytes at {@link #offset}. Unlike {@link #segment}, this never allocates.
+     */
     public MemorySegment buffer() {
         check(hasBytes);
         return buffer;
@@ -120,8 +127,8 @@ public final class Message {
     }
 
     /**
-     * A lease on the bytes, for the caller to close. A large message is not copied. While kept messages fill the pool's
-     * share for arrivals, large ones wait at their senders.
+     * Returns a lease on the bytes, for the caller to close. A large message is not copied. While kept messages fill
+     * the pool's share for arrivals, further large messages wait at their senders.
      *
      * @throws RdmaException of kind {@code EXHAUSTED} for a small message, if the pool has no room for its copy
      */

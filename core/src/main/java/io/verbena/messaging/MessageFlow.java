@@ -7,7 +7,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One ordered sequence of records in each direction, with its own acknowledgements and window. Every connection has the
- * message flow. Replies to a blocking endpoint take a second one, so that they move while its inbox is full.
+ * message flow. Replies to a blocking endpoint use a second flow, so that they arrive even while its inbox is full.
  */
 final class MessageFlow {
     final FrameWriter frameWriter;
@@ -16,7 +16,7 @@ final class MessageFlow {
 
     private boolean isWindowRequested;
 
-    /** @param messages the connection's message flow, if this one is its reply flow */
+    /** @param messages the connection's message flow if this is the reply flow, and otherwise null */
     MessageFlow(
             EndpointState shared,
             Session session,
@@ -30,7 +30,7 @@ final class MessageFlow {
         sender.start(frameWriter, established.fields());
     }
 
-    /** Takes in a frame of this flow, whose acknowledgements have been seen to. Returns false if it breaks the protocol. */
+    /** Handles a frame's control code and records, but not its acknowledgements. Returns false on a protocol error. */
     boolean onFrame(MemorySegment memory, long offset, int length, int control) {
         if (control == FrameTag.WINDOW_REQUEST) isWindowRequested = true;
         if (control == FrameTag.WINDOW_GRANT && !frameWriter.onGranted()) return false;
@@ -42,7 +42,7 @@ final class MessageFlow {
         return frameWriter.hasWork() || receiver.hasDeferred() || sender.hasWork() || isWindowRequested;
     }
 
-    /** Returns the work done. */
+    /** Consumes deferred records, and grants a requested window. Returns the work done. */
     int receive() {
         int work = receiver.hasDeferred() ? receiver.advance() : 0;
         if (isWindowRequested && !receiver.isHoldingBack() && receiver.backlog.tryWiden()) {
@@ -52,7 +52,7 @@ final class MessageFlow {
         return work;
     }
 
-    /** Once the connection has closed. */
+    /** Frees the flow's memory and fails its pending sends. The channel must have closed. */
     void release(RdmaException cause) {
         frameWriter.stopIdleCheck();
         receiver.release();

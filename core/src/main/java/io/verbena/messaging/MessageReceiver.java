@@ -13,19 +13,20 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The receiving half of a flow. Records are consumed in order. A small message or data that nothing is ahead of is
- * consumed straight from its frame; all else waits here, first to be started and then to be consumed.
+ * The receiving half of a flow, which consumes records in order. An EAGER or DATA record with nothing ahead of it is
+ * consumed straight from its frame. Every other record is deferred: it is {@code waiting} until it can be started,
+ * which allocates a buffer or posts a READ, and then {@code started} until it can be consumed.
  */
 final class MessageReceiver {
     /** Reading further ahead of the handler would only push the buffers out of the cache. */
     private static final int MAX_BYTES_AHEAD = 2 << 20;
-    /** A run of small messages can lie on either side of each other record. */
+    /** A run of eager messages can lie on either side of each other record. */
     private static final int MAX_DEFERRED_RECORDS = 2 * SendWindow.MAX_NON_EAGER_RECORDS + 1;
 
     final DeferredRecordBuffer backlog;
     long delivered;
     long bytesDelivered;
-    /** The peer has said that it has no more messages, and all have been consumed. */
+    /** Whether the peer's FINISH has been consumed, and so all of its messages. */
     boolean hasPeerFinished;
 
     private final EndpointState shared;
@@ -40,21 +41,22 @@ final class MessageReceiver {
     private final ArrayDeque<DeferredRecord> started = new ArrayDeque<>(1);
     private final ArrayDeque<DeferredRecord> reading = new ArrayDeque<>(1);
     private long messagesSeen;
-    /** The message whose parts are still coming. */
+    /** The large message whose END has not arrived yet. */
     private @Nullable InboundLargeMessage incomplete;
-    /** Where the oldest message's {@link LeaseValidityWord} is read to. */
+    /** The target of the READ of the oldest message's {@link LeaseValidityWord}. */
     private @Nullable Block validityWord;
 
-    /** How many arrivals are waiting or started. */
+    /** How many records are waiting or started. The data path reads this instead of the sizes of two queues. */
     private int deferredCount;
 
-    /** The largest message that goes straight from its frame to the handler, or -1 while none does. */
+    /** The largest message that goes straight from its frame to the handler, or -1 while the fast path is off. */
     private long fastPathLimit;
 
+    /** The bytes of the records that have been started and not consumed. */
     private long bytesAhead;
     private boolean lacksBuffer;
 
-    /** The serial is the first half of the ids that the sender leaves open. The second counts its messages. */
+    /** A message without an id gets {@code defaultIdHigh} and its number in the flow as its id. */
     MessageReceiver(EndpointState shared, Session session, FrameWriter frameWriter, long defaultIdHigh) {
         this.shared = shared;
         this.session = session;
@@ -80,7 +82,7 @@ final class MessageReceiver {
         return deferredCount > 0 || incomplete != null;
     }
 
-    /** Whether records wait for this end's program, which has to resume the peer or to free memory. */
+    /** Returns whether records wait for this end's program, which has to resume the peer or to free memory. */
     boolean isHoldingBack() {
         return deferredCount > 0 && (isPaused() || lacksBuffer);
     }
@@ -93,7 +95,7 @@ final class MessageReceiver {
         return !shared.isAccepting && (flags & Records.REPLY) == 0;
     }
 
-    /** Returns false if the frame breaks the protocol. */
+    /** Returns false on a protocol error. */
     boolean onFrame(MemorySegment memory, long offset, int length) {
         HandlerInvoker callbacks = shared.callbacks;
         long end = offset + (length & -Long.BYTES);
@@ -102,7 +104,7 @@ final class MessageReceiver {
             long next = at + Records.recordBytes(header);
             if (next > end) return false;
             if (isFastPath(header) && shared.isIntact(header, memory, at)) {
-                // The handler is called from here, because the JIT compiler inlines only so deep into what it sends.
+                // The handler is called here, and no deeper, so that the JIT compiler can still inline its sends.
                 callbacks.onMessage(consumeEager(header, memory, at, messagesSeen++));
             } else {
                 boolean isValid = onSlowPathRecord(header, memory, at);
@@ -120,7 +122,7 @@ final class MessageReceiver {
                 && (Records.flags(header) & requiredFlags) == requiredFlags;
     }
 
-    /** Call it when the peer has been paused or resumed, or the endpoint has stopped accepting. */
+    /** Must be called when the peer has been paused or resumed, or the endpoint has stopped accepting. */
     void updateFastPath() {
         fastPathLimit = isInMidMessage() || isPaused() || !shared.isAccepting ? -1 : maxMessageBytes;
     }
@@ -142,7 +144,7 @@ final class MessageReceiver {
                 : memory.get(Records.WORD, at + Records.HEADER_BYTES + Long.BYTES);
     }
 
-    /** Returns the message, for the handler. */
+    /** Counts the record as consumed, and returns the message that the caller must pass to the handler. */
     private Message consumeEager(long header, MemorySegment memory, long at, long number) {
         int flags = Records.flags(header);
         int size = Records.bodyBytes(header);
@@ -243,7 +245,7 @@ final class MessageReceiver {
         long position = large.bytesSeen;
         large.bytesSeen += bytes;
         if (bytes == 0 || large.bytesSeen > large.size) return false;
-        // The announcement is most likely all that is ahead, and consuming it spares the data a copy.
+        // Usually only the announcement is ahead. Consuming it now saves copying the data to the backlog.
         if (deferredCount > 0) advance();
         if (deferredCount == 0) {
             copyData(header, large, position, memory, at);
@@ -274,7 +276,7 @@ final class MessageReceiver {
         if (--large.reads == 0 && large.onReleased != null) allocator.release(large);
     }
 
-    /** Starts and consumes what it can. Returns the work done. */
+    /** Starts and consumes deferred records, as far as possible. Returns the work done. */
     int advance() {
         int work = 0;
         while (session.isReceiving) {
@@ -311,7 +313,7 @@ final class MessageReceiver {
     }
 
     private boolean startLargeMessage(InboundLargeMessage large) {
-        // Delivering a message ahead of it may pause this peer, which should then hold little of the pool.
+        // Delivering an earlier message may pause this peer, and a paused peer should hold little of the pool.
         if (isPaused()) allocator.stopWaiting();
         if (isPaused() || (large.size > MAX_BYTES_AHEAD && !started.isEmpty())) return false;
         if (refuses(large.flags)) large.refusal = FrameTag.NOT_ACCEPTING;
@@ -328,7 +330,7 @@ final class MessageReceiver {
         return true;
     }
 
-    /** Returns false if it has to wait. Of a run of small messages it consumes one. */
+    /** Returns false if the record has to wait. Each call consumes only one message of a run of eager messages. */
     private boolean consume(DeferredRecord record) {
         if (record.large != null) return !record.isBeingRead && consumePart(record, record.large);
         if (record.kind() == Records.EAGER) return !isPaused() && consumeDeferredEager(record);
@@ -374,7 +376,7 @@ final class MessageReceiver {
         return true;
     }
 
-    /** Places and checks the part's bytes, which may refuse the message. Returns false if it has to wait. */
+    /** Copies and verifies the part's bytes, which may refuse the message. Returns false if the part has to wait. */
     private boolean verifyPart(DeferredRecord part, InboundLargeMessage large) {
         Block target = large.target();
         if (part.kind() == Records.DATA) {
@@ -413,7 +415,7 @@ final class MessageReceiver {
         return true;
     }
 
-    /** The large messages that have been announced and not finished. Some come more than once. */
+    /** Returns the large messages that have been announced and have not ended, with duplicates. */
     private Stream<InboundLargeMessage> largeMessages() {
         return Stream.concat(
                         Stream.concat(started.stream(), waiting.stream()).map(record -> record.large),
@@ -422,8 +424,8 @@ final class MessageReceiver {
     }
 
     /**
-     * Drops the message with this id that is arriving in the handler's buffer, and runs {@code then} once nothing writes
-     * there any more. Returns false if there is none.
+     * Drops the message with this id that is arriving in the handler's buffer, and runs {@code then} once nothing
+     * writes to the buffer any more. Returns false if there is no such message.
      */
     boolean discard(UUID id, Runnable then) {
         InboundLargeMessage large = largeMessages()
@@ -438,7 +440,10 @@ final class MessageReceiver {
         return true;
     }
 
-    /** Once the connection has been retired. What was not delivered has not been acknowledged either. */
+    /**
+     * Frees all buffers, once the channel has closed. Undelivered messages were not acknowledged, so none is lost
+     * silently.
+     */
     void release() {
         largeMessages().toList().forEach(allocator::release);
         allocator.close();

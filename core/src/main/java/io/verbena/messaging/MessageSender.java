@@ -13,15 +13,15 @@ import java.util.Objects;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
-/** The sending half of a flow: accepts messages, turns them into records, and gives each its one result, in order. */
+/** The sending half of a flow. It accepts messages, writes their records, and reports one result for each, in order. */
 final class MessageSender {
     private static final int MESSAGE_BITS = 40;
     private static final long REPLY_FLOW = 1L << (MESSAGE_BITS - 1);
     private static final long MESSAGE_MASK = REPLY_FLOW - 1;
-    /** Data that the peer has no buffer for leaves these frames of the window free, so that it can still be withdrawn. */
+    /** Until the peer has a buffer, a message's data leaves this many frames of the window free for a CANCEL record. */
     private static final int SPARE_FRAMES = 2;
 
-    // Counts of messages.
+    // These count messages. A completed message has its result, good or bad.
     long accepted;
     long completed;
     long failed;
@@ -30,7 +30,7 @@ final class MessageSender {
     /** How many records the peer has consumed. */
     long acknowledged;
 
-    /** Takes the results, once they have to be merged with those of the other flow. */
+    /** Merges this flow's results with the other flow's. It is null unless a polled endpoint uses both flows. */
     @Nullable
     SendResultSequencer resultSequencer;
 
@@ -44,15 +44,15 @@ final class MessageSender {
     private final ArrayDeque<QueuedSend> queue = new ArrayDeque<>(1);
     private final ArrayDeque<InFlightRecord> inFlight = new ArrayDeque<>(1);
     private @Nullable FrameWriter frameWriter;
-    /** It is null where peers get no key to this end's memory, so that all large messages are sent in frames. */
+    /** Is null on a device where peers get no key to this end's memory, so that large messages are sent in frames. */
     private @Nullable RendezvousSender rendezvous;
 
     private long peerMaxMessageBytes;
-    /** The most that {@link #reserveEager} takes, or -1 while it takes nothing. */
+    /** The largest message that {@link #reserveEager} takes, or -1 while the fast path is off. */
     private long fastPathLimit = -1;
 
     private boolean isWritablePending;
-    /** What the peer has said against the oldest message. */
+    /** Why the peer has refused the oldest message in flight, if it has. */
     private @Nullable RdmaException refusal;
 
     MessageSender(
@@ -81,8 +81,8 @@ final class MessageSender {
     }
 
     /**
-     * The short cut for a small message that nothing is ahead of. Returns where its bytes go in {@link #memory}, or
-     * {@link FrameChannel#NO_ROOM}, in which case {@link #enqueue} is next.
+     * The fast path, for a small message with nothing queued ahead of it. Returns the offset for the message's bytes in
+     * {@link #memory}, or {@link FrameChannel#NO_ROOM}, in which case the caller uses {@link #enqueue}.
      */
     int reserveEager(long size, int flags) {
         return size > fastPathLimit ? FrameChannel.NO_ROOM : reserve(flags, (int) size, false);
@@ -92,7 +92,7 @@ final class MessageSender {
         return Objects.requireNonNull(frameWriter).channel.buffer();
     }
 
-    /** Returns the handle. */
+    /** Sends the message that has been written at the reserved offset, and returns its handle. */
     long commitEager(int body, int size, int flags, long idHigh, long idLow) {
         writeWithChecksum(Records.EAGER, body, size, flags, idHigh, idLow, false);
         onAccepted(size);
@@ -107,7 +107,7 @@ final class MessageSender {
         return commitEager(body, (int) draft.size(), draft.flags, draft.idHigh, draft.idLow);
     }
 
-    /** Reserves room for any record but a small message. */
+    /** Reserves room for a record of any kind but EAGER. */
     private int reservePart(int flags, int bodyBytes) {
         return inFlight.size() < SendWindow.MAX_NON_EAGER_RECORDS
                 ? reserve(flags, bodyBytes, true)
@@ -124,7 +124,7 @@ final class MessageSender {
     private void writeWithChecksum(int kind, int body, int size, int flags, long idHigh, long idLow, boolean hasMore) {
         MemorySegment memory = memory();
         int checksum = checksumFlag == 0 ? 0 : shared.checksum(memory, body, size);
-        // The padding would otherwise show what the buffer last held.
+        // Zero the padding, or the peer would see what the buffer last held.
         if ((size & 7) != 0) memory.set(Records.WORD, body + (size & -8L), lastWord(memory, body, size));
         write(body, Records.header(kind, flags | checksumFlag, size, checksum), idHigh, idLow, hasMore);
     }
@@ -182,8 +182,9 @@ final class MessageSender {
     }
 
     /**
-     * Returns null if a copy has to wait. Copies for slow peers leave a part of their share to each peer's first, and a
-     * part to frames. Beyond that they count as the user's leases, as queued large messages do, but leave most of those.
+     * Returns the pool for the copy of a queued small message, or null if the copy has to wait. Copies for slow peers
+     * leave a quarter of the staging pool to each peer's first copy, and a quarter to frames. Further copies come from
+     * the share for the program's leases, but only while less than a quarter of that share is in use.
      */
     private @Nullable BlockPool poolForCopy() {
         if (shared.isStagingBelowQuarters(queue.isEmpty() ? 3 : 2)) return shared.contextState.staging;
@@ -198,12 +199,12 @@ final class MessageSender {
         return Peer.BACK_PRESSURED;
     }
 
-    /** Lets the caller have a message's memory back. The message then arrives as it was sent, or not at all. */
+    /** Gives a message's memory back to the caller. The message then arrives as it was sent, or not at all. */
     void withdraw(long handle, RdmaException why) {
         for (QueuedSend send : queue) {
             if (handleOf(send.number) != handle) continue;
             RdmaException failure = Objects.requireNonNullElse(send.failure, why);
-            // Its place in the queue may be kept for long, and must not keep the caller's leases.
+            // The entry may stay in the queue for long, and must not keep the caller's leases meanwhile.
             send.release();
             send.failure = failure;
         }
@@ -213,7 +214,7 @@ final class MessageSender {
         shared.readyList.add(session);
     }
 
-    /** Issues what the window allows. Returns the work done. */
+    /** Writes the records of queued messages, as far as the window allows. Returns how many it wrote. */
     int issueQueued() {
         FrameWriter writer = frameWriter;
         if (writer == null || queue.isEmpty()) return 0;
@@ -228,7 +229,7 @@ final class MessageSender {
         return (int) (writer.written - before);
     }
 
-    /** Returns whether the parcel's last record has been written. */
+    /** Returns whether the message's last record has been written. */
     private boolean issue(QueuedSend send, FrameWriter writer) {
         Draft contents = send.contents;
         if (send.failure == null && contents.size() > peerMaxMessageBytes) send.failure = tooLarge(contents.size());
@@ -247,7 +248,7 @@ final class MessageSender {
         return issueEnd(send);
     }
 
-    /** Returns false if it has to wait, or the parcel has failed. */
+    /** Returns false if the record has to wait, or the send has failed. */
     private boolean issueData(QueuedSend send, boolean peerHasBuffer, FrameWriter writer) {
         if (!peerHasBuffer && writer.framesLeft() <= SPARE_FRAMES) return false;
         int bytes = (int) Math.min(send.remaining(), writer.dataRecordBytes() - Records.HEADER_BYTES);
@@ -264,7 +265,7 @@ final class MessageSender {
         return true;
     }
 
-    /** Returns false if it has to wait, or the parcel has failed. */
+    /** Returns false if the record has to wait, or the send has failed. */
     private boolean issueChunk(QueuedSend send, boolean peerHasBuffer, RendezvousSender chunks) {
         int body = reservePart(0, Records.CHUNK_BODY_BYTES);
         InFlightRecord chunk = body < 0 ? null : chunks.writeNextChunk(send, peerHasBuffer, memory(), body);
@@ -276,7 +277,7 @@ final class MessageSender {
     }
 
     private boolean issueEnd(QueuedSend send) {
-        // Only a blocking send can end before its result has come.
+        // Only a blocking send can end before its result has come, so only it needs a validity word.
         RendezvousSender withWord = shared.isBlocking && send.hasExposedLease ? rendezvous : null;
         int bodyBytes = withWord == null ? 0 : Records.END_BODY_BYTES;
         int body = reservePart(0, bodyBytes);
@@ -316,7 +317,7 @@ final class MessageSender {
         return true;
     }
 
-    /** Returns false while a message is ahead of it, or there is no room. */
+    /** Writes FINISH. Returns false while a message is queued, or there is no room. */
     boolean issueFinish() {
         return queue.isEmpty() && issueEmpty(Records.FINISH, null);
     }
@@ -337,7 +338,7 @@ final class MessageSender {
         return record.count;
     }
 
-    /** Takes in the immediate of a frame of either flow. Returns false if that breaks the protocol. */
+    /** Handles this flow's acknowledgement and refusal in the tag of any frame. Returns false on a protocol error. */
     boolean onTag(int tag, FrameWriter writer) {
         long count = acknowledged + FrameTag.consumedSince(acknowledged, tag, isReplyFlow);
         int control = FrameTag.control(tag);
@@ -347,7 +348,7 @@ final class MessageSender {
         if (count > writer.recordsSent()) return false;
         writer.onAcknowledged(count);
         if (inFlight.isEmpty() && !isRefusal && refusal == null) {
-            // The fast path is for records that are all small messages, and have all been delivered.
+            // This is the fast path: all of the records are eager messages, and all have been delivered.
             int messages = (int) (count - acknowledged);
             acknowledged = count;
             for (int i = 0; i < messages; i++) report(null);
@@ -407,12 +408,12 @@ final class MessageSender {
         return !queue.isEmpty() || isWritablePending;
     }
 
-    /** Whether every message has its result. */
+    /** Returns whether every accepted message has its result. */
     boolean isDrained() {
         return completed == accepted;
     }
 
-    /** Whether to tell the handler now that back pressure has ended. */
+    /** Returns true, once, when the handler is due to hear that back pressure has ended. */
     boolean takeWritable() {
         if (!isWritablePending || queue.size() >= shared.options.queueDepth()) return false;
         if (poolForCopy() == null && !isDrained()) return false;
@@ -422,7 +423,7 @@ final class MessageSender {
 
     
 
-    /** Once the peer can no longer read: frees everything, and fails each message that has no result. */
+    /** Frees all memory, and fails each message that has no result. The peer must no longer be able to READ. */
     void failAll(RdmaException cause) {
         while (!inFlight.isEmpty()) release(inFlight.remove());
         while (!queue.isEmpty()) queue.remove().release();

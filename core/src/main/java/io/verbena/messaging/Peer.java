@@ -17,17 +17,20 @@ import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One connection to another endpoint. It belongs to its endpoint's thread, except that any thread may read its {@link
- * #identity}, {@link #state}, {@link #failure}, {@link #path} and {@link #counters}. Once it has ended, connecting again
- * gives a new one.
+ * One connection to another endpoint. A peer belongs to its endpoint's thread, except that any thread may read its
+ * {@link #identity}, {@link #state}, {@link #failure}, {@link #path} and {@link #counters}. Once the connection has
+ * ended, connecting again gives a new peer.
  *
- * <p>Each {@code trySend} returns a positive handle, whose one result comes to the {@link EndpointHandler}; or {@link
- * #BACK_PRESSURED}. It queues while the peer is connecting, and throws {@link RdmaException} once it is closing or has
- * ended. A message of up to {@link Endpoint#EAGER_BYTES} is copied before the call returns. <b>A larger one is read from
- * the caller's memory until its result has come</b>, so leave that unchanged.
+ * <p>Each {@code trySend} returns {@link #BACK_PRESSURED}, or a positive handle whose one result comes to the
+ * {@link EndpointHandler}. Sends are queued while the peer is connecting, and throw {@link RdmaException} once it is
+ * closing or has ended. A message of up to {@link Endpoint#EAGER_BYTES} is copied before the call returns. <b>A larger
+ * message is read from the caller's memory until its result has come</b>, so leave that memory unchanged.
  */
 public final class Peer {
-    /** The queue is full, and the message was not taken. Poll and try again, or await {@link EndpointHandler#onWritable}. */
+    /**
+     * The queue is full, and the message was not accepted. Poll and try again, or wait for
+     * {@link EndpointHandler#onWritable}.
+     */
     public static final long BACK_PRESSURED = -1;
 
     final Session session;
@@ -42,7 +45,7 @@ public final class Peer {
         this.sender = session.sender;
     }
 
-    /** That of the other endpoint. */
+    /** Returns the remote endpoint's identity. */
     public UUID identity() {
         return session.identity;
     }
@@ -51,12 +54,12 @@ public final class Peer {
         return session.state();
     }
 
-    /** Why it is {@link ConnectionState#FAILED}. */
+    /** Returns why the connection is {@link ConnectionState#FAILED}. */
     public Optional<RdmaException> failure() {
         return Optional.ofNullable(session.failure());
     }
 
-    /** Empty until it has connected. */
+    /** Returns the path of the connection, or empty until the peer has connected. */
     public Optional<ChosenPath> path() {
         return Optional.ofNullable(session.path());
     }
@@ -65,7 +68,7 @@ public final class Peer {
         return Session.COUNTERS.of(session);
     }
 
-    /** Keeps anything of the caller's with this peer. */
+    /** Stores any object of the caller's with this peer. */
     public void attach(@Nullable Object value) {
         attachment = value;
     }
@@ -81,7 +84,7 @@ public final class Peer {
         return sender.commitEager(body, bytes.length, 0, 0, 0);
     }
 
-    /** Sends the bytes that remain. The buffer's position stays as it is. */
+    /** Sends the buffer's remaining bytes. The buffer's position stays as it is. */
     public long trySend(ByteBuffer bytes) {
         return trySend(MemorySegment.ofBuffer(bytes));
     }
@@ -95,13 +98,16 @@ public final class Peer {
         int body = sender.reserveEager(length, 0);
         if (body < 0) return enqueue(shared.draft.add(bytes, offset, length));
         MemorySegment memory = sender.memory();
-        // One word is the commonest of small messages, and a copy of unknown length costs several times as much.
+        // Eight bytes is the commonest small size, and a copy of unknown length costs several times as much.
         if (length == Long.BYTES) memory.set(JAVA_LONG_UNALIGNED, body, bytes.get(JAVA_LONG_UNALIGNED, offset));
         else MemorySegment.copy(bytes, offset, memory, body, length);
         return sender.commitEager(body, (int) length, 0, 0, 0);
     }
 
-    /** A large lease is read where it lies, except on a NIC. It may go to many peers at once, and may be closed as soon as this returns. */
+    /**
+     * The receiver reads a large lease in place, except on a NIC. A lease may go to many peers at once, and may be
+     * closed as soon as this call returns.
+     */
     public long trySend(Lease lease) {
         return trySend(lease, 0, lease.size());
     }
@@ -123,14 +129,14 @@ public final class Peer {
     }
 
     /**
-     * Sends what has been gathered, as far as the window allows. The first four sends after a poll leave at once, and
-     * later ones share frames, which leave when they are full or with the next poll.
+     * Sends the batched messages, as far as the window allows. The first four sends after a poll leave at once. Later
+     * sends share frames, which otherwise leave when they are full, or with the next poll.
      */
     public void flush() {
         session.sendQueued();
     }
 
-    /** Delivers none of this peer's messages until {@link #resume}. That holds back this peer alone. */
+    /** Delivers none of this peer's messages until {@link #resume}. Other peers are not held back. */
     public void pause() {
         session.pause();
     }
@@ -140,8 +146,8 @@ public final class Peer {
     }
 
     /**
-     * Begins a graceful close, which later polls finish. All that this end has accepted is delivered, and so is what the
-     * peer has, if the peer is polling.
+     * Begins a graceful close, which later polls finish. Every message that this end has accepted is delivered, and so
+     * are those that the other end has accepted, if it is polling.
      */
     public void close() {
         session.close();

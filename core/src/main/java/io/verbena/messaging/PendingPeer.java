@@ -4,7 +4,7 @@ import io.verbena.base.RdmaException;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** A connection by host and port that is under way. Polling its endpoint moves it on. */
+/** A connection by host and port that is being made. It makes progress while its endpoint is polled. */
 public final class PendingPeer {
     private @Nullable Peer peer;
     private @Nullable RdmaException failure;
@@ -13,7 +13,7 @@ public final class PendingPeer {
 
     PendingPeer() {}
 
-    /** The address has been fetched. */
+    /** The listener's acknowledgement has told who the peer is. The handshake may still fail. */
     void onIdentified(Peer known) {
         peer = known;
         identifiedListener.accept(known);
@@ -29,17 +29,17 @@ public final class PendingPeer {
         failureListener = failed;
     }
 
-    /** Whether it has connected or failed. */
+    /** Returns whether connecting has succeeded or failed. */
     public boolean isDone() {
         return failure != null
                 || (peer != null && (peer.path().isPresent() || peer.state().hasEnded()));
     }
 
     /**
-     * The peer, which is the known one if the endpoint there was connected already.
+     * Returns the peer, which is the known peer if this endpoint was connected to the listener already.
      *
      * @throws RdmaException if connecting failed
-     * @throws IllegalStateException before it {@link #isDone}
+     * @throws IllegalStateException before {@link #isDone}
      */
     public Peer peer() {
         if (failure != null) throw new RdmaException(failure.kind(), failure.getMessage(), failure);

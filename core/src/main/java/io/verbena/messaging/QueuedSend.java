@@ -10,23 +10,23 @@ import io.verbena.transport.Lease;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
-/** A message that has been accepted and waits in a peer's queue, with how far it has been issued. Reusable. */
+/** An accepted message in a peer's send queue, with how much of it has been written. Instances are pooled. */
 final class QueuedSend {
-    /** A copy of up to this size is kept in the parcel. */
+    /** A copy of up to this size is kept in this object, and takes nothing from the pool. */
     private static final int INLINE_BYTES = 64;
-    /** Larger copies take one of two sizes of block, because each size keeps slabs that frames cannot use. */
+    /** Larger copies use only two block sizes, because each size keeps slabs that frames cannot use. */
     private static final int SMALL_BLOCK_BYTES = 1024;
 
     final Draft contents = new Draft();
-    /** Its place among the peer's messages. */
+    /** The message's number in its flow. */
     long number;
-    /** The count of records that its announcement made, or 0 before that. */
+    /** How many records the flow had written, including this message's announcement; or 0 if it is not announced. */
     long announcedAt;
-    /** For a reply, how many messages of the other flow were accepted before it. */
+    /** For a reply, how many messages the message flow had accepted before it. */
     long messagesBefore;
-    /** Its receiver has been told to read a lease of the user's. */
+    /** Whether a CHUNK record has told the receiver to read one of the user's leases. */
     boolean hasExposedLease;
-    /** Why it is given up, once it is. */
+    /** Why the message is cancelled, if it is. */
     @Nullable
     RdmaException failure;
 
@@ -36,7 +36,7 @@ final class QueuedSend {
     private long offsetInSource;
     private long remaining;
 
-    /** A small message is copied. Of a large one, the leases are held on to. Returns false if a copy finds no room. */
+    /** Copies a small message, or retains a large message's leases. Returns false if there is no room for the copy. */
     boolean tryCapture(Draft draft, ContextState contextState, @Nullable BlockPool copies) {
         contents.resetToHeaderOf(draft);
         remaining = draft.size();
@@ -62,23 +62,23 @@ final class QueuedSend {
         return true;
     }
 
-    /** The bytes that have not been issued. */
+    /** Returns how many bytes are not in a record yet. */
     long remaining() {
         return remaining;
     }
 
-    /** The block of the next bytes, or null if they are in ordinary memory. */
+    /** Returns the block that has the next bytes, or null if they are not in a lease. */
     @Nullable
     Block block() {
         return contents.sources[sourceIndex] instanceof Block block ? block : null;
     }
 
-    /** Where the next bytes are in their block. */
+    /** Returns the offset of the next bytes in their source. */
     long offset() {
         return contents.offsets[sourceIndex] + offsetInSource;
     }
 
-    /** How many of the next bytes, up to {@code maxBytes}, lie together in a block, or one after another in ordinary memory. */
+    /** Returns how many of the next bytes can form one chunk: a part of one lease, or consecutive other sources. */
     int contiguousBytes(int maxBytes) {
         long bytes = contents.lengths[sourceIndex] - offsetInSource;
         for (int i = sourceIndex + 1; bytes < maxBytes && isOrdinary(sourceIndex) && isOrdinary(i); i++) bytes += contents.lengths[i];
@@ -89,7 +89,7 @@ final class QueuedSend {
         return index < contents.count && contents.sources[index] instanceof MemorySegment;
     }
 
-    /** Copies the next bytes, and passes them. Throws if the user has freed them. */
+    /** Copies the next bytes, and advances past them. Throws if the user has freed them. */
     void copyTo(MemorySegment target, long start, int bytes) {
         for (long copied = 0; copied < bytes; ) {
             long length = Math.min(bytes - copied, contents.lengths[sourceIndex] - offsetInSource);

@@ -74,7 +74,7 @@ public final class ReceivedMessage implements AutoCloseable {
         return Arena.ofAuto().allocate(size, Long.BYTES).copyFrom(bytes);
     }
 
-    /** The bytes, in native memory that is aligned to 8. After {@link #close} they may be another message's. */
+    /** Returns the bytes, in native memory aligned to 8. After {@link #close} the memory may hold another message. */
     public synchronized MemorySegment segment() {
         checkOpen();
         if (segment == null) segment = lease != null ? lease.segment() : nativeCopyOf(MemorySegment.ofArray(copy));

@@ -14,7 +14,7 @@ import java.util.SequencedSet;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 
-/** A blocking endpoint's inbox: the messages not yet received, and the waiting receivers. Hold the driver's lock. */
+/** A blocking endpoint's inbox: unreceived messages, and waiting receivers. Callers hold the driver's lock. */
 final class ReceivedMessageQueue {
     private static final long FINISH_CHECK_NANOS = 1_000_000;
 

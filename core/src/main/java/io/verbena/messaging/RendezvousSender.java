@@ -13,20 +13,20 @@ import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Lays out a large message for its receiver to read, piece by piece. A lease is read where it lies. Ordinary memory is
+ * Exposes a large message in chunks, which its receiver fetches with READ. A lease is read in place. Other memory is
  * copied a little ahead of the reader, so that a message of any size takes little memory and little of each poll.
  *
- * <p>A peer that shares this end's memory gets the key of the slab. Any other gets a key to just that piece, which is
- * revoked when it has been read.
+ * <p>A peer that shares this end's memory gets the key of the slab. Any other peer gets a key to just one chunk, which
+ * is revoked when the chunk has been read.
  */
 final class RendezvousSender {
     private static final int MAX_COPY_BYTES = 256 << 10;
     private static final int MAX_COPIES_AHEAD = 4;
     private static final int MIN_COPIES_IN_POOL = 16;
-    /** What one turn may copy and checksum. */
+    /** How many bytes one pass over the send queue may copy or checksum, so that other peers are not starved. */
     private static final int MAX_BYTES_PER_PASS = 1 << 20;
 
-    /** A smaller message costs less in frames than with keys of its own. */
+    /** Sending a smaller message in frames costs less than registering it. */
     private static final int MIN_KEYED_MESSAGE_BYTES = 32 << 10;
 
     private final EndpointState shared;
@@ -50,7 +50,9 @@ final class RendezvousSender {
         this.maxCopyBytes = (int) Math.min(Math.min(maxChunkBytes, MAX_COPY_BYTES), staging.capacity() / MIN_COPIES_IN_POOL);
     }
 
-    /** Whether a peer can be let read large messages on this device without reaching more than those. */
+    /**
+     * Returns whether the device can let a peer read a large message, and nothing that the peer could not read anyway.
+     */
     static boolean isSupportedOn(Adapter adapter) {
         return adapter.sharesMemoryWithPeers() || adapter.device.supports(Capability.FAST_REGISTRATION);
     }
@@ -63,14 +65,14 @@ final class RendezvousSender {
         budgetBytes = MAX_BYTES_PER_PASS;
     }
 
-    /** That of the last piece, or 0 if there are none. */
+    /** Returns the last chunk's checksum, or 0 if checksums are off. */
     int checksum() {
         return checksum;
     }
 
     /**
-     * Writes the body of the parcel's next piece. Returns what to keep until the peer has consumed that; or null, if it
-     * has to wait, or the parcel has failed.
+     * Writes the body of the message's next CHUNK record. Returns what to keep until the peer has consumed the record,
+     * or null if the chunk has to wait or the send has failed.
      *
      * @param peerHasBuffer whether the peer has found a buffer for the message
      */
@@ -116,7 +118,9 @@ final class RendezvousSender {
         return record;
     }
 
-    /** Writes the body of the record that ends a message with a {@link LeaseValidityWord}. Returns null if it has to wait. */
+    /**
+     * Writes the body of an END record that has a {@link LeaseValidityWord}. Returns null while the pool has no room.
+     */
     @Nullable InFlightRecord writeValidityWord(MemorySegment frame, int body) {
         Block word = LeaseValidityWord.create(staging, adapter, frame, body);
         if (word == null) {
@@ -130,14 +134,14 @@ final class RendezvousSender {
     }
 
     /**
-     * Copies that may have to wait for a slow receiver get only half of the pool. The rest is for one copy of each
-     * message that is being read, so those always move, and no ring of peers can deadlock.
+     * Copies that may wait for a slow receiver get only half of the staging pool. The rest is for one copy of each
+     * message that is being read, so that those messages always make progress, and no cycle of peers can deadlock.
      */
     private @Nullable Block tryLeaseForCopy(int bytes, boolean peerHasBuffer) {
         boolean isNeeded = peerHasBuffer && stagedBytes == 0;
         boolean isAffordable = stagedBytes < (long) MAX_COPIES_AHEAD * maxCopyBytes && shared.isStagingBelowQuarters(2);
         Block block = isNeeded || isAffordable ? staging.tryLease(bytes) : null;
-        // Otherwise the peer's next acknowledgement is the time to try again.
+        // If the copy is not needed yet, the peer's next acknowledgement triggers the retry.
         if (block == null && isNeeded) shared.readyList.addWhenPoolMayHaveRoom(session);
         return block;
     }

@@ -7,11 +7,11 @@ import java.util.HashMap;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** Gives a handler the results of a peer's two flows in the order of its sends. A result that is early waits here. */
+/** Reports the results of a peer's two flows in the order of the sends. A result that comes early waits here. */
 final class SendResultSequencer {
     private static final int MAX_POOLED_RUNS = 64;
 
-    /** Replies that were accepted with no other message between them. */
+    /** A run of replies that were accepted with no other message between them. */
     private static final class ReplyRun {
         long messagesBefore;
         long repliesAfter;
@@ -45,7 +45,7 @@ final class SendResultSequencer {
         run.repliesAfter = replies.accepted;
     }
 
-    /** The send's outbox counts it as resolved already. */
+    /** The {@link MessageSender} has already counted this send as completed. */
     void onResult(long handle, @Nullable RdmaException failure) {
         if (failure != null) failures.put(handle, failure);
         while (true) {

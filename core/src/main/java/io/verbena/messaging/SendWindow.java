@@ -7,10 +7,10 @@ import io.verbena.internal.runtime.EventLoop;
 
 /**
  * Limits what a flow has sent and its peer has not consumed, all of which the peer must be able to store. A flow starts
- * with a narrow window. It asks for the wide one when it needs that, and gives it back when it has not for a while, so
- * that the peer's memory goes to its busy senders.
+ * with the narrow window. It asks for the wide window when it runs out of room, and gives that back after a second
+ * without need, so that the peer's memory goes to its busy senders.
  *
- * <p>{@link FrameWriter} extends it, so that a send follows no further reference.
+ * <p>{@link FrameWriter} extends this class, which saves each send the load of a reference.
  */
 abstract class SendWindow {
     // The limits on what a sender may have unconsumed in one flow. They are part of the protocol.
@@ -31,7 +31,7 @@ abstract class SendWindow {
     }
 
     private final EventLoop.Timer idleCheck;
-    /** Two words for each frame that the peer has not consumed whole: the records written up to its end, and its bytes. */
+    /** Has two words for each frame that is not fully consumed: the record count at the frame's end, and its bytes. */
     private final long[] unconsumed = new long[2 * MAX_FRAMES];
 
     private State state = State.NARROW;
@@ -44,10 +44,10 @@ abstract class SendWindow {
         this.idleCheck = loop.newTimer(this::returnIfIdle);
     }
 
-    /** Has the notice sent in this flow's next turn. */
+    /** Queues the control code, to be sent when the session is next processed. */
     abstract void queueControl(int control);
 
-    /** Sends the notice at once, or returns false if the connection has no room. */
+    /** Sends the control code at once, or returns false if the channel has no room. */
     abstract boolean trySendControl(int control);
 
     long framesSent() {
@@ -58,7 +58,7 @@ abstract class SendWindow {
         return MAX_FRAMES - (int) (framesSent - framesConsumed);
     }
 
-    /** Whether a record of this size may be written. If it may not, an acknowledgement or a grant will come. */
+    /** Returns whether a record of this size fits the window. If not, an acknowledgement or a grant will make room. */
     boolean admits(int bytes) {
         if (bytes <= room) return true;
         if (state == State.NARROW) {
@@ -83,7 +83,7 @@ abstract class SendWindow {
         return 2 * ((int) frame & (MAX_FRAMES - 1));
     }
 
-    /** The records that have left. A peer that counts more than these is lying. */
+    /** Returns how many records are in frames that have been sent. A peer must not acknowledge more. */
     long recordsSent() {
         return framesSent == 0 ? 0 : unconsumed[slotOf(framesSent - 1)];
     }
@@ -94,7 +94,7 @@ abstract class SendWindow {
         }
     }
 
-    /** Returns false if no grant was asked for. */
+    /** Returns false if this end has not asked for the wide window, which is a protocol error. */
     boolean onGranted() {
         if (state != State.REQUESTED) return false;
         state = State.WIDE;

@@ -23,7 +23,10 @@ import java.util.function.ToLongFunction;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** The life of one connection with one peer: it joins the flows to the connection, and ends exactly once. */
+/**
+ * The state machine of one connection, behind a {@link Peer}. It dispatches the channel's frames to the flows, and ends
+ * exactly once.
+ */
 final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     static final CounterSchema<Session> COUNTERS = CounterSchema.<Session>empty()
             .count("messages.accepted", ofSenders(it -> it.accepted))
@@ -44,7 +47,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
 
     final Peer peer;
     final UUID identity;
-    /** The outbox of the message flow, which takes sends while the peer is still connecting. */
+    /** The sender of the message flow. It exists before the flow does, to queue sends while the peer is connecting. */
     final MessageSender sender;
 
     boolean isPaused;
@@ -60,7 +63,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     private volatile @Nullable ChosenPath path;
     private @Nullable EstablishedConnection established;
     private @Nullable MessageFlow messages;
-    /** It is made when either end first uses it. */
+    /** The reply flow is created when either end first uses it. */
     private @Nullable MessageFlow replies;
 
     private @Nullable CloseHandshake closeHandshake;
@@ -68,7 +71,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     private long keepAlives;
     private boolean hasReportedConnected;
     private boolean peerTakesReplyFlow;
-    // What each end last said of holding back the other's message flow.
+    // What each end has last reported about holding back the other end's message flow.
     private boolean isPeerHoldingBack;
     private boolean isHoldingBack;
 
@@ -168,7 +171,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         return handle;
     }
 
-    /** A reply passes the messages that were sent before it only while the peer holds those back. */
+    /** A reply overtakes earlier messages only while the peer holds those messages back. */
     boolean mayReplyAfter(long messagesBefore) {
         return sender.completed >= messagesBefore || isPeerHoldingBack;
     }
@@ -184,7 +187,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         if (messages == null || !messages.receiver.discard(id, then)) then.run();
     }
 
-    /** Not in {@link #start}, which may run outside a poll. */
+    /** {@link #start} cannot do this, because it may run outside a poll, where no handler may be called. */
     private void reportConnected() {
         hasReportedConnected = true;
         shared.callbacks.call(handler -> handler.onConnected(peer));
@@ -197,7 +200,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         MessageReceiver receiver = main.receiver;
         if (!hasReportedConnected) reportConnected();
         try {
-            // The fast path is for a frame that has no notice, on a connection that has one flow.
+            // The fast path is for a frame without a control code, on a connection that has one flow.
             boolean isValid = (FrameTag.isPlain(tag) && replies == null)
                     ? sender.onTag(tag, writer) && receiver.onFrame(memory, offset, length)
                     : onSlowPathFrame(main, memory, offset, length, tag);
@@ -212,7 +215,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         fail(RdmaException.Kind.FAILED, this + " broke the protocol. Check that both ends run Verbena's messaging.");
     }
 
-    /** Takes in a frame of either flow, and its notice. Returns false if it breaks the protocol. */
+    /** Handles a frame of either flow, and its control code. Returns false on a protocol error. */
     private boolean onSlowPathFrame(MessageFlow main, MemorySegment memory, long offset, int length, int tag) {
         int control = FrameTag.control(tag);
         boolean isReplyFlow = FrameTag.isReplyFlow(tag);
@@ -280,7 +283,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         return main.frameWriter.framesSent() + (replies == null ? 0 : replies.frameWriter.framesSent());
     }
 
-    /** Replies go first, because the flows share a send queue and somebody waits for each reply. */
+    /** Replies go first, because the flows share a send queue and a caller waits for each reply. */
     private int issueQueued() {
         return (replies == null ? 0 : replies.sender.issueQueued()) + sender.issueQueued();
     }
@@ -301,7 +304,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         main.frameWriter.sendControl(isHoldingBack ? FrameTag.HOLDING_BACK : FrameTag.RESUMED);
     }
 
-    /** Sends what waits, and calls no handler. */
+    /** Sends queued and batched messages. It calls no handler, so it may run outside a poll. */
     void sendQueued() {
         MessageFlow main = messages;
         if (main == null || !isReceiving) return;
@@ -352,14 +355,17 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         shared.readyList.add(this);
     }
 
-    /** Changes whenever a close comes nearer. What the peer sends counts only once it has taken all of this end's. */
+    /**
+     * Returns a number that changes whenever a close makes progress. The peer's records count only once this end's
+     * sends have their results, so that a peer that only sends cannot prolong the close.
+     */
     long progress() {
         if (messages == null) return 0;
         long sent = sender.acknowledged + (replies == null ? 0 : replies.sender.acknowledged);
         return isDrained() ? sent + messages.frameWriter.consumed + (replies == null ? 0 : replies.frameWriter.consumed) : sent;
     }
 
-    /** Whether every send has its result. */
+    /** Returns whether every send has its result. */
     boolean isDrained() {
         return sender.isDrained() && (replies == null || replies.sender.isDrained());
     }
@@ -378,13 +384,13 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         fail(new RdmaException(kind, message));
     }
 
-    /** A peer that goes while both ends have nothing left to say has done no harm. */
+    /** Once this end has sent CLOSED no message can be lost, so a failure then counts as a clean close. */
     void fail(RdmaException cause) {
         boolean isHarmless = closeHandshake != null && closeHandshake.hasSentClosed();
         end(isHarmless ? ConnectionState.CLOSED : ConnectionState.FAILED, cause);
     }
 
-    /** Sends that have no result fail with {@code cause}, in a later poll, when their memory is safe. */
+    /** Sends that have no result fail with {@code cause} in a later poll, when the peer can no longer read them. */
     void end(ConnectionState finalState, RdmaException cause) {
         if (state.hasEnded()) return;
         if (finalState == ConnectionState.FAILED) {

@@ -21,7 +21,7 @@ import java.util.UUID;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** An endpoint's sessions: at most one for each peer that takes messages, and those that are on their way out. */
+/** An endpoint's sessions: for each peer at most one that accepts sends, and those that are closing or have ended. */
 final class SessionTable implements Connector.Owner {
     static final CounterSchema<SessionTable> COUNTERS = Connector.COUNTERS
             .<SessionTable>within(it -> it.connector)
@@ -34,11 +34,11 @@ final class SessionTable implements Connector.Owner {
     private final CounterTotals<SessionTable> endpoints;
 
     private final EndpointState shared;
-    /** The newest session with each peer, unless that has ended. */
+    /** The newest session with each peer, unless that session has ended. */
     private final Map<UUID, Session> current = new LinkedHashMap<>();
-    /** Sessions that are closing while the user has asked for a new one, which is dialled when they have ended. */
+    /** Closing sessions for whose peer the user has asked again. The new session dials when the old one has ended. */
     private final Map<UUID, Predecessor> predecessors = new LinkedHashMap<>();
-    /** What is left to do for each session that has ended. */
+    /** The sessions that have ended and wait for their channel to close, each with the failure for its sends. */
     private final SequencedMap<Session, RdmaException> ending = new LinkedHashMap<>();
 
     private long opened;
@@ -66,7 +66,7 @@ final class SessionTable implements Connector.Owner {
                 .toList();
     }
 
-    /** Returns the session with the peer that is being called. If there is one already, the call is cancelled. */
+    /** Returns the session with the dial's peer. If a usable session exists already, the dial is cancelled. */
     Session connect(PeerDial dial) {
         UUID identity = dial.peer();
         Session known = current.get(identity);
@@ -133,7 +133,7 @@ final class SessionTable implements Connector.Owner {
         if (isClosing) session.close();
     }
 
-    /** The session has ended. {@link #finish} is to come. */
+    /** Removes a session that has ended. {@link #finish} follows when its channel has closed. */
     void onEnding(Session session, RdmaException cause) {
         UUID identity = session.identity;
         ending.put(session, cause);
@@ -145,7 +145,7 @@ final class SessionTable implements Connector.Owner {
         } else if (predecessor.session.equals(session)) {
             connector.cancelDial(identity);
             Session successor = current.get(identity);
-            // Later, because the peer's own new connection may be what has ended this one.
+            // The dial waits for a timer, because the peer's own new connection may be what ended the old session.
             shared.loop.newTimer(() -> dialIfUnconnected(successor, predecessor.nextDial)).start(0);
         } else {
             predecessor.nextDial.cancel();
@@ -167,7 +167,7 @@ final class SessionTable implements Connector.Owner {
         return current.isEmpty() && ending.isEmpty();
     }
 
-    /** Takes no new peers, and closes each gracefully. */
+    /** Accepts no new peers, and closes each session gracefully. */
     void closeGracefully() {
         if (isClosing) return;
         isClosing = true;
@@ -175,7 +175,7 @@ final class SessionTable implements Connector.Owner {
         sessions().forEach(Session::close);
     }
 
-    /** Ends what is left at once, as failed if there is a cause. */
+    /** Ends the remaining sessions at once: as failed if there is a cause, and otherwise as closed. */
     void close(@Nullable RdmaException cause) {
         try {
             for (Session session : sessions().reversed()) {
@@ -189,7 +189,7 @@ final class SessionTable implements Connector.Owner {
         while (!ending.isEmpty()) finish(ending.firstEntry().getKey());
     }
 
-    /** A connection has failed before its peer was known. The handler hears of it as of any that never connected. */
+    /** Reports a call that failed before its peer was known to the handler, as a peer that never connected. */
     void onUnreachable(RdmaException cause) {
         new Session(shared, this, HandshakeMessage.NOBODY, 0).fail(cause);
     }

@@ -14,7 +14,7 @@ import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 
-/** A buffer is its caller's again the moment that a call ends, in whichever way. */
+/** The caller may reuse a buffer as soon as its call has ended, in whichever way. */
 class BlockingBufferContractTest extends BlockingMessagingContract {
     private enum Ending {
         TIMEOUT,
@@ -46,7 +46,7 @@ class BlockingBufferContractTest extends BlockingMessagingContract {
         var receiver = new Node(bed);
         BlockingPeer peer = connect(client, receiver);
         for (Ending ending : Ending.values()) {
-            // The receiver is not polled meanwhile. The smaller message is issued whole all the same.
+            // The receiver is not polled meanwhile. All records of the smaller message are still written.
             for (int size : ending == Ending.ABORT ? List.of(10_000) : List.of(10_000, LARGE)) {
                 try (Lease lease = client.context().lease(size)) {
                     sendAndEnd(peer, new Draft().add(lease), ending);

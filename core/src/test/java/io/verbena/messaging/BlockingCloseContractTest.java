@@ -15,7 +15,7 @@ import java.util.concurrent.FutureTask;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
-/** What an endpoint has acknowledged can be received, however it ends. */
+/** A message that an endpoint has acknowledged can be received, however the endpoint ends. */
 class BlockingCloseContractTest extends BlockingMessagingContract {
     private BlockingEndpoint server;
     private BlockingPeer peer;

@@ -16,7 +16,7 @@ import org.junit.jupiter.params.Parameter;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** The base of the suites that need threads. After each test, every buffer must come back. */
+/** The base of the contract suites of the blocking endpoint. After each test, every buffer must be back in the pool. */
 @ParameterizedClass
 @MethodSource("io.verbena.transport.Testbed$Kind#threaded")
 @Tag("race")

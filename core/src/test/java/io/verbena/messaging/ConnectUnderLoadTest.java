@@ -20,7 +20,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Connecting while either end is slow or crowded, in the simulator. Each test runs by address and by host and port. */
+/** Connects while either end is slow or busy, in the simulator. Each test runs by address and by host and port. */
 @ParameterizedClass
 @ValueSource(booleans = {false, true})
 class ConnectUnderLoadTest {
@@ -32,7 +32,7 @@ class ConnectUnderLoadTest {
         this.isByTcp = isByTcp;
     }
 
-    /** Returns what connects a node to the listener, and gives its peer once that is known. */
+    /** Returns a function that connects a node to the listener. Its result gives the peer, once that is known. */
     private Function<Node, Supplier<Peer>> dialerOf(Testbed bed, Node listener) {
         InetSocketAddress address = listener.endpoint.listen(new InetSocketAddress(bed.addressOf(listener.context), 0));
         return caller -> {
@@ -94,7 +94,7 @@ class ConnectUnderLoadTest {
         });
     }
 
-    /** The listener's device takes the probe by itself, which must not pass for the listener's word. */
+    /** The listener's device acknowledges the probe by itself, which the caller must not take for a commitment. */
     @Test
     void aListenerThatPausesDuringTheProbeNeitherConnectsItsCallerNorCostsItThePath() {
         try (var bed = new Testbed(Testbed.Kind.SIMULATED)) {

@@ -41,7 +41,7 @@ class HandshakeFaultTest {
         return new Node(bed, bed.newContext(Testbed.options(), simulation.newDevice(device.build())), Node.options());
     }
 
-    /** The hello, the acknowledgement, the offer, the answer, and each packet of the probes and of the confirmation. */
+    /** Drops the hello, the acknowledgement, the offer, the answer, or a packet of the probes or the confirmation. */
     @ParameterizedTest
     @ValueSource(ints = {1, 2, 3, 4, 5, 6, 7, 8, 9})
     void losingAnyOnePacketStillMakesOneConnection(int which) {

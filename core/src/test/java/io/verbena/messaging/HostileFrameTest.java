@@ -25,7 +25,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** A peer that has connected properly, and then sends whatever it likes. */
+/** A peer that has connected properly, and then sends frames that break the protocol. */
 class HostileFrameTest {
     private static final Pattern CHUNK = Pattern.compile("0300100000000000(\\p{XDigit}{24})");
 

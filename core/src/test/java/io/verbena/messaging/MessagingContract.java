@@ -14,7 +14,7 @@ import org.junit.jupiter.params.Parameter;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** The base of the suite that states what messaging means. After each test, every buffer must come back. */
+/** The base of the contract suites of the polled endpoint. After each test, every buffer must be back in the pool. */
 @ParameterizedClass
 @MethodSource("io.verbena.transport.Testbed$Kind#chosen")
 abstract class MessagingContract {
@@ -47,7 +47,7 @@ abstract class MessagingContract {
         return nodes.getLast();
     }
 
-    /** Whether a large lease is read where it lies, and not copied into frames. */
+    /** Returns whether a large lease is read in place, and not copied into frames. */
     final boolean leasesAreRead() {
         return kind != Testbed.Kind.SIMULATED_WITH_LOSS && kind != Testbed.Kind.RXE;
     }

@@ -20,7 +20,7 @@ import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.LongSupplier;
 
-/** An endpoint on a testbed, with a record of all that its handler has heard. */
+/** An endpoint on a testbed, whose handler records every event. */
 class Node implements EndpointHandler {
     @SuppressWarnings("ArrayRecordComponent")
     record Received(Peer sender, UUID id, byte[] bytes) {}
@@ -69,7 +69,7 @@ class Node implements EndpointHandler {
         return EndpointOptions.builder().maxPeers(100);
     }
 
-    /** The same for the same arguments. */
+    /** Returns random bytes, which are the same for the same arguments. */
     static byte[] bytes(long seed, int size) {
         byte[] bytes = new byte[size];
         new SplittableRandom(seed).nextBytes(bytes);
@@ -99,7 +99,7 @@ class Node implements EndpointHandler {
                 .orElse(null);
     }
 
-    /** Waits out back pressure. */
+    /** Repeats the attempt until it meets no back pressure, and returns its handle. */
     long send(LongSupplier attempt) {
         long[] handle = {Peer.BACK_PRESSURED};
         bed.until(() -> handle[0] != Peer.BACK_PRESSURED || (handle[0] = attempt.getAsLong()) != Peer.BACK_PRESSURED);

@@ -26,7 +26,7 @@ class SeededMessagingTest {
     private static final int PEERS = 64;
     private static final Duration FAULT_PERIOD = Duration.ofSeconds(8);
 
-    /** What one connection has carried. A message's id is its sender's flow and its number in that. */
+    /** Tracks the sends on one connection. A message's id is the index of its log, and its number in that log. */
     private static final class SendLog {
         final int index;
         final Queue<Long> pending = new ArrayDeque<>();
@@ -61,7 +61,7 @@ class SeededMessagingTest {
             return members.get(random.nextInt(PEERS));
         }
 
-        /** Each talks to a few, so that connections are reused and made from both ends. */
+        /** Each member talks to only a few others, so that connections are reused and are made from both ends. */
         Member neighbourOf(Member member) {
             return members.get(Math.floorMod(members.indexOf(member) + random.nextInt(-2, 3), PEERS));
         }

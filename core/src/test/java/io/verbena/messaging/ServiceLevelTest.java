@@ -21,7 +21,7 @@ import java.util.UUID;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
-/** On {@code shm}, which tells a datagram's receiver the service level as InfiniBand does. RoCE does not carry it. */
+/** Runs on {@code shm}, which tells a datagram's receiver the service level, as InfiniBand does and RoCE does not. */
 class ServiceLevelTest {
     private final Testbed bed = new Testbed(Testbed.Kind.SHM);
     private final Node caller = node(/* forConnecting= */ 3, /* forTraffic= */ 5);

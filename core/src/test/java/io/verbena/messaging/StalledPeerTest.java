@@ -15,7 +15,7 @@ import java.util.Queue;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
-/** Peers that live but do not move, in virtual time. */
+/** Peers that are alive but make no progress, in virtual time. */
 class StalledPeerTest {
     private static final int QUARTER_OF_THE_POOL = 4 << 20;
 

@@ -25,7 +25,7 @@ import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
-/** Real TCP, and what {@code auto} chooses on one host. */
+/** Connects by host and port over real TCP, and checks which device {@code auto} chooses on one host. */
 class TcpConnectTest {
     private static final InetSocketAddress LOOPBACK = new InetSocketAddress(InetAddress.getLoopbackAddress(), 0);
 
