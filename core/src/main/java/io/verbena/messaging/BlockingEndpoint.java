@@ -37,8 +37,7 @@ public final class BlockingEndpoint implements AutoCloseable {
         BlockingLifecycle.checkHasThreads(InternalAccess.contextState(context));
         this.endpoint = new Endpoint(context, options, new Events(), true);
         this.inbox = new ReceivedMessageQueue(endpoint.shared);
-        endpoint.shared.isAwaitedReply =
-                reply -> wrap(reply.sender()).calls.awaits(reply);
+        endpoint.shared.isAwaitedReply = reply -> wrap(reply.sender()).calls.awaits(reply);
         this.lifecycle = new BlockingLifecycle(endpoint.pollGuard, "messaging", ownsContext);
         this.driver = lifecycle.driver;
         lifecycle.start(() -> {}, this::onReleased);
@@ -108,8 +107,8 @@ public final class BlockingEndpoint implements AutoCloseable {
 
     private Promise<BlockingPeer> dial(String host, int port) {
         TcpTarget target = TcpTarget.resolve(endpoint.shared.contextState.platform, host, port);
-        return driver.begin(promise ->
-                endpoint.connect(target).whenIdentified(peer -> wrap(peer).succeedWhenConnected(promise), promise::fail));
+        return driver.begin(promise -> endpoint.connect(target)
+                .whenIdentified(peer -> wrap(peer).succeedWhenConnected(promise), promise::fail));
     }
 
     private BlockingPeer wrap(Peer peer) {

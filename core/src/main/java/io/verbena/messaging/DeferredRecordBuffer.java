@@ -43,8 +43,7 @@ final class DeferredRecordBuffer {
 
     /** Returns false if the sender has exceeded its window. Throws {@link RdmaException} if memory is refused. */
     boolean add(MemorySegment frame, long offset, int bytes) {
-        if (tail - head + bytes
-                > (isWide ? SendWindow.WIDE_BYTES : SendWindow.NARROW_BYTES)) return false;
+        if (tail - head + bytes > (isWide ? SendWindow.WIDE_BYTES : SendWindow.NARROW_BYTES)) return false;
         if (memory.byteSize() == 0) allocate();
         if (tail + bytes > memory.byteSize()) {
             MemorySegment.copy(memory, head, memory, 0, tail - head);

@@ -26,10 +26,8 @@ final class EndpointState {
 
     final Message message;
     final ObjectPool<QueuedSend> queuedSendPool;
-    final ObjectPool<InFlightRecord> inFlightRecordPool =
-            new ObjectPool<>(InFlightRecord::new, SendWindow.MAX_RECORDS);
-    final ObjectPool<DeferredRecord> deferredRecordPool =
-            new ObjectPool<>(DeferredRecord::new, SendWindow.MAX_RECORDS);
+    final ObjectPool<InFlightRecord> inFlightRecordPool = new ObjectPool<>(InFlightRecord::new, SendWindow.MAX_RECORDS);
+    final ObjectPool<DeferredRecord> deferredRecordPool = new ObjectPool<>(DeferredRecord::new, SendWindow.MAX_RECORDS);
     final ObjectPool<InboundLargeMessage> largeMessagePool =
             new ObjectPool<>(InboundLargeMessage::new, SendWindow.MAX_RECORDS);
     /** A scratch draft, for the send methods that take one buffer. */
@@ -68,7 +66,7 @@ final class EndpointState {
 
     /** Verifies the checksum of the EAGER or DATA record at {@code at}. */
     boolean isIntact(long header, MemorySegment memory, long at) {
- return isIntact(header, memory, at + Records.bodyOffset(Records.flags(header)), Records.bodyBytes(header));
+        return isIntact(header, memory, at + Records.bodyOffset(Records.flags(header)), Records.bodyBytes(header));
     }
 
     /** Returns whether the bytes match the record's checksum, or the record has none. */

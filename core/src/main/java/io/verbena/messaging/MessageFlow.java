@@ -23,7 +23,8 @@ final class MessageFlow {
             EstablishedConnection established,
             MessageSender sender,
             @Nullable MessageFlow messages) {
-        this.frameWriter = new FrameWriter(shared, session, session.channel(), messages == null ? null : messages.frameWriter);
+        this.frameWriter =
+                new FrameWriter(shared, session, session.channel(), messages == null ? null : messages.frameWriter);
         this.receiver = new MessageReceiver(
                 shared, session, frameWriter, established.peerNonce().getMostSignificantBits());
         this.sender = sender;

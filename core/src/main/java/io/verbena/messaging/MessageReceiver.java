@@ -1,7 +1,7 @@
 package io.verbena.messaging;
+
 import io.verbena.base.Limit;
 import io.verbena.internal.pool.Adapter;
-
 import io.verbena.internal.pool.Block;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
@@ -54,6 +54,7 @@ final class MessageReceiver {
 
     /** The bytes of the records that have been started and not consumed. */
     private long bytesAhead;
+
     private boolean lacksBuffer;
 
     /** A message without an id gets {@code defaultIdHigh} and its number in the flow as its id. */
@@ -64,9 +65,10 @@ final class MessageReceiver {
         this.defaultIdHigh = defaultIdHigh;
         this.maxMessageBytes = shared.options.maxMessageBytes();
         this.maxChunkBytes = maxChunkBytesOn(frameWriter.channel.adapter());
- this.requiredFlags = frameWriter.isReplyFlow ? Records.REPLY : 0;
+        this.requiredFlags = frameWriter.isReplyFlow ? Records.REPLY : 0;
         this.backlog = new DeferredRecordBuffer(shared.contextState.backlogs);
-        this.allocator = new LargeMessageAllocator(shared, session, frameWriter, () -> deferredCount > 0 ? null : incomplete);
+        this.allocator =
+                new LargeMessageAllocator(shared, session, frameWriter, () -> deferredCount > 0 ? null : incomplete);
         updateFastPath();
     }
 
@@ -128,14 +130,11 @@ final class MessageReceiver {
     }
 
     private boolean isAllowed(long header) {
-        return Records.bodyBytes(header) <= maxMessageBytes
-                && (Records.flags(header) & requiredFlags) == requiredFlags;
+        return Records.bodyBytes(header) <= maxMessageBytes && (Records.flags(header) & requiredFlags) == requiredFlags;
     }
 
     private long idHigh(int flags, MemorySegment memory, long at) {
-        return (flags & Records.HAS_ID) == 0
-                ? defaultIdHigh
-                : memory.get(Records.WORD, at + Records.HEADER_BYTES);
+        return (flags & Records.HAS_ID) == 0 ? defaultIdHigh : memory.get(Records.WORD, at + Records.HEADER_BYTES);
     }
 
     private static long idLow(int flags, MemorySegment memory, long at, long number) {
@@ -170,12 +169,9 @@ final class MessageReceiver {
         long body = at + Records.bodyOffset(Records.flags(header));
         return switch (Records.kind(header)) {
             case Records.EAGER -> large == null && isAllowed(header) && deferEager(header, memory, at);
-            case Records.ANNOUNCEMENT ->
-                large == null && bodyBytes >= Long.BYTES && onAnnounced(header, memory, at);
+            case Records.ANNOUNCEMENT -> large == null && bodyBytes >= Long.BYTES && onAnnounced(header, memory, at);
             case Records.CHUNK ->
-                large != null
-                        && bodyBytes >= Records.CHUNK_BODY_BYTES
-                        && onChunk(header, large, memory, body);
+                large != null && bodyBytes >= Records.CHUNK_BODY_BYTES && onChunk(header, large, memory, body);
             case Records.DATA -> large != null && onData(header, large, memory, at);
             case Records.END -> {
                 if (large == null || large.bytesSeen != large.size) yield false;
@@ -264,8 +260,7 @@ final class MessageReceiver {
         if (target == null) return;
         if (!shared.isIntact(header, memory, at)) large.refusal = FrameTag.CORRUPT;
         long body = at + Records.bodyOffset(Records.flags(header));
-        MemorySegment.copy(
-                memory, body, target.segment(), large.offset + position, Records.bodyBytes(header));
+        MemorySegment.copy(memory, body, target.segment(), large.offset + position, Records.bodyBytes(header));
     }
 
     void onRead() {
@@ -305,7 +300,7 @@ final class MessageReceiver {
     private boolean start(DeferredRecord record) {
         InboundLargeMessage large = record.large;
         int kind = record.kind();
- if (large == null || (kind != Records.ANNOUNCEMENT && kind != Records.CHUNK)) return true;
+        if (large == null || (kind != Records.ANNOUNCEMENT && kind != Records.CHUNK)) return true;
         if (bytesAhead >= MAX_BYTES_AHEAD) return false;
         if (kind == Records.ANNOUNCEMENT) return startLargeMessage(large);
         Block target = large.target();
@@ -386,8 +381,7 @@ final class MessageReceiver {
                 large.refusal = FrameTag.CORRUPT;
         } else if (part.kind() == Records.END) {
             if (target != null && refuses(large.flags)) large.refusal = FrameTag.NOT_ACCEPTING;
-            return Records.bodyBytes(part.header) < Records.END_BODY_BYTES
-                    || checkValidityWord(part, large);
+            return Records.bodyBytes(part.header) < Records.END_BODY_BYTES || checkValidityWord(part, large);
         }
         return true;
     }
@@ -401,8 +395,7 @@ final class MessageReceiver {
             return false;
         }
         if (validityWord == null) return true;
-        if (large.target() != null && !LeaseValidityWord.isIntact(validityWord))
-            large.refusal = FrameTag.WITHDRAWN;
+        if (large.target() != null && !LeaseValidityWord.isIntact(validityWord)) large.refusal = FrameTag.WITHDRAWN;
         validityWord.release();
         validityWord = null;
         return true;

@@ -3,10 +3,8 @@ package io.verbena.messaging;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.FrameChannel;
 import io.verbena.internal.connection.HandshakeFields;
-import io.verbena.internal.pool.Block;
 import io.verbena.internal.pool.BlockPool;
 import io.verbena.transport.ConnectionState;
-import io.verbena.verbs.Region;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.Objects;
@@ -69,8 +67,8 @@ final class MessageSender {
     void start(FrameWriter connected, HandshakeFields peerFields) {
         frameWriter = connected;
         if (RendezvousSender.isSupportedOn(connected.channel.adapter()))
-            rendezvous = new RendezvousSender(
-                    shared, session, connected, peerFields.number(Session.FIELD_MAX_CHUNK_BYTES));
+            rendezvous =
+                    new RendezvousSender(shared, session, connected, peerFields.number(Session.FIELD_MAX_CHUNK_BYTES));
         peerMaxMessageBytes = peerFields.number(Session.FIELD_MAX_MESSAGE_BYTES);
         updateFastPath();
     }
@@ -209,7 +207,8 @@ final class MessageSender {
             send.failure = failure;
         }
         for (InFlightRecord record : inFlight) {
-            if (record.endsMessage && record.block != null && handleOf(record.number) == handle) LeaseValidityWord.clear(record.block);
+            if (record.endsMessage && record.block != null && handleOf(record.number) == handle)
+                LeaseValidityWord.clear(record.block);
         }
         shared.readyList.add(session);
     }
@@ -240,9 +239,8 @@ final class MessageSender {
         boolean peerHasBuffer = acknowledged >= send.announcedAt;
         RendezvousSender chunks = rendezvous != null && rendezvous.isWorthReading(contents.size()) ? rendezvous : null;
         while (send.remaining() > 0) {
-            boolean isIssued = chunks == null
-                    ? issueData(send, peerHasBuffer, writer)
-                    : issueChunk(send, peerHasBuffer, chunks);
+            boolean isIssued =
+                    chunks == null ? issueData(send, peerHasBuffer, writer) : issueChunk(send, peerHasBuffer, chunks);
             if (!isIssued) return send.failure != null && issueEmpty(Records.CANCEL, send.failure);
         }
         return issueEnd(send);
@@ -271,7 +269,7 @@ final class MessageSender {
         InFlightRecord chunk = body < 0 ? null : chunks.writeNextChunk(send, peerHasBuffer, memory(), body);
         if (chunk == null) return false;
         long header = Records.header(Records.CHUNK, checksumFlag, Records.CHUNK_BODY_BYTES, chunks.checksum());
- write(body, header, 0, 0, true);
+        write(body, header, 0, 0, true);
         track(chunk, false, null);
         return true;
     }
@@ -282,7 +280,8 @@ final class MessageSender {
         int bodyBytes = withWord == null ? 0 : Records.END_BODY_BYTES;
         int body = reservePart(0, bodyBytes);
         if (body < 0) return false;
-        InFlightRecord end = withWord == null ? shared.inFlightRecordPool.take() : withWord.writeValidityWord(memory(), body);
+        InFlightRecord end =
+                withWord == null ? shared.inFlightRecordPool.take() : withWord.writeValidityWord(memory(), body);
         if (end == null) return false;
         write(body, Records.header(Records.END, 0, bodyBytes, 0), 0, 0, true);
         end.number = send.number;
@@ -312,7 +311,7 @@ final class MessageSender {
         if (body < 0) return false;
         memory().set(Records.WORD, body, contents.size());
         long header = Records.header(Records.ANNOUNCEMENT, contents.flags, Long.BYTES, 0);
- write(body, header, contents.idHigh, contents.idLow, true);
+        write(body, header, contents.idHigh, contents.idLow, true);
         send.announcedAt = track(shared.inFlightRecordPool.take(), false, null);
         return true;
     }
@@ -342,8 +341,7 @@ final class MessageSender {
     boolean onTag(int tag, FrameWriter writer) {
         long count = acknowledged + FrameTag.consumedSince(acknowledged, tag, isReplyFlow);
         int control = FrameTag.control(tag);
-        boolean isRefusal =
-                FrameTag.isRefusal(control) && FrameTag.isReplyFlow(tag) == isReplyFlow;
+        boolean isRefusal = FrameTag.isRefusal(control) && FrameTag.isReplyFlow(tag) == isReplyFlow;
         if (count == acknowledged) return !isRefusal;
         if (count > writer.recordsSent()) return false;
         writer.onAcknowledged(count);
@@ -420,8 +418,6 @@ final class MessageSender {
         isWritablePending = false;
         return true;
     }
-
-    
 
     /** Frees all memory, and fails each message that has no result. The peer must no longer be able to READ. */
     void failAll(RdmaException cause) {

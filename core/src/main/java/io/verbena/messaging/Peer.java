@@ -124,7 +124,11 @@ public final class Peer {
         return session.takesReplyFlow(draft) ? session.trySendReply(draft) : sender.trySend(draft);
     }
 
-    private long enqueue(Draft scratch) { try { return sender.enqueue(scratch); } finally { scratch.clear();
+    private long enqueue(Draft scratch) {
+        try {
+            return sender.enqueue(scratch);
+        } finally {
+            scratch.clear();
         }
     }
 

@@ -81,7 +81,8 @@ final class QueuedSend {
     /** Returns how many of the next bytes can form one chunk: a part of one lease, or consecutive other sources. */
     int contiguousBytes(int maxBytes) {
         long bytes = contents.lengths[sourceIndex] - offsetInSource;
-        for (int i = sourceIndex + 1; bytes < maxBytes && isOrdinary(sourceIndex) && isOrdinary(i); i++) bytes += contents.lengths[i];
+        for (int i = sourceIndex + 1; bytes < maxBytes && isOrdinary(sourceIndex) && isOrdinary(i); i++)
+            bytes += contents.lengths[i];
         return (int) Math.min(bytes, maxBytes);
     }
 
@@ -102,7 +103,7 @@ final class QueuedSend {
     }
 
     static RdmaException unusableMemory(RuntimeException cause) {
- return new RdmaException(
+        return new RdmaException(
                 RdmaException.Kind.REFUSED, "A message's memory could not be used: " + cause.getMessage(), cause);
     }
 

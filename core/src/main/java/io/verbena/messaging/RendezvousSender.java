@@ -46,8 +46,10 @@ final class RendezvousSender {
         this.adapter = frameWriter.channel.adapter();
         this.isMemoryShared = adapter.sharesMemoryWithPeers();
         this.staging = shared.contextState.staging;
-        this.maxChunkBytes = adapter.fit(Math.clamp(peerMaxChunkBytes, Records.MAX_EAGER_BYTES, Records.MAX_CHUNK_BYTES), Limit.MESSAGE_BYTES);
-        this.maxCopyBytes = (int) Math.min(Math.min(maxChunkBytes, MAX_COPY_BYTES), staging.capacity() / MIN_COPIES_IN_POOL);
+        this.maxChunkBytes = adapter.fit(
+                Math.clamp(peerMaxChunkBytes, Records.MAX_EAGER_BYTES, Records.MAX_CHUNK_BYTES), Limit.MESSAGE_BYTES);
+        this.maxCopyBytes =
+                (int) Math.min(Math.min(maxChunkBytes, MAX_COPY_BYTES), staging.capacity() / MIN_COPIES_IN_POOL);
     }
 
     /**
@@ -76,7 +78,8 @@ final class RendezvousSender {
      *
      * @param peerHasBuffer whether the peer has found a buffer for the message
      */
-    @Nullable InFlightRecord writeNextChunk(QueuedSend send, boolean peerHasBuffer, MemorySegment frame, int body) {
+    @Nullable
+    InFlightRecord writeNextChunk(QueuedSend send, boolean peerHasBuffer, MemorySegment frame, int body) {
         if (budgetBytes <= 0) {
             shared.readyList.add(session);
             return null;
@@ -102,7 +105,7 @@ final class RendezvousSender {
             RemoteRegion remote = slice == null ? block.remote(adapter) : slice.remote();
             frame.set(Records.WORD, body, remote.address() + (slice == null ? start : 0));
             long bytesAndKey = (long) bytes << 32 | Integer.toUnsignedLong(remote.key());
- frame.set(Records.WORD, body + (long) Long.BYTES, bytesAndKey);
+            frame.set(Records.WORD, body + (long) Long.BYTES, bytesAndKey);
         } catch (RdmaException | IllegalStateException | WrongThreadException failure) {
             if (block != null) block.release();
             send.failure = QueuedSend.unusableMemory(failure);
@@ -121,7 +124,8 @@ final class RendezvousSender {
     /**
      * Writes the body of an END record that has a {@link LeaseValidityWord}. Returns null while the pool has no room.
      */
-    @Nullable InFlightRecord writeValidityWord(MemorySegment frame, int body) {
+    @Nullable
+    InFlightRecord writeValidityWord(MemorySegment frame, int body) {
         Block word = LeaseValidityWord.create(staging, adapter, frame, body);
         if (word == null) {
             shared.readyList.addWhenPoolMayHaveRoom(session);

@@ -1,8 +1,8 @@
 package io.verbena.messaging;
-import io.verbena.internal.connection.Connector;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 
+import io.verbena.internal.connection.Connector;
 import io.verbena.internal.runtime.EventLoop;
 
 /**
@@ -21,8 +21,7 @@ abstract class SendWindow {
     static final int WIDE_BYTES = MAX_FRAMES * Connector.FRAME_BYTES;
 
     private static final long IDLE_NANOS = SECONDS.toNanos(1);
-    private static final int WIDENING_BYTES =
-            WIDE_BYTES - NARROW_BYTES;
+    private static final int WIDENING_BYTES = WIDE_BYTES - NARROW_BYTES;
 
     private enum State {
         NARROW,
@@ -104,9 +103,7 @@ abstract class SendWindow {
     }
 
     private void returnIfIdle() {
-        if (hasNeededWide
-                || room < WIDE_BYTES
-                || !trySendControl(FrameTag.WINDOW_RETURN)) {
+        if (hasNeededWide || room < WIDE_BYTES || !trySendControl(FrameTag.WINDOW_RETURN)) {
             hasNeededWide = false;
             idleCheck.start(IDLE_NANOS);
             return;

@@ -1,15 +1,13 @@
 package io.verbena.messaging;
-import io.verbena.internal.connection.PendingConnection;
 
-import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.FrameChannel;
 import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.KeepAlive;
 import io.verbena.internal.connection.PeerAddress;
+import io.verbena.internal.connection.PendingConnection;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.metrics.WireTrace;
-import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.ReadyList;
 import io.verbena.provider.spi.FlightEvents;
 import io.verbena.transport.ChosenPath;
@@ -121,10 +119,6 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         return Objects.requireNonNull(Objects.requireNonNull(established).channel());
     }
 
-    
-
-    
-
     void start(EstablishedConnection connection) {
         established = connection;
         peerTakesReplyFlow = connection.fields().number(FIELD_TAKES_REPLY_FLOW) != 0;
@@ -151,8 +145,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         var replySender = new MessageSender(shared, this, serial, true, tracer);
         replies = new MessageFlow(shared, this, Objects.requireNonNull(established), replySender, messages);
         // A blocking reply must return while earlier messages are held back, so its result does not wait for theirs.
-        if (!shared.isBlocking)
-            {
+        if (!shared.isBlocking) {
             sender.resultSequencer = new SendResultSequencer(shared.callbacks, peer, sender, replySender);
             replySender.resultSequencer = sender.resultSequencer;
         }
@@ -362,7 +355,9 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     long progress() {
         if (messages == null) return 0;
         long sent = sender.acknowledged + (replies == null ? 0 : replies.sender.acknowledged);
-        return isDrained() ? sent + messages.frameWriter.consumed + (replies == null ? 0 : replies.frameWriter.consumed) : sent;
+        return isDrained()
+                ? sent + messages.frameWriter.consumed + (replies == null ? 0 : replies.frameWriter.consumed)
+                : sent;
     }
 
     /** Returns whether every send has its result. */

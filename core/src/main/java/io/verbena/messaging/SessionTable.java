@@ -146,7 +146,9 @@ final class SessionTable implements Connector.Owner {
             connector.cancelDial(identity);
             Session successor = current.get(identity);
             // The dial waits for a timer, because the peer's own new connection may be what ended the old session.
-            shared.loop.newTimer(() -> dialIfUnconnected(successor, predecessor.nextDial)).start(0);
+            shared.loop
+                    .newTimer(() -> dialIfUnconnected(successor, predecessor.nextDial))
+                    .start(0);
         } else {
             predecessor.nextDial.cancel();
             current.put(identity, predecessor.session);
@@ -160,7 +162,7 @@ final class SessionTable implements Connector.Owner {
 
     void finish(Session session) {
         RdmaException cause = ending.remove(session);
- if (cause != null) session.finish(cause);
+        if (cause != null) session.finish(cause);
     }
 
     boolean isEmpty() {

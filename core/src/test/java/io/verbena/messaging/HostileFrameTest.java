@@ -108,11 +108,7 @@ class HostileFrameTest {
             FrameChannel channel = peer.session.channel();
             for (int frame = 0; frame < 3; frame++) {
                 int offset = channel.claim(8008);
-                channel.buffer()
-                        .set(
-                                Records.WORD,
-                                offset,
-                                Records.header(Records.EAGER, 0, 8000, 0));
+                channel.buffer().set(Records.WORD, offset, Records.header(Records.EAGER, 0, 8000, 0));
                 channel.append(8008);
                 channel.commit(0, FrameWriter.NO_TOKEN, 0);
             }
@@ -173,8 +169,7 @@ class HostileFrameTest {
                 for (int frame = 0; frame < 8; frame++) {
                     int tag = random.nextInt(4) > 0
                             ? 0
-                            : FrameTag.of(
-                                    random.nextInt(12), random.nextInt(4) == 0, random.nextInt(8), 0);
+                            : FrameTag.of(random.nextInt(12), random.nextInt(4) == 0, random.nextInt(8), 0);
                     inject(
                             peer,
                             tag,
@@ -197,8 +192,7 @@ class HostileFrameTest {
     }
 
     private static long[] record(RandomGenerator random) {
-        long header =
-                Records.header(1 + random.nextInt(7), random.nextInt(4) > 0 ? 0 : random.nextInt(256), 16, 0);
+        long header = Records.header(1 + random.nextInt(7), random.nextInt(4) > 0 ? 0 : random.nextInt(256), 16, 0);
         return new long[] {header, random.nextInt(4), (long) random.nextInt(4) << 32};
     }
 }

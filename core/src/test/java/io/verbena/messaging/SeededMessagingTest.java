@@ -196,9 +196,7 @@ class SeededMessagingTest {
             long successes = cluster.successes;
             for (Member member : cluster.members) member.sendTo(cluster.neighbourOf(member), 4);
             cluster.bed.until(cluster::isDrained);
-            assertThat(cluster.failures)
-                    .as("failures once the faults are over")
-                    .isEqualTo(failuresUnderFaults);
+            assertThat(cluster.failures).as("failures once the faults are over").isEqualTo(failuresUnderFaults);
             assertThat(cluster.successes - successes).isEqualTo(4 * PEERS);
 
             for (Member member : cluster.members) member.endpoint.peers().forEach(Peer::close);

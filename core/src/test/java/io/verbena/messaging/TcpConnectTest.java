@@ -74,7 +74,8 @@ class TcpConnectTest {
 
         endpoint(Testbed.options()).connect("localhost", address.getPort()).send(new byte[1], Testbed.PATIENCE);
         server.receive(Duration.ZERO).orElseThrow().close();
-        for (Socket foreign : foreignClients) assertThat(foreign.getInputStream().read()).isEqualTo(-1);
+        for (Socket foreign : foreignClients)
+            assertThat(foreign.getInputStream().read()).isEqualTo(-1);
         ProcessResources.await(() -> server.counters().get("handshakes.turned_away") == 2L * openings.size());
         assertThat(server.counters().get("handshakes.turned_away")).isEqualTo(2L * openings.size());
     }
