@@ -21,9 +21,7 @@ import java.util.UUID;
  * }
  */
 public final class Draft {
-    /**
-     * Each source is a {@link MemorySegment} or a {@link Lease}. A {@link QueuedSend} has the lease's {@link Block}.
-     */
+    /** Each source is a {@link MemorySegment} or a {@link Lease}, or in a {@link QueuedSend} a {@link Block}. */
     Object[] sources = new Object[2];
 
     long[] offsets = new long[2];

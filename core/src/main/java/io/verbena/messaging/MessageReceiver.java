@@ -155,7 +155,7 @@ final class MessageReceiver {
         return message.of(peer, flags, idHigh, idLow, size).at(memory, at + Records.bodyOffset(flags), null);
     }
 
-    /** The record counts as consumed before the handler runs, so that a reply from within the handler acknowledges it. */
+    /** The record counts as consumed before the handler runs, so that the handler's reply acknowledges it. */
     private void countDelivery(long size) {
         frameWriter.consumed++;
         delivered++;
@@ -433,10 +433,7 @@ final class MessageReceiver {
         return true;
     }
 
-    /**
-     * Frees all buffers, once the channel has closed. Undelivered messages were not acknowledged, so none is lost
-     * silently.
-     */
+    /** Frees all buffers once the channel has closed. The peer reports the undelivered messages as failed. */
     void release() {
         largeMessages().toList().forEach(allocator::release);
         allocator.close();

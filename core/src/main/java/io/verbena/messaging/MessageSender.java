@@ -42,7 +42,7 @@ final class MessageSender {
     private final ArrayDeque<QueuedSend> queue = new ArrayDeque<>(1);
     private final ArrayDeque<InFlightRecord> inFlight = new ArrayDeque<>(1);
     private @Nullable FrameWriter frameWriter;
-    /** Is null on a device where peers get no key to this end's memory, so that large messages are sent in frames. */
+    /** This is null on a device where peers get no key to this end's memory. Large messages then go in frames. */
     private @Nullable RendezvousSender rendezvous;
 
     private long peerMaxMessageBytes;

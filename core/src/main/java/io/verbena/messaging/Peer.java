@@ -159,7 +159,7 @@ public final class Peer {
 
     /** Closes at once. Sends that have no result fail, and the peer finds the connection dead. */
     public void abort() {
-        session.abort();
+        session.closeNow();
     }
 
     @Override

@@ -8,25 +8,25 @@ import org.jspecify.annotations.Nullable;
 public final class PendingPeer {
     private @Nullable Peer peer;
     private @Nullable RdmaException failure;
-    private Consumer<Peer> identifiedListener = _ -> {};
-    private Consumer<RdmaException> failureListener = _ -> {};
+    private Consumer<Peer> identifiedAction = _ -> {};
+    private Consumer<RdmaException> failureAction = _ -> {};
 
     PendingPeer() {}
 
     /** The listener's acknowledgement has told who the peer is. The handshake may still fail. */
     void onIdentified(Peer known) {
         peer = known;
-        identifiedListener.accept(known);
+        identifiedAction.accept(known);
     }
 
     void fail(RdmaException cause) {
         failure = cause;
-        failureListener.accept(cause);
+        failureAction.accept(cause);
     }
 
     void whenIdentified(Consumer<Peer> identified, Consumer<RdmaException> failed) {
-        identifiedListener = identified;
-        failureListener = failed;
+        identifiedAction = identified;
+        failureAction = failed;
     }
 
     /** Returns whether connecting has succeeded or failed. */

@@ -52,9 +52,7 @@ final class RendezvousSender {
                 (int) Math.min(Math.min(maxChunkBytes, MAX_COPY_BYTES), staging.capacity() / MIN_COPIES_IN_POOL);
     }
 
-    /**
-     * Returns whether the device can let a peer read a large message, and nothing that the peer could not read anyway.
-     */
+    /** Returns whether a peer on this device can read a large message without gaining access to other data. */
     static boolean isSupportedOn(Adapter adapter) {
         return adapter.sharesMemoryWithPeers() || adapter.device.supports(Capability.FAST_REGISTRATION);
     }
@@ -121,9 +119,7 @@ final class RendezvousSender {
         return record;
     }
 
-    /**
-     * Writes the body of an END record that has a {@link LeaseValidityWord}. Returns null while the pool has no room.
-     */
+    /** Writes the body of an END record with a {@link LeaseValidityWord}. Returns null while the pool is full. */
     @Nullable
     InFlightRecord writeValidityWord(MemorySegment frame, int body) {
         Block word = LeaseValidityWord.create(staging, adapter, frame, body);

@@ -233,7 +233,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     @Override
     public void onCompleted(int token) {
         MessageFlow main = Objects.requireNonNull(messages);
-        if (token == FrameWriter.LAST_FRAME) abort();
+        if (token == FrameWriter.LAST_FRAME) closeNow();
         else if (token == FrameWriter.READ) main.receiver.onRead();
         else if (token == FrameWriter.REPLY_FLOW_READ) replyFlow().receiver.onRead();
         if (hasWork(main)) shared.readyList.add(this);
@@ -339,7 +339,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     void close() {
         if (closeHandshake != null || state.hasEnded()) return;
         if (messages == null && sender.isDrained()) {
-            abort();
+            closeNow();
             return;
         }
         state = ConnectionState.CLOSING;
@@ -365,7 +365,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         return sender.isDrained() && (replies == null || replies.sender.isDrained());
     }
 
-    void abort() {
+    void closeNow() {
         end(ConnectionState.CLOSED, closedBy("This end"));
     }
 

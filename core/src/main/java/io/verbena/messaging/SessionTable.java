@@ -36,7 +36,7 @@ final class SessionTable implements Connector.Owner {
     private final EndpointState shared;
     /** The newest session with each peer, unless that session has ended. */
     private final Map<UUID, Session> current = new LinkedHashMap<>();
-    /** Closing sessions for whose peer the user has asked again. The new session dials when the old one has ended. */
+    /** Closing sessions whose peer the user has connected to again. The new session dials once the old has ended. */
     private final Map<UUID, Predecessor> predecessors = new LinkedHashMap<>();
     /** The sessions that have ended and wait for their channel to close, each with the failure for its sends. */
     private final SequencedMap<Session, RdmaException> ending = new LinkedHashMap<>();
@@ -109,6 +109,7 @@ final class SessionTable implements Connector.Owner {
     @Override
     public @Nullable String whyNoRoomFor(UUID peer) {
         int room = shared.options.maxPeers() - current.size();
+        // Admitted callers count against the limit too, unless they only replace a session.
         Set<UUID> arriving = connector.arriving();
         boolean hasRoom = arriving.size() < room
                 || current.containsKey(peer)
@@ -181,7 +182,7 @@ final class SessionTable implements Connector.Owner {
     void close(@Nullable RdmaException cause) {
         try {
             for (Session session : sessions().reversed()) {
-                if (cause == null) session.abort();
+                if (cause == null) session.closeNow();
                 else session.end(ConnectionState.FAILED, cause);
             }
         } finally {
@@ -191,7 +192,7 @@ final class SessionTable implements Connector.Owner {
         while (!ending.isEmpty()) finish(ending.firstEntry().getKey());
     }
 
-    /** Reports a call that failed before its peer was known to the handler, as a peer that never connected. */
+    /** Tells the handler of a call that failed before its peer was identified, as of a peer that never connected. */
     void onUnreachable(RdmaException cause) {
         new Session(shared, this, HandshakeMessage.NOBODY, 0).fail(cause);
     }
