@@ -93,8 +93,8 @@ class HandshakeFaultTest {
         Node server = new Node(bed);
         Context callerContext = bed.newContext();
         simulation.cut(bed.deviceOf(server.context), bed.deviceOf(callerContext));
-        List<Node> callers = Stream.generate(
-                        () -> new Node(bed, callerContext, Node.options().maxPeers(1).receiveDepth(1)))
+        List<Node> callers = Stream.generate(() ->
+                        new Node(bed, callerContext, Node.options().maxPeers(1).receiveDepth(1)))
                 .limit(HandshakeTable.MAX_WITHOUT_HELLO + 20)
                 .toList();
         callers.forEach(caller -> caller.endpoint.connect(server.endpoint.address()));
