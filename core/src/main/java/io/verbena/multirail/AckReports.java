@@ -8,8 +8,9 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A channel's reports. Each tells all that one end knows: which chunks have come, the buffers that the peer has not
- * confirmed, and how many of the peer's it has heard of. So any of them may be lost, repeated or late.
+ * Sends and reads a channel's reports. Each report tells all that one end knows: which chunks have arrived, which of
+ * its buffers the peer has yet to confirm, and how many of the peer's buffers it knows. So any report may be lost,
+ * repeated or late.
  */
 final class AckReports {
     private static final long BUFFERS_KNOWN = MultirailProtocol.HEADER_BYTES;
@@ -29,7 +30,7 @@ final class AckReports {
     private final EventLoop.Timer resendTimer;
     private @Nullable Rail lastHeardOn;
 
-    /** How many buffers the reports have got as far as. */
+    /** How many of this end's buffers the reports have described so far. */
     private long advertised;
 
     private long resendNanos;
@@ -49,12 +50,12 @@ final class AckReports {
         if (rail.isUp() && !rail.equals(lastHeardOn)) lastHeardOn = rail;
     }
 
-    /** The peer is to hear in the next poll that a buffer or a message has been taken back. */
+    /** Has the next poll tell the peer that a buffer or a message has been withdrawn. */
     void onWithdrawn() {
         hasWithdrawn = true;
     }
 
-    /** Sends those that are due. Returns how many. */
+    /** Sends the reports that are due, and returns how many. */
     int flush() {
         long before = sent;
         List<Rail> rails = channel.rails.used;
@@ -100,7 +101,7 @@ final class AckReports {
         resendTimer.start(resendNanos);
     }
 
-    /** By every rail, since the usual one may be what has failed. */
+    /** Repeats an unconfirmed report on every rail, because the preferred rail may be the one that has failed. */
     private void onResendTimer() {
         ChunkReceiver receiver = channel.receiver;
         if (!awaitsConfirmation()) return;
@@ -153,7 +154,7 @@ final class AckReports {
         if (descriptorsAt > length) return;
         long firstBuffer = MultirailProtocol.countOf(
                 memory.get(MultirailProtocol.INT, at + FIRST_BUFFER), sender.remoteBuffers.known);
-        // A restart is not followed by another before it has been confirmed, so any other count is of a late report.
+        // The peer restarts again only after a confirmation, so any other count comes from a late report.
         int restarts = memory.get(MultirailProtocol.INT, at + RESTARTS) - sender.restarts;
         if (restarts != 0 && (restarts != 1 || !sender.onRestart(firstBuffer, cumulative, rail, now))) return;
         if (!sender.onCumulative(cumulative, rail, now)) return;

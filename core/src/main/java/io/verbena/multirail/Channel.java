@@ -29,12 +29,13 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One connection, for messages in both directions. The n-th send of one end goes into the n-th buffer that the other
- * posts, and waits for it. It belongs to its endpoint's thread, but any thread may read its state and statistics.
+ * end posts, and waits for that buffer. A channel belongs to its endpoint's thread, but any thread may read its state
+ * and counters.
  *
- * <p>Each {@code try...} method returns false, and does nothing, while {@link MultirailOptions#queueDepth} of its kind
- * have no result. What it takes gets exactly one, under the caller's own {@code id}. Until then the lease's bytes are the
- * channel's, though the lease itself may be closed. It queues while the channel connects, and throws {@link
- * RdmaException} once that is closing or has ended.
+ * <p>A {@code try...} method returns false, and does nothing, while {@link MultirailOptions#queueDepth} transfers of
+ * its kind have no result. A transfer that it accepts gets exactly one result, under the caller's own {@code id}. Until
+ * then the lease's bytes belong to the channel, though the lease itself may be closed. The methods queue transfers
+ * while the channel connects, and throw {@link RdmaException} once the channel is closing or has ended.
  */
 public final class Channel {
     static final CounterSchema<Channel> SUMMABLE = summable();
@@ -47,7 +48,7 @@ public final class Channel {
     final ChunkReceiver receiver;
     final AckReports reports;
 
-    /** What datagrams to this end carry. The peer's differs in the lowest bit. */
+    /** The id that datagrams to this end carry. The peer's id differs in the lowest bit. */
     long id;
 
     private final ReadyList.Entry readyEntry = new ReadyList.Entry() {
@@ -102,19 +103,19 @@ public final class Channel {
         return state;
     }
 
-    /** Why it is {@link ConnectionState#FAILED}. */
+    /** Returns why the channel is {@link ConnectionState#FAILED}. */
     public Optional<RdmaException> failure() {
         return Optional.ofNullable(failure);
     }
 
-    /** Those that work or have worked. More may come soon after it has connected. */
+    /** Returns the rails that work or have worked. More may be added soon after the channel has connected. */
     public List<Rail> rails() {
         return rails.used;
     }
 
     /**
-     * This end's devices, with commas between them. Empty until it has connected. Only the connecting end, which chooses
-     * the rails, knows why others were passed over.
+     * Returns this end's devices, with commas between them, once the channel has connected. Only the connecting end,
+     * which chooses the rails, knows why other devices were passed over.
      */
     public Optional<ChosenPath> path() {
         return Optional.ofNullable(events.passedOver)
@@ -123,9 +124,9 @@ public final class Channel {
     }
 
     /**
-     * The sums over its rails of {@code chunks.sent}, {@code .acknowledged}, {@code .resent} and {@code .duplicates} and of
-     * {@code timeouts}; their greatest {@code round_trip_nanos} and {@code timeout_nanos}; {@code chunks.pending}; and {@code
-     * reports.sent}.
+     * Returns the sums over the rails of {@code chunks.sent}, {@code .acknowledged}, {@code .resent}, {@code
+     * .duplicates} and {@code timeouts}; the rails' greatest {@code round_trip_nanos} and {@code timeout_nanos}; {@code
+     * chunks.pending}; and {@code reports.sent}.
      */
     public Counters counters() {
         return SUMMABLE.level(
@@ -149,7 +150,7 @@ public final class Channel {
         return rails().stream().mapToLong(rail -> rail.counters().get(name));
     }
 
-    /** Keeps anything of the caller's with this channel. */
+    /** Keeps an object of the caller's with this channel. */
     public void attach(@Nullable Object value) {
         attachment = value;
     }
@@ -197,10 +198,10 @@ public final class Channel {
     }
 
     /**
-     * Takes back a receive that has no result, so that it gets none, and no device writes to its buffer any more. Returns
-     * false, and does nothing, if its result is known and has yet to be delivered.
+     * Withdraws a receive, so that it gets no result and no device writes to its buffer any more. Returns false, and
+     * does nothing, if the result is known and has yet to be delivered.
      *
-     * @param index its place among the receives without a result
+     * @param index the receive's position among the receives without a result
      */
     boolean withdrawReceive(int index) {
         long number = receiver.reported + index;
@@ -210,7 +211,7 @@ public final class Channel {
         return true;
     }
 
-    /** Likewise for a send. It also returns false if the peer may have some of the message. */
+    /** Like {@link #withdrawReceive}, for a send. It also returns false if the peer may have part of the message. */
     boolean withdrawSend(int index) {
         if (state.hasEnded() || !sender.withdraw(sender.reported + index)) return false;
         reports.onWithdrawn();
@@ -230,8 +231,9 @@ public final class Channel {
     }
 
     /**
-     * Begins a graceful close, which later polls finish: every send that was accepted is delivered. Then the receives that
-     * are still posted fail, as do the peer's sends and receives. The handler hears of each send that cannot be delivered.
+     * Begins a graceful close, which later polls finish: every accepted send is delivered. Then the receives that are
+     * still posted fail, as do the peer's sends and receives. The handler is told of each send that cannot be
+     * delivered.
      */
     public void close() {
         if (state == ConnectionState.CLOSING || state.hasEnded()) return;
@@ -240,7 +242,7 @@ public final class Channel {
         markReady();
     }
 
-    /** Closes at once. When it returns, no device touches the channel's buffers any more. The peer's channel fails. */
+    /** Closes at once, and fails the peer's channel. Afterwards no device touches the channel's buffers. */
     public void abort() {
         end(ConnectionState.CLOSED, closedBy("This end"), "It has aborted the channel.");
     }
@@ -249,7 +251,7 @@ public final class Channel {
         return id ^ 1;
     }
 
-    /** Takes over from the TCP handshake, which has kept the connect deadline so far. Returns false if it has failed. */
+    /** Takes over from the TCP handshake, and its connect deadline. Returns false if the channel has failed. */
     boolean tryStart(EstablishedConnection handshake) {
         Objects.requireNonNull(handshake.socket()).close();
         connectDeadline.start(shared.handshakes.connectTimeout.minusNanos(shared.loop.now() - createdAt));
@@ -339,7 +341,7 @@ public final class Channel {
         shared.readyList.add(readyEntry);
     }
 
-    /** The results come before the reports, so that a buffer that is posted again rides along. */
+    /** The handler runs before the reports are sent, so that they include a buffer that the handler posts again. */
     private int processReady() {
         int work = state.hasEnded() ? 0 : sender.sendChunks();
         if (!state.hasEnded()) sender.release();
@@ -349,7 +351,7 @@ public final class Channel {
         return state.hasEnded() ? work : work + reports.flush();
     }
 
-    /** For a channel that has ended with {@link #undelivered} sends. */
+    /** Returns the failure to report for a channel that has ended with {@link #undelivered} sends. */
     RdmaException notDelivered() {
         RdmaException cause = ChannelEventDispatcher.lost(Objects.requireNonNull(events.cause));
         return new RdmaException(
@@ -382,7 +384,7 @@ public final class Channel {
         end(ConnectionState.FAILED, cause, cause.getMessage());
     }
 
-    /** It can be run again after an {@link Error} has cut it short. */
+    /** Ends the channel. It is safe to call again after an {@link Error} has cut it short. */
     private CloseNotifier stop(ConnectionState last, RdmaException cause, String reason) {
         if (!state.hasEnded()) {
             if (state == ConnectionState.CLOSING) undelivered = sender.accepted - sender.acknowledged;

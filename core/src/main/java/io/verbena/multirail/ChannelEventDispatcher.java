@@ -5,12 +5,12 @@ import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** Tells the handler of one channel's events. Each is counted before the call, so one that throws is not repeated. */
+/** Delivers a channel's events to the handler. An event is counted first, so a call that throws is not repeated. */
 final class ChannelEventDispatcher {
-    /** Set when the channel connects. */
+    /** Why better devices were not taken. It is null until the channel connects. */
     volatile @Nullable List<String> passedOver;
 
-    /** Set when it ends: what all that has no result fails with. */
+    /** The failure of every transfer that has no result. It is null until the channel ends. */
     @Nullable
     RdmaException cause;
 
@@ -22,13 +22,13 @@ final class ChannelEventDispatcher {
         this.channel = channel;
     }
 
-    /** For a call that follows at once, whose arguments take no allocation. */
+    /** The call to the handler must follow at once, and its arguments must not allocate. */
     private ChannelHandler handler() {
         channel.shared.pollGuard.enterUserCode();
         return channel.shared.handler;
     }
 
-    /** Returns how many there were. */
+    /** Returns how many events it has delivered. */
     int deliver() {
         int events = 0;
         while (deliverNext()) {
@@ -51,7 +51,7 @@ final class ChannelEventDispatcher {
             deliverSend(sender);
         } else if (end != null && !isDisconnectDelivered) {
             isDisconnectDelivered = true;
-            // The user has never heard of a caller that did not get as far as connecting.
+            // The handler has never been told of an inbound channel that did not connect.
             if (isConnectDelivered || channel.isCaller) handler().onDisconnected(channel);
         } else {
             return false;
@@ -83,7 +83,7 @@ final class ChannelEventDispatcher {
         return messageBytes > bufferBytes ? tooLarge(messageBytes, bufferBytes) : null;
     }
 
-    /** For a transfer, {@code REFUSED} is to mean that it was too large and nothing else. */
+    /** Returns a transfer's failure for a channel's. For a transfer, {@code REFUSED} must mean only "too large". */
     static RdmaException lost(RdmaException end) {
         return end.kind() == RdmaException.Kind.REFUSED
                 ? new RdmaException(RdmaException.Kind.DISCONNECTED, end.getMessage(), end)

@@ -2,12 +2,12 @@ package io.verbena.multirail;
 
 import org.jspecify.annotations.Nullable;
 
-/** A part of a message, from its first sending until the window has passed it. Reusable. */
+/** A part of a message, from its first transmission until the window has passed it. The object is reused. */
 final class Chunk {
     long sequence;
     long message;
 
-    /** Where it begins in its message; or for a message that is too large, that message's size. */
+    /** The chunk's offset in its message. For a message that is too large, it is the message's size. */
     long offset;
 
     int bytes;
@@ -15,22 +15,22 @@ final class Chunk {
     boolean isTooLarge;
     boolean isAcknowledged;
 
-    /** The size at which its rail was cutting. */
+    /** The chunk size of the rail for which this chunk was cut. */
     int sizeLimit;
 
-    /** The payload of its fragments. It never changes, so that those of all attempts add up. */
+    /** The payload size of the chunk's fragments. It never changes, so fragments of different resends add up. */
     int fragmentBytes;
 
     int resends;
 
-    // Of its latest sending.
+    // These three describe the latest transmission.
     @Nullable
     DataQueuePair dataPair;
 
     long serial;
     long sentAt;
 
-    // The line's own.
+    // Only Queue changes these three.
     @Nullable
     Queue queue;
 
@@ -48,7 +48,7 @@ final class Chunk {
         if (queue != null) queue.remove(this);
     }
 
-    /** Chunks in order, of which any can leave at once. Each is in one line at most. */
+    /** An intrusive list, from which any chunk can be removed in constant time. A chunk is in one at most. */
     static final class Queue {
         private @Nullable Chunk first;
         private @Nullable Chunk last;

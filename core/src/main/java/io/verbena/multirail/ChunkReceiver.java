@@ -9,15 +9,16 @@ import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 
 /**
- * The receiving half of a channel: exposes the posted buffers, and counts their chunks in. A buffer is complete only
- * once its keys have been revoked, so no late or repeated WRITE reaches a buffer that the user has got back.
+ * The receiving half of a channel. It exposes the posted buffers to the peer, and tracks which chunks have arrived. A
+ * buffer is complete only once its keys have been revoked, so no late or repeated WRITE reaches a buffer that the user
+ * has got back.
  *
- * <p>Withdrawing a buffer that the peer may know of is a <em>restart</em>: all keys are revoked, what has come of
- * incomplete messages is dropped, and the sequence numbers skip a whole window, which makes every chunk that is under
- * way a duplicate. The other buffers get new keys once the peer has confirmed the restart.
+ * <p>Withdrawing a buffer that the peer may know of is a <em>restart</em>: all keys are revoked, incomplete messages
+ * are dropped, and the sequence numbers skip a whole window, which makes every chunk in flight a duplicate. The other
+ * buffers get new keys once the peer has confirmed the restart.
  */
 final class ChunkReceiver {
-    /** A buffer up to this size gets no key, which would cost more than a copy. Its message comes as fragments. */
+    /** A buffer up to this size gets no key, which would cost more than a copy. Its message comes in fragments. */
     private static final long MAX_UNEXPOSED_BYTES = 4096;
 
     private static final int MASK = MultirailProtocol.MAX_WINDOW - 1;
@@ -34,7 +35,7 @@ final class ChunkReceiver {
     /** The first sequence number that is missing. */
     long cumulative;
 
-    /** The one after the highest that has come. */
+    /** One more than the highest sequence number that has arrived. */
     long receivedEnd;
 
     int restarts;
@@ -42,14 +43,14 @@ final class ChunkReceiver {
     /** Whether the peer has yet to confirm the last restart. */
     boolean isRestarting;
 
-    /** How many messages the peer's user had sent, by its last report. */
+    /** How many messages the peer's user has sent, according to the peer's last report. */
     long offered;
 
     long chunksTaken;
 
     private final Channel channel;
 
-    // By sequence number: whether the chunk has come, and its fragments, length and immediate.
+    // Indexed by sequence number: whether the chunk has arrived, its fragments, its length and its last-chunk flag.
     private final boolean[] hasArrived = new boolean[MultirailProtocol.MAX_WINDOW];
     private final long[] fragments = new long[MultirailProtocol.MAX_WINDOW];
     private final int[] lengths = new int[MultirailProtocol.MAX_WINDOW];
@@ -67,7 +68,7 @@ final class ChunkReceiver {
         cumulative = receivedEnd = firstSequence;
     }
 
-    /** Returns whether there were any that the peer has yet to be told of. */
+    /** Gives the newly posted buffers their keys. Returns whether there were any. */
     boolean exposeNew() {
         if (exposed == posted || isRestarting) return false;
         for (; exposed < posted; exposed++) {
@@ -92,7 +93,7 @@ final class ChunkReceiver {
             buffer.keys[deviceIndex] = key;
             buffer.remoteKeys[deviceIndex] = key.remote().key();
         } catch (RdmaException | IllegalArgumentException failure) {
-            // Without a key the chunks come as fragments, which is slower but as good.
+            // Without a key the chunks come in fragments, which is only slower.
             System.getLogger(MultirailEndpoint.class.getName()).log(Level.DEBUG, "Cannot expose a buffer", failure);
         }
     }
@@ -122,7 +123,7 @@ final class ChunkReceiver {
         int bytes = length - MultirailProtocol.FRAGMENT_HEADER_BYTES;
         int chunkBytes = memory.get(MultirailProtocol.INT, at + MultirailProtocol.FRAGMENT_CHUNK_BYTES);
         long sequence = MultirailProtocol.sequenceOf(immediate, cumulative);
-        // What is wrong in itself is dropped before it changes anything. The real chunk is then still missing.
+        // An inconsistent fragment is dropped before it changes anything, so the real chunk still counts as missing.
         if (index >= count || count >= Long.SIZE || (count == 1 ? bytes != chunkBytes : bytes >= chunkBytes)) return;
         if (sequence - cumulative > MASK
                 || (isMissing(sequence) && !copyFragment(memory, at, bytes, position >>> 16 != 0))) return;
@@ -145,7 +146,7 @@ final class ChunkReceiver {
         onChunkComplete(dataPair.rail, sequence, MultirailProtocol.isLast(immediate), lengths[slot]);
     }
 
-    /** Returns false unless the fragment lies in a buffer that is still open. */
+    /** Returns false, and copies nothing, unless the fragment lies within a buffer that is exposed and incomplete. */
     private boolean copyFragment(MemorySegment memory, long at, int bytes, boolean isTooLarge) {
         long message = MultirailProtocol.countOf(
                 memory.get(MultirailProtocol.INT, at + MultirailProtocol.FRAGMENT_MESSAGE), completed);
@@ -192,7 +193,7 @@ final class ChunkReceiver {
         rail.isReportDue = true;
     }
 
-    /** Which of the 64 chunks from {@code first} on have come. */
+    /** Returns a bitmap of which of the 64 chunks from {@code first} on have arrived. */
     long bitsFrom(long first) {
         long bits = 0;
         for (int i = 0; i < Long.SIZE && first + i < receivedEnd; i++) {
@@ -201,15 +202,15 @@ final class ChunkReceiver {
         return bits;
     }
 
-    /** Whether the peer is known to be sending a message, or to be waiting with one for a buffer. */
+    /** Returns whether the peer is known to be sending a message, or to have one that waits for a buffer. */
     boolean isMessageOnItsWay() {
         return offered > completed || filled > 0 || receivedEnd > cumulative;
     }
 
-    /** Takes back a buffer that is not complete, with no result. Returns whether that has begun a restart. */
+    /** Withdraws an incomplete buffer, which gets no result. Returns whether that has begun a restart. */
     boolean withdraw(long number) {
-        // The oldest buffer restarts even if the peer does not know of it, because the answer tells of waiting
-        // messages.
+        // Withdrawing the oldest buffer restarts even if the peer does not know of that buffer, because the peer's
+        // answer tells whether messages are waiting.
         boolean mustRestart = !isRestarting && (number < exposed || number == completed);
         if (mustRestart) restart();
         buffers.remove(number, posted--);

@@ -5,18 +5,18 @@ import io.verbena.internal.util.PowersOfTwo;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** The sending half of a channel: cuts messages into chunks, spreads those over the rails, and sends again what is lost. */
+/** The sending half of a channel. It cuts messages into chunks, spreads them over the rails, and resends lost ones. */
 final class ChunkSender {
     RemoteBuffers remoteBuffers = new RemoteBuffers(1);
 
-    // Counts of messages: accepted, cut up whole, acknowledged whole, let go by the devices, and reported to the user.
+    // Counts of messages: accepted, fully cut, fully acknowledged, released by the devices, and reported to the user.
     long accepted;
     long issued;
     long acknowledged;
     long released;
     long reported;
 
-    /** How many of the peer's restarts it has followed. */
+    /** How many of the peer's restarts this end has followed. */
     int restarts;
 
     long chunksAcknowledged;
@@ -36,13 +36,13 @@ final class ChunkSender {
     private final SendQueueFence fence;
     private long next;
 
-    /** The messages before this one were acknowledged when the fence was last raised for them. */
+    /** How many messages had been acknowledged when the fence was last raised for them. */
     private long fenced;
 
     /** How much of the next message has been cut. */
     private long cutBytes;
 
-    /** The newest sending, on the rail that a report came by, that this report has shown to have arrived. */
+    /** When the newest chunk was sent that the current report acknowledges on the report's own rail. */
     private long newestSentAt;
 
     private boolean hasSample;
@@ -66,7 +66,7 @@ final class ChunkSender {
         return chunk;
     }
 
-    /** Sends what the windows allow, lost chunks first. Returns how many went. */
+    /** Sends what the windows allow, lost chunks first. Returns how many chunks it has sent. */
     int sendChunks() {
         if (lost.first() == null && !hasNewChunk()) return 0;
         long now = channel.shared.loop.now();
@@ -85,7 +85,7 @@ final class ChunkSender {
         return issued < Math.min(accepted, remoteBuffers.known) && next - base < options.window();
     }
 
-    /** A strand of the rail whose window is emptiest, so that each rail gets as much as it gets through. */
+    /** Returns a queue pair of the rail whose window is emptiest, so that each rail gets as much as it delivers. */
     private @Nullable DataQueuePair chooseDataPair() {
         List<Rail> rails = channel.rails.used;
         DataQueuePair best = null;
@@ -136,7 +136,7 @@ final class ChunkSender {
         transmit(chunk, dataPair, now);
     }
 
-    /** Only a first sending writes into the buffer. The receiver decides about all others. */
+    /** Only a first transmission is a WRITE. A resend goes by SEND, so that the receiver can drop a duplicate. */
     private void transmit(Chunk chunk, DataQueuePair dataPair, long now) {
         Rail rail = dataPair.rail;
         Transfer source = transfers.at(chunk.message);
@@ -164,7 +164,7 @@ final class ChunkSender {
         }
     }
 
-    /** Begins a report. Returns false for one that acknowledges what was never sent. */
+    /** Begins to process a report. Returns false if the report acknowledges what was never sent. */
     boolean onCumulative(long upTo, Rail reportRail, long now) {
         if (upTo > next) return false;
         hasSample = false;
@@ -173,7 +173,7 @@ final class ChunkSender {
         return true;
     }
 
-    /** The peer has ended the channel, with this many messages in its buffers. */
+    /** The peer has ended or restarted the channel, with this many messages in its buffers. */
     void onLastAcknowledgement(long messages, Rail reportRail, long now) {
         if (messages > acknowledged && messages <= issued)
             onCumulative(transfers.at(messages - 1).end, reportRail, now);
@@ -212,7 +212,7 @@ final class ChunkSender {
         }
     }
 
-    /** Takes back a message, with no result. Returns false, and does nothing, if the peer may have some of it. */
+    /** Withdraws a message, which gets no result. Returns false, and does nothing, if the peer may have part of it. */
     boolean withdraw(long number) {
         if (number < issued || (number == issued && cutBytes > 0)) return false;
         if (transfers.at(number).needsFence) fence.force();
@@ -243,7 +243,7 @@ final class ChunkSender {
         if (chunk.queue == lost) chunk.dequeue();
         else dataPair.rail.removeInFlight(chunk);
         dataPair.rail.onAcknowledged(chunk, now);
-        // Of a chunk that was sent again, nobody knows which sending has arrived.
+        // If the chunk was resent, it is unknown which transmission has arrived.
         if (chunk.resends > 0) return;
         dataPair.settledSerial = Math.max(dataPair.settledSerial, chunk.serial);
         if (dataPair.rail != reportRail || (hasSample && chunk.sentAt - newestSentAt < 0)) return;
@@ -251,7 +251,7 @@ final class ChunkSender {
         newestSentAt = chunk.sentAt;
     }
 
-    /** Ends a report: what it lacks, although later chunks of the same strand have come, is lost. */
+    /** Finishes a report. A chunk counts as lost if a later chunk of the same queue pair has arrived. */
     void onReported(Rail reportRail, long now) {
         if (hasSample) reportRail.onRoundTrip(newestSentAt, now);
         List<Rail> rails = channel.rails.used;
@@ -276,7 +276,7 @@ final class ChunkSender {
         }
     }
 
-    /** Many chunks may take turns at being sent again, so the channel as a whole has the retry limit too. */
+    /** Many chunks may take turns at being resent, so the retry limit also applies to the channel as a whole. */
     void onTimeoutOfLastRail() {
         if (timeoutsWithoutProgress++ == options.retryLimit()) giveUp();
     }
@@ -288,7 +288,7 @@ final class ChunkSender {
                         .formatted(channel.peerName, options.retryLimit()));
     }
 
-    /** Sends only each strand's oldest chunk again, in case the peer is merely late. The answer shows what else is missing. */
+    /** Resends only each queue pair's oldest chunk, as the peer may merely be late. Its answer shows the rest. */
     void onTimeout(Rail rail, long now) {
         for (DataQueuePair dataPair : rail.handshake.dataPairs) {
             Chunk oldest = dataPair.inFlight.first();

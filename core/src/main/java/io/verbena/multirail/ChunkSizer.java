@@ -1,11 +1,11 @@
 package io.verbena.multirail;
 
-/** The size of a rail's chunks. UC drops a whole chunk with one packet, so it halves while many are lost. */
+/** Adapts a rail's chunk size. UC drops a whole chunk with one packet, so the size halves while many are lost. */
 final class ChunkSizer {
     private static final int LOSSES_PER_SAMPLE = 8;
     private static final int CHUNKS_PER_SAMPLE = 256;
 
-    /** That many losses among fewer chunks than this are too many. */
+    /** A sample that reaches its losses in fewer chunks than this halves the size. */
     private static final int MIN_CHUNKS_PER_SAMPLE = 64;
 
     private final int minBytes;
@@ -24,7 +24,7 @@ final class ChunkSizer {
         return bytes;
     }
 
-    /** The fate of a chunk's first sending, which was cut at this grain. Those from before a halving say nothing new. */
+    /** Counts a chunk's first transmission. It ignores a chunk that was cut before the last halving. */
     void onOutcome(int sizeLimit, boolean isLost) {
         if (sizeLimit > bytes) return;
         chunks++;

@@ -1,8 +1,8 @@
 package io.verbena.multirail;
 
 /**
- * How many bytes a rail may have under way. It is judged once a round, which is a windowful: it shrinks if the round
- * trip has risen or much was lost, and otherwise grows, if it was in the way.
+ * How many bytes a rail may have in flight. The window is adjusted once a round, which is a window's worth of chunks.
+ * It shrinks if the round trip has risen or much was lost, and otherwise grows if it has limited the sender.
  */
 final class CongestionWindow {
     private static final long FIRST_BYTES = 256 << 10;
@@ -15,7 +15,7 @@ final class CongestionWindow {
     private static final int MIN_CHUNKS_PER_ROUND = 16;
     private static final int HEAVY_LOSS_PERCENT = 30;
 
-    /** A queue that overflows drops chunks in a row, and chance seldom does. */
+    /** A queue that overflows drops several chunks in a row, which random loss seldom does. */
     private static final int HEAVY_BURST = 3;
 
     private long window = FIRST_BYTES;
@@ -23,7 +23,7 @@ final class CongestionWindow {
     private boolean isStarting = true;
     private long baseNanos = Long.MAX_VALUE;
 
-    // Of this round.
+    // These describe the current round.
     private long minNanos = Long.MAX_VALUE;
     private long delivered;
     private long lost;
@@ -49,7 +49,7 @@ final class CongestionWindow {
         count();
     }
 
-    /** {@code inARow} counts this one too. */
+    /** @param inARow how many consecutive chunks are lost, this one included */
     void onLost(int bytes, int inARow) {
         windowBeforeTimeouts = 0;
         lost += bytes;
@@ -63,7 +63,7 @@ final class CongestionWindow {
         beginRound();
     }
 
-    /** A chunk from before a timeout has arrived after all. The peer was late, which is no fault of the path's. */
+    /** Undoes a timeout, because a chunk from before it has arrived after all: the peer was merely late. */
     void onLate() {
         window = Math.max(window, windowBeforeTimeouts);
         windowBeforeTimeouts = 0;
@@ -78,7 +78,7 @@ final class CongestionWindow {
         beginRound();
     }
 
-    /** If a small window does not help, it is the path that has grown longer. */
+    /** If the round trip stays high with a small window, the path itself has grown longer, and the base follows. */
     private void onQueueing() {
         if (window > MIN_BYTES_BY_DELAY) shrinkTo(Math.max(MIN_BYTES_BY_DELAY, window * 7 / 8));
         else if (wasFull && window < MIN_BYTES_BY_DELAY) window = Math.min(MIN_BYTES_BY_DELAY, window + window / 8);

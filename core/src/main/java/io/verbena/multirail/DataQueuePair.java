@@ -13,22 +13,22 @@ import io.verbena.verbs.SendFlags;
 import io.verbena.verbs.SendRequest;
 import java.lang.foreign.MemorySegment;
 
-/** One data queue pair of a rail. What it carries arrives in order or not at all, which is how losses are found. */
+/** A UC or RC queue pair of a rail. Its chunks arrive in order or not at all, which is how losses are found. */
 final class DataQueuePair {
-    /** The most that one chunk takes. */
+    /** The most work requests that one chunk takes. */
     static final int MAX_REQUESTS = 40;
 
     final Rail rail;
     final ConnectedQueuePair pair;
     final boolean isReliable;
 
-    /** The chunks under way, in the order in which they were sent. */
+    /** The chunks in flight, in the order in which they were sent. */
     final Chunk.Queue inFlight = new Chunk.Queue();
 
-    /** All that was sent up to this serial has arrived, or never will. */
+    /** Every transmission up to this serial has arrived, or never will. */
     long settledSerial;
 
-    // Of the newest resend.
+    // These two describe the newest resend.
     long resentSerial;
     long resentAt;
 
@@ -105,7 +105,7 @@ final class DataQueuePair {
         batch.tryPost();
     }
 
-    /** Each fragment is one packet, so that a lost one does not take the others with it. */
+    /** Sends the chunk in fragments of one packet each, so that a lost packet does not take the others with it. */
     void send(Chunk chunk, Transfer source, long channel) {
         Region region = source.region(rail.device.adapter);
         int count = chunk.fragments();
@@ -149,7 +149,7 @@ final class DataQueuePair {
         return completed >= fence;
     }
 
-    /** Only a signalled request shows that those before it are done. The peer ignores a SEND without an immediate. */
+    /** Only a signalled request shows that earlier ones are done. The peer ignores a SEND without an immediate. */
     private void signalFence() {
         try {
             if (lastSignaled < fence && pair.trySend(posted + 1, headers, 0, 0)) lastSignaled = ++posted;

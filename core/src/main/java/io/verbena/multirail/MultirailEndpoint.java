@@ -14,9 +14,9 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An endpoint for channels over all of its context's devices. Nothing happens but in {@link #poll}, which calls the
- * {@link ChannelHandler}. Acknowledging is part of that, so a peer gives up an endpoint that does not poll for the peer
- * timeout. One thread at a time; {@link BlockingMultirailEndpoint} is the thread-safe one, and polls by itself.
+ * An endpoint for channels over all of its context's devices. It works only in {@link #poll}, which calls the {@link
+ * ChannelHandler}. That includes acknowledging, so a peer gives up on an endpoint that does not poll for the peer
+ * timeout. One thread may use it at a time; {@link BlockingMultirailEndpoint} is thread-safe, and polls by itself.
  */
 public final class MultirailEndpoint implements AutoCloseable {
     final MultirailState shared;
@@ -33,7 +33,7 @@ public final class MultirailEndpoint implements AutoCloseable {
         return open(context, MultirailOptions.defaults(), handler);
     }
 
-    /** Throws {@link RdmaException} if a named device cannot serve it, or under {@code auto} none can. */
+    /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} if no device can. */
     public static MultirailEndpoint open(Context context, MultirailOptions options, ChannelHandler handler) {
         var endpoint = new MultirailEndpoint(context, options, handler);
         endpoint.pollGuard.closeWithContext(endpoint::close);
@@ -48,19 +48,19 @@ public final class MultirailEndpoint implements AutoCloseable {
         return shared.options;
     }
 
-    /** Takes channels on a TCP port of all of this host's addresses. Port 0 takes a free one. */
+    /** Listens for channels on a TCP port of all of this host's addresses. Port 0 takes a free port. */
     public InetSocketAddress listen(int port) {
         return listen(new InetSocketAddress(port));
     }
 
-    /** Returns where it listens. Throws {@link RdmaException} if it cannot. */
+    /** Returns the bound address. Throws {@link RdmaException} if the port cannot be bound. */
     public InetSocketAddress listen(InetSocketAddress local) {
         pollGuard.checkNotClosing();
         return bootstrap.listen(local);
     }
 
     /**
-     * Returns a new channel at once, which takes sends and receives already. Only looking up the name may block.
+     * Returns a new channel at once, which already accepts sends and receives. Only looking up the name may block.
      *
      * @throws RdmaException for an unknown host, or at {@link MultirailOptions#maxChannels}
      */
@@ -73,7 +73,7 @@ public final class MultirailEndpoint implements AutoCloseable {
         return bootstrap.connect(target);
     }
 
-    /** Those that have connected or that this end is connecting, and that have not ended. */
+    /** Returns the channels that have not ended, except inbound ones that have yet to connect. */
     public List<Channel> channels() {
         return shared.channels.stream()
                 .filter(channel -> !channel.state().hasEnded()
@@ -82,7 +82,7 @@ public final class MultirailEndpoint implements AutoCloseable {
     }
 
     /**
-     * Does what can be done without waiting, and returns how much that was. It allocates nothing for chunks. If the
+     * Does the work that needs no waiting, and returns how much that was. It allocates nothing for chunks. If the
      * endpoint's own code throws, as when memory runs out, every channel fails at both ends and the endpoint closes.
      */
     public int poll() {
@@ -99,26 +99,29 @@ public final class MultirailEndpoint implements AutoCloseable {
         return pollGuard.join(poller);
     }
 
-    /** How long until {@link #poll} has work even if nothing arrives. A loop that sleeps by its own means calls this first. */
+    /**
+     * Returns how long until {@link #poll} has work even if nothing arrives. Call it before sleeping by other means
+     * than {@link #await} or a {@link Poller}.
+     */
     public long nanosToDeadline() {
         return pollGuard.nanosToDeadline();
     }
 
-    /** What became of channels and handshakes. Each {@link Channel} counts its own chunks. */
+    /** Counts channels and handshakes. Each {@link Channel} counts its own chunks. */
     public Counters counters() {
         return MultirailState.COUNTERS.of(shared);
     }
 
     /**
-     * Stops listening, closes each channel gracefully, and polls until all have ended. The handler hears of each send that
-     * could not be delivered. An interrupt, or a handler that throws, aborts the channels.
+     * Stops listening, closes each channel gracefully, and polls until all have ended. The handler is told of each send
+     * that could not be delivered. An interrupt, or a handler that throws, aborts the channels.
      */
     @Override
     public void close() {
         pollGuard.close();
     }
 
-    /** Closes without waiting. What has no result fails, at both ends, and the handler hears of every result first. */
+    /** Closes without waiting. Unfinished transfers fail at both ends, and the handler gets every result first. */
     public void abort() {
         pollGuard.abort();
     }

@@ -26,22 +26,22 @@ public final class MultirailOptions {
         return values.copy();
     }
 
-    /** The largest chunk: 128 KiB by default, and never more than 32 packets. A rail that loses packets sends smaller ones. */
+    /** The largest chunk: 128 KiB by default, and at most 32 packets. A lossy rail sends smaller chunks. */
     public int chunkBytes() {
         return values.chunkBytes;
     }
 
-    /** How many chunks of a channel may follow the oldest unacknowledged one, itself included: by default the most, 1,024. */
+    /** How many chunks a channel sends, counted from its oldest unacknowledged one: 1,024 by default and at most. */
     public int window() {
         return values.window;
     }
 
-    /** After how many chunks on a rail it acknowledges: 2 by default. */
+    /** After how many chunks on a rail the receiver acknowledges: 2 by default. */
     public int acknowledgementInterval() {
         return values.acknowledgementInterval;
     }
 
-    /** How long an acknowledgement waits for those: 100 µs by default. */
+    /** How long an acknowledgement waits for {@link #acknowledgementInterval} chunks: 100 µs by default. */
     public Duration acknowledgementDelay() {
         return values.acknowledgementDelay;
     }
@@ -51,7 +51,7 @@ public final class MultirailOptions {
         return values.minTimeout;
     }
 
-    /** Its upper bound: 500 ms by default. */
+    /** The upper bound of the timeout for a resend: 500 ms by default. */
     public Duration maxTimeout() {
         return values.maxTimeout;
     }
@@ -71,7 +71,7 @@ public final class MultirailOptions {
         return values.queueDepth;
     }
 
-    /** How many channels it has at a time: 64 by default. */
+    /** How many channels the endpoint has at a time: 64 by default. */
     public int maxChannels() {
         return values.maxChannels;
     }
@@ -81,7 +81,7 @@ public final class MultirailOptions {
         return values.closeTimeout;
     }
 
-    /** For tests of the wrap. Random by default. */
+    /** Lets tests make the sequence number wrap. It is random by default. */
     OptionalInt firstSequence() {
         return values.firstSequence;
     }

@@ -23,7 +23,7 @@ final class MultirailProtocol {
     static final int MAX_PACKETS_PER_CHUNK = 32;
     static final int MAX_FRAGMENT_BYTES = 4096;
 
-    // The fields of the handshake's terms.
+    // The transport's fields in the handshake's offer and answer.
     static final int FIRST_SEQUENCE = PendingConnection.FIRST_TRANSPORT_FIELD;
     static final int BUFFERS = FIRST_SEQUENCE + 1;
     static final int ADDRESS = FIRST_SEQUENCE + 2;
@@ -38,20 +38,19 @@ final class MultirailProtocol {
     static final long CHANNEL = 8;
     static final int HEADER_BYTES = 16;
 
-    // Its kinds.
+    // The kinds of control datagram.
     static final int PROBE = 1;
     static final int REPORT = 2;
     static final int END = 3;
 
-    // Its flags.
+    // The flags of a control datagram.
     static final int WANTS_ANSWER = 1;
     static final int CONNECTED = 2;
     static final int FAILED = 4;
     static final int OWN_PAIR = 8;
     static final int BUSY = 16;
 
-    // A fragment begins: channel:8 | offset:8 | message:4 | serial:4 | chunk's length:4 | index:1 | count:1 | too
-    // large:2
+    // A fragment begins: channel:8 | offset:8 | message:4 | serial:4 | chunk length:4 | index:1 | count:1 | too large:2
     static final long FRAGMENT_OFFSET = 8;
     static final long FRAGMENT_MESSAGE = 16;
     static final long FRAGMENT_SERIAL = 20;
@@ -59,7 +58,7 @@ final class MultirailProtocol {
     static final long FRAGMENT_POSITION = 28;
     static final int FRAGMENT_HEADER_BYTES = 32;
 
-    /** An immediate is a sequence number of 31 bits, and above it whether the chunk ends its message. */
+    /** An immediate is a sequence number of 31 bits. Its top bit says whether the chunk ends its message. */
     static final int SEQUENCE_MASK = Integer.MAX_VALUE;
 
     private MultirailProtocol() {}
@@ -89,12 +88,12 @@ final class MultirailProtocol {
         return immediate < 0;
     }
 
-    /** The sequence number with these low bits that is nearest to {@code near}. */
+    /** Returns the sequence number with these low bits that is nearest to {@code near}. */
     static long sequenceOf(int bits, long near) {
         return near + ((bits - (int) near) << 1 >> 1);
     }
 
-    /** The count with this low half that is nearest to {@code near}. */
+    /** Returns the count with this low half that is nearest to {@code near}. */
     static long countOf(int bits, long near) {
         return near + (bits - (int) near);
     }

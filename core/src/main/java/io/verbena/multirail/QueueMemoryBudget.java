@@ -4,8 +4,8 @@ import io.verbena.base.RdmaException;
 import io.verbena.internal.pool.BlockPool;
 
 /**
- * Counts the registered memory of an endpoint's queues. An endpoint has an allowance that serves a few channels. What
- * its peers make it take beyond that is reserved in the context's pool, whose cap so bounds all endpoints together.
+ * Counts the registered memory of an endpoint's queues. An endpoint has an allowance that serves a few channels. Memory
+ * beyond the allowance is reserved in the context's pool, so the pool's cap bounds all endpoints together.
  */
 final class QueueMemoryBudget {
     private static final long ALLOWANCE_BYTES = 4 << 20;
@@ -34,7 +34,7 @@ final class QueueMemoryBudget {
                             .formatted(bytes, more));
     }
 
-    /** For queues that only make a channel faster. They leave most of the pool to what cannot do without. */
+    /** Adds memory that only makes channels faster, if that leaves most of the pool to what is needed. */
     boolean tryAddOptional(long more) {
         return bytes + more - allowanceBytes <= pool.capacity() / 4 && tryResize(bytes + more);
     }

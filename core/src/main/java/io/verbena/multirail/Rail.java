@@ -12,15 +12,15 @@ import io.verbena.provider.spi.FlightEvents;
 import io.verbena.verbs.Destination;
 import org.jspecify.annotations.Nullable;
 
-/** One path of a channel: a device here, and one at the peer. Any thread may ask it anything. */
+/** One path of a channel, between a device here and a device of the peer. Any thread may call its methods. */
 public final class Rail {
-    /** After this many timeouts in a row it is dropped, if there is another. */
+    /** After this many timeouts in a row a rail is dropped, if another is up. */
     private static final int TIMEOUTS_TO_DROP = 3;
 
-    /** After this many, the last rail gets new queue pairs. */
+    /** After this many timeouts in a row the last rail gets new queue pairs. */
     private static final int TIMEOUTS_TO_RENEW = 6;
 
-    // A dropped rail rests, and twice as long each time that it has carried nothing since.
+    // A dropped rail is held down. The time doubles whenever the rail is dropped again without delivering a chunk.
     private static final long MIN_HOLD_DOWN_NANOS = MILLISECONDS.toNanos(100);
     private static final long MAX_HOLD_DOWN_NANOS = SECONDS.toNanos(10);
 
@@ -42,7 +42,7 @@ public final class Rail {
     final Channel channel;
     final RailDevice device;
 
-    /** The same at both ends: the door of the end that connected, times 8, plus that of the other. */
+    /** The index of the caller's device times 8, plus the index of the listener's. Both ends use the same id. */
     final int id;
 
     final int localIndex;
@@ -53,10 +53,10 @@ public final class Rail {
     CongestionWindow congestion = new CongestionWindow();
     ChunkSizer sizer;
 
-    /** The bytes under way. */
+    
     long bytesInFlight;
 
-    // What it owes the peer: how many chunks have come since its last report, and whether one is due now.
+    // How many chunks have arrived since this rail's last report, and whether a report is due now.
     int unreported;
     boolean isReportDue;
 
@@ -103,22 +103,25 @@ public final class Rail {
                 handshake.mtu, device.adapter.fit(channel.shared.options.chunkBytes(), Limit.MESSAGE_BYTES));
     }
 
-    /** The name of this end's device. */
+    /** Returns the name of this end's device. */
     public String device() {
         return device.adapter.toString();
     }
 
-    /** Whether it carries chunks. One that has been dropped is taken back when it answers again. */
+    /** Returns whether the rail carries chunks. A dropped rail comes up again when it answers a probe. */
     public boolean isUp() {
         return isUp;
     }
 
-    /** As those of {@link Channel#counters}, for this rail alone, and {@code window_bytes}, {@code chunk_bytes} and {@code drops}. */
+    /**
+     * Returns the rail's share of {@link Channel#counters}, and {@code window_bytes}, {@code chunk_bytes} and {@code
+     * drops}.
+     */
     public Counters counters() {
         return COUNTERS.of(this);
     }
 
-    /** The next strand in turn that has room, if any has. */
+    /** Returns the next queue pair in round-robin order that has room for a chunk, or null. */
     @Nullable
     DataQueuePair dataPairWithRoom() {
         DataQueuePair[] dataPairs = handshake.dataPairs;
@@ -144,12 +147,12 @@ public final class Rail {
         }
         if (pending++ == 0) progressAt = now;
         bytesInFlight += chunk.bytes;
-        // A small window makes small chunks, which must not keep it from being found too small.
+        // A small window makes small chunks, which may never fill it. The window then counts as full too.
         if (bytesInFlight >= congestion.windowBytes() || chunk.sizeLimit < sizer.bytes()) congestion.onFull();
         if (!timer.isRunning()) timer.start(rtt.timeoutNanos());
     }
 
-    /** It is no longer under way here. */
+    
     void removeInFlight(Chunk chunk) {
         chunk.dequeue();
         pending--;
@@ -167,7 +170,7 @@ public final class Rail {
         if (timeouts > 0 && chunk.sentAt - timedOutAt < 0) congestion.onLate();
     }
 
-    /** A chunk that was under way at a timeout says nothing: the report of it may be one that the resend has prompted. */
+    /** Ignores a chunk that was in flight at a timeout, because a resend may have prompted its report. */
     void onRoundTrip(long sentAt, long now) {
         if (timeouts > 0 && sentAt - timedOutAt < 0) return;
         long nanos = now - sentAt;
@@ -177,7 +180,10 @@ public final class Rail {
         restartTimerIfSooner(before);
     }
 
-    /** The last fragment of the resend with these low bits of its serial has come by this strand. */
+    /**
+     * The peer has received the last fragment of a resend on this queue pair. {@code bits} is the low half of that
+     * resend's serial.
+     */
     void onEcho(DataQueuePair dataPair, int bits, long now) {
         long echoed = MultirailProtocol.countOf(bits, serial);
         if (bits == 0 || echoed > serial || echoed <= dataPair.settledSerial) return;
@@ -200,7 +206,7 @@ public final class Rail {
                 Math.ceilDiv(congestion.windowBytes(), MIN_CHUNKS_PER_WINDOW * handshake.mtu) * handshake.mtu);
     }
 
-    /** The timer is not moved with each acknowledgement, so it often finds that it has come early. */
+    /** An acknowledgement does not restart the timer, so the timer often fires before the timeout is due. */
     private void onTimer() {
         if (pending == 0) return;
         long now = channel.shared.loop.now();
@@ -227,14 +233,14 @@ public final class Rail {
         channel.sender.onTimeout(this, now);
     }
 
-    /** A probe has come back. If chunks do not, a queue pair has failed or has a bad route of its own, and a new one may not. */
+    /** A probe has been answered. If chunks are not, a queue pair has failed or has a bad route, and is replaced. */
     void onAnswer() {
         if (isUp && timeoutsInARow >= TIMEOUTS_TO_RENEW)
             handshake.onBroken("its probes were answered, and its chunks were not");
         else bringUp();
     }
 
-    /** It starts afresh, since the path may be another. */
+    /** The window and the chunk size start afresh, because the path may have changed. */
     void bringUp() {
         if (isUp
                 || (channel.shared.loop.now() - droppedAt < holdDownNanos
@@ -248,7 +254,7 @@ public final class Rail {
         channel.rails.onUp(this);
     }
 
-    /** Its chunks move to the others. */
+    /** Takes the rail down, and queues its chunks to be resent on the other rails. */
     void drop() {
         if (!isUp) return;
         isUp = false;

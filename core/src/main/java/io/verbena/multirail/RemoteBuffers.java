@@ -5,11 +5,14 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import io.verbena.internal.util.PowersOfTwo;
 import java.lang.foreign.MemorySegment;
 
-/** What a sender has been told of the peer's buffers. A notice is a size (8), an address (8), a mask of doors (1) and their keys (4 each). */
+/**
+ * What a sender knows of the peer's buffers. A report describes a buffer by its size (8 bytes), its address (8), a mask
+ * of devices (1) and the key on each of those devices (4 each).
+ */
 final class RemoteBuffers {
     static final int DESCRIPTOR_BYTES = 17;
 
-    /** How many it has been told of. */
+    /** How many buffers the peer has described so far. */
     long known;
 
     private final int mask;
@@ -27,7 +30,7 @@ final class RemoteBuffers {
         keys = new int[slots * MultirailProtocol.MAX_DEVICES];
     }
 
-    /** Returns the end of what it wrote, or {@code at} if that would pass {@code limit}. */
+    /** Writes a descriptor and returns its end. Returns {@code at} if the descriptor would pass {@code limit}. */
     static long write(Transfer buffer, MemorySegment memory, long at, long limit) {
         int deviceMask = 0;
         for (int deviceIndex = 0; deviceIndex < MultirailProtocol.MAX_DEVICES; deviceIndex++)
@@ -45,7 +48,10 @@ final class RemoteBuffers {
         return end;
     }
 
-    /** Takes the notices from number {@code first} on, as far as they are new and the messages before {@code inUse} leave room. */
+    /**
+     * Reads the descriptors of the buffers from number {@code first} on. It stores those that are new, as far as there
+     * is room without overwriting the buffers from number {@code inUse} on.
+     */
     void read(long first, MemorySegment memory, long start, long limit, long inUse) {
         long at = start;
         for (long number = first; number <= known && at + DESCRIPTOR_BYTES <= limit; number++) {

@@ -18,7 +18,7 @@ final class RttEstimator {
         recompute();
     }
 
-    /** 0 before the first sample. */
+    /** Returns 0 before the first sample. */
     long smoothedNanos() {
         return smoothed;
     }
@@ -27,7 +27,7 @@ final class RttEstimator {
         return timeout;
     }
 
-    /** Never of a chunk that was sent twice, whose acknowledgement could be for either. */
+    /** A sample must not come from a resent chunk, whose acknowledgement could be for either transmission. */
     void sample(long nanos) {
         variation = smoothed == 0 ? nanos / 2 : (3 * variation + Math.abs(smoothed - nanos)) / 4;
         smoothed = Math.max(1, smoothed == 0 ? nanos : (7 * smoothed + nanos) / 8);
@@ -38,7 +38,7 @@ final class RttEstimator {
         timeout = Math.min(2 * timeout, maxNanos);
     }
 
-    /** A resend is known to have been answered in this time. That is no sample, but may show that backing off is needless. */
+    /** A resend was answered in this time. That is no sample, but may show that backing off is needless. */
     void onAnswered(long nanos) {
         if (nanos < computed()) recompute();
     }

@@ -29,7 +29,7 @@ final class SendQueueFence {
         }
     }
 
-    /** If it returns false, the channel is due again when that may have changed, and within a second at the latest. */
+    /** After a return of false the channel is marked ready when the fence may have passed, or after a second. */
     boolean hasPassed() {
         boolean hasPassed = true;
         List<Rail> rails = channel.rails.used;

@@ -11,21 +11,21 @@ import java.lang.foreign.MemorySegment;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** A send or a receive, from its acceptance until its result. Reusable. */
+/** A send or a receive, from its acceptance until its result. The object is reused. */
 final class Transfer {
     long id;
     long size;
 
-    /** Of a receive, the message's size. Of a send, how much of it the peer's buffer would hold. */
+    /** For a receive, the message's size. For a send, how much of the message the peer's buffer would hold. */
     long messageSize;
 
-    /** Of a send: the sequence number after its last chunk. */
+    /** For a send, the sequence number after its last chunk. */
     long end;
 
-    /** Of a send: whether a send queue may hold a copy of a chunk although the peer has acknowledged that chunk. */
+    /** For a send, whether a send queue may hold a copy of a chunk that the peer has acknowledged. */
     boolean needsFence;
 
-    /** Of a receive: the keys under which it can be written, by door. */
+    /** For a receive, the regions through which the peer can write it, by device index. */
     final @Nullable Region[] keys = new Region[MultirailProtocol.MAX_DEVICES];
 
     final int[] remoteKeys = new int[MultirailProtocol.MAX_DEVICES];
@@ -33,7 +33,7 @@ final class Transfer {
     private @Nullable Block block;
     private long offset;
 
-    /** A ring of them, which are made as they are needed. */
+    /** A ring of transfers, which are allocated on first use. */
     static final class Ring {
         private final @Nullable Transfer[] entries;
 
@@ -50,7 +50,7 @@ final class Transfer {
             return entry;
         }
 
-        /** Lets go of one entry's lease. Those after it, up to {@code end}, move down by one. */
+        /** Releases one entry's lease. The later entries, up to {@code end}, move down by one. */
         void remove(long number, long end) {
             Transfer removed = at(number);
             removed.release();
@@ -76,7 +76,7 @@ final class Transfer {
         return block().region(adapter);
     }
 
-    /** Where its bytes begin in that region. */
+    /** Returns where the transfer's bytes begin in its {@link #region}. */
     long regionOffset() {
         return block().offset() + offset;
     }

@@ -14,7 +14,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Two rails that share the sender's one device, and still no queue pair. */
+/** Two rails share the sender's one device, and each has a control queue pair of its own. */
 class ControlQueuePairTest {
     private final TwoHosts hosts =
             TwoHosts.of(1, 2, RecordingEndpoint.options()).connect();

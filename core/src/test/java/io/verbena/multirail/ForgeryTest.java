@@ -23,7 +23,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Fragments and datagrams that are sound but for one thing, sent through a simulated peer's real queue pairs. */
+/** Fragments and datagrams that are valid but for one field, sent through a simulated peer's real queue pairs. */
 class ForgeryTest {
     private static final int BUFFER_BYTES = 10_000;
     private static final byte FORGED = 0x55;
@@ -34,7 +34,7 @@ class ForgeryTest {
 
     private final Lease buffer = hosts.far.post(hosts.back, 0, BUFFER_BYTES);
 
-    /** As it stands, the first eight bytes of the posted buffer. */
+    /** Unless changed, it fills the first eight bytes of the posted buffer. */
     static final class Fragment {
         long channel;
         long offset;
@@ -47,7 +47,7 @@ class ForgeryTest {
         int length = MultirailProtocol.FRAGMENT_HEADER_BYTES + 8;
     }
 
-    /** As it stands, the end of the channel. */
+    /** Unless changed, it ends the channel. */
     static final class Datagram {
         int version = MultirailProtocol.VERSION;
         int kind = MultirailProtocol.END;

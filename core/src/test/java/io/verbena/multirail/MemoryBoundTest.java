@@ -15,7 +15,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** What a transfer holds is its window, whatever its size. */
+/** A transfer holds no more memory than its window, whatever its size, and peers cannot outgrow the pool. */
 class MemoryBoundTest {
     private static final int WINDOW = 32;
 

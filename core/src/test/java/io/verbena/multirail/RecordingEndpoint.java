@@ -15,7 +15,7 @@ import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.stream.Stream;
 
-/** An endpoint on a testbed, with a record of all that its handler has heard. */
+/** An endpoint on a testbed, which records every event of its handler. */
 class RecordingEndpoint implements ChannelHandler {
     record Result(Channel channel, long id, long size, RdmaException failure) {}
 
@@ -42,7 +42,7 @@ class RecordingEndpoint implements ChannelHandler {
         return MultirailOptions.builder().maxChannels(4);
     }
 
-    /** The same for the same arguments. */
+    /** Returns the same bytes for the same arguments. */
     static byte[] bytes(long seed, long size) {
         byte[] bytes = new byte[(int) size];
         new SplittableRandom(seed).nextBytes(bytes);
@@ -61,7 +61,7 @@ class RecordingEndpoint implements ChannelHandler {
         return endpoint.connect(other.address.getAddress().getHostAddress(), other.address.getPort());
     }
 
-    /** Returns this end's channel. The other's is the last that it has heard of. */
+    /** Returns this end's channel. The other end's is the last in its {@link #connected}. */
     Channel connect(RecordingEndpoint other) {
         int before = other.connected.size();
         Channel channel = dial(other);
@@ -70,7 +70,7 @@ class RecordingEndpoint implements ChannelHandler {
         return channel;
     }
 
-    /** Its bytes follow from the id. */
+    /** Sends a message whose bytes follow from the id. */
     void send(Channel channel, long id, long size) {
         try (Lease lease = context.lease(size)) {
             lease.segment().copyFrom(MemorySegment.ofArray(bytes(id, size)));

@@ -217,7 +217,7 @@ class SeededMultirailTest {
                 .build();
     }
 
-    /** New conditions, and one link is cut or holds everything back for long. */
+    /** Draws new conditions, and cuts or stalls one link for a while. */
     private static void injectFaults(Simulation simulation, List<Device> near, List<Device> far) {
         RandomGenerator random = simulation.random();
         simulation.setConditions(badConditions(random, 0.2 * random.nextDouble()));

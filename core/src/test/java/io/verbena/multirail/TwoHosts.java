@@ -55,7 +55,7 @@ final class TwoHosts implements AutoCloseable {
         near.transfer(there, far, back, count, size);
     }
 
-    /** In both directions, between one of the near devices and all the far ones. */
+    /** Cuts both directions between one of the near devices and all the far ones. */
     void cut(int nearIndex) {
         for (Device other : farDevices) {
             simulation.cut(nearDevices.get(nearIndex), other);
