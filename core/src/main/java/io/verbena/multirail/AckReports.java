@@ -1,5 +1,7 @@
 package io.verbena.multirail;
 
+import static io.verbena.multirail.MultirailProtocol.INT;
+import static io.verbena.multirail.MultirailProtocol.LONG;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import io.verbena.internal.runtime.EventLoop;
@@ -117,21 +119,18 @@ final class AckReports {
                 MultirailProtocol.REPORT,
                 receiver.isRestarting ? MultirailProtocol.WANTS_ANSWER : 0,
                 MultirailProtocol.immediate(receiver.cumulative, false));
-        memory.set(MultirailProtocol.INT, at + BUFFERS_KNOWN, (int) channel.sender.remoteBuffers.known);
-        memory.set(MultirailProtocol.INT, at + FIRST_BUFFER, (int) receiver.confirmed);
-        memory.set(MultirailProtocol.INT, at + MESSAGES_OFFERED, (int) channel.sender.accepted);
-        memory.set(MultirailProtocol.INT, at + RESTARTS, receiver.restarts);
-        memory.set(MultirailProtocol.INT, at + RESTARTS_FOLLOWED, channel.sender.restarts);
+        memory.set(INT, at + BUFFERS_KNOWN, (int) channel.sender.remoteBuffers.known);
+        memory.set(INT, at + FIRST_BUFFER, (int) receiver.confirmed);
+        memory.set(INT, at + MESSAGES_OFFERED, (int) channel.sender.accepted);
+        memory.set(INT, at + RESTARTS, receiver.restarts);
+        memory.set(INT, at + RESTARTS_FOLLOWED, channel.sender.restarts);
         DataQueuePair[] dataPairs = rail.handshake.dataPairs;
         for (int i = 0; i < MultirailProtocol.MAX_DATA_PAIRS; i++)
-            memory.set(
-                    MultirailProtocol.INT,
-                    at + ECHOES + (long) i * Integer.BYTES,
-                    i < dataPairs.length ? dataPairs[i].echoSerial : 0);
+            memory.set(INT, at + ECHOES + (long) i * Integer.BYTES, i < dataPairs.length ? dataPairs[i].echoSerial : 0);
 
         long end = at + BITMAP;
         for (long first = receiver.cumulative; first < receiver.receivedEnd; first += Long.SIZE, end += Long.BYTES)
-            memory.set(MultirailProtocol.LONG, end, receiver.bitsFrom(first));
+            memory.set(LONG, end, receiver.bitsFrom(first));
         memory.set(JAVA_BYTE, at + WORD_COUNT, (byte) ((end - at - BITMAP) / Long.BYTES));
         for (advertised = receiver.confirmed; advertised < receiver.exposed; advertised++) {
             long after = RemoteBuffers.write(receiver.buffers.at(advertised), memory, end, at + rail.handshake.mtu);
@@ -148,22 +147,19 @@ final class AckReports {
         if (length < BITMAP) return;
         long descriptorsAt = BITMAP + (long) Long.BYTES * MultirailProtocol.unsigned(memory, at + WORD_COUNT);
         ChunkSender sender = channel.sender;
-        long cumulative = MultirailProtocol.sequenceOf(
-                memory.get(MultirailProtocol.INT, at + MultirailProtocol.WORD), sender.base);
+        long cumulative = MultirailProtocol.sequenceOf(memory.get(INT, at + MultirailProtocol.WORD), sender.base);
         long now = channel.shared.loop.now();
         if (descriptorsAt > length) return;
-        long firstBuffer = MultirailProtocol.countOf(
-                memory.get(MultirailProtocol.INT, at + FIRST_BUFFER), sender.remoteBuffers.known);
+        long firstBuffer = MultirailProtocol.countOf(memory.get(INT, at + FIRST_BUFFER), sender.remoteBuffers.known);
         // The peer restarts again only after a confirmation, so any other count comes from a late report.
-        int restarts = memory.get(MultirailProtocol.INT, at + RESTARTS) - sender.restarts;
+        int restarts = memory.get(INT, at + RESTARTS) - sender.restarts;
         if (restarts != 0 && (restarts != 1 || !sender.onRestart(firstBuffer, cumulative, rail, now))) return;
         if (!sender.onCumulative(cumulative, rail, now)) return;
         for (long word = BITMAP; word < descriptorsAt; word += Long.BYTES)
-            sender.onSelective(
-                    cumulative + (word - BITMAP) * Byte.SIZE, memory.get(MultirailProtocol.LONG, at + word), rail, now);
+            sender.onSelective(cumulative + (word - BITMAP) * Byte.SIZE, memory.get(LONG, at + word), rail, now);
         DataQueuePair[] dataPairs = rail.handshake.dataPairs;
         for (int i = 0; i < dataPairs.length; i++)
-            rail.onEcho(dataPairs[i], memory.get(MultirailProtocol.INT, at + ECHOES + (long) i * Integer.BYTES), now);
+            rail.onEcho(dataPairs[i], memory.get(INT, at + ECHOES + (long) i * Integer.BYTES), now);
         sender.onReported(rail, now);
 
         sender.remoteBuffers.read(firstBuffer, memory, at + descriptorsAt, at + length, sender.issued);
@@ -172,12 +168,10 @@ final class AckReports {
                         != 0;
 
         ChunkReceiver receiver = channel.receiver;
-        if (memory.get(MultirailProtocol.INT, at + RESTARTS_FOLLOWED) != receiver.restarts) return;
+        if (memory.get(INT, at + RESTARTS_FOLLOWED) != receiver.restarts) return;
         receiver.isRestarting = false;
-        receiver.offered =
-                MultirailProtocol.countOf(memory.get(MultirailProtocol.INT, at + MESSAGES_OFFERED), receiver.completed);
-        long confirmed =
-                MultirailProtocol.countOf(memory.get(MultirailProtocol.INT, at + BUFFERS_KNOWN), receiver.confirmed);
+        receiver.offered = MultirailProtocol.countOf(memory.get(INT, at + MESSAGES_OFFERED), receiver.completed);
+        long confirmed = MultirailProtocol.countOf(memory.get(INT, at + BUFFERS_KNOWN), receiver.confirmed);
         receiver.confirmed = Math.clamp(confirmed, receiver.confirmed, receiver.exposed);
     }
 

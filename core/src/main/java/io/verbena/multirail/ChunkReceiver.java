@@ -1,5 +1,8 @@
 package io.verbena.multirail;
 
+import static io.verbena.multirail.MultirailProtocol.INT;
+import static io.verbena.multirail.MultirailProtocol.LONG;
+
 import io.verbena.base.Access;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.pool.Adapter;
@@ -115,20 +118,19 @@ final class ChunkReceiver {
     }
 
     void onFragment(DataQueuePair dataPair, int immediate, MemorySegment memory, long at, int length) {
-        if (length < MultirailProtocol.FRAGMENT_HEADER_BYTES || memory.get(MultirailProtocol.LONG, at) != channel.id)
-            return;
-        int position = memory.get(MultirailProtocol.INT, at + MultirailProtocol.FRAGMENT_POSITION);
+        if (length < MultirailProtocol.FRAGMENT_HEADER_BYTES || memory.get(LONG, at) != channel.id) return;
+        int position = memory.get(INT, at + MultirailProtocol.FRAGMENT_POSITION);
         int index = position & 0xFF;
         int count = position >>> 8 & 0xFF;
         int bytes = length - MultirailProtocol.FRAGMENT_HEADER_BYTES;
-        int chunkBytes = memory.get(MultirailProtocol.INT, at + MultirailProtocol.FRAGMENT_CHUNK_BYTES);
+        int chunkBytes = memory.get(INT, at + MultirailProtocol.FRAGMENT_CHUNK_BYTES);
         long sequence = MultirailProtocol.sequenceOf(immediate, cumulative);
         // An inconsistent fragment is dropped before it changes anything, so the real chunk still counts as missing.
         if (index >= count || count >= Long.SIZE || (count == 1 ? bytes != chunkBytes : bytes >= chunkBytes)) return;
         if (sequence - cumulative > MASK
                 || (isMissing(sequence) && !copyFragment(memory, at, bytes, position >>> 16 != 0))) return;
         if (index == count - 1) {
-            int serial = memory.get(MultirailProtocol.INT, at + MultirailProtocol.FRAGMENT_SERIAL);
+            int serial = memory.get(INT, at + MultirailProtocol.FRAGMENT_SERIAL);
             if (dataPair.echoSerial == 0 || serial - dataPair.echoSerial > 0) dataPair.echoSerial = serial;
             dataPair.rail.isReportDue = true;
             if (!isMissing(sequence)) onDuplicate(dataPair.rail);
@@ -148,11 +150,10 @@ final class ChunkReceiver {
 
     /** Returns false, and copies nothing, unless the fragment lies within a buffer that is exposed and incomplete. */
     private boolean copyFragment(MemorySegment memory, long at, int bytes, boolean isTooLarge) {
-        long message = MultirailProtocol.countOf(
-                memory.get(MultirailProtocol.INT, at + MultirailProtocol.FRAGMENT_MESSAGE), completed);
+        long message = MultirailProtocol.countOf(memory.get(INT, at + MultirailProtocol.FRAGMENT_MESSAGE), completed);
         if (message < completed || message >= exposed) return false;
         Transfer buffer = buffers.at(message);
-        long offset = memory.get(MultirailProtocol.LONG, at + MultirailProtocol.FRAGMENT_OFFSET);
+        long offset = memory.get(LONG, at + MultirailProtocol.FRAGMENT_OFFSET);
         if (isTooLarge) {
             if (offset > buffer.size) buffer.messageSize = offset;
             return offset > buffer.size;

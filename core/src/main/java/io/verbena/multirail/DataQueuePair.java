@@ -1,5 +1,8 @@
 package io.verbena.multirail;
 
+import static io.verbena.multirail.MultirailProtocol.INT;
+import static io.verbena.multirail.MultirailProtocol.LONG;
+
 import io.verbena.base.Opcode;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
@@ -112,13 +115,13 @@ final class DataQueuePair {
         for (int index = 0; index < count; index++) {
             int start = index * chunk.fragmentBytes;
             long header = posted % depth * MultirailProtocol.FRAGMENT_HEADER_BYTES;
-            headerMemory.set(MultirailProtocol.LONG, header, channel);
-            headerMemory.set(MultirailProtocol.LONG, header + MultirailProtocol.FRAGMENT_OFFSET, chunk.offset + start);
-            headerMemory.set(MultirailProtocol.INT, header + MultirailProtocol.FRAGMENT_MESSAGE, (int) chunk.message);
-            headerMemory.set(MultirailProtocol.INT, header + MultirailProtocol.FRAGMENT_SERIAL, (int) chunk.serial);
-            headerMemory.set(MultirailProtocol.INT, header + MultirailProtocol.FRAGMENT_CHUNK_BYTES, chunk.bytes);
+            headerMemory.set(LONG, header, channel);
+            headerMemory.set(LONG, header + MultirailProtocol.FRAGMENT_OFFSET, chunk.offset + start);
+            headerMemory.set(INT, header + MultirailProtocol.FRAGMENT_MESSAGE, (int) chunk.message);
+            headerMemory.set(INT, header + MultirailProtocol.FRAGMENT_SERIAL, (int) chunk.serial);
+            headerMemory.set(INT, header + MultirailProtocol.FRAGMENT_CHUNK_BYTES, chunk.bytes);
             headerMemory.set(
-                    MultirailProtocol.INT,
+                    INT,
                     header + MultirailProtocol.FRAGMENT_POSITION,
                     index | count << 8 | (chunk.isTooLarge ? 1 << 16 : 0));
             SendRequest request = batch.send(posted + 1).add(headers, header, MultirailProtocol.FRAGMENT_HEADER_BYTES);

@@ -53,7 +53,6 @@ public final class Rail {
     CongestionWindow congestion = new CongestionWindow();
     ChunkSizer sizer;
 
-    
     long bytesInFlight;
 
     // How many chunks have arrived since this rail's last report, and whether a report is due now.
@@ -152,7 +151,6 @@ public final class Rail {
         if (!timer.isRunning()) timer.start(rtt.timeoutNanos());
     }
 
-    
     void removeInFlight(Chunk chunk) {
         chunk.dequeue();
         pending--;

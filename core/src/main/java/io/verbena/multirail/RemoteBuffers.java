@@ -1,5 +1,7 @@
 package io.verbena.multirail;
 
+import static io.verbena.multirail.MultirailProtocol.INT;
+import static io.verbena.multirail.MultirailProtocol.LONG;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import io.verbena.internal.util.PowersOfTwo;
@@ -36,13 +38,13 @@ final class RemoteBuffers {
         for (int deviceIndex = 0; deviceIndex < MultirailProtocol.MAX_DEVICES; deviceIndex++)
             deviceMask |= buffer.keys[deviceIndex] == null ? 0 : 1 << deviceIndex;
         if (at + DESCRIPTOR_BYTES + (long) Integer.BYTES * Integer.bitCount(deviceMask) > limit) return at;
-        memory.set(MultirailProtocol.LONG, at, buffer.size);
-        memory.set(MultirailProtocol.LONG, at + Long.BYTES, deviceMask == 0 ? 0 : buffer.address());
+        memory.set(LONG, at, buffer.size);
+        memory.set(LONG, at + Long.BYTES, deviceMask == 0 ? 0 : buffer.address());
         memory.set(JAVA_BYTE, at + 2 * Long.BYTES, (byte) deviceMask);
         long end = at + DESCRIPTOR_BYTES;
         for (int deviceIndex = 0; deviceIndex < MultirailProtocol.MAX_DEVICES; deviceIndex++) {
             if ((deviceMask >>> deviceIndex & 1) == 0) continue;
-            memory.set(MultirailProtocol.INT, end, buffer.remoteKeys[deviceIndex]);
+            memory.set(INT, end, buffer.remoteKeys[deviceIndex]);
             end += Integer.BYTES;
         }
         return end;
@@ -65,13 +67,12 @@ final class RemoteBuffers {
 
     private void store(MemorySegment memory, long at, int deviceMask) {
         int slot = (int) known++ & mask;
-        sizes[slot] = memory.get(MultirailProtocol.LONG, at);
-        addresses[slot] = memory.get(MultirailProtocol.LONG, at + Long.BYTES);
+        sizes[slot] = memory.get(LONG, at);
+        addresses[slot] = memory.get(LONG, at + Long.BYTES);
         deviceMasks[slot] = deviceMask;
         long key = at + DESCRIPTOR_BYTES;
         for (int left = deviceMask; left != 0; left &= left - 1, key += Integer.BYTES) {
-            keys[slot * MultirailProtocol.MAX_DEVICES + Integer.numberOfTrailingZeros(left)] =
-                    memory.get(MultirailProtocol.INT, key);
+            keys[slot * MultirailProtocol.MAX_DEVICES + Integer.numberOfTrailingZeros(left)] = memory.get(INT, key);
         }
     }
 
