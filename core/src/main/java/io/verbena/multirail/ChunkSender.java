@@ -180,8 +180,9 @@ final class ChunkSender {
     }
 
     /**
-     * The peer has withdrawn a buffer, and has dropped all that came after its first {@code messages} messages. The rest
-     * are sent again from {@code firstSequence} on, once their new buffers are known. Returns false for impossible numbers.
+     * The peer has withdrawn a buffer, and has dropped all that came after its first {@code messages} messages. The
+     * rest are resent from {@code firstSequence} on, once their new buffers are known. Returns false for impossible
+     * numbers.
      */
     boolean onRestart(long messages, long firstSequence, Rail reportRail, long now) {
         if (messages < acknowledged || messages > issued || firstSequence < next) return false;

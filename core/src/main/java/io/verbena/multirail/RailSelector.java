@@ -26,7 +26,8 @@ import java.util.stream.Stream;
  * either end a rail, as far as some path to that device answers.
  *
  * <p>Under {@code auto} the paths fall into tiers by their kind of device, and a channel uses one tier. The selector
- * gives up a tier only if its rails cannot get queue pairs, or if it stays silent while the peer answers on a slower one.
+ * gives up a tier only if its rails cannot get queue pairs, or if the tier stays silent while the peer answers on a
+ * slower one.
  */
 final class RailSelector {
     /** How long a path that has answered waits for a better pairing of the same tier's devices. */
