@@ -22,6 +22,11 @@ import org.jspecify.annotations.Nullable;
 final class RailSet {
     private static final long MIN_PERIOD_NANOS = MILLISECONDS.toNanos(2);
     private static final long MAX_SEARCH_PERIOD_NANOS = MILLISECONDS.toNanos(50);
+    
+    // Until a channel has connected it repeats its probes less often, so that a crowd does not flood its listener.
+    private static final long MIN_CONNECT_PERIOD_NANOS = MILLISECONDS.toNanos(20);
+    private static final long MAX_CONNECT_PERIOD_NANOS = MILLISECONDS.toNanos(300);
+
     private static final int ROUNDS_PER_PEER_TIMEOUT = 16;
 
     /** This end's devices. A rail's id and a buffer's keys name a device by its index in this list. */
@@ -135,7 +140,9 @@ final class RailSet {
         boolean isSearching =
                 (selector != null && selector.awaitsAnswers()) || all.stream().anyMatch(this::isAwaited);
         long maxNanos = peerTimeout.toNanos() / ROUNDS_PER_PEER_TIMEOUT;
-        long searchNanos = Math.clamp(2 * periodNanos, MIN_PERIOD_NANOS, MAX_SEARCH_PERIOD_NANOS);
+        long searchNanos = used.isEmpty()
+                ? Math.clamp(2 * periodNanos, MIN_CONNECT_PERIOD_NANOS, MAX_CONNECT_PERIOD_NANOS)
+                : Math.clamp(2 * periodNanos, MIN_PERIOD_NANOS, MAX_SEARCH_PERIOD_NANOS);
         periodNanos = isSearching ? Math.min(searchNanos, maxNanos) : maxNanos;
         probeTimer.start(periodNanos);
     }
