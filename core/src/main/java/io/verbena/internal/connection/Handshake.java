@@ -19,7 +19,7 @@ public final class Handshake {
         this.listenerNonce = listenerNonce;
     }
 
-    /** @param peer {@link HandshakeMessage#NOBODY} if whoever answers will do */
+    /** Begins a call. The peer is {@link HandshakeMessage#NOBODY} if whoever answers will do. */
     public static Handshake ofCaller(LocalIdentity self, UUID peer) {
         return new Handshake(self, peer, self.platform.unguessable(), HandshakeMessage.NOBODY);
     }

@@ -64,7 +64,7 @@ public record HandshakeMessage(
         UNEXPECTED
     }
 
-    /** @param version the highest that the sender speaks */
+    /** A message as it has come, with the highest version that its sender speaks. */
     public record Received(HandshakeMessage message, int version, Proof proof) {}
 
     static ProtocolException foreignPeer() {

@@ -24,7 +24,8 @@ public record PeerAddress(UUID identity, long place, List<DeviceAddress> devices
     /** The positions are on the wire. */
     static final List<Adapter.Kind> KINDS = List.of(Adapter.Kind.SHM, Adapter.Kind.NIC, Adapter.Kind.UDP);
 
-    private static final byte VERSION = 1;
+    /** It is apart from the wire version, because control-plane records store addresses. */
+private static final byte VERSION = 1;
     private static final int HEADER_BYTES = 26;
 
     public byte[] toBytes() {

@@ -30,7 +30,7 @@ public final class SilentPathDetector {
         return Math.min(MAX_CHECK_NANOS, NANOSECONDS.convert(connectTimeout) / (3 * IDLE_ANSWERS));
     }
 
-    /** @param isBusy whether either end is behind with its queues or its other handshakes */
+    /** Counts an answer, which is busy if either end is behind with its queues or its other handshakes. */
     public void onAnswerElsewhere(boolean isBusy) {
         answers++;
         evidence += isBusy ? 1 : BUSY_ANSWERS_PER_IDLE;
