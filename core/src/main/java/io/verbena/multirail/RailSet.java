@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 final class RailSet {
     private static final long MIN_PERIOD_NANOS = MILLISECONDS.toNanos(2);
     private static final long MAX_SEARCH_PERIOD_NANOS = MILLISECONDS.toNanos(50);
-    
+
     // Until a channel has connected it repeats its probes less often, so that a crowd does not flood its listener.
     private static final long MIN_CONNECT_PERIOD_NANOS = MILLISECONDS.toNanos(20);
     private static final long MAX_CONNECT_PERIOD_NANOS = MILLISECONDS.toNanos(300);
