@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * persists nothing: after it restarts, the nodes send their claims and records again. Thread-safe.
  */
 public final class Coordinator implements AutoCloseable {
-    private final ContextState.@Nullable Child child;
+    private final ContextState.@Nullable CloseHook closeHook;
     private final Platform platform;
     private final BackgroundLoop background;
     private final RecordRegistry registry;
@@ -36,7 +36,7 @@ public final class Coordinator implements AutoCloseable {
         var handshakes = new HandshakeContext(background.loop, self, PathPolicy.TCP_ONLY, options.connectTimeout());
         this.registry = new RecordRegistry(handshakes);
         this.acceptor = new HandshakeAcceptor(handshakes, address, _ -> registry);
-        this.child = contextState == null ? null : contextState.adopt(this::close);
+        this.closeHook = contextState == null ? null : contextState.adopt(this::close);
         background.onFailure(_ -> restart());
         background.start();
     }
@@ -106,8 +106,8 @@ public final class Coordinator implements AutoCloseable {
         background.stop(() -> {
             acceptor.close();
             registry.close();
-            if (child == null) platform.sockets().close();
+            if (closeHook == null) platform.sockets().close();
         });
-        if (child != null) child.leave();
+        if (closeHook != null) closeHook.leave();
     }
 }

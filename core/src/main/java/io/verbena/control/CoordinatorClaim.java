@@ -67,7 +67,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private final EventLoop.Timer retry;
     private final EventLoop.Timer deadline;
     private final EventLoop.Timer conflictDeadline;
-    private final ContextState.Child child;
+    private final ContextState.CloseHook closeHook;
 
     private volatile @Nullable InetAddress localAddress;
     private @Nullable OutboundConnection dialer;
@@ -93,7 +93,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         this.retry = background.loop.newTimer(this::tryAgain);
         this.deadline = background.loop.newTimer(this::giveUp);
         this.conflictDeadline = background.loop.newTimer(this::giveUp);
-        this.child = contextState.adopt(this::close);
+        this.closeHook = contextState.adopt(this::close);
     }
 
     CompletableFuture<ControlPlane.Claim> begin(Duration limit) {
@@ -260,7 +260,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     @Override
     public void close() {
         background.stop(() -> release(new RdmaException(RdmaException.Kind.DISCONNECTED, "This claim is closed.")));
-        child.leave();
+        closeHook.leave();
     }
 
     /** Runs on the background loop, and stops it last, so that the loop can try again if this runs out of memory. */
@@ -268,7 +268,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         release(cause);
         if (isLoss) contextState.platform.runCallback(() -> lost.complete(cause));
         background.stop(() -> {});
-        child.leave();
+        closeHook.leave();
     }
 
     private void release(RdmaException cause) {

@@ -44,9 +44,9 @@ final class RecordRegistry implements ConnectionOwner {
     private static final byte[] EMPTY = {};
 
     private final HandshakeContext handshakes;
-    private final Set<Session> sessions = new LinkedHashSet<>();
-    private final Map<Long, Session> holders = new HashMap<>();
-    private final Map<RecordKey, Set<Session>> watchers = new HashMap<>();
+    private final Set<NodeSession> sessions = new LinkedHashSet<>();
+    private final Map<Long, NodeSession> holders = new HashMap<>();
+    private final Map<RecordKey, Set<NodeSession>> watchers = new HashMap<>();
     private long bytes;
     private long dropped;
 
@@ -63,7 +63,7 @@ final class RecordRegistry implements ConnectionOwner {
 
     @Override
     public void onEstablished(EstablishedConnection connection) {
-        sessions.add(new Session(Objects.requireNonNull(connection.socket())));
+        sessions.add(new NodeSession(Objects.requireNonNull(connection.socket())));
     }
 
     Counters counters() {
@@ -99,7 +99,7 @@ final class RecordRegistry implements ConnectionOwner {
     }
 
     /** One node's connection. */
-    private final class Session implements CoordinatorConnection.Listener {
+    private final class NodeSession implements CoordinatorConnection.Listener {
         final CoordinatorConnection connection;
         private final Map<RecordKey, byte[]> records = new LinkedHashMap<>();
         private final Set<RecordKey> watched = new HashSet<>();
@@ -110,7 +110,7 @@ final class RecordRegistry implements ConnectionOwner {
 
         private long ownBytes;
 
-        Session(Sockets.Channel channel) {
+        NodeSession(Sockets.Channel channel) {
             connection = new CoordinatorConnection(handshakes.loop, channel, this);
         }
 
@@ -138,7 +138,7 @@ final class RecordRegistry implements ConnectionOwner {
 
         private void claim(long wanted, byte[] proof) {
             if (node != null) return;
-            Session holder = holders.get(wanted);
+            NodeSession holder = holders.get(wanted);
             if (holder != null && !MessageDigest.isEqual(holder.token, proof)) {
                 connection.send(
                         HELD,
@@ -174,7 +174,7 @@ final class RecordRegistry implements ConnectionOwner {
             if (!watched.contains(key)) charge(ENTRY_BYTES);
             watched.add(key);
             watchers.computeIfAbsent(key, _ -> new LinkedHashSet<>()).add(this);
-            Session owner = holders.get(key.node());
+            NodeSession owner = holders.get(key.node());
             byte[] record = owner == null ? null : owner.records.get(key);
             if (record != null) connection.send(key, CoordinatorMessage.of(RECORD, key, record));
         }

@@ -109,7 +109,7 @@ final class DeviceNegotiation {
         Set<Adapter.Kind> common = candidates.kinds();
         others.forEach((node, other) -> {
             for (Adapter.Kind kind : List.copyOf(common)) {
-                boolean isOnOtherHost = kind == Adapter.Kind.SHM && platform.isElsewhere(other.place());
+                boolean isOnOtherHost = kind == Adapter.Kind.SHM && platform.isOtherHost(other.hostId());
                 if (other.kinds().contains(kind) && !isOnOtherHost) continue;
                 common.remove(kind);
                 reasons.add("%s: node %d %s"
@@ -207,12 +207,12 @@ final class DeviceNegotiation {
     private void publish(Adapter.@Nullable Kind settled) {
         PeerAddress taking = probes != null && membership.id() == 0 ? probes.address : null;
         var record = new NodeRecord(
-                platform.place(), candidates.kinds(), localAddress(), taking, probed, settled, passedOver);
+                platform.hostId(), candidates.kinds(), localAddress(), taking, probed, settled, passedOver);
         membership.publish(NodeRecord.NAME, record.toFields());
     }
 
     private void choose(Adapter.Kind kind, List<String> reasons) {
-        boolean spansHosts = others.values().stream().anyMatch(other -> platform.isElsewhere(other.place()));
+        boolean spansHosts = others.values().stream().anyMatch(other -> platform.isOtherHost(other.hostId()));
         if (!candidates.kinds().contains(kind) || (kind == Adapter.Kind.SHM && spansHosts)) {
             String lack = candidates.kinds().contains(kind)
                     ? "this node is on another host"

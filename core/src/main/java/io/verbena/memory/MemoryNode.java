@@ -6,7 +6,7 @@ import io.verbena.control.ControlPlane;
 import io.verbena.internal.metrics.CounterTotals;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.util.OptionChecks;
-import io.verbena.provider.spi.FlightEvents;
+import io.verbena.provider.spi.FlightRecorderEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import java.lang.foreign.MemorySegment;
@@ -32,7 +32,7 @@ public final class MemoryNode implements AutoCloseable {
     private final Map<Integer, Lane> lanes = new TreeMap<>();
     private final CounterTotals<Lane> ownTraffic = new CounterTotals<>(Lane.COUNTERS);
     private final ReentrantLock closing = new ReentrantLock();
-    private final ContextState.Child child;
+    private final ContextState.CloseHook closeHook;
     private boolean isClosed;
 
     MemoryNode(NodeResources resources, ChosenPath path) {
@@ -40,9 +40,10 @@ public final class MemoryNode implements AutoCloseable {
         this.path = path;
         this.region = resources.region.segment();
         this.allocator = new RegionAllocator(id(), resources.options);
-        this.child = resources.contextState.adopt(this::close);
+        this.closeHook = resources.contextState.adopt(this::close);
         resources.background().onFailure(this::onBroken);
-        FlightEvents.connected("memory", resources.membership.deployment().id(), path.device(), path.passedOver());
+        FlightRecorderEvents.connected(
+                "memory", resources.membership.deployment().id(), path.device(), path.passedOver());
         var _ = resources
                 .membership
                 .claim()
@@ -266,7 +267,7 @@ public final class MemoryNode implements AutoCloseable {
         try {
             if (markClosed()) closeInTurn(lanes().iterator());
         } finally {
-            child.leave();
+            closeHook.leave();
             closing.unlock();
         }
     }

@@ -8,7 +8,7 @@ import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Promise;
 import io.verbena.internal.util.OptionChecks;
-import io.verbena.provider.spi.FlightEvents;
+import io.verbena.provider.spi.FlightRecorderEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import java.time.Duration;
@@ -28,7 +28,7 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
     private final BackgroundLoop background;
     private final Duration timeout;
     private final EventLoop.Timer deadline;
-    private final ContextState.Child child;
+    private final ContextState.CloseHook closeHook;
     private final Promise<MemoryNode> result;
     private final CompletableFuture<ControlPlane.Claim> claiming;
     private final long startedAt;
@@ -53,7 +53,7 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
         this.startedAt = contextState.platform.nanoTime();
         contextState.checkOpen();
         this.claiming = plane.claim(id, timeout);
-        this.child = contextState.adopt(() -> background.stop(
+        this.closeHook = contextState.adopt(() -> background.stop(
                 () -> release(new RdmaException(RdmaException.Kind.DISCONNECTED, "The context has closed."))));
     }
 
@@ -116,7 +116,7 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
             throw failure;
         }
         hasJoined = true;
-        child.leave();
+        closeHook.leave();
         if (!result.succeed(node)) background.platform.runCallback(node::close);
     }
 
@@ -124,7 +124,7 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
     public void onFailed(RuntimeException failure) {
         if (hasJoined) return;
         background.stop(() -> {
-            if (!result.isDone()) FlightEvents.failed("memory", deployment.id(), failure);
+            if (!result.isDone()) FlightRecorderEvents.failed("memory", deployment.id(), failure);
             release(failure);
         });
     }
@@ -136,7 +136,7 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
             if (negotiation != null) negotiation.close();
         } finally {
             var _ = claiming.thenAccept(ControlPlane.Claim::close);
-            child.leave();
+            closeHook.leave();
             result.fail(failure);
         }
     }

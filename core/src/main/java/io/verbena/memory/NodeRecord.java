@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * The control-plane record that a node publishes for {@link DeviceNegotiation}.
  *
- * @param place see {@link Platform#place}
+ * @param hostId see {@link Platform#hostId}
  * @param address where other hosts may reach the node, if it knows
  * @param probes where node 0 takes probes, if they are needed
  * @param probed the best kind by which this node has reached node 0
@@ -26,7 +26,7 @@ import org.jspecify.annotations.Nullable;
  * @param passedOver why the better kinds were not taken
  */
 record NodeRecord(
-        long place,
+        long hostId,
         Set<Adapter.Kind> kinds,
         @Nullable InetAddress address,
         @Nullable PeerAddress probes,
@@ -35,18 +35,18 @@ record NodeRecord(
         List<String> passedOver) {
     static final String NAME = "node";
 
-    private static final int PLACE = Membership.FIRST_OWN_FIELD;
-    private static final int KINDS = PLACE + 1;
-    private static final int ADDRESS = PLACE + 2;
-    private static final int PROBES = PLACE + 3;
-    private static final int PROBED = PLACE + 4;
-    private static final int SETTLED = PLACE + 5;
-    private static final int PASSED_OVER = PLACE + 6;
+    private static final int HOST_ID = Membership.FIRST_OWN_FIELD;
+    private static final int KINDS = HOST_ID + 1;
+    private static final int ADDRESS = HOST_ID + 2;
+    private static final int PROBES = HOST_ID + 3;
+    private static final int PROBED = HOST_ID + 4;
+    private static final int SETTLED = HOST_ID + 5;
+    private static final int PASSED_OVER = HOST_ID + 6;
     private static final int MAX_TEXT_BYTES = 512;
 
     HandshakeFields toFields() {
         return HandshakeFields.NONE
-                .with(PLACE, place)
+                .with(HOST_ID, hostId)
                 .with(KINDS, namesOf(kinds.stream()))
                 .with(ADDRESS, address == null ? new byte[0] : address.getAddress())
                 .with(PROBES, probes == null ? new byte[0] : probes.toBytes())
@@ -63,7 +63,7 @@ record NodeRecord(
     static NodeRecord of(HandshakeFields fields) {
         try {
             return new NodeRecord(
-                    fields.number(PLACE),
+                    fields.number(HOST_ID),
                     kindsIn(fields, KINDS),
                     fields.bytes(ADDRESS).length == 0 ? null : InetAddress.getByAddress(fields.bytes(ADDRESS)),
                     fields.bytes(PROBES).length == 0 ? null : PeerAddress.fromBytes(fields.bytes(PROBES)),

@@ -4,7 +4,7 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
-import io.verbena.provider.spi.FlightEvents;
+import io.verbena.provider.spi.FlightRecorderEvents;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -69,7 +69,7 @@ final class RemoteNodeState {
         isAborted = false;
         state.pending.addConnection(node, newGeneration);
         state.waiters.onConnected(this);
-        FlightEvents.connected("memory", "node " + node, state.resources.adapter.toString(), List.of());
+        FlightRecorderEvents.connected("memory", "node " + node, state.resources.adapter.toString(), List.of());
         update();
     }
 
@@ -132,7 +132,7 @@ final class RemoteNodeState {
             var broken = new RdmaException(
                     RdmaException.Kind.DISCONNECTED,
                     "Lane %d to node %d has broken. %s".formatted(state.number, node, cause));
-            FlightEvents.failed("memory", "node " + node, broken);
+            FlightRecorderEvents.failed("memory", "node " + node, broken);
             state.pending.addBreak(node, breaks, broken);
         }
         // This comes last, so that an attempt that runs out of memory is repeated.

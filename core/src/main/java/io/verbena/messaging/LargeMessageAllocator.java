@@ -40,7 +40,7 @@ final class LargeMessageAllocator {
         this.session = session;
         this.adapter = frameWriter.channel.adapter();
         this.pool = shared.contextState.arrivals;
-        this.waitQueue = shared.contextState.arrivalTurns;
+        this.waitQueue = shared.contextState.arrivalWaiters;
     }
 
     /**
@@ -76,7 +76,7 @@ final class LargeMessageAllocator {
     private boolean lease(InboundLargeMessage large) {
         boolean isReply = isReplyToBlockingCall(large);
         boolean fits = pool.canEverLease(large.size);
-        boolean hasTurn = isReply || !waitQueue.isClaimed() || waitQueue.letsPass(waiter(), shared.loop.now());
+        boolean hasTurn = isReply || !waitQueue.isClaimed() || waitQueue.mayLease(waiter(), shared.loop.now());
         if (fits && hasTurn) large.block = pool.tryLease(large.size);
         if (large.block == null && isReply) large.block = borrow(large.size);
         if (large.block != null) {

@@ -9,7 +9,7 @@ import io.verbena.internal.connection.PendingConnection;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.metrics.WireTrace;
 import io.verbena.internal.runtime.ReadyList;
-import io.verbena.provider.spi.FlightEvents;
+import io.verbena.provider.spi.FlightRecorderEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import java.lang.foreign.MemorySegment;
@@ -123,7 +123,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         established = connection;
         peerTakesReplyFlow = connection.fields().number(FIELD_TAKES_REPLY_FLOW) != 0;
         path = connection.path();
-        FlightEvents.connected("messaging", this, path.device(), path.passedOver());
+        FlightRecorderEvents.connected("messaging", this, path.device(), path.passedOver());
         isReceiving = true;
         if (state == ConnectionState.CONNECTING) state = ConnectionState.CONNECTED;
         messages = new MessageFlow(shared, this, connection, sender, null);
@@ -390,7 +390,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         if (state.hasEnded()) return;
         if (finalState == ConnectionState.FAILED) {
             failure = cause;
-            FlightEvents.failed("messaging", this, cause);
+            FlightRecorderEvents.failed("messaging", this, cause);
         }
         state = finalState;
         isReceiving = false;

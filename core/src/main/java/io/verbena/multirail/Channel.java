@@ -13,7 +13,7 @@ import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.ReadyList;
 import io.verbena.internal.util.OptionChecks;
-import io.verbena.provider.spi.FlightEvents;
+import io.verbena.provider.spi.FlightRecorderEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
@@ -274,7 +274,8 @@ public final class Channel {
     void onRailUp() {
         if (events.passedOver == null) {
             events.passedOver = rails.passedOver();
-            path().ifPresent(path -> FlightEvents.connected("multirail", peerName, path.device(), path.passedOver()));
+            path().ifPresent(path ->
+                    FlightRecorderEvents.connected("multirail", peerName, path.device(), path.passedOver()));
             connectDeadline.stop();
             shared.lastConnectedAt = shared.loop.now();
             if (state == ConnectionState.CONNECTING) state = ConnectionState.CONNECTED;
@@ -391,7 +392,7 @@ public final class Channel {
             if (last == ConnectionState.FAILED) {
                 failure = cause;
                 shared.failed++;
-                FlightEvents.failed("multirail", peerName, cause);
+                FlightRecorderEvents.failed("multirail", peerName, cause);
             }
             state = last;
             shared.liveChannels--;

@@ -116,7 +116,7 @@ final class ChannelBootstrap {
                     if (shared.adapters.size() == 1) throw failure;
                 }
             }
-            var address = new PeerAddress(shared.self.identity, shared.contextState.platform.place(), addresses);
+            var address = new PeerAddress(shared.self.identity, shared.contextState.platform.hostId(), addresses);
             return commonFields()
                     .with(MultirailProtocol.ADDRESS, address.toBytes())
                     .with(MultirailProtocol.DEVICES_WITH_UC, devicesWithUc);

@@ -8,7 +8,7 @@ import io.verbena.base.Limit;
 import io.verbena.base.Route;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.runtime.EventLoop;
-import io.verbena.provider.spi.FlightEvents;
+import io.verbena.provider.spi.FlightRecorderEvents;
 import io.verbena.verbs.Destination;
 import org.jspecify.annotations.Nullable;
 
@@ -214,7 +214,7 @@ public final class Rail {
             return;
         }
         timeouts++;
-        FlightEvents.timedOut("multirail", this);
+        FlightRecorderEvents.timedOut("multirail", this);
         progressAt = timedOutAt = now;
         congestion.onTimeout();
         rtt.backOff();

@@ -74,7 +74,7 @@ final class RailSelector {
                         .map(DeviceAddress::kind)
                         .limit(MultirailProtocol.MAX_DEVICES)
                         .toList(),
-                shared.contextState.platform.isElsewhere(peer.place()))) {
+                shared.contextState.platform.isOtherHost(peer.hostId()))) {
             if (path.obstacle() != null) unusable.add(path.adapter() + ": " + path.obstacle());
             else add(path, peer, (devicesWithUc >>> path.peerIndex() & 1) != 0);
         }
@@ -87,7 +87,7 @@ final class RailSelector {
     private void add(PathCandidate path, PeerAddress peer, boolean peerHasUc) {
         DeviceAddress theirs = peer.devices().get(path.peerIndex());
         try {
-            RailDevice device = shared.deviceFor(theirs.reachFrom(path.adapter(), peer.place(), shared.contextState));
+            RailDevice device = shared.deviceFor(theirs.reachFrom(path.adapter(), peer.hostId(), shared.contextState));
             int localIndex = channel.rails.indexOf(device);
             if (localIndex < 0) return;
             Rail rail = channel.rails.add(

@@ -62,7 +62,7 @@ final class SimulatedSockets implements Sockets {
         }
 
         @Override
-        public void awaitCaller() {}
+        public void awaitAcceptable() {}
 
         @Override
         public void close() {
@@ -246,12 +246,12 @@ final class SimulatedSockets implements Sockets {
         }
 
         @Override
-        public InetSocketAddress localEnd() {
+        public InetSocketAddress localSocketAddress() {
             return new InetSocketAddress(addressOf(own), ownPort);
         }
 
         @Override
-        public InetSocketAddress remoteEnd() {
+        public InetSocketAddress remoteSocketAddress() {
             return new InetSocketAddress(addressOf(remote), remotePort);
         }
 

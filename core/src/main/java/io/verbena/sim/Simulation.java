@@ -148,7 +148,7 @@ public final class Simulation implements AutoCloseable {
                 this::newPoller,
                 new Random(random.nextLong()),
                 sockets,
-                Platform.UNKNOWN_PLACE,
+                Platform.UNKNOWN_HOST,
                 action -> clock.at(nanoTime(), action),
                 (nanos, action) -> clock.at(nanoTime() + nanos, action));
         return InternalAccess.newContext(

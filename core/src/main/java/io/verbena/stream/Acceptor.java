@@ -25,7 +25,7 @@ public final class Acceptor implements AutoCloseable {
      */
     public @Nullable SocketChannel accept() throws IOException {
         SocketChannel accepted = server.accept();
-        if (accepted == null) listener.awaitCaller();
+        if (accepted == null) listener.awaitAcceptable();
         return accepted;
     }
 

@@ -49,7 +49,7 @@ final class InProcessDeliveryCheck {
 
     /** Watches a connection whose output has been shut down, and whose receipt has not arrived. */
     void add(Sockets.Channel tcp, Runnable onReceived) {
-        var peer = new SocketEnds(/* local= */ tcp.remoteEnd(), /* remote= */ tcp.localEnd());
+        var peer = new SocketEnds(/* local= */ tcp.remoteSocketAddress(), /* remote= */ tcp.localSocketAddress());
         InetAddress host = peer.local().getAddress();
         if (host.isLoopbackAddress() || host.equals(peer.remote().getAddress()))
             waiters.put(tcp, new Waiter(peer, onReceived));

@@ -37,7 +37,7 @@ final class LingeringSocket {
             boolean hasWritten) {
         this.shared = shared;
         this.tcp = tcp;
-        this.peer = tcp.remoteEnd();
+        this.peer = tcp.remoteSocketAddress();
         this.reader = reader;
         this.writer = writer;
         this.isFramed = isFramed;

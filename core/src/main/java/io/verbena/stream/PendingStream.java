@@ -92,7 +92,7 @@ final class PendingStream implements HandshakeTable.Entry {
 
     void use(Sockets.Channel socket) {
         io = new HandshakeIo(socket);
-        peer = socket.remoteEnd();
+        peer = socket.remoteSocketAddress();
         socket.onReady(owner.onTcpReady);
     }
 

@@ -12,7 +12,7 @@ import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.PollGuard;
 import io.verbena.internal.runtime.ReadyList;
-import io.verbena.provider.spi.FlightEvents;
+import io.verbena.provider.spi.FlightRecorderEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
@@ -119,11 +119,11 @@ final class StreamEndpointState {
     /** Counts a failed stream. The peer is null if the stream had not connected. */
     void onFailed(@Nullable InetSocketAddress peer, IOException cause) {
         failed++;
-        FlightEvents.failed("stream", peer == null ? "" : StreamErrors.nameOf(peer), cause);
+        FlightRecorderEvents.failed("stream", peer == null ? "" : StreamErrors.nameOf(peer), cause);
     }
 
     void onConnected(boolean isRdma, InetSocketAddress peer, ChosenPath path) {
-        FlightEvents.connected("stream", StreamErrors.nameOf(peer), path.device(), path.passedOver());
+        FlightRecorderEvents.connected("stream", StreamErrors.nameOf(peer), path.device(), path.passedOver());
         if (isRdma) onRdma++;
         else onTcp++;
         if (!keepAlive.isRunning()) keepAlive.start();

@@ -443,10 +443,10 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         pending = null;
         dataPath = chosen;
         path = chosenPath;
-        localAddress = tcp.localEnd();
-        remoteAddress = tcp.remoteEnd();
+        localAddress = tcp.localSocketAddress();
+        remoteAddress = tcp.remoteSocketAddress();
         state = ConnectionState.CONNECTED;
-        shared.onConnected(chosen instanceof RdmaDataPath, tcp.remoteEnd(), chosenPath);
+        shared.onConnected(chosen instanceof RdmaDataPath, tcp.remoteSocketAddress(), chosenPath);
         raise(CONNECTED);
         chosen.start(tcp);
     }

@@ -139,7 +139,7 @@ class CoordinatorTest {
             return System.nanoTime();
         };
         var platform = new Platform(
-                clock, real.pollers(), real.random(), real.sockets(), real.place(), real.callbacks(), null);
+                clock, real.pollers(), real.random(), real.sockets(), real.hostId(), real.callbacks(), null);
         return InternalAccess.newContext(
                 context.options(),
                 platform,

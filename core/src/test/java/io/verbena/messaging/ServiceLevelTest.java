@@ -57,7 +57,7 @@ class ServiceLevelTest {
                     () -> completions.poll(hello -> levels.add(hello.serviceLevel()), 1), completions::join);
 
             Peer peer = caller.endpoint.connect(new EndpointAddress(new PeerAddress(
-                    new UUID(1, 2), own.place(), List.of(new DeviceAddress(Adapter.Kind.SHM, listener.address())))));
+                    new UUID(1, 2), own.hostId(), List.of(new DeviceAddress(Adapter.Kind.SHM, listener.address())))));
             bed.until(() -> !levels.isEmpty());
             stopPolling.run();
             peer.abort();

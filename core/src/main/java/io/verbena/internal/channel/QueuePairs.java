@@ -7,7 +7,7 @@ import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.QueuePair;
 import io.verbena.verbs.QueuePairOptions;
 
-/** What every transport does with its queue pairs. */
+/** The queue pair options that follow from a context's, and the way to stop a queue pair. */
 public final class QueuePairs {
     private static final long TIMEOUT_UNIT_NANOS = 4096;
     // Soft-RoCE takes seven retries to mean for ever.
@@ -18,10 +18,10 @@ public final class QueuePairs {
 
     /** A pair with these options gives up on a silent peer after the peer timeout, or at most 1.43 times that. */
     public static QueuePairOptions.Builder optionsFor(Adapter adapter, ContextOptions options) {
-        long patience = options.peerTimeout().toNanos();
+        long timeoutNanos = options.peerTimeout().toNanos();
         int exponent = 1;
-        while ((TIMEOUT_UNIT_NANOS << exponent) * MAX_ATTEMPTS < patience) exponent++;
-        long attempts = Math.max(MIN_ATTEMPTS, Math.ceilDiv(patience, TIMEOUT_UNIT_NANOS << exponent));
+        while ((TIMEOUT_UNIT_NANOS << exponent) * MAX_ATTEMPTS < timeoutNanos) exponent++;
+        long attempts = Math.max(MIN_ATTEMPTS, Math.ceilDiv(timeoutNanos, TIMEOUT_UNIT_NANOS << exponent));
         return QueuePairOptions.builder()
                 .path(adapter.path)
                 .trafficClass(options.trafficClass())

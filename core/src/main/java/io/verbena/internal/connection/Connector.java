@@ -105,7 +105,7 @@ public final class Connector {
                 context,
                 this::queuesOn,
                 adapter -> QueuePairs.optionsFor(adapter, options).serviceLevel(settings.connectServiceLevel),
-                Arrival::new);
+                InboundCall::new);
         try {
             unusable.addAll(
                     contextState.adapters.setUpEach(contextState.adapters.initial(), options.device(), adapter -> {
@@ -162,7 +162,7 @@ public final class Connector {
                     each -> contextState.adapters.followsPeers(each) ? contextState.adapters.udpAt(local) : each);
         return new PeerAddress(
                 identity(),
-                contextState.platform.place(),
+                contextState.platform.hostId(),
                 adapters.stream()
                         .limit(PeerAddress.MAX_DEVICES)
                         .map(adapter -> new DeviceAddress(
@@ -172,7 +172,7 @@ public final class Connector {
 
     /** Takes calls by TCP too. Returns where, and throws {@link RdmaException} if it cannot. */
     public InetSocketAddress listen(InetSocketAddress local) {
-        acceptors.add(new HandshakeAcceptor(context, local, _ -> new Arrival()));
+        acceptors.add(new HandshakeAcceptor(context, local, _ -> new InboundCall()));
         return acceptors.getLast().address();
     }
 
@@ -204,7 +204,7 @@ public final class Connector {
             onFailed.accept(failure);
             return;
         }
-        UUID nonce = contextState.platform.unguessable();
+        UUID nonce = contextState.platform.randomUuid();
         ChosenPath path = ChosenPath.of(adapter.toString(), List.of());
         owner.onEstablished(
                 new EstablishedConnection(identity(), channel, null, owner.fieldsFor(adapter), nonce, nonce, path));
@@ -265,7 +265,7 @@ public final class Connector {
     }
 
     /** The owner of one inbound handshake. */
-    private final class Arrival implements ConnectionOwner {
+    private final class InboundCall implements ConnectionOwner {
         private @Nullable UUID admitted;
 
         @Override

@@ -83,13 +83,13 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
     HandshakeLink linkTo(PeerAddress peer, OutboundConnection caller) {
         var link = new Link(caller, caller.handshake().callerNonce(), peer.devices());
         List<Target> failedLately = new ArrayList<>();
-        boolean isElsewhere = contextState.platform.isElsewhere(peer.place());
-        for (PathCandidate path : PathCandidate.list(context.paths.adapters(), peer.kinds(), isElsewhere)) {
+        boolean isOtherHost = contextState.platform.isOtherHost(peer.hostId());
+        for (PathCandidate path : PathCandidate.list(context.paths.adapters(), peer.kinds(), isOtherHost)) {
             try {
                 if (path.obstacle() != null) throw new IllegalArgumentException(path.obstacle());
                 DeviceAddress device = peer.devices().get(path.peerIndex());
                 QueuePairAddress address = device.queuePair();
-                Adapter adapter = device.reachFrom(path.adapter(), peer.place(), contextState);
+                Adapter adapter = device.reachFrom(path.adapter(), peer.hostId(), contextState);
                 DatagramQueuePair from = on(adapter);
                 var target = new Target(
                         from,

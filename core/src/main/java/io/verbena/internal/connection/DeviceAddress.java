@@ -13,11 +13,11 @@ public record DeviceAddress(Adapter.Kind kind, QueuePairAddress queuePair) {
     /**
      * Returns the device from which this one is reached: {@code adapter}, or for plain {@code udp} that at the right address.
      *
-     * @param place the peer's {@link Platform#place}
+     * @param hostId the peer's {@link Platform#hostId}
      * @throws RdmaException whose message is why there is no route
      */
-    public Adapter reachFrom(Adapter adapter, long place, ContextState contextState) {
-        checkReachable(adapter, place, contextState.platform);
+    public Adapter reachFrom(Adapter adapter, long hostId, ContextState contextState) {
+        checkReachable(adapter, hostId, contextState.platform);
         return towards(ipAddress(), adapter, contextState);
     }
 
@@ -25,10 +25,10 @@ public record DeviceAddress(Adapter.Kind kind, QueuePairAddress queuePair) {
         return queuePair.gid().toInetAddress();
     }
 
-    void checkReachable(Adapter adapter, long place, Platform platform) {
+    void checkReachable(Adapter adapter, long hostId, Platform platform) {
         if (queuePair.linkLayer() != adapter.path.port().linkLayer())
             throw unreachable("the peer is on " + queuePair.linkLayer());
-        if (kind == Adapter.Kind.UDP && ipAddress().isLoopbackAddress() && platform.isElsewhere(place))
+        if (kind == Adapter.Kind.UDP && ipAddress().isLoopbackAddress() && platform.isOtherHost(hostId))
             throw unreachable(
                     "the peer waits only on its own loopback; connect by host and port, or give it VERBENA_LOCAL_ADDRESS");
     }

@@ -21,11 +21,11 @@ public final class Handshake {
 
     /** Begins a call. The peer is {@link HandshakeMessage#NOBODY} if whoever answers will do. */
     public static Handshake ofCaller(LocalIdentity self, UUID peer) {
-        return new Handshake(self, peer, self.platform.unguessable(), HandshakeMessage.NOBODY);
+        return new Handshake(self, peer, self.platform.randomUuid(), HandshakeMessage.NOBODY);
     }
 
     public static Handshake ofListener(LocalIdentity self, HandshakeMessage hello) {
-        return new Handshake(self, hello.from(), hello.callerNonce(), self.platform.unguessable());
+        return new Handshake(self, hello.from(), hello.callerNonce(), self.platform.randomUuid());
     }
 
     public byte[] encode(HandshakeMessage.Step step, HandshakeFields fields) {

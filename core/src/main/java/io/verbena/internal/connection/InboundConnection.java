@@ -75,7 +75,7 @@ public final class InboundConnection extends PendingConnection implements Handsh
         context.inboundByPeer
                 .computeIfAbsent(handshake.peer(), _ -> new LinkedHashSet<>())
                 .add(this);
-        peerPlace = hello.message().fields().number(PLACE);
+        peerHostId = hello.message().fields().number(HOST_ID);
         int[] kinds = paths.adapters().stream()
                 .limit(PeerAddress.MAX_DEVICES)
                 .mapToInt(adapter -> PeerAddress.KINDS.indexOf(adapter.kind))
@@ -132,8 +132,8 @@ public final class InboundConnection extends PendingConnection implements Handsh
             Adapter adapter = paths.adapters().get(index);
             peerGid = device.queuePair().gid();
             // A caller by datagram has come to the devices of the endpoint's address, so plain udp stays where it is.
-            if (isOnTcp()) adapter = device.reachFrom(adapter, peerPlace, contextState());
-            else device.checkReachable(adapter, peerPlace, self.platform);
+            if (isOnTcp()) adapter = device.reachFrom(adapter, peerHostId, contextState());
+            else device.checkReachable(adapter, peerHostId, self.platform);
             String lately = (theirs.byteAt(FLAGS, 0) & HAS_ALTERNATIVE) != 0 ? recentFailure(adapter) : null;
             if (lately != null) {
                 answerFlags = HAS_FAILED_LATELY;

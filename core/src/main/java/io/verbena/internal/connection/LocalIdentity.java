@@ -33,7 +33,7 @@ public final class LocalIdentity {
     final @Nullable Secret secret;
 
     public LocalIdentity(Service service, Platform platform, ContextOptions options) {
-        this.identity = platform.unguessable();
+        this.identity = platform.randomUuid();
         this.service = service;
         this.platform = platform;
         this.secret = options.secret().orElse(null);

@@ -34,7 +34,7 @@ public final class OutboundConnection extends PendingConnection {
 
     private enum Stage {
         CONNECTING,
-        GREETING,
+        HELLO_SENT,
         /** The peer is known, and the owner or the listener has put off the next offer. */
         WAITING,
         OFFERING,
@@ -93,7 +93,7 @@ public final class OutboundConnection extends PendingConnection {
         peer = address.identity();
         peerName = PeerAddress.nameOf(peer);
         allowsPeerKind = address.kinds()::contains;
-        openLink = () -> greet(datagrams.linkTo(address, this));
+        openLink = () -> sendHello(datagrams.linkTo(address, this));
         begin();
     }
 
@@ -113,20 +113,20 @@ public final class OutboundConnection extends PendingConnection {
             socket.reset();
             restart();
         } else {
-            greet(new TcpHandshakeLink(new HandshakeIo(socket), this));
+            sendHello(new TcpHandshakeLink(new HandshakeIo(socket), this));
         }
     }
 
-    private void greet(HandshakeLink opened) {
+    private void sendHello(HandshakeLink opened) {
         link = opened;
-        stage = Stage.GREETING;
+        stage = Stage.HELLO_SENT;
         ask(request);
         opened.poll();
     }
 
     /** Returns whether a TCP connection stands, on which the listener has yet to show that it speaks this handshake. */
     public boolean isUnanswered() {
-        return stage == Stage.GREETING && selector == null;
+        return stage == Stage.HELLO_SENT && selector == null;
     }
 
     /** Returns whether it is making offers, so that the listener may commit to it at any moment. */
@@ -170,7 +170,7 @@ public final class OutboundConnection extends PendingConnection {
             onRefused(Refusal.in(fields));
         } else if (received.version() < HandshakeMessage.VERSION) {
             fail(RdmaException.Kind.UNSUPPORTED, "%s %s.".formatted(peerName, LocalIdentity.OLDER_RELEASE));
-        } else if (message.step() == HandshakeMessage.Step.ACKNOWLEDGEMENT && stage == Stage.GREETING) {
+        } else if (message.step() == HandshakeMessage.Step.ACKNOWLEDGEMENT && stage == Stage.HELLO_SENT) {
             onAcknowledged(fields);
         } else if (message.step() == HandshakeMessage.Step.ANSWER) {
             if (!isOffering() || !isAnswerDue || fields.number(ROUND) != round)
@@ -197,7 +197,7 @@ public final class OutboundConnection extends PendingConnection {
 
     private void onAcknowledged(HandshakeFields fields) {
         peer = handshake().peer();
-        peerPlace = fields.number(PLACE);
+        peerHostId = fields.number(HOST_ID);
         List<Adapter.@Nullable Kind> kinds = new ArrayList<>();
         for (byte code : fields.bytes(DEVICE_KINDS)) {
             boolean isKnown = code >= 0 && code < PeerAddress.KINDS.size();
@@ -205,7 +205,7 @@ public final class OutboundConnection extends PendingConnection {
         }
         PathPolicy.Tcp[] policies = PathPolicy.Tcp.values();
         PathPolicy.Tcp peerTcp = policies[Math.min(fields.byteAt(TCP_POLICY, 0), policies.length - 1)];
-        selector = new PathSelector(paths, peerTcp, kinds, self.platform.isElsewhere(peerPlace));
+        selector = new PathSelector(paths, peerTcp, kinds, self.platform.isOtherHost(peerHostId));
         retryNanos = FIRST_RETRY_NANOS;
         offerNext();
     }
@@ -283,7 +283,7 @@ public final class OutboundConnection extends PendingConnection {
             owner.checkFields(theirs);
             Adapter.Kind kind = Objects.requireNonNull(selector().current()).peerKind();
             var device = new DeviceAddress(kind, QueuePairAddress.fromBytes(theirs.bytes(QUEUE_PAIR)));
-            device.checkReachable(offered.adapter(), peerPlace, self.platform);
+            device.checkReachable(offered.adapter(), peerHostId, self.platform);
             peerGid = device.queuePair().gid();
             String lately = selector().mayPostpone() ? recentFailure(offered.adapter()) : null;
             if (lately != null) {
@@ -401,7 +401,7 @@ public final class OutboundConnection extends PendingConnection {
     public void cancel() {
         if (isOver) return;
         end();
-        hangUp(stage == Stage.GREETING ? null : Refusal.FORGOTTEN);
+        hangUp(stage == Stage.HELLO_SENT ? null : Refusal.FORGOTTEN);
     }
 
     @Override

@@ -23,12 +23,12 @@ public record PathCandidate(
      * @param theirs has null for a device that is not to be used
      */
     public static List<PathCandidate> list(
-            List<Adapter> own, List<? extends Adapter.@Nullable Kind> theirs, boolean isPeerElsewhere) {
+            List<Adapter> own, List<? extends Adapter.@Nullable Kind> theirs, boolean isOnOtherHost) {
         List<PathCandidate> alike = new ArrayList<>();
         List<PathCandidate> mixed = new ArrayList<>();
         for (Adapter adapter : own) {
             Adapter.Kind kind = adapter.kind;
-            if (kind == Adapter.Kind.SHM && isPeerElsewhere) {
+            if (kind == Adapter.Kind.SHM && isOnOtherHost) {
                 alike.add(new PathCandidate(
                         adapter, -1, kind, "the peer is on another host, or in another network namespace"));
                 continue;

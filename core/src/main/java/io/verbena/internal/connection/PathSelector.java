@@ -22,10 +22,10 @@ final class PathSelector {
             PathPolicy own,
             PathPolicy.Tcp peerTcp,
             List<? extends Adapter.@Nullable Kind> theirs,
-            boolean isPeerElsewhere) {
+            boolean isOnOtherHost) {
         mayUseTcp = own.tcp() != PathPolicy.Tcp.REFUSED && peerTcp != PathPolicy.Tcp.REFUSED;
         passedOver.addAll(own.unusable());
-        for (PathCandidate path : PathCandidate.list(own.adapters(), theirs, isPeerElsewhere)) {
+        for (PathCandidate path : PathCandidate.list(own.adapters(), theirs, isOnOtherHost)) {
             // An end that prefers TCP still serves a peer that has named udp.
             PathPolicy.Tcp ofUdpEnd = path.adapter().kind == Adapter.Kind.UDP ? own.tcp() : peerTcp;
             boolean usesUdp = path.adapter().kind == Adapter.Kind.UDP || path.peerKind() == Adapter.Kind.UDP;

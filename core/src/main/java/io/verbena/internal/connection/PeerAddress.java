@@ -13,19 +13,20 @@ import java.util.Set;
 import java.util.UUID;
 
 /**
- * Where an endpoint takes datagrams. Big-endian: version (1 byte), identity (16), place (8), the number of devices (1), and for
+ * Where an endpoint takes datagrams. Big-endian: version (1 byte), identity (16), host id (8), the number of devices (1), and for
  * each its kind (1), its length (1) and a UD queue pair's address. Unknown kinds, and bytes after the last, are skipped.
  *
- * @param place see {@link Platform#place}
+ * @param hostId see {@link Platform#hostId}
  */
-public record PeerAddress(UUID identity, long place, List<DeviceAddress> devices) {
+public record PeerAddress(UUID identity, long hostId, List<DeviceAddress> devices) {
     static final int MAX_DEVICES = 64;
 
     /** The positions are on the wire. */
     static final List<Adapter.Kind> KINDS = List.of(Adapter.Kind.SHM, Adapter.Kind.NIC, Adapter.Kind.UDP);
 
     /** It is apart from the wire version, because control-plane records store addresses. */
-private static final byte VERSION = 1;
+    private static final byte VERSION = 1;
+
     private static final int HEADER_BYTES = 26;
 
     public byte[] toBytes() {
@@ -33,7 +34,7 @@ private static final byte VERSION = 1;
                 .put(VERSION)
                 .putLong(identity.getMostSignificantBits())
                 .putLong(identity.getLeastSignificantBits())
-                .putLong(place)
+                .putLong(hostId)
                 .put((byte) devices.size());
         for (DeviceAddress device : devices) {
             target.put((byte) KINDS.indexOf(device.kind()))
@@ -49,7 +50,7 @@ private static final byte VERSION = 1;
             ByteBuffer source = ByteBuffer.wrap(bytes);
             if (source.get() != VERSION) throw new IllegalArgumentException("it does not begin with version 1");
             var identity = new UUID(source.getLong(), source.getLong());
-            long place = source.getLong();
+            long hostId = source.getLong();
             List<DeviceAddress> devices = new ArrayList<>();
             for (int left = OptionChecks.check("its count", (int) source.get(), 1, MAX_DEVICES); left > 0; left--) {
                 int kind = Byte.toUnsignedInt(source.get());
@@ -58,7 +59,7 @@ private static final byte VERSION = 1;
                 if (kind < KINDS.size())
                     devices.add(new DeviceAddress(KINDS.get(kind), QueuePairAddress.fromBytes(pair)));
             }
-            return new PeerAddress(identity, place, List.copyOf(devices));
+            return new PeerAddress(identity, hostId, List.copyOf(devices));
         } catch (BufferUnderflowException | IllegalArgumentException wrong) {
             throw new IllegalArgumentException(
                     "This is not an endpoint's address (%s). Pass the whole of what the endpoint gave."
@@ -84,7 +85,7 @@ private static final byte VERSION = 1;
     public PeerAddress only(Set<Adapter.Kind> kinds) {
         return new PeerAddress(
                 identity,
-                place,
+                hostId,
                 devices.stream().filter(device -> kinds.contains(device.kind())).toList());
     }
 }

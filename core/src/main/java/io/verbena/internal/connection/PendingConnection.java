@@ -38,7 +38,7 @@ public abstract sealed class PendingConnection implements FrameChannel.Listener
     public static final String TCP = "tcp";
 
     // The fields of a hello and an acknowledgement.
-    static final int PLACE = 1;
+    static final int HOST_ID = 1;
     static final int TCP_POLICY = 2;
     static final int DEVICE_KINDS = 3;
 
@@ -89,7 +89,7 @@ public abstract sealed class PendingConnection implements FrameChannel.Listener
     HandshakeFields theirs = HandshakeFields.NONE;
 
     Gid peerGid = Gid.ZERO;
-    long peerPlace;
+    long peerHostId;
     long round;
     boolean isOver;
 
@@ -128,7 +128,7 @@ public abstract sealed class PendingConnection implements FrameChannel.Listener
     @SuppressWarnings("EnumOrdinal")
     final HandshakeFields introduction() {
         return HandshakeFields.NONE
-                .with(PLACE, self.platform.place())
+                .with(HOST_ID, self.platform.hostId())
                 .withBytes(TCP_POLICY, paths.tcp().ordinal());
     }
 

@@ -17,13 +17,13 @@ import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 import java.util.stream.Stream;
 
-/** Opens the devices that a context's device option comes to, best first. Thread-safe. */
+/** Opens the devices that a context's device option names, best first. Thread-safe. */
 public final class Adapters {
     public static final String AUTO = "auto";
 
     private static final String PLAIN_UDP = "udp";
 
-    /** Not a device, but a path that only streams have. */
+    /** This name is no device, but a path that only streams have. */
     private static final String TCP = "tcp";
 
     private final List<Adapter> open = new CopyOnWriteArrayList<>();
@@ -103,14 +103,14 @@ public final class Adapters {
         return adapter;
     }
 
-    /** Those that the context began with. Throws {@link RdmaException} if it has none. */
+    /** Returns the devices that the context began with. Throws {@link RdmaException} if it has none. */
     public List<Adapter> initial() {
         if (!initial.isEmpty()) return initial;
         throw new RdmaException(
                 RdmaException.Kind.UNAVAILABLE, "Only streams run on tcp. Name an RDMA device too, or use auto.");
     }
 
-    /** Likewise, for a transport that can do without. */
+    /** Like {@link #initial}, for a transport that can do without any device. */
     public List<Adapter> all() {
         return initial;
     }
@@ -119,7 +119,7 @@ public final class Adapters {
         return allowsTcp;
     }
 
-    /** The sums over the devices of a kind, those that open later included. */
+    /** Returns the sums over the devices of a kind, those that open later included. */
     public Counters countersOf(Adapter.Kind kind) {
         Map<String, LongSupplier> sums = new HashMap<>();
         countersOfEach(kind)
@@ -137,7 +137,7 @@ public final class Adapters {
         return open.stream().filter(adapter -> adapter.kind == kind).map(adapter -> adapter.counters);
     }
 
-    /** Why {@code auto} left out some devices. */
+    /** Returns why {@code auto} left out some devices. */
     public List<String> problems() {
         return Collections.unmodifiableList(problems);
     }
@@ -164,7 +164,7 @@ public final class Adapters {
         return plainUdp.containsValue(adapter);
     }
 
-    /** The plain {@code udp} device for a peer that is reached from {@code local}, opened if need be. */
+    /** Returns the plain {@code udp} device for a peer that is reached from {@code local}, opened if need be. */
     public synchronized Adapter udpAt(InetAddress local) {
         if (isClosed) throw new IllegalStateException("This context is closed.");
         Adapter known = plainUdp.get(local);
@@ -173,7 +173,7 @@ public final class Adapters {
                 : open(PLAIN_UDP, udpPath.toBuilder().localAddress(local).build());
     }
 
-    /** The one that allocates the pool: {@code shm} if it is there, because only its memory can be shared. */
+    /** Returns the device that allocates the pool: {@code shm} if it is there, because only its memory can be shared. */
     public Adapter home() {
         return home;
     }

@@ -37,7 +37,7 @@ public final class PoolWaitQueue {
     }
 
     /** Returns whether the waiter may try to lease now. */
-    public synchronized boolean letsPass(Waiter waiter, long nowNanos) {
+    public synchronized boolean mayLease(Waiter waiter, long nowNanos) {
         Waiter ahead = first;
         if (ahead == null || waiter.sinceNanos - ahead.sinceNanos <= 0) return true;
         if (pool.leasedBytes() < lowestLeasedBytes) noteLowest(nowNanos);

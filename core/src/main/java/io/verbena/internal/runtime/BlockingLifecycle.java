@@ -13,7 +13,7 @@ public final class BlockingLifecycle {
     private final PollGuard endpoint;
     private final boolean ownsContext;
     private final ReentrantLock closing = new ReentrantLock();
-    private ContextState.Child child = () -> {};
+    private ContextState.CloseHook closeHook = () -> {};
     private Runnable beforeDrain = () -> {};
     private Runnable afterRelease = () -> {};
     private volatile boolean isAborting;
@@ -54,7 +54,7 @@ public final class BlockingLifecycle {
         try {
             this.beforeDrain = beforeDrain;
             this.afterRelease = afterRelease;
-            child = endpoint.contextState.adopt(this::close);
+            closeHook = endpoint.contextState.adopt(this::close);
             driver.start(this::release);
         } catch (IllegalStateException contextClosed) {
             driver.stop(this::release);
@@ -97,7 +97,7 @@ public final class BlockingLifecycle {
             try {
                 driver.stop(this::release);
             } finally {
-                child.leave(); // Only now, so that a context that closes meanwhile waits for this endpoint.
+                closeHook.leave(); // Only now, so that a context that closes meanwhile waits for this endpoint.
             }
         }
     }

@@ -35,7 +35,7 @@ public final class ContextState {
     /** The share for large messages that arrive. */
     public final BlockPool arrivals;
     /** The order in which large messages get room in {@link #arrivals}. */
-    public final PoolWaitQueue arrivalTurns;
+    public final PoolWaitQueue arrivalWaiters;
     /** The share for the transports' copies of outgoing bytes. */
     public final BlockPool staging;
     /** The share for frames that cannot be delivered yet. Each block is reserved before it is needed. */
@@ -57,7 +57,7 @@ public final class ContextState {
         this.failedPaths = new FailedPaths(platform.clock());
         this.leases = new BlockPool(adapters.home(), poolBytes / 16 * 7, this::freeIfUnused);
         this.arrivals = new BlockPool(adapters.home(), poolBytes / 16 * 7, this::freeIfUnused);
-        this.arrivalTurns = new PoolWaitQueue(arrivals);
+        this.arrivalWaiters = new PoolWaitQueue(arrivals);
         this.staging = new BlockPool(adapters.home(), poolBytes / 32 * 3, this::freeIfUnused);
         this.backlogs = new BlockPool(adapters.home(), poolBytes / 32, this::freeIfUnused);
         this.shares = List.of(leases, arrivals, staging, backlogs);
@@ -72,18 +72,18 @@ public final class ContextState {
     }
 
     /** Something that closes with its context. */
-    public interface Child {
+    public interface CloseHook {
         /** Tells the context that the child has closed. */
         void leave();
     }
 
     /** Has {@code closer} run when the context closes, unless the child has left. Children close newest first. */
-    public Child adopt(Runnable closer) {
+    public CloseHook adopt(Runnable closer) {
         return adopt(closer, () -> {});
     }
 
     /** If {@code checkClosable} throws, the context stays open. */
-    public synchronized Child adopt(Runnable closer, Runnable checkClosable) {
+    public synchronized CloseHook adopt(Runnable closer, Runnable checkClosable) {
         checkOpen();
         closers.put(closer, checkClosable);
         return () -> remove(closer);

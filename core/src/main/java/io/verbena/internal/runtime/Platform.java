@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Everything that a transport takes from the system, so that the simulator can stand in for the system.
  *
- * @param place equal for processes that share a kernel and a network namespace; {@link #UNKNOWN_PLACE} where the system
+ * @param hostId equal for processes that share a kernel and a network namespace; {@link #UNKNOWN_HOST} where the system
  *     does not tell
  * @param callbacks runs actions that may block, such as what users chain to a future
  * @param timeline stands in for threads in a simulation, and is otherwise null
@@ -32,7 +32,7 @@ public record Platform(
         Supplier<Poller> pollers,
         RandomGenerator random,
         Sockets sockets,
-        long place,
+        long hostId,
         Executor callbacks,
         @Nullable Timeline timeline) {
     /** Runs actions when their virtual time has come. */
@@ -40,7 +40,7 @@ public record Platform(
         void after(long nanos, Runnable action);
     }
 
-    public static final long UNKNOWN_PLACE = 0;
+    public static final long UNKNOWN_HOST = 0;
 
     public static Platform real() {
         LoggingWarmup.prepare();
@@ -49,7 +49,7 @@ public record Platform(
                 Poller::open,
                 new SecureRandom(),
                 new TcpSockets(),
-                thisPlace(),
+                thisHostId(),
                 newCallbackPool(),
                 null);
     }
@@ -65,13 +65,13 @@ public record Platform(
                 Thread.ofPlatform().daemon().name("verbena-callback").factory());
     }
 
-    private static long thisPlace() {
+    private static long thisHostId() {
         try {
             String kernel = Files.readString(Path.of("/proc/sys/kernel/random/boot_id"));
             Path namespace = Files.readSymbolicLink(Path.of("/proc/self/ns/net"));
             return UUID.nameUUIDFromBytes((kernel + namespace).getBytes(UTF_8)).getMostSignificantBits();
         } catch (IOException _) {
-            return UNKNOWN_PLACE;
+            return UNKNOWN_HOST;
         }
     }
 
@@ -97,11 +97,11 @@ public record Platform(
         }
     }
 
-    public UUID unguessable() {
+    public UUID randomUuid() {
         return new UUID(random.nextLong(), random.nextLong());
     }
 
-    public boolean isElsewhere(long otherPlace) {
-        return place != otherPlace && place != UNKNOWN_PLACE && otherPlace != UNKNOWN_PLACE;
+    public boolean isOtherHost(long otherHostId) {
+        return hostId != otherHostId && hostId != UNKNOWN_HOST && otherHostId != UNKNOWN_HOST;
     }
 }

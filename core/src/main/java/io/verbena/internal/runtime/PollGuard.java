@@ -38,7 +38,7 @@ public final class PollGuard {
     public final ReadyList readyList;
 
     private final Transport transport;
-    private ContextState.Child child = () -> {};
+    private ContextState.CloseHook closeHook = () -> {};
     private @Nullable Poller ownPoller;
     private boolean isPolling;
     private boolean isInUserCode;
@@ -71,7 +71,7 @@ public final class PollGuard {
 
     /** Has the context run {@code close} when the context closes. */
     public void closeWithContext(Runnable close) {
-        child = contextState.adopt(close, this::checkNotPolling);
+        closeHook = contextState.adopt(close, this::checkNotPolling);
     }
 
     /** Whether the endpoint has begun to close, or has closed. */
@@ -205,7 +205,7 @@ public final class PollGuard {
         if (isReleased) return;
         if (failure == null) failure = cause;
         isClosing = isClosed = isReleased = true;
-        child.leave();
+        closeHook.leave();
         try {
             transport.release(failure);
         } catch (Error cutShort) {

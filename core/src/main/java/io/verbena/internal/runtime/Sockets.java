@@ -25,7 +25,7 @@ public interface Sockets extends AutoCloseable {
         Channel accept() throws IOException;
 
         /** Has {@code onReady} run when a client comes, for an owner that accepts on the underlying socket. */
-        void awaitCaller();
+        void awaitAcceptable();
 
         @Override
         void close();
@@ -72,16 +72,16 @@ public interface Sockets extends AutoCloseable {
         /** Has the system find a dead peer within about twice {@code silence}, while nothing is sent. */
         void keepAlive(Duration silence);
 
-        InetSocketAddress localEnd();
+        InetSocketAddress localSocketAddress();
 
-        InetSocketAddress remoteEnd();
+        InetSocketAddress remoteSocketAddress();
 
         default InetAddress localAddress() {
-            return localEnd().getAddress();
+            return localSocketAddress().getAddress();
         }
 
         default InetAddress remoteAddress() {
-            return remoteEnd().getAddress();
+            return remoteSocketAddress().getAddress();
         }
 
         /** Closes so that the peer gets an error. */

@@ -86,12 +86,12 @@ record TcpChannel(SocketChannel socket, SocketWatcher.Watch watch) implements So
     }
 
     @Override
-    public InetSocketAddress localEnd() {
+    public InetSocketAddress localSocketAddress() {
         return (InetSocketAddress) socket.socket().getLocalSocketAddress();
     }
 
     @Override
-    public InetSocketAddress remoteEnd() {
+    public InetSocketAddress remoteSocketAddress() {
         return (InetSocketAddress) socket.socket().getRemoteSocketAddress();
     }
 

@@ -107,12 +107,12 @@ final class TcpSockets implements Sockets {
         public @Nullable Channel accept() throws IOException {
             SocketChannel accepted = socket.accept();
             if (accepted != null) return adopt(withoutDelay(accepted), null);
-            awaitCaller();
+            awaitAcceptable();
             return null;
         }
 
         @Override
-        public void awaitCaller() {
+        public void awaitAcceptable() {
             watch.await(SelectionKey.OP_ACCEPT);
         }
 

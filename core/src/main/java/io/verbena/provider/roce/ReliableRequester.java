@@ -8,7 +8,7 @@ import io.verbena.base.Status;
 import io.verbena.provider.soft.QueuePairSettings;
 import io.verbena.provider.soft.SoftSendQueue;
 import io.verbena.provider.soft.WorkerService;
-import io.verbena.provider.spi.FlightEvents;
+import io.verbena.provider.spi.FlightRecorderEvents;
 import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.provider.spi.WorkRequest;
 import java.lang.foreign.Arena;
@@ -315,7 +315,7 @@ final class ReliableRequester implements Requester {
         }
         if (action != RetransmitTimer.Action.NONE) {
             count(action == RetransmitTimer.Action.RETRY ? engine.counters.timeouts : engine.counters.earlyTimeouts);
-            if (action != RetransmitTimer.Action.PROBE) FlightEvents.timedOut("udp", pair);
+            if (action != RetransmitTimer.Action.PROBE) FlightRecorderEvents.timedOut("udp", pair);
             if (action != RetransmitTimer.Action.PROBE || !probe()) {
                 rewind();
                 hasTimedOut = true;

@@ -10,8 +10,8 @@ import jdk.jfr.Name;
 import jdk.jfr.StackTrace;
 
 /** Records Verbena's JFR events. Loading an event class is slow, so none loads until Flight Recorder has started. */
-public final class FlightEvents {
-    private FlightEvents() {}
+public final class FlightRecorderEvents {
+    private FlightRecorderEvents() {}
 
     /** Records a Connect event, and also a Fallback event if better paths were skipped. */
     public static void connected(String transport, Object peer, String device, List<String> passedOver) {
