@@ -158,6 +158,8 @@ class PlainTcpTest {
             assertThat(far.path().device()).isEqualTo("shm");
             dialled.get().outputStream().write(9);
             assertThat(far.inputStream().read()).isEqualTo(9);
+            dialled.get()
+                    .close(); // Once the proxy has gone, the writer could no longer learn that its byte has arrived.
         }
     }
 
