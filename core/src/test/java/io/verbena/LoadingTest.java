@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.transport.Context;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -22,7 +22,7 @@ class LoadingTest {
                         .filter(name -> !name.endsWith("-info"))
                         .toArray(String[]::new);
         assertThat(classes).hasSizeGreaterThan(300);
-        try (Child child = Child.java(LoadingTest.class, classes)) {
+        try (ChildProcess child = ChildProcess.java(LoadingTest.class, classes)) {
             assertThat(child.awaitSuccess().output()).containsExactly("new threads: []", "same signals: true");
         }
     }

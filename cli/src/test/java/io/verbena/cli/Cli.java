@@ -2,7 +2,7 @@ package io.verbena.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.util.List;
 
 /** Runs the command line for a test. */
@@ -10,31 +10,31 @@ final class Cli {
     private Cli() {}
 
     static List<String> command(String arguments) {
-        return Child.javaCommand(Verbena.class, arguments.split(" ", -1));
+        return ChildProcess.javaCommand(Verbena.class, arguments.split(" ", -1));
     }
 
     /** Runs the command on a thread of this JVM, which saves the second of processor time that a JVM takes to start. */
-    static Child start(String arguments) {
+    static ChildProcess start(String arguments) {
         return new CommandThread(arguments).child();
     }
 
     /** Runs the command in a JVM of its own, so that it can be signalled and has real standard streams. */
-    static Child startProcess(String arguments) {
-        return Child.start(command(arguments));
+    static ChildProcess startProcess(String arguments) {
+        return ChildProcess.start(command(arguments));
     }
 
-    static Child startWithTimeout(String connectTimeout, String arguments) {
-        return Child.start(
-                Child.under(List.of("env", "VERBENA_CONNECT_TIMEOUT=" + connectTimeout), command(arguments)));
+    static ChildProcess startWithTimeout(String connectTimeout, String arguments) {
+        return ChildProcess.start(
+                ChildProcess.under(List.of("env", "VERBENA_CONNECT_TIMEOUT=" + connectTimeout), command(arguments)));
     }
 
-    static int portOf(Child listener) throws InterruptedException {
+    static int portOf(ChildProcess listener) throws InterruptedException {
         String address = listener.awaitError("listening on ");
         return Integer.parseInt(address.substring(address.lastIndexOf(':') + 1));
     }
 
     /** Checks that a failure consists of its exit status and one or two lines. */
-    static void assertFails(Child child, int status, String hint) throws InterruptedException {
+    static void assertFails(ChildProcess child, int status, String hint) throws InterruptedException {
         assertThat(child.awaitExit()).as("%s", child).isEqualTo(status);
         List<String> lines = child.errors().stream()
                 .filter(line -> !line.matches("(path: |listening on ).*"))

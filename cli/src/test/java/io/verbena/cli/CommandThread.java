@@ -3,7 +3,7 @@ package io.verbena.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.cli.pipe.StandardStreams;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.io.FileInputStream;
 import java.io.FileOutputStream;
 import java.io.IOException;
@@ -49,7 +49,7 @@ final class CommandThread extends Process {
     private final Pipe errors = newPipe();
     private final CountDownLatch ended = new CountDownLatch(1);
     private final Thread thread;
-    private final Child child;
+    private final ChildProcess child;
     private volatile int status = -1;
 
     CommandThread(String arguments) {
@@ -59,7 +59,7 @@ final class CommandThread extends Process {
     /** The two files stand in for the standard input and standard output of {@code pipe}. */
     CommandThread(String arguments, Path from, Path to) {
         thread = Thread.ofPlatform().group(COMMANDS).daemon().start(() -> run(arguments.split(" ", -1), from, to));
-        child = new Child(List.of("verbena", arguments), this);
+        child = new ChildProcess(List.of("verbena", arguments), this);
     }
 
     private static Pipe newPipe() {
@@ -91,7 +91,7 @@ final class CommandThread extends Process {
         return thread;
     }
 
-    Child child() {
+    ChildProcess child() {
         return child;
     }
 
@@ -133,7 +133,7 @@ final class CommandThread extends Process {
         thread.interrupt();
     }
 
-    /** The future is already complete, so that closing a {@link Child} never waits for a thread that is stuck. */
+    /** The future is already complete, so that closing a {@link ChildProcess} never waits for a thread that is stuck. */
     @Override
     public CompletableFuture<Process> onExit() {
         return CompletableFuture.completedFuture(this);

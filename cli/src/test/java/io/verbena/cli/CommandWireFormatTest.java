@@ -11,7 +11,7 @@ import io.verbena.multirail.BlockingChannel;
 import io.verbena.multirail.BlockingMultirailEndpoint;
 import io.verbena.stream.BlockingStreamEndpoint;
 import io.verbena.stream.StreamChannel;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.transport.Context;
 import io.verbena.transport.Lease;
 import java.io.IOException;
@@ -33,7 +33,7 @@ class CommandWireFormatTest {
     @ParameterizedTest
     @ValueSource(strings = {"stream", "messaging", "multirail"})
     void aPipe(String via) throws Exception {
-        try (Child listener = Cli.startProcess("pipe --listen 127.0.0.1:0 --via " + via);
+        try (ChildProcess listener = Cli.startProcess("pipe --listen 127.0.0.1:0 --via " + via);
                 Context context = Context.open()) {
             int port = Cli.portOf(listener);
             switch (via) {
@@ -78,7 +78,7 @@ class CommandWireFormatTest {
 
     @Test
     void theGreetingOfPerf() throws Exception {
-        try (Child listener = Cli.startProcess("perf --listen 127.0.0.1:0");
+        try (ChildProcess listener = Cli.startProcess("perf --listen 127.0.0.1:0");
                 var socket = new Socket(InetAddress.getLoopbackAddress(), Cli.portOf(listener))) {
             socket.getOutputStream().write("verbena perf 1\n\0\1\0x\0\0\0".getBytes(UTF_8));
 

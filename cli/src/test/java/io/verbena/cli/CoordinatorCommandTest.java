@@ -7,7 +7,7 @@ import io.verbena.control.Coordinator;
 import io.verbena.memory.Deployment;
 import io.verbena.memory.MemoryNode;
 import io.verbena.memory.NodeOptions;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Secret;
@@ -27,7 +27,7 @@ class CoordinatorCommandTest {
     void itServesOnlyThoseWhoKnowItsSecret(@TempDir Path folder) throws Exception {
         Path secret = Files.writeString(folder.resolve("secret"), "sesame\n");
         ContextOptions.Builder options = ContextOptions.builder(Map.of());
-        try (Child coordinator = Cli.startProcess("coordinator --listen 127.0.0.1:0 --secret-file " + secret);
+        try (ChildProcess coordinator = Cli.startProcess("coordinator --listen 127.0.0.1:0 --secret-file " + secret);
                 Context stranger = Context.open(options.build());
                 Context friend =
                         Context.open(options.secret(Secret.of("sesame")).build())) {
@@ -43,7 +43,7 @@ class CoordinatorCommandTest {
                     Coordinator.at(friend, "127.0.0.1", port),
                     NodeOptions.builder().joinTimeout(TIMEOUT).build());
             assertThat(node.path().device()).isEqualTo("shm");
-            try (Child second = Cli.start("coordinator --listen 127.0.0.1:" + port)) {
+            try (ChildProcess second = Cli.start("coordinator --listen 127.0.0.1:" + port)) {
                 Cli.assertFails(second, 1, "Cannot listen");
             }
         }
@@ -58,7 +58,7 @@ class CoordinatorCommandTest {
     void itSaysWhoCanJoin(String listen, boolean hasSecret, String bound, String notice, @TempDir Path folder)
             throws Exception {
         String flag = hasSecret ? " --secret-file " + Files.writeString(folder.resolve("secret"), "sesame") : "";
-        try (Child coordinator = Cli.start("coordinator --listen " + listen + flag)) {
+        try (ChildProcess coordinator = Cli.start("coordinator --listen " + listen + flag)) {
             assertThat(coordinator.awaitError("listening on "))
                     .matches(bound == null ? ".*(0\\.0\\.0\\.0|\\[::]):\\d+" : ".*" + bound + "\\d+");
             assertThat(coordinator.errors().getFirst()).startsWith(notice);
@@ -67,7 +67,7 @@ class CoordinatorCommandTest {
 
     @Test
     void anEmptyNameForTheSecretsFileIsAnError() throws Exception {
-        try (Child coordinator = Cli.start("coordinator --listen 0 --secret-file=")) {
+        try (ChildProcess coordinator = Cli.start("coordinator --listen 0 --secret-file=")) {
             Cli.assertFails(coordinator, 1, "secret's file is empty");
         }
     }

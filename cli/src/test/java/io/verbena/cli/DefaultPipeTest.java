@@ -3,7 +3,7 @@ package io.verbena.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.testing.SoftRoceGuest;
 import java.net.InetAddress;
 import java.net.Socket;
@@ -17,8 +17,8 @@ import org.junit.jupiter.params.provider.CsvSource;
 class DefaultPipeTest {
     @Test
     void itFallsBackToTcpAndSaysWhy() throws Exception {
-        try (Child listener = Cli.startProcess("pipe -d tcp --listen 127.0.0.1:0");
-                Child sender = Child.start(List.of(
+        try (ChildProcess listener = Cli.startProcess("pipe -d tcp --listen 127.0.0.1:0");
+                ChildProcess sender = ChildProcess.start(List.of(
                         "sh",
                         "-c",
                         "echo text | "
@@ -31,8 +31,8 @@ class DefaultPipeTest {
 
     @Test
     void onTcpAKilledSenderIsStillNoEnd() throws Exception {
-        try (Child listener = Cli.startProcess("pipe --listen 127.0.0.1:0");
-                Child sender = Cli.startProcess("pipe -d tcp " + listener.awaitError("listening on "))) {
+        try (ChildProcess listener = Cli.startProcess("pipe --listen 127.0.0.1:0");
+                ChildProcess sender = Cli.startProcess("pipe -d tcp " + listener.awaitError("listening on "))) {
             sender.println("so far");
             listener.awaitOutput("so far");
             sender.kill();
@@ -42,7 +42,7 @@ class DefaultPipeTest {
 
     @Test
     void aPlainTcpSenderIsServedAndGetsNoAck() throws Exception {
-        try (Child listener = Cli.startProcess("pipe --listen 127.0.0.1:0");
+        try (ChildProcess listener = Cli.startProcess("pipe --listen 127.0.0.1:0");
                 var sender = new Socket(InetAddress.getLoopbackAddress(), Cli.portOf(listener))) {
             sender.getOutputStream().write("text".getBytes(UTF_8));
             sender.shutdownOutput();
@@ -53,10 +53,10 @@ class DefaultPipeTest {
 
     @Test
     void aPortProbeIsNoSender() throws Exception {
-        try (Child listener = Cli.startProcess("pipe --listen 127.0.0.1:0")) {
+        try (ChildProcess listener = Cli.startProcess("pipe --listen 127.0.0.1:0")) {
             int port = Cli.portOf(listener);
             new Socket(InetAddress.getLoopbackAddress(), port).close();
-            try (Child sender = Child.start(
+            try (ChildProcess sender = ChildProcess.start(
                     List.of("sh", "-c", "echo text | " + SoftRoceGuest.quote(Cli.command("pipe 127.0.0.1:" + port))))) {
                 sender.awaitSuccess();
             }
@@ -67,11 +67,11 @@ class DefaultPipeTest {
     @Test
     @Tag("system")
     void onATerminalItShowsBytesAndRate() throws Exception {
-        try (Child listener = Cli.startProcess("pipe --listen 127.0.0.1:0")) {
+        try (ChildProcess listener = Cli.startProcess("pipe --listen 127.0.0.1:0")) {
             String send = "(echo one; sleep 2; echo two) | "
                     + SoftRoceGuest.quote(Cli.command("pipe " + listener.awaitError("listening on ")));
-            try (Child terminal =
-                    Child.start(List.of("script", "--quiet", "--return", "--command", send, "/dev/null"))) {
+            try (ChildProcess terminal =
+                    ChildProcess.start(List.of("script", "--quiet", "--return", "--command", send, "/dev/null"))) {
                 assertThat(terminal.awaitSuccess().output()).anyMatch(line -> line.matches(".*0.0 MiB, .* MiB/s.*"));
             }
         }
@@ -86,7 +86,7 @@ class DefaultPipeTest {
                 "pipe -d mlx9_9 --listen 127.0.0.1:0 | 1 | mlx9_9"
             })
     void aMistakeGivesItsStatusAndAShortMessage(String arguments, int status, String hint) throws Exception {
-        try (Child pipe = Cli.start(arguments)) {
+        try (ChildProcess pipe = Cli.start(arguments)) {
             Cli.assertFails(pipe, status, hint);
         }
     }

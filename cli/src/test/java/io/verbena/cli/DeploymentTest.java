@@ -3,7 +3,7 @@ package io.verbena.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.internal.util.ThreadPinning;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -46,15 +46,15 @@ exec "$@"' - "$@"
         }
     }
 
-    private static Child start(String script, String device) {
-        return Child.start(Child.under(List.of("bash", "-ec", script, "-"), Cli.command(PERF + device)));
+    private static ChildProcess start(String script, String device) {
+        return ChildProcess.start(ChildProcess.under(List.of("bash", "-ec", script, "-"), Cli.command(PERF + device)));
     }
 
     @ParameterizedTest
     @EnumSource
     void everyTransportWorksOnBothSoftwareDevices(Place place) throws InterruptedException {
         for (String device : List.of("shm", "udp")) {
-            try (Child perf = start(place.script, device)) {
+            try (ChildProcess perf = start(place.script, device)) {
                 assertThat(perf.awaitSuccess().output())
                         .hasSize(4)
                         .allMatch(line -> line.contains("\"device\":\"" + device));
@@ -65,7 +65,7 @@ exec "$@"' - "$@"
     @ParameterizedTest
     @CsvSource({"ulimit -f 1024, ulimit -f", "export VERBENA_POOL_BYTES=1MiB, VERBENA_POOL_BYTES"})
     void aLimitThatIsTooLowIsNamed(String limit, String remedy) throws InterruptedException {
-        try (Child perf = start(limit + "; exec \"$@\"", "shm")) {
+        try (ChildProcess perf = start(limit + "; exec \"$@\"", "shm")) {
             Cli.assertFails(perf, 1, remedy);
         }
     }

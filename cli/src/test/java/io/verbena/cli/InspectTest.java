@@ -4,15 +4,15 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
 class InspectTest {
     @Test
     void devicesShowsShmAsTextAndAsJson() throws Exception {
-        try (Child text = Cli.start("devices");
-                Child json = Cli.start("devices --json")) {
+        try (ChildProcess text = Cli.start("devices");
+                ChildProcess json = Cli.start("devices --json")) {
             assertThat(text.awaitSuccess().output())
                     .contains("shm", "  port 1: active, shared_memory, MTU 4096, LID 0", "  NUMA node: none");
             JsonNode shm = new ObjectMapper()
@@ -24,8 +24,8 @@ class InspectTest {
 
     @Test
     void theDoctorTriesATransferAndPrintsTheCommandThatMendsALowLimit() throws Exception {
-        try (Child doctor = Child.start(
-                Child.under(List.of("sh", "-c", "ulimit -n 500 && exec \"$@\"", "-"), Cli.command("doctor")))) {
+        try (ChildProcess doctor = ChildProcess.start(
+                ChildProcess.under(List.of("sh", "-c", "ulimit -n 500 && exec \"$@\"", "-"), Cli.command("doctor")))) {
             assertThat(doctor.awaitOutput("note  open files: ")).contains("only 500", "`ulimit -n 65536`");
             assertThat(doctor.awaitOutput("ok    shm: ")).startsWith("wrote and read back 64 KiB");
         }

@@ -3,7 +3,7 @@ package io.verbena.cli;
 import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.testing.SoftRoceGuest;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
@@ -18,7 +18,7 @@ class NicToolsTest {
             set -e
             verbena() { %s "$@"; }
             await_port() { for _ in $(seq 1500); do ss -ltn | grep -q ":$1 " && return; sleep 0.2; done; false; }
-            """.formatted(SoftRoceGuest.quote(Child.javaCommand(Verbena.class)));
+            """.formatted(SoftRoceGuest.quote(ChildProcess.javaCommand(Verbena.class)));
 
     @Test
     void pingpongFacesRdmaCoresProgramsAsClientAndAsServer() throws InterruptedException {
@@ -46,7 +46,7 @@ class NicToolsTest {
                 (ulimit -l 100; unprivileged)
                 chmod 0 /dev/infiniband/uverbs0; rm /dev/infiniband/uverbs1
                 unprivileged
-                """.formatted(SoftRoceGuest.quote(Child.javaCommand(Verbena.class)))));
+                """.formatted(SoftRoceGuest.quote(ChildProcess.javaCommand(Verbena.class)))));
 
         assertThat(output)
                 .contains(
@@ -67,8 +67,8 @@ class NicToolsTest {
                 "-c",
                 "mount --bind /dev/null \"$(readlink -f /usr/lib/*/libibverbs.so.1)\" && exec \"$@\"",
                 "-");
-        try (Child doctor = Child.start(Child.under(hidden, Cli.command("doctor")));
-                Child perf = Child.start(Child.under(hidden, Cli.command("perf -d mlx5_0")))) {
+        try (ChildProcess doctor = ChildProcess.start(ChildProcess.under(hidden, Cli.command("doctor")));
+                ChildProcess perf = ChildProcess.start(ChildProcess.under(hidden, Cli.command("perf -d mlx5_0")))) {
             assertThat(doctor.awaitOutput("note  NICs: ")).contains("libibverbs.so.1 is not installed", "apt install");
             assertThat(doctor.awaitOutput("ok    shm: ")).startsWith("wrote");
             doctor.awaitSuccess();
@@ -78,7 +78,7 @@ class NicToolsTest {
     }
 
     private static List<String> inGuest(String script) throws InterruptedException {
-        try (Child guest = SoftRoceGuest.start(List.of("bash", "-c", PRELUDE + script))) {
+        try (ChildProcess guest = SoftRoceGuest.start(List.of("bash", "-c", PRELUDE + script))) {
             assertThat(guest.awaitExit(SoftRoceGuest.TIMEOUT)).as("%s", guest).isZero();
             return guest.output();
         }

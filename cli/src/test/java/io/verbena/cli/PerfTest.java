@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.testing.ReservedPort;
 import io.verbena.testing.ThreadStacks;
 import java.io.IOException;
@@ -34,7 +34,7 @@ class PerfTest {
     @ParameterizedTest
     @CsvSource({"3, 3", "8, 8", "70001, 70001", "1MB, 1048576"})
     void everyTestVerifiesEveryByteAndPrintsItsJson(String size, long bytes) throws Exception {
-        try (Child perf = Cli.start("perf " + ALL_TESTS + " --verify --json -s " + size + BRIEFLY)) {
+        try (ChildProcess perf = Cli.start("perf " + ALL_TESTS + " --verify --json -s " + size + BRIEFLY)) {
             assertThat(perf.awaitSuccess().errors()).containsExactly("path: shm");
 
             List<String> names = new ArrayList<>();
@@ -59,7 +59,7 @@ class PerfTest {
 
     @Test
     void streamsAreMeasuredOnTcpToo() throws Exception {
-        try (Child perf = Cli.start("perf stream-lat stream-bw -d tcp -s 300001 --verify" + BRIEFLY)) {
+        try (ChildProcess perf = Cli.start("perf stream-lat stream-bw -d tcp -s 300001 --verify" + BRIEFLY)) {
             assertThat(perf.awaitSuccess().errors()).containsExactly("path: tcp");
             assertThat(perf.output())
                     .hasSize(3)
@@ -72,7 +72,7 @@ class PerfTest {
     @Test
     void withNoTestsItPrintsATableOfTheMainOnesAndNamesThoseThatWereNotWarmedUp() throws Exception {
         String overview = "send-lat msg-lat get-lat stream-lat write-bw msg-bw put-bw stream-bw multirail-bw";
-        try (Child perf = Cli.startProcess("perf" + BRIEFLY)) {
+        try (ChildProcess perf = Cli.startProcess("perf" + BRIEFLY)) {
             assertThat(perf.awaitSuccess().output().stream().map(row -> row.split(" ", 2)[0]))
                     .containsExactly(("test " + overview).split(" ", -1));
             assertThat(perf.output().stream().skip(1)).allMatch(row -> row.matches("\\S+ +shm +\\d.*"));
@@ -82,7 +82,7 @@ class PerfTest {
 
     @Test
     void theOverviewRunsTheCompilersOfBothEndsAtTheLowestPriority() throws Exception {
-        try (Child perf = Cli.startProcess("perf" + FOR_LONG)) {
+        try (ChildProcess perf = Cli.startProcess("perf" + FOR_LONG)) {
             perf.awaitOutput("test ");
             ProcessHandle client = ProcessHandle.of(perf.pid()).orElseThrow();
 
@@ -112,7 +112,7 @@ class PerfTest {
 
     @Test
     void aListenerTurnsAStrangerAwayAndServesOneRun() throws Exception {
-        try (Child listener = Cli.start("perf --listen 127.0.0.1:0")) {
+        try (ChildProcess listener = Cli.start("perf --listen 127.0.0.1:0")) {
             String address = listener.awaitError("listening on ");
             try (var stranger = new Socket(
                     InetAddress.getLoopbackAddress(), Integer.parseInt(address.substring(address.indexOf(':') + 1)))) {
@@ -120,7 +120,7 @@ class PerfTest {
                 listener.awaitError("turned away");
             }
 
-            try (Child client = Cli.start("perf send-lat --connect " + address + BRIEFLY)) {
+            try (ChildProcess client = Cli.start("perf send-lat --connect " + address + BRIEFLY)) {
                 assertThat(client.awaitSuccess().output()).hasSize(2);
             }
 
@@ -144,22 +144,22 @@ class PerfTest {
         String listen = "perf --listen 127.0.0.1:0";
         String connect = "perf " + test + FOR_LONG + " --connect ";
         if (killListener) {
-            try (Child listener = Cli.startProcess(listen)) {
+            try (ChildProcess listener = Cli.startProcess(listen)) {
                 var client = new CommandThread(connect + listener.awaitError("listening on "));
                 assertFailsOnceItsPeerIsKilled(client, "PerfClient.runRound", listener);
             }
         } else {
             var listener = new CommandThread(listen);
-            try (Child listening = listener.child();
-                    Child client = Cli.startProcess(connect + listening.awaitError("listening on "))) {
+            try (ChildProcess listening = listener.child();
+                    ChildProcess client = Cli.startProcess(connect + listening.awaitError("listening on "))) {
                 assertFailsOnceItsPeerIsKilled(listener, "PerfServer.serveRound", client);
             }
         }
     }
 
-    private static void assertFailsOnceItsPeerIsKilled(CommandThread survivor, String inRound, Child peer)
+    private static void assertFailsOnceItsPeerIsKilled(CommandThread survivor, String inRound, ChildProcess peer)
             throws InterruptedException {
-        try (Child child = survivor.child()) {
+        try (ChildProcess child = survivor.child()) {
             ThreadStacks.awaitInside(survivor.thread(), inRound);
 
             peer.kill();
@@ -172,8 +172,8 @@ class PerfTest {
     @Test
     @Tag("slow")
     void whenOneEndStallsForLongerThanTheOtherWaitsBothSaySo() throws Exception {
-        try (Child listener = Cli.startWithTimeout("5s", "perf --listen 127.0.0.1:0");
-                Child client = Cli.startWithTimeout(
+        try (ChildProcess listener = Cli.startWithTimeout("5s", "perf --listen 127.0.0.1:0");
+                ChildProcess client = Cli.startWithTimeout(
                         "120s", "perf read-lat --connect " + listener.awaitError("listening on ") + FOR_LONG)) {
             awaitMeasuring(client);
 
@@ -188,8 +188,8 @@ class PerfTest {
     @Test
     @Tag("slow")
     void aListenerThatStallsInMidRoundLearnsWhyTheOtherEndLeft() throws Exception {
-        try (Child listener = Cli.startProcess("perf --listen 127.0.0.1:0");
-                Child client = Cli.startWithTimeout(
+        try (ChildProcess listener = Cli.startProcess("perf --listen 127.0.0.1:0");
+                ChildProcess client = Cli.startWithTimeout(
                         "5s", "perf send-lat --connect " + listener.awaitError("listening on ") + FOR_LONG)) {
             awaitMeasuring(client);
 
@@ -202,26 +202,26 @@ class PerfTest {
     }
 
     /** Only polling uses this much of a processor, however slow the machine. */
-    private static void awaitMeasuring(Child perf) throws InterruptedException {
+    private static void awaitMeasuring(ChildProcess perf) throws InterruptedException {
         perf.awaitOutput("test");
         Duration enough = processorTime(perf).plusSeconds(2);
         for (int i = 0; i < 6000 && processorTime(perf).compareTo(enough) < 0; i++) Thread.sleep(10);
         assertThat(processorTime(perf)).isGreaterThanOrEqualTo(enough);
     }
 
-    private static Duration processorTime(Child child) {
+    private static Duration processorTime(ChildProcess child) {
         return child.handle().info().totalCpuDuration().orElseThrow();
     }
 
     @Test
     void aListenerWithASecretServesOnlyWhoKnowsIt(@TempDir Path folder) throws Exception {
         Path secret = Files.writeString(folder.resolve("secret"), "sesame\n");
-        try (Child listener = Cli.start("perf --listen 127.0.0.1:0 --secret-file " + secret)) {
+        try (ChildProcess listener = Cli.start("perf --listen 127.0.0.1:0 --secret-file " + secret)) {
             String run = "perf send-lat msg-lat -d udp --connect " + listener.awaitError("listening on ") + BRIEFLY;
-            try (Child stranger = Cli.start(run)) {
+            try (ChildProcess stranger = Cli.start(run)) {
                 Cli.assertFails(stranger, 1, "--secret-file");
             }
-            try (Child friend = Cli.start(run + " --secret-file " + secret)) {
+            try (ChildProcess friend = Cli.start(run + " --secret-file " + secret)) {
                 assertThat(friend.awaitSuccess().errors()).containsExactly("path: udp");
             }
             listener.awaitSuccess();
@@ -230,7 +230,7 @@ class PerfTest {
 
     @Test
     void itsOwnPeerDoesNotOutliveIt() throws Exception {
-        try (Child perf = Cli.startProcess("perf send-lat" + FOR_LONG)) {
+        try (ChildProcess perf = Cli.startProcess("perf send-lat" + FOR_LONG)) {
             perf.awaitOutput("test");
             Path peer = Path.of(
                     "/proc",
@@ -259,7 +259,7 @@ class PerfTest {
                 "perf -d mlx9_9 | 1 | shm"
             })
     void aMistakeGivesItsStatusAndAShortMessage(String arguments, int status, String hint) throws Exception {
-        try (Child perf = Cli.start(arguments)) {
+        try (ChildProcess perf = Cli.start(arguments)) {
             Cli.assertFails(perf, status, hint);
             assertThat(perf.output()).isEmpty();
         }
@@ -270,10 +270,10 @@ class PerfTest {
         try (var port = new ReservedPort()) {
             String address = "127.0.0.1:" + port.number();
             try (var _ = new ServerSocket(port.number(), 1, InetAddress.getLoopbackAddress());
-                    Child perf = Cli.start("perf --listen " + address)) {
+                    ChildProcess perf = Cli.start("perf --listen " + address)) {
                 Cli.assertFails(perf, 1, "Cannot listen on " + address);
             }
-            try (Child perf = Cli.start("perf --connect " + address)) {
+            try (ChildProcess perf = Cli.start("perf --connect " + address)) {
                 Cli.assertFails(perf, 1, "Start the listener first");
             }
         }
@@ -281,8 +281,8 @@ class PerfTest {
 
     @Test
     void helpSucceedsAndDebugAddsAStackTrace() throws Exception {
-        try (Child help = Cli.start("perf --help");
-                Child debug = Cli.start("perf -d mlx9_9 --debug")) {
+        try (ChildProcess help = Cli.start("perf --help");
+                ChildProcess debug = Cli.start("perf -d mlx9_9 --debug")) {
             assertThat(help.awaitSuccess().output()).anyMatch(line -> line.contains("--verify"));
             assertThat(debug.awaitExit()).isEqualTo(1);
             assertThat(debug.errors()).anyMatch(line -> line.startsWith("\tat io.verbena"));
@@ -291,7 +291,7 @@ class PerfTest {
 
     @Test
     void eachOfSeveralSizesGetsItsResultAlsoWhenAcknowledgementsFillTheQueue() throws Exception {
-        try (Child perf = Cli.start("perf msg-bw -s 64,1k --json --seconds 0.15 --warm-up 0.3")) {
+        try (ChildProcess perf = Cli.start("perf msg-bw -s 64,1k --json --seconds 0.15 --warm-up 0.3")) {
             assertThat(perf.awaitSuccess().output())
                     .satisfiesExactly(
                             first -> assertThat(first).contains("\"size\":64,"),

@@ -3,7 +3,7 @@ package io.verbena.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.Gid;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.Device;
@@ -33,9 +33,10 @@ class PingPongTest {
         "-d shm --exchange sideway --mtu 4096 -l 2 -i 1 -g 0 -s 0, 0"
     })
     void twoEndsPlayAndPrintRdmaCoresLines(String flags, long size) throws Exception {
-        try (Child server = Cli.start("pingpong -p 0 -n 50 " + flags);
-                Child client = Cli.start("pingpong --iter 50 -p " + Cli.portOf(server) + " " + flags + " 127.0.0.1")) {
-            for (Child end : List.of(client, server)) {
+        try (ChildProcess server = Cli.start("pingpong -p 0 -n 50 " + flags);
+                ChildProcess client =
+                        Cli.start("pingpong --iter 50 -p " + Cli.portOf(server) + " " + flags + " 127.0.0.1")) {
+            for (ChildProcess end : List.of(client, server)) {
                 List<String> lines = end.awaitSuccess().output();
                 assertThat(lines.get(0))
                         .matches("  local address:  LID 0x\\w{4}, QPN 0x\\w{6}, PSN 0x\\w{6}, GID \\S+");
@@ -53,8 +54,8 @@ class PingPongTest {
 
     @Test
     void theCheckFindsPagesThatWereNotSent() throws Exception {
-        try (Child server = Cli.start("pingpong -d shm -p 0 -n 2 -c -s 8k");
-                Child client = Cli.start("pingpong -d shm -n 2 -s 8k 127.0.0.1 -p " + Cli.portOf(server))) {
+        try (ChildProcess server = Cli.start("pingpong -d shm -p 0 -n 2 -c -s 8k");
+                ChildProcess client = Cli.start("pingpong -d shm -n 2 -s 8k 127.0.0.1 -p " + Cli.portOf(server))) {
             assertThat(server.awaitExit()).isEqualTo(1);
             assertThat(server.output()).endsWith("invalid data in page 0", "invalid data in page 1");
             client.awaitSuccess();
@@ -63,7 +64,7 @@ class PingPongTest {
 
     @Test
     void aPeerThatLeavesBeforeItsLastAcknowledgementIsNoFailure() throws Exception {
-        try (Child server = Cli.start("pingpong -d shm -p 0 -n 1");
+        try (ChildProcess server = Cli.start("pingpong -d shm -p 0 -n 1");
                 var socket = new Socket(InetAddress.getLoopbackAddress(), Cli.portOf(server));
                 Device device = Device.open("shm")) {
             CompletionQueue completions = device.newCompletionQueue(4);
@@ -104,7 +105,7 @@ class PingPongTest {
     void aTruncatedForeignOrMissingRecordEndsInAClearError(String reply, boolean thenEnd, String hint)
             throws Exception {
         try (var listener = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
-                Child client = Cli.start("pingpong -d shm 127.0.0.1 -p " + listener.getLocalPort());
+                ChildProcess client = Cli.start("pingpong -d shm 127.0.0.1 -p " + listener.getLocalPort());
                 Socket socket = listener.accept()) {
             socket.getOutputStream().write(reply.getBytes(StandardCharsets.US_ASCII));
             if (thenEnd) socket.shutdownOutput();
@@ -116,13 +117,13 @@ class PingPongTest {
     @Test
     void theConnectTimeoutSaysHowLongASilentPeerIsWaitedFor() throws Exception {
         try (var silent = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
-                Child client =
+                ChildProcess client =
                         Cli.startWithTimeout("1500ms", "pingpong -d shm 127.0.0.1 -p " + silent.getLocalPort())) {
             Cli.assertFails(client, 1, "within 1.5 s");
         }
         // Datagrams are not acknowledged, so silence is all that shows of a peer that has stopped playing.
-        try (Child server = Cli.startWithTimeout("5s", "pingpong -d shm --type ud -p 0 -n 3");
-                Child client = Cli.start("pingpong -d shm --type ud -n 2 127.0.0.1 -p " + Cli.portOf(server))) {
+        try (ChildProcess server = Cli.startWithTimeout("5s", "pingpong -d shm --type ud -p 0 -n 3");
+                ChildProcess client = Cli.start("pingpong -d shm --type ud -n 2 127.0.0.1 -p " + Cli.portOf(server))) {
             client.awaitSuccess();
             Cli.assertFails(server, 1, "After 2 round trips, nothing came for 5 s");
         }
@@ -130,12 +131,12 @@ class PingPongTest {
 
     @Test
     void aPortInUseAndUnequalSizesEndInAClearError() throws Exception {
-        try (Child server = Cli.start("pingpong -d shm -p 0 -s 10")) {
+        try (ChildProcess server = Cli.start("pingpong -d shm -p 0 -s 10")) {
             int port = Cli.portOf(server);
-            try (Child second = Cli.start("pingpong -d shm -p " + port)) {
+            try (ChildProcess second = Cli.start("pingpong -d shm -p " + port)) {
                 Cli.assertFails(second, 1, "Use a free port");
             }
-            try (Child client = Cli.start("pingpong -d shm -s 11 127.0.0.1 -p " + port)) {
+            try (ChildProcess client = Cli.start("pingpong -d shm -s 11 127.0.0.1 -p " + port)) {
                 Cli.assertFails(client, 1, "same --size");
                 Cli.assertFails(server, 1, "LOC_LEN_ERR");
             }

@@ -3,7 +3,7 @@ package io.verbena.cli;
 import static io.verbena.cli.CommandThread.DEV_NULL;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -26,15 +26,15 @@ class PipeTest {
     @TempDir
     Path folder;
 
-    private Child send(String arguments, Path input) {
+    private ChildProcess send(String arguments, Path input) {
         return new CommandThread("pipe --via " + via + " " + arguments, input, DEV_NULL).child();
     }
 
-    private Child listen(String flags, Path output) {
+    private ChildProcess listen(String flags, Path output) {
         return new CommandThread("pipe --via " + via + " --listen 127.0.0.1:0" + flags, DEV_NULL, output).child();
     }
 
-    private Child listen(String flags) {
+    private ChildProcess listen(String flags) {
         return listen(flags, folder.resolve("out"));
     }
 
@@ -48,8 +48,8 @@ class PipeTest {
     @CsvSource({"auto, 0, shm", "auto, 30000001, shm", "udp, 30000001, udp"})
     void everyByteComesOut(String device, int size, String path) throws Exception {
         Path input = input(size);
-        try (Child listener = listen("");
-                Child sender = send("-d %s %s".formatted(device, listener.awaitError("listening on ")), input)) {
+        try (ChildProcess listener = listen("");
+                ChildProcess sender = send("-d %s %s".formatted(device, listener.awaitError("listening on ")), input)) {
             assertThat(sender.awaitSuccess().errors()).containsExactly("path: " + path);
             assertThat(Files.mismatch(input, folder.resolve("out"))).isEqualTo(-1);
             assertThat(listener.awaitSuccess().errors()).hasSize(2).contains("path: " + path);
@@ -59,8 +59,8 @@ class PipeTest {
     @ParameterizedTest
     @ValueSource(ints = {1, 30_000_000})
     void aFullDiskFailsBothEnds(int size) throws Exception {
-        try (Child listener = listen("", Path.of("/dev/full"));
-                Child sender = send(listener.awaitError("listening on "), input(size))) {
+        try (ChildProcess listener = listen("", Path.of("/dev/full"));
+                ChildProcess sender = send(listener.awaitError("listening on "), input(size))) {
             Cli.assertFails(sender, 1, "No space left");
             Cli.assertFails(listener, 1, "No space left");
         }
@@ -69,8 +69,9 @@ class PipeTest {
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
     void whenOneEndIsKilledTheOtherFailsAlthoughItIsIdle(boolean killSender) throws Exception {
-        try (Child listener = Cli.startProcess("pipe --via " + via + " --listen 127.0.0.1:0");
-                Child sender = Cli.startProcess("pipe --via " + via + " " + listener.awaitError("listening on "))) {
+        try (ChildProcess listener = Cli.startProcess("pipe --via " + via + " --listen 127.0.0.1:0");
+                ChildProcess sender =
+                        Cli.startProcess("pipe --via " + via + " " + listener.awaitError("listening on "))) {
             sender.println("so far");
             listener.awaitOutput("so far");
             (killSender ? sender : listener).kill();
@@ -81,8 +82,8 @@ class PipeTest {
 
     @Test
     void inputThatCannotBeReadFailsBothEnds() throws Exception {
-        try (Child listener = listen("");
-                Child sender = Child.start(Child.under(
+        try (ChildProcess listener = listen("");
+                ChildProcess sender = ChildProcess.start(ChildProcess.under(
                         List.of("sh", "-c", "exec \"$@\" < \"$0\"", folder.toString()),
                         Cli.command("pipe --via " + via + " " + listener.awaitError("listening on "))))) {
             Cli.assertFails(sender, 1, "Cannot read the input");
@@ -93,12 +94,12 @@ class PipeTest {
     @Test
     void aSenderWithoutTheSecretIsTurnedAwayAndTheListenerGoesOn() throws Exception {
         String flag = " --secret-file " + Files.writeString(folder.resolve("secret"), "sesame\n");
-        try (Child listener = listen(flag)) {
+        try (ChildProcess listener = listen(flag)) {
             String address = listener.awaitError("listening on ");
-            try (Child stranger = send(address, DEV_NULL)) {
+            try (ChildProcess stranger = send(address, DEV_NULL)) {
                 Cli.assertFails(stranger, 1, "needs a secret");
             }
-            try (Child friend = send(address + flag, input(10))) {
+            try (ChildProcess friend = send(address + flag, input(10))) {
                 friend.awaitSuccess();
             }
             listener.awaitSuccess();

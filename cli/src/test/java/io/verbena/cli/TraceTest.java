@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -25,7 +25,7 @@ class TraceTest {
     }
 
     private static JsonNode sum(String files) throws Exception {
-        try (Child trace = Cli.start("trace --json " + files)) {
+        try (ChildProcess trace = Cli.start("trace --json " + files)) {
             return new ObjectMapper().readTree(trace.awaitSuccess().output().getFirst());
         }
     }
@@ -54,7 +54,7 @@ class TraceTest {
                 .isEqualTo("{\"self\":\"0\",\"node\":\"2\",\"records\":2,\"bytes\":1048581}");
         assertThat(sum.get("intervals").get(0).get("mib_per_s").asDouble()).isEqualTo(1000);
         assertThat(sum.get("intervals").get(1).get("second").asDouble()).isEqualTo(0.002);
-        try (Child table = Cli.start("trace " + first)) {
+        try (ChildProcess table = Cli.start("trace " + first)) {
             assertThat(table.awaitSuccess().output())
                     .contains("records: 2", "torn lines: 3")
                     .anyMatch(row -> row.matches("0 -> 2 +1 +1,048,576"));
@@ -80,7 +80,7 @@ class TraceTest {
         }
         List<String> command = new ArrayList<>(Cli.command("trace " + file));
         command.add(1, "-Xmx16m");
-        try (Child trace = Child.start(command)) {
+        try (ChildProcess trace = ChildProcess.start(command)) {
             assertThat(trace.awaitSuccess().output())
                     .contains("records: 700000", "bytes: 7000000")
                     .hasSizeLessThan(60);
@@ -93,7 +93,7 @@ class TraceTest {
         var command =
                 new ProcessBuilder(Cli.command("perf put-bw get-bw msg-bw multirail-bw --seconds 0.01 --warm-up 0"));
         command.environment().putAll(Map.of("VERBENA_TRACE", "" + file, "VERBENA_TRACE_TAG", "a \"tag\"\t\\"));
-        try (Child perf = Child.start(command)) {
+        try (ChildProcess perf = ChildProcess.start(command)) {
             perf.awaitSuccess();
         }
 
@@ -124,7 +124,7 @@ class TraceTest {
                 Files.writeString(folder.resolve("newer"), "{\"v\":2}"),
                 "newer verbena");
         for (var hint : hints.entrySet()) {
-            try (Child trace = Cli.start("trace " + hint.getKey())) {
+            try (ChildProcess trace = Cli.start("trace " + hint.getKey())) {
                 Cli.assertFails(trace, 1, hint.getValue());
             }
         }

@@ -4,7 +4,7 @@ import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.params.provider.Arguments.arguments;
 
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.testing.SoftRoceGuest;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -35,7 +35,7 @@ class UdpNetworkTest {
               nft add chain inet lossy out '{ type filter hook output priority 0; }'
               for chain in $2; do nft add rule inet lossy $chain ${3:-udp dport 4791} numgen random mod 100 '<' $1 counter drop; done
             }
-            """.formatted(SoftRoceGuest.quote(Child.javaCommand(Verbena.class)));
+            """.formatted(SoftRoceGuest.quote(ChildProcess.javaCommand(Verbena.class)));
 
     @TempDir
     Path folder;
@@ -95,7 +95,7 @@ class UdpNetworkTest {
         Files.writeString(folder.resolve("guest.sh"), PRELUDE + inGuest);
         // The guest gets an empty /tmp, so it must be shown a checkout that lies there.
         List<String> rig =
-                Child.under(SoftRoceGuest.launcher(), List.of("--share", System.getProperty("verbena.root")));
+                ChildProcess.under(SoftRoceGuest.launcher(), List.of("--share", System.getProperty("verbena.root")));
         return inNamespace("""
                 %s --tap rxetap -- bash guest.sh & guest=$!
                 export VERBENA_CONNECT_TIMEOUT=120s # An emulated JVM is silent for long while it loads classes.
@@ -232,7 +232,7 @@ class UdpNetworkTest {
                 "bash",
                 "-c",
                 PRELUDE + "ip link set lo up\n" + script);
-        try (Child child = Child.start(command.directory(folder.toFile()))) {
+        try (ChildProcess child = ChildProcess.start(command.directory(folder.toFile()))) {
             assertThat(child.awaitExit(SoftRoceGuest.TIMEOUT)).as("%s", child).isZero();
             return child.output();
         }

@@ -3,10 +3,10 @@ package io.verbena.control;
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.connection.AvailablePaths;
 import io.verbena.internal.connection.HandshakeAcceptor;
 import io.verbena.internal.connection.HandshakeContext;
-import io.verbena.internal.connection.LocalIdentity;
-import io.verbena.internal.connection.PathPolicy;
+import io.verbena.internal.connection.HandshakeCredentials;
 import io.verbena.internal.runtime.BackgroundLoop;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.Platform;
@@ -32,8 +32,8 @@ public final class Coordinator implements AutoCloseable {
             Platform platform, @Nullable ContextState contextState, ContextOptions options, InetSocketAddress address) {
         this.platform = platform;
         this.background = new BackgroundLoop(platform, "coordinator");
-        var self = new LocalIdentity(LocalIdentity.Service.COORDINATOR, platform, options);
-        var handshakes = new HandshakeContext(background.loop, self, PathPolicy.TCP_ONLY, options.connectTimeout());
+        var self = new HandshakeCredentials(HandshakeCredentials.Service.COORDINATOR, platform, options);
+        var handshakes = new HandshakeContext(background.loop, self, AvailablePaths.TCP_ONLY, options.connectTimeout());
         this.registry = new RecordRegistry(handshakes);
         this.acceptor = new HandshakeAcceptor(handshakes, address, _ -> registry);
         this.closeHook = contextState == null ? null : contextState.adopt(this::close);

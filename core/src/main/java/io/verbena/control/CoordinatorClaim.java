@@ -12,12 +12,12 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.verbena.base.RdmaException;
 import io.verbena.control.CoordinatorMessage.RecordKey;
 import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.connection.AvailablePaths;
 import io.verbena.internal.connection.ConnectionOwner;
 import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.HandshakeContext;
-import io.verbena.internal.connection.LocalIdentity;
-import io.verbena.internal.connection.OutboundConnection;
-import io.verbena.internal.connection.PathPolicy;
+import io.verbena.internal.connection.HandshakeCredentials;
+import io.verbena.internal.connection.OutboundHandshake;
 import io.verbena.internal.connection.TcpTarget;
 import io.verbena.internal.runtime.BackgroundLoop;
 import io.verbena.internal.runtime.ContextState;
@@ -54,7 +54,7 @@ final class CoordinatorClaim implements ControlPlane.Claim {
 
     private final ContextState contextState;
     private final BackgroundLoop background;
-    private final LocalIdentity self;
+    private final HandshakeCredentials self;
     private final String host;
     private final int port;
     private final int node;
@@ -70,8 +70,8 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     private final ContextState.CloseHook closeHook;
 
     private volatile @Nullable InetAddress localAddress;
-    private @Nullable OutboundConnection dialer;
-    private @Nullable CoordinatorConnection connection;
+    private @Nullable OutboundHandshake dialer;
+    private @Nullable CoordinatorMessageLink connection;
     private RdmaException.Kind problemKind = RdmaException.Kind.TIMED_OUT;
     private String problem = "";
     private Duration timeout = Duration.ZERO;
@@ -82,7 +82,8 @@ final class CoordinatorClaim implements ControlPlane.Claim {
     CoordinatorClaim(Context context, String host, int port, int node) {
         this.contextState = InternalAccess.contextState(context);
         this.background = new BackgroundLoop(contextState.platform, "claim");
-        this.self = new LocalIdentity(LocalIdentity.Service.COORDINATOR, contextState.platform, context.options());
+        this.self = new HandshakeCredentials(
+                HandshakeCredentials.Service.COORDINATOR, contextState.platform, context.options());
         this.host = host;
         this.port = port;
         this.node = node;
@@ -117,8 +118,8 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         try {
             TcpTarget target = TcpTarget.resolve(contextState.platform, host, port);
             var handshakes =
-                    new HandshakeContext(background.loop, self, PathPolicy.TCP_ONLY, ControlPlane.CLAIM_LIFETIME);
-            dialer = new OutboundConnection(handshakes, new ConnectionListener(), handshakes.connectTimeout);
+                    new HandshakeContext(background.loop, self, AvailablePaths.TCP_ONLY, ControlPlane.CLAIM_LIFETIME);
+            dialer = new OutboundHandshake(handshakes, new ConnectionListener(), handshakes.connectTimeout);
             dialer.dial(target);
         } catch (RdmaException unknownHost) {
             reconnectLater(unknownHost.getMessage());
@@ -149,12 +150,12 @@ final class CoordinatorClaim implements ControlPlane.Claim {
         end(new RdmaException(RdmaException.Kind.FAILED, message, failure), true);
     }
 
-    private final class ConnectionListener implements ConnectionOwner, CoordinatorConnection.Listener {
+    private final class ConnectionListener implements ConnectionOwner, CoordinatorMessageLink.Listener {
         @Override
         public void onEstablished(EstablishedConnection established) {
             Sockets.Channel channel = Objects.requireNonNull(established.socket());
             localAddress = channel.localAddress();
-            connection = new CoordinatorConnection(background.loop, channel, this);
+            connection = new CoordinatorMessageLink(background.loop, channel, this);
             if (hasSeenConflict) retry.start(CONFLICT_RETRY_DELAY);
             else tryAgain();
         }

@@ -99,8 +99,8 @@ final class RecordRegistry implements ConnectionOwner {
     }
 
     /** One node's connection. */
-    private final class NodeSession implements CoordinatorConnection.Listener {
-        final CoordinatorConnection connection;
+    private final class NodeSession implements CoordinatorMessageLink.Listener {
+        final CoordinatorMessageLink connection;
         private final Map<RecordKey, byte[]> records = new LinkedHashMap<>();
         private final Set<RecordKey> watched = new HashSet<>();
         private @Nullable Long node;
@@ -111,7 +111,7 @@ final class RecordRegistry implements ConnectionOwner {
         private long ownBytes;
 
         NodeSession(Sockets.Channel channel) {
-            connection = new CoordinatorConnection(handshakes.loop, channel, this);
+            connection = new CoordinatorMessageLink(handshakes.loop, channel, this);
         }
 
         @Override

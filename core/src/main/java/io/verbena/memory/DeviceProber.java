@@ -3,11 +3,11 @@ package io.verbena.memory;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.channel.FrameChannel;
-import io.verbena.internal.connection.Connector;
 import io.verbena.internal.connection.EstablishedConnection;
+import io.verbena.internal.connection.HandshakeCredentials;
 import io.verbena.internal.connection.HandshakeFields;
-import io.verbena.internal.connection.LocalIdentity;
 import io.verbena.internal.connection.PeerAddress;
+import io.verbena.internal.connection.PeerConnector;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.BackgroundLoop;
 import io.verbena.transport.ChosenPath;
@@ -20,14 +20,14 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Finds the best kind of device by which a node really reaches node 0, by connecting as messaging does. */
-final class DeviceProber implements Connector.Owner {
+final class DeviceProber implements PeerConnector.Owner {
     private static final int RECEIVE_DEPTH = 16;
 
     /** Where this end takes probes. */
     final PeerAddress address;
 
     private final BackgroundLoop background;
-    private final Connector connector;
+    private final PeerConnector connector;
     private final BiConsumer<Adapter, ChosenPath> onEstablished;
 
     /** It stays open, because a caller's confirmation may still be on its way. */
@@ -42,12 +42,12 @@ final class DeviceProber implements Connector.Owner {
             Consumer<Throwable> onFailure) {
         this.background = new BackgroundLoop(InternalAccess.contextState(context).platform, "probes");
         this.onEstablished = onEstablished;
-        var settings = new Connector.Settings(
-                LocalIdentity.Service.PROBES,
+        var settings = new PeerConnector.Settings(
+                HandshakeCredentials.Service.PROBES,
                 nodes,
                 RECEIVE_DEPTH,
                 context.options().serviceLevel());
-        this.connector = new Connector(context, background.loop, settings, this);
+        this.connector = new PeerConnector(context, background.loop, settings, this);
         this.address = connector.address(local);
         background.onFailure(onFailure);
         background.start(connector::poll);

@@ -24,7 +24,7 @@ final class RemoteNodeState {
     /** The node's id, for the trace. */
     final String label;
 
-    final QueuePairExchange exchange;
+    final QueuePairConnector exchange;
 
     /** The connection while it accepts operations, or else null. */
     @Nullable
@@ -60,7 +60,7 @@ final class RemoteNodeState {
         this.node = node;
         this.index = index;
         this.label = Integer.toString(node);
-        this.exchange = new QueuePairExchange(state, this);
+        this.exchange = new QueuePairConnector(state, this);
     }
 
     void onUp(long newGeneration) {

@@ -127,7 +127,7 @@ public final class BlockingPeer implements AutoCloseable {
     }
 
     private BlockingSendQueue.Send newRequest(Draft draft, Duration timeout) {
-        UUID id = (draft.flags & Records.HAS_ID) != 0
+        UUID id = (draft.flags & RecordFormat.HAS_ID) != 0
                 ? new UUID(draft.idHigh, draft.idLow)
                 : new UUID(requestIdPrefix, requestCount.incrementAndGet());
         return new BlockingSendQueue.Send(draft.shareable().request(id), timeout);

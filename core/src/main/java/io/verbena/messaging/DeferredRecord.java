@@ -27,13 +27,13 @@ final class DeferredRecord {
 
     /** Reads the address and the key from a record's body, and returns the length that follows them. */
     int readAddress(MemorySegment memory, long body) {
-        long bytesAndKey = memory.get(Records.WORD, body + Long.BYTES);
-        address = memory.get(Records.WORD, body);
+        long bytesAndKey = memory.get(RecordFormat.WORD, body + Long.BYTES);
+        address = memory.get(RecordFormat.WORD, body);
         key = (int) bytesAndKey;
         return (int) (bytesAndKey >>> 32);
     }
 
     int kind() {
-        return Records.kind(header);
+        return RecordFormat.kind(header);
     }
 }

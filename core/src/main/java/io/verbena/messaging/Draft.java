@@ -52,7 +52,7 @@ public final class Draft {
     }
 
     public Draft id(long high, long low) {
-        flags |= Records.HAS_ID;
+        flags |= RecordFormat.HAS_ID;
         idHigh = high;
         idLow = low;
         return this;
@@ -60,7 +60,7 @@ public final class Draft {
 
     /** Asks for a reply with this id, as {@link BlockingPeer#request} does. */
     public Draft request(UUID id) {
-        flags = Records.REQUEST;
+        flags = RecordFormat.REQUEST;
         return id(id);
     }
 
@@ -70,7 +70,7 @@ public final class Draft {
     }
 
     public Draft replyTo(long high, long low) {
-        flags = Records.REPLY;
+        flags = RecordFormat.REPLY;
         return id(high, low);
     }
 

@@ -4,8 +4,8 @@ import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.Connector;
 import io.verbena.internal.connection.PeerAddress;
+import io.verbena.internal.connection.PeerConnector;
 import io.verbena.internal.connection.TcpTarget;
 import io.verbena.internal.runtime.PollGuard;
 import io.verbena.internal.runtime.ReadyList;
@@ -24,14 +24,14 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Endpoint implements AutoCloseable {
     /** The largest message that is copied and sent at once. A larger message is announced, and follows in parts. */
-    public static final int EAGER_BYTES = Records.MAX_EAGER_BYTES;
+    public static final int EAGER_BYTES = RecordFormat.MAX_EAGER_BYTES;
 
     final EndpointState shared;
     final PollGuard pollGuard;
 
     private final Context context;
     private final SessionTable sessionTable;
-    private final Connector connector;
+    private final PeerConnector connector;
     private final ReadyList readyList;
     private final EndpointAddress address;
     /** The calls by host and port whose listener has not said who it is yet. */

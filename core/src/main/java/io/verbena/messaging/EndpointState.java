@@ -66,13 +66,17 @@ final class EndpointState {
 
     /** Verifies the checksum of the EAGER or DATA record at {@code at}. */
     boolean isIntact(long header, MemorySegment memory, long at) {
-        return isIntact(header, memory, at + Records.bodyOffset(Records.flags(header)), Records.bodyBytes(header));
+        return isIntact(
+                header,
+                memory,
+                at + RecordFormat.bodyOffset(RecordFormat.flags(header)),
+                RecordFormat.bodyBytes(header));
     }
 
     /** Returns whether the bytes match the record's checksum, or the record has none. */
     boolean isIntact(long header, MemorySegment memory, long offset, int bytes) {
-        return (Records.flags(header) & Records.HAS_CHECKSUM) == 0
-                || checksum(memory, offset, bytes) == Records.checksum(header);
+        return (RecordFormat.flags(header) & RecordFormat.HAS_CHECKSUM) == 0
+                || checksum(memory, offset, bytes) == RecordFormat.checksum(header);
     }
 
     /** Copies the bytes through an array, because wrapping each message in a ByteBuffer would allocate. */

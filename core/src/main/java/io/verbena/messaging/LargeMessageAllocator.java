@@ -70,7 +70,7 @@ final class LargeMessageAllocator {
     }
 
     private boolean isReplyToBlockingCall(InboundLargeMessage large) {
-        return shared.isBlocking && (large.flags & Records.REPLY) != 0;
+        return shared.isBlocking && (large.flags & RecordFormat.REPLY) != 0;
     }
 
     private boolean lease(InboundLargeMessage large) {

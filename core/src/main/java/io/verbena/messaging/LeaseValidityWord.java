@@ -24,20 +24,20 @@ final class LeaseValidityWord {
     static @Nullable Block create(BlockPool pool, Adapter adapter, MemorySegment frame, int body) {
         Block word = pool.tryLease(BYTES);
         if (word == null) return null;
-        word.segment().set(Records.WORD, 0, INTACT);
+        word.segment().set(RecordFormat.WORD, 0, INTACT);
         RemoteRegion remote = word.remote(adapter);
-        frame.set(Records.WORD, body, remote.address() + word.offset());
-        frame.set(Records.WORD, body + (long) Long.BYTES, Integer.toUnsignedLong(remote.key()));
+        frame.set(RecordFormat.WORD, body, remote.address() + word.offset());
+        frame.set(RecordFormat.WORD, body + (long) Long.BYTES, Integer.toUnsignedLong(remote.key()));
         return word;
     }
 
     static void clear(Block word) {
-        word.segment().set(Records.WORD, 0, 0);
+        word.segment().set(RecordFormat.WORD, 0, 0);
         VarHandle.fullFence();
     }
 
     /** Checks the copy of the word that the receiver has read. */
     static boolean isIntact(Block copy) {
-        return copy.segment().get(Records.WORD, 0) == INTACT;
+        return copy.segment().get(RecordFormat.WORD, 0) == INTACT;
     }
 }

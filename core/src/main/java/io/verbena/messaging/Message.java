@@ -91,13 +91,13 @@ public final class Message {
     /** Whether the sender awaits a {@link Draft#replyTo} its id. */
     public boolean isRequest() {
         check(isValid);
-        return (flags & Records.REQUEST) != 0;
+        return (flags & RecordFormat.REQUEST) != 0;
     }
 
     /** Whether this message answers the request with the same id. */
     public boolean isReply() {
         check(isValid);
-        return (flags & Records.REPLY) != 0;
+        return (flags & RecordFormat.REPLY) != 0;
     }
 
     /**

@@ -65,7 +65,7 @@ final class MessageReceiver {
         this.defaultIdHigh = defaultIdHigh;
         this.maxMessageBytes = shared.options.maxMessageBytes();
         this.maxChunkBytes = maxChunkBytesOn(frameWriter.channel.adapter());
-        this.requiredFlags = frameWriter.isReplyFlow ? Records.REPLY : 0;
+        this.requiredFlags = frameWriter.isReplyFlow ? RecordFormat.REPLY : 0;
         this.backlog = new DeferredRecordBuffer(shared.contextState.backlogs);
         this.allocator =
                 new LargeMessageAllocator(shared, session, frameWriter, () -> deferredCount > 0 ? null : incomplete);
@@ -73,7 +73,7 @@ final class MessageReceiver {
     }
 
     static int maxChunkBytesOn(Adapter adapter) {
-        return adapter.fit(Records.MAX_CHUNK_BYTES, Limit.MESSAGE_BYTES);
+        return adapter.fit(RecordFormat.MAX_CHUNK_BYTES, Limit.MESSAGE_BYTES);
     }
 
     boolean hasDeferred() {
@@ -94,7 +94,7 @@ final class MessageReceiver {
     }
 
     private boolean refuses(int flags) {
-        return !shared.isAccepting && (flags & Records.REPLY) == 0;
+        return !shared.isAccepting && (flags & RecordFormat.REPLY) == 0;
     }
 
     /** Returns false on a protocol error. */
@@ -102,8 +102,8 @@ final class MessageReceiver {
         HandlerInvoker callbacks = shared.callbacks;
         long end = offset + (length & -Long.BYTES);
         for (long at = offset; at < end && session.isReceiving; ) {
-            long header = memory.get(Records.WORD, at);
-            long next = at + Records.recordBytes(header);
+            long header = memory.get(RecordFormat.WORD, at);
+            long next = at + RecordFormat.recordBytes(header);
             if (next > end) return false;
             if (isFastPath(header) && shared.isIntact(header, memory, at)) {
                 // The handler is called here, and no deeper, so that the JIT compiler can still inline its sends.
@@ -119,9 +119,9 @@ final class MessageReceiver {
     }
 
     private boolean isFastPath(long header) {
-        return Records.kind(header) == Records.EAGER
-                && Records.bodyBytes(header) <= fastPathLimit
-                && (Records.flags(header) & requiredFlags) == requiredFlags;
+        return RecordFormat.kind(header) == RecordFormat.EAGER
+                && RecordFormat.bodyBytes(header) <= fastPathLimit
+                && (RecordFormat.flags(header) & requiredFlags) == requiredFlags;
     }
 
     /** Must be called when the peer has been paused or resumed, or the endpoint has stopped accepting. */
@@ -130,29 +130,32 @@ final class MessageReceiver {
     }
 
     private boolean isAllowed(long header) {
-        return Records.bodyBytes(header) <= maxMessageBytes && (Records.flags(header) & requiredFlags) == requiredFlags;
+        return RecordFormat.bodyBytes(header) <= maxMessageBytes
+                && (RecordFormat.flags(header) & requiredFlags) == requiredFlags;
     }
 
     private long idHigh(int flags, MemorySegment memory, long at) {
-        return (flags & Records.HAS_ID) == 0 ? defaultIdHigh : memory.get(Records.WORD, at + Records.HEADER_BYTES);
+        return (flags & RecordFormat.HAS_ID) == 0
+                ? defaultIdHigh
+                : memory.get(RecordFormat.WORD, at + RecordFormat.HEADER_BYTES);
     }
 
     private static long idLow(int flags, MemorySegment memory, long at, long number) {
-        return (flags & Records.HAS_ID) == 0
+        return (flags & RecordFormat.HAS_ID) == 0
                 ? number
-                : memory.get(Records.WORD, at + Records.HEADER_BYTES + Long.BYTES);
+                : memory.get(RecordFormat.WORD, at + RecordFormat.HEADER_BYTES + Long.BYTES);
     }
 
     /** Counts the record as consumed, and returns the message that the caller must pass to the handler. */
     private Message consumeEager(long header, MemorySegment memory, long at, long number) {
-        int flags = Records.flags(header);
-        int size = Records.bodyBytes(header);
+        int flags = RecordFormat.flags(header);
+        int size = RecordFormat.bodyBytes(header);
         long idHigh = idHigh(flags, memory, at);
         long idLow = idLow(flags, memory, at, number);
         Message message = shared.message;
         Peer peer = session.peer;
         countDelivery(size);
-        return message.of(peer, flags, idHigh, idLow, size).at(memory, at + Records.bodyOffset(flags), null);
+        return message.of(peer, flags, idHigh, idLow, size).at(memory, at + RecordFormat.bodyOffset(flags), null);
     }
 
     /** The record counts as consumed before the handler runs, so that the handler's reply acknowledges it. */
@@ -165,29 +168,30 @@ final class MessageReceiver {
     private boolean onSlowPathRecord(long header, MemorySegment memory, long at) {
         if (deferredCount > MAX_DEFERRED_RECORDS) return false;
         InboundLargeMessage large = incomplete;
-        int bodyBytes = Records.bodyBytes(header);
-        long body = at + Records.bodyOffset(Records.flags(header));
-        return switch (Records.kind(header)) {
-            case Records.EAGER -> large == null && isAllowed(header) && deferEager(header, memory, at);
-            case Records.ANNOUNCEMENT -> large == null && bodyBytes >= Long.BYTES && onAnnounced(header, memory, at);
-            case Records.CHUNK ->
-                large != null && bodyBytes >= Records.CHUNK_BODY_BYTES && onChunk(header, large, memory, body);
-            case Records.DATA -> large != null && onData(header, large, memory, at);
-            case Records.END -> {
+        int bodyBytes = RecordFormat.bodyBytes(header);
+        long body = at + RecordFormat.bodyOffset(RecordFormat.flags(header));
+        return switch (RecordFormat.kind(header)) {
+            case RecordFormat.EAGER -> large == null && isAllowed(header) && deferEager(header, memory, at);
+            case RecordFormat.ANNOUNCEMENT ->
+                large == null && bodyBytes >= Long.BYTES && onAnnounced(header, memory, at);
+            case RecordFormat.CHUNK ->
+                large != null && bodyBytes >= RecordFormat.CHUNK_BODY_BYTES && onChunk(header, large, memory, body);
+            case RecordFormat.DATA -> large != null && onData(header, large, memory, at);
+            case RecordFormat.END -> {
                 if (large == null || large.bytesSeen != large.size) yield false;
                 DeferredRecord end = defer(header, large);
-                if (bodyBytes >= Records.END_BODY_BYTES) end.readAddress(memory, body);
+                if (bodyBytes >= RecordFormat.END_BODY_BYTES) end.readAddress(memory, body);
                 incomplete = null;
                 yield true;
             }
-            case Records.CANCEL -> {
+            case RecordFormat.CANCEL -> {
                 if (large == null) messagesSeen++;
                 else large.isUnwanted = true;
                 defer(header, large);
                 incomplete = null;
                 yield true;
             }
-            case Records.FINISH -> {
+            case RecordFormat.FINISH -> {
                 defer(header, null);
                 yield large == null;
             }
@@ -207,9 +211,9 @@ final class MessageReceiver {
     }
 
     private boolean deferEager(long header, MemorySegment memory, long at) {
-        if (!backlog.add(memory, at, Records.recordBytes(header))) return false;
+        if (!backlog.add(memory, at, RecordFormat.recordBytes(header))) return false;
         DeferredRecord run = waiting.isEmpty() ? started.peekLast() : waiting.getLast();
-        if (run == null || run.kind() != Records.EAGER) {
+        if (run == null || run.kind() != RecordFormat.EAGER) {
             run = defer(header, null);
             run.number = messagesSeen;
         }
@@ -219,8 +223,8 @@ final class MessageReceiver {
     }
 
     private boolean onAnnounced(long header, MemorySegment memory, long at) {
-        int flags = Records.flags(header);
-        long size = memory.get(Records.WORD, at + Records.bodyOffset(flags));
+        int flags = RecordFormat.flags(header);
+        long size = memory.get(RecordFormat.WORD, at + RecordFormat.bodyOffset(flags));
         incomplete = shared.largeMessagePool
                 .take()
                 .begin(flags, idHigh(flags, memory, at), idLow(flags, memory, at, messagesSeen++), size);
@@ -237,7 +241,7 @@ final class MessageReceiver {
     }
 
     private boolean onData(long header, InboundLargeMessage large, MemorySegment memory, long at) {
-        int bytes = Records.bodyBytes(header);
+        int bytes = RecordFormat.bodyBytes(header);
         long position = large.bytesSeen;
         large.bytesSeen += bytes;
         if (bytes == 0 || large.bytesSeen > large.size) return false;
@@ -248,7 +252,7 @@ final class MessageReceiver {
             frameWriter.consumed++;
             return true;
         }
-        if (!backlog.add(memory, at, Records.recordBytes(header))) return false;
+        if (!backlog.add(memory, at, RecordFormat.recordBytes(header))) return false;
         DeferredRecord data = defer(header, large);
         data.position = position;
         data.bytes = bytes;
@@ -259,8 +263,8 @@ final class MessageReceiver {
         Block target = large.target();
         if (target == null) return;
         if (!shared.isIntact(header, memory, at)) large.refusal = FrameTag.CORRUPT;
-        long body = at + Records.bodyOffset(Records.flags(header));
-        MemorySegment.copy(memory, body, target.segment(), large.offset + position, Records.bodyBytes(header));
+        long body = at + RecordFormat.bodyOffset(RecordFormat.flags(header));
+        MemorySegment.copy(memory, body, target.segment(), large.offset + position, RecordFormat.bodyBytes(header));
     }
 
     void onRead() {
@@ -300,9 +304,9 @@ final class MessageReceiver {
     private boolean start(DeferredRecord record) {
         InboundLargeMessage large = record.large;
         int kind = record.kind();
-        if (large == null || (kind != Records.ANNOUNCEMENT && kind != Records.CHUNK)) return true;
+        if (large == null || (kind != RecordFormat.ANNOUNCEMENT && kind != RecordFormat.CHUNK)) return true;
         if (bytesAhead >= MAX_BYTES_AHEAD) return false;
-        if (kind == Records.ANNOUNCEMENT) return startLargeMessage(large);
+        if (kind == RecordFormat.ANNOUNCEMENT) return startLargeMessage(large);
         Block target = large.target();
         return target == null || tryRead(record, large, target, large.offset + record.position, record.bytes);
     }
@@ -328,8 +332,8 @@ final class MessageReceiver {
     /** Returns false if the record has to wait. Each call consumes only one message of a run of eager messages. */
     private boolean consume(DeferredRecord record) {
         if (record.large != null) return !record.isBeingRead && consumePart(record, record.large);
-        if (record.kind() == Records.EAGER) return !isPaused() && consumeDeferredEager(record);
-        hasPeerFinished |= record.kind() == Records.FINISH;
+        if (record.kind() == RecordFormat.EAGER) return !isPaused() && consumeDeferredEager(record);
+        hasPeerFinished |= record.kind() == RecordFormat.FINISH;
         frameWriter.consumed++;
         return true;
     }
@@ -337,12 +341,12 @@ final class MessageReceiver {
     private boolean consumeDeferredEager(DeferredRecord run) {
         MemorySegment memory = backlog.memory();
         int at = backlog.head();
-        long header = memory.get(Records.WORD, at);
-        int refusal = refuses(Records.flags(header))
+        long header = memory.get(RecordFormat.WORD, at);
+        int refusal = refuses(RecordFormat.flags(header))
                 ? FrameTag.NOT_ACCEPTING
                 : shared.isIntact(header, memory, at) ? FrameTag.NONE : FrameTag.CORRUPT;
         if (refusal != FrameTag.NONE && !consumeAndRefuse(refusal)) return false;
-        backlog.remove(Records.recordBytes(header));
+        backlog.remove(RecordFormat.recordBytes(header));
         run.messages--;
         long number = run.number++;
         if (refusal == FrameTag.NONE) shared.callbacks.onMessage(consumeEager(header, memory, at, number));
@@ -352,7 +356,7 @@ final class MessageReceiver {
     private boolean consumePart(DeferredRecord part, InboundLargeMessage large) {
         if (!verifyPart(part, large)) return false;
         Block target = large.target();
-        if (part.kind() == Records.END && target != null) {
+        if (part.kind() == RecordFormat.END && target != null) {
             if (isPaused()) return false;
             large.isSupplied = false;
             countDelivery(large.size);
@@ -363,8 +367,8 @@ final class MessageReceiver {
         } else {
             frameWriter.consumed++;
         }
-        if (part.kind() == Records.DATA) backlog.remove(Records.recordBytes(part.header));
-        if (part.kind() == Records.END || part.kind() == Records.CANCEL) {
+        if (part.kind() == RecordFormat.DATA) backlog.remove(RecordFormat.recordBytes(part.header));
+        if (part.kind() == RecordFormat.END || part.kind() == RecordFormat.CANCEL) {
             allocator.release(large);
             shared.largeMessagePool.put(large);
         }
@@ -374,14 +378,14 @@ final class MessageReceiver {
     /** Copies and verifies the part's bytes, which may refuse the message. Returns false if the part has to wait. */
     private boolean verifyPart(DeferredRecord part, InboundLargeMessage large) {
         Block target = large.target();
-        if (part.kind() == Records.DATA) {
+        if (part.kind() == RecordFormat.DATA) {
             copyData(part.header, large, part.position, backlog.memory(), backlog.head());
-        } else if (part.kind() == Records.CHUNK && target != null) {
+        } else if (part.kind() == RecordFormat.CHUNK && target != null) {
             if (!shared.isIntact(part.header, target.segment(), large.offset + part.position, part.bytes))
                 large.refusal = FrameTag.CORRUPT;
-        } else if (part.kind() == Records.END) {
+        } else if (part.kind() == RecordFormat.END) {
             if (target != null && refuses(large.flags)) large.refusal = FrameTag.NOT_ACCEPTING;
-            return Records.bodyBytes(part.header) < Records.END_BODY_BYTES || checkValidityWord(part, large);
+            return RecordFormat.bodyBytes(part.header) < RecordFormat.END_BODY_BYTES || checkValidityWord(part, large);
         }
         return true;
     }

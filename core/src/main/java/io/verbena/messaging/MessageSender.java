@@ -61,7 +61,7 @@ final class MessageSender {
         this.session = session;
         this.handleBase = ((serial << MESSAGE_BITS) & Long.MAX_VALUE) | (isReplyFlow ? REPLY_FLOW : 0);
         this.maxInFlight = shared.options.maxInFlight();
-        this.checksumFlag = shared.options.checksums() ? Records.HAS_CHECKSUM : 0;
+        this.checksumFlag = shared.options.checksums() ? RecordFormat.HAS_CHECKSUM : 0;
     }
 
     void start(FrameWriter connected, HandshakeFields peerFields) {
@@ -75,7 +75,7 @@ final class MessageSender {
 
     void updateFastPath() {
         boolean isFastPath = frameWriter != null && queue.isEmpty() && session.state() == ConnectionState.CONNECTED;
-        fastPathLimit = isFastPath ? Math.min(Records.MAX_EAGER_BYTES, peerMaxMessageBytes) : -1;
+        fastPathLimit = isFastPath ? Math.min(RecordFormat.MAX_EAGER_BYTES, peerMaxMessageBytes) : -1;
     }
 
     /**
@@ -92,7 +92,7 @@ final class MessageSender {
 
     /** Sends the message that has been written at the reserved offset, and returns its handle. */
     long commitEager(int body, int size, int flags, long idHigh, long idLow) {
-        writeWithChecksum(Records.EAGER, body, size, flags, idHigh, idLow, false);
+        writeWithChecksum(RecordFormat.EAGER, body, size, flags, idHigh, idLow, false);
         onAccepted(size);
         return handleOf(accepted++);
     }
@@ -115,33 +115,33 @@ final class MessageSender {
     private int reserve(int flags, int bodyBytes, boolean hasMore) {
         FrameWriter writer = Objects.requireNonNull(frameWriter);
         if (writer.written - acknowledged >= maxInFlight) return FrameChannel.NO_ROOM;
-        int at = writer.reserve(Records.recordBytes(flags, bodyBytes), hasMore);
-        return at < 0 ? at : at + Records.bodyOffset(flags);
+        int at = writer.reserve(RecordFormat.recordBytes(flags, bodyBytes), hasMore);
+        return at < 0 ? at : at + RecordFormat.bodyOffset(flags);
     }
 
     private void writeWithChecksum(int kind, int body, int size, int flags, long idHigh, long idLow, boolean hasMore) {
         MemorySegment memory = memory();
         int checksum = checksumFlag == 0 ? 0 : shared.checksum(memory, body, size);
         // Zero the padding, or the peer would see what the buffer last held.
-        if ((size & 7) != 0) memory.set(Records.WORD, body + (size & -8L), lastWord(memory, body, size));
-        write(body, Records.header(kind, flags | checksumFlag, size, checksum), idHigh, idLow, hasMore);
+        if ((size & 7) != 0) memory.set(RecordFormat.WORD, body + (size & -8L), lastWord(memory, body, size));
+        write(body, RecordFormat.header(kind, flags | checksumFlag, size, checksum), idHigh, idLow, hasMore);
     }
 
     private static long lastWord(MemorySegment memory, int body, int size) {
-        return memory.get(Records.WORD, body + (size & -8L)) & ((1L << (8 * (size & 7))) - 1);
+        return memory.get(RecordFormat.WORD, body + (size & -8L)) & ((1L << (8 * (size & 7))) - 1);
     }
 
     private void write(int body, long header, long idHigh, long idLow, boolean hasMore) {
         FrameWriter writer = Objects.requireNonNull(frameWriter);
         MemorySegment memory = writer.channel.buffer();
-        int flags = Records.flags(header);
-        long at = body - (long) Records.bodyOffset(flags);
-        memory.set(Records.WORD, at, header);
-        if ((flags & Records.HAS_ID) != 0) {
-            memory.set(Records.WORD, at + Records.HEADER_BYTES, idHigh);
-            memory.set(Records.WORD, at + Records.HEADER_BYTES + Long.BYTES, idLow);
+        int flags = RecordFormat.flags(header);
+        long at = body - (long) RecordFormat.bodyOffset(flags);
+        memory.set(RecordFormat.WORD, at, header);
+        if ((flags & RecordFormat.HAS_ID) != 0) {
+            memory.set(RecordFormat.WORD, at + RecordFormat.HEADER_BYTES, idHigh);
+            memory.set(RecordFormat.WORD, at + RecordFormat.HEADER_BYTES + Long.BYTES, idLow);
         }
-        writer.commit(Records.recordBytes(header), hasMore);
+        writer.commit(RecordFormat.recordBytes(header), hasMore);
     }
 
     private void onAccepted(long bytes) {
@@ -232,16 +232,16 @@ final class MessageSender {
     private boolean issue(QueuedSend send, FrameWriter writer) {
         Draft contents = send.contents;
         if (send.failure == null && contents.size() > peerMaxMessageBytes) send.failure = tooLarge(contents.size());
-        if (send.failure != null) return issueEmpty(Records.CANCEL, send.failure);
+        if (send.failure != null) return issueEmpty(RecordFormat.CANCEL, send.failure);
         if (isReplyFlow && send.announcedAt == 0 && !session.mayReplyAfter(send.messagesBefore)) return false;
-        if (contents.size() <= Records.MAX_EAGER_BYTES) return issueEager(contents);
+        if (contents.size() <= RecordFormat.MAX_EAGER_BYTES) return issueEager(contents);
         if (send.announcedAt == 0 && !announce(send)) return false;
         boolean peerHasBuffer = acknowledged >= send.announcedAt;
         RendezvousSender chunks = rendezvous != null && rendezvous.isWorthReading(contents.size()) ? rendezvous : null;
         while (send.remaining() > 0) {
             boolean isIssued =
                     chunks == null ? issueData(send, peerHasBuffer, writer) : issueChunk(send, peerHasBuffer, chunks);
-            if (!isIssued) return send.failure != null && issueEmpty(Records.CANCEL, send.failure);
+            if (!isIssued) return send.failure != null && issueEmpty(RecordFormat.CANCEL, send.failure);
         }
         return issueEnd(send);
     }
@@ -249,7 +249,7 @@ final class MessageSender {
     /** Returns false if the record has to wait, or the send has failed. */
     private boolean issueData(QueuedSend send, boolean peerHasBuffer, FrameWriter writer) {
         if (!peerHasBuffer && writer.framesLeft() <= SPARE_FRAMES) return false;
-        int bytes = (int) Math.min(send.remaining(), writer.dataRecordBytes() - Records.HEADER_BYTES);
+        int bytes = (int) Math.min(send.remaining(), writer.dataRecordBytes() - RecordFormat.HEADER_BYTES);
         int body = reservePart(0, bytes);
         if (body < 0) return false;
         try {
@@ -258,17 +258,18 @@ final class MessageSender {
             send.failure = QueuedSend.unusableMemory(failure);
             return false;
         }
-        writeWithChecksum(Records.DATA, body, bytes, 0, 0, 0, true);
+        writeWithChecksum(RecordFormat.DATA, body, bytes, 0, 0, 0, true);
         track(shared.inFlightRecordPool.take(), false, null);
         return true;
     }
 
     /** Returns false if the record has to wait, or the send has failed. */
     private boolean issueChunk(QueuedSend send, boolean peerHasBuffer, RendezvousSender chunks) {
-        int body = reservePart(0, Records.CHUNK_BODY_BYTES);
+        int body = reservePart(0, RecordFormat.CHUNK_BODY_BYTES);
         InFlightRecord chunk = body < 0 ? null : chunks.writeNextChunk(send, peerHasBuffer, memory(), body);
         if (chunk == null) return false;
-        long header = Records.header(Records.CHUNK, checksumFlag, Records.CHUNK_BODY_BYTES, chunks.checksum());
+        long header =
+                RecordFormat.header(RecordFormat.CHUNK, checksumFlag, RecordFormat.CHUNK_BODY_BYTES, chunks.checksum());
         write(body, header, 0, 0, true);
         track(chunk, false, null);
         return true;
@@ -277,13 +278,13 @@ final class MessageSender {
     private boolean issueEnd(QueuedSend send) {
         // Only a blocking send can end before its result has come, so only it needs a validity word.
         RendezvousSender withWord = shared.isBlocking && send.hasExposedLease ? rendezvous : null;
-        int bodyBytes = withWord == null ? 0 : Records.END_BODY_BYTES;
+        int bodyBytes = withWord == null ? 0 : RecordFormat.END_BODY_BYTES;
         int body = reservePart(0, bodyBytes);
         if (body < 0) return false;
         InFlightRecord end =
                 withWord == null ? shared.inFlightRecordPool.take() : withWord.writeValidityWord(memory(), body);
         if (end == null) return false;
-        write(body, Records.header(Records.END, 0, bodyBytes, 0), 0, 0, true);
+        write(body, RecordFormat.header(RecordFormat.END, 0, bodyBytes, 0), 0, 0, true);
         end.number = send.number;
         track(end, true, null);
         return true;
@@ -301,7 +302,7 @@ final class MessageSender {
         int body = reserve(contents.flags, size, true);
         if (body < 0) return false;
         contents.gather(shared.contextState, memory(), body);
-        writeWithChecksum(Records.EAGER, body, size, contents.flags, contents.idHigh, contents.idLow, true);
+        writeWithChecksum(RecordFormat.EAGER, body, size, contents.flags, contents.idHigh, contents.idLow, true);
         return true;
     }
 
@@ -309,8 +310,8 @@ final class MessageSender {
         Draft contents = send.contents;
         int body = reservePart(contents.flags, Long.BYTES);
         if (body < 0) return false;
-        memory().set(Records.WORD, body, contents.size());
-        long header = Records.header(Records.ANNOUNCEMENT, contents.flags, Long.BYTES, 0);
+        memory().set(RecordFormat.WORD, body, contents.size());
+        long header = RecordFormat.header(RecordFormat.ANNOUNCEMENT, contents.flags, Long.BYTES, 0);
         write(body, header, contents.idHigh, contents.idLow, true);
         send.announcedAt = track(shared.inFlightRecordPool.take(), false, null);
         return true;
@@ -318,13 +319,13 @@ final class MessageSender {
 
     /** Writes FINISH. Returns false while a message is queued, or there is no room. */
     boolean issueFinish() {
-        return queue.isEmpty() && issueEmpty(Records.FINISH, null);
+        return queue.isEmpty() && issueEmpty(RecordFormat.FINISH, null);
     }
 
     private boolean issueEmpty(int kind, @Nullable RdmaException failure) {
         int body = reservePart(0, 0);
         if (body < 0) return false;
-        write(body, Records.header(kind, 0, 0, 0), 0, 0, true);
+        write(body, RecordFormat.header(kind, 0, 0, 0), 0, 0, true);
         track(shared.inFlightRecordPool.take(), failure != null, failure);
         return true;
     }

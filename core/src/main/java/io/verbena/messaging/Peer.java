@@ -115,7 +115,7 @@ public final class Peer {
     public long trySend(Lease lease, long offset, long length) {
         MemorySegment bytes = InternalAccess.block(lease, shared.contextState).segment();
         Objects.checkFromIndexSize(offset, length, lease.size());
-        return length <= Records.MAX_EAGER_BYTES
+        return length <= RecordFormat.MAX_EAGER_BYTES
                 ? trySend(bytes, InternalAccess.offset(lease) + offset, length)
                 : enqueue(shared.draft.add(lease, offset, length));
     }

@@ -2,7 +2,7 @@ package io.verbena.messaging;
 
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.Connector;
+import io.verbena.internal.connection.PeerConnector;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.pool.BlockPool;
 import io.verbena.internal.runtime.ContextState;
@@ -40,12 +40,12 @@ final class QueuedSend {
     boolean tryCapture(Draft draft, ContextState contextState, @Nullable BlockPool copies) {
         contents.resetToHeaderOf(draft);
         remaining = draft.size();
-        if (remaining > INLINE_BYTES && remaining <= Records.MAX_EAGER_BYTES) {
+        if (remaining > INLINE_BYTES && remaining <= RecordFormat.MAX_EAGER_BYTES) {
             if (copies == null) return false;
-            copy = copies.tryLease(remaining <= SMALL_BLOCK_BYTES ? SMALL_BLOCK_BYTES : Connector.FRAME_BYTES);
+            copy = copies.tryLease(remaining <= SMALL_BLOCK_BYTES ? SMALL_BLOCK_BYTES : PeerConnector.FRAME_BYTES);
             if (copy == null) return false;
         }
-        if (remaining <= Records.MAX_EAGER_BYTES) {
+        if (remaining <= RecordFormat.MAX_EAGER_BYTES) {
             MemorySegment bytes = copy == null ? inline : copy.segment();
             draft.gather(contextState, bytes, 0);
             contents.append(bytes, 0, remaining);

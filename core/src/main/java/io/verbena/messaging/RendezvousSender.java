@@ -47,7 +47,8 @@ final class RendezvousSender {
         this.isMemoryShared = adapter.sharesMemoryWithPeers();
         this.staging = shared.contextState.staging;
         this.maxChunkBytes = adapter.fit(
-                Math.clamp(peerMaxChunkBytes, Records.MAX_EAGER_BYTES, Records.MAX_CHUNK_BYTES), Limit.MESSAGE_BYTES);
+                Math.clamp(peerMaxChunkBytes, RecordFormat.MAX_EAGER_BYTES, RecordFormat.MAX_CHUNK_BYTES),
+                Limit.MESSAGE_BYTES);
         this.maxCopyBytes =
                 (int) Math.min(Math.min(maxChunkBytes, MAX_COPY_BYTES), staging.capacity() / MIN_COPIES_IN_POOL);
     }
@@ -101,9 +102,9 @@ final class RendezvousSender {
             if (!isMemoryShared)
                 slice = adapter.domain.register(block.region(adapter), start, bytes, Access.REMOTE_READ);
             RemoteRegion remote = slice == null ? block.remote(adapter) : slice.remote();
-            frame.set(Records.WORD, body, remote.address() + (slice == null ? start : 0));
+            frame.set(RecordFormat.WORD, body, remote.address() + (slice == null ? start : 0));
             long bytesAndKey = (long) bytes << 32 | Integer.toUnsignedLong(remote.key());
-            frame.set(Records.WORD, body + (long) Long.BYTES, bytesAndKey);
+            frame.set(RecordFormat.WORD, body + (long) Long.BYTES, bytesAndKey);
         } catch (RdmaException | IllegalStateException | WrongThreadException failure) {
             if (block != null) block.release();
             send.failure = QueuedSend.unusableMemory(failure);

@@ -2,7 +2,7 @@ package io.verbena.messaging;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 
-import io.verbena.internal.connection.Connector;
+import io.verbena.internal.connection.PeerConnector;
 import io.verbena.internal.runtime.EventLoop;
 
 /**
@@ -17,8 +17,8 @@ abstract class SendWindow {
     static final int MAX_RECORDS = 4096;
     static final int MAX_NON_EAGER_RECORDS = 256;
     static final int MAX_FRAMES = 32;
-    static final int NARROW_BYTES = 2 * Connector.FRAME_BYTES;
-    static final int WIDE_BYTES = MAX_FRAMES * Connector.FRAME_BYTES;
+    static final int NARROW_BYTES = 2 * PeerConnector.FRAME_BYTES;
+    static final int WIDE_BYTES = MAX_FRAMES * PeerConnector.FRAME_BYTES;
 
     private static final long IDLE_NANOS = SECONDS.toNanos(1);
     private static final int WIDENING_BYTES = WIDE_BYTES - NARROW_BYTES;

@@ -3,9 +3,9 @@ package io.verbena.messaging;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.FrameChannel;
 import io.verbena.internal.connection.EstablishedConnection;
+import io.verbena.internal.connection.HandshakeStateMachine;
 import io.verbena.internal.connection.KeepAlive;
 import io.verbena.internal.connection.PeerAddress;
-import io.verbena.internal.connection.PendingConnection;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.metrics.WireTrace;
 import io.verbena.internal.runtime.ReadyList;
@@ -39,9 +39,9 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
             .count("keep_alives.sent", it -> it.keepAlives);
 
     // Messaging's fields in the handshake's offer and answer. Each describes the end that sends it.
-    static final int FIELD_MAX_MESSAGE_BYTES = PendingConnection.FIRST_TRANSPORT_FIELD;
-    static final int FIELD_MAX_CHUNK_BYTES = PendingConnection.FIRST_TRANSPORT_FIELD + 1;
-    static final int FIELD_TAKES_REPLY_FLOW = PendingConnection.FIRST_TRANSPORT_FIELD + 2;
+    static final int FIELD_MAX_MESSAGE_BYTES = HandshakeStateMachine.FIRST_TRANSPORT_FIELD;
+    static final int FIELD_MAX_CHUNK_BYTES = HandshakeStateMachine.FIRST_TRANSPORT_FIELD + 1;
+    static final int FIELD_TAKES_REPLY_FLOW = HandshakeStateMachine.FIRST_TRANSPORT_FIELD + 2;
 
     final Peer peer;
     final UUID identity;
@@ -153,7 +153,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     }
 
     boolean takesReplyFlow(Draft draft) {
-        return peerTakesReplyFlow && (draft.flags & Records.REPLY) != 0;
+        return peerTakesReplyFlow && (draft.flags & RecordFormat.REPLY) != 0;
     }
 
     long trySendReply(Draft draft) {

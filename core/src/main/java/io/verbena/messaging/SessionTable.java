@@ -1,11 +1,11 @@
 package io.verbena.messaging;
 
 import io.verbena.base.RdmaException;
-import io.verbena.internal.connection.Connector;
 import io.verbena.internal.connection.EstablishedConnection;
+import io.verbena.internal.connection.HandshakeCredentials;
 import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.connection.HandshakeMessage;
-import io.verbena.internal.connection.LocalIdentity;
+import io.verbena.internal.connection.PeerConnector;
 import io.verbena.internal.connection.PeerDial;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.metrics.CounterTotals;
@@ -22,14 +22,14 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** An endpoint's sessions: for each peer at most one that accepts sends, and those that are closing or have ended. */
-final class SessionTable implements Connector.Owner {
-    static final CounterSchema<SessionTable> COUNTERS = Connector.COUNTERS
+final class SessionTable implements PeerConnector.Owner {
+    static final CounterSchema<SessionTable> COUNTERS = PeerConnector.COUNTERS
             .<SessionTable>within(it -> it.connector)
             .level("peers.current", it -> it.current.size())
             .count("peers.opened", it -> it.opened)
             .count("peers.failed", it -> it.failed);
 
-    final Connector connector;
+    final PeerConnector connector;
     final CounterTotals<Session> traffic;
     private final CounterTotals<SessionTable> endpoints;
 
@@ -50,14 +50,14 @@ final class SessionTable implements Connector.Owner {
     SessionTable(EndpointState shared, Context context) {
         this.shared = shared;
         EndpointOptions options = shared.options;
-        var settings = new Connector.Settings(
-                LocalIdentity.Service.MESSAGING,
+        var settings = new PeerConnector.Settings(
+                HandshakeCredentials.Service.MESSAGING,
                 options.maxPeers(),
                 options.receiveDepth(),
                 options.connectServiceLevel());
         this.traffic = shared.contextState.counterRegistry.totalsOf("messaging", Session.COUNTERS);
         this.endpoints = shared.contextState.counterRegistry.totalsOf("messaging", COUNTERS);
-        this.connector = new Connector(context, shared.loop, settings, this);
+        this.connector = new PeerConnector(context, shared.loop, settings, this);
         endpoints.add(this);
     }
 

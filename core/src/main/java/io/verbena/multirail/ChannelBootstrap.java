@@ -7,7 +7,7 @@ import io.verbena.internal.connection.DeviceAddress;
 import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.HandshakeAcceptor;
 import io.verbena.internal.connection.HandshakeFields;
-import io.verbena.internal.connection.OutboundConnection;
+import io.verbena.internal.connection.OutboundHandshake;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.connection.TcpTarget;
 import io.verbena.internal.pool.Adapter;
@@ -33,8 +33,7 @@ final class ChannelBootstrap {
     Channel connect(TcpTarget target) {
         shared.checkRoom();
         Channel channel = shared.newChannel(true, target.toString());
-        var handshake =
-                new OutboundConnection(shared.handshakes, new Caller(channel), shared.handshakes.connectTimeout);
+        var handshake = new OutboundHandshake(shared.handshakes, new Caller(channel), shared.handshakes.connectTimeout);
         // A dial can fail at once. It waits for the next poll, so that the new channel takes sends in any case.
         EventLoop.Timer dial = shared.loop.newTimer(() -> handshake.dial(target));
         channel.cancelHandshake = () -> {

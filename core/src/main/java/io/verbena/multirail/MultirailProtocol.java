@@ -7,7 +7,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import io.verbena.internal.channel.DatagramQueuePair;
 import io.verbena.internal.connection.HandshakeFields;
-import io.verbena.internal.connection.PendingConnection;
+import io.verbena.internal.connection.HandshakeStateMachine;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 
@@ -24,7 +24,7 @@ final class MultirailProtocol {
     static final int MAX_FRAGMENT_BYTES = 4096;
 
     // The transport's fields in the handshake's offer and answer.
-    static final int FIRST_SEQUENCE = PendingConnection.FIRST_TRANSPORT_FIELD;
+    static final int FIRST_SEQUENCE = HandshakeStateMachine.FIRST_TRANSPORT_FIELD;
     static final int BUFFERS = FIRST_SEQUENCE + 1;
     static final int ADDRESS = FIRST_SEQUENCE + 2;
     static final int DEVICES_WITH_UC = FIRST_SEQUENCE + 3;

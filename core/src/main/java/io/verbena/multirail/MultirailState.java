@@ -6,9 +6,9 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.DatagramQueuePair;
 import io.verbena.internal.channel.DeviceQueueSet;
+import io.verbena.internal.connection.AvailablePaths;
 import io.verbena.internal.connection.HandshakeContext;
-import io.verbena.internal.connection.LocalIdentity;
-import io.verbena.internal.connection.PathPolicy;
+import io.verbena.internal.connection.HandshakeCredentials;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.metrics.CounterTotals;
 import io.verbena.internal.pool.Adapter;
@@ -43,7 +43,7 @@ final class MultirailState {
     final PollGuard pollGuard;
     final EventLoop loop;
     final ReadyList readyList;
-    final LocalIdentity self;
+    final HandshakeCredentials self;
     final HandshakeContext handshakes;
     final MultirailOptions options;
     final ChannelHandler handler;
@@ -79,9 +79,10 @@ final class MultirailState {
         this.readyList = pollGuard.readyList;
         this.contextState = pollGuard.contextState;
         this.loop = pollGuard.loop;
-        this.self = new LocalIdentity(LocalIdentity.Service.MULTIRAIL, contextState.platform, context.options());
+        this.self = new HandshakeCredentials(
+                HandshakeCredentials.Service.MULTIRAIL, contextState.platform, context.options());
         this.handshakes = new HandshakeContext(
-                loop, self, PathPolicy.TCP_ONLY, context.options().connectTimeout());
+                loop, self, AvailablePaths.TCP_ONLY, context.options().connectTimeout());
         this.options = options;
         this.handler = handler;
         this.traffic = contextState.counterRegistry.totalsOf("multirail", Channel.SUMMABLE);

@@ -5,10 +5,10 @@ import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.connection.ConnectionOwner;
 import io.verbena.internal.connection.DeviceAddress;
 import io.verbena.internal.connection.EstablishedConnection;
+import io.verbena.internal.connection.HandshakeBacklog;
 import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.connection.HandshakeIo;
-import io.verbena.internal.connection.HandshakeTable;
-import io.verbena.internal.connection.PendingConnection;
+import io.verbena.internal.connection.HandshakeStateMachine;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Sockets;
@@ -29,9 +29,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A stream until its handshake is over. It runs the {@link Step}s of brpc's handshake and of plain TCP itself, and
- * leaves Verbena's to a {@link PendingConnection}.
+ * leaves Verbena's to a {@link HandshakeStateMachine}.
  */
-final class PendingStream implements HandshakeTable.Entry {
+final class PendingStream implements HandshakeBacklog.Entry {
     /** One side's part in one kind of handshake. */
     @FunctionalInterface
     interface Step {
@@ -56,7 +56,7 @@ final class PendingStream implements HandshakeTable.Entry {
     private Runnable onEnded = () -> {};
     private @Nullable HandshakeIo io;
 
-    /** The channel of brpc's handshake. In Verbena's handshake, the {@link PendingConnection} owns the channel. */
+    /** The channel of brpc's handshake. In Verbena's handshake, the {@link HandshakeStateMachine} owns the channel. */
     private @Nullable VerbsFrameChannel channel;
 
     /** Exists from the moment at which the peer may send, so that bytes that overtake the handshake's end are kept. */
@@ -203,7 +203,7 @@ final class PendingStream implements HandshakeTable.Entry {
         checkMayUseTcp();
         dropChannel();
         var plain = new TcpDataPath(shared, owner, io().socket, false, io().take());
-        finish(plain, ChosenPath.of(PendingConnection.TCP, List.copyOf(passedOver)), io().socket);
+        finish(plain, ChosenPath.of(HandshakeStateMachine.TCP, List.copyOf(passedOver)), io().socket);
     }
 
     void checkMayUseTcp() throws IOException {

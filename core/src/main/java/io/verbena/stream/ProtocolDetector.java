@@ -1,10 +1,10 @@
 package io.verbena.stream;
 
 import io.verbena.internal.connection.ConnectionOwner;
+import io.verbena.internal.connection.HandshakeBacklog;
 import io.verbena.internal.connection.HandshakeIo;
 import io.verbena.internal.connection.HandshakeMessage;
-import io.verbena.internal.connection.HandshakeTable;
-import io.verbena.internal.connection.InboundConnection;
+import io.verbena.internal.connection.InboundHandshake;
 import io.verbena.internal.runtime.Sockets;
 import java.io.EOFException;
 import java.io.IOException;
@@ -19,10 +19,10 @@ final class ProtocolDetector implements PendingStream.Step {
     private final PendingStream pending;
     private final StreamEndpointState shared;
 
-    private final HandshakeTable handshakes;
-    private final HandshakeTable.Slot slot;
+    private final HandshakeBacklog handshakes;
+    private final HandshakeBacklog.Slot slot;
 
-    private ProtocolDetector(PendingStream pending, HandshakeTable handshakes) {
+    private ProtocolDetector(PendingStream pending, HandshakeBacklog handshakes) {
         this.pending = pending;
         this.shared = pending.shared;
         this.handshakes = handshakes;
@@ -30,7 +30,7 @@ final class ProtocolDetector implements PendingStream.Step {
         pending.onEnded(slot::leave);
     }
 
-    static void begin(PendingStream pending, Sockets.Channel socket, HandshakeTable handshakes) {
+    static void begin(PendingStream pending, Sockets.Channel socket, HandshakeBacklog handshakes) {
         StreamEndpointState shared = pending.shared;
         var detector = new ProtocolDetector(pending, handshakes);
         pending.use(socket);
@@ -50,7 +50,7 @@ final class ProtocolDetector implements PendingStream.Step {
         ConnectionOwner owner = pending.handOver(
                 failure -> pending.fail(StreamErrors.causedBy(new ConnectException(failure.getMessage()), failure)));
         slot.leave();
-        var connection = new InboundConnection(shared.handshakes, owner, handshakes);
+        var connection = new InboundHandshake(shared.handshakes, owner, handshakes);
         pending.onEnded(connection::cancel);
         pending.continueWith(connection::poll);
         connection.accept(io);

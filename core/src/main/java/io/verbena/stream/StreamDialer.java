@@ -3,7 +3,7 @@ package io.verbena.stream;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import io.verbena.base.RdmaException;
-import io.verbena.internal.connection.OutboundConnection;
+import io.verbena.internal.connection.OutboundHandshake;
 import io.verbena.internal.connection.TcpDialer;
 import io.verbena.internal.connection.TcpTarget;
 import io.verbena.internal.runtime.EventLoop;
@@ -28,7 +28,7 @@ final class StreamDialer {
     private final long startedAt;
     private Hello hello;
     private PendingStream.Step firstStep = () -> {};
-    private @Nullable OutboundConnection connection;
+    private @Nullable OutboundHandshake connection;
 
     StreamDialer(PendingStream stream, TcpTarget target, Hello hello, TcpDialer.SocketFactory sockets) {
         this.stream = stream;
@@ -52,7 +52,7 @@ final class StreamDialer {
     void dial() {
         if (hello == Hello.VERBENA || hello == Hello.VERBENA_OR_NONE) {
             connection =
-                    new OutboundConnection(shared.handshakes, stream.handOver(this::onHandshakeFailed), stream.timeout);
+                    new OutboundHandshake(shared.handshakes, stream.handOver(this::onHandshakeFailed), stream.timeout);
             connection.dial(tcp);
         } else if (hasSecret()) {
             stream.fail(new ConnectException(

@@ -6,7 +6,7 @@ import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.connection.HandshakeTable;
+import io.verbena.internal.connection.HandshakeBacklog;
 import io.verbena.internal.connection.TcpDialer;
 import io.verbena.internal.connection.TcpTarget;
 import io.verbena.internal.runtime.BlockingDriver;
@@ -45,13 +45,13 @@ public final class StreamEndpoint implements AutoCloseable {
     private final PollGuard pollGuard;
 
     /** The handshakes on the sockets that the user has accepted. The user bounds their number. */
-    private final HandshakeTable adopted;
+    private final HandshakeBacklog adopted;
 
     StreamEndpoint(Context context, StreamOptions options) {
         this.context = context;
         this.pollGuard = new PollGuard(InternalAccess.contextState(context), new Transport());
         this.shared = new StreamEndpointState(context, pollGuard, options);
-        this.adopted = new HandshakeTable(shared.handshakes);
+        this.adopted = new HandshakeBacklog(shared.handshakes);
     }
 
     public static StreamEndpoint open(Context context) {

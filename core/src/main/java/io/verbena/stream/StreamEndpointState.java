@@ -1,9 +1,9 @@
 package io.verbena.stream;
 
+import io.verbena.internal.connection.AvailablePaths;
 import io.verbena.internal.connection.HandshakeContext;
+import io.verbena.internal.connection.HandshakeCredentials;
 import io.verbena.internal.connection.KeepAlive;
-import io.verbena.internal.connection.LocalIdentity;
-import io.verbena.internal.connection.PathPolicy;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.metrics.CounterTotals;
 import io.verbena.internal.pool.Adapter;
@@ -72,13 +72,13 @@ final class StreamEndpointState {
         this.loop = pollGuard.loop;
         this.queuePairs = new PreparedQueuePairs(contextState, loop, options, contextOptions);
         Adapters adapters = contextState.adapters;
-        PathPolicy.Tcp tcp = isAuto()
-                ? PathPolicy.Tcp.BEFORE_UDP
-                : mayUseTcp() ? PathPolicy.Tcp.LAST_RESORT : PathPolicy.Tcp.REFUSED;
+        AvailablePaths.Tcp tcp = isAuto()
+                ? AvailablePaths.Tcp.BEFORE_UDP
+                : mayUseTcp() ? AvailablePaths.Tcp.LAST_RESORT : AvailablePaths.Tcp.REFUSED;
         this.handshakes = new HandshakeContext(
                 loop,
-                new LocalIdentity(LocalIdentity.Service.STREAM, contextState.platform, contextOptions),
-                new PathPolicy(tcp, adapters.all(), adapters.problems(), queuePairs::take, contextState),
+                new HandshakeCredentials(HandshakeCredentials.Service.STREAM, contextState.platform, contextOptions),
+                new AvailablePaths(tcp, adapters.all(), adapters.problems(), queuePairs::take, contextState),
                 contextOptions.connectTimeout());
         this.inProcessDeliveryCheck = new InProcessDeliveryCheck(loop);
         // One timer serves all streams, so that idle ones wake the thread together.

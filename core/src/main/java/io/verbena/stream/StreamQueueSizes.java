@@ -2,7 +2,7 @@ package io.verbena.stream;
 
 import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.connection.HandshakeFields;
-import io.verbena.internal.connection.PendingConnection;
+import io.verbena.internal.connection.HandshakeStateMachine;
 
 /** The sizes that one end of a stream tells the other. */
 record StreamQueueSizes(long blockBytes, long sendDepth, long receiveDepth) {
@@ -14,7 +14,7 @@ record StreamQueueSizes(long blockBytes, long sendDepth, long receiveDepth) {
     private static final int MIN_BLOCK_BYTES = 1024;
 
     // The fields of an offer and an answer.
-    private static final int BLOCK_BYTES = PendingConnection.FIRST_TRANSPORT_FIELD;
+    private static final int BLOCK_BYTES = HandshakeStateMachine.FIRST_TRANSPORT_FIELD;
     private static final int SEND_DEPTH = BLOCK_BYTES + 1;
     private static final int RECEIVE_DEPTH = BLOCK_BYTES + 2;
 

@@ -41,7 +41,7 @@ public final class QueuePairAddress {
 
     /** Decodes the result of {@link #toBytes}. Throws {@link IllegalArgumentException} for any other input. */
     public static QueuePairAddress fromBytes(byte[] bytes) {
-        ByteBuffer record = VersionedRecords.open("queue pair address", bytes, VERSION, BYTES);
+        ByteBuffer record = WireVersionCheck.open("queue pair address", bytes, VERSION, BYTES);
         return builder(decode("type", TYPES, record.get()), decode("link layer", LINK_LAYERS, record.get()))
                 .mtu(Mtu.of(record.getChar()))
                 .lid(record.getChar())

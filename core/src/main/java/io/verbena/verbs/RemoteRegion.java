@@ -31,7 +31,7 @@ public final class RemoteRegion {
 
     /** Decodes the result of {@link #toBytes}. Throws {@link IllegalArgumentException} for any other input. */
     public static RemoteRegion fromBytes(byte[] bytes) {
-        ByteBuffer record = VersionedRecords.open("remote region", bytes, VERSION, BYTES);
+        ByteBuffer record = WireVersionCheck.open("remote region", bytes, VERSION, BYTES);
         return of(record.getLong(), record.getLong(), record.getInt());
     }
 

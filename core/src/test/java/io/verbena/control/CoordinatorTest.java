@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.connection.HandshakeCredentials;
 import io.verbena.internal.connection.HandshakeFields;
-import io.verbena.internal.connection.LocalIdentity;
 import io.verbena.internal.connection.ScriptedHandshake;
 import io.verbena.internal.pool.Adapters;
 import io.verbena.internal.runtime.Platform;
@@ -79,7 +79,7 @@ class CoordinatorTest {
         var socket = new Socket(
                 coordinator.address().getAddress(), coordinator.address().getPort());
         socket.setTcpNoDelay(true);
-        var _ = new ScriptedHandshake(LocalIdentity.Service.COORDINATOR, context, socket)
+        var _ = new ScriptedHandshake(HandshakeCredentials.Service.COORDINATOR, context, socket)
                 .greet()
                 .offer(null, HandshakeFields.NONE);
         return socket;

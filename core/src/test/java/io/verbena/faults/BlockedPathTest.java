@@ -8,7 +8,7 @@ import io.verbena.control.Coordinator;
 import io.verbena.memory.Deployment;
 import io.verbena.memory.Lane;
 import io.verbena.memory.MemoryNode;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
 import java.io.IOException;
@@ -70,7 +70,8 @@ class BlockedPathTest {
     @ValueSource(strings = {"", "ip length > 1400"})
     void aLaneOfRemoteMemoryConnectsOnlyOnceTheFilterIsGone(String dropped) throws IOException, InterruptedException {
         List<String> namespace = List.of("unshare", "--net", "sh", "-ec", SCRIPT, "-", dropped);
-        try (Child child = Child.start(Child.under(namespace, Child.javaCommand(Node.class)))) {
+        try (ChildProcess child =
+                ChildProcess.start(ChildProcess.under(namespace, ChildProcess.javaCommand(Node.class)))) {
             for (int node = 0; node < 2; node++)
                 assertThat(child.awaitOutput("blocked: ")).contains("probe", "firewalls", "MTUs");
 

@@ -3,7 +3,7 @@ package io.verbena.faults;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.testing.DescriptorExhaustion;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
@@ -54,7 +54,7 @@ class DescriptorLimitTest {
     @EnumSource
     void aCallerNamesTheLimitAndThenConnects(TransportKind transport) throws Exception {
         try (Context context = Context.open(options(Testbed.PATIENCE).build());
-                Child caller = DescriptorExhaustion.startChild(
+                ChildProcess caller = DescriptorExhaustion.startChild(
                         Caller.class,
                         transport.name(),
                         "" + TransportListener.listen(transport, context).port())) {
@@ -66,7 +66,7 @@ class DescriptorLimitTest {
     @ParameterizedTest
     @EnumSource
     void aListenerServesAgain(TransportKind transport) throws Exception {
-        try (Child listener = DescriptorExhaustion.startChild(Listener.class, transport.name())) {
+        try (ChildProcess listener = DescriptorExhaustion.startChild(Listener.class, transport.name())) {
             int port = Integer.parseInt(listener.awaitOutput("port "));
             assertThatThrownBy(() -> TransportListener.call(transport, options(BRIEF), port))
                     .hasMessageContaining("127.0.0.1");

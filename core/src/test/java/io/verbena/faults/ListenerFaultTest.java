@@ -3,7 +3,7 @@ package io.verbena.faults;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.internal.connection.HandshakeTable;
+import io.verbena.internal.connection.HandshakeBacklog;
 import io.verbena.provider.shm.ProcessResources;
 import io.verbena.testing.ByteMutator;
 import io.verbena.transport.Context;
@@ -105,7 +105,7 @@ class ListenerFaultTest {
     void aCrowdThatNeverFinishesItsHellosKeepsNobodyOut() throws Exception {
         List<Socket> crowd = new ArrayList<>();
         try {
-            for (int i = 0; i < HandshakeTable.MAX_WITHOUT_HELLO + 20; i++)
+            for (int i = 0; i < HandshakeBacklog.MAX_WITHOUT_HELLO + 20; i++)
                 crowd.add(stray(HexFormat.of().parseHex("5652424e01011000")));
 
             service.call(options().connectTimeout(Testbed.PATIENCE), service.port());

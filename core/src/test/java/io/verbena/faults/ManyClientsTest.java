@@ -9,7 +9,7 @@ import io.verbena.messaging.BlockingPeer;
 import io.verbena.stream.BlockingStreamEndpoint;
 import io.verbena.stream.ServerStreamChannel;
 import io.verbena.stream.StreamChannel;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
@@ -77,12 +77,12 @@ class ManyClientsTest {
                             ? echo(context)
                             : TransportListener.listen(transport, context).port());
             String[] arguments = {transport.name(), port, Integer.toString(clientsEach)};
-            try (Child first = Child.java(Clients.class, arguments);
-                    Child second = Child.java(Clients.class, arguments)) {
-                for (Child child : List.of(first, second)) child.awaitOutput("ready");
-                for (Child child : List.of(first, second)) child.println("go");
+            try (ChildProcess first = ChildProcess.java(Clients.class, arguments);
+                    ChildProcess second = ChildProcess.java(Clients.class, arguments)) {
+                for (ChildProcess child : List.of(first, second)) child.awaitOutput("ready");
+                for (ChildProcess child : List.of(first, second)) child.println("go");
 
-                for (Child child : List.of(first, second)) {
+                for (ChildProcess child : List.of(first, second)) {
                     for (int i = 0; i < clientsEach; i++)
                         assertThat(child.awaitOutput("path: ")).isEqualTo("shm");
                 }

@@ -2,7 +2,7 @@ package io.verbena.faults;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.testing.ReservedPort;
 import java.util.function.Predicate;
 import org.junit.jupiter.api.AfterEach;
@@ -21,7 +21,7 @@ class ProcessFaultTest {
     private final TransportKind transport;
     private final String device;
     private final ReservedPort[] ports = {new ReservedPort(), new ReservedPort()};
-    private final Child[] ends = new Child[2];
+    private final ChildProcess[] ends = new ChildProcess[2];
 
     ProcessFaultTest(TransportKind transport, String device) {
         this.transport = transport;
@@ -29,13 +29,13 @@ class ProcessFaultTest {
     }
 
     private void start(int end) {
-        ends[end] = Child.java(
+        ends[end] = ChildProcess.java(
                 LoadProcess.class, transport.name(), device, "" + ports[end].number(), "" + ports[1 - end].number());
     }
 
     @AfterEach
     void stop() {
-        for (Child end : ends) end.close();
+        for (ChildProcess end : ends) end.close();
         for (ReservedPort port : ports) port.close();
     }
 

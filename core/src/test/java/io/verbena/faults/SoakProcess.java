@@ -3,7 +3,7 @@ package io.verbena.faults;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.provider.shm.ProcessResources;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import java.io.IOException;
@@ -28,7 +28,7 @@ final class SoakProcess {
 
     private final List<EchoLoad> loads = new ArrayList<>();
     private final List<Footprint> footprints = new ArrayList<>();
-    private Child other;
+    private ChildProcess other;
 
     private SoakProcess(int id) throws IOException {
         int base = 7000;
@@ -51,7 +51,7 @@ final class SoakProcess {
             while (System.in.read() >= 0) System.gc();
             return;
         }
-        soak.other = Child.java(SoakProcess.class);
+        soak.other = ChildProcess.java(SoakProcess.class);
         try {
             soak.run(Duration.ofSeconds(Long.parseLong(arguments[0])));
         } finally {
@@ -89,7 +89,7 @@ final class SoakProcess {
         assertThat(other.handle().isAlive()).as("%s", other).isTrue();
         other.kill();
         if (isSlow) awaitEach("a break", before, load -> load.disconnects.get());
-        other = Child.java(SoakProcess.class);
+        other = ChildProcess.java(SoakProcess.class);
         awaitProgress();
         assertThat(loads.stream().map(load -> load.disconnects.get()))
                 .as("the breaks")

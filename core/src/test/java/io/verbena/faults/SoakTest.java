@@ -3,7 +3,7 @@ package io.verbena.faults;
 import static java.util.concurrent.TimeUnit.DAYS;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -26,10 +26,10 @@ class SoakTest {
     @Test
     @Timeout(value = 1, unit = DAYS) // The child has its own deadline.
     void everyTransportKeepsItsBytesAndItsFootprintThroughFaults() throws InterruptedException {
-        List<String> soak = new ArrayList<>(Child.javaCommand(SoakProcess.class, "" + SECONDS));
+        List<String> soak = new ArrayList<>(ChildProcess.javaCommand(SoakProcess.class, "" + SECONDS));
         soak.addAll(1, List.of("-Xms256m", "-Xmx256m", "-XX:+AlwaysPreTouch"));
-        try (Child child =
-                Child.start(Child.under(List.of("unshare", "--net", "sh", "-ec", LOSSY_LOOPBACK, "-"), soak))) {
+        try (ChildProcess child = ChildProcess.start(
+                ChildProcess.under(List.of("unshare", "--net", "sh", "-ec", LOSSY_LOOPBACK, "-"), soak))) {
             assertThat(child.awaitExit(Duration.ofSeconds(SECONDS).plusMinutes(10)))
                     .as("%s", child)
                     .isZero();

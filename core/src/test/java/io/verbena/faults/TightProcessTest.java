@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.internal.util.ThreadPinning;
 import io.verbena.suite.Suite;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -20,7 +20,7 @@ class TightProcessTest {
     };
 
     private static void assertPasses(Suite suite, List<String> command) throws InterruptedException {
-        try (Child child = Child.start(command)) {
+        try (ChildProcess child = ChildProcess.start(command)) {
             assertThat(child.awaitExit(Duration.ofMinutes(9))).as("%s", child).isZero();
             suite.assertPassedIn(child);
         }
@@ -32,7 +32,7 @@ class TightProcessTest {
         List<String> pinned =
                 List.of("taskset", "-c", "" + ThreadPinning.allowed().getFirst());
 
-        assertPasses(suite, Child.under(pinned, suite.command()));
+        assertPasses(suite, ChildProcess.under(pinned, suite.command()));
     }
 
     @Test

@@ -4,7 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.transport.Testbed;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -17,18 +17,19 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 /** A real process that is stopped, killed and restarted while it writes. */
 class WriterProcessFaultTest {
-    private final List<Child> children = new ArrayList<>();
+    private final List<ChildProcess> children = new ArrayList<>();
     private Cluster cluster;
     private User server;
 
-    private Child start(Testbed.Kind kind) {
-        children.add(Child.java(CountingProcess.class, kind.name().toLowerCase(Locale.ROOT), "" + cluster.port()));
+    private ChildProcess start(Testbed.Kind kind) {
+        children.add(
+                ChildProcess.java(CountingProcess.class, kind.name().toLowerCase(Locale.ROOT), "" + cluster.port()));
         return children.getLast();
     }
 
-    private Child connect(Testbed.Kind kind) {
+    private ChildProcess connect(Testbed.Kind kind) {
         cluster = new Cluster(new Testbed(kind), Cluster.deployment(1, 1).build());
-        Child child = start(kind);
+        ChildProcess child = start(kind);
         server = cluster.connect(List.of(cluster.await(cluster.start(0))), LaneOptions.builder())
                 .getFirst();
         awaitWrites();
@@ -50,14 +51,14 @@ class WriterProcessFaultTest {
 
     @AfterEach
     void close() {
-        children.forEach(Child::close);
+        children.forEach(ChildProcess::close);
         cluster.close();
     }
 
     @ParameterizedTest
     @EnumSource(names = {"SHM", "UDP"})
     void aPauseOfThreeSecondsBreaksNothingAndAKilledNodesSuccessorRejoins(Testbed.Kind kind) throws Exception {
-        Child child = connect(kind);
+        ChildProcess child = connect(kind);
         child.pause();
         cluster.bed.pass(Duration.ofSeconds(3));
         child.resume();
@@ -72,7 +73,7 @@ class WriterProcessFaultTest {
 
     @Test
     void onShmARebuildWaitsUntilAStoppedWriterConfirms() throws Exception {
-        Child child = connect(Testbed.Kind.SHM);
+        ChildProcess child = connect(Testbed.Kind.SHM);
         child.pause();
         server.lane.abort(1);
         assertThatThrownBy(() -> server.lane.rebuild(1, Duration.ofMillis(500)))
@@ -85,7 +86,7 @@ class WriterProcessFaultTest {
 
     @Test
     void onShmASuccessorIsNotRejoinedUntilItsStoppedPredecessorDies() throws Exception {
-        Child stopped = connect(Testbed.Kind.SHM);
+        ChildProcess stopped = connect(Testbed.Kind.SHM);
         stopped.pause();
         start(Testbed.Kind.SHM).awaitOutput("lane open");
         server.expect(new User.Broken(1));
@@ -99,7 +100,7 @@ class WriterProcessFaultTest {
 
     @Test
     void onShmALaneThatIsOpenedAgainWaitsForTheOldWriterToo() throws Exception {
-        Child stopped = connect(Testbed.Kind.SHM);
+        ChildProcess stopped = connect(Testbed.Kind.SHM);
         stopped.pause();
         start(Testbed.Kind.SHM).awaitOutput("lane open");
         server.expect(new User.Broken(1));

@@ -2,7 +2,7 @@ package io.verbena.messaging;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.internal.connection.HandshakeTable;
+import io.verbena.internal.connection.HandshakeBacklog;
 import io.verbena.sim.Conditions;
 import io.verbena.sim.Simulation;
 import io.verbena.transport.Context;
@@ -24,7 +24,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 @ParameterizedClass
 @ValueSource(booleans = {false, true})
 class ConnectUnderLoadTest {
-    private static final int CALLERS = 2 * HandshakeTable.MAX_WITHOUT_HELLO + 50;
+    private static final int CALLERS = 2 * HandshakeBacklog.MAX_WITHOUT_HELLO + 50;
 
     private final boolean isByTcp;
 
@@ -73,7 +73,7 @@ class ConnectUnderLoadTest {
                 bed.pass(Duration.ofMillis(simulation.random().nextInt(1100, 2000)));
                 // By TCP they have yet to send their hellos, so most must make way. By datagram they wait side by side.
                 assertThat(listener.endpoint.counters().get(isByTcp ? "handshakes.expired" : "handshakes.unconfirmed"))
-                        .isGreaterThan(HandshakeTable.MAX_WITHOUT_HELLO);
+                        .isGreaterThan(HandshakeBacklog.MAX_WITHOUT_HELLO);
                 listener.stopPolling();
                 callers.forEach(Node::startPolling);
                 bed.pass(Duration.ofMillis(simulation.random().nextInt(1100, 3000)));

@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.base.Mtu;
-import io.verbena.internal.connection.HandshakeTable;
+import io.verbena.internal.connection.HandshakeBacklog;
 import io.verbena.sim.Conditions;
 import io.verbena.sim.PacketDump;
 import io.verbena.sim.SimulatedDeviceOptions;
@@ -95,19 +95,19 @@ class HandshakeFaultTest {
         simulation.cut(bed.deviceOf(server.context), bed.deviceOf(callerContext));
         List<Node> callers = Stream.generate(() ->
                         new Node(bed, callerContext, Node.options().maxPeers(1).receiveDepth(1)))
-                .limit(HandshakeTable.MAX_WITHOUT_HELLO + 20)
+                .limit(HandshakeBacklog.MAX_WITHOUT_HELLO + 20)
                 .toList();
         callers.forEach(caller -> caller.endpoint.connect(server.endpoint.address()));
         bed.until(() -> server.endpoint.counters().get("handshakes.deferred") > 0);
         callers.forEach(Node::stopPolling);
         assertThat(server.endpoint.counters().get("handshakes.unconfirmed"))
-                .isEqualTo(HandshakeTable.MAX_WITHOUT_HELLO);
+                .isEqualTo(HandshakeBacklog.MAX_WITHOUT_HELLO);
 
         new Node(bed).connect(server);
         bed.pass(Duration.ofSeconds(11));
         assertThat(server.endpoint.counters().get("handshakes.unconfirmed")).isZero();
         assertThat(server.endpoint.counters().get("handshakes.expired"))
-                .isGreaterThanOrEqualTo(HandshakeTable.MAX_WITHOUT_HELLO);
+                .isGreaterThanOrEqualTo(HandshakeBacklog.MAX_WITHOUT_HELLO);
     }
 
     /** Leaves the listener committed to a call that its caller has given up, with that many goodbyes lost. */

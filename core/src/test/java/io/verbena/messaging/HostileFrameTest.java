@@ -33,26 +33,26 @@ class HostileFrameTest {
         FrameChannel channel = from.session.channel();
         int offset = channel.claimSmall(words.length * Long.BYTES);
         for (int i = 0; i < words.length; i++)
-            channel.buffer().set(Records.WORD, offset + (long) i * Long.BYTES, words[i]);
+            channel.buffer().set(RecordFormat.WORD, offset + (long) i * Long.BYTES, words[i]);
         channel.append(words.length * Long.BYTES);
         channel.commit(tag, FrameWriter.NO_TOKEN, 0);
     }
 
     static Stream<long[]> violations() {
-        long announcement = Records.header(Records.ANNOUNCEMENT, 0, 8, 0);
-        long chunk = Records.header(Records.CHUNK, 0, 16, 0);
+        long announcement = RecordFormat.header(RecordFormat.ANNOUNCEMENT, 0, 8, 0);
+        long chunk = RecordFormat.header(RecordFormat.CHUNK, 0, 16, 0);
         return Stream.of(
-                new long[] {Records.header(99, 0, 0, 0)},
-                new long[] {Records.header(Records.EAGER, 0, 9, 0), 0},
+                new long[] {RecordFormat.header(99, 0, 0, 0)},
+                new long[] {RecordFormat.header(RecordFormat.EAGER, 0, 9, 0), 0},
                 new long[] {announcement, -1},
                 new long[] {announcement, (256L << 20) + 1},
                 new long[] {chunk, 0, 1L << 32},
                 new long[] {announcement, 10_000, chunk, 0, 10_001L << 32},
                 new long[] {announcement, 10_000, chunk, 0, -1L << 32},
-                new long[] {announcement, 10_000, Records.header(Records.EAGER, 0, 0, 0)},
-                new long[] {Records.header(Records.DATA, 0, 8, 0), 0},
-                new long[] {announcement, 4, Records.header(Records.DATA, 0, 8, 0), 0},
-                new long[] {announcement, 10_000, Records.header(Records.END, 0, 0, 0)});
+                new long[] {announcement, 10_000, RecordFormat.header(RecordFormat.EAGER, 0, 0, 0)},
+                new long[] {RecordFormat.header(RecordFormat.DATA, 0, 8, 0), 0},
+                new long[] {announcement, 4, RecordFormat.header(RecordFormat.DATA, 0, 8, 0), 0},
+                new long[] {announcement, 10_000, RecordFormat.header(RecordFormat.END, 0, 0, 0)});
     }
 
     @ParameterizedTest
@@ -78,17 +78,17 @@ class HostileFrameTest {
             Peer peer = hostile.connect(victim);
             hostile.stopPolling();
             int checksum = hostile.endpoint.shared.checksum(MemorySegment.ofArray(new byte[8]), 0, 8) + error;
-            long data = Records.header(Records.DATA, Records.HAS_CHECKSUM, 8, checksum);
-            long marker = Records.header(Records.EAGER, 0, 0, 0);
+            long data = RecordFormat.header(RecordFormat.DATA, RecordFormat.HAS_CHECKSUM, 8, checksum);
+            long marker = RecordFormat.header(RecordFormat.EAGER, 0, 0, 0);
 
             inject(
                     peer,
                     0,
-                    Records.header(Records.ANNOUNCEMENT, 0, 8, 0),
+                    RecordFormat.header(RecordFormat.ANNOUNCEMENT, 0, 8, 0),
                     8,
                     data,
                     0,
-                    Records.header(Records.END, 0, 0, 0),
+                    RecordFormat.header(RecordFormat.END, 0, 0, 0),
                     marker);
 
             bed.until(() -> victim.received.stream().anyMatch(message -> message.bytes().length == 0));
@@ -108,7 +108,7 @@ class HostileFrameTest {
             FrameChannel channel = peer.session.channel();
             for (int frame = 0; frame < 3; frame++) {
                 int offset = channel.claim(8008);
-                channel.buffer().set(Records.WORD, offset, Records.header(Records.EAGER, 0, 8000, 0));
+                channel.buffer().set(RecordFormat.WORD, offset, RecordFormat.header(RecordFormat.EAGER, 0, 8000, 0));
                 channel.append(8008);
                 channel.commit(0, FrameWriter.NO_TOKEN, 0);
             }
@@ -192,7 +192,8 @@ class HostileFrameTest {
     }
 
     private static long[] record(RandomGenerator random) {
-        long header = Records.header(1 + random.nextInt(7), random.nextInt(4) > 0 ? 0 : random.nextInt(256), 16, 0);
+        long header =
+                RecordFormat.header(1 + random.nextInt(7), random.nextInt(4) > 0 ? 0 : random.nextInt(256), 16, 0);
         return new long[] {header, random.nextInt(4), (long) random.nextInt(4) << 32};
     }
 }

@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.channel.FrameChannel;
-import io.verbena.internal.connection.Connector;
+import io.verbena.internal.connection.PeerConnector;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.pool.BlockPool;
 import io.verbena.transport.Lease;
@@ -137,7 +137,7 @@ class MemoryContractTest extends MessagingContract {
 
         near.awaitSuccesses(1);
 
-        assertThat(peer.counters().get("frames.sent") < LARGE / Connector.FRAME_BYTES)
+        assertThat(peer.counters().get("frames.sent") < LARGE / PeerConnector.FRAME_BYTES)
                 .isEqualTo(leasesAreRead());
     }
 }

@@ -3,7 +3,7 @@ package io.verbena.messaging;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.testing.ReservedPort;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Context;
@@ -26,7 +26,7 @@ class ProcessFaultTest {
 
     private final String device;
     private final ReservedPort port = new ReservedPort();
-    private Child child;
+    private ChildProcess child;
     private Context context;
     private BlockingEndpoint endpoint;
 
@@ -39,7 +39,7 @@ class ProcessFaultTest {
             context = Context.open(options.device(device).build());
             endpoint = BlockingEndpoint.open(context);
         }
-        child = Child.java(EchoProcess.class, device, "" + port.number());
+        child = ChildProcess.java(EchoProcess.class, device, "" + port.number());
         child.awaitOutput("port ");
         return endpoint.connect("127.0.0.1", port.number());
     }
@@ -47,7 +47,7 @@ class ProcessFaultTest {
     @AfterEach
     void everyBufferComesBack() {
         try (port;
-                Child _ = child) {
+                ChildProcess _ = child) {
             context.close();
         }
         assertThat(context.counters().get("pool.leased_bytes")).isZero();

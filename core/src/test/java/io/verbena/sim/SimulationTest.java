@@ -8,7 +8,7 @@ import io.verbena.base.Limit;
 import io.verbena.base.Opcode;
 import io.verbena.base.QueuePairState;
 import io.verbena.conformance.Host;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcQueuePair;
@@ -118,7 +118,7 @@ class SimulationTest {
             connection.near().expect(1, Opcode.WRITE);
         }
 
-        try (Child tshark = Child.start(List.of(
+        try (ChildProcess tshark = ChildProcess.start(List.of(
                 "tshark",
                 "-n",
                 "-r",

@@ -3,7 +3,7 @@ package io.verbena.stream;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.Limit;
-import io.verbena.internal.connection.HandshakeTable;
+import io.verbena.internal.connection.HandshakeBacklog;
 import io.verbena.sim.Conditions;
 import io.verbena.sim.SimulatedDeviceOptions;
 import io.verbena.sim.Simulation;
@@ -25,7 +25,7 @@ import org.junit.jupiter.params.provider.CsvSource;
  */
 @Tag("slow")
 class ConnectUnderLoadTest {
-    private static final int CLIENTS = HandshakeTable.MAX_WITHOUT_HELLO + 50;
+    private static final int CLIENTS = HandshakeBacklog.MAX_WITHOUT_HELLO + 50;
 
     @ParameterizedTest
     @CsvSource({"16, sim", "8, tcp"})
@@ -42,7 +42,7 @@ class ConnectUnderLoadTest {
                 List<RecordingSocket> ends = new ArrayList<>();
                 for (int i = 0; i < CLIENTS; i++) ends.add(client.dial(server, Hello.VERBENA));
 
-                hosts.bed.until(() -> server.endpoint.shared.sockets.size() >= HandshakeTable.MAX_WITHOUT_HELLO);
+                hosts.bed.until(() -> server.endpoint.shared.sockets.size() >= HandshakeBacklog.MAX_WITHOUT_HELLO);
                 client.endpoint.poll();
                 pause(client, hosts.bed, simulation);
                 long turnedAway = server.endpoint.counters().get("handshakes.turned_away");

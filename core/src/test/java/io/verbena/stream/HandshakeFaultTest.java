@@ -7,9 +7,9 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.verbena.base.Access;
 import io.verbena.base.Counters;
 import io.verbena.base.Gid;
+import io.verbena.internal.connection.HandshakeCredentials;
 import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.connection.HandshakeMessage;
-import io.verbena.internal.connection.LocalIdentity;
 import io.verbena.internal.connection.ScriptedHandshake;
 import io.verbena.provider.shm.ProcessResources;
 import io.verbena.testing.ByteMutator;
@@ -54,7 +54,7 @@ class HandshakeFaultTest {
     }
 
     private ScriptedHandshake script(Socket socket) {
-        return new ScriptedHandshake(LocalIdentity.Service.STREAM, loopback.context, socket);
+        return new ScriptedHandshake(HandshakeCredentials.Service.STREAM, loopback.context, socket);
     }
 
     /** Offers the queue pair, probes the path, and waits for the listener's probe. */

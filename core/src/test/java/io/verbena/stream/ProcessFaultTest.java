@@ -8,7 +8,7 @@ import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
 import io.verbena.base.RdmaException;
 import io.verbena.provider.shm.ProcessResources;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
 import java.lang.management.ManagementFactory;
@@ -37,7 +37,7 @@ class ProcessFaultTest {
     @Test
     void aPauseLosesNothingAndAKilledPeerIsAnErrorAndNoEnd() throws Exception {
         try (var loopback = new LoopbackServer(Testbed.options().device(device));
-                Child child = Child.java(StreamServerProcess.class, device)) {
+                ChildProcess child = ChildProcess.java(StreamServerProcess.class, device)) {
             StreamChannel channel =
                     loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
             byte[] bytes = RecordingSocket.bytes(1, 4 << 20);
@@ -58,7 +58,7 @@ class ProcessFaultTest {
     @Test
     void aCloseFailsIfThePeerDiesBeforeItHasEverything() throws Exception {
         try (var loopback = new LoopbackServer(Testbed.options().device(device));
-                Child child = Child.java(StreamServerProcess.class, device)) {
+                ChildProcess child = ChildProcess.java(StreamServerProcess.class, device)) {
             StreamChannel channel =
                     loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
             child.pause();
@@ -77,7 +77,7 @@ class ProcessFaultTest {
     @Test
     void aPeerThatExitsRightAfterItsCloseHasDeliveredEverything() throws Exception {
         try (var loopback = new LoopbackServer(Testbed.options().device(device));
-                Child child = Child.java(StreamServerProcess.class, device)) {
+                ChildProcess child = ChildProcess.java(StreamServerProcess.class, device)) {
             StreamChannel channel =
                     loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
             channel.outputStream().write(RecordingSocket.bytes(2, 50_000));
@@ -105,7 +105,7 @@ class ProcessFaultTest {
         if (pauseOutlastsStream) options.peerTimeout(Testbed.SHORT_TIMEOUT);
         try (var loopback = new LoopbackServer(
                         options, PolledHost.options().blockBytes(64 << 10).receiveDepth(16));
-                Child child = Child.java(StreamServerProcess.class, device, "count");
+                ChildProcess child = ChildProcess.java(StreamServerProcess.class, device, "count");
                 Lease lease = loopback.context.lease(16 << 20)) {
             StreamChannel channel =
                     loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
@@ -136,7 +136,7 @@ class ProcessFaultTest {
     @Test
     void closingAnEndpointThrowsIfThePeerDiesBeforeItHasEverything() throws Exception {
         try (var loopback = new LoopbackServer(Testbed.options().device(device));
-                Child child = Child.java(StreamServerProcess.class, device)) {
+                ChildProcess child = ChildProcess.java(StreamServerProcess.class, device)) {
             StreamChannel channel =
                     loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
             child.pause();
@@ -156,7 +156,7 @@ class ProcessFaultTest {
     @Tag("slow")
     void aShutdownHookThatClosesTheContextDeliversEverything() throws Exception {
         try (var loopback = new LoopbackServer(Testbed.options().device(device));
-                Child child = Child.java(StreamServerProcess.class, device, "exit")) {
+                ChildProcess child = ChildProcess.java(StreamServerProcess.class, device, "exit")) {
             StreamChannel channel =
                     loopback.endpoint.connect("127.0.0.1", Integer.parseInt(child.awaitOutput("port ")));
 

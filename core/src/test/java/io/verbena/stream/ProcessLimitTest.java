@@ -2,7 +2,7 @@ package io.verbena.stream;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.testing.DescriptorExhaustion;
 import io.verbena.transport.Testbed;
 import java.io.IOException;
@@ -12,7 +12,7 @@ class ProcessLimitTest {
     @Test
     void outOfDescriptorsAConnectNamesTheLimitAndWorksAgainAfterARelease() throws Exception {
         try (var loopback = new LoopbackServer(Testbed.options());
-                Child child = DescriptorExhaustion.startChild(
+                ChildProcess child = DescriptorExhaustion.startChild(
                         ProcessLimitTest.class, "" + loopback.listener.address().getPort())) {
             assertThat(child.awaitOutput("with none: ")).contains("ulimit -n");
 

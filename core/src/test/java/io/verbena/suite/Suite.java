@@ -3,7 +3,7 @@ package io.verbena.suite;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.lang.reflect.Modifier;
 import java.util.Comparator;
 import java.util.List;
@@ -47,7 +47,7 @@ public record Suite(String name, List<String> properties, List<Class<?>> classes
 
     /** Returns the command that runs the suites one after another in one JVM. */
     public static List<String> command(List<Suite> suites) {
-        return Child.javaCommand(
+        return ChildProcess.javaCommand(
                 SuiteRunner.class, suites.stream().map(Suite::argument).toArray(String[]::new));
     }
 
@@ -65,7 +65,7 @@ public record Suite(String name, List<String> properties, List<Class<?>> classes
      * Asserts that a runner which has exited ran every test method of these classes and no other, and that each case
      * of each method passed. A case that was skipped or aborted has not passed.
      */
-    public void assertPassedIn(Child runner) {
+    public void assertPassedIn(ChildProcess runner) {
         List<String> report = runner.output().stream()
                 .filter(line -> line.startsWith(name + ": "))
                 .map(line -> line.substring(name.length() + 2))

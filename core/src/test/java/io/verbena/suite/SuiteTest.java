@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
@@ -39,7 +39,8 @@ class SuiteTest {
         Suite cutShort = sample("cut short", "fault=exit");
         Suite larger = new Suite("sound", List.of(), List.of(Sample.class, SuiteTest.class));
 
-        try (Child runner = Child.start(Suite.command(List.of(sound, skipped, aborted, failed, cutShort)))) {
+        try (ChildProcess runner =
+                ChildProcess.start(Suite.command(List.of(sound, skipped, aborted, failed, cutShort)))) {
             runner.awaitSuccess();
 
             sound.assertPassedIn(runner);

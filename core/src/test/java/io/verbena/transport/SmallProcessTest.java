@@ -3,7 +3,7 @@ package io.verbena.transport;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.messaging.BlockingEndpoint;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -24,10 +24,10 @@ class SmallProcessTest {
 
     @Test
     void theCapFollowsTheJvmsMemoryAndEndpointsTakeLittleHeap() throws InterruptedException {
-        List<String> command = new ArrayList<>(Child.javaCommand(SmallProcessTest.class));
+        List<String> command = new ArrayList<>(ChildProcess.javaCommand(SmallProcessTest.class));
         command.addAll(1, List.of("-XX:MaxRAM=384m", "-Xmx32m"));
 
-        try (Child child = Child.start(command)) {
+        try (ChildProcess child = ChildProcess.start(command)) {
             assertThat(child.awaitSuccess().output()).containsExactly("96");
         }
     }

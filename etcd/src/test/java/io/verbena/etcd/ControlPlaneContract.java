@@ -13,7 +13,7 @@ import io.verbena.memory.LaneHandler;
 import io.verbena.memory.MemoryNode;
 import io.verbena.memory.NodeOptions;
 import io.verbena.memory.Signaling;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.testing.ReservedPort;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
@@ -46,9 +46,9 @@ abstract class ControlPlaneContract {
 
     final Deque<AutoCloseable> open = new ArrayDeque<>();
     final int port = closeLater(new ReservedPort()).number();
-    Child server;
+    ChildProcess server;
 
-    abstract Child startServer() throws Exception;
+    abstract ChildProcess startServer() throws Exception;
 
     /** A class whose {@code main} gives {@link #hold} a control plane at the port in its argument. */
     abstract Class<?> holder();
@@ -74,7 +74,7 @@ abstract class ControlPlaneContract {
 
     @AfterEach
     final void stop() throws Exception {
-        try (Child _ = server) {
+        try (ChildProcess _ = server) {
             while (!open.isEmpty()) open.pop().close();
         }
     }
@@ -176,7 +176,7 @@ abstract class ControlPlaneContract {
     @Test
     void aSuccessorSupersedesASilentHolderWhichLearnsOfItOnWaking() throws Exception {
         ControlPlane.Claim reader = claim(0);
-        Child holder = closeLater(Child.java(holder(), "" + port));
+        ChildProcess holder = closeLater(ChildProcess.java(holder(), "" + port));
         assertThat(next(reader, 1)).containsExactly(1);
         holder.pause();
 

@@ -2,7 +2,7 @@ package io.verbena.etcd;
 
 import io.verbena.control.ControlPlane;
 import io.verbena.control.Coordinator;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Secret;
@@ -38,8 +38,8 @@ class CoordinatorContractTest extends ControlPlaneContract {
     }
 
     @Override
-    Child startServer() throws InterruptedException {
-        Child child = Child.java(Server.class, "" + port);
+    ChildProcess startServer() throws InterruptedException {
+        ChildProcess child = ChildProcess.java(Server.class, "" + port);
         child.awaitOutput("ready");
         return child;
     }

@@ -10,7 +10,7 @@ import io.verbena.control.ControlPlane;
 import io.verbena.memory.Deployment;
 import io.verbena.memory.Lane;
 import io.verbena.memory.MemoryNode;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.testing.ReservedPort;
 import io.verbena.transport.Context;
 import java.io.IOException;
@@ -45,9 +45,9 @@ class EtcdContractTest extends ControlPlaneContract {
     }
 
     @Override
-    Child startServer() throws InterruptedException {
+    ChildProcess startServer() throws InterruptedException {
         String peers = "http://127.0.0.1:" + peerPort;
-        Child child = Child.start(Child.under(
+        ChildProcess child = ChildProcess.start(ChildProcess.under(
                 List.of(
                         "etcd",
                         "--data-dir=" + folder.resolve("data"),
@@ -131,7 +131,7 @@ class EtcdContractTest extends ControlPlaneContract {
     void tlsProvesEachEndToTheOther() throws Exception {
         Path certificate = folder.resolve("certificate.pem");
         Path key = folder.resolve("key.pem");
-        try (Child openssl = Child.start(List.of(
+        try (ChildProcess openssl = ChildProcess.start(List.of(
                 "openssl",
                 "req",
                 "-x509",
@@ -175,7 +175,7 @@ class EtcdContractTest extends ControlPlaneContract {
     @Test
     void aClaimWhoseLeaseHasLapsedPublishesItsRecordsAgain() throws Exception {
         ControlPlane.Claim reader = claim(0);
-        Child holder = closeLater(Child.java(holder(), "" + port));
+        ChildProcess holder = closeLater(ChildProcess.java(holder(), "" + port));
         assertThat(next(reader, 1)).containsExactly(1);
         holder.pause();
         while (reader.await(1, "name", NOTHING, Duration.ofSeconds(1)).join().isPresent()) Thread.sleep(200);

@@ -3,7 +3,7 @@ package io.verbena.examples;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.examples.parameters.Demo;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.verbs.Device;
 import java.io.ByteArrayOutputStream;
 import java.net.URISyntaxException;
@@ -24,7 +24,7 @@ class ExamplesTest {
 
     @Test
     void helloVerbsRuns() throws InterruptedException {
-        try (Child child = Child.java(HelloVerbs.class)) {
+        try (ChildProcess child = ChildProcess.java(HelloVerbs.class)) {
             assertThat(child.awaitSuccess().output()).containsExactly("Hello, RDMA");
             assertThat(child.errors()).isEmpty();
         }
@@ -32,8 +32,8 @@ class ExamplesTest {
 
     @Test
     void theMessagingExamplesRun() throws InterruptedException {
-        try (Child hello = Child.java(HelloMessaging.class);
-                Child echo = Child.java(PolledEcho.class)) {
+        try (ChildProcess hello = ChildProcess.java(HelloMessaging.class);
+                ChildProcess echo = ChildProcess.java(PolledEcho.class)) {
             assertThat(hello.awaitSuccess().output()).containsExactly("Hello, RDMA by shm");
             assertThat(echo.awaitSuccess().output()).containsExactly("Echoed [1048576]");
             assertThat(List.of(hello, echo)).allMatch(child -> child.errors().isEmpty());
@@ -43,9 +43,9 @@ class ExamplesTest {
     @ParameterizedTest
     @ValueSource(strings = {"auto", "udp"})
     void theParameterServerCarriesOnAfterAServerIsKilled(String device) throws InterruptedException {
-        var command = new ProcessBuilder(Child.javaCommand(Demo.class));
+        var command = new ProcessBuilder(ChildProcess.javaCommand(Demo.class));
         command.environment().put("VERBENA_DEVICE", device);
-        try (Child demo = Child.start(command)) {
+        try (ChildProcess demo = ChildProcess.start(command)) {
             assertThat(demo.awaitSuccess().output())
                     .contains(
                             "killed server 1",
@@ -59,8 +59,8 @@ class ExamplesTest {
 
     @Test
     void theStreamAndGrpcExamplesRun() throws InterruptedException {
-        try (Child streams = Child.java(HelloStreams.class);
-                Child grpc = Child.java(HelloGrpc.class)) {
+        try (ChildProcess streams = ChildProcess.java(HelloStreams.class);
+                ChildProcess grpc = ChildProcess.java(HelloGrpc.class)) {
             assertThat(streams.awaitSuccess().output()).containsExactly("Hello, RDMA by shm");
             assertThat(grpc.awaitSuccess().output())
                     .containsExactly("Hello, RDMA", "R, D", "The server saw the cancellation", "DEADLINE_EXCEEDED");
@@ -69,8 +69,8 @@ class ExamplesTest {
 
     @Test
     void theMultirailAndMemoryExamplesRun() throws InterruptedException {
-        try (Child multirail = Child.java(HelloMultirail.class);
-                Child memory = Child.java(HelloMemory.class)) {
+        try (ChildProcess multirail = ChildProcess.java(HelloMultirail.class);
+                ChildProcess memory = ChildProcess.java(HelloMemory.class)) {
             assertThat(multirail.awaitSuccess().output()).containsExactly("1048576 bytes begin with Hello, RDMA");
             assertThat(memory.awaitSuccess().output()).containsExactly("Hello, RDMA");
         }
@@ -78,7 +78,7 @@ class ExamplesTest {
 
     @Test
     void aTransferOutlivesARail() throws InterruptedException {
-        try (Child child = Child.java(TwoRails.class)) {
+        try (ChildProcess child = ChildProcess.java(TwoRails.class)) {
             assertThat(child.awaitSuccess().output())
                     .startsWith("All 16777216 bytes have arrived")
                     .anyMatch(line -> line.startsWith("sim1 to 10.0.0.4 is down"));
@@ -87,7 +87,7 @@ class ExamplesTest {
 
     @Test
     void badNetworksRuns() throws InterruptedException {
-        try (Child child = Child.java(BadNetworks.class)) {
+        try (ChildProcess child = ChildProcess.java(BadNetworks.class)) {
             assertThat(child.awaitSuccess().output()).containsExactly("Every seed counted to 50");
         }
     }
@@ -95,8 +95,8 @@ class ExamplesTest {
     @ParameterizedTest
     @ValueSource(classes = {HelloVerbs.class, HelloMessaging.class, HelloStreams.class})
     void anExampleRunsWithVerbenaOnTheModulePath(Class<?> example) throws Exception {
-        try (Child child = Child.start(List.of(
-                Child.javaExecutable(),
+        try (ChildProcess child = ChildProcess.start(List.of(
+                ChildProcess.javaExecutable(),
                 "--module-path",
                 locationOf(Device.class),
                 "--add-modules",

@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.verbena.base.RdmaException;
 import io.verbena.messaging.BlockingEndpoint;
 import io.verbena.messaging.BlockingPeer;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -17,7 +17,7 @@ class GracefulServerTest {
 
     @Test
     void onSigtermEverySendThatSucceededIsDone() throws InterruptedException {
-        try (Child server = Child.java(GracefulServer.class);
+        try (ChildProcess server = ChildProcess.java(GracefulServer.class);
                 BlockingEndpoint client = BlockingEndpoint.open()) {
             BlockingPeer peer = client.connect("127.0.0.1", Integer.parseInt(server.awaitOutput("port ")));
             List<String> succeeded = new ArrayList<>();

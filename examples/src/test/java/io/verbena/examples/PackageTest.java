@@ -3,7 +3,7 @@ package io.verbena.examples;
 import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -55,7 +55,7 @@ class PackageTest {
     private static List<String> run(String script) throws InterruptedException {
         var command = new ProcessBuilder("bash", "-ec", script).directory(folder.toFile());
         command.environment().put("JAVA_HOME", System.getProperty("java.home"));
-        try (Child child = Child.start(command)) {
+        try (ChildProcess child = ChildProcess.start(command)) {
             assertThat(child.awaitExit(Duration.ofMinutes(10))).as("%s", child).isZero();
             return child.output();
         }

@@ -12,7 +12,7 @@ import io.netty.channel.ChannelFuture;
 import io.verbena.netty.ChannelTest.Collector;
 import io.verbena.netty.ChannelTest.Echo;
 import io.verbena.stream.Hello;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Secret;
 import java.io.IOException;
@@ -38,7 +38,7 @@ class ChannelFaultTest {
         try (var loops = new EventLoopFixture(
                         ContextOptions.builder(Map.of()).device(device),
                         EventLoopFixture.waitingForHello().closeTimeout(Duration.ofMillis(300)));
-                Child server = Child.java(ChannelTest.class, device)) {
+                ChildProcess server = ChildProcess.java(ChannelTest.class, device)) {
             var address = new InetSocketAddress(
                     InetAddress.getLoopbackAddress(), Integer.parseInt(server.awaitOutput("port ")));
             Channel channel = connect(loops.client(), new Collector(-1), address);

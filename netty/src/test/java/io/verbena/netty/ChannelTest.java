@@ -22,7 +22,7 @@ import io.netty.channel.EventLoopGroup;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.SimpleChannelInboundHandler;
 import io.verbena.stream.Hello;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.transport.ContextOptions;
 import java.io.ByteArrayOutputStream;
 import java.net.InetAddress;
@@ -210,7 +210,7 @@ class ChannelTest {
         try (var loops = new EventLoopFixture(
                         ContextOptions.builder(Map.of()).device("shm"),
                         EventLoopFixture.waitingForHello().busyPolling(busyPolling));
-                Child server = Child.java(ChannelTest.class)) {
+                ChildProcess server = ChildProcess.java(ChannelTest.class)) {
             var echo = new Collector(-1);
             VerbenaSocketChannel channel = connect(
                     loops.client(),

@@ -23,7 +23,7 @@ import io.netty.handler.ssl.SslContext;
 import io.netty.handler.ssl.SslContextBuilder;
 import io.netty.pkitesting.CertificateBuilder;
 import io.netty.pkitesting.X509Bundle;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.net.InetSocketAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -112,7 +112,7 @@ class HttpTest {
         X509Bundle certificate = certificate();
         Path trusted = Files.writeString(folder.resolve("trusted.pem"), certificate.getCertificatePEM());
         try (var loops = new EventLoopFixture("auto");
-                Child curl = Child.start(List.of(
+                ChildProcess curl = ChildProcess.start(List.of(
                         "curl",
                         "--disable",
                         "--silent",

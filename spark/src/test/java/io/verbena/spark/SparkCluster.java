@@ -3,7 +3,7 @@ package io.verbena.spark;
 import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.io.File;
 import java.io.IOException;
 import java.net.URI;
@@ -65,7 +65,7 @@ final class SparkCluster implements AutoCloseable {
             "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
             "--add-opens=java.base/jdk.internal.ref=ALL-UNNAMED");
 
-    final Child driver;
+    final ChildProcess driver;
     private final Path home;
 
     /** Each setting is {@code key=value}, and a later one wins. */
@@ -78,7 +78,7 @@ final class SparkCluster implements AutoCloseable {
             Files.createSymbolicLink(jars.resolve(Path.of(jar).getFileName()), Path.of(jar));
         }
 
-        List<String> command = new ArrayList<>(List.of(Child.javaExecutable(), "-Djava.io.tmpdir=" + home));
+        List<String> command = new ArrayList<>(List.of(ChildProcess.javaExecutable(), "-Djava.io.tmpdir=" + home));
         command.addAll(DRIVER_OPTIONS);
         command.addAll(List.of("-cp", CLASSES + File.pathSeparator + jars.resolve("*")));
         command.addAll(List.of("org.apache.spark.deploy.SparkSubmit", "--class", JobRunner.class.getName()));
@@ -96,7 +96,7 @@ final class SparkCluster implements AutoCloseable {
                         "SPARK_SCALA_VERSION", "2.13",
                         "SPARK_LOCAL_IP", "127.0.0.1",
                         "SPARK_LOCAL_HOSTNAME", "127.0.0.1"));
-        driver = Child.start(builder);
+        driver = ChildProcess.start(builder);
     }
 
     /** Starts a cluster whose jobs are small and whose timeouts are short. */

@@ -27,9 +27,10 @@ public final class DescriptorExhaustion implements AutoCloseable {
     }
 
     /** Starts a JVM with a low limit on file descriptors, and no lockable memory. */
-    public static Child startChild(Class<?> main, String... arguments) {
-        return Child.start(Child.under(
-                List.of("bash", "-c", "ulimit -n 120 -l 0 && exec \"$@\"", "-"), Child.javaCommand(main, arguments)));
+    public static ChildProcess startChild(Class<?> main, String... arguments) {
+        return ChildProcess.start(ChildProcess.under(
+                List.of("bash", "-c", "ulimit -n 120 -l 0 && exec \"$@\"", "-"),
+                ChildProcess.javaCommand(main, arguments)));
     }
 
     /** Loads every Verbena class in the same class folder as {@code type}, since loading takes a descriptor too. */

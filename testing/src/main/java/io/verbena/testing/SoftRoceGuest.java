@@ -24,9 +24,10 @@ public final class SoftRoceGuest {
     }
 
     /** Runs the command in the guest, from the checkout, which the guest can see even under {@code /tmp}. */
-    public static Child start(List<String> command) {
-        return Child.start(new ProcessBuilder(Child.under(launcher(), Child.under(List.of("--"), command)))
-                .directory(ROOT.toFile()));
+    public static ChildProcess start(List<String> command) {
+        return ChildProcess.start(
+                new ProcessBuilder(ChildProcess.under(launcher(), ChildProcess.under(List.of("--"), command)))
+                        .directory(ROOT.toFile()));
     }
 
     /** Quotes a command for a shell. */

@@ -3,7 +3,7 @@ package io.verbena.cli.perf;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.cli.support.CommandFailure;
-import io.verbena.cli.support.PeerText;
+import io.verbena.cli.support.PeerTextSanitizer;
 import io.verbena.cli.support.PeerTimeout;
 import io.verbena.transport.Secret;
 import java.io.BufferedInputStream;
@@ -84,7 +84,7 @@ final class ControlConnection implements AutoCloseable {
     }
 
     String receiveText() {
-        return PeerText.printable(receive());
+        return PeerTextSanitizer.printable(receive());
     }
 
     /** Whether {@link #receiveText} has input waiting. */
@@ -147,7 +147,7 @@ final class ControlConnection implements AutoCloseable {
             byte[] body = new byte[input.readUnsignedShort()];
             boolean isFailure = input.readBoolean();
             input.readFully(body);
-            if (isFailure) throw new CommandFailure("The peer failed: " + PeerText.printable(body));
+            if (isFailure) throw new CommandFailure("The peer failed: " + PeerTextSanitizer.printable(body));
             return body;
         } catch (IOException failure) {
             throw connectionLost(failure);

@@ -47,7 +47,7 @@ final class PerfClient {
             WorkloadFactory workloads,
             ControlConnection server,
             TestPlan plan,
-            MeasurementSchedule.TestTiming timing,
+            TestTimeBudget.TestTiming timing,
             DoubleConsumer progress) {
         server.sendText(plan.test().toString());
         server.sendText(Long.toString(plan.size()));

@@ -226,7 +226,7 @@ public final class PerfCommand implements Callable<Integer> {
         PrintWriter results = spec.commandLine().getOut();
         if (!json) results.println(TestResult.tableHeader());
         results.flush();
-        var schedule = new MeasurementSchedule(tests.isEmpty(), plans.size(), seconds, warmUpSeconds);
+        var schedule = new TestTimeBudget(tests.isEmpty(), plans.size(), seconds, warmUpSeconds);
         List<String> notWarmedUp = new ArrayList<>();
         long start = System.nanoTime();
         for (int index = 0; index < plans.size(); index++) {

@@ -1,7 +1,7 @@
 package io.verbena.cli.pipe;
 
 import io.verbena.cli.support.CommandFailure;
-import io.verbena.cli.support.PeerText;
+import io.verbena.cli.support.PeerTextSanitizer;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -31,7 +31,7 @@ final class PipeAck {
     }
 
     static CommandFailure listenerFailure(byte[] text) {
-        return new CommandFailure("The listener failed: " + PeerText.printable(text));
+        return new CommandFailure("The listener failed: " + PeerTextSanitizer.printable(text));
     }
 
     static CommandFailure notConfirmed(@Nullable Throwable cause) {

@@ -5,7 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.verbena.cli.support.Json;
-import io.verbena.cli.support.PeerText;
+import io.verbena.cli.support.PeerTextSanitizer;
 import java.io.PrintWriter;
 import java.util.Comparator;
 import java.util.Locale;
@@ -60,7 +60,7 @@ final class TraceReport {
                 .forEach(row -> out.printf(
                         Locale.ROOT,
                         "%-28s %,15d %,20d%n",
-                        PeerText.printable(label.apply(row.getKey()).getBytes(UTF_8)),
+                        PeerTextSanitizer.printable(label.apply(row.getKey()).getBytes(UTF_8)),
                         row.getValue().records,
                         row.getValue().bytes));
         if (rows.size() > MAX_ROWS_SHOWN)

@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 /** A transport's part in one handshake, at either end. It hears exactly once of the outcome, unless it cancels the handshake. */
 public interface ConnectionOwner {
     /**
-     * Returns what the peer is told with an offer or an answer, in fields from {@link PendingConnection#FIRST_TRANSPORT_FIELD}.
+     * Returns what the peer is told with an offer or an answer, in fields from {@link HandshakeStateMachine#FIRST_TRANSPORT_FIELD}.
      * A listener refuses its TCP connection as the path by throwing {@link RdmaException}.
      *
      * @param channel null if the path is TCP

@@ -43,7 +43,7 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
     private static final List<Duration> LAST_MESSAGE_REPEATS =
             List.of(Duration.ofMillis(20), Duration.ofMillis(200), Duration.ofSeconds(1));
 
-    final HandshakeTable table;
+    final HandshakeBacklog table;
 
     private final HandshakeContext context;
     private final ContextState contextState;
@@ -67,7 +67,7 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
         this.queues = queues;
         this.options = options;
         this.owners = owners;
-        this.table = new HandshakeTable(context);
+        this.table = new HandshakeBacklog(context);
     }
 
     /** Throws {@link RdmaException} if the device has none to give. */
@@ -80,7 +80,7 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
     }
 
     /** Returns a link that greets the peer on each of its devices, and then keeps to the one that answers first. */
-    HandshakeLink linkTo(PeerAddress peer, OutboundConnection caller) {
+    HandshakeLink linkTo(PeerAddress peer, OutboundHandshake caller) {
         var link = new Link(caller, caller.handshake().callerNonce(), peer.devices());
         List<Target> failedLately = new ArrayList<>();
         boolean isOtherHost = contextState.platform.isOtherHost(peer.hostId());
@@ -139,15 +139,15 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
                 context.deferred++;
                 return;
             }
-            var listener = new InboundConnection(context, owners.get(), table);
+            var listener = new InboundHandshake(context, owners.get(), table);
             link = new Link(listener, message.callerNonce(), List.of());
             listener.link = link;
         }
-        Handshake known = link == null ? null : link.pending.handshake;
+        HandshakeAuthenticator known = link == null ? null : link.pending.handshake;
         // An offer is of a forgotten handshake too if a late hello has begun that anew.
         if (message.step() == HandshakeMessage.Step.OFFER
                 && (known == null || !known.listenerNonce().equals(message.listenerNonce())))
-            send(sender, context.self.refuse(message, Refusal.FORGOTTEN));
+            send(sender, context.self.refuse(message, HandshakeRefusal.FORGOTTEN));
         else if (link != null) link.onMessage(received, sender);
     }
 
@@ -167,7 +167,7 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
     }
 
     private final class Link implements HandshakeLink {
-        final PendingConnection pending;
+        final HandshakeStateMachine pending;
         final List<Target> targets = new ArrayList<>();
         final Set<String> obstacles = new LinkedHashSet<>(context.paths.unusable());
         private final UUID callerNonce;
@@ -175,7 +175,7 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
         private boolean hasSent;
         private boolean hasHeard;
 
-        Link(PendingConnection pending, UUID callerNonce, List<DeviceAddress> peerDevices) {
+        Link(HandshakeStateMachine pending, UUID callerNonce, List<DeviceAddress> peerDevices) {
             this.pending = pending;
             this.callerNonce = callerNonce;
             this.peerDevices = peerDevices;
@@ -184,7 +184,7 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
 
         /** A listener answers by the path of each question. A caller keeps to the path of the first answer. */
         void onMessage(HandshakeMessage.Received received, Target sender) {
-            if (!hasHeard || pending instanceof InboundConnection) {
+            if (!hasHeard || pending instanceof InboundHandshake) {
                 int mtu = targets.stream().mapToInt(Target::mtu).min().orElse(0);
                 targets.clear();
                 targets.add(new Target(sender.from, sender.route, sender.queuePairNumber, Math.max(mtu, sender.mtu)));
@@ -210,7 +210,7 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
         @Override
         public void sendLast(byte[] message) {
             send(message);
-            if (pending instanceof InboundConnection || pending.round == 0) return;
+            if (pending instanceof InboundHandshake || pending.round == 0) return;
             for (Duration delay : LAST_MESSAGE_REPEATS)
                 context.loop.newTimer(() -> send(message)).start(delay);
         }

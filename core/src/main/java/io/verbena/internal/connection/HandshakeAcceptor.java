@@ -20,7 +20,7 @@ public final class HandshakeAcceptor {
     }
 
     private void begin(HandshakeContext context, ConnectionOwner owner, Sockets.Channel socket) {
-        new InboundConnection(context, owner, acceptor.handshakes).accept(new HandshakeIo(socket));
+        new InboundHandshake(context, owner, acceptor.handshakes).accept(new HandshakeIo(socket));
     }
 
     public InetSocketAddress address() {
@@ -35,10 +35,10 @@ public final class HandshakeAcceptor {
 
     /** Callers that are in their handshakes dial again, and so find out whether another listener has taken over. */
     public void close() {
-        close(Refusal.FORGOTTEN);
+        close(HandshakeRefusal.FORGOTTEN);
     }
 
-    void close(Refusal refusal) {
+    void close(HandshakeRefusal refusal) {
         acceptor.close();
         acceptor.handshakes.finishOrRefuseAll(refusal);
     }

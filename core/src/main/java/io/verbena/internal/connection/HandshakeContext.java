@@ -23,17 +23,17 @@ public final class HandshakeContext {
             .level("handshakes.unconfirmed", it -> it.unconfirmed);
 
     public final EventLoop loop;
-    public final LocalIdentity self;
-    public final PathPolicy paths;
+    public final HandshakeCredentials self;
+    public final AvailablePaths paths;
     public final Duration connectTimeout;
 
     /** The inbound handshakes of each peer, oldest first, once their hellos have come. */
-    final Map<UUID, Set<InboundConnection>> inboundByPeer = new HashMap<>();
+    final Map<UUID, Set<InboundHandshake>> inboundByPeer = new HashMap<>();
 
     /** Whether a peer that is committed to has thereby given up its earlier calls. */
     boolean hasOneConnectionPerPeer;
 
-    /** The limit of each {@link HandshakeTable}. */
+    /** The limit of each {@link HandshakeBacklog}. */
     int maxPastHello = 4096;
 
     long malformed;
@@ -48,7 +48,7 @@ public final class HandshakeContext {
     /** How many probes have come from callers. While it rises, one that has not come may only be waiting its turn. */
     long probesReceived;
 
-    public HandshakeContext(EventLoop loop, LocalIdentity self, PathPolicy paths, Duration connectTimeout) {
+    public HandshakeContext(EventLoop loop, HandshakeCredentials self, AvailablePaths paths, Duration connectTimeout) {
         this.loop = loop;
         this.self = self;
         this.paths = paths;
@@ -56,10 +56,10 @@ public final class HandshakeContext {
     }
 
     /** Ends the peer's inbound handshakes that began before this one, or for null all of them. */
-    void dropInboundBefore(UUID peer, @Nullable InboundConnection latest) {
-        for (InboundConnection earlier : List.copyOf(inboundByPeer.getOrDefault(peer, Set.of()))) {
+    void dropInboundBefore(UUID peer, @Nullable InboundHandshake latest) {
+        for (InboundHandshake earlier : List.copyOf(inboundByPeer.getOrDefault(peer, Set.of()))) {
             if (earlier.equals(latest)) return;
-            earlier.refuse(Refusal.FORGOTTEN);
+            earlier.refuse(HandshakeRefusal.FORGOTTEN);
         }
     }
 

@@ -5,7 +5,7 @@ import io.verbena.internal.runtime.Sockets;
 import java.net.InetAddress;
 import org.jspecify.annotations.Nullable;
 
-/** Carries the messages of one handshake, and hands those that come to its {@link PendingConnection}. */
+/** Carries the messages of one handshake, and hands those that come to its {@link HandshakeStateMachine}. */
 interface HandshakeLink {
     /** Never throws, and never calls back. A failure is reported later. */
     void send(byte[] message);

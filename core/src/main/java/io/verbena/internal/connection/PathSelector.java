@@ -19,17 +19,17 @@ final class PathSelector {
 
     /** @param theirs the kinds of the listener's devices, with null for those that are not to be used */
     PathSelector(
-            PathPolicy own,
-            PathPolicy.Tcp peerTcp,
+            AvailablePaths own,
+            AvailablePaths.Tcp peerTcp,
             List<? extends Adapter.@Nullable Kind> theirs,
             boolean isOnOtherHost) {
-        mayUseTcp = own.tcp() != PathPolicy.Tcp.REFUSED && peerTcp != PathPolicy.Tcp.REFUSED;
+        mayUseTcp = own.tcp() != AvailablePaths.Tcp.REFUSED && peerTcp != AvailablePaths.Tcp.REFUSED;
         passedOver.addAll(own.unusable());
         for (PathCandidate path : PathCandidate.list(own.adapters(), theirs, isOnOtherHost)) {
             // An end that prefers TCP still serves a peer that has named udp.
-            PathPolicy.Tcp ofUdpEnd = path.adapter().kind == Adapter.Kind.UDP ? own.tcp() : peerTcp;
+            AvailablePaths.Tcp ofUdpEnd = path.adapter().kind == Adapter.Kind.UDP ? own.tcp() : peerTcp;
             boolean usesUdp = path.adapter().kind == Adapter.Kind.UDP || path.peerKind() == Adapter.Kind.UDP;
-            if (!(mayUseTcp && usesUdp && ofUdpEnd == PathPolicy.Tcp.BEFORE_UDP)) untried.add(path);
+            if (!(mayUseTcp && usesUdp && ofUdpEnd == AvailablePaths.Tcp.BEFORE_UDP)) untried.add(path);
         }
     }
 

@@ -8,13 +8,13 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A {@link Connector}'s call to one peer. A call by host and port learns who the peer is before it is {@link #start}ed, so that
+ * A {@link PeerConnector}'s call to one peer. A call by host and port learns who the peer is before it is {@link #start}ed, so that
  * its user can keep to a connection that it has already.
  */
 public final class PeerDial implements ConnectionOwner {
-    final OutboundConnection connection;
+    final OutboundHandshake connection;
 
-    private final Connector connector;
+    private final PeerConnector connector;
     private final @Nullable PeerAddress address;
     private UUID peer;
     private Consumer<PeerDial> onIdentified = _ -> {};
@@ -22,11 +22,11 @@ public final class PeerDial implements ConnectionOwner {
     private @Nullable RdmaException failure;
     private boolean isStarted;
 
-    PeerDial(Connector connector, @Nullable PeerAddress address) {
+    PeerDial(PeerConnector connector, @Nullable PeerAddress address) {
         this.connector = connector;
         this.address = address;
         this.peer = address == null ? HandshakeMessage.NOBODY : address.identity();
-        this.connection = new OutboundConnection(connector.context, this, connector.context.connectTimeout);
+        this.connection = new OutboundHandshake(connector.context, this, connector.context.connectTimeout);
         connector.allDials.add(this);
     }
 
@@ -45,7 +45,7 @@ public final class PeerDial implements ConnectionOwner {
         connection.deadline.stop();
     }
 
-    /** Ends in {@link Connector.Owner#onEstablished} or in {@code failed}, perhaps within this call, unless it is cancelled. */
+    /** Ends in {@link PeerConnector.Owner#onEstablished} or in {@code failed}, perhaps within this call, unless it is cancelled. */
     public void start(Consumer<RdmaException> failed) {
         onFailed = failed;
         if (failure != null) {

@@ -18,7 +18,7 @@ public final class TcpAcceptor {
     /** It is small, so that a listener that cannot keep up finishes the handshakes that it has begun. */
     private static final int ACCEPTS_PER_TICK = 16;
 
-    public final HandshakeTable handshakes;
+    public final HandshakeBacklog handshakes;
 
     private final Consumer<Sockets.Channel> onAccepted;
     private final Sockets.Listener listener;
@@ -29,7 +29,7 @@ public final class TcpAcceptor {
 
     /** @param onAccepted begins a handshake, which it adds to {@link #handshakes} */
     public TcpAcceptor(HandshakeContext context, InetSocketAddress address, Consumer<Sockets.Channel> onAccepted) {
-        this.handshakes = new HandshakeTable(context);
+        this.handshakes = new HandshakeBacklog(context);
         this.onAccepted = onAccepted;
         this.retry = context.loop.newTimer(this::acceptWaiting);
         this.signal = context.loop.newSignal(this::acceptWaiting);

@@ -9,12 +9,12 @@ import org.jspecify.annotations.Nullable;
 /** Carries a handshake over a TCP connection. */
 final class TcpHandshakeLink implements HandshakeLink {
     private final HandshakeIo io;
-    private final PendingConnection pending;
+    private final HandshakeStateMachine pending;
     private final Runnable signal;
     private @Nullable IOException sendFailure;
     private boolean isDetached;
 
-    TcpHandshakeLink(HandshakeIo io, PendingConnection pending) {
+    TcpHandshakeLink(HandshakeIo io, HandshakeStateMachine pending) {
         this.io = io;
         this.pending = pending;
         this.signal = pending.loop.newSignal(this::poll);

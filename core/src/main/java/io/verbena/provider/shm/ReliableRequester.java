@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The sending half of an RC queue pair. A request either goes through the ring, and is done when the responder has
- * consumed it, or goes by {@link DirectAccess}, and is done at once. Requests complete in order in both cases.
+ * consumed it, or goes by {@link OneSidedFastPath}, and is done at once. Requests complete in order in both cases.
  */
 final class ReliableRequester extends Requester {
     /** A peer's threads must be scheduled before they can respond, which a NIC's timeout does not allow for. */
@@ -50,7 +50,7 @@ final class ReliableRequester extends Requester {
     private long afterLastFetch;
 
     private record Connection(
-            OutboundChannel outbound, RingReader responses, DoorbellRequest doorbell, DirectAccess direct) {}
+            OutboundChannel outbound, RingReader responses, DoorbellRequest doorbell, OneSidedFastPath direct) {}
 
     ReliableRequester(ShmDevice device, ShmQueuePair pair, ShmWorker worker) {
         super(device, pair, worker);
@@ -71,7 +71,7 @@ final class ReliableRequester extends Requester {
                 outbound,
                 channel.responseReader(),
                 channel.requesterDoorbell(outbound.link),
-                new DirectAccess(sends, outbound));
+                new OneSidedFastPath(sends, outbound));
     }
 
     @Override
@@ -147,8 +147,8 @@ final class ReliableRequester extends Requester {
             long expected) {
         Connection current = connection;
         if (current == null || !sends.isEmpty() || WorkOpcodes.hasImmediate(operation)) return false;
-        if (length > DirectAccess.STEP_BYTES) return false;
-        DirectAccess direct = current.direct;
+        if (length > OneSidedFastPath.STEP_BYTES) return false;
+        OneSidedFastPath direct = current.direct;
         long mappedAddress = direct.locate(operation, remoteAddress, key, length);
         if (mappedAddress == 0 || !direct.execute(operation, address, mappedAddress, key, length, operand, expected))
             return false;
@@ -186,7 +186,7 @@ final class ReliableRequester extends Requester {
         OutboundChannel outbound = current.outbound;
         long nextBefore = next;
         long positionBefore = outbound.requests.position();
-        long copyLimit = current.direct.bytesCopied() + DirectAccess.STEP_BYTES;
+        long copyLimit = current.direct.bytesCopied() + OneSidedFastPath.STEP_BYTES;
         while (next < sends.end()
                 && localFailure == null
                 && current.direct.bytesCopied() < copyLimit

@@ -23,12 +23,12 @@ import org.junit.jupiter.api.Test;
 class HandshakeTest {
     private static final Secret SECRET = Secret.of("sesame");
 
-    private final LocalIdentity caller = party();
-    private final LocalIdentity answerer = party();
+    private final HandshakeCredentials caller = party();
+    private final HandshakeCredentials answerer = party();
 
-    private static LocalIdentity party() {
-        return new LocalIdentity(
-                LocalIdentity.Service.MESSAGING,
+    private static HandshakeCredentials party() {
+        return new HandshakeCredentials(
+                HandshakeCredentials.Service.MESSAGING,
                 Platform.real(),
                 Testbed.options().secret(SECRET).build());
     }
@@ -52,16 +52,17 @@ class HandshakeTest {
 
     @Test
     void aRecordedOfferDoesNotAnswerANewChallenge() {
-        Handshake call = Handshake.ofCaller(caller, answerer.identity);
+        HandshakeAuthenticator call = HandshakeAuthenticator.ofCaller(caller, answerer.identity);
         HandshakeMessage hello = answerer.read(call.encode(HandshakeMessage.Step.HELLO, HandshakeFields.NONE))
                 .message();
-        Handshake first = Handshake.ofListener(answerer, hello);
+        HandshakeAuthenticator first = HandshakeAuthenticator.ofListener(answerer, hello);
         assertThat(call.accepts(caller.read(first.encode(HandshakeMessage.Step.ACKNOWLEDGEMENT, HandshakeFields.NONE))))
                 .isTrue();
         HandshakeMessage.Received offer = answerer.read(call.encode(HandshakeMessage.Step.OFFER, HandshakeFields.NONE));
 
         assertThat(first.accepts(offer)).isTrue();
-        assertThat(Handshake.ofListener(answerer, hello).accepts(offer)).isFalse();
+        assertThat(HandshakeAuthenticator.ofListener(answerer, hello).accepts(offer))
+                .isFalse();
     }
 
     @Test
@@ -85,7 +86,7 @@ class HandshakeTest {
     @Property
     void noDamagedGreetingPassesOrCrashesItsReader(@ForAll long seed) {
         var random = new Random(seed);
-        byte[] sound = Handshake.ofCaller(caller, answerer.identity)
+        byte[] sound = HandshakeAuthenticator.ofCaller(caller, answerer.identity)
                 .encode(HandshakeMessage.Step.HELLO, HandshakeFields.NONE.with(1, new byte[random.nextInt(40)]));
         byte[] damaged = Arrays.copyOf(sound, random.nextBoolean() ? sound.length : random.nextInt(1, 200));
         damaged[random.nextInt(damaged.length)] ^= (byte) random.nextInt(1, 256);
@@ -96,8 +97,8 @@ class HandshakeTest {
 
     @Test
     void aPeersTextCannotForgeALineOfALog() {
-        Refusal refusal =
-                Refusal.in(Refusal.forGood("no\nSEVERE:\u001b[2J\u2028yes").fields());
+        HandshakeRefusal refusal = HandshakeRefusal.in(
+                HandshakeRefusal.forGood("no\nSEVERE:\u001b[2J\u2028yes").fields());
 
         assertThat(refusal.reason()).isEqualTo("no SEVERE:?[2J?yes");
     }

@@ -13,13 +13,13 @@ import java.nio.ByteBuffer;
 public final class ScriptedHandshake {
     public final Socket socket;
 
-    private final LocalIdentity self;
-    private Handshake handshake;
+    private final HandshakeCredentials self;
+    private HandshakeAuthenticator handshake;
     private long round;
 
-    public ScriptedHandshake(LocalIdentity.Service service, Context context, Socket socket) {
-        this.self = new LocalIdentity(service, InternalAccess.contextState(context).platform, context.options());
-        this.handshake = Handshake.ofCaller(self, HandshakeMessage.NOBODY);
+    public ScriptedHandshake(HandshakeCredentials.Service service, Context context, Socket socket) {
+        this.self = new HandshakeCredentials(service, InternalAccess.contextState(context).platform, context.options());
+        this.handshake = HandshakeAuthenticator.ofCaller(self, HandshakeMessage.NOBODY);
         this.socket = socket;
     }
 
@@ -43,7 +43,7 @@ public final class ScriptedHandshake {
         assertThat(received.message().step()).isEqualTo(step);
         assertThat(handshake.accepts(received)).isTrue();
         if (step == HandshakeMessage.Step.OFFER)
-            round = received.message().fields().number(PendingConnection.ROUND);
+            round = received.message().fields().number(HandshakeStateMachine.ROUND);
         return received.message().fields();
     }
 
@@ -62,8 +62,9 @@ public final class ScriptedHandshake {
     public HandshakeFields offer(QueuePairAddress pair, HandshakeFields fields) throws IOException {
         HandshakeFields path = pair == null
                 ? fields
-                : fields.with(PendingConnection.QUEUE_PAIR, pair.toBytes()).withBytes(PendingConnection.DEVICES, 0, 0);
-        send(handshake.encode(HandshakeMessage.Step.OFFER, path.with(PendingConnection.ROUND, ++round)));
+                : fields.with(HandshakeStateMachine.QUEUE_PAIR, pair.toBytes())
+                        .withBytes(HandshakeStateMachine.DEVICES, 0, 0);
+        send(handshake.encode(HandshakeMessage.Step.OFFER, path.with(HandshakeStateMachine.ROUND, ++round)));
         return receive(HandshakeMessage.Step.ANSWER);
     }
 
@@ -73,27 +74,27 @@ public final class ScriptedHandshake {
 
     /** Reads a hello, and returns the acknowledgement of a listener that takes TCP too. */
     public byte[] acknowledgement() throws IOException {
-        handshake = Handshake.ofListener(self, read().message());
+        handshake = HandshakeAuthenticator.ofListener(self, read().message());
         return handshake.encode(
                 HandshakeMessage.Step.ACKNOWLEDGEMENT,
                 HandshakeFields.NONE
-                        .withBytes(PendingConnection.TCP_POLICY, 1)
-                        .withBytes(PendingConnection.DEVICE_KINDS, 0));
+                        .withBytes(HandshakeStateMachine.TCP_POLICY, 1)
+                        .withBytes(HandshakeStateMachine.DEVICE_KINDS, 0));
     }
 
     /** Reads an offer, and answers with a queue pair. With null it expects an offer of TCP, and takes that. */
     public void answer(QueuePairAddress pair, HandshakeFields fields) throws IOException {
         HandshakeFields offer = receive(HandshakeMessage.Step.OFFER);
-        assertThat(offer.bytes(PendingConnection.DEVICES).length == 0).isEqualTo(pair == null);
-        HandshakeFields path = pair == null ? fields : fields.with(PendingConnection.QUEUE_PAIR, pair.toBytes());
-        send(handshake.encode(HandshakeMessage.Step.ANSWER, path.with(PendingConnection.ROUND, round)));
+        assertThat(offer.bytes(HandshakeStateMachine.DEVICES).length == 0).isEqualTo(pair == null);
+        HandshakeFields path = pair == null ? fields : fields.with(HandshakeStateMachine.QUEUE_PAIR, pair.toBytes());
+        send(handshake.encode(HandshakeMessage.Step.ANSWER, path.with(HandshakeStateMachine.ROUND, round)));
     }
 
     public static QueuePairAddress queuePairIn(HandshakeFields answer) {
-        return QueuePairAddress.fromBytes(answer.bytes(PendingConnection.QUEUE_PAIR));
+        return QueuePairAddress.fromBytes(answer.bytes(HandshakeStateMachine.QUEUE_PAIR));
     }
 
     public static String reasonIn(HandshakeFields answer) {
-        return answer.text(PendingConnection.REASONS);
+        return answer.text(HandshakeStateMachine.REASONS);
     }
 }

@@ -3,7 +3,7 @@ package io.verbena.internal.metrics;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -33,8 +33,8 @@ class WireTraceTest {
     @Test
     void linesOfSeveralProcessesDoNotMixAndAreAllThereAtExit() throws Exception {
         Path file = Files.writeString(folder.resolve("trace"), "{\"v\":1,\"t");
-        try (Child first = Child.java(Writer.class, "" + file);
-                Child second = Child.java(Writer.class, "" + file)) {
+        try (ChildProcess first = ChildProcess.java(Writer.class, "" + file);
+                ChildProcess second = ChildProcess.java(Writer.class, "" + file)) {
             first.awaitSuccess();
             second.awaitSuccess();
         }
@@ -68,7 +68,7 @@ class WireTraceTest {
     @ParameterizedTest
     @ValueSource(strings = {"/dev/full", "/no/such/folder/trace"})
     void aFileThatCannotBeWrittenStopsTheTraceAndNotTheProgram(String file) throws InterruptedException {
-        try (Child writer = Child.java(Writer.class, file)) {
+        try (ChildProcess writer = ChildProcess.java(Writer.class, file)) {
             assertThat(writer.awaitSuccess().output()).containsExactly("alive");
             assertThat(writer.errors())
                     .filteredOn(line -> line.contains("The trace has stopped: cannot write " + file))

@@ -3,7 +3,7 @@ package io.verbena.internal.util;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.control.Coordinator;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.testing.DescriptorExhaustion;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
@@ -42,7 +42,7 @@ class LoggingWarmupTest {
     @ParameterizedTest
     @ValueSource(strings = {"device", "context", "coordinator"})
     void theFirstWarningIsHeardWithNoDescriptorLeft(String opened) throws Exception {
-        try (Child child = DescriptorExhaustion.startChild(Hoarder.class, opened)) {
+        try (ChildProcess child = DescriptorExhaustion.startChild(Hoarder.class, opened)) {
             assertThat(child.awaitSuccess().errors()).contains("WARNING: /dev/null (Too many open files)");
         }
     }

@@ -14,7 +14,7 @@ import io.verbena.conformance.Host;
 import io.verbena.messaging.Endpoint;
 import io.verbena.messaging.Peer;
 import io.verbena.provider.shm.ProcessResources;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
@@ -164,7 +164,7 @@ class NicChecks {
     }
 
     private static void run(String script) throws InterruptedException {
-        try (Child pollGuard = Child.start(List.of("sh", "-c", script))) {
+        try (ChildProcess pollGuard = ChildProcess.start(List.of("sh", "-c", script))) {
             pollGuard.awaitSuccess();
         }
     }

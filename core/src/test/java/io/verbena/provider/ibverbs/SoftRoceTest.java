@@ -4,7 +4,7 @@ import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.suite.Suite;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.testing.SoftRoceGuest;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -38,7 +38,7 @@ class SoftRoceTest {
             // These checks come last, because they change the guest's interfaces and limits.
             Suite.of("what only a NIC does", List.of("provider.ibverbs.NicChecks")));
 
-    private static Child guest;
+    private static ChildProcess guest;
     private static int exitStatus;
 
     @BeforeAll

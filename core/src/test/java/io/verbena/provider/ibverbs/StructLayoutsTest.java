@@ -12,7 +12,7 @@ import io.verbena.provider.spi.AccessFlags;
 import io.verbena.provider.spi.WorkCompletion;
 import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.provider.spi.WorkRequest;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.lang.reflect.Field;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -43,8 +43,8 @@ class StructLayoutsTest {
                 folder.resolve("abi.c"),
                 "#include <stddef.h>\n#include <infiniband/verbs.h>\n" + String.join("\n", claims));
 
-        try (Child gcc =
-                Child.start(List.of(compiler, "-fsyntax-only", "-idirafter", "/usr/include", source.toString()))) {
+        try (ChildProcess gcc = ChildProcess.start(
+                List.of(compiler, "-fsyntax-only", "-idirafter", "/usr/include", source.toString()))) {
             gcc.awaitSuccess();
         }
         assertThat(claims).hasSizeGreaterThan(180);

@@ -3,7 +3,7 @@ package io.verbena.provider.roce;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.suite.Suite;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
@@ -18,7 +18,7 @@ class Ipv6Test {
     void theConformanceSuitePassesOverIpv6() throws InterruptedException {
         Suite suite = Suite.matching("IPv6", "conformance\\.\\w+Test", "verbena.providers=UDP_OVER_IPV6");
         List<String> namespace = List.of("unshare", "--net", "sh", "-c", "ip link set lo up && exec \"$@\"", "-");
-        try (Child runner = Child.start(Child.under(namespace, suite.command()))) {
+        try (ChildProcess runner = ChildProcess.start(ChildProcess.under(namespace, suite.command()))) {
             assertThat(runner.awaitExit(Duration.ofMinutes(9))).as("%s", runner).isZero();
             suite.assertPassedIn(runner);
         }

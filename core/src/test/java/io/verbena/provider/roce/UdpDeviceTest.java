@@ -10,7 +10,7 @@ import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
 import io.verbena.conformance.Host;
 import io.verbena.provider.shm.ProcessResources;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcQueuePair;
@@ -104,10 +104,10 @@ class UdpDeviceTest {
 
     @Test
     void onAnotherSystemTheDeviceWorksWithNativeAccessDenied() throws InterruptedException {
-        List<String> command = Child.javaCommand(NonLinuxProcess.class).stream()
+        List<String> command = ChildProcess.javaCommand(NonLinuxProcess.class).stream()
                 .map(word -> word.startsWith("--enable-native") ? "--illegal-native-access=deny" : word)
                 .toList();
-        try (Child child = Child.start(command)) {
+        try (ChildProcess child = ChildProcess.start(command)) {
             assertThat(child.awaitSuccess().output()).containsExactly("udp");
         }
     }

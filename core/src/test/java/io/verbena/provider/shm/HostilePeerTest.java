@@ -13,7 +13,7 @@ import io.verbena.conformance.Host;
 import io.verbena.internal.linux.FileDescriptorHandle;
 import io.verbena.internal.linux.MemoryMapping;
 import io.verbena.internal.linux.UnixSocket;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.QueuePair;
 import io.verbena.verbs.QueuePairAddress;
@@ -109,7 +109,7 @@ class HostilePeerTest {
     void garbageFromAnotherProcessFailsItsConnectionAndNothingElse(int seed) throws Exception {
         RcQueuePair pair = host.rc(QueuePairOptions.defaults());
         byte[] before = host.fill(0, Host.MEMORY_BYTES, seed);
-        try (Child child = Child.java(
+        try (ChildProcess child = ChildProcess.java(
                 CorruptingProcess.class, HexFormat.of().formatHex(pair.address().toBytes()), "" + seed)) {
             pair.connect(QueuePairAddress.fromBytes(HexFormat.of().parseHex(child.awaitOutput("address "))));
             pair.tryReceive(1, host.region(8, Access.LOCAL_WRITE), 0, 8);

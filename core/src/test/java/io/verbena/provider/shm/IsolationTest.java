@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.Opcode;
 import io.verbena.conformance.Host;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.QueuePairOptions;
@@ -87,9 +87,9 @@ class IsolationTest {
     private static String runSendingProcess(Host host, List<String> wrapper) throws InterruptedException {
         UdQueuePair pair = host.activeUd(QueuePairOptions.defaults());
         pair.tryReceive(1, host.memory, 0, 100);
-        try (Child child = Child.start(Child.under(
+        try (ChildProcess child = ChildProcess.start(ChildProcess.under(
                 wrapper,
-                Child.javaCommand(
+                ChildProcess.javaCommand(
                         UnbiasedThread.class,
                         HexFormat.of().formatHex(pair.address().toBytes()))))) {
             return child.awaitSuccess().awaitOutput("refused ");

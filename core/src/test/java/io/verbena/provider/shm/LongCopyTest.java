@@ -18,7 +18,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Tests the direct copies that take several polls of their worker. */
 class LongCopyTest {
-    private static final int STEP = (int) DirectAccess.STEP_BYTES;
+    private static final int STEP = (int) OneSidedFastPath.STEP_BYTES;
     private static final int BYTES = 6 * STEP;
 
     @AutoClose

@@ -2,7 +2,7 @@ package io.verbena.provider.shm;
 
 import io.verbena.base.Opcode;
 import io.verbena.conformance.Host;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.QueuePairAddress;
@@ -20,12 +20,12 @@ import java.util.HexFormat;
 final class PeerProcess implements AutoCloseable {
     static final int FLOOD_BYTES = 40_000;
 
-    final Child child;
+    final ChildProcess child;
     final RcQueuePair pair;
     final RemoteRegion memory;
 
     PeerProcess(Host host, QueuePairOptions options) throws IOException, InterruptedException {
-        child = Child.java(PeerProcess.class);
+        child = ChildProcess.java(PeerProcess.class);
         pair = host.rc(options);
         child.println(HexFormat.of().formatHex(pair.address().toBytes()));
         pair.connect(QueuePairAddress.fromBytes(HexFormat.of().parseHex(child.awaitOutput("address "))));

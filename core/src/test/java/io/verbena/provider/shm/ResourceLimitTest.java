@@ -12,7 +12,7 @@ import io.verbena.base.Opcode;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
 import io.verbena.conformance.Host;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.ProtectionDomain;
@@ -173,7 +173,8 @@ class ResourceLimitTest {
     @Test
     void aProcessLimitIsNamedWithItsRemedyAndNoLockedMemoryIsNeeded() throws Exception {
         List<String> limited = List.of("bash", "-c", "ulimit -n 100 -l 0 -f 1000000 && exec \"$@\"", "-");
-        try (Child child = Child.start(Child.under(limited, Child.javaCommand(ResourceLimitedProcess.class)))) {
+        try (ChildProcess child = ChildProcess.start(
+                ChildProcess.under(limited, ChildProcess.javaCommand(ResourceLimitedProcess.class)))) {
             assertThat(child.awaitOutput("size: ")).contains("EXHAUSTED", "ulimit -f");
             assertThat(child.awaitOutput("count: ")).contains("EXHAUSTED", "EMFILE", "ulimit -n");
             child.awaitSuccess();

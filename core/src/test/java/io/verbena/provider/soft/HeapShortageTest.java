@@ -6,7 +6,7 @@ import io.verbena.base.Status;
 import io.verbena.conformance.Host;
 import io.verbena.control.ControlPlane;
 import io.verbena.control.Coordinator;
-import io.verbena.testing.Child;
+import io.verbena.testing.ChildProcess;
 import io.verbena.testing.ReservedPort;
 import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
@@ -83,14 +83,14 @@ class HeapShortageTest {
         }
     }
 
-    private static QueuePairAddress askForPair(Child child, RcQueuePair own) throws Exception {
+    private static QueuePairAddress askForPair(ChildProcess child, RcQueuePair own) throws Exception {
         String address = HexFormat.of().formatHex(own.address().toBytes());
         child.println(address);
         String answer = child.awaitOutput(address + " ");
         return QueuePairAddress.fromBytes(HexFormat.of().parseHex(answer.substring(answer.indexOf(' ') + 1)));
     }
 
-    private static void assertServes(Child child, Host host) throws Exception {
+    private static void assertServes(ChildProcess child, Host host) throws Exception {
         RcQueuePair pair = host.rc(QueuePairOptions.defaults());
         pair.connect(askForPair(child, pair));
         pair.trySend(1, host.memory, 0, 8);
@@ -103,9 +103,10 @@ class HeapShortageTest {
                 Context context = Context.open(Testbed.options().device("udp").build());
                 Device early = Device.open("shm");
                 Device late = Device.open("shm")) {
-            List<String> command = new ArrayList<>(Child.javaCommand(HeapFillingProcess.class, "" + port.number()));
+            List<String> command =
+                    new ArrayList<>(ChildProcess.javaCommand(HeapFillingProcess.class, "" + port.number()));
             command.add(1, "-Xmx24m");
-            try (Child child = Child.start(command)) {
+            try (ChildProcess child = ChildProcess.start(command)) {
                 ControlPlane plane = Coordinator.at(context, "127.0.0.1", port.number());
                 plane.claim(1, Testbed.PATIENCE).join().publish("name", new byte[] {1});
                 assertServes(child, Host.on(early));

@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * both probe the path. An end that finds its partner replaced makes a fresh queue pair too. That one rule covers a
  * rebuild from either end or both, a restart, and a failed probe.
  */
-final class QueuePairExchange {
+final class QueuePairConnector {
     private static final long MIN_POLL_NANOS = 200_000;
     private static final long MAX_POLL_NANOS = MILLISECONDS.toNanos(100);
     private static final long RETRY_NANOS = SECONDS.toNanos(1);
@@ -54,7 +54,7 @@ final class QueuePairExchange {
     /** Whether a probe has been sent, on this queue pair or an earlier one, since the lane was last connected. */
     private boolean isProbing;
 
-    QueuePairExchange(LaneState state, RemoteNodeState peer) {
+    QueuePairConnector(LaneState state, RemoteNodeState peer) {
         this.state = state;
         this.peer = peer;
         this.resources = state.resources;

@@ -4,21 +4,20 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import org.junit.jupiter.api.Test;
 
-class MeasurementScheduleTest {
+class TestTimeBudgetTest {
     @Test
     void aNamedTestGetsItsWholeWarmUpHoweverLongTheOthersTook() {
-        var schedule = new MeasurementSchedule(/* isOverview= */ false, 2, null, null);
+        var schedule = new TestTimeBudget(/* isOverview= */ false, 2, null, null);
 
-        assertThat(schedule.timing(1, /* elapsedSeconds= */ 100))
-                .isEqualTo(new MeasurementSchedule.TestTiming(0.5, 5, 0.2));
+        assertThat(schedule.timing(1, /* elapsedSeconds= */ 100)).isEqualTo(new TestTimeBudget.TestTiming(0.5, 5, 0.2));
     }
 
     @Test
     void theOverviewKeepsItsDeadlineThoughEveryTestUsesAllThatItMay() {
-        var schedule = new MeasurementSchedule(/* isOverview= */ true, 9, null, null);
+        var schedule = new TestTimeBudget(/* isOverview= */ true, 9, null, null);
         double elapsed = 0;
         for (int index = 0; index < 9; index++) {
-            MeasurementSchedule.TestTiming timing = schedule.timing(index, elapsed);
+            TestTimeBudget.TestTiming timing = schedule.timing(index, elapsed);
             assertThat(timing.maxWarmUpSeconds()).isPositive();
             elapsed += timing.maxWarmUpSeconds() + timing.seconds();
         }
@@ -28,9 +27,9 @@ class MeasurementScheduleTest {
 
     @Test
     void theUsersTimesHoldInTheOverviewToo() {
-        var schedule = new MeasurementSchedule(/* isOverview= */ true, 9, /* seconds= */ 2.0, /* warmUpSeconds= */ 7.0);
+        var schedule = new TestTimeBudget(/* isOverview= */ true, 9, /* seconds= */ 2.0, /* warmUpSeconds= */ 7.0);
 
-        MeasurementSchedule.TestTiming timing = schedule.timing(8, /* elapsedSeconds= */ 100);
+        TestTimeBudget.TestTiming timing = schedule.timing(8, /* elapsedSeconds= */ 100);
 
         assertThat(timing.seconds()).isEqualTo(2);
         assertThat(timing.maxWarmUpSeconds()).isEqualTo(7);

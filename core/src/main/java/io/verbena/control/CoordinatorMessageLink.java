@@ -16,8 +16,8 @@ import java.util.LinkedHashMap;
 import java.util.SequencedMap;
 
 /** Carries {@link CoordinatorMessage}s over TCP, and ends when the other end's heartbeats stop. */
-final class CoordinatorConnection {
-    /** Is not called after {@link #onEnded} or {@link CoordinatorConnection#close}. */
+final class CoordinatorMessageLink {
+    /** Is not called after {@link #onEnded} or {@link CoordinatorMessageLink#close}. */
     interface Listener {
         void onMessage(CoordinatorMessage message);
 
@@ -44,7 +44,7 @@ final class CoordinatorConnection {
     private int missedHeartbeats;
     private boolean isClosed;
 
-    CoordinatorConnection(EventLoop loop, Sockets.Channel channel, Listener listener) {
+    CoordinatorMessageLink(EventLoop loop, Sockets.Channel channel, Listener listener) {
         this.channel = channel;
         this.listener = listener;
         this.signal = loop.newSignal(this::onReady);

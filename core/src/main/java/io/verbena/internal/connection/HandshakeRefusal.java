@@ -5,8 +5,8 @@ package io.verbena.internal.connection;
  *
  * @param isFinal false if only this handshake is over, so that the caller may begin another
  */
-public record Refusal(boolean isFinal, String reason) {
-    static final Refusal FORGOTTEN = new Refusal(false, "it has given up this handshake");
+public record HandshakeRefusal(boolean isFinal, String reason) {
+    static final HandshakeRefusal FORGOTTEN = new HandshakeRefusal(false, "it has given up this handshake");
 
     private static final int MAY_RETRY = 1;
     private static final int REASON = 2;
@@ -14,12 +14,12 @@ public record Refusal(boolean isFinal, String reason) {
     /** The limit makes a refusal fit the smallest MTU. */
     private static final int MAX_REASON_BYTES = 144;
 
-    static Refusal forGood(String reason) {
-        return new Refusal(true, reason);
+    static HandshakeRefusal forGood(String reason) {
+        return new HandshakeRefusal(true, reason);
     }
 
-    static Refusal in(HandshakeFields fields) {
-        return new Refusal(fields.number(MAY_RETRY) == 0, fields.text(REASON));
+    static HandshakeRefusal in(HandshakeFields fields) {
+        return new HandshakeRefusal(fields.number(MAY_RETRY) == 0, fields.text(REASON));
     }
 
     HandshakeFields fields() {

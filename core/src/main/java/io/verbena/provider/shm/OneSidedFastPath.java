@@ -14,7 +14,7 @@ import java.lang.foreign.MemorySegment;
  * Executes a WRITE, READ or atomic in the peer's mapped memory file, without the peer's help. This is only a fast path:
  * a request that it declines goes through the ring, so the responder detects and reports every error.
  */
-final class DirectAccess {
+final class OneSidedFastPath {
     /** The approximate limit on the bytes copied in one poll, so that other queue pairs and peers do not wait long. */
     static final long STEP_BYTES = 8 << 20;
 
@@ -27,7 +27,7 @@ final class DirectAccess {
     /** How many bytes have been copied of a request that takes several steps. */
     private long offset;
 
-    DirectAccess(SoftSendQueue sends, OutboundChannel outbound) {
+    OneSidedFastPath(SoftSendQueue sends, OutboundChannel outbound) {
         this.sends = sends;
         this.channel = outbound.channel;
         this.link = outbound.link;

@@ -3,8 +3,8 @@ package io.verbena.verbs;
 import java.nio.ByteBuffer;
 
 /** Checks the version and length of a record from a peer. Trailing bytes are ignored, so the buffer may be larger. */
-final class VersionedRecords {
-    private VersionedRecords() {}
+final class WireVersionCheck {
+    private WireVersionCheck() {}
 
     /** Returns a buffer that is positioned after the version byte. */
     static ByteBuffer open(String displayName, byte[] bytes, byte version, int length) {

@@ -19,7 +19,7 @@ import net.jqwik.api.constraints.Size;
 import org.junit.jupiter.api.Test;
 
 /** Pins the bytes that programs pass to their peers, so that no format changes by accident. */
-class VersionedRecordsTest {
+class WireVersionCheckTest {
     private static final String ADDRESS = "01" + "02" + "01" + "0800" + "1234" + "00000000000000000000ffffc0000201"
             + "00000011" + "00abcdef" + "80010000" + "03" + "80";
 

@@ -3,10 +3,10 @@ package io.verbena.cli.support;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** Makes text from an untrusted peer safe to print. */
-public final class PeerText {
+public final class PeerTextSanitizer {
     private static final int MAX_BYTES = 4096;
 
-    private PeerText() {}
+    private PeerTextSanitizer() {}
 
     /** Truncates the text, and replaces its control characters. */
     public static String printable(byte[] text) {

@@ -12,7 +12,7 @@ import java.util.Set;
  * may be past it, so that strays keep nobody out and slow callers need not wait for each other. While either kind is at its
  * limit, further callers wait, and one that has been silent for a second makes way. It begins again if it was only slow.
  */
-public final class HandshakeTable {
+public final class HandshakeBacklog {
     public static final int MAX_WITHOUT_HELLO = 256;
 
     private static final long MAX_CROWDED_SILENCE_NANOS = SECONDS.toNanos(1);
@@ -27,7 +27,7 @@ public final class HandshakeTable {
     }
 
     /** Those that speak Verbena's handshake, committed or not. */
-    final Set<InboundConnection> connections = new LinkedHashSet<>();
+    final Set<InboundHandshake> connections = new LinkedHashSet<>();
 
     private final HandshakeContext context;
 
@@ -35,7 +35,7 @@ public final class HandshakeTable {
     private final SequencedSet<Slot> withoutHello = new LinkedHashSet<>();
     private final SequencedSet<Slot> pastHello = new LinkedHashSet<>();
 
-    public HandshakeTable(HandshakeContext context) {
+    public HandshakeBacklog(HandshakeContext context) {
         this.context = context;
     }
 
@@ -45,7 +45,7 @@ public final class HandshakeTable {
         return slot;
     }
 
-    void finishOrRefuseAll(Refusal refusal) {
+    void finishOrRefuseAll(HandshakeRefusal refusal) {
         List.copyOf(connections).forEach(connection -> connection.finishOrRefuse(refusal));
     }
 

@@ -30,8 +30,8 @@ import org.jspecify.annotations.Nullable;
  * The last offer may be the TCP connection itself, to which the listener commits by its answer. So a caller is never connected
  * before its listener has committed.
  */
-public abstract sealed class PendingConnection implements FrameChannel.Listener
-        permits InboundConnection, OutboundConnection {
+public abstract sealed class HandshakeStateMachine implements FrameChannel.Listener
+        permits InboundHandshake, OutboundHandshake {
     public static final int FIRST_TRANSPORT_FIELD = 16;
 
     /** The name of the path that is the handshake's own connection. */
@@ -70,8 +70,8 @@ public abstract sealed class PendingConnection implements FrameChannel.Listener
 
     final HandshakeContext context;
     final EventLoop loop;
-    final LocalIdentity self;
-    final PathPolicy paths;
+    final HandshakeCredentials self;
+    final AvailablePaths paths;
     final ConnectionOwner owner;
     final EventLoop.Timer deadline;
 
@@ -79,7 +79,7 @@ public abstract sealed class PendingConnection implements FrameChannel.Listener
     HandshakeLink link;
 
     @Nullable
-    Handshake handshake;
+    HandshakeAuthenticator handshake;
 
     /** The channel that is being tried. */
     @Nullable
@@ -93,7 +93,7 @@ public abstract sealed class PendingConnection implements FrameChannel.Listener
     long round;
     boolean isOver;
 
-    PendingConnection(HandshakeContext context, ConnectionOwner owner) {
+    HandshakeStateMachine(HandshakeContext context, ConnectionOwner owner) {
         this.context = context;
         this.loop = context.loop;
         this.self = context.self;
@@ -112,7 +112,7 @@ public abstract sealed class PendingConnection implements FrameChannel.Listener
         return Objects.requireNonNull(link);
     }
 
-    final Handshake handshake() {
+    final HandshakeAuthenticator handshake() {
         return Objects.requireNonNull(handshake);
     }
 
@@ -175,7 +175,7 @@ public abstract sealed class PendingConnection implements FrameChannel.Listener
     }
 
     /** Tells a peer that has been heard from why this handshake ends, and lets go of the link and the channel. */
-    final void hangUp(@Nullable Refusal refusal) {
+    final void hangUp(@Nullable HandshakeRefusal refusal) {
         HandshakeLink old = link;
         link = null;
         if (old != null) {

@@ -11,11 +11,11 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** The listening end of a handshake. It opens a queue pair only for a caller that has proved the secret. */
-public final class InboundConnection extends PendingConnection implements HandshakeTable.Entry {
+public final class InboundHandshake extends HandshakeStateMachine implements HandshakeBacklog.Entry {
     private static final int MAX_OFFERS = 256;
 
-    private final HandshakeTable.Slot slot;
-    private final HandshakeTable table;
+    private final HandshakeBacklog.Slot slot;
+    private final HandshakeBacklog table;
     private byte[] acknowledgement = {};
 
     /** The answer to the last offer, without its round and its flags. */
@@ -29,7 +29,7 @@ public final class InboundConnection extends PendingConnection implements Handsh
     /** Whether the caller may count itself as connected. */
     private boolean isCommitted;
 
-    public InboundConnection(HandshakeContext context, ConnectionOwner owner, HandshakeTable table) {
+    public InboundHandshake(HandshakeContext context, ConnectionOwner owner, HandshakeBacklog table) {
         super(context, owner);
         this.table = table;
         this.slot = table.add(this);
@@ -65,13 +65,13 @@ public final class InboundConnection extends PendingConnection implements Handsh
     }
 
     private void onHello(HandshakeMessage.Received hello) {
-        Refusal objection = self.objectionTo(hello);
+        HandshakeRefusal objection = self.objectionTo(hello);
         if (objection != null) {
             link().send(self.refuse(hello.message(), objection));
             refuse(objection);
             return;
         }
-        handshake = Handshake.ofListener(self, hello.message());
+        handshake = HandshakeAuthenticator.ofListener(self, hello.message());
         context.inboundByPeer
                 .computeIfAbsent(handshake.peer(), _ -> new LinkedHashSet<>())
                 .add(this);
@@ -111,11 +111,11 @@ public final class InboundConnection extends PendingConnection implements Handsh
         try {
             if (!owner.mayProceed(handshake().peer())) answerFlags = MUST_WAIT;
             else if (theirs.bytes(DEVICES).length > 0) takeDevice();
-            else if (paths.tcp() != PathPolicy.Tcp.REFUSED && isOnTcp()) answer = owner.fieldsFor(null);
+            else if (paths.tcp() != AvailablePaths.Tcp.REFUSED && isOnTcp()) answer = owner.fieldsFor(null);
             else throw new RdmaException(RdmaException.Kind.REFUSED, "it does not take TCP");
             return true;
         } catch (RdmaException refusal) {
-            refuse(Refusal.forGood(String.valueOf(refusal.getMessage())));
+            refuse(HandshakeRefusal.forGood(String.valueOf(refusal.getMessage())));
             return false;
         }
     }
@@ -211,18 +211,18 @@ public final class InboundConnection extends PendingConnection implements Handsh
         if (isCommitted && !isOver) poll();
         if (isOver) return;
         context.expired++;
-        fail(Refusal.FORGOTTEN, "the handshake did not end in time", null);
+        fail(HandshakeRefusal.FORGOTTEN, "the handshake did not end in time", null);
     }
 
     @Override
     public void evict() {
         context.expired++;
 
-        fail(Refusal.FORGOTTEN, "it was too slow for a crowded listener", null);
+        fail(HandshakeRefusal.FORGOTTEN, "it was too slow for a crowded listener", null);
     }
 
     /** Ends it now: as a connection if this end has committed, since the caller may be sending, and otherwise with the refusal. */
-    void finishOrRefuse(Refusal refusal) {
+    void finishOrRefuse(HandshakeRefusal refusal) {
         if (isOver) return;
         if (isCommitted) confirm();
         else refuse(refusal);
@@ -235,12 +235,12 @@ public final class InboundConnection extends PendingConnection implements Handsh
         hangUp(null);
     }
 
-    void refuse(Refusal refusal) {
+    void refuse(HandshakeRefusal refusal) {
         if (refusal.isFinal()) context.refused++;
         fail(refusal, refusal.reason(), null);
     }
 
-    private void fail(@Nullable Refusal refusal, @Nullable String why, @Nullable IOException cause) {
+    private void fail(@Nullable HandshakeRefusal refusal, @Nullable String why, @Nullable IOException cause) {
         if (isOver) return;
         // A caller that says goodbye has mostly found that it is connected already.
         if (isOnTcp() && (refusal != null || cause != null)) context.turnedAway++;

@@ -16,14 +16,14 @@ import org.jspecify.annotations.Nullable;
  * @param channels opens a channel on a device, or throws {@link RdmaException}
  * @param contextState null only if there are no devices
  */
-public record PathPolicy(
+public record AvailablePaths(
         Tcp tcp,
         List<Adapter> adapters,
         List<String> unusable,
         Function<Adapter, VerbsFrameChannel> channels,
         @Nullable ContextState contextState) {
     /** For a service that wants only the TCP connection of the handshake. */
-    public static final PathPolicy TCP_ONLY = new PathPolicy(
+    public static final AvailablePaths TCP_ONLY = new AvailablePaths(
             Tcp.LAST_RESORT,
             List.of(),
             List.of(),

@@ -6,7 +6,7 @@ import org.jspecify.annotations.Nullable;
  * Decides how long each test of a run is measured, and how long it may wait for the JIT compiler before that. Tests
  * that the user has named each get their own time. The tests of the overview share one deadline.
  */
-final class MeasurementSchedule {
+final class TestTimeBudget {
     private static final double NAMED_TEST_SECONDS = 0.5;
     private static final double MAX_WARM_UP_SECONDS = 5;
     private static final double WARM_UP_FACTOR = 30;
@@ -25,7 +25,7 @@ final class MeasurementSchedule {
     private final int tests;
 
     /** The two times are the user's options, and are null where the user gave none. */
-    MeasurementSchedule(boolean isOverview, int tests, @Nullable Double seconds, @Nullable Double warmUpSeconds) {
+    TestTimeBudget(boolean isOverview, int tests, @Nullable Double seconds, @Nullable Double warmUpSeconds) {
         this.isOverview = isOverview;
         this.tests = tests;
         this.seconds = seconds != null ? seconds : isOverview ? OVERVIEW_TEST_SECONDS : NAMED_TEST_SECONDS;

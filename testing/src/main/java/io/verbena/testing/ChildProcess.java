@@ -14,7 +14,7 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /** A real child process for a test. Every wait on it has a deadline, and closing it kills it and its descendants. */
-public final class Child implements AutoCloseable {
+public final class ChildProcess implements AutoCloseable {
     private static final Duration TIMEOUT = Duration.ofSeconds(Long.getLong("verbena.test.timeout", 60));
 
     private final List<String> command;
@@ -23,26 +23,26 @@ public final class Child implements AutoCloseable {
     private final Lines errors;
 
     /** Wraps a process that is already running. The command is used only in failure messages. */
-    public Child(List<String> command, Process process) {
+    public ChildProcess(List<String> command, Process process) {
         this.command = command;
         this.process = process;
         output = new Lines(process.inputReader(UTF_8));
         errors = new Lines(process.errorReader(UTF_8));
     }
 
-    public static Child start(ProcessBuilder builder) {
+    public static ChildProcess start(ProcessBuilder builder) {
         try {
-            return new Child(builder.command(), builder.start());
+            return new ChildProcess(builder.command(), builder.start());
         } catch (IOException failure) {
             throw new UncheckedIOException(failure);
         }
     }
 
-    public static Child start(List<String> command) {
+    public static ChildProcess start(List<String> command) {
         return start(new ProcessBuilder(command));
     }
 
-    public static Child java(Class<?> main, String... arguments) {
+    public static ChildProcess java(Class<?> main, String... arguments) {
         return start(javaCommand(main, arguments));
     }
 
@@ -114,7 +114,7 @@ public final class Child implements AutoCloseable {
     }
 
     /** Waits for the process to exit, and fails unless its status is 0. */
-    public Child awaitSuccess() throws InterruptedException {
+    public ChildProcess awaitSuccess() throws InterruptedException {
         if (awaitExit() != 0) throw new AssertionError("Exit status " + process.exitValue() + ": " + this);
         return this;
     }
@@ -151,7 +151,7 @@ public final class Child implements AutoCloseable {
     }
 
     private void signal(String name) throws InterruptedException {
-        try (Child kill = start(List.of("sh", "-c", "kill -" + name + " " + pid()))) {
+        try (ChildProcess kill = start(List.of("sh", "-c", "kill -" + name + " " + pid()))) {
             kill.awaitSuccess();
         }
     }
@@ -211,7 +211,7 @@ public final class Child implements AutoCloseable {
                         return lines.get(examined - 1).substring(prefix.length());
                 }
             }
-            throw new AssertionError("No line begins with '" + prefix + "': " + Child.this);
+            throw new AssertionError("No line begins with '" + prefix + "': " + ChildProcess.this);
         }
     }
 }

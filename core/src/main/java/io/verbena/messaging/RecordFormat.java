@@ -13,7 +13,7 @@ import java.lang.foreign.ValueLayout;
  * kind:1 | flags:1 | length of the body:2 | checksum:4 | id:16, if flagged | body
  * </pre>
  */
-final class Records {
+final class RecordFormat {
     static final ValueLayout.OfLong WORD = JAVA_LONG_UNALIGNED.withOrder(LITTLE_ENDIAN);
 
     /** The body is a whole small message. */
@@ -44,7 +44,7 @@ final class Records {
     static final int MAX_EAGER_BYTES = 8192;
     static final int MAX_CHUNK_BYTES = 1 << 20;
 
-    private Records() {}
+    private RecordFormat() {}
 
     static long header(int kind, int flags, int bodyBytes, int checksum) {
         return (long) checksum << 32 | (long) bodyBytes << 16 | (long) flags << 8 | kind;

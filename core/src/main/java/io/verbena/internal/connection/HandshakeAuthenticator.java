@@ -6,13 +6,13 @@ import java.util.UUID;
  * Signs the messages of one handshake, and tells the peer's from all others. Each end signs the other's fresh nonce, which
  * proves the secret: the listener does so in its acknowledgement, and the caller in its first offer.
  */
-public final class Handshake {
-    private final LocalIdentity self;
+public final class HandshakeAuthenticator {
+    private final HandshakeCredentials self;
     private final UUID callerNonce;
     private UUID listenerNonce;
     private UUID peer;
 
-    private Handshake(LocalIdentity self, UUID peer, UUID callerNonce, UUID listenerNonce) {
+    private HandshakeAuthenticator(HandshakeCredentials self, UUID peer, UUID callerNonce, UUID listenerNonce) {
         this.self = self;
         this.peer = peer;
         this.callerNonce = callerNonce;
@@ -20,12 +20,12 @@ public final class Handshake {
     }
 
     /** Begins a call. The peer is {@link HandshakeMessage#NOBODY} if whoever answers will do. */
-    public static Handshake ofCaller(LocalIdentity self, UUID peer) {
-        return new Handshake(self, peer, self.platform.randomUuid(), HandshakeMessage.NOBODY);
+    public static HandshakeAuthenticator ofCaller(HandshakeCredentials self, UUID peer) {
+        return new HandshakeAuthenticator(self, peer, self.platform.randomUuid(), HandshakeMessage.NOBODY);
     }
 
-    public static Handshake ofListener(LocalIdentity self, HandshakeMessage hello) {
-        return new Handshake(self, hello.from(), hello.callerNonce(), self.platform.randomUuid());
+    public static HandshakeAuthenticator ofListener(HandshakeCredentials self, HandshakeMessage hello) {
+        return new HandshakeAuthenticator(self, hello.from(), hello.callerNonce(), self.platform.randomUuid());
     }
 
     public byte[] encode(HandshakeMessage.Step step, HandshakeFields fields) {
@@ -33,7 +33,7 @@ public final class Handshake {
                 .encode(self.secret);
     }
 
-    byte[] encode(Refusal refusal) {
+    byte[] encode(HandshakeRefusal refusal) {
         return self.refusal(peer, callerNonce, listenerNonce, refusal);
     }
 

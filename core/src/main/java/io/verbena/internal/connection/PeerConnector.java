@@ -34,8 +34,8 @@ import org.jspecify.annotations.Nullable;
  * Connects an endpoint that keeps one channel to each peer, whichever end calls, by address or by host and port. If two
  * endpoints call each other at once, the call of the lower identity wins. One thread at a time.
  */
-public final class Connector {
-    public static final CounterSchema<Connector> COUNTERS = HandshakeContext.COUNTERS.within(it -> it.context);
+public final class PeerConnector {
+    public static final CounterSchema<PeerConnector> COUNTERS = HandshakeContext.COUNTERS.within(it -> it.context);
 
     /** The size of a receive. It is no power of two, so that the buffers do not all fall on the same cache sets. */
     public static final int FRAME_BYTES = 8192 + 64;
@@ -62,7 +62,8 @@ public final class Connector {
         void onEstablished(EstablishedConnection connection);
     }
 
-    public record Settings(LocalIdentity.Service service, int maxPeers, int receiveDepth, int connectServiceLevel) {}
+    public record Settings(
+            HandshakeCredentials.Service service, int maxPeers, int receiveDepth, int connectServiceLevel) {}
 
     final HandshakeContext context;
     final Owner owner;
@@ -83,7 +84,7 @@ public final class Connector {
     private boolean isListening = true;
 
     /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} none can. */
-    public Connector(Context shared, EventLoop loop, Settings settings, Owner owner) {
+    public PeerConnector(Context shared, EventLoop loop, Settings settings, Owner owner) {
         this.contextState = InternalAccess.contextState(shared);
         this.options = shared.options();
         this.owner = owner;
@@ -96,10 +97,10 @@ public final class Connector {
         List<String> unusable = new ArrayList<>();
         this.context = new HandshakeContext(
                 loop,
-                new LocalIdentity(settings.service, contextState.platform, options),
-                new PathPolicy(PathPolicy.Tcp.REFUSED, usable, unusable, this::openChannel, contextState),
+                new HandshakeCredentials(settings.service, contextState.platform, options),
+                new AvailablePaths(AvailablePaths.Tcp.REFUSED, usable, unusable, this::openChannel, contextState),
                 options.connectTimeout());
-        context.maxPastHello = Math.max(HandshakeTable.MAX_WITHOUT_HELLO, settings.maxPeers);
+        context.maxPastHello = Math.max(HandshakeBacklog.MAX_WITHOUT_HELLO, settings.maxPeers);
         context.hasOneConnectionPerPeer = true;
         this.datagrams = new DatagramHandshakes(
                 context,
@@ -239,8 +240,8 @@ public final class Connector {
     /** Closes the listeners, and takes no new callers. This end can still connect to others. */
     public void stopListening() {
         isListening = false;
-        datagrams.table.finishOrRefuseAll(Refusal.forGood(CLOSING));
-        acceptors.forEach(acceptor -> acceptor.close(Refusal.forGood(CLOSING)));
+        datagrams.table.finishOrRefuseAll(HandshakeRefusal.forGood(CLOSING));
+        acceptors.forEach(acceptor -> acceptor.close(HandshakeRefusal.forGood(CLOSING)));
     }
 
     /** Takes no new peers, and ends the calls that have yet to learn who their peer is. Other calls go on. */
@@ -291,7 +292,7 @@ public final class Connector {
         @Override
         public void onEstablished(EstablishedConnection connection) {
             leave();
-            Connector.this.onEstablished(connection);
+            PeerConnector.this.onEstablished(connection);
         }
 
         @Override

@@ -8,7 +8,7 @@ import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** One end of handshakes: who it is, which service it is for, and the secret that its peers must know. */
-public final class LocalIdentity {
+public final class HandshakeCredentials {
     /** What a peer may connect for. The codes are on the wire. */
     public enum Service {
         MESSAGING(1),
@@ -32,7 +32,7 @@ public final class LocalIdentity {
     final Platform platform;
     final @Nullable Secret secret;
 
-    public LocalIdentity(Service service, Platform platform, ContextOptions options) {
+    public HandshakeCredentials(Service service, Platform platform, ContextOptions options) {
         this.identity = platform.randomUuid();
         this.service = service;
         this.platform = platform;
@@ -46,7 +46,7 @@ public final class LocalIdentity {
 
     /** Returns why the sender of this hello may not connect, in words for that sender, or null if it may. */
     @Nullable
-    Refusal objectionTo(HandshakeMessage.Received hello) {
+    HandshakeRefusal objectionTo(HandshakeMessage.Received hello) {
         String reason = switch (hello.proof()) {
             case MISSING -> "it needs a secret. Give this end the same one";
             case WRONG -> "it has another secret. Give both ends the same one";
@@ -57,16 +57,16 @@ public final class LocalIdentity {
                 yield "its service is " + service.name().toLowerCase(Locale.ROOT) + ". Check the port";
             }
         };
-        return reason == null ? null : Refusal.forGood(reason);
+        return reason == null ? null : HandshakeRefusal.forGood(reason);
     }
 
     /** Returns the reply to a message that has no handshake here. */
-    byte[] refuse(HandshakeMessage message, Refusal refusal) {
+    byte[] refuse(HandshakeMessage message, HandshakeRefusal refusal) {
         return refusal(message.from(), message.callerNonce(), message.listenerNonce(), refusal);
     }
 
     /** A refusal is not signed, because its reader may be a stranger. */
-    byte[] refusal(UUID to, UUID callerNonce, UUID listenerNonce, Refusal refusal) {
+    byte[] refusal(UUID to, UUID callerNonce, UUID listenerNonce, HandshakeRefusal refusal) {
         return new HandshakeMessage(
                         HandshakeMessage.Step.REFUSAL,
                         service.code,

@@ -23,7 +23,7 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** The calling end of a handshake. It tries one path after another, and begins again if the listener has dropped the handshake. */
-public final class OutboundConnection extends PendingConnection {
+public final class OutboundHandshake extends HandshakeStateMachine {
     private static final long FIRST_RETRY_NANOS = MILLISECONDS.toNanos(20);
     private static final long MAX_RETRY_NANOS = MILLISECONDS.toNanos(300);
 
@@ -63,7 +63,7 @@ public final class OutboundConnection extends PendingConnection {
     private long probedAt;
 
     /** The time runs from now. The owner may hear of a failure within the call that dials. */
-    public OutboundConnection(HandshakeContext context, ConnectionOwner owner, Duration timeout) {
+    public OutboundHandshake(HandshakeContext context, ConnectionOwner owner, Duration timeout) {
         super(context, owner);
         this.timeout = timeout;
         this.retry = loop.newTimer(this::onRetry);
@@ -99,7 +99,7 @@ public final class OutboundConnection extends PendingConnection {
 
     /** The hello is ready before the connection is, because a stream's listener takes a slow client for plain TCP. */
     private void begin() {
-        handshake = Handshake.ofCaller(self, peer);
+        handshake = HandshakeAuthenticator.ofCaller(self, peer);
         request = handshake.encode(HandshakeMessage.Step.HELLO, introduction());
         openLink.run();
     }
@@ -167,9 +167,9 @@ public final class OutboundConnection extends PendingConnection {
         if (!handshake().accepts(received)) {
             onUnexpectedMessage();
         } else if (message.step() == HandshakeMessage.Step.REFUSAL) {
-            onRefused(Refusal.in(fields));
+            onRefused(HandshakeRefusal.in(fields));
         } else if (received.version() < HandshakeMessage.VERSION) {
-            fail(RdmaException.Kind.UNSUPPORTED, "%s %s.".formatted(peerName, LocalIdentity.OLDER_RELEASE));
+            fail(RdmaException.Kind.UNSUPPORTED, "%s %s.".formatted(peerName, HandshakeCredentials.OLDER_RELEASE));
         } else if (message.step() == HandshakeMessage.Step.ACKNOWLEDGEMENT && stage == Stage.HELLO_SENT) {
             onAcknowledged(fields);
         } else if (message.step() == HandshakeMessage.Step.ANSWER) {
@@ -183,14 +183,14 @@ public final class OutboundConnection extends PendingConnection {
         }
     }
 
-    private void onRefused(Refusal refusal) {
+    private void onRefused(HandshakeRefusal refusal) {
         if (refusal.isFinal())
             fail(RdmaException.Kind.REFUSED, "%s refuses: %s.".formatted(peerName, refusal.reason()));
         else restart();
     }
 
     private void restart() {
-        hangUp(Refusal.FORGOTTEN);
+        hangUp(HandshakeRefusal.FORGOTTEN);
         stage = Stage.CONNECTING;
         retryLater();
     }
@@ -203,8 +203,8 @@ public final class OutboundConnection extends PendingConnection {
             boolean isKnown = code >= 0 && code < PeerAddress.KINDS.size();
             kinds.add(isKnown && allowsPeerKind.test(PeerAddress.KINDS.get(code)) ? PeerAddress.KINDS.get(code) : null);
         }
-        PathPolicy.Tcp[] policies = PathPolicy.Tcp.values();
-        PathPolicy.Tcp peerTcp = policies[Math.min(fields.byteAt(TCP_POLICY, 0), policies.length - 1)];
+        AvailablePaths.Tcp[] policies = AvailablePaths.Tcp.values();
+        AvailablePaths.Tcp peerTcp = policies[Math.min(fields.byteAt(TCP_POLICY, 0), policies.length - 1)];
         selector = new PathSelector(paths, peerTcp, kinds, self.platform.isOtherHost(peerHostId));
         retryNanos = FIRST_RETRY_NANOS;
         offerNext();
@@ -354,7 +354,7 @@ public final class OutboundConnection extends PendingConnection {
 
     private void failForNoPath() {
         String reasons = String.join("; ", selector().passedOver);
-        String tcp = paths.tcp() == PathPolicy.Tcp.REFUSED
+        String tcp = paths.tcp() == AvailablePaths.Tcp.REFUSED
                 ? ""
                 : (reasons.isEmpty() ? "" : "; ") + "the peer has named a device, and does not take TCP";
         fail(RdmaException.Kind.UNAVAILABLE, "Cannot reach %s: %s%s.".formatted(peerName, reasons, tcp));
@@ -401,7 +401,7 @@ public final class OutboundConnection extends PendingConnection {
     public void cancel() {
         if (isOver) return;
         end();
-        hangUp(stage == Stage.HELLO_SENT ? null : Refusal.FORGOTTEN);
+        hangUp(stage == Stage.HELLO_SENT ? null : HandshakeRefusal.FORGOTTEN);
     }
 
     @Override
