@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import io.verbena.base.Poller;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
@@ -19,6 +20,9 @@ import java.util.function.Function;
 public final class EventLoop {
     private static final long TICK_NANOS = 250_000;
     private static final int MAX_POLLS_PER_CLOCK_READ = 16;
+
+    /** The limit lets the queues be polled in between, while thousands of sockets have news. */
+    private static final int MAX_SIGNALS_PER_TICK = 64;
 
     private final Platform platform;
     private final TimerHeap timers = new TimerHeap();
@@ -60,14 +64,22 @@ public final class EventLoop {
         return true;
     }
 
-    /** Runs the signals, and the timers that were due when the tick began. Returns how many. */
+    /** Runs the signals that have been raised, up to a limit, and the timers that were due. Returns how many. */
     public int tick() {
         int work = 0;
-        for (int left = raised.isEmpty() ? 0 : raised.size(); left > 0; left--, work++)
+        for (int left = raised.isEmpty() ? 0 : signalsForTick(); left > 0; left--, work++)
             raised.remove().deliver();
         for (int left = timers.size(); left > 0 && isDue(); left--, work++)
             timers.first().fire();
         return work;
+    }
+
+    /** They are counted beforehand, so that a signal that raises itself again waits for the next tick. */
+    private int signalsForTick() {
+        int count = 0;
+        for (Iterator<Signal> each = raised.iterator(); count < MAX_SIGNALS_PER_TICK && each.hasNext(); each.next())
+            count++;
+        return count;
     }
 
     private boolean isDue() {
