@@ -18,12 +18,15 @@ import java.util.stream.Stream;
 
 /**
  * Prints the microseconds per peer when many connect at once to a listener in another process and send it a message, or when
- * they close at once. Both JVMs are cold. It fails unless every peer gets the best device. The arguments are the seconds;
+ * they close at once. Smaller crowds warm both JVMs up first. It fails unless every peer gets the best device. The arguments are the seconds;
  * {@code tcp} or {@code address} for the two ways to connect, or {@code close}; and the count.
  */
 public final class ConnectStormBenchmark implements EndpointHandler {
     /** Each context stands for a process, with its own devices and their threads. */
     private static final int CALLERS_PER_CONTEXT = 100;
+
+    private static final int WARM_UP_ROUNDS = 12;
+    private static final int WARM_UP_PEERS = 400;
 
     private int delivered;
     private int disconnected;
@@ -52,6 +55,8 @@ public final class ConnectStormBenchmark implements EndpointHandler {
             int port = Integer.parseInt(listener.inputReader().readLine());
             EndpointAddress address =
                     EndpointAddress.parse(listener.inputReader().readLine());
+            for (int i = 0; i < WARM_UP_ROUNDS; i++)
+                new ConnectStormBenchmark().run(arguments[1], WARM_UP_PEERS, port, address);
             System.out.println(new ConnectStormBenchmark().run(arguments[1], count, port, address) / 1000.0 / count);
         } finally {
             listener.destroyForcibly();
@@ -60,8 +65,10 @@ public final class ConnectStormBenchmark implements EndpointHandler {
 
     /** It ends with its parent, whose pipe then closes. */
     private static void listen(int count) throws IOException {
-        EndpointOptions options =
-                EndpointOptions.builder().maxPeers(count).inboxDepth(count + 1).build();
+        EndpointOptions options = EndpointOptions.builder()
+                .maxPeers(count + WARM_UP_PEERS)
+                .inboxDepth(count + WARM_UP_ROUNDS * WARM_UP_PEERS + 1)
+                .build();
         BlockingEndpoint endpoint = BlockingEndpoint.open(Context.open(), options);
         System.out.println(endpoint.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0))
                 .getPort());
