@@ -369,6 +369,10 @@
                   <exclude>io.verbena.base.Processors</exclude>
                   <exclude>io.verbena.base.Sizes</exclude>
                 </excludes>
+                <!-- japicmp looks up the release's internal superclasses in the new jar, where they have moved. -->
+                <ignoreMissingClassesByRegularExpressions>
+                  <expression>io[.]verbena[.].*</expression>
+                </ignoreMissingClassesByRegularExpressions>
                 <onlyModified>true</onlyModified>
                 <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
                 <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>
