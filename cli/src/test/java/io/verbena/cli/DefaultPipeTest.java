@@ -23,8 +23,7 @@ class DefaultPipeTest {
                         "-c",
                         "echo text | "
                                 + SoftRoceGuest.quote(Cli.command("pipe " + listener.awaitError("listening on ")))))) {
-            assertThat(sender.awaitSuccess().errors())
-                    .containsExactly("path: tcp (shm: at the peer, no device suits shm)");
+            assertThat(sender.awaitSuccess().errors()).containsExactly("path: tcp (shm: the peer does not use shm)");
             assertThat(listener.awaitSuccess().output()).containsExactly("text");
         }
     }
