@@ -139,8 +139,9 @@ class UdpNetworkTest {
 
     /** Options, the packets to lose, and the path as the connecting end and the listener tell it. */
     static Stream<Arguments> pipes() {
-        String udp = "udp (shm: the peer is on another host, or in another network namespace)";
-        String tcp = "tcp (shm: the peer is on another host)";
+        String why = " (shm: the peer is on another host, or in another network namespace)";
+        String udp = "udp" + why;
+        String tcp = "tcp" + why;
         return Stream.of(
                 arguments("--via messaging", "udp dport 4791", udp, udp),
                 arguments("--via multirail", "udp dport 4791", udp, "udp"),
