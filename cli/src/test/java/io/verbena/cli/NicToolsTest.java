@@ -20,7 +20,9 @@ class NicToolsTest {
             await_port() { for _ in $(seq 1500); do ss -ltn | grep -q ":$1 " && return; sleep 0.2; done; false; }
             """.formatted(SoftRoceGuest.quote(ChildProcess.javaCommand(Verbena.class)));
 
+    /** It is long because each run starts a JVM in the guest. */
     @Test
+    @Tag("long")
     void pingpongFacesRdmaCoresProgramsAsClientAndAsServer() throws InterruptedException {
         List<String> output = inGuest("""
                 for type in rc uc ud; do
