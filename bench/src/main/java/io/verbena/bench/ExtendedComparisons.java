@@ -58,7 +58,7 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                 atTenTimes("connecting at once by host and port", ConnectStormBenchmark.class, "tcp", 400),
                 atTenTimes("connecting at once by address", ConnectStormBenchmark.class, "address", 400),
                 atTenTimes("closing at once", ConnectStormBenchmark.class, "close", 400),
-                atTenTimes("connecting a stream", ScalingBenchmark.class, "streams", 40),
+                atTenTimes("connecting a stream", ScalingBenchmark.class, "streams", 30),
                 atTenTimes("connecting a queue pair", ScalingBenchmark.class, "pairs", 1000),
                 atTenTimes("registering a region", ScalingBenchmark.class, "registrations", 1000),
                 atTenTimes("looking up a region", ScalingBenchmark.class, "lookups", 1000),
