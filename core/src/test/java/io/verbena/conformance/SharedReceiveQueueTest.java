@@ -60,6 +60,24 @@ class SharedReceiveQueueTest extends ConformanceBase {
     }
 
     @Test
+    void aPairThatFailsWhileItWaitsLeavesTheNextReceiveToTheOthers() {
+        Rc failing = connectShared();
+        Rc healthy = connectShared();
+        failing.near().trySend(1, near.memory, 0, 8);
+        near.expectNothing();
+        healthy.near().trySend(2, near.memory, 0, 8);
+        near.expectNothing();
+        failing.near().close();
+        failing.far().modify(QueuePairState.ERROR);
+
+        post(1);
+
+        near.expect(2, Opcode.SEND);
+        assertThat(far.expect(0, Opcode.RECEIVE).queuePairNumber())
+                .isEqualTo(healthy.far().number());
+    }
+
+    @Test
     void fallingBelowTheLimitGivesOneEventAndDisarms() throws InterruptedException {
         Rc rc = connectShared();
         post(6);

@@ -210,12 +210,19 @@ final class Responder extends WorkerTask {
     }
 
     @Override
+    boolean isBlocked() {
+        return lacksReceive;
+    }
+
+    @Override
     long runTimers(long now) {
         if (isRemoved || !lacksReceive || pair.state() == QueuePairState.ERROR) return WorkerService.NEVER;
         channel.setRnrHeartbeat(++heartbeats);
         int retries = channel.rnrRetries();
+        // A shared receive wakes only one waiter, which may have ended meanwhile, so the others look again from time to
+        // time.
         if (retries == QueuePairSettings.RNR_RETRY_FOREVER)
-            return channel.wantsHeartbeat() ? ChannelFile.HEARTBEAT_NANOS : WorkerService.NEVER;
+            return channel.wantsHeartbeat() || receiver.isShared() ? ChannelFile.HEARTBEAT_NANOS : WorkerService.NEVER;
         long period =
                 QueuePairSettings.rnrDelayNanos(pair.settings().attributes().minRnrTimer());
         long delay = receiveTimer.check(now, requests.position(), period, retries);

@@ -20,6 +20,11 @@ final class ShmWorker extends Worker {
     private WorkerTask[] active = new WorkerTask[4];
     private int activeCount;
 
+    /** The blocked tasks that are not polled, and have a deadline. A task that has been woken leaves at its deadline. */
+    private final List<WorkerTask> scheduled = new ArrayList<>();
+
+    private long firstDueAt;
+
     ShmWorker(WorkerService service, DeviceDirectory directory, int index) {
         super(service);
         this.directory = directory;
@@ -117,8 +122,12 @@ final class ShmWorker extends Worker {
         return directory.isRung(index) ? 0 : delay;
     }
 
-    /** Stops polling tasks with no timer and no work since the last call. Returns the time to the next deadline. */
+    /**
+     * Stops polling the tasks that have had no work since the last call, and are blocked or have no timer. Returns the time to
+     * the next deadline.
+     */
     private long deactivateIdleTasks(long now) {
+        if (!scheduled.isEmpty() && now - firstDueAt >= 0) activateDueTasks(now);
         for (int i = 0; i < activeCount; i++) {
             if (!active[i].hasWorked) active[i].armDoorbell();
         }
@@ -130,14 +139,39 @@ final class ShmWorker extends Worker {
             int work = progressOf(task, RECHECK_BUDGET);
             long delay = task.runTimers(now);
             minDelay = Math.min(minDelay, work > 0 ? 0 : delay);
-            if (task.isRemoved || (!task.hasWorked && work == 0 && delay == WorkerService.NEVER)) {
+            boolean isIdle = !task.hasWorked && work == 0;
+            boolean isBlocked = isIdle && delay != WorkerService.NEVER && task.isBlocked();
+            if (isBlocked) schedule(task, now + delay);
+            if (task.isRemoved || isBlocked || (isIdle && delay == WorkerService.NEVER)) {
                 task.isActive = false;
                 active[i] = active[--activeCount];
                 Arrays.fill(active, activeCount, activeCount + 1, null);
             }
             task.hasWorked = work > 0;
         }
-        return minDelay;
+        return scheduled.isEmpty() ? minDelay : Math.clamp(firstDueAt - now, 0, minDelay);
+    }
+
+    private void schedule(WorkerTask task, long dueAt) {
+        if (scheduled.isEmpty() || dueAt - firstDueAt < 0) firstDueAt = dueAt;
+        if (!task.isScheduled) scheduled.add(task);
+        task.isScheduled = true;
+        task.dueAt = dueAt;
+    }
+
+    private void activateDueTasks(long now) {
+        firstDueAt = now + WorkerService.NEVER;
+        for (int i = scheduled.size() - 1; i >= 0; i--) {
+            WorkerTask task = scheduled.get(i);
+            if (task.dueAt - now > 0) {
+                if (task.dueAt - firstDueAt < 0) firstDueAt = task.dueAt;
+                continue;
+            }
+            if (!task.isActive) addActive(task);
+            task.isScheduled = false;
+            scheduled.set(i, scheduled.getLast());
+            scheduled.removeLast();
+        }
     }
 
     @Override

@@ -7,10 +7,12 @@ abstract class WorkerTask {
     final ShmWorker worker;
     final int doorbellId;
 
-    // Only ShmWorker changes these three.
+    // Only ShmWorker changes these.
     boolean isActive;
     boolean hasWorked;
     boolean isRemoved;
+    boolean isScheduled;
+    long dueAt;
 
     WorkerTask(ShmWorker worker) {
         this.worker = worker;
@@ -32,6 +34,11 @@ abstract class WorkerTask {
     /** Returns 0 if a timer fired, and otherwise the time to the next deadline or {@link WorkerService#NEVER}. */
     long runTimers(long now) {
         return WorkerService.NEVER;
+    }
+
+    /** Whether the task need not be polled before its next deadline, because it will be woken when it can go on. */
+    boolean isBlocked() {
+        return false;
     }
 
     /** Makes the worker poll this task soon. Any thread may call this method, with any lock or none. */

@@ -79,6 +79,11 @@ public final class ReceiveFiller {
         return (hasClaimed || receives.oldestCapacity() >= bytes) && claim() && capacity() >= bytes;
     }
 
+    /** Whether the receives come from a shared receive queue. */
+    public boolean isShared() {
+        return receives instanceof SoftSharedReceiveQueue;
+    }
+
     public long capacity() {
         return claimed.pieces.totalBytes();
     }
@@ -130,7 +135,7 @@ public final class ReceiveFiller {
     /** Flushes the receives of a queue pair in ERROR, and returns how many. A shared queue keeps unclaimed receives. */
     public int flush() {
         int flushed = 0;
-        boolean shared = receives instanceof SoftSharedReceiveQueue;
+        boolean shared = isShared();
         for (; hasClaimed || (!shared && receives.count() > 0 && claim()); flushed++) fail(Status.WR_FLUSH_ERR);
         if (shared && !hasReportedLastWqe) pair.raise(EventType.QP_LAST_WQE_REACHED);
         hasReportedLastWqe = true;
@@ -139,7 +144,7 @@ public final class ReceiveFiller {
 
     /** Discards the queue pair's receives. A claimed shared receive is flushed, so that the user gets it back. */
     void reset() {
-        if (!(receives instanceof SoftSharedReceiveQueue)) receives.clear();
+        if (!isShared()) receives.clear();
         else if (hasClaimed)
             completions.add(claimed.tag, WorkCompletion.outcome(number, 0, Status.WR_FLUSH_ERR.code()), 0, 0, false);
         receives.removeWaiter(this);

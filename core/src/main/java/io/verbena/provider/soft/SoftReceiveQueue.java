@@ -3,8 +3,8 @@ package io.verbena.provider.soft;
 import io.verbena.internal.util.PowersOfTwo;
 import io.verbena.provider.spi.ScatterGatherList;
 import io.verbena.provider.spi.WorkRequest;
-import java.util.ArrayList;
-import java.util.List;
+import java.util.ArrayDeque;
+import java.util.Queue;
 
 /** The posted receives, oldest first, and the receivers that found the queue empty. The caller provides the lock. */
 class SoftReceiveQueue {
@@ -16,7 +16,7 @@ class SoftReceiveQueue {
     final int domain;
     final int maxPieces;
 
-    private final List<ReceiveFiller> waiters = new ArrayList<>();
+    private final Queue<ReceiveFiller> waiters = new ArrayDeque<>(1);
     private final long[] entries;
     private final int stride;
     private final int mask;
@@ -45,7 +45,7 @@ class SoftReceiveQueue {
         words[at + KEY_AND_LENGTH] = (long) key << 32 | length;
         if (maxPieces > 1) words[at + 2 + KEY_AND_LENGTH] = 0;
         end++;
-        if (hasWaiters) notifyWaiters();
+        if (hasWaiters) notifyWaiters(1);
     }
 
     final void add(WorkRequest[] requests, int count) {
@@ -59,19 +59,20 @@ class SoftReceiveQueue {
                 entries[at + KEY_AND_LENGTH] = isUsed ? (long) pieces.key(piece) << 32 | pieces.length(piece) : 0;
             }
         }
-        if (hasWaiters) notifyWaiters();
+        if (hasWaiters) notifyWaiters(count);
     }
 
-    private void notifyWaiters() {
-        hasWaiters = false;
-        while (!waiters.isEmpty()) {
-            ReceiveFiller receiver = waiters.removeLast();
+    /** Each receive wakes only the receiver that has waited longest, because thousands may wait for a shared queue. */
+    private void notifyWaiters(int receives) {
+        for (int left = Math.min(receives, waiters.size()); left > 0; left--) {
+            ReceiveFiller receiver = waiters.remove();
             receiver.isWaiting = false;
             receiver.onReceivePosted.run();
         }
+        hasWaiters = !waiters.isEmpty();
     }
 
-    /** Moves the oldest receive to {@code target}. If the queue is empty, the next post notifies {@code receiver}. */
+    /** Moves the oldest receive to {@code target}. If the queue is empty, a later post notifies {@code receiver}. */
     boolean claim(ReceiveFiller receiver, WorkRequest target) {
         if (oldest == end) {
             if (!receiver.isWaiting) waiters.add(receiver);

@@ -14,6 +14,7 @@ import org.junit.jupiter.api.Test;
 @Tag("race")
 class DoorbellTest {
     private static final int INDEX = 3;
+    private static final long DEADLINE_NANOS = 1000;
 
     @AutoClose
     private final Arena arena = Arena.ofConfined();
@@ -26,6 +27,7 @@ class DoorbellTest {
 
     private final class RecordingTask extends WorkerTask {
         private boolean wasPolled;
+        private boolean isBlocked;
 
         RecordingTask() {
             super(DoorbellTest.this.worker);
@@ -35,6 +37,16 @@ class DoorbellTest {
         int progress(int budget) {
             wasPolled = true;
             return 0;
+        }
+
+        @Override
+        boolean isBlocked() {
+            return isBlocked;
+        }
+
+        @Override
+        long runTimers(long now) {
+            return DEADLINE_NANOS;
         }
     }
 
@@ -67,6 +79,22 @@ class DoorbellTest {
         tasks.getLast().wake();
 
         assertThat(polledAmong(tasks)).containsExactly(1);
+    }
+
+    @Test
+    void aBlockedTaskIsPolledOnlyWhenItIsWokenOrItsDeadlineComes() {
+        List<RecordingTask> tasks = add(3);
+        tasks.get(1).isBlocked = tasks.get(2).isBlocked = true;
+        tasks.forEach(WorkerTask::wake);
+        assertThat(worker.park(0)).isEqualTo(DEADLINE_NANOS);
+        tasks.forEach(task -> task.wasPolled = false);
+
+        worker.tick(DEADLINE_NANOS - 1);
+        assertThat(polledAmong(tasks)).containsExactly(0);
+        tasks.get(1).wake();
+        assertThat(polledAmong(tasks)).containsExactly(0, 1);
+        worker.tick(DEADLINE_NANOS);
+        assertThat(polledAmong(tasks)).containsExactly(0, 1, 2);
     }
 
     private List<RecordingTask> add(int count) {
