@@ -91,8 +91,8 @@ final class MessageSender {
     }
 
     /** Sends the message that has been written at the reserved offset, and returns its handle. */
-    long commitEager(int body, int size, int flags, long idHigh, long idLow) {
-        writeWithChecksum(RecordFormat.EAGER, body, size, flags, idHigh, idLow, false);
+    long commitEager(MemorySegment memory, int body, int size, int flags, long idHigh, long idLow) {
+        writeWithChecksum(memory, RecordFormat.EAGER, body, size, flags, idHigh, idLow, false);
         onAccepted(size);
         return handleOf(accepted++);
     }
@@ -102,7 +102,7 @@ final class MessageSender {
         int body = reserveEager(draft.size(), draft.flags);
         if (body < 0) return enqueue(draft);
         draft.gather(shared.contextState, memory(), body);
-        return commitEager(body, (int) draft.size(), draft.flags, draft.idHigh, draft.idLow);
+        return commitEager(memory(), body, (int) draft.size(), draft.flags, draft.idHigh, draft.idLow);
     }
 
     /** Reserves room for a record of any kind but EAGER. */
@@ -119,21 +119,20 @@ final class MessageSender {
         return at < 0 ? at : at + RecordFormat.bodyOffset(flags);
     }
 
-    private void writeWithChecksum(int kind, int body, int size, int flags, long idHigh, long idLow, boolean hasMore) {
-        MemorySegment memory = memory();
+    private void writeWithChecksum(
+            MemorySegment memory, int kind, int body, int size, int flags, long idHigh, long idLow, boolean hasMore) {
         int checksum = checksumFlag == 0 ? 0 : shared.checksum(memory, body, size);
         // Zero the padding, or the peer would see what the buffer last held.
         if ((size & 7) != 0) memory.set(RecordFormat.WORD, body + (size & -8L), lastWord(memory, body, size));
-        write(body, RecordFormat.header(kind, flags | checksumFlag, size, checksum), idHigh, idLow, hasMore);
+        write(memory, body, RecordFormat.header(kind, flags | checksumFlag, size, checksum), idHigh, idLow, hasMore);
     }
 
     private static long lastWord(MemorySegment memory, int body, int size) {
         return memory.get(RecordFormat.WORD, body + (size & -8L)) & ((1L << (8 * (size & 7))) - 1);
     }
 
-    private void write(int body, long header, long idHigh, long idLow, boolean hasMore) {
+    private void write(MemorySegment memory, int body, long header, long idHigh, long idLow, boolean hasMore) {
         FrameWriter writer = Objects.requireNonNull(frameWriter);
-        MemorySegment memory = writer.channel.buffer();
         int flags = RecordFormat.flags(header);
         long at = body - (long) RecordFormat.bodyOffset(flags);
         memory.set(RecordFormat.WORD, at, header);
@@ -258,7 +257,7 @@ final class MessageSender {
             send.failure = QueuedSend.unusableMemory(failure);
             return false;
         }
-        writeWithChecksum(RecordFormat.DATA, body, bytes, 0, 0, 0, true);
+        writeWithChecksum(memory(), RecordFormat.DATA, body, bytes, 0, 0, 0, true);
         track(shared.inFlightRecordPool.take(), false, null);
         return true;
     }
@@ -270,7 +269,7 @@ final class MessageSender {
         if (chunk == null) return false;
         long header =
                 RecordFormat.header(RecordFormat.CHUNK, checksumFlag, RecordFormat.CHUNK_BODY_BYTES, chunks.checksum());
-        write(body, header, 0, 0, true);
+        write(memory(), body, header, 0, 0, true);
         track(chunk, false, null);
         return true;
     }
@@ -284,7 +283,7 @@ final class MessageSender {
         InFlightRecord end =
                 withWord == null ? shared.inFlightRecordPool.take() : withWord.writeValidityWord(memory(), body);
         if (end == null) return false;
-        write(body, RecordFormat.header(RecordFormat.END, 0, bodyBytes, 0), 0, 0, true);
+        write(memory(), body, RecordFormat.header(RecordFormat.END, 0, bodyBytes, 0), 0, 0, true);
         end.number = send.number;
         track(end, true, null);
         return true;
@@ -302,7 +301,8 @@ final class MessageSender {
         int body = reserve(contents.flags, size, true);
         if (body < 0) return false;
         contents.gather(shared.contextState, memory(), body);
-        writeWithChecksum(RecordFormat.EAGER, body, size, contents.flags, contents.idHigh, contents.idLow, true);
+        writeWithChecksum(
+                memory(), RecordFormat.EAGER, body, size, contents.flags, contents.idHigh, contents.idLow, true);
         return true;
     }
 
@@ -312,7 +312,7 @@ final class MessageSender {
         if (body < 0) return false;
         memory().set(RecordFormat.WORD, body, contents.size());
         long header = RecordFormat.header(RecordFormat.ANNOUNCEMENT, contents.flags, Long.BYTES, 0);
-        write(body, header, contents.idHigh, contents.idLow, true);
+        write(memory(), body, header, contents.idHigh, contents.idLow, true);
         send.announcedAt = track(shared.inFlightRecordPool.take(), false, null);
         return true;
     }
@@ -325,7 +325,7 @@ final class MessageSender {
     private boolean issueEmpty(int kind, @Nullable RdmaException failure) {
         int body = reservePart(0, 0);
         if (body < 0) return false;
-        write(body, RecordFormat.header(kind, 0, 0, 0), 0, 0, true);
+        write(memory(), body, RecordFormat.header(kind, 0, 0, 0), 0, 0, true);
         track(shared.inFlightRecordPool.take(), failure != null, failure);
         return true;
     }

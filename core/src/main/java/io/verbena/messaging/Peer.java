@@ -80,8 +80,9 @@ public final class Peer {
     public long trySend(byte[] bytes) {
         int body = sender.reserveEager(bytes.length, 0);
         if (body < 0) return enqueue(shared.draft.add(bytes));
-        MemorySegment.copy(bytes, 0, sender.memory(), JAVA_BYTE, body, bytes.length);
-        return sender.commitEager(body, bytes.length, 0, 0, 0);
+        MemorySegment memory = sender.memory();
+        MemorySegment.copy(bytes, 0, memory, JAVA_BYTE, body, bytes.length);
+        return sender.commitEager(memory, body, bytes.length, 0, 0, 0);
     }
 
     /** Sends the buffer's remaining bytes. The buffer's position stays as it is. */
@@ -101,7 +102,7 @@ public final class Peer {
         // Eight bytes is the commonest small size, and a copy of unknown length costs several times as much.
         if (length == Long.BYTES) memory.set(JAVA_LONG_UNALIGNED, body, bytes.get(JAVA_LONG_UNALIGNED, offset));
         else MemorySegment.copy(bytes, offset, memory, body, length);
-        return sender.commitEager(body, (int) length, 0, 0, 0);
+        return sender.commitEager(memory, body, (int) length, 0, 0, 0);
     }
 
     /**
