@@ -62,7 +62,10 @@ class SharedReceiveQueueTest extends ConformanceBase {
     @Test
     void aPairThatFailsWhileItWaitsLeavesTheNextReceiveToTheOthers() {
         Rc failing = connectShared();
-        Rc healthy = connectShared();
+        // Without a timeout the sender asks for no heartbeats, which would have the receiver look again anyway.
+        Rc healthy = connect(
+                near.rc(DEFAULTS.toBuilder().timeout(0).build()),
+                far.rc(DEFAULTS.toBuilder().sharedReceiveQueue(shared).build()));
         failing.near().trySend(1, near.memory, 0, 8);
         near.expectNothing();
         healthy.near().trySend(2, near.memory, 0, 8);

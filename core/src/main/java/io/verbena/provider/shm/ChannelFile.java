@@ -134,7 +134,7 @@ final class ChannelFile {
         SharedWords.release(base + REQUESTER_RNR_RETRIES, retries);
     }
 
-    /** A requester without a timeout needs no heartbeat, which lets both processes sleep. */
+    /** A requester without a timeout needs no heartbeat. */
     boolean wantsHeartbeat() {
         return SharedWords.acquire(base + REQUESTER_WANTS_HEARTBEAT) != 0;
     }

@@ -181,6 +181,7 @@ final class Responder extends WorkerTask {
     void end(Status status) {
         if (isRemoved) return;
         channel.refuse(status);
+        if (lacksReceive) receiver.stopWaiting();
         if (!channel.isRequesterClosed()) link.ring(offer.doorbellId());
         link.removeCloseListener(closeListener);
         worker.remove(this);
@@ -219,14 +220,15 @@ final class Responder extends WorkerTask {
         if (isRemoved || !lacksReceive || pair.state() == QueuePairState.ERROR) return WorkerService.NEVER;
         channel.setRnrHeartbeat(++heartbeats);
         int retries = channel.rnrRetries();
-        // A shared receive wakes only one waiter, which may have ended meanwhile, so the others look again from time to
-        // time.
+        // All responders beat at the same moments, so that one pass of the worker serves them.
+        long untilHeartbeat = ChannelFile.HEARTBEAT_NANOS - Math.floorMod(now, ChannelFile.HEARTBEAT_NANOS);
+        // The one waiter that a shared receive wakes may not take it, so those waiters also look at each heartbeat.
         if (retries == QueuePairSettings.RNR_RETRY_FOREVER)
-            return channel.wantsHeartbeat() || receiver.isShared() ? ChannelFile.HEARTBEAT_NANOS : WorkerService.NEVER;
+            return channel.wantsHeartbeat() || receiver.isShared() ? untilHeartbeat : WorkerService.NEVER;
         long period =
                 QueuePairSettings.rnrDelayNanos(pair.settings().attributes().minRnrTimer());
         long delay = receiveTimer.check(now, requests.position(), period, retries);
         if (delay == 0) end(Status.RNR_RETRY_EXC_ERR);
-        return Math.min(delay, ChannelFile.HEARTBEAT_NANOS);
+        return Math.min(delay, untilHeartbeat);
     }
 }

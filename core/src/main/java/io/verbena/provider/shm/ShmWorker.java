@@ -20,9 +20,10 @@ final class ShmWorker extends Worker {
     private WorkerTask[] active = new WorkerTask[4];
     private int activeCount;
 
-    /** The blocked tasks that are not polled, and have a deadline. A task that has been woken leaves at its deadline. */
+    /** Blocked tasks to poll again at their deadlines. A task that is woken or removed stays listed until then. */
     private final List<WorkerTask> scheduled = new ArrayList<>();
 
+    /** No scheduled task is due before this time. */
     private long firstDueAt;
 
     ShmWorker(WorkerService service, DeviceDirectory directory, int index) {
@@ -123,8 +124,8 @@ final class ShmWorker extends Worker {
     }
 
     /**
-     * Stops polling the tasks that have had no work since the last call, and are blocked or have no timer. Returns the time to
-     * the next deadline.
+     * Stops polling the tasks that have had no work since the last call, and are blocked or have no timer. Returns the
+     * time to the next deadline.
      */
     private long deactivateIdleTasks(long now) {
         if (!scheduled.isEmpty() && now - firstDueAt >= 0) activateDueTasks(now);
@@ -140,9 +141,9 @@ final class ShmWorker extends Worker {
             long delay = task.runTimers(now);
             minDelay = Math.min(minDelay, work > 0 ? 0 : delay);
             boolean isIdle = !task.hasWorked && work == 0;
-            boolean isBlocked = isIdle && delay != WorkerService.NEVER && task.isBlocked();
-            if (isBlocked) schedule(task, now + delay);
-            if (task.isRemoved || isBlocked || (isIdle && delay == WorkerService.NEVER)) {
+            boolean awaitsDeadline = isIdle && delay != WorkerService.NEVER && task.isBlocked();
+            if (awaitsDeadline) schedule(task, now + delay);
+            if (task.isRemoved || awaitsDeadline || (isIdle && delay == WorkerService.NEVER)) {
                 task.isActive = false;
                 active[i] = active[--activeCount];
                 Arrays.fill(active, activeCount, activeCount + 1, null);

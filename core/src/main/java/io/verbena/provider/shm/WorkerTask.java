@@ -2,7 +2,7 @@ package io.verbena.provider.shm;
 
 import io.verbena.provider.soft.WorkerService;
 
-/** Work that a {@link ShmWorker} polls while it is active. An idle task is not polled until its doorbell rings. */
+/** Work that a {@link ShmWorker} polls while it is active. An idle task waits for its doorbell or deadline. */
 abstract class WorkerTask {
     final ShmWorker worker;
     final int doorbellId;
@@ -36,7 +36,7 @@ abstract class WorkerTask {
         return WorkerService.NEVER;
     }
 
-    /** Whether the task need not be polled before its next deadline, because it will be woken when it can go on. */
+    /** Whether the task need not be polled until it is woken, or its next deadline comes. */
     boolean isBlocked() {
         return false;
     }

@@ -1,6 +1,7 @@
 package io.verbena.provider.soft;
 
 import io.verbena.base.EventType;
+import io.verbena.base.QueuePairType;
 import io.verbena.base.Status;
 import io.verbena.provider.spi.AccessFlags;
 import io.verbena.provider.spi.WorkCompletion;
@@ -13,9 +14,10 @@ public final class ReceiveFiller {
     /** The bytes that the start of each UD receive reserves for the Global Route Header. */
     public static final int DATAGRAM_HEADER_BYTES = 40;
 
-    final Runnable onReceivePosted;
-    /** Whether this receiver is among the waiters of its {@link SoftReceiveQueue}. Guarded by that queue's lock. */
-    boolean isWaiting;
+    final ReceiveWaiters.Waiter waiter;
+
+    /** Only RC waits for a receive. The other types drop the message. */
+    final boolean waitsForReceives;
 
     private final SoftQueuePair pair;
     private final RegionTable regions;
@@ -36,7 +38,8 @@ public final class ReceiveFiller {
         this.receives = receives;
         this.completions = completions;
         this.claimed = new WorkRequest(receives.maxPieces);
-        this.onReceivePosted = pair::onReceivePosted;
+        this.waiter = new ReceiveWaiters.Waiter(pair::onReceivePosted);
+        this.waitsForReceives = pair.type == QueuePairType.RC;
     }
 
     /**
@@ -77,6 +80,11 @@ public final class ReceiveFiller {
     /** Works like {@link #claim}, but leaves a receive that is too small in its queue, which other pairs may share. */
     public boolean claimIfFits(long bytes) {
         return (hasClaimed || receives.oldestCapacity() >= bytes) && claim() && capacity() >= bytes;
+    }
+
+    /** Gives up the wait that a failed {@link #claim} began. */
+    public void stopWaiting() {
+        receives.removeWaiter(this);
     }
 
     /** Whether the receives come from a shared receive queue. */
@@ -137,7 +145,10 @@ public final class ReceiveFiller {
         int flushed = 0;
         boolean shared = isShared();
         for (; hasClaimed || (!shared && receives.count() > 0 && claim()); flushed++) fail(Status.WR_FLUSH_ERR);
-        if (shared && !hasReportedLastWqe) pair.raise(EventType.QP_LAST_WQE_REACHED);
+        if (shared && !hasReportedLastWqe) {
+            stopWaiting();
+            pair.raise(EventType.QP_LAST_WQE_REACHED);
+        }
         hasReportedLastWqe = true;
         return flushed;
     }
@@ -147,7 +158,7 @@ public final class ReceiveFiller {
         if (!isShared()) receives.clear();
         else if (hasClaimed)
             completions.add(claimed.tag, WorkCompletion.outcome(number, 0, Status.WR_FLUSH_ERR.code()), 0, 0, false);
-        receives.removeWaiter(this);
+        stopWaiting();
         hasClaimed = false;
         hasReportedLastWqe = false;
     }

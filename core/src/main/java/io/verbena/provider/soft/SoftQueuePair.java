@@ -79,7 +79,10 @@ public abstract class SoftQueuePair implements QueuePairHandle {
     /** Starts new requests, with the send lock held. Returns the first request whose data may still have to be read. */
     protected abstract long onSendsPosted();
 
-    /** Called when a receive is posted after {@link ReceiveFiller#claim} found none. Any lock may be held, or none. */
+    /**
+     * Called when it is this pair's turn for a receive, after {@link ReceiveFiller#claim} found none. Any lock may be
+     * held, or none.
+     */
     protected abstract void onReceivePosted();
 
     /** Releases the provider's resources. Called after a reset, with both locks held. */

@@ -3,8 +3,6 @@ package io.verbena.provider.soft;
 import io.verbena.internal.util.PowersOfTwo;
 import io.verbena.provider.spi.ScatterGatherList;
 import io.verbena.provider.spi.WorkRequest;
-import java.util.ArrayDeque;
-import java.util.Queue;
 
 /** The posted receives, oldest first, and the receivers that found the queue empty. The caller provides the lock. */
 class SoftReceiveQueue {
@@ -16,7 +14,7 @@ class SoftReceiveQueue {
     final int domain;
     final int maxPieces;
 
-    private final Queue<ReceiveFiller> waiters = new ArrayDeque<>(1);
+    private final ReceiveWaiters waiters = new ReceiveWaiters();
     private final long[] entries;
     private final int stride;
     private final int mask;
@@ -62,24 +60,20 @@ class SoftReceiveQueue {
         if (hasWaiters) notifyWaiters(count);
     }
 
-    /** Each receive wakes only the receiver that has waited longest, because thousands may wait for a shared queue. */
     private void notifyWaiters(int receives) {
-        for (int left = Math.min(receives, waiters.size()); left > 0; left--) {
-            ReceiveFiller receiver = waiters.remove();
-            receiver.isWaiting = false;
-            receiver.onReceivePosted.run();
-        }
+        waiters.wake(receives);
         hasWaiters = !waiters.isEmpty();
     }
 
     /** Moves the oldest receive to {@code target}. If the queue is empty, a later post notifies {@code receiver}. */
     boolean claim(ReceiveFiller receiver, WorkRequest target) {
         if (oldest == end) {
-            if (!receiver.isWaiting) waiters.add(receiver);
-            receiver.isWaiting = true;
+            if (!receiver.waitsForReceives) return false;
+            waiters.add(receiver.waiter);
             hasWaiters = true;
             return false;
         }
+        receiver.waiter.onReceiveFound();
         int at = (oldest++ & mask) * stride;
         target.tag = entries[at + TAG];
         target.pieces.clear();
@@ -114,9 +108,10 @@ class SoftReceiveQueue {
         return true;
     }
 
+    /** The receiver may have been woken for a receive that it will not take, so the next waiter is woken instead. */
     void removeWaiter(ReceiveFiller receiver) {
-        if (receiver.isWaiting) waiters.remove(receiver);
-        receiver.isWaiting = false;
+        waiters.remove(receiver.waiter);
+        notifyWaiters(Math.min(count(), 1));
     }
 
     final void clear() {
