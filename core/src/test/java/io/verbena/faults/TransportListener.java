@@ -43,19 +43,21 @@ record TransportListener(TransportKind transport, int port, Counters counters) {
 
     static void call(TransportKind transport, ContextOptions.Builder options, int by) throws Exception {
         try (Context context = Context.open(options.build())) {
-            switch (transport) {
-                case MESSAGING -> BlockingEndpoint.open(context).connect("127.0.0.1", by);
-                case MEMORY ->
-                    Coordinator.at(context, "127.0.0.1", by)
-                            .claim(1, context.options().connectTimeout())
-                            .get()
-                            .close();
-                case MULTIRAIL -> BlockingMultirailEndpoint.open(context).connect("127.0.0.1", by);
-                case STREAM ->
-                    BlockingStreamEndpoint.open(context)
-                            .connect("127.0.0.1", by)
-                            .close();
-            }
+            call(transport, context, by);
+        }
+    }
+
+    static void call(TransportKind transport, Context context, int by) throws Exception {
+        switch (transport) {
+            case MESSAGING -> BlockingEndpoint.open(context).connect("127.0.0.1", by);
+            case MEMORY ->
+                Coordinator.at(context, "127.0.0.1", by)
+                        .claim(1, context.options().connectTimeout())
+                        .get()
+                        .close();
+            case MULTIRAIL -> BlockingMultirailEndpoint.open(context).connect("127.0.0.1", by);
+            case STREAM ->
+                BlockingStreamEndpoint.open(context).connect("127.0.0.1", by).close();
         }
     }
 

@@ -130,8 +130,11 @@ class WireFormatTest {
     void overTcp(TransportKind transport) throws Exception {
         try (Context context = Context.open(Testbed.options().device("udp").build())) {
             TransportListener service = TransportListener.listen(transport, context);
-            try (var relay = new TcpRelay(service.port(), TcpRelay.ALL, TcpRelay.ALL, true)) {
-                service.call(Testbed.options().device("udp"), relay.port());
+            // The caller stays open, because its closing frame could overtake the confirmation in the relay.
+            try (var relay = new TcpRelay(service.port(), TcpRelay.ALL, TcpRelay.ALL, true);
+                    Context caller =
+                            Context.open(Testbed.options().device("udp").build())) {
+                TransportListener.call(transport, caller, relay.port());
 
                 assertBeginsWith(relay.toServer, handshakeOf(transport).getFirst());
                 assertBeginsWith(relay.toClient, handshakeOf(transport).getLast());
