@@ -22,6 +22,10 @@ import org.jspecify.annotations.Nullable;
  * node run in order, except that a write may pass an earlier read or atomic. On a broken lane an operation is accepted,
  * and fails.
  *
+ * <p>{@link #get}, {@link #put}, {@link #fetchAndAdd} and {@link #compareAndSwap} follow the same rules, but end within
+ * the call where the device allows that, and then have no event. Their {@link Outcome} says which happened. On any
+ * device, a caller must be ready for each of the three outcomes.
+ *
  * <p>Local bytes must lie in the node's region or in one of its buffers, and remote ones, given as a
  * {@link GlobalAddress}, in the remote region. Otherwise the call throws, and nothing is sent. The {@code id} is the
  * caller's own. Where no {@link Signaling} is given, the operation is signalled.
@@ -29,6 +33,7 @@ import org.jspecify.annotations.Nullable;
 public final class Lane implements AutoCloseable {
     static final CounterSchema<Lane> COUNTERS = CounterSchema.<Lane>empty()
             .count("operations.accepted", it -> it.submitter.accepted)
+            .count("operations.done_in_call", it -> it.submitter.done)
             .count("operations.failed", it -> it.dispatcher.failures)
             .count("operations.back_pressured", it -> it.submitter.refused)
             .count("bytes.accepted", it -> it.submitter.bytesAccepted)
@@ -59,6 +64,54 @@ public final class Lane implements AutoCloseable {
     /** The ids of the nodes that this lane reaches, in order. */
     public List<Integer> nodes() {
         return nodes;
+    }
+
+    public Outcome get(long id, MemorySegment target, long offset, long length, long source) {
+        return get(id, target, offset, length, source, Signaling.SIGNALED);
+    }
+
+    /** Reads remote bytes. The id and the signaling matter only if the outcome is {@link Outcome#PENDING}. */
+    public Outcome get(long id, MemorySegment target, long offset, long length, long source, Signaling signaling) {
+        return submitter.transferOrPost(Operation.READ, id, target, offset, length, source, signaling);
+    }
+
+    public Outcome put(long id, MemorySegment source, long offset, long length, long target) {
+        return put(id, source, offset, length, target, Signaling.SIGNALED);
+    }
+
+    /** Writes remote bytes. The id and the signaling matter only if the outcome is {@link Outcome#PENDING}. */
+    public Outcome put(long id, MemorySegment source, long offset, long length, long target, Signaling signaling) {
+        return submitter.transferOrPost(Operation.WRITE, id, source, offset, length, target, signaling);
+    }
+
+    public Outcome fetchAndAdd(long id, long address, long addend) {
+        return fetchAndAdd(id, address, addend, Signaling.SIGNALED);
+    }
+
+    /**
+     * Adds to eight aligned bytes, in their owner's byte order. {@link #oldValue} has the old value if the outcome is
+     * {@link Outcome#DONE}, and {@link LaneHandler#onAtomic} gets it if the outcome is {@link Outcome#PENDING}.
+     */
+    public Outcome fetchAndAdd(long id, long address, long addend, Signaling signaling) {
+        return submitter.atomicOrPost(Operation.FETCH_AND_ADD, id, address, addend, 0, signaling);
+    }
+
+    public Outcome compareAndSwap(long id, long address, long expected, long update) {
+        return compareAndSwap(id, address, expected, update, Signaling.SIGNALED);
+    }
+
+    /** Like {@link #fetchAndAdd(long, long, long, Signaling)}. It has swapped if the old value is {@code expected}. */
+    public Outcome compareAndSwap(long id, long address, long expected, long update, Signaling signaling) {
+        return submitter.atomicOrPost(Operation.COMPARE_AND_SWAP, id, address, update, expected, signaling);
+    }
+
+    /**
+     * Returns the value that this lane's last {@link #fetchAndAdd} or {@link #compareAndSwap} found.
+     *
+     * @throws IllegalStateException unless that call answered {@link Outcome#DONE}
+     */
+    public long oldValue() {
+        return submitter.oldValue();
     }
 
     public boolean tryWrite(long id, MemorySegment source, long offset, long length, long target) {
@@ -209,7 +262,7 @@ public final class Lane implements AutoCloseable {
     }
 
     /**
-     * {@code operations.accepted}, {@code operations.failed}, {@code operations.back_pressured},
+     * {@code operations.accepted}, {@code operations.done_in_call}, {@code operations.failed}, {@code operations.back_pressured},
      * {@code bytes.accepted}, {@code immediates.received} and {@code breaks}.
      */
     public Counters counters() {

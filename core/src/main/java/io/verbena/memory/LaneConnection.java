@@ -5,6 +5,9 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import io.verbena.base.Opcode;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.provider.spi.DirectAccess;
+import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.internal.channel.QueuePairs;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.RcQueuePair;
@@ -34,6 +37,9 @@ final class LaneConnection {
     final RcQueuePair pair;
     final RemoteRegion remote;
     final int inlineBytes;
+
+    /** Null on a device that cannot end an operation within the call. */
+    final @Nullable DirectAccess direct;
 
     private final LaneState state;
     private final long tagBase;
@@ -80,6 +86,7 @@ final class LaneConnection {
         this.peer = peer;
         this.state = state;
         this.pair = pair;
+        this.direct = InternalAccess.handle(pair).newDirectAccess();
         this.tagBase = (long) peer.node << 32;
         this.remote = peerRecord.region();
         this.remoteBytes = remote.size();
@@ -159,6 +166,27 @@ final class LaneConnection {
         } catch (RdmaException refusal) {
             acceptAsFailed(operation, id, refusal);
         }
+    }
+
+    /** Reads or writes within the call, if the device can. The caller has checked {@link #hasUnconfirmed}. */
+    boolean transferDirectly(Operation operation, LocalBuffers.Buffer buffer, long address, long length, long at) {
+        DirectAccess access = direct;
+        if (access == null) return false;
+        boolean isDone = operation == Operation.READ
+                ? access.tryRead(buffer.handle, address, length, remote.address() + at, remote.key())
+                : access.tryWrite(buffer.handle, address, length, remote.address() + at, remote.key());
+        if (isDone) hasActivity = true;
+        return isDone;
+    }
+
+    /** Like {@link #transferDirectly}. */
+    boolean atomicDirectly(Operation operation, long at, long operand, long expected) {
+        int opcode = operation == Operation.FETCH_AND_ADD ? WorkOpcodes.FETCH_AND_ADD : WorkOpcodes.COMPARE_AND_SWAP;
+        DirectAccess access = direct;
+        if (access == null || !access.tryAtomic(opcode, remote.address() + at, remote.key(), operand, expected))
+            return false;
+        hasActivity = true;
+        return true;
     }
 
     static int marksOfLastRequest(boolean isReported) {

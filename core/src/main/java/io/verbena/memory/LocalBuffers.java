@@ -1,6 +1,8 @@
 package io.verbena.memory;
 
 import io.verbena.base.Access;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.provider.spi.RegionHandle;
 import io.verbena.verbs.ProtectionDomain;
 import io.verbena.verbs.Region;
 import java.lang.foreign.MemorySegment;
@@ -15,12 +17,14 @@ import org.jspecify.annotations.Nullable;
 final class LocalBuffers {
     static final class Buffer {
         final Region region;
+        final RegionHandle handle;
         final long start;
         final long end;
         private volatile boolean isOpen = true;
 
         private Buffer(Region region) {
             this.region = region;
+            this.handle = InternalAccess.handle(region);
             this.start = region.segment().address();
             this.end = start + region.size();
         }

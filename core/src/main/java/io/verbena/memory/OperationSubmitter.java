@@ -5,6 +5,7 @@ import io.verbena.base.RdmaException;
 import io.verbena.internal.metrics.WireTrace;
 import io.verbena.internal.util.BiasedLock;
 import java.lang.foreign.MemorySegment;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Validates a lane's operations and posts them to their connections. Used on the lane's thread. */
@@ -13,6 +14,7 @@ final class OperationSubmitter {
     boolean wasRefused;
 
     long accepted;
+    long done;
     long refused;
     long bytesAccepted;
 
@@ -26,6 +28,8 @@ final class OperationSubmitter {
     private final long maxBytes;
     private final boolean hasAtomics;
     private final RemoteRangeList single = new RemoteRangeList();
+    private boolean hasOldValue;
+    private long oldValue;
 
     OperationSubmitter(LaneState state) {
         NodeResources resources = state.resources;
@@ -142,6 +146,72 @@ final class OperationSubmitter {
         return count(operation, peer, Long.BYTES);
     }
 
+    /** Reads or writes within the call if that is possible, and otherwise posts the operation. */
+    Outcome transferOrPost(
+            Operation operation, long id, MemorySegment local, long offset, long length, long remote, Signaling signaling) {
+        RemoteNodeState peer = peerOf(GlobalAddress.node(remote));
+        LocalBuffers.Buffer buffer = (operation == Operation.READ ? targets : sources).find(local, offset, length);
+        boolean isDone;
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            LaneConnection connection = admitDirectly(peer);
+            isDone = connection != null
+                    && connection.transferDirectly(
+                            operation,
+                            buffer,
+                            local.address() + offset,
+                            length,
+                            connection.locate(GlobalAddress.offset(remote), length));
+        } finally {
+            lock.unlock(ticket);
+        }
+        if (isDone) return countDone(operation, peer, length);
+        return transfer(operation, id, local, offset, length, remote, 0, signaling) ? Outcome.PENDING : Outcome.FULL;
+    }
+
+    /** Like {@link #transferOrPost}. */
+    Outcome atomicOrPost(Operation operation, long id, long remote, long operand, long expected, Signaling signaling) {
+        hasOldValue = false;
+        RemoteNodeState peer = peerOf(GlobalAddress.node(remote));
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            LaneConnection connection = admitDirectly(peer);
+            if (connection != null
+                    && connection.atomicDirectly(
+                            operation, connection.locate(GlobalAddress.offset(remote), Long.BYTES), operand, expected)) {
+                oldValue = Objects.requireNonNull(connection.direct).oldValue();
+                hasOldValue = true;
+            }
+        } finally {
+            lock.unlock(ticket);
+        }
+        if (hasOldValue) return countDone(operation, peer, Long.BYTES);
+        return atomic(operation, id, remote, operand, expected, signaling) ? Outcome.PENDING : Outcome.FULL;
+    }
+
+    long oldValue() {
+        if (hasOldValue) return oldValue;
+        throw new IllegalStateException("This lane's last fetchAndAdd or compareAndSwap did not answer DONE."
+                + " Check its Outcome: the old value of a PENDING atomic comes to LaneHandler.onAtomic.");
+    }
+
+    /**
+     * Returns the connection if an operation may end within the call, or else null. Such an operation bypasses the send
+     * queue, so every earlier operation must be known to have succeeded.
+     */
+    private @Nullable LaneConnection admitDirectly(RemoteNodeState peer) {
+        LaneConnection connection = peer.open;
+        if (connection == null || connection.direct == null) return null;
+        return connection.hasUnconfirmed() ? admitDirectlyAfterPoll(peer) : connection;
+    }
+
+    /** Without this poll, one pending operation would make all later ones pending until the user polls. */
+    private @Nullable LaneConnection admitDirectlyAfterPoll(RemoteNodeState peer) {
+        state.pollCompletions();
+        LaneConnection connection = peer.open;
+        return connection == null || connection.hasUnconfirmed() ? null : connection;
+    }
+
     /** Returns the connection if it has room for a request, or else null. */
     private @Nullable LaneConnection admit(RemoteNodeState peer) {
         LaneConnection connection = peer.open;
@@ -167,6 +237,12 @@ final class OperationSubmitter {
         wasRefused = true;
         state.hasProgressed = false;
         return false;
+    }
+
+    private Outcome countDone(Operation operation, RemoteNodeState peer, long bytes) {
+        done++;
+        count(operation, peer, bytes);
+        return Outcome.DONE;
     }
 
     private boolean count(Operation operation, RemoteNodeState peer, long bytes) {

@@ -5,15 +5,19 @@ import io.verbena.internal.pool.Adapters;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.Platform;
+import io.verbena.provider.spi.QueuePairHandle;
+import io.verbena.provider.spi.RegionHandle;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Secret;
+import io.verbena.verbs.QueuePair;
+import io.verbena.verbs.Region;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 
-/** Reaches the private parts of the exported {@link Context}, {@link Lease} and {@link Secret}. */
+/** Reaches the private parts of the exported {@link Context}, {@link Lease}, {@link Secret} and verbs. */
 public final class InternalAccess {
     private static final MethodHandle CONTEXT_STATE;
     private static final MethodHandle NEW_CONTEXT;
@@ -21,6 +25,8 @@ public final class InternalAccess {
     private static final MethodHandle OFFSET;
     private static final MethodHandle NEW_LEASE;
     private static final MethodHandle PROVE;
+    private static final MethodHandle QUEUE_PAIR_HANDLE;
+    private static final MethodHandle REGION_HANDLE;
 
     static {
         try {
@@ -37,6 +43,10 @@ public final class InternalAccess {
                     MethodType.methodType(void.class, ContextState.class, Block.class, long.class, long.class));
             PROVE = MethodHandles.privateLookupIn(Secret.class, MethodHandles.lookup())
                     .findVirtual(Secret.class, "prove", MethodType.methodType(byte[].class, byte[].class));
+            QUEUE_PAIR_HANDLE = MethodHandles.privateLookupIn(QueuePair.class, MethodHandles.lookup())
+                    .findGetter(QueuePair.class, "handle", QueuePairHandle.class);
+            REGION_HANDLE = MethodHandles.privateLookupIn(Region.class, MethodHandles.lookup())
+                    .findGetter(Region.class, "handle", RegionHandle.class);
         } catch (ReflectiveOperationException failure) {
             throw new LinkageError(failure.getMessage(), failure);
         }
@@ -82,6 +92,22 @@ public final class InternalAccess {
     public static Lease newLease(ContextState contextState, Block block, long offset, long size) {
         try {
             return (Lease) NEW_LEASE.invokeExact(contextState, block, offset, size);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    public static QueuePairHandle handle(QueuePair pair) {
+        try {
+            return (QueuePairHandle) QUEUE_PAIR_HANDLE.invokeExact(pair);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    public static RegionHandle handle(Region region) {
+        try {
+            return (RegionHandle) REGION_HANDLE.invokeExact(region);
         } catch (Throwable failure) {
             throw Linux.unchecked(failure);
         }

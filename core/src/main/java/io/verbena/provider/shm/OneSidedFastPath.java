@@ -56,12 +56,17 @@ final class OneSidedFastPath {
         if (WorkOpcodes.isWrite(operation)) {
             RawMemory.copyLastByteLast(local, mappedAddress, length);
         } else if (operation == WorkOpcodes.READ) {
-            RawMemory.copy(mappedAddress, local, length);
-            return isStillPublished(key);
+            return read(mappedAddress, local, key, length);
         } else {
             RawMemory.setLong(local, Atomics.apply(operation, RawMemory.all(), mappedAddress, operand, expected));
         }
         return true;
+    }
+
+    /** Copies from a located range. Returns false if the peer has revoked the range meanwhile. */
+    boolean read(long mappedAddress, long local, int key, long length) {
+        RawMemory.copy(mappedAddress, local, length);
+        return isStillPublished(key);
     }
 
     /** Returns the total bytes copied for requests from the send queue. */

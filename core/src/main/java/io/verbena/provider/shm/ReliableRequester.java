@@ -134,6 +134,13 @@ final class ReliableRequester extends Requester {
         return true;
     }
 
+    /** Returns null unless the pair is connected. The result is valid until the caller releases the worker's lock. */
+    @Nullable
+    OneSidedFastPath oneSidedFastPath() {
+        Connection current = connection;
+        return current == null ? null : current.direct;
+    }
+
     /** The fast path for a direct WRITE, READ or atomic, with checked memory, when no request is outstanding. */
     boolean tryAccessFast(
             long tag,

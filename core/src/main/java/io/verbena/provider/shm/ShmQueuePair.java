@@ -11,6 +11,7 @@ import io.verbena.provider.soft.SoftQueuePair;
 import io.verbena.provider.soft.SoftRegion;
 import io.verbena.provider.soft.Worker;
 import io.verbena.provider.spi.AccessFlags;
+import io.verbena.provider.spi.DirectAccess;
 import io.verbena.provider.spi.RegionHandle;
 import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.provider.spi.WorkRequest;
@@ -164,6 +165,11 @@ final class ShmQueuePair extends SoftQueuePair {
         } finally {
             lock.unlock(ticket);
         }
+    }
+
+    @Override
+    public @Nullable DirectAccess newDirectAccess() {
+        return requester instanceof ReliableRequester reliable ? new ShmDirectAccess(reliable) : null;
     }
 
     @Override

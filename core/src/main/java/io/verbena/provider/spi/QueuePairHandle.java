@@ -3,6 +3,7 @@ package io.verbena.provider.spi;
 import io.verbena.base.QueuePairAttributes;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.QueueSizes;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A provider's queue pair. Completions of its own requests may remain after a reset or a close, because the verbs layer
@@ -42,6 +43,11 @@ public interface QueuePairHandle extends ReceiveQueueHandle {
             long operand,
             long expected) {
         return false;
+    }
+
+    /** Returns null unless the provider can execute this pair's one-sided operations within a call. */
+    default @Nullable DirectAccess newDirectAccess() {
+        return null;
     }
 
     void close();
