@@ -26,7 +26,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 class PerfTest {
     private static final String ALL_TESTS =
-            "send-lat send-rate send-bw write-lat write-rate write-bw read-lat read-rate read-bw atomic-lat atomic-rate atomic-bw msg-lat msg-rate msg-bw get-lat get-rate get-bw put-lat put-rate put-bw multirail-lat multirail-rate multirail-bw stream-lat stream-rate stream-bw";
+            "send-lat send-rate send-bw write-lat write-rate write-bw read-lat read-rate read-bw atomic-lat atomic-rate atomic-bw msg-lat msg-rate msg-bw get-lat get-rate get-bw put-lat put-rate put-bw fetch-add-lat fetch-add-rate fetch-add-bw multirail-lat multirail-rate multirail-bw stream-lat stream-rate stream-bw";
 
     private static final String BRIEFLY = " --seconds 0.01 --warm-up 0";
     private static final String FOR_LONG = " --seconds 100 --warm-up 0";
@@ -49,7 +49,7 @@ class PerfTest {
                         .containsExactlyElementsOf(Stream.concat(Stream.of("test", "device", "size"), figures.stream())
                                 .toList());
                 assertThat(figures).allMatch(figure -> result.get(figure).doubleValue() > 0);
-                assertThat(result.get("size").longValue()).isEqualTo(test.startsWith("atomic") ? 8 : bytes);
+                assertThat(result.get("size").longValue()).isEqualTo(test.matches("(atomic|fetch-add)-.*") ? 8 : bytes);
                 assertThat(result.get("device").asText()).isEqualTo("shm");
                 names.add(test);
             }

@@ -14,11 +14,12 @@ import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.Region;
 import io.verbena.verbs.RemoteRegion;
 import io.verbena.verbs.SendFlags;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
  * One generation of a lane's connection to one node: a queue pair, and the requests posted to it. A stopped connection
- * is drained, and then every operation that has no result fails, in order. Used under the lane's lock.
+ * is drained, and then every operation that has no result fails, in order. Used under the lane's lock, except for direct access.
  */
 final class LaneConnection {
     // The marks of a request. An internal request is a probe or a keep-alive, and belongs to no operation.
@@ -39,7 +40,7 @@ final class LaneConnection {
     final int inlineBytes;
 
     /** Null on a device that cannot end an operation within the call. */
-    final @Nullable DirectAccess direct;
+    private final @Nullable DirectAccess direct;
 
     private final LaneState state;
     private final long tagBase;
@@ -86,10 +87,10 @@ final class LaneConnection {
         this.peer = peer;
         this.state = state;
         this.pair = pair;
-        this.direct = InternalAccess.handle(pair).newDirectAccess();
         this.tagBase = (long) peer.node << 32;
         this.remote = peerRecord.region();
         this.remoteBytes = remote.size();
+        this.direct = InternalAccess.handle(pair).newDirectAccess(remote.address(), remoteBytes, remote.key());
         this.baseOffset = peerRecord.baseOffset();
         int mtu = pair.address().mtu().min(peerRecord.pair().mtu()).bytes();
         this.probeBytes = Math.min(mtu, Math.min(remoteBytes, state.maxBytes));
@@ -168,25 +169,34 @@ final class LaneConnection {
         }
     }
 
-    /** Reads or writes within the call, if the device can. The caller has checked {@link #hasUnconfirmed}. */
-    boolean transferDirectly(Operation operation, LocalBuffers.Buffer buffer, long address, long length, long at) {
-        DirectAccess access = direct;
-        if (access == null) return false;
+    boolean hasDirectAccess() {
+        return direct != null;
+    }
+
+    /**
+     * Reads or writes within the call, at a global offset. Returns false if the operation must be posted, which also
+     * finds what is wrong with its arguments. This needs no lock, because the device checks the queue pair under its own.
+     */
+    boolean transferDirectly(Operation operation, LocalBuffers.Buffer buffer, long address, long length, long offset) {
+        DirectAccess access = Objects.requireNonNull(direct);
         boolean isDone = operation == Operation.READ
-                ? access.tryRead(buffer.handle, address, length, remote.address() + at, remote.key())
-                : access.tryWrite(buffer.handle, address, length, remote.address() + at, remote.key());
-        if (isDone) hasActivity = true;
+                ? access.tryRead(buffer.handle, address, length, offset - baseOffset)
+                : access.tryWrite(buffer.handle, address, length, offset - baseOffset);
+        if (isDone) hasActivity = true; // If a race loses this store, the peer gets one needless keep-alive.
         return isDone;
     }
 
     /** Like {@link #transferDirectly}. */
-    boolean atomicDirectly(Operation operation, long at, long operand, long expected) {
+    boolean atomicDirectly(Operation operation, long offset, long operand, long expected) {
         int opcode = operation == Operation.FETCH_AND_ADD ? WorkOpcodes.FETCH_AND_ADD : WorkOpcodes.COMPARE_AND_SWAP;
-        DirectAccess access = direct;
-        if (access == null || !access.tryAtomic(opcode, remote.address() + at, remote.key(), operand, expected))
-            return false;
-        hasActivity = true;
-        return true;
+        boolean isDone = Objects.requireNonNull(direct).tryAtomic(opcode, offset - baseOffset, operand, expected);
+        if (isDone) hasActivity = true;
+        return isDone;
+    }
+
+    /** Returns the value that the last successful {@link #atomicDirectly} found. */
+    long oldValue() {
+        return Objects.requireNonNull(direct).oldValue();
     }
 
     static int marksOfLastRequest(boolean isReported) {

@@ -5,7 +5,6 @@ import io.verbena.base.RdmaException;
 import io.verbena.internal.metrics.WireTrace;
 import io.verbena.internal.util.BiasedLock;
 import java.lang.foreign.MemorySegment;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Validates a lane's operations and posts them to their connections. Used on the lane's thread. */
@@ -21,6 +20,14 @@ final class OperationSubmitter {
     private final LaneState state;
     private final BiasedLock lock;
     private final @Nullable RemoteNodeState[] byNode;
+
+    /**
+     * The connections whose operations have all succeeded, so that a new one can bypass the send queue and stay in
+     * order. Only the lane's thread posts operations, so an entry is read without the lock. A connection that has
+     * stopped meanwhile declines the operation, because its queue pair is in ERROR.
+     */
+    private final @Nullable LaneConnection[] idleByNode;
+
     private final LocalBuffers.Finder sources;
     private final LocalBuffers.Finder targets;
     private final @Nullable WireTrace trace;
@@ -36,6 +43,7 @@ final class OperationSubmitter {
         this.state = state;
         this.lock = state.lock;
         this.byNode = state.byNode;
+        this.idleByNode = new LaneConnection[byNode.length];
         this.sources = resources.buffers.newFinder(false);
         this.targets = resources.buffers.newFinder(true);
         this.maxBytes = state.maxBytes;
@@ -149,43 +157,28 @@ final class OperationSubmitter {
     /** Reads or writes within the call if that is possible, and otherwise posts the operation. */
     Outcome transferOrPost(
             Operation operation, long id, MemorySegment local, long offset, long length, long remote, Signaling signaling) {
-        RemoteNodeState peer = peerOf(GlobalAddress.node(remote));
-        LocalBuffers.Buffer buffer = (operation == Operation.READ ? targets : sources).find(local, offset, length);
-        boolean isDone;
-        BiasedLock.Ticket ticket = lock.lock();
-        try {
-            LaneConnection connection = admitDirectly(peer);
-            isDone = connection != null
-                    && connection.transferDirectly(
-                            operation,
-                            buffer,
-                            local.address() + offset,
-                            length,
-                            connection.locate(GlobalAddress.offset(remote), length));
-        } finally {
-            lock.unlock(ticket);
+        LaneConnection connection = idleConnection(GlobalAddress.node(remote));
+        if (connection != null) {
+            LocalBuffers.Buffer buffer = (operation == Operation.READ ? targets : sources).find(local, offset, length);
+            if (connection.transferDirectly(operation, buffer, local.address() + offset, length, GlobalAddress.offset(remote)))
+                return countDone(operation, connection, length);
+            if (forgetIfStopped(connection)) return transferOrPost(operation, id, local, offset, length, remote, signaling);
         }
-        if (isDone) return countDone(operation, peer, length);
         return transfer(operation, id, local, offset, length, remote, 0, signaling) ? Outcome.PENDING : Outcome.FULL;
     }
 
     /** Like {@link #transferOrPost}. */
     Outcome atomicOrPost(Operation operation, long id, long remote, long operand, long expected, Signaling signaling) {
         hasOldValue = false;
-        RemoteNodeState peer = peerOf(GlobalAddress.node(remote));
-        BiasedLock.Ticket ticket = lock.lock();
-        try {
-            LaneConnection connection = admitDirectly(peer);
-            if (connection != null
-                    && connection.atomicDirectly(
-                            operation, connection.locate(GlobalAddress.offset(remote), Long.BYTES), operand, expected)) {
-                oldValue = Objects.requireNonNull(connection.direct).oldValue();
+        LaneConnection connection = idleConnection(GlobalAddress.node(remote));
+        if (connection != null) {
+            if (connection.atomicDirectly(operation, GlobalAddress.offset(remote), operand, expected)) {
+                oldValue = connection.oldValue();
                 hasOldValue = true;
+                return countDone(operation, connection, Long.BYTES);
             }
-        } finally {
-            lock.unlock(ticket);
+            if (forgetIfStopped(connection)) return atomicOrPost(operation, id, remote, operand, expected, signaling);
         }
-        if (hasOldValue) return countDone(operation, peer, Long.BYTES);
         return atomic(operation, id, remote, operand, expected, signaling) ? Outcome.PENDING : Outcome.FULL;
     }
 
@@ -195,25 +188,41 @@ final class OperationSubmitter {
                 + " Check its Outcome: the old value of a PENDING atomic comes to LaneHandler.onAtomic.");
     }
 
-    /**
-     * Returns the connection if an operation may end within the call, or else null. Such an operation bypasses the send
-     * queue, so every earlier operation must be known to have succeeded.
-     */
-    private @Nullable LaneConnection admitDirectly(RemoteNodeState peer) {
-        LaneConnection connection = peer.open;
-        if (connection == null || connection.direct == null) return null;
-        return connection.hasUnconfirmed() ? admitDirectlyAfterPoll(peer) : connection;
+    /** Returns the connection if an operation may bypass its send queue, or else null. */
+    private @Nullable LaneConnection idleConnection(int node) {
+        LaneConnection connection = node < idleByNode.length ? idleByNode[node] : null;
+        return connection != null ? connection : findIdleConnection(peerOf(node));
     }
 
-    /** Without this poll, one pending operation would make all later ones pending until the user polls. */
-    private @Nullable LaneConnection admitDirectlyAfterPoll(RemoteNodeState peer) {
-        state.pollCompletions();
-        LaneConnection connection = peer.open;
-        return connection == null || connection.hasUnconfirmed() ? null : connection;
+    private @Nullable LaneConnection findIdleConnection(RemoteNodeState peer) {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            LaneConnection connection = peer.open;
+            if (connection == null || !connection.hasDirectAccess()) return null;
+            // Without this poll, one pending operation would make all later ones pending until the user polls.
+            if (connection.hasUnconfirmed()) state.pollCompletions();
+            if (connection.isStopped() || connection.hasUnconfirmed()) return null;
+            idleByNode[peer.node] = connection;
+            return connection;
+        } finally {
+            lock.unlock(ticket);
+        }
+    }
+
+    /** Returns true if the connection has stopped, in which case its successor may take the operation. */
+    private boolean forgetIfStopped(LaneConnection connection) {
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            if (connection.isStopped()) idleByNode[connection.peer.node] = null;
+            return connection.isStopped();
+        } finally {
+            lock.unlock(ticket);
+        }
     }
 
     /** Returns the connection if it has room for a request, or else null. */
     private @Nullable LaneConnection admit(RemoteNodeState peer) {
+        idleByNode[peer.node] = null;
         LaneConnection connection = peer.open;
         return connection != null && connection.hasRoom() ? connection : admitSlowly(peer);
     }
@@ -239,9 +248,9 @@ final class OperationSubmitter {
         return false;
     }
 
-    private Outcome countDone(Operation operation, RemoteNodeState peer, long bytes) {
+    private Outcome countDone(Operation operation, LaneConnection connection, long bytes) {
         done++;
-        count(operation, peer, bytes);
+        count(operation, connection.peer, bytes);
         return Outcome.DONE;
     }
 

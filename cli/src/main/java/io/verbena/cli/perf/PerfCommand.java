@@ -34,7 +34,7 @@ import picocli.CommandLine.Spec;
         footer = {
             "",
             "With neither --listen nor --connect, it starts its own peer process.",
-            "Latency is half a round trip; for read, atomic and get, the whole operation."
+            "Latency is half a round trip; for read, atomic, get and fetch-add, the whole operation."
         },
         sortOptions = false)
 public final class PerfCommand implements Callable<Integer> {
@@ -60,7 +60,7 @@ public final class PerfCommand implements Callable<Integer> {
     @Parameters(
             paramLabel = "TEST",
             description =
-                    "LAYER-MEASURE: send, write, read, atomic, msg, get, put, multirail or stream, and lat, rate or bw. Default: an overview of the verbs and the transports, in 20 s.")
+                    "LAYER-MEASURE: send, write, read, atomic, msg, get, put, fetch-add, multirail or stream, and lat, rate or bw. Default: an overview of the verbs and the transports, in 20 s.")
     List<String> tests = List.of();
 
     @Option(

@@ -3,6 +3,7 @@ package io.verbena.cli.perf;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import io.verbena.base.RdmaException;
+import io.verbena.cli.perf.TestPlan.Layer;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.control.ControlPlane;
 import io.verbena.control.Coordinator;
@@ -14,6 +15,7 @@ import io.verbena.memory.LaneOptions;
 import io.verbena.memory.MemoryNode;
 import io.verbena.memory.NodeOptions;
 import io.verbena.memory.OperationFailure;
+import io.verbena.memory.Outcome;
 import io.verbena.memory.Signaling;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
@@ -25,9 +27,11 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The {@code get} and {@code put} tests, which mirror {@link OneSidedWorkload} and {@link WriteLatencyWorkload} step
- * for step. Each node's region holds a row of receive slots, and then a row of send slots. The server hosts the
- * coordinator.
+ * The {@code get}, {@code put} and {@code fetch-add} tests. Each node's region holds a row of receive slots, and then a
+ * row of send slots. The server hosts the coordinator.
+ *
+ * <p>Like {@code ucx_perftest}, a test uses one remote slot, and one local slot unless a pending operation still owns
+ * that slot. With {@code verify}, every operation moves on to the next slot at both ends.
  */
 final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
     private static final int POLL_LIMIT = 64;
@@ -41,10 +45,11 @@ final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
     private final long stride;
     private final int window;
     private final int signalMask;
+    private final int remoteMask;
     private final long sendOffset;
     private final int peer;
     private final long peerBase;
-    private final boolean isGet;
+    private final Layer layer;
     private final @Nullable Coordinator coordinator;
     private final MemoryNode node;
     private final MemorySegment memory;
@@ -52,6 +57,7 @@ final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
 
     private long nextPosted = 1;
     private long nextCompleted = 1;
+    private long slotsReused;
     private boolean hasRoundEnded;
 
     RemoteMemoryWorkload(TestPlan plan, Context context, ControlConnection control, boolean isClient) {
@@ -62,10 +68,11 @@ final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
         stride = (size + Long.BYTES - 1) & -Long.BYTES;
         window = VerbsWorkload.windowFor(plan, Long.MAX_VALUE);
         signalMask = Math.max(1, window / 4) - 1;
+        remoteMask = plan.verify() && !plan.test().isPingPong() ? window - 1 : 0;
         sendOffset = window * stride;
         peer = isClient ? 0 : 1;
         peerBase = GlobalAddress.of(peer, 0);
-        isGet = plan.test().layer() == TestPlan.Layer.GET;
+        layer = plan.test().layer();
 
         Socket socket = control.socket;
         coordinator = isClient ? null : Coordinator.listen(context, new InetSocketAddress(socket.getLocalAddress(), 0));
@@ -102,41 +109,71 @@ final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
         return (sequence & (window - 1)) * stride;
     }
 
+    private long localSlotOf(long sequence) {
+        return slotOf(sequence - slotsReused);
+    }
+
+    private long remoteIndexOf(long sequence) {
+        return sequence & remoteMask;
+    }
+
     @Override
     public long maxOperationsPerRound() {
-        return plan.verify() && !isGet && !plan.test().isPingPong() ? window : Long.MAX_VALUE;
+        return plan.verify() && layer == Layer.PUT && !plan.test().isPingPong() ? window : Long.MAX_VALUE;
     }
 
     @Override
     public void runClient(long operations) {
         if (plan.test().isPingPong()) {
             for (long i = 0; i < operations; i++) {
-                post(false, 0);
+                issue(false);
                 awaitMessage(nextPosted - 1);
             }
             return;
         }
         boolean oneAtATime = plan.test().measure() == TestPlan.Measure.LAT;
         for (long left = operations; left > 0; left--) {
-            post(oneAtATime || left == 1, slotOf(nextPosted));
+            issue(oneAtATime || left == 1);
             if (oneAtATime || left == 1) while (nextCompleted < nextPosted) poll();
         }
     }
 
-    private void post(boolean isAwaited, long remoteSlot) {
+    private void issue(boolean isAwaited) {
         while (nextPosted - nextCompleted == window) poll();
         long sequence = nextPosted++;
-        long slot = slotOf(sequence);
         Signaling signaling = isAwaited || (sequence & signalMask) == 0 ? Signaling.SIGNALED : Signaling.UNSIGNALED;
-        if (isGet) {
-            // Overwrite the previous read's result, so that only a new read passes the check.
-            if (plan.verify()) payload.write(memory, slot, -1 - sequence);
-            else memory.set(JAVA_BYTE, slot + size - 1, (byte) ~(sequence & (window - 1)));
-            while (!lane.tryRead(sequence, memory, slot, size, peerBase + sendOffset + remoteSlot, signaling)) poll();
-        } else {
+        Outcome outcome;
+        while ((outcome = attempt(sequence, signaling)) == Outcome.FULL) poll();
+        if (outcome == Outcome.PENDING) return;
+        if (layer == Layer.FETCH_ADD) checkOldValue(sequence, lane.oldValue());
+        completeUpTo(sequence);
+        if (!plan.verify()) slotsReused++;
+    }
+
+    private Outcome attempt(long sequence, Signaling signaling) {
+        if (layer == Layer.FETCH_ADD) return lane.fetchAndAdd(sequence, peerBase, 1, signaling);
+        long slot = localSlotOf(sequence);
+        long remote = peerBase + remoteIndexOf(sequence) * stride;
+        if (layer == Layer.PUT) {
             payload.write(memory, sendOffset + slot, sequence);
-            while (!lane.tryWrite(sequence, memory, sendOffset + slot, size, peerBase + remoteSlot, signaling)) poll();
+            return lane.put(sequence, memory, sendOffset + slot, size, remote, signaling);
         }
+        // Overwrite the previous read's result, so that only a new read passes the check.
+        payload.write(memory, slot, -1 - remoteIndexOf(sequence));
+        return lane.get(sequence, memory, slot, size, remote + sendOffset, signaling);
+    }
+
+    private void completeUpTo(long sequence) {
+        for (; nextCompleted <= sequence; nextCompleted++) {
+            if (layer == Layer.GET) payload.check(memory, localSlotOf(nextCompleted), remoteIndexOf(nextCompleted));
+        }
+    }
+
+    private static void checkOldValue(long sequence, long oldValue) {
+        if (oldValue == sequence - 1) return;
+        throw new CommandFailure(
+                "Addition %d found the count %d. The device or Verbena is at fault; please report it."
+                        .formatted(sequence, oldValue));
     }
 
     private void awaitMessage(long sequence) {
@@ -164,15 +201,15 @@ final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
         if (plan.test().isPingPong()) {
             for (long i = 0; i < operations; i++) {
                 awaitMessage(nextPosted);
-                post(false, 0);
+                issue(false);
             }
             endRound();
             return;
         }
         awaitEndOfRound();
         nextPosted += operations;
-        for (long last = nextPosted - Math.min(operations, window); !isGet && last < nextPosted; last++)
-            payload.check(memory, slotOf(last), last);
+        for (long last = nextPosted - Math.min(operations, remoteMask + 1); layer == Layer.PUT && last < nextPosted; last++)
+            payload.check(memory, remoteIndexOf(last) * stride, last);
     }
 
     private void awaitEndOfRound() {
@@ -191,9 +228,13 @@ final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
     @Override
     public void onCompleted(int from, long sequence) {
         if (sequence == END_OF_ROUND) hasRoundEnded = true;
-        for (; nextCompleted <= sequence; nextCompleted++) {
-            if (isGet) payload.check(memory, slotOf(nextCompleted), nextCompleted & (window - 1));
-        }
+        completeUpTo(sequence);
+    }
+
+    @Override
+    public void onAtomic(int from, long sequence, long oldValue) {
+        checkOldValue(sequence, oldValue);
+        completeUpTo(sequence);
     }
 
     @Override

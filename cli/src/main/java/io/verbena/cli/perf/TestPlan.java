@@ -16,6 +16,7 @@ record TestPlan(TestName test, long size, boolean verify) {
         MSG,
         GET,
         PUT,
+        FETCH_ADD,
         MULTIRAIL,
         STREAM;
 
@@ -44,13 +45,13 @@ record TestPlan(TestName test, long size, boolean verify) {
 
         private static List<String> names(Enum<?>[] values) {
             return Arrays.stream(values)
-                    .map(value -> value.name().toLowerCase(Locale.ROOT))
+                    .map(value -> value.name().toLowerCase(Locale.ROOT).replace('_', '-'))
                     .toList();
         }
 
         /** Whether an operation is a round trip, in which case the reported latency is half of it. */
         boolean isPingPong() {
-            return measure == Measure.LAT && layer != Layer.READ && layer != Layer.ATOMIC && layer != Layer.GET;
+            return measure == Measure.LAT && layer != Layer.READ && layer != Layer.ATOMIC && layer != Layer.GET && layer != Layer.FETCH_ADD;
         }
 
         long defaultSize() {
@@ -59,13 +60,13 @@ record TestPlan(TestName test, long size, boolean verify) {
 
         @Override
         public String toString() {
-            return (layer + "-" + measure).toLowerCase(Locale.ROOT);
+            return (layer + "-" + measure).toLowerCase(Locale.ROOT).replace('_', '-');
         }
     }
 
     TestPlan {
         if (size < 1 || size > MAX_SIZE)
             throw new IllegalArgumentException("The size must be from 1 B to 2 GiB, not " + size + ".");
-        if (test.layer == Layer.ATOMIC) size = Long.BYTES;
+        if (test.layer == Layer.ATOMIC || test.layer == Layer.FETCH_ADD) size = Long.BYTES;
     }
 }

@@ -23,6 +23,11 @@ final class ImportedRegions {
             this.id = id;
         }
 
+        /** If true, the mapping lasts until the caller releases its worker's lock. */
+        boolean isMapped() {
+            return address != 0;
+        }
+
         /** Returns 0 unless the range is mapped. The mapping lasts until the caller releases its worker's lock. */
         long addressOf(long offset, long length) {
             long start = address;

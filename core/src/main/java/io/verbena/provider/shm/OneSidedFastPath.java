@@ -9,6 +9,7 @@ import io.verbena.provider.spi.AccessFlags;
 import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.provider.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Executes a WRITE, READ or atomic in the peer's mapped memory file, without the peer's help. This is only a fast path:
@@ -51,22 +52,30 @@ final class OneSidedFastPath {
         return WorkOpcodes.isAtomic(operation) && (length != Long.BYTES || !Atomics.isAligned(address)) ? 0 : address;
     }
 
+    /** Locates a range for every kind of access. Returns null if any kind must go through the ring. */
+    @Nullable
+    MappedRange map(long remoteAddress, int key, long length) {
+        DeviceDirectory directory = link.directory();
+        long domainAndRights = channel.domainAndRights();
+        long address = locate(WorkOpcodes.READ, remoteAddress, key, length);
+        if (directory == null || address == 0) return null;
+        ImportedRegions.Import file = lastFile;
+        boolean allowsAll = locate(WorkOpcodes.WRITE, remoteAddress, key, length) == address
+                && locate(WorkOpcodes.FETCH_AND_ADD, remoteAddress, key, Long.BYTES) == address;
+        return allowsAll ? new MappedRange(address, key, domainAndRights, this, file, directory, channel) : null;
+    }
+
     /** Executes a request of one checked piece. Returns false if the request must use the ring after all. */
     boolean execute(int operation, long local, long mappedAddress, int key, long length, long operand, long expected) {
         if (WorkOpcodes.isWrite(operation)) {
             RawMemory.copyLastByteLast(local, mappedAddress, length);
         } else if (operation == WorkOpcodes.READ) {
-            return read(mappedAddress, local, key, length);
+            RawMemory.copy(mappedAddress, local, length);
+            return isStillPublished(key);
         } else {
             RawMemory.setLong(local, Atomics.apply(operation, RawMemory.all(), mappedAddress, operand, expected));
         }
         return true;
-    }
-
-    /** Copies from a located range. Returns false if the peer has revoked the range meanwhile. */
-    boolean read(long mappedAddress, long local, int key, long length) {
-        RawMemory.copy(mappedAddress, local, length);
-        return isStillPublished(key);
     }
 
     /** Returns the total bytes copied for requests from the send queue. */

@@ -168,8 +168,8 @@ final class ShmQueuePair extends SoftQueuePair {
     }
 
     @Override
-    public @Nullable DirectAccess newDirectAccess() {
-        return requester instanceof ReliableRequester reliable ? new ShmDirectAccess(reliable) : null;
+    public @Nullable DirectAccess newDirectAccess(long remoteAddress, long remoteBytes, int remoteKey) {
+        return requester instanceof ReliableRequester reliable ? new ShmDirectAccess(reliable, remoteAddress, remoteBytes, remoteKey) : null;
     }
 
     @Override

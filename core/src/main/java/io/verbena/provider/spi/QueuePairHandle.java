@@ -46,7 +46,7 @@ public interface QueuePairHandle extends ReceiveQueueHandle {
     }
 
     /** Returns null unless the provider can execute this pair's one-sided operations within a call. */
-    default @Nullable DirectAccess newDirectAccess() {
+    default @Nullable DirectAccess newDirectAccess(long remoteAddress, long remoteBytes, int remoteKey) {
         return null;
     }
 
