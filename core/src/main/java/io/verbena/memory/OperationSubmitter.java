@@ -156,13 +156,21 @@ final class OperationSubmitter {
 
     /** Reads or writes within the call if that is possible, and otherwise posts the operation. */
     Outcome transferOrPost(
-            Operation operation, long id, MemorySegment local, long offset, long length, long remote, Signaling signaling) {
+            Operation operation,
+            long id,
+            MemorySegment local,
+            long offset,
+            long length,
+            long remote,
+            Signaling signaling) {
         LaneConnection connection = idleConnection(GlobalAddress.node(remote));
         if (connection != null) {
             LocalBuffers.Buffer buffer = (operation == Operation.READ ? targets : sources).find(local, offset, length);
-            if (connection.transferDirectly(operation, buffer, local.address() + offset, length, GlobalAddress.offset(remote)))
+            if (connection.transferDirectly(
+                    operation, buffer, local.address() + offset, length, GlobalAddress.offset(remote)))
                 return countDone(operation, connection, length);
-            if (forgetIfStopped(connection)) return transferOrPost(operation, id, local, offset, length, remote, signaling);
+            if (forgetIfStopped(connection))
+                return transferOrPost(operation, id, local, offset, length, remote, signaling);
         }
         return transfer(operation, id, local, offset, length, remote, 0, signaling) ? Outcome.PENDING : Outcome.FULL;
     }

@@ -69,6 +69,17 @@ class User implements LaneHandler {
         bed.until(() -> isTaken.get() || (attempt.getAsBoolean() && !isTaken.getAndSet(true)));
     }
 
+    /** Reads until a get ends within the call, because on shm the first ones may come before the region is mapped. */
+    void awaitDirectAccess(long address) {
+        long deadline = System.nanoTime() + Testbed.PATIENCE.toNanos();
+        while (lane.get(0, region, region.byteSize() - 1, 1, address) != Outcome.DONE) {
+            assertThat(System.nanoTime() - deadline)
+                    .as("a get was done in time")
+                    .isNegative();
+            expect(new Completed(GlobalAddress.node(address), 0));
+        }
+    }
+
     /** The next events. */
     List<Object> take(int count) {
         bed.until(() -> events.size() >= count);

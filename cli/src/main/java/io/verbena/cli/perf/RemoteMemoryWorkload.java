@@ -30,8 +30,8 @@ import org.jspecify.annotations.Nullable;
  * The {@code get}, {@code put} and {@code fetch-add} tests. Each node's region holds a row of receive slots, and then a
  * row of send slots. The server hosts the coordinator.
  *
- * <p>Like {@code ucx_perftest}, a test uses one remote slot, and one local slot unless a pending operation still owns
- * that slot. With {@code verify}, every operation moves on to the next slot at both ends.
+ * <p>Like {@code ucx_perftest}, a test repeats one operation on one slot at each end, and touches no data in between.
+ * With {@code verify}, and in a ping-pong, each operation has a slot and a payload of its own.
  */
 final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
     private static final int POLL_LIMIT = 64;
@@ -45,11 +45,11 @@ final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
     private final long stride;
     private final int window;
     private final int signalMask;
-    private final int remoteMask;
     private final long sendOffset;
     private final int peer;
     private final long peerBase;
     private final Layer layer;
+    private final boolean isOneAtATime;
     private final @Nullable Coordinator coordinator;
     private final MemoryNode node;
     private final MemorySegment memory;
@@ -57,7 +57,6 @@ final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
 
     private long nextPosted = 1;
     private long nextCompleted = 1;
-    private long slotsReused;
     private boolean hasRoundEnded;
 
     RemoteMemoryWorkload(TestPlan plan, Context context, ControlConnection control, boolean isClient) {
@@ -68,11 +67,11 @@ final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
         stride = (size + Long.BYTES - 1) & -Long.BYTES;
         window = VerbsWorkload.windowFor(plan, Long.MAX_VALUE);
         signalMask = Math.max(1, window / 4) - 1;
-        remoteMask = plan.verify() && !plan.test().isPingPong() ? window - 1 : 0;
         sendOffset = window * stride;
         peer = isClient ? 0 : 1;
         peerBase = GlobalAddress.of(peer, 0);
         layer = plan.test().layer();
+        isOneAtATime = plan.test().measure() == TestPlan.Measure.LAT;
 
         Socket socket = control.socket;
         coordinator = isClient ? null : Coordinator.listen(context, new InetSocketAddress(socket.getLocalAddress(), 0));
@@ -109,14 +108,6 @@ final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
         return (sequence & (window - 1)) * stride;
     }
 
-    private long localSlotOf(long sequence) {
-        return slotOf(sequence - slotsReused);
-    }
-
-    private long remoteIndexOf(long sequence) {
-        return sequence & remoteMask;
-    }
-
     @Override
     public long maxOperationsPerRound() {
         return plan.verify() && layer == Layer.PUT && !plan.test().isPingPong() ? window : Long.MAX_VALUE;
@@ -126,54 +117,77 @@ final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
     public void runClient(long operations) {
         if (plan.test().isPingPong()) {
             for (long i = 0; i < operations; i++) {
-                issue(false);
+                startInNextSlot(0, false);
                 awaitMessage(nextPosted - 1);
             }
-            return;
-        }
-        boolean oneAtATime = plan.test().measure() == TestPlan.Measure.LAT;
-        for (long left = operations; left > 0; left--) {
-            issue(oneAtATime || left == 1);
-            if (oneAtATime || left == 1) while (nextCompleted < nextPosted) poll();
+        } else if (plan.verify()) {
+            for (long left = operations; left > 0; left--)
+                startInNextSlot(slotOf(nextPosted), isOneAtATime || left == 1);
+        } else {
+            repeatInFirstSlot(operations);
         }
     }
 
-    private void issue(boolean isAwaited) {
-        while (nextPosted - nextCompleted == window) poll();
+    private void repeatInFirstSlot(long operations) {
+        long first = nextPosted;
+        long last = first + operations - 1;
+        nextPosted = last + 1;
+        prepare(last, 0);
+        for (long sequence = first; sequence <= last; sequence++) {
+            boolean isAwaited = isOneAtATime || sequence == last;
+            if (!start(sequence, 0, 0, isAwaited) && isAwaited) awaitCompletion(sequence);
+        }
+        if (layer == Layer.GET) payload.check(memory, 0, 0);
+    }
+
+    private void startInNextSlot(long remoteSlot, boolean isAwaited) {
+        awaitCompletion(nextPosted - window);
         long sequence = nextPosted++;
-        Signaling signaling = isAwaited || (sequence & signalMask) == 0 ? Signaling.SIGNALED : Signaling.UNSIGNALED;
-        Outcome outcome;
-        while ((outcome = attempt(sequence, signaling)) == Outcome.FULL) poll();
-        if (outcome == Outcome.PENDING) return;
-        if (layer == Layer.FETCH_ADD) checkOldValue(sequence, lane.oldValue());
-        completeUpTo(sequence);
-        if (!plan.verify()) slotsReused++;
+        prepare(sequence, slotOf(sequence));
+        if (start(sequence, slotOf(sequence), remoteSlot, isAwaited)) completeUpTo(sequence);
+        else if (isAwaited) awaitCompletion(sequence);
     }
 
-    private Outcome attempt(long sequence, Signaling signaling) {
-        if (layer == Layer.FETCH_ADD) return lane.fetchAndAdd(sequence, peerBase, 1, signaling);
-        long slot = localSlotOf(sequence);
-        long remote = peerBase + remoteIndexOf(sequence) * stride;
-        if (layer == Layer.PUT) {
-            payload.write(memory, sendOffset + slot, sequence);
-            return lane.put(sequence, memory, sendOffset + slot, size, remote, signaling);
+    /** Writes a put's payload, or overwrites the previous get's result so that only a new get passes the check. */
+    private void prepare(long sequence, long slot) {
+        if (layer == Layer.PUT) payload.write(memory, sendOffset + slot, sequence);
+        else if (layer == Layer.GET) payload.write(memory, slot, ~(slot / stride));
+    }
+
+    /** Returns true if the operation has ended within the call. */
+    private boolean start(long sequence, long slot, long remoteSlot, boolean isAwaited) {
+        Signaling signaling = isAwaited || (sequence & signalMask) == 0 ? Signaling.SIGNALED : Signaling.UNSIGNALED;
+        while (true) {
+            Outcome outcome;
+            if (layer == Layer.GET) {
+                outcome = lane.get(sequence, memory, slot, size, peerBase + sendOffset + remoteSlot, signaling);
+            } else if (layer == Layer.PUT) {
+                outcome = lane.put(sequence, memory, sendOffset + slot, size, peerBase + remoteSlot, signaling);
+            } else {
+                outcome = lane.fetchAndAdd(sequence, peerBase, 1, signaling);
+                if (outcome == Outcome.DONE) checkOldValue(sequence, lane.oldValue());
+            }
+            if (outcome != Outcome.FULL) return outcome == Outcome.DONE;
+            poll();
         }
-        // Overwrite the previous read's result, so that only a new read passes the check.
-        payload.write(memory, slot, -1 - remoteIndexOf(sequence));
-        return lane.get(sequence, memory, slot, size, remote + sendOffset, signaling);
+    }
+
+    private void awaitCompletion(long sequence) {
+        while (nextCompleted <= sequence) poll();
     }
 
     private void completeUpTo(long sequence) {
-        for (; nextCompleted <= sequence; nextCompleted++) {
-            if (layer == Layer.GET) payload.check(memory, localSlotOf(nextCompleted), remoteIndexOf(nextCompleted));
+        if (layer == Layer.GET && plan.verify()) {
+            for (long read = nextCompleted; read <= sequence; read++)
+                payload.check(memory, slotOf(read), read & (window - 1));
         }
+        nextCompleted = Math.max(nextCompleted, sequence + 1);
     }
 
     private static void checkOldValue(long sequence, long oldValue) {
         if (oldValue == sequence - 1) return;
-        throw new CommandFailure(
-                "Addition %d found the count %d. The device or Verbena is at fault; please report it."
-                        .formatted(sequence, oldValue));
+        throw new CommandFailure("Addition %d found the count %d. The device or Verbena is at fault; please report it."
+                .formatted(sequence, oldValue));
     }
 
     private void awaitMessage(long sequence) {
@@ -201,15 +215,19 @@ final class RemoteMemoryWorkload implements TransportWorkload, LaneHandler {
         if (plan.test().isPingPong()) {
             for (long i = 0; i < operations; i++) {
                 awaitMessage(nextPosted);
-                issue(false);
+                startInNextSlot(0, false);
             }
             endRound();
             return;
         }
         awaitEndOfRound();
         nextPosted += operations;
-        for (long last = nextPosted - Math.min(operations, remoteMask + 1); layer == Layer.PUT && last < nextPosted; last++)
-            payload.check(memory, remoteIndexOf(last) * stride, last);
+        if (layer != Layer.PUT) return;
+        if (plan.verify()) {
+            for (long put = nextPosted - operations; put < nextPosted; put++) payload.check(memory, slotOf(put), put);
+        } else {
+            payload.check(memory, 0, nextPosted - 1);
+        }
     }
 
     private void awaitEndOfRound() {

@@ -51,7 +51,11 @@ record TestPlan(TestName test, long size, boolean verify) {
 
         /** Whether an operation is a round trip, in which case the reported latency is half of it. */
         boolean isPingPong() {
-            return measure == Measure.LAT && layer != Layer.READ && layer != Layer.ATOMIC && layer != Layer.GET && layer != Layer.FETCH_ADD;
+            return measure == Measure.LAT
+                    && layer != Layer.READ
+                    && layer != Layer.ATOMIC
+                    && layer != Layer.GET
+                    && layer != Layer.FETCH_ADD;
         }
 
         long defaultSize() {

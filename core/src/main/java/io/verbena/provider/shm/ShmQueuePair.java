@@ -169,7 +169,9 @@ final class ShmQueuePair extends SoftQueuePair {
 
     @Override
     public @Nullable DirectAccess newDirectAccess(long remoteAddress, long remoteBytes, int remoteKey) {
-        return requester instanceof ReliableRequester reliable ? new ShmDirectAccess(reliable, remoteAddress, remoteBytes, remoteKey) : null;
+        return requester instanceof ReliableRequester reliable
+                ? new ShmDirectAccess(reliable, remoteAddress, remoteBytes, remoteKey)
+                : null;
     }
 
     @Override
