@@ -79,10 +79,7 @@ class DirectAccessTest {
 
         switch (end) {
             case "key" -> target.close();
-            case "rights" ->
-                owner.modify(
-                        QueuePairState.RTS,
-                        QueuePairAttributes.builder().access(Access.REMOTE_READ).build());
+            case "rights" -> grant(Access.REMOTE_ATOMIC);
             case "owner fails" -> owner.modify(QueuePairState.ERROR);
             case "owner closes" -> owner.close();
             case "requester fails" -> requester.modify(QueuePairState.ERROR);
@@ -123,21 +120,31 @@ class DirectAccessTest {
     }
 
     @Test
-    void aReadThatSucceedsHasNothingThatTheOwnerWroteAfterEndingItsQueuePair() throws InterruptedException {
-        var running = new CountDownLatch(10);
-        CompletableFuture<Byte> lastByte = CompletableFuture.supplyAsync(() -> {
-            byte last = 0;
-            while (access.tryRead(handle, address, BYTES, 0)) {
-                last = local.segment().get(JAVA_BYTE, BYTES - 1);
-                running.countDown();
-            }
-            return last;
-        });
-        running.await();
+    void aReadThatSucceedsHasNothingThatTheOwnerWroteAfterRevokingTheRight() throws InterruptedException {
+        for (int round = 0; round < 50; round++) {
+            target.segment().fill((byte) 0);
+            grant(Access.REMOTE_READ, Access.REMOTE_WRITE, Access.REMOTE_ATOMIC);
+            var running = new CountDownLatch(1);
+            CompletableFuture<Boolean> hasSeenLaterBytes = CompletableFuture.supplyAsync(() -> {
+                boolean hasSeen = false;
+                while (access.tryRead(handle, address, BYTES, 0)) {
+                    hasSeen |= local.segment().get(JAVA_BYTE, BYTES / 2) != 0;
+                    running.countDown();
+                }
+                return hasSeen;
+            });
+            running.await();
+            Thread.sleep(1); // The latch opens between two copies, and the right should end during one.
 
-        owner.modify(QueuePairState.ERROR);
-        target.segment().set(JAVA_BYTE, BYTES - 1, (byte) 1);
+            grant(Access.REMOTE_WRITE);
+            target.segment().set(JAVA_BYTE, BYTES / 2, (byte) 1);
 
-        assertThat(lastByte.join()).isZero();
+            assertThat(hasSeenLaterBytes.join()).isFalse();
+        }
+    }
+
+    private void grant(Access... rights) {
+        owner.modify(
+                QueuePairState.RTS, QueuePairAttributes.builder().access(rights).build());
     }
 }
