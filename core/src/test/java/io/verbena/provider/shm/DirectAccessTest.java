@@ -79,7 +79,7 @@ class DirectAccessTest {
 
         switch (end) {
             case "key" -> target.close();
-            case "rights" -> grant(Access.REMOTE_ATOMIC);
+            case "rights" -> grant();
             case "owner fails" -> owner.modify(QueuePairState.ERROR);
             case "owner closes" -> owner.close();
             case "requester fails" -> requester.modify(QueuePairState.ERROR);
