@@ -229,6 +229,20 @@ class PerfTest {
     }
 
     @Test
+    void onInputItMeasuresOnceForEachLineAndEndsWithTheInput() throws Exception {
+        List<String> command = Cli.command("perf msg-lat --on-input --json" + BRIEFLY);
+        Process process = new ProcessBuilder(command).start();
+        try (var perf = new ChildProcess(command, process)) {
+            perf.println("");
+            perf.awaitOutput("{");
+            perf.println("");
+            process.getOutputStream().close();
+
+            assertThat(perf.awaitSuccess().output()).hasSize(2).allMatch(line -> line.contains("mean_us"));
+        }
+    }
+
+    @Test
     void itsOwnPeerDoesNotOutliveIt() throws Exception {
         try (ChildProcess perf = Cli.startProcess("perf send-lat" + FOR_LONG)) {
             perf.awaitOutput("test");
@@ -254,6 +268,7 @@ class PerfTest {
                 "perf --seconds NaN | 2 | above 0",
                 "perf --warm-up -1 | 2 | from 0",
                 "perf --listen 1 --connect localhost:1 | 2 | not both",
+                "perf msg-lat -s 8,64 --on-input | 2 | one test",
                 "perf --connect 7000 | 2 | HOST:PORT",
                 "prf | 2 | prf",
                 "perf -d mlx9_9 | 1 | shm"

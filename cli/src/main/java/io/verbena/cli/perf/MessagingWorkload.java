@@ -52,10 +52,12 @@ final class MessagingWorkload implements TransportWorkload, EndpointHandler {
         sendBuffer = context.lease(isClient || isPingPong || !isLarge ? slots * size : 0);
         outgoing = sendBuffer.segment();
         if (!isLarge) payload.write(outgoing, 0, 1);
-        EndpointOptions.Builder options = EndpointOptions.builder().maxMessageBytes(size);
-        // A queued small message is copied once more, so it is faster for this sender to wait than to queue.
-        if (!isLarge) options.queueDepth(1);
-        endpoint = Endpoint.open(context, options.build(), this);
+        // The limit on a message's size is the one option that a test may need, and it does not affect speed.
+        long maxMessageBytes = Math.max(size, EndpointOptions.defaults().maxMessageBytes());
+        endpoint = Endpoint.open(
+                context,
+                EndpointOptions.builder().maxMessageBytes(maxMessageBytes).build(),
+                this);
         peer = endpoint.connect(
                 EndpointAddress.fromBytes(control.exchange(endpoint.address().toBytes())));
         while (peer.state() == ConnectionState.CONNECTING) awaitWork();

@@ -1,7 +1,9 @@
 package io.verbena.cli.perf;
 
 import io.verbena.cli.support.CommandFailure;
+import java.time.Duration;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
 import java.util.function.DoubleConsumer;
 import java.util.function.LongConsumer;
 import org.HdrHistogram.Histogram;
@@ -27,19 +29,33 @@ final class PerfClient {
     private static final double PERCENTILE_SHARE = 0.25;
     private static final int MAX_GROWTH = 8;
 
+    private static final double LEAD_IN_SHARE = 0.1;
+    private static final Duration KEEP_ALIVE_INTERVAL = Duration.ofSeconds(1);
+
     private final Workload workload;
     private final ControlConnection server;
+    private final TestPlan plan;
     private final DoubleConsumer progress;
-    private final double plannedNanos;
+    private final double testNanos;
+    private final double percentileNanos;
+    private final double sliceNanos;
     private double measuredNanos;
     private double nanosPerOperation = ROUND_NANOS;
     private long lastRound = 1;
 
-    private PerfClient(Workload workload, ControlConnection server, DoubleConsumer progress, double plannedNanos) {
+    private PerfClient(
+            Workload workload,
+            ControlConnection server,
+            TestPlan plan,
+            TestTimeBudget.TestTiming timing,
+            DoubleConsumer progress) {
         this.workload = workload;
         this.server = server;
+        this.plan = plan;
         this.progress = progress;
-        this.plannedNanos = plannedNanos;
+        testNanos = timing.seconds() * 1e9;
+        percentileNanos = plan.test().measure() == TestPlan.Measure.LAT ? testNanos * PERCENTILE_SHARE : 0;
+        sliceNanos = timing.sliceSeconds() * 1e9;
     }
 
     /** Runs a test, and passes the fraction that is done to {@code progress}. */
@@ -49,32 +65,58 @@ final class PerfClient {
             TestPlan plan,
             TestTimeBudget.TestTiming timing,
             DoubleConsumer progress) {
-        server.sendText(plan.test().toString());
-        server.sendText(Long.toString(plan.size()));
-        server.sendText(Boolean.toString(plan.verify()));
-        double nanos = timing.seconds() * 1e9;
-        double warmUpNanos = timing.maxWarmUpSeconds() * 1e9;
-        double sliceNanos = timing.sliceSeconds() * 1e9;
-        double percentileNanos = plan.test().measure() == TestPlan.Measure.LAT ? nanos * PERCENTILE_SHARE : 0;
-        try (Workload workload = workloads.open(plan)) {
+        try (Workload workload = open(workloads, server, plan)) {
             server.receiveText();
-            var client = new PerfClient(workload, server, progress, nanos + percentileNanos);
-            var latencies = new Histogram(3);
-            boolean isWarmedUp = client.warmUp(warmUpNanos, sliceNanos, workload::runClient);
-            double mean = client.runFor(nanos, ROUND_NANOS, workload::runClient);
-            if (percentileNanos > 0) {
-                LongConsumer timed = operations -> timeEach(workload, operations, latencies);
-                client.warmUp(warmUpNanos * PERCENTILE_SHARE, sliceNanos, timed);
-                latencies.reset();
-                client.runFor(percentileNanos, ROUND_NANOS, timed);
-            }
+            TestResult result =
+                    new PerfClient(workload, server, plan, timing, progress).measure(timing.maxWarmUpSeconds() * 1e9);
             server.sendText(END);
-            return new TestResult(plan, workload.device(), mean, latencies, isWarmedUp);
+            return result;
         }
     }
 
+    /** Warms a test up, and then measures it once for each line of the input. */
+    static void measureOnInput(
+            WorkloadFactory workloads,
+            ControlConnection server,
+            TestPlan plan,
+            TestTimeBudget.TestTiming timing,
+            InputLines input,
+            Consumer<TestResult> results) {
+        try (Workload workload = open(workloads, server, plan)) {
+            server.receiveText();
+            var client = new PerfClient(workload, server, plan, timing, _ -> {});
+            client.measure(timing.maxWarmUpSeconds() * 1e9);
+            // A round of one operation keeps the server and the transport from taking a waiting client for dead.
+            while (input.awaitLine(KEEP_ALIVE_INTERVAL, () -> client.runRound(1, workload::runClient))) {
+                client.runFor(LEAD_IN_SHARE * client.testNanos, WARM_UP_ROUND_NANOS, workload::runClient);
+                results.accept(client.measure(0));
+            }
+            server.sendText(END);
+        }
+    }
+
+    private static Workload open(WorkloadFactory workloads, ControlConnection server, TestPlan plan) {
+        server.sendText(plan.test().toString());
+        server.sendText(Long.toString(plan.size()));
+        server.sendText(Boolean.toString(plan.verify()));
+        return workloads.open(plan);
+    }
+
+    private TestResult measure(double warmUpNanos) {
+        var latencies = new Histogram(3);
+        boolean isWarmedUp = warmUp(warmUpNanos, workload::runClient);
+        double mean = runFor(testNanos, ROUND_NANOS, workload::runClient);
+        if (percentileNanos > 0) {
+            LongConsumer timed = operations -> timeEach(workload, operations, latencies);
+            warmUp(warmUpNanos * PERCENTILE_SHARE, timed);
+            latencies.reset();
+            runFor(percentileNanos, ROUND_NANOS, timed);
+        }
+        return new TestResult(plan, workload.device(), mean, latencies, isWarmedUp);
+    }
+
     /** Runs until the JIT compilers at both ends are idle. Returns false if the time limit came first. */
-    private boolean warmUp(double limitNanos, double sliceNanos, LongConsumer round) {
+    private boolean warmUp(double limitNanos, LongConsumer round) {
         long start = System.nanoTime();
         double quietNanos = Math.max(QUIET_SHARE * sliceNanos, PAUSE_NANOS / 2.0);
         while (System.nanoTime() - start < limitNanos) {
@@ -120,7 +162,7 @@ final class PerfClient {
             elapsed += took;
             operations += count;
             if (roundNanos == ROUND_NANOS) measuredNanos += (double) took;
-            progress.accept(Math.min(1, measuredNanos / plannedNanos));
+            progress.accept(Math.min(1, measuredNanos / (testNanos + percentileNanos)));
         } while (System.nanoTime() - start < nanos);
         return (double) elapsed / operations;
     }

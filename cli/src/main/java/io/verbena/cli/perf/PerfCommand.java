@@ -16,6 +16,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.Callable;
+import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
@@ -108,6 +109,11 @@ public final class PerfCommand implements Callable<Integer> {
     boolean json;
 
     @Option(
+            names = "--on-input",
+            description = "Warm up one test at one size, and then measure it once for each line of standard input.")
+    boolean isOnInput;
+
+    @Option(
             names = "--listen",
             paramLabel = "[HOST:]PORT",
             converter = HostPort.ToListenOn.class,
@@ -160,6 +166,8 @@ public final class PerfCommand implements Callable<Integer> {
             throw usage("--warm-up must be from 0 to 1000000.");
         if (sizes.stream().anyMatch(size -> size < 1 || size > TestPlan.MAX_SIZE))
             throw usage("--size must be from 1 B to 2 GiB.");
+        if (isOnInput && (tests.size() != 1 || sizes.size() > 1))
+            throw usage("--on-input takes one test, at one size.");
         return (tests.isEmpty() ? OVERVIEW : tests)
                 .stream()
                         .map(this::parse)
@@ -227,6 +235,15 @@ public final class PerfCommand implements Callable<Integer> {
         if (!json) results.println(TestResult.tableHeader());
         results.flush();
         var schedule = new TestTimeBudget(tests.isEmpty(), plans.size(), seconds, warmUpSeconds);
+        Consumer<TestResult> print = result -> {
+            results.println(json ? result.json() : result.tableRow());
+            results.flush();
+        };
+        if (isOnInput) {
+            PerfClient.measureOnInput(
+                    workloads, server, plans.getFirst(), schedule.timing(0, 0), new InputLines(System.in), print);
+            return;
+        }
         List<String> notWarmedUp = new ArrayList<>();
         long start = System.nanoTime();
         for (int index = 0; index < plans.size(); index++) {
@@ -240,8 +257,7 @@ public final class PerfCommand implements Callable<Integer> {
                         schedule.timing(index, (System.nanoTime() - start) / 1e9),
                         done -> status.show(plan.test() + " " + Math.round(100 * done) + "%"));
             }
-            results.println(json ? result.json() : result.tableRow());
-            results.flush();
+            print.accept(result);
             if (!result.isWarmedUp()) notWarmedUp.add(plan.test().toString());
         }
         if (tests.isEmpty() && !notWarmedUp.isEmpty()) {

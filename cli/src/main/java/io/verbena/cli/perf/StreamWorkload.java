@@ -47,13 +47,12 @@ final class StreamWorkload implements TransportWorkload, StreamHandler {
     private long received;
 
     StreamWorkload(TestPlan plan, Context context, ControlConnection control, boolean isClient) {
-        StreamOptions options = optionsFor(plan.size());
         this.control = control;
         size = plan.size();
         payload = new PayloadPattern(size, plan.verify());
         spinTimeout = new SpinTimeout(control, size);
         isPingPong = plan.test().isPingPong();
-        isSmall = size < options.copyThreshold();
+        isSmall = size < StreamOptions.defaults().copyThreshold();
         slots = isSmall ? 1 : VerbsWorkload.windowFor(plan, MAX_SLOTS);
         sendBuffer = context.lease(slots * size);
         receiveBuffer = context.lease(size);
@@ -61,17 +60,9 @@ final class StreamWorkload implements TransportWorkload, StreamHandler {
         incoming = receiveBuffer.segment();
         smallMessage = outgoing.asSlice(0, isSmall ? size : 0).asByteBuffer();
         readBuffer = incoming.asSlice(0, Math.min(size, MAX_READ_BYTES)).asByteBuffer();
-        endpoint = StreamEndpoint.open(context, options);
+        endpoint = StreamEndpoint.open(context);
         socket = connect(isClient);
         endRound();
-    }
-
-    /** Large messages get a few large blocks, so that the blocks stay in the cache. */
-    private static StreamOptions optionsFor(long size) {
-        StreamOptions usual = StreamOptions.defaults();
-        return size <= usual.blockBytes()
-                ? usual
-                : usual.toBuilder().blockBytes(64 << 10).receiveDepth(16).build();
     }
 
     private StreamSocket connect(boolean isClient) {
