@@ -32,7 +32,8 @@ final class BenchmarkTimer {
         }
     }
 
-    private static double run(double seconds, int batch, IntConsumer operations) {
+    /** Repeats batches for about {@code seconds}, with no warm-up. Returns the nanoseconds per operation. */
+    static double run(double seconds, int batch, IntConsumer operations) {
         long start = System.nanoTime();
         long count = 0;
         long elapsed;
@@ -44,10 +45,16 @@ final class BenchmarkTimer {
         return (double) elapsed / count;
     }
 
+    /** Returns the two processors that the ends of every benchmark are pinned to. Call it before pinning. */
+    static List<Integer> twoProcessors() {
+        List<Integer> allowed = ThreadPinning.allowed();
+        if (allowed.size() < 2) throw new IllegalStateException("This needs two processors.");
+        return List.of(allowed.getFirst(), allowed.getLast());
+    }
+
     /** Starts {@code other} on the last processor, and moves the calling thread to the first. */
     static void startPeerThread(Runnable other) {
-        List<Integer> processors = ThreadPinning.allowed();
-        if (processors.size() < 2) throw new IllegalStateException("This needs two processors.");
+        List<Integer> processors = twoProcessors();
         Thread.ofPlatform().daemon().start(() -> {
             ThreadPinning.pinCurrentThread(processors.getLast());
             other.run();

@@ -1,8 +1,7 @@
 package io.verbena.bench;
 
-import java.util.Comparator;
 import java.util.List;
-import java.util.Optional;
+import java.util.OptionalDouble;
 import java.util.stream.Stream;
 
 /**
@@ -17,15 +16,29 @@ record Comparison(
         Measurement verbena,
         List<Measurement> peers,
         TargetBound target,
-        List<Measurement> references) {
+        List<Measurement> references,
+        Repetition repetition) {
+
+    enum Repetition {
+        /** Only the pairs across which the cores' placement stayed the same count. */
+        IN_ONE_PLACEMENT,
+        /** Every pair counts, because a run outlasts many placements. */
+        IN_ANY_PLACEMENT,
+        /** One run is enough, because the figure does not depend on the machine's speed. */
+        ONCE
+    }
+
     enum Unit {
         MICROSECONDS("us", true),
+        MILLISECONDS("ms", true),
         SECONDS("s", true),
+        THOUSANDS_PER_SECOND("k/s", false),
         MILLIONS_PER_SECOND("M/s", false),
         GIB_PER_SECOND("GiB/s", false),
         BYTES("B", true),
         KIBIBYTES("KiB", true),
         PERCENT("%", true),
+        TIMES("times", true),
         THREADS("threads", true);
 
         final String symbol;
@@ -41,42 +54,48 @@ record Comparison(
             return switch (this) {
                 case GIB_PER_SECOND -> size * 1e6 / micros / (1 << 30);
                 case MILLIONS_PER_SECOND -> 1 / micros;
+                case THOUSANDS_PER_SECOND -> 1000 / micros;
+                case MILLISECONDS -> micros / 1000;
                 default -> micros;
             };
         }
     }
 
-    record TargetBound(double bound, boolean isRatio) {
+    record TargetBound(OptionalDouble bound, boolean isRatio) {
+        static final TargetBound NO_TARGET = new TargetBound(OptionalDouble.empty(), true);
+
         static TargetBound ratio(double bound) {
-            return new TargetBound(bound, true);
+            return new TargetBound(OptionalDouble.of(bound), true);
         }
 
         static TargetBound figure(double bound) {
-            return new TargetBound(bound, false);
+            return new TargetBound(OptionalDouble.of(bound), false);
         }
     }
 
-    Comparison withReferences(List<Measurement> others) {
-        return new Comparison(title, unit, verbena, peers, target, others);
+    Comparison(String title, Unit unit, Measurement verbena, List<Measurement> peers, TargetBound target) {
+        this(title, unit, verbena, peers, target, List.of());
+    }
+
+    Comparison(
+            String title,
+            Unit unit,
+            Measurement verbena,
+            List<Measurement> peers,
+            TargetBound target,
+            List<Measurement> references) {
+        this(title, unit, verbena, peers, target, references, Repetition.IN_ONE_PLACEMENT);
+    }
+
+    Comparison repeated(Repetition how) {
+        return new Comparison(title, unit, verbena, peers, target, references, how);
     }
 
     Stream<Measurement> measurements() {
         return Stream.of(List.of(verbena), peers, references).flatMap(List::stream);
     }
 
-    Optional<Measurement> bestPeer() {
-        Comparator<Measurement> byMedian = Comparator.comparingDouble(Measurement::median);
-        return peers.stream().min(unit.isLowerBetter ? byMedian : byMedian.reversed());
-    }
-
-    /** Returns the ratio or figure that the target bounds. Empty if no peer is installed. */
-    Optional<Double> outcome() {
-        return target.isRatio
-                ? bestPeer().map(peer -> verbena.median() / peer.median())
-                : Optional.of(verbena.median());
-    }
-
-    boolean meets(double outcome) {
-        return unit.isLowerBetter ? outcome <= target.bound : outcome >= target.bound;
+    Stream<BenchmarkProcess> processes() {
+        return measurements().flatMap(measurement -> measurement.processes().stream());
     }
 }

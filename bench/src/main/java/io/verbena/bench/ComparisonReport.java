@@ -1,82 +1,96 @@
 package io.verbena.bench;
 
-import java.io.PrintWriter;
 import java.math.BigDecimal;
 import java.math.MathContext;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalDouble;
 import java.util.stream.Collectors;
 
-/** Prints each comparison's medians, their range and their ratio. */
+/** Formats results: as a Markdown table with each comparison's best peer, and in detail with all of them. */
 final class ComparisonReport {
+    private static final String HEADER =
+            "| Test | Verbena | Peer | Ratio | Target | Pairs | Hop, us |\n|---|---|---|---|---|---|---|\n";
+
     private ComparisonReport() {}
 
-    static void print(List<Comparison> comparisons, int rounds, PrintWriter out) {
-        out.printf(
-                "Medians of %d rounds, with the least and the greatest. Only ratios from one run mean anything.%n",
-                rounds);
-        for (Comparison comparison : comparisons) {
-            out.printf("%n%s: %s%n", comparison.title(), verdict(comparison));
-            comparison
-                    .measurements()
-                    .forEach(measurement -> out.printf(
-                            "  %-36s %9s %-5s  (%s to %s)%n",
-                            measurement.name,
-                            digits(measurement.median()),
-                            comparison.unit().symbol,
-                            digits(measurement.min()),
-                            digits(measurement.max())));
-        }
+    static String table(List<ComparisonResult> results) {
+        return results.stream().map(ComparisonReport::row).collect(Collectors.joining("", HEADER, ""));
     }
 
-    static String verdict(Comparison comparison) {
-        String against = comparison.bestPeer().map(peer -> "x " + peer.name).orElse(comparison.unit().symbol);
-        return comparison
-                .outcome()
-                .map(outcome -> "%s %s; target at %s %s: %s"
-                        .formatted(
-                                digits(outcome),
-                                against,
-                                comparison.unit().isLowerBetter ? "most" : "least",
-                                digits(comparison.target().bound()),
-                                comparison.meets(outcome) ? "met" : "MISSED"))
-                .orElse("no peer is installed");
+    private static String row(ComparisonResult result) {
+        Comparison comparison = result.comparison();
+        Optional<PeerPairs> best = result.best();
+        List<String> cells = List.of(
+                comparison.title(),
+                result.failure().isPresent() ? "" : median(result.verbenaFigures(), comparison.unit()),
+                best.map(pairs -> pairs.peer.name() + ", " + median(pairs.peerFigures(), comparison.unit()))
+                        .orElse(""),
+                best.map(ComparisonReport::ratio).orElse(""),
+                verdict(result),
+                best.map(ComparisonReport::count).orElse(""),
+                best.map(pairs -> range(pairs.values(RunPair::hop))).orElse(""));
+        return cells.stream().collect(Collectors.joining(" | ", "| ", " |\n"));
     }
 
-    /** Returns a Markdown table, which shows only the best peer of each comparison. */
-    static String table(List<Comparison> comparisons) {
-        return comparisons.stream()
-                .map(ComparisonReport::row)
-                .collect(Collectors.joining(
-                        "", "| Test | Verbena | Peer | Ratio | Target |\n|---|---|---|---|---|\n", ""));
-    }
-
-    private static String row(Comparison comparison) {
+    /** Returns several lines, with every peer, the ratio and hop of each pair that counts, and the references. */
+    static String details(ComparisonResult result) {
+        Comparison comparison = result.comparison();
         Comparison.Unit unit = comparison.unit();
-        Optional<Double> outcome = comparison.outcome();
-        return "| %s | %s | %s | %s | at %s %s%s |\n"
-                .formatted(
-                        comparison.title(),
-                        spread(comparison.verbena(), unit),
-                        comparison
-                                .bestPeer()
-                                .map(peer -> peer.name + ", " + spread(peer, unit))
-                                .orElse(""),
-                        outcome.filter(_ -> comparison.target().isRatio())
-                                .map(ComparisonReport::digits)
-                                .orElse(""),
-                        unit.isLowerBetter ? "most" : "least",
-                        digits(comparison.target().bound()),
-                        outcome.map(comparison::meets).orElse(true) ? "" : ": **missed**");
+        List<String> lines = new ArrayList<>(List.of(comparison.title() + ": " + verdict(result)));
+        lines.add(result.failure()
+                .orElseGet(() -> "Verbena: %s (%s)"
+                        .formatted(median(result.verbenaFigures(), unit), range(result.verbenaFigures()))));
+        for (PeerPairs pairs : result.peers()) lines.add(pairs.peer.name() + ": " + details(pairs, unit));
+        for (int i = 0; i < result.references().size(); i++)
+            lines.add("%s: %s %s"
+                    .formatted(
+                            comparison.references().get(i).name(),
+                            digits(result.references().get(i)),
+                            unit.symbol));
+        return String.join("\n  ", lines);
     }
 
-    private static String spread(Measurement measurement, Comparison.Unit unit) {
-        return "%s %s (%s to %s)"
+    private static String details(PeerPairs pairs, Comparison.Unit unit) {
+        if (pairs.counted() == 0) return count(pairs) + " pairs";
+        List<String> each = pairs.values(pair -> digits(pair.ratio()) + " at " + digits(pair.hop()));
+        return "%s; ratio %s from %s pairs; each with its hop: %s"
                 .formatted(
-                        digits(measurement.median()),
-                        unit.symbol,
-                        digits(measurement.min()),
-                        digits(measurement.max()));
+                        median(pairs.peerFigures(), unit),
+                        digits(pairs.medianRatio()),
+                        count(pairs),
+                        String.join(", ", each));
+    }
+
+    private static String verdict(ComparisonResult result) {
+        if (result.failure().isPresent()) return "**failed to run**";
+        Optional<Double> outcome = result.outcome();
+        if (outcome.isEmpty())
+            return result.peers().isEmpty() ? "no peer is installed" : "the placement changed in every pair";
+        OptionalDouble target = result.comparison().target().bound();
+        if (target.isEmpty()) return "none";
+        boolean isUpperBound = result.comparison().unit().isLowerBetter;
+        double bound = target.getAsDouble();
+        boolean isMet = isUpperBound ? outcome.get() <= bound : outcome.get() >= bound;
+        return "at %s %s: %s".formatted(isUpperBound ? "most" : "least", digits(bound), isMet ? "met" : "**missed**");
+    }
+
+    private static String ratio(PeerPairs pairs) {
+        return "%s (%s)".formatted(digits(pairs.medianRatio()), range(pairs.values(RunPair::ratio)));
+    }
+
+    private static String count(PeerPairs pairs) {
+        return pairs.counted() + " of " + pairs.total();
+    }
+
+    private static String median(List<Double> figures, Comparison.Unit unit) {
+        return digits(Median.of(figures)) + " " + unit.symbol;
+    }
+
+    private static String range(List<Double> values) {
+        return digits(Collections.min(values)) + " to " + digits(Collections.max(values));
     }
 
     private static String digits(double value) {

@@ -13,14 +13,16 @@ import io.verbena.bench.Comparison.Unit;
 import io.verbena.internal.util.ByteSizes;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 
-/** The comparisons that {@code --all} adds: each transport's own targets, and how costs scale. */
+/** The comparisons that {@code --all} adds: the verbs, each transport's own targets, and how costs scale. */
 record ExtendedComparisons(MeasurementFactory measurements) {
     private static final int MIB = 1 << 20;
 
     List<Comparison> comparisons() {
         return Stream.of(
+                        new VerbsAndUdpComparisons(measurements).all(),
                         verbs(),
                         messaging(),
                         remoteMemory(),
@@ -45,7 +47,7 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                         "udp send-rate, 8 B",
                         MILLIONS_PER_SECOND,
                         perf("udp", "send-rate", 8, MILLIONS_PER_SECOND),
-                        measurements.ucx(UcxPerftest.TCP, "ucp_am_bw", 8, MILLIONS_PER_SECOND),
+                        measurements.ucx("ucp_am_bw", 8, MILLIONS_PER_SECOND, UcxPerftest.TCP),
                         ratio(2),
                         List.of()),
                 measurements.againstBound(
@@ -83,18 +85,9 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                 pullAgainstPush("shm", MIB),
                 pullAgainstPush("udp", 64 << 10),
                 pullAgainstPush("udp", MIB),
-                withIdlePeers("shm"),
-                withIdlePeers("udp"),
+                HeadlineComparisons.withIdlePeers(measurements, "udp", 1.2),
                 measurements.againstBound(
-                        "udp msg memory per idle peer",
-                        KIBIBYTES,
-                        64,
-                        IdlePeersBenchmark.class,
-                        "udp",
-                        "1000",
-                        "memory"),
-                measurements.againstBound(
-                        "shm msg heap per message", BYTES, 0, MessagingAllocationBenchmark.class, "shm"),
+                        "udp msg memory per idle peer", KIBIBYTES, 64, IdlePeerMemoryBenchmark.class, "udp", "1000"),
                 measurements.againstBound(
                         "udp msg heap per message", BYTES, 0, MessagingAllocationBenchmark.class, "udp"));
     }
@@ -106,16 +99,7 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                 againstVerbs("get-bw", "read-bw", MIB, GIB_PER_SECOND),
                 againstVerbs("put-lat", "write-lat", 8, MICROSECONDS),
                 againstVerbs("put-rate", "write-rate", 8, MILLIONS_PER_SECOND),
-                againstVerbs("put-bw", "write-bw", MIB, GIB_PER_SECOND),
-                new Comparison(
-                        "shm memory get-lat against UCX, 4 KiB",
-                        MICROSECONDS,
-                        perf("shm", "get-lat", 4096, MICROSECONDS),
-                        measurements.ucx(UcxPerftest.SHARED_MEMORY, "ucp_get", 4096, MICROSECONDS),
-                        ratio(1.25),
-                        List.of()),
-                measurements.againstBound(
-                        "shm memory heap per operation", BYTES, 0, RemoteMemoryAllocationBenchmark.class, "shm"));
+                againstVerbs("put-bw", "write-bw", MIB, GIB_PER_SECOND));
     }
 
     private List<Comparison> multirail() {
@@ -160,19 +144,14 @@ record ExtendedComparisons(MeasurementFactory measurements) {
     }
 
     private static Comparison simulated(String title, Measurement verbena, Measurement peer, double bound) {
-        return new Comparison("simulated " + title, GIB_PER_SECOND, verbena, List.of(peer), ratio(bound), List.of());
+        return new Comparison("simulated " + title, GIB_PER_SECOND, verbena, List.of(peer), ratio(bound), List.of())
+                .repeated(Comparison.Repetition.ONCE);
     }
 
-    /** A simulation gives the same figure in every round, so it runs only once. */
     private static Measurement goodput(String transport, int rails, double loss) {
-        double[] figure = {0};
-        return new Measurement("%s, rails: %d, loss: %s".formatted(transport, rails, loss), () -> {
-            if (figure[0] == 0)
-                figure[0] = transport.equals("RC")
-                        ? SimulatedGoodput.ofRc(loss)
-                        : SimulatedGoodput.ofMultirail(rails, loss);
-            return figure[0];
-        });
+        return new Measurement(
+                "%s, rails: %d, loss: %s".formatted(transport, rails, loss),
+                () -> transport.equals("RC") ? SimulatedGoodput.ofRc(loss) : SimulatedGoodput.ofMultirail(rails, loss));
     }
 
     private Measurement lossyLink(String test) {
@@ -181,7 +160,7 @@ record ExtendedComparisons(MeasurementFactory measurements) {
         command.addAll(Subprocess.java(TcpBandwidthBenchmark.class, measurements.seconds));
         return new Measurement(
                 "Verbena",
-                () -> MeasurementFactory.field(measurements.linesOf(command).getLast(), "mib_per_s") / 1024);
+                () -> MeasurementFactory.field(Subprocess.lastLineOf(command, Map.of()), "mib_per_s") / 1024);
     }
 
     private Comparison againstVerbs(String test, String raw, int size, Unit unit) {
@@ -202,16 +181,6 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                 List.of(benchmark(
                         "push, with a key per message", PullVersusPushBenchmark.class, device, "" + size, "push")),
                 ratio(1),
-                List.of());
-    }
-
-    private Comparison withIdlePeers(String device) {
-        return new Comparison(
-                device + " msg latency beside 1,000 idle peers",
-                MICROSECONDS,
-                benchmark("Verbena", IdlePeersBenchmark.class, device, "1000", "lat"),
-                List.of(benchmark("Verbena with none", IdlePeersBenchmark.class, device, "0", "lat")),
-                ratio(1.2),
                 List.of());
     }
 

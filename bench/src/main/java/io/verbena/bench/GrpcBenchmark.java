@@ -11,29 +11,47 @@ import io.grpc.stub.ClientCalls;
 import io.grpc.stub.ServerCallStreamObserver;
 import io.grpc.stub.ServerCalls;
 import io.grpc.stub.StreamObserver;
+import io.netty.channel.unix.DomainSocketAddress;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
-import java.util.concurrent.Semaphore;
-import java.util.function.IntConsumer;
+import java.net.SocketAddress;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
- * Measures grpc-java on the named {@link NettyTransport}, with direct executors. With {@code unary} it prints the
- * microseconds per blocking call of 64 bytes, and with {@code streaming} the GiB/s of 64 KiB messages.
+ * Measures grpc-java with direct executors. The arguments are a {@link NettyTransport}, and {@code unary} for calls of
+ * 64 bytes or {@code streaming} for messages of 64 KiB. The {@link CommandLoop}'s command is {@code SECONDS}.
+ *
+ * <p>Each call is made on the event loop that completed the previous one. A blocking caller would be a third thread,
+ * which on two cores would have to preempt a busy-waiting loop for every call.
  */
-public final class GrpcBenchmark {
+public final class GrpcBenchmark implements CommandLoop.Benchmark {
+    static final int MESSAGE_BYTES = 64 << 10;
+
     private static final MethodDescriptor<byte[], byte[]> ECHO = method("Echo", MethodDescriptor.MethodType.UNARY);
     private static final MethodDescriptor<byte[], byte[]> FLOOD =
             method("Flood", MethodDescriptor.MethodType.SERVER_STREAMING);
-    private static final int MESSAGE_BYTES = 64 << 10;
+    private static final int CALL_BYTES = 64;
+    private static final double LEAD_IN_SHARE = 0.1;
 
-    private GrpcBenchmark() {}
+    private final ManagedChannel channel;
+    private final boolean isUnary;
+    private volatile boolean isMeasuring;
 
-    public static void main(String[] arguments) throws IOException {
-        NettyTransport far = NettyTransport.of(arguments[1]);
-        NettyTransport near = NettyTransport.of(arguments[1]);
-        Server server = NettyServerBuilder.forAddress(NettyTransport.ANY_PORT)
+    private GrpcBenchmark(String transport, boolean isUnary) throws IOException {
+        this.isUnary = isUnary;
+        NettyTransport far = NettyTransport.of(transport, () -> isMeasuring);
+        NettyTransport near = NettyTransport.of(transport, () -> isMeasuring);
+        // A name that starts with a zero is in the abstract namespace, and leaves no file behind.
+        SocketAddress address = transport.equals(NettyTransport.UNIX)
+                ? new DomainSocketAddress("\0verbena-bench-" + UUID.randomUUID())
+                : NettyTransport.ANY_PORT;
+        Server server = NettyServerBuilder.forAddress(address)
                 .channelType(far.server())
                 .bossEventLoopGroup(far.group())
                 .workerEventLoopGroup(far.group())
@@ -41,60 +59,96 @@ public final class GrpcBenchmark {
                 .addService(service())
                 .build()
                 .start();
-        ManagedChannel channel = NettyChannelBuilder.forAddress(
-                        server.getListenSockets().getFirst())
-                .channelType(near.client())
+        SocketAddress bound = address instanceof DomainSocketAddress
+                ? address
+                : server.getListenSockets().getFirst();
+        channel = NettyChannelBuilder.forAddress(bound)
+                .channelType(near.client(), bound.getClass())
+                .overrideAuthority("localhost")
                 .eventLoopGroup(near.group())
                 .directExecutor()
                 .usePlaintext()
                 .build();
-        boolean isUnary = arguments[2].equals("unary");
-        IntConsumer work = isUnary ? count -> echo(channel, count) : flood(channel)::acquireUninterruptibly;
-        BenchmarkTimer.warmUpFully(100, work);
-        double nanos = BenchmarkTimer.nanosPerOperation(Double.parseDouble(arguments[0]), 100, work);
-        System.out.println(isUnary ? nanos / 1000 : MESSAGE_BYTES * 1e9 / nanos / (1 << 30));
     }
 
-    private static void echo(ManagedChannel channel, int count) {
-        for (int i = 0; i < count; i++) ClientCalls.blockingUnaryCall(channel, ECHO, CallOptions.DEFAULT, new byte[64]);
+    public static void main(String[] arguments) throws Exception {
+        CommandLoop.serve(() -> new GrpcBenchmark(arguments[0], arguments[1].equals("unary")));
     }
 
-    /** Starts an endless stream, and returns a semaphore that gains a permit for each message received. */
-    private static Semaphore flood(ManagedChannel channel) {
-        var arrived = new Semaphore(0);
-        ClientCalls.asyncServerStreamingCall(
-                channel.newCall(FLOOD, CallOptions.DEFAULT), new byte[0], new StreamObserver<>() {
-                    @Override
-                    public void onNext(byte[] message) {
-                        arrived.release();
-                    }
+    @Override
+    public double measure(List<String> words, double seconds) {
+        isMeasuring = true;
+        new Caller(LEAD_IN_SHARE * seconds).microsPerReply();
+        double micros = new Caller(seconds).microsPerReply();
+        isMeasuring = false;
+        return micros;
+    }
 
-                    @Override
-                    public void onError(Throwable failure) {
-                        System.err.println("The stream has failed: " + failure);
-                        Runtime.getRuntime().halt(1);
-                    }
+    /** Makes one call after another until the time is over, and counts the replies. */
+    private final class Caller implements StreamObserver<byte[]> {
+        private final CompletableFuture<Double> result = new CompletableFuture<>();
+        private final long start = System.nanoTime();
+        private final long nanos;
+        private long replies;
 
-                    @Override
-                    public void onCompleted() {}
-                });
-        return arrived;
+        Caller(double seconds) {
+            nanos = (long) (seconds * 1e9);
+        }
+
+        double microsPerReply() {
+            call();
+            return result.join();
+        }
+
+        private void call() {
+            if (isUnary) {
+                ClientCalls.asyncUnaryCall(channel.newCall(ECHO, CallOptions.DEFAULT), new byte[CALL_BYTES], this);
+            } else {
+                byte[] duration = ByteBuffer.allocate(Long.BYTES).putLong(nanos).array();
+                ClientCalls.asyncServerStreamingCall(channel.newCall(FLOOD, CallOptions.DEFAULT), duration, this);
+            }
+        }
+
+        @Override
+        public void onNext(byte[] reply) {
+            replies++;
+        }
+
+        @Override
+        public void onError(Throwable failure) {
+            result.completeExceptionally(failure);
+        }
+
+        @Override
+        public void onCompleted() {
+            long elapsed = System.nanoTime() - start;
+            if (elapsed < nanos) call();
+            else result.complete(elapsed / 1000.0 / replies);
+        }
     }
 
     private static ServerServiceDefinition service() {
-        byte[] message = new byte[MESSAGE_BYTES];
         return ServerServiceDefinition.builder("bench")
                 .addMethod(ECHO, ServerCalls.asyncUnaryCall((request, reply) -> {
                     reply.onNext(request);
                     reply.onCompleted();
                 }))
-                .addMethod(FLOOD, ServerCalls.asyncServerStreamingCall((_, observer) -> {
-                    var replies = (ServerCallStreamObserver<byte[]>) observer;
-                    replies.setOnReadyHandler(() -> {
-                        while (replies.isReady()) replies.onNext(message);
-                    });
-                }))
+                .addMethod(FLOOD, ServerCalls.asyncServerStreamingCall(GrpcBenchmark::flood))
                 .build();
+    }
+
+    /** Sends as fast as flow control allows, for the nanoseconds that the request holds. */
+    private static void flood(byte[] request, StreamObserver<byte[]> observer) {
+        var replies = (ServerCallStreamObserver<byte[]>) observer;
+        long deadline = System.nanoTime() + ByteBuffer.wrap(request).getLong();
+        byte[] message = new byte[MESSAGE_BYTES];
+        var isOver = new AtomicBoolean();
+        replies.setOnReadyHandler(() -> {
+            while (!isOver.get() && replies.isReady()) {
+                replies.onNext(message);
+                if (System.nanoTime() - deadline >= 0 && !isOver.getAndSet(true)) replies.onCompleted();
+            }
+        });
     }
 
     private static MethodDescriptor<byte[], byte[]> method(String name, MethodDescriptor.MethodType type) {

@@ -9,93 +9,107 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Collectors;
+import java.util.function.DoubleSupplier;
+import java.util.function.DoubleUnaryOperator;
+import java.util.function.ToDoubleFunction;
+import java.util.stream.Stream;
 
-/**
- * Creates measurements, each of which runs in fresh processes. A command that several measurements need runs only once
- * per round.
- */
+/** Creates measurements. Those that need the same long-lived process share it. */
 final class MeasurementFactory {
     static final Path ROOT = Path.of(System.getProperty("verbena.root", "."));
+
+    /** Shorter runs would call a benchmark's methods too seldom to show whether the JIT compiler has finished. */
+    private static final double WARM_UP_RUN_SECONDS = 0.1;
 
     final double seconds;
 
     private final List<UcxPerftest> installs;
-    private final Map<List<String>, List<String>> outputs;
-    private final Map<List<Object>, UcxPerftest.UcxResult> ucxTimings;
-    /** Unlike the other caches, this one is kept from round to round. */
-    private final Map<List<Object>, Long> ucxIterations;
+    private final Map<List<Object>, BenchmarkProcess> processes;
+    private final Map<List<Object>, UcxBatch> ucxBatches;
 
     MeasurementFactory(double seconds, List<UcxPerftest> installs) {
         this.seconds = seconds;
         this.installs = installs;
-        this.outputs = new HashMap<>();
-        this.ucxTimings = new HashMap<>();
-        this.ucxIterations = new HashMap<>();
+        this.processes = new HashMap<>();
+        this.ucxBatches = new HashMap<>();
     }
 
     private MeasurementFactory(MeasurementFactory other, double seconds) {
         this.seconds = seconds;
         this.installs = other.installs;
-        this.outputs = other.outputs;
-        this.ucxTimings = other.ucxTimings;
-        this.ucxIterations = other.ucxIterations;
+        this.processes = other.processes;
+        this.ucxBatches = other.ucxBatches;
     }
 
-    /** Returns a factory that shares this one's caches, and measures for a fraction of the time. */
-    MeasurementFactory shortened(double share) {
-        return new MeasurementFactory(this, share * seconds);
+    /** Returns a factory that shares this one's processes, and whose runs take {@code factor} times as long. */
+    MeasurementFactory scaled(double factor) {
+        return new MeasurementFactory(this, factor * seconds);
     }
 
-    void beginRound() {
-        outputs.clear();
-        ucxTimings.clear();
+    /** Returns the process of a class of this module whose {@code main} runs a {@link CommandLoop}. */
+    BenchmarkProcess process(Class<?> main, String... arguments) {
+        return process(Subprocess.java(List.of(), main, List.of(arguments)), Map.of());
     }
 
-    List<String> linesOf(List<String> command) {
-        return outputs.computeIfAbsent(command, _ -> Subprocess.linesOf(command, Map.of()));
+    BenchmarkProcess process(List<String> command, Map<String, String> environment) {
+        return processes.computeIfAbsent(
+                List.of(command, environment), _ -> new BenchmarkProcess(() -> command, environment));
+    }
+
+    /** Measures one command of a {@link CommandLoop}, whose operations have {@code size} bytes. */
+    Measurement command(String name, BenchmarkProcess process, String words, int size, Unit unit) {
+        DoubleUnaryOperator micros = duration -> {
+            process.send(words + " " + duration);
+            return Double.parseDouble(process.receive(line -> line.matches("[0-9.E-]+")));
+        };
+        return new Measurement(
+                name,
+                () -> JitWarmUp.run(process, discarding(() -> micros.applyAsDouble(WARM_UP_RUN_SECONDS))),
+                () -> unit.of(micros.applyAsDouble(seconds), size),
+                List.of(process));
+    }
+
+    /** Measures a process of {@link LinkBenchmark}: its latency for a unit of time, and otherwise its rate. */
+    Measurement link(String name, BenchmarkProcess process, int size, Unit unit) {
+        return command(name, process, (unit.isLowerBetter ? "lat " : "rate ") + size, size, unit);
+    }
+
+    Measurement link(String name, String link, int size, Unit unit) {
+        return link(name, process(LinkBenchmark.class, link), size, unit);
+    }
+
+    Measurement aeron(String link, int size, Unit unit) {
+        List<String> arguments = List.of(link, unit.isLowerBetter ? AeronLink.LATENCY_TERM : AeronLink.RATE_TERM);
+        List<String> command = Subprocess.java(AeronLink.JVM_OPTIONS, LinkBenchmark.class, arguments);
+        return link("Aeron IPC", process(command, Map.of()), size, unit);
     }
 
     Measurement perf(String device, String test, int size, Unit unit) {
-        return perf(device, test, List.of(size), size, unit);
-    }
-
-    /** Measures one size from a single {@code perf} run over several sizes. */
-    Measurement perf(String device, String test, List<Integer> sizes, int size, Unit unit) {
-        return new Measurement(
-                "Verbena",
-                () -> figureIn(perfLines(device, List.of(test), sizes).get(sizes.indexOf(size)), size, unit));
-    }
-
-    /** Measures one test from a single {@code perf} run over tests that can share the JIT compiler's profile. */
-    Measurement perf(String device, List<String> tests, String test, int size, Unit unit) {
-        return new Measurement(
-                "Verbena",
-                () -> figureIn(perfLines(device, tests, List.of(size)).get(tests.indexOf(test)), size, unit));
-    }
-
-    private static double figureIn(String line, int size, Unit unit) {
-        return unit.of(unit.isLowerBetter ? field(line, "mean_us") : 1e6 / field(line, "msgs_per_s"), size);
-    }
-
-    double perfField(String device, String test, int size, String name) {
-        return field(perfLines(device, List.of(test), List.of(size)).getFirst(), name);
-    }
-
-    private List<String> perfLines(String device, List<String> tests, List<Integer> sizes) {
-        String list = sizes.stream().map(String::valueOf).collect(Collectors.joining(","));
-        List<String> command = new ArrayList<>(List.of(
-                ROOT.resolve("verbena").toString(),
-                "perf",
-                "-d",
+        return perf(
                 device,
-                "-s",
-                list,
-                "--seconds",
-                "" + seconds,
-                "--json"));
-        command.addAll(tests);
-        return linesOf(command);
+                test,
+                size,
+                json -> unit.of(unit.isLowerBetter ? field(json, "mean_us") : 1e6 / field(json, "msgs_per_s"), size));
+    }
+
+    /** Measures with {@code verbena perf}, which warms itself up, and takes a figure from each line of its JSON. */
+    Measurement perf(String device, String test, int size, ToDoubleFunction<String> figure) {
+        String options =
+                "perf %s -d %s -s %d --seconds %s --warm-up 5 --on-input --json".formatted(test, device, size, seconds);
+        List<String> command = new ArrayList<>(List.of(ROOT.resolve("verbena").toString()));
+        command.addAll(List.of(options.split(" ", -1)));
+        BenchmarkProcess process = process(command, Map.of());
+        DoubleSupplier sampler = () -> {
+            process.send("");
+            return figure.applyAsDouble(process.receive(line -> line.startsWith("{")));
+        };
+        return new Measurement("Verbena", discarding(sampler), sampler, List.of(process));
+    }
+
+    private static Runnable discarding(DoubleSupplier run) {
+        return () -> {
+            var _ = run.getAsDouble();
+        };
     }
 
     static double field(String json, String name) {
@@ -106,62 +120,32 @@ final class MeasurementFactory {
         }
     }
 
-    /** Returns a measurement for each installation of UCX. */
-    List<Measurement> ucx(UcxPerftest.UcxConfig config, String test, int size, Unit unit) {
+    /** Returns a measurement for each configuration on each installation of UCX. */
+    List<Measurement> ucx(String test, int size, Unit unit, UcxPerftest.UcxConfig... configs) {
         return installs.stream()
-                .map(install -> new Measurement(
-                        "UCX " + install.version() + " " + test + config.label(),
-                        () -> unit.of(timeUcx(install, config, test, size).meanMicros(), size)))
+                .flatMap(install -> Stream.of(configs).map(config -> ucx(install, config, test, size, unit)))
                 .toList();
     }
 
-    /** Returns a measurement for each configuration, on the last installation of UCX only. */
-    List<Measurement> newestUcx(List<UcxPerftest.UcxConfig> configs, String test, int size, Unit unit) {
-        return configs.stream()
-                .flatMap(config ->
-                        ucx(config, test, size, unit).reversed().stream().limit(1))
-                .toList();
-    }
-
-    List<Measurement> ucxTail(String test, int size) {
-        return installs.stream()
-                .map(install -> new Measurement(
-                        "UCX " + install.version() + " " + test,
-                        () -> timeUcx(install, UcxPerftest.SHARED_MEMORY, test, size)
-                                .tailMicros()))
-                .toList();
-    }
-
-    private UcxPerftest.UcxResult timeUcx(UcxPerftest install, UcxPerftest.UcxConfig config, String test, int size) {
-        List<Object> key = List.of(install, config, test, size, seconds);
-        long iterations = ucxIterations.computeIfAbsent(key, _ -> install.iterationsFor(config, test, size, seconds));
-        return ucxTimings.computeIfAbsent(key, _ -> install.run(config, test, size, iterations));
-    }
-
-    /** Measures one size from a single Aeron run over several sizes: latency for a unit of time, and else rate. */
-    Measurement aeron(List<Integer> sizes, int size, Unit unit) {
+    private Measurement ucx(UcxPerftest install, UcxPerftest.UcxConfig config, String test, int size, Unit unit) {
+        UcxBatch batch = ucxBatches.computeIfAbsent(
+                List.of(install, config.environment()), _ -> new UcxBatch(install, config.environment()));
+        DoubleSupplier micros = batch.timer(test, size, config.flags(), seconds);
         return new Measurement(
-                "Aeron IPC",
-                () -> unit.of(field(aeronLines(unit.isLowerBetter, sizes).get(sizes.indexOf(size)), "mean_us"), size));
+                "UCX " + install.version() + " " + test + config.label(),
+                discarding(micros),
+                () -> unit.of(micros.getAsDouble(), size),
+                batch.processes());
     }
 
-    Measurement aeronTail(int size) {
-        return new Measurement(
-                "Aeron IPC", () -> field(aeronLines(true, List.of(size)).getFirst(), "p999_us"));
-    }
-
-    private List<String> aeronLines(boolean isPingPong, List<Integer> sizes) {
-        String list = sizes.stream().map(String::valueOf).collect(Collectors.joining(","));
-        return linesOf(Subprocess.java(
-                AeronIpcBenchmark.JVM_OPTIONS, AeronIpcBenchmark.class, seconds, isPingPong ? "lat" : "rate", list));
-    }
-
-    /** Runs a class of this module whose {@code main} takes the seconds and these arguments, and prints one figure. */
+    /**
+     * Starts a class of this module for each run. Its {@code main} takes the seconds and these arguments, and prints
+     * one figure.
+     */
     Measurement benchmark(String name, Class<?> main, String... arguments) {
         return new Measurement(
                 name,
-                () -> Double.parseDouble(
-                        linesOf(Subprocess.java(main, seconds, arguments)).getLast()));
+                () -> Double.parseDouble(Subprocess.lastLineOf(Subprocess.java(main, seconds, arguments), Map.of())));
     }
 
     /** Returns a comparison without peers, whose target bounds Verbena's own figure. */

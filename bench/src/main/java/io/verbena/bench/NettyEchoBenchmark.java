@@ -21,8 +21,8 @@ public final class NettyEchoBenchmark extends ChannelInboundHandlerAdapter {
     private NettyEchoBenchmark() {}
 
     public static void main(String[] arguments) throws InterruptedException {
-        NettyTransport far = NettyTransport.of(arguments[1]);
-        NettyTransport near = NettyTransport.of(arguments[1]);
+        NettyTransport far = NettyTransport.of(arguments[1], () -> true);
+        NettyTransport near = NettyTransport.of(arguments[1], () -> true);
         Channel server = new ServerBootstrap()
                 .group(far.group())
                 .channel(far.server())

@@ -3,39 +3,41 @@ package io.verbena.bench;
 import static io.verbena.bench.Comparison.TargetBound.ratio;
 import static io.verbena.bench.Comparison.Unit.GIB_PER_SECOND;
 import static io.verbena.bench.Comparison.Unit.MICROSECONDS;
+import static io.verbena.bench.UcxPerftest.EAGER;
+import static io.verbena.bench.UcxPerftest.SHARED_MEMORY;
 
 import io.verbena.bench.Comparison.Unit;
 import io.verbena.internal.util.ByteSizes;
 import java.util.List;
 
-/** Compares messaging on {@code shm} with UCX at each of {@link #SIZES}, and shows Aeron for reference. */
+/** Compares messaging on {@code shm} with UCX at each of {@link #SIZES}. */
 record SizeSweep(List<Comparison> latency, List<Comparison> bandwidth) {
-    static final List<Integer> SIZES = List.of(8, 256, 4 << 10, 64 << 10, 1 << 20, 16 << 20);
+    /** The sizes lie closest where Verbena and UCX change from one protocol to another. */
+    static final List<Integer> SIZES =
+            List.of(8, 64, 256, 1 << 10, 4 << 10, 8 << 10, 16 << 10, 32 << 10, 64 << 10, 256 << 10, 1 << 20, 16 << 20);
 
-    private static final double SHARE_OF_TIME = 0.3;
+    private static final double SHARE_OF_TIME = 0.5;
+
+    /** Smaller messages are eager in UCX's default configuration too. */
+    private static final int MIN_RENDEZVOUS_BYTES = 4 << 10;
 
     SizeSweep(MeasurementFactory measurements) {
         this(
-                bySize(measurements.shortened(SHARE_OF_TIME), "lat", MICROSECONDS),
-                bySize(measurements.shortened(SHARE_OF_TIME), "bw", GIB_PER_SECOND));
+                bySize(measurements.scaled(SHARE_OF_TIME), "tag_lat", MICROSECONDS),
+                bySize(measurements.scaled(SHARE_OF_TIME), "tag_bw", GIB_PER_SECOND));
     }
 
-    private static List<Comparison> bySize(MeasurementFactory measurements, String measure, Unit unit) {
+    private static List<Comparison> bySize(MeasurementFactory measurements, String test, Unit unit) {
+        String measure = unit.isLowerBetter ? "latency" : "bandwidth";
         return SIZES.stream()
                 .map(size -> new Comparison(
-                        "by size, %s at %s"
-                                .formatted(unit.isLowerBetter ? "latency" : "bandwidth", ByteSizes.format(size)),
+                        "by size, %s at %s%s".formatted(measure, ByteSizes.format(size), UcxPerftest.TITLE_SUFFIX),
                         unit,
-                        measurements.perf("shm", "msg-" + measure, SIZES, size, unit),
-                        measurements.newestUcx(
-                                size > 4 << 10
-                                        ? List.of(UcxPerftest.SHARED_MEMORY, UcxPerftest.EAGER)
-                                        : List.of(UcxPerftest.SHARED_MEMORY),
-                                "tag_" + measure,
-                                size,
-                                unit),
-                        ratio(1),
-                        List.of(measurements.aeron(SIZES, size, unit))))
+                        measurements.link("Verbena", "msg-perftest", size, unit),
+                        size < MIN_RENDEZVOUS_BYTES
+                                ? measurements.ucx(test, size, unit, SHARED_MEMORY)
+                                : measurements.ucx(test, size, unit, SHARED_MEMORY, EAGER),
+                        ratio(1)))
                 .toList();
     }
 }

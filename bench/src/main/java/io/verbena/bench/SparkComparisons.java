@@ -13,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.ToDoubleFunction;
+import java.util.stream.Stream;
 
 /**
  * Compares a sort on two Spark executors with Verbena's shuffle and with Spark's own. The job is in the {@code spark}
@@ -36,28 +37,30 @@ final class SparkComparisons {
 
         var netty = new SortRuns("Spark's Netty shuffle", "netty");
         String size = ByteSizes.format(sortBytes);
-        return List.of(
-                new Comparison(
-                        "spark sort fetch wait, " + size,
-                        SECONDS,
-                        shm.measurement(SortResult::fetchWaitSeconds),
-                        List.of(netty.measurement(SortResult::fetchWaitSeconds)),
-                        ratio(0.5),
-                        List.of()),
-                new Comparison(
-                        "spark sort wall time, " + size,
-                        SECONDS,
-                        shm.measurement(SortResult::wallSeconds),
-                        List.of(netty.measurement(SortResult::wallSeconds)),
-                        ratio(1),
-                        List.of()),
-                new Comparison(
-                        "spark sort peak of a %s pool, %s".formatted(ByteSizes.format(CAP_BYTES), size),
-                        PERCENT,
-                        shm.measurement(SortResult::percentOfCap),
-                        List.of(),
-                        figure(100),
-                        List.of()));
+        return Stream.of(
+                        new Comparison(
+                                "spark sort fetch wait, " + size,
+                                SECONDS,
+                                shm.measurement(SortResult::fetchWaitSeconds),
+                                List.of(netty.measurement(SortResult::fetchWaitSeconds)),
+                                ratio(0.5),
+                                List.of()),
+                        new Comparison(
+                                "spark sort wall time, " + size,
+                                SECONDS,
+                                shm.measurement(SortResult::wallSeconds),
+                                List.of(netty.measurement(SortResult::wallSeconds)),
+                                ratio(1),
+                                List.of()),
+                        new Comparison(
+                                "spark sort peak of a %s pool, %s".formatted(ByteSizes.format(CAP_BYTES), size),
+                                PERCENT,
+                                shm.measurement(SortResult::percentOfCap),
+                                List.of(),
+                                figure(100),
+                                List.of()))
+                .map(comparison -> comparison.repeated(Comparison.Repetition.IN_ANY_PLACEMENT))
+                .toList();
     }
 
     private void build() {

@@ -7,7 +7,7 @@ import io.verbena.bench.Comparison.Unit;
 import io.verbena.internal.util.ByteSizes;
 import java.util.List;
 
-/** Compares streams, and Netty and gRPC on streams, with TCP. */
+/** Compares streams, and gRPC on streams, with TCP. */
 record StreamComparisons(MeasurementFactory measurements) {
     List<Comparison> all() {
         return List.of(
@@ -15,13 +15,12 @@ record StreamComparisons(MeasurementFactory measurements) {
                 againstTcp("shm", "bw", 3),
                 againstTcp("tcp", "lat", 1.1),
                 againstTcp("tcp", "bw", 0.9),
-                againstEpoll(
-                        measurements,
-                        "gRPC streaming, 64 KiB",
+                new Comparison(
+                        "shm gRPC streaming, 64 KiB",
                         Unit.GIB_PER_SECOND,
-                        1,
-                        GrpcBenchmark.class,
-                        "streaming"),
+                        grpcStreaming("Verbena", "shm"),
+                        List.of(grpcStreaming("epoll", NettyTransport.EPOLL)),
+                        ratio(1)),
                 new Comparison(
                         "shm idle stream, its end's share of the pool",
                         Unit.KIBIBYTES,
@@ -35,8 +34,6 @@ record StreamComparisons(MeasurementFactory measurements) {
                         0,
                         IdleStreamsBenchmark.class,
                         "threads"),
-                measurements.againstBound(
-                        "shm stream heap per write and read", Unit.BYTES, 0, StreamAllocationBenchmark.class),
                 measurements.againstBound(
                         "shm idle streams, CPU of 200", Unit.PERCENT, 1, IdleStreamsBenchmark.class, "cpu"));
     }
@@ -53,14 +50,8 @@ record StreamComparisons(MeasurementFactory measurements) {
                 List.of());
     }
 
-    static Comparison againstEpoll(
-            MeasurementFactory measurements, String title, Unit unit, double bound, Class<?> main, String mode) {
-        return new Comparison(
-                "shm " + title,
-                unit,
-                measurements.benchmark("Verbena", main, "shm", mode),
-                List.of(measurements.benchmark("epoll", main, "epoll", mode)),
-                ratio(bound),
-                List.of());
+    private Measurement grpcStreaming(String name, String transport) {
+        BenchmarkProcess process = measurements.process(GrpcBenchmark.class, transport, "streaming");
+        return measurements.command(name, process, "", GrpcBenchmark.MESSAGE_BYTES, Unit.GIB_PER_SECOND);
     }
 }

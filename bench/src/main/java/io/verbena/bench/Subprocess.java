@@ -9,6 +9,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 
 /** A child process whose output goes to files, so that no reader thread in this JVM competes with it for a core. */
 final class Subprocess implements AutoCloseable {
@@ -33,27 +34,28 @@ final class Subprocess implements AutoCloseable {
         }
     }
 
+    /** Returns the command for a benchmark whose first argument is the seconds for which it measures. */
     static List<String> java(Class<?> main, double seconds, String... arguments) {
-        return java(List.of(), main, seconds, arguments);
+        return java(
+                List.of(),
+                main,
+                Stream.concat(Stream.of(Double.toString(seconds)), Stream.of(arguments))
+                        .toList());
     }
 
-    static List<String> java(List<String> options, Class<?> main, double seconds, String... arguments) {
+    static List<String> java(List<String> options, Class<?> main, List<String> arguments) {
         List<String> command = new ArrayList<>(List.of(
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "--enable-native-access=ALL-UNNAMED"));
         command.addAll(options);
-        command.addAll(List.of("-cp", System.getProperty("java.class.path"), main.getName(), Double.toString(seconds)));
-        command.addAll(List.of(arguments));
+        command.addAll(List.of("-cp", System.getProperty("java.class.path"), main.getName()));
+        command.addAll(arguments);
         return command;
     }
 
     static String lastLineOf(List<String> command, Map<String, String> environment) {
-        return linesOf(command, environment).getLast();
-    }
-
-    static List<String> linesOf(List<String> command, Map<String, String> environment) {
         try (var process = new Subprocess(command, environment)) {
-            return process.awaitLines();
+            return process.awaitLines().getLast();
         }
     }
 
