@@ -42,6 +42,9 @@ public final class BlockingCallBenchmark implements CommandLoop.Benchmark {
         void run() throws Exception;
     }
 
+    /** The server ends when this channel closes, which the garbage collector would do to a forgotten one. */
+    private final ControlChannel server;
+
     private final LongAdder calls = new LongAdder();
 
     /** The callers and the main thread meet here before and after each measurement. */
@@ -49,7 +52,9 @@ public final class BlockingCallBenchmark implements CommandLoop.Benchmark {
 
     private volatile boolean isMeasuring;
 
-    private BlockingCallBenchmark() {}
+    private BlockingCallBenchmark(ControlChannel server) {
+        this.server = server;
+    }
 
     public static void main(String[] arguments) throws Exception {
         String transport = arguments[0];
@@ -62,9 +67,9 @@ public final class BlockingCallBenchmark implements CommandLoop.Benchmark {
             return;
         }
         CommandLoop.serve(() -> {
-            String address = ControlChannel.startFollower(BlockingCallBenchmark.class, arguments)
-                    .receive();
-            var client = new BlockingCallBenchmark();
+            var client =
+                    new BlockingCallBenchmark(ControlChannel.startFollower(BlockingCallBenchmark.class, arguments));
+            String address = client.server.receive();
             if (transport.equals("msg")) client.callByMessages(callers, address);
             else client.callByChannels(transport, callers, address);
             return client;

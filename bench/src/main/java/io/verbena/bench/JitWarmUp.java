@@ -11,33 +11,42 @@ import java.util.stream.Stream;
 
 /** Repeats a run until the JIT compilers of all the JVMs that take part have gone quiet. */
 final class JitWarmUp {
-    private static final Duration NEW_PROCESS_LIMIT = Duration.ofSeconds(15);
+    /** Slow operations take a while to reach the compilers' thresholds, so a short silence proves little at first. */
+    private static final Timing NEW_PROCESS = new Timing(Duration.ofMillis(1200), Duration.ofSeconds(15));
 
     /** A process that has run other commands has most of its code compiled. */
-    private static final Duration RUNNING_PROCESS_LIMIT = Duration.ofSeconds(5);
+    private static final Timing RUNNING_PROCESS = new Timing(Duration.ofMillis(400), Duration.ofSeconds(5));
 
     private static final Duration PAUSE = Duration.ofMillis(25);
-    private static final int QUIET_RUNS = 3;
+
+    /** How long the compilers must have been quiet, and how long the warm-up may take. */
+    private record Timing(Duration quiet, Duration limit) {}
 
     private JitWarmUp() {}
 
     static void run(BenchmarkProcess process, Runnable shortRun) {
-        Duration limit = process.isStarted() ? RUNNING_PROCESS_LIMIT : NEW_PROCESS_LIMIT;
+        Timing timing = process.isStarted() ? RUNNING_PROCESS : NEW_PROCESS;
         // The first run includes starting the processes, which must not use up the limit.
         shortRun.run();
-        long deadline = System.nanoTime() + limit.toNanos();
         List<Path> compilers = compilerThreads(process);
-        for (int quietRuns = 0; quietRuns < QUIET_RUNS && System.nanoTime() - deadline < 0; ) {
+        long quietSince = System.nanoTime();
+        long deadline = quietSince + timing.limit.toNanos();
+        while (System.nanoTime() - quietSince < timing.quiet.toNanos() && System.nanoTime() - deadline < 0) {
             long before = ticks(compilers);
             shortRun.run();
-            // Busy-polling threads starve the compilers, which finish sooner with the cores to themselves.
-            long after = ticks(compilers);
-            for (long seen = before; seen != after && System.nanoTime() - deadline < 0; after = ticks(compilers)) {
-                seen = after;
-                LockSupport.parkNanos(PAUSE.toNanos());
-            }
             // One tick may come from rounding alone.
-            quietRuns = Math.abs(after - before) <= 1 ? quietRuns + 1 : 0;
+            if (Math.abs(ticksOnceIdle(compilers, deadline) - before) > 1) quietSince = System.nanoTime();
+        }
+    }
+
+    /** A benchmark's threads may starve the compilers, whose remaining work then shows only in a pause. */
+    private static long ticksOnceIdle(List<Path> compilers, long deadline) {
+        long seen = ticks(compilers);
+        while (true) {
+            LockSupport.parkNanos(PAUSE.toNanos());
+            long now = ticks(compilers);
+            if (now == seen || System.nanoTime() - deadline >= 0) return now;
+            seen = now;
         }
     }
 
