@@ -16,6 +16,7 @@ import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.Region;
 import io.verbena.verbs.RemoteRegion;
 import java.time.Duration;
+import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 
 /**
@@ -27,6 +28,7 @@ final class SimulatedGoodput {
     private static final int IN_FLIGHT = 16;
     private static final int WARM_UP = 32;
     private static final int MEASURED = 256;
+    private static final Duration TIMEOUT = Duration.ofSeconds(10);
 
     private final Simulation simulation = Simulation.withSeed(1);
     private long delivered;
@@ -76,10 +78,13 @@ final class SimulatedGoodput {
                 }
             });
             client.connect(far[0].name(), server.listen(0).getPort());
-            while (run.doneAt == 0) {
+            BooleanSupplier isDone = () -> {
                 client.poll();
                 server.poll();
-            }
+                return run.doneAt != 0;
+            };
+            if (!simulation.runUntil(isDone, TIMEOUT))
+                throw new IllegalStateException("Multirail delivered only " + run.delivered + " messages in time.");
             return run.gibPerSecond();
         }
     }
