@@ -59,10 +59,6 @@ final class Subprocess implements AutoCloseable {
         }
     }
 
-    long pid() {
-        return process.pid();
-    }
-
     /** Waits for the process to exit, and returns its output. Throws if the process failed or printed nothing. */
     List<String> awaitLines() {
         try {
