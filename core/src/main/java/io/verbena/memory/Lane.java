@@ -262,8 +262,8 @@ public final class Lane implements AutoCloseable {
     }
 
     /**
-     * {@code operations.accepted}, {@code operations.done_in_call}, {@code operations.failed}, {@code operations.back_pressured},
-     * {@code bytes.accepted}, {@code immediates.received} and {@code breaks}.
+     * {@code operations.accepted}, {@code operations.done_in_call}, {@code operations.failed}, {@code
+     * operations.back_pressured}, {@code bytes.accepted}, {@code immediates.received} and {@code breaks}.
      */
     public Counters counters() {
         return COUNTERS.of(this);

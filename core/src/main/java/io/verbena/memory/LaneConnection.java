@@ -19,7 +19,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One generation of a lane's connection to one node: a queue pair, and the requests posted to it. A stopped connection
- * is drained, and then every operation that has no result fails, in order. Used under the lane's lock, except for direct access.
+ * is drained, and then every operation that has no result fails, in order. Used under the lane's lock, except for
+ * direct access.
  */
 final class LaneConnection {
     // The marks of a request. An internal request is a probe or a keep-alive, and belongs to no operation.
@@ -175,7 +176,8 @@ final class LaneConnection {
 
     /**
      * Reads or writes within the call, at a global offset. Returns false if the operation must be posted, which also
-     * finds what is wrong with its arguments. This needs no lock, because the device checks the queue pair under its own.
+     * finds what is wrong with its arguments. This needs no lock, because the device checks the queue pair under its
+     * own.
      */
     boolean transferDirectly(Operation operation, LocalBuffers.Buffer buffer, long address, long length, long offset) {
         DirectAccess access = Objects.requireNonNull(direct);

@@ -26,6 +26,7 @@ final class BlockingCalls {
     void send(BlockingSendQueue.Send send, Promise<Long> result) {
         BlockingSendQueue flow = peer.session.takesReplyFlow(send.draft) ? replies : messages;
         flow.begin(send, result, result::succeed, "did not take a message");
+        peer.session.expectAcknowledgement();
     }
 
     void request(BlockingSendQueue.Send send, @Nullable Lease buffer, Promise<ReceivedMessage> reply) {
@@ -34,9 +35,10 @@ final class BlockingCalls {
             throw new IllegalArgumentException(
                     "A request with the id %s is under way. Leave the id out.".formatted(id));
         }
-        requests.put(id, new BlockingRequest(peer.session, id, reply, buffer));
-        reply.whenDone(() -> requests.remove(id));
+        var request = new BlockingRequest(peer.session, id, reply, buffer);
         messages.begin(send, reply, _ -> {}, "did not reply");
+        requests.put(id, request);
+        reply.whenDone(() -> requests.remove(id));
     }
 
     void onResult(long handle, @Nullable RdmaException failure) {

@@ -38,8 +38,10 @@ public final class BlockingEndpoint implements AutoCloseable {
         this.endpoint = new Endpoint(context, options, new Events(), true);
         this.inbox = new ReceivedMessageQueue(endpoint.shared);
         endpoint.shared.isAwaitedReply = reply -> wrap(reply.sender()).calls.awaits(reply);
+        endpoint.shared.waitingBuffer = inbox::waitingBuffer;
         this.lifecycle = new BlockingLifecycle(endpoint.pollGuard, "messaging", ownsContext);
         this.driver = lifecycle.driver;
+        driver.setDispatcher(inbox);
         lifecycle.start(() -> {}, this::onReleased);
     }
 
@@ -142,7 +144,33 @@ public final class BlockingEndpoint implements AutoCloseable {
      *     endpoint broke
      */
     public Optional<ReceivedMessage> receive(Duration timeout) throws InterruptedException {
-        return beginReceive(timeout).await();
+        return beginReceive(null, false, timeout).await();
+    }
+
+    /**
+     * Like {@link #receive(Duration)}, but puts the message at the start of {@code buffer}. A large message that comes
+     * from a lease on {@code shm} while this call waits is copied straight there. A message that is larger than the
+     * buffer comes like any other.
+     *
+     * <p>The lease stays the caller's. Its old contents may be lost even if no message comes. The message refers to the
+     * buffer, so read it before you use the buffer again.
+     *
+     * @throws IllegalArgumentException if the buffer is read-only or of another context
+     */
+    public Optional<ReceivedMessage> receive(Lease buffer, Duration timeout) throws InterruptedException {
+        ReceivedMessage.checkWritable(buffer, endpoint.shared.contextState);
+        try (Lease own = buffer.slice(0, buffer.size())) {
+            Optional<ReceivedMessage> received =
+                    beginReceive(own, false, timeout).await();
+            try {
+                if (received.isPresent() && received.get().size() <= own.size())
+                    received.get().moveTo(own);
+            } catch (OutOfMemoryError failure) {
+                received.get().close();
+                throw failure;
+            }
+            return received;
+        }
     }
 
     /**
@@ -150,11 +178,12 @@ public final class BlockingEndpoint implements AutoCloseable {
      * futures complete one after another, in the order of the calls, so chain slow work with an {@code Async} method.
      */
     public CompletableFuture<Optional<ReceivedMessage>> receiveAsync(Duration timeout) {
-        return beginReceive(timeout).future(receiveOrder);
+        return beginReceive(null, true, timeout).future(receiveOrder);
     }
 
-    private Promise<Optional<ReceivedMessage>> beginReceive(Duration timeout) {
-        return driver.locked(() -> inbox.take(driver, timeout));
+    private Promise<Optional<ReceivedMessage>> beginReceive(
+            @Nullable Lease buffer, boolean isFuture, Duration timeout) {
+        return driver.locked(() -> inbox.take(driver, buffer, isFuture, timeout));
     }
 
     /** Counts peers and handshakes. Each {@link BlockingPeer} counts its own messages. */

@@ -2,7 +2,6 @@ package io.verbena.messaging;
 
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
-import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.runtime.BlockingDriver;
 import io.verbena.internal.runtime.ConnectionWaiters;
 import io.verbena.internal.runtime.ContextState;
@@ -29,6 +28,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class BlockingPeer implements AutoCloseable {
     final BlockingCalls calls;
+    final NativeCopier nativeCopier = new NativeCopier();
 
     private final BlockingDriver driver;
     private final ContextState contextState;
@@ -70,12 +70,17 @@ public final class BlockingPeer implements AutoCloseable {
     }
 
     public void send(byte[] bytes, Duration timeout) throws InterruptedException {
-        send(new Draft().add(bytes), timeout);
+        sendOwn(new Draft().add(bytes), timeout);
     }
 
     /** Returns when the peer's endpoint has the message: in its handler, or in its inbox if it is a blocking one. */
     public void send(Draft draft, Duration timeout) throws InterruptedException {
-        beginSend(new BlockingSendQueue.Send(draft.shareable(), timeout)).await();
+        sendOwn(draft.shareable(), timeout);
+    }
+
+    /** Sends a draft that no user has, and that any thread may read. */
+    void sendOwn(Draft draft, Duration timeout) throws InterruptedException {
+        beginSend(new BlockingSendQueue.Send(draft, timeout)).await();
     }
 
     public CompletableFuture<Long> sendAsync(byte[] bytes, Duration timeout) {
@@ -93,12 +98,18 @@ public final class BlockingPeer implements AutoCloseable {
     }
 
     public ReceivedMessage request(byte[] bytes, Duration timeout) throws InterruptedException {
-        return request(new Draft().add(bytes), timeout);
+        return beginRequest(newRequest(new Draft().add(bytes), timeout), null).await();
     }
 
     /** Sends a request, and returns its reply. A reply that comes too late is dropped. */
     public ReceivedMessage request(Draft draft, Duration timeout) throws InterruptedException {
-        return beginRequest(newRequest(draft, timeout), null).await();
+        return beginRequest(newRequest(draft.shareable(), timeout), null).await();
+    }
+
+    /** Like {@link #requestAsync(Draft, Lease, Duration)}, but waits for the reply. */
+    public ReceivedMessage request(Draft draft, Lease buffer, Duration timeout) throws InterruptedException {
+        ReceivedMessage.checkWritable(buffer, contextState);
+        return beginRequest(newRequest(draft.shareable(), timeout), buffer).await();
     }
 
     public CompletableFuture<ReceivedMessage> requestAsync(byte[] bytes, Duration timeout) {
@@ -106,7 +117,7 @@ public final class BlockingPeer implements AutoCloseable {
     }
 
     public CompletableFuture<ReceivedMessage> requestAsync(Draft draft, Duration timeout) {
-        BlockingSendQueue.Send send = newRequest(draft, timeout);
+        BlockingSendQueue.Send send = newRequest(draft.shareable(), timeout);
         return send.awaitRoom(beginRequest(send, null)).future();
     }
 
@@ -120,17 +131,17 @@ public final class BlockingPeer implements AutoCloseable {
      * @throws IllegalArgumentException if the buffer is read-only or of another context
      */
     public CompletableFuture<ReceivedMessage> requestAsync(Draft draft, Lease buffer, Duration timeout) {
-        if (InternalAccess.block(buffer, contextState).segment().isReadOnly())
-            throw new IllegalArgumentException("A reply cannot land in read-only memory. Give a writable lease.");
-        BlockingSendQueue.Send send = newRequest(draft, timeout);
+        ReceivedMessage.checkWritable(buffer, contextState);
+        BlockingSendQueue.Send send = newRequest(draft.shareable(), timeout);
         return send.awaitRoom(beginRequest(send, buffer)).future();
     }
 
+    /** Takes over a draft that no user has. */
     private BlockingSendQueue.Send newRequest(Draft draft, Duration timeout) {
         UUID id = (draft.flags & RecordFormat.HAS_ID) != 0
                 ? new UUID(draft.idHigh, draft.idLow)
                 : new UUID(requestIdPrefix, requestCount.incrementAndGet());
-        return new BlockingSendQueue.Send(draft.shareable().request(id), timeout);
+        return new BlockingSendQueue.Send(draft.request(id), timeout);
     }
 
     private Promise<ReceivedMessage> beginRequest(BlockingSendQueue.Send send, @Nullable Lease buffer) {

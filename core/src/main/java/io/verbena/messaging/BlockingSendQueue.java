@@ -66,6 +66,12 @@ final class BlockingSendQueue {
     void begin(Send send, Promise<?> outcome, LongConsumer onSent, String timeoutText) {
         send.outcome = outcome;
         send.onSent = onSent;
+        // The message leaves first, so that the rest overlaps with its way to the peer. If the draft's memory cannot be
+        // sent, trySend() throws to the caller, who made that mistake.
+        if (!waiting.isEmpty() || !trySend(send)) {
+            send.room = driver.newPromise();
+            waiting.add(send);
+        }
         outcome.whenDone(() -> forget(send));
         outcome.onTimeout(
                 send.timeout,
@@ -73,10 +79,6 @@ final class BlockingSendQueue {
                         RdmaException.Kind.TIMED_OUT,
                         "%s %s within %s. It may be slow or stuck; check it, or allow longer."
                                 .formatted(peer, timeoutText, OptionChecks.time(send.timeout)))));
-        // If the draft's memory cannot be sent, trySend() throws to the caller, who made that mistake.
-        if (waiting.isEmpty() && trySend(send)) return;
-        send.room = driver.newPromise();
-        waiting.add(send);
     }
 
     /** Returns false under back pressure. */
@@ -95,7 +97,7 @@ final class BlockingSendQueue {
 
     /** The caller gets its memory back, so the endpoint must stop reading it. */
     private void forget(Send send) {
-        waiting.remove(send);
+        if (send.room != null) waiting.remove(send);
         send.onWaitOver();
         if (send.handle == Peer.BACK_PRESSURED || send.hasResult) return;
         // A request can be answered before it has arrived whole, if the peer knows its id.

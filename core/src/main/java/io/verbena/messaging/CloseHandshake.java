@@ -39,7 +39,7 @@ final class CloseHandshake {
 
     /** Sends FINISH and CLOSED when they are due. Returns true once it has sent CLOSED. */
     boolean advance(MessageFlow messages, @Nullable MessageFlow replies) {
-        FrameWriter frameWriter = messages.frameWriter;
+        FrameWriter frameWriter = messages.sender;
         MessageReceiver receiver = messages.receiver;
         // The peer ends the connection once it has FINISH, so FINISH must not overtake a reply.
         if (!hasSentFinish && !receiver.hasPeerFinished && (replies == null || replies.sender.isDrained()))
@@ -49,7 +49,7 @@ final class CloseHandshake {
                 ? deadline.hasStalledFor(1)
                 : deadline.hasStalledFor(idlePeerNanos) && !receiver.isInMidMessage() && !isReplyArriving;
         boolean mayClose = session.isDrained() && (receiver.hasPeerFinished || isPeerIdle);
-        if (!mayClose || !frameWriter.flush() || !frameWriter.hasRoom()) return false;
+        if (!mayClose || !frameWriter.flush() || !frameWriter.makeRoomForControl()) return false;
         hasSentClosed = true;
         frameWriter.sendControl(FrameTag.CLOSED);
         return true;

@@ -36,4 +36,9 @@ final class DeferredRecord {
     int kind() {
         return RecordFormat.kind(header);
     }
+
+    /** Returns whether this is an END record that names a {@link LeaseValidityWord}. */
+    boolean hasValidityWord() {
+        return kind() == RecordFormat.END && RecordFormat.bodyBytes(header) >= RecordFormat.END_BODY_BYTES;
+    }
 }

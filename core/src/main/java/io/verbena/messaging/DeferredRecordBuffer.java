@@ -42,7 +42,8 @@ final class DeferredRecordBuffer {
     }
 
     /** Returns false if the sender has exceeded its window. Throws {@link RdmaException} if memory is refused. */
-    boolean add(MemorySegment frame, long offset, int bytes) {
+    boolean add(long header, MemorySegment frame, long offset) {
+        int bytes = RecordFormat.recordBytes(header);
         if (tail - head + bytes > (isWide ? SendWindow.WIDE_BYTES : SendWindow.NARROW_BYTES)) return false;
         if (memory.byteSize() == 0) allocate();
         if (tail + bytes > memory.byteSize()) {
@@ -51,6 +52,8 @@ final class DeferredRecordBuffer {
             head = 0;
         }
         MemorySegment.copy(frame, offset, memory, tail, bytes);
+        // A peer on shared memory may have changed the header since it was checked.
+        memory.set(RecordFormat.WORD, tail, header);
         tail += bytes;
         return true;
     }

@@ -123,13 +123,13 @@ public final class Draft {
     }
 
     /** Copies all of the pieces to {@code target}, one after another. */
-    void gather(ContextState contextState, MemorySegment target, long start) {
+    void gather(ContextState contextState, Copier copier, MemorySegment target, long start) {
         for (int i = 0; i < count; start += lengths[i++]) {
             if (sources[i] instanceof Lease lease) {
                 MemorySegment source = InternalAccess.block(lease, contextState).segment();
-                MemorySegment.copy(source, InternalAccess.offset(lease) + offsets[i], target, start, lengths[i]);
+                copier.copy(source, InternalAccess.offset(lease) + offsets[i], target, start, lengths[i]);
             } else {
-                MemorySegment.copy((MemorySegment) sources[i], offsets[i], target, start, lengths[i]);
+                copier.copy((MemorySegment) sources[i], offsets[i], target, start, lengths[i]);
             }
         }
     }

@@ -4,6 +4,7 @@ import io.verbena.base.Counters;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.channel.DeviceQueueSet;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.connection.PeerConnector;
 import io.verbena.internal.connection.TcpTarget;
@@ -32,6 +33,8 @@ public final class Endpoint implements AutoCloseable {
     private final Context context;
     private final SessionTable sessionTable;
     private final PeerConnector connector;
+    private final DeviceQueueSet queues;
+    private final HandlerInvoker callbacks;
     private final ReadyList readyList;
     private final EndpointAddress address;
     /** The calls by host and port whose listener has not said who it is yet. */
@@ -43,6 +46,8 @@ public final class Endpoint implements AutoCloseable {
         this.shared = new EndpointState(context, pollGuard, options, handler, isBlocking);
         this.sessionTable = new SessionTable(shared, context);
         this.connector = sessionTable.connector;
+        this.queues = connector.queues;
+        this.callbacks = shared.callbacks;
         this.readyList = shared.readyList;
         this.address = new EndpointAddress(connector.address(null));
     }
@@ -139,7 +144,30 @@ public final class Endpoint implements AutoCloseable {
      * heap is full, the endpoint fails all of its peers and closes.
      */
     public int poll() {
-        return pollGuard.poll();
+        PollGuard guard = pollGuard;
+        guard.beginPoll();
+        try {
+            return guard.endPoll(pollUnguarded());
+        } catch (RuntimeException | Error thrown) {
+            guard.onPollFailed(thrown);
+            throw thrown;
+        }
+    }
+
+    private int pollUnguarded() {
+        ReadyList ready = readyList;
+        DeviceQueueSet deviceQueues = queues;
+        HandlerInvoker invoker = callbacks;
+        shared.pollCount++;
+        int work = ready.isEmpty() ? 0 : ready.process();
+        work += deviceQueues.poll();
+        if (!ready.isEmpty()) work += ready.process();
+        if (invoker.hasFailure()) {
+            pollGuard.enterUserCode();
+            invoker.rethrow();
+            pollGuard.leaveUserCode();
+        }
+        return work;
     }
 
     /** Like {@link #poll}, but sleeps until there is work. Returns 0 if there is none in time. */
@@ -154,7 +182,7 @@ public final class Endpoint implements AutoCloseable {
 
     /**
      * Returns how long it is until {@link #poll} has work even if nothing arrives, or {@link Long#MAX_VALUE}. A loop
-     * that sleeps by its own means must call this first, because a busy endpoint reads the clock only in every 16th
+     * that sleeps by its own means must call this first, because a busy endpoint reads the clock only in every 32nd
      * poll.
      */
     public long nanosToDeadline() {
@@ -200,14 +228,12 @@ public final class Endpoint implements AutoCloseable {
     private final class Transport implements PollGuard.Transport {
         @Override
         public int poll() {
-            shared.pollCount++;
-            int work = readyList.isEmpty() ? 0 : readyList.process();
-            work += connector.poll();
-            if (!readyList.isEmpty()) work += readyList.process();
-            pollGuard.enterUserCode();
-            shared.callbacks.rethrow();
-            pollGuard.leaveUserCode();
-            return work;
+            return pollUnguarded();
+        }
+
+        @Override
+        public void prepareToSleep() {
+            queues.prepareToSleep();
         }
 
         @Override

@@ -8,10 +8,13 @@ import io.verbena.internal.runtime.PollGuard;
 import io.verbena.internal.runtime.ReadyList;
 import io.verbena.internal.util.ObjectPool;
 import io.verbena.transport.Context;
+import io.verbena.transport.Lease;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
+import java.util.function.LongFunction;
 import java.util.function.Predicate;
 import java.util.zip.CRC32C;
+import org.jspecify.annotations.Nullable;
 
 /** The state that all of an endpoint's sessions share. */
 final class EndpointState {
@@ -38,6 +41,9 @@ final class EndpointState {
     boolean isAccepting = true;
     /** Tells whether a caller still waits for an announced large reply. If none does, the reply's bytes are skipped. */
     Predicate<Message> isAwaitedReply = _ -> true;
+
+    /** Returns the buffer of the blocked receiver that would get the next message, if a message of this size fits. */
+    LongFunction<@Nullable Lease> waitingBuffer = _ -> null;
 
     private final CRC32C crc = new CRC32C();
     private final byte[] crcInput = new byte[4096];

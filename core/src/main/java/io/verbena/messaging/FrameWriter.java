@@ -1,15 +1,19 @@
 package io.verbena.messaging;
 
+import static io.verbena.internal.channel.FrameChannel.NO_ROOM;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 
 import io.verbena.internal.channel.FrameChannel;
+import io.verbena.internal.runtime.BlockingDriver;
+import io.verbena.internal.util.CacheLines;
+import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Packs a flow's records into frames, and its acknowledgements into the frames' tags. The first few records after a
  * poll are sent at once, for latency. Later records are batched until their frame is full, or until the next poll.
  */
-final class FrameWriter extends SendWindow {
+abstract class FrameWriter extends SendWindow {
     // The tokens that identify this end's requests to the channel.
     static final int NO_TOKEN = 0;
     static final int READ = 1;
@@ -17,6 +21,11 @@ final class FrameWriter extends SendWindow {
     static final int LAST_FRAME = 3;
 
     private static final int MAX_UNBATCHED_FRAMES = 4;
+    private static final int PREPARED_GROWTH = 4;
+
+    /** A peer that takes longer over a frame is what limits the rate, and a copy into the queue then costs nothing. */
+    private static final long ACKNOWLEDGEMENT_WAIT_NANOS = BlockingDriver.SPIN_NANOS > 0 ? 4000 : 0;
+
     /**
      * A frame of a large message's data has this many bytes of records, and then {@link #TRAILER_BYTES}. Together with
      * the tag, that fills packets of equal length at any MTU, which segmentation offload can send in one call.
@@ -26,19 +35,31 @@ final class FrameWriter extends SendWindow {
     private static final int TRAILER_BYTES = 4;
     private static final int MIN_DATA_RECORD_BYTES = 1024;
 
-    final FrameChannel channel;
+    final EndpointState shared;
+    final Session session;
     final boolean isReplyFlow;
-    /** How many records this end has written. */
-    long written;
+
+    /** It is unset until {@link #attach}, before which nothing is written. */
+    @SuppressWarnings("NullAway.Init")
+    FrameChannel channel;
+
+    /** Whether the channel writes into memory that only this peer has ever seen. */
+    boolean isSharedMemory;
+
+    /** The memory in which {@link #reserve} has found room. */
+    MemorySegment memory = MemorySegment.NULL;
+
     /** How many of the peer's records this end has consumed. */
     long consumed;
 
-    private final EndpointState shared;
-    private final Session session;
-    private final int maxSmallBytes;
+    /** Whether the message flow's {@link SendClaim} may be committed. Whatever could reuse its room clears this. */
+    boolean hasOpenClaim;
+
+    private MemorySegment smallFrameMemory = MemorySegment.NULL;
 
     /** The writer of the connection's other flow, whose count each tag carries too. */
     private @Nullable FrameWriter otherFlow;
+
     /** Has a bit set for each control code that waits for room in the channel. */
     private int queuedControls;
 
@@ -48,116 +69,249 @@ final class FrameWriter extends SendWindow {
     /** Whether the channel's open frame is this flow's batch. A frame is opened only if the window has room for it. */
     private boolean isBatching;
 
+    /** Whether the batch is only for a record that is too large for a small frame, and so leaves with that record. */
+    private boolean isBatchDue;
+
+    // The batch's offsets in the memory. The channel learns of its bytes only when it is sent.
+    private int batchStart;
+    int batchEnd;
+    private int batchLimit;
+
+    /** Records up to here need no preparation. It is at most {@link #batchLimit}. */
+    private int preparedEnd;
+
+    /** Whether the last wait in {@link #awaitRoom} was in vain. */
+    private boolean isPeerStalled;
+
     private int lastPoll;
     private int sentSincePoll;
 
-    FrameWriter(EndpointState shared, Session session, FrameChannel channel, @Nullable FrameWriter messageFlow) {
-        super(shared.loop);
+    FrameWriter(EndpointState shared, Session session, boolean isReplyFlow) {
+        super(shared.loop, shared.options);
         this.shared = shared;
-        this.isReplyFlow = messageFlow != null;
-        this.otherFlow = messageFlow;
-        if (messageFlow != null) messageFlow.otherFlow = this;
         this.session = session;
-        this.channel = channel;
-        this.maxSmallBytes = channel.maxSmallFrameBytes();
+        this.isReplyFlow = isReplyFlow;
     }
 
-    int readToken() {
+    /** @param messageFlow the writer of the connection's message flow, if this one is of its reply flow */
+    final void attach(FrameChannel connected, @Nullable FrameWriter messageFlow) {
+        channel = connected;
+        isSharedMemory = connected.isSharedMemory();
+        memory = smallFrameMemory = messageFlow == null ? connected.buffer() : messageFlow.smallFrameMemory;
+        otherFlow = messageFlow;
+        if (messageFlow != null) messageFlow.otherFlow = this;
+    }
+
+    final int readToken() {
         return isReplyFlow ? REPLY_FLOW_READ : READ;
     }
 
     /** Returns the size of the DATA record that fills the open frame, or the next frame if little room is left. */
-    int dataRecordBytes() {
-        int left = isBatching ? DATA_FRAME_BYTES - channel.frameBytes() : DATA_FRAME_BYTES;
+    final int dataRecordBytes() {
+        int left = DATA_FRAME_BYTES - (batchEnd - batchStart);
         return left >= MIN_DATA_RECORD_BYTES ? left : DATA_FRAME_BYTES;
     }
 
-    /** Returns a record's offset in the channel's buffer, or {@link FrameChannel#NO_ROOM}. {@link #commit} follows. */
-    int reserve(int bytes, boolean hasMore) {
-        if (!admits(bytes)) return FrameChannel.NO_ROOM;
-        if (isBatching) {
-            int offset = channel.claim(bytes);
-            if (offset >= 0 || !flush()) return offset;
-        }
-        if (framesLeft() == 0 || (otherFlow != null && !otherFlow.flush())) return FrameChannel.NO_ROOM;
-        boolean mayBeSmall = bytes <= maxSmallBytes && hasRoom();
-        if (mayBeSmall && !hasMore && maySendAtOnce()) return channel.claimSmall(bytes);
+    /**
+     * Returns a record's offset in {@link #memory}, or {@link FrameChannel#NO_ROOM}. {@link #commit} follows. The
+     * common cases store nothing, because every later load would wait for the store.
+     *
+     * @param hasMore whether the caller will flush, so that the record need not leave at once
+     */
+    final int reserve(int bytes, boolean hasMore) {
+        if (fitsBatch(bytes)) return batchEnd;
+        int offset = hasMore ? NO_ROOM : reserveAlone(bytes);
+        return offset >= 0 ? offset : reserveSlowly(bytes, hasMore, true);
+    }
+
+    final boolean fitsBatch(int bytes) {
+        return bytes <= preparedEnd - batchEnd && admits(bytes);
+    }
+
+    /** Finds room for a record that leaves at once, in a frame of its own. */
+    final int reserveAlone(int bytes) {
+        return admits(bytes) && maySendAtOnce() && mayOpenFrame() ? channel.claimWhole(bytes) : NO_ROOM;
+    }
+
+    /** Like {@link #reserve}, in memory that no other peer's send can overwrite. The record need not be committed. */
+    final int reservePrivately(int bytes) {
+        if (isSharedMemory) return reserve(bytes, false);
+        return reserveSlowly(bytes, false, false);
+    }
+
+    final void dropClaim() {
+        session.sender.hasOpenClaim = false;
+    }
+
+    private boolean mayOpenFrame() {
+        return !isBatching && framesLeft() > 0 && (otherFlow == null || !otherFlow.isBatching);
+    }
+
+    private int reserveSlowly(int bytes, boolean hasMore, boolean mayBeSmall) {
+        dropClaim();
+        if (admits(bytes) && bytes <= batchLimit - batchEnd) return prepareBatch(bytes);
+        widenFor(bytes);
+        if (!admits(bytes) || !flushBothFlows() || framesLeft() == 0) return NO_ROOM;
+        boolean isDue = !hasMore && maySendAtOnce();
+        int offset = isDue && mayBeSmall ? channel.claimWhole(bytes) : NO_ROOM;
+        if (offset >= 0) return offset;
+
         // When the pool runs low, a peer that consumes nothing gets no more of it, until its next acknowledgement.
-        boolean mayUsePool = (!channel.holdsPoolMemory() && hasRoom()) || shared.isStagingBelowQuarters(3);
-        int offset = mayUsePool ? channel.claim(bytes) : FrameChannel.NO_ROOM;
-        isBatching = offset >= 0;
-        if (isBatching) return offset;
-        if (mayBeSmall) return channel.claimSmall(bytes);
-        if (mayUsePool) shared.readyList.addWhenPoolMayHaveRoom(session);
-        return FrameChannel.NO_ROOM;
+        boolean mayUsePool =
+                isSharedMemory || (!channel.holdsPoolMemory() && hasRoom()) || shared.isStagingBelowQuarters(3);
+        if (mayUsePool && tryOpenBatch(isDue)) return batchEnd;
+        offset = mayBeSmall ? channel.claimWhole(bytes) : NO_ROOM;
+        if (offset < 0 && mayUsePool && !isSharedMemory) shared.readyList.addWhenPoolMayHaveRoom(session);
+        return offset;
     }
 
-    void commit(int bytes, boolean hasMore) {
-        written++;
-        onWritten(bytes);
-        channel.append(bytes);
-        if (!isBatching) channel.commit(nextTag(bytes), NO_TOKEN, 0);
-        else if (hasMore || !maySendAtOnce() || !flush()) shared.readyList.add(session);
+    private boolean tryOpenBatch(boolean isDue) {
+        int offset = channel.claim(channel.maxFrameBytes());
+        if (offset < 0) return false;
+        if (!isSharedMemory) memory = channel.buffer();
+        isBatching = true;
+        isBatchDue = isDue;
+        batchStart = batchEnd = preparedEnd = offset;
+        batchLimit = offset + channel.maxFrameBytes();
+        shared.readyList.add(session);
+        return true;
     }
 
-    boolean maySendAtOnce() {
-        if (lastPoll != shared.pollCount) {
-            lastPoll = shared.pollCount;
-            sentSincePoll = 0;
+    /**
+     * Takes the batch's next cache lines from the peer's processor all at once. Small records would take them one after
+     * another, and each would wait for its line. A short batch takes few lines, and a long one more.
+     */
+    private int prepareBatch(int bytes) {
+        int recordEnd = batchEnd + bytes;
+        boolean isWorthwhile = isSharedMemory && bytes <= RecordFormat.MAX_SHORT_RECORD_BYTES;
+        preparedEnd = isWorthwhile
+                ? Math.min(batchLimit, batchStart + PREPARED_GROWTH * (recordEnd - batchStart))
+                : batchLimit;
+        if (isWorthwhile) CacheLines.takeForWriting(memory, recordEnd, preparedEnd);
+        return batchEnd;
+    }
+
+    /** Adds the record that has been written at the reserved offset. */
+    final void commit(int bytes) {
+        commitWithoutFlush(bytes);
+        if (isBatching && isBatchDue) flush();
+    }
+
+    /** Like {@link #commit}, but a batch always stays open. */
+    final void commitWithoutFlush(int bytes) {
+        if (isBatching) {
+            batchEnd += bytes;
+            onWritten(bytes);
+        } else {
+            sendAlone(bytes);
         }
-        return sentSincePoll < MAX_UNBATCHED_FRAMES;
+    }
+
+    /** The frame leaves first, so that the counting overlaps with its way to the peer. */
+    private void sendAlone(int bytes) {
+        channel.commitWhole(bytes, tagOf(FrameTag.NONE));
+        onWritten(bytes);
+        onSent(bytes);
+    }
+
+    final boolean maySendAtOnce() {
+        return lastPoll != shared.pollCount || sentSincePoll < MAX_UNBATCHED_FRAMES;
+    }
+
+    /**
+     * Waits very briefly for a peer on shared memory to consume more records, and widens the window by those. Their
+     * results are left to the next poll. A peer that has let a wait go by is not waited for until it has moved again.
+     *
+     * @return whether the peer has consumed more
+     */
+    final boolean awaitRoom() {
+        if (!isSharedMemory || awaitsResults()) return false;
+        if (takeAcknowledgement()) return true;
+        for (long start = System.nanoTime(); !isPeerStalled; Thread.onSpinWait()) {
+            isPeerStalled = System.nanoTime() - start >= ACKNOWLEDGEMENT_WAIT_NANOS;
+            if (takeAcknowledgement()) return true;
+        }
+        return false;
+    }
+
+    private boolean takeAcknowledgement() {
+        long tag = channel.peekAcknowledgement();
+        if (tag == FrameChannel.NO_TAG) return false;
+        long count = acknowledged + FrameTag.consumedSince(acknowledged, (int) tag, isReplyFlow);
+        if (count > recordsSent() || !onConsumed(count, acknowledged)) return false;
+        isPeerStalled = false;
+        return true;
     }
 
     /** Returns whether the channel takes another frame or READ. */
-    boolean hasRoom() {
+    final boolean hasRoom() {
         return channel.sendRoom() > 0;
     }
 
     /** Sends the open frame. Returns false if the channel has no room, which it has again after a completion. */
-    boolean flush() {
+    final boolean flush() {
         if (!isBatching) return true;
-        int bytes = channel.frameBytes();
+        int bytes = batchEnd - batchStart;
         if (bytes > 0 && !hasRoom()) return false;
+        dropClaim();
+        boolean hasTrailer = bytes == DATA_FRAME_BYTES && !isSharedMemory;
+        if (hasTrailer) memory.set(JAVA_INT_UNALIGNED, batchEnd, 0);
+        if (!isSharedMemory) memory = smallFrameMemory;
         isBatching = false;
-        if (bytes == DATA_FRAME_BYTES) {
-            int offset = channel.claim(TRAILER_BYTES);
-            channel.buffer().set(JAVA_INT_UNALIGNED, offset, 0);
-            channel.append(TRAILER_BYTES);
+        batchStart = batchEnd = preparedEnd = batchLimit = 0;
+        if (bytes == 0) {
+            channel.cancelClaim();
+            return true;
         }
-        if (bytes == 0) channel.cancelClaim();
-        else channel.commit(nextTag(bytes), NO_TOKEN, 0);
+        channel.append(hasTrailer ? bytes + TRAILER_BYTES : bytes);
+        channel.commit(tagOf(FrameTag.NONE), NO_TOKEN, 0);
+        onSent(bytes);
         return true;
     }
 
-    private int nextTag(int bytes) {
-        onFrameSent(written, bytes);
-        sentSincePoll++;
-        return tag(FrameTag.NONE);
+    private boolean flushBothFlows() {
+        return flush() && (otherFlow == null || otherFlow.flush());
     }
 
-    private int tag(int control) {
+    private void onSent(int bytes) {
+        int poll = shared.pollCount;
+        onFrameSent(bytes);
+        onReported();
+        sentSincePoll = lastPoll == poll ? sentSincePoll + 1 : 1;
+        lastPoll = poll;
+    }
+
+    private void onReported() {
         reported = consumed;
+        if (otherFlow != null) otherFlow.reported = otherFlow.consumed;
+    }
+
+    private int tagOf(int control) {
         FrameWriter other = otherFlow;
         if (other == null) return FrameTag.of(control, consumed);
-        other.reported = other.consumed;
         return isReplyFlow
                 ? FrameTag.of(control, true, other.consumed, consumed)
                 : FrameTag.of(control, false, consumed, other.consumed);
     }
 
-    boolean hasWork() {
+    final boolean hasFramesToSend() {
         return isBatching || reported != consumed || queuedControls != 0;
     }
 
+    /** Returns whether {@link #sendControl} may follow. In a ring, an empty frame takes the place of the open frame. */
+    final boolean makeRoomForControl() {
+        return (!isSharedMemory || flushBothFlows()) && hasRoom();
+    }
+
     @Override
-    boolean trySendControl(int control) {
-        if (!hasRoom()) return false;
+    final boolean trySendControl(int control) {
+        if (!makeRoomForControl()) return false;
         sendControl(control);
         return true;
     }
 
     @Override
-    void queueControl(int control) {
+    final void queueControl(int control) {
         queuedControls |= 1 << control;
         shared.readyList.add(session);
     }
@@ -166,16 +320,25 @@ final class FrameWriter extends SendWindow {
      * Sends empty frames for the queued control codes, or to acknowledge consumed records that no frame has reported
      * yet. Empty frames need no credit and no memory.
      */
-    void acknowledge() {
-        for (; queuedControls != 0 && hasRoom(); queuedControls &= queuedControls - 1) {
-            sendControl(Integer.numberOfTrailingZeros(queuedControls));
+    final void acknowledge() {
+        while (queuedControls != 0 && trySendControl(Integer.numberOfTrailingZeros(queuedControls))) {
+            queuedControls &= queuedControls - 1;
         }
-        if (reported != consumed && hasRoom()) sendControl(FrameTag.NONE);
+        tryAcknowledge();
+        if (reported != consumed) trySendControl(FrameTag.NONE);
     }
 
-    /** Sends an empty frame with the control code. The caller has checked {@link #hasRoom}. */
-    void sendControl(int control) {
-        if (control == FrameTag.CLOSED) channel.sendEmpty(tag(control), LAST_FRAME, FrameChannel.SIGNALED);
-        else channel.sendEmpty(tag(control), NO_TOKEN, 0);
+    /** Acknowledges the consumed records at once, if the channel needs no frame for that. */
+    final void tryAcknowledge() {
+        if (reported != consumed && channel.tryAcknowledge(tagOf(FrameTag.NONE))) onReported();
+    }
+
+    /** Sends an empty frame with the control code, after {@link #makeRoomForControl}. */
+    final void sendControl(int control) {
+        dropClaim();
+        int tag = tagOf(control);
+        onReported();
+        if (control == FrameTag.CLOSED) channel.sendEmpty(tag, LAST_FRAME, FrameChannel.SIGNALED);
+        else channel.sendEmpty(tag, NO_TOKEN, 0);
     }
 }

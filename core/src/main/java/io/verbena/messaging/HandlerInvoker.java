@@ -93,6 +93,10 @@ final class HandlerInvoker {
         rethrow();
     }
 
+    boolean hasFailure() {
+        return thrown != null;
+    }
+
     void rethrow() {
         Throwable failure = thrown;
         if (failure == null || isRethrowSuspended) return;

@@ -59,6 +59,10 @@ final class InboundLargeMessage {
         return refusal == FrameTag.NONE && !isUnwanted ? block : null;
     }
 
+    boolean needsBlock() {
+        return block == null && refusal == FrameTag.NONE && !isUnwanted;
+    }
+
     void use(Lease lease, ContextState contextState) {
         Block given = InternalAccess.block(lease, contextState);
         if (lease.size() < size || given.segment().isReadOnly()) {

@@ -48,13 +48,13 @@ final class LargeMessageAllocator {
      */
     boolean find(InboundLargeMessage large) {
         try {
-            if (needsBlock(large) && isReplyToBlockingCall(large)) {
+            if (large.needsBlock() && isReplyToBlockingCall(large)) {
                 large.isUnwanted = !shared.isAwaitedReply.test(describe(large));
             }
-            if (needsBlock(large) && !large.hasAskedHandler)
+            if (large.needsBlock() && !large.hasAskedHandler)
                 shared.callbacks.askForBuffer(describe(large), large, shared.contextState);
             large.hasAskedHandler = true;
-            if (needsBlock(large) && !lease(large)) return false;
+            if (large.needsBlock() && !lease(large)) return false;
             if (large.block != null && adapter.sharesMemoryWithPeers()) large.block.region(adapter);
         } catch (RdmaException failure) {
             System.getLogger(Endpoint.class.getName())
@@ -63,10 +63,6 @@ final class LargeMessageAllocator {
         }
         stopWaiting();
         return true;
-    }
-
-    private static boolean needsBlock(InboundLargeMessage large) {
-        return large.block == null && large.refusal == FrameTag.NONE && !large.isUnwanted;
     }
 
     private boolean isReplyToBlockingCall(InboundLargeMessage large) {

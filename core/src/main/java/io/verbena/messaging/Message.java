@@ -123,7 +123,12 @@ public final class Message {
 
     /** Throws {@link IllegalStateException} for a message too large for an array. */
     public byte[] toByteArray() {
-        return segment().toArray(JAVA_BYTE);
+        if (size > RecordFormat.MAX_EAGER_BYTES) return segment().toArray(JAVA_BYTE);
+        MemorySegment source = buffer();
+        byte[] bytes = new byte[(int) size];
+        if (WordCopies.fits(size)) WordCopies.copy(source, offset, bytes);
+        else MemorySegment.copy(source, JAVA_BYTE, offset, bytes, 0, bytes.length);
+        return bytes;
     }
 
     /**

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * message flow. Replies to a blocking endpoint use a second flow, so that they arrive even while its inbox is full.
  */
 final class MessageFlow {
-    final FrameWriter frameWriter;
+
     final MessageReceiver receiver;
     final MessageSender sender;
 
@@ -23,24 +23,26 @@ final class MessageFlow {
             EstablishedConnection established,
             MessageSender sender,
             @Nullable MessageFlow messages) {
-        this.frameWriter =
-                new FrameWriter(shared, session, session.channel(), messages == null ? null : messages.frameWriter);
-        this.receiver = new MessageReceiver(
-                shared, session, frameWriter, established.peerNonce().getMostSignificantBits());
         this.sender = sender;
-        sender.start(frameWriter, established.fields());
+        sender.start(established.fields(), messages == null ? null : messages.sender);
+        this.receiver = new MessageReceiver(
+                shared, session, sender, established.peerNonce().getMostSignificantBits());
     }
 
     /** Handles a frame's control code and records, but not its acknowledgements. Returns false on a protocol error. */
     boolean onFrame(MemorySegment memory, long offset, int length, int control) {
         if (control == FrameTag.WINDOW_REQUEST) isWindowRequested = true;
-        if (control == FrameTag.WINDOW_GRANT && !frameWriter.onGranted()) return false;
+        if (control == FrameTag.WINDOW_GRANT && !sender.onGranted()) return false;
         if (control == FrameTag.WINDOW_RETURN && !receiver.backlog.tryNarrow()) return false;
         return receiver.onFrame(memory, offset, length);
     }
 
     boolean hasWork() {
-        return frameWriter.hasWork() || receiver.hasDeferred() || sender.hasWork() || isWindowRequested;
+        return receiver.hasDeferred() || sender.hasWork() || isWindowRequested;
+    }
+
+    boolean isWindowRequested() {
+        return isWindowRequested;
     }
 
     /** Consumes deferred records, and grants a requested window. Returns the work done. */
@@ -48,14 +50,14 @@ final class MessageFlow {
         int work = receiver.hasDeferred() ? receiver.advance() : 0;
         if (isWindowRequested && !receiver.isHoldingBack() && receiver.backlog.tryWiden()) {
             isWindowRequested = false;
-            frameWriter.queueControl(FrameTag.WINDOW_GRANT);
+            sender.queueControl(FrameTag.WINDOW_GRANT);
         }
         return work;
     }
 
     /** Frees the flow's memory and fails its pending sends. The channel must have closed. */
     void release(RdmaException cause) {
-        frameWriter.stopIdleCheck();
+        sender.stopIdleCheck();
         receiver.release();
         sender.failAll(cause);
     }

@@ -3,10 +3,9 @@ package io.verbena.messaging;
 import io.verbena.base.Limit;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.pool.Block;
+import io.verbena.internal.util.CacheLines;
 import java.lang.foreign.MemorySegment;
-import java.lang.invoke.VarHandle;
 import java.util.ArrayDeque;
-import java.util.List;
 import java.util.Objects;
 import java.util.UUID;
 import java.util.stream.Stream;
@@ -32,19 +31,21 @@ final class MessageReceiver {
     private final EndpointState shared;
     private final Session session;
     private final FrameWriter frameWriter;
+    private final Peer peer;
+    private final HandlerInvoker callbacks;
+    private final Message message;
     private final LargeMessageAllocator allocator;
+    private final RendezvousReceiver rendezvous;
     private final long defaultIdHigh;
     private final long maxMessageBytes;
     private final int maxChunkBytes;
     private final int requiredFlags;
     private final ArrayDeque<DeferredRecord> waiting = new ArrayDeque<>(1);
     private final ArrayDeque<DeferredRecord> started = new ArrayDeque<>(1);
-    private final ArrayDeque<DeferredRecord> reading = new ArrayDeque<>(1);
+
     private long messagesSeen;
     /** The large message whose END has not arrived yet. */
     private @Nullable InboundLargeMessage incomplete;
-    /** The target of the READ of the oldest message's {@link LeaseValidityWord}. */
-    private @Nullable Block validityWord;
 
     /** How many records are waiting or started. The data path reads this instead of the sizes of two queues. */
     private int deferredCount;
@@ -52,21 +53,31 @@ final class MessageReceiver {
     /** The largest message that goes straight from its frame to the handler, or -1 while the fast path is off. */
     private long fastPathLimit;
 
+    /** The same limit for a message without flags, which the reply flow never has. */
+    private int plainLimit;
+
     /** The bytes of the records that have been started and not consumed. */
     private long bytesAhead;
 
     private boolean lacksBuffer;
+
+    @SuppressWarnings("unused") // See CacheLines.takeForReading.
+    private int prefetched;
 
     /** A message without an id gets {@code defaultIdHigh} and its number in the flow as its id. */
     MessageReceiver(EndpointState shared, Session session, FrameWriter frameWriter, long defaultIdHigh) {
         this.shared = shared;
         this.session = session;
         this.frameWriter = frameWriter;
+        this.peer = session.peer;
+        this.callbacks = shared.callbacks;
+        this.message = shared.message;
         this.defaultIdHigh = defaultIdHigh;
         this.maxMessageBytes = shared.options.maxMessageBytes();
         this.maxChunkBytes = maxChunkBytesOn(frameWriter.channel.adapter());
         this.requiredFlags = frameWriter.isReplyFlow ? RecordFormat.REPLY : 0;
         this.backlog = new DeferredRecordBuffer(shared.contextState.backlogs);
+        this.rendezvous = new RendezvousReceiver(shared, session, frameWriter);
         this.allocator =
                 new LargeMessageAllocator(shared, session, frameWriter, () -> deferredCount > 0 ? null : incomplete);
         updateFastPath();
@@ -99,23 +110,45 @@ final class MessageReceiver {
 
     /** Returns false on a protocol error. */
     boolean onFrame(MemorySegment memory, long offset, int length) {
-        HandlerInvoker callbacks = shared.callbacks;
+        HandlerInvoker invoker = callbacks;
+        Message plain = message;
         long end = offset + (length & -Long.BYTES);
-        for (long at = offset; at < end && session.isReceiving; ) {
+        long at = offset;
+        // Plain small messages are handled here, and no deeper, so that the JIT compiler can still inline the handler.
+        while (at < end && session.isReceiving) {
             long header = memory.get(RecordFormat.WORD, at);
-            long next = at + RecordFormat.recordBytes(header);
-            if (next > end) return false;
-            if (isFastPath(header) && shared.isIntact(header, memory, at)) {
-                // The handler is called here, and no deeper, so that the JIT compiler can still inline its sends.
-                callbacks.onMessage(consumeEager(header, memory, at, messagesSeen++));
-            } else {
-                boolean isValid = onSlowPathRecord(header, memory, at);
-                updateFastPath();
-                if (!isValid) return false;
+            int size = RecordFormat.bodyBytes(header);
+            long next = at + RecordFormat.recordBytes(0, size);
+            if (!RecordFormat.isPlainEager(header) || size > plainLimit || next > end) {
+                at = onOtherRecord(header, memory, at, end);
+                continue;
             }
+            if (at == offset && next < end) prefetch(memory, size, next, end);
+            plain.of(peer, 0, defaultIdHigh, messagesSeen++, size).at(memory, at + RecordFormat.HEADER_BYTES, null);
+            countDelivery(size);
+            invoker.onMessage(plain);
             at = next;
         }
-        return true;
+        return at <= end;
+    }
+
+    /** Each record's place follows from the previous header, so short records would fetch their lines one by one. */
+    private void prefetch(MemorySegment memory, int firstSize, long from, long to) {
+        if (frameWriter.isSharedMemory && firstSize <= RecordFormat.MAX_SHORT_RECORD_BYTES)
+            prefetched = CacheLines.takeForReading(memory, (int) from, (int) to);
+    }
+
+    /** Returns the offset of the next record, which is past {@code end} after a protocol error. */
+    private long onOtherRecord(long header, MemorySegment memory, long at, long end) {
+        long next = at + RecordFormat.recordBytes(header);
+        if (next > end) return next;
+        if (isFastPath(header) && shared.isIntact(header, memory, at)) {
+            callbacks.onMessage(consumeEager(header, memory, at, messagesSeen++));
+            return next;
+        }
+        boolean isValid = onSlowPathRecord(header, memory, at);
+        updateFastPath();
+        return isValid ? next : Long.MAX_VALUE;
     }
 
     private boolean isFastPath(long header) {
@@ -127,6 +160,7 @@ final class MessageReceiver {
     /** Must be called when the peer has been paused or resumed, or the endpoint has stopped accepting. */
     void updateFastPath() {
         fastPathLimit = isInMidMessage() || isPaused() || !shared.isAccepting ? -1 : maxMessageBytes;
+        plainLimit = requiredFlags == 0 ? (int) Math.min(fastPathLimit, Integer.MAX_VALUE) : -1;
     }
 
     private boolean isAllowed(long header) {
@@ -152,8 +186,7 @@ final class MessageReceiver {
         int size = RecordFormat.bodyBytes(header);
         long idHigh = idHigh(flags, memory, at);
         long idLow = idLow(flags, memory, at, number);
-        Message message = shared.message;
-        Peer peer = session.peer;
+
         countDelivery(size);
         return message.of(peer, flags, idHigh, idLow, size).at(memory, at + RecordFormat.bodyOffset(flags), null);
     }
@@ -180,7 +213,7 @@ final class MessageReceiver {
             case RecordFormat.END -> {
                 if (large == null || large.bytesSeen != large.size) yield false;
                 DeferredRecord end = defer(header, large);
-                if (bodyBytes >= RecordFormat.END_BODY_BYTES) end.readAddress(memory, body);
+                if (end.hasValidityWord()) end.readAddress(memory, body);
                 incomplete = null;
                 yield true;
             }
@@ -211,7 +244,7 @@ final class MessageReceiver {
     }
 
     private boolean deferEager(long header, MemorySegment memory, long at) {
-        if (!backlog.add(memory, at, RecordFormat.recordBytes(header))) return false;
+        if (!backlog.add(header, memory, at)) return false;
         DeferredRecord run = waiting.isEmpty() ? started.peekLast() : waiting.getLast();
         if (run == null || run.kind() != RecordFormat.EAGER) {
             run = defer(header, null);
@@ -252,7 +285,7 @@ final class MessageReceiver {
             frameWriter.consumed++;
             return true;
         }
-        if (!backlog.add(memory, at, RecordFormat.recordBytes(header))) return false;
+        if (!backlog.add(header, memory, at)) return false;
         DeferredRecord data = defer(header, large);
         data.position = position;
         data.bytes = bytes;
@@ -268,16 +301,14 @@ final class MessageReceiver {
     }
 
     void onRead() {
-        DeferredRecord part = reading.remove();
-        part.isBeingRead = false;
-        part.hasBeenRead = true;
-        InboundLargeMessage large = Objects.requireNonNull(part.large);
-        if (--large.reads == 0 && large.onReleased != null) allocator.release(large);
+        InboundLargeMessage large = rendezvous.onRead();
+        if (large.reads == 0 && large.onReleased != null) allocator.release(large);
     }
 
     /** Starts and consumes deferred records, as far as possible. Returns the work done. */
     int advance() {
         int work = 0;
+        rendezvous.beginPass();
         while (session.isReceiving) {
             if (!started.isEmpty() && consume(started.element())) {
                 if (started.element().messages == 0) recycle(started.remove());
@@ -308,7 +339,7 @@ final class MessageReceiver {
         if (bytesAhead >= MAX_BYTES_AHEAD) return false;
         if (kind == RecordFormat.ANNOUNCEMENT) return startLargeMessage(large);
         Block target = large.target();
-        return target == null || tryRead(record, large, target, large.offset + record.position, record.bytes);
+        return target == null || rendezvous.startChunk(record, large, target);
     }
 
     private boolean startLargeMessage(InboundLargeMessage large) {
@@ -316,17 +347,17 @@ final class MessageReceiver {
         if (isPaused()) allocator.stopWaiting();
         if (isPaused() || (large.size > MAX_BYTES_AHEAD && !started.isEmpty())) return false;
         if (refuses(large.flags)) large.refusal = FrameTag.NOT_ACCEPTING;
+        if (shared.isBlocking && isWholeAndNext(large)) rendezvous.tryReadWhole(large, waiting);
         lacksBuffer = !allocator.find(large);
         return !lacksBuffer;
     }
 
-    private boolean tryRead(DeferredRecord part, InboundLargeMessage large, Block target, long offset, int bytes) {
-        if (!frameWriter.hasRoom()) return false;
-        part.isBeingRead = true;
-        large.reads++;
-        reading.add(part);
-        frameWriter.channel.read(frameWriter.readToken(), target, offset, bytes, part.address, part.key);
-        return true;
+    @SuppressWarnings("ReferenceEquality")
+    private boolean isWholeAndNext(InboundLargeMessage large) {
+        return large != incomplete
+                && started.isEmpty()
+                && large.needsBlock()
+                && (large.flags & RecordFormat.REPLY) == 0;
     }
 
     /** Returns false if the record has to wait. Each call consumes only one message of a run of eager messages. */
@@ -349,7 +380,7 @@ final class MessageReceiver {
         backlog.remove(RecordFormat.recordBytes(header));
         run.messages--;
         long number = run.number++;
-        if (refusal == FrameTag.NONE) shared.callbacks.onMessage(consumeEager(header, memory, at, number));
+        if (refusal == FrameTag.NONE) callbacks.onMessage(consumeEager(header, memory, at, number));
         return true;
     }
 
@@ -360,13 +391,15 @@ final class MessageReceiver {
             if (isPaused()) return false;
             large.isSupplied = false;
             countDelivery(large.size);
-            shared.callbacks.onMessage(allocator.describe(large).at(target.readOnly, large.offset, target));
+            callbacks.onMessage(allocator.describe(large).at(target.readOnly, large.offset, target));
         } else if (large.refusal != FrameTag.NONE && !large.hasSentRefusal) {
             if (!consumeAndRefuse(large.refusal)) return false;
             large.hasSentRefusal = true;
         } else {
             frameWriter.consumed++;
         }
+        // The sender can refill a chunk's block while the next chunk is being read.
+        if (part.kind() == RecordFormat.CHUNK && large.size > part.bytes) frameWriter.tryAcknowledge();
         if (part.kind() == RecordFormat.DATA) backlog.remove(RecordFormat.recordBytes(part.header));
         if (part.kind() == RecordFormat.END || part.kind() == RecordFormat.CANCEL) {
             allocator.release(large);
@@ -385,28 +418,13 @@ final class MessageReceiver {
                 large.refusal = FrameTag.CORRUPT;
         } else if (part.kind() == RecordFormat.END) {
             if (target != null && refuses(large.flags)) large.refusal = FrameTag.NOT_ACCEPTING;
-            return RecordFormat.bodyBytes(part.header) < RecordFormat.END_BODY_BYTES || checkValidityWord(part, large);
+            return !part.hasValidityWord() || rendezvous.checkValidityWord(part, large);
         }
-        return true;
-    }
-
-    private boolean checkValidityWord(DeferredRecord end, InboundLargeMessage large) {
-        if (!end.hasBeenRead && large.target() != null) {
-            if (validityWord == null) validityWord = shared.contextState.staging.tryLease(LeaseValidityWord.BYTES);
-            VarHandle.acquireFence();
-            if (validityWord == null) shared.readyList.addWhenPoolMayHaveRoom(session);
-            else tryRead(end, large, validityWord, 0, LeaseValidityWord.BYTES);
-            return false;
-        }
-        if (validityWord == null) return true;
-        if (large.target() != null && !LeaseValidityWord.isIntact(validityWord)) large.refusal = FrameTag.WITHDRAWN;
-        validityWord.release();
-        validityWord = null;
         return true;
     }
 
     private boolean consumeAndRefuse(int control) {
-        if (!frameWriter.hasRoom()) return false;
+        if (!frameWriter.makeRoomForControl()) return false;
         frameWriter.consumed++;
         frameWriter.sendControl(control);
         return true;
@@ -441,10 +459,10 @@ final class MessageReceiver {
     void release() {
         largeMessages().toList().forEach(allocator::release);
         allocator.close();
-        if (validityWord != null) validityWord.release();
-        validityWord = null;
+        rendezvous.release();
         incomplete = null;
         backlog.release();
-        List.of(waiting, started, reading).forEach(ArrayDeque::clear);
+        waiting.clear();
+        started.clear();
     }
 }

@@ -1,165 +1,140 @@
 package io.verbena.messaging;
 
+import static io.verbena.internal.channel.FrameChannel.NO_ROOM;
+
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.FrameChannel;
 import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.pool.BlockPool;
 import io.verbena.transport.ConnectionState;
-import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.Objects;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** The sending half of a flow. It accepts messages, writes their records, and reports one result for each, in order. */
-final class MessageSender {
-    private static final int MESSAGE_BITS = 40;
-    private static final long REPLY_FLOW = 1L << (MESSAGE_BITS - 1);
-    private static final long MESSAGE_MASK = REPLY_FLOW - 1;
+final class MessageSender extends RecordWriter {
+
     /** Until the peer has a buffer, a message's data leaves this many frames of the window free for a CANCEL record. */
     private static final int SPARE_FRAMES = 2;
 
     // These count messages. A completed message has its result, good or bad.
-    long accepted;
+
     long completed;
     long failed;
     long backPressured;
-    long bytesAccepted;
-    /** How many records the peer has consumed. */
-    long acknowledged;
 
     /** Merges this flow's results with the other flow's. It is null unless a polled endpoint uses both flows. */
     @Nullable
     SendResultSequencer resultSequencer;
 
-    private final EndpointState shared;
-    private final Session session;
-    private final long handleBase;
-    private final boolean isReplyFlow;
-    private final int maxInFlight;
-    private final int checksumFlag;
-    private final @Nullable LongConsumer tracer;
+    private final HandlerInvoker callbacks;
+
     private final ArrayDeque<QueuedSend> queue = new ArrayDeque<>(1);
     private final ArrayDeque<InFlightRecord> inFlight = new ArrayDeque<>(1);
-    private @Nullable FrameWriter frameWriter;
+
     /** This is null on a device where peers get no key to this end's memory. Large messages then go in frames. */
     private @Nullable RendezvousSender rendezvous;
 
     private long peerMaxMessageBytes;
-    /** The largest message that {@link #reserveEager} takes, or -1 while the fast path is off. */
-    private long fastPathLimit = -1;
+    private boolean hasStarted;
+
+    // The data path reads these instead of asking the queues for their sizes.
+    private boolean hasQueued;
+    private int trackedRecords;
 
     private boolean isWritablePending;
+
+    /** The size of the largest claim that has failed since the last {@code onWritable}, or -1. */
+    private int awaitedClaimBytes = -1;
     /** Why the peer has refused the oldest message in flight, if it has. */
     private @Nullable RdmaException refusal;
 
     MessageSender(
             EndpointState shared, Session session, long serial, boolean isReplyFlow, @Nullable LongConsumer tracer) {
-        this.isReplyFlow = isReplyFlow;
-        this.tracer = tracer;
-        this.shared = shared;
-        this.session = session;
-        this.handleBase = ((serial << MESSAGE_BITS) & Long.MAX_VALUE) | (isReplyFlow ? REPLY_FLOW : 0);
-        this.maxInFlight = shared.options.maxInFlight();
-        this.checksumFlag = shared.options.checksums() ? RecordFormat.HAS_CHECKSUM : 0;
+        super(shared, session, serial, isReplyFlow, tracer);
+        this.callbacks = shared.callbacks;
     }
 
-    void start(FrameWriter connected, HandshakeFields peerFields) {
-        frameWriter = connected;
-        if (RendezvousSender.isSupportedOn(connected.channel.adapter()))
-            rendezvous =
-                    new RendezvousSender(shared, session, connected, peerFields.number(Session.FIELD_MAX_CHUNK_BYTES));
+    /** @param messageFlow the sender of the connection's message flow, if this one is of its reply flow */
+    void start(HandshakeFields peerFields, @Nullable MessageSender messageFlow) {
+        attach(session.channel(), messageFlow);
+        hasStarted = true;
+        if (RendezvousSender.isSupportedOn(channel.adapter()))
+            rendezvous = new RendezvousSender(shared, session, peerFields.number(Session.FIELD_MAX_CHUNK_BYTES));
         peerMaxMessageBytes = peerFields.number(Session.FIELD_MAX_MESSAGE_BYTES);
         updateFastPath();
     }
 
     void updateFastPath() {
-        boolean isFastPath = frameWriter != null && queue.isEmpty() && session.state() == ConnectionState.CONNECTED;
-        fastPathLimit = isFastPath ? Math.min(RecordFormat.MAX_EAGER_BYTES, peerMaxMessageBytes) : -1;
+        hasQueued = !queue.isEmpty();
+        boolean isFastPath = hasStarted && !hasQueued && session.state() == ConnectionState.CONNECTED;
+        setFastPathLimit(isFastPath ? Math.min(RecordFormat.MAX_EAGER_BYTES, peerMaxMessageBytes) : -1);
     }
 
     /**
-     * The fast path, for a small message with nothing queued ahead of it. Returns the offset for the message's bytes in
+     * Finds room for a small message with nothing queued ahead of it. Returns the offset for the message's bytes in
      * {@link #memory}, or {@link FrameChannel#NO_ROOM}, in which case the caller uses {@link #enqueue}.
      */
     int reserveEager(long size, int flags) {
-        return size > fastPathLimit ? FrameChannel.NO_ROOM : reserve(flags, (int) size, false);
+        int body = size > fastPathLimit ? NO_ROOM : reserveBody(flags, (int) size, false);
+        return body >= 0 ? body : reserveAfterWaiting(size, flags);
     }
 
-    MemorySegment memory() {
-        return Objects.requireNonNull(frameWriter).channel.buffer();
+    /** While a peer on shared memory keeps making room, waiting for that costs less than a copy into the queue. */
+    private int reserveAfterWaiting(long size, int flags) {
+        while (size <= RecordFormat.MAX_EAGER_BYTES && session.state() == ConnectionState.CONNECTED && awaitRoom()) {
+            if (hasQueued) session.sendQueued();
+            int body = size > fastPathLimit ? NO_ROOM : reserveBody(flags, (int) size, false);
+            if (body >= 0) return body;
+        }
+        return NO_ROOM;
     }
 
-    /** Sends the message that has been written at the reserved offset, and returns its handle. */
-    long commitEager(MemorySegment memory, int body, int size, int flags, long idHigh, long idLow) {
-        writeWithChecksum(memory, RecordFormat.EAGER, body, size, flags, idHigh, idLow, false);
-        onAccepted(size);
-        return handleOf(accepted++);
+    /** Like {@link #reserveEager}, for bytes that the user will write. Without room, this counts as back pressure. */
+    int reserveForClaim(int size) {
+        int body = tryReserveForClaim(size);
+        if (body < 0) return onClaimFailed(size);
+        // A block of the pool may hold another peer's data, which a message that is written only in part would give
+        // away.
+        if (!isSharedMemory) memory.asSlice(body, size).fill((byte) 0);
+        return body;
+    }
+
+    private int tryReserveForClaim(int size) {
+        int at = size > fastPathLimit ? NO_ROOM : reservePrivately(RecordFormat.recordBytes(0, size));
+        return at < 0 ? at : at + RecordFormat.HEADER_BYTES;
+    }
+
+    private int onClaimFailed(int size) {
+        dropClaim();
+        session.checkAccepting();
+        if (hasStarted && size > peerMaxMessageBytes) throw tooLarge(size);
+        awaitedClaimBytes = Math.max(awaitedClaimBytes, size);
+        var _ = pushBack();
+        return NO_ROOM;
     }
 
     /** Returns the handle, or {@link Peer#BACK_PRESSURED}. */
     long trySend(Draft draft) {
         int body = reserveEager(draft.size(), draft.flags);
         if (body < 0) return enqueue(draft);
-        draft.gather(shared.contextState, memory(), body);
-        return commitEager(memory(), body, (int) draft.size(), draft.flags, draft.idHigh, draft.idLow);
+        dropClaim(); // A piece may throw after others have overwritten the claim's room.
+        draft.gather(shared.contextState, copier, memory, body);
+        writeId(draft, body);
+        return commitEager(body, (int) draft.size(), draft.flags);
     }
 
     /** Reserves room for a record of any kind but EAGER. */
     private int reservePart(int flags, int bodyBytes) {
-        return inFlight.size() < SendWindow.MAX_NON_EAGER_RECORDS
-                ? reserve(flags, bodyBytes, true)
-                : FrameChannel.NO_ROOM;
-    }
-
-    private int reserve(int flags, int bodyBytes, boolean hasMore) {
-        FrameWriter writer = Objects.requireNonNull(frameWriter);
-        if (writer.written - acknowledged >= maxInFlight) return FrameChannel.NO_ROOM;
-        int at = writer.reserve(RecordFormat.recordBytes(flags, bodyBytes), hasMore);
-        return at < 0 ? at : at + RecordFormat.bodyOffset(flags);
-    }
-
-    private void writeWithChecksum(
-            MemorySegment memory, int kind, int body, int size, int flags, long idHigh, long idLow, boolean hasMore) {
-        int checksum = checksumFlag == 0 ? 0 : shared.checksum(memory, body, size);
-        // Zero the padding, or the peer would see what the buffer last held.
-        if ((size & 7) != 0) memory.set(RecordFormat.WORD, body + (size & -8L), lastWord(memory, body, size));
-        write(memory, body, RecordFormat.header(kind, flags | checksumFlag, size, checksum), idHigh, idLow, hasMore);
-    }
-
-    private static long lastWord(MemorySegment memory, int body, int size) {
-        return memory.get(RecordFormat.WORD, body + (size & -8L)) & ((1L << (8 * (size & 7))) - 1);
-    }
-
-    private void write(MemorySegment memory, int body, long header, long idHigh, long idLow, boolean hasMore) {
-        FrameWriter writer = Objects.requireNonNull(frameWriter);
-        int flags = RecordFormat.flags(header);
-        long at = body - (long) RecordFormat.bodyOffset(flags);
-        memory.set(RecordFormat.WORD, at, header);
-        if ((flags & RecordFormat.HAS_ID) != 0) {
-            memory.set(RecordFormat.WORD, at + RecordFormat.HEADER_BYTES, idHigh);
-            memory.set(RecordFormat.WORD, at + RecordFormat.HEADER_BYTES + Long.BYTES, idLow);
-        }
-        writer.commit(RecordFormat.recordBytes(header), hasMore);
-    }
-
-    private void onAccepted(long bytes) {
-        bytesAccepted += bytes;
-        if (tracer != null) tracer.accept(bytes);
-    }
-
-    static boolean isOfReplyFlow(long handle) {
-        return (handle & REPLY_FLOW) != 0;
-    }
-
-    long handleOf(long number) {
-        return handleBase | (number & MESSAGE_MASK);
+        return trackedRecords < SendWindow.MAX_NON_EAGER_RECORDS ? reserveBody(flags, bodyBytes, true) : NO_ROOM;
     }
 
     /** Returns the handle, or {@link Peer#BACK_PRESSURED}. */
     long enqueue(Draft draft) {
+        dropClaim();
         session.checkAccepting();
-        if (queue.size() >= shared.options.queueDepth()) return pushBack();
+        if (isQueueFull()) return pushBack();
         QueuedSend send = shared.queuedSendPool.take();
         boolean isTaken = false;
         try {
@@ -172,8 +147,8 @@ final class MessageSender {
         send.messagesBefore = session.sender.accepted;
         onAccepted(draft.size());
         queue.add(send);
-        fastPathLimit = -1;
-        if (queue.size() == 1 && frameWriter != null && frameWriter.maySendAtOnce()) session.sendQueued();
+        updateFastPath();
+        if (queue.size() == 1 && hasStarted && maySendAtOnce()) session.sendQueued();
         else shared.readyList.add(session);
         return handleOf(accepted - 1);
     }
@@ -189,10 +164,14 @@ final class MessageSender {
         return leases.leasedBytes() < leases.capacity() / 4 ? leases : null;
     }
 
+    private boolean isQueueFull() {
+        return queue.size() + recordsBeyondWindow() >= shared.options.queueDepth();
+    }
+
     private long pushBack() {
         backPressured++;
         isWritablePending = true;
-        if (queue.size() < shared.options.queueDepth()) shared.readyList.addWhenPoolMayHaveRoom(session);
+        if (!isQueueFull()) shared.readyList.addWhenPoolMayHaveRoom(session);
         return Peer.BACK_PRESSURED;
     }
 
@@ -214,21 +193,20 @@ final class MessageSender {
 
     /** Writes the records of queued messages, as far as the window allows. Returns how many it wrote. */
     int issueQueued() {
-        FrameWriter writer = frameWriter;
-        if (writer == null || queue.isEmpty()) return 0;
-        long before = writer.written;
+        if (!hasStarted || !hasQueued) return 0;
+        long before = written;
         if (rendezvous != null) rendezvous.beginPass();
-        while (!queue.isEmpty() && issue(queue.element(), writer)) {
+        while (!queue.isEmpty() && issue(queue.element())) {
             QueuedSend send = queue.remove();
             send.release();
             shared.queuedSendPool.put(send);
         }
         updateFastPath();
-        return (int) (writer.written - before);
+        return (int) (written - before);
     }
 
     /** Returns whether the message's last record has been written. */
-    private boolean issue(QueuedSend send, FrameWriter writer) {
+    private boolean issue(QueuedSend send) {
         Draft contents = send.contents;
         if (send.failure == null && contents.size() > peerMaxMessageBytes) send.failure = tooLarge(contents.size());
         if (send.failure != null) return issueEmpty(RecordFormat.CANCEL, send.failure);
@@ -239,25 +217,25 @@ final class MessageSender {
         RendezvousSender chunks = rendezvous != null && rendezvous.isWorthReading(contents.size()) ? rendezvous : null;
         while (send.remaining() > 0) {
             boolean isIssued =
-                    chunks == null ? issueData(send, peerHasBuffer, writer) : issueChunk(send, peerHasBuffer, chunks);
+                    chunks == null ? issueData(send, peerHasBuffer) : issueChunk(send, peerHasBuffer, chunks);
             if (!isIssued) return send.failure != null && issueEmpty(RecordFormat.CANCEL, send.failure);
         }
         return issueEnd(send);
     }
 
     /** Returns false if the record has to wait, or the send has failed. */
-    private boolean issueData(QueuedSend send, boolean peerHasBuffer, FrameWriter writer) {
-        if (!peerHasBuffer && writer.framesLeft() <= SPARE_FRAMES) return false;
-        int bytes = (int) Math.min(send.remaining(), writer.dataRecordBytes() - RecordFormat.HEADER_BYTES);
+    private boolean issueData(QueuedSend send, boolean peerHasBuffer) {
+        if (!peerHasBuffer && framesLeft() <= SPARE_FRAMES) return false;
+        int bytes = (int) Math.min(send.remaining(), dataRecordBytes() - RecordFormat.HEADER_BYTES);
         int body = reservePart(0, bytes);
         if (body < 0) return false;
         try {
-            send.copyTo(memory(), body, bytes);
+            send.copyTo(copier, memory, body, bytes);
         } catch (IllegalStateException | WrongThreadException failure) {
             send.failure = QueuedSend.unusableMemory(failure);
             return false;
         }
-        writeWithChecksum(memory(), RecordFormat.DATA, body, bytes, 0, 0, 0, true);
+        writeWithChecksum(RecordFormat.DATA, body, bytes, 0);
         track(shared.inFlightRecordPool.take(), false, null);
         return true;
     }
@@ -265,11 +243,11 @@ final class MessageSender {
     /** Returns false if the record has to wait, or the send has failed. */
     private boolean issueChunk(QueuedSend send, boolean peerHasBuffer, RendezvousSender chunks) {
         int body = reservePart(0, RecordFormat.CHUNK_BODY_BYTES);
-        InFlightRecord chunk = body < 0 ? null : chunks.writeNextChunk(send, peerHasBuffer, memory(), body);
+        InFlightRecord chunk = body < 0 ? null : chunks.writeNextChunk(send, peerHasBuffer, memory, body);
         if (chunk == null) return false;
         long header =
                 RecordFormat.header(RecordFormat.CHUNK, checksumFlag, RecordFormat.CHUNK_BODY_BYTES, chunks.checksum());
-        write(memory(), body, header, 0, 0, true);
+        write(body, header);
         track(chunk, false, null);
         return true;
     }
@@ -281,9 +259,9 @@ final class MessageSender {
         int body = reservePart(0, bodyBytes);
         if (body < 0) return false;
         InFlightRecord end =
-                withWord == null ? shared.inFlightRecordPool.take() : withWord.writeValidityWord(memory(), body);
+                withWord == null ? shared.inFlightRecordPool.take() : withWord.writeValidityWord(memory, body);
         if (end == null) return false;
-        write(memory(), body, RecordFormat.header(RecordFormat.END, 0, bodyBytes, 0), 0, 0, true);
+        write(body, RecordFormat.header(RecordFormat.END, 0, bodyBytes, 0));
         end.number = send.number;
         track(end, true, null);
         return true;
@@ -298,11 +276,11 @@ final class MessageSender {
 
     private boolean issueEager(Draft contents) {
         int size = (int) contents.size();
-        int body = reserve(contents.flags, size, true);
+        int body = reserveBody(contents.flags, size, true);
         if (body < 0) return false;
-        contents.gather(shared.contextState, memory(), body);
-        writeWithChecksum(
-                memory(), RecordFormat.EAGER, body, size, contents.flags, contents.idHigh, contents.idLow, true);
+        contents.gather(shared.contextState, copier, memory, body);
+        writeId(contents, body);
+        writeWithChecksum(RecordFormat.EAGER, body, size, contents.flags);
         return true;
     }
 
@@ -310,9 +288,10 @@ final class MessageSender {
         Draft contents = send.contents;
         int body = reservePart(contents.flags, Long.BYTES);
         if (body < 0) return false;
-        memory().set(RecordFormat.WORD, body, contents.size());
+        memory.set(RecordFormat.WORD, body, contents.size());
         long header = RecordFormat.header(RecordFormat.ANNOUNCEMENT, contents.flags, Long.BYTES, 0);
-        write(memory(), body, header, contents.idHigh, contents.idLow, true);
+        writeId(contents, body);
+        write(body, header);
         send.announcedAt = track(shared.inFlightRecordPool.take(), false, null);
         return true;
     }
@@ -325,40 +304,49 @@ final class MessageSender {
     private boolean issueEmpty(int kind, @Nullable RdmaException failure) {
         int body = reservePart(0, 0);
         if (body < 0) return false;
-        write(memory(), body, RecordFormat.header(kind, 0, 0, 0), 0, 0, true);
+        write(body, RecordFormat.header(kind, 0, 0, 0));
         track(shared.inFlightRecordPool.take(), failure != null, failure);
         return true;
     }
 
     private long track(InFlightRecord record, boolean endsMessage, @Nullable RdmaException failure) {
-        record.count = Objects.requireNonNull(frameWriter).written;
+        record.count = written;
         record.endsMessage = endsMessage;
         record.failure = failure;
         inFlight.add(record);
+        trackedRecords++;
         return record.count;
     }
 
     /** Handles this flow's acknowledgement and refusal in the tag of any frame. Returns false on a protocol error. */
-    boolean onTag(int tag, FrameWriter writer) {
-        long count = acknowledged + FrameTag.consumedSince(acknowledged, tag, isReplyFlow);
-        int control = FrameTag.control(tag);
-        boolean isRefusal = FrameTag.isRefusal(control) && FrameTag.isReplyFlow(tag) == isReplyFlow;
-        if (count == acknowledged) return !isRefusal;
-        if (count > writer.recordsSent()) return false;
-        writer.onAcknowledged(count);
-        if (inFlight.isEmpty() && !isRefusal && refusal == null) {
-            // This is the fast path: all of the records are eager messages, and all have been delivered.
-            int messages = (int) (count - acknowledged);
-            acknowledged = count;
-            for (int i = 0; i < messages; i++) report(null);
+    boolean onTag(int tag) {
+        int records = FrameTag.consumedSince(acknowledged, tag, isReplyFlow);
+        boolean isRefusal = FrameTag.isRefusal(FrameTag.control(tag)) && FrameTag.isReplyFlow(tag) == isReplyFlow;
+        if (records == 0) return !isRefusal;
+        long count = acknowledged + records;
+        if (count > recordsSent()) return false;
+        var _ = onConsumed(count, count);
+        if (trackedRecords > 0 || isRefusal || refusal != null || resultSequencer != null) {
+            retireUpTo(count, isRefusal ? FrameTag.control(tag) : FrameTag.NONE);
+            return true;
         }
+        // This is the fast path: all of the records are eager messages, and all have been delivered.
+        HandlerInvoker invoker = callbacks;
+        Peer peer = session.peer;
+        acknowledged = count;
+        invoker.onResult(peer, handleOf(completed++), null);
+        for (int i = 1; i < records; i++) invoker.onResult(peer, handleOf(completed++), null);
+        return true;
+    }
+
+    /** @param refusalCode why the peer has refused the last of the records, or {@link FrameTag#NONE} */
+    private void retireUpTo(long count, int refusalCode) {
         while (acknowledged < count) {
-            if (++acknowledged == count && isRefusal) onRefused(control);
+            if (++acknowledged == count && refusalCode != FrameTag.NONE) onRefused(refusalCode);
             InFlightRecord record = inFlight.peek();
             if (record == null || record.count != acknowledged) complete(null);
             else retire(inFlight.remove());
         }
-        return true;
     }
 
     private void onRefused(int control) {
@@ -384,6 +372,7 @@ final class MessageSender {
     }
 
     private void release(InFlightRecord record) {
+        trackedRecords--;
         if (rendezvous != null) rendezvous.release(record);
         record.failure = null;
         shared.inFlightRecordPool.put(record);
@@ -399,12 +388,12 @@ final class MessageSender {
     }
 
     private void report(@Nullable RdmaException failure) {
-        if (resultSequencer == null) shared.callbacks.onResult(session.peer, handleOf(completed++), failure);
+        if (resultSequencer == null) callbacks.onResult(session.peer, handleOf(completed++), failure);
         else resultSequencer.onResult(handleOf(completed++), failure);
     }
 
     boolean hasWork() {
-        return !queue.isEmpty() || isWritablePending;
+        return hasQueued || isWritablePending || hasFramesToSend();
     }
 
     /** Returns whether every accepted message has its result. */
@@ -414,8 +403,12 @@ final class MessageSender {
 
     /** Returns true, once, when the handler is due to hear that back pressure has ended. */
     boolean takeWritable() {
-        if (!isWritablePending || queue.size() >= shared.options.queueDepth()) return false;
+        if (!isWritablePending || isQueueFull()) return false;
         if (poolForCopy() == null && !isDrained()) return false;
+        if (awaitedClaimBytes >= 0
+                && awaitedClaimBytes <= peerMaxMessageBytes
+                && tryReserveForClaim(awaitedClaimBytes) < 0) return false;
+        awaitedClaimBytes = -1;
         isWritablePending = false;
         return true;
     }
@@ -424,6 +417,7 @@ final class MessageSender {
     void failAll(RdmaException cause) {
         while (!inFlight.isEmpty()) release(inFlight.remove());
         while (!queue.isEmpty()) queue.remove().release();
+        updateFastPath();
         while (completed < accepted) complete(cause);
     }
 }

@@ -6,6 +6,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import io.verbena.base.Counters;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.linux.RingCopies;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
@@ -37,12 +38,14 @@ public final class Peer {
 
     private final EndpointState shared;
     private final MessageSender sender;
+    private final SendClaim claim;
     private @Nullable Object attachment;
 
     Peer(EndpointState shared, Session session) {
         this.shared = shared;
         this.session = session;
         this.sender = session.sender;
+        this.claim = new SendClaim(shared, sender);
     }
 
     /** Returns the remote endpoint's identity. */
@@ -78,11 +81,22 @@ public final class Peer {
     }
 
     public long trySend(byte[] bytes) {
+        MessageSender flow = sender;
+        int size = bytes.length;
+        int body = flow.reserveInRing(size);
+        if (body < 0) return sendOrEnqueue(bytes);
+        if (WordCopies.fits(size))
+            flow.putWordsInRing(body, size, WordCopies.wordAt(bytes, 0), WordCopies.wordAt(bytes, size - Long.BYTES));
+        else RingCopies.copy(bytes, flow.memory, body);
+        return flow.commitInRing(body, size);
+    }
+
+    private long sendOrEnqueue(byte[] bytes) {
         int body = sender.reserveEager(bytes.length, 0);
         if (body < 0) return enqueue(shared.draft.add(bytes));
-        MemorySegment memory = sender.memory();
-        MemorySegment.copy(bytes, 0, memory, JAVA_BYTE, body, bytes.length);
-        return sender.commitEager(memory, body, bytes.length, 0, 0, 0);
+        if (sender.isSharedMemory) RingCopies.copy(bytes, sender.memory, body);
+        else MemorySegment.copy(bytes, 0, sender.memory, JAVA_BYTE, body, bytes.length);
+        return sender.commitEager(body, bytes.length, 0);
     }
 
     /** Sends the buffer's remaining bytes. The buffer's position stays as it is. */
@@ -95,14 +109,25 @@ public final class Peer {
     }
 
     public long trySend(MemorySegment bytes, long offset, long length) {
+        MessageSender flow = sender;
+        int body = flow.reserveInRing(length);
+        if (body < 0) return sendOrEnqueue(bytes, offset, length);
+        if (WordCopies.fits(length)) {
+            long first = bytes.get(JAVA_LONG_UNALIGNED, offset);
+            flow.putWordsInRing(
+                    body, (int) length, first, bytes.get(JAVA_LONG_UNALIGNED, offset + length - Long.BYTES));
+        } else {
+            RingCopies.copy(bytes, offset, flow.memory, body, length);
+        }
+        return flow.commitInRing(body, (int) length);
+    }
+
+    private long sendOrEnqueue(MemorySegment bytes, long offset, long length) {
         Objects.checkFromIndexSize(offset, length, bytes.byteSize());
         int body = sender.reserveEager(length, 0);
         if (body < 0) return enqueue(shared.draft.add(bytes, offset, length));
-        MemorySegment memory = sender.memory();
-        // Eight bytes is the commonest small size, and a copy of unknown length costs several times as much.
-        if (length == Long.BYTES) memory.set(JAVA_LONG_UNALIGNED, body, bytes.get(JAVA_LONG_UNALIGNED, offset));
-        else MemorySegment.copy(bytes, offset, memory, body, length);
-        return sender.commitEager(memory, body, (int) length, 0, 0, 0);
+        sender.copier.copy(bytes, offset, sender.memory, body, length);
+        return sender.commitEager(body, (int) length, 0);
     }
 
     /**
@@ -115,7 +140,9 @@ public final class Peer {
 
     public long trySend(Lease lease, long offset, long length) {
         MemorySegment bytes = InternalAccess.block(lease, shared.contextState).segment();
-        Objects.checkFromIndexSize(offset, length, lease.size());
+        // The JDK's check of a long range is a call that the compiler does not always inline.
+        if ((offset | length) < 0 || length > lease.size() - offset)
+            Objects.checkFromIndexSize(offset, length, lease.size());
         return length <= RecordFormat.MAX_EAGER_BYTES
                 ? trySend(bytes, InternalAccess.offset(lease) + offset, length)
                 : enqueue(shared.draft.add(lease, offset, length));
@@ -123,6 +150,23 @@ public final class Peer {
 
     public long trySend(Draft draft) {
         return session.takesReplyFlow(draft) ? session.trySendReply(draft) : sender.trySend(draft);
+    }
+
+    /**
+     * Finds room in which to write a message of up to {@link Endpoint#EAGER_BYTES}, which saves the copy that {@code
+     * trySend} makes. A claim is never queued, so this returns null while the peer is connecting, or earlier sends wait
+     * for room. Poll and try again, or wait for {@link EndpointHandler#onWritable}.
+     *
+     * @throws RdmaException of kind {@code REFUSED} if the size is above the peer's {@link
+     *     EndpointOptions#maxMessageBytes}
+     */
+    public @Nullable SendClaim tryClaim(int size) {
+        if (size < 0 || size > Endpoint.EAGER_BYTES) {
+            throw new IllegalArgumentException(
+                    "A claim must be of 0 to %d bytes, not %d. Send a larger message from a lease."
+                            .formatted(Endpoint.EAGER_BYTES, size));
+        }
+        return claim.tryOpen(sender, size) ? claim : null;
     }
 
     private long enqueue(Draft scratch) {

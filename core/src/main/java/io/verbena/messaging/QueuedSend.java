@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 /** An accepted message in a peer's send queue, with how much of it has been written. Instances are pooled. */
 final class QueuedSend {
     /** A copy of up to this size is kept in this object, and takes nothing from the pool. */
-    private static final int INLINE_BYTES = 64;
+    static final int INLINE_BYTES = 64;
     /** Larger copies use only two block sizes, because each size keeps slabs that frames cannot use. */
     private static final int SMALL_BLOCK_BYTES = 1024;
 
@@ -47,7 +47,7 @@ final class QueuedSend {
         }
         if (remaining <= RecordFormat.MAX_EAGER_BYTES) {
             MemorySegment bytes = copy == null ? inline : copy.segment();
-            draft.gather(contextState, bytes, 0);
+            draft.gather(contextState, Copier.PLAIN, bytes, 0);
             contents.append(bytes, 0, remaining);
             return true;
         }
@@ -91,12 +91,12 @@ final class QueuedSend {
     }
 
     /** Copies the next bytes, and advances past them. Throws if the user has freed them. */
-    void copyTo(MemorySegment target, long start, int bytes) {
+    void copyTo(Copier copier, MemorySegment target, long start, int bytes) {
         for (long copied = 0; copied < bytes; ) {
             long length = Math.min(bytes - copied, contents.lengths[sourceIndex] - offsetInSource);
             Block block = block();
             MemorySegment source = block != null ? block.segment() : (MemorySegment) contents.sources[sourceIndex];
-            MemorySegment.copy(source, offset(), target, start + copied, length);
+            copier.copy(source, offset(), target, start + copied, length);
             copied += length;
             advance(length);
         }

@@ -2,8 +2,9 @@ package io.verbena.messaging;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.runtime.ContextState;
 import io.verbena.transport.Lease;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.UUID;
@@ -15,6 +16,8 @@ import org.jspecify.annotations.Nullable;
  * buffer of the pool, and {@link BlockingEndpoint#shutdown} waits for every message. Thread-safe.
  */
 public final class ReceivedMessage implements AutoCloseable {
+    private static final byte[] NO_BYTES = {};
+
     private final BlockingPeer sender;
     private final UUID id;
     private final boolean isRequest;
@@ -36,7 +39,7 @@ public final class ReceivedMessage implements AutoCloseable {
         this.isRequest = message.isRequest();
         this.lease = message.isInBlock() ? message.keep() : null;
         this.size = message.size();
-        this.copy = lease == null ? message.toByteArray() : new byte[0];
+        this.copy = lease == null ? message.toByteArray() : NO_BYTES;
     }
 
     public BlockingPeer sender() {
@@ -65,19 +68,35 @@ public final class ReceivedMessage implements AutoCloseable {
     synchronized void leavePool() {
         Lease pooled = lease;
         if (pooled == null) return;
-        segment = nativeCopyOf(pooled.segment());
+        segment = sender.nativeCopier.copyOf(pooled.segment());
         lease = null;
         pooled.close();
     }
 
-    private MemorySegment nativeCopyOf(MemorySegment bytes) {
-        return Arena.ofAuto().allocate(size, Long.BYTES).copyFrom(bytes);
+    static void checkWritable(Lease buffer, ContextState contextState) {
+        if (InternalAccess.block(buffer, contextState).segment().isReadOnly())
+            throw new IllegalArgumentException("A message cannot land in read-only memory. Give a writable lease.");
     }
 
-    /** Returns the bytes, in native memory aligned to 8. After {@link #close} the memory may hold another message. */
+    /** Copies the bytes to the start of the buffer, unless they are there already, and refers to them there. */
+    synchronized void moveTo(Lease buffer) {
+        Lease pooled = lease;
+        MemorySegment target = buffer.segment().asSlice(0, size);
+        MemorySegment source = isLarge() ? segment() : MemorySegment.ofArray(copy);
+        if (!source.equals(target)) target.copyFrom(source);
+        lease = buffer.slice(0, size);
+        segment = target;
+        if (pooled != null) pooled.close();
+    }
+
+    /**
+     * Returns the bytes, in native memory. They are aligned to 8, unless they lie in a buffer that the receiver gave.
+     * After {@link #close} the memory may hold another message.
+     */
     public synchronized MemorySegment segment() {
         checkOpen();
-        if (segment == null) segment = lease != null ? lease.segment() : nativeCopyOf(MemorySegment.ofArray(copy));
+        if (segment == null)
+            segment = lease != null ? lease.segment() : sender.nativeCopier.copyOf(MemorySegment.ofArray(copy));
         return segment;
     }
 
@@ -100,14 +119,18 @@ public final class ReceivedMessage implements AutoCloseable {
     }
 
     public void reply(byte[] answer, Duration timeout) throws InterruptedException {
-        reply(new Draft().add(answer), timeout);
+        replyWithOwn(new Draft().add(answer), timeout);
     }
 
     /** Like {@link BlockingPeer#send}, with the draft as a {@link Draft#replyTo} this message. */
     public void reply(Draft answer, Duration timeout) throws InterruptedException {
+        replyWithOwn(answer.shareable(), timeout);
+    }
+
+    private void replyWithOwn(Draft answer, Duration timeout) throws InterruptedException {
         if (!isRequest) throw new IllegalStateException("This message is no request. Use sender().send.");
         try {
-            sender.send(answer.shareable().replyTo(id), timeout);
+            sender.sendOwn(answer.replyTo(id), timeout);
         } finally {
             finish();
         }

@@ -44,6 +44,9 @@ final class RecordFormat {
     static final int MAX_EAGER_BYTES = 8192;
     static final int MAX_CHUNK_BYTES = 1 << 20;
 
+    /** The processor overlaps the cache misses within a longer record by itself, but not those of shorter records. */
+    static final int MAX_SHORT_RECORD_BYTES = 512;
+
     private RecordFormat() {}
 
     static long header(int kind, int flags, int bodyBytes, int checksum) {
@@ -56,6 +59,11 @@ final class RecordFormat {
 
     static int flags(long header) {
         return (int) header >>> 8 & 0xFF;
+    }
+
+    /** Returns whether the record is a small message without flags. */
+    static boolean isPlainEager(long header) {
+        return (short) header == EAGER;
     }
 
     static int bodyBytes(long header) {

@@ -40,10 +40,10 @@ final class RendezvousSender {
     private long budgetBytes;
     private int checksum;
 
-    RendezvousSender(EndpointState shared, Session session, FrameWriter frameWriter, long peerMaxChunkBytes) {
+    RendezvousSender(EndpointState shared, Session session, long peerMaxChunkBytes) {
         this.shared = shared;
         this.session = session;
-        this.adapter = frameWriter.channel.adapter();
+        this.adapter = session.channel().adapter();
         this.isMemoryShared = adapter.sharesMemoryWithPeers();
         this.staging = shared.contextState.staging;
         this.maxChunkBytes = adapter.fit(
@@ -96,7 +96,7 @@ final class RendezvousSender {
             block = leased != null ? leased.retain() : tryLeaseForCopy(bytes, peerHasBuffer);
             if (block == null) return null;
             if (leased != null) send.advance(bytes);
-            else send.copyTo(block.segment(), 0, bytes);
+            else send.copyTo(Copier.PLAIN, block.segment(), 0, bytes);
             send.hasExposedLease |= leased != null;
             long start = block.offset() + offset;
             if (!isMemoryShared)

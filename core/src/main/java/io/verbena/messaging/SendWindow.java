@@ -10,7 +10,8 @@ import io.verbena.internal.runtime.EventLoop;
  * with the narrow window. It asks for the wide window when it runs out of room, and gives that back after a second
  * without need, so that the peer's memory goes to its busy senders.
  *
- * <p>{@link FrameWriter} extends this class, which saves each send the load of a reference.
+ * <p>{@link FrameWriter}, {@link RecordWriter} and {@link MessageSender} extend this class in turn, so that a send
+ * finds all of its state in one object.
  */
 abstract class SendWindow {
     // The limits on what a sender may have unconsumed in one flow. They are part of the protocol.
@@ -29,6 +30,20 @@ abstract class SendWindow {
         WIDE
     }
 
+    /** How many records this end has written. */
+    long written;
+
+    /** How many records have their results. */
+    long acknowledged;
+
+    private final int maxInFlight;
+
+    /**
+     * How many records may lack their results. That is more than may be in flight, because a sender on shared memory
+     * can see between polls that the peer has consumed a record. Its next record then need not wait in the queue.
+     */
+    private final int maxUnreported;
+
     private final EventLoop.Timer idleCheck;
     /** Has two words for each frame that is not fully consumed: the record count at the frame's end, and its bytes. */
     private final long[] unconsumed = new long[2 * MAX_FRAMES];
@@ -38,9 +53,16 @@ abstract class SendWindow {
     private boolean hasNeededWide;
     private long framesSent;
     private long framesConsumed;
+    private int bytesUnconsumed;
+    private long recordsSent;
+    private long recordsConsumed;
+    private long recordLimit;
 
-    SendWindow(EventLoop loop) {
+    SendWindow(EventLoop loop, EndpointOptions options) {
         this.idleCheck = loop.newTimer(this::returnIfIdle);
+        this.maxInFlight = options.maxInFlight();
+        this.maxUnreported = maxInFlight + Math.min(options.queueDepth(), MAX_RECORDS - 1);
+        this.recordLimit = maxInFlight;
     }
 
     /** Queues the control code, to be sent when the session is next processed. */
@@ -58,24 +80,41 @@ abstract class SendWindow {
     }
 
     /** Returns whether a record of this size fits the window. If not, an acknowledgement or a grant will make room. */
-    boolean admits(int bytes) {
-        if (bytes <= room) return true;
-        if (state == State.NARROW) {
-            state = State.REQUESTED;
-            queueControl(FrameTag.WINDOW_REQUEST);
-        }
-        return false;
+    final boolean admits(int bytes) {
+        return bytes <= room && written < recordLimit;
     }
 
-    void onWritten(int bytes) {
+    /** Asks for the wide window if a record of this size needs it. */
+    final void widenFor(int bytes) {
+        if (bytes <= room || state != State.NARROW) return;
+        state = State.REQUESTED;
+        queueControl(FrameTag.WINDOW_REQUEST);
+    }
+
+    /**
+     * Returns how many of the records without a result would be in the send queue, had the peer not consumed others.
+     */
+    final int recordsBeyondWindow() {
+        return (int) Math.max(0, written - acknowledged - maxInFlight);
+    }
+
+    /** Returns whether no further record may be written until results have been reported. */
+    final boolean awaitsResults() {
+        return written - acknowledged >= maxUnreported;
+    }
+
+    final void onWritten(int bytes) {
+        written++;
         room -= bytes;
     }
 
-    void onFrameSent(long recordsWritten, int bytes) {
+    final void onFrameSent(int bytes) {
+        long[] frames = unconsumed;
         int slot = slotOf(framesSent++);
-        unconsumed[slot] = recordsWritten;
-        unconsumed[slot + 1] = bytes;
-        if (room < WIDENING_BYTES) hasNeededWide = true;
+        frames[slot] = recordsSent = written;
+        frames[slot + 1] = bytes;
+        bytesUnconsumed += bytes;
+        hasNeededWide |= room < WIDENING_BYTES;
     }
 
     private static int slotOf(long frame) {
@@ -83,13 +122,35 @@ abstract class SendWindow {
     }
 
     /** Returns how many records are in frames that have been sent. A peer must not acknowledge more. */
-    long recordsSent() {
-        return framesSent == 0 ? 0 : unconsumed[slotOf(framesSent - 1)];
+    final long recordsSent() {
+        return recordsSent;
     }
 
-    void onAcknowledged(long records) {
+    /**
+     * Frees the room of the records that the peer has consumed.
+     *
+     * @param reported how many records have their results, or are about to
+     * @return whether that is news
+     */
+    final boolean onConsumed(long records, long reported) {
+        boolean isNews = records > recordsConsumed;
+        if (isNews) recordsConsumed = records;
+        recordLimit = Math.min(recordsConsumed + maxInFlight, reported + maxUnreported);
+        if (records == recordsSent) {
+            framesConsumed = framesSent;
+            room += bytesUnconsumed;
+            bytesUnconsumed = 0;
+        } else {
+            freeFramesUpTo(records);
+        }
+        return isNews;
+    }
+
+    private void freeFramesUpTo(long records) {
         while (framesConsumed < framesSent && unconsumed[slotOf(framesConsumed)] <= records) {
-            room += (int) unconsumed[slotOf(framesConsumed++) + 1];
+            int bytes = (int) unconsumed[slotOf(framesConsumed++) + 1];
+            room += bytes;
+            bytesUnconsumed -= bytes;
         }
     }
 

@@ -2,6 +2,7 @@ package io.verbena.messaging;
 
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.FrameChannel;
+import io.verbena.internal.channel.RingFrameChannel;
 import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.HandshakeStateMachine;
 import io.verbena.internal.connection.KeepAlive;
@@ -35,7 +36,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
             .count("bytes.accepted", ofSenders(it -> it.bytesAccepted))
             .count("bytes.received", ofFlows(it -> it.receiver.bytesDelivered))
             .level("bytes.held", ofFlows(it -> it.receiver.backlog.memoryBytes()))
-            .count("frames.sent", ofFlows(it -> it.frameWriter.framesSent()))
+            .count("frames.sent", ofFlows(it -> it.sender.framesSent()))
             .count("keep_alives.sent", it -> it.keepAlives);
 
     // Messaging's fields in the handshake's offer and answer. Each describes the end that sends it.
@@ -49,6 +50,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     final MessageSender sender;
 
     boolean isPaused;
+
     /** Whether records are still consumed: from {@link #start} until this end has sent CLOSED or has ended. */
     boolean isReceiving;
 
@@ -60,7 +62,11 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     private volatile @Nullable RdmaException failure;
     private volatile @Nullable ChosenPath path;
     private @Nullable EstablishedConnection established;
+    private @Nullable FrameChannel channel;
     private @Nullable MessageFlow messages;
+
+    /** The message flow's receiver, or null while a frame may leave the session more to do than that flow's work. */
+    private @Nullable MessageReceiver fastPathReceiver;
     /** The reply flow is created when either end first uses it. */
     private @Nullable MessageFlow replies;
 
@@ -116,11 +122,17 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     }
 
     FrameChannel channel() {
-        return Objects.requireNonNull(Objects.requireNonNull(established).channel());
+        return Objects.requireNonNull(channel);
+    }
+
+    /** See {@link FrameChannel#expectAcknowledgement}. */
+    void expectAcknowledgement() {
+        if (channel != null) channel.expectAcknowledgement();
     }
 
     void start(EstablishedConnection connection) {
         established = connection;
+        channel = Objects.requireNonNull(connection.channel()).forFrames(RingFrameChannel.MIN_CAPACITY);
         peerTakesReplyFlow = connection.fields().number(FIELD_TAKES_REPLY_FLOW) != 0;
         path = connection.path();
         FlightRecorderEvents.connected("messaging", this, path.device(), path.passedOver());
@@ -144,6 +156,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         if (replies != null) return replies;
         var replySender = new MessageSender(shared, this, serial, true, tracer);
         replies = new MessageFlow(shared, this, Objects.requireNonNull(established), replySender, messages);
+        fastPathReceiver = null;
         // A blocking reply must return while earlier messages are held back, so its result does not wait for theirs.
         if (!shared.isBlocking) {
             sender.resultSequencer = new SendResultSequencer(shared.callbacks, peer, sender, replySender);
@@ -188,20 +201,39 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
 
     @Override
     public void onFrame(MemorySegment memory, long offset, int length, int tag) {
-        MessageFlow main = Objects.requireNonNull(messages);
-        FrameWriter writer = main.frameWriter;
-        MessageReceiver receiver = main.receiver;
-        if (!hasReportedConnected) reportConnected();
+        MessageSender mainSender = sender;
+        MessageReceiver receiver = fastPathReceiver;
+        if (receiver == null || !FrameTag.isPlain(tag)) {
+            onSlowPathFrame(memory, offset, length, tag);
+            return;
+        }
         try {
-            // The fast path is for a frame without a control code, on a connection that has one flow.
-            boolean isValid = (FrameTag.isPlain(tag) && replies == null)
-                    ? sender.onTag(tag, writer) && receiver.onFrame(memory, offset, length)
-                    : onSlowPathFrame(main, memory, offset, length, tag);
-            if (!isValid) failForProtocol();
+            if (!mainSender.onTag(tag) || !receiver.onFrame(memory, offset, length)) failForProtocol();
         } catch (RdmaException cause) {
             fail(cause);
         }
-        if (writer.hasWork() || hasWork(main)) shared.readyList.add(this);
+        mainSender.tryAcknowledge();
+        if (mainSender.hasWork() || receiver.hasDeferred() || fastPathReceiver == null) shared.readyList.add(this);
+    }
+
+    private void onSlowPathFrame(MemorySegment memory, long offset, int length, int tag) {
+        MessageFlow main = Objects.requireNonNull(messages);
+        if (!hasReportedConnected) reportConnected();
+        try {
+            if (!dispatch(main, memory, offset, length, tag)) failForProtocol();
+        } catch (RdmaException cause) {
+            fail(cause);
+        }
+        if (isReceiving) (FrameTag.isReplyFlow(tag) && replies != null ? replies.sender : sender).tryAcknowledge();
+        updateFastPathReceiver();
+        if (hasWork(main)) shared.readyList.add(this);
+    }
+
+    private void updateFastPathReceiver() {
+        MessageFlow main = messages;
+        boolean isPlain = hasReportedConnected && replies == null && closeHandshake == null && !isHoldingBack;
+        MessageReceiver receiver = main != null && isPlain && !main.isWindowRequested() ? main.receiver : null;
+        if (receiver != null || fastPathReceiver != null) fastPathReceiver = receiver;
     }
 
     private void failForProtocol() {
@@ -209,13 +241,13 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     }
 
     /** Handles a frame of either flow, and its control code. Returns false on a protocol error. */
-    private boolean onSlowPathFrame(MessageFlow main, MemorySegment memory, long offset, int length, int tag) {
+    private boolean dispatch(MessageFlow main, MemorySegment memory, long offset, int length, int tag) {
         int control = FrameTag.control(tag);
         boolean isReplyFlow = FrameTag.isReplyFlow(tag);
         if (isReplyFlow && !shared.isBlocking && (length > 0 || replies == null)) return false;
         MessageFlow flow = isReplyFlow ? replyFlow() : main;
-        boolean isValid = sender.onTag(tag, main.frameWriter)
-                && (replies == null || replies.sender.onTag(tag, replies.frameWriter))
+        boolean isValid = sender.onTag(tag)
+                && (replies == null || replies.sender.onTag(tag))
                 && flow.onFrame(memory, offset, length, control);
         if (control == FrameTag.HOLDING_BACK || control == FrameTag.RESUMED)
             isPeerHoldingBack = control == FrameTag.HOLDING_BACK;
@@ -240,6 +272,11 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     }
 
     @Override
+    public void onRoom() {
+        onCompleted(FrameWriter.NO_TOKEN);
+    }
+
+    @Override
     public void onBroken(String reason) {
         fail(
                 RdmaException.Kind.DISCONNECTED,
@@ -248,6 +285,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
 
     @Override
     protected int process() {
+        sender.dropClaim();
         MessageFlow main = messages;
         if (main == null) return 0;
         if (!hasReportedConnected) reportConnected();
@@ -264,8 +302,8 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
             if (closeHandshake != null && closeHandshake.advance(main, replies)) isReceiving = false;
             flush(main);
             if (shared.isBlocking) reportHoldingBack(main);
-            if (replies != null) replies.frameWriter.acknowledge();
-            main.frameWriter.acknowledge();
+            if (replies != null) replies.sender.acknowledge();
+            main.sender.acknowledge();
         } catch (RdmaException cause) {
             fail(cause);
         }
@@ -273,7 +311,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     }
 
     private long framesSent(MessageFlow main) {
-        return main.frameWriter.framesSent() + (replies == null ? 0 : replies.frameWriter.framesSent());
+        return main.sender.framesSent() + (replies == null ? 0 : replies.sender.framesSent());
     }
 
     /** Replies go first, because the flows share a send queue and a caller waits for each reply. */
@@ -282,8 +320,8 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     }
 
     private void flush(MessageFlow main) {
-        if (replies != null) replies.frameWriter.flush();
-        main.frameWriter.flush();
+        if (replies != null) replies.sender.flush();
+        main.sender.flush();
     }
 
     private boolean takeWritable() {
@@ -292,13 +330,15 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     }
 
     private void reportHoldingBack(MessageFlow main) {
-        if (isHoldingBack == main.receiver.isHoldingBack() || !main.frameWriter.hasRoom()) return;
+        if (isHoldingBack == main.receiver.isHoldingBack() || !sender.makeRoomForControl()) return;
+        fastPathReceiver = null;
         isHoldingBack = !isHoldingBack;
-        main.frameWriter.sendControl(isHoldingBack ? FrameTag.HOLDING_BACK : FrameTag.RESUMED);
+        main.sender.sendControl(isHoldingBack ? FrameTag.HOLDING_BACK : FrameTag.RESUMED);
     }
 
     /** Sends queued and batched messages. It calls no handler, so it may run outside a poll. */
     void sendQueued() {
+        sender.dropClaim();
         MessageFlow main = messages;
         if (main == null || !isReceiving) return;
         try {
@@ -310,6 +350,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     }
 
     private void updateFastPaths() {
+        sender.dropClaim();
         sender.updateFastPath();
         if (replies != null) replies.sender.updateFastPath();
     }
@@ -345,6 +386,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         state = ConnectionState.CLOSING;
         updateFastPaths();
         closeHandshake = new CloseHandshake(shared, this);
+        fastPathReceiver = null;
         shared.readyList.add(this);
     }
 
@@ -355,9 +397,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     long progress() {
         if (messages == null) return 0;
         long sent = sender.acknowledged + (replies == null ? 0 : replies.sender.acknowledged);
-        return isDrained()
-                ? sent + messages.frameWriter.consumed + (replies == null ? 0 : replies.frameWriter.consumed)
-                : sent;
+        return isDrained() ? sent + messages.sender.consumed + (replies == null ? 0 : replies.sender.consumed) : sent;
     }
 
     /** Returns whether every send has its result. */

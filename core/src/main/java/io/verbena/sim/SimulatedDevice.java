@@ -20,8 +20,6 @@ import java.util.random.RandomGenerator;
 
 /** A RoCE device on the simulated network. The virtual clock runs its engine, in place of a service thread. */
 final class SimulatedDevice extends RoceDevice implements WorkerService {
-    /** An empty poll advances the clock by this much, so that a loop that spins for a completion makes progress. */
-    private static final long EMPTY_POLL_NANOS = 1000;
 
     final SimulatedPacketIo packetIo;
     final Device device;
@@ -105,7 +103,7 @@ final class SimulatedDevice extends RoceDevice implements WorkerService {
 
     @Override
     protected Runnable onEmptyPoll() {
-        return () -> clock.pass(EMPTY_POLL_NANOS, () -> false);
+        return clock::onEmptyPoll;
     }
 
     @Override

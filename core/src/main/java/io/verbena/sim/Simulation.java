@@ -150,7 +150,7 @@ public final class Simulation implements AutoCloseable {
                 sockets,
                 Platform.UNKNOWN_HOST,
                 action -> clock.at(nanoTime(), action),
-                (nanos, action) -> clock.at(nanoTime() + nanos, action));
+                clock);
         return InternalAccess.newContext(
                 options, platform, new Adapters(List.of(devices), options.path(), options.device()));
     }

@@ -1,13 +1,15 @@
 package io.verbena.sim;
 
 import io.verbena.base.Poller;
+import io.verbena.internal.runtime.Platform;
 import io.verbena.provider.soft.WorkerService;
 import java.util.Comparator;
 import java.util.PriorityQueue;
 import java.util.function.BooleanSupplier;
 
 /** The virtual time and its scheduled events. Events with the same time run in the order in which they were added. */
-final class VirtualClock implements Poller.VirtualTime {
+final class VirtualClock implements Poller.VirtualTime, Platform.Timeline {
+    private static final long EMPTY_POLL_NANOS = 1000;
     private static final int MAX_IDLE_CHECKS = 10_000;
 
     private record Event(long at, long order, Runnable action) {}
@@ -24,6 +26,16 @@ final class VirtualClock implements Poller.VirtualTime {
 
     void at(long time, Runnable action) {
         events.add(new Event(Math.max(time, now), added++, action));
+    }
+
+    @Override
+    public void after(long nanos, Runnable action) {
+        at(now + nanos, action);
+    }
+
+    @Override
+    public void onEmptyPoll() {
+        pass(EMPTY_POLL_NANOS, () -> false);
     }
 
     @Override

@@ -140,7 +140,7 @@ final class PendingStream implements HandshakeBacklog.Entry {
         for (Adapter adapter : shared.contextState.adapters.all()) {
             if (shared.isAuto() && adapter.kind != Adapter.Kind.NIC) continue;
             try {
-                channel = shared.queuePairs.take(DeviceAddress.towards(towards, adapter, shared.contextState));
+                channel = shared.queuePairs.take(DeviceAddress.towards(towards, adapter, shared.contextState), true);
             } catch (RdmaException | IllegalArgumentException failure) {
                 passedOver.add(adapter + ": " + failure.getMessage());
             }

@@ -56,12 +56,12 @@ final class PreparedQueuePairs {
     }
 
     /** Returns a channel with its receives posted. Throws {@link RdmaException} or {@link IllegalArgumentException}. */
-    VerbsFrameChannel take(Adapter adapter) {
+    VerbsFrameChannel take(Adapter adapter, boolean isBrpc) {
         VerbsFrameChannel channel = prepareOn(adapter).poll();
         if (channel == null) channel = newChannel(adapter);
         else preparedCount--;
         try {
-            channel.leaseBuffers(options.blockBytes());
+            channel.leaseBuffers(options.blockBytes(), !isBrpc);
         } catch (RuntimeException | Error failure) {
             channel.close(() -> {});
             throw failure;

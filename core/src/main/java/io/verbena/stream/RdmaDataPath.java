@@ -3,6 +3,7 @@ package io.verbena.stream;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import io.verbena.internal.channel.FrameChannel;
+import io.verbena.internal.channel.RingFrameChannel;
 import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.runtime.EventLoop;
@@ -48,17 +49,17 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
     RdmaDataPath(
             StreamEndpointState shared,
             StreamSocket owner,
-            VerbsFrameChannel channel,
+            VerbsFrameChannel connected,
             StreamQueueSizes theirs,
             boolean isBrpc) {
-        StreamQueueSizes own = StreamQueueSizes.of(channel, shared.options);
+        StreamQueueSizes own = StreamQueueSizes.of(connected, shared.options);
         this.shared = shared;
         this.owner = owner;
-        this.channel = channel;
+        this.channel = isBrpc ? connected : connected.forFrames(RingFrameChannel.MAX_CAPACITY);
         this.isBrpc = isBrpc;
         this.sender = new StreamSender(channel, own, theirs, owner.counters, isBrpc);
         this.receiver = new StreamReceiver(
-                shared.contextState, shared.options, (int) own.receiveDepth(), sender::onReceiveReposted);
+                shared.contextState, shared.options, channel, (int) own.receiveDepth(), sender::onReceiveReposted);
         this.lateFrameTimer = shared.loop.newTimer(this::onLateFrameTimeout);
         this.poolRetry = shared.loop.newTimer(() -> owner.raise(StreamSocket.WRITABLE));
         channel.setListener(this);
@@ -84,6 +85,13 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
     }
 
     @Override
+    public void onRoom() {
+        sender.sendControl();
+        notifyIfWritable();
+        if (hasOutputEnded) checkOutputDelivered();
+    }
+
+    @Override
     public void onUnknownRequest() {
         owner.counters.unknownCompletions++;
     }
@@ -91,7 +99,7 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
     @Override
     public void onFrame(MemorySegment memory, long offset, int length, int tag) {
         if (length > 0 && !hasInputEnded) {
-            receiver.add(channel.holdFrame(), length);
+            receiver.add(memory, offset, length);
             owner.counters.messagesReceived++;
             owner.raise(StreamSocket.READABLE);
         }
@@ -206,6 +214,16 @@ final class RdmaDataPath implements StreamDataPath, FrameChannel.Listener {
     @Override
     public int read(ByteBuffer target) {
         return receiver.read(target);
+    }
+
+    @Override
+    public MemorySegment peek() {
+        return receiver.peek();
+    }
+
+    @Override
+    public void skip(long bytes) {
+        receiver.skip(bytes);
     }
 
     @Override

@@ -4,6 +4,7 @@ import io.verbena.internal.pool.Block;
 import io.verbena.internal.runtime.Sockets;
 import io.verbena.transport.Lease;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
@@ -24,6 +25,12 @@ interface StreamDataPath {
     long available();
 
     int read(ByteBuffer target);
+
+    /** Returns a read-only view of the next bytes that lie together. Some must be {@link #available}. */
+    MemorySegment peek();
+
+    /** Drops this many bytes, which must be {@link #available}. */
+    void skip(long bytes);
 
     /** Returns the next bytes without a copy, or null if that is impossible or would cost more than a copy. */
     default @Nullable Lease take() {

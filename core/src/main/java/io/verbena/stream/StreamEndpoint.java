@@ -255,6 +255,7 @@ public final class StreamEndpoint implements AutoCloseable {
         @Override
         public void prepareToSleep() {
             shared.busySockets.stopPolling();
+            shared.queuePairs.queues.prepareToSleep();
         }
 
         @Override

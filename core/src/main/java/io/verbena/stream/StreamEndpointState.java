@@ -78,7 +78,12 @@ final class StreamEndpointState {
         this.handshakes = new HandshakeContext(
                 loop,
                 new HandshakeCredentials(HandshakeCredentials.Service.STREAM, contextState.platform, contextOptions),
-                new AvailablePaths(tcp, adapters.all(), adapters.problems(), queuePairs::take, contextState),
+                new AvailablePaths(
+                        tcp,
+                        adapters.all(),
+                        adapters.problems(),
+                        adapter -> queuePairs.take(adapter, false),
+                        contextState),
                 contextOptions.connectTimeout());
         this.inProcessDeliveryCheck = new InProcessDeliveryCheck(loop);
         // One timer serves all streams, so that idle ones wake the thread together.

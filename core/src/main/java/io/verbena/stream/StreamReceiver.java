@@ -6,6 +6,7 @@ import io.verbena.internal.pool.Block;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.util.PowersOfTwo;
 import io.verbena.transport.Lease;
+import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
@@ -14,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class StreamReceiver {
     private final ContextState contextState;
+    private final FrameChannel channel;
     private final int blockBytes;
     private final int copyThreshold;
     private final int depth;
@@ -31,7 +33,13 @@ final class StreamReceiver {
     private long available;
 
     /** @param onCreditEarned runs whenever a frame has been released */
-    StreamReceiver(ContextState contextState, StreamOptions options, int depth, Runnable onCreditEarned) {
+    StreamReceiver(
+            ContextState contextState,
+            StreamOptions options,
+            FrameChannel channel,
+            int depth,
+            Runnable onCreditEarned) {
+        this.channel = channel;
         this.contextState = contextState;
         this.blockBytes = options.blockBytes();
         this.copyThreshold = options.copyThreshold();
@@ -42,23 +50,23 @@ final class StreamReceiver {
     }
 
     /**
-     * Keeps a frame until it has been read. A small frame is copied behind the previous frame and released at once, and
-     * so is any frame that fits there while the reader is behind. A writer is thus held back by its bytes, as on a
-     * socket, and not by the number of its writes.
+     * Keeps the frame that is being delivered until it has been read. A small frame is copied behind the previous frame
+     * instead, and so is any frame that fits there while the reader is behind. A writer is thus held back by its bytes,
+     * as on a socket, and not by the number of its writes.
      */
     @SuppressWarnings("ReferenceEquality")
-    void add(FrameChannel.HeldFrame frame, int length) {
+    void add(MemorySegment memory, long offset, int length) {
         available += length;
         if (count > 0 && (length < copyThreshold || count > depth / 2)) {
             int last = indexOf(count - 1);
             if (length <= blockBytes - lengths[last]) {
-                frames[last].buffer().put(lengths[last], frame.buffer(), 0, length);
+                frames[last].put(lengths[last], memory, offset, length);
                 lengths[last] += length;
-                frame.release();
                 onCreditEarned.run();
                 return;
             }
         }
+        FrameChannel.HeldFrame frame = channel.holdFrame();
         int index = indexOf(count++);
         if (frames[index] != frame) frames[index] = frame; // The test spares the collector's write barrier.
         lengths[index] = length;
@@ -78,7 +86,7 @@ final class StreamReceiver {
         for (int limit = target.limit(); count > 0 && position < limit; ) {
             int index = indexOf(0);
             int length = Math.min(lengths[index] - start, limit - position);
-            target.put(position, frames[index].buffer(), start, length);
+            frames[index].get(start, target, position, length);
             position += length;
             available -= length;
             start += length;
@@ -86,6 +94,20 @@ final class StreamReceiver {
         }
         target.position(position);
         return position - begin;
+    }
+
+    MemorySegment peek() {
+        return frames[indexOf(0)].slice(start, lengths[indexOf(0)] - start);
+    }
+
+    void skip(long bytes) {
+        available -= bytes;
+        for (long left = bytes; left > 0; ) {
+            int length = (int) Math.min(lengths[indexOf(0)] - start, left);
+            left -= length;
+            start += length;
+            if (start == lengths[indexOf(0)]) releaseFirst();
+        }
     }
 
     /**

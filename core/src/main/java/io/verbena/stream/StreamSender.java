@@ -1,6 +1,7 @@
 package io.verbena.stream;
 
 import io.verbena.internal.channel.FrameChannel;
+import io.verbena.internal.linux.RingCopies;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.util.PowersOfTwo;
 import java.nio.ByteBuffer;
@@ -17,12 +18,15 @@ final class StreamSender {
     private final StreamCounters counters;
     private final int messageBytes;
     private final boolean isBrpc;
+    private final int tokens;
 
     /** For each outstanding request, by its token: how many bytes had been sent up to and including that request. */
     private final long[] bytesUpTo;
 
     /** Starts at 1, because the handshake's probe has token 0 and may still be outstanding. */
     private int requests = 1;
+
+    private int signaledRequests;
 
     private long bytesSent;
     private long bytesDelivered;
@@ -41,9 +45,10 @@ final class StreamSender {
         this.counters = counters;
         this.isBrpc = isBrpc;
         this.credits = new CreditWindow(own, peer);
-        this.messageBytes = (int) Math.min(own.blockBytes(), peer.blockBytes());
-        this.bytesUpTo = new long[PowersOfTwo.atLeast((int) own.sendDepth())];
-        channel.setMaxFrameBytes(messageBytes);
+        channel.setMaxFrameBytes((int) Math.min(own.blockBytes(), peer.blockBytes()));
+        this.messageBytes = channel.maxFrameBytes();
+        this.tokens = PowersOfTwo.atLeast((int) own.sendDepth());
+        this.bytesUpTo = new long[2 * tokens];
     }
 
     int append(ByteBuffer source) {
@@ -53,8 +58,10 @@ final class StreamSender {
             int length = copy(source);
             taken += length;
             if (length > 0) continue;
-            isOutOfBlocks = channel.frameBytes() == 0;
-            if (isOutOfBlocks) break;
+            if (channel.frameBytes() == 0) {
+                isOutOfBlocks = !channel.isSharedMemory();
+                break;
+            }
             commitFull();
         }
         // The pool may be full of this stream's own blocks, which only a completion brings back.
@@ -73,7 +80,8 @@ final class StreamSender {
             if (offset < 0) return 0;
         }
         int position = source.position();
-        channel.byteBuffer().put(offset, source, position, length);
+        if (channel.isSharedMemory()) RingCopies.copy(source, channel.buffer(), channel.byteBuffer(), offset, length);
+        else channel.byteBuffer().put(offset, source, position, length);
         source.position(position + length);
         channel.append(length);
         return length;
@@ -81,17 +89,20 @@ final class StreamSender {
 
     long append(Block block, long offset, long length) {
         long taken = 0;
+        boolean isInPlace = !channel.isSharedMemory();
         isOutOfBlocks = false;
         while (taken < length && makeRoom()) {
             int bytes = (int) Math.min(length - taken, messageBytes - channel.frameBytes());
             if (channel.tryAppend(block, offset + taken, bytes)) {
                 taken += bytes;
-                lastSharedByte = bytesSent + channel.frameBytes();
-            } else {
+                if (isInPlace) lastSharedByte = bytesSent + channel.frameBytes();
+            } else if (isInPlace || channel.frameBytes() > 0) {
                 commitFull();
+            } else {
+                break;
             }
         }
-        counters.bytesSentInPlace += taken;
+        if (isInPlace) counters.bytesSentInPlace += taken;
         return taken;
     }
 
@@ -125,11 +136,14 @@ final class StreamSender {
         if (credits.spend(bytes, endsBurst)) flags |= FrameChannel.SOLICITED;
         bytesSent += bytes;
         counters.messagesSent++;
-        channel.commit(credits.takeOwed(), nextToken(), flags);
+        channel.commit(credits.takeOwed(), nextToken(flags), flags);
     }
 
-    private int nextToken() {
-        int token = requests++ & (bytesUpTo.length - 1);
+    /** A ring never reports its other frames, so they must not use up the tokens of the signalled requests. */
+    private int nextToken(int flags) {
+        int token = (flags & FrameChannel.SIGNALED) == 0
+                ? requests++ & (tokens - 1)
+                : tokens + (signaledRequests++ & (tokens - 1));
         bytesUpTo[token] = bytesSent;
         return token;
     }
@@ -155,19 +169,19 @@ final class StreamSender {
      * Sends the control frames that are due, but keeps one slot free for the open frame. A send queue that is too full
      * has a completion coming, which calls this method again.
      */
-    private void sendControl() {
+    void sendControl() {
         int flags = FrameChannel.SIGNALED | FrameChannel.SOLICITED;
         if (credits.isAcknowledgementDue() && channel.sendRoom() > 1) {
             counters.acknowledgementsSent++;
-            channel.sendEmpty(credits.takeOwed(), nextToken(), flags);
+            channel.sendEmpty(credits.takeOwed(), nextToken(flags), flags);
         }
         if (isEndDue && channel.sendRoom() > 1) {
             isEndDue = false;
-            channel.sendEmpty(END | credits.takeOwed(), nextToken(), flags);
+            channel.sendEmpty(END | credits.takeOwed(), nextToken(flags), flags);
         }
         if (isPingDue && channel.sendRoom() > 1) {
             isPingDue = false;
-            channel.ping(nextToken());
+            channel.ping(nextToken(flags));
         }
     }
 

@@ -11,6 +11,7 @@ import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.nio.channels.ByteChannel;
@@ -32,6 +33,8 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
     static final int READABLE = 2;
     static final int WRITABLE = 4;
     static final int DISCONNECTED = 8;
+
+    private static final MemorySegment NO_BYTES = MemorySegment.NULL.asReadOnly();
 
     final StreamCounters counters = new StreamCounters();
     private final ReadyList.Entry readyEntry = new ReadyList.Entry() {
@@ -203,6 +206,26 @@ public final class StreamSocket implements ByteChannel, ScatteringByteChannel, G
         counters.bytesRead += lease.size();
         counters.bytesReadInPlace += lease.size();
         return lease;
+    }
+
+    /**
+     * Returns the next bytes where they lie, read-only, without consuming them. On {@code shm} that is the memory into
+     * which the peer wrote them. The view may hold fewer bytes than are {@link #available}, and is valid until the next
+     * poll, read, {@link #skip} or close. It is empty if no byte is available, and {@link #read} then tells why.
+     */
+    public MemorySegment peek() throws IOException {
+        StreamDataPath current = connected();
+        return isInputShut || current.available() == 0 ? NO_BYTES : current.peek();
+    }
+
+    /** Consumes up to this many of the bytes that are {@link #available}, and returns how many those were. */
+    public long skip(long bytes) throws IOException {
+        StreamDataPath current = connected();
+        long skipped = Math.clamp(bytes, 0, available());
+        if (skipped > 0) current.skip(skipped);
+        counters.bytesRead += skipped;
+        counters.bytesReadInPlace += skipped;
+        return skipped;
     }
 
     /** Takes as many bytes as there is room for, which may be none. The source may be changed again at once. */

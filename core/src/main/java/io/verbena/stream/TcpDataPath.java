@@ -2,6 +2,7 @@ package io.verbena.stream;
 
 import io.verbena.internal.runtime.Sockets;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
@@ -157,11 +158,27 @@ final class TcpDataPath implements StreamDataPath {
         } catch (IOException failure) {
             readFailure = failure;
         }
+        onConsumed(hadEnded);
+        return target.position() - begin;
+    }
+
+    @Override
+    public MemorySegment peek() {
+        return reader.peek();
+    }
+
+    @Override
+    public void skip(long bytes) {
+        boolean hadEnded = reader.hasInputEnded();
+        reader.skip((int) bytes);
+        onConsumed(hadEnded);
+    }
+
+    private void onConsumed(boolean hadEnded) {
         if (!isDisconnected && !hadEnded && reader.hasInputEnded()) owner.raise(StreamSocket.READABLE);
         checkEnd();
         if (wantsInput()) shared.busySockets.add(this);
         else if (isFramed && !isDisconnected && !reader.hasRoom()) readBufferGrower.onFull();
-        return target.position() - begin;
     }
 
     @Override

@@ -3,6 +3,7 @@ package io.verbena.stream;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.runtime.Sockets;
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
@@ -108,6 +109,15 @@ final class TcpReader {
         int length = Math.min(available(), target.remaining());
         target.put(target.position(), readAheadBuffer, readAheadBuffer.position(), length)
                 .position(target.position() + length);
+        skip(length);
+    }
+
+    MemorySegment peek() {
+        return MemorySegment.ofBuffer(readAheadBuffer).asSlice(0, available()).asReadOnly();
+    }
+
+    /** Drops bytes that are {@link #available}. */
+    void skip(int length) {
         readAheadBuffer.position(readAheadBuffer.position() + length);
         frameLeft -= length;
         findData();
@@ -115,11 +125,7 @@ final class TcpReader {
 
     /** Drops the data that has been read ahead. */
     void discard() {
-        for (int length = available(); length > 0; length = available()) {
-            readAheadBuffer.position(readAheadBuffer.position() + length);
-            frameLeft -= length;
-            findData();
-        }
+        while (available() > 0) skip(available());
     }
 
     /**

@@ -79,7 +79,7 @@ class ServiceLevelTest {
 
     private static int levelOfQueuePair(Peer peer) {
         RcQueuePair pair = assertThat(peer.session.channel())
-                .extracting("pair", type(RcQueuePair.class))
+                .extracting("verbs.pair", type(RcQueuePair.class))
                 .actual();
         return pair.attributes().route().serviceLevel();
     }

@@ -233,7 +233,7 @@ class BlockingStreamContractTest {
             near.write(less);
             near.write(lease);
         }
-        assertThat(near.counters().get("bytes.written_without_copy")).isEqualTo(hosts.isOnTcp ? 0 : 2000);
+        assertThat(near.counters().get("bytes.written_without_copy")).isEqualTo(hosts.sendsLeasesInPlace ? 2000 : 0);
         assertThat(far.inputStream().readNBytes(3999)).hasSize(3999);
     }
 

@@ -123,10 +123,11 @@ class FallbackTest {
         assertPath(client.connect(server), "shm", "");
     }
 
-    @Test
-    void aWriterWhoseShareOfThePoolIsUsedUpGoesOnInSmallMessages() throws IOException {
-        PolledHost client = on("auto");
-        PolledHost.Pair pair = client.connect(on("auto"));
+    @ParameterizedTest
+    @CsvSource({"udp, true", "shm, false"})
+    void aWriterWhoseShareOfThePoolIsUsedUpGoesOn(String device, boolean needsPool) throws IOException {
+        PolledHost client = on(device);
+        PolledHost.Pair pair = client.connect(on(device));
         BlockPool staging = InternalAccess.contextState(client.context).staging;
 
         List<Block> leasedBlocks = new ArrayList<>();
@@ -138,7 +139,9 @@ class FallbackTest {
         leasedBlocks.forEach(Block::release);
 
         assertThat(pair.far().received.toByteArray()).isEqualTo(RecordingSocket.bytes(1, 100_000));
-        assertThat(pair.near().count("messages.sent")).isGreaterThan(100_000 / 512);
+        assertThat(pair.near().count("messages.sent") > 100_000 / 512)
+                .as("the messages were small")
+                .isEqualTo(needsPool);
     }
 
     private static void dropFullPackets(Simulation simulation, Device from, Device to) {

@@ -19,16 +19,22 @@ final class PolledHosts implements AutoCloseable {
 
     final Testbed bed;
     final boolean isOnTcp;
+
+    /** Whether a device sends leases where they lie. A write copies them into a ring or a socket. */
+    final boolean sendsLeasesInPlace;
+
     private final List<Context> contexts = new ArrayList<>();
     private final List<PolledHost> hosts = new ArrayList<>();
 
     PolledHosts(String path) {
         this.isOnTcp = path.equals(TCP);
+        this.sendsLeasesInPlace = !isOnTcp && !path.equals(Testbed.Kind.SHM.name());
         this.bed = new Testbed(isOnTcp ? Testbed.Kind.SHM : Testbed.Kind.valueOf(path));
     }
 
     PolledHosts(Simulation simulation) {
         this.isOnTcp = false;
+        this.sendsLeasesInPlace = true;
         this.bed = new Testbed(simulation);
     }
 

@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -249,7 +250,32 @@ class StreamContractTest extends StreamContract {
                         .array())
                 .isEqualTo(all);
         assertThat(pair.near().count("messages.sent")).isEqualTo(hosts.isOnTcp ? 0 : 1);
-        assertThat(pair.near().count("bytes.written_without_copy")).isEqualTo(hosts.isOnTcp ? 0 : 1600);
+        assertThat(pair.near().count("bytes.written_without_copy")).isEqualTo(hosts.sendsLeasesInPlace ? 1600 : 0);
+    }
+
+    @Test
+    void peekingAndSkippingSeeEveryByteOnceAndThenTheEnd() throws IOException {
+        PolledHost.Pair pair = withIdleReader();
+        StreamSocket socket = pair.far().socket;
+        assertThat(socket.peek().byteSize()).isZero();
+        assertThat(socket.skip(1)).isZero();
+        byte[] sent = RecordingSocket.bytes(3, 1_500_000);
+        pair.near().send(sent).then(StreamSocket::shutdownOutput);
+
+        var seen = new ByteArrayOutputStream();
+        while (seen.size() < sent.length) {
+            bed.until(socket::isReadable);
+            MemorySegment next = socket.peek();
+            assertThat(next.isReadOnly()).isTrue();
+            long length = Math.min(next.byteSize(), 5000);
+            seen.writeBytes(next.asSlice(0, length).toArray(JAVA_BYTE));
+            assertThat(socket.skip(length)).isEqualTo(length).isPositive();
+        }
+        bed.until(socket::isReadable);
+
+        assertThat(seen.toByteArray()).isEqualTo(sent);
+        assertThat(socket.peek().byteSize()).isZero();
+        assertThat(socket.read(ByteBuffer.allocate(1))).isEqualTo(-1);
     }
 
     @Test

@@ -115,7 +115,7 @@ class PackageTest {
 
     /** From a jar, because a class in a folder takes a descriptor to load. Each limit is met at another step. */
     @ParameterizedTest
-    @ValueSource(ints = {21, 23, 24, 26})
+    @ValueSource(ints = {21, 23, 24, 25})
     void aDescriptorLimitThatIsTooLowIsNamed(int limit) throws InterruptedException {
         run("tar -xzf clone/cli/target/quick/verbena.tar.gz verbena/lib/verbena.jar");
         assertThat(run(

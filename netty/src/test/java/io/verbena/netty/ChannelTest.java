@@ -98,7 +98,7 @@ class ChannelTest {
 
     @ParameterizedTest
     @ValueSource(strings = {"shm", "udp"})
-    void theDefaultAllocatorsBuffersCrossWithoutACopy(String device) throws Exception {
+    void theDefaultAllocatorsBuffersAreCopiedOnlyByTheRingOfShm(String device) throws Exception {
         try (var loops = new EventLoopFixture(device)) {
             byte[] bytes = bytes(400 * 8192);
             var echo = new Collector(bytes.length);
@@ -115,7 +115,7 @@ class ChannelTest {
 
             assertThat(echo.all.get()).isEqualTo(bytes);
             assertThat(channel.path().orElseThrow().device()).isEqualTo(device);
-            assertThat(count(channel, "bytes.written_without_copy")).isEqualTo(bytes.length);
+            assertThat(count(channel, "bytes.written_without_copy")).isEqualTo(device.equals("shm") ? 0 : bytes.length);
             assertThat(count(channel, "bytes.read_without_copy")).isEqualTo(bytes.length);
         }
     }

@@ -5,12 +5,14 @@ import io.verbena.internal.pool.Adapters;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.Platform;
+import io.verbena.provider.spi.CompletionQueueHandle;
 import io.verbena.provider.spi.QueuePairHandle;
 import io.verbena.provider.spi.RegionHandle;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Secret;
+import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.QueuePair;
 import io.verbena.verbs.Region;
 import java.lang.invoke.MethodHandle;
@@ -27,6 +29,7 @@ public final class InternalAccess {
     private static final MethodHandle PROVE;
     private static final MethodHandle QUEUE_PAIR_HANDLE;
     private static final MethodHandle REGION_HANDLE;
+    private static final MethodHandle COMPLETION_QUEUE_HANDLE;
 
     static {
         try {
@@ -47,6 +50,8 @@ public final class InternalAccess {
                     .findGetter(QueuePair.class, "handle", QueuePairHandle.class);
             REGION_HANDLE = MethodHandles.privateLookupIn(Region.class, MethodHandles.lookup())
                     .findGetter(Region.class, "handle", RegionHandle.class);
+            COMPLETION_QUEUE_HANDLE = MethodHandles.privateLookupIn(CompletionQueue.class, MethodHandles.lookup())
+                    .findGetter(CompletionQueue.class, "handle", CompletionQueueHandle.class);
         } catch (ReflectiveOperationException failure) {
             throw new LinkageError(failure.getMessage(), failure);
         }
@@ -108,6 +113,14 @@ public final class InternalAccess {
     public static RegionHandle handle(Region region) {
         try {
             return (RegionHandle) REGION_HANDLE.invokeExact(region);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    public static CompletionQueueHandle handle(CompletionQueue queue) {
+        try {
+            return (CompletionQueueHandle) COMPLETION_QUEUE_HANDLE.invokeExact(queue);
         } catch (Throwable failure) {
             throw Linux.unchecked(failure);
         }

@@ -3,9 +3,13 @@ package io.verbena.internal.channel;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.Platform;
 import java.util.Arrays;
 
-/** An endpoint's {@link DeviceQueues}, one for each device that it has used. It polls them, and ticks the endpoint's loop. */
+/**
+ * An endpoint's {@link DeviceQueues}, one for each device that it has used. It polls them, and ticks the endpoint's
+ * loop.
+ */
 public final class DeviceQueueSet {
     /**
      * What each device gets.
@@ -20,12 +24,18 @@ public final class DeviceQueueSet {
     private final ContextState contextState;
     private final EventLoop loop;
     private final Sizes sizes;
+    final ActiveRings activeRings;
     private DeviceQueues[] all = {};
+    private boolean hadFrames;
+
+    /** Whether every poll has to look at some device's queues. */
+    boolean isAnyPolled;
 
     public DeviceQueueSet(ContextState contextState, EventLoop loop, Sizes sizes) {
         this.contextState = contextState;
         this.loop = loop;
         this.sizes = sizes;
+        this.activeRings = new ActiveRings(loop);
     }
 
     /** They take nothing of the device until the first queue pair is opened. */
@@ -33,7 +43,7 @@ public final class DeviceQueueSet {
         for (DeviceQueues queues : all) {
             if (queues.adapter.equals(adapter)) return queues;
         }
-        var queues = new DeviceQueues(contextState, loop, adapter, sizes);
+        var queues = new DeviceQueues(contextState, loop, adapter, sizes, this);
         all = Arrays.copyOf(all, all.length + 1);
         all[all.length - 1] = queues;
         return queues;
@@ -41,9 +51,28 @@ public final class DeviceQueueSet {
 
     /** Polls the queues, and then runs the loop's timers and signals if a tick is due. Returns the work done. */
     public int poll() {
-        boolean isTick = loop.isTickDue();
-        int work = pollQueues(isTick);
+        int work = activeRings.poll();
+        // Just after an exchange the answer cannot be there yet, so reading the clock then delays nothing.
+        boolean isLull = work == 0 && hadFrames;
+        hadFrames = work > 0;
+        if (isLull || loop.isClockReadDue()) return work + pollAndReadClock();
+        return isAnyPolled ? work + pollQueues(false) : work;
+    }
+
+    private int pollAndReadClock() {
+        boolean isTick = loop.readClock();
+        int work = 0;
+        for (DeviceQueues queues : all) work += queues.isPolled ? queues.poll() : queues.pollQuiet();
+        Platform.Timeline timeline = contextState.platform.timeline();
+        // In a simulation only polls let time pass, and an endpoint that is still connecting may have no queue yet.
+        if (timeline != null && Arrays.stream(all).noneMatch(DeviceQueues::hasCompletionQueue)) timeline.onEmptyPoll();
+        if (isTick || work > 0) work += activeRings.pollThoroughly();
         return isTick ? work + tick() : work;
+    }
+
+    /** Call this before the loop's own {@link EventLoop#prepareToSleep}. */
+    public void prepareToSleep() {
+        activeRings.prepareToSleep();
     }
 
     /** Polls the devices that have traffic, or all of them. Returns the work done. */
@@ -52,22 +81,27 @@ public final class DeviceQueueSet {
         for (DeviceQueues queues : all) {
             if (includesQuiet || queues.isPolled) work += queues.poll();
         }
-        return work;
+        // A completion may have been the doorbell of a ring.
+        return includesQuiet || work > 0 ? work + activeRings.pollThoroughly() : work;
     }
 
-    /** A poll of {@code udp} is a system call, so a quiet device is left to the ticks while another has traffic. */
+    /** While there is traffic elsewhere, a quiet device is looked at only in the polls that read the clock. */
     private int tick() {
-        boolean isAnyBusy = false;
+        boolean isAnyBusy = activeRings.isBusy();
         for (DeviceQueues queues : all) isAnyBusy |= queues.isBusy;
+        isAnyPolled = false;
         for (DeviceQueues queues : all) {
             boolean mayGetTraffic = queues.hasConnectedPairs() && (!isAnyBusy || queues.isPolledWhenQuiet);
             queues.isPolled = queues.isBusy || !queues.isDrained() || mayGetTraffic;
             queues.isBusy = false;
+            isAnyPolled |= queues.isPolled;
         }
         return loop.tick();
     }
 
-    /** Every device has let go before any of the actions that wait for a closed queue pair runs, since those may throw. */
+    /**
+     * Every device has let go before any of the actions that wait for a closed queue pair runs, since those may throw.
+     */
     public void close() {
         for (DeviceQueues queues : all) queues.close();
         for (DeviceQueues queues : all) queues.finishClosing();

@@ -5,10 +5,12 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import io.verbena.base.Limit;
 import io.verbena.base.Mtu;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.util.LongMap;
+import io.verbena.provider.spi.CompletionQueueHandle;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionHandler;
 import io.verbena.verbs.CompletionQueue;
@@ -23,11 +25,11 @@ import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The queues that an endpoint's queue pairs share on one device: completion queues, and perhaps a shared receive queue. It
- * makes and closes those queue pairs, and hands each of them its completions.
+ * The queues that an endpoint's queue pairs share on one device: completion queues, and perhaps a shared receive queue.
+ * It makes and closes those queue pairs, and hands each of them its completions.
  *
- * <p>Every request may end in an error at once, so a completion queue serves only the queue pairs whose requests it can hold.
- * It cannot be resized, so a larger one is added when the others are full.
+ * <p>Every request may end in an error at once, so a completion queue serves only the queue pairs whose requests it can
+ * hold. It cannot be resized, so a larger one is added when the others are full.
  */
 public final class DeviceQueues {
     /** The part of {@link #scratch} that senders write to. The rest stays zero, for probes. */
@@ -43,7 +45,9 @@ public final class DeviceQueues {
     /** The depth of the shared receive queue, fitted to the device. */
     public final int sharedReceiveDepth;
 
-    /** Whether every poll of the endpoint looks here, and not only its ticks. */
+    final DeviceQueueSet set;
+
+    /** Whether every poll of the endpoint looks here. */
     boolean isPolled;
 
     /** Whether anything has been sent or has completed since the last tick. */
@@ -53,6 +57,7 @@ public final class DeviceQueues {
     boolean isPolledWhenQuiet;
 
     private final DeviceQueueSet.Sizes sizes;
+    private final boolean isPollSystemCall;
     private final CompletionHandler dispatcher = this::dispatch;
     private final LongMap<Member> members = new LongMap<>();
     private final Queue<Closing> closing = new ArrayDeque<>();
@@ -70,6 +75,7 @@ public final class DeviceQueues {
     /** One completion queue, and how much of it is spoken for. */
     private static final class Completions {
         final CompletionQueue queue;
+        final CompletionQueueHandle handle;
         int freeEntries;
 
         /** The entries of closed queue pairs, whose completions keep their room until they have been polled. */
@@ -77,6 +83,7 @@ public final class DeviceQueues {
 
         Completions(CompletionQueue queue, int freeEntries) {
             this.queue = queue;
+            this.handle = InternalAccess.handle(queue);
             this.freeEntries = freeEntries;
         }
     }
@@ -96,7 +103,14 @@ public final class DeviceQueues {
 
     private record Closing(Runnable closePair, Runnable then, long beganAt) {}
 
-    DeviceQueues(ContextState contextState, EventLoop loop, Adapter adapter, DeviceQueueSet.Sizes sizes) {
+    DeviceQueues(
+            ContextState contextState,
+            EventLoop loop,
+            Adapter adapter,
+            DeviceQueueSet.Sizes sizes,
+            DeviceQueueSet set) {
+        this.set = set;
+        this.isPollSystemCall = adapter.kind == Adapter.Kind.UDP && contextState.platform.hasThreads();
         this.contextState = contextState;
         this.loop = loop;
         this.adapter = adapter;
@@ -106,7 +120,9 @@ public final class DeviceQueues {
         this.drainCheck = loop.newTimer(this::closeDrained);
     }
 
-    /** Returns the depth for a queue, which the device's limit allows and of which a completion queue can serve four. */
+    /**
+     * Returns the depth for a queue, which the device's limit allows and of which a completion queue can serve four.
+     */
     public int fit(int wantedDepth, Limit limit) {
         return adapter.fit(Math.min(wantedDepth, adapter.device.limit(Limit.COMPLETION_QUEUE_CAPACITY) / 4), limit);
     }
@@ -124,7 +140,8 @@ public final class DeviceQueues {
     }
 
     /**
-     * Makes a queue pair, whose requests must have ids from 0. Throws {@link RdmaException} if the device has none to give.
+     * Makes a queue pair, whose requests must have ids from 0. Throws {@link RdmaException} if the device has none to
+     * give.
      *
      * @param factory one of the domain's methods
      */
@@ -168,12 +185,18 @@ public final class DeviceQueues {
     public void markConnected(QueuePair pair) {
         Member member = Objects.requireNonNull(members.get(pair.number()));
         if (!member.isConnected) connectedPairs++;
-        member.isConnected = isPolled = true;
+        member.isConnected = true;
+        markPolled();
     }
 
     /** Tells that a request has been posted, so that every poll looks for its completion. */
     public void markBusy() {
-        isBusy = isPolled = true;
+        isBusy = true;
+        markPolled();
+    }
+
+    private void markPolled() {
+        isPolled = set.isAnyPolled = true;
     }
 
     /** Has every poll look here while a queue pair is connected, for a transport that uses its devices together. */
@@ -183,6 +206,10 @@ public final class DeviceQueues {
 
     boolean hasConnectedPairs() {
         return connectedPairs > 0;
+    }
+
+    boolean hasCompletionQueue() {
+        return completions.length > 0;
     }
 
     /** Returns whether the last poll left no completion behind. */
@@ -209,6 +236,22 @@ public final class DeviceQueues {
         return total;
     }
 
+    /**
+     * Polls a device that has had no traffic lately. Where a poll is a system call, the queues are armed instead, so
+     * that the device's own thread waits for packets.
+     */
+    int pollQuiet() {
+        if (!isPollSystemCall) return poll();
+        boolean isArmed = true;
+        for (Completions each : completions) isArmed &= each.handle.isStillArmed();
+        if (isArmed && isDrained) return 0;
+        int work = poll();
+        if (work > 0) markPolled();
+        if (isPolled) return work;
+        for (Completions each : completions) each.handle.arm(false);
+        return poll();
+    }
+
     /** Hands out every completion that is there by now. It ends even while new ones keep coming. */
     void pollUntilDrained() {
         for (Completions each : completions) {
@@ -233,9 +276,9 @@ public final class DeviceQueues {
     }
 
     /**
-     * Stops the queue pair's work, hands it no more completions, and runs {@code then} once it has closed. That is at once,
-     * unless it has drawn on the shared receive queue: a NIC forgets the shared receives of a queue pair that is closed before
-     * their completions have been polled.
+     * Stops the queue pair's work, hands it no more completions, and runs {@code then} once it has closed. That is at
+     * once, unless it has drawn on the shared receive queue: a NIC forgets the shared receives of a queue pair that is
+     * closed before their completions have been polled.
      */
     public void close(QueuePair pair, Runnable then) {
         Member member = members.get(pair.number());

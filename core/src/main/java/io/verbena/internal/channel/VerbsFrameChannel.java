@@ -8,6 +8,8 @@ import io.verbena.base.QueuePairState;
 import io.verbena.base.QueueSizes;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.provider.spi.SharedAreas;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.QueuePairOptions;
@@ -17,16 +19,28 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A {@link FrameChannel} on an RC queue pair: a frame is one SEND, and its tag is the immediate. It receives into the device's
- * shared receive queue if its options name that, and otherwise into {@link #leaseBuffers blocks of its own}.
+ * A {@link FrameChannel} on an RC queue pair: a frame is one SEND, and its tag is the immediate. It receives into the
+ * device's shared receive queue if its options name that, and otherwise into {@link #leaseBuffers blocks of its own}.
  */
 public final class VerbsFrameChannel extends VerbsFrameSender {
-    private static final Listener NOBODY = (_, _, _, _) -> {};
+    static final Listener NOBODY = (_, _, _, _) -> {};
+
+    /**
+     * Beside a ring, the queue pair receives only the handshake's probe and doorbells. The other blocks hold the ring's
+     * frames, so a protocol's window must leave at least this many of its receives spare.
+     */
+    private static final int RECEIVES_BESIDE_RING = 3;
 
     private final @Nullable SharedReceiveBuffers sharedReceives;
     private @Nullable PrivateReceiveBuffers privateReceives;
+    private @Nullable HeldRingFrames heldRingFrames;
     private Listener listener = NOBODY;
+    /** The areas are taken when the peer's probe comes, because a peer that writes and closes at once unmaps them. */
+    private @Nullable SharedAreas areas;
+
+    private boolean hasReceived;
     private int mtu;
+    private boolean isOwnPeer;
     private boolean hasHeard;
     private boolean isClosed;
 
@@ -43,9 +57,10 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
     /**
      * Gives the channel buffers of its own, from the pool. Its peer may then only send frames and pings.
      *
+     * @param mayUseRing whether the protocol will call {@link #forFrames}
      * @throws RdmaException if the pool has too little room. Close the channel then
      */
-    public void leaseBuffers(int blockBytes) {
+    public void leaseBuffers(int blockBytes, boolean mayUseRing) {
         leaseScratch();
         pair.modify(
                 QueuePairState.INIT,
@@ -54,7 +69,12 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
                         .partitionKeyIndex(pair.options().partitionKeyIndex())
                         .access(Access.REMOTE_WRITE)
                         .build());
-        privateReceives = new PrivateReceiveBuffers(this, blockBytes);
+        var blocks = new ReceiveBlocks(queues.contextState.arrivals, adapter(), sizes().receiveDepth(), blockBytes);
+        if (mayUseRing && adapter().sharesMemoryWithPeers())
+            heldRingFrames = new HeldRingFrames(blocks, RECEIVES_BESIDE_RING);
+        privateReceives =
+                new PrivateReceiveBuffers(this, blocks, heldRingFrames == null ? blocks.count() : RECEIVES_BESIDE_RING);
+        blocks.leaseAll();
         privateReceives.postAll();
     }
 
@@ -69,7 +89,9 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
     /** Throws {@link RdmaException}, or for a wrong address {@link IllegalArgumentException}. */
     public void connect(QueuePairAddress peer) {
         connectBy(own -> own.connect(peer));
-        mtu = pair.address().mtu().min(peer.mtu()).bytes();
+        QueuePairAddress own = pair.address();
+        mtu = own.mtu().min(peer.mtu()).bytes();
+        isOwnPeer = own.number() == peer.number() && own.gid().equals(peer.gid());
     }
 
     /** Like {@link #connect}, for a protocol that sets the queue pair's attributes in its own way. */
@@ -82,6 +104,24 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
     /** Sends a frame that fills a packet, because some paths drop only those. Its token is 0. */
     public void sendProbe() {
         sendZeros(queues.adapter.fit(mtu, Limit.MESSAGE_BYTES));
+    }
+
+    /**
+     * Returns the channel that carries the connection's frames from now on: a ring if the two ends share memory, and
+     * otherwise this one. Each end calls this once the other's probe has come, and before it sends a frame.
+     *
+     * @param ringBytes the ring's capacity, a power of two on which the ends agree
+     */
+    public FrameChannel forFrames(int ringBytes) {
+        takeAreas();
+        SharedAreas taken = areas;
+        areas = null;
+        return taken == null ? this : new RingFrameChannel(this, taken, ringBytes, heldRingFrames);
+    }
+
+    private void takeAreas() {
+        if (areas == null && !isOwnPeer) areas = InternalAccess.handle(pair).sharedAreas();
+        hasReceived = true;
     }
 
     public Listener listener() {
@@ -100,6 +140,7 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
             return;
         }
         hasHeard = true;
+        if (!hasReceived && completion.isReceive()) takeAreas();
         long id = completion.id();
         SharedReceiveBuffers shared = sharedReceives;
         if (!completion.isReceive()) {
@@ -163,6 +204,9 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
         listener = NOBODY;
         queues.close(pair, () -> {
             if (privateReceives != null) privateReceives.close();
+            if (heldRingFrames != null) heldRingFrames.close();
+            if (areas != null) areas.release().run();
+            areas = null;
             releaseSendMemory();
             then.run();
         });

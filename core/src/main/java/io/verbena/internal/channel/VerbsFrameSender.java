@@ -60,7 +60,9 @@ abstract class VerbsFrameSender implements FrameChannel {
     private int unsignaled;
     private boolean holdsUnsignaledBlocks;
 
-    /** How many blocks have ever been held. A request's id has its token in the high half, and this count in the low. */
+    /**
+     * How many blocks have ever been held. A request's id has its token in the high half, and this count in the low.
+     */
     private int blocksHeld;
 
     VerbsFrameSender(DeviceQueues queues, QueuePairOptions options, int signalInterval) {
@@ -107,6 +109,11 @@ abstract class VerbsFrameSender implements FrameChannel {
     @Override
     public final void setMaxFrameBytes(int bytes) {
         maxFrameBytes = bytes;
+    }
+
+    @Override
+    public final int maxFrameBytes() {
+        return maxFrameBytes;
     }
 
     @Override

@@ -75,7 +75,7 @@ public final class PeerConnector {
 
     private final ContextState contextState;
     private final ContextOptions options;
-    private final DeviceQueueSet queues;
+    public final DeviceQueueSet queues;
     private final List<HandshakeAcceptor> acceptors = new ArrayList<>();
 
     /** For each peer whose offer has been taken, how many of its handshakes are under way. */
@@ -154,7 +154,8 @@ public final class PeerConnector {
     /**
      * Returns where this endpoint takes calls by datagram.
      *
-     * @param local the address at which plain {@code udp} is to wait from now on, or null for where the context has opened it
+     * @param local the address at which plain {@code udp} is to wait from now on, or null for where the context has
+     *     opened it
      */
     public PeerAddress address(@Nullable InetAddress local) {
         List<Adapter> adapters = context.paths.adapters();
@@ -182,7 +183,10 @@ public final class PeerConnector {
         return new PeerDial(this, address);
     }
 
-    /** Finds out who listens there. Exactly one of the two actions follows, in a later poll, unless this is {@link #shut} first. */
+    /**
+     * Finds out who listens there. Exactly one of the two actions follows, in a later poll, unless this is {@link
+     * #shut} first.
+     */
     public void identify(TcpTarget target, Consumer<PeerDial> onIdentified, Consumer<RdmaException> onFailed) {
         var dial = new PeerDial(this, null);
 

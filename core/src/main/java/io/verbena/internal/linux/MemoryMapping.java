@@ -2,6 +2,7 @@ package io.verbena.internal.linux;
 
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
 
 /** Mapped memory behind a checked segment: an access after {@link #close} throws rather than crashes. */
 public final class MemoryMapping implements AutoCloseable {
@@ -9,6 +10,7 @@ public final class MemoryMapping implements AutoCloseable {
     private static final int PROT_WRITE = 2;
     private static final int MAP_SHARED = 1;
     private static final int MAP_PRIVATE_ANONYMOUS = 0x22;
+    private static final int MAP_FIXED_NORESERVE = 0x4010;
     private static final long HUGE_PAGE_BYTES = 2 << 20;
     private static final int MFD_CLOEXEC_AND_ALLOW_SEALING = 3;
     private static final int F_ADD_SEALS = 1033;
@@ -20,11 +22,25 @@ public final class MemoryMapping implements AutoCloseable {
 
     private final Arena arena = Arena.ofShared();
     private final MemorySegment segment;
+    private final long address;
+    private final long mappedBytes;
+
+    /** Unmaps the addresses when it has become unreachable. See {@link #reserveAddresses}. */
+    private volatile @Nullable MemorySegment reservation;
 
     private MemoryMapping(long address, long mappedBytes, long alignment, long bytes) {
-        segment = MemorySegment.ofAddress(address)
-                .reinterpret(mappedBytes, arena, _ -> Syscall.MUNMAP.attempt(address, mappedBytes, 0))
+        this.address = address;
+        this.mappedBytes = mappedBytes;
+        this.segment = MemorySegment.ofAddress(address)
+                .reinterpret(mappedBytes, arena, _ -> free())
                 .asSlice(-address & (alignment - 1), bytes);
+    }
+
+    private void free() {
+        if (reservation == null) Syscall.MUNMAP.attempt(address, mappedBytes, 0);
+        else
+            Syscall.MMAP.attempt(
+                    address, mappedBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE_ANONYMOUS | MAP_FIXED_NORESERVE, -1, 0);
     }
 
     /** Maps private, zero-filled memory. A large mapping is aligned so that huge pages can back all of it. */
@@ -73,5 +89,16 @@ public final class MemoryMapping implements AutoCloseable {
     @Override
     public void close() {
         if (segment.scope().isAlive()) arena.close();
+    }
+
+    /**
+     * Keeps the addresses valid for as long as this object or a view of the memory is reachable. A close then frees the
+     * memory and leaves private pages in its place, so that an unchecked access that races with it does no harm.
+     */
+    public synchronized void reserveAddresses() {
+        long start = address;
+        long bytes = mappedBytes;
+        if (reservation == null)
+            reservation = MemorySegment.NULL.reinterpret(Arena.ofAuto(), _ -> Syscall.MUNMAP.attempt(start, bytes, 0));
     }
 }

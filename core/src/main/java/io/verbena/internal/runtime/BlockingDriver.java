@@ -4,7 +4,6 @@ import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.util.Threads;
 import java.lang.System.Logger.Level;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -13,23 +12,28 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Makes a polled endpoint thread-safe, by one lock, and keeps it polled. A blocked caller polls for itself briefly and
- * then parks. The driver's own thread polls whenever no caller does, and never runs user code.
+ * Makes a polled endpoint thread-safe, by one lock, and keeps it polled. Blocked callers poll for themselves as their
+ * {@link CallerScheduler} allows, and never queue for the lock to do so. The driver's own thread polls whenever no
+ * caller does, and never runs user code.
  */
 public final class BlockingDriver extends PromiseOwner {
     /** About what it costs to sleep and be woken. With one processor, spinning only delays the peer. */
     public static final long SPIN_NANOS = Runtime.getRuntime().availableProcessors() > 1 ? 50_000 : 0;
-    /** While callers keep polling, the driver's thread checks only this often, and leaves the queues unarmed. */
+
+    /** The driver's thread takes over when no caller has polled for this long. Until then the queues stay unarmed. */
     private static final long NAP_NANOS = 1_000_000;
 
-    /** For this long a lone caller polls without a pause. Then it yields between polls. */
-    private static final long EAGER_NANOS = 5_000;
+    /** The same while some callers wait, and rely on another that is expected to poll for them. */
+    private static final long SHORT_NAP_NANOS = 250_000;
 
-    /** Up to this many callers, polling and yielding in turn costs less than parking and waking each. */
-    private static final int MAX_SPINNERS = 8 * Runtime.getRuntime().availableProcessors();
+    /** After work that comes more rarely, such as timers and long copies, spinning would only take a processor. */
+    private static final long FREQUENT_WORK_NANOS = 4 * SPIN_NANOS;
 
-    /** A caller polls at least this often, because it may have spent its spin time without a processor. */
-    private static final int MIN_TURNS = SPIN_NANOS > 0 ? 16 : 1;
+    /** Taking the lock and reading the clock cost as much as several polls. */
+    private static final int POLLS_PER_LOCK = 8;
+
+    private static final int LOCK_TRIES = SPIN_NANOS > 0 ? 128 : 1;
+    private static final int PAUSES_FOR_LOCK = 4;
 
     /** Closing a broken endpoint takes memory, which may be what has run out, so it is retried for about a minute. */
     private static final int MAX_RELEASE_ATTEMPTS = 600;
@@ -39,18 +43,40 @@ public final class BlockingDriver extends PromiseOwner {
     private final IntSupplier poll;
     private final Poller poller;
     private final Thread thread;
-    private final AtomicInteger spinners = new AtomicInteger();
-    /** Whether a caller has polled since the driver's thread last checked. */
-    private volatile boolean hasCallerPolled;
-    /** When a spinner last ran. A virtual thread that has yielded may wait for a carrier for any time. */
-    private volatile long spunAt;
+    private final ProcessorYielder yielder = new ProcessorYielder();
+    private final CallerScheduler callers = new CallerScheduler(this::tryPoll, yielder);
+
+    /** Whether the last caller to leave has left others waiting, without waking the driver's thread. */
+    private volatile boolean hasLeftWaiters;
+
+    private volatile boolean isInLongNap;
+
+    /** Asks a caller that is polling to leave the lock free for a moment. */
+    private volatile boolean isLockWanted;
 
     /** What a poll or a call has thrown that leaves the endpoint in an unknown state. */
     private volatile @Nullable Throwable thrown;
 
     private volatile @Nullable RdmaException failure;
+
+    /** Whether the present poll leaves quick callers parked until their turns. The lock guards it. */
+    private boolean isDeferringWakeUps;
+
     private Runnable release = () -> {};
-    private long callerSpinNanos = SPIN_NANOS;
+    private Dispatcher dispatcher = (_, _) -> {};
+
+    /** Gives what has arrived to the callers that wait for it. */
+    @FunctionalInterface
+    public interface Dispatcher {
+        /**
+         * Runs under the lock, after polling.
+         *
+         * @param polling the promise of the caller that has polled, or null for the driver's thread
+         * @param maxOthers how many other callers should get anything. It is low if the polling caller is likely to
+         *     come back for more before a parked one could wake. If it does not, a call without a limit follows soon
+         */
+        void dispatch(@Nullable Promise<?> polling, int maxOthers);
+    }
 
     /** @param poll polls the endpoint, under the lock, and returns the work done */
     public BlockingDriver(
@@ -73,7 +99,12 @@ public final class BlockingDriver extends PromiseOwner {
 
     /** Sets how long a blocked caller polls for itself. Call this before {@link #start}. */
     public void setCallerSpin(long nanos) {
-        callerSpinNanos = nanos;
+        callers.setSpin(nanos);
+    }
+
+    /** Call this before {@link #start}. */
+    public void setDispatcher(Dispatcher next) {
+        dispatcher = next;
     }
 
     /** @param abort closes the polled endpoint at once if it breaks, and is run again after an {@link Error} */
@@ -87,7 +118,8 @@ public final class BlockingDriver extends PromiseOwner {
      * other exception is the caller's mistake, and is thrown.
      */
     public <T> Promise<T> begin(Consumer<Promise<T>> operation) {
-        return locked(() -> {
+        lock();
+        try {
             RdmaException ended = end;
             if (ended != null) throw new IllegalStateException(ended.getMessage(), ended);
             Promise<T> promise = newPromise();
@@ -100,23 +132,28 @@ public final class BlockingDriver extends PromiseOwner {
                 throw mistake;
             }
             return promise;
-        });
+        } catch (Error error) {
+            onBroken(error);
+            throw error;
+        } finally {
+            lock.unlock();
+        }
     }
 
-    /** The lock is held only briefly, so a few tries cost less than parking. */
+    /**
+     * The lock is held only briefly, so a few tries cost less than parking, unless its holder has lost its processor.
+     */
     @Override
     @SuppressWarnings("LockNotBeforeTry") // The caller unlocks.
     public void lock() {
-        for (int turn = 0; turn < MIN_TURNS; turn++) {
-            if (lock.tryLock()) return;
-            yieldProcessor();
+        callers.onBegin();
+        if (lock.tryLock()) return;
+        for (int tries = 0; tries < LOCK_TRIES; tries++) {
+            if (!isLockWanted) isLockWanted = true;
+            Thread.onSpinWait();
+            if (!lock.isLocked() && lock.tryLock()) return;
         }
         lock.lock();
-    }
-
-    @SuppressWarnings("ThreadPriorityCheck") // Whoever this thread waits for may be waiting for its processor.
-    private static void yieldProcessor() {
-        Thread.yield();
     }
 
     /** An {@link Error} leaves the endpoint in an unknown state, and so breaks it. */
@@ -141,17 +178,44 @@ public final class BlockingDriver extends PromiseOwner {
     /** Polls until the promise ends or it is time to park. The last caller to stop hands over to the thread. */
     @Override
     void pollFor(Promise<?> promise) {
-        boolean isLast;
-        int rank = spinners.incrementAndGet();
+        boolean hasSuccessor;
         try {
-            if (rank <= MAX_SPINNERS) spin(promise);
-        } finally {
-            hasCallerPolled = true;
-            isLast = spinners.decrementAndGet() == 0;
+            hasSuccessor = callers.pollFor(promise);
+        } catch (Error error) {
+            // The operation is under way, so its caller must go on waiting until it has ended or been failed.
+            onBroken(error);
+            return;
         }
-        // The thread may sleep on deadlines that a caller has changed, or other promises may need polling.
-        if (!isLast || (promise.isReported() && locked(pending::isEmpty))) poller.wakeup();
-        else wake();
+        boolean isAnyWaiting = !promise.isReported() || !pending.isEmpty() || callers.hasDeferred();
+        if (isAnyWaiting != hasLeftWaiters) hasLeftWaiters = isAnyWaiting;
+        if (isAnyWaiting && !hasSuccessor) {
+            wake();
+            return;
+        }
+        poller.wakeup(); // The thread may sleep on deadlines that a caller has changed.
+        if (isAnyWaiting && isInLongNap) {
+            isInLongNap = false;
+            LockSupport.unpark(thread);
+        }
+    }
+
+    @Override
+    void onResumed() {
+        try {
+            callers.onResumed();
+        } catch (Error error) {
+            onBroken(error);
+        }
+    }
+
+    @Override
+    void wakeCaller(Promise<?> ended) {
+        boolean isDeferred = false;
+        try {
+            isDeferred = isDeferringWakeUps && ended.isCallerQuick && callers.defer(ended);
+        } finally {
+            if (!isDeferred) ended.unparkCaller();
+        }
     }
 
     /** A virtual thread that yields may be scheduled again ahead of all others, so it must park in the end. */
@@ -159,38 +223,40 @@ public final class BlockingDriver extends PromiseOwner {
         return Thread.currentThread().isVirtual() ? Math.min(wantedNanos, SPIN_NANOS) : wantedNanos;
     }
 
-    private void spin(Promise<?> promise) {
-        long limitNanos = spinLimit(callerSpinNanos);
-        long start = System.nanoTime();
-        spunAt = start;
-        for (int turns = 1; !promise.isDone(); ) {
-            if (!lock.hasQueuedThreads() && lock.tryLock()) pollAndUnlock();
-            long spent = System.nanoTime() - start;
-            if (promise.isDone()
-                    || Thread.currentThread().isInterrupted()
-                    || (spent >= limitNanos && turns >= MIN_TURNS)) return;
-            if (spent < EAGER_NANOS && spinners.get() == 1) continue;
-            spunAt = start + spent;
-            yieldProcessor();
-            turns = Math.min(turns + 1, MIN_TURNS);
+    /**
+     * A caller that finds the lock taken leaves the polling to its holder, and so never queues for the lock. It does
+     * not wait for threads that are queued, because each of those takes a thread switch, and it yields between polls.
+     */
+    private void tryPoll(Promise<?> awaited, boolean defersWakeUps, int maxDispatched) {
+        if (!isLockWanted && !lock.isLocked() && lock.tryLock()) {
+            isDeferringWakeUps = defersWakeUps;
+            pollAndUnlock(awaited, maxDispatched);
+            return;
         }
+        if (isLockWanted) isLockWanted = false;
+        for (int i = 0; i < PAUSES_FOR_LOCK; i++) Thread.onSpinWait();
     }
 
     /** Has the driver's thread take over at once. */
     @Override
     public void wake() {
-        hasCallerPolled = false;
+        callers.handOver();
         poller.wakeup();
         LockSupport.unpark(thread);
     }
 
-    private int pollAndUnlock() {
+    private int pollAndUnlock(@Nullable Promise<?> polling, int maxDispatched) {
         try {
-            return isRunning() ? poll.getAsInt() : 0;
+            if (!isRunning()) return 0;
+            int work = poll.getAsInt();
+            for (int polls = 1; work == 0 && polls < POLLS_PER_LOCK && !isLockWanted; polls++) work = poll.getAsInt();
+            dispatcher.dispatch(polling, maxDispatched);
+            return work;
         } catch (RuntimeException | Error cause) {
             onBroken(cause);
             return 0;
         } finally {
+            isDeferringWakeUps = false;
             lock.unlock();
         }
     }
@@ -218,18 +284,32 @@ public final class BlockingDriver extends PromiseOwner {
 
     private void pollUntilStopped() {
         long workedAt = System.nanoTime();
+        boolean isWorkFrequent = false;
         while (isRunning()) {
-            if (hasCallerPolled || (spinners.get() > 0 && System.nanoTime() - spunAt < NAP_NANOS)) {
-                hasCallerPolled = false;
-                LockSupport.parkNanos(NAP_NANOS);
-                continue;
-            }
+            if (nap()) continue;
+            callers.wakeAll();
             lock();
-            if (pollAndUnlock() > 0) workedAt = System.nanoTime();
-            // It yields after work too, because the work has most likely woken a caller.
-            if (System.nanoTime() - workedAt < SPIN_NANOS) yieldProcessor();
-            else sleep();
+            long now = System.nanoTime();
+            if (pollAndUnlock(null, Integer.MAX_VALUE) > 0) {
+                isWorkFrequent = now - workedAt < FREQUENT_WORK_NANOS;
+                workedAt = now;
+            }
+
+            // The work has most likely woken a caller, so a thread that must not yield to it sleeps instead.
+            boolean spins = isWorkFrequent && System.nanoTime() - workedAt < SPIN_NANOS;
+            if (!spins || !yielder.giveWay()) sleep();
         }
+    }
+
+    /** Returns false at once if it is time to take over. */
+    private boolean nap() {
+        isInLongNap = true; // This comes first, so that a caller that leaves waiters either sees it or is seen.
+        boolean isShort = hasLeftWaiters;
+        if (isShort) isInLongNap = false;
+        long nanos = callers.nanosToTakeOver(isShort ? SHORT_NAP_NANOS : NAP_NANOS);
+        if (nanos > 0) LockSupport.parkNanos(nanos);
+        isInLongNap = false;
+        return nanos > 0;
     }
 
     private void sleep() {
@@ -251,9 +331,11 @@ public final class BlockingDriver extends PromiseOwner {
 
     /** Closes the endpoint, which its peers then find dead, and fails every call. */
     private void closeBroken(Throwable cause, boolean isLastAttempt) {
+        callers.wakeAll();
         RdmaException broken = PollGuard.broken(cause);
         lock.lock();
         try {
+            callers.wakeAll();
             failure = end = broken;
             if (!isLastAttempt) release.run();
         } catch (RuntimeException undelivered) {
@@ -274,6 +356,7 @@ public final class BlockingDriver extends PromiseOwner {
         } finally {
             failAll(PollGuard.closed());
             lock.unlock();
+            callers.wakeAll();
             wake();
             Threads.awaitEnd(thread);
             poller.close();

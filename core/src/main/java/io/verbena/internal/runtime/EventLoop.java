@@ -19,7 +19,7 @@ import java.util.function.Function;
  */
 public final class EventLoop {
     private static final long TICK_NANOS = 250_000;
-    private static final int MAX_POLLS_PER_CLOCK_READ = 16;
+    private static final int MAX_POLLS_PER_CLOCK_READ = 32;
 
     /** The limit lets the queues be polled in between, while thousands of sockets have news. */
     private static final int MAX_SIGNALS_PER_TICK = 64;
@@ -50,10 +50,18 @@ public final class EventLoop {
 
     /** Call this once in each poll. Poll the queues before {@link #tick}, so that no timer overtakes an arrival. */
     public boolean isTickDue() {
-        return --pollsToClockRead <= 0 && readClock();
+        return isClockReadDue() && readClock();
     }
 
-    private boolean readClock() {
+    /**
+     * The first half of {@link #isTickDue}. It is true in at least every 32nd poll, and in every poll of a slow poller.
+     */
+    public boolean isClockReadDue() {
+        return --pollsToClockRead <= 0;
+    }
+
+    /** The second half of {@link #isTickDue}. */
+    public boolean readClock() {
         long now = now();
         pollsPerClockRead =
                 now - clockReadAt < TICK_NANOS / 2 ? Math.min(2 * pollsPerClockRead, MAX_POLLS_PER_CLOCK_READ) : 1;

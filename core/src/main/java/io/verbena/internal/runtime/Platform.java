@@ -38,6 +38,9 @@ public record Platform(
     /** Runs actions when their virtual time has come. */
     public interface Timeline {
         void after(long nanos, Runnable action);
+
+        /** Lets the time of one poll pass. */
+        void onEmptyPoll();
     }
 
     public static final long UNKNOWN_HOST = 0;

@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import java.time.Duration;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -118,23 +119,45 @@ public final class PollGuard {
     }
 
     public int poll() {
-        checkOpen();
-        checkNotPolling();
-        isPolling = true;
+        beginPoll();
         try {
-            if (pendingError != null) throw pendingError;
-            return transport.poll();
+            return endPoll(transport.poll());
         } catch (RuntimeException | Error thrown) {
-            if (!isInUserCode) onBroken(thrown);
-            isInUserCode = false;
+            onPollFailed(thrown);
             throw thrown;
-        } finally {
-            isPolling = false;
         }
     }
 
-    private void onBroken(Throwable thrown) {
+    /**
+     * The first step of {@link #poll}. An endpoint whose poll takes only nanoseconds runs the steps itself, which saves
+     * it a virtual call.
+     */
+    public void beginPoll() {
+        if (isClosed || isPolling || pendingError != null) refusePoll();
+        isPolling = true;
+    }
+
+    private void refusePoll() {
+        checkOpen();
+        checkNotPolling();
+        Error error = Objects.requireNonNull(pendingError);
+        onPollFailed(error);
+        throw error;
+    }
+
+    /** Returns {@code work}. */
+    public int endPoll(int work) {
         isPolling = false;
+        return work;
+    }
+
+    public void onPollFailed(Throwable thrown) {
+        isPolling = false;
+        if (!isInUserCode) onBroken(thrown);
+        isInUserCode = false;
+    }
+
+    private void onBroken(Throwable thrown) {
         // Describing the failure takes memory too. If that throws, the next poll tries again.
         if (thrown instanceof Error error) breakInNextPoll(error);
         try {

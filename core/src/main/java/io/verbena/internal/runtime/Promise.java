@@ -17,8 +17,12 @@ import org.jspecify.annotations.Nullable;
 public final class Promise<T> {
     private static final long REPORT_CHECK_NANOS = 1_000_000;
 
+    /** See {@link CallerScheduler}. The caller sets this before {@link #waiter}. */
+    boolean isCallerQuick;
+
     private final PromiseOwner owner;
-    private final List<Runnable> cleanUps = new ArrayList<>(2);
+    private final int number;
+    private final List<Runnable> cleanUps = new ArrayList<>(4);
     private volatile boolean isDone;
     /** Whether the caller may be told, which is later than {@link #isDone} while there are holds. */
     private volatile boolean isReported;
@@ -31,6 +35,18 @@ public final class Promise<T> {
 
     Promise(PromiseOwner owner) {
         this.owner = owner;
+        this.number = owner.promiseCount++;
+    }
+
+    /** Promises are kept in hash sets, and an object's first identity hash costs a call into the JVM. */
+    @Override
+    public int hashCode() {
+        return number;
+    }
+
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return this == other;
     }
 
     /** Returns the future of the operation that {@code begin} begins, or a failed future if that cannot begin. */
@@ -70,12 +86,12 @@ public final class Promise<T> {
 
     /** Has the owner run {@code cleanUp} when the promise ends in any way, which includes that its caller gives up. */
     public void whenDone(Runnable cleanUp) {
-        owner.lock();
+        boolean hasLocked = owner.lockUnlessHeld();
         try {
             if (isDone) owner.runCleanUp(cleanUp);
             else cleanUps.add(cleanUp);
         } finally {
-            owner.unlock();
+            if (hasLocked) owner.unlock();
         }
     }
 
@@ -104,7 +120,7 @@ public final class Promise<T> {
     }
 
     private boolean finish(@Nullable T result, @Nullable RuntimeException cause) {
-        owner.lock();
+        boolean hasLocked = owner.lockUnlessHeld();
         try {
             if (isDone) return false;
             value = result;
@@ -113,7 +129,7 @@ public final class Promise<T> {
             runCleanUps();
             return true;
         } finally {
-            owner.unlock();
+            if (hasLocked) owner.unlock();
         }
     }
 
@@ -130,11 +146,15 @@ public final class Promise<T> {
     void report() {
         if (!isReported) {
             isReported = true;
-            LockSupport.unpark(waiter);
+            if (waiter != null) owner.wakeCaller(this);
         }
         if (onReported != null) onReported.run();
         onReported = null;
         owner.pending.remove(this);
+    }
+
+    void unparkCaller() {
+        LockSupport.unpark(waiter);
     }
 
     /** Runs {@code action} under the owner's lock when the caller may be told. A promise has only one such action. */
@@ -148,8 +168,11 @@ public final class Promise<T> {
     /** An interrupt abandons the operation. If the operation has just ended, the thread keeps its interrupt status. */
     public T await() throws InterruptedException {
         owner.pollFor(this);
-        waiter = Thread.currentThread();
-        while (!isDone && !Thread.currentThread().isInterrupted()) LockSupport.park(this);
+        if (!isReported) {
+            waiter = Thread.currentThread();
+            while (!isDone && !Thread.currentThread().isInterrupted()) LockSupport.park(this);
+            owner.onResumed();
+        }
         boolean isAbandoned = !isDone && abandon();
         if (isAbandoned) owner.wake();
         awaitReport();

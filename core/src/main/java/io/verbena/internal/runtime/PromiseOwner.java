@@ -18,6 +18,9 @@ public abstract class PromiseOwner {
     final Set<Promise<?>> pending = new LinkedHashSet<>();
     final EventLoop loop;
 
+    /** Numbers the promises. Threads may race for a number, which only has to differ from most others. */
+    int promiseCount;
+
     /** Completes futures. What users chain to a future may block, so it must not run on the loop's thread. */
     final Executor completer;
 
@@ -38,6 +41,14 @@ public abstract class PromiseOwner {
     /** Has the loop see to whatever a caller has begun or given up. */
     void wake() {}
 
+    /** Wakes the thread that has parked for the promise, now or soon. The caller holds the lock. */
+    void wakeCaller(Promise<?> ended) {
+        ended.unparkCaller();
+    }
+
+    /** Called by a thread that has parked for a promise, when it runs again. */
+    void onResumed() {}
+
     /** Returns why the owner has broken, or null. From then on, that is the cause of every promise that fails. */
     public @Nullable RdmaException failure() {
         return null;
@@ -53,6 +64,13 @@ public abstract class PromiseOwner {
 
     public final void unlock() {
         lock.unlock();
+    }
+
+    /** Returns whether it has taken the lock. Taking it again would cost two fences, several times in each call. */
+    final boolean lockUnlessHeld() {
+        if (lock.isHeldByCurrentThread()) return false;
+        lock();
+        return true;
     }
 
     public <T> T locked(Supplier<T> action) {
@@ -82,13 +100,13 @@ public abstract class PromiseOwner {
     /** Returns a pending promise, or a failed one if the owner has ended. */
     public final <T> Promise<T> newPromise() {
         var promise = new Promise<T>(this);
-        lock();
+        boolean hasLocked = lockUnlessHeld();
         try {
             RdmaException cause = end;
             if (cause == null) pending.add(promise);
             else promise.fail(cause);
         } finally {
-            unlock();
+            if (hasLocked) unlock();
         }
         return promise;
     }

@@ -1,7 +1,7 @@
 package io.verbena.provider.roce;
 
 import io.verbena.base.Status;
-import io.verbena.provider.soft.MemoryCopies;
+import io.verbena.internal.util.MemoryCopies;
 import io.verbena.provider.soft.ReceiveFiller;
 import io.verbena.provider.soft.SoftDevice;
 import io.verbena.provider.soft.SoftQueuePair;

@@ -1,6 +1,6 @@
 package io.verbena.provider.roce;
 
-import io.verbena.provider.soft.MemoryCopies;
+import io.verbena.internal.util.MemoryCopies;
 import io.verbena.provider.soft.SoftRegion;
 import io.verbena.provider.soft.WorkerService;
 import io.verbena.provider.spi.AccessFlags;

@@ -2,13 +2,17 @@ package io.verbena.provider.shm;
 
 import io.verbena.base.Status;
 import io.verbena.internal.linux.MemoryMapping;
+import io.verbena.internal.util.SharedWords;
+import io.verbena.provider.spi.SharedAreas;
+import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.lang.invoke.VarHandle;
+import java.util.concurrent.atomic.AtomicInteger;
 
 /**
  * The memory file that one requester shares with one responder: a ring of requests, a ring of READ and atomic
- * responses, and each side's state. Each word that changes often has two cache lines to itself, because processors
- * prefetch lines in pairs.
+ * responses, each side's state, and the requester's part of the {@link SharedAreas}. Each word that changes often has
+ * two cache lines to itself, because processors prefetch lines in pairs.
  */
 final class ChannelFile {
     // The responder's states. The final states are REFUSED plus the status code of the request that failed.
@@ -31,10 +35,17 @@ final class ChannelFile {
     private static final long REQUESTS = 4096;
     private static final long RESPONSES = REQUESTS + RingLayout.BYTES;
 
-    static final long BYTES = RESPONSES + RingLayout.BYTES;
+    private static final long AREA = RESPONSES + RingLayout.BYTES;
+
+    static final long BYTES = AREA + SharedAreas.BYTES;
 
     private final MemoryMapping mapping;
     private final long base;
+
+    /** The queue pair's end of the channel is one user of the mapping, and a holder of the area is another. */
+    private final AtomicInteger users = new AtomicInteger(1);
+
+    private boolean isUnmapped;
 
     ChannelFile(MemoryMapping mapping) {
         this.mapping = mapping;
@@ -143,7 +154,25 @@ final class ChannelFile {
         SharedWords.release(base + REQUESTER_WANTS_HEARTBEAT, wanted ? 1 : 0);
     }
 
+    /** Keeps the file mapped until {@link #release}. Call this before {@link #unmap}, under the worker's lock. */
+    MemorySegment retainArea() {
+        mapping.reserveAddresses();
+        users.incrementAndGet();
+        return mapping.segment().asSlice(AREA, SharedAreas.BYTES);
+    }
+
+    void release() {
+        try {
+            if (users.decrementAndGet() == 0) mapping.close();
+        } catch (IllegalStateException _) {
+            // A user has passed a part of the area to a native call. The reservation unmaps it after the last view.
+        }
+    }
+
+    /** Ends the queue pair's use of the file. */
     void unmap() {
-        mapping.close();
+        if (isUnmapped) return;
+        isUnmapped = true;
+        release();
     }
 }

@@ -1,6 +1,7 @@
 package io.verbena.provider.shm;
 
-import io.verbena.provider.soft.RawMemory;
+import io.verbena.internal.util.RawMemory;
+import io.verbena.internal.util.SharedWords;
 import io.verbena.provider.soft.SoftDevice;
 import io.verbena.provider.soft.SoftRegion;
 import java.lang.foreign.MemorySegment;

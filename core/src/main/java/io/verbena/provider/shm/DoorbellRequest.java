@@ -1,5 +1,7 @@
 package io.verbena.provider.shm;
 
+import io.verbena.internal.util.SharedWords;
+
 /**
  * The shared word in which one end of a channel asks the other end to ring its doorbell. The end that is about to sleep
  * arms the word, fences, and checks for work again.

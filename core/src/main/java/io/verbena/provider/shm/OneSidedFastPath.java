@@ -1,8 +1,8 @@
 package io.verbena.provider.shm;
 
+import io.verbena.internal.util.MemoryCopies;
+import io.verbena.internal.util.RawMemory;
 import io.verbena.provider.soft.Atomics;
-import io.verbena.provider.soft.MemoryCopies;
-import io.verbena.provider.soft.RawMemory;
 import io.verbena.provider.soft.SoftRegion;
 import io.verbena.provider.soft.SoftSendQueue;
 import io.verbena.provider.spi.AccessFlags;

@@ -4,7 +4,7 @@ import io.verbena.base.Gid;
 import io.verbena.base.QueuePairType;
 import io.verbena.internal.linux.FileDescriptorHandle;
 import io.verbena.internal.linux.MemoryMapping;
-import io.verbena.provider.soft.RawMemory;
+import io.verbena.internal.util.RawMemory;
 import io.verbena.provider.soft.SoftRegion;
 import io.verbena.provider.soft.SoftSendQueue;
 import io.verbena.provider.spi.WorkOpcodes;

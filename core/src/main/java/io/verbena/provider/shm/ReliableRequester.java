@@ -4,8 +4,8 @@ import io.verbena.base.Gid;
 import io.verbena.base.QueuePairAttributes;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.Status;
+import io.verbena.internal.util.RawMemory;
 import io.verbena.provider.soft.QueuePairSettings;
-import io.verbena.provider.soft.RawMemory;
 import io.verbena.provider.soft.SoftRegion;
 import io.verbena.provider.soft.SoftSendQueue;
 import io.verbena.provider.soft.WorkerService;
@@ -97,6 +97,11 @@ final class ReliableRequester extends Requester {
         bytesFetched = 0;
         next = sends.end();
         timer.stop();
+    }
+
+    @Nullable
+    ChannelFile channel() {
+        return connection == null ? null : connection.outbound.channel;
     }
 
     /** Called when the receiving half has seen the peer die, just before that half fails the queue pair. */

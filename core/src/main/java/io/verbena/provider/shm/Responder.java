@@ -9,6 +9,7 @@ import io.verbena.provider.soft.QueuePairSettings;
 import io.verbena.provider.soft.ReceiveFiller;
 import io.verbena.provider.soft.WorkerService;
 import io.verbena.provider.spi.WorkOpcodes;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A queue pair's end of one incoming channel. It accepts and ends the channel, acknowledges records, and waits for
@@ -188,6 +189,12 @@ final class Responder extends WorkerTask {
         pair.removeResponder(this);
         // An RC requester may be in a direct WRITE, so keep the file mapped to see when the requester closes.
         if (!isReliable || !isAccepted || isRequesterGone()) unmap();
+    }
+
+    /** Returns null once the file has been unmapped. */
+    @Nullable
+    ChannelFile channel() {
+        return isUnmapped ? null : channel;
     }
 
     boolean isRequesterGone() {

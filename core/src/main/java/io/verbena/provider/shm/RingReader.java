@@ -1,6 +1,7 @@
 package io.verbena.provider.shm;
 
-import io.verbena.provider.soft.RawMemory;
+import io.verbena.internal.util.RawMemory;
+import io.verbena.internal.util.SharedWords;
 
 /** The reading end of a {@link RingLayout}, and a view of the record that {@link #peek} found. */
 final class RingReader {

@@ -1,6 +1,7 @@
 package io.verbena.provider.shm;
 
-import io.verbena.provider.soft.RawMemory;
+import io.verbena.internal.util.RawMemory;
+import io.verbena.internal.util.SharedWords;
 
 /** The writing end of a {@link RingLayout}: reserve, fill, commit. The reader sees nothing until the commit. */
 final class RingWriter {

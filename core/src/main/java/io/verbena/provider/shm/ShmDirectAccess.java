@@ -2,8 +2,8 @@ package io.verbena.provider.shm;
 
 import io.verbena.base.QueuePairState;
 import io.verbena.internal.util.BiasedLock;
+import io.verbena.internal.util.RawMemory;
 import io.verbena.provider.soft.Atomics;
-import io.verbena.provider.soft.RawMemory;
 import io.verbena.provider.soft.SoftQueuePair;
 import io.verbena.provider.soft.SoftRegion;
 import io.verbena.provider.spi.AccessFlags;

@@ -13,6 +13,7 @@ import io.verbena.provider.soft.Worker;
 import io.verbena.provider.spi.AccessFlags;
 import io.verbena.provider.spi.DirectAccess;
 import io.verbena.provider.spi.RegionHandle;
+import io.verbena.provider.spi.SharedAreas;
 import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.provider.spi.WorkRequest;
 import java.util.LinkedHashSet;
@@ -175,6 +176,22 @@ final class ShmQueuePair extends SoftQueuePair {
     }
 
     @Override
+    public boolean tryReadNow(RegionHandle region, long address, long length, long remoteAddress, int remoteKey) {
+        BiasedLock.Ticket ticket = sendLock.lock();
+        try {
+            OneSidedFastPath path =
+                    requester instanceof ReliableRequester reliable ? reliable.oneSidedFastPath() : null;
+            if (path == null || state() != QueuePairState.RTS || length > OneSidedFastPath.STEP_BYTES) return false;
+            long source = path.locate(WorkOpcodes.READ, remoteAddress, remoteKey, length);
+            return source != 0
+                    && ((SoftRegion) region).allows(domain, address, length, AccessFlags.LOCAL_WRITE)
+                    && path.execute(WorkOpcodes.READ, address, source, remoteKey, length, 0, 0);
+        } finally {
+            sendLock.unlock(ticket);
+        }
+    }
+
+    @Override
     public boolean isSettled() {
         BiasedLock.Ticket ticket = receiveLock.lock();
         try {
@@ -182,6 +199,25 @@ final class ShmQueuePair extends SoftQueuePair {
             return served == null || served.isRequesterGone();
         } finally {
             receiveLock.unlock(ticket);
+        }
+    }
+
+    @Override
+    @SuppressWarnings("ReferenceEquality")
+    public @Nullable SharedAreas sharedAreas() {
+        if (sendLock != receiveLock || !(requester instanceof ReliableRequester reliable)) return null;
+        BiasedLock.Ticket ticket = sendLock.lock();
+        try {
+            Responder served = connection;
+            ChannelFile own = reliable.channel();
+            ChannelFile peers = served == null ? null : served.channel();
+            if (own == null || peers == null) return null;
+            return new SharedAreas(own.retainArea(), peers.retainArea().asReadOnly(), () -> {
+                own.release();
+                peers.release();
+            });
+        } finally {
+            sendLock.unlock(ticket);
         }
     }
 

@@ -3,6 +3,7 @@ package io.verbena.provider.soft;
 import io.verbena.base.EventType;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.Status;
+import io.verbena.internal.util.RawMemory;
 import io.verbena.provider.spi.AccessFlags;
 import io.verbena.provider.spi.WorkCompletion;
 import io.verbena.provider.spi.WorkRequest;

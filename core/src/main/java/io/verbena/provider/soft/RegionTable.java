@@ -1,6 +1,7 @@
 package io.verbena.provider.soft;
 
 import io.verbena.internal.util.LongMap;
+import io.verbena.internal.util.MemoryCopies;
 import io.verbena.provider.spi.AccessFlags;
 import io.verbena.provider.spi.ScatterGatherList;
 import java.lang.foreign.MemorySegment;

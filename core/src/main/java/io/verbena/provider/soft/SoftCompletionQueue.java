@@ -52,7 +52,7 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     private int visible;
 
     private int taken;
-    private int armed;
+    private volatile int armed;
     private boolean overrun;
     private boolean closed;
 
@@ -184,6 +184,11 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
         } finally {
             lock.unlock(ticket);
         }
+    }
+
+    @Override
+    public boolean isStillArmed() {
+        return armed == ARMED_FOR_ANY;
     }
 
     @Override

@@ -3,6 +3,7 @@ package io.verbena.provider.soft;
 import io.verbena.base.EventType;
 import io.verbena.base.QueueSizes;
 import io.verbena.base.Status;
+import io.verbena.internal.util.MemoryCopies;
 import io.verbena.internal.util.PowersOfTwo;
 import io.verbena.provider.spi.AccessFlags;
 import io.verbena.provider.spi.WorkCompletion;

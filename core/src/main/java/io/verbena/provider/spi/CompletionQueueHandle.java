@@ -13,6 +13,14 @@ public interface CompletionQueueHandle {
 
     void arm(boolean solicitedOnly);
 
+    /**
+     * Returns true if the provider knows, without a lock or a system call, that nothing has completed since {@link
+     * #arm}.
+     */
+    default boolean isStillArmed() {
+        return false;
+    }
+
     /** Returns the frequency of the timestamp clock. */
     long timestampHertz();
 

@@ -50,10 +50,20 @@ public interface QueuePairHandle extends ReceiveQueueHandle {
         return null;
     }
 
+    /** Like {@link DirectAccess#tryRead}, for a remote range that is read only once. */
+    default boolean tryReadNow(RegionHandle region, long address, long length, long remoteAddress, int remoteKey) {
+        return false;
+    }
+
     void close();
 
     /** In ERROR, returns whether the peer has stopped writing. Can be false only where peers do their own copying. */
     default boolean isSettled() {
         return true;
+    }
+
+    /** Returns null unless the two ends share memory, and a SEND of the peer's has arrived. */
+    default @Nullable SharedAreas sharedAreas() {
+        return null;
     }
 }

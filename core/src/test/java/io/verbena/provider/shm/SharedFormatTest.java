@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.verbena.base.QueuePairType;
 import io.verbena.internal.linux.FileDescriptorHandle;
 import io.verbena.internal.linux.MemoryMapping;
-import io.verbena.provider.soft.RawMemory;
+import io.verbena.internal.util.RawMemory;
 import io.verbena.provider.spi.WorkOpcodes;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -50,7 +50,7 @@ class SharedFormatTest {
                     .isEqualTo(hex("0800 07 03 01000000 08000000 55000000 7700000000000000"));
             assertThat(List.of(RingLayout.PLACED, RingLayout.ADDRESSED, RingLayout.BY_REFERENCE))
                     .containsExactly(8, 16, 32);
-            assertThat(List.of(ChannelFile.BYTES, DeviceDirectory.BYTES)).containsExactly(307_200L, 17_825_792L);
+            assertThat(List.of(ChannelFile.BYTES, DeviceDirectory.BYTES)).containsExactly(1_486_848L, 17_825_792L);
         }
     }
 

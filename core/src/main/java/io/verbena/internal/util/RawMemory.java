@@ -1,4 +1,4 @@
-package io.verbena.provider.soft;
+package io.verbena.internal.util;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
@@ -6,8 +6,9 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 
 /**
- * Unchecked access to memory by address, for the fast paths. The caller must hold a worker's lock, and under that lock
- * must have checked the same address and length against a live region or a mapped ring.
+ * Unchecked access to memory by address, for the fast paths. The caller must have checked the same address and length,
+ * and must keep them mapped. A provider does that with a worker's lock: a region or a channel is unmapped only under
+ * that lock, and a peer's directory only after every worker has released its lock.
  */
 public final class RawMemory {
     private static final MemorySegment ALL = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);

@@ -1,4 +1,4 @@
-package io.verbena.provider.soft;
+package io.verbena.internal.util;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
