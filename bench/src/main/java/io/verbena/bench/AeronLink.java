@@ -108,7 +108,9 @@ abstract class AeronLink extends Link implements FragmentHandler {
         return true;
     }
 
-    /** Writes a message straight into the log if it fits one frame, and reads each message where the handler gets it. */
+    /**
+     * Writes a message straight into the log if it fits one frame, and reads each message where the handler gets it.
+     */
     static final class OfBuffers extends AeronLink {
         private final BufferClaim claim = new BufferClaim();
         private final UnsafeBuffer source = new UnsafeBuffer(ByteBuffer.allocateDirect(publication.maxMessageLength()));

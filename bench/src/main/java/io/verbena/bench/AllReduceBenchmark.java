@@ -17,6 +17,10 @@ public final class AllReduceBenchmark {
     private static final int FLOATS = 4 << 20;
     private static final int MIN_STEPS = 3;
 
+    // A step has too few exchanges to get their code compiled in any reasonable time, so many small ones come first.
+    private static final int WARM_UP_STEPS = 500;
+    private static final int WARM_UP_CHUNK_BYTES = 32 << 10;
+
     /** The values repeat with a prime period, so that a chunk in the wrong place fails the check. */
     private static final int PERIOD = 101;
 
@@ -53,6 +57,7 @@ public final class AllReduceBenchmark {
                 next = follower.receive();
             }
             first.ring.connect(next);
+            first.warmUp();
             return (_, seconds) -> first.lead(followers, seconds);
         });
     }
@@ -80,10 +85,18 @@ public final class AllReduceBenchmark {
     private void follow(ControlChannel leader) throws Exception {
         leader.send(ring.address());
         ring.connect(leader.receive());
+        warmUp();
         while (true) {
             run(leader.receive());
             leader.send(System.nanoTime());
         }
+    }
+
+    private void warmUp() throws Exception {
+        long chunkBytes = ring.chunkBytes;
+        ring.chunkBytes = WARM_UP_CHUNK_BYTES;
+        for (int i = 0; i < WARM_UP_STEPS; i++) reduce();
+        ring.chunkBytes = chunkBytes;
     }
 
     private void run(String phase) throws Exception {
@@ -99,7 +112,9 @@ public final class AllReduceBenchmark {
         for (int i = 0; i < FLOATS; i++) vector.setAtIndex(JAVA_FLOAT, i, (float) (rank + (step + i) % PERIOD));
     }
 
-    /** The first half of the exchanges leaves each rank with one chunk's sum, and the second half passes the sums on. */
+    /**
+     * The first half of the exchanges leaves each rank with one chunk's sum, and the second half passes the sums on.
+     */
     private void reduce() throws Exception {
         for (int exchange = 0; exchange < 2 * (RANKS - 1); exchange++) {
             ring.exchange(

@@ -9,6 +9,9 @@ import java.util.function.IntConsumer;
 final class AllocationMeter {
     private static final Duration WARM_UP = Duration.ofSeconds(4);
 
+    /** What the workload allocates shows in every run, and what a late compilation allocates shows in only one. */
+    private static final int RUNS = 3;
+
     private AllocationMeter() {}
 
     /** Counts only the calling thread's allocations. {@code work} takes a number of iterations. */
@@ -17,8 +20,12 @@ final class AllocationMeter {
         // Each method that the JIT compiles allocates a little on this thread, once.
         for (long start = System.nanoTime(); System.nanoTime() - start < WARM_UP.toNanos(); )
             work.accept(iterations / 10);
-        long before = threads.getCurrentThreadAllocatedBytes();
-        work.accept(iterations);
-        return (double) (threads.getCurrentThreadAllocatedBytes() - before) / iterations;
+        long leastBytes = Long.MAX_VALUE;
+        for (int run = 0; run < RUNS; run++) {
+            long before = threads.getCurrentThreadAllocatedBytes();
+            work.accept(iterations);
+            leastBytes = Math.min(leastBytes, threads.getCurrentThreadAllocatedBytes() - before);
+        }
+        return (double) leastBytes / iterations;
     }
 }

@@ -35,7 +35,9 @@ final class ComparisonRunner {
         return run(comparison, () -> () -> true);
     }
 
-    /** {@code startTimer} runs after the warm-up. Once its result turns false, the first few rounds are the only ones. */
+    /**
+     * {@code startTimer} runs after the warm-up. Once its result turns false, the first few rounds are the only ones.
+     */
     ComparisonResult run(Comparison comparison, Supplier<BooleanSupplier> startTimer) {
         comparison.measurements().forEach(measurement -> measurement.warmUp().run());
         List<PeerPairs> peers = comparison.peers().stream().map(PeerPairs::new).toList();

@@ -68,8 +68,9 @@ record HeadlineComparisons(MeasurementFactory measurements, SizeSweep sweep) {
                 againstAeron("byte[]", "msg-array", "aeron-array", SMALL, MILLIONS_PER_SECOND, ratio(1.25)));
     }
 
+    /** Both sides claim room and write there, as far as the size allows. */
     private Comparison againstAeron(int size, Unit unit, TargetBound target) {
-        return againstAeron("message", "msg", "aeron", size, unit, target);
+        return againstAeron("message", "msg-claim", "aeron", size, unit, target);
     }
 
     private Comparison againstAeron(String what, String ours, String theirs, int size, Unit unit, TargetBound target) {

@@ -20,13 +20,17 @@ import java.util.List;
  */
 public final class IdleStreamsBenchmark {
     private static final int STREAMS = 200;
+
+    /** The default pool holds fewer ends than both sides of all streams make. */
+    private static final long POOL_BYTES = 2L << 30;
+
     private static final Duration IDLE = Duration.ofSeconds(5);
 
     private IdleStreamsBenchmark() {}
 
     public static void main(String[] arguments) throws IOException, InterruptedException {
-        try (Context context =
-                Context.open(ContextOptions.builder().device("shm").build())) {
+        try (Context context = Context.open(
+                ContextOptions.builder().device("shm").poolBytes(POOL_BYTES).build())) {
             BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open(context);
             ServerStreamChannel listener = endpoint.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
             for (int i = 0; i < STREAMS; i++) {

@@ -29,6 +29,7 @@ public final class LinkBenchmark implements CommandLoop.Benchmark {
         this.control = control;
         link = switch (arguments[0]) {
             case "msg" -> new MessagingLink.OfSegments().connect(control, isLeader, 0);
+            case "msg-claim" -> new MessagingLink.OfClaims().connect(control, isLeader, 0);
             case "msg-array" -> new MessagingLink.OfArrays().connect(control, isLeader, 0);
             case "msg-perftest" -> new MessagingLink.LikePerftest().connect(control, isLeader, 0);
             case "msg-idle" ->

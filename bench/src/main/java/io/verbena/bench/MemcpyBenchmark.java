@@ -9,7 +9,10 @@ import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 
-/** Measures libc's {@code memcpy} of 1 MiB. The {@link CommandLoop}'s command is {@code BUFFERS SECONDS}, with the number of buffers to cycle through. */
+/**
+ * Measures libc's {@code memcpy} of 1 MiB. The {@link CommandLoop}'s command is {@code BUFFERS SECONDS}, with the
+ * number of buffers to cycle through.
+ */
 public final class MemcpyBenchmark {
     private static final long SIZE = 1 << 20;
     private static final int MAX_BUFFERS = 4;

@@ -6,6 +6,7 @@ import io.verbena.messaging.EndpointAddress;
 import io.verbena.messaging.EndpointHandler;
 import io.verbena.messaging.Message;
 import io.verbena.messaging.Peer;
+import io.verbena.messaging.SendClaim;
 import io.verbena.transport.Context;
 import io.verbena.transport.Lease;
 import java.io.IOException;
@@ -38,8 +39,7 @@ abstract class MessagingLink extends Link implements EndpointHandler {
         }
         control.send("connected");
         control.receivePolling(this::poll);
-        // Each idle peer has sent one empty message, which is not part of the sequence.
-        received = 0;
+
         ExpectedDevice.check(context, peer.path().orElseThrow());
         return this;
     }
@@ -97,7 +97,24 @@ abstract class MessagingLink extends Link implements EndpointHandler {
 
         @Override
         public final void onMessage(Message message) {
-            Payload.check(message.buffer(), message.offset(), (int) message.size(), received++);
+            // Each idle peer sends one empty message, which is not part of the sequence.
+            int bytes = (int) message.size();
+            if (bytes > 0) Payload.check(message.buffer(), message.offset(), bytes, received++);
+        }
+    }
+
+    /** Writes each small message straight into the room that it has claimed. */
+    static final class OfClaims extends OfSegments {
+        @Override
+        void send() {
+            if (size > Endpoint.EAGER_BYTES) {
+                super.send();
+                return;
+            }
+            SendClaim claim;
+            while ((claim = peer.tryClaim(size)) == null) poll();
+            Payload.write(claim.buffer(), claim.offset(), size, sent++);
+            claim.commit();
         }
     }
 

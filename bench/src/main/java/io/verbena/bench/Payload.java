@@ -11,7 +11,8 @@ import org.agrona.MutableDirectBuffer;
 
 /**
  * The work that a sender and a receiver do on a message. The sender writes the sequence number into every cache line,
- * and the receiver checks every cache line, so that the whole message has to move between the cores.
+ * and the receiver checks every cache line, so that the whole message has to move between the cores. The first line is
+ * handled before the loop, because the compiled loop's set-up costs as much as sending a small message.
  */
 final class Payload {
     private static final int LINE_BYTES = 64;
@@ -21,30 +22,38 @@ final class Payload {
     private Payload() {}
 
     static void write(MemorySegment memory, long offset, int size, long sequence) {
-        for (int at = 0; at <= size - Long.BYTES; at += LINE_BYTES)
+        memory.set(JAVA_LONG_UNALIGNED, offset, sequence);
+        for (int at = LINE_BYTES; at <= size - Long.BYTES; at += LINE_BYTES)
             memory.set(JAVA_LONG_UNALIGNED, offset + at, sequence);
     }
 
     static void check(MemorySegment memory, long offset, int size, long sequence) {
-        for (int at = 0; at <= size - Long.BYTES; at += LINE_BYTES)
+        check(memory.get(JAVA_LONG_UNALIGNED, offset), sequence);
+        for (int at = LINE_BYTES; at <= size - Long.BYTES; at += LINE_BYTES)
             check(memory.get(JAVA_LONG_UNALIGNED, offset + at), sequence);
     }
 
     static void write(byte[] bytes, long sequence) {
-        for (int at = 0; at <= bytes.length - Long.BYTES; at += LINE_BYTES) ARRAY_WORD.set(bytes, at, sequence);
+        ARRAY_WORD.set(bytes, 0, sequence);
+        for (int at = LINE_BYTES; at <= bytes.length - Long.BYTES; at += LINE_BYTES)
+            ARRAY_WORD.set(bytes, at, sequence);
     }
 
     static void check(byte[] bytes, long sequence) {
-        for (int at = 0; at <= bytes.length - Long.BYTES; at += LINE_BYTES)
+        check((long) ARRAY_WORD.get(bytes, 0), sequence);
+        for (int at = LINE_BYTES; at <= bytes.length - Long.BYTES; at += LINE_BYTES)
             check((long) ARRAY_WORD.get(bytes, at), sequence);
     }
 
     static void write(MutableDirectBuffer buffer, int offset, int size, long sequence) {
-        for (int at = 0; at <= size - Long.BYTES; at += LINE_BYTES) buffer.putLong(offset + at, sequence);
+        buffer.putLong(offset, sequence);
+        for (int at = LINE_BYTES; at <= size - Long.BYTES; at += LINE_BYTES) buffer.putLong(offset + at, sequence);
     }
 
     static void check(DirectBuffer buffer, int offset, int size, long sequence) {
-        for (int at = 0; at <= size - Long.BYTES; at += LINE_BYTES) check(buffer.getLong(offset + at), sequence);
+        check(buffer.getLong(offset), sequence);
+        for (int at = LINE_BYTES; at <= size - Long.BYTES; at += LINE_BYTES)
+            check(buffer.getLong(offset + at), sequence);
     }
 
     private static void check(long word, long sequence) {

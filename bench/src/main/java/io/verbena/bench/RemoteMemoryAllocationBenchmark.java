@@ -9,6 +9,7 @@ import io.verbena.memory.Lane;
 import io.verbena.memory.LaneHandler;
 import io.verbena.memory.MemoryNode;
 import io.verbena.memory.NodeOptions;
+import io.verbena.memory.Outcome;
 import io.verbena.memory.ReadBatch;
 import io.verbena.memory.Signaling;
 import io.verbena.transport.Context;
@@ -21,7 +22,8 @@ import java.util.concurrent.CompletableFuture;
 
 /** Prints the heap bytes that both ends allocate per remote-memory operation, over a mix of every kind. */
 public final class RemoteMemoryAllocationBenchmark implements LaneHandler {
-    private static final int OPERATIONS_PER_ITERATION = 8;
+    private static final int POSTED_PER_ITERATION = 8;
+    private static final int OPERATIONS_PER_ITERATION = POSTED_PER_ITERATION + 4;
     private static final int ITERATIONS = 100_000;
 
     private long events;
@@ -55,7 +57,9 @@ public final class RemoteMemoryAllocationBenchmark implements LaneHandler {
         return AllocationMeter.bytesPerIteration(ITERATIONS, iterations -> {
             for (int iteration = 0; iteration < iterations; iteration++) {
                 // One operation is unsignalled, and two also raise an immediate at the far end.
-                long end = events + OPERATIONS_PER_ITERATION + 1;
+                long end = events + POSTED_PER_ITERATION + 1;
+                end += eventsOf(near.get(9, local, 0, 8, remote)) + eventsOf(near.put(10, local, 0, 8, remote));
+                end += eventsOf(near.fetchAndAdd(11, remote, 1)) + eventsOf(near.compareAndSwap(12, remote, 0, 1));
                 near.tryWrite(1, local, 0, 8, remote, Signaling.UNSIGNALED);
                 near.tryWrite(2, gather.clear().add(local, 0, 16).add(local, 64, 1000), remote, Signaling.SIGNALED);
                 near.tryWriteWithImmediate(3, local, 0, 100, remote, iteration, Signaling.SIGNALED);
@@ -73,6 +77,10 @@ public final class RemoteMemoryAllocationBenchmark implements LaneHandler {
                 }
             }
         });
+    }
+
+    private static int eventsOf(Outcome outcome) {
+        return outcome == Outcome.PENDING ? 1 : 0;
     }
 
     @Override

@@ -26,7 +26,8 @@ import org.jspecify.annotations.Nullable;
 
 /** One rank's connections in a ring of processes, and the vector whose chunks it passes around that ring. */
 abstract class RingExchange {
-    final long chunkBytes;
+    /** It may be lowered between exchanges. */
+    long chunkBytes;
 
     RingExchange(long chunkBytes) {
         this.chunkBytes = chunkBytes;
@@ -52,7 +53,10 @@ abstract class RingExchange {
             sum.setAtIndex(JAVA_FLOAT, i, sum.getAtIndex(JAVA_FLOAT, i) + addend.getAtIndex(JAVA_FLOAT, i));
     }
 
-    /** Blocking messaging with default options, and with the vector in a lease. */
+    /**
+     * Blocking messaging with default options, and with the vector in a lease. A chunk that is not added is received
+     * straight into place.
+     */
     static final class OnMessaging extends RingExchange {
         private static final Duration TIMEOUT = Duration.ofSeconds(30);
 
@@ -86,15 +90,18 @@ abstract class RingExchange {
         @Override
         void exchange(int sentChunk, int receivedChunk, boolean isAdded) throws Exception {
             Future<Long> sent = next.sendAsync(new Draft().add(vector, sentChunk * chunkBytes, chunkBytes), TIMEOUT);
-            try (ReceivedMessage message = endpoint.receive(TIMEOUT).orElseThrow()) {
+            try (Lease inPlace = vector.slice(receivedChunk * chunkBytes, chunkBytes);
+                    ReceivedMessage message =
+                            (isAdded ? endpoint.receive(TIMEOUT) : endpoint.receive(inPlace, TIMEOUT)).orElseThrow()) {
                 if (isAdded) add(message.segment(), chunk(receivedChunk));
-                else chunk(receivedChunk).copyFrom(message.segment());
             }
             sent.get();
         }
     }
 
-    /** Blocking sockets on loopback. A second thread writes, and a chunk that is not added is read straight into place. */
+    /**
+     * Blocking sockets on loopback. A second thread writes, and a chunk that is not added is read straight into place.
+     */
     static final class OnTcp extends RingExchange {
         private final ServerSocketChannel listener =
                 ServerSocketChannel.open().bind(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
@@ -138,7 +145,7 @@ abstract class RingExchange {
                 while (source.hasRemaining()) next.write(source);
                 return source.position();
             });
-            ByteBuffer target = (isAdded ? addend : chunk(receivedChunk)).asByteBuffer();
+            ByteBuffer target = (isAdded ? addend.asSlice(0, chunkBytes) : chunk(receivedChunk)).asByteBuffer();
             while (target.hasRemaining()) {
                 if (previous.read(target) < 0) throw new EOFException("The previous rank has ended.");
             }

@@ -98,7 +98,7 @@ abstract class StreamLink extends Link implements StreamHandler {
         }
     }
 
-    /** Writes from a lease, and takes the blocks that bytes arrive in, as UCX's {@code recv_data} does. */
+    /** Writes from a lease, and is shown the bytes where they arrive, as UCX's {@code recv_data} does. */
     static final class InPlace extends StreamLink {
         private final Lease source = context.lease(MAX_MESSAGE_BYTES);
 
@@ -109,9 +109,7 @@ abstract class StreamLink extends Link implements StreamHandler {
 
         @Override
         int read() throws IOException {
-            try (Lease block = socket.tryTake()) {
-                return block == null ? super.read() : (int) block.size();
-            }
+            return (int) socket.skip(socket.peek().byteSize());
         }
     }
 }
