@@ -243,7 +243,7 @@ public final class DeviceQueues {
     int pollQuiet() {
         if (!isPollSystemCall) return poll();
         boolean isArmed = true;
-        for (Completions each : completions) isArmed &= each.handle.isStillArmed();
+        for (Completions each : completions) isArmed &= each.handle.isArmedAndEmpty();
         if (isArmed && isDrained) return 0;
         int work = poll();
         if (work > 0) markPolled();

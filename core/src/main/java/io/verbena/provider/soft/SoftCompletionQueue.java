@@ -187,8 +187,8 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     }
 
     @Override
-    public boolean isStillArmed() {
-        return armed == ARMED_FOR_ANY;
+    public boolean isArmedAndEmpty() {
+        return armed == ARMED_FOR_ANY && added == taken;
     }
 
     @Override

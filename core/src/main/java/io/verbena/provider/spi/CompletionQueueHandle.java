@@ -14,10 +14,10 @@ public interface CompletionQueueHandle {
     void arm(boolean solicitedOnly);
 
     /**
-     * Returns true if the provider knows, without a lock or a system call, that nothing has completed since {@link
-     * #arm}.
+     * Returns true if the provider knows, without a lock or a system call, that the queue is still {@link #arm}ed and
+     * holds no completion, not even from before it was armed.
      */
-    default boolean isStillArmed() {
+    default boolean isArmedAndEmpty() {
         return false;
     }
 
