@@ -23,6 +23,23 @@ class ClaimContractTest extends MessagingContract {
     }
 
     @Test
+    void aWordCanBeWrittenAtTheClaimsOffset() {
+        Node sender = node();
+        Node receiver = node();
+        Peer peer = sender.connect(receiver);
+        long price = 0x0101_0101_0101_0101L;
+
+        SendClaim claim = peer.tryClaim(Long.BYTES);
+        if (claim != null) {
+            claim.buffer().set(JAVA_LONG, claim.offset(), price);
+            claim.commit();
+        }
+        sender.awaitSuccesses(1);
+
+        assertThat(receiver.received.getFirst().bytes()).containsExactly(1, 1, 1, 1, 1, 1, 1, 1);
+    }
+
+    @Test
     void claimsAndSendsArriveInOrderAndEachHasItsResult() {
         Node sender = node();
         Node receiver = node();

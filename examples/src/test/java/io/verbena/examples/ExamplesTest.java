@@ -40,6 +40,14 @@ class ExamplesTest {
         }
     }
 
+    @Test
+    void fastPathsRuns() throws InterruptedException {
+        try (ChildProcess child = ChildProcess.java(FastPaths.class)) {
+            assertThat(child.awaitSuccess().output()).containsExactly("The price is 42", "The counter was 7");
+            assertThat(child.errors()).isEmpty();
+        }
+    }
+
     @ParameterizedTest
     @ValueSource(strings = {"auto", "udp"})
     void theParameterServerCarriesOnAfterAServerIsKilled(String device) throws InterruptedException {
