@@ -42,8 +42,7 @@ class ConnectUnderLoadTest {
                 List<RecordingSocket> ends = new ArrayList<>();
                 for (int i = 0; i < CLIENTS; i++) ends.add(client.dial(server, Hello.VERBENA));
 
-                hosts.bed.until(() -> server.endpoint.shared.sockets.size() >= HandshakeBacklog.MAX_WITHOUT_HELLO);
-                client.endpoint.poll();
+                // The client pauses before its first poll, so that the listener is sure to fill up with silent callers.
                 pause(client, hosts.bed, simulation);
                 long turnedAway = server.endpoint.counters().get("handshakes.turned_away");
                 pause(server, hosts.bed, simulation);
