@@ -123,7 +123,7 @@ public final class Draft {
     }
 
     /** Copies all of the pieces to {@code target}, one after another. */
-    void gather(ContextState contextState, Copier copier, MemorySegment target, long start) {
+    void gather(ContextState contextState, PayloadCopier copier, MemorySegment target, long start) {
         for (int i = 0; i < count; start += lengths[i++]) {
             if (sources[i] instanceof Lease lease) {
                 MemorySegment source = InternalAccess.block(lease, contextState).segment();

@@ -47,7 +47,7 @@ final class QueuedSend {
         }
         if (remaining <= RecordFormat.MAX_EAGER_BYTES) {
             MemorySegment bytes = copy == null ? inline : copy.segment();
-            draft.gather(contextState, Copier.PLAIN, bytes, 0);
+            draft.gather(contextState, PayloadCopier.PLAIN, bytes, 0);
             contents.append(bytes, 0, remaining);
             return true;
         }
@@ -91,7 +91,7 @@ final class QueuedSend {
     }
 
     /** Copies the next bytes, and advances past them. Throws if the user has freed them. */
-    void copyTo(Copier copier, MemorySegment target, long start, int bytes) {
+    void copyTo(PayloadCopier copier, MemorySegment target, long start, int bytes) {
         for (long copied = 0; copied < bytes; ) {
             long length = Math.min(bytes - copied, contents.lengths[sourceIndex] - offsetInSource);
             Block block = block();

@@ -30,7 +30,7 @@ abstract class RecordWriter extends FrameWriter {
     long fastPathLimit = -1;
 
     /** Copies into {@link #memory}. */
-    Copier copier = Copier.PLAIN;
+    PayloadCopier copier = PayloadCopier.PLAIN;
 
     private final long handleBase;
     private final @Nullable LongConsumer tracer;
@@ -51,7 +51,7 @@ abstract class RecordWriter extends FrameWriter {
     final void setFastPathLimit(long bytes) {
         fastPathLimit = bytes;
         ringAddress = memory.address();
-        copier = isSharedMemory ? Copier.RING : Copier.PLAIN;
+        copier = isSharedMemory ? PayloadCopier.RING : PayloadCopier.PLAIN;
         ringLimit = isSharedMemory && checksumFlag == 0 && tracer == null ? bytes : -1;
     }
 

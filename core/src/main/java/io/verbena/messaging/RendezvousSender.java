@@ -96,7 +96,7 @@ final class RendezvousSender {
             block = leased != null ? leased.retain() : tryLeaseForCopy(bytes, peerHasBuffer);
             if (block == null) return null;
             if (leased != null) send.advance(bytes);
-            else send.copyTo(Copier.PLAIN, block.segment(), 0, bytes);
+            else send.copyTo(PayloadCopier.PLAIN, block.segment(), 0, bytes);
             send.hasExposedLease |= leased != null;
             long start = block.offset() + offset;
             if (!isMemoryShared)

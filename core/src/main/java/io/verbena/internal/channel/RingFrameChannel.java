@@ -140,7 +140,7 @@ public final class RingFrameChannel extends RingFrameSender {
     }
 
     private int onBadFrame() {
-        fail("The peer has corrupted the memory that the two ends share.");
+        failForCorruption();
         reportFailure();
         return 1;
     }
@@ -215,10 +215,15 @@ public final class RingFrameChannel extends RingFrameSender {
         if (wasLastFrame) listener.onLastFrameDelivered();
     }
 
+    /** Has the next poll look at this channel, and at all of its control words. */
+    private void activate() {
+        checkAllInNextPoll();
+        activeRings.add(this);
+    }
+
     @Override
     void onFull() {
-        pollsToCheck = 0;
-        activeRings.add(this);
+        activate();
     }
 
     @Override
@@ -227,8 +232,7 @@ public final class RingFrameChannel extends RingFrameSender {
         stopSending();
         verbs.stop();
         unreportedFailure = reason;
-        pollsToCheck = 0;
-        activeRings.add(this);
+        activate();
     }
 
     /** Asks for a doorbell, and returns whether it had not yet. The caller then fences and calls {@link #hasWork}. */
@@ -335,8 +339,7 @@ public final class RingFrameChannel extends RingFrameSender {
         @Override
         public void onFrame(MemorySegment memory, long offset, int length, int tag) {
             isArmed = false;
-            pollsToCheck = 0;
-            activeRings.add(RingFrameChannel.this);
+            activate();
         }
 
         @Override
@@ -354,8 +357,7 @@ public final class RingFrameChannel extends RingFrameSender {
         @Override
         public void onLastFrameDelivered() {
             isLastFrameDue = true;
-            pollsToCheck = 0;
-            activeRings.add(RingFrameChannel.this);
+            activate();
         }
 
         @Override

@@ -87,6 +87,10 @@ abstract class RingFrameSender implements FrameChannel {
 
     abstract void fail(String reason);
 
+    final void failForCorruption() {
+        fail("The peer has corrupted the memory that the two ends share.");
+    }
+
     /**
      * Reads a control word or a header. Checking these few accesses would add a tenth to a message's latency. They need
      * no check: each offset is a constant or is masked, and the addresses stay mapped while this object is reachable.
@@ -166,7 +170,7 @@ abstract class RingFrameSender implements FrameChannel {
         long released = acquirePeers(RELEASED);
         if (released == limit - capacity) return false;
         if (released < limit - capacity || released > writePosition) {
-            fail("The peer has corrupted the memory that the two ends share.");
+            failForCorruption();
             return false;
         }
         limit = released + capacity;

@@ -4,7 +4,7 @@ import io.verbena.internal.linux.RingCopies;
 import java.lang.foreign.MemorySegment;
 
 /** Copies a message's bytes in the way that suits their target. */
-enum Copier {
+enum PayloadCopier {
     PLAIN,
     RING;
 
