@@ -13,14 +13,22 @@ import java.util.List;
 /** Holds every file descriptor that this process has left, until closed. Use it in a {@link #startChild} process. */
 public final class DescriptorExhaustion implements AutoCloseable {
     private static final int MAX_FILES = 1000;
+    private static final long SETTLE_MILLIS = 100;
 
     private final Deque<FileInputStream> files = new ArrayDeque<>();
 
-    public DescriptorExhaustion() {
+    /** Another thread may give back a descriptor that it held for a moment, such as to load a class. */
+    public DescriptorExhaustion() throws InterruptedException {
+        while (takeAllFree()) Thread.sleep(SETTLE_MILLIS);
+    }
+
+    /** Returns whether any was free. */
+    private boolean takeAllFree() {
+        int before = files.size();
         try {
             while (files.size() < MAX_FILES) files.add(new FileInputStream("/dev/null"));
         } catch (FileNotFoundException _) {
-            return;
+            return files.size() > before;
         }
         throw new IllegalStateException(
                 "There is no low limit. Start this process with DescriptorExhaustion.startChild.");
