@@ -1,5 +1,6 @@
 package io.verbena.cli;
 
+import static io.verbena.cli.NetworkScripts.PRELUDE;
 import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.params.provider.Arguments.arguments;
@@ -24,18 +25,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Tag("system")
 @Timeout(value = SoftRoceGuest.TEST_TIMEOUT_MINUTES, unit = MINUTES)
 class UdpNetworkTest {
-    private static final String PRELUDE = """
-            set -e
-            verbena() { %s "$@"; }
-            await_port() { for _ in $(seq 1500); do ss -ltn | grep -q ":$1 " && return; sleep 0.2; done; false; }
-            await_file() { for _ in $(seq 1500); do [ -e "$1" ] && return; sleep 0.2; done; false; }
-            lose() {
-              nft add table inet lossy
-              nft add chain inet lossy in '{ type filter hook input priority 0; }'
-              nft add chain inet lossy out '{ type filter hook output priority 0; }'
-              for chain in $2; do nft add rule inet lossy $chain ${3:-udp dport 4791} numgen random mod 100 '<' $1 counter drop; done
-            }
-            """.formatted(SoftRoceGuest.quote(ChildProcess.javaCommand(Verbena.class)));
 
     @TempDir
     Path folder;
@@ -124,7 +113,7 @@ class UdpNetworkTest {
                 ip address add 10.9.0.1/24 dev near; ip link set near mtu 1500 gso_max_segs 1 up; touch linked
                 lose %d in
                 await_file listening
-                verbena perf send-lat send-bw write-bw read-bw atomic-rate get-bw -s 300000 --seconds 0.3 --warm-up 0 --verify --json --connect 10.9.0.2:7000
+                verbena perf send-lat send-bw write-bw read-bw atomic-rate get-bw -d udp -s 300000 --seconds 0.3 --warm-up 0 --verify --json --connect 10.9.0.2:7000
                 wait $far
                 nft list ruleset
                 """.formatted(percent, percent));
@@ -140,11 +129,13 @@ class UdpNetworkTest {
     /** Options, the packets to lose, and the path as the connecting end and the listener tell it. */
     static Stream<Arguments> pipes() {
         String why = " (shm: the peer is on another host, or in another network namespace)";
-        String udp = "udp" + why;
+
         String tcp = "tcp" + why;
         return Stream.of(
-                arguments("--via messaging", "udp dport 4791", udp, udp),
-                arguments("--via multirail", "udp dport 4791", udp, "udp"),
+                arguments("--via messaging", "meta l4proto tcp", tcp, tcp),
+                arguments("--via multirail", "meta l4proto tcp", tcp, "tcp"),
+                arguments("--via messaging -d udp", "udp dport 4791", "udp", "udp"),
+                arguments("--via multirail -d udp", "udp dport 4791", "udp", "udp"),
                 arguments("--via stream", "meta l4proto tcp", tcp, tcp),
                 arguments("--via stream -d udp", "udp dport 4791", "udp", "udp"));
     }
@@ -223,19 +214,6 @@ class UdpNetworkTest {
     }
 
     private List<String> inNamespace(String script) throws InterruptedException {
-        var command = new ProcessBuilder(
-                "unshare",
-                "--net",
-                "--pid",
-                "--fork",
-                "--kill-child",
-                "--mount-proc",
-                "bash",
-                "-c",
-                PRELUDE + "ip link set lo up\n" + script);
-        try (ChildProcess child = ChildProcess.start(command.directory(folder.toFile()))) {
-            assertThat(child.awaitExit(SoftRoceGuest.TIMEOUT)).as("%s", child).isZero();
-            return child.output();
-        }
+        return NetworkScripts.run(folder, script);
     }
 }

@@ -5,5 +5,6 @@ public enum Fabric {
     INFINIBAND,
     ROCE_V1,
     ROCE_V2,
-    SHARED_MEMORY
+    SHARED_MEMORY,
+    TCP
 }

@@ -9,6 +9,7 @@ import io.verbena.transport.Context;
 import io.verbena.verbs.LocalPath;
 import java.net.InetAddress;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.EnumMap;
 import java.util.EnumSet;
 import java.util.List;
@@ -35,7 +36,9 @@ final class DeviceCandidates {
         this.contextState = InternalAccess.contextState(context);
         this.fabric = options.fabric().orElse(null);
         this.problems = new ArrayList<>(contextState.adapters.problems());
-        contextState.adapters.initial().reversed().forEach(this::prefer);
+        contextState.adapters.devices().reversed().forEach(this::prefer);
+        Adapter tcp = contextState.adapters.tcp();
+        if (tcp != null && (fabric == null || fabric == Fabric.TCP)) prefer(tcp);
         if (byKind.isEmpty()) {
             throw new RdmaException(
                     RdmaException.Kind.UNAVAILABLE,
@@ -57,7 +60,14 @@ final class DeviceCandidates {
         }
     }
 
-    /** Returns the kinds in a new set, best first. */
+    /** Orders the kinds from the best to the worst. A {@code tcp} that has been named is the last resort. */
+    Comparator<Adapter.Kind> order() {
+        boolean isAuto = contextState.adapters.isAuto();
+        return Comparator.comparing((Adapter.Kind kind) -> !isAuto && kind == Adapter.Kind.TCP)
+                .thenComparing(Comparator.naturalOrder());
+    }
+
+    /** Returns the kinds in a new set. */
     Set<Adapter.Kind> kinds() {
         return EnumSet.copyOf(byKind.keySet());
     }

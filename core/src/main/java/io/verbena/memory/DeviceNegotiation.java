@@ -1,8 +1,10 @@
 package io.verbena.memory;
 
 import io.verbena.base.RdmaException;
+import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.pool.Adapters;
 import io.verbena.internal.runtime.Platform;
 import io.verbena.transport.Context;
 import java.io.IOException;
@@ -27,13 +29,15 @@ import org.jspecify.annotations.Nullable;
 final class DeviceNegotiation {
     /** Receives the outcome, exactly once. */
     interface Listener {
-        void onDeviceChosen(DeviceCandidates.Choice choice, List<String> passedOver);
+        /** The other nodes reach this one at {@code local}. */
+        void onDeviceChosen(DeviceCandidates.Choice choice, InetAddress local, List<String> passedOver);
 
         void onFailed(RuntimeException failure);
     }
 
     private final Context context;
     private final Platform platform;
+    private final Adapters adapters;
     private final Membership membership;
     private final DeviceCandidates candidates;
     private final Listener listener;
@@ -49,6 +53,7 @@ final class DeviceNegotiation {
     DeviceNegotiation(Context context, Membership membership, DeviceCandidates candidates, Listener listener) {
         this.context = context;
         this.platform = membership.background().platform;
+        this.adapters = InternalAccess.contextState(context).adapters;
         this.membership = membership;
         this.candidates = candidates;
         this.listener = listener;
@@ -100,7 +105,7 @@ final class DeviceNegotiation {
         List<String> reasons = new ArrayList<>(candidates.problems);
         Set<Adapter.Kind> common = commonKinds(reasons);
         if (common.isEmpty()) throw noDevice("The nodes have no kind of device in common", reasons);
-        if (common.size() == 1 || others.isEmpty()) choose(Collections.min(common), reasons);
+        if (common.size() == 1 || others.isEmpty()) choose(Collections.min(common, candidates.order()), reasons);
         else if (membership.id() == 0) awaitProbes(common, reasons);
         else probe(common);
     }
@@ -135,11 +140,11 @@ final class DeviceNegotiation {
             probes = openProbes();
             publish(null);
         }
-        Adapter.Kind worst = Collections.min(common);
+        Adapter.Kind worst = Collections.min(common, candidates.order());
         for (Map.Entry<Integer, NodeRecord> other : others.entrySet()) {
             Adapter.Kind reached = other.getValue().probed();
             if (reached == null || !common.contains(reached)) return;
-            if (reached.compareTo(worst) <= 0) continue;
+            if (candidates.order().compare(reached, worst) <= 0) continue;
             worst = reached;
             other.getValue().passedOver().forEach(reason -> reasons.add("for node " + other.getKey() + ", " + reason));
         }
@@ -184,24 +189,23 @@ final class DeviceNegotiation {
     }
 
     /**
-     * Returns the address for the {@code udp} device. A node that reaches the control plane by loopback takes the local
+     * Returns the address for {@code udp} and {@code tcp}. A node that reaches the control plane by loopback takes the local
      * address of its route to another node.
      */
     private InetAddress localAddress() {
-        Optional<InetAddress> known = context.options()
-                .path()
-                .localAddress()
+        Optional<InetAddress> known = Optional.ofNullable(adapters.networkAddress())
+                .or(context.options().path()::localAddress)
                 .or(() -> membership.claim().localAddress().filter(address -> !address.isLoopbackAddress()));
         if (known.isPresent()) return known.get();
         for (NodeRecord other : others.values()) {
             try {
                 if (other.address() != null && !other.address().isLoopbackAddress())
-                    return platform.sockets().localAddressFor(other.address());
-            } catch (IOException _) {
+                    return platform.sockets().localAddressFor(adapters.withScope(other.address(), null));
+            } catch (IOException | RdmaException _) {
                 // There may be a route to the next node.
             }
         }
-        return InetAddress.getLoopbackAddress();
+        return adapters.localAddress();
     }
 
     private void publish(Adapter.@Nullable Kind settled) {
@@ -219,22 +223,25 @@ final class DeviceNegotiation {
                     : "this node has only " + candidates.kinds();
             throw noDevice("The deployment's device is " + kind, List.of(lack));
         }
-        DeviceCandidates.Choice choice = candidates.take(kind, localAddress());
-        if (kind == Adapter.Kind.UDP
-                && spansHosts
-                && choice.adapter().gid().toInetAddress().isLoopbackAddress()) {
+        InetAddress local = localAddress();
+        DeviceCandidates.Choice choice = candidates.take(kind, local);
+        InetAddress waitingAt =
+                kind == Adapter.Kind.TCP ? local : choice.adapter().gid().toInetAddress();
+        if (kind.compareTo(Adapter.Kind.TCP) >= 0 && spansHosts && waitingAt.isLoopbackAddress()) {
             throw new RdmaException(
                     RdmaException.Kind.UNAVAILABLE,
-                    "This node's udp is on loopback, where the other hosts cannot reach it. Give it VERBENA_LOCAL_ADDRESS.");
+                    "This node's %s is on loopback, where the other hosts cannot reach it. Give it VERBENA_NETWORK or VERBENA_LOCAL_ADDRESS."
+                            .formatted(kind));
         }
         // Only the kinds that are better than the chosen one need a reason.
         passedOver = reasons.stream()
                 .filter(reason -> Stream.of(Adapter.Kind.values())
-                        .noneMatch(other -> other.compareTo(kind) > 0 && reason.startsWith(other + ": ")))
+                        .noneMatch(other ->
+                                candidates.order().compare(other, kind) > 0 && reason.startsWith(other + ": ")))
                 .toList();
         close();
         publish(kind);
-        listener.onDeviceChosen(choice, passedOver);
+        listener.onDeviceChosen(choice, local, passedOver);
     }
 
     /** Says which nodes the negotiation still waits for, and what to do about them. */

@@ -13,6 +13,7 @@ import io.verbena.internal.runtime.BackgroundLoop;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import java.net.InetAddress;
+import java.time.Duration;
 import java.util.Objects;
 import java.util.UUID;
 import java.util.function.BiConsumer;
@@ -22,6 +23,7 @@ import org.jspecify.annotations.Nullable;
 /** Finds the best kind of device by which a node really reaches node 0, by connecting as messaging does. */
 final class DeviceProber implements PeerConnector.Owner {
     private static final int RECEIVE_DEPTH = 16;
+    private static final Duration SIMULATED_POLL_PERIOD = Duration.ofMillis(1);
 
     /** Where this end takes probes. */
     final PeerAddress address;
@@ -48,9 +50,15 @@ final class DeviceProber implements PeerConnector.Owner {
                 RECEIVE_DEPTH,
                 context.options().serviceLevel());
         this.connector = new PeerConnector(context, background.loop, settings, this);
-        this.address = connector.address(local);
+        this.address = connector.openAddress(local);
         background.onFailure(onFailure);
+        if (!background.platform.hasThreads()) pollRegularly();
         background.start(connector::poll);
+    }
+
+    /** In a simulation only timers and signals give a background loop a turn, and completions do not. */
+    private void pollRegularly() {
+        background.loop.newTimer(this::pollRegularly).start(SIMULATED_POLL_PERIOD);
     }
 
     void dial(PeerAddress target, Consumer<RdmaException> onFailed) {

@@ -74,6 +74,10 @@ final class LaneConnection {
     private boolean hasActivity;
     private boolean isConfirmedByPeer;
     private boolean hasProbeFailed;
+
+    /** Whether the device heard of the peer's end before any request did, as on TCP, and no operation has said so yet. */
+    private boolean isDropUnreported;
+
     private boolean isStopped;
     private boolean isFinished;
 
@@ -311,16 +315,24 @@ final class LaneConnection {
             pair.trySendWithImmediate(nextTag(), state.scratch, 0, 0, 0, SendFlags.SIGNALED);
             recordPosted(Operation.WRITE, 0, INTERNAL, true);
         } catch (RdmaException refusal) {
-            hasProbeFailed = true;
-            peer.disconnect(refusal.getMessage());
+            failProbe(refusal.getMessage());
         }
+    }
+
+    void failProbe(String why) {
+        hasProbeFailed = true;
+        peer.disconnect(why);
     }
 
     /**
      * Posts an empty WRITE, which the peer's device answers. Its completion confirms earlier unsignalled requests too.
      */
     void sendKeepAlive() {
-        if (isStopped || completed < afterLastSignaled || isInMidOperation()) return;
+        if (!isStopped && completed >= afterLastSignaled) postEmptyWrite();
+    }
+
+    private void postEmptyWrite() {
+        if (isInMidOperation()) return;
         try {
             if (pair.tryWrite(nextTag(), state.scratch, 0, 0, remote, 0))
                 recordPosted(Operation.WRITE, 0, INTERNAL, true);
@@ -415,6 +427,7 @@ final class LaneConnection {
         if (!peer.isUp && !isStopped) hasProbeFailed = true;
         boolean isFlush = completion.status() == Status.WR_FLUSH_ERR;
         if (!isFlush) recordFailure(sequence, completion.status(), completion.explanation());
+        else if (!isStopped) isDropUnreported = true;
         peer.disconnect(isFlush ? "The node has died, or has dropped the connection." : completion.explanation());
     }
 
@@ -439,9 +452,11 @@ final class LaneConnection {
         return isStopped;
     }
 
+    /** The unsignalled requests that end the queue have succeeded if the first to be flushed is one posted behind them. */
     void stop() {
         isStopped = true;
         QueuePairs.stop(pair);
+        if (afterLastSignaled < posted && failedSequence < 0) postEmptyWrite();
     }
 
     boolean isDrained() {
@@ -478,6 +493,7 @@ final class LaneConnection {
 
     private void fail(Operation operation, long id, long first, long last, String cause) {
         Status status = failedSequence >= first && failedSequence <= last ? failedStatus : Status.WR_FLUSH_ERR;
+        if (isDropUnreported && failedStatus == Status.WR_FLUSH_ERR) status = Status.RETRY_EXC_ERR;
         state.pending.addFailure(
                 new OperationFailure(
                         peer.node,
@@ -487,5 +503,6 @@ final class LaneConnection {
                         OperationFailure.Remedy.of(status),
                         status == Status.WR_FLUSH_ERR ? "The lane broke: " + cause : cause),
                 peer.isAborted);
+        isDropUnreported = false;
     }
 }

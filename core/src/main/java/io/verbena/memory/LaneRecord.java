@@ -3,9 +3,12 @@ package io.verbena.memory;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.internal.connection.HandshakeFields;
+import io.verbena.internal.connection.SocketAddresses;
 import io.verbena.internal.util.OptionChecks;
 import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.RemoteRegion;
+import java.net.InetSocketAddress;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The control-plane record that describes one end of a lane between two nodes.
@@ -14,6 +17,7 @@ import io.verbena.verbs.RemoteRegion;
  * @param token a random name for the queue pair
  * @param partner the token of the queue pair that this one is connected to, or {@link #NOBODY}
  * @param wireVersion that of the node's release, which is 1 in a record that does not say
+ * @param tcp where the node takes the connections of its queue pairs, if it is on {@code tcp} and other nodes dial it
  */
 record LaneRecord(
         String fabric,
@@ -24,7 +28,8 @@ record LaneRecord(
         QueuePairAddress pair,
         RemoteRegion region,
         long baseOffset,
-        long wireVersion) {
+        long wireVersion,
+        @Nullable InetSocketAddress tcp) {
     static final long NOBODY = 0;
 
     private static final int FABRIC = Membership.FIRST_OWN_FIELD;
@@ -36,6 +41,7 @@ record LaneRecord(
     private static final int REGION = FABRIC + 6;
     private static final int BASE_OFFSET = FABRIC + 7;
     private static final int WIRE_VERSION = FABRIC + 8;
+    private static final int TCP_ADDRESS = FABRIC + 9;
 
     /** Returns the name under which a node publishes the record of its lane towards {@code peer}. */
     static String nameOf(int lane, int peer) {
@@ -43,7 +49,7 @@ record LaneRecord(
     }
 
     HandshakeFields toFields() {
-        return HandshakeFields.NONE
+        HandshakeFields fields = HandshakeFields.NONE
                 .with(FABRIC, fabric.getBytes(UTF_8))
                 .with(REMOTE_LANE, remoteLane)
                 .with(GENERATION, generation)
@@ -53,6 +59,7 @@ record LaneRecord(
                 .with(REGION, region.toBytes())
                 .with(BASE_OFFSET, baseOffset)
                 .with(WIRE_VERSION, wireVersion);
+        return tcp == null ? fields : fields.with(TCP_ADDRESS, SocketAddresses.toBytes(tcp));
     }
 
     /** Throws {@link IllegalArgumentException} for a damaged record. */
@@ -66,6 +73,7 @@ record LaneRecord(
                 QueuePairAddress.fromBytes(fields.bytes(PAIR)),
                 RemoteRegion.fromBytes(fields.bytes(REGION)),
                 OptionChecks.check("its base offset", fields.number(BASE_OFFSET), 0L, GlobalAddress.MAX_OFFSET),
-                Math.max(1, fields.number(WIRE_VERSION)));
+                Math.max(1, fields.number(WIRE_VERSION)),
+                SocketAddresses.fromBytes(fields.bytes(TCP_ADDRESS)));
     }
 }

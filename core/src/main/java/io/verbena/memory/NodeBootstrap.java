@@ -11,6 +11,7 @@ import io.verbena.internal.util.OptionChecks;
 import io.verbena.provider.spi.FlightRecorderEvents;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
+import java.net.InetAddress;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
@@ -105,9 +106,9 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
     }
 
     @Override
-    public void onDeviceChosen(DeviceCandidates.Choice choice, List<String> passedOver) {
+    public void onDeviceChosen(DeviceCandidates.Choice choice, InetAddress local, List<String> passedOver) {
         deadline.stop();
-        var resources = new NodeResources(context, Objects.requireNonNull(membership), options, choice);
+        var resources = new NodeResources(context, Objects.requireNonNull(membership), options, choice, local);
         MemoryNode node;
         try {
             node = new MemoryNode(resources, ChosenPath.of(choice.adapter().toString(), passedOver));

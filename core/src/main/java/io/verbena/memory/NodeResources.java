@@ -14,6 +14,7 @@ import io.verbena.transport.Context;
 import io.verbena.verbs.ProtectionDomain;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.Region;
+import java.net.InetAddress;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -35,12 +36,20 @@ final class NodeResources {
     final LinkLayer linkLayer;
     final QueuePairOptions pairOptions;
 
+    /** Only a node on {@code tcp} has sockets. */
+    final @Nullable LaneSockets sockets;
+
     /** Why the node has lost its id or has broken, if it has. */
     volatile @Nullable RdmaException failure;
 
     volatile boolean isAborting;
 
-    NodeResources(Context context, Membership membership, NodeOptions options, DeviceCandidates.Choice choice) {
+    NodeResources(
+            Context context,
+            Membership membership,
+            NodeOptions options,
+            DeviceCandidates.Choice choice,
+            InetAddress local) {
         this.context = context;
         this.contextState = InternalAccess.contextState(context);
         this.membership = membership;
@@ -63,6 +72,13 @@ final class NodeResources {
             domain.close();
             throw failure;
         }
+        try {
+            this.sockets = adapter.kind == Adapter.Kind.TCP ? new LaneSockets(context, membership, local) : null;
+        } catch (RuntimeException failure) {
+            region.close();
+            domain.close();
+            throw failure;
+        }
         this.buffers = new LocalBuffers(region);
         this.closedLanes = new ClosedLanes(membership.background());
     }
@@ -81,6 +97,7 @@ final class NodeResources {
     }
 
     void close() {
+        if (sockets != null) sockets.close();
         closedLanes.close();
         buffers.close();
         domain.close();

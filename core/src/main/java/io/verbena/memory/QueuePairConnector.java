@@ -4,11 +4,15 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.verbena.base.RdmaException;
+import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.channel.LoopbackStream;
 import io.verbena.internal.connection.HandshakeMessage;
 import io.verbena.internal.runtime.EventLoop;
+import io.verbena.provider.spi.ByteStream;
 import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.RcQueuePair;
 import java.util.Objects;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -47,6 +51,9 @@ final class QueuePairConnector {
     /** Why this end's last attempt to make or connect a queue pair failed. It tries again by itself. */
     private @Nullable RdmaException localFailure;
 
+    /** Why the last TCP connection for a queue pair on {@code tcp} could not be made. */
+    private @Nullable RdmaException dialFailure;
+
     private long generation = 1;
     private long pollNanos = MIN_POLL_NANOS;
     private boolean isRenewalWanted;
@@ -83,6 +90,7 @@ final class QueuePairConnector {
     }
 
     private void announce(RcQueuePair pair) {
+        forgetSocket();
         token = resources.contextState.platform.random().nextLong(1, Long.MAX_VALUE);
         partner = LaneRecord.NOBODY;
         address = pair.address();
@@ -99,7 +107,8 @@ final class QueuePairConnector {
                 Objects.requireNonNull(address),
                 resources.region.remote(),
                 resources.options.baseOffset(),
-                HandshakeMessage.VERSION);
+                HandshakeMessage.VERSION,
+                resources.sockets == null ? null : resources.sockets.address);
         if (isSelf()) remoteRecord = localRecord;
         else resources.membership.publish(LaneRecord.nameOf(state.number, peer.node), localRecord.toFields());
     }
@@ -215,6 +224,7 @@ final class QueuePairConnector {
 
     /** Any thread may call this, under the lane's lock. */
     void onPathVerified() {
+        dialFailure = null;
         isProbing = false;
         peer.onUp(generation);
         advanceSoon();
@@ -251,7 +261,34 @@ final class QueuePairConnector {
         partner = peerRecord.token();
         pair.connect(peerRecord.pair());
         connection.repostReceives();
+        if (resources.sockets != null) findSocket(resources.sockets, connection, peerRecord);
         publish();
+    }
+
+    /** The lower node expects the connection before it publishes its partner, and so before the higher one dials. */
+    private void findSocket(LaneSockets sockets, LaneConnection connection, LaneRecord peerRecord) {
+        // The handle is safe without the lane's lock, and closes the socket if the queue pair has stopped.
+        Consumer<ByteStream> attach = InternalAccess.handle(connection.pair)::attach;
+        if (isSelf()) attach.accept(new LoopbackStream());
+        else if (resources.membership.id() < peer.node) sockets.expect(token, attach);
+        else
+            sockets.dial(
+                    token,
+                    peerRecord,
+                    attach,
+                    failure -> resources
+                            .background()
+                            .execute(() -> state.runInBackground(() -> onDialFailed(connection, failure))));
+    }
+
+    private void onDialFailed(LaneConnection connection, RdmaException failure) {
+        if (!connection.equals(peer.connection) || connection.isStopped()) return;
+        dialFailure = failure;
+        connection.failProbe(failure.getMessage());
+    }
+
+    private void forgetSocket() {
+        if (resources.sockets != null) resources.sockets.forget(token);
     }
 
     /** Returns why the lane cannot connect to this node, or null if waiting may still help. */
@@ -274,12 +311,14 @@ final class QueuePairConnector {
             return "are cut off. Call rebuild. " + peer.cause;
         if (freshPair != null && mayBeWrittenByOld())
             return "have a process that could still write here, and has neither confirmed nor died. Resume it, or kill it.";
+        if (dialFailure != null) return "opened the lane, but take no TCP connection. " + dialFailure.getMessage();
         if (isProbing)
-            return "opened the lane, but a probe of full size got no answer in one direction or both. Check that they run, and the firewalls and MTUs on the path. The lane connects by itself once the path works.";
+            return "opened the lane, but a probe of full size got no answer in one direction or both. Check that they run; `verbena doctor` tests the network. The lane connects by itself once the path works.";
         return "have not answered. Check that they and the control plane run.";
     }
 
     void leave() {
+        forgetSocket();
         pollTimer.stop();
         probeRetryTimer.stop();
         if (watcher != null) watcher.close();

@@ -49,14 +49,14 @@ public final class Endpoint implements AutoCloseable {
         this.queues = connector.queues;
         this.callbacks = shared.callbacks;
         this.readyList = shared.readyList;
-        this.address = new EndpointAddress(connector.address(null));
+        this.address = new EndpointAddress(connector.openAddress(null));
     }
 
     public static Endpoint open(Context context, EndpointHandler handler) {
         return open(context, EndpointOptions.defaults(), handler);
     }
 
-    /** Throws {@link RdmaException} if the named device cannot be used, or under {@code auto} if no device can. */
+    /** Throws {@link RdmaException} if the named device cannot be used. */
     public static Endpoint open(Context context, EndpointOptions options, EndpointHandler handler) {
         var endpoint = new Endpoint(context, options, handler, false);
         endpoint.pollGuard.closeWithContext(endpoint::close);

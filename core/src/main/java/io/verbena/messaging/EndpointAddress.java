@@ -32,7 +32,7 @@ public final class EndpointAddress {
         return address.identity();
     }
 
-    /** Returns 26 bytes, and 39 more for each device. */
+    /** Returns 26 bytes, 39 more for each RDMA device, and 20 more for {@code tcp}. */
     public byte[] toBytes() {
         return address.toBytes();
     }

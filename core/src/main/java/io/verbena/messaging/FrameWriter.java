@@ -84,6 +84,7 @@ abstract class FrameWriter extends SendWindow {
     private boolean isPeerStalled;
 
     private int lastPoll;
+    private int lastAcknowledgementPoll = -1;
     private int sentSincePoll;
 
     FrameWriter(EndpointState shared, Session session, boolean isReplyFlow) {
@@ -325,7 +326,20 @@ abstract class FrameWriter extends SendWindow {
             queuedControls &= queuedControls - 1;
         }
         tryAcknowledge();
-        if (reported != consumed) trySendControl(FrameTag.NONE);
+        if (reported != consumed && makeRoomForControl()) sendAcknowledgement();
+    }
+
+    /**
+     * A program that has answered the last acknowledged records before its next poll will probably answer these too.
+     * The acknowledgement then waits for that answer, so that both take one system call.
+     */
+    private void sendAcknowledgement() {
+        boolean expectsAnswer = !isSharedMemory && lastPoll == lastAcknowledgementPoll;
+        lastAcknowledgementPoll = shared.pollCount;
+        dropClaim();
+        int tag = tagOf(FrameTag.NONE);
+        onReported();
+        channel.sendEmpty(tag, NO_TOKEN, expectsAnswer ? FrameChannel.MORE : 0);
     }
 
     /** Acknowledges the consumed records at once, if the channel needs no frame for that. */

@@ -113,8 +113,12 @@ final class AckReports {
     }
 
     private void send(Rail rail) {
+        if (!rail.handshake.hasRoom()) {
+            rail.isReportDue = true; // A completion makes room, and has the channel processed again.
+            return;
+        }
         ChunkReceiver receiver = channel.receiver;
-        MemorySegment memory = rail.handshake.control().memory;
+        MemorySegment memory = rail.handshake.memory();
         long at = rail.handshake.beginDatagram(
                 MultirailProtocol.REPORT,
                 receiver.isRestarting ? MultirailProtocol.WANTS_ANSWER : 0,
@@ -133,7 +137,8 @@ final class AckReports {
             memory.set(LONG, end, receiver.bitsFrom(first));
         memory.set(JAVA_BYTE, at + WORD_COUNT, (byte) ((end - at - BITMAP) / Long.BYTES));
         for (advertised = receiver.confirmed; advertised < receiver.exposed; advertised++) {
-            long after = RemoteBuffers.write(receiver.buffers.at(advertised), memory, end, at + rail.handshake.mtu);
+            long after = RemoteBuffers.write(
+                    receiver.buffers.at(advertised), memory, end, at + rail.handshake.maxDatagramBytes());
             if (after == end) break;
             end = after;
         }

@@ -10,8 +10,10 @@ import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.GracefulClose;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.metrics.CounterSchema;
+import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.ReadyList;
+import io.verbena.internal.runtime.Sockets;
 import io.verbena.internal.util.OptionChecks;
 import io.verbena.provider.spi.FlightRecorderEvents;
 import io.verbena.transport.ChosenPath;
@@ -251,9 +253,12 @@ public final class Channel {
         return id ^ 1;
     }
 
-    /** Takes over from the TCP handshake, and its connect deadline. Returns false if the channel has failed. */
+    /**
+     * Takes over from the TCP handshake, with its connect deadline and its socket. Returns false if the channel has
+     * failed.
+     */
     boolean tryStart(EstablishedConnection handshake) {
-        Objects.requireNonNull(handshake.socket()).close();
+
         connectDeadline.start(shared.handshakes.connectTimeout.minusNanos(shared.loop.now() - createdAt));
         id = ((isCaller ? handshake.ownNonce() : handshake.peerNonce()).getLeastSignificantBits() & -2)
                 | (isCaller ? 0 : 1);
@@ -262,6 +267,10 @@ public final class Channel {
         receiver.start(handshake.fields().number(MultirailProtocol.FIRST_SEQUENCE) & MultirailProtocol.SEQUENCE_MASK);
         sender.remoteBuffers = new RemoteBuffers(
                 Math.clamp(handshake.fields().number(MultirailProtocol.BUFFERS), 1, MultirailProtocol.MAX_BUFFERS));
+        Sockets.Channel socket = Objects.requireNonNull(handshake.socket());
+        Adapter tcp = shared.contextState.adapters.tcp();
+        if (tcp != null && handshake.fields().number(MultirailProtocol.TAKES_TCP) != 0) rails.addTcp(tcp, socket);
+        else socket.close();
         if (!shared.tryRegister(this)) onViolation();
         return !state.hasEnded();
     }
@@ -288,7 +297,7 @@ public final class Channel {
         List<String> reasons = rails.passedOver();
         fail(
                 RdmaException.Kind.TIMED_OUT,
-                "Cannot connect to %s within %s (%s). Check that it polls, and firewalls and MTUs."
+                "Cannot connect to %s within %s (%s). Check that it polls. `verbena doctor` tests the network."
                         .formatted(
                                 peerName,
                                 OptionChecks.time(shared.handshakes.connectTimeout),
@@ -307,13 +316,17 @@ public final class Channel {
         int kind = MultirailProtocol.unsigned(memory, at + MultirailProtocol.KIND);
         int railId = MultirailProtocol.unsigned(memory, at + MultirailProtocol.RAIL);
         Rail rail = rails.find(control, datagram, railId, kind == MultirailProtocol.PROBE ? length : 0);
-        if (rail == null) return;
+        if (rail != null) onDatagram(rail, datagram.sourceQueuePairNumber(), memory, at, length);
+    }
+
+    /** @param source the number of the queue pair that has sent the datagram */
+    void onDatagram(Rail rail, int source, MemorySegment memory, long at, int length) {
+        int kind = MultirailProtocol.unsigned(memory, at + MultirailProtocol.KIND);
         if (kind == MultirailProtocol.END) onEnd(rail, memory, at, length);
         if (state.hasEnded()) return;
         reports.onHeard(rail);
         if (kind == MultirailProtocol.REPORT) reports.onReport(rail, memory, at, length);
-        else if (kind == MultirailProtocol.PROBE)
-            rails.onProbe(rail, datagram.sourceQueuePairNumber(), memory.asSlice(at, length));
+        else if (kind == MultirailProtocol.PROBE) rails.onProbe(rail, source, memory.asSlice(at, length));
         markReady();
     }
 
@@ -332,6 +345,12 @@ public final class Channel {
         if (closeNotifier == null) return;
         if ((flags & MultirailProtocol.WANTS_ANSWER) != 0) closeNotifier.send(rail, 0);
         closeNotifier.finish();
+    }
+
+    /** The TCP connection has ended, and cannot be replaced. */
+    void onTcpLost(boolean wasInUse, String why) {
+        if (closeNotifier != null && rails.hasOnlyClosedTcp()) closeNotifier.finish();
+        else if (wasInUse) fail(RdmaException.Kind.DISCONNECTED, "Lost %s on tcp. %s".formatted(peerName, why));
     }
 
     private void onPeerFailed(RdmaException.Kind kind, String what) {

@@ -10,17 +10,20 @@ import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.connection.OutboundHandshake;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.connection.TcpTarget;
+import io.verbena.internal.linux.Linux;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.Platform;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Begins channels with the handshake that all transports share. The handshake runs over TCP, and tells the caller where
- * the listener's devices wait for probes. Its connection is then closed, and {@link RailHandshake} does the rest.
+ * the listener's devices wait for probes. {@link RailHandshake} does the rest, and may keep the connection as a rail.
  */
 final class ChannelBootstrap {
     private final MultirailState shared;
@@ -57,7 +60,8 @@ final class ChannelBootstrap {
     private HandshakeFields commonFields() {
         return HandshakeFields.NONE
                 .with(MultirailProtocol.FIRST_SEQUENCE, shared.firstSequence)
-                .with(MultirailProtocol.BUFFERS, shared.options.queueDepth());
+                .with(MultirailProtocol.BUFFERS, shared.options.queueDepth())
+                .with(MultirailProtocol.TAKES_TCP, shared.contextState.adapters.allowsTcp() ? 1 : 0);
     }
 
     private final class Caller implements ConnectionOwner {
@@ -74,15 +78,19 @@ final class ChannelBootstrap {
 
         @Override
         public void onEstablished(EstablishedConnection connection) {
+            InetAddress via = Objects.requireNonNull(connection.socket()).remoteAddress();
             if (!channel.tryStart(connection)) return;
             PeerAddress peer;
             try {
-                peer = PeerAddress.fromBytes(connection.fields().bytes(MultirailProtocol.ADDRESS));
+                byte[] address = connection.fields().bytes(MultirailProtocol.ADDRESS);
+                peer = address.length == 0
+                        ? new PeerAddress(connection.peer(), Platform.UNKNOWN_HOST, List.of())
+                        : PeerAddress.fromBytes(address);
             } catch (IllegalArgumentException _) {
                 channel.onViolation();
                 return;
             }
-            channel.rails.startAsCaller(peer, connection.fields().number(MultirailProtocol.DEVICES_WITH_UC));
+            channel.rails.startAsCaller(new RailSelector(channel, connection, peer, via));
         }
 
         @Override
@@ -110,15 +118,18 @@ final class ChannelBootstrap {
                     RailDevice device = shared.deviceFor(DeviceAddress.towards(caller, adapter, shared.contextState));
                     if (device.hasUc()) devicesWithUc |= 1L << devices.size();
                     devices.add(device);
-                    addresses.add(new DeviceAddress(adapter.kind, device.probePair.address()));
+                    addresses.add(
+                            new DeviceAddress(adapter.kind, device.probePair().address()));
                 } catch (RdmaException failure) {
-                    if (shared.adapters.size() == 1) throw failure;
+                    if (shared.adapters.size() == 1 && !shared.contextState.adapters.allowsTcp()) throw failure;
                 }
             }
+            if (addresses.isEmpty()) return commonFields();
             var address = new PeerAddress(shared.self.identity, shared.contextState.platform.hostId(), addresses);
             return commonFields()
                     .with(MultirailProtocol.ADDRESS, address.toBytes())
-                    .with(MultirailProtocol.DEVICES_WITH_UC, devicesWithUc);
+                    .with(MultirailProtocol.DEVICES_WITH_UC, devicesWithUc)
+                    .with(MultirailProtocol.USER, Linux.userId());
         }
 
         @Override

@@ -10,6 +10,7 @@ import io.verbena.verbs.Region;
 import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.List;
 
 /**
  * The receiving half of a channel. It exposes the posted buffers to the peer, and tracks which chunks have arrived. A
@@ -76,15 +77,16 @@ final class ChunkReceiver {
         if (exposed == posted || isRestarting) return false;
         for (; exposed < posted; exposed++) {
             Transfer buffer = buffers.at(exposed);
-            for (int deviceIndex = 0;
-                    deviceIndex < channel.rails.devices.size() && buffer.size > MAX_UNEXPOSED_BYTES;
-                    deviceIndex++) expose(buffer, deviceIndex);
+            if (buffer.size <= MAX_UNEXPOSED_BYTES) continue;
+            List<RailDevice> devices = channel.rails.devices;
+            for (int index = 0; index < devices.size(); index++) expose(buffer, devices.get(index).adapter, index);
+            Rail tcp = channel.rails.tcp;
+            if (tcp != null) expose(buffer, tcp.device.adapter, MultirailProtocol.TCP_INDEX);
         }
         return true;
     }
 
-    private void expose(Transfer buffer, int deviceIndex) {
-        Adapter adapter = channel.rails.devices.get(deviceIndex).adapter;
+    private void expose(Transfer buffer, Adapter adapter, int deviceIndex) {
         if (!channel.rails.uses(adapter.kind)) return;
         try {
             Region key = adapter.domain.register(

@@ -112,7 +112,7 @@ final class ChunkSender {
         chunk.isTooLarge = transfer.size > remoteBuffers.size(issued);
         chunk.sizeLimit = rail.chunkBytes();
         chunk.offset = chunk.isTooLarge ? transfer.size : cutBytes;
-        chunk.bytes = (int) Math.min(chunk.sizeLimit, transfer.size - chunk.offset);
+        chunk.bytes = rail.bytesToCut(chunk.sizeLimit, transfer.size - chunk.offset);
         chunk.isLast = chunk.offset + chunk.bytes == transfer.size;
         chunk.fragmentBytes = rail.handshake.mtu - MultirailProtocol.FRAGMENT_HEADER_BYTES;
         chunk.isAcknowledged = false;

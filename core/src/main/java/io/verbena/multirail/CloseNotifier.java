@@ -33,7 +33,7 @@ final class CloseNotifier {
     /** A listener that has no rail yet waits for the caller's first probe, so that the caller learns the reason. */
     void repeat() {
         RailSet rails = channel.rails;
-        if (repeats++ == MAX_REPEATS || (channel.isCaller && rails.all.isEmpty())) {
+        if (repeats++ == MAX_REPEATS || (channel.isCaller && rails.all.isEmpty()) || rails.hasOnlyClosedTcp()) {
             finish();
             return;
         }
@@ -44,7 +44,7 @@ final class CloseNotifier {
     void send(Rail rail, int flags) {
         int failed = reason.length > 0 ? MultirailProtocol.FAILED : 0;
         long at = rail.handshake.beginDatagram(MultirailProtocol.END, flags | failed, (int) channel.receiver.completed);
-        MemorySegment memory = rail.handshake.control().memory;
+        MemorySegment memory = rail.handshake.memory();
         MemorySegment.copy(reason, 0, memory, JAVA_BYTE, at + MultirailProtocol.HEADER_BYTES, reason.length);
         rail.handshake.sendDatagram(at, MultirailProtocol.HEADER_BYTES + reason.length);
     }

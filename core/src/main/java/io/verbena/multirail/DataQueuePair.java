@@ -6,7 +6,9 @@ import static io.verbena.multirail.MultirailProtocol.LONG;
 import io.verbena.base.Opcode;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.QueuePairs;
 import io.verbena.internal.channel.SharedReceiveBuffers;
+import io.verbena.provider.spi.ByteStream;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.ConnectedQueuePair;
 import io.verbena.verbs.QueuePairAddress;
@@ -20,6 +22,8 @@ import java.lang.foreign.MemorySegment;
 final class DataQueuePair {
     /** The most work requests that one chunk takes. */
     static final int MAX_REQUESTS = 40;
+
+    private static final SendFlags INLINE_UNSIGNALED = SendFlags.INLINE.and(SendFlags.UNSIGNALED);
 
     final Rail rail;
     final ConnectedQueuePair pair;
@@ -72,11 +76,25 @@ final class DataQueuePair {
         pair.connect(peer);
     }
 
+    /** The queue pair is on {@code tcp}, and takes over the connection. */
+    void connectOver(ByteStream connection) {
+        rail.device.queues.markConnected(pair);
+        QueuePairs.connectOver(pair, connection);
+    }
+
     private void onCompletion(Completion completion) {
         rail.channel.markReady();
         if (!completion.isSuccess()) rail.handshake.onBroken(completion.explanation());
         else if (!completion.isReceive()) completed = completion.id();
-        else if (completion.hasImmediate()) onChunk(completion);
+        else if (!completion.hasImmediate()) onDatagram(completion);
+        else if (!rail.channel.state().hasEnded()) onChunk(completion);
+    }
+
+    private void onDatagram(Completion completion) {
+        if (!rail.isOnTcp() || completion.length() < MultirailProtocol.HEADER_BYTES) return;
+        MemorySegment slab = rail.device.queues.sharedReceives().memoryOf(completion.id());
+        rail.channel.onDatagram(
+                rail, 0, slab, SharedReceiveBuffers.offsetOf(completion.id()), (int) completion.length());
     }
 
     private void onChunk(Completion completion) {
@@ -136,10 +154,25 @@ final class DataQueuePair {
     }
 
     private void finish(SendRequest request, Chunk chunk) {
+        request.immediate(MultirailProtocol.immediate(chunk.sequence, chunk.isLast))
+                .flags(countPost() ? SendFlags.SIGNALED : SendFlags.UNSIGNALED);
+    }
+
+    /** Returns whether the request has to be signalled, to free places in the send queue. */
+    private boolean countPost() {
         boolean isSignaled = ++posted - lastSignaled >= depth / 4;
         if (isSignaled) lastSignaled = posted;
-        request.immediate(MultirailProtocol.immediate(chunk.sequence, chunk.isLast))
-                .flags(isSignaled ? SendFlags.SIGNALED : SendFlags.UNSIGNALED);
+        return isSignaled;
+    }
+
+    /** Sends a control datagram of a rail on TCP. The send queue must have room. */
+    void sendInline(Region region, long offset, long bytes) {
+        try {
+            SendFlags flags = countPost() ? SendFlags.INLINE : INLINE_UNSIGNALED;
+            pair.trySend(posted, region, offset, bytes, flags);
+        } catch (RdmaException refusal) {
+            rail.handshake.onBroken(refusal.getMessage());
+        }
     }
 
     void raiseFence() {

@@ -33,7 +33,7 @@ public final class MultirailEndpoint implements AutoCloseable {
         return open(context, MultirailOptions.defaults(), handler);
     }
 
-    /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} if no device can. */
+    /** Throws {@link RdmaException} if a named device cannot be used. */
     public static MultirailEndpoint open(Context context, MultirailOptions options, ChannelHandler handler) {
         var endpoint = new MultirailEndpoint(context, options, handler);
         endpoint.pollGuard.closeWithContext(endpoint::close);

@@ -1,11 +1,11 @@
 package io.verbena.multirail;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_CHAR_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
-import io.verbena.internal.channel.DatagramQueuePair;
 import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.connection.HandshakeStateMachine;
 import java.lang.foreign.MemorySegment;
@@ -13,12 +13,22 @@ import java.lang.foreign.ValueLayout;
 
 /** The formats of chunks and control datagrams, all little-endian. docs/multirail.md has the whole protocol. */
 final class MultirailProtocol {
+    static final ValueLayout.OfChar CHAR = JAVA_CHAR_UNALIGNED.withOrder(LITTLE_ENDIAN);
     static final ValueLayout.OfInt INT = JAVA_INT_UNALIGNED.withOrder(LITTLE_ENDIAN);
     static final ValueLayout.OfLong LONG = JAVA_LONG_UNALIGNED.withOrder(LITTLE_ENDIAN);
 
     static final int MAX_WINDOW = 1024;
     static final int MAX_BUFFERS = 1024;
     static final int MAX_DEVICES = 8;
+
+    /** The index of {@code tcp} among a buffer's keys, at both ends. The other devices have the indexes below it. */
+    static final int TCP_INDEX = MAX_DEVICES;
+
+    static final int KEYS_PER_BUFFER = TCP_INDEX + 1;
+
+    /** The id of the rail on TCP, which follows those of the pairs of other devices. */
+    static final int TCP_RAIL = MAX_DEVICES * MAX_DEVICES;
+
     static final int MAX_DATA_PAIRS = 4;
     static final int MAX_PACKETS_PER_CHUNK = 32;
     static final int MAX_FRAGMENT_BYTES = 4096;
@@ -28,6 +38,8 @@ final class MultirailProtocol {
     static final int BUFFERS = FIRST_SEQUENCE + 1;
     static final int ADDRESS = FIRST_SEQUENCE + 2;
     static final int DEVICES_WITH_UC = FIRST_SEQUENCE + 3;
+    static final int TAKES_TCP = FIRST_SEQUENCE + 4;
+    static final int USER = FIRST_SEQUENCE + 5;
 
     // A control datagram begins: version:1 | kind:1 | rail:1 | flags:1 | word:4 | the receiver's channel:8
     static final byte VERSION = 3;
@@ -63,13 +75,10 @@ final class MultirailProtocol {
 
     private MultirailProtocol() {}
 
-    /** Writes a header into the pair's next send buffer, and returns where in the pair's memory the datagram begins. */
-    static long beginDatagram(DatagramQueuePair pair, int kind, int rail, int flags, int word, long channel) {
-        long at = pair.claim();
-        pair.memory.set(INT, at, VERSION | kind << 8 | rail << 16 | flags << 24);
-        pair.memory.set(INT, at + WORD, word);
-        pair.memory.set(LONG, at + CHANNEL, channel);
-        return at;
+    static void writeHeader(MemorySegment memory, long at, int kind, int rail, int flags, int word, long channel) {
+        memory.set(INT, at, VERSION | kind << 8 | rail << 16 | flags << 24);
+        memory.set(INT, at + WORD, word);
+        memory.set(LONG, at + CHANNEL, channel);
     }
 
     /** Returns a peer's text, without its padding and without anything that could forge a line of a log. */

@@ -72,7 +72,7 @@ final class MultirailState {
     private final List<RailDevice> devices = new ArrayList<>();
     private long opened;
 
-    /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} none can. */
+    /** Throws {@link RdmaException} if a named device cannot be used. */
     MultirailState(Context context, PollGuard pollGuard, MultirailOptions options, ChannelHandler handler) {
         this.context = context;
         this.pollGuard = pollGuard;
@@ -82,7 +82,10 @@ final class MultirailState {
         this.self = new HandshakeCredentials(
                 HandshakeCredentials.Service.MULTIRAIL, contextState.platform, context.options());
         this.handshakes = new HandshakeContext(
-                loop, self, AvailablePaths.TCP_ONLY, context.options().connectTimeout());
+                loop,
+                self,
+                AvailablePaths.tcpOnly(contextState),
+                context.options().connectTimeout());
         this.options = options;
         this.handler = handler;
         this.traffic = contextState.counterRegistry.totalsOf("multirail", Channel.SUMMABLE);
@@ -91,14 +94,13 @@ final class MultirailState {
                 .orElseGet(() -> contextState.platform.random().nextInt() & MultirailProtocol.SEQUENCE_MASK);
         this.lastConnectedAt = loop.now() - BUSY_NANOS;
         this.queues = new DeviceQueueSet(contextState, loop, RailDevice.SIZES);
-        List<Adapter> nicsFirst = contextState.adapters.initial().stream()
+        List<Adapter> nicsFirst = contextState.adapters.devices().stream()
                 .sorted(Comparator.comparing(adapter -> adapter.kind != Adapter.Kind.NIC))
                 .toList();
-        this.queueMemory =
-                new QueueMemoryBudget(contextState.arrivals, Math.min(nicsFirst.size(), MultirailProtocol.MAX_DEVICES));
+        this.queueMemory = new QueueMemoryBudget(
+                contextState.arrivals, Math.clamp(nicsFirst.size(), 1, MultirailProtocol.MAX_DEVICES));
         try {
-            this.problems =
-                    contextState.adapters.setUpEach(nicsFirst, context.options().device(), this::addInitialDevice);
+            this.problems = contextState.adapters.setUpEach(nicsFirst, this::addInitialDevice);
         } catch (RdmaException failure) {
             close();
             throw failure;
@@ -174,8 +176,9 @@ final class MultirailState {
         List.copyOf(channels).forEach(this::remove);
         endpoints.remove(this);
         loop.close();
-        for (RailDevice device : devices) device.probePair.close();
+        for (RailDevice device : devices) device.close();
         queues.close();
+        for (RailDevice device : devices) device.free();
         queueMemory.remove(queueMemory.bytes());
     }
 }

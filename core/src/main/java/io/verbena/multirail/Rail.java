@@ -7,9 +7,13 @@ import io.verbena.base.Counters;
 import io.verbena.base.Limit;
 import io.verbena.base.Route;
 import io.verbena.internal.metrics.CounterSchema;
+import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.Sockets;
+import io.verbena.internal.util.CacheLines;
 import io.verbena.provider.spi.FlightRecorderEvents;
 import io.verbena.verbs.Destination;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** One path of a channel, between a device here and a device of the peer. Any thread may call its methods. */
@@ -79,16 +83,44 @@ public final class Rail {
     private long drops;
 
     Rail(Channel channel, RailDevice device, int id, Destination destination, int probeBytes) {
+        this(
+                channel,
+                device,
+                id,
+                nameOf(destination.addressHandle().route()),
+                rail -> new DatagramRailHandshake(rail, destination, probeBytes));
+    }
+
+    Rail(Channel channel, RailDevice tcp, Sockets.Channel socket) {
+        this(
+                channel,
+                tcp,
+                MultirailProtocol.TCP_RAIL,
+                socket.remoteAddress().getHostAddress(),
+                rail -> new TcpRailHandshake(rail, socket));
+    }
+
+    private Rail(Channel channel, RailDevice device, int id, String peer, Function<Rail, RailHandshake> handshakes) {
         this.channel = channel;
         this.device = device;
         this.id = id;
-        this.localIndex = channel.isCaller ? id / MultirailProtocol.MAX_DEVICES : id % MultirailProtocol.MAX_DEVICES;
-        this.remoteIndex = channel.isCaller ? id % MultirailProtocol.MAX_DEVICES : id / MultirailProtocol.MAX_DEVICES;
-        this.handshake = new RailHandshake(this, destination, probeBytes);
+        int callerIndex = id / MultirailProtocol.MAX_DEVICES;
+        int listenerIndex = isOnTcp() ? MultirailProtocol.TCP_INDEX : id % MultirailProtocol.MAX_DEVICES;
+        this.localIndex = channel.isCaller ? callerIndex : listenerIndex;
+        this.remoteIndex = channel.isCaller ? listenerIndex : callerIndex;
+        this.handshake = handshakes.apply(this);
         this.rtt = new RttEstimator(channel.shared.options);
         this.sizer = newSizer();
         this.timer = channel.shared.loop.newTimer(this::onTimer);
-        this.name = device.adapter + " to " + nameOf(destination.addressHandle().route());
+        this.name = device.adapter + " to " + peer;
+    }
+
+    boolean isOnTcp() {
+        return id == MultirailProtocol.TCP_RAIL;
+    }
+
+    private boolean isOnUdp() {
+        return device.adapter.kind == Adapter.Kind.UDP;
     }
 
     private static String nameOf(Route route) {
@@ -99,7 +131,9 @@ public final class Rail {
 
     private ChunkSizer newSizer() {
         return new ChunkSizer(
-                handshake.mtu, device.adapter.fit(channel.shared.options.chunkBytes(), Limit.MESSAGE_BYTES));
+                handshake.mtu,
+                device.adapter.fit(channel.shared.options.chunkBytes(), Limit.MESSAGE_BYTES),
+                isOnUdp() ? ChunkSizer.CHUNKS_PER_LOSS_ON_UDP : ChunkSizer.CHUNKS_PER_LOSS_ON_NIC);
     }
 
     /** Returns the name of this end's device. */
@@ -148,7 +182,7 @@ public final class Rail {
         bytesInFlight += chunk.bytes;
         // A small window makes small chunks, which may never fill it. The window then counts as full too.
         if (bytesInFlight >= congestion.windowBytes() || chunk.sizeLimit < sizer.bytes()) congestion.onFull();
-        if (!timer.isRunning()) timer.start(rtt.timeoutNanos());
+        if (!timer.isRunning() && !isOnTcp()) timer.start(rtt.timeoutNanos());
     }
 
     void removeInFlight(Chunk chunk) {
@@ -194,7 +228,7 @@ public final class Rail {
     }
 
     private void restartTimerIfSooner(long timeoutBefore) {
-        if (isUp && 2 * rtt.timeoutNanos() <= timeoutBefore) timer.start(rtt.timeoutNanos());
+        if (isUp && !isOnTcp() && 2 * rtt.timeoutNanos() <= timeoutBefore) timer.start(rtt.timeoutNanos());
     }
 
     /** Several chunks fit the window, so that a later one can show that an earlier one is lost. */
@@ -202,6 +236,15 @@ public final class Rail {
         return (int) Math.min(
                 sizer.bytes(),
                 Math.ceilDiv(congestion.windowBytes(), MIN_CHUNKS_PER_WINDOW * handshake.mtu) * handshake.mtu);
+    }
+
+    /**
+     * Returns how much of a message the next chunk takes. A WRITE's last packet carries the immediate, and segmentation
+     * offload cannot send it with the packets before it unless its payload is shorter.
+     */
+    int bytesToCut(int sizeLimit, long bytesLeft) {
+        if (bytesLeft <= sizeLimit) return (int) bytesLeft;
+        return isOnUdp() && sizeLimit > 2 * handshake.mtu ? sizeLimit - CacheLines.BYTES : sizeLimit;
     }
 
     /** An acknowledgement does not restart the timer, so the timer often fires before the timeout is due. */
@@ -265,7 +308,7 @@ public final class Rail {
     void stop() {
         isUp = false;
         timer.stop();
-        handshake.closeDataPairs();
+        handshake.stop();
     }
 
     @Override

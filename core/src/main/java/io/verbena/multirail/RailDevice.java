@@ -13,6 +13,9 @@ import io.verbena.verbs.CompletionHandler;
 import io.verbena.verbs.ConnectedQueuePair;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.QueuePairOptions;
+import io.verbena.verbs.Region;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What an endpoint's rails share on one device. It makes their queue pairs, and keeps the number and the memory of
@@ -38,12 +41,12 @@ final class RailDevice {
     final DeviceQueues queues;
     final int sendDepth;
 
-    /** Sends and receives the probes of the rails that have no control queue pair of their own yet. */
-    final DatagramQueuePair probePair;
+    private final @Nullable DatagramQueuePair probePair;
 
     private final MultirailState shared;
     private final int controlDepth;
     private final int maxPairs;
+    private @Nullable Region tcpDatagrams;
     private int pairs;
 
     /** About how many receives have completed since the completion queues were last empty. */
@@ -51,7 +54,7 @@ final class RailDevice {
 
     /** Throws {@link RdmaException} if the device cannot carry rails. */
     RailDevice(MultirailState shared, Adapter adapter) {
-        checkCapabilities(adapter);
+        if (adapter.kind != Adapter.Kind.TCP) checkCapabilities(adapter);
         this.shared = shared;
         this.adapter = adapter;
         this.queues = shared.queues.on(adapter);
@@ -59,7 +62,7 @@ final class RailDevice {
         this.controlDepth = queues.fit(sendDepth / 2, Limit.QUEUE_DEPTH);
         this.maxPairs = shared.options.maxChannels() * PAIRS_PER_CHANNEL
                 + MultirailProtocol.MAX_DEVICES * (MultirailProtocol.MAX_DATA_PAIRS + 1);
-        this.probePair = newControlPair();
+        this.probePair = adapter.kind == Adapter.Kind.TCP ? null : newControlPair();
         queues.pollWhenQuiet();
     }
 
@@ -74,6 +77,29 @@ final class RailDevice {
                 RdmaException.Kind.UNSUPPORTED,
                 "%s lacks UD queue pairs, shared receive queues, gather lists, queues of %d or messages of 4 KiB. Use another device."
                         .formatted(adapter, MIN_DEPTH));
+    }
+
+    /**
+     * Returns the queue pair for the probes of the rails that have no control queue pair of their own yet. The device
+     * {@code tcp} has none.
+     */
+    DatagramQueuePair probePair() {
+        return Objects.requireNonNull(probePair);
+    }
+
+    /** Returns the memory in which all rails on {@code tcp} write their control datagrams. */
+    Region tcpDatagrams() {
+        if (tcpDatagrams == null) tcpDatagrams = adapter.domain.allocate(TcpRailHandshake.MAX_DATAGRAM_BYTES);
+        return tcpDatagrams;
+    }
+
+    void close() {
+        if (probePair != null) probePair.close();
+    }
+
+    /** Call this after the queues have closed. */
+    void free() {
+        if (tcpDatagrams != null) tcpDatagrams.close();
     }
 
     boolean hasUc() {
@@ -117,7 +143,7 @@ final class RailDevice {
                 .sendDepth(sendDepth)
                 .sendPieces(2)
                 .receiveDepth(0)
-                .inlineBytes(0)
+                .inlineBytes(adapter.kind == Adapter.Kind.TCP ? TcpRailHandshake.MAX_DATAGRAM_BYTES : 0)
                 .build();
         if (queues.sharedReceives().buffers() == 0) {
             shared.queueMemory.add(nextSlabBytes());

@@ -1,46 +1,16 @@
 package io.verbena.multirail;
 
-import static io.verbena.multirail.MultirailProtocol.INT;
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import io.verbena.base.QueuePairType;
-import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.DatagramQueuePair;
-import io.verbena.verbs.Destination;
-import io.verbena.verbs.QueuePairAddress;
 import java.lang.foreign.MemorySegment;
-import java.util.Arrays;
-import java.util.List;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Sends a rail's control datagrams, and connects the rail's data queue pairs by means of probes:
- *
- * <ol>
- *   <li>The caller offers queue pairs under a new epoch. The listener answers with its own, or says why it has none.
- *   <li>The caller connects its queue pairs, and says so. The listener brings the rail up, and says so in its answer.
- *   <li>The caller brings the rail up. So a caller's channel is never connected before the listener's.
- * </ol>
- *
- * Each probe repeats the whole state of its sender, so any probe may be lost. A rail gets a control queue pair of its
- * own with its first data queue pairs, and keeps it. Until then it uses its device's probe queue pair.
- */
-final class RailHandshake {
-    private static final DataQueuePair[] NONE = {};
-    private static final long COUNT = MultirailProtocol.HEADER_BYTES;
-    private static final long BODY = COUNT + 1;
+/** Sends a rail's control datagrams, and gives the rail its data queue pairs. */
+abstract sealed class RailHandshake permits DatagramRailHandshake, TcpRailHandshake {
+    static final DataQueuePair[] NONE = {};
 
-    private enum State {
-        EXCHANGING_ADDRESSES,
-        /** The caller has connected its queue pairs, and the listener has yet to bring the rail up. */
-        AWAITING_LISTENER,
-        ESTABLISHED
-    }
-
-    /** The peer's probe queue pair, until a probe has come from the peer's control queue pair for this rail. */
-    Destination destination;
+    final Rail rail;
+    final boolean isCaller;
 
     /** The MTU that both ends have. A probe fills a packet, because some paths drop only full packets. */
     final int mtu;
@@ -56,158 +26,46 @@ final class RailHandshake {
     /** Whether the peer has ever declined an offer. */
     boolean wasDeclined;
 
-    private final Rail rail;
-    private final boolean isCaller;
-    private @Nullable DatagramQueuePair ownControl;
-    private boolean knowsPeerControl;
-    private int epoch;
-    private State state = State.EXCHANGING_ADDRESSES;
-
-    RailHandshake(Rail rail, Destination destination, int mtu) {
+    RailHandshake(Rail rail, int mtu) {
         this.rail = rail;
         this.isCaller = rail.channel.isCaller;
-        this.destination = destination;
         this.mtu = mtu;
     }
 
-    /** Returns the queue pair that sends this rail's datagrams. */
-    DatagramQueuePair control() {
-        return ownControl != null ? ownControl : rail.device.probePair;
+    abstract boolean receivesOn(DatagramQueuePair control);
+
+    /** Returns the memory in which datagrams are written. */
+    abstract MemorySegment memory();
+
+    int maxDatagramBytes() {
+        return mtu;
     }
 
-    boolean receivesOn(DatagramQueuePair control) {
-        return control.equals(ownControl) || control.equals(rail.device.probePair);
+    /** Returns false while a datagram would be dropped, and nothing would have it sent again. */
+    boolean hasRoom() {
+        return true;
     }
 
-    /** Writes a header, and returns where in the memory of {@link #control} the datagram begins. */
-    long beginDatagram(int kind, int flags, int word) {
-        return MultirailProtocol.beginDatagram(control(), kind, rail.id, flags, word, rail.channel.peerId());
+    /** Writes a header, and returns where in {@link #memory} the datagram begins. */
+    abstract long beginDatagram(int kind, int flags, int word);
+
+    final long writeHeader(long at, int kind, int flags, int word) {
+        MultirailProtocol.writeHeader(memory(), at, kind, rail.id, flags, word, rail.channel.peerId());
+        return at;
     }
 
-    void sendDatagram(long at, long bytes) {
-        control().send(at, bytes, destination);
-    }
+    abstract void sendDatagram(long at, long bytes);
 
-    /** Has the caller's probes offer queue pairs. One RC pair is enough, because the device resends by itself. */
-    void offer(QueuePairType type) {
-        if (dataPairs.length > 0) return;
-        epoch++;
-        open(type, type == QueuePairType.RC ? 1 : rail.channel.shared.options.queuePairsPerRail());
-    }
+    /** At the caller: the rail has been chosen, and is to get queue pairs of this type. */
+    abstract void offer(QueuePairType type);
 
-    private void open(QueuePairType type, int count) {
-        try {
-            if (ownControl == null) ownControl = rail.device.newControlPair();
-            while (dataPairs.length < count) {
-                var dataPair = new DataQueuePair(rail, type);
-                dataPairs = Arrays.copyOf(dataPairs, dataPairs.length + 1);
-                dataPairs[dataPairs.length - 1] = dataPair;
-            }
-        } catch (RdmaException failure) {
-            onBroken(failure.getMessage());
-        }
-    }
-
-    void probe() {
-        sendProbe(MultirailProtocol.WANTS_ANSWER);
-    }
-
-    private void sendProbe(int flags) {
-        boolean isConnected = state != State.EXCHANGING_ADDRESSES;
-        int stateFlags =
-                (isConnected ? MultirailProtocol.CONNECTED : 0) | (ownControl != null ? MultirailProtocol.OWN_PAIR : 0);
-        long at = beginDatagram(MultirailProtocol.PROBE, flags | stateFlags, epoch);
-        MemorySegment probe = control().memory.asSlice(at, mtu);
-        probe.asSlice(COUNT).fill((byte) 0).set(JAVA_BYTE, 0, (byte) dataPairs.length);
-        for (int i = 0; i < dataPairs.length && !isConnected; i++)
-            addressAt(probe, i)
-                    .copyFrom(MemorySegment.ofArray(dataPairs[i].pair.address().toBytes()));
-        if (!isCaller && dataPairs.length == 0 && problem != null) {
-            byte[] text = problem.getBytes(UTF_8);
-            MemorySegment.copy(text, 0, probe, JAVA_BYTE, BODY, (int) Math.min(text.length, mtu - BODY));
-        }
-        sendDatagram(at, mtu);
-    }
-
-    private static MemorySegment addressAt(MemorySegment probe, int index) {
-        return probe.asSlice(BODY + (long) index * QueuePairAddress.BYTES, QueuePairAddress.BYTES);
-    }
+    abstract void probe();
 
     /** @param source the number of the queue pair that sent the probe */
-    void onProbe(int source, MemorySegment probe) {
-        if (probe.byteSize() < BODY + MultirailProtocol.MAX_DATA_PAIRS * QueuePairAddress.BYTES) return;
-        int flags = MultirailProtocol.unsigned(probe, MultirailProtocol.FLAGS);
-        int peerEpoch = probe.get(INT, MultirailProtocol.WORD);
-        int count = Math.min(MultirailProtocol.unsigned(probe, COUNT), MultirailProtocol.MAX_DATA_PAIRS);
-        boolean isPeerConnected = (flags & MultirailProtocol.CONNECTED) != 0;
-        boolean isAnswer = (flags & MultirailProtocol.WANTS_ANSWER) == 0;
-        List<QueuePairAddress> theirs;
-        try {
-            theirs = isPeerConnected ? List.of() : addressesIn(probe, count);
-        } catch (IllegalArgumentException _) {
-            return; // A malformed probe must not cost the rail its queue pairs.
-        }
-        hasAnswered |= isAnswer;
-        if ((flags & MultirailProtocol.OWN_PAIR) != 0 && !knowsPeerControl) {
-            knowsPeerControl = true;
-            destination = destination.addressHandle().destination(source, destination.queueKey());
-        }
-        try {
-            if (!isCaller && peerEpoch - epoch > 0 && !theirs.isEmpty()) {
-                accept(peerEpoch, theirs);
-            } else if (peerEpoch == epoch && dataPairs.length > 0) {
-                if (count == dataPairs.length) advance(theirs, isPeerConnected, isAnswer);
-                else onDeclined(count == 0 ? MultirailProtocol.textOf(probe, BODY, probe.byteSize()) : "");
-            }
-        } catch (RdmaException | IllegalArgumentException failure) {
-            onBroken(String.valueOf(failure.getMessage()));
-        }
-        if (!isAnswer) sendProbe(rail.channel.shared.isBusy() ? MultirailProtocol.BUSY : 0);
-    }
-
-    private static List<QueuePairAddress> addressesIn(MemorySegment probe, int count) {
-        return IntStream.range(0, count)
-                .mapToObj(i -> QueuePairAddress.fromBytes(addressAt(probe, i).toArray(JAVA_BYTE)))
-                .toList();
-    }
-
-    private void accept(int peerEpoch, List<QueuePairAddress> theirs) {
-        rail.drop();
-        closeDataPairs();
-        epoch = peerEpoch;
-        open(theirs.getFirst().type(), theirs.size());
-        connectTo(theirs);
-    }
-
-    private void connectTo(List<QueuePairAddress> theirs) {
-        for (int i = 0; i < dataPairs.length; i++) dataPairs[i].connect(theirs.get(i));
-    }
-
-    private void advance(List<QueuePairAddress> theirs, boolean isPeerConnected, boolean isAnswer) {
-        if (state == State.ESTABLISHED) {
-            if (isAnswer) rail.onAnswer();
-        } else if (isCaller && state == State.EXCHANGING_ADDRESSES) {
-            if (isPeerConnected)
-                return; // No listener says that before its caller does, and the probe has no addresses.
-            connectTo(theirs);
-            state = State.AWAITING_LISTENER;
-            probe();
-        } else if (isPeerConnected) {
-            establish();
-        }
-    }
+    abstract void onProbe(int source, MemorySegment probe);
 
     /** The peer is known to have connected its queue pairs. */
-    void establish() {
-        if (state == State.ESTABLISHED) return;
-        state = State.ESTABLISHED;
-        rail.bringUp();
-    }
-
-    private void onDeclined(String reason) {
-        wasDeclined = true;
-        onBroken(reason.isEmpty() ? "the peer has no queue pairs for it" : "at the peer, " + reason);
-    }
+    abstract void establish();
 
     /** Drops the rail. The caller offers new queue pairs with its next probe. */
     void onBroken(String why) {
@@ -216,17 +74,12 @@ final class RailHandshake {
         closeDataPairs();
     }
 
-    void closeDataPairs() {
-        for (DataQueuePair dataPair : dataPairs) dataPair.close();
-        dataPairs = NONE;
-        state = State.EXCHANGING_ADDRESSES;
+    abstract void closeDataPairs();
+
+    /** The channel has ended. No device may touch its buffers any more, but datagrams should still pass. */
+    void stop() {
+        closeDataPairs();
     }
 
-    /** The channel's last datagram may still be in the send queue, so the closing waits for the device. */
-    void close() {
-        rail.device.queues.runAfterDrain(() -> {
-            if (ownControl != null) rail.device.closeControlPair(ownControl);
-            destination.addressHandle().close();
-        });
-    }
+    abstract void close();
 }

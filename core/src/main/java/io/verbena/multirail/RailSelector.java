@@ -6,12 +6,15 @@ import io.verbena.base.Gid;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.connection.DeviceAddress;
+import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.PathCandidate;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.connection.SilentPathDetector;
+import io.verbena.internal.linux.Linux;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.pool.Adapters;
 import io.verbena.internal.runtime.EventLoop;
+import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -34,7 +37,11 @@ final class RailSelector {
     private static final long PAIRING_NANOS = MILLISECONDS.toNanos(500);
 
     /** The tiers, best first. A last tier has the paths between a NIC and {@code udp}. */
-    private static final List<Adapter.Kind> TIERS = List.of(Adapter.Kind.NIC, Adapter.Kind.SHM, Adapter.Kind.UDP);
+    private static final List<Adapter.Kind> TIERS =
+            List.of(Adapter.Kind.NIC, Adapter.Kind.SHM, Adapter.Kind.TCP, Adapter.Kind.UDP);
+
+    /** The rank of a {@code tcp} that has been named, or that has not reached the network for data. */
+    private static final int LAST_RESORT = TIERS.size() + 1;
 
     /**
      * @param affinity how many leading bits the two GIDs share. Linux sends by the route to the target, so a path from
@@ -60,10 +67,15 @@ final class RailSelector {
     private final List<String> unusable;
     private final List<String> givenUp = new ArrayList<>();
     private final EventLoop.Timer silenceCheck;
+    private final boolean isPeerOtherUser;
     private long pairingSince;
     private boolean isPairing;
 
-    RailSelector(Channel channel, PeerAddress peer, long devicesWithUc) {
+    /** @param via the address at which the handshake has reached the peer */
+    RailSelector(Channel channel, EstablishedConnection handshake, PeerAddress peer, InetAddress via) {
+        long devicesWithUc = handshake.fields().number(MultirailProtocol.DEVICES_WITH_UC);
+        List<String> tcpProblems = handshake.path().passedOver();
+        this.isPeerOtherUser = handshake.fields().number(MultirailProtocol.USER) != Linux.userId();
         this.channel = channel;
         this.shared = channel.shared;
         this.unusable = new ArrayList<>(shared.problems);
@@ -76,7 +88,16 @@ final class RailSelector {
                         .toList(),
                 shared.contextState.platform.isOtherHost(peer.hostId()))) {
             if (path.obstacle() != null) unusable.add(path.adapter() + ": " + path.obstacle());
-            else add(path, peer, (devicesWithUc >>> path.peerIndex() & 1) != 0);
+            else add(path, peer, via, (devicesWithUc >>> path.peerIndex() & 1) != 0);
+        }
+        unusable.addAll(tcpProblems);
+        Adapters adapters = shared.contextState.adapters;
+        Rail tcp = channel.rails.tcp;
+        if (tcp != null) {
+            int rank = adapters.isAuto() && tcpProblems.isEmpty() ? TIERS.indexOf(Adapter.Kind.TCP) : LAST_RESORT;
+            tiers.computeIfAbsent(rank, _ -> new Tier()).candidates.add(new Candidate(tcp, 0, QueuePairType.UC));
+        } else if (adapters.allowsTcp()) {
+            unusable.add("tcp: the peer does not use tcp");
         }
         for (Tier tier : tiers.values())
             tier.candidates.sort(Comparator.comparingInt((Candidate each) -> -each.affinity)
@@ -84,17 +105,18 @@ final class RailSelector {
         scheduleSilenceCheck();
     }
 
-    private void add(PathCandidate path, PeerAddress peer, boolean peerHasUc) {
+    private void add(PathCandidate path, PeerAddress peer, InetAddress via, boolean peerHasUc) {
         DeviceAddress theirs = peer.devices().get(path.peerIndex());
         try {
-            RailDevice device = shared.deviceFor(theirs.reachFrom(path.adapter(), peer.hostId(), shared.contextState));
+            RailDevice device =
+                    shared.deviceFor(theirs.reachFrom(path.adapter(), peer.hostId(), via, shared.contextState));
             int localIndex = channel.rails.indexOf(device);
             if (localIndex < 0) return;
             Rail rail = channel.rails.add(
                     device,
                     localIndex * MultirailProtocol.MAX_DEVICES + path.peerIndex(),
-                    device.probePair.pair.newDestination(theirs.queuePair()),
-                    Math.min(device.probePair.mtu, theirs.queuePair().mtu().bytes()));
+                    device.probePair().pair.newDestination(theirs.queuePair()),
+                    Math.min(device.probePair().mtu, theirs.queuePair().mtu().bytes()));
             int affinity = sharedBits(device.adapter.gid(), theirs.queuePair().gid());
             QueuePairType type = peerHasUc && device.hasUc() ? QueuePairType.UC : QueuePairType.RC;
             tiers.computeIfAbsent(rankOf(path), _ -> new Tier()).candidates.add(new Candidate(rail, affinity, type));
@@ -104,7 +126,7 @@ final class RailSelector {
     }
 
     private int rankOf(PathCandidate path) {
-        if (!shared.context.options().device().equals(Adapters.AUTO)) return 0;
+        if (!shared.contextState.adapters.isAuto()) return 0;
         return path.adapter().kind == path.peerKind() ? TIERS.indexOf(path.peerKind()) : TIERS.size();
     }
 
@@ -163,7 +185,7 @@ final class RailSelector {
     }
 
     private void update() {
-        boolean wasDeclined = chosen.stream().anyMatch(candidate -> candidate.rail.handshake.wasDeclined);
+        boolean wasDeclined = candidates().stream().anyMatch(candidate -> candidate.rail.handshake.wasDeclined);
         while (channel.isSearching() && !tiers.isEmpty() && hasTierFailed()) giveUpTier();
         if (!tiers.isEmpty()) chooseRails();
         else
@@ -174,7 +196,9 @@ final class RailSelector {
 
     private boolean hasTierFailed() {
         Tier tier = tiers.firstEntry().getValue();
-        return tier.silence.isBrokenForDatagrams(tier.candidates.getFirst().rail.device.adapter)
+        Rail first = tier.candidates.getFirst().rail;
+        if (first.isOnTcp()) return first.handshake.problem != null;
+        return tier.silence.isBrokenForDatagrams(first.device.adapter, isPeerOtherUser)
                 || (!chosen.isEmpty() && chosen.stream().allMatch(each -> each.rail.handshake.problem != null));
     }
 
@@ -241,7 +265,7 @@ final class RailSelector {
 
     /** Returns why the better kinds of device were not taken, or, before any rail works, why none does. */
     List<String> passedOver() {
-        boolean isSlowTier = !tiers.isEmpty() && tiers.firstKey() >= TIERS.indexOf(Adapter.Kind.UDP);
+        boolean isSlowTier = !tiers.isEmpty() && tiers.firstKey() >= TIERS.indexOf(Adapter.Kind.TCP);
         Stream<String> relevant =
                 unusable.stream().filter(reason -> chosen.isEmpty() || (isSlowTier && !reason.startsWith("udp")));
         return Stream.concat(relevant, Stream.concat(givenUp.stream(), reasonsOfTier().stream()))

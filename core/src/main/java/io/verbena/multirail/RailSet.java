@@ -5,9 +5,9 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import io.verbena.base.Mtu;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.DatagramQueuePair;
-import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.EventLoop;
+import io.verbena.internal.runtime.Sockets;
 import io.verbena.internal.util.OptionChecks;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.Destination;
@@ -38,6 +38,10 @@ final class RailSet {
     /** The rails that are up, or have been. */
     volatile List<Rail> used = List.of();
 
+    /** The rail on the handshake's connection, if both ends take TCP. It is never used beside another. */
+    @Nullable
+    Rail tcp;
+
     private final Channel channel;
     private final @Nullable Rail[] byId = new Rail[MultirailProtocol.MAX_DEVICES * MultirailProtocol.MAX_DEVICES];
     private final EventLoop.Timer probeTimer;
@@ -55,8 +59,22 @@ final class RailSet {
         this.peerTimeout = channel.shared.context.options().peerTimeout();
     }
 
-    void startAsCaller(PeerAddress peer, long devicesWithUc) {
-        selector = new RailSelector(channel, peer, devicesWithUc);
+    void addTcp(Adapter adapter, Sockets.Channel socket) {
+        try {
+            tcp = new Rail(channel, channel.shared.deviceFor(adapter), socket);
+            all.add(tcp);
+        } catch (RdmaException _) {
+            socket.close(); // The peer then gives up this rail, and the others may still work.
+        }
+    }
+
+    /** Returns whether the peer can no longer be reached, because the one rail that matters was on TCP. */
+    boolean hasOnlyClosedTcp() {
+        return tcp != null && (used.contains(tcp) || devices.isEmpty()) && !((TcpRailHandshake) tcp.handshake).isOpen();
+    }
+
+    void startAsCaller(RailSelector chosen) {
+        selector = chosen;
         probeRound();
     }
 
@@ -85,12 +103,12 @@ final class RailSet {
      */
     @Nullable
     Rail find(DatagramQueuePair control, Completion datagram, int id, int probeBytes) {
-        if (id >= byId.length) return null;
+        if (id >= byId.length || (tcp != null && tcp.isUp())) return null;
         Rail known = byId[id];
         if (known != null) return known.handshake.receivesOn(control) ? known : null;
         int index = id % MultirailProtocol.MAX_DEVICES;
         if (channel.isCaller || probeBytes < Mtu.MTU_256.bytes() || index >= devices.size()) return null;
-        if (!devices.get(index).probePair.equals(control)) return null;
+        if (!devices.get(index).probePair().equals(control)) return null;
         try {
             return add(devices.get(index), id, control.newDestinationOfSender(datagram), probeBytes);
         } catch (RdmaException | IllegalArgumentException _) {
@@ -110,7 +128,15 @@ final class RailSet {
         if (!used.contains(rail))
             used = Stream.concat(used.stream(), Stream.of(rail)).toList();
         allDownNanos = 0;
+        // Only the caller knows that it will not turn to TCP. A listener may have brought up a rail that the caller has
+        // not.
+        if (rail.isOnTcp()) used.stream().filter(other -> !other.isOnTcp()).forEach(RailSet::retire);
+        else if (tcp != null && channel.isCaller) tcp.handshake.closeDataPairs();
         channel.onRailUp();
+    }
+
+    private static void retire(Rail rail) {
+        rail.handshake.onBroken("the caller has turned to tcp");
     }
 
     void onDown() {

@@ -2,17 +2,16 @@ package io.verbena.multirail;
 
 import static io.verbena.multirail.MultirailProtocol.INT;
 import static io.verbena.multirail.MultirailProtocol.LONG;
-import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import io.verbena.internal.util.PowersOfTwo;
 import java.lang.foreign.MemorySegment;
 
 /**
  * What a sender knows of the peer's buffers. A report describes a buffer by its size (8 bytes), its address (8), a mask
- * of devices (1) and the key on each of those devices (4 each).
+ * of devices (2) and the key on each of those devices (4 each).
  */
 final class RemoteBuffers {
-    static final int DESCRIPTOR_BYTES = 17;
+    static final int DESCRIPTOR_BYTES = 18;
 
     /** How many buffers the peer has described so far. */
     long known;
@@ -29,20 +28,20 @@ final class RemoteBuffers {
         sizes = new long[slots];
         addresses = new long[slots];
         deviceMasks = new int[slots];
-        keys = new int[slots * MultirailProtocol.MAX_DEVICES];
+        keys = new int[slots * MultirailProtocol.KEYS_PER_BUFFER];
     }
 
     /** Writes a descriptor and returns its end. Returns {@code at} if the descriptor would pass {@code limit}. */
     static long write(Transfer buffer, MemorySegment memory, long at, long limit) {
         int deviceMask = 0;
-        for (int deviceIndex = 0; deviceIndex < MultirailProtocol.MAX_DEVICES; deviceIndex++)
+        for (int deviceIndex = 0; deviceIndex < MultirailProtocol.KEYS_PER_BUFFER; deviceIndex++)
             deviceMask |= buffer.keys[deviceIndex] == null ? 0 : 1 << deviceIndex;
         if (at + DESCRIPTOR_BYTES + (long) Integer.BYTES * Integer.bitCount(deviceMask) > limit) return at;
         memory.set(LONG, at, buffer.size);
         memory.set(LONG, at + Long.BYTES, deviceMask == 0 ? 0 : buffer.address());
-        memory.set(JAVA_BYTE, at + 2 * Long.BYTES, (byte) deviceMask);
+        memory.set(MultirailProtocol.CHAR, at + 2 * Long.BYTES, (char) deviceMask);
         long end = at + DESCRIPTOR_BYTES;
-        for (int deviceIndex = 0; deviceIndex < MultirailProtocol.MAX_DEVICES; deviceIndex++) {
+        for (int deviceIndex = 0; deviceIndex < MultirailProtocol.KEYS_PER_BUFFER; deviceIndex++) {
             if ((deviceMask >>> deviceIndex & 1) == 0) continue;
             memory.set(INT, end, buffer.remoteKeys[deviceIndex]);
             end += Integer.BYTES;
@@ -57,9 +56,9 @@ final class RemoteBuffers {
     void read(long first, MemorySegment memory, long start, long limit, long inUse) {
         long at = start;
         for (long number = first; number <= known && at + DESCRIPTOR_BYTES <= limit; number++) {
-            int deviceMask = MultirailProtocol.unsigned(memory, at + 2 * Long.BYTES);
+            int deviceMask = memory.get(MultirailProtocol.CHAR, at + 2 * Long.BYTES);
             long end = at + DESCRIPTOR_BYTES + (long) Integer.BYTES * Integer.bitCount(deviceMask);
-            if (end > limit || known - inUse > mask) return;
+            if (end > limit || deviceMask >>> MultirailProtocol.KEYS_PER_BUFFER != 0 || known - inUse > mask) return;
             if (number == known) store(memory, at, deviceMask);
             at = end;
         }
@@ -72,7 +71,7 @@ final class RemoteBuffers {
         deviceMasks[slot] = deviceMask;
         long key = at + DESCRIPTOR_BYTES;
         for (int left = deviceMask; left != 0; left &= left - 1, key += Integer.BYTES) {
-            keys[slot * MultirailProtocol.MAX_DEVICES + Integer.numberOfTrailingZeros(left)] = memory.get(INT, key);
+            keys[slot * MultirailProtocol.KEYS_PER_BUFFER + Integer.numberOfTrailingZeros(left)] = memory.get(INT, key);
         }
     }
 
@@ -89,6 +88,6 @@ final class RemoteBuffers {
     }
 
     int key(long message, int deviceIndex) {
-        return keys[((int) message & mask) * MultirailProtocol.MAX_DEVICES + deviceIndex];
+        return keys[((int) message & mask) * MultirailProtocol.KEYS_PER_BUFFER + deviceIndex];
     }
 }

@@ -26,9 +26,9 @@ final class Transfer {
     boolean needsFence;
 
     /** For a receive, the regions through which the peer can write it, by device index. */
-    final @Nullable Region[] keys = new Region[MultirailProtocol.MAX_DEVICES];
+    final @Nullable Region[] keys = new Region[MultirailProtocol.KEYS_PER_BUFFER];
 
-    final int[] remoteKeys = new int[MultirailProtocol.MAX_DEVICES];
+    final int[] remoteKeys = new int[MultirailProtocol.KEYS_PER_BUFFER];
 
     private @Nullable Block block;
     private long offset;

@@ -77,6 +77,14 @@ public final class Conditions {
         return values.bitsPerSecond;
     }
 
+    /**
+     * The time that a device takes to send one packet, if that is longer than its link takes: 0 by default, as for a NIC. About
+     * 2 µs stands for {@code udp} without segmentation offload.
+     */
+    public Duration packetTime() {
+        return values.packetTime;
+    }
+
     /** How many bytes the switch queues for one device before it drops further packets: 4 MiB by default. */
     public long queueBytes() {
         return values.queueBytes;
@@ -84,7 +92,7 @@ public final class Conditions {
 
     @Override
     public String toString() {
-        return "loss %.3f, duplication %.3f, corruption %.3f, reordering %.3f, delay %s, lateness %s, %d bit/s, queue of %d bytes"
+        return "loss %.3f, duplication %.3f, corruption %.3f, reordering %.3f, delay %s, lateness %s, %d bit/s, %s a packet, queue of %d bytes"
                 .formatted(
                         loss(),
                         duplication(),
@@ -93,6 +101,7 @@ public final class Conditions {
                         delay(),
                         lateness(),
                         bitsPerSecond(),
+                        packetTime(),
                         queueBytes());
     }
 
@@ -105,6 +114,7 @@ public final class Conditions {
         private Duration delay = Duration.ofNanos(5000);
         private Duration lateness = Duration.ofNanos(20_000);
         private long bitsPerSecond = 100_000_000_000L;
+        private Duration packetTime = Duration.ZERO;
         private long queueBytes = 4 << 20;
 
         private Builder() {}
@@ -144,6 +154,11 @@ public final class Conditions {
             return this;
         }
 
+        public Builder packetTime(Duration value) {
+            packetTime = checkDuration("packetTime", value);
+            return this;
+        }
+
         public Builder queueBytes(long value) {
             queueBytes = checkPositive("queueBytes", value);
             return this;
@@ -162,6 +177,7 @@ public final class Conditions {
                     .delay(delay)
                     .lateness(lateness)
                     .bitsPerSecond(bitsPerSecond)
+                    .packetTime(packetTime)
                     .queueBytes(queueBytes);
         }
 

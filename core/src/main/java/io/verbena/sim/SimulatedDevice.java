@@ -3,14 +3,12 @@ package io.verbena.sim;
 import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.base.Poller;
-import io.verbena.internal.linux.Linux;
+import io.verbena.internal.pool.Devices;
 import io.verbena.provider.roce.RoceDevice;
+import io.verbena.provider.roce.UdpDevice;
 import io.verbena.provider.soft.Worker;
 import io.verbena.provider.soft.WorkerService;
-import io.verbena.provider.spi.DeviceHandle;
 import io.verbena.verbs.Device;
-import java.lang.invoke.MethodHandles;
-import java.lang.invoke.MethodType;
 import java.util.Collections;
 import java.util.EnumSet;
 import java.util.HashMap;
@@ -46,20 +44,14 @@ final class SimulatedDevice extends RoceDevice implements WorkerService {
         this.packetIo = packetIo;
         this.options = options;
         this.engine = startEngine();
-        this.device = wrap(this);
+        this.device = Devices.wrap(this);
         packetIo.owner = this;
         engine.parkPermanently();
     }
 
-    /** {@link Device}'s constructor is private, because a public one would expose the provider interface. */
-    private static Device wrap(DeviceHandle handle) {
-        try {
-            return (Device) MethodHandles.privateLookupIn(Device.class, MethodHandles.lookup())
-                    .findConstructor(Device.class, MethodType.methodType(void.class, DeviceHandle.class))
-                    .invokeExact(handle);
-        } catch (Throwable failure) {
-            throw Linux.unchecked(failure);
-        }
+    @Override
+    protected boolean probesPaths() {
+        return UdpDevice.isNamed(name);
     }
 
     boolean isDown() {
@@ -69,6 +61,10 @@ final class SimulatedDevice extends RoceDevice implements WorkerService {
     @Override
     protected boolean isPaused() {
         return pausedUntil > nanoTime();
+    }
+
+    long pausedUntil() {
+        return pausedUntil;
     }
 
     void pauseUntil(long time) {

@@ -53,7 +53,8 @@ final class SimulatedNetwork {
     void send(SimulatedDevice source, RoceAddressHandle peer, byte[] bytes) {
         sent.incrementAndGet();
         SimulatedPacketIo link = source.packetIo;
-        link.egressFreeAt = Math.max(link.egressFreeAt, clock.nanoTime()) + nanosFor(bytes.length + OVERHEAD_BYTES);
+        long sendingNanos = Math.max(conditions.packetTime().toNanos(), nanosFor(bytes.length + OVERHEAD_BYTES));
+        link.egressFreeAt = Math.max(link.egressFreeAt, clock.nanoTime()) + sendingNanos;
         SimulatedDevice target = devices.get(peer.gid());
         if (target == null || peer.port() != RoceAddressHandle.ROCE_PORT) {
             unreachable.incrementAndGet();

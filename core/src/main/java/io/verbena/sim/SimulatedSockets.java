@@ -189,8 +189,10 @@ final class SimulatedSockets implements Sockets {
             if (isReset && arrived.isEmpty()) throw new SocketException("Connection reset");
             int before = target.position();
             while (target.hasRemaining() && !arrived.isEmpty()) {
-                target.put(arrived.element().get());
-                if (!arrived.element().hasRemaining()) arrived.remove();
+                ByteBuffer oldest = arrived.element();
+                int bytes = Math.min(target.remaining(), oldest.remaining());
+                target.put(oldest.slice(oldest.position(), bytes));
+                if (!oldest.position(oldest.position() + bytes).hasRemaining()) arrived.remove();
             }
             int read = target.position() - before;
             SimulatedChannel writer = other;

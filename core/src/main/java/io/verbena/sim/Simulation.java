@@ -143,16 +143,18 @@ public final class Simulation implements AutoCloseable {
         if (devices.length == 0) throw new IllegalArgumentException("A context needs a device. Pass newDevice().");
         var sockets = new SimulatedSockets(
                 network, clock, Arrays.stream(devices).map(this::find).toList());
+        long hostSeed = random.nextLong();
+        var tcp = new SimulatedTcpDevice(clock, find(devices[0]), new Random(~hostSeed));
         var platform = new Platform(
                 clock::nanoTime,
                 this::newPoller,
-                new Random(random.nextLong()),
+                new Random(hostSeed),
                 sockets,
                 Platform.UNKNOWN_HOST,
                 action -> clock.at(nanoTime(), action),
                 clock);
         return InternalAccess.newContext(
-                options, platform, new Adapters(List.of(devices), options.path(), options.device()));
+                options, platform, new Adapters(List.of(devices), tcp, options.path(), options.device()));
     }
 
     /** Creates a poller whose waits advance the virtual time. */

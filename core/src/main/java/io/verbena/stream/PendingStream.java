@@ -137,7 +137,7 @@ final class PendingStream implements HandshakeBacklog.Entry {
      */
     void openBrpcChannel(InetAddress towards) {
         dropChannel();
-        for (Adapter adapter : shared.contextState.adapters.all()) {
+        for (Adapter adapter : shared.contextState.adapters.devices()) {
             if (shared.isAuto() && adapter.kind != Adapter.Kind.NIC) continue;
             try {
                 channel = shared.queuePairs.take(DeviceAddress.towards(towards, adapter, shared.contextState), true);

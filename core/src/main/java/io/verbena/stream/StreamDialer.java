@@ -133,7 +133,7 @@ final class StreamDialer {
         String message = "Cannot connect to %s (%s).".formatted(tcp.target, failure.getMessage());
         boolean hasTimedOut = failure instanceof SocketTimeoutException;
         fail(
-                hasTimedOut ? message + " Check that it runs and accepts, the address, and any firewall." : message,
+                hasTimedOut ? message + " Check the address, and that the peer runs and accepts." : message,
                 hasTimedOut,
                 failure);
     }

@@ -72,17 +72,15 @@ final class StreamEndpointState {
         this.loop = pollGuard.loop;
         this.queuePairs = new PreparedQueuePairs(contextState, loop, options, contextOptions);
         Adapters adapters = contextState.adapters;
-        AvailablePaths.Tcp tcp = isAuto()
-                ? AvailablePaths.Tcp.BEFORE_UDP
-                : mayUseTcp() ? AvailablePaths.Tcp.LAST_RESORT : AvailablePaths.Tcp.REFUSED;
         this.handshakes = new HandshakeContext(
                 loop,
                 new HandshakeCredentials(HandshakeCredentials.Service.STREAM, contextState.platform, contextOptions),
                 new AvailablePaths(
-                        tcp,
-                        adapters.all(),
+                        AvailablePaths.Tcp.of(adapters),
+                        adapters.devices(),
                         adapters.problems(),
                         adapter -> queuePairs.take(adapter, false),
+                        null,
                         contextState),
                 contextOptions.connectTimeout());
         this.inProcessDeliveryCheck = new InProcessDeliveryCheck(loop);
@@ -92,7 +90,7 @@ final class StreamEndpointState {
         this.keepAlive = new KeepAlive(loop, contextState.platform.random(), silence, this::keepAlive);
         this.traffic = contextState.counterRegistry.totalsOf("stream", StreamCounters.COUNTERS);
         this.endpoints = contextState.counterRegistry.totalsOf("stream", COUNTERS);
-        adapters.all().stream()
+        adapters.devices().stream()
                 .filter(adapter -> adapter.kind != Adapter.Kind.UDP || !isAuto())
                 .forEach(queuePairs::prepareOn);
         endpoints.add(this);
@@ -109,7 +107,7 @@ final class StreamEndpointState {
     }
 
     boolean isAuto() {
-        return contextOptions.device().equals(Adapters.AUTO);
+        return contextState.adapters.isAuto();
     }
 
     boolean mayUseTcp() {

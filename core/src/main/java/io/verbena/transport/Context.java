@@ -5,10 +5,13 @@ import io.verbena.base.RdmaException;
 import io.verbena.internal.metrics.WireTrace;
 import io.verbena.internal.pool.Adapters;
 import io.verbena.internal.pool.Block;
+import io.verbena.internal.pool.DataNetwork;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.Platform;
 import io.verbena.internal.util.ByteSizes;
 import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.util.Optional;
 import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
@@ -36,14 +39,28 @@ public final class Context implements AutoCloseable {
     /**
      * Opens a context and its devices.
      *
-     * @throws RdmaException if a named device cannot be used, or if {@code auto} finds no usable device
+     * @throws RdmaException if a named device or the network cannot be used
      */
     public static Context open(ContextOptions options) {
-        return new Context(options, Platform.real(), new Adapters(options.device(), options.path()));
+        return new Context(
+                options,
+                Platform.real(),
+                new Adapters(
+                        options.device(),
+                        options.path(),
+                        options.network().map(DataNetwork::parse).orElse(null)));
     }
 
     public ContextOptions options() {
         return options;
+    }
+
+    /**
+     * Returns this host's address in the {@link ContextOptions#network}, if one is set. A program on the verbs passes it
+     * to {@code Device.open}.
+     */
+    public Optional<InetAddress> networkAddress() {
+        return Optional.ofNullable(contextState.adapters.networkAddress());
     }
 
     /**
@@ -113,7 +130,7 @@ public final class Context implements AutoCloseable {
 
     /**
      * Calls {@code watcher} with each group of this context's counters and the name of the group's source. The sources
-     * {@code context}, {@code shm}, {@code nic} and {@code udp} are reported at once. The sources {@code messaging},
+     * {@code context}, {@code shm}, {@code nic}, {@code tcp} and {@code udp} are reported at once. The sources {@code messaging},
      * {@code memory}, {@code multirail} and {@code stream} are reported when that transport is first opened, on the
      * thread that opens it. A group sums over all endpoints or connections, including those that have ended. A source
      * may have several groups.

@@ -3,6 +3,7 @@ package io.verbena.transport;
 import io.verbena.base.Fabric;
 import io.verbena.base.Route;
 import io.verbena.internal.pool.Adapters;
+import io.verbena.internal.pool.DataNetwork;
 import io.verbena.internal.util.OptionChecks;
 import io.verbena.verbs.PathOptions;
 import java.net.InetAddress;
@@ -51,9 +52,8 @@ public final class ContextOptions {
 
     /**
      * {@code VERBENA_DEVICE}: a device's name, a comma-separated list of names, or {@code auto}, the default. With
-     * {@code auto}, each connection uses the first working device among {@code shm}, the active NICs and {@code udp}.
-     * With names, a connection uses only the named devices. Under {@code auto} a stream uses {@code tcp} instead of
-     * {@code udp}, and {@code tcp} is also a valid name.
+     * {@code auto}, each connection uses the first working device among {@code shm}, the active NICs, {@code tcp} and
+     * {@code udp}. With names, a connection uses only the named devices, and {@code tcp} last.
      */
     public String device() {
         return values.device;
@@ -62,11 +62,20 @@ public final class ContextOptions {
     /**
      * {@code VERBENA_PORT}, {@code VERBENA_GID_INDEX}, {@code VERBENA_FABRIC} and {@code VERBENA_LOCAL_ADDRESS}: which
      * port and address of a device to use. Under {@code auto} the first three apply only to NICs. The local address
-     * selects a NIC's GID. It is also the address, loopback by default, on which plain {@code udp} waits for peers that
-     * do not connect by TCP.
+     * selects a NIC's GID. It is also the address, loopback by default, on which plain {@code udp} and {@code tcp} wait for peers
+     * that do not connect by host and port.
      */
     public PathOptions path() {
         return values.path.build();
+    }
+
+    /**
+     * {@code VERBENA_NETWORK}: the network that carries the data, as a subnet such as {@code 10.8.0.0/24} or the name of
+     * an interface. It picks the address of {@code tcp} and {@code udp}, and a RoCE NIC's GID. Host names and handshakes
+     * may use another network. By default the data goes the way of the handshake.
+     */
+    public Optional<String> network() {
+        return Optional.ofNullable(values.network);
     }
 
     /** {@code VERBENA_TRAFFIC_CLASS}: on RoCE v2, the DSCP and ECN byte of the IP header. The default is 0. */
@@ -131,6 +140,7 @@ public final class ContextOptions {
     public static final class Builder {
         private String device = Adapters.AUTO;
         private PathOptions.Builder path = PathOptions.builder();
+        private @Nullable String network;
         private int trafficClass;
         private int serviceLevel;
         private int hopLimit = 64;
@@ -171,6 +181,12 @@ public final class ContextOptions {
 
         public Builder localAddress(@Nullable InetAddress value) {
             path.localAddress(value);
+            return this;
+        }
+
+        public Builder network(@Nullable String value) {
+            if (value != null) DataNetwork.parse(value); // Throws if the value names no network.
+            network = value;
             return this;
         }
 
@@ -231,6 +247,7 @@ public final class ContextOptions {
             return new Builder()
                     .device(device)
                     .path(path.build())
+                    .network(network)
                     .trafficClass(trafficClass)
                     .serviceLevel(serviceLevel)
                     .hopLimit(hopLimit)

@@ -31,6 +31,7 @@ final class EnvironmentOptions {
         variables.read("GID_INDEX", text -> options.gidIndex(number(text)));
         variables.read("FABRIC", text -> options.fabric(fabric(text)));
         variables.read("LOCAL_ADDRESS", text -> options.localAddress(InetAddress.ofLiteral(text)));
+        variables.read("NETWORK", options::network);
         variables.read("TRAFFIC_CLASS", text -> options.trafficClass(number(text)));
         variables.read("SERVICE_LEVEL", text -> options.serviceLevel(number(text)));
         variables.read("HOP_LIMIT", text -> options.hopLimit(number(text)));

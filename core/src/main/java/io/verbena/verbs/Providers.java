@@ -6,6 +6,7 @@ import io.verbena.provider.ibverbs.IbverbsProvider;
 import io.verbena.provider.roce.UdpDevice;
 import io.verbena.provider.shm.ShmDevice;
 import io.verbena.provider.spi.DeviceHandle;
+import io.verbena.provider.tcp.TcpDevice;
 import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.List;
@@ -28,6 +29,10 @@ final class Providers {
     }
 
     private static RdmaException missing(String name) {
+        if (name.equals(TcpDevice.NAME))
+            return new RdmaException(
+                    RdmaException.Kind.UNAVAILABLE,
+                    "The verbs do not run on tcp, which only the four transports have. Use udp for the verbs.");
         List<String> problems = IbverbsProvider.problems();
         String why = problems.stream()
                 .filter(problem -> problem.contains(" " + name + ","))

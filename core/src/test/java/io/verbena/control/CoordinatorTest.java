@@ -143,7 +143,7 @@ class CoordinatorTest {
         return InternalAccess.newContext(
                 context.options(),
                 platform,
-                new Adapters("udp", context.options().path()));
+                new Adapters("udp", context.options().path(), null));
     }
 
     @Test

@@ -67,13 +67,13 @@ class BlockedPathTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"", "ip length > 1400"})
+    @ValueSource(strings = {"", "ip length > 300"})
     void aLaneOfRemoteMemoryConnectsOnlyOnceTheFilterIsGone(String dropped) throws IOException, InterruptedException {
         List<String> namespace = List.of("unshare", "--net", "sh", "-ec", SCRIPT, "-", dropped);
         try (ChildProcess child =
                 ChildProcess.start(ChildProcess.under(namespace, ChildProcess.javaCommand(Node.class)))) {
             for (int node = 0; node < 2; node++)
-                assertThat(child.awaitOutput("blocked: ")).contains("probe", "firewalls", "MTUs");
+                assertThat(child.awaitOutput("blocked: ")).contains("probe", "verbena doctor");
 
             child.println("heal");
             for (int node = 0; node < 2; node++) child.awaitOutput("connected");

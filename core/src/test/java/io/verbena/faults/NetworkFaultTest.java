@@ -7,7 +7,6 @@ import io.verbena.sim.Conditions;
 import io.verbena.sim.Simulation;
 import java.io.IOException;
 import java.time.Duration;
-import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -125,79 +124,5 @@ class NetworkFaultTest {
 
             assertThat(traffic.count(fault)).isPositive();
         }
-    }
-
-    enum Outage {
-        CUT_THERE,
-        CUT_BACK,
-        CUT_BOTH,
-        STALL,
-        PAUSE;
-
-        void strike(SimulatedConnection traffic, Duration span) {
-            Simulation simulation = traffic.simulation;
-            if (this == CUT_THERE || this == CUT_BOTH) simulation.cut(traffic.nearDevice, traffic.farDevice);
-            if (this == CUT_BACK || this == CUT_BOTH) simulation.cut(traffic.farDevice, traffic.nearDevice);
-            if (this == STALL) simulation.stall(traffic.nearDevice, traffic.farDevice, span);
-            if (this == PAUSE) simulation.pause(traffic.farDevice, span);
-            simulation.schedule(span, () -> simulation.heal(traffic.nearDevice, traffic.farDevice));
-        }
-    }
-
-    @ParameterizedTest
-    @EnumSource
-    void anOutageOfThreeSecondsIsInvisible(Outage outage) throws IOException {
-        try (var traffic = new SimulatedConnection(transport)) {
-            traffic.flood();
-            traffic.bed.until(() -> traffic.far.arrived.size() > 0);
-
-            outage.strike(traffic, Duration.ofSeconds(3));
-
-            assertThat(traffic.deliver()).isGreaterThan(Duration.ofSeconds(3).toNanos());
-        }
-    }
-
-    @ParameterizedTest
-    @EnumSource
-    void aLongOutageEndsEachSendOnceAndWhatComesAfterItDoesNoHarm(Outage outage) throws IOException {
-        try (var traffic = new SimulatedConnection(transport)) {
-            traffic.flood();
-            traffic.bed.until(() -> traffic.far.arrived.size() > 0);
-
-            outage.strike(traffic, Duration.ofSeconds(20));
-            traffic.bed.pass(Duration.ofSeconds(10));
-            assertThat(traffic.near.hasFailed).isTrue();
-            traffic.bed.pass(Duration.ofSeconds(25));
-
-            assertThat(List.of(traffic.near, traffic.far))
-                    .allMatch(side -> side.ends == 1 && side.hasFailed && side.pending == 0);
-            traffic.assertNothingInvented();
-        }
-    }
-
-    @Test
-    void aDeadPeerIsFoundWithinTenSecondsOnAnIdleConnection() throws IOException {
-        try (var traffic = new SimulatedConnection(transport)) {
-            traffic.bed.pass(Duration.ofSeconds(30));
-            assertThat(traffic.near.ends).isZero();
-
-            traffic.simulation.crash(traffic.farDevice);
-            traffic.bed.pass(Duration.ofSeconds(10));
-
-            assertThat(traffic.near.hasFailed).isTrue();
-        }
-    }
-
-    @Test
-    void anEndMayBeAbortedAtAnyMomentOfConnecting() throws IOException {
-        int moments = 0;
-        for (boolean isConnected = false; !isConnected; moments++) {
-            var looksLeft = new AtomicInteger(moments);
-            try (var traffic = new SimulatedConnection(
-                    transport, Simulation.withSeed(1), () -> looksLeft.getAndDecrement() == 0)) {
-                isConnected = traffic.near.isConnected && traffic.far.isConnected;
-            }
-        }
-        assertThat(moments).isGreaterThan(2);
     }
 }

@@ -14,7 +14,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 /** Real processes that echo for each other. Messaging and remote memory have such tests of their own. */
 @Tag("system")
 @ParameterizedClass
-@CsvSource({"MULTIRAIL, shm", "MULTIRAIL, udp", "STREAM, shm", "STREAM, udp"})
+@CsvSource({"MULTIRAIL, shm", "MULTIRAIL, udp", "MULTIRAIL, tcp", "STREAM, shm", "STREAM, udp"})
 class ProcessFaultTest {
     private record Counts(long exchanges, long breaks) {}
 

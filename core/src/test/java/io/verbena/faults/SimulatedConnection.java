@@ -32,15 +32,15 @@ final class SimulatedConnection implements AutoCloseable {
     }
 
     SimulatedConnection(TransportKind transport, Simulation simulation) throws IOException {
-        this(transport, simulation, () -> false);
+        this(transport, new Testbed(simulation), () -> false);
     }
 
     /**
      * @param isCutShort ends the wait for the connection early when it returns true
      */
-    SimulatedConnection(TransportKind transport, Simulation simulation, BooleanSupplier isCutShort) throws IOException {
-        this.simulation = simulation;
-        bed = new Testbed(simulation);
+    SimulatedConnection(TransportKind transport, Testbed bed, BooleanSupplier isCutShort) throws IOException {
+        this.simulation = bed.simulation;
+        this.bed = bed;
         List<ConnectionEnd> sides = switch (transport) {
             case MESSAGING -> MessagingEnd.connect(bed);
             case MEMORY -> MemoryEnd.connect(bed);

@@ -32,7 +32,7 @@ final class SoakProcess {
 
     private SoakProcess(int id) throws IOException {
         int base = 7000;
-        for (String device : List.of("shm", "udp")) {
+        for (String device : List.of("shm", "udp", "tcp")) {
             Context context =
                     Context.open(ContextOptions.builder(Map.of()).device(device).build());
             loads.add(new MessagingLoad(context, base + id, base + 1 - id));

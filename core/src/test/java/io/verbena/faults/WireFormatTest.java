@@ -32,10 +32,10 @@ class WireFormatTest {
         return switch (transport) {
             case MESSAGING ->
                 List.of(
-                        "SEND_ONLY - " + message("01", "0001") + "010008 <8> 020001 00" + UNSIGNED,
-                        "SEND_ONLY - " + message("02", "0001") + "010008 <8> 020001 00 030001 01" + UNSIGNED,
+                        "SEND_ONLY - " + message("01", "0001") + "010008 <8> 020001 02" + UNSIGNED,
+                        "SEND_ONLY - " + message("02", "0001") + "010008 <8> 020001 02 030001 01" + UNSIGNED,
                         "SEND_ONLY - " + message("03", "0001") + FIRST_ROUND + "050025 0100010400 0000" + HOST
-                                + "0a000001 <8> 000000001010 060002 0001 080001 00" + MESSAGE_LIMITS
+                                + "0a000001 <8> 000000001010 060002 0001 080001 01" + MESSAGE_LIMITS
                                 + "120008 0000000000000000" + UNSIGNED,
                         "SEND_ONLY_WITH_IMMEDIATE 00000000 (00){1024}",
                         "SEND_ONLY_WITH_IMMEDIATE 00000000 0100 0200 00000000 6869 000000000000",
@@ -52,7 +52,7 @@ class WireFormatTest {
                                 + "0a000001 <8> 00000000 1010){2} (00)+",
                         "SEND_ONLY - 03 01 00 0b 01000000 <8> 02 (00)+",
                         "SEND_ONLY - 03 01 00 1a 01000000 <8> 02 (00)+",
-                        "SEND_ONLY - 03 02 00 00 <12> 04000000 01000000 00000000 00000000 00000000 (00){16} 01 0200000000000000 (a086010000000000 <8> 01 <4>){4}",
+                        "SEND_ONLY - 03 02 00 00 <12> 04000000 01000000 00000000 00000000 00000000 (00){16} 01 0200000000000000 (a086010000000000 <8> 0100 <4>){4}",
                         "WRITE_ONLY_WITH_IMMEDIATE bd<3> 6869",
                         "SEND_ONLY_WITH_IMMEDIATE bd<3> <8> 0000000000000000 01000000 04000000 02000000 00010000 686f",
                         "SEND_ONLY - 03 03 00 01 <12>",
@@ -97,12 +97,14 @@ class WireFormatTest {
         String messaging = MESSAGE_LIMITS + "120008 0000000000000001";
         String stream = "100008 0000000000002000 110008 0000000000000080 120008 0000000000000080";
         String multirail = "100008 00000000<4> 110008 0000000000000040";
+        String takesNoTcp = "140008 0000000000000000";
         String devices = "120041 01<24>01 0225 0102011000 <2>" + HOST
                 + "7f000001 <4> 00000000 56524d52 1010 130008 0000000000000001";
         return switch (transport) {
             case MESSAGING -> onUdp("0001", pair + "1010", messaging);
             case MEMORY -> onTcp("0002", "", "", "02 0032", "03 000e 010008 0000000000000001 030000");
-            case MULTIRAIL -> onTcp("0004", multirail, multirail + devices, "", "");
+            case MULTIRAIL ->
+                onTcp("0004", multirail + takesNoTcp, multirail + devices + takesNoTcp + "150008 <8>", "", "");
             case STREAM -> onUdp("0005", pair + "0000", stream);
         };
     }

@@ -117,7 +117,7 @@ class PathProbeTest {
 
             for (User user : List.of(server, client)) {
                 assertThatThrownBy(() -> user.lane.awaitConnected(TIMEOUT))
-                        .hasMessageContainingAll(user.lane.nodes().toString(), "probe", "firewalls", "MTUs");
+                        .hasMessageContainingAll(user.lane.nodes().toString(), "probe", "verbena doctor");
             }
             network.bed.pass(Duration.ofMillis(network.simulation.random().nextLong(1, 10_000)));
             assertThat(List.of(server, client)).allMatch(user -> user.events.isEmpty());
@@ -143,7 +143,8 @@ class PathProbeTest {
 
             network.inject(fault);
             client.lane.abort(0);
-            assertThatThrownBy(() -> client.lane.rebuild(0, TIMEOUT)).hasMessageContainingAll("firewalls", "MTUs");
+            assertThatThrownBy(() -> client.lane.rebuild(0, TIMEOUT))
+                    .hasMessageContainingAll("probe", "verbena doctor");
             assertThat(network.dropped()).isPositive();
 
             network.heal();

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
 import io.verbena.sim.Simulation;
+import io.verbena.transport.Testbed;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -73,7 +74,8 @@ class QueuePairExchangeTest {
             ControlPlane plane = (node, _) -> CompletableFuture.completedFuture(new ReplayingClaim(node));
             List<CompletableFuture<MemoryNode>> joining = IntStream.range(0, 2)
                     .mapToObj(id -> MemoryNode.joinAsync(
-                            simulation.newContext(simulation.newDevice()),
+                            simulation.newContext(
+                                    Testbed.options().device("sim").build(), simulation.newDevice()),
                             Cluster.deployment(1, 1).build(),
                             id,
                             plane,

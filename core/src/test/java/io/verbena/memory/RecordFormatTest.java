@@ -39,7 +39,7 @@ class RecordFormatTest {
     void aNodesRecordOfVersionOne() throws UnknownHostException {
         var record = new NodeRecord(
                 9,
-                EnumSet.allOf(Adapter.Kind.class),
+                EnumSet.of(Adapter.Kind.SHM, Adapter.Kind.NIC, Adapter.Kind.UDP),
                 InetAddress.getByAddress(new byte[] {10, 0, 0, 1}),
                 null,
                 Adapter.Kind.NIC,
@@ -64,7 +64,8 @@ class RecordFormatTest {
                         .build(),
                 RemoteRegion.of(7, 8, 9),
                 10,
-                1);
+                1,
+                null);
         assertThat(HexFormat.of().formatHex(membership.encode(record.toFields())))
                 .isEqualTo(LANE + "1800080000000000000001");
         assertThat(LaneRecord.of(membership.decode(1, HexFormat.of().parseHex(LANE))))

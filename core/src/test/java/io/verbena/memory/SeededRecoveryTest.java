@@ -53,7 +53,11 @@ class SeededRecoveryTest {
         }
 
         void start(int id, Device device) {
-            hosts[id] = bed.newContext(Testbed.options().peerTimeout(Duration.ofMillis(500)), device);
+            hosts[id] = bed.newContext(
+                    Testbed.options()
+                            .device(isOnTcp(simulation) ? "tcp" : "auto")
+                            .peerTimeout(Duration.ofMillis(500)),
+                    device);
             var _ = cluster.start(hosts[id], cluster.deployment, id, Cluster.options())
                     .thenAccept(node -> {
                         joined.add(node);
@@ -186,6 +190,11 @@ class SeededRecoveryTest {
         }
     }
 
+    /** Every third seed runs on TCP, which has no packets to lose, but is cut, stalled and paused like the rest. */
+    private static boolean isOnTcp(Simulation simulation) {
+        return simulation.seed() % 3 == 0;
+    }
+
     @Test
     void lanesAndNodesRecoverFromEveryFault() {
         Simulation.check(Long.getLong("verbena.seeds", 10), simulation -> {
@@ -206,12 +215,9 @@ class SeededRecoveryTest {
             }
 
             assertThat(scenario.isFullyConnected()).as("every lane works again").isTrue();
-            assertThat(List.of(
-                            scenario.failures,
-                            scenario.rebuilds,
-                            scenario.restarts,
-                            simulation.counters().get("dropped.lost")))
+            assertThat(List.of(scenario.failures, scenario.rebuilds, scenario.restarts))
                     .allMatch(count -> count > 0);
+            assertThat(simulation.counters().get("dropped.lost") > 0).isNotEqualTo(isOnTcp(simulation));
             long failuresDuringFaults = scenario.failures;
             for (Writer writer : scenario.writers) {
                 assertThat(writer.isSettled()).isTrue();

@@ -56,7 +56,7 @@ class WriterProcessFaultTest {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"SHM", "UDP"})
+    @EnumSource(names = {"SHM", "UDP", "TCP"})
     void aPauseOfThreeSecondsBreaksNothingAndAKilledNodesSuccessorRejoins(Testbed.Kind kind) throws Exception {
         ChildProcess child = connect(kind);
         child.pause();

@@ -59,6 +59,22 @@ class ConnectionContractTest extends MessagingContract {
     }
 
     @Test
+    void aReceiverThatUsedToAnswerAndStopsPollingStillAcknowledges() {
+        Node near = node();
+        Node far = node();
+        Peer there = near.connect(far);
+        far.stopPolling();
+        for (int round = 1; round <= 5; round++) {
+            int sent = round;
+            there.trySend(new byte[1]);
+            bed.until(() -> far.received.size() == sent || (far.endpoint.poll() > 0 && far.received.size() == sent));
+            if (round < 5) far.peerFor(near).trySend(new byte[1]);
+        }
+
+        near.awaitSuccesses(5);
+    }
+
+    @Test
     void anEndpointConnectsToItself() {
         Node node = node();
         Peer self = node.connect(node);
@@ -84,7 +100,12 @@ class ConnectionContractTest extends MessagingContract {
         bed.until(() -> !near.disconnected.isEmpty());
 
         assertThat(near.results).hasSize(1);
-        assertFailed(near.results.getFirst(), RdmaException.Kind.TIMED_OUT, "no answer");
+        if (kind == Testbed.Kind.TCP || kind.isSimulated())
+            assertFailed(
+                    near.results.getFirst(),
+                    kind.isSimulated() ? RdmaException.Kind.TIMED_OUT : RdmaException.Kind.UNAVAILABLE,
+                    "another endpoint has that port");
+        else assertFailed(near.results.getFirst(), RdmaException.Kind.TIMED_OUT, "no answer");
         assertThat(far.endpoint.counters().get("handshakes.misdirected")).isPositive();
         assertThat(far.connected).isEmpty();
     }

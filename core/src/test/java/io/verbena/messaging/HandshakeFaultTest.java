@@ -38,7 +38,10 @@ class HandshakeFaultTest {
     }
 
     private Node node(SimulatedDeviceOptions.Builder device) {
-        return new Node(bed, bed.newContext(Testbed.options(), simulation.newDevice(device.build())), Node.options());
+        return new Node(
+                bed,
+                bed.newContext(Testbed.options().device("sim"), simulation.newDevice(device.build())),
+                Node.options());
     }
 
     /** Drops the hello, the acknowledgement, the offer, the answer, or a packet of the probes or the confirmation. */

@@ -19,7 +19,7 @@ class HugeMessageTest {
     private static final long SIZE = (2L << 30) + 12_345;
 
     @ParameterizedTest
-    @EnumSource(names = {"SHM", "UDP"})
+    @EnumSource(names = {"SHM", "UDP", "TCP"})
     void aMessageBeyondTwoGibibytesArrivesWhole(Testbed.Kind kind) throws InterruptedException {
         try (var bed = new Testbed(kind);
                 Arena arena = Arena.ofShared()) {

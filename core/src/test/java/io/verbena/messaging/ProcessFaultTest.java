@@ -20,7 +20,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Real processes that are stopped, killed and restarted under traffic. */
 @ParameterizedClass
-@ValueSource(strings = {"shm", "udp"})
+@ValueSource(strings = {"shm", "udp", "tcp"})
 class ProcessFaultTest {
     private static final Duration PATIENCE = Testbed.PATIENCE;
 

@@ -87,6 +87,11 @@ class SeededMessagingTest {
         }
     }
 
+    /** Every third seed runs on TCP, which has no packets to lose, but is cut, stalled and paused like the rest. */
+    private static boolean isOnTcp(Simulation simulation) {
+        return simulation.seed() % 3 == 0;
+    }
+
     private static final class Member extends Node {
         private final Cluster cluster;
         int pending;
@@ -96,6 +101,7 @@ class SeededMessagingTest {
                     cluster.bed,
                     cluster.bed.newContext(
                             Testbed.options()
+                                    .device(isOnTcp(cluster.simulation) ? "tcp" : "auto")
                                     .poolBytes(4 << 20)
                                     .peerTimeout(Duration.ofSeconds(1))
                                     .connectTimeout(Duration.ofSeconds(3)),
@@ -189,8 +195,8 @@ class SeededMessagingTest {
             cluster.bed.until(cluster::isDrained);
             assertThat(cluster.dead).isNotEmpty();
             assertThat(cluster.failures).isPositive();
-            assertThat(simulation.counters().get("dropped.lost")).isPositive();
-            assertThat(simulation.counters().get("dropped.unreachable")).isPositive();
+            for (String fault : List.of("dropped.lost", "dropped.unreachable"))
+                assertThat(simulation.counters().get(fault) > 0).as(fault).isNotEqualTo(isOnTcp(simulation));
 
             long failuresUnderFaults = cluster.failures;
             long successes = cluster.successes;

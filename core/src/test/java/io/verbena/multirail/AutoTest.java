@@ -17,7 +17,7 @@ class AutoTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"auto, shm", "'udp,shm', shm", "udp, udp"})
+    @CsvSource({"auto, shm", "'udp,shm', shm", "udp, udp", "tcp, tcp", "'udp,tcp', tcp"})
     void itTakesWhatMessagingDoes(String peerDevice, String expected) throws InterruptedException {
         try (var bed = new Testbed(Testbed.Kind.SHM)) {
             Context own = bed.newContextOn("auto", withoutNics("auto"));

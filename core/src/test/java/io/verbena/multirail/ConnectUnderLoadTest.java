@@ -151,7 +151,7 @@ class ConnectUnderLoadTest {
             Channel channel = cluster.add(1).dial(listener);
             Set<Channel> admitted = listener.endpoint.shared.channels;
             cluster.bed.until(() -> !admitted.isEmpty());
-            assertThat(admitted).allMatch(each -> each.rails.all.isEmpty());
+            assertThat(admitted).allMatch(each -> each.rails.all.equals(List.of(each.rails.tcp)));
             admitted.forEach(Channel::close);
 
             assertThat(cluster.settle(List.of(channel), listener)).isLessThan(Duration.ofSeconds(1));
@@ -229,7 +229,7 @@ class ConnectUnderLoadTest {
 
             assertThat(cluster.settle(List.of(channel), listener)).isLessThan(Duration.ofSeconds(4));
 
-            assertThat(channel.path().orElseThrow().device()).startsWith("udp");
+            assertThat(channel.path().orElseThrow().device()).isEqualTo("tcp");
             assertThat(channel.path().orElseThrow().passedOver())
                     .allMatch(reason -> reason.endsWith("got no answer"))
                     .extracting(reason -> reason.substring(0, 3))
@@ -239,7 +239,7 @@ class ConnectUnderLoadTest {
     }
 
     @Test
-    void aListenerThatStaysBusyIsGivenLongerButDeadShmStillEndsInUdp() {
+    void aListenerThatStaysBusyIsGivenLongerButDeadShmStillEndsInTcp() {
         check(cluster -> {
             RecordingEndpoint caller = cluster.add(1);
             RecordingEndpoint other = cluster.add(100);
@@ -254,7 +254,7 @@ class ConnectUnderLoadTest {
 
             assertThat(Duration.ofNanos(cluster.simulation.nanoTime()))
                     .isBetween(Duration.ofSeconds(5), Duration.ofSeconds(7));
-            assertThat(channel.path().orElseThrow().device()).startsWith("udp");
+            assertThat(channel.path().orElseThrow().device()).isEqualTo("tcp");
         });
     }
 

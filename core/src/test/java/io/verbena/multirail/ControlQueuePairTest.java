@@ -25,7 +25,7 @@ class ControlQueuePairTest {
     }
 
     private static UdQueuePair controlOf(Rail rail) {
-        return rail.handshake.control().pair;
+        return ((DatagramRailHandshake) rail.handshake).control().pair;
     }
 
     @Test
@@ -46,7 +46,7 @@ class ControlQueuePairTest {
         assertThat(targets)
                 .hasSize(4)
                 .containsExactlyInAnyOrderElementsOf(own)
-                .doesNotContain(first.rails().getFirst().device.probePair.pair.number());
+                .doesNotContain(first.rails().getFirst().device.probePair().pair.number());
     }
 
     @ParameterizedTest

@@ -101,14 +101,15 @@ class ForgeryTest {
         datagram.word = MultirailProtocol.immediate(hosts.back.sender.base, false);
         datagram.channel = hosts.there.peerId();
         change.accept(datagram);
-        DatagramQueuePair control = rail.handshake.control();
-        long at = MultirailProtocol.beginDatagram(
-                control, datagram.kind, datagram.rail, datagram.flags, datagram.word, datagram.channel);
+        DatagramQueuePair control = ((DatagramRailHandshake) rail.handshake).control();
+        long at = control.claim();
+        MultirailProtocol.writeHeader(
+                control.memory, at, datagram.kind, datagram.rail, datagram.flags, datagram.word, datagram.channel);
         control.memory.set(JAVA_BYTE, at, (byte) datagram.version);
         control.memory
                 .asSlice(at + MultirailProtocol.HEADER_BYTES, control.mtu - MultirailProtocol.HEADER_BYTES)
                 .fill(datagram.filling);
-        control.send(at, datagram.length, rail.handshake.destination);
+        control.send(at, datagram.length, ((DatagramRailHandshake) rail.handshake).destination);
         settle();
     }
 

@@ -34,9 +34,9 @@ final class TwoHosts implements AutoCloseable {
                 .limit(farCount)
                 .toList();
         this.near = new RecordingEndpoint(
-                bed, bed.newContext(Testbed.options(), nearDevices.toArray(Device[]::new)), options);
+                bed, bed.newContext(Testbed.options().device("sim"), nearDevices.toArray(Device[]::new)), options);
         this.far = new RecordingEndpoint(
-                bed, bed.newContext(Testbed.options(), farDevices.toArray(Device[]::new)), options);
+                bed, bed.newContext(Testbed.options().device("sim"), farDevices.toArray(Device[]::new)), options);
     }
 
     static TwoHosts of(int nearCount, int farCount, MultirailOptions.Builder options) {

@@ -12,6 +12,7 @@ import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.RemoteRegion;
 import io.verbena.verbs.SendFlags;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
@@ -60,6 +61,19 @@ class RecoveryTest {
         assertThat(simulation.counters().get("dropped.chosen")).isEqualTo(1);
         assertThat(simulation.nanoTime() - start).isLessThan(300_000);
         assertThat(connection.nearCount("requester.timeouts")).isZero();
+    }
+
+    @Test
+    void theLongerAPathHasBeenClearTheFewerRequestsALongReadTakes() {
+        List<Long> requests = new ArrayList<>();
+        for (int id = 0; id < 4; id++) {
+            long before = connection.nearCount("packets.sent");
+            connection.nearPair().tryRead(id, near.memory, 0, Host.MEMORY_BYTES, far.memory.remote(), 0);
+            near.expect(id, Opcode.READ);
+            requests.add(connection.nearCount("packets.sent") - before);
+        }
+
+        assertThat(requests.getLast()).isLessThan(requests.getFirst()).isLessThan(16);
     }
 
     @Test

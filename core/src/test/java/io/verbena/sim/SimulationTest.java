@@ -53,6 +53,28 @@ class SimulationTest {
     }
 
     @Test
+    void aDeviceSendsNoFasterThanItsTimeForAPacketAllows() {
+        try (Simulation simulation = Simulation.withSeed(1)) {
+            simulation.setConditions(
+                    Conditions.builder().packetTime(Duration.ofNanos(2000)).build());
+            ConnectedHosts connection = ConnectedHosts.in(simulation, QueuePairOptions.defaults());
+            connection
+                    .nearPair()
+                    .tryWrite(
+                            1,
+                            connection.near().memory,
+                            0,
+                            Host.MEMORY_BYTES,
+                            connection.far().memory.remote(),
+                            0);
+            connection.near().expect(1, Opcode.WRITE);
+
+            assertThat(simulation.nanoTime() / connection.nearCount("packets.sent"))
+                    .isBetween(2000L, 2200L);
+        }
+    }
+
+    @Test
     void aLoopThatOnlyPollsLetsTimePass() {
         try (Simulation simulation = Simulation.withSeed(1)) {
             ConnectedHosts connection = ConnectedHosts.in(simulation, QueuePairOptions.defaults());

@@ -3,16 +3,13 @@ package io.verbena.stream;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.base.Limit;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.pool.BlockPool;
-import io.verbena.messaging.BlockingEndpoint;
 import io.verbena.sim.SimulatedDeviceOptions;
 import io.verbena.sim.Simulation;
-import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
 import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.Device;
@@ -201,12 +198,5 @@ class FallbackTest {
         client.dial(hosts.add(), Hello.VERBENA);
         hosts.bed.until(() -> prepared.getAsLong() == 2);
         hosts.bed.until(() -> prepared.getAsLong() == 3);
-    }
-
-    @Test
-    void onlyStreamsRunOnTcp() {
-        Context context = hosts.on("tcp", Testbed.options());
-
-        assertThatThrownBy(() -> BlockingEndpoint.open(context)).hasMessageContaining("Only streams run on tcp");
     }
 }

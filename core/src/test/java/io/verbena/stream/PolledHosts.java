@@ -11,7 +11,6 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.stream.Stream;
 
 /** Makes a test's hosts, and checks on closing that every buffer is back in its pool. */
 final class PolledHosts implements AutoCloseable {
@@ -29,7 +28,7 @@ final class PolledHosts implements AutoCloseable {
     PolledHosts(String path) {
         this.isOnTcp = path.equals(TCP);
         this.sendsLeasesInPlace = !isOnTcp && !path.equals(Testbed.Kind.SHM.name());
-        this.bed = new Testbed(isOnTcp ? Testbed.Kind.SHM : Testbed.Kind.valueOf(path));
+        this.bed = new Testbed(Testbed.Kind.valueOf(path));
     }
 
     PolledHosts(Simulation simulation) {
@@ -39,16 +38,11 @@ final class PolledHosts implements AutoCloseable {
     }
 
     static List<String> paths() {
-        return withTcp(Testbed.Kind.chosen());
+        return Testbed.Kind.chosen().stream().map(Enum::name).toList();
     }
 
     static List<String> threadedPaths() {
-        return withTcp(Testbed.Kind.threaded());
-    }
-
-    private static List<String> withTcp(List<Testbed.Kind> kinds) {
-        Stream<String> tcp = kinds.contains(Testbed.Kind.RXE) ? Stream.empty() : Stream.of(TCP);
-        return Stream.concat(kinds.stream().map(Enum::name), tcp).toList();
+        return Testbed.Kind.threaded().stream().map(Enum::name).toList();
     }
 
     Context newContext(ContextOptions.Builder options) {

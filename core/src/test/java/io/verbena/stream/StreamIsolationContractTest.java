@@ -79,7 +79,7 @@ class StreamIsolationContractTest extends StreamContract {
         StreamEndpointState shared = hosts.add().endpoint.shared;
 
         VerbsFrameChannel channel =
-                shared.queuePairs.take(shared.contextState.adapters.all().getFirst(), false);
+                shared.queuePairs.take(shared.contextState.adapters.devices().getFirst(), false);
         RcQueuePair pair =
                 assertThat(channel).extracting("pair", type(RcQueuePair.class)).actual();
 

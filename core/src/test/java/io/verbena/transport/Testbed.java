@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.Poller;
 import io.verbena.sim.Conditions;
+import io.verbena.sim.NamedDevices;
 import io.verbena.sim.Simulation;
 import io.verbena.verbs.Device;
 import java.net.InetAddress;
@@ -24,13 +25,14 @@ public final class Testbed implements AutoCloseable {
     public enum Kind {
         SHM,
         UDP,
+        TCP,
         SIMULATED,
         SIMULATED_WITH_LOSS,
         RXE;
 
         /** Returns the kinds in the property {@code verbena.providers}, or else all that need no rig. */
         public static List<Kind> chosen() {
-            String names = System.getProperty("verbena.providers", "SHM,UDP,SIMULATED,SIMULATED_WITH_LOSS");
+            String names = System.getProperty("verbena.providers", "SHM,UDP,TCP,SIMULATED,SIMULATED_WITH_LOSS");
             return Arrays.stream(names.split(",", -1)).map(Kind::valueOf).toList();
         }
 
@@ -58,6 +60,8 @@ public final class Testbed implements AutoCloseable {
     private final Kind kind;
     private final Map<Context, Device> devices = new LinkedHashMap<>();
     private final List<IntSupplier> polled = new CopyOnWriteArrayList<>();
+    private String simulatedOption;
+    private String simulatedName;
 
     public Testbed(Kind kind) {
         this(kind, kind.isSimulated() ? Simulation.withSeed(Long.getLong(Simulation.SEED_PROPERTY, 1)) : null);
@@ -96,7 +100,10 @@ public final class Testbed implements AutoCloseable {
     }
 
     public Context newContext(ContextOptions.Builder options) {
-        if (simulation != null) return newContext(options, simulation.newDevice());
+        if (simulation != null)
+            return newContext(
+                    options,
+                    simulatedName == null ? simulation.newDevice() : NamedDevices.newDevice(simulation, simulatedName));
         return newContextOn(
                 kind == Kind.RXE ? "rxe" + devices.size() % 2 : kind.name().toLowerCase(Locale.ROOT), options);
     }
@@ -108,7 +115,20 @@ public final class Testbed implements AutoCloseable {
         return context;
     }
 
+    /** Has every simulated context take this device option, such as {@code tcp}. */
+    public Testbed naming(String device) {
+        simulatedOption = device;
+        return this;
+    }
+
+    /** Has the simulated devices take this name, by which the transports tell their kind. */
+    public Testbed withDevicesNamed(String name) {
+        simulatedName = name;
+        return this;
+    }
+
     public Context newContext(ContextOptions.Builder options, Device... simulated) {
+        if (simulatedOption != null) options.device(simulatedOption);
         Context context = simulation.newContext(options.build(), simulated);
         devices.put(context, simulated[0]);
         return context;

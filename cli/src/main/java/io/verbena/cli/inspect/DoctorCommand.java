@@ -6,7 +6,15 @@ import io.verbena.base.Access;
 import io.verbena.base.RdmaException;
 import io.verbena.cli.inspect.CheckResult.Severity;
 import io.verbena.cli.support.CommandFailure;
+import io.verbena.cli.support.HostPort;
+import io.verbena.cli.support.SecretFlag;
+import io.verbena.cli.support.TcpSetup;
 import io.verbena.internal.util.ByteSizes;
+import io.verbena.stream.BlockingStreamEndpoint;
+import io.verbena.stream.ServerStreamChannel;
+import io.verbena.stream.StreamChannel;
+import io.verbena.transport.Context;
+import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.Device;
@@ -16,20 +24,27 @@ import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.Region;
 import io.verbena.verbs.RemoteRegion;
 import io.verbena.verbs.SendFlags;
+import java.io.EOFException;
+import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
-import java.util.ArrayList;
-import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
 
-/** {@code verbena doctor}: checks the host, and then tests each device with a real transfer. */
+/** {@code verbena doctor}: checks the host and tests each device with a real transfer, or tries every path to another host. */
 @Command(
         name = "doctor",
-        description = "Finds what is misconfigured, and says how to mend it. Exits with 1 if a device does not work.")
+        description =
+                "Finds what is misconfigured, here or between two hosts, and says how to mend it. Exits with 1 if a device or a path does not work.")
 public final class DoctorCommand implements Callable<Integer> {
     private static final int TEST_BYTES = 64 << 10;
     private static final Duration TEST_TIMEOUT = Duration.ofSeconds(10);
@@ -38,14 +53,77 @@ public final class DoctorCommand implements Callable<Integer> {
     @SuppressWarnings("NullAway.Init") // picocli sets it.
     CommandSpec spec;
 
+    @Parameters(
+            arity = "0..1",
+            paramLabel = "HOST:PORT",
+            converter = HostPort.ToConnectTo.class,
+            description = "Try every path to a doctor that listens there. Default: check this host.")
+    @Nullable
+    HostPort target;
+
+    @Option(
+            names = "--listen",
+            paramLabel = "[HOST:]PORT",
+            converter = HostPort.ToListenOn.class,
+            description = "Be the peer of one doctor on another host.")
+    @Nullable
+    HostPort listen;
+
+    @Mixin
+    SecretFlag secret = new SecretFlag();
+
+    private boolean hasFailed;
+
     @Override
     public Integer call() throws InterruptedException {
-        List<CheckResult> results = new ArrayList<>(HostChecks.run());
-        for (String name : Device.names()) results.add(checkDevice(name));
-        results.forEach(spec.commandLine().getOut()::println);
-        return results.stream().anyMatch(result -> result.severity() == Severity.FAIL)
-                ? ExitCode.SOFTWARE
-                : ExitCode.OK;
+        if (target != null && listen != null)
+            throw new ParameterException(spec.commandLine(), "Give HOST:PORT or --listen, not both.");
+        if (target != null || listen != null) {
+            checkPaths();
+        } else {
+            HostChecks.run().forEach(this::print);
+            for (String name : Device.names()) print(checkDevice(name));
+        }
+        return hasFailed ? ExitCode.SOFTWARE : ExitCode.OK;
+    }
+
+    private void print(CheckResult result) {
+        hasFailed |= result.severity() == Severity.FAIL;
+        spec.commandLine().getOut().println(result);
+        spec.commandLine().getOut().flush();
+    }
+
+    private void checkPaths() throws InterruptedException {
+        ContextOptions options = secret.options().build();
+        // The caller is silent while it waits for a path that does not answer.
+        Duration timeout = options.connectTimeout().plusSeconds(10);
+        try (Context context = Context.open(options.toBuilder().device("tcp").build());
+                BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open(context);
+                StreamChannel stream = open(endpoint)) {
+            var connection = new DoctorConnection(context, stream, timeout);
+            if (listen == null) new PathChecks(connection, options).run(this::print);
+            else new DoctorListener(connection, options).serve().forEach(this::print);
+        } catch (IOException failure) {
+            String why = failure instanceof EOFException ? "it has hung up" : failure.getMessage();
+            throw new CommandFailure(
+                    "Cannot finish with the other doctor: %s. Run both again.".formatted(why), failure);
+        }
+    }
+
+    private StreamChannel open(BlockingStreamEndpoint endpoint) {
+        try {
+            if (target != null) return endpoint.connect(target.host(), target.port());
+            try (ServerStreamChannel listener = endpoint.listen(TcpSetup.toListenOn(Objects.requireNonNull(listen)))) {
+                spec.commandLine().getErr().println("listening on " + HostPort.of(listener.address()));
+                spec.commandLine().getErr().flush();
+                StreamChannel caller = listener.accept();
+                // A client that does not speak Verbena's handshake is a port scan or a health check.
+                for (; !caller.isPeerVerbena(); caller = listener.accept()) caller.abort();
+                return caller;
+            }
+        } catch (IOException failure) {
+            throw new CommandFailure(String.valueOf(failure.getMessage()), failure);
+        }
     }
 
     private static CheckResult checkDevice(String name) throws InterruptedException {

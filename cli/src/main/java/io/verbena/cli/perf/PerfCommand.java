@@ -68,7 +68,7 @@ public final class PerfCommand implements Callable<Integer> {
             names = {"-d", "--device"},
             paramLabel = "DEVICE",
             description =
-                    "Default: auto, which is shm on one host, and else an active NIC or udp. A stream can also take tcp.")
+                    "Default: auto, which is shm on one host, and else an active NIC, or tcp. The verbs take udp in place of tcp.")
     @Nullable
     String device;
 
@@ -168,9 +168,14 @@ public final class PerfCommand implements Callable<Integer> {
             throw usage("--size must be from 1 B to 2 GiB.");
         if (isOnInput && (tests.size() != 1 || sizes.size() > 1))
             throw usage("--on-input takes one test, at one size.");
+        boolean isTcp = (device != null ? device : ContextOptions.defaults().device()).equals("tcp");
+        if (isTcp && tests.stream().anyMatch(test -> parse(test).layer().isVerbs()))
+            throw usage(
+                    "The verbs do not run on tcp. Use udp, or a test of msg, get, put, fetch-add, multirail or stream.");
         return (tests.isEmpty() ? OVERVIEW : tests)
                 .stream()
                         .map(this::parse)
+                        .filter(test -> !isTcp || !test.layer().isVerbs())
                         .flatMap(test -> (sizes.isEmpty() ? List.of(test.defaultSize()) : sizes)
                                 .stream().map(size -> new TestPlan(test, size, verify)))
                         .toList();

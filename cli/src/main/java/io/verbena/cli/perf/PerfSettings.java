@@ -2,8 +2,10 @@ package io.verbena.cli.perf;
 
 import io.verbena.cli.support.DeviceChoice;
 import io.verbena.cli.support.PathFlags;
+import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Secret;
+import java.net.InetAddress;
 import java.net.Socket;
 import org.jspecify.annotations.Nullable;
 
@@ -28,9 +30,17 @@ record PerfSettings(ContextOptions options, PathFlags path) {
                 options.toBuilder().device(DeviceChoice.forRemoteEnd(device)).build(), path);
     }
 
+    /** Returns the address from which the data goes: that in the named network, or else that of the control connection. */
+    InetAddress localAddressFor(Socket peer) {
+        if (options.network().isEmpty()) return peer.getLocalAddress();
+        try (Context context = Context.open(options.toBuilder().device("tcp").build())) {
+            return context.networkAddress().orElseThrow();
+        }
+    }
+
     ContextOptions contextFor(Socket peer) {
         return options.toBuilder()
-                .path(path.applyTo(options.path(), peer))
+                .path(path.applyTo(options.path(), localAddressFor(peer)))
                 .poolBytes(Math.max(POOL_BYTES, options.poolBytes()))
                 .build();
     }

@@ -7,8 +7,10 @@ import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.LocalPath;
+import io.verbena.verbs.PathOptions;
 import java.io.IOException;
 import java.io.PrintWriter;
+import java.net.InetAddress;
 import java.util.HashSet;
 import java.util.Objects;
 import java.util.Set;
@@ -48,8 +50,9 @@ final class WorkloadFactory implements AutoCloseable {
 
     private void openDevice(PerfSettings settings) throws IOException {
         DeviceChoice choice = DeviceChoice.forPeer(settings.device(), peer.socket);
-        device = Device.open(choice.name(), peer.socket.getLocalAddress());
-        path = settings.path().choose(device, peer.socket);
+        InetAddress local = settings.localAddressFor(peer.socket);
+        device = Device.open(choice.name(), local);
+        path = device.choosePath(settings.path().applyTo(PathOptions.defaults(), local));
         printPath(ChosenPath.of(device.name(), choice.reason().stream().toList()));
     }
 

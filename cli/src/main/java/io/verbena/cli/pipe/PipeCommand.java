@@ -59,8 +59,7 @@ public final class PipeCommand implements Callable<Integer> {
     @Option(
             names = {"-d", "--device"},
             paramLabel = "DEVICE[,DEVICE...]",
-            description =
-                    "Default: auto, the first that works of shm, the NICs and udp. A stream takes tcp in place of udp.")
+            description = "Default: auto, the first that works of shm, the NICs, tcp and udp.")
     @Nullable
     String device;
 

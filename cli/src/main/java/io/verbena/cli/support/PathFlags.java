@@ -4,6 +4,7 @@ import io.verbena.base.Fabric;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.LocalPath;
 import io.verbena.verbs.PathOptions;
+import java.net.InetAddress;
 import java.net.Socket;
 import java.util.List;
 import java.util.stream.Stream;
@@ -36,12 +37,12 @@ public final class PathFlags {
 
     /** Chooses the local path. {@code peer} is null when the flags are checked before connecting. */
     public LocalPath choose(Device device, @Nullable Socket peer) {
-        return device.choosePath(applyTo(PathOptions.defaults(), peer));
+        return device.choosePath(applyTo(PathOptions.defaults(), peer == null ? null : peer.getLocalAddress()));
     }
 
-    public PathOptions applyTo(PathOptions defaults, @Nullable Socket peer) {
+    public PathOptions applyTo(PathOptions defaults, @Nullable InetAddress local) {
         PathOptions.Builder options = defaults.toBuilder();
-        if (peer != null) options.localAddress(peer.getLocalAddress());
+        if (local != null) options.localAddress(local);
         if (port != null) options.port(port);
         if (gidIndex != null) options.gidIndex(gidIndex);
         if (fabric != null) options.fabric(fabric);

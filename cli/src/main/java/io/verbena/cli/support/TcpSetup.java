@@ -53,7 +53,7 @@ public final class TcpSetup {
             }
         }
         throw new CommandFailure(
-                "Cannot connect to %s (%s). Start the listener first, and check the address and any firewall."
+                "Cannot connect to %s (%s). Start the listener first, and check the address."
                         .formatted(address, last == null ? "no address" : last.getMessage()),
                 last);
     }

@@ -110,7 +110,8 @@ public final class DeviceQueues {
             DeviceQueueSet.Sizes sizes,
             DeviceQueueSet set) {
         this.set = set;
-        this.isPollSystemCall = adapter.kind == Adapter.Kind.UDP && contextState.platform.hasThreads();
+        this.isPollSystemCall = (adapter.kind == Adapter.Kind.UDP || adapter.kind == Adapter.Kind.TCP)
+                && contextState.platform.hasThreads();
         this.contextState = contextState;
         this.loop = loop;
         this.adapter = adapter;

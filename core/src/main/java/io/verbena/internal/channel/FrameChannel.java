@@ -20,7 +20,7 @@ public interface FrameChannel {
     /** A flag: the listener must hear when this frame has arrived. Without it, the channel reports only some frames. */
     int SIGNALED = 1;
 
-    /** A flag: another frame follows at once, so this frame's memory need not come back before that one's. */
+    /** A flag: another frame follows at once, so this frame's memory need not come back before that one's, and an empty frame may wait to leave with it. */
     int MORE = 2;
 
     /** A flag: the frame wakes a peer that waits only for solicited completions, as brpc does. */

@@ -2,12 +2,15 @@ package io.verbena.internal.channel;
 
 import io.verbena.base.QueuePairState;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.pool.Adapter;
+import io.verbena.provider.spi.ByteStream;
 import io.verbena.transport.ContextOptions;
+import io.verbena.verbs.ConnectedQueuePair;
 import io.verbena.verbs.QueuePair;
 import io.verbena.verbs.QueuePairOptions;
 
-/** The queue pair options that follow from a context's, and the way to stop a queue pair. */
+/** The queue pair options that follow from a context's, and the ways to connect and stop a queue pair. */
 public final class QueuePairs {
     private static final long TIMEOUT_UNIT_NANOS = 4096;
     // Soft-RoCE takes seven retries to mean for ever.
@@ -29,6 +32,12 @@ public final class QueuePairs {
                 .hopLimit(options.hopLimit())
                 .timeout(exponent)
                 .retryCount((int) attempts - 1);
+    }
+
+    /** Connects a queue pair of the {@code tcp} device, which takes over the connection, to the pair at its other end. */
+    public static void connectOver(ConnectedQueuePair pair, ByteStream connection) {
+        pair.connect(pair.address());
+        InternalAccess.handle(pair).attach(connection);
     }
 
     /** Makes the device stop the pair's work and flush it, whatever its state. */

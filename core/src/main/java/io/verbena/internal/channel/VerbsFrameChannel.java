@@ -9,6 +9,7 @@ import io.verbena.base.QueueSizes;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
 import io.verbena.internal.access.InternalAccess;
+import io.verbena.provider.spi.ByteStream;
 import io.verbena.provider.spi.SharedAreas;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.QueuePairAddress;
@@ -92,6 +93,11 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
         QueuePairAddress own = pair.address();
         mtu = own.mtu().min(peer.mtu()).bytes();
         isOwnPeer = own.number() == peer.number() && own.gid().equals(peer.gid());
+    }
+
+    /** Like {@link #connect}, for a channel on {@code tcp}, which takes over the connection. */
+    public void connectOver(ByteStream connection) {
+        connectBy(own -> QueuePairs.connectOver(own, connection));
     }
 
     /** Like {@link #connect}, for a protocol that sets the queue pair's attributes in its own way. */

@@ -1,6 +1,7 @@
 package io.verbena.internal.channel;
 
 import io.verbena.base.RdmaException;
+import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.pool.Block;
 import io.verbena.verbs.Completion;
@@ -246,6 +247,7 @@ abstract class VerbsFrameSender implements FrameChannel {
 
     @Override
     public final void sendEmpty(int tag, int token, int flags) {
+        if ((flags & MORE) != 0) InternalAccess.handle(pair).deferNextPost();
         post(scratchRegion, 0, 0, tag, token, flags | INLINE);
     }
 

@@ -11,7 +11,7 @@ public interface ConnectionOwner {
      * Returns what the peer is told with an offer or an answer, in fields from {@link HandshakeStateMachine#FIRST_TRANSPORT_FIELD}.
      * A listener refuses its TCP connection as the path by throwing {@link RdmaException}.
      *
-     * @param channel null if the path is TCP
+     * @param channel null if the path is TCP, and the owner takes the socket itself
      */
     default HandshakeFields fieldsFor(@Nullable VerbsFrameChannel channel) {
         return HandshakeFields.NONE;

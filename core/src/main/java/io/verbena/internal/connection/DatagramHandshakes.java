@@ -89,7 +89,7 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
                 if (path.obstacle() != null) throw new IllegalArgumentException(path.obstacle());
                 DeviceAddress device = peer.devices().get(path.peerIndex());
                 QueuePairAddress address = device.queuePair();
-                Adapter adapter = device.reachFrom(path.adapter(), peer.hostId(), contextState);
+                Adapter adapter = device.reachFrom(path.adapter(), peer.hostId(), null, contextState);
                 DatagramQueuePair from = on(adapter);
                 var target = new Target(
                         from,
@@ -104,6 +104,14 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
         }
         link.targets.addAll(failedLately);
         return link;
+    }
+
+    /** Returns whether the peer has a device that this end prefers to TCP, and that a datagram might reach. */
+    boolean hasPathBeforeTcp(PeerAddress peer) {
+        boolean isOtherHost = contextState.platform.isOtherHost(peer.hostId());
+        boolean takesUdpFirst = context.paths.tcp() != AvailablePaths.Tcp.BEFORE_UDP;
+        return PathCandidate.list(context.paths.adapters(), peer.kinds(), isOtherHost).stream()
+                .anyMatch(path -> path.obstacle() == null && (takesUdpFirst || !path.usesUdp()));
     }
 
     @Override

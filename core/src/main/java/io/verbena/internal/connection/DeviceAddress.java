@@ -7,18 +7,24 @@ import io.verbena.internal.runtime.Platform;
 import io.verbena.verbs.QueuePairAddress;
 import java.io.IOException;
 import java.net.InetAddress;
+import org.jspecify.annotations.Nullable;
 
 /** A queue pair of a peer, and the kind of device that it is on. */
 public record DeviceAddress(Adapter.Kind kind, QueuePairAddress queuePair) {
+    static final String ONLY_ON_LOOPBACK =
+            "the peer waits only on its own loopback; connect by host and port, or give it VERBENA_NETWORK or VERBENA_LOCAL_ADDRESS";
+
     /**
      * Returns the device from which this one is reached: {@code adapter}, or for plain {@code udp} that at the right address.
      *
      * @param hostId the peer's {@link Platform#hostId}
+     * @param via the address at which TCP has reached the peer, if it has
      * @throws RdmaException whose message is why there is no route
      */
-    public Adapter reachFrom(Adapter adapter, long hostId, ContextState contextState) {
+    public Adapter reachFrom(Adapter adapter, long hostId, @Nullable InetAddress via, ContextState contextState) {
         checkReachable(adapter, hostId, contextState.platform);
-        return towards(ipAddress(), adapter, contextState);
+        if (!contextState.adapters.followsPeers(adapter)) return adapter;
+        return towards(contextState.adapters.withScope(ipAddress(), via), adapter, contextState);
     }
 
     InetAddress ipAddress() {
@@ -29,8 +35,7 @@ public record DeviceAddress(Adapter.Kind kind, QueuePairAddress queuePair) {
         if (queuePair.linkLayer() != adapter.path.port().linkLayer())
             throw unreachable("the peer is on " + queuePair.linkLayer());
         if (kind == Adapter.Kind.UDP && ipAddress().isLoopbackAddress() && platform.isOtherHost(hostId))
-            throw unreachable(
-                    "the peer waits only on its own loopback; connect by host and port, or give it VERBENA_LOCAL_ADDRESS");
+            throw unreachable(ONLY_ON_LOOPBACK);
     }
 
     /**
@@ -40,7 +45,8 @@ public record DeviceAddress(Adapter.Kind kind, QueuePairAddress queuePair) {
     public static Adapter towards(InetAddress peer, Adapter adapter, ContextState contextState) {
         if (!contextState.adapters.followsPeers(adapter)) return adapter;
         try {
-            return contextState.adapters.udpAt(contextState.platform.sockets().localAddressFor(peer));
+            return contextState.adapters.udpAt(
+                    contextState.platform.sockets().localAddressFor(contextState.adapters.withScope(peer, null)));
         } catch (IOException | RdmaException failure) {
             throw unreachable("no route to " + peer.getHostAddress() + ": " + failure.getMessage());
         }

@@ -9,8 +9,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * A connection that both ends have.
  *
- * @param channel null if the path is TCP
- * @param socket the connection that carried the handshake, or null if datagrams did
+ * @param channel null if the path is TCP, and the owner takes the socket itself
+ * @param socket the connection that carried the handshake, or null if datagrams did or the channel has taken it
  * @param fields what the peer's transport has said
  * @param peerNonce a random number that the peer drew for this connection, as this end drew {@code ownNonce}
  */

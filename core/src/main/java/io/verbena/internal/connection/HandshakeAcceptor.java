@@ -40,6 +40,10 @@ public final class HandshakeAcceptor {
 
     void close(HandshakeRefusal refusal) {
         acceptor.close();
+        finishOrRefuseAll(refusal);
+    }
+
+    void finishOrRefuseAll(HandshakeRefusal refusal) {
         acceptor.handshakes.finishOrRefuseAll(refusal);
     }
 }

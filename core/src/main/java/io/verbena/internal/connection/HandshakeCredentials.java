@@ -15,7 +15,8 @@ public final class HandshakeCredentials {
         COORDINATOR(2),
         PROBES(3),
         MULTIRAIL(4),
-        STREAM(5);
+        STREAM(5),
+        LANES(6);
 
         final int code;
 

@@ -42,7 +42,7 @@ public record HandshakeMessage(
     /** The size of a message without fields. */
     public static final int MIN_BYTES = 98;
 
-    static final int MAX_BYTES = 4096;
+    static final int MAX_BYTES = 12_288;
 
     /** The first bytes, which tell the length. */
     static final int PREFIX_BYTES = 8;

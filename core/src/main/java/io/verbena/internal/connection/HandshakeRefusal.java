@@ -8,6 +8,10 @@ package io.verbena.internal.connection;
 public record HandshakeRefusal(boolean isFinal, String reason) {
     static final HandshakeRefusal FORGOTTEN = new HandshakeRefusal(false, "it has given up this handshake");
 
+    static final HandshakeRefusal LONG_SEGMENTS_LOST = new HandshakeRefusal(
+            false,
+            "long segments get lost, so the path's MTU is below the interfaces'; lower theirs, or let ICMP through");
+
     private static final int MAY_RETRY = 1;
     private static final int REASON = 2;
 

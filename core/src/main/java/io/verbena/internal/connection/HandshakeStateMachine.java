@@ -10,6 +10,7 @@ import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Sockets;
+import io.verbena.provider.tcp.TcpDevice;
 import io.verbena.transport.ChosenPath;
 import java.io.IOException;
 import java.util.List;
@@ -35,12 +36,15 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
     public static final int FIRST_TRANSPORT_FIELD = 16;
 
     /** The name of the path that is the handshake's own connection. */
-    public static final String TCP = "tcp";
+    public static final String TCP = TcpDevice.NAME;
 
     // The fields of a hello and an acknowledgement.
     static final int HOST_ID = 1;
     static final int TCP_POLICY = 2;
     static final int DEVICE_KINDS = 3;
+
+    /** In an acknowledgement: where the listener takes TCP on the network for data, if the caller came by another. */
+    static final int TCP_ADDRESS = 9;
 
     // The fields of an offer and an answer. Each offer has a higher round, unless it only asks again.
     static final int ROUND = 4;
@@ -53,6 +57,9 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
     static final int REASONS = 7;
 
     static final int FLAGS = 8;
+
+    /** An offer of TCP between hosts may have it, and the answer then has it too. See {@link TcpHandshakeLink}. */
+    static final int PADDING = 10;
 
     // The flags of an offer.
     static final int HAS_ALTERNATIVE = 1;
@@ -85,6 +92,9 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
     @Nullable
     VerbsFrameChannel channel;
 
+    /** The channel that takes over the TCP connection, if that has been offered and the owner wants one. */
+    private @Nullable VerbsFrameChannel tcpChannel;
+
     /** The peer's last offer or answer. */
     HandshakeFields theirs = HandshakeFields.NONE;
 
@@ -105,6 +115,8 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
     abstract void onMessage(HandshakeMessage.Received received);
 
     abstract void onLinkFailed(IOException failure);
+
+    abstract void onLongSegmentsLost();
 
     abstract void onDeadline();
 
@@ -133,12 +145,14 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
     }
 
     /** Adds the reasons, as far as the link has room for them. */
-    final byte[] encode(HandshakeMessage.Step step, HandshakeFields fields, String reasons) {
+    final byte[] encode(HandshakeMessage.Step step, HandshakeFields fields, String reasons, boolean isPadded) {
         int room = link().maxMessageBytes()
                 - HandshakeMessage.MIN_BYTES
                 - fields.bytes()
                 - HandshakeFields.FIELD_HEADER_BYTES;
-        return handshake().encode(step, reasons.isEmpty() ? fields : fields.with(REASONS, reasons, room));
+        HandshakeFields whole = reasons.isEmpty() ? fields : fields.with(REASONS, reasons, room);
+        return handshake()
+                .encode(step, isPadded ? whole.with(PADDING, new byte[TcpHandshakeLink.PADDING_BYTES]) : whole);
     }
 
     final ContextState contextState() {
@@ -151,6 +165,13 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
         channel = opened;
         opened.setListener(this);
         return owner.fieldsFor(opened).with(QUEUE_PAIR, opened.address().toBytes());
+    }
+
+    /** Returns the fields for the TCP connection as the path. Throws {@link RdmaException} if this end has no room. */
+    final HandshakeFields openTcp() {
+        Adapter adapter = paths.tcpAdapter();
+        if (adapter != null) tcpChannel = paths.channels().apply(adapter);
+        return owner.fieldsFor(tcpChannel);
     }
 
     /** Returns why the path to the peer's device has failed lately, or null if it has not. */
@@ -167,6 +188,8 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
     }
 
     void dropChannel() {
+        if (tcpChannel != null) tcpChannel.close(() -> {});
+        tcpChannel = null;
         VerbsFrameChannel dropped = channel;
         if (dropped == null) return;
         channel = null;
@@ -196,9 +219,15 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
     final void establish(UUID ownNonce, UUID peerNonce, List<String> passedOver) {
         end();
         link().detach();
+        Sockets.Channel socket = link().socket();
+        if (tcpChannel != null) {
+            channel = tcpChannel;
+            channel.connectOver(Objects.requireNonNull(socket));
+            socket = null;
+        }
         ChosenPath path =
                 ChosenPath.of(channel == null ? TCP : channel.adapter().toString(), passedOver);
-        owner.onEstablished(new EstablishedConnection(
-                handshake().peer(), channel, link().socket(), theirs, ownNonce, peerNonce, path));
+        owner.onEstablished(
+                new EstablishedConnection(handshake().peer(), channel, socket, theirs, ownNonce, peerNonce, path));
     }
 }

@@ -3,11 +3,15 @@ package io.verbena.internal.connection;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.runtime.Sockets;
 import io.verbena.verbs.QueuePairAddress;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.util.LinkedHashSet;
 import java.util.Objects;
+import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** The listening end of a handshake. It opens a queue pair only for a caller that has proved the secret. */
@@ -65,7 +69,10 @@ public final class InboundHandshake extends HandshakeStateMachine implements Han
     }
 
     private void onHello(HandshakeMessage.Received hello) {
-        HandshakeRefusal objection = self.objectionTo(hello);
+        UUID wanted = hello.message().to();
+        boolean isMisdirected = !wanted.equals(HandshakeMessage.NOBODY) && !wanted.equals(self.identity);
+        if (isMisdirected) context.misdirected++;
+        HandshakeRefusal objection = isMisdirected ? HandshakeRefusal.FORGOTTEN : self.objectionTo(hello);
         if (objection != null) {
             link().send(self.refuse(hello.message(), objection));
             refuse(objection);
@@ -80,10 +87,23 @@ public final class InboundHandshake extends HandshakeStateMachine implements Han
                 .limit(PeerAddress.MAX_DEVICES)
                 .mapToInt(adapter -> PeerAddress.KINDS.indexOf(adapter.kind))
                 .toArray();
-        acknowledgement = handshake.encode(
-                HandshakeMessage.Step.ACKNOWLEDGEMENT, introduction().withBytes(DEVICE_KINDS, kinds));
+        HandshakeFields fields = introduction().withBytes(DEVICE_KINDS, kinds);
+        InetSocketAddress elsewhere = tcpAddressElsewhere();
+        if (elsewhere != null) fields = fields.with(TCP_ADDRESS, SocketAddresses.toBytes(elsewhere));
+        acknowledgement = handshake.encode(HandshakeMessage.Step.ACKNOWLEDGEMENT, fields);
         slot.onHeard();
         link().send(acknowledgement);
+    }
+
+    /** Returns the listener's port on the network for data, if the caller has come from another host by another network. */
+    private @Nullable InetSocketAddress tcpAddressElsewhere() {
+        InetAddress wanted = paths.networkAddress();
+        Sockets.Channel socket = link().socket();
+        if (wanted == null || socket == null) return null;
+        InetSocketAddress local = socket.localSocketAddress();
+        boolean isInPlace =
+                local.getAddress().equals(wanted) || local.getAddress().isLoopbackAddress();
+        return isInPlace ? null : new InetSocketAddress(wanted, local.getPort());
     }
 
     private void onOffer(HandshakeFields offer) {
@@ -100,7 +120,10 @@ public final class InboundHandshake extends HandshakeStateMachine implements Han
         }
         if (!isCommitted) slot.onHeard();
         sendAnswer();
-        if (answerFlags == 0 && theirs.bytes(DEVICES).length == 0) confirm();
+        if (answerFlags != 0 || theirs.bytes(DEVICES).length > 0) return;
+        if (context.hasOneConnectionPerPeer)
+            context.dropInboundBefore(handshake().peer(), this);
+        confirm();
     }
 
     /** Works out the answer. Returns false if it has refused the caller. */
@@ -111,7 +134,7 @@ public final class InboundHandshake extends HandshakeStateMachine implements Han
         try {
             if (!owner.mayProceed(handshake().peer())) answerFlags = MUST_WAIT;
             else if (theirs.bytes(DEVICES).length > 0) takeDevice();
-            else if (paths.tcp() != AvailablePaths.Tcp.REFUSED && isOnTcp()) answer = owner.fieldsFor(null);
+            else if (paths.tcp() != AvailablePaths.Tcp.REFUSED && isOnTcp()) answer = openTcp();
             else throw new RdmaException(RdmaException.Kind.REFUSED, "it does not take TCP");
             return true;
         } catch (RdmaException refusal) {
@@ -132,7 +155,8 @@ public final class InboundHandshake extends HandshakeStateMachine implements Han
             Adapter adapter = paths.adapters().get(index);
             peerGid = device.queuePair().gid();
             // A caller by datagram has come to the devices of the endpoint's address, so plain udp stays where it is.
-            if (isOnTcp()) adapter = device.reachFrom(adapter, peerHostId, contextState());
+            if (isOnTcp())
+                adapter = device.reachFrom(adapter, peerHostId, link().peerAddress(device.kind()), contextState());
             else device.checkReachable(adapter, peerHostId, self.platform);
             String lately = (theirs.byteAt(FLAGS, 0) & HAS_ALTERNATIVE) != 0 ? recentFailure(adapter) : null;
             if (lately != null) {
@@ -154,7 +178,8 @@ public final class InboundHandshake extends HandshakeStateMachine implements Han
                 channel != null && (!channel.queues.isDrained() || context.probesReceived != probesAtLastAnswer);
         probesAtLastAnswer = context.probesReceived;
         HandshakeFields fields = answer.with(ROUND, round).withBytes(FLAGS, answerFlags | (isBusy ? IS_BUSY : 0));
-        link().send(encode(HandshakeMessage.Step.ANSWER, fields, declineReason));
+        link().send(encode(
+                HandshakeMessage.Step.ANSWER, fields, declineReason, isOnTcp() && theirs.bytes(PADDING).length > 0));
     }
 
     /** The first frame is the caller's probe. Any later one shows that the caller has got the probe in return. */
@@ -202,6 +227,11 @@ public final class InboundHandshake extends HandshakeStateMachine implements Han
     @Override
     void onLinkFailed(IOException failure) {
         fail(null, failure.getMessage(), failure);
+    }
+
+    @Override
+    void onLongSegmentsLost() {
+        refuse(HandshakeRefusal.LONG_SEGMENTS_LOST);
     }
 
     @Override

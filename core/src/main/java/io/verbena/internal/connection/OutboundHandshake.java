@@ -14,12 +14,17 @@ import io.verbena.verbs.QueuePairAddress;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.ProtocolException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
 import java.util.UUID;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The calling end of a handshake. It tries one path after another, and begins again if the listener has dropped the handshake. */
@@ -31,6 +36,9 @@ public final class OutboundHandshake extends HandshakeStateMachine {
 
     /** The network may be what is slow, and then a new connection is no quicker. */
     private static final int MAX_LATE_HELLOS = 2;
+
+    /** A hello by datagram that has no answer after this time is sent by TCP instead, which gives up no path. */
+    private static final long DATAGRAM_HELLO_NANOS = MILLISECONDS.toNanos(200);
 
     private enum Stage {
         CONNECTING,
@@ -52,11 +60,15 @@ public final class OutboundHandshake extends HandshakeStateMachine {
     private Predicate<Adapter.Kind> allowsPeerKind = _ -> true;
     private Runnable openLink = () -> {};
     private @Nullable TcpDialer dialer;
+    private @Nullable TcpRedirect redirect;
+    private boolean hasOnlyTcp;
+    private boolean mayHelloBeBlocked;
     private @Nullable PathSelector selector;
     private SilentPathDetector silence = new SilentPathDetector();
     private byte[] request = {};
     private boolean isAnswerDue;
     private boolean hasProbeFailed;
+    private boolean hasLostSegments;
     private long retryNanos = FIRST_RETRY_NANOS;
     private int lateHellos;
     private long startedAt;
@@ -94,6 +106,19 @@ public final class OutboundHandshake extends HandshakeStateMachine {
         peerName = PeerAddress.nameOf(peer);
         allowsPeerKind = address.kinds()::contains;
         openLink = () -> sendHello(datagrams.linkTo(address, this));
+        InetSocketAddress tcp = paths.tcp() == AvailablePaths.Tcp.REFUSED ? null : address.tcp();
+        if (tcp != null) {
+            boolean isOtherHost = self.platform.isOtherHost(address.hostId());
+            hasOnlyTcp = address.devices().isEmpty() || paths.adapters().isEmpty();
+            // On one host, udp answers where shm cannot, so silence only means that the peer is busy.
+            mayHelloBeBlocked = isOtherHost
+                    || !address.kinds().contains(Adapter.Kind.UDP)
+                    || paths.adapters().stream().noneMatch(adapter -> adapter.kind == Adapter.Kind.UDP);
+            redirect = new TcpRedirect(this, self.platform.sockets()::connect, tcp, null, false);
+            if (isOtherHost && tcp.getAddress().isLoopbackAddress())
+                redirect.failure = "tcp: " + DeviceAddress.ONLY_ON_LOOPBACK;
+            redirect.isInUse = redirect.isPending() && !datagrams.hasPathBeforeTcp(address);
+        }
         begin();
     }
 
@@ -101,7 +126,29 @@ public final class OutboundHandshake extends HandshakeStateMachine {
     private void begin() {
         handshake = HandshakeAuthenticator.ofCaller(self, peer);
         request = handshake.encode(HandshakeMessage.Step.HELLO, introduction());
-        openLink.run();
+        if (redirect != null && redirect.isInUse)
+            redirect.dial(hasOnlyTcp, socket -> onConnected(socket, 0), this::onRedirectFailed);
+        else openLink.run();
+    }
+
+    /** Moves the handshake to the peer's other TCP address if that has yet to be tried, and returns whether it has. */
+    private boolean tryRedirect(@Nullable Set<String> earlierReasons) {
+        if (redirect == null || !redirect.isPending()) return false;
+        redirect.isInUse = true;
+        redirect.earlierReasons = earlierReasons;
+        beginAgain();
+        return true;
+    }
+
+    private void onRedirectFailed(String why) {
+        Objects.requireNonNull(redirect).fail(why);
+        beginAgain();
+    }
+
+    private void beginAgain() {
+        hangUp(stage == Stage.HELLO_SENT && isOnTcp() ? null : HandshakeRefusal.FORGOTTEN);
+        stage = Stage.CONNECTING;
+        retry.start(0);
     }
 
     /**
@@ -153,6 +200,8 @@ public final class OutboundHandshake extends HandshakeStateMachine {
             case CONNECTING -> begin();
             case WAITING -> offerNext();
             default -> {
+                boolean isHelloLate = stage == Stage.HELLO_SENT && loop.now() - startedAt >= DATAGRAM_HELLO_NANOS;
+                if (isHelloLate && mayHelloBeBlocked && tryRedirect(null)) return;
                 ask(request);
                 link().poll();
             }
@@ -164,7 +213,9 @@ public final class OutboundHandshake extends HandshakeStateMachine {
         HandshakeMessage message = received.message();
         HandshakeFields fields = message.fields();
 
-        if (!handshake().accepts(received)) {
+        if (isOnTcp() && !peer.equals(HandshakeMessage.NOBODY) && !peer.equals(message.from())) {
+            onLinkFailed(new ProtocolException("another endpoint has that port now"));
+        } else if (!handshake().accepts(received)) {
             onUnexpectedMessage();
         } else if (message.step() == HandshakeMessage.Step.REFUSAL) {
             onRefused(HandshakeRefusal.in(fields));
@@ -186,7 +237,19 @@ public final class OutboundHandshake extends HandshakeStateMachine {
     private void onRefused(HandshakeRefusal refusal) {
         if (refusal.isFinal())
             fail(RdmaException.Kind.REFUSED, "%s refuses: %s.".formatted(peerName, refusal.reason()));
+        else if (refusal.equals(HandshakeRefusal.LONG_SEGMENTS_LOST)) onLongSegmentsLost();
         else restart();
+    }
+
+    /** The connection is blocked for good. On the next one TCP is the last resort, since it still carries short messages. */
+    @Override
+    void onLongSegmentsLost() {
+        if (redirect != null && redirect.isInUse && !hasOnlyTcp) {
+            onRedirectFailed(HandshakeRefusal.LONG_SEGMENTS_LOST.reason());
+        } else {
+            hasLostSegments = true;
+            beginAgain();
+        }
     }
 
     private void restart() {
@@ -198,6 +261,7 @@ public final class OutboundHandshake extends HandshakeStateMachine {
     private void onAcknowledged(HandshakeFields fields) {
         peer = handshake().peer();
         peerHostId = fields.number(HOST_ID);
+        if (redirect != null) redirect.onAcknowledged();
         List<Adapter.@Nullable Kind> kinds = new ArrayList<>();
         for (byte code : fields.bytes(DEVICE_KINDS)) {
             boolean isKnown = code >= 0 && code < PeerAddress.KINDS.size();
@@ -205,9 +269,31 @@ public final class OutboundHandshake extends HandshakeStateMachine {
         }
         AvailablePaths.Tcp[] policies = AvailablePaths.Tcp.values();
         AvailablePaths.Tcp peerTcp = policies[Math.min(fields.byteAt(TCP_POLICY, 0), policies.length - 1)];
-        selector = new PathSelector(paths, peerTcp, kinds, self.platform.isOtherHost(peerHostId));
+        Sockets.Channel socket = link().socket();
+        InetSocketAddress elsewhere = SocketAddresses.fromBytes(fields.bytes(TCP_ADDRESS));
+        if (redirect == null && elsewhere != null && dialer != null && socket != null && mayMoveTcp())
+            redirect = new TcpRedirect(this, dialer.sockets, elsewhere, socket.remoteAddress(), true);
+        boolean hasTcp = socket != null || (redirect != null && redirect.isPending());
+        selector = new PathSelector(
+                paths,
+                hasTcp ? peerTcp : AvailablePaths.Tcp.REFUSED,
+                kinds,
+                self.platform.isOtherHost(peerHostId),
+                hasLostSegments || redirectFailure() != null);
+        if (hasLostSegments) selector.passedOver.add("tcp: " + HandshakeRefusal.LONG_SEGMENTS_LOST.reason());
+        if (redirect != null && redirect.isInUse && redirect.earlierReasons != null)
+            selector.skipToTcp(redirect.earlierReasons);
+        if (redirect != null && redirect.failure != null) selector.passedOver.add(redirect.failure);
         retryNanos = FIRST_RETRY_NANOS;
         offerNext();
+    }
+
+    private boolean mayMoveTcp() {
+        return paths.contextState() != null && contextState().adapters.allowsTcp();
+    }
+
+    private @Nullable String redirectFailure() {
+        return redirect == null ? null : redirect.failure;
     }
 
     private PathSelector selector() {
@@ -242,8 +328,20 @@ public final class OutboundHandshake extends HandshakeStateMachine {
                 remaining.passOver(adapter, failure.getMessage());
             }
         }
-        if (remaining.mayUseTcp()) offer(owner.fieldsFor(null));
-        else failForNoPath();
+        if (!remaining.mayUseTcp()) failForNoPath();
+        else if (!tryRedirect(remaining.passedOver)) offerTcp();
+    }
+
+    private void offerTcp() {
+        HandshakeFields fields;
+        try {
+            fields = openTcp();
+        } catch (RdmaException failure) {
+            selector().passedOver.add("tcp: " + failure.getMessage());
+            fail(failure.kind(), "Cannot reach %s: %s.".formatted(peerName, String.join("; ", selector().passedOver)));
+            return;
+        }
+        offer(fields);
     }
 
     private void offer(HandshakeFields fields) {
@@ -252,7 +350,11 @@ public final class OutboundHandshake extends HandshakeStateMachine {
         hasProbeFailed = false;
         stage = Stage.OFFERING;
         HandshakeFields whole = fields.with(ROUND, ++round).withBytes(FLAGS, flags);
-        ask(encode(HandshakeMessage.Step.OFFER, whole, String.join("\n", selector().passedOver)));
+        boolean testsTcp = channel == null
+                && !hasLostSegments
+                && paths.contextState() != null
+                && self.platform.isOtherHost(peerHostId);
+        ask(encode(HandshakeMessage.Step.OFFER, whole, String.join("\n", selector().passedOver), testsTcp));
     }
 
     private void onAnswer(HandshakeFields answer) {
@@ -354,7 +456,7 @@ public final class OutboundHandshake extends HandshakeStateMachine {
 
     private void failForNoPath() {
         String reasons = String.join("; ", selector().passedOver);
-        String tcp = paths.tcp() == AvailablePaths.Tcp.REFUSED
+        String tcp = paths.tcp() == AvailablePaths.Tcp.REFUSED || redirectFailure() != null
                 ? ""
                 : (reasons.isEmpty() ? "" : "; ") + "the peer has named a device, and does not take TCP";
         fail(RdmaException.Kind.UNAVAILABLE, "Cannot reach %s: %s%s.".formatted(peerName, reasons, tcp));
@@ -362,11 +464,21 @@ public final class OutboundHandshake extends HandshakeStateMachine {
 
     @Override
     void onLinkFailed(IOException failure) {
+        if (redirect != null && redirect.isInUse) {
+            onRedirectFailed(String.valueOf(failure.getMessage()));
+            return;
+        }
+        if (!isOnTcp() && tryRedirect(null)) return;
+        String why = Stream.of(redirectFailure(), failure.getMessage())
+                .filter(reason -> reason != null && !reason.isEmpty())
+                .collect(Collectors.joining("; "));
         String message = isOnTcp()
                 ? "Cannot connect to %s (%s). Check the address, and the listener's log."
                 : "Cannot reach %s: %s.";
         fail(new RdmaException(
-                RdmaException.Kind.UNAVAILABLE, message.formatted(peerName, failure.getMessage()), failure));
+                RdmaException.Kind.UNAVAILABLE,
+                message.formatted(peerName, why.isEmpty() ? "the two ends have no device in common" : why),
+                failure));
     }
 
     @Override
@@ -375,17 +487,24 @@ public final class OutboundHandshake extends HandshakeStateMachine {
         if (dialer != null && selector == null) {
             fail(
                     RdmaException.Kind.TIMED_OUT,
-                    "%s did not answer within %s. Check that it runs and polls, and any firewall."
+                    "%s did not answer within %s. Check the address, and that the peer runs and polls. `verbena doctor` tests the network."
                             .formatted(peerName, time));
             return;
         }
         List<String> reasons = new ArrayList<>(selector == null ? List.of() : selector.passedOver);
+        if (redirect != null && redirect.failure != null && selector == null) reasons.add(redirect.failure);
         boolean isProbing = channel != null && stage == Stage.PROBING;
         reasons.add(channel != null && isProbing ? channel.adapter() + ": " + PROBE_UNANSWERED : "no answer");
         fail(
                 RdmaException.Kind.TIMED_OUT,
-                "Cannot connect to %s within %s (%s). Check that it runs and polls, that the address is its present one, and firewalls and MTUs."
-                        .formatted(peerName, time, String.join("; ", reasons)));
+                "Cannot connect to %s within %s (%s). %s"
+                        .formatted(
+                                peerName,
+                                time,
+                                String.join("; ", reasons),
+                                isProbing
+                                        ? "The peer had answered the handshake. `verbena doctor` finds what stops the probe."
+                                        : "Check that it runs and polls, and that the address is its present one."));
     }
 
     private void fail(RdmaException.Kind kind, String message) {
@@ -409,5 +528,6 @@ public final class OutboundHandshake extends HandshakeStateMachine {
         super.end();
         retry.stop();
         if (dialer != null) dialer.cancel();
+        if (redirect != null) redirect.cancel();
     }
 }

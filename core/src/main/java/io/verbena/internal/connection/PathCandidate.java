@@ -16,6 +16,10 @@ public record PathCandidate(
         int peerIndex,
         Adapter.Kind peerKind,
         @Nullable String obstacle) {
+    boolean usesUdp() {
+        return adapter.kind == Adapter.Kind.UDP || peerKind == Adapter.Kind.UDP;
+    }
+
     /**
      * The policy of {@code auto}: devices of one kind, in the order of this end's list, and then NICs with {@code udp}, which
      * speak the same protocol.

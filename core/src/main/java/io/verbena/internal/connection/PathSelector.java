@@ -17,20 +17,31 @@ final class PathSelector {
     private final Set<PathCandidate> postponed = new HashSet<>();
     private final boolean mayUseTcp;
 
-    /** @param theirs the kinds of the listener's devices, with null for those that are not to be used */
+    /**
+     * @param peerTcp the listener's policy, or {@code REFUSED} if there is no TCP connection to be had
+     * @param theirs the kinds of the listener's devices, with null for those that are not to be used
+     * @param isTcpImpaired whether TCP loses long segments or is on the wrong network, and so is the last resort, whatever the two ends prefer
+     */
     PathSelector(
             AvailablePaths own,
             AvailablePaths.Tcp peerTcp,
             List<? extends Adapter.@Nullable Kind> theirs,
-            boolean isOnOtherHost) {
+            boolean isOnOtherHost,
+            boolean isTcpImpaired) {
         mayUseTcp = own.tcp() != AvailablePaths.Tcp.REFUSED && peerTcp != AvailablePaths.Tcp.REFUSED;
         passedOver.addAll(own.unusable());
         for (PathCandidate path : PathCandidate.list(own.adapters(), theirs, isOnOtherHost)) {
             // An end that prefers TCP still serves a peer that has named udp.
             AvailablePaths.Tcp ofUdpEnd = path.adapter().kind == Adapter.Kind.UDP ? own.tcp() : peerTcp;
-            boolean usesUdp = path.adapter().kind == Adapter.Kind.UDP || path.peerKind() == Adapter.Kind.UDP;
-            if (!(mayUseTcp && usesUdp && ofUdpEnd == AvailablePaths.Tcp.BEFORE_UDP)) untried.add(path);
+            boolean prefersTcp = mayUseTcp && !isTcpImpaired && ofUdpEnd == AvailablePaths.Tcp.BEFORE_UDP;
+            if (!prefersTcp || !path.usesUdp()) untried.add(path);
         }
+    }
+
+    /** Leaves only TCP, because an earlier handshake with the same listener has tried the other paths. */
+    void skipToTcp(Set<String> reasons) {
+        untried.clear();
+        passedOver.addAll(reasons);
     }
 
     /** Returns the path to try now, or null if only TCP can be left. */

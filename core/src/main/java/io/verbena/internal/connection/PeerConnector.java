@@ -6,6 +6,7 @@ import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.channel.DeviceQueueSet;
 import io.verbena.internal.channel.DeviceQueues;
+import io.verbena.internal.channel.LoopbackStream;
 import io.verbena.internal.channel.QueuePairs;
 import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.metrics.CounterSchema;
@@ -28,6 +29,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.UUID;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -81,9 +83,12 @@ public final class PeerConnector {
     /** For each peer whose offer has been taken, how many of its handshakes are under way. */
     private final Map<UUID, Integer> arriving = new HashMap<>();
 
+    /** It stays open until the end, as the queue pairs of the address do, to tell callers why they are refused. */
+    private @Nullable HandshakeAcceptor addressAcceptor;
+
     private boolean isListening = true;
 
-    /** Throws {@link RdmaException} if a named device cannot be used, or under {@code auto} none can. */
+    /** Throws {@link RdmaException} if a named device cannot be used. */
     public PeerConnector(Context shared, EventLoop loop, Settings settings, Owner owner) {
         this.contextState = InternalAccess.contextState(shared);
         this.options = shared.options();
@@ -98,7 +103,13 @@ public final class PeerConnector {
         this.context = new HandshakeContext(
                 loop,
                 new HandshakeCredentials(settings.service, contextState.platform, options),
-                new AvailablePaths(AvailablePaths.Tcp.REFUSED, usable, unusable, this::openChannel, contextState),
+                new AvailablePaths(
+                        AvailablePaths.Tcp.of(contextState.adapters),
+                        usable,
+                        unusable,
+                        this::openChannel,
+                        contextState.adapters.tcp(),
+                        contextState),
                 options.connectTimeout());
         context.maxPastHello = Math.max(HandshakeBacklog.MAX_WITHOUT_HELLO, settings.maxPeers);
         context.hasOneConnectionPerPeer = true;
@@ -108,11 +119,10 @@ public final class PeerConnector {
                 adapter -> QueuePairs.optionsFor(adapter, options).serviceLevel(settings.connectServiceLevel),
                 InboundCall::new);
         try {
-            unusable.addAll(
-                    contextState.adapters.setUpEach(contextState.adapters.initial(), options.device(), adapter -> {
-                        var _ = datagrams.on(adapter);
-                        usable.add(adapter);
-                    }));
+            unusable.addAll(contextState.adapters.setUpEach(contextState.adapters.devices(), adapter -> {
+                var _ = datagrams.on(adapter);
+                usable.add(adapter);
+            }));
         } catch (RdmaException failure) {
             closeQueues();
             throw failure;
@@ -120,7 +130,7 @@ public final class PeerConnector {
     }
 
     private DeviceQueues queuesOn(Adapter adapter) {
-        if (!adapter.device.supports(Capability.UD_QUEUE_PAIRS)
+        if ((adapter.kind != Adapter.Kind.TCP && !adapter.device.supports(Capability.UD_QUEUE_PAIRS))
                 || !adapter.device.supports(Capability.SHARED_RECEIVE_QUEUES)
                 || adapter.device.limit(Limit.MESSAGE_BYTES) < FRAME_BYTES) {
             throw new RdmaException(
@@ -152,12 +162,11 @@ public final class PeerConnector {
     }
 
     /**
-     * Returns where this endpoint takes calls by datagram.
+     * Begins to take calls from whoever has the returned address. Call this once.
      *
-     * @param local the address at which plain {@code udp} is to wait from now on, or null for where the context has
-     *     opened it
+     * @param local the address at which plain {@code udp} and TCP are to wait, or null for the context's own
      */
-    public PeerAddress address(@Nullable InetAddress local) {
+    public PeerAddress openAddress(@Nullable InetAddress local) {
         List<Adapter> adapters = context.paths.adapters();
         if (local != null)
             adapters.replaceAll(
@@ -169,7 +178,21 @@ public final class PeerConnector {
                         .limit(PeerAddress.MAX_DEVICES)
                         .map(adapter -> new DeviceAddress(
                                 adapter.kind, datagrams.on(adapter).address()))
-                        .toList());
+                        .toList(),
+                listenForAddress(local != null ? local : contextState.adapters.localAddress()));
+    }
+
+    /** Returns null if the endpoint has no TCP, or can do without and has found no port. */
+    private @Nullable InetSocketAddress listenForAddress(InetAddress local) {
+        try {
+            if (!contextState.adapters.allowsTcp()) return null;
+            addressAcceptor = new HandshakeAcceptor(context, new InetSocketAddress(local, 0), _ -> new InboundCall());
+            return addressAcceptor.address();
+        } catch (RdmaException failure) {
+            if (!context.paths.adapters().isEmpty()) return null;
+            close();
+            throw failure;
+        }
     }
 
     /** Takes calls by TCP too. Returns where, and throws {@link RdmaException} if it cannot. */
@@ -199,11 +222,15 @@ public final class PeerConnector {
 
     /** A queue pair can be its own peer, and needs no handshake for that. */
     void connectToSelf(Consumer<RdmaException> onFailed) {
-        Adapter adapter = context.paths.adapters().getFirst();
+        Adapter adapter = Stream.concat(
+                        context.paths.adapters().stream(), Stream.ofNullable(context.paths.tcpAdapter()))
+                .findFirst()
+                .orElseThrow();
         VerbsFrameChannel channel = null;
         try {
             channel = openChannel(adapter);
-            channel.connect(channel.address());
+            if (adapter.kind == Adapter.Kind.TCP) channel.connectOver(new LoopbackStream());
+            else channel.connect(channel.address());
         } catch (RdmaException failure) {
             if (channel != null) channel.close(() -> {});
             onFailed.accept(failure);
@@ -245,6 +272,7 @@ public final class PeerConnector {
     public void stopListening() {
         isListening = false;
         datagrams.table.finishOrRefuseAll(HandshakeRefusal.forGood(CLOSING));
+        if (addressAcceptor != null) addressAcceptor.finishOrRefuseAll(HandshakeRefusal.forGood(CLOSING));
         acceptors.forEach(acceptor -> acceptor.close(HandshakeRefusal.forGood(CLOSING)));
     }
 
@@ -260,6 +288,7 @@ public final class PeerConnector {
     public void close() {
         shut();
         List.copyOf(allDials).forEach(PeerDial::cancel);
+        if (addressAcceptor != null) addressAcceptor.close();
         context.loop.close();
         closeQueues();
     }

@@ -43,10 +43,14 @@ public final class SilentPathDetector {
 
     /**
      * Like {@link #isBroken}, for a path that is probed by datagrams, which {@code shm} drops without a report. There
-     * it takes more answers, because a peer's first datagram waits for a service thread, which may be late.
+     * it takes more answers, because a peer's first datagram waits for a service thread, which may be late. Silence
+     * never condemns {@code tcp}, whose connection has worked already.
+     *
+     * @param isPeerOtherUser whether the peer has another user id, which explains the silence of {@code shm}
      */
-    public boolean isBrokenForDatagrams(Adapter adapter) {
-        return evidence >= IDLE_ANSWERS * BUSY_ANSWERS_PER_IDLE
-                && (adapter.kind != Adapter.Kind.SHM || answers >= SHM_ANSWERS);
+    public boolean isBrokenForDatagrams(Adapter adapter, boolean isPeerOtherUser) {
+        return adapter.kind != Adapter.Kind.TCP
+                && evidence >= IDLE_ANSWERS * BUSY_ANSWERS_PER_IDLE
+                && (adapter.kind != Adapter.Kind.SHM || isPeerOtherUser || answers >= SHM_ANSWERS);
     }
 }

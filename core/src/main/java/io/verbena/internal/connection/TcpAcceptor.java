@@ -7,9 +7,13 @@ import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Sockets;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.UnknownHostException;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** A TCP listener that accepts only while its table of handshakes has room. Further callers wait in the system's backlog. */
 public final class TcpAcceptor {
@@ -21,7 +25,10 @@ public final class TcpAcceptor {
     public final HandshakeBacklog handshakes;
 
     private final Consumer<Sockets.Channel> onAccepted;
-    private final Sockets.Listener listener;
+
+    /** The first has the user's address. A second has the same port on the network for data, if the first does not. */
+    private final List<Sockets.Listener> listeners = new ArrayList<>();
+
     private final EventLoop.Timer retry;
     private final Runnable signal;
     private boolean isPaused;
@@ -35,7 +42,7 @@ public final class TcpAcceptor {
         this.signal = context.loop.newSignal(this::acceptWaiting);
         try {
             if (address.isUnresolved()) throw new UnknownHostException("the host is unknown");
-            this.listener = context.self.platform.sockets().listen(address, signal);
+            listeners.add(context.self.platform.sockets().listen(address, signal));
         } catch (IOException failure) {
             throw new RdmaException(
                     RdmaException.Kind.UNAVAILABLE,
@@ -43,11 +50,32 @@ public final class TcpAcceptor {
                             .formatted(address.getHostString(), address.getPort(), failure.getMessage()),
                     failure);
         }
+        listenOnNetwork(context, address.getAddress());
         signal.run();
     }
 
+    private void listenOnNetwork(HandshakeContext context, InetAddress bound) {
+        InetAddress wanted = context.paths.networkAddress();
+        if (wanted == null || bound.equals(wanted) || bound.isAnyLocalAddress() || bound.isLoopbackAddress()) return;
+        var address = new InetSocketAddress(wanted, address().getPort());
+        try {
+            listeners.add(context.self.platform.sockets().listen(address, signal));
+        } catch (IOException failure) {
+            System.getLogger(TcpAcceptor.class.getName())
+                    .log(Level.WARNING, "Cannot listen on " + address + ", so TCP stays off that network", failure);
+        }
+    }
+
+    private Sockets.@Nullable Channel accept() throws IOException {
+        // A caller on the second has been accepted on the first before, and so goes ahead of new callers.
+        Sockets.Channel socket = listeners.getLast().accept();
+        return socket != null || listeners.size() == 1
+                ? socket
+                : listeners.getFirst().accept();
+    }
+
     public InetSocketAddress address() {
-        return listener.address();
+        return listeners.getFirst().address();
     }
 
     public void pause() {
@@ -66,7 +94,7 @@ public final class TcpAcceptor {
                     signal.run();
                     return;
                 }
-                Sockets.Channel socket = listener.accept();
+                Sockets.Channel socket = accept();
                 if (socket == null) return;
                 onAccepted.accept(socket);
             }
@@ -80,6 +108,6 @@ public final class TcpAcceptor {
         if (isClosed) return;
         isClosed = true;
         retry.stop();
-        listener.close();
+        listeners.forEach(Sockets.Listener::close);
     }
 }

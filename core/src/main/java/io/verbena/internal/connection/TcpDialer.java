@@ -23,7 +23,7 @@ public final class TcpDialer {
     public final TcpTarget target;
 
     private final EventLoop loop;
-    private final SocketFactory sockets;
+    final SocketFactory sockets;
     private final Deque<InetAddress> addresses;
     private final Duration timePerAddress;
     private final Runnable signal;
@@ -64,6 +64,12 @@ public final class TcpDialer {
         return loop.now() - connectCalledAt;
     }
 
+    /** Takes in an outcome that has come by now, and returns whether there is still none. */
+    boolean isConnectingAfterCheck() {
+        checkConnected();
+        return connecting != null;
+    }
+
     private void checkConnected() {
         Sockets.Channel socket = connecting;
         try {
@@ -91,7 +97,7 @@ public final class TcpDialer {
     public String explain(IOException failure) {
         String remedy = String.valueOf(failure.getMessage()).contains("Too many open files")
                 ? "Close some, or raise `ulimit -n`."
-                : "Start the listener first, and check the address and any firewall.";
+                : "Start the listener first, and check the address.";
         return "Cannot connect to %s (%s). %s".formatted(target, failure.getMessage(), remedy);
     }
 

@@ -1,14 +1,30 @@
 package io.verbena.internal.connection;
 
 import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Sockets;
 import java.io.IOException;
 import java.net.InetAddress;
+import java.time.Duration;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
-/** Carries a handshake over a TCP connection. */
+/**
+ * Carries a handshake over a TCP connection. A padded message tests the path: behind a narrow router that sends no ICMP,
+ * TCP connects and then loses every long segment. Such a message's first bytes leave alone, so a reader that has them
+ * and never gets the rest knows that the path is at fault, and not a busy peer.
+ */
 final class TcpHandshakeLink implements HandshakeLink {
+    /** This fills a segment even on a link with jumbo frames. */
+    static final int PADDING_BYTES = 9216;
+
+    /** The system has sent a lost segment three times more by then. */
+    private static final Duration SEGMENT_TIMEOUT = Duration.ofMillis(1500);
+
+    private static final int MAX_UNPADDED_BYTES = 2048;
+
     private final HandshakeIo io;
+    private final EventLoop.Timer segmentDeadline;
     private final HandshakeStateMachine pending;
     private final Runnable signal;
     private @Nullable IOException sendFailure;
@@ -18,13 +34,16 @@ final class TcpHandshakeLink implements HandshakeLink {
         this.io = io;
         this.pending = pending;
         this.signal = pending.loop.newSignal(this::poll);
+        this.segmentDeadline = pending.loop.newTimer(this::onSegmentDeadline);
         io.socket.onReady(signal);
     }
 
     @Override
     public void send(byte[] message) {
         try {
-            io.send(message);
+            int alone = message.length > PADDING_BYTES ? HandshakeMessage.PREFIX_BYTES : 0;
+            if (alone > 0) io.send(Arrays.copyOf(message, alone));
+            io.send(Arrays.copyOfRange(message, alone, message.length));
         } catch (IOException failure) {
             sendFailure = failure;
             signal.run();
@@ -50,15 +69,25 @@ final class TcpHandshakeLink implements HandshakeLink {
         if (!io.fill(HandshakeMessage.PREFIX_BYTES)) return null;
         int length = HandshakeMessage.lengthOf(io.received());
         if (length < 0) throw HandshakeMessage.foreignPeer();
-        if (!io.fill(length)) return null;
+        if (!io.fill(length)) {
+            if (length > PADDING_BYTES && !segmentDeadline.isRunning()) segmentDeadline.start(SEGMENT_TIMEOUT);
+            return null;
+        }
+        segmentDeadline.stop();
         HandshakeMessage.Received received = pending.self.read(io.take());
         if (received == null) throw HandshakeMessage.foreignPeer();
         return received;
     }
 
+    /** This process may have been too busy to read the rest, so it looks once more. */
+    private void onSegmentDeadline() {
+        poll();
+        if (!isDetached && segmentDeadline.isRunning()) pending.onLongSegmentsLost();
+    }
+
     @Override
     public int maxMessageBytes() {
-        return HandshakeMessage.MAX_BYTES / 2;
+        return MAX_UNPADDED_BYTES;
     }
 
     @Override
@@ -74,5 +103,6 @@ final class TcpHandshakeLink implements HandshakeLink {
     @Override
     public void detach() {
         isDetached = true;
+        segmentDeadline.stop();
     }
 }

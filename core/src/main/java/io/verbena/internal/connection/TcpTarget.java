@@ -4,6 +4,7 @@ import io.verbena.base.RdmaException;
 import io.verbena.internal.runtime.Platform;
 import io.verbena.internal.util.OptionChecks;
 import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.net.UnknownHostException;
 import java.util.List;
 
@@ -20,6 +21,10 @@ public record TcpTarget(String host, List<InetAddress> addresses, int port) {
                     "The host '" + host + "' is unknown. Check its name, or give its address.",
                     failure);
         }
+    }
+
+    public static TcpTarget of(InetSocketAddress address) {
+        return new TcpTarget(address.getAddress().getHostAddress(), List.of(address.getAddress()), address.getPort());
     }
 
     @Override

@@ -91,6 +91,14 @@ public final class DatagramBatch {
                 nameBytes());
     }
 
+    /** Receives the first datagram by {@code recvmsg}, which is quicker than {@code recvmmsg}. Returns 1 or 0. */
+    int receiveSingle(int socket) {
+        long bytes = Syscall.RECVMSG.attemptWithoutErrno(socket, addressOfHeader(0), 0, 0, 0, 0);
+        if (bytes < 0) return 0;
+        memory.set(JAVA_INT, LENGTH, (int) bytes);
+        return 1;
+    }
+
     long addressOfName(int index) {
         return memory.address() + extraOf(index);
     }

@@ -11,8 +11,9 @@ public final class Linux {
 
     private Linux() {}
 
+    /** Returns the effective user id, or 0 on a system that is not supported. */
     public static int userId() {
-        return (int) Syscall.GETEUID.call(0, 0, 0);
+        return IS_SUPPORTED ? (int) Syscall.GETEUID.call(0, 0, 0) : 0;
     }
 
     /** A method handle declares {@code Throwable}, but a downcall throws nothing checked. */

@@ -16,6 +16,8 @@ import java.nio.ByteBuffer;
  * one datagram.
  */
 public final class UdpSocket implements AutoCloseable {
+    public static final int TOO_LONG = -1;
+
     static final int IP = 0;
     static final int UDP = 17;
     static final int IPV6 = 41;
@@ -102,17 +104,18 @@ public final class UdpSocket implements AutoCloseable {
         return new DatagramBatch(capacity, isIpv4, scope);
     }
 
-    /** Returns how many datagrams were sent. 0 means that the socket buffer is full or there is no route. */
+    /** Returns how many datagrams were sent. 0 means that the socket buffer is full or there is no route, and {@link #TOO_LONG} that the first exceeds the path's MTU. */
     public int send(DatagramBatch datagrams, int first, int count) {
         long result = count == 1
                 ? datagrams.sendSingle(number(), first)
                 : Syscall.SENDMMSG.attemptWithLazyErrno(number(), datagrams.addressOfHeader(first), count, 0, 0, 0);
         if (result == -Errno.EIO) canSegment = false;
-        return Math.clamp(result, 0, count);
+        return result == -Errno.EMSGSIZE ? TOO_LONG : Math.clamp(result, 0, count);
     }
 
     /** Returns how many datagrams were received. */
     public int receive(DatagramBatch datagrams, int limit) {
+        if (limit == 1) return datagrams.receiveSingle(number());
         return (int) Math.max(
                 0, Syscall.RECVMMSG.attemptWithoutErrno(number(), datagrams.addressOfHeader(0), limit, 0, 0, 0));
     }

@@ -3,6 +3,7 @@ package io.verbena.internal.pool;
 import io.verbena.base.Counters;
 import io.verbena.base.Gid;
 import io.verbena.base.Limit;
+import io.verbena.provider.tcp.TcpDevice;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.LocalPath;
 import io.verbena.verbs.PathOptions;
@@ -15,10 +16,15 @@ public final class Adapter {
     public enum Kind {
         SHM,
         NIC,
+        TCP,
         UDP;
 
         static Kind of(String deviceName) {
-            return deviceName.equals("shm") ? SHM : deviceName.matches("udp(:.*)?") ? UDP : NIC;
+            return switch (deviceName) {
+                case "shm" -> SHM;
+                case TcpDevice.NAME -> TCP;
+                default -> deviceName.matches("udp(:.*)?") ? UDP : NIC;
+            };
         }
 
         @Override

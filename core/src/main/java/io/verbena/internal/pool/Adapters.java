@@ -1,10 +1,15 @@
 package io.verbena.internal.pool;
 
 import io.verbena.base.Counters;
+import io.verbena.base.Gid;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.util.LinkLocal;
+import io.verbena.provider.tcp.SocketTcpDevice;
+import io.verbena.provider.tcp.TcpDevice;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.PathOptions;
 import java.net.InetAddress;
+import java.security.SecureRandom;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -12,10 +17,13 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Opens the devices that a context's device option names, best first. Thread-safe. */
 public final class Adapters {
@@ -23,46 +31,67 @@ public final class Adapters {
 
     private static final String PLAIN_UDP = "udp";
 
-    /** This name is no device, but a path that only streams have. */
-    private static final String TCP = "tcp";
-
     private final List<Adapter> open = new CopyOnWriteArrayList<>();
     private final List<String> problems = new ArrayList<>();
     /** Plain {@code udp} is a device for each address by which a peer is reached. */
-    private final Map<InetAddress, Adapter> plainUdp = new HashMap<>();
+    private final Map<ScopedAddress, Adapter> plainUdp = new HashMap<>();
 
     private final PathOptions udpPath;
-    private final List<Adapter> initial;
+    private final @Nullable DataNetwork network;
+    private final List<Adapter> devices;
+    private final @Nullable Adapter tcp;
     private final Adapter home;
-    private final boolean allowsTcp;
+    private final boolean isAuto;
     private boolean isClosed;
 
+    /** Two interfaces may have the same link-local address, which {@link InetAddress#equals} takes for one. */
+    private record ScopedAddress(InetAddress address, int scope) {
+        ScopedAddress(InetAddress address) {
+            this(address, LinkLocal.scopeOf(address));
+        }
+    }
+
     /** The option is {@link #AUTO}, or names with commas between them. */
-    public Adapters(String option, PathOptions path) {
-        boolean isAuto = option.equals(AUTO);
+    public Adapters(String option, PathOptions given, @Nullable DataNetwork network) {
+        this.isAuto = option.equals(AUTO);
+        this.network = network;
+        InetAddress chosen = given.localAddress().orElse(null);
+        InetAddress local = network == null ? chosen : network.localAddress(chosen);
+        PathOptions path = given.toBuilder().localAddress(local).build();
         // Under auto, a port, GID or fabric speaks of the NICs.
-        udpPath = isAuto ? PathOptions.defaults() : path;
-        allowsTcp = allowsTcp(option);
+        udpPath = isAuto ? PathOptions.builder().localAddress(local).build() : path;
         try {
             if (isAuto) openWhatWorks(path);
-            else namesIn(option).stream().filter(name -> !name.equals(TCP)).forEach(name -> open(name, path));
-            initial = List.copyOf(open);
-            // The pool's memory is some device's, even if no data goes by it.
-            if (open.isEmpty()) open(Device.names().contains("shm") ? "shm" : PLAIN_UDP, PathOptions.defaults());
+            else namesIn(option).stream().filter(name -> !isTcp(name)).forEach(name -> open(name, path));
+            devices = List.copyOf(open);
+            tcp = allowsTcp(option) ? add(new SocketTcpDevice(new SecureRandom())) : null;
         } catch (RuntimeException failure) {
             open.forEach(adapter -> adapter.device.close());
             throw failure;
         }
-        home = bestOf(open);
+        home = bestOf(devices.isEmpty() ? open : devices);
     }
 
-    /** Takes over devices that are open already. */
-    public Adapters(List<Device> devices, PathOptions path, String option) {
-        udpPath = path;
-        for (Device device : devices) open.add(new Adapter(open.size(), device, path));
-        initial = List.copyOf(open);
+    /** Takes over simulated devices. If the option names only {@code tcp}, the others carry nothing. */
+    public Adapters(List<Device> simulated, TcpDevice simulatedTcp, PathOptions path, String option) {
+        this.isAuto = option.equals(AUTO);
+        this.network = null;
+        for (Device device : simulated) open.add(new Adapter(open.size(), device, path));
+        udpPath = path.toBuilder()
+                .localAddress(open.getFirst().gid().toInetAddress())
+                .build();
         home = bestOf(open);
-        allowsTcp = allowsTcp(option);
+        devices = isTcp(option) ? List.of() : List.copyOf(open);
+        tcp = allowsTcp(option) ? add(simulatedTcp) : null;
+    }
+
+    private Adapter add(TcpDevice device) {
+        open.add(new Adapter(open.size(), Devices.wrap(device), PathOptions.defaults()));
+        return open.getLast();
+    }
+
+    private static boolean isTcp(String name) {
+        return name.equals(TcpDevice.NAME);
     }
 
     private static List<String> namesIn(String option) {
@@ -70,7 +99,7 @@ public final class Adapters {
     }
 
     private static boolean allowsTcp(String option) {
-        return option.equals(AUTO) || namesIn(option).contains(TCP);
+        return option.equals(AUTO) || namesIn(option).contains(TcpDevice.NAME);
     }
 
     private static Adapter bestOf(List<Adapter> adapters) {
@@ -78,45 +107,78 @@ public final class Adapters {
     }
 
     private void openWhatWorks(PathOptions path) {
-        PathOptions any = PathOptions.builder()
-                .localAddress(path.localAddress().orElse(null))
-                .build();
         for (String name : Device.names().stream()
                 .sorted(Comparator.comparing(Adapter.Kind::of))
                 .toList()) {
             try {
-                open(name, Adapter.Kind.of(name) == Adapter.Kind.NIC ? path : any);
+                open(name, Adapter.Kind.of(name) == Adapter.Kind.NIC ? path : udpPath);
             } catch (RdmaException | IllegalArgumentException failure) {
                 problems.add(name + ": " + failure.getMessage());
             }
-        }
-        if (open.isEmpty()) {
-            throw new RdmaException(RdmaException.Kind.UNAVAILABLE, "No device works. " + String.join(" ", problems));
         }
     }
 
     private Adapter open(String name, PathOptions path) {
         InetAddress local = path.localAddress().orElse(InetAddress.getLoopbackAddress());
-        var adapter = new Adapter(open.size(), Device.open(name, local), path);
+        Device device = Device.open(name, local);
+        var adapter = new Adapter(open.size(), device, narrowed(device, path));
         open.add(adapter);
-        if (name.equals(PLAIN_UDP)) plainUdp.put(local, adapter);
+        if (name.equals(PLAIN_UDP) && network == null) plainUdp.put(new ScopedAddress(local), adapter);
         return adapter;
     }
 
-    /** Returns the devices that the context began with. Throws {@link RdmaException} if it has none. */
-    public List<Adapter> initial() {
-        if (!initial.isEmpty()) return initial;
-        throw new RdmaException(
-                RdmaException.Kind.UNAVAILABLE, "Only streams run on tcp. Name an RDMA device too, or use auto.");
+    private PathOptions narrowed(Device device, PathOptions path) {
+        try {
+            boolean isNic = Adapter.Kind.of(device.name()) == Adapter.Kind.NIC;
+            return network != null && isNic ? network.narrow(device, path) : path;
+        } catch (RuntimeException failure) {
+            device.close();
+            throw failure;
+        }
     }
 
-    /** Like {@link #initial}, for a transport that can do without any device. */
-    public List<Adapter> all() {
-        return initial;
+    /** Returns the RDMA devices that the context began with. There may be none if it has {@link #tcp}. */
+    public List<Adapter> devices() {
+        return devices;
+    }
+
+    /** Returns null unless the option allows TCP. */
+    public @Nullable Adapter tcp() {
+        return tcp;
     }
 
     public boolean allowsTcp() {
-        return allowsTcp;
+        return tcp != null;
+    }
+
+    public boolean isAuto() {
+        return isAuto;
+    }
+
+    /** Returns where the context waits for peers that have no other way to find it. */
+    public InetAddress localAddress() {
+        return udpPath.localAddress().orElse(InetAddress.getLoopbackAddress());
+    }
+
+    /** Returns this host's address in the network that is to carry the data, or null if any network will do. */
+    public @Nullable InetAddress networkAddress() {
+        return network == null ? null : localAddress();
+    }
+
+    /**
+     * Gives a peer's link-local address a scope: that of {@code via}, or else that of this context's own address.
+     *
+     * @param via an address of the same peer, or of this host on the way to that peer
+     * @throws RdmaException if neither has one
+     */
+    public InetAddress withScope(InetAddress peer, @Nullable InetAddress via) {
+        InetAddress scoped = LinkLocal.withScope(
+                LinkLocal.withScope(peer, LinkLocal.scopeOf(via)), LinkLocal.scopeOf(localAddress()));
+        if (!LinkLocal.lacksScope(scoped)) return scoped;
+        throw new RdmaException(
+                RdmaException.Kind.UNAVAILABLE,
+                "the peer's address %s is link-local; name the interface that leads there in VERBENA_NETWORK"
+                        .formatted(Gid.of(peer)));
     }
 
     /** Returns the sums over the devices of a kind, those that open later included. */
@@ -130,7 +192,10 @@ public final class Adapters {
                                 .filter(counters -> counters.names().contains(name))
                                 .mapToLong(counters -> counters.get(name))
                                 .sum()));
-        return Counters.of(sums);
+        Set<String> levels = countersOfEach(kind)
+                .flatMap(counters -> counters.names().stream().filter(counters::isLevel))
+                .collect(Collectors.toSet());
+        return Counters.of(sums, levels);
     }
 
     private Stream<Counters> countersOfEach(Adapter.Kind kind) {
@@ -145,16 +210,16 @@ public final class Adapters {
     /**
      * Has a transport set itself up on each of these. Returns why some devices are not used.
      *
-     * @throws RdmaException if that fails on a named device, or under {@code auto} on all
+     * @throws RdmaException if that fails on a named device
      */
-    public List<String> setUpEach(List<Adapter> adapters, String option, Consumer<Adapter> setUp) {
+    public List<String> setUpEach(List<Adapter> adapters, Consumer<Adapter> setUp) {
         List<String> failures = new ArrayList<>();
         for (Adapter adapter : adapters) {
             try {
                 setUp.accept(adapter);
             } catch (RdmaException failure) {
                 failures.add(adapter + ": " + failure.getMessage());
-                if (!option.equals(AUTO) || failures.size() == adapters.size()) throw failure;
+                if (!isAuto) throw failure;
             }
         }
         return Stream.concat(problems.stream(), failures.stream()).toList();
@@ -167,7 +232,7 @@ public final class Adapters {
     /** Returns the plain {@code udp} device for a peer that is reached from {@code local}, opened if need be. */
     public synchronized Adapter udpAt(InetAddress local) {
         if (isClosed) throw new IllegalStateException("This context is closed.");
-        Adapter known = plainUdp.get(local);
+        Adapter known = plainUdp.get(new ScopedAddress(local));
         return known != null
                 ? known
                 : open(PLAIN_UDP, udpPath.toBuilder().localAddress(local).build());

@@ -64,6 +64,7 @@ public final class ContextState {
         counterRegistry.add("context", COUNTERS.of(this));
         counterRegistry.add("shm", adapters.countersOf(Adapter.Kind.SHM));
         counterRegistry.add("nic", adapters.countersOf(Adapter.Kind.NIC));
+        counterRegistry.add("tcp", adapters.countersOf(Adapter.Kind.TCP));
         counterRegistry.add("udp", adapters.countersOf(Adapter.Kind.UDP));
     }
 

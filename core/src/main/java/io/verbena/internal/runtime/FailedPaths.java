@@ -4,17 +4,20 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.verbena.base.Gid;
 import io.verbena.internal.pool.Adapter;
+import java.net.InetSocketAddress;
 import java.util.LinkedHashMap;
 import java.util.Optional;
 import java.util.SequencedMap;
 import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
 
 /** Remembers for a while which paths did not work, so that the next connection need not wait for them. Thread-safe. */
 public final class FailedPaths {
     private static final long RETENTION_NANOS = SECONDS.toNanos(30);
     private static final int CAPACITY = 4096;
 
-    private record Key(Adapter from, Gid to) {}
+    /** A TCP address has no device, and any other path no port. */
+    private record Key(@Nullable Adapter from, Gid to, int port) {}
 
     private record Failure(long at, String reason) {}
 
@@ -25,14 +28,34 @@ public final class FailedPaths {
         this.clock = clock;
     }
 
-    public synchronized void remember(Adapter from, Gid to, String reason) {
-        failures.putLast(new Key(from, to), new Failure(clock.getAsLong(), reason));
+    public void remember(Adapter from, Gid to, String reason) {
+        remember(new Key(from, to, 0), reason);
+    }
+
+    public void remember(InetSocketAddress tcp, String reason) {
+        remember(keyOf(tcp), reason);
+    }
+
+    private static Key keyOf(InetSocketAddress tcp) {
+        return new Key(null, Gid.of(tcp.getAddress()), tcp.getPort());
+    }
+
+    private synchronized void remember(Key key, String reason) {
+        failures.putLast(key, new Failure(clock.getAsLong(), reason));
         if (failures.size() > CAPACITY) failures.pollFirstEntry();
     }
 
     /** Returns why the path has failed recently, if it has. */
-    public synchronized Optional<String> recall(Adapter from, Gid to) {
-        return Optional.ofNullable(failures.get(new Key(from, to)))
+    public Optional<String> recall(Adapter from, Gid to) {
+        return recall(new Key(from, to, 0));
+    }
+
+    public Optional<String> recall(InetSocketAddress tcp) {
+        return recall(keyOf(tcp));
+    }
+
+    private synchronized Optional<String> recall(Key key) {
+        return Optional.ofNullable(failures.get(key))
                 .filter(failure -> clock.getAsLong() - failure.at < RETENTION_NANOS)
                 .map(Failure::reason);
     }

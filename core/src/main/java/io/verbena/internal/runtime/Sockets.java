@@ -1,5 +1,6 @@
 package io.verbena.internal.runtime;
 
+import io.verbena.provider.spi.ByteStream;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -32,39 +33,22 @@ public interface Sockets extends AutoCloseable {
     }
 
     /** One end of a connection. */
-    interface Channel extends AutoCloseable {
-        /** Set this before any other call, and again when the channel changes hands. */
-        void onReady(Runnable action);
-
+    interface Channel extends ByteStream {
         boolean finishConnecting() throws IOException;
 
-        /** Returns the bytes that were read, or -1 at the end. */
+        /** Like {@link #tryRead}, but has {@code onReady} run when the rest of the target can be filled. */
         default int read(ByteBuffer target) throws IOException {
             int read = (int) tryRead(target);
             if (read >= 0 && target.hasRemaining()) awaitReadable();
             return read;
         }
 
-        /** Returns whether everything was taken. */
+        /** Like {@link #tryWrite}, but has {@code onReady} run when there is room for the rest. */
         default boolean write(ByteBuffer source) throws IOException {
             if (tryWrite(source)) return true;
             awaitWritable();
             return false;
         }
-
-        // The try methods are for an owner that polls. They do not have onReady run: the two await methods do.
-
-        long tryRead(ByteBuffer target) throws IOException;
-
-        long tryRead(ByteBuffer[] targets) throws IOException;
-
-        boolean tryWrite(ByteBuffer source) throws IOException;
-
-        boolean tryWrite(ByteBuffer[] sources) throws IOException;
-
-        void awaitReadable();
-
-        void awaitWritable();
 
         /** Never throws: a failure shows in the next read. */
         void shutdownOutput();
@@ -86,9 +70,6 @@ public interface Sockets extends AutoCloseable {
 
         /** Closes so that the peer gets an error. */
         void reset();
-
-        @Override
-        void close();
     }
 
     Listener listen(InetSocketAddress address, Runnable onReady) throws IOException;

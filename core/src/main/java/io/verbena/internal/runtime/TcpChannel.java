@@ -1,5 +1,7 @@
 package io.verbena.internal.runtime;
 
+import io.verbena.internal.util.SocketSelector;
+import io.verbena.provider.spi.ByteStream;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.SocketOption;
@@ -11,7 +13,7 @@ import java.time.Duration;
 import jdk.net.ExtendedSocketOptions;
 
 /** One end of a connection of the system's TCP. */
-record TcpChannel(SocketChannel socket, SocketWatcher.Watch watch) implements Sockets.Channel {
+record TcpChannel(SocketChannel socket, SocketSelector.Watch watch) implements Sockets.Channel {
     private static final int KEEP_ALIVE_PROBES = 4;
     private static final int MAX_KEEP_ALIVE_SECONDS = 32_767;
 
@@ -57,6 +59,13 @@ record TcpChannel(SocketChannel socket, SocketWatcher.Watch watch) implements So
     @Override
     public void awaitWritable() {
         watch.await(SelectionKey.OP_WRITE);
+    }
+
+    @Override
+    public ByteStream movedTo(SocketSelector selector) throws IOException {
+        var moved = new TcpChannel(socket, selector.watch(socket));
+        watch.cancel();
+        return moved;
     }
 
     @Override

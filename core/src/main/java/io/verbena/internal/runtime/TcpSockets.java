@@ -1,5 +1,6 @@
 package io.verbena.internal.runtime;
 
+import io.verbena.internal.util.SocketSelector;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -88,10 +89,10 @@ final class TcpSockets implements Sockets {
 
     private final class TcpListener implements Listener {
         private final ServerSocketChannel socket;
-        private final SocketWatcher.Watch watch;
+        private final SocketSelector.Watch watch;
         private final InetSocketAddress address;
 
-        TcpListener(ServerSocketChannel socket, SocketWatcher.Watch watch, Runnable onReady) {
+        TcpListener(ServerSocketChannel socket, SocketSelector.Watch watch, Runnable onReady) {
             this.socket = socket;
             this.watch = watch;
             this.address = (InetSocketAddress) socket.socket().getLocalSocketAddress();

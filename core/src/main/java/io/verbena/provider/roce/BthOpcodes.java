@@ -22,6 +22,7 @@ public final class BthOpcodes {
     static final int ATOMIC_ACKNOWLEDGE = 0x12;
     static final int COMPARE_AND_SWAP = 0x13;
     static final int FETCH_AND_ADD = 0x14;
+    static final int UD_SEND_ONLY = UD + SEND + 4;
     static final int CONGESTION_NOTIFICATION = 0x81;
 
     // An opcode's traits. The first seven are the extension headers, in the order in which they follow the base header.

@@ -2,7 +2,7 @@ package io.verbena.provider.roce;
 
 /** Limits the packets in flight. The window doubles each round trip until the first loss, and then grows by one. */
 final class CongestionWindow {
-    static final int MAX = 512;
+    private static final int MAX = 512;
 
     /** A larger window falls out of the CPU cache while it waits in socket buffers, which costs more than it gains. */
     private static final int MAX_BYTES = 512 * 1024;

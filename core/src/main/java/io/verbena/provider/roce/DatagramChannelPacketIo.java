@@ -1,6 +1,7 @@
 package io.verbena.provider.roce;
 
 import io.verbena.base.Gid;
+import io.verbena.internal.util.LinkLocal;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.Inet4Address;
@@ -93,7 +94,8 @@ final class DatagramChannelPacketIo extends SocketPacketIo {
         trafficClass = batch.peer.trafficClass();
         InetSocketAddress address = addresses.get(batch.peer);
         if (address == null) {
-            address = new InetSocketAddress(UdpBindAddress.withScopeOf(local, batch.peer.gid()), batch.peer.port());
+            address = new InetSocketAddress(
+                    LinkLocal.withScope(batch.peer.gid().toInetAddress(), LinkLocal.scopeOf(local)), batch.peer.port());
             addresses.put(batch.peer, address);
         }
         try {

@@ -16,33 +16,37 @@ final class Icrc {
     private static final int IDENTIFICATION_PRESENT = 0x40;
     private static final int IDENTIFICATION = PacketIo.MAX_PACKETS_PER_BATCH - 1;
 
-    private static final int POLYNOMIAL = 0xEDB8_8320;
     private static final int IP_HEADER = 8;
     /** The distance from the IPv4 identification to the end of the UDP header. */
     private static final int BYTES_FROM_IDENTIFICATION = 24;
     /** For each packet length in words, the factor that rewinds a CRC to the position of the identification. */
     private static final int[] REWIND = new int[PacketHeaders.MAX_BYTES / 4 + 1];
 
+    private static final CrcShift PAST_UDP_HEADER = new CrcShift(BYTES_FROM_IDENTIFICATION);
+    private static final CrcShift BEFORE_ICRC = new CrcShift(-BYTES);
+
+    /** The byte of the BTH that holds the congestion marks, within its first eight bytes. */
+    private static final long CONGESTION_BYTE = 0xFF00_0000L;
+
     static {
-        int factor = 1 << 31; // The polynomial 1, in the CRC's bit order.
-        for (int bit = 0; bit < 8 * (BYTES_FROM_IDENTIFICATION - BYTES); bit++) factor = divideByX(factor);
-        for (int words = 0; words < REWIND.length; words++) {
-            REWIND[words] = factor;
-            for (int bit = 0; bit < Integer.SIZE; bit++) factor = divideByX(factor);
-        }
+        REWIND[0] = CrcShift.shift(CrcShift.ONE, BYTES - BYTES_FROM_IDENTIFICATION);
+        for (int words = 1; words < REWIND.length; words++) REWIND[words] = BEFORE_ICRC.apply(REWIND[words - 1]);
     }
 
     private final CRC32 crc = new CRC32();
-    private final byte[] masked = new byte
-            [IP_HEADER
-                    + IpUdpHeader.IPV6_HEADER_BYTES
-                    + IpUdpHeader.UDP_HEADER_BYTES
-                    + PacketHeaders.BASE_HEADER_BYTES];
-    private final ByteBuffer headers = ByteBuffer.wrap(masked).putLong(0, -1);
+    private final ByteBuffer headers = ByteBuffer.allocate(
+                    IP_HEADER + IpUdpHeader.IPV6_HEADER_BYTES + IpUdpHeader.UDP_HEADER_BYTES)
+            .putLong(0, -1);
+
+    // Packets come in runs between the same ends and of the same length, so the last headers' CRC is kept.
+    private final IpUdpHeader lastEnds = new IpUdpHeader();
+    private int lastLength;
+    private int lastHeadersCrc;
 
     /** Computes the ICRC and writes it at the end of the packet. The {@code length} includes the ICRC. */
     void write(IpUdpHeader ipHeader, PacketBuffer buffer, int offset, int length) {
-        int icrc = compute(ipHeader, ipHeader.identification, buffer, offset, length);
+        buffer.bytes().putInt(offset + length - BYTES, 0);
+        int icrc = difference(ipHeader, ipHeader.identification, buffer, offset, length);
         buffer.bytes().putInt(offset + length - BYTES, Integer.reverseBytes(icrc));
     }
 
@@ -80,44 +84,41 @@ final class Icrc {
         if (difference == 0) return true;
         // The CRC takes the identification's high byte first, so that byte comes out lowest.
         int allowedBits = Character.reverseBytes((char) unknownBits);
-        return ipHeader.isIpv4() && (multiply(difference, REWIND[length / 4]) & ~allowedBits) == 0;
+        return ipHeader.isIpv4() && (CrcShift.multiply(difference, REWIND[length / 4]) & ~allowedBits) == 0;
     }
 
+    /**
+     * Returns the right ICRC plus the one in the packet. Each call of the JDK's CRC has a fixed cost, and takes the bytes
+     * outside aligned blocks of 16 one at a time. So there is one call, over the whole packet, whose length is a multiple of 16 in
+     * the middle of a message. For that call the CRC of the headers is added to the packet's first word.
+     */
     private int difference(IpUdpHeader ipHeader, int identification, PacketBuffer buffer, int offset, int length) {
-        return compute(ipHeader, identification, buffer, offset, length)
-                ^ Integer.reverseBytes(buffer.bytes().getInt(offset + length - BYTES));
+        if (length != lastLength || !ipHeader.hasEndsOf(lastEnds)) computeHeadersCrc(ipHeader, length);
+        int headersCrc = lastHeadersCrc;
+        if (ipHeader.isIpv4()) headersCrc ^= PAST_UDP_HEADER.apply(Character.reverseBytes((char) identification));
+        long start = buffer.bytes().getLong(offset);
+        buffer.bytes().putLong(offset, (start | CONGESTION_BYTE) ^ ((long) Integer.reverseBytes(headersCrc) << 32));
+        crc.reset();
+        crc.update(buffer.window(offset, length));
+        buffer.bytes().putLong(offset, start);
+        return ~BEFORE_ICRC.apply(~(int) crc.getValue());
     }
 
-    private int compute(IpUdpHeader ipHeader, int identification, PacketBuffer buffer, int offset, int length) {
+    /** Computes the CRC up to the end of the UDP header, for an identification of 0. */
+    private void computeHeadersCrc(IpUdpHeader ipHeader, int length) {
         ipHeader.write(headers, IP_HEADER, length);
         if (ipHeader.isIpv4()) {
-            headers.put(IP_HEADER + 1, (byte) -1).putShort(IP_HEADER + 4, (short) identification);
+            headers.put(IP_HEADER + 1, (byte) -1).putShort(IP_HEADER + 4, (short) 0);
             headers.put(IP_HEADER + 8, (byte) -1).putShort(IP_HEADER + 10, (short) -1);
         } else {
             headers.putInt(IP_HEADER, 0x6FFF_FFFF).put(IP_HEADER + 7, (byte) -1);
         }
-        int base = IP_HEADER + ipHeader.ipHeaderBytes() + IpUdpHeader.UDP_HEADER_BYTES;
-        headers.putShort(base - 2, (short) -1);
-        headers.putLong(base, buffer.bytes().getLong(offset) | 0xFF00_0000L)
-                .putInt(base + 8, buffer.bytes().getInt(offset + 8));
+        int end = IP_HEADER + ipHeader.ipHeaderBytes() + IpUdpHeader.UDP_HEADER_BYTES;
+        headers.putShort(end - 2, (short) -1);
         crc.reset();
-        crc.update(masked, 0, base + PacketHeaders.BASE_HEADER_BYTES);
-        crc.update(buffer.window(
-                offset + PacketHeaders.BASE_HEADER_BYTES, length - PacketHeaders.BASE_HEADER_BYTES - BYTES));
-        return (int) crc.getValue();
-    }
-
-    private static int multiply(int left, int right) {
-        int product = 0;
-        int term = right;
-        for (int bits = left; bits != 0; bits <<= 1) {
-            product ^= term & (bits >> 31);
-            term = (term >>> 1) ^ (POLYNOMIAL & -(term & 1));
-        }
-        return product;
-    }
-
-    private static int divideByX(int value) {
-        return value < 0 ? (value ^ POLYNOMIAL) << 1 | 1 : value << 1;
+        crc.update(headers.array(), 0, end);
+        lastHeadersCrc = (int) crc.getValue();
+        lastLength = length;
+        lastEnds.copyEndsOf(ipHeader);
     }
 }

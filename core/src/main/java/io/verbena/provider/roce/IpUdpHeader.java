@@ -36,6 +36,25 @@ public final class IpUdpHeader {
         targetPort = port;
     }
 
+    /** Whether the addresses and ports are the same. */
+    boolean hasEndsOf(IpUdpHeader other) {
+        return sourceLow == other.sourceLow
+                && targetLow == other.targetLow
+                && sourceHigh == other.sourceHigh
+                && targetHigh == other.targetHigh
+                && sourcePort == other.sourcePort
+                && targetPort == other.targetPort;
+    }
+
+    void copyEndsOf(IpUdpHeader other) {
+        sourceHigh = other.sourceHigh;
+        sourceLow = other.sourceLow;
+        sourcePort = other.sourcePort;
+        targetHigh = other.targetHigh;
+        targetLow = other.targetLow;
+        targetPort = other.targetPort;
+    }
+
     public boolean isIpv4() {
         return targetHigh == 0 && targetLow >>> 32 == 0xFFFF;
     }

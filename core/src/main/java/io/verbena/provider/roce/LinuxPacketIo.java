@@ -65,7 +65,8 @@ final class LinuxPacketIo extends SocketPacketIo {
         int dropped = 0;
         for (int next = 0; next < count; ) {
             int sent = socket.send(sending, next, count - next);
-            if (sent == 0) dropped += batches[next].packets;
+            if (sent <= 0) dropped += batches[next].packets;
+            if (sent == UdpSocket.TOO_LONG) batches[next].peer.wasRefusedAsTooLong = true;
             next += Math.max(1, sent);
         }
         return dropped;

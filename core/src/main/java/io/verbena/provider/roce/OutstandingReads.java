@@ -4,24 +4,31 @@ package io.verbena.provider.roce;
  * The READ and atomic requests that have been sent and not fully answered, as ranges of PSNs.
  *
  * <p>A responder answers a READ in one burst, so a long READ is requested in parts. The requester's window then paces
- * the responses of any responder. The parts have fixed bounds, because a resent request must lie within the original.
+ * the responses of any responder. A part keeps its end, because a resent request must lie within the original.
  */
 final class OutstandingReads {
+    private static final int MIN_PACKETS_PER_PART = 16;
+
     private final long[] starts;
     private final long[] ends;
-    private final int packetsPerPart;
     private int oldest;
     private int count;
 
     OutstandingReads(int depth) {
         starts = new long[Math.max(1, depth)];
         ends = new long[starts.length];
-        packetsPerPart = Math.clamp(CongestionWindow.MAX / 2 / starts.length, 16, 64);
     }
 
-    /** Returns the end of the part that holds {@code psn}, in a request from PSN {@code first} to {@code end}. */
-    long endOfPart(long first, long psn, long end) {
-        return Math.min(end, psn + packetsPerPart - (psn - first) % packetsPerPart);
+    /**
+     * Returns the end of the part that holds {@code psn}, in a request that ends at {@code requestEnd}. A new part takes
+     * half of the window, because the first and the last response of each part cut a run of segmentation offload short.
+     */
+    long endOfPart(long psn, long requestEnd, int windowPackets) {
+        boolean isSent = count > 0 && psn < ends[(oldest + count - 1) % ends.length];
+        if (!isSent) return Math.min(requestEnd, psn + Math.max(MIN_PACKETS_PER_PART, windowPackets / 2));
+        int slot = oldest;
+        while (ends[slot] <= psn) slot = (slot + 1) % ends.length;
+        return ends[slot];
     }
 
     boolean isEmpty() {

@@ -10,7 +10,8 @@ public abstract class PacketIo {
     /** Linux's limit for segmentation offload. It also bounds the IPv4 identifications that Verbena uses. */
     static final int MAX_PACKETS_PER_BATCH = 64;
 
-    private static final int CAPACITY = 256 * 1024;
+    private static final int CAPACITY = 128 * 1024;
+    private static final int FLUSH_BYTES = 48 * 1024;
     private static final int MAX_BATCH_BYTES = 65_000;
 
     /** Handles a received packet, whose bytes are valid only during the call. */
@@ -52,9 +53,14 @@ public abstract class PacketIo {
     /** Passes some of the received packets to the sink, without blocking. Returns how many it passed. */
     public abstract int receive(Sink sink);
 
-    /** Whether another packet fits, at {@link #nextOffset}, before a flush is needed. */
-    final boolean hasRoom() {
-        return batchCount < MAX_BATCHES && end + PacketHeaders.MAX_BYTES <= CAPACITY;
+    /**
+     * Whether the packets should leave before another is written at {@link #nextOffset}. They leave as soon as they fill
+     * a batch, while they are still in the processor's cache, and so that the peer can work on them meanwhile.
+     */
+    final boolean isFlushDue() {
+        return batchCount == MAX_BATCHES
+                || end + PacketHeaders.MAX_BYTES > CAPACITY
+                || (end >= FLUSH_BYTES && !isBatchOpen());
     }
 
     final int nextOffset() {
@@ -65,12 +71,8 @@ public abstract class PacketIo {
     @SuppressWarnings("ReferenceEquality")
     final int add(RoceAddressHandle peer, int length) {
         GsoBatch batch = batches[Math.max(0, batchCount - 1)];
-        boolean continuesBatch = batchCount > 0
-                && batch.peer == peer
-                && length <= batch.packetBytes
-                && batch.bytes == batch.packets * batch.packetBytes
-                && batch.packets < maxPacketsPerBatch()
-                && batch.bytes + length <= MAX_BATCH_BYTES;
+        boolean continuesBatch =
+                batchCount > 0 && batch.peer == peer && length <= batch.packetBytes && takes(batch, length);
         if (!continuesBatch) {
             batch = batches[batchCount++];
             if (batch.peer != peer) batch.peer = peer;
@@ -82,6 +84,17 @@ public abstract class PacketIo {
         batch.bytes += length;
         end += length;
         return batch.packets++;
+    }
+
+    private boolean takes(GsoBatch batch, int length) {
+        return batch.bytes == batch.packets * batch.packetBytes
+                && batch.packets < maxPacketsPerBatch()
+                && batch.bytes + length <= MAX_BATCH_BYTES;
+    }
+
+    /** Whether the last batch has room for another packet like its others. */
+    final boolean isBatchOpen() {
+        return batchCount > 0 && takes(batches[batchCount - 1], batches[batchCount - 1].packetBytes);
     }
 
     /** Returns how many packets were dropped. */

@@ -10,12 +10,13 @@ import java.util.stream.Stream;
  * Sends the responses to the latest READs and atomics that a responder has accepted, in order. For a duplicate request
  * it reads a READ's data again, and repeats an atomic's saved result.
  *
- * <p>A Verbena requester asks for one burst at a time. Another stack may ask for gigabytes at once, so a longer READ is
+ * <p>A Verbena requester asks for what its window allows. Another stack may ask for gigabytes at once, so its long READs are
  * paced: the pause between bursts doubles when the requester reports a loss, and shrinks again with each burst.
  */
 final class ReadAtomicResponses {
     static final long NONE = -1;
 
+    private static final int MAX_UNPACED_PACKETS = 64;
     private static final long MIN_PAUSE_NANOS = 50_000;
     private static final long MAX_PAUSE_NANOS = 20_000_000;
 
@@ -79,8 +80,7 @@ final class ReadAtomicResponses {
         for (Response response : ring) {
             if (psn < response.firstPsn || psn + connection.packetsFor(request.totalLength) > response.endPsn) continue;
             if (response.isAtomic == (request.opcode == BthOpcodes.READ_REQUEST)) return false;
-            if (response.endPsn - response.firstPsn > RoceEngine.PACKETS_PER_TURN)
-                pauseNanos = Math.min(2 * pauseNanos, MAX_PAUSE_NANOS);
+            if (isPaced(response)) pauseNanos = Math.min(2 * pauseNanos, MAX_PAUSE_NANOS);
             response.isRepeat |= !response.isPending;
             schedule(response, request, psn);
             return true;
@@ -110,15 +110,18 @@ final class ReadAtomicResponses {
         int sent = 0;
         for (int i = 0; i < ring.length && pending > 0 && !isPausing; i++) {
             Response response = ring[(oldest + i) % ring.length];
-            if (response.isPending && sent >= RoceEngine.PACKETS_PER_TURN) {
-                engine.enqueue(pair);
-                break;
-            }
-            for (int burst = 0; response.isPending && burst < RoceEngine.PACKETS_PER_TURN; burst++, sent++)
-                sendPacket(response);
-            if (response.isPending) pause();
+            for (; response.isPending && !engine.isTurnOver(sent); sent++) sendPacket(response);
+            if (!response.isPending) continue;
+            if (isPaced(response)) pause();
+            else engine.enqueue(pair);
+            break;
         }
         return sent;
+    }
+
+    private boolean isPaced(Response response) {
+        return response.endPsn - response.firstPsn > MAX_UNPACED_PACKETS
+                && !connection.peer().isVerbena();
     }
 
     private void pause() {

@@ -22,6 +22,9 @@ final class ReliableRequester implements Requester {
     /** The vendor error of a request that timed out on a connection that has never received a response. */
     static final int PEER_NEVER_RESPONDED = 1;
 
+    /** The vendor error of a request that timed out while the system was refusing its packets as too long. */
+    static final int PACKETS_TOO_LONG = 2;
+
     private static final long NONE = -1;
     private static final int MIN_PACKETS_PER_ACK = 32;
 
@@ -58,6 +61,9 @@ final class ReliableRequester implements Requester {
     /** After a timeout only the oldest packet is resent, until its ACK shows whether packets were lost or late. */
     private boolean hasTimedOut;
 
+    /** Each packet of a READ's response acknowledges more, so the timer restarts once for all those of a poll. */
+    private boolean isTimerRestartDue;
+
     private boolean isInRnrWait;
     private long rnrWaitEndsAt;
     /** How many RNR NAKs the oldest packet has had. While the count is above 0, no other packet is sent. */
@@ -91,18 +97,19 @@ final class ReliableRequester implements Requester {
 
     @Override
     public int transmit() {
+        if (isTimerRestartDue) restartTimer();
         for (; firstUnmarked < sends.end(); firstUnmarked++) {
             nextUnassignedPsn +=
                     connection.packetsFor(sends.get(firstUnmarked).pieces.totalBytes());
             sends.setMark(firstUnmarked, nextUnassignedPsn);
         }
         int sent = 0;
-        while (sent < RoceEngine.PACKETS_PER_TURN
+        while (!engine.isTurnOver(sent)
                 && cursor < firstUnmarked
                 && cursor != firstUnreadable
                 && !isInRnrWait
                 && sendNext()) sent++;
-        if (sent == RoceEngine.PACKETS_PER_TURN) engine.enqueue(pair);
+        if (engine.isTurnOver(sent)) engine.enqueue(pair);
         if (sent > 0 && !timer.isRunning()) restartTimer();
         else if (sent > 0 && lastAckRequest == end) engine.scheduleTimers(pair, timer.expectAck(engine.now()));
         if (firstUnreadable == sends.oldest()) fail(Status.LOC_PROT_ERR);
@@ -115,7 +122,7 @@ final class ReliableRequester implements Requester {
         long first = firstPsnOf(cursor);
         long last = sends.mark(cursor) - 1;
         boolean isFetch = WorkOpcodes.isReadOrAtomic(request.operation);
-        long after = isFetch ? outstandingReads.endOfPart(first, next, last + 1) : next + 1;
+        long after = isFetch ? outstandingReads.endOfPart(next, last + 1, window.packets()) : next + 1;
         long limit = unacknowledged + (rnrNakCount > 0 || hasTimedOut ? 1 : window.packets());
         if (after > limit && next > unacknowledged) return false;
         if (next == end) {
@@ -207,7 +214,7 @@ final class ReliableRequester implements Requester {
             timedPsn = NONE;
         }
         if (hasTimedOut && upTo <= next && upTo < end) shrinkWindow();
-        hasTimedOut = false;
+        hasTimedOut = connection.peer().wasRefusedAsTooLong = false;
         window.onAcknowledged(upTo - unacknowledged, Math.max(next, upTo) - unacknowledged);
         unacknowledged = upTo;
         rnrNakCount = 0;
@@ -216,8 +223,8 @@ final class ReliableRequester implements Requester {
         sends.completeUpToMark(upTo, firstUnmarked);
         if (firstUnreadable < sends.oldest()) firstUnreadable = NONE; // The request had arrived after all.
         if (next < upTo) rewind();
+        isTimerRestartDue = upTo < end;
         if (upTo == end) timer.stop();
-        else restartTimer();
     }
 
     private void onFetched(PacketHeaders packet, MemorySegment payload) {
@@ -263,6 +270,7 @@ final class ReliableRequester implements Requester {
         rnrNakCount = Math.min(rnrNakCount + 1, QueuePairSettings.RNR_RETRY_FOREVER);
         isInRnrWait = true;
         rnrWaitEndsAt = engine.now() + delayNanos;
+        isTimerRestartDue = false;
         timer.stop();
         rewind();
         engine.scheduleTimers(pair, rnrWaitEndsAt);
@@ -297,6 +305,7 @@ final class ReliableRequester implements Requester {
             timeoutNanos = settings.timeoutNanos();
             retryLimit = settings.attributes().retryCount();
         }
+        isTimerRestartDue = false;
         timer.restart(engine.now());
         if (lastAckRequest == end) timer.expectAck(engine.now());
         engine.scheduleTimers(pair, engine.now() + timer.nanosUntilDue(engine.now(), timeoutNanos));
@@ -304,13 +313,15 @@ final class ReliableRequester implements Requester {
 
     @Override
     public long runTimers(long now) {
+        if (isTimerRestartDue) restartTimer();
         if (isInRnrWait && now - rnrWaitEndsAt < 0) return rnrWaitEndsAt - now;
         if (isInRnrWait) engine.enqueue(pair);
         isInRnrWait = false;
         RetransmitTimer.Action action = timer.poll(now, timeoutNanos, retryLimit);
         if (action == RetransmitTimer.Action.FAIL) {
             pair.enterError(null);
-            sends.failOldest(Status.RETRY_EXC_ERR, hasPeerResponded ? 0 : PEER_NEVER_RESPONDED);
+            int silence = hasPeerResponded ? 0 : PEER_NEVER_RESPONDED;
+            sends.failOldest(Status.RETRY_EXC_ERR, connection.peer().wasRefusedAsTooLong ? PACKETS_TOO_LONG : silence);
             return WorkerService.NEVER;
         }
         if (action != RetransmitTimer.Action.NONE) {

@@ -3,6 +3,7 @@ package io.verbena.provider.roce;
 import io.verbena.base.Gid;
 import io.verbena.base.Route;
 import io.verbena.provider.spi.ProviderAddressHandle;
+import org.jspecify.annotations.Nullable;
 
 /** A peer's address and UDP port, with the traffic class and hop limit of the packets that are sent to it. */
 public final class RoceAddressHandle implements ProviderAddressHandle {
@@ -12,6 +13,16 @@ public final class RoceAddressHandle implements ProviderAddressHandle {
     // RoCE leaves the LID unused, so a device on another port reports the port as its LID. NICs send from higher ports.
     static final int FIRST_OTHER_PORT = 1024;
     static final int LAST_OTHER_PORT = 0xBFFF;
+
+    // The engine's lock guards these three.
+    @Nullable
+    PathMtu path;
+
+    /** Whether a packet has shown that the peer is a NIC or Soft-RoCE, which answer no probes. */
+    boolean isOtherStack;
+
+    /** Whether the system has refused a packet to the peer as too long, since the peer last acknowledged one. */
+    boolean wasRefusedAsTooLong;
 
     private final Gid gid;
     private final int port;

@@ -9,6 +9,12 @@ final class RoceCounters extends DeviceCounters {
     final AtomicLong received = newCounter("packets.received");
     final AtomicLong resent = newCounter("packets.resent");
     final AtomicLong duplicates = newCounter("packets.duplicates");
+    final AtomicLong fragmented = newCounter("packets.fragmented");
+    final AtomicLong mtuProbes = newCounter("path.mtu_probes");
+
+    /** The IP MTU of the path whose MTU has changed last, or 0 if that path carries whole packets. */
+    final AtomicLong narrowMtu = newLevel("path.narrow_mtu");
+
     final AtomicLong earlyTimeouts = newCounter("requester.early_timeouts");
     final AtomicLong timeouts = newCounter("requester.timeouts");
     final AtomicLong windowCuts = newCounter("requester.window_cuts");

@@ -50,6 +50,11 @@ public abstract class RoceDevice extends SoftDevice {
         return false;
     }
 
+    /** Whether it finds each path's MTU. A simulated device that stands for a NIC does not. */
+    protected boolean probesPaths() {
+        return true;
+    }
+
     final Mtu mtu() {
         return mtu;
     }
@@ -68,14 +73,19 @@ public abstract class RoceDevice extends SoftDevice {
 
     @Override
     public final String explain(Status status, int vendorError) {
-        if (status != Status.RETRY_EXC_ERR || vendorError != ReliableRequester.PEER_NEVER_RESPONDED)
-            return status.explanation();
-        String ports = packetIo.port == RoceAddressHandle.ROCE_PORT
-                ? "Open UDP port 4791 on this host, and at the peer the port in its LID, or 4791 if that is 0."
-                : "Open UDP port %d on this host, and at the peer the port in its LID, or 4791 if that is 0. A NIC or Soft-RoCE answers only to port 4791."
-                        .formatted(packetIo.port);
-        return "Nothing at all came back from the peer. If it is running and connected, a firewall or NAT is the likely cause. "
-                + ports;
+        if (status != Status.RETRY_EXC_ERR) return status.explanation();
+        return switch (vendorError) {
+            case ReliableRequester.PACKETS_TOO_LONG ->
+                "The system refuses the packets to the peer as longer than the path's MTU. Connect with a smaller MTU, or raise the path's.";
+            case ReliableRequester.PEER_NEVER_RESPONDED ->
+                "Nothing at all came back from the peer to UDP port %d. Check that it runs and has connected; `verbena doctor` tests the network.%s"
+                        .formatted(
+                                packetIo.port,
+                                packetIo.port == RoceAddressHandle.ROCE_PORT
+                                        ? ""
+                                        : " A NIC or Soft-RoCE answers only to port 4791.");
+            default -> status.explanation();
+        };
     }
 
     @Override

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 /** Dispatches packets to their queue pairs, lets the pairs take turns to send, and runs their timers. */
 final class RoceEngine extends Worker implements PacketIo.Sink {
     /** Limits a queue pair's turn, so that one large message does not hold up the other pairs. */
-    static final int PACKETS_PER_TURN = 64;
+    private static final int PACKETS_PER_TURN = 48;
 
     /** More posts than this without a poll are taken for a burst, whose packets are batched to save system calls. */
     private static final int POSTS_FLUSHED_IMMEDIATELY = 4;
@@ -31,10 +31,12 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
 
     private final PacketHeaders in = new PacketHeaders();
     private final IpUdpHeader outIpHeader = new IpUdpHeader();
-    private final Icrc icrc = new Icrc();
+    private final Icrc inIcrc = new Icrc();
+    private final Icrc outIcrc = new Icrc();
     private final ArrayDeque<RoceQueuePair> ready = new ArrayDeque<>();
     private final List<RoceQueuePair> pairsWithTimers = new ArrayList<>();
     private final RoceDevice device;
+    private final @Nullable NarrowPaths narrowPaths;
     private long now;
     private long nextDeadline;
     private int outLength;
@@ -45,6 +47,7 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
         this.device = device;
         this.packetIo = packetIo;
         this.counters = (RoceCounters) device.counterRegistry;
+        this.narrowPaths = device.probesPaths() ? new NarrowPaths(this, device.random()) : null;
         this.outIpHeader.setSource(packetIo.gid, packetIo.port);
     }
 
@@ -108,6 +111,11 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
         pair.isReady = true;
     }
 
+    /** A turn goes on until its last batch is full, because a batch costs the kernel much the same at any size. */
+    boolean isTurnOver(int packetsSent) {
+        return packetsSent >= PACKETS_PER_TURN && (packetsSent >= 2 * PACKETS_PER_TURN || !packetIo.isBatchOpen());
+    }
+
     void forget(RoceQueuePair pair) {
         if (pair.isReady) ready.remove(pair);
         if (pair.hasTimers) pairsWithTimers.remove(pair);
@@ -149,7 +157,22 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
         RoceQueuePair pair = (RoceQueuePair) device.queuePair(in.destinationQueuePair);
         if (!isIntact(pair == null ? null : pair.peer(), ipHeader, buffer, offset, length)) {
             count(counters.badIcrc);
-        } else if (in.traits == 0
+        } else if (in.destinationQueuePair != NarrowPaths.QUEUE_PAIR
+                || narrowPaths == null
+                || !narrowPaths.onPacket(in, ipHeader, buffer.segment())) {
+            dispatch(pair, ipHeader, buffer);
+        }
+    }
+
+    /** Takes a packet that has come in fragments, whose ICRCs stand for its own. */
+    void onJoined(IpUdpHeader ipHeader, PacketBuffer buffer, int length) {
+        if (in.read(buffer.bytes(), 0, length))
+            dispatch((RoceQueuePair) device.queuePair(in.destinationQueuePair), ipHeader, buffer);
+        else count(counters.badLength);
+    }
+
+    private void dispatch(@Nullable RoceQueuePair pair, IpUdpHeader ipHeader, PacketBuffer buffer) {
+        if (in.traits == 0
                 || (in.flags & PacketHeaders.VERSION) != 0
                 || (in.partition | 0x8000) != PacketHeaders.DEFAULT_PARTITION) {
             count(counters.badHeader);
@@ -163,20 +186,23 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
     /** Checks the ICRC as strictly as the sender allows. A datagram has no {@code peer}, and is judged alone. */
     private boolean isIntact(
             @Nullable RoceAddressHandle peer, IpUdpHeader ipHeader, PacketBuffer buffer, int offset, int length) {
-        if (peer != null && peer.isVerbena()) return icrc.verifyFromVerbena(ipHeader, buffer, offset, length);
+        if (peer != null && peer.isVerbena()) return inIcrc.verifyFromVerbena(ipHeader, buffer, offset, length);
         int receivingPort = peer == null && RoceAddressHandle.lidOf(ipHeader.sourcePort) != 0
                 ? ipHeader.sourcePort
                 : RoceAddressHandle.ROCE_PORT;
-        if (!RoceAddressHandle.looksLikeVerbena(in, ipHeader, receivingPort))
-            return icrc.verify(ipHeader, buffer, offset, length);
-        if (!icrc.verifyFromVerbena(ipHeader, buffer, offset, length)) return false;
+        if (!RoceAddressHandle.looksLikeVerbena(in, ipHeader, receivingPort)) {
+            boolean isIntact = inIcrc.verify(ipHeader, buffer, offset, length);
+            if (isIntact && peer != null && peer.isSourceOf(ipHeader)) peer.isOtherStack = true;
+            return isIntact;
+        }
+        if (!inIcrc.verifyFromVerbena(ipHeader, buffer, offset, length)) return false;
         if (peer != null && peer.isSourceOf(ipHeader)) peer.confirmVerbena();
         return true;
     }
 
     /** Writes the headers in {@link #out}. The caller then copies any payload to {@link #payload}, and may send. */
     void writeHeaders() {
-        if (!packetIo.hasRoom()) flush();
+        if (packetIo.isFlushDue()) flush();
         outLength = out.write(packetIo.outgoing.bytes(), packetIo.nextOffset());
     }
 
@@ -184,12 +210,25 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
         return packetIo.outgoing.segment();
     }
 
+    /** Sends the packet that has been written, in fragments if the path is too narrow for it. */
     void send(RoceAddressHandle peer) {
+        NarrowPaths paths = narrowPaths;
+        if (paths == null || outLength <= PathMtu.MIN_BYTES) {
+            sendWhole(peer);
+            return;
+        }
+        int maxBytes = paths.maxBytesTo(peer, outLength);
+        if (outLength <= maxBytes) sendWhole(peer);
+        else paths.sendFragments(peer, packetIo.nextOffset(), outLength, maxBytes);
+        paths.probeIfDue();
+    }
+
+    void sendWhole(RoceAddressHandle peer) {
         int offset = packetIo.nextOffset();
         outIpHeader.setTarget(peer.gid(), peer.port());
         outIpHeader.identification = packetIo.add(peer, outLength);
         if (peer.isVerbena()) Icrc.embedIdentification(outIpHeader, packetIo.outgoing, offset);
-        icrc.write(outIpHeader, packetIo.outgoing, offset, outLength);
+        outIcrc.write(outIpHeader, packetIo.outgoing, offset, outLength);
         count(counters.sent);
     }
 

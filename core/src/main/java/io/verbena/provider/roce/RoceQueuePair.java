@@ -29,7 +29,7 @@ final class RoceQueuePair extends SoftQueuePair {
     record Connection(RoceAddressHandle peer, int queuePair, int mtu) {
         /** Returns how many packets, and so how many PSNs, a message takes. */
         long packetsFor(long bytes) {
-            return Math.max(1, Math.ceilDiv(bytes, mtu));
+            return Math.max(1, (bytes + mtu - 1) >> Integer.numberOfTrailingZeros(mtu));
         }
     }
 

@@ -3,10 +3,10 @@ package io.verbena.provider.roce;
 import io.verbena.base.Gid;
 import io.verbena.base.Mtu;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.util.LinkLocal;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.Inet4Address;
-import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.NetworkInterface;
 import java.net.SocketException;
@@ -55,34 +55,20 @@ record UdpBindAddress(InetAddress address, int port, NetworkInterface networkInt
         try {
             // All of 127/8 is local, although the interface lists only one address.
             boolean isLoopback4 = address instanceof Inet4Address && address.isLoopbackAddress();
-            NetworkInterface networkInterface =
-                    NetworkInterface.getByInetAddress(isLoopback4 ? InetAddress.ofLiteral("127.0.0.1") : address);
+            int scope = LinkLocal.scopeOf(address);
+            NetworkInterface networkInterface = scope != 0
+                    ? NetworkInterface.getByIndex(scope)
+                    : NetworkInterface.getByInetAddress(isLoopback4 ? InetAddress.ofLiteral("127.0.0.1") : address);
             if (networkInterface == null) {
                 throw unavailable(
                         "Cannot open %s: no interface here has the address %s. Name one that `ip address` shows."
                                 .formatted(name, address.getHostAddress()));
             }
-            boolean needsScope = address instanceof Inet6Address && address.isLinkLocalAddress();
             return new UdpBindAddress(
-                    needsScope
-                            ? Inet6Address.getByAddress(null, address.getAddress(), networkInterface.getIndex())
-                            : address,
-                    port,
-                    networkInterface);
-        } catch (SocketException | UnknownHostException failure) {
+                    LinkLocal.withScope(address, networkInterface.getIndex()), port, networkInterface);
+        } catch (SocketException failure) {
             throw unavailable(
                     "Cannot open %s: the interfaces cannot be listed (%s).".formatted(name, failure.getMessage()));
-        }
-    }
-
-    /** Gives a peer's address the scope of {@code local}, because a link-local address is useless without a scope. */
-    static InetAddress withScopeOf(InetAddress local, Gid peer) {
-        try {
-            return local instanceof Inet6Address six && six.getScopeId() != 0
-                    ? Inet6Address.getByAddress(null, peer.toBytes(), six.getScopeId())
-                    : peer.toInetAddress();
-        } catch (UnknownHostException impossible) {
-            throw new AssertionError("16 bytes are an address", impossible);
         }
     }
 

@@ -29,9 +29,7 @@ final class UnreliableRequester implements Requester {
     @Override
     public int transmit() {
         int sent = 0;
-        while (!sends.isEmpty()
-                && sent < RoceEngine.PACKETS_PER_TURN
-                && (pair.state() == QueuePairState.RTS || bytesSent > 0)) {
+        while (!sends.isEmpty() && !engine.isTurnOver(sent) && (pair.state() == QueuePairState.RTS || bytesSent > 0)) {
             Status status = sendPacket(sends.get(sends.oldest()));
             sent++;
             if (status == Status.SUCCESS) continue;
@@ -39,7 +37,7 @@ final class UnreliableRequester implements Requester {
             pair.enterSendError();
             sends.failOldest(status);
         }
-        if (sent == RoceEngine.PACKETS_PER_TURN) engine.enqueue(pair);
+        if (engine.isTurnOver(sent)) engine.enqueue(pair);
         return sent + (pair.state() == QueuePairState.SQE ? sends.flush() : 0);
     }
 

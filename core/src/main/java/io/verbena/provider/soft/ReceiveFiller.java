@@ -1,7 +1,6 @@
 package io.verbena.provider.soft;
 
 import io.verbena.base.EventType;
-import io.verbena.base.QueuePairType;
 import io.verbena.base.Status;
 import io.verbena.internal.util.RawMemory;
 import io.verbena.provider.spi.AccessFlags;
@@ -17,7 +16,6 @@ public final class ReceiveFiller {
 
     final ReceiveWaiters.Waiter waiter;
 
-    /** Only RC waits for a receive. The other types drop the message. */
     final boolean waitsForReceives;
 
     private final SoftQueuePair pair;
@@ -40,7 +38,7 @@ public final class ReceiveFiller {
         this.completions = completions;
         this.claimed = new WorkRequest(receives.maxPieces);
         this.waiter = new ReceiveWaiters.Waiter(pair::onReceivePosted);
-        this.waitsForReceives = pair.type == QueuePairType.RC;
+        this.waitsForReceives = pair.waitsForReceives();
     }
 
     /**
@@ -91,6 +89,11 @@ public final class ReceiveFiller {
     /** Whether the receives come from a shared receive queue. */
     public boolean isShared() {
         return receives instanceof SoftSharedReceiveQueue;
+    }
+
+    /** Returns how many more messages would find a receive. */
+    public int available() {
+        return receives.count() + (hasClaimed ? 1 : 0);
     }
 
     public long capacity() {

@@ -55,6 +55,11 @@ public final class ServiceThread implements WorkerService {
         if (sleeping && deadline - wakeAt < 0) waiter.wakeup();
     }
 
+    /** Has the thread pass over the workers again before it sleeps. Only that thread calls this. */
+    public void requestPass() {
+        requested = true;
+    }
+
     /** Returns false once the device is closing. */
     private boolean runOnce() {
         if (stopped) return false;

@@ -85,6 +85,11 @@ public abstract class SoftQueuePair implements QueuePairHandle {
      */
     protected abstract void onReceivePosted();
 
+    /** Returns whether a message waits for a receive, and is not dropped. The constructor calls this. */
+    protected boolean waitsForReceives() {
+        return type == QueuePairType.RC;
+    }
+
     /** Releases the provider's resources. Called after a reset, with both locks held. */
     protected abstract void onClosed();
 

@@ -62,6 +62,22 @@ public interface QueuePairHandle extends ReceiveQueueHandle {
         return true;
     }
 
+    /** Gives a connected queue pair of the {@code tcp} device its connection, which the queue pair closes. */
+    default void attach(ByteStream stream) {
+        throw new UnsupportedOperationException("Only a queue pair on tcp takes a connection.");
+    }
+
+    /**
+     * Tells that the next post need not leave before the post or poll that follows it. A provider that holds it back
+     * sends it within 10 ms even if neither comes.
+     */
+    default void deferNextPost() {}
+
+    /** Returns true if the provider knows that it will not read the buffers of the posted requests again. */
+    default boolean hasSentAll() {
+        return false;
+    }
+
     /** Returns null unless the two ends share memory, and a SEND of the peer's has arrived. */
     default @Nullable SharedAreas sharedAreas() {
         return null;

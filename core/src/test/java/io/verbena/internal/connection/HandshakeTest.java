@@ -111,7 +111,7 @@ class HandshakeTest {
             QueuePairOptions options = QueuePairs.optionsFor(
                             InternalAccess.contextState(context)
                                     .adapters
-                                    .initial()
+                                    .devices()
                                     .getFirst(),
                             context.options())
                     .build();

@@ -3,6 +3,7 @@ package io.verbena.internal.runtime;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.verbena.internal.util.SocketSelector;
 import java.nio.ByteBuffer;
 import java.nio.channels.Pipe;
 import java.nio.channels.SelectionKey;
@@ -17,7 +18,7 @@ class SocketWatcherTest {
         try (var sink = pipe.sink();
                 var source = pipe.source()) {
             var reports = new CountDownLatch(2);
-            SocketWatcher.Watch watch = watcher.watch(source);
+            SocketSelector.Watch watch = watcher.watch(source);
             watch.onReady = () -> {
                 reports.countDown();
                 if (reports.getCount() > 0) throw new OutOfMemoryError("passing");

@@ -70,7 +70,7 @@ class UdpDeviceTest {
     }
 
     @Test
-    void aPeerThatNeverRespondsGivesAnErrorThatNamesAFirewallAndThePort() throws IOException {
+    void aPeerThatNeverRespondsGivesAnErrorThatNamesThePortAndGuessesNoCause() throws IOException {
         try (Device device = Device.open("udp:" + privateLoopbackAddress(6) + ":5000");
                 var silent = new ScriptedPeer(privateLoopbackAddress(7), device)) {
             Host host = Host.on(device);
@@ -80,7 +80,8 @@ class UdpDeviceTest {
             pair.trySend(1, host.memory, 0, 8);
 
             assertThatThrownBy(host.expect(1, Status.RETRY_EXC_ERR)::checkSuccess)
-                    .hasMessageContainingAll("firewall or NAT", "UDP port 5000", "4791");
+                    .hasMessageContainingAll("verbena doctor", "UDP port 5000", "4791")
+                    .hasMessageNotContainingAny("firewall", "NAT", "MTU");
         }
     }
 

@@ -1,0 +1,45 @@
+package io.verbena.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.verbena.testing.ChildProcess;
+import io.verbena.testing.SoftRoceGuest;
+import java.nio.file.Path;
+import java.util.List;
+
+/** Runs shell scripts as root of a network namespace of their own. */
+final class NetworkScripts {
+    static final String PRELUDE = """
+            set -e
+            VERBENA=(%s)
+            verbena() { "${VERBENA[@]}" "$@"; }
+            await_port() { for _ in $(seq 1500); do ss -ltn | grep -q ":$1 " && return; sleep 0.2; done; false; }
+            await_file() { for _ in $(seq 1500); do [ -e "$1" ] && return; sleep 0.2; done; false; }
+            lose() {
+              nft add table inet lossy
+              nft add chain inet lossy in '{ type filter hook input priority 0; }'
+              nft add chain inet lossy out '{ type filter hook output priority 0; }'
+              for chain in $2; do nft add rule inet lossy $chain ${3:-udp dport 4791} numgen random mod 100 '<' $1 counter drop; done
+            }
+            """.formatted(SoftRoceGuest.quote(ChildProcess.javaCommand(Verbena.class)));
+
+    private NetworkScripts() {}
+
+    /** Returns the output of a script that has succeeded. Everything that it has started ends with it. */
+    static List<String> run(Path folder, String script) throws InterruptedException {
+        var command = new ProcessBuilder(
+                "unshare",
+                "--net",
+                "--pid",
+                "--fork",
+                "--kill-child",
+                "--mount-proc",
+                "bash",
+                "-c",
+                PRELUDE + "ip link set lo up\n" + script);
+        try (ChildProcess child = ChildProcess.start(command.directory(folder.toFile()))) {
+            assertThat(child.awaitExit(SoftRoceGuest.TIMEOUT)).as("%s", child).isZero();
+            return child.output();
+        }
+    }
+}
