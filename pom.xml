@@ -391,6 +391,9 @@
     </profile>
     <profile>
       <id>system</id>
+      <modules>
+        <module>spark/oldest</module>
+      </modules>
       <properties>
         <test.groups>(system | slow | race) &amp; !long</test.groups>
         <test.phase>integration-test</test.phase>

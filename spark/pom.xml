@@ -99,4 +99,19 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <profile>
+      <id>system</id>
+      <dependencies>
+        <dependency>
+          <groupId>io.verbena</groupId>
+          <artifactId>verbena-spark-oldest</artifactId>
+          <version>0</version>
+          <type>pom</type>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

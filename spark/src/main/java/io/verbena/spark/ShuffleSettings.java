@@ -20,6 +20,7 @@ import scala.Option;
 record ShuffleSettings(SparkConf conf) {
     private static final String PREFIX = "spark.verbena.";
     private static final String DEVICE = PREFIX + "device";
+    private static final String NETWORK = PREFIX + "network";
     private static final String MEMORY = PREFIX + "memory";
     private static final List<String> SECRET_VARIABLES = List.of("VERBENA_SECRET", "VERBENA_SECRET_FILE");
     private static final List<String> ENCRYPTION =
@@ -27,9 +28,9 @@ record ShuffleSettings(SparkConf conf) {
 
     /** The plug-in calls classes that are private to Spark, and that change with its minor releases. */
     static void checkVersion(String version) {
-        if (version.startsWith("4.3.")) return;
+        if (version.startsWith("4.2.") || version.startsWith("4.3.")) return;
         throw new IllegalArgumentException(
-                "Verbena's shuffle works with Spark 4.3, and this is %s. Use 4.3, or take Verbena out of spark.shuffle.manager and spark.plugins."
+                "Verbena's shuffle works with Spark 4.2 and 4.3, and this is %s. Use one of those, or take Verbena out of spark.shuffle.manager and spark.plugins."
                         .formatted(version));
     }
 
@@ -102,13 +103,14 @@ record ShuffleSettings(SparkConf conf) {
     ContextOptions.Builder options() {
         for (var setting : conf.getAllWithPrefix(PREFIX)) {
             String key = PREFIX + setting._1();
-            if (!key.equals(DEVICE) && !key.equals(MEMORY)) {
+            if (!List.of(DEVICE, NETWORK, MEMORY).contains(key)) {
                 throw new IllegalArgumentException(
-                        "There is no setting %s. Verbena has %s and %s.".formatted(key, DEVICE, MEMORY));
+                        "There is no setting %s. Verbena has %s, %s and %s.".formatted(key, DEVICE, NETWORK, MEMORY));
             }
         }
         ContextOptions.Builder options = ContextOptions.builder();
         read(DEVICE, key -> options.device(conf.get(key).strip()));
+        read(NETWORK, key -> options.network(conf.get(key).isBlank() ? null : conf.get(key)));
         read(MEMORY, key -> options.poolBytes(conf.getSizeAsBytes(key)));
         return options;
     }

@@ -72,9 +72,10 @@ final class VerbenaExecutorPlugin implements ExecutorPlugin {
 
     /** Spark creates the shuffle manager after the plug-ins, so the manager can be given the endpoint only now. */
     @Override
+    @SuppressWarnings("deprecation") // Spark 4.2 has no other way to the manager.
     public void onTaskStart() {
         ShuffleEndpoint opened = shuffleEndpoint;
-        if (opened != null) ((VerbenaShuffleManager) SparkEnv.get().blockingShuffleManager()).use(opened);
+        if (opened != null) ((VerbenaShuffleManager) SparkEnv.get().shuffleManager()).use(opened);
     }
 
     @Override

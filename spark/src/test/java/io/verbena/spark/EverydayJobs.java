@@ -113,6 +113,29 @@ record EverydayJobs(SparkSession spark) {
         return digest(rows);
     }
 
+    /** Writes a shuffle of many blocks of 4 KiB once, and reads it many times with next to no computing. */
+    Map<String, Long> smallBlocks() {
+        int maps = 200;
+        int reducers = 32;
+        int passes = 40;
+        JavaPairRDD<Integer, byte[]> shuffled = JavaSparkContext.fromSparkContext(spark.sparkContext())
+                .parallelize(IntStream.range(0, maps).boxed().toList(), maps)
+                .flatMapToPair(map -> {
+                    var random = new SplittableRandom(map);
+                    return IntStream.range(0, reducers)
+                            .mapToObj(reducer -> {
+                                byte[] block = new byte[4 << 10];
+                                random.nextBytes(block);
+                                return new Tuple2<>(reducer, block);
+                            })
+                            .iterator();
+                })
+                .partitionBy(new HashPartitioner(reducers));
+        long rows = 0;
+        for (int pass = 0; pass < passes; pass++) rows += shuffled.count();
+        return Map.of("rows", rows);
+    }
+
     /** Rows of 96 bytes that do not compress. */
     Map<String, Long> largeSort(long bytes) {
         long rows = bytes / 96;

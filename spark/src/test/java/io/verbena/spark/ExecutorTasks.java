@@ -13,6 +13,7 @@ import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.function.Function0;
 import org.apache.spark.metrics.source.Source;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.storage.BlockManagerId;
 import scala.Tuple2;
 import scala.collection.immutable.Seq;
 import scala.reflect.ClassTag;
@@ -28,13 +29,22 @@ final class ExecutorTasks {
     /** Waits for both executors, one of which may be a replacement. Local mode has none. */
     List<String> ids() throws InterruptedException {
         if (spark.isLocal()) return List.of();
-        Polling.await("there are two executors", () -> spark.getExecutorIds().size() == 2);
+        Polling.await(
+                "there are two executors",
+                () -> spark.getExecutorIds().size() == 2
+                        && spark.getExecutorMemoryStatus().size() >= 3);
         return asJava(spark.getExecutorIds()).stream().sorted().toList();
     }
 
     /** Returns an RDD of one-element partitions, all of which prefer the given executor. */
     JavaRDD<String> tasksOn(String executor, int count) {
-        Seq<String> place = asScala(List.of("executor_127.0.0.1_" + executor)).toSeq();
+        String host = asJava(spark.env().blockManager().master().getMemoryStatus()).keySet().stream()
+                .filter(manager -> manager.executorId().equals(executor))
+                .map(BlockManagerId::host)
+                .findFirst()
+                .orElse("127.0.0.1");
+        Seq<String> place =
+                asScala(List.of("executor_" + host + "_" + executor)).toSeq();
         ClassTag<String> tag = ClassTag.apply(String.class);
         var partitions = Collections.nCopies(count, new Tuple2<>(executor, place));
         return JavaRDD.fromRDD(spark.makeRDD(asScala(partitions).toSeq(), tag), tag);

@@ -35,6 +35,7 @@ public final class JobRunner {
         spark.sparkContext().listenerBus().waitUntilEmpty();
         spark.sparkContext().removeSparkListener(reads);
         figures.putAll(reads.sums);
+        figures.put("spark.minor_version", Long.parseLong(spark.version().split("\\.", -1)[1]));
         executors
                 .metrics()
                 .forEach((executor, metrics) -> metrics.forEach((name, value) -> {
@@ -54,6 +55,7 @@ public final class JobRunner {
             case "adaptive-query" -> everyday.adaptiveQuery(true);
             case "adaptive-query-unbatched" -> everyday.adaptiveQuery(false);
             case "large-sort" -> everyday.largeSort(Long.parseLong(job[1]));
+            case "small-blocks" -> everyday.smallBlocks();
             case "copy" -> pinned().copy();
             case "huge-block" -> pinned().hugeBlock();
             case "slow-reader" -> pinned().slowReader();

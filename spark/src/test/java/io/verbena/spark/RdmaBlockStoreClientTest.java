@@ -27,7 +27,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** Fetching blocks, and falling back to Spark's own path. */
 class RdmaBlockStoreClientTest extends TwoExecutorFixture {
     @ParameterizedTest
-    @ValueSource(strings = {"shm", "udp"})
+    @ValueSource(strings = {"shm", "udp", "tcp"})
     void blocksOfAnySizeArriveWhole(String device) throws Exception {
         openBoth(on(device), on(device));
         int[] sizes = {0, 1, (64 << 10) - 1, 0, 0, CHUNK, 0, CHUNK - 1, 2, 5 * CHUNK + 3, 8192, 0};
@@ -122,7 +122,7 @@ class RdmaBlockStoreClientTest extends TwoExecutorFixture {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"shm", "udp"})
+    @ValueSource(strings = {"shm", "udp", "tcp"})
     void tasksThatHoldMoreThanTheCapNeitherExceedItNorWait(String device) throws Exception {
         openBoth(on(device).poolBytes(4 * MIB), on(device).poolBytes(4 * MIB));
         List<String[]> orders = List.of(outputs.write(0, 7 * MIB, 9), outputs.write(1, MIB, 3 * MIB, MIB / 3));

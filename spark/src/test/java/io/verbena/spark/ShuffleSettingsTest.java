@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 
 import io.verbena.transport.ContextOptions;
 import java.util.Map;
+import java.util.Optional;
 import org.apache.spark.SparkConf;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -29,11 +30,11 @@ class ShuffleSettingsTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"3.5.1", "4.2.0", "4.30.0"})
+    @ValueSource(strings = {"3.5.1", "4.1.0", "4.30.0"})
     void anotherReleaseOfSparkIsRefused(String version) {
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> ShuffleSettings.checkVersion(version))
-                .withMessageContaining("works with Spark 4.3, and this is " + version);
+                .withMessageContaining("works with Spark 4.2 and 4.3, and this is " + version);
     }
 
     @Test
@@ -41,9 +42,12 @@ class ShuffleSettingsTest {
         assertThat(settings.options().build())
                 .returns("auto", ContextOptions::device)
                 .returns(ContextOptions.defaults().poolBytes(), ContextOptions::poolBytes);
-        conf.set("spark.verbena.device", "udp").set("spark.verbena.memory", "64m");
+        conf.set("spark.verbena.device", "udp")
+                .set("spark.verbena.memory", "64m")
+                .set("spark.verbena.network", "eth1");
         assertThat(settings.options().build())
                 .returns("udp", ContextOptions::device)
+                .returns(Optional.of("eth1"), ContextOptions::network)
                 .returns(64L << 20, ContextOptions::poolBytes);
     }
 
@@ -51,6 +55,7 @@ class ShuffleSettingsTest {
     @CsvSource({
         "spark.verbena.memory, lots, Mend or unset spark.verbena.memory=lots",
         "spark.verbena.memory, 1k, Mend or unset spark.verbena.memory=1k",
+        "spark.verbena.network, 10.8/16, Mend or unset spark.verbena.network=10.8/16",
         "spark.verbena.devise, shm, There is no setting spark.verbena.devise"
     })
     void aWrongSettingIsNamed(String key, String value, String complaint) {

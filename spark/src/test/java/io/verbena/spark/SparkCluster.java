@@ -9,6 +9,7 @@ import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
@@ -30,10 +31,24 @@ final class SparkCluster implements AutoCloseable {
             .getLocation()
             .toString()));
 
-    private static final List<String> ON_LOOPBACK = List.of(
+    /** Whether {@code bench/two-hosts} has started this process. The second executor then runs on its far host. */
+    private static final boolean HAS_FAR_HOST = System.getenv("FAR_HOST") != null;
+
+    private static final String NEAR_ADDRESS = HAS_FAR_HOST ? "10.9.0.1" : "127.0.0.1";
+
+    /** Stands in for {@code java}, with which Spark's workers start the executors. */
+    private static final String JAVA_ON_TWO_HOSTS = """
+            #!/usr/bin/env bash
+            [[ " $* " == *" --executor-id 1 "* ]] || exec '%1$s' "$@"
+            words=()
+            for word in "$@"; do [[ $word == 10.9.0.1 ]] && words+=(10.9.0.2) || words+=("$word"); done
+            SPARK_LOCAL_IP=10.9.0.2 SPARK_LOCAL_HOSTNAME=10.9.0.2 exec nsenter "--net=$FAR_HOST" '%1$s' "${words[@]}"
+            """.formatted(ChildProcess.javaExecutable());
+
+    private static final List<String> TWO_EXECUTORS = List.of(
             "spark.master=local-cluster[2,1,1024]",
             "spark.ui.enabled=false",
-            "spark.driver.host=127.0.0.1",
+            "spark.driver.host=" + NEAR_ADDRESS,
             // Otherwise executors on one host read each other's files, and nothing is fetched.
             "spark.shuffle.readHostLocalDisk=false",
             // A task runs where its job puts it.
@@ -70,11 +85,14 @@ final class SparkCluster implements AutoCloseable {
 
     /** Each setting is {@code key=value}, and a later one wins. */
     SparkCluster(List<String> settings) throws IOException {
+        this(CLASSES.resolveSibling("spark.classpath"), settings);
+    }
+
+    private SparkCluster(Path classPath, List<String> settings) throws IOException {
         home = Files.createTempDirectory("verbena-spark");
         Path jars = Files.createDirectory(home.resolve("jars"));
         Files.createDirectory(home.resolve("work"));
-        for (String jar :
-                Files.readString(CLASSES.resolveSibling("spark.classpath")).split(File.pathSeparator, -1)) {
+        for (String jar : Files.readString(classPath).split(File.pathSeparator, -1)) {
             Files.createSymbolicLink(jars.resolve(Path.of(jar).getFileName()), Path.of(jar));
         }
 
@@ -84,19 +102,37 @@ final class SparkCluster implements AutoCloseable {
         command.addAll(List.of("org.apache.spark.deploy.SparkSubmit", "--class", JobRunner.class.getName()));
         command.addAll(
                 List.of("--jars", CLASSES.resolveSibling("verbena-spark.jar").toString()));
-        Stream.concat(ON_LOOPBACK.stream(), settings.stream())
+        Stream.concat(TWO_EXECUTORS.stream(), settings.stream())
                 .forEach(setting -> command.addAll(List.of("--conf", setting)));
         command.add("spark-internal");
 
         var builder = new ProcessBuilder(command).directory(home.toFile());
         builder.environment()
                 .putAll(Map.of(
-                        "JAVA_HOME", System.getProperty("java.home"),
-                        "SPARK_HOME", home.toString(),
-                        "SPARK_SCALA_VERSION", "2.13",
-                        "SPARK_LOCAL_IP", "127.0.0.1",
-                        "SPARK_LOCAL_HOSTNAME", "127.0.0.1"));
+                        "JAVA_HOME",
+                        HAS_FAR_HOST ? newJavaHomeOnTwoHosts() : System.getProperty("java.home"),
+                        "SPARK_HOME",
+                        home.toString(),
+                        "SPARK_SCALA_VERSION",
+                        "2.13",
+                        "SPARK_LOCAL_IP",
+                        NEAR_ADDRESS,
+                        "SPARK_LOCAL_HOSTNAME",
+                        NEAR_ADDRESS));
         driver = ChildProcess.start(builder);
+    }
+
+    private String newJavaHomeOnTwoHosts() throws IOException {
+        Path java = Files.writeString(Files.createDirectory(home.resolve("bin")).resolve("java"), JAVA_ON_TWO_HOSTS);
+        Files.setPosixFilePermissions(java, PosixFilePermissions.fromString("rwx------"));
+        return home.toString();
+    }
+
+    /** Like {@link #small}, on the oldest release of Spark that the plug-in supports. */
+    static SparkCluster smallAndOldest(String... settings) throws IOException {
+        return new SparkCluster(
+                Path.of(System.getProperty("verbena.root"), "spark/oldest/target/spark.classpath"),
+                Stream.concat(SMALL_AND_QUICK.stream(), Stream.of(settings)).toList());
     }
 
     /** Starts a cluster whose jobs are small and whose timeouts are short. */

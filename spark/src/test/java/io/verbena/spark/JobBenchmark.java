@@ -4,12 +4,12 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * Sorts the given number of bytes in a fresh cluster for {@code bench/compare}, either on a device with a pool cap or
+ * Runs the given job in a fresh cluster for {@code bench/compare}, either on a device with a pool cap or
  * with {@code netty}. Prints the fetch wait and the application's wall time in milliseconds, and the larger of the
  * pools' peaks in bytes.
  */
-public final class SortBenchmark {
-    private SortBenchmark() {}
+public final class JobBenchmark {
+    private JobBenchmark() {}
 
     public static void main(String[] arguments) throws Exception {
         String device = arguments[1];
@@ -22,7 +22,7 @@ public final class SortBenchmark {
                         "spark.verbena.memory=" + arguments[2])
                 : List.of();
         try (var cluster = new SparkCluster(settings)) {
-            Map<String, Long> figures = cluster.run("large-sort " + arguments[0]);
+            Map<String, Long> figures = cluster.run(arguments[0]);
             long remoteBytes = figures.get("spark.remote_bytes");
             if (!figures.get("spark.records").equals(figures.get("rows"))
                     || remoteBytes == 0
