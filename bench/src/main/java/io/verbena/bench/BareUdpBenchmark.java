@@ -1,23 +1,21 @@
 package io.verbena.bench;
 
+import static io.verbena.bench.LibC.call;
+import static io.verbena.bench.LibC.check;
+import static io.verbena.bench.LibC.function;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import java.lang.foreign.Arena;
-import java.lang.foreign.FunctionDescriptor;
-import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
-import java.lang.invoke.MethodHandle;
+import java.net.InetAddress;
 
 /**
- * Measures UDP on loopback with no protocol on top: two pinned threads busy-poll connected sockets. With {@code lat} it
+ * Measures UDP to the {@link FarHost} with no protocol on top: two pinned threads busy-poll connected sockets. With {@code lat} it
  * prints half the round trip of 8 bytes, in microseconds. Otherwise it prints the GiB/s that arrive with segmentation
  * offload and receive offload.
  */
 public final class BareUdpBenchmark {
-    private static final MethodHandle CALL = Linker.nativeLinker()
-            .downcallHandle(FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG));
     private static final MemorySegment SEND = function("send");
     private static final MemorySegment RECEIVE = function("recv");
 
@@ -28,15 +26,18 @@ public final class BareUdpBenchmark {
     private static final int UDP = 17;
     private static final int UDP_SEGMENT = 103;
     private static final int UDP_GRO = 104;
-    private static final int SEGMENT_BYTES = 4096;
-    private static final int BURST_BYTES = 15 * SEGMENT_BYTES;
+    /** The payload of a RoCE packet on the same path. */
+    private static final int SEGMENT_BYTES = FarHost.isOtherHost() ? 1024 : 4096;
+
+    private static final int BURST_BYTES = 60 << 10;
 
     private final int socket = check("socket", AF_INET, NON_BLOCKING_DATAGRAMS, 0, 0, 0);
-    private final MemorySegment name =
-            Arena.global().allocateFrom(JAVA_BYTE, new byte[] {AF_INET, 0, 0, 0, 127, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0});
+    private final MemorySegment name = Arena.global().allocate(16, 4);
     private final long buffer = Arena.global().allocate(1 << 16, 64).address();
 
-    private BareUdpBenchmark() {
+    private BareUdpBenchmark(InetAddress address) {
+        name.set(JAVA_BYTE, 0, (byte) AF_INET);
+        name.asSlice(4).copyFrom(MemorySegment.ofArray(address.getAddress()));
         check("bind", socket, name.address(), name.byteSize(), 0, 0);
         check(
                 "getsockname",
@@ -48,8 +49,8 @@ public final class BareUdpBenchmark {
     }
 
     public static void main(String[] arguments) {
-        var near = new BareUdpBenchmark();
-        var far = new BareUdpBenchmark();
+        var near = new BareUdpBenchmark(FarHost.nearAddress());
+        BareUdpBenchmark far = FarHost.open(() -> new BareUdpBenchmark(FarHost.farAddress()));
         check("connect", near.socket, far.name.address(), far.name.byteSize(), 0, 0);
         check("connect", far.socket, near.name.address(), near.name.byteSize(), 0, 0);
         double seconds = Double.parseDouble(arguments[0]);
@@ -101,23 +102,5 @@ public final class BareUdpBenchmark {
                 option,
                 Arena.global().allocateFrom(JAVA_INT, value).address(),
                 Integer.BYTES);
-    }
-
-    private static MemorySegment function(String name) {
-        return Linker.nativeLinker().defaultLookup().findOrThrow(name);
-    }
-
-    private static int check(String name, long a, long b, long c, long d, long e) {
-        int result = call(function(name), a, b, c, d, e);
-        if (result < 0) throw new IllegalStateException(name + " failed.");
-        return result;
-    }
-
-    private static int call(MemorySegment function, long a, long b, long c, long d, long e) {
-        try {
-            return (int) CALL.invokeExact(function, a, b, c, d, e);
-        } catch (Throwable failure) {
-            throw new IllegalStateException(failure);
-        }
     }
 }

@@ -7,7 +7,6 @@ import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.lang.management.ManagementFactory;
-import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.util.ArrayList;
@@ -15,7 +14,7 @@ import java.util.List;
 
 /**
  * Lines of text between a benchmark's leader and a follower process that the leader has started. They travel on a
- * loopback socket, which leaves standard output free for the JVM's diagnostics. {@link CommandLoop} bounds the leader's
+ * socket, which leaves standard output free for the JVM's diagnostics. {@link CommandLoop} bounds the leader's
  * waits, and a follower's waits end with the leader.
  */
 final class ControlChannel {
@@ -35,13 +34,13 @@ final class ControlChannel {
         return System.getProperty(PORT_PROPERTY) != null;
     }
 
-    /** Runs {@code main} in a new JVM, with this JVM's options and class path. */
+    /** Runs {@code main} in a new JVM on the {@link FarHost}, with this JVM's options and class path. */
     static ControlChannel startFollower(Class<?> main, String... arguments) throws IOException {
-        try (var listener = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+        try (var listener = new ServerSocket(0, 1, FarHost.nearAddress())) {
             List<String> options =
                     new ArrayList<>(ManagementFactory.getRuntimeMXBean().getInputArguments());
             options.add("-D%s=%d".formatted(PORT_PROPERTY, listener.getLocalPort()));
-            new ProcessBuilder(Subprocess.java(options, main, List.of(arguments)))
+            new ProcessBuilder(FarHost.command(Subprocess.java(options, main, List.of(arguments))))
                     .redirectOutput(ProcessBuilder.Redirect.INHERIT)
                     .redirectError(ProcessBuilder.Redirect.INHERIT)
                     .start();
@@ -52,7 +51,7 @@ final class ControlChannel {
     static ControlChannel toLeader() throws IOException {
         CommandLoop.haltOnFailureOrWithParent();
         return new ControlChannel(
-                new Socket(InetAddress.getLoopbackAddress(), Integer.parseInt(System.getProperty(PORT_PROPERTY))));
+                new Socket(FarHost.nearAddress(), Integer.parseInt(System.getProperty(PORT_PROPERTY))));
     }
 
     void send(Object line) throws IOException {

@@ -11,9 +11,9 @@ import static io.verbena.bench.Comparison.Unit.PERCENT;
 
 import io.verbena.bench.Comparison.Unit;
 import io.verbena.internal.util.ByteSizes;
-import java.util.ArrayList;
+import io.verbena.sim.Conditions;
+import java.time.Duration;
 import java.util.List;
-import java.util.Map;
 import java.util.stream.Stream;
 
 /** The comparisons that {@code --all} adds: the verbs, each transport's own targets, and how costs scale. */
@@ -28,7 +28,7 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                         remoteMemory(),
                         multirail(),
                         new StreamComparisons(measurements).all(),
-                        new SparkComparisons(1L << 30).all(),
+                        new SparkComparisons().all(),
                         scaling())
                 .flatMap(List::stream)
                 .toList();
@@ -85,7 +85,6 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                 pullAgainstPush("shm", MIB),
                 pullAgainstPush("udp", 64 << 10),
                 pullAgainstPush("udp", MIB),
-                HeadlineComparisons.withIdlePeers(measurements, "udp", 1.2),
                 measurements.againstBound(
                         "udp msg memory per idle peer", KIBIBYTES, 64, IdlePeerMemoryBenchmark.class, "udp", "1000"),
                 measurements.againstBound(
@@ -111,22 +110,11 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                         List.of(perf("udp", "write-bw", MIB, GIB_PER_SECOND).named("RC write-bw")),
                         ratio(0.8),
                         List.of()),
-                simulated(
-                        "multirail at 1 % loss against none",
-                        goodput("multirail", 1, 0.01), goodput("multirail", 1, 0), 0.8),
-                simulated("multirail at 1 % loss against RC", goodput("multirail", 1, 0.01), goodput("RC", 1, 0.01), 3),
-                simulated(
-                        "multirail on two rails against one",
-                        goodput("multirail", 2, 0),
-                        goodput("multirail", 1, 0),
-                        1.8),
-                new Comparison(
-                        "namespaces, multirail at 1 % loss",
-                        GIB_PER_SECOND,
-                        lossyLink("multirail-bw"),
-                        List.of(lossyLink("write-bw").named("RC write-bw")),
-                        ratio(0.8),
-                        List.of(lossyLink("tcp").named("TCP"))),
+                simulated("multirail at 1 % loss against none", goodput(1, 0.01), goodput(1, 0), 0.8),
+                againstRc("NICs", SimulatedGoodput.nics(0.01), 3),
+                againstRc("udp on a short path", SimulatedGoodput.lossyUdp(Duration.ofNanos(2000)), 0.9),
+                againstRc("udp with 1 ms each way", SimulatedGoodput.lossyUdp(Duration.ofMillis(1)), 3),
+                simulated("multirail on two rails against one", goodput(2, 0), goodput(1, 0), 1.8),
                 new Comparison(
                         "udp multirail heap per chunk",
                         BYTES,
@@ -148,19 +136,18 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                 .repeated(Comparison.Repetition.ONCE);
     }
 
-    private static Measurement goodput(String transport, int rails, double loss) {
-        return new Measurement(
-                "%s, rails: %d, loss: %s".formatted(transport, rails, loss),
-                () -> transport.equals("RC") ? SimulatedGoodput.ofRc(loss) : SimulatedGoodput.ofMultirail(rails, loss));
+    private static Comparison againstRc(String path, Conditions conditions, double bound) {
+        return simulated(
+                "multirail at 1 % loss against RC, " + path,
+                new Measurement("Verbena", () -> SimulatedGoodput.ofMultirail(1, conditions)),
+                new Measurement("RC", () -> SimulatedGoodput.ofRc(conditions)),
+                bound);
     }
 
-    private Measurement lossyLink(String test) {
-        List<String> command = new ArrayList<>(List.of(
-                MeasurementFactory.ROOT.resolve("bench/lossy-link").toString(), test, "" + measurements.seconds));
-        command.addAll(Subprocess.java(TcpBandwidthBenchmark.class, measurements.seconds));
+    private static Measurement goodput(int rails, double loss) {
         return new Measurement(
-                "Verbena",
-                () -> MeasurementFactory.field(Subprocess.lastLineOf(command, Map.of()), "mib_per_s") / 1024);
+                "rails: %d, loss: %s".formatted(rails, loss),
+                () -> SimulatedGoodput.ofMultirail(rails, SimulatedGoodput.nics(loss)));
     }
 
     private Comparison againstVerbs(String test, String raw, int size, Unit unit) {

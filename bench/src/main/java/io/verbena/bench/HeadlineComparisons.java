@@ -39,7 +39,7 @@ record HeadlineComparisons(MeasurementFactory measurements, SizeSweep sweep) {
                         streams(),
                         remoteMemory(),
                         blocking(),
-                        List.of(withIdlePeers(measurements, "shm", 1.1)),
+                        List.of(withIdlePeers(measurements, "", "shm", 1.1)),
                         heap(),
                         grpc(),
                         sweep.latency(),
@@ -168,7 +168,7 @@ record HeadlineComparisons(MeasurementFactory measurements, SizeSweep sweep) {
                 ratio(bound));
     }
 
-    static Comparison withIdlePeers(MeasurementFactory measurements, String device, double bound) {
+    static Comparison withIdlePeers(MeasurementFactory measurements, String titlePrefix, String device, double bound) {
         // With default options a connection on one host takes shm, and the devices that it leaves unused stay open.
         Map<String, String> environment = device.equals("shm") ? Map.of() : Map.of("VERBENA_DEVICE", device);
         BiFunction<String, String, Measurement> beside = (name, idlePeers) -> {
@@ -178,7 +178,7 @@ record HeadlineComparisons(MeasurementFactory measurements, SizeSweep sweep) {
                     .link(name, measurements.process(command, environment), SMALL, MICROSECONDS);
         };
         return new Comparison(
-                device + " latency beside 1,000 idle peers",
+                titlePrefix + device + " latency beside 1,000 idle peers",
                 MICROSECONDS,
                 beside.apply("Verbena", "1000"),
                 List.of(beside.apply("Verbena with none", "0")),

@@ -23,18 +23,21 @@ final class MeasurementFactory {
 
     final double seconds;
 
+    private final Network network;
     private final List<UcxPerftest> installs;
     private final Map<List<Object>, BenchmarkProcess> processes;
     private final Map<List<Object>, UcxBatch> ucxBatches;
 
     MeasurementFactory(double seconds, List<UcxPerftest> installs) {
         this.seconds = seconds;
+        this.network = Network.LOOPBACK;
         this.installs = installs;
         this.processes = new HashMap<>();
         this.ucxBatches = new HashMap<>();
     }
 
-    private MeasurementFactory(MeasurementFactory other, double seconds) {
+    private MeasurementFactory(MeasurementFactory other, double seconds, Network network) {
+        this.network = network;
         this.seconds = seconds;
         this.installs = other.installs;
         this.processes = other.processes;
@@ -43,7 +46,12 @@ final class MeasurementFactory {
 
     /** Returns a factory that shares this one's processes, and whose runs take {@code factor} times as long. */
     MeasurementFactory scaled(double factor) {
-        return new MeasurementFactory(this, factor * seconds);
+        return new MeasurementFactory(this, factor * seconds, network);
+    }
+
+    /** Returns a factory whose measurements have their two ends on this network. */
+    MeasurementFactory on(Network other) {
+        return new MeasurementFactory(this, seconds, other);
     }
 
     /** Returns the process of a class of this module whose {@code main} runs a {@link CommandLoop}. */
@@ -52,6 +60,10 @@ final class MeasurementFactory {
     }
 
     BenchmarkProcess process(List<String> command, Map<String, String> environment) {
+        return shared(network.command(command), environment);
+    }
+
+    private BenchmarkProcess shared(List<String> command, Map<String, String> environment) {
         return processes.computeIfAbsent(
                 List.of(command, environment), _ -> new BenchmarkProcess(() -> command, environment));
     }
@@ -92,18 +104,26 @@ final class MeasurementFactory {
                 json -> unit.of(unit.isLowerBetter ? field(json, "mean_us") : 1e6 / field(json, "msgs_per_s"), size));
     }
 
-    /** Measures with {@code verbena perf}, which warms itself up, and takes a figure from each line of its JSON. */
+    /** Measures with {@code verbena perf}, and takes a figure from each line of its JSON. */
     Measurement perf(String device, String test, int size, ToDoubleFunction<String> figure) {
         String options =
-                "perf %s -d %s -s %d --seconds %s --warm-up 5 --on-input --json".formatted(test, device, size, seconds);
-        List<String> command = new ArrayList<>(List.of(ROOT.resolve("verbena").toString()));
+                "perf %s -d %s -s %d --seconds %s --warm-up 3 --on-input --json".formatted(test, device, size, seconds);
+        String verbena = ROOT.resolve("verbena").toString();
+        List<String> command = new ArrayList<>(List.of(verbena));
         command.addAll(List.of(options.split(" ", -1)));
-        BenchmarkProcess process = process(command, Map.of());
+        BenchmarkProcess process = shared(
+                network.isLoopback()
+                        ? command
+                        : network.command(
+                                List.of(verbena, "perf", "--listen"),
+                                command,
+                                "--connect=" + FarHost.FAR_ADDRESS + ":"),
+                Map.of());
         DoubleSupplier sampler = () -> {
             process.send("");
             return figure.applyAsDouble(process.receive(line -> line.startsWith("{")));
         };
-        return new Measurement("Verbena", discarding(sampler), sampler, List.of(process));
+        return new Measurement("Verbena", () -> JitWarmUp.run(process, discarding(sampler)), sampler, List.of(process));
     }
 
     private static Runnable discarding(DoubleSupplier run) {
@@ -128,14 +148,13 @@ final class MeasurementFactory {
     }
 
     private Measurement ucx(UcxPerftest install, UcxPerftest.UcxConfig config, String test, int size, Unit unit) {
+        String name = "UCX " + install.version() + " " + test + config.label();
+        if (!network.isLoopback())
+            return new Measurement(name, () -> unit.of(UcxBatch.runOnce(install, network, test, size), size));
         UcxBatch batch = ucxBatches.computeIfAbsent(
                 List.of(install, config.environment()), _ -> new UcxBatch(install, config.environment()));
         DoubleSupplier micros = batch.timer(test, size, config.flags(), seconds);
-        return new Measurement(
-                "UCX " + install.version() + " " + test + config.label(),
-                discarding(micros),
-                () -> unit.of(micros.getAsDouble(), size),
-                batch.processes());
+        return new Measurement(name, discarding(micros), () -> unit.of(micros.getAsDouble(), size), batch.processes());
     }
 
     /**
@@ -145,7 +164,8 @@ final class MeasurementFactory {
     Measurement benchmark(String name, Class<?> main, String... arguments) {
         return new Measurement(
                 name,
-                () -> Double.parseDouble(Subprocess.lastLineOf(Subprocess.java(main, seconds, arguments), Map.of())));
+                () -> Double.parseDouble(
+                        Subprocess.lastLineOf(network.command(Subprocess.java(main, seconds, arguments)), Map.of())));
     }
 
     /** Returns a comparison without peers, whose target bounds Verbena's own figure. */

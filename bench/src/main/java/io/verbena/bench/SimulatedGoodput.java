@@ -19,10 +19,7 @@ import java.time.Duration;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 
-/**
- * Measures GiB/s in virtual time, for 1 MiB messages on simulated 100 Gb/s links with a round trip of 50 µs and an MTU
- * of 1024.
- */
+/** Measures GiB/s in virtual time, for 1 MiB messages on simulated links with an MTU of 1024. */
 final class SimulatedGoodput {
     private static final int MIB = 1 << 20;
     private static final int IN_FLIGHT = 16;
@@ -35,13 +32,26 @@ final class SimulatedGoodput {
     private long warmAt;
     private long doneAt;
 
-    private SimulatedGoodput(double loss) {
-        simulation.setConditions(
-                Conditions.builder().delay(Duration.ofNanos(25_000)).loss(loss).build());
+    private SimulatedGoodput(Conditions conditions) {
+        simulation.setConditions(conditions);
     }
 
-    static double ofMultirail(int rails, double loss) {
-        var run = new SimulatedGoodput(loss);
+    /** Returns NICs of 100 Gb/s with a round trip of 50 µs. */
+    static Conditions nics(double loss) {
+        return Conditions.builder().delay(Duration.ofNanos(25_000)).loss(loss).build();
+    }
+
+    /** Returns {@code udp} at 1 % loss. Without segmentation offload, Linux takes 2 µs over a packet. */
+    static Conditions lossyUdp(Duration delay) {
+        return Conditions.builder()
+                .delay(delay)
+                .loss(0.01)
+                .packetTime(Duration.ofNanos(2000))
+                .build();
+    }
+
+    static double ofMultirail(int rails, Conditions conditions) {
+        var run = new SimulatedGoodput(conditions);
         try (Simulation simulation = run.simulation) {
             Device[] far = Stream.generate(simulation::newDevice).limit(rails).toArray(Device[]::new);
             Context receiving = simulation.newContext(far);
@@ -89,8 +99,8 @@ final class SimulatedGoodput {
         }
     }
 
-    static double ofRc(double loss) {
-        var run = new SimulatedGoodput(loss);
+    static double ofRc(Conditions conditions) {
+        var run = new SimulatedGoodput(conditions);
         try (Simulation simulation = run.simulation) {
             ProtectionDomain near = simulation.newDevice().newDomain();
             ProtectionDomain far = simulation.newDevice().newDomain();

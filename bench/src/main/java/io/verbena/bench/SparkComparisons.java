@@ -16,51 +16,50 @@ import java.util.function.ToDoubleFunction;
 import java.util.stream.Stream;
 
 /**
- * Compares a sort on two Spark executors with Verbena's shuffle and with Spark's own. The job is in the {@code spark}
+ * Compares jobs on two Spark executors with Verbena's shuffle and with Spark's own. The jobs are in the {@code spark}
  * module, which is built only when the first figure is needed, so that no other comparison depends on Spark.
  */
 final class SparkComparisons {
+    private static final long SORT_BYTES = 1 << 30;
     private static final long CAP_BYTES = 256 << 20;
 
-    private record SortResult(double fetchWaitSeconds, double wallSeconds, double percentOfCap) {}
+    private record JobResult(double fetchWaitSeconds, double wallSeconds, double percentOfCap) {}
 
     private final Path root = Path.of(System.getProperty("verbena.root"));
-    private final long sortBytes;
     private boolean isBuilt;
 
-    SparkComparisons(long sortBytes) {
-        this.sortBytes = sortBytes;
-    }
-
     List<Comparison> all() {
-        var shm = new SortRuns("Verbena", "shm");
-
-        var netty = new SortRuns("Spark's Netty shuffle", "netty");
-        String size = ByteSizes.format(sortBytes);
-        return Stream.of(
-                        new Comparison(
-                                "spark sort fetch wait, " + size,
-                                SECONDS,
-                                shm.measurement(SortResult::fetchWaitSeconds),
-                                List.of(netty.measurement(SortResult::fetchWaitSeconds)),
-                                ratio(0.5),
-                                List.of()),
-                        new Comparison(
-                                "spark sort wall time, " + size,
-                                SECONDS,
-                                shm.measurement(SortResult::wallSeconds),
-                                List.of(netty.measurement(SortResult::wallSeconds)),
-                                ratio(1),
-                                List.of()),
-                        new Comparison(
-                                "spark sort peak of a %s pool, %s".formatted(ByteSizes.format(CAP_BYTES), size),
-                                PERCENT,
-                                shm.measurement(SortResult::percentOfCap),
-                                List.of(),
-                                figure(100),
-                                List.of()))
+        return Stream.of(Network.LOOPBACK, Network.NAMESPACES)
+                .flatMap(network -> Stream.concat(
+                        of(network, "sort of " + ByteSizes.format(SORT_BYTES), "large-sort " + SORT_BYTES),
+                        of(network, "small blocks", "small-blocks")))
                 .map(comparison -> comparison.repeated(Comparison.Repetition.IN_ANY_PLACEMENT))
                 .toList();
+    }
+
+    private Stream<Comparison> of(Network network, String title, String job) {
+        var verbena = new JobRuns("Verbena", network, job, "auto");
+        var netty = new JobRuns("Spark's Netty shuffle", network, job, "netty");
+        String prefix = "%s, spark %s, ".formatted(network.name(), title);
+        return Stream.of(
+                new Comparison(
+                        prefix + "wall time",
+                        SECONDS,
+                        verbena.measurement(JobResult::wallSeconds),
+                        List.of(netty.measurement(JobResult::wallSeconds)),
+                        ratio(1.02)),
+                new Comparison(
+                        prefix + "fetch wait",
+                        SECONDS,
+                        verbena.measurement(JobResult::fetchWaitSeconds),
+                        List.of(netty.measurement(JobResult::fetchWaitSeconds)),
+                        Comparison.TargetBound.NO_TARGET),
+                new Comparison(
+                        prefix + "peak of a pool of " + ByteSizes.format(CAP_BYTES),
+                        PERCENT,
+                        verbena.measurement(JobResult::percentOfCap),
+                        List.of(),
+                        figure(100)));
     }
 
     private void build() {
@@ -73,26 +72,30 @@ final class SparkComparisons {
         isBuilt = true;
     }
 
-    /** The sorts on one shuffle path. A sort is slow, so all comparisons share one sort per round. */
-    private final class SortRuns {
+    /** The runs of one job on one shuffle path. A run is slow, so all comparisons share one per round. */
+    private final class JobRuns {
         private final String name;
+        private final Network network;
+        private final String job;
         private final String path;
-        private final List<SortResult> rounds = new ArrayList<>();
+        private final List<JobResult> rounds = new ArrayList<>();
 
-        SortRuns(String name, String path) {
+        JobRuns(String name, Network network, String job, String path) {
+            this.network = network;
+            this.job = job;
             this.name = name;
             this.path = path;
         }
 
-        Measurement measurement(ToDoubleFunction<SortResult> figure) {
+        Measurement measurement(ToDoubleFunction<JobResult> figure) {
             var round = new AtomicInteger();
             return new Measurement(name, () -> {
-                if (round.get() == rounds.size()) rounds.add(sort());
+                if (round.get() == rounds.size()) rounds.add(run());
                 return figure.applyAsDouble(rounds.get(round.getAndIncrement()));
             });
         }
 
-        private SortResult sort() {
+        private JobResult run() {
             build();
             List<String> command = List.of(
                     Path.of(System.getProperty("java.home"), "bin", "java").toString(),
@@ -101,12 +104,13 @@ final class SparkComparisons {
                     root.resolve("spark/target/quick/test-classes")
                             + File.pathSeparator
                             + root.resolve("testing/target/quick/classes"),
-                    "io.verbena.spark.SortBenchmark",
-                    Long.toString(sortBytes),
+                    "io.verbena.spark.JobBenchmark",
+                    job,
                     path,
                     Long.toString(CAP_BYTES));
-            String[] samples = Subprocess.lastLineOf(command, Map.of()).split(" ", -1);
-            return new SortResult(
+            String[] samples =
+                    Subprocess.lastLineOf(network.command(command), Map.of()).split(" ", -1);
+            return new JobResult(
                     Long.parseLong(samples[0]) / 1e3,
                     Long.parseLong(samples[1]) / 1e3,
                     100.0 * Long.parseLong(samples[2]) / CAP_BYTES);

@@ -14,7 +14,6 @@ record StreamComparisons(MeasurementFactory measurements) {
                 againstTcp("shm", "lat", 0.1),
                 againstTcp("shm", "bw", 3),
                 againstTcp("tcp", "lat", 1.1),
-                againstTcp("tcp", "bw", 0.9),
                 new Comparison(
                         "shm gRPC streaming, 64 KiB",
                         Unit.GIB_PER_SECOND,
@@ -45,7 +44,7 @@ record StreamComparisons(MeasurementFactory measurements) {
                 "%s stream-%s against TCP, %s".formatted(path, measure, ByteSizes.format(size)),
                 unit,
                 measurements.perf(path, "stream-" + measure, size, unit),
-                List.of(measurements.benchmark("SocketChannel", LoopbackTcpBenchmark.class, measure, "" + size)),
+                List.of(measurements.benchmark("SocketChannel", SocketBenchmark.class, measure, "" + size)),
                 ratio(bound),
                 List.of());
     }

@@ -28,10 +28,10 @@ abstract class StreamLink extends Link implements StreamHandler {
     private int partialBytes;
 
     final Link connect(ControlChannel control, boolean isLeader) throws IOException {
-        InetAddress loopback = InetAddress.getLoopbackAddress();
-        if (isLeader) endpoint.connect(loopback.getHostAddress(), Integer.parseInt(control.receive()), this);
+        InetAddress far = FarHost.farAddress();
+        if (isLeader) endpoint.connect(far.getHostAddress(), Integer.parseInt(control.receive()), this);
         else
-            control.send(endpoint.listen(new InetSocketAddress(loopback, 0), this)
+            control.send(endpoint.listen(new InetSocketAddress(far, 0), this)
                     .address()
                     .getPort());
         while (socket == null) endpoint.poll();

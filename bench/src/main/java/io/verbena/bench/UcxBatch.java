@@ -6,6 +6,7 @@ import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.locks.LockSupport;
@@ -37,6 +38,17 @@ final class UcxBatch {
     private List<String> command(List<String> start, int processor) {
         return Stream.concat(start.stream(), Stream.of("-p", "" + port, "-c", "" + processor, "-b", "/dev/stdin"))
                 .toList();
+    }
+
+    /** Runs a rate test on TCP between two hosts, in processes of its own. Returns the microseconds per message. */
+    static double runOnce(UcxPerftest install, Network network, String test, int size) {
+        List<Integer> processors = BenchmarkTimer.twoProcessors();
+        String perftest = install.executable().toString();
+        List<String> client = new ArrayList<>(List.of(perftest, FarHost.FAR_ADDRESS, "-f", "-v", "-t", test));
+        client.addAll(List.of("-s", "" + size, "-n", "" + 10 * TRIAL_ITERATIONS, "-c", "" + processors.getFirst()));
+        List<String> command = network.command(List.of(perftest, "-c", "" + processors.getLast(), "-p"), client, "-p");
+        String row = Subprocess.lastLineOf(command, Map.of("UCX_TLS", "tcp", "UCX_NET_DEVICES", "link0"));
+        return 1e6 / Double.parseDouble(row.substring(row.lastIndexOf(',') + 1));
     }
 
     List<BenchmarkProcess> processes() {

@@ -15,10 +15,9 @@ import java.util.stream.Stream;
 /** Compares the verbs, {@code udp} and Netty with the fastest peers, and with the machine's limits. */
 record VerbsAndUdpComparisons(MeasurementFactory measurements) {
     private static final int SMALL = 8;
-    private static final int MIB = 1 << 20;
 
     List<Comparison> all() {
-        return Stream.of(onShm(), onUdp(), nettyAndBlocking(), allocation())
+        return Stream.of(onShm(), new BetweenHostsComparisons(measurements).all(), nettyAndBlocking(), allocation())
                 .flatMap(List::stream)
                 .toList();
     }
@@ -48,29 +47,6 @@ record VerbsAndUdpComparisons(MeasurementFactory measurements) {
                         json -> MeasurementFactory.field(json, "p999_us") / MeasurementFactory.field(json, "p50_us")),
                 List.of(),
                 figure(5));
-    }
-
-    private List<Comparison> onUdp() {
-        List<Measurement> tcp = List.of(measurements.benchmark("TCP", LoopbackTcpBenchmark.class, "bw", "" + MIB));
-        List<Measurement> bare = List.of(measurements.benchmark("bare UDP with offload", BareUdpBenchmark.class, "bw"));
-        return List.of(
-                against("udp", "msg-lat", SMALL, 1, measurements.ucx("tag_lat", SMALL, MICROSECONDS, UcxPerftest.TCP)),
-                against(
-                        "udp",
-                        "msg-lat",
-                        SMALL,
-                        1.25,
-                        List.of(measurements.benchmark("bare UDP", BareUdpBenchmark.class, "lat"))),
-                against(
-                        "udp",
-                        "msg-rate",
-                        SMALL,
-                        4,
-                        measurements.ucx("tag_bw", SMALL, MILLIONS_PER_SECOND, UcxPerftest.TCP)),
-                against("udp", "write-bw", MIB, 1, tcp),
-                against("udp", "write-bw", MIB, 0.7, bare),
-                against("udp", "msg-bw", MIB, 1, tcp),
-                against("udp", "msg-bw", MIB, 0.7, bare));
     }
 
     private List<Comparison> nettyAndBlocking() {

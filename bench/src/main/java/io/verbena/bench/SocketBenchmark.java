@@ -2,7 +2,6 @@ package io.verbena.bench;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
@@ -10,17 +9,17 @@ import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 
 /**
- * Measures two busy-polled {@code SocketChannel}s on loopback, pinned as in {@code perf}. The arguments are the
+ * Measures two busy-polled {@code SocketChannel}s, one on the {@link FarHost}, pinned as in {@code perf}. The arguments are the
  * seconds, {@code lat} or {@code bw}, and the size. It prints half a round trip in microseconds, or GiB/s.
  */
-public final class LoopbackTcpBenchmark {
-    private LoopbackTcpBenchmark() {}
+public final class SocketBenchmark {
+    private SocketBenchmark() {}
 
     public static void main(String[] arguments) throws IOException {
         boolean isPingPong = arguments[1].equals("lat");
         int size = Integer.parseInt(arguments[2]);
         try (ServerSocketChannel listener =
-                ServerSocketChannel.open().bind(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0))) {
+                FarHost.open(() -> ServerSocketChannel.open().bind(new InetSocketAddress(FarHost.farAddress(), 0)))) {
             var near = new TcpPeer(SocketChannel.open(listener.getLocalAddress()), size);
             var far = new TcpPeer(listener.accept(), size);
             BenchmarkTimer.startPeerThread(() -> {
@@ -29,12 +28,13 @@ public final class LoopbackTcpBenchmark {
                     if (isPingPong) far.move(true);
                 }
             });
-            double nanos = BenchmarkTimer.nanosPerOperation(Double.parseDouble(arguments[0]), 100, operations -> {
-                for (int i = 0; i < operations; i++) {
-                    near.move(true);
-                    if (isPingPong) near.move(false);
-                }
-            });
+            double nanos = BenchmarkTimer.nanosPerOperation(
+                    Double.parseDouble(arguments[0]), isPingPong ? 100 : 1, operations -> {
+                        for (int i = 0; i < operations; i++) {
+                            near.move(true);
+                            if (isPingPong) near.move(false);
+                        }
+                    });
             System.out.println(isPingPong ? nanos / 2000 : size * 1e9 / nanos / (1 << 30));
         }
     }
