@@ -72,9 +72,8 @@ class SeededMultirailTest {
             }
         }
 
-        /** Gives up one receive at random. The others move up, so only the order of their messages is checked. */
-        void withdraw(RandomGenerator random) {
-            int index = random.nextInt(BUFFERS / 3);
+        /** Gives up one receive. The others move up, so only the order of their messages is checked. */
+        void withdraw(int index) {
             if (index >= posted.size() || !channel.withdrawReceive(index)) return;
             Lease buffer = List.copyOf(posted).get(index);
             posted.remove(buffer);
@@ -175,8 +174,10 @@ class SeededMultirailTest {
                 injectFaults(simulation, near, far);
                 for (int step = 0; step < 25; step++) {
                     ends.forEach(StreamingEndpoint::step);
+                    // A random withdrawal may always find its buffer filled, so each end restarts once for certain.
+                    if (withdraws && round == 0 && step == 0) ends.forEach(end -> end.withdraw(0));
                     bed.pass(Duration.ofNanos(random.nextLong(20_000_000)));
-                    if (withdraws && step % 3 == 0) ends.get(random.nextInt(2)).withdraw(random);
+                    if (withdraws && step % 3 == 0) ends.get(random.nextInt(2)).withdraw(random.nextInt(BUFFERS / 3));
                     if (!withdraws) continue;
                     // A restart may be under way, or may have just been followed, which frees sends that had begun.
                     bed.pass(Duration.ofNanos(random.nextLong(200_000)));
