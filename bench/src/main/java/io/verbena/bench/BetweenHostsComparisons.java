@@ -17,15 +17,18 @@ record BetweenHostsComparisons(MeasurementFactory measurements) {
     private static final int MIB = 1 << 20;
 
     List<Comparison> all() {
-        Stream<Comparison> clean = Stream.of(Network.LOOPBACK, Network.NAMESPACES)
+        Stream<Comparison> clean = Stream.of(BenchmarkNetwork.LOOPBACK, BenchmarkNetwork.NAMESPACES)
                 .flatMap(network -> Stream.of(onTcp(network), onUdp(network), tcpAgainstUdp(network))
                         .flatMap(List::stream));
-        return Stream.concat(clean, Stream.of(underLoss(Network.LOSSY, 0.9), underLoss(Network.LOSSY_AND_LONG, 3)))
+        return Stream.concat(
+                        clean,
+                        Stream.of(
+                                underLoss(BenchmarkNetwork.LOSSY, 0.9), underLoss(BenchmarkNetwork.LOSSY_AND_LONG, 3)))
                 .toList();
     }
 
     /** Between hosts the device is {@code auto}. On loopback that would be {@code shm}, so {@code tcp} is named. */
-    private List<Comparison> onTcp(Network network) {
+    private List<Comparison> onTcp(BenchmarkNetwork network) {
         MeasurementFactory there = measurements.on(network);
         Map<String, String> device = network.isLoopback() ? Map.of("VERBENA_DEVICE", "tcp") : Map.of();
         BenchmarkProcess messages = link(there, "msg-perftest", device);
@@ -61,7 +64,7 @@ record BetweenHostsComparisons(MeasurementFactory measurements) {
                         0.95));
     }
 
-    private List<Comparison> onUdp(Network network) {
+    private List<Comparison> onUdp(BenchmarkNetwork network) {
         MeasurementFactory there = measurements.on(network);
         Measurement writes = there.perf("udp", "write-bw", MIB, GIB_PER_SECOND);
         return List.of(
@@ -90,7 +93,7 @@ record BetweenHostsComparisons(MeasurementFactory measurements) {
     }
 
     /** These rows decide which of the two {@code auto} takes first. */
-    private List<Comparison> tcpAgainstUdp(Network network) {
+    private List<Comparison> tcpAgainstUdp(BenchmarkNetwork network) {
         MeasurementFactory there = measurements.on(network);
         return Stream.of("msg-bw", "msg-lat", "get-bw", "get-lat", "multirail-bw", "multirail-lat", "stream-bw")
                 .map(test -> {
@@ -107,7 +110,7 @@ record BetweenHostsComparisons(MeasurementFactory measurements) {
                 .toList();
     }
 
-    private Comparison underLoss(Network network, double bound) {
+    private Comparison underLoss(BenchmarkNetwork network, double bound) {
         MeasurementFactory there = measurements.on(network).scaled(2);
         return new Comparison(
                         network.name() + ", udp multirail-bw, 1 MiB",
@@ -129,7 +132,7 @@ record BetweenHostsComparisons(MeasurementFactory measurements) {
     }
 
     private static Comparison row(
-            Network network,
+            BenchmarkNetwork network,
             String title,
             Comparison.Unit unit,
             Measurement verbena,

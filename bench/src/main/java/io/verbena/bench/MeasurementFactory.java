@@ -23,20 +23,20 @@ final class MeasurementFactory {
 
     final double seconds;
 
-    private final Network network;
+    private final BenchmarkNetwork network;
     private final List<UcxPerftest> installs;
     private final Map<List<Object>, BenchmarkProcess> processes;
     private final Map<List<Object>, UcxBatch> ucxBatches;
 
     MeasurementFactory(double seconds, List<UcxPerftest> installs) {
         this.seconds = seconds;
-        this.network = Network.LOOPBACK;
+        this.network = BenchmarkNetwork.LOOPBACK;
         this.installs = installs;
         this.processes = new HashMap<>();
         this.ucxBatches = new HashMap<>();
     }
 
-    private MeasurementFactory(MeasurementFactory other, double seconds, Network network) {
+    private MeasurementFactory(MeasurementFactory other, double seconds, BenchmarkNetwork network) {
         this.network = network;
         this.seconds = seconds;
         this.installs = other.installs;
@@ -50,7 +50,7 @@ final class MeasurementFactory {
     }
 
     /** Returns a factory whose measurements have their two ends on this network. */
-    MeasurementFactory on(Network other) {
+    MeasurementFactory on(BenchmarkNetwork other) {
         return new MeasurementFactory(this, seconds, other);
     }
 

@@ -29,7 +29,7 @@ final class SparkComparisons {
     private boolean isBuilt;
 
     List<Comparison> all() {
-        return Stream.of(Network.LOOPBACK, Network.NAMESPACES)
+        return Stream.of(BenchmarkNetwork.LOOPBACK, BenchmarkNetwork.NAMESPACES)
                 .flatMap(network -> Stream.concat(
                         of(network, "sort of " + ByteSizes.format(SORT_BYTES), "large-sort " + SORT_BYTES),
                         of(network, "small blocks", "small-blocks")))
@@ -37,7 +37,7 @@ final class SparkComparisons {
                 .toList();
     }
 
-    private Stream<Comparison> of(Network network, String title, String job) {
+    private Stream<Comparison> of(BenchmarkNetwork network, String title, String job) {
         var verbena = new JobRuns("Verbena", network, job, "auto");
         var netty = new JobRuns("Spark's Netty shuffle", network, job, "netty");
         String prefix = "%s, spark %s, ".formatted(network.name(), title);
@@ -75,12 +75,12 @@ final class SparkComparisons {
     /** The runs of one job on one shuffle path. A run is slow, so all comparisons share one per round. */
     private final class JobRuns {
         private final String name;
-        private final Network network;
+        private final BenchmarkNetwork network;
         private final String job;
         private final String path;
         private final List<JobResult> rounds = new ArrayList<>();
 
-        JobRuns(String name, Network network, String job, String path) {
+        JobRuns(String name, BenchmarkNetwork network, String job, String path) {
             this.network = network;
             this.job = job;
             this.name = name;

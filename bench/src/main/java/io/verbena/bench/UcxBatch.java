@@ -41,7 +41,7 @@ final class UcxBatch {
     }
 
     /** Runs a rate test on TCP between two hosts, in processes of its own. Returns the microseconds per message. */
-    static double runOnce(UcxPerftest install, Network network, String test, int size) {
+    static double runOnce(UcxPerftest install, BenchmarkNetwork network, String test, int size) {
         List<Integer> processors = BenchmarkTimer.twoProcessors();
         String perftest = install.executable().toString();
         List<String> client = new ArrayList<>(List.of(perftest, FarHost.FAR_ADDRESS, "-f", "-v", "-t", test));

@@ -3,7 +3,7 @@ package io.verbena.sim;
 import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.base.Poller;
-import io.verbena.internal.pool.Devices;
+import io.verbena.internal.pool.DeviceWrapper;
 import io.verbena.provider.roce.RoceDevice;
 import io.verbena.provider.roce.UdpDevice;
 import io.verbena.provider.soft.Worker;
@@ -44,7 +44,7 @@ final class SimulatedDevice extends RoceDevice implements WorkerService {
         this.packetIo = packetIo;
         this.options = options;
         this.engine = startEngine();
-        this.device = Devices.wrap(this);
+        this.device = DeviceWrapper.wrap(this);
         packetIo.owner = this;
         engine.parkPermanently();
     }

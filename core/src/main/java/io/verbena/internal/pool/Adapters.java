@@ -86,7 +86,7 @@ public final class Adapters {
     }
 
     private Adapter add(TcpDevice device) {
-        open.add(new Adapter(open.size(), Devices.wrap(device), PathOptions.defaults()));
+        open.add(new Adapter(open.size(), DeviceWrapper.wrap(device), PathOptions.defaults()));
         return open.getLast();
     }
 

@@ -27,7 +27,7 @@ final class FrameExecutor {
     boolean hasCompletedReceive;
 
     private final TcpQueuePair pair;
-    private final Transmitter transmitter;
+    private final FrameTransmitter transmitter;
     private final FrameHeader header;
     private final SoftSendQueue sends;
     private final ReceiveFiller receives;
@@ -38,7 +38,7 @@ final class FrameExecutor {
     /** UC drops a WRITE whose key is not valid, and goes on. */
     private boolean isDiscarding;
 
-    FrameExecutor(TcpQueuePair pair, Transmitter transmitter, FrameHeader header) {
+    FrameExecutor(TcpQueuePair pair, FrameTransmitter transmitter, FrameHeader header) {
         this.pair = pair;
         this.transmitter = transmitter;
         this.header = header;

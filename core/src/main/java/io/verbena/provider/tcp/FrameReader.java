@@ -38,7 +38,7 @@ final class FrameReader {
     private State state = State.BETWEEN_FRAMES;
     private long placed;
 
-    FrameReader(TcpQueuePair pair, Transmitter transmitter) {
+    FrameReader(TcpQueuePair pair, FrameTransmitter transmitter) {
         this.pair = pair;
         this.executor = new FrameExecutor(pair, transmitter, header);
     }

@@ -49,7 +49,7 @@ final class TcpQueuePair extends SoftQueuePair {
     long checkDueAt;
 
     private final TcpDevice device;
-    private final Transmitter transmitter;
+    private final FrameTransmitter transmitter;
     private final FrameReader reader;
     private @Nullable ByteStream stream;
     private int peerTimeoutExponent;
@@ -69,7 +69,7 @@ final class TcpQueuePair extends SoftQueuePair {
         this.counters = (TcpCounters) device.counterRegistry;
         this.isReliable = type == QueuePairType.RC;
         this.credits = new ReceiveCredits(this);
-        this.transmitter = new Transmitter(this);
+        this.transmitter = new FrameTransmitter(this);
         this.reader = new FrameReader(this, transmitter);
     }
 

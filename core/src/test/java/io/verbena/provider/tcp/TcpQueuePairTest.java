@@ -8,7 +8,7 @@ import io.verbena.base.Access;
 import io.verbena.base.Status;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.channel.QueuePairs;
-import io.verbena.internal.pool.Devices;
+import io.verbena.internal.pool.DeviceWrapper;
 import io.verbena.provider.soft.Worker;
 import io.verbena.provider.soft.WorkerService;
 import io.verbena.provider.spi.ByteStream;
@@ -40,7 +40,7 @@ class TcpQueuePairTest {
 
     private final Random random = new Random(1);
     private final ScriptedStream stream = ScriptedStream.newPair(random);
-    private final Device device = Devices.wrap(new UnservedDevice());
+    private final Device device = DeviceWrapper.wrap(new UnservedDevice());
     private final ProtectionDomain domain = device.newDomain();
     private final CompletionQueue completions = device.newCompletionQueue(4 * DEPTH);
     private final List<Result> results = new ArrayList<>();

@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * Writes a queue pair's requests, responses and acknowledgements to its connection. Small frames are collected in a
  * buffer and leave together. A large payload is written from where it lies.
  */
-final class Transmitter {
+final class FrameTransmitter {
     private static final long NONE = -1;
 
     /** The most bytes of one turn, so that one large message does not hold up the worker's other connections. */
@@ -73,7 +73,7 @@ final class Transmitter {
     private long payloadDone;
     private long payloadBytes;
 
-    Transmitter(TcpQueuePair pair) {
+    FrameTransmitter(TcpQueuePair pair) {
         this.pair = pair;
         this.sends = pair.sends;
         this.next = sends.end();

@@ -10,12 +10,12 @@ import org.jspecify.annotations.Nullable;
  *
  * @param options those of {@code bench/two-hosts}, or null for loopback
  */
-record Network(String name, @Nullable List<String> options) {
-    static final Network LOOPBACK = new Network("loopback", null);
-    static final Network NAMESPACES = new Network("namespaces", List.of());
-    static final Network LOSSY = new Network("1 % loss", List.of("--loss", "1"));
-    static final Network LOSSY_AND_LONG =
-            new Network("1 % loss and 1 ms each way", List.of("--loss", "1", "--delay", "1"));
+record BenchmarkNetwork(String name, @Nullable List<String> options) {
+    static final BenchmarkNetwork LOOPBACK = new BenchmarkNetwork("loopback", null);
+    static final BenchmarkNetwork NAMESPACES = new BenchmarkNetwork("namespaces", List.of());
+    static final BenchmarkNetwork LOSSY = new BenchmarkNetwork("1 % loss", List.of("--loss", "1"));
+    static final BenchmarkNetwork LOSSY_AND_LONG =
+            new BenchmarkNetwork("1 % loss and 1 ms each way", List.of("--loss", "1", "--delay", "1"));
 
     private static final String PORT = "7000";
 

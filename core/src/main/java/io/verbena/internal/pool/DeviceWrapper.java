@@ -7,8 +7,8 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 
 /** Makes a {@link Device} of a provider's device that has no name by which users could open it. */
-public final class Devices {
-    private Devices() {}
+public final class DeviceWrapper {
+    private DeviceWrapper() {}
 
     /** {@link Device}'s constructor is private, because a public one would expose the provider interface. */
     public static Device wrap(DeviceHandle handle) {
