@@ -173,7 +173,8 @@ class BetweenHostsTest {
         List<String> output = run("""
                 link veth a 10.9.0.1/24 9000 b 10.9.0.2/24 9000
                 listen perf
-                on a "${VERBENA[@]}" perf send-lat -s 4096 -d udp --seconds 60 --warm-up 0 --connect 10.9.0.2:7000 > near.log 2>&1 & near=$!
+                # Only this end makes requests, so it has some outstanding whenever the link changes.
+                on a "${VERBENA[@]}" perf write-bw -s 4096 -d udp --seconds 60 --warm-up 0 --connect 10.9.0.2:7000 > near.log 2>&1 & near=$!
                 for _ in $(seq 600); do [ $(received b veth) -gt 4000000 ] && break; sleep 0.05; done
                 drop b input 'meta l4proto udp'; ip -n a link set dev veth mtu 1400
                 wait $near && false; wait $far || true; cat near.log

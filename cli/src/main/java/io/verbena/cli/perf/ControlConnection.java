@@ -109,17 +109,24 @@ final class ControlConnection implements AutoCloseable {
         }
     }
 
-    /** Returns the failure that the peer has reported, if any, because it says more than the local symptom. */
-    CommandFailure peerFailureOr(CommandFailure symptom) {
+    /** Adds the failure that the peer has reported, if any. Both ends often fail together, and either may know the cause. */
+    CommandFailure withPeerFailure(CommandFailure own) {
+        return reportedFailure()
+                .map(peers -> new CommandFailure(peers.getMessage() + " At this end: " + own.getMessage(), own))
+                .orElse(own);
+    }
+
+    private Optional<CommandFailure> reportedFailure() {
         try {
             while (input.available() > 0) {
                 Optional<CommandFailure> failure = awaitFailure();
-                if (failure.isPresent()) return failure.get();
+                if (failure.isPresent()) return failure;
             }
-        } catch (IOException alsoLost) {
-            symptom.addSuppressed(alsoLost);
+            return Optional.empty();
+        } catch (IOException _) {
+            // The caller has a failure of its own to report.
+            return Optional.empty();
         }
-        return symptom;
     }
 
     /** Waits for the next frame. Returns the peer's failure or the connection's, or empty for an ordinary frame. */
@@ -138,7 +145,7 @@ final class ControlConnection implements AutoCloseable {
         try {
             socket.getOutputStream().write(frame.array());
         } catch (IOException failure) {
-            throw peerFailureOr(connectionLost(failure));
+            throw reportedFailure().orElseGet(() -> connectionLost(failure));
         }
     }
 

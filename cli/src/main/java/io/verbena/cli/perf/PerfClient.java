@@ -177,7 +177,7 @@ final class PerfClient {
             elapsed = Math.max(1, System.nanoTime() - start);
             workload.endRound();
         } catch (CommandFailure failure) {
-            throw server.peerFailureOr(failure);
+            throw server.withPeerFailure(failure);
         }
         server.receiveText();
         nanosPerOperation = (double) elapsed / count;

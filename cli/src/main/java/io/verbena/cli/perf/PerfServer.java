@@ -81,7 +81,7 @@ final class PerfServer {
         try {
             workload.runServer(operations);
         } catch (CommandFailure failure) {
-            throw client.peerFailureOr(failure);
+            throw client.withPeerFailure(failure);
         }
         client.sendText(PerfClient.READY);
     }

@@ -59,6 +59,17 @@ class ControlConnectionTest {
     }
 
     @Test
+    void whereBothEndsFailBothCausesAreTold() {
+        server.reportFailure(new CommandFailure("Nobody answers."));
+        var own = new CommandFailure("The packets are too long.");
+
+        assertThatThrownBy(() -> repeatForAMinute(() -> {
+                    if (client.hasInput()) throw client.withPeerFailure(own);
+                }))
+                .hasMessage("The peer failed: Nobody answers. At this end: The packets are too long.");
+    }
+
+    @Test
     void speakingToAPeerThatLeftWithoutAWordSaysThatItIsGone() throws IOException {
         server.close();
 
