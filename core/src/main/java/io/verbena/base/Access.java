@@ -12,5 +12,7 @@ public enum Access {
     /** Peers may read the region with RDMA READ. */
     REMOTE_READ,
     /** Peers may run compare-and-swap and fetch-and-add on the region. Requires {@link #LOCAL_WRITE}. */
-    REMOTE_ATOMIC
+    REMOTE_ATOMIC,
+    /** Memory windows may be bound to the region. This right alone gives peers nothing. */
+    MW_BIND
 }

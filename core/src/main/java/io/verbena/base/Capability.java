@@ -8,5 +8,11 @@ public enum Capability {
     ATOMICS,
     COMPLETION_TIMESTAMPS,
     /** Registering and closing a slice of a region need no system call, so each transfer can have its own key. */
-    FAST_REGISTRATION
+    FAST_REGISTRATION,
+    /** Memory windows of type 2, which a queue pair binds and invalidates without a system call. */
+    MEMORY_WINDOWS,
+    /** A queue pair can move from RTS to SQD. */
+    SEND_QUEUE_DRAIN,
+    /** An RC queue pair gives up on a silent peer when its timeout and retry count say. NICs may wait far longer. */
+    EXACT_TIMEOUTS
 }

@@ -21,5 +21,10 @@ public enum Limit {
     SHARED_RECEIVE_QUEUE_DEPTH,
     SHARED_RECEIVE_QUEUE_PIECES,
     ADDRESS_HANDLES,
-    PARTITION_KEYS
+    PARTITION_KEYS,
+    /** The number of pieces that one READ may scatter its data over. It can be below {@link #PIECES}. */
+    READ_PIECES,
+    MEMORY_WINDOWS,
+    /** The memory that the process may pin, for regions and queues together. */
+    LOCKED_BYTES
 }

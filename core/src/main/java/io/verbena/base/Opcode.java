@@ -10,5 +10,7 @@ public enum Opcode {
     /** A receive that a peer's SEND filled, or a receive that failed. */
     RECEIVE,
     /** A receive that a peer's WRITE with immediate consumed. The receive's own buffer is unchanged. */
-    RECEIVE_WRITE
+    RECEIVE_WRITE,
+    BIND_WINDOW,
+    INVALIDATE_WINDOW
 }

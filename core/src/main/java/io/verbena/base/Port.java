@@ -11,7 +11,17 @@ public final class Port {
     private final int lid;
     private final List<GidEntry> gids;
 
-    private Port(int number, PortState state, LinkLayer linkLayer, Mtu mtu, int lid, List<GidEntry> gids) {
+    private final boolean requiresGlobalRoute;
+
+    private Port(
+            int number,
+            PortState state,
+            LinkLayer linkLayer,
+            Mtu mtu,
+            int lid,
+            List<GidEntry> gids,
+            boolean requiresGlobalRoute) {
+        this.requiresGlobalRoute = requiresGlobalRoute;
         this.number = number;
         this.state = state;
         this.linkLayer = linkLayer;
@@ -21,7 +31,17 @@ public final class Port {
     }
 
     public static Port of(int number, PortState state, LinkLayer linkLayer, Mtu mtu, int lid, List<GidEntry> gids) {
-        return new Port(number, state, linkLayer, mtu, lid, gids);
+        return new Port(number, state, linkLayer, mtu, lid, gids, false);
+    }
+
+    /** Returns a copy for which {@link #requiresGlobalRoute} is true. */
+    public Port requiringGlobalRoute() {
+        return new Port(number, state, linkLayer, mtu, lid, gids, true);
+    }
+
+    /** Returns whether routes need the peer's GID even within an InfiniBand subnet, as on a virtual function. */
+    public boolean requiresGlobalRoute() {
+        return requiresGlobalRoute;
     }
 
     /** Returns the port's number. The first port is 1. */

@@ -34,7 +34,7 @@ public final class Route {
         return values.destinationLid;
     }
 
-    /** Returns the remote port's GID. Empty within one InfiniBand subnet, where the LID alone identifies the port. */
+    /** Returns the remote port's GID. Empty where the LID alone identifies the port, within one InfiniBand subnet. */
     public Optional<Gid> destinationGid() {
         return Optional.ofNullable(values.destinationGid);
     }

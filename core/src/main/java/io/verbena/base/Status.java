@@ -9,7 +9,7 @@ public enum Status {
     LOC_QP_OP_ERR(2, "The request does not fit this queue pair's type or settings."),
     LOC_PROT_ERR(4, "The local region is closed, belongs to another protection domain, or lacks LOCAL_WRITE."),
     WR_FLUSH_ERR(5, "The queue pair was in an error state. The first failed completion or event has the cause."),
-    MW_BIND_ERR(6, "A memory window could not be bound."),
+    MW_BIND_ERR(6, "A memory window could not be bound or invalidated: it or its region has been closed."),
     BAD_RESP_ERR(7, "The peer's response broke the protocol."),
     LOC_ACCESS_ERR(8, "A peer's WRITE with immediate hit memory that it has no right to."),
     REM_INV_REQ_ERR(

@@ -1,12 +1,15 @@
 package io.verbena.memory;
 
 import io.verbena.base.Fabric;
+import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.ContextState;
+import io.verbena.internal.util.ByteSizes;
 import io.verbena.transport.Context;
 import io.verbena.verbs.LocalPath;
+import io.verbena.verbs.PathOptions;
 import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -16,11 +19,13 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** The devices that a node could use: at most one of each kind. */
 final class DeviceCandidates {
-    record Choice(Adapter adapter, LocalPath path) {}
+    /** @param path gives the port and GID for a new queue pair */
+    record Choice(Adapter adapter, Supplier<LocalPath> path) {}
 
     /** The reasons why some devices are left out. */
     final List<String> problems;
@@ -28,6 +33,7 @@ final class DeviceCandidates {
     private final Context context;
     private final ContextState contextState;
     private final @Nullable Fabric fabric;
+    private final long regionBytes;
     private final Map<Adapter.Kind, Choice> byKind = new EnumMap<>(Adapter.Kind.class);
 
     /** Throws {@link RdmaException} if no device is usable. */
@@ -35,6 +41,7 @@ final class DeviceCandidates {
         this.context = context;
         this.contextState = InternalAccess.contextState(context);
         this.fabric = options.fabric().orElse(null);
+        this.regionBytes = options.regionBytes();
         this.problems = new ArrayList<>(contextState.adapters.problems());
         contextState.adapters.devices().reversed().forEach(this::prefer);
         Adapter tcp = contextState.adapters.tcp();
@@ -49,11 +56,20 @@ final class DeviceCandidates {
     /** Makes this adapter the candidate of its kind, if it is on the required fabric. */
     void prefer(Adapter adapter) {
         try {
-            boolean suits = fabric == null || adapter.path.gid().fabric() == fabric;
-            LocalPath path = suits
-                    ? adapter.path
-                    : adapter.device.choosePath(
-                            context.options().path().toBuilder().fabric(fabric).build());
+            adapter.checkUp();
+            long lockedBytes = adapter.device.limit(Limit.LOCKED_BYTES);
+            if (regionBytes > lockedBytes && contextState.adapters.isAuto())
+                throw new RdmaException(
+                        RdmaException.Kind.EXHAUSTED,
+                        "the node's region has %s, and only %s can be locked. Raise `ulimit -l`, or lower regionBytes"
+                                .formatted(ByteSizes.format(regionBytes), ByteSizes.format(lockedBytes)));
+            Supplier<LocalPath> path = adapter::path;
+            if (fabric != null && adapter.path().gid().fabric() != fabric) {
+                PathOptions onFabric =
+                        context.options().path().toBuilder().fabric(fabric).build();
+                path = () -> adapter.device.choosePath(onFabric);
+                var _ = path.get(); // This throws if the device is not on that fabric.
+            }
             byKind.put(adapter.kind, new Choice(adapter, path));
         } catch (RdmaException unsuitable) {
             problems.add(adapter + ": " + unsuitable.getMessage());

@@ -75,7 +75,7 @@ final class LaneConnection {
     private boolean isConfirmedByPeer;
     private boolean hasProbeFailed;
 
-    /** Whether the device heard of the peer's end before any request did, as on TCP, and no operation has said so yet. */
+    /** Whether the peer's end was noticed before any request failed, as on TCP, and no operation has said so yet. */
     private boolean isDropUnreported;
 
     private boolean isStopped;
@@ -321,6 +321,13 @@ final class LaneConnection {
 
     void failProbe(String why) {
         hasProbeFailed = true;
+        peer.disconnect(why);
+    }
+
+    /** Breaks the connection as the device would have, had it kept to its timeout. */
+    void onSilence(String why) {
+        if (!peer.isUp) hasProbeFailed = true;
+        isDropUnreported = true;
         peer.disconnect(why);
     }
 

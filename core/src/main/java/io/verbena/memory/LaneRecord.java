@@ -2,6 +2,7 @@ package io.verbena.memory;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.verbena.internal.channel.LivenessProbe;
 import io.verbena.internal.connection.HandshakeFields;
 import io.verbena.internal.connection.SocketAddresses;
 import io.verbena.internal.util.OptionChecks;
@@ -18,6 +19,7 @@ import org.jspecify.annotations.Nullable;
  * @param partner the token of the queue pair that this one is connected to, or {@link #NOBODY}
  * @param wireVersion that of the node's release, which is 1 in a record that does not say
  * @param tcp where the node takes the connections of its queue pairs, if it is on {@code tcp} and other nodes dial it
+ * @param liveness the address of its {@link LivenessProbe}, if it has one
  */
 record LaneRecord(
         String fabric,
@@ -29,7 +31,8 @@ record LaneRecord(
         RemoteRegion region,
         long baseOffset,
         long wireVersion,
-        @Nullable InetSocketAddress tcp) {
+        @Nullable InetSocketAddress tcp,
+        @Nullable QueuePairAddress liveness) {
     static final long NOBODY = 0;
 
     private static final int FABRIC = Membership.FIRST_OWN_FIELD;
@@ -42,6 +45,7 @@ record LaneRecord(
     private static final int BASE_OFFSET = FABRIC + 7;
     private static final int WIRE_VERSION = FABRIC + 8;
     private static final int TCP_ADDRESS = FABRIC + 9;
+    private static final int LIVENESS_PAIR = FABRIC + 10;
 
     /** Returns the name under which a node publishes the record of its lane towards {@code peer}. */
     static String nameOf(int lane, int peer) {
@@ -59,6 +63,7 @@ record LaneRecord(
                 .with(REGION, region.toBytes())
                 .with(BASE_OFFSET, baseOffset)
                 .with(WIRE_VERSION, wireVersion);
+        if (liveness != null) fields = fields.with(LIVENESS_PAIR, liveness.toBytes());
         return tcp == null ? fields : fields.with(TCP_ADDRESS, SocketAddresses.toBytes(tcp));
     }
 
@@ -74,6 +79,9 @@ record LaneRecord(
                 RemoteRegion.fromBytes(fields.bytes(REGION)),
                 OptionChecks.check("its base offset", fields.number(BASE_OFFSET), 0L, GlobalAddress.MAX_OFFSET),
                 Math.max(1, fields.number(WIRE_VERSION)),
-                SocketAddresses.fromBytes(fields.bytes(TCP_ADDRESS)));
+                SocketAddresses.fromBytes(fields.bytes(TCP_ADDRESS)),
+                fields.bytes(LIVENESS_PAIR).length == 0
+                        ? null
+                        : QueuePairAddress.fromBytes(fields.bytes(LIVENESS_PAIR)));
     }
 }

@@ -16,7 +16,6 @@ import io.verbena.verbs.CompletionHandler;
 import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.CompletionQueueOptions;
 import io.verbena.verbs.QueuePairOptions;
-import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.Region;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -54,6 +53,7 @@ final class LaneState implements CompletionHandler {
 
     final CompletionChannel channel;
     final CompletionQueue completions;
+    final LaneQueuePairs queuePairs;
     final ConnectWaiters waiters;
     final PromiseOwner promises;
     final List<Poller.Membership> pollers = new CopyOnWriteArrayList<>();
@@ -68,10 +68,9 @@ final class LaneState implements CompletionHandler {
     boolean isStopped;
     volatile boolean isClosed;
 
-    private final QueuePairOptions pairOptions;
     private final List<LaneConnection> awaitingRepost;
     private final KeepAlive keepAlive;
-    private final int pairsNeeded;
+    private Runnable stopFollowingPorts = () -> {};
 
     /** Throws {@link RdmaException} if the device lacks the queues. */
     LaneState(NodeResources resources, int number, LaneOptions options, List<Integer> nodes, int pairsInUse) {
@@ -79,7 +78,7 @@ final class LaneState implements CompletionHandler {
         this.number = number;
         this.remoteLane = options.remoteLane().orElse(number);
         this.byNode = new RemoteNodeState[resources.membership.deployment().nodes()];
-        this.pairsNeeded = pairsInUse + nodes.size();
+
         this.awaitingRepost = new ArrayList<>(2 * nodes.size());
         this.waiters = new ConnectWaiters(this);
         this.promises = resources.background().newPromiseOwner();
@@ -94,7 +93,7 @@ final class LaneState implements CompletionHandler {
         long share = Math.max(1, adapter.device.limit(Limit.COMPLETION_QUEUE_CAPACITY) / (2L * nodes.size()));
         int sendDepth = adapter.fit(Math.min(options.sendDepth(), share), Limit.QUEUE_DEPTH);
         int receiveDepth = adapter.fit(Math.min(options.receiveDepth(), share), Limit.QUEUE_DEPTH);
-        this.pairOptions = resources.pairOptions.toBuilder()
+        QueuePairOptions pairOptions = resources.pairOptions.toBuilder()
                 .sendDepth(sendDepth)
                 .receiveDepth(receiveDepth)
                 .build();
@@ -113,10 +112,12 @@ final class LaneState implements CompletionHandler {
                     nodes.size() * (sendDepth + receiveDepth),
                     CompletionQueueOptions.builder().channel(channel).build());
             undo.push(completions::close);
+            queuePairs = new LaneQueuePairs(resources, completions, scratch, pairOptions, nodes.size(), pairsInUse);
+            undo.push(queuePairs::close);
             for (int node : nodes) {
                 var peer = new RemoteNodeState(this, node, peers.size());
-                peer.exchange.prepare();
                 undo.push(peer.exchange::closePairs);
+                peer.exchange.prepare();
                 peers.add(peer);
                 byNode[node] = peer;
             }
@@ -132,21 +133,9 @@ final class LaneState implements CompletionHandler {
                 .execute(() -> runInBackground(() -> {
                     peers.forEach(peer -> peer.exchange.begin());
                     keepAlive.start();
+                    stopFollowingPorts = resources.contextState.adapters.onPortChanged(
+                            () -> peers.forEach(peer -> peer.exchange.advanceSoon()));
                 }));
-    }
-
-    RcQueuePair newPair() {
-        try {
-            return resources.domain.newRcQueuePair(completions, pairOptions);
-        } catch (RdmaException failure) {
-            if (failure.kind() != RdmaException.Kind.EXHAUSTED) throw failure;
-            throw new RdmaException(
-                    failure.kind(),
-                    ("Node %d needs %d queue pairs, one for each lane and each node that it reaches, and one more for each that is being rebuilt. "
-                                    + "Open fewer lanes, or narrow them with Deployment.Builder.connect or LaneOptions.nodes. %s")
-                            .formatted(resources.membership.id(), pairsNeeded, failure.getMessage()),
-                    failure);
-        }
     }
 
     /** Runs an action of the background loop under the lock, and then wakes whoever waits for its effects. */
@@ -174,12 +163,14 @@ final class LaneState implements CompletionHandler {
 
     private void checkPeers() {
         pollCompletions();
+        queuePairs.pollProbes();
         for (RemoteNodeState peer : peers) {
             LaneConnection connection = peer.connection;
             if (connection != null
                     && peer.node != resources.membership.id()
                     && (peer.isUp || connection.isProbeAnswered())
                     && !connection.takeActivity()) connection.sendKeepAlive();
+            peer.exchange.checkLiveness();
             // The lane's thread may have run out of memory before it could tell the background loop of a break.
             if (peer.isDraining) peer.exchange.advance();
         }
@@ -248,6 +239,7 @@ final class LaneState implements CompletionHandler {
         promises.failAll(new RdmaException(RdmaException.Kind.DISCONNECTED, "This lane is closed."));
         resources.background().execute(() -> {
             keepAlive.stop();
+            stopFollowingPorts.run();
             peers.forEach(peer -> peer.exchange.leave());
         });
     }
@@ -260,6 +252,7 @@ final class LaneState implements CompletionHandler {
 
     void freeQueues() {
         peers.forEach(peer -> peer.exchange.closePairs());
+        queuePairs.close();
         completions.close();
         channel.close();
         scratch.close();

@@ -1,5 +1,6 @@
 package io.verbena.memory;
 
+import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
 import io.verbena.internal.util.PowersOfTwo;
@@ -25,7 +26,8 @@ final class MultiRequestOperation {
     private final LaneConnection connection;
     private final RcBatch batch;
     private final long maxBytes;
-    private final int maxPieces;
+    private final int maxWritePieces;
+    private final int maxReadPieces;
 
     // Each piece has a region and three words: its offset in that region, its length, and its remote offset.
     private Region[] regions = {};
@@ -44,7 +46,8 @@ final class MultiRequestOperation {
         this.batch = connection.pair.newSendBatch(
                 Math.min(REQUESTS_PER_POST, connection.pair.sizes().sendDepth()));
         this.maxBytes = state.maxBytes;
-        this.maxPieces = connection.pair.sizes().sendPieces();
+        this.maxWritePieces = connection.pair.sizes().sendPieces();
+        this.maxReadPieces = state.resources.adapter.fit(maxWritePieces, Limit.READ_PIECES);
     }
 
     /**
@@ -118,6 +121,7 @@ final class MultiRequestOperation {
 
     /** Adds the pieces that lie one after another from {@code at} in the remote region. Returns their bytes. */
     private long fill(SendRequest request, long at) {
+        int maxPieces = operation == Operation.READ ? maxReadPieces : maxWritePieces;
         long bytes = 0;
         for (int added = 0;
                 added < maxPieces && piece < count && bytes < maxBytes && words[3 * piece + 2] == at + bytes;

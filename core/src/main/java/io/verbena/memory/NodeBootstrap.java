@@ -116,6 +116,7 @@ final class NodeBootstrap implements DeviceNegotiation.Listener {
             resources.close();
             throw failure;
         }
+        resources.contextState.adapters.unusedNics.onPathChosen(choice.adapter().toString(), passedOver);
         hasJoined = true;
         closeHook.leave();
         if (!result.succeed(node)) background.platform.runCallback(node::close);

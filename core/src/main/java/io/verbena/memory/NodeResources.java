@@ -11,10 +11,12 @@ import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.BackgroundLoop;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.transport.Context;
+import io.verbena.verbs.LocalPath;
 import io.verbena.verbs.ProtectionDomain;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.Region;
 import java.net.InetAddress;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -36,6 +38,9 @@ final class NodeResources {
     final LinkLayer linkLayer;
     final QueuePairOptions pairOptions;
 
+    /** Gives the port and GID for a new queue pair. */
+    final Supplier<LocalPath> path;
+
     /** Only a node on {@code tcp} has sockets. */
     final @Nullable LaneSockets sockets;
 
@@ -55,11 +60,11 @@ final class NodeResources {
         this.membership = membership;
         this.options = options;
         this.adapter = choice.adapter();
+        this.path = choice.path();
         this.fabricDigest =
-                adapter.kind.name() + " " + choice.path().gid().fabric().name();
-        this.linkLayer = choice.path().port().linkLayer();
+                adapter.kind.name() + " " + choice.path().get().gid().fabric().name();
+        this.linkLayer = choice.path().get().port().linkLayer();
         this.pairOptions = QueuePairs.optionsFor(adapter, context.options())
-                .path(choice.path())
                 .flowLabel(options.flowLabel())
                 .inlineBytes(options.inlineBytes())
                 .sendPieces(adapter.fit(Gather.MAX_PIECES, Limit.PIECES))
@@ -67,7 +72,7 @@ final class NodeResources {
                 .build();
         this.domain = adapter.device.newDomain();
         try {
-            this.region = openRegion();
+            this.region = adapter.pin(this::openRegion);
         } catch (RuntimeException failure) {
             domain.close();
             throw failure;

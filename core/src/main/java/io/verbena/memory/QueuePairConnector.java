@@ -5,10 +5,13 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.channel.LivenessProbe;
 import io.verbena.internal.channel.LoopbackStream;
+import io.verbena.internal.channel.QueuePairs;
 import io.verbena.internal.connection.HandshakeMessage;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.provider.spi.ByteStream;
+import io.verbena.verbs.LocalPath;
 import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.RcQueuePair;
 import java.util.Objects;
@@ -39,6 +42,12 @@ final class QueuePairConnector {
 
     /** The published queue pair, until it is connected. */
     private @Nullable RcQueuePair freshPair;
+
+    /** The probe beside the newest queue pair, if the device needs one. */
+    private @Nullable LivenessProbe liveness;
+
+    /** The adapter's path when the newest queue pair was made. */
+    private @Nullable LocalPath pathOfPair;
 
     // What this end has published about its queue pair.
     private @Nullable QueuePairAddress address;
@@ -71,7 +80,37 @@ final class QueuePairConnector {
 
     /** Makes the first queue pair on the user's thread, so that a shortage is thrown to the user. */
     void prepare() {
-        freshPair = state.newPair();
+        makePair();
+    }
+
+    private RcQueuePair makePair() {
+        closeLiveness();
+        pathOfPair = resources.adapter.path();
+        RcQueuePair pair = state.queuePairs.newPair();
+        try {
+            if (!isSelf()) liveness = state.queuePairs.newProbe(pair);
+        } catch (RdmaException failure) {
+            pair.close();
+            throw failure;
+        }
+        freshPair = pair;
+        return pair;
+    }
+
+    private void closeLiveness() {
+        if (liveness != null) state.queuePairs.close(liveness);
+        liveness = null;
+    }
+
+    /** Breaks a connection whose peer's device has been silent for too long. */
+    void checkLiveness() {
+        LaneConnection connection = peer.connection;
+        if (liveness == null || connection == null || connection.isStopped() || !connection.hasPosted()) return;
+        if (!liveness.check(resources.background().loop.now())) connection.onSilence(LivenessProbe.SILENT);
+    }
+
+    private void onControlCall() {
+        if (resources.adapter.hasSlowControlCalls) resources.background().loop.onControlCall();
     }
 
     void begin() {
@@ -108,7 +147,8 @@ final class QueuePairConnector {
                 resources.region.remote(),
                 resources.options.baseOffset(),
                 HandshakeMessage.VERSION,
-                resources.sockets == null ? null : resources.sockets.address);
+                resources.sockets == null ? null : resources.sockets.address,
+                liveness == null ? null : liveness.pair.address());
         if (isSelf()) remoteRecord = localRecord;
         else resources.membership.publish(LaneRecord.nameOf(state.number, peer.node), localRecord.toFields());
     }
@@ -164,6 +204,8 @@ final class QueuePairConnector {
     void advance() {
         RdmaException nodeFailure = resources.failure;
         if (nodeFailure != null) peer.disconnect(nodeFailure.getMessage());
+        // The peer would not notice the break while its probe is answered.
+        if (freshPair == null && peer.connection != null && peer.connection.isStopped()) closeLiveness();
         boolean isWaiting = false;
         localFailure = null;
         try {
@@ -187,6 +229,7 @@ final class QueuePairConnector {
 
     /** Returns false while it must poll: for the old connection to drain, or for the probe. */
     private boolean exchange() {
+        if (!resources.adapter.path().equals(pathOfPair)) onAddressChanged();
 
         if (freshPair == null && (isRenewalWanted || (remoteRecord != null && remoteRecord.token() != partner)))
             renew();
@@ -197,6 +240,8 @@ final class QueuePairConnector {
                         || peerRecord.partner() == token)) {
             LaneConnection old = peer.connection;
             if ((old != null && !peer.finishDraining()) || mayBeWrittenByOld()) return false;
+            if (!QueuePairs.tryResolve(
+                    resources.adapter, freshPair.path(), peerRecord.pair().gid(), () -> {})) return false;
             connect(freshPair, peerRecord);
         }
         LaneConnection connection = peer.connection;
@@ -207,6 +252,15 @@ final class QueuePairConnector {
         if (isSelf()) peer.onUp(generation);
         else probe(connection);
         return peer.isUp;
+    }
+
+    /** A queue pair that is still being connected would wait at the old address for ever. A connected one breaks by itself. */
+    private void onAddressChanged() {
+        LaneConnection connection = peer.connection;
+        if (freshPair == null && (connection == null || connection.isStopped() || peer.isUp)) return;
+        if (freshPair != null) freshPair.close();
+        freshPair = null;
+        isRenewalWanted = true;
     }
 
     /**
@@ -247,9 +301,10 @@ final class QueuePairConnector {
     private void renew() {
         peer.disconnect("That node has restarted, or is rebuilding the lane.");
         isRenewalWanted = false;
-        freshPair = state.newPair();
+        onControlCall();
+        RcQueuePair pair = makePair();
         generation = Math.max(generation, peer.generation + 1);
-        announce(freshPair);
+        announce(pair);
     }
 
     private void connect(RcQueuePair pair, LaneRecord peerRecord) {
@@ -259,7 +314,10 @@ final class QueuePairConnector {
         freshPair = null;
         generation = Math.max(generation, peerRecord.generation());
         partner = peerRecord.token();
+        onControlCall();
         pair.connect(peerRecord.pair());
+        if (liveness != null && peerRecord.liveness() != null) liveness.pair.connect(peerRecord.liveness());
+        else closeLiveness();
         connection.repostReceives();
         if (resources.sockets != null) findSocket(resources.sockets, connection, peerRecord);
         publish();
@@ -326,6 +384,7 @@ final class QueuePairConnector {
     }
 
     void closePairs() {
+        closeLiveness();
         if (freshPair != null) freshPair.close();
         if (peer.connection != null) peer.connection.pair.close();
     }

@@ -36,7 +36,7 @@ public final class Endpoint implements AutoCloseable {
     private final DeviceQueueSet queues;
     private final HandlerInvoker callbacks;
     private final ReadyList readyList;
-    private final EndpointAddress address;
+
     /** The calls by host and port whose listener has not said who it is yet. */
     private final Set<PendingPeer> unidentified = new LinkedHashSet<>();
 
@@ -49,7 +49,7 @@ public final class Endpoint implements AutoCloseable {
         this.queues = connector.queues;
         this.callbacks = shared.callbacks;
         this.readyList = shared.readyList;
-        this.address = new EndpointAddress(connector.openAddress(null));
+        connector.openAddress(null);
     }
 
     public static Endpoint open(Context context, EndpointHandler handler) {
@@ -71,9 +71,9 @@ public final class Endpoint implements AutoCloseable {
         return shared.options;
     }
 
-    /** Whoever has this address and the context's secret can connect, even without {@link #listen}. */
+    /** Whoever has this address and the context's secret can connect, even without {@link #listen}. It changes if a NIC gets another address. */
     public EndpointAddress address() {
-        return address;
+        return new EndpointAddress(connector.address());
     }
 
     /** Accepts connections on a TCP port of all of this host's addresses. Port 0 takes a free port. */
@@ -222,7 +222,7 @@ public final class Endpoint implements AutoCloseable {
 
     @Override
     public String toString() {
-        return PeerAddress.nameOf(address.identity());
+        return PeerAddress.nameOf(connector.identity());
     }
 
     private final class Transport implements PollGuard.Transport {

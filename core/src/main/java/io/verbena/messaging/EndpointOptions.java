@@ -53,7 +53,7 @@ public final class EndpointOptions {
         return values.queueDepth;
     }
 
-    /** How many receive buffers of 8 KiB each device has, for all peers together: 256 by default. */
+    /** How many receive buffers of 8 KiB each device has, for all peers together: 256 by default. On a device without shared receive queues each peer has up to 32 of its own. */
     public int receiveDepth() {
         return values.receiveDepth;
     }

@@ -136,6 +136,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
         peerTakesReplyFlow = connection.fields().number(FIELD_TAKES_REPLY_FLOW) != 0;
         path = connection.path();
         FlightRecorderEvents.connected("messaging", this, path.device(), path.passedOver());
+        shared.contextState.adapters.unusedNics.onPathChosen(path.device(), path.passedOver());
         isReceiving = true;
         if (state == ConnectionState.CONNECTING) state = ConnectionState.CONNECTED;
         messages = new MessageFlow(shared, this, connection, sender, null);

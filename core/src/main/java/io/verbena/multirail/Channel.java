@@ -10,7 +10,7 @@ import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.GracefulClose;
 import io.verbena.internal.connection.PeerAddress;
 import io.verbena.internal.metrics.CounterSchema;
-import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.pool.Adapters;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.ReadyList;
 import io.verbena.internal.runtime.Sockets;
@@ -200,14 +200,17 @@ public final class Channel {
     }
 
     /**
-     * Withdraws a receive, so that it gets no result and no device writes to its buffer any more. Returns false, and
-     * does nothing, if the result is known and has yet to be delivered.
+     * Withdraws a receive, so that it gets no result and no device writes to its buffer any more. Returns false, and only revokes the keys, if the result is known and has yet to be delivered.
      *
      * @param index the receive's position among the receives without a result
      */
     boolean withdrawReceive(int index) {
         long number = receiver.reported + index;
-        if (state.hasEnded() || number < receiver.completed) return false;
+        if (state.hasEnded()) return false;
+        if (number < receiver.completed) {
+            receiver.revokeNow(number);
+            return false;
+        }
         if (receiver.withdraw(number)) reports.onWithdrawn();
         markReady();
         return true;
@@ -268,8 +271,12 @@ public final class Channel {
         sender.remoteBuffers = new RemoteBuffers(
                 Math.clamp(handshake.fields().number(MultirailProtocol.BUFFERS), 1, MultirailProtocol.MAX_BUFFERS));
         Sockets.Channel socket = Objects.requireNonNull(handshake.socket());
-        Adapter tcp = shared.contextState.adapters.tcp();
-        if (tcp != null && handshake.fields().number(MultirailProtocol.TAKES_TCP) != 0) rails.addTcp(tcp, socket);
+        Adapters adapters = shared.contextState.adapters;
+        rails.mayUseTcp = adapters.allowsTcp() && handshake.fields().number(MultirailProtocol.TAKES_TCP) != 0;
+        if (rails.mayUseTcp
+                || shared.needsSignalling()
+                || handshake.fields().number(MultirailProtocol.NEEDS_SIGNALLING) != 0)
+            rails.addTcp(adapters.tcpDevice(), socket);
         else socket.close();
         if (!shared.tryRegister(this)) onViolation();
         return !state.hasEnded();
@@ -283,8 +290,9 @@ public final class Channel {
     void onRailUp() {
         if (events.passedOver == null) {
             events.passedOver = rails.passedOver();
-            path().ifPresent(path ->
-                    FlightRecorderEvents.connected("multirail", peerName, path.device(), path.passedOver()));
+            ChosenPath path = path().orElseThrow();
+            FlightRecorderEvents.connected("multirail", peerName, path.device(), path.passedOver());
+            shared.contextState.adapters.unusedNics.onPathChosen(path.device(), path.passedOver());
             connectDeadline.stop();
             shared.lastConnectedAt = shared.loop.now();
             if (state == ConnectionState.CONNECTING) state = ConnectionState.CONNECTED;
@@ -315,7 +323,12 @@ public final class Channel {
         MemorySegment memory = control.memory;
         int kind = MultirailProtocol.unsigned(memory, at + MultirailProtocol.KIND);
         int railId = MultirailProtocol.unsigned(memory, at + MultirailProtocol.RAIL);
-        Rail rail = rails.find(control, datagram, railId, kind == MultirailProtocol.PROBE ? length : 0);
+        boolean isProbe = kind == MultirailProtocol.PROBE;
+        Rail rail = rails.find(control, datagram, railId, isProbe ? length : 0);
+        if (rail != null
+                && isProbe
+                && (MultirailProtocol.unsigned(memory, at + MultirailProtocol.FLAGS) & MultirailProtocol.MOVED) != 0)
+            rails.onPeerMoved(rail, control, datagram);
         if (rail != null) onDatagram(rail, datagram.sourceQueuePairNumber(), memory, at, length);
     }
 
@@ -324,6 +337,7 @@ public final class Channel {
         int kind = MultirailProtocol.unsigned(memory, at + MultirailProtocol.KIND);
         if (kind == MultirailProtocol.END) onEnd(rail, memory, at, length);
         if (state.hasEnded()) return;
+        if (kind == MultirailProtocol.SIGNAL && rail.isOnTcp()) rails.onSignal(memory.asSlice(at, length));
         reports.onHeard(rail);
         if (kind == MultirailProtocol.REPORT) reports.onReport(rail, memory, at, length);
         else if (kind == MultirailProtocol.PROBE) rails.onProbe(rail, source, memory.asSlice(at, length));
@@ -365,6 +379,7 @@ public final class Channel {
     private int processReady() {
         int work = state.hasEnded() ? 0 : sender.sendChunks();
         if (!state.hasEnded()) sender.release();
+        receiver.revokeFilled();
         work += events.deliver();
         if (state == ConnectionState.CLOSING && sender.acknowledged == sender.accepted)
             end(ConnectionState.CLOSED, closedBy("This end"), "");
@@ -422,7 +437,7 @@ public final class Channel {
         reports.stop();
         sender.stop();
         rails.stop();
-        receiver.revokeAll();
+        receiver.stop();
         events.cause = cause;
         markReady();
         closeNotifier = new CloseNotifier(this, reason);

@@ -61,7 +61,8 @@ final class ChannelBootstrap {
         return HandshakeFields.NONE
                 .with(MultirailProtocol.FIRST_SEQUENCE, shared.firstSequence)
                 .with(MultirailProtocol.BUFFERS, shared.options.queueDepth())
-                .with(MultirailProtocol.TAKES_TCP, shared.contextState.adapters.allowsTcp() ? 1 : 0);
+                .with(MultirailProtocol.TAKES_TCP, shared.contextState.adapters.allowsTcp() ? 1 : 0)
+                .with(MultirailProtocol.NEEDS_SIGNALLING, shared.needsSignalling() ? 1 : 0);
     }
 
     private final class Caller implements ConnectionOwner {
@@ -113,15 +114,16 @@ final class ChannelBootstrap {
             shared.checkRoom();
             List<DeviceAddress> addresses = new ArrayList<>();
             long devicesWithUc = 0;
-            for (Adapter adapter : shared.adapters) {
+            for (Adapter adapter : shared.adapters.usable) {
                 try {
                     RailDevice device = shared.deviceFor(DeviceAddress.towards(caller, adapter, shared.contextState));
                     if (device.hasUc()) devicesWithUc |= 1L << devices.size();
                     devices.add(device);
-                    addresses.add(
-                            new DeviceAddress(adapter.kind, device.probePair().address()));
+                    addresses.add(new DeviceAddress(
+                            adapter.kind,
+                            adapter.hasUd() ? device.probePair().address() : device.adapter.portAddress()));
                 } catch (RdmaException failure) {
-                    if (shared.adapters.size() == 1 && !shared.contextState.adapters.allowsTcp()) throw failure;
+                    if (shared.adapters.usable.size() == 1 && !shared.contextState.adapters.allowsTcp()) throw failure;
                 }
             }
             if (addresses.isEmpty()) return commonFields();

@@ -45,7 +45,7 @@ final class ChannelEventDispatcher {
         if (!isConnectDelivered && passedOver != null) {
             isConnectDelivered = true;
             handler().onConnected(channel);
-        } else if (receiver.reported < (end == null ? receiver.completed : receiver.posted)) {
+        } else if (receiver.reported < (end == null ? receiver.revoked : receiver.posted)) {
             deliverReceive(receiver);
         } else if (sender.reported < (end == null ? sender.released : sender.accepted)) {
             deliverSend(sender);

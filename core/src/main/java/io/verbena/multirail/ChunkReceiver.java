@@ -3,14 +3,8 @@ package io.verbena.multirail;
 import static io.verbena.multirail.MultirailProtocol.INT;
 import static io.verbena.multirail.MultirailProtocol.LONG;
 
-import io.verbena.base.Access;
-import io.verbena.base.RdmaException;
-import io.verbena.internal.pool.Adapter;
-import io.verbena.verbs.Region;
-import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
-import java.util.List;
 
 /**
  * The receiving half of a channel. It exposes the posted buffers to the peer, and tracks which chunks have arrived. A
@@ -22,16 +16,16 @@ import java.util.List;
  * buffers get new keys once the peer has confirmed the restart.
  */
 final class ChunkReceiver {
-    /** A buffer up to this size gets no key, which would cost more than a copy. Its message comes in fragments. */
-    private static final long MAX_UNEXPOSED_BYTES = 4096;
-
     private static final int MASK = MultirailProtocol.MAX_WINDOW - 1;
 
-    // Counts of buffers: posted, given their keys, known to the peer, filled, and reported to the user.
+    // Counts of buffers: posted, given their keys, open to the peer, known to the peer, filled, without keys again, and
+    // reported to the user.
     long posted;
+    long granted;
     long exposed;
     long confirmed;
     long completed;
+    long revoked;
     long reported;
 
     final Transfer.Ring buffers;
@@ -53,6 +47,7 @@ final class ChunkReceiver {
     long chunksTaken;
 
     private final Channel channel;
+    private final BufferKeys keys;
 
     // Indexed by sequence number: whether the chunk has arrived, its fragments, its length and its last-chunk flag.
     private final boolean[] hasArrived = new boolean[MultirailProtocol.MAX_WINDOW];
@@ -65,6 +60,7 @@ final class ChunkReceiver {
 
     ChunkReceiver(Channel channel) {
         this.channel = channel;
+        this.keys = new BufferKeys(channel);
         this.buffers = new Transfer.Ring(channel.shared.options.queueDepth());
     }
 
@@ -72,35 +68,25 @@ final class ChunkReceiver {
         cumulative = receivedEnd = firstSequence;
     }
 
-    /** Gives the newly posted buffers their keys. Returns whether there were any. */
+    /** Gives the newly posted buffers their keys. Returns whether there are further buffers to tell the peer of. */
     boolean exposeNew() {
         if (exposed == posted || isRestarting) return false;
-        for (; exposed < posted; exposed++) {
-            Transfer buffer = buffers.at(exposed);
-            if (buffer.size <= MAX_UNEXPOSED_BYTES) continue;
-            List<RailDevice> devices = channel.rails.devices;
-            for (int index = 0; index < devices.size(); index++) expose(buffer, devices.get(index).adapter, index);
-            Rail tcp = channel.rails.tcp;
-            if (tcp != null) expose(buffer, tcp.device.adapter, MultirailProtocol.TCP_INDEX);
-        }
-        return true;
+        long before = exposed;
+        while (granted < posted && keys.tryGrant(buffers.at(granted))) granted++;
+        while (exposed < granted && keys.areInEffect(buffers.at(exposed))) exposed++;
+        return exposed > before;
     }
 
-    private void expose(Transfer buffer, Adapter adapter, int deviceIndex) {
-        if (!channel.rails.uses(adapter.kind)) return;
-        try {
-            Region key = adapter.domain.register(
-                    buffer.region(adapter),
-                    buffer.regionOffset(),
-                    buffer.size,
-                    Access.LOCAL_WRITE,
-                    Access.REMOTE_WRITE);
-            buffer.keys[deviceIndex] = key;
-            buffer.remoteKeys[deviceIndex] = key.remote().key();
-        } catch (RdmaException | IllegalArgumentException failure) {
-            // Without a key the chunks come in fragments, which is only slower.
-            System.getLogger(MultirailEndpoint.class.getName()).log(Level.DEBUG, "Cannot expose a buffer", failure);
+    /** Revokes the keys of the filled buffers, which then count as {@link #revoked}. */
+    void revokeFilled() {
+        for (long number = revoked; number < completed; number++) {
+            if (keys.tryRevoke(buffers.at(number)) && number == revoked) revoked++;
         }
+    }
+
+    /** Revokes a buffer's keys within the call, for a user who takes the buffer back without waiting for its result. */
+    void revokeNow(long number) {
+        keys.revokeNow(buffers.at(number));
     }
 
     /** A WRITE has put a whole chunk in place. */
@@ -189,7 +175,7 @@ final class ChunkReceiver {
         cumulative++;
         if (!isLast[slot]) return;
         Transfer buffer = buffers.at(completed++);
-        buffer.revoke();
+        buffer.closeRegions();
         buffer.messageSize = Math.max(buffer.messageSize, filled);
         filled = 0;
         confirmed = Math.max(confirmed, completed);
@@ -215,15 +201,19 @@ final class ChunkReceiver {
         // Withdrawing the oldest buffer restarts even if the peer does not know of that buffer, because the peer's
         // answer tells whether messages are waiting.
         boolean mustRestart = !isRestarting && (number < exposed || number == completed);
+        revokeNow(number);
         if (mustRestart) restart();
+        else if (number < granted) granted--;
         buffers.remove(number, posted--);
         return mustRestart;
     }
 
+    /** The other buffers stay posted, so their windows need not be invalidated until they are about to get new ones. */
     private void restart() {
-        revokeAll();
+        for (long number = completed; number < granted; number++)
+            buffers.at(number).closeRegions();
         for (long number = completed; number < exposed; number++) buffers.at(number).messageSize = 0;
-        exposed = confirmed = completed;
+        granted = exposed = confirmed = completed;
         Arrays.fill(hasArrived, false);
         Arrays.fill(fragments, 0);
         filled = 0;
@@ -232,8 +222,10 @@ final class ChunkReceiver {
         isRestarting = true;
     }
 
-    void revokeAll() {
-        for (long number = completed; number < exposed; number++)
-            buffers.at(number).revoke();
+    /** Call this once the rails have stopped. */
+    void stop() {
+        keys.stop();
+        for (long number = revoked; number < posted; number++) revokeNow(number);
+        revoked = completed;
     }
 }

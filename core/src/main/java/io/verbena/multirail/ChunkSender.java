@@ -73,7 +73,7 @@ final class ChunkSender {
         int sent = 0;
         for (; !channel.state().hasEnded(); sent++) {
             Chunk lostChunk = lost.first();
-            DataQueuePair dataPair = lostChunk != null || hasNewChunk() ? chooseDataPair() : null;
+            DataQueuePair dataPair = lostChunk != null || hasNewChunk() ? chooseDataPair(lostChunk == null) : null;
             if (dataPair == null) break;
             if (lostChunk != null) resend(lostChunk, dataPair, now);
             else transmit(cutChunkFor(dataPair.rail), dataPair, now);
@@ -86,7 +86,7 @@ final class ChunkSender {
     }
 
     /** Returns a queue pair of the rail whose window is emptiest, so that each rail gets as much as it delivers. */
-    private @Nullable DataQueuePair chooseDataPair() {
+    private @Nullable DataQueuePair chooseDataPair(boolean isNewChunk) {
         List<Rail> rails = channel.rails.used;
         DataQueuePair best = null;
         double minLoad = 1;
@@ -95,7 +95,9 @@ final class ChunkSender {
             if (!rail.isUp()) continue;
             double load = (double) rail.bytesInFlight / rail.congestion.windowBytes();
 
-            DataQueuePair dataPair = load < minLoad ? rail.dataPairWithRoom() : null;
+            if (load >= minLoad) continue;
+            DataQueuePair dataPair =
+                    rail.dataPairWithRoom(isNewChunk ? remoteBuffers.windowOn(rail, issued) : RemoteBuffers.NO_WINDOW);
             if (dataPair == null) continue;
             best = dataPair;
             minLoad = load;
@@ -150,15 +152,13 @@ final class ChunkSender {
         source.needsFence |= chunk.resends > 0 || dataPair.isReliable;
         rail.onSending(chunk, dataPair, now);
         try {
-            if (chunk.resends == 0 && chunk.bytes > 0 && remoteBuffers.hasKey(chunk.message, rail.remoteIndex)) {
-                dataPair.write(
-                        chunk,
-                        source,
-                        remoteBuffers.address(chunk.message),
-                        remoteBuffers.key(chunk.message, rail.remoteIndex));
-            } else {
-                dataPair.send(chunk, source, channel.peerId());
-            }
+            boolean mayWrite = chunk.resends == 0 && chunk.bytes > 0;
+            long window = mayWrite ? remoteBuffers.windowOn(rail, chunk.message) : RemoteBuffers.NO_WINDOW;
+            long address = remoteBuffers.address(chunk.message);
+            if (window != RemoteBuffers.NO_WINDOW) dataPair.write(chunk, source, address, BoundWindow.keyOf(window));
+            else if (mayWrite && remoteBuffers.hasKey(chunk.message, rail.remoteIndex))
+                dataPair.write(chunk, source, address, remoteBuffers.key(chunk.message, rail.remoteIndex));
+            else dataPair.send(chunk, source, channel.peerId());
         } catch (RdmaException refusal) {
             rail.handshake.onBroken(refusal.getMessage());
         }

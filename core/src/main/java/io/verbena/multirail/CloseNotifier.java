@@ -38,10 +38,15 @@ final class CloseNotifier {
             return;
         }
         for (Rail rail : rails.used.isEmpty() ? rails.all : rails.used) send(rail, MultirailProtocol.WANTS_ANSWER);
+        // An RC control queue pair that has failed is not replaced any more.
+        if (rails.tcp != null && !rails.used.isEmpty() && rails.needsSignalling())
+            send(rails.tcp, MultirailProtocol.WANTS_ANSWER);
         resendTimer.start(REPEAT_NANOS);
     }
 
     void send(Rail rail, int flags) {
+        RailControl control = rail.handshake.control();
+        if (control instanceof DatagramRailControl) control.tryOpen();
         int failed = reason.length > 0 ? MultirailProtocol.FAILED : 0;
         long at = rail.handshake.beginDatagram(MultirailProtocol.END, flags | failed, (int) channel.receiver.completed);
         MemorySegment memory = rail.handshake.memory();

@@ -3,6 +3,7 @@ package io.verbena.multirail;
 import static io.verbena.multirail.MultirailProtocol.INT;
 import static io.verbena.multirail.MultirailProtocol.LONG;
 
+import io.verbena.base.Capability;
 import io.verbena.base.Opcode;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
@@ -17,6 +18,8 @@ import io.verbena.verbs.SendBatch;
 import io.verbena.verbs.SendFlags;
 import io.verbena.verbs.SendRequest;
 import java.lang.foreign.MemorySegment;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /** A UC or RC queue pair of a rail. Its chunks arrive in order or not at all, which is how losses are found. */
 final class DataQueuePair {
@@ -45,6 +48,12 @@ final class DataQueuePair {
     /** How many requests the device has finished with. A request's id is its number, from 1. */
     long completed;
 
+    /** Null unless the device gives buffers their keys by means of windows. */
+    final @Nullable WindowPool windows;
+
+    /** The receive buffers, on a device without shared receive queues. A receive's id is its offset here. */
+    private final @Nullable Region receives;
+
     private final Region headers;
     private final MemorySegment headerMemory;
     private final SendBatch batch;
@@ -52,6 +61,7 @@ final class DataQueuePair {
     private long posted;
     private long lastSignaled;
     private long fence;
+    private boolean isClosed;
 
     /** Throws {@link RdmaException} if the device has no queue pair to give. */
     DataQueuePair(Rail rail, QueuePairType type) {
@@ -60,20 +70,35 @@ final class DataQueuePair {
         this.isReliable = type == QueuePairType.RC;
         this.depth = device.sendDepth;
 
-        this.headers = device.adapter.domain.allocate((long) depth * MultirailProtocol.FRAGMENT_HEADER_BYTES);
+        this.headers = device.adapter.allocate((long) depth * MultirailProtocol.FRAGMENT_HEADER_BYTES);
+        Region buffers = null;
         try {
+            if (device.privateReceiveDepth > 0)
+                buffers = device.allocate((long) device.privateReceiveDepth * MultirailProtocol.MAX_FRAGMENT_BYTES);
             this.pair = device.newDataPair(type, this::onCompletion);
         } catch (RuntimeException failure) {
+            if (buffers != null) device.free(buffers);
             headers.close();
             throw failure;
         }
         this.headerMemory = headers.segment();
+        this.receives = buffers;
         this.batch = pair.newSendBatch(MAX_REQUESTS);
+        this.windows = device.adapter.hasSlowControlCalls && device.adapter.device.supports(Capability.MEMORY_WINDOWS)
+                ? new WindowPool(this)
+                : null;
     }
 
     void connect(QueuePairAddress peer) {
         rail.device.queues.markConnected(pair);
+        pair.initialize();
+        for (long slot = 0; slot < rail.device.privateReceiveDepth; slot++)
+            postReceive(slot * MultirailProtocol.MAX_FRAGMENT_BYTES);
         pair.connect(peer);
+    }
+
+    private void postReceive(long offset) {
+        pair.tryReceive(offset, Objects.requireNonNull(receives), offset, MultirailProtocol.MAX_FRAGMENT_BYTES);
     }
 
     /** The queue pair is on {@code tcp}, and takes over the connection. */
@@ -88,6 +113,7 @@ final class DataQueuePair {
         else if (!completion.isReceive()) completed = completion.id();
         else if (!completion.hasImmediate()) onDatagram(completion);
         else if (!rail.channel.state().hasEnded()) onChunk(completion);
+        if (receives != null && !isClosed && completion.isReceive()) postReceive(completion.id());
     }
 
     private void onDatagram(Completion completion) {
@@ -104,12 +130,14 @@ final class DataQueuePair {
         int length = (int) completion.length();
         if (completion.opcode() == Opcode.RECEIVE_WRITE) {
             receiver.onWritten(rail, completion.immediate(), length);
+        } else if (receives != null) {
+            receiver.onFragment(this, completion.immediate(), receives.segment(), completion.id(), length);
         } else {
             MemorySegment slab = rail.device.queues.sharedReceives().memoryOf(completion.id());
             receiver.onFragment(
                     this, completion.immediate(), slab, SharedReceiveBuffers.offsetOf(completion.id()), length);
         }
-        rail.device.onReceive();
+        if (receives == null) rail.device.onSharedReceive();
     }
 
     boolean hasRoom() {
@@ -158,6 +186,17 @@ final class DataQueuePair {
                 .flags(countPost() ? SendFlags.SIGNALED : SendFlags.UNSIGNALED);
     }
 
+    /** Returns the id for the next request. */
+    long nextRequest() {
+        return posted + 1;
+    }
+
+    /** Counts a signalled request that has been posted with {@link #nextRequest}, and returns that id. */
+    long onSignaledPost() {
+        lastSignaled = ++posted;
+        return posted;
+    }
+
     /** Returns whether the request has to be signalled, to free places in the send queue. */
     private boolean countPost() {
         boolean isSignaled = ++posted - lastSignaled >= depth / 4;
@@ -195,6 +234,14 @@ final class DataQueuePair {
     }
 
     void close() {
-        rail.device.closeDataPair(pair, headers::close);
+        isClosed = true;
+        if (windows != null) {
+            QueuePairs.stop(pair);
+            windows.close();
+        }
+        rail.device.closePair(pair, () -> {
+            headers.close();
+            if (receives != null) rail.device.free(receives);
+        });
     }
 }

@@ -6,8 +6,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
-import io.verbena.internal.channel.DatagramQueuePair;
-import io.verbena.verbs.Destination;
+import io.verbena.internal.channel.QueuePairs;
 import io.verbena.verbs.QueuePairAddress;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
@@ -24,8 +23,7 @@ import org.jspecify.annotations.Nullable;
  *   <li>The caller brings the rail up. So a caller's channel is never connected before the listener's.
  * </ol>
  *
- * Each probe repeats the whole state of its sender, so any probe may be lost. A rail gets a control queue pair of its
- * own with its first data queue pairs, and keeps it. Until then it uses its device's probe queue pair.
+ * Each probe repeats the whole state of its sender, so any probe may be lost.
  */
 final class DatagramRailHandshake extends RailHandshake {
 
@@ -39,55 +37,75 @@ final class DatagramRailHandshake extends RailHandshake {
         ESTABLISHED
     }
 
-    /** The peer's probe queue pair, until a probe has come from the peer's control queue pair for this rail. */
-    Destination destination;
+    private final RailControl control;
 
-    private @Nullable DatagramQueuePair ownControl;
-    private boolean knowsPeerControl;
-    private int epoch;
+    /** Probes again when the control calls or the wait for ARP that have held up a step are over. */
+    private final Runnable resume;
+
+    /** The type that the caller's selector has chosen this rail for, until the queue pairs have been made. */
+    private @Nullable QueuePairType wanted;
+
     private State state = State.EXCHANGING_ADDRESSES;
 
-    DatagramRailHandshake(Rail rail, Destination destination, int mtu) {
+    DatagramRailHandshake(Rail rail, RailControl control, int mtu) {
         super(rail, mtu);
-        this.destination = destination;
-    }
-
-    /** Returns the queue pair that sends this rail's datagrams. */
-    DatagramQueuePair control() {
-        return ownControl != null ? ownControl : rail.device.probePair();
+        this.control = control;
+        this.resume = rail.channel.shared.loop.newSignal(this::resume);
     }
 
     @Override
-    boolean receivesOn(DatagramQueuePair control) {
-        return control.equals(ownControl) || control.equals(rail.device.probePair());
+    RailControl control() {
+        return control;
     }
 
     @Override
     MemorySegment memory() {
-        return control().memory;
+        return control.memory();
+    }
+
+    @Override
+    boolean hasRoom() {
+        return control.hasRoom();
     }
 
     @Override
     long beginDatagram(int kind, int flags, int word) {
-        return writeHeader(control().claim(), kind, flags, word);
+        return writeHeader(control.claim(), kind, flags, word);
     }
 
     @Override
     void sendDatagram(long at, long bytes) {
-        control().send(at, bytes, destination);
+        control.send(at, bytes);
+    }
+
+    @Override
+    void onControlOpened() {
+        sendProbe(isCaller || !rail.channel.isSearching() ? MultirailProtocol.WANTS_ANSWER : 0);
+    }
+
+    private void resume() {
+        if (rail.channel.state().hasEnded()) return;
+        if (wanted != null) offer(wanted);
+        onControlOpened();
     }
 
     /** Has the caller's probes offer queue pairs. One RC pair is enough, because the device resends by itself. */
     @Override
     void offer(QueuePairType type) {
-        if (dataPairs.length > 0) return;
+        if (dataPairs.length > 0 || !rail.device.adapter.isUp()) return;
+        wanted = type;
+        if (rail.device.queues.isControlCallDeferred()) {
+            resume.run();
+            return;
+        }
+        wanted = null;
         epoch++;
         open(type, type == QueuePairType.RC ? 1 : rail.channel.shared.options.queuePairsPerRail());
     }
 
     private void open(QueuePairType type, int count) {
         try {
-            if (ownControl == null) ownControl = rail.device.newControlPair();
+            control.onChosen();
             while (dataPairs.length < count) {
                 var dataPair = new DataQueuePair(rail, type);
                 dataPairs = Arrays.copyOf(dataPairs, dataPairs.length + 1);
@@ -100,15 +118,15 @@ final class DatagramRailHandshake extends RailHandshake {
 
     @Override
     void probe() {
+        control.tryOpen();
         sendProbe(MultirailProtocol.WANTS_ANSWER);
     }
 
     private void sendProbe(int flags) {
         boolean isConnected = state != State.EXCHANGING_ADDRESSES;
-        int stateFlags =
-                (isConnected ? MultirailProtocol.CONNECTED : 0) | (ownControl != null ? MultirailProtocol.OWN_PAIR : 0);
+        int stateFlags = (isConnected ? MultirailProtocol.CONNECTED : 0) | control.probeFlags();
         long at = beginDatagram(MultirailProtocol.PROBE, flags | stateFlags, epoch);
-        MemorySegment probe = control().memory.asSlice(at, mtu);
+        MemorySegment probe = memory().asSlice(at, mtu);
         probe.asSlice(COUNT).fill((byte) 0).set(JAVA_BYTE, 0, (byte) dataPairs.length);
         for (int i = 0; i < dataPairs.length && !isConnected; i++)
             addressAt(probe, i)
@@ -139,12 +157,10 @@ final class DatagramRailHandshake extends RailHandshake {
             return; // A malformed probe must not cost the rail its queue pairs.
         }
         hasAnswered |= isAnswer;
-        if ((flags & MultirailProtocol.OWN_PAIR) != 0 && !knowsPeerControl) {
-            knowsPeerControl = true;
-            destination = destination.addressHandle().destination(source, destination.queueKey());
-        }
+        control.onProbe(flags, source);
         try {
             if (!isCaller && peerEpoch - epoch > 0 && !theirs.isEmpty()) {
+                if (!isResolved(theirs)) return;
                 accept(peerEpoch, theirs);
             } else if (peerEpoch == epoch && dataPairs.length > 0) {
                 if (count == dataPairs.length) advance(theirs, isPeerConnected, isAnswer);
@@ -153,13 +169,20 @@ final class DatagramRailHandshake extends RailHandshake {
         } catch (RdmaException | IllegalArgumentException failure) {
             onBroken(String.valueOf(failure.getMessage()));
         }
-        if (!isAnswer) sendProbe(rail.channel.shared.isBusy() ? MultirailProtocol.BUSY : 0);
+        if (isAnswer) return;
+        control.tryOpen();
+        sendProbe(rail.channel.shared.isBusy() ? MultirailProtocol.BUSY : 0);
     }
 
     private static List<QueuePairAddress> addressesIn(MemorySegment probe, int count) {
         return IntStream.range(0, count)
                 .mapToObj(i -> QueuePairAddress.fromBytes(addressAt(probe, i).toArray(JAVA_BYTE)))
                 .toList();
+    }
+
+    /** Returns false while connecting would wait for ARP. A later probe then repeats the addresses. */
+    private boolean isResolved(List<QueuePairAddress> theirs) {
+        return QueuePairs.tryResolve(rail.device.adapter, theirs.getFirst().gid(), isCaller ? resume : () -> {});
     }
 
     private void accept(int peerEpoch, List<QueuePairAddress> theirs) {
@@ -180,6 +203,7 @@ final class DatagramRailHandshake extends RailHandshake {
         } else if (isCaller && state == State.EXCHANGING_ADDRESSES) {
             if (isPeerConnected)
                 return; // No listener says that before its caller does, and the probe has no addresses.
+            if (!isResolved(theirs)) return;
             connectTo(theirs);
             state = State.AWAITING_LISTENER;
             probe();
@@ -204,15 +228,12 @@ final class DatagramRailHandshake extends RailHandshake {
     void closeDataPairs() {
         for (DataQueuePair dataPair : dataPairs) dataPair.close();
         dataPairs = NONE;
+        wanted = null;
         state = State.EXCHANGING_ADDRESSES;
     }
 
-    /** The channel's last datagram may still be in the send queue, so the closing waits for the device. */
     @Override
     void close() {
-        rail.device.queues.runAfterDrain(() -> {
-            if (ownControl != null) rail.device.closeControlPair(ownControl);
-            destination.addressHandle().close();
-        });
+        control.close();
     }
 }

@@ -30,6 +30,7 @@ final class MultirailProtocol {
     static final int TCP_RAIL = MAX_DEVICES * MAX_DEVICES;
 
     static final int MAX_DATA_PAIRS = 4;
+    static final int MAX_WINDOWS_PER_BUFFER = MAX_DEVICES;
     static final int MAX_PACKETS_PER_CHUNK = 32;
     static final int MAX_FRAGMENT_BYTES = 4096;
 
@@ -40,6 +41,7 @@ final class MultirailProtocol {
     static final int DEVICES_WITH_UC = FIRST_SEQUENCE + 3;
     static final int TAKES_TCP = FIRST_SEQUENCE + 4;
     static final int USER = FIRST_SEQUENCE + 5;
+    static final int NEEDS_SIGNALLING = FIRST_SEQUENCE + 6;
 
     // A control datagram begins: version:1 | kind:1 | rail:1 | flags:1 | word:4 | the receiver's channel:8
     static final byte VERSION = 3;
@@ -54,6 +56,7 @@ final class MultirailProtocol {
     static final int PROBE = 1;
     static final int REPORT = 2;
     static final int END = 3;
+    static final int SIGNAL = 4;
 
     // The flags of a control datagram.
     static final int WANTS_ANSWER = 1;
@@ -61,6 +64,7 @@ final class MultirailProtocol {
     static final int FAILED = 4;
     static final int OWN_PAIR = 8;
     static final int BUSY = 16;
+    static final int MOVED = 32;
 
     // A fragment begins: channel:8 | offset:8 | message:4 | serial:4 | chunk length:4 | index:1 | count:1 | too large:2
     static final long FRAGMENT_OFFSET = 8;

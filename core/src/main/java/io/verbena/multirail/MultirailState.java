@@ -12,6 +12,7 @@ import io.verbena.internal.connection.HandshakeCredentials;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.metrics.CounterTotals;
 import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.pool.EndpointAdapters;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.PollGuard;
@@ -25,9 +26,10 @@ import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /** What all channels of an endpoint share: the devices, the event loop, the options and the table of channels. */
-final class MultirailState {
+final class MultirailState implements DatagramQueuePair.Receiver {
     /** An endpoint counts as busy for this long after it has connected a channel, since more may be queued behind. */
     private static final long BUSY_NANOS = MILLISECONDS.toNanos(250);
 
@@ -51,11 +53,8 @@ final class MultirailState {
     final int firstSequence;
     final DeviceQueueSet queues;
 
-    /** The usable devices that the context began with. Plain {@code udp} may add one for each local address. */
-    final List<Adapter> adapters;
-
-    /** Why some devices are not used at all. */
-    final List<String> problems;
+    /** The context's usable devices. Plain {@code udp} may add one for each local address. */
+    final EndpointAdapters adapters;
 
     /** The channels that have not ended, or are still telling their peers that they have. */
     final Set<Channel> channels = new LinkedHashSet<>();
@@ -70,6 +69,7 @@ final class MultirailState {
     private final CounterTotals<MultirailState> endpoints;
     private final LongMap<Channel> byId = new LongMap<>();
     private final List<RailDevice> devices = new ArrayList<>();
+    private final Runnable stopFollowingPorts;
     private long opened;
 
     /** Throws {@link RdmaException} if a named device cannot be used. */
@@ -94,23 +94,55 @@ final class MultirailState {
                 .orElseGet(() -> contextState.platform.random().nextInt() & MultirailProtocol.SEQUENCE_MASK);
         this.lastConnectedAt = loop.now() - BUSY_NANOS;
         this.queues = new DeviceQueueSet(contextState, loop, RailDevice.SIZES);
-        List<Adapter> nicsFirst = contextState.adapters.devices().stream()
-                .sorted(Comparator.comparing(adapter -> adapter.kind != Adapter.Kind.NIC))
-                .toList();
         this.queueMemory = new QueueMemoryBudget(
-                contextState.arrivals, Math.clamp(nicsFirst.size(), 1, MultirailProtocol.MAX_DEVICES));
+                contextState.arrivals,
+                Math.clamp(contextState.adapters.devices().size(), 1, MultirailProtocol.MAX_DEVICES));
+        this.adapters = new EndpointAdapters(
+                contextState.adapters,
+                Comparator.comparing(adapter -> adapter.kind != Adapter.Kind.NIC),
+                this::addInitialDevice);
+        this.stopFollowingPorts = contextState.adapters.onPortChanged(loop.newSignal(this::onPortChanged));
         try {
-            this.problems = contextState.adapters.setUpEach(nicsFirst, this::addInitialDevice);
+            adapters.update();
         } catch (RdmaException failure) {
             close();
             throw failure;
         }
-        this.adapters = devices.stream().map(device -> device.adapter).toList();
         endpoints.add(this);
     }
 
+    /** Each rail follows in a timer of its own, so that one poll need not make the control calls of all. */
+    private void onPortChanged() {
+        adapters.update();
+        for (RailDevice device : devices) {
+            if (!device.takeAddressChange()) continue;
+            rails().filter(rail -> rail.device.equals(device))
+                    .forEach(rail -> loop.newTimer(() -> {
+                                if (!rail.channel.state().hasEnded()) rail.onAddressChanged();
+                            })
+                            .start(0));
+        }
+    }
+
+    private Stream<Rail> rails() {
+        return channels.stream().flatMap(channel -> channel.rails.all.stream());
+    }
+
+    @Override
+    public void onReplaced(DatagramQueuePair pair) {
+        rails().forEach(rail -> {
+            if (rail.handshake.control() instanceof DatagramRailControl control
+                    && control.pair().equals(pair)) control.onPairReplaced();
+        });
+    }
+
+    /** Returns whether one of the devices has no UD, so that its rails are connected over TCP. */
+    boolean needsSignalling() {
+        return !adapters.usable.stream().allMatch(Adapter::hasUd);
+    }
+
     private void addInitialDevice(Adapter adapter) {
-        if (devices.size() == MultirailProtocol.MAX_DEVICES)
+        if (adapters.usable.size() == MultirailProtocol.MAX_DEVICES)
             throw new RdmaException(
                     RdmaException.Kind.EXHAUSTED,
                     "Multirail uses up to " + MultirailProtocol.MAX_DEVICES
@@ -156,7 +188,8 @@ final class MultirailState {
         if (channel.equals(byId.get(channel.id))) byId.remove(channel.id);
     }
 
-    void onDatagram(DatagramQueuePair control, Completion datagram, long at, int length) {
+    @Override
+    public void onDatagram(DatagramQueuePair control, Completion datagram, long at, int length) {
         MemorySegment memory = control.memory;
         if (length < MultirailProtocol.HEADER_BYTES || memory.get(JAVA_BYTE, at) != MultirailProtocol.VERSION) return;
         Channel channel = byId.get(memory.get(MultirailProtocol.LONG, at + MultirailProtocol.CHANNEL));
@@ -175,6 +208,7 @@ final class MultirailState {
     void close() {
         List.copyOf(channels).forEach(this::remove);
         endpoints.remove(this);
+        stopFollowingPorts.run();
         loop.close();
         for (RailDevice device : devices) device.close();
         queues.close();

@@ -4,6 +4,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.verbena.base.Counters;
+import io.verbena.base.Gid;
 import io.verbena.base.Limit;
 import io.verbena.base.Route;
 import io.verbena.internal.metrics.CounterSchema;
@@ -12,7 +13,7 @@ import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Sockets;
 import io.verbena.internal.util.CacheLines;
 import io.verbena.provider.spi.FlightRecorderEvents;
-import io.verbena.verbs.Destination;
+import io.verbena.verbs.QueuePairAddress;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
@@ -37,6 +38,7 @@ public final class Rail {
             .count("chunks.duplicates", it -> it.duplicates)
             .count("timeouts", it -> it.timeouts)
             .count("drops", it -> it.drops)
+            .count("windows.bound", it -> it.windowsBound)
             .level("chunks.pending", it -> it.pending)
             .level("round_trip_nanos", it -> it.rtt.smoothedNanos())
             .level("timeout_nanos", it -> it.rtt.timeoutNanos())
@@ -64,6 +66,7 @@ public final class Rail {
     boolean isReportDue;
 
     long duplicates;
+    long windowsBound;
 
     private final EventLoop.Timer timer;
     private final String name;
@@ -82,13 +85,27 @@ public final class Rail {
     private long pending;
     private long drops;
 
-    Rail(Channel channel, RailDevice device, int id, Destination destination, int probeBytes) {
+    /** Makes a rail whose control datagrams go over UD, at first to the peer's probe queue pair. */
+    Rail(Channel channel, RailDevice device, int id, Route route, int probePair, int mtu) {
         this(
                 channel,
                 device,
                 id,
-                nameOf(destination.addressHandle().route()),
-                rail -> new DatagramRailHandshake(rail, destination, probeBytes));
+                route.destinationGid().map(Rail::nameOf).orElse("LID " + route.destinationLid()),
+                rail -> new DatagramRailHandshake(rail, new DatagramRailControl(rail, route, probePair), mtu));
+    }
+
+    /** Makes a rail whose control datagrams go over RC. */
+    Rail(Channel channel, RailDevice device, int id, QueuePairAddress peerPort) {
+        this(
+                channel,
+                device,
+                id,
+                nameOf(peerPort.gid()),
+                rail -> new DatagramRailHandshake(
+                        rail,
+                        new ConnectedRailControl(rail, peerPort.gid()),
+                        peerPort.mtu().min(device.adapter.path().port().mtu()).bytes()));
     }
 
     Rail(Channel channel, RailDevice tcp, Sockets.Channel socket) {
@@ -123,10 +140,8 @@ public final class Rail {
         return device.adapter.kind == Adapter.Kind.UDP;
     }
 
-    private static String nameOf(Route route) {
-        return route.destinationGid()
-                .map(gid -> gid.isIpv4() ? gid.toInetAddress().getHostAddress() : gid.toString())
-                .orElse("LID " + route.destinationLid());
+    private static String nameOf(Gid gid) {
+        return gid.isIpv4() ? gid.toInetAddress().getHostAddress() : gid.toString();
     }
 
     private ChunkSizer newSizer() {
@@ -147,17 +162,24 @@ public final class Rail {
     }
 
     /**
-     * Returns the rail's share of {@link Channel#counters}, and {@code window_bytes}, {@code chunk_bytes} and {@code
-     * drops}.
+     * Returns the rail's share of {@link Channel#counters}, and {@code window_bytes}, {@code chunk_bytes}, {@code drops} and {@code windows.bound}.
      */
     public Counters counters() {
         return COUNTERS.of(this);
     }
 
-    /** Returns the next queue pair in round-robin order that has room for a chunk, or null. */
+    /**
+     * Returns the next queue pair in round-robin order that has room for a chunk, or null.
+     *
+     * @param window the peer's window for the chunk, which works only through its own queue pair, or {@link RemoteBuffers#NO_WINDOW}
+     */
     @Nullable
-    DataQueuePair dataPairWithRoom() {
+    DataQueuePair dataPairWithRoom(long window) {
         DataQueuePair[] dataPairs = handshake.dataPairs;
+        if (window != RemoteBuffers.NO_WINDOW) {
+            DataQueuePair bound = dataPairs[BoundWindow.pairIndexOf(window)];
+            return bound.hasRoom() ? bound : null;
+        }
         for (int i = 1; i <= dataPairs.length; i++) {
             DataQueuePair dataPair = dataPairs[(lastPairIndex + i) % dataPairs.length];
             if (dataPair.hasRoom()) return dataPair;
@@ -303,6 +325,14 @@ public final class Rail {
         timer.stop();
         channel.sender.requeueChunksOf(this);
         channel.rails.onDown();
+    }
+
+    /** This end's port has another address, with which the rail's queue pairs do not work. */
+    void onAddressChanged() {
+        RailControl control = handshake.control();
+        if (control == null) return;
+        control.onAddressChanged();
+        if (handshake.dataPairs.length > 0) handshake.onBroken("the port's address has changed");
     }
 
     void stop() {

@@ -1,5 +1,6 @@
 package io.verbena.multirail;
 
+import io.verbena.base.Access;
 import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.base.QueuePairType;
@@ -12,7 +13,9 @@ import io.verbena.internal.pool.Adapter;
 import io.verbena.verbs.CompletionHandler;
 import io.verbena.verbs.ConnectedQueuePair;
 import io.verbena.verbs.Device;
+import io.verbena.verbs.LocalPath;
 import io.verbena.verbs.QueuePairOptions;
+import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.Region;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -34,6 +37,12 @@ final class RailDevice {
     /** An RC pair gives up after half a second, and its rail then gets new queue pairs. */
     private static final int RC_TIMEOUT = 14;
 
+    /** The shortest wait, 10 µs, because a queue pair with receives of its own runs out of them in every burst. */
+    private static final int RNR_TIMER = 1;
+
+    /** A queue pair's buffers take at most one part in this many of the memory that can be locked. */
+    private static final int LOCKED_MEMORY_PART = 64;
+
     static final DeviceQueueSet.Sizes SIZES = new DeviceQueueSet.Sizes(
             (FIRST_PAIRS + 1) * SEND_DEPTH, POLL_LIMIT, RECEIVE_DEPTH, MultirailProtocol.MAX_FRAGMENT_BYTES);
 
@@ -41,12 +50,16 @@ final class RailDevice {
     final DeviceQueues queues;
     final int sendDepth;
 
+    /** How many receives each data queue pair has of its own. It is 0 where they share a receive queue. */
+    final int privateReceiveDepth;
+
     private final @Nullable DatagramQueuePair probePair;
 
     private final MultirailState shared;
     private final int controlDepth;
     private final int maxPairs;
     private @Nullable Region tcpDatagrams;
+    private LocalPath path;
     private int pairs;
 
     /** About how many receives have completed since the completion queues were last empty. */
@@ -59,29 +72,32 @@ final class RailDevice {
         this.adapter = adapter;
         this.queues = shared.queues.on(adapter);
         this.sendDepth = adapter.fit(SEND_DEPTH, Limit.QUEUE_DEPTH);
-        this.controlDepth = queues.fit(sendDepth / 2, Limit.QUEUE_DEPTH);
+        this.privateReceiveDepth = queues.sharedReceiveDepth > 0
+                ? 0
+                : adapter.fitLocked(sendDepth, MultirailProtocol.MAX_FRAGMENT_BYTES, LOCKED_MEMORY_PART);
+        this.path = adapter.path();
+        this.controlDepth = queues.fit(
+                adapter.fitLocked(sendDepth / 2, 2L * path.port().mtu().bytes(), LOCKED_MEMORY_PART),
+                Limit.QUEUE_DEPTH);
         this.maxPairs = shared.options.maxChannels() * PAIRS_PER_CHANNEL
                 + MultirailProtocol.MAX_DEVICES * (MultirailProtocol.MAX_DATA_PAIRS + 1);
-        this.probePair = adapter.kind == Adapter.Kind.TCP ? null : newControlPair();
+        this.probePair = adapter.hasUd() ? newControlPair() : null;
         queues.pollWhenQuiet();
     }
 
     private static void checkCapabilities(Adapter adapter) {
         Device device = adapter.device;
-        if (device.supports(Capability.UD_QUEUE_PAIRS)
-                && device.supports(Capability.SHARED_RECEIVE_QUEUES)
-                && device.limit(Limit.PIECES) >= 2
+        if (device.limit(Limit.PIECES) >= 2
                 && device.limit(Limit.QUEUE_DEPTH) >= MIN_DEPTH
                 && device.limit(Limit.MESSAGE_BYTES) >= MultirailProtocol.MAX_FRAGMENT_BYTES) return;
         throw new RdmaException(
                 RdmaException.Kind.UNSUPPORTED,
-                "%s lacks UD queue pairs, shared receive queues, gather lists, queues of %d or messages of 4 KiB. Use another device."
+                "%s lacks gather lists, queues of %d or messages of 4 KiB. Use another device."
                         .formatted(adapter, MIN_DEPTH));
     }
 
     /**
-     * Returns the queue pair for the probes of the rails that have no control queue pair of their own yet. The device
-     * {@code tcp} has none.
+     * Returns the queue pair for the probes of the rails that have no control queue pair of their own yet. A device without UD has none.
      */
     DatagramQueuePair probePair() {
         return Objects.requireNonNull(probePair);
@@ -102,8 +118,32 @@ final class RailDevice {
         if (tcpDatagrams != null) tcpDatagrams.close();
     }
 
+    /** UC drops what finds no receive, so it is used only with the many receives of a shared queue. */
     boolean hasUc() {
-        return adapter.device.supports(Capability.UC_QUEUE_PAIRS);
+        return adapter.device.supports(Capability.UC_QUEUE_PAIRS) && privateReceiveDepth == 0;
+    }
+
+    /** Returns whether the port's address has changed since the last call. */
+    boolean takeAddressChange() {
+        LocalPath before = path;
+        path = adapter.path();
+        return !path.equals(before);
+    }
+
+    /** Allocates a queue pair's buffers. Throws {@link RdmaException} if the device or the pool has no room. */
+    Region allocate(long bytes) {
+        shared.queueMemory.add(bytes);
+        try {
+            return adapter.allocate(bytes, Access.LOCAL_WRITE);
+        } catch (RuntimeException failure) {
+            shared.queueMemory.remove(bytes);
+            throw failure;
+        }
+    }
+
+    void free(Region buffers) {
+        buffers.close();
+        shared.queueMemory.remove(buffers.size());
     }
 
     private QueuePairOptions.Builder optionsForNewPair() {
@@ -120,7 +160,7 @@ final class RailDevice {
         long bytes = DatagramQueuePair.bytesFor(adapter, controlDepth);
         shared.queueMemory.add(bytes);
         try {
-            var control = new DatagramQueuePair(queues, options, controlDepth, shared::onDatagram);
+            var control = new DatagramQueuePair(queues, options, controlDepth, shared);
             pairs++;
             return control;
         } catch (RuntimeException failure) {
@@ -135,17 +175,31 @@ final class RailDevice {
         shared.queueMemory.remove(DatagramQueuePair.bytesFor(adapter, controlDepth));
     }
 
-    /** Throws {@link RdmaException} if the device or the pool has no room. */
-    ConnectedQueuePair newDataPair(QueuePairType type, CompletionHandler handler) {
+    /** Throws {@link RdmaException} if the device has no room. */
+    RcQueuePair newConnectedControlPair(int depth, CompletionHandler handler) {
         QueuePairOptions options = optionsForNewPair()
                 .timeout(RC_TIMEOUT)
-                .sharedReceiveQueue(queues.sharedReceives().queue)
-                .sendDepth(sendDepth)
+                .sendDepth(depth)
+                .receiveDepth(depth)
+                .inlineBytes(0)
+                .build();
+        RcQueuePair pair = queues.open(options, adapter.domain::newRcQueuePair, handler);
+        pairs++;
+        return pair;
+    }
+
+    /** Throws {@link RdmaException} if the device or the pool has no room. */
+    ConnectedQueuePair newDataPair(QueuePairType type, CompletionHandler handler) {
+        boolean isShared = privateReceiveDepth == 0;
+        QueuePairOptions.Builder builder = optionsForNewPair().timeout(RC_TIMEOUT);
+        if (isShared) builder.sharedReceiveQueue(queues.sharedReceives().queue);
+        else builder.minRnrTimer(RNR_TIMER);
+        QueuePairOptions options = builder.sendDepth(sendDepth)
                 .sendPieces(2)
-                .receiveDepth(0)
+                .receiveDepth(privateReceiveDepth)
                 .inlineBytes(adapter.kind == Adapter.Kind.TCP ? TcpRailHandshake.MAX_DATAGRAM_BYTES : 0)
                 .build();
-        if (queues.sharedReceives().buffers() == 0) {
+        if (isShared && queues.sharedReceives().buffers() == 0) {
             shared.queueMemory.add(nextSlabBytes());
             addSlab();
         }
@@ -157,7 +211,7 @@ final class RailDevice {
     }
 
     /** The device stops the pair's work at once, and {@code onClosed} may run in a later tick. */
-    void closeDataPair(ConnectedQueuePair pair, Runnable onClosed) {
+    void closePair(ConnectedQueuePair pair, Runnable onClosed) {
         queues.close(pair, () -> {
             pairs--;
             onClosed.run();
@@ -165,7 +219,7 @@ final class RailDevice {
     }
 
     /** UC drops a chunk that finds no receive, so more are added when a quarter of them wait to be polled. */
-    void onReceive() {
+    void onSharedReceive() {
         backlog = queues.isDrained() ? POLL_LIMIT : backlog + 1;
         if (backlog <= queues.sharedReceives().buffers() / 4) return;
         backlog = 0;
@@ -183,6 +237,7 @@ final class RailDevice {
 
     /** The caller has added the slab's bytes to the budget. */
     private void addSlab() {
+        queues.onControlCall();
         long bytes = nextSlabBytes();
         try {
             queues.sharedReceives().addBuffers((int) (bytes / MultirailProtocol.MAX_FRAGMENT_BYTES));

@@ -1,7 +1,6 @@
 package io.verbena.multirail;
 
 import io.verbena.base.QueuePairType;
-import io.verbena.internal.channel.DatagramQueuePair;
 import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
@@ -16,6 +15,10 @@ abstract sealed class RailHandshake permits DatagramRailHandshake, TcpRailHandsh
     final int mtu;
 
     DataQueuePair[] dataPairs = NONE;
+
+    /** The number of the caller's offer that has led to the data queue pairs. */
+    int epoch;
+
     boolean hasAnswered;
     long silentNanos;
 
@@ -32,7 +35,14 @@ abstract sealed class RailHandshake permits DatagramRailHandshake, TcpRailHandsh
         this.mtu = mtu;
     }
 
-    abstract boolean receivesOn(DatagramQueuePair control);
+    /** Returns null for the rail on TCP. */
+    @Nullable
+    RailControl control() {
+        return null;
+    }
+
+    /** The rail's control can now send what it has had to drop. */
+    void onControlOpened() {}
 
     /** Returns the memory in which datagrams are written. */
     abstract MemorySegment memory();

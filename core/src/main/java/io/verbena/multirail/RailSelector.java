@@ -14,6 +14,7 @@ import io.verbena.internal.linux.Linux;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.pool.Adapters;
 import io.verbena.internal.runtime.EventLoop;
+import io.verbena.verbs.QueuePairAddress;
 import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -23,6 +24,7 @@ import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Chooses a caller's rails. It probes the paths from the devices here to those of the peer, and gives each device at
@@ -78,10 +80,10 @@ final class RailSelector {
         this.isPeerOtherUser = handshake.fields().number(MultirailProtocol.USER) != Linux.userId();
         this.channel = channel;
         this.shared = channel.shared;
-        this.unusable = new ArrayList<>(shared.problems);
+        this.unusable = new ArrayList<>(shared.adapters.unusable);
         this.silenceCheck = shared.loop.newTimer(this::probeSlowerTiers);
         for (PathCandidate path : PathCandidate.list(
-                shared.adapters,
+                shared.adapters.usable,
                 peer.devices().stream()
                         .map(DeviceAddress::kind)
                         .limit(MultirailProtocol.MAX_DEVICES)
@@ -93,7 +95,7 @@ final class RailSelector {
         unusable.addAll(tcpProblems);
         Adapters adapters = shared.contextState.adapters;
         Rail tcp = channel.rails.tcp;
-        if (tcp != null) {
+        if (tcp != null && channel.rails.mayUseTcp) {
             int rank = adapters.isAuto() && tcpProblems.isEmpty() ? TIERS.indexOf(Adapter.Kind.TCP) : LAST_RESORT;
             tiers.computeIfAbsent(rank, _ -> new Tier()).candidates.add(new Candidate(tcp, 0, QueuePairType.UC));
         } else if (adapters.allowsTcp()) {
@@ -112,11 +114,20 @@ final class RailSelector {
                     shared.deviceFor(theirs.reachFrom(path.adapter(), peer.hostId(), via, shared.contextState));
             int localIndex = channel.rails.indexOf(device);
             if (localIndex < 0) return;
+            int id = localIndex * MultirailProtocol.MAX_DEVICES + path.peerIndex();
+            QueuePairAddress address = theirs.queuePair();
             Rail rail = channel.rails.add(
-                    device,
-                    localIndex * MultirailProtocol.MAX_DEVICES + path.peerIndex(),
-                    device.probePair().pair.newDestination(theirs.queuePair()),
-                    Math.min(device.probePair().mtu, theirs.queuePair().mtu().bytes()));
+                    device.adapter.hasUd() && theirs.takesDatagrams()
+                            ? new Rail(
+                                    channel,
+                                    device,
+                                    id,
+                                    device.probePair().routeTo(address),
+                                    address.number(),
+                                    Math.min(
+                                            device.probePair().mtu,
+                                            address.mtu().bytes()))
+                            : new Rail(channel, device, id, address));
             int affinity = sharedBits(device.adapter.gid(), theirs.queuePair().gid());
             QueuePairType type = peerHasUc && device.hasUc() ? QueuePairType.UC : QueuePairType.RC;
             tiers.computeIfAbsent(rankOf(path), _ -> new Tier()).candidates.add(new Candidate(rail, affinity, type));
@@ -148,7 +159,19 @@ final class RailSelector {
         for (Candidate candidate : candidates()) {
             if (chosen.contains(candidate)) candidate.rail.handshake.offer(candidate.type);
             if (chosen.contains(candidate) || addsDevice(candidate, chosen)) candidate.rail.handshake.probe();
+            else release(candidate);
         }
+    }
+
+    private static void release(Candidate candidate) {
+        RailControl control = candidate.rail.handshake.control();
+        if (control != null) control.onUnused();
+    }
+
+    /** Returns why no probe can be sent on the path, or null. */
+    private static @Nullable String controlFailureOf(Candidate candidate) {
+        RailControl control = candidate.rail.handshake.control();
+        return control == null ? null : control.failure;
     }
 
     private void scheduleSilenceCheck() {
@@ -199,12 +222,15 @@ final class RailSelector {
         Rail first = tier.candidates.getFirst().rail;
         if (first.isOnTcp()) return first.handshake.problem != null;
         return tier.silence.isBrokenForDatagrams(first.device.adapter, isPeerOtherUser)
-                || (!chosen.isEmpty() && chosen.stream().allMatch(each -> each.rail.handshake.problem != null));
+                || (chosen.isEmpty()
+                        ? tier.candidates.stream().allMatch(each -> controlFailureOf(each) != null)
+                        : chosen.stream().allMatch(each -> each.rail.handshake.problem != null));
     }
 
     private void giveUpTier() {
         givenUp.addAll(reasonsOfTier());
         for (Candidate candidate : chosen) candidate.rail.handshake.closeDataPairs();
+        candidates().forEach(RailSelector::release);
         chosen.clear();
         isPairing = false;
         tiers.pollFirstEntry();
@@ -257,6 +283,7 @@ final class RailSelector {
         List<String> reasons = new ArrayList<>();
         for (Candidate candidate : chosen.isEmpty() ? candidates() : chosen) {
             String problem = candidate.rail.handshake.problem;
+            if (problem == null) problem = controlFailureOf(candidate);
             if (problem != null) reasons.add(candidate.rail + ": " + problem);
             else if (channel.isSearching()) reasons.add(candidate.rail + ": a probe of full size got no answer");
         }

@@ -10,11 +10,12 @@ import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Sockets;
 import io.verbena.internal.util.OptionChecks;
 import io.verbena.verbs.Completion;
-import io.verbena.verbs.Destination;
+import io.verbena.verbs.QueuePairAddress;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -38,9 +39,12 @@ final class RailSet {
     /** The rails that are up, or have been. */
     volatile List<Rail> used = List.of();
 
-    /** The rail on the handshake's connection, if both ends take TCP. It is never used beside another. */
+    /** The rail on the handshake's connection, if both ends take TCP or one needs it for signals. It is never up beside another. */
     @Nullable
     Rail tcp;
+
+    /** Whether the rail on TCP may carry data. */
+    boolean mayUseTcp;
 
     private final Channel channel;
     private final @Nullable Rail[] byId = new Rail[MultirailProtocol.MAX_DEVICES * MultirailProtocol.MAX_DEVICES];
@@ -89,9 +93,16 @@ final class RailSet {
         return devices.indexOf(device);
     }
 
-    Rail add(RailDevice device, int id, Destination destination, int mtu) {
-        var rail = new Rail(channel, device, id, destination, mtu);
-        byId[id] = rail;
+    /** Throws {@link IllegalArgumentException} if the path can never be of use. */
+    Rail add(Rail rail) {
+        if (rail.handshake.control() instanceof DatagramRailControl control) {
+            try {
+                control.open();
+            } catch (RdmaException failure) {
+                control.failure = failure.getMessage();
+            }
+        }
+        byId[rail.id] = rail;
         all.add(rail);
         return rail;
     }
@@ -105,15 +116,61 @@ final class RailSet {
     Rail find(DatagramQueuePair control, Completion datagram, int id, int probeBytes) {
         if (id >= byId.length || (tcp != null && tcp.isUp())) return null;
         Rail known = byId[id];
-        if (known != null) return known.handshake.receivesOn(control) ? known : null;
+        if (known != null)
+            return known.handshake.control() instanceof DatagramRailControl own && own.receivesOn(control)
+                    ? known
+                    : null;
         int index = id % MultirailProtocol.MAX_DEVICES;
         if (channel.isCaller || probeBytes < Mtu.MTU_256.bytes() || index >= devices.size()) return null;
-        if (!devices.get(index).probePair().equals(control)) return null;
+        if (!devices.get(index).adapter.hasUd()
+                || !devices.get(index).probePair().equals(control)) return null;
         try {
-            return add(devices.get(index), id, control.newDestinationOfSender(datagram), probeBytes);
+            return add(new Rail(
+                    channel,
+                    devices.get(index),
+                    id,
+                    control.routeToSender(datagram),
+                    datagram.sourceQueuePairNumber(),
+                    probeBytes));
         } catch (RdmaException | IllegalArgumentException _) {
             return null; // There is no route back, so the probe stays unanswered.
         }
+    }
+
+    void onPeerMoved(Rail rail, DatagramQueuePair pair, Completion probe) {
+        try {
+            if (rail.handshake.control() instanceof DatagramRailControl control)
+                control.onPeerMoved(pair.routeToSender(probe));
+        } catch (RdmaException | IllegalArgumentException _) {
+            // This end's address has changed too since the probe came. The peer repeats its probe.
+        }
+    }
+
+    /** Sends a signal of the rail's {@link ConnectedRailControl}. */
+    void signal(Rail rail, int epoch, byte[] body) {
+        if (tcp != null) ((TcpRailHandshake) tcp.handshake).sendSignal(rail.id, epoch, body);
+    }
+
+    /** At the listener, a path's first signal makes its rail. */
+    void onSignal(MemorySegment signal) {
+        int id = MultirailProtocol.unsigned(signal, MultirailProtocol.RAIL);
+        int index = id % MultirailProtocol.MAX_DEVICES;
+        QueuePairAddress peer = ConnectedRailControl.addressIn(signal);
+        if (id >= byId.length || peer == null || Objects.requireNonNull(tcp).isUp()) return;
+        if (byId[id] == null && !channel.isCaller && index < devices.size())
+            add(new Rail(channel, devices.get(index), id, peer));
+        Rail rail = byId[id];
+        if (rail != null && rail.handshake.control() instanceof ConnectedRailControl control)
+            control.onSignal(signal, peer);
+    }
+
+    /** The caller's signals have been dropped until now. */
+    void onSignallingOpened() {
+        if (needsSignalling()) probeTimer.start(0);
+    }
+
+    boolean needsSignalling() {
+        return all.stream().anyMatch(rail -> rail.handshake.control() instanceof ConnectedRailControl);
     }
 
     void onProbe(Rail rail, int source, MemorySegment probe) {
@@ -131,7 +188,7 @@ final class RailSet {
         // Only the caller knows that it will not turn to TCP. A listener may have brought up a rail that the caller has
         // not.
         if (rail.isOnTcp()) used.stream().filter(other -> !other.isOnTcp()).forEach(RailSet::retire);
-        else if (tcp != null && channel.isCaller) tcp.handshake.closeDataPairs();
+        else if (tcp != null && channel.isCaller && !needsSignalling()) tcp.handshake.closeDataPairs();
         channel.onRailUp();
     }
 

@@ -1,11 +1,11 @@
 package io.verbena.multirail;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
-import io.verbena.internal.channel.DatagramQueuePair;
 import io.verbena.internal.connection.HandshakeIo;
 import io.verbena.internal.runtime.Sockets;
 import java.io.IOException;
@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The rail on the TCP connection of the channel's handshake. One UC queue pair takes over that connection, and carries
- * the control datagrams too, as SENDs without an immediate. The rail loses nothing, and cannot be renewed.
+ * the control datagrams too, as SENDs without an immediate. The rail loses nothing, and cannot be renewed. It also carries the signals of {@link ConnectedRailControl}, even where it may not carry data.
  *
  * <p>Most channels that have a better rail never need this one. So both ends hold the bare socket until the caller
  * first probes. The caller then sends one byte, and the listener answers with {@link #ACCEPTED}, or with the reason why
@@ -77,7 +77,9 @@ final class TcpRailHandshake extends RailHandshake {
         opened.connectOver(bare);
         socket = null;
         if (!rail.channel.state().hasEnded()) dataPairs = new DataQueuePair[] {opened};
-        if (isCaller) probe();
+        if (!isCaller) return;
+        probe();
+        rail.channel.rails.onSignallingOpened();
     }
 
     private void announce(Sockets.Channel bare) {
@@ -90,9 +92,12 @@ final class TcpRailHandshake extends RailHandshake {
         }
     }
 
-    @Override
-    boolean receivesOn(DatagramQueuePair control) {
-        return false;
+    /** Sends a signal for another rail's control. One that cannot be sent yet is dropped, and its sender repeats it. */
+    void sendSignal(int railId, int word, byte[] body) {
+        if (socket != null && isCaller && !hasAnnounced) announce(socket);
+        MultirailProtocol.writeHeader(memory(), 0, MultirailProtocol.SIGNAL, railId, 0, word, rail.channel.peerId());
+        MemorySegment.copy(body, 0, memory(), JAVA_BYTE, MultirailProtocol.HEADER_BYTES, body.length);
+        sendDatagram(0, MultirailProtocol.HEADER_BYTES + body.length);
     }
 
     @Override
@@ -147,7 +152,7 @@ final class TcpRailHandshake extends RailHandshake {
 
     @Override
     void establish() {
-        if (isEstablished || pair == null) return;
+        if (isEstablished || pair == null || !rail.channel.rails.mayUseTcp) return;
         isChosen = isEstablished = true;
         rail.bringUp();
     }

@@ -30,6 +30,11 @@ final class Transfer {
 
     final int[] remoteKeys = new int[MultirailProtocol.KEYS_PER_BUFFER];
 
+    /** For a receive, the first {@link #windowCount} of these are its memory windows. */
+    final @Nullable BoundWindow[] windows = new BoundWindow[MultirailProtocol.MAX_WINDOWS_PER_BUFFER];
+
+    int windowCount;
+
     private @Nullable Block block;
     private long offset;
 
@@ -89,8 +94,11 @@ final class Transfer {
         MemorySegment.copy(source, from, block().segment(), offset + position, bytes);
     }
 
-    /** When this returns, no device writes to the buffer any more. */
-    void revoke() {
+    BoundWindow window(int index) {
+        return Objects.requireNonNull(windows[index]);
+    }
+
+    void closeRegions() {
         for (int deviceIndex = 0; deviceIndex < keys.length; deviceIndex++) {
             Region key = keys[deviceIndex];
             if (key != null) key.close();

@@ -56,7 +56,7 @@ final class SimulatedNetwork {
         long sendingNanos = Math.max(conditions.packetTime().toNanos(), nanosFor(bytes.length + OVERHEAD_BYTES));
         link.egressFreeAt = Math.max(link.egressFreeAt, clock.nanoTime()) + sendingNanos;
         SimulatedDevice target = devices.get(peer.gid());
-        if (target == null || peer.port() != RoceAddressHandle.ROCE_PORT) {
+        if (target == null || peer.port() != target.packetIo.port) {
             unreachable.incrementAndGet();
             return;
         }
@@ -64,7 +64,7 @@ final class SimulatedNetwork {
         observers.forEach(observer -> observer.accept(packet));
         var direction = new Direction(source.device, target.device);
         if (matchesDropRule(packet) || drawFault(conditions.loss(), lost)) return;
-        if (target.isDown() || cuts.contains(direction)) {
+        if (!isConnected(source, target)) {
             unreachable.incrementAndGet();
             return;
         }
@@ -79,10 +79,18 @@ final class SimulatedNetwork {
                 () -> enqueueAtSwitch(travelling));
     }
 
+    /** Whether a packet sent now would arrive, sooner or later. */
+    boolean isConnected(SimulatedDevice from, SimulatedDevice to) {
+        return !to.isDown()
+                && from.isPortUp()
+                && to.isPortUp()
+                && !cuts.contains(new Direction(from.device, to.device));
+    }
+
     /** Whether a packet sent now could arrive and be processed. */
     boolean isPathOpen(SimulatedDevice from, SimulatedDevice to) {
         var direction = new Direction(from.device, to.device);
-        return !cuts.contains(direction)
+        return isConnected(from, to)
                 && stalledUntil.getOrDefault(direction, 0L) <= clock.nanoTime()
                 && !from.isPaused()
                 && !to.isPaused();

@@ -31,8 +31,8 @@ final class SimulatedPacketIo extends PacketIo {
 
     static IpUdpHeader ipHeaderOf(SimulatedPacket packet) {
         var ipHeader = new IpUdpHeader();
-        ipHeader.setSource(packet.source.packetIo.gid, RoceAddressHandle.ROCE_PORT);
-        ipHeader.setTarget(packet.target.packetIo.gid, RoceAddressHandle.ROCE_PORT);
+        ipHeader.setSource(packet.source.packetIo.gid, packet.source.packetIo.port);
+        ipHeader.setTarget(packet.target.packetIo.gid, packet.target.packetIo.port);
         ipHeader.trafficClass = packet.trafficClass;
         ipHeader.hopLimit = packet.hopLimit;
         return ipHeader;

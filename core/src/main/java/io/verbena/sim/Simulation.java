@@ -47,12 +47,15 @@ public final class Simulation implements AutoCloseable {
 
     private static final long FIRST_ADDRESS = 0xFFFF_0A00_0001L; // ::ffff:10.0.0.1
 
+    private static final long FIRST_CHANGED_ADDRESS = 0xFFFF_0A80_0001L; // ::ffff:10.128.0.1
+
     private final VirtualClock clock = new VirtualClock();
     private final List<PcapWriter> captures = new ArrayList<>();
     private final Map<Device, SimulatedDevice> started = new LinkedHashMap<>();
     private final long seed;
     private final Random random;
     private final SimulatedNetwork network;
+    private int changedAddresses;
 
     private Simulation(long seed) {
         this.seed = seed;
@@ -123,7 +126,7 @@ public final class Simulation implements AutoCloseable {
 
     private Device start(String name, Gid gid, SimulatedDeviceOptions options) {
         var simulated = new SimulatedDevice(
-                name, clock, new SimulatedPacketIo(network, gid), new Random(random.nextLong()), options);
+                name, clock, network, new SimulatedPacketIo(network, gid), new Random(random.nextLong()), options);
         network.devices.put(gid, simulated);
         started.put(simulated.device, simulated);
         return simulated.device;
@@ -153,8 +156,9 @@ public final class Simulation implements AutoCloseable {
                 Platform.UNKNOWN_HOST,
                 action -> clock.at(nanoTime(), action),
                 clock);
-        return InternalAccess.newContext(
-                options, platform, new Adapters(List.of(devices), tcp, options.path(), options.device()));
+        var adapters = new Adapters(List.of(devices), tcp, options.path(), options.device());
+        for (Device device : devices) find(device).onPortEvent = adapters::takeEvents;
+        return InternalAccess.newContext(options, platform, adapters);
     }
 
     /** Creates a poller whose waits advance the virtual time. */
@@ -221,6 +225,24 @@ public final class Simulation implements AutoCloseable {
     /** Stops the device for the span, as a long GC pause or SIGSTOP would. Packets that arrive meanwhile are queued. */
     public void pause(Device device, Duration span) {
         find(device).pauseUntil(after(span));
+    }
+
+    /** Takes the device's port down or brings it up, and raises the event for that. No packet passes a port that is down. */
+    public void setPortUp(Device device, boolean isUp) {
+        find(device).setPortUp(isUp);
+    }
+
+    /** Gives the device a new IP address, at a new GID index, and raises {@code GID_CHANGE}. Its TCP connections go on. */
+    public void changeGid(Device device) {
+        SimulatedDevice simulated = find(device);
+        network.devices.remove(simulated.packetIo.gid);
+        simulated.changeGid(Gid.of(0, FIRST_CHANGED_ADDRESS + changedAddresses++));
+        network.devices.put(simulated.packetIo.gid, simulated);
+    }
+
+    /** Gives the device a new LID, as a new subnet manager may, and raises {@code LID_CHANGE}. */
+    public void changeLid(Device device) {
+        find(device).changeLid();
     }
 
     /** Kills the device without notifying its peers. Its objects stay open, but it sends and receives no packets. */

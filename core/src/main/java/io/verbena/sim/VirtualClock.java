@@ -33,9 +33,16 @@ final class VirtualClock implements Poller.VirtualTime, Platform.Timeline {
         at(now + nanos, action);
     }
 
+    /** Lets time pass in a call that blocks the thread. The events that fall due meanwhile run late. */
+    void block(long nanos) {
+        now += nanos;
+    }
+
+    /** It ends once an event has blocked, because on a real host that event would not have held up this poll. */
     @Override
     public void onEmptyPoll() {
-        pass(EMPTY_POLL_NANOS, () -> false);
+        long deadline = now + EMPTY_POLL_NANOS;
+        pass(EMPTY_POLL_NANOS, () -> now > deadline);
     }
 
     @Override

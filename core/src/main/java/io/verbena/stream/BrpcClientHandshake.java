@@ -5,12 +5,14 @@ import io.verbena.internal.connection.HandshakeIo;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
 
 /** The connecting side of brpc's handshake. A client with no queue pair to offer sends no hello, and uses plain TCP. */
 final class BrpcClientHandshake implements PendingStream.Step {
     private final PendingStream pending;
     private final int layout;
     private boolean hasSentHello;
+    private @Nullable BrpcHello answer;
 
     BrpcClientHandshake(PendingStream pending, InetAddress server, int layout) {
         this.pending = pending;
@@ -30,8 +32,8 @@ final class BrpcClientHandshake implements PendingStream.Step {
         if (!hasSentHello)
             io.send(BrpcHello.of(layout, offered, pending.shared.options).toBytes());
         hasSentHello = true;
-        BrpcHello answer = BrpcHello.receive(io);
-        if (answer == null) return;
+        if (answer == null) answer = BrpcHello.receive(io);
+        if (answer == null || !pending.tryResolve(answer)) return;
         pending.connect(answer);
         boolean isOnRdma = pending.channel() != null;
         if (!isOnRdma) pending.checkMayUseTcp();

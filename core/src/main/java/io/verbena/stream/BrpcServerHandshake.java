@@ -5,12 +5,14 @@ import io.verbena.internal.connection.HandshakeIo;
 import java.io.IOException;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
 
 /** The listening side of brpc's handshake. It answers in the client's own version. */
 final class BrpcServerHandshake implements PendingStream.Step {
     private final PendingStream pending;
     private final HandshakeIo io;
     private final boolean isThirdVersion;
+    private @Nullable BrpcHello hello;
     private boolean hasAnswered;
 
     /** The first four bytes of the client's hello must have been received. */
@@ -43,9 +45,12 @@ final class BrpcServerHandshake implements PendingStream.Step {
     }
 
     private boolean answer() throws IOException {
-        BrpcHello hello = BrpcHello.receive(io);
-        if (hello == null) return false;
-        pending.openBrpcChannel(io.socket.remoteAddress());
+        if (hello == null) {
+            hello = BrpcHello.receive(io);
+            if (hello == null) return false;
+            pending.openBrpcChannel(io.socket.remoteAddress());
+        }
+        if (!pending.tryResolve(hello)) return false;
         pending.connect(hello);
         VerbsFrameChannel channel = pending.channel();
         int layout = hello.layout();

@@ -1,6 +1,7 @@
 package io.verbena.stream;
 
 import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.QueuePairs;
 import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.connection.ConnectionOwner;
 import io.verbena.internal.connection.DeviceAddress;
@@ -51,6 +52,7 @@ final class PendingStream implements HandshakeBacklog.Entry {
 
     private final StreamSocket owner;
     private final EventLoop.Timer deadline;
+    private final Runnable resolved;
     private Step step = () -> {};
     private Consumer<IOException> onFailed;
     private Runnable onEnded = () -> {};
@@ -70,6 +72,7 @@ final class PendingStream implements HandshakeBacklog.Entry {
         this.owner = owner;
         this.timeout = timeout;
         this.onFailed = this::fail;
+        this.resolved = shared.loop.newSignal(this::poll);
         this.stepDeadline = shared.loop.newTimer(this::poll);
         this.deadline = shared.loop.newTimer(() -> onFailed.accept(
                 new SocketTimeoutException("the handshake did not end within " + OptionChecks.time(timeout))));
@@ -152,6 +155,18 @@ final class PendingStream implements HandshakeBacklog.Entry {
     @Nullable
     VerbsFrameChannel channel() {
         return channel;
+    }
+
+    /** Returns false while connecting to the hello's sender would wait for ARP. The step then proceeds again later. */
+    boolean tryResolve(BrpcHello hello) {
+        try {
+            return channel == null
+                    || !hello.acceptsRdma()
+                    || QueuePairs.tryResolve(channel.adapter(), hello.gid(), resolved);
+        } catch (RdmaException failure) {
+            passOverChannel(failure.getMessage());
+            return true;
+        }
     }
 
     /** Connects brpc's channel, if there is one, to the sender of this hello. A channel that fails is passed over. */

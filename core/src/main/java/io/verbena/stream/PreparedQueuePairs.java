@@ -24,6 +24,7 @@ import java.util.Queue;
 final class PreparedQueuePairs {
     private static final int MAX_PIECES = 8;
     private static final int INLINE_BYTES = 512;
+    private static final int LOCKED_MEMORY_PART = 32;
 
     /** A device's first completion queue is small, so that an endpoint with few streams costs little memory. */
     private static final int FIRST_QUEUE_PAIRS = 8;
@@ -58,8 +59,12 @@ final class PreparedQueuePairs {
     /** Returns a channel with its receives posted. Throws {@link RdmaException} or {@link IllegalArgumentException}. */
     VerbsFrameChannel take(Adapter adapter, boolean isBrpc) {
         VerbsFrameChannel channel = prepareOn(adapter).poll();
+        if (channel != null) preparedCount--;
+        if (channel != null && !channel.isOnPresentPath()) {
+            channel.close(() -> {});
+            channel = null;
+        }
         if (channel == null) channel = newChannel(adapter);
-        else preparedCount--;
         try {
             channel.leaseBuffers(options.blockBytes(), !isBrpc);
         } catch (RuntimeException | Error failure) {
@@ -77,6 +82,7 @@ final class PreparedQueuePairs {
     private void refill() {
         prepared.forEach((adapter, channels) -> {
             if (channels.size() >= options.preparedQueuePairs()) return;
+            if (queues.on(adapter).isControlCallDeferred()) return;
             try {
                 channels.add(newChannel(adapter));
                 preparedCount++;
@@ -90,7 +96,9 @@ final class PreparedQueuePairs {
     private VerbsFrameChannel newChannel(Adapter adapter) {
         QueuePairOptions pairOptions = QueuePairs.optionsFor(adapter, contextOptions)
                 .sendDepth(adapter.fit(options.sendDepth(), Limit.QUEUE_DEPTH))
-                .receiveDepth(adapter.fit(options.receiveDepth(), Limit.QUEUE_DEPTH))
+                .receiveDepth(adapter.fit(
+                        adapter.fitLocked(options.receiveDepth(), options.blockBytes(), LOCKED_MEMORY_PART),
+                        Limit.QUEUE_DEPTH))
                 .sendPieces(adapter.fit(MAX_PIECES, Limit.PIECES))
                 .inlineBytes(INLINE_BYTES)
                 .readDepth(0)

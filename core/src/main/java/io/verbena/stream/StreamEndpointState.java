@@ -127,6 +127,7 @@ final class StreamEndpointState {
 
     void onConnected(boolean isRdma, InetSocketAddress peer, ChosenPath path) {
         FlightRecorderEvents.connected("stream", StreamErrors.nameOf(peer), path.device(), path.passedOver());
+        contextState.adapters.unusedNics.onPathChosen(path.device(), path.passedOver());
         if (isRdma) onRdma++;
         else onTcp++;
         if (!keepAlive.isRunning()) keepAlive.start();

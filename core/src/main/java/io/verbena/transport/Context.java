@@ -28,7 +28,7 @@ public final class Context implements AutoCloseable {
         WireTrace trace = options.trace()
                 .map(file -> WireTrace.open(file, options.traceTag(), platform.clock()))
                 .orElse(null);
-        this.contextState = new ContextState(platform, adapters, options.poolBytes(), trace);
+        this.contextState = new ContextState(platform, adapters, options.poolBytes(), options.peerTimeout(), trace);
     }
 
     /** Opens a context with the options from the {@code VERBENA_*} environment variables. */

@@ -1,6 +1,7 @@
 package io.verbena.transport;
 
 import io.verbena.base.Fabric;
+import io.verbena.base.QueuePairAttributes;
 import io.verbena.base.Route;
 import io.verbena.internal.pool.Adapters;
 import io.verbena.internal.pool.DataNetwork;
@@ -88,6 +89,11 @@ public final class ContextOptions {
         return values.serviceLevel;
     }
 
+    /** {@code VERBENA_PARTITION_KEY_INDEX}: the index of the InfiniBand partition in a NIC's P_Key table. The default is 0. */
+    public int partitionKeyIndex() {
+        return values.partitionKeyIndex;
+    }
+
     /** {@code VERBENA_HOP_LIMIT}: how many routers a packet may cross. The default is 64. */
     public int hopLimit() {
         return values.hopLimit;
@@ -143,6 +149,7 @@ public final class ContextOptions {
         private @Nullable String network;
         private int trafficClass;
         private int serviceLevel;
+        private int partitionKeyIndex;
         private int hopLimit = 64;
         private long poolBytes = DefaultPoolSize.BYTES;
         private Duration connectTimeout = Duration.ofSeconds(10);
@@ -202,6 +209,12 @@ public final class ContextOptions {
             return this;
         }
 
+        public Builder partitionKeyIndex(int value) {
+            QueuePairAttributes.builder().partitionKeyIndex(value);
+            partitionKeyIndex = value;
+            return this;
+        }
+
         public Builder hopLimit(int value) {
             Route.builder().hopLimit(value);
             hopLimit = value;
@@ -250,6 +263,7 @@ public final class ContextOptions {
                     .network(network)
                     .trafficClass(trafficClass)
                     .serviceLevel(serviceLevel)
+                    .partitionKeyIndex(partitionKeyIndex)
                     .hopLimit(hopLimit)
                     .poolBytes(poolBytes)
                     .connectTimeout(connectTimeout)

@@ -34,6 +34,7 @@ final class EnvironmentOptions {
         variables.read("NETWORK", options::network);
         variables.read("TRAFFIC_CLASS", text -> options.trafficClass(number(text)));
         variables.read("SERVICE_LEVEL", text -> options.serviceLevel(number(text)));
+        variables.read("PARTITION_KEY_INDEX", text -> options.partitionKeyIndex(number(text)));
         variables.read("HOP_LIMIT", text -> options.hopLimit(number(text)));
         variables.read("POOL_BYTES", text -> options.poolBytes(ByteSizes.parse(text)));
         variables.read("CONNECT_TIMEOUT", text -> options.connectTimeout(time(text)));

@@ -90,6 +90,16 @@ public final class Completion {
         return hasImmediate() ? raw.immediate() : 0;
     }
 
+    /** Returns whether the received message has invalidated one of this end's {@link MemoryWindow}s. */
+    public boolean hasInvalidatedKey() {
+        return has(WorkCompletion.INVALIDATED);
+    }
+
+    /** Returns the key that the received message has invalidated, or 0 if there is none. */
+    public int invalidatedKey() {
+        return hasInvalidatedKey() ? raw.immediate() : 0;
+    }
+
     /** Returns the number of the local queue pair that ran the request. */
     public int queuePairNumber() {
         return raw.queuePair();

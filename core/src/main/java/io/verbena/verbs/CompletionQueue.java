@@ -23,6 +23,7 @@ public final class CompletionQueue implements AutoCloseable {
     private final Completion completion;
     private final Poller.Source waiter = this::prepareToSleep;
     private final RequestTagTable tagTable;
+    private final WindowTable windows;
     private final EventWaiter<Object> events;
     private final boolean ownsEvents;
     private final int capacity;
@@ -32,6 +33,7 @@ public final class CompletionQueue implements AutoCloseable {
         this.capacity = capacity;
         this.completion = new Completion(device.handle);
         this.tagTable = device.tagTable;
+        this.windows = device.windows;
         this.ownsEvents = options.channel().isEmpty();
         this.events = options.channel()
                 .map(channel -> channel.events)
@@ -78,6 +80,8 @@ public final class CompletionQueue implements AutoCloseable {
             OutstandingRequests outstanding = tagTable.find(tag);
             if (outstanding == null) continue;
             outstanding.retire(tag, current);
+            if (raw.has(WorkCompletion.INVALIDATED) && current.hasInvalidatedKey())
+                windows.onInvalidatedByPeer(raw.immediate());
             delivered++;
             handler.onCompletion(current);
         }

@@ -1,10 +1,14 @@
 package io.verbena.verbs;
 
+import io.verbena.base.Access;
+import io.verbena.base.Capability;
 import io.verbena.base.QueuePairAttributes;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.Route;
+import io.verbena.provider.spi.AccessFlags;
 import io.verbena.provider.spi.WorkOpcodes;
+import java.util.Arrays;
 
 /** A queue pair with exactly one peer. This class has the operations that RC and UC queue pairs share. */
 public abstract class ConnectedQueuePair extends QueuePair {
@@ -106,6 +110,59 @@ public abstract class ConnectedQueuePair extends QueuePair {
                 remote.key(),
                 immediate,
                 0);
+    }
+
+    /**
+     * Posts a request that binds {@code window} to a range of {@code region}, under the window's next key. This queue pair's
+     * peer then has the given remote rights to that range. A SEND that is posted later on this queue pair may carry the key
+     * at once; by any other way, pass the key on only after the completion.
+     *
+     * @param region needs {@link Access#MW_BIND}, and {@link Access#LOCAL_WRITE} if the peer is to change it
+     */
+    public final boolean tryBind(
+            long id, MemoryWindow window, Region region, long offset, long length, SendFlags flags, Access... access) {
+        window.entry.checkOpen();
+        if (window.isBound())
+            throw new IllegalStateException("This memory window is bound already. Invalidate it first.");
+        if (!window.domain().equals(domain()) || !region.domain().equals(domain()))
+            throw new IllegalArgumentException(
+                    "A window, its region and its queue pair need the same protection domain.");
+        if (length == 0) throw new IllegalArgumentException("A window cannot be bound to 0 bytes.");
+        long address = region.addressOf(offset, length, domain().device.resources);
+        int rights = windowRights(region, access);
+        if (!sends.tryPostLocal(
+                id, WorkOpcodes.BIND_WINDOW, flags, region.localKey, window.nextKey(), address, length, rights))
+            return false;
+        domain().device.windows.bind(window, this, region, address, length);
+        return true;
+    }
+
+    private int windowRights(Region region, Access[] access) {
+        int rights = AccessFlags.NONE;
+        for (Access right : access) rights |= AccessFlags.of(right);
+        if (rights == AccessFlags.NONE || (rights & ~AccessFlags.ANY_REMOTE) != 0)
+            throw new IllegalArgumentException(
+                    "A window takes one or more of the REMOTE rights, not " + Arrays.toString(access) + ".");
+        if ((rights & AccessFlags.REMOTE_ATOMIC) != 0) domain().device.require(Capability.ATOMICS);
+        if (region.access().contains(Access.MW_BIND)
+                && (rights == AccessFlags.REMOTE_READ || region.access().contains(Access.LOCAL_WRITE))) return rights;
+        throw new IllegalArgumentException(
+                "A window needs a region with MW_BIND, and with LOCAL_WRITE unless it is only read. This is a " + region
+                        + ".");
+    }
+
+    /**
+     * Posts a request that revokes the key of a window that this queue pair has bound. From its completion on, the peer
+     * cannot access the memory. The window may be bound again on this queue pair at once, and on another after the completion.
+     */
+    public final boolean tryInvalidate(long id, MemoryWindow window, SendFlags flags) {
+        window.entry.checkOpen();
+        if (!equals(window.pair))
+            throw new IllegalStateException(
+                    "This memory window is not bound by the %s. Ask isBound first.".formatted(this));
+        if (!sends.tryPostLocal(id, WorkOpcodes.INVALIDATE_WINDOW, flags, window.key(), 0, 0, 0, 0)) return false;
+        domain().device.windows.unbind(window);
+        return true;
     }
 
     /** Creates a reusable batch, for posting several requests at once and for requests with several buffers. */

@@ -2,6 +2,7 @@ package io.verbena.verbs;
 
 import io.verbena.base.Capability;
 import io.verbena.base.Counters;
+import io.verbena.base.EventType;
 import io.verbena.base.Limit;
 import io.verbena.base.Poller;
 import io.verbena.base.Port;
@@ -30,6 +31,7 @@ public final class Device implements AutoCloseable {
     final DeviceHandle handle;
     final OpenResources resources;
     final RequestTagTable tagTable = new RequestTagTable();
+    final WindowTable windows = new WindowTable();
     final ArenaHoldTable arenaHolds = new ArenaHoldTable();
 
     private final EventWaiter<DeviceEvent> events;
@@ -60,7 +62,7 @@ public final class Device implements AutoCloseable {
      * Opens the device that has one of the {@link #names}, or a name of the form {@code udp:ADDRESS[:PORT]}. Plain
      * {@code udp} binds to loopback. Each call returns an independent device.
      *
-     * @throws RdmaException if there is no such device, or the device cannot be used
+     * @throws RdmaException if there is no such device, or the device cannot be used, as with EFA and iWARP
      */
     public static Device open(String name) {
         return open(name, InetAddress.getLoopbackAddress());
@@ -114,7 +116,10 @@ public final class Device implements AutoCloseable {
         return handle.counters();
     }
 
-    /** Returns the port and GID that a queue pair uses unless its options specify a path. */
+    /**
+     * Returns the port and GID that a queue pair uses unless its options specify a path. They are chosen again after an event
+     * has been taken that tells of a new address.
+     */
     public LocalPath defaultPath() {
         LocalPath path = defaultPath;
         if (path == null) defaultPath = path = choosePath(defaultPathOptions);
@@ -168,12 +173,17 @@ public final class Device implements AutoCloseable {
 
     /** Takes the next asynchronous event without waiting. */
     public Optional<AsyncEvent> pollEvent() {
-        return Optional.ofNullable(events.next()).map(AsyncEvent::new);
+        return Optional.ofNullable(events.next()).map(this::onEvent);
     }
 
     /** Waits for the next asynchronous event. Returns empty after the timeout. */
     public Optional<AsyncEvent> awaitEvent(Duration timeout) throws InterruptedException {
-        return Optional.ofNullable(events.await(timeout)).map(AsyncEvent::new);
+        return Optional.ofNullable(events.await(timeout)).map(this::onEvent);
+    }
+
+    private AsyncEvent onEvent(DeviceEvent event) {
+        if (event.type() == EventType.GID_CHANGE || event.type() == EventType.LID_CHANGE) defaultPath = null;
+        return new AsyncEvent(event);
     }
 
     /** Makes {@code poller} wake whenever {@link #pollEvent} has an event to return. */
@@ -204,7 +214,8 @@ public final class Device implements AutoCloseable {
     public synchronized void close() {
         if (closed) return;
         closed = true;
-        RuntimeException failure = resources.closeAll();
+        // A window whose invalidation was flushed is still bound, perhaps to a newer region.
+        RuntimeException failure = resources.closeAll(windows.all());
         events.close();
         handle.close();
         if (failure != null) throw failure;

@@ -5,6 +5,7 @@ import io.verbena.base.RdmaException;
 import io.verbena.internal.linux.SystemCallException;
 import io.verbena.provider.spi.DeviceHandle;
 import io.verbena.provider.spi.SystemErrors;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -20,6 +21,7 @@ final class OpenResources {
     enum Kind {
         DOMAIN("protection domain", Limit.PROTECTION_DOMAINS),
         REGION("region", Limit.REGIONS),
+        WINDOW("memory window", Limit.MEMORY_WINDOWS),
         CHANNEL("completion channel", Limit.COMPLETION_QUEUES),
         COMPLETION_QUEUE("completion queue", Limit.COMPLETION_QUEUES),
         QUEUE_PAIR("queue pair", Limit.QUEUE_PAIRS),
@@ -76,16 +78,19 @@ final class OpenResources {
         return counts[kind.ordinal()];
     }
 
-    /** Closes all objects, newest first, so each closes before the objects that it uses. Returns the first failure. */
+    /**
+     * Closes {@code ahead}, and then all objects, newest first, so each closes before the objects that it uses. Returns the
+     * first failure.
+     */
     @Nullable
-    RuntimeException closeAll() {
-        List<AutoCloseable> newestFirst;
+    RuntimeException closeAll(List<? extends AutoCloseable> ahead) {
+        List<AutoCloseable> inOrder = new ArrayList<>(ahead);
         synchronized (this) {
             closing = true;
-            newestFirst = List.copyOf(open.reversed().values());
+            inOrder.addAll(open.reversed().values());
         }
         RuntimeException first = null;
-        for (AutoCloseable object : newestFirst) {
+        for (AutoCloseable object : inOrder) {
             try {
                 object.close();
             } catch (Exception failure) {

@@ -191,6 +191,13 @@ public final class ProtectionDomain implements AutoCloseable {
                 created -> new SharedReceiveQueue(this, created, depth, pieces));
     }
 
+    /** Creates a memory window that is not bound yet. On a NIC this takes a system call, so keep windows for reuse. */
+    public MemoryWindow newMemoryWindow() {
+        device.require(Capability.MEMORY_WINDOWS);
+        return device.resources.create(Kind.WINDOW, List.of(entry), created -> new MemoryWindow(this, created));
+    }
+
+    /** On a RoCE NIC this blocks for a second, and then throws, if the peer does not answer ARP. */
     public AddressHandle newAddressHandle(Route route) {
         RouteResolver.check(device, route);
         return device.resources.create(

@@ -34,6 +34,9 @@ public abstract class QueuePair implements AutoCloseable {
 
     final SendQueue sends;
 
+    /** Only {@link WindowTable} uses this count. */
+    int boundWindows;
+
     private final ReceiveQueue receives;
     private final QueuePairHandle handle;
     private final QueuePairType type;
@@ -122,6 +125,7 @@ public abstract class QueuePair implements AutoCloseable {
                 .mtu(path.port().mtu().min(options().maxMtu()))
                 .lid(path.port().lid())
                 .gid(path.gid().gid())
+                .requiresGlobalRoute(path.port().requiresGlobalRoute())
                 .number(number())
                 .psn(firstPsn)
                 .queueKey(
@@ -193,10 +197,12 @@ public abstract class QueuePair implements AutoCloseable {
      *
      * @throws IllegalStateException if {@code target} cannot be reached from the current state in one step
      * @throws IllegalArgumentException if an attribute is missing, does not apply, or exceeds the device's limits
+     * @throws RdmaException if the device cannot make the change. Not every NIC has SQD, or can leave RESET twice
      */
     public final void modify(QueuePairState target, QueuePairAttributes attributes) {
         dependencies.entry.whileOpen("move a queue pair to " + target, () -> {
             QueuePairTransitions.check(type, handle.state(), target, attributes);
+            if (target == QueuePairState.SQD) device.require(Capability.SEND_QUEUE_DRAIN);
             checkAgainstDevice(attributes);
             handle.modify(target, attributes);
             requested = requested.toBuilder().setAll(attributes).build();
@@ -272,6 +278,7 @@ public abstract class QueuePair implements AutoCloseable {
     /** Discards all requests and their unpolled completions. The device stops using the requests' buffers. */
     @Override
     public final void close() {
+        for (MemoryWindow window : device.windows.boundTo(this)) window.close();
         dependencies.entry.close(() -> {
             handle.close();
             sends.close();

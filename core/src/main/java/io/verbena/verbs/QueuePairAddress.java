@@ -22,6 +22,9 @@ public final class QueuePairAddress {
     private static final List<LinkLayer> LINK_LAYERS =
             List.of(LinkLayer.INFINIBAND, LinkLayer.ETHERNET, LinkLayer.SHARED_MEMORY);
 
+    /** This code stands in place of InfiniBand's, for a port that requires a global route. */
+    private static final byte GLOBAL_INFINIBAND = 3;
+
     private final Builder values;
 
     private QueuePairAddress(Builder values) {
@@ -42,7 +45,11 @@ public final class QueuePairAddress {
     /** Decodes the result of {@link #toBytes}. Throws {@link IllegalArgumentException} for any other input. */
     public static QueuePairAddress fromBytes(byte[] bytes) {
         ByteBuffer record = WireVersionCheck.open("queue pair address", bytes, VERSION, BYTES);
-        return builder(decode("type", TYPES, record.get()), decode("link layer", LINK_LAYERS, record.get()))
+        QueuePairType type = decode("type", TYPES, record.get());
+        byte linkLayer = record.get();
+        boolean isGlobal = linkLayer == GLOBAL_INFINIBAND;
+        return builder(type, isGlobal ? LinkLayer.INFINIBAND : decode("link layer", LINK_LAYERS, linkLayer))
+                .requiresGlobalRoute(isGlobal)
                 .mtu(Mtu.of(record.getChar()))
                 .lid(record.getChar())
                 .gid(Gid.of(record.getLong(), record.getLong()))
@@ -68,7 +75,7 @@ public final class QueuePairAddress {
         return ByteBuffer.allocate(BYTES)
                 .put(VERSION)
                 .put((byte) TYPES.indexOf(type()))
-                .put((byte) LINK_LAYERS.indexOf(linkLayer()))
+                .put(requiresGlobalRoute() ? GLOBAL_INFINIBAND : (byte) LINK_LAYERS.indexOf(linkLayer()))
                 .putShort((short) mtu().bytes())
                 .putShort((short) lid())
                 .put(gid().toBytes())
@@ -99,6 +106,11 @@ public final class QueuePairAddress {
 
     public Gid gid() {
         return values.gid;
+    }
+
+    /** Returns whether the queue pair is on an InfiniBand port that has to be addressed by its GID as well. */
+    public boolean requiresGlobalRoute() {
+        return values.requiresGlobalRoute && linkLayer() == LinkLayer.INFINIBAND;
     }
 
     /** Returns the number that identifies the queue pair on its device. */
@@ -145,6 +157,7 @@ public final class QueuePairAddress {
         private Mtu mtu = Mtu.MTU_1024;
         private int lid;
         private Gid gid = Gid.ZERO;
+        private boolean requiresGlobalRoute;
         private int number;
         private int psn;
         private int queueKey;
@@ -168,6 +181,11 @@ public final class QueuePairAddress {
 
         public Builder gid(Gid value) {
             gid = value;
+            return this;
+        }
+
+        public Builder requiresGlobalRoute(boolean value) {
+            requiresGlobalRoute = value;
             return this;
         }
 
@@ -212,6 +230,7 @@ public final class QueuePairAddress {
                     .mtu(mtu)
                     .lid(lid)
                     .gid(gid)
+                    .requiresGlobalRoute(requiresGlobalRoute)
                     .number(number)
                     .psn(psn)
                     .queueKey(queueKey)

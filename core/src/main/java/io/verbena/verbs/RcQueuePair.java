@@ -1,5 +1,6 @@
 package io.verbena.verbs;
 
+import io.verbena.base.Capability;
 import io.verbena.base.QueuePairType;
 import io.verbena.provider.spi.WorkOpcodes;
 
@@ -25,6 +26,16 @@ public final class RcQueuePair extends ConnectedQueuePair {
             long id, Region region, long offset, long length, RemoteRegion remote, long remoteOffset, SendFlags flags) {
         long target = remote.addressOf(remoteOffset, length);
         return sends.tryPost(id, WorkOpcodes.READ, flags, region, offset, length, target, remote.key(), 0, 0);
+    }
+
+    /**
+     * Posts a SEND that also invalidates the peer's {@link MemoryWindow} with this key, after the requests before it have run.
+     * The peer reads the key from {@link Completion#invalidatedKey}. Any other key fails the connection.
+     */
+    public boolean trySendWithInvalidate(
+            long id, Region region, long offset, long length, int remoteKey, SendFlags flags) {
+        domain().device.require(Capability.MEMORY_WINDOWS);
+        return sends.tryPost(id, WorkOpcodes.SEND_WITH_INVALIDATE, flags, region, offset, length, 0, 0, remoteKey, 0);
     }
 
     /** Posts an atomic operation that adds {@code addend} to the remote value. */

@@ -18,6 +18,9 @@ public final class Region implements AutoCloseable {
     final RegionHandle handle;
     final int localKey;
 
+    /** Only {@link WindowTable} uses this count. */
+    int boundWindows;
+
     private final ProtectionDomain domain;
     private final MemorySegment segment;
     private final Set<Access> access;
@@ -81,6 +84,7 @@ public final class Region implements AutoCloseable {
     }
 
     void deregister() {
+        for (MemoryWindow window : domain.device.windows.boundTo(this)) window.close();
         entry.close(handle::close);
     }
 

@@ -27,9 +27,10 @@ final class RouteResolver {
     static void check(Device device, Route route) {
         Port port = port(device, route.port());
         if (route.destinationGid().filter(gid -> !gid.equals(Gid.ZERO)).isEmpty()) {
-            if (port.linkLayer() == LinkLayer.INFINIBAND) return;
+            if (port.linkLayer() == LinkLayer.INFINIBAND && !port.requiresGlobalRoute()) return;
+            Object where = port.requiresGlobalRoute() ? "a port that requires a global route header" : port.linkLayer();
             throw new IllegalArgumentException(
-                    "On %s a route needs the peer's GID, and this has none: %s.".formatted(port.linkLayer(), route));
+                    "On %s a route needs the peer's GID, and this has none: %s.".formatted(where, route));
         }
         if (port.gids().stream().noneMatch(entry -> entry.index() == route.sourceGidIndex())) {
             throw new RdmaException(
@@ -46,14 +47,16 @@ final class RouteResolver {
                     "The peer is on %s, and this queue pair on %s. Open the same kind of device at both ends."
                             .formatted(peer.linkLayer(), linkLayer));
         }
-        boolean sameSubnet = linkLayer == LinkLayer.INFINIBAND
+        boolean isLidEnough = linkLayer == LinkLayer.INFINIBAND
+                && !from.port().requiresGlobalRoute()
+                && !peer.requiresGlobalRoute()
                 && (peer.gid().equals(Gid.ZERO)
                         || peer.gid().high() == from.gid().gid().high());
         return Route.builder()
                 .port(from.port().number())
                 .sourceGidIndex(from.gid().index())
                 .destinationLid(peer.lid())
-                .destinationGid(sameSubnet ? null : peer.gid())
+                .destinationGid(isLidEnough ? null : peer.gid())
                 .serviceLevel(options.serviceLevel())
                 .hopLimit(options.hopLimit())
                 .trafficClass(options.trafficClass())

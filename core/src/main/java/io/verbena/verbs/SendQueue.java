@@ -1,6 +1,7 @@
 package io.verbena.verbs;
 
 import io.verbena.base.Capability;
+import io.verbena.base.Limit;
 import io.verbena.base.Opcode;
 import io.verbena.provider.spi.PostRejectedException;
 import io.verbena.provider.spi.QueuePairHandle;
@@ -14,6 +15,7 @@ final class SendQueue extends WorkQueue {
     private final QueuePairHandle handle;
     private final int inlineBytes;
     private final boolean hasAtomics;
+    private final long maxReadPieces;
     private OutstandingRequests.Ordered outstanding;
     private boolean allowsReads;
 
@@ -22,6 +24,7 @@ final class SendQueue extends WorkQueue {
         this.device = device;
         this.handle = handle;
         this.inlineBytes = handle.sizes().inlineBytes();
+        this.maxReadPieces = device.limit(Limit.READ_PIECES);
         this.hasAtomics = device.supports(Capability.ATOMICS);
         this.outstanding = device.tagTable.openOrdered(depth);
     }
@@ -74,11 +77,33 @@ final class SendQueue extends WorkQueue {
         return true;
     }
 
+    /** Posts a bind or an invalidation. {@link WorkRequest} says what each field means for them. */
+    boolean tryPostLocal(
+            long id, int operation, SendFlags flags, int key, int newKey, long address, long length, int rights) {
+        if ((flags.bits & WorkRequest.INLINE) != 0)
+            throw new IllegalArgumentException("A bind or an invalidation sends no data, so it cannot be INLINE.");
+        WorkRequest request = single[0];
+        request.tag = id;
+        request.operation = operation;
+        request.flags = flags.bits;
+        request.immediate = key;
+        request.remoteKey = newKey;
+        request.remoteAddress = address;
+        request.operand = length;
+        request.expected = rights;
+        request.pieces.clear();
+        return tryPost(single, 1);
+    }
+
     @Override
     boolean tryPost(WorkRequest[] requests, int count) {
         checkPostable();
-        for (int i = 0; i < count; i++)
-            check(requests[i].operation, requests[i].flags, requests[i].pieces.totalBytes());
+        for (int i = 0; i < count; i++) {
+            WorkRequest request = requests[i];
+            check(request.operation, request.flags, request.pieces.totalBytes());
+            if (request.operation == WorkOpcodes.READ && request.pieces.count() > maxReadPieces)
+                device.checkLimit("A READ's pieces", request.pieces.count(), 0, Limit.READ_PIECES);
+        }
         if (!outstanding.hasRoom(count)) return false;
         for (int i = 0; i < count; i++) {
             WorkRequest request = requests[i];
@@ -118,7 +143,9 @@ final class SendQueue extends WorkQueue {
 
     private static Opcode opcodeOf(int operation) {
         return switch (operation) {
-            case WorkOpcodes.SEND, WorkOpcodes.SEND_WITH_IMMEDIATE -> Opcode.SEND;
+            case WorkOpcodes.SEND, WorkOpcodes.SEND_WITH_IMMEDIATE, WorkOpcodes.SEND_WITH_INVALIDATE -> Opcode.SEND;
+            case WorkOpcodes.BIND_WINDOW -> Opcode.BIND_WINDOW;
+            case WorkOpcodes.INVALIDATE_WINDOW -> Opcode.INVALIDATE_WINDOW;
             case WorkOpcodes.READ -> Opcode.READ;
             case WorkOpcodes.COMPARE_AND_SWAP -> Opcode.COMPARE_AND_SWAP;
             case WorkOpcodes.FETCH_AND_ADD -> Opcode.FETCH_AND_ADD;

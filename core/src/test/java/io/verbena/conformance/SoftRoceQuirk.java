@@ -19,5 +19,8 @@ enum SoftRoceQuirk {
     /** A datagram that is too long for a shared queue's receive fails that receive with REM_INV_REQ_ERR. */
     FAILS_SHARED_RECEIVE_ON_LONG_DATAGRAM,
     /** A fenced request that has to be sent again, as after a missing receive, can stall the send queue for good. */
-    STALLS_ON_RESENT_FENCE
+    STALLS_ON_RESENT_FENCE,
+
+    /** A SEND that invalidates a wrong key fails its receiver, and gets no answer. */
+    IGNORES_BAD_INVALIDATIONS
 }

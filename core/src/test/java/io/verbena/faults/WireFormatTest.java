@@ -98,13 +98,19 @@ class WireFormatTest {
         String stream = "100008 0000000000002000 110008 0000000000000080 120008 0000000000000080";
         String multirail = "100008 00000000<4> 110008 0000000000000040";
         String takesNoTcp = "140008 0000000000000000";
+        String needsNoSignals = "160008 0000000000000000";
         String devices = "120041 01<24>01 0225 0102011000 <2>" + HOST
                 + "7f000001 <4> 00000000 56524d52 1010 130008 0000000000000001";
         return switch (transport) {
             case MESSAGING -> onUdp("0001", pair + "1010", messaging);
             case MEMORY -> onTcp("0002", "", "", "02 0032", "03 000e 010008 0000000000000001 030000");
             case MULTIRAIL ->
-                onTcp("0004", multirail + takesNoTcp, multirail + devices + takesNoTcp + "150008 <8>", "", "");
+                onTcp(
+                        "0004",
+                        multirail + takesNoTcp + needsNoSignals,
+                        multirail + devices + takesNoTcp + "150008 <8>" + needsNoSignals,
+                        "",
+                        "");
             case STREAM -> onUdp("0005", pair + "0000", stream);
         };
     }

@@ -65,6 +65,7 @@ class RecordFormatTest {
                 RemoteRegion.of(7, 8, 9),
                 10,
                 1,
+                null,
                 null);
         assertThat(HexFormat.of().formatHex(membership.encode(record.toFields())))
                 .isEqualTo(LANE + "1800080000000000000001");

@@ -3,7 +3,6 @@ package io.verbena.messaging;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.base.Mtu;
 import io.verbena.internal.connection.HandshakeBacklog;
@@ -18,7 +17,6 @@ import io.verbena.verbs.Device;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
@@ -234,9 +232,8 @@ class HandshakeFaultTest {
 
     @Test
     void aDeviceThatLacksWhatMessagingNeedsSaysSo() {
-        assertThatThrownBy(
-                        () -> node(SimulatedDeviceOptions.builder().lacking(Set.of(Capability.SHARED_RECEIVE_QUEUES))))
-                .hasMessageContaining("shared receive queues");
+        assertThatThrownBy(() -> node(SimulatedDeviceOptions.builder().limits(Map.of(Limit.MESSAGE_BYTES, 4096L))))
+                .hasMessageContaining("lacks messages of 8256 bytes");
     }
 
     @Test

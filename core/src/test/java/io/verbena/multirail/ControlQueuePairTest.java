@@ -25,7 +25,7 @@ class ControlQueuePairTest {
     }
 
     private static UdQueuePair controlOf(Rail rail) {
-        return ((DatagramRailHandshake) rail.handshake).control().pair;
+        return ((DatagramRailControl) rail.handshake.control()).pair().pair();
     }
 
     @Test
@@ -46,7 +46,8 @@ class ControlQueuePairTest {
         assertThat(targets)
                 .hasSize(4)
                 .containsExactlyInAnyOrderElementsOf(own)
-                .doesNotContain(first.rails().getFirst().device.probePair().pair.number());
+                .doesNotContain(
+                        first.rails().getFirst().device.probePair().pair().number());
     }
 
     @ParameterizedTest

@@ -4,7 +4,6 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Named.named;
 
-import io.verbena.internal.channel.DatagramQueuePair;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
 import io.verbena.verbs.Region;
@@ -101,15 +100,15 @@ class ForgeryTest {
         datagram.word = MultirailProtocol.immediate(hosts.back.sender.base, false);
         datagram.channel = hosts.there.peerId();
         change.accept(datagram);
-        DatagramQueuePair control = ((DatagramRailHandshake) rail.handshake).control();
+        var control = (DatagramRailControl) rail.handshake.control();
         long at = control.claim();
         MultirailProtocol.writeHeader(
-                control.memory, at, datagram.kind, datagram.rail, datagram.flags, datagram.word, datagram.channel);
-        control.memory.set(JAVA_BYTE, at, (byte) datagram.version);
-        control.memory
-                .asSlice(at + MultirailProtocol.HEADER_BYTES, control.mtu - MultirailProtocol.HEADER_BYTES)
+                control.memory(), at, datagram.kind, datagram.rail, datagram.flags, datagram.word, datagram.channel);
+        control.memory().set(JAVA_BYTE, at, (byte) datagram.version);
+        control.memory()
+                .asSlice(at + MultirailProtocol.HEADER_BYTES, control.pair().mtu - MultirailProtocol.HEADER_BYTES)
                 .fill(datagram.filling);
-        control.send(at, datagram.length, ((DatagramRailHandshake) rail.handshake).destination);
+        control.send(at, datagram.length);
         settle();
     }
 

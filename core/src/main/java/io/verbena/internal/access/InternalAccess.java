@@ -6,6 +6,7 @@ import io.verbena.internal.pool.Block;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.Platform;
 import io.verbena.provider.spi.CompletionQueueHandle;
+import io.verbena.provider.spi.DeviceHandle;
 import io.verbena.provider.spi.QueuePairHandle;
 import io.verbena.provider.spi.RegionHandle;
 import io.verbena.transport.Context;
@@ -13,6 +14,7 @@ import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Secret;
 import io.verbena.verbs.CompletionQueue;
+import io.verbena.verbs.Device;
 import io.verbena.verbs.QueuePair;
 import io.verbena.verbs.Region;
 import java.lang.invoke.MethodHandle;
@@ -29,6 +31,7 @@ public final class InternalAccess {
     private static final MethodHandle PROVE;
     private static final MethodHandle QUEUE_PAIR_HANDLE;
     private static final MethodHandle REGION_HANDLE;
+    private static final MethodHandle DEVICE_HANDLE;
     private static final MethodHandle COMPLETION_QUEUE_HANDLE;
 
     static {
@@ -52,6 +55,8 @@ public final class InternalAccess {
                     .findGetter(Region.class, "handle", RegionHandle.class);
             COMPLETION_QUEUE_HANDLE = MethodHandles.privateLookupIn(CompletionQueue.class, MethodHandles.lookup())
                     .findGetter(CompletionQueue.class, "handle", CompletionQueueHandle.class);
+            DEVICE_HANDLE = MethodHandles.privateLookupIn(Device.class, MethodHandles.lookup())
+                    .findGetter(Device.class, "handle", DeviceHandle.class);
         } catch (ReflectiveOperationException failure) {
             throw new LinkageError(failure.getMessage(), failure);
         }
@@ -105,6 +110,14 @@ public final class InternalAccess {
     public static QueuePairHandle handle(QueuePair pair) {
         try {
             return (QueuePairHandle) QUEUE_PAIR_HANDLE.invokeExact(pair);
+        } catch (Throwable failure) {
+            throw Linux.unchecked(failure);
+        }
+    }
+
+    public static DeviceHandle handle(Device device) {
+        try {
+            return (DeviceHandle) DEVICE_HANDLE.invokeExact(device);
         } catch (Throwable failure) {
             throw Linux.unchecked(failure);
         }

@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import io.verbena.base.Access;
+import io.verbena.base.Gid;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Route;
@@ -21,6 +22,7 @@ import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.Queue;
+import org.jspecify.annotations.Nullable;
 
 /** A UD queue pair with its buffers, for handshakes and control. It drops what it cannot send now, and restarts after a failure. */
 public final class DatagramQueuePair {
@@ -29,6 +31,9 @@ public final class DatagramQueuePair {
     public interface Receiver {
         /** The payload lies at {@code offset} in the queue pair's {@link #memory}, during the call. */
         void onDatagram(DatagramQueuePair pair, Completion datagram, long offset, int length);
+
+        /** The queue pair has been replaced after a failure, and has a new number. */
+        default void onReplaced(DatagramQueuePair pair) {}
     }
 
     private static final long RESTART_DELAY_NANOS = MILLISECONDS.toNanos(50);
@@ -37,7 +42,7 @@ public final class DatagramQueuePair {
     private static final long OWNS_HANDLE = 1;
 
     public final DeviceQueues queues;
-    public final UdQueuePair pair;
+
     public final MemorySegment memory;
     public final int mtu;
 
@@ -47,25 +52,34 @@ public final class DatagramQueuePair {
     private final Queue<AddressHandle> ownedHandles = new ArrayDeque<>(1);
     private final int depth;
     private final int slotBytes;
+    private final QueuePairOptions options;
+
+    /** The datagrams that wait for their peer's link-layer address, or for a poll that can afford an address handle. */
+    private final Queue<Waiting> waiting = new ArrayDeque<>(1);
+
+    private final Runnable sendWaiting;
+    private UdQueuePair pair;
     private long sent;
     private boolean isClosed;
+
+    @SuppressWarnings("ArrayRecordComponent")
+    private record Waiting(byte[] datagram, Route route, int queuePairNumber) {}
 
     /** Throws {@link RdmaException} if the device lacks the room. The options have the queue key. */
     public DatagramQueuePair(DeviceQueues queues, QueuePairOptions.Builder options, int depth, Receiver receiver) {
         this.queues = queues;
         this.depth = depth;
         this.receiver = receiver;
-        this.mtu = queues.adapter.path.port().mtu().bytes();
+        this.mtu = queues.adapter.path().port().mtu().bytes();
         // A datagram that is too long for its receive can fail the queue pair, so each slot has room for the MTU.
         this.slotBytes = UdQueuePair.HEADER_BYTES + mtu;
         this.restart = queues.loop.newTimer(this::start);
-        this.region = queues.adapter.domain.allocate(bytesFor(queues.adapter, depth), Access.LOCAL_WRITE);
+        this.sendWaiting = queues.loop.newSignal(this::sendWaiting);
+        this.options = options.sendDepth(depth).receiveDepth(depth).build();
+        this.region = queues.adapter.allocate(bytesFor(queues.adapter, depth), Access.LOCAL_WRITE);
         this.memory = region.segment();
         try {
-            this.pair = queues.open(
-                    options.sendDepth(depth).receiveDepth(depth).build(),
-                    queues.adapter.domain::newUdQueuePair,
-                    this::onCompletion);
+            this.pair = open();
         } catch (RuntimeException failure) {
             region.close();
             throw failure;
@@ -76,14 +90,23 @@ public final class DatagramQueuePair {
     /** Returns the memory that one takes: its receives, its sends, and a slot to write to while there is no room. */
     public static long bytesFor(Adapter adapter, int depth) {
         return (2L * depth + 1)
-                * (UdQueuePair.HEADER_BYTES + adapter.path.port().mtu().bytes());
+                * (UdQueuePair.HEADER_BYTES + adapter.path().port().mtu().bytes());
+    }
+
+    private UdQueuePair open() {
+        return queues.open(options, queues.adapter.domain::newUdQueuePair, this::onCompletion);
+    }
+
+    public UdQueuePair pair() {
+        return pair;
     }
 
     private void start() {
+        queues.onControlCall();
         try {
             if (pair.state() != QueuePairState.RESET) pair.modify(QueuePairState.RESET);
             closeOwnedHandles();
-            pair.activate();
+            activate();
             for (long slot = 0; slot < depth; slot++) postReceive(slot * slotBytes);
         } catch (RdmaException failure) {
             System.getLogger(DatagramQueuePair.class.getName())
@@ -92,23 +115,55 @@ public final class DatagramQueuePair {
         }
     }
 
+    /** Intel's driver cannot use a queue pair again after a reset. */
+    private void activate() {
+        try {
+            pair.activate();
+        } catch (RdmaException failure) {
+            if (failure.kind() != RdmaException.Kind.UNSUPPORTED) throw failure;
+            UdQueuePair old = pair;
+            pair = open();
+            queues.close(old, () -> {});
+            receiver.onReplaced(this);
+            pair.activate();
+        }
+    }
+
     private void postReceive(long offset) {
         pair.tryReceive(offset, region, offset, slotBytes);
     }
 
-    /** It stays the same after a restart. */
+    /** It follows the port's address, and stays the same after a restart unless the queue pair had to be replaced. */
     public QueuePairAddress address() {
-        return pair.address().toBuilder().psn(0).build();
+        return queues.adapter.withPresentPort(pair.address().toBuilder().psn(0).build());
+    }
+
+    /** Throws {@link IllegalArgumentException} if the peer is on another link layer. */
+    public Route routeTo(QueuePairAddress peer) {
+        return fromPresentGid(pair.routeTo(peer));
+    }
+
+    /** Returns the same route from the port's present GID. */
+    public Route fromPresentGid(Route route) {
+        return route.toBuilder()
+                .sourceGidIndex(queues.adapter.path().gid().index())
+                .build();
+    }
+
+    /** Returns null if the address handle cannot be made without a wait, and later runs {@code retry} on any thread. */
+    public @Nullable AddressHandle tryNewAddressHandle(Route route, Runnable retry) {
+        if (!QueuePairs.tryResolve(queues.adapter, route.destinationGid().orElse(Gid.ZERO), retry)) return null;
+        if (queues.isControlCallDeferred()) {
+            retry.run();
+            return null;
+        }
+        queues.onControlCall();
+        return queues.adapter.domain.newAddressHandle(route);
     }
 
     /** Throws {@link RdmaException} or {@link IllegalArgumentException} if there is no route. */
     public Route routeToSender(Completion datagram) {
         return pair.routeToSender(datagram, region, datagram.id());
-    }
-
-    /** Likewise. The caller closes the destination's address handle. */
-    public Destination newDestinationOfSender(Completion datagram) {
-        return pair.newDestination(datagram, region, datagram.id());
     }
 
     private boolean hasRoom() {
@@ -138,9 +193,13 @@ public final class DatagramQueuePair {
      */
     public void send(byte[] datagram, Route route, int queuePairNumber) {
         if (!hasRoom()) return;
+        AddressHandle handle = tryNewAddressHandle(fromPresentGid(route), sendWaiting);
+        if (handle == null) {
+            if (waiting.size() < depth) waiting.add(new Waiting(datagram, route, queuePairNumber));
+            return;
+        }
         long offset = claim();
         MemorySegment.copy(datagram, 0, memory, JAVA_BYTE, offset, datagram.length);
-        AddressHandle handle = queues.adapter.domain.newAddressHandle(route);
         try {
             Destination destination =
                     handle.destination(queuePairNumber, pair.options().queueKey());
@@ -153,6 +212,21 @@ public final class DatagramQueuePair {
         ownedHandles.add(handle);
     }
 
+    private void sendWaiting() {
+        for (int left = waiting.size(); left > 0; left--) {
+            if (queues.isControlCallDeferred()) {
+                sendWaiting.run();
+                return;
+            }
+            Waiting oldest = waiting.remove();
+            try {
+                send(oldest.datagram, oldest.route, oldest.queuePairNumber);
+            } catch (RdmaException | IllegalArgumentException _) {
+                // The sender meets the same failure when it repeats its datagram.
+            }
+        }
+    }
+
     private void onCompletion(Completion completion) {
         long id = completion.id();
         if (!completion.isSuccess()) {
@@ -162,6 +236,7 @@ public final class DatagramQueuePair {
             receiver.onDatagram(this, completion, id + header, (int) completion.length() - header);
             if (!isClosed) postReceive(id);
         } else if (id == OWNS_HANDLE) {
+            queues.onControlCall();
             ownedHandles.remove().close();
         }
     }

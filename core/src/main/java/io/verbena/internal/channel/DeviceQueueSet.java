@@ -5,6 +5,7 @@ import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Platform;
 import java.util.Arrays;
+import java.util.Collections;
 
 /**
  * An endpoint's {@link DeviceQueues}, one for each device that it has used. It polls them, and ticks the endpoint's
@@ -61,6 +62,7 @@ public final class DeviceQueueSet {
 
     private int pollAndReadClock() {
         boolean isTick = loop.readClock();
+        allowControlCalls();
         int work = 0;
         for (DeviceQueues queues : all) work += queues.isPolled ? queues.poll() : queues.pollQuiet();
         Platform.Timeline timeline = contextState.platform.timeline();
@@ -77,12 +79,18 @@ public final class DeviceQueueSet {
 
     /** Polls the devices that have traffic, or all of them. Returns the work done. */
     public int pollQueues(boolean includesQuiet) {
+        allowControlCalls();
         int work = 0;
         for (DeviceQueues queues : all) {
             if (includesQuiet || queues.isPolled) work += queues.poll();
         }
         // A completion may have been the doorbell of a ring.
         return includesQuiet || work > 0 ? work + activeRings.pollThoroughly() : work;
+    }
+
+    /** The devices take turns at being first, so that the control calls of one cannot starve the others. */
+    private void allowControlCalls() {
+        if (loop.takeControlCall()) Collections.rotate(Arrays.asList(all), 1);
     }
 
     /** While there is traffic elsewhere, a quiet device is looked at only in the polls that read the clock. */

@@ -1,7 +1,6 @@
 package io.verbena.internal.channel;
 
-import static java.util.concurrent.TimeUnit.MILLISECONDS;
-
+import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.base.Mtu;
 import io.verbena.base.RdmaException;
@@ -36,7 +35,12 @@ public final class DeviceQueues {
     static final int SCRATCH_BYTES = 512;
 
     private static final int GROWTH = 7;
-    private static final long DRAIN_CHECK_NANOS = MILLISECONDS.toNanos(1);
+
+    /** A NIC pins a whole completion queue, so its first has room for at most this many requests. */
+    private static final int MAX_FIRST_PINNED_COMPLETIONS = 3072;
+
+    /** The shared receive buffers take at most one part in this many of the memory that can be locked. */
+    private static final int SHARED_RECEIVES_PART = 8;
 
     public final ContextState contextState;
     public final EventLoop loop;
@@ -60,8 +64,13 @@ public final class DeviceQueues {
     private final boolean isPollSystemCall;
     private final CompletionHandler dispatcher = this::dispatch;
     private final LongMap<Member> members = new LongMap<>();
-    private final Queue<Closing> closing = new ArrayDeque<>();
-    private final EventLoop.Timer drainCheck;
+    private final CompletionHandler pollHandler;
+
+    /** The completions that were polled after a control call, which wait for the next poll. */
+    private final Queue<Postponed> postponed = new ArrayDeque<>(1);
+
+    private final Runnable pollAgain;
+    private final DeferredCloser closer;
     private Completions[] completions = {};
     private @Nullable SharedReceiveBuffers sharedReceives;
     private @Nullable Region scratch;
@@ -101,7 +110,8 @@ public final class DeviceQueues {
         }
     }
 
-    private record Closing(Runnable closePair, Runnable then, long beganAt) {}
+    /** It keeps the member, because a new queue pair may have got the number by the time of its delivery. */
+    private record Postponed(@Nullable Member member, Completion completion) {}
 
     DeviceQueues(
             ContextState contextState,
@@ -117,8 +127,24 @@ public final class DeviceQueues {
         this.adapter = adapter;
         this.sizes = sizes;
         this.sharedReceiveDepth =
-                sizes.sharedReceives() == 0 ? 0 : fit(sizes.sharedReceives(), Limit.SHARED_RECEIVE_QUEUE_DEPTH);
-        this.drainCheck = loop.newTimer(this::closeDrained);
+                sizes.sharedReceives() == 0 || !adapter.device.supports(Capability.SHARED_RECEIVE_QUEUES)
+                        ? 0
+                        : fit(
+                                adapter.fitLocked(sizes.sharedReceives(), sizes.receiveBytes(), SHARED_RECEIVES_PART),
+                                Limit.SHARED_RECEIVE_QUEUE_DEPTH);
+        this.pollHandler = adapter.hasSlowControlCalls ? this::dispatchOrPostpone : dispatcher;
+        this.pollAgain = loop.newSignal(this::markPolled);
+        this.closer = new DeferredCloser(this);
+    }
+
+    /** See {@link EventLoop#onControlCall}. */
+    public void onControlCall() {
+        if (adapter.hasSlowControlCalls) loop.onControlCall();
+    }
+
+    /** Returns whether a step that makes control calls on this device should wait for a later poll. */
+    public boolean isControlCallDeferred() {
+        return adapter.hasSlowControlCalls && loop.hasMadeControlCall();
     }
 
     /**
@@ -136,7 +162,7 @@ public final class DeviceQueues {
     }
 
     Region scratch() {
-        if (scratch == null) scratch = adapter.domain.allocate(SCRATCH_BYTES + Mtu.MTU_4096.bytes());
+        if (scratch == null) scratch = adapter.allocate(SCRATCH_BYTES + Mtu.MTU_4096.bytes());
         return scratch;
     }
 
@@ -150,8 +176,10 @@ public final class DeviceQueues {
             QueuePairOptions options,
             BiFunction<CompletionQueue, QueuePairOptions, Q> factory,
             CompletionHandler handler) {
+        onControlCall();
         Completions chosen = completionsWithRoom(entriesOf(options));
-        Q pair = factory.apply(chosen.queue, options);
+        Q pair = adapter.pin(() -> factory.apply(chosen.queue, options));
+        if (adapter.kind == Adapter.Kind.NIC && options.sharedReceiveQueue().isPresent()) adapter.watchFlush(pair);
         chosen.freeEntries -= entriesOf(options);
         members.add(pair.number(), new Member(pair, handler, chosen));
         lastNumber = -1;
@@ -168,9 +196,14 @@ public final class DeviceQueues {
             if (each.freeEntries >= entries) return each;
             present += each.queue.capacity() - sharedReceiveDepth;
         }
-        long wanted = sharedReceiveDepth + Math.max(sizes.firstCompletions(), GROWTH * present);
+        long first = sizes.firstCompletions();
+        long wanted = sharedReceiveDepth
+                + (adapter.hasSlowControlCalls
+                        ? Math.max(Math.min(first, MAX_FIRST_PINNED_COMPLETIONS), present)
+                        : Math.max(first, GROWTH * present));
         int capacity = Math.max(sharedReceiveDepth + entries, adapter.fit(wanted, Limit.COMPLETION_QUEUE_CAPACITY));
-        var added = new Completions(adapter.device.newCompletionQueue(capacity), capacity - sharedReceiveDepth);
+        var added = new Completions(
+                adapter.pin(() -> adapter.device.newCompletionQueue(capacity)), capacity - sharedReceiveDepth);
         try {
             loop.addSource(added.queue::join);
         } catch (RuntimeException failure) {
@@ -185,6 +218,7 @@ public final class DeviceQueues {
     /** Tells that traffic may come to this queue pair at any time, so that the device is worth polling. */
     public void markConnected(QueuePair pair) {
         Member member = Objects.requireNonNull(members.get(pair.number()));
+        onControlCall();
         if (!member.isConnected) connectedPairs++;
         member.isConnected = true;
         markPolled();
@@ -219,12 +253,13 @@ public final class DeviceQueues {
     }
 
     int poll() {
+        if (!postponed.isEmpty()) return deliverPostponed();
         int limit = sizes.pollLimit();
         int total = 0;
         boolean isEmpty = true;
         for (Completions each : completions) {
             int entriesToFree = each.entriesToFree;
-            int polled = each.queue.poll(dispatcher, limit);
+            int polled = each.queue.poll(pollHandler, limit);
             total += polled;
             isEmpty &= polled < limit;
             if (entriesToFree > 0 && polled == 0) {
@@ -232,9 +267,32 @@ public final class DeviceQueues {
                 each.entriesToFree = 0;
             }
         }
-        isDrained = isEmpty;
+        isDrained = isEmpty && postponed.isEmpty();
         if (total > 0) isBusy = true;
         return total;
+    }
+
+    private void dispatchOrPostpone(Completion completion) {
+        if (postponed.isEmpty() && !loop.hasMadeControlCall()) {
+            dispatch(completion);
+        } else {
+            postponed.add(new Postponed(members.get(completion.queuePairNumber()), completion.copy()));
+            pollAgain.run();
+        }
+    }
+
+    private int deliverPostponed() {
+        pollAgain.run();
+        isBusy = true;
+        int delivered = 0;
+        for (; !postponed.isEmpty() && !loop.hasMadeControlCall(); delivered++) deliver(postponed.remove());
+        return delivered;
+    }
+
+    private void deliver(Postponed waited) {
+        Completion completion = waited.completion;
+        if (Objects.equals(waited.member, members.get(completion.queuePairNumber()))) dispatch(completion);
+        else if (completion.id() < 0 && sharedReceives != null) sharedReceives.post(completion.id());
     }
 
     /**
@@ -255,6 +313,7 @@ public final class DeviceQueues {
 
     /** Hands out every completion that is there by now. It ends even while new ones keep coming. */
     void pollUntilDrained() {
+        while (!postponed.isEmpty()) deliver(postponed.remove());
         for (Completions each : completions) {
             int left = each.queue.capacity();
             for (int polled = 1; polled > 0 && left > 0; left -= polled) polled = each.queue.poll(dispatcher, left);
@@ -277,9 +336,9 @@ public final class DeviceQueues {
     }
 
     /**
-     * Stops the queue pair's work, hands it no more completions, and runs {@code then} once it has closed. That is at
-     * once, unless it has drawn on the shared receive queue: a NIC forgets the shared receives of a queue pair that is
-     * closed before their completions have been polled.
+     * Stops the queue pair's work, hands it no more completions, and runs {@code then} once it has closed. That is at once,
+     * unless the device's control calls are slow, or the pair has drawn on the shared receive queue: a NIC forgets the shared
+     * receives of a queue pair that is closed before it has flushed them.
      */
     public void close(QueuePair pair, Runnable then) {
         Member member = members.get(pair.number());
@@ -288,9 +347,16 @@ public final class DeviceQueues {
             if (member.isConnected) connectedPairs--;
             lastNumber = -1;
             lastHandler = null;
-            if (member.isConnected && pair.options().sharedReceiveQueue().isPresent()) {
+            if (!member.isConnected) adapter.forget(pair);
+            if (adapter.hasSlowControlCalls
+                    || (member.isConnected
+                            && pair.options().sharedReceiveQueue().isPresent())) {
+                onControlCall();
                 QueuePairs.stop(pair);
-                defer(pair::close, () -> free(member, then));
+                closer.add(pair, () -> {
+                    member.completions.entriesToFree += entriesOf(pair.options());
+                    then.run();
+                });
                 return;
             }
             member.completions.entriesToFree += entriesOf(pair.options());
@@ -301,36 +367,17 @@ public final class DeviceQueues {
 
     /** Runs the action once the device has had time to send what is posted, or else when the queues close. */
     public void runAfterDrain(Runnable action) {
-        defer(() -> {}, action);
-    }
-
-    private void defer(Runnable closePair, Runnable then) {
-        closing.add(new Closing(closePair, then, loop.now()));
-        if (!drainCheck.isRunning()) drainCheck.start(DRAIN_CHECK_NANOS);
-    }
-
-    private static void free(Member closed, Runnable then) {
-        closed.completions.entriesToFree += entriesOf(closed.pair.options());
-        then.run();
-    }
-
-    private void closeDrained() {
-
-        long now = loop.now();
-        drainCheck.start(DRAIN_CHECK_NANOS);
-        pollUntilDrained();
-        while (!closing.isEmpty() && now - closing.element().beganAt >= DRAIN_CHECK_NANOS) {
-            closing.element().closePair.run();
-            closing.remove().then.run();
-        }
-        if (closing.isEmpty()) drainCheck.stop();
+        closer.add(null, action);
     }
 
     /** Closes every queue pair that is left, and the queues. */
     void close() {
-        drainCheck.stop();
-        members.values().forEach(member -> member.pair.close());
-        closing.forEach(each -> each.closePair.run());
+        postponed.clear();
+        for (Member member : members.values()) {
+            member.pair.close();
+            adapter.forget(member.pair);
+        }
+        closer.closePairsNow();
         if (sharedReceives != null) sharedReceives.close();
         for (Completions each : completions) each.queue.close();
         if (scratch != null) scratch.close();
@@ -338,6 +385,6 @@ public final class DeviceQueues {
 
     /** After {@link #close}, runs what was waiting for queue pairs to close. */
     void finishClosing() {
-        while (!closing.isEmpty()) closing.remove().then.run();
+        closer.finish();
     }
 }

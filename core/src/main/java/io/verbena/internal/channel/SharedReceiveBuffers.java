@@ -26,7 +26,7 @@ public final class SharedReceiveBuffers {
     SharedReceiveBuffers(Adapter adapter, int depth, int bufferBytes) {
         this.adapter = adapter;
         this.bufferBytes = bufferBytes;
-        this.queue = adapter.domain.newSharedReceiveQueue(depth, 1);
+        this.queue = adapter.pin(() -> adapter.domain.newSharedReceiveQueue(depth, 1));
     }
 
     /** Returns how many buffers have been added. */
@@ -36,7 +36,7 @@ public final class SharedReceiveBuffers {
 
     /** Allocates and posts that many more buffers. Throws {@link RdmaException} if the device refuses the memory. */
     public void addBuffers(int count) {
-        Region slab = adapter.domain.allocate((long) count * bufferBytes, Access.LOCAL_WRITE);
+        Region slab = adapter.allocate((long) count * bufferBytes, Access.LOCAL_WRITE);
         int index = slabs.length;
         slabs = Arrays.copyOf(slabs, index + 1);
         readOnly = Arrays.copyOf(readOnly, index + 1);

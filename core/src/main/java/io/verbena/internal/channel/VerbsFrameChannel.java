@@ -9,6 +9,7 @@ import io.verbena.base.QueueSizes;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
 import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.runtime.EventLoop;
 import io.verbena.provider.spi.ByteStream;
 import io.verbena.provider.spi.SharedAreas;
 import io.verbena.verbs.Completion;
@@ -35,6 +36,8 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
     private final @Nullable SharedReceiveBuffers sharedReceives;
     private @Nullable PrivateReceiveBuffers privateReceives;
     private @Nullable HeldRingFrames heldRingFrames;
+    private @Nullable LivenessProbe liveness;
+    private EventLoop.@Nullable Timer livenessCheck;
     private Listener listener = NOBODY;
     /** The areas are taken when the peer's probe comes, because a peer that writes and closes at once unmaps them. */
     private @Nullable SharedAreas areas;
@@ -63,6 +66,7 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
      */
     public void leaseBuffers(int blockBytes, boolean mayUseRing) {
         leaseScratch();
+        queues.onControlCall();
         pair.modify(
                 QueuePairState.INIT,
                 QueuePairAttributes.builder()
@@ -70,6 +74,16 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
                         .partitionKeyIndex(pair.options().partitionKeyIndex())
                         .access(Access.REMOTE_WRITE)
                         .build());
+        leaseReceives(blockBytes, mayUseRing);
+    }
+
+    /** Like {@link #leaseBuffers}, for a channel that would use a shared receive queue if its device had them. */
+    public void leaseBuffersInPlaceOfShared(int blockBytes) {
+        pair.initialize();
+        leaseReceives(blockBytes, false);
+    }
+
+    private void leaseReceives(int blockBytes, boolean mayUseRing) {
         var blocks = new ReceiveBlocks(queues.contextState.arrivals, adapter(), sizes().receiveDepth(), blockBytes);
         if (mayUseRing && adapter().sharesMemoryWithPeers())
             heldRingFrames = new HeldRingFrames(blocks, RECEIVES_BESIDE_RING);
@@ -79,8 +93,47 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
         privateReceives.postAll();
     }
 
+    /** Adds a {@link LivenessProbe}, and returns its address. Throws {@link RdmaException} if the device has no room. */
+    public QueuePairAddress openLivenessProbe() {
+        RcQueuePair own = queues.open(
+                LivenessProbe.optionsBeside(pair.options()),
+                adapter().domain::newRcQueuePair,
+                completion -> Objects.requireNonNull(liveness).onCompletion(completion));
+        liveness = new LivenessProbe(own, queues.scratch(), queues.contextState.peerTimeout);
+        return own.address();
+    }
+
+    /** Does nothing if the channel has no probe. Throws as {@link #connect} does. */
+    public void connectLivenessProbe(byte[] peerAddress) {
+        if (liveness != null) liveness.pair.connect(QueuePairAddress.fromBytes(peerAddress));
+    }
+
+    /** Call this once both ends have connected. A probe that only the peer needs stays passive. */
+    public void startLivenessProbe() {
+        LivenessProbe probe = liveness;
+        if (probe == null || !LivenessProbe.isNeededOn(adapter())) return;
+        livenessCheck = queues.loop.newTimer(() -> checkLiveness(probe));
+        livenessCheck.start(probe.periodNanos);
+    }
+
+    private void checkLiveness(LivenessProbe probe) {
+        if (!isUp) return;
+        if (probe.check(queues.loop.now())) {
+            Objects.requireNonNull(livenessCheck).start(probe.periodNanos);
+        } else {
+            queues.onControlCall();
+            stop();
+            fail(LivenessProbe.SILENT);
+        }
+    }
+
     public QueuePairAddress address() {
         return pair.address();
+    }
+
+    /** Returns false if the port's address has changed since the channel was made. */
+    public boolean isOnPresentPath() {
+        return pair.path().equals(adapter().path());
     }
 
     public QueueSizes sizes() {
@@ -208,6 +261,8 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
         }
         isUp = false;
         listener = NOBODY;
+        if (livenessCheck != null) livenessCheck.stop();
+        if (liveness != null) queues.close(liveness.pair, () -> {});
         queues.close(pair, () -> {
             if (privateReceives != null) privateReceives.close();
             if (heldRingFrames != null) heldRingFrames.close();

@@ -35,6 +35,7 @@ import org.jspecify.annotations.Nullable;
 final class DatagramHandshakes implements DatagramQueuePair.Receiver {
     static final int DEPTH = 64;
 
+    private static final int LOCKED_MEMORY_PART = 32;
     private static final int QUEUE_KEY = 0x5652_424E;
 
     /** Small enough for any Ethernet, so that it is the probe which finds a path that drops full packets. */
@@ -44,6 +45,9 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
             List.of(Duration.ofMillis(20), Duration.ofMillis(200), Duration.ofSeconds(1));
 
     final HandshakeBacklog table;
+
+    /** Runs when one of the queue pairs has got another number. */
+    Runnable onAddressChanged = () -> {};
 
     private final HandshakeContext context;
     private final ContextState contextState;
@@ -74,7 +78,8 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
     DatagramQueuePair on(Adapter adapter) {
         return pairs.computeIfAbsent(adapter, _ -> {
             DeviceQueues device = queues.apply(adapter);
-            int depth = Math.max(1, device.fit(2 * DEPTH, Limit.QUEUE_DEPTH) / 2);
+            int slots = adapter.fitLocked(2 * DEPTH, adapter.path().port().mtu().bytes(), LOCKED_MEMORY_PART);
+            int depth = Math.max(1, device.fit(slots, Limit.QUEUE_DEPTH) / 2);
             return new DatagramQueuePair(device, options.apply(adapter).queueKey(QUEUE_KEY), depth, this);
         });
     }
@@ -88,12 +93,14 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
             try {
                 if (path.obstacle() != null) throw new IllegalArgumentException(path.obstacle());
                 DeviceAddress device = peer.devices().get(path.peerIndex());
+                if (!hasUdAtBothEnds(path, peer))
+                    throw new IllegalArgumentException("one end has no UD queue pairs; connect by host and port");
                 QueuePairAddress address = device.queuePair();
                 Adapter adapter = device.reachFrom(path.adapter(), peer.hostId(), null, contextState);
                 DatagramQueuePair from = on(adapter);
                 var target = new Target(
                         from,
-                        from.pair.routeTo(address),
+                        from.routeTo(address),
                         address.number(),
                         address.mtu().bytes());
                 (contextState.failedPaths.recall(adapter, address.gid()).isEmpty() ? link.targets : failedLately)
@@ -111,7 +118,23 @@ final class DatagramHandshakes implements DatagramQueuePair.Receiver {
         boolean isOtherHost = contextState.platform.isOtherHost(peer.hostId());
         boolean takesUdpFirst = context.paths.tcp() != AvailablePaths.Tcp.BEFORE_UDP;
         return PathCandidate.list(context.paths.adapters(), peer.kinds(), isOtherHost).stream()
-                .anyMatch(path -> path.obstacle() == null && (takesUdpFirst || !path.usesUdp()));
+                .anyMatch(path ->
+                        path.obstacle() == null && hasUdAtBothEnds(path, peer) && (takesUdpFirst || !path.usesUdp()));
+    }
+
+    private static boolean hasUdAtBothEnds(PathCandidate path, PeerAddress peer) {
+        return path.adapter().hasUd() && peer.devices().get(path.peerIndex()).takesDatagrams();
+    }
+
+    /** Returns whether some device of either end has no UD. */
+    boolean lacksUdFor(PeerAddress peer) {
+        return !context.paths.adapters().stream().allMatch(Adapter::hasUd)
+                || !peer.devices().stream().allMatch(DeviceAddress::takesDatagrams);
+    }
+
+    @Override
+    public void onReplaced(DatagramQueuePair pair) {
+        onAddressChanged.run();
     }
 
     @Override

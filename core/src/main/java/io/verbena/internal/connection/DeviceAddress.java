@@ -1,5 +1,6 @@
 package io.verbena.internal.connection;
 
+import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.ContextState;
@@ -27,12 +28,17 @@ public record DeviceAddress(Adapter.Kind kind, QueuePairAddress queuePair) {
         return towards(contextState.adapters.withScope(ipAddress(), via), adapter, contextState);
     }
 
+    /** Returns whether a UD queue pair waits at this address. A device without UD gives only its port. */
+    public boolean takesDatagrams() {
+        return queuePair.type() == QueuePairType.UD;
+    }
+
     InetAddress ipAddress() {
         return queuePair.gid().toInetAddress();
     }
 
     void checkReachable(Adapter adapter, long hostId, Platform platform) {
-        if (queuePair.linkLayer() != adapter.path.port().linkLayer())
+        if (queuePair.linkLayer() != adapter.path().port().linkLayer())
             throw unreachable("the peer is on " + queuePair.linkLayer());
         if (kind == Adapter.Kind.UDP && ipAddress().isLoopbackAddress() && platform.isOtherHost(hostId))
             throw unreachable(ONLY_ON_LOOPBACK);

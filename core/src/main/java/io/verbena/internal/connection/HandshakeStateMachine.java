@@ -5,6 +5,8 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 import io.verbena.base.Gid;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.FrameChannel;
+import io.verbena.internal.channel.LivenessProbe;
+import io.verbena.internal.channel.QueuePairs;
 import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.ContextState;
@@ -12,6 +14,7 @@ import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.runtime.Sockets;
 import io.verbena.provider.tcp.TcpDevice;
 import io.verbena.transport.ChosenPath;
+import io.verbena.verbs.QueuePairAddress;
 import java.io.IOException;
 import java.util.List;
 import java.util.Objects;
@@ -61,6 +64,12 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
     /** An offer of TCP between hosts may have it, and the answer then has it too. See {@link TcpHandshakeLink}. */
     static final int PADDING = 10;
 
+    /** In an offer and its answer, the address of a {@link LivenessProbe}. */
+    static final int LIVENESS_PAIR = 11;
+
+    /** In an acknowledgement, 1 if the listener's NICs need such a probe, which the caller then offers too. */
+    static final int NEEDS_LIVENESS = 12;
+
     // The flags of an offer.
     static final int HAS_ALTERNATIVE = 1;
     static final int LAST_PROBE_FAILED = 2;
@@ -103,6 +112,11 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
     long round;
     boolean isOver;
 
+    /** Whether the present offer waits for the link-layer address of the peer. */
+    boolean isResolving;
+
+    private final Runnable resolved;
+
     HandshakeStateMachine(HandshakeContext context, ConnectionOwner owner) {
         this.context = context;
         this.loop = context.loop;
@@ -110,6 +124,9 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
         this.paths = context.paths;
         this.owner = owner;
         this.deadline = loop.newTimer(this::onDeadline);
+        this.resolved = loop.newSignal(() -> {
+            if (isResolving && !isOver) onResolved();
+        });
     }
 
     abstract void onMessage(HandshakeMessage.Received received);
@@ -160,12 +177,33 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
     }
 
     /** Returns the fields that describe the new channel. Throws {@link RdmaException} or {@link IllegalArgumentException}. */
-    final HandshakeFields openChannel(Adapter adapter) {
+    final HandshakeFields openChannel(Adapter adapter, boolean hasLivenessProbe) {
+        adapter.checkUp();
         VerbsFrameChannel opened = paths.channels().apply(adapter);
         channel = opened;
         opened.setListener(this);
-        return owner.fieldsFor(opened).with(QUEUE_PAIR, opened.address().toBytes());
+        HandshakeFields fields =
+                owner.fieldsFor(opened).with(QUEUE_PAIR, opened.address().toBytes());
+        return hasLivenessProbe
+                ? fields.with(LIVENESS_PAIR, opened.openLivenessProbe().toBytes())
+                : fields;
     }
+
+    /** Connects the channel to the peer's, which {@link #theirs} describes. Throws as {@link #openChannel} does. */
+    final void connectChannel(QueuePairAddress peer) {
+        VerbsFrameChannel opened = Objects.requireNonNull(channel);
+        opened.connect(peer);
+        opened.connectLivenessProbe(theirs.bytes(LIVENESS_PAIR));
+    }
+
+    /** Returns whether the peer can be connected to without a wait for ARP. If not, {@link #onResolved} follows. */
+    final boolean tryResolve(Adapter adapter) {
+        isResolving = false;
+        isResolving = !QueuePairs.tryResolve(adapter, peerGid, resolved);
+        return !isResolving;
+    }
+
+    abstract void onResolved();
 
     /** Returns the fields for the TCP connection as the path. Throws {@link RdmaException} if this end has no room. */
     final HandshakeFields openTcp() {
@@ -188,6 +226,7 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
     }
 
     void dropChannel() {
+        isResolving = false;
         if (tcpChannel != null) tcpChannel.close(() -> {});
         tcpChannel = null;
         VerbsFrameChannel dropped = channel;
@@ -225,6 +264,7 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
             channel.connectOver(Objects.requireNonNull(socket));
             socket = null;
         }
+        if (channel != null) channel.startLivenessProbe();
         ChosenPath path =
                 ChosenPath.of(channel == null ? TCP : channel.adapter().toString(), passedOver);
         owner.onEstablished(

@@ -1,6 +1,7 @@
 package io.verbena.internal.connection;
 
 import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.LivenessProbe;
 import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.Sockets;
@@ -88,6 +89,7 @@ public final class InboundHandshake extends HandshakeStateMachine implements Han
                 .mapToInt(adapter -> PeerAddress.KINDS.indexOf(adapter.kind))
                 .toArray();
         HandshakeFields fields = introduction().withBytes(DEVICE_KINDS, kinds);
+        if (paths.adapters().stream().anyMatch(LivenessProbe::isNeededOn)) fields = fields.withBytes(NEEDS_LIVENESS, 1);
         InetSocketAddress elsewhere = tcpAddressElsewhere();
         if (elsewhere != null) fields = fields.with(TCP_ADDRESS, SocketAddresses.toBytes(elsewhere));
         acknowledgement = handshake.encode(HandshakeMessage.Step.ACKNOWLEDGEMENT, fields);
@@ -119,6 +121,16 @@ public final class InboundHandshake extends HandshakeStateMachine implements Han
             return;
         }
         if (!isCommitted) slot.onHeard();
+        if (!isResolving) answerOffer();
+    }
+
+    @Override
+    void onResolved() {
+        isResolving = false;
+        if (tryTakeOffer() && !isResolving) answerOffer();
+    }
+
+    private void answerOffer() {
         sendAnswer();
         if (answerFlags != 0 || theirs.bytes(DEVICES).length > 0) return;
         if (context.hasOneConnectionPerPeer)
@@ -163,9 +175,11 @@ public final class InboundHandshake extends HandshakeStateMachine implements Han
                 answerFlags = HAS_FAILED_LATELY;
                 throw new RdmaException(RdmaException.Kind.UNAVAILABLE, lately);
             }
-            HandshakeFields opened = openChannel(adapter);
+            adapter.checkUp();
+            if (!tryResolve(adapter)) return;
+            HandshakeFields opened = openChannel(adapter, theirs.bytes(LIVENESS_PAIR).length > 0);
             probesAtLastAnswer = context.probesReceived;
-            Objects.requireNonNull(channel).connect(device.queuePair());
+            connectChannel(device.queuePair());
             answer = opened;
         } catch (RdmaException | IllegalArgumentException failure) {
             dropChannel();

@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.FrameChannel;
+import io.verbena.internal.channel.LivenessProbe;
 import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.EventLoop;
@@ -67,6 +68,7 @@ public final class OutboundHandshake extends HandshakeStateMachine {
     private SilentPathDetector silence = new SilentPathDetector();
     private byte[] request = {};
     private boolean isAnswerDue;
+    private boolean peerNeedsLiveness;
     private boolean hasProbeFailed;
     private boolean hasLostSegments;
     private long retryNanos = FIRST_RETRY_NANOS;
@@ -106,10 +108,13 @@ public final class OutboundHandshake extends HandshakeStateMachine {
         peerName = PeerAddress.nameOf(peer);
         allowsPeerKind = address.kinds()::contains;
         openLink = () -> sendHello(datagrams.linkTo(address, this));
-        InetSocketAddress tcp = paths.tcp() == AvailablePaths.Tcp.REFUSED ? null : address.tcp();
+        // Devices without UD need TCP for the handshake, even where TCP may not carry the data.
+        InetSocketAddress tcp =
+                paths.tcp() == AvailablePaths.Tcp.REFUSED && !datagrams.lacksUdFor(address) ? null : address.tcp();
         if (tcp != null) {
             boolean isOtherHost = self.platform.isOtherHost(address.hostId());
-            hasOnlyTcp = address.devices().isEmpty() || paths.adapters().isEmpty();
+            hasOnlyTcp = address.devices().stream().noneMatch(DeviceAddress::takesDatagrams)
+                    || paths.adapters().stream().noneMatch(Adapter::hasUd);
             // On one host, udp answers where shm cannot, so silence only means that the peer is busy.
             mayHelloBeBlocked = isOtherHost
                     || !address.kinds().contains(Adapter.Kind.UDP)
@@ -261,6 +266,7 @@ public final class OutboundHandshake extends HandshakeStateMachine {
     private void onAcknowledged(HandshakeFields fields) {
         peer = handshake().peer();
         peerHostId = fields.number(HOST_ID);
+        peerNeedsLiveness = fields.byteAt(NEEDS_LIVENESS, 0) != 0;
         if (redirect != null) redirect.onAcknowledged();
         List<Adapter.@Nullable Kind> kinds = new ArrayList<>();
         for (byte code : fields.bytes(DEVICE_KINDS)) {
@@ -320,7 +326,9 @@ public final class OutboundHandshake extends HandshakeStateMachine {
             try {
                 InetAddress address = link().peerAddress(path.peerKind());
                 if (address != null) adapter = DeviceAddress.towards(address, adapter, contextState());
-                offer(openChannel(adapter)
+                boolean needsLiveness =
+                        LivenessProbe.isNeededOn(adapter) || (peerNeedsLiveness && path.peerKind() == Adapter.Kind.NIC);
+                offer(openChannel(adapter, needsLiveness)
                         .withBytes(DEVICES, path.peerIndex(), PeerAddress.KINDS.indexOf(adapter.kind)));
                 return;
             } catch (RdmaException | IllegalArgumentException failure) {
@@ -392,7 +400,8 @@ public final class OutboundHandshake extends HandshakeStateMachine {
                 selector().postpone();
                 throw new RdmaException(RdmaException.Kind.UNAVAILABLE, lately);
             }
-            offered.connect(device.queuePair());
+            if (!tryResolve(offered.adapter())) return;
+            connectChannel(device.queuePair());
         } catch (RdmaException | IllegalArgumentException failure) {
             passOver(failure.getMessage());
             return;
@@ -402,6 +411,11 @@ public final class OutboundHandshake extends HandshakeStateMachine {
         probedAt = loop.now();
         askAgainLater(offered);
         offered.sendProbe();
+    }
+
+    @Override
+    void onResolved() {
+        probe(Objects.requireNonNull(channel));
     }
 
     /** Where silence cannot lead to another path, asking only shows that both ends still have the handshake. */
@@ -420,14 +434,18 @@ public final class OutboundHandshake extends HandshakeStateMachine {
         VerbsFrameChannel offered = Objects.requireNonNull(channel);
         hasProbeFailed = offered.adapter().kind != Adapter.Kind.SHM;
         if (hasProbeFailed) rememberFailedProbe();
-        selector().passOver(offered.adapter(), why);
-        if (loop.now() - startedAt > NANOSECONDS.convert(timeout) / 2)
-            selector().skipToLastResort();
-        offerNext();
+        passOver(why, true);
     }
 
+    /** A NIC may have taken a second to find that the peer does not answer ARP. */
     private void passOver(@Nullable String why) {
+        passOver(why, Objects.requireNonNull(channel).adapter().kind == Adapter.Kind.NIC);
+    }
+
+    private void passOver(@Nullable String why, boolean mayHaveTakenLong) {
         selector().passOver(Objects.requireNonNull(channel).adapter(), why);
+        if (mayHaveTakenLong && loop.now() - startedAt > NANOSECONDS.convert(timeout) / 2)
+            selector().skipToLastResort();
         offerNext();
     }
 

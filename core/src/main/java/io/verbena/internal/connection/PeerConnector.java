@@ -1,6 +1,6 @@
 package io.verbena.internal.connection;
 
-import io.verbena.base.Capability;
+import io.verbena.base.Gid;
 import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
@@ -11,6 +11,7 @@ import io.verbena.internal.channel.QueuePairs;
 import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.metrics.CounterSchema;
 import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.pool.EndpointAdapters;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.transport.ChosenPath;
@@ -26,6 +27,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.function.Consumer;
@@ -45,6 +47,7 @@ public final class PeerConnector {
     private static final int SEND_DEPTH = 32;
     private static final int INLINE_BYTES = 256;
     private static final int POLL_LIMIT = 64;
+    private static final int LOCKED_MEMORY_PART_PER_PEER = 64;
 
     /** For connections that are being replaced, or are on their way out. */
     private static final int SPARE_CHANNELS = 16;
@@ -77,6 +80,9 @@ public final class PeerConnector {
 
     private final ContextState contextState;
     private final ContextOptions options;
+    private final EndpointAdapters devices;
+    private final Runnable stopFollowingPorts;
+    private final int receiveDepth;
     public final DeviceQueueSet queues;
     private final List<HandshakeAcceptor> acceptors = new ArrayList<>();
 
@@ -86,6 +92,8 @@ public final class PeerConnector {
     /** It stays open until the end, as the queue pairs of the address do, to tell callers why they are refused. */
     private @Nullable HandshakeAcceptor addressAcceptor;
 
+    private @Nullable InetAddress givenAddress;
+    private volatile @Nullable PeerAddress address;
     private boolean isListening = true;
 
     /** Throws {@link RdmaException} if a named device cannot be used. */
@@ -93,20 +101,20 @@ public final class PeerConnector {
         this.contextState = InternalAccess.contextState(shared);
         this.options = shared.options();
         this.owner = owner;
+        this.receiveDepth = settings.receiveDepth;
         long completions = (long) (settings.maxPeers + SPARE_CHANNELS) * SEND_DEPTH + 2 * DatagramHandshakes.DEPTH;
         this.queues = new DeviceQueueSet(
                 contextState,
                 loop,
                 new DeviceQueueSet.Sizes(completions, POLL_LIMIT, settings.receiveDepth, FRAME_BYTES));
-        List<Adapter> usable = new ArrayList<>();
-        List<String> unusable = new ArrayList<>();
+        this.devices = new EndpointAdapters(contextState.adapters, (_, _) -> 0, this::setUp);
         this.context = new HandshakeContext(
                 loop,
                 new HandshakeCredentials(settings.service, contextState.platform, options),
                 new AvailablePaths(
                         AvailablePaths.Tcp.of(contextState.adapters),
-                        usable,
-                        unusable,
+                        devices.usable,
+                        devices.unusable,
                         this::openChannel,
                         contextState.adapters.tcp(),
                         contextState),
@@ -118,42 +126,62 @@ public final class PeerConnector {
                 this::queuesOn,
                 adapter -> QueuePairs.optionsFor(adapter, options).serviceLevel(settings.connectServiceLevel),
                 InboundCall::new);
+        Runnable onPortChanged = loop.newSignal(this::onPortChanged);
+        datagrams.onAddressChanged = onPortChanged;
+        this.stopFollowingPorts = contextState.adapters.onPortChanged(onPortChanged);
         try {
-            unusable.addAll(contextState.adapters.setUpEach(contextState.adapters.devices(), adapter -> {
-                var _ = datagrams.on(adapter);
-                usable.add(adapter);
-            }));
+            devices.update();
         } catch (RdmaException failure) {
             closeQueues();
             throw failure;
         }
     }
 
+    private void setUp(Adapter adapter) {
+        if (adapter.hasUd()) datagrams.on(adapter);
+        else queuesOn(adapter);
+    }
+
+    private void onPortChanged() {
+        devices.update();
+        if (address != null) address = presentAddress();
+    }
+
     private DeviceQueues queuesOn(Adapter adapter) {
-        if ((adapter.kind != Adapter.Kind.TCP && !adapter.device.supports(Capability.UD_QUEUE_PAIRS))
-                || !adapter.device.supports(Capability.SHARED_RECEIVE_QUEUES)
-                || adapter.device.limit(Limit.MESSAGE_BYTES) < FRAME_BYTES) {
+        if (adapter.device.limit(Limit.MESSAGE_BYTES) < FRAME_BYTES) {
             throw new RdmaException(
                     RdmaException.Kind.UNSUPPORTED,
-                    "%s lacks UD queue pairs, shared receive queues or messages of %d bytes. Use another device."
-                            .formatted(adapter, FRAME_BYTES));
+                    "%s lacks messages of %d bytes. Use another device.".formatted(adapter, FRAME_BYTES));
         }
         DeviceQueues device = queues.on(adapter);
-        if (device.sharedReceives().buffers() == 0) device.sharedReceives().addBuffers(device.sharedReceiveDepth);
+        if (device.sharedReceiveDepth > 0 && device.sharedReceives().buffers() == 0)
+            device.sharedReceives().addBuffers(device.sharedReceiveDepth);
         return device;
     }
 
+    /** On a device without shared receive queues, a channel gets as many receives as its peer can have sends. */
     private VerbsFrameChannel openChannel(Adapter adapter) {
         DeviceQueues device = queuesOn(adapter);
         int sendDepth = device.fit(SEND_DEPTH, Limit.QUEUE_DEPTH);
+        boolean isShared = device.sharedReceiveDepth > 0;
         QueuePairOptions pairOptions = QueuePairs.optionsFor(adapter, options)
-                .sharedReceiveQueue(device.sharedReceives().queue)
+                .sharedReceiveQueue(isShared ? device.sharedReceives().queue : null)
                 .sendDepth(sendDepth)
-                .receiveDepth(0)
+                .receiveDepth(
+                        isShared
+                                ? 0
+                                : adapter.fitLocked(
+                                        Math.min(sendDepth, receiveDepth), FRAME_BYTES, LOCKED_MEMORY_PART_PER_PEER))
                 .inlineBytes(INLINE_BYTES)
                 .build();
         var channel = new VerbsFrameChannel(device, pairOptions, sendDepth / 2);
         channel.setMaxFrameBytes(FRAME_BYTES);
+        try {
+            if (!isShared) channel.leaseBuffersInPlaceOfShared(FRAME_BYTES);
+        } catch (RuntimeException | Error failure) {
+            channel.close(() -> {});
+            throw failure;
+        }
         return channel;
     }
 
@@ -171,28 +199,63 @@ public final class PeerConnector {
         if (local != null)
             adapters.replaceAll(
                     each -> contextState.adapters.followsPeers(each) ? contextState.adapters.udpAt(local) : each);
+        givenAddress = local != null ? local : contextState.adapters.localAddress();
+        try {
+            listenForAddress();
+        } catch (RdmaException failure) {
+            if (adapters.stream().noneMatch(Adapter::hasUd)) {
+                close();
+                throw failure;
+            }
+        }
+        address = describeAddress();
+        return address;
+    }
+
+    /** Returns the address as of the last poll, since a port's address may change. Any thread may call this. */
+    public PeerAddress address() {
+        return Objects.requireNonNull(address);
+    }
+
+    private PeerAddress presentAddress() {
+        try {
+            if (isListening) listenForAddress();
+        } catch (RdmaException _) {
+            // The NIC's address has gone again. The next change brings another attempt.
+        }
+        return describeAddress();
+    }
+
+    private PeerAddress describeAddress() {
+        List<DeviceAddress> addresses = context.paths.adapters().stream()
+                .limit(PeerAddress.MAX_DEVICES)
+                .map(adapter -> new DeviceAddress(
+                        adapter.kind, adapter.hasUd() ? datagrams.on(adapter).address() : adapter.portAddress()))
+                .toList();
         return new PeerAddress(
                 identity(),
                 contextState.platform.hostId(),
-                adapters.stream()
-                        .limit(PeerAddress.MAX_DEVICES)
-                        .map(adapter -> new DeviceAddress(
-                                adapter.kind, datagrams.on(adapter).address()))
-                        .toList(),
-                listenForAddress(local != null ? local : contextState.adapters.localAddress()));
+                addresses,
+                addressAcceptor == null ? null : addressAcceptor.address());
     }
 
-    /** Returns null if the endpoint has no TCP, or can do without and has found no port. */
-    private @Nullable InetSocketAddress listenForAddress(InetAddress local) {
-        try {
-            if (!contextState.adapters.allowsTcp()) return null;
-            addressAcceptor = new HandshakeAcceptor(context, new InetSocketAddress(local, 0), _ -> new InboundCall());
-            return addressAcceptor.address();
-        } catch (RdmaException failure) {
-            if (!context.paths.adapters().isEmpty()) return null;
-            close();
-            throw failure;
-        }
+    /** A NIC without UD takes its handshakes by TCP, at its own address unless the context has been given another. */
+    private void listenForAddress() {
+        Optional<Adapter> withoutUd = context.paths.adapters().stream()
+                .filter(adapter -> !adapter.hasUd())
+                .findFirst();
+        if (withoutUd.isEmpty() && !contextState.adapters.allowsTcp()) return;
+        InetAddress given = Objects.requireNonNull(givenAddress);
+        InetAddress local = withoutUd
+                .filter(adapter ->
+                        given.isLoopbackAddress() || adapter.firstGid().equals(Gid.of(given)))
+                .map(adapter -> adapter.gid().toInetAddress())
+                .orElse(given);
+        HandshakeAcceptor old = addressAcceptor;
+        if (old != null && old.address().getAddress().equals(local)) return;
+        if (old != null) old.close();
+        addressAcceptor = null;
+        addressAcceptor = new HandshakeAcceptor(context, new InetSocketAddress(local, 0), _ -> new InboundCall());
     }
 
     /** Takes calls by TCP too. Returns where, and throws {@link RdmaException} if it cannot. */
@@ -294,6 +357,7 @@ public final class PeerConnector {
     }
 
     private void closeQueues() {
+        stopFollowingPorts.run();
         datagrams.close();
         queues.close();
     }

@@ -1,47 +1,62 @@
 package io.verbena.internal.pool;
 
 import io.verbena.base.Counters;
+import io.verbena.base.EventType;
 import io.verbena.base.Gid;
+import io.verbena.base.PortState;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.util.LinkLocal;
 import io.verbena.provider.tcp.SocketTcpDevice;
 import io.verbena.provider.tcp.TcpDevice;
+import io.verbena.verbs.AsyncEvent;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.PathOptions;
 import java.net.InetAddress;
 import java.security.SecureRandom;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.function.Consumer;
 import java.util.function.LongSupplier;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Opens the devices that a context's device option names, best first. Thread-safe. */
+/** Opens the devices that a context's device option names, best first, and follows their ports. Thread-safe. */
 public final class Adapters {
     public static final String AUTO = "auto";
 
     private static final String PLAIN_UDP = "udp";
 
     private final List<Adapter> open = new CopyOnWriteArrayList<>();
-    private final List<String> problems = new ArrayList<>();
+    private final List<Adapter> devices = new CopyOnWriteArrayList<>();
+    private final List<String> problems = new CopyOnWriteArrayList<>();
+    private final List<Runnable> portListeners = new CopyOnWriteArrayList<>();
+    private final NicEvents events = new NicEvents();
+
+    /** The NICs that have had no active port yet, each with its line in the problems. */
+    private final Map<Device, String> downNics = new LinkedHashMap<>();
+
+    public final UnusedNicLog unusedNics = new UnusedNicLog(devices);
     /** Plain {@code udp} is a device for each address by which a peer is reached. */
     private final Map<ScopedAddress, Adapter> plainUdp = new HashMap<>();
 
     private final PathOptions udpPath;
     private final @Nullable DataNetwork network;
-    private final List<Adapter> devices;
-    private final @Nullable Adapter tcp;
+    private final Supplier<TcpDevice> tcpDevices;
+    private final boolean allowsTcp;
     private final Adapter home;
     private final boolean isAuto;
+    private @Nullable Adapter tcp;
+    private volatile Runnable freeIdleMemory = () -> {};
     private boolean isClosed;
 
     /** Two interfaces may have the same link-local address, which {@link InetAddress#equals} takes for one. */
@@ -60,34 +75,50 @@ public final class Adapters {
         PathOptions path = given.toBuilder().localAddress(local).build();
         // Under auto, a port, GID or fabric speaks of the NICs.
         udpPath = isAuto ? PathOptions.builder().localAddress(local).build() : path;
+        this.allowsTcp = allowsTcp(option);
+        this.tcpDevices = () -> new SocketTcpDevice(new SecureRandom());
         try {
             if (isAuto) openWhatWorks(path);
             else namesIn(option).stream().filter(name -> !isTcp(name)).forEach(name -> open(name, path));
-            devices = List.copyOf(open);
-            tcp = allowsTcp(option) ? add(new SocketTcpDevice(new SecureRandom())) : null;
+            devices.addAll(open);
+            home = chooseHome();
+            events.startThread();
         } catch (RuntimeException failure) {
+            events.close();
+            downNics.keySet().forEach(Device::close);
             open.forEach(adapter -> adapter.device.close());
             throw failure;
         }
-        home = bestOf(devices.isEmpty() ? open : devices);
     }
 
     /** Takes over simulated devices. If the option names only {@code tcp}, the others carry nothing. */
     public Adapters(List<Device> simulated, TcpDevice simulatedTcp, PathOptions path, String option) {
         this.isAuto = option.equals(AUTO);
         this.network = null;
-        for (Device device : simulated) open.add(new Adapter(open.size(), device, path));
+        this.allowsTcp = allowsTcp(option);
+        this.tcpDevices = () -> simulatedTcp;
+        for (Device device : simulated) adopt(device, () -> path);
         udpPath = path.toBuilder()
-                .localAddress(open.getFirst().gid().toInetAddress())
+                .localAddress(simulated
+                        .getFirst()
+                        .ports()
+                        .getFirst()
+                        .gids()
+                        .getFirst()
+                        .gid()
+                        .toInetAddress())
                 .build();
-        home = bestOf(open);
-        devices = isTcp(option) ? List.of() : List.copyOf(open);
-        tcp = allowsTcp(option) ? add(simulatedTcp) : null;
+        if (!isTcp(option)) devices.addAll(open);
+        home = chooseHome();
     }
 
-    private Adapter add(TcpDevice device) {
-        open.add(new Adapter(open.size(), DeviceWrapper.wrap(device), PathOptions.defaults()));
-        return open.getLast();
+    /** A NIC would pin all that it allocates, so the pool takes plain memory, which a NIC registers when it needs it. */
+    private Adapter chooseHome() {
+        if (allowsTcp) tcpDevice();
+        return devices.stream()
+                .min(Comparator.comparing(adapter -> adapter.kind))
+                .filter(best -> best.kind != Adapter.Kind.NIC)
+                .orElseGet(this::tcpDevice);
     }
 
     private static boolean isTcp(String name) {
@@ -102,10 +133,6 @@ public final class Adapters {
         return option.equals(AUTO) || namesIn(option).contains(TcpDevice.NAME);
     }
 
-    private static Adapter bestOf(List<Adapter> adapters) {
-        return Collections.min(adapters, Comparator.comparing(adapter -> adapter.kind));
-    }
-
     private void openWhatWorks(PathOptions path) {
         for (String name : Device.names().stream()
                 .sorted(Comparator.comparing(Adapter.Kind::of))
@@ -114,41 +141,99 @@ public final class Adapters {
                 open(name, Adapter.Kind.of(name) == Adapter.Kind.NIC ? path : udpPath);
             } catch (RdmaException | IllegalArgumentException failure) {
                 problems.add(name + ": " + failure.getMessage());
+                if (failure instanceof RdmaException known && known.kind() == RdmaException.Kind.UNSUPPORTED)
+                    unusedNics.warn(name, known.getMessage());
             }
         }
     }
 
-    private Adapter open(String name, PathOptions path) {
+    private void open(String name, PathOptions path) {
         InetAddress local = path.localAddress().orElse(InetAddress.getLoopbackAddress());
         Device device = Device.open(name, local);
-        var adapter = new Adapter(open.size(), device, narrowed(device, path));
-        open.add(adapter);
-        if (name.equals(PLAIN_UDP) && network == null) plainUdp.put(new ScopedAddress(local), adapter);
-        return adapter;
+        adopt(device, () -> network != null && isNic(device) ? network.narrow(device, path) : path);
+        if (name.equals(PLAIN_UDP) && network == null) plainUdp.put(new ScopedAddress(local), open.getLast());
     }
 
-    private PathOptions narrowed(Device device, PathOptions path) {
+    private static boolean isNic(Device device) {
+        return Adapter.Kind.of(device.name()) == Adapter.Kind.NIC;
+    }
+
+    /** Takes ownership of the device. Under {@code auto}, a NIC that has no usable port is kept until it has one. */
+    private void adopt(Device device, Supplier<PathOptions> path) {
         try {
-            boolean isNic = Adapter.Kind.of(device.name()) == Adapter.Kind.NIC;
-            return network != null && isNic ? network.narrow(device, path) : path;
+            add(device, path.get());
         } catch (RuntimeException failure) {
-            device.close();
-            throw failure;
+            if (!isAuto || !isNic(device) || !(failure instanceof RdmaException)) {
+                device.close();
+                throw failure;
+            }
+            String problem = device + ": " + failure.getMessage();
+            downNics.put(device, problem);
+            problems.add(problem);
+            if (device.ports().stream().anyMatch(port -> port.state() == PortState.ACTIVE))
+                unusedNics.warn(device.name(), problem);
+        }
+        if (isNic(device)) events.watch(device, event -> onEvent(device, path, event));
+    }
+
+    private Adapter add(Device device, PathOptions path) {
+        open.add(new Adapter(open.size(), device, path, () -> freeIdleMemory.run()));
+        return open.getLast();
+    }
+
+    private void onEvent(Device nic, Supplier<PathOptions> path, AsyncEvent event) {
+        Optional<Adapter> adapter =
+                open.stream().filter(each -> each.device.equals(nic)).findFirst();
+        if (event.type() == EventType.QP_LAST_WQE_REACHED)
+            adapter.ifPresent(known -> event.queuePair().ifPresent(known::onFlushed));
+        if (event.port().isEmpty()) return;
+        adapter.ifPresentOrElse(Adapter::refreshPath, () -> retry(nic, path));
+        portListeners.forEach(Runnable::run);
+    }
+
+    private synchronized void retry(Device nic, Supplier<PathOptions> path) {
+        try {
+            devices.add(add(nic, path.get()));
+            problems.remove(Objects.requireNonNull(downNics.remove(nic)));
+        } catch (RdmaException _) {
+            // The port is still down, or has no address yet.
         }
     }
 
-    /** Returns the RDMA devices that the context began with. There may be none if it has {@link #tcp}. */
+    /** Handles the NICs' pending events now. Outside a simulation, a thread also does so as they come. */
+    public void takeEvents() {
+        events.take();
+    }
+
+    /** Has {@code listener} run, on any thread, after a port has changed. Returns the action that ends this. */
+    public Runnable onPortChanged(Runnable listener) {
+        portListeners.add(listener);
+        return () -> portListeners.remove(listener);
+    }
+
+    /** Sets what {@link Adapter#pin} runs at the limit of locked memory. */
+    public void onLockedMemoryShort(Runnable action) {
+        freeIdleMemory = action;
+    }
+
+    /** Returns the RDMA devices, to which a NIC is added when its port first comes up. There may be none beside {@link #tcp}. */
     public List<Adapter> devices() {
-        return devices;
+        return Collections.unmodifiableList(devices);
     }
 
     /** Returns null unless the option allows TCP. */
     public @Nullable Adapter tcp() {
+        return allowsTcp ? tcpDevice() : null;
+    }
+
+    /** Returns the {@code tcp} device whatever the option says, for what is not the user's data. */
+    public synchronized Adapter tcpDevice() {
+        if (tcp == null) tcp = add(DeviceWrapper.wrap(tcpDevices.get()), PathOptions.defaults());
         return tcp;
     }
 
     public boolean allowsTcp() {
-        return tcp != null;
+        return allowsTcp;
     }
 
     public boolean isAuto() {
@@ -207,24 +292,6 @@ public final class Adapters {
         return Collections.unmodifiableList(problems);
     }
 
-    /**
-     * Has a transport set itself up on each of these. Returns why some devices are not used.
-     *
-     * @throws RdmaException if that fails on a named device
-     */
-    public List<String> setUpEach(List<Adapter> adapters, Consumer<Adapter> setUp) {
-        List<String> failures = new ArrayList<>();
-        for (Adapter adapter : adapters) {
-            try {
-                setUp.accept(adapter);
-            } catch (RdmaException failure) {
-                failures.add(adapter + ": " + failure.getMessage());
-                if (!isAuto) throw failure;
-            }
-        }
-        return Stream.concat(problems.stream(), failures.stream()).toList();
-    }
-
     public synchronized boolean followsPeers(Adapter adapter) {
         return plainUdp.containsValue(adapter);
     }
@@ -233,9 +300,9 @@ public final class Adapters {
     public synchronized Adapter udpAt(InetAddress local) {
         if (isClosed) throw new IllegalStateException("This context is closed.");
         Adapter known = plainUdp.get(new ScopedAddress(local));
-        return known != null
-                ? known
-                : open(PLAIN_UDP, udpPath.toBuilder().localAddress(local).build());
+        if (known != null) return known;
+        open(PLAIN_UDP, udpPath.toBuilder().localAddress(local).build());
+        return open.getLast();
     }
 
     /** Returns the device that allocates the pool: {@code shm} if it is there, because only its memory can be shared. */
@@ -243,10 +310,14 @@ public final class Adapters {
         return home;
     }
 
-    public synchronized void closeAllButHome() {
-        isClosed = true;
-        for (Adapter adapter : open) {
-            if (!adapter.equals(home())) adapter.device.close();
+    public void closeAllButHome() {
+        events.close();
+        synchronized (this) {
+            isClosed = true;
+            downNics.keySet().forEach(Device::close);
+            for (Adapter adapter : open) {
+                if (!adapter.equals(home())) adapter.device.close();
+            }
         }
     }
 }

@@ -1,8 +1,12 @@
 package io.verbena.internal.pool;
 
+import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
+import io.verbena.verbs.AllocationOptions;
+import io.verbena.verbs.Device;
 import io.verbena.verbs.Region;
 import java.lang.foreign.MemorySegment;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
@@ -17,7 +21,12 @@ public final class BlockPool {
     private static final long MAX_SLAB_BYTES = 4 << 20;
     private static final int MIN_SLABS = 16;
 
+    /** A NIC pins a whole slab for the sake of one block, so at least this many slabs fit the limit of locked memory. */
+    private static final int MIN_LOCKED_SLABS = 32;
+
     private final Adapter allocatingAdapter;
+    private final AllocationOptions placement;
+    private final long maxSlabBytes;
     private final long capacity;
     private final Runnable onFinished;
     private final SizeClass[] classes;
@@ -28,8 +37,21 @@ public final class BlockPool {
     private final AtomicLong reserved = new AtomicLong();
     private volatile boolean isClosed;
 
-    public BlockPool(Adapter allocatingAdapter, long capacity, Runnable onFinished) {
-        this.allocatingAdapter = allocatingAdapter;
+    public BlockPool(Adapters adapters, long capacity, Runnable onFinished) {
+        this.allocatingAdapter = adapters.home();
+        List<Device> nics = adapters.devices().stream()
+                .filter(adapter -> adapter.kind == Adapter.Kind.NIC)
+                .map(adapter -> adapter.device)
+                .toList();
+        AllocationOptions.Builder placing = AllocationOptions.builder();
+        if (!nics.isEmpty() && !allocatingAdapter.sharesMemoryWithPeers())
+            nics.getFirst().numaNode().ifPresent(placing::numaNode);
+        this.placement = placing.build();
+        long lockedBytes = nics.stream()
+                .mapToLong(nic -> nic.limit(Limit.LOCKED_BYTES))
+                .min()
+                .orElse(Long.MAX_VALUE);
+        this.maxSlabBytes = Math.clamp(lockedBytes / MIN_LOCKED_SLABS, MIN_SLAB_BYTES, MAX_SLAB_BYTES);
         this.capacity = capacity;
         this.onFinished = onFinished;
         this.classes = new SizeClass[classOf(capacity) + 1];
@@ -139,16 +161,22 @@ public final class BlockPool {
         long room = capacity - mapped.get();
         if (room < blockBytes) return sizeClass.pop();
         // Slabs start small, so that a little-used size class pins little memory.
-        long wanted = Math.clamp(sizeClass.blocks() * blockBytes, MIN_SLAB_BYTES, MAX_SLAB_BYTES);
+        long wanted = Math.clamp(sizeClass.blocks() * blockBytes, MIN_SLAB_BYTES, maxSlabBytes);
         int count = (int) Math.max(1, Math.min(wanted, Math.min(room, capacity / MIN_SLABS)) / blockBytes);
         var slab = new Slab(
                 allocatingAdapter,
-                allocatingAdapter.domain.allocate(count * blockBytes, Slab.accessOn(allocatingAdapter, true)));
+                allocatingAdapter.domain.allocate(
+                        count * blockBytes, placement, Slab.accessOn(allocatingAdapter, true)));
         mapped.addAndGet(count * blockBytes);
         return sizeClass.add(slab, count, block -> {
             sizeClass.push(block);
             deduct(leased, blockBytes);
         });
+    }
+
+    /** Frees the slabs that have no leased block, so that the NICs unpin them. */
+    public synchronized void freeIdleSlabs() {
+        for (SizeClass sizeClass : classes) mapped.addAndGet(-sizeClass.freeIdleSlabs());
     }
 
     /** Registers the user's own memory as a block, which does not count towards the cap. */

@@ -29,6 +29,7 @@ final class Slab {
     static Access[] accessOn(Adapter adapter, boolean isWritable) {
         List<Access> access = new ArrayList<>();
         if (isWritable) access.add(Access.LOCAL_WRITE);
+        if (isWritable && adapter.hasSlowControlCalls) access.add(Access.MW_BIND);
         if (adapter.sharesMemoryWithPeers()) access.add(Access.REMOTE_READ);
         return access.toArray(Access[]::new);
     }
@@ -42,7 +43,10 @@ final class Slab {
     private synchronized Registration register(Adapter adapter) {
         if (adapter.index >= byAdapter.length || byAdapter[adapter.index] == null) {
             Access[] access = accessOn(adapter, owner.access().contains(Access.LOCAL_WRITE));
-            byAdapter = with(byAdapter, adapter, adapter.domain.register(owner, 0, segment.byteSize(), access));
+            byAdapter = with(
+                    byAdapter,
+                    adapter,
+                    adapter.pin(() -> adapter.domain.register(owner, 0, segment.byteSize(), access)));
         }
         return on(adapter);
     }

@@ -103,7 +103,12 @@ public final class BackgroundLoop {
     }
 
     private void runTasks() {
-        for (Runnable task = tasks.poll(); task != null && !isStopped; task = tasks.poll()) guarded(task);
+        for (Runnable task = tasks.poll(); task != null && !isStopped; task = tasks.poll()) {
+            guarded(task);
+            if (!loop.hasMadeControlCall() || unreported != null) continue;
+            signal.run();
+            return;
+        }
     }
 
     private int tickIfDue() {

@@ -7,6 +7,7 @@ import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.pool.Adapters;
 import io.verbena.internal.pool.BlockPool;
 import io.verbena.internal.pool.PoolWaitQueue;
+import java.time.Duration;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -25,6 +26,7 @@ public final class ContextState {
     public final Platform platform;
     public final Adapters adapters;
     public final FailedPaths failedPaths;
+    public final Duration peerTimeout;
     public final @Nullable WireTrace trace;
     public final CounterRegistry counterRegistry = new CounterRegistry();
 
@@ -50,17 +52,20 @@ public final class ContextState {
     private volatile boolean isClosed;
     private volatile boolean isAborting;
 
-    public ContextState(Platform platform, Adapters adapters, long poolBytes, @Nullable WireTrace trace) {
+    public ContextState(
+            Platform platform, Adapters adapters, long poolBytes, Duration peerTimeout, @Nullable WireTrace trace) {
+        this.peerTimeout = peerTimeout;
         this.trace = trace;
         this.platform = platform;
         this.adapters = adapters;
         this.failedPaths = new FailedPaths(platform.clock());
-        this.leases = new BlockPool(adapters.home(), poolBytes / 16 * 7, this::freeIfUnused);
-        this.arrivals = new BlockPool(adapters.home(), poolBytes / 16 * 7, this::freeIfUnused);
+        this.leases = new BlockPool(adapters, poolBytes / 16 * 7, this::freeIfUnused);
+        this.arrivals = new BlockPool(adapters, poolBytes / 16 * 7, this::freeIfUnused);
         this.arrivalWaiters = new PoolWaitQueue(arrivals);
-        this.staging = new BlockPool(adapters.home(), poolBytes / 32 * 3, this::freeIfUnused);
-        this.backlogs = new BlockPool(adapters.home(), poolBytes / 32, this::freeIfUnused);
+        this.staging = new BlockPool(adapters, poolBytes / 32 * 3, this::freeIfUnused);
+        this.backlogs = new BlockPool(adapters, poolBytes / 32, this::freeIfUnused);
         this.shares = List.of(leases, arrivals, staging, backlogs);
+        adapters.onLockedMemoryShort(() -> shares.forEach(BlockPool::freeIdleSlabs));
         counterRegistry.add("context", COUNTERS.of(this));
         counterRegistry.add("shm", adapters.countersOf(Adapter.Kind.SHM));
         counterRegistry.add("nic", adapters.countersOf(Adapter.Kind.NIC));

@@ -35,6 +35,8 @@ public final class EventLoop {
     private long tickedAt;
     private int pollsPerClockRead = 1;
     private int pollsToClockRead;
+    private boolean hasMadeControlCall;
+    private boolean haveTimersWaited;
 
     private record Joined(Poller poller, Poller.Membership membership) {}
 
@@ -72,14 +74,40 @@ public final class EventLoop {
         return true;
     }
 
-    /** Runs the signals that have been raised, up to a limit, and the timers that were due. Returns how many. */
+    /**
+     * Runs the signals that have been raised, up to a limit, and the timers that were due. Returns how many. The first that
+     * makes a {@link #onControlCall control call} ends the tick, and signals and timers take turns at being that one.
+     */
     public int tick() {
         int work = 0;
-        for (int left = raised.isEmpty() ? 0 : signalsForTick(); left > 0; left--, work++)
-            raised.remove().deliver();
-        for (int left = timers.size(); left > 0 && isDue(); left--, work++)
+        hasMadeControlCall = false;
+        if (!haveTimersWaited) {
+            for (int left = raised.isEmpty() ? 0 : signalsForTick(); left > 0 && !hasMadeControlCall; left--, work++)
+                raised.remove().deliver();
+        }
+        haveTimersWaited = hasMadeControlCall && isDue();
+        for (int left = timers.size(); left > 0 && isDue() && !hasMadeControlCall; left--, work++)
             timers.first().fire();
         return work;
+    }
+
+    /**
+     * Tells that the present step has created, modified or closed an object of a NIC. That takes a large part of a millisecond,
+     * so further steps that might do the same wait for a later poll, and a crowd of them holds up no traffic for long.
+     */
+    public void onControlCall() {
+        hasMadeControlCall = true;
+    }
+
+    public boolean hasMadeControlCall() {
+        return hasMadeControlCall;
+    }
+
+    /** Allows control calls again, and returns whether one had been made. */
+    public boolean takeControlCall() {
+        boolean wasMade = hasMadeControlCall;
+        hasMadeControlCall = false;
+        return wasMade;
     }
 
     /** They are counted beforehand, so that a signal that raises itself again waits for the next tick. */

@@ -22,11 +22,13 @@ public final class ReadyList {
 
     private final ArrayDeque<Entry> ready = new ArrayDeque<>();
     private final ArrayDeque<Entry> starved = new ArrayDeque<>();
+    private final EventLoop loop;
     private final EventLoop.Timer retry;
     /** Every poll reads the size, and a field is cheaper than asking the deque. */
     private int size;
 
     ReadyList(EventLoop loop) {
+        this.loop = loop;
         retry = loop.newTimer(this::retryStarved);
     }
 
@@ -57,7 +59,7 @@ public final class ReadyList {
         }
     }
 
-    /** Gives one turn to each entry that is in the list now, and returns the work done. */
+    /** Gives one turn to each entry that is in the list now, until one makes a control call. Returns the work done. */
     public int process() {
         return process(1);
     }
@@ -65,7 +67,8 @@ public final class ReadyList {
     /** Like {@link #process()}, but goes on with entries that rejoin, for up to {@code rounds} times as many turns. */
     public int process(int rounds) {
         int work = 0;
-        for (int left = rounds * size; left > 0 && size > 0; left--) {
+        if (size > 0) loop.takeControlCall();
+        for (int left = rounds * size; left > 0 && size > 0 && !loop.hasMadeControlCall(); left--) {
             Entry entry = ready.remove();
             size--;
             entry.isReady = false;

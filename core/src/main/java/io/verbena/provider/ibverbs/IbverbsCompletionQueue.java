@@ -5,10 +5,12 @@ import static java.lang.foreign.ValueLayout.JAVA_CHAR;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import io.verbena.base.Status;
 import io.verbena.internal.linux.SystemCallException;
 import io.verbena.internal.util.BiasedLock;
 import io.verbena.provider.ibverbs.StructLayouts.Wc;
 import io.verbena.provider.spi.CompletionQueueHandle;
+import io.verbena.provider.spi.PinnedBytes;
 import io.verbena.provider.spi.WorkCompletion;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -30,6 +32,8 @@ final class IbverbsCompletionQueue implements CompletionQueueHandle {
     private final long[] timestamps = new long[BATCH];
     private final ArrayDeque<WorkCompletion> saved = new ArrayDeque<>();
     private final IbverbsDevice device;
+    private final IbverbsEventSource.CompletionEvents events;
+    private final Object owner;
     private final MemorySegment poll;
     private final MemorySegment requestNotify;
     private final @Nullable ExtendedCompletionQueue extended;
@@ -37,9 +41,18 @@ final class IbverbsCompletionQueue implements CompletionQueueHandle {
     private int count;
     private boolean closed;
     private volatile boolean overrun;
+    private volatile boolean wasArmed;
 
-    IbverbsCompletionQueue(IbverbsDevice device, int capacity, long channel, boolean timed, Object owner) {
+    IbverbsCompletionQueue(
+            IbverbsDevice device,
+            int capacity,
+            IbverbsEventSource.CompletionEvents events,
+            boolean timed,
+            Object owner) {
         this.device = device;
+        this.events = events;
+        this.owner = owner;
+        long channel = events.pointer;
         try {
             extended = timed || Boolean.getBoolean(ALWAYS_EXTENDED)
                     ? ExtendedCompletionQueue.create(device, capacity, channel, timed)
@@ -48,7 +61,8 @@ final class IbverbsCompletionQueue implements CompletionQueueHandle {
                     ? extended.pointer
                     : device.library.create("ibv_create_cq", device.context, capacity, 0, channel);
         } catch (SystemCallException failure) {
-            throw IbverbsErrors.ofQueue(device.name(), "completion queues", failure);
+            throw IbverbsErrors.ofQueue(
+                    device.name(), "completion queues", PinnedBytes.ofCompletionQueue(capacity), failure);
         }
         poll = LibIbverbs.functionAt(device.context + StructLayouts.Context.POLL_CQ);
         requestNotify = LibIbverbs.functionAt(device.context + StructLayouts.Context.REQUEST_NOTIFY);
@@ -98,13 +112,14 @@ final class IbverbsCompletionQueue implements CompletionQueueHandle {
         long entry = index * Wc.SIZE;
         int status = fetched.get(JAVA_INT, entry + Wc.STATUS);
         int flags = fetched.get(JAVA_INT, entry + Wc.FLAGS)
-                & (WorkCompletion.GLOBAL_ROUTE_HEADER | WorkCompletion.IMMEDIATE);
+                & (WorkCompletion.GLOBAL_ROUTE_HEADER | WorkCompletion.IMMEDIATE | WorkCompletion.INVALIDATED);
+        int immediate = fetched.get(JAVA_INT, entry + Wc.IMMEDIATE);
         if (fetched.get(JAVA_INT, entry + Wc.OPCODE) == RECEIVE_BY_WRITE) flags |= WorkCompletion.BY_WRITE;
         target.tag = fetched.get(JAVA_LONG, entry + Wc.TAG);
         target.outcome = WorkCompletion.outcome(fetched.get(JAVA_INT, entry + Wc.QUEUE_PAIR), flags, status);
         target.message = WorkCompletion.message(
                 Integer.toUnsignedLong(fetched.get(JAVA_INT, entry + Wc.LENGTH)),
-                Integer.reverseBytes(fetched.get(JAVA_INT, entry + Wc.IMMEDIATE)));
+                (flags & WorkCompletion.INVALIDATED) != 0 ? immediate : Integer.reverseBytes(immediate));
         target.source = status != 0
                 ? fetched.get(JAVA_INT, entry + Wc.VENDOR_ERROR)
                 : WorkCompletion.source(
@@ -120,6 +135,7 @@ final class IbverbsCompletionQueue implements CompletionQueueHandle {
     void drainAndSave() {
         BiasedLock.Ticket ticket = lock.lock();
         try {
+            if (closed) return;
             do {
                 while (next < count) {
                     saved.add(new WorkCompletion());
@@ -132,10 +148,32 @@ final class IbverbsCompletionQueue implements CompletionQueueHandle {
         }
     }
 
+    /** Flushes a request that the driver has refused. Call {@link #drainAndSave} first, to keep the order. */
+    void addFlushed(long tag, int queuePair) {
+        var completion = new WorkCompletion();
+        completion.tag = tag;
+        completion.outcome = WorkCompletion.outcome(queuePair, 0, Status.WR_FLUSH_ERR.code());
+        BiasedLock.Ticket ticket = lock.lock();
+        try {
+            saved.add(completion);
+        } finally {
+            lock.unlock(ticket);
+        }
+        raiseEvent();
+    }
+
+    /** Wakes whoever waits for this queue, because it has completions that the NIC will not announce. */
+    void raiseEvent() {
+        if (!wasArmed) return;
+        wasArmed = false;
+        events.raise(owner);
+    }
+
     @Override
     public void arm(boolean solicitedOnly) {
         BiasedLock.Ticket ticket = lock.lock();
         try {
+            wasArmed = !closed;
             if (!closed) LibIbverbs.call(requestNotify, pointer, solicitedOnly ? 1 : 0, 0, 0, 0, 0);
         } finally {
             lock.unlock(ticket);
@@ -156,7 +194,9 @@ final class IbverbsCompletionQueue implements CompletionQueueHandle {
     public void close() {
         BiasedLock.Ticket ticket = lock.lock();
         closed = true;
+        wasArmed = false;
         lock.unlock(ticket);
+        events.withdraw(owner);
         device.library.destroy("ibv_destroy_cq", pointer);
         device.owners.remove(pointer);
         device.completionQueues.remove(pointer);

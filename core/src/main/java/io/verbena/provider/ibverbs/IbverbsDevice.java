@@ -10,7 +10,7 @@ import io.verbena.base.Counters;
 import io.verbena.base.Limit;
 import io.verbena.base.Poller;
 import io.verbena.base.Port;
-import io.verbena.base.QueuePairType;
+import io.verbena.base.Route;
 import io.verbena.internal.util.LongMap;
 import io.verbena.provider.ibverbs.StructLayouts.DeviceAttributes;
 import io.verbena.provider.ibverbs.StructLayouts.ExtendedContext;
@@ -20,6 +20,7 @@ import io.verbena.provider.spi.DeviceHandle;
 import io.verbena.provider.spi.DomainHandle;
 import io.verbena.provider.spi.EventSource;
 import io.verbena.provider.spi.NativeMemory;
+import io.verbena.provider.spi.NeighbourCache;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.security.SecureRandom;
@@ -38,7 +39,13 @@ final class IbverbsDevice implements DeviceHandle {
     /** The verbs layer numbers a queue's requests in 24 bits. */
     private static final int MAX_DEPTH = 1 << 22;
 
+    /** The device flags of memory windows of type 2A and 2B. */
+    static final int TYPE_2_WINDOWS = 3 << 23;
+
+    private static final int MICROSOFT = 0x1414;
+
     final LibIbverbs library;
+    final DriverFeatures features;
     final long context;
     /** The verbs object of each native queue, by the queue's pointer. */
     final LongMap<Object> owners = new LongMap<>();
@@ -46,8 +53,14 @@ final class IbverbsDevice implements DeviceHandle {
     final LongMap<IbverbsCompletionQueue> completionQueues = new LongMap<>();
     /** The open queue pairs, by queue pair number. */
     final LongMap<IbverbsQueuePair> queuePairs = new LongMap<>();
-    /** The memory of each region, by local key. */
-    final LongMap<MemorySegment> regions = new LongMap<>();
+    /** The regions, by local key. */
+    final LongMap<IbverbsDomain.Registration> regions = new LongMap<>();
+
+    /** The memory windows, by the index in their keys. */
+    final LongMap<IbverbsDomain.Window> windows = new LongMap<>();
+
+    /** A driver reads the structs of a window and its region while it posts a bind, so they leave their maps under this lock. */
+    final Object bindLock = new Object();
 
     final Set<IbverbsQueuePair> udQueuePairs = ConcurrentHashMap.newKeySet();
 
@@ -58,11 +71,15 @@ final class IbverbsDevice implements DeviceHandle {
     private final long maxMessageBytes;
     private final Set<Capability> capabilities;
     private final EventSource<DeviceEvent> events;
+    private final long maxLockedBytes = SysFs.lockedMemoryLimit().orElse(Long.MAX_VALUE);
+    private final NeighbourResolver resolver = new NeighbourResolver(this);
+    private final NeighbourCache neighbours = new NeighbourCache(System::nanoTime, resolver);
 
     private IbverbsDevice(LibIbverbs library, String name, long context) {
         this.library = library;
         this.name = name;
         this.context = context;
+        features = DriverFeatures.probe(library, name, context);
         boolean hasExtended = extension(ExtendedContext.QUERY_DEVICE)
                 .filter(query ->
                         (int) LibIbverbs.call(query, context, 0, attributes.address(), DeviceAttributes.SIZE, 0, 0)
@@ -105,10 +122,17 @@ final class IbverbsDevice implements DeviceHandle {
                 && extension(ExtendedContext.CREATE_CQ).isPresent()) {
             found.add(Capability.COMPLETION_TIMESTAMPS);
         }
-        // No device attribute lists the supported queue pair types.
-        if (IbverbsQueuePair.isSupported(this, QueuePairType.UC)) found.add(Capability.UC_QUEUE_PAIRS);
-        if (IbverbsQueuePair.isSupported(this, QueuePairType.UD)) found.add(Capability.UD_QUEUE_PAIRS);
+        if ((attributes.get(JAVA_INT, DeviceAttributes.FLAGS) & TYPE_2_WINDOWS) != 0 && limit(Limit.MEMORY_WINDOWS) > 0)
+            found.add(Capability.MEMORY_WINDOWS);
+        if (features.hasUc()) found.add(Capability.UC_QUEUE_PAIRS);
+        if (features.hasUd()) found.add(Capability.UD_QUEUE_PAIRS);
+        if (features.hasSqd()) found.add(Capability.SEND_QUEUE_DRAIN);
         return found;
+    }
+
+    /** Azure's mana grants any inline size, and then ignores the flag. Older kernels leave its vendor id unset. */
+    boolean hasInlineData() {
+        return features.canQuery() && attributes.get(JAVA_INT, DeviceAttributes.VENDOR) != MICROSOFT;
     }
 
     long timestampMask() {
@@ -139,6 +163,9 @@ final class IbverbsDevice implements DeviceHandle {
             case QUEUE_PAIRS -> count(DeviceAttributes.MAX_QUEUE_PAIRS);
             case QUEUE_DEPTH -> Math.min(count(DeviceAttributes.MAX_QUEUE_DEPTH), MAX_DEPTH);
             case PIECES -> count(DeviceAttributes.MAX_PIECES);
+            case READ_PIECES -> Math.max(1, count(DeviceAttributes.MAX_READ_PIECES));
+            case MEMORY_WINDOWS -> count(DeviceAttributes.MAX_WINDOWS);
+            case LOCKED_BYTES -> maxLockedBytes;
             case REQUESTER_READ_DEPTH -> count(DeviceAttributes.MAX_REQUESTER_READS);
             case RESPONDER_READ_DEPTH -> count(DeviceAttributes.MAX_RESPONDER_READS);
             case SHARED_RECEIVE_QUEUES -> count(DeviceAttributes.MAX_SRQS);
@@ -202,6 +229,11 @@ final class IbverbsDevice implements DeviceHandle {
     }
 
     @Override
+    public boolean tryResolve(Route route, Runnable onDone) {
+        return neighbours.tryResolve(route, onDone);
+    }
+
+    @Override
     public DomainHandle newDomain() {
         return new IbverbsDomain(this, library.create("ibv_alloc_pd", context, 0, 0, 0));
     }
@@ -215,12 +247,12 @@ final class IbverbsDevice implements DeviceHandle {
     @Override
     public CompletionQueueHandle newCompletionQueue(
             int capacity, EventSource<Object> channel, boolean timed, Object owner) {
-        return new IbverbsCompletionQueue(
-                this, capacity, ((IbverbsEventSource.CompletionEvents) channel).pointer, timed, owner);
+        return new IbverbsCompletionQueue(this, capacity, (IbverbsEventSource.CompletionEvents) channel, timed, owner);
     }
 
     @Override
     public void close() {
+        resolver.close();
         library.destroy("ibv_close_device", context);
     }
 }

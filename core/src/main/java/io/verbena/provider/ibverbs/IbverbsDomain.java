@@ -1,7 +1,9 @@
 package io.verbena.provider.ibverbs;
 
+import io.verbena.base.Capability;
 import io.verbena.base.Route;
 import io.verbena.internal.linux.SystemCallException;
+import io.verbena.provider.spi.AccessFlags;
 import io.verbena.provider.spi.DomainHandle;
 import io.verbena.provider.spi.NativeMemory;
 import io.verbena.provider.spi.ProviderAddressHandle;
@@ -9,24 +11,41 @@ import io.verbena.provider.spi.QueuePairHandle;
 import io.verbena.provider.spi.QueuePairSpec;
 import io.verbena.provider.spi.RegionHandle;
 import io.verbena.provider.spi.SharedReceiveQueueHandle;
+import io.verbena.provider.spi.WindowHandle;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
-/** Wraps an {@code ibv_pd}, and creates its regions, queues and address handles. */
+/** Wraps an {@code ibv_pd}, and creates its regions, windows, queues and address handles. */
 record IbverbsDomain(IbverbsDevice device, long pointer) implements DomainHandle {
+    static final int WINDOW_TYPE_2 = 2;
+
     @Override
     public RegionHandle register(NativeMemory memory, long offset, long length, int rights, boolean ownsMemory) {
         MemorySegment segment = memory.segment().asSlice(offset, length);
+        // A driver without windows may refuse their right.
+        int granted =
+                device.capabilities().contains(Capability.MEMORY_WINDOWS) ? rights : rights & ~AccessFlags.MW_BIND;
         long region;
         try {
-            region = device.library.create("ibv_reg_mr", pointer, segment.address(), length, rights);
+            region = device.library.create("ibv_reg_mr", pointer, segment.address(), length, granted);
         } catch (SystemCallException failure) {
             throw IbverbsErrors.ofRegistration(device.name(), length, failure);
         }
         int localKey = LibIbverbs.intAt(region + StructLayouts.MemoryRegion.LOCAL_KEY);
-        device.regions.add(localKey, segment);
-        return new Registration(
-                device, region, localKey, LibIbverbs.intAt(region + StructLayouts.MemoryRegion.REMOTE_KEY));
+        var registration = new Registration(
+                device, region, segment, localKey, LibIbverbs.intAt(region + StructLayouts.MemoryRegion.REMOTE_KEY));
+        device.regions.add(localKey, registration);
+        return registration;
+    }
+
+    @Override
+    public WindowHandle newWindow() {
+        MemorySegment allocate = LibIbverbs.functionAt(device.context + StructLayouts.Context.ALLOCATE_WINDOW);
+        long created =
+                LibIbverbs.created("ibv_alloc_mw", LibIbverbs.call(allocate, pointer, WINDOW_TYPE_2, 0, 0, 0, 0));
+        var window = new Window(device, created, LibIbverbs.intAt(created + StructLayouts.Window.KEY));
+        device.windows.add(WindowHandle.indexOf(window.firstKey), window);
+        return window;
     }
 
     @Override
@@ -41,13 +60,18 @@ record IbverbsDomain(IbverbsDevice device, long pointer) implements DomainHandle
 
     @Override
     public ProviderAddressHandle newAddressHandle(Route route) {
+        try {
+            return new AddressHandle(device, createAddressHandle(device.library, pointer, route));
+        } catch (SystemCallException failure) {
+            throw IbverbsErrors.ofRoute(device.name(), route, failure);
+        }
+    }
+
+    static long createAddressHandle(LibIbverbs library, long domain, Route route) {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment attributes = arena.allocate(StructLayouts.AddressAttributes.SIZE, 8);
             AttributeCodec.write(route, attributes);
-            return new AddressHandle(
-                    device, device.library.create("ibv_create_ah", pointer, attributes.address(), 0, 0));
-        } catch (SystemCallException failure) {
-            throw IbverbsErrors.ofRoute(device.name(), route, failure);
+            return library.create("ibv_create_ah", domain, attributes.address(), 0, 0);
         }
     }
 
@@ -56,13 +80,28 @@ record IbverbsDomain(IbverbsDevice device, long pointer) implements DomainHandle
         device.library.destroy("ibv_dealloc_pd", pointer);
     }
 
-    private record Registration(IbverbsDevice device, long pointer, int localKey, int remoteKey)
+    record Registration(IbverbsDevice device, long pointer, MemorySegment segment, int localKey, int remoteKey)
             implements RegionHandle {
         /** Throws if deregistration fails, because the NIC may still access the memory, which must not be freed. */
         @Override
         public void close() {
+            synchronized (device.bindLock) {
+                device.regions.remove(localKey);
+            }
             device.library.run("ibv_dereg_mr", pointer, 0, 0, 0);
-            device.regions.remove(localKey);
+        }
+    }
+
+    /** Wraps an {@code ibv_mw}. */
+    record Window(IbverbsDevice device, long pointer, int firstKey) implements WindowHandle {
+        @Override
+        public void close() {
+            synchronized (device.bindLock) {
+                device.windows.remove(WindowHandle.indexOf(firstKey));
+            }
+            // This fails only once the device has been removed, which has ended all access too.
+            LibIbverbs.call(
+                    LibIbverbs.functionAt(device.context + StructLayouts.Context.FREE_WINDOW), pointer, 0, 0, 0, 0, 0);
         }
     }
 

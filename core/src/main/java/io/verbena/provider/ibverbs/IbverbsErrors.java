@@ -1,5 +1,6 @@
 package io.verbena.provider.ibverbs;
 
+import io.verbena.base.QueueSizes;
 import io.verbena.base.RdmaException;
 import io.verbena.base.RdmaException.Kind;
 import io.verbena.internal.linux.Errno;
@@ -9,9 +10,6 @@ import java.util.OptionalLong;
 
 /** Translates libibverbs failures into exceptions with advice. A message names a cause only after checking it. */
 final class IbverbsErrors {
-    /** Roughly the most memory that a queue pins. Queues count towards RLIMIT_MEMLOCK, as regions do. */
-    private static final long QUEUE_BYTES = 4 << 20;
-
     private static final long PAGE_SLACK = 2 * 4096;
 
     private IbverbsErrors() {}
@@ -28,20 +26,47 @@ final class IbverbsErrors {
                 Kind.FAILED, action, failure, "The range is not mapped, or is read-only or a file's. Use allocate.");
     }
 
-    /** The {@code kind} is a plural, such as "queue pairs". */
-    static RuntimeException ofQueue(String device, String kind, SystemCallException failure) {
+    /**
+     * @param kind a plural, such as "queue pairs"
+     * @param pinnedBytes about how much memory the queue pins, which counts towards RLIMIT_MEMLOCK as a region does
+     */
+    static RuntimeException ofQueue(String device, String kind, long pinnedBytes, SystemCallException failure) {
         String action = "make more %s on %s".formatted(kind, device);
         if (failure.errno() == Errno.EOPNOTSUPP)
             return toException(Kind.UNSUPPORTED, action, failure, "Use another device.");
-        if (failure.errno() != Errno.ENOMEM && failure.errno() != Errno.EAGAIN && failure.errno() != Errno.ENOSPC)
-            return failure;
+        if (!isShortage(failure)) return failure;
         long lockable = SysFs.lockableBytes().orElse(Long.MAX_VALUE);
-        String usedUp = "The " + kind + " may be used up, counting all processes: close some, and see `rdma resource`.";
+        String advice = pinnedBytes + PAGE_SLACK > lockable
+                ? "This one needs about %d bytes. %s".formatted(pinnedBytes, lockedMemoryAdvice(lockable))
+                : "The " + kind + " may be used up, counting all processes: close some, and see `rdma resource`.";
+        return toException(Kind.EXHAUSTED, action, failure, advice);
+    }
+
+    static boolean isShortage(SystemCallException failure) {
+        return failure.errno() == Errno.ENOMEM || failure.errno() == Errno.EAGAIN || failure.errno() == Errno.ENOSPC;
+    }
+
+    /** The caller has checked that the device can make a smaller queue pair. */
+    static RdmaException ofSizes(String device, QueueSizes sizes, SystemCallException failure) {
         return toException(
-                Kind.EXHAUSTED,
-                action,
+                Kind.UNSUPPORTED,
+                "make a queue pair of %s on %s".formatted(sizes, device),
                 failure,
-                lockable < QUEUE_BYTES ? lockedMemoryAdvice(lockable) + " " + usedUp : usedUp);
+                "A NIC may not reach all of its limits at once. Ask for fewer pieces, or for less depth.");
+    }
+
+    static RdmaException ofReuse(String device, SystemCallException failure) {
+        return toException(
+                Kind.UNSUPPORTED,
+                "use a queue pair on %s again after a reset".formatted(device),
+                failure,
+                "This driver takes RESET for ERROR. Close the queue pair, and make a new one.");
+    }
+
+    static boolean isUnreachable(SystemCallException failure) {
+        return failure.errno() == Errno.ETIMEDOUT
+                || failure.errno() == Errno.EHOSTUNREACH
+                || failure.errno() == Errno.ENETUNREACH;
     }
 
     static RuntimeException ofRoute(String device, Object route, SystemCallException failure) {

@@ -10,7 +10,10 @@ import io.verbena.provider.spi.DeviceEvent;
 import io.verbena.provider.spi.EventSource;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.SequencedSet;
 import org.jspecify.annotations.Nullable;
 
 /** Reads events from a file descriptor. Acknowledges each at once, or destroying the event's object would block. */
@@ -37,7 +40,7 @@ abstract sealed class IbverbsEventSource<T> implements EventSource<T> {
     }
 
     @Override
-    public final void wakeOnEvent(Poller.Membership member) {
+    public void wakeOnEvent(Poller.Membership member) {
         member.watch(descriptor);
     }
 
@@ -51,14 +54,41 @@ abstract sealed class IbverbsEventSource<T> implements EventSource<T> {
     static final class CompletionEvents extends IbverbsEventSource<Object> {
         final long pointer;
 
+        /** The owners of the completion queues that have an event of which the kernel does not know. */
+        private final SequencedSet<Object> raised = new LinkedHashSet<>();
+
+        private final List<Poller.Membership> pollers = new ArrayList<>();
+
         CompletionEvents(IbverbsDevice device, long pointer) {
             super(device, LibIbverbs.intAt(pointer + StructLayouts.Channel.DESCRIPTOR));
             this.pointer = pointer;
         }
 
         @Override
+        public synchronized void wakeOnEvent(Poller.Membership member) {
+            super.wakeOnEvent(member);
+            pollers.removeIf(poller -> !poller.isOpen());
+            pollers.add(member);
+        }
+
+        /** Raises an event for completions that were made in software. */
+        void raise(Object owner) {
+            List<Poller.Membership> waiting;
+            synchronized (this) {
+                raised.add(owner);
+                waiting = List.copyOf(pollers);
+            }
+            waiting.stream().filter(Poller.Membership::isOpen).forEach(Poller.Membership::wakeup);
+        }
+
+        synchronized void withdraw(Object owner) {
+            raised.remove(owner);
+        }
+
+        @Override
         @Nullable
         Object read() {
+            if (!raised.isEmpty()) return raised.removeFirst();
             while ((int) device.library.call("ibv_get_cq_event", pointer, scratch.address(), scratch.address() + 8)
                     == 0) {
                 long queue = scratch.get(JAVA_LONG, 0);

@@ -13,6 +13,8 @@ import io.verbena.internal.linux.SystemCallException;
 import io.verbena.internal.util.BiasedLock;
 import io.verbena.provider.ibverbs.StructLayouts.QpAttributes;
 import io.verbena.provider.ibverbs.StructLayouts.QpInit;
+import io.verbena.provider.spi.PinnedBytes;
+import io.verbena.provider.spi.PostRejectedException;
 import io.verbena.provider.spi.QueuePairHandle;
 import io.verbena.provider.spi.QueuePairSpec;
 import io.verbena.provider.spi.WorkRequest;
@@ -32,20 +34,30 @@ final class IbverbsQueuePair implements QueuePairHandle {
     private final QueueSizes sizes;
     private final SendRequestList sends;
     private final ReceiveRequestList receives;
+    private final IbverbsCompletionQueue sendCompletions;
+    private final IbverbsCompletionQueue receiveCompletions;
     private volatile boolean hasFailed;
+
+    /** The state that was last asked for, which stands in for a query on a driver that has none. */
+    private QueuePairState lastState = QueuePairState.RESET;
+
+    private boolean wasReset;
 
     IbverbsQueuePair(IbverbsDomain domain, QueuePairSpec spec, Object owner) {
         this.device = domain.device();
         this.spec = spec;
+        this.sendCompletions = (IbverbsCompletionQueue) spec.sendCompletions();
+        this.receiveCompletions = (IbverbsCompletionQueue) spec.receiveCompletions();
         QueueSizes asked = spec.sizes();
-        pointer = create(domain.pointer(), Math.min(asked.inlineBytes(), MAX_INLINE_REQUEST));
+        pointer = create(
+                domain.pointer(), device.hasInlineData() ? Math.min(asked.inlineBytes(), MAX_INLINE_REQUEST) : 0);
         number = LibIbverbs.intAt(pointer + StructLayouts.Qp.NUMBER);
         sizes = QueueSizes.of(
                 asked.sendDepth(),
                 asked.receiveDepth(),
                 asked.sendPieces(),
                 asked.receivePieces(),
-                init.get(JAVA_INT, QpInit.INLINE_BYTES));
+                device.hasInlineData() ? init.get(JAVA_INT, QpInit.INLINE_BYTES) : 0);
         sends = new SendRequestList(
                 device, pointer, sizes.sendPieces(), sizes.inlineBytes(), spec.type() == QueuePairType.UD);
         receives = new ReceiveRequestList(
@@ -57,24 +69,28 @@ final class IbverbsQueuePair implements QueuePairHandle {
         if (spec.type() == QueuePairType.UD) device.udQueuePairs.add(this);
     }
 
-    /** Retries with ever smaller inline sizes, because too large a size fails and no attribute gives the maximum. */
+    /** Retries with ever smaller inline sizes, because too large a size fails and no attribute gives the maximum. Any failure may mean that, since Broadcom's driver leaves errno as it was. */
     private long create(long domain, int inlineBytes) {
         writeInitAttributes(init, spec.type(), spec.sizes(), inlineBytes);
-        init.set(JAVA_LONG, QpInit.SEND_CQ, ((IbverbsCompletionQueue) spec.sendCompletions()).pointer);
-        init.set(JAVA_LONG, QpInit.RECEIVE_CQ, ((IbverbsCompletionQueue) spec.receiveCompletions()).pointer);
+        init.set(JAVA_LONG, QpInit.SEND_CQ, sendCompletions.pointer);
+        init.set(JAVA_LONG, QpInit.RECEIVE_CQ, receiveCompletions.pointer);
         if (spec.sharedReceives() instanceof IbverbsSharedReceiveQueue shared)
             init.set(JAVA_LONG, QpInit.SRQ, shared.pointer);
         try {
             return device.library.create("ibv_create_qp", domain, init.address(), 0, 0);
         } catch (SystemCallException failure) {
-            boolean mayBeTooLarge = failure.errno() == Errno.EINVAL || failure.errno() == Errno.ENOMEM;
-            if (mayBeTooLarge && inlineBytes > 0)
-                return create(domain, inlineBytes < 16 ? 0 : Integer.highestOneBit(inlineBytes - 1));
-            throw IbverbsErrors.ofQueue(device.name(), "queue pairs", failure);
+            if (inlineBytes > 0) return create(domain, inlineBytes < 16 ? 0 : Integer.highestOneBit(inlineBytes - 1));
+            QueueSizes asked = spec.sizes();
+            QueueSizes tried = QueueSizes.of(
+                    asked.sendDepth(), asked.receiveDepth(), asked.sendPieces(), asked.receivePieces(), 0);
+            if (!IbverbsErrors.isShortage(failure)
+                    && TrialQueuePair.works(device.library, device.context, spec.type(), _ -> {}))
+                throw IbverbsErrors.ofSizes(device.name(), tried, failure);
+            throw IbverbsErrors.ofQueue(device.name(), "queue pairs", PinnedBytes.ofQueuePair(tried), failure);
         }
     }
 
-    private static void writeInitAttributes(MemorySegment init, QueuePairType type, QueueSizes sizes, int inlineBytes) {
+    static void writeInitAttributes(MemorySegment init, QueuePairType type, QueueSizes sizes, int inlineBytes) {
         init.fill((byte) 0);
         init.set(JAVA_INT, QpInit.SEND_DEPTH, sizes.sendDepth());
         init.set(JAVA_INT, QpInit.RECEIVE_DEPTH, sizes.receiveDepth());
@@ -92,29 +108,6 @@ final class IbverbsQueuePair implements QueuePairHandle {
         };
     }
 
-    /** Probes by creating a queue pair. A resource shortage counts as support, so that the real attempt reports it. */
-    static boolean isSupported(IbverbsDevice device, QueuePairType type) {
-        LibIbverbs library = device.library;
-        long domain = library.call("ibv_alloc_pd", device.context, 0, 0);
-        long queue = LibIbverbs.call(library.function("ibv_create_cq"), device.context, 2, 0, 0, 0, 0);
-        try (Arena arena = Arena.ofConfined()) {
-            if (domain == 0 || queue == 0) return true;
-            MemorySegment init = arena.allocate(QpInit.SIZE, 8);
-            writeInitAttributes(init, type, QueueSizes.of(1, 1, 1, 1, 0), 0);
-            init.set(JAVA_LONG, QpInit.SEND_CQ, queue);
-            init.set(JAVA_LONG, QpInit.RECEIVE_CQ, queue);
-            library.destroy("ibv_destroy_qp", library.create("ibv_create_qp", domain, init.address(), 0, 0));
-            return true;
-        } catch (SystemCallException failure) {
-            return failure.errno() != Errno.EOPNOTSUPP
-                    && failure.errno() != Errno.EINVAL
-                    && failure.errno() != Errno.ENOSYS;
-        } finally {
-            if (queue != 0) library.destroy("ibv_destroy_cq", queue);
-            if (domain != 0) library.destroy("ibv_dealloc_pd", domain);
-        }
-    }
-
     @Override
     public int number() {
         return number;
@@ -127,11 +120,13 @@ final class IbverbsQueuePair implements QueuePairHandle {
 
     @Override
     public QueuePairState state() {
+        if (!device.features.canQuery()) return hasFailed ? QueuePairState.ERROR : lastState;
         return AttributeCodec.readState(query(AttributeCodec.STATE_BIT));
     }
 
     @Override
     public QueuePairAttributes query(QueuePairAttributes requested) {
+        if (!device.features.canQuery()) return requested;
         return AttributeCodec.read(query(AttributeCodec.maskOf(requested.names())), requested);
     }
 
@@ -156,13 +151,29 @@ final class IbverbsQueuePair implements QueuePairHandle {
         BiasedLock.Ticket receiving = receives.lock.lock();
         try {
             device.library.run("ibv_modify_qp", pointer, attributes.address(), mask, 0);
-            hasFailed = target == QueuePairState.ERROR;
+            setFailed(target == QueuePairState.ERROR);
+            wasReset = target == QueuePairState.RESET && (wasReset || lastState != QueuePairState.RESET);
+            lastState = target;
         } catch (SystemCallException failure) {
+            if (wasReset && target == QueuePairState.INIT && failure.errno() == Errno.EINVAL)
+                throw IbverbsErrors.ofReuse(device.name(), failure);
             throw changes.has(Name.ROUTE) ? IbverbsErrors.ofRoute(device.name(), changes.route(), failure) : failure;
         } finally {
             receives.lock.unlock(receiving);
             sends.lock.unlock(sending);
         }
+        if (hasFailed) announceSoftwareFlush();
+    }
+
+    private void setFailed(boolean isFailed) {
+        hasFailed = sends.mayBlock = receives.mayBlock = isFailed;
+    }
+
+    /** Azure's mana, which is the driver without queries, flushes only within a poll, and raises no event for that. */
+    private void announceSoftwareFlush() {
+        if (device.features.canQuery()) return;
+        sendCompletions.raiseEvent();
+        receiveCompletions.raiseEvent();
     }
 
     /** Saves the completions of shared receives, which the driver would purge on a reset or destroy. */
@@ -170,35 +181,61 @@ final class IbverbsQueuePair implements QueuePairHandle {
         if (spec.sharedReceives() == null) return;
         AttributeCodec.write(QueuePairState.ERROR, QueuePairAttributes.none(), attributes.fill((byte) 0));
         device.library.call("ibv_modify_qp", pointer, attributes.address(), AttributeCodec.STATE_BIT);
-        ((IbverbsCompletionQueue) spec.receiveCompletions()).drainAndSave();
+        receiveCompletions.drainAndSave();
     }
 
     @Override
     public void postSends(WorkRequest[] requests, int count) {
-        sends.postSends(requests, count);
+        try {
+            sends.postSends(requests, count);
+        } catch (PostRejectedException rejection) {
+            checkRefusedForFailure(rejection);
+            for (int i = rejection.accepted; i < count; i++) sendCompletions.addFlushed(requests[i].tag, number);
+        }
     }
 
     @Override
     public void postReceives(WorkRequest[] requests, int count) {
-        receives.postReceives(requests, count);
+        try {
+            receives.postReceives(requests, count);
+        } catch (PostRejectedException rejection) {
+            checkRefusedForFailure(rejection);
+            for (int i = rejection.accepted; i < count; i++) receiveCompletions.addFlushed(requests[i].tag, number);
+        }
         if (hasFailed) flushReceives();
     }
 
     @Override
     public void postReceive(long tag, long address, long length, int key) {
-        receives.postReceive(tag, address, length, key);
+        try {
+            receives.postReceive(tag, address, length, key);
+        } catch (PostRejectedException rejection) {
+            checkRefusedForFailure(rejection);
+            receiveCompletions.addFlushed(tag, number);
+        }
         if (hasFailed) flushReceives();
+    }
+
+    /** Rethrows unless the pair has failed. Azure's mana then refuses the requests that other drivers flush. */
+    private void checkRefusedForFailure(PostRejectedException rejection) {
+        if (device.features.canQuery()) throw rejection;
+        // The driver may know of the failure from a completion that has been fetched, and not yet read.
+        sendCompletions.drainAndSave();
+        receiveCompletions.drainAndSave();
+        if (!hasFailed) throw rejection;
     }
 
     /** Called when a completion reports that one of this queue pair's requests has failed. */
     void onFailure() {
         if (hasFailed) return;
-        hasFailed = true;
+        setFailed(true);
         flushReceives();
+        announceSoftwareFlush();
     }
 
     /** Enters ERROR again, because some drivers flush only on entry and would lose receives that are posted later. */
     private void flushReceives() {
+        if (!device.features.canQuery()) return;
         BiasedLock.Ticket ticket = receives.lock.lock();
         try (Arena arena = Arena.ofConfined()) {
             if (!receives.prepare(0) || spec.sharedReceives() != null) return;
@@ -211,7 +248,7 @@ final class IbverbsQueuePair implements QueuePairHandle {
                     arena.allocate(QpInit.SIZE, 8).address(),
                     0,
                     0);
-            hasFailed = AttributeCodec.readState(state) == QueuePairState.ERROR;
+            setFailed(AttributeCodec.readState(state) == QueuePairState.ERROR);
             if (hasFailed) device.library.call("ibv_modify_qp", pointer, state.address(), AttributeCodec.STATE_BIT);
         } finally {
             receives.lock.unlock(ticket);

@@ -5,6 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import io.verbena.internal.linux.SystemCallException;
 import io.verbena.provider.ibverbs.StructLayouts.SrqAttributes;
 import io.verbena.provider.ibverbs.StructLayouts.SrqInit;
+import io.verbena.provider.spi.PinnedBytes;
 import io.verbena.provider.spi.SharedReceiveQueueHandle;
 import io.verbena.provider.spi.WorkRequest;
 import java.lang.foreign.Arena;
@@ -28,7 +29,8 @@ final class IbverbsSharedReceiveQueue implements SharedReceiveQueueHandle {
             init.set(JAVA_INT, SrqInit.PIECES, pieces);
             pointer = device.library.create("ibv_create_srq", domain.pointer(), init.address(), 0, 0);
         } catch (SystemCallException failure) {
-            throw IbverbsErrors.ofQueue(device.name(), "shared receive queues", failure);
+            throw IbverbsErrors.ofQueue(
+                    device.name(), "shared receive queues", PinnedBytes.ofSharedReceiveQueue(depth, pieces), failure);
         }
         receives = new ReceiveRequestList(
                 LibIbverbs.functionAt(device.context + StructLayouts.Context.POST_SHARED_RECEIVE), pointer, pieces);

@@ -22,6 +22,9 @@ import java.util.concurrent.ConcurrentHashMap;
  * functions.
  */
 final class LibIbverbs {
+    /** This system property names another file to load, such as the tests' shim of a vendor's driver. */
+    private static final String LIBRARY_PROPERTY = "verbena.ibverbs.library";
+
     private static final int FORK_SUPPORT_UNNEEDED = 2;
     private static final MemorySegment MEMORY = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);
 
@@ -44,7 +47,8 @@ final class LibIbverbs {
     static Optional<LibIbverbs> load() {
         LibIbverbs library;
         try {
-            library = new LibIbverbs(SymbolLookup.libraryLookup("libibverbs.so.1", Arena.global()));
+            library = new LibIbverbs(SymbolLookup.libraryLookup(
+                    System.getProperty(LIBRARY_PROPERTY, "libibverbs.so.1"), Arena.global()));
         } catch (IllegalArgumentException _) {
             return Optional.empty();
         }
@@ -53,7 +57,26 @@ final class LibIbverbs {
         boolean isSafe = library.has("ibv_is_fork_initialized")
                 && (int) library.call("ibv_is_fork_initialized", 0, 0, 0) == FORK_SUPPORT_UNNEEDED;
         if (!isSafe) library.call("ibv_fork_init", 0, 0, 0);
+        disableScatterToCqe();
         return Optional.of(library);
+    }
+
+    /**
+     * A ConnectX puts a short message into its completion, and the poll then copies it to the posted address without checking
+     * the key. That crashes the JVM if the region has been closed. The driver reads this variable for each new queue pair.
+     */
+    private static synchronized void disableScatterToCqe() {
+        MemorySegment setenv = Linker.nativeLinker().defaultLookup().findOrThrow("setenv");
+        try (Arena arena = Arena.ofConfined()) {
+            call(
+                    setenv,
+                    arena.allocateFrom("MLX5_SCATTER_TO_CQE").address(),
+                    arena.allocateFrom("0").address(),
+                    1,
+                    0,
+                    0,
+                    0);
+        }
     }
 
     boolean has(String name) {
@@ -111,6 +134,10 @@ final class LibIbverbs {
 
     static int intAt(long address) {
         return MEMORY.get(JAVA_INT, address);
+    }
+
+    static void setIntAt(long address, int value) {
+        MEMORY.set(JAVA_INT, address, value);
     }
 
     static long longAt(long address) {

@@ -20,6 +20,8 @@ import java.util.stream.IntStream;
 
 /** Queries a device's ports and their GID tables. */
 record PortQueries(LibIbverbs library, String device, long context, int count) {
+    static final int GRH_REQUIRED = 1;
+
     /** Larger than {@code ibv_port_attr}, because that struct has grown before and may grow again. */
     private static final long PORT_ATTRIBUTES_BYTES = 256;
 
@@ -54,13 +56,15 @@ record PortQueries(LibIbverbs library, String device, long context, int count) {
                     .mapToObj(index -> gid(port, index, isEthernet, slot))
                     .flatMap(Optional::stream)
                     .toList();
-            return Port.of(
+            Port described = Port.of(
                     port,
                     state,
                     isEthernet ? LinkLayer.ETHERNET : LinkLayer.INFINIBAND,
                     AttributeCodec.mtuOf(attributes.get(JAVA_INT, PortAttributes.ACTIVE_MTU)),
                     attributes.get(JAVA_CHAR, PortAttributes.LID),
                     gids);
+            boolean isGlobal = !isEthernet && (attributes.get(JAVA_BYTE, PortAttributes.FLAGS) & GRH_REQUIRED) != 0;
+            return isGlobal ? described.requiringGlobalRoute() : described;
         }
     }
 

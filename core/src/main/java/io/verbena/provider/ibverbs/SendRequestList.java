@@ -7,6 +7,7 @@ import io.verbena.internal.util.BiasedLock;
 import io.verbena.provider.ibverbs.StructLayouts.SendWr;
 import io.verbena.provider.spi.PostRejectedException;
 import io.verbena.provider.spi.ScatterGatherList;
+import io.verbena.provider.spi.WindowHandle;
 import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.provider.spi.WorkRequest;
 import java.lang.foreign.MemorySegment;
@@ -34,9 +35,30 @@ final class SendRequestList extends WorkRequestList {
         try {
             if (!prepare(count)) return;
             for (int i = 0; i < count; i++) write(requests[i], begin(i, count, requests[i].tag, requests[i].pieces));
-            post();
+            if (requests[0].operation == WorkOpcodes.BIND_WINDOW) postBind(requests[0]);
+            else post();
         } finally {
             lock.unlock(ticket);
+        }
+    }
+
+    /** A bind is always posted alone. */
+    private void postBind(WorkRequest request) {
+        synchronized (device.bindLock) {
+            IbverbsDomain.Window window = device.windows.get(WindowHandle.indexOf(request.remoteKey));
+            IbverbsDomain.Registration region = device.regions.get(request.immediate);
+            if (window == null || region == null)
+                throw new PostRejectedException(0, "its window or region has been closed");
+            entries.set(JAVA_INT, SendWr.IMMEDIATE, 0);
+            entries.set(JAVA_LONG, SendWr.WINDOW, window.pointer());
+            entries.set(JAVA_INT, SendWr.WINDOW_KEY, request.remoteKey);
+            entries.set(JAVA_LONG, SendWr.WINDOW_REGION, region.pointer());
+            entries.set(JAVA_LONG, SendWr.WINDOW_ADDRESS, request.remoteAddress);
+            entries.set(JAVA_LONG, SendWr.WINDOW_LENGTH, request.operand);
+            entries.set(JAVA_INT, SendWr.WINDOW_ACCESS, (int) request.expected);
+            post();
+            // Drivers name the window by the key in its struct, and leave it to their caller to keep that key current.
+            LibIbverbs.setIntAt(window.pointer() + StructLayouts.Window.KEY, request.remoteKey);
         }
     }
 
@@ -46,7 +68,11 @@ final class SendRequestList extends WorkRequestList {
         if ((flags & WorkRequest.INLINE) != 0 && !copyInline(request.pieces, entry)) flags &= ~WorkRequest.INLINE;
         entries.set(JAVA_INT, entry + SendWr.OPERATION, operation);
         entries.set(JAVA_INT, entry + SendWr.FLAGS, flags);
-        entries.set(JAVA_INT, entry + SendWr.IMMEDIATE, Integer.reverseBytes(request.immediate));
+        // An immediate is in network order, and a key to invalidate, which shares its place, in the host's.
+        entries.set(
+                JAVA_INT,
+                entry + SendWr.IMMEDIATE,
+                WorkOpcodes.hasImmediate(operation) ? Integer.reverseBytes(request.immediate) : request.immediate);
         if (isDatagram) {
             long handle = request.route() instanceof IbverbsDomain.AddressHandle route ? route.pointer() : 0;
             if (handle == 0) throw new PostRejectedException(0, "its address handle has been closed");
@@ -74,9 +100,10 @@ final class SendRequestList extends WorkRequestList {
         long inlineOffset = entry + requestBytes + maxPieces * StructLayouts.Sge.SIZE;
         long copied = 0;
         for (int i = 0; i < pieces.count(); i++) {
-            MemorySegment region = device.regions.get(pieces.key(i));
+            IbverbsDomain.Registration registration = device.regions.get(pieces.key(i));
             long length = pieces.length(i);
-            if (region == null || length > inlineBytes - copied) return false;
+            if (registration == null || length > inlineBytes - copied) return false;
+            MemorySegment region = registration.segment();
             try {
                 MemorySegment.copy(
                         region, pieces.address(i) - region.address(), entries, inlineOffset + copied, length);

@@ -19,8 +19,16 @@ final class StructLayouts {
 
     private StructLayouts() {}
 
+    @C("ibv_device")
+    static final class Device {
+        static final @C("transport_type") long TRANSPORT = 20;
+    }
+
     @C("ibv_context")
     static final class Context {
+        static final @C("device") long DEVICE = 0;
+        static final @C("ops.alloc_mw") long ALLOCATE_WINDOW = 64;
+        static final @C("ops.dealloc_mw") long FREE_WINDOW = 80;
         static final @C("ops.poll_cq") long POLL_CQ = 96;
         static final @C("ops.req_notify_cq") long REQUEST_NOTIFY = 104;
         static final @C("ops.post_srq_recv") long POST_SHARED_RECEIVE = 168;
@@ -42,9 +50,12 @@ final class StructLayouts {
     static final class DeviceAttributes {
         static final long SIZE = 400;
         static final @C("orig_attr.max_mr_size") long MAX_REGION_BYTES = 80;
+        static final @C("orig_attr.vendor_id") long VENDOR = 96;
         static final @C("orig_attr.max_qp") long MAX_QUEUE_PAIRS = 108;
         static final @C("orig_attr.max_qp_wr") long MAX_QUEUE_DEPTH = 112;
+        static final @C("orig_attr.device_cap_flags") long FLAGS = 116;
         static final @C("orig_attr.max_sge") long MAX_PIECES = 120;
+        static final @C("orig_attr.max_sge_rd") long MAX_READ_PIECES = 124;
         static final @C("orig_attr.max_cq") long MAX_CQS = 128;
         static final @C("orig_attr.max_cqe") long MAX_CQ_CAPACITY = 132;
         static final @C("orig_attr.max_mr") long MAX_REGIONS = 136;
@@ -52,6 +63,7 @@ final class StructLayouts {
         static final @C("orig_attr.max_qp_rd_atom") long MAX_RESPONDER_READS = 144;
         static final @C("orig_attr.max_qp_init_rd_atom") long MAX_REQUESTER_READS = 156;
         static final @C("orig_attr.atomic_cap") long ATOMICS = 164;
+        static final @C("orig_attr.max_mw") long MAX_WINDOWS = 176;
         static final @C("orig_attr.max_ah") long MAX_ADDRESS_HANDLES = 200;
         static final @C("orig_attr.max_srq") long MAX_SRQS = 212;
         static final @C("orig_attr.max_srq_wr") long MAX_SRQ_DEPTH = 216;
@@ -70,6 +82,7 @@ final class StructLayouts {
         static final @C("max_msg_sz") long MAX_MESSAGE_BYTES = 20;
         static final @C("lid") long LID = 34;
         static final @C("link_layer") long LINK_LAYER = 46;
+        static final @C("flags") long FLAGS = 47;
     }
 
     @C("ibv_gid_entry")
@@ -89,6 +102,11 @@ final class StructLayouts {
     static final class MemoryRegion {
         static final @C("lkey") long LOCAL_KEY = 36;
         static final @C("rkey") long REMOTE_KEY = 40;
+    }
+
+    @C("ibv_mw")
+    static final class Window {
+        static final @C("rkey") long KEY = 16;
     }
 
     @C("ibv_comp_channel")
@@ -241,5 +259,11 @@ final class StructLayouts {
         static final @C("wr.ud.ah") long ADDRESS_HANDLE = 40;
         static final @C("wr.ud.remote_qpn") long REMOTE_QUEUE_PAIR = 48;
         static final @C("wr.ud.remote_qkey") long QUEUE_KEY = 52;
+        static final @C("bind_mw.mw") long WINDOW = 80;
+        static final @C("bind_mw.rkey") long WINDOW_KEY = 88;
+        static final @C("bind_mw.bind_info.mr") long WINDOW_REGION = 96;
+        static final @C("bind_mw.bind_info.addr") long WINDOW_ADDRESS = 104;
+        static final @C("bind_mw.bind_info.length") long WINDOW_LENGTH = 112;
+        static final @C("bind_mw.bind_info.mw_access_flags") long WINDOW_ACCESS = 120;
     }
 }

@@ -18,6 +18,9 @@ final class SysFs {
     private static final Path DEVICES = Path.of("/sys/class/infiniband");
     private static final Path VERBS = Path.of("/sys/class/infiniband_verbs");
 
+    private static final Path STATUS = Path.of("/proc/self/status");
+    private static final long CAP_IPC_LOCK = 1 << 14;
+
     private SysFs() {}
 
     static boolean hasVerbsSupport() {
@@ -75,22 +78,36 @@ final class SysFs {
                 "This user may not use " + path + ". Allow it with `chmod a+rw " + path + "`, or in a udev rule.");
     }
 
+    /** Returns how many bytes this process may pin in all, or empty if there is no limit. */
+    static OptionalLong lockedMemoryLimit() {
+        // The capability lifts the limit only in the first user namespace, whose map covers every user id.
+        boolean isExempt = read(Path.of("/proc/self/uid_map")).orElse("").endsWith(" 4294967295")
+                && firstWordAfter(STATUS, "CapEff:")
+                        .filter(mask -> (Long.parseUnsignedLong(mask, 16) & CAP_IPC_LOCK) != 0)
+                        .isPresent();
+        return isExempt ? OptionalLong.empty() : firstNumberAfter(Path.of("/proc/self/limits"), "Max locked memory");
+    }
+
     /** Returns how many more bytes this process may pin, or empty if there is no limit. */
     static OptionalLong lockableBytes() {
-        OptionalLong limit = firstNumberAfter(Path.of("/proc/self/limits"), "Max locked memory");
-        long pinned =
-                1024 * firstNumberAfter(Path.of("/proc/self/status"), "VmPin:").orElse(0);
-        return limit.stream().map(bytes -> Math.max(0, bytes - pinned)).findFirst();
+        long pinned = 1024 * firstNumberAfter(STATUS, "VmPin:").orElse(0);
+        return lockedMemoryLimit().stream()
+                .map(bytes -> Math.max(0, bytes - pinned))
+                .findFirst();
     }
 
     private static OptionalLong firstNumberAfter(Path file, String label) {
+        return firstWordAfter(file, label).filter(word -> word.matches("\\d+")).stream()
+                .mapToLong(Long::parseUnsignedLong)
+                .findFirst();
+    }
+
+    private static Optional<String> firstWordAfter(Path file, String label) {
         return read(file)
                 .orElse("")
                 .lines()
                 .filter(line -> line.startsWith(label))
                 .map(line -> line.substring(label.length()).strip().split("\\s", 2)[0])
-                .filter(word -> word.matches("\\d+"))
-                .mapToLong(Long::parseUnsignedLong)
                 .findFirst();
     }
 

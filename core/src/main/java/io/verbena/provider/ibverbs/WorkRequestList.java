@@ -23,6 +23,9 @@ abstract sealed class WorkRequestList permits SendRequestList, ReceiveRequestLis
     final int maxPieces;
     MemorySegment entries = MemorySegment.NULL;
 
+    /** On a failed queue pair Intel's driver makes a system call, during which a critical downcall would hold up the JVM. */
+    volatile boolean mayBlock;
+
     private final MemorySegment badRequest = Arena.ofAuto().allocate(JAVA_LONG);
     private final MemorySegment post;
     private final long stride;
@@ -69,7 +72,10 @@ abstract sealed class WorkRequestList permits SendRequestList, ReceiveRequestLis
 
     final void post() {
         badRequest.set(JAVA_LONG, 0, entries.address());
-        int errno = (int) LibIbverbs.callCritical(post, queue, entries.address(), badRequest.address());
+        int errno = (int)
+                (mayBlock
+                        ? LibIbverbs.call(post, queue, entries.address(), badRequest.address(), 0, 0, 0)
+                        : LibIbverbs.callCritical(post, queue, entries.address(), badRequest.address()));
         if (errno != 0)
             throw new PostRejectedException(
                     (int) ((badRequest.get(JAVA_LONG, 0) - entries.address()) / stride), Math.abs(errno));

@@ -22,6 +22,8 @@ public final class BthOpcodes {
     static final int ATOMIC_ACKNOWLEDGE = 0x12;
     static final int COMPARE_AND_SWAP = 0x13;
     static final int FETCH_AND_ADD = 0x14;
+    static final int SEND_LAST_WITH_INVALIDATE = 0x16;
+    static final int SEND_ONLY_WITH_INVALIDATE = 0x17;
     static final int UD_SEND_ONLY = UD + SEND + 4;
     static final int CONGESTION_NOTIFICATION = 0x81;
 
@@ -68,8 +70,8 @@ public final class BthOpcodes {
         define(ATOMIC_ACKNOWLEDGE, "ATOMIC_ACKNOWLEDGE", IS_RESPONSE | AETH | ATOMIC_ACK_ETH);
         define(COMPARE_AND_SWAP, "COMPARE_AND_SWAP", ATOMIC_ETH | ONLY);
         define(FETCH_AND_ADD, "FETCH_AND_ADD", ATOMIC_ETH | ONLY);
-        define(0x16, "SEND_LAST_WITH_INVALIDATE", IS_SEND | PAYLOAD | INVALIDATE | LAST);
-        define(0x17, "SEND_ONLY_WITH_INVALIDATE", IS_SEND | PAYLOAD | INVALIDATE | ONLY);
+        define(SEND_LAST_WITH_INVALIDATE, "SEND_LAST_WITH_INVALIDATE", IS_SEND | PAYLOAD | INVALIDATE | LAST);
+        define(SEND_ONLY_WITH_INVALIDATE, "SEND_ONLY_WITH_INVALIDATE", IS_SEND | PAYLOAD | INVALIDATE | ONLY);
         define(CONGESTION_NOTIFICATION, "CONGESTION_NOTIFICATION", IS_RESPONSE | PAYLOAD);
     }
 
@@ -104,6 +106,8 @@ public final class BthOpcodes {
 
     /** Returns the opcode for one packet of a SEND or a WRITE. */
     static int ofData(int transport, int operation, boolean first, boolean last) {
+        if (last && operation == WorkOpcodes.SEND_WITH_INVALIDATE)
+            return first ? SEND_ONLY_WITH_INVALIDATE : SEND_LAST_WITH_INVALIDATE;
         int position = !last ? (first ? 0 : 1) : (first ? 4 : 2) + (WorkOpcodes.hasImmediate(operation) ? 1 : 0);
         return transport + (WorkOpcodes.isSend(operation) ? SEND : WRITE) + position;
     }

@@ -54,14 +54,16 @@ final class MessageAssembler {
         boolean isInSequence = first ? kind == 0 : packet.has(kind);
         boolean hasRightLength =
                 last ? packet.payloadLength <= mtu && (first || packet.payloadLength > 0) : packet.payloadLength == mtu;
-        if (!isInSequence || !hasRightLength || packet.has(BthOpcodes.INVALIDATE)) return Outcome.INVALID;
+        if (!isInSequence || !hasRightLength) return Outcome.INVALID;
         if (first) placed = 0;
         Outcome outcome = packet.has(BthOpcodes.IS_SEND) ? receive(packet, payload) : write(packet, payload);
         if (outcome != Outcome.PLACED) return outcome;
+        if (packet.has(BthOpcodes.INVALIDATE) && !pair.tryInvalidate(packet.immediate)) return Outcome.INVALID;
         placed += packet.payloadLength;
         kind = last ? 0 : packet.traits & (BthOpcodes.IS_SEND | BthOpcodes.IS_WRITE);
         if (!last || !packet.has(BthOpcodes.IS_SEND | BthOpcodes.IMMEDIATE)) return Outcome.PLACED;
         int flags = (packet.has(BthOpcodes.IMMEDIATE) ? WorkCompletion.IMMEDIATE : 0)
+                | (packet.has(BthOpcodes.INVALIDATE) ? WorkCompletion.INVALIDATED : 0)
                 | (packet.has(BthOpcodes.IS_WRITE) ? WorkCompletion.BY_WRITE : 0);
         return receiver.complete(flags, placed, packet.immediate, (packet.flags & PacketHeaders.SOLICITED) != 0)
                 ? Outcome.PLACED
@@ -90,8 +92,7 @@ final class MessageAssembler {
                 total <= SoftDevice.MAX_MESSAGE_BYTES && (packet.has(BthOpcodes.LAST) ? after == total : after < total);
         if (!addsUp || (pair.settings().rights() & AccessFlags.REMOTE_WRITE) == 0) return Outcome.INVALID;
         // Look the key up for each packet, because it may have been revoked since the previous packet.
-        SoftRegion region =
-                total == 0 ? null : pair.regions().find(key, pair.domain, address, total, AccessFlags.REMOTE_WRITE);
+        SoftRegion region = total == 0 ? null : pair.findRemote(key, address, total, AccessFlags.REMOTE_WRITE);
         if (region == null && total > 0) return Outcome.FORBIDDEN;
         if (packet.has(BthOpcodes.IMMEDIATE) && !receiver.claim()) return Outcome.NO_RECEIVE;
         if (region == null) return Outcome.PLACED;

@@ -30,8 +30,9 @@ public abstract class PacketIo {
         private GsoBatch() {}
     }
 
-    public final Gid gid;
-    public final int port;
+    // Only a simulated device ever changes these two.
+    public Gid gid;
+    public int port;
     public final PacketBuffer outgoing = PacketBuffer.allocate(CAPACITY);
 
     private final GsoBatch[] batches =

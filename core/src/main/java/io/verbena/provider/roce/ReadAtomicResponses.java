@@ -141,9 +141,8 @@ final class ReadAtomicResponses {
     private void sendPacket(Response response) {
         int length = (int) Math.min(connection.mtu(), response.bytesLeft);
         boolean last = length == response.bytesLeft;
-        SoftRegion region = length == 0
-                ? null
-                : pair.regions().find(response.key, pair.domain, response.address, length, AccessFlags.REMOTE_READ);
+        SoftRegion region =
+                length == 0 ? null : pair.findRemote(response.key, response.address, length, AccessFlags.REMOTE_READ);
         boolean isForbidden = region == null && length > 0;
         if (last || isForbidden) {
             response.isPending = false;

@@ -16,7 +16,7 @@ import java.lang.foreign.MemorySegment;
 
 /**
  * The sending half of an RC queue pair, with a congestion window and go-back-N. A request's mark in the send queue is
- * the PSN after its last packet, so the request is complete once every PSN before its mark has been acknowledged.
+ * the PSN after its last packet, so the request is complete once every PSN before its mark has been acknowledged. A bind or an invalidation has no packets, and is executed when the cursor first reaches it.
  */
 final class ReliableRequester implements Requester {
     /** The vendor error of a request that timed out on a connection that has never received a response. */
@@ -48,7 +48,10 @@ final class ReliableRequester implements Requester {
     // Sequence numbers: the request that holds the next PSN, and the first request that has no PSNs yet.
     private long cursor;
     private long firstUnmarked;
-    /** The first request whose memory could not be read. It fails once the requests before it have completed. */
+
+    /** The furthest that the cursor has come. */
+    private long firstUnsent;
+    /** The first request that this end could not carry out. It fails once the requests before it have completed. */
     private long firstUnreadable = NONE;
 
     private long lastAckRequest;
@@ -76,13 +79,13 @@ final class ReliableRequester implements Requester {
         this.engine = pair.engine;
         this.sends = pair.sends;
         this.settings = pair.settings();
-        this.timeoutNanos = settings.timeoutNanos();
+        this.timeoutNanos = pair.ackTimeoutNanos();
         this.retryLimit = settings.attributes().retryCount();
         this.outstandingReads = new OutstandingReads(settings.attributes().requesterReadDepth());
         // Add 2^24, so that the PSNs just before the first are positive too.
         unacknowledged = next =
                 end = nextUnassignedPsn = lastAckRequest = settings.attributes().sendPsn() + (1L << 24);
-        cursor = firstUnmarked = sends.end();
+        cursor = firstUnmarked = firstUnsent = sends.end();
     }
 
     @Override
@@ -91,29 +94,54 @@ final class ReliableRequester implements Requester {
     }
 
     private long firstPsnOf(long sequence) {
-        return sends.mark(sequence)
-                - connection.packetsFor(sends.get(sequence).pieces.totalBytes());
+        return sends.mark(sequence) - packetsOf(sends.get(sequence));
+    }
+
+    private long packetsOf(WorkRequest request) {
+        return WorkOpcodes.isLocal(request.operation) ? 0 : connection.packetsFor(request.pieces.totalBytes());
     }
 
     @Override
     public int transmit() {
         if (isTimerRestartDue) restartTimer();
         for (; firstUnmarked < sends.end(); firstUnmarked++) {
-            nextUnassignedPsn +=
-                    connection.packetsFor(sends.get(firstUnmarked).pieces.totalBytes());
+            nextUnassignedPsn += packetsOf(sends.get(firstUnmarked));
             sends.setMark(firstUnmarked, nextUnassignedPsn);
         }
         int sent = 0;
-        while (!engine.isTurnOver(sent)
-                && cursor < firstUnmarked
-                && cursor != firstUnreadable
-                && !isInRnrWait
-                && sendNext()) sent++;
+        while (!engine.isTurnOver(sent) && cursor < firstUnmarked && cursor != firstUnreadable && !isInRnrWait) {
+            boolean isLocal = WorkOpcodes.isLocal(sends.get(cursor).operation);
+            if (!(isLocal ? executeNext() : sendNext())) break;
+            if (!isLocal) sent++;
+        }
         if (engine.isTurnOver(sent)) engine.enqueue(pair);
         if (sent > 0 && !timer.isRunning()) restartTimer();
         else if (sent > 0 && lastAckRequest == end) engine.scheduleTimers(pair, timer.expectAck(engine.now()));
-        if (firstUnreadable == sends.oldest()) fail(Status.LOC_PROT_ERR);
+        if (firstUnreadable == sends.oldest()) fail(sends.localFailureOf(firstUnreadable));
         return sent;
+    }
+
+    /** Passes a bind or an invalidation, which is executed unless the cursor has been rewound. Returns false if it cannot. */
+    private boolean executeNext() {
+        if (cursor == firstUnsent) {
+            if (pair.state() != QueuePairState.RTS) return false;
+            if (!pair.tryExecuteLocal(sends.get(cursor))) {
+                firstUnreadable = cursor;
+                return false;
+            }
+        }
+        advanceCursor();
+        completeUpTo(unacknowledged);
+        return true;
+    }
+
+    private void advanceCursor() {
+        firstUnsent = Math.max(firstUnsent, ++cursor);
+    }
+
+    private void completeUpTo(long psn) {
+        sends.completeUpToMark(psn, firstUnsent);
+        cursor = Math.max(cursor, sends.oldest());
     }
 
     /** Returns false if the next packet has to wait. */
@@ -144,7 +172,7 @@ final class ReliableRequester implements Requester {
         else if (ackRequested && timedPsn == NONE) startTiming(next);
         next = after;
         end = Math.max(end, after);
-        if (after > last) cursor++;
+        if (after > last) advanceCursor();
         return true;
     }
 
@@ -220,7 +248,7 @@ final class ReliableRequester implements Requester {
         rnrNakCount = 0;
         isInRnrWait = false;
         outstandingReads.onAcknowledged(upTo);
-        sends.completeUpToMark(upTo, firstUnmarked);
+        completeUpTo(upTo);
         if (firstUnreadable < sends.oldest()) firstUnreadable = NONE; // The request had arrived after all.
         if (next < upTo) rewind();
         isTimerRestartDue = upTo < end;
@@ -302,7 +330,7 @@ final class ReliableRequester implements Requester {
     private void restartTimer() {
         if (settings != pair.settings()) {
             settings = pair.settings();
-            timeoutNanos = settings.timeoutNanos();
+            timeoutNanos = pair.ackTimeoutNanos();
             retryLimit = settings.attributes().retryCount();
         }
         isTimerRestartDue = false;
@@ -340,6 +368,7 @@ final class ReliableRequester implements Requester {
     private boolean probe() {
         if (next == unacknowledged) return false;
         long sequence = cursor < firstUnmarked && firstPsnOf(cursor) < next ? cursor : cursor - 1;
+        while (WorkOpcodes.isLocal(sends.get(sequence).operation)) sequence--;
         if (WorkOpcodes.isReadOrAtomic(sends.get(sequence).operation) || !sendData(sequence, next - 1, true))
             return false;
         count(engine.counters.resent);

@@ -120,7 +120,7 @@ final class ReliableResponder implements Responder {
                 && (operation == WorkOpcodes.READ
                         ? packet.totalLength <= SoftDevice.MAX_MESSAGE_BYTES
                         : Atomics.isAligned(packet.address));
-        SoftRegion region = pair.regions().find(packet.key, pair.domain, packet.address, packet.totalLength, right);
+        SoftRegion region = pair.findRemote(packet.key, packet.address, packet.totalLength, right);
         if (!isValid) {
             failWithNak(PacketHeaders.NAK_INVALID, EventType.QP_REQ_ERR);
         } else if (region == null && packet.totalLength > 0) {

@@ -1,6 +1,7 @@
 package io.verbena.provider.roce;
 
 import io.verbena.base.Fabric;
+import io.verbena.base.Gid;
 import io.verbena.base.GidEntry;
 import io.verbena.base.LinkLayer;
 import io.verbena.base.Mtu;
@@ -19,10 +20,13 @@ import org.jspecify.annotations.Nullable;
 
 /** A software RoCEv2 device. One engine drives all of its completion queues, since they share one {@link PacketIo}. */
 public abstract class RoceDevice extends SoftDevice {
+    private static final int GID_INDEXES = 256;
+
     private final PacketIo packetIo;
     private final Mtu mtu;
     private final @Nullable String networkInterface;
     private @Nullable RoceEngine engine;
+    private int gidIndex;
 
     protected RoceDevice(RandomGenerator random, PacketIo packetIo, Mtu mtu, @Nullable String networkInterface) {
         super(random, new RoceCounters());
@@ -55,15 +59,44 @@ public abstract class RoceDevice extends SoftDevice {
         return true;
     }
 
+    /** Returns how long a failed queue pair takes to flush. Only a simulated NIC takes any time. */
+    protected long flushDelayNanos() {
+        return 0;
+    }
+
+    /** Returns whether a shared receive is lost with a queue pair that closes before it has flushed. */
+    protected boolean tryLoseReceive() {
+        return false;
+    }
+
+    /** Returns the acknowledgement timeout that the device applies in place of the one that a queue pair has asked for. */
+    protected long ackTimeoutNanos(long asked) {
+        return asked;
+    }
+
+    /** Lets a simulated NIC wait for the peer's link-layer address, and throw if there is no answer. */
+    protected void resolve(Route route) {}
+
+    protected PortState portState() {
+        return PortState.ACTIVE;
+    }
+
+    /** Gives a simulated device another address. A new GID gets a new index, as on a NIC. */
+    protected final void setAddress(Gid gid, int port) {
+        if (!gid.equals(packetIo.gid)) gidIndex = (gidIndex + 1) % GID_INDEXES;
+        packetIo.gid = gid;
+        packetIo.port = port;
+        acquireWorker().onAddressChanged();
+    }
+
     final Mtu mtu() {
         return mtu;
     }
 
     @Override
     public final List<Port> ports() {
-        List<GidEntry> gids = List.of(GidEntry.of(0, packetIo.gid, Fabric.ROCE_V2, networkInterface));
-        return List.of(
-                Port.of(1, PortState.ACTIVE, LinkLayer.ETHERNET, mtu, RoceAddressHandle.lidOf(packetIo.port), gids));
+        List<GidEntry> gids = List.of(GidEntry.of(gidIndex, packetIo.gid, Fabric.ROCE_V2, networkInterface));
+        return List.of(Port.of(1, portState(), LinkLayer.ETHERNET, mtu, RoceAddressHandle.lidOf(packetIo.port), gids));
     }
 
     @Override
@@ -103,6 +136,7 @@ public abstract class RoceDevice extends SoftDevice {
 
     @Override
     protected final RoceAddressHandle newRoute(Route route) {
+        resolve(route);
         RoceAddressHandle peer = RoceAddressHandle.of(route);
         if (peer.gid().isIpv4() == packetIo.gid.isIpv4()) return peer;
         throw new IllegalArgumentException("%s is at %s and the peer at %s. Use IPv4 or IPv6 at both ends."

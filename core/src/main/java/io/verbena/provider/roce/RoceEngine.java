@@ -51,6 +51,10 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
         this.outIpHeader.setSource(packetIo.gid, packetIo.port);
     }
 
+    void onAddressChanged() {
+        outIpHeader.setSource(packetIo.gid, packetIo.port);
+    }
+
     /** Returns the time at the last {@link #readClock}, which is the start of the current poll or post. */
     long now() {
         return now;

@@ -25,6 +25,9 @@ final class RoceQueuePair extends SoftQueuePair {
     private @Nullable Responder responder;
     private boolean isDrainedEventDue;
 
+    /** When a pair in ERROR flushes its requests. */
+    private long flushAt;
+
     /** The other end of an RC or UC pair. */
     record Connection(RoceAddressHandle peer, int queuePair, int mtu) {
         /** Returns how many packets, and so how many PSNs, a message takes. */
@@ -64,6 +67,7 @@ final class RoceQueuePair extends SoftQueuePair {
             responder = null;
             requester = null;
         }
+        if (to == QueuePairState.ERROR && from != to) scheduleFlush();
         isDrainedEventDue = to == QueuePairState.SQD && (from == QueuePairState.RTS || isDrainedEventDue);
         transmitAndFlush();
         engine.flush();
@@ -120,7 +124,7 @@ final class RoceQueuePair extends SoftQueuePair {
     private int transmitAndFlush() {
         int work = responder == null ? 0 : responder.transmit();
         if (requester != null && state() != QueuePairState.ERROR) work += requester.transmit();
-        if (state() == QueuePairState.ERROR) return work + sends.flush() + receiver.flush();
+        if (state() == QueuePairState.ERROR) return isFlushDue() ? work + sends.flush() + receiver.flush() : work;
         if (isDrainedEventDue && requester != null && requester.isDrained()) {
             isDrainedEventDue = false;
             raise(EventType.SQ_DRAINED);
@@ -131,6 +135,10 @@ final class RoceQueuePair extends SoftQueuePair {
     long runTimers(long now) {
         try {
             long delay = responder == null ? WorkerService.NEVER : responder.runTimers(now);
+            if (state() == QueuePairState.ERROR && device.flushDelayNanos() > 0) {
+                if (!isFlushDue()) return Math.min(delay, flushAt - now);
+                engine.enqueue(this);
+            }
             if (requester == null || state() == QueuePairState.ERROR) return delay;
             return Math.min(delay, requester.runTimers(now));
         } catch (RuntimeException | Error failure) {
@@ -141,7 +149,27 @@ final class RoceQueuePair extends SoftQueuePair {
 
     @Override
     protected void onError() {
+        scheduleFlush();
         engine.enqueue(this);
+    }
+
+    private void scheduleFlush() {
+        flushAt = engine.now() + device.flushDelayNanos();
+        if (!isFlushDue()) engine.scheduleTimers(this, flushAt);
+    }
+
+    @Override
+    protected boolean isFlushDue() {
+        return device.flushDelayNanos() == 0 || engine.now() - flushAt >= 0;
+    }
+
+    @Override
+    protected boolean losesUnflushedReceive() {
+        return device.tryLoseReceive();
+    }
+
+    long ackTimeoutNanos() {
+        return device.ackTimeoutNanos(settings().timeoutNanos());
     }
 
     @Override

@@ -95,6 +95,19 @@ record UdpBindAddress(InetAddress address, int port, NetworkInterface networkInt
         }
     }
 
+    /**
+     * Whether packets to this address may come through a ConnectX, which is reported to take port 4791 for itself even if the
+     * address is that of a pod, and in none of its GID tables. A container sees the host's PCI devices.
+     */
+    boolean mayBeBehindConnectX(Path sysfs) {
+        try (Stream<Path> entries = Files.list(sysfs.resolve("bus/pci/drivers/mlx5_core"))) {
+            return !address.isLoopbackAddress()
+                    && entries.anyMatch(entry -> entry.getFileName().toString().contains(":"));
+        } catch (IOException _) {
+            return false;
+        }
+    }
+
     private boolean hasThisAddress(Path device) {
         try (Stream<Path> slots = Files.find(
                 device.resolve("ports"), 3, (path, _) -> path.toString().contains("/gids/"))) {

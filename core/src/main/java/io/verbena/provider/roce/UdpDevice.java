@@ -10,6 +10,7 @@ import java.io.IOException;
 import java.net.BindException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.nio.file.Path;
 import java.security.SecureRandom;
 import java.util.random.RandomGenerator;
 import org.jspecify.annotations.Nullable;
@@ -22,6 +23,7 @@ public final class UdpDevice extends RoceDevice implements ServiceThread.Waiter 
     private static final String PORTABLE_PROPERTY = "verbena.udp.portable";
 
     private static final int PORT_ATTEMPTS = 100;
+    private static final Path SYSFS = Path.of("/sys");
 
     private final String name;
     private final SocketPacketIo packetIo;
@@ -60,7 +62,9 @@ public final class UdpDevice extends RoceDevice implements ServiceThread.Waiter 
                     "Cannot open %s: a RoCE device takes that port's packets. Leave the port out.".formatted(name));
         }
         SocketPacketIo packetIo =
-                address.port() == 0 && address.belongsToRoceNic() ? null : tryBind(name, address.address(), first);
+                address.port() == 0 && (address.belongsToRoceNic() || address.mayBeBehindConnectX(SYSFS))
+                        ? null
+                        : tryBind(name, address.address(), first);
         for (int i = 0; packetIo == null && address.port() == 0 && i < PORT_ATTEMPTS; i++) {
             int port = random.nextInt(RoceAddressHandle.FIRST_OTHER_PORT, RoceAddressHandle.LAST_OTHER_PORT + 1);
             if (port != RoceAddressHandle.ROCE_PORT) packetIo = tryBind(name, address.address(), port);

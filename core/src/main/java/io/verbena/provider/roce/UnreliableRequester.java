@@ -3,6 +3,7 @@ package io.verbena.provider.roce;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.Status;
 import io.verbena.provider.soft.SoftSendQueue;
+import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.provider.spi.WorkRequest;
 import org.jspecify.annotations.Nullable;
 
@@ -42,6 +43,11 @@ final class UnreliableRequester implements Requester {
     }
 
     private Status sendPacket(WorkRequest request) {
+        if (WorkOpcodes.isLocal(request.operation)) {
+            if (!pair.tryExecuteLocal(request)) return Status.MW_BIND_ERR;
+            sends.completeOldest();
+            return Status.SUCCESS;
+        }
         int length = (int) Math.min(mtu, request.pieces.totalBytes() - bytesSent);
         boolean last = bytesSent + length == request.pieces.totalBytes();
         if (connection == null && !last) return Status.LOC_LEN_ERR;

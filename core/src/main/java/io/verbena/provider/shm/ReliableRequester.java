@@ -227,6 +227,11 @@ final class ReliableRequester extends Requester {
         OutboundChannel outbound = current.outbound;
         WorkRequest request = sends.get(next);
         if (request.has(WorkRequest.FENCE) && sends.oldest() < afterLastFetch) return false;
+        if (WorkOpcodes.isLocal(request.operation)) {
+            if (!pair.tryExecuteLocal(request)) localFailure = Status.MW_BIND_ERR;
+            sends.setMark(next, DONE_DIRECTLY);
+            return localFailure == null;
+        }
         long mappedAddress = WorkOpcodes.isSend(request.operation) || isPlaced || outbound.isMidMessage()
                 ? 0
                 : current.direct.locate(

@@ -86,7 +86,7 @@ final class RequestExecutor {
         long immediateAndTotal = record.word(RingLayout.IMMEDIATE_AND_TOTAL);
         int immediate = (int) (immediateAndTotal >>> 32);
         long total = immediateAndTotal & 0xFFFF_FFFFL;
-        if (!record.fits() || total > SoftDevice.MAX_MESSAGE_BYTES) return malformed();
+        if (!record.fits() || total > SoftDevice.MAX_MESSAGE_BYTES || !isKnown(operation)) return malformed();
         if (WorkOpcodes.isReadOrAtomic(operation)) return fetch(operation, total);
         if (record.has(RingLayout.FIRST)) {
             bytesDone = 0;
@@ -103,12 +103,17 @@ final class RequestExecutor {
                 : receive(operation, total, immediate);
     }
 
+    private boolean isKnown(int operation) {
+        return operation <= WorkOpcodes.FETCH_AND_ADD
+                || (operation == WorkOpcodes.SEND_WITH_INVALIDATE && type == QueuePairType.RC);
+    }
+
     private Outcome receive(int operation, long total, int immediate) {
         if (record.has(RingLayout.PLACED)) return malformed();
         Outcome placed = place(total, record.payloadAddress(), record.payloadLength());
         return placed != null
                 ? placed
-                : finishRecord(immediateFlag(operation), record.payloadLength(), total, immediate);
+                : finishRecord(WorkCompletion.flagsOf(operation), record.payloadLength(), total, immediate);
     }
 
     /** Copies part of a SEND into its receive. Returns null on success, and otherwise the record's outcome. */
@@ -146,7 +151,7 @@ final class RequestExecutor {
         // Check again after the copy: the sender may reuse its memory once it revokes the key or fails the request.
         if (!directory.isStillPublished(key) || channel.isRequesterClosed()) return Outcome.SOURCE_REVOKED;
         counters.bytesByReference.addAndGet(length);
-        return finishRecord(immediateFlag(operation), length, total, immediate);
+        return finishRecord(WorkCompletion.flagsOf(operation), length, total, immediate);
     }
 
     /** Whether the record has the LAST flag exactly when it ends the message. */
@@ -172,7 +177,7 @@ final class RequestExecutor {
             return unwritable();
         }
         receiver.completeDatagram(
-                immediateFlag(operation),
+                WorkCompletion.flagsOf(operation),
                 total,
                 immediate,
                 record.has(RingLayout.SOLICITED),
@@ -206,6 +211,7 @@ final class RequestExecutor {
             bytesDone += length;
             return Outcome.DONE;
         }
+        if (flags == WorkCompletion.INVALIDATED && !pair.tryInvalidate(immediate)) return Outcome.INVALID;
         bytesDone = 0;
         return receiver.complete(flags, total, immediate, record.has(RingLayout.SOLICITED))
                 ? Outcome.DONE
@@ -214,8 +220,7 @@ final class RequestExecutor {
 
     private Outcome fetch(int operation, long total) {
         boolean isAtomic = WorkOpcodes.isAtomic(operation);
-        if (type != QueuePairType.RC || (operation != WorkOpcodes.READ && !isAtomic) || bytesDone > total)
-            return malformed();
+        if (type != QueuePairType.RC || bytesDone > total) return malformed();
         long address = record.word(RingLayout.ADDRESS);
         if (!isServed(operation) || (isAtomic && (total != Long.BYTES || !Atomics.isAligned(address))))
             return Outcome.INVALID;
@@ -254,13 +259,8 @@ final class RequestExecutor {
     /** Returns null on a bad key, and also for an empty request, whose key does not matter. */
     private @Nullable SoftRegion target(int operation, long address, long total) {
         if (total == 0) return null;
-        return pair.regions()
-                .find(
-                        (int) record.word(RingLayout.KEY),
-                        pair.domain,
-                        address,
-                        total,
-                        WorkOpcodes.requiredAccess(operation));
+        return pair.findRemote(
+                (int) record.word(RingLayout.KEY), address, total, WorkOpcodes.requiredAccess(operation));
     }
 
     /** RC reports {@code outcome} to the requester. UC and UD drop the message instead. */
@@ -279,9 +279,5 @@ final class RequestExecutor {
     private Outcome malformed() {
         counters.malformed.incrementAndGet();
         return Outcome.INVALID;
-    }
-
-    static int immediateFlag(int operation) {
-        return WorkOpcodes.hasImmediate(operation) ? WorkCompletion.IMMEDIATE : 0;
     }
 }

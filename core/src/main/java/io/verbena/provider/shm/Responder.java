@@ -8,6 +8,7 @@ import io.verbena.base.Status;
 import io.verbena.provider.soft.QueuePairSettings;
 import io.verbena.provider.soft.ReceiveFiller;
 import io.verbena.provider.soft.WorkerService;
+import io.verbena.provider.spi.WorkCompletion;
 import io.verbena.provider.spi.WorkOpcodes;
 import org.jspecify.annotations.Nullable;
 
@@ -113,14 +114,14 @@ final class Responder extends WorkerTask {
 
     private static boolean tryReceiveFast(RingReader record, ReceiveFiller receiver) {
         int operation = record.operation();
-        return WorkOpcodes.isSend(operation)
+        return (operation == WorkOpcodes.SEND || operation == WorkOpcodes.SEND_WITH_IMMEDIATE)
                 && record.has(RingLayout.FIRST | RingLayout.LAST)
                 && !record.has(RingLayout.BY_REFERENCE)
                 && record.fits()
                 && receiver.tryReceiveFast(
                         record.payloadAddress(),
                         record.payloadLength(),
-                        RequestExecutor.immediateFlag(operation),
+                        WorkCompletion.flagsOf(operation),
                         (int) (record.word(RingLayout.IMMEDIATE_AND_TOTAL) >>> 32),
                         record.has(RingLayout.SOLICITED));
     }
@@ -131,7 +132,7 @@ final class Responder extends WorkerTask {
         RequestExecutor.Outcome outcome;
         boolean isLong;
         do {
-            outcome = executor.execute();
+            outcome = pair.execute(executor);
             if (outcome != RequestExecutor.Outcome.DONE) break;
             // Stop after a record by reference: it may cover a mebibyte, and its sender waits for the acknowledgement.
             isLong = requests.has(RingLayout.BY_REFERENCE);

@@ -31,6 +31,10 @@ final class ShmQueuePair extends SoftQueuePair {
     private final ShmDevice device;
     private final Requester requester;
     private final ReceiveFlusher flusher;
+
+    /** Guards the bound windows if the two halves have different workers. No worker's lock is taken under it. */
+    private final Object windowLock = new Object();
+
     private final SequencedSet<Responder> responders = new LinkedHashSet<>();
     /** The channel that an RC pair serves. The pair serves only one channel between resets. */
     private volatile @Nullable Responder connection;
@@ -94,6 +98,21 @@ final class ShmQueuePair extends SoftQueuePair {
         return attributes.route().destinationGid().orElseThrow().equals(peer)
                 && attributes.destinationQueuePair() == offer.source()
                 && (type == QueuePairType.UC || attributes.receivePsn() == offer.psn());
+    }
+
+    /** Executes a record of the peer, so that no invalidation completes while the record still uses that window. */
+    RequestExecutor.Outcome execute(RequestExecutor executor) {
+        if (sendLock.equals(receiveLock)) return executor.execute();
+        synchronized (windowLock) {
+            return executor.execute();
+        }
+    }
+
+    @Override
+    public boolean tryExecuteLocal(WorkRequest request) {
+        synchronized (windowLock) {
+            return super.tryExecuteLocal(request);
+        }
     }
 
     void removeResponder(Responder responder) {

@@ -8,6 +8,7 @@ import io.verbena.base.Status;
 import io.verbena.internal.linux.SystemCallException;
 import io.verbena.internal.util.LongMap;
 import io.verbena.provider.soft.WorkerService;
+import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.provider.spi.WorkRequest;
 import java.lang.invoke.VarHandle;
 import org.jspecify.annotations.Nullable;
@@ -94,6 +95,8 @@ final class UnreliableRequester extends Requester {
     /** Returns null if the request has to wait for room in the ring. */
     private @Nullable Status sendOldest() {
         WorkRequest request = sends.get(sends.oldest());
+        if (WorkOpcodes.isLocal(request.operation))
+            return pair.tryExecuteLocal(request) ? Status.SUCCESS : Status.MW_BIND_ERR;
         Target target;
         if (connectedRoute != null) {
             target = targetFor(connectedRoute.peer(), connectedQueuePair);

@@ -160,7 +160,7 @@ public final class ReceiveFiller {
     /** Discards the queue pair's receives. A claimed shared receive is flushed, so that the user gets it back. */
     void reset() {
         if (!isShared()) receives.clear();
-        else if (hasClaimed)
+        else if (hasClaimed && !pair.losesUnflushedReceive())
             completions.add(claimed.tag, WorkCompletion.outcome(number, 0, Status.WR_FLUSH_ERR.code()), 0, 0, false);
         stopWaiting();
         hasClaimed = false;

@@ -4,19 +4,40 @@ import io.verbena.internal.util.LongMap;
 import io.verbena.internal.util.MemoryCopies;
 import io.verbena.provider.spi.AccessFlags;
 import io.verbena.provider.spi.ScatterGatherList;
+import io.verbena.provider.spi.WindowHandle;
 import java.lang.foreign.MemorySegment;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A device's regions by key, with checked copies to and from them. A region from {@link #find} may be used only while
+ * A device's regions and windows by key, with checked copies to and from them. A region from {@link #find} may be used only while
  * the caller holds a worker's lock, because a deregistration waits for those locks and for nothing else.
  */
 public final class RegionTable {
     private final LongMap<SoftRegion> byKey = new LongMap<>();
 
+    private final LongMap<SoftWindow> windowsByIndex = new LongMap<>();
+
     /** Returns false if the key is taken. */
     boolean add(SoftRegion region) {
-        return byKey.add(region.key, region);
+        return windowOf(region.key) == null && byKey.add(region.key, region);
+    }
+
+    /** Returns false if any of the window's keys is taken. */
+    boolean add(SoftWindow window) {
+        int index = WindowHandle.indexOf(window.firstKey());
+        return IntStream.range(0, 1 << WindowHandle.VARIANT_BITS)
+                        .allMatch(variant -> byKey.get(index << WindowHandle.VARIANT_BITS | variant) == null)
+                && windowsByIndex.add(index, window);
+    }
+
+    void remove(SoftWindow window) {
+        windowsByIndex.remove(WindowHandle.indexOf(window.firstKey()));
+    }
+
+    @Nullable
+    SoftWindow windowOf(int key) {
+        return windowsByIndex.get(WindowHandle.indexOf(key));
     }
 
     void remove(SoftRegion region) {

@@ -5,6 +5,7 @@ import io.verbena.internal.util.BiasedLock;
 import io.verbena.internal.util.FieldHandles;
 import io.verbena.internal.util.PowersOfTwo;
 import io.verbena.provider.spi.CompletionQueueHandle;
+import io.verbena.provider.spi.PinnedBytes;
 import io.verbena.provider.spi.WorkCompletion;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
@@ -33,6 +34,7 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     private final SoftDevice device;
     private final EventQueue<Object>.Entry completionEvent;
     private final AsyncEventEmitter events;
+    private final Runnable release;
     private final int capacity;
     private final @Nullable Runnable onEmptyPoll;
     private final boolean isTimed;
@@ -59,6 +61,7 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     SoftCompletionQueue(
             SoftDevice device, int capacity, EventQueue<Object>.Entry completionEvent, boolean timed, Object owner) {
         int slots = Math.min(INITIAL_SLOTS, PowersOfTwo.atLeast(capacity));
+        this.release = device.acquire("make a completion queue", PinnedBytes.ofCompletionQueue(capacity));
         this.device = device;
         this.capacity = capacity;
         this.mask = slots - 1;
@@ -213,5 +216,6 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
         completionEvent.withdraw();
         events.withdrawAll();
         device.releaseWorker(worker);
+        release.run();
     }
 }

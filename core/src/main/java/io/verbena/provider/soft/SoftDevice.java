@@ -2,6 +2,7 @@ package io.verbena.provider.soft;
 
 import io.verbena.base.Capability;
 import io.verbena.base.Counters;
+import io.verbena.base.EventType;
 import io.verbena.base.Limit;
 import io.verbena.base.Poller;
 import io.verbena.base.Route;
@@ -17,7 +18,9 @@ import io.verbena.provider.spi.QueuePairSpec;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.EnumSet;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.random.RandomGenerator;
@@ -29,6 +32,10 @@ public abstract class SoftDevice implements DeviceHandle {
     public static final int MAX_COMPLETION_QUEUES = 1 << 14;
     public static final long MAX_MESSAGE_BYTES = 1L << 31;
 
+    private static final int MAX_INLINE_BYTES = 1024;
+    private static final Set<Capability> ALL_CAPABILITIES =
+            Collections.unmodifiableSet(EnumSet.allOf(Capability.class));
+
     /** Numbers 0 and 1 are the management queue pairs, and all ones means multicast. */
     private static final int FIRST_QUEUE_PAIR_NUMBER = 2;
 
@@ -39,6 +46,7 @@ public abstract class SoftDevice implements DeviceHandle {
 
     final EventQueue<DeviceEvent> events = new EventQueue<>();
 
+    private final Map<DeviceEvent, EventQueue<DeviceEvent>.Entry> portEvents = new HashMap<>();
     private final LongMap<SoftQueuePair> queuePairs = new LongMap<>();
     private final AtomicInteger lastDomain = new AtomicInteger();
     private final Runnable countTakeOver;
@@ -79,28 +87,39 @@ public abstract class SoftDevice implements DeviceHandle {
         return () -> {};
     }
 
+    /** Lets a simulated device take the time of a call into the kernel. */
+    protected void onControlCall() {}
+
+    /**
+     * Lets a simulated device charge for a new object, as a NIC would. Returns the action to run when the object closes.
+     *
+     * @param action completes the sentence "Cannot ..."
+     */
+    protected Runnable acquire(String action, long pinnedBytes) {
+        return () -> {};
+    }
+
+    protected int maxInlineBytes() {
+        return MAX_INLINE_BYTES;
+    }
+
     @Override
     public Set<Capability> capabilities() {
-        return Collections.unmodifiableSet(EnumSet.of(
-                Capability.UC_QUEUE_PAIRS,
-                Capability.UD_QUEUE_PAIRS,
-                Capability.FAST_REGISTRATION,
-                Capability.SHARED_RECEIVE_QUEUES,
-                Capability.ATOMICS,
-                Capability.COMPLETION_TIMESTAMPS));
+        return ALL_CAPABILITIES;
     }
 
     @Override
     public long limit(Limit limit) {
         return switch (limit) {
             case PROTECTION_DOMAINS, QUEUE_PAIRS, SHARED_RECEIVE_QUEUES, ADDRESS_HANDLES -> 1 << 16;
-            case REGIONS -> MAX_REGIONS;
+            case REGIONS, MEMORY_WINDOWS -> MAX_REGIONS;
+            case LOCKED_BYTES -> Long.MAX_VALUE;
             case REGION_BYTES -> 1L << 46;
             case MESSAGE_BYTES -> MAX_MESSAGE_BYTES;
             case COMPLETION_QUEUES -> MAX_COMPLETION_QUEUES;
             case COMPLETION_QUEUE_CAPACITY -> 1 << 20;
             case QUEUE_DEPTH, SHARED_RECEIVE_QUEUE_DEPTH -> 1 << 15;
-            case PIECES, SHARED_RECEIVE_QUEUE_PIECES -> 32;
+            case PIECES, READ_PIECES, SHARED_RECEIVE_QUEUE_PIECES -> 32;
             case REQUESTER_READ_DEPTH, RESPONDER_READ_DEPTH -> 128;
             case PARTITION_KEYS -> 1;
         };
@@ -124,6 +143,12 @@ public abstract class SoftDevice implements DeviceHandle {
     @Override
     public final EventSource<DeviceEvent> events() {
         return events;
+    }
+
+    protected final void raisePortEvent(EventType type, int port) {
+        portEvents
+                .computeIfAbsent(new DeviceEvent(type, null, port), events::newEntry)
+                .raise();
     }
 
     @Override

@@ -7,8 +7,10 @@ import io.verbena.base.QueuePairType;
 import io.verbena.base.QueueSizes;
 import io.verbena.internal.util.BiasedLock;
 import io.verbena.internal.util.FieldHandles;
+import io.verbena.provider.spi.PinnedBytes;
 import io.verbena.provider.spi.QueuePairHandle;
 import io.verbena.provider.spi.QueuePairSpec;
+import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.provider.spi.WorkRequest;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
@@ -22,7 +24,6 @@ public abstract class SoftQueuePair implements QueuePairHandle {
     public record Arguments(SoftDevice device, int number, int domain, QueuePairSpec spec, Object owner) {}
 
     private static final VarHandle STATE = FieldHandles.handle(MethodHandles.lookup(), "state", QueuePairState.class);
-    private static final int MAX_INLINE_BYTES = 1024;
 
     public final QueuePairType type;
     public final int domain;
@@ -39,6 +40,7 @@ public abstract class SoftQueuePair implements QueuePairHandle {
     private final QueueSizes sizes;
     private final SoftReceiveQueue receives;
     private final AsyncEventEmitter events;
+    private final Runnable release;
     private volatile QueuePairState state = QueuePairState.RESET;
     private QueuePairSettings settings = QueuePairSettings.NONE;
 
@@ -62,7 +64,8 @@ public abstract class SoftQueuePair implements QueuePairHandle {
                 requested.receiveDepth(),
                 requested.sendPieces(),
                 requested.receivePieces(),
-                Math.min(requested.inlineBytes(), MAX_INLINE_BYTES));
+                Math.min(requested.inlineBytes(), device.maxInlineBytes()));
+        release = device.acquire("make a queue pair", PinnedBytes.ofQueuePair(sizes));
         receives = spec.sharedReceives() instanceof SoftSharedReceiveQueue shared
                 ? shared
                 : new SoftReceiveQueue(domain, sizes.receiveDepth(), sizes.receivePieces());
@@ -112,8 +115,34 @@ public abstract class SoftQueuePair implements QueuePairHandle {
         return settings;
     }
 
-    public final RegionTable regions() {
-        return device.regions;
+    /** Returns the region in which a request of the peer lies, or null unless the key of a region or window allows it. */
+    public final @Nullable SoftRegion findRemote(int key, long address, long length, int rights) {
+        SoftRegion region = device.regions.find(key, domain, address, length, rights);
+        SoftWindow window = region != null ? null : device.regions.windowOf(key);
+        return window == null ? region : window.find(this, key, address, length, rights);
+    }
+
+    /** Executes a bind or an invalidation of this end. Returns false if it is not allowed. */
+    public boolean tryExecuteLocal(WorkRequest request) {
+        if (request.operation == WorkOpcodes.INVALIDATE_WINDOW) return tryInvalidate(request.immediate);
+        SoftWindow window = device.regions.windowOf(request.remoteKey);
+        return window != null && window.tryBind(this, request);
+    }
+
+    /** Returns false unless the key is that of a window which this queue pair may invalidate. */
+    public final boolean tryInvalidate(int key) {
+        SoftWindow window = device.regions.windowOf(key);
+        return window != null && window.tryInvalidate(this, key);
+    }
+
+    /** Returns whether a pair in ERROR flushes its requests now. A simulated NIC does so only after a delay. */
+    protected boolean isFlushDue() {
+        return true;
+    }
+
+    /** Returns whether a shared receive that has yet to be flushed at a reset is lost, as on a NIC. */
+    protected boolean losesUnflushedReceive() {
+        return false;
     }
 
     @Override
@@ -123,6 +152,7 @@ public abstract class SoftQueuePair implements QueuePairHandle {
 
     @Override
     public final void modify(QueuePairState target, QueuePairAttributes changes) {
+        device.onControlCall();
         withBothLocks(() -> change(target, changes));
     }
 
@@ -205,7 +235,7 @@ public abstract class SoftQueuePair implements QueuePairHandle {
         try {
             if (state() == QueuePairState.RESET) return;
             receives.add(requests, count);
-            if (state() == QueuePairState.ERROR) receiver.flush();
+            if (state() == QueuePairState.ERROR && isFlushDue()) receiver.flush();
         } finally {
             receiveLock.unlock(ticket);
         }
@@ -219,7 +249,7 @@ public abstract class SoftQueuePair implements QueuePairHandle {
         try {
             QueuePairState current = state();
             if (current != QueuePairState.RESET) queue.add(tag, address, length, key);
-            if (current == QueuePairState.ERROR) receiver.flush();
+            if (current == QueuePairState.ERROR && isFlushDue()) receiver.flush();
         } finally {
             lock.unlock(ticket);
         }
@@ -233,5 +263,6 @@ public abstract class SoftQueuePair implements QueuePairHandle {
             onClosed();
         });
         events.withdrawAll();
+        release.run();
     }
 }

@@ -17,6 +17,7 @@ public final class SoftRegion implements RegionHandle {
 
     private final SoftDevice device;
     private Runnable unpublish = () -> {};
+    private Runnable release = () -> {};
     /** Read under a worker's lock. {@link #close} clears it, and then waits for every worker's lock. */
     private boolean isLive = true;
 
@@ -48,8 +49,9 @@ public final class SoftRegion implements RegionHandle {
                 && contains(address, size, from, length);
     }
 
-    void onClose(Runnable action) {
-        unpublish = action;
+    void onClose(Runnable before, Runnable after) {
+        unpublish = before;
+        release = after;
     }
 
     @Override
@@ -68,5 +70,6 @@ public final class SoftRegion implements RegionHandle {
         isLive = false;
         device.regions.remove(this);
         device.quiesce();
+        release.run();
     }
 }

@@ -7,6 +7,7 @@ import io.verbena.internal.util.MemoryCopies;
 import io.verbena.internal.util.PowersOfTwo;
 import io.verbena.provider.spi.AccessFlags;
 import io.verbena.provider.spi.WorkCompletion;
+import io.verbena.provider.spi.WorkOpcodes;
 import io.verbena.provider.spi.WorkRequest;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -144,6 +145,11 @@ public final class SoftSendQueue {
     /** Copies a response into a request's buffers, starting {@code skip} bytes in. Returns false on a bad local key. */
     public boolean scatter(WorkRequest request, long skip, MemorySegment source, long offset, long length) {
         return regions.scatter(request.pieces, domain, skip, source, offset, length);
+    }
+
+    /** Returns the status with which a request fails if this end cannot carry it out. */
+    public Status localFailureOf(long sequence) {
+        return WorkOpcodes.isLocal(get(sequence).operation) ? Status.MW_BIND_ERR : Status.LOC_PROT_ERR;
     }
 
     /** Whether {@link #gather} would find all of a request's data. */

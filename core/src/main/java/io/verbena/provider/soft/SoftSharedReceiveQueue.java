@@ -9,11 +9,13 @@ import io.verbena.provider.spi.WorkRequest;
 final class SoftSharedReceiveQueue extends SoftReceiveQueue implements SharedReceiveQueueHandle {
     private final BiasedLock lock = new BiasedLock();
     private final AsyncEventEmitter events;
+    private final Runnable release;
     private volatile int limit;
 
-    SoftSharedReceiveQueue(int domain, int depth, int maxPieces, AsyncEventEmitter events) {
+    SoftSharedReceiveQueue(int domain, int depth, int maxPieces, AsyncEventEmitter events, Runnable release) {
         super(domain, depth, maxPieces);
         this.events = events;
+        this.release = release;
     }
 
     @Override
@@ -101,5 +103,6 @@ final class SoftSharedReceiveQueue extends SoftReceiveQueue implements SharedRec
     @Override
     public void close() {
         events.withdrawAll();
+        release.run();
     }
 }

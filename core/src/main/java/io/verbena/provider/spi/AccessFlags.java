@@ -10,6 +10,7 @@ public final class AccessFlags {
     public static final int REMOTE_WRITE = 2;
     public static final int REMOTE_READ = 4;
     public static final int REMOTE_ATOMIC = 8;
+    public static final int MW_BIND = 16;
     public static final int ANY_REMOTE = REMOTE_WRITE | REMOTE_READ | REMOTE_ATOMIC;
 
     private static final Access[] ALL = Access.values();
@@ -22,6 +23,7 @@ public final class AccessFlags {
             case REMOTE_WRITE -> REMOTE_WRITE;
             case REMOTE_READ -> REMOTE_READ;
             case REMOTE_ATOMIC -> REMOTE_ATOMIC;
+            case MW_BIND -> MW_BIND;
         };
     }
 

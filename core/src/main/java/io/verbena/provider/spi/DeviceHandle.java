@@ -5,6 +5,8 @@ import io.verbena.base.Counters;
 import io.verbena.base.Limit;
 import io.verbena.base.Poller;
 import io.verbena.base.Port;
+import io.verbena.base.RdmaException;
+import io.verbena.base.Route;
 import io.verbena.base.Status;
 import java.util.List;
 import java.util.OptionalInt;
@@ -42,6 +44,16 @@ public interface DeviceHandle {
 
     /** Allocates zero-filled, page-aligned memory of the kind that this device is fastest with. */
     NativeMemory allocate(long bytes);
+
+    /**
+     * Returns whether using the route will not wait for the peer's link-layer address. If it would, the device looks the
+     * address up in the background, and then runs {@code onDone} on any thread. Thread-safe.
+     *
+     * @throws RdmaException if the peer has just failed to answer
+     */
+    default boolean tryResolve(Route route, Runnable onDone) {
+        return true;
+    }
 
     DomainHandle newDomain();
 

@@ -17,5 +17,7 @@ public interface DomainHandle {
 
     ProviderAddressHandle newAddressHandle(Route route);
 
+    WindowHandle newWindow();
+
     void close();
 }

@@ -5,11 +5,13 @@ package io.verbena.provider.spi;
  * vendor error and queue pair are meaningful.
  */
 public final class WorkCompletion {
-    // The first two flags have the values of ibv_wc_flags.
+    // Except for BY_WRITE, these flags have the values of ibv_wc_flags.
     public static final int GLOBAL_ROUTE_HEADER = 1;
     public static final int IMMEDIATE = 2;
     /** A WRITE with immediate consumed the receive. */
     public static final int BY_WRITE = 4;
+    /** The SEND has invalidated a window, whose key takes the place of the immediate. */
+    public static final int INVALIDATED = 8;
 
     public long tag;
     /** The queue pair number, flags and status, packed by {@link #outcome(int, int, int)}. */
@@ -20,6 +22,13 @@ public final class WorkCompletion {
     public long source;
 
     public long timestamp;
+
+    /** Returns the flags of the receive that a request with this operation consumes, apart from {@link #BY_WRITE}. */
+    public static int flagsOf(int operation) {
+        return WorkOpcodes.hasImmediate(operation)
+                ? IMMEDIATE
+                : operation == WorkOpcodes.SEND_WITH_INVALIDATE ? INVALIDATED : 0;
+    }
 
     public static long outcome(int queuePair, int flags, int status) {
         return (long) queuePair << 40 | (long) flags << 32 | Integer.toUnsignedLong(status);

@@ -9,6 +9,9 @@ public final class WorkOpcodes {
     public static final int READ = 4;
     public static final int COMPARE_AND_SWAP = 5;
     public static final int FETCH_AND_ADD = 6;
+    public static final int INVALIDATE_WINDOW = 7;
+    public static final int BIND_WINDOW = 8;
+    public static final int SEND_WITH_INVALIDATE = 9;
 
     private WorkOpcodes() {}
 
@@ -17,7 +20,7 @@ public final class WorkOpcodes {
     }
 
     public static boolean isSend(int operation) {
-        return operation == SEND || operation == SEND_WITH_IMMEDIATE;
+        return operation == SEND || operation == SEND_WITH_IMMEDIATE || operation == SEND_WITH_INVALIDATE;
     }
 
     public static boolean isAtomic(int operation) {
@@ -28,8 +31,17 @@ public final class WorkOpcodes {
         return operation == WRITE_WITH_IMMEDIATE || operation == SEND_WITH_IMMEDIATE;
     }
 
+    public static boolean takesReceive(int operation) {
+        return isSend(operation) || operation == WRITE_WITH_IMMEDIATE;
+    }
+
     public static boolean isReadOrAtomic(int operation) {
-        return operation >= READ;
+        return operation >= READ && operation <= FETCH_AND_ADD;
+    }
+
+    /** Returns whether the operation only changes a memory window of this end, and sends nothing. */
+    public static boolean isLocal(int operation) {
+        return operation == INVALIDATE_WINDOW || operation == BIND_WINDOW;
     }
 
     /** Returns the access flag that a one-sided operation needs on its target region. */

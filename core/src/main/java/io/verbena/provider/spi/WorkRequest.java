@@ -19,14 +19,19 @@ public final class WorkRequest {
 
     public int operation;
     public int flags;
-    public int immediate;
-    public long remoteAddress;
-    /** The remote key, or a datagram's Q_Key. */
-    public int remoteKey;
-    /** The value that an atomic adds or swaps in. */
-    public long operand;
 
+    /** The immediate, or the key that the request invalidates, or the local key of the region that it binds a window to. */
+    public int immediate;
+
+    /** The target in the peer's memory, or the start of the range that a window is bound to. */
+    public long remoteAddress;
+    /** The remote key, or a datagram's Q_Key, or the new key of the window that is bound. */
+    public int remoteKey;
+    /** The value that an atomic adds or swaps in, or the size of the range that a window is bound to. */
+    public long operand;
+    /** The value that a compare-and-swap expects, or the {@link AccessFlags} that a window is bound with. */
     public long expected;
+
     public int remoteQueuePair;
     private @Nullable ProviderAddressHandle route;
 

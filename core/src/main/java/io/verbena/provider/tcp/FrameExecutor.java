@@ -53,7 +53,9 @@ final class FrameExecutor {
         pair.onPeerTimeout(header.timeout);
         pair.credits.onAnnounced(header.credits);
         if (!pair.isReliable) {
-            if (header.opcode >= WorkOpcodes.READ && header.opcode != FrameHeader.ACK) pair.onBadFrame();
+            if (header.opcode >= WorkOpcodes.READ
+                    && header.opcode != FrameHeader.ACK
+                    && !WorkOpcodes.isLocal(header.opcode)) pair.onBadFrame();
         } else if (!tryAcknowledge()) {
             pair.onBadFrame();
         } else if (header.opcode == FrameHeader.RESPONSE) {
@@ -108,7 +110,7 @@ final class FrameExecutor {
     }
 
     private @Nullable SoftRegion region(int right) {
-        return pair.regions().find(header.key, pair.domain, header.address, header.length, right);
+        return pair.findRemote(header.key, header.address, header.length, right);
     }
 
     private void onForbiddenWrite() {
@@ -164,16 +166,18 @@ final class FrameExecutor {
         if (header.opcode == FrameHeader.RESPONSE) {
             transmitter.outstandingFetches--;
             sends.completeOldest();
-        } else if (header.opcode < WorkOpcodes.READ) {
-            finishData();
-        } else if (header.opcode < FrameHeader.RESPONSE) {
+        } else if (WorkOpcodes.isReadOrAtomic(header.opcode)) {
             executeFetch();
+        } else if (header.opcode == WorkOpcodes.SEND_WITH_INVALIDATE && !pair.tryInvalidate(header.immediate)) {
+            pair.reject(Status.REM_INV_REQ_ERR, EventType.QP_REQ_ERR);
+        } else if (header.opcode < FrameHeader.RESPONSE) {
+            finishRequest();
         }
     }
 
-    private void finishData() {
-        if (header.opcode != WorkOpcodes.WRITE && !isDiscarding) {
-            int flags = (WorkOpcodes.hasImmediate(header.opcode) ? WorkCompletion.IMMEDIATE : 0)
+    private void finishRequest() {
+        if (WorkOpcodes.takesReceive(header.opcode) && !isDiscarding) {
+            int flags = WorkCompletion.flagsOf(header.opcode)
                     | (WorkOpcodes.isWrite(header.opcode) ? WorkCompletion.BY_WRITE : 0);
             if (!receives.complete(flags, header.length, header.immediate, header.has(FrameHeader.SOLICITED))) return;
             hasCompletedReceive = true;

@@ -13,16 +13,17 @@ import java.nio.ByteBuffer;
  * operand:8 | expected:8       only in an atomic
  * </pre>
  *
- * A request's opcode is one of the {@link WorkOpcodes}. Each end counts its requests from 0.
+ * A request's opcode is one of the {@link WorkOpcodes}. Each end counts its requests from 0, so a bind or an
+ * invalidation has a frame too, which only counts.
  */
 final class FrameHeader {
     /** Carries the data or the old value for the first request that it does not acknowledge. */
-    static final int RESPONSE = 8;
+    static final int RESPONSE = 16;
 
-    static final int ACK = 9;
+    static final int ACK = 17;
 
     /** Fails the first request that it does not acknowledge. The immediate is the code of a {@link Status}. */
-    static final int NAK = 10;
+    static final int NAK = 18;
 
     // The flags.
     static final int ACK_REQUESTED = 1;
@@ -53,7 +54,14 @@ final class FrameHeader {
     /** Returns the size of a header with this opcode, or 0 if the opcode is unknown. */
     static int bytesOf(int opcode) {
         return switch (opcode) {
-            case WorkOpcodes.SEND, WorkOpcodes.SEND_WITH_IMMEDIATE, RESPONSE, ACK, NAK -> MIN_BYTES;
+            case WorkOpcodes.SEND,
+                    WorkOpcodes.SEND_WITH_IMMEDIATE,
+                    WorkOpcodes.SEND_WITH_INVALIDATE,
+                    WorkOpcodes.BIND_WINDOW,
+                    WorkOpcodes.INVALIDATE_WINDOW,
+                    RESPONSE,
+                    ACK,
+                    NAK -> MIN_BYTES;
             case WorkOpcodes.WRITE, WorkOpcodes.WRITE_WITH_IMMEDIATE, WorkOpcodes.READ -> 2 * MIN_BYTES;
             case WorkOpcodes.COMPARE_AND_SWAP, WorkOpcodes.FETCH_AND_ADD -> MAX_BYTES;
             default -> 0;
@@ -65,7 +73,9 @@ final class FrameHeader {
     }
 
     long payloadBytes() {
-        return opcode < WorkOpcodes.READ || opcode == RESPONSE ? length : 0;
+        return opcode < WorkOpcodes.READ || opcode == WorkOpcodes.SEND_WITH_INVALIDATE || opcode == RESPONSE
+                ? length
+                : 0;
     }
 
     /** Takes a whole header from the buffer. */

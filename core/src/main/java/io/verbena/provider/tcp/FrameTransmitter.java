@@ -120,7 +120,7 @@ final class FrameTransmitter {
         return total;
     }
 
-    /** Returns whether the oldest request has to fail, because its memory has been deregistered. */
+    /** Returns whether the oldest request has to fail, because its memory or its window has been closed. */
     boolean isOldestUnreadable() {
         return unreadable == sends.oldest();
     }
@@ -132,15 +132,16 @@ final class FrameTransmitter {
         long length = request.pieces.totalBytes();
         if (isFetch ? outstandingFetches == pair.requesterDepth : !fits(length, target)) return false;
         if (request.has(WorkRequest.FENCE) && outstandingFetches > 0) return false;
-        if (!isFetch && !sends.isReadable(next)) {
+        boolean isLocal = WorkOpcodes.isLocal(request.operation);
+        if (isLocal ? !pair.tryExecuteLocal(request) : !isFetch && !sends.isReadable(next)) {
             unreadable = next;
             return false;
         }
-        if (!isFetch && request.operation != WorkOpcodes.WRITE && !trySpendCredit()) return false;
+        if (WorkOpcodes.takesReceive(request.operation) && !trySpendCredit()) return false;
         begin(request.operation, length);
         if (request.has(WorkRequest.SIGNALED) && pair.isReliable) header.flags |= FrameHeader.ACK_REQUESTED;
         if (request.has(WorkRequest.SOLICITED)) header.flags |= FrameHeader.SOLICITED;
-        header.immediate = request.immediate;
+        header.immediate = isLocal ? 0 : request.immediate;
         header.address = request.remoteAddress;
         header.key = request.remoteKey;
         header.operand = request.operand;
@@ -236,8 +237,7 @@ final class FrameTransmitter {
     }
 
     private @Nullable SoftRegion regionOf(PendingResponses.Response response) {
-        return pair.regions()
-                .find(response.key, pair.domain, response.address, response.length, AccessFlags.REMOTE_READ);
+        return pair.findRemote(response.key, response.address, response.length, AccessFlags.REMOTE_READ);
     }
 
     /** The key has been revoked since the READ was accepted. */

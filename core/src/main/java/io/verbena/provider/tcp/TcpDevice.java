@@ -64,7 +64,9 @@ public abstract class TcpDevice extends SoftDevice {
                 Capability.UC_QUEUE_PAIRS,
                 Capability.SHARED_RECEIVE_QUEUES,
                 Capability.ATOMICS,
-                Capability.FAST_REGISTRATION);
+                Capability.FAST_REGISTRATION,
+                Capability.MEMORY_WINDOWS,
+                Capability.EXACT_TIMEOUTS);
     }
 
     @Override

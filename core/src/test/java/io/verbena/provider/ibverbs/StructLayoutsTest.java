@@ -81,14 +81,17 @@ class StructLayoutsTest {
                 .forEach(type -> claim("IBV_EVENT_" + type, events.indexOf(type)));
         claimAll(
                 "IBV_WR_",
-                "RDMA_WRITE RDMA_WRITE_WITH_IMM SEND SEND_WITH_IMM RDMA_READ ATOMIC_CMP_AND_SWP ATOMIC_FETCH_AND_ADD",
+                "RDMA_WRITE RDMA_WRITE_WITH_IMM SEND SEND_WITH_IMM RDMA_READ ATOMIC_CMP_AND_SWP ATOMIC_FETCH_AND_ADD LOCAL_INV BIND_MW SEND_WITH_INV",
                 WorkOpcodes.WRITE,
                 WorkOpcodes.WRITE_WITH_IMMEDIATE,
                 WorkOpcodes.SEND,
                 WorkOpcodes.SEND_WITH_IMMEDIATE,
                 WorkOpcodes.READ,
                 WorkOpcodes.COMPARE_AND_SWAP,
-                WorkOpcodes.FETCH_AND_ADD);
+                WorkOpcodes.FETCH_AND_ADD,
+                WorkOpcodes.INVALIDATE_WINDOW,
+                WorkOpcodes.BIND_WINDOW,
+                WorkOpcodes.SEND_WITH_INVALIDATE);
         claimAll(
                 "IBV_SEND_",
                 "FENCE SIGNALED SOLICITED INLINE",
@@ -108,6 +111,11 @@ class StructLayoutsTest {
                 Stream.of(QueuePairAttributes.Name.values())
                         .mapToInt(AttributeCodec::bitOf)
                         .toArray());
+        claim("IBV_WC_WITH_INV", WorkCompletion.INVALIDATED);
+        claim("IBV_MW_TYPE_2", IbverbsDomain.WINDOW_TYPE_2);
+        claim("IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B", IbverbsDevice.TYPE_2_WINDOWS);
+        claim("IBV_QPF_GRH_REQUIRED", PortQueries.GRH_REQUIRED);
+        claim("IBV_TRANSPORT_IWARP", DriverFeatures.IWARP);
         claim("IBV_WC_EX_WITH_COMPLETION_TIMESTAMP", ExtendedCompletionQueue.TIMESTAMP_FIELD);
         claim("IBV_WC_STANDARD_FLAGS & ~IBV_WC_EX_WITH_DLID_PATH_BITS", ExtendedCompletionQueue.STANDARD_FIELDS);
     }
