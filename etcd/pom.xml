@@ -32,5 +32,12 @@
       <groupId>io.verbena</groupId>
       <artifactId>verbena-testing</artifactId>
     </dependency>
+    <dependency>
+      <!-- jetcd excludes these annotations, and javac warns without them when a test uses gRPC's server. -->
+      <groupId>com.google.errorprone</groupId>
+      <artifactId>error_prone_annotations</artifactId>
+      <version>2.53.0</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 </project>

@@ -3,6 +3,7 @@ package io.verbena.etcd;
 import io.etcd.jetcd.ByteSequence;
 import io.etcd.jetcd.KeyValue;
 import io.etcd.jetcd.kv.TxnResponse;
+import io.etcd.jetcd.lease.LeaseKeepAliveResponse;
 import io.etcd.jetcd.op.Cmp;
 import io.etcd.jetcd.op.CmpTarget;
 import io.etcd.jetcd.op.Op;
@@ -79,13 +80,26 @@ final class ClaimLease {
     /** Returns false if the lease has expired. */
     boolean renew() throws EtcdClient.CallFailure, InterruptedException {
         try {
-            return leaseId != NO_LEASE
-                    && EtcdClient.await(() -> etcd.client.getLeaseClient().keepAliveOnce(leaseId))
-                                    .getTTL()
-                            > 0;
+            return leaseId != NO_LEASE && keepAlive().getTTL() > 0;
         } catch (EtcdClient.CallFailure failure) {
             if (String.valueOf(failure.getMessage()).contains("lease not found")) return false;
             throw failure;
+        }
+    }
+
+    /**
+     * Newer releases of etcd refuse a renewal whose authentication token is stale. jetcd replaces such a token when a
+     * read is refused, but not when a renewal is, so this method reads a key and tries again. Calls go to the members in
+     * turn, and some members may still accept the token, so one read is not always enough.
+     */
+    private LeaseKeepAliveResponse keepAlive() throws EtcdClient.CallFailure, InterruptedException {
+        for (int reads = 0; ; reads++) {
+            try {
+                return EtcdClient.await(() -> etcd.client.getLeaseClient().keepAliveOnce(leaseId));
+            } catch (EtcdClient.CallFailure failure) {
+                if (!failure.isAuthTokenStale() || reads == etcd.endpointCount()) throw failure;
+            }
+            EtcdClient.await(() -> etcd.client.getKVClient().get(key));
         }
     }
 

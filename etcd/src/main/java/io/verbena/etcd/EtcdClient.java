@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import io.etcd.jetcd.ByteSequence;
 import io.etcd.jetcd.Client;
+import io.etcd.jetcd.support.Errors;
 import io.grpc.Status;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -38,6 +39,11 @@ final class EtcdClient {
             super(message, cause);
             this.isAccessDenied = isAccessDenied;
         }
+
+        /** Returns whether the authentication token has expired, or predates a change of etcd's users or roles. */
+        boolean isAuthTokenStale() {
+            return Errors.isInvalidTokenError(this) || Errors.isAuthStoreExpired(this);
+        }
     }
 
     final Client client;
@@ -55,6 +61,10 @@ final class EtcdClient {
 
     static ByteSequence bytes(String text) {
         return ByteSequence.from(text, UTF_8);
+    }
+
+    int endpointCount() {
+        return options.endpoints().size();
     }
 
     ByteSequence claimKey(int node) {

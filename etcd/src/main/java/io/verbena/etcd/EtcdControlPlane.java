@@ -28,7 +28,8 @@ public final class EtcdControlPlane implements ControlPlane, AutoCloseable {
      * @throws IllegalArgumentException if a certificate or the key cannot be read
      */
     public static EtcdControlPlane open(EtcdOptions options) {
-        // The client must not retry: claims and watchers retry by themselves, and know what must be redone first.
+        // The client retries only once, which lets a call replace a stale authentication token. Beyond that, claims and
+        // watchers retry by themselves, because they know what must be redone first.
         ClientBuilder client = Client.builder()
                 .endpoints(options.endpoints())
                 .waitForReady(false)

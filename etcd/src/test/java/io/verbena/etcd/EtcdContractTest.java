@@ -4,7 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.etcd.jetcd.Client;
+import io.etcd.jetcd.KeyValue;
+import io.etcd.jetcd.api.KVGrpc;
+import io.etcd.jetcd.api.LeaseGrpc;
+import io.etcd.jetcd.api.WatchGrpc;
 import io.etcd.jetcd.auth.Permission;
+import io.etcd.jetcd.options.GetOption;
 import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
 import io.verbena.memory.Deployment;
@@ -14,11 +19,16 @@ import io.verbena.testing.ChildProcess;
 import io.verbena.testing.ReservedPort;
 import io.verbena.transport.Context;
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.UUID;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeoutException;
+import org.assertj.core.api.ThrowingConsumer;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
@@ -96,8 +106,7 @@ class EtcdContractTest extends ControlPlaneContract {
         assertThat(waiting.join()).contains(new byte[] {2});
     }
 
-    @Test
-    void credentialsForThePrefixAreNeededAndEnough() throws Exception {
+    private void enableAuthentication() throws Exception {
         try (Client admin = Client.builder().endpoints(endpoint()).build()) {
             var auth = admin.getAuthClient();
             for (String name : List.of("root", "node")) {
@@ -114,6 +123,11 @@ class EtcdContractTest extends ControlPlaneContract {
                     .get();
             auth.authEnable().get();
         }
+    }
+
+    @Test
+    void credentialsForThePrefixAreNeededAndEnough() throws Exception {
+        enableAuthentication();
         assertFails(newPlane().claim(0, TIMEOUT), RdmaException.Kind.REFUSED, "credentials");
         assertFails(
                 plane(options().credentials("node", "wrong")).claim(0, TIMEOUT),
@@ -125,6 +139,144 @@ class EtcdContractTest extends ControlPlaneContract {
                 RdmaException.Kind.REFUSED,
                 "permission denied");
         assertWorksAcrossARestart(options().credentials("node", "sesame"));
+    }
+
+    /** Restarts etcd with signed tokens, because each use of a simple token postpones its expiry. */
+    private void requireTokensThatLast(Duration lifetime) throws Exception {
+        Path key =
+                Files.writeString(folder.resolve("token.key"), UUID.randomUUID().toString());
+        server.kill();
+        flags = List.of(
+                "--auth-token=jwt,sign-method=HS256,priv-key=%s,ttl=%ds".formatted(key, lifetime.toSeconds()),
+                "--bcrypt-cost=4");
+        server = startServer();
+        enableAuthentication();
+    }
+
+    private TokenCheckingProxy newProxy() throws IOException {
+        return closeLater(new TokenCheckingProxy(port, PREFIX));
+    }
+
+    private ControlPlane planeBehind(TokenCheckingProxy proxy) {
+        return plane(EtcdOptions.builder(PREFIX, List.of(proxy.endpoint())).credentials("node", "sesame"));
+    }
+
+    private Client clientOf(String user, String... endpoints) {
+        return closeLater(Client.builder()
+                .endpoints(endpoints)
+                .user(EtcdClient.bytes(user))
+                .password(EtcdClient.bytes("sesame"))
+                .build());
+    }
+
+    /** Returns the revision that created each key of node 1. A key that lapsed and came back has a later one. */
+    private static List<Long> createRevisions(Client admin) throws Exception {
+        GetOption all = GetOption.builder().isPrefix(true).build();
+        return admin.getKVClient().get(EtcdClient.bytes(PREFIX + "1/"), all).get().getKvs().stream()
+                .map(KeyValue::getCreateRevision)
+                .toList();
+    }
+
+    private static void awaitUntil(String what, Callable<Boolean> condition) throws Exception {
+        long start = System.nanoTime();
+        while (!condition.call()) {
+            assertThat(Duration.ofNanos(System.nanoTime() - start)).as(what).isLessThan(TIMEOUT);
+            Thread.sleep(100);
+        }
+    }
+
+    private void assertOutlivesARefusedRenewal(String reason, ThrowingConsumer<Client> invalidateToken)
+            throws Exception {
+        TokenCheckingProxy proxy = newProxy();
+        Client admin = clientOf("root", endpoint());
+        // The holder awaits nothing, because the reads of a wait would replace its token.
+        ControlPlane.Claim holder = planeBehind(proxy).claim(1, TIMEOUT).join();
+        holder.publish("name", new byte[] {1});
+        awaitUntil("the claim and its record", () -> createRevisions(admin).size() == 2);
+        List<Long> before = createRevisions(admin);
+        proxy.refusedRenewals.clear();
+
+        invalidateToken.accept(admin);
+        awaitUntil("a refused renewal", () -> proxy.refusedRenewals.contains(reason));
+        Thread.sleep(ControlPlane.CLAIM_LIFETIME.plusSeconds(3));
+
+        assertThat(createRevisions(admin)).hasSize(2).isEqualTo(before);
+        assertThat(holder.lost()).isNotDone();
+    }
+
+    @Test
+    void aClaimAndItsRecordsOutliveTheirToken() throws Exception {
+        requireTokensThatLast(Duration.ofSeconds(6));
+        assertOutlivesARefusedRenewal("etcdserver: invalid auth token", _ -> {});
+    }
+
+    @Test
+    void aClaimAndItsRecordsOutliveAChangeOfRolesThatOutdatesTheirToken() throws Exception {
+        requireTokensThatLast(Duration.ofHours(1));
+        assertOutlivesARefusedRenewal(
+                "etcdserver: revision of auth store is old",
+                admin ->
+                        admin.getAuthClient().roleAdd(EtcdClient.bytes("other")).get());
+    }
+
+    @Test
+    void everyOtherCallReplacesAnInvalidToken() throws Exception {
+        enableAuthentication();
+        TokenCheckingProxy proxy = newProxy();
+        Client admin = clientOf("root", endpoint());
+
+        proxy.forgetTokenAtNext(LeaseGrpc.getLeaseGrantMethod());
+        proxy.forgetTokenAtNext(KVGrpc.getTxnMethod());
+        ControlPlane.Claim claim = planeBehind(proxy).claim(1, TIMEOUT).join();
+
+        proxy.forgetTokenAtNext(KVGrpc.getRangeMethod());
+        proxy.forgetTokenAtNext(WatchGrpc.getWatchMethod());
+        CompletableFuture<Optional<byte[]>> waiting = claim.await(1, "name", NOTHING, TIMEOUT);
+        awaitUntil("a grant, a transaction, a read and a watch", proxy::hasForgottenAll);
+
+        proxy.forgetTokenAtNext(KVGrpc.getTxnMethod());
+        claim.publish("name", new byte[] {1});
+        assertThat(waiting.join()).contains(new byte[] {1});
+
+        proxy.forgetTokenAtNext(LeaseGrpc.getLeaseRevokeMethod());
+        claim.close();
+        assertThat(createRevisions(admin)).isEmpty();
+        assertThat(proxy.hasForgottenAll()).isTrue();
+    }
+
+    @Test
+    void aLeaseIsRenewedWhicheverMemberStillKnowsItsToken() throws Exception {
+        enableAuthentication();
+        List<TokenCheckingProxy> members = List.of(newProxy(), newProxy(), newProxy());
+        List<String> endpoints =
+                members.stream().map(TokenCheckingProxy::endpoint).toList();
+        var etcd = new EtcdClient(
+                clientOf("node", endpoints.toArray(String[]::new)),
+                EtcdOptions.builder(PREFIX, endpoints).build());
+        var lease = new ClaimLease(etcd, 1);
+        awaitUntil("the claim", () -> isAnswered(lease::acquire));
+
+        for (TokenCheckingProxy survivor : members) {
+            // Calls go to the members in turn. Each round starts at the same member, so the rounds cover every order.
+            for (TokenCheckingProxy member : members) {
+                int before = member.acceptedRenewals.get();
+                awaitUntil("a renewal", () -> isAnswered(lease::renew) && member.acceptedRenewals.get() > before);
+            }
+            for (TokenCheckingProxy member : members) if (!member.equals(survivor)) member.forgetTokensSeenBy(survivor);
+            awaitUntil("a renewal", () -> isAnswered(lease::renew));
+        }
+        assertThat(members).anyMatch(member -> !member.refusedRenewals.isEmpty());
+    }
+
+    /** Returns false if the call timed out, which a busy machine can cause. Any other failure is thrown. */
+    private static boolean isAnswered(Callable<Boolean> call) throws Exception {
+        try {
+            call.call();
+            return true;
+        } catch (EtcdClient.CallFailure failure) {
+            if (failure.getCause() instanceof TimeoutException) return false;
+            throw failure;
+        }
     }
 
     @Test
