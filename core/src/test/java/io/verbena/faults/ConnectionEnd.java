@@ -1,16 +1,18 @@
 package io.verbena.faults;
 
 import io.verbena.base.Poller;
+import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
 import java.io.ByteArrayOutputStream;
+import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.Queue;
 import java.util.function.Function;
 import java.util.function.IntSupplier;
 
-/** One end of a simulated connection of any transport. Sends the queued bytes, and records the bytes that arrive. */
+/** One end of a connection of any transport. Sends the queued bytes, and records the bytes that arrive. */
 abstract class ConnectionEnd {
     static final int MAX_BYTES = 100_000;
 
@@ -25,6 +27,11 @@ abstract class ConnectionEnd {
 
     int failedSends;
 
+    /** Stops polling this end, as a process does that is busy with something else. */
+    Runnable stopPolling;
+
+    Runnable startPolling;
+
     ConnectionEnd(Context context) {
         this.context = context;
     }
@@ -32,14 +39,20 @@ abstract class ConnectionEnd {
     /** Tries to send the bytes, and returns whether the transport accepted all of them. */
     abstract boolean offer(ByteBuffer bytes);
 
+    abstract ChosenPath path();
+
+    /** Connects again after the connection has ended. */
+    abstract void connectTo(Testbed bed, ConnectionEnd far) throws IOException;
+
     /** Begins a graceful close. */
     abstract void close();
 
     /** Closes the endpoint, whatever has become of the peer. */
     abstract void abort();
 
-    final Runnable keepPolling(Testbed bed, IntSupplier poll, Function<Poller, Poller.Membership> join) {
-        return bed.keepPolling(() -> poll.getAsInt() + pump(), join);
+    final void keepPolling(Testbed bed, IntSupplier poll, Function<Poller, Poller.Membership> join) {
+        startPolling = () -> stopPolling = bed.keepPolling(() -> poll.getAsInt() + pump(), join);
+        startPolling.run();
     }
 
     private int pump() {

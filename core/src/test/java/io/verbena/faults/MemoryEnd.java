@@ -1,7 +1,6 @@
 package io.verbena.faults;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
-import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
@@ -15,6 +14,7 @@ import io.verbena.memory.MemoryNode;
 import io.verbena.memory.NodeOptions;
 import io.verbena.memory.OperationFailure;
 import io.verbena.memory.Signaling;
+import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import io.verbena.transport.Testbed;
 import java.lang.foreign.MemorySegment;
@@ -28,7 +28,7 @@ final class MemoryEnd extends ConnectionEnd implements LaneHandler {
     private final MemoryNode node;
     private final MemorySegment outgoing;
     private final Lane lane;
-    private final Runnable stopPolling;
+
     private long written;
 
     private MemoryEnd(Testbed bed, MemoryNode node) {
@@ -42,7 +42,7 @@ final class MemoryEnd extends ConnectionEnd implements LaneHandler {
                         .sendDepth(8)
                         .receiveDepth(8)
                         .build());
-        stopPolling = keepPolling(bed, () -> lane.poll(this, 16), lane::join);
+        keepPolling(bed, () -> lane.poll(this, 16), lane::join);
     }
 
     static List<ConnectionEnd> connect(Testbed bed) {
@@ -54,10 +54,18 @@ final class MemoryEnd extends ConnectionEnd implements LaneHandler {
         for (int id = 0; id < 2; id++) {
             Context context = bed.newContext();
             ControlPlane plane = Coordinator.at(context, bed.addressOf(host).getHostAddress(), port);
-            nodes.add(MemoryNode.joinAsync(context, deployment, id, plane, NodeOptions.defaults()));
+            nodes.add(MemoryNode.joinAsync(
+                    context,
+                    deployment,
+                    id,
+                    plane,
+                    NodeOptions.builder()
+                            .regionBytes(6 << 20)
+                            .joinTimeout(Testbed.PATIENCE)
+                            .build()));
         }
-        assertThat(bed.simulation.runUntil(() -> nodes.stream().allMatch(CompletableFuture::isDone), Testbed.PATIENCE))
-                .isTrue();
+        nodes.forEach(node -> node.whenComplete((_, _) -> bed.poller.wakeup()));
+        bed.until(() -> nodes.stream().allMatch(CompletableFuture::isDone));
         return nodes.stream()
                 .<ConnectionEnd>map(node -> new MemoryEnd(bed, node.join()))
                 .toList();
@@ -72,6 +80,16 @@ final class MemoryEnd extends ConnectionEnd implements LaneHandler {
             return false;
         written += length;
         return true;
+    }
+
+    @Override
+    ChosenPath path() {
+        return node.path();
+    }
+
+    @Override
+    void connectTo(Testbed bed, ConnectionEnd far) {
+        var _ = lane.rebuildAsync(1 - node.id(), Testbed.PATIENCE);
     }
 
     /** Closing a lane returns when its operations have ended, and reports no results for them. */

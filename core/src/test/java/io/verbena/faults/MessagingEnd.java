@@ -6,6 +6,7 @@ import io.verbena.messaging.EndpointHandler;
 import io.verbena.messaging.EndpointOptions;
 import io.verbena.messaging.Message;
 import io.verbena.messaging.Peer;
+import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Testbed;
 import java.nio.ByteBuffer;
@@ -25,13 +26,23 @@ final class MessagingEnd extends ConnectionEnd implements EndpointHandler {
     static List<ConnectionEnd> connect(Testbed bed) {
         var near = new MessagingEnd(bed);
         var far = new MessagingEnd(bed);
-        near.endpoint.connect(far.endpoint.address());
+        near.connectTo(bed, far);
         return List.of(near, far);
     }
 
     @Override
     boolean offer(ByteBuffer bytes) {
         return peer.state() == ConnectionState.CONNECTED && count(peer.trySend(bytes) != Peer.BACK_PRESSURED);
+    }
+
+    @Override
+    ChosenPath path() {
+        return peer.path().orElseThrow();
+    }
+
+    @Override
+    void connectTo(Testbed bed, ConnectionEnd far) {
+        endpoint.connect(((MessagingEnd) far).endpoint.address());
     }
 
     @Override

@@ -7,6 +7,7 @@ import io.verbena.multirail.Channel;
 import io.verbena.multirail.ChannelHandler;
 import io.verbena.multirail.MultirailEndpoint;
 import io.verbena.multirail.MultirailOptions;
+import io.verbena.transport.ChosenPath;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
@@ -33,9 +34,7 @@ final class MultirailEnd extends ConnectionEnd implements ChannelHandler {
     static List<ConnectionEnd> connect(Testbed bed) {
         var near = new MultirailEnd(bed);
         var far = new MultirailEnd(bed);
-        near.endpoint.connect(
-                bed.addressOf(far.context).getHostAddress(),
-                far.endpoint.listen(0).getPort());
+        near.connectTo(bed, far);
         return List.of(near, far);
     }
 
@@ -51,6 +50,18 @@ final class MultirailEnd extends ConnectionEnd implements ChannelHandler {
     private void post(long slot) {
         if (channel.state() == ConnectionState.CONNECTED)
             channel.tryReceive(slot, buffers, slot * MAX_BYTES, MAX_BYTES);
+    }
+
+    @Override
+    ChosenPath path() {
+        return channel.path().orElseThrow();
+    }
+
+    @Override
+    void connectTo(Testbed bed, ConnectionEnd far) {
+        endpoint.connect(
+                bed.addressOf(far.context).getHostAddress(),
+                ((MultirailEnd) far).endpoint.listen(0).getPort());
     }
 
     @Override

@@ -15,7 +15,7 @@ import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.function.BooleanSupplier;
 
-/** A simulated connection of one transport, and the bytes that each end should get. */
+/** A connection of one transport, in a simulation unless it is given another testbed, and the bytes that each end should get. */
 final class SimulatedConnection implements AutoCloseable {
     final Simulation simulation;
     final Testbed bed;
@@ -76,11 +76,11 @@ final class SimulatedConnection implements AutoCloseable {
 
     /** Waits for all bytes to arrive once, in order and intact, without a failure. Returns the virtual time taken. */
     long deliver() {
-        long start = simulation.nanoTime();
+        long start = bed.poller.nanoTime();
         bed.until(() -> near.hasFailed || far.hasFailed || (hasDelivered(near, far) && hasDelivered(far, near)));
         assertThat(List.of(near, far)).noneMatch(side -> side.hasFailed || side.failedSends > 0);
         assertNothingInvented();
-        return simulation.nanoTime() - start;
+        return bed.poller.nanoTime() - start;
     }
 
     boolean hasDelivered(ConnectionEnd from, ConnectionEnd to) {
@@ -95,6 +95,22 @@ final class SimulatedConnection implements AutoCloseable {
     private byte[] givenBy(ConnectionEnd sender, int maxBytes) {
         byte[] all = given.get(sender).toByteArray();
         return Arrays.copyOf(all, Math.min(maxBytes, all.length));
+    }
+
+    /** Connects again after both ends have been told of the end of the last connection. */
+    void reconnect() throws IOException {
+        for (ConnectionEnd end : List.of(near, far)) {
+            end.isConnected = end.hasFailed = false;
+            end.ends = 0;
+        }
+        near.connectTo(bed, far);
+        bed.until(() -> near.isConnected && far.isConnected);
+    }
+
+    /** Asserts that both ends are on devices whose names begin so, which a fallback's would not. */
+    void assertOn(String prefix) {
+        for (ConnectionEnd end : List.of(near, far))
+            assertThat(end.path().toString()).startsWith(prefix);
     }
 
     long count(String name) {

@@ -3,6 +3,7 @@ package io.verbena.faults;
 import io.verbena.stream.StreamEndpoint;
 import io.verbena.stream.StreamHandler;
 import io.verbena.stream.StreamSocket;
+import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Testbed;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -22,10 +23,7 @@ final class StreamEnd extends ConnectionEnd implements StreamHandler {
     static List<ConnectionEnd> connect(Testbed bed) throws IOException {
         var near = new StreamEnd(bed);
         var far = new StreamEnd(bed);
-        near.endpoint.connect(
-                bed.addressOf(far.context).getHostAddress(),
-                far.endpoint.listen(0, far).address().getPort(),
-                near);
+        near.connectTo(bed, far);
         return List.of(near, far);
     }
 
@@ -37,6 +35,20 @@ final class StreamEnd extends ConnectionEnd implements StreamHandler {
             failedSends++;
         }
         return !bytes.hasRemaining();
+    }
+
+    @Override
+    ChosenPath path() {
+        return socket.path().orElseThrow();
+    }
+
+    @Override
+    void connectTo(Testbed bed, ConnectionEnd far) throws IOException {
+        var listener = (StreamEnd) far;
+        endpoint.connect(
+                bed.addressOf(far.context).getHostAddress(),
+                listener.endpoint.listen(0, listener).address().getPort(),
+                this);
     }
 
     @Override

@@ -49,7 +49,7 @@ abstract class MessagingContract {
 
     /** Returns whether a large lease is read in place, and not copied into frames. */
     final boolean leasesAreRead() {
-        return kind != Testbed.Kind.SIMULATED_WITH_LOSS && kind != Testbed.Kind.RXE;
+        return kind != Testbed.Kind.SIMULATED_WITH_LOSS && !kind.isNic();
     }
 
     @AfterEach

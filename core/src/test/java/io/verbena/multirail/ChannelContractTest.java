@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.base.Access;
+import io.verbena.base.Capability;
 import io.verbena.base.RdmaException;
 import io.verbena.testing.ReservedPort;
 import io.verbena.transport.ConnectionState;
@@ -12,11 +13,15 @@ import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Secret;
 import io.verbena.transport.Testbed;
+import io.verbena.verbs.MemoryWindow;
 import io.verbena.verbs.Region;
+import io.verbena.verbs.RemoteRegion;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -249,6 +254,11 @@ class ChannelContractTest {
                 Lease whole = far.context.register(arena.allocate(100_000))) {
             back.tryReceive(1, whole, 10_000, 20_000);
             bed.until(() -> back.receiver.exposed == 1);
+            if (kind.isNic()) {
+                assertWindowOpensOnlySlice(
+                        back.receiver.buffers.at(0), whole.segment().asSlice(10_000, 20_000));
+                return;
+            }
             Region key = back.receiver.buffers.at(0).keys[back.rails().getFirst().localIndex];
 
             assertThat(key.remote().address()).isEqualTo(whole.segment().address() + 10_000);
@@ -257,6 +267,21 @@ class ChannelContractTest {
             assertThat(back.withdrawReceive(0)).isTrue();
             assertThatThrownBy(key::remote).hasMessageContaining("closed");
         }
+    }
+
+    /** A NIC without windows gives a buffer no key at all. */
+    private void assertWindowOpensOnlySlice(Transfer buffer, MemorySegment slice) {
+        assertThat(buffer.keys).containsOnlyNulls();
+        boolean hasWindows = back.rails().getFirst().device.adapter.device.supports(Capability.MEMORY_WINDOWS);
+        assertThat(buffer.windowCount).isEqualTo(hasWindows ? 1 : 0);
+        List<MemoryWindow> windows = IntStream.range(0, buffer.windowCount)
+                .mapToObj(i -> buffer.window(i).window)
+                .toList();
+        assertThat(windows)
+                .allMatch(window ->
+                        window.remote().equals(RemoteRegion.of(slice.address(), slice.byteSize(), window.key())));
+        assertThat(back.withdrawReceive(0)).isTrue();
+        assertThat(windows).noneMatch(MemoryWindow::isBound);
     }
 
     @Test

@@ -7,6 +7,7 @@ import io.verbena.base.Capability;
 import io.verbena.sim.Conditions;
 import io.verbena.sim.SimulatedDeviceOptions;
 import io.verbena.sim.Simulation;
+import io.verbena.sim.StrictNic;
 import io.verbena.transport.Context;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
@@ -22,8 +23,8 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.random.RandomGenerator;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
@@ -133,16 +134,18 @@ class SeededMultirailTest {
     }
 
     @ParameterizedTest
-    @ValueSource(booleans = {false, true})
-    void nothingIsLostAndNoLateChunkReachesABufferThatCameBack(boolean withdraws) {
+    @CsvSource({"false, false", "true, false", "false, true", "true, true"})
+    void nothingIsLostAndNoLateChunkReachesABufferThatCameBack(boolean withdraws, boolean isStrict) {
         var lateWrites = new AtomicLong();
         var withdrawnSends = new AtomicLong();
-        Simulation.check(Long.getLong("verbena.seeds", withdraws ? 3 : 12), simulation -> {
+        Simulation.check(Long.getLong("verbena.seeds", isStrict ? 4 : withdraws ? 3 : 12), simulation -> {
             RandomGenerator random = simulation.random();
             var bed = new Testbed(simulation);
-            SimulatedDeviceOptions device = SimulatedDeviceOptions.builder()
-                    .lacking(simulation.seed() % 6 == 0 ? Set.of(Capability.UC_QUEUE_PAIRS) : Set.of())
-                    .build();
+            SimulatedDeviceOptions device = isStrict
+                    ? StrictNic.values()[(int) (simulation.seed() % StrictNic.values().length)].withoutLockLimit()
+                    : SimulatedDeviceOptions.builder()
+                            .lacking(simulation.seed() % 6 == 0 ? Set.of(Capability.UC_QUEUE_PAIRS) : Set.of())
+                            .build();
             MultirailOptions options = RecordingEndpoint.options()
                     .chunkBytes(1024 << random.nextInt(6))
                     .window(4 << random.nextInt(9))
@@ -234,9 +237,14 @@ class SeededMultirailTest {
         }
     }
 
-    @Test
-    void aDelayedOriginalIsStoppedByItsRevokedKey() {
-        try (TwoHosts hosts = TwoHosts.of(2, 2, RecordingEndpoint.options()).connect()) {
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aDelayedOriginalIsStoppedByItsRevokedKey(boolean usesWindows) {
+        SimulatedDeviceOptions device = SimulatedDeviceOptions.builder()
+                .lacking(usesWindows ? Set.of(Capability.FAST_REGISTRATION) : Set.of())
+                .build();
+        try (TwoHosts hosts =
+                new TwoHosts(Simulation.withSeed(1), 2, 2, device, RecordingEndpoint.options()).connect()) {
             var handler = new StreamingEndpoint(
                     hosts.bed, hosts.far.context, RecordingEndpoint.options().build());
             Channel there = hosts.near.endpoint.connect(

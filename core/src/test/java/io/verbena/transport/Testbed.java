@@ -5,7 +5,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.verbena.base.Poller;
 import io.verbena.sim.Conditions;
 import io.verbena.sim.NamedDevices;
+import io.verbena.sim.SimulatedDeviceOptions;
 import io.verbena.sim.Simulation;
+import io.verbena.sim.StrictNic;
 import io.verbena.verbs.Device;
 import java.net.InetAddress;
 import java.time.Duration;
@@ -18,6 +20,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.function.IntSupplier;
+import java.util.function.UnaryOperator;
 
 /** Hosts that reach each other by one kind of device, and one thread that polls whatever runs on them. */
 public final class Testbed implements AutoCloseable {
@@ -28,11 +31,15 @@ public final class Testbed implements AutoCloseable {
         TCP,
         SIMULATED,
         SIMULATED_WITH_LOSS,
+        SIMULATED_CONNECTX,
+        SIMULATED_RC_ALONE,
         RXE;
 
         /** Returns the kinds in the property {@code verbena.providers}, or else all that need no rig. */
         public static List<Kind> chosen() {
-            String names = System.getProperty("verbena.providers", "SHM,UDP,TCP,SIMULATED,SIMULATED_WITH_LOSS");
+            String names = System.getProperty(
+                    "verbena.providers",
+                    "SHM,UDP,TCP,SIMULATED,SIMULATED_WITH_LOSS,SIMULATED_CONNECTX,SIMULATED_RC_ALONE");
             return Arrays.stream(names.split(",", -1)).map(Kind::valueOf).toList();
         }
 
@@ -41,7 +48,12 @@ public final class Testbed implements AutoCloseable {
         }
 
         public boolean isSimulated() {
-            return this == SIMULATED || this == SIMULATED_WITH_LOSS;
+            return name().startsWith("SIMULATED");
+        }
+
+        /** Returns whether registering memory takes a call into the kernel. */
+        public boolean isNic() {
+            return this == SIMULATED_CONNECTX || this == SIMULATED_RC_ALONE || this == RXE;
         }
     }
 
@@ -62,9 +74,16 @@ public final class Testbed implements AutoCloseable {
     private final List<IntSupplier> polled = new CopyOnWriteArrayList<>();
     private String simulatedOption;
     private String simulatedName;
+    private SimulatedDeviceOptions simulatedDevices = SimulatedDeviceOptions.defaults();
+    private UnaryOperator<ContextOptions.Builder> contextOptions = options -> options;
+
+    /** The longest virtual time that one poll has taken. */
+    public long longestPollNanos;
 
     public Testbed(Kind kind) {
         this(kind, kind.isSimulated() ? Simulation.withSeed(Long.getLong(Simulation.SEED_PROPERTY, 1)) : null);
+        if (kind == Kind.SIMULATED_CONNECTX) withDevices(StrictNic.CONNECTX.withoutLockLimit());
+        if (kind == Kind.SIMULATED_RC_ALONE) withDevices(StrictNic.RC_ALONE.withoutLockLimit());
         if (kind == Kind.SIMULATED_WITH_LOSS) {
             simulation.setConditions(Conditions.builder()
                     .loss(0.05)
@@ -103,14 +122,17 @@ public final class Testbed implements AutoCloseable {
         if (simulation != null)
             return newContext(
                     options,
-                    simulatedName == null ? simulation.newDevice() : NamedDevices.newDevice(simulation, simulatedName));
+                    simulatedName == null
+                            ? simulation.newDevice(simulatedDevices)
+                            : NamedDevices.newDevice(simulation, simulatedName));
         return newContextOn(
                 kind == Kind.RXE ? "rxe" + devices.size() % 2 : kind.name().toLowerCase(Locale.ROOT), options);
     }
 
     /** Opens a context on the named real devices, whatever the testbed's kind. */
     public Context newContextOn(String device, ContextOptions.Builder options) {
-        Context context = Context.open(options.device(device).build());
+        Context context =
+                Context.open(contextOptions.apply(options.device(device)).build());
         devices.put(context, null);
         return context;
     }
@@ -118,6 +140,17 @@ public final class Testbed implements AutoCloseable {
     /** Has every simulated context take this device option, such as {@code tcp}. */
     public Testbed naming(String device) {
         simulatedOption = device;
+        return this;
+    }
+
+    public Testbed withDevices(SimulatedDeviceOptions options) {
+        simulatedDevices = options;
+        return this;
+    }
+
+    /** Has the options of every context on real devices changed last by this function. */
+    public Testbed withOptions(UnaryOperator<ContextOptions.Builder> change) {
+        contextOptions = change;
         return this;
     }
 
@@ -170,7 +203,11 @@ public final class Testbed implements AutoCloseable {
         while (!condition.getAsBoolean()) {
             if (poller.nanoTime() - deadline >= 0) return false;
             int work = 0;
-            for (var each : polled) work += each.getAsInt();
+            for (var each : polled) {
+                long start = poller.nanoTime();
+                work += each.getAsInt();
+                longestPollNanos = Math.max(longestPollNanos, poller.nanoTime() - start);
+            }
             if (work > 0) continue;
             if (condition.getAsBoolean()) return true;
             try {

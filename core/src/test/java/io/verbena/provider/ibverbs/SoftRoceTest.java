@@ -6,10 +6,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.verbena.suite.Suite;
 import io.verbena.testing.ChildProcess;
 import io.verbena.testing.SoftRoceGuest;
+import io.verbena.testing.VendorShim;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
@@ -23,23 +25,33 @@ import org.junit.jupiter.params.provider.FieldSource;
 class SoftRoceTest {
     private static final String ON_SOFT_ROCE = "verbena.providers=RXE";
 
-    static final List<Suite> SUITES = List.of(
-            Suite.matching("conformance", "conformance\\.\\w+Test", ON_SOFT_ROCE, "verbena.seeds=1"),
-            Suite.of(
-                    "extended completion queues",
-                    List.of(
-                            "conformance.CompletionQueueTest",
-                            "conformance.UnreliableTest",
-                            "conformance.OneSidedTest"),
-                    ON_SOFT_ROCE,
-                    "verbena.ibverbs.extended=true"),
-            Suite.matching("contracts", "\\w+\\.\\w+ContractTest", ON_SOFT_ROCE),
-            Suite.matching("auto", "\\w+\\.AutoOnNicsChecks"),
-            // These checks come last, because they change the guest's interfaces and limits.
-            Suite.of("what only a NIC does", List.of("provider.ibverbs.NicChecks")));
+    static final List<Suite> SUITES = Stream.concat(
+                    Stream.of(VendorShim.values()).map(SoftRoceTest::suiteOf),
+                    Stream.of(
+                            Suite.matching("conformance", "conformance\\.\\w+Test", ON_SOFT_ROCE, "verbena.seeds=1"),
+                            Suite.of(
+                                    "extended completion queues",
+                                    List.of(
+                                            "conformance.CompletionQueueTest",
+                                            "conformance.UnreliableTest",
+                                            "conformance.OneSidedTest"),
+                                    ON_SOFT_ROCE,
+                                    "verbena.ibverbs.extended=true"),
+                            Suite.matching("contracts", "\\w+\\.\\w+ContractTest", ON_SOFT_ROCE),
+                            Suite.matching("auto", "\\w+\\.AutoOnNicsChecks"),
+                            // These checks come last, because they change the guest's interfaces and limits.
+                            Suite.of("what only a NIC does", List.of("provider.ibverbs.NicChecks"))))
+            .toList();
 
     private static ChildProcess guest;
     private static int exitStatus;
+
+    private static Suite suiteOf(VendorShim vendor) {
+        List<String> classes = vendor == VendorShim.EFA || vendor == VendorShim.IWARP
+                ? List.of("provider.ibverbs.UnusableNicChecks")
+                : List.of("provider.ibverbs.VendorVerbsChecks", "faults.VendorTransportChecks");
+        return Suite.of("as " + vendor, classes, vendor.property());
+    }
 
     @BeforeAll
     @Timeout(value = SoftRoceGuest.TEST_TIMEOUT_MINUTES, unit = MINUTES)
