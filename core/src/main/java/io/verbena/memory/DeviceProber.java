@@ -85,6 +85,10 @@ final class DeviceProber implements PeerConnector.Owner {
     }
 
     void close() {
-        background.stop(connector::close);
+        background.stop(() -> {
+            connector.shut(); // This may establish a handshake that has only its confirmation to come.
+            if (latest != null) latest.close(() -> {});
+            connector.close();
+        });
     }
 }

@@ -4,6 +4,7 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.verbena.base.Access;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.DeviceQueues;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.verbs.Region;
@@ -43,11 +44,7 @@ final class BufferKeys {
         if (!tryRevoke(buffer)) return false;
         List<Rail> rails = channel.rails.used;
         long number = channel.receiver.granted;
-        for (int i = 0; i < rails.size(); i++) {
-            WindowPool pool = poolOf(rails.get(i), number);
-            if (pool == null
-                    || pool.hasFreeWindow()
-                    || !rails.get(i).device.queues.isControlCallDeferred()) continue;
+        if (!tryPrepareWindows(buffer, rails, number)) {
             channel.markReady();
             return false;
         }
@@ -57,6 +54,22 @@ final class BufferKeys {
         for (int index = 0; index < devices.size(); index++) register(buffer, devices.get(index).adapter, index);
         Rail tcp = channel.rails.tcp;
         if (tcp != null && tcp.isUp()) register(buffer, tcp.device.adapter, MultirailProtocol.TCP_INDEX);
+        return true;
+    }
+
+    /** Returns false if a control call that a bind needs has to wait for a later poll. */
+    private static boolean tryPrepareWindows(Transfer buffer, List<Rail> rails, long number) {
+        try {
+            for (int i = 0; i < rails.size(); i++) {
+                WindowPool pool = poolOf(rails.get(i), number);
+                if (pool == null) continue;
+                DeviceQueues queues = rails.get(i).device.queues;
+                if (!queues.tryRegister(buffer.block()) || (!pool.hasFreeWindow() && queues.isControlCallDeferred()))
+                    return false;
+            }
+        } catch (RdmaException failure) {
+            logUnexposed(failure);
+        }
         return true;
     }
 

@@ -74,11 +74,22 @@ final class ChunkSender {
         for (; !channel.state().hasEnded(); sent++) {
             Chunk lostChunk = lost.first();
             DataQueuePair dataPair = lostChunk != null || hasNewChunk() ? chooseDataPair(lostChunk == null) : null;
-            if (dataPair == null) break;
+            if (dataPair == null || !tryRegister(lostChunk == null ? issued : lostChunk.message, dataPair)) break;
             if (lostChunk != null) resend(lostChunk, dataPair, now);
             else transmit(cutChunkFor(dataPair.rail), dataPair, now);
         }
         return sent;
+    }
+
+    /** Returns false if the message's chunks have to wait for a later poll, or if the channel has failed. */
+    private boolean tryRegister(long message, DataQueuePair dataPair) {
+        try {
+            if (dataPair.rail.device.queues.tryRegister(transfers.at(message).block())) return true;
+            channel.markReady();
+        } catch (RdmaException unregistrable) {
+            channel.fail(unregistrable.kind(), unregistrable.getMessage());
+        }
+        return false;
     }
 
     private boolean hasNewChunk() {
@@ -142,12 +153,7 @@ final class ChunkSender {
     private void transmit(Chunk chunk, DataQueuePair dataPair, long now) {
         Rail rail = dataPair.rail;
         Transfer source = transfers.at(chunk.message);
-        try {
-            source.region(rail.device.adapter);
-        } catch (RdmaException unregistrable) {
-            channel.fail(unregistrable.kind(), unregistrable.getMessage());
-            return;
-        }
+
         // An RC pair sends a chunk again by itself if its own acknowledgement is lost.
         source.needsFence |= chunk.resends > 0 || dataPair.isReliable;
         rail.onSending(chunk, dataPair, now);

@@ -73,7 +73,7 @@ final class Transfer {
         needsFence = false;
     }
 
-    private Block block() {
+    Block block() {
         return Objects.requireNonNull(block);
     }
 

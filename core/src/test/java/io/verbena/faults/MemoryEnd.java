@@ -2,6 +2,7 @@ package io.verbena.faults;
 
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
+import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
 import io.verbena.control.ControlPlane;
 import io.verbena.control.Coordinator;
@@ -60,7 +61,9 @@ final class MemoryEnd extends ConnectionEnd implements LaneHandler {
                     id,
                     plane,
                     NodeOptions.builder()
-                            .regionBytes(6 << 20)
+                            .regionBytes(Math.min(
+                                    NodeOptions.defaults().regionBytes(),
+                                    bed.deviceOf(context).limit(Limit.LOCKED_BYTES) / 4 * 3))
                             .joinTimeout(Testbed.PATIENCE)
                             .build()));
         }

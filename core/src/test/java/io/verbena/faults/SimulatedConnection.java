@@ -123,7 +123,8 @@ final class SimulatedConnection implements AutoCloseable {
             near.abort();
             far.abort();
             assertThat(List.of(near, far))
-                    .allMatch(side -> side.context.counters().get("pool.leased_bytes") == 0);
+                    .extracting(side -> side.context.counters().get("pool.leased_bytes"))
+                    .containsOnly(0L);
         }
     }
 }

@@ -100,10 +100,12 @@ class ConnectionContractTest extends MessagingContract {
         bed.until(() -> !near.disconnected.isEmpty());
 
         assertThat(near.results).hasSize(1);
+        // Without UD, as on tcp, nothing waits for an answer once the TCP handshake has been refused.
+        boolean waitsForDatagram = kind.isSimulated() && kind != Testbed.Kind.SIMULATED_RC_ALONE;
         if (kind == Testbed.Kind.TCP || kind.isSimulated())
             assertFailed(
                     near.results.getFirst(),
-                    kind.isSimulated() ? RdmaException.Kind.TIMED_OUT : RdmaException.Kind.UNAVAILABLE,
+                    waitsForDatagram ? RdmaException.Kind.TIMED_OUT : RdmaException.Kind.UNAVAILABLE,
                     "another endpoint has that port");
         else assertFailed(near.results.getFirst(), RdmaException.Kind.TIMED_OUT, "no answer");
         assertThat(far.endpoint.counters().get("handshakes.misdirected")).isPositive();
@@ -217,8 +219,9 @@ class ConnectionContractTest extends MessagingContract {
         Node near = node(Testbed.options().peerTimeout(Testbed.SHORT_TIMEOUT), Node.options());
         Node doomed = node();
         Node other = node();
-        Peer peer = near.connect(doomed);
         Peer bystander = near.connect(other);
+        long ownReceives = takenByReceives(near, "pool.leased_bytes");
+        Peer peer = near.connect(doomed);
         doomed.peerFor(near).abort();
         List<Long> handles = IntStream.range(0, 100)
                 .mapToObj(i -> peer.trySend(new byte[i % 10 == 0 ? LARGE : 1000]))
@@ -227,7 +230,7 @@ class ConnectionContractTest extends MessagingContract {
 
         assertThat(near.results).extracting(Node.Result::handle).isEqualTo(handles);
         near.results.forEach(result -> assertFailed(result, RdmaException.Kind.DISCONNECTED, "Lost"));
-        assertThat(near.leasedBytes()).isZero();
+        assertThat(near.leasedBytes()).isEqualTo(ownReceives);
         assertThatThrownBy(() -> peer.trySend(new byte[1]))
                 .isInstanceOf(RdmaException.class)
                 .hasMessageContaining("Lost");

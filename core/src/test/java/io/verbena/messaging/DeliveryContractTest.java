@@ -160,6 +160,7 @@ class DeliveryContractTest extends MessagingContract {
         Node near = node();
         Node far = node();
         Peer peer = near.connect(far);
+        long ownReceives = takenByReceives(far, "pool.mapped_bytes");
         try (Arena arena = Arena.ofShared()) {
             MemorySegment own = arena.allocate(2L * LARGE);
             try (Lease registered = far.context.register(own)) {
@@ -171,7 +172,7 @@ class DeliveryContractTest extends MessagingContract {
             assertThat(own.asSlice(17, LARGE).toArray(JAVA_BYTE)).isEqualTo(Node.bytes(1, LARGE));
         }
         assertThat(far.received).hasSize(1);
-        assertThat(far.context.counters().get("pool.mapped_bytes")).isZero();
+        assertThat(far.context.counters().get("pool.mapped_bytes")).isEqualTo(ownReceives);
         assertFailed(near.results.getLast(), RdmaException.Kind.REFUSED, "no buffer");
     }
 
@@ -180,13 +181,14 @@ class DeliveryContractTest extends MessagingContract {
         Node near = node();
         Node far = node(Node.options().maxMessageBytes(100));
         Peer peer = near.connect(far);
+        long ownReceives = takenByReceives(far, "pool.mapped_bytes");
         for (int size : new int[] {100, 101, LARGE, 1}) peer.trySend(new byte[size]);
         bed.until(() -> near.results.size() == 4);
 
         assertFailed(near.results.get(1), RdmaException.Kind.REFUSED, "takes at most 100");
         assertFailed(near.results.get(2), RdmaException.Kind.REFUSED, "maxMessageBytes");
         assertThat(far.received).extracting(message -> message.bytes().length).containsExactly(100, 1);
-        assertThat(far.context.counters().get("pool.mapped_bytes")).isZero();
+        assertThat(far.context.counters().get("pool.mapped_bytes")).isEqualTo(ownReceives);
     }
 
     @Test

@@ -60,9 +60,11 @@ class MemoryContractTest extends MessagingContract {
         Node slow = nodeWithSmallPool();
         List<Node> senders = Stream.generate(this::node).limit(3).toList();
         int count = 40;
+        senders.forEach(sender -> sender.connect(slow));
+        long ownReceives = takenByReceives(slow, "pool.mapped_bytes");
         // A burst first, so that there is competition for the one wide window that this pool has.
         for (Node sender : senders) {
-            Peer peer = sender.connect(slow);
+            Peer peer = sender.peerFor(slow);
             for (int i = 0; i < 8; i++) peer.trySend(new byte[8000]);
             sender.awaitSuccesses(8);
             slow.peerFor(sender).pause();
@@ -72,7 +74,7 @@ class MemoryContractTest extends MessagingContract {
         slow.received.clear();
         bed.pass(Duration.ofMillis(50));
 
-        assertThat(slow.context.counters().get("pool.mapped_bytes")).isLessThanOrEqualTo(SMALL_POOL / 32);
+        assertThat(slow.context.counters().get("pool.mapped_bytes")).isLessThanOrEqualTo(ownReceives + SMALL_POOL / 32);
         assertThat(senders).allMatch(sender -> sender.leasedBytes() > 0, "counts the copies that wait");
         slow.connected.forEach(Peer::resume);
         for (Node sender : senders) {

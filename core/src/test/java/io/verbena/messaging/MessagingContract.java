@@ -52,6 +52,11 @@ abstract class MessagingContract {
         return kind != Testbed.Kind.SIMULATED_WITH_LOSS && !kind.isNic();
     }
 
+    /** Returns a counter of the pool of a node that has only connected. It is 0 unless each peer has receives of its own. */
+    final long takenByReceives(Node node, String counter) {
+        return kind == Testbed.Kind.SIMULATED_RC_ALONE ? node.context.counters().get(counter) : 0;
+    }
+
     @AfterEach
     final void everyBufferComesBack() {
         try (Testbed _ = bed) {

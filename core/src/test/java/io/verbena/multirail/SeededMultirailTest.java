@@ -89,13 +89,17 @@ class SeededMultirailTest {
             return true;
         }
 
-        void step() {
-            checkReturnedBuffers();
+        void postReceives() {
             while (posted.size() < BUFFERS / 3) {
                 assertThat(channel.tryReceive(received + posted.size(), returned.element()))
                         .isTrue();
                 posted.add(returned.remove());
             }
+        }
+
+        void step() {
+            checkReturnedBuffers();
+            postReceives();
             for (; sent - confirmed < BUFFERS / 3; sent++) {
                 try (Lease message = endpoint.context().lease(sizeOf(sent))) {
                     message.segment().copyFrom(MemorySegment.ofArray(RecordingEndpoint.bytes(sent, sizeOf(sent))));
@@ -191,6 +195,9 @@ class SeededMultirailTest {
             }
             simulation.setConditions(Conditions.defaults());
             ends.forEach(StreamingEndpoint::step);
+            // A buffer comes back only after its windows' invalidation, so the peer may have been a few messages ahead.
+            bed.pass(Duration.ofSeconds(3));
+            ends.forEach(StreamingEndpoint::postReceives);
             bed.until(() -> ends.stream()
                     .allMatch(end ->
                             end.confirmed == end.sent || end.channel.state().hasEnded()));

@@ -51,6 +51,7 @@ class StrictNicRailsTest {
 
         hosts.connect().bed.pass(Duration.ofSeconds(1));
         hosts.transfer(32, 200_000);
+        for (int round = 0; round < 3; round++) hosts.transfer(4, 1 << 20);
 
         assertThat(hosts.there.rails())
                 .hasSize(8)

@@ -6,6 +6,7 @@ import io.verbena.base.Mtu;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.pool.Adapter;
+import io.verbena.internal.pool.Block;
 import io.verbena.internal.runtime.ContextState;
 import io.verbena.internal.runtime.EventLoop;
 import io.verbena.internal.util.LongMap;
@@ -145,6 +146,18 @@ public final class DeviceQueues {
     /** Returns whether a step that makes control calls on this device should wait for a later poll. */
     public boolean isControlCallDeferred() {
         return adapter.hasSlowControlCalls && loop.hasMadeControlCall();
+    }
+
+    /**
+     * Registers the block's slab unless that is done. Returns false if it has to wait for a later poll.
+     *
+     * @throws RdmaException if the device cannot register the slab
+     */
+    public boolean tryRegister(Block block) {
+        if (block.isRegisteredOn(adapter)) return true;
+        if (isControlCallDeferred()) return false;
+        onControlCall();
+        return block.tryRegisterOn(adapter);
     }
 
     /**
@@ -374,6 +387,7 @@ public final class DeviceQueues {
     void close() {
         postponed.clear();
         for (Member member : members.values()) {
+            members.remove(member.pair.number());
             member.pair.close();
             adapter.forget(member.pair);
         }

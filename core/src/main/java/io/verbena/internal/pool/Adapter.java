@@ -19,6 +19,7 @@ import io.verbena.verbs.Region;
 import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -61,7 +62,7 @@ public final class Adapter {
 
     private final PathOptions options;
     private final LocalPath firstPath;
-    private final Runnable freeIdleMemory;
+    private final BooleanSupplier freeIdleMemory;
 
     /** For each queue pair that draws on a NIC's shared receive queue, whether it has failed and flushed. */
     private final Map<QueuePair, Boolean> hasFlushed = new ConcurrentHashMap<>();
@@ -70,7 +71,7 @@ public final class Adapter {
     private volatile @Nullable String outage;
 
     /** Throws {@link RdmaException} if the device cannot be used now. The caller then still owns the device. */
-    Adapter(int index, Device device, PathOptions options, Runnable freeIdleMemory) {
+    Adapter(int index, Device device, PathOptions options, BooleanSupplier freeIdleMemory) {
         this.index = index;
         this.device = device;
         this.kind = Kind.of(device.name());
@@ -156,15 +157,22 @@ public final class Adapter {
         hasFlushed.remove(pair);
     }
 
-    /** Creates something that pins memory. At the limit of locked memory, the pool first gives up its idle slabs. */
+    /** Creates something that pins memory. At the limit of locked memory, the pool gives up idle slabs until it fits. */
     public <T> T pin(Supplier<T> creation) {
+        T created = null;
+        while (created == null) created = tryPin(creation);
+        return created;
+    }
+
+    /** Makes one attempt of {@link #pin}. Returns null if that has freed a slab for the next. */
+    <T> @Nullable T tryPin(Supplier<T> creation) {
         try {
             return creation.get();
         } catch (RdmaException failure) {
-            if (failure.kind() != RdmaException.Kind.EXHAUSTED || device.limit(Limit.LOCKED_BYTES) == Long.MAX_VALUE)
-                throw failure;
-            freeIdleMemory.run();
-            return creation.get();
+            if (failure.kind() != RdmaException.Kind.EXHAUSTED
+                    || device.limit(Limit.LOCKED_BYTES) == Long.MAX_VALUE
+                    || !freeIdleMemory.getAsBoolean()) throw failure;
+            return null;
         }
     }
 

@@ -24,6 +24,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.BooleanSupplier;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
@@ -56,7 +57,7 @@ public final class Adapters {
     private final Adapter home;
     private final boolean isAuto;
     private @Nullable Adapter tcp;
-    private volatile Runnable freeIdleMemory = () -> {};
+    private volatile BooleanSupplier freeIdleMemory = () -> false;
     private boolean isClosed;
 
     /** Two interfaces may have the same link-local address, which {@link InetAddress#equals} takes for one. */
@@ -177,7 +178,7 @@ public final class Adapters {
     }
 
     private Adapter add(Device device, PathOptions path) {
-        open.add(new Adapter(open.size(), device, path, () -> freeIdleMemory.run()));
+        open.add(new Adapter(open.size(), device, path, () -> freeIdleMemory.getAsBoolean()));
         return open.getLast();
     }
 
@@ -211,8 +212,8 @@ public final class Adapters {
         return () -> portListeners.remove(listener);
     }
 
-    /** Sets what {@link Adapter#pin} runs at the limit of locked memory. */
-    public void onLockedMemoryShort(Runnable action) {
+    /** Sets what {@link Adapter#pin} runs at the limit of locked memory. The action returns whether it freed any. */
+    public void onLockedMemoryShort(BooleanSupplier action) {
         freeIdleMemory = action;
     }
 

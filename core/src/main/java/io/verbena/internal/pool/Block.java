@@ -60,6 +60,16 @@ public final class Block {
         return slab.on(adapter).region();
     }
 
+    public boolean isRegisteredOn(Adapter adapter) {
+        return slab.isOn(adapter);
+    }
+
+    /** Like {@link #region}, but returns false if it has only made room under the limit of locked memory for another call. */
+    public boolean tryRegisterOn(Adapter adapter) {
+        slab.attemptRegistration(adapter);
+        return slab.isOn(adapter);
+    }
+
     /** Returns a peer's read access to the {@link #region}. Needs {@link Adapter#sharesMemoryWithPeers}. */
     public RemoteRegion remote(Adapter adapter) {
         return slab.on(adapter).remote();

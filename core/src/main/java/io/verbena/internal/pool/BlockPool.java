@@ -156,7 +156,7 @@ public final class BlockPool {
         if (released != null) return released;
         long blockBytes = sizeClass.blockBytes;
         for (int i = classes.length - 1; i >= 0 && mapped.get() + blockBytes > capacity; i--) {
-            mapped.addAndGet(-classes[i].freeIdleSlabs());
+            mapped.addAndGet(-classes[i].freeIdleSlabs(Long.MAX_VALUE));
         }
         long room = capacity - mapped.get();
         if (room < blockBytes) return sizeClass.pop();
@@ -174,9 +174,12 @@ public final class BlockPool {
         });
     }
 
-    /** Frees the slabs that have no leased block, so that the NICs unpin them. */
-    public synchronized void freeIdleSlabs() {
-        for (SizeClass sizeClass : classes) mapped.addAndGet(-sizeClass.freeIdleSlabs());
+    /** Frees one slab that has no leased block, so that the NICs unpin it. Returns false if there is none. */
+    public synchronized boolean freeIdleSlab() {
+        long freed = 0;
+        for (int i = classes.length - 1; i >= 0 && freed == 0; i--) freed = classes[i].freeIdleSlabs(1);
+        mapped.addAndGet(-freed);
+        return freed > 0;
     }
 
     /** Registers the user's own memory as a block, which does not count towards the cap. */

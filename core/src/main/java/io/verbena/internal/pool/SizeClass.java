@@ -67,8 +67,8 @@ final class SizeClass {
         return added.getFirst();
     }
 
-    /** Frees the slabs that have no leased block, and returns their total size. */
-    long freeIdleSlabs() {
+    /** Frees slabs that have no leased block until it has freed the wanted bytes, and returns their total size. */
+    long freeIdleSlabs(long wantedBytes) {
         Map<Slab, List<Block>> free = new LinkedHashMap<>();
         for (int left = blocks; left > 0; left--) {
             Block block = pop();
@@ -78,7 +78,7 @@ final class SizeClass {
         int before = blocks;
         @Nullable Block[] remaining = table.clone();
         free.forEach((slab, ofSlab) -> {
-            if (ofSlab.size() * blockBytes == slab.segment.byteSize()) {
+            if (ofSlab.size() * blockBytes == slab.segment.byteSize() && (before - blocks) * blockBytes < wantedBytes) {
                 slab.free();
                 for (Block block : ofSlab) remaining[block.index] = null;
                 blocks -= ofSlab.size();

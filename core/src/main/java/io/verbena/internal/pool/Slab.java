@@ -34,21 +34,28 @@ final class Slab {
         return access.toArray(Access[]::new);
     }
 
+    boolean isOn(Adapter adapter) {
+        @Nullable Registration[] known = byAdapter;
+        return adapter.index < known.length && known[adapter.index] != null;
+    }
+
     Registration on(Adapter adapter) {
         @Nullable Registration[] known = byAdapter;
         Registration registration = adapter.index < known.length ? known[adapter.index] : null;
         return registration != null ? registration : register(adapter);
     }
 
-    private synchronized Registration register(Adapter adapter) {
-        if (adapter.index >= byAdapter.length || byAdapter[adapter.index] == null) {
-            Access[] access = accessOn(adapter, owner.access().contains(Access.LOCAL_WRITE));
-            byAdapter = with(
-                    byAdapter,
-                    adapter,
-                    adapter.pin(() -> adapter.domain.register(owner, 0, segment.byteSize(), access)));
-        }
+    private Registration register(Adapter adapter) {
+        while (!isOn(adapter)) attemptRegistration(adapter);
         return on(adapter);
+    }
+
+    /** See {@link Adapter#tryPin}. */
+    synchronized void attemptRegistration(Adapter adapter) {
+        if (isOn(adapter)) return;
+        Access[] access = accessOn(adapter, owner.access().contains(Access.LOCAL_WRITE));
+        Region region = adapter.tryPin(() -> adapter.domain.register(owner, 0, segment.byteSize(), access));
+        if (region != null) byAdapter = with(byAdapter, adapter, region);
     }
 
     private static @Nullable Registration[] with(@Nullable Registration[] known, Adapter adapter, Region region) {

@@ -65,7 +65,7 @@ public final class ContextState {
         this.staging = new BlockPool(adapters, poolBytes / 32 * 3, this::freeIfUnused);
         this.backlogs = new BlockPool(adapters, poolBytes / 32, this::freeIfUnused);
         this.shares = List.of(leases, arrivals, staging, backlogs);
-        adapters.onLockedMemoryShort(() -> shares.forEach(BlockPool::freeIdleSlabs));
+        adapters.onLockedMemoryShort(() -> shares.stream().anyMatch(BlockPool::freeIdleSlab));
         counterRegistry.add("context", COUNTERS.of(this));
         counterRegistry.add("shm", adapters.countersOf(Adapter.Kind.SHM));
         counterRegistry.add("nic", adapters.countersOf(Adapter.Kind.NIC));
