@@ -24,6 +24,7 @@ final class DeferredRecord {
     long position;
     boolean isBeingRead;
     boolean hasBeenRead;
+    boolean isInvalidated;
 
     /** Reads the address and the key from a record's body, and returns the length that follows them. */
     int readAddress(MemorySegment memory, long body) {

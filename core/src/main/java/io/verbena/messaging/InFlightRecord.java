@@ -2,6 +2,7 @@ package io.verbena.messaging;
 
 import io.verbena.base.RdmaException;
 import io.verbena.internal.pool.Block;
+import io.verbena.verbs.MemoryWindow;
 import io.verbena.verbs.Region;
 import org.jspecify.annotations.Nullable;
 
@@ -19,6 +20,10 @@ final class InFlightRecord {
     /** The registration of a chunk that has a key of its own. */
     @Nullable
     Region slice;
+    /** Takes the place of the slice on a NIC. */
+    @Nullable
+    MemoryWindow window;
+
     /** How many bytes were copied into the block, or 0 if the block is a lease's. */
     int stagedBytes;
     /** Why a CANCEL record's message has failed. */

@@ -237,7 +237,7 @@ final class MessageReceiver {
         record.header = header;
         record.large = large;
         record.bytes = record.messages = 0;
-        record.isBeingRead = record.hasBeenRead = false;
+        record.isBeingRead = record.hasBeenRead = record.isInvalidated = false;
         waiting.add(record);
         deferredCount++;
         return record;
@@ -385,6 +385,7 @@ final class MessageReceiver {
     }
 
     private boolean consumePart(DeferredRecord part, InboundLargeMessage large) {
+        if (part.kind() == RecordFormat.CHUNK && !rendezvous.tryInvalidate(part)) return false;
         if (!verifyPart(part, large)) return false;
         Block target = large.target();
         if (part.kind() == RecordFormat.END && target != null) {

@@ -60,7 +60,7 @@ final class MessageSender extends RecordWriter {
     void start(HandshakeFields peerFields, @Nullable MessageSender messageFlow) {
         attach(session.channel(), messageFlow);
         hasStarted = true;
-        if (RendezvousSender.isSupportedOn(channel.adapter()))
+        if (RendezvousSender.isSupportedBy(session))
             rendezvous = new RendezvousSender(shared, session, peerFields.number(Session.FIELD_MAX_CHUNK_BYTES));
         peerMaxMessageBytes = peerFields.number(Session.FIELD_MAX_MESSAGE_BYTES);
         updateFastPath();
@@ -416,6 +416,7 @@ final class MessageSender extends RecordWriter {
     /** Frees all memory, and fails each message that has no result. The peer must no longer be able to READ. */
     void failAll(RdmaException cause) {
         while (!inFlight.isEmpty()) release(inFlight.remove());
+        if (rendezvous != null) rendezvous.close();
         while (!queue.isEmpty()) queue.remove().release();
         updateFastPath();
         while (completed < accepted) complete(cause);

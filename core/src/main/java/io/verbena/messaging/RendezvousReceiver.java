@@ -2,6 +2,7 @@ package io.verbena.messaging;
 
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
+import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.pool.Block;
 import io.verbena.transport.Lease;
 import java.lang.invoke.VarHandle;
@@ -25,6 +26,10 @@ final class RendezvousReceiver {
     private final EndpointState shared;
     private final Session session;
     private final FrameWriter frameWriter;
+
+    /** The channel, if the peer exposes its chunks through {@link ChunkWindows}. */
+    private final @Nullable VerbsFrameChannel withWindows;
+
     private final ArrayDeque<DeferredRecord> reading = new ArrayDeque<>(1);
 
     /** The target of the read of the oldest message's validity word. */
@@ -36,6 +41,7 @@ final class RendezvousReceiver {
         this.shared = shared;
         this.session = session;
         this.frameWriter = frameWriter;
+        this.withWindows = session.channelWithWindows();
     }
 
     void beginPass() {
@@ -45,7 +51,8 @@ final class RendezvousReceiver {
     /** Reads the chunk, or begins to. Returns false if that has to wait. */
     boolean startChunk(DeferredRecord chunk, InboundLargeMessage large, Block target) {
         if (chunk.hasBeenRead) return true;
-        if (budgetBytes > 0) return start(chunk, large, target, large.offset + chunk.position, chunk.bytes);
+        if (budgetBytes > 0 && (withWindows == null || withWindows.queues.tryRegister(target)))
+            return start(chunk, large, target, large.offset + chunk.position, chunk.bytes);
         shared.readyList.add(session);
         return false;
     }
@@ -75,6 +82,15 @@ final class RendezvousReceiver {
         InboundLargeMessage large = Objects.requireNonNull(part.large);
         large.reads--;
         return large;
+    }
+
+    /** Invalidates the chunk's window, if it has one, whether or not it has been read. Returns false if that has to wait. */
+    boolean tryInvalidate(DeferredRecord chunk) {
+        if (withWindows == null || chunk.isInvalidated) return true;
+        if (!frameWriter.hasRoom()) return false;
+        withWindows.invalidate(FrameWriter.NO_TOKEN, chunk.key);
+        chunk.isInvalidated = true;
+        return true;
     }
 
     /** Refuses the message if its sender has withdrawn it. Returns false while the word has not been read. */

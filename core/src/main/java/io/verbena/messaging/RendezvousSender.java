@@ -4,9 +4,11 @@ import io.verbena.base.Access;
 import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.pool.Block;
 import io.verbena.internal.pool.BlockPool;
+import io.verbena.verbs.MemoryWindow;
 import io.verbena.verbs.Region;
 import io.verbena.verbs.RemoteRegion;
 import java.lang.foreign.MemorySegment;
@@ -17,7 +19,7 @@ import org.jspecify.annotations.Nullable;
  * copied a little ahead of the reader, so that a message of any size takes little memory and little of each poll.
  *
  * <p>A peer that shares this end's memory gets the key of the slab. Any other peer gets a key to just one chunk, which
- * is revoked when the chunk has been read.
+ * is revoked when the chunk has been read: that of a region, or on a NIC that of one of the {@link ChunkWindows}.
  */
 final class RendezvousSender {
     private static final int MAX_COPY_BYTES = 256 << 10;
@@ -34,6 +36,7 @@ final class RendezvousSender {
     private final Adapter adapter;
     private final BlockPool staging;
     private final boolean isMemoryShared;
+    private final @Nullable ChunkWindows windows;
     private final int maxChunkBytes;
     private final int maxCopyBytes;
     private long stagedBytes;
@@ -46,6 +49,8 @@ final class RendezvousSender {
         this.adapter = session.channel().adapter();
         this.isMemoryShared = adapter.sharesMemoryWithPeers();
         this.staging = shared.contextState.staging;
+        VerbsFrameChannel withWindows = session.channelWithWindows();
+        this.windows = withWindows == null ? null : new ChunkWindows(withWindows, () -> shared.readyList.add(session));
         this.maxChunkBytes = adapter.fit(
                 Math.clamp(peerMaxChunkBytes, RecordFormat.MAX_EAGER_BYTES, RecordFormat.MAX_CHUNK_BYTES),
                 Limit.MESSAGE_BYTES);
@@ -53,13 +58,17 @@ final class RendezvousSender {
                 (int) Math.min(Math.min(maxChunkBytes, MAX_COPY_BYTES), staging.capacity() / MIN_COPIES_IN_POOL);
     }
 
-    /** Returns whether a peer on this device can read a large message without gaining access to other data. */
-    static boolean isSupportedOn(Adapter adapter) {
-        return adapter.sharesMemoryWithPeers() || adapter.device.supports(Capability.FAST_REGISTRATION);
+    /** Returns whether the peer can read a large message without a kernel call here, and without gaining access to other data. */
+    static boolean isSupportedBy(Session session) {
+        Adapter adapter = session.channel().adapter();
+        return adapter.sharesMemoryWithPeers()
+                || adapter.device.supports(Capability.FAST_REGISTRATION)
+                || session.channelWithWindows() != null;
     }
 
     boolean isWorthReading(long messageBytes) {
-        return isMemoryShared || messageBytes >= MIN_KEYED_MESSAGE_BYTES;
+        return isMemoryShared
+                || (messageBytes >= MIN_KEYED_MESSAGE_BYTES && (windows == null || !windows.isExhausted()));
     }
 
     void beginPass() {
@@ -85,6 +94,11 @@ final class RendezvousSender {
         }
         // A blocking call may end while its lease is being read. Revoking the key then would break the connection.
         boolean readsLeases = isMemoryShared || !shared.isBlocking;
+        try {
+            if (windows != null && !tryPrepare(windows, readsLeases ? send.block() : null)) return null;
+        } catch (RdmaException _) {
+            readsLeases = false; // The NIC cannot register the lease, but a copy will do.
+        }
         Block leased = readsLeases ? send.block() : null;
         int bytes = readsLeases
                 ? send.contiguousBytes(leased != null ? maxChunkBytes : maxCopyBytes)
@@ -92,6 +106,7 @@ final class RendezvousSender {
         long offset = leased != null ? send.offset() : 0;
         Block block = null;
         Region slice = null;
+        MemoryWindow window = null;
         try {
             block = leased != null ? leased.retain() : tryLeaseForCopy(bytes, peerHasBuffer);
             if (block == null) return null;
@@ -99,12 +114,15 @@ final class RendezvousSender {
             else send.copyTo(PayloadCopier.PLAIN, block.segment(), 0, bytes);
             send.hasExposedLease |= leased != null;
             long start = block.offset() + offset;
-            if (!isMemoryShared)
-                slice = adapter.domain.register(block.region(adapter), start, bytes, Access.REMOTE_READ);
-            RemoteRegion remote = slice == null ? block.remote(adapter) : slice.remote();
-            frame.set(RecordFormat.WORD, body, remote.address() + (slice == null ? start : 0));
-            long bytesAndKey = (long) bytes << 32 | Integer.toUnsignedLong(remote.key());
-            frame.set(RecordFormat.WORD, body + (long) Long.BYTES, bytesAndKey);
+            if (windows != null) {
+                window = windows.bind(block, offset, bytes);
+                describeChunk(frame, body, block.segment().address() + offset, window.key(), bytes);
+            } else {
+                if (!isMemoryShared)
+                    slice = adapter.domain.register(block.region(adapter), start, bytes, Access.REMOTE_READ);
+                RemoteRegion remote = slice == null ? block.remote(adapter) : slice.remote();
+                describeChunk(frame, body, remote.address() + (slice == null ? start : 0), remote.key(), bytes);
+            }
         } catch (RdmaException | IllegalStateException | WrongThreadException failure) {
             if (block != null) block.release();
             send.failure = QueuedSend.unusableMemory(failure);
@@ -115,9 +133,19 @@ final class RendezvousSender {
         InFlightRecord record = shared.inFlightRecordPool.take();
         record.block = block;
         record.slice = slice;
+        record.window = window;
         record.stagedBytes = leased != null ? 0 : bytes;
         stagedBytes += record.stagedBytes;
         return record;
+    }
+
+    private static boolean tryPrepare(ChunkWindows windows, @Nullable Block lease) {
+        return windows.tryPrepare() && (lease == null || windows.tryRegister(lease));
+    }
+
+    private static void describeChunk(MemorySegment frame, int body, long address, int key, int bytes) {
+        frame.set(RecordFormat.WORD, body, address);
+        frame.set(RecordFormat.WORD, body + (long) Long.BYTES, (long) bytes << 32 | Integer.toUnsignedLong(key));
     }
 
     /** Writes the body of an END record with a {@link LeaseValidityWord}. Returns null while the pool is full. */
@@ -151,9 +179,16 @@ final class RendezvousSender {
         if (record.block == null) return;
         if (record.slice != null) record.slice.close();
         record.slice = null;
+        if (windows != null && record.window != null) windows.release(record.window);
+        record.window = null;
         record.block.release();
         record.block = null;
         stagedBytes -= record.stagedBytes;
         shared.readyList.retryStarved();
+    }
+
+    /** Call this once every record has been released. */
+    void close() {
+        if (windows != null) windows.close();
     }
 }

@@ -3,6 +3,7 @@ package io.verbena.messaging;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.FrameChannel;
 import io.verbena.internal.channel.RingFrameChannel;
+import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.connection.EstablishedConnection;
 import io.verbena.internal.connection.HandshakeStateMachine;
 import io.verbena.internal.connection.KeepAlive;
@@ -43,6 +44,7 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
     static final int FIELD_MAX_MESSAGE_BYTES = HandshakeStateMachine.FIRST_TRANSPORT_FIELD;
     static final int FIELD_MAX_CHUNK_BYTES = HandshakeStateMachine.FIRST_TRANSPORT_FIELD + 1;
     static final int FIELD_TAKES_REPLY_FLOW = HandshakeStateMachine.FIRST_TRANSPORT_FIELD + 2;
+    static final int FIELD_TAKES_WINDOWS = HandshakeStateMachine.FIRST_TRANSPORT_FIELD + 3;
 
     final Peer peer;
     final UUID identity;
@@ -123,6 +125,15 @@ final class Session extends ReadyList.Entry implements FrameChannel.Listener {
 
     FrameChannel channel() {
         return Objects.requireNonNull(channel);
+    }
+
+    /** Returns the channel if both ends expose their chunks through {@link ChunkWindows}, and otherwise null. */
+    @Nullable
+    VerbsFrameChannel channelWithWindows() {
+        EstablishedConnection connection = Objects.requireNonNull(established);
+        boolean usesWindows = connection.fields().number(FIELD_TAKES_WINDOWS) != 0
+                && ChunkWindows.areUsableOn(channel().adapter());
+        return usesWindows ? connection.channel() : null;
     }
 
     /** See {@link FrameChannel#expectAcknowledgement}. */

@@ -103,7 +103,8 @@ final class SessionTable implements PeerConnector.Owner {
         return HandshakeFields.NONE
                 .with(Session.FIELD_MAX_MESSAGE_BYTES, shared.options.maxMessageBytes())
                 .with(Session.FIELD_MAX_CHUNK_BYTES, MessageReceiver.maxChunkBytesOn(adapter))
-                .with(Session.FIELD_TAKES_REPLY_FLOW, shared.isBlocking ? 1 : 0);
+                .with(Session.FIELD_TAKES_REPLY_FLOW, shared.isBlocking ? 1 : 0)
+                .with(Session.FIELD_TAKES_WINDOWS, ChunkWindows.areUsableOn(adapter) ? 1 : 0);
     }
 
     @Override

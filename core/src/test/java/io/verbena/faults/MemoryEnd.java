@@ -67,7 +67,7 @@ final class MemoryEnd extends ConnectionEnd implements LaneHandler {
                             .joinTimeout(Testbed.PATIENCE)
                             .build()));
         }
-        nodes.forEach(node -> node.whenComplete((_, _) -> bed.poller.wakeup()));
+        var _ = CompletableFuture.allOf(nodes.getFirst(), nodes.getLast()).whenComplete((_, _) -> bed.poller.wakeup());
         bed.until(() -> nodes.stream().allMatch(CompletableFuture::isDone));
         return nodes.stream()
                 .<ConnectionEnd>map(node -> new MemoryEnd(bed, node.join()))

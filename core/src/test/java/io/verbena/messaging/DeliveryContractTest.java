@@ -211,6 +211,10 @@ class DeliveryContractTest extends MessagingContract {
         Node far = node();
         Peer peer = near.connect(far);
         try (Lease lease = near.context.lease(LARGE)) {
+            peer.trySend(lease); // On a NIC the first message waits for its window, and so for its checksum.
+            near.awaitSuccesses(1);
+            near.results.clear();
+            far.received.clear();
             peer.trySend(lease);
             lease.segment().set(JAVA_BYTE, 1234, (byte) 1);
             peer.trySend(lease);

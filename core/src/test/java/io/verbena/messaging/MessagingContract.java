@@ -41,7 +41,7 @@ abstract class MessagingContract {
 
     final Node node(ContextOptions.Builder context, EndpointOptions.Builder options) {
         Context opened = kind == Testbed.Kind.SIMULATED_WITH_LOSS
-                ? bed.newContext(context, Node.newDeviceWithSlowKeys(bed.simulation))
+                ? bed.newContext(context, Node.newDeviceWithSlowKeys(bed.simulation, false))
                 : bed.newContext(context);
         nodes.add(new Node(bed, opened, options));
         return nodes.getLast();
@@ -49,7 +49,7 @@ abstract class MessagingContract {
 
     /** Returns whether a large lease is read in place, and not copied into frames. */
     final boolean leasesAreRead() {
-        return kind != Testbed.Kind.SIMULATED_WITH_LOSS && !kind.isNic();
+        return kind != Testbed.Kind.SIMULATED_WITH_LOSS && kind != Testbed.Kind.SIMULATED_RC_ALONE;
     }
 
     /** Returns a counter of the pool of a node that has only connected. It is 0 unless each peer has receives of its own. */

@@ -58,10 +58,13 @@ class Node implements EndpointHandler {
         startPolling();
     }
 
-    /** Returns a simulated device on which, as on a NIC, large messages travel in frames. */
-    static Device newDeviceWithSlowKeys(Simulation simulation) {
+    /** Returns a simulated device that, like a NIC, gives no region to a message. Without windows, large messages travel in frames. */
+    static Device newDeviceWithSlowKeys(Simulation simulation, boolean hasWindows) {
         return simulation.newDevice(SimulatedDeviceOptions.builder()
-                .lacking(Set.of(Capability.FAST_REGISTRATION))
+                .lacking(
+                        hasWindows
+                                ? Set.of(Capability.FAST_REGISTRATION)
+                                : Set.of(Capability.FAST_REGISTRATION, Capability.MEMORY_WINDOWS))
                 .build());
     }
 

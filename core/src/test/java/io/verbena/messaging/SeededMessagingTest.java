@@ -54,7 +54,10 @@ class SeededMessagingTest {
             this.bed = new Testbed(simulation);
             for (int i = 0; i < PEERS; i++)
                 members.add(new Member(
-                        this, random.nextBoolean() ? simulation.newDevice() : Node.newDeviceWithSlowKeys(simulation)));
+                        this,
+                        random.nextInt(3) == 0
+                                ? simulation.newDevice()
+                                : Node.newDeviceWithSlowKeys(simulation, i % 4 > 0)));
         }
 
         Member any() {

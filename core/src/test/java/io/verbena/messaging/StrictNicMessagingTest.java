@@ -3,20 +3,26 @@ package io.verbena.messaging;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.Capability;
+import io.verbena.base.Limit;
 import io.verbena.sim.Simulation;
 import io.verbena.sim.StrictNic;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Context;
+import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
 import io.verbena.verbs.Device;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** One endpoint with many peers, on NICs whose control calls are slow. No poll may stall. */
 @ParameterizedClass
@@ -65,6 +71,58 @@ class StrictNicMessagingTest {
         bed.until(() -> server.connected.size() == CROWD);
         peers.forEach(StrictNicMessagingTest::assertOnNic);
         return crowd;
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aLargeMessageTakesNoKernelCallAndLeavesNoKeyBehind(boolean isRefused) {
+        Node near = node();
+        Node far = node();
+        Peer peer = near.connect(far);
+        List<String> packets = new ArrayList<>();
+        try (Lease message = near.context.lease(100_000);
+                Lease tooSmall = far.context.lease(1)) {
+            if (isRefused) far.buffers = _ -> tooSmall.slice(0, 1);
+            Runnable burst = () -> {
+                near.results.clear();
+                for (int i = 0; i < 50; i++) peer.trySend(message);
+                bed.until(() -> near.results.size() == 50);
+            };
+            for (int i = 0; i < 3; i++) burst.run();
+            long calls = kernelCalls();
+            simulation.observe(packet -> packets.add(packet.kind()));
+
+            burst.run();
+
+            assertThat(kernelCalls()).isEqualTo(calls);
+        }
+        assertThat(near.results).allMatch(result -> (result.failure() != null) == isRefused);
+        int windows = deviceOf(near).supports(Capability.MEMORY_WINDOWS) ? 50 : 0;
+        assertThat(Collections.frequency(packets, "SEND_ONLY_WITH_INVALIDATE")).isEqualTo(windows);
+        assertThat(Collections.frequency(packets, "READ_REQUEST") > 0).isEqualTo(windows > 0 && !isRefused);
+    }
+
+    private long kernelCalls() {
+        return nodes.stream()
+                .mapToLong(node -> deviceOf(node).counters().get("kernel.calls"))
+                .sum();
+    }
+
+    @Test
+    void aLargeMessageTravelsInFramesIfTheNicHasNoWindowLeft() {
+        Node near = node(bed.newContext(
+                Testbed.options(),
+                simulation.newDevice(StrictNic.CONNECTX
+                        .options()
+                        .limits(Map.of(Limit.MEMORY_WINDOWS, 1L))
+                        .build())));
+        Node far = node();
+        var _ = deviceOf(near).newDomain().newMemoryWindow();
+
+        near.connect(far).trySend(Node.bytes(1, 100_000));
+
+        near.awaitSuccesses(1);
+        assertThat(far.received).extracting(Node.Received::bytes).containsExactly(Node.bytes(1, 100_000));
     }
 
     @Test

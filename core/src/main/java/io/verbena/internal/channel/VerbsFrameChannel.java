@@ -205,6 +205,8 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
         if (!completion.isReceive()) {
             int token = onRequestEnded(id);
             listener.onCompleted(token);
+        } else if (completion.hasInvalidatedKey()) {
+            if (privateReceives != null) privateReceives.deliver(completion, NOBODY);
         } else if (shared != null) {
             // A WRITE with an immediate takes a receive too, but leaves it as it was.
             int length = completion.opcode() == Opcode.RECEIVE ? (int) completion.length() : 0;

@@ -1,10 +1,12 @@
 package io.verbena.internal.channel;
 
+import io.verbena.base.Access;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.pool.Block;
 import io.verbena.verbs.Completion;
+import io.verbena.verbs.MemoryWindow;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcBatch;
 import io.verbena.verbs.RcQueuePair;
@@ -30,6 +32,7 @@ abstract class VerbsFrameSender implements FrameChannel {
             .mapToObj(VerbsFrameSender::sendFlagsOf)
             .toArray(SendFlags[]::new);
     private static final RemoteRegion NOWHERE = RemoteRegion.of(0, 0, 0);
+    private static final Access[] READING = {Access.REMOTE_READ};
 
     /** The queues of the device that it is on. */
     public final DeviceQueues queues;
@@ -298,6 +301,25 @@ abstract class VerbsFrameSender implements FrameChannel {
         reads.read(idOf(token), remoteAddress, remoteKey).add(region, target.offset() + offset, bytes);
         try {
             reads.tryPost();
+        } catch (RdmaException failure) {
+            fail(failure.getMessage());
+        }
+    }
+
+    /** Lets the peer read a part of the block. The frame that carries the window's key may follow at once. */
+    public final void bindForReading(int token, MemoryWindow window, Block block, long offset, int bytes) {
+        Region region = block.region(queues.adapter);
+        try {
+            pair.tryBind(idOf(token), window, region, block.offset() + offset, bytes, nextFlags(0), READING);
+        } catch (RdmaException failure) {
+            fail(failure.getMessage());
+        }
+    }
+
+    /** Invalidates a window of the peer, whose listener hears nothing of that. */
+    public final void invalidate(int token, int remoteKey) {
+        try {
+            pair.trySendWithInvalidate(idOf(token), scratchRegion, 0, 0, remoteKey, nextFlags(0));
         } catch (RdmaException failure) {
             fail(failure.getMessage());
         }
