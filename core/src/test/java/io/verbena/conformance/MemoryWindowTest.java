@@ -10,11 +10,13 @@ import io.verbena.base.Opcode;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.Status;
 import io.verbena.verbs.Completion;
+import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.ConnectedQueuePair;
 import io.verbena.verbs.MemoryWindow;
 import io.verbena.verbs.Region;
 import io.verbena.verbs.RemoteRegion;
 import io.verbena.verbs.SendFlags;
+import io.verbena.verbs.UcQueuePair;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -90,6 +92,43 @@ class MemoryWindowTest extends ConformanceBase {
         RemoteRegion remote = bind(binder.far(), far.domain.newMemoryWindow(), Access.REMOTE_WRITE);
         assertWriteWorks(binder, remote, 1);
         assertWriteIsRefused(other, remote);
+    }
+
+    @Test
+    void onUcAWriteThroughAnInvalidatedKeyIsDropped() {
+        UcQueuePair sender = near.uc(DEFAULTS);
+        UcQueuePair receiver = far.uc(DEFAULTS);
+        Host.join(sender, receiver);
+        MemoryWindow window = far.domain.newMemoryWindow();
+        RemoteRegion remote = bind(receiver, window, Access.REMOTE_WRITE);
+        receiver.tryReceive(3, far.memory, 0, 0);
+        byte[] data = near.fill(0, 64, 1);
+        sender.tryWriteWithImmediate(1, near.memory, 0, 64, remote, 0, 0, SendFlags.SIGNALED);
+        near.expect(1, Opcode.WRITE);
+        far.expect(3, Opcode.RECEIVE_WRITE);
+
+        invalidate(receiver, window);
+        near.fill(0, 64, 2);
+        sender.tryWrite(2, near.memory, 0, 64, remote, 0);
+
+        near.expect(2, Opcode.WRITE);
+        far.expectNothing();
+        assertThat(far.bytes(START, 64)).isEqualTo(data);
+    }
+
+    @Test
+    void aPeersInvalidationComesToTheReceiveQueueAlone() {
+        CompletionQueue receives = far.device.newCompletionQueue(4);
+        Rc rc = connect(near.rc(DEFAULTS), far.domain.newRcQueuePair(far.completions, receives, DEFAULTS));
+        MemoryWindow window = far.domain.newMemoryWindow();
+        RemoteRegion remote = bind(rc.far(), window, Access.REMOTE_WRITE);
+        rc.far().tryReceive(5, far.memory, 0, 0);
+
+        rc.near().trySendWithInvalidate(6, near.memory, 0, 0, remote.key(), SendFlags.SIGNALED);
+
+        near.expect(6, Opcode.SEND);
+        assertThat(Host.next(receives).invalidatedKey()).isEqualTo(remote.key());
+        assertWriteWorks(rc, bind(rc.far(), window, Access.REMOTE_WRITE), 1);
     }
 
     @Test

@@ -2,6 +2,7 @@ package io.verbena.faults;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.verbena.base.Limit;
 import io.verbena.testing.VendorShim;
 import io.verbena.transport.Testbed;
 import java.io.IOException;
@@ -29,6 +30,8 @@ class VendorTransportChecks {
                         .peerTimeout(peerTimeout));
         var connection = new SimulatedConnection(transport, bed, () -> false);
         connection.assertOn("rxe");
+        assertThat(connection.nearDevice.limit(Limit.LOCKED_BYTES))
+                .isEqualTo(Long.getLong("verbena.lockedBytes", Long.MAX_VALUE));
         return connection;
     }
 

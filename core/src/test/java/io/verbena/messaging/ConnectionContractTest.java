@@ -3,6 +3,7 @@ package io.verbena.messaging;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.verbena.base.Capability;
 import io.verbena.base.RdmaException;
 import io.verbena.transport.ConnectionState;
 import io.verbena.transport.Secret;
@@ -101,8 +102,8 @@ class ConnectionContractTest extends MessagingContract {
 
         assertThat(near.results).hasSize(1);
         // Without UD, as on tcp, nothing waits for an answer once the TCP handshake has been refused.
-        boolean waitsForDatagram = kind.isSimulated() && kind != Testbed.Kind.SIMULATED_RC_ALONE;
-        if (kind == Testbed.Kind.TCP || kind.isSimulated())
+        boolean waitsForDatagram = kind.isSimulated() && has(Capability.UD_QUEUE_PAIRS);
+        if (kind == Testbed.Kind.TCP || kind.isSimulated() || !has(Capability.UD_QUEUE_PAIRS))
             assertFailed(
                     near.results.getFirst(),
                     waitsForDatagram ? RdmaException.Kind.TIMED_OUT : RdmaException.Kind.UNAVAILABLE,

@@ -2,6 +2,7 @@ package io.verbena.messaging;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.verbena.base.Capability;
 import io.verbena.base.RdmaException;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
@@ -49,12 +50,19 @@ abstract class MessagingContract {
 
     /** Returns whether a large lease is read in place, and not copied into frames. */
     final boolean leasesAreRead() {
-        return kind != Testbed.Kind.SIMULATED_WITH_LOSS && kind != Testbed.Kind.SIMULATED_RC_ALONE;
+        return kind != Testbed.Kind.SIMULATED_WITH_LOSS && has(Capability.MEMORY_WINDOWS);
+    }
+
+    /** Only a NIC can lack what the contracts ask about. Call this once there is a node. */
+    final boolean has(Capability capability) {
+        return !kind.isNic() || bed.deviceOf(nodes.getFirst().context).supports(capability);
     }
 
     /** Returns a counter of the pool of a node that has only connected. It is 0 unless each peer has receives of its own. */
     final long takenByReceives(Node node, String counter) {
-        return kind == Testbed.Kind.SIMULATED_RC_ALONE ? node.context.counters().get(counter) : 0;
+        return has(Capability.SHARED_RECEIVE_QUEUES)
+                ? 0
+                : node.context.counters().get(counter);
     }
 
     @AfterEach

@@ -35,6 +35,7 @@ class SeededMultirailTest {
     private static final int BUFFERS = 12;
     private static final int BUFFER_BYTES = 150_000;
     private static final byte MARK = 0x5A;
+    private static final List<StrictNic> NICS = List.of(StrictNic.values());
 
     private static final class StreamingEndpoint implements ChannelHandler {
         final MultirailEndpoint endpoint;
@@ -146,7 +147,7 @@ class SeededMultirailTest {
             RandomGenerator random = simulation.random();
             var bed = new Testbed(simulation);
             SimulatedDeviceOptions device = isStrict
-                    ? StrictNic.values()[(int) (simulation.seed() % StrictNic.values().length)].withoutLockLimit()
+                    ? NICS.get(Math.floorMod(simulation.seed(), NICS.size())).withoutLockLimit()
                     : SimulatedDeviceOptions.builder()
                             .lacking(simulation.seed() % 6 == 0 ? Set.of(Capability.UC_QUEUE_PAIRS) : Set.of())
                             .build();

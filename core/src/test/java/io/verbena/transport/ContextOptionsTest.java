@@ -22,16 +22,28 @@ class ContextOptionsTest {
     void variablesGiveTheDefaultsAndCodeOverridesThem(@TempDir Path folder) throws IOException {
         Path file = Files.writeString(folder.resolve("secret"), "sesame\r\n");
         ContextOptions options = ContextOptions.builder(Map.of(
-                        "VERBENA_DEVICE", " udp ",
-                        "VERBENA_GID_INDEX", "3",
-                        "VERBENA_FABRIC", "RoCE_v2",
-                        "VERBENA_TRAFFIC_CLASS", "0x6a",
-                        "VERBENA_HOP_LIMIT", "",
-                        "VERBENA_SERVICE_LEVEL", "2",
-                        "VERBENA_POOL_BYTES", "1.5 GiB",
-                        "VERBENA_CONNECT_TIMEOUT", "250ms",
-                        "VERBENA_PEER_TIMEOUT", "1.5",
-                        "VERBENA_SECRET_FILE", file.toString()))
+                        "VERBENA_DEVICE",
+                        " udp ",
+                        "VERBENA_GID_INDEX",
+                        "3",
+                        "VERBENA_PARTITION_KEY_INDEX",
+                        " 2 ",
+                        "VERBENA_FABRIC",
+                        "RoCE_v2",
+                        "VERBENA_TRAFFIC_CLASS",
+                        "0x6a",
+                        "VERBENA_HOP_LIMIT",
+                        "",
+                        "VERBENA_SERVICE_LEVEL",
+                        "2",
+                        "VERBENA_POOL_BYTES",
+                        "1.5 GiB",
+                        "VERBENA_CONNECT_TIMEOUT",
+                        "250ms",
+                        "VERBENA_PEER_TIMEOUT",
+                        "1.5",
+                        "VERBENA_SECRET_FILE",
+                        file.toString()))
                 .serviceLevel(5)
                 .build()
                 .toBuilder()
@@ -39,6 +51,7 @@ class ContextOptionsTest {
 
         assertThat(options.device()).isEqualTo("udp");
         assertThat(options.path().gidIndex()).hasValue(3);
+        assertThat(options.partitionKeyIndex()).isEqualTo(2);
         assertThat(options.path().fabric()).contains(Fabric.ROCE_V2);
         assertThat(List.of(options.trafficClass(), options.hopLimit(), options.serviceLevel()))
                 .containsExactly(106, 64, 5);

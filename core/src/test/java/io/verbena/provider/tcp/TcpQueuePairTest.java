@@ -15,6 +15,7 @@ import io.verbena.provider.spi.ByteStream;
 import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.ConnectedQueuePair;
 import io.verbena.verbs.Device;
+import io.verbena.verbs.MemoryWindow;
 import io.verbena.verbs.ProtectionDomain;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcBatch;
@@ -32,6 +33,8 @@ import java.util.Random;
 import java.util.function.BiFunction;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Two queue pairs on a connection that splits their frames at any byte. Only the test's polls drive them. */
 class TcpQueuePairTest {
@@ -169,6 +172,33 @@ class TcpQueuePairTest {
                     .isEqualTo(-1);
         }
         assertThat(device.counters().get("requester.credit_waits")).isPositive();
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aWindowWorksUntilEitherEndInvalidatesIt(boolean isInvalidatedByPeer) {
+        RcQueuePair near = connect(domain::newRcQueuePair, stream);
+        RcQueuePair far = connect(domain::newRcQueuePair, stream.other);
+        Region target = domain.allocate(BYTES, Access.LOCAL_WRITE, Access.MW_BIND);
+        MemoryWindow window = domain.newMemoryWindow();
+        far.tryBind(1, window, target, 0, BYTES, SendFlags.SIGNALED, Access.REMOTE_WRITE);
+        assertThat(take(1)).containsExactly(new Result(1, Status.SUCCESS));
+        RemoteRegion exposed = window.remote();
+        near.tryWrite(2, local, 0, BYTES, exposed, 0);
+        assertThat(take(1)).containsExactly(new Result(2, Status.SUCCESS));
+
+        if (isInvalidatedByPeer) {
+            far.tryReceive(3, remote, 0, 100);
+            near.trySendWithInvalidate(4, local, 0, 100, exposed.key(), SendFlags.SIGNALED);
+        } else {
+            far.tryInvalidate(3, window, SendFlags.SIGNALED);
+        }
+        assertThat(take(isInvalidatedByPeer ? 2 : 1)).allMatch(result -> result.status == Status.SUCCESS);
+        near.tryWrite(5, remote, 1000, 100, exposed, 0);
+
+        assertThat(take(1)).containsExactly(new Result(5, Status.REM_ACCESS_ERR));
+        assertThat(window.isBound()).isFalse();
+        assertThat(target.segment().mismatch(local.segment())).isEqualTo(-1);
     }
 
     @Test

@@ -1,0 +1,62 @@
+package io.verbena.provider.ibverbs;
+
+import static java.util.concurrent.TimeUnit.MINUTES;
+
+import io.verbena.suite.Suite;
+import io.verbena.testing.ChildProcess;
+import io.verbena.testing.SoftRoceGuest;
+import io.verbena.testing.VendorShim;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.EnumSource.Mode;
+
+/** The transports under each vendor's shim, at more length than {@link SoftRoceTest} has time for. */
+@Tag("long")
+@Timeout(value = SoftRoceGuest.TEST_TIMEOUT_MINUTES, unit = MINUTES)
+class VendorMatrixTest {
+    /** Root may lock any amount, so the capability has to go too. */
+    private static final List<String> WITHIN_EIGHT_MEBIBYTES =
+            List.of("prlimit", "--memlock=" + (8 << 20), "setpriv", "--bounding-set=-ipc_lock", "--inh-caps=-ipc_lock");
+
+    private static void run(VendorShim vendor, Suite suite, List<String> prefix)
+            throws IOException, InterruptedException {
+        List<String> inPartition = List.of("env", "VERBENA_PARTITION_KEY_INDEX=" + vendor.partitionKeyIndex());
+        try (ChildProcess guest =
+                SoftRoceGuest.start(ChildProcess.under(inPartition, ChildProcess.under(prefix, suite.command())))) {
+            var _ = guest.awaitExit(SoftRoceGuest.TIMEOUT);
+            Files.write(Path.of("target", vendor + "-" + suite + ".log"), guest.output());
+            suite.assertPassedIn(guest);
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource(
+            mode = Mode.EXCLUDE,
+            names = {"EFA", "IWARP"})
+    void theContractsHold(VendorShim vendor) throws IOException, InterruptedException {
+        run(
+                vendor,
+                Suite.matching("contracts", "\\w+\\.\\w+ContractTest", "verbena.providers=RXE", vendor.property()),
+                List.of());
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"CONNECTX", "MANA"})
+    void eachTransportWorksWithinEightMebibytesOfLockedMemory(VendorShim vendor)
+            throws IOException, InterruptedException {
+        run(
+                vendor,
+                Suite.of(
+                        "limited",
+                        List.of("faults.VendorTransportChecks"),
+                        vendor.property(),
+                        "verbena.lockedBytes=" + (8 << 20)),
+                WITHIN_EIGHT_MEBIBYTES);
+    }
+}
