@@ -3,7 +3,6 @@ package io.verbena.faults;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.Limit;
-import io.verbena.testing.VendorShim;
 import io.verbena.transport.Testbed;
 import java.io.IOException;
 import java.time.Duration;
@@ -25,7 +24,6 @@ class VendorTransportChecks {
     private SimulatedConnection connect(Duration peerTimeout) throws IOException {
         Testbed bed = new Testbed(Testbed.Kind.RXE)
                 .withOptions(options -> options.device(options.build().device() + ",tcp")
-                        .partitionKeyIndex(VendorShim.loaded().partitionKeyIndex())
                         .connectTimeout(Testbed.PATIENCE)
                         .peerTimeout(peerTimeout));
         var connection = new SimulatedConnection(transport, bed, () -> false);

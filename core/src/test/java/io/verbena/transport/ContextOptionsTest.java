@@ -26,8 +26,6 @@ class ContextOptionsTest {
                         " udp ",
                         "VERBENA_GID_INDEX",
                         "3",
-                        "VERBENA_PARTITION_KEY_INDEX",
-                        " 2 ",
                         "VERBENA_FABRIC",
                         "RoCE_v2",
                         "VERBENA_TRAFFIC_CLASS",
@@ -51,7 +49,10 @@ class ContextOptionsTest {
 
         assertThat(options.device()).isEqualTo("udp");
         assertThat(options.path().gidIndex()).hasValue(3);
-        assertThat(options.partitionKeyIndex()).isEqualTo(2);
+        assertThat(ContextOptions.builder(Map.of("VERBENA_PARTITION_KEY_INDEX", " 2 ")).build().toBuilder()
+                        .build()
+                        .partitionKeyIndex())
+                .isEqualTo(2);
         assertThat(options.path().fabric()).contains(Fabric.ROCE_V2);
         assertThat(List.of(options.trafficClass(), options.hopLimit(), options.serviceLevel()))
                 .containsExactly(106, 64, 5);

@@ -3,11 +3,13 @@ package io.verbena.transport;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.Poller;
+import io.verbena.internal.access.InternalAccess;
 import io.verbena.sim.Conditions;
 import io.verbena.sim.NamedDevices;
 import io.verbena.sim.SimulatedDeviceOptions;
 import io.verbena.sim.Simulation;
 import io.verbena.sim.StrictNic;
+import io.verbena.testing.VendorShim;
 import io.verbena.verbs.Device;
 import java.net.InetAddress;
 import java.time.Duration;
@@ -105,7 +107,7 @@ public final class Testbed implements AutoCloseable {
 
     /** Returns default options that ignore the environment. */
     public static ContextOptions.Builder options() {
-        return ContextOptions.builder(Map.of());
+        return ContextOptions.builder(Map.of()).partitionKeyIndex(VendorShim.partitionKeyIndex());
     }
 
     /** Returns a loopback address of this process's own, so that a fixed port on it is free beside other test JVMs. */
@@ -167,9 +169,11 @@ public final class Testbed implements AutoCloseable {
         return context;
     }
 
-    /** Returns the first simulated device of the context. */
+    /** Returns the first device of the context. */
     public Device deviceOf(Context context) {
-        return devices.get(context);
+        return kind.isSimulated()
+                ? devices.get(context)
+                : InternalAccess.contextState(context).adapters.devices().getFirst().device;
     }
 
     /** Returns the address at which peers reach the context's listeners. */

@@ -46,7 +46,8 @@ public enum VendorShim {
         return valueOf(System.getProperty(PROPERTY, "").replaceAll(".*shim-(\\w+)\\.so", "$1"));
     }
 
-    public int partitionKeyIndex() {
-        return this == CONNECTX_VF ? 1 : 0;
+    /** Returns the index of the partition that works in this JVM, with or without a shim. */
+    public static int partitionKeyIndex() {
+        return System.getProperty(PROPERTY, "").contains(CONNECTX_VF.name()) ? 1 : 0;
     }
 }

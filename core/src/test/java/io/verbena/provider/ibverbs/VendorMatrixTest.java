@@ -26,9 +26,8 @@ class VendorMatrixTest {
 
     private static void run(VendorShim vendor, Suite suite, List<String> prefix)
             throws IOException, InterruptedException {
-        List<String> inPartition = List.of("env", "VERBENA_PARTITION_KEY_INDEX=" + vendor.partitionKeyIndex());
-        try (ChildProcess guest =
-                SoftRoceGuest.start(ChildProcess.under(inPartition, ChildProcess.under(prefix, suite.command())))) {
+
+        try (ChildProcess guest = SoftRoceGuest.start(ChildProcess.under(prefix, suite.command()))) {
             var _ = guest.awaitExit(SoftRoceGuest.TIMEOUT);
             Files.write(Path.of("target", vendor + "-" + suite + ".log"), guest.output());
             suite.assertPassedIn(guest);

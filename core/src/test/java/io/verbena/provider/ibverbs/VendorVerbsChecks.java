@@ -71,7 +71,7 @@ class VendorVerbsChecks {
     private final VendorShim vendor = VendorShim.loaded();
     private final boolean isConnectX = vendor == VendorShim.CONNECTX || vendor == VendorShim.CONNECTX_VF;
     private final QueuePairOptions options = QueuePairOptions.builder()
-            .partitionKeyIndex(vendor.partitionKeyIndex())
+            .partitionKeyIndex(VendorShim.partitionKeyIndex())
             .build();
     private final Device device = Device.open("rxe0");
     private final Host host = Host.on(device);
@@ -216,11 +216,8 @@ class VendorVerbsChecks {
     }
 
     private Context openContext() {
-        return Context.open(Testbed.options()
-                .device("rxe0")
-                .partitionKeyIndex(vendor.partitionKeyIndex())
-                .connectTimeout(Host.PATIENCE)
-                .build());
+        return Context.open(
+                Testbed.options().device("rxe0").connectTimeout(Host.PATIENCE).build());
     }
 
     @Test
