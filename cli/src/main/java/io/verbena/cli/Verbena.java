@@ -1,6 +1,5 @@
 package io.verbena.cli;
 
-import io.verbena.base.RdmaException;
 import io.verbena.cli.coordinator.CoordinatorCommand;
 import io.verbena.cli.inspect.DevicesCommand;
 import io.verbena.cli.inspect.DoctorCommand;
@@ -73,10 +72,9 @@ public final class Verbena {
 
     private int report(Exception failure, CommandLine command) {
         PrintWriter errors = command.getErr();
-        boolean explainsItself = failure instanceof CommandFailure
-                || failure instanceof RdmaException
-                || failure instanceof IllegalArgumentException;
-        String message = explainsItself ? failure.getMessage() : failure + ". Run with --debug to see where.";
+        String message = CommandFailure.explainsItself(failure)
+                ? failure.getMessage()
+                : failure + ". Run with --debug to see where.";
         errors.printf("%s: %s%n", command.getCommandSpec().qualifiedName(), message);
         if (debug) failure.printStackTrace(errors);
         errors.flush();

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.testing.ChildProcess;
 import io.verbena.testing.SoftRoceGuest;
+import io.verbena.testing.VendorShim;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -14,6 +15,7 @@ import org.junit.jupiter.api.Timeout;
 @Tag("system")
 @Timeout(value = SoftRoceGuest.TEST_TIMEOUT_MINUTES, unit = MINUTES)
 class NicToolsTest {
+    private static final String FULL_DOCTOR = "doctor --full -d rxe0 --seconds 0.05 --report /tmp/report";
     private static final String PRELUDE = """
             set -e
             verbena() { %s "$@"; }
@@ -61,6 +63,77 @@ class NicToolsTest {
     }
 
     @Test
+    @Tag("long")
+    void theFullDoctorPassesWithinTheDefaultLimitOfLockedMemory() throws InterruptedException {
+        List<String> report = inGuest("ulimit -l 8192; setpriv --bounding-set=-ipc_lock %s %s"
+                .formatted(SoftRoceGuest.quote(ChildProcess.javaCommand(Verbena.class)), FULL_DOCTOR));
+
+        assertThat(report)
+                .contains("        driver: the kernel's Soft-RoCE")
+                .anyMatch(line -> line.contains(" 0 failed"));
+        assertThat(report)
+                .filteredOn(line -> line.startsWith("lack"))
+                .allMatch(line -> line.contains("memory window, range"));
+        FullDoctorTest.assertTransportsTook("rxe0", report);
+    }
+
+    @Test
+    @Tag("long")
+    void whatManaLacksIsNoFailureAndPerfAndPingpongNameIt() throws InterruptedException {
+        List<String> output = inGuest(as(VendorShim.MANA) + """
+                verbena %s
+                verbena perf -d rxe0 send-lat write-lat atomic-lat --seconds 0.05 --warm-up 0 --verify --json 2>&1 && exit 1
+                verbena pingpong -d rxe0 --type ud 2>&1 && exit 1
+                verbena pingpong -d rxe0 -n 20 -c -p 7001 & await_port 7001
+                verbena pingpong -d rxe1 -n 20 -c -p 7001 127.0.0.1; wait $!
+                """.formatted(FULL_DOCTOR));
+
+        assertThat(String.join("\n", output))
+                .contains(
+                        "lack  RC SEND inline",
+                        "lack  RC atomics",
+                        "lack  UC",
+                        "lack  UD",
+                        "lack  shared receive queue")
+                .contains("lack  memory window", "lack  remote memory, fetch-add-lat", " 0 failed")
+                .contains(
+                        "{\"test\":\"write-lat\"", "rxe0 has no atomics", "rxe0 has no UD queue pairs", "20 iters in");
+        FullDoctorTest.assertTransportsTook("rxe0", output);
+    }
+
+    @Test
+    @Tag("long")
+    void betweenTwoVirtualFunctionsEveryQueuePairIsInTheNamedPartition() throws InterruptedException {
+        List<String> output = inGuest(as(VendorShim.CONNECTX_VF) + """
+                export VERBENA_PARTITION_KEY_INDEX=1
+                verbena doctor
+                verbena perf -d rxe0 send-lat --seconds 0.05 --warm-up 0
+                verbena doctor --full -d rxe1 --listen 7000 --report /tmp/listener > /dev/null & await_port 7000
+                verbena %s 10.77.0.11:7000; wait $!
+                """.formatted(FULL_DOCTOR));
+
+        assertThat(output).anyMatch(line -> line.startsWith("ok    rxe0 to rxe1: works"));
+        FullDoctorTest.assertTransportsTook("rxe0", output);
+    }
+
+    @Test
+    @Tag("long")
+    void theDoctorSaysWhyEfaAndIwarpCannotWork() throws InterruptedException {
+        String doctors = """
+                verbena doctor && exit 1
+                verbena %s > /dev/null && exit 1
+                sed 's/^/in the report: /' /tmp/report
+                """.formatted(FULL_DOCTOR);
+
+        List<String> output = inGuest(as(VendorShim.EFA) + doctors + as(VendorShim.IWARP) + doctors);
+
+        for (String prefix : List.of("", "in the report: ")) {
+            for (String reason : List.of("it has no RC queue pairs", "it runs iWARP"))
+                assertThat(output).anyMatch(line -> line.startsWith(prefix + "FAIL  rxe0: Cannot use rxe0: " + reason));
+        }
+    }
+
+    @Test
     void withoutLibibverbsEverythingElseWorks() throws InterruptedException {
         List<String> hidden = List.of(
                 "unshare",
@@ -77,6 +150,12 @@ class NicToolsTest {
             assertThat(perf.awaitExit()).isEqualTo(1);
             assertThat(perf.errors().getLast()).contains("no device 'mlx5_0'", "apt install libibverbs1");
         }
+    }
+
+    /** Returns the line of a script after which every JVM loads the vendor's shim. */
+    private static String as(VendorShim vendor) {
+        return "export JDK_JAVA_OPTIONS=%s\n"
+                .formatted(SoftRoceGuest.quote(List.of("\"-D" + vendor.property() + "\"")));
     }
 
     private static List<String> inGuest(String script) throws InterruptedException {

@@ -10,6 +10,8 @@ import io.verbena.base.RdmaException;
 import io.verbena.cli.support.Json;
 import io.verbena.verbs.Device;
 import java.io.PrintWriter;
+import java.io.StringWriter;
+import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.Callable;
 import java.util.stream.Collectors;
@@ -42,6 +44,13 @@ public final class DevicesCommand implements Callable<Integer> {
         return ExitCode.OK;
     }
 
+    /** Returns the lines that the command prints for one device. */
+    static List<String> linesFor(String name) {
+        var text = new StringWriter();
+        print(describe(name), new PrintWriter(text));
+        return text.toString().lines().toList();
+    }
+
     private static ObjectNode describe(String name) {
         ObjectNode node = Json.object().put("name", name);
         try (Device device = Device.open(name)) {
@@ -57,7 +66,7 @@ public final class DevicesCommand implements Callable<Integer> {
             ArrayNode ports = node.putArray("ports");
             device.ports().forEach(port -> describe(port, ports.addObject()));
             return node;
-        } catch (RdmaException failure) {
+        } catch (RdmaException | IllegalArgumentException failure) {
             return Json.object().put("name", name).put("error", failure.getMessage());
         }
     }

@@ -4,8 +4,10 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.verbena.base.Access;
 import io.verbena.base.RdmaException;
-import io.verbena.cli.inspect.CheckResult.Severity;
+import io.verbena.cli.support.CheckResult;
+import io.verbena.cli.support.CheckResult.Severity;
 import io.verbena.cli.support.CommandFailure;
+import io.verbena.cli.support.DeviceSetup;
 import io.verbena.cli.support.HostPort;
 import io.verbena.cli.support.SecretFlag;
 import io.verbena.cli.support.TcpSetup;
@@ -18,18 +20,21 @@ import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.Device;
+import io.verbena.verbs.LocalPath;
 import io.verbena.verbs.ProtectionDomain;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.Region;
 import io.verbena.verbs.RemoteRegion;
 import io.verbena.verbs.SendFlags;
-import java.io.EOFException;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
+import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.Callable;
+import java.util.logging.Level;
+import java.util.logging.Logger;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
@@ -48,6 +53,7 @@ import picocli.CommandLine.Spec;
 public final class DoctorCommand implements Callable<Integer> {
     private static final int TEST_BYTES = 64 << 10;
     private static final Duration TEST_TIMEOUT = Duration.ofSeconds(10);
+    private static final Logger DEVICE_LOG = Logger.getLogger(Device.class.getName());
 
     @Spec
     @SuppressWarnings("NullAway.Init") // picocli sets it.
@@ -72,19 +78,48 @@ public final class DoctorCommand implements Callable<Integer> {
     @Mixin
     SecretFlag secret = new SecretFlag();
 
+    @Mixin
+    FullCheckFlags full = new FullCheckFlags();
+
     private boolean hasFailed;
 
     @Override
     public Integer call() throws InterruptedException {
         if (target != null && listen != null)
             throw new ParameterException(spec.commandLine(), "Give HOST:PORT or --listen, not both.");
-        if (target != null || listen != null) {
-            checkPaths();
+        full.check(spec.commandLine());
+        ContextOptions options = secret.options().build();
+        if (full.isOn) {
+            checkInFull(options);
+        } else if (target != null || listen != null) {
+            checkPaths(options);
         } else {
             HostChecks.run().forEach(this::print);
-            for (String name : Device.names()) print(checkDevice(name));
+            for (String name : Device.names()) print(checkDevice(name, options));
         }
         return hasFailed ? ExitCode.SOFTWARE : ExitCode.OK;
+    }
+
+    private void checkInFull(ContextOptions given) throws InterruptedException {
+        // The host checks must come before the first native call, which listing the devices makes.
+        List<CheckResult> hostChecks = HostChecks.run();
+        // Each check opens the device anew, and a NIC would log its path every time. The report has the path once.
+        DEVICE_LOG.setLevel(Level.WARNING);
+        String device = full.device(spec.commandLine(), given);
+        ContextOptions options = given.toBuilder().device(device).build();
+        try (var report =
+                DoctorReport.create(full.report, device, spec.commandLine().getOut())) {
+            spec.commandLine().getErr().println("writing the report to " + report.path());
+            spec.commandLine().getErr().flush();
+            var check = new FullCheck(options, hostChecks, full.seconds(), report);
+            try {
+                if (target == null && listen == null) check.runAlone();
+                else check.runWithPeer(listen == null, conversation -> converse(options, conversation));
+            } catch (RuntimeException failure) {
+                report.add(new CheckResult(Severity.FAIL, "doctor", CommandFailure.describe(failure)));
+            }
+            hasFailed = !report.finish();
+        }
     }
 
     private void print(CheckResult result) {
@@ -93,20 +128,23 @@ public final class DoctorCommand implements Callable<Integer> {
         spec.commandLine().getOut().flush();
     }
 
-    private void checkPaths() throws InterruptedException {
-        ContextOptions options = secret.options().build();
+    private void checkPaths(ContextOptions options) throws InterruptedException {
+        converse(options, connection -> {
+            if (listen == null) new PathChecks(connection, options).run(this::print);
+            else new DoctorListener(connection, options).serve().forEach(this::print);
+        });
+    }
+
+    private void converse(ContextOptions options, DoctorConnection.Conversation conversation)
+            throws InterruptedException {
         // The caller is silent while it waits for a path that does not answer.
         Duration timeout = options.connectTimeout().plusSeconds(10);
         try (Context context = Context.open(options.toBuilder().device("tcp").build());
                 BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open(context);
                 StreamChannel stream = open(endpoint)) {
-            var connection = new DoctorConnection(context, stream, timeout);
-            if (listen == null) new PathChecks(connection, options).run(this::print);
-            else new DoctorListener(connection, options).serve().forEach(this::print);
+            conversation.run(new DoctorConnection(context, stream, timeout, full.isOn));
         } catch (IOException failure) {
-            String why = failure instanceof EOFException ? "it has hung up" : failure.getMessage();
-            throw new CommandFailure(
-                    "Cannot finish with the other doctor: %s. Run both again.".formatted(why), failure);
+            throw DoctorConnection.broken(failure);
         }
     }
 
@@ -126,23 +164,22 @@ public final class DoctorCommand implements Callable<Integer> {
         }
     }
 
-    private static CheckResult checkDevice(String name) throws InterruptedException {
-        try (Device device = Device.open(name)) {
-            transfer(device);
+    private static CheckResult checkDevice(String name, ContextOptions options) throws InterruptedException {
+        DeviceSetup setup = DeviceSetup.onThisHost(name, options);
+        try (Device device = setup.open()) {
+            LocalPath path = device.choosePath(setup.pathOptions());
+            transfer(device, setup.queuePairOptions(device, path));
             return new CheckResult(
-                    Severity.OK,
-                    name,
-                    "wrote and read back %s on %s".formatted(ByteSizes.format(TEST_BYTES), device.defaultPath()));
+                    Severity.OK, name, "wrote and read back %s on %s".formatted(ByteSizes.format(TEST_BYTES), path));
         } catch (RdmaException | CommandFailure | IllegalArgumentException failure) {
             return new CheckResult(Severity.FAIL, name, String.valueOf(failure.getMessage()));
         }
     }
 
-    private static void transfer(Device device) throws InterruptedException {
+    private static void transfer(Device device, QueuePairOptions.Builder defaults) throws InterruptedException {
         ProtectionDomain domain = device.newDomain();
         CompletionQueue completions = device.newCompletionQueue(4);
-        QueuePairOptions options =
-                QueuePairOptions.builder().sendDepth(2).receiveDepth(1).build();
+        QueuePairOptions options = defaults.sendDepth(2).receiveDepth(1).build();
         RcQueuePair requester = domain.newRcQueuePair(completions, options);
         RcQueuePair responder = domain.newRcQueuePair(completions, options);
         requester.connect(responder.address());

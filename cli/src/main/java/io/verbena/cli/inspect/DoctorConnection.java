@@ -2,6 +2,9 @@ package io.verbena.cli.inspect;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.verbena.cli.support.CheckResult;
+import io.verbena.cli.support.CheckResult.Severity;
+import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.support.HostPort;
 import io.verbena.cli.support.PeerTextSanitizer;
 import io.verbena.stream.StreamChannel;
@@ -9,6 +12,7 @@ import io.verbena.transport.Context;
 import java.io.BufferedOutputStream;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
+import java.io.EOFException;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -16,6 +20,7 @@ import java.net.NetworkInterface;
 import java.net.ProtocolException;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.List;
 
 /** The stream between two {@code doctor} commands, which is always on TCP. The caller asks and the listener answers. */
 final class DoctorConnection {
@@ -33,7 +38,16 @@ final class DoctorConnection {
         REPORT
     }
 
+    /** What one end does while the two are connected. */
+    @FunctionalInterface
+    interface Conversation {
+        void run(DoctorConnection connection) throws IOException, InterruptedException;
+    }
+
     private static final String GREETING = "verbena doctor 1";
+
+    /** It is as long as the plain greeting, so that either end can tell that the other runs in the other mode. */
+    private static final String FULL_GREETING = "verbena doctor+1";
 
     /** The address for the devices: that in the named network, or else that of the stream. */
     final InetAddress dataAddress;
@@ -42,17 +56,22 @@ final class DoctorConnection {
     final DataInputStream in;
     final DataOutputStream out;
 
-    DoctorConnection(Context context, StreamChannel stream, Duration timeout) throws IOException {
+    DoctorConnection(Context context, StreamChannel stream, Duration timeout, boolean isFull) throws IOException {
         this.dataAddress = context.networkAddress().orElse(stream.localAddress().getAddress());
         stream.setReadTimeout(timeout);
         stream.setWriteTimeout(timeout);
         this.stream = stream;
         this.in = new DataInputStream(stream.inputStream());
         this.out = new DataOutputStream(new BufferedOutputStream(stream.outputStream()));
-        out.writeBytes(GREETING);
+        String own = isFull ? FULL_GREETING : GREETING;
+        out.writeBytes(own);
         out.flush();
-        if (!Arrays.equals(in.readNBytes(GREETING.length()), GREETING.getBytes(UTF_8)))
-            throw new ProtocolException("it is not the `verbena doctor` of this release");
+        var theirs = new String(in.readNBytes(own.length()), UTF_8);
+        if (theirs.equals(own)) return;
+        throw new ProtocolException(
+                List.of(GREETING, FULL_GREETING).contains(theirs)
+                        ? "only one of the two was given --full"
+                        : "it is not the `verbena doctor` of this release");
     }
 
     @SuppressWarnings("EnumOrdinal")
@@ -70,6 +89,32 @@ final class DoctorConnection {
     String readText() throws IOException {
         out.flush();
         return PeerTextSanitizer.printable(in.readUTF().getBytes(UTF_8));
+    }
+
+    /** Writes as much of a text as the other end would print. */
+    void writeText(String text) throws IOException {
+        out.writeUTF(PeerTextSanitizer.printable(text.getBytes(UTF_8)));
+    }
+
+    void writeResult(CheckResult result) throws IOException {
+        for (String text : List.of(result.severity().name(), result.subject(), result.text())) writeText(text);
+    }
+
+    CheckResult readResult() throws IOException {
+        String severity = readText();
+        return new CheckResult(
+                Arrays.stream(Severity.values())
+                        .filter(known -> known.name().equals(severity))
+                        .findFirst()
+                        .orElse(Severity.FAIL),
+                readText(),
+                readText());
+    }
+
+    /** Returns the failure for a conversation that has ended early. */
+    static CommandFailure broken(IOException failure) {
+        String why = failure instanceof EOFException ? "it has hung up" : failure.getMessage();
+        return new CommandFailure("Cannot finish with the other doctor: %s. Run both again.".formatted(why), failure);
     }
 
     long readNumber() throws IOException {

@@ -2,7 +2,7 @@ package io.verbena.cli.inspect;
 
 import io.verbena.base.Mtu;
 import io.verbena.base.RdmaException;
-import io.verbena.cli.inspect.CheckResult.Severity;
+import io.verbena.cli.support.CheckResult;
 import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.QueuePairAddress;
@@ -10,7 +10,6 @@ import java.io.EOFException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -88,16 +87,8 @@ final class DoctorListener {
 
     private List<CheckResult> readReport() throws IOException {
         List<CheckResult> results = new ArrayList<>();
-        for (long left = Math.min(caller.readNumber(), MAX_REPORT_LINES); left > 0; left--) {
-            String severity = caller.readText();
-            results.add(new CheckResult(
-                    Arrays.stream(Severity.values())
-                            .filter(known -> known.name().equals(severity))
-                            .findFirst()
-                            .orElse(Severity.FAIL),
-                    caller.readText(),
-                    caller.readText()));
-        }
+        for (long left = Math.min(caller.readNumber(), MAX_REPORT_LINES); left > 0; left--)
+            results.add(caller.readResult());
         return results;
     }
 

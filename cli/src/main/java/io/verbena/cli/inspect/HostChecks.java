@@ -1,6 +1,7 @@
 package io.verbena.cli.inspect;
 
-import io.verbena.cli.inspect.CheckResult.Severity;
+import io.verbena.cli.support.CheckResult;
+import io.verbena.cli.support.CheckResult.Severity;
 import io.verbena.verbs.Device;
 import java.io.IOException;
 import java.nio.file.Files;

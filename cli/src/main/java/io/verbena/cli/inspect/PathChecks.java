@@ -4,7 +4,9 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.verbena.base.Mtu;
 import io.verbena.base.RdmaException;
-import io.verbena.cli.inspect.CheckResult.Severity;
+import io.verbena.cli.support.CheckResult;
+import io.verbena.cli.support.CheckResult.Severity;
+import io.verbena.cli.support.DeviceSetup;
 import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.QueuePairAddress;
@@ -57,7 +59,8 @@ final class PathChecks {
     void run(Consumer<CheckResult> onResult) throws IOException, InterruptedException {
         List<CheckResult> results = new ArrayList<>();
         Consumer<CheckResult> add = onResult.andThen(results::add);
-        if (Device.names().contains("shm") && peerDevices.contains("shm")) add.accept(check("shm", "shm"));
+        if (Device.names().contains("shm") && peerDevices.contains("shm"))
+            add.accept(check("shm", "shm", Severity.NOTE));
         List<String> ownNics = nicsAmong(Device.names());
         List<String> peerNics = nicsAmong(peerDevices);
         if (ownNics.isEmpty() || peerNics.isEmpty())
@@ -68,7 +71,7 @@ final class PathChecks {
                             .formatted(ownNics.isEmpty() ? "the caller" : "the listener")));
         for (String own : ownNics) {
             List<CheckResult> ofNic = new ArrayList<>();
-            for (String theirs : peerNics) ofNic.add(check(own, theirs));
+            for (String theirs : peerNics) ofNic.add(check(own, theirs, Severity.FAIL));
             // Hosts with several rails often give each a fabric of its own.
             boolean hasPath = ofNic.stream().anyMatch(result -> result.severity() == Severity.OK);
             for (CheckResult result : ofNic)
@@ -78,18 +81,28 @@ final class PathChecks {
                                 : result);
         }
         add.accept(checkTcp());
-        add.accept(check("udp", "udp"));
+        add.accept(check("udp", "udp", Severity.FAIL));
+        sendReport(results);
+    }
+
+    /** Tries only the path between two devices that the user has named, and so has to work. */
+    CheckResult runBetween(String own, String theirs) throws IOException, InterruptedException {
+        CheckResult result = check(own, theirs, Severity.FAIL);
+        sendReport(List.of(result));
+        return result;
+    }
+
+    private void sendReport(List<CheckResult> results) throws IOException {
         listener.begin(DoctorConnection.Request.REPORT);
         listener.out.writeLong(results.size());
         for (CheckResult result : results) {
-            for (String text : List.of(result.severity().name(), result.subject(), result.text()))
-                listener.out.writeUTF(text);
+            listener.writeResult(result);
         }
         listener.out.flush();
     }
 
     private static List<String> nicsAmong(List<String> devices) {
-        return devices.stream().filter(ProbeQueuePair::isNic).limit(MAX_NICS).toList();
+        return devices.stream().filter(DeviceSetup::isNic).limit(MAX_NICS).toList();
     }
 
     private CheckResult checkTcp() throws IOException, InterruptedException {
@@ -131,9 +144,8 @@ final class PathChecks {
     }
 
     /** A NIC that gets only short packets across is tried again with each smaller MTU. */
-    private CheckResult check(String own, String theirs) throws IOException, InterruptedException {
-        String subject = ProbeQueuePair.isNic(own) ? own + " to " + theirs : own;
-        Severity ifBroken = own.equals("shm") ? Severity.NOTE : Severity.FAIL;
+    private CheckResult check(String own, String theirs, Severity ifBroken) throws IOException, InterruptedException {
+        String subject = DeviceSetup.isNic(own) ? own + " to " + theirs : own;
         Mtu failedMtu = null;
         for (Mtu maxMtu = Mtu.MTU_4096; ; ) {
             try (var near = new ProbeQueuePair(own, listener.dataAddress, maxMtu, options)) {
@@ -152,7 +164,7 @@ final class PathChecks {
                 try {
                     return measure(subject, near, remote, mtu, failedMtu);
                 } catch (Silence _) {
-                    if (mtu == Mtu.MTU_256 || !ProbeQueuePair.isNic(own))
+                    if (mtu == Mtu.MTU_256 || !DeviceSetup.isNic(own))
                         return new CheckResult(
                                 Severity.FAIL,
                                 subject,
@@ -222,7 +234,7 @@ final class PathChecks {
         if (device.equals("shm"))
             return "not available: the listener is on another host, in another network namespace, or another user.";
         QueuePairAddress own = near.pair.address();
-        if (ProbeQueuePair.isNic(device))
+        if (DeviceSetup.isNic(device))
             return NO_ANSWER
                     + " %s to GID %s. Check that the two ports are on one fabric, and set VERBENA_NETWORK or VERBENA_GID_INDEX to pick other GIDs."
                             .formatted(far.gid(), own.gid());

@@ -4,14 +4,13 @@ import io.verbena.base.Access;
 import io.verbena.base.Mtu;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
+import io.verbena.cli.support.DeviceSetup;
 import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.LocalPath;
-import io.verbena.verbs.PathOptions;
 import io.verbena.verbs.ProtectionDomain;
-import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcQueuePair;
 import io.verbena.verbs.Region;
 import java.net.InetAddress;
@@ -36,20 +35,16 @@ final class ProbeQueuePair implements AutoCloseable {
 
     /** Throws {@link RdmaException} if the device cannot be used. */
     ProbeQueuePair(String name, InetAddress local, Mtu maxMtu, ContextOptions options) {
-        this.device = Device.open(name.equals("udp") ? udpOf(options) : name, local);
+        var setup = new DeviceSetup(name.equals("udp") ? udpOf(options) : name, local, options);
+        this.device = setup.open();
         try {
-            PathOptions.Builder path = isNic(name) ? options.path().toBuilder() : PathOptions.builder();
-            LocalPath chosen = device.choosePath(path.localAddress(local).build());
+            LocalPath chosen = device.choosePath(setup.pathOptions());
             ProtectionDomain domain = device.newDomain();
             this.completions = device.newCompletionQueue(2 * DEPTH);
             this.pair = domain.newRcQueuePair(
                     completions,
-                    QueuePairOptions.builder()
-                            .path(chosen)
+                    setup.queuePairOptions(device, chosen)
                             .maxMtu(maxMtu.min(chosen.port().mtu()))
-                            .trafficClass(options.trafficClass())
-                            .serviceLevel(options.serviceLevel())
-                            .hopLimit(options.hopLimit())
                             .sendDepth(DEPTH)
                             .receiveDepth(1)
                             .build());
@@ -68,10 +63,6 @@ final class ProbeQueuePair implements AutoCloseable {
                 .filter(name -> name.startsWith("udp:"))
                 .findFirst()
                 .orElse("udp");
-    }
-
-    static boolean isNic(String name) {
-        return !name.equals("shm") && !name.matches("udp(:.*)?");
     }
 
     /** Returns whether that many requests succeed in time. */

@@ -83,7 +83,7 @@ final class LocalServerProcess implements AutoCloseable {
     }
 
     private static boolean isWarning(String line) {
-        return !line.startsWith("path: ") && !line.startsWith("verbena perf: ");
+        return !line.startsWith("path: ") && !line.startsWith("verbena perf: ") && !line.matches("\\S+ uses port .*");
     }
 
     ProcessHandle handle() {

@@ -20,7 +20,6 @@ import java.time.Duration;
  * messages are sent from a row of slots in a lease, and arrive in the receiver's pool.
  */
 final class MessagingWorkload implements TransportWorkload, EndpointHandler {
-    private static final long WINDOW_BYTES = 4 << 20;
 
     private final ControlConnection control;
     private final PayloadPattern payload;
@@ -48,7 +47,7 @@ final class MessagingWorkload implements TransportWorkload, EndpointHandler {
         spinTimeout = new SpinTimeout(control, size);
         isPingPong = plan.test().isPingPong();
         isLarge = size > Endpoint.EAGER_BYTES;
-        slots = isLarge ? Long.highestOneBit(Math.max(2, WINDOW_BYTES / size)) : 1;
+        slots = isLarge ? Long.highestOneBit(Math.max(2, plan.windowBytes() / size)) : 1;
         sendBuffer = context.lease(isClient || isPingPong || !isLarge ? slots * size : 0);
         outgoing = sendBuffer.segment();
         if (!isLarge) payload.write(outgoing, 0, 1);

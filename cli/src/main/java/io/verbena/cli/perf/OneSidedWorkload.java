@@ -6,7 +6,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.Device;
-import io.verbena.verbs.LocalPath;
+import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.SendFlags;
 
 /**
@@ -22,8 +22,8 @@ final class OneSidedWorkload extends VerbsWorkload {
     private final boolean oneAtATime;
     private boolean hasRoundEnded;
 
-    OneSidedWorkload(TestPlan plan, Device device, LocalPath path, ControlConnection peer) {
-        super(plan, device, path, peer);
+    OneSidedWorkload(TestPlan plan, Device device, QueuePairOptions options, ControlConnection peer) {
+        super(plan, device, options, peer);
         layer = plan.test().layer();
         oneAtATime = plan.test().measure() == TestPlan.Measure.LAT;
         for (int slot = 0; slot < window; slot++) payload.write(outgoing, slotOf(slot), slot);

@@ -1,11 +1,20 @@
 package io.verbena.cli.perf;
 
 import io.verbena.cli.support.CommandFailure;
+import io.verbena.cli.support.HostPort;
+import io.verbena.cli.support.PeerTimeout;
+import io.verbena.cli.support.TcpSetup;
+import java.io.IOException;
+import java.io.PrintWriter;
 import java.time.Duration;
+import java.util.List;
+import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.DoubleConsumer;
 import java.util.function.LongConsumer;
+import java.util.stream.Collectors;
 import org.HdrHistogram.Histogram;
 
 /**
@@ -16,6 +25,9 @@ final class PerfClient {
     static final String READY = "ready";
     static final String BACKGROUND_CPU = "background";
     static final String END = "end";
+
+    /** Precedes a test whose window is not the default, so that the other tests still suit an older server. */
+    static final String WINDOW = "window";
 
     private static final double ROUND_NANOS = 50e6;
     private static final double QUIET_SHARE = 0.1;
@@ -58,6 +70,35 @@ final class PerfClient {
         sliceNanos = timing.sliceSeconds() * 1e9;
     }
 
+    /** Connects to a server, prepares both ends for the plans, and has {@code tests} run them. */
+    static void withServer(
+            HostPort address,
+            PerfSettings settings,
+            List<TestPlan> plans,
+            PrintWriter messages,
+            BiConsumer<WorkloadFactory, ControlConnection> tests)
+            throws IOException {
+        var timeout = new PeerTimeout(settings.options().connectTimeout());
+        try (var server = new ControlConnection(TcpSetup.connect(address, timeout), timeout)) {
+            server.handshake(settings.secret(), true);
+            server.sendText(settings.device());
+            server.sendText(plans.stream()
+                    .map(plan -> plan.test().toString())
+                    .distinct()
+                    .collect(Collectors.joining(" ")));
+            Set<TestPlan.Layer> layers =
+                    plans.stream().map(plan -> plan.test().layer()).collect(Collectors.toSet());
+            try (var workloads = new WorkloadFactory(settings, layers, server, true, messages)) {
+                server.receiveText();
+                tests.accept(workloads, server);
+                server.sendText(END);
+            } catch (RuntimeException failure) {
+                server.reportFailure(failure);
+                throw failure;
+            }
+        }
+    }
+
     /** Runs a test, and passes the fraction that is done to {@code progress}. */
     static TestResult measure(
             WorkloadFactory workloads,
@@ -96,6 +137,10 @@ final class PerfClient {
     }
 
     private static Workload open(WorkloadFactory workloads, ControlConnection server, TestPlan plan) {
+        if (plan.windowBytes() != TestPlan.MAX_WINDOW_BYTES) {
+            server.sendText(WINDOW);
+            server.sendText(Long.toString(plan.windowBytes()));
+        }
         server.sendText(plan.test().toString());
         server.sendText(Long.toString(plan.size()));
         server.sendText(Boolean.toString(plan.verify()));

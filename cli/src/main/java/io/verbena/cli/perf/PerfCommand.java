@@ -3,18 +3,15 @@ package io.verbena.cli.perf;
 import io.verbena.cli.support.DeviceChoice;
 import io.verbena.cli.support.HostPort;
 import io.verbena.cli.support.PathFlags;
-import io.verbena.cli.support.PeerTimeout;
 import io.verbena.cli.support.SecretFlag;
 import io.verbena.cli.support.SizeConverter;
 import io.verbena.cli.support.StatusLine;
-import io.verbena.cli.support.TcpSetup;
 import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.Device;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
@@ -213,26 +210,12 @@ public final class PerfCommand implements Callable<Integer> {
     }
 
     private void runClient(HostPort address, PerfSettings settings, List<TestPlan> plans) throws IOException {
-        var timeout = new PeerTimeout(settings.options().connectTimeout());
-        try (var server = new ControlConnection(TcpSetup.connect(address, timeout), timeout)) {
-            server.handshake(settings.secret(), true);
-            server.sendText(settings.device());
-            server.sendText(plans.stream()
-                    .map(plan -> plan.test().toString())
-                    .distinct()
-                    .collect(Collectors.joining(" ")));
-            Set<TestPlan.Layer> layers =
-                    plans.stream().map(plan -> plan.test().layer()).collect(Collectors.toSet());
-            try (var workloads = new WorkloadFactory(
-                    settings, layers, server, true, spec.commandLine().getErr())) {
-                server.receiveText();
-                measureAll(workloads, server, plans);
-                server.sendText(PerfClient.END);
-            } catch (RuntimeException failure) {
-                server.reportFailure(failure);
-                throw failure;
-            }
-        }
+        PerfClient.withServer(
+                address,
+                settings,
+                plans,
+                spec.commandLine().getErr(),
+                (workloads, server) -> measureAll(workloads, server, plans));
     }
 
     private void measureAll(WorkloadFactory workloads, ControlConnection server, List<TestPlan> plans) {

@@ -16,7 +16,12 @@ final class PerfServer {
     private PerfServer() {}
 
     static void run(HostPort address, PerfSettings local, PrintWriter messages) throws IOException {
-        try (ControlConnection client = acceptClient(address, local, messages)) {
+        run(TcpSetup.listen(address, messages), local, messages);
+    }
+
+    /** Closes the listener once the client has connected. */
+    static void run(ServerSocket listener, PerfSettings local, PrintWriter messages) throws IOException {
+        try (ControlConnection client = acceptClient(listener, local, messages)) {
             try {
                 PerfSettings settings = local.withClientDevice(client.receiveText());
                 Set<TestPlan.Layer> layers = Arrays.stream(client.receiveText().split(" ", -1))
@@ -27,13 +32,7 @@ final class PerfServer {
                     for (String test = client.receiveText();
                             !test.equals(PerfClient.END);
                             test = client.receiveText()) {
-                        serveTest(
-                                workloads,
-                                new TestPlan(
-                                        TestPlan.TestName.parse(test),
-                                        Long.parseLong(client.receiveText()),
-                                        Boolean.parseBoolean(client.receiveText())),
-                                client);
+                        serveTest(workloads, receivePlan(test, client), client);
                     }
                 }
             } catch (RuntimeException failure) {
@@ -43,10 +42,10 @@ final class PerfServer {
         }
     }
 
-    private static ControlConnection acceptClient(HostPort address, PerfSettings local, PrintWriter messages)
+    private static ControlConnection acceptClient(ServerSocket listener, PerfSettings local, PrintWriter messages)
             throws IOException {
         var timeout = new PeerTimeout(local.options().connectTimeout());
-        try (ServerSocket listener = TcpSetup.listen(address, messages)) {
+        try (listener) {
             while (true) {
                 var caller = new ControlConnection(TcpSetup.accept(listener, timeout), timeout);
                 try {
@@ -61,6 +60,16 @@ final class PerfServer {
                 }
             }
         }
+    }
+
+    private static TestPlan receivePlan(String firstText, ControlConnection client) {
+        boolean hasWindow = firstText.equals(PerfClient.WINDOW);
+        long windowBytes = hasWindow ? Long.parseLong(client.receiveText()) : TestPlan.MAX_WINDOW_BYTES;
+        return new TestPlan(
+                TestPlan.TestName.parse(hasWindow ? client.receiveText() : firstText),
+                Long.parseLong(client.receiveText()),
+                Boolean.parseBoolean(client.receiveText()),
+                windowBytes);
     }
 
     private static void serveTest(WorkloadFactory workloads, TestPlan plan, ControlConnection client) {

@@ -1,8 +1,8 @@
 package io.verbena.cli.perf;
 
 import io.verbena.cli.support.DeviceChoice;
+import io.verbena.cli.support.DeviceSetup;
 import io.verbena.cli.support.PathFlags;
-import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Secret;
 import java.net.InetAddress;
@@ -32,10 +32,7 @@ record PerfSettings(ContextOptions options, PathFlags path) {
 
     /** Returns the address from which the data goes: that in the named network, or else that of the control connection. */
     InetAddress localAddressFor(Socket peer) {
-        if (options.network().isEmpty()) return peer.getLocalAddress();
-        try (Context context = Context.open(options.toBuilder().device("tcp").build())) {
-            return context.networkAddress().orElseThrow();
-        }
+        return DeviceSetup.networkAddress(options).orElseGet(peer::getLocalAddress);
     }
 
     ContextOptions contextFor(Socket peer) {

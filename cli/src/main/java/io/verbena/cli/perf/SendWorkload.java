@@ -3,7 +3,7 @@ package io.verbena.cli.perf;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.Device;
-import io.verbena.verbs.LocalPath;
+import io.verbena.verbs.QueuePairOptions;
 
 /**
  * The SEND tests: a ping-pong for latency, and otherwise a one-way flow. An end writes its next message, checks the
@@ -14,8 +14,8 @@ final class SendWorkload extends VerbsWorkload {
     private long nextReceived = 1;
     private long nextChecked = 1;
 
-    SendWorkload(TestPlan plan, Device device, LocalPath path, ControlConnection peer, boolean isClient) {
-        super(plan, device, path, peer);
+    SendWorkload(TestPlan plan, Device device, QueuePairOptions options, ControlConnection peer, boolean isClient) {
+        super(plan, device, options, peer);
         isPingPong = plan.test().isPingPong();
         for (long sequence = 1; sequence <= window && (isPingPong || !isClient); sequence++) postReceive(sequence);
         stampNext();

@@ -4,9 +4,14 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 
-/** The parameters of one test, which both ends share. */
-record TestPlan(TestName test, long size, boolean verify) {
+/**
+ * The parameters of one test, which both ends share.
+ *
+ * @param windowBytes how much data may be in flight, though at least two messages always may
+ */
+record TestPlan(TestName test, long size, boolean verify, long windowBytes) {
     static final long MAX_SIZE = 1L << 31;
+    static final long MAX_WINDOW_BYTES = 4 << 20;
 
     enum Layer {
         SEND,
@@ -68,7 +73,13 @@ record TestPlan(TestName test, long size, boolean verify) {
         }
     }
 
+    TestPlan(TestName test, long size, boolean verify) {
+        this(test, size, verify, MAX_WINDOW_BYTES);
+    }
+
     TestPlan {
+        if (windowBytes < 1 || windowBytes > MAX_WINDOW_BYTES)
+            throw new IllegalArgumentException("The window must be from 1 B to 4 MiB, not " + windowBytes + ".");
         if (size < 1 || size > MAX_SIZE)
             throw new IllegalArgumentException("The size must be from 1 B to 2 GiB, not " + size + ".");
         if (test.layer == Layer.ATOMIC || test.layer == Layer.FETCH_ADD) size = Long.BYTES;

@@ -45,6 +45,18 @@ record TestResult(TestPlan plan, String device, double meanNanos, Histogram late
                 .stripTrailing();
     }
 
+    /** Returns the figures as a phrase. */
+    String summary() {
+        return isLatency()
+                ? String.format(
+                        Locale.ROOT,
+                        "mean %.2f us, p50 %.2f us, p99 %.2f us",
+                        micros(meanNanos),
+                        percentile(50),
+                        percentile(99))
+                : String.format(Locale.ROOT, "%,.0f messages/s, %,.1f MiB/s", perSecond(), mibPerSecond());
+    }
+
     String json() {
         ObjectNode line = Json.object()
                 .put("test", plan.test().toString())

@@ -1,6 +1,7 @@
 package io.verbena.cli.perf;
 
 import io.verbena.base.Access;
+import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.internal.util.ByteSizes;
@@ -8,7 +9,6 @@ import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionHandler;
 import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.Device;
-import io.verbena.verbs.LocalPath;
 import io.verbena.verbs.ProtectionDomain;
 import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.QueuePairOptions;
@@ -24,7 +24,6 @@ import java.lang.foreign.MemorySegment;
  */
 abstract class VerbsWorkload implements Workload, CompletionHandler {
     private static final int MAX_WINDOW = 1024;
-    private static final long WINDOW_BYTES = 4 << 20;
     private static final int POLL_LIMIT = 64;
     private static final int LATENCY_WINDOW = 256;
 
@@ -55,13 +54,15 @@ abstract class VerbsWorkload implements Workload, CompletionHandler {
     private final long stride;
     private final int signalMask;
 
-    VerbsWorkload(TestPlan plan, Device device, LocalPath path, ControlConnection peer) {
+    VerbsWorkload(TestPlan plan, Device device, QueuePairOptions options, ControlConnection peer) {
         this.plan = plan;
         size = plan.size();
         if (size > device.limit(Limit.MESSAGE_BYTES)) {
             throw new CommandFailure("%s takes messages of up to %s. Give a smaller size."
                     .formatted(device.name(), ByteSizes.format(device.limit(Limit.MESSAGE_BYTES))));
         }
+        if (plan.test().layer() == TestPlan.Layer.ATOMIC && !device.supports(Capability.ATOMICS))
+            throw new CommandFailure("%s has no atomics. Leave %s out.".formatted(device.name(), plan.test()));
         payload = new PayloadPattern(size, plan.verify());
         spinTimeout = new SpinTimeout(peer, size);
         stride = (size + Long.BYTES - 1) & -Long.BYTES;
@@ -76,8 +77,7 @@ abstract class VerbsWorkload implements Workload, CompletionHandler {
         incoming = receiveBuffer.segment();
         queuePair = domain.newRcQueuePair(
                 completions,
-                QueuePairOptions.builder()
-                        .path(path)
+                options.toBuilder()
                         .sendDepth(window)
                         .receiveDepth(window)
                         .readDepth(128)
@@ -98,17 +98,18 @@ abstract class VerbsWorkload implements Workload, CompletionHandler {
     /** Returns the window for a test, which is at most {@code depth}. */
     static int windowFor(TestPlan plan, long depth) {
         long most = plan.test().measure() == TestPlan.Measure.LAT ? LATENCY_WINDOW : MAX_WINDOW;
-        return (int) Long.highestOneBit(Math.min(Math.clamp(WINDOW_BYTES / plan.size(), 2, most), depth));
+        return (int) Long.highestOneBit(Math.min(Math.clamp(plan.windowBytes() / plan.size(), 2, most), depth));
     }
 
-    static Workload open(TestPlan plan, Device device, LocalPath path, ControlConnection peer, boolean isClient) {
+    static Workload open(
+            TestPlan plan, Device device, QueuePairOptions options, ControlConnection peer, boolean isClient) {
         return switch (plan.test().layer()) {
-            case SEND -> new SendWorkload(plan, device, path, peer, isClient);
+            case SEND -> new SendWorkload(plan, device, options, peer, isClient);
             case WRITE ->
                 plan.test().isPingPong()
-                        ? new WriteLatencyWorkload(plan, device, path, peer)
-                        : new OneSidedWorkload(plan, device, path, peer);
-            default -> new OneSidedWorkload(plan, device, path, peer);
+                        ? new WriteLatencyWorkload(plan, device, options, peer)
+                        : new OneSidedWorkload(plan, device, options, peer);
+            default -> new OneSidedWorkload(plan, device, options, peer);
         };
     }
 

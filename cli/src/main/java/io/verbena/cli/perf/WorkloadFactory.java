@@ -3,11 +3,12 @@ package io.verbena.cli.perf;
 import io.verbena.base.RdmaException;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.support.DeviceChoice;
+import io.verbena.cli.support.DeviceSetup;
 import io.verbena.transport.ChosenPath;
 import io.verbena.transport.Context;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.LocalPath;
-import io.verbena.verbs.PathOptions;
+import io.verbena.verbs.QueuePairOptions;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.net.InetAddress;
@@ -23,7 +24,7 @@ final class WorkloadFactory implements AutoCloseable {
     private final PrintWriter messages;
     private final Set<String> printedPaths = new HashSet<>();
     private @Nullable Device device;
-    private @Nullable LocalPath path;
+    private @Nullable QueuePairOptions queuePairOptions;
     private @Nullable Context context;
 
     /** Opens everything before pinning, because a device's service thread would inherit the pinning. */
@@ -52,7 +53,9 @@ final class WorkloadFactory implements AutoCloseable {
         DeviceChoice choice = DeviceChoice.forPeer(settings.device(), peer.socket);
         InetAddress local = settings.localAddressFor(peer.socket);
         device = Device.open(choice.name(), local);
-        path = device.choosePath(settings.path().applyTo(PathOptions.defaults(), local));
+        var setup = new DeviceSetup(choice.name(), local, settings.options());
+        LocalPath path = device.choosePath(settings.path().applyTo(setup.pathOptions(), local));
+        queuePairOptions = setup.queuePairOptions(device, path).build();
         printPath(ChosenPath.of(device.name(), choice.reason().stream().toList()));
     }
 
@@ -64,7 +67,7 @@ final class WorkloadFactory implements AutoCloseable {
     Workload open(TestPlan plan) {
         if (plan.test().layer().isVerbs()) {
             return VerbsWorkload.open(
-                    plan, Objects.requireNonNull(device), Objects.requireNonNull(path), peer, isClient);
+                    plan, Objects.requireNonNull(device), Objects.requireNonNull(queuePairOptions), peer, isClient);
         }
         try {
             return openTransport(plan, Objects.requireNonNull(context));

@@ -3,15 +3,15 @@ package io.verbena.cli.perf;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 
 import io.verbena.verbs.Device;
-import io.verbena.verbs.LocalPath;
+import io.verbena.verbs.QueuePairOptions;
 import java.lang.invoke.VarHandle;
 
 /** WRITE latency, as perftest measures it: each end spins on the last byte of its buffer, and answers a change. */
 final class WriteLatencyWorkload extends VerbsWorkload {
     private static final int SPINS_PER_POLL = 16;
 
-    WriteLatencyWorkload(TestPlan plan, Device device, LocalPath path, ControlConnection peer) {
-        super(plan, device, path, peer);
+    WriteLatencyWorkload(TestPlan plan, Device device, QueuePairOptions options, ControlConnection peer) {
+        super(plan, device, options, peer);
     }
 
     @Override

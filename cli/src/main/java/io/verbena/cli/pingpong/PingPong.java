@@ -60,7 +60,7 @@ final class PingPong {
     private long lastTimestamp;
     private long finishedAt;
 
-    PingPong(PingPongFlags flags, PeerTimeout timeout, Device device, LocalPath path) {
+    PingPong(PingPongFlags flags, PeerTimeout timeout, Device device, LocalPath path, int partitionKeyIndex) {
         this.flags = flags;
         this.timeout = timeout;
         size = flags.size();
@@ -87,6 +87,7 @@ final class PingPong {
                         .build());
         QueuePairOptions options = QueuePairOptions.builder()
                 .path(path)
+                .partitionKeyIndex(partitionKeyIndex)
                 .sendDepth(1)
                 .receiveDepth(flags.receiveDepth)
                 .serviceLevel(flags.serviceLevel)

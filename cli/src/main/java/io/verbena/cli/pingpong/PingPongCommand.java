@@ -4,6 +4,7 @@ import io.verbena.base.Capability;
 import io.verbena.cli.pingpong.AddressFormat.PingPongAddress;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.support.DeviceChoice;
+import io.verbena.cli.support.DeviceSetup;
 import io.verbena.cli.support.HostPort;
 import io.verbena.cli.support.PeerTimeout;
 import io.verbena.cli.support.TcpSetup;
@@ -54,6 +55,14 @@ public final class PingPongCommand implements Callable<Integer> {
     private void checkBeforeWaiting(String name) {
         try (Device device = Device.open(name)) {
             flags.path.check(device);
+            boolean hasType = switch (flags.type) {
+                case RC -> true;
+                case UC -> device.supports(Capability.UC_QUEUE_PAIRS);
+                case UD -> device.supports(Capability.UD_QUEUE_PAIRS);
+            };
+            if (!hasType)
+                throw new CommandFailure(
+                        "%s has no %s queue pairs. Use --type rc.".formatted(device.name(), flags.type));
             if (flags.timestamps && !device.supports(Capability.COMPLETION_TIMESTAMPS)) {
                 throw new CommandFailure(device.name() + " has no completion timestamps. Leave -t out.");
             }
@@ -62,7 +71,9 @@ public final class PingPongCommand implements Callable<Integer> {
 
     private PingPong connectToPeer(Socket socket, PeerTimeout timeout, Device device) {
         spec.commandLine().getErr().println("path: " + device.name());
-        var pingPong = new PingPong(flags, timeout, device, flags.path.choose(device, socket));
+        var setup = new DeviceSetup(device.name(), socket.getLocalAddress(), ContextOptions.defaults());
+        var pingPong = new PingPong(
+                flags, timeout, device, flags.path.choose(device, socket), setup.partitionKeyIndex(device));
         PingPongAddress own = pingPong.localAddress();
         print("  local address:  %s", describe(own));
         PingPongHandshake.run(socket, timeout, flags.exchange, flags.isClient(), own, peer -> {
