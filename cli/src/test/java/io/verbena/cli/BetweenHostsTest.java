@@ -108,6 +108,17 @@ class BetweenHostsTest {
     }
 
     @Test
+    void theFullDoctorSendsTheTransportsDataOverTheNamedNetwork() throws InterruptedException {
+        List<String> output = run(TWO_NETWORKS + """
+                listen doctor --full -d udp
+                on a "${VERBENA[@]}" doctor --full -d udp --seconds 0.01 10.9.0.2:7000; wait $far
+                [[ $(received b slow) -lt 1000000 ]]
+                """);
+
+        FullDoctorTest.assertTransportsTook("udp", output);
+    }
+
+    @Test
     void theDoctorTriesTheUdpPortThatItsAdviceHasOpened() throws InterruptedException {
         List<String> output = run("""
                 routed 1500 1500; drop b input 'udp dport 4791'
