@@ -8,8 +8,11 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <netinet/ip.h>
 #include <pthread.h>
+#include <search.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -28,7 +31,11 @@ static const enum vendor vendor = VENDOR;
 #define REAL(function) ((__typeof__(&function)) dlsym(dlopen("libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD), #function))
 
 enum {
+    MELLANOX_VENDOR_ID = 0x02C9,
+    INTEL_VENDOR_ID = 0x8086,
     MICROSOFT_VENDOR_ID = 0x1414,
+    KERNELS_WC_WITH_INV = 4,
+    IPV4_HEADER_OFFSET = 20,
     BROADCOM_MAX_PIECES = 6,
     PIECE_BYTES = 16,
     MLX5_BLOCK_BYTES = 64,
@@ -40,19 +47,19 @@ enum {
     MLX5_MIN_TIMEOUT = 16,
     IRDMA_TIMEOUT = 24,
     FULL_MEMBER_PKEY_INDEX = 1,
-    RECEIVE_SLOTS = 1 << 16,
 };
 
 /* What the vendor's driver would know of a queue pair. */
 struct pair {
     struct pair *next;
     struct ibv_qp *qp;
+    bool is_ud;
     bool scatters_to_cqe;
     bool has_failed;
     bool has_left_init;
 };
 
-/* A posted receive, whose buffer a short message is copied to by the poll. */
+/* A posted receive, whose buffer the poll may write to. They are kept in a search tree. */
 struct receive {
     struct ibv_context *context;
     uint64_t id;
@@ -61,7 +68,7 @@ struct receive {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct pair *pairs;
-static struct receive receives[RECEIVE_SLOTS];
+static void *receives;
 static struct ibv_context_ops real_ops;
 static __typeof__(((struct verbs_context *) 0)->query_device_ex) real_query_device_ex;
 
@@ -107,6 +114,8 @@ static void describe(struct ibv_device_attr *device)
     /* hw/irdma/i40iw_hw.h: an X722 scatters a READ over one piece. */
     if (vendor == INTEL) device->max_sge_rd = 1;
     if (vendor == INTEL || vendor == MANA) device->atomic_cap = IBV_ATOMIC_NONE;
+    if (IS_CONNECTX) device->vendor_id = MELLANOX_VENDOR_ID;
+    if (vendor == INTEL) device->vendor_id = INTEL_VENDOR_ID;
     if (vendor == MANA) device->vendor_id = MICROSOFT_VENDOR_ID;
 }
 
@@ -142,9 +151,9 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index
 
 /* The data path */
 
-static struct receive *slot_of(uint64_t id)
+static int compare_receives(const void *one, const void *other)
 {
-    return &receives[(id * 0x9E3779B97F4A7C15u) >> 48];
+    return memcmp(one, other, offsetof(struct receive, buffer));
 }
 
 static void remember(struct ibv_context *context, const struct ibv_recv_wr *request)
@@ -152,29 +161,57 @@ static void remember(struct ibv_context *context, const struct ibv_recv_wr *requ
     pthread_mutex_lock(&lock);
     for (; request; request = request->next) {
         void *buffer = request->num_sge > 0 ? (void *) (uintptr_t) request->sg_list[0].addr : NULL;
-        *slot_of(request->wr_id) = (struct receive) {context, request->wr_id, buffer};
+        struct receive *posted = malloc(sizeof *posted);
+        *posted = (struct receive) {context, request->wr_id, buffer};
+        struct receive *known = *(struct receive **) tsearch(posted, &receives, compare_receives);
+        known->buffer = buffer;
+        if (known != posted) free(posted);
     }
     pthread_mutex_unlock(&lock);
+}
+
+static void *buffer_of(struct ibv_context *context, const struct ibv_wc *completion)
+{
+    struct receive wanted = {context, completion->wr_id, NULL};
+    pthread_mutex_lock(&lock);
+    struct receive **found = tfind(&wanted, &receives, compare_receives);
+    void *buffer = found ? (*found)->buffer : NULL;
+    pthread_mutex_unlock(&lock);
+    return buffer;
+}
+
+/* On InfiniBand a datagram begins with a global route header, where Soft-RoCE leaves an IPv4 header. */
+static void write_grh(struct ibv_grh *grh)
+{
+    struct iphdr ipv4;
+    memcpy(&ipv4, (char *) grh + IPV4_HEADER_OFFSET, sizeof ipv4);
+    memset(grh, 0, sizeof *grh);
+    memset(&grh->sgid.raw[10], 0xFF, 2);
+    memset(&grh->dgid.raw[10], 0xFF, 2);
+    memcpy(&grh->sgid.raw[12], &ipv4.saddr, sizeof ipv4.saddr);
+    memcpy(&grh->dgid.raw[12], &ipv4.daddr, sizeof ipv4.daddr);
 }
 
 /* mlx5/cq.c: the poll copies a short message out of its completion, to the posted address, without looking at the key. */
 static void scatter_from_cqe(struct ibv_context *context, const struct ibv_wc *completion)
 {
     if (completion->opcode != IBV_WC_RECV || completion->byte_len - 1 >= MLX5_MAX_SCATTERED_BYTES) return;
-    pthread_mutex_lock(&lock);
-    struct receive receive = *slot_of(completion->wr_id);
-    pthread_mutex_unlock(&lock);
-    volatile char *buffer = receive.buffer;
-    if (receive.context == context && receive.id == completion->wr_id && buffer) buffer[0] = buffer[0];
+    volatile char *buffer = buffer_of(context, completion);
+    if (buffer) buffer[0] = buffer[0];
 }
 
 static int poll_cq(struct ibv_cq *cq, int limit, struct ibv_wc *completions)
 {
     int count = real_ops.poll_cq(cq, limit, completions);
     for (int i = 0; i < count; i++) {
-        struct pair *pair = find_pair(cq->context, completions[i].qp_num);
-        if (pair && completions[i].status != IBV_WC_SUCCESS) pair->has_failed = true;
-        else if (pair && pair->scatters_to_cqe) scatter_from_cqe(cq->context, &completions[i]);
+        struct ibv_wc *completion = &completions[i];
+        struct pair *pair = find_pair(cq->context, completion->qp_num);
+        if (completion->wc_flags & KERNELS_WC_WITH_INV) completion->wc_flags ^= KERNELS_WC_WITH_INV | IBV_WC_WITH_INV;
+        if (!pair) continue;
+        if (completion->status != IBV_WC_SUCCESS) pair->has_failed = true;
+        else if (vendor == CONNECTX_VF && pair->is_ud && completion->opcode == IBV_WC_RECV)
+            write_grh(buffer_of(cq->context, completion));
+        else if (pair->scatters_to_cqe) scatter_from_cqe(cq->context, completion);
     }
     return count;
 }
@@ -300,6 +337,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *domain, struct ibv_qp_init_attr *att
     const char *scatter = getenv("MLX5_SCATTER_TO_CQE");
     struct pair *pair = calloc(1, sizeof *pair);
     pair->qp = qp;
+    pair->is_ud = attributes->qp_type == IBV_QPT_UD;
     pair->scatters_to_cqe = IS_CONNECTX && !(scatter && strcmp(scatter, "0") == 0);
     pthread_mutex_lock(&lock);
     pair->next = pairs;

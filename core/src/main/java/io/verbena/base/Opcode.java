@@ -1,7 +1,5 @@
 package io.verbena.base;
 
-import static java.nio.file.StandardOpenOption.READ;
-import static java.nio.file.StandardOpenOption.WRITE;
 /** The operation that a completion reports. Later releases may add members. */
 public enum Opcode {
     SEND,

@@ -1,9 +1,9 @@
 package io.verbena.messaging;
 
-import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.channel.DeviceQueues;
+import io.verbena.internal.channel.QueuePairs;
 import io.verbena.internal.channel.VerbsFrameChannel;
 import io.verbena.internal.pool.Adapter;
 import io.verbena.internal.pool.Block;
@@ -40,8 +40,7 @@ final class ChunkWindows {
      * give a channel's send queue room for a chunk beside its unsignalled requests.
      */
     static boolean areUsableOn(Adapter adapter) {
-        return adapter.hasSlowControlCalls
-                && adapter.device.supports(Capability.MEMORY_WINDOWS)
+        return QueuePairs.usesWindows(adapter)
                 && adapter.device.limit(Limit.LOCKED_BYTES) == Long.MAX_VALUE
                 && adapter.device.limit(Limit.COMPLETION_QUEUE_CAPACITY) >= 8 * REQUESTS_PER_CHUNK
                 && adapter.device.limit(Limit.QUEUE_DEPTH) >= 2 * REQUESTS_PER_CHUNK;

@@ -3,7 +3,6 @@ package io.verbena.multirail;
 import static io.verbena.multirail.MultirailProtocol.INT;
 import static io.verbena.multirail.MultirailProtocol.LONG;
 
-import io.verbena.base.Capability;
 import io.verbena.base.Opcode;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
@@ -84,9 +83,7 @@ final class DataQueuePair {
         this.headerMemory = headers.segment();
         this.receives = buffers;
         this.batch = pair.newSendBatch(MAX_REQUESTS);
-        this.windows = device.adapter.hasSlowControlCalls && device.adapter.device.supports(Capability.MEMORY_WINDOWS)
-                ? new WindowPool(this)
-                : null;
+        this.windows = QueuePairs.usesWindows(device.adapter) ? new WindowPool(this) : null;
     }
 
     void connect(QueuePairAddress peer) {

@@ -17,6 +17,7 @@ import io.verbena.verbs.Region;
 import io.verbena.verbs.RemoteRegion;
 import io.verbena.verbs.SendFlags;
 import io.verbena.verbs.UcQueuePair;
+import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -82,7 +83,14 @@ class MemoryWindowTest extends ConformanceBase {
     void aWindowGrantsOnlyItsOwnRange() {
         Rc rc = connect();
         RemoteRegion remote = bind(rc.far(), far.domain.newMemoryWindow(), Access.REMOTE_WRITE);
-        assertWriteIsRefused(rc, RemoteRegion.of(remote.address() + BYTES - 8, 64, remote.key()));
+        byte[] before = far.bytes(START + BYTES, 56);
+        byte[] data = near.fill(0, 64, 99);
+
+        rc.near().tryWrite(2, near.memory, 0, 64, RemoteRegion.of(remote.address() + BYTES - 8, 64, remote.key()), 0);
+
+        near.expect(2, statusUnless(SoftRoceQuirk.IGNORES_WINDOW_BOUNDS, Status.SUCCESS, Status.REM_ACCESS_ERR));
+        assertThat(far.bytes(START + BYTES, 56))
+                .isEqualTo(has(SoftRoceQuirk.IGNORES_WINDOW_BOUNDS) ? Arrays.copyOfRange(data, 8, 64) : before);
     }
 
     @Test

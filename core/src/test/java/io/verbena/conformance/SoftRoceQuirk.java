@@ -22,5 +22,7 @@ enum SoftRoceQuirk {
     STALLS_ON_RESENT_FENCE,
 
     /** A SEND that invalidates a wrong key fails its receiver, and gets no answer. */
-    IGNORES_BAD_INVALIDATIONS
+    IGNORES_BAD_INVALIDATIONS,
+    /** The key of a window reaches all of its region, so the transports use no windows there. */
+    IGNORES_WINDOW_BOUNDS
 }

@@ -50,7 +50,7 @@ abstract class MessagingContract {
 
     /** Returns whether a large lease is read in place, and not copied into frames. */
     final boolean leasesAreRead() {
-        return kind != Testbed.Kind.SIMULATED_WITH_LOSS && has(Capability.MEMORY_WINDOWS);
+        return kind.isNic() ? bed.usesWindows() : kind != Testbed.Kind.SIMULATED_WITH_LOSS;
     }
 
     /** Only a NIC can lack what the contracts ask about. Call this once there is a node. */

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.verbena.base.Access;
-import io.verbena.base.Capability;
 import io.verbena.base.RdmaException;
 import io.verbena.testing.ReservedPort;
 import io.verbena.transport.ConnectionState;
@@ -272,7 +271,7 @@ class ChannelContractTest {
     /** A NIC without windows gives a buffer no key at all. */
     private void assertWindowOpensOnlySlice(Transfer buffer, MemorySegment slice) {
         assertThat(buffer.keys).containsOnlyNulls();
-        boolean hasWindows = back.rails().getFirst().device.adapter.device.supports(Capability.MEMORY_WINDOWS);
+        boolean hasWindows = bed.usesWindows();
         assertThat(buffer.windowCount).isEqualTo(hasWindows ? 1 : 0);
         List<MemoryWindow> windows = IntStream.range(0, buffer.windowCount)
                 .mapToObj(i -> buffer.window(i).window)

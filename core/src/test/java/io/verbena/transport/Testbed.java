@@ -169,6 +169,11 @@ public final class Testbed implements AutoCloseable {
         return context;
     }
 
+    /** Returns whether the NICs give peers the keys of windows. Plain Soft-RoCE must not, since those reach too far. */
+    public boolean usesWindows() {
+        return kind == Kind.RXE ? VendorShim.hasWindows() : kind == Kind.SIMULATED_CONNECTX;
+    }
+
     /** Returns the first device of the context. */
     public Device deviceOf(Context context) {
         return kind.isSimulated()

@@ -1,6 +1,7 @@
 package io.verbena.testing;
 
 import java.nio.file.Path;
+import java.util.EnumSet;
 import java.util.List;
 
 /** The vendors' drivers that {@code rig/vendor-shim.c} imitates over Soft-RoCE. */
@@ -44,6 +45,12 @@ public enum VendorShim {
     /** Returns the vendor whose shim this JVM loads. */
     public static VendorShim loaded() {
         return valueOf(System.getProperty(PROPERTY, "").replaceAll(".*shim-(\\w+)\\.so", "$1"));
+    }
+
+    /** Returns whether this JVM loads the shim of a vendor that has memory windows. */
+    public static boolean hasWindows() {
+        return System.getProperty(PROPERTY) != null
+                && EnumSet.of(CONNECTX, CONNECTX_VF, INTEL).contains(loaded());
     }
 
     /** Returns the index of the partition that works in this JVM, with or without a shim. */

@@ -1,5 +1,6 @@
 package io.verbena.cli.perf;
 
+import static java.nio.file.StandardOpenOption.WRITE;
 import io.verbena.base.Access;
 import io.verbena.base.Capability;
 import io.verbena.base.Limit;

@@ -78,6 +78,13 @@ public final class QueuePairs {
         return tryResolve(adapter, adapter.path(), peer, onDone);
     }
 
+    /** Returns whether the transports give their peers the keys of memory windows, because regions are slow to make. */
+    public static boolean usesWindows(Adapter adapter) {
+        return adapter.hasSlowControlCalls
+                && adapter.device.supports(Capability.MEMORY_WINDOWS)
+                && InternalAccess.handle(adapter.device).checksWindowBounds();
+    }
+
     /** Connects a queue pair of the {@code tcp} device, which takes over the connection, to the pair at its other end. */
     public static void connectOver(ConnectedQueuePair pair, ByteStream connection) {
         pair.connect(pair.address());

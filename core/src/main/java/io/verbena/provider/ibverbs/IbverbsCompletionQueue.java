@@ -22,6 +22,9 @@ final class IbverbsCompletionQueue implements CompletionQueueHandle {
     static final int BATCH = 64;
     static final int RECEIVE_BY_WRITE = 129;
 
+    /** Soft-RoCE passes on the kernel's own flag, which from any other driver means a good IP checksum. */
+    private static final int KERNELS_INVALIDATED = 4;
+
     /** This system property forces the extended interface, so that tests can run it on a device without timestamps. */
     private static final String ALWAYS_EXTENDED = "verbena.ibverbs.extended";
 
@@ -111,8 +114,10 @@ final class IbverbsCompletionQueue implements CompletionQueueHandle {
     private void read(int index, WorkCompletion target) {
         long entry = index * Wc.SIZE;
         int status = fetched.get(JAVA_INT, entry + Wc.STATUS);
-        int flags = fetched.get(JAVA_INT, entry + Wc.FLAGS)
-                & (WorkCompletion.GLOBAL_ROUTE_HEADER | WorkCompletion.IMMEDIATE | WorkCompletion.INVALIDATED);
+        int reported = fetched.get(JAVA_INT, entry + Wc.FLAGS);
+        int flags =
+                reported & (WorkCompletion.GLOBAL_ROUTE_HEADER | WorkCompletion.IMMEDIATE | WorkCompletion.INVALIDATED);
+        if ((reported & KERNELS_INVALIDATED) != 0 && device.isSoftRoce()) flags |= WorkCompletion.INVALIDATED;
         int immediate = fetched.get(JAVA_INT, entry + Wc.IMMEDIATE);
         if (fetched.get(JAVA_INT, entry + Wc.OPCODE) == RECEIVE_BY_WRITE) flags |= WorkCompletion.BY_WRITE;
         target.tag = fetched.get(JAVA_LONG, entry + Wc.TAG);

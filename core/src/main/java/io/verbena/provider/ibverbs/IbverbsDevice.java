@@ -43,6 +43,7 @@ final class IbverbsDevice implements DeviceHandle {
     static final int TYPE_2_WINDOWS = 3 << 23;
 
     private static final int MICROSOFT = 0x1414;
+    private static final int SOFT_ROCE = 0xFF_FFFF;
 
     final LibIbverbs library;
     final DriverFeatures features;
@@ -133,6 +134,16 @@ final class IbverbsDevice implements DeviceHandle {
     /** Azure's mana grants any inline size, and then ignores the flag. Older kernels leave its vendor id unset. */
     boolean hasInlineData() {
         return features.canQuery() && attributes.get(JAVA_INT, DeviceAttributes.VENDOR) != MICROSOFT;
+    }
+
+    boolean isSoftRoce() {
+        return attributes.get(JAVA_INT, DeviceAttributes.VENDOR) == SOFT_ROCE;
+    }
+
+    /** Soft-RoCE compares a request only with the range of the window's region. */
+    @Override
+    public boolean checksWindowBounds() {
+        return !isSoftRoce();
     }
 
     long timestampMask() {

@@ -29,6 +29,11 @@ public interface DeviceHandle {
 
     Counters counters();
 
+    /** Returns whether a window's key reaches only the window, and not the rest of its region. */
+    default boolean checksWindowBounds() {
+        return true;
+    }
+
     /** Explains a failed completion. A device overrides this method if its vendor error tells more than the status. */
     default String explain(Status status, int vendorError) {
         return status.explanation();
