@@ -46,6 +46,7 @@ enum {
     MLX5_MAX_SCATTERED_BYTES = 32,
     MLX5_MIN_TIMEOUT = 16,
     IRDMA_TIMEOUT = 24,
+    RETRY_FOR_EVER = 7,
     FULL_MEMBER_PKEY_INDEX = 1,
 };
 
@@ -53,6 +54,7 @@ enum {
 struct pair {
     struct pair *next;
     struct ibv_qp *qp;
+    bool is_uc;
     bool is_ud;
     bool scatters_to_cqe;
     bool has_failed;
@@ -104,14 +106,13 @@ static size_t power_of_two_from(size_t value)
 static void describe(struct ibv_device_attr *device)
 {
     if (!HAS_SRQ) device->max_srq = device->max_srq_wr = device->max_srq_sge = 0;
-    if (!HAS_WINDOWS) device->device_cap_flags &= ~(IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B);
     if (IS_CONNECTX) {
         device->max_sge = device->max_sge_rd = MLX5_MAX_PIECES;
         device->max_qp_wr = MLX5_MAX_BLOCKS;
     }
     if (vendor == CONNECTX_VF) device->max_pkeys = FULL_MEMBER_PKEY_INDEX + 1;
     if (vendor == BROADCOM) device->max_sge = device->max_sge_rd = BROADCOM_MAX_PIECES;
-    /* hw/irdma/i40iw_hw.h: an X722 scatters a READ over one piece. */
+    /* hw/irdma/i40iw_hw.h: this driver's least limit, which is that of the X722, is one piece for a READ. */
     if (vendor == INTEL) device->max_sge_rd = 1;
     if (vendor == INTEL || vendor == MANA) device->atomic_cap = IBV_ATOMIC_NONE;
     if (IS_CONNECTX) device->vendor_id = MELLANOX_VENDOR_ID;
@@ -245,6 +246,12 @@ static int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *requests, stru
     return real_ops.post_srq_recv(srq, requests, bad);
 }
 
+/* hw/bnxt_re/ib_verbs.c announces memory windows, and bnxt_re/main.c has no alloc_mw among its operations. */
+static struct ibv_mw *alloc_mw(struct ibv_pd *domain, enum ibv_mw_type type)
+{
+    return vendor == BROADCOM ? fail_with(EOPNOTSUPP) : real_ops.alloc_mw(domain, type);
+}
+
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
     struct ibv_context *context = REAL(ibv_open_device)(device);
@@ -253,6 +260,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
     real_ops = context->ops;
     real_query_device_ex = extended->query_device_ex;
     extended->query_device_ex = query_device_ex;
+    context->ops.alloc_mw = alloc_mw;
     context->ops.poll_cq = poll_cq;
     context->ops.post_send = post_send;
     context->ops.post_recv = post_recv;
@@ -330,6 +338,9 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *domain, struct ibv_qp_init_attr *att
         return fail_with(0);
     if (!has_type(attributes->qp_type)) return fail_with(EOPNOTSUPP);
     if (IS_CONNECTX && !fits_connectx(&asked)) return fail_with(EINVAL);
+    /* mlx5/qp.c takes an invalidation on UC, which Soft-RoCE does not. So a UC pair is an RC pair underneath. */
+    bool is_uc = attributes->qp_type == IBV_QPT_UC;
+    if (is_uc) attributes->qp_type = IBV_QPT_RC;
     struct ibv_qp *qp = REAL(ibv_create_qp)(domain, attributes);
     if (!qp) return NULL;
     attributes->cap.max_inline_data = asked.max_inline_data;
@@ -337,6 +348,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *domain, struct ibv_qp_init_attr *att
     const char *scatter = getenv("MLX5_SCATTER_TO_CQE");
     struct pair *pair = calloc(1, sizeof *pair);
     pair->qp = qp;
+    pair->is_uc = is_uc;
     pair->is_ud = attributes->qp_type == IBV_QPT_UD;
     pair->scatters_to_cqe = IS_CONNECTX && !(scatter && strcmp(scatter, "0") == 0);
     pthread_mutex_lock(&lock);
@@ -369,6 +381,16 @@ static bool lacks_grh(const struct ibv_ah_attr *route)
     return vendor == CONNECTX_VF && !route->is_global;
 }
 
+/* Gives a UC pair what its step needs on RC, and returns the mask of that. */
+static int add_rc_attributes(struct ibv_qp_attr *attributes, enum ibv_qp_state state)
+{
+    attributes->max_dest_rd_atomic = attributes->max_rd_atomic = attributes->min_rnr_timer = 1;
+    attributes->timeout = MLX5_MIN_TIMEOUT;
+    attributes->retry_cnt = attributes->rnr_retry = RETRY_FOR_EVER;
+    if (state == IBV_QPS_RTR) return IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+    return state == IBV_QPS_RTS ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC : 0;
+}
+
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *given, int mask)
 {
     struct pair *pair = pair_of(qp);
@@ -384,7 +406,11 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *given, int mask)
         if (attributes.pkey_index != FULL_MEMBER_PKEY_INDEX && qp->qp_type == IBV_QPT_RC) return EINVAL;
         attributes.pkey_index = 0;
     }
-    /* hw/irdma/verbs.c never reads the timeout. That ConnectX has a floor, and doubles it, is only reported. */
+    if (pair->is_uc) mask |= add_rc_attributes(&attributes, state);
+    /*
+     * hw/irdma/verbs.c never reads the timeout. How long that NIC really waits is not known, so this assumes a minute.
+     * That ConnectX has a floor, and doubles it, is only reported.
+     */
     if (vendor == INTEL) attributes.timeout = IRDMA_TIMEOUT;
     if (IS_CONNECTX && attributes.timeout != 0)
         attributes.timeout = (attributes.timeout < MLX5_MIN_TIMEOUT ? MLX5_MIN_TIMEOUT : attributes.timeout) + 1;

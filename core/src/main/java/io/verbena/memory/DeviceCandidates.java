@@ -24,6 +24,9 @@ import org.jspecify.annotations.Nullable;
 
 /** The devices that a node could use: at most one of each kind. */
 final class DeviceCandidates {
+    /** What is left of the locked memory for the lanes' queues. */
+    private static final long MAX_QUEUE_BYTES = 64 << 20;
+
     /** @param path gives the port and GID for a new queue pair */
     record Choice(Adapter adapter, Supplier<LocalPath> path) {}
 
@@ -58,11 +61,15 @@ final class DeviceCandidates {
         try {
             adapter.checkUp();
             long lockedBytes = adapter.device.limit(Limit.LOCKED_BYTES);
-            if (regionBytes > lockedBytes && contextState.adapters.isAuto())
+            long roomBytes = lockedBytes - Math.min(lockedBytes / 4, MAX_QUEUE_BYTES);
+            if (regionBytes > roomBytes && contextState.adapters.isAuto())
                 throw new RdmaException(
                         RdmaException.Kind.EXHAUSTED,
-                        "the node's region has %s, and only %s can be locked. Raise `ulimit -l`, or lower regionBytes"
-                                .formatted(ByteSizes.format(regionBytes), ByteSizes.format(lockedBytes)));
+                        "the node's region has %s, and only %s can be locked. Raise `ulimit -l`, or lower regionBytes to %s"
+                                .formatted(
+                                        ByteSizes.format(regionBytes),
+                                        ByteSizes.format(lockedBytes),
+                                        ByteSizes.format(roomBytes)));
             Supplier<LocalPath> path = adapter::path;
             if (fabric != null && adapter.path().gid().fabric() != fabric) {
                 PathOptions onFabric =

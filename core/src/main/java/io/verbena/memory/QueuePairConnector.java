@@ -214,7 +214,7 @@ final class QueuePairConnector {
         } catch (RdmaException | IllegalArgumentException failure) {
             localFailure = failure instanceof RdmaException known ? known : Membership.rejectionOf(peer.node, failure);
             peer.disconnect(localFailure.getMessage());
-            isRenewalWanted = true;
+            isRenewalWanted |= freshPair == null;
         }
         // The pause keeps a path that fails at once from flooding the control plane with new records.
         if (hasProbeFailed() && !probeRetryTimer.isRunning()) probeRetryTimer.start(RETRY_NANOS);

@@ -36,12 +36,9 @@ final class ChunkWindows {
     }
 
     /**
-     * A message that is read has to be pinned at both ends, which a limit of locked memory might not allow. The last two conditions
-     * give a channel's send queue room for a chunk beside its unsignalled requests.
-     */
+     * The limits give a channel's send queue room for a chunk beside its unsignalled requests. */
     static boolean areUsableOn(Adapter adapter) {
         return QueuePairs.usesWindows(adapter)
-                && adapter.device.limit(Limit.LOCKED_BYTES) == Long.MAX_VALUE
                 && adapter.device.limit(Limit.COMPLETION_QUEUE_CAPACITY) >= 8 * REQUESTS_PER_CHUNK
                 && adapter.device.limit(Limit.QUEUE_DEPTH) >= 2 * REQUESTS_PER_CHUNK;
     }

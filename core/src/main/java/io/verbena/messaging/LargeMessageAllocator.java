@@ -57,12 +57,16 @@ final class LargeMessageAllocator {
             if (large.needsBlock() && !lease(large)) return false;
             if (large.block != null && adapter.sharesMemoryWithPeers()) large.block.region(adapter);
         } catch (RdmaException failure) {
-            System.getLogger(Endpoint.class.getName())
-                    .log(Level.WARNING, "Refusing a message: " + failure.getMessage());
-            large.refusal = FrameTag.NO_BUFFER;
+            refuse(large, failure);
         }
         stopWaiting();
         return true;
+    }
+
+    static void refuse(InboundLargeMessage large, RdmaException whyNoBuffer) {
+        System.getLogger(Endpoint.class.getName())
+                .log(Level.WARNING, "Refusing a message: " + whyNoBuffer.getMessage());
+        large.refusal = FrameTag.NO_BUFFER;
     }
 
     private boolean isReplyToBlockingCall(InboundLargeMessage large) {

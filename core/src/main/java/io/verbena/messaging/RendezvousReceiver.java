@@ -51,8 +51,13 @@ final class RendezvousReceiver {
     /** Reads the chunk, or begins to. Returns false if that has to wait. */
     boolean startChunk(DeferredRecord chunk, InboundLargeMessage large, Block target) {
         if (chunk.hasBeenRead) return true;
-        if (budgetBytes > 0 && (withWindows == null || withWindows.queues.tryRegister(target)))
-            return start(chunk, large, target, large.offset + chunk.position, chunk.bytes);
+        try {
+            if (withWindows != null && !withWindows.queues.tryRegister(target)) budgetBytes = 0;
+        } catch (RdmaException unregistrable) {
+            LargeMessageAllocator.refuse(large, unregistrable);
+            return true;
+        }
+        if (budgetBytes > 0) return start(chunk, large, target, large.offset + chunk.position, chunk.bytes);
         shared.readyList.add(session);
         return false;
     }

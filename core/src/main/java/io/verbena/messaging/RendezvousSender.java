@@ -94,6 +94,7 @@ final class RendezvousSender {
         }
         // A blocking call may end while its lease is being read. Revoking the key then would break the connection.
         boolean readsLeases = isMemoryShared || !shared.isBlocking;
+        if (windows != null && isReadOnly(send.block())) readsLeases = false;
         try {
             if (windows != null && !tryPrepare(windows, readsLeases ? send.block() : null)) return null;
         } catch (RdmaException _) {
@@ -137,6 +138,11 @@ final class RendezvousSender {
         record.stagedBytes = leased != null ? 0 : bytes;
         stagedBytes += record.stagedBytes;
         return record;
+    }
+
+    /** No window can be bound to read-only memory. */
+    private static boolean isReadOnly(@Nullable Block lease) {
+        return lease != null && lease.segment().isReadOnly();
     }
 
     private static boolean tryPrepare(ChunkWindows windows, @Nullable Block lease) {

@@ -236,9 +236,12 @@ final class DataQueuePair {
             QueuePairs.stop(pair);
             windows.close();
         }
-        rail.device.closePair(pair, () -> {
-            headers.close();
-            if (receives != null) rail.device.free(receives);
-        });
+        if (isReliable || windows == null || windows.isEmpty()) rail.device.closePair(pair, this::freeBuffers);
+        else rail.device.closePairKeepingNumber(pair, this::freeBuffers);
+    }
+
+    private void freeBuffers() {
+        headers.close();
+        if (receives != null) rail.device.free(receives);
     }
 }

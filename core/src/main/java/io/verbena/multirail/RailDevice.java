@@ -218,6 +218,12 @@ final class RailDevice {
         });
     }
 
+    /** For a UC pair that has had windows. A late WRITE could meet its key again in a new pair of the same number. */
+    void closePairKeepingNumber(ConnectedQueuePair pair, Runnable onClosed) {
+        pairs--;
+        queues.closeKeepingNumber(pair, onClosed);
+    }
+
     /** UC drops a chunk that finds no receive, so more are added when a quarter of them wait to be polled. */
     void onSharedReceive() {
         backlog = queues.isDrained() ? POLL_LIMIT : backlog + 1;

@@ -56,6 +56,10 @@ final class WindowPool {
         this.retryAt = queues.loop.now();
     }
 
+    boolean isEmpty() {
+        return all.isEmpty();
+    }
+
     boolean hasFreeWindow() {
         return !free.isEmpty();
     }
@@ -132,14 +136,9 @@ final class WindowPool {
     }
 
     /**
-     * Call this once the queue pair has stopped, which has ended all access. The windows close in later polls, except for
-     * those whose invalidation was flushed, because they would keep their regions from closing.
-     */
+     * Call this once the queue pair has stopped, which has ended all access. The windows close in later polls. */
     void close() {
-        for (BoundWindow each : all) {
-            if (each.isSettled() || each.window.isBound()) queues.runAfterDrain(each.window::close);
-            else each.window.close();
-        }
+        for (BoundWindow each : all) queues.runAfterDrain(each.window::close);
         isClosed = true;
     }
 }

@@ -150,7 +150,7 @@ final class SimulatedDevice extends RoceDevice implements WorkerService {
     }
 
     @Override
-    protected Runnable acquire(String action, long pinnedBytes) {
+    protected Runnable chargeCreation(String action, long pinnedBytes) {
         return kernel.create(action, pinnedBytes);
     }
 
@@ -181,7 +181,7 @@ final class SimulatedDevice extends RoceDevice implements WorkerService {
     }
 
     @Override
-    protected boolean tryLoseReceive() {
+    protected boolean onUnflushedReceive() {
         if (options.flushDelay().isPositive()) lostReceives.incrementAndGet();
         return options.flushDelay().isPositive();
     }

@@ -76,9 +76,18 @@ public final class Completion {
         return opcodeAndLength == packOpcodeAndLength(Opcode.RECEIVE, 0);
     }
 
+    /** Returns whether the request was an invalidation, which is recorded with its key in the place of a length. */
+    boolean isInvalidation() {
+        return (byte) opcodeAndLength == (byte) packOpcodeAndLength(Opcode.INVALIDATE_WINDOW, 0);
+    }
+
+    int keyOfInvalidation() {
+        return (int) (opcodeAndLength >>> 8);
+    }
+
     /** Returns the number of bytes transferred. A received datagram counts {@link UdQueuePair#HEADER_BYTES} too. */
     public long length() {
-        return !isSuccess() ? 0 : isReceive() ? raw.length() : opcodeAndLength >>> 8;
+        return !isSuccess() ? 0 : isReceive() ? raw.length() : isInvalidation() ? 0 : opcodeAndLength >>> 8;
     }
 
     public boolean hasImmediate() {

@@ -80,12 +80,17 @@ public final class CompletionQueue implements AutoCloseable {
             OutstandingRequests outstanding = tagTable.find(tag);
             if (outstanding == null) continue;
             outstanding.retire(tag, current);
-            if (raw.has(WorkCompletion.INVALIDATED) && current.hasInvalidatedKey())
-                windows.onInvalidatedByPeer(raw.immediate());
+            if (raw.has(WorkCompletion.INVALIDATED) || current.isInvalidation()) onInvalidation(current);
             delivered++;
             handler.onCompletion(current);
         }
         return delivered;
+    }
+
+    private void onInvalidation(Completion completion) {
+        if (completion.hasInvalidatedKey()) windows.onInvalidated(completion.invalidatedKey());
+        else if (completion.isSuccess() && completion.isInvalidation())
+            windows.onInvalidated(completion.keyOfInvalidation());
     }
 
     /** Like {@link #poll}, but sleeps until there is a completion. Returns 0 after the timeout. */

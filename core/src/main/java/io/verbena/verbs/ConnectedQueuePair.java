@@ -157,11 +157,11 @@ public abstract class ConnectedQueuePair extends QueuePair {
      */
     public final boolean tryInvalidate(long id, MemoryWindow window, SendFlags flags) {
         window.entry.checkOpen();
-        if (!equals(window.pair))
+        if (!domain().device.windows.isBoundBy(window, this))
             throw new IllegalStateException(
                     "This memory window is not bound by the %s. Ask isBound first.".formatted(this));
         if (!sends.tryPostLocal(id, WorkOpcodes.INVALIDATE_WINDOW, flags, window.key(), 0, 0, 0, 0)) return false;
-        domain().device.windows.unbind(window);
+        window.isBound = false;
         return true;
     }
 

@@ -214,7 +214,7 @@ public final class Device implements AutoCloseable {
     public synchronized void close() {
         if (closed) return;
         closed = true;
-        // A window whose invalidation was flushed is still bound, perhaps to a newer region.
+        // A window may be bound to a newer region, which would otherwise close before it.
         RuntimeException failure = resources.closeAll(windows.all());
         events.close();
         handle.close();

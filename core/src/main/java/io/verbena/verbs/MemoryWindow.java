@@ -8,8 +8,8 @@ import org.jspecify.annotations.Nullable;
  * window of type 2, {@code ibv_mw}). {@link ConnectedQueuePair#tryBind} binds the window under a new key, which works only
  * through that queue pair. Either end can then invalidate the key, and the window can be bound again.
  *
- * <p>A window belongs to the thread of the queue pair that binds it, but any thread may close it. Closing a region or a
- * queue pair closes the windows that are bound to it. If a bind or an invalidation fails, close the window.
+ * <p>A window belongs to the thread of the queue pair that binds it, but any thread may close it. Closing a region, and
+ * closing or resetting a queue pair, closes the windows that are bound to it, and those whose invalidation has not been polled. If a bind or an invalidation fails, close the window.
  */
 public final class MemoryWindow implements AutoCloseable {
     /**
@@ -20,7 +20,8 @@ public final class MemoryWindow implements AutoCloseable {
 
     final OpenResources.Entry entry;
 
-    // Only WindowTable changes these, under its monitor. A window that is not bound has no region and no pair.
+    // Only WindowTable changes these, under its monitor. The region and the pair stay until an invalidation has
+    // completed.
     int key;
     long address;
     long size;
@@ -28,7 +29,10 @@ public final class MemoryWindow implements AutoCloseable {
     @Nullable
     Region region;
 
-    volatile @Nullable QueuePair pair;
+    @Nullable
+    QueuePair pair;
+
+    volatile boolean isBound;
 
     private final ProtectionDomain domain;
     private final WindowHandle handle;
@@ -47,7 +51,7 @@ public final class MemoryWindow implements AutoCloseable {
 
     /** Returns whether a bind has been posted, and since then neither an invalidation posted nor the peer's polled. */
     public boolean isBound() {
-        return pair != null;
+        return isBound;
     }
 
     /** Returns the key of the latest bind. Unlike {@link #remote}, this allocates nothing. */

@@ -37,6 +37,8 @@ public abstract class QueuePair implements AutoCloseable {
     /** Only {@link WindowTable} uses this count. */
     int boundWindows;
 
+    private volatile @Nullable LocalPath path;
+
     private final ReceiveQueue receives;
     private final QueuePairHandle handle;
     private final QueuePairType type;
@@ -112,9 +114,11 @@ public abstract class QueuePair implements AutoCloseable {
         return sizes;
     }
 
-    /** Returns the local port and GID that this queue pair uses. */
+    /** Returns the local port and GID that this queue pair uses. They stay the same until a reset, whatever the port does. */
     public final LocalPath path() {
-        return options().path().orElseGet(device::defaultPath);
+        LocalPath chosen = path;
+        if (chosen == null) path = chosen = options().path().orElseGet(device::defaultPath);
+        return chosen;
     }
 
     /** Returns what the peer needs to reach this queue pair. Each reset changes it, as the first PSN is random. */
@@ -213,6 +217,7 @@ public abstract class QueuePair implements AutoCloseable {
             onStateEntered(target);
             return target;
         });
+        if (target == QueuePairState.RESET) closeWindows();
     }
 
     private void checkAgainstDevice(QueuePairAttributes attributes) {
@@ -238,6 +243,7 @@ public abstract class QueuePair implements AutoCloseable {
     private void onStateEntered(QueuePairState state) {
         if (state == QueuePairState.RESET) {
             requested = QueuePairAttributes.none();
+            path = null;
             firstPsn = device.handle.random().nextInt(1 << 24);
         }
         boolean maySend = state != QueuePairState.RESET && state != QueuePairState.INIT && state != QueuePairState.RTR;
@@ -278,12 +284,16 @@ public abstract class QueuePair implements AutoCloseable {
     /** Discards all requests and their unpolled completions. The device stops using the requests' buffers. */
     @Override
     public final void close() {
-        for (MemoryWindow window : device.windows.boundTo(this)) window.close();
+        closeWindows();
         dependencies.entry.close(() -> {
             handle.close();
             sends.close();
             receives.close();
         });
+    }
+
+    private void closeWindows() {
+        for (MemoryWindow window : device.windows.boundTo(this)) window.close();
     }
 
     @Override

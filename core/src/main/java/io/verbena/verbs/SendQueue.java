@@ -107,7 +107,9 @@ final class SendQueue extends WorkQueue {
         if (!outstanding.hasRoom(count)) return false;
         for (int i = 0; i < count; i++) {
             WorkRequest request = requests[i];
-            request.tag = outstanding.record(request.tag, opcodeOf(request.operation), request.pieces.totalBytes());
+            boolean isInvalidation = request.operation == WorkOpcodes.INVALIDATE_WINDOW;
+            long lengthOrKey = isInvalidation ? Integer.toUnsignedLong(request.immediate) : request.pieces.totalBytes();
+            request.tag = outstanding.record(request.tag, opcodeOf(request.operation), lengthOrKey);
         }
         post(requests, count);
         return true;

@@ -22,6 +22,8 @@ final class WindowTable {
     }
 
     synchronized void bind(MemoryWindow window, QueuePair pair, Region region, long address, long size) {
+        unbind(window);
+        window.isBound = true;
         window.key = window.nextKey();
         window.address = address;
         window.size = size;
@@ -31,7 +33,13 @@ final class WindowTable {
         pair.boundWindows++;
     }
 
-    synchronized void unbind(MemoryWindow window) {
+    /** Returns whether this queue pair has bound the window, and has posted no invalidation since. */
+    synchronized boolean isBoundBy(MemoryWindow window, QueuePair pair) {
+        return window.isBound && pair.equals(window.pair);
+    }
+
+    private void unbind(MemoryWindow window) {
+        window.isBound = false;
         Region region = window.region;
         QueuePair pair = window.pair;
         if (region == null || pair == null) return;
@@ -41,7 +49,7 @@ final class WindowTable {
         window.pair = null;
     }
 
-    synchronized void onInvalidatedByPeer(int key) {
+    synchronized void onInvalidated(int key) {
         MemoryWindow window = byIndex.get(WindowHandle.indexOf(key));
         if (window != null && window.key == key) unbind(window);
     }

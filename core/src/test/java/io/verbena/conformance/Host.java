@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.Access;
+import io.verbena.base.Capability;
 import io.verbena.base.EventType;
 import io.verbena.base.Opcode;
 import io.verbena.base.QueuePairAttributes;
@@ -27,6 +28,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
+import java.util.stream.Stream;
 
 /** A device with a domain, a completion queue and a region that has every access right, plus assertions on them. */
 public final class Host {
@@ -47,7 +49,11 @@ public final class Host {
         this.device = device;
         domain = device.newDomain();
         completions = device.newCompletionQueue(4096);
-        memory = region(MEMORY_BYTES, Access.values());
+        memory = region(
+                MEMORY_BYTES,
+                Stream.of(Access.values())
+                        .filter(right -> right != Access.REMOTE_ATOMIC || device.supports(Capability.ATOMICS))
+                        .toArray(Access[]::new));
     }
 
     /** Returns a host on {@code device} whose regions are allocated by Verbena. */

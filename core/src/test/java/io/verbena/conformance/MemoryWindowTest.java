@@ -115,7 +115,8 @@ class MemoryWindowTest extends ConformanceBase {
         near.expect(1, Opcode.WRITE);
         far.expect(3, Opcode.RECEIVE_WRITE);
 
-        invalidate(receiver, window);
+        receiver.tryInvalidate(8, window, SendFlags.SIGNALED);
+        far.expect(8, statusUnless(SoftRoceQuirk.CANNOT_INVALIDATE_ON_UC, Status.WR_FLUSH_ERR, Status.SUCCESS));
         near.fill(0, 64, 2);
         sender.tryWrite(2, near.memory, 0, 64, remote, 0);
 
@@ -211,16 +212,12 @@ class MemoryWindowTest extends ConformanceBase {
 
     @Test
     void aSendWithInvalidateCannotRevokeARegion() {
-        Rc rc = connect(
-                near.rc(SHORT_TIMEOUT.toBuilder()
-                        .timeout(has(SoftRoceQuirk.IGNORES_BAD_INVALIDATIONS) ? 14 : 20)
-                        .build()),
-                far.rc(DEFAULTS));
+        Rc rc = connect();
         rc.far().tryReceive(5, far.memory, 0, 64);
         rc.near()
                 .trySendWithInvalidate(6, near.memory, 0, 8, far.memory.remote().key() ^ 1, SendFlags.SIGNALED);
         near.expect(
-                6, statusUnless(SoftRoceQuirk.IGNORES_BAD_INVALIDATIONS, Status.RETRY_EXC_ERR, Status.REM_INV_REQ_ERR));
+                6, statusUnless(SoftRoceQuirk.ACKNOWLEDGES_BAD_INVALIDATIONS, Status.SUCCESS, Status.REM_INV_REQ_ERR));
         assertThat(far.next().isSuccess()).isFalse();
     }
 
@@ -256,6 +253,32 @@ class MemoryWindowTest extends ConformanceBase {
 
         Rc next = connect();
         assertWriteWorks(next, bind(next.far(), invalidated, Access.REMOTE_WRITE), 1);
+    }
+
+    @Test
+    void aWindowWhoseInvalidationWasFlushedClosesWithItsRegion() {
+        Rc rc = connect();
+        Region region = far.region(4096, Access.LOCAL_WRITE, Access.MW_BIND);
+        MemoryWindow window = far.domain.newMemoryWindow();
+        rc.far().tryBind(7, window, region, 0, 4096, SendFlags.SIGNALED, Access.REMOTE_WRITE);
+        far.expect(7, Opcode.BIND_WINDOW);
+        rc.far().modify(QueuePairState.ERROR);
+        rc.far().tryInvalidate(8, window, SendFlags.SIGNALED);
+        far.expect(8, Status.WR_FLUSH_ERR);
+
+        region.close();
+
+        assertThatIllegalStateException().isThrownBy(window::remote).withMessageContaining("closed");
+    }
+
+    @Test
+    void aResetLeavesNoKeyToTheNextPeer() {
+        Rc first = connect();
+        RemoteRegion remote = bind(first.far(), far.domain.newMemoryWindow(), Access.REMOTE_WRITE);
+
+        first.far().modify(QueuePairState.RESET);
+
+        assertWriteIsRefused(connect(near.rc(DEFAULTS), first.far()), remote);
     }
 
     @Test

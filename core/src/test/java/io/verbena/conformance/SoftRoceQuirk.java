@@ -21,8 +21,10 @@ enum SoftRoceQuirk {
     /** A fenced request that has to be sent again, as after a missing receive, can stall the send queue for good. */
     STALLS_ON_RESENT_FENCE,
 
-    /** A SEND that invalidates a wrong key fails its receiver, and gets no answer. */
-    IGNORES_BAD_INVALIDATIONS,
+    /** A SEND that invalidates a wrong key fails its receiver, and is acknowledged all the same. */
+    ACKNOWLEDGES_BAD_INVALIDATIONS,
+    /** An invalidation fails a UC queue pair. */
+    CANNOT_INVALIDATE_ON_UC,
     /** The key of a window reaches all of its region, so the transports use no windows there. */
     IGNORES_WINDOW_BOUNDS
 }

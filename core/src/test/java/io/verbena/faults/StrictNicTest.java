@@ -3,6 +3,7 @@ package io.verbena.faults;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.base.Limit;
+import io.verbena.sim.SimulatedDeviceOptions;
 import io.verbena.sim.Simulation;
 import io.verbena.sim.StrictNic;
 import io.verbena.transport.Testbed;
@@ -46,8 +47,12 @@ class StrictNicTest {
 
     @BeforeEach
     void connect() throws IOException {
+        connectOn(nic.options().build());
+    }
+
+    private void connectOn(SimulatedDeviceOptions devices) throws IOException {
         simulation = Simulation.withSeed(1);
-        bed = new Testbed(simulation).withDevices(nic.options().build());
+        bed = new Testbed(simulation).withDevices(devices);
         connection = new SimulatedConnection(transport, bed, () -> false);
         ends = List.of(connection.near, connection.far);
         connection.assertOn("sim");
@@ -83,8 +88,14 @@ class StrictNicTest {
         assertThat(connection.count("packets.sent")).isGreaterThan(500);
     }
 
-    @Test
-    void aMessageTakesNoRegistrationAndNoOtherCallIntoTheKernel() {
+    /** Without a limit of locked memory the transports use windows, where the NIC has them. */
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aMessageTakesNoRegistrationAndNoOtherCallIntoTheKernel(boolean isLimited) throws IOException {
+        if (!isLimited) {
+            connection.close();
+            connectOn(nic.withoutLockLimit());
+        }
         for (int round = 0; round < 6; round++) exchangeSome();
         bed.pass(Duration.ofMillis(100));
         long registrations = count("kernel.registrations");

@@ -12,12 +12,17 @@ import io.verbena.internal.pool.BlockPool;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
 import io.verbena.verbs.RemoteRegion;
+import java.io.IOException;
 import java.lang.foreign.Arena;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -127,6 +132,21 @@ class MemoryContractTest extends MessagingContract {
         bed.until(() -> near.results.size() == 2);
         assertFailed(near.results.getFirst(), RdmaException.Kind.REFUSED, "poolBytes");
         assertThat(far.received).hasSize(1);
+    }
+
+    @Test
+    void aFileThatIsMappedForReadingCanBeSent(@TempDir Path folder) throws IOException {
+        Node near = node();
+        Node far = node();
+        Path file = Files.write(folder.resolve("message"), Node.bytes(1, LARGE));
+        try (Arena arena = Arena.ofShared();
+                FileChannel channel = FileChannel.open(file);
+                Lease lease = near.context.register(channel.map(FileChannel.MapMode.READ_ONLY, 0, LARGE, arena))) {
+            near.connect(far).trySend(lease);
+            near.awaitSuccesses(1);
+        }
+
+        assertThat(far.received).extracting(Node.Received::bytes).containsExactly(Node.bytes(1, LARGE));
     }
 
     @Test

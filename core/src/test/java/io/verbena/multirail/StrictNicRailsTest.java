@@ -1,14 +1,17 @@
 package io.verbena.multirail;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 
 import io.verbena.base.Capability;
 import io.verbena.base.Limit;
+import io.verbena.base.QueuePairState;
 import io.verbena.sim.SimulatedDeviceOptions;
 import io.verbena.sim.Simulation;
 import io.verbena.sim.StrictNic;
 import io.verbena.transport.Lease;
 import io.verbena.transport.Testbed;
+import io.verbena.verbs.ConnectedQueuePair;
 import io.verbena.verbs.Device;
 import java.time.Duration;
 import java.util.HashSet;
@@ -16,9 +19,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -40,9 +45,9 @@ class StrictNicRailsTest {
     }
 
     @ParameterizedTest
-    @EnumSource
-    void eightIsolatedRailsAllComeUp(StrictNic nic) {
-        open(8, nic.options().build());
+    @CsvSource({"CONNECTX, false", "CONNECTX, true", "BROADCOM, true", "INTEL, false", "RC_ALONE, true"})
+    void eightIsolatedRailsAllComeUp(StrictNic nic, boolean isLimited) {
+        open(8, isLimited ? nic.options().build() : nic.withoutLockLimit());
         for (int near = 0; near < 8; near++) {
             for (int far = 0; far < 8; far++) {
                 if (near != far) simulation.cut(hosts.nearDevices.get(near), hosts.farDevices.get(far));
@@ -93,6 +98,35 @@ class StrictNicRailsTest {
         assertThat(writes).hasValue(hasWindows ? 100 : 0);
         assertThat(hosts.back.rails().getFirst().counters().get("windows.bound"))
                 .isEqualTo(hasWindows ? 10 : 0);
+    }
+
+    @Test
+    void postedReceivesTakeNoneOfTheLockedMemoryThatASendNeeds() {
+        open(1, StrictNic.CONNECTX.options().build()).connect();
+        List<Lease> posted = Stream.generate(() -> hosts.near.context.lease(1 << 20))
+                .limit(8)
+                .toList();
+        posted.forEach(buffer -> hosts.there.tryReceive(0, buffer));
+        hosts.bed.pass(Duration.ofMillis(100));
+
+        hosts.transfer(1, 1 << 20);
+
+        posted.forEach(Lease::close);
+    }
+
+    @Test
+    void theNumberOfAUcPairWithWindowsIsKeptWhileLateWritesMayCome() {
+        open(1, StrictNic.CONNECTX.withoutLockLimit()).connect();
+        hosts.transfer(4, 40_000);
+        Rail rail = hosts.back.rails().getFirst();
+        ConnectedQueuePair old = rail.handshake.dataPairs[0].pair;
+
+        rail.handshake.onBroken("the test says so");
+
+        hosts.bed.pass(Duration.ofMillis(1900));
+        assertThat(old.state()).isEqualTo(QueuePairState.ERROR);
+        hosts.bed.pass(Duration.ofMillis(200));
+        assertThatIllegalStateException().isThrownBy(old::state).withMessageContaining("closed");
     }
 
     /** A window's keys come round after 256 binds, and a pool of one window is used up after that many messages. */

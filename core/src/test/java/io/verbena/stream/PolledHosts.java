@@ -18,6 +18,7 @@ final class PolledHosts implements AutoCloseable {
 
     final Testbed bed;
     final boolean isOnTcp;
+    final boolean isOnNic;
 
     /** Whether a device sends leases where they lie. A write copies them into a ring or a socket. */
     final boolean sendsLeasesInPlace;
@@ -27,12 +28,14 @@ final class PolledHosts implements AutoCloseable {
 
     PolledHosts(String path) {
         this.isOnTcp = path.equals(TCP);
+        this.isOnNic = Testbed.Kind.valueOf(path).isNic();
         this.sendsLeasesInPlace = !isOnTcp && !path.equals(Testbed.Kind.SHM.name());
         this.bed = new Testbed(Testbed.Kind.valueOf(path));
     }
 
     PolledHosts(Simulation simulation) {
         this.isOnTcp = false;
+        this.isOnNic = false;
         this.sendsLeasesInPlace = true;
         this.bed = new Testbed(simulation);
     }

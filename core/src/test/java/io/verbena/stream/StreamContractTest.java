@@ -64,6 +64,8 @@ class StreamContractTest extends StreamContract {
         assertThat(pair.near().socket.remoteAddress()).contains(server.address);
         hosts.exchange(pair, size);
         assertThat(List.of(pair.near(), pair.far())).allMatch(end -> end.socket.state() == ConnectionState.CLOSED);
+        // A NIC's queue pair closes in a later poll, and its blocks come back with that.
+        if (hosts.isOnNic) bed.until(() -> client.leasedBytes() + server.leasedBytes() == 0);
         assertThat(client.leasedBytes() + server.leasedBytes()).isZero();
     }
 

@@ -101,6 +101,6 @@ class UnusedNicTest {
                 .singleElement()
                 .extracting(LogRecord::getMessage)
                 .asString()
-                .contains("only 8 MiB can be locked", "ulimit -l");
+                .contains("only 8 MiB can be locked", "ulimit -l", "regionBytes to 6 MiB");
     }
 }

@@ -135,7 +135,8 @@ public final class DatagramQueuePair {
 
     /** It follows the port's address, and stays the same after a restart unless the queue pair had to be replaced. */
     public QueuePairAddress address() {
-        return queues.adapter.withPresentPort(pair.address().toBuilder().psn(0).build());
+        return queues.adapter.withPresentAddress(
+                pair.address().toBuilder().psn(0).build());
     }
 
     /** Throws {@link IllegalArgumentException} if the peer is on another link layer. */

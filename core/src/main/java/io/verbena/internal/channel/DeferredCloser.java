@@ -22,9 +22,15 @@ final class DeferredCloser {
     private final Queue<Closing> closing = new ArrayDeque<>();
     private final DeviceQueues queues;
     private final Adapter adapter;
+    private final long minDelayNanos;
     private final EventLoop.Timer check;
 
     DeferredCloser(DeviceQueues queues) {
+        this(queues, CHECK_NANOS);
+    }
+
+    DeferredCloser(DeviceQueues queues, long minDelayNanos) {
+        this.minDelayNanos = minDelayNanos;
         this.queues = queues;
         this.adapter = queues.adapter;
         this.check = queues.loop.newTimer(this::closeDue);
@@ -33,7 +39,7 @@ final class DeferredCloser {
     /** Closes the pair, if there is one, and then runs the action. Both happen in a later tick, in the order of the calls. */
     void add(@Nullable QueuePair pair, Runnable then) {
         closing.add(new Closing(pair, then, queues.loop.now()));
-        if (!check.isRunning()) check.start(CHECK_NANOS);
+        if (!check.isRunning()) check.start(minDelayNanos);
     }
 
     private void closeDue() {
@@ -48,15 +54,21 @@ final class DeferredCloser {
                 return;
             }
             queues.onControlCall();
-            closePair(closing.element());
+            Closing oldest = closing.element();
+            closePair(oldest);
+            // The device may give the pair's number to a new pair, which must not get the completions that are left.
+            if (oldest.pair != null
+                    && oldest.pair.options().sharedReceiveQueue().isPresent()
+                    && adapter.hasSlowControlCalls) queues.postponeAll();
             closing.remove().then.run();
         }
         if (closing.isEmpty()) check.stop();
+        else check.start(Math.max(CHECK_NANOS, closing.element().beganAt + minDelayNanos - now));
     }
 
     private boolean isDue(Closing oldest, long now) {
         boolean hasFlushed = oldest.pair == null || adapter.hasFlushed(oldest.pair);
-        return now - oldest.beganAt >= (hasFlushed ? CHECK_NANOS : MAX_FLUSH_NANOS);
+        return now - oldest.beganAt >= (hasFlushed ? minDelayNanos : Math.max(minDelayNanos, MAX_FLUSH_NANOS));
     }
 
     private void closePair(Closing each) {

@@ -62,9 +62,10 @@ public final class DeviceQueueSet {
 
     private int pollAndReadClock() {
         boolean isTick = loop.readClock();
-        allowControlCalls();
+        loop.allowControlCall();
         int work = 0;
         for (DeviceQueues queues : all) work += queues.isPolled ? queues.poll() : queues.pollQuiet();
+        rotateAfterControlCall();
         Platform.Timeline timeline = contextState.platform.timeline();
         // In a simulation only polls let time pass, and an endpoint that is still connecting may have no queue yet.
         if (timeline != null && Arrays.stream(all).noneMatch(DeviceQueues::hasCompletionQueue)) timeline.onEmptyPoll();
@@ -79,18 +80,19 @@ public final class DeviceQueueSet {
 
     /** Polls the devices that have traffic, or all of them. Returns the work done. */
     public int pollQueues(boolean includesQuiet) {
-        allowControlCalls();
+        loop.allowControlCall();
         int work = 0;
         for (DeviceQueues queues : all) {
             if (includesQuiet || queues.isPolled) work += queues.poll();
         }
+        rotateAfterControlCall();
         // A completion may have been the doorbell of a ring.
         return includesQuiet || work > 0 ? work + activeRings.pollThoroughly() : work;
     }
 
     /** The devices take turns at being first, so that the control calls of one cannot starve the others. */
-    private void allowControlCalls() {
-        if (loop.takeControlCall()) Collections.rotate(Arrays.asList(all), 1);
+    private void rotateAfterControlCall() {
+        if (loop.hasMadeControlCall()) Collections.rotate(Arrays.asList(all), 1);
     }
 
     /** While there is traffic elsewhere, a quiet device is looked at only in the polls that read the clock. */

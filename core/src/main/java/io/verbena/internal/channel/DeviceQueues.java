@@ -1,5 +1,7 @@
 package io.verbena.internal.channel;
 
+import static java.util.concurrent.TimeUnit.SECONDS;
+
 import io.verbena.base.Capability;
 import io.verbena.base.Limit;
 import io.verbena.base.Mtu;
@@ -36,6 +38,7 @@ public final class DeviceQueues {
     static final int SCRATCH_BYTES = 512;
 
     private static final int GROWTH = 7;
+    private static final long MAX_PACKET_LIFE_NANOS = SECONDS.toNanos(2);
 
     /** A NIC pins a whole completion queue, so its first has room for at most this many requests. */
     private static final int MAX_FIRST_PINNED_COMPLETIONS = 3072;
@@ -72,6 +75,7 @@ public final class DeviceQueues {
 
     private final Runnable pollAgain;
     private final DeferredCloser closer;
+    private final DeferredCloser lateCloser;
     private Completions[] completions = {};
     private @Nullable SharedReceiveBuffers sharedReceives;
     private @Nullable Region scratch;
@@ -136,6 +140,7 @@ public final class DeviceQueues {
         this.pollHandler = adapter.hasSlowControlCalls ? this::dispatchOrPostpone : dispatcher;
         this.pollAgain = loop.newSignal(this::markPolled);
         this.closer = new DeferredCloser(this);
+        this.lateCloser = new DeferredCloser(this, MAX_PACKET_LIFE_NANOS);
     }
 
     /** See {@link EventLoop#onControlCall}. */
@@ -286,12 +291,18 @@ public final class DeviceQueues {
     }
 
     private void dispatchOrPostpone(Completion completion) {
-        if (postponed.isEmpty() && !loop.hasMadeControlCall()) {
-            dispatch(completion);
-        } else {
-            postponed.add(new Postponed(members.get(completion.queuePairNumber()), completion.copy()));
-            pollAgain.run();
-        }
+        if (postponed.isEmpty() && !loop.hasMadeControlCall()) dispatch(completion);
+        else postpone(completion);
+    }
+
+    private void postpone(Completion completion) {
+        postponed.add(new Postponed(members.get(completion.queuePairNumber()), completion.copy()));
+        pollAgain.run();
+    }
+
+    /** Takes every completion that is there by now, and leaves its handler to a later poll. */
+    void postponeAll() {
+        drainInto(this::postpone);
     }
 
     private int deliverPostponed() {
@@ -327,9 +338,13 @@ public final class DeviceQueues {
     /** Hands out every completion that is there by now. It ends even while new ones keep coming. */
     void pollUntilDrained() {
         while (!postponed.isEmpty()) deliver(postponed.remove());
+        drainInto(dispatcher);
+    }
+
+    private void drainInto(CompletionHandler handler) {
         for (Completions each : completions) {
             int left = each.queue.capacity();
-            for (int polled = 1; polled > 0 && left > 0; left -= polled) polled = each.queue.poll(dispatcher, left);
+            for (int polled = 1; polled > 0 && left > 0; left -= polled) polled = each.queue.poll(handler, left);
         }
     }
 
@@ -354,6 +369,15 @@ public final class DeviceQueues {
      * receives of a queue pair that is closed before it has flushed them.
      */
     public void close(QueuePair pair, Runnable then) {
+        closeBy(closer, pair, then);
+    }
+
+    /** Like {@link #close}, on a NIC, but no new queue pair gets the number while packets for this one may be on their way. */
+    public void closeKeepingNumber(QueuePair pair, Runnable then) {
+        closeBy(lateCloser, pair, then);
+    }
+
+    private void closeBy(DeferredCloser chosen, QueuePair pair, Runnable then) {
         Member member = members.get(pair.number());
         if (member != null && member.pair.equals(pair)) {
             members.remove(pair.number());
@@ -366,7 +390,7 @@ public final class DeviceQueues {
                             && pair.options().sharedReceiveQueue().isPresent())) {
                 onControlCall();
                 QueuePairs.stop(pair);
-                closer.add(pair, () -> {
+                chosen.add(pair, () -> {
                     member.completions.entriesToFree += entriesOf(pair.options());
                     then.run();
                 });
@@ -392,6 +416,7 @@ public final class DeviceQueues {
             adapter.forget(member.pair);
         }
         closer.closePairsNow();
+        lateCloser.closePairsNow();
         if (sharedReceives != null) sharedReceives.close();
         for (Completions each : completions) each.queue.close();
         if (scratch != null) scratch.close();
@@ -399,6 +424,7 @@ public final class DeviceQueues {
 
     /** After {@link #close}, runs what was waiting for queue pairs to close. */
     void finishClosing() {
+        lateCloser.finish();
         closer.finish();
     }
 }

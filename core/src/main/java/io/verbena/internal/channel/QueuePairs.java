@@ -78,10 +78,13 @@ public final class QueuePairs {
         return tryResolve(adapter, adapter.path(), peer, onDone);
     }
 
-    /** Returns whether the transports give their peers the keys of memory windows, because regions are slow to make. */
+    /** Returns whether the transports give their peers the keys of memory windows, because regions are slow to make. What a window exposes
+     * has to be pinned, which under a limit of locked memory could leave no room for what must be.
+     */
     public static boolean usesWindows(Adapter adapter) {
         return adapter.hasSlowControlCalls
                 && adapter.device.supports(Capability.MEMORY_WINDOWS)
+                && adapter.device.limit(Limit.LOCKED_BYTES) == Long.MAX_VALUE
                 && InternalAccess.handle(adapter.device).checksWindowBounds();
     }
 

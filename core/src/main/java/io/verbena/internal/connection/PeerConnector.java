@@ -255,7 +255,16 @@ public final class PeerConnector {
         if (old != null && old.address().getAddress().equals(local)) return;
         if (old != null) old.close();
         addressAcceptor = null;
-        addressAcceptor = new HandshakeAcceptor(context, new InetSocketAddress(local, 0), _ -> new InboundCall());
+        try {
+            addressAcceptor = acceptAt(local);
+        } catch (RdmaException failure) {
+            if (local.equals(given) || !contextState.adapters.allowsTcp()) throw failure;
+            addressAcceptor = acceptAt(given);
+        }
+    }
+
+    private HandshakeAcceptor acceptAt(InetAddress local) {
+        return new HandshakeAcceptor(context, new InetSocketAddress(local, 0), _ -> new InboundCall());
     }
 
     /** Takes calls by TCP too. Returns where, and throws {@link RdmaException} if it cannot. */

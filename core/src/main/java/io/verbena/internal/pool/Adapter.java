@@ -99,6 +99,10 @@ public final class Adapter {
         if (why != null) throw new RdmaException(RdmaException.Kind.UNAVAILABLE, why);
     }
 
+    void onFatal() {
+        outage = this + " has failed as a whole. Look into the kernel's log, and open a new context once it is back";
+    }
+
     /** Looks at the port again, and keeps to its first GID whenever it has that one. */
     void refreshPath() {
         try {
@@ -118,7 +122,7 @@ public final class Adapter {
     }
 
     /** Returns the address with the port's present LID and GID. */
-    public QueuePairAddress withPresentPort(QueuePairAddress address) {
+    public QueuePairAddress withPresentAddress(QueuePairAddress address) {
         LocalPath present = path;
         return address.toBuilder()
                 .lid(present.port().lid())
@@ -130,7 +134,7 @@ public final class Adapter {
     /** Returns the address of the port alone. It is of type RC, which tells a peer that no UD queue pair waits there. */
     public QueuePairAddress portAddress() {
         Port port = path.port();
-        return withPresentPort(QueuePairAddress.builder(QueuePairType.RC, port.linkLayer())
+        return withPresentAddress(QueuePairAddress.builder(QueuePairType.RC, port.linkLayer())
                 .mtu(port.mtu())
                 .build());
     }

@@ -3,6 +3,7 @@ package io.verbena.internal.pool;
 import io.verbena.base.Counters;
 import io.verbena.base.EventType;
 import io.verbena.base.Gid;
+import io.verbena.base.Limit;
 import io.verbena.base.PortState;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.util.LinkLocal;
@@ -187,8 +188,9 @@ public final class Adapters {
                 open.stream().filter(each -> each.device.equals(nic)).findFirst();
         if (event.type() == EventType.QP_LAST_WQE_REACHED)
             adapter.ifPresent(known -> event.queuePair().ifPresent(known::onFlushed));
-        if (event.port().isEmpty()) return;
-        adapter.ifPresentOrElse(Adapter::refreshPath, () -> retry(nic, path));
+        if (event.type() == EventType.DEVICE_FATAL) adapter.ifPresent(Adapter::onFatal);
+        else if (event.port().isEmpty()) return;
+        else adapter.ifPresentOrElse(Adapter::refreshPath, () -> retry(nic, path));
         portListeners.forEach(Runnable::run);
     }
 
@@ -220,6 +222,14 @@ public final class Adapters {
     /** Returns the RDMA devices, to which a NIC is added when its port first comes up. There may be none beside {@link #tcp}. */
     public List<Adapter> devices() {
         return Collections.unmodifiableList(devices);
+    }
+
+    /** Returns the least that a NIC may pin, counting those that are down so far. */
+    synchronized long lockedBytes() {
+        return Stream.concat(open.stream().map(adapter -> adapter.device), downNics.keySet().stream())
+                .mapToLong(device -> device.limit(Limit.LOCKED_BYTES))
+                .min()
+                .orElse(Long.MAX_VALUE);
     }
 
     /** Returns null unless the option allows TCP. */

@@ -1,6 +1,5 @@
 package io.verbena.internal.pool;
 
-import io.verbena.base.Limit;
 import io.verbena.base.RdmaException;
 import io.verbena.verbs.AllocationOptions;
 import io.verbena.verbs.Device;
@@ -47,11 +46,7 @@ public final class BlockPool {
         if (!nics.isEmpty() && !allocatingAdapter.sharesMemoryWithPeers())
             nics.getFirst().numaNode().ifPresent(placing::numaNode);
         this.placement = placing.build();
-        long lockedBytes = nics.stream()
-                .mapToLong(nic -> nic.limit(Limit.LOCKED_BYTES))
-                .min()
-                .orElse(Long.MAX_VALUE);
-        this.maxSlabBytes = Math.clamp(lockedBytes / MIN_LOCKED_SLABS, MIN_SLAB_BYTES, MAX_SLAB_BYTES);
+        this.maxSlabBytes = Math.clamp(adapters.lockedBytes() / MIN_LOCKED_SLABS, MIN_SLAB_BYTES, MAX_SLAB_BYTES);
         this.capacity = capacity;
         this.onFinished = onFinished;
         this.classes = new SizeClass[classOf(capacity) + 1];

@@ -29,7 +29,8 @@ final class Slab {
     static Access[] accessOn(Adapter adapter, boolean isWritable) {
         List<Access> access = new ArrayList<>();
         if (isWritable) access.add(Access.LOCAL_WRITE);
-        if (adapter.hasSlowControlCalls) access.add(Access.MW_BIND);
+        // The kernel pins a region that windows can be bound to for writing.
+        if (isWritable && adapter.hasSlowControlCalls) access.add(Access.MW_BIND);
         if (adapter.sharesMemoryWithPeers()) access.add(Access.REMOTE_READ);
         return access.toArray(Access[]::new);
     }

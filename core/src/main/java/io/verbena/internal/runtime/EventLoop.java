@@ -103,11 +103,8 @@ public final class EventLoop {
         return hasMadeControlCall;
     }
 
-    /** Allows control calls again, and returns whether one had been made. */
-    public boolean takeControlCall() {
-        boolean wasMade = hasMadeControlCall;
+    public void allowControlCall() {
         hasMadeControlCall = false;
-        return wasMade;
     }
 
     /** They are counted beforehand, so that a signal that raises itself again waits for the next tick. */

@@ -67,7 +67,7 @@ public final class ReadyList {
     /** Like {@link #process()}, but goes on with entries that rejoin, for up to {@code rounds} times as many turns. */
     public int process(int rounds) {
         int work = 0;
-        if (size > 0) loop.takeControlCall();
+        if (size > 0) loop.allowControlCall();
         for (int left = rounds * size; left > 0 && size > 0 && !loop.hasMadeControlCall(); left--) {
             Entry entry = ready.remove();
             size--;

@@ -4,13 +4,16 @@ import io.verbena.base.QueuePairAttributes;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.RdmaException;
+import io.verbena.internal.linux.SystemCallException;
+import java.util.function.Consumer;
 
 /**
  * What a driver does that no device attribute tells, found by trying.
  *
+ * @param hasWindows whether the library makes memory windows, which Broadcom's does not although its kernel driver offers them
  * @param canQuery whether the driver has {@code ibv_query_qp}, which Azure's mana has not
  */
-record DriverFeatures(boolean hasUc, boolean hasUd, boolean hasSqd, boolean canQuery) {
+record DriverFeatures(boolean hasUc, boolean hasUd, boolean hasSqd, boolean hasWindows, boolean canQuery) {
     static final int IWARP = 1;
 
     /** Throws {@link RdmaException} for a device on which no RC queue pair can be connected. */
@@ -20,16 +23,29 @@ record DriverFeatures(boolean hasUc, boolean hasUd, boolean hasSqd, boolean canQ
             throw unsupported(
                     name,
                     "it runs iWARP, which connects only through the RDMA connection manager. Switch it to RoCE if it has that mode, or use tcp");
-        boolean hasRc = TrialQueuePair.works(library, context, QueuePairType.RC, _ -> {});
-        boolean hasUd = TrialQueuePair.works(library, context, QueuePairType.UD, _ -> {});
-        if (!hasRc && hasUd) throw unsupported(name, "it has no RC queue pairs, like AWS EFA. Use tcp");
-        // Where no queue pair can be made at all, resources are short, and the user's own attempt will say which.
-        if (!hasRc) return new DriverFeatures(true, true, true, true);
+        boolean hasWindows;
+        boolean canQuery;
+        try (var pair = new TrialQueuePair(library, context, QueuePairType.RC)) {
+            hasWindows = pair.canMakeWindow();
+            canQuery = pair.canQuery();
+        } catch (SystemCallException failure) {
+            if (!IbverbsErrors.isShortage(failure) && TrialQueuePair.works(library, context, QueuePairType.UD, _ -> {}))
+                throw unsupported(name, "it has no RC queue pairs, like AWS EFA. Use tcp");
+            // Resources are short, and the user's own attempt will say which.
+            return new DriverFeatures(true, true, true, true, true);
+        }
         return new DriverFeatures(
-                TrialQueuePair.works(library, context, QueuePairType.UC, _ -> {}),
-                hasUd,
-                TrialQueuePair.works(library, context, QueuePairType.UD, DriverFeatures::drainSendQueue),
-                TrialQueuePair.works(library, context, QueuePairType.RC, TrialQueuePair::query));
+                has(library, context, QueuePairType.UC, _ -> {}),
+                has(library, context, QueuePairType.UD, _ -> {}),
+                has(library, context, QueuePairType.UD, DriverFeatures::drainSendQueue),
+                hasWindows,
+                canQuery);
+    }
+
+    /** A refusal counts only if an RC queue pair can be made just after it, since otherwise resources are short. */
+    private static boolean has(LibIbverbs library, long context, QueuePairType type, Consumer<TrialQueuePair> steps) {
+        return TrialQueuePair.works(library, context, type, steps)
+                || !TrialQueuePair.works(library, context, QueuePairType.RC, _ -> {});
     }
 
     private static void drainSendQueue(TrialQueuePair pair) {

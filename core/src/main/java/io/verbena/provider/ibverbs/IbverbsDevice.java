@@ -123,17 +123,21 @@ final class IbverbsDevice implements DeviceHandle {
                 && extension(ExtendedContext.CREATE_CQ).isPresent()) {
             found.add(Capability.COMPLETION_TIMESTAMPS);
         }
-        if ((attributes.get(JAVA_INT, DeviceAttributes.FLAGS) & TYPE_2_WINDOWS) != 0 && limit(Limit.MEMORY_WINDOWS) > 0)
-            found.add(Capability.MEMORY_WINDOWS);
+        if ((attributes.get(JAVA_INT, DeviceAttributes.FLAGS) & TYPE_2_WINDOWS) != 0
+                && features.hasWindows()
+                && !isMana()) found.add(Capability.MEMORY_WINDOWS);
         if (features.hasUc()) found.add(Capability.UC_QUEUE_PAIRS);
         if (features.hasUd()) found.add(Capability.UD_QUEUE_PAIRS);
         if (features.hasSqd()) found.add(Capability.SEND_QUEUE_DRAIN);
         return found;
     }
 
-    /** Azure's mana grants any inline size, and then ignores the flag. Older kernels leave its vendor id unset. */
-    boolean hasInlineData() {
-        return features.canQuery() && attributes.get(JAVA_INT, DeviceAttributes.VENDOR) != MICROSOFT;
+    /**
+     * Azure's mana cannot query a queue pair or bind a window, ignores the inline flag, and refuses the requests that other drivers
+     * flush. Older kernels leave its vendor id unset.
+     */
+    boolean isMana() {
+        return !features.canQuery() || attributes.get(JAVA_INT, DeviceAttributes.VENDOR) == MICROSOFT;
     }
 
     boolean isSoftRoce() {
@@ -152,6 +156,12 @@ final class IbverbsDevice implements DeviceHandle {
 
     long timestampHertz() {
         return 1000 * attributes.get(JAVA_LONG, DeviceAttributes.CLOCK_KILOHERTZ);
+    }
+
+    /** Other drivers can be asked whether a queue pair has failed. */
+    void reportFailure(long pointer) {
+        IbverbsQueuePair pair = isMana() ? queuePairs.get(LibIbverbs.intAt(pointer + StructLayouts.Qp.NUMBER)) : null;
+        if (pair != null) pair.onFailure();
     }
 
     void reportOverrun(long pointer) {

@@ -40,12 +40,20 @@ record IbverbsDomain(IbverbsDevice device, long pointer) implements DomainHandle
 
     @Override
     public WindowHandle newWindow() {
-        MemorySegment allocate = LibIbverbs.functionAt(device.context + StructLayouts.Context.ALLOCATE_WINDOW);
-        long created =
-                LibIbverbs.created("ibv_alloc_mw", LibIbverbs.call(allocate, pointer, WINDOW_TYPE_2, 0, 0, 0, 0));
+        long created = allocateWindow(device.context, pointer);
         var window = new Window(device, created, LibIbverbs.intAt(created + StructLayouts.Window.KEY));
         device.windows.add(WindowHandle.indexOf(window.firstKey), window);
         return window;
+    }
+
+    static long allocateWindow(long context, long domain) {
+        MemorySegment allocate = LibIbverbs.functionAt(context + StructLayouts.Context.ALLOCATE_WINDOW);
+        return LibIbverbs.created("ibv_alloc_mw", LibIbverbs.call(allocate, domain, WINDOW_TYPE_2, 0, 0, 0, 0));
+    }
+
+    /** This fails only once the device has been removed, which has ended all access too. */
+    static void freeWindow(long context, long window) {
+        LibIbverbs.call(LibIbverbs.functionAt(context + StructLayouts.Context.FREE_WINDOW), window, 0, 0, 0, 0, 0);
     }
 
     @Override
@@ -99,9 +107,7 @@ record IbverbsDomain(IbverbsDevice device, long pointer) implements DomainHandle
             synchronized (device.bindLock) {
                 device.windows.remove(WindowHandle.indexOf(firstKey));
             }
-            // This fails only once the device has been removed, which has ended all access too.
-            LibIbverbs.call(
-                    LibIbverbs.functionAt(device.context + StructLayouts.Context.FREE_WINDOW), pointer, 0, 0, 0, 0, 0);
+            freeWindow(device.context, pointer);
         }
     }
 

@@ -153,6 +153,8 @@ abstract sealed class IbverbsEventSource<T> implements EventSource<T> {
             EventType type = code >= 0 && code < TYPES.size() ? TYPES.get(code) : EventType.UNKNOWN;
             long element = scratch.get(JAVA_LONG, StructLayouts.Event.ELEMENT);
             if (type == EventType.CQ_ERR) device.reportOverrun(element);
+            if (type == EventType.QP_FATAL || type == EventType.QP_REQ_ERR || type == EventType.QP_ACCESS_ERR)
+                device.reportFailure(element);
             return switch (type) {
                 case PORT_ACTIVE, PORT_ERR, LID_CHANGE, PKEY_CHANGE, SM_CHANGE, CLIENT_REREGISTER, GID_CHANGE ->
                     new DeviceEvent(type, null, (int) element);

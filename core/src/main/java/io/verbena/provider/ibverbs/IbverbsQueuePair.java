@@ -49,15 +49,14 @@ final class IbverbsQueuePair implements QueuePairHandle {
         this.sendCompletions = (IbverbsCompletionQueue) spec.sendCompletions();
         this.receiveCompletions = (IbverbsCompletionQueue) spec.receiveCompletions();
         QueueSizes asked = spec.sizes();
-        pointer = create(
-                domain.pointer(), device.hasInlineData() ? Math.min(asked.inlineBytes(), MAX_INLINE_REQUEST) : 0);
+        pointer = create(domain.pointer(), device.isMana() ? 0 : Math.min(asked.inlineBytes(), MAX_INLINE_REQUEST));
         number = LibIbverbs.intAt(pointer + StructLayouts.Qp.NUMBER);
         sizes = QueueSizes.of(
                 asked.sendDepth(),
                 asked.receiveDepth(),
                 asked.sendPieces(),
                 asked.receivePieces(),
-                device.hasInlineData() ? init.get(JAVA_INT, QpInit.INLINE_BYTES) : 0);
+                device.isMana() ? 0 : init.get(JAVA_INT, QpInit.INLINE_BYTES));
         sends = new SendRequestList(
                 device, pointer, sizes.sendPieces(), sizes.inlineBytes(), spec.type() == QueuePairType.UD);
         receives = new ReceiveRequestList(
@@ -120,13 +119,13 @@ final class IbverbsQueuePair implements QueuePairHandle {
 
     @Override
     public QueuePairState state() {
-        if (!device.features.canQuery()) return hasFailed ? QueuePairState.ERROR : lastState;
+        if (device.isMana()) return hasFailed ? QueuePairState.ERROR : lastState;
         return AttributeCodec.readState(query(AttributeCodec.STATE_BIT));
     }
 
     @Override
     public QueuePairAttributes query(QueuePairAttributes requested) {
-        if (!device.features.canQuery()) return requested;
+        if (device.isMana()) return requested;
         return AttributeCodec.read(query(AttributeCodec.maskOf(requested.names())), requested);
     }
 
@@ -169,9 +168,9 @@ final class IbverbsQueuePair implements QueuePairHandle {
         hasFailed = sends.mayBlock = receives.mayBlock = isFailed;
     }
 
-    /** Azure's mana, which is the driver without queries, flushes only within a poll, and raises no event for that. */
+    /** Azure's mana flushes only within a poll, and raises no event for that. */
     private void announceSoftwareFlush() {
-        if (device.features.canQuery()) return;
+        if (!device.isMana()) return;
         sendCompletions.raiseEvent();
         receiveCompletions.raiseEvent();
     }
@@ -218,7 +217,7 @@ final class IbverbsQueuePair implements QueuePairHandle {
 
     /** Rethrows unless the pair has failed. Azure's mana then refuses the requests that other drivers flush. */
     private void checkRefusedForFailure(PostRejectedException rejection) {
-        if (device.features.canQuery()) throw rejection;
+        if (!device.isMana()) throw rejection;
         // The driver may know of the failure from a completion that has been fetched, and not yet read.
         sendCompletions.drainAndSave();
         receiveCompletions.drainAndSave();
@@ -235,7 +234,7 @@ final class IbverbsQueuePair implements QueuePairHandle {
 
     /** Enters ERROR again, because some drivers flush only on entry and would lose receives that are posted later. */
     private void flushReceives() {
-        if (!device.features.canQuery()) return;
+        if (device.isMana()) return;
         BiasedLock.Ticket ticket = receives.lock.lock();
         try (Arena arena = Arena.ofConfined()) {
             if (!receives.prepare(0) || spec.sharedReceives() != null) return;

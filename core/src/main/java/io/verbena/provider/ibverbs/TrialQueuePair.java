@@ -20,6 +20,7 @@ final class TrialQueuePair implements AutoCloseable {
     private final MemorySegment attributes = Arena.ofAuto().allocate(QpAttributes.SIZE, 8);
     private final MemorySegment init = Arena.ofAuto().allocate(QpInit.SIZE, 8);
     private final LibIbverbs library;
+    private final long context;
     private long domain;
     private long completions;
     private long pair;
@@ -27,6 +28,7 @@ final class TrialQueuePair implements AutoCloseable {
     /** Throws {@link SystemCallException} if the driver refuses. */
     TrialQueuePair(LibIbverbs library, long context, QueuePairType type) {
         this.library = library;
+        this.context = context;
         try {
             domain = library.create("ibv_alloc_pd", context, 0, 0, 0);
             completions = library.create("ibv_create_cq", context, 2, 0, 0);
@@ -57,8 +59,22 @@ final class TrialQueuePair implements AutoCloseable {
         library.run("ibv_modify_qp", pair, attributes.address(), AttributeCodec.maskOf(values.names()), 0);
     }
 
-    void query() {
-        library.run("ibv_query_qp", pair, attributes.address(), AttributeCodec.STATE_BIT, init.address());
+    boolean canQuery() {
+        try {
+            library.run("ibv_query_qp", pair, attributes.address(), AttributeCodec.STATE_BIT, init.address());
+            return true;
+        } catch (SystemCallException _) {
+            return false;
+        }
+    }
+
+    boolean canMakeWindow() {
+        try {
+            IbverbsDomain.freeWindow(context, IbverbsDomain.allocateWindow(context, domain));
+            return true;
+        } catch (SystemCallException failure) {
+            return IbverbsErrors.isShortage(failure);
+        }
     }
 
     @Override

@@ -52,7 +52,7 @@ final class ReliableRequester implements Requester {
     /** The furthest that the cursor has come. */
     private long firstUnsent;
     /** The first request that this end could not carry out. It fails once the requests before it have completed. */
-    private long firstUnreadable = NONE;
+    private long firstLocalFailure = NONE;
 
     private long lastAckRequest;
     private long timedPsn = NONE;
@@ -109,7 +109,7 @@ final class ReliableRequester implements Requester {
             sends.setMark(firstUnmarked, nextUnassignedPsn);
         }
         int sent = 0;
-        while (!engine.isTurnOver(sent) && cursor < firstUnmarked && cursor != firstUnreadable && !isInRnrWait) {
+        while (!engine.isTurnOver(sent) && cursor < firstUnmarked && cursor != firstLocalFailure && !isInRnrWait) {
             boolean isLocal = WorkOpcodes.isLocal(sends.get(cursor).operation);
             if (!(isLocal ? executeNext() : sendNext())) break;
             if (!isLocal) sent++;
@@ -117,16 +117,17 @@ final class ReliableRequester implements Requester {
         if (engine.isTurnOver(sent)) engine.enqueue(pair);
         if (sent > 0 && !timer.isRunning()) restartTimer();
         else if (sent > 0 && lastAckRequest == end) engine.scheduleTimers(pair, timer.expectAck(engine.now()));
-        if (firstUnreadable == sends.oldest()) fail(sends.localFailureOf(firstUnreadable));
+        if (firstLocalFailure == sends.oldest()) fail(sends.localFailureOf(firstLocalFailure));
         return sent;
     }
 
     /** Passes a bind or an invalidation, which is executed unless the cursor has been rewound. Returns false if it cannot. */
     private boolean executeNext() {
         if (cursor == firstUnsent) {
-            if (pair.state() != QueuePairState.RTS) return false;
+            if (pair.state() != QueuePairState.RTS
+                    || (sends.get(cursor).has(WorkRequest.FENCE) && !outstandingReads.isEmpty())) return false;
             if (!pair.tryExecuteLocal(sends.get(cursor))) {
-                firstUnreadable = cursor;
+                firstLocalFailure = cursor;
                 return false;
             }
         }
@@ -188,7 +189,7 @@ final class ReliableRequester implements Requester {
         engine.out.begin(opcode, connection.queuePair(), psn).ackRequested = ackRequested;
         int length = (int) Math.min(connection.mtu(), request.pieces.totalBytes() - skip);
         if (engine.sendData(sends, sequence, skip, length, connection.peer())) return true;
-        firstUnreadable = firstUnreadable == NONE ? sequence : Math.min(firstUnreadable, sequence);
+        firstLocalFailure = firstLocalFailure == NONE ? sequence : Math.min(firstLocalFailure, sequence);
         return false;
     }
 
@@ -249,7 +250,7 @@ final class ReliableRequester implements Requester {
         isInRnrWait = false;
         outstandingReads.onAcknowledged(upTo);
         completeUpTo(upTo);
-        if (firstUnreadable < sends.oldest()) firstUnreadable = NONE; // The request had arrived after all.
+        if (firstLocalFailure < sends.oldest()) firstLocalFailure = NONE; // The request had arrived after all.
         if (next < upTo) rewind();
         isTimerRestartDue = upTo < end;
         if (upTo == end) timer.stop();

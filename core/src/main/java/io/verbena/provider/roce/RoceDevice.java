@@ -64,8 +64,8 @@ public abstract class RoceDevice extends SoftDevice {
         return 0;
     }
 
-    /** Returns whether a shared receive is lost with a queue pair that closes before it has flushed. */
-    protected boolean tryLoseReceive() {
+    /** Tells that a queue pair with a shared receive has closed before it has flushed. Returns whether that receive is lost. */
+    protected boolean onUnflushedReceive() {
         return false;
     }
 

@@ -165,7 +165,7 @@ final class RoceQueuePair extends SoftQueuePair {
 
     @Override
     protected boolean losesUnflushedReceive() {
-        return device.tryLoseReceive();
+        return device.onUnflushedReceive();
     }
 
     long ackTimeoutNanos() {

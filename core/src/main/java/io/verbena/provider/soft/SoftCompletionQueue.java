@@ -61,7 +61,7 @@ final class SoftCompletionQueue implements CompletionQueueHandle {
     SoftCompletionQueue(
             SoftDevice device, int capacity, EventQueue<Object>.Entry completionEvent, boolean timed, Object owner) {
         int slots = Math.min(INITIAL_SLOTS, PowersOfTwo.atLeast(capacity));
-        this.release = device.acquire("make a completion queue", PinnedBytes.ofCompletionQueue(capacity));
+        this.release = device.chargeCreation("make a completion queue", PinnedBytes.ofCompletionQueue(capacity));
         this.device = device;
         this.capacity = capacity;
         this.mask = slots - 1;

@@ -95,7 +95,7 @@ public abstract class SoftDevice implements DeviceHandle {
      *
      * @param action completes the sentence "Cannot ..."
      */
-    protected Runnable acquire(String action, long pinnedBytes) {
+    protected Runnable chargeCreation(String action, long pinnedBytes) {
         return () -> {};
     }
 

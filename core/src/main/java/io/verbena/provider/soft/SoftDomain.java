@@ -15,7 +15,7 @@ import io.verbena.provider.spi.WindowHandle;
 record SoftDomain(SoftDevice device, int number) implements DomainHandle {
     @Override
     public RegionHandle register(NativeMemory memory, long offset, long length, int rights, boolean ownsMemory) {
-        Runnable release = device.acquire(
+        Runnable release = device.chargeCreation(
                 "register memory", PinnedBytes.ofRegion(memory.segment().address() + offset, length));
         SoftRegion region;
         do
@@ -34,7 +34,7 @@ record SoftDomain(SoftDevice device, int number) implements DomainHandle {
     @Override
     public SharedReceiveQueueHandle newSharedReceiveQueue(int depth, int pieces, Object owner) {
         Runnable release =
-                device.acquire("make a shared receive queue", PinnedBytes.ofSharedReceiveQueue(depth, pieces));
+                device.chargeCreation("make a shared receive queue", PinnedBytes.ofSharedReceiveQueue(depth, pieces));
         return new SoftSharedReceiveQueue(number, depth, pieces, new AsyncEventEmitter(device.events, owner), release);
     }
 
@@ -46,7 +46,7 @@ record SoftDomain(SoftDevice device, int number) implements DomainHandle {
 
     @Override
     public WindowHandle newWindow() {
-        Runnable release = device.acquire("make a memory window", 0);
+        Runnable release = device.chargeCreation("make a memory window", 0);
         SoftWindow window;
         do window = new SoftWindow(device, number, device.keys.next());
         while (WindowHandle.indexOf(window.firstKey()) == 0 || !device.regions.add(window));

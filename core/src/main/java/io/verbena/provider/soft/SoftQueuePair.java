@@ -65,7 +65,7 @@ public abstract class SoftQueuePair implements QueuePairHandle {
                 requested.sendPieces(),
                 requested.receivePieces(),
                 Math.min(requested.inlineBytes(), device.maxInlineBytes()));
-        release = device.acquire("make a queue pair", PinnedBytes.ofQueuePair(sizes));
+        release = device.chargeCreation("make a queue pair", PinnedBytes.ofQueuePair(sizes));
         receives = spec.sharedReceives() instanceof SoftSharedReceiveQueue shared
                 ? shared
                 : new SoftReceiveQueue(domain, sizes.receiveDepth(), sizes.receivePieces());

@@ -47,7 +47,8 @@ final class SoftWindow implements WindowHandle {
     boolean tryInvalidate(SoftQueuePair through, int givenKey) {
         SoftQueuePair binder = pair;
         if (key != givenKey || through.domain != domain || (binder != null && !binder.equals(through))) return false;
-        pair = null;
+        // An unbound window may just be getting bound under the lock of another queue pair.
+        if (binder != null) pair = null;
         return true;
     }
 

@@ -66,7 +66,7 @@ final class FrameTransmitter {
     private @Nullable Status nak;
 
     /** The request whose memory cannot be read. It fails once the requests before it have completed. */
-    private long unreadable = NONE;
+    private long firstLocalFailure = NONE;
 
     // These describe the payload that must follow the buffer's last header.
     private Payload payload = Payload.NONE;
@@ -121,12 +121,12 @@ final class FrameTransmitter {
     }
 
     /** Returns whether the oldest request has to fail, because its memory or its window has been closed. */
-    boolean isOldestUnreadable() {
-        return unreadable == sends.oldest();
+    boolean hasOldestFailedLocally() {
+        return firstLocalFailure == sends.oldest();
     }
 
     private boolean frameRequest(SocketBuffer target) {
-        if (next == sends.end() || isStopped || unreadable != NONE) return false;
+        if (next == sends.end() || isStopped || firstLocalFailure != NONE) return false;
         WorkRequest request = sends.get(next);
         boolean isFetch = WorkOpcodes.isReadOrAtomic(request.operation);
         long length = request.pieces.totalBytes();
@@ -134,7 +134,7 @@ final class FrameTransmitter {
         if (request.has(WorkRequest.FENCE) && outstandingFetches > 0) return false;
         boolean isLocal = WorkOpcodes.isLocal(request.operation);
         if (isLocal ? !pair.tryExecuteLocal(request) : !isFetch && !sends.isReadable(next)) {
-            unreadable = next;
+            firstLocalFailure = next;
             return false;
         }
         if (WorkOpcodes.takesReceive(request.operation) && !trySpendCredit()) return false;
@@ -214,7 +214,7 @@ final class FrameTransmitter {
     private void copyPayload(SocketBuffer target) {
         int bytes = (int) Math.min(payloadBytes - payloadDone, target.room());
         if (bytes > 0 && !tryCopy(target, bytes)) {
-            if (payload == Payload.OF_REQUEST) unreadable = next;
+            if (payload == Payload.OF_REQUEST) firstLocalFailure = next;
             else refuseOldestResponse();
             return;
         }

@@ -182,7 +182,7 @@ final class TcpQueuePair extends SoftQueuePair {
                     && connection != null
                     && (transmitter.hasFrames() || transmitter.isAckDue)
                     && transmitter.transmit(connection) > 0;
-            if (isWorking() && transmitter.isOldestUnreadable()) fail(sends.localFailureOf(sends.oldest()), 0);
+            if (isWorking() && transmitter.hasOldestFailedLocally()) fail(sends.localFailureOf(sends.oldest()), 0);
             // Otherwise the read that follows finds the end, after the peer's last frames.
             if (isWorking() && transmitter.isBroken && reader.isAwaitingReceive()) onConnectionEnded();
             if (state() != QueuePairState.ERROR) return hasMoved;

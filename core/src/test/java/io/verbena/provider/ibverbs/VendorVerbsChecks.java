@@ -47,7 +47,9 @@ import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionChannel;
 import io.verbena.verbs.CompletionQueue;
 import io.verbena.verbs.CompletionQueueOptions;
+import io.verbena.verbs.ConnectedQueuePair;
 import io.verbena.verbs.Device;
+import io.verbena.verbs.MemoryWindow;
 import io.verbena.verbs.QueuePairAddress;
 import io.verbena.verbs.QueuePairOptions;
 import io.verbena.verbs.RcBatch;
@@ -122,6 +124,23 @@ class VendorVerbsChecks {
         buffer.close();
 
         assertThat(Host.next(receives).length()).isEqualTo(8);
+    }
+
+    @Test
+    void aWindowCanBeInvalidatedOnTheQueuePairThatMultirailTakes() {
+        if (!VendorShim.hasWindows()) {
+            assertUnsupported(host.domain::newMemoryWindow, "MEMORY_WINDOWS");
+            return;
+        }
+        ConnectedQueuePair pair = isConnectX ? host.domain.newUcQueuePair(host.completions, options) : host.rc(options);
+        pair.connect(pair.address());
+        MemoryWindow window = host.domain.newMemoryWindow();
+
+        pair.tryBind(1, window, host.memory, 0, 64, SendFlags.SIGNALED, Access.REMOTE_WRITE);
+        pair.tryInvalidate(2, window, SendFlags.SIGNALED);
+
+        host.expect(1, Opcode.BIND_WINDOW);
+        host.expect(2, Opcode.INVALIDATE_WINDOW);
     }
 
     @Test
