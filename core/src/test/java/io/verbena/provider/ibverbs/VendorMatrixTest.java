@@ -39,10 +39,12 @@ class VendorMatrixTest {
             mode = Mode.EXCLUDE,
             names = {"EFA", "IWARP"})
     void theContractsHold(VendorShim vendor) throws IOException, InterruptedException {
-        run(
-                vendor,
-                Suite.matching("contracts", "\\w+\\.\\w+ContractTest", "verbena.providers=RXE", vendor.property()),
-                List.of());
+        // These classes use atomics, which Intel's and Azure's devices lack. VendorTransportChecks has their remote memory.
+        String except = vendor == VendorShim.INTEL || vendor == VendorShim.MANA
+                ? "(?!memory\\.(Operations|Outcome|Recovery))"
+                : "";
+        String classes = except + "\\w+\\.\\w+ContractTest";
+        run(vendor, Suite.matching("contracts", classes, "verbena.providers=RXE", vendor.property()), List.of());
     }
 
     @ParameterizedTest
