@@ -26,6 +26,7 @@ class WireFormatTest {
     private static final String UNSIGNED = " (00){16}";
     private static final String HOST = "(00){10}ffff";
     private static final String FIRST_ROUND = "040008 0000000000000001";
+    private static final String NO_WINDOWS = "130008 0000000000000000";
     private static final String MESSAGE_LIMITS = "100008 0000000010000000 110008 0000000000100000";
 
     private static List<String> packetsOf(TransportKind transport) {
@@ -36,7 +37,7 @@ class WireFormatTest {
                         "SEND_ONLY - " + message("02", "0001") + "010008 <8> 020001 02 030001 01" + UNSIGNED,
                         "SEND_ONLY - " + message("03", "0001") + FIRST_ROUND + "050025 0100010400 0000" + HOST
                                 + "0a000001 <8> 000000001010 060002 0001 080001 01" + MESSAGE_LIMITS
-                                + "120008 0000000000000000" + UNSIGNED,
+                                + "120008 0000000000000000" + NO_WINDOWS + UNSIGNED,
                         "SEND_ONLY_WITH_IMMEDIATE 00000000 (00){1024}",
                         "SEND_ONLY_WITH_IMMEDIATE 00000000 0100 0200 00000000 6869 000000000000",
                         "SEND_ONLY_WITH_IMMEDIATE 00000001",
@@ -94,7 +95,7 @@ class WireFormatTest {
     /** Returns what the caller sends, and what the listener does. */
     private static List<String> handshakeOf(TransportKind transport) {
         String pair = "050025 0100011000 <2>" + HOST + "7f000001 <8> 00000000";
-        String messaging = MESSAGE_LIMITS + "120008 0000000000000001";
+        String messaging = MESSAGE_LIMITS + "120008 0000000000000001" + NO_WINDOWS;
         String stream = "100008 0000000000002000 110008 0000000000000080 120008 0000000000000080";
         String multirail = "100008 00000000<4> 110008 0000000000000040";
         String takesNoTcp = "140008 0000000000000000";

@@ -19,7 +19,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -103,15 +102,12 @@ class StrictNicRailsTest {
     @Test
     void postedReceivesTakeNoneOfTheLockedMemoryThatASendNeeds() {
         open(1, StrictNic.CONNECTX.options().build()).connect();
-        List<Lease> posted = Stream.generate(() -> hosts.near.context.lease(1 << 20))
-                .limit(8)
-                .toList();
-        posted.forEach(buffer -> hosts.there.tryReceive(0, buffer));
+        for (int id = 100; id < 108; id++) hosts.near.post(hosts.there, id, 1 << 20);
         hosts.bed.pass(Duration.ofMillis(100));
 
         hosts.transfer(1, 1 << 20);
 
-        posted.forEach(Lease::close);
+        assertThat(hosts.near.received).as("the receives that have ended").isEmpty();
     }
 
     @Test
@@ -198,8 +194,10 @@ class StrictNicRailsTest {
         open(1, StrictNic.CONNECTX.options().build()).connect();
         for (int mebibytes = 1; mebibytes <= 5; mebibytes++) hosts.transfer(1, mebibytes << 20);
 
-        assertThat(hosts.back.rails().getFirst().counters().get("windows.bound"))
-                .isEqualTo(5);
+        assertThat(hosts.nearDevices.getFirst().limit(Limit.LOCKED_BYTES))
+                .as("less than all five leases")
+                .isLessThan(15 << 20);
+        assertThat(hosts.near.context.counters().get("pool.mapped_bytes")).isLessThan(15 << 20);
     }
 
     @Test

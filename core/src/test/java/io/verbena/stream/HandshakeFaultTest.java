@@ -243,6 +243,10 @@ class HandshakeFaultTest {
                 "127.0.0.1", loopback.listener.address().getPort());
         StreamChannel far = loopback.listener.accept();
         LoopbackServer.fillEveryBuffer(near);
+        // The reader's buffer grows some time after it has stalled, which makes room in the kernel again.
+        ProcessResources.await(() -> loopback.leasedBytes() >= 1 << 20);
+        assertThat(loopback.leasedBytes()).isGreaterThanOrEqualTo(1 << 20);
+        LoopbackServer.fillEveryBuffer(near);
 
         assertThatThrownBy(near::close).hasMessageContaining("closeTimeout");
         assertThatThrownBy(far.inputStream()::readAllBytes).isInstanceOf(SocketException.class);

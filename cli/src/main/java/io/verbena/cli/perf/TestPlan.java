@@ -1,7 +1,5 @@
 package io.verbena.cli.perf;
 
-import static java.nio.file.StandardOpenOption.READ;
-import static java.nio.file.StandardOpenOption.WRITE;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;

@@ -1,6 +1,7 @@
 package io.verbena.cli.perf;
 
 import static java.nio.file.StandardOpenOption.WRITE;
+
 import io.verbena.base.Access;
 import io.verbena.base.Capability;
 import io.verbena.base.Limit;

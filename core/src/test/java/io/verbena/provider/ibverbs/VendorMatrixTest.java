@@ -39,7 +39,8 @@ class VendorMatrixTest {
             mode = Mode.EXCLUDE,
             names = {"EFA", "IWARP"})
     void theContractsHold(VendorShim vendor) throws IOException, InterruptedException {
-        // These classes use atomics, which Intel's and Azure's devices lack. VendorTransportChecks has their remote memory.
+        // These classes use atomics, which Intel's and Azure's devices lack. VendorTransportChecks has their remote
+        // memory.
         String except = vendor == VendorShim.INTEL || vendor == VendorShim.MANA
                 ? "(?!memory\\.(Operations|Outcome|Recovery))"
                 : "";
