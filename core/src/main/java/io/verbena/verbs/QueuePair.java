@@ -9,6 +9,7 @@ import io.verbena.base.QueuePairAttributes.Name;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
 import io.verbena.base.QueueSizes;
+import io.verbena.base.RdmaException;
 import io.verbena.base.Route;
 import io.verbena.provider.spi.QueuePairHandle;
 import io.verbena.provider.spi.QueuePairSpec;
