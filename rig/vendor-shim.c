@@ -48,6 +48,7 @@ enum {
     IRDMA_TIMEOUT = 24,
     RETRY_FOR_EVER = 7,
     FULL_MEMBER_PKEY_INDEX = 1,
+    RXE_MAX_DEPTH = 1 << 20,
 };
 
 /* What the vendor's driver would know of a queue pair. */
@@ -59,6 +60,8 @@ struct pair {
     bool scatters_to_cqe;
     bool has_failed;
     bool has_left_init;
+    /* Whether a request may be unacknowledged, and so be sent again. */
+    bool has_sent;
 };
 
 /* A posted receive, whose buffer the poll may write to. They are kept in a search tree. */
@@ -67,6 +70,8 @@ struct receive {
     uint64_t id;
     void *buffer;
 };
+
+static const uint64_t OWN_REQUEST = UINT64_MAX;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct pair *pairs;
@@ -201,9 +206,21 @@ static void scatter_from_cqe(struct ibv_context *context, const struct ibv_wc *c
     if (buffer) buffer[0] = buffer[0];
 }
 
+/* Leaves out the completions of the shim's own requests, which come only with an error. */
+static int poll_users_requests(struct ibv_cq *cq, int limit, struct ibv_wc *completions)
+{
+    int count = 0;
+    int polled;
+    while (count == 0 && (polled = real_ops.poll_cq(cq, limit, completions)) > 0) {
+        for (int i = 0; i < polled; i++)
+            if (completions[i].wr_id != OWN_REQUEST) completions[count++] = completions[i];
+    }
+    return polled < 0 ? polled : count;
+}
+
 static int poll_cq(struct ibv_cq *cq, int limit, struct ibv_wc *completions)
 {
-    int count = real_ops.poll_cq(cq, limit, completions);
+    int count = poll_users_requests(cq, limit, completions);
     for (int i = 0; i < count; i++) {
         struct ibv_wc *completion = &completions[i];
         struct pair *pair = find_pair(cq->context, completion->qp_num);
@@ -215,6 +232,23 @@ static int poll_cq(struct ibv_cq *cq, int limit, struct ibv_wc *completions)
         else if (pair->scatters_to_cqe) scatter_from_cqe(cq->context, completion);
     }
     return count;
+}
+
+/*
+ * sw/rxe/rxe_req.c runs a bind again when it resends an earlier request, and then fails. No NIC does that.
+ * So a bind is fenced behind an empty READ, which ends only once all earlier requests have been acknowledged.
+ */
+static int post_one(struct ibv_qp *qp, const struct ibv_send_wr *given)
+{
+    struct pair *pair = pair_of(qp);
+    struct ibv_send_wr request = *given;
+    struct ibv_send_wr read = {.wr_id = OWN_REQUEST, .next = &request, .opcode = IBV_WR_RDMA_READ};
+    struct ibv_send_wr *bad;
+    bool must_wait = request.opcode == IBV_WR_BIND_MW && pair->has_sent;
+    request.next = NULL;
+    if (must_wait) request.send_flags |= IBV_SEND_FENCE;
+    pair->has_sent = request.opcode != IBV_WR_BIND_MW && request.opcode != IBV_WR_LOCAL_INV;
+    return real_ops.post_send(qp, must_wait ? &read : &request, &bad);
 }
 
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *requests, struct ibv_send_wr **bad)
@@ -229,7 +263,12 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *requests, struct ibv
         /* efa/verbs.c */
         if (vendor == EFA && !(request->send_flags & IBV_SEND_SIGNALED)) return EINVAL;
     }
-    return real_ops.post_send(qp, requests, bad);
+    if (!HAS_WINDOWS) return real_ops.post_send(qp, requests, bad);
+    for (; *bad; *bad = (*bad)->next) {
+        int error = post_one(qp, *bad);
+        if (error) return error;
+    }
+    return 0;
 }
 
 static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *requests, struct ibv_recv_wr **bad)
@@ -341,7 +380,9 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *domain, struct ibv_qp_init_attr *att
     /* mlx5/qp.c takes an invalidation on UC, which Soft-RoCE does not. So a UC pair is an RC pair underneath. */
     bool is_uc = attributes->qp_type == IBV_QPT_UC;
     if (is_uc) attributes->qp_type = IBV_QPT_RC;
+    if (HAS_WINDOWS && asked.max_send_wr <= RXE_MAX_DEPTH / 2) attributes->cap.max_send_wr *= 2;
     struct ibv_qp *qp = REAL(ibv_create_qp)(domain, attributes);
+    attributes->cap.max_send_wr = asked.max_send_wr;
     if (!qp) return NULL;
     attributes->cap.max_inline_data = asked.max_inline_data;
 
@@ -385,6 +426,7 @@ static bool lacks_grh(const struct ibv_ah_attr *route)
 static int add_rc_attributes(struct ibv_qp_attr *attributes, enum ibv_qp_state state)
 {
     attributes->max_dest_rd_atomic = attributes->max_rd_atomic = attributes->min_rnr_timer = 1;
+    attributes->qp_access_flags |= IBV_ACCESS_REMOTE_READ;
     attributes->timeout = MLX5_MIN_TIMEOUT;
     attributes->retry_cnt = attributes->rnr_retry = RETRY_FOR_EVER;
     if (state == IBV_QPS_RTR) return IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;

@@ -25,6 +25,8 @@ enum SoftRoceQuirk {
     ACKNOWLEDGES_BAD_INVALIDATIONS,
     /** An invalidation fails a UC queue pair. */
     CANNOT_INVALIDATE_ON_UC,
+    /** A bind runs again when an earlier request is resent, and then fails the queue pair. */
+    REPEATS_BINDS,
     /** The key of a window reaches all of its region, so the transports use no windows there. */
     IGNORES_WINDOW_BOUNDS
 }
