@@ -121,10 +121,11 @@ class MemoryContractTest extends MessagingContract {
     void aMessageThatStreamsLeaveNoRoomForIsRefusedAndOthersArrive() {
         Node near = node();
         Node far = nodeWithSmallPool();
+        // On a NIC without shared receive queues the connection reserves blocks too, so it comes first.
+        Peer peer = near.connect(far);
         BlockPool arrivals = InternalAccess.contextState(far.context).arrivals;
         while (arrivals.tryReserve(1 << 20))
             assertThat(arrivals.unreservedBytes()).isPositive();
-        Peer peer = near.connect(far);
 
         peer.trySend(new byte[4 << 20]);
         peer.trySend(new byte[LARGE]);
