@@ -55,15 +55,15 @@ final class MemoryEnd extends ConnectionEnd implements LaneHandler {
         for (int id = 0; id < 2; id++) {
             Context context = bed.newContext();
             ControlPlane plane = Coordinator.at(context, bed.addressOf(host).getHostAddress(), port);
+            // On a real NIC, the two nodes share this process's limit.
+            long lockedBytes = bed.deviceOf(context).limit(Limit.LOCKED_BYTES) / (bed.simulation == null ? 2 : 1);
             nodes.add(MemoryNode.joinAsync(
                     context,
                     deployment,
                     id,
                     plane,
                     NodeOptions.builder()
-                            .regionBytes(Math.min(
-                                    NodeOptions.defaults().regionBytes(),
-                                    bed.deviceOf(context).limit(Limit.LOCKED_BYTES) / 4 * 3))
+                            .regionBytes(Math.min(NodeOptions.defaults().regionBytes(), lockedBytes / 4 * 3))
                             .joinTimeout(Testbed.PATIENCE)
                             .build()));
         }

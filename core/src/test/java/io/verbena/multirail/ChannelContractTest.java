@@ -104,7 +104,7 @@ class ChannelContractTest {
         assertThat(there.counters().get("chunks.sent")).isZero();
 
         for (int id = 0; id < 16; id++) far.post(back, id, 10_000);
-        bed.until(() -> near.sent.size() == 16);
+        bed.until(() -> near.sent.size() == 16 && far.received.size() == 16);
         near.transfer(there, far, back, 16, 10_000);
     }
 
