@@ -29,6 +29,7 @@ class ArchitectureTest {
             List.of("base"),
             List.of("provider.spi"),
             List.of("provider.soft"),
+            List.of("provider.cm"),
             List.of("provider.ibverbs", "provider.shm", "provider.roce", "provider.tcp"),
             List.of("verbs"),
             List.of("internal.pool", "internal.metrics"),

@@ -14,5 +14,10 @@ public enum Capability {
     /** A queue pair can move from RTS to SQD. */
     SEND_QUEUE_DRAIN,
     /** An RC queue pair gives up on a silent peer when its timeout and retry count say. NICs may wait far longer. */
-    EXACT_TIMEOUTS
+    EXACT_TIMEOUTS,
+    /**
+     * Queue pairs connect to each other's addresses. Only iWARP lacks this, and needs a connection manager. It also has no
+     * immediates, fails a connection on which a message finds no receive, and completes a send before it has arrived.
+     */
+    CONNECT_BY_ADDRESS
 }

@@ -6,5 +6,7 @@ public enum Fabric {
     ROCE_V1,
     ROCE_V2,
     SHARED_MEMORY,
-    TCP
+    TCP,
+    /** RDMA over the NIC's own TCP. A GID is an IP address of the port's network interface. */
+    IWARP
 }

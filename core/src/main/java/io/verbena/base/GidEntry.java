@@ -33,7 +33,7 @@ public final class GidEntry {
         return fabric;
     }
 
-    /** Returns the name of the network interface that has this address. Only RoCE entries have an interface. */
+    /** Returns the name of the network interface that has this address. Only RoCE and iWARP entries have an interface. */
     public Optional<String> networkInterface() {
         return Optional.ofNullable(networkInterface);
     }

@@ -4,7 +4,7 @@ package io.verbena.base;
 public enum LinkLayer {
     /** An InfiniBand subnet, in which a peer's address is a 16-bit local identifier (LID). */
     INFINIBAND,
-    /** Ethernet with RoCE, on which a peer's address is a {@link Gid}. */
+    /** Ethernet with RoCE or iWARP, on which a peer's address is a {@link Gid}. */
     ETHERNET,
     /** The shared memory of one host, in which a peer's address is a {@link Gid}. */
     SHARED_MEMORY

@@ -5,6 +5,7 @@ import io.verbena.base.Capability;
 import io.verbena.base.QueuePairAttributes;
 import io.verbena.base.QueuePairState;
 import io.verbena.base.QueuePairType;
+import io.verbena.base.RdmaException;
 import io.verbena.base.Route;
 import io.verbena.provider.spi.AccessFlags;
 import io.verbena.provider.spi.WorkOpcodes;
@@ -22,6 +23,11 @@ public abstract class ConnectedQueuePair extends QueuePair {
      * this queue pair's {@link #address}.
      */
     public final void connect(QueuePairAddress peer) {
+        if (!domain().device.supports(Capability.CONNECT_BY_ADDRESS))
+            throw new RdmaException(
+                    RdmaException.Kind.UNSUPPORTED,
+                    "%s runs iWARP, on which a queue pair cannot connect to an address. Use a ConnectionManager, messaging or streams."
+                            .formatted(domain().device));
         if (peer.type() != type()) {
             throw new IllegalArgumentException(
                     "An %s queue pair cannot connect to an %s. Both ends need the same type.".formatted(type(), peer));

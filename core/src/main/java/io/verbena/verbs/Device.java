@@ -62,7 +62,7 @@ public final class Device implements AutoCloseable {
      * Opens the device that has one of the {@link #names}, or a name of the form {@code udp:ADDRESS[:PORT]}. Plain
      * {@code udp} binds to loopback. Each call returns an independent device.
      *
-     * @throws RdmaException if there is no such device, or the device cannot be used, as with EFA and iWARP
+     * @throws RdmaException if there is no such device, or the device cannot be used, as with EFA
      */
     public static Device open(String name) {
         return open(name, InetAddress.getLoopbackAddress());
@@ -143,6 +143,11 @@ public final class Device implements AutoCloseable {
 
     public ProtectionDomain newDomain() {
         return resources.create(Kind.DOMAIN, List.of(), entry -> new ProtectionDomain(this, entry));
+    }
+
+    /** Throws {@link RdmaException} on a NIC if librdmacm or its kernel module is missing. Only this call loads that library. */
+    public ConnectionManager newConnectionManager() {
+        return resources.create(Kind.CONNECTION_MANAGER, List.of(), entry -> new ConnectionManager(this, entry));
     }
 
     public CompletionChannel newCompletionChannel() {

@@ -26,7 +26,8 @@ final class OpenResources {
         COMPLETION_QUEUE("completion queue", Limit.COMPLETION_QUEUES),
         QUEUE_PAIR("queue pair", Limit.QUEUE_PAIRS),
         SHARED_RECEIVE_QUEUE("shared receive queue", Limit.SHARED_RECEIVE_QUEUES),
-        ADDRESS_HANDLE("address handle", Limit.ADDRESS_HANDLES);
+        ADDRESS_HANDLE("address handle", Limit.ADDRESS_HANDLES),
+        CONNECTION_MANAGER("connection manager", Limit.QUEUE_PAIRS);
 
         private final String displayName;
         private final Limit limit;

@@ -34,6 +34,11 @@ abstract sealed class OutstandingRequests {
 
     abstract int room();
 
+    /** Returns whether a completion has been polled. A shared receive queue keeps no such record, and says false. */
+    boolean hasRetired() {
+        return false;
+    }
+
     abstract boolean hasRoom(int requests);
 
     /** Records a request and returns its tag. The caller has checked that there is room. */
@@ -69,6 +74,11 @@ abstract sealed class OutstandingRequests {
             int slots = PowersOfTwo.atLeast(depth);
             super(queueId, depth, slots);
             mask = slots - 1;
+        }
+
+        @Override
+        boolean hasRetired() {
+            return (int) RETIRED.getAcquire(this) != 0;
         }
 
         @Override

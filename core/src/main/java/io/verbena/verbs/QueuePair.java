@@ -38,6 +38,9 @@ public abstract class QueuePair implements AutoCloseable {
     /** Only {@link WindowTable} uses this count. */
     int boundWindows;
 
+    /** The connection that closes with this queue pair. Only {@link ManagedQueuePair} changes it. */
+    volatile @Nullable Connection connection;
+
     private volatile @Nullable LocalPath path;
 
     private final ReceiveQueue receives;
@@ -205,20 +208,34 @@ public abstract class QueuePair implements AutoCloseable {
      * @throws RdmaException if the device cannot make the change. Not every NIC has SQD, or can leave RESET twice
      */
     public final void modify(QueuePairState target, QueuePairAttributes attributes) {
+        if (target == QueuePairState.RESET) closeConnection();
         dependencies.entry.whileOpen("move a queue pair to " + target, () -> {
             QueuePairTransitions.check(type, handle.state(), target, attributes);
             if (target == QueuePairState.SQD) device.require(Capability.SEND_QUEUE_DRAIN);
             checkAgainstDevice(attributes);
             handle.modify(target, attributes);
-            requested = requested.toBuilder().setAll(attributes).build();
-            if (target == QueuePairState.RESET) {
-                sends.reset();
-                receives.reset();
-            }
-            onStateEntered(target);
-            return target;
+            return onModified(target, attributes);
         });
         if (target == QueuePairState.RESET) closeWindows();
+    }
+
+    /** Takes a step with a connection manager's attributes. A step without any is one that the driver takes by itself. */
+    final void modifyAsManaged(QueuePairState target, QueuePairAttributes attributes) {
+        dependencies.entry.whileOpen("move a queue pair to " + target, () -> {
+            checkDepthsAndMtu(attributes);
+            if (!attributes.names().isEmpty()) handle.modify(target, attributes);
+            return onModified(target, attributes);
+        });
+    }
+
+    private QueuePairState onModified(QueuePairState target, QueuePairAttributes attributes) {
+        requested = requested.toBuilder().setAll(attributes).build();
+        if (target == QueuePairState.RESET) {
+            sends.reset();
+            receives.reset();
+        }
+        onStateEntered(target);
+        return target;
     }
 
     private void checkAgainstDevice(QueuePairAttributes attributes) {
@@ -226,6 +243,11 @@ public abstract class QueuePair implements AutoCloseable {
         if (attributes.has(Name.PARTITION_KEY_INDEX)) {
             device.checkLimit("partitionKeyIndex + 1", attributes.partitionKeyIndex() + 1L, 1, Limit.PARTITION_KEYS);
         }
+        if (attributes.has(Name.ROUTE)) RouteResolver.check(device, attributes.route());
+        checkDepthsAndMtu(attributes);
+    }
+
+    private void checkDepthsAndMtu(QueuePairAttributes attributes) {
         if (attributes.has(Name.REQUESTER_READ_DEPTH)) {
             device.checkLimit("requesterReadDepth", attributes.requesterReadDepth(), 0, Limit.REQUESTER_READ_DEPTH);
         }
@@ -233,7 +255,6 @@ public abstract class QueuePair implements AutoCloseable {
             device.checkLimit("responderReadDepth", attributes.responderReadDepth(), 0, Limit.RESPONDER_READ_DEPTH);
         }
         if (!attributes.has(Name.ROUTE)) return;
-        RouteResolver.check(device, attributes.route());
         Mtu portMtu = RouteResolver.port(device, attributes.route().port()).mtu();
         if (attributes.pathMtu().bytes() > portMtu.bytes()) {
             throw new IllegalArgumentException("pathMtu must be at most the port's MTU of %d, not %d."
@@ -285,12 +306,27 @@ public abstract class QueuePair implements AutoCloseable {
     /** Discards all requests and their unpolled completions. The device stops using the requests' buffers. */
     @Override
     public final void close() {
+        closeConnection();
         closeWindows();
         dependencies.entry.close(() -> {
             handle.close();
             sends.close();
             receives.close();
         });
+    }
+
+    private void closeConnection() {
+        Connection managed = connection;
+        if (managed != null) managed.close();
+    }
+
+    final void checkUsableOn(Device other) {
+        dependencies.entry.checkUsableOn(other.resources);
+    }
+
+    /** Returns whether a completion of this queue pair has been polled since its last reset. */
+    final boolean hasCompletedRequests() {
+        return sends.hasRetired() || receives.hasRetired();
     }
 
     private void closeWindows() {

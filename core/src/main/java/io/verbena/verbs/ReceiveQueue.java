@@ -27,6 +27,10 @@ final class ReceiveQueue extends WorkQueue {
         this.outstanding = first;
     }
 
+    boolean hasRetired() {
+        return outstanding.hasRetired();
+    }
+
     int room() {
         return outstanding.room();
     }

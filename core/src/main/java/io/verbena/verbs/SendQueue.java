@@ -29,6 +29,10 @@ final class SendQueue extends WorkQueue {
         this.outstanding = device.tagTable.openOrdered(depth);
     }
 
+    boolean hasRetired() {
+        return outstanding.hasRetired();
+    }
+
     int room() {
         return outstanding.room();
     }

@@ -16,6 +16,7 @@ import io.verbena.provider.ibverbs.StructLayouts.QpAttributes;
 import io.verbena.provider.spi.AccessFlags;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
+import java.util.Collection;
 import java.util.List;
 import java.util.Set;
 
@@ -103,9 +104,34 @@ final class AttributeCodec {
 
     /** Keeps the requested PSNs, because some drivers report the first PSN and others the current PSN. */
     static QueuePairAttributes read(MemorySegment struct, QueuePairAttributes requested) {
+        return read(struct, requested.names(), requested);
+    }
+
+    /** Reads the attributes that the kernel has chosen for a connection. */
+    static QueuePairAttributes readMasked(MemorySegment struct, int mask) {
+        List<Name> names = Arrays.stream(Name.values())
+                .filter(name -> (bitOf(name) & mask) != 0)
+                .toList();
+        QueuePairAttributes.Builder given = QueuePairAttributes.builder();
+        if (names.contains(Name.RECEIVE_PSN))
+            given.receivePsn(struct.get(JAVA_INT, QpAttributes.RECEIVE_PSN) & MASK_24_BITS);
+        if (names.contains(Name.SEND_PSN)) given.sendPsn(struct.get(JAVA_INT, QpAttributes.SEND_PSN) & MASK_24_BITS);
+        if (names.contains(Name.ROUTE)) {
+            MemorySegment route = struct.asSlice(QpAttributes.ROUTE);
+            given.route(Route.builder()
+                    .port(getByte(route, AddressAttributes.PORT))
+                    .destinationLid(route.get(JAVA_CHAR, AddressAttributes.LID))
+                    .serviceLevel(getByte(route, AddressAttributes.SERVICE_LEVEL))
+                    .build());
+        }
+        return read(struct, names, given.build());
+    }
+
+    private static QueuePairAttributes read(
+            MemorySegment struct, Collection<Name> names, QueuePairAttributes requested) {
         QueuePairAttributes.Builder values = requested.toBuilder();
         int rights = struct.get(JAVA_INT, QpAttributes.ACCESS);
-        for (Name name : requested.names()) {
+        for (Name name : names) {
             switch (name) {
                 case ACCESS ->
                     values.access(Arrays.stream(Access.values())

@@ -14,15 +14,9 @@ import java.util.function.Consumer;
  * @param canQuery whether the driver has {@code ibv_query_qp}, which Azure's mana has not
  */
 record DriverFeatures(boolean hasUc, boolean hasUd, boolean hasSqd, boolean hasWindows, boolean canQuery) {
-    static final int IWARP = 1;
 
     /** Throws {@link RdmaException} for a device on which no RC queue pair can be connected. */
     static DriverFeatures probe(LibIbverbs library, String name, long context) {
-        long device = LibIbverbs.longAt(context + StructLayouts.Context.DEVICE);
-        if (LibIbverbs.intAt(device + StructLayouts.Device.TRANSPORT) == IWARP)
-            throw unsupported(
-                    name,
-                    "it runs iWARP, which connects only through the RDMA connection manager. Switch it to RoCE if it has that mode, or use tcp");
         boolean hasWindows;
         boolean canQuery;
         try (var pair = new TrialQueuePair(library, context, QueuePairType.RC)) {

@@ -15,6 +15,7 @@ import io.verbena.internal.util.LongMap;
 import io.verbena.provider.ibverbs.StructLayouts.DeviceAttributes;
 import io.verbena.provider.ibverbs.StructLayouts.ExtendedContext;
 import io.verbena.provider.spi.CompletionQueueHandle;
+import io.verbena.provider.spi.ConnectionManagerHandle;
 import io.verbena.provider.spi.DeviceEvent;
 import io.verbena.provider.spi.DeviceHandle;
 import io.verbena.provider.spi.DomainHandle;
@@ -42,6 +43,8 @@ final class IbverbsDevice implements DeviceHandle {
     /** The device flags of memory windows of type 2A and 2B. */
     static final int TYPE_2_WINDOWS = 3 << 23;
 
+    static final int IWARP_TRANSPORT = 1;
+
     private static final int MICROSOFT = 0x1414;
     private static final int SOFT_ROCE = 0xFF_FFFF;
 
@@ -68,6 +71,7 @@ final class IbverbsDevice implements DeviceHandle {
     private final MemorySegment attributes = Arena.ofAuto().allocate(DeviceAttributes.SIZE, 8);
     private final RandomGenerator random = new SecureRandom();
     private final String name;
+    private final boolean isIwarp;
     private final PortQueries ports;
     private final long maxMessageBytes;
     private final Set<Capability> capabilities;
@@ -80,6 +84,9 @@ final class IbverbsDevice implements DeviceHandle {
         this.library = library;
         this.name = name;
         this.context = context;
+        isIwarp = LibIbverbs.intAt(
+                        LibIbverbs.longAt(context + StructLayouts.Context.DEVICE) + StructLayouts.Device.TRANSPORT)
+                == IWARP_TRANSPORT;
         features = DriverFeatures.probe(library, name, context);
         boolean hasExtended = extension(ExtendedContext.QUERY_DEVICE)
                 .filter(query ->
@@ -89,7 +96,7 @@ final class IbverbsDevice implements DeviceHandle {
         if (!hasExtended)
             library.run("ibv_query_device", context, attributes.fill((byte) 0).address(), 0, 0);
         ports = new PortQueries(
-                library, name, context, Byte.toUnsignedInt(attributes.get(JAVA_BYTE, DeviceAttributes.PORTS)));
+                library, name, context, isIwarp, Byte.toUnsignedInt(attributes.get(JAVA_BYTE, DeviceAttributes.PORTS)));
         maxMessageBytes = Math.min(ports.maxMessageBytes(), MAX_MESSAGE_BYTES);
         events = new IbverbsEventSource.AsyncEvents(this, context);
         capabilities = Collections.unmodifiableSet(findCapabilities());
@@ -126,6 +133,7 @@ final class IbverbsDevice implements DeviceHandle {
         if ((attributes.get(JAVA_INT, DeviceAttributes.FLAGS) & TYPE_2_WINDOWS) != 0
                 && features.hasWindows()
                 && !isMana()) found.add(Capability.MEMORY_WINDOWS);
+        if (!isIwarp) found.add(Capability.CONNECT_BY_ADDRESS);
         if (features.hasUc()) found.add(Capability.UC_QUEUE_PAIRS);
         if (features.hasUd()) found.add(Capability.UD_QUEUE_PAIRS);
         if (features.hasSqd()) found.add(Capability.SEND_QUEUE_DRAIN);
@@ -251,7 +259,12 @@ final class IbverbsDevice implements DeviceHandle {
 
     @Override
     public boolean tryResolve(Route route, Runnable onDone) {
-        return neighbours.tryResolve(route, onDone);
+        return isIwarp || neighbours.tryResolve(route, onDone);
+    }
+
+    @Override
+    public ConnectionManagerHandle newConnectionManager() {
+        return new RdmacmManager(this);
     }
 
     @Override

@@ -20,10 +20,14 @@ import io.verbena.provider.spi.QueuePairSpec;
 import io.verbena.provider.spi.WorkRequest;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
 
 /** Wraps an {@code ibv_qp}. */
 final class IbverbsQueuePair implements QueuePairHandle {
     private static final int MAX_INLINE_REQUEST = 4096;
+
+    /** The last call that the connection manager has made with this queue pair on iWARP. */
+    volatile @Nullable IwarpCall iwarpCall;
 
     private final MemorySegment attributes = Arena.ofAuto().allocate(QpAttributes.SIZE, 8);
     private final MemorySegment init = Arena.ofAuto().allocate(QpInit.SIZE, 8);
@@ -252,6 +256,12 @@ final class IbverbsQueuePair implements QueuePairHandle {
         } finally {
             receives.lock.unlock(ticket);
         }
+    }
+
+    @Override
+    public boolean wouldCloseBlock() {
+        IwarpCall call = iwarpCall;
+        return call != null && !call.released.isDone();
     }
 
     void awaitPost() {

@@ -45,13 +45,9 @@ final class LibIbverbs {
 
     /** Returns empty if the library is not installed. */
     static Optional<LibIbverbs> load() {
-        LibIbverbs library;
-        try {
-            library = new LibIbverbs(SymbolLookup.libraryLookup(
-                    System.getProperty(LIBRARY_PROPERTY, "libibverbs.so.1"), Arena.global()));
-        } catch (IllegalArgumentException _) {
-            return Optional.empty();
-        }
+        LibIbverbs library = loadFile(System.getProperty(LIBRARY_PROPERTY, "libibverbs.so.1"))
+                .orElse(null);
+        if (library == null) return Optional.empty();
         // On older kernels a fork separates registered pages from the NIC, unless ibv_fork_init runs before the first
         // registration.
         boolean isSafe = library.has("ibv_is_fork_initialized")
@@ -59,6 +55,15 @@ final class LibIbverbs {
         if (!isSafe) library.call("ibv_fork_init", 0, 0, 0);
         disableScatterToCqe();
         return Optional.of(library);
+    }
+
+    /** Loads one of rdma-core's libraries, such as librdmacm. Returns empty if it is not installed. */
+    static Optional<LibIbverbs> loadFile(String file) {
+        try {
+            return Optional.of(new LibIbverbs(SymbolLookup.libraryLookup(file, Arena.global())));
+        } catch (IllegalArgumentException _) {
+            return Optional.empty();
+        }
     }
 
     /**

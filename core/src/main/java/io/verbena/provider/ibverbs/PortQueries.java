@@ -10,16 +10,20 @@ import io.verbena.base.GidEntry;
 import io.verbena.base.LinkLayer;
 import io.verbena.base.Port;
 import io.verbena.base.PortState;
+import io.verbena.base.RdmaException;
 import io.verbena.provider.ibverbs.StructLayouts.GidSlot;
 import io.verbena.provider.ibverbs.StructLayouts.PortAttributes;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.net.NetworkInterface;
+import java.net.SocketException;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
 
 /** Queries a device's ports and their GID tables. */
-record PortQueries(LibIbverbs library, String device, long context, int count) {
+record PortQueries(LibIbverbs library, String device, long context, boolean isIwarp, int count) {
     static final int GRH_REQUIRED = 1;
 
     /** Larger than {@code ibv_port_attr}, because that struct has grown before and may grow again. */
@@ -62,9 +66,28 @@ record PortQueries(LibIbverbs library, String device, long context, int count) {
                     isEthernet ? LinkLayer.ETHERNET : LinkLayer.INFINIBAND,
                     AttributeCodec.mtuOf(attributes.get(JAVA_INT, PortAttributes.ACTIVE_MTU)),
                     attributes.get(JAVA_CHAR, PortAttributes.LID),
-                    gids);
+                    isIwarp ? ipAddresses(port) : gids);
             boolean isGlobal = !isEthernet && (attributes.get(JAVA_BYTE, PortAttributes.FLAGS) & GRH_REQUIRED) != 0;
             return isGlobal ? described.requiringGlobalRoute() : described;
+        }
+    }
+
+    /** The only GID of an iWARP port is its MAC address. A peer reaches it by the addresses of its network interface. */
+    private List<GidEntry> ipAddresses(int port) {
+        try {
+            String name = SysFs.gidAttribute(device, port, "ndevs", 0).orElse(null);
+            NetworkInterface found = name == null ? null : NetworkInterface.getByName(name);
+            List<InetAddress> all = found == null
+                    ? List.of()
+                    : found.inetAddresses().limit(USABLE_GIDS).toList();
+            return IntStream.range(0, all.size())
+                    .mapToObj(index -> GidEntry.of(index, Gid.of(all.get(index)), Fabric.IWARP, name))
+                    .toList();
+        } catch (SocketException failure) {
+            throw new RdmaException(
+                    RdmaException.Kind.FAILED,
+                    "Cannot list the addresses of %s (%s).".formatted(device, failure.getMessage()),
+                    failure);
         }
     }
 

@@ -22,6 +22,7 @@ final class StructLayouts {
     @C("ibv_device")
     static final class Device {
         static final @C("transport_type") long TRANSPORT = 20;
+        static final @C("name") long NAME = 24;
     }
 
     @C("ibv_context")

@@ -12,6 +12,7 @@ import io.verbena.base.Status;
 import io.verbena.provider.soft.SoftDevice;
 import io.verbena.provider.soft.SoftQueuePair;
 import io.verbena.provider.soft.Worker;
+import io.verbena.provider.spi.ConnectionManagerHandle;
 import io.verbena.provider.spi.NativeMemory;
 import java.util.List;
 import java.util.Objects;
@@ -97,6 +98,11 @@ public abstract class RoceDevice extends SoftDevice {
     public final List<Port> ports() {
         List<GidEntry> gids = List.of(GidEntry.of(gidIndex, packetIo.gid, Fabric.ROCE_V2, networkInterface));
         return List.of(Port.of(1, portState(), LinkLayer.ETHERNET, mtu, RoceAddressHandle.lidOf(packetIo.port), gids));
+    }
+
+    @Override
+    public final ConnectionManagerHandle newConnectionManager() {
+        return new RoceConnectionManager(this, acquireWorker(), onEmptyPoll());
     }
 
     @Override

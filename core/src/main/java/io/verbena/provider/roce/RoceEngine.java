@@ -28,6 +28,7 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
 
     final RoceCounters counters;
     final PacketIo packetIo;
+    final ManagementQueuePair management;
 
     private final PacketHeaders in = new PacketHeaders();
     private final IpUdpHeader outIpHeader = new IpUdpHeader();
@@ -48,6 +49,7 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
         this.packetIo = packetIo;
         this.counters = (RoceCounters) device.counterRegistry;
         this.narrowPaths = device.probesPaths() ? new NarrowPaths(this, device.random()) : null;
+        this.management = new ManagementQueuePair(this, device);
         this.outIpHeader.setSource(packetIo.gid, packetIo.port);
     }
 
@@ -73,6 +75,7 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
         // Receive before running the timers, so that responses that arrived during a pause of this process count.
         int work = packetIo.receive(this);
         if (!pairsWithTimers.isEmpty() && now - nextDeadline >= 0) runTimers();
+        management.agent.runTimers(now);
         for (int turns = ready.size(); turns > 0; turns--)
             work += ready.remove().takeTurn();
         flush();
@@ -136,9 +139,9 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
     protected long park(long parkTime) {
         device.setWakeOnPacket(true);
         if (progress(0) > 0 || !ready.isEmpty()) return 0;
-        return pairsWithTimers.isEmpty()
-                ? WorkerService.NEVER
-                : Math.clamp(nextDeadline - parkTime, 1, WorkerService.NEVER);
+        long delay = management.agent.nanosUntilDue(parkTime);
+        return Math.clamp(
+                pairsWithTimers.isEmpty() ? delay : Math.min(delay, nextDeadline - parkTime), 1, WorkerService.NEVER);
     }
 
     @Override
@@ -182,6 +185,8 @@ final class RoceEngine extends Worker implements PacketIo.Sink {
             count(counters.badHeader);
         } else if (pair != null) {
             pair.onPacket(in, ipHeader, buffer.segment());
+        } else if (in.destinationQueuePair == ManagementQueuePair.NUMBER) {
+            management.onPacket(in, ipHeader, buffer.segment());
         } else {
             count(counters.noQueuePair);
         }

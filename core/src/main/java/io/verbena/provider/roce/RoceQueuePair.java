@@ -24,6 +24,7 @@ final class RoceQueuePair extends SoftQueuePair {
     private @Nullable Requester requester;
     private @Nullable Responder responder;
     private boolean isDrainedEventDue;
+    private boolean hasHeardPeer;
 
     /** When a pair in ERROR flushes its requests. */
     private long flushAt;
@@ -47,6 +48,7 @@ final class RoceQueuePair extends SoftQueuePair {
         engine.readClock();
         QueuePairAttributes attributes = settings().attributes();
         if (to == QueuePairState.RTR) {
+            hasHeardPeer = false;
             connection = type == QueuePairType.UD
                     ? null
                     : new Connection(
@@ -94,6 +96,10 @@ final class RoceQueuePair extends SoftQueuePair {
             count(engine.counters.noQueuePair);
         } else if (connection != null && !connection.peer.isSourceOf(ipHeader)) {
             count(engine.counters.wrongSource);
+        } else if (!hasHeardPeer) {
+            hasHeardPeer = true;
+            engine.management.agent.onFirstPacket(number());
+            dispatch(packet, ipHeader, payload);
         } else if (!packet.has(BthOpcodes.IS_RESPONSE)) {
             if (state() != QueuePairState.ERROR || type == QueuePairType.RC)
                 responder.onRequest(packet, ipHeader, payload);

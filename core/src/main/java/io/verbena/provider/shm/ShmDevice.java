@@ -11,12 +11,14 @@ import io.verbena.base.RdmaException;
 import io.verbena.base.Route;
 import io.verbena.internal.linux.FileDescriptorHandle;
 import io.verbena.internal.linux.Linux;
+import io.verbena.provider.cm.CmCounters;
 import io.verbena.provider.soft.ServiceThread;
 import io.verbena.provider.soft.SoftDevice;
 import io.verbena.provider.soft.SoftQueuePair;
 import io.verbena.provider.soft.SoftRegion;
 import io.verbena.provider.soft.Worker;
 import io.verbena.provider.soft.WorkerService;
+import io.verbena.provider.spi.ConnectionManagerHandle;
 import io.verbena.provider.spi.NativeMemory;
 import io.verbena.provider.spi.ProviderAddressHandle;
 import java.security.SecureRandom;
@@ -35,6 +37,7 @@ public final class ShmDevice extends SoftDevice {
 
     final Gid gid = Gid.of(GID_PREFIX | random().nextLong() >>> 8, random().nextLong());
     final ShmCounters counters = (ShmCounters) counterRegistry;
+    final CmCounters cmCounters = new CmCounters(counterRegistry);
     final DeviceDirectory directory;
     final ExportedRegions exports;
     final PeerLinks links;
@@ -86,6 +89,11 @@ public final class ShmDevice extends SoftDevice {
     @Override
     public NativeMemory allocate(long bytes) {
         return NativeMemory.allocateShareable("verbena-region", bytes);
+    }
+
+    @Override
+    public ConnectionManagerHandle newConnectionManager() {
+        return new ShmConnectionManager(this);
     }
 
     @Override

@@ -60,6 +60,9 @@ public interface DeviceHandle {
         return true;
     }
 
+    /** Throws {@link RdmaException} if the machine lacks what the device's connection manager needs. */
+    ConnectionManagerHandle newConnectionManager();
+
     DomainHandle newDomain();
 
     /** Creates a completion channel. Each event is the owner of the completion queue that fired. */

@@ -57,6 +57,11 @@ public interface QueuePairHandle extends ReceiveQueueHandle {
 
     void close();
 
+    /** Once its connection has been closed, returns whether the driver still holds the pair for an unanswered call. */
+    default boolean wouldCloseBlock() {
+        return false;
+    }
+
     /** In ERROR, returns whether the peer has stopped writing. Can be false only where peers do their own copying. */
     default boolean isSettled() {
         return true;

@@ -14,6 +14,7 @@ import io.verbena.provider.soft.SoftDevice;
 import io.verbena.provider.soft.SoftQueuePair;
 import io.verbena.provider.soft.Worker;
 import io.verbena.provider.spi.ByteStream;
+import io.verbena.provider.spi.ConnectionManagerHandle;
 import io.verbena.provider.spi.NativeMemory;
 import io.verbena.provider.spi.ProviderAddressHandle;
 import java.io.IOException;
@@ -65,6 +66,7 @@ public abstract class TcpDevice extends SoftDevice {
                 Capability.SHARED_RECEIVE_QUEUES,
                 Capability.ATOMICS,
                 Capability.FAST_REGISTRATION,
+                Capability.CONNECT_BY_ADDRESS,
                 Capability.MEMORY_WINDOWS,
                 Capability.EXACT_TIMEOUTS);
     }
@@ -105,5 +107,10 @@ public abstract class TcpDevice extends SoftDevice {
     @Override
     protected final ProviderAddressHandle newRoute(Route route) {
         return () -> {};
+    }
+
+    @Override
+    public final ConnectionManagerHandle newConnectionManager() {
+        throw new UnsupportedOperationException("A queue pair on tcp gets its connection from a handshake.");
     }
 }

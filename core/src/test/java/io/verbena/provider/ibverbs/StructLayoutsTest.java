@@ -35,13 +35,17 @@ class StructLayoutsTest {
     @ParameterizedTest
     @CsvSource({"x86_64-linux-gnu-gcc, 0", "aarch64-linux-gnu-gcc, 8"})
     void theCompilerAgrees(String compiler, long mutexGrowth) throws Exception {
-        for (Class<?> struct : StructLayouts.class.getDeclaredClasses()) {
-            if (!struct.isAnnotation()) claimLayout(struct, mutexGrowth);
+        for (Class<?> layouts : List.of(StructLayouts.class, RdmacmLayouts.class)) {
+            for (Class<?> struct : layouts.getDeclaredClasses()) {
+                if (!struct.isAnnotation()) claimLayout(struct, mutexGrowth);
+            }
         }
+        claimConnectionManagerNumbers();
         claimNumbers();
         Path source = Files.writeString(
                 folder.resolve("abi.c"),
-                "#include <stddef.h>\n#include <infiniband/verbs.h>\n" + String.join("\n", claims));
+                "#include <stddef.h>\n#include <infiniband/verbs.h>\n#include <rdma/rdma_cma.h>\n"
+                        + String.join("\n", claims));
 
         try (ChildProcess gcc = ChildProcess.start(
                 List.of(compiler, "-fsyntax-only", "-idirafter", "/usr/include", source.toString()))) {
@@ -115,9 +119,24 @@ class StructLayoutsTest {
         claim("IBV_MW_TYPE_2", IbverbsDomain.WINDOW_TYPE_2);
         claim("IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B", IbverbsDevice.TYPE_2_WINDOWS);
         claim("IBV_QPF_GRH_REQUIRED", PortQueries.GRH_REQUIRED);
-        claim("IBV_TRANSPORT_IWARP", DriverFeatures.IWARP);
+        claim("IBV_TRANSPORT_IWARP", IbverbsDevice.IWARP_TRANSPORT);
         claim("IBV_WC_EX_WITH_COMPLETION_TIMESTAMP", ExtendedCompletionQueue.TIMESTAMP_FIELD);
         claim("IBV_WC_STANDARD_FLAGS & ~IBV_WC_EX_WITH_DLID_PATH_BITS", ExtendedCompletionQueue.STANDARD_FIELDS);
+    }
+
+    @SuppressWarnings("EnumOrdinal")
+    private void claimConnectionManagerNumbers() {
+        Stream.of(RdmacmManager.EventType.values()).forEach(type -> claim("RDMA_CM_EVENT_" + type, type.ordinal()));
+        claimAll(
+                "RDMA_OPTION_",
+                "ID ID_TOS ID_REUSEADDR ID_ACK_TIMEOUT",
+                0,
+                RdmacmId.TRAFFIC_CLASS_OPTION,
+                RdmacmId.REUSE_ADDRESS_OPTION,
+                RdmacmId.ACK_TIMEOUT_OPTION);
+        claimAll("AF_", "INET INET6", RdmacmId.AF_INET, RdmacmId.AF_INET6);
+        claim("RDMA_PS_TCP", RdmacmId.RC_PORT_SPACE);
+        claim("IBV_EVENT_COMM_EST", RdmacmId.COMMUNICATION_ESTABLISHED);
     }
 
     private void claimAll(String prefix, String names, int... values) {
