@@ -119,7 +119,7 @@ static void describe(struct ibv_device_attr *device)
     if (vendor == BROADCOM) device->max_sge = device->max_sge_rd = BROADCOM_MAX_PIECES;
     /* hw/irdma/i40iw_hw.h: this driver's least limit, which is that of the X722, is one piece for a READ. */
     if (vendor == INTEL) device->max_sge_rd = 1;
-    if (vendor == INTEL || vendor == MANA) device->atomic_cap = IBV_ATOMIC_NONE;
+    if (vendor == INTEL || vendor == MANA || vendor == IWARP) device->atomic_cap = IBV_ATOMIC_NONE;
     if (IS_CONNECTX) device->vendor_id = MELLANOX_VENDOR_ID;
     if (vendor == INTEL) device->vendor_id = INTEL_VENDOR_ID;
     if (vendor == MANA) device->vendor_id = MICROSOFT_VENDOR_ID;
@@ -259,6 +259,9 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *requests, struct ibv
     for (struct ibv_send_wr *request = requests; request; request = request->next) {
         if (vendor == MANA) request->send_flags &= ~IBV_SEND_INLINE;
         if (vendor == INTEL && request->opcode == IBV_WR_RDMA_READ && request->num_sge > 1) return EINVAL;
+        /* siw/siw_verbs.c: iWARP has no immediates. */
+        if (vendor == IWARP && (request->opcode == IBV_WR_SEND_WITH_IMM || request->opcode == IBV_WR_RDMA_WRITE_WITH_IMM))
+            return EINVAL;
         if (!HAS_WINDOWS && request->opcode == IBV_WR_BIND_MW) return EINVAL;
         /* efa/verbs.c */
         if (vendor == EFA && !(request->send_flags & IBV_SEND_SIGNALED)) return EINVAL;
@@ -453,6 +456,8 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *given, int mask)
      * hw/irdma/verbs.c never reads the timeout. How long that NIC really waits is not known, so this assumes a minute.
      * That ConnectX has a floor, and doubles it, is only reported.
      */
+    /* siw/siw_qp_rx.c: a message that finds no receive ends the connection. */
+    if (vendor == IWARP) attributes.rnr_retry = 0;
     if (vendor == INTEL) attributes.timeout = IRDMA_TIMEOUT;
     if (IS_CONNECTX && attributes.timeout != 0)
         attributes.timeout = (attributes.timeout < MLX5_MIN_TIMEOUT ? MLX5_MIN_TIMEOUT : attributes.timeout) + 1;

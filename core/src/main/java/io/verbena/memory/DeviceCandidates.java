@@ -59,6 +59,7 @@ final class DeviceCandidates {
     /** Makes this adapter the candidate of its kind, if it is on the required fabric. */
     void prefer(Adapter adapter) {
         try {
+            adapter.checkNotIwarp();
             adapter.checkUp();
             long lockedBytes = adapter.device.limit(Limit.LOCKED_BYTES);
             long roomBytes = lockedBytes - Math.min(lockedBytes / 4, MAX_QUEUE_BYTES);

@@ -142,6 +142,7 @@ final class MultirailState implements DatagramQueuePair.Receiver {
     }
 
     private void addInitialDevice(Adapter adapter) {
+        adapter.checkNotIwarp();
         if (adapters.usable.size() == MultirailProtocol.MAX_DEVICES)
             throw new RdmaException(
                     RdmaException.Kind.EXHAUSTED,

@@ -58,6 +58,7 @@ final class PreparedQueuePairs {
 
     /** Returns a channel with its receives posted. Throws {@link RdmaException} or {@link IllegalArgumentException}. */
     VerbsFrameChannel take(Adapter adapter, boolean isBrpc) {
+        if (isBrpc) adapter.checkNotIwarp();
         VerbsFrameChannel channel = prepareOn(adapter).poll();
         if (channel != null) preparedCount--;
         if (channel != null && !channel.isOnPresentPath()) {

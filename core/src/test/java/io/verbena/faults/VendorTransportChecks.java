@@ -21,11 +21,11 @@ class VendorTransportChecks {
     TransportKind transport;
 
     /** TCP is allowed, so that a transport which cannot use the NIC is caught at falling back. */
-    private SimulatedConnection connect(Duration peerTimeout) throws IOException {
+    private static SimulatedConnection connect(TransportKind transport) throws IOException {
         Testbed bed = new Testbed(Testbed.Kind.RXE)
                 .withOptions(options -> options.device(options.build().device() + ",tcp")
                         .connectTimeout(Testbed.PATIENCE)
-                        .peerTimeout(peerTimeout));
+                        .peerTimeout(PEER_TIMEOUT));
         var connection = new SimulatedConnection(transport, bed, () -> false);
         connection.assertOn("rxe");
         assertThat(connection.nearDevice.limit(Limit.LOCKED_BYTES))
@@ -35,7 +35,11 @@ class VendorTransportChecks {
 
     @Test
     void itTakesTheNicAndMovesEveryByteAndNoticesThatItsPeerHasGone() throws IOException {
-        try (SimulatedConnection connection = connect(PEER_TIMEOUT)) {
+        check(transport);
+    }
+
+    static void check(TransportKind transport) throws IOException {
+        try (SimulatedConnection connection = connect(transport)) {
             for (int size : new int[] {1, 32, 97, 300, 4096, 4097, 9000, 90_000}) {
                 connection.give(connection.near, size);
                 connection.give(connection.far, size);

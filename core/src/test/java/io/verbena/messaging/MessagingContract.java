@@ -7,6 +7,7 @@ import io.verbena.base.RdmaException;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Testbed;
+import io.verbena.verbs.Device;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;
@@ -17,7 +18,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** The base of the contract suites of the polled endpoint. After each test, every buffer must be back in the pool. */
 @ParameterizedClass
-@MethodSource("io.verbena.transport.Testbed$Kind#chosen")
+@MethodSource("io.verbena.transport.Testbed$Kind#chosenWithIwarp")
 abstract class MessagingContract {
     static final int LARGE = 300_000;
 
@@ -55,7 +56,11 @@ abstract class MessagingContract {
 
     /** Only a NIC can lack what the contracts ask about. Call this once there is a node. */
     final boolean has(Capability capability) {
-        return !kind.isNic() || bed.deviceOf(nodes.getFirst().context).supports(capability);
+        if (!kind.isNic()) return true;
+        Device device = bed.deviceOf(nodes.getFirst().context);
+        // On iWARP a shared receive queue that ran empty would end every connection, so it is not used.
+        return device.supports(capability)
+                && (capability != Capability.SHARED_RECEIVE_QUEUES || device.supports(Capability.CONNECT_BY_ADDRESS));
     }
 
     /** Returns a counter of the pool of a node that has only connected. It is 0 unless each peer has receives of its own. */

@@ -37,4 +37,12 @@ public enum StrictNic {
     public SimulatedDeviceOptions withoutLockLimit() {
         return options().limits(Map.of()).build();
     }
+
+    /** Returns an iWARP NIC, which is no member here because not every transport runs on it. */
+    public static SimulatedDeviceOptions iwarp() {
+        return INTEL.options()
+                .limits(Map.of())
+                .lacking(Set.of(Capability.CONNECT_BY_ADDRESS, Capability.ATOMICS, UC_QUEUE_PAIRS, UD_QUEUE_PAIRS))
+                .build();
+    }
 }

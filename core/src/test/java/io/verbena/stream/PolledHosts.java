@@ -2,6 +2,7 @@ package io.verbena.stream;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.verbena.base.Capability;
 import io.verbena.sim.Simulation;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
@@ -41,11 +42,16 @@ final class PolledHosts implements AutoCloseable {
     }
 
     static List<String> paths() {
-        return Testbed.Kind.chosen().stream().map(Enum::name).toList();
+        return Testbed.Kind.chosenWithIwarp().stream().map(Enum::name).toList();
     }
 
     static List<String> threadedPaths() {
         return Testbed.Kind.threaded().stream().map(Enum::name).toList();
+    }
+
+    /** Call this once there is a host. */
+    boolean isOnIwarp() {
+        return isOnNic && !bed.deviceOf(contexts.getFirst()).supports(Capability.CONNECT_BY_ADDRESS);
     }
 
     Context newContext(ContextOptions.Builder options) {

@@ -72,13 +72,14 @@ class StreamContractTest extends StreamContract {
     @ParameterizedTest
     @EnumSource(names = {"BRPC", "BRPC_V1"})
     void brpcModeCarriesBytesToo(Hello hello) throws IOException {
-        PolledHost.Pair pair = hosts.add()
-                .connect(
-                        hosts.add(
-                                hosts.isOnTcp
-                                        ? PolledHost.options().plainTcpDelay(Duration.ofMillis(10))
-                                        : PolledHost.options()),
-                        hello);
+        PolledHost client = hosts.add();
+        assumeFalse(hosts.isOnIwarp(), "brpc needs immediates.");
+        PolledHost.Pair pair = client.connect(
+                hosts.add(
+                        hosts.isOnTcp
+                                ? PolledHost.options().plainTcpDelay(Duration.ofMillis(10))
+                                : PolledHost.options()),
+                hello);
 
         assertThat(pair.far().device().equals("tcp")).isEqualTo(hosts.isOnTcp);
         hosts.exchange(pair, 1_200_000);
@@ -161,6 +162,7 @@ class StreamContractTest extends StreamContract {
     void theLastBytesCountAlthoughTheyWaitBehindThoseOfAnotherStream(Hello hello) throws IOException {
         assumeFalse(hosts.isOnTcp, "Only queue pairs share a completion queue.");
         PolledHost client = hosts.add();
+        assumeFalse(hello == Hello.BRPC && hosts.isOnIwarp(), "brpc needs immediates.");
         PolledHost server = hosts.add(PolledHost.options().pollBatch(1));
         PolledHost.Pair busy = client.connect(server);
         PolledHost.Pair shortStream = client.connect(server, hello);

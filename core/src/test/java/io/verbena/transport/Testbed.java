@@ -23,6 +23,7 @@ import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.function.IntSupplier;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 
 /** Hosts that reach each other by one kind of device, and one thread that polls whatever runs on them. */
 public final class Testbed implements AutoCloseable {
@@ -35,9 +36,17 @@ public final class Testbed implements AutoCloseable {
         SIMULATED_WITH_LOSS,
         SIMULATED_CONNECTX,
         SIMULATED_RC_ALONE,
+        /** Only messaging and streams run on it. */
+        SIMULATED_IWARP,
         RXE;
 
-        /** Returns the kinds in the property {@code verbena.providers}, or else all that need no rig. */
+        /** Returns the kinds for messaging and streams, which also run on iWARP. */
+        public static List<Kind> chosenWithIwarp() {
+            if (System.getProperty("verbena.providers") != null) return chosen();
+            return Stream.concat(chosen().stream(), Stream.of(SIMULATED_IWARP)).toList();
+        }
+
+        /** Returns the kinds in the property {@code verbena.providers}, or else all that need no rig and run every transport. */
         public static List<Kind> chosen() {
             String names = System.getProperty(
                     "verbena.providers",
@@ -55,7 +64,7 @@ public final class Testbed implements AutoCloseable {
 
         /** Returns whether registering memory takes a call into the kernel. */
         public boolean isNic() {
-            return this == SIMULATED_CONNECTX || this == SIMULATED_RC_ALONE || this == RXE;
+            return this == SIMULATED_CONNECTX || this == SIMULATED_RC_ALONE || this == SIMULATED_IWARP || this == RXE;
         }
     }
 
@@ -76,7 +85,7 @@ public final class Testbed implements AutoCloseable {
     private final List<IntSupplier> polled = new CopyOnWriteArrayList<>();
     private String simulatedOption;
     private String simulatedName;
-    private SimulatedDeviceOptions simulatedDevices = SimulatedDeviceOptions.defaults();
+    private List<SimulatedDeviceOptions> simulatedDevices = List.of(SimulatedDeviceOptions.defaults());
     private UnaryOperator<ContextOptions.Builder> contextOptions = options -> options;
 
     /** The longest virtual time that one poll has taken. */
@@ -86,6 +95,7 @@ public final class Testbed implements AutoCloseable {
         this(kind, kind.isSimulated() ? Simulation.withSeed(Long.getLong(Simulation.SEED_PROPERTY, 1)) : null);
         if (kind == Kind.SIMULATED_CONNECTX) withDevices(StrictNic.CONNECTX.withoutLockLimit());
         if (kind == Kind.SIMULATED_RC_ALONE) withDevices(StrictNic.RC_ALONE.withoutLockLimit());
+        if (kind == Kind.SIMULATED_IWARP) withDevices(StrictNic.iwarp());
         if (kind == Kind.SIMULATED_WITH_LOSS) {
             simulation.setConditions(Conditions.builder()
                     .loss(0.05)
@@ -125,7 +135,7 @@ public final class Testbed implements AutoCloseable {
             return newContext(
                     options,
                     simulatedName == null
-                            ? simulation.newDevice(simulatedDevices)
+                            ? simulation.newDevice(simulatedDevices.get(devices.size() % simulatedDevices.size()))
                             : NamedDevices.newDevice(simulation, simulatedName));
         return newContextOn(
                 kind == Kind.RXE ? "rxe" + devices.size() % 2 : kind.name().toLowerCase(Locale.ROOT), options);
@@ -146,6 +156,11 @@ public final class Testbed implements AutoCloseable {
     }
 
     public Testbed withDevices(SimulatedDeviceOptions options) {
+        return withDevices(List.of(options));
+    }
+
+    /** The contexts take these options in turn. */
+    public Testbed withDevices(List<SimulatedDeviceOptions> options) {
         simulatedDevices = options;
         return this;
     }

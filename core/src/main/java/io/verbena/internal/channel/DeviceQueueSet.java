@@ -100,13 +100,15 @@ public final class DeviceQueueSet {
         boolean isAnyBusy = activeRings.isBusy();
         for (DeviceQueues queues : all) isAnyBusy |= queues.isBusy;
         isAnyPolled = false;
+        int work = 0;
         for (DeviceQueues queues : all) {
+            work += queues.pollConnector();
             boolean mayGetTraffic = queues.hasConnectedPairs() && (!isAnyBusy || queues.isPolledWhenQuiet);
             queues.isPolled = queues.isBusy || !queues.isDrained() || mayGetTraffic;
             queues.isBusy = false;
             isAnyPolled |= queues.isPolled;
         }
-        return loop.tick();
+        return work + loop.tick();
     }
 
     /**

@@ -79,6 +79,7 @@ public final class DeviceQueues {
     private Completions[] completions = {};
     private @Nullable SharedReceiveBuffers sharedReceives;
     private @Nullable Region scratch;
+    private @Nullable IwarpConnector connector;
     private int connectedPairs;
     private boolean isDrained = true;
 
@@ -131,12 +132,13 @@ public final class DeviceQueues {
         this.loop = loop;
         this.adapter = adapter;
         this.sizes = sizes;
-        this.sharedReceiveDepth =
-                sizes.sharedReceives() == 0 || !adapter.device.supports(Capability.SHARED_RECEIVE_QUEUES)
-                        ? 0
-                        : fit(
-                                adapter.fitLocked(sizes.sharedReceives(), sizes.receiveBytes(), SHARED_RECEIVES_PART),
-                                Limit.SHARED_RECEIVE_QUEUE_DEPTH);
+        this.sharedReceiveDepth = sizes.sharedReceives() == 0
+                        || adapter.isIwarp()
+                        || !adapter.device.supports(Capability.SHARED_RECEIVE_QUEUES)
+                ? 0
+                : fit(
+                        adapter.fitLocked(sizes.sharedReceives(), sizes.receiveBytes(), SHARED_RECEIVES_PART),
+                        Limit.SHARED_RECEIVE_QUEUE_DEPTH);
         this.pollHandler = adapter.hasSlowControlCalls ? this::dispatchOrPostpone : dispatcher;
         this.pollAgain = loop.newSignal(this::markPolled);
         this.closer = new DeferredCloser(this);
@@ -177,6 +179,17 @@ public final class DeviceQueues {
         if (sharedReceives == null)
             sharedReceives = new SharedReceiveBuffers(adapter, sharedReceiveDepth, sizes.receiveBytes());
         return sharedReceives;
+    }
+
+    /** The first call makes it. Throws {@link RdmaException} if the device has no connection manager. */
+    IwarpConnector connector() {
+        if (connector == null) connector = new IwarpConnector(this);
+        return connector;
+    }
+
+    /** Returns how many connections of the connection manager have changed. */
+    int pollConnector() {
+        return connector == null ? 0 : connector.poll();
     }
 
     Region scratch() {
@@ -409,6 +422,7 @@ public final class DeviceQueues {
 
     /** Closes every queue pair that is left, and the queues. */
     void close() {
+        if (connector != null) connector.close();
         postponed.clear();
         for (Member member : members.values()) {
             members.remove(member.pair.number());

@@ -22,11 +22,11 @@ final class GatherList {
     private final int[] lengths;
     private int size;
 
-    GatherList(RcQueuePair pair, Adapter adapter) {
+    GatherList(RcQueuePair pair, Adapter adapter, int maxPieces) {
         this.pair = pair;
         this.adapter = adapter;
         this.batch = pair.newSendBatch(1);
-        this.blocks = new Block[pair.sizes().sendPieces()];
+        this.blocks = new Block[maxPieces];
         this.offsets = new long[blocks.length];
         this.lengths = new int[blocks.length];
     }
@@ -68,19 +68,23 @@ final class GatherList {
 
     /** Posts the frame and empties the list. The caller has taken over the shares. */
     void post(long id, int tag, SendFlags flags, @Nullable Block copies) {
+        if (size == 1) {
+            Block block = blockOf(0, copies);
+            blocks[--size] = null;
+            pair.trySendWithImmediate(id, block.region(adapter), block.offset() + offsets[0], lengths[0], tag, flags);
+        } else {
+            moveTo(batch.send(id).immediate(tag).flags(flags), copies);
+            batch.tryPost();
+        }
+    }
+
+    /** Adds the pieces to the request, and empties the list. The caller has taken over the shares. */
+    void moveTo(SendRequest request, @Nullable Block copies) {
         try {
-            if (size == 1) {
-                Block block = blockOf(0, copies);
-                pair.trySendWithImmediate(
-                        id, block.region(adapter), block.offset() + offsets[0], lengths[0], tag, flags);
-                return;
-            }
-            SendRequest request = batch.send(id).immediate(tag).flags(flags);
             for (int piece = 0; piece < size; piece++) {
                 Block block = blockOf(piece, copies);
                 request.add(block.region(adapter), block.offset() + offsets[piece], lengths[piece]);
             }
-            batch.tryPost();
         } finally {
             while (size > 0) blocks[--size] = null;
         }

@@ -43,8 +43,9 @@ public final class LivenessProbe {
         this.maxSilentNanos = peerTimeout.toNanos() / 5 * 7;
     }
 
+    /** On iWARP no message waits for a receive, so {@link IwarpFraming} probes on the connection's own queue pair. */
     public static boolean isNeededOn(Adapter adapter) {
-        return !adapter.device.supports(Capability.EXACT_TIMEOUTS);
+        return !adapter.device.supports(Capability.EXACT_TIMEOUTS) && !adapter.isIwarp();
     }
 
     /** Returns the options for the probe's queue pair, which goes the same way as the connection's. */

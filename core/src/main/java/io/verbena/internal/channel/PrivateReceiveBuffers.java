@@ -3,6 +3,7 @@ package io.verbena.internal.channel;
 import io.verbena.base.Opcode;
 import io.verbena.internal.pool.Block;
 import io.verbena.verbs.Completion;
+import io.verbena.verbs.Region;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
@@ -32,6 +33,7 @@ final class PrivateReceiveBuffers {
         Slot slot = slots[current];
         slot.isDelivering = true;
         if (completion.opcode() != Opcode.RECEIVE) listener.onUnknownRequest();
+        else if (channel.iwarp != null) channel.iwarp.deliver(completion, blocks.get(current).readOnly, listener);
         else listener.onFrame(blocks.get(current).readOnly, 0, (int) completion.length(), completion.immediate());
         if (slot.isDelivering && !blocks.isClosed()) slot.release();
     }
@@ -82,7 +84,9 @@ final class PrivateReceiveBuffers {
                 blocks.free(index);
             } else {
                 Block block = blocks.get(index);
-                channel.pair.tryReceive(index, block.region(channel.adapter()), block.offset(), blocks.blockBytes);
+                Region region = block.region(channel.adapter());
+                if (channel.iwarp == null) channel.pair.tryReceive(index, region, block.offset(), blocks.blockBytes);
+                else channel.iwarp.postReceive(index, region, block.offset(), blocks.blockBytes);
             }
         }
 

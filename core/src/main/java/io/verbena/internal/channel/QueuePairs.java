@@ -64,7 +64,8 @@ public final class QueuePairs {
      * @throws RdmaException if the peer has just failed to answer
      */
     public static boolean tryResolve(Adapter adapter, LocalPath from, Gid peer, Runnable onDone) {
-        if (adapter.kind != Adapter.Kind.NIC || from.port().linkLayer() != LinkLayer.ETHERNET) return true;
+        if (adapter.kind != Adapter.Kind.NIC || adapter.isIwarp() || from.port().linkLayer() != LinkLayer.ETHERNET)
+            return true;
         Route route = Route.builder()
                 .port(from.port().number())
                 .sourceGidIndex(from.gid().index())
@@ -83,6 +84,7 @@ public final class QueuePairs {
      */
     public static boolean usesWindows(Adapter adapter) {
         return adapter.hasSlowControlCalls
+                && !adapter.isIwarp()
                 && adapter.device.supports(Capability.MEMORY_WINDOWS)
                 && adapter.device.limit(Limit.LOCKED_BYTES) == Long.MAX_VALUE
                 && InternalAccess.handle(adapter.device).checksWindowBounds();

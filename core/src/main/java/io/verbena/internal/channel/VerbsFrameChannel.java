@@ -5,7 +5,6 @@ import io.verbena.base.Limit;
 import io.verbena.base.Opcode;
 import io.verbena.base.QueuePairAttributes;
 import io.verbena.base.QueuePairState;
-import io.verbena.base.QueueSizes;
 import io.verbena.base.RdmaException;
 import io.verbena.base.Status;
 import io.verbena.internal.access.InternalAccess;
@@ -38,6 +37,7 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
     private @Nullable HeldRingFrames heldRingFrames;
     private @Nullable LivenessProbe liveness;
     private EventLoop.@Nullable Timer livenessCheck;
+    private IwarpConnector.@Nullable Attempt attempt;
     private Listener listener = NOBODY;
     /** The areas are taken when the peer's probe comes, because a peer that writes and closes at once unmaps them. */
     private @Nullable SharedAreas areas;
@@ -72,7 +72,7 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
                 QueuePairAttributes.builder()
                         .port(pair.path().port().number())
                         .partitionKeyIndex(pair.options().partitionKeyIndex())
-                        .access(Access.REMOTE_WRITE)
+                        .access(iwarp == null ? Access.REMOTE_WRITE : Access.REMOTE_READ)
                         .build());
         leaseReceives(blockBytes, mayUseRing);
     }
@@ -110,6 +110,7 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
 
     /** Call this once both ends have connected. A probe that only the peer needs stays passive. */
     public void startLivenessProbe() {
+        if (iwarp != null) iwarp.checkLiveness();
         LivenessProbe probe = liveness;
         if (probe == null || !LivenessProbe.isNeededOn(adapter())) return;
         livenessCheck = queues.loop.newTimer(() -> checkLiveness(probe));
@@ -136,16 +137,30 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
         return pair.path().equals(adapter().path());
     }
 
-    public QueueSizes sizes() {
-        return pair.sizes();
-    }
-
     /** Throws {@link RdmaException}, or for a wrong address {@link IllegalArgumentException}. */
     public void connect(QueuePairAddress peer) {
         connectBy(own -> own.connect(peer));
         QueuePairAddress own = pair.address();
         mtu = own.mtu().min(peer.mtu()).bytes();
         isOwnPeer = own.number() == peer.number() && own.gid().equals(peer.gid());
+    }
+
+    /** Like {@link #connect}, at a listener on iWARP. Returns the invitation with which the caller has to {@link #dial}. */
+    public byte[] awaitDial(QueuePairAddress peer) {
+        return beginAttempt(peer).invite();
+    }
+
+    /** Like {@link #connect}, at a caller on iWARP. The channel sends its probe by itself, once it can. */
+    public void dial(QueuePairAddress peer, byte[] invitation) {
+        beginAttempt(peer).dial(peer.gid(), invitation);
+    }
+
+    private IwarpConnector.Attempt beginAttempt(QueuePairAddress peer) {
+        IwarpConnector.Attempt begun = queues.connector().new Attempt(this, Objects.requireNonNull(iwarp));
+        attempt = begun;
+        mtu = pair.address().mtu().min(peer.mtu()).bytes();
+        connectBy(_ -> {});
+        return begun;
     }
 
     /** Like {@link #connect}, for a channel on {@code tcp}, which takes over the connection. */
@@ -183,6 +198,7 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
         hasReceived = true;
     }
 
+    @Override
     public Listener listener() {
         return listener;
     }
@@ -202,7 +218,9 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
         if (!hasReceived && completion.isReceive()) takeAreas();
         long id = completion.id();
         SharedReceiveBuffers shared = sharedReceives;
-        if (!completion.isReceive()) {
+        if (!completion.isReceive() && iwarp != null) {
+            iwarp.onReadEnded(listener);
+        } else if (!completion.isReceive()) {
             int token = onRequestEnded(id);
             listener.onCompleted(token);
         } else if (completion.hasInvalidatedKey()) {
@@ -263,9 +281,11 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
         }
         isUp = false;
         listener = NOBODY;
+
+        if (iwarp != null) iwarp.stopTimers();
         if (livenessCheck != null) livenessCheck.stop();
         if (liveness != null) queues.close(liveness.pair, () -> {});
-        queues.close(pair, () -> {
+        Runnable closePair = () -> queues.close(pair, () -> {
             if (privateReceives != null) privateReceives.close();
             if (heldRingFrames != null) heldRingFrames.close();
             if (areas != null) areas.release().run();
@@ -273,6 +293,8 @@ public final class VerbsFrameChannel extends VerbsFrameSender {
             releaseSendMemory();
             then.run();
         });
+        if (attempt != null) attempt.cancelThen(closePair);
+        else closePair.run();
         isClosed = true; // This comes last, so that a close that an Error has cut short can be repeated.
     }
 }

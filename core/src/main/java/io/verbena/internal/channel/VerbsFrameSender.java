@@ -1,6 +1,7 @@
 package io.verbena.internal.channel;
 
 import io.verbena.base.Access;
+import io.verbena.base.QueueSizes;
 import io.verbena.base.RdmaException;
 import io.verbena.internal.access.InternalAccess;
 import io.verbena.internal.pool.Adapter;
@@ -39,6 +40,9 @@ abstract class VerbsFrameSender implements FrameChannel {
 
     final RcQueuePair pair;
 
+    /** Null on every device but iWARP. */
+    final @Nullable IwarpFraming iwarp;
+
     /** Whether it is connected, and has neither broken nor closed. */
     boolean isUp;
 
@@ -75,8 +79,18 @@ abstract class VerbsFrameSender implements FrameChannel {
         this.scratchRegion = deviceScratch;
         this.scratch = scratchRegion.segment();
         this.scratchView = scratch.asByteBuffer();
-        this.pair = queues.open(options, queues.adapter.domain::newRcQueuePair, this::onCompletion);
-        this.inlineBytes = Math.min(pair.sizes().inlineBytes(), DeviceQueues.SCRATCH_BYTES);
+        boolean isIwarp = queues.adapter.isIwarp();
+        this.pair = queues.open(
+                isIwarp ? IwarpFraming.optionsFor(queues.adapter, options) : options,
+                queues.adapter.domain::newRcQueuePair,
+                this::onCompletion);
+        try {
+            this.iwarp = isIwarp ? new IwarpFraming(this, pair, queues) : null;
+        } catch (RuntimeException | Error failure) {
+            queues.close(pair, () -> {});
+            throw failure;
+        }
+        this.inlineBytes = Math.min(sizes().inlineBytes(), DeviceQueues.SCRATCH_BYTES);
         this.signalInterval = Math.max(1, signalInterval);
     }
 
@@ -105,6 +119,12 @@ abstract class VerbsFrameSender implements FrameChannel {
 
     abstract void fail(String reason);
 
+    public abstract Listener listener();
+
+    public final QueueSizes sizes() {
+        return iwarp == null ? pair.sizes() : iwarp.sizes;
+    }
+
     @Override
     public final Adapter adapter() {
         return queues.adapter;
@@ -122,7 +142,7 @@ abstract class VerbsFrameSender implements FrameChannel {
 
     @Override
     public final int sendRoom() {
-        return isUp ? pair.sendRoom() : 0;
+        return !isUp ? 0 : iwarp == null ? pair.sendRoom() : iwarp.room();
     }
 
     @Override
@@ -190,7 +210,7 @@ abstract class VerbsFrameSender implements FrameChannel {
     }
 
     private GatherList gatherList() {
-        if (gatherList == null) gatherList = new GatherList(pair, queues.adapter);
+        if (gatherList == null) gatherList = new GatherList(pair, queues.adapter, sizes().sendPieces());
         return gatherList;
     }
 
@@ -230,7 +250,12 @@ abstract class VerbsFrameSender implements FrameChannel {
             if (shared != null) hold(shared);
         }
         try {
-            pieces.post(idOf(token), tag, nextFlags(flags), block);
+            if (iwarp == null) {
+                pieces.post(idOf(token), tag, nextFlags(flags), block);
+            } else {
+                pieces.moveTo(iwarp.beginSend(tag), block);
+                iwarp.post(idOf(token), isSignaled(flags));
+            }
         } catch (RdmaException failure) {
             fail(failure.getMessage());
         }
@@ -261,7 +286,12 @@ abstract class VerbsFrameSender implements FrameChannel {
 
     private void post(Region region, long offset, int bytes, int tag, int token, int flags) {
         try {
-            pair.trySendWithImmediate(idOf(token), region, offset, bytes, tag, nextFlags(flags));
+            if (iwarp == null) {
+                pair.trySendWithImmediate(idOf(token), region, offset, bytes, tag, nextFlags(flags));
+            } else {
+                iwarp.beginSend(tag).add(region, offset, bytes);
+                iwarp.post(idOf(token), isSignaled(flags));
+            }
         } catch (RdmaException failure) {
             fail(failure.getMessage());
         }
@@ -271,23 +301,28 @@ abstract class VerbsFrameSender implements FrameChannel {
         return (long) token << Integer.SIZE | Integer.toUnsignedLong(blocksHeld);
     }
 
-    /** Only a completion frees blocks and places in the send queue, so some requests are signalled unasked. */
     private SendFlags nextFlags(int flags) {
+        return SEND_FLAGS[isSignaled(flags) ? flags | SIGNALED : flags];
+    }
+
+    /** Counts a request. Only a completion frees blocks and places in the send queue, so some requests are signalled unasked. */
+    private boolean isSignaled(int flags) {
         queues.markBusy();
         boolean isSignaled = (flags & SIGNALED) != 0
                 || ++unsignaled >= signalInterval
                 || (holdsUnsignaledBlocks && (flags & MORE) == 0);
-        if (!isSignaled) return SEND_FLAGS[flags];
+        if (!isSignaled) return false;
         unsignaled = 0;
         holdsUnsignaledBlocks = false;
-        return SEND_FLAGS[flags | SIGNALED];
+        return true;
     }
 
     /** An empty WRITE takes no receive, and needs no key. */
     @Override
     public final void ping(int token) {
         try {
-            pair.tryWrite(idOf(token), scratchRegion, 0, 0, NOWHERE, 0, nextFlags(SIGNALED));
+            if (iwarp == null) pair.tryWrite(idOf(token), scratchRegion, 0, 0, NOWHERE, 0, nextFlags(SIGNALED));
+            else iwarp.ping(idOf(token));
         } catch (RdmaException failure) {
             fail(failure.getMessage());
         }
@@ -295,6 +330,10 @@ abstract class VerbsFrameSender implements FrameChannel {
 
     @Override
     public final void read(int token, Block target, long offset, int bytes, long remoteAddress, int remoteKey) {
+        if (iwarp != null) {
+            fail("The peer has offered its memory for reading, which no peer does on iWARP.");
+            return;
+        }
         Region region = target.region(queues.adapter);
         if (reads == null) reads = pair.newSendBatch(1);
         queues.markBusy();
@@ -339,11 +378,12 @@ abstract class VerbsFrameSender implements FrameChannel {
 
     @Override
     public final boolean isIdle() {
-        return pair.sendRoom() == pair.sizes().sendDepth();
+        return iwarp == null ? pair.sendRoom() == pair.sizes().sendDepth() : iwarp.isIdle();
     }
 
     /** The queue pair has closed. */
     final void releaseSendMemory() {
+        if (iwarp != null) iwarp.close();
         if (gatherList != null) gatherList.releaseAll();
         cancelClaim();
         if (ownScratch != null) ownScratch.release();

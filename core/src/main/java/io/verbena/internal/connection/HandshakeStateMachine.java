@@ -70,6 +70,9 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
     /** In an acknowledgement, 1 if the listener's NICs need such a probe, which the caller then offers too. */
     static final int NEEDS_LIVENESS = 12;
 
+    /** In an offer, 1 if the caller's device runs iWARP. In the answer, the invitation to the listener's connection manager. */
+    static final int IWARP = 13;
+
     // The flags of an offer.
     static final int HAS_ALTERNATIVE = 1;
     static final int LAST_PROBE_FAILED = 2;
@@ -184,6 +187,7 @@ public abstract sealed class HandshakeStateMachine implements FrameChannel.Liste
         opened.setListener(this);
         HandshakeFields fields =
                 owner.fieldsFor(opened).with(QUEUE_PAIR, opened.address().toBytes());
+        if (adapter.isIwarp()) fields = fields.withBytes(IWARP, 1);
         return hasLivenessProbe
                 ? fields.with(LIVENESS_PAIR, opened.openLivenessProbe().toBytes())
                 : fields;

@@ -175,11 +175,15 @@ public final class InboundHandshake extends HandshakeStateMachine implements Han
                 answerFlags = HAS_FAILED_LATELY;
                 throw new RdmaException(RdmaException.Kind.UNAVAILABLE, lately);
             }
+            if (adapter.isIwarp() != (theirs.bytes(IWARP).length > 0))
+                throw new IllegalArgumentException("only one of the two devices runs iWARP");
             adapter.checkUp();
             if (!tryResolve(adapter)) return;
             HandshakeFields opened = openChannel(adapter, theirs.bytes(LIVENESS_PAIR).length > 0);
             probesAtLastAnswer = context.probesReceived;
-            connectChannel(device.queuePair());
+            if (adapter.isIwarp())
+                opened = opened.with(IWARP, Objects.requireNonNull(channel).awaitDial(device.queuePair()));
+            else connectChannel(device.queuePair());
             answer = opened;
         } catch (RdmaException | IllegalArgumentException failure) {
             dropChannel();

@@ -326,8 +326,8 @@ public final class OutboundHandshake extends HandshakeStateMachine {
             try {
                 InetAddress address = link().peerAddress(path.peerKind());
                 if (address != null) adapter = DeviceAddress.towards(address, adapter, contextState());
-                boolean needsLiveness =
-                        LivenessProbe.isNeededOn(adapter) || (peerNeedsLiveness && path.peerKind() == Adapter.Kind.NIC);
+                boolean needsLiveness = LivenessProbe.isNeededOn(adapter)
+                        || (peerNeedsLiveness && path.peerKind() == Adapter.Kind.NIC && !adapter.isIwarp());
                 offer(openChannel(adapter, needsLiveness)
                         .withBytes(DEVICES, path.peerIndex(), PeerAddress.KINDS.indexOf(adapter.kind)));
                 return;
@@ -401,7 +401,8 @@ public final class OutboundHandshake extends HandshakeStateMachine {
                 throw new RdmaException(RdmaException.Kind.UNAVAILABLE, lately);
             }
             if (!tryResolve(offered.adapter())) return;
-            connectChannel(device.queuePair());
+            if (offered.adapter().isIwarp()) offered.dial(device.queuePair(), theirs.bytes(IWARP));
+            else connectChannel(device.queuePair());
         } catch (RdmaException | IllegalArgumentException failure) {
             passOver(failure.getMessage());
             return;
@@ -410,7 +411,7 @@ public final class OutboundHandshake extends HandshakeStateMachine {
         silence = new SilentPathDetector();
         probedAt = loop.now();
         askAgainLater(offered);
-        offered.sendProbe();
+        if (!offered.adapter().isIwarp()) offered.sendProbe();
     }
 
     @Override

@@ -31,7 +31,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.function.Consumer;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -294,10 +293,10 @@ public final class PeerConnector {
 
     /** A queue pair can be its own peer, and needs no handshake for that. */
     void connectToSelf(Consumer<RdmaException> onFailed) {
-        Adapter adapter = Stream.concat(
-                        context.paths.adapters().stream(), Stream.ofNullable(context.paths.tcpAdapter()))
+        Adapter adapter = context.paths.adapters().stream()
+                .filter(each -> !each.isIwarp())
                 .findFirst()
-                .orElseThrow();
+                .orElseGet(contextState.adapters::tcpDevice);
         VerbsFrameChannel channel = null;
         try {
             channel = openChannel(adapter);

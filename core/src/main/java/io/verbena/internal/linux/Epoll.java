@@ -40,6 +40,11 @@ public final class Epoll implements AutoCloseable {
         add(wakeup.number(), READABLE);
     }
 
+    /** Returns the set's own descriptor, which is readable while one of its members is ready. */
+    public int number() {
+        return epoll.number();
+    }
+
     public void add(int descriptor, int interest) {
         Syscall.EPOLL_CTL.check(control(ADD, descriptor, interest));
     }

@@ -139,8 +139,22 @@ public final class Adapter {
                 .build());
     }
 
+    /** Returns whether the device connects only through its connection manager, and has iWARP's other limits. */
+    public boolean isIwarp() {
+        return !device.supports(Capability.CONNECT_BY_ADDRESS);
+    }
+
+    /** Throws {@link RdmaException} on iWARP, for a protocol that needs more than messaging and streams do. */
+    public void checkNotIwarp() {
+        if (isIwarp())
+            throw new RdmaException(
+                    RdmaException.Kind.UNSUPPORTED,
+                    "%s runs iWARP, on which only messaging and Verbena's own streams work. Switch it to RoCE if it has that mode, or use tcp."
+                            .formatted(this));
+    }
+
     public boolean hasUd() {
-        return device.supports(Capability.UD_QUEUE_PAIRS);
+        return device.supports(Capability.UD_QUEUE_PAIRS) && !isIwarp();
     }
 
     /** Has {@link #hasFlushed} follow this queue pair, until it is forgotten. */

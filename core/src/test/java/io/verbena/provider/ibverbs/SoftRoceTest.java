@@ -47,9 +47,11 @@ class SoftRoceTest {
     private static int exitStatus;
 
     private static Suite suiteOf(VendorShim vendor) {
-        List<String> classes = vendor == VendorShim.EFA || vendor == VendorShim.IWARP
+        List<String> classes = vendor == VendorShim.EFA
                 ? List.of("provider.ibverbs.UnusableNicChecks")
-                : List.of("provider.ibverbs.VendorVerbsChecks", "faults.VendorTransportChecks");
+                : vendor == VendorShim.IWARP
+                        ? List.of("faults.IwarpChecks")
+                        : List.of("provider.ibverbs.VendorVerbsChecks", "faults.VendorTransportChecks");
         return Suite.of("as " + vendor, classes, vendor.property());
     }
 

@@ -7,7 +7,6 @@ import io.verbena.base.RdmaException;
 import io.verbena.internal.pool.UnusedNicLog;
 import io.verbena.messaging.BlockingEndpoint;
 import io.verbena.messaging.BlockingPeer;
-import io.verbena.testing.VendorShim;
 import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Testbed;
@@ -17,9 +16,9 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.logging.Logger;
 import org.junit.jupiter.api.Test;
 
-/** A NIC on which Verbena cannot work, under the shim of EFA or iWARP. {@link SoftRoceTest} runs it in the rig's guest. */
+/** A NIC on which Verbena cannot work, under the shim of EFA. {@link SoftRoceTest} runs it in the rig's guest. */
 class UnusableNicChecks {
-    private final String reason = VendorShim.loaded() == VendorShim.EFA ? "it has no RC queue pairs" : "it runs iWARP";
+    private final String reason = "it has no RC queue pairs";
 
     @Test
     void openingItSaysExactlyWhy() {
