@@ -7,6 +7,7 @@ import io.verbena.cli.perf.PerfCommand;
 import io.verbena.cli.pingpong.PingPongCommand;
 import io.verbena.cli.pipe.PipeCommand;
 import io.verbena.cli.pipe.StandardStreams;
+import io.verbena.cli.rping.RpingCommand;
 import io.verbena.cli.support.CommandFailure;
 import io.verbena.cli.trace.TraceCommand;
 import java.io.PrintWriter;
@@ -32,6 +33,7 @@ import picocli.CommandLine.ScopeType;
             CoordinatorCommand.class,
             TraceCommand.class,
             PingPongCommand.class,
+            RpingCommand.class,
             DevicesCommand.class,
             DoctorCommand.class
         })

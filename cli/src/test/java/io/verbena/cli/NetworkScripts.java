@@ -4,6 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.verbena.testing.ChildProcess;
 import io.verbena.testing.SoftRoceGuest;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 
@@ -41,5 +43,21 @@ final class NetworkScripts {
             assertThat(child.awaitExit(SoftRoceGuest.TIMEOUT)).as("%s", child).isZero();
             return child.output();
         }
+    }
+
+    /** Runs one script in the guest and one on the host, with a tap between them, and then lists the packet filter. */
+    static List<String> besideGuest(Path folder, String inGuest, String onHost)
+            throws IOException, InterruptedException {
+        Files.writeString(folder.resolve("guest.sh"), PRELUDE + inGuest);
+        // The guest gets an empty /tmp, so it must be shown a checkout that lies there.
+        List<String> rig =
+                ChildProcess.under(SoftRoceGuest.launcher(), List.of("--share", System.getProperty("verbena.root")));
+        return run(folder, """
+                %s --tap rxetap -- bash guest.sh & guest=$!
+                export VERBENA_CONNECT_TIMEOUT=120s # An emulated JVM is silent for long while it loads classes.
+                %s
+                wait $guest
+                nft list ruleset
+                """.formatted(SoftRoceGuest.quote(rig), onHost));
     }
 }

@@ -118,19 +118,19 @@ class NicToolsTest {
 
     @Test
     @Tag("long")
-    void theDoctorSaysWhyEfaAndIwarpCannotWork() throws InterruptedException {
-        String doctors = """
-                verbena doctor && exit 1
-                verbena %s > /dev/null && exit 1
-                sed 's/^/in the report: /' /tmp/report
-                """.formatted(FULL_DOCTOR);
+    void theDoctorSaysWhyEfaCannotWorkAndWhatTestsIwarp() throws InterruptedException {
+        String full =
+                "verbena %s > /dev/null && exit 1\nsed 's/^/in the report: /' /tmp/report\n".formatted(FULL_DOCTOR);
 
-        List<String> output = inGuest(as(VendorShim.EFA) + doctors + as(VendorShim.IWARP) + doctors);
+        List<String> output = inGuest(as(VendorShim.EFA) + "verbena doctor && exit 1\n" + full + as(VendorShim.IWARP)
+                + "verbena doctor\n" + full);
 
-        for (String prefix : List.of("", "in the report: ")) {
-            for (String reason : List.of("it has no RC queue pairs", "it runs iWARP"))
-                assertThat(output).anyMatch(line -> line.startsWith(prefix + "FAIL  rxe0: Cannot use rxe0: " + reason));
-        }
+        for (String start : List.of(
+                "FAIL  rxe0: Cannot use rxe0: it has no RC queue pairs",
+                "in the report: FAIL  rxe0: Cannot use rxe0: it has no RC queue pairs",
+                "ok    rxe0: wrote and read back",
+                "in the report: FAIL  rxe0: It runs iWARP"))
+            assertThat(output).anyMatch(line -> line.startsWith(start));
     }
 
     @Test

@@ -5,9 +5,7 @@ import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.params.provider.Arguments.arguments;
 
-import io.verbena.testing.ChildProcess;
 import io.verbena.testing.SoftRoceGuest;
-import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -32,7 +30,7 @@ class UdpNetworkTest {
     /** The two sides take turns by way of files in the folder that they share. */
     @Test
     void itPlaysPingPongWithTheKernelInBothDirections() throws Exception {
-        List<String> output = besideGuest("""
+        List<String> output = NetworkScripts.besideGuest(folder, """
                 for type in rc uc ud; do
                   ibv_${type}_pingpong -d rxe0 -g 1 -n 20 -e -c -p 7001 & await_port 7001; touch $type.guest; wait $!
                   await_file $type.host; ibv_${type}_pingpong -d rxe0 -g 1 -n 20 -e -c -p 7002 10.77.0.1
@@ -55,7 +53,7 @@ class UdpNetworkTest {
         Files.writeString(
                 folder.resolve("tests"),
                 "send-lat write-lat read-lat atomic-lat -s 100000 --seconds 0.05 --warm-up 0.5 --verify --json");
-        List<String> output = besideGuest("""
+        List<String> output = NetworkScripts.besideGuest(folder, """
                 for loss in 0 3; do
                   verbena perf -d rxe0 --listen 7003 & await_port 7003; touch $loss.guest; wait $!
                   await_file $loss.host; verbena perf -d rxe0 $(cat tests) --connect 10.77.0.1:7004
@@ -77,21 +75,6 @@ class UdpNetworkTest {
         assertThat(output)
                 .filteredOn(line -> line.matches(".*counter packets [1-9].*"))
                 .hasSize(2);
-    }
-
-    /** Runs one script in the guest and one on the host, with a tap between them, and then lists the packet filter. */
-    private List<String> besideGuest(String inGuest, String onHost) throws IOException, InterruptedException {
-        Files.writeString(folder.resolve("guest.sh"), PRELUDE + inGuest);
-        // The guest gets an empty /tmp, so it must be shown a checkout that lies there.
-        List<String> rig =
-                ChildProcess.under(SoftRoceGuest.launcher(), List.of("--share", System.getProperty("verbena.root")));
-        return inNamespace("""
-                %s --tap rxetap -- bash guest.sh & guest=$!
-                export VERBENA_CONNECT_TIMEOUT=120s # An emulated JVM is silent for long while it loads classes.
-                %s
-                wait $guest
-                nft list ruleset
-                """.formatted(SoftRoceGuest.quote(rig), onHost));
     }
 
     /** Without segmentation offload on the link, the filter drops single packets, as a network would. */

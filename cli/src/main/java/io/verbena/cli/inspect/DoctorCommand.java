@@ -3,6 +3,7 @@ package io.verbena.cli.inspect;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import io.verbena.base.Access;
+import io.verbena.base.Capability;
 import io.verbena.base.RdmaException;
 import io.verbena.cli.support.CheckResult;
 import io.verbena.cli.support.CheckResult.Severity;
@@ -19,6 +20,9 @@ import io.verbena.transport.Context;
 import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.Completion;
 import io.verbena.verbs.CompletionQueue;
+import io.verbena.verbs.Connection;
+import io.verbena.verbs.ConnectionListener;
+import io.verbena.verbs.ConnectionManager;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.LocalPath;
 import io.verbena.verbs.ProtectionDomain;
@@ -29,6 +33,7 @@ import io.verbena.verbs.RemoteRegion;
 import io.verbena.verbs.SendFlags;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
@@ -182,9 +187,9 @@ public final class DoctorCommand implements Callable<Integer> {
         QueuePairOptions options = defaults.sendDepth(2).receiveDepth(1).build();
         RcQueuePair requester = domain.newRcQueuePair(completions, options);
         RcQueuePair responder = domain.newRcQueuePair(completions, options);
-        requester.connect(responder.address());
-        responder.connect(requester.address());
-        Region local = domain.allocate(2 * TEST_BYTES, Access.LOCAL_WRITE);
+        connect(device, requester, responder);
+        // On iWARP the target of a READ needs the right to be written remotely too.
+        Region local = domain.allocate(2 * TEST_BYTES, Access.LOCAL_WRITE, Access.REMOTE_WRITE);
         RemoteRegion remote = domain.allocate(TEST_BYTES, Access.LOCAL_WRITE, Access.REMOTE_WRITE, Access.REMOTE_READ)
                 .remote();
         MemorySegment written = local.segment().asSlice(0, TEST_BYTES);
@@ -199,5 +204,20 @@ public final class DoctorCommand implements Callable<Integer> {
         if (written.mismatch(local.segment().asSlice(TEST_BYTES)) != -1) {
             throw new CommandFailure("A transfer to itself came back changed. Do not use this device; see `dmesg`.");
         }
+    }
+
+    private static void connect(Device device, RcQueuePair caller, RcQueuePair callee) throws InterruptedException {
+        if (device.supports(Capability.CONNECT_BY_ADDRESS)) {
+            caller.connect(callee.address());
+            callee.connect(caller.address());
+            return;
+        }
+        ConnectionManager manager = device.newConnectionManager();
+        ConnectionListener listener =
+                manager.listen(new InetSocketAddress(callee.path().gid().gid().toInetAddress(), 0));
+        Connection call = manager.connect(caller, listener.address());
+        Connection request = listener.await(TEST_TIMEOUT);
+        if (request != null) request.accept(callee);
+        call.awaitEstablished();
     }
 }

@@ -94,6 +94,9 @@ final class FullCheck {
         try (Device device = setup.open()) {
             LocalPath path = device.choosePath(setup.pathOptions());
             var _ = setup.partitionKeyIndex(device);
+            if (!device.supports(Capability.CONNECT_BY_ADDRESS))
+                throw new CommandFailure(
+                        "It runs iWARP, which --full does not test. Try it with `verbena rping` and `verbena perf msg-lat stream-bw`.");
             hasAtomics = device.supports(Capability.ATOMICS);
             isUsable = true;
             return new CheckResult(Severity.OK, setup.name(), "opens on " + path);

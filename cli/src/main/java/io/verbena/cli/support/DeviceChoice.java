@@ -1,5 +1,6 @@
 package io.verbena.cli.support;
 
+import io.verbena.base.Capability;
 import io.verbena.base.PortState;
 import io.verbena.base.RdmaException;
 import io.verbena.verbs.Device;
@@ -28,7 +29,8 @@ public record DeviceChoice(String name, Optional<String> reason) {
 
     private static boolean isActive(String name) {
         try (Device device = Device.open(name)) {
-            return device.ports().stream().anyMatch(port -> port.state() == PortState.ACTIVE);
+            return device.supports(Capability.CONNECT_BY_ADDRESS)
+                    && device.ports().stream().anyMatch(port -> port.state() == PortState.ACTIVE);
         } catch (RdmaException _) {
             return false;
         }
