@@ -2,6 +2,8 @@ package io.verbena.examples;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.verbena.examples.brpc.BrpcClient;
+import io.verbena.examples.brpc.BrpcServer;
 import io.verbena.examples.parameters.Demo;
 import io.verbena.testing.ChildProcess;
 import io.verbena.verbs.Device;
@@ -27,6 +29,35 @@ class ExamplesTest {
         try (ChildProcess child = ChildProcess.java(HelloVerbs.class)) {
             assertThat(child.awaitSuccess().output()).containsExactly("Hello, RDMA");
             assertThat(child.errors()).isEmpty();
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"shm", "udp"})
+    void theConnectionManagerExampleRunsInTwoProcesses(String kind) throws InterruptedException {
+        // Only one udp device can have port 4791 at an address, so each test JVM has an address of its own.
+        long pid = ProcessHandle.current().pid();
+        String host = "127.%d.%d.1".formatted(1 + (pid >> 8) % 254, pid & 0xFF);
+        String device = kind.equals("udp") ? "udp:" + host : kind;
+        try (ChildProcess server = ChildProcess.java(HelloConnectionManager.class, "server", device, host, "0");
+                ChildProcess client = ChildProcess.java(
+                        HelloConnectionManager.class, "client", kind, host, server.awaitOutput("listening on port "))) {
+            assertThat(client.awaitSuccess().output()).containsExactly("delivered");
+            assertThat(server.awaitSuccess().output()).endsWith("Hello, RDMA");
+        }
+    }
+
+    @Test
+    void theBrpcClientCallsTheBrpcServerOverRdma() throws InterruptedException {
+        List<String> onUdp = List.of("env", "VERBENA_DEVICE=udp");
+        try (ChildProcess server = ChildProcess.start(
+                        ChildProcess.under(onUdp, ChildProcess.javaCommand(BrpcServer.class, "127.0.0.1", "0")));
+                ChildProcess client = ChildProcess.start(ChildProcess.under(
+                        onUdp,
+                        ChildProcess.javaCommand(
+                                BrpcClient.class, "127.0.0.1", server.awaitOutput("listening on port "))))) {
+            assertThat(client.awaitSuccess().output()).containsExactly("7 calls were answered by udp");
+            assertThat(server.awaitSuccess().output()).endsWith("path: udp", "7 calls");
         }
     }
 
