@@ -11,15 +11,14 @@ import io.verbena.cli.support.DeviceSetup;
 import io.verbena.cli.support.HostPort;
 import io.verbena.cli.support.PeerTimeout;
 import io.verbena.cli.support.TcpSetup;
+import io.verbena.internal.util.IpRoutes;
 import io.verbena.transport.ContextOptions;
 import io.verbena.verbs.ConnectionListener;
 import io.verbena.verbs.Device;
 import io.verbena.verbs.QueuePairOptions;
-import java.io.UncheckedIOException;
-import java.net.DatagramSocket;
+import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import java.net.SocketException;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -125,12 +124,10 @@ public final class RpingCommand implements Callable<Integer> {
         if (error != null) throw new ParameterException(spec.commandLine(), error);
     }
 
-    /** Connecting a UDP socket sends nothing. */
     private static InetAddress sourceFor(InetSocketAddress server) {
-        try (var socket = new DatagramSocket()) {
-            socket.connect(server);
-            return socket.getLocalAddress();
-        } catch (SocketException | UncheckedIOException failure) {
+        try {
+            return IpRoutes.localAddressFor(server.getAddress());
+        } catch (IOException failure) {
             throw new CommandFailure(
                     "This host has no route to %s. Check the address.".formatted(HostPort.of(server)), failure);
         }

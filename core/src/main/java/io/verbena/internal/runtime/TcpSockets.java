@@ -1,5 +1,6 @@
 package io.verbena.internal.runtime;
 
+import io.verbena.internal.util.IpRoutes;
 import io.verbena.internal.util.SocketSelector;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -7,7 +8,6 @@ import java.net.InetSocketAddress;
 import java.net.StandardSocketOptions;
 import java.net.UnknownHostException;
 import java.nio.channels.Channel;
-import java.nio.channels.DatagramChannel;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
@@ -17,7 +17,6 @@ import org.jspecify.annotations.Nullable;
 /** The system's TCP. */
 final class TcpSockets implements Sockets {
     private static final int BACKLOG = 4096;
-    private static final int DISCARD_PORT = 9;
 
     private @Nullable SocketWatcher watcher;
 
@@ -76,10 +75,7 @@ final class TcpSockets implements Sockets {
 
     @Override
     public InetAddress localAddressFor(InetAddress peer) throws IOException {
-        try (DatagramChannel socket = DatagramChannel.open()) {
-            socket.connect(new InetSocketAddress(peer, DISCARD_PORT));
-            return ((InetSocketAddress) socket.getLocalAddress()).getAddress();
-        }
+        return IpRoutes.localAddressFor(peer);
     }
 
     @Override

@@ -2,11 +2,11 @@ package io.verbena.provider.ibverbs;
 
 import io.verbena.base.Fabric;
 import io.verbena.base.Port;
+import io.verbena.internal.util.IpRoutes;
 import io.verbena.internal.util.LinkLocal;
-import java.net.DatagramSocket;
+import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import java.net.SocketException;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -28,11 +28,10 @@ final class SourceAddresses {
                         && address.isLinkLocalAddress() == peer.isLinkLocalAddress())
                 .toList();
         if (own.isEmpty()) return null;
-        // Connecting a UDP socket sends nothing.
-        try (var socket = new DatagramSocket()) {
-            socket.connect(remote);
-            return own.contains(socket.getLocalAddress()) ? socket.getLocalAddress() : own.getFirst();
-        } catch (SocketException _) {
+        try {
+            InetAddress routed = IpRoutes.localAddressFor(peer);
+            return own.contains(routed) ? routed : own.getFirst();
+        } catch (IOException _) {
             return own.getFirst();
         }
     }
