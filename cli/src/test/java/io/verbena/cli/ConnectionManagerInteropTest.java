@@ -137,4 +137,23 @@ class ConnectionManagerInteropTest {
         assertAllWorked(output, 1);
         assertFaultsNamed(output);
     }
+
+    /** Both ends are the kernel's here, which takes seconds to repeat a message. */
+    @Test
+    @Tag("long")
+    void aNicFacesEachProgramInBothRolesWithLoss() throws Exception {
+        Files.writeString(folder.resolve("peer.sh"), peer("nic"));
+
+        List<String> output = run("""
+                start 'for link in eth0 eth1; do tc qdisc add dev $link root netem loss 10%; done'; finish $n netem
+                begin nic; start 'bash peer.sh'
+                against_all rxe0 10.77.0.10
+                start 'tc -s qdisc show dev eth0; tc -s qdisc show dev eth1'; finish $n losses
+                """);
+
+        assertAllWorked(output, 1);
+        assertThat(output)
+                .filteredOn(line -> line.matches("losses: .*dropped [1-9].*"))
+                .hasSize(2);
+    }
 }
