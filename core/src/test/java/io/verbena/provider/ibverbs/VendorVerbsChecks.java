@@ -60,6 +60,7 @@ import io.verbena.verbs.UdQueuePair;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.util.ArrayList;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -99,12 +100,14 @@ class VendorVerbsChecks {
 
     @Test
     void theCapabilitiesAreTheDrivers() {
-        Set<Capability> expected = switch (vendor) {
+        Set<Capability> expected = EnumSet.of(Capability.CONNECT_BY_ADDRESS);
+        Set<Capability> particular = switch (vendor) {
             case BROADCOM -> Set.of(UD_QUEUE_PAIRS, SHARED_RECEIVE_QUEUES, ATOMICS, SEND_QUEUE_DRAIN);
             case INTEL -> Set.of(UD_QUEUE_PAIRS, MEMORY_WINDOWS, SEND_QUEUE_DRAIN);
             case MANA -> Set.of();
             default -> Set.of(UC_QUEUE_PAIRS, UD_QUEUE_PAIRS, SHARED_RECEIVE_QUEUES, ATOMICS, MEMORY_WINDOWS);
         };
+        expected.addAll(particular);
         assertThat(device.capabilities()).isEqualTo(expected);
         if (!expected.contains(SEND_QUEUE_DRAIN))
             assertUnsupported(
