@@ -10,11 +10,13 @@
 #include <errno.h>
 #include <netinet/ip.h>
 #include <pthread.h>
+#include <sched.h>
 #include <search.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <sys/mman.h>
 
 #include <infiniband/verbs.h>
@@ -49,6 +51,7 @@ enum {
     RETRY_FOR_EVER = 7,
     FULL_MEMBER_PKEY_INDEX = 1,
     RXE_MAX_DEPTH = 1 << 20,
+    FLUSH_SECONDS = 10,
 };
 
 /* What the vendor's driver would know of a queue pair. */
@@ -62,6 +65,8 @@ struct pair {
     bool has_left_init;
     /* Whether a request may be unacknowledged, and so be sent again. */
     bool has_sent;
+    /* When a poll stops waiting for the flush of the send queue: 0 before that is asked for, and 1 once it has come. */
+    _Atomic time_t flush_deadline;
 };
 
 /* A posted receive, whose buffer the poll may write to. They are kept in a search tree. */
@@ -206,15 +211,48 @@ static void scatter_from_cqe(struct ibv_context *context, const struct ibv_wc *c
     if (buffer) buffer[0] = buffer[0];
 }
 
+/*
+ * mana/cq.c flushes within the poll, so a poll after a refused post finds every earlier request. Soft-RoCE flushes later.
+ * So a request of the shim's own goes behind the others, and polls wait for its flush.
+ */
+static int refuse_after_flush(struct ibv_qp *qp)
+{
+    struct pair *pair = pair_of(qp);
+    struct ibv_send_wr last = {.wr_id = OWN_REQUEST, .opcode = IBV_WR_RDMA_WRITE, .send_flags = IBV_SEND_SIGNALED};
+    struct ibv_send_wr *bad;
+    if (pair->flush_deadline != 0) return EINVAL;
+    pair->flush_deadline = time(NULL) + FLUSH_SECONDS;
+    if (real_ops.post_send(qp, &last, &bad)) pair->flush_deadline = 1;
+    return EINVAL;
+}
+
+static bool awaits_flush(struct ibv_cq *cq)
+{
+    if (vendor != MANA) return false;
+    time_t now = time(NULL);
+    pthread_mutex_lock(&lock);
+    struct pair *pair = pairs;
+    while (pair && !(pair->flush_deadline > now && pair->qp->send_cq == cq)) pair = pair->next;
+    pthread_mutex_unlock(&lock);
+    return pair;
+}
+
 /* Leaves out the completions of the shim's own requests, which come only with an error. */
 static int poll_users_requests(struct ibv_cq *cq, int limit, struct ibv_wc *completions)
 {
     int count = 0;
     int polled;
-    while (count == 0 && (polled = real_ops.poll_cq(cq, limit, completions)) > 0) {
-        for (int i = 0; i < polled; i++)
-            if (completions[i].wr_id != OWN_REQUEST) completions[count++] = completions[i];
-    }
+    do {
+        polled = real_ops.poll_cq(cq, limit, completions);
+        for (int i = 0; i < polled; i++) {
+            if (completions[i].wr_id != OWN_REQUEST) {
+                completions[count++] = completions[i];
+                continue;
+            }
+            struct pair *pair = find_pair(cq->context, completions[i].qp_num);
+            if (pair) pair->flush_deadline = 1;
+        }
+    } while (count == 0 && (polled > 0 || (polled == 0 && awaits_flush(cq) && sched_yield() == 0)));
     return polled < 0 ? polled : count;
 }
 
@@ -255,7 +293,7 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *requests, struct ibv
 {
     *bad = requests;
     /* mana/wr.c: a queue pair that is not ready takes no request, and the inline flag is never read. */
-    if (vendor == MANA && pair_of(qp)->has_failed) return EINVAL;
+    if (vendor == MANA && pair_of(qp)->has_failed) return refuse_after_flush(qp);
     for (struct ibv_send_wr *request = requests; request; request = request->next) {
         if (vendor == MANA) request->send_flags &= ~IBV_SEND_INLINE;
         if (vendor == INTEL && request->opcode == IBV_WR_RDMA_READ && request->num_sge > 1) return EINVAL;
@@ -383,7 +421,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *domain, struct ibv_qp_init_attr *att
     /* mlx5/qp.c takes an invalidation on UC, which Soft-RoCE does not. So a UC pair is an RC pair underneath. */
     bool is_uc = attributes->qp_type == IBV_QPT_UC;
     if (is_uc) attributes->qp_type = IBV_QPT_RC;
-    if (HAS_WINDOWS && asked.max_send_wr <= RXE_MAX_DEPTH / 2) attributes->cap.max_send_wr *= 2;
+    if ((HAS_WINDOWS || vendor == MANA) && asked.max_send_wr <= RXE_MAX_DEPTH / 2) attributes->cap.max_send_wr *= 2;
     struct ibv_qp *qp = REAL(ibv_create_qp)(domain, attributes);
     attributes->cap.max_send_wr = asked.max_send_wr;
     if (!qp) return NULL;
@@ -465,6 +503,7 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *given, int mask)
     int error = REAL(ibv_modify_qp)(qp, &attributes, mask);
     if (error || state == IBV_QPS_UNKNOWN) return error;
     pair->has_failed = state == IBV_QPS_ERR;
+    if (!pair->has_failed) pair->flush_deadline = 0;
     pair->has_left_init |= state != IBV_QPS_INIT;
     return 0;
 }
