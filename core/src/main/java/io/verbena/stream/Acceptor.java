@@ -13,8 +13,10 @@ import org.jspecify.annotations.Nullable;
 public final class Acceptor implements AutoCloseable {
     private final ServerSocketChannel server;
     private final Sockets.Listener listener;
+    private final Runnable withdraw;
 
-    Acceptor(ServerSocketChannel server, Sockets.Listener listener) {
+    Acceptor(ServerSocketChannel server, Sockets.Listener listener, ListenerAdvertiser advertiser) {
+        this.withdraw = advertiser.advertise(listener.address());
         this.server = server;
         this.listener = listener;
     }
@@ -32,6 +34,7 @@ public final class Acceptor implements AutoCloseable {
     /** Closes the server socket, and frees its port at once. */
     @Override
     public void close() {
+        withdraw.run();
         listener.close();
     }
 }

@@ -13,11 +13,14 @@ import java.net.ConnectException;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
+import java.time.Duration;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Connects a stream by the handshake that its {@link Hello} names, and reports a failure as a socket would. */
 final class StreamDialer {
+    static final String PLAIN_SERVER = "the server is plain TCP";
+
     /** A server that may be plain TCP gets the connect timeout divided by this number to answer the hello. */
     private static final int ANSWER_TIMEOUT_DIVISOR = 3;
 
@@ -29,6 +32,9 @@ final class StreamDialer {
     private Hello hello;
     private PendingStream.Step firstStep = () -> {};
     private @Nullable OutboundHandshake connection;
+
+    /** The connection that waits for its server to be discovered. The next dial takes it in place of a new one. */
+    private Sockets.@Nullable Channel undecided;
 
     StreamDialer(PendingStream stream, TcpTarget target, Hello hello, TcpDialer.SocketFactory sockets) {
         this.stream = stream;
@@ -43,6 +49,9 @@ final class StreamDialer {
 
     /** Prepares brpc's hello before it connects, because a listener takes a slow client for plain TCP. */
     private Sockets.Channel connect(TcpDialer.SocketFactory sockets, InetSocketAddress address) throws IOException {
+        Sockets.Channel made = undecided;
+        undecided = null;
+        if (made != null) return made;
         if (hello == Hello.BRPC || hello == Hello.BRPC_V1)
             firstStep = new BrpcClientHandshake(stream, address.getAddress(), hello == Hello.BRPC ? 2 : 1);
         else if (mayTryPlain()) awaitAnswer(); // Each address, and each new attempt, gets the whole time to answer.
@@ -50,23 +59,38 @@ final class StreamDialer {
     }
 
     void dial() {
-        if (hello == Hello.VERBENA || hello == Hello.VERBENA_OR_NONE) {
-            connection =
-                    new OutboundHandshake(shared.handshakes, stream.handOver(this::onHandshakeFailed), stream.timeout);
-            connection.dial(tcp);
+        if (hello == Hello.DISCOVER && (hasSecret() || !shared.mayUseTcp())) hello = Hello.VERBENA;
+        if (hello == Hello.DISCOVER) {
+            tcp.dial(this::discover, this::onDialFailed);
+        } else if (hello == Hello.VERBENA || hello == Hello.VERBENA_OR_NONE) {
+            dialVerbena(stream.timeout);
         } else if (hasSecret()) {
             stream.fail(new ConnectException(
                     "Cannot connect to %s with Hello.%s: this end has a secret, which a server can prove only in Verbena's handshake. Use Hello.VERBENA, or a context without a secret."
                             .formatted(tcp.target, hello)));
         } else if (hello == Hello.NONE) {
-            dialPlain("the server is plain TCP");
+            dialPlain(PLAIN_SERVER);
         } else {
             dialTcp();
         }
     }
 
+    private void dialVerbena(Duration timeout) {
+        connection = new OutboundHandshake(shared.handshakes, stream.handOver(this::onHandshakeFailed), timeout);
+        connection.dial(tcp);
+    }
+
+    private void discover(Sockets.Channel socket) {
+        undecided = socket;
+        shared.discovery.discover(socket, tcp.nanosSinceConnect(), whyPlain -> {
+            if (undecided == null) return; // The stream has ended meanwhile.
+            if (whyPlain == null)
+                dialVerbena(stream.timeout.minusMillis(NANOSECONDS.toMillis(shared.loop.now() - startedAt)));
+            else dialPlain(whyPlain);
+        });
+    }
+
     private void dialPlain(String why) {
-        cancel();
         hello = Hello.NONE;
         stream.passedOver.add(why);
         firstStep = stream::finishOnPlainTcp;
@@ -84,7 +108,11 @@ final class StreamDialer {
                     stream.use(socket);
                     stream.continueWith(firstStep);
                 },
-                failure -> stream.fail(StreamErrors.causedBy(new ConnectException(tcp.explain(failure)), failure)));
+                this::onDialFailed);
+    }
+
+    private void onDialFailed(IOException failure) {
+        stream.fail(StreamErrors.causedBy(new ConnectException(tcp.explain(failure)), failure));
     }
 
     private boolean mayTryPlain() {
@@ -109,6 +137,7 @@ final class StreamDialer {
 
     private void fallBackToPlain(@Nullable String why) {
         stream.restartDeadline(NANOSECONDS.convert(stream.timeout) - (shared.loop.now() - startedAt));
+        cancel();
         dialPlain("the server refused the hello: " + why);
     }
 
@@ -149,5 +178,7 @@ final class StreamDialer {
         plainFallback.stop();
         if (connection != null) connection.cancel();
         tcp.cancel();
+        if (undecided != null) undecided.close();
+        undecided = null;
     }
 }

@@ -171,7 +171,7 @@ public final class StreamEndpoint implements AutoCloseable {
             onWaiting.run();
             pollGuard.leaveUserCode();
         });
-        return new Acceptor(server, shared.contextState.platform.sockets().adopt(server, signal));
+        return new Acceptor(server, shared.contextState.platform.sockets().adopt(server, signal), shared.advertiser);
     }
 
     /**

@@ -44,6 +44,8 @@ final class StreamEndpointState {
     final PreparedQueuePairs queuePairs;
     final BusyPolledSockets busySockets = new BusyPolledSockets();
     final InProcessDeliveryCheck inProcessDeliveryCheck;
+    final ServerDiscovery discovery;
+    final ListenerAdvertiser advertiser;
     final Set<LingeringSocket> lingering = new LinkedHashSet<>();
 
     /** The streams that have a connection, unread bytes or an undelivered event. */
@@ -84,6 +86,8 @@ final class StreamEndpointState {
                         contextState),
                 contextOptions.connectTimeout());
         this.inProcessDeliveryCheck = new InProcessDeliveryCheck(loop);
+        this.discovery = new ServerDiscovery(loop, contextState.platform);
+        this.advertiser = new ListenerAdvertiser(contextState.platform);
         // One timer serves all streams, so that idle ones wake the thread together.
         Duration silence = Collections.min(List.of(
                 contextOptions.peerTimeout(), options.keepAliveInterval().multipliedBy(2)));
@@ -140,6 +144,8 @@ final class StreamEndpointState {
     }
 
     void close() {
+        advertiser.close();
+        discovery.close();
         queuePairs.close();
         loop.close();
         sockets.forEach(socket -> traffic.remove(socket.counters));

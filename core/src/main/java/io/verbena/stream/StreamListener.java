@@ -14,6 +14,7 @@ public final class StreamListener implements AutoCloseable {
     private final StreamEndpointState shared;
     private final StreamHandler handler;
     private final TcpAcceptor acceptor;
+    private final Runnable withdraw;
 
     /** The clients of which the handler has not heard yet. */
     private final Set<Client> pending = new LinkedHashSet<>();
@@ -29,6 +30,7 @@ public final class StreamListener implements AutoCloseable {
         this.handler = handler;
         this.onClosed = onClosed;
         this.acceptor = new TcpAcceptor(shared.handshakes, address, socket -> new Client().begin(socket));
+        this.withdraw = shared.advertiser.advertise(acceptor.address());
     }
 
     public InetSocketAddress address() {
@@ -50,6 +52,7 @@ public final class StreamListener implements AutoCloseable {
      */
     @Override
     public void close() {
+        withdraw.run();
         acceptor.close();
         List.copyOf(pending).forEach(Client::turnAway);
         onClosed.accept(this);

@@ -41,7 +41,7 @@ import org.jspecify.annotations.Nullable;
  * been delivered, and fails if they could not be.
  */
 public final class VerbenaSocketChannel extends AbstractChannel implements SocketChannel {
-    /** The hello with which the channel opens its connection: {@link Hello#VERBENA} by default. */
+    /** The hello with which the channel opens its connection: {@link Hello#DISCOVER} by default. */
     public static final ChannelOption<Hello> HELLO = ChannelOption.valueOf(VerbenaSocketChannel.class, "HELLO");
 
     private static final ChannelMetadata METADATA = new ChannelMetadata(false, 16);

@@ -11,7 +11,7 @@ import java.util.Map;
 /** The standard socket options, which apply to the TCP connection, and {@link VerbenaSocketChannel#HELLO}. */
 final class VerbenaSocketChannelConfig extends DefaultSocketChannelConfig {
     private final Runnable onAutoReadCleared;
-    private volatile Hello hello = Hello.VERBENA;
+    private volatile Hello hello = Hello.DISCOVER;
     private volatile boolean isAllocatorChosen;
 
     VerbenaSocketChannelConfig(SocketChannel channel, TcpSocketAdapter socket, Runnable onAutoReadCleared) {

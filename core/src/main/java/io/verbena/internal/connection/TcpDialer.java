@@ -60,7 +60,7 @@ public final class TcpDialer {
     }
 
     /** Returns how long ago the latest connection was begun. */
-    long nanosSinceConnect() {
+    public long nanosSinceConnect() {
         return loop.now() - connectCalledAt;
     }
 

@@ -19,6 +19,7 @@ public final class MemoryMapping implements AutoCloseable {
     private static final int SEAL_SHRINK = 2;
     private static final int SEAL_GROW = 4;
     private static final int SEEK_END = 2;
+    private static final int MADV_REMOVE = 9;
 
     private final Arena arena = Arena.ofShared();
     private final MemorySegment segment;
@@ -79,6 +80,11 @@ public final class MemoryMapping implements AutoCloseable {
         long bytes = Syscall.LSEEK.call(file.number(), 0, SEEK_END);
         return new MemoryMapping(
                 Syscall.MMAP.call(0, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.number(), 0), bytes, 1, bytes);
+    }
+
+    /** Frees whole pages of a mapped file, in every process that maps it. They read as zeros afterwards. */
+    public void discard(long offset, long bytes) {
+        Syscall.MADVISE.attempt(segment.asSlice(offset, bytes).address(), bytes, MADV_REMOVE);
     }
 
     public MemorySegment segment() {

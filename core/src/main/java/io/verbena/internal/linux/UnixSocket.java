@@ -61,18 +61,29 @@ public final class UnixSocket implements AutoCloseable {
     }
 
     private static UnixSocket open(Syscall bindOrConnect, String name) {
-        var socket = new UnixSocket(Syscall.SOCKET.call(AF_UNIX, SOCK_SEQPACKET | NON_BLOCKING_CLOSE_ON_EXEC, 0));
-        try (Arena arena = Arena.ofConfined()) {
-            byte[] path = ("\0" + name).getBytes(US_ASCII);
-            MemorySegment address = arena.allocate(Short.BYTES + (long) path.length, Short.BYTES);
-            address.set(JAVA_SHORT, 0, AF_UNIX);
-            MemorySegment.copy(path, 0, address, JAVA_BYTE, Short.BYTES, path.length);
-            bindOrConnect.call(socket.number(), address.address(), address.byteSize());
+        var socket = new UnixSocket(newDescriptor(SOCK_SEQPACKET));
+        try {
+            bindOrConnect.check(callWithName(bindOrConnect, socket.number(), name));
             if (bindOrConnect == Syscall.BIND) Syscall.LISTEN.call(socket.number(), BACKLOG, 0);
             return socket;
         } catch (SystemCallException failure) {
             socket.close();
             throw failure;
+        }
+    }
+
+    static long newDescriptor(int type) {
+        return Syscall.SOCKET.call(AF_UNIX, type | NON_BLOCKING_CLOSE_ON_EXEC, 0);
+    }
+
+    /** Binds or connects the descriptor to an abstract name. Returns 0, or minus the error number. */
+    static long callWithName(Syscall bindOrConnect, int descriptor, String name) {
+        try (Arena arena = Arena.ofConfined()) {
+            byte[] path = ("\0" + name).getBytes(US_ASCII);
+            MemorySegment address = arena.allocate(Short.BYTES + (long) path.length, Short.BYTES);
+            address.set(JAVA_SHORT, 0, AF_UNIX);
+            MemorySegment.copy(path, 0, address, JAVA_BYTE, Short.BYTES, path.length);
+            return bindOrConnect.attempt(descriptor, address.address(), address.byteSize());
         }
     }
 
