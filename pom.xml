@@ -24,6 +24,7 @@
     <module>cli</module>
     <module>etcd</module>
     <module>netty</module>
+    <module>sockets</module>
     <module>micrometer</module>
     <module>examples</module>
     <module>spark</module>
