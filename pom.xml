@@ -37,6 +37,9 @@
     <maven.install.skip>false</maven.install.skip>
     <netty.version>4.2.21.Final</netty.version>
     <grpc.version>1.85.1</grpc.version>
+    <jetty.version>12.1.15</jetty.version>
+    <kafka.version>4.4.0</kafka.version>
+    <slf4j.version>2.0.20</slf4j.version>
     <!-- docs/development.md says which tests carry the tags "system", "slow", "race" and "long", which -Psystem and -Plong run. -->
     <test.groups>!system &amp; !slow &amp; !long</test.groups>
     <test.phase>test</test.phase>
@@ -138,6 +141,10 @@
         <plugin>
           <artifactId>maven-install-plugin</artifactId>
           <version>3.2.0</version>
+        </plugin>
+        <plugin>
+          <artifactId>maven-dependency-plugin</artifactId>
+          <version>3.11.0</version>
         </plugin>
         <plugin>
           <artifactId>maven-shade-plugin</artifactId>

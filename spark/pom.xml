@@ -68,7 +68,6 @@
       <plugin>
         <!-- The tests and the benchmark make a Spark installation of these jars. -->
         <artifactId>maven-dependency-plugin</artifactId>
-        <version>3.11.0</version>
         <executions>
           <execution>
             <goals>
