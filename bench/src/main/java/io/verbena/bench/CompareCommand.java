@@ -38,7 +38,7 @@ public final class CompareCommand implements Callable<Integer> {
     @Option(
             names = "--all",
             description =
-                    "Also the verbs, udp, each transport's own targets, Spark, and how costs grow. It takes over an hour, and root.")
+                    "Also the verbs, udp, each transport's own targets, the sockets agent, Spark, and how costs grow. It takes over an hour, and root.")
     boolean isAll;
 
     @Option(

@@ -36,9 +36,13 @@ final class ControlChannel {
 
     /** Runs {@code main} in a new JVM on the {@link FarHost}, with this JVM's options and class path. */
     static ControlChannel startFollower(Class<?> main, String... arguments) throws IOException {
+        return startFollower(ManagementFactory.getRuntimeMXBean().getInputArguments(), main, arguments);
+    }
+
+    static ControlChannel startFollower(List<String> jvmOptions, Class<?> main, String... arguments)
+            throws IOException {
         try (var listener = new ServerSocket(0, 1, FarHost.nearAddress())) {
-            List<String> options =
-                    new ArrayList<>(ManagementFactory.getRuntimeMXBean().getInputArguments());
+            List<String> options = new ArrayList<>(jvmOptions);
             options.add("-D%s=%d".formatted(PORT_PROPERTY, listener.getLocalPort()));
             new ProcessBuilder(FarHost.command(Subprocess.java(options, main, List.of(arguments))))
                     .redirectOutput(ProcessBuilder.Redirect.INHERIT)

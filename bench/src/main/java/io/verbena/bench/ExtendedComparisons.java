@@ -28,6 +28,7 @@ record ExtendedComparisons(MeasurementFactory measurements) {
                         remoteMemory(),
                         multirail(),
                         new StreamComparisons(measurements).all(),
+                        new AgentComparisons(measurements).all(),
                         new SparkComparisons().all(),
                         scaling())
                 .flatMap(List::stream)

@@ -10,7 +10,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.DoubleSupplier;
-import java.util.function.DoubleUnaryOperator;
 import java.util.function.ToDoubleFunction;
 import java.util.stream.Stream;
 
@@ -70,15 +69,17 @@ final class MeasurementFactory {
 
     /** Measures one command of a {@link CommandLoop}, whose operations have {@code size} bytes. */
     Measurement command(String name, BenchmarkProcess process, String words, int size, Unit unit) {
-        DoubleUnaryOperator micros = duration -> {
-            process.send(words + " " + duration);
-            return Double.parseDouble(process.receive(line -> line.matches("[0-9.E-]+")));
-        };
         return new Measurement(
                 name,
-                () -> JitWarmUp.run(process, discarding(() -> micros.applyAsDouble(WARM_UP_RUN_SECONDS))),
-                () -> unit.of(micros.applyAsDouble(seconds), size),
+                () -> JitWarmUp.run(process, discarding(() -> micros(process, words, WARM_UP_RUN_SECONDS))),
+                () -> unit.of(micros(process, words, seconds), size),
                 List.of(process));
+    }
+
+    /** Runs one command of a {@link CommandLoop}, and returns its answer. */
+    static double micros(BenchmarkProcess process, String words, double seconds) {
+        process.send(words + " " + seconds);
+        return Double.parseDouble(process.receive(line -> line.matches("[0-9.E-]+")));
     }
 
     /** Measures a process of {@link LinkBenchmark}: its latency for a unit of time, and otherwise its rate. */

@@ -26,7 +26,7 @@ final class SparkComparisons {
     private record JobResult(double fetchWaitSeconds, double wallSeconds, double percentOfCap) {}
 
     private final Path root = Path.of(System.getProperty("verbena.root"));
-    private boolean isBuilt;
+    private final ModuleBuild build = new ModuleBuild("spark", "-Dmaven.test.skip=false", "-DskipTests");
 
     List<Comparison> all() {
         return Stream.of(BenchmarkNetwork.LOOPBACK, BenchmarkNetwork.NAMESPACES)
@@ -62,16 +62,6 @@ final class SparkComparisons {
                         figure(100)));
     }
 
-    private void build() {
-        if (isBuilt) return;
-        System.err.println("Building Verbena's spark...");
-        String arguments = "-Dquick -Dmaven.test.skip=false -DskipTests -pl spark -am package";
-        List<String> command = new ArrayList<>(List.of(root.resolve("build").toString()));
-        command.addAll(List.of(arguments.split(" ")));
-        Subprocess.lastLineOf(command, Map.of());
-        isBuilt = true;
-    }
-
     /** The runs of one job on one shuffle path. A run is slow, so all comparisons share one per round. */
     private final class JobRuns {
         private final String name;
@@ -96,7 +86,7 @@ final class SparkComparisons {
         }
 
         private JobResult run() {
-            build();
+            build.runOnce();
             List<String> command = List.of(
                     Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                     "-Dverbena.test.timeout=280",

@@ -44,11 +44,15 @@ final class Subprocess implements AutoCloseable {
     }
 
     static List<String> java(List<String> options, Class<?> main, List<String> arguments) {
+        return java(options, System.getProperty("java.class.path"), main, arguments);
+    }
+
+    static List<String> java(List<String> options, String classPath, Class<?> main, List<String> arguments) {
         List<String> command = new ArrayList<>(List.of(
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "--enable-native-access=ALL-UNNAMED"));
         command.addAll(options);
-        command.addAll(List.of("-cp", System.getProperty("java.class.path"), main.getName()));
+        command.addAll(List.of("-cp", classPath, main.getName()));
         command.addAll(arguments);
         return command;
     }
