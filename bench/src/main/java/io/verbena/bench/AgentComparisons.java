@@ -24,7 +24,7 @@ final class AgentComparisons {
     private static final List<String> APIS = List.of("blocking", "selector");
 
     /** The compilers need several of the usual warm-ups to get through Kafka, or Jetty and the HTTP client. */
-    private static final double PROGRAM_WARM_UP_SECONDS = 20;
+    private static final double PROGRAM_WARM_UP_SECONDS = 30;
 
     /** The operations of those programs are slow and uneven, so their runs are longer by this factor. */
     private static final double PROGRAM_RUN_FACTOR = 2.5;
