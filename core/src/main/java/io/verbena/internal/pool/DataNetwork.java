@@ -63,6 +63,11 @@ public final class DataNetwork {
         }
     }
 
+    /** Returns false for a network that is named by its interface. */
+    public boolean isSubnet() {
+        return subnet != null;
+    }
+
     /** Returns whether the address, which the named interface has, lies in this network. */
     public boolean contains(InetAddress address, @Nullable String networkInterface) {
         if (subnet == null) return name.equals(networkInterface);

@@ -5,7 +5,7 @@ package io.verbena.internal.runtime;
  * the JIT compiler's, a whole time slice, and an arriving message does not end that as it would end a sleep. So after a
  * yield that took long, threads spin without yielding for a while, and then sleep as usual. Thread-safe.
  */
-final class ProcessorYielder {
+public final class ProcessorYielder {
     private static final long LONG_YIELD_NANOS = 300_000;
     private static final long MAX_PAUSE_NANOS = 50_000_000;
 
@@ -16,7 +16,7 @@ final class ProcessorYielder {
 
     /** Returns whether it has yielded. */
     @SuppressWarnings("ThreadPriorityCheck")
-    boolean giveWay() {
+    public boolean giveWay() {
         // A virtual thread yields only its carrier, which other virtual threads can get in no other way.
         boolean isVirtual = Thread.currentThread().isVirtual();
         long start = System.nanoTime();

@@ -1,0 +1,131 @@
+package io.verbena.sockets;
+
+import static java.nio.channels.SelectionKey.OP_READ;
+import static java.nio.channels.SelectionKey.OP_WRITE;
+
+import java.io.IOException;
+import java.lang.ref.Cleaner;
+import java.net.InetSocketAddress;
+import java.net.Socket;
+import java.net.SocketException;
+import java.nio.channels.ClosedChannelException;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One end of a connection, which begins on TCP and may move to a {@link Link} while the program uses it. Sockets and
+ * channels share this class. It throws as a channel does. Thread-safe.
+ */
+final class SocketConnection {
+    private static final class Leaks {
+        static final Cleaner CLEANER = Cleaner.create(BackgroundThreads.factory("cleaner"));
+    }
+
+    final TcpSocket tcp;
+    final InetSocketAddress localAddress;
+    final InetSocketAddress remoteAddress;
+    final Waiters waiters;
+    final SocketCounters counters;
+    final ConnectionInput input = new ConnectionInput(this);
+    final ConnectionOutput output = new ConnectionOutput(this);
+
+    /** This end's part in the upgrade, while there is one to come. */
+    volatile @Nullable PendingUpgrade pendingUpgrade;
+
+    private volatile @Nullable Link link;
+    private volatile boolean isClosed;
+    private Cleaner.@Nullable Cleanable closeIfLeaked;
+
+    SocketConnection(TcpSocket tcp, Waiters waiters, SocketCounters counters) {
+        this.tcp = tcp;
+        this.localAddress = tcp.localAddress();
+        this.remoteAddress = tcp.remoteAddress();
+        this.waiters = waiters;
+        this.counters = counters;
+    }
+
+    /** Returns null while the connection is on TCP. */
+    @Nullable
+    Link link() {
+        return link;
+    }
+
+    /** Returns false if the connection has closed. The JDK closes a socket that the program has dropped, and so does this. */
+    synchronized boolean tryMoveTo(Link next) {
+        if (isClosed) return false;
+        closeIfLeaked = Leaks.CLEANER.register(this, closer(next));
+        link = next;
+        return true;
+    }
+
+    private static Runnable closer(Link link) {
+        return () -> link.close(false);
+    }
+
+    boolean isClosed() {
+        return isClosed;
+    }
+
+    void checkOpen() throws ClosedChannelException {
+        if (isClosed) throw new ClosedChannelException();
+    }
+
+    void onTcpTraffic(long bytes) {
+        PendingUpgrade upgrade = pendingUpgrade;
+        if (upgrade != null) upgrade.onTraffic(bytes);
+    }
+
+    /** Returns what a selector should ask of the TCP socket, for a key with this interest. */
+    int tcpInterest(int interest) {
+        Link current = link;
+        if (current != null) return current.usesDoorbells() ? interest & OP_READ : 0;
+        return interest & (output.isHeldBack() ? OP_READ : OP_READ | OP_WRITE);
+    }
+
+    /** Returns the operations that are ready, given those that a selector has found ready on the TCP socket. */
+    int onTcpReady(int tcpOps) {
+        boolean isInputVerbenas = (tcpOps & OP_READ) != 0 && input.tryReceiveSignals();
+        if (link != null) return readyOps(OP_READ | OP_WRITE);
+        return isInputVerbenas ? (tcpOps & ~OP_READ) | readyOps(OP_READ) : tcpOps;
+    }
+
+    /** Returns whether a selector has to ask {@link #readyOps}, because the TCP socket does not show everything. */
+    boolean needsPolling() {
+        return link != null || input.isReadable();
+    }
+
+    /** Returns those of the operations that are ready apart from the TCP socket. */
+    int readyOps(int interest) {
+        Link current = link;
+        boolean isReadable = (interest & OP_READ) != 0 && input.isReadable();
+        boolean isWritable = (interest & OP_WRITE) != 0 && current != null && (current.isWritable() || output.isShut());
+        return (isReadable ? OP_READ : 0) | (isWritable ? OP_WRITE : 0);
+    }
+
+    void close() throws IOException {
+        output.awaitEndOfPause();
+        Cleaner.Cleanable cleanable;
+        synchronized (this) {
+            if (isClosed) return;
+            isClosed = true;
+            cleanable = closeIfLeaked;
+        }
+        try (Socket socket = tcp.socket) {
+            Link current = link;
+            if (current != null) current.close(resets(socket));
+            if (cleanable != null) cleanable.clean();
+        } finally {
+            input.onClosed();
+            waiters.signal();
+            PendingUpgrade upgrade = pendingUpgrade;
+            if (upgrade != null) upgrade.onClosed();
+        }
+    }
+
+    private boolean resets(Socket socket) {
+        try {
+            return socket.getSoLinger() == 0 || (tcp.resetsForUnreadInput() && input.bufferedBytes() > 0);
+        } catch (SocketException _) {
+            return input.bufferedBytes() > 0; // An interrupt has closed the JDK's channel already.
+        }
+    }
+}
