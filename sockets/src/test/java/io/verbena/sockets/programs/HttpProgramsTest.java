@@ -85,6 +85,8 @@ final class HttpProgramsTest {
 
             for (int i = 0; i < payloads.size(); i++)
                 Payloads.check(Files.readAllBytes(folder.resolve("received" + i)), payloads.get(i));
+            // A client may ask for an upgrade at any time, so the agent counts the connection only when it is closed.
+            server.child().awaitOutput(JettyEchoServer.CLOSED);
             Map<String, Long> counters = server.terminate();
             assertStayedOnTcp(counters, ECHOED_BYTES);
             assertThat(counters).containsEntry("connections.tcp.not_asked", 1L);

@@ -2,6 +2,7 @@ package io.verbena.sockets.programs;
 
 import javax.net.ssl.SSLContext;
 import org.eclipse.jetty.io.Content;
+import org.eclipse.jetty.io.EndPoint;
 import org.eclipse.jetty.server.Handler;
 import org.eclipse.jetty.server.Request;
 import org.eclipse.jetty.server.Response;
@@ -12,12 +13,20 @@ import org.eclipse.jetty.util.ssl.SslContextFactory;
 
 /** Answers each request with its body, on Jetty. The argument is {@code http} or {@code https}. It prints its URL. */
 final class JettyEchoServer extends Handler.Abstract {
+    /** The server prints this line when it has closed a socket. */
+    static final String CLOSED = "closed a connection";
+
     private JettyEchoServer() {}
 
     public static void main(String[] arguments) throws Exception {
         var server = new Server();
-        ServerConnector connector =
-                arguments[0].equals("https") ? new ServerConnector(server, tls()) : new ServerConnector(server);
+        var connector = new ServerConnector(server, arguments[0].equals("https") ? tls() : null) {
+            @Override
+            protected void onEndPointClosed(EndPoint endPoint) {
+                super.onEndPointClosed(endPoint);
+                System.out.println(CLOSED);
+            }
+        };
         connector.setHost("127.0.0.1");
         server.addConnector(connector);
         server.setHandler(new JettyEchoServer());
