@@ -19,11 +19,10 @@ import org.jspecify.annotations.Nullable;
  * the program, and takes the peer's marker out of the stream.
  */
 final class ConnectionInput {
-    /** An upgrade waits for the program to read a longer backlog, so that a slow reader costs no heap. */
-    private static final int MAX_READ_AHEAD_BYTES = 64 << 10;
+    private static final int READ_AHEAD_PIECE_BYTES = 128 << 10;
 
     private static final int MAX_DOORBELLS = 64;
-    private static final ByteBuffer NOTHING = ByteBuffer.allocate(0);
+    
 
     /** Hears what follows the bytes that the peer had written when it paused. */
     interface MarkerListener {
@@ -40,9 +39,8 @@ final class ConnectionInput {
     /** Whoever reads from TCP or the link holds this lock, which also guards the buffers. */
     private final ReentrantLock lock = new ReentrantLock();
 
-    private ByteBuffer readAhead = NOTHING;
-    private ByteBuffer doorbells = NOTHING;
-    private volatile int readAheadBytes;
+    private final ReadAhead readAhead;
+private final ByteBuffer doorbells = ByteBuffer.allocate(MAX_DOORBELLS);
 
     /** Whether a read that was not the program's has met the end of the TCP stream, or {@link #tcpFailure}. */
     private volatile boolean hasTcpEnded;
@@ -54,7 +52,8 @@ final class ConnectionInput {
     private volatile long tcpBytes;
     private volatile @Nullable MarkerListener markerListener;
 
-    ConnectionInput(SocketConnection connection) {
+    ConnectionInput(SocketConnection connection, ReadAhead readAhead) {
+this.readAhead = readAhead;
         this.connection = connection;
     }
 
@@ -98,7 +97,10 @@ final class ConnectionInput {
             if (connection.isClosed()) throw new AsynchronousCloseException();
             if (isShut) return -1;
             if (!target.hasRemaining()) return 0;
-            if (readAheadBytes > 0) return takeReadAhead(target);
+            if (readAhead.size() > 0) {
+int taken = readAhead.moveTo(target);
+return target.hasRemaining() && available() > 0 ? taken + Math.max(0, readLocked(target, 0)) : taken;
+}
             Link link = connection.link();
             if (link == null) {
                 int read = readTcp(target, isFirstTry ? timeoutMillis : millisLeft(start, timeoutMillis));
@@ -137,7 +139,7 @@ final class ConnectionInput {
     }
 
     private void receiveDoorbells(Link link, int timeoutMillis) throws IOException {
-        if (doorbells.capacity() == 0) doorbells = ByteBuffer.allocate(MAX_DOORBELLS);
+        
         try {
             if (connection.tcp.read(doorbells.clear(), timeoutMillis) < 0 && !isShut) link.onTcpEnded();
         } catch (InterruptedIOException | ClosedChannelException own) {
@@ -226,33 +228,20 @@ final class ConnectionInput {
     private void addReadAhead(ByteBuffer bytes) {
         if (!bytes.hasRemaining()) return;
         count(bytes.remaining());
-        readAhead = ByteBuffer.allocate(readAheadBytes + bytes.remaining())
-                .put(readAhead)
-                .put(bytes)
-                .flip();
-        readAheadBytes = readAhead.remaining();
+        readAhead.add(bytes);
         connection.waiters.signal();
-    }
-
-    private int takeReadAhead(ByteBuffer target) {
-        int length = Math.min(readAheadBytes, target.remaining());
-        target.put(readAhead.slice(readAhead.position(), length));
-        readAhead.position(readAhead.position() + length);
-        readAheadBytes = readAhead.remaining();
-        if (readAheadBytes == 0) readAhead = NOTHING;
-        return length;
     }
 
     /** Reads ahead if that helps, and returns whether this many bytes have come by TCP. */
     boolean tryReceive(long bytes) {
         if (tcpBytes < bytes && lock.tryLock()) {
             try {
-                long missing = bytes - tcpBytes;
-                if (missing > 0 && missing <= MAX_READ_AHEAD_BYTES - readAheadBytes) {
-                    ByteBuffer next = ByteBuffer.allocate((int) missing);
-                    readNow(next);
-                    addReadAhead(next.flip());
-                }
+                for (long missing; (missing = bytes - tcpBytes) > 0 && readAhead.hasRoomFor(missing) && !connection.isClosed(); ) {
+ByteBuffer next = ByteBuffer.allocate((int) Math.min(missing, READ_AHEAD_PIECE_BYTES));
+readNow(next);
+if (next.position() == 0) break;
+addReadAhead(next.flip());
+}
             } finally {
                 lock.unlock();
             }
@@ -318,13 +307,13 @@ final class ConnectionInput {
     /** Returns whether a read would end at once for a reason that the TCP socket may not show. */
     boolean isReadable() {
         Link link = connection.link();
-        return (link != null ? link.isReadable() : hasTcpEnded) || readAheadBytes > 0 || isShut;
+        return (link != null ? link.isReadable() : hasTcpEnded) || readAhead.size() > 0 || isShut;
     }
 
     /** Returns how many unread bytes are outside the TCP socket. */
     int bufferedBytes() {
         Link link = connection.link();
-        return readAheadBytes + (link == null ? 0 : link.available());
+        return readAhead.size() + (link == null ? 0 : link.available());
     }
 
     int available() throws IOException {
@@ -360,7 +349,15 @@ final class ConnectionInput {
         if (!connection.tcp.socket.isInputShutdown()) connection.tcp.socket.shutdownInput();
     }
 
-    void onClosed() {
-        resolve(false);
+    /** The TCP socket has been closed, so no reader holds the lock for long. */
+void onClosed() {
+resolve(false);
+if (readAhead.size() == 0) return;
+lock.lock();
+try {
+readAhead.clear();
+} finally {
+lock.unlock();
+}
     }
 }

@@ -25,7 +25,7 @@ final class SocketConnection {
     final InetSocketAddress remoteAddress;
     final Waiters waiters;
     final SocketCounters counters;
-    final ConnectionInput input = new ConnectionInput(this);
+    final ConnectionInput input;
     final ConnectionOutput output = new ConnectionOutput(this);
 
     /** This end's part in the upgrade, while there is one to come. */
@@ -41,6 +41,7 @@ final class SocketConnection {
         this.remoteAddress = tcp.remoteAddress();
         this.waiters = waiters;
         this.counters = counters;
+this.input = new ConnectionInput(this, new ReadAhead(counters.readAheadBytes));
     }
 
     /** Returns null while the connection is on TCP. */
@@ -114,8 +115,8 @@ final class SocketConnection {
             if (current != null) current.close(resets(socket));
             if (cleanable != null) cleanable.clean();
         } finally {
-            input.onClosed();
             waiters.signal();
+input.onClosed();
             PendingUpgrade upgrade = pendingUpgrade;
             if (upgrade != null) upgrade.onClosed();
         }

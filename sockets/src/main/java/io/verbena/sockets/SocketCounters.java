@@ -1,5 +1,7 @@
 package io.verbena.sockets;
 
+import java.util.concurrent.atomic.AtomicLong;
+
 import java.util.Collections;
 import java.util.EnumMap;
 import java.util.Locale;
@@ -16,6 +18,7 @@ final class SocketCounters {
     final LongAdder tcpBytes = new LongAdder();
     final LongAdder upgradedBytes = new LongAdder();
     final LongAdder doorbells = new LongAdder();
+final AtomicLong readAheadBytes = new AtomicLong();
 
     private final Map<TcpReason, LongAdder> stayedOnTcp = new EnumMap<>(TcpReason.class);
 
@@ -35,7 +38,8 @@ final class SocketCounters {
                 values.put("connections.tcp." + reason.name().toLowerCase(Locale.ROOT), count.sum()));
         values.put("bytes.tcp", tcpBytes.sum());
         values.put("bytes.upgraded", upgradedBytes.sum());
-        values.put("doorbells", doorbells.sum());
+        values.put("bytes.read_ahead", readAheadBytes.get());
+values.put("doorbells", doorbells.sum());
         return Collections.unmodifiableSortedMap(values);
     }
 }

@@ -86,8 +86,10 @@ final class StreamLink implements Link {
             if (isOutputShut) throw new AsynchronousCloseException();
             if (writeFailure != null) throw writeFailure;
             int begin = source.position();
-            stream.cork();
-            if (backlog.isEmpty()) stream.write(source);
+            if (backlog.isEmpty()) {
+stream.cork();
+stream.write(source);
+}
             if (source.hasRemaining()) addToBacklog(source);
             return source.position() - begin;
         } finally {

@@ -1,0 +1,58 @@
+package io.verbena.sockets;
+
+import static java.nio.channels.SelectionKey.OP_WRITE;
+
+import java.io.EOFException;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.channels.Selector;
+import java.nio.channels.SocketChannel;
+
+/** Moves bytes whose values follow from their places in a stream, so that a reader can check each. */
+final class Bytes {
+    private Bytes() {}
+
+    static byte[] at(long position, int length) {
+        var bytes = new byte[length];
+        for (int i = 0; i < length; i++) bytes[i] = (byte) (((position + i) * 0x9E3779B97F4A7C15L) >>> 56);
+        return bytes;
+    }
+
+    static byte[] of(int length) {
+        return at(0, length);
+    }
+
+    /** Works in both modes. */
+    static void write(SocketChannel channel, byte[] bytes) {
+        ByteBuffer source = ByteBuffer.wrap(bytes);
+        Waits.until(() -> channel.write(source) >= 0 && !source.hasRemaining(), () -> "room");
+    }
+
+    /** Works in both modes. */
+    static byte[] read(SocketChannel channel, int length) {
+        ByteBuffer target = ByteBuffer.allocate(length);
+        Waits.until(
+                () -> {
+                    for (int read = 1; read > 0 && target.hasRemaining(); ) {
+                        read = channel.read(target);
+                        if (read < 0) throw new EOFException("after " + target.position() + " of " + length + " bytes");
+                    }
+                    return !target.hasRemaining();
+                },
+                () -> length + " bytes");
+        return target.array();
+    }
+
+    /** Writes to a non-blocking channel until it stays full, and returns how much that took. */
+    static long fill(SocketChannel channel) throws IOException {
+        long total = 0;
+        try (Selector selector = channel.provider().openSelector()) {
+            channel.register(selector, OP_WRITE);
+            while (selector.select(_ -> {}, 100) > 0) {
+                for (int written = 1; written > 0; total += written)
+                    written = channel.write(ByteBuffer.wrap(at(total, 1 << 16)));
+            }
+        }
+        return total;
+    }
+}
