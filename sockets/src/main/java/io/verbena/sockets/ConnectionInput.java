@@ -22,7 +22,6 @@ final class ConnectionInput {
     private static final int READ_AHEAD_PIECE_BYTES = 128 << 10;
 
     private static final int MAX_DOORBELLS = 64;
-    
 
     /** Hears what follows the bytes that the peer had written when it paused. */
     interface MarkerListener {
@@ -40,7 +39,7 @@ final class ConnectionInput {
     private final ReentrantLock lock = new ReentrantLock();
 
     private final ReadAhead readAhead;
-private final ByteBuffer doorbells = ByteBuffer.allocate(MAX_DOORBELLS);
+    private final ByteBuffer doorbells = ByteBuffer.allocate(MAX_DOORBELLS);
 
     /** Whether a read that was not the program's has met the end of the TCP stream, or {@link #tcpFailure}. */
     private volatile boolean hasTcpEnded;
@@ -53,7 +52,7 @@ private final ByteBuffer doorbells = ByteBuffer.allocate(MAX_DOORBELLS);
     private volatile @Nullable MarkerListener markerListener;
 
     ConnectionInput(SocketConnection connection, ReadAhead readAhead) {
-this.readAhead = readAhead;
+        this.readAhead = readAhead;
         this.connection = connection;
     }
 
@@ -98,9 +97,9 @@ this.readAhead = readAhead;
             if (isShut) return -1;
             if (!target.hasRemaining()) return 0;
             if (readAhead.size() > 0) {
-int taken = readAhead.moveTo(target);
-return target.hasRemaining() && available() > 0 ? taken + Math.max(0, readLocked(target, 0)) : taken;
-}
+                int taken = readAhead.moveTo(target);
+                return target.hasRemaining() && available() > 0 ? taken + Math.max(0, readLocked(target, 0)) : taken;
+            }
             Link link = connection.link();
             if (link == null) {
                 int read = readTcp(target, isFirstTry ? timeoutMillis : millisLeft(start, timeoutMillis));
@@ -139,7 +138,7 @@ return target.hasRemaining() && available() > 0 ? taken + Math.max(0, readLocked
     }
 
     private void receiveDoorbells(Link link, int timeoutMillis) throws IOException {
-        
+
         try {
             if (connection.tcp.read(doorbells.clear(), timeoutMillis) < 0 && !isShut) link.onTcpEnded();
         } catch (InterruptedIOException | ClosedChannelException own) {
@@ -236,12 +235,13 @@ return target.hasRemaining() && available() > 0 ? taken + Math.max(0, readLocked
     boolean tryReceive(long bytes) {
         if (tcpBytes < bytes && lock.tryLock()) {
             try {
-                for (long missing; (missing = bytes - tcpBytes) > 0 && readAhead.hasRoomFor(missing) && !connection.isClosed(); ) {
-ByteBuffer next = ByteBuffer.allocate((int) Math.min(missing, READ_AHEAD_PIECE_BYTES));
-readNow(next);
-if (next.position() == 0) break;
-addReadAhead(next.flip());
-}
+                for (long missing;
+                        (missing = bytes - tcpBytes) > 0 && readAhead.hasRoomFor(missing) && !connection.isClosed(); ) {
+                    ByteBuffer next = ByteBuffer.allocate((int) Math.min(missing, READ_AHEAD_PIECE_BYTES));
+                    readNow(next);
+                    if (next.position() == 0) break;
+                    addReadAhead(next.flip());
+                }
             } finally {
                 lock.unlock();
             }
@@ -350,14 +350,14 @@ addReadAhead(next.flip());
     }
 
     /** The TCP socket has been closed, so no reader holds the lock for long. */
-void onClosed() {
-resolve(false);
-if (readAhead.size() == 0) return;
-lock.lock();
-try {
-readAhead.clear();
-} finally {
-lock.unlock();
-}
+    void onClosed() {
+        resolve(false);
+        if (readAhead.size() == 0) return;
+        lock.lock();
+        try {
+            readAhead.clear();
+        } finally {
+            lock.unlock();
+        }
     }
 }

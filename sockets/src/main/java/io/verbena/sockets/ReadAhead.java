@@ -15,7 +15,8 @@ final class ReadAhead {
     private static final int OWN_BYTES = 16 << 10;
 
     /** All connections share this limit for the rest, so that slow readers cannot fill the heap. */
-    private static final long SHARED_BYTES = Math.min(64 << 20, Runtime.getRuntime().maxMemory() / 16);
+    private static final long SHARED_BYTES =
+            Math.min(64 << 20, Runtime.getRuntime().maxMemory() / 16);
 
     private final AtomicLong sharedBytes;
     private final AtomicInteger size = new AtomicInteger();

@@ -41,7 +41,7 @@ final class SocketConnection {
         this.remoteAddress = tcp.remoteAddress();
         this.waiters = waiters;
         this.counters = counters;
-this.input = new ConnectionInput(this, new ReadAhead(counters.readAheadBytes));
+        this.input = new ConnectionInput(this, new ReadAhead(counters.readAheadBytes));
     }
 
     /** Returns null while the connection is on TCP. */
@@ -116,7 +116,7 @@ this.input = new ConnectionInput(this, new ReadAhead(counters.readAheadBytes));
             if (cleanable != null) cleanable.clean();
         } finally {
             waiters.signal();
-input.onClosed();
+            input.onClosed();
             PendingUpgrade upgrade = pendingUpgrade;
             if (upgrade != null) upgrade.onClosed();
         }

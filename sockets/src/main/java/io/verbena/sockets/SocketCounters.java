@@ -1,7 +1,5 @@
 package io.verbena.sockets;
 
-import java.util.concurrent.atomic.AtomicLong;
-
 import java.util.Collections;
 import java.util.EnumMap;
 import java.util.Locale;
@@ -9,6 +7,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.SortedMap;
 import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.LongAdder;
 
 /** The counts of a process's sockets. Thread-safe. */
@@ -18,7 +17,7 @@ final class SocketCounters {
     final LongAdder tcpBytes = new LongAdder();
     final LongAdder upgradedBytes = new LongAdder();
     final LongAdder doorbells = new LongAdder();
-final AtomicLong readAheadBytes = new AtomicLong();
+    final AtomicLong readAheadBytes = new AtomicLong();
 
     private final Map<TcpReason, LongAdder> stayedOnTcp = new EnumMap<>(TcpReason.class);
 
@@ -39,7 +38,7 @@ final AtomicLong readAheadBytes = new AtomicLong();
         values.put("bytes.tcp", tcpBytes.sum());
         values.put("bytes.upgraded", upgradedBytes.sum());
         values.put("bytes.read_ahead", readAheadBytes.get());
-values.put("doorbells", doorbells.sum());
+        values.put("doorbells", doorbells.sum());
         return Collections.unmodifiableSortedMap(values);
     }
 }

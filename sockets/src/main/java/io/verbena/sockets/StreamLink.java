@@ -87,9 +87,9 @@ final class StreamLink implements Link {
             if (writeFailure != null) throw writeFailure;
             int begin = source.position();
             if (backlog.isEmpty()) {
-stream.cork();
-stream.write(source);
-}
+                stream.cork();
+                stream.write(source);
+            }
             if (source.hasRemaining()) addToBacklog(source);
             return source.position() - begin;
         } finally {

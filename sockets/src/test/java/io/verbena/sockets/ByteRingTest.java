@@ -1,5 +1,8 @@
 package io.verbena.sockets;
 
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.net.SocketException;
@@ -8,8 +11,6 @@ import java.util.Random;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
-import static org.assertj.core.api.Assertions.assertThat;
 
 class ByteRingTest {
     private final MemorySegment header = Arena.ofAuto().allocate(ByteRing.HEADER_BYTES, Long.BYTES);
@@ -66,7 +67,10 @@ class ByteRingTest {
         var random = new Random(1);
         int resets = 0;
         for (int i = 0; i < 20_000; i++) {
-            header.setAtIndex(JAVA_LONG, random.nextInt(4) == 0 ? 16 : random.nextInt(3), random.nextLong() >> random.nextInt(64));
+            header.setAtIndex(
+                    JAVA_LONG,
+                    random.nextInt(4) == 0 ? 16 : random.nextInt(3),
+                    random.nextLong() >> random.nextInt(64));
             try {
                 if (random.nextBoolean()) reader.read(ByteBuffer.allocate(5_000));
                 else writer.write(ByteBuffer.allocate(5_000));

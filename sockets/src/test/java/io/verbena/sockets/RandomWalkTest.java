@@ -1,7 +1,5 @@
 package io.verbena.sockets;
 
-import java.util.Arrays;
-
 import static java.nio.channels.SelectionKey.OP_READ;
 import static java.nio.channels.SelectionKey.OP_WRITE;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -15,6 +13,7 @@ import java.nio.channels.Selector;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -43,7 +42,10 @@ class RandomWalkTest {
                 long upgrades = implementation.upgrades() ? seed + 1 : 0;
                 List<String> expected = new Walk(seed).run(Host.PLAIN, Host.PLAIN, 0);
                 List<String> actual = new Walk(seed).run(client, server, upgrades);
-for (int step = 0; step < expected.size(); step++) assertThat(actual.get(step)).as("seed %d, step %d", seed, step).isEqualTo(expected.get(step));
+                for (int step = 0; step < expected.size(); step++)
+                    assertThat(actual.get(step))
+                            .as("seed %d, step %d", seed, step)
+                            .isEqualTo(expected.get(step));
             }
             assertThat(client.count("bytes.upgraded") > 0).isEqualTo(implementation.upgrades());
         }
@@ -146,28 +148,31 @@ for (int step = 0; step < expected.size(); step++) assertThat(actual.get(step)).
         }
 
         /** How many of the unread bytes have arrived depends on the buffers, but some must. */
-private boolean available(End end) throws IOException {
-InputStream input = end.channel.socket().getInputStream();
-Waits.until(() -> input.available() > 0 || end.unread() == 0, () -> "a byte");
-assertThat(input.available()).isLessThanOrEqualTo(end.unread());
-return input.available() > 0;
-}
+        private boolean available(End end) throws IOException {
+            InputStream input = end.channel.socket().getInputStream();
+            Waits.until(() -> input.available() > 0 || end.unread() == 0, () -> "a byte");
+            assertThat(input.available()).isLessThanOrEqualTo(end.unread());
+            return input.available() > 0;
+        }
 
         private String read(End end) throws IOException {
             int length = 1 + randomLength();
-ByteBuffer[] targets = buffers(length);
+            ByteBuffer[] targets = buffers(length);
             if (end.channel.isOpen() && !end.isInputShut) {
                 if (!end.isReadable() && end.channel.isBlocking()) return readWithTimeout(end);
                 if (!available(end) && end.isReadable()) awaitEnd(end);
             }
             long read = 0;
-do {
-int arrived = end.channel.isOpen() && !end.isInputShut ? end.channel.socket().getInputStream().available() : 0;
-long room = Arrays.stream(targets).mapToLong(ByteBuffer::remaining).sum();
-long more = targets.length == 1 ? end.channel.read(targets[0]) : end.channel.read(targets);
-if (arrived > 0) assertThat(more).isGreaterThanOrEqualTo(Math.min(arrived, room));
-read += more;
-} while (read > 0 && read < Math.min(length, end.unread()) && available(end));
+            do {
+                int arrived = end.channel.isOpen() && !end.isInputShut
+                        ? end.channel.socket().getInputStream().available()
+                        : 0;
+                long room =
+                        Arrays.stream(targets).mapToLong(ByteBuffer::remaining).sum();
+                long more = targets.length == 1 ? end.channel.read(targets[0]) : end.channel.read(targets);
+                if (arrived > 0) assertThat(more).isGreaterThanOrEqualTo(Math.min(arrived, room));
+                read += more;
+            } while (read > 0 && read < Math.min(length, end.unread()) && available(end));
             for (ByteBuffer target : targets) {
                 assertThat(target.flip()).isEqualTo(ByteBuffer.wrap(Bytes.at(end.read, target.limit())));
                 end.read += target.limit();

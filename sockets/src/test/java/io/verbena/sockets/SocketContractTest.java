@@ -168,8 +168,7 @@ class SocketContractTest extends SocketContract {
 
         pair.server().close();
         Waits.until(
-                () -> catchThrowable(() -> pair.client().sendUrgentData(1)) instanceof IOException,
-                () -> "a failure");
+                () -> catchThrowable(() -> pair.client().sendUrgentData(1)) instanceof IOException, () -> "a failure");
     }
 
     @Test

@@ -1,5 +1,7 @@
 package io.verbena.sockets;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
@@ -7,7 +9,6 @@ import java.util.Arrays;
 import java.util.Random;
 import java.util.UUID;
 import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
 
 class UpgradeMessageTest {
     private static final UpgradeMessage CLAIM = new UpgradeMessage(
@@ -28,10 +29,13 @@ class UpgradeMessageTest {
         var random = new Random(1);
         int refused = 0;
         for (int i = 0; i < 20_000; i++) {
-            byte[] bytes = Arrays.copyOf(CLAIM.encode().array(), UpgradeMessage.BYTES + (i % 10 == 0 ? random.nextInt(-78, 5) : 0));
-            for (int changes = 0; changes < 3 && bytes.length > 0; changes++) bytes[random.nextInt(bytes.length)] = (byte) random.nextInt();
+            byte[] bytes = Arrays.copyOf(
+                    CLAIM.encode().array(), UpgradeMessage.BYTES + (i % 10 == 0 ? random.nextInt(-78, 5) : 0));
+            for (int changes = 0; changes < 3 && bytes.length > 0; changes++)
+                bytes[random.nextInt(bytes.length)] = (byte) random.nextInt();
             try {
-                assertThat(UpgradeMessage.decode(ByteBuffer.wrap(bytes)).reason()).isNotNull();
+                assertThat(UpgradeMessage.decode(ByteBuffer.wrap(bytes)).reason())
+                        .isNotNull();
             } catch (ProtocolException _) {
                 refused++;
             }

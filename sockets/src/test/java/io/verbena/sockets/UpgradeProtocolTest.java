@@ -1,5 +1,9 @@
 package io.verbena.sockets;
 
+import static java.nio.channels.SelectionKey.OP_WRITE;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
 import io.verbena.internal.connection.ListenerKind;
 import io.verbena.internal.linux.UnixSocket;
 import java.io.EOFException;
@@ -18,9 +22,6 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
-import static java.nio.channels.SelectionKey.OP_WRITE;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.catchThrowable;
 
 /** Plays one end of an upgrade by hand, to stop at each step, and to claim what is not its own. */
 class UpgradeProtocolTest {
@@ -63,7 +64,8 @@ class UpgradeProtocolTest {
 
         channel = UnixUpgradeChannel.connect(ListenerKind.SOCKETS.nameOf(to), scripted.upgrader);
         keys = new UpgradeKeys(null, from, to, nonce, channel);
-        channel.send(new UpgradeMessage(UpgradeMessage.Kind.CLAIM, channel.processId(), nonce, keys.clientProof(), from, to));
+        channel.send(new UpgradeMessage(
+                UpgradeMessage.Kind.CLAIM, channel.processId(), nonce, keys.clientProof(), from, to));
         channel.send(UpgradeMessage.pause(3));
         serverNonce = receive(UpgradeMessage.Kind.ACCEPTANCE).nonce();
         assertThat(receive(UpgradeMessage.Kind.PAUSE).number()).isZero();
@@ -113,7 +115,8 @@ class UpgradeProtocolTest {
         Bytes.write(client, keys.clientMarker(serverNonce));
 
         assertThat(Bytes.read(client, UpgradeKeys.MARKER_BYTES)).isEqualTo(keys.serverMarker(serverNonce));
-        channel.openLink(new Waiters(), scripted.upgrader.ringMonitor().processId).write(ByteBuffer.wrap(Bytes.at(3, 4)));
+        channel.openLink(new Waiters(), scripted.upgrader.ringMonitor().processId)
+                .write(ByteBuffer.wrap(Bytes.at(3, 4)));
         Waits.until(() -> server.socket().getInputStream().available() == 7, () -> "7 bytes");
         assertThat(Bytes.read(server, 7)).isEqualTo(Bytes.of(7));
     }
@@ -122,7 +125,8 @@ class UpgradeProtocolTest {
     void aReaderOfSingleBytesNeverSeesTheMarker() throws Exception {
         claimAndPause();
         assertThat(Bytes.read(server, 3)).isEqualTo(Bytes.of(3));
-        Waits.Call<Integer> reading = Waits.start(server.socket().getInputStream()::read).blocked();
+        Waits.Call<Integer> reading =
+                Waits.start(server.socket().getInputStream()::read).blocked();
         Bytes.write(client, keys.clientMarker(serverNonce));
         assertThat(Bytes.read(client, UpgradeKeys.MARKER_BYTES)).isEqualTo(keys.serverMarker(serverNonce));
 
@@ -144,7 +148,8 @@ class UpgradeProtocolTest {
         assertThat(client.finishConnect()).isTrue();
 
         var accepted = new AtomicReference<UnixSocket>();
-        Waits.until(() -> accepted.compareAndSet(null, requests.accept()) && accepted.get() != null, () -> "the client");
+        Waits.until(
+                () -> accepted.compareAndSet(null, requests.accept()) && accepted.get() != null, () -> "the client");
         channel = new UnixUpgradeChannel(accepted.get(), scripted.upgrader, false);
         UpgradeMessage claim = receive(UpgradeMessage.Kind.CLAIM);
         keys = new UpgradeKeys(null, claim.client(), claim.server(), claim.nonce(), channel);

@@ -1,5 +1,9 @@
 package io.verbena.sockets;
 
+import static java.nio.channels.SelectionKey.OP_READ;
+import static java.nio.channels.SelectionKey.OP_WRITE;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.verbena.testing.ReservedPort;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -22,9 +26,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
-import static java.nio.channels.SelectionKey.OP_READ;
-import static java.nio.channels.SelectionKey.OP_WRITE;
-import static org.assertj.core.api.Assertions.assertThat;
 
 /** When a connection leaves TCP, when it does not, and what its bytes go through meanwhile. */
 @Tag("race")
@@ -77,7 +78,8 @@ class UpgradeTest {
 
     @ParameterizedTest
     @CsvSource({"false,false", "false,true", "true,false", "true,true"})
-    void aPeerWithoutTheAgentGetsOneConnectionAndOnlyTheProgramsBytes(boolean isServerPlain, boolean serverSpeaksFirst) throws Exception {
+    void aPeerWithoutTheAgentGetsOneConnectionAndOnlyTheProgramsBytes(boolean isServerPlain, boolean serverSpeaksFirst)
+            throws Exception {
         Host own = host();
         ServerSocketChannel listener = closeLater((isServerPlain ? Host.PLAIN : own).listen());
         try (SocketChannel client = (isServerPlain ? own : Host.PLAIN).connect(listener);
@@ -85,10 +87,15 @@ class UpgradeTest {
             exchange(serverSpeaksFirst ? server : client, serverSpeaksFirst ? client : server);
             assertBothEnd(client, server);
         }
-        assertThat(((ServerSocketChannel) listener.configureBlocking(false)).accept()).isNull();
-        assertThat(own.count(isServerPlain ? "connections.tcp.no_agent" : "connections.tcp.not_asked")).isOne();
+        assertThat(((ServerSocketChannel) listener.configureBlocking(false)).accept())
+                .isNull();
+        assertThat(own.count(isServerPlain ? "connections.tcp.no_agent" : "connections.tcp.not_asked"))
+                .isOne();
         assertThat(own.count("bytes.tcp")).isEqualTo(2 * BUSY_BYTES);
-        assertThat(own.log).singleElement().asString().contains("stays on TCP: the " + (isServerPlain ? "server has no" : "client has not"));
+        assertThat(own.log)
+                .singleElement()
+                .asString()
+                .contains("stays on TCP: the " + (isServerPlain ? "server has no" : "client has not"));
     }
 
     @Test
@@ -121,7 +128,8 @@ class UpgradeTest {
         "udp,a,,connections.tcp.secret",
         "udp,,b,connections.tcp.secret"
     })
-    void onlyEndsWithTheSameSecretUpgrade(String device, String clientsSecret, String serversSecret, String counter) throws Exception {
+    void onlyEndsWithTheSameSecretUpgrade(String device, String clientsSecret, String serversSecret, String counter)
+            throws Exception {
         assertOutcome(
                 clientsSecret == null ? host("DEVICE", device) : host("DEVICE", device, "SECRET", clientsSecret),
                 serversSecret == null ? host("DEVICE", device) : host("DEVICE", device, "SECRET", serversSecret),
@@ -162,15 +170,19 @@ class UpgradeTest {
             closeLater(listener.accept());
         }
         host.awaitCount("connections.upgraded", 3);
-        assertThat(host.log).hasSize(lines).allMatch(line -> line.matches("connection to [0-9.:]+ from [0-9.:]+ upgraded to shm"));
+        assertThat(host.log)
+                .hasSize(lines)
+                .allMatch(line -> line.matches("connection to [0-9.:]+ from [0-9.:]+ upgraded to shm"));
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"0.0.0.0", "::", "127.0.0.2"})
     void aListenerIsFoundOnEachAddressThatItServes(String address) throws Exception {
         Host host = host();
-        ServerSocketChannel listener = closeLater(host.provider.openServerSocketChannel()).bind(new InetSocketAddress(address, 0));
-        closeLater(host.provider.openSocketChannel()).connect(new InetSocketAddress("127.0.0.2", listener.socket().getLocalPort()));
+        ServerSocketChannel listener =
+                closeLater(host.provider.openServerSocketChannel()).bind(new InetSocketAddress(address, 0));
+        closeLater(host.provider.openSocketChannel())
+                .connect(new InetSocketAddress("127.0.0.2", listener.socket().getLocalPort()));
         closeLater(listener.accept());
         host.awaitCount("connections.upgraded", 2);
     }
@@ -180,7 +192,8 @@ class UpgradeTest {
         InetSocketAddress address = closeLater(new ReservedPort()).address();
         host().provider.openServerSocketChannel().bind(address).close();
         Host successor = host();
-        ServerSocketChannel listener = closeLater(successor.provider.openServerSocketChannel()).bind(address);
+        ServerSocketChannel listener =
+                closeLater(successor.provider.openServerSocketChannel()).bind(address);
         Host clientHost = host();
 
         Waits.until(
@@ -282,7 +295,9 @@ class UpgradeTest {
         private boolean readSome() throws IOException {
             ByteBuffer target = ByteBuffer.allocate(1 + random.nextInt(4 * maxBytes));
             if (channel.read(target) < 0) return false;
-            assertThat(target.flip().mismatch(ByteBuffer.wrap(Bytes.at(read, target.limit())))).as("at %d", read).isEqualTo(-1);
+            assertThat(target.flip().mismatch(ByteBuffer.wrap(Bytes.at(read, target.limit()))))
+                    .as("at %d", read)
+                    .isEqualTo(-1);
             read += target.limit();
             return true;
         }
@@ -298,9 +313,13 @@ class UpgradeTest {
             SocketChannel client = closeLater(clientHost.connect(listener));
             SocketChannel server = closeLater(listener.accept());
             SocketChannel writer = i % 2 == 0 ? client : server;
-            Waits.Call<byte[]> reading = Waits.start(() -> (writer.equals(client) ? server : client).socket().getInputStream().readAllBytes());
+            Waits.Call<byte[]> reading = Waits.start(() -> (writer.equals(client) ? server : client)
+                    .socket()
+                    .getInputStream()
+                    .readAllBytes());
             int length = 65_000 + random.nextInt(3_000);
-            for (int sent = 0; sent < length; sent += 100) Bytes.write(writer, Bytes.at(sent, Math.min(100, length - sent)));
+            for (int sent = 0; sent < length; sent += 100)
+                Bytes.write(writer, Bytes.at(sent, Math.min(100, length - sent)));
             writer.close();
             assertThat(reading.result()).isEqualTo(Bytes.of(length));
             client.close();

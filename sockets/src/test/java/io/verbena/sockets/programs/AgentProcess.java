@@ -34,13 +34,22 @@ public final class AgentProcess implements AutoCloseable {
     }
 
     public static AgentProcess start(boolean hasAgent, List<String> jvmOptions, Class<?> main, String... arguments) {
+        return of(command(hasAgent, jvmOptions, main, arguments));
+    }
+
+    /** Starts a command that {@link #command} has made, perhaps under a wrapper. */
+    public static AgentProcess of(List<String> command) {
+        return new AgentProcess(ChildProcess.start(command));
+    }
+
+    public static List<String> command(boolean hasAgent, List<String> jvmOptions, Class<?> main, String... arguments) {
         List<String> command =
                 new ArrayList<>(List.of(ChildProcess.javaExecutable(), "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"));
         if (hasAgent) command.add("-javaagent:" + AGENT);
         command.addAll(jvmOptions);
         command.addAll(List.of("-cp", classPathWithoutVerbena(), main.getName()));
         command.addAll(List.of(arguments));
-        return new AgentProcess(ChildProcess.start(command));
+        return command;
     }
 
     private static String classPathWithoutVerbena() {
