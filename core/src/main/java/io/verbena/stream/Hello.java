@@ -2,15 +2,16 @@ package io.verbena.stream;
 
 /**
  * The handshake with which a client opens a stream. A listener recognises each of them by itself. Only Verbena's
- * handshake proves a secret, so a client that has a secret never falls back to plain TCP, and cannot connect to a plain or a brpc server. Later releases may add members.
+ * handshake proves a secret, so a client that has a secret never falls back to plain TCP, and cannot connect to a
+ * plain or a brpc server. Later releases may add members.
  */
 public enum Hello {
     /** Verbena's handshake. Connecting fails if the server does not speak it. */
     VERBENA,
-
     /**
-     * Verbena's handshake if the server's host says that the server speaks it, and otherwise {@link #NONE}. A plain server
-     * gets no byte of Verbena's, and a proxy counts as plain. A client that has a secret, or may not use TCP, does not ask.
+     * Verbena's handshake if the server's host says that the server speaks it, and otherwise {@link #NONE}. A plain
+     * server gets no byte of Verbena's, and a proxy counts as plain. For a client that has a secret, or may not use
+     * TCP, this is the same as {@link #VERBENA}.
      */
     DISCOVER,
     /**

@@ -24,19 +24,27 @@ final class ListenerAdvertiser {
         AbstractName name = isSimulated ? null : ListenerKind.STREAM.tryAdvertise(listener);
         if (name == null) return () -> {};
         names.put(listener, name);
-        if (responder == null && !listener.getAddress().isLoopbackAddress()) responder = DiscoveryResponder.tryStart();
+        if (responder == null && servesOtherHosts(listener)) responder = DiscoveryResponder.tryStart();
         return () -> withdraw(listener, name);
     }
 
     private synchronized void withdraw(InetSocketAddress listener, AbstractName name) {
         names.remove(listener, name);
         name.close();
-        if (names.isEmpty()) close();
+        if (names.keySet().stream().noneMatch(ListenerAdvertiser::servesOtherHosts)) stopResponder();
     }
 
     synchronized void close() {
         names.values().forEach(AbstractName::close);
         names.clear();
+        stopResponder();
+    }
+
+    private static boolean servesOtherHosts(InetSocketAddress listener) {
+        return !listener.getAddress().isLoopbackAddress();
+    }
+
+    private void stopResponder() {
         if (responder != null) responder.close();
         responder = null;
     }

@@ -21,8 +21,8 @@ import org.jspecify.annotations.Nullable;
 
 /** Finds out for {@link Hello#DISCOVER} whether a server takes Verbena's handshake, without sending the server a byte. */
 final class ServerDiscovery {
-    /** This is well within the time after which a listener takes a silent client for plain TCP. */
-    private static final long TIMEOUT_NANOS = MILLISECONDS.toNanos(250);
+    /** This is half of the default time after which a listener takes a silent client for plain TCP. */
+    private static final long TIMEOUT_NANOS = MILLISECONDS.toNanos(500);
 
     /** A host that has been silent before gets this time, on top of two round trips. */
     private static final long SILENT_HOST_NANOS = MILLISECONDS.toNanos(2);
@@ -50,8 +50,11 @@ final class ServerDiscovery {
         this.platform = platform;
     }
 
-    /** Tells the listener, perhaps within this call, about the server to which the socket has just connected. */
-    void discover(Sockets.Channel socket, long roundTripNanos, Listener listener) {
+    /**
+     * Tells the listener about the server to which the socket has just connected, perhaps within this call. A server
+     * whose host has not answered after {@code maxNanos} counts as plain.
+     */
+    void discover(Sockets.Channel socket, long roundTripNanos, long maxNanos, Listener listener) {
         InetSocketAddress server = socket.remoteSocketAddress();
         if (!platform.hasThreads()) {
             listener.onDiscovered(null); // A simulation has no other servers than Verbena's.
@@ -59,7 +62,8 @@ final class ServerDiscovery {
             listener.onDiscovered(ListenerKind.STREAM.find(server) == null ? StreamDialer.PLAIN_SERVER : null);
         } else {
             boolean wasSilent = silentHosts.contains(server.getAddress());
-            ask(server, new Waiter(listener, wasSilent ? 2 * roundTripNanos + SILENT_HOST_NANOS : TIMEOUT_NANOS));
+            long nanos = wasSilent ? 2 * roundTripNanos + SILENT_HOST_NANOS : TIMEOUT_NANOS;
+            ask(server, new Waiter(listener, loop.now() + Math.min(nanos, maxNanos)));
         }
     }
 
@@ -71,7 +75,7 @@ final class ServerDiscovery {
             waiter.listener.onDiscovered("the server's host could not be asked: " + failure.getMessage());
             return;
         }
-        Objects.requireNonNull(inquiries.get(server)).waiters.add(waiter);
+        Objects.requireNonNull(inquiries.get(server)).add(waiter);
     }
 
     void close() {
@@ -79,17 +83,18 @@ final class ServerDiscovery {
         inquiries.clear();
     }
 
-    private record Waiter(Listener listener, long patienceNanos) {}
+    private record Waiter(Listener listener, long deadline) {}
 
     /** It goes on after its waiters have given up, so that a late answer shows that the host is no longer silent. */
     private final class Inquiry {
         final DiscoveryQuery query;
-        final List<Waiter> waiters = new ArrayList<>();
 
+        private final List<Waiter> waiters = new ArrayList<>();
         private final InetSocketAddress server;
         private final EventLoop.Timer nextPoll = loop.newTimer(this::poll);
         private final long startedAt = loop.now();
         private long sentAt = startedAt;
+        private long pollAt;
 
         Inquiry(InetSocketAddress server) throws IOException {
             this.server = server;
@@ -101,7 +106,21 @@ final class ServerDiscovery {
                 query.close();
                 throw failure;
             }
-            nextPoll.start(FIRST_POLL_NANOS);
+            pollAt(startedAt + FIRST_POLL_NANOS);
+        }
+
+        void add(Waiter waiter) {
+            waiters.add(waiter);
+            pollNoLaterThan(waiter.deadline);
+        }
+
+        private void pollAt(long nanoTime) {
+            pollAt = nanoTime;
+            nextPoll.start(nanoTime - loop.now());
+        }
+
+        private void pollNoLaterThan(long nanoTime) {
+            if (nanoTime - pollAt < 0) pollAt(nanoTime);
         }
 
         private void poll() {
@@ -114,6 +133,7 @@ final class ServerDiscovery {
                 silentHosts.remove(server.getAddress());
                 end(port == DiscoveryQuery.NO_LISTENER ? StreamDialer.PLAIN_SERVER : null);
             } catch (IOException _) {
+                // A host limits the rate of its ICMP errors, so one of them does not clear the host of being silent.
                 end(StreamDialer.PLAIN_SERVER);
             }
         }
@@ -131,12 +151,14 @@ final class ServerDiscovery {
                 query.send();
                 sentAt = now;
             }
-            nextPoll.start(Math.max(FIRST_POLL_NANOS, elapsed / 4));
-            List<Waiter> impatient = waiters.stream()
-                    .filter(waiter -> elapsed >= waiter.patienceNanos)
+            List<Waiter> expired = waiters.stream()
+                    .filter(waiter -> now - waiter.deadline >= 0)
                     .toList();
-            waiters.removeIf(waiter -> elapsed >= waiter.patienceNanos);
-            impatient.forEach(waiter -> waiter.listener.onDiscovered(DiscoveryQuery.SILENCE));
+            waiters.removeIf(waiter -> now - waiter.deadline >= 0);
+            pollAt(now + Math.max(FIRST_POLL_NANOS, elapsed / 4));
+            pollNoLaterThan(startedAt + TIMEOUT_NANOS);
+            waiters.forEach(waiter -> pollNoLaterThan(waiter.deadline));
+            expired.forEach(waiter -> waiter.listener.onDiscovered(DiscoveryQuery.SILENCE));
         }
 
         private void end(@Nullable String whyPlain) {

@@ -13,7 +13,6 @@ import java.net.ConnectException;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
-import java.time.Duration;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -32,9 +31,7 @@ final class StreamDialer {
     private Hello hello;
     private PendingStream.Step firstStep = () -> {};
     private @Nullable OutboundHandshake connection;
-
-    /** The connection that waits for its server to be discovered. The next dial takes it in place of a new one. */
-    private Sockets.@Nullable Channel undecided;
+    private boolean isDiscovering;
 
     StreamDialer(PendingStream stream, TcpTarget target, Hello hello, TcpDialer.SocketFactory sockets) {
         this.stream = stream;
@@ -49,9 +46,6 @@ final class StreamDialer {
 
     /** Prepares brpc's hello before it connects, because a listener takes a slow client for plain TCP. */
     private Sockets.Channel connect(TcpDialer.SocketFactory sockets, InetSocketAddress address) throws IOException {
-        Sockets.Channel made = undecided;
-        undecided = null;
-        if (made != null) return made;
         if (hello == Hello.BRPC || hello == Hello.BRPC_V1)
             firstStep = new BrpcClientHandshake(stream, address.getAddress(), hello == Hello.BRPC ? 2 : 1);
         else if (mayTryPlain()) awaitAnswer(); // Each address, and each new attempt, gets the whole time to answer.
@@ -63,7 +57,7 @@ final class StreamDialer {
         if (hello == Hello.DISCOVER) {
             tcp.dial(this::discover, this::onDialFailed);
         } else if (hello == Hello.VERBENA || hello == Hello.VERBENA_OR_NONE) {
-            dialVerbena(stream.timeout);
+            dialVerbena();
         } else if (hasSecret()) {
             stream.fail(new ConnectException(
                     "Cannot connect to %s with Hello.%s: this end has a secret, which a server can prove only in Verbena's handshake. Use Hello.VERBENA, or a context without a secret."
@@ -75,19 +69,27 @@ final class StreamDialer {
         }
     }
 
-    private void dialVerbena(Duration timeout) {
-        connection = new OutboundHandshake(shared.handshakes, stream.handOver(this::onHandshakeFailed), timeout);
+    private void dialVerbena() {
+        connection = new OutboundHandshake(shared.handshakes, stream.handOver(this::onHandshakeFailed), stream.timeout);
+        connection.backdate(startedAt);
         connection.dial(tcp);
     }
 
     private void discover(Sockets.Channel socket) {
-        undecided = socket;
-        shared.discovery.discover(socket, tcp.nanosSinceConnect(), whyPlain -> {
-            if (undecided == null) return; // The stream has ended meanwhile.
-            if (whyPlain == null)
-                dialVerbena(stream.timeout.minusMillis(NANOSECONDS.toMillis(shared.loop.now() - startedAt)));
+        tcp.keepForNextDial(socket);
+        isDiscovering = true;
+        // A host that drops the question must not make a connect with a short timeout fail.
+        long maxNanos = nanosLeft() / 2;
+        shared.discovery.discover(socket, tcp.nanosSinceConnect(), maxNanos, whyPlain -> {
+            if (!isDiscovering) return; // The stream has ended meanwhile.
+            isDiscovering = false;
+            if (whyPlain == null) dialVerbena();
             else dialPlain(whyPlain);
         });
+    }
+
+    private long nanosLeft() {
+        return NANOSECONDS.convert(stream.timeout) - (shared.loop.now() - startedAt);
     }
 
     private void dialPlain(String why) {
@@ -136,7 +138,7 @@ final class StreamDialer {
     }
 
     private void fallBackToPlain(@Nullable String why) {
-        stream.restartDeadline(NANOSECONDS.convert(stream.timeout) - (shared.loop.now() - startedAt));
+        stream.restartDeadline(nanosLeft());
         cancel();
         dialPlain("the server refused the hello: " + why);
     }
@@ -178,7 +180,6 @@ final class StreamDialer {
         plainFallback.stop();
         if (connection != null) connection.cancel();
         tcp.cancel();
-        if (undecided != null) undecided.close();
-        undecided = null;
+        isDiscovering = false;
     }
 }

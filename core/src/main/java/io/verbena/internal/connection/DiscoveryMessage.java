@@ -17,19 +17,23 @@ record DiscoveryMessage(boolean isAnswer, ListenerKind kind, long nonce, InetSoc
 
     private static final int MAGIC = 0x56524244; // VRBD
     private static final byte VERSION = 1;
+    private static final byte QUESTION = 0;
+    private static final byte ANSWER = 1;
 
     /** Returns null for anything but a whole message. */
     @SuppressWarnings("EnumOrdinal")
     static @Nullable DiscoveryMessage decode(ByteBuffer datagram) {
         if (datagram.remaining() < BYTES || datagram.getInt() != MAGIC || datagram.get() != VERSION) return null;
-        boolean isAnswer = datagram.get() != 0;
+        byte direction = datagram.get();
         int kind = Byte.toUnsignedInt(datagram.get());
         long nonce = datagram.getLong();
         var address = new byte[SocketAddresses.BYTES];
         datagram.get(address);
         InetSocketAddress server = SocketAddresses.fromBytes(address);
-        if (server == null || kind >= ListenerKind.values().length) return null;
-        return new DiscoveryMessage(isAnswer, ListenerKind.values()[kind], nonce, server, datagram.getChar());
+        if (server == null || (direction != QUESTION && direction != ANSWER) || kind >= ListenerKind.values().length)
+            return null;
+        return new DiscoveryMessage(
+                direction == ANSWER, ListenerKind.values()[kind], nonce, server, datagram.getChar());
     }
 
     @SuppressWarnings("EnumOrdinal")
@@ -37,7 +41,7 @@ record DiscoveryMessage(boolean isAnswer, ListenerKind kind, long nonce, InetSoc
         return ByteBuffer.allocate(BYTES)
                 .putInt(MAGIC)
                 .put(VERSION)
-                .put((byte) (isAnswer ? 1 : 0))
+                .put(isAnswer ? ANSWER : QUESTION)
                 .put((byte) kind.ordinal())
                 .putLong(nonce)
                 .put(SocketAddresses.toBytes(server))

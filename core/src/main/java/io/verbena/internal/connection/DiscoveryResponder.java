@@ -38,17 +38,27 @@ public final class DiscoveryResponder implements AutoCloseable {
                         () -> {}));
     }
 
-    /** Returns null, with a warning, if another program has the port. */
+    /** Returns null, with a warning, if another program has the port or the process can start no thread. */
     public static @Nullable DiscoveryResponder tryStart() {
         try {
-            return new DiscoveryResponder(bind(new InetSocketAddress(DiscoveryMessage.UDP_PORT)));
+            return startOn(bind(new InetSocketAddress(DiscoveryMessage.UDP_PORT)));
         } catch (IOException failure) {
             System.getLogger(DiscoveryResponder.class.getName())
                     .log(
                             System.Logger.Level.WARNING,
-                            "Cannot use UDP port %d (%s), so clients on other hosts may take this server for plain TCP. Free that port."
+                            "Cannot answer on UDP port %d (%s), so clients on other hosts may take this server for plain TCP. Check that no other program has that port, or have the clients use Hello.VERBENA."
                                     .formatted(DiscoveryMessage.UDP_PORT, failure.getMessage()));
             return null;
+        }
+    }
+
+    private static DiscoveryResponder startOn(DatagramChannel socket) throws IOException {
+        try {
+            return new DiscoveryResponder(socket);
+        } catch (OutOfMemoryError noThread) {
+            // A socket that nobody reads would take the questions away from the host's other responders.
+            socket.close();
+            throw new IOException(noThread.getMessage(), noThread);
         }
     }
 

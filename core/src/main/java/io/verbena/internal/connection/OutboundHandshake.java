@@ -89,6 +89,12 @@ public final class OutboundHandshake extends HandshakeStateMachine {
         deadline.start(timeout);
     }
 
+    /** Counts the time from an earlier moment, at which the owner began to connect. */
+    public void backdate(long nanoTime) {
+        startedAt = nanoTime;
+        deadline.start(NANOSECONDS.convert(timeout) - (loop.now() - nanoTime));
+    }
+
     /** Dials with the platform's own sockets. */
     public void dial(TcpTarget target) {
         dial(new TcpDialer(loop, self.platform.sockets()::connect, target, timeout));

@@ -31,6 +31,7 @@ public final class TcpDialer {
     private Consumer<Sockets.Channel> onConnected = _ -> {};
     private Consumer<IOException> onFailed = _ -> {};
     private Sockets.@Nullable Channel connecting;
+    private Sockets.@Nullable Channel kept;
     private long connectCalledAt;
 
     public TcpDialer(EventLoop loop, SocketFactory sockets, TcpTarget target, Duration timeout) {
@@ -47,6 +48,12 @@ public final class TcpDialer {
     public void dial(Consumer<Sockets.Channel> connected, Consumer<IOException> failed) {
         onConnected = connected;
         onFailed = failed;
+        Sockets.Channel made = kept;
+        kept = null;
+        if (made != null) {
+            connected.accept(made);
+            return;
+        }
         try {
             connecting = sockets.connect(new InetSocketAddress(addresses.element(), target.port()));
             connecting.onReady(signal);
@@ -57,6 +64,14 @@ public final class TcpDialer {
         }
         if (addresses.size() > 1) addressDeadline.start(timePerAddress);
         checkConnected();
+    }
+
+    /**
+     * Takes back the unused connection that the latest dial has made. The next dial ends in that connection, whose age
+     * {@link #nanosSinceConnect} goes on counting.
+     */
+    public void keepForNextDial(Sockets.Channel socket) {
+        kept = socket;
     }
 
     /** Returns how long ago the latest connection was begun. */
@@ -105,5 +120,7 @@ public final class TcpDialer {
         addressDeadline.stop();
         if (connecting != null) connecting.close();
         connecting = null;
+        if (kept != null) kept.close();
+        kept = null;
     }
 }
