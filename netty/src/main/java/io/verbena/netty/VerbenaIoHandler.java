@@ -1,17 +1,20 @@
 package io.verbena.netty;
 
+import io.netty.channel.ChannelException;
 import io.netty.channel.IoHandle;
 import io.netty.channel.IoHandler;
 import io.netty.channel.IoHandlerContext;
 import io.netty.channel.IoHandlerFactory;
 import io.netty.channel.IoOps;
 import io.netty.channel.IoRegistration;
+import io.netty.channel.nio.NioIoHandle;
 import io.netty.util.concurrent.ThreadAwareExecutor;
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
 import io.verbena.stream.StreamEndpoint;
 import io.verbena.stream.StreamOptions;
 import io.verbena.transport.Context;
+import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.util.ArrayDeque;
 import java.util.LinkedHashSet;
@@ -20,7 +23,10 @@ import java.util.Queue;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** Runs an event loop's channels on one {@link StreamEndpoint}. */
+/**
+ * Runs an event loop's Verbena channels on one {@link StreamEndpoint}. The event loop also takes Netty's NIO channels,
+ * such as those of a DNS resolver.
+ */
 public final class VerbenaIoHandler implements IoHandler {
 
     final LeaseAllocator allocator;
@@ -37,6 +43,9 @@ public final class VerbenaIoHandler implements IoHandler {
 
     /** Null after the endpoint has failed, until a channel needs a new one. */
     private @Nullable StreamEndpoint endpoint;
+
+    /** Null until the first NIO channel is registered. */
+    private @Nullable NioChannelSelector nio;
 
     private VerbenaIoHandler(SharedContext shared, StreamOptions options, ThreadAwareExecutor executor) {
         Context context = shared.acquire();
@@ -100,6 +109,7 @@ public final class VerbenaIoHandler implements IoHandler {
         int work = deferred.size();
         try {
             for (int left = work; left > 0; left--) deferred.remove().run();
+            if (nio != null) work += nio.poll();
             if (endpoint != null) work += endpoint.poll();
         } catch (RuntimeException | Error failure) {
             onFailed(failure);
@@ -111,7 +121,7 @@ public final class VerbenaIoHandler implements IoHandler {
 
     /**
      * Keeps the event loop running. If the endpoint has failed, its channels get the exception and close, and later
-     * channels get a new endpoint.
+     * channels get a new endpoint. NIO channels do not depend on the endpoint, and go on.
      */
     private void onFailed(Throwable failure) {
         if (endpoint == null || endpoint.isOpen()) {
@@ -147,27 +157,40 @@ public final class VerbenaIoHandler implements IoHandler {
 
     @Override
     public boolean isCompatible(Class<? extends IoHandle> handleType) {
-        return handleType == ChannelIoHandle.class;
+        return handleType == ChannelIoHandle.class || NioIoHandle.class.isAssignableFrom(handleType);
     }
 
     @Override
     public IoRegistration register(IoHandle handle) {
+        if (handle instanceof NioIoHandle channel) return registerNio(channel);
         if (!(handle instanceof ChannelIoHandle attachment))
-            throw new IllegalArgumentException("A Verbena event loop takes only Verbena's channels.");
+            throw new IllegalArgumentException(
+                    "A Verbena event loop takes only Verbena's channels and Netty's NIO channels.");
         var registration = new ChannelRegistration(attachment);
         registrations.add(registration);
         return registration;
     }
 
+    private IoRegistration registerNio(NioIoHandle channel) {
+        try {
+            if (nio == null) nio = NioChannelSelector.open(poller);
+            return nio.register(channel);
+        } catch (IOException failure) {
+            throw new ChannelException("Cannot register an NIO channel with its event loop.", failure);
+        }
+    }
+
     @Override
     public void prepareToDestroy() {
         List.copyOf(registrations).forEach(registration -> registration.handle.close());
+        if (nio != null) nio.closeChannels();
     }
 
     /** Waits until the closed channels have delivered what was written. */
     @Override
     public void destroy() {
         try (poller) {
+            if (nio != null) nio.close();
             if (endpoint != null) endpoint.close();
         } catch (RdmaException undelivered) {
             // Netty completes the termination future with success, whatever is thrown here.

@@ -75,7 +75,7 @@ class ChannelFaultTest {
                     .option(VerbenaSocketChannel.HELLO, hello)
                     .handler(new Echo())
                     .connect(plain.getLocalSocketAddress());
-            if (hello == Hello.VERBENA || hello == Hello.VERBENA_OR_NONE)
+            if (hello == Hello.VERBENA || hello == Hello.DISCOVER || hello == Hello.VERBENA_OR_NONE)
                 plain.accept().close();
 
             assertThat(connecting.await().cause()).hasMessageContaining("secret");

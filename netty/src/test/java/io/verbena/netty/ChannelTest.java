@@ -237,7 +237,10 @@ class ChannelTest {
     void aConnectTimesOutOrIsCancelled() throws Exception {
         try (var loops = new EventLoopFixture("auto");
                 var silent = new ServerSocket(0, 5, InetAddress.getLoopbackAddress())) {
-            Bootstrap client = loops.client().handler(EventLoopFixture.initializer(_ -> {}));
+            // The server never answers the hello, so the connects stay pending.
+            Bootstrap client = loops.client()
+                    .option(VerbenaSocketChannel.HELLO, Hello.VERBENA)
+                    .handler(EventLoopFixture.initializer(_ -> {}));
             ChannelFuture cancelled = client.connect(silent.getLocalSocketAddress());
             ChannelFuture late = client.clone()
                     .option(ChannelOption.CONNECT_TIMEOUT_MILLIS, 300)

@@ -142,7 +142,14 @@ class GrpcTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"true, VERBENA, shm", "true, , ", "false, NONE, tcp", "false, VERBENA_OR_NONE, tcp"})
+    @CsvSource({
+        "true, VERBENA, shm",
+        "true, , ",
+        "false, NONE, tcp",
+        "false, VERBENA_OR_NONE, tcp",
+        "true, DISCOVER, shm",
+        "false, DISCOVER, tcp"
+    })
     void unaryAndStreamingCallsRunWithEitherEndOnVerbena(boolean isServerOnVerbena, Hello hello, String device)
             throws Exception {
         connect(serve(isServerOnVerbena, 0), hello);
