@@ -14,7 +14,8 @@ install_packages() {
 }
 
 packages=(shellcheck git util-linux iproute2 gcc libc6-dev gcc-aarch64-linux-gnu libc6-dev-arm64-cross
-  libibverbs-dev librdmacm-dev ibverbs-providers ibverbs-utils rdmacm-utils nftables tshark etcd-server openssl curl)
+  libibverbs-dev librdmacm-dev ibverbs-providers ibverbs-utils rdmacm-utils nftables tshark etcd-server redis-server
+  openssl curl)
 command -v mvn >/dev/null || packages+=(maven)
 install_packages "${packages[@]}"
 
