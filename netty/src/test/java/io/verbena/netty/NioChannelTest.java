@@ -31,7 +31,9 @@ import io.verbena.netty.ChannelTest.Echo;
 import io.verbena.testing.ChildProcess;
 import io.verbena.testing.ReservedPort;
 import java.io.IOException;
+import java.net.BindException;
 import java.net.ConnectException;
+import java.net.DatagramSocket;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
@@ -304,10 +306,22 @@ class NioChannelTest {
             assertThat(selectorThreads()).isOne();
 
             // Nothing else happens on the loop, so only the close itself can have the descriptor released.
-            List<String> open = descriptors();
-            datagramChannel(loops.clients, new CompletableFuture<>()).close().sync();
-            for (long start = System.nanoTime(); !descriptors().equals(open); Thread.sleep(1))
-                assertThat(System.nanoTime() - start).as("%s", descriptors()).isLessThan(SECONDS.toNanos(30));
+            Channel datagrams = datagramChannel(loops.clients, new CompletableFuture<>());
+            SocketAddress address = datagrams.localAddress();
+            assertThat(isFree(address)).isFalse();
+            datagrams.close().sync();
+            for (long start = System.nanoTime(); !isFree(address); Thread.sleep(1)) {
+                if (System.nanoTime() - start > SECONDS.toNanos(30))
+                    throw new AssertionError("The port is still held.");
+            }
+        }
+    }
+
+    private static boolean isFree(SocketAddress address) throws IOException {
+        try (var _ = new DatagramSocket(address)) {
+            return true;
+        } catch (BindException _) {
+            return false;
         }
     }
 
