@@ -189,7 +189,8 @@ class AgentTest {
     static final class ProgramWithVerbena {
         static void main() throws Exception {
             try (BlockingStreamEndpoint endpoint = BlockingStreamEndpoint.open();
-                    ServerStreamChannel listener = endpoint.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
+                    ServerStreamChannel listener =
+                            endpoint.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
                     StreamChannel stream =
                             endpoint.connect("127.0.0.1", listener.address().getPort());
                     StreamChannel accepted = listener.accept()) {

@@ -10,6 +10,7 @@ import java.io.InputStream;
 import java.io.InputStreamReader;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Proxy;
 import java.net.ServerSocket;
@@ -113,7 +114,8 @@ final class SocketPrograms {
     /** Echoes on one selector. */
     private static void holdAccepted() throws IOException {
         Selector selector = Selector.open();
-        ServerSocketChannel listener = ServerSocketChannel.open().bind(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 4096);
+        ServerSocketChannel listener =
+                ServerSocketChannel.open().bind(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 4096);
         listener.configureBlocking(false).register(selector, OP_ACCEPT);
         System.out.println("listening on " + listener.socket().getLocalPort());
         ByteBuffer buffer = ByteBuffer.allocate(PIECE_BYTES);
