@@ -91,6 +91,13 @@
         </executions>
       </plugin>
       <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <configuration>
+          <!-- A jar that is kept from the last build would hold that build's copy of core. -->
+          <forceCreation>true</forceCreation>
+        </configuration>
+      </plugin>
+      <plugin>
         <artifactId>maven-shade-plugin</artifactId>
         <configuration combine.self="override">
           <createDependencyReducedPom>false</createDependencyReducedPom>

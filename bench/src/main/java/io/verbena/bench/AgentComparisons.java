@@ -32,8 +32,7 @@ final class AgentComparisons {
     private final MeasurementFactory measurements;
     private final Map<List<Object>, BenchmarkProcess> processes = new HashMap<>();
 
-    /** Shading replaces the module's jar, so a jar that Maven kept would hold an old copy of Verbena. */
-    private final ModuleBuild build = new ModuleBuild("sockets", "-Dmaven.jar.forceCreation=true");
+    private final ModuleBuild build = new ModuleBuild("sockets");
 
     AgentComparisons(MeasurementFactory measurements) {
         this.measurements = measurements;

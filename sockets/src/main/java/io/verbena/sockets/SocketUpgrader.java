@@ -134,7 +134,8 @@ final class SocketUpgrader implements AutoCloseable {
     void onExit() {
         if (!jdk.exitsAfterProgram() && streams.isInUse()) awaitQuiet();
         streams.close();
-        log.printCounters();
+closeListeners(); // The JVM's exit would wait 0.3 s for their thread, which sleeps in native code.
+log.printCounters();
     }
 
     /** The program's shutdown hooks run beside this one, and may still use their connections. */
@@ -152,9 +153,14 @@ final class SocketUpgrader implements AutoCloseable {
         streams.close();
         clientPool.shutdownNow();
         serverPool.shutdownNow();
-        synchronized (this) {
-            if (listeners != null) listeners.close();
-            if (ringMonitor != null) ringMonitor.close();
-        }
-    }
+        closeListeners();
+synchronized (this) {
+if (ringMonitor != null) ringMonitor.close();
+}
+}
+
+private synchronized void closeListeners() {
+if (listeners != null) listeners.close();
+listeners = null;
+}
 }

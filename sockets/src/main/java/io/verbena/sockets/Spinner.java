@@ -2,7 +2,9 @@ package io.verbena.sockets;
 
 import io.verbena.internal.runtime.BlockingDriver;
 import io.verbena.internal.runtime.ProcessorYielder;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BooleanSupplier;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 /**
  * Polls for a short time before a thread sleeps, for as long as that pays. After a spin in vain the next waits sleep at
@@ -14,7 +16,16 @@ final class Spinner {
     private static final long ROUND_TRIP_NANOS = 4_000;
 
     private static final int MAX_SKIPPED_WAITS = 63;
+
+    /** The other half of the processors is for the peers. */
+    private static final int MAX_RUNNING = Math.max(1, Runtime.getRuntime().availableProcessors() / 2);
+
+    private static final long CROWDED_NANOS = MILLISECONDS.toNanos(10);
+
+    // These describe the process's processors, which all sockets share.
     private static final ProcessorYielder YIELDER = new ProcessorYielder();
+    private static final AtomicInteger SPINNING = new AtomicInteger();
+    private static volatile long crowdedUntil = System.nanoTime();
 
     private int skipInterval;
     private int waitsToSkip;
@@ -26,19 +37,32 @@ final class Spinner {
             waitsToSkip--;
             return false;
         }
-        for (long start = System.nanoTime(); !condition.getAsBoolean(); ) {
-            long elapsed = System.nanoTime() - start;
-            if (elapsed < ROUND_TRIP_NANOS) {
-                Thread.onSpinWait();
-            } else if (elapsed < BlockingDriver.SPIN_NANOS) {
-                YIELDER.giveWay();
-            } else {
-                waitsToSkip = skipInterval;
-                skipInterval = Math.min(2 * skipInterval + 1, MAX_SKIPPED_WAITS);
-                return false;
-            }
+        boolean hasSucceeded;
+        try {
+            hasSucceeded = spin(condition, SPINNING.incrementAndGet());
+        } finally {
+            SPINNING.decrementAndGet();
         }
-        skipInterval = 0;
+        waitsToSkip = hasSucceeded ? 0 : skipInterval;
+        skipInterval = hasSucceeded ? 0 : Math.min(2 * skipInterval + 1, MAX_SKIPPED_WAITS);
+        return hasSucceeded;
+    }
+
+    /**
+     * While more threads wait than can run, each peer most likely waits for a processor, so a thread yields at once. However long
+     * such a yield takes, it costs less than sleeping and being woken.
+     */
+    @SuppressWarnings("ThreadPriorityCheck")
+    private static boolean spin(BooleanSupplier condition, int spinning) {
+        long start = System.nanoTime();
+        if (spinning > MAX_RUNNING && crowdedUntil - start < CROWDED_NANOS / 2) crowdedUntil = start + CROWDED_NANOS;
+        boolean isCrowded = crowdedUntil - start > 0;
+        for (long elapsed = 0; !condition.getAsBoolean(); elapsed = System.nanoTime() - start) {
+            if (elapsed >= BlockingDriver.SPIN_NANOS) return false;
+            if (isCrowded) Thread.yield();
+            else if (elapsed < ROUND_TRIP_NANOS) Thread.onSpinWait();
+            else YIELDER.giveWay();
+        }
         return true;
     }
 }
