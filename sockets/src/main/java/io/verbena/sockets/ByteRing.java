@@ -2,7 +2,6 @@ package io.verbena.sockets;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import io.verbena.internal.linux.RingCopies;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.net.SocketException;
@@ -44,7 +43,7 @@ final class ByteRing {
     private static final VarHandle WORD = JAVA_LONG.varHandle();
 
     private final MemorySegment header;
-    private final MemorySegment bytes;
+
     private final ByteBuffer view;
 
     /** This end's own position: the tail at the writer, and the head at the reader. */
@@ -54,19 +53,16 @@ final class ByteRing {
     private long origin;
     private volatile long knownHead;
     private int touchedBytes;
+    private long positionAtLastSweep;
 
     ByteRing(MemorySegment header, MemorySegment bytes) {
         this.header = header;
-        this.bytes = bytes;
+
         this.view = bytes.asByteBuffer();
     }
 
     private long get(long word) {
         return (long) WORD.getVolatile(header, word);
-    }
-
-    long position() {
-        return position;
     }
 
     long flags() {
@@ -127,7 +123,7 @@ final class ByteRing {
             offset = offsetOf(tail, origin);
             length = Math.min(length, Math.min(CAPACITY - unread, CAPACITY - offset));
         }
-        RingCopies.copy(source, bytes, view, offset, length);
+        view.put(offset, source, source.position(), length);
         source.position(source.position() + length);
         touchedBytes = Math.max(touchedBytes, offset + length);
         position = tail + length;
@@ -146,9 +142,11 @@ final class ByteRing {
         return get(DOORBELL_REQUEST) != 0 && (long) WORD.getAndSet(header, DOORBELL_REQUEST, 0L) != 0;
     }
 
-    /** At the writer, returns whether more than one page has been used, and all may now be freed. */
-    boolean tryShrink() {
-        if (touchedBytes <= PAGE_BYTES || unreadBytes() != 0) return false;
+    /** At the writer, returns whether the pages should be freed: more than one is in use, but not since the last sweep. */
+    boolean sweep() {
+        boolean isIdle = position == positionAtLastSweep;
+        positionAtLastSweep = position;
+        if (!isIdle || touchedBytes <= PAGE_BYTES || unreadBytes() != 0) return false;
         rewind();
         touchedBytes = 0;
         return true;

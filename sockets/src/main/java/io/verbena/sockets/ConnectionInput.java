@@ -32,7 +32,7 @@ final class ConnectionInput {
     }
 
     private final SocketConnection connection;
-    private final Spinner spinner = new Spinner();
+    private final Spinner spinner;
     private final BooleanSupplier pollLink = this::pollLink;
 
     /** Whoever reads from TCP or the link holds this lock, which also guards the buffers. */
@@ -51,7 +51,8 @@ final class ConnectionInput {
     private volatile long tcpBytes;
     private volatile @Nullable MarkerListener markerListener;
 
-    ConnectionInput(SocketConnection connection, ReadAhead readAhead) {
+    ConnectionInput(SocketConnection connection, ReadAhead readAhead, Spinner spinner) {
+        this.spinner = spinner;
         this.readAhead = readAhead;
         this.connection = connection;
     }

@@ -37,7 +37,7 @@ final class ConnectionOutput {
     }
 
     private final SocketConnection connection;
-    private final Spinner spinner = new Spinner();
+    private final Spinner spinner;
     private final BooleanSupplier pollLink = this::pollLink;
 
     /** The program's writers take turns by this lock, which also guards the two buffers. */
@@ -56,7 +56,8 @@ final class ConnectionOutput {
     /** Whether the peer's count of bytes may differ from {@link #tcpBytes}, so that no upgrade is possible. */
     private boolean isCountUncertain;
 
-    ConnectionOutput(SocketConnection connection) {
+    ConnectionOutput(SocketConnection connection, Spinner spinner) {
+        this.spinner = spinner;
         this.connection = connection;
     }
 

@@ -34,9 +34,8 @@ final class RingLink implements Link {
     private volatile boolean isPeerDead;
     private volatile boolean isClosed;
 
-    // The monitor of this object guards these two, and all writing.
+    /** The monitor of this object guards this flag, and all writing. */
     private boolean isOutputShut;
-    private long positionAtLastSweep;
 
     /** Takes over the mapping, which must have {@link #FILE_BYTES}. */
     RingLink(MemoryMapping mapping, boolean isClient, long peerProcess, Waiters waiters, RingMonitor monitor) {
@@ -198,9 +197,7 @@ final class RingLink implements Link {
 
     /** Frees the pages of the outgoing ring if nothing has been written since the last call. */
     synchronized void shrinkIfIdle() {
-        if (!isClosed && out.position() == positionAtLastSweep && out.tryShrink())
-            mapping.discard(outOffset, ByteRing.CAPACITY);
-        positionAtLastSweep = out.position();
+        if (!isClosed && out.sweep()) mapping.discard(outOffset, ByteRing.CAPACITY);
     }
 
     @Override

@@ -26,7 +26,7 @@ final class SocketConnection {
     final Waiters waiters;
     final SocketCounters counters;
     final ConnectionInput input;
-    final ConnectionOutput output = new ConnectionOutput(this);
+    final ConnectionOutput output;
 
     /** This end's part in the upgrade, while there is one to come. */
     volatile @Nullable PendingUpgrade pendingUpgrade;
@@ -35,13 +35,15 @@ final class SocketConnection {
     private volatile boolean isClosed;
     private Cleaner.@Nullable Cleanable closeIfLeaked;
 
-    SocketConnection(TcpSocket tcp, Waiters waiters, SocketCounters counters) {
+    SocketConnection(TcpSocket tcp, Waiters waiters, SocketUpgrader upgrader) {
         this.tcp = tcp;
         this.localAddress = tcp.localAddress();
         this.remoteAddress = tcp.remoteAddress();
         this.waiters = waiters;
-        this.counters = counters;
-        this.input = new ConnectionInput(this, new ReadAhead(counters.readAheadBytes));
+        this.counters = upgrader.counters;
+        this.input = new ConnectionInput(
+                this, new ReadAhead(counters.readAheadBytes), new Spinner(upgrader.options.spinNanos));
+        this.output = new ConnectionOutput(this, new Spinner(upgrader.options.spinNanos));
     }
 
     /** Returns null while the connection is on TCP. */

@@ -134,8 +134,8 @@ final class SocketUpgrader implements AutoCloseable {
     void onExit() {
         if (!jdk.exitsAfterProgram() && streams.isInUse()) awaitQuiet();
         streams.close();
-closeListeners(); // The JVM's exit would wait 0.3 s for their thread, which sleeps in native code.
-log.printCounters();
+        closeListeners(); // The JVM's exit would wait 0.3 s for their thread, which sleeps in native code.
+        log.printCounters();
     }
 
     /** The program's shutdown hooks run beside this one, and may still use their connections. */
@@ -154,13 +154,13 @@ log.printCounters();
         clientPool.shutdownNow();
         serverPool.shutdownNow();
         closeListeners();
-synchronized (this) {
-if (ringMonitor != null) ringMonitor.close();
-}
-}
+        synchronized (this) {
+            if (ringMonitor != null) ringMonitor.close();
+        }
+    }
 
-private synchronized void closeListeners() {
-if (listeners != null) listeners.close();
-listeners = null;
-}
+    private synchronized void closeListeners() {
+        if (listeners != null) listeners.close();
+        listeners = null;
+    }
 }

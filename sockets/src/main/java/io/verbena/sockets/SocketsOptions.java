@@ -1,5 +1,7 @@
 package io.verbena.sockets;
 
+import static java.util.concurrent.TimeUnit.MICROSECONDS;
+
 import io.verbena.internal.pool.Adapters;
 import io.verbena.internal.pool.DataNetwork;
 import io.verbena.provider.shm.ShmDevice;
@@ -20,7 +22,14 @@ final class SocketsOptions {
     private static final String PORTS = "VERBENA_SOCKETS_PORTS";
     private static final String NETWORKS = "VERBENA_SOCKETS_NETWORKS";
     private static final String LOG = "VERBENA_SOCKETS_LOG";
+    private static final String SPIN = "VERBENA_SOCKETS_SPIN_MICROS";
     private static final int MAX_PORT = 0xFFFF;
+
+    /** A server such as Kafka answers within this time, through several threads. With one processor, polling only delays it. */
+    private static final int DEFAULT_SPIN_MICROS = Runtime.getRuntime().availableProcessors() > 1 ? 400 : 0;
+
+    /** A selector's timeout has this resolution, so no spin outlasts one. */
+    private static final int MAX_SPIN_MICROS = 1000;
 
     final UpgradeLog.Level logLevel;
     final @Nullable Secret secret;
@@ -29,6 +38,9 @@ final class SocketsOptions {
     final List<String> devices;
 
     final boolean allowsRings;
+
+    /** How long a thread polls before it sleeps. */
+    final long spinNanos;
 
     private final Map<String, String> variables;
     private final Filter<Integer> ports;
@@ -54,6 +66,8 @@ final class SocketsOptions {
         this.ports = filter(PORTS, SocketsOptions::parsePorts);
         this.networks = filter(NETWORKS, SocketsOptions::parseNetwork);
         this.logLevel = logLevel(variables.getOrDefault(LOG, "").strip());
+        this.spinNanos =
+                MICROSECONDS.toNanos(spinMicros(variables.getOrDefault(SPIN, "").strip()));
         String device = variables.getOrDefault("VERBENA_DEVICE", "").strip();
         this.devices =
                 device.isEmpty() || device.equals(Adapters.AUTO) ? List.of() : List.of(device.split("\\s*,\\s*"));
@@ -111,6 +125,13 @@ final class SocketsOptions {
             throw new IllegalArgumentException(advice, wrong);
         }
         throw new IllegalArgumentException(advice);
+    }
+
+    private static int spinMicros(String text) {
+        if (text.isEmpty()) return DEFAULT_SPIN_MICROS;
+        if (text.matches("\\d{1,4}") && Integer.parseInt(text) <= MAX_SPIN_MICROS) return Integer.parseInt(text);
+        throw new IllegalArgumentException(
+                "Mend or unset %s: '%s' is not a number from 0 to %d.".formatted(SPIN, text, MAX_SPIN_MICROS));
     }
 
     private static UpgradeLog.Level logLevel(String text) {

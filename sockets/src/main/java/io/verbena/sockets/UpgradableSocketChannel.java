@@ -36,7 +36,7 @@ final class UpgradableSocketChannel extends SocketChannel {
     static UpgradableSocketChannel ofAccepted(
             SelectorProvider provider, SocketUpgrader upgrader, SocketChannel accepted) {
         var channel = new UpgradableSocketChannel(provider, upgrader, accepted);
-        var connection = new SocketConnection(channel.tcp, channel.waiters, upgrader.counters);
+        var connection = new SocketConnection(channel.tcp, channel.waiters, upgrader);
         channel.connection = connection;
         upgrader.onAccepted(connection);
         return channel;
@@ -61,7 +61,7 @@ final class UpgradableSocketChannel extends SocketChannel {
         ClientUpgrade upgrade;
         synchronized (stateLock) {
             if (connection != null || !isOpen() || !socket.isConnected()) return connection;
-            var made = new SocketConnection(tcp, waiters, upgrader.counters);
+            var made = new SocketConnection(tcp, waiters, upgrader);
             upgrade = upgrader.onConnected(made);
             connection = made;
         }

@@ -7,6 +7,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.net.SocketException;
 import java.nio.ByteBuffer;
+import java.util.List;
 import java.util.Random;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -39,7 +40,9 @@ class ByteRingTest {
             assertThat(reader.read(target)).isEqualTo(Math.min(target.capacity(), written - read));
             assertThat(target.flip()).isEqualTo(ByteBuffer.wrap(Bytes.at(read, target.limit())));
             read += target.limit();
-            if (random.nextInt(50) == 0 && writer.tryShrink()) bytes.fill((byte) 0);
+            for (int sweeps = random.nextInt(50) == 0 ? 2 : 0; sweeps > 0; sweeps--) {
+                if (writer.sweep()) bytes.fill((byte) 0);
+            }
         }
         assertThat(hasBeenFull).isTrue();
     }
@@ -51,7 +54,7 @@ class ByteRingTest {
             reader.read(ByteBuffer.allocate(100));
         }
         assertThat(bytes.asSlice(4096).toArray(JAVA_LONG)).containsOnly(0);
-        assertThat(writer.tryShrink()).isFalse();
+        assertThat(List.of(writer.sweep(), writer.sweep())).containsOnly(false);
     }
 
     @Test

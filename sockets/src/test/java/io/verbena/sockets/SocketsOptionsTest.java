@@ -57,6 +57,8 @@ class SocketsOptionsTest {
                 "SOCKETS_NETWORKS|10.8/16",
                 "SOCKETS_NETWORKS|10.8.0.0/33",
                 "SOCKETS_LOG|loud",
+                "SOCKETS_SPIN_MICROS|1ms",
+                "SOCKETS_SPIN_MICROS|1001",
                 "SECRET|''"
             })
     void aValueThatCannotBeReadNamesItsVariable(String variable, String value) {
