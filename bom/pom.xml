@@ -34,6 +34,11 @@
         <artifactId>verbena-netty</artifactId>
         <version>${project.version}</version>
       </dependency>
+      <dependency>
+        <groupId>io.verbena</groupId>
+        <artifactId>verbena-sockets</artifactId>
+        <version>${project.version}</version>
+      </dependency>
     </dependencies>
   </dependencyManagement>
 

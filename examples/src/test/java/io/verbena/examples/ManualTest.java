@@ -60,7 +60,7 @@ class ManualTest {
 
     @Test
     void everySampleIsPartOfAnExampleOrATestThatRuns() throws IOException {
-        String code = squeezed(sourcesIn("examples/src/main/java", "etcd/src/test/java"));
+        String code = squeezed(sourcesIn("examples/src/main/java", "etcd/src/test/java", "sockets/src/test/java"));
 
         assertThat(pages().flatMap(page -> find("(?s)```java\n(.*?)```", read(page)).stream()))
                 .isNotEmpty()

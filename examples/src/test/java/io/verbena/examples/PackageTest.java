@@ -69,7 +69,13 @@ class PackageTest {
     }
 
     @Test
-    void inCiACheckoutWithoutTheLastReleaseFailsTheBuild() throws InterruptedException {
+void installingLeavesTheAgentWhereTheManualSays() throws InterruptedException {
+assertThat(run("VERBENA_SOCKETS_LOG=loud $JAVA_HOME/bin/java -javaagent:clone/sockets/target/verbena-sockets.jar -version 2>&1"))
+.anyMatch(line -> line.startsWith("verbena-sockets: "));
+}
+
+@Test
+void inCiACheckoutWithoutTheLastReleaseFailsTheBuild() throws InterruptedException {
         run("git clone -q --depth 1 file://$PWD/clone shallow");
 
         assertThat(run("CI=true shallow/build 2>&1 || echo failed"))
@@ -80,7 +86,7 @@ class PackageTest {
 
     @Test
     void eachLibraryHasItsSourcesJavadocAndModuleName() throws InterruptedException {
-        for (String module : List.of("core", "etcd", "micrometer", "netty")) {
+        for (String module : List.of("core", "etcd", "micrometer", "netty", "sockets")) {
             String jar = "repository/io/verbena/verbena-%s/0.2.0/verbena-%s-0.2.0".formatted(module, module);
             assertThat(run("$JAVA_HOME/bin/jar -tf %s-sources.jar".formatted(jar)))
                     .anyMatch(name -> name.endsWith(".java"));

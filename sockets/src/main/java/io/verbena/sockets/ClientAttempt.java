@@ -35,18 +35,18 @@ final class ClientAttempt extends UpgradeAttempt {
         peersMarker = keys.serverMarker(acceptance.nonce());
         link = channel.openLink(connection.waiters, acceptance.number());
 
-        send(UpgradeMessage.pause(connection.output.pause()));
+        send(UpgradeMessage.pause(connection.tcpOutput.pause()));
         onPaused.run();
         long serversBytes = receive(channel, UpgradeMessage.Kind.PAUSE).number();
         receiveTcp(serversBytes);
         // A server that has gone on by TCP is spared the marker.
-        if (connection.input.hasMoreOnTcp()) throw new UpgradeFailure(TcpReason.BUSY);
+        if (connection.tcp.available() > 0) throw new UpgradeFailure(TcpReason.BUSY);
         expectMarker(serversBytes);
-        if (!connection.output.trySendClientMarker(ownMarker)) throw new UpgradeFailure(TcpReason.BUSY);
+        if (!connection.tcpOutput.trySendClientMarker(ownMarker)) throw new UpgradeFailure(TcpReason.BUSY);
     }
 
     @Override
-    boolean onPeersMarker(Link opened) throws IOException {
-        return connection.output.tryMoveTo(opened);
+    boolean onPeersMarker(Link opened) {
+        return connection.tcpOutput.tryMoveTo(opened);
     }
 }

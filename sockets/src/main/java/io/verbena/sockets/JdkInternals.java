@@ -19,7 +19,7 @@ import java.util.function.Consumer;
 
 /**
  * Reaches the JDK's own sockets behind its hooks, for which the JDK has no API. The packages are opened to one class in a
- * loader of its own, so that the program gains no access by the agent.
+ * loader of its own, so that they stay closed to the program.
  */
 final class JdkInternals implements JdkSockets {
     /** The JDK runs the program's shutdown hooks in slot 1 of 10. */

@@ -86,7 +86,7 @@ final class RingMonitor {
         return !isStopped || !closed.isEmpty();
     }
 
-    /** The link leaves the set first, so that a writer that fills it again is not forgotten. */
+    /** The link may be full again by the time of the signal. A waiter that finds it so renews its request. */
     private void signalIfWritable(RingLink link) {
         if (link.isWritable() && full.remove(link)) link.waiters.signal();
     }

@@ -59,7 +59,7 @@ final class ServerAttempt extends UpgradeAttempt {
 
         long clientsBytes = receive(channel, UpgradeMessage.Kind.PAUSE).number();
         receiveTcp(clientsBytes);
-        UpgradeMessage pause = UpgradeMessage.pause(connection.output.pause());
+        UpgradeMessage pause = UpgradeMessage.pause(connection.tcpOutput.pause());
         expectMarker(clientsBytes);
         try {
             send(pause);
@@ -70,7 +70,7 @@ final class ServerAttempt extends UpgradeAttempt {
 
     @Override
     boolean onPeersMarker(Link opened) throws IOException {
-        return connection.output.trySendServerMarker(ownMarker, opened);
+        return connection.tcpOutput.trySendServerMarker(ownMarker, opened);
     }
 
     /** A client that has closed the channel without a refusal may have sent its marker. */
@@ -85,6 +85,6 @@ final class ServerAttempt extends UpgradeAttempt {
                 return;
             }
         }
-        if (message != null && message.kind() == UpgradeMessage.Kind.REFUSAL) connection.input.cancelMarker(this);
+        if (message != null && message.kind() == UpgradeMessage.Kind.REFUSAL) connection.tcpInput.cancelMarker(this);
     }
 }

@@ -25,6 +25,8 @@ final class SocketConnection {
     final InetSocketAddress remoteAddress;
     final Waiters waiters;
     final SocketCounters counters;
+    final TcpInput tcpInput;
+    final TcpOutput tcpOutput;
     final ConnectionInput input;
     final ConnectionOutput output;
 
@@ -41,8 +43,9 @@ final class SocketConnection {
         this.remoteAddress = tcp.remoteAddress();
         this.waiters = waiters;
         this.counters = upgrader.counters;
-        this.input = new ConnectionInput(
-                this, new ReadAhead(counters.readAheadBytes), new Spinner(upgrader.options.spinNanos));
+        this.tcpInput = new TcpInput(this);
+        this.tcpOutput = new TcpOutput(this);
+        this.input = new ConnectionInput(this, new Spinner(upgrader.options.spinNanos));
         this.output = new ConnectionOutput(this, new Spinner(upgrader.options.spinNanos));
     }
 
@@ -81,14 +84,18 @@ final class SocketConnection {
     int tcpInterest(int interest) {
         Link current = link;
         if (current != null) return current.usesDoorbells() ? interest & OP_READ : 0;
-        return interest & (output.isHeldBack() ? OP_READ : OP_READ | OP_WRITE);
+        return interest & (tcpOutput.isHeldBack() ? OP_READ : OP_READ | OP_WRITE);
     }
 
     /** Returns the operations that are ready, given those that a selector has found ready on the TCP socket. */
     int onTcpReady(int tcpOps) {
-        boolean isInputVerbenas = (tcpOps & OP_READ) != 0 && input.tryReceiveSignals();
-        if (link != null) return readyOps(OP_READ | OP_WRITE);
-        return isInputVerbenas ? (tcpOps & ~OP_READ) | readyOps(OP_READ) : tcpOps;
+        boolean hasInput = (tcpOps & OP_READ) != 0;
+        boolean mayBeMarker = hasInput && tcpInput.expectsMarker();
+        if (mayBeMarker) tcpInput.pollMarker();
+        Link current = link;
+        if (current != null && hasInput) input.pollDoorbells(current);
+        if (current != null) return readyOps(OP_READ | OP_WRITE);
+        return mayBeMarker ? (tcpOps & ~OP_READ) | readyOps(OP_READ) : tcpOps;
     }
 
     /** Returns whether a selector has to ask {@link #readyOps}, because the TCP socket does not show everything. */
@@ -105,7 +112,7 @@ final class SocketConnection {
     }
 
     void close() throws IOException {
-        output.awaitEndOfPause();
+        tcpOutput.awaitEndOfPause();
         Cleaner.Cleanable cleanable;
         synchronized (this) {
             if (isClosed) return;
@@ -118,7 +125,7 @@ final class SocketConnection {
             if (cleanable != null) cleanable.clean();
         } finally {
             waiters.signal();
-            input.onClosed();
+            tcpInput.onClosed();
             PendingUpgrade upgrade = pendingUpgrade;
             if (upgrade != null) upgrade.onClosed();
         }

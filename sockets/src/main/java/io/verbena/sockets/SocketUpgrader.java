@@ -90,11 +90,13 @@ final class SocketUpgrader implements AutoCloseable {
         return upgrade;
     }
 
-    void onAccepted(SocketConnection connection) {
-        if (!admit(connection, false)) return;
+    /** Returns whether the connection takes part. */
+    boolean onAccepted(SocketConnection connection) {
+        if (!admit(connection, false)) return false;
         var upgrade = new ServerUpgrade(this, connection);
         connection.pendingUpgrade = upgrade;
         accepted.add(upgrade);
+        return true;
     }
 
     /** Counts the connection, and returns whether the options let it take part. */

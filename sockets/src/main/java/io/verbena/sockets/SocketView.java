@@ -262,7 +262,8 @@ final class SocketView extends Socket {
 
     @Override
     public boolean isOutputShutdown() {
-        return socket.isOutputShutdown();
+        SocketConnection connection = channel.connectionIfAny();
+        return connection != null && connection.output.isShut();
     }
 
     @Override

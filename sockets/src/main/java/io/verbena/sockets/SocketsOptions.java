@@ -8,6 +8,7 @@ import io.verbena.provider.shm.ShmDevice;
 import io.verbena.transport.ContextOptions;
 import io.verbena.transport.Secret;
 import java.net.InetAddress;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -19,6 +20,9 @@ import org.jspecify.annotations.Nullable;
 
 /** The module's {@code VERBENA_*} variables. */
 final class SocketsOptions {
+    /** Linux gives a TCP connection up after about this long without an answer. */
+    static final Duration TCP_PATIENCE = Duration.ofMinutes(15);
+
     private static final String PORTS = "VERBENA_SOCKETS_PORTS";
     private static final String NETWORKS = "VERBENA_SOCKETS_NETWORKS";
     private static final String LOG = "VERBENA_SOCKETS_LOG";
@@ -78,8 +82,17 @@ final class SocketsOptions {
         this.secret = hasSecret ? contextOptions().secret().orElse(null) : null;
     }
 
+    /**
+     * A NIC answers for a process that is stopped, as the kernel does on TCP. On {@code udp} only the process answers, so there
+     * the peer timeout has to outlast a pause. A NIC would wait as long to send a lost packet again.
+     */
     ContextOptions contextOptions() {
-        return ContextOptions.builder(variables).build();
+        ContextOptions.Builder options = ContextOptions.builder(variables);
+        boolean namesNic = devices.stream().anyMatch(name -> !name.matches("udp(:.*)?|shm|tcp"));
+        if (!devices.isEmpty()
+                && !namesNic
+                && variables.getOrDefault("VERBENA_PEER_TIMEOUT", "").isBlank()) options.peerTimeout(TCP_PATIENCE);
+        return options.build();
     }
 
     boolean includesPort(int serverPort) {

@@ -1,6 +1,7 @@
 package io.verbena.sockets;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.verbena.base.Poller;
 import io.verbena.base.RdmaException;
@@ -25,8 +26,12 @@ final class StreamDriver {
     private static final long NAP_NANOS = MILLISECONDS.toNanos(1);
 
     /** The least depth keeps a stream's share of the pool at 128 KiB. */
-    private static final StreamOptions OPTIONS =
-            StreamOptions.builder().receiveDepth(16).build();
+    private static final StreamOptions OPTIONS = StreamOptions.builder()
+            .receiveDepth(16)
+            .closeTimeout(SocketsOptions.TCP_PATIENCE)
+            .build();
+
+    private static final long EXIT_TIMEOUT_NANOS = SECONDS.toNanos(30);
 
     /** The lock guards the endpoint, and the set of the links whose streams have not ended. */
     final StreamEndpoint endpoint;
@@ -105,7 +110,7 @@ final class StreamDriver {
 
     /** Closes every link, waits for their bytes to be delivered, and returns how many links may have lost bytes. */
     int close() {
-        var wait = new PollingWait(OPTIONS.closeTimeout().toNanos());
+        var wait = new PollingWait(EXIT_TIMEOUT_NANOS);
         int undelivered;
         do {
             undelivered = closeLinks();

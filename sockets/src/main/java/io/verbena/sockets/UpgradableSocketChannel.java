@@ -25,6 +25,7 @@ final class UpgradableSocketChannel extends SocketChannel {
     private final Object stateLock = new Object();
     private volatile @Nullable SocketConnection connection;
     private @Nullable Socket view;
+    private @Nullable BlockingLockCalls blockingLockCalls;
 
     UpgradableSocketChannel(SelectorProvider provider, SocketUpgrader upgrader, SocketChannel socket) {
         super(provider);
@@ -33,13 +34,12 @@ final class UpgradableSocketChannel extends SocketChannel {
         this.tcp = new TcpSocket.OfChannel(socket);
     }
 
-    static UpgradableSocketChannel ofAccepted(
-            SelectorProvider provider, SocketUpgrader upgrader, SocketChannel accepted) {
+    /** A connection that the options leave out keeps the JDK's channel, and with that the JDK's {@code sendfile}. */
+    static SocketChannel ofAccepted(SelectorProvider provider, SocketUpgrader upgrader, SocketChannel accepted) {
         var channel = new UpgradableSocketChannel(provider, upgrader, accepted);
         var connection = new SocketConnection(channel.tcp, channel.waiters, upgrader);
         channel.connection = connection;
-        upgrader.onAccepted(connection);
-        return channel;
+        return upgrader.onAccepted(connection) ? channel : accepted;
     }
 
     @Nullable
@@ -113,6 +113,8 @@ final class UpgradableSocketChannel extends SocketChannel {
         ConnectionInput input = connection().input;
         checkWritable(target);
         try {
+            if (timeoutMillis == 0 && BlockingLockCalls.isNeeded(this, target))
+                return blockingLockCalls().read(input, target);
             return input.read(target, timeoutMillis);
         } catch (IOException failure) {
             throw closeAfter(failure);
@@ -131,6 +133,12 @@ final class UpgradableSocketChannel extends SocketChannel {
         }
     }
 
+    /** Hold the blocking lock. */
+    private BlockingLockCalls blockingLockCalls() {
+        if (blockingLockCalls == null) blockingLockCalls = new BlockingLockCalls(this);
+        return blockingLockCalls;
+    }
+
     private static void checkWritable(ByteBuffer target) {
         if (target.isReadOnly()) throw new IllegalArgumentException("Read-only buffer");
     }
@@ -139,6 +147,8 @@ final class UpgradableSocketChannel extends SocketChannel {
     public int write(ByteBuffer source) throws IOException {
         Objects.requireNonNull(source);
         try {
+            if (BlockingLockCalls.isNeeded(this, source))
+                return blockingLockCalls().write(connection(), source);
             return connection().output.write(source);
         } catch (IOException failure) {
             throw closeAfter(failure);

@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
  * client's. The server's next bytes on TCP decide the attempt for both directions: if its program has written meanwhile,
  * those bytes are no marker, and both ends stay on TCP. So the ends cannot disagree, however long either of them stalls.
  */
-abstract sealed class UpgradeAttempt implements ConnectionInput.MarkerListener permits ClientAttempt, ServerAttempt {
+abstract sealed class UpgradeAttempt implements TcpInput.MarkerListener permits ClientAttempt, ServerAttempt {
     /** This allows for a JVM that has yet to load the agent's classes. */
     static final long MESSAGE_TIMEOUT_NANOS = SECONDS.toNanos(2);
 
@@ -77,17 +77,17 @@ abstract sealed class UpgradeAttempt implements ConnectionInput.MarkerListener p
 
             return;
         }
-        var wait = new PollingWait(ConnectionOutput.MAX_PAUSE_NANOS);
+        var wait = new PollingWait(TcpOutput.MAX_PAUSE_NANOS);
         do {
             poll();
         } while (!isOver && wait.pause());
         if (isOver) return;
         connection.waiters.signal(); // The pause is over, so a selector must look at the output again.
-        pollLater(ConnectionOutput.MAX_PAUSE_NANOS / 10);
+        pollLater(TcpOutput.MAX_PAUSE_NANOS / 10);
     }
 
     private void poll() {
-        connection.input.pollMarker();
+        connection.tcpInput.pollMarker();
         pollChannel();
     }
 
@@ -124,14 +124,14 @@ abstract sealed class UpgradeAttempt implements ConnectionInput.MarkerListener p
 
     /** Waits until this end has taken all that the paused peer has written out of the TCP socket. */
     final void receiveTcp(long bytes) throws UpgradeFailure {
-        var wait = new PollingWait(ConnectionOutput.MAX_PAUSE_NANOS / 2);
-        while (!connection.input.tryReceive(bytes)) {
+        var wait = new PollingWait(TcpOutput.MAX_PAUSE_NANOS / 2);
+        while (!connection.tcpInput.tryReceive(bytes)) {
             if (!wait.pause()) throw new UpgradeFailure(TcpReason.BUSY);
         }
     }
 
     final void expectMarker(long bytes) throws UpgradeFailure {
-        if (!connection.input.tryExpectMarker(bytes, this)) throw new UpgradeFailure(TcpReason.BUSY);
+        if (!connection.tcpInput.tryExpectMarker(bytes, this)) throw new UpgradeFailure(TcpReason.BUSY);
     }
 
     @Override
@@ -155,7 +155,7 @@ abstract sealed class UpgradeAttempt implements ConnectionInput.MarkerListener p
             fail(new UpgradeFailure(connection.isClosed() ? TcpReason.CLOSED_EARLY : TcpReason.BUSY));
             return;
         }
-        connection.output.resume();
+        connection.tcpOutput.resume();
         channel.close(true);
         listener.onUpgraded(Objects.requireNonNull(link));
     }
@@ -166,7 +166,7 @@ abstract sealed class UpgradeAttempt implements ConnectionInput.MarkerListener p
             if (isOver) return;
             isOver = true;
         }
-        connection.input.cancelMarker(this);
+        connection.tcpInput.cancelMarker(this);
         refuse(channel, failure.reason);
         fail(failure);
     }
@@ -180,7 +180,7 @@ abstract sealed class UpgradeAttempt implements ConnectionInput.MarkerListener p
     }
 
     private void fail(UpgradeFailure failure) {
-        connection.output.resume();
+        connection.tcpOutput.resume();
         channel.close(false);
         listener.onFailed(failure);
     }

@@ -1,5 +1,7 @@
 package io.verbena.sockets;
 
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.channels.CancelledKeyException;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.IllegalSelectorException;
@@ -46,9 +48,28 @@ final class VerbenaSelectionKey extends AbstractSelectionKey {
     /** Returns null for a channel that is being closed, which cancels this key in a moment. */
     private @Nullable SelectionKey register(SelectableChannel socket, Selector sockets) {
         try {
-            return socket.register(sockets, 0, this);
+            return isJdks() ? registerBehindThisKey(socket, sockets) : socket.register(sockets, 0, this);
         } catch (ClosedChannelException _) {
             return null;
+        } catch (IOException failure) {
+            throw new UncheckedIOException(failure);
+        }
+    }
+
+    /** Returns whether the channel is one of the JDK's, which then holds both this key and the socket's. */
+    private boolean isJdks() {
+        return upgradable == null && !(channel instanceof UpgradableServerSocketChannel);
+    }
+
+    /**
+     * The JDK closes a registered channel's descriptor when its own selector drops the channel's last key, so this key must go
+     * first. A closing channel cancels its keys in the order of their places, and this key will take the first free place. So a
+     * third key holds that place while the socket's key is made.
+     */
+    private SelectionKey registerBehindThisKey(SelectableChannel socket, Selector sockets) throws IOException {
+        try (Selector placeholder = sockets.provider().openSelector()) {
+            socket.register(placeholder, 0);
+            return socket.register(sockets, 0, this);
         }
     }
 
@@ -94,7 +115,9 @@ final class VerbenaSelectionKey extends AbstractSelectionKey {
      */
     @Override
     public Selector selector() {
-        if (!isValid() && socketKey != null) socketKey.cancel();
+        if (isValid() || socketKey == null) return selector;
+        if (isJdks()) selector.removeFromChannel(this);
+        socketKey.cancel();
         return selector;
     }
 

@@ -262,9 +262,14 @@ final class VerbenaSelector extends AbstractSelector {
 
     private void remove(SelectionKey cancelled) {
         var key = (VerbenaSelectionKey) cancelled;
+        deregister(key);
         key.detach();
         selectedKeys.remove(key);
         keys.remove(key);
+    }
+
+    /** Any thread may call this method, and more than once. */
+    void removeFromChannel(VerbenaSelectionKey key) {
         deregister(key);
     }
 

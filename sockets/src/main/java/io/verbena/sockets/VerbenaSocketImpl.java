@@ -93,7 +93,7 @@ final class VerbenaSocketImpl extends SocketImpl {
                 && tcp.socket.isClosed()
                 && Thread.currentThread().isInterrupted()) return new InterruptedIOException();
         if (!(failure instanceof ClosedChannelException)) return failure;
-        return new SocketException(current.isClosed() ? "Socket closed" : "Broken pipe");
+        return new SocketException(current.output.isShut() && !current.isClosed() ? "Broken pipe" : "Socket closed");
     }
 
     @Override

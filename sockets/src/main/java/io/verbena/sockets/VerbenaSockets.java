@@ -3,13 +3,9 @@ package io.verbena.sockets;
 import static java.util.concurrent.TimeUnit.SECONDS;
 
 import java.io.PrintStream;
-import java.lang.management.ManagementFactory;
 import java.nio.channels.spi.SelectorProvider;
 import java.util.Map;
 import java.util.Objects;
-import javax.management.JMException;
-import javax.management.ObjectName;
-import javax.management.StandardMBean;
 import javax.net.ServerSocketFactory;
 import javax.net.SocketFactory;
 import org.jspecify.annotations.Nullable;
@@ -62,7 +58,7 @@ public final class VerbenaSockets {
         if (upgrader != null) return null;
         var started = new SocketUpgrader(jdk, new SocketsOptions(System.getenv()), VerbenaSockets::print);
         jdk.atExit(started::onExit);
-        var _ = started.serverPool.schedule(() -> registerOnceUsed(started), REGISTRATION_DELAY_SECONDS, SECONDS);
+        if (ModuleLayer.boot().findModule("java.management").isPresent()) registerOnceUsed(started);
         upgrader = started;
         return started;
     }
@@ -72,15 +68,7 @@ public final class VerbenaSockets {
             var _ = started.serverPool.schedule(() -> registerOnceUsed(started), REGISTRATION_DELAY_SECONDS, SECONDS);
             return;
         }
-        try {
-            CountersMXBean bean = started.counters::snapshot;
-            ManagementFactory.getPlatformMBeanServer()
-                    .registerMBean(
-                            new StandardMBean(bean, CountersMXBean.class, true),
-                            new ObjectName("io.verbena.sockets:type=Counters"));
-        } catch (JMException _) {
-            // Another copy of this class has the name.
-        }
+        CountersBean.register(started.counters);
     }
 
     /** The program's logging may not be set up yet, may be closed already, and may itself write to a socket. */

@@ -5,8 +5,10 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import io.verbena.testing.ReservedPort;
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.OutputStream;
 import java.net.ConnectException;
 import java.net.Socket;
 import java.net.SocketException;
@@ -14,6 +16,7 @@ import java.net.SocketTimeoutException;
 import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
 import java.nio.channels.AsynchronousCloseException;
+import java.nio.channels.Channels;
 import java.nio.channels.ClosedByInterruptException;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.FileChannel;
@@ -325,6 +328,33 @@ class ChannelContractTest extends SocketContract {
         input.close();
         assertThat(pair.client().isOpen()).isFalse();
         assertThatThrownBy(view::getOutputStream).isInstanceOf(SocketException.class);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void theStreamsOfChannelsReadAndWriteAtTheSameTime(boolean isVirtual) throws Exception {
+        Pair<SocketChannel> pair = channels();
+        InputStream input = Channels.newInputStream(pair.client());
+        OutputStream output = Channels.newOutputStream(pair.client());
+        Waits.start(() -> Channels.newInputStream(pair.server()).transferTo(Channels.newOutputStream(pair.server())));
+        output.write(5);
+        assertThat(input.read()).isEqualTo(5);
+
+        Waits.Call<Integer> reading =
+                Waits.start(threads(isVirtual), input::read).blocked();
+        output.write(6);
+        assertThat(reading.result()).isEqualTo(6);
+
+        byte[] bytes = Bytes.of(MORE_THAN_BUFFERS);
+        Waits.start(threads(isVirtual), () -> new ByteArrayInputStream(bytes).transferTo(output))
+                .blocked();
+        assertThat(Arrays.mismatch(input.readNBytes(bytes.length), bytes)).isEqualTo(-1);
+
+        Waits.Call<Integer> interrupted =
+                Waits.start(threads(isVirtual), input::read).blocked();
+        interrupted.thread().interrupt();
+        assertThat(interrupted.failure()).isInstanceOf(ClosedByInterruptException.class);
+        assertThat(pair.client().isOpen()).isFalse();
     }
 
     @Test

@@ -28,6 +28,7 @@ import java.nio.channels.spi.SelectorProvider;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import org.junit.jupiter.api.Tag;
@@ -279,6 +280,32 @@ class SelectorContractTest extends SocketContract {
         assertThat(selector.selectNow()).isEqualTo(keys.size());
         keys.get(1).cancel();
         assertThat(datagrams.configureBlocking(true).isBlocking()).isTrue();
+    }
+
+    @Test
+    void aPipeThatIsClosedDuringASelectionEnds() throws Exception {
+        Selector selector = openSelector();
+        var isDone = new AtomicBoolean();
+        Waits.Call<Void> loop = Waits.start(() -> {
+            while (!isDone.get()) selector.select();
+            return null;
+        });
+        for (int i = 0; i < 200; i++) {
+            Pipe pipe = serverHost.provider.openPipe();
+            register(pipe.sink(), selector, 0);
+            if (i % 2 == 0) selector.wakeup();
+            pipe.sink().close();
+            selector.wakeup();
+            try (Pipe.SourceChannel source = pipe.source()) {
+                source.configureBlocking(false);
+                Waits.until(
+                        () -> selector.wakeup().isOpen() && source.read(ByteBuffer.allocate(1)) < 0,
+                        () -> "the pipe's end");
+            }
+        }
+        isDone.set(true);
+        selector.wakeup();
+        loop.result();
     }
 
     @Test

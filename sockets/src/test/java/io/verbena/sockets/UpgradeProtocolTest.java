@@ -111,7 +111,7 @@ class UpgradeProtocolTest {
     @Test
     void aServerAnswersALateMarkerAlthoughItsProgramIsIdle() throws Exception {
         claimAndPause();
-        ((UpgradableSocketChannel) server).connection().output.awaitEndOfPause();
+        ((UpgradableSocketChannel) server).connection().tcpOutput.awaitEndOfPause();
         Bytes.write(client, keys.clientMarker(serverNonce));
 
         assertThat(Bytes.read(client, UpgradeKeys.MARKER_BYTES)).isEqualTo(keys.serverMarker(serverNonce));
@@ -190,8 +190,15 @@ class UpgradeProtocolTest {
     void aClientThatHasShutDownBothDirectionsStillFollowsTheServer() throws Exception {
         Link link = acceptAndAwaitMarker();
         client.shutdownInput().shutdownOutput();
+        server.configureBlocking(false);
+        assertThat(server.read(ByteBuffer.allocate(1)))
+                .as("what a server would take for a death")
+                .isZero();
+
         Bytes.write(server, keys.serverMarker(nonce));
-        host.awaitCount("connections.upgraded", 1);
+        Waits.until(() -> server.read(ByteBuffer.allocate(1)) < 0, () -> "the end");
+        link.onTcpEnded();
+        link.checkPeerOpen();
         assertThat(link.read(ByteBuffer.allocate(1))).isEqualTo(-1);
     }
 }

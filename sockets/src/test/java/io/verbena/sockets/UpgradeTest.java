@@ -160,6 +160,13 @@ class UpgradeTest {
         assertOutcome(host(), host(variable, value), counter);
     }
 
+    @Test
+    void aServerGetsTheJdksOwnChannelForAConnectionThatIsLeftOut() throws Exception {
+        ServerSocketChannel listener = closeLater(host("SOCKETS_PORTS", "1").listen());
+        closeLater(Host.PLAIN.connect(listener));
+        assertThat(closeLater(listener.accept()).provider()).isSameAs(Host.PLAIN.provider);
+    }
+
     @ParameterizedTest
     @CsvSource({"off,0", "once,1", "all,3"})
     void theLogHasALineForEachOutcome(String level, int lines) throws Exception {

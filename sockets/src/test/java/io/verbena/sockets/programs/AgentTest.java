@@ -2,17 +2,20 @@ package io.verbena.sockets.programs;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.verbena.sockets.VerbenaSockets;
 import io.verbena.stream.BlockingStreamEndpoint;
 import io.verbena.stream.ServerStreamChannel;
 import io.verbena.stream.StreamChannel;
 import io.verbena.testing.ChildProcess;
 import java.io.File;
 import java.io.IOException;
+import java.io.InputStream;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.ByteBuffer;
+import java.nio.channels.ServerSocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -133,14 +136,14 @@ class AgentTest {
         assertThat(ask(server, "read")).startsWith("failed: Connection reset");
     }
 
-    @Test
-    void aPeerThatIsStoppedForLongerThanThePeerTimeoutLosesNothing() throws Exception {
-        List<String> wrapper = List.of("env", "VERBENA_PEER_TIMEOUT=100ms");
-        connect(wrapper, wrapper, "127.0.0.1");
-        assertUpgraded("shm");
+    /** The pause is the fault. It lasts through a check of the peer's life on shm, and through twice the usual peer timeout on udp. */
+    @ParameterizedTest
+    @CsvSource({"auto,1500", "udp,10000"})
+    void aPeerThatIsStoppedLosesNothing(String device, int pauseMillis) throws Exception {
+        connectUpgraded(device);
         client.child().pause();
         assertThat(ask(server, "write")).isEqualTo("done");
-        Thread.sleep(1_500); // This is the fault, and it lasts through a check of the peer's life.
+        Thread.sleep(pauseMillis);
         assertThat(ask(server, "close")).isEqualTo("done");
         client.child().resume();
         assertThat(ask(client, "read")).isEqualTo(Integer.toString(SocketPrograms.LAST_BYTES));
@@ -154,6 +157,19 @@ class AgentTest {
         client = start(List.of(), "client", port);
         client.child().awaitOutput("connected");
         server.child().resume();
+        assertUpgraded("shm");
+        exchange();
+    }
+
+    @Test
+    void aJvmWithOnlyTheBaseModulesUpgradesToo() throws Exception {
+        server = start(List.of(), "server");
+        client = start(
+                List.of(),
+                List.of("--limit-modules", "java.base,java.instrument"),
+                SocketPrograms.class,
+                "client",
+                server.child().awaitOutput("listening on "));
         assertUpgraded("shm");
         exchange();
     }
@@ -221,6 +237,33 @@ class AgentTest {
         try (AgentProcess program = AgentProcess.of(command)) {
             assertThat(program.child().awaitSuccess().output()).containsExactly("stream 7 by shm", "open false");
             assertThat(program.awaitCounters().get("connections.opened")).isPositive();
+        }
+    }
+
+    /** Is the manual's sample. */
+    static final class ProgramWithoutAgent {
+        static void main() throws Exception {
+            InetAddress loopback = InetAddress.getLoopbackAddress();
+            ServerSocketChannel listener = VerbenaSockets.selectorProvider().openServerSocketChannel();
+            listener.bind(new InetSocketAddress(loopback, 0));
+            Socket client = VerbenaSockets.socketFactory()
+                    .createSocket(loopback, listener.socket().getLocalPort());
+            InputStream accepted = listener.accept().socket().getInputStream();
+            while (VerbenaSockets.counters().get("connections.upgraded") < 2) Thread.sleep(1);
+            client.getOutputStream().write(7);
+            System.out.println("read " + accepted.read());
+        }
+    }
+
+    @Test
+    void aProgramCanUseTheJarAsALibrary() throws Exception {
+        List<String> command = new ArrayList<>(AgentProcess.command(
+                /* hasAgent= */ false, List.of("--enable-native-access=ALL-UNNAMED"), ProgramWithoutAgent.class));
+        int classPath = command.indexOf("-cp") + 1;
+        command.set(classPath, AGENT + File.pathSeparator + command.get(classPath));
+        try (AgentProcess program = AgentProcess.of(command)) {
+            assertThat(program.child().awaitSuccess().output()).containsExactly("read 7");
+            assertThat(program.awaitCounters()).containsEntry("bytes.tcp", 0L).containsEntry("bytes.upgraded", 2L);
         }
     }
 
