@@ -158,13 +158,8 @@ final class ConnectionInput {
     int available() throws IOException {
         connection.checkOpen();
         if (isShut()) return 0;
-        // Bytes move from the socket to the buffer, so this order counts none of them twice.
-        int buffered = bufferedBytes();
-        if (connection.link() != null) return buffered;
-        int inSocket = tcp.available();
-        if (!tcpInput.expectsMarker() && connection.link() == null) return buffered + inSocket;
-        if (inSocket > 0) tcpInput.pollMarker();
-        return bufferedBytes();
+        int onTcp = connection.link() == null ? tcpInput.available() : 0;
+        return connection.link() == null ? onTcp : bufferedBytes();
     }
 
     boolean isShut() {

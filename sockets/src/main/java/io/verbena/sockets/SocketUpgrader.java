@@ -3,6 +3,7 @@ package io.verbena.sockets;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import io.verbena.internal.connection.ListenerKind;
+import io.verbena.internal.linux.Errno;
 import io.verbena.internal.linux.Linux;
 import io.verbena.internal.linux.SystemCallException;
 import java.io.IOException;
@@ -59,7 +60,9 @@ final class SocketUpgrader implements AutoCloseable {
         try {
             return listeners().add(address);
         } catch (SystemCallException failure) {
-            log.warn("connections to port " + address.getPort() + " stay on TCP: " + failure.getMessage());
+            String why = failure.errno() == Errno.EADDRINUSE ? "another process shares it" : failure.getMessage();
+            if (options.logLevel != UpgradeLog.Level.OFF)
+                log.warn("connections to port " + address.getPort() + " stay on TCP: " + why);
             return () -> {};
         }
     }

@@ -19,6 +19,7 @@ final class StreamUpgradeChannel implements UpgradeChannel {
 
     @Override
     public void send(UpgradeMessage message) throws IOException {
+        // The link's backlog has room for far more than an attempt's messages.
         for (ByteBuffer bytes = message.encode(); bytes.hasRemaining(); ) link.write(bytes);
         link.flush();
     }

@@ -27,6 +27,7 @@ final class TcpInput {
     /** Whoever reads from the socket, the read-ahead or the link holds this lock. */
     final ReentrantLock lock = new ReentrantLock();
 
+    /** Its monitor is held while another thread than the program's reader moves bytes into it, so that a count misses none. */
     final ReadAhead readAhead;
 
     private final SocketConnection connection;
@@ -135,14 +136,23 @@ final class TcpInput {
 
     /** Reads ahead if there is room, and returns whether this many bytes have been received. */
     boolean tryReceive(long bytes) {
-        if (receivedBytes < bytes && lock.tryLock()) {
-            try {
+        if (receivedBytes < bytes) {
+            runUnlessReading(() -> {
                 while (receivedBytes < bytes && tryReadAhead(bytes - receivedBytes)) {}
+            });
+        }
+        return receivedBytes >= bytes;
+    }
+
+    private void runUnlessReading(Runnable action) {
+        synchronized (readAhead) {
+            if (!lock.tryLock()) return;
+            try {
+                action.run();
             } finally {
                 lock.unlock();
             }
         }
-        return receivedBytes >= bytes;
     }
 
     private boolean tryReadAhead(long missingBytes) {
@@ -174,14 +184,21 @@ final class TcpInput {
 
     /** Looks for the marker, unless the program is reading and so does that itself. */
     void pollMarker() {
-        if (!lock.tryLock()) return;
-        try {
+        runUnlessReading(() -> {
             if (markerListener == null) return;
             ByteBuffer next = ByteBuffer.allocate(UpgradeKeys.MARKER_BYTES);
             readNow(next);
             if (next.position() > 0 || hasEnded) checkForMarker(next);
-        } finally {
-            lock.unlock();
+        });
+    }
+
+    /** Returns how many of the program's bytes are in the read-ahead and in the socket, unless the connection has moved by now. */
+    int available() throws IOException {
+        synchronized (readAhead) {
+            int inSocket = tcp.available();
+            if (inSocket == 0 || !expectsMarker()) return readAhead.size() + inSocket;
+            pollMarker();
+            return readAhead.size() + (expectsMarker() ? 0 : tcp.available());
         }
     }
 

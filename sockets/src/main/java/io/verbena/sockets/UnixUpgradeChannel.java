@@ -35,7 +35,7 @@ final class UnixUpgradeChannel implements UpgradeChannel {
     static UnixUpgradeChannel connect(String listenerName, SocketUpgrader upgrader) throws UpgradeFailure {
         UnixUpgradeChannel channel;
         try {
-            channel = new UnixUpgradeChannel(UnixSocket.connect(listenerName), upgrader, true);
+            channel = new UnixUpgradeChannel(connectOrLingering(listenerName), upgrader, true);
         } catch (SystemCallException failure) {
             if (failure.errno() == Errno.ECONNREFUSED) throw new UpgradeFailure(TcpReason.NO_AGENT);
             throw new UpgradeFailure(
@@ -44,6 +44,15 @@ final class UnixUpgradeChannel implements UpgradeChannel {
         if (channel.isPeerSameUser()) return channel;
         channel.close(false);
         throw new UpgradeFailure(TcpReason.OTHER_USER);
+    }
+
+    private static UnixSocket connectOrLingering(String listenerName) {
+        try {
+            return UnixSocket.connect(listenerName);
+        } catch (SystemCallException failure) {
+            if (failure.errno() != Errno.ECONNREFUSED) throw failure;
+            return UnixSocket.connect(listenerName.concat(UpgradeListeners.CLOSED_SUFFIX));
+        }
     }
 
     boolean isPeerSameUser() {

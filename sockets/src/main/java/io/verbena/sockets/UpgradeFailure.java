@@ -1,5 +1,6 @@
 package io.verbena.sockets;
 
+import java.io.EOFException;
 import org.jspecify.annotations.Nullable;
 
 /** Ends an attempt to upgrade. The connection goes on by TCP, and has lost nothing. */
@@ -18,7 +19,9 @@ final class UpgradeFailure extends Exception {
         this.reason = reason;
     }
 
+    /** A channel that ends without a word was mostly closed with its listener, before the peer had read the claim. */
     static UpgradeFailure of(Throwable cause) {
+        if (cause instanceof EOFException) return new UpgradeFailure(TcpReason.BUSY, cause.getMessage());
         return cause instanceof UpgradeFailure failure ? failure : new UpgradeFailure(TcpReason.FAILED, cause);
     }
 }

@@ -14,17 +14,19 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Advertises the program's listeners, and takes the requests of this host's clients on a Unix socket for each. Thread-safe. */
 final class UpgradeListeners {
-    /** A listener stays advertised this long after it has closed, for the clients that it has just accepted. */
-    private static final long LINGER_MILLIS = 1000;
+    /**
+     * A listener that closes gives its name up at once, for the next one on its port. For the clients that it has just accepted,
+     * it stays reachable for a while under that name with this suffix.
+     */
+    static final String CLOSED_SUFFIX = "-closed";
 
-    /** Another process may hold the name for as long, or for good if the two share the port. */
-    private static final int MAX_ADVERTISING_TRIES = 8;
+    private static final long LINGER_MILLIS = 1000;
 
     private final SocketUpgrader upgrader;
     private final Epoll epoll = new Epoll();
@@ -39,15 +41,18 @@ final class UpgradeListeners {
         this.thread = BackgroundThreads.startLoop("listener", this::acceptReady);
     }
 
-    /** Returns the action that tells of the listener's close. Run it once. */
+    /**
+     * Returns the action that tells of the listener's close. Run it once.
+     *
+     * @throws SystemCallException if another process shares the port, and has its name
+     */
     synchronized Runnable add(InetSocketAddress address) {
-        Listener listener = byAddress.computeIfAbsent(address, Listener::new);
-        listener.users++;
-        listener.advertise(1);
+        Listener listener =
+                byAddress.computeIfAbsent(address, _ -> new Listener(address, ListenerKind.SOCKETS.nameOf(address)));
+        // The name comes after the socket, so that a client that finds the name can connect.
+        if (listener.users++ == 0) listener.name = ListenerKind.SOCKETS.tryAdvertise(address);
         if (!address.getAddress().isLoopbackAddress()) upgrader.serverPool.execute(this::answerOtherHosts);
-        return () -> {
-            var _ = upgrader.serverPool.schedule(() -> release(listener), LINGER_MILLIS, MILLISECONDS);
-        };
+        return () -> release(listener);
     }
 
     private void answerOtherHosts() {
@@ -58,9 +63,23 @@ final class UpgradeListeners {
     }
 
     private synchronized void release(Listener listener) {
-        if (--listener.users > 0) return;
+        if (--listener.users > 0 || isClosed) return;
+        try {
+            var lingering = new Listener(
+                    listener.address,
+                    ListenerKind.SOCKETS.nameOf(listener.address).concat(CLOSED_SUFFIX));
+            var _ = upgrader.serverPool.schedule(() -> withdraw(lingering), LINGER_MILLIS, MILLISECONDS);
+        } catch (SystemCallException _) {
+            // An earlier listener on the port lingers too, so this one's last clients stay on TCP.
+        }
         byAddress.remove(listener.address);
-        listener.withdraw();
+        withdraw(listener);
+    }
+
+    private synchronized void withdraw(Listener listener) {
+        if (listener.name != null) listener.name.close();
+        byDescriptor.remove(listener.socket.number());
+        listener.socket.close();
     }
 
     private boolean acceptReady() {
@@ -95,7 +114,7 @@ final class UpgradeListeners {
     void close() {
         synchronized (this) {
             isClosed = true;
-            byAddress.values().forEach(Listener::withdraw);
+            List.copyOf(byDescriptor.values()).forEach(this::withdraw);
             if (responder != null) responder.close();
         }
         epoll.wakeup();
@@ -103,53 +122,25 @@ final class UpgradeListeners {
         epoll.close();
     }
 
-    /** The monitor of the outer object guards it. */
+    /** A Unix socket, and the listeners that share it. The monitor of the outer object guards it. */
     private final class Listener {
         final InetSocketAddress address;
+        final UnixSocket socket;
         int users;
 
-        private @Nullable UnixSocket socket;
-        private @Nullable AbstractName name;
+        @Nullable
+        AbstractName name;
 
-        Listener(InetSocketAddress address) {
+        Listener(InetSocketAddress address, String socketName) {
             this.address = address;
-        }
-
-        /** The socket comes first, so that a client that finds the name can connect. */
-        void advertise(int tries) {
-            if (name != null || users == 0 || isClosed) return;
-            try {
-                if (socket == null) listen();
-                name = ListenerKind.SOCKETS.tryAdvertise(address);
-            } catch (SystemCallException _) {
-                // Meanwhile the listener's connections stay on TCP.
-            }
-            if (name != null || tries == MAX_ADVERTISING_TRIES) return;
-            var _ = upgrader.serverPool.schedule(() -> advertiseAgain(tries + 1), LINGER_MILLIS / 4, MILLISECONDS);
-        }
-
-        private void advertiseAgain(int tries) {
-            synchronized (UpgradeListeners.this) {
-                advertise(tries);
-            }
-        }
-
-        private void listen() {
-            socket = UnixSocket.listen(ListenerKind.SOCKETS.nameOf(address));
+            this.socket = UnixSocket.listen(socketName);
             byDescriptor.put(socket.number(), this);
             epoll.add(socket.number(), Epoll.READABLE);
         }
 
         void accept() {
-            UnixSocket client = Objects.requireNonNull(socket).accept();
+            UnixSocket client = socket.accept();
             if (client != null) serve(client, address.getAddress());
-        }
-
-        void withdraw() {
-            if (name != null) name.close();
-            if (socket == null) return;
-            byDescriptor.remove(socket.number());
-            socket.close();
         }
     }
 }

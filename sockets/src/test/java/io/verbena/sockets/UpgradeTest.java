@@ -2,8 +2,11 @@ package io.verbena.sockets;
 
 import static java.nio.channels.SelectionKey.OP_READ;
 import static java.nio.channels.SelectionKey.OP_WRITE;
+import static java.util.concurrent.TimeUnit.MINUTES;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
+import io.verbena.internal.connection.ListenerKind;
 import io.verbena.testing.ReservedPort;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -19,6 +22,8 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Random;
 import java.util.concurrent.ConcurrentLinkedDeque;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.FutureTask;
 import java.util.function.BooleanSupplier;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Tag;
@@ -195,23 +200,38 @@ class UpgradeTest {
     }
 
     @Test
-    void aServerThatTakesOverAPortFromAnotherProcessIsFound() throws Exception {
+    void aServerThatTakesOverAPortFromAnotherProcessIsFoundAtOnce() throws Exception {
         InetSocketAddress address = closeLater(new ReservedPort()).address();
-        host().provider.openServerSocketChannel().bind(address).close();
-        Host successor = host();
+        host("DEVICE", "tcp").provider.openServerSocketChannel().bind(address).close();
         ServerSocketChannel listener =
-                closeLater(successor.provider.openServerSocketChannel()).bind(address);
+                closeLater(host().provider.openServerSocketChannel()).bind(address);
         Host clientHost = host();
+        closeLater(clientHost.connect(listener));
+        closeLater(listener.accept());
+        clientHost.awaitCount("connections.upgraded", 1);
+    }
 
+    @Test
+    void aListenerThatHasClosedStillTakesRequestsButIsNotFound() throws Exception {
+        Host host = host();
+        ServerSocketChannel listener = host.listen();
+        var address = (InetSocketAddress) listener.getLocalAddress();
+        // The end of the listener's grace waits for a thread of this pool.
+        var release = new CountDownLatch(1);
+        for (int i = 0; i < host.upgrader.serverPool.getCorePoolSize(); i++)
+            host.upgrader.serverPool.execute(new FutureTask<>(() -> release.await(1, MINUTES)));
+        listener.close();
+
+        assertThat(ListenerKind.SOCKETS.find(address)).isNull();
+        UnixUpgradeChannel.connect(ListenerKind.SOCKETS.nameOf(address), host.upgrader)
+                .close(false);
+        release.countDown();
         Waits.until(
-                () -> {
-                    try (SocketChannel client = clientHost.connect(listener);
-                            SocketChannel server = listener.accept()) {
-                        exchange(client, server);
-                    }
-                    return successor.count("connections.upgraded") > 0;
-                },
-                () -> "an upgrade");
+                () -> catchThrowable(
+                                () -> UnixUpgradeChannel.connect(ListenerKind.SOCKETS.nameOf(address), host.upgrader)
+                                        .close(false))
+                        != null,
+                () -> "the end of the grace");
     }
 
     @Test
