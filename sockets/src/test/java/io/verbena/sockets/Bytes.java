@@ -1,11 +1,7 @@
 package io.verbena.sockets;
 
-import static java.nio.channels.SelectionKey.OP_WRITE;
-
 import java.io.EOFException;
-import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
 
 /** Moves bytes whose values follow from their places in a stream, so that a reader can check each. */
@@ -41,18 +37,5 @@ final class Bytes {
                 },
                 () -> length + " bytes");
         return target.array();
-    }
-
-    /** Writes to a non-blocking channel until it stays full, and returns how much that took. */
-    static long fill(SocketChannel channel) throws IOException {
-        long total = 0;
-        try (Selector selector = channel.provider().openSelector()) {
-            channel.register(selector, OP_WRITE);
-            while (selector.select(_ -> {}, 100) > 0) {
-                for (int written = 1; written > 0; total += written)
-                    written = channel.write(ByteBuffer.wrap(at(total, 1 << 16)));
-            }
-        }
-        return total;
     }
 }

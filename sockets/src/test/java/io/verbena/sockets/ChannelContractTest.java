@@ -39,7 +39,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 @Tag("race")
 class ChannelContractTest extends SocketContract {
-    private static final int MORE_THAN_BUFFERS = 24 << 20;
 
     private final ByteBuffer buffer = ByteBuffer.allocate(100);
 
@@ -73,8 +72,12 @@ class ChannelContractTest extends SocketContract {
         pair.client().configureBlocking(false);
         assertThat(pair.client().read(buffer)).isZero();
 
-        int taken = (int) Bytes.fill(pair.client());
-        assertThat(taken).isPositive();
+        ByteBuffer source = ByteBuffer.allocateDirect(MORE_THAN_BUFFERS)
+                .put(Bytes.of(MORE_THAN_BUFFERS))
+                .flip();
+        while (pair.client().write(source) > 0) {}
+        int taken = source.position();
+        assertThat(taken).isStrictlyBetween(0, MORE_THAN_BUFFERS);
         assertThat(Arrays.mismatch(Bytes.read(pair.server(), taken), Bytes.of(taken)))
                 .isEqualTo(-1);
     }

@@ -26,6 +26,7 @@ import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 import java.nio.channels.spi.SelectorProvider;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -109,13 +110,20 @@ class SelectorContractTest extends SocketContract {
         Pair<SocketChannel> pair = channels();
         Selector selector = openSelector();
         register(pair.server(), selector, OP_WRITE);
-        int taken = (int) Bytes.fill(pair.server());
-        assertThat(selector.selectNow()).isZero();
+        byte[] bytes = Bytes.of(MORE_THAN_BUFFERS);
+        ByteBuffer source = ByteBuffer.allocateDirect(bytes.length).put(bytes).flip();
+        Waits.Call<Void> writing = Waits.<Void>start(() -> {
+                    while (source.hasRemaining()) {
+                        assertThat(selector.select(_ -> {})).isOne();
+                        assertThat(pair.server().write(source)).isPositive();
+                    }
+                    return null;
+                })
+                .blocked();
 
-        Waits.Call<Integer> selecting = Waits.start(selector::select).blocked();
-        Bytes.read(pair.client(), taken);
-        assertThat(selecting.result()).isOne();
-        assertThat(pair.server().write(ByteBuffer.allocate(1))).isOne();
+        assertThat(Arrays.mismatch(Bytes.read(pair.client(), bytes.length), bytes))
+                .isEqualTo(-1);
+        writing.result();
     }
 
     @Test

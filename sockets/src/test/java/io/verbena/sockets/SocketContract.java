@@ -24,6 +24,8 @@ import org.junit.jupiter.params.provider.EnumSource;
 @ParameterizedClass
 @EnumSource(Implementation.class)
 abstract class SocketContract {
+    static final int MORE_THAN_BUFFERS = 24 << 20;
+
     private static final int BYTES_FOR_UPGRADE = 64 << 10;
     private static final int PIECES = 8;
 

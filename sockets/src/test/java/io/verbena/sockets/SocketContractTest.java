@@ -62,7 +62,7 @@ class SocketContractTest extends SocketContract {
     @Test
     void anInterruptLeavesAPlatformThreadWaiting() throws Exception {
         Pair<Socket> pair = sockets();
-        byte[] bytes = Bytes.of(24 << 20);
+        byte[] bytes = Bytes.of(MORE_THAN_BUFFERS);
         Waits.Call<Boolean> reading = Waits.start(
                         () -> pair.client().getInputStream().read() == 1 && Thread.interrupted())
                 .blocked();
